@@ -1,0 +1,39 @@
+"""Make or refresh the checkout's virtual environment, and print the folder that holds its programs.
+
+Usage: environment.py [dev]. It needs only the standard library, and writes nothing else to stdout, which
+may be an MCP client's pipe.
+"""
+
+import compileall
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+HOME = ROOT / ".venv"
+PROGRAMS = HOME / ("Scripts" if os.name == "nt" else "bin")
+
+
+def main(extra: str) -> None:
+    recipe = [(ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt")]
+    wanted = hashlib.sha256(b"".join([*recipe, os.fsencode(ROOT), sys.version.encode()])).hexdigest()
+    stamp = HOME / "installed"
+    installed = stamp.read_text() if stamp.exists() else ""
+    if installed not in (wanted + extra, wanted + "dev"):
+        print(f"Setting up {HOME} ...", file=sys.stderr)
+        venv.create(HOME, with_pip=True, symlinks=os.name != "nt", clear=not installed.startswith(wanted))
+        target = f".[{extra}]" if extra else "."
+        install = [PROGRAMS / "python", "-m", "pip", "install", "-q", "-c", "constraints.txt", "-e", target]
+        if subprocess.run(install, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=sys.stderr).returncode:
+            sys.exit("The packages could not be installed; pip's messages are above.")
+        for package in ("protocol", "transports", "trinitas"):  # an editable install leaves this out
+            compileall.compile_dir(ROOT / package, quiet=2)
+        stamp.write_text(wanted + extra)
+    print(PROGRAMS.as_posix())
+
+
+if __name__ == "__main__":
+    main("".join(sys.argv[1:]))
