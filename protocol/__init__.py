@@ -1,0 +1,5 @@
+"""JSON-RPC 2.0 and the Model Context Protocol, with no sockets and no notion of memory.
+
+A message passes through `framing` (bytes to payloads), `codec` (payloads to JSON values), `jsonrpc`
+(requests, batches, cancellation) and `session` (MCP), which looks up what to run in a `registry`.
+"""

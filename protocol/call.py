@@ -1,0 +1,54 @@
+"""What a handler knows of the request that it serves, and how it reports on the way."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import anyio.from_thread
+
+from protocol.errors import Json, RequestId
+from protocol.jsonrpc import Send, notification
+
+LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
+
+
+@dataclass(frozen=True)
+class Peer:
+    """The far end of a connection, as its transport saw it."""
+
+    transport: str
+    grant: object = None
+    """What the application made of the peer's token."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """HTTP headers, by their names in lower case."""
+    headers_repeat_body: bool = False
+    """Set on Streamable HTTP, where stateless requests must name their method in headers too."""
+
+
+@dataclass
+class Call:
+    """Handlers run on worker threads. `progress` and `log` are for them, and block until sent."""
+
+    peer: Peer
+    client: str | None = None
+    capabilities: Json = field(default_factory=dict)
+    send: Send | None = None
+    progress_token: RequestId | None = None
+    log_level: str | None = None
+    over: bool = False
+    """Set once the request is answered or cancelled. A long handler should then stop."""
+    _reported: float = float("-inf")
+
+    def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
+        if self.progress_token is not None and done > self._reported:
+            self._reported = done
+            params = {"progressToken": self.progress_token, "progress": done}
+            details = {"total": total, "message": message}
+            self._notify("notifications/progress", params | {k: v for k, v in details.items() if v})
+
+    def log(self, level: str, data: object) -> None:
+        if self.log_level in LOG_LEVELS[: LOG_LEVELS.index(level) + 1]:
+            self._notify("notifications/message", {"level": level, "data": data})
+
+    def _notify(self, method: str, params: Json) -> None:
+        if not self.over and self.send is not None:
+            anyio.from_thread.run(self.send, notification(method, params))

@@ -1,0 +1,115 @@
+"""JSON-RPC 2.0: requests, notifications, batches and cancellation."""
+
+import logging
+import traceback
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any, TypeGuard
+
+import anyio
+
+from protocol import limits
+from protocol.errors import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, Json, RequestId, RpcError
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    method: str
+    params: Json
+    id: RequestId | None
+    """None for a notification."""
+    in_batch: bool
+
+
+Handler = Callable[[Request], Awaitable[Json]]
+Send = Callable[[Json], Coroutine[Any, Any, None]]
+
+
+def is_id(value: object) -> TypeGuard[RequestId]:
+    return isinstance(value, int | str) and not isinstance(value, bool)
+
+
+def notification(method: str, params: Json) -> Json:
+    return {"jsonrpc": "2.0", "method": method, "params": params}
+
+
+class Dispatcher:
+    """Answers one client's messages. `dispatch` may be running many times at once."""
+
+    def __init__(self) -> None:
+        self._running: dict[anyio.CancelScope, RequestId | None] = {}
+
+    async def dispatch(self, message: Any, handler: Handler) -> Json | list[Json] | None:
+        """The reply to any JSON value, or None where no reply is due."""
+        if not isinstance(message, list):
+            return await self._answer(message, handler, in_batch=False)
+        if not 0 < len(message) <= limits.BATCH:
+            problem = f"A batch holds 1 to {limits.BATCH} messages; this one has {len(message)}."
+            return RpcError(INVALID_REQUEST, problem).reply(None)
+
+        replies: list[Json | None] = [None] * len(message)
+
+        async def answer(position: int) -> None:
+            replies[position] = await self._answer(message[position], handler, in_batch=True)
+
+        async with anyio.create_task_group() as tasks:
+            for position in range(len(message)):
+                tasks.start_soon(answer, position)
+        return [reply for reply in replies if reply] or None
+
+    def cancel(self, request_id: object) -> None:
+        """Stop a request, which then gets no reply. An unknown id is ignored."""
+        for scope, running_id in self._running.items():
+            if is_id(request_id) and running_id == request_id:
+                scope.cancel()
+
+    async def _answer(self, message: Any, handler: Handler, in_batch: bool) -> Json | None:
+        if not isinstance(message, dict):
+            return RpcError(INVALID_REQUEST, "A message must be a JSON object.").reply(None)
+        if "method" not in message and ("result" in message or "error" in message):
+            return None  # a response, though this side never asks anything
+        request_id = message["id"] if is_id(message.get("id")) else None
+        if problem := _malformed(message):
+            return RpcError(INVALID_REQUEST, problem).reply(request_id)
+
+        reply = None
+        with anyio.CancelScope() as scope:
+            self._running[scope] = request_id
+            try:
+                result = await handler(Request(message["method"], _params(message), request_id, in_batch))
+                reply = {"jsonrpc": "2.0", "id": request_id, "result": result}
+            except RpcError as error:
+                reply = error.reply(request_id)
+            except Exception as error:
+                reply = _internal(error).reply(request_id)
+            finally:
+                del self._running[scope]
+        return None if request_id is None else reply
+
+
+def _malformed(message: Json) -> str | None:
+    if message.get("jsonrpc") != "2.0":
+        return 'A message needs "jsonrpc": "2.0".'
+    if not isinstance(message.get("method"), str):
+        return 'A request needs a "method" that is a string.'
+    if "id" in message and not is_id(message["id"]):
+        return 'A request\'s "id" must be a string or an integer.'
+    return None
+
+
+def _params(message: Json) -> Json:
+    params = message.get("params")
+    if params is None or params == []:
+        return {}
+    if not isinstance(params, dict):
+        raise RpcError(INVALID_PARAMS, '"params" must be an object.')
+    return params
+
+
+def _internal(error: Exception) -> RpcError:
+    # An exception's message may quote what the user stored, so only its type and place are logged.
+    kind = type(error).__name__
+    log.error("%s while answering a request:\n%s", kind, "".join(traceback.format_tb(error.__traceback__)))
+    return RpcError(INTERNAL_ERROR, f"The server failed with {kind}. Its log has the details.")

@@ -1,0 +1,10 @@
+"""How much one client may ask of the server at once."""
+
+MESSAGE_BYTES = 16 * 1024 * 1024
+HEADER_BYTES = 64 * 1024
+NESTING = 100
+BATCH = 100
+IN_FLIGHT = 64
+SUBSCRIPTIONS = 100
+
+MESSAGE_TOO_LARGE = f"The message is over the limit of {MESSAGE_BYTES >> 20} MiB. Send it in smaller parts."

@@ -1,0 +1,187 @@
+"""One client's conversation with an MCP server, in whichever revision each of its messages speaks."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from functools import partial
+from typing import Any
+
+import anyio
+import anyio.to_thread
+
+from protocol import features, revisions
+from protocol.call import LOG_LEVELS, Call, Peer
+from protocol.errors import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    INVALID_REQUEST,
+    METHOD_NOT_FOUND,
+    BadArguments,
+    Failure,
+    Json,
+    NotFound,
+    RpcError,
+)
+from protocol.features import param
+from protocol.jsonrpc import Dispatcher, Request, Send, is_id, notification
+from protocol.registry import Effect, Registry
+from protocol.revisions import META, Revision
+from protocol.subscriptions import Subscriptions
+
+CAPABILITIES: Json = {
+    "tools": {},
+    "resources": {"subscribe": True},
+    "prompts": {},
+    "completions": {},
+    "logging": {},
+}
+READ_PATIENCE_SECONDS = 1.0
+
+
+class Session:
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+        self._server_info = {"name": registry.name, "version": registry.version}
+        self._dispatcher = Dispatcher()
+        self._subscriptions = Subscriptions(registry)
+        self._closed = anyio.Event()
+        self._last_write: anyio.Event | None = None
+        # What the handshake settled. Stateless requests neither read nor change it.
+        self._negotiated = revisions.NEWEST_WITH_HANDSHAKE
+        self._handshake: Json = {}
+
+    async def handle(self, message: Any, peer: Peer, send: Send) -> Json | list[Json] | None:
+        """The reply to a decoded message. Notifications that belong to it go to `send` first."""
+        return await self._dispatcher.dispatch(message, partial(self._serve, peer, send))
+
+    async def push_updates(self, send: Send) -> None:
+        """Deliver what `resources/subscribe` asked for, until cancelled."""
+        await self._subscriptions.push(send, {})
+
+    def close(self) -> None:
+        """End the requests that would otherwise stay open for ever. Others still finish."""
+        self._closed.set()
+
+    async def _serve(self, peer: Peer, send: Send, request: Request) -> Json:
+        if request.id is None:
+            if request.method == "notifications/cancelled":
+                self._dispatcher.cancel(request.params.get("requestId"))
+            return {}
+        headers = peer.headers if peer.headers_repeat_body else None
+        revision = revisions.choose(request, self._negotiated, headers)
+        if not revision.has(request.method):
+            raise RpcError(METHOD_NOT_FOUND, f"{request.method} is not part of MCP {revision.date}.")
+        call = self._describe_call(request, revision, peer, send)
+        try:
+            result = await self._route(request, call, send)
+        except Failure as failure:
+            result = _explain(failure, request, revision)
+        finally:
+            call.over = True
+        return revision.finish(request.method, result, self._server_info)
+
+    def _describe_call(self, request: Request, revision: Revision, peer: Peer, send: Send) -> Call:
+        meta = revisions.meta_of(request.params)
+        told = {key.removeprefix(META): meta[key] for key in meta} if revision.stateless else self._handshake
+        client, token = told.get("clientInfo"), meta.get("progressToken")
+        return Call(
+            peer,
+            client=str(client["name"])[:80] if isinstance(client, dict) and "name" in client else None,
+            capabilities=told.get("clientCapabilities") or {},
+            send=send,
+            progress_token=token if is_id(token) else None,
+            log_level=told.get("logLevel"),
+        )
+
+    async def _route(self, request: Request, call: Call, send: Send) -> Json:
+        method, params = request.method, request.params
+        if method in features.HANDLERS:
+            work = partial(features.HANDLERS[method], self._registry, call, params)
+            async with self._in_turn(request):
+                return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
+        if method in features.LISTS:
+            return features.list_page(self._registry, method, params)
+        match method:
+            case "initialize":
+                return self._initialize(request)
+            case "server/discover":
+                return {"supportedVersions": revisions.DATES, **self._offer()}
+            case "subscriptions/listen":
+                return await self._listen(request, call, send)
+            case "resources/subscribe":
+                await self._subscriptions.add(call, param(params, "uri", str))
+            case "resources/unsubscribe":
+                self._subscriptions.remove(param(params, "uri", str))
+            case "logging/setLevel":
+                self._handshake["logLevel"] = _log_level(params)
+            case _ if method != "ping":
+                raise RpcError(METHOD_NOT_FOUND, f"Unknown method {method[:80]}.")
+        return {}
+
+    @contextlib.asynccontextmanager
+    async def _in_turn(self, request: Request) -> AsyncIterator[None]:
+        """Let writes that were sent without waiting take effect in order, and later reads see them.
+
+        A read waits only briefly, so that a write that is stuck on a lock does not hold it up.
+        """
+        is_tool = request.method == "tools/call"
+        writes = is_tool and self._registry.tool(param(request.params, "name", str)).effect != Effect.READS
+        earlier, done = self._last_write, anyio.Event()
+        if writes:
+            self._last_write = done
+        try:
+            if earlier is not None and not earlier.is_set():
+                with anyio.move_on_after(None if writes else READ_PATIENCE_SECONDS):
+                    await earlier.wait()
+            yield
+        finally:
+            done.set()
+
+    def _offer(self) -> Json:
+        return {"capabilities": CAPABILITIES, "instructions": self._registry.instructions}
+
+    def _initialize(self, request: Request) -> Json:
+        if request.in_batch:
+            raise RpcError(INVALID_REQUEST, "initialize cannot be part of a batch.")
+        self._negotiated = revisions.negotiate(request.params.get("protocolVersion"))
+        self._handshake = {
+            "clientInfo": request.params.get("clientInfo"),
+            "clientCapabilities": param(request.params, "capabilities", dict, {}),
+        }
+        return {"protocolVersion": self._negotiated.date, "serverInfo": self._server_info, **self._offer()}
+
+    async def _listen(self, request: Request, call: Call, send: Send) -> Json:
+        wanted = param(request.params, "notifications", dict)
+        subscriptions = Subscriptions(self._registry)
+        honoured = []
+        for uri in param(wanted, "resourceSubscriptions", list, []):
+            with contextlib.suppress(NotFound):
+                await subscriptions.add(call, str(uri))
+                honoured.append(str(uri))
+        tag = {"_meta": {META + "subscriptionId": request.id}}
+        accepted = {"notifications": {"resourceSubscriptions": honoured} if honoured else {}}
+        await send(notification("notifications/subscriptions/acknowledged", accepted | tag))
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(subscriptions.push, send, tag)
+            await self._closed.wait()
+            tasks.cancel_scope.cancel()
+        return tag
+
+
+def _log_level(params: Json) -> str:
+    level = param(params, "level", str)
+    if level not in LOG_LEVELS:
+        raise RpcError(INVALID_PARAMS, f'"level" must be one of {", ".join(LOG_LEVELS)}.')
+    return level
+
+
+def _explain(failure: Failure, request: Request, revision: Revision) -> Json:
+    """A handler's failure as the revision wants it: a result for a model to read, or an error."""
+    if isinstance(failure, BadArguments):
+        if request.method == "tools/call" and revision.bad_arguments_are_results:
+            return features.failed(failure)
+        raise RpcError(INVALID_PARAMS, str(failure))
+    if isinstance(failure, NotFound):
+        if "uri" in request.params:
+            raise RpcError(revision.missing_resource_code, str(failure), {"uri": request.params["uri"]})
+        raise RpcError(INVALID_PARAMS, str(failure))
+    raise RpcError(INTERNAL_ERROR, str(failure))

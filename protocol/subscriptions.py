@@ -1,0 +1,62 @@
+"""Tell a client when a resource that it watches has changed.
+
+Resources are polled, since the change may come from another process that this one never hears from.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import anyio
+import anyio.to_thread
+
+from protocol import limits
+from protocol.call import Call
+from protocol.errors import INVALID_PARAMS, Failure, Json, NotFound, RpcError
+from protocol.jsonrpc import Send, notification
+from protocol.registry import Registry
+
+POLL_SECONDS = 0.25
+
+
+class Subscriptions:
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+        self._probes: dict[str, Callable[[], object]] = {}
+        self._versions: dict[str, object] = {}
+        self._wanted = anyio.Event()
+
+    async def add(self, call: Call, uri: str) -> None:
+        """Watch a URI, which need not have content yet."""
+        resource, variables = self._registry.resource(uri)
+        if uri not in self._probes and len(self._probes) >= limits.SUBSCRIPTIONS:
+            raise RpcError(INVALID_PARAMS, f"A client may watch at most {limits.SUBSCRIPTIONS} resources.")
+        self._probes[uri] = probe = partial(resource.version or resource.read, call, **variables)
+        self._versions |= await anyio.to_thread.run_sync(_poll, [(uri, probe)])
+        self._wanted.set()
+
+    def remove(self, uri: str) -> None:
+        self._probes.pop(uri, None)
+        self._versions.pop(uri, None)
+
+    async def push(self, send: Send, extra_params: Json) -> None:
+        """Send updates until cancelled."""
+        await self._wanted.wait()
+        while True:
+            await anyio.sleep(POLL_SECONDS)
+            versions = await anyio.to_thread.run_sync(
+                _poll, list(self._probes.items()), abandon_on_cancel=True
+            )
+            for uri, version in versions.items():
+                if self._versions.get(uri, version) != version:
+                    self._versions[uri] = version
+                    await send(notification("notifications/resources/updated", {"uri": uri, **extra_params}))
+
+
+def _poll(probes: Iterable[tuple[str, Callable[[], object]]]) -> dict[str, object]:
+    versions: dict[str, object] = {}
+    for uri, probe in probes:
+        try:
+            versions[uri] = probe()
+        except Failure as failure:
+            versions[uri] = None if isinstance(failure, NotFound) else type(failure)
+    return versions

@@ -1,0 +1,75 @@
+"""The loop that every two-way transport shares: take messages, answer them concurrently, finish politely."""
+
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
+
+import anyio
+import anyio.abc
+
+from protocol import limits
+from protocol.call import Peer
+from protocol.codec import decode, encode
+from protocol.errors import Json, Unreadable
+from protocol.registry import Registry
+from protocol.session import Session
+
+Write = Callable[[bytes], Awaitable[None]]
+"""Sends one encoded message, and raises one of `GONE` if the peer has left."""
+
+GONE = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStream)
+
+
+class Conversation:
+    def __init__(self, session: Session, tasks: anyio.abc.TaskGroup) -> None:
+        self._session = session
+        self._tasks = tasks
+        self._slots = anyio.Semaphore(limits.IN_FLIGHT, fast_acquire=True)
+        self._writing = anyio.Lock(fast_acquire=True)
+        self._write: Write | None = None
+
+    async def accept(self, payload: bytes | Unreadable, peer: Peer, write: Write) -> None:
+        """Start to answer a message. This waits while too many are in flight, which slows the reading."""
+        self._write = write
+        await self._slots.acquire()
+        self._tasks.start_soon(self._answer, payload, peer, write)
+
+    async def push(self, message: Json) -> None:
+        """Send a message that answers nothing, in the way that the peer last spoke."""
+        if self._write is not None:
+            await self._send(self._write, message)
+
+    async def _answer(self, payload: bytes | Unreadable, peer: Peer, write: Write) -> None:
+        try:
+            try:
+                if isinstance(payload, Unreadable):
+                    raise payload
+                reply = await self._session.handle(
+                    decode(payload), peer, lambda note: self._send(write, note)
+                )
+            except Unreadable as error:
+                reply = error.reply(error.request_id)
+            if reply is not None:
+                await self._send(write, reply)
+        finally:
+            self._slots.release()
+
+    async def _send(self, write: Write, message: Any) -> None:
+        try:
+            async with self._writing:
+                await write(encode(message))
+        except GONE:
+            self._tasks.cancel_scope.cancel()
+
+
+@contextlib.asynccontextmanager
+async def converse(registry: Registry) -> AsyncIterator[Conversation]:
+    """Leaving the block waits for the answers still owed. If the peer leaves, the block is cancelled."""
+    session = Session(registry)
+    async with anyio.create_task_group() as updates:
+        async with anyio.create_task_group() as answers:
+            conversation = Conversation(session, answers)
+            updates.start_soon(session.push_updates, conversation.push)
+            yield conversation
+            session.close()
+        updates.cancel_scope.cancel()
