@@ -1,0 +1,25 @@
+"""Failures that a user can act on. Each message names the cause and the way out."""
+
+
+class TrinitasError(Exception):
+    """The base of all the others. When one is raised, nothing was changed."""
+
+
+class InvalidInput(TrinitasError, ValueError):
+    """An argument or a setting is wrong."""
+
+
+class NotFound(TrinitasError, LookupError):
+    """There is no such thing, or the caller may not see it."""
+
+
+class Forbidden(TrinitasError):
+    """The caller's token or the server's mode does not allow it."""
+
+
+class StoreError(TrinitasError):
+    """The database cannot be used: it is foreign, newer, damaged, locked or out of room."""
+
+
+class ModelError(TrinitasError):
+    """A model cannot be fetched, loaded or reached."""

@@ -1,0 +1,76 @@
+"""Check and tidy what users give, with errors that name the argument."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+import msgspec
+
+from trinitas.errors import InvalidInput
+
+LONGEST_NAME = 256
+LONGEST_LABEL = 2000
+MOST_LABELS = 200
+
+Word = TypeVar("Word", bound=str)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x1f\x7f]")
+
+
+def text(value: object, argument: str, longest: int) -> str:
+    """Text that is not blank. Half a surrogate pair, which no file can hold, becomes U+FFFD."""
+    if not isinstance(value, str):
+        raise InvalidInput(f"{argument} must be a string, not {type(value).__name__}.")
+    if not value or value.isspace():
+        raise InvalidInput(f"{argument} is empty. Give it some text.")
+    if len(value) > longest:
+        raise InvalidInput(
+            f"{argument} has {len(value):,} characters; the limit is {longest:,}. Shorten or split it."
+        )
+    return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+
+
+def name(value: object, argument: str) -> str:
+    tidy = text(value, argument, LONGEST_NAME).strip()
+    if _CONTROL.search(tidy):
+        raise InvalidInput(f"{argument} holds a line break or another control character. Leave it out.")
+    return tidy
+
+
+def optional_name(value: object, argument: str) -> str | None:
+    return None if value in (None, "") else name(value, argument)
+
+
+def labels(values: Iterable[str] | str | None, argument: str) -> list[str]:
+    """Tags or refs, each once and in the order given."""
+    given = values.split(",") if isinstance(values, str) else values or ()
+    tidy = (text(value, argument, LONGEST_LABEL).strip() for value in given if str(value).strip())
+    unique = list(dict.fromkeys(tidy))
+    if len(unique) > MOST_LABELS:
+        raise InvalidInput(f"{argument} has {len(unique):,} entries; the limit is {MOST_LABELS}.")
+    return unique
+
+
+def json_object(value: object, argument: str, longest: int) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InvalidInput(f"{argument} must be an object, not {type(value).__name__}.")
+    if not value:
+        return {}
+    try:
+        encoded = json.dumps(value, ensure_ascii=False, allow_nan=False, default=msgspec.to_builtins)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidInput(f"{argument} cannot be stored as JSON: {error}") from None
+    return dict(json.loads(text(encoded, argument, longest)))
+
+
+def one_of(value: Word, argument: str, choices: Sequence[str]) -> Word:
+    if value not in choices:
+        raise InvalidInput(f"{argument} must be one of {', '.join(choices)}, not {str(value)[:40]!r}.")
+    return value
+
+
+def count(value: int, argument: str, least: int = 1) -> int:
+    if not isinstance(value, int) or value < least:
+        raise InvalidInput(f"{argument} must be a whole number of at least {least}.")
+    return min(value, 2**31)

@@ -1,0 +1,124 @@
+"""What every part of `Memory` stands on: the open store, the caller's scope and the way to write."""
+
+import contextlib
+import copy
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Self
+
+from trinitas import times
+from trinitas.errors import InvalidInput
+from trinitas.memory import checks, project, writing
+from trinitas.memory.engine import Engine
+from trinitas.memory.scope import EVERY, Scope
+from trinitas.records import Record
+from trinitas.settings import Settings
+from trinitas.store import memories, namespaces, vectors
+from trinitas.store.database import Database, Transaction
+from trinitas.store.filters import Filter
+
+
+class Core:
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        ns: str | None = None,
+        download_patience: float = 60.0,
+        **settings: object,
+    ) -> None:
+        """Open the store at `path`, or the user's own.
+
+        `ns` defaults to the git project around the working folder. Other keywords are settings, such as
+        `embeddings="off"`. A search waits `download_patience` seconds for a model that is still downloading.
+        """
+        self.settings = Settings.load(db=path and os.fspath(path), ns=ns, **settings)
+        home = checks.optional_name(self.settings.ns, "ns")
+        if home == EVERY:
+            raise InvalidInput('ns "*" cannot be the default namespace. Name one.')
+        self.engine = Engine(self.settings, download_patience)
+        here = project.current()
+        if home is None and here is not None:
+            home = _namespace_of(here, self.engine.database)
+        self.scope = Scope(home=home, project=here)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.engine.close()
+
+    @property
+    def ns(self) -> str:
+        """The namespace that memories go to unless another is named."""
+        return self.scope.ns
+
+    def scoped(self, **changes: Any) -> Self:
+        """The same open store as another caller sees it. The keywords are fields of `Scope`."""
+        view = copy.copy(self)
+        view.scope = replace(self.scope, **changes)
+        return view
+
+    def embedder_state(self) -> str:
+        """The model's name once it is loaded. Until then, why it is not."""
+        if (backlog := self.engine.backlog) is None:
+            return "off"
+        return backlog.name if backlog.loader.model else f"{backlog.name}: {backlog.loader.state}"
+
+    def pending_embeddings(self) -> int:
+        if (backlog := self.engine.backlog) is None:
+            return 0
+        with self._read() as tx:
+            return vectors.pending(tx, backlog.name, self.scope.allowed)
+
+    def _read(self) -> contextlib.AbstractContextManager[Transaction]:
+        return self.engine.database.read()
+
+    @contextlib.contextmanager
+    def _write(self) -> Iterator[Transaction]:
+        self.scope.check_writable()
+        with self.engine.database.write() as tx:
+            yield tx
+        if self.engine.backlog is not None:
+            self.engine.backlog.nudge()
+
+    def _draft(self, ns: str | None, **fields: Any) -> writing.Draft:
+        """A new memory of this caller's. A field that is None keeps its default."""
+        scope = self.scope
+        given: dict[str, Any] = {"created_at": times.now(), "content": None}
+        given |= {name: value for name, value in fields.items() if value is not None}
+        record = Record(
+            id=writing.new_id(),
+            ns=scope.to_write(ns),
+            updated_at=given["created_at"],
+            client=scope.client,
+            token_name=scope.token_name,
+            branch=scope.project.branch if scope.project else None,
+            **given,
+        )
+        return writing.prepare(record, self.settings)
+
+
+def _namespace_of(here: project.Project, database: Database) -> str:
+    """A project that was used before it had a remote keeps its memories, and shares them with its clones."""
+    with database.read() as tx:
+        if assigned := namespaces.of_project(tx, here.name):
+            return assigned
+        if (
+            here.name == here.local_name
+            or _is_used(tx, here.name)
+            or not _is_used(tx, here.local_name)
+            or namespaces.is_taken_over(tx, here.local_name)
+        ):
+            return here.name
+    with database.write() as tx:
+        namespaces.assign(tx, here.name, here.local_name)
+    return here.local_name
+
+
+def _is_used(tx: Transaction, ns: str) -> bool:
+    return bool(list(memories.newest(tx, Filter(namespaces=[ns]), limit=1)))

@@ -1,0 +1,42 @@
+"""The parts that one process shares among all its callers: the database, the indexes and the model."""
+
+import atexit
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trinitas.search.backlog import Backlog
+from trinitas.settings import Settings
+from trinitas.store.database import Database
+
+if TYPE_CHECKING:
+    from trinitas.search.searcher import Searcher
+
+
+class Engine:
+    def __init__(self, settings: Settings, download_patience: float) -> None:
+        self.settings = settings
+        self.database = Database(Path(settings.db).expanduser().absolute(), settings.lock_timeout)
+        self.backlog: Backlog | None = None
+        if settings.embeddings.lower() != "off":
+            self.backlog = Backlog(self.database, settings, download_patience)
+            self.backlog.start()
+        self._searcher: Searcher | None = None
+        self._starting = threading.Lock()
+        atexit.register(self.close)
+
+    @property
+    def searcher(self) -> "Searcher":
+        """Made on first use, because it brings numpy with it."""
+        with self._starting:
+            if self._searcher is None:
+                from trinitas.search.searcher import Searcher
+
+                self._searcher = Searcher(self.database, self.settings, self.backlog)
+            return self._searcher
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        if self.backlog is not None:
+            self.backlog.close()
+        self.database.close()

@@ -1,0 +1,87 @@
+"""Which git project a folder belongs to, read from git's own files: starting git would slow every call."""
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+LOCAL_CLONE_DEPTH = 5
+LONGEST_FILE = 100_000
+_REMOTE = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*"?([^"\r\n]+)', re.MULTILINE)
+_NETWORK_URL = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/@]*@)?([^/:\\]{2,}):)(.+)")
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str
+    """From the remote's address, so it is the same in every clone; with no remote, `local_name`."""
+    local_name: str
+    """From where the repository is on this machine."""
+    head_file: Path
+
+    @property
+    def branch(self) -> str | None:
+        head = _read(self.head_file)
+        return head.removeprefix("ref: refs/heads/") if head.startswith("ref: refs/heads/") else None
+
+
+def current() -> Project | None:
+    try:
+        start = Path(os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd()).resolve()
+    except OSError:  # the working folder was deleted
+        return None
+    git_folder = next(filter(None, map(_git_folder, (start, *start.parents))), None)
+    if git_folder is None:
+        return None
+    repository, remote = _source(_shared(git_folder))
+    place = repository.parent if repository.name == ".git" else repository
+    local_name = _name(os.path.normcase(place.as_posix()), place.name)
+    return Project(
+        _name(remote, remote.rpartition("/")[2]) if remote else local_name, local_name, git_folder / "HEAD"
+    )
+
+
+def _git_folder(folder: Path) -> Path | None:
+    marker = folder / ".git"
+    if (pointer := _read(marker)).startswith("gitdir:"):  # a worktree or a submodule
+        return (folder / pointer.removeprefix("gitdir:").strip()).resolve()
+    return marker if _read(marker / "HEAD") else None
+
+
+def _shared(git_folder: Path) -> Path:
+    """The folder that all worktrees of a repository have in common."""
+    return (git_folder / _read(git_folder / "commondir")).resolve()
+
+
+def _source(repository: Path) -> tuple[Path, str | None]:
+    """Follow clones of local folders back to the first, and give it with its remote's host and path."""
+    for _ in range(LOCAL_CLONE_DEPTH):
+        remotes = dict(_REMOTE.findall(_read(repository / "config")))
+        url = (remotes.get("origin") or next(iter(remotes.values()), "")).strip().replace("\\\\", "/")
+        if not url:
+            break
+        if not url.startswith("file:") and (address := _NETWORK_URL.fullmatch(url)):
+            path = address[3].strip("/").removesuffix(".git")
+            return repository, f"{address[1] or address[2]}/{path}".lower()
+        folder = (repository.parent / re.sub(r"^file://(/(?=\w:))?", "", unquote(url))).resolve()
+        repository = _shared(_git_folder(folder) or (folder if _read(folder / "HEAD") else folder / ".git"))
+    return repository, None
+
+
+def _name(identity: str, label: str) -> str:
+    readable = re.sub(r"[^\w.-]+", "-", label.removesuffix(".git").lower()).strip("-.")[:40]
+    return f"{readable or 'project'}-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:8]}"
+
+
+def _read(path: Path) -> str:
+    """Without file objects, which cost four more system calls, and every write reads the branch's name."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(descriptor, LONGEST_FILE).decode(errors="replace").strip("\ufeff \r\n")
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return ""

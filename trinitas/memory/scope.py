@@ -1,0 +1,58 @@
+"""Who is calling, and which namespaces a call may touch. Every read and write asks here."""
+
+from dataclasses import dataclass
+
+from trinitas.errors import Forbidden, InvalidInput
+from trinitas.memory import checks
+from trinitas.memory.project import Project
+
+DEFAULT = "default"
+GLOBAL = "global"
+EVERY = "*"
+
+Namespaces = tuple[str, ...] | None
+"""None means all."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    home: str | None = None
+    """The namespace that was set or found for this caller, if any."""
+    allowed: Namespaces = None
+    read_only: bool = False
+    client: str | None = None
+    token_name: str | None = None
+    project: Project | None = None
+
+    @property
+    def ns(self) -> str:
+        """What an omitted `ns` means."""
+        if self.allowed is None or (self.home or DEFAULT) in self.allowed:
+            return self.home or DEFAULT
+        return self.allowed[0]
+
+    def to_write(self, ns: str | None) -> str:
+        if ns == EVERY:
+            raise InvalidInput('ns "*" is for reading. Name one namespace to write to.')
+        return self._permitted(ns) if ns else self.ns
+
+    def to_search(self, ns: str | None) -> Namespaces:
+        """A namespace with `global`; all of them for a caller that has no project."""
+        if ns == EVERY or not (ns or self.home):
+            return self.allowed
+        own = self.to_write(ns)
+        return (own, GLOBAL) if own != GLOBAL and (self.allowed is None or GLOBAL in self.allowed) else (own,)
+
+    def to_list(self, ns: str | None) -> Namespaces:
+        """Just the namespace that is named, and all of them when none is."""
+        return (self._permitted(ns),) if ns and ns != EVERY else self.allowed
+
+    def check_writable(self) -> None:
+        if self.read_only:
+            raise Forbidden("This server or token is read-only, so nothing can be changed through it.")
+
+    def _permitted(self, ns: str) -> str:
+        ns = checks.name(ns, "ns")
+        if self.allowed is not None and ns not in self.allowed:
+            raise Forbidden(f"ns {ns!r} is outside this token's namespaces: {', '.join(self.allowed)}.")
+        return ns

@@ -1,0 +1,62 @@
+"""The catalog in RAM: an array for each fact, indexed by a memory's key."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from trinitas import times
+from trinitas.search.arrays import Ints, Mask, grown
+from trinitas.store import catalog, memories
+from trinitas.store.catalog import Facts, Flag
+from trinitas.store.database import Transaction
+from trinitas.store.filters import Filter
+
+_PACKED = np.dtype([(name, "<" + code) for name, code in zip(Facts._fields, catalog.CODES, strict=True)])
+
+
+class Columns:
+    def __init__(self) -> None:
+        self.seq = 0
+        self._size = 1  # key 0 stands for no memory
+        self._arrays = {name: np.zeros(1, _PACKED[name]) for name in Facts._fields[1:]}
+        self._arrays["next"] = np.zeros(1, _PACKED["previous"])
+
+    def __getitem__(self, name: str) -> Ints:
+        return self._arrays[name][: self._size]
+
+    def catch_up(self, tx: Transaction) -> None:
+        """Take in what any process has changed since the last call."""
+        seq, highest_key = catalog.head(tx)
+        self._size = max(self._size, highest_key + 1)
+        for name, array in self._arrays.items():
+            self._arrays[name] = grown(array, self._size)
+        for chunk in catalog.changes(tx, self.seq, seq):
+            facts = np.frombuffer(chunk, _PACKED)
+            keys = facts["key"].astype(np.intp)
+            for name in Facts._fields[1:]:
+                self._arrays[name][keys] = facts[name]
+            self._arrays["next"][facts["previous"]] = keys
+            self._arrays["next"][0] = 0
+        self.seq = seq
+
+    def eligible(self, tx: Transaction, wanted: Filter, namespaces: Sequence[int] | None) -> Mask:
+        """Which keys pass the filter. The usual conditions are answered from RAM, the rest by the store."""
+        usual = Filter(
+            namespaces=wanted.namespaces, since=wanted.since, until=wanted.until, turns=wanted.turns
+        )
+        if replace(wanted, superseded=False) != usual or wanted.superseded:
+            mask: Mask = np.zeros(self._size, bool)
+            mask[memories.keys(tx, wanted)] = True
+            return mask
+        tested = Flag.EXISTS | Flag.ARCHIVED | (Flag.SUPERSEDED if wanted.superseded is False else 0)
+        tested |= 0 if wanted.turns is None else Flag.TURN
+        mask = self["flags"] & tested == Flag.EXISTS | (Flag.TURN if wanted.turns else 0)
+        mask &= self["expires"] > times.now_ms()
+        if namespaces is not None:
+            mask &= np.any([self["ns"] == number for number in namespaces], axis=0)
+        if wanted.since:
+            mask &= self["created"] >= times.to_ms(wanted.since)
+        if wanted.until:
+            mask &= self["created"] <= times.to_ms(wanted.until)
+        return mask

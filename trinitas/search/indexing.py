@@ -1,0 +1,100 @@
+"""Keep the indexes in step with the memories."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from trinitas import times
+from trinitas.records import Record
+from trinitas.search import words
+from trinitas.search.periods import Period, periods
+from trinitas.store import catalog, keywords, memories, meta, namespaces, sessions, vectors
+from trinitas.store.catalog import Facts, Flag
+from trinitas.store.database import Database, Transaction
+
+RULES = 1
+"""Raise this when the same memory would get other terms or facts. Every store then reindexes itself."""
+
+REBUILD_BATCH = 500
+NEVER = 2**63 - 1
+_DATED_OPENING = 2000  # further into a long text, a date says little of the whole
+
+
+class Entry(NamedTuple):
+    """What is worked out from a memory's text. That takes time, so it is done before a write begins."""
+
+    terms: list[str]
+    about: Period
+
+
+def analyse(record: Record) -> Entry:
+    # A title counts twice.
+    labels = [record.speaker, record.title, record.title, *record.tags, *record.refs]
+    text = "\n".join([record.content, *filter(None, labels), *_values(record.metadata)])
+    named = periods(record.content[:_DATED_OPENING], record.created_at)
+    return Entry(words.terms(text), named[0] if named else Period(0, 0))
+
+
+def add(tx: Transaction, record: Record, entry: Entry) -> None:
+    _put(tx, record, entry)
+    vectors.enqueue(tx, record.key, len(record.content))
+
+
+def speaker_code(term: str) -> int:
+    return zlib.crc32(term.encode()) or 1
+
+
+def is_outdated(tx: Transaction) -> bool:
+    return meta.get(tx, "index_rules") < RULES
+
+
+def rebuild(database: Database, advance: Callable[[int], object] = lambda count: None) -> None:
+    """Index every memory anew, in short writes that others can come between. It resumes where it stopped."""
+    while True:
+        with database.write(durable=False) as tx:
+            batch = memories.after_key(tx, meta.get(tx, "reindexed_through"), REBUILD_BATCH)
+            for record in batch:
+                keywords.remove(tx, record.key)
+                _put(tx, record, analyse(record))
+            meta.put(tx, "reindexed_through", batch[-1].key if batch else 0)
+            if not batch:
+                meta.put(tx, "index_rules", RULES)
+                return
+        advance(len(batch))
+
+
+def _put(tx: Transaction, record: Record, entry: Entry) -> None:
+    ns = namespaces.number(tx, record.ns)
+    keywords.put(tx, record.key, ns, entry.terms, record.tags)
+    flags = {
+        Flag.EXISTS: True,
+        Flag.ARCHIVED: record.archived,
+        Flag.SUPERSEDED: record.superseded_by is not None,
+        Flag.PINNED: record.pinned,
+        Flag.TURN: record.is_turn,
+        Flag.ASKS: any(mark in record.content[-200:] for mark in "?？"),
+    }
+    name = words.terms(record.speaker or "")
+    facts = Facts(
+        key=record.key,
+        ns=ns,
+        flags=sum(flag for flag, is_set in flags.items() if is_set),
+        importance=round(100 * (0.5 if record.importance is None else record.importance)),
+        length=len(entry.terms),
+        previous=sessions.turn_before(tx, record) if record.is_turn else 0,
+        session=zlib.crc32(f"{ns} {record.session_id}".encode()) if record.is_turn else 0,
+        speaker=speaker_code(name[0]) if name else 0,
+        created=times.to_ms(record.created_at),
+        expires=times.to_ms(record.expires_at) if record.expires_at else NEVER,
+        about_start=entry.about.start,
+        about_end=entry.about.end,
+    )
+    catalog.put(tx, facts)
+
+
+def _values(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _values(inner)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)

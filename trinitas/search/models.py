@@ -1,0 +1,74 @@
+"""Load a model in the background, so that nothing waits for it unless it chooses to."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from trinitas.errors import ModelError
+
+log = logging.getLogger(__name__)
+
+LOAD_PATIENCE_SECONDS = 15.0
+FIRST_RETRY_SECONDS = 2.0
+LONGEST_RETRY_SECONDS = 300.0
+
+Model = TypeVar("Model")
+OnDownload = Callable[[], None]
+
+
+class Loader(Generic[Model]):
+    """`load` calls its argument before it turns to the network. Failures are retried, ever more slowly."""
+
+    def __init__(self, load: Callable[[OnDownload], Model], download_patience: float) -> None:
+        self.model: Model | None = None
+        self.state = "loading"
+        """While there is no model, the reason."""
+        self._load = load
+        self._download_patience = download_patience
+        self._changed = threading.Condition()
+        self._thread: threading.Thread | None = None
+        self._downloading = False
+        self._retry_at = 0.0
+        self._retry_after = FIRST_RETRY_SECONDS
+
+    def start(self) -> None:
+        with self._changed:
+            if self.model is None and self._thread is None and time.monotonic() >= self._retry_at:
+                self._downloading = False
+                self._thread = threading.Thread(target=self._run, name="trinitas-load", daemon=True)
+                self._thread.start()
+
+    def wait(self) -> Model | None:
+        """The model, if it is on this disk or arrives within the patience for downloads."""
+        self.start()
+        self.settle()
+        with self._changed:
+            self._changed.wait_for(lambda: self._thread is None, self._download_patience)
+        return self.model
+
+    def settle(self) -> None:
+        """Wait while a model is being read from the disk."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._thread is None or self._downloading, LOAD_PATIENCE_SECONDS)
+
+    def _on_download(self) -> None:
+        with self._changed:
+            self._downloading = True
+            self.state = "downloading"
+            self._changed.notify_all()
+
+    def _run(self) -> None:
+        try:
+            self.model = self._load(self._on_download)
+        except Exception as error:  # whatever a model's libraries raise, keyword search must go on
+            reason = str(error) if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
+            self.state = f"unavailable ({' '.join(reason.split())[:300]})"
+            if not self._retry_at:
+                log.warning("A model is %s. It will be tried again.", self.state)
+            self._retry_at = time.monotonic() + self._retry_after
+            self._retry_after = min(2 * self._retry_after, LONGEST_RETRY_SECONDS)
+        with self._changed:
+            self._thread = None
+            self._changed.notify_all()

@@ -1,0 +1,124 @@
+"""One search from end to end: parse, embed, gather, rank, and fetch the winners."""
+
+import threading
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+
+from trinitas import times
+from trinitas.errors import ModelError, StoreError
+from trinitas.records import Hit, Mode, Record, Results
+from trinitas.search import indexing, passages, ranking, words
+from trinitas.search.backlog import Backlog
+from trinitas.search.columns import Columns
+from trinitas.search.gathering import Effort, Gatherer, Meaning
+from trinitas.search.query import Query, parse
+from trinitas.search.ranking import Ranked
+from trinitas.search.signals import Trust
+from trinitas.search.vector_index import VectorIndex
+from trinitas.settings import Settings
+from trinitas.store import memories
+from trinitas.store.database import Database
+from trinitas.store.filters import Filter
+
+if TYPE_CHECKING:
+    from trinitas.search.embedders import Embedder
+
+ENOUGH_EMBEDDED = 0.5
+
+
+class _Embedded(NamedTuple):
+    meaning: Meaning
+    is_reliable: bool
+
+
+class Searcher:
+    def __init__(self, database: Database, settings: Settings, backlog: Backlog | None) -> None:
+        self.effort = Effort()
+        self._database, self._settings, self._backlog = database, settings, backlog
+        self._columns = Columns()
+        self._index: VectorIndex | None = None
+        self._ranking = threading.Lock()
+        with database.read() as tx:
+            outdated = indexing.is_outdated(tx)
+        if outdated:
+            indexing.rebuild(database)
+
+    def search(self, text: str, wanted: Filter, mode: Mode, limit: int, *, wait: bool = True) -> Results:
+        """Without `wait` it uses the model only if that is loaded, and only the vectors that exist."""
+        query = parse(text, times.now())
+        if not query.terms:
+            return self._find_literally(query, wanted, limit)
+        embedded, note = None, None
+        if mode != "keyword":
+            try:
+                embedded = self._embed(query, wait)
+            except (ModelError, StoreError) as error:
+                note = f"Only keywords were searched: {error}"
+
+        # The snapshot begins inside the lock, so that it is never older than the arrays.
+        with self._ranking, self._database.read() as tx:
+            self._columns.catch_up(tx)
+            pool = Gatherer(tx, self._columns, wanted, self.effort).gather(
+                query, embedded and embedded.meaning
+            )
+            if embedded is not None and pool.embedded_share < ENOUGH_EMBEDDED:
+                note = f"Only keywords were searched: just {pool.embedded_share:.0%} is embedded so far."
+                embedded = None
+            mode = "keyword" if embedded is None else mode
+            trust = Trust(
+                words=mode != "vector",
+                meaning=embedded is not None,
+                meaning_alone=embedded is not None and (embedded.is_reliable or mode == "vector"),
+            )
+            ranked = ranking.rank(pool, limit, trust, self._settings.fusion)
+            records = memories.by_keys(tx, [place.key for place in ranked])
+        hits = [_hit(record, place, query) for record, place in zip(records, ranked, strict=True)]
+        return Results(hits, mode, note)
+
+    def _embed(self, query: Query, wait: bool) -> _Embedded:
+        if self._backlog is None:
+            raise ModelError("embeddings are off.")
+        loader = self._backlog.loader
+        embedder: Embedder | None = loader.model or (loader.wait() if wait else None)
+        if embedder is None:
+            raise ModelError(f"the embedding model is {loader.state}.")
+        vector = embedder.query(query.text)
+        model = self._backlog.model_number(embedder)
+        if wait:
+            self._backlog.finish_if_small(embedder, model)
+        index = self._index
+        if index is None or index.model != model:
+            index = self._index = VectorIndex(model, len(vector))
+        return _Embedded(Meaning(index, vector), query.is_latin or not embedder.english_only)
+
+    def _find_literally(self, query: Query, wanted: Filter, limit: int) -> Results:
+        """For a query of signs alone, such as `=>`, which no index holds."""
+        with self._database.read() as tx:
+            records = memories.by_keys(tx, memories.keys_holding(tx, wanted, query.text, limit))
+        place = Ranked(0, 1.0, "holds this text", None)
+        return Results([_hit(record, place, query) for record in records], "keyword")
+
+
+def _hit(record: Record, place: Ranked, query: Query) -> Hit:
+    passage = _best_passage(record.content, query, place.passage)
+    return Hit(**msgspec.structs.asdict(record), score=place.score, why=place.why, passage=passage)
+
+
+def _best_passage(content: str, query: Query, closest: int | None) -> passages.Span:
+    """The passage with the most telling words of the query. The one closest in meaning has a head start."""
+    spans = passages.spans(content)
+    if len(spans) == 1:
+        return spans[0]
+    texts = [words.fold(content[start:end]) for start, end in spans]
+    scores = [float(number == closest) for number in range(len(spans))]
+    # A stem's last letter may not be in the word: "studies" and "study" both become "studi".
+    needles = [
+        (words.fold(term.shown.strip('"')), 3) if term.exact else (term.parts[0].removesuffix("i"), 0.9)
+        for term in query.terms
+    ]
+    for needle, weight in needles or [(query.text, 1)]:
+        holders = [number for number, text in enumerate(texts) if needle in text]
+        for number in holders:
+            scores[number] += weight / len(holders) ** 0.5
+    return spans[scores.index(max(scores))]

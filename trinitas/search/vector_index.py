@@ -1,0 +1,122 @@
+"""Cosine search over quantised vectors.
+
+Each vector is kept twice. Its signs, one bit a dimension, stay in RAM and pick candidates from any number
+of memories. Its values, one byte a dimension, stay in the database and give the candidates' cosines.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from trinitas.search.arrays import Floats, Ints, Mask, from_commas, grown
+from trinitas.store import vectors
+from trinitas.store.database import Transaction
+
+SCAN_CHUNK = 32_768  # keeps a scan's temporaries in the processor's cache
+MOST_PASSAGES_KEPT = 16_000
+
+
+class Cosines(NamedTuple):
+    best: Floats
+    """For each memory, the cosine of its closest passage, or NaN if it has no vector yet."""
+    passage: Ints
+
+
+class _Passages(NamedTuple):
+    owners: Ints
+    """Which of the wanted memories have vectors."""
+    starts: Ints
+    matrix: Floats
+    lengths: Floats
+
+
+def pack(key: int, rows: Sequence[Floats]) -> tuple[bytes, bytes]:
+    """A memory's vectors as codes and as sketches."""
+    matrix = np.stack(rows)
+    codes = np.rint(matrix * (127 / np.maximum(np.abs(matrix).max(axis=1, keepdims=True), 1e-9)))
+    keys = np.full((len(rows), 1), key, "<u8")
+    return codes.astype(np.int8).tobytes(), np.hstack([keys, _signs(matrix)]).tobytes()
+
+
+def _signs(matrix: Floats) -> Ints:
+    padded = np.zeros((len(matrix), -(-matrix.shape[1] // 64) * 64), bool)
+    padded[:, : matrix.shape[1]] = matrix > 0
+    return np.packbits(padded, axis=1).view("<u8")
+
+
+class VectorIndex:
+    def __init__(self, model: int, dimensions: int) -> None:
+        self.model = model
+        self._dimensions = dimensions
+        self._seq = 0
+        self._count = 0
+        self._keys: Ints = np.zeros(0, np.int64)
+        self._words: Ints = np.zeros((-(-dimensions // 64), 0), np.uint64)
+        self._kept: tuple[object, _Passages] | None = None
+
+    def nearest(self, tx: Transaction, query: Floats, eligible: Mask, count: int) -> tuple[Ints, int]:
+        """The keys of about `count` passages with the most signs in common with the query, and how many
+        passages there were to choose from. An edited memory's old sketch stays until the process ends; at
+        worst it nominates a candidate, whose real cosine then decides."""
+        self._catch_up(tx)
+        keys = self._keys[: self._count]
+        allowed = eligible[keys]
+        available = int(np.count_nonzero(allowed))
+        words = self._words[:, : self._count]
+        if available < self._count // 4:
+            rows = np.flatnonzero(allowed)
+            keys, words, allowed = keys[rows], words[:, rows], allowed[rows]
+        distances = _hamming(words, _signs(query[None])[0])
+        np.putmask(distances, ~allowed, self._dimensions + 1)
+        count = min(count, available)
+        if not count:
+            return keys[:0], 0
+        within = np.flatnonzero(distances <= np.partition(distances, count - 1)[count - 1])
+        return keys[within[np.argsort(distances[within], kind="stable")[:count]]], available
+
+    def cosines(self, tx: Transaction, query: Floats, keys: Ints, catalog_seq: int) -> Cosines:
+        found = self._passages(tx, keys, catalog_seq)
+        best, passage = np.full(len(keys), np.nan, np.float32), np.zeros(len(keys), np.int64)
+        if len(found.owners):
+            # einsum, because BLAS would start threads that fight with the model's.
+            each = np.einsum("ij,j->i", found.matrix, query) / found.lengths
+            highest = np.maximum.reduceat(each, found.starts)
+            winners = np.flatnonzero(each == np.repeat(highest, np.diff(found.starts, append=len(each))))
+            best[found.owners] = highest
+            passage[found.owners] = winners[np.searchsorted(winners, found.starts)] - found.starts
+        return Cosines(best, passage)
+
+    def _passages(self, tx: Transaction, keys: Ints, catalog_seq: int) -> _Passages:
+        """A small scope is the same from one search to the next, so the last one is kept."""
+        state = (keys.tobytes(), catalog_seq, vectors.head(tx))
+        if self._kept is not None and self._kept[0] == state:
+            return self._kept[1]
+        owners, sizes, codes = vectors.codes(tx, self.model, keys.tolist())
+        counts = from_commas(sizes) // self._dimensions
+        matrix = np.frombuffer(codes, np.int8).reshape(-1, self._dimensions).astype(np.float32)
+        lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", matrix, matrix)), 1)
+        found = _Passages(from_commas(owners), np.cumsum(counts) - counts, matrix, lengths)
+        self._kept = (state, found) if len(matrix) <= MOST_PASSAGES_KEPT else None
+        return found
+
+    def _catch_up(self, tx: Transaction) -> None:
+        head = vectors.head(tx)
+        expected = self._count + head - self._seq
+        for chunk in vectors.sketches(tx, self.model, self._seq, head):
+            rows = np.frombuffer(chunk, "<u8").reshape(-1, 1 + len(self._words))
+            start, end = self._count, self._count + len(rows)
+            room = max(end, expected)
+            self._keys, self._words = grown(self._keys, room), grown(self._words, room)
+            self._keys[start:end], self._words[:, start:end] = rows[:, 0], rows[:, 1:].T
+            self._count = end
+        self._seq = max(self._seq, head)
+
+
+def _hamming(words: Ints, query: Ints) -> Ints:
+    distances = np.zeros(words.shape[1], np.uint16)
+    for start in range(0, words.shape[1], SCAN_CHUNK):
+        chunk = slice(start, start + SCAN_CHUNK)
+        for column, word in zip(words, query, strict=True):
+            distances[chunk] += np.bitwise_count(column[chunk] ^ word)
+    return distances

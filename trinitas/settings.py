@@ -1,0 +1,93 @@
+"""Settings: a flag beats a `TRINITAS_*` variable, which beats `config.json`, which beats the default."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from trinitas.errors import InvalidInput
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+Positive = Annotated[int, msgspec.Meta(ge=1)]
+Budget = Annotated[int, msgspec.Meta(ge=200)]
+_SWITCH_WORDS = {"on": True, "yes": True, "off": False, "no": False}
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """Each field is a key of `config.json`. `docs/settings.md` describes them."""
+
+    home: str
+    db: str
+    ns: str | None = None
+    tools: str | None = None
+    embeddings: str = DEFAULT_MODEL
+    embeddings_model: str | None = None
+    embeddings_api_key: str | None = None
+    embeddings_pooling: Literal["auto", "mean", "cls"] = "auto"
+    embeddings_query_prefix: str | None = None
+    embeddings_document_prefix: str | None = None
+    fusion: Literal["score", "rrf"] = "score"
+    reranker: str | None = None
+    max_tokens_search: Budget = 8000
+    max_tokens_result: Budget = 20_000
+    max_content_length: Positive = 1_000_000
+    lock_timeout: Annotated[float, msgspec.Meta(gt=0)] = 15.0
+    shutdown_timeout: Annotated[float, msgspec.Meta(ge=0)] = 10.0
+
+    @classmethod
+    def load(cls, **flags: object) -> "Settings":
+        home, config = _folders()
+        chosen: dict[str, tuple[object, str]] = {
+            key: (value, f"{key} in {config}") for key, value in _read_config(config).items()
+        }
+        fields = {field.name: field.type for field in msgspec.structs.fields(cls) if field.name != "home"}
+        for name in fields:
+            if value := os.environ.get(variable := f"TRINITAS_{name.upper()}"):
+                chosen[name] = (value, variable)
+        chosen |= {name: (flag, name) for name, flag in flags.items() if flag is not None}
+
+        values: dict[str, Any] = {"home": str(home), "db": str(home / "memory.db")}
+        for name, (given, source) in chosen.items():
+            if name not in fields:
+                raise InvalidInput(f"{source} is not a setting. The settings are {', '.join(fields)}.")
+            if given is not None:
+                values[name] = _convert(given, fields[name], source)
+        return cls(**values)
+
+
+def _folders() -> tuple[Path, Path]:
+    """The folder for data, and the config file."""
+    if chosen := os.environ.get("TRINITAS_HOME"):
+        home = Path(chosen).expanduser().absolute()
+        return home, home / "config.json"
+    import platformdirs
+
+    folders = platformdirs.PlatformDirs("trinitas", appauthor=False)
+    return folders.user_data_path, folders.user_config_path / "config.json"
+
+
+def _read_config(path: Path) -> dict[str, object]:
+    try:
+        data = path.read_bytes()
+        text = data.decode(json.detect_encoding(data))
+        config = json.loads(text) if text.strip() else {}
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError) as error:
+        raise InvalidInput(f"Cannot read {path}: {error}") from None
+    if not isinstance(config, dict):
+        raise InvalidInput(f"{path} must hold one JSON object.")
+    return config
+
+
+def _convert(given: object, kind: Any, source: str) -> Any:
+    if isinstance(given, list):
+        given = ",".join(map(str, given))
+    elif kind is bool and isinstance(given, str):
+        given = _SWITCH_WORDS.get(given.lower(), given)
+    try:
+        return msgspec.convert(given, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"{source} is wrong: {error}.") from None

@@ -1,0 +1,94 @@
+"""Records as the JSON that tools and commands give, cut to fit a budget of tokens."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from trinitas import times, tokens
+from trinitas.records import Hit, Record
+
+Json = dict[str, Any]
+
+LONGEST_WHOLE_HIT = 1200
+HIT_TOKENS = 1500
+ENVELOPE_TOKENS = 100
+"""Kept free for the fields around a list."""
+
+_PROVENANCE = frozenset({"client", "token_name", "branch", "details", "version"})
+_SHEDDABLE = ("metadata", "details", "refs", "tags", "title", "notes", "links")
+
+
+def lean(fields: Json) -> Json:
+    """Without the fields that are empty, and with times as text."""
+    return {
+        name: times.iso(value) if isinstance(value, datetime) else value
+        for name, value in fields.items()
+        if value or isinstance(value, int | float)
+    }
+
+
+def whole(record: Record, without: frozenset[str] = frozenset()) -> Json:
+    fields = msgspec.structs.asdict(record)
+    return lean(
+        {
+            name: value
+            for name, value in fields.items()
+            if value is not None and name != "key" and name not in without
+        }
+    )
+
+
+def listed(record: Record) -> Json:
+    return whole(record, _PROVENANCE)
+
+
+def brief(record: Record) -> Json:
+    """For results that a model reads many of: what is false or says nothing new is left out too."""
+    idle = {
+        "pinned": not record.pinned,
+        "archived": not record.archived,
+        "updated_at": record.updated_at == record.created_at,
+    }
+    return whole(record, _PROVENANCE.union(name for name in idle if idle[name]))
+
+
+def hit(found: Hit) -> Json:
+    item = brief(found)
+    start, end = item.pop("passage")
+    if len(found.content) > LONGEST_WHOLE_HIT:
+        item |= {"content": found.content[start:end], "offset": start, "length": len(found.content)}
+    return shrunk(item, HIT_TOKENS)
+
+
+def cost(value: object) -> int:
+    return tokens.estimate(msgspec.json.encode(value))
+
+
+def shrunk(item: Json, budget: int) -> Json:
+    """The item within a budget. Bulky fields are named in `omitted`; cut content gains its full `length`."""
+    if cost(item) <= budget:
+        return item
+    item = dict(item)
+    for name in sorted(item.keys() & _SHEDDABLE, key=lambda name: -cost(item[name])):
+        if cost({**item, "content": ""}) > budget // 2 and cost(item[name]) > budget // 20:
+            del item[name]
+            item["omitted"] = [*item.get("omitted", ()), name]
+    while (size := cost(item)) > budget and (content := item.get("content")):
+        item.setdefault("length", len(content))
+        item["content"] = content[: int(len(content) * min(budget / size, 0.95))]
+    return item
+
+
+def first_that_fit(items: Iterable[Json], budget: int) -> tuple[list[Json], bool]:
+    """The first items that fit the budget together, and whether any were left out."""
+    kept: list[Json] = []
+    left = budget - ENVELOPE_TOKENS
+    for item in items:
+        item = item if kept else shrunk(item, left)
+        left -= cost(item) + 1
+        if left < 0 and kept:
+            return kept, True
+        kept.append(item)
+    return kept, False

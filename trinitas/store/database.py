@@ -1,0 +1,149 @@
+"""One SQLite file, shared by this process's threads and by any number of other processes."""
+
+import contextlib
+import os
+import random
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+import apsw
+
+from trinitas.errors import StoreError
+from trinitas.private_files import open_private
+from trinitas.store import migrations
+
+Transaction: TypeAlias = apsw.Connection
+
+IDLE_READERS = 4
+_PRAGMAS = """
+    PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
+    PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608;
+"""
+_DAMAGED = "is damaged ({error}). Restore a backup, or move the file away to start afresh."
+_TROUBLE: dict[type[apsw.Error], str] = {
+    apsw.BusyError: "is locked by another process, which may be suspended. Resume or end it, and try again.",
+    apsw.FullError: "cannot grow: the disk is full. Free some space and try again.",
+    apsw.ReadOnlyError: "cannot be written. Check the permissions of the file and of its folder.",
+    apsw.CantOpenError: "cannot be opened. Check the path, and the permissions of the file and its folder.",
+    apsw.IOError: "could not be read or written ({error}). Check the disk and its free space.",
+    apsw.NotADBError: "is not a Trinitas database, or its header is damaged. Choose another path.",
+    apsw.CorruptError: _DAMAGED,
+}
+
+
+class Database:
+    def __init__(self, path: Path, lock_timeout: float) -> None:
+        self.path = path
+        self._lock_timeout = lock_timeout
+        self._idle_readers: list[apsw.Connection] = []
+        self._writing = threading.Lock()
+        self._durable = True
+        self._closed = False
+        with self._explained():
+            # Never open an existing file by hand: closing it would drop SQLite's locks in this process.
+            if not path.exists():
+                with contextlib.suppress(FileExistsError):
+                    os.close(open_private(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
+            self._writer = self._connect()
+            try:
+                migrations.prepare(self._writer, path)
+            except BaseException:
+                self._writer.close()
+                raise
+
+    @contextlib.contextmanager
+    def read(self) -> Iterator[Transaction]:
+        """A snapshot. It never waits for a writer."""
+        with self._explained():
+            try:
+                reader = self._idle_readers.pop()
+            except IndexError:
+                reader = self._connect()
+            try:
+                with _transaction(reader, "BEGIN"):
+                    migrations.check_current(reader, self.path)
+                    yield reader
+            finally:
+                if len(self._idle_readers) < IDLE_READERS and not self._closed:
+                    self._idle_readers.append(reader)
+                else:
+                    reader.close()
+
+    @contextlib.contextmanager
+    def write(self, *, durable: bool = True) -> Iterator[Transaction]:
+        """All or nothing, and on the disk when the block ends. Index upkeep need not be `durable`."""
+        with self.writer() as writer:
+            if durable != self._durable:
+                writer.pragma("synchronous", "full" if durable else "normal")
+                self._durable = durable
+            with _transaction(writer, "BEGIN IMMEDIATE"):
+                # A newer Trinitas in another window may have migrated the file since it was opened.
+                migrations.check_current(writer, self.path)
+                yield writer
+
+    @contextlib.contextmanager
+    def writer(self) -> Iterator[apsw.Connection]:
+        """The writing connection outside any transaction, for this package's own upkeep."""
+        with self._explained():
+            if not self._writing.acquire(timeout=self._lock_timeout):
+                raise apsw.BusyError
+            try:
+                yield self._writer
+            finally:
+                self._writing.release()
+
+    def close(self) -> None:
+        self._closed = True
+        while self._idle_readers:
+            self._idle_readers.pop().close()
+        with self._writing:
+            self._writer.close()
+
+    def _connect(self) -> apsw.Connection:
+        connection = apsw.Connection(str(self.path), flags=apsw.SQLITE_OPEN_READWRITE)
+        connection.set_busy_handler(_Patience(self._lock_timeout))
+        # Nothing is folded into a file that has not been recognised yet, even on closing.
+        connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(migrations.has_log(self.path)))
+        connection.execute(_PRAGMAS).fetchall()
+        return connection
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        if self._closed:
+            raise StoreError(f"{self.path} was closed. Open a new Memory to use it again.")
+        try:
+            yield
+        except OSError as error:
+            raise StoreError(f"{self.path} cannot be used: {error.strerror or error}.") from error
+        except apsw.Error as error:
+            if type(error) not in _TROUBLE:
+                raise
+            raise StoreError(f"{self.path} {_TROUBLE[type(error)].format(error=error)}") from error
+
+
+class _Patience:
+    """Retries a lock often. SQLite's own handler backs off to 100 ms, and so starves among busy writers."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._deadline = 0.0
+
+    def __call__(self, attempts: int) -> bool:
+        if attempts == 0:
+            self._deadline = time.monotonic() + self._seconds
+        time.sleep(random.uniform(0.0005, 0.004))
+        return time.monotonic() < self._deadline
+
+
+@contextlib.contextmanager
+def _transaction(connection: apsw.Connection, begin: str) -> Iterator[None]:
+    connection.execute(begin)
+    try:
+        yield
+        connection.execute("COMMIT")
+    finally:
+        if connection.in_transaction:
+            connection.execute("ROLLBACK")

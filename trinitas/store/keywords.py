@@ -1,0 +1,68 @@
+"""The keyword and tag indexes.
+
+FTS5 keeps the postings and `search` scores them. Its own bm25() would weigh a word by how common it is in
+every namespace, and costs several times as much for each posting.
+"""
+
+import functools
+from collections.abc import Sequence
+
+import apsw
+
+from trinitas.store.database import Transaction
+
+Namespaces = Sequence[int] | None
+
+
+@functools.cache
+def _porter() -> apsw.FTS5Tokenizer:
+    return apsw.Connection(":memory:").fts5_tokenizer("porter", ["ascii"])
+
+
+def stem(word: str) -> str:
+    """SQLite's Porter stem of one word in lower-case ASCII."""
+    (token,) = _porter()(word.encode(), apsw.FTS5_TOKENIZE_DOCUMENT, None)
+    return str(token[-1])
+
+
+def put(tx: Transaction, key: int, ns: int, terms: Sequence[str], tags: Sequence[str]) -> None:
+    tx.execute("INSERT INTO words (rowid, terms) VALUES (?, ?)", (key, _in_namespace(terms, ns)))
+    if tags:
+        tx.executemany("INSERT OR IGNORE INTO tags VALUES (?, ?)", [(tag.casefold(), key) for tag in tags])
+
+
+def remove(tx: Transaction, key: int) -> None:
+    tx.execute("DELETE FROM words WHERE rowid = ?; DELETE FROM tags WHERE key = ?", (key, key))
+
+
+def occurrences(tx: Transaction, term: str, namespaces: Namespaces, limit: int) -> str:
+    """Comma-separated keys, one for each time that a memory has the term. The oldest come first."""
+    select = "SELECT group_concat(doc) FROM (SELECT doc FROM postings WHERE {} LIMIT ?)"
+    if namespaces is None:
+        return tx.execute(select.format("term > ? AND term < ?"), (f"{term}_", f"{term}_:", limit)).get or ""
+    parts = (tx.execute(select.format("term = ?"), (f"{term}_{ns}", limit)).get for ns in namespaces)
+    return ",".join(filter(None, parts))
+
+
+def newest_holding(tx: Transaction, terms: Sequence[str], namespaces: Namespaces, limit: int) -> str:
+    """Comma-separated keys of the memories that have these terms side by side."""
+    if namespaces is None:
+        namespaces = [number for (number,) in tx.execute("SELECT number FROM namespaces")]
+    # A term holds no ASCII but letters and digits, so it cannot close its quotes.
+    select = "SELECT group_concat(rowid) FROM (SELECT rowid FROM words(?) ORDER BY rowid DESC LIMIT ?)"
+    parts = (tx.execute(select, (f'"{_in_namespace(terms, ns)}"', limit)).get for ns in namespaces)
+    return ",".join(filter(None, parts))
+
+
+def terms_of(tx: Transaction, keys: Sequence[int]) -> dict[int, str]:
+    """Each memory's terms, in a form for `count_in`."""
+    query = "SELECT rowid, ' ' || terms FROM words WHERE rowid IN (SELECT value FROM json_each(?))"
+    return dict(tx.execute(query, (str(list(keys)),)))
+
+
+def count_in(terms: str, term: str) -> int:
+    return terms.count(f" {term}_")
+
+
+def _in_namespace(terms: Sequence[str], ns: int) -> str:
+    return f"_{ns} ".join([*terms, ""]).rstrip()

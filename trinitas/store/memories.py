@@ -1,0 +1,110 @@
+"""The memories themselves: rows in, records out."""
+
+import contextlib
+import hashlib
+import json
+from collections.abc import Generator, Sequence
+from typing import Any
+
+import msgspec
+
+from trinitas import times
+from trinitas.records import Record
+from trinitas.store.database import Transaction
+from trinitas.store.filters import Filter
+
+Position = tuple[int, int]
+"""A place in the order of time: when a memory was created, and its key."""
+
+_FIELDS = Record.__struct_fields__
+_TIMES = ("created_at", "updated_at", "expires_at")
+_JSON = ("tags", "refs", "metadata", "details")
+_WRITTEN = [name for name in (*_FIELDS, "digest") if name != "key"]
+_SELECT = f"SELECT {', '.join(_FIELDS)} FROM memories"
+_INSERT = f"INSERT INTO memories ({', '.join(_WRITTEN)}) VALUES ({', '.join(':' + n for n in _WRITTEN)})"
+
+
+def insert(tx: Transaction, record: Record) -> None:
+    """Store a new record, and set its key."""
+    tx.execute(_INSERT, _row(record))
+    record.key = tx.last_insert_rowid()
+
+
+def by_keys(tx: Transaction, keys: Sequence[int]) -> list[Record]:
+    """In the order of `keys`."""
+    rows = tx.execute(f"{_SELECT} WHERE key IN (SELECT value FROM json_each(?))", (json.dumps(keys),))
+    found = {record.key: record for record in map(_record, rows)}
+    return [found[key] for key in keys if key in found]
+
+
+def newest(
+    tx: Transaction, wanted: Filter, limit: int = -1, *, offset: int = 0, before: Position | None = None
+) -> Generator[Record, None, None]:
+    """Read lazily. A caller that stops early closes the generator, or the snapshot would outlive it."""
+    where, values = wanted.sql()
+    if before is not None:
+        where, values = f"{where} AND (created_at, key) < (?, ?)", [*values, *before]
+    rows = tx.execute(
+        f"{_SELECT} WHERE {where} ORDER BY created_at DESC, key DESC LIMIT ? OFFSET ?",
+        (*values, limit, offset),
+    )
+    with contextlib.closing(rows):
+        yield from map(_record, rows)
+
+
+def after_key(tx: Transaction, key: int, limit: int) -> list[Record]:
+    """Every memory in turn, a page at a time."""
+    return list(map(_record, tx.execute(f"{_SELECT} WHERE key > ? ORDER BY key LIMIT ?", (key, limit))))
+
+
+def keys(tx: Transaction, wanted: Filter) -> list[int]:
+    where, values = wanted.sql()
+    found: list[int] = msgspec.json.decode(
+        tx.execute(f"SELECT json_group_array(key) FROM memories WHERE {where}", values).get
+    )
+    return found
+
+
+def keys_holding(tx: Transaction, wanted: Filter, text: str, limit: int) -> list[int]:
+    """The newest memories that hold exactly this text. It reads them all, so it is a last resort."""
+    where, values = wanted.sql()
+    holds = "(instr(content, ?) OR instr(title, ?))"
+    query = f"SELECT key FROM memories WHERE {where} AND {holds} ORDER BY created_at DESC LIMIT ?"
+    return [key for (key,) in tx.execute(query, (*values, text, text, limit))]
+
+
+def count(tx: Transaction, wanted: Filter) -> int:
+    where, values = wanted.sql()
+    return int(tx.execute(f"SELECT count(*) FROM memories WHERE {where}", values).get)
+
+
+def twin(tx: Transaction, record: Record) -> Record | None:
+    """A current memory of the same namespace with the same content."""
+    where, values = Filter(namespaces=[record.ns]).sql()
+    query = f"{_SELECT} INDEXED BY memories_by_digest WHERE digest = ? AND {where} LIMIT 1"
+    return next(map(_record, tx.execute(query, (_digest(record), *values)).fetchall()), None)
+
+
+def _digest(record: Record) -> bytes | None:
+    if record.is_turn or record.status is not None:  # saying or planning a thing twice is no repeat
+        return None
+    return hashlib.sha256(record.content.strip().encode()).digest()[:16]
+
+
+def _row(record: Record) -> dict[str, Any]:
+    row = msgspec.structs.asdict(record)
+    for name in _TIMES:
+        row[name] = row[name] and times.to_ms(row[name])
+    for name in _JSON:
+        row[name] = msgspec.json.encode(row[name]).decode()
+    return row | {"digest": _digest(record)}
+
+
+def _record(values: tuple[Any, ...]) -> Record:
+    row = dict(zip(_FIELDS, values, strict=True))
+    for name in _TIMES:
+        row[name] = None if row[name] is None else times.from_ms(row[name])
+    for name in _JSON:
+        row[name] = msgspec.json.decode(row[name])
+    row["pinned"], row["archived"] = bool(row["pinned"]), bool(row["archived"])
+    return Record(**row)

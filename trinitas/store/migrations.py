@@ -1,0 +1,135 @@
+"""Recognise a file, and bring it to the current format.
+
+To change the format, edit `schema.sql` and append to `STEPS` the SQL that turns the last format into it.
+"""
+
+import os
+import time
+from pathlib import Path
+
+import apsw
+
+from trinitas.errors import StoreError
+from trinitas.private_files import open_private
+
+APPLICATION_ID = int.from_bytes(b"Trin")
+STEPS: list[str] = []
+"""`STEPS[0]` turns format 1 into format 2, and so on."""
+
+CHECK_SECONDS = 0.02
+WAL_SWITCH_SECONDS = 10.0
+
+
+def current_format() -> int:
+    return len(STEPS) + 1
+
+
+def has_log(path: Path) -> bool:
+    log = path.with_name(path.name + "-wal")
+    try:
+        return log.stat().st_size > 0
+    except FileNotFoundError:
+        return False
+
+
+def prepare(connection: apsw.Connection, path: Path) -> None:
+    """Leave the file ready for use, or raise without having changed it."""
+    with connection:
+        found = _format_of(connection, path)
+    if found:
+        _look_for_damage(connection)
+    else:
+        path.chmod(0o600)  # somebody else may have made the empty file
+    connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0)
+    _switch_to_wal(connection)
+    if found < current_format():
+        _upgrade(connection, path)
+
+
+def check_current(connection: apsw.Connection, path: Path) -> None:
+    found = connection.execute("PRAGMA user_version").get
+    if found != current_format():
+        raise _newer(path, found)
+
+
+def _format_of(connection: apsw.Connection, path: Path) -> int:
+    """0 for an empty database."""
+    owner, found = connection.pragma("application_id"), int(connection.pragma("user_version"))
+    if not (owner or found or connection.execute("SELECT count(*) FROM sqlite_schema").get):
+        return 0
+    if owner != APPLICATION_ID or found < 1:
+        raise StoreError(f"{path} is another program's database, not Trinitas's. Choose another path.")
+    if found > current_format():
+        raise _newer(path, found)
+    return found
+
+
+def _newer(path: Path, found: int) -> StoreError:
+    return StoreError(
+        f"{path} is in format {found}, from a newer Trinitas; this one reads up to format "
+        f"{current_format()}. Upgrade Trinitas and start it again."
+    )
+
+
+def _look_for_damage(connection: apsw.Connection) -> None:
+    """Check as much of the file as start-up can afford. Damage beyond that is reported when it is met."""
+    deadline = time.thread_time() + CHECK_SECONDS
+    connection.set_progress_handler(lambda: time.thread_time() > deadline, 200)
+    try:
+        verdict = connection.execute("PRAGMA quick_check(1)").get
+    except apsw.InterruptError:
+        return
+    finally:
+        connection.set_progress_handler(None)
+    if verdict != "ok" and time.thread_time() <= deadline:
+        raise apsw.CorruptError(" ".join(str(verdict).split()))
+
+
+def _switch_to_wal(connection: apsw.Connection) -> None:
+    # When processes race to do this, SQLite fails one of them at once instead of calling its busy handler.
+    deadline = time.monotonic() + WAL_SWITCH_SECONDS
+    while True:
+        try:
+            connection.pragma("journal_mode", "wal")
+            return
+        except apsw.BusyError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _upgrade(connection: apsw.Connection, path: Path) -> None:
+    connection.transaction_mode = "IMMEDIATE"
+    with connection:
+        found = _format_of(connection, path)  # another process may have been quicker
+        if 0 < found < current_format():
+            _back_up(path, path.with_name(f"{path.name}.format{found}.bak"))
+        for script in STEPS[found - 1 :] if found else [_schema()]:
+            try:
+                connection.execute(script).fetchall()
+            except (apsw.SQLError, apsw.ConstraintError) as error:
+                raise StoreError(
+                    f"{path} could not be migrated and stays in format {found}: {error}"
+                ) from error
+        connection.pragma("application_id", APPLICATION_ID)
+        connection.pragma("user_version", current_format())
+
+
+def _back_up(path: Path, copy: Path) -> None:
+    """The caller holds the write lock, so the copy is exactly what will be migrated."""
+    partial = copy.with_name(copy.name + ".partial")
+    os.close(open_private(partial, os.O_CREAT | os.O_TRUNC | os.O_WRONLY))
+    source, target = apsw.Connection(str(path)), apsw.Connection(str(partial))
+    try:
+        with target.backup("main", source, "main") as backup:
+            backup.step()
+    finally:
+        source.close()
+        target.close()
+    partial.replace(copy)
+
+
+def _schema() -> str:
+    shipped = Path(__file__).with_name("schema.sql")
+    in_checkout = Path(__file__).parents[2] / "schema.sql"
+    return (shipped if shipped.exists() else in_checkout).read_text(encoding="utf-8")

@@ -1,0 +1,53 @@
+"""Dialog turns, seen as conversations."""
+
+from typing import Any
+
+from trinitas import times
+from trinitas.records import Record, SessionStats
+from trinitas.store.database import Transaction
+from trinitas.store.filters import Filter
+
+
+def turn_before(tx: Transaction, turn: Record) -> int:
+    """The key of the turn that came before this one, or 0."""
+    query = """
+        SELECT key FROM memories
+        WHERE session_id = ? AND +ns = ? AND role IS NOT NULL AND (created_at, key) < (?, ?)
+        ORDER BY created_at DESC, key DESC LIMIT 1
+    """
+    return int(tx.execute(query, (turn.session_id, turn.ns, times.to_ms(turn.created_at), turn.key)).get or 0)
+
+
+def stats(tx: Transaction, session_id: str, turns: Filter) -> SessionStats:
+    where, values = turns.sql()
+    by_role: list[Any] = tx.execute(
+        f"SELECT role, count(*), min(created_at), max(created_at) FROM memories WHERE {where} GROUP BY role",
+        values,
+    ).fetchall()
+    visible, values = Filter(namespaces=turns.namespaces, archived=None, expired=None, superseded=None).sql()
+    reviews = f"SELECT count(*) FROM runs WHERE kind = 'review' AND session_id = ? AND {visible}"
+    return SessionStats(
+        session_id=session_id,
+        turn_count=sum(row[1] for row in by_role),
+        roles={row[0]: row[1] for row in by_role},
+        first_at=times.from_ms(min(row[2] for row in by_role)) if by_role else None,
+        last_at=times.from_ms(max(row[3] for row in by_role)) if by_role else None,
+        review_count=tx.execute(reviews, (session_id, *values)).get,
+    )
+
+
+def revision(tx: Transaction, turns: Filter) -> tuple[int, ...]:
+    """A value that changes when a turn is added, edited or removed."""
+    where, values = turns.sql()
+    return tuple(
+        tx.execute(f"SELECT count(*), total(version), total(key) FROM memories WHERE {where}", values).get
+    )
+
+
+def ids_starting(tx: Transaction, wanted: Filter, prefix: str, limit: int) -> list[str]:
+    where, values = wanted.sql()
+    query = f"""
+        SELECT DISTINCT session_id FROM memories INDEXED BY memories_by_session
+        WHERE session_id BETWEEN ? AND ? AND {where} ORDER BY session_id LIMIT ?
+    """
+    return [name for (name,) in tx.execute(query, (prefix, prefix + "\U0010ffff", *values, limit))]
