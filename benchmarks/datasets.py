@@ -1,0 +1,28 @@
+"""Public retrieval sets. `docs/benchmarks.md` has their sources, credits and format."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+DATA = Path(os.environ.get("BENCHMARK_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data")
+
+
+def load(name: str) -> list[dict]:
+    path = DATA / "retrieval" / f"{name}.json"
+    if not path.exists():
+        sys.exit(f"{path} is missing. docs/benchmarks.md says where the data comes from.")
+    return json.loads(path.read_bytes())
+
+
+def storing(item: dict) -> tuple[str, dict]:
+    """The tool call that stores an item."""
+    if "session" not in item:
+        return "capture", {"content": item["text"]}
+    turn = {"session_id": item["session"], "speaker": item["speaker"], "created_at": item["time"]}
+    return "store_dialog_turn", turn | {"role": "user", "content": item["text"]}
+
+
+def recall(question: dict, ids: dict[str, str], hits: list[dict]) -> float:
+    found = {hit["id"] for hit in hits}
+    return sum(ids[item] in found for item in question["evidence"]) / len(question["evidence"])

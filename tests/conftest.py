@@ -1,0 +1,69 @@
+import os
+from pathlib import Path
+
+import pytest
+from huggingface_hub import constants
+from hypothesis import HealthCheck, settings
+
+from tests.clients import StdioClient
+from trinitas import Memory
+from trinitas.search import model_files
+from trinitas.settings import DEFAULT_MODEL
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+MODEL_CACHE = constants.HF_HUB_CACHE
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """A scratch home and working folder, with embeddings off. Only the model cache is the real one."""
+    for name in list(os.environ):
+        if name.startswith(("TRINITAS_", "XDG_", "CLAUDE_", "GIT_DIR")):
+            monkeypatch.delenv(name)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.setenv("TRINITAS_HOME", str(tmp_path / "trinitas"))
+    monkeypatch.setenv("TRINITAS_EMBEDDINGS", "off")
+    monkeypatch.setenv("HF_HUB_CACHE", MODEL_CACHE)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "trinitas"
+
+
+@pytest.fixture(scope="session")
+def model_folder() -> Path:
+    return model_files.locate(DEFAULT_MODEL, lambda: None).folder
+
+
+@pytest.fixture
+def model(home, model_folder, monkeypatch):
+    """Turn the real embedding model on. Name this before the fixtures that should use it."""
+    monkeypatch.delenv("TRINITAS_EMBEDDINGS")
+
+
+@pytest.fixture
+def memory(home):
+    with Memory() as opened:
+        yield opened
+
+
+@pytest.fixture
+def start(home):
+    """Starts servers on stdio, and ends them after the test."""
+    started = []
+
+    def start_one(*arguments, **options):
+        started.append(StdioClient(*arguments, **options))
+        return started[-1]
+
+    yield start_one
+    for client in started:
+        client.close()
+
+
+@pytest.fixture
+def server(start):
+    return start()

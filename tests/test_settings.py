@@ -1,0 +1,42 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from trinitas import InvalidInput
+from trinitas.settings import Settings
+
+
+def write_config(home, text, encoding="utf-8"):
+    home.mkdir(exist_ok=True)
+    (home / "config.json").write_bytes(text.encode(encoding))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_flags_beat_variables_which_beat_the_file(home, monkeypatch, encoding):
+    config = {"ns": "file", "db": "file", "tools": ["memory", "dialog"]}
+    write_config(home, "\r\n" + json.dumps(config) + "\r\n", encoding)
+    monkeypatch.setenv("TRINITAS_NS", "variable")
+    monkeypatch.setenv("TRINITAS_DB", "variable")
+    chosen = Settings.load(db="flag", ns=None)
+    assert (chosen.db, chosen.ns, chosen.tools) == ("flag", "variable", "memory,dialog")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"ns": ', "Cannot read .*config.json.*line 1"),
+        ("[]", "one JSON object"),
+        ('{"colour": 1}', "colour in .* is not a setting"),
+        ('{"max_tokens_search": "many"}', "max_tokens_search in .* is wrong"),
+    ],
+)
+def test_a_bad_config_names_its_fault(home, text, message):
+    write_config(home, text)
+    with pytest.raises(InvalidInput, match=message):
+        Settings.load()
+
+
+def test_every_setting_is_documented():
+    page = (Path(__file__).parents[1] / "docs" / "settings.md").read_text(encoding="utf-8")
+    assert [name for name in Settings.__struct_fields__ if f"`TRINITAS_{name.upper()}`" not in page] == []

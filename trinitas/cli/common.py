@@ -1,0 +1,53 @@
+"""What all commands share: options, input, output and exit codes."""
+
+import io
+import json
+import logging
+import re
+import sys
+
+import click
+import msgspec
+
+from protocol.errors import Failure, RpcError
+from trinitas.errors import InvalidInput, TrinitasError
+
+db_option = click.option("--db", metavar="FILE", help="The database. Default: your own.")
+ns_option = click.option("--ns", metavar="NAME", help="The namespace. Default: this git project.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+_TERMINAL_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def run(command: click.Command) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # pipes on Windows would use the ANSI code page
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    logging.basicConfig(format="trinitas: %(message)s", level=logging.WARNING)
+    try:
+        command.main(windows_expand_args=False)
+    except (TrinitasError, Failure, RpcError) as error:
+        say(f"trinitas: {' '.join(str(error).split())}", err=True)
+        sys.exit(1)
+
+
+def say(text: str, *, err: bool = False) -> None:
+    """Print text that may be a user's, without letting it steer the terminal."""
+    click.echo(_TERMINAL_CONTROL.sub("\ufffd", text.replace("\r\n", "\n")), err=err)
+
+
+def say_json(value: object) -> None:
+    text = msgspec.json.format(msgspec.json.encode(value).decode(), indent=2 if sys.stdout.isatty() else -1)
+    click.echo(_TERMINAL_CONTROL.sub(lambda control: f"\\u{ord(control[0]):04x}", text))
+
+
+def argument_or_stdin(text: str) -> str:
+    if text != "-":
+        return text
+    data = sys.stdin.buffer.read()
+    try:
+        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").strip()
+    except UnicodeDecodeError as error:
+        raise InvalidInput(
+            f"Standard input is not UTF-8 or UTF-16 (byte {error.start}). Convert it first."
+        ) from None

@@ -1,0 +1,120 @@
+"""Memory from a shell."""
+
+import textwrap
+
+import click
+
+from protocol.call import Call, Peer
+from protocol.codec import decode
+from trinitas import shapes
+from trinitas.cli.common import argument_or_stdin, db_option, json_option, ns_option, say, say_json
+from trinitas.memory import Memory
+from trinitas.records import Mode
+from trinitas.shapes import Json
+from trinitas.tools.server import build_registry
+
+CLIENT = "trinitas-cli"
+
+
+def use_tool(memory: Memory, name: str, arguments: object) -> Json:
+    """Commands go through the tools, so that they obey the same rules and print the same JSON."""
+    registry = build_registry(memory)
+    result = registry.run_tool(Call(Peer("cli"), client=CLIENT), registry.tool(name), arguments)
+    assert isinstance(result, dict)
+    return result
+
+
+def show(item: Json) -> None:
+    heading = [item["id"], item.get("speaker") or item.get("role") or item["type"], item["created_at"][:10]]
+    heading += [f"#{tag}" for tag in item.get("tags", ())] + ([f"({item['why']})"] if "why" in item else [])
+    body = "\n".join(filter(None, (item.get("title"), item["content"].strip())))
+    say("  ".join(heading) + "\n" + textwrap.indent(body, "    "))
+
+
+def show_all(result: Json, key: str, as_json: bool) -> None:
+    if as_json:
+        say_json(result)
+        return
+    for item in result[key]:
+        show(item)
+    for remark in (None if result[key] else "Nothing found.", result.get("note"), result.get("hint")):
+        if remark:
+            say(remark, err=True)
+
+
+@click.command()
+@click.argument("text", nargs=-1, required=True)
+@click.option("--type", "kind", default="note", help="note, decision, learning, error or any word.")
+@click.option("--title", help="A heading for it.")
+@click.option("--tag", "--tags", "tags", multiple=True, help="A tag. Repeat it, or separate with commas.")
+@ns_option
+@db_option
+@json_option
+def remember(
+    text: tuple[str, ...],
+    kind: str,
+    title: str | None,
+    tags: tuple[str, ...],
+    ns: str | None,
+    db: str | None,
+    as_json: bool,
+) -> None:
+    """Store TEXT as a memory and print its id. "-" reads standard input."""
+    arguments = {
+        "content": argument_or_stdin(" ".join(text)),
+        "type": kind,
+        "title": title,
+        "tags": ",".join(tags),
+    }
+    with Memory(db, ns=ns) as memory:
+        saved = use_tool(memory, "capture", arguments)
+    if as_json:
+        say_json(saved)
+    else:
+        say(saved["id"])
+
+
+@click.command()
+@click.argument("query", nargs=-1, required=True)
+@click.option(
+    "--mode", type=click.Choice(["hybrid", "keyword", "vector"]), default="hybrid", help="How to match."
+)
+@click.option("--limit", "-n", type=click.IntRange(1, 100), default=10, help="The most hits to show.")
+@click.option("--type", "kind", help="Only memories of this type.")
+@click.option("--tag", "--tags", "tags", multiple=True, help="Only memories with this tag.")
+@ns_option
+@db_option
+@json_option
+def search(
+    query: tuple[str, ...],
+    mode: Mode,
+    limit: int,
+    kind: str | None,
+    tags: tuple[str, ...],
+    ns: str | None,
+    db: str | None,
+    as_json: bool,
+) -> None:
+    """Find the memories that bear on QUERY. --ns "*" searches every namespace."""
+    arguments = {"query": " ".join(query), "mode": mode, "limit": limit, "ns": ns}
+    with Memory(db) as memory:
+        found = use_tool(
+            memory, "search", arguments | {"filters": shapes.lean({"type": kind, "tags": ",".join(tags)})}
+        )
+    show_all(found, "results", as_json)
+
+
+@click.command()
+@click.argument("tool")
+@click.argument("arguments", metavar="[JSON]", default="{}")
+@ns_option
+@db_option
+@click.option("--json", is_flag=True, expose_value=False, help="The result is JSON in any case.")
+def call(tool: str, arguments: str, ns: str | None, db: str | None) -> None:
+    """Call any MCP tool and print its result. "-" reads the arguments from standard input."""
+    given = decode(argument_or_stdin(arguments).encode(errors="replace"))
+    with Memory(db, ns=ns) as memory:
+        say_json(use_tool(memory, tool, given))
+
+
+COMMANDS = (remember, search, call)

@@ -1,0 +1,105 @@
+"""The `dialog` toolset: conversations, turn by turn."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+import msgspec
+
+from protocol.arguments import about
+from protocol.registry import Effect
+from trinitas import __version__, shapes
+from trinitas.memory import Memory
+from trinitas.records import Role
+from trinitas.shapes import Json
+from trinitas.tools.toolset import Limit, Metadata, Ns, Offset, Time, Toolset
+
+toolset = Toolset("dialog")
+
+SessionNs = Annotated[str | None, about("Only if several namespaces use this session_id")]
+
+
+@toolset.tool(Effect.ADDS)
+def store_dialog_turn(
+    memory: Memory,
+    session_id: str,
+    role: Role,
+    content: str,
+    metadata: Metadata = None,
+    speaker: Annotated[str | None, about("The speaker's name")] = None,
+    created_at: Time = None,
+    ns: Ns = None,
+) -> Json:
+    """Append one message to a conversation's transcript. To keep a fact or decision, use capture."""
+    turn = memory.store_turn(
+        session_id, role, content, metadata=metadata, speaker=speaker, created_at=created_at, ns=ns
+    )
+    return shapes.shrunk(shapes.brief(turn), memory.settings.max_tokens_result)
+
+
+@toolset.tool(Effect.READS)
+def retrieve_recent_context(
+    memory: Memory, session_id: str, limit: Limit = 10, offset: Offset = 0, ns: SessionNs = None
+) -> Json:
+    """Read the last turns of one conversation (default 10), oldest first. offset skips the newest. To find
+    a certain turn, use search_memory."""
+    turns = memory.recent_turns(session_id, limit, offset=offset, ns=ns)
+    result = _turns(memory, session_id, map(shapes.brief, reversed(turns)))
+    result["turns"].reverse()
+    if result.get("truncated"):
+        result["hint"] = (
+            f"For earlier turns, call retrieve_recent_context with offset {offset + result['count']}."
+        )
+    return result
+
+
+@toolset.tool(Effect.READS)
+def search_memory(
+    memory: Memory,
+    session_id: str,
+    query: str,
+    limit: Limit = 20,
+    mode: Literal["substring", "keyword", "vector", "hybrid"] = "substring",
+    ns: SessionNs = None,
+) -> Json:
+    """Find turns in one conversation: by literal text (the default, newest first), or ranked with mode
+    "hybrid". To look across conversations and notes, use search."""
+    if mode == "substring":
+        turns = memory.turns_holding(session_id, query, limit, ns=ns)
+        result = _turns(memory, session_id, map(shapes.brief, turns))
+        if not turns:
+            result["hint"] = (
+                'No turn holds this exact text. Try mode "hybrid" to search by words and meaning.'
+            )
+    else:
+        hits = memory.search(query, mode=mode, ns=ns, limit=limit, type="turn", session_id=session_id)
+        result = _turns(memory, session_id, map(shapes.hit, hits))
+        result |= shapes.lean({"mode": hits.mode, "note": hits.note})
+    if result.get("truncated"):
+        result["hint"] = "More turns matched than fit. Use a more exact query."
+    return result
+
+
+@toolset.tool(Effect.READS)
+def get_session_stats(memory: Memory, session_id: str, ns: SessionNs = None) -> Json:
+    """Count one conversation's turns by role, with its first and last times, without reading it."""
+    stats = memory.session_stats(session_id, ns=ns)
+    return shapes.lean(msgspec.structs.asdict(stats)) | {"roles": stats.roles}
+
+
+@toolset.tool(Effect.READS)
+def ping_mcp(memory: Memory) -> Json:
+    """Check that memory works: the version, the default namespace and the embedding model's state."""
+    return {
+        "ok": True,
+        "version": __version__,
+        "ns": memory.ns,
+        "embedder": memory.embedder_state(),
+        "pending_embeddings": memory.pending_embeddings(),
+    }
+
+
+def _turns(memory: Memory, session_id: str, items: Iterable[Json]) -> Json:
+    turns, truncated = shapes.first_that_fit(items, memory.settings.max_tokens_result)
+    return {"session_id": session_id, "count": len(turns), "turns": turns} | (
+        {"truncated": True} if truncated else {}
+    )
