@@ -1,6 +1,6 @@
 """What a handler knows of the request that it serves, and how it reports on the way."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import anyio.from_thread
@@ -8,6 +8,7 @@ import anyio.from_thread
 from protocol.errors import Json, RequestId
 from protocol.jsonrpc import Send, notification
 
+STREAMABLE_HTTP = "http"
 LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 
 
@@ -20,8 +21,10 @@ class Peer:
     """What the application made of the peer's token."""
     headers: Mapping[str, str] = field(default_factory=dict)
     """HTTP headers, by their names in lower case."""
-    headers_repeat_body: bool = False
-    """Set on Streamable HTTP, where stateless requests must name their method in headers too."""
+    is_welcome: Callable[[], bool] = lambda: True
+    """False once its token has been revoked."""
+    before_request: Callable[[], None] = lambda: None
+    """May raise `RpcError` to refuse one."""
 
 
 @dataclass

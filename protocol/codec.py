@@ -42,9 +42,13 @@ def decode(payload: bytes) -> Any:
 
 def encode(message: Any) -> bytes:
     try:
-        return orjson.dumps(message)
+        data = orjson.dumps(message)
     except TypeError:  # an integer of more than 64 bits
-        return msgspec.json.encode(message)
+        data = msgspec.json.encode(message)
+    if not data.isascii():
+        for separator in "\x85\u2028\u2029":  # some clients' line readers end a line at these
+            data = data.replace(separator.encode(), b"\\u%04x" % ord(separator))
+    return data
 
 
 def recover_id(head: bytes, tail: bytes = b"") -> RequestId | None:

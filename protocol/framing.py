@@ -44,6 +44,8 @@ class Authorization:
     """The value of an `Authorization` header, on a line of its own or in a frame."""
 
     value: str
+    framing: Framing
+    """As far as the headers before it tell."""
 
 
 Event = Frame | Authorization
@@ -80,7 +82,9 @@ class Framer:
             name, value = header[1].lower(), header[2].strip()
             size += len(line)
             if name == b"authorization":
-                yield Authorization(value.decode("latin-1"))
+                yield Authorization(
+                    value.decode("latin-1"), Framing.CONTENT_LENGTH if headers else Framing.LINE
+                )
             elif size <= limits.HEADER_BYTES:
                 headers[name] = value
             line = yield from self._read_line()

@@ -83,7 +83,9 @@ class Dispatcher:
             except RpcError as error:
                 reply = error.reply(request_id)
             except Exception as error:
-                reply = _internal(error).reply(request_id)
+                log_failure(error)
+                problem = f"The server failed with {type(error).__name__}. Its log has the details."
+                reply = RpcError(INTERNAL_ERROR, problem).reply(request_id)
             finally:
                 del self._running[scope]
         return None if request_id is None else reply
@@ -108,8 +110,6 @@ def _params(message: Json) -> Json:
     return params
 
 
-def _internal(error: Exception) -> RpcError:
-    # An exception's message may quote what the user stored, so only its type and place are logged.
-    kind = type(error).__name__
-    log.error("%s while answering a request:\n%s", kind, "".join(traceback.format_tb(error.__traceback__)))
-    return RpcError(INTERNAL_ERROR, f"The server failed with {kind}. Its log has the details.")
+def log_failure(error: BaseException) -> None:
+    """An exception's message may quote what a user stored, so only its type and place are logged."""
+    log.error("Unexpected %s:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))

@@ -73,10 +73,6 @@ WITH_HANDSHAKE = {
 DATES = [STATELESS.date, *WITH_HANDSHAKE]
 
 
-class Refused(RpcError):
-    """The envelope is wrong, so no handler ran."""
-
-
 def negotiate(offered: object) -> Revision:
     """The answer to `initialize`: the client's revision if it is known, otherwise the newest that fits."""
     return WITH_HANDSHAKE.get(str(offered), NEWEST_WITH_HANDSHAKE)
@@ -85,6 +81,14 @@ def negotiate(offered: object) -> Revision:
 def meta_of(params: object) -> Json:
     meta = params.get("_meta") if isinstance(params, dict) else None
     return meta if isinstance(meta, dict) else {}
+
+
+def missing_meta(params: object) -> str | None:
+    """The first key that a stateless request must have and lacks."""
+    required = {META + "protocolVersion": str, META + "clientCapabilities": dict}
+    return next(
+        (key for key, kind in required.items() if not isinstance(meta_of(params).get(key), kind)), None
+    )
 
 
 def is_stateless(params: object, headers: Mapping[str, str] | None) -> bool:
@@ -96,16 +100,14 @@ def choose(request: Request, negotiated: Revision, headers: Mapping[str, str] | 
     """The revision of one request. `headers` are given only where they must repeat the body."""
     if not is_stateless(request.params, headers):
         return WITH_HANDSHAKE.get((headers or {}).get(VERSION_HEADER, ""), negotiated)
-    meta = meta_of(request.params)
-    for key, kind in (("protocolVersion", str), ("clientCapabilities", dict)):
-        if not isinstance(meta.get(META + key), kind):
-            raise Refused(INVALID_PARAMS, f'params._meta needs "{META}{key}".')
-    date = meta[META + "protocolVersion"]
+    if missing := missing_meta(request.params):
+        raise RpcError(INVALID_PARAMS, f'params._meta needs "{missing}".')
+    date = meta_of(request.params)[META + "protocolVersion"]
     if headers is not None:
         _check_headers(request, date, headers)
     if date not in DATES:
         problem = f"Protocol version {date[:40]} is not supported."
-        raise Refused(UNSUPPORTED_VERSION, problem, {"supported": DATES, "requested": date})
+        raise RpcError(UNSUPPORTED_VERSION, problem, {"supported": DATES, "requested": date})
     return WITH_HANDSHAKE.get(date, STATELESS)
 
 
@@ -115,7 +117,7 @@ def _check_headers(request: Request, date: str, headers: Mapping[str, str]) -> N
         expected["mcp-name"] = name
     for header, value in expected.items():
         if header not in headers or _unwrap(headers[header]) != value:
-            raise Refused(HEADER_MISMATCH, f"The {header} header is missing or disagrees with the body.")
+            raise RpcError(HEADER_MISMATCH, f"The {header} header is missing or disagrees with the body.")
 
 
 def _unwrap(value: str) -> str | None:

@@ -9,7 +9,7 @@ import anyio
 import anyio.to_thread
 
 from protocol import features, revisions
-from protocol.call import LOG_LEVELS, Call, Peer
+from protocol.call import LOG_LEVELS, STREAMABLE_HTTP, Call, Peer
 from protocol.errors import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
@@ -35,6 +35,8 @@ CAPABILITIES: Json = {
     "logging": {},
 }
 READ_PATIENCE_SECONDS = 1.0
+# More threads would only queue for the interpreter. Writes have their own, since they may wait for a lock.
+_READERS, _WRITERS = anyio.CapacityLimiter(8), anyio.CapacityLimiter(4)
 
 
 class Session:
@@ -54,8 +56,8 @@ class Session:
         return await self._dispatcher.dispatch(message, partial(self._serve, peer, send))
 
     async def push_updates(self, send: Send) -> None:
-        """Deliver what `resources/subscribe` asked for, until cancelled."""
-        await self._subscriptions.push(send, {})
+        """Deliver what `resources/subscribe` asked for, until the session is closed."""
+        await self._push_until_closed(self._subscriptions, send, {})
 
     def close(self) -> None:
         """End the requests that would otherwise stay open for ever. Others still finish."""
@@ -66,7 +68,8 @@ class Session:
             if request.method == "notifications/cancelled":
                 self._dispatcher.cancel(request.params.get("requestId"))
             return {}
-        headers = peer.headers if peer.headers_repeat_body else None
+        peer.before_request()
+        headers = peer.headers if peer.transport == STREAMABLE_HTTP else None
         revision = revisions.choose(request, self._negotiated, headers)
         if not revision.has(request.method):
             raise RpcError(METHOD_NOT_FOUND, f"{request.method} is not part of MCP {revision.date}.")
@@ -96,8 +99,14 @@ class Session:
         method, params = request.method, request.params
         if method in features.HANDLERS:
             work = partial(features.HANDLERS[method], self._registry, call, params)
-            async with self._in_turn(request):
-                return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
+            writes = (
+                method == "tools/call"
+                and self._registry.tool(param(params, "name", str)).effect != Effect.READS
+            )
+            async with self._in_turn(writes):
+                return await anyio.to_thread.run_sync(
+                    work, abandon_on_cancel=True, limiter=_WRITERS if writes else _READERS
+                )
         if method in features.LISTS:
             return features.list_page(self._registry, method, params)
         match method:
@@ -118,13 +127,11 @@ class Session:
         return {}
 
     @contextlib.asynccontextmanager
-    async def _in_turn(self, request: Request) -> AsyncIterator[None]:
+    async def _in_turn(self, writes: bool) -> AsyncIterator[None]:
         """Let writes that were sent without waiting take effect in order, and later reads see them.
 
         A read waits only briefly, so that a write that is stuck on a lock does not hold it up.
         """
-        is_tool = request.method == "tools/call"
-        writes = is_tool and self._registry.tool(param(request.params, "name", str)).effect != Effect.READS
         earlier, done = self._last_write, anyio.Event()
         if writes:
             self._last_write = done
@@ -160,11 +167,14 @@ class Session:
         tag = {"_meta": {META + "subscriptionId": request.id}}
         accepted = {"notifications": {"resourceSubscriptions": honoured} if honoured else {}}
         await send(notification("notifications/subscriptions/acknowledged", accepted | tag))
+        await self._push_until_closed(subscriptions, send, tag)
+        return tag
+
+    async def _push_until_closed(self, subscriptions: Subscriptions, send: Send, tag: Json) -> None:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(subscriptions.push, send, tag)
             await self._closed.wait()
             tasks.cancel_scope.cancel()
-        return tag
 
 
 def _log_level(params: Json) -> str:

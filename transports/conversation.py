@@ -14,6 +14,7 @@ from protocol.errors import Json, Unreadable
 from protocol.registry import Registry
 from protocol.session import Session
 
+Task = Callable[[], Awaitable[None]]
 Write = Callable[[bytes], Awaitable[None]]
 """Sends one encoded message, and raises one of `GONE` if the peer has left."""
 
@@ -27,17 +28,26 @@ class Conversation:
         self._slots = anyio.Semaphore(limits.IN_FLIGHT, fast_acquire=True)
         self._writing = anyio.Lock(fast_acquire=True)
         self._write: Write | None = None
+        self._is_over = False
 
     async def accept(self, payload: bytes | Unreadable, peer: Peer, write: Write) -> None:
         """Start to answer a message. This waits while too many are in flight, which slows the reading."""
         self._write = write
         await self._slots.acquire()
+        if self._is_over:
+            self._slots.release()
+            raise anyio.ClosedResourceError
         self._tasks.start_soon(self._answer, payload, peer, write)
 
     async def push(self, message: Json) -> None:
         """Send a message that answers nothing, in the way that the peer last spoke."""
         if self._write is not None:
             await self._send(self._write, message)
+
+    def close(self) -> None:
+        """Take no more messages. Those in flight are still answered."""
+        self._is_over = True
+        self._session.close()
 
     async def _answer(self, payload: bytes | Unreadable, peer: Peer, write: Write) -> None:
         try:
@@ -63,13 +73,31 @@ class Conversation:
 
 
 @contextlib.asynccontextmanager
-async def converse(registry: Registry) -> AsyncIterator[Conversation]:
-    """Leaving the block waits for the answers still owed. If the peer leaves, the block is cancelled."""
+async def converse(registry: Registry, *endings: Task) -> AsyncIterator[Conversation]:
+    """Leaving the block waits for the answers still owed.
+
+    The block and those answers are cancelled if the peer leaves, or if one of `endings` returns.
+    """
     session = Session(registry)
-    async with anyio.create_task_group() as updates:
+    async with anyio.create_task_group() as background:
         async with anyio.create_task_group() as answers:
             conversation = Conversation(session, answers)
-            updates.start_soon(session.push_updates, conversation.push)
-            yield conversation
-            session.close()
-        updates.cancel_scope.cancel()
+            background.start_soon(session.push_updates, conversation.push)
+            for ending in endings:
+                background.start_soon(_cancel_after, ending, answers.cancel_scope)
+            try:
+                yield conversation
+            finally:
+                conversation.close()
+        background.cancel_scope.cancel()
+
+
+async def first_to_finish(*tasks: Task) -> None:
+    async with anyio.create_task_group() as group:
+        for task in tasks:
+            group.start_soon(_cancel_after, task, group.cancel_scope)
+
+
+async def _cancel_after(task: Task, scope: anyio.CancelScope) -> None:
+    await task()
+    scope.cancel()

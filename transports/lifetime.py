@@ -18,17 +18,17 @@ class Lifetime:
         self.stopping = False
         self._grace_seconds = grace_seconds
         self._waiting_for_work: set[anyio.CancelScope] = set()
+        self._in_flight = 0
         self._everything = anyio.CancelScope()
 
     async def run(self, services: Iterable[Service]) -> None:
-        """Run until every service has returned, or the grace period after `stop` is over."""
-        async with anyio.create_task_group() as watchers:
-            await watchers.start(self._stop_on_signal)
-            with self._everything:
-                async with anyio.create_task_group() as tasks:
-                    for service in services:
-                        tasks.start_soon(service)
-            watchers.cancel_scope.cancel()
+        """Run until `stop` was called, and the work in flight has finished or used up its grace."""
+        with self._everything:
+            async with anyio.create_task_group() as tasks:
+                await tasks.start(self._stop_on_signal)
+                for service in services:
+                    tasks.start_soon(service)
+                await anyio.sleep_forever()
 
     def stop(self) -> None:
         if not self.stopping:
@@ -36,6 +36,17 @@ class Lifetime:
             self._everything.deadline = anyio.current_time() + self._grace_seconds
             for scope in self._waiting_for_work:
                 scope.cancel()
+            self._end_if_idle()
+
+    @contextlib.contextmanager
+    def working(self) -> Iterator[None]:
+        """A block that a stopping server waits for."""
+        self._in_flight += 1
+        try:
+            yield
+        finally:
+            self._in_flight -= 1
+            self._end_if_idle()
 
     @contextlib.contextmanager
     def until_stopping(self) -> Iterator[anyio.CancelScope]:
@@ -48,6 +59,10 @@ class Lifetime:
                 yield scope
             finally:
                 self._waiting_for_work.discard(scope)
+
+    def _end_if_idle(self) -> None:
+        if self.stopping and not self._in_flight:
+            self._everything.cancel()
 
     async def _stop_on_signal(self, task_status: anyio.abc.TaskStatus[None]) -> None:
         with contextlib.ExitStack() as stack:

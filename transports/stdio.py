@@ -81,9 +81,8 @@ def _is_pollable(descriptor: int) -> bool:
 async def serve_stdio(registry: Registry, lifetime: Lifetime, peer: Peer) -> None:
     """Serve until the client closes a pipe or dies, then stop the whole process's serving."""
     pipes, framer = Pipes(), Framer()
-    async with anyio.create_task_group() as watchers:
-        watchers.start_soon(_watch_parent, lifetime)
-        async with converse(registry) as conversation:
+    with lifetime.working():
+        async with converse(registry, _until_orphaned) as conversation:
             with lifetime.until_stopping():
                 while True:
                     data = await pipes.read()
@@ -94,13 +93,11 @@ async def serve_stdio(registry: Registry, lifetime: Lifetime, peer: Peer) -> Non
                             )
                     if not data:
                         break
-        watchers.cancel_scope.cancel()
     lifetime.stop()
 
 
-async def _watch_parent(lifetime: Lifetime) -> None:
+async def _until_orphaned() -> None:
     """A wrapper can keep the pipe open after the client has died, so that its end never comes."""
     parent = os.getppid()
     while os.getppid() == parent:
         await anyio.sleep(PARENT_POLL_SECONDS)
-    lifetime.stop()

@@ -34,6 +34,18 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     max_tokens_result: Budget = 20_000
     max_content_length: Positive = 1_000_000
     lock_timeout: Annotated[float, msgspec.Meta(gt=0)] = 15.0
+    read_only: bool = False
+    host: str = "127.0.0.1"
+    token: str | None = None
+    no_auth: bool = False
+    allow_host: str = ""
+    allow_origin: str = ""
+    tls_cert: str | None = None
+    tls_key: str | None = None
+    rate_limit: Annotated[int, msgspec.Meta(ge=0)] = 0
+    health_path: str = "/health"
+    ready_path: str = "/ready"
+    session_timeout: Annotated[float, msgspec.Meta(gt=0)] = 3600.0
     shutdown_timeout: Annotated[float, msgspec.Meta(ge=0)] = 10.0
 
     @classmethod
@@ -83,7 +95,7 @@ def _read_config(path: Path) -> dict[str, object]:
 
 
 def _convert(given: object, kind: Any, source: str) -> Any:
-    if isinstance(given, list):
+    if isinstance(given, list | tuple):
         given = ",".join(map(str, given))
     elif kind is bool and isinstance(given, str):
         given = _SWITCH_WORDS.get(given.lower(), given)

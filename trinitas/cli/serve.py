@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from functools import partial
+from typing import Any
 
 import click
 
@@ -15,27 +16,68 @@ from trinitas.tools.server import build_registry
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
-@click.option("--mcp", is_flag=True, help="Serve on standard input and output. This is the default.")
+@click.option("--mcp", is_flag=True, help="Serve on standard input and output, as it does by default.")
+@click.option("--http", metavar="[ADDR]", is_flag=False, flag_value="", help="Serve HTTP, SSE and WebSocket.")
+@click.option("--tcp", metavar="ADDR", help="Serve on a plain socket.")
+@click.option("--ws", metavar="ADDR", help="Serve WebSocket on a port of its own.")
+@click.option(
+    "--transport", type=click.Choice(["stdio", "streamable-http", "sse"]), help="Another way to choose."
+)
+@click.option("--host", help="The address to listen on, where ADDR names none. Default: 127.0.0.1.")
+@click.option("--port", type=click.IntRange(0, 65535), help="The HTTP port. Default: 8787 or the next free.")
 @click.option("--tools", metavar="SETS", help='The toolsets to list, separated by commas, or "all".')
+@click.option("--read-only", is_flag=True, help="Refuse every change.")
+@click.option("--no-auth", is_flag=True, help="Ask for no token. On loopback only.")
+@click.option(
+    "--allow-host", metavar="NAME", multiple=True, help="A further name that clients may use for it."
+)
+@click.option("--allow-origin", metavar="URL", multiple=True, help="A web origin that may use it, with CORS.")
+@click.option("--tls-cert", metavar="FILE", help="A PEM certificate chain: every port then uses TLS.")
+@click.option("--tls-key", metavar="FILE", help="Its private key, unless the chain's file holds it.")
 @ns_option
 @db_option
-def serve(mcp: bool, tools: str | None, ns: str | None, db: str | None) -> None:
-    """Serve memory to an MCP client."""
+def serve(
+    mcp: bool,
+    http: str | None,
+    tcp: str | None,
+    ws: str | None,
+    transport: str | None,
+    port: int | None,
+    **flags: Any,
+) -> None:
+    """Serve memory to MCP clients, on any mix of transports. ADDR is a port, host:port or a URL."""
     import anyio
 
-    from transports.lifetime import Lifetime
+    from transports.lifetime import Lifetime, Service
     from transports.stdio import serve_stdio
 
-    if sys.platform == "win32":
+    if http and port is not None:
+        raise click.UsageError("Give the HTTP port once: with --http or with --port.")
+    by_host_or_port = (port is not None or flags["host"]) and not (transport or mcp or tcp or ws)
+    if not http and (http == "" or transport in ("streamable-http", "sse") or by_host_or_port):
+        http = "" if port is None else str(port)
+    wanted = {kind: text for kind, text in {"http": http, "ws": ws, "tcp": tcp}.items() if text is not None}
+    on_stdio = mcp or transport == "stdio" or not wanted
+    if on_stdio and sys.platform == "win32":
         import numpy  # noqa: F401  # there, its first import hangs while another thread reads a piped stdin
 
-    async def run(memory: Memory) -> None:
-        lifetime = Lifetime(memory.settings.shutdown_timeout)
-        await lifetime.run([partial(serve_stdio, registry, lifetime, Peer("stdio"))])
-
-    with Memory(db, ns=ns, tools=tools, download_patience=0) as memory:
+    settings: dict[str, Any] = {name: value for name, value in flags.items() if value and name != "db"}
+    with Memory(flags["db"], download_patience=0, **settings) as memory:
         registry = build_registry(memory)
+        endpoints = None
+        if wanted:
+            from trinitas.cli.endpoints import Endpoints
+
+            endpoints = Endpoints(memory, wanted)
+
+        async def run() -> None:
+            lifetime = Lifetime(memory.settings.shutdown_timeout)
+            services: list[Service] = endpoints.services(registry, lifetime) if endpoints else []
+            if on_stdio:
+                services.append(partial(serve_stdio, registry, lifetime, Peer("stdio")))
+            await lifetime.run(services)
+
         gc.freeze()  # what is loaded by now stays, and need not be traced again
         with contextlib.suppress(KeyboardInterrupt):
-            anyio.run(run, memory)
+            anyio.run(run)
     os._exit(0)  # threads that are blocked on a pipe or a download must not keep the process alive

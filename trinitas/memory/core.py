@@ -41,7 +41,7 @@ class Core:
         here = project.current()
         if home is None and here is not None:
             home = _namespace_of(here, self.engine.database)
-        self.scope = Scope(home=home, project=here)
+        self.scope = Scope(home=home, project=here, read_only=self.settings.read_only)
 
     def __enter__(self) -> Self:
         return self

@@ -17,7 +17,8 @@ from trinitas.store import migrations
 
 Transaction: TypeAlias = apsw.Connection
 
-IDLE_READERS = 4
+IDLE_READERS = 12
+CLOSE_SECONDS = 1.0
 _PRAGMAS = """
     PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
     PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608;
@@ -95,12 +96,24 @@ class Database:
             finally:
                 self._writing.release()
 
+    def is_usable(self) -> bool:
+        """Asked of a new connection, since an open one still reads a file that was deleted or replaced."""
+        try:
+            with self._explained(), contextlib.closing(self._connect()) as connection:
+                migrations.check_current(connection, self.path)
+                connection.execute("SELECT max(key) FROM memories").fetchall()
+                return not connection.readonly("main")
+        except (StoreError, apsw.Error):
+            return False
+
     def close(self) -> None:
         self._closed = True
         while self._idle_readers:
             self._idle_readers.pop().close()
-        with self._writing:
+        # A write that is stuck on another process's lock must not hold up an exit.
+        if self._writing.acquire(timeout=CLOSE_SECONDS):
             self._writer.close()
+            self._writing.release()
 
     def _connect(self) -> apsw.Connection:
         connection = apsw.Connection(str(self.path), flags=apsw.SQLITE_OPEN_READWRITE)

@@ -10,8 +10,9 @@ from protocol.call import Call
 from protocol.registry import Blocks, Completer, Effect, Registry, Tool
 from trinitas import __version__
 from trinitas.errors import InvalidInput, NotFound, TrinitasError
-from trinitas.memory import Memory
+from trinitas.memory import Memory, checks
 from trinitas.shapes import Json
+from trinitas.store.tokens import Grant
 from trinitas.tools import dialog
 from trinitas.tools import memory as memory_tools
 from trinitas.tools.resources import RESOURCES
@@ -19,6 +20,7 @@ from trinitas.tools.resources import RESOURCES
 T = TypeVar("T")
 
 TOOLSETS = {module.toolset.name: module.toolset for module in (memory_tools, dialog)}
+NAMESPACE_HEADER = "trinitas-namespace"
 ON_REQUEST = ("manage", "layers", "minds")
 INSTRUCTIONS = """\
 Trinitas is your lasting memory, kept per project. Before you ask the user something that they may have told \
@@ -85,7 +87,21 @@ class _Gate:
         return {name: self.around(completer) for name, completer in completers.items()}
 
     def _view(self, call: Call) -> Memory:
-        return self._memory.scoped(client=call.client)
+        grant, server = call.peer.grant, self._memory
+        if not isinstance(grant, Grant):  # stdio and the command line, which run in the user's project
+            return server.scoped(client=call.client)
+        asked = checks.optional_name(call.peer.headers.get(NAMESPACE_HEADER), "The Trinitas-Namespace header")
+        view = server.scoped(
+            home=server.settings.ns or asked,
+            allowed=grant.namespaces,
+            read_only=grant.read_only or server.scope.read_only,
+            client=call.client,
+            token_name=grant.name,
+            project=None,
+        )
+        if asked and not server.settings.ns:
+            view.scope.to_write(asked)  # refused, so that nothing lands where the client did not mean it to
+        return view
 
 
 @contextlib.contextmanager

@@ -1,0 +1,157 @@
+"""Streamable HTTP in both eras: a message in each POST, answered as JSON or as a stream of events."""
+
+import contextlib
+import secrets
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import anyio
+
+from protocol import errors, revisions
+from protocol.call import Peer
+from protocol.codec import decode, encode
+from protocol.errors import Json, Unreadable
+from protocol.session import Session
+from transports.conversation import first_to_finish
+from transports.guard import TOO_MANY_REQUESTS, until_revoked
+from transports.http.exchange import Exchange, Refusal
+from transports.network import Network
+
+SESSION_HEADER = "mcp-session-id"
+MOST_SESSIONS_A_TOKEN = 4096
+
+_STATUS_OF_ERROR = {
+    errors.INVALID_REQUEST: 400,
+    errors.HEADER_MISMATCH: 400,
+    errors.MISSING_CAPABILITY: 400,
+    errors.UNSUPPORTED_VERSION: 400,
+    TOO_MANY_REQUESTS: 429,
+}
+
+
+@dataclass
+class _Held:
+    session: Session
+    in_use: int = 0
+    last_used: float = field(default_factory=time.monotonic)
+
+
+class Streamable:
+    def __init__(self, network: Network, session_seconds: float) -> None:
+        self._network = network
+        self._session_seconds = session_seconds
+        # By token first, so that no token can use, or crowd out, another's sessions.
+        self._sessions: dict[object, dict[str, _Held]] = {}
+
+    async def post(self, exchange: Exchange, peer: Peer) -> None:
+        try:
+            message = decode(await exchange.read_body())
+        except Unreadable as error:
+            await exchange.respond(400, error.reply(error.request_id))
+            return
+        request = message if isinstance(message, dict) else {}
+        stateless = revisions.is_stateless(request.get("params"), peer.headers)
+        if request.get("method") == "initialize" and not stateless:
+            exchange.headers[SESSION_HEADER] = exchange.response_headers[SESSION_HEADER] = self._open(peer)
+        if stateless or SESSION_HEADER not in exchange.headers:
+            await self._answer(exchange, peer, Session(self._network.registry), message, stateless)
+        else:
+            with self._using(exchange, peer) as session:
+                await self._answer(exchange, peer, session, message, stateless)
+
+    async def get(self, exchange: Exchange, peer: Peer) -> None:
+        """The stream on which a session hears of the resources that it watches."""
+        with self._using(exchange, peer) as session:
+            await exchange.start_events()
+            with self._network.lifetime.until_stopping():
+                await first_to_finish(
+                    partial(session.push_updates, lambda note: exchange.send_event(encode(note))),
+                    exchange.until_disconnected,
+                    partial(until_revoked, peer),
+                )
+            await exchange.end_events()
+
+    async def delete(self, exchange: Exchange, peer: Peer) -> None:
+        with self._using(exchange, peer) as session:
+            session.close()
+            del self._sessions[peer.grant][exchange.headers[SESSION_HEADER]]
+        await exchange.respond(200)
+
+    async def _answer(
+        self, exchange: Exchange, peer: Peer, session: Session, message: Any, stateless: bool
+    ) -> None:
+        accepted = exchange.headers.get("accept", "")
+        listens = isinstance(message, dict) and message.get("method") == "subscriptions/listen"
+        reply: Json | list[Json] | None = None
+
+        async def notify(note: Json) -> None:
+            if listens or "text/event-stream" in accepted:
+                await exchange.send_event(encode(note))
+
+        async def handle() -> None:
+            nonlocal reply
+            reply = await session.handle(message, peer, notify)
+
+        async def close_when_stopping() -> None:
+            with self._network.lifetime.until_stopping():
+                await until_revoked(peer)
+            session.close()
+            await anyio.sleep_forever()
+
+        if stateless:  # only this era takes a disconnection as cancelling
+            await first_to_finish(handle, exchange.until_disconnected, *[close_when_stopping] * listens)
+        else:
+            await handle()
+
+        status = _status(message, reply, stateless)
+        if exchange.has_answered or (status == 200 and accepted.strip() == "text/event-stream"):
+            if reply is not None:
+                await exchange.send_event(encode(reply))
+            await exchange.end_events()
+        elif status == 429 and isinstance(reply, dict):
+            await exchange.respond(status, reply, {"retry-after": str(reply["error"]["data"]["retryAfter"])})
+        else:
+            await exchange.respond(status, reply)
+
+    def _open(self, peer: Peer) -> str:
+        sessions = self._sessions.setdefault(peer.grant, {})
+        for name in [name for name, held in sessions.items() if self._has_expired(held)]:
+            del sessions[name]
+        if len(sessions) >= MOST_SESSIONS_A_TOKEN:
+            del sessions[min(sessions, key=lambda name: (sessions[name].in_use, sessions[name].last_used))]
+        name = secrets.token_urlsafe(24)
+        sessions[name] = _Held(Session(self._network.registry))
+        return name
+
+    def _has_expired(self, held: _Held) -> bool:
+        return not held.in_use and time.monotonic() - held.last_used > self._session_seconds
+
+    @contextlib.contextmanager
+    def _using(self, exchange: Exchange, peer: Peer) -> Iterator[Session]:
+        if SESSION_HEADER not in exchange.headers or revisions.is_stateless(None, peer.headers):
+            raise Refusal(405, "Send MCP messages here with POST.", {"allow": "POST"})
+        held = self._sessions.get(peer.grant, {}).get(exchange.headers[SESSION_HEADER])
+        if held is None or self._has_expired(held):
+            raise Refusal(404, "The session has ended. Send initialize again.")
+        held.in_use += 1
+        try:
+            yield held.session
+        finally:
+            held.in_use -= 1
+            held.last_used = time.monotonic()
+
+
+def _status(message: Any, reply: Json | list[Json] | None, stateless: bool) -> int:
+    if reply is None:
+        return 202
+    if isinstance(reply, list) or "error" not in reply:
+        return 200
+    code = reply["error"]["code"]
+    if stateless and code == errors.METHOD_NOT_FOUND:
+        return 404
+    if stateless and code == errors.INVALID_PARAMS and revisions.missing_meta(message.get("params")):
+        return 400
+    return _STATUS_OF_ERROR.get(code, 200)

@@ -1,0 +1,102 @@
+"""Tokens: the owner's, kept in a private file, and named ones, kept as digests in the database."""
+
+import contextlib
+import hashlib
+import hmac
+import json
+import os
+import secrets
+from collections.abc import Sequence
+from pathlib import Path
+
+from trinitas.errors import InvalidInput, NotFound, StoreError
+from trinitas.memory import Memory, checks
+from trinitas.memory.scope import EVERY
+from trinitas.private_files import open_private
+from trinitas.store import tokens
+from trinitas.store.tokens import Grant
+
+OWNER = Grant("owner")
+ANYONE = Grant(None)
+
+
+class Access:
+    def __init__(self, memory: Memory) -> None:
+        self._database = memory.engine.database
+        self._from_settings = memory.settings.token
+        self._file = Path(memory.settings.home) / "token"
+
+    def authenticate(self, token: str) -> Grant | None:
+        """Nothing is cached, so a token that is rotated or revoked stops working at once."""
+        if not token:
+            return None
+        digest = _digest(token)
+        try:
+            if hmac.compare_digest(digest, _digest(self._from_settings or self._read_file())):
+                return OWNER
+            # The time that this look-up takes depends on the digest, which tells nothing of any token.
+            with self._database.read() as tx:
+                return tokens.find(tx, digest)
+        except StoreError:
+            return None
+
+    def owner_token(self) -> str:
+        """It is made on first use."""
+        if not (self._from_settings or self._read_file()):
+            self._write_file(replace=self._file.exists())
+        return self._from_settings or self._read_file()
+
+    def rotate(self) -> str:
+        if self._from_settings:
+            raise InvalidInput("The token is set by TRINITAS_TOKEN or in config.json. Change it there.")
+        self._write_file(replace=True)
+        return self._read_file()
+
+    def create(self, name: str, namespaces: Sequence[str], read_only: bool) -> str:
+        name = checks.name(name, "name")
+        limits = tuple(checks.name(ns, "ns") for ns in namespaces)
+        grant, token = Grant(name, None if not limits or EVERY in limits else limits, read_only), _new_token()
+        with self._database.write() as tx:
+            if name == OWNER.name or not tokens.add(tx, grant, _digest(token)):
+                raise InvalidInput(
+                    f"A token is already named {name!r}. Choose another name, or revoke that one."
+                )
+        return token
+
+    def revoke(self, name: str) -> None:
+        with self._database.write() as tx:
+            if not tokens.remove(tx, checks.name(name, "name")):
+                raise NotFound(f"No token is named {name!r}. `trinitas token list` shows them.")
+
+    def named(self) -> list[Grant]:
+        with self._database.read() as tx:
+            return tokens.every(tx)
+
+    def _read_file(self) -> str:
+        try:
+            data = self._file.read_bytes()
+            return data.decode(json.detect_encoding(data)).strip()
+        except FileNotFoundError:
+            return ""
+        except (OSError, UnicodeError) as error:
+            raise StoreError(f"{self._file} cannot be read: {error}") from None
+
+    def _write_file(self, replace: bool) -> None:
+        """Readers see a whole token or none. Of two processes that both make the first, one wins."""
+        draft = self._file.with_name(f"token.{os.getpid()}")
+        try:
+            with open(draft, "w", encoding="ascii", opener=open_private) as file:
+                print(_new_token(), file=file)
+            with contextlib.suppress(FileExistsError):
+                (os.replace if replace else os.link)(draft, self._file)
+            draft.unlink(missing_ok=True)
+        except OSError as error:
+            raise StoreError(f"{self._file} cannot be written: {error.strerror}.") from None
+
+
+def _new_token() -> str:
+    return "trn_" + secrets.token_urlsafe(32)
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode(errors="replace")).digest()
