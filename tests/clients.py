@@ -7,8 +7,8 @@ import os
 import queue
 import subprocess
 import sysconfig
-import tempfile
 import threading
+import uuid
 from pathlib import Path
 
 PROGRAMS = Path(sysconfig.get_path("scripts"))
@@ -46,6 +46,7 @@ class Client:
     def __init__(self):
         self.inbox = queue.Queue()
         self.notifications = []
+        self.ended = threading.Event()
         self._ids = itertools.count(1000)
 
     def send(self, message):
@@ -83,6 +84,7 @@ class Client:
             with contextlib.suppress(Exception):  # the connection was closed under it
                 for message in messages:
                     self.inbox.put(message)
+            self.ended.set()
 
         threading.Thread(target=pump, daemon=True).start()
 
@@ -90,12 +92,12 @@ class Client:
 class StdioClient(Client):
     def __init__(self, *arguments, command=(TRINITAS, "serve"), env=None, cwd=None):
         super().__init__()
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._log = Path(f"server-{uuid.uuid4().hex}.log").absolute()
         self.process = subprocess.Popen(
             [*command, *map(str, arguments)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=self._log,
+            stderr=self._log.open("wb"),
             env=os.environ | (env or {}),
             cwd=cwd,
         )
@@ -106,8 +108,7 @@ class StdioClient(Client):
         self.process.stdin.flush()
 
     def log(self):
-        self._log.seek(0)
-        return self._log.read().decode()
+        return self._log.read_text(encoding="utf-8")
 
     def close(self):
         with contextlib.suppress(OSError):

@@ -6,6 +6,7 @@ from huggingface_hub import constants
 from hypothesis import HealthCheck, settings
 
 from tests.clients import StdioClient
+from tests.network import Listening
 from trinitas import Memory
 from trinitas.search import model_files
 from trinitas.settings import DEFAULT_MODEL
@@ -50,20 +51,30 @@ def memory(home):
         yield opened
 
 
-@pytest.fixture
-def start(home):
-    """Starts servers on stdio, and ends them after the test."""
+def _starting(kind):
     started = []
 
     def start_one(*arguments, **options):
-        started.append(StdioClient(*arguments, **options))
+        started.append(kind(*arguments, **options))
         return started[-1]
 
     yield start_one
-    for client in started:
-        client.close()
+    for one in started:
+        one.close()
+
+
+@pytest.fixture
+def start(home):
+    """Starts servers on stdio, and ends them after the test."""
+    yield from _starting(StdioClient)
 
 
 @pytest.fixture
 def server(start):
     return start()
+
+
+@pytest.fixture
+def listen(home):
+    """Starts servers on loopback ports, and ends them after the test."""
+    yield from _starting(Listening)

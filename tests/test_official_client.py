@@ -3,8 +3,11 @@
 import os
 
 import anyio
+import httpx2
 import pytest
 from mcp import Client, StdioServerParameters
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
 
 from benchmarks import datasets
 from tests import public_data
@@ -31,3 +34,25 @@ def test_a_conversation_is_stored_and_its_evidence_found_after_a_restart(model, 
         return sum(recalls) / len(recalls)
 
     assert anyio.run(main) >= 0.78
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+@pytest.mark.parametrize("transport", ["http", "sse"])
+def test_it_lists_and_calls_tools_over_the_network(listen, transport, mode):
+    site = listen()
+    headers = {"Authorization": f"Bearer {site.token}"}
+
+    async def main():
+        async with httpx2.AsyncClient(headers=headers) as web:
+            url = site.url(transport)
+            link = (
+                sse_client(url, headers)
+                if transport == "sse"
+                else streamable_http_client(url, http_client=web)
+            )
+            async with Client(link, mode=mode) as client:
+                assert "capture" in [tool.name for tool in (await client.list_tools()).tools]
+                await client.call_tool("capture", {"content": "from the official client"})
+
+    anyio.run(main)
+    assert site.connect().found("official") == ["from the official client"]
