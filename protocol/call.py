@@ -3,10 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-import anyio.from_thread
-
 from protocol.errors import Json, RequestId
-from protocol.jsonrpc import Send, notification
+from protocol.jsonrpc import notification
 
 STREAMABLE_HTTP = "http"
 LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
@@ -34,7 +32,7 @@ class Call:
     peer: Peer
     client: str | None = None
     capabilities: Json = field(default_factory=dict)
-    send: Send | None = None
+    send: Callable[[Json], None] | None = None
     progress_token: RequestId | None = None
     log_level: str | None = None
     over: bool = False
@@ -54,4 +52,4 @@ class Call:
 
     def _notify(self, method: str, params: Json) -> None:
         if not self.over and self.send is not None:
-            anyio.from_thread.run(self.send, notification(method, params))
+            self.send(notification(method, params))

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import anyio
-import anyio.to_thread
 
 from protocol import features, revisions
 from protocol.call import LOG_LEVELS, STREAMABLE_HTTP, Call, Peer
@@ -26,6 +25,7 @@ from protocol.jsonrpc import Dispatcher, Request, Send, is_id, notification
 from protocol.registry import Effect, Registry
 from protocol.revisions import META, Revision
 from protocol.subscriptions import Subscriptions
+from protocol.workers import for_workers, in_worker
 
 CAPABILITIES: Json = {
     "tools": {},
@@ -35,8 +35,6 @@ CAPABILITIES: Json = {
     "logging": {},
 }
 READ_PATIENCE_SECONDS = 1.0
-# More threads would only queue for the interpreter. Writes have their own, since they may wait for a lock.
-_READERS, _WRITERS = anyio.CapacityLimiter(8), anyio.CapacityLimiter(4)
 
 
 class Session:
@@ -90,7 +88,7 @@ class Session:
             peer,
             client=str(client["name"])[:80] if isinstance(client, dict) and "name" in client else None,
             capabilities=told.get("clientCapabilities") or {},
-            send=send,
+            send=for_workers(send),
             progress_token=token if is_id(token) else None,
             log_level=told.get("logLevel"),
         )
@@ -104,9 +102,7 @@ class Session:
                 and self._registry.tool(param(params, "name", str)).effect != Effect.READS
             )
             async with self._in_turn(writes):
-                return await anyio.to_thread.run_sync(
-                    work, abandon_on_cancel=True, limiter=_WRITERS if writes else _READERS
-                )
+                return await in_worker(work, writes=writes)
         if method in features.LISTS:
             return features.list_page(self._registry, method, params)
         match method:

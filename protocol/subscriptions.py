@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 import anyio
-import anyio.to_thread
 
 from protocol import limits
 from protocol.call import Call
 from protocol.errors import INVALID_PARAMS, Failure, Json, NotFound, RpcError
 from protocol.jsonrpc import Send, notification
 from protocol.registry import Registry
+from protocol.workers import in_worker
 
 POLL_SECONDS = 0.25
 
@@ -31,7 +31,7 @@ class Subscriptions:
         if uri not in self._probes and len(self._probes) >= limits.SUBSCRIPTIONS:
             raise RpcError(INVALID_PARAMS, f"A client may watch at most {limits.SUBSCRIPTIONS} resources.")
         self._probes[uri] = probe = partial(resource.version or resource.read, call, **variables)
-        self._versions |= await anyio.to_thread.run_sync(_poll, [(uri, probe)])
+        self._versions |= await in_worker(partial(_poll, [(uri, probe)]))
         self._wanted.set()
 
     def remove(self, uri: str) -> None:
@@ -43,9 +43,7 @@ class Subscriptions:
         await self._wanted.wait()
         while True:
             await anyio.sleep(POLL_SECONDS)
-            versions = await anyio.to_thread.run_sync(
-                _poll, list(self._probes.items()), abandon_on_cancel=True
-            )
+            versions = await in_worker(partial(_poll, list(self._probes.items())))
             for uri, version in versions.items():
                 if self._versions.get(uri, version) != version:
                     self._versions[uri] = version

@@ -30,6 +30,7 @@ class OnnxModel:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = min(THREADS, os.cpu_count() or 1)
         options.add_session_config_entry("session.force_spinning_stop", "1")  # no busy core between calls
+        options.enable_cpu_mem_arena = False  # it would keep the peak of every thread for good
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(str(files.network), options, ["CPUExecutionProvider"])
         self._inputs = [declared.name for declared in self._session.get_inputs()]

@@ -27,7 +27,7 @@ class _Passages(NamedTuple):
     owners: Ints
     """Which of the wanted memories have vectors."""
     starts: Ints
-    matrix: Floats
+    matrix: Ints
     lengths: Floats
 
 
@@ -94,8 +94,8 @@ class VectorIndex:
             return self._kept[1]
         owners, sizes, codes = vectors.codes(tx, self.model, keys.tolist())
         counts = from_commas(sizes) // self._dimensions
-        matrix = np.frombuffer(codes, np.int8).reshape(-1, self._dimensions).astype(np.float32)
-        lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", matrix, matrix)), 1)
+        matrix = np.frombuffer(codes, np.int8).reshape(-1, self._dimensions)
+        lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float32)), 1)
         found = _Passages(from_commas(owners), np.cumsum(counts) - counts, matrix, lengths)
         self._kept = (state, found) if len(matrix) <= MOST_PASSAGES_KEPT else None
         return found

@@ -17,7 +17,7 @@ from trinitas.store import migrations
 
 Transaction: TypeAlias = apsw.Connection
 
-IDLE_READERS = 12
+IDLE_READERS = 8
 CLOSE_SECONDS = 1.0
 _PRAGMAS = """
     PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
