@@ -1,10 +1,12 @@
 """What all commands share: options, input, output and exit codes."""
 
+import contextlib
 import io
 import json
 import logging
 import re
 import sys
+from typing import Any
 
 import click
 import msgspec
@@ -51,3 +53,24 @@ def argument_or_stdin(text: str) -> str:
         raise InvalidInput(
             f"Standard input is not UTF-8 or UTF-16 (byte {error.start}). Convert it first."
         ) from None
+
+
+class ProgressBars(contextlib.ExitStack):
+    """A bar on stderr for each stage of a job that reports how much it has left."""
+
+    def __init__(self, unit: str) -> None:
+        super().__init__()
+        self._unit = unit
+        self._bars: dict[str, Any] = {}
+
+    def update(self, stage: str, left: int) -> None:
+        from tqdm import tqdm
+
+        if stage not in self._bars:
+            self.close()
+            pause = 0.1 if sys.stderr.isatty() else 10  # a log gets a line now and then
+            self._bars[stage] = self.enter_context(
+                tqdm(desc=stage, total=left, unit=f" {self._unit}", mininterval=pause)
+            )
+        bar = self._bars[stage]
+        bar.update(max(bar.total - left - bar.n, 0))

@@ -2,9 +2,10 @@
 
 from trinitas.memory.dialog import Dialog
 from trinitas.memory.notes import Notes
+from trinitas.memory.upkeep import Upkeep
 
 
-class Memory(Notes, Dialog):
+class Memory(Notes, Dialog, Upkeep):
     """A store of memories. It is safe to share between threads, and its file between processes.
 
     >>> with Memory(ns="shop") as memory:

@@ -22,6 +22,7 @@ class Engine:
             self.backlog = Backlog(self.database, settings, download_patience)
             self.backlog.start()
         self._searcher: Searcher | None = None
+        self._download_patience = download_patience
         self._starting = threading.Lock()
         atexit.register(self.close)
 
@@ -32,7 +33,7 @@ class Engine:
             if self._searcher is None:
                 from trinitas.search.searcher import Searcher
 
-                self._searcher = Searcher(self.database, self.settings, self.backlog)
+                self._searcher = Searcher(self.database, self.settings, self.backlog, self._download_patience)
             return self._searcher
 
     def close(self) -> None:

@@ -55,8 +55,12 @@ class Notes(Core):
         date_from: When | None = None,
         date_to: When | None = None,
         include_superseded: bool = False,
+        rerank: bool | None = None,
     ) -> Results:
-        """The memories that bear on `query`, best first. A memory must have all of `tags`."""
+        """The memories that bear on `query`, best first. A memory must have all of `tags`.
+
+        `rerank` has a cross-encoder reorder them. It is on by default only if one is set.
+        """
         wanted = Filter(
             namespaces=self.scope.to_list(ns) if session_id else self.scope.to_search(ns),
             types=[kind.lower() for kind in checks.labels(type, "type")],
@@ -67,7 +71,9 @@ class Notes(Core):
             until=times.parse(date_to, "date_to", through=True),
             superseded=None if include_superseded else False,
         )
-        return self.engine.searcher.search(
+        searcher = self.engine.searcher
+        reranks = bool(self.settings.reranker) if rerank is None else rerank
+        return (searcher.search_and_rerank if reranks else searcher.search)(
             checks.text(query, "query", self.settings.max_content_length),
             wanted,
             checks.one_of(mode, "mode", get_args(Mode)),

@@ -78,11 +78,13 @@ class Backlog:
             ):
                 pass
 
-    def finish(self, embedder: "Embedder", advance: Callable[[int], object]) -> None:
+    def finish(self, embedder: "Embedder", report: Callable[[], object]) -> None:
         model = self.model_number(embedder)
+        report()
         for unclaimed in (True, False):
-            while done := self._embed_batch(embedder, model, unclaimed):
-                advance(done)
+            while self._embed_batch(embedder, model, unclaimed):
+                report()
+        report()
 
     def _load(self, on_download: OnDownload) -> "Embedder":
         from trinitas.search import embedders

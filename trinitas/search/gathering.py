@@ -17,6 +17,7 @@ from trinitas.search.pool import Pool, bm25
 from trinitas.search.query import Query, Term
 from trinitas.search.vector_index import Cosines, VectorIndex
 from trinitas.store import keywords, namespaces
+from trinitas.store.catalog import Flag
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
@@ -37,6 +38,8 @@ class Effort:
 class Meaning(NamedTuple):
     vectors: VectorIndex
     vector: Floats
+    doubts_other_scripts: bool
+    """An English model finds chance likeness between a query and text that it cannot read."""
 
 
 class Postings(NamedTuple):
@@ -115,18 +118,26 @@ class Gatherer:
 
     def _cosines(self, meaning: Meaning | None, keys: Ints) -> Cosines:
         if meaning is None:
-            return Cosines(np.full(len(keys), np.nan), np.zeros(len(keys), np.int64))
-        return meaning.vectors.cosines(self._tx, meaning.vector, keys, self._columns.seq)
+            return Cosines.unknown(len(keys))
+        cosines = meaning.vectors.cosines(self._tx, meaning.vector, keys, self._columns.seq)
+        if meaning.doubts_other_scripts:
+            cosines.best[self._columns["flags"][keys] & int(Flag.NOT_LATIN) > 0] /= 2
+        return cosines
 
     def _candidates(
         self, query: Query, postings: list[Postings], meaning: Meaning | None
     ) -> tuple[Ints, Cosines, int]:
         matching, scores = self._score_words(postings)
-        lists = [matching[top(scores, self._effort.by_words)], self._from_period(query, matching, scores)]
+        notes: Mask = self._columns["flags"] & int(Flag.TURN) == 0
+        lists = [
+            matching[top(scores, self._effort.by_words)],
+            matching[top(scores * notes[matching], self._effort.by_words // 8)],
+            self._from_period(query, matching, scores),
+        ]
         embedded = 0
         if meaning is not None:
             nearest, embedded = meaning.vectors.nearest(
-                self._tx, meaning.vector, self._eligible, self._effort.by_vector
+                self._tx, meaning.vector, self._eligible, notes, self._effort.by_vector
             )
             lists.append(nearest)
         seeds = np.unique(np.concatenate(lists))
@@ -136,10 +147,7 @@ class Gatherer:
         strength = by_words / by_words.max(initial=1e-9) + np.nan_to_num(seed_cosines.best) * 2
         added = np.setdiff1d(self._neighbours(seeds[top(strength, self._effort.with_neighbours)]), seeds)
         keys, order = np.unique(np.concatenate([seeds, added]), return_index=True)
-        added_cosines = self._cosines(meaning, added)
-        best = np.concatenate([seed_cosines.best, added_cosines.best])
-        passage = np.concatenate([seed_cosines.passage, added_cosines.passage])
-        return keys, Cosines(best[order], passage[order]), embedded
+        return keys, seed_cosines.joined(self._cosines(meaning, added), order), embedded
 
     def _score_words(self, postings: list[Postings]) -> tuple[Ints, Floats]:
         """Every memory that has a term, and its BM25."""

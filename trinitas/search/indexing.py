@@ -17,7 +17,7 @@ RULES = 1
 
 REBUILD_BATCH = 500
 NEVER = 2**63 - 1
-_DATED_OPENING = 2000  # further into a long text, a date says little of the whole
+_OPENING = 2000  # as much of a text as is read for its date and its script
 
 
 class Entry(NamedTuple):
@@ -31,7 +31,7 @@ def analyse(record: Record) -> Entry:
     # A title counts twice.
     labels = [record.speaker, record.title, record.title, *record.tags, *record.refs]
     text = "\n".join([record.content, *filter(None, labels), *_values(record.metadata)])
-    named = periods(record.content[:_DATED_OPENING], record.created_at)
+    named = periods(record.content[:_OPENING], record.created_at)
     return Entry(words.terms(text), named[0] if named else Period(0, 0))
 
 
@@ -45,12 +45,15 @@ def speaker_code(term: str) -> int:
 
 
 def is_outdated(tx: Transaction) -> bool:
-    return meta.get(tx, "index_rules") < RULES
+    return (meta.get(tx, "index_rules") or 1) < RULES
 
 
-def rebuild(database: Database, advance: Callable[[int], object] = lambda count: None) -> None:
+def rebuild(database: Database, report: Callable[[int], object] = lambda left: None) -> None:
     """Index every memory anew, in short writes that others can come between. It resumes where it stopped."""
+    with database.read() as tx:
+        left = memories.count_after_key(tx, meta.get(tx, "reindexed_through"))
     while True:
+        report(max(left, 0))
         with database.write(durable=False) as tx:
             batch = memories.after_key(tx, meta.get(tx, "reindexed_through"), REBUILD_BATCH)
             for record in batch:
@@ -60,7 +63,8 @@ def rebuild(database: Database, advance: Callable[[int], object] = lambda count:
             if not batch:
                 meta.put(tx, "index_rules", RULES)
                 return
-        advance(len(batch))
+        left -= len(batch)
+        database.give_way()
 
 
 def _put(tx: Transaction, record: Record, entry: Entry) -> None:
@@ -72,6 +76,7 @@ def _put(tx: Transaction, record: Record, entry: Entry) -> None:
         Flag.SUPERSEDED: record.superseded_by is not None,
         Flag.PINNED: record.pinned,
         Flag.TURN: record.is_turn,
+        Flag.NOT_LATIN: not words.is_latin(record.content[:_OPENING]),
         Flag.ASKS: any(mark in record.content[-200:] for mark in "?？"),
     }
     name = words.terms(record.speaker or "")

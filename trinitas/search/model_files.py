@@ -3,6 +3,7 @@
 import hashlib
 import os
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 
 from trinitas.errors import ModelError
@@ -49,7 +50,7 @@ def _pinned(file: str, on_download: OnDownload) -> Path:
     on_download()
     fetched = _download(DEFAULT_MODEL, file, _DEFAULT_REVISION, again=cached is not None)
     if fetched is None or _sha256(fetched) != _DEFAULT_DIGESTS[file]:
-        raise ModelError(f"{file} of {DEFAULT_MODEL} does not have the expected checksum")
+        raise ModelError(f"{file} of {DEFAULT_MODEL} is refused by the hub, or has the wrong checksum")
     return fetched
 
 
@@ -81,6 +82,9 @@ def _download(name: str, file: str, revision: str | None = None, *, again: bool 
     except errors.RemoteEntryNotFoundError:
         return None
     except Exception as error:
+        response = getattr(error.__cause__, "response", None)
+        if getattr(response, "status_code", None) == HTTPStatus.FORBIDDEN:  # a mirror's word for the same
+            return None
         raise ModelError(f"{name} could not be downloaded: {type(error).__name__}") from error
 
 

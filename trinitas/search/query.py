@@ -14,7 +14,6 @@ MOST_TERMS = 48
 
 _PHRASE = re.compile(r'["“„]([^"“”„]+)["”“]')
 _ASKS_WHEN = re.compile(r"^\W*when\b|\bhow long\b|\b(what|which) (year|month|day|date|time)\b", re.IGNORECASE)
-_LAST_LATIN = "\u024f"
 
 
 class Term(NamedTuple):
@@ -52,14 +51,13 @@ def parse(text: str, now: datetime) -> Query:
             if not (token.whole and part in words.STOP_WORDS):
                 exact = not token.whole and _is_code(token.text)
                 terms.setdefault((part,), Term(_shown(token, part), (part,), exact))
-    letters = [letter for letter in text if letter.isalpha()]
     return Query(
         text=text,
         terms=list(terms.values())[:MOST_TERMS],
         periods=periods(text, now),
         speakers={speaker_code(token.parts[0]): token.text for token in telling},
         asks_when=bool(_ASKS_WHEN.search(text)),
-        is_latin=2 * sum(letter <= _LAST_LATIN for letter in letters) >= len(letters),
+        is_latin=words.is_latin(text),
     )
 
 

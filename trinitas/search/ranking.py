@@ -2,7 +2,8 @@
 
 Every memory is first measured alone, by the `match` weights. Turns have more to go on, so `conversation`
 then orders them among themselves: the best turn takes the best score that any turn earned alone, and so on
-down. Context can thus move a turn past other turns, but does not push a stand-alone note down. Last,
+down. Context can thus move a turn past other turns, but does not push a stand-alone note down. Notes
+that bear on the query are then raised above the talk that came before them. Last,
 `worth` scales each score a little, which settles near ties and cannot bury a clearly better match.
 """
 
@@ -39,7 +40,6 @@ WEIGHTS = {
     "speaker":      Weights(conversation=0.10),
     "substance":    Weights(conversation=0.04),
     "opening":      Weights(conversation=0.06),
-    "curated":      Weights(worth=0.25),
     "pinned":       Weights(worth=0.04),
     "importance":   Weights(worth=0.04),
     "recency":      Weights(worth=0.02),
@@ -49,6 +49,10 @@ WEIGHTS = {
 
 RRF_OFFSET = 60
 SHARE_OF_NEIGHBOUR = 0.4
+NOTES_CONSIDERED = 20
+NOTES_RAISED = 3
+RAISE = (0.24, 0.34, 1.0), (0.5, 1.0, 1.3)
+"""A note's bearing, and the share of the best older turn's score that it earns."""
 LEAST_SHARE_OF_BEST = 0.2
 _REASONS = {
     "period": "date",
@@ -75,7 +79,7 @@ def rank(pool: Pool, limit: int, trust: Trust, fusion: str) -> list[Ranked]:
     if fusion == "rrf":
         scores = _reciprocal_ranks(signals) * related
     else:
-        scores = _in_context(signals, related) * (1 + _weighed(signals, "worth"))
+        scores = _above_older_talk(signals, _in_context(signals, related)) * (1 + _weighed(signals, "worth"))
     best = top(scores, limit)
     best = best[np.lexsort((-pool.keys[best], -scores[best]))]
     best = best[scores[best] > LEAST_SHARE_OF_BEST * scores[best[0]]]
@@ -103,6 +107,28 @@ def _in_context(signals: Signals, related: Mask) -> Floats:
     turns = np.flatnonzero(pool.is_turn & (scores > 0))
     order = np.argsort(_weighed(signals, "conversation")[turns], kind="stable")
     scores[turns[order]] = np.sort(scores[turns])
+    return scores
+
+
+def _above_older_talk(signals: Signals, scores: Floats) -> Floats:
+    """What was written down afterwards outweighs what was said, though talk may echo a question better.
+
+    The notes that bear most on the query rise towards the best turn before them, and past it when they
+    clearly do. They do not pass a better turn that is newer, or that alone has the query's name or date.
+    """
+    pool = signals.pool
+    notes, turns = (np.flatnonzero(kind & (scores > 0)) for kind in (~pool.is_turn, pool.is_turn))
+    if not (len(notes) and len(turns)):
+        return scores
+    notes = notes[top(scores[notes], NOTES_CONSIDERED)]
+    bearing = signals.bearing(notes, turns[top(scores[turns], 2)])
+    asked_for = signals.exact + signals.period
+    for place in top(bearing, NOTES_RAISED):
+        note = notes[place]
+        yields = (pool.days[turns] <= pool.days[note]) & (asked_for[turns] <= asked_for[note])
+        older, other = (scores[turns[which]].max(initial=0) for which in (yields, ~yields))
+        raised = older * np.interp(bearing[place], *RAISE)
+        scores[note] = max(scores[note], min(raised, (older + other) / 2) if other > older else raised)
     return scores
 
 

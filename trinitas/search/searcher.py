@@ -12,7 +12,8 @@ from trinitas.search import indexing, passages, ranking, words
 from trinitas.search.backlog import Backlog
 from trinitas.search.columns import Columns
 from trinitas.search.gathering import Effort, Gatherer, Meaning
-from trinitas.search.query import Query, parse
+from trinitas.search.models import Loader, OnDownload
+from trinitas.search.query import LONGEST_QUERY, Query, parse
 from trinitas.search.ranking import Ranked
 from trinitas.search.signals import Trust
 from trinitas.search.vector_index import VectorIndex
@@ -23,7 +24,9 @@ from trinitas.store.filters import Filter
 
 if TYPE_CHECKING:
     from trinitas.search.embedders import Embedder
+    from trinitas.search.reranker import Reranker
 
+DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 ENOUGH_EMBEDDED = 0.5
 
 
@@ -33,12 +36,15 @@ class _Embedded(NamedTuple):
 
 
 class Searcher:
-    def __init__(self, database: Database, settings: Settings, backlog: Backlog | None) -> None:
+    def __init__(
+        self, database: Database, settings: Settings, backlog: Backlog | None, download_patience: float
+    ) -> None:
         self.effort = Effort()
         self._database, self._settings, self._backlog = database, settings, backlog
         self._columns = Columns()
         self._index: VectorIndex | None = None
         self._ranking = threading.Lock()
+        self._reranker: Loader[Reranker] = Loader(self._load_reranker, download_patience)
         with database.read() as tx:
             outdated = indexing.is_outdated(tx)
         if outdated:
@@ -76,6 +82,20 @@ class Searcher:
         hits = [_hit(record, place, query) for record, place in zip(records, ranked, strict=True)]
         return Results(hits, mode, note)
 
+    def search_and_rerank(self, text: str, wanted: Filter, mode: Mode, limit: int) -> Results:
+        from trinitas.search.reranker import DEPTH
+
+        hits = self.search(text, wanted, mode, max(limit, DEPTH))
+        if reranker := self._reranker.wait():
+            return Results(reranker.reorder(text[:LONGEST_QUERY], hits)[:limit], hits.mode, hits.note)
+        note = f"{hits.note or ''} The hits were not reranked: that model is {self._reranker.state}."
+        return Results(hits[:limit], hits.mode, note.strip())
+
+    def _load_reranker(self, on_download: OnDownload) -> "Reranker":
+        from trinitas.search.reranker import Reranker
+
+        return Reranker(self._settings.reranker or DEFAULT_RERANKER, on_download)
+
     def _embed(self, query: Query, wait: bool) -> _Embedded:
         if self._backlog is None:
             raise ModelError("embeddings are off.")
@@ -90,7 +110,10 @@ class Searcher:
         index = self._index
         if index is None or index.model != model:
             index = self._index = VectorIndex(model, len(vector))
-        return _Embedded(Meaning(index, vector), query.is_latin or not embedder.english_only)
+        return _Embedded(
+            Meaning(index, vector, query.is_latin and embedder.english_only),
+            query.is_latin or not embedder.english_only,
+        )
 
     def _find_literally(self, query: Query, wanted: Filter, limit: int) -> Results:
         """For a query of signs alone, such as `=>`, which no index holds."""

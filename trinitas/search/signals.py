@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trinitas import times
-from trinitas.search.arrays import Floats
+from trinitas.search.arrays import Floats, Ints, unit
 from trinitas.search.pool import Pool, bm25
 from trinitas.store.catalog import Flag
 
@@ -75,6 +75,18 @@ class Signals:
             return self.nothing
         rarity = self.pool.rarity[rows]
         return np.asarray((rarity / rarity.sum()) @ (self.pool.counts[rows] > 0))
+
+    def bearing(self, notes: Ints, talk: Ints) -> Floats:
+        """How surely each of these notes is about the query, and about the talk that matches it best.
+        Unlike the other signals, this is not relative to the best match."""
+        by_words = 0.55 * self.coverage[notes]
+        if not self.trust.meaning_alone:
+            return by_words
+        cosines = self.pool.cosines
+        subject = unit(unit(cosines.codes[talk].astype(np.float32)).sum(axis=0))
+        like_talk = np.einsum("ij,j->i", unit(cosines.codes[notes].astype(np.float32)), subject)
+        by_meaning = 0.6 * cosines.best[notes] + 0.4 * like_talk + 0.15 * self.coverage[notes]
+        return np.where(np.isnan(by_meaning), by_words, by_meaning)
 
     # When it is from.
 
@@ -152,11 +164,6 @@ class Signals:
         return self.nothing + (self.pool.fact("previous") == 0)
 
     # What it is worth.
-
-    @cached_property
-    def curated(self) -> Floats:
-        """Somebody chose to keep it, while a turn is just what was said."""
-        return self.nothing + ~self.pool.is_turn
 
     @cached_property
     def pinned(self) -> Floats:

@@ -14,13 +14,30 @@ from trinitas.store import vectors
 from trinitas.store.database import Transaction
 
 SCAN_CHUNK = 32_768  # keeps a scan's temporaries in the processor's cache
+SEARCHED_FOR_NOTES = 20  # times as many passages as are wanted
 MOST_PASSAGES_KEPT = 16_000
 
 
 class Cosines(NamedTuple):
+    """A place for each memory."""
+
     best: Floats
-    """For each memory, the cosine of its closest passage, or NaN if it has no vector yet."""
+    """The cosine of its closest passage, or NaN if it has no vector yet."""
     passage: Ints
+    codes: Ints
+    """That passage's vector."""
+
+    @classmethod
+    def unknown(cls, count: int, dimensions: int = 0) -> "Cosines":
+        return cls(
+            np.full(count, np.nan, np.float32),
+            np.zeros(count, np.int64),
+            np.zeros((count, dimensions), np.int8),
+        )
+
+    def joined(self, other: "Cosines", order: Ints) -> "Cosines":
+        best, passage, codes = (np.concatenate(pair)[order] for pair in zip(self, other, strict=True))
+        return Cosines(best.astype(np.float32), passage.astype(np.int64), codes.astype(np.int8, copy=False))
 
 
 class _Passages(NamedTuple):
@@ -55,37 +72,46 @@ class VectorIndex:
         self._words: Ints = np.zeros((-(-dimensions // 64), 0), np.uint64)
         self._kept: tuple[object, _Passages] | None = None
 
-    def nearest(self, tx: Transaction, query: Floats, eligible: Mask, count: int) -> tuple[Ints, int]:
-        """The keys of about `count` passages with the most signs in common with the query, and how many
-        passages there were to choose from. An edited memory's old sketch stays until the process ends; at
-        worst it nominates a candidate, whose real cosine then decides."""
+    def nearest(
+        self, tx: Transaction, query: Floats, eligible: Mask, notes: Mask, count: int
+    ) -> tuple[Ints, int]:
+        """The keys of the passages with the most signs in common with the query, and how many there were to
+        choose from. Notes get some places of their own, so that a mass of talk cannot crowd them out.
+
+        An edited memory's old sketch stays until the process ends. At worst it nominates a candidate, whose
+        real cosine then decides.
+        """
         self._catch_up(tx)
-        keys = self._keys[: self._count]
+        keys, words = self._keys[: self._count], self._words[:, : self._count]
         allowed = eligible[keys]
         available = int(np.count_nonzero(allowed))
-        words = self._words[:, : self._count]
         if available < self._count // 4:
             rows = np.flatnonzero(allowed)
             keys, words, allowed = keys[rows], words[:, rows], allowed[rows]
         distances = _hamming(words, _signs(query[None])[0])
         np.putmask(distances, ~allowed, self._dimensions + 1)
-        count = min(count, available)
-        if not count:
+        wide = min(count * SEARCHED_FOR_NOTES, available)
+        if not wide:
             return keys[:0], 0
-        within = np.flatnonzero(distances <= np.partition(distances, count - 1)[count - 1])
-        return keys[within[np.argsort(distances[within], kind="stable")[:count]]], available
+        within = np.flatnonzero(distances <= np.partition(distances, wide - 1)[wide - 1])
+        closest = keys[within[np.argsort(distances[within], kind="stable")]]
+        return np.concatenate([closest[:count], closest[notes[closest]][: count // 8]]), available
 
     def cosines(self, tx: Transaction, query: Floats, keys: Ints, catalog_seq: int) -> Cosines:
         found = self._passages(tx, keys, catalog_seq)
-        best, passage = np.full(len(keys), np.nan, np.float32), np.zeros(len(keys), np.int64)
-        if len(found.owners):
-            # einsum, because BLAS would start threads that fight with the model's.
-            each = np.einsum("ij,j->i", found.matrix, query) / found.lengths
+        # einsum, because BLAS would start threads that fight with the model's.
+        each = np.einsum("ij,j->i", found.matrix, query) / found.lengths
+        if len(found.owners) == len(each) == len(keys):  # one passage each, as is usual
+            return Cosines(each, np.zeros(len(keys), np.int64), found.matrix)
+        cosines = Cosines.unknown(len(keys), self._dimensions)
+        if len(each):
             highest = np.maximum.reduceat(each, found.starts)
             winners = np.flatnonzero(each == np.repeat(highest, np.diff(found.starts, append=len(each))))
-            best[found.owners] = highest
-            passage[found.owners] = winners[np.searchsorted(winners, found.starts)] - found.starts
-        return Cosines(best, passage)
+            rows = winners[np.searchsorted(winners, found.starts)]
+            cosines.best[found.owners] = highest
+            cosines.passage[found.owners] = rows - found.starts
+            cosines.codes[found.owners] = found.matrix[rows]
+        return cosines
 
     def _passages(self, tx: Transaction, keys: Ints, catalog_seq: int) -> _Passages:
         """A small scope is the same from one search to the next, so the last one is kept."""

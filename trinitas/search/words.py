@@ -29,6 +29,7 @@ _COMPOUND = r"{0}(?:(?:[-./:']|_+){0})*(?:\+\+|#(?!\w))?"
 _ASCII_TOKEN = re.compile(_COMPOUND.format(_ASCII_WORD))
 _JOINER = re.compile(r"[-./:_+#]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})|(?<=[a-zA-Z]{2})(?=\d+$)")
+_LAST_LATIN = "\u024f"
 _FIRST_SCRIPT_WITH_VOWEL_MARKS = "\u0900"
 
 # Questions say "did she buy" where answers say "bought", and a stemmer knows only regular endings.
@@ -71,6 +72,12 @@ def terms(text: str) -> list[str]:
     found = tokens(text)
     in_order = [part for token in found for part in token.parts]
     return in_order + [term for token in found for term in (token.whole, *token.letters) if term]
+
+
+def is_latin(text: str) -> bool:
+    """Whether at least half of its letters are."""
+    letters = [] if text.isascii() else [letter for letter in text if letter.isalpha()]
+    return 2 * sum(letter <= _LAST_LATIN for letter in letters) >= len(letters)
 
 
 def fold(text: str) -> str:

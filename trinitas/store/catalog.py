@@ -17,6 +17,7 @@ class Flag(enum.IntEnum):
     PINNED = 8
     TURN = 16
     ASKS = 32
+    NOT_LATIN = 64
 
 
 class Facts(NamedTuple):

@@ -18,6 +18,7 @@ from trinitas.store import migrations
 Transaction: TypeAlias = apsw.Connection
 
 IDLE_READERS = 8
+LONGEST_POLL_SECONDS = 0.004
 CLOSE_SECONDS = 1.0
 _PRAGMAS = """
     PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
@@ -96,6 +97,10 @@ class Database:
             finally:
                 self._writing.release()
 
+    def give_way(self) -> None:
+        """Call this between the writes of a long job. Waiting writers poll, and need a gap to get in."""
+        time.sleep(2 * LONGEST_POLL_SECONDS)
+
     def is_usable(self) -> bool:
         """Asked of a new connection, since an open one still reads a file that was deleted or replaced."""
         try:
@@ -147,7 +152,7 @@ class _Patience:
     def __call__(self, attempts: int) -> bool:
         if attempts == 0:
             self._deadline = time.monotonic() + self._seconds
-        time.sleep(random.uniform(0.0005, 0.004))
+        time.sleep(random.uniform(0.0005, LONGEST_POLL_SECONDS))
         return time.monotonic() < self._deadline
 
 

@@ -57,6 +57,10 @@ def after_key(tx: Transaction, key: int, limit: int) -> list[Record]:
     return list(map(_record, tx.execute(f"{_SELECT} WHERE key > ? ORDER BY key LIMIT ?", (key, limit))))
 
 
+def count_after_key(tx: Transaction, key: int) -> int:
+    return int(tx.execute("SELECT count(*) FROM memories WHERE key > ?", (key,)).get)
+
+
 def keys(tx: Transaction, wanted: Filter) -> list[int]:
     where, values = wanted.sql()
     found: list[int] = msgspec.json.decode(

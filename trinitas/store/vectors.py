@@ -36,8 +36,15 @@ def add_model(tx: Transaction, name: str, fingerprint: str) -> int:
     return model
 
 
-def drop_models(tx: Transaction, keep: int | None) -> None:
+def drop_some_of_other_models(tx: Transaction, keep: int | None) -> bool:
+    """True once nothing of them is left."""
+    for table in ("vectors", "backlog"):
+        some = f"SELECT rowid FROM {table} WHERE model IS NOT ? LIMIT {CHUNK}"
+        tx.execute(f"DELETE FROM {table} WHERE rowid IN ({some})", (keep,))
+        if tx.changes() == CHUNK:
+            return False
     tx.execute("DELETE FROM models WHERE number IS NOT ?", (keep,))
+    return True
 
 
 def enqueue(tx: Transaction, key: int, size: int) -> None:

@@ -60,10 +60,11 @@ def search(
     ns: SearchNs = None,
     limit: Annotated[int, about("Default 20", minimum=1, maximum=100)] = 20,
     filters: SearchFilters | None = None,
+    rerank: Annotated[bool | None, about("Slower, a little more exact")] = None,
 ) -> Json:
     """Find memories and past conversation by words and meaning, best first."""
     conditions = msgspec.structs.asdict(filters or SearchFilters())
-    hits = memory.search(query, mode=mode, ns=ns, limit=limit, **conditions)
+    hits = memory.search(query, mode=mode, ns=ns, limit=limit, rerank=rerank, **conditions)
     results, truncated = shapes.first_that_fit(map(shapes.hit, hits), memory.settings.max_tokens_search)
     hint = (
         f"{len(hits) - len(results)} more did not fit. Narrow the query or filter it." if truncated else None

@@ -1,0 +1,155 @@
+"""Speed and memory from a thousand memories to a million.
+
+Usage: scripts/bench scale [FOLDER]. The stores take ten minutes and 3 GB to build; a FOLDER keeps them.
+"""
+
+import shutil
+import statistics
+import sys
+import time
+from pathlib import Path
+
+from benchmarks import datasets
+from benchmarks.harness import (
+    TRINITAS,
+    Server,
+    median_ms,
+    medians,
+    report,
+    report_ratio,
+    resident_mb,
+    scratch_home,
+)
+from benchmarks.large_stores import Corpus, NaiveIndex
+from trinitas import Memory
+from trinitas.search import vector_index
+from trinitas.search.gathering import Effort
+
+SMALL, MEDIUM, LARGE = 1000, 100_000, 1_000_000
+ROUND = 20
+
+
+def questions() -> list[str]:
+    scopes = datasets.load("locomo-dev") + datasets.load("stackfaq")
+    return [asked["question"] for scope in scopes for asked in scope["questions"]][::10]
+
+
+def beside(server: Server, baseline) -> list[float]:
+    """Our median search and the baseline's, measured in turns."""
+    asked, rounds = questions(), []
+    for start in range(0, len(asked), ROUND):
+        some = asked[start : start + ROUND]
+        theirs = median_ms(baseline, some)
+        time.sleep(0.3)  # BLAS threads spin for a while after a scan
+        rounds.append(
+            (median_ms(lambda query: server.call("search", {"query": query, "limit": 10}), some), theirs)
+        )
+    return medians(rounds)
+
+
+def serve(path: Path) -> Server:
+    return Server([*TRINITAS, "--db", str(path)])
+
+
+def searching(corpus: Corpus) -> None:
+    with serve(corpus.store(SMALL)) as server:
+        server.wait_for_vectors()
+        report_ratio(
+            "search at 1,000 / embedding the query", *beside(server, corpus.embedder.query), at_most=2.5
+        )
+        report("peak MB at 1,000", resident_mb(server.process.pid, "VmHWM"), at_most=180)
+
+    naive = NaiveIndex(corpus, MEDIUM)
+    with serve(corpus.store(MEDIUM)) as server:
+        server.wait_for_vectors()
+        measured = beside(server, lambda query: naive.search(query, scan=False))
+        report_ratio("search at 100,000 / embedding and FTS5 OR", *measured, at_most=1.2)
+
+    naive = NaiveIndex(corpus, LARGE)
+    with serve(corpus.store(LARGE)) as server:
+        first = median_ms(lambda query: server.call("search", {"query": query}), questions()[:1])
+        report(
+            "seconds from launch to first results at 1,000,000", (server.start_ms + first) / 1000, at_most=3
+        )
+        measured = beside(server, lambda query: naive.search(query, scan=True))
+        report_ratio("search at 1,000,000 / those and a float32 scan", *measured, at_most=0.25)
+        report("peak MB at 1,000,000", resident_mb(server.process.pid, "VmHWM"), at_most=450)
+
+
+def starting_and_storing(corpus: Corpus, scratch: Path) -> None:
+    paths = [Path(shutil.copy(corpus.store(size), scratch / f"copy-{size}.db")) for size in (LARGE, SMALL)]
+
+    def start_ms(path: Path) -> float:
+        with serve(path) as server:
+            return server.start_ms
+
+    # A tenth is allowed for the noise between two runs of one thing.
+    starts = medians([tuple(map(start_ms, paths)) for _ in range(11)])
+    report_ratio("start to tool list at 1,000,000 / at 1,000", *starts, at_most=1.1)
+    turns = [datasets.storing(item) for item in datasets.load("locomo-dev")[1]["items"]]
+    with serve(paths[0]) as large, serve(paths[1]) as small:
+
+        def store_ms(server: Server, start: int) -> float:
+            duration = median_ms(lambda turn: server.call(*turn), turns[start : start + 40])
+            server.wait_for_vectors()
+            return duration
+
+        rounds = [(store_ms(large, start), store_ms(small, start)) for start in range(0, 360, 40)]
+    report_ratio("store at 1,000,000 / at 1,000", *medians(rounds), at_most=2)
+
+
+def recall_beside_exhaustive(corpus: Corpus) -> None:
+    ids = {item["id"]: item["id"] for item in corpus.planted["items"]}
+    asked = corpus.planted["questions"]
+    with Memory(corpus.store(LARGE)) as memory:
+
+        def answers() -> list[list[dict]]:
+            return [[{"id": hit.id} for hit in memory.search(one["question"], limit=10)] for one in asked]
+
+        usual = answers()
+        memory.engine.searcher.effort = Effort(whole_scope=LARGE, whole_scope_terms=10**12, postings=10**12)
+        vector_index.MOST_PASSAGES_KEPT = LARGE
+        exhaustive = answers()
+    ours, theirs = (
+        statistics.mean(datasets.recall(one, ids, hits) for one, hits in zip(asked, found, strict=True))
+        for found in (usual, exhaustive)
+    )
+    report(
+        "recall@10 lost at 1,000,000 to exhaustive search",
+        theirs - ours,
+        at_most=0.02,
+        of=f"{ours:.3f}, {theirs:.3f}",
+    )
+
+
+def embedding(corpus: Corpus, scratch: Path) -> None:
+    items = [item for scope in datasets.load("locomo-dev") for item in scope["items"]]
+    with Server([*TRINITAS, "--db", str(scratch / "backlog.db")], TRINITAS_EMBEDDINGS="off") as server:
+        for item in items * 3:
+            server.call(*datasets.storing(item))
+    texts = [f"{item['speaker']}: {item['text']}" for item in items[::3]]
+    bare = len(texts) / median_ms(corpus.embedder.documents, [texts] * 3) * 1000
+
+    with serve(scratch / "backlog.db") as server:
+        while server.call("ping_mcp", {})["pending_embeddings"] == 3 * len(items):
+            time.sleep(0.1)
+        before, started, searches = server.call("ping_mcp", {})["pending_embeddings"], time.monotonic(), []
+        for query in questions()[:40]:
+            time.sleep(0.3)
+            searches.append(
+                median_ms(lambda text: server.call("search", {"query": text, "limit": 10}), [query])
+            )
+        rate = (before - server.call("ping_mcp", {})["pending_embeddings"]) / (time.monotonic() - started)
+    report_ratio("background embedding / the bare model", rate, bare, "turns/s", at_least=0.7)
+    report("median ms of a search meanwhile", statistics.median(searches))
+
+
+if __name__ == "__main__":
+    with scratch_home() as home:
+        kept = Path(sys.argv[1]) if sys.argv[1:] else home
+        kept.mkdir(exist_ok=True)
+        stores = Corpus(kept)
+        searching(stores)
+        starting_and_storing(stores, home)
+        embedding(stores, home)
+        recall_beside_exhaustive(stores)

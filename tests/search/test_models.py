@@ -1,0 +1,145 @@
+import http.server
+import json
+import shutil
+import threading
+
+import numpy as np
+import pytest
+
+from tests import bert_to_onnx
+from tests.clients import run
+from tests.network import eventually
+from trinitas import Memory
+from trinitas.search import backlog, embedders, indexing
+from trinitas.search.searcher import DEFAULT_RERANKER
+from trinitas.settings import Settings
+
+FACT, OTHER, PARAPHRASE = "The puppy needs its vaccination.", "Invoices go out monthly.", "dog shots"
+
+
+@pytest.fixture
+def endpoint(model):
+    """An OpenAI-compatible service. Its vectors are the real model's, narrower and crowded together."""
+    real = embedders.load(Settings.load(), lambda: None)
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            service.seen.append((self.path, self.headers["Authorization"], asked))
+            rows = enumerate((real.documents(asked["input"])[:, :300] + 0.1).tolist())
+            body = json.dumps({"data": [{"index": index, "embedding": row} for index, row in rows][::-1]})
+            self.send_response(service.status)
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+        def log_message(self, *arguments): ...
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as service:
+        service.seen, service.status, service.url = [], 200, f"http://127.0.0.1:{service.server_port}/v1"
+        threading.Thread(target=service.serve_forever, daemon=True).start()
+        yield service
+        service.shutdown()
+
+
+def found(memory, query=PARAPHRASE):
+    return [hit.content for hit in memory.search(query)]
+
+
+def count(memory, table):
+    with memory.engine.database.read() as tx:
+        return tx.execute(f"SELECT count(*) FROM {table}").get
+
+
+def test_an_endpoint_embeds_and_its_outage_falls_back_to_keywords(endpoint):
+    with Memory(embeddings=endpoint.url, embeddings_model="small", embeddings_api_key="key") as memory:
+        memory.capture(FACT)
+        memory.capture(OTHER)
+        assert found(memory) == [FACT]
+        assert {(path, key, asked["model"]) for path, key, asked in endpoint.seen} == {
+            ("/v1/embeddings", "Bearer key", "small")
+        }
+        endpoint.status = 500
+        memory.capture("A kitten arrived.")
+        hits = memory.search("kitten")
+        assert (len(hits), hits.mode) == (1, "keyword") and "answered 500" in hits.note
+        endpoint.status = 200
+        assert eventually(lambda: found(memory, "baby cat"))[0] == "A kitten arrived."
+
+
+def test_two_models_keep_their_own_vectors_until_a_reindex(endpoint):
+    with Memory() as default:
+        default.capture(FACT)
+        assert found(default) == [FACT]
+        with Memory(embeddings=endpoint.url) as other:
+            assert other.search("puppy", mode="keyword")
+            other.capture(OTHER)
+            assert found(other) == found(default) == [FACT]
+        embedded = [text for _, _, asked in endpoint.seen for text in asked["input"]]
+        assert (embedded.count(FACT), count(default, "vectors")) == (1, 4)
+
+        done = run("reindex")
+        assert done.returncode == 0 and "keywords: 100%" in done.stderr
+        assert (count(default, "vectors"), count(default, "models"), found(default)) == (2, 1, [FACT])
+        default.reindex(all_vectors=True)
+        assert (count(default, "vectors"), found(default)) == (2, [FACT])
+
+
+def test_a_folder_s_own_pooling_and_prefixes_are_used(model_folder, tmp_path):
+    folder = shutil.copytree(model_folder, tmp_path / "model")
+
+    def vector(text, **settings):
+        embedder = embedders.load(Settings.load(embeddings=str(folder), **settings), lambda: None)
+        return embedder.query(text), embedder.fingerprint
+
+    plain, by_setting = (
+        vector("dog"),
+        vector("dog", embeddings_pooling="cls", embeddings_query_prefix="ask: "),
+    )
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
+    (folder / "config_sentence_transformers.json").write_text('{"prompts": {"query": "ask: "}}')
+    by_files = vector("dog")
+    assert np.allclose(by_files[0], by_setting[0]) and by_files[1] == by_setting[1] != plain[1]
+    assert plain[0] @ by_files[0] < 0.9
+
+
+def test_a_missing_model_is_named(memory):
+    with Memory(embeddings="./nowhere") as lacking:
+        lacking.capture(FACT)
+        assert "nowhere does not exist" in lacking.search("puppy").note
+    done = run("reindex", env={"TRINITAS_EMBEDDINGS": "./nowhere"})
+    assert done.returncode == 1 and "nowhere does not exist" in done.stderr
+
+
+@pytest.mark.parametrize("stage", ["keywords", "vectors"])
+def test_an_interrupted_reindex_resumes(model, monkeypatch, stage):
+    monkeypatch.setattr(indexing, "REBUILD_BATCH", 32)
+    monkeypatch.setattr(backlog, "QUIET_SECONDS", 60)
+
+    def interrupt(at, left):
+        if at == stage and left < 50:
+            raise KeyboardInterrupt
+
+    with Memory() as memory:
+        for number in range(50):
+            memory.capture(f"entry {number}")
+        with pytest.raises(KeyboardInterrupt):
+            memory.reindex(progress=interrupt)
+        reported = []
+        memory.reindex(progress=lambda at, left: at == stage and reported.append(left))
+        assert (reported[0], reported[-1], len(memory.search("entry", limit=100))) == (18, 0, 50)
+
+
+def test_reranking_is_opt_in_and_puts_the_answer_first(start, tmp_path):
+    folder = bert_to_onnx.convert(DEFAULT_RERANKER, tmp_path / "reranker")
+    server = start(env={"TRINITAS_RERANKER": str(folder)})
+    answer = "The backup runs every night at two, when the shop is quiet."
+    for text in ("Run the backup script by hand.", answer, "A fun run.", "Take a backup."):
+        server.call("capture", content=text)
+    query = "What time does the backup run?"
+    assert server.found(query, rerank=False)[0] != answer
+    (hit,) = server.call("search", query=query, limit=1)["results"]
+    assert hit["content"] == answer and "reranked" in hit["why"]
+
+    lacking = start(env={"TRINITAS_RERANKER": "./nowhere"}).call("search", query=query)
+    assert lacking["results"] and "not reranked" in lacking["note"]
