@@ -11,7 +11,9 @@ from trinitas.memory import writing
 from trinitas.search.gathering import Effort
 from trinitas.search.periods import periods
 
-FRUGAL = Effort(whole_scope=10, postings=30, by_words=40, by_vector=80, by_period=30, with_neighbours=20)
+FRUGAL = Effort(
+    whole_scope=10, postings=30, by_words=40, by_vector=80, by_period=30, ranked=50, with_neighbours=20
+)
 """Makes a small store take the path of a large one."""
 
 

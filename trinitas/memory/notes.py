@@ -63,8 +63,8 @@ class Notes(Core):
         """
         wanted = Filter(
             namespaces=self.scope.to_list(ns) if session_id else self.scope.to_search(ns),
-            types=[kind.lower() for kind in checks.labels(type, "type")],
-            tags=checks.labels(tags, "tags"),
+            types=tuple(kind.lower() for kind in checks.labels(type, "type")),
+            tags=tuple(checks.labels(tags, "tags")),
             agent_id=checks.optional_name(agent_id, "agent_id"),
             session_id=checks.optional_name(session_id, "session_id"),
             since=times.parse(date_from, "date_from"),

@@ -1,5 +1,6 @@
 """Names and helpers for the numpy arrays that search works on."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -29,12 +30,19 @@ def top(scores: Floats, count: int) -> Ints:
     return np.argpartition(scores, -count)[-count:] if len(scores) > count else np.arange(len(scores))
 
 
-def places(keys: Ints, wanted: Ints) -> Ints:
-    """Where each of `wanted` is in the sorted `keys`, or -1."""
-    if not len(keys):
-        return np.full(len(wanted), -1)
-    found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    return np.where(keys[found] == wanted, found, -1)
+def places(keys: Ints, size: int) -> Callable[[Ints], Ints]:
+    """A function that tells where other keys, all below `size`, are in `keys`; or -1."""
+    table = np.zeros(size, np.int32)  # untouched zeros cost nothing
+    table[keys] = np.arange(1, len(keys) + 1)
+    return lambda wanted: table[wanted] - 1
+
+
+def runs(values: Ints) -> tuple[Ints, Ints]:
+    """The value and the length of each run of equal values."""
+    is_edge = np.ones(len(values) + 1, bool)
+    np.not_equal(values[1:], values[:-1], out=is_edge[1:-1])
+    (edges,) = is_edge.nonzero()
+    return values[edges[:-1]], edges[1:] - edges[:-1]
 
 
 def unit(vectors: Floats) -> Floats:

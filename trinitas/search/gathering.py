@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trinitas import times
-from trinitas.search.arrays import Floats, Ints, Mask, from_commas, places, top
+from trinitas.search.arrays import Floats, Ints, Mask, from_commas, places, runs, top
 from trinitas.search.columns import Columns
 from trinitas.search.pool import Pool, bm25
 from trinitas.search.query import Query, Term
@@ -28,11 +28,12 @@ class Effort:
 
     whole_scope: int = 3000
     whole_scope_terms: int = 500_000
-    postings: int = 20_000
-    by_words: int = 200
-    by_vector: int = 400
-    by_period: int = 150
-    with_neighbours: int = 60
+    postings: int = 12_000
+    by_words: int = 120
+    by_vector: int = 320
+    by_period: int = 100
+    ranked: int = 150
+    with_neighbours: int = 40
 
 
 class Meaning(NamedTuple):
@@ -96,7 +97,7 @@ class Gatherer:
             complete = unbounded or len(found) < limit
         if not complete:
             found = from_commas(keywords.newest_holding(tx, term.parts, self._namespaces, limit // 10))
-        keys, counts = np.unique(found[self._eligible[found]], return_counts=True)
+        keys, counts = runs(found[self._eligible[found]])
         holders = float(len(keys))
         if not complete:
             holders *= self._size / max(int(np.count_nonzero(self._eligible[found.min() :])), 1)
@@ -104,17 +105,17 @@ class Gatherer:
 
     def _counts(self, query: Query, postings: list[Postings], keys: Ints) -> Floats:
         """How often each memory has each term."""
-        counts = np.zeros((len(postings), len(keys)), np.float32)
+        counts = np.zeros((len(postings), len(keys) + 1), np.float32)  # the last place takes all others
         texts = (
             {} if all(found.complete for found in postings) else keywords.terms_of(self._tx, keys.tolist())
         )
+        place_of = places(keys, len(self._eligible))
         for row, term, found in zip(counts, query.terms, postings, strict=True):
-            if not found.complete:
-                row[:] = [keywords.count_in(texts[key], term.parts[0]) for key in keys.tolist()]
-            elif len(found.keys):
-                at = places(found.keys, keys)
-                row[:] = np.where(at >= 0, found.counts[at], 0)
-        return counts
+            if found.complete:
+                row[place_of(found.keys)] = found.counts
+            else:
+                row[:-1] = [keywords.count_in(texts[key], term.parts[0]) for key in keys.tolist()]
+        return counts[:, :-1]
 
     def _cosines(self, meaning: Meaning | None, keys: Ints) -> Cosines:
         if meaning is None:
@@ -127,36 +128,46 @@ class Gatherer:
     def _candidates(
         self, query: Query, postings: list[Postings], meaning: Meaning | None
     ) -> tuple[Ints, Cosines, int]:
-        matching, scores = self._score_words(postings)
+        effort, by_words = self._effort, self._score_words(postings)
+        matching = np.flatnonzero(by_words > 0)
         notes: Mask = self._columns["flags"] & int(Flag.TURN) == 0
-        lists = [
-            matching[top(scores, self._effort.by_words)],
-            matching[top(scores * notes[matching], self._effort.by_words // 8)],
-            self._from_period(query, matching, scores),
+        dated = self._from_period(query, matching, by_words[matching])
+        nominated = [
+            dated,
+            *(
+                some[top(by_words[some], count)]
+                for some, count in [
+                    (matching, effort.by_words),
+                    (matching[notes[matching]], effort.by_words // 8),
+                ]
+            ),
         ]
         embedded = 0
         if meaning is not None:
             nearest, embedded = meaning.vectors.nearest(
-                self._tx, meaning.vector, self._eligible, notes, self._effort.by_vector
+                self._tx, meaning.vector, self._eligible, notes, effort.by_vector
             )
-            lists.append(nearest)
-        seeds = np.unique(np.concatenate(lists))
-        seed_cosines = self._cosines(meaning, seeds)
+            nominated.append(nearest)
+        seeds = np.unique(np.concatenate(nominated))
+        cosines = self._cosines(meaning, seeds)
 
-        by_words = np.append(scores, 0)[places(matching, seeds)]
-        strength = by_words / by_words.max(initial=1e-9) + np.nan_to_num(seed_cosines.best) * 2
-        added = np.setdiff1d(self._neighbours(seeds[top(strength, self._effort.with_neighbours)]), seeds)
-        keys, order = np.unique(np.concatenate([seeds, added]), return_index=True)
-        return keys, seed_cosines.joined(self._cosines(meaning, added), order), embedded
+        strength = by_words[seeds] / by_words[seeds].max(initial=1e-9) + 2 * np.nan_to_num(cosines.best)
+        strength += np.isin(seeds, dated)
+        added = self._neighbours(seeds[top(strength, effort.with_neighbours)])
+        kept = np.isin(seeds, added)
+        kept[top(strength, effort.ranked)] = kept[top(strength * notes[seeds], effort.ranked // 4)] = True
+        added = np.setdiff1d(added, seeds)
+        keys = np.concatenate([seeds, added])
+        chosen = np.flatnonzero(np.append(kept, np.ones(len(added), bool)))
+        return keys[chosen], cosines.joined(self._cosines(meaning, added), chosen), embedded
 
-    def _score_words(self, postings: list[Postings]) -> tuple[Ints, Floats]:
-        """Every memory that has a term, and its BM25."""
+    def _score_words(self, postings: list[Postings]) -> Floats:
+        """Each key's BM25."""
         totals = np.zeros(len(self._eligible), np.float32)
         for found in postings:
             lengths = self._columns["length"][found.keys] / self._mean_length
             totals[found.keys] += found.rarity * bm25(found.counts.astype(np.float32), lengths)
-        matching = np.flatnonzero(totals > 0)
-        return matching, totals[matching]
+        return totals
 
     def _from_period(self, query: Query, matching: Ints, scores: Floats) -> Ints:
         if not query.periods:

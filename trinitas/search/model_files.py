@@ -83,7 +83,10 @@ def _download(name: str, file: str, revision: str | None = None, *, again: bool 
         return None
     except Exception as error:
         response = getattr(error.__cause__, "response", None)
-        if getattr(response, "status_code", None) == HTTPStatus.FORBIDDEN:  # a mirror's word for the same
+        if getattr(response, "status_code", None) in (
+            HTTPStatus.FORBIDDEN,
+            HTTPStatus.NOT_FOUND,
+        ):  # as mirrors say it
             return None
         raise ModelError(f"{name} could not be downloaded: {type(error).__name__}") from error
 

@@ -64,7 +64,8 @@ class Pool:
 
     @cached_property
     def _steps(self) -> dict[int, Ints]:
-        before, after = (np.append(places(self.keys, self.fact(name)), -1) for name in ("previous", "next"))
+        place_of = places(self.keys, len(self.columns["next"]))
+        before, after = (np.append(place_of(self.fact(name)), -1) for name in ("previous", "next"))
         return {-1: before[:-1], -2: before[before[:-1]], 1: after[:-1], 2: after[after[:-1]]}
 
     def shifted(self, values: Floats, step: int) -> Floats:

@@ -14,7 +14,8 @@ from trinitas.store import vectors
 from trinitas.store.database import Transaction
 
 SCAN_CHUNK = 32_768  # keeps a scan's temporaries in the processor's cache
-SEARCHED_FOR_NOTES = 20  # times as many passages as are wanted
+SAMPLE = 20_000
+SEARCHED_FOR_NOTES = 10  # times as many passages as are wanted
 MOST_PASSAGES_KEPT = 16_000
 
 
@@ -83,19 +84,19 @@ class VectorIndex:
         """
         self._catch_up(tx)
         keys, words = self._keys[: self._count], self._words[:, : self._count]
-        allowed = eligible[keys]
-        available = int(np.count_nonzero(allowed))
-        if available < self._count // 4:
-            rows = np.flatnonzero(allowed)
-            keys, words, allowed = keys[rows], words[:, rows], allowed[rows]
+        # In a large store a sample tells the scope's size, and the distance within which enough lie.
+        step = 1 + self._count // SAMPLE
+        sampled = eligible[keys[::step]]
+        if np.count_nonzero(sampled) < len(sampled) // 4:
+            rows = np.flatnonzero(eligible[keys])
+            keys, words, step = keys[rows], words[:, rows], 1
+            sampled = np.ones(len(rows), bool)
         distances = _hamming(words, _signs(query[None])[0])
-        np.putmask(distances, ~allowed, self._dimensions + 1)
-        wide = min(count * SEARCHED_FOR_NOTES, available)
-        if not wide:
-            return keys[:0], 0
-        within = np.flatnonzero(distances <= np.partition(distances, wide - 1)[wide - 1])
+        closer_than = np.cumsum(np.bincount(distances[::step][sampled], minlength=1)) * step
+        within = np.flatnonzero(distances <= int(np.searchsorted(closer_than, count * SEARCHED_FOR_NOTES)))
         closest = keys[within[np.argsort(distances[within], kind="stable")]]
-        return np.concatenate([closest[:count], closest[notes[closest]][: count // 8]]), available
+        closest = closest[eligible[closest]]
+        return np.concatenate([closest[:count], closest[notes[closest]][: count // 8]]), int(closer_than[-1])
 
     def cosines(self, tx: Transaction, query: Floats, keys: Ints, catalog_seq: int) -> Cosines:
         found = self._passages(tx, keys, catalog_seq)

@@ -15,8 +15,8 @@ class Filter:
     namespaces: Sequence[str] | None
     """None means all. There is no default, so that no caller can forget whose memories it may see."""
     ids: Sequence[str] | None = None
-    types: Sequence[str] = ()
-    tags: Sequence[str] = ()
+    types: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
     agent_id: str | None = None
     session_id: str | None = None
     turns: bool | None = None
