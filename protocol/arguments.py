@@ -34,12 +34,12 @@ def about(
     *,
     minimum: float | None = None,
     maximum: float | None = None,
-    holds: Literal["json", "sentences"] | None = None,
+    holds: Literal["json", "sentences", "count"] | None = None,
 ) -> msgspec.Meta:
     """Describe a parameter, in `Annotated[type, about(...)]`.
 
     A string that holds "json" also takes an object. A list that holds "sentences" is not split at the
-    commas inside them when it arrives as one string.
+    commas inside them when it arrives as one string. An integer that holds a "count" takes true for 1.
     """
     return msgspec.Meta(description=description, ge=minimum, le=maximum, extra={"holds": holds})
 
@@ -156,6 +156,8 @@ def _as_scalar(value: Any, kind: types.Type, holds: str | None) -> Any:
     if isinstance(kind, types.LiteralType):
         word = re.sub(r"[ -]", "_", str(value).strip().lower())
         return word if word in kind.values else None
+    if holds == "count" and isinstance(switch := _parsed(value), bool):
+        return int(switch)
     wanted = {types.IntType: int, types.FloatType: float, types.BoolType: bool}[type(kind)]
     try:
         scalar: Any = msgspec.convert(

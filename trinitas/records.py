@@ -1,13 +1,18 @@
 """The objects that `Memory` returns."""
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import msgspec
 
+from trinitas import times
+from trinitas.errors import InvalidInput
+
 Mode = Literal["hybrid", "keyword", "vector"]
 Role = Literal["user", "assistant", "system", "tool"]
+HandoffStatus = Literal["in_progress", "blocked", "needs_review", "done", "assigned"]
 
 
 class Record(msgspec.Struct, kw_only=True):
@@ -41,6 +46,11 @@ class Record(msgspec.Struct, kw_only=True):
     version: int = 1
     key: int = 0
 
+    @classmethod
+    def of(cls, record: "Record", **more: Any) -> Self:
+        """A record with the further fields of a subclass."""
+        return cls(**msgspec.structs.asdict(record), **more)
+
     @property
     def is_turn(self) -> bool:
         return self.role is not None
@@ -63,11 +73,86 @@ class Results(list[Hit]):
         self.note = note
 
 
-class Saved(msgspec.Struct, kw_only=True):
-    """What `capture` did."""
+class Task(Record, kw_only=True):
+    """`details["history"]` has each status that it went through."""
 
+    notes: list[Record]
+
+
+class Page(list[Record]):
+    """Memories, newest first. A cursor is a place in time, so others' writes cannot shift it."""
+
+    def __init__(self, records: Iterable[Record], has_more: bool) -> None:
+        super().__init__(records)
+        self.has_more = has_more
+
+    @property
+    def cursor(self) -> str | None:
+        """Pass this to get the next page."""
+        return f"{times.to_ms(self[-1].created_at)}_{self[-1].key}" if self.has_more else None
+
+    @staticmethod
+    def position(cursor: str | None) -> tuple[int, int] | None:
+        if not cursor:
+            return None
+        if not (parts := re.fullmatch(r"(-?\d{1,16})_(\d{1,16})", cursor)):
+            raise InvalidInput("cursor is not one that a list gave. Pass the last nextCursor, or none.")
+        return int(parts[1]), int(parts[2])
+
+
+class Recalled(list[Record]):
+    """What fitted the budget. `left_out` did not, and `next_offset` is set if there are more beyond it."""
+
+    def __init__(
+        self, records: Iterable[Record], left_out: list[Record], next_offset: int | None, note: str | None
+    ) -> None:
+        super().__init__(records)
+        self.left_out = left_out
+        self.next_offset = next_offset
+        self.note = note
+        self.truncated = bool(left_out or next_offset)
+
+
+class Saved(msgspec.Struct, kw_only=True):
     id: str
-    duplicate: bool
+    duplicate: bool = False
+    redacted: bool = False
+    similar: list[Record] = []
+    """Close current memories, one of which the new one may have made wrong."""
+
+
+class Forgotten(msgspec.Struct, kw_only=True):
+    removed: int
+    matched: int
+    erased: bool = False
+    """False while another process's read keeps old bytes in the log. They go when it ends."""
+    sample: list[Record] = []
+
+
+class Link(msgspec.Struct):
+    id: str
+    """Of the memory at the other end."""
+    relation: str
+    direction: Literal["out", "in"]
+    title: str
+
+
+class Stats(msgspec.Struct, kw_only=True):
+    total: int
+    archived: int
+    superseded: int
+    expired: int
+    pinned: int
+    sessions: int
+    types: dict[str, int]
+    tags: dict[str, int]
+    namespaces: dict[str, int]
+    agents: dict[str, int]
+    first_at: datetime | None
+    last_at: datetime | None
+    content_bytes: int
+    file_bytes: int | None = None
+    """Not told to a caller who may see only part of the file."""
 
 
 class SessionStats(msgspec.Struct, kw_only=True):

@@ -3,7 +3,7 @@
 import json
 import os
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
@@ -30,6 +30,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     embeddings_document_prefix: str | None = None
     fusion: Literal["score", "rrf"] = "score"
     reranker: str | None = None
+    redact_secrets: bool = True
+    audit_log: str = "on"
+    turn_retention_days: Annotated[float, msgspec.Meta(ge=0)] | None = None
+    max_tokens_recall: Budget = 4000
     max_tokens_search: Budget = 8000
     max_tokens_result: Budget = 20_000
     max_content_length: Positive = 1_000_000
@@ -99,6 +103,10 @@ def _convert(given: object, kind: Any, source: str) -> Any:
         given = ",".join(map(str, given))
     elif kind is bool and isinstance(given, str):
         given = _SWITCH_WORDS.get(given.lower(), given)
+    elif kind is str and isinstance(given, bool):
+        given = "on" if given else "off"
+    elif given == "off" and type(None) in get_args(kind):
+        return None
     try:
         return msgspec.convert(given, kind, strict=False)
     except msgspec.ValidationError as error:

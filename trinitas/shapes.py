@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from trinitas import times, tokens
-from trinitas.records import Hit, Record
+from trinitas.records import Hit, Record, Stats
 
 Json = dict[str, Any]
 
@@ -15,6 +15,8 @@ LONGEST_WHOLE_HIT = 1200
 HIT_TOKENS = 1500
 ENVELOPE_TOKENS = 100
 """Kept free for the fields around a list."""
+RECALL_ENVELOPE_TOKENS = 45
+LEFT_OUT_TOKENS = 150
 
 _PROVENANCE = frozenset({"client", "token_name", "branch", "details", "version"})
 _SHEDDABLE = ("metadata", "details", "refs", "tags", "title", "notes", "links")
@@ -60,6 +62,31 @@ def hit(found: Hit) -> Json:
     if len(found.content) > LONGEST_WHOLE_HIT:
         item |= {"content": found.content[start:end], "offset": start, "length": len(found.content)}
     return shrunk(item, HIT_TOKENS)
+
+
+def recalled(record: Record) -> Json:
+    item = {name: value for name, value in brief(record).items() if name not in ("passage", "score", "why")}
+    if record.title == record.content:
+        del item["title"]
+    return item | lean({"branch": record.branch if record.type == "handoff" else None})
+
+
+def glimpse(record: Record, characters: int) -> Json:
+    """Just enough to know a memory by."""
+    start = record.passage[0] if isinstance(record, Hit) else 0
+    text = record.content[start : start + characters]
+    cut = "…" * (start + characters < len(record.content))
+    return lean({"id": record.id, "title": (record.title or "")[:characters], "content": text + cut})
+
+
+def stats(totals: Stats) -> Json:
+    fields = msgspec.structs.asdict(totals)
+    shortened = {
+        name: {key[:100]: n for key, n in value.items()}
+        for name, value in fields.items()
+        if isinstance(value, dict)
+    }
+    return lean(fields) | shortened
 
 
 def cost(value: object) -> int:

@@ -3,7 +3,7 @@
 import click
 
 from trinitas import __version__
-from trinitas.cli import memories, serve, token, upkeep
+from trinitas.cli import lifecycle, memories, repl, serve, token, upkeep
 from trinitas.cli.common import run
 
 
@@ -13,7 +13,14 @@ def commands() -> None:
     """Lasting, local memory for AI agents."""
 
 
-for _command in (serve.serve, token.token, upkeep.reindex, *memories.COMMANDS):
+for _command in (
+    serve.serve,
+    token.token,
+    upkeep.reindex,
+    repl.repl,
+    *memories.COMMANDS,
+    *lifecycle.COMMANDS,
+):
     commands.add_command(_command)
 
 

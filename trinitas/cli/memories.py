@@ -26,8 +26,10 @@ def use_tool(memory: Memory, name: str, arguments: object) -> Json:
 
 def show(item: Json) -> None:
     heading = [item["id"], item.get("speaker") or item.get("role") or item["type"], item["created_at"][:10]]
+    heading += [f"[{item[name]}]" for name in ("status", "branch") if name in item]
     heading += [f"#{tag}" for tag in item.get("tags", ())] + ([f"({item['why']})"] if "why" in item else [])
-    body = "\n".join(filter(None, (item.get("title"), item["content"].strip())))
+    lines = [item.get("title"), item["content"].strip(), *(f"- {note}" for note in item.get("notes", ()))]
+    body = "\n".join(dict.fromkeys(filter(None, lines)))
     say("  ".join(heading) + "\n" + textwrap.indent(body, "    "))
 
 
@@ -47,6 +49,7 @@ def show_all(result: Json, key: str, as_json: bool) -> None:
 @click.option("--type", "kind", default="note", help="note, decision, learning, error or any word.")
 @click.option("--title", help="A heading for it.")
 @click.option("--tag", "--tags", "tags", multiple=True, help="A tag. Repeat it, or separate with commas.")
+@click.option("--supersedes", metavar="ID", help="The memory that this one makes wrong.")
 @ns_option
 @db_option
 @json_option
@@ -54,6 +57,7 @@ def remember(
     text: tuple[str, ...],
     kind: str,
     title: str | None,
+    supersedes: str | None,
     tags: tuple[str, ...],
     ns: str | None,
     db: str | None,
@@ -64,6 +68,7 @@ def remember(
         "content": argument_or_stdin(" ".join(text)),
         "type": kind,
         "title": title,
+        "supersedes": supersedes,
         "tags": ",".join(tags),
     }
     with Memory(db, ns=ns) as memory:
@@ -72,6 +77,8 @@ def remember(
         say_json(saved)
     else:
         say(saved["id"])
+        if saved["redacted"]:
+            say("A secret in it was masked.", err=True)
 
 
 @click.command()
@@ -105,6 +112,19 @@ def search(
 
 
 @click.command()
+@click.argument("query", nargs=-1)
+@click.option("--limit", "-n", type=click.IntRange(1), default=10, help="The most memories to show.")
+@click.option("--max-tokens", type=int, help="The budget. Default: 4000.")
+@ns_option
+@db_option
+@json_option
+def recall(query: tuple[str, ...], db: str | None, as_json: bool, **options: object) -> None:
+    """Show whole memories on QUERY. With none, show the briefing that a new agent gets."""
+    with Memory(db) as memory:
+        show_all(use_tool(memory, "recall", options | {"query": " ".join(query)}), "results", as_json)
+
+
+@click.command()
 @click.argument("tool")
 @click.argument("arguments", metavar="[JSON]", default="{}")
 @ns_option
@@ -117,4 +137,4 @@ def call(tool: str, arguments: str, ns: str | None, db: str | None) -> None:
         say_json(use_tool(memory, tool, given))
 
 
-COMMANDS = (remember, search, call)
+COMMANDS = (remember, search, recall, call)

@@ -46,10 +46,17 @@ def labels(values: Iterable[str] | str | None, argument: str) -> list[str]:
     """Tags or refs, each once and in the order given."""
     given = values.split(",") if isinstance(values, str) else values or ()
     tidy = (text(value, argument, LONGEST_LABEL).strip() for value in given if str(value).strip())
-    unique = list(dict.fromkeys(tidy))
+    once: dict[str, str] = {}
+    for label in tidy:
+        once.setdefault(label.casefold() if argument == "tags" else label, label)
+    unique = list(once.values())
     if len(unique) > MOST_LABELS:
         raise InvalidInput(f"{argument} has {len(unique):,} entries; the limit is {MOST_LABELS}.")
     return unique
+
+
+def types(values: Iterable[str] | str | None) -> tuple[str, ...]:
+    return tuple(kind.lower() for kind in labels(values, "type"))
 
 
 def json_object(value: object, argument: str, longest: int) -> dict[str, Any]:

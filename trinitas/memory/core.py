@@ -8,13 +8,13 @@ from dataclasses import replace
 from typing import Any, Self
 
 from trinitas import times
-from trinitas.errors import InvalidInput
+from trinitas.errors import InvalidInput, NotFound
 from trinitas.memory import checks, project, writing
 from trinitas.memory.engine import Engine
 from trinitas.memory.scope import EVERY, Scope
-from trinitas.records import Record
+from trinitas.records import Record, Saved
 from trinitas.settings import Settings
-from trinitas.store import memories, namespaces, vectors
+from trinitas.store import links, memories, namespaces, vectors
 from trinitas.store.database import Database, Transaction
 from trinitas.store.filters import Filter
 
@@ -97,10 +97,60 @@ class Core:
             updated_at=given["created_at"],
             client=scope.client,
             token_name=scope.token_name,
-            branch=scope.project.branch if scope.project else None,
+            branch=scope.branch,
             **given,
         )
         return writing.prepare(record, self.settings)
+
+    @property
+    def _visible(self) -> Filter:
+        return Filter.in_any_state(self.scope.allowed)
+
+    def _find(self, tx: Transaction, id: str, argument: str = "id") -> Record:
+        """What the caller may not see is reported just as what does not exist."""
+        id = checks.name(id, argument)
+        for record in list(memories.newest(tx, replace(self._visible, ids=[id]))):
+            return record
+        raise NotFound(f"{argument} {id!r} names no memory. Take an id from search or recall.")
+
+    def _latest(self, tx: Transaction, id: str, argument: str = "id") -> Record:
+        """The memory, or whichever has since replaced it."""
+        record = self._find(tx, id, argument)
+        with contextlib.suppress(NotFound):
+            while record.superseded_by:
+                record = self._find(tx, record.superseded_by)
+        return record
+
+    def _supersede(self, tx: Transaction, old: Record, new: Record) -> Record:
+        """Retire `old`, and give `new`, which inherits its pin."""
+        writing.edit(tx, old, self.settings, superseded_by=new.id)
+        links.add(tx, new.key, old.key, links.SUPERSEDES)
+        return writing.edit(tx, new, self.settings, pinned=True) if old.pinned else new
+
+    def _keep_once(self, draft: writing.Draft, supersedes: str | None) -> tuple[Saved, Record]:
+        """Store a draft, unless its text is a current memory already. That one then gains what is new."""
+        with self._write() as tx:
+            stale = self._latest(tx, supersedes, "supersedes") if supersedes else None
+            twin = memories.twin(tx, draft.record)
+            kept = (
+                writing.edit(tx, twin, self.settings, **_additions(twin, draft.record))
+                if twin
+                else writing.insert(tx, draft)
+            )
+            if stale and stale.id != kept.id:
+                kept = self._supersede(tx, stale, kept)
+        return Saved(id=kept.id, duplicate=twin is not None, redacted=draft.redacted), kept
+
+
+def _additions(twin: Record, again: Record) -> dict[str, Any]:
+    return {
+        "type": again.type if twin.type == "note" else twin.type,
+        "title": twin.title or again.title,
+        "tags": twin.tags + again.tags,
+        "metadata": twin.metadata | again.metadata,
+        "importance": twin.importance if again.importance is None else again.importance,
+        "expires_at": twin.expires_at and again.expires_at and max(twin.expires_at, again.expires_at),
+    }
 
 
 def _namespace_of(here: project.Project, database: Database) -> str:

@@ -5,6 +5,7 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from trinitas.memory.removal import Chores
 from trinitas.search.backlog import Backlog
 from trinitas.settings import Settings
 from trinitas.store.database import Database
@@ -21,6 +22,8 @@ class Engine:
         if settings.embeddings.lower() != "off":
             self.backlog = Backlog(self.database, settings, download_patience)
             self.backlog.start()
+        self._chores = Chores(self.database, None if settings.read_only else settings.turn_retention_days)
+        self._chores.start()
         self._searcher: Searcher | None = None
         self._download_patience = download_patience
         self._starting = threading.Lock()
@@ -38,6 +41,7 @@ class Engine:
 
     def close(self) -> None:
         atexit.unregister(self.close)
+        self._chores.close()
         if self.backlog is not None:
             self.backlog.close()
         self.database.close()

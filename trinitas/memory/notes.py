@@ -1,15 +1,19 @@
 """Keep a memory, and find it again."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any, get_args
 
 from trinitas import times
+from trinitas.errors import InvalidInput, StoreError
 from trinitas.memory import checks, writing
 from trinitas.memory.core import Core
-from trinitas.records import Mode, Results, Saved
-from trinitas.store import memories
+from trinitas.records import Mode, Record, Results, Saved
 from trinitas.store.filters import Filter
 from trinitas.times import When
+
+MOST_SIMILAR = 3
+_CREATABLE = {"title", "agent_id", "metadata", "tags", "refs", "importance", "pinned", "expires_at"}
 
 
 class Notes(Core):
@@ -24,8 +28,12 @@ class Notes(Core):
         metadata: dict[str, Any] | None = None,
         importance: float | None = None,
         expires_at: When | None = None,
+        supersedes: str | None = None,
     ) -> Saved:
-        """Store a memory. Text that is already a current memory of the namespace gives that one's id."""
+        """Store a memory. Text that is already a current memory of the namespace gives that one's id.
+
+        `supersedes` is the id of a memory that this one makes wrong. It is retired, and stays readable.
+        """
         draft = self._draft(
             ns,
             content=content,
@@ -34,12 +42,26 @@ class Notes(Core):
             title=title,
             metadata=metadata,
             importance=importance,
-            expires_at=times.parse(expires_at, "expires_at"),
+            expires_at=times.parse(expires_at, "expires_at", through=True),
         )
+        saved, kept = self._keep_once(draft, supersedes)
+        if not saved.duplicate:
+            with contextlib.suppress(StoreError):  # it is stored, and that must be what the caller hears
+                others = Filter(namespaces=self.scope.to_search(kept.ns), turns=False)
+                saved.similar = self.engine.searcher.similar(kept, others, MOST_SIMILAR)
+        return saved
+
+    def create(self, content: str, type: str = "note", *, ns: str | None = None, **fields: Any) -> Record:
+        """Store a memory even if its text is there already. The keywords are title, agent_id, metadata, tags,
+        refs, importance, pinned and expires_at."""
+        if unknown := fields.keys() - _CREATABLE:
+            raise InvalidInput(
+                f"{min(unknown)} cannot be set. The fields are {', '.join(sorted(_CREATABLE))}."
+            )
+        fields["expires_at"] = times.parse(fields.get("expires_at"), "expires_at", through=True)
+        draft = self._draft(ns, content=content, type=type, **fields)
         with self._write() as tx:
-            twin = memories.twin(tx, draft.record)
-            record = twin or writing.insert(tx, draft)
-        return Saved(id=record.id, duplicate=twin is not None)
+            return writing.insert(tx, draft)
 
     def search(
         self,
@@ -63,7 +85,7 @@ class Notes(Core):
         """
         wanted = Filter(
             namespaces=self.scope.to_list(ns) if session_id else self.scope.to_search(ns),
-            types=tuple(kind.lower() for kind in checks.labels(type, "type")),
+            types=checks.types(type),
             tags=tuple(checks.labels(tags, "tags")),
             agent_id=checks.optional_name(agent_id, "agent_id"),
             session_id=checks.optional_name(session_id, "session_id"),

@@ -23,6 +23,11 @@ class Scope:
     client: str | None = None
     token_name: str | None = None
     project: Project | None = None
+    told_branch: str | None = None
+
+    @property
+    def branch(self) -> str | None:
+        return self.project.branch if self.project else self.told_branch
 
     @property
     def ns(self) -> str:

@@ -27,6 +27,9 @@ BATCH_CHARACTERS = 16_000
 SMALL_JOBS = 1500
 SMALL_CHARACTERS = 300_000
 """A backlog within both of these is small: a search waits for it."""
+BRIEF_JOBS = 8
+BRIEF_CHARACTERS = 3000
+"""And within these, a look for similar memories does."""
 CATCH_UP_SECONDS = 10.0
 QUIET_SECONDS = 0.3
 POLL_SECONDS = 2.0
@@ -64,11 +67,14 @@ class Backlog:
         with self._database.write(durable=False) as tx:
             return vectors.add_model(tx, self.name, embedder.fingerprint)
 
-    def finish_if_small(self, embedder: "Embedder", model: int) -> None:
+    def finish_if_small(self, embedder: "Embedder", model: int, *, briefly: bool) -> None:
         """Embed what is waiting now, so that an agent finds what it has just stored."""
+        most_jobs, most_characters = (
+            (BRIEF_JOBS, BRIEF_CHARACTERS) if briefly else (SMALL_JOBS, SMALL_CHARACTERS)
+        )
         with self._database.read() as tx:
-            jobs = vectors.waiting(tx, model, SMALL_JOBS + 1, unclaimed=False)
-        if not jobs or len(jobs) > SMALL_JOBS or sum(job.size for job in jobs) > SMALL_CHARACTERS:
+            jobs = vectors.waiting(tx, model, most_jobs + 1, unclaimed=False)
+        if not jobs or len(jobs) > most_jobs or sum(job.size for job in jobs) > most_characters:
             return
         deadline = time.monotonic() + CATCH_UP_SECONDS
         # Others' claims come last, and are not waited for: their process may be dead.

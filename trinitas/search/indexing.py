@@ -40,6 +40,18 @@ def add(tx: Transaction, record: Record, entry: Entry) -> None:
     vectors.enqueue(tx, record.key, len(record.content))
 
 
+def update(tx: Transaction, old: Record, new: Record, entry: Entry) -> None:
+    keywords.remove(tx, new.key)
+    _put(tx, new, entry)
+    if (old.content, old.title, old.speaker) != (new.content, new.title, new.speaker):
+        vectors.enqueue(tx, new.key, len(new.content))
+
+
+def remove(tx: Transaction, key: int) -> None:
+    keywords.remove(tx, key)
+    catalog.put(tx, Facts(key))
+
+
 def speaker_code(term: str) -> int:
     return zlib.crc32(term.encode()) or 1
 

@@ -47,6 +47,7 @@ WEIGHTS = {
 }
 # fmt: on
 
+ALIKE = 0.6
 RRF_OFFSET = 60
 SHARE_OF_NEIGHBOUR = 0.4
 NOTES_CONSIDERED = 20
@@ -86,6 +87,18 @@ def rank(pool: Pool, limit: int, trust: Trust, fusion: str) -> list[Ranked]:
     passages = pool.cosines.passage[best].tolist() if trust.meaning else [None] * len(best)
     rounded = [round(score, 3) for score in scores[best].tolist()]
     return list(map(Ranked, pool.keys[best].tolist(), rounded, _explain(signals, best), passages))
+
+
+def most_alike(pool: Pool, limit: int) -> list[int]:
+    """The keys of the memories that are close to the query as a whole, which is another memory's text."""
+    shared = (pool.counts > 0).sum(axis=0) / max(len(pool.counts), 1)
+    # A long text has half of any sentence's words.
+    shared *= pool.fact("length") <= 8 * len(pool.counts)
+    cosines = pool.cosines.best
+    likeness = np.where(np.isnan(cosines), shared + 0.1, cosines + 0.2 * shared)
+    best = top(likeness, limit)
+    best = best[np.argsort(-likeness[best])]
+    return pool.keys[best[likeness[best] >= ALIKE]].tolist()
 
 
 def _weighed(signals: Signals, column: str) -> Floats:

@@ -1,9 +1,8 @@
 """One search from end to end: parse, embed, gather, rank, and fetch the winners."""
 
+import contextlib
 import threading
 from typing import TYPE_CHECKING, NamedTuple
-
-import msgspec
 
 from trinitas import times
 from trinitas.errors import ModelError, StoreError
@@ -50,15 +49,14 @@ class Searcher:
         if outdated:
             indexing.rebuild(database)
 
-    def search(self, text: str, wanted: Filter, mode: Mode, limit: int, *, wait: bool = True) -> Results:
-        """Without `wait` it uses the model only if that is loaded, and only the vectors that exist."""
+    def search(self, text: str, wanted: Filter, mode: Mode, limit: int) -> Results:
         query = parse(text, times.now())
         if not query.terms:
             return self._find_literally(query, wanted, limit)
         embedded, note = None, None
         if mode != "keyword":
             try:
-                embedded = self._embed(query, wait)
+                embedded = self._embed(query, wait=True)
             except (ModelError, StoreError) as error:
                 note = f"Only keywords were searched: {error}"
 
@@ -81,6 +79,19 @@ class Searcher:
             records = memories.by_keys(tx, [place.key for place in ranked])
         hits = [_hit(record, place, query) for record, place in zip(records, ranked, strict=True)]
         return Results(hits, mode, note)
+
+    def similar(self, record: Record, wanted: Filter, limit: int) -> list[Record]:
+        """Memories that say much the same. It uses the model only if that is loaded already."""
+        query = parse(passages.to_embed(record)[0], times.now())
+        embedded = None
+        with contextlib.suppress(ModelError):
+            embedded = self._embed(query, wait=False)
+        with self._ranking, self._database.read() as tx:
+            self._columns.catch_up(tx)
+            meaning = embedded.meaning if embedded and embedded.is_reliable else None
+            pool = Gatherer(tx, self._columns, wanted, self.effort).gather(query, meaning)
+            keys = [key for key in ranking.most_alike(pool, limit + 1) if key != record.key]
+            return memories.by_keys(tx, keys[:limit])
 
     def search_and_rerank(self, text: str, wanted: Filter, mode: Mode, limit: int) -> Results:
         from trinitas.search.reranker import DEPTH
@@ -105,8 +116,7 @@ class Searcher:
             raise ModelError(f"the embedding model is {loader.state}.")
         vector = embedder.query(query.text)
         model = self._backlog.model_number(embedder)
-        if wait:
-            self._backlog.finish_if_small(embedder, model)
+        self._backlog.finish_if_small(embedder, model, briefly=not wait)
         index = self._index
         if index is None or index.model != model:
             index = self._index = VectorIndex(model, len(vector))
@@ -125,7 +135,7 @@ class Searcher:
 
 def _hit(record: Record, place: Ranked, query: Query) -> Hit:
     passage = _best_passage(record.content, query, place.passage)
-    return Hit(**msgspec.structs.asdict(record), score=place.score, why=place.why, passage=passage)
+    return Hit.of(record, score=place.score, why=place.why, passage=passage)
 
 
 def _best_passage(content: str, query: Query, closest: int | None) -> passages.Span:

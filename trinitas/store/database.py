@@ -77,7 +77,7 @@ class Database:
     @contextlib.contextmanager
     def write(self, *, durable: bool = True) -> Iterator[Transaction]:
         """All or nothing, and on the disk when the block ends. Index upkeep need not be `durable`."""
-        with self.writer() as writer:
+        with self._held_writer() as writer:
             if durable != self._durable:
                 writer.pragma("synchronous", "full" if durable else "normal")
                 self._durable = durable
@@ -87,8 +87,7 @@ class Database:
                 yield writer
 
     @contextlib.contextmanager
-    def writer(self) -> Iterator[apsw.Connection]:
-        """The writing connection outside any transaction, for this package's own upkeep."""
+    def _held_writer(self) -> Iterator[apsw.Connection]:
         with self._explained():
             if not self._writing.acquire(timeout=self._lock_timeout):
                 raise apsw.BusyError
@@ -96,6 +95,23 @@ class Database:
                 yield self._writer
             finally:
                 self._writing.release()
+
+    def empty_log(self, patience: float) -> bool:
+        """Fold the write-ahead log into the file and cut it to nothing, unless a reader still needs it.
+
+        Waiting for readers holds the write lock, so this only tries, and does its waiting between tries.
+        """
+        deadline = time.monotonic() + patience
+        while True:
+            with self._held_writer() as writer:
+                writer.set_busy_handler(None)
+                try:
+                    is_blocked, _, _ = writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").get
+                finally:
+                    writer.set_busy_handler(_Patience(self._lock_timeout))
+            if not is_blocked or time.monotonic() >= deadline:
+                return not is_blocked
+            self.give_way()
 
     def give_way(self) -> None:
         """Call this between the writes of a long job. Waiting writers poll, and need a gap to get in."""

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from trinitas import times
 
@@ -27,6 +28,11 @@ class Filter:
     expired: bool | None = False
     superseded: bool | None = False
 
+    @classmethod
+    def in_any_state(cls, namespaces: Sequence[str] | None, **conditions: Any) -> "Filter":
+        """Archived, expired and superseded memories pass too."""
+        return cls(namespaces=namespaces, archived=None, expired=None, superseded=None, **conditions)
+
     def sql(self) -> tuple[str, list[int | str]]:
         """A condition on the `memories` table, and its bindings."""
         # Without statistics SQLite likes the namespace index best. A plus steers it to a better one.
@@ -39,7 +45,7 @@ class Filter:
             ("agent_id = ?", self.agent_id),
             ("session_id = ?", self.session_id),
             ("(role IS NOT NULL) = ?", self.turns),
-            ("pinned = ?", self.pinned),
+            ("pinned = 1 AND ?" if self.pinned else "pinned = ?", self.pinned),
             ("created_at >= ?", times.to_ms(self.since) if self.since else None),
             ("created_at <= ?", times.to_ms(self.until) if self.until else None),
             ("archived = ?", self.archived),

@@ -22,12 +22,23 @@ _JSON = ("tags", "refs", "metadata", "details")
 _WRITTEN = [name for name in (*_FIELDS, "digest") if name != "key"]
 _SELECT = f"SELECT {', '.join(_FIELDS)} FROM memories"
 _INSERT = f"INSERT INTO memories ({', '.join(_WRITTEN)}) VALUES ({', '.join(':' + n for n in _WRITTEN)})"
+_UPDATE = f"UPDATE memories SET {', '.join(f'{name} = :{name}' for name in _WRITTEN)} WHERE key = :key"
 
 
 def insert(tx: Transaction, record: Record) -> None:
     """Store a new record, and set its key."""
     tx.execute(_INSERT, _row(record))
     record.key = tx.last_insert_rowid()
+
+
+def update(tx: Transaction, record: Record) -> None:
+    tx.execute(_UPDATE, _row(record))
+
+
+def delete(tx: Transaction, key: int) -> bool:
+    """Its history, links, tags and vectors go with it."""
+    tx.execute("DELETE FROM memories WHERE key = ?", (key,))
+    return tx.changes() > 0
 
 
 def by_keys(tx: Transaction, keys: Sequence[int]) -> list[Record]:
@@ -77,11 +88,6 @@ def keys_holding(tx: Transaction, wanted: Filter, text: str, limit: int) -> list
     return [key for (key,) in tx.execute(query, (*values, text, text, limit))]
 
 
-def count(tx: Transaction, wanted: Filter) -> int:
-    where, values = wanted.sql()
-    return int(tx.execute(f"SELECT count(*) FROM memories WHERE {where}", values).get)
-
-
 def twin(tx: Transaction, record: Record) -> Record | None:
     """A current memory of the same namespace with the same content."""
     where, values = Filter(namespaces=[record.ns]).sql()
@@ -90,7 +96,7 @@ def twin(tx: Transaction, record: Record) -> Record | None:
 
 
 def _digest(record: Record) -> bytes | None:
-    if record.is_turn or record.status is not None:  # saying or planning a thing twice is no repeat
+    if record.is_turn or record.status or record.type == "task_note":  # saying a thing twice is no repeat
         return None
     return hashlib.sha256(record.content.strip().encode()).digest()[:16]
 

@@ -31,3 +31,10 @@ def is_taken_over(tx: Transaction, ns: str) -> bool:
 
 def assign(tx: Transaction, project: str, ns: str) -> None:
     tx.execute("INSERT OR REPLACE INTO projects VALUES (?, ?)", (project, ns))
+
+
+def redirect(tx: Transaction, source: str, target: str) -> None:
+    """Hand what belongs to a namespace, besides its memories, to another."""
+    for table in ("projects", "sources", "runs", "minds"):
+        tx.execute(f"UPDATE OR IGNORE {table} SET ns = ? WHERE ns = ?", (target, source))
+    assign(tx, source, target)

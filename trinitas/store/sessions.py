@@ -18,13 +18,27 @@ def turn_before(tx: Transaction, turn: Record) -> int:
     return int(tx.execute(query, (turn.session_id, turn.ns, times.to_ms(turn.created_at), turn.key)).get or 0)
 
 
+def around(tx: Transaction, turn: Record, count: int) -> list[int]:
+    """The keys of so many current turns before this one and after it, in order."""
+    where, values = Filter(namespaces=[turn.ns], session_id=turn.session_id, turns=True).sql()
+    query = f"""
+        SELECT key FROM memories WHERE {where} AND (created_at, key) {{0}} (?, ?)
+        ORDER BY created_at {{1}}, key {{1}} LIMIT ?
+    """
+    bindings = (*values, times.to_ms(turn.created_at), turn.key, count)
+    before, after = (
+        [key for (key,) in tx.execute(query.format(*way), bindings)] for way in (("<", "DESC"), (">", "ASC"))
+    )
+    return before[::-1] + after
+
+
 def stats(tx: Transaction, session_id: str, turns: Filter) -> SessionStats:
     where, values = turns.sql()
     by_role: list[Any] = tx.execute(
         f"SELECT role, count(*), min(created_at), max(created_at) FROM memories WHERE {where} GROUP BY role",
         values,
     ).fetchall()
-    visible, values = Filter(namespaces=turns.namespaces, archived=None, expired=None, superseded=None).sql()
+    visible, values = Filter.in_any_state(turns.namespaces).sql()
     reviews = f"SELECT count(*) FROM runs WHERE kind = 'review' AND session_id = ? AND {visible}"
     return SessionStats(
         session_id=session_id,

@@ -58,7 +58,7 @@ def enqueue(tx: Transaction, key: int, size: int) -> None:
 def pending(tx: Transaction, name: str, namespaces: Sequence[str] | None) -> int:
     """How many memories have no vector from the model of this name, which need not be loaded."""
     model = tx.execute("SELECT max(number) FROM models WHERE name = ?", (name,)).get
-    where, values = Filter(namespaces=namespaces, archived=None, expired=None, superseded=None).sql()
+    where, values = Filter.in_any_state(namespaces).sql()
     if model is None:
         return int(tx.execute(f"SELECT count(*) FROM memories WHERE {where}", values).get)
     source = "backlog" if namespaces is None else "backlog CROSS JOIN memories USING (key)"

@@ -3,42 +3,67 @@
 from typing import Annotated
 
 import msgspec
+from msgspec.structs import asdict
 
 from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas import shapes
+from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
-from trinitas.records import Mode
+from trinitas.records import HandoffStatus, Mode
 from trinitas.shapes import Json
-from trinitas.tools.toolset import Importance, Metadata, Ns, SearchNs, Tags, Time, Toolset
+from trinitas.tools import reading
+from trinitas.tools.toolset import (
+    OK,
+    Importance,
+    Limit,
+    Metadata,
+    Offset,
+    SearchNs,
+    Sentences,
+    Tags,
+    Time,
+    Toolset,
+)
 
 toolset = Toolset("memory")
+
+Supersedes = Annotated[str | None, about("id of the memory it replaces")]
 
 
 class SearchFilters(msgspec.Struct):
     type: str | None = None
-    tags: Annotated[Tags, about("Must have all")] = None
+    tags: Tags = None
     agent_id: str | None = None
     session_id: str | None = None
     date_from: Time = None
-    date_to: Time = None
+    date_to: str | None = None
     include_superseded: bool = False
+
+
+class ForgetFilter(msgspec.Struct):
+    type: str | None = None
+    tags: Tags = None
+    date_before: str | None = None
+    session_id: str | None = None
+    ns: str | None = None
 
 
 @toolset.tool(Effect.SETS, always_loaded=True)
 def capture(
     memory: Memory,
     content: str,
-    type: Annotated[str, about("note (default), decision, learning, error, or any word")] = "note",
-    title: str | None = None,
+    type: Annotated[str, about("note, decision, learning, error...")] = "note",
+    title: Annotated[str | None, about("Its subject")] = None,
     tags: Tags = None,
-    ns: Ns = None,
+    ns: str | None = None,
     metadata: Metadata = None,
     importance: Importance = None,
     expires_at: Time = None,
+    supersedes: Supersedes = None,
 ) -> Json:
-    """Remember one fact, decision, lesson or fix for later sessions, worded to stand alone. Put the user's
-    personal preferences in ns "global"."""
+    """Remember one fact, lesson or fix, worded to stand alone. Personal preferences go to ns "global". If a
+    similar one is now wrong, capture again with supersedes. For a weighed decision use adr."""
     saved = memory.capture(
         content,
         type,
@@ -48,23 +73,26 @@ def capture(
         metadata=metadata,
         importance=importance,
         expires_at=expires_at,
+        supersedes=supersedes,
     )
-    return msgspec.structs.asdict(saved)
+    return asdict(saved) | {"similar": [shapes.glimpse(record, 200) for record in saved.similar]}
 
 
 @toolset.tool(Effect.READS)
 def search(
     memory: Memory,
-    query: Annotated[str, about('A question or keywords. "Quotes" mark a phrase.')],
+    query: str,
     mode: Mode = "hybrid",
     ns: SearchNs = None,
-    limit: Annotated[int, about("Default 20", minimum=1, maximum=100)] = 20,
+    limit: Annotated[int, about(minimum=1, maximum=100)] = 20,
     filters: SearchFilters | None = None,
-    rerank: Annotated[bool | None, about("Slower, a little more exact")] = None,
+    rerank: bool | None = None,
 ) -> Json:
-    """Find memories and past conversation by words and meaning, best first."""
-    conditions = msgspec.structs.asdict(filters or SearchFilters())
-    hits = memory.search(query, mode=mode, ns=ns, limit=limit, rerank=rerank, **conditions)
+    """Rank memories and past talk by words and meaning (mode hybrid), with filters. Long hits are cut:
+    read on with memory_get. To load context, use recall."""
+    hits = memory.search(
+        query, mode=mode, ns=ns, limit=limit, rerank=rerank, **asdict(filters or SearchFilters())
+    )
     results, truncated = shapes.first_that_fit(map(shapes.hit, hits), memory.settings.max_tokens_search)
     hint = (
         f"{len(hits) - len(results)} more did not fit. Narrow the query or filter it." if truncated else None
@@ -72,3 +100,128 @@ def search(
     return {"results": results, "mode": hits.mode, "truncated": truncated} | shapes.lean(
         {"note": hits.note, "hint": hint}
     )
+
+
+@toolset.tool(Effect.READS, always_loaded=True)
+def recall(
+    memory: Memory,
+    query: str | None = None,
+    ns: SearchNs = None,
+    mode: Mode = "hybrid",
+    limit: Limit = 10,
+    offset: Offset = 0,
+    max_tokens: Annotated[int, about(minimum=50)] | None = None,
+) -> Json:
+    """Load whole memories on a topic, within max_tokens. Call it with no query when you start work, for a
+    briefing. To filter, use search."""
+    found = memory.recall(query, ns=ns, mode=mode, limit=limit, offset=offset, max_tokens=max_tokens)
+    return reading.recalled(found, max_tokens or memory.settings.max_tokens_recall)
+
+
+@toolset.tool(Effect.READS)
+def memory_get(
+    memory: Memory,
+    id: str,
+    context: Annotated[int, about("Turns on each side", minimum=0, holds="count")] = 0,
+    history: bool = False,
+    offset: Offset = 0,
+    max_chars: Limit = 20_000,
+    version: int | None = None,
+    field: str | None = None,
+) -> Json:
+    """Read one memory by id, with its links. To find ids, use search."""
+    return reading.one(memory, id, reading.Part(offset, max_chars, version, field), context, history)
+
+
+@toolset.tool(Effect.SETS)
+def memory_update(
+    memory: Memory,
+    id: str,
+    content: str | None = None,
+    title: str | None = None,
+    type: str | None = None,
+    ns: str | None = None,
+    tags: Tags = None,
+    refs: Tags = None,
+    metadata: Metadata = None,
+    importance: float | None = None,
+    pinned: bool | None = None,
+    archived: bool | None = None,
+    agent_id: str | None = None,
+    created_at: str | None = None,
+    expires_at: str | None = None,
+    superseded_by: str | None = None,
+    session_id: str | None = None,
+    role: str | None = None,
+    speaker: str | None = None,
+    clear: Annotated[Tags, about("Fields to empty")] = None,
+) -> Json:
+    """Edit, pin or archive a memory; history is kept. If the fact changed, capture with supersedes."""
+    given = {
+        name: value
+        for name, value in locals().items()
+        if value is not None and name not in ("memory", "id", "clear")
+    }
+    if not (given or clear):
+        raise InvalidInput("Nothing to change. Give a field, such as content, tags or pinned.")
+    memory.update(id, **dict.fromkeys(clear or ()) | given)
+    return OK
+
+
+@toolset.tool(Effect.DESTROYS)
+def forget(
+    memory: Memory, id: str | None = None, filter: ForgetFilter | None = None, confirm: bool = False
+) -> Json:
+    """Erase memories for good when the user asks; without confirm it only counts. To just hide one,
+    archive it with memory_update."""
+    outcome = memory.forget(id, confirm=confirm, **asdict(filter or ForgetFilter()))
+    if confirm:
+        return {"removed": outcome.removed, "erased": outcome.erased}
+    sample = [shapes.glimpse(record, 80) for record in outcome.sample]
+    hint = "Call again with confirm true to erase them." if outcome.matched else None
+    return {"removed": 0, "matched": outcome.matched} | shapes.lean({"sample": sample, "hint": hint})
+
+
+@toolset.tool(Effect.ADDS)
+def handoff(
+    memory: Memory,
+    task: str,
+    status: HandoffStatus,
+    progress: str,
+    decisions: Sentences = None,
+    files: Tags = None,
+    next_steps: Sentences = None,
+    ns: str | None = None,
+) -> Json:
+    """Before you stop, leave the state of your work for the next session; it replaces this task's last
+    handoff. For lasting facts use capture."""
+    saved = memory.handoff(
+        task, status, progress, decisions=decisions, files=files, next_steps=next_steps, ns=ns
+    )
+    return {"id": saved.id}
+
+
+@toolset.tool(Effect.SETS)
+def adr(
+    memory: Memory,
+    title: str,
+    context: str,
+    decision: str,
+    alternatives: Sentences = None,
+    consequences: Sentences = None,
+    tags: Tags = None,
+    ns: str | None = None,
+    supersedes: str | None = None,
+) -> Json:
+    """Record a design decision with its reasons. For a plain fact use capture."""
+    saved = memory.adr(
+        title,
+        context,
+        decision,
+        alternatives=alternatives,
+        consequences=consequences,
+        tags=tags,
+        ns=ns,
+        supersedes=supersedes,
+    )
+    return {"id": saved.id}

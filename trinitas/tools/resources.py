@@ -3,11 +3,15 @@
 import msgspec
 
 from protocol.registry import Resource
+from trinitas import shapes
 from trinitas.errors import NotFound
 from trinitas.memory import Memory
-from trinitas.tools import dialog
+from trinitas.tools import dialog, reading
+from trinitas.tools.prompts import namespaces_starting
 
 MOST_TURNS = 1000
+RECENT = 20
+RECENT_TOKENS = 400
 
 
 def _conversation(memory: Memory, session_id: str) -> str:
@@ -15,6 +19,27 @@ def _conversation(memory: Memory, session_id: str) -> str:
     if not transcript["count"]:
         raise NotFound(f"No conversation has the session_id {session_id!r}.")
     return _text(transcript)
+
+
+def _memory(memory: Memory, ns: str, id: str) -> str:
+    # A namespace may hold a slash that the client left unescaped; an id never does.
+    ns, _, id = f"{ns}/{id}".rpartition("/")
+    result = reading.one(memory, id, reading.Part(max_chars=memory.settings.max_content_length))
+    if result["item"]["ns"] != ns:
+        raise NotFound(f"The namespace {ns!r} has no memory {id!r}.")
+    return _text(result.pop("item") | result)
+
+
+def _recent(memory: Memory) -> str:
+    items = (
+        shapes.shrunk(shapes.brief(record), RECENT_TOKENS)
+        for record in memory.page(ns=memory.scope.home, limit=RECENT)
+    )
+    return _text({"items": shapes.first_that_fit(items, memory.settings.max_tokens_result)[0]})
+
+
+def _stats(memory: Memory) -> str:
+    return _text(shapes.stats(memory.stats()))
 
 
 def _text(value: object) -> str:
@@ -30,4 +55,13 @@ RESOURCES = [
         version=Memory.session_revision,
         completers={"session_id": Memory.session_ids},
     ),
+    Resource(
+        "mem://{ns}/{id}",
+        "memory",
+        "One memory, with its links.",
+        _memory,
+        completers={"ns": namespaces_starting},
+    ),
+    Resource("trinitas://recent", "recent", "This project's newest memories.", _recent),
+    Resource("trinitas://stats", "stats", "Totals by type, tag, namespace and agent.", _stats),
 ]

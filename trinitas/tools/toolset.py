@@ -10,13 +10,16 @@ from trinitas.shapes import Json
 Function = TypeVar("Function", bound=Callable[..., Json])
 
 Ns = Annotated[str | None, about('Default: this project. "global" holds in every project.')]
-SearchNs = Annotated[str | None, about('Default: this project and global. "*" for all.')]
+SearchNs = Annotated[str | None, about('"*" for all projects')]
 Tags = list[str] | None
+Sentences = Annotated[list[str] | None, about(holds="sentences")]
 Metadata = dict[str, Any] | None
 Time = Annotated[str | None, about("ISO date or time")]
 Importance = Annotated[float, about(minimum=0, maximum=1)] | None
 Limit = Annotated[int, about(minimum=1)]
 Offset = Annotated[int, about(minimum=0)]
+
+OK: Json = {"ok": True}
 
 _ALIASES = {"session_key": "ns", "namespace": "ns", "pin": "pinned"}
 _DOTTED_FAMILIES = ("memory", "task", "export")

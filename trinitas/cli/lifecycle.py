@@ -1,0 +1,137 @@
+"""Look over what is stored, and tidy it."""
+
+import sys
+
+import click
+
+from trinitas import shapes
+from trinitas.cli.common import db_option, json_option, ns_option, say, say_json
+from trinitas.cli.memories import show_all, use_tool
+from trinitas.errors import InvalidInput
+from trinitas.memory import Memory
+
+
+@click.command("list")
+@click.option("--type", "kinds", multiple=True, help="Only memories of this type. May be repeated.")
+@click.option("--tag", "--tags", "tags", multiple=True, help="Only memories with this tag.")
+@click.option("--pinned", is_flag=True, help="Only pinned memories.")
+@click.option("--archived", is_flag=True, help="The archived memories instead.")
+@click.option("--limit", "-n", type=click.IntRange(1), default=20, help="The most to show.")
+@click.option("--cursor", help="Where the page before ended.")
+@ns_option
+@db_option
+@json_option
+def list_memories(
+    kinds: tuple[str, ...],
+    tags: tuple[str, ...],
+    pinned: bool,
+    ns: str | None,
+    db: str | None,
+    as_json: bool,
+    **paging: object,
+) -> None:
+    """Show the newest memories. --ns "*" shows every namespace, as it does outside a project."""
+    with Memory(db) as memory:
+        chosen = {"types": ",".join(kinds), "tags": ",".join(tags), "pinned": pinned or None}
+        page = use_tool(memory, "memory_list", chosen | paging | {"ns": ns or memory.scope.home})
+    show_all(page, "items", as_json)
+    if "nextCursor" in page and not as_json:
+        say(f"For more, add --cursor {page['nextCursor']}", err=True)
+
+
+@click.command()
+@click.argument("id", required=False)
+@click.option("--type", help="Instead of an ID: every memory of this type.")
+@click.option("--tag", "--tags", "tags", multiple=True, help="... with this tag.")
+@click.option("--before", "date_before", metavar="DATE", help="... from before this time.")
+@click.option("--session", "session_id", help="... of this conversation.")
+@click.option("--ns", help="... in this namespace. Default: this git project.")
+@click.option(
+    "--yes", "--confirm", "-y", "yes", is_flag=True, help="Do not ask before erasing more than one."
+)
+@db_option
+@json_option
+def forget(
+    id: str | None, tags: tuple[str, ...], yes: bool, db: str | None, as_json: bool, **chosen: str | None
+) -> None:
+    """Erase a memory for good, with its history and what was made from it. Backups are not touched."""
+    wanted = {"id": id} if id else {"filter": shapes.lean(chosen | {"tags": ",".join(tags)})}
+    if id and (tags or any(value for name, value in chosen.items() if name != "ns")):
+        raise click.UsageError("Give an ID or filters, not both.")
+    with Memory(db) as memory:
+        matched = 0 if yes else use_tool(memory, "forget", wanted)["matched"]
+        if matched > (1 if id else 0):
+            if not sys.stdin.isatty():
+                raise InvalidInput(f"This would erase {matched} memories. Add --yes to go ahead.")
+            click.confirm(f"Erase {matched} memories for good?", abort=True, err=True)
+        outcome = use_tool(memory, "forget", wanted | {"confirm": True})
+    if as_json:
+        say_json(outcome)
+    else:
+        later = (
+            ""
+            if outcome["erased"]
+            else " Another process is reading, so the last bytes go when it has finished."
+        )
+        say(f"Erased {outcome['removed']}.{later}")
+
+
+@click.command()
+@click.option("--ns", metavar="NAME", help="Only this namespace. Default: all.")
+@db_option
+@json_option
+def stats(ns: str | None, db: str | None, as_json: bool) -> None:
+    """Count what is stored."""
+    with Memory(db) as memory:
+        totals = shapes.stats(memory.stats(ns))
+    if as_json:
+        say_json(totals)
+        return
+    for name, value in totals.items():
+        if isinstance(value, dict):
+            value = ", ".join(f"{key} {count:,}" for key, count in value.items()) or "none"
+        elif isinstance(value, int):
+            value = f"{value:,}"
+        say(f"{name.replace('_', ' '):<14} {value}")
+
+
+@click.group("ns")
+def namespaces() -> None:
+    """List and merge namespaces."""
+
+
+@namespaces.command("list")
+@db_option
+@json_option
+def list_namespaces(db: str | None, as_json: bool) -> None:
+    """Show each namespace and its count. A star marks the one that is used here."""
+    with Memory(db) as memory:
+        counts = memory.namespaces()
+    if as_json:
+        say_json(
+            {
+                "current": memory.ns,
+                "namespaces": [{"ns": name, "count": count} for name, count in counts.items()],
+            }
+        )
+        return
+    for name, count in (counts | {memory.ns: counts.get(memory.ns, 0)}).items():
+        say(f"{'*' if name == memory.ns else ' '} {name}  {count:,}")
+
+
+@namespaces.command()
+@click.argument("source", metavar="FROM")
+@click.argument("target", metavar="INTO")
+@db_option
+@json_option
+def merge(source: str, target: str, db: str | None, as_json: bool) -> None:
+    """Move every memory of one namespace into another, as after moving or renaming a project."""
+    with Memory(db) as memory:
+        moved = memory.merge_namespaces(source, target)
+    if as_json:
+        say_json({"moved": moved})
+    else:
+        say(f"Moved {moved:,} into {target}.")
+
+
+COMMANDS = (list_memories, forget, stats, namespaces)

@@ -1,0 +1,58 @@
+"""`trinitas repl`."""
+
+import contextlib
+import sys
+
+import click
+
+from protocol.errors import Failure
+from trinitas.cli.common import db_option, ns_option, say
+from trinitas.cli.memories import show_all, use_tool
+from trinitas.memory import Memory
+
+HELP = """\
+note TEXT       store a memory
+list            show the newest memories
+search QUERY    find memories
+task TITLE      add a task
+tasks [STATUS]  show the tasks
+done ID         close a task
+quit"""
+
+
+@click.command()
+@ns_option
+@db_option
+def repl(ns: str | None, db: str | None) -> None:
+    """Store and search at a prompt, with the model loaded once."""
+    prompt = ""
+    if sys.stdin.isatty():
+        with contextlib.suppress(ImportError):
+            import readline  # noqa: F401  # importing it gives input() line editing and history
+        prompt = "trinitas> "
+        say(HELP)
+    with Memory(db, ns=ns) as memory, contextlib.suppress(EOFError, KeyboardInterrupt):
+        while (line := input(prompt).strip("\ufeff \t\r")) not in ("quit", "exit"):
+            command, _, rest = line.partition(" ")
+            try:
+                _obey(memory, command.lower(), rest.strip())
+            except Failure as failure:
+                say(str(failure), err=True)
+
+
+def _obey(memory: Memory, command: str, rest: str) -> None:
+    match command:
+        case "note":
+            say(use_tool(memory, "capture", {"content": rest})["id"])
+        case "task":
+            say(use_tool(memory, "task_create", {"title": rest})["id"])
+        case "done":
+            use_tool(memory, "task_update_status", {"id": rest, "status": "done"})
+        case "list":
+            show_all(use_tool(memory, "memory_list", {"ns": memory.scope.home, "limit": 20}), "items", False)
+        case "search":
+            show_all(use_tool(memory, "search", {"query": rest, "limit": 10}), "results", False)
+        case "tasks":
+            show_all(use_tool(memory, "task_list", {"status": rest}), "items", False)
+        case _ if command:
+            say(HELP if command in ("help", "?") else f"There is no command {command!r}.\n{HELP}", err=True)

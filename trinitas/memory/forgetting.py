@@ -1,0 +1,80 @@
+"""Remove memories for good."""
+
+import contextlib
+from collections.abc import Sequence
+from datetime import timedelta
+
+from trinitas import times
+from trinitas.errors import InvalidInput, StoreError
+from trinitas.memory import checks, removal
+from trinitas.memory.core import Core
+from trinitas.memory.scope import EVERY
+from trinitas.records import Forgotten
+from trinitas.store import erasure, links, memories
+from trinitas.store.filters import Filter
+from trinitas.times import When
+
+ERASE_PATIENCE_SECONDS = 0.5
+SAMPLE = 3
+
+
+class Forgetting(Core):
+    def forget(
+        self,
+        id: str | None = None,
+        *,
+        type: str | None = None,
+        tags: Sequence[str] | None = None,
+        date_before: When | None = None,
+        session_id: str | None = None,
+        ns: str | None = None,
+        confirm: bool = False,
+    ) -> Forgotten:
+        """Erase a memory, or all that match, with their history and whatever was made from their text.
+
+        Without `confirm` it only counts them. Backups and exports are not touched.
+        """
+        before = times.parse(date_before, "date_before")
+        types, labels = checks.types(type), tuple(checks.labels(tags, "tags"))
+        is_filtered = bool(types or labels or before or session_id or (ns and ns != EVERY))
+        if bool(id) == is_filtered:
+            raise InvalidInput(
+                "Give either id, or a filter with at least one of type, tags, date_before, session_id and ns."
+            )
+        wanted = Filter.in_any_state(
+            self.scope.to_list(ns) if ns or session_id else (self.ns,),
+            types=types,
+            tags=labels,
+            session_id=checks.optional_name(session_id, "session_id"),
+            until=before and before - timedelta(milliseconds=1),
+        )
+        with self._read() as tx:
+            keys = [self._find(tx, id).key] if id else memories.keys(tx, wanted)
+            keys = links.with_dependants(tx, keys, (links.DERIVED_FROM, links.NOTE_ON), self._visible)
+            if not confirm:
+                return Forgotten(removed=0, matched=len(keys), sample=memories.by_keys(tx, keys[:SAMPLE]))
+        return self._remove(keys)
+
+    def delete(self, id: str) -> Forgotten:
+        """Erase one memory. Unlike `forget`, it spares the summaries and merges that were made from it."""
+        with self._read() as tx:
+            keys = links.with_dependants(tx, [self._find(tx, id).key], (links.NOTE_ON,), self._visible)
+        return self._remove(keys)
+
+    def cleanup(self, ns: str | None = None) -> Forgotten:
+        """Erase what has expired, and turns past their retention, in every namespace unless one is named."""
+        namespaces = self.scope.to_list(ns)
+        with self._read() as tx:
+            keys = memories.keys(
+                tx, Filter(namespaces=namespaces, archived=None, superseded=None, expired=True)
+            )
+            keys += removal.past_retention(tx, namespaces, self.settings.turn_retention_days)
+            keys = links.with_dependants(tx, keys, (links.NOTE_ON,), self._visible)
+        return self._remove(keys)
+
+    def _remove(self, keys: list[int]) -> Forgotten:
+        self.scope.check_writable()
+        removed, erased = removal.remove(self.engine.database, keys), False
+        with contextlib.suppress(StoreError):  # they are gone, and the erasure stays owed
+            erased = erasure.finish(self.engine.database, ERASE_PATIENCE_SECONDS)
+        return Forgotten(removed=removed, matched=len(keys), erased=erased)

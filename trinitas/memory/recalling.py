@@ -1,0 +1,93 @@
+"""Fill a budget of tokens with what an agent most needs to know."""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import replace
+
+from trinitas import shapes
+from trinitas.memory import checks
+from trinitas.memory.notes import Notes
+from trinitas.memory.scope import GLOBAL
+from trinitas.memory.work import is_open
+from trinitas.records import Mode, Recalled, Record
+from trinitas.store import memories
+from trinitas.store.filters import Filter
+
+LAYERS = ("persona", "scenario", "atom")
+
+
+class Recalling(Notes):
+    def recall(
+        self,
+        query: str | None = None,
+        *,
+        ns: str | None = None,
+        mode: Mode = "hybrid",
+        limit: int = 10,
+        offset: int = 0,
+        max_tokens: int | None = None,
+    ) -> Recalled:
+        """Whole memories that bear on `query`, distilled ones first. With no query, a briefing."""
+        start = checks.count(offset, "offset", 0)
+        end = start + checks.count(limit, "limit")
+        budget = min(
+            checks.count(max_tokens or self.settings.max_tokens_recall, "max_tokens"),
+            self.settings.max_tokens_result,
+        )
+        useful: list[tuple[int, Record]]
+        note = None
+        if query and query.strip():
+            hits = self.search(query, ns=ns, mode=mode, limit=end + 1)
+            note = hits.note
+            useful = [(LAYERS.index(hit.type) if hit.type in LAYERS else len(LAYERS), hit) for hit in hits]
+        else:
+            useful = _in_turns(self._briefing(ns, end + 1))
+        chosen, left_out = _fill(useful[start:end], budget)
+        return Recalled(chosen, left_out, end if len(useful) > end else None, note)
+
+    def _briefing(self, ns: str | None, most: int) -> list[list[Record]]:
+        here = Filter(namespaces=self.scope.to_search(ns))
+        with self._read() as tx:
+
+            def newest(wanted: Filter, limit: int = most) -> list[Record]:
+                return list(memories.newest(tx, wanted, limit))
+
+            handoffs = filter(is_open, newest(replace(here, types=("handoff",)), -1))
+            branch = self.scope.branch
+            sections = [
+                newest(replace(here, types=("persona",))),
+                newest(replace(here, pinned=True)),
+                sorted(handoffs, key=lambda handoff: handoff.branch != branch),
+                list(filter(is_open, newest(replace(here, types=("task",)), -1))),
+                newest(replace(here, types=("decision",))),
+            ]
+            if here.namespaces is None or GLOBAL in here.namespaces:  # the user's standing preferences
+                sections.append(
+                    [one for one in newest(Filter(namespaces=[GLOBAL], turns=False)) if is_open(one)]
+                )
+            return sections
+
+
+def _in_turns(sections: list[list[Record]]) -> list[tuple[int, Record]]:
+    """The first of each section, then the second of each, so that a long one crowds out no other."""
+    numbered = ([(number, record) for record in section] for number, section in enumerate(sections))
+    once: dict[str, tuple[int, Record]] = {}
+    for entry in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*numbered))):
+        once.setdefault(entry[1].id, entry)
+    return list(once.values())
+
+
+def _fill(useful_first: Iterable[tuple[int, Record]], budget: int) -> tuple[list[Record], list[Record]]:
+    """What fits, in the order of its sections, and what does not."""
+    costs = [(section, record, shapes.cost(shapes.recalled(record)) + 1) for section, record in useful_first]
+    left = budget - shapes.RECALL_ENVELOPE_TOKENS
+    if sum(cost for _, _, cost in costs) > left:
+        left -= min(shapes.LEFT_OUT_TOKENS, left // 4)
+    chosen, left_out = [], []
+    for section, record, cost in costs:
+        if cost <= left:
+            chosen.append((section, record))
+            left -= cost
+        else:
+            left_out.append(record)
+    return [record for _, record in sorted(chosen, key=lambda entry: entry[0])], left_out

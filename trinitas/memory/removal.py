@@ -1,0 +1,68 @@
+"""Take memories out of the store, on request or as a background chore."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from datetime import timedelta
+
+from trinitas import times
+from trinitas.errors import StoreError
+from trinitas.search import indexing
+from trinitas.store import erasure, memories
+from trinitas.store.database import Database, Transaction
+from trinitas.store.filters import Filter
+
+log = logging.getLogger(__name__)
+
+BATCH = 2000
+CHORE_SECONDS = 1.0
+RETENTION_SECONDS = 3600.0
+LONGEST_RETENTION_DAYS = 100_000
+
+
+def remove(database: Database, keys: Sequence[int]) -> int:
+    """The last keys go first. What was derived from others comes last, so an interruption strands none."""
+    removed = 0
+    for end in range(len(keys), 0, -BATCH):
+        with database.write() as tx:
+            for key in keys[max(end - BATCH, 0) : end]:
+                indexing.remove(tx, key)
+                removed += memories.delete(tx, key)
+            erasure.owe(tx)
+        database.give_way()
+    return removed
+
+
+def past_retention(tx: Transaction, namespaces: Sequence[str] | None, days: float | None) -> list[int]:
+    """Old turns, but for those that are pinned."""
+    if not days:
+        return []
+    until = times.now() - timedelta(min(days, LONGEST_RETENTION_DAYS))
+    return memories.keys(tx, Filter.in_any_state(namespaces, turns=True, pinned=False, until=until))
+
+
+class Chores(threading.Thread):
+    """Finishes the erasures that a reader delayed, and applies the retention of turns."""
+
+    def __init__(self, database: Database, retention_days: float | None) -> None:
+        super().__init__(name="trinitas-chores", daemon=True)
+        self._database = database
+        self._retention_days = retention_days
+        self._closed = threading.Event()
+
+    def run(self) -> None:
+        retention_due = 0.0
+        while not self._closed.wait(CHORE_SECONDS):
+            try:
+                if time.monotonic() >= retention_due:
+                    with self._database.read() as tx:
+                        old = past_retention(tx, None, self._retention_days)
+                    remove(self._database, old)
+                    retention_due = time.monotonic() + RETENTION_SECONDS
+                erasure.finish(self._database, patience=0)
+            except StoreError as error:
+                log.debug("A chore must wait: %s", error)
+
+    def close(self) -> None:
+        self._closed.set()

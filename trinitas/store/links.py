@@ -1,0 +1,48 @@
+"""Typed links between memories."""
+
+import json
+from collections.abc import Sequence
+
+from trinitas.records import Link
+from trinitas.store.database import Transaction
+from trinitas.store.filters import Filter
+
+DERIVED_FROM = "derived_from"
+NOTE_ON = "note_on"
+SUPERSEDES = "supersedes"
+
+
+def add(tx: Transaction, source: int, target: int, relation: str) -> None:
+    tx.execute("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", (source, target, relation))
+
+
+def of(tx: Transaction, key: int, visible: Filter) -> list[Link]:
+    where, values = visible.sql()
+    query = f"""
+        SELECT id, relation, direction, coalesce(title, substr(content, 1, 60)) FROM (
+            SELECT target AS other, relation, 'out' AS direction FROM links WHERE source = ?
+            UNION ALL SELECT source, relation, 'in' FROM links WHERE target = ?
+        ) CROSS JOIN memories ON key = other WHERE {where} ORDER BY key
+    """
+    return [Link(*row) for row in tx.execute(query, (key, key, *values))]
+
+
+def pointing_at(tx: Transaction, key: int, relation: str) -> list[int]:
+    query = "SELECT source FROM links WHERE target = ? AND relation = ? ORDER BY source"
+    return [source for (source,) in tx.execute(query, (key, relation))]
+
+
+def with_dependants(
+    tx: Transaction, keys: Sequence[int], relations: Sequence[str], visible: Filter
+) -> list[int]:
+    """These memories, and all that point at them by one of `relations`, at any remove."""
+    where, values = visible.sql()
+    query = f"""
+        WITH RECURSIVE reached (found) AS (
+            SELECT value FROM json_each(?)
+            UNION SELECT source FROM reached
+            CROSS JOIN links ON target = found CROSS JOIN memories ON key = source
+            WHERE relation IN (SELECT value FROM json_each(?)) AND {where}
+        ) SELECT found FROM reached
+    """
+    return [key for (key,) in tx.execute(query, (json.dumps(keys), json.dumps(relations), *values))]

@@ -1,0 +1,187 @@
+"""The `manage` toolset: exact control, for programs. Without `ns`, reads and clean-ups cover all."""
+
+from typing import Annotated
+
+from protocol.arguments import about
+from protocol.registry import Effect
+from trinitas import shapes
+from trinitas.memory import Memory
+from trinitas.memory.scope import EVERY
+from trinitas.records import Page
+from trinitas.shapes import Json
+from trinitas.tools.toolset import OK, Importance, Limit, Metadata, Ns, Tags, Time, Toolset
+
+toolset = Toolset("manage")
+
+AnyNs = Annotated[str | None, about("Default: all namespaces")]
+ITEM_TOKENS = 2000
+MOST_LISTED = 1000
+
+
+@toolset.tool(Effect.ADDS)
+def memory_create(
+    memory: Memory,
+    content: str,
+    type: str = "note",
+    title: str | None = None,
+    agent_id: str | None = None,
+    ns: Ns = None,
+    metadata: Metadata = None,
+    tags: Tags = None,
+    refs: Tags = None,
+    importance: Importance = None,
+    pinned: bool = False,
+    expires_at: Time = None,
+) -> Json:
+    """Store a memory with exactly these fields, even if its text is there already. In everyday use prefer
+    capture, which notices repeats."""
+    fields = {name: value for name, value in locals().items() if name != "memory"}
+    return {"id": memory.create(**fields).id}
+
+
+@toolset.tool(Effect.READS)
+def memory_list(
+    memory: Memory,
+    agent_id: str | None = None,
+    ns: AnyNs = None,
+    types: Tags = None,
+    tags: Tags = None,
+    pinned: bool | None = None,
+    archived: Annotated[bool, about("List the archived instead")] = False,
+    before: Time = None,
+    after: Time = None,
+    limit: Limit = 50,
+    cursor: Annotated[str | None, about("nextCursor of the page before")] = None,
+    include_superseded: bool = False,
+    include_expired: bool = False,
+) -> Json:
+    """Page through memories, newest first. To find them by subject, use search."""
+    conditions = {name: value for name, value in locals().items() if name not in ("memory", "limit")}
+    page = memory.page(limit=min(limit, MOST_LISTED), **conditions)
+    shown = (shapes.shrunk(shapes.listed(record), ITEM_TOKENS) for record in page)
+    items, cut = shapes.first_that_fit(shown, memory.settings.max_tokens_result)
+    return {"items": items} | shapes.lean(
+        {"nextCursor": Page(page[: len(items)], cut or page.has_more).cursor}
+    )
+
+
+@toolset.tool(Effect.READS)
+def memory_search(memory: Memory, query: str, ns: AnyNs = None, limit: Limit = 20) -> Json:
+    """Find memories by keyword alone. search also matches meaning, and has filters."""
+    hits = memory.search(query, mode="keyword", ns=ns or EVERY, limit=min(limit, MOST_LISTED), rerank=False)
+    items, cut = shapes.first_that_fit(map(shapes.hit, hits), memory.settings.max_tokens_search)
+    return {"items": items} | (
+        {"truncated": True, "hint": "More did not fit. Narrow the query."} if cut else {}
+    )
+
+
+@toolset.tool(Effect.DESTROYS)
+def memory_delete(memory: Memory, id: str, hard: bool = False) -> Json:
+    """Archive a memory, or with hard erase it. To also erase what was made from it, use forget."""
+    if hard:
+        return {"removed": memory.delete(id).removed}
+    memory.archive(id)
+    return {"removed": 1}
+
+
+@toolset.tool(Effect.DESTROYS)
+def memory_cleanup(memory: Memory, ns: AnyNs = None) -> Json:
+    """Erase the memories that have expired. To erase others, use forget."""
+    return {"removed": memory.cleanup(ns).removed}
+
+
+@toolset.tool(Effect.SETS)
+def memory_archive(memory: Memory, id: str) -> Json:
+    """Hide a memory from searches and lists. memory_unarchive undoes it; forget erases."""
+    memory.archive(id)
+    return OK
+
+
+@toolset.tool(Effect.SETS)
+def memory_unarchive(memory: Memory, id: str) -> Json:
+    """Bring an archived memory back. memory_list with archived shows them."""
+    memory.unarchive(id)
+    return OK
+
+
+@toolset.tool(Effect.SETS)
+def memory_pin(memory: Memory, id: str) -> Json:
+    """Put a memory in every briefing that recall gives."""
+    memory.pin(id)
+    return OK
+
+
+@toolset.tool(Effect.SETS)
+def memory_unpin(memory: Memory, id: str) -> Json:
+    """Take a pinned memory out of the briefing. search still finds it."""
+    memory.unpin(id)
+    return OK
+
+
+@toolset.tool(Effect.SETS)
+def memory_tags_add(memory: Memory, id: str, tags: list[str]) -> Json:
+    """Add tags and keep the others. To replace them all, use memory_update."""
+    memory.add_tags(id, tags)
+    return OK
+
+
+@toolset.tool(Effect.SETS)
+def memory_tags_remove(memory: Memory, id: str, tags: list[str]) -> Json:
+    """Remove these tags and keep the others. To replace them all, use memory_update."""
+    memory.remove_tags(id, tags)
+    return OK
+
+
+@toolset.tool(Effect.SETS)
+def memory_refs_add(memory: Memory, id: str, refs: list[str]) -> Json:
+    """Attach paths, URLs or ticket names. To point at another memory, use memory_link."""
+    memory.add_refs(id, refs)
+    return OK
+
+
+@toolset.tool(Effect.SETS)
+def memory_refs_remove(memory: Memory, id: str, refs: list[str]) -> Json:
+    """Detach these refs and keep the others. To replace them all, use memory_update."""
+    memory.remove_refs(id, refs)
+    return OK
+
+
+@toolset.tool(Effect.SETS)
+def memory_link(
+    memory: Memory, from_id: str, to_id: str, relation: Annotated[str, about('Default "related"')] = "related"
+) -> Json:
+    """Link two memories; memory_get shows it from both. To retire one, capture with supersedes."""
+    memory.link(from_id, to_id, relation)
+    return OK
+
+
+@toolset.tool(Effect.ADDS)
+def memory_summarize(memory: Memory, id: str) -> Json:
+    """Store the most central sentences of a long memory as a new one. For several, use
+    memory_summarize_thread."""
+    return {"id": memory.summarize([id]).id}
+
+
+@toolset.tool(Effect.ADDS)
+def memory_summarize_thread(memory: Memory, source_ids: list[str]) -> Json:
+    """Store the most central sentences of several memories as a new one. To keep all their text, use
+    memory_merge."""
+    return {"id": memory.summarize(source_ids).id}
+
+
+@toolset.tool(Effect.ADDS)
+def memory_merge(
+    memory: Memory,
+    source_ids: list[str],
+    target_title: str | None = None,
+    ns: Annotated[str | None, about("Default: the first source's")] = None,
+) -> Json:
+    """Join memories into a new one, without repeats and with all their tags and refs. The sources stay.
+    To shorten them, use memory_summarize_thread."""
+    return {"id": memory.merge(source_ids, title=target_title, ns=ns).id}
+
+
+@toolset.tool(Effect.ADDS)
+def task_add_note(memory: Memory, id: str, note: str) -> Json:
+    """Add a note to a task. To change its status too, use task_update_status."""
+    return {"id": memory.add_task_note(id, note).id}

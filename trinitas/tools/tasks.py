@@ -1,0 +1,59 @@
+"""The `tasks` toolset."""
+
+from typing import Annotated
+
+from protocol.arguments import about
+from protocol.registry import Effect
+from trinitas import shapes
+from trinitas.memory import Memory
+from trinitas.records import Task
+from trinitas.shapes import Json
+from trinitas.tools.toolset import OK, Limit, Ns, Offset, SearchNs, Toolset
+
+toolset = Toolset("tasks")
+
+TASK_TOKENS = 2000
+
+
+@toolset.tool(Effect.ADDS)
+def task_create(memory: Memory, title: str, ns: Ns = None) -> Json:
+    """Add a to-do that should outlive this session. For the state of work under way, use handoff."""
+    return {"id": memory.create_task(title, ns=ns).id}
+
+
+@toolset.tool(Effect.ADDS)
+def task_update_status(
+    memory: Memory,
+    id: str,
+    status: Annotated[str, about('Any text. "done" and "cancelled" close it.')],
+    note: str | None = None,
+) -> Json:
+    """Move a task on, with a note if there is something to say. task_list gives the ids."""
+    memory.set_task_status(id, status, note)
+    return OK
+
+
+@toolset.tool(Effect.READS)
+def task_list(
+    memory: Memory,
+    limit: Limit = 50,
+    status: Annotated[str | None, about('One status, or "open"')] = None,
+    ns: SearchNs = None,
+    offset: Offset = 0,
+) -> Json:
+    """List tasks with their notes, open ones first. To find one by its subject, use search."""
+    tasks = memory.tasks(status=status, ns=ns, limit=limit + 1, offset=offset)
+    items, _ = shapes.first_that_fit(map(_item, tasks[:limit]), memory.settings.max_tokens_result)
+    more = {"truncated": True, "next_offset": offset + len(items)} if len(items) < len(tasks) else {}
+    return {"items": items} | more
+
+
+def _item(task: Task) -> Json:
+    history = task.details.get("history", [])
+    notes = [note.content for note in task.notes]
+    extra = {
+        "status": task.status or "todo",
+        "notes": notes,
+        "history": history[-10:] if len(history) > 1 else None,
+    }
+    return shapes.shrunk(shapes.brief(task) | shapes.lean(extra), TASK_TOKENS)
