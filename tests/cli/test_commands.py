@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from tests.clients import run
+from tests.repositories import repository
 
 
 def test_remember_search_and_call():
@@ -56,3 +57,35 @@ with Memory() as memory:
     print(memory.search("refund")[0].tags)
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "['billing']"
+
+
+def test_list_recall_stats_and_forget():
+    first = run("remember", "Use pnpm", "--type", "decision").stdout.strip()
+    for text in ("one", "two"):
+        run("remember", text, "--tag", "scratch")
+    assert "Use pnpm" in run("recall").stdout and "Use pnpm" in run("recall", "pnpm").stdout
+    page = run("list", "-n", "2")
+    assert "Use pnpm" in run("list", "--cursor", page.stderr.split()[-1]).stdout and "pnpm" not in page.stdout
+    assert "scratch 2" in run("stats").stdout
+
+    assert "Add --yes" in run("forget", "--tag", "scratch").stderr
+    assert run("forget", "--tag", "scratch", "--yes").stdout == "Erased 2.\n"
+    assert json.loads(run("forget", first, "--json").stdout) == {"removed": 1, "erased": True}
+    assert run("forget", first).returncode == run("forget").returncode == 1
+    assert json.loads(run("stats", "--json").stdout)["total"] == 0
+
+
+def test_a_project_follows_its_merged_namespace(tmp_path):
+    project = repository(tmp_path / "shop")
+    run("remember", "a kept fact", cwd=project)
+    before = json.loads(run("ns", "list", "--json", cwd=project).stdout)["current"]
+    assert run("ns", "merge", before, "team").stdout == "Moved 1 into team.\n"
+    assert run("ns", "list", cwd=project).stdout == "* team  1\n"
+    assert "a kept fact" in run("search", "fact", cwd=project).stdout
+    assert "has no memories" in run("ns", "merge", before, "team").stderr
+
+
+def test_the_repl_carries_on_after_a_mistake():
+    done = run("repl", stdin=b"note don't panic\r\nnote\nwhat\n\ntask buy milk\nsearch panic\ntasks\nlist\n")
+    assert (done.returncode, done.stdout.count("don't panic"), done.stdout.count("buy milk")) == (0, 2, 2)
+    assert "content is empty" in done.stderr and "no command 'what'" in done.stderr

@@ -20,6 +20,7 @@ EXCHANGES = [
     ("resources/templates/list", {}, "ListResourceTemplatesResult"),
     ("resources/read", {"uri": "conversation://s%201"}, "ReadResourceResult"),
     ("prompts/list", {}, "ListPromptsResult"),
+    ("prompts/get", {"name": "handoff", "arguments": {"task": "x"}}, "GetPromptResult"),
     ("completion/complete", COMPLETION, "CompleteResult"),
 ]
 

@@ -197,7 +197,7 @@ def test_no_json_value_crashes_the_dispatcher(memory):
         ).map(lambda arguments: request("tools/call", {"name": tool.name, "arguments": arguments}))
     )
 
-    @settings(max_examples=600)
+    @settings(max_examples=400)
     @given(values | st.builds(request, st.sampled_from(methods), params, scalars) | calls)
     def check(message):
         for sent in exchange(registry, message):

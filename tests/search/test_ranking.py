@@ -158,7 +158,7 @@ def test_recall_on_a_slice_of_the_public_sets_in_one_namespace(model, memory):
 
     exhaustive = recall(memory, talk["questions"])
     assert exhaustive >= 0.80 and recall(memory, answerable) >= 0.78
-    memory.engine.searcher.effort = FRUGAL
-    assert recall(memory, talk["questions"]) >= exhaustive - 0.03
+    memory.engine.searcher.effort = Effort(whole_scope=10)
+    assert recall(memory, talk["questions"]) >= exhaustive - 0.02
     with Memory(fusion="rrf") as by_rank:
         assert 0.55 < recall(by_rank, talk["questions"]) < exhaustive

@@ -1,0 +1,68 @@
+"""Secrets that redaction misses, text that it masks wrongly, and its time on hostile input."""
+
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+from benchmarks import datasets
+from benchmarks.harness import median_ms, report
+from benchmarks.made_up_secrets import generated
+from trinitas.memory.redaction import redact
+
+EACH = 1000
+HOSTILE = [
+    "a",
+    "aB3",
+    "sk-",
+    "-eyJ",
+    "://a:",
+    "password=",
+    "password ",
+    "token: '",
+    "-----BEGIN PRIVATE KEY-----",
+    "a.",
+    "A1/",
+]
+
+
+def git(*arguments: str) -> str:
+    return subprocess.check_output(["git", *arguments], cwd=Path(__file__).parents[1], encoding="utf-8")
+
+
+def main() -> None:
+    missed = Counter()
+    for kind, text, secret in generated(EACH):
+        missed[kind] += secret[-8:] in redact(text) or secret[:8] in redact(text)
+    for kind, count in missed.items():
+        report(f"missed of {EACH}: {kind}", count)
+
+    scopes = datasets.load("locomo-dev") + datasets.load("stackfaq")
+    innocent = {
+        "public texts": [item["text"] for scope in scopes for item in scope["items"]],
+        "lines of source": git(
+            "grep", "-h", "", "--", "protocol", "transports", "trinitas", "schema.sql"
+        ).splitlines(),
+        "lines of git log": git("log", "--stat").splitlines(),
+    }
+    for name, texts in innocent.items():
+        altered = [masked for text in texts if (masked := redact(text)) != text]
+        report(f"altered of {len(texts)} {name}", len(altered))
+        for masked in altered if "-v" in sys.argv else ():
+            print("   ", masked[max(masked.find("[REDACTED") - 60, 0) :][:120])
+
+    growth = [
+        median_ms(redact, [unit * (10**6 // len(unit))])
+        / median_ms(redact, [unit * (10**5 // len(unit))] * 3)
+        for unit in HOSTILE
+    ]
+    report(
+        "worst time for ten times the input",
+        max(growth),
+        at_most=15,
+        of=repr(HOSTILE[growth.index(max(growth))]),
+    )
+
+
+if __name__ == "__main__":
+    main()

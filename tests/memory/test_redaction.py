@@ -1,0 +1,107 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.made_up_secrets import generated
+from trinitas import Memory
+from trinitas.memory.redaction import redact, redact_json
+
+KEY = "sk-proj-" + "Zq7Xw2Lk9" * 4
+
+
+def test_generated_secrets_are_masked():
+    missed = [kind for kind, text, secret in generated(100) if secret[-8:] in redact(text)]
+    assert [kind for kind in missed if not kind.startswith("unknown")] == []
+    assert len(missed) <= 12
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("postgres://app:p@ss@db/shop", "postgres://app:[REDACTED:password]@db/shop"),
+        ("password=swordfish&x=1", "password=[REDACTED:password]&x=1"),
+        ("Password: swordfish", "Password: [REDACTED:password]"),
+        ('password = "correct horse"', 'password = "[REDACTED:password]"'),
+        ("the password is hunter2.", "the password is [REDACTED:password]."),
+        ("API_KEY=" + "0123456789abcdef" * 2, "API_KEY=[REDACTED:secret]"),
+        ("Authorization: Bearer abc123def456", "Authorization: Bearer [REDACTED:secret]"),
+        (
+            "-----BEGIN PRIVATE KEY-----\n" + "A" * 64 + "\nand then prose",
+            "[REDACTED:private_key]\nand then prose",
+        ),
+    ],
+)
+def test_only_the_secret_is_masked(text, masked):
+    assert redact(text) == redact(masked) == masked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "commit 751bff37182d3f1213fa05d7196b954e230abad9",
+        "3f2504e0-4f89-41d3-9a0c-0305e82c3301",
+        "/usr/lib/x86_64-linux-gnu/libQt5WebEngineCore.so.5 and src/components/UserProfileV2/Avatar3D.tsx",
+        "sha256:" + "afdb6f1a0e45b715" * 4,
+        "cudaErrorCompatNotSupportedOnDevice XMLHttpRequestEventTarget2 NSURLSessionWebSocketTaskV2",
+        "mid-task-while-still-actively-working sk-learn-compatible-estimators",
+        "Bearer tokens expire. The token is refreshed. The password is required.",
+        "password: the user must choose one",
+        "password = os.environ['DB_PASSWORD']; token = self.token; password: str; max_tokens=100000000",
+        "DB_PASSWORD=${DB_PASSWORD} postgres://app:<password>@db api_key=YOUR_API_KEY",
+        "http://localhost:3000?mail=a@b.example https://docs.example/d/1BxiMVs0XRA5nFMdKvBdBZjgmUUqptlbs74/edit",
+    ],
+)
+def test_innocent_text_stays(text):
+    assert redact(text) == text
+
+
+@given(
+    st.lists(
+        st.sampled_from([KEY, "password", "token", "=", ": ", " ", '"', "\n", "://", "@", "aB3x"]),
+        max_size=12,
+    )
+)
+def test_a_key_never_survives_whatever_surrounds_it(pieces):
+    assert KEY not in redact(" ".join([*pieces, KEY, *pieces]))
+
+
+def test_json_is_masked_by_key_and_keeps_its_shape():
+    masked = redact_json(
+        {"db": {"password": "swordfish", "port": 5432}, KEY: 1, KEY + "x": [KEY], "tokens": "many"}
+    )
+    assert masked["db"] == {"password": "[REDACTED:password]", "port": 5432}
+    assert len(masked) == 4 and masked["tokens"] == "many" and KEY not in str(masked)
+
+
+def test_no_field_of_any_tool_lets_a_key_reach_the_disk(server, home):
+    everywhere = {
+        "content": f"a {KEY}",
+        "title": KEY,
+        "tags": [KEY],
+        "metadata": {"k": [KEY], KEY: 1},
+        "type": KEY,
+    }
+    saved = server.call("capture", **everywhere)
+    assert saved["redacted"] and not server.call("capture", content="plain")["redacted"]
+    other = server.call("memory_create", refs=[KEY], agent_id=KEY, **everywhere)["id"]
+    server.call("memory_update", id=other, content=f"b {KEY}")
+    server.call("memory_tags_add", id=other, tags=[f"x {KEY}"])
+    server.call("memory_link", from_id=other, to_id=saved["id"], relation=KEY)
+    server.call("memory_merge", source_ids=[other, saved["id"]], target_title=KEY)
+    server.call("store_dialog_turn", session_id="s", role="user", content=KEY, speaker=KEY)
+    server.call(
+        "handoff", task=KEY, status="done", progress=KEY, decisions=[KEY], files=[KEY], next_steps=KEY
+    )
+    server.call("adr", title=KEY, context=KEY, decision=KEY, alternatives=[KEY], consequences=KEY)
+    server.call("task_update_status", id=server.call("task_create", title=KEY)["id"], status=KEY, note=KEY)
+    assert "looks like a secret" in server.refusal(
+        "store_dialog_turn", session_id=KEY, role="user", content="x"
+    )
+    for file in home.iterdir():
+        assert b"zq7xw2" not in file.read_bytes().lower()
+
+
+def test_it_can_be_turned_off(monkeypatch):
+    monkeypatch.setenv("TRINITAS_REDACT_SECRETS", "off")
+    with Memory() as memory:
+        assert memory.get(memory.capture(KEY).id).content == KEY
