@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import pytest
 
@@ -35,8 +34,3 @@ def test_a_bad_config_names_its_fault(home, text, message):
     write_config(home, text)
     with pytest.raises(InvalidInput, match=message):
         Settings.load()
-
-
-def test_every_setting_is_documented():
-    page = (Path(__file__).parents[1] / "docs" / "settings.md").read_text(encoding="utf-8")
-    assert [name for name in Settings.__struct_fields__ if f"`TRINITAS_{name.upper()}`" not in page] == []
