@@ -48,15 +48,22 @@ def public_sets(reranker: str | None) -> None:
             together, remark = score(server, ids, mixed[name])
             report(f"{name}, both sets in one namespace", together, at_least=round(own - 0.03, 3), of=remark)
 
-    variants = {"embeddings off": {"TRINITAS_EMBEDDINGS": "off"}, "rank fusion": {"TRINITAS_FUSION": "rrf"}}
-    for variant, settings in (
-        variants | ({"reranked": {"TRINITAS_RERANKER": reranker}} if reranker else {})
-    ).items():
+    for variant, settings in {
+        "embeddings off": {"TRINITAS_EMBEDDINGS": "off"},
+        "rank fusion": {"TRINITAS_FUSION": "rrf"},
+    }.items():
         with Server(TRINITAS, **settings) as server:
             for name, scopes in alone.items():
                 value, remark = score(server, ids, scopes)
                 target = 0.76 if (name, variant) == ("LoCoMo", "embeddings off") else None
                 report(f"{name}, {variant}", value, at_least=target, of=remark)
+
+    for name, scopes in alone.items() if reranker else ():
+        fewer = [(scope | {"questions": scope["questions"][1::6]}, ns) for scope, ns in scopes]  # it is slow
+        for variant, model in (("plain", ""), ("reranked", reranker)):
+            with Server(TRINITAS, TRINITAS_RERANKER=model) as server:
+                value, remark = score(server, ids, fewer)
+                report(f"{name}, a sixth of the questions, {variant}", value, of=remark)
 
 
 def coding(titled: bool) -> None:

@@ -23,6 +23,10 @@ HOSTILE = [
     "-----BEGIN PRIVATE KEY-----",
     "a.",
     "A1/",
+    "curl ",
+    "token for a ",
+    "password>",
+    "--token ",
 ]
 
 

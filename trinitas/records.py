@@ -127,6 +127,8 @@ class Forgotten(msgspec.Struct, kw_only=True):
     erased: bool = False
     """False while another process's read keeps old bytes in the log. They go when it ends."""
     sample: list[Record] = []
+    earlier: list[Record] = []
+    """Memories that these had superseded. They are facts of their own, and stay until they are named."""
 
 
 class Link(msgspec.Struct):

@@ -10,6 +10,8 @@ When = datetime | date | str | int | float
 
 DAY_MS = 86_400_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Year 1 and year 9999 stand for "never" in many languages. These leave room to reckon with them.
+_EARLIEST, _LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 29, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _FIRST_EPOCH_MS = 10**11  # as seconds this would be the year 5138
 _DATE = re.compile(r"(\d{4})([-/.]?)(\d\d)\2(\d\d)(?![\d.])")
@@ -45,7 +47,7 @@ def parse(value: When | None, name: str, *, through: bool = False) -> datetime |
     if value is None or value == "":
         return None
     try:
-        return from_ms(to_ms(_read(value, through)))
+        return from_ms(to_ms(min(max(_read(value, through), _EARLIEST), _LATEST)))
     except (ValueError, OverflowError, OSError):
         raise InvalidInput(
             f"{name} is not a time: {str(value)[:40]!r}. Give an ISO date or time, such as 2026-03-14 or "

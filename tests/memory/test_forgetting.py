@@ -103,3 +103,18 @@ def test_old_turns_go_when_a_retention_is_set(memory):
     assert memory.cleanup().removed == 0 and memory.get(old.id)
     with Memory(turn_retention_days=30):
         eventually(lambda: [turn.content for turn in memory.recent_turns("s")] == ["pinned", "new"])
+
+
+def test_a_handoff_s_earlier_states_go_with_it_and_superseded_facts_are_named(start, home):
+    server = start("--ns", "clientblorp")
+    for progress in ("zanzibq", "zanzibq again"):
+        handoff = server.call("handoff", task="T", status="blocked", progress=progress)["id"]
+    assert server.call("forget", id=handoff, confirm=True)["removed"] == 2
+    assert traces(home, "zanzibq", "clientblorp") == []
+
+    old = server.call("capture", content="old")["id"]
+    outcome = server.call(
+        "forget", id=server.call("capture", content="new", supersedes=old)["id"], confirm=True
+    )
+    assert (outcome["removed"], [one["id"] for one in outcome["earlier"]]) == (1, [old])
+    assert 'ns "*"' in server.call("forget", filter={"tags": ["none"]})["hint"]

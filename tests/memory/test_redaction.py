@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -46,6 +48,12 @@ def test_only_the_secret_is_masked(text, masked):
         "mid-task-while-still-actively-working sk-learn-compatible-estimators",
         "Bearer tokens expire. The token is refreshed. The password is required.",
         "password: the user must choose one",
+        "call_Ab3dE9xYz1Qw7RtK2mNp8LvC price_1MoBy5LkdIwHu7ixZhnattbh 01ARZ3NDEKTSV4RRFFQ69G5FAV",
+        "branch sk-1234-fix-login-redirect-loop",
+        "The private key is ~/.ssh/id_ed25519 and credentials=service-account.json PWD=/home/dev/x",
+        "The token is base64-encoded. The access token is RS256-signed. The password is argon2id hashed",
+        'Bearer OAuth2.0 tokens; render_pass = "shadow"; Unexpected token: T_STRING2; Reset password: done',
+        "connect(password=password, token=self.token)  # progress_token: RequestId | None",
         "password = os.environ['DB_PASSWORD']; token = self.token; password: str; max_tokens=100000000",
         "DB_PASSWORD=${DB_PASSWORD} postgres://app:<password>@db api_key=YOUR_API_KEY",
         "http://localhost:3000?mail=a@b.example https://docs.example/d/1BxiMVs0XRA5nFMdKvBdBZjgmUUqptlbs74/edit",
@@ -53,6 +61,35 @@ def test_only_the_secret_is_masked(text, masked):
 )
 def test_innocent_text_stays(text):
     assert redact(text) == text
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "DB_PASSWORD=«supersecret»",
+        "DB_PASSWORD=«my_password»",
+        "POSTGRES_PASSWORD: «mysecretpassword»",
+        "password=«Tr0ub(4dor)3»",
+        "password=«correct.horse.battery»",
+        'os.environ["DB_PASSWORD"] = "«S3cretPw99»"',
+        'password: str = "«S3cretPw99»"',
+        "**Password:** «S3cretPw99»",
+        "Server=db;Uid=sa;Pwd=«S3cretPw99»;",
+        "<password>«S3cretPw99»</password>",
+        "PASSWORD=«ab;cdEF12&xyz»",
+        "OPENAI_KEY=«0123456789abcdef0123456789abcdef»",
+        "Authorization: Token «0123456789abcdef0123»",
+        "run --api-key «0123456789abcdef0123» now",
+        "psql --password «S3cretPw99»",
+        "curl -s -u admin:«S3cretPw99» localhost",
+        "postgres://u:«pa/ss12X»@db/x",
+        "The password for the staging db is «Xk29!pqz77»",
+    ],
+)
+def test_passwords_as_people_write_them(template):
+    assert re.sub(r"\[REDACTED:\w+]", "", redact(re.sub("[«»]", "", template))) == re.sub(
+        "«.*»", "", template
+    )
 
 
 @given(
@@ -69,6 +106,7 @@ def test_json_is_masked_by_key_and_keeps_its_shape():
     masked = redact_json(
         {"db": {"password": "swordfish", "port": 5432}, KEY: 1, KEY + "x": [KEY], "tokens": "many"}
     )
+    assert redact_json(ids := {"traceId": "Zq7Xw2Lk9" * 4}) == ids
     assert masked["db"] == {"password": "[REDACTED:password]", "port": 5432}
     assert len(masked) == 4 and masked["tokens"] == "many" and KEY not in str(masked)
 

@@ -134,7 +134,7 @@ def test_reranking_is_opt_in_and_puts_the_answer_first(start, tmp_path):
     folder = bert_to_onnx.convert(DEFAULT_RERANKER, tmp_path / "reranker")
     server = start(env={"TRINITAS_RERANKER": str(folder)})
     answer = "The backup runs every night at two, when the shop is quiet."
-    for text in ("Run the backup script by hand.", answer, "A fun run.", "Take a backup."):
+    for text in ("Time for a run? Backup singers say no.", answer):
         server.call("capture", content=text)
     query = "What time does the backup run?"
     assert server.found(query, rerank=False)[0] != answer

@@ -119,6 +119,21 @@ def test_a_query_related_to_nothing_finds_nothing(model, memory):
         assert memory.search(query) == []
 
 
+def test_the_only_literal_match_comes_first(model, memory):
+    for text in (
+        "Ticket POL-3581 is about invoices",
+        "The WHO report is due in May",
+        "Alice is the IT contact.",
+    ):
+        memory.capture(text)
+    literal = memory.create(
+        "Rounding is half-even", refs=["docs/plan.md"], tags=["billing"], metadata={"for": "Acme"}
+    )
+    assert {best(memory, query).id for query in ("plan.md", "Acme", "billing")} == {literal.id}
+    handoff = memory.handoff("Port refunds", "blocked", "Waiting for keys.")
+    assert best(memory, "handoff").id == best(memory, "blocked").id == handoff.id
+
+
 def test_filters_apply_before_ranking(memory):
     weak = memory.capture("An aside, among many other words, that mentions the cache once.", tags=["rare"]).id
     fill(memory, (f"cache cache {number}" for number in range(5000)))

@@ -188,3 +188,24 @@ def test_stats(server):
     }
     assert expected.items() <= stats.items() and stats["file_bytes"] > 0
     assert [one["content"] for one in server.read("trinitas://recent")["items"]] == ["x", "a fact", "y"]
+
+
+def test_a_task_s_notes_follow_it_and_the_newest_are_shown(server):
+    id = server.call("task_create", title="old", ns="p")["id"]
+    notes = [
+        server.call("task_add_note", id=id, note=f"{number} " + "word " * 50)["id"] for number in range(40)
+    ]
+    server.call("memory_archive", id=notes[-1])
+    server.call("memory_update", id=id, ns="q", title="new")
+    assert server.call("forget", filter={"ns": "p"})["matched"] == 0
+    (task,) = server.call("task_list")["items"]
+    assert task["content"] == "new" and task["notes"][-1].startswith("38 ") and "memory_get" in task["hint"]
+
+
+def test_the_ends_of_time(server):
+    create(server)
+    assert (
+        listed(server, before="0001-01-01T00:00:00Z")
+        == listed(server, after="9999-12-31T23:59:59.999Z")
+        == []
+    )

@@ -203,3 +203,19 @@ def test_recall_fills_its_budget_with_whole_items_and_names_the_rest(server, fil
     assert all(one["content"] in texts for one in found["results"])
     assert f"{5 - len(found['results'])} too long" in found["hint"]
     assert budget == 50 or (found["results"] and found["left_out"])
+
+
+def test_another_title_or_a_summary_is_no_duplicate(server):
+    billing, analytics = (
+        server.call("adr", title=title, context="ACID", decision="Postgres")
+        for title in ("Billing", "Analytics")
+    )
+    assert billing["id"] != analytics["id"]
+    assert server.call("adr", title="billing", context="ACID", decision="Postgres") == billing | {
+        "duplicate": True
+    }
+
+    source = server.call("capture", content="Only line.")["id"]
+    server.call("memory_summarize", id=source)
+    server.call("memory_update", id=source, content="Other.")
+    assert not server.call("capture", content="Only line.")["duplicate"]

@@ -74,6 +74,8 @@ def forget(
             else " Another process is reading, so the last bytes go when it has finished."
         )
         say(f"Erased {outcome['removed']}.{later}")
+        for earlier in outcome.get("earlier", ()):
+            say(f"It had superseded {earlier['id']}, which stays: {earlier['content']}", err=True)
 
 
 @click.command()

@@ -81,23 +81,16 @@ class Editing(Core):
 
     def update(self, id: str, /, **fields: Any) -> Record:
         """Set fields of a memory. None empties one."""
-        if unknown := fields.keys() - set(EDITABLE):
-            raise InvalidInput(f"{min(unknown)} cannot be set. The fields are {', '.join(EDITABLE)}.")
-        for name in fields.keys() & {"created_at", "expires_at"}:
-            fields[name] = times.parse(fields[name], name, through=name == "expires_at")
-        for name in fields.keys() & {"ns", "created_at"}:
-            if not fields[name]:
-                raise InvalidInput(f"{name} cannot be emptied.")
-        if "ns" in fields:
-            fields["ns"] = self.scope.to_write(fields["ns"])
-        if "metadata" in fields:
-            fields["metadata"] = fields["metadata"] or {}
+        fields = self._checked_fields(fields)
         with self._write() as tx:
             old = self._find(tx, id)
             if successor := fields.get("superseded_by"):
                 fields["superseded_by"] = self._find(tx, successor, "superseded_by").id
                 if self._latest(tx, successor).id == old.id:
                     raise InvalidInput("superseded_by leads back to this memory. Name one that replaces it.")
+            for note in memories.by_keys(tx, links.pointing_at(tx, old.key, links.NOTE_ON)):
+                if "ns" in fields and note.ns == old.ns:
+                    writing.edit(tx, note, self.settings, ns=fields["ns"])
             return writing.edit(tx, old, self.settings, **_consistent(old, fields))
 
     def archive(self, id: str) -> Record:
@@ -132,6 +125,20 @@ class Editing(Core):
                 raise InvalidInput("from_id and to_id are the same memory. Name two.")
             links.add(tx, source.key, target.key, redaction.redact(relation))
 
+    def _checked_fields(self, fields: dict[str, Any]) -> dict[str, Any]:
+        if unknown := fields.keys() - set(EDITABLE):
+            raise InvalidInput(f"{min(unknown)} cannot be set. The fields are {', '.join(EDITABLE)}.")
+        for name in fields.keys() & {"created_at", "expires_at"}:
+            fields[name] = times.parse(fields[name], name, through=name == "expires_at")
+        for name in fields.keys() & {"ns", "created_at"}:
+            if not fields[name]:
+                raise InvalidInput(f"{name} cannot be emptied.")
+        if "ns" in fields:
+            fields["ns"] = self.scope.to_write(fields["ns"])
+        if "metadata" in fields:
+            fields["metadata"] = fields["metadata"] or {}
+        return fields
+
     def _relabel(
         self, id: str, field: str, given: Sequence[str], combine: Callable[[list[str], list[str]], list[str]]
     ) -> Record:
@@ -153,6 +160,8 @@ def _consistent(old: Record, fields: dict[str, Any]) -> dict[str, Any]:
             raise InvalidInput(f"{name} belongs to dialog turns: it cannot be given to others, or emptied.")
     if "role" in fields:
         checks.one_of(fields["role"], "role", get_args(Role))
+    if old.type == "task" and old.title == old.content and fields.get("title"):
+        return {"content": fields["title"]} | fields
     if old.type != "task" and fields.get("content", old.content) != old.content:
         return fields | {"details": {}}  # a handoff's or decision's fields would contradict the new text
     return fields

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 from trinitas import times
@@ -16,6 +17,7 @@ from trinitas.times import When
 
 ERASE_PATIENCE_SECONDS = 0.5
 SAMPLE = 3
+MOST_EARLIER = 20
 
 
 class Forgetting(Core):
@@ -50,10 +52,16 @@ class Forgetting(Core):
         )
         with self._read() as tx:
             keys = [self._find(tx, id).key] if id else memories.keys(tx, wanted)
+            # A handoff's earlier states are its history in all but name.
+            keys += links.superseded_by(tx, keys, replace(self._visible, types=("handoff",)))
             keys = links.with_dependants(tx, keys, (links.DERIVED_FROM, links.NOTE_ON), self._visible)
+            earlier = memories.by_keys(tx, links.superseded_by(tx, keys, self._visible)[:MOST_EARLIER])
             if not confirm:
-                return Forgotten(removed=0, matched=len(keys), sample=memories.by_keys(tx, keys[:SAMPLE]))
-        return self._remove(keys)
+                sample = memories.by_keys(tx, list(dict.fromkeys(keys[: SAMPLE - 1] + keys[-1:])))
+                return Forgotten(removed=0, matched=len(keys), sample=sample, earlier=earlier)
+        outcome = self._remove(keys)
+        outcome.earlier = earlier
+        return outcome
 
     def delete(self, id: str) -> Forgotten:
         """Erase one memory. Unlike `forget`, it spares the summaries and merges that were made from it."""

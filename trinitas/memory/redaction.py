@@ -31,33 +31,53 @@ _KNOWN = re.compile(
     + ")",
     re.ASCII,
 )
-_URL_PASSWORD = re.compile(r"(://[^\s/:@\[]{0,100}:)(?!\d+[?#])([^\s/]{1,200})(?=@[\w\[])")
-_NAME = (
-    r"(?P<password>pass(?:word|wd|phrase)|(?<=_)(?:pass|pwd))"
-    r"|secret(?:[_-]?(?:access[_-]?)?key(?:_base)?)?|token|credentials?"
-    r"|(?:api|access|private|auth|account)[_ -]?key"
+_URL_PASSWORD = re.compile(
+    r"(://[^\s/:@\[]{0,100}:)(?!\d+[?#/])([^\s/]{1,200}|[^\s@]{1,60})(?=@[\w\[])|"
+    r"(\bcurl\b[^\n]{0,200}? (?:-u|--user) [\"']?[^\s:]{1,100}:)([^\s\"']+)"
 )
+_NAME = r"""(?P<password>pass(?:word|wd|phrase)|(?:(?<=db_)|(?<=smtp_))pass|(?-i:(?<=_)PASS)|(?<![a-z])pwd)
+    |secret(?:[_-]?(?:access[_-]?)?key(?:_base)?)?|(?<!unexpected[ ])token|credentials?
+    |(?:api|access|private|auth|account|encryption|signing)[_ -]?key|(?-i:(?<=[A-Z]_)KEY)"""
 _ASSIGNMENT = re.compile(
-    rf"""(?:{_NAME}|(?P<scheme>\bbearer|authorization:[ ]basic))
-    (?P<sign>(?(scheme)[ ]|(?:\\?["'])?[ \t]{{0,20}}(?::=|=>|=(?!=)|:|\bis\b:?)[ \t]{{0,20}}))
-    (?:(?P<quote>\\?["'`])(?P<quoted>[^\n]{{1,300}}?)(?P=quote)|(?P<bare>[^\s"'`&;,]{{1,2000}}))""",
+    rf"""(?:
+        (?P<scheme>\bbearer|authorization:[ ](?:basic|token))[ ]
+        |(?P<flag>--(?:[a-z]{{1,20}}-)?)?(?P<name>{_NAME})
+        (?:\\?["']\]?|\*\*)?(?::[ ](?:str|string)(?=[ ]=))?  # the end of a key, of bold text or of a type
+        (?P<sign>
+            [ \t]{{0,20}}(?::=|=>|=(?!=)|:(?:\*\*(?=[ ]))?)[ \t]{{0,20}}
+            |(?P<prose>(?:[ ](?:for|of|to)(?:[ ][\w.-]{{1,30}}){{1,4}}?)?[ ]is:?[ ])
+            |>(?=[^<\s]{{1,200}}</)
+            |(?(flag)[ ](?!-)|(?!))
+        )
+    )(?:(?P<quote>\\?["'`])(?P<quoted>[^\n]{{1,300}}?)(?P=quote)|(?P<bare>[^\s"'`]{{1,2000}}?)(?={{END}}))""".replace(
+        "{END}", r"[\s\"'`]|$|[&;,](?:\s|$|[\w ]{1,30}=)|</"
+    ),
     re.IGNORECASE | re.VERBOSE,
 )
-_TELLING_KEY = re.compile(rf"(?:{_NAME})$", re.IGNORECASE)
+_TELLING_KEY = re.compile(rf"(?:{_NAME})$", re.IGNORECASE | re.VERBOSE)
+_ID_KEY = re.compile(r"(?:^|[_-])(?i:ids?)$|[a-z]Ids?$")
 _PLACEHOLDER = re.compile(
     r"\[REDACTED|\$[{(A-Z_a-z]+[})]?$|\$[{(]|<.*>$|\{.*\}$|%\(?\w*\)?s$|[*x.…•]+$|(?i:your[_ -])"
 )
 _CODE = re.compile(
-    r"[\[({]|[A-Za-z_][\w.]*[\[(]|[A-Za-z_]+(\.[A-Za-z_]+)+\)?$|(?i:[a-z_]*(pass|secret|token|key)[a-z_]*\)?$)"
+    r"[\[({]|[a-z_][\w.]*[\[(]|(self|this|os|env|args|config|settings|process)\.|"
+    r"(?i:([\w.]*[._])?(password|passwd|pass|secret|token|key)(_\w*)?\)?$)"
 )
-_NOT_VALUES = frozenset(
-    "str string none null nil true false required optional empty unset bytes text undefined".split()
+_PATH = re.compile(r"~?/[\w.-]{1,20}/|\.\.?/|[\w/.-]+\.(json|pem|ya?ml|txt|key|env)$")
+_NOT_VALUES = re.compile(
+    r"(str|string|none|null|nil|true|false|required|optional|empty|unset|bytes|text|undefined|done|changed|"
+    r"(argon2|bcrypt|pbkdf2|sha-?\d+|base64|md5|aes-?\d+)(id)?(-[a-z]+)?)",
+    re.IGNORECASE,
 )
 _HINTS = ("pass", "pwd", "secret", "token", "credential", "key", "bearer", "basic")
 
 _LONG_WORD = re.compile(r"(?:://[^\s?#\"'<>]*+|(?P<word>[A-Za-z0-9+/_-]{24,}+={0,2}))")
 _PUBLIC_BEFORE = ("base64,", "ssh-rsa ", "ssh-ed25519 ", "sha256:", "SHA256:")
-_PUBLIC_START = ("sha1-", "sha256-", "sha384-", "sha512-")
+# Checksums, ULIDs, and the ids that model providers and Stripe give to their objects.
+_PUBLIC = re.compile(
+    r"sha\d+-|[0-7][0-9A-HJKMNP-TV-Z]{25}$|"
+    r"(call|toolu|chatcmpl|msg|req|resp|run|thread|asst|file|price|prod|cus|sub|pi|ch|evt|acct)[_-][A-Za-z0-9]+$"
+)
 _HEX = re.compile(r"(?<![A-Za-z0-9])(?:0x)?(?:[0-9a-f]{4,}|[0-9A-F]{4,})(?![A-Za-z0-9])")
 _LETTER_RUN = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{4,}(?![a-z])")
 _UNSPEAKABLE = re.compile(
@@ -72,10 +92,8 @@ def mask(kind: str) -> str:
 
 def redact(text: str) -> str:
     text = redact_known(text)
-    if "://" in text:
-        text = _URL_PASSWORD.sub(
-            lambda url: url[0] if _PLACEHOLDER.match(url[2]) else url[1] + mask("password"), text
-        )
+    if "://" in text or "curl" in text:
+        text = _URL_PASSWORD.sub(_mask_url_password, text)
     lowered = text.lower()
     if any(hint in lowered for hint in _HINTS):
         text = _ASSIGNMENT.sub(_mask_assignment, text)
@@ -100,52 +118,63 @@ def redact_json(value: Any, key: str = "") -> Any:
     telling = _TELLING_KEY.search(key[-30:]) if type(value) in (str, int) else None
     if telling and _is_secret(str(value), is_password=bool(telling["password"]), is_literal=True):
         return mask("password" if telling["password"] else "secret")
-    return redact(value) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    return redact_known(value) if _ID_KEY.search(key[-30:]) and " " not in value else redact(value)
 
 
 def _mask_known(found: re.Match[str]) -> str:
-    if found.lastgroup == "openai" and not re.search(r"[A-Z0-9]|[a-z]{20}", found[0]):
-        return found[0]  # "sk-learn-compatible-estimators"
+    if found.lastgroup == "openai" and not re.search(r"[A-Za-z0-9]{16}|^sk-(proj|svcacct|admin)-", found[0]):
+        return found[0]  # "sk-1234-fix-login-redirect-loop"
     return mask(str(found.lastgroup))
+
+
+def _mask_url_password(found: re.Match[str]) -> str:
+    before, password = filter(None, found.groups())
+    return found[0] if _PLACEHOLDER.match(password) else before + mask("password")
 
 
 def _mask_assignment(found: re.Match[str]) -> str:
     part = "bare" if found["bare"] else "quoted"
     value = found[part].rstrip(".)") if found["bare"] and "(" not in found[part] else found[part]
-    is_password, in_prose = bool(found["password"]), "is" in found["sign"].lower() or bool(found["scheme"])
-    ends_line = found.string[found.end() : found.end() + 1] in "\r\n" and value == found[part]
+    is_password, sign = bool(found["password"]), found["sign"] or ""
+    in_prose = bool(found["prose"] or found["scheme"])
     # A plain word after "password:" may open a sentence, and one after " = " may be a variable.
-    is_literal = (
-        part == "quoted" or found["sign"] == "=" or (":" in found["sign"] and ends_line and not in_prose)
-    )
-    if (part == "bare" and _CODE.match(value) and not found["scheme"]) or not _is_secret(
-        value, is_password, is_literal
+    ends_line = found.string[found.end() : found.end() + 1] in "\r\n" and value == found[part]
+    is_literal = part == "quoted" or sign in ("=", ">") or (":" in sign and ends_line and not in_prose)
+    is_code = part == "bare" and _CODE.match(value) and not (found["scheme"] or _is_variable_set(found))
+    if (
+        is_code
+        or (in_prose and not is_password and len(value) < 12)
+        or not _is_secret(value, is_password, is_literal)
     ):
         return found[0]
     start = found.start(part) - found.start()
     return found[0][:start] + mask("password" if is_password else "secret") + found[0][start + len(value) :]
 
 
+def _is_variable_set(found: re.Match[str]) -> bool:
+    """`DB_PASSWORD=anything`, as in a shell or an .env file, where no value is code."""
+    return found["sign"] == "=" and found["name"].isupper() and not re.search(r"[\[(]", found["bare"])
+
+
 def _is_secret(value: str, is_password: bool, is_literal: bool) -> bool:
-    if _PLACEHOLDER.match(value) or value.lower() in _NOT_VALUES:
+    if _PLACEHOLDER.match(value) or _NOT_VALUES.fullmatch(value) or _PATH.match(value):
         return False
-    is_wordy = not re.search(r"[\d!@#$%^&*+=~].|\d|[a-z][A-Z]", value)
-    if not (is_password or is_literal) and re.fullmatch(r"([A-Z][a-z]{1,20})+", value):
-        return False  # the name of a type
+    is_wordy = not re.search(r"[!@#$%^&*+=~].|\d|[a-z][A-Z]", value)
     if is_password:
         return len(value) >= 3 if is_literal else len(value) >= 6 and not is_wordy
-    return (
-        len(value) >= 8
-        and " " not in value
-        and not value.isdigit()
-        and (not is_wordy or (is_literal and len(value) >= 16))
-    )
+    if len(value) < 8 or " " in value or value.isdigit() or re.fullmatch(r"[A-Za-z]+\d*(-[a-z]+ed)", value):
+        return False
+    if is_literal:
+        return not is_wordy or len(value) >= 16
+    return not (is_wordy or re.fullmatch(r"([A-Z][a-z]{1,20})+", value))  # the latter is the name of a type
 
 
 def _mask_if_random(found: re.Match[str]) -> str:
     """A URL's path is matched only to pass over it: the ids of documents and videos look random too."""
     word = found["word"]
-    if not word or word.startswith(_PUBLIC_START) or found.string.endswith(_PUBLIC_BEFORE, 0, found.start()):
+    if not word or _PUBLIC.match(word) or found.string.endswith(_PUBLIC_BEFORE, 0, found.start()):
         return found[0]
     return mask("secret") if _looks_random(word[:400]) else word
 

@@ -9,7 +9,7 @@ from datetime import timedelta
 from trinitas import times
 from trinitas.errors import StoreError
 from trinitas.search import indexing
-from trinitas.store import erasure, memories
+from trinitas.store import erasure, memories, namespaces
 from trinitas.store.database import Database, Transaction
 from trinitas.store.filters import Filter
 
@@ -29,17 +29,18 @@ def remove(database: Database, keys: Sequence[int]) -> int:
             for key in keys[max(end - BATCH, 0) : end]:
                 indexing.remove(tx, key)
                 removed += memories.delete(tx, key)
+            namespaces.drop_unused(tx)
             erasure.owe(tx)
         database.give_way()
     return removed
 
 
-def past_retention(tx: Transaction, namespaces: Sequence[str] | None, days: float | None) -> list[int]:
+def past_retention(tx: Transaction, within: Sequence[str] | None, days: float | None) -> list[int]:
     """Old turns, but for those that are pinned."""
     if not days:
         return []
     until = times.now() - timedelta(min(days, LONGEST_RETENTION_DAYS))
-    return memories.keys(tx, Filter.in_any_state(namespaces, turns=True, pinned=False, until=until))
+    return memories.keys(tx, Filter.in_any_state(within, turns=True, pinned=False, until=until))
 
 
 class Chores(threading.Thread):

@@ -119,7 +119,7 @@ class Work(Core):
 
     def _notes(self, tx: Transaction, task: Record) -> list[Record]:
         notes = memories.by_keys(tx, links.pointing_at(tx, task.key, links.NOTE_ON))
-        return [note for note in notes if note.ns == task.ns or self.scope.allowed is None]
+        return [note for note in notes if note.ns == task.ns and not (note.archived or note.superseded_by)]
 
     def _add_note(self, tx: Transaction, task: Record, text: str) -> Record:
         note = writing.insert(tx, self._draft(task.ns, type="task_note", content=self._text(text, "note")))

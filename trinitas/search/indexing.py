@@ -29,7 +29,8 @@ class Entry(NamedTuple):
 
 def analyse(record: Record) -> Entry:
     # A title counts twice.
-    labels = [record.speaker, record.title, record.title, *record.tags, *record.refs]
+    kind = None if record.type in ("note", "turn") else record.type
+    labels = [record.speaker, record.title, record.title, kind, record.status, *record.tags, *record.refs]
     text = "\n".join([record.content, *filter(None, labels), *_values(record.metadata)])
     named = periods(record.content[:_OPENING], record.created_at)
     return Entry(words.terms(text), named[0] if named else Period(0, 0))

@@ -161,7 +161,7 @@ def _related(signals: Signals) -> Mask:
     dated = np.maximum(signals.period, signals.about_period) >= 1
     if not (trust.meaning and trust.meaning_alone):
         return has_words | dated
-    bar = 0.2 + 0.025 * math.log10(max(pool.scope_size, 1))
+    bar = 0.24 + 0.015 * math.log10(max(pool.scope_size, 1))
     cosines = pool.cosines.best
     convincing = (cosines + 0.2 * signals.coverage >= bar) | (signals.coverage >= 0.4) | (signals.exact > 0)
     convincing |= dated | (has_words & np.isnan(cosines))

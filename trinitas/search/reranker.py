@@ -8,8 +8,8 @@ from trinitas.search.models import OnDownload
 from trinitas.search.onnx_model import OnnxModel
 
 DEPTH = 20
-SHARE = 0.55
-"""Of the final score. The rest stays with the first ranking, which knows the context and the dates."""
+SHARE = 0.35
+"""Of the final order. The rest stays with the first ranking, which knows the context and the dates."""
 
 
 class Reranker:
@@ -21,12 +21,17 @@ class Reranker:
         if len(best) < 2:
             return hits
         logits = np.array([self._model.run((query, _passage(hit))).flat[-1] for hit in best])
-        # Spread over the range that these hits had, so that they stay above the rest.
-        judged = np.interp(logits, (logits.min(), logits.max()), (best[-1].score, best[0].score))
-        for hit, score in zip(best, judged.tolist(), strict=True):
-            hit.score = round((1 - SHARE) * hit.score + SHARE * score, 3)
+        judged = (logits - logits.min()) / max(np.ptp(logits), 1e-9)
+        blend = SHARE * judged + (1 - SHARE) * 2 / (np.arange(len(best)) + 2)
+        # The hits trade their scores, so that they all stay above the rest.
+        scores, best = (
+            [hit.score for hit in best],
+            [best[place] for place in np.argsort(-blend, kind="stable")],
+        )
+        for hit, score in zip(best, scores, strict=True):
+            hit.score = score
             hit.why += "; reranked"
-        return sorted(best, key=lambda hit: -hit.score) + rest
+        return best + rest
 
 
 def _passage(hit: Hit) -> str:

@@ -15,6 +15,7 @@ WINDOW = {-2: 0.25, -1: 0.5, 1: 0.25, 2: 0.25}
 
 UNRELATED_COSINE = 0.1
 WEAK_COSINE = 0.4
+LITERAL_MEANING = 0.7
 DAYS_TOLD_LATER = 7
 RECENCY_HALF_LIFE_DAYS = 30
 
@@ -52,6 +53,8 @@ class Signals:
         best = np.fmax.reduce(cosines, initial=WEAK_COSINE)
         close: Floats = np.maximum(cosines - UNRELATED_COSINE, 0) / (best - UNRELATED_COSINE)
         close = np.where(np.isnan(cosines), self.words, close)
+        # A tag or a ref is not embedded, and a rare name means little to the model.
+        close = np.maximum(close, LITERAL_MEANING * self.words * self.all_words)
         return close if self.trust.meaning_alone else (close + 3 * self.words) / 4
 
     @cached_property

@@ -56,8 +56,8 @@ class Token(NamedTuple):
     """Its terms in reading order, so that phrases can be matched."""
     whole: str | None = None
     """All its parts as one term, which lets an exact name outrank its words."""
-    letters: tuple[str, ...] = ()
-    """In an unspaced script, where the parts are pairs: each character, for queries of just one."""
+    extras: tuple[str, ...] = ()
+    """Further terms to find it by: the names within a path, or each character of an unspaced script."""
 
 
 def tokens(text: str) -> list[Token]:
@@ -71,7 +71,7 @@ def tokens(text: str) -> list[Token]:
 def terms(text: str) -> list[str]:
     found = tokens(text)
     in_order = [part for token in found for part in token.parts]
-    return in_order + [term for token in found for term in (token.whole, *token.letters) if term]
+    return in_order + [term for token in found for term in (token.whole, *token.extras) if term]
 
 
 def is_latin(text: str) -> bool:
@@ -93,14 +93,17 @@ def _any_token() -> re.Pattern[str]:
 def _token(text: str) -> Token:
     if not text.isascii() and re.match(f"[{_UNSPACED}]", text):
         pairs = tuple(text[start : start + 2] for start in range(len(text) - 1))
-        return Token(text, pairs or (text,), letters=tuple(text) if pairs else ())
+        return Token(text, pairs or (text,), extras=tuple(text) if pairs else ())
     bare = re.sub(r"'[sS]$", "", text).replace("'", "")
     words = [word for piece in _JOINER.split(bare) for word in _words(piece)]
     ending = "plusplus" if text.endswith("++") else "sharp" if text.endswith("#") else ""
     if len(text) > 1 and text.isupper() and text.lower() in STOP_WORDS:
         ending = "caps"  # AND, IT and US are more than "and", "it" and "us"
     whole = _stem("".join(words) + ending) if len(words) > 1 or ending else None
-    return Token(text, tuple(map(_stem, words)), whole)
+    names = re.split("/" if "/" in bare else "[.:]", bare)
+    inner = [_token(name) for name in names] if len(names) > 1 else []
+    extras = tuple(term for token in inner for term in (token.whole, *token.extras) if term)
+    return Token(text, tuple(map(_stem, words)), whole, extras)
 
 
 _cached_token = functools.lru_cache(maxsize=20_000)(_token)

@@ -46,3 +46,17 @@ def with_dependants(
         ) SELECT found FROM reached
     """
     return [key for (key,) in tx.execute(query, (json.dumps(keys), json.dumps(relations), *values))]
+
+
+def superseded_by(tx: Transaction, keys: Sequence[int], wanted: Filter) -> list[int]:
+    """The memories that these replaced, and those that they replaced in turn."""
+    where, values = wanted.sql()
+    query = f"""
+        WITH RECURSIVE reached (found) AS (
+            SELECT value FROM json_each(?)
+            UNION SELECT target FROM reached
+            CROSS JOIN links ON source = found CROSS JOIN memories ON key = target
+            WHERE relation = ? AND superseded_by IS NOT NULL AND {where}
+        ) SELECT found FROM reached EXCEPT SELECT value FROM json_each(?)
+    """
+    return [key for (key,) in tx.execute(query, (json.dumps(keys), SUPERSEDES, *values, json.dumps(keys)))]

@@ -12,6 +12,7 @@ from trinitas import times
 from trinitas.records import Record
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
+from trinitas.store.links import DERIVED_FROM
 
 Position = tuple[int, int]
 """A place in the order of time: when a memory was created, and its key."""
@@ -89,10 +90,18 @@ def keys_holding(tx: Transaction, wanted: Filter, text: str, limit: int) -> list
 
 
 def twin(tx: Transaction, record: Record) -> Record | None:
-    """A current memory of the same namespace with the same content."""
+    """A current memory of the namespace with the same content, unless its title is another.
+
+    A summary or a merge never counts: it would take the new memory with it when its source is forgotten.
+    """
     where, values = Filter(namespaces=[record.ns]).sql()
-    query = f"{_SELECT} INDEXED BY memories_by_digest WHERE digest = ? AND {where} LIMIT 1"
-    return next(map(_record, tx.execute(query, (_digest(record), *values)).fetchall()), None)
+    query = f"""
+        {_SELECT} INDEXED BY memories_by_digest WHERE digest = ? AND {where}
+        AND coalesce(title = ? COLLATE NOCASE, 1)
+        AND NOT EXISTS (SELECT 1 FROM links WHERE source = key AND relation = ?) LIMIT 1
+    """
+    rows = tx.execute(query, (_digest(record), *values, record.title, DERIVED_FROM)).fetchall()
+    return next(map(_record, rows), None)
 
 
 def _digest(record: Record) -> bytes | None:

@@ -38,3 +38,7 @@ def redirect(tx: Transaction, source: str, target: str) -> None:
     for table in ("projects", "sources", "runs", "minds"):
         tx.execute(f"UPDATE OR IGNORE {table} SET ns = ? WHERE ns = ?", (target, source))
     assign(tx, source, target)
+
+
+def drop_unused(tx: Transaction) -> None:
+    tx.execute("DELETE FROM namespaces WHERE NOT EXISTS (SELECT 1 FROM memories WHERE ns = name)")

@@ -10,7 +10,7 @@ from protocol.registry import Effect
 from trinitas import shapes
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
-from trinitas.records import HandoffStatus, Mode
+from trinitas.records import HandoffStatus, Mode, Saved
 from trinitas.shapes import Json
 from trinitas.tools import reading
 from trinitas.tools.toolset import (
@@ -175,11 +175,23 @@ def forget(
     """Erase memories for good when the user asks; without confirm it only counts. To just hide one,
     archive it with memory_update."""
     outcome = memory.forget(id, confirm=confirm, **asdict(filter or ForgetFilter()))
-    if confirm:
-        return {"removed": outcome.removed, "erased": outcome.erased}
-    sample = [shapes.glimpse(record, 80) for record in outcome.sample]
-    hint = "Call again with confirm true to erase them." if outcome.matched else None
-    return {"removed": 0, "matched": outcome.matched} | shapes.lean({"sample": sample, "hint": hint})
+    hints = ["These superseded the memories in earlier, which stay. Forget them too if need be."] * bool(
+        outcome.earlier
+    )
+    if not outcome.matched and filter and not (filter.ns or filter.session_id):
+        hints.append(f'Only ns {memory.ns} was checked. Put ns "*" in the filter for all.')
+    elif outcome.matched and not confirm:
+        hints.append("Call again with confirm true to erase them.")
+    counts = {"erased": outcome.erased} if confirm else {"matched": outcome.matched}
+    sample, earlier = (
+        [shapes.glimpse(one, 80) | {"ns": one.ns} for one in some]
+        for some in (outcome.sample, outcome.earlier)
+    )
+    return (
+        {"removed": outcome.removed}
+        | counts
+        | shapes.lean({"sample": sample, "earlier": earlier, "hint": " ".join(hints)})
+    )
 
 
 @toolset.tool(Effect.ADDS)
@@ -198,7 +210,7 @@ def handoff(
     saved = memory.handoff(
         task, status, progress, decisions=decisions, files=files, next_steps=next_steps, ns=ns
     )
-    return {"id": saved.id}
+    return _saved(saved)
 
 
 @toolset.tool(Effect.SETS)
@@ -224,4 +236,8 @@ def adr(
         ns=ns,
         supersedes=supersedes,
     )
-    return {"id": saved.id}
+    return _saved(saved)
+
+
+def _saved(saved: Saved) -> Json:
+    return {name: value for name, value in asdict(saved).items() if value}

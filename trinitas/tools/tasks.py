@@ -12,7 +12,7 @@ from trinitas.tools.toolset import OK, Limit, Ns, Offset, SearchNs, Toolset
 
 toolset = Toolset("tasks")
 
-TASK_TOKENS = 2000
+TASK_TOKENS = 4000
 
 
 @toolset.tool(Effect.ADDS)
@@ -50,10 +50,18 @@ def task_list(
 
 def _item(task: Task) -> Json:
     history = task.details.get("history", [])
-    notes = [note.content for note in task.notes]
+    newest_first = ({"content": note.content} for note in reversed(task.notes))
+    kept, is_cut = shapes.first_that_fit(newest_first, TASK_TOKENS // 3)
+    notes = [note["content"] for note in reversed(kept)]
+    hint = (
+        "Its notes are cut. memory_get links to each."
+        if is_cut or any("length" in note for note in kept)
+        else None
+    )
     extra = {
         "status": task.status or "todo",
         "notes": notes,
+        "hint": hint,
         "history": history[-10:] if len(history) > 1 else None,
     }
     return shapes.shrunk(shapes.brief(task) | shapes.lean(extra), TASK_TOKENS)
