@@ -7,6 +7,7 @@ import shutil
 import statistics
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 from benchmarks import datasets
@@ -95,7 +96,10 @@ def starting_and_storing(corpus: Corpus, scratch: Path) -> None:
             return duration
 
         rounds = [(store_ms(large, start), store_ms(small, start)) for start in range(0, 360, 40)]
-    report_ratio("store at 1,000,000 / at 1,000", *medians(rounds), at_most=2)
+        notes = [{"content": turn["content"]} for _, turn in turns[:60]]
+        captures = [median_ms(partial(server.call, "capture"), notes) for server in (large, small)]
+    report_ratio("store_dialog_turn at 1,000,000 / at 1,000", *medians(rounds), at_most=2)
+    report_ratio("capture, with its look for similar ones, likewise", *captures)
 
 
 def recall_beside_exhaustive(corpus: Corpus) -> None:

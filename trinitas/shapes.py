@@ -95,7 +95,8 @@ def cost(value: object) -> int:
 
 def shrunk(item: Json, budget: int) -> Json:
     """The item within a budget. Bulky fields are named in `omitted`; cut content gains its full `length`."""
-    if cost(item) <= budget:
+    encoded = msgspec.json.encode(item)
+    if len(encoded) <= budget or tokens.estimate(encoded) <= budget:  # no byte costs more than a token
         return item
     item = dict(item)
     for name in sorted(item.keys() & _SHEDDABLE, key=lambda name: -cost(item[name])):

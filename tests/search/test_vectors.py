@@ -7,6 +7,7 @@ import pytest
 from tests.network import eventually
 from trinitas import Memory
 from trinitas.search import backlog
+from trinitas.search.gathering import Effort
 from trinitas.store import vectors
 
 FACT = "The puppy needs its vaccination before Friday."
@@ -74,6 +75,8 @@ def test_a_search_does_not_wait_for_a_large_backlog(model, monkeypatch):
     with Memory() as memory:
         for number in range(11):
             memory.capture(f"entry {number}")
+        memory.engine.searcher.effort = Effort(whole_scope=5)
+        assert memory.search("absent") == []
         hits = memory.search("entry")
         assert (len(hits), hits.mode, memory.pending_embeddings()) == (11, "keyword", 11)
         assert "0% is embedded" in hits.note

@@ -18,6 +18,8 @@ _PACKED = np.dtype([(name, "<" + code) for name, code in zip(Facts._fields, cata
 class Columns:
     def __init__(self) -> None:
         self.seq = 0
+        self.common_words: set[tuple[str, str]] = set()
+        """Those that searches found too common in a scope, so that the next need not find out again."""
         self._size = 1  # key 0 stands for no memory
         self._arrays = {name: np.zeros(1, _PACKED[name]) for name in Facts._fields[1:]}
         self._arrays["next"] = np.zeros(1, _PACKED["previous"])
@@ -38,6 +40,8 @@ class Columns:
                 self._arrays[name][keys] = facts[name]
             self._arrays["next"][facts["previous"]] = keys
             self._arrays["next"][0] = 0
+            if not facts["flags"].all():  # after a deletion a word may be rare again
+                self.common_words.clear()
         self.seq = seq
 
     def eligible(self, tx: Transaction, wanted: Filter, namespaces: Sequence[int] | None) -> Mask:

@@ -5,7 +5,7 @@ the best from a period that the query names, with the neighbours of the stronges
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +63,9 @@ class Gatherer:
         self._mean_length = max(total_length / max(self._size, 1), 1)
         self._is_small = self._size <= effort.whole_scope and total_length <= effort.whole_scope_terms
         # Under a narrow filter the newest postings may all be of other memories.
-        self._is_narrowed = wanted != Filter(namespaces=wanted.namespaces)
+        self._is_narrowed = replace(wanted, turns=None, superseded=False) != Filter(
+            namespaces=wanted.namespaces
+        )
 
     def gather(self, query: Query, meaning: Meaning | None) -> Pool:
         postings = [self._postings(term) for term in query.terms]
@@ -86,22 +88,31 @@ class Gatherer:
         )
 
     def _postings(self, term: Term) -> Postings:
-        tx, limit = self._tx, self._effort.postings
-        if len(term.parts) > 1:
-            found, complete = from_commas(keywords.newest_holding(tx, term.parts, self._namespaces, -1)), True
-        else:
-            unbounded = self._is_narrowed and not self._is_small
-            found = from_commas(
-                keywords.occurrences(tx, term.parts[0], self._namespaces, -1 if unbounded else limit)
-            )
-            complete = unbounded or len(found) < limit
-        if not complete:
-            found = from_commas(keywords.newest_holding(tx, term.parts, self._namespaces, limit // 10))
+        found = self._occurrences(term)
+        complete = found is not None
+        if found is None:
+            newest = self._effort.postings // 10
+            found = from_commas(keywords.newest_holding(self._tx, term.parts, self._namespaces, newest))
         keys, counts = runs(found[self._eligible[found]])
         holders = float(len(keys))
-        if not complete:
+        if not complete and len(found):
             holders *= self._size / max(int(np.count_nonzero(self._eligible[found.min() :])), 1)
         return Postings(keys, counts, math.log(1 + (self._size - holders + 0.5) / (holders + 0.5)), complete)
+
+    def _occurrences(self, term: Term) -> Ints | None:
+        """None for a word that is too common to read them all."""
+        tx, limit = self._tx, self._effort.postings
+        if len(term.parts) > 1:
+            return from_commas(keywords.newest_holding(tx, term.parts, self._namespaces, -1))
+        if self._is_narrowed and not self._is_small:
+            return from_commas(keywords.occurrences(tx, term.parts[0], self._namespaces, -1))
+        word = (term.parts[0], str(self._namespaces))
+        if word not in self._columns.common_words:
+            found = from_commas(keywords.occurrences(tx, term.parts[0], self._namespaces, limit))
+            if len(found) < limit:
+                return found
+            self._columns.common_words.add(word)
+        return None
 
     def _counts(self, query: Query, postings: list[Postings], keys: Ints) -> Floats:
         """How often each memory has each term."""
@@ -132,15 +143,11 @@ class Gatherer:
         matching = np.flatnonzero(by_words > 0)
         notes: Mask = self._columns["flags"] & int(Flag.TURN) == 0
         dated = self._from_period(query, matching, by_words[matching])
+        matching_notes = matching[notes[matching]]
         nominated = [
             dated,
-            *(
-                some[top(by_words[some], count)]
-                for some, count in [
-                    (matching, effort.by_words),
-                    (matching[notes[matching]], effort.by_words // 8),
-                ]
-            ),
+            matching[top(by_words[matching], effort.by_words)],
+            matching_notes[top(by_words[matching_notes], effort.by_words // 8)],
         ]
         embedded = 0
         if meaning is not None:

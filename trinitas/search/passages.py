@@ -13,6 +13,8 @@ Span = tuple[int, int]
 
 
 def spans(text: str) -> list[Span]:
+    if len(text) <= PASSAGE_BYTES and text.isascii():
+        return [(0, len(text))]
     found = []
     start = 0
     while start < len(text):

@@ -2,9 +2,9 @@
 
 Every memory is first measured alone, by the `match` weights. Turns have more to go on, so `conversation`
 then orders them among themselves: the best turn takes the best score that any turn earned alone, and so on
-down. Context can thus move a turn past other turns, but does not push a stand-alone note down. Notes
-that bear on the query are then raised above the talk that came before them. Last,
-`worth` scales each score a little, which settles near ties and cannot bury a clearly better match.
+down. Context can thus move a turn past other turns, but does not push a stand-alone note down. Notes that
+bear on the query are then raised above the talk that came before them. Last, `worth` scales each score a
+little, which settles near ties and cannot bury a clearly better match.
 """
 
 import math
@@ -47,6 +47,9 @@ WEIGHTS = {
 }
 # fmt: on
 
+RELATED_COSINE = 0.24
+RELATED_COSINE_RISE = 0.015  # with each tenfold of the scope
+RELATED_COVERAGE = 0.4
 ALIKE = 0.6
 RRF_OFFSET = 60
 SHARE_OF_NEIGHBOUR = 0.4
@@ -161,9 +164,13 @@ def _related(signals: Signals) -> Mask:
     dated = np.maximum(signals.period, signals.about_period) >= 1
     if not (trust.meaning and trust.meaning_alone):
         return has_words | dated
-    bar = 0.24 + 0.015 * math.log10(max(pool.scope_size, 1))
+    bar = RELATED_COSINE + RELATED_COSINE_RISE * math.log10(max(pool.scope_size, 1))
     cosines = pool.cosines.best
-    convincing = (cosines + 0.2 * signals.coverage >= bar) | (signals.coverage >= 0.4) | (signals.exact > 0)
+    convincing = (
+        (cosines + 0.2 * signals.coverage >= bar)
+        | (signals.coverage >= RELATED_COVERAGE)
+        | (signals.exact > 0)
+    )
     convincing |= dated | (has_words & np.isnan(cosines))
     return convincing | has_words | (cosines >= bar - 0.05) if convincing.any() else convincing
 

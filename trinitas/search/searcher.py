@@ -111,6 +111,10 @@ class Searcher:
         if self._backlog is None:
             raise ModelError("embeddings are off.")
         loader = self._backlog.loader
+        if wait and loader.model is None:
+            loader.start()
+            with self._ranking, self._database.read() as tx:  # a large catalog loads while the model does
+                self._columns.catch_up(tx)
         embedder: Embedder | None = loader.model or (loader.wait() if wait else None)
         if embedder is None:
             raise ModelError(f"the embedding model is {loader.state}.")

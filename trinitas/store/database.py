@@ -22,7 +22,7 @@ LONGEST_POLL_SECONDS = 0.004
 CLOSE_SECONDS = 1.0
 _PRAGMAS = """
     PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
-    PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608;
+    PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -4000;
 """
 _DAMAGED = "is damaged ({error}). Restore a backup, or move the file away to start afresh."
 _TROUBLE: dict[type[apsw.Error], str] = {
