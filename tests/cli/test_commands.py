@@ -18,8 +18,10 @@ def test_remember_search_and_call():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_standard_input_is_read_as_people_save_it(encoding):
-    run("remember", "-", stdin="café line\r\nnext\r\n".encode(encoding))
-    assert json.loads(run("search", "line", "--json").stdout)["results"][0]["content"] == "café line\nnext"
+    run("remember", "-", stdin="café line\r\nnext\rlast\r\n".encode(encoding))
+    assert (
+        json.loads(run("search", "line", "--json").stdout)["results"][0]["content"] == "café line\nnext\nlast"
+    )
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])

@@ -48,7 +48,7 @@ def argument_or_stdin(text: str) -> str:
         return text
     data = sys.stdin.buffer.read()
     try:
-        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").strip()
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read().strip()
     except UnicodeDecodeError as error:
         raise InvalidInput(
             f"Standard input is not UTF-8 or UTF-16 (byte {error.start}). Convert it first."
