@@ -53,9 +53,9 @@ class Forgetting(Core):
         with self._read() as tx:
             keys = [self._find(tx, id).key] if id else memories.keys(tx, wanted)
             # A handoff's earlier states are its history in all but name.
-            keys += links.superseded_by(tx, keys, replace(self._visible, types=("handoff",)))
+            keys += links.predecessors(tx, keys, replace(self._visible, types=("handoff",)))
             keys = links.with_dependants(tx, keys, (links.DERIVED_FROM, links.NOTE_ON), self._visible)
-            earlier = memories.by_keys(tx, links.superseded_by(tx, keys, self._visible)[:MOST_EARLIER])
+            earlier = memories.by_keys(tx, links.predecessors(tx, keys, self._visible)[:MOST_EARLIER])
             if not confirm:
                 sample = memories.by_keys(tx, list(dict.fromkeys(keys[: SAMPLE - 1] + keys[-1:])))
                 return Forgotten(removed=0, matched=len(keys), sample=sample, earlier=earlier)

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from trinitas import times
@@ -18,7 +19,7 @@ from trinitas.search.signals import Trust
 from trinitas.search.vector_index import VectorIndex
 from trinitas.settings import Settings
 from trinitas.store import memories
-from trinitas.store.database import Database
+from trinitas.store.database import Database, Transaction
 from trinitas.store.filters import Filter
 
 if TYPE_CHECKING:
@@ -60,9 +61,7 @@ class Searcher:
             except (ModelError, StoreError) as error:
                 note = f"Only keywords were searched: {error}"
 
-        # The snapshot begins inside the lock, so that it is never older than the arrays.
-        with self._ranking, self._database.read() as tx:
-            self._columns.catch_up(tx)
+        with self._snapshot() as tx:
             pool = Gatherer(tx, self._columns, wanted, self.effort).gather(
                 query, embedded and embedded.meaning
             )
@@ -86,8 +85,7 @@ class Searcher:
         embedded = None
         with contextlib.suppress(ModelError):
             embedded = self._embed(query, wait=False)
-        with self._ranking, self._database.read() as tx:
-            self._columns.catch_up(tx)
+        with self._snapshot() as tx:
             meaning = embedded.meaning if embedded and embedded.is_reliable else None
             pool = Gatherer(tx, self._columns, wanted, self.effort).gather(query, meaning)
             keys = [key for key in ranking.most_alike(pool, limit + 1) if key != record.key]
@@ -102,6 +100,13 @@ class Searcher:
         note = f"{hits.note or ''} The hits were not reranked: that model is {self._reranker.state}."
         return Results(hits[:limit], hits.mode, note.strip())
 
+    @contextlib.contextmanager
+    def _snapshot(self) -> Iterator[Transaction]:
+        """A read that the arrays agree with. It begins inside the lock, so it is never older than they."""
+        with self._ranking, self._database.read() as tx:
+            self._columns.catch_up(tx)
+            yield tx
+
     def _load_reranker(self, on_download: OnDownload) -> "Reranker":
         from trinitas.search.reranker import Reranker
 
@@ -113,8 +118,8 @@ class Searcher:
         loader = self._backlog.loader
         if wait and loader.model is None:
             loader.start()
-            with self._ranking, self._database.read() as tx:  # a large catalog loads while the model does
-                self._columns.catch_up(tx)
+            with self._snapshot():
+                pass  # a large catalog loads while the model does
         embedder: Embedder | None = loader.model or (loader.wait() if wait else None)
         if embedder is None:
             raise ModelError(f"the embedding model is {loader.state}.")

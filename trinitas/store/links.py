@@ -48,7 +48,7 @@ def with_dependants(
     return [key for (key,) in tx.execute(query, (json.dumps(keys), json.dumps(relations), *values))]
 
 
-def superseded_by(tx: Transaction, keys: Sequence[int], wanted: Filter) -> list[int]:
+def predecessors(tx: Transaction, keys: Sequence[int], wanted: Filter) -> list[int]:
     """The memories that these replaced, and those that they replaced in turn."""
     where, values = wanted.sql()
     query = f"""
