@@ -48,6 +48,8 @@ CREATE INDEX memories_by_digest ON memories (digest) WHERE digest IS NOT NULL;
 CREATE INDEX memories_by_expiry ON memories (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX memories_by_successor ON memories (superseded_by) WHERE superseded_by IS NOT NULL;
 CREATE INDEX memories_pinned ON memories (ns, created_at) WHERE pinned = 1;
+CREATE INDEX memories_to_describe ON memories (key)
+    WHERE origin IN ('vault', 'note') AND json_extract(details, '$.summary') IS NULL;
 
 -- Each version of a memory that an edit replaced.
 CREATE TABLE history (
@@ -71,7 +73,7 @@ CREATE INDEX links_by_target ON links (target);
 -- Forgetting the memory leaves the row behind as a tombstone, and the text does not come back by itself.
 CREATE TABLE sources (
     ns     TEXT NOT NULL,
-    source BLOB NOT NULL,                     -- a digest of the source's name: a tombstone holds no text
+    source BLOB NOT NULL,                     -- a letter for its kind, then a digest: a tombstone holds no text
     stamp  TEXT,                              -- the state of the source when it was last read
     key    INTEGER REFERENCES memories ON DELETE SET NULL,
     PRIMARY KEY (ns, source)
@@ -94,6 +96,11 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_session ON runs (session_id) WHERE session_id IS NOT NULL;
 CREATE INDEX runs_by_outcome ON runs (outcome) WHERE outcome IS NOT NULL;
 
+-- Memories that were read to make the layer above them, whether or not anything came of it.
+CREATE TABLE distilled (
+    key INTEGER PRIMARY KEY REFERENCES memories ON DELETE CASCADE
+) STRICT;
+
 
 -- ---------------------------------------------------------------------------------------------------------
 -- Namespaces and access
@@ -113,9 +120,10 @@ CREATE TABLE projects (
 -- A namespace that was added as a Mind.
 CREATE TABLE minds (
     ns        TEXT PRIMARY KEY,
-    name      TEXT NOT NULL,
     folder    TEXT,                           -- its vault, if it has one
-    read_only INTEGER NOT NULL
+    folder_id TEXT,                           -- its device and inode, which tell an emptied vault from a mount point
+    read_only INTEGER NOT NULL,
+    selected  INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE tokens (

@@ -29,13 +29,23 @@ FIRST_MS = 1_640_995_200_000
 SPAN_MS = 4 * 365 * times.DAY_MS
 
 
+def sentence_pool() -> list[str]:
+    scopes = datasets.load("locomo-dev")[1:] + datasets.load("stackfaq")
+    texts = (item["text"] for scope in scopes for item in scope["items"])
+    pieces = (piece for text in texts for piece in re.split(r"(?<=[.!?])\s+", text))
+    return sorted({piece for piece in pieces if len(piece) > 20 and len(piece.encode()) < 240})
+
+
+def made_up_texts(count: int) -> Iterator[str]:
+    pool = sentence_pool()
+    pairs = np.random.default_rng(0).integers(len(pool), size=(count, 2))
+    return (f"{pool[first]} {pool[second]}" for first, second in pairs)
+
+
 class Corpus:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.planted, *others = datasets.load("locomo-dev")
-        texts = (item["text"] for scope in others + datasets.load("stackfaq") for item in scope["items"])
-        pieces = (piece for text in texts for piece in re.split(r"(?<=[.!?])\s+", text))
-        self.sentences = sorted({piece for piece in pieces if len(piece) > 20 and len(piece.encode()) < 240})
+        self.planted, self.sentences = datasets.load("locomo-dev")[0], sentence_pool()
         self.embedder = embedders.load(Settings.load(), lambda: None)
         if not (folder / "pool.npy").exists():
             np.save(folder / "pool.npy", self.embedder.documents(self.sentences))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from trinitas.cli import commands
+from trinitas.cli.group import MODULES
 from trinitas.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -22,7 +22,7 @@ def test_the_tool_reference_is_current():
 def test_every_setting_and_command_is_documented():
     settings, listed = page("docs/settings.md"), page("docs/commands.md")
     assert [name for name in Settings.__struct_fields__ if f"`TRINITAS_{name.upper()}`" not in settings] == []
-    assert [name for name in commands.commands if f"| `{name}" not in listed] == []
+    assert [name for names in MODULES.values() for name in names if f"| `{name}" not in listed] == []
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/python.md"])

@@ -3,12 +3,12 @@
 import contextlib
 import hashlib
 import hmac
-import json
 import os
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
+from trinitas import text_files
 from trinitas.errors import InvalidInput, NotFound, StoreError
 from trinitas.memory import Memory, checks
 from trinitas.memory.scope import EVERY
@@ -74,8 +74,7 @@ class Access:
 
     def _read_file(self) -> str:
         try:
-            data = self._file.read_bytes()
-            return data.decode(json.detect_encoding(data)).strip()
+            return text_files.decode(self._file.read_bytes()).strip()
         except FileNotFoundError:
             return ""
         except (OSError, UnicodeError) as error:

@@ -17,15 +17,22 @@ log = logging.getLogger(__name__)
 
 ROTATE_BYTES = 10 * 1024 * 1024
 FILES_KEPT = 3
+_ON, _OFF = ("on", "true", "yes", "1"), ("off", "false", "no", "0")
 _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
+
+
+def files(settings: Settings) -> dict[str, Path]:
+    """The log and its older parts, newest first, by what their names add to the log's."""
+    is_usual = settings.audit_log.lower() in _ON + _OFF
+    log = Path(settings.home, "audit.jsonl") if is_usual else Path(settings.audit_log).expanduser().absolute()
+    return {"": log} | {f".{age}": Path(f"{log}.{age}") for age in range(1, FILES_KEPT + 1)}
 
 
 class AuditLog:
     def __init__(self, settings: Settings) -> None:
-        choice = settings.audit_log
-        self._is_on = choice.lower() not in ("off", "false", "no", "0")
-        is_usual = choice.lower() in ("on", "true", "yes", "1")
-        self._path = Path(settings.home, "audit.jsonl") if is_usual else Path(choice).expanduser().absolute()
+        self._is_on = settings.audit_log.lower() not in _OFF
+        self._files = list(files(settings).values())
+        self._path = self._files[0]
         self._has_warned = False
 
     def record(self, tool: str, caller: dict[str, str], outcome: str, arguments: object) -> None:
@@ -64,9 +71,8 @@ class AuditLog:
     def _rotate(self) -> None:
         from filelock import FileLock
 
-        names = [self._path, *(Path(f"{self._path}.{age}") for age in range(1, FILES_KEPT + 1))]
         with FileLock(f"{self._path}.lock", timeout=1, mode=0o600):
             if self._path.exists() and self._path.stat().st_size > ROTATE_BYTES:  # or another was quicker
-                for newer, older in reversed(list(itertools.pairwise(names))):
+                for newer, older in reversed(list(itertools.pairwise(self._files))):
                     if newer.exists():
                         newer.replace(older)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
+from trinitas import text_files
 from trinitas.errors import InvalidInput
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -33,6 +34,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     redact_secrets: bool = True
     audit_log: str = "on"
     turn_retention_days: Annotated[float, msgspec.Meta(ge=0)] | None = None
+    backups: Annotated[int, msgspec.Meta(ge=0)] | None = 3
+    team_sync: bool = True
     max_tokens_recall: Budget = 4000
     max_tokens_search: Budget = 8000
     max_tokens_result: Budget = 20_000
@@ -51,6 +54,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     ready_path: str = "/ready"
     session_timeout: Annotated[float, msgspec.Meta(gt=0)] = 3600.0
     shutdown_timeout: Annotated[float, msgspec.Meta(ge=0)] = 10.0
+
+    @property
+    def db_path(self) -> Path:
+        return Path(self.db).expanduser().absolute()
 
     @classmethod
     def load(cls, **flags: object) -> "Settings":
@@ -86,8 +93,7 @@ def _folders() -> tuple[Path, Path]:
 
 def _read_config(path: Path) -> dict[str, object]:
     try:
-        data = path.read_bytes()
-        text = data.decode(json.detect_encoding(data))
+        text = text_files.decode(path.read_bytes())
         config = json.loads(text) if text.strip() else {}
     except (FileNotFoundError, NotADirectoryError):
         return {}

@@ -1,32 +1,15 @@
-"""The command line."""
-
-import click
-
-from trinitas import __version__
-from trinitas.cli import lifecycle, memories, repl, serve, token, upkeep
-from trinitas.cli.common import run
-
-
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name="trinitas")
-def commands() -> None:
-    """Lasting, local memory for AI agents."""
-
-
-for _command in (
-    serve.serve,
-    token.token,
-    upkeep.reindex,
-    repl.repl,
-    *memories.COMMANDS,
-    *lifecycle.COMMANDS,
-):
-    commands.add_command(_command)
+"""The console scripts. They import nothing until they know the command, since hosts wait for each start."""
 
 
 def main() -> None:
+    from trinitas.cli.common import run
+    from trinitas.cli.group import commands
+
     run(commands)
 
 
 def serve_main() -> None:
-    run(serve.serve)
+    from trinitas.cli.common import run
+    from trinitas.cli.serve import serve
+
+    run(serve)

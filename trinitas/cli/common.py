@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import json
 import logging
 import re
 import sys
@@ -12,6 +11,7 @@ import click
 import msgspec
 
 from protocol.errors import Failure, RpcError
+from trinitas import text_files
 from trinitas.errors import InvalidInput, TrinitasError
 
 db_option = click.option("--db", metavar="FILE", help="The database. Default: your own.")
@@ -31,6 +31,9 @@ def run(command: click.Command) -> None:
     except (TrinitasError, Failure, RpcError) as error:
         say(f"trinitas: {' '.join(str(error).split())}", err=True)
         sys.exit(1)
+    except OSError as error:
+        say(f"trinitas: {error.filename or 'A file'}: {error.strerror or error}.", err=True)
+        sys.exit(1)
 
 
 def say(text: str, *, err: bool = False) -> None:
@@ -46,13 +49,10 @@ def say_json(value: object) -> None:
 def argument_or_stdin(text: str) -> str:
     if text != "-":
         return text
-    data = sys.stdin.buffer.read()
     try:
-        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read().strip()
+        return text_files.decode(sys.stdin.buffer.read()).strip()
     except UnicodeDecodeError as error:
-        raise InvalidInput(
-            f"Standard input is not UTF-8 or UTF-16 (byte {error.start}). Convert it first."
-        ) from None
+        raise InvalidInput(f"Standard input {text_files.explain(error)}") from None
 
 
 class ProgressBars(contextlib.ExitStack):
@@ -70,7 +70,14 @@ class ProgressBars(contextlib.ExitStack):
             self.close()
             pause = 0.1 if sys.stderr.isatty() else 10  # a log gets a line now and then
             self._bars[stage] = self.enter_context(
-                tqdm(desc=stage, total=left, unit=f" {self._unit}", mininterval=pause)
+                tqdm(
+                    desc=stage,
+                    total=left,
+                    unit=f" {self._unit}",
+                    unit_scale=left > 9999,
+                    mininterval=pause,
+                    delay=pause,
+                )
             )
         bar = self._bars[stage]
         bar.update(max(bar.total - left - bar.n, 0))

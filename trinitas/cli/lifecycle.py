@@ -134,6 +134,3 @@ def merge(source: str, target: str, db: str | None, as_json: bool) -> None:
         say_json({"moved": moved})
     else:
         say(f"Moved {moved:,} into {target}.")
-
-
-COMMANDS = (list_memories, forget, stats, namespaces)

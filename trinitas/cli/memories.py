@@ -135,6 +135,3 @@ def call(tool: str, arguments: str, ns: str | None, db: str | None) -> None:
     given = decode(argument_or_stdin(arguments).encode(errors="replace"))
     with Memory(db, ns=ns) as memory:
         say_json(use_tool(memory, tool, given))
-
-
-COMMANDS = (remember, search, recall, call)

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from protocol.call import Peer
+from trinitas import housekeeping
 from trinitas.cli.common import db_option, ns_option
 from trinitas.memory import Memory
 from trinitas.tools.server import build_registry
@@ -77,6 +78,7 @@ def serve(
                 services.append(partial(serve_stdio, registry, lifetime, Peer("stdio")))
             await lifetime.run(services)
 
+        housekeeping.start(memory)
         gc.freeze()  # what is loaded by now stays, and need not be traced again
         with contextlib.suppress(KeyboardInterrupt):
             anyio.run(run)

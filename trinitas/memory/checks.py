@@ -12,6 +12,7 @@ from trinitas.errors import InvalidInput
 LONGEST_NAME = 256
 LONGEST_LABEL = 2000
 MOST_LABELS = 200
+DEEPEST = 100
 
 Word = TypeVar("Word", bound=str)
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -68,7 +69,14 @@ def json_object(value: object, argument: str, longest: int) -> dict[str, Any]:
         encoded = json.dumps(value, ensure_ascii=False, allow_nan=False, default=msgspec.to_builtins)
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidInput(f"{argument} cannot be stored as JSON: {error}") from None
-    return dict(json.loads(text(encoded, argument, longest)))
+    tidy = dict(json.loads(text(encoded, argument, longest)))
+    level: list[Any] = [tidy] if encoded.count("[") + encoded.count("{") > DEEPEST else []
+    for _ in range(DEEPEST if level else 0):
+        inner = (item for one in level for item in (one.values() if isinstance(one, dict) else one))
+        level = [item for item in inner if isinstance(item, dict | list)]
+    if level:
+        raise InvalidInput(f"{argument} is nested deeper than the limit of {DEEPEST}.")
+    return tidy
 
 
 def one_of(value: Word, argument: str, choices: Sequence[str]) -> Word:

@@ -40,7 +40,7 @@ class Core:
         self.engine = Engine(self.settings, download_patience)
         here = project.current()
         if home is None and here is not None:
-            home = _namespace_of(here, self.engine.database)
+            home = namespace_of(here, self.engine.database)
         self.scope = Scope(home=home, project=here, read_only=self.settings.read_only)
 
     def __enter__(self) -> Self:
@@ -61,6 +61,13 @@ class Core:
         """The same open store as another caller sees it. The keywords are fields of `Scope`."""
         view = copy.copy(self)
         view.scope = replace(self.scope, **changes)
+        return view
+
+    @classmethod
+    def over(cls, other: "Core") -> Self:
+        """Another's open store and scope, with this class's methods: `Minds.over(memory)`."""
+        view = cls.__new__(cls)
+        view.settings, view.engine, view.scope = other.settings, other.engine, other.scope
         return view
 
     def embedder_state(self) -> str:
@@ -116,8 +123,10 @@ class Core:
     def _latest(self, tx: Transaction, id: str, argument: str = "id") -> Record:
         """The memory, or whichever has since replaced it."""
         record = self._find(tx, id, argument)
+        passed = set()  # imported memories may supersede each other in a ring
         with contextlib.suppress(NotFound):
-            while record.superseded_by:
+            while record.superseded_by and record.id not in passed:
+                passed.add(record.id)
                 record = self._find(tx, record.superseded_by)
         return record
 
@@ -153,7 +162,7 @@ def _additions(twin: Record, again: Record) -> dict[str, Any]:
     }
 
 
-def _namespace_of(here: project.Project, database: Database) -> str:
+def namespace_of(here: project.Project, database: Database) -> str:
     """A project that was used before it had a remote keeps its memories, and shares them with its clones."""
     with database.read() as tx:
         if assigned := namespaces.of_project(tx, here.name):

@@ -34,7 +34,7 @@ class Editing(Core):
         with self._read() as tx:
             record = self._find(tx, id)
             former = history.versions(tx, record.key, min(through or record.version, record.version), limit)
-            return [old for old in former if self.scope.allowed is None or old.ns in self.scope.allowed]
+            return [old for old in former if self.scope.sees(old.ns)]
 
     def context(self, id: str, turns: int = 2) -> list[Record]:
         """So many turns on each side of a turn, oldest first, without the turn itself."""

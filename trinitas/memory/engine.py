@@ -2,7 +2,6 @@
 
 import atexit
 import threading
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trinitas.memory.removal import Chores
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 class Engine:
     def __init__(self, settings: Settings, download_patience: float) -> None:
         self.settings = settings
-        self.database = Database(Path(settings.db).expanduser().absolute(), settings.lock_timeout)
+        self.database = Database(settings.db_path, settings.lock_timeout)
         self.backlog: Backlog | None = None
         if settings.embeddings.lower() != "off":
             self.backlog = Backlog(self.database, settings, download_patience)

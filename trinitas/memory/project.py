@@ -20,6 +20,8 @@ class Project:
     local_name: str
     """From where the repository is on this machine."""
     head_file: Path
+    root: Path
+    """The top of this working tree."""
 
     @property
     def branch(self) -> str | None:
@@ -28,19 +30,22 @@ class Project:
 
 
 def current() -> Project | None:
+    return around(os.environ.get("CLAUDE_PROJECT_DIR") or os.curdir)
+
+
+def around(folder: str) -> Project | None:
     try:
-        start = Path(os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd()).resolve()
-    except OSError:  # the working folder was deleted
-        return None
-    git_folder = next(filter(None, map(_git_folder, (start, *start.parents))), None)
-    if git_folder is None:
+        start = Path(folder).resolve()
+        root, git_folder = next(
+            (place, found) for place in (start, *start.parents) if (found := _git_folder(place))
+        )
+    except (StopIteration, OSError, ValueError):  # no repository, or the folder was deleted
         return None
     repository, remote = _source(_shared(git_folder))
     place = repository.parent if repository.name == ".git" else repository
     local_name = _name(os.path.normcase(place.as_posix()), place.name)
-    return Project(
-        _name(remote, remote.rpartition("/")[2]) if remote else local_name, local_name, git_folder / "HEAD"
-    )
+    name = _name(remote, remote.rpartition("/")[2]) if remote else local_name
+    return Project(name, local_name, git_folder / "HEAD", root)
 
 
 def _git_folder(folder: Path) -> Path | None:

@@ -26,12 +26,18 @@ def remove(database: Database, keys: Sequence[int]) -> int:
     removed = 0
     for end in range(len(keys), 0, -BATCH):
         with database.write() as tx:
-            for key in keys[max(end - BATCH, 0) : end]:
-                indexing.remove(tx, key)
-                removed += memories.delete(tx, key)
-            namespaces.drop_unused(tx)
-            erasure.owe(tx)
+            removed += remove_within(tx, keys[max(end - BATCH, 0) : end])
         database.give_way()
+    return removed
+
+
+def remove_within(tx: Transaction, keys: Sequence[int]) -> int:
+    removed = 0
+    for key in keys:
+        indexing.remove(tx, key)
+        removed += memories.delete(tx, key)
+    namespaces.drop_unused(tx)
+    erasure.owe(tx)
     return removed
 
 

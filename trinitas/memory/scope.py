@@ -46,11 +46,14 @@ class Scope:
         if ns == EVERY or not (ns or self.home):
             return self.allowed
         own = self.to_write(ns)
-        return (own, GLOBAL) if own != GLOBAL and (self.allowed is None or GLOBAL in self.allowed) else (own,)
+        return (own, GLOBAL) if own != GLOBAL and self.sees(GLOBAL) else (own,)
 
     def to_list(self, ns: str | None) -> Namespaces:
         """Just the namespace that is named, and all of them when none is."""
         return (self._permitted(ns),) if ns and ns != EVERY else self.allowed
+
+    def sees(self, ns: str) -> bool:
+        return self.allowed is None or ns in self.allowed
 
     def check_writable(self) -> None:
         if self.read_only:
@@ -58,6 +61,6 @@ class Scope:
 
     def _permitted(self, ns: str) -> str:
         ns = checks.name(ns, "ns")
-        if self.allowed is not None and ns not in self.allowed:
+        if self.allowed is not None and not self.sees(ns):
             raise Forbidden(f"ns {ns!r} is outside this token's namespaces: {', '.join(self.allowed)}.")
         return ns

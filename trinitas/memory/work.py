@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import get_args
 
+import msgspec
+
 from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.memory import checks, writing
@@ -95,7 +97,7 @@ class Work(Core):
                 self._add_note(tx, task, note)
             if status == task.status:
                 return task
-            details = {"history": [*task.details.get("history", ()), _step(status)]}
+            details = {"history": [*steps_of(task), _step(status)]}
             return writing.edit(tx, task, self.settings, status=status, details=details)
 
     def add_task_note(self, id: str, note: str) -> Record:
@@ -138,6 +140,14 @@ class Work(Core):
 
 def is_open(record: Record) -> bool:
     return (record.status or "").casefold() not in CLOSED
+
+
+def steps_of(task: Record) -> list[dict[str, str]]:
+    """The statuses that it went through. An imported task may hold anything in their place."""
+    try:
+        return msgspec.convert(task.details.get("history", []), list[dict[str, str]])
+    except msgspec.ValidationError:
+        return []
 
 
 def _step(status: str) -> dict[str, str]:

@@ -1,17 +1,18 @@
 """The one write path: all that is stored is checked and redacted here, and indexed as it is written."""
 
 import os
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from trinitas import times
-from trinitas.errors import InvalidInput
+from trinitas.errors import Forbidden, InvalidInput
 from trinitas.memory import checks, redaction
 from trinitas.records import Record
 from trinitas.search import indexing
 from trinitas.settings import Settings
-from trinitas.store import history, memories
+from trinitas.store import history, memories, minds
 from trinitas.store.database import Transaction
 
 _ID_LETTERS = b"abcdefghijklmnopqrstuvwxyz234567" * 8
@@ -40,6 +41,8 @@ def prepare(record: Record, settings: Settings) -> Draft:
 
 
 def insert(tx: Transaction, draft: Draft) -> Record:
+    if draft.record.origin != minds.VAULT:
+        check_open(tx, draft.record.ns)
     memories.insert(tx, draft.record)
     indexing.add(tx, draft.record, draft.entry)
     return draft.record
@@ -52,18 +55,39 @@ def edit(tx: Transaction, old: Record, settings: Settings, **changes: Any) -> Re
     new, entry, _ = prepare(replace(old, **changes), roomy)
     if new == old:
         return old
-    new = replace(new, version=old.version + 1, updated_at=times.now())
+    check_editable(tx, old)
+    check_open(tx, new.ns)
+    # Later than the version before even if that came from a clock that runs ahead, so that it wins in a team.
+    now = max(times.now(), old.updated_at + timedelta(milliseconds=1))
     history.keep(tx, old)
+    return rewrite(tx, old, Draft(replace(new, version=old.version + 1, updated_at=now), entry, False))
+
+
+def rewrite(tx: Transaction, old: Record, draft: Draft) -> Record:
+    """Put a draft in a memory's place, and keep nothing of what it was."""
+    new = replace(draft.record, id=old.id, key=old.key)
     memories.update(tx, new)
-    indexing.update(tx, old, new, entry)
+    indexing.update(tx, old, new, draft.entry)
     return new
 
 
 def move(tx: Transaction, old: Record, ns: str) -> None:
     """For renaming a whole namespace, which is no edit of its memories."""
-    new = replace(old, ns=ns)
-    memories.update(tx, new)
-    indexing.update(tx, old, new, indexing.analyse(new))
+    rewrite(tx, old, Draft(replace(old, ns=ns), indexing.analyse(old), False))
+
+
+def check_open(tx: Transaction, ns: str) -> None:
+    if minds.is_read_only(tx, ns):
+        raise Forbidden(f"The Mind {ns!r} is read-only. Write to another namespace.")
+
+
+def check_editable(tx: Transaction, record: Record) -> None:
+    if record.origin == minds.VAULT and (mind := minds.find(tx, record.ns)) and mind.folder:
+        raise InvalidInput(
+            f"This memory mirrors the file {', '.join(record.refs)} in the Mind {record.ns!r}. "
+            "Edit that file instead."
+        )
+    check_open(tx, record.ns)
 
 
 def _checked(record: Record, longest: int) -> Record:

@@ -1,6 +1,8 @@
 """Cut long text into passages, so that a vector stands for one thought and a hit can show its best part."""
 
+import bisect
 import re
+from collections.abc import Sequence
 
 from trinitas.records import Record
 
@@ -9,18 +11,25 @@ PASSAGE_BYTES = 500
 
 _BREAKS = [re.compile(pattern) for pattern in (r"\n\s*\n", r"[.!?]\s|[。！？\n]", r"\s")]
 
+# A comment in code looks like a heading of the first level, but seldom follows a blank line.
+_HEADING = re.compile(r"(?:(?:\A|(?<=\n\n))#|(?<=\n)##)#{0,5} +(\S[^\n]{0,120})")
+_LEAST_BEFORE_HEADING = 30
+
 Span = tuple[int, int]
 
 
 def spans(text: str) -> list[Span]:
-    if len(text) <= PASSAGE_BYTES and text.isascii():
+    """A heading opens a new passage."""
+    if len(text) <= PASSAGE_BYTES and text.isascii() and "\n#" not in text:
         return [(0, len(text))]
     found = []
     start = 0
     while start < len(text):
         window = text[start : start + PASSAGE_BYTES].encode()[:PASSAGE_BYTES].decode(errors="ignore")
         end = start + len(window)
-        if end < len(text):
+        if "\n#" in window and (heading := _HEADING.search(window, _LEAST_BEFORE_HEADING)):
+            end = start + heading.start()
+        elif end < len(text):
             end = start + _last_break(window)
         if not text[start:end].isspace():
             found.append((start, end))
@@ -28,11 +37,26 @@ def spans(text: str) -> list[Span]:
     return found or [(0, len(text))]
 
 
+def headings_over(text: str, starts: Sequence[int]) -> list[str]:
+    """The heading that each of these places stands under, or "" where there is none."""
+    headings = list(_HEADING.finditer(text)) if "# " in text else []
+    places = (bisect.bisect_right(headings, start, key=re.Match.start) for start in starts)
+    return [headings[place - 1][1].strip("# ") if place else "" for place in places]
+
+
 def to_embed(record: Record) -> list[str]:
-    """Each passage, after the speaker or title that gives it its context."""
+    """Each passage, after the speaker or title and the heading that give it its context."""
     label = (record.speaker or record.title or "")[:120]
     prefix = f"{label}: " if label and not record.content.startswith(label) else ""
-    return [prefix + record.content[start:end] for start, end in spans(record.content)]
+    cuts = spans(record.content)
+    texts = []
+    for (start, end), heading in zip(
+        cuts, headings_over(record.content, [cut[0] for cut in cuts]), strict=True
+    ):
+        text = record.content[start:end]
+        is_new = heading and heading != label and not text.startswith("#")
+        texts.append(f"{prefix}{heading}: {text}" if is_new else prefix + text)
+    return texts
 
 
 def _last_break(window: str) -> int:

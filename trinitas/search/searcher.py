@@ -18,7 +18,7 @@ from trinitas.search.ranking import Ranked
 from trinitas.search.signals import Trust
 from trinitas.search.vector_index import VectorIndex
 from trinitas.settings import Settings
-from trinitas.store import memories
+from trinitas.store import memories, meta
 from trinitas.store.database import Database, Transaction
 from trinitas.store.filters import Filter
 
@@ -42,6 +42,7 @@ class Searcher:
         self.effort = Effort()
         self._database, self._settings, self._backlog = database, settings, backlog
         self._columns = Columns()
+        self._restore = 0
         self._index: VectorIndex | None = None
         self._ranking = threading.Lock()
         self._reranker: Loader[Reranker] = Loader(self._load_reranker, download_patience)
@@ -104,6 +105,10 @@ class Searcher:
     def _snapshot(self) -> Iterator[Transaction]:
         """A read that the arrays agree with. It begins inside the lock, so it is never older than they."""
         with self._ranking, self._database.read() as tx:
+            if (restore := meta.get(tx, "restore")) != self._restore:  # the file went back in time
+                self._columns, self._restore = Columns(), restore
+                if self._index is not None:
+                    self._index.clear()
             self._columns.catch_up(tx)
             yield tx
 

@@ -16,6 +16,11 @@ NOVELTY = 0.6
 REPEAT = 0.85
 
 _SENTENCE_END = re.compile(r"(?<=[.!?]\s)(?<!\be\.g\. )(?<!\bi\.e\. )|(?<=[。！？\n])")
+_BLAND = words.STOP_WORDS | frozenset(
+    """always another anything around between cannot every everything get gets like made make makes many may
+    might much must need needs never new now one redacted see something still thing things two use used uses
+    using way well within without""".split()
+)
 _FENCED = re.compile(r"(^```.*?(?:^```|\Z))", re.DOTALL | re.MULTILINE)
 
 
@@ -65,6 +70,21 @@ def merged(texts: Sequence[str]) -> str:
         parts.append(re.sub(r"\n{3,}", "\n\n", "".join(kept)).strip())
         seen.update(gists)
     return "\n\n".join(filter(None, parts))
+
+
+def key_words(title: str, text: str, count: int) -> list[str]:
+    """The words that a text dwells on most, each as it is first spelled."""
+    weights: Counter[tuple[str, ...]] = Counter()
+    spellings: dict[tuple[str, ...], str] = {}
+    for weight, some in ((2, title), (1, text)):
+        for token in words.tokens(some):
+            word = token.text.lower()
+            if 3 <= len(word) <= 30 and word[0].isalpha() and word not in _BLAND and "/" not in word:
+                spellings.setdefault(token.parts, word.removesuffix("'s"))
+                weights[token.parts] += weight
+    # Among equals, a longer word is likelier to be a rare one.
+    best = sorted(weights, key=lambda stem: (-weights[stem], -len(spellings[stem])))
+    return [spellings[stem] for stem in best[:count]]
 
 
 def _telling(sentence: str) -> set[str]:

@@ -67,10 +67,13 @@ class VectorIndex:
     def __init__(self, model: int, dimensions: int) -> None:
         self.model = model
         self._dimensions = dimensions
+        self.clear()
+
+    def clear(self) -> None:
         self._seq = 0
         self._count = 0
         self._keys: Ints = np.zeros(0, np.int64)
-        self._words: Ints = np.zeros((-(-dimensions // 64), 0), np.uint64)
+        self._words: Ints = np.zeros((-(-self._dimensions // 64), 0), np.uint64)
         self._kept: tuple[object, _Passages] | None = None
 
     def nearest(

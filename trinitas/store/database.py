@@ -43,7 +43,7 @@ class Database:
         self._idle_readers: list[apsw.Connection] = []
         self._writing = threading.Lock()
         self._durable = True
-        self._closed = False
+        self.is_closed = False
         with self._explained():
             # Never open an existing file by hand: closing it would drop SQLite's locks in this process.
             if not path.exists():
@@ -69,7 +69,7 @@ class Database:
                     migrations.check_current(reader, self.path)
                     yield reader
             finally:
-                if len(self._idle_readers) < IDLE_READERS and not self._closed:
+                if len(self._idle_readers) < IDLE_READERS and not self.is_closed:
                     self._idle_readers.append(reader)
                 else:
                     reader.close()
@@ -128,7 +128,7 @@ class Database:
             return False
 
     def close(self) -> None:
-        self._closed = True
+        self.is_closed = True
         while self._idle_readers:
             self._idle_readers.pop().close()
         # A write that is stuck on another process's lock must not hold up an exit.
@@ -144,18 +144,27 @@ class Database:
         connection.execute(_PRAGMAS).fetchall()
         return connection
 
-    @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
-        if self._closed:
+    def _explained(self) -> contextlib.AbstractContextManager[None]:
+        if self.is_closed:
             raise StoreError(f"{self.path} was closed. Open a new Memory to use it again.")
-        try:
-            yield
-        except OSError as error:
-            raise StoreError(f"{self.path} cannot be used: {error.strerror or error}.") from error
-        except apsw.Error as error:
-            if type(error) not in _TROUBLE:
-                raise
-            raise StoreError(f"{self.path} {_TROUBLE[type(error)].format(error=error)}") from error
+        return explained(self.path)
+
+
+class Damaged(StoreError):
+    """The file can be read, but not as the database that it was."""
+
+
+@contextlib.contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(f"{path} cannot be used: {error.strerror or error}.") from error
+    except apsw.Error as error:
+        if type(error) not in _TROUBLE:
+            raise
+        kind = Damaged if isinstance(error, apsw.CorruptError | apsw.NotADBError) else StoreError
+        raise kind(f"{path} {_TROUBLE[type(error)].format(error=error)}") from error
 
 
 class _Patience:

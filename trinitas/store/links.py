@@ -16,15 +16,20 @@ def add(tx: Transaction, source: int, target: int, relation: str) -> None:
     tx.execute("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", (source, target, relation))
 
 
-def of(tx: Transaction, key: int, visible: Filter) -> list[Link]:
+def drop_from(tx: Transaction, source: int) -> None:
+    tx.execute("DELETE FROM links WHERE source = ?", (source,))
+
+
+def of(tx: Transaction, key: int, visible: Filter, *, only_earlier: bool = False) -> list[Link]:
+    """With `only_earlier` each link of a store is given once, by the end that was written last."""
     where, values = visible.sql()
     query = f"""
         SELECT id, relation, direction, coalesce(title, substr(content, 1, 60)) FROM (
             SELECT target AS other, relation, 'out' AS direction FROM links WHERE source = ?
             UNION ALL SELECT source, relation, 'in' FROM links WHERE target = ?
-        ) CROSS JOIN memories ON key = other WHERE {where} ORDER BY key
+        ) CROSS JOIN memories ON key = other WHERE {where} AND other < ? ORDER BY key, direction, relation
     """
-    return [Link(*row) for row in tx.execute(query, (key, key, *values))]
+    return [Link(*row) for row in tx.execute(query, (key, key, *values, key if only_earlier else 2**62))]
 
 
 def pointing_at(tx: Transaction, key: int, relation: str) -> list[int]:

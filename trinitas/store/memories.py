@@ -64,9 +64,30 @@ def newest(
         yield from map(_record, rows)
 
 
-def after_key(tx: Transaction, key: int, limit: int) -> list[Record]:
-    """Every memory in turn, a page at a time."""
-    return list(map(_record, tx.execute(f"{_SELECT} WHERE key > ? ORDER BY key LIMIT ?", (key, limit))))
+def after_key(tx: Transaction, key: int, limit: int, wanted: Filter | None = None) -> list[Record]:
+    """Every memory in the order of writing, a page at a time."""
+    where, values = wanted.sql() if wanted else ("1", [])
+    query = f"{_SELECT} NOT INDEXED WHERE key > ? AND {where} ORDER BY key LIMIT ?"
+    return list(map(_record, tx.execute(query, (key, *values, limit))))
+
+
+def by_id(tx: Transaction, id: str) -> Record | None:
+    """In whichever namespace: the caller must check that it may be seen."""
+    return next(map(_record, tx.execute(f"{_SELECT} WHERE id = ?", (id,)).fetchall()), None)
+
+
+def has_id(tx: Transaction, id: str) -> bool:
+    return bool(tx.execute("SELECT count(*) FROM memories WHERE id = ?", (id,)).get)
+
+
+def undescribed(tx: Transaction, limit: int) -> list[Record]:
+    """Entries of Minds that have no summary yet, newest first."""
+    query = f"""
+        {_SELECT} INDEXED BY memories_to_describe
+        WHERE origin IN ('vault', 'note') AND json_extract(details, '$.summary') IS NULL
+        ORDER BY key DESC LIMIT ?
+    """
+    return list(map(_record, tx.execute(query, (limit,))))
 
 
 def count_after_key(tx: Transaction, key: int) -> int:

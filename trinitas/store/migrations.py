@@ -35,7 +35,7 @@ def has_log(path: Path) -> bool:
 def prepare(connection: apsw.Connection, path: Path) -> None:
     """Leave the file ready for use, or raise without having changed it."""
     with connection:
-        found = _format_of(connection, path)
+        found = format_of(connection, path)
     if found:
         _look_for_damage(connection)
     else:
@@ -52,7 +52,7 @@ def check_current(connection: apsw.Connection, path: Path) -> None:
         raise _newer(path, found)
 
 
-def _format_of(connection: apsw.Connection, path: Path) -> int:
+def format_of(connection: apsw.Connection, path: Path) -> int:
     """0 for an empty database."""
     owner, found = connection.pragma("application_id"), int(connection.pragma("user_version"))
     if not (owner or found or connection.execute("SELECT count(*) FROM sqlite_schema").get):
@@ -101,7 +101,7 @@ def _switch_to_wal(connection: apsw.Connection) -> None:
 def _upgrade(connection: apsw.Connection, path: Path) -> None:
     connection.transaction_mode = "IMMEDIATE"
     with connection:
-        found = _format_of(connection, path)  # another process may have been quicker
+        found = format_of(connection, path)  # another process may have been quicker
         if 0 < found < current_format():
             _back_up(path, path.with_name(f"{path.name}.format{found}.bak"))
         for script in STEPS[found - 1 :] if found else [_schema()]:

@@ -5,6 +5,7 @@ from typing import Annotated
 from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas import shapes
+from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.memory.scope import EVERY
 from trinitas.records import Page
@@ -185,3 +186,33 @@ def memory_merge(
 def task_add_note(memory: Memory, id: str, note: str) -> Json:
     """Add a note to a task. To change its status too, use task_update_status."""
     return {"id": memory.add_task_note(id, note).id}
+
+
+@toolset.tool(Effect.READS)
+def export_dump(memory: Memory, ns: AnyNs = None, cursor: str | None = None) -> Json:
+    """Export memories with their links and history as NDJSON, for export_import. If there is a nextCursor,
+    call again with it for the rest."""
+    from trinitas.exchange.exporting import Exporter
+
+    lines, following = Exporter(memory, ns).page(
+        cursor, memory.settings.max_tokens_result - shapes.ENVELOPE_TOKENS
+    )
+    page = {"ndjson": "".join(f"{line}\n" for line in lines), "count": len(lines)}
+    return page | shapes.lean({"nextCursor": following})
+
+
+@toolset.tool(Effect.SETS)
+def export_import(memory: Memory, ndjson: str) -> Json:
+    """Store what export_dump gave. A memory whose id exists is updated, and keeps its history."""
+    from trinitas.exchange.files import ndjson_items
+    from trinitas.exchange.importing import Importer
+
+    trial = Importer(memory, upsert=True, dry_run=True).run(ndjson_items(ndjson))
+    if trial.failed:
+        raise InvalidInput(
+            f"Nothing was imported: {trial.failed:,} in ndjson failed. {' '.join(trial.failures[:3])}"
+        )
+    outcome = Importer(memory, upsert=True).run(ndjson_items(ndjson))
+    return {"upserted": outcome.added + outcome.updated + outcome.skipped} | shapes.lean(
+        {"failures": outcome.failures[:3]}
+    )

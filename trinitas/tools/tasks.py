@@ -6,6 +6,7 @@ from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas import shapes
 from trinitas.memory import Memory
+from trinitas.memory.work import steps_of
 from trinitas.records import Task
 from trinitas.shapes import Json
 from trinitas.tools.toolset import OK, Limit, Ns, Offset, SearchNs, Toolset
@@ -49,7 +50,7 @@ def task_list(
 
 
 def _item(task: Task) -> Json:
-    history = task.details.get("history", [])
+    history = steps_of(task)
     newest_first = ({"content": note.content} for note in reversed(task.notes))
     kept, is_cut = shapes.first_that_fit(newest_first, TASK_TOKENS // 3)
     notes = [note["content"] for note in reversed(kept)]

@@ -1,0 +1,81 @@
+import json
+import os
+import threading
+import time
+from pathlib import Path
+
+from tests.clients import run
+from tests.network import eventually
+from trinitas import Memory
+from trinitas.exchange import backups
+
+
+def back_up(*arguments):
+    return Path(json.loads(run("backup", "--json", *arguments).stdout)["path"])
+
+
+def test_a_backup_is_whole_while_a_server_writes(server, tmp_path):
+    acknowledged, stop = [server.call("capture", content="the first")["id"]], threading.Event()
+
+    def write():
+        while not stop.is_set():
+            acknowledged.append(server.call("memory_create", content="more")["id"])
+
+    (writer := threading.Thread(target=write)).start()
+    before = list(acknowledged)
+    folder = back_up(tmp_path / "safe")
+    stop.set()
+    writer.join()
+    assert sorted(path.name for path in folder.iterdir()) == ["audit.jsonl", "manifest.json", "memory.db"]
+    assert run("restore", folder, "--db", "other.db").returncode == 0
+    with Memory("other.db") as copy:
+        assert all(copy.get(id) for id in before)
+
+
+def test_a_restore_under_a_running_server_keeps_what_it_replaces(model, server):
+    server.call("capture", content="The kitchen is painted yellow.")
+    token = run("token", "create", "leaked").stdout
+    folder = back_up()
+    run("token", "revoke", "leaked")
+    server.call("capture", content="Invoices go out monthly.")
+    assert server.found("when do we bill?")[0] == "Invoices go out monthly."
+
+    kept = json.loads(run("restore", folder, "--json").stdout)["kept"]
+    server.call("capture", content="Our dog is a beagle.", ns="pets")  # under the key that the invoices had
+    assert server.found("invoices") == []
+    assert server.found("which breed is the puppy?", ns="pets") == ["Our dog is a beagle."]
+    assert token and "leaked" not in run("token", "list").stdout
+    run("restore", kept)
+    assert server.found("invoices") == ["Invoices go out monthly."]
+
+
+def test_a_damaged_backup_is_refused_and_a_damaged_store_is_kept(home):
+    run("remember", "precious")
+    good, bad = back_up(), back_up()
+    (bad / "memory.db").write_bytes((bad / "memory.db").read_bytes()[:-100])
+    assert "damaged since" in run("restore", bad).stderr
+    assert f"Did you mean {bad}" in run("restore", good.parent).stderr
+
+    (home / "memory.db").write_bytes(b"rubbish" * 1000)
+    assert run("backup").returncode == 1 and len(list(good.parent.iterdir())) == 2
+    kept = json.loads(run("restore", good, "--json").stdout)["kept"]
+    assert "precious" in run("search", "precious").stdout
+    assert Path(kept, "memory.db").read_bytes().startswith(b"rubbish")
+
+
+def test_daily_backups_rotate_and_spare_others(memory, start, home):
+    memory.store_turn("s", "user", "hello", created_at="2026-01-01")
+    manual, _ = backups.back_up(memory.settings)
+
+    def daily():
+        return sorted(manual.parent.glob("daily-*"))
+
+    start()
+    eventually(daily)
+    first = daily()
+    backups.keep_daily(memory.settings)
+    assert daily() == first
+    for _ in range(4):
+        os.utime(daily()[-1], (time.time() - 90_000,) * 2)
+        backups.keep_daily(memory.settings)
+    assert len(daily()) == 3 and first[0] not in daily() and manual.exists()

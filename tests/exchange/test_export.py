@@ -1,0 +1,116 @@
+import io
+import itertools
+import json
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.clients import run
+from trinitas import Memory
+from trinitas.exchange.exporting import Exporter
+from trinitas.exchange.files import Shipment
+from trinitas.exchange.importing import Importer
+
+TEXT = st.text(min_size=1, max_size=30).filter(str.strip) | st.just("password=hunter2! a\u2028b\r\n\0")
+NS = st.sampled_from(["shop", "global", "ä/b"])
+STEPS = {
+    "note": lambda memory, text, ns, ids: memory.create(
+        text, ns=ns, tags=[text], metadata={text: [1.5, None]}, importance=0, expires_at="2001-01-01"
+    ),
+    "turn": lambda memory, text, ns, ids: memory.store_turn("s", "user", text, ns=ns, created_at=86_400),
+    "task": lambda memory, text, ns, ids: memory.set_task_status(
+        memory.create_task(text, ns=ns).id, "done", text
+    ),
+    "handoff": lambda memory, text, ns, ids: memory.handoff("port", "blocked", text, ns=ns),
+    "edit": lambda memory, text, ns, ids: memory.update(ids[0], content=text, ns=ns, pinned=True),
+    "supersede": lambda memory, text, ns, ids: memory.capture(text, ns=ns, supersedes=ids[-1]),
+    "link": lambda memory, text, ns, ids: memory.link(ids[0], memory.create(text).id, "explains"),
+    "summary": lambda memory, text, ns, ids: memory.summarize(ids[-1]),
+}
+_stores = itertools.count()
+
+
+def exported(memory, form="ndjson"):
+    getattr(Exporter(memory), f"write_{form}")(file := io.BytesIO())
+    return file.getvalue()
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(st.tuples(st.sampled_from(list(STEPS)), TEXT, NS), max_size=10),
+    st.sampled_from(["json", "ndjson"]),
+)
+def test_export_import_and_export_again_give_the_same(tmp_path, steps, form):
+    with (
+        Memory(tmp_path / f"{next(_stores)}.db") as first,
+        Memory(tmp_path / f"{next(_stores)}.db") as second,
+    ):
+        ids = [first.create("the first").id]
+        for step, text, ns in steps:
+            ids.append(getattr(STEPS[step](first, text, ns, ids), "id", ids[0]))
+        (tmp_path / "export").write_bytes(exported(first, form))
+        assert Importer(second).run(Shipment(tmp_path / "export").items()).failures == []
+        assert exported(second) == exported(first)
+        for id in ids:
+            assert (second.links(id), second.history(id), second.get(id)) == (
+                first.links(id),
+                first.history(id),
+                first.get(id),
+            )
+
+
+def test_the_command_filters_and_writes_each_format(memory, tmp_path):
+    kept = memory.capture(
+        "Use Postgres.", "decision", ["db"], ns="shop", title="a/../b: c", metadata={"pr": 7}
+    )
+    memory.store_turn("s/1", "user", "Which database?", ns="shop")
+    memory.capture("Elsewhere.", "decision", ns="blog")
+    whole = json.loads(run("export").stdout)
+    assert whole["trinitas"] == 1 and len(whole["records"]) == 3
+    assert run("export", "a.ndjson", "--session-key", "shop", "--type", "decision").returncode == 0
+    assert json.loads((tmp_path / "a.ndjson").read_bytes())["id"] == kept.id
+    assert "0 added, 1 skipped" in run("import", "a.ndjson").stdout
+
+    assert run("export", "notes/", "--ns", "shop").returncode == 0
+    assert "Which database?" in (tmp_path / "notes/shop/conversations/s 1.md").read_text()
+    assert "not an empty folder" in run("export", "notes/").stderr
+    assert "database itself" in run("export", memory.settings.db).stderr
+    run("import", "notes", "--db", "other.db")
+    with Memory("other.db") as other:
+        again, original = other.get(kept.id), memory.get(kept.id)
+    for name in ("ns", "type", "title", "content", "tags", "metadata", "created_at"):
+        assert getattr(again, name) == getattr(original, name)
+
+
+def test_the_tools_page_and_upsert(start, memory):
+    ids = [memory.create(f"fact {number} " * 20).id for number in range(12)]
+    memory.link(ids[0], ids[-1])
+    source, target = start(env={"TRINITAS_MAX_TOKENS_RESULT": "1000"}), start("--db", "other.db")
+    pages = [source.call("export.dump")]
+    while "nextCursor" in pages[-1]:
+        pages.append(source.call("export_dump", cursor=pages[-1]["nextCursor"]))
+    assert len(pages) > 2 and sum(page["count"] for page in pages) == 12
+    assert [target.call("export_import", ndjson=page["ndjson"])["upserted"] for page in pages] == [
+        page["count"] for page in pages
+    ]
+    assert target.call("export_dump")["ndjson"] == "".join(page["ndjson"] for page in pages)
+
+    edit = json.dumps({"id": ids[0], "content": "changed"})
+    assert "line 2" in target.refusal("export_import", ndjson=f"{edit}\nnot JSON")
+    assert target.found("changed") == []
+    target.call("export_import", ndjson=edit)
+    assert len(target.call("memory_get", id=ids[0], history=True)["history"]) == 1 and target.found("changed")
+
+
+def test_an_import_names_no_folder_and_obeys_a_token(listen, memory, tmp_path):
+    theirs = memory.capture("hidden", ns="secret").id
+    limited = listen().connect("http", token=run("token", "create", "t", "--ns", "shop").stdout.strip())
+    for line in ({"id": theirs}, {"ns": "secret"}, {"superseded_by": theirs}):
+        assert "token" in limited.refusal("export_import", ndjson=json.dumps(line | {"content": "x"}))
+    lines = [
+        {"kind": "mind", "ns": "shop", "folder": str(tmp_path)},
+        {"id": "a", "content": "x", "links": [{"from": "a", "to": theirs}]},
+    ]
+    limited.call("export_import", ndjson="\n".join(map(json.dumps, lines)))
+    assert memory.links(theirs) == [] and "no folder" in run("mind", "list").stdout
+    assert "hidden" not in limited.call("export_dump")["ndjson"]

@@ -1,0 +1,103 @@
+"""`trinitas mind`."""
+
+import dataclasses
+from functools import partial
+
+import click
+
+from trinitas.cli.common import ProgressBars, db_option, json_option, say, say_json
+from trinitas.minds.library import Minds
+
+MOST_NAMED = 5
+
+
+@click.group()
+def mind() -> None:
+    """Make folders of notes and documents searchable."""
+
+
+@mind.command()
+@click.argument("name")
+@click.argument("folder", required=False)
+@click.option("--read-only", is_flag=True, help="Let no agent add notes to it.")
+@db_option
+@json_option
+def add(name: str, folder: str | None, read_only: bool, db: str | None, as_json: bool) -> None:
+    """Add a Mind, and index the Markdown, text, source files and PDFs in FOLDER."""
+    with Minds(db, embeddings="off") as minds:
+        added = minds.add(name, folder, read_only=read_only)
+        if added.folder:
+            _sync(minds, [added.ns], as_json, revive=False)
+        else:
+            say_json({"minds": [{"id": added.ns}]}) if as_json else say(f"Added {added.ns}, with no folder.")
+
+
+@mind.command("list")
+@db_option
+@json_option
+def list_minds(db: str | None, as_json: bool) -> None:
+    """Show each Mind, its count and its folder. A star marks the selected one."""
+    with Minds(db, embeddings="off") as minds:
+        rows = [
+            {"id": one.ns, "name": one.ns, "entry_count": minds.entry_count(one.ns)}
+            | {"folder": one.folder, "read_only": one.read_only, "selected": one.selected}
+            for one in minds.added()
+        ]
+    if as_json:
+        say_json({"minds": rows})
+        return
+    for row in rows:
+        where = f"{row['folder'] or '(no folder)'}{'  read-only' if row['read_only'] else ''}"
+        say(f"{'*' if row['selected'] else ' '} {row['id']}  {row['entry_count']:,}  {where}")
+    if not rows:
+        say("There are no Minds. `trinitas mind add NAME FOLDER` adds one.", err=True)
+
+
+@mind.command()
+@click.argument("name", required=False)
+@db_option
+def select(name: str | None, db: str | None) -> None:
+    """Choose the Mind that tools use when they name none. With no NAME, go back to each project's own."""
+    with Minds(db, embeddings="off") as minds:
+        minds.select(name)
+    say(f"Selected {name}." if name else "No Mind is selected.")
+
+
+@mind.command()
+@click.argument("name", required=False)
+@click.option("--revive", is_flag=True, help="Also index the files that were forgotten.")
+@db_option
+@json_option
+def sync(name: str | None, revive: bool, db: str | None, as_json: bool) -> None:
+    """Index what has changed in one vault, or in all. A running server does this by itself."""
+    with Minds(db, embeddings="off") as minds:
+        _sync(minds, [name] if name else [one.ns for one in minds.added() if one.folder], as_json, revive)
+
+
+@mind.command()
+@click.argument("name")
+@db_option
+def remove(name: str, db: str | None) -> None:
+    """Drop a Mind and the index of its files. The files stay, and so do its other memories."""
+    with Minds(db, embeddings="off") as minds:
+        say(f"Removed {name} and the index of its {minds.remove(name):,} files.")
+
+
+def _sync(minds: Minds, names: list[str], as_json: bool, revive: bool) -> None:
+    with ProgressBars("files") as bars:
+        reports = {name: minds.sync(name, partial(bars.update, name), revive=revive) for name in names}
+    if as_json:
+        say_json({"minds": [{"id": name} | dataclasses.asdict(report) for name, report in reports.items()]})
+        return
+    for name, report in reports.items():
+        if report.missing:
+            say(f"{name}: its folder is missing for now, so its index stays as it is.")
+            continue
+        kinds = ("added", "updated", "renamed", "removed", "unchanged")
+        say(f"{name}: " + ", ".join(f"{getattr(report, kind):,} {kind}" for kind in kinds) + ".")
+        by_reason: dict[str, list[str]] = {}
+        for path, reason in sorted(report.skipped.items()):
+            by_reason.setdefault(reason, []).append(path)
+        for reason, paths in by_reason.items():
+            rest = f" and {len(paths) - MOST_NAMED:,} more" * (len(paths) > MOST_NAMED)
+            say(f"  skipped, {reason}: {', '.join(paths[:MOST_NAMED])}{rest}")

@@ -1,0 +1,157 @@
+"""Backups: a folder with the database, the audit log, and a manifest of their digests."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from trinitas import audit, text_files, times
+from trinitas.errors import InvalidInput, StoreError
+from trinitas.private_files import make_folder, replacing
+from trinitas.settings import Settings
+from trinitas.store import copies
+from trinitas.store.database import Damaged, Database
+
+DATABASE, AUDIT_LOG, MANIFEST = "memory.db", "audit.jsonl", "manifest.json"
+DAY_SECONDS = 86_400
+
+
+class Manifest(msgspec.Struct):
+    trinitas: int
+    made_at: str
+    memories: int
+    sha256: dict[str, str]
+
+
+def usual_folder(settings: Settings) -> Path:
+    return Path(settings.home, "backups")
+
+
+def back_up(settings: Settings, parent: Path | None = None, label: str = "trinitas") -> tuple[Path, Manifest]:
+    """The folder gets its name only once it is whole and verified."""
+    if not settings.db_path.is_file():
+        raise InvalidInput(f"{settings.db_path} does not exist, so there is nothing to back up.")
+    with _new_folder(parent or usual_folder(settings), label) as (draft, final):
+        copies.make(settings.db_path, draft / DATABASE)
+        try:
+            count = copies.verify(draft / DATABASE)
+        except Damaged as error:
+            raise Damaged(str(error).replace(str(draft / DATABASE), str(settings.db_path))) from None
+        for suffix, log in audit.files(settings).items():
+            with contextlib.suppress(FileNotFoundError):
+                _copy(log, draft / f"{AUDIT_LOG}{suffix}")
+        digests = {file.name: _digest(file) for file in sorted(draft.iterdir())}
+        manifest = Manifest(1, times.iso(times.now()), count, digests)
+        with replacing(draft / MANIFEST) as file:
+            file.write(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+    return final, manifest
+
+
+def restore(settings: Settings, folder: Path) -> tuple[Manifest, Path | None]:
+    """Gives the backup's manifest, and the folder that keeps what was replaced."""
+    manifest, live = _checked_manifest(folder), settings.db_path
+    kept: list[Path] = []
+    make_folder(live.parent)
+    with tempfile.TemporaryDirectory(prefix=".restore-", dir=live.parent) as scratch:
+        staged = Path(scratch, DATABASE)
+        _copy(folder / DATABASE, staged)
+        copies.verify(staged)
+        is_new = not live.exists()
+
+        def keep_old() -> None:
+            kept.extend([] if is_new else [back_up(settings, label="before-restore")[0]])
+
+        try:
+            Database(live, settings.lock_timeout).close()
+            copies.put_back(staged, live, keep_old)
+        except Damaged:
+            kept.append(_move_aside(settings))
+            Database(live, settings.lock_timeout).close()
+            copies.put_back(staged, live, lambda: None)
+    for suffix, log in audit.files(settings).items():
+        if (name := f"{AUDIT_LOG}{suffix}") in manifest.sha256:
+            if is_new and log.exists():  # nothing else has kept it
+                _copy(log, log.with_name(f"{log.name}.before-restore"))
+            _copy(folder / name, log)
+    return manifest, kept[0] if kept else None
+
+
+def keep_daily(settings: Settings) -> None:
+    """Make today's backup if it is due, and drop the oldest. Of several servers, one does it."""
+    from filelock import FileLock, Timeout
+
+    parent = usual_folder(settings)
+    label = (
+        f"daily-{hashlib.sha256(os.fsencode(settings.db_path)).hexdigest()[:6]}"  # a home may serve several
+    )
+    make_folder(parent)
+    with contextlib.suppress(Timeout), FileLock(parent / ".lock", timeout=0, mode=0o600):
+        for abandoned in parent.glob(f".{label}-*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        earlier = sorted(parent.glob(f"{label}-*"))
+        if earlier and 0 <= time.time() - earlier[-1].stat().st_mtime < DAY_SECONDS:
+            return
+        if shutil.disk_usage(parent).free < 3 * settings.db_path.stat().st_size:
+            raise StoreError(f"The disk of {parent} has too little room for the daily backup.")
+        back_up(settings, parent, label)
+        for old in earlier[: max(len(earlier) + 1 - (settings.backups or 1), 0)]:
+            shutil.rmtree(old)
+
+
+@contextlib.contextmanager
+def _new_folder(parent: Path, label: str) -> Iterator[tuple[Path, Path]]:
+    make_folder(parent)
+    moment = times.now()
+    final = parent / f"{label}-{moment:%Y%m%d-%H%M%S}-{moment.microsecond // 1000:03}Z"
+    draft = Path(tempfile.mkdtemp(prefix=f".{final.name}-", dir=parent))
+    try:
+        yield draft, final
+        draft.rename(final)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _checked_manifest(folder: Path) -> Manifest:
+    try:
+        manifest = msgspec.json.decode(text_files.decode((folder / MANIFEST).read_bytes()), type=Manifest)
+    except (OSError, ValueError, msgspec.DecodeError):
+        inner = sorted(path.parent for path in folder.glob(f"[!.]*/{MANIFEST}"))
+        hint = f" Did you mean {inner[-1]}?" if inner else " Name a folder that `trinitas backup` made."
+        raise InvalidInput(f"{folder} is not a backup: it has no readable {MANIFEST}.{hint}") from None
+    for name in {DATABASE, *manifest.sha256}:
+        file = folder / Path(name).name
+        if not file.is_file() or _digest(file) != manifest.sha256.get(name):
+            raise InvalidInput(
+                f"{file} is missing, or damaged since the backup was made. Nothing was restored."
+            )
+    return manifest
+
+
+def _move_aside(settings: Settings) -> Path:
+    """A damaged database is kept as it is, for whoever can still read something out of it."""
+    live = settings.db_path
+    kept = usual_folder(settings) / f"damaged-{times.now():%Y%m%d-%H%M%S-%f}"
+    make_folder(kept)
+    for suffix, log in audit.files(settings).items():
+        if log.exists():
+            _copy(log, kept / f"{AUDIT_LOG}{suffix}")
+    for suffix in ("-wal", "-shm", ""):
+        with contextlib.suppress(FileNotFoundError):
+            shutil.move(f"{live}{suffix}", kept / f"{live.name}{suffix}")
+    return kept
+
+
+def _copy(source: Path, target: Path) -> None:
+    with source.open("rb") as original, replacing(target) as copy:
+        shutil.copyfileobj(original, copy)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,259 @@
+"""Store what the readers give, once each, in short writes that other writers can come between."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, get_args
+
+from msgspec.structs import asdict, replace
+
+from trinitas.errors import Forbidden, InvalidInput
+from trinitas.exchange.items import Arrival, Item, Located, Problem, Tie, Tombstone
+from trinitas.memory import checks, project, redaction, writing
+from trinitas.memory.core import Core, namespace_of
+from trinitas.records import Record, Role
+from trinitas.store import distilled, history, links, memories, minds, runs, sources
+from trinitas.store.database import Transaction
+from trinitas.store.minds import Mind
+from trinitas.store.runs import Run
+
+BATCH = 1000
+BATCH_CHARACTERS = 1_000_000
+MOST_FAILURES_KEPT = 10_000
+HIGHEST_VERSION = 2**31
+_ID = re.compile(r"[\w.:@+=-]{1,128}")
+_ROLES = get_args(Role)
+_PROVENANCE = ("client", "token_name", "branch", "origin")
+_NOT_UPSERTED = ("key", "id", "version", "updated_at", *_PROVENANCE)
+
+
+@dataclass
+class Imported:
+    added: int = 0
+    updated: int = 0
+    skipped: int = 0
+    forgotten: int = 0
+    """Of the skipped, those that were imported once and then forgotten."""
+    failed: int = 0
+    failures: list[str] = field(default_factory=list)
+    namespaces: Counter[str] = field(default_factory=Counter)
+    """Where the added ones went."""
+
+
+class Importer:
+    def __init__(
+        self,
+        memory: Core,
+        *,
+        into: str | None = None,
+        dry_run: bool = False,
+        upsert: bool = False,
+        revive: bool = False,
+    ) -> None:
+        """`into` overrides the records' namespaces. `upsert` edits a memory whose id is known, and `revive`
+        lets forgotten records come back."""
+        self.outcome = Imported()
+        self._memory, self._scope = memory, memory.scope
+        self._into = into and self._scope.to_write(into)
+        self._dry_run, self._upsert, self._revive = dry_run, upsert, revive or upsert
+        self._namespaces: dict[tuple[str, str | None], str] = {}
+        self._rehearsed: set[tuple[str, bytes]] = set()
+
+    def run(self, items: Iterable[Located]) -> Imported:
+        self._scope.check_writable()
+        engine = self._memory.engine
+        for batch in _batches(items):
+            with engine.database.read() as tx:
+                ready = [(where, one) for where, item in batch if (one := self._prepared(tx, where, item))]
+            if not ready:
+                continue
+            with engine.database.read() if self._dry_run else engine.database.write() as tx:
+                for where, one in ready:
+                    self._store(tx, where, one)
+        if engine.backlog is not None:
+            engine.backlog.nudge()
+        return self.outcome
+
+    def _fail(self, where: str, cause: object) -> None:
+        self.outcome.failed += 1
+        if len(self.outcome.failures) < MOST_FAILURES_KEPT:
+            self.outcome.failures.append(f"{where}: {redaction.redact(str(cause)[:500])}")
+
+    def _prepared(
+        self, tx: Transaction, where: str, item: Item
+    ) -> Item | tuple[Arrival, writing.Draft] | None:
+        """The slow work, which is done before the write begins. None if there is nothing to store."""
+        try:
+            if isinstance(item, Problem):
+                raise InvalidInput(item.cause)
+            if isinstance(item, Tie):
+                return item._replace(relation=redaction.redact(checks.name(item.relation, "relation")))
+            if isinstance(item, Run):
+                return self._checked_run(item)
+            if not isinstance(item, Arrival):
+                return item._replace(ns=self._ns(item.ns))
+            item.record.ns = self._ns(item.record.ns, item.folder)
+            return None if self._is_known(tx, item) else (item, self._draft(tx, item))
+        except (InvalidInput, Forbidden) as error:
+            self._fail(where, error)
+            return None
+
+    def _ns(self, named: str, folder: str | None = None) -> str:
+        if (named, folder) not in self._namespaces:
+            ns = self._into or named
+            if not ns and folder and (found := project.around(folder)):
+                ns = namespace_of(found, self._memory.engine.database)
+            ns = self._scope.to_write(ns)
+            if redaction.redact_known(ns) != ns:
+                raise InvalidInput("ns looks like a secret key.")
+            self._namespaces[named, folder] = ns
+        return self._namespaces[named, folder]
+
+    def _is_known(self, tx: Transaction, arrival: Arrival) -> bool:
+        """If so, it is counted as skipped."""
+        record = arrival.record
+        if arrival.has_own_id and not (
+            _ID.fullmatch(record.id) and redaction.redact_known(record.id) == record.id
+        ):
+            raise InvalidInput(
+                "id must be up to 128 letters, digits and marks such as - and _, and no secret."
+            )
+        if self._upsert and arrival.has_own_id:
+            return False
+        found = [one for source in arrival.sources if (one := sources.find(tx, record.ns, source))]
+        is_there = any(one.key for one in found) or (arrival.has_own_id and memories.has_id(tx, record.id))
+        if not (is_there or (found and not self._revive)):
+            return False
+        self.outcome.skipped += 1
+        self.outcome.forgotten += not is_there
+        return True
+
+    def _draft(self, tx: Transaction, arrival: Arrival) -> writing.Draft:
+        record, settings = self._checked(tx, arrival.record), self._memory.settings
+        writing.check_open(tx, record.ns)
+        for number, old in enumerate(arrival.history):
+            old = replace(self._checked(tx, old), id=record.id, ns=self._ns(old.ns))
+            arrival.history[number] = writing.prepare(old, settings).record
+            record.version = max(record.version, old.version + 1)
+        return writing.prepare(record, settings)
+
+    def _checked(self, tx: Transaction, record: Record) -> Record:
+        """What only a file can get wrong. The write path checks the rest."""
+        if record.role is not None and not (record.role in _ROLES and record.session_id):
+            raise InvalidInput(f"A turn needs a session_id, and a role among {', '.join(_ROLES)}.")
+        if not 1 <= record.version < HIGHEST_VERSION:
+            raise InvalidInput("version must be a whole number of at least 1.")
+        for name in (*_PROVENANCE, "superseded_by"):
+            if value := getattr(record, name):
+                setattr(record, name, redaction.redact_known(checks.name(value, name)))
+        if self._scope.allowed is not None:  # a limited token cannot write in another's name
+            record.token_name = self._scope.token_name
+        for id in (record.id, record.superseded_by) if self._scope.allowed is not None else ():
+            if id and (other := memories.by_id(tx, id)) and not self._scope.sees(other.ns):
+                raise Forbidden(f"The id {id!r} cannot be used with this token.")
+        return record
+
+    def _checked_run(self, run: Run) -> Run:
+        longest = 4 * self._memory.settings.max_content_length
+        state = checks.json_object(run.state, "state", longest)
+        return replace(
+            run,
+            id=checks.name(run.id, "id"),
+            ns=self._ns(run.ns),
+            session_id=checks.optional_name(run.session_id, "session_id"),
+            outcome=checks.optional_name(run.outcome, "outcome"),
+            state=redaction.redact_json(state) if self._memory.settings.redact_secrets else state,
+        )
+
+    def _store(self, tx: Transaction, where: str, one: Any) -> None:
+        try:
+            if isinstance(one, Tie | Tombstone | Mind | Run):
+                if not self._dry_run:
+                    self._store_companion(tx, one)
+            elif not self._is_known(tx, one[0]):  # another process may have been quicker
+                (self._rehearse if self._dry_run else self._store_memory)(tx, *one)
+        except (InvalidInput, Forbidden) as error:
+            self._fail(where, error)
+
+    def _rehearse(self, tx: Transaction, arrival: Arrival, draft: writing.Draft) -> None:
+        names = {(draft.record.ns, source) for source in arrival.sources}
+        if self._equal_of(tx, arrival, draft.record) or not self._rehearsed.isdisjoint(names):
+            self.outcome.skipped += 1
+        elif self._upsert and (old := memories.by_id(tx, draft.record.id)) and _changes(old, draft.record):
+            writing.check_editable(tx, old)
+        else:
+            self._count_added(draft.record)
+        self._rehearsed |= names
+
+    def _store_memory(self, tx: Transaction, arrival: Arrival, draft: writing.Draft) -> None:
+        record = draft.record
+        key: int | None
+        if equal := self._equal_of(tx, arrival, record):
+            key = equal.key
+            if arrival.stand_in:
+                sources.drop(tx, record.ns, arrival.stand_in)
+            self.outcome.skipped += 1
+        elif self._upsert and (old := memories.by_id(tx, record.id)):
+            key = writing.edit(tx, old, self._memory.settings, **_changes(old, record)).key
+            self.outcome.updated += 1
+        else:
+            key = writing.insert(tx, draft).key
+            for former in {one.version: one for one in arrival.history}.values():
+                history.keep(tx, replace(former, key=key))
+            if arrival.is_distilled:
+                distilled.mark(tx, [key])
+            self._count_added(record)
+        for source, stamp in arrival.sources.items():
+            sources.put(tx, record.ns, source, stamp, key)
+
+    def _equal_of(self, tx: Transaction, arrival: Arrival, record: Record) -> sources.Source | None:
+        """What the store has already of a record that has no id to be known by."""
+        if arrival.stand_in:
+            return sources.find(tx, record.ns, arrival.stand_in)
+        twin = None if arrival.has_own_id or record.is_turn else memories.twin(tx, record)
+        return sources.Source(None, twin.key) if twin else None
+
+    def _count_added(self, record: Record) -> None:
+        self.outcome.added += 1
+        self.outcome.namespaces[record.ns] += 1
+
+    def _store_companion(self, tx: Transaction, item: Tie | Tombstone | Mind | Run) -> None:
+        if isinstance(item, Tie):
+            source, target = self._key_of(tx, item.source), self._key_of(tx, item.target)
+            if source and target and source != target:
+                links.add(tx, source, target, item.relation)
+        elif isinstance(item, Tombstone):
+            if sources.find(tx, item.ns, item.source) is None:
+                sources.put(tx, *item, None)
+        elif isinstance(item, Mind):
+            if minds.find(tx, item.ns) is None:  # no file gets to choose a folder to be read
+                minds.put(tx, Mind(item.ns))
+        elif not runs.is_taken(tx, item.id) and (not item.outcome or self._key_of(tx, item.outcome)):
+            runs.put(tx, item)
+
+    def _key_of(self, tx: Transaction, name: str | bytes) -> int | None:
+        if isinstance(name, bytes):
+            source = sources.find(tx, self._ns(""), name)
+            return source.key if source else None
+        record = memories.by_id(tx, name) if _ID.fullmatch(name) else None
+        return record.key if record and self._scope.sees(record.ns) else None
+
+
+def _changes(old: Record, new: Record) -> dict[str, Any]:
+    had = asdict(old)
+    return {
+        name: value for name, value in asdict(new).items() if name not in _NOT_UPSERTED and value != had[name]
+    }
+
+
+def _batches(items: Iterable[Located]) -> Iterator[list[Located]]:
+    batch: list[Located] = []
+    size = 0
+    for located in items:
+        batch.append(located)
+        size += len(located[1].record.content) if isinstance(located[1], Arrival) else 0
+        if len(batch) == BATCH or size > BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    yield batch

@@ -1,0 +1,237 @@
+"""Share a project's memories through its git repository.
+
+Whoever can commit can write these files, so they are not trusted. They reach one namespace, and within it
+only the memories that were shared.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import get_args
+
+from msgspec.structs import replace
+
+from trinitas.errors import Forbidden, InvalidInput
+from trinitas.exchange.team_files import SAFE_ID, SHARED_FIELDS, TeamFolder, Version, state_of
+from trinitas.memory import checks, removal, writing
+from trinitas.memory.core import Core
+from trinitas.memory.recalling import LAYERS
+from trinitas.memory.scope import GLOBAL
+from trinitas.records import Record, Role
+from trinitas.store import erasure, history, links, memories, minds, sources
+from trinitas.store.database import Transaction
+from trinitas.store.filters import Filter
+
+ORIGIN = "team"
+SHARED_TYPES = ("decision", "learning", "handoff", "task", "task_note")
+ERASE_PATIENCE_SECONDS = 0.5
+
+
+@dataclass
+class Exchanged:
+    added: int = 0
+    updated: int = 0
+    removed: int = 0
+    unchanged: int = 0
+    failures: list[str] = field(default_factory=list)
+
+
+class Team(Core):
+    def folder(self) -> TeamFolder:
+        if self.scope.project is None:
+            raise InvalidInput("This folder is not in a git project. Run it inside the one to share.")
+        if self.ns == GLOBAL:
+            raise InvalidInput('The namespace "global" is personal, and is not shared with a team.')
+        return TeamFolder(self.scope.project.root)
+
+    def export(self, more_types: Sequence[str] = ()) -> Exchanged:
+        """Write what has changed here. What the files hold is read first, so that the later edit is known."""
+        folder = self.folder()
+        outcome = Exchanged(failures=self.import_().failures)
+        listing = folder.listing()
+        with self._read() as tx:
+            known = sources.of_kind(tx, self.ns, sources.TEAM)
+            shared = memories.by_keys(tx, [one.key for one in known.values() if one.key])
+            wanted = Filter.in_any_state([self.ns], types=SHARED_TYPES + checks.types(more_types))
+            records = {one.id: one for one in (*shared, *memories.newest(tx, wanted)) if self._may_share(one)}
+        for id in listing.keys() - records.keys():
+            if _source(id) in known:  # it was forgotten here, or moved out of the project
+                live = [name for name in listing[id] if self._is_live(folder, id, name)]
+                for name in live:
+                    folder.mark_forgotten(id, name)
+                outcome.removed += bool(live)
+        for id, record in records.items():
+            self._export_one(folder, record, listing.get(id, {}), outcome)
+        return outcome
+
+    def import_(self) -> Exchanged:
+        self.scope.check_writable()
+        folder, outcome = self.folder(), Exchanged()
+        with self._read() as tx:
+            known = sources.of_kind(tx, self.ns, sources.TEAM)
+        ties: list[tuple[str, str, str]] = []
+        for id, files in sorted(folder.listing().items()):
+            stamp = hashlib.sha256(repr(sorted(files.items())).encode()).hexdigest()[:16]
+            if (source := known.get(_source(id))) and source.stamp == stamp:
+                outcome.unchanged += 1
+                continue
+            failures = len(outcome.failures)
+            versions = self._versions(folder, id, files, outcome.failures)
+            try:
+                # With no stamp it is read again next time, and its fault is reported again.
+                self._import_one(id, versions, stamp if failures == len(outcome.failures) else None, outcome)
+            except (InvalidInput, Forbidden) as error:
+                outcome.failures.append(f"{min(files)}: {error}")
+                continue
+            ties += [tie for version in versions or () for tie in _ties(version)]
+        self._link(ties)
+        if outcome.removed:
+            erasure.finish(self.engine.database, ERASE_PATIENCE_SECONDS)
+        return outcome
+
+    def _may_share(self, record: Record) -> bool:
+        is_ours = record.ns == self.ns and record.origin != minds.VAULT and record.type not in LAYERS
+        return is_ours and bool(SAFE_ID.fullmatch(record.id))
+
+    def _is_live(self, folder: TeamFolder, id: str, name: str) -> bool:
+        try:
+            return folder.read(id, name) is not None
+        except InvalidInput:
+            return True
+
+    def _masked(self, record: Record) -> Record:
+        """What goes into git is masked even where the store's own redaction is off."""
+        return writing.prepare(
+            replace(record, ns=self.ns), replace(self.settings, redact_secrets=True)
+        ).record
+
+    def _versions(
+        self, folder: TeamFolder, id: str, files: dict[str, int], failures: list[str]
+    ) -> list[Version] | None:
+        """Oldest first. None if the memory was forgotten, which beats any edit."""
+        versions = []
+        for name in sorted(files):
+            try:
+                if (version := folder.read(id, name)) is None:
+                    return None
+                record = self._masked(version.record)
+                if record.type in LAYERS:
+                    raise Forbidden(f"a team's file cannot write a memory of the type {record.type}")
+                if record.is_turn and not (record.role in get_args(Role) and record.session_id):
+                    raise InvalidInput("a turn needs a session_id and a known role")
+                for argument in ("branch", "superseded_by"):
+                    checks.optional_name(getattr(record, argument), argument)
+                versions.append(version._replace(record=replace(record, origin=ORIGIN)))
+            except (InvalidInput, Forbidden) as error:
+                failures.append(f"{name}: {error}")
+        return sorted(versions, key=lambda version: (version.record.updated_at, version.state))
+
+    def _export_one(
+        self, folder: TeamFolder, record: Record, files: dict[str, int], outcome: Exchanged
+    ) -> None:
+        versions = self._versions(folder, record.id, files, [])
+        safe = self._masked(record)
+        if versions is None or (versions and versions[-1].state == state_of(safe)):
+            outcome.unchanged += 1
+            return
+        with self._write() as tx:
+            if not memories.has_id(tx, record.id):  # forgotten a moment ago
+                return
+            edited_at = _edited_at(tx, record)
+            outward = (
+                link
+                for link in links.of(tx, record.key, Filter.in_any_state([self.ns]))
+                if link.direction == "out"
+            )
+            task = next((link.id for link in outward if link.relation == links.NOTE_ON), None)
+            sources.put(tx, self.ns, _source(record.id), None, record.key)
+        folder.write(Version(safe, task), edited_at)
+        outcome.updated += bool(files)
+        outcome.added += not files
+
+    def _import_one(
+        self, id: str, versions: list[Version] | None, stamp: str | None, outcome: Exchanged
+    ) -> None:
+        if versions == []:
+            return
+        with self._write() as tx:
+            source, mine = sources.find(tx, self.ns, _source(id)), memories.by_id(tx, id)
+            if mine and source is None:
+                raise Forbidden("its id belongs to a memory that was not shared with this project")
+            key = source.key if source else None
+            if source and not (mine and self._may_share(mine)):
+                outcome.unchanged += 1  # it was forgotten here, or taken out of the project
+            elif versions is None:
+                here = Filter.in_any_state([self.ns])
+                gone = links.with_dependants(
+                    tx, [key] if key else [], (links.DERIVED_FROM, links.NOTE_ON), here
+                )
+                outcome.removed += bool(gone and removal.remove_within(tx, gone))
+                key = None
+            else:
+                key = self._merge(tx, mine, [version.record for version in versions], outcome)
+            sources.put(tx, self.ns, _source(id), stamp, key)
+
+    def _merge(self, tx: Transaction, mine: Record | None, theirs: list[Record], outcome: Exchanged) -> int:
+        """The later edit wins, and every other version is kept in the history."""
+        *earlier, latest = theirs
+        if (
+            latest.superseded_by
+            and (other := memories.by_id(tx, latest.superseded_by))
+            and other.ns != self.ns
+        ):
+            raise Forbidden("it names a successor outside this project")
+        if mine is None:
+            latest.version = len(theirs)
+            key = writing.insert(tx, writing.prepare(latest, self.settings)).key
+            for version, old in enumerate(earlier, 1):
+                history.keep(tx, replace(old, key=key, version=version))
+            outcome.added += 1
+            return key
+
+        state = state_of(self._masked(mine))
+        wins = state != state_of(latest) and (latest.updated_at, state_of(latest)) > (
+            _edited_at(tx, mine),
+            state,
+        )
+        had = {state, *map(state_of, history.versions(tx, mine.key, mine.version, -1))}
+        losers = [mine] * wins + [one for one in (earlier if wins else theirs) if state_of(one) not in had]
+        for version, old in enumerate(losers, mine.version):
+            history.keep(tx, replace(old, key=mine.key, version=version))
+        if losers:
+            taken = {name: getattr(latest, name) for name in (*SHARED_FIELDS, "updated_at", "origin") if wins}
+            new = replace(mine, version=mine.version + len(losers), **taken)
+            writing.rewrite(tx, mine, writing.prepare(new, self.settings))
+        outcome.updated += wins
+        outcome.unchanged += not wins
+        return mine.key
+
+    def _link(self, ties: list[tuple[str, str, str]]) -> None:
+        if not ties:
+            return
+        with self._write() as tx:
+            for *ends, relation in ties:
+                source, target = (sources.find(tx, self.ns, _source(id)) for id in ends)
+                if source and source.key and target and target.key and source.key != target.key:
+                    links.add(tx, source.key, target.key, relation)
+
+
+def _source(id: str) -> bytes:
+    return sources.name(sources.TEAM, id)
+
+
+def _ties(version: Version) -> list[tuple[str, str, str]]:
+    id, successor = version.record.id, version.record.superseded_by
+    ties = [(id, version.note_on, links.NOTE_ON)] if version.note_on else []
+    return ties + ([(successor, id, links.SUPERSEDES)] if successor else [])
+
+
+def _edited_at(tx: Transaction, record: Record) -> datetime:
+    """When what the team sees of it last changed. A pin, say, is no such change."""
+    edited_at, state = record.updated_at, state_of(record)
+    for old in list(history.versions(tx, record.key, record.version, -1)):
+        if state_of(old) != state:
+            break
+        edited_at = old.updated_at
+    return edited_at

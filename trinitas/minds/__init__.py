@@ -1,0 +1,1 @@
+"""Minds: namespaces that may mirror a folder of the user's files."""
