@@ -24,7 +24,7 @@ def test_spellings_of_one_moment(spelling):
 
 @pytest.mark.parametrize("text", ["01/02/2026", "2026-02-30", "2026", "soon", "9" * 30, "nan", True])
 def test_what_is_unclear_is_refused(text):
-    with pytest.raises(InvalidInput, match="at is not a time|at could have its day or its month first"):
+    with pytest.raises(InvalidInput, match=r"at is not a time|at could have its day or its month first"):
         times.parse(text, "at")
 
 

@@ -1,6 +1,5 @@
 """Times as users give them, as the store keeps them, and as results show them."""
 
-import contextlib
 import re
 import time
 from datetime import UTC, date, datetime, timedelta
@@ -55,7 +54,8 @@ def parse(value: When | None, name: str, *, through: bool = False) -> datetime |
     if value is None or value == "":
         return None
     try:
-        return from_ms(to_ms(min(max(_read(value, through), _EARLIEST), _LATEST)))
+        moment = min(max(_read(value, through), _EARLIEST), _LATEST)
+        return from_ms(to_ms(moment)) if moment.microsecond % 1000 else moment
     except (ValueError, OverflowError, OSError) as error:
         problem = str(error) if isinstance(error, _Unclear) else "is not a time"
         raise InvalidInput(
@@ -68,10 +68,12 @@ def _read(value: When, through: bool) -> datetime:
     text = value.isoformat() if isinstance(value, date) else str(value).strip().upper()
     if day := _DATE.match(text):
         clock = text[day.end() :]
-        with contextlib.suppress(ValueError):
+        try:
             moment = datetime.fromisoformat(f"{day[1]}-{day[3]}-{day[4]}{clock}")
-            return (_end_of_day(moment) if through and not clock else moment).astimezone(UTC)
-    elif _EPOCH_NUMBER.fullmatch(text):
+        except ValueError:
+            moment = _read_spelled_out(text)
+        return (_end_of_day(moment) if through and not clock else moment).astimezone(UTC)
+    if _EPOCH_NUMBER.fullmatch(text):
         number = float(text)
         return from_ms(round(number if abs(number) >= _FIRST_EPOCH_MS else number * 1000))
     moment = _read_spelled_out(text)

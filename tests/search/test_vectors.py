@@ -106,7 +106,8 @@ def test_a_vector_of_text_that_has_since_changed_is_dropped(memory):
     with memory.engine.database.write() as tx:
         model = vectors.add_model(tx, "model", "fingerprint")
         (job,) = vectors.waiting(tx, model, 10, unclaimed=True)
-        vectors.enqueue(tx, job.key, 5)
+        vectors.drop(tx, job.key)
+        vectors.enqueue(tx, [(job.key, 5)])
         vectors.save(tx, model, job, b"codes", b"bits")
         assert (vectors.codes(tx, model, [job.key])[2], vectors.pending(tx, "model", None)) == (b"", 1)
 

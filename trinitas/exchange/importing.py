@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from msgspec.structs import asdict, replace
 
@@ -18,7 +18,7 @@ from trinitas.store.database import Transaction
 from trinitas.store.minds import Mind
 from trinitas.store.runs import Run
 
-BATCH = 1000
+BATCH = 2000
 BATCH_CHARACTERS = 1_000_000
 MOST_FAILURES_KEPT = 10_000
 HIGHEST_VERSION = 2**31
@@ -41,6 +41,14 @@ class Imported:
     """Where the added ones went."""
 
 
+class _Ready(NamedTuple):
+    arrival: Arrival
+    draft: writing.Draft
+
+
+_Companion = Tie | Tombstone | Mind | Run
+
+
 class Importer:
     def __init__(
         self,
@@ -58,19 +66,29 @@ class Importer:
         self._into = into and self._scope.to_write(into)
         self._dry_run, self._upsert, self._revive = dry_run, upsert, revive or upsert
         self._namespaces: dict[tuple[str, str | None], str] = {}
+        self._expects_known = True
+        """Looking a record up before it is prepared pays only while many turn out to be known."""
+        self._unindexed: list[writing.Draft] = []
         self._rehearsed: set[tuple[str, bytes]] = set()
 
     def run(self, items: Iterable[Located]) -> Imported:
         self._scope.check_writable()
         engine = self._memory.engine
         for batch in _batches(items):
+            skipped_before = self.outcome.skipped
             with engine.database.read() as tx:
-                ready = [(where, one) for where, item in batch if (one := self._prepared(tx, where, item))]
-            if not ready:
-                continue
-            with engine.database.read() if self._dry_run else engine.database.write() as tx:
-                for where, one in ready:
-                    self._store(tx, where, one)
+                checked = [(where, one) for where, item in batch if (one := self._prepared(tx, where, item))]
+            # One stage at a time for the whole batch, which the processor's caches reward.
+            ready = [
+                (where, _Ready(one, writing.analysed(one.record)) if isinstance(one, Arrival) else one)
+                for where, one in checked
+            ]
+            if ready:
+                with engine.database.read() if self._dry_run else engine.database.write(roomy=True) as tx:
+                    for where, one in ready:
+                        self._store(tx, where, one)
+                    writing.index_all(tx, self._unindexed)
+            self._expects_known = self.outcome.skipped > skipped_before
         if engine.backlog is not None:
             engine.backlog.nudge()
         return self.outcome
@@ -80,9 +98,7 @@ class Importer:
         if len(self.outcome.failures) < MOST_FAILURES_KEPT:
             self.outcome.failures.append(f"{where}: {redaction.redact(str(cause)[:500])}")
 
-    def _prepared(
-        self, tx: Transaction, where: str, item: Item
-    ) -> Item | tuple[Arrival, writing.Draft] | None:
+    def _prepared(self, tx: Transaction, where: str, item: Item) -> Arrival | _Companion | None:
         """The slow work, which is done before the write begins. None if there is nothing to store."""
         try:
             if isinstance(item, Problem):
@@ -94,7 +110,11 @@ class Importer:
             if not isinstance(item, Arrival):
                 return item._replace(ns=self._ns(item.ns))
             item.record.ns = self._ns(item.record.ns, item.folder)
-            return None if self._is_known(tx, item) else (item, self._draft(tx, item))
+            if item.has_own_id and not _is_usable_id(item.record.id):
+                raise InvalidInput(
+                    "id must be up to 128 letters, digits and marks such as - and _, and no secret."
+                )
+            return None if self._expects_known and self._is_known(tx, item) else self._made_safe(tx, item)
         except (InvalidInput, Forbidden) as error:
             self._fail(where, error)
             return None
@@ -113,12 +133,6 @@ class Importer:
     def _is_known(self, tx: Transaction, arrival: Arrival) -> bool:
         """If so, it is counted as skipped."""
         record = arrival.record
-        if arrival.has_own_id and not (
-            _ID.fullmatch(record.id) and redaction.redact_known(record.id) == record.id
-        ):
-            raise InvalidInput(
-                "id must be up to 128 letters, digits and marks such as - and _, and no secret."
-            )
         if self._upsert and arrival.has_own_id:
             return False
         found = [one for source in arrival.sources if (one := sources.find(tx, record.ns, source))]
@@ -129,14 +143,14 @@ class Importer:
         self.outcome.forgotten += not is_there
         return True
 
-    def _draft(self, tx: Transaction, arrival: Arrival) -> writing.Draft:
+    def _made_safe(self, tx: Transaction, arrival: Arrival) -> Arrival:
         record, settings = self._checked(tx, arrival.record), self._memory.settings
-        writing.check_open(tx, record.ns)
         for number, old in enumerate(arrival.history):
             old = replace(self._checked(tx, old), id=record.id, ns=self._ns(old.ns))
-            arrival.history[number] = writing.prepare(old, settings).record
+            arrival.history[number] = writing.made_safe(old, settings)[0]
             record.version = max(record.version, old.version + 1)
-        return writing.prepare(record, settings)
+        arrival.record = writing.made_safe(record, settings)[0]
+        return arrival
 
     def _checked(self, tx: Transaction, record: Record) -> Record:
         """What only a file can get wrong. The write path checks the rest."""
@@ -166,17 +180,18 @@ class Importer:
             state=redaction.redact_json(state) if self._memory.settings.redact_secrets else state,
         )
 
-    def _store(self, tx: Transaction, where: str, one: Any) -> None:
+    def _store(self, tx: Transaction, where: str, one: _Ready | _Companion) -> None:
         try:
-            if isinstance(one, Tie | Tombstone | Mind | Run):
+            if not isinstance(one, _Ready):
                 if not self._dry_run:
                     self._store_companion(tx, one)
-            elif not self._is_known(tx, one[0]):  # another process may have been quicker
+            elif not self._is_known(tx, one.arrival):  # another process may have been quicker
                 (self._rehearse if self._dry_run else self._store_memory)(tx, *one)
         except (InvalidInput, Forbidden) as error:
             self._fail(where, error)
 
     def _rehearse(self, tx: Transaction, arrival: Arrival, draft: writing.Draft) -> None:
+        writing.check_open(tx, draft.record.ns)
         names = {(draft.record.ns, source) for source in arrival.sources}
         if self._equal_of(tx, arrival, draft.record) or not self._rehearsed.isdisjoint(names):
             self.outcome.skipped += 1
@@ -195,10 +210,11 @@ class Importer:
                 sources.drop(tx, record.ns, arrival.stand_in)
             self.outcome.skipped += 1
         elif self._upsert and (old := memories.by_id(tx, record.id)):
+            writing.index_all(tx, self._unindexed)
             key = writing.edit(tx, old, self._memory.settings, **_changes(old, record)).key
             self.outcome.updated += 1
         else:
-            key = writing.insert(tx, draft).key
+            key = writing.insert(tx, draft, self._unindexed).key
             for former in {one.version: one for one in arrival.history}.values():
                 history.keep(tx, replace(former, key=key))
             if arrival.is_distilled:
@@ -218,7 +234,7 @@ class Importer:
         self.outcome.added += 1
         self.outcome.namespaces[record.ns] += 1
 
-    def _store_companion(self, tx: Transaction, item: Tie | Tombstone | Mind | Run) -> None:
+    def _store_companion(self, tx: Transaction, item: _Companion) -> None:
         if isinstance(item, Tie):
             source, target = self._key_of(tx, item.source), self._key_of(tx, item.target)
             if source and target and source != target:
@@ -238,6 +254,10 @@ class Importer:
             return source.key if source else None
         record = memories.by_id(tx, name) if _ID.fullmatch(name) else None
         return record.key if record and self._scope.sees(record.ns) else None
+
+
+def _is_usable_id(id: str) -> bool:
+    return bool(_ID.fullmatch(id)) and redaction.redact_known(id) == id
 
 
 def _changes(old: Record, new: Record) -> dict[str, Any]:

@@ -102,9 +102,7 @@ class Team(Core):
 
     def _masked(self, record: Record) -> Record:
         """What goes into git is masked even where the store's own redaction is off."""
-        return writing.prepare(
-            replace(record, ns=self.ns), replace(self.settings, redact_secrets=True)
-        ).record
+        return writing.made_safe(replace(record, ns=self.ns), replace(self.settings, redact_secrets=True))[0]
 
     def _versions(
         self, folder: TeamFolder, id: str, files: dict[str, int], failures: list[str]

@@ -45,7 +45,9 @@ def optional_name(value: object, argument: str) -> str | None:
 
 def labels(values: Iterable[str] | str | None, argument: str) -> list[str]:
     """Tags or refs, each once and in the order given."""
-    given = values.split(",") if isinstance(values, str) else values or ()
+    if not values:
+        return []
+    given = values.split(",") if isinstance(values, str) else values
     tidy = (text(value, argument, LONGEST_LABEL).strip() for value in given if str(value).strip())
     once: dict[str, str] = {}
     for label in tidy:

@@ -84,6 +84,8 @@ _UNSPEAKABLE = re.compile(
     r"^[^aeiouy]*$|[^aeiouy]{5}|q[^ul]|[jvz][^aeiouy]|[^aeiou][xz]|[^aeioubdn]j", re.IGNORECASE
 )
 LEAST_RANDOM = 20
+SHORTEST_KEY = 15
+_SOLID = b" " * 33 + b"x" * 223
 
 
 def mask(kind: str) -> str:
@@ -91,18 +93,24 @@ def mask(kind: str) -> str:
 
 
 def redact(text: str) -> str:
-    text = redact_known(text)
+    has_long_word = _has_long_word(text)
+    if has_long_word or "-----BEGIN" in text:
+        text = _KNOWN.sub(_mask_known, text)
     if "://" in text or "curl" in text:
         text = _URL_PASSWORD.sub(_mask_url_password, text)
-    lowered = text.lower()
-    if any(hint in lowered for hint in _HINTS):
+    if any(map(text.lower().__contains__, _HINTS)):
         text = _ASSIGNMENT.sub(_mask_assignment, text)
-    return _LONG_WORD.sub(_mask_if_random, text) if len(text) >= LEAST_RANDOM else text
+    return _LONG_WORD.sub(_mask_if_random, text) if has_long_word else text
 
 
 def redact_known(text: str) -> str:
     """Only keys of known shapes. It suits names and ids, which may rightly look random."""
-    return _KNOWN.sub(_mask_known, text) if len(text) > 14 else text
+    return _KNOWN.sub(_mask_known, text) if len(text) >= SHORTEST_KEY else text
+
+
+def _has_long_word(text: str) -> bool:
+    """Most prose has none, and is spared the slowest patterns."""
+    return b"x" * SHORTEST_KEY in text.encode(errors="replace").translate(_SOLID)
 
 
 def redact_json(value: Any, key: str = "") -> Any:
@@ -115,12 +123,12 @@ def redact_json(value: Any, key: str = "") -> Any:
         return tidy
     if isinstance(value, list):
         return [redact_json(inner, key) for inner in value]
-    telling = _TELLING_KEY.search(key[-30:]) if type(value) in (str, int) else None
+    telling = _TELLING_KEY.search(key[-30:]) if key and type(value) in (str, int) else None
     if telling and _is_secret(str(value), is_password=bool(telling["password"]), is_literal=True):
         return mask("password" if telling["password"] else "secret")
     if not isinstance(value, str):
         return value
-    return redact_known(value) if _ID_KEY.search(key[-30:]) and " " not in value else redact(value)
+    return redact_known(value) if key and _ID_KEY.search(key[-30:]) and " " not in value else redact(value)
 
 
 def _mask_known(found: re.Match[str]) -> str:

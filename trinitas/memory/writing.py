@@ -35,17 +35,32 @@ def new_id() -> str:
 
 
 def prepare(record: Record, settings: Settings) -> Draft:
+    return analysed(*made_safe(record, settings))
+
+
+def made_safe(record: Record, settings: Settings) -> tuple[Record, bool]:
+    """The record as it may be stored, and whether anything in it had to be masked."""
     checked = _checked(record, settings.max_content_length)
     safe = _redacted(checked) if settings.redact_secrets else checked
-    return Draft(replace(safe, type=safe.type.lower()), indexing.analyse(safe), safe != checked)
+    return replace(safe, type=safe.type.lower()), safe != checked
 
 
-def insert(tx: Transaction, draft: Draft) -> Record:
+def analysed(safe: Record, redacted: bool = False) -> Draft:
+    return Draft(safe, indexing.analyse(safe), redacted)
+
+
+def insert(tx: Transaction, draft: Draft, later: list[Draft] | None = None) -> Record:
+    """With `later` the draft waits there for `index_all` in the same write, which is quicker in bulk."""
     if draft.record.origin != minds.VAULT:
         check_open(tx, draft.record.ns)
     memories.insert(tx, draft.record)
-    indexing.add(tx, draft.record, draft.entry)
+    index_all(tx, [draft]) if later is None else later.append(draft)
     return draft.record
+
+
+def index_all(tx: Transaction, drafts: list[Draft]) -> None:
+    indexing.add(tx, [(draft.record, draft.entry) for draft in drafts])
+    drafts.clear()
 
 
 def edit(tx: Transaction, old: Record, settings: Settings, **changes: Any) -> Record:
@@ -73,7 +88,7 @@ def rewrite(tx: Transaction, old: Record, draft: Draft) -> Record:
 
 def move(tx: Transaction, old: Record, ns: str) -> None:
     """For renaming a whole namespace, which is no edit of its memories."""
-    rewrite(tx, old, Draft(replace(old, ns=ns), indexing.analyse(old), False))
+    rewrite(tx, old, analysed(replace(old, ns=ns)))
 
 
 def check_open(tx: Transaction, ns: str) -> None:
@@ -105,7 +120,11 @@ def _checked(record: Record, longest: int) -> Record:
         details=checks.json_object(record.details, "details", 2 * longest),
         pinned=bool(record.pinned),
         archived=bool(record.archived),
-        **{name: checks.optional_name(getattr(record, name), name) for name in _NAMES},
+        **{
+            name: checks.optional_name(value, name)
+            for name in _NAMES
+            if (value := getattr(record, name)) is not None
+        },
     )
 
 

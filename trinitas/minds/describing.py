@@ -8,7 +8,6 @@ from trinitas import markdown
 from trinitas.memory import writing
 from trinitas.memory.core import Core
 from trinitas.records import Record
-from trinitas.search import indexing
 from trinitas.store import memories, minds
 
 NOTE_PREFIX = "USER_"
@@ -26,7 +25,7 @@ def describe_some(memory: Core) -> bool:
         waiting = memories.undescribed(tx, BATCH)
     if not waiting:
         return False
-    drafts = [writing.Draft(new, indexing.analyse(new), False) for new in map(_described, waiting)]
+    drafts = [writing.analysed(_described(record)) for record in waiting]
     with database.write(durable=False) as tx:
         for old, draft in zip(waiting, drafts, strict=True):
             if memories.by_keys(tx, [old.key]) == [old]:  # not edited meanwhile

@@ -1,7 +1,7 @@
 """Keep the indexes in step with the memories."""
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from trinitas import times
@@ -36,21 +36,22 @@ def analyse(record: Record) -> Entry:
     return Entry(words.terms(text), named[0] if named else Period(0, 0))
 
 
-def add(tx: Transaction, record: Record, entry: Entry) -> None:
-    _put(tx, record, entry)
-    vectors.enqueue(tx, record.key, len(record.content))
+def add(tx: Transaction, analysed: Sequence[tuple[Record, Entry]]) -> None:
+    _put(tx, analysed)
+    vectors.enqueue(tx, [(record.key, len(record.content)) for record, _ in analysed])
 
 
 def update(tx: Transaction, old: Record, new: Record, entry: Entry) -> None:
     keywords.remove(tx, new.key)
-    _put(tx, new, entry)
+    _put(tx, [(new, entry)])
     if (old.content, old.title, old.speaker) != (new.content, new.title, new.speaker):
-        vectors.enqueue(tx, new.key, len(new.content))
+        vectors.drop(tx, new.key)
+        vectors.enqueue(tx, [(new.key, len(new.content))])
 
 
 def remove(tx: Transaction, key: int) -> None:
     keywords.remove(tx, key)
-    catalog.put(tx, Facts(key))
+    catalog.put(tx, [Facts(key)])
 
 
 def speaker_code(term: str) -> int:
@@ -71,7 +72,7 @@ def rebuild(database: Database, report: Callable[[int], object] = lambda left: N
             batch = memories.after_key(tx, meta.get(tx, "reindexed_through"), REBUILD_BATCH)
             for record in batch:
                 keywords.remove(tx, record.key)
-                _put(tx, record, analyse(record))
+            _put(tx, [(record, analyse(record)) for record in batch])
             meta.put(tx, "reindexed_through", batch[-1].key if batch else 0)
             if not batch:
                 meta.put(tx, "index_rules", RULES)
@@ -80,23 +81,30 @@ def rebuild(database: Database, report: Callable[[int], object] = lambda left: N
         database.give_way()
 
 
-def _put(tx: Transaction, record: Record, entry: Entry) -> None:
-    ns = namespaces.number(tx, record.ns)
-    keywords.put(tx, record.key, ns, entry.terms, record.tags)
-    flags = {
-        Flag.EXISTS: True,
-        Flag.ARCHIVED: record.archived,
-        Flag.SUPERSEDED: record.superseded_by is not None,
-        Flag.PINNED: record.pinned,
-        Flag.TURN: record.is_turn,
-        Flag.NOT_LATIN: not words.is_latin(record.content[:_OPENING]),
-        Flag.ASKS: any(mark in record.content[-200:] for mark in "?？"),
-    }
-    name = words.terms(record.speaker or "")
-    facts = Facts(
+def _put(tx: Transaction, analysed: Sequence[tuple[Record, Entry]]) -> None:
+    numbers = {ns: namespaces.number(tx, ns) for ns in dict.fromkeys(record.ns for record, _ in analysed)}
+    keywords.put(
+        tx, [(record.key, numbers[record.ns], entry.terms, record.tags) for record, entry in analysed]
+    )
+    catalog.put(tx, [_facts(tx, record, entry, numbers[record.ns]) for record, entry in analysed])
+
+
+def _facts(tx: Transaction, record: Record, entry: Entry, ns: int) -> Facts:
+    ending = record.content[-200:]
+    flags = (
+        Flag.EXISTS
+        | Flag.ARCHIVED * record.archived
+        | Flag.SUPERSEDED * (record.superseded_by is not None)
+        | Flag.PINNED * record.pinned
+        | Flag.TURN * record.is_turn
+        | Flag.NOT_LATIN * (not words.is_latin(record.content[:_OPENING]))
+        | Flag.ASKS * ("?" in ending or "？" in ending)
+    )
+    name = words.terms(record.speaker) if record.speaker else None
+    return Facts(
         key=record.key,
         ns=ns,
-        flags=sum(flag for flag, is_set in flags.items() if is_set),
+        flags=flags,
         importance=round(100 * (0.5 if record.importance is None else record.importance)),
         length=len(entry.terms),
         previous=sessions.turn_before(tx, record) if record.is_turn else 0,
@@ -107,7 +115,6 @@ def _put(tx: Transaction, record: Record, entry: Entry) -> None:
         about_start=entry.about.start,
         about_end=entry.about.end,
     )
-    catalog.put(tx, facts)
 
 
 def _values(value: object) -> Iterator[str]:

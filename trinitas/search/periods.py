@@ -1,6 +1,7 @@
 """Find the stretches of time that English text speaks of: "8 May 2023", "in June", "last week"."""
 
 import re
+import string
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
@@ -44,9 +45,11 @@ def periods(text: str, said_at: datetime) -> list[Period]:
     """The periods named in `text`, in local time. For a date with no year, the latest comes first."""
     found: list[Period] = []
     text = text.lower()
-    if not _ANY_HINT.search(text):
-        return found
-    for pattern, read in _RULES:
+    cues = _CUES.intersection(text.encode(errors="replace").translate(_SPACED).decode().split())
+    has_number = _NUMBER.search(text)
+    for pattern, read, needs in _RULES if cues or has_number else ():
+        if not (has_number if needs is None else cues & needs):
+            continue
         for match in re.finditer(rf"\b(?:{pattern})\b", text):
             try:
                 days = read(match, said_at.astimezone().date())
@@ -148,23 +151,34 @@ _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _AND_YEAR = rf"(?:\.?,? ?(?:of )?{_YEAR})"
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})(?: of)? (?P<unit>{'|'.join(_UNIT_DAYS)})s?"
-_RULES: list[tuple[str, Callable[[re.Match[str], date], list[Days]]]] = [
-    (r"(\d{4})[-/](\d\d)[-/](\d\d)", _iso_day),
-    (rf"{_DAY} (?:of )?{_MONTH}{_AND_YEAR}?", _named_day),
-    (rf"{_MONTH}\.? {_DAY}{_AND_YEAR}?", _named_day),
-    (rf"(?P<part>{'|'.join(_PARTS_OF_MONTH)})[ -]{_MONTH}{_AND_YEAR}?", _part_of_month),
-    (rf"{_MONTH}{_AND_YEAR}", _month),
+_A_MONTH = frozenset({*_MONTHS, *(name[:3] for name in _MONTHS), "sept"})
+_A_UNIT = frozenset({*_UNIT_DAYS, *(f"{unit}s" for unit in _UNIT_DAYS)})
+_A_NEAR_DAY = frozenset(name.split()[-1] for name in _NEAR_DAYS)
+# A rule is tried only on text that has one of its words, or with None four digits. Most text has none.
+_RULES: list[tuple[str, Callable[[re.Match[str], date], list[Days]], frozenset[str] | None]] = [
+    (r"(\d{4})[-/](\d\d)[-/](\d\d)", _iso_day, None),
+    (rf"{_DAY} (?:of )?{_MONTH}{_AND_YEAR}?", _named_day, _A_MONTH),
+    (rf"{_MONTH}\.? {_DAY}{_AND_YEAR}?", _named_day, _A_MONTH),
+    (rf"(?P<part>{'|'.join(_PARTS_OF_MONTH)})[ -]{_MONTH}{_AND_YEAR}?", _part_of_month, _A_MONTH),
+    (rf"{_MONTH}{_AND_YEAR}", _month, _A_MONTH),
     # Without a year it takes a preposition to tell the month from "you may" and "they march".
-    (rf"(?:in|during|since|of|from|last) {_MONTH}{_AND_YEAR}?", _month),
-    (rf"(?:in|during|over|last)(?: the)? (?P<season>{'|'.join(_SEASONS)}){_AND_YEAR}?", _season),
-    (rf"(?:in|during|since|of|from) {_YEAR}", _year),
-    (rf"{_COUNT} (?:ago|back)", _ago),
-    (rf"(?:last|past) {_COUNT}", _lately),
-    ("|".join(_NEAR_DAYS), _near_day),
-    (rf"(?P<step>{'|'.join(_STEPS)}) (?P<unit>weekend|week|month|year|{'|'.join(_WEEKDAYS)})", _stepped),
-    (rf"on (?P<unit>{'|'.join(_WEEKDAYS)})", _weekday),
+    (rf"(?:in|during|since|of|from|last) {_MONTH}{_AND_YEAR}?", _month, _A_MONTH),
+    (
+        rf"(?:in|during|over|last)(?: the)? (?P<season>{'|'.join(_SEASONS)}){_AND_YEAR}?",
+        _season,
+        frozenset(_SEASONS),
+    ),
+    (rf"(?:in|during|since|of|from) {_YEAR}", _year, None),
+    (rf"{_COUNT} (?:ago|back)", _ago, _A_UNIT),
+    (rf"(?:last|past) {_COUNT}", _lately, _A_UNIT),
+    ("|".join(_NEAR_DAYS), _near_day, _A_NEAR_DAY),
+    (
+        rf"(?P<step>{'|'.join(_STEPS)}) (?P<unit>weekend|week|month|year|{'|'.join(_WEEKDAYS)})",
+        _stepped,
+        _A_UNIT.union(_WEEKDAYS),
+    ),
+    (rf"on (?P<unit>{'|'.join(_WEEKDAYS)})", _weekday, frozenset(_WEEKDAYS)),
 ]
-# Most text names no time, and is spared the rules.
-_ANY_HINT = re.compile(
-    rf"day|week|month|year|night|morning|morrow|\d{{4}}|\b(?:{_MONTH}|{'|'.join(_SEASONS)})\b"
-)
+_CUES = frozenset(word for *_, needs in _RULES for word in needs or ())
+_NUMBER = re.compile(r"\d{4}")
+_SPACED = bytes(byte if chr(byte) in string.ascii_lowercase else 32 for byte in range(256))

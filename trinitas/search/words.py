@@ -61,28 +61,36 @@ class Token(NamedTuple):
 
 
 def tokens(text: str) -> list[Token]:
-    if text.isascii():
-        found = _ASCII_TOKEN.findall(text)
-    else:
-        found = _any_token().findall(unicodedata.normalize("NFKC", text).replace("’", "'"))
-    return [_cached_token(piece) if len(piece) <= LONGEST_TERM else _token(piece) for piece in found]
+    return [_cached_token(piece) if len(piece) <= LONGEST_TERM else _token(piece) for piece in _pieces(text)]
 
 
 def terms(text: str) -> list[str]:
-    found = tokens(text)
-    in_order = [part for token in found for part in token.parts]
-    return in_order + [term for token in found for term in (token.whole, *token.extras) if term]
+    in_order: list[str] = []
+    further: list[str] = []
+    for _, parts, whole, extras in tokens(text):
+        in_order += parts
+        if whole or extras:
+            further += filter(None, (whole, *extras))
+    return in_order + further
 
 
 def is_latin(text: str) -> bool:
     """Whether at least half of its letters are."""
-    letters = [] if text.isascii() else [letter for letter in text if letter.isalpha()]
+    if text.isascii():
+        return True
+    letters = [letter for letter in text if letter.isalpha()]
     return 2 * sum(letter <= _LAST_LATIN for letter in letters) >= len(letters)
 
 
 def fold(text: str) -> str:
     """For comparing text while ignoring case, in any script."""
     return unicodedata.normalize("NFKC", text).casefold()
+
+
+def _pieces(text: str) -> list[str]:
+    if text.isascii():
+        return _ASCII_TOKEN.findall(text)
+    return _any_token().findall(unicodedata.normalize("NFKC", text).replace("’", "'"))
 
 
 @functools.cache

@@ -2,7 +2,7 @@
 
 import enum
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from trinitas.store.database import Transaction
@@ -45,10 +45,9 @@ CODES = "IIBBIIIIqqff"
 _PACKING = struct.Struct("<" + CODES)
 
 
-def put(tx: Transaction, facts: Facts) -> None:
-    tx.execute(
-        "INSERT OR REPLACE INTO catalog (key, facts) VALUES (?, ?)", (facts.key, _PACKING.pack(*facts))
-    )
+def put(tx: Transaction, facts: Sequence[Facts]) -> None:
+    rows = [(one.key, _PACKING.pack(*one)) for one in facts]
+    tx.executemany("INSERT OR REPLACE INTO catalog (key, facts) VALUES (?, ?)", rows)
 
 
 def head(tx: Transaction) -> tuple[int, int]:

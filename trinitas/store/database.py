@@ -20,9 +20,11 @@ Transaction: TypeAlias = apsw.Connection
 IDLE_READERS = 8
 LONGEST_POLL_SECONDS = 0.004
 CLOSE_SECONDS = 1.0
-_PRAGMAS = """
+CACHE_KIB = 4000
+ROOMY_CACHE_KIB = 48_000
+_PRAGMAS = f"""
     PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
-    PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -4000;
+    PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -{CACHE_KIB};
 """
 _DAMAGED = "is damaged ({error}). Restore a backup, or move the file away to start afresh."
 _TROUBLE: dict[type[apsw.Error], str] = {
@@ -42,7 +44,7 @@ class Database:
         self._lock_timeout = lock_timeout
         self._idle_readers: list[apsw.Connection] = []
         self._writing = threading.Lock()
-        self._durable = True
+        self._durable, self._roomy = True, False
         self.is_closed = False
         with self._explained():
             # Never open an existing file by hand: closing it would drop SQLite's locks in this process.
@@ -75,9 +77,15 @@ class Database:
                     reader.close()
 
     @contextlib.contextmanager
-    def write(self, *, durable: bool = True) -> Iterator[Transaction]:
-        """All or nothing, and on the disk when the block ends. Index upkeep need not be `durable`."""
+    def write(self, *, durable: bool = True, roomy: bool = False) -> Iterator[Transaction]:
+        """All or nothing, and on the disk when the block ends. Index upkeep need not be `durable`.
+
+        A `roomy` write has a cache that holds the pages which a bulk of rows is scattered over.
+        """
         with self._held_writer() as writer:
+            if roomy != self._roomy:
+                writer.pragma("cache_size", -(ROOMY_CACHE_KIB if roomy else CACHE_KIB))
+                self._roomy = roomy
             if durable != self._durable:
                 writer.pragma("synchronous", "full" if durable else "normal")
                 self._durable = durable

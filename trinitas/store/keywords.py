@@ -25,10 +25,12 @@ def stem(word: str) -> str:
     return str(token[-1])
 
 
-def put(tx: Transaction, key: int, ns: int, terms: Sequence[str], tags: Sequence[str]) -> None:
-    tx.execute("INSERT INTO words (rowid, terms) VALUES (?, ?)", (key, _in_namespace(terms, ns)))
-    if tags:
-        tx.executemany("INSERT OR IGNORE INTO tags VALUES (?, ?)", [(tag.casefold(), key) for tag in tags])
+def put(tx: Transaction, entries: Sequence[tuple[int, int, Sequence[str], Sequence[str]]]) -> None:
+    """Each entry is a memory's key, its namespace's number, its terms and its tags."""
+    rows = [(key, _in_namespace(terms, ns)) for key, ns, terms, _ in entries]
+    tx.executemany("INSERT INTO words (rowid, terms) VALUES (?, ?)", rows)
+    if tagged := [(tag.casefold(), key) for key, _, _, tags in entries for tag in tags]:
+        tx.executemany("INSERT OR IGNORE INTO tags VALUES (?, ?)", tagged)
 
 
 def remove(tx: Transaction, key: int) -> None:

@@ -20,10 +20,11 @@ Position = tuple[int, int]
 _FIELDS = Record.__struct_fields__
 _TIMES = ("created_at", "updated_at", "expires_at")
 _JSON = ("tags", "refs", "metadata", "details")
-_WRITTEN = [name for name in (*_FIELDS, "digest") if name != "key"]
+_WRITTEN = [*_FIELDS[:-1], "digest"]  # the key comes last, and is SQLite's to give
+_TIME_PLACES, _JSON_PLACES = ([_FIELDS.index(name) for name in names] for names in (_TIMES, _JSON))
 _SELECT = f"SELECT {', '.join(_FIELDS)} FROM memories"
-_INSERT = f"INSERT INTO memories ({', '.join(_WRITTEN)}) VALUES ({', '.join(':' + n for n in _WRITTEN)})"
-_UPDATE = f"UPDATE memories SET {', '.join(f'{name} = :{name}' for name in _WRITTEN)} WHERE key = :key"
+_INSERT = f"INSERT INTO memories ({', '.join(_WRITTEN)}) VALUES ({', '.join('?' * len(_WRITTEN))})"
+_UPDATE = f"UPDATE memories SET {', '.join(f'{name} = ?' for name in _WRITTEN)} WHERE key = ?"
 
 
 def insert(tx: Transaction, record: Record) -> None:
@@ -33,7 +34,7 @@ def insert(tx: Transaction, record: Record) -> None:
 
 
 def update(tx: Transaction, record: Record) -> None:
-    tx.execute(_UPDATE, _row(record))
+    tx.execute(_UPDATE, [*_row(record), record.key])
 
 
 def delete(tx: Transaction, key: int) -> bool:
@@ -131,13 +132,14 @@ def _digest(record: Record) -> bytes | None:
     return hashlib.sha256(record.content.strip().encode()).digest()[:16]
 
 
-def _row(record: Record) -> dict[str, Any]:
-    row = msgspec.structs.asdict(record)
-    for name in _TIMES:
-        row[name] = row[name] and times.to_ms(row[name])
-    for name in _JSON:
-        row[name] = msgspec.json.encode(row[name]).decode()
-    return row | {"digest": _digest(record)}
+def _row(record: Record) -> list[Any]:
+    row = list(msgspec.structs.astuple(record))
+    for place in _TIME_PLACES:
+        row[place] = row[place] and times.to_ms(row[place])
+    for place in _JSON_PLACES:
+        row[place] = msgspec.json.encode(row[place]).decode()
+    row[-1] = _digest(record)
+    return row
 
 
 def _record(values: tuple[Any, ...]) -> Record:

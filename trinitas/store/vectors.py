@@ -47,12 +47,16 @@ def drop_some_of_other_models(tx: Transaction, keep: int | None) -> bool:
     return True
 
 
-def enqueue(tx: Transaction, key: int, size: int) -> None:
-    """Drop the memory's vectors, and ask every model for new ones."""
-    tx.execute("DELETE FROM vectors WHERE key = ?", (key,))
-    tx.execute(
-        "INSERT OR REPLACE INTO backlog (model, key, size) SELECT number, ?, ? FROM models", (key, size)
-    )
+def drop(tx: Transaction, key: int) -> None:
+    tx.execute("DELETE FROM vectors WHERE key = ?; DELETE FROM backlog WHERE key = ?", (key, key))
+
+
+def enqueue(tx: Transaction, sized: Sequence[tuple[int, int]]) -> None:
+    """Ask every model for the vectors of these memories, each a key and a size."""
+    # Row by row: a statement that may write several opens a savepoint, at which FTS5 flushes a segment.
+    for (model,) in tx.execute("SELECT number FROM models").fetchall():
+        rows = [(model, key, size) for key, size in sized]
+        tx.executemany("INSERT INTO backlog (model, key, size) VALUES (?, ?, ?)", rows)
 
 
 def pending(tx: Transaction, name: str, namespaces: Sequence[str] | None) -> int:

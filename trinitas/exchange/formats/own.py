@@ -116,4 +116,4 @@ def _run(value: Json) -> Run:
 
 
 def _times_in(value: Json) -> Json:
-    return {name: times.parse(value.get(name), name) for name in _TIMES}
+    return {name: times.parse(value[name], name) if name in value else None for name in _TIMES}
