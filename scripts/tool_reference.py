@@ -16,8 +16,8 @@ OPENING = """\
 [Using memory](memory.md) explains their behaviour and results. A `*` marks a required argument.
 
 - `--tools memory,tasks` chooses the sets that are listed, and `all` lists every one. A tool that is not
-  listed can still be called. Each `memory_*` and `task_*` tool also answers to a dotted name, such as
-  `memory.tags.add`.
+  listed can still be called. Each `memory_*`, `task_*` and `export_*` tool also answers to a dotted name,
+  such as `memory.tags.add`.
 - A result is one JSON object, sent both as `structuredContent` and as text. Empty fields are left out. A
   failure is an `isError` result that names the argument and the cause, and nothing was changed.
 - Arguments are read as models send them: `agentId` for `agent_id`, `"5"` for 5, `"a,b"` or a JSON string for

@@ -6,6 +6,7 @@ from huggingface_hub import constants
 from hypothesis import HealthCheck, settings
 
 from tests.clients import StdioClient
+from tests.endpoints import Endpoint
 from tests.network import Listening
 from trinitas import Memory
 from trinitas.search import model_files
@@ -29,6 +30,8 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.setenv("TRINITAS_HOME", str(tmp_path / "trinitas"))
     monkeypatch.setenv("TRINITAS_EMBEDDINGS", "off")
+    monkeypatch.setenv("TRINITAS_REGISTRY_URL", "off")
+    monkeypatch.setenv("TRINITAS_PRICES_URL", "off")
     monkeypatch.setenv("HF_HUB_CACHE", MODEL_CACHE)
     monkeypatch.chdir(tmp_path)
     return tmp_path / "trinitas"
@@ -78,3 +81,9 @@ def server(start):
 def listen(home):
     """Starts servers on loopback ports, and ends them after the test."""
     yield from _starting(Listening)
+
+
+@pytest.fixture
+def endpoint():
+    """Starts stand-ins for outside HTTP services, and ends them after the test."""
+    yield from _starting(Endpoint)

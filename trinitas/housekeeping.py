@@ -8,9 +8,9 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from trinitas import times
-from trinitas.errors import TrinitasError
+from trinitas.errors import ModelError, TrinitasError
 from trinitas.memory import Memory
-from trinitas.store import minds
+from trinitas.store import catalog, minds
 
 if TYPE_CHECKING:
     from trinitas.minds.vault import Vault
@@ -23,6 +23,8 @@ WATCH_SECONDS = 1.0
 LONGEST_WATCH_SECONDS = 5.0
 RESTING_FACTOR = 30
 """A watcher rests this many times as long as a look took, which keeps it to a few percent of a core."""
+PIPELINE_SECONDS = 3.0
+PIPELINE_PATIENCE_SECONDS = 300.0
 TEAM_SECONDS = 5.0
 BACKUP_CHECK_SECONDS = 3600.0
 
@@ -32,7 +34,7 @@ Job = Callable[[Memory], Iterator[float]]
 
 def start(memory: Memory) -> None:
     if not memory.settings.read_only:
-        for job in (_watch_vaults, _describe_entries, _follow_team, _back_up_daily):
+        for job in (_watch_vaults, _describe_entries, _follow_team, _back_up_daily, _distill):
             threading.Thread(
                 target=_run, args=(job, memory), name=f"trinitas{job.__name__}", daemon=True
             ).start()
@@ -97,3 +99,27 @@ def _back_up_daily(memory: Memory) -> Iterator[float]:
 
             backups.keep_daily(memory.settings)
         yield BACKUP_CHECK_SECONDS
+
+
+def _distill(memory: Memory) -> Iterator[float]:
+    """Once the writing has paused, so that a conversation is sent in batches and not turn by turn."""
+    through = memory.settings.pipeline
+    if through is None or through == "noop" or not memory.settings.orchestrator_api_key:
+        return
+    from trinitas.orchestrator.pipeline import distill_waiting
+
+    seen = done = None
+    last_run = time.monotonic()
+    while True:
+        with memory.engine.database.read() as tx:
+            newest = catalog.head(tx)
+        is_overdue = time.monotonic() - last_run > PIPELINE_PATIENCE_SECONDS
+        if newest != done and (newest == seen or is_overdue):
+            try:
+                done = newest if distill_waiting(memory, through) else None
+            except ModelError as error:
+                log.warning("Distilling has paused: %s", error)
+                yield PIPELINE_PATIENCE_SECONDS
+            last_run = time.monotonic()
+        seen = newest
+        yield PIPELINE_SECONDS

@@ -11,6 +11,9 @@ from trinitas import text_files
 from trinitas.errors import InvalidInput
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+OPENAI_URL = "https://api.openai.com/v1"
+REGISTRY_URL = "https://kbarbel640-del.github.io/ai-provider-registry/registry.json"
+PRICES_URL = "https://raw.githubusercontent.com/BerriAI/litellm/main/model_prices_and_context_window.json"
 Positive = Annotated[int, msgspec.Meta(ge=1)]
 Budget = Annotated[int, msgspec.Meta(ge=200)]
 _SWITCH_WORDS = {"on": True, "yes": True, "off": False, "no": False}
@@ -41,6 +44,17 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     max_tokens_result: Budget = 20_000
     max_content_length: Positive = 1_000_000
     lock_timeout: Annotated[float, msgspec.Meta(gt=0)] = 15.0
+    registry_url: str = REGISTRY_URL
+    prices_url: str = PRICES_URL
+    pipeline: Literal["noop", "atom", "scenario", "persona"] | None = "noop"
+    orchestrator_api_key: str | None = None
+    orchestrator_base_url: str = OPENAI_URL
+    orchestrator_model: str = "gpt-5.4-mini"
+    orchestrator_rpm: Annotated[int, msgspec.Meta(ge=0)] = 60
+    orchestrator_max_cost: Annotated[float, msgspec.Meta(ge=0)] | None = 2.0
+    orchestrator_price: Annotated[str, msgspec.Meta(pattern=r"^\d+(\.\d+)?, ?\d+(\.\d+)?$")] | None = None
+    orchestrator_timeout: Annotated[float, msgspec.Meta(gt=0)] = 120.0
+    orchestrator_retries: Annotated[int, msgspec.Meta(ge=0)] = 4
     read_only: bool = False
     host: str = "127.0.0.1"
     token: str | None = None

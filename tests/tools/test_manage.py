@@ -12,7 +12,8 @@ BY_ID = [
     for tool in toolset.tools
     if any(
         "id" in name.split("_") or name == "source_ids"
-        for name in set(tool.arguments.schema()["properties"]) - {"session_id", "agent_id"}
+        for name in set(tool.arguments.schema()["properties"])
+        - {"session_id", "agent_id", "mind_id", "review_id", "job_id"}
     )
 ]
 

@@ -58,9 +58,9 @@ def argument_or_stdin(text: str) -> str:
 class ProgressBars(contextlib.ExitStack):
     """A bar on stderr for each stage of a job that reports how much it has left."""
 
-    def __init__(self, unit: str) -> None:
+    def __init__(self, unit: str, quiet_seconds: float = 0) -> None:
         super().__init__()
-        self._unit = unit
+        self._unit, self._quiet_seconds = unit, quiet_seconds
         self._bars: dict[str, Any] = {}
 
     def update(self, stage: str, left: int) -> None:
@@ -76,7 +76,7 @@ class ProgressBars(contextlib.ExitStack):
                     unit=f" {self._unit}",
                     unit_scale=left > 9999,
                     mininterval=pause,
-                    delay=pause,
+                    delay=self._quiet_seconds,
                 )
             )
         bar = self._bars[stage]

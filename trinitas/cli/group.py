@@ -14,6 +14,7 @@ MODULES = {
     "token": ["token"],
     "mind": ["mind"],
     "moving": ["export", "import", "backup", "restore", "sync-export", "sync-import"],
+    "thinking": ["route", "review", "reason", "distill"],
     "upkeep": ["reindex"],
 }
 

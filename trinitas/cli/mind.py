@@ -84,7 +84,7 @@ def remove(name: str, db: str | None) -> None:
 
 
 def _sync(minds: Minds, names: list[str], as_json: bool, revive: bool) -> None:
-    with ProgressBars("files") as bars:
+    with ProgressBars("files", 0.3) as bars:
         reports = {name: minds.sync(name, partial(bars.update, name), revive=revive) for name in names}
     if as_json:
         say_json({"minds": [{"id": name} | dataclasses.asdict(report) for name, report in reports.items()]})

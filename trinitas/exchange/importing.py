@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, get_args
 
+import msgspec
 from msgspec.structs import asdict, replace
 
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.exchange.items import Arrival, Item, Located, Problem, Tie, Tombstone
 from trinitas.memory import checks, project, redaction, writing
 from trinitas.memory.core import Core, namespace_of
+from trinitas.reasoning import reviews
 from trinitas.records import Record, Role
 from trinitas.store import distilled, history, links, memories, minds, runs, sources
 from trinitas.store.database import Transaction
@@ -85,8 +87,8 @@ class Importer:
             ]
             if ready:
                 with engine.database.read() if self._dry_run else engine.database.write(roomy=True) as tx:
-                    for where, one in ready:
-                        self._store(tx, where, one)
+                    for place, thing in ready:
+                        self._store(tx, place, thing)
                     writing.index_all(tx, self._unindexed)
             self._expects_known = self.outcome.skipped > skipped_before
         if engine.backlog is not None:
@@ -171,11 +173,15 @@ class Importer:
     def _checked_run(self, run: Run) -> Run:
         longest = 4 * self._memory.settings.max_content_length
         state = checks.json_object(run.state, "state", longest)
+        try:
+            msgspec.convert(state, reviews.State)
+        except msgspec.ValidationError as error:
+            raise InvalidInput(f"This review's state is wrong: {error}") from None
         return replace(
             run,
             id=checks.name(run.id, "id"),
             ns=self._ns(run.ns),
-            session_id=checks.optional_name(run.session_id, "session_id"),
+            session_id=writing.checked_session(run.session_id),
             outcome=checks.optional_name(run.outcome, "outcome"),
             state=redaction.redact_json(state) if self._memory.settings.redact_secrets else state,
         )

@@ -16,7 +16,7 @@ from trinitas.errors import Forbidden, InvalidInput
 from trinitas.exchange.team_files import SAFE_ID, SHARED_FIELDS, TeamFolder, Version, state_of
 from trinitas.memory import checks, removal, writing
 from trinitas.memory.core import Core
-from trinitas.memory.recalling import LAYERS
+from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import GLOBAL
 from trinitas.records import Record, Role
 from trinitas.store import erasure, history, links, memories, minds, sources

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from trinitas import times
 from trinitas.errors import InvalidInput, NotFound
-from trinitas.memory import checks, project, writing
+from trinitas.memory import checks, layers, project, writing
 from trinitas.memory.engine import Engine
 from trinitas.memory.scope import EVERY, Scope
 from trinitas.records import Record, Saved
@@ -130,9 +130,12 @@ class Core:
                 record = self._find(tx, record.superseded_by)
         return record
 
-    def _supersede(self, tx: Transaction, old: Record, new: Record) -> Record:
-        """Retire `old`, and give `new`, which inherits its pin."""
-        writing.edit(tx, old, self.settings, superseded_by=new.id)
+    def _supersede(self, tx: Transaction, old: Record, new: Record, *, with_distilled: bool = True) -> Record:
+        """Retire `old` and what was distilled from it, and give `new`, which inherits its pin."""
+        stale = [item for item in layers.made_from(tx, old) if item.key != new.key] if with_distilled else []
+        for retired in (old, *stale):
+            writing.edit(tx, retired, self.settings, superseded_by=new.id)
+        layers.reopen(tx, [item.key for item in stale])
         links.add(tx, new.key, old.key, links.SUPERSEDES)
         return writing.edit(tx, new, self.settings, pinned=True) if old.pinned else new
 

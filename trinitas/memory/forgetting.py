@@ -7,11 +7,11 @@ from datetime import timedelta
 
 from trinitas import times
 from trinitas.errors import InvalidInput, StoreError
-from trinitas.memory import checks, removal
+from trinitas.memory import checks, layers, removal
 from trinitas.memory.core import Core
 from trinitas.memory.scope import EVERY
 from trinitas.records import Forgotten
-from trinitas.store import erasure, links, memories
+from trinitas.store import erasure, links, memories, runs
 from trinitas.store.filters import Filter
 from trinitas.times import When
 
@@ -54,20 +54,29 @@ class Forgetting(Core):
             keys = [self._find(tx, id).key] if id else memories.keys(tx, wanted)
             # A handoff's earlier states are its history in all but name.
             keys += links.predecessors(tx, keys, replace(self._visible, types=("handoff",)))
-            keys = links.with_dependants(tx, keys, (links.DERIVED_FROM, links.NOTE_ON), self._visible)
+            named, keys = (
+                keys,
+                links.with_dependants(tx, keys, (links.DERIVED_FROM, links.NOTE_ON), self._visible),
+            )
             earlier = memories.by_keys(tx, links.predecessors(tx, keys, self._visible)[:MOST_EARLIER])
             if not confirm:
                 sample = memories.by_keys(tx, list(dict.fromkeys(keys[: SAMPLE - 1] + keys[-1:])))
                 return Forgotten(removed=0, matched=len(keys), sample=sample, earlier=earlier)
-        outcome = self._remove(keys)
+        if not (id or types or labels or before):  # a whole session or namespace, with its work in progress
+            with self._write() as tx:
+                runs.delete_unfinished(tx, wanted.namespaces, wanted.session_id)
+                erasure.owe(tx)
+        outcome = self._remove(keys, named)
         outcome.earlier = earlier
         return outcome
 
     def delete(self, id: str) -> Forgotten:
         """Erase one memory. Unlike `forget`, it spares the summaries and merges that were made from it."""
         with self._read() as tx:
-            keys = links.with_dependants(tx, [self._find(tx, id).key], (links.NOTE_ON,), self._visible)
-        return self._remove(keys)
+            named = links.with_dependants(tx, [self._find(tx, id).key], (links.NOTE_ON,), self._visible)
+            distilled = replace(self._visible, types=layers.LAYERS)
+            keys = links.with_dependants(tx, named, (links.DERIVED_FROM,), distilled)
+        return self._remove(keys, named)
 
     def cleanup(self, ns: str | None = None) -> Forgotten:
         """Erase what has expired, and turns past their retention, in every namespace unless one is named."""
@@ -78,11 +87,16 @@ class Forgetting(Core):
             )
             keys += removal.past_retention(tx, namespaces, self.settings.turn_retention_days)
             keys = links.with_dependants(tx, keys, (links.NOTE_ON,), self._visible)
-        return self._remove(keys)
+        return self._remove(keys, keys)
 
-    def _remove(self, keys: list[int]) -> Forgotten:
+    def _remove(self, keys: list[int], named: list[int]) -> Forgotten:
+        """Of `keys`, those that are not `named` fall with their sources."""
         self.scope.check_writable()
+        if fallen := list(set(keys).difference(named)):
+            with self._write() as tx:
+                layers.reopen(tx, fallen)
         removed, erased = removal.remove(self.engine.database, keys), False
         with contextlib.suppress(StoreError):  # they are gone, and the erasure stays owed
+            layers.mirror_personas(self.engine.database)
             erased = erasure.finish(self.engine.database, ERASE_PATIENCE_SECONDS)
         return Forgotten(removed=removed, matched=len(keys), erased=erased)

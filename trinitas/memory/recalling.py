@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from trinitas import shapes
 from trinitas.memory import checks
+from trinitas.memory.layers import LAYERS
 from trinitas.memory.notes import Notes
 from trinitas.memory.scope import GLOBAL
 from trinitas.memory.work import is_open
@@ -13,7 +14,8 @@ from trinitas.records import Mode, Recalled, Record
 from trinitas.store import memories
 from trinitas.store.filters import Filter
 
-LAYERS = ("persona", "scenario", "atom")
+MOST_PERSONAS = 2
+MOST_DISTILLED = 4
 
 
 class Recalling(Notes):
@@ -39,11 +41,25 @@ class Recalling(Notes):
         if query and query.strip():
             hits = self.search(query, ns=ns, mode=mode, limit=end + 1)
             note = hits.note
-            useful = [(LAYERS.index(hit.type) if hit.type in LAYERS else len(LAYERS), hit) for hit in hits]
+            found = {one.id: one for one in (*self._distilled(query, ns, mode, bool(hits)), *hits)}.values()
+            useful = [(LAYERS.index(one.type) if one.type in LAYERS else len(LAYERS), one) for one in found]
         else:
             useful = _in_turns(self._briefing(ns, end + 1))
         chosen, left_out = _fill(useful[start:end], budget)
         return Recalled(chosen, left_out, end if len(useful) > end else None, note)
+
+    def _distilled(self, query: str, ns: str | None, mode: Mode, with_persona: bool) -> list[Record]:
+        """Searched for apart, so that a mass of raw memories cannot crowd them out."""
+        here = self.scope.to_search(ns)
+        with self._read() as tx:
+            personas, *lower = (
+                list(memories.newest(tx, Filter(namespaces=here, types=(layer,)), MOST_PERSONAS))
+                for layer in LAYERS
+            )
+        found = (
+            self.search(query, ns=ns, mode=mode, limit=MOST_DISTILLED, type=LAYERS[1:]) if any(lower) else []
+        )
+        return [*personas * with_persona, *found]
 
     def _briefing(self, ns: str | None, most: int) -> list[list[Record]]:
         here = Filter(namespaces=self.scope.to_search(ns))

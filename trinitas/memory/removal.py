@@ -8,8 +8,9 @@ from datetime import timedelta
 
 from trinitas import times
 from trinitas.errors import StoreError
+from trinitas.memory import layers
 from trinitas.search import indexing
-from trinitas.store import erasure, memories, namespaces
+from trinitas.store import catalog, erasure, memories, namespaces, runs
 from trinitas.store.database import Database, Transaction
 from trinitas.store.filters import Filter
 
@@ -50,7 +51,7 @@ def past_retention(tx: Transaction, within: Sequence[str] | None, days: float | 
 
 
 class Chores(threading.Thread):
-    """Finishes the erasures that a reader delayed, and applies the retention of turns."""
+    """Finishes delayed erasures, removes old turns and abandoned runs, and mirrors personas."""
 
     def __init__(self, database: Database, retention_days: float | None) -> None:
         super().__init__(name="trinitas-chores", daemon=True)
@@ -59,17 +60,28 @@ class Chores(threading.Thread):
         self._closed = threading.Event()
 
     def run(self) -> None:
-        retention_due = 0.0
+        retention_due, mirrored = 0.0, 0
         while not self._closed.wait(CHORE_SECONDS):
             try:
                 if time.monotonic() >= retention_due:
-                    with self._database.read() as tx:
-                        old = past_retention(tx, None, self._retention_days)
-                    remove(self._database, old)
+                    self._remove_old()
                     retention_due = time.monotonic() + RETENTION_SECONDS
+                with self._database.read() as tx:
+                    newest, _ = catalog.head(tx)
+                if newest != mirrored:
+                    layers.mirror_personas(self._database)
+                    mirrored = newest
                 erasure.finish(self._database, patience=0)
             except StoreError as error:
                 log.debug("A chore must wait: %s", error)
+
+    def _remove_old(self) -> None:
+        with self._database.read() as tx:
+            old, has_abandoned = past_retention(tx, None, self._retention_days), runs.has_expired(tx)
+        remove(self._database, old)
+        if has_abandoned:
+            with self._database.write() as tx:
+                runs.delete_expired(tx)
 
     def close(self) -> None:
         self._closed.set()

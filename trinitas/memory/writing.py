@@ -12,7 +12,7 @@ from trinitas.memory import checks, redaction
 from trinitas.records import Record
 from trinitas.search import indexing
 from trinitas.settings import Settings
-from trinitas.store import history, memories, minds
+from trinitas.store import distilled, history, memories, minds
 from trinitas.store.database import Transaction
 
 _ID_LETTERS = b"abcdefghijklmnopqrstuvwxyz234567" * 8
@@ -75,6 +75,8 @@ def edit(tx: Transaction, old: Record, settings: Settings, **changes: Any) -> Re
     # Later than the version before even if that came from a clock that runs ahead, so that it wins in a team.
     now = max(times.now(), old.updated_at + timedelta(milliseconds=1))
     history.keep(tx, old)
+    if new.content != old.content:
+        distilled.unmark(tx, [old.key])
     return rewrite(tx, old, Draft(replace(new, version=old.version + 1, updated_at=now), entry, False))
 
 
@@ -105,6 +107,19 @@ def check_editable(tx: Transaction, record: Record) -> None:
     check_open(tx, record.ns)
 
 
+def checked_session(session_id: str | None) -> str | None:
+    _refuse_secret(session_id := checks.optional_name(session_id, "session_id"), "session_id")
+    return session_id
+
+
+def _refuse_secret(value: str | None, argument: str) -> None:
+    """Masking a name would merge it with others, and hide it from its owner."""
+    if value and redaction.redact_known(value) != value:
+        raise InvalidInput(
+            f"{argument} looks like a secret key, and would be stored as it is. Choose another."
+        )
+
+
 def _checked(record: Record, longest: int) -> Record:
     importance = record.importance
     if importance is not None and not (isinstance(importance, int | float) and 0 <= importance <= 1):
@@ -129,11 +144,8 @@ def _checked(record: Record, longest: int) -> Record:
 
 
 def _redacted(record: Record) -> Record:
-    for name in ("ns", "session_id"):  # masking one would merge it with others, and hide it from its owner
-        if (value := getattr(record, name)) and redaction.redact_known(value) != value:
-            raise InvalidInput(
-                f"{name} looks like a secret key, and would be stored as it is. Choose another."
-            )
+    for name in ("ns", "session_id"):
+        _refuse_secret(getattr(record, name), name)
     masked = {name: redaction.redact_json(value) for name in _FREE_TEXT if (value := getattr(record, name))}
     masked |= {name: redaction.redact_known(value) for name in _LABELS if (value := getattr(record, name))}
     for name in masked.keys() & {"tags", "refs"}:

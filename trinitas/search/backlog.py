@@ -2,12 +2,12 @@
 
 import itertools
 import logging
-import re
 import threading
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from trinitas import downloads
 from trinitas.errors import ModelError, TrinitasError
 from trinitas.search import passages
 from trinitas.search.models import Loader, OnDownload
@@ -173,5 +173,5 @@ def _batch(jobs: list[Job]) -> list[Job]:
 
 def _name_of(settings: Settings) -> str:
     """The model's name for showing and storing, so without the credentials that a URL may hold."""
-    name = re.sub(r"(?<=://)[^/]*@|\?.*", "", settings.embeddings)
+    name = downloads.shown(settings.embeddings)
     return f"{settings.embeddings_model} at {name}" if settings.embeddings_model else name

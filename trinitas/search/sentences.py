@@ -29,7 +29,7 @@ def summary(texts: Sequence[str], embed: Callable[[Sequence[str]], Floats] | Non
     whole = (sentence for text in texts for sentence in _SENTENCE_END.split(text))
     pieces = (sentence[start:end].strip() for sentence in whole for start, end in passages.spans(sentence))
     sentences = list(dict.fromkeys(filter(None, pieces)))
-    bags = [_telling(sentence) for sentence in sentences]
+    bags = [words.telling(sentence) for sentence in sentences]
     if len(sentences) > MOST_COMPARED:
         kept = np.sort(top(_shared_words(bags), MOST_COMPARED))
         sentences, bags = [sentences[index] for index in kept], [bags[index] for index in kept]
@@ -85,11 +85,6 @@ def key_words(title: str, text: str, count: int) -> list[str]:
     # Among equals, a longer word is likelier to be a rare one.
     best = sorted(weights, key=lambda stem: (-weights[stem], -len(spellings[stem])))
     return [spellings[stem] for stem in best[:count]]
-
-
-def _telling(sentence: str) -> set[str]:
-    tokens = words.tokens(sentence)
-    return {part for token in tokens if token.text.lower() not in words.STOP_WORDS for part in token.parts}
 
 
 def _shared_words(bags: list[set[str]]) -> Floats:

@@ -74,6 +74,11 @@ def terms(text: str) -> list[str]:
     return in_order + further
 
 
+def telling(text: str) -> set[str]:
+    """Its terms without the stop words."""
+    return {part for token in tokens(text) if token.text.lower() not in STOP_WORDS for part in token.parts}
+
+
 def is_latin(text: str) -> bool:
     """Whether at least half of its letters are."""
     if text.isascii():

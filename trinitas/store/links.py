@@ -37,6 +37,39 @@ def pointing_at(tx: Transaction, key: int, relation: str) -> list[int]:
     return [source for (source,) in tx.execute(query, (key, relation))]
 
 
+def pointed_at(tx: Transaction, keys: Sequence[int], relation: str) -> list[int]:
+    query = (
+        "SELECT DISTINCT target FROM links WHERE source IN (SELECT value FROM json_each(?)) AND relation = ?"
+    )
+    return [target for (target,) in tx.execute(query, (json.dumps(keys), relation))]
+
+
+def neighbours(tx: Transaction, keys: Sequence[int], visible: Filter, limit: int) -> list[int]:
+    where, values = visible.sql()
+    query = f"""
+        SELECT key FROM (
+            SELECT target AS other FROM links WHERE source IN (SELECT value FROM json_each(?))
+            UNION SELECT source FROM links WHERE target IN (SELECT value FROM json_each(?))
+        ) CROSS JOIN memories ON key = other WHERE {where} LIMIT ?
+    """
+    return [key for (key,) in tx.execute(query, (json.dumps(keys), json.dumps(keys), *values, limit))]
+
+
+def newest_sources(tx: Transaction, wanted: Filter, limit: int) -> list[int]:
+    where, values = wanted.sql()
+    query = f"SELECT DISTINCT source FROM links CROSS JOIN memories ON key = source WHERE {where}"
+    return [key for (key,) in tx.execute(f"{query} ORDER BY source DESC LIMIT ?", (*values, limit))]
+
+
+def among(tx: Transaction, keys: Sequence[int]) -> list[tuple[int, int, str]]:
+    chosen = "(SELECT value FROM json_each(?1))"
+    return list(
+        tx.execute(
+            f"SELECT * FROM links WHERE source IN {chosen} AND +target IN {chosen}", (json.dumps(keys),)
+        )
+    )
+
+
 def with_dependants(
     tx: Transaction, keys: Sequence[int], relations: Sequence[str], visible: Filter
 ) -> list[int]:

@@ -111,18 +111,21 @@ def keys_holding(tx: Transaction, wanted: Filter, text: str, limit: int) -> list
     return [key for (key,) in tx.execute(query, (*values, text, text, limit))]
 
 
-def twin(tx: Transaction, record: Record) -> Record | None:
+def twin(tx: Transaction, record: Record, *, of_its_type: bool = False) -> Record | None:
     """A current memory of the namespace with the same content, unless its title is another.
 
     A summary or a merge never counts: it would take the new memory with it when its source is forgotten.
+    It does for a record that is derived too, and looks only among those `of_its_type`.
     """
-    where, values = Filter(namespaces=[record.ns]).sql()
+    where, values = Filter(namespaces=[record.ns], types=(record.type,) * of_its_type).sql()
     query = f"""
         {_SELECT} INDEXED BY memories_by_digest WHERE digest = ? AND {where}
         AND coalesce(title = ? COLLATE NOCASE, 1)
         AND NOT EXISTS (SELECT 1 FROM links WHERE source = key AND relation = ?) LIMIT 1
     """
-    rows = tx.execute(query, (_digest(record), *values, record.title, DERIVED_FROM)).fetchall()
+    rows = tx.execute(
+        query, (_digest(record), *values, record.title, None if of_its_type else DERIVED_FROM)
+    ).fetchall()
     return next(map(_record, rows), None)
 
 

@@ -69,6 +69,15 @@ def delete(tx: Transaction, id: str) -> None:
     tx.execute("DELETE FROM runs WHERE id = ?", (id,))
 
 
+def delete_unfinished(tx: Transaction, namespaces: Sequence[str] | None, session_id: str | None) -> None:
+    where, values = Filter.in_any_state(namespaces, session_id=session_id).sql()
+    tx.execute(f"DELETE FROM runs WHERE outcome IS NULL AND {where}", values)
+
+
+def has_expired(tx: Transaction) -> bool:
+    return bool(tx.execute("SELECT count(*) FROM runs WHERE expires_at <= ?", (times.now_ms(),)).get)
+
+
 def delete_expired(tx: Transaction) -> None:
     tx.execute("DELETE FROM runs WHERE expires_at <= ?", (times.now_ms(),))
 

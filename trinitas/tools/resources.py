@@ -1,12 +1,14 @@
 """Resources. Their functions take the caller's `Memory`, as tools do."""
 
+import contextlib
+
 import msgspec
 
 from protocol.registry import Resource
 from trinitas import shapes
 from trinitas.errors import NotFound
 from trinitas.memory import Memory
-from trinitas.tools import dialog, reading
+from trinitas.tools import dialog, reading, review
 from trinitas.tools.prompts import namespaces_starting
 
 MOST_TURNS = 1000
@@ -28,6 +30,14 @@ def _memory(memory: Memory, ns: str, id: str) -> str:
     if result["item"]["ns"] != ns:
         raise NotFound(f"The namespace {ns!r} has no memory {id!r}.")
     return _text(result.pop("item") | result)
+
+
+def _reviews(memory: Memory, id: str) -> str:
+    with contextlib.suppress(NotFound):
+        return _text(review.get_reviews(memory, review_id=id))
+    if not (of_session := review.get_reviews(memory, session_id=id))["reviews"]:
+        raise NotFound(f"{id!r} names no review, and no session that has one.")
+    return _text(of_session)
 
 
 def _recent(memory: Memory) -> str:
@@ -55,6 +65,7 @@ RESOURCES = [
         version=Memory.session_revision,
         completers={"session_id": Memory.session_ids},
     ),
+    Resource("review://{id}", "review", "A review by its id, or all the reviews of a session.", _reviews),
     Resource(
         "mem://{ns}/{id}",
         "memory",

@@ -7,13 +7,16 @@ from trinitas import __version__
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.minds.library import Minds
-from trinitas.tools import dialog, manage, minds, tasks
+from trinitas.tools import dialog, layers, manage, minds, reason, review, routing, tasks
 from trinitas.tools import memory as memory_tools
 from trinitas.tools.gate import Gate
 from trinitas.tools.prompts import PROMPTS
 from trinitas.tools.resources import RESOURCES
 
-TOOLSETS = {module.toolset.name: module.toolset for module in (memory_tools, dialog, tasks, manage, minds)}
+TOOLSETS = {
+    module.toolset.name: module.toolset
+    for module in (memory_tools, dialog, tasks, manage, minds, routing, review, reason, layers)
+}
 ON_REQUEST = ("manage", "layers", "minds")
 INSTRUCTIONS = """\
 Trinitas is your lasting memory, kept for each project. When you start work, call recall with no query. \
@@ -53,7 +56,7 @@ def build_registry(memory: Memory) -> Registry:
 
 def _chosen_toolsets(memory: Memory) -> list[str]:
     names = [name.strip().lower() for name in (memory.settings.tools or "default").split(",") if name.strip()]
-    in_use = {"minds": Minds.over(memory).added()}
+    in_use = {"minds": Minds.over(memory).added(), "layers": memory.settings.pipeline not in (None, "noop")}
     usual = [name for name in TOOLSETS if name not in ON_REQUEST or in_use.get(name)]
     groups = {"all": list(TOOLSETS), "default": usual}
     for name in names:

@@ -18,6 +18,7 @@ Time = Annotated[str | None, about("ISO date or time")]
 Importance = Annotated[float, about(minimum=0, maximum=1)] | None
 Limit = Annotated[int, about(minimum=1)]
 Offset = Annotated[int, about(minimum=0)]
+Output = Annotated[str, about("The JSON that the prompt asks for", holds="json")]
 
 OK: Json = {"ok": True}
 
@@ -30,14 +31,23 @@ class Toolset:
         self.name = name
         self.tools: list[Tool] = []
 
-    def tool(self, effect: Effect, *, always_loaded: bool = False) -> Callable[[Function], Function]:
+    def tool(
+        self, effect: Effect, *, always_loaded: bool = False, open_world: bool = False
+    ) -> Callable[[Function], Function]:
         """Declare a function of a `Memory` and typed arguments as a tool. Models read its docstring."""
 
         def declare(function: Function) -> Function:
             meta = {"anthropic/alwaysLoad": True} if always_loaded else None
             dotted = _dotted(function.__name__)
             self.tools.append(
-                Tool(function, effect, other_names=dotted, argument_aliases=_ALIASES, meta=meta)
+                Tool(
+                    function,
+                    effect,
+                    open_world=open_world,
+                    other_names=dotted,
+                    argument_aliases=_ALIASES,
+                    meta=meta,
+                )
             )
             return function
 

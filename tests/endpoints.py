@@ -1,0 +1,80 @@
+"""A loopback HTTP server that answers as it is told to, and misbehaves on request."""
+
+import contextlib
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+
+
+class Request(NamedTuple):
+    path: str
+    headers: dict
+    body: object
+    at: float
+
+
+def reply(status=200, body=b"", *, missing=0, pause=0.0, **headers):
+    """`missing` bytes are promised and never sent. With a `pause`, the body comes a byte at a time."""
+    data = body if isinstance(body, bytes) else json.dumps(body).encode()
+
+    def send(handler):
+        handler.send_response(status)
+        for name, value in (headers | {"content_length": len(data) + missing}).items():
+            handler.send_header(name.replace("_", "-"), value)
+        handler.end_headers()
+        for piece in [data[place : place + 1] for place in range(len(data))] if pause else [data]:
+            handler.wfile.write(piece)
+            time.sleep(pause)
+
+    return send
+
+
+def completion(content):
+    message = {"role": "assistant", "content": content if isinstance(content, str) else json.dumps(content)}
+    return reply(
+        body={"choices": [{"message": message}], "usage": {"prompt_tokens": 1000, "completion_tokens": 100}}
+    )
+
+
+FAULTS = {
+    "429": reply(429, b"slow down", retry_after="0"),
+    "500": reply(500, b"oops"),
+    "stall": lambda handler: time.sleep(1),
+    "trickle": reply(body=b" " * 100, pause=0.05),
+    "cut body": reply(body=b'{"choices": [', missing=100),
+    "not JSON": reply(body=b"<html>Sign in to the Wi-Fi</html>"),
+    "other JSON": reply(body={"choices": [], "providers": 7}),
+}
+
+
+class Endpoint:
+    """It gives the replies in `script` in turn, and after them whatever `usual` makes of the request."""
+
+    def __init__(self, usual):
+        self.script, self.requests = [], []
+        endpoint = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                body = self.rfile.read(int(self.headers.get("content-length", 0)))
+                headers = {name.lower(): value for name, value in self.headers.items()}
+                request = Request(self.path, headers, body and json.loads(body), time.monotonic())
+                endpoint.requests.append(request)
+                with contextlib.suppress(OSError):  # the client gave up
+                    (endpoint.script.pop(0) if endpoint.script else usual(request))(self)
+
+            def do_POST(self):
+                self.do_GET()
+
+            def log_message(self, *arguments):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()

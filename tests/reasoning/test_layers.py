@@ -1,0 +1,116 @@
+import pytest
+
+from trinitas import InvalidInput
+from trinitas.reasoning.distilling import Distiller
+
+
+def answer(distiller, layer, *items):
+    return distiller.submit(distiller.extract(layer).id, {"items": list(items)}).ids
+
+
+@pytest.fixture
+def pyramid(memory):
+    """Two raw memories, an atom of each, and one scenario and persona over both."""
+    distiller = Distiller.over(memory)
+    raw = [memory.capture(text).id for text in ("I deploy with Walrus.", "I write in Go.")]
+    atoms = answer(
+        distiller,
+        "atom",
+        *(
+            {"content": text, "sources": [id]}
+            for text, id in zip(("Deploys use Walrus.", "Code is Go."), raw, strict=True)
+        ),
+    )
+    answer(distiller, "scenario", {"content": "Go, deployed by Walrus.", "sources": atoms})
+    answer(distiller, "persona", {"content": "- Likes Go and Walrus"})
+    return distiller, raw, atoms
+
+
+def current(memory):
+    return sorted(one.content for one in memory.page() if one.type != "note")
+
+
+def test_a_scripted_host_distils_across_a_restart(start, home):
+    first = start()
+    turn = first.call("store_dialog_turn", session_id="s", role="user", content="We deploy on Fridays, ok?")[
+        "id"
+    ]
+    job = first.call("layer_extract")
+    assert job["sources"] == [turn] and "Fridays" in job["prompt"]
+    first.close()
+
+    server = start(env={"TRINITAS_PIPELINE": "atom"})
+    assert "layer_submit" in [tool["name"] for tool in server.ask("tools/list")["result"]["tools"]]
+    assert server.call("layer_extract", layer="L1") == job
+    assert "not among" in server.refusal(
+        "layer_submit",
+        job_id=job["job_id"],
+        output={"items": [{"content": "ok"}, {"content": "x", "sources": ["made-up"]}]},
+    )
+    items = [{"content": 'Deploys are on "Fridays"].', "sources": [turn]}, {"action": "skip"}]
+    made = server.call("layer_submit", job_id=job["job_id"], output={"items": items})
+    assert (made["stored"], made["skipped"]) == (1, 1)
+    server.call(
+        "layer_submit",
+        job_id=server.call("layer_extract")["job_id"],
+        output={"scenarios": ["Deploys are weekly."]},
+    )
+    job = server.call("layer_extract")
+    assert "2,000" in server.refusal("layer_submit", job_id=job["job_id"], output={"persona": "x" * 2001})
+    server.call("layer_submit", job_id=job["job_id"], output={"persona": "- Ships often"})
+    assert server.call("layer_extract") == {"done": True}
+    assert (home / "memory-personas/default.md").read_text() == "- Ships often\n"
+
+    recalled = server.call("recall", query="deploy")["results"]
+    assert [one["type"] for one in recalled] == ["persona", "scenario", "atom", "turn"]
+    canvas = server.call("canvas_get")
+    assert (
+        len(canvas["nodes"]) == 4
+        and {"from": made["ids"][0], "to": turn, "relation": "derived_from"} in canvas["edges"]
+    )
+    assert "#34;Fridays#34;#93;" in canvas["mermaid"] and canvas["mermaid"].count("-->") == 3
+
+    assert server.call("forget", id=turn, confirm=True)["removed"] == 4
+    assert list(home.glob("memory-personas/*")) == []
+
+
+@pytest.mark.parametrize("way", ["forget", "delete", "supersede"])
+def test_what_falls_with_a_source_is_made_again_from_the_rest(memory, pyramid, way):
+    distiller, raw, atoms = pyramid
+    {
+        "forget": lambda: memory.forget(raw[0], confirm=True),
+        "delete": lambda: memory.delete(raw[0]),
+        "supersede": lambda: memory.capture("I deploy by hand.", supersedes=raw[0]),
+    }[way]()
+    assert current(memory) == ["Code is Go."] and distiller.extract("scenario").sources == atoms[1:]
+
+
+def test_a_forgotten_atom_is_not_distilled_again(memory, pyramid):
+    memory.forget(pyramid[2][0], confirm=True)
+    assert pyramid[0].extract("atom") is None
+
+
+def test_a_new_fact_supersedes_and_a_rewrite_keeps_its_sources(memory, pyramid):
+    distiller, raw, atoms = pyramid
+    memory.capture("I moved from Go to Rust.")
+    assert atoms[1] in distiller.extract("atom").prompt
+    answer(distiller, "atom", {"content": "Code is Rust.", "supersedes": atoms[1]})
+    (scenario,) = memory.page(types=["scenario"])
+    answer(distiller, "scenario", {"content": "Rust, deployed by Walrus.", "supersedes": scenario.id})
+    answer(distiller, "persona", {"content": "- Likes Rust and Walrus"})
+    assert "Go" not in str(current(memory))
+    memory.forget(raw[0], confirm=True)
+    assert current(memory) == ["Code is Rust."]
+
+
+def test_a_job_whose_source_was_forgotten_stores_nothing(memory):
+    distiller, doomed, kept = (
+        Distiller.over(memory),
+        memory.capture("secret plan").id,
+        memory.capture("other").id,
+    )
+    job = distiller.extract()
+    memory.forget(doomed, confirm=True)
+    with pytest.raises(InvalidInput, match="forgotten"):
+        distiller.submit(job.id, {"items": ["There is a secret plan."]})
+    assert distiller.extract().sources == [kept]

@@ -1,0 +1,201 @@
+"""Routing, and the workflows that an orchestrator can drive."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+import msgspec
+
+from trinitas import orchestrator, shapes, text_files
+from trinitas.cli.common import argument_or_stdin, db_option, json_option, ns_option, say, say_json
+from trinitas.cli.memories import use_tool
+from trinitas.errors import InvalidInput, ModelError
+from trinitas.memory import Memory
+from trinitas.orchestrator import Orchestrator
+from trinitas.reasoning import findings
+from trinitas.reasoning.distilling import Distiller, Layer
+from trinitas.reasoning.loop import ProfileName
+from trinitas.reasoning.perspectives import Depth, Kind
+from trinitas.reasoning.reasoner import Reasoner
+from trinitas.reasoning.reviews import Review, Reviews
+from trinitas.routing.wishes import TaskType
+from trinitas.tools import reason as reason_tools
+from trinitas.tools import review as review_tools
+
+live_option = click.option("--live", is_flag=True, help="Send the prompts to the orchestrator's model.")
+
+
+@click.command()
+@click.argument("task_type", type=click.Choice(get_args(TaskType)))
+@click.option("--prefer-free", is_flag=True, help="Put providers with a free tier first.")
+@click.option(
+    "--exclude", "--exclude-providers", "excluded", metavar="ID", multiple=True, help="Not this provider."
+)
+@click.option("--api-style", help="Only providers with this API, such as openai.")
+@click.option("--max-cost", type=float, help="The most US dollars for a million tokens, or for an image.")
+@click.option("--min-context", type=int, help="The fewest tokens of context.")
+@db_option
+@json_option
+def route(task_type: str, excluded: tuple[str, ...], db: str | None, as_json: bool, **wishes: object) -> None:
+    """Recommend a provider and a model for a kind of task."""
+    constraints = wishes | {"exclude_providers": ",".join(excluded)}
+    with Memory(db, embeddings="off") as memory:
+        found = use_tool(memory, "route_best_model", {"task_type": task_type, "constraints": constraints})
+    if as_json:
+        say_json(found)
+        return
+    for place, choice in enumerate([found["recommendation"], *found["alternatives"]], 1):
+        cost = ", ".join(
+            f"${price:g} {name.replace('_', ' ')}" for name, price in choice.get("cost", {}).items()
+        )
+        columns = (choice["provider"], choice.get("model"), f"{choice['score']:.2f}", cost)
+        say(f"{place}. {'  '.join(filter(None, columns))}")
+        say(f"     {'; '.join(choice['reasons'])}")
+    say(found["source"], err=True)
+
+
+@click.command()
+@click.argument("file", required=False)
+@click.option("--task", help="What the work is, and is for. Default: told from FILE.")
+@click.option("--type", "--task-type", "kind", type=click.Choice(get_args(Kind)), help="Default: inferred.")
+@click.option(
+    "--depth", type=click.Choice(get_args(Depth)), default="standard", help="2, 3 or 5 perspectives."
+)
+@click.option("--resume", metavar="ID", help="Instead of FILE: carry on with an unfinished review.")
+@live_option
+@ns_option
+@db_option
+@json_option
+def review(
+    file: str | None,
+    resume: str | None,
+    live: bool,
+    ns: str | None,
+    db: str | None,
+    as_json: bool,
+    **wishes: Any,
+) -> None:
+    """Review FILE, or "-" for standard input, from several perspectives. Without --live, print the calls.
+
+    With --live it exits 1 if the verdict is block, or if a perspective got no answer.
+    """
+    if bool(file) == bool(resume):
+        raise click.UsageError("Give FILE or --resume.")
+    with Memory(db, ns=ns) as memory, _orchestrator(memory, live) as host:
+        reviews = Reviews.over(memory)
+        begun = _begin(reviews, file, **wishes) if file else reviews.find(resume)[0]
+        if host is None:
+            _tell_calls(begun, review_tools.calls(memory, begun), as_json)
+            return
+        done, errors = orchestrator.review(memory, host, begun)
+    if as_json:
+        outcome = {"review_id": done.id, "verdict": done.verdict, "pending": done.pending, "errors": errors}
+        say_json(shapes.lean(outcome) | {"findings": msgspec.to_builtins(done.findings)})
+    else:
+        say("\n".join([*map(findings.as_text, done.findings), f"Verdict: {done.verdict or 'incomplete'}"]))
+    if errors:
+        raise ModelError(
+            f"{' '.join(errors.values())} `trinitas review --resume {done.id} --live` asks again."
+        )
+    if done.verdict == "block":
+        raise InvalidInput("The verdict is block.")
+
+
+def _begin(reviews: Reviews, file: str, task: str | None, kind: Kind | None, depth: Depth) -> Review:
+    try:
+        content = argument_or_stdin(file) if file == "-" else text_files.decode(Path(file).read_bytes())
+    except UnicodeDecodeError as error:
+        raise InvalidInput(f"{file} {text_files.explain(error)}") from None
+    if not content.strip():
+        raise InvalidInput("There is nothing to review: the input is empty.")
+    changed = [line[6:] for line in content.splitlines() if line.startswith("+++ b/")]
+    subject = (
+        f"changes to {', '.join(changed[:10])}"
+        if changed
+        else "this work"
+        if file == "-"
+        else Path(file).name
+    )
+    task = task or f"Review {subject}"
+    return reviews.begin(content, task, reviews.propose(task, kind, depth, content))
+
+
+def _tell_calls(begun: Review, calls: list[shapes.Json], as_json: bool) -> None:
+    if as_json:
+        say_json({"review_id": begun.id, "calls": calls})
+        return
+    for call in calls:
+        say(f"=== {call['perspective']} ({' '.join(call['route'].values())}) ===")
+        for message in call["messages"]:
+            say(f"[{message['role']}]\n{message['content']}\n")
+    say(f"Review {begun.id} is prepared. --live sends these calls.", err=True)
+
+
+@click.command()
+@click.argument("problem", nargs=-1, required=True)
+@click.option(
+    "--profile", type=click.Choice(get_args(ProfileName)), default="balanced", help="How hard to try."
+)
+@click.option("--max-iterations", type=int, help="Default: the profile's.")
+@click.option("--plateau", is_flag=True, help="Stop when the answer no longer moves.")
+@live_option
+@ns_option
+@db_option
+@json_option
+def reason(
+    problem: tuple[str, ...], live: bool, ns: str | None, db: str | None, as_json: bool, **wishes: Any
+) -> None:
+    """Think PROBLEM through, and remember the conclusion. Without --live, print the first prompt."""
+    with Memory(db, ns=ns) as memory, _orchestrator(memory, live) as host:
+        step = Reasoner.over(memory).start(argument_or_stdin(" ".join(problem)), **wishes)
+        step = orchestrator.reason(memory, host, step) if host else step
+    if as_json:
+        say_json(reason_tools.shape(step))
+    elif step.prompt:
+        say(step.prompt)
+        say(f"Run {step.session_id} has begun. --live takes one to its end.", err=True)
+    else:
+        state = step.state
+        say(state.hypothesis)
+        say(
+            f"Confidence {state.confidence:g} after {state.iteration} iterations ({state.halt_reason}).",
+            err=True,
+        )
+
+
+@click.command()
+@click.option(
+    "--through", type=click.Choice(get_args(Layer)), default="persona", help="The highest layer to make."
+)
+@live_option
+@ns_option
+@db_option
+@json_option
+def distill(through: Layer, live: bool, ns: str | None, db: str | None, as_json: bool) -> None:
+    """Distil new memories into facts, topics and a persona. Without --live, print the next prompt."""
+    with Memory(db, ns=ns) as memory, _orchestrator(memory, live) as host:
+        if host:
+            counts = orchestrator.distill(memory, host, through)
+            say_json(counts) if as_json else say(", ".join(f"{layer}: {n:,}" for layer, n in counts.items()))
+        elif as_json:
+            say_json(use_tool(memory, "layer_extract", {}))
+        else:
+            job = Distiller.over(memory).extract()
+            say(job.prompt if job else "Everything is distilled.")
+
+
+@contextlib.contextmanager
+def _orchestrator(memory: Memory, live: bool) -> Iterator[Orchestrator | None]:
+    if not live:
+        yield None
+        return
+    logging.getLogger("trinitas.orchestrator").setLevel(logging.INFO)
+    with Orchestrator.from_settings(memory.settings) as host:
+        try:
+            yield host
+        finally:
+            if host.spending.calls:
+                say(f"In all: {host.spending}.", err=True)

@@ -1,0 +1,57 @@
+"""Find the JSON in what a model wrote."""
+
+import itertools
+import json
+import re
+from collections.abc import Collection
+from typing import Any
+
+from trinitas.errors import InvalidInput
+from trinitas.memory import checks
+
+LONGEST_ANSWER = 500_000
+MOST_TRIES = 100
+_OPENING = re.compile(r'\{\s*"')
+_DECODER = json.JSONDecoder(strict=False)
+
+
+class BadAnswer(InvalidInput):
+    def __init__(self, problem: str, shape: str) -> None:
+        super().__init__(f"output {problem}. Nothing was stored. Send it again in this shape: {shape}")
+
+
+def object_in(output: object, keys: Collection[str], shape: str) -> dict[str, Any]:
+    """The last object that has one of `keys`: models show their drafts first. A bare list is the first
+    key's."""
+    if not isinstance(output, str):
+        output = json.dumps(checks.json_object({"it": output}, "output", LONGEST_ANSWER)["it"])
+    if len(output) > LONGEST_ANSWER:
+        raise BadAnswer(f"is over the limit of {LONGEST_ANSWER:,} characters", shape)
+    bare = output.strip().removeprefix("```json").strip("`\n \ufeff")
+    found = None
+    if bare.startswith("[") and (whole := _decoded(bare, 0)) and whole[1] == len(bare):
+        found = {next(iter(keys)): whole[0]}
+    place = len(output) if found else 0
+    for _ in itertools.repeat(None, MOST_TRIES):
+        if not (opening := _OPENING.search(output, place)):
+            break
+        value, place = _decoded(output, opening.start()) or (None, opening.end())
+        if isinstance(value, dict) and not value.keys().isdisjoint(keys):
+            found = value
+    if found is None:
+        raise BadAnswer(f"holds no complete JSON object with {' or '.join(map(json.dumps, keys))}", shape)
+    return checks.json_object(found, "output", 2 * LONGEST_ANSWER)
+
+
+def texts(value: object) -> list[str]:
+    """A list of sentences, though it came as one sentence or as objects."""
+    items = value if isinstance(value, list) else [value]
+    flat = ("; ".join(map(str, item.values())) if isinstance(item, dict) else item for item in items)
+    return [text for item in flat if item is not None and (text := str(item).strip())]
+
+
+def _decoded(text: str, start: int) -> tuple[Any, int] | None:
+    try:
+        return _DECODER.raw_decode(text, start)
+    except (ValueError, RecursionError):
+        return None

@@ -1,0 +1,1 @@
+"""Choose a provider and a model for a kind of task, from two public catalogues."""

@@ -1,0 +1,56 @@
+"""The `layers` toolset: distil raw memories into atoms, scenarios and a persona."""
+
+from typing import Annotated
+
+from protocol.arguments import about
+from protocol.registry import Effect
+from trinitas.errors import InvalidInput
+from trinitas.memory import Memory
+from trinitas.reasoning.canvas import Canvas, label
+from trinitas.reasoning.distilling import UPWARDS, Distiller
+from trinitas.shapes import Json
+from trinitas.tools.toolset import Ns, Output, SearchNs, Toolset
+
+toolset = Toolset("layers")
+
+_LAYER_NAMES = {
+    name: layer
+    for level, layer in enumerate(UPWARDS, 1)
+    for name in (layer, f"{layer}s", f"l{level}", str(level))
+}
+
+
+@toolset.tool(Effect.ADDS)
+def layer_extract(
+    memory: Memory,
+    layer: Annotated[str | None, about("atom, scenario or persona. Default: the lowest with work")] = None,
+    ns: Ns = None,
+) -> Json:
+    """Get the next batch of memories to distil, as a prompt. Answer it with layer_submit, and repeat until
+    done."""
+    if layer and layer.strip().lower() not in _LAYER_NAMES:
+        raise InvalidInput(f"layer must be one of {', '.join(UPWARDS)}, not {layer[:40]!r}.")
+    job = Distiller.over(memory).extract(_LAYER_NAMES[layer.strip().lower()] if layer else None, ns)
+    if job is None:
+        return {"done": True}
+    return {"job_id": job.id, "layer": job.layer, "prompt": job.prompt, "sources": job.sources}
+
+
+@toolset.tool(Effect.ADDS)
+def layer_submit(memory: Memory, job_id: str, output: Output) -> Json:
+    """Store the answer to a prompt of layer_extract. Each item is linked to its sources."""
+    made = Distiller.over(memory).submit(job_id, output)
+    return {"stored": len(made.ids), "superseded": made.superseded, "skipped": made.skipped, "ids": made.ids}
+
+
+@toolset.tool(Effect.READS)
+def canvas_get(
+    memory: Memory, ns: SearchNs = None, id: Annotated[str | None, about("Draw around this")] = None
+) -> Json:
+    """Draw how memories are linked, such as a fact to its sources: nodes, edges and a Mermaid chart."""
+    graph = Canvas.over(memory).graph(ns, id)
+    return {
+        "nodes": [{"id": node.id, "type": node.type, "label": label(node)} for node in graph.nodes],
+        "edges": [{"from": one, "to": other, "relation": relation} for one, other, relation in graph.edges],
+        "mermaid": graph.mermaid(),
+    } | ({"truncated": True} if graph.is_cut else {})

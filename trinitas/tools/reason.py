@@ -1,0 +1,47 @@
+"""The `reason` toolset: a loop of generating, criticising and integrating, for the caller's model."""
+
+from typing import Annotated
+
+from protocol.arguments import about
+from protocol.registry import Effect
+from trinitas.memory import Memory
+from trinitas.reasoning.loop import ProfileName
+from trinitas.reasoning.reasoner import Reasoner, Step
+from trinitas.shapes import Json
+from trinitas.tools.toolset import OK, Limit, Output, Toolset
+
+toolset = Toolset("reason")
+
+
+@toolset.tool(Effect.ADDS)
+def reason_start(
+    memory: Memory,
+    problem: str,
+    profile: ProfileName = "balanced",
+    max_iterations: Limit | None = None,
+    plateau: Annotated[bool, about("Stop when nothing moves")] = False,
+) -> Json:
+    """Think a hard problem through in rounds of hypothesis, critique and synthesis, grounded in memory.
+    Answer each prompt with reason_submit until done."""
+    return shape(Reasoner.over(memory).start(problem, profile, max_iterations, plateau))
+
+
+@toolset.tool(Effect.ADDS)
+def reason_submit(memory: Memory, session_id: str, output: Output) -> Json:
+    """Answer the last reasoning prompt. It returns the next one, or the conclusion, which is remembered."""
+    return shape(Reasoner.over(memory).submit(session_id, output))
+
+
+@toolset.tool(Effect.DESTROYS)
+def reason_cancel(memory: Memory, session_id: str) -> Json:
+    """Discard a reasoning run."""
+    Reasoner.over(memory).cancel(session_id)
+    return OK
+
+
+def shape(step: Step) -> Json:
+    state, opening = step.state, {"session_id": step.session_id, "done": step.prompt is None}
+    if step.prompt:
+        return opening | {"iteration": state.iteration, "stream": state.stream, "prompt": step.prompt}
+    ending = {"answer": state.hypothesis, "confidence": state.confidence, "iterations": state.iteration}
+    return opening | ending | {"halt_reason": state.halt_reason, "memory_id": step.memory_id}

@@ -1,0 +1,62 @@
+"""The `routing` toolset. The router is imported on first use, since it brings httpx with it."""
+
+from typing import Annotated
+
+import msgspec
+
+from protocol.arguments import about
+from protocol.registry import Effect
+from trinitas import shapes
+from trinitas.memory import Memory
+from trinitas.routing.wishes import Constraints, TaskType
+from trinitas.shapes import Json
+from trinitas.tools.toolset import Limit, Offset, Toolset
+
+toolset = Toolset("routing")
+
+
+@toolset.tool(Effect.READS, open_world=True)
+def list_available_providers(
+    memory: Memory,
+    supports: str | None = None,
+    api_style: str | None = None,
+    free: bool | None = None,
+    limit: Limit = 200,
+    offset: Offset = 0,
+) -> Json:
+    """List AI providers and what they support. To choose one, use route_best_model."""
+    from trinitas.routing.router import router_for
+
+    registry, source = router_for(memory.settings).registry()
+    ability, style = ((text or "").strip().lower().replace("web_", "") for text in (supports, api_style))
+    matching = [
+        provider
+        for provider in registry.providers
+        if ability in ("", *provider.supports)
+        and style in ("", provider.api_style)
+        and free in (None, provider.free)
+    ]
+    items = map(msgspec.structs.asdict, matching[offset : offset + limit])
+    shown, _ = shapes.first_that_fit(items, memory.settings.max_tokens_result - shapes.cost(source))
+    more = {"next_offset": offset + len(shown)} if offset + len(shown) < len(matching) else {}
+    return {
+        "metadata": registry.metadata | {"source": source},
+        "count": len(matching),
+        "providers": shown,
+    } | more
+
+
+@toolset.tool(Effect.READS, open_world=True)
+def route_best_model(
+    memory: Memory,
+    task_type: TaskType,
+    constraints: Annotated[
+        Constraints | None, about("max_cost is USD per million tokens, or per image")
+    ] = None,
+) -> Json:
+    """Recommend a provider and model for a kind of task, with reasons, prices and alternatives."""
+    from trinitas.routing.router import router_for
+
+    choices, source = router_for(memory.settings).route(task_type, constraints)
+    best, *others = (shapes.lean(msgspec.structs.asdict(choice)) for choice in choices)
+    return {"recommendation": best, "alternatives": others, "source": source}
