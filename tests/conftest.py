@@ -24,7 +24,7 @@ MODEL_CACHE = constants.HF_HUB_CACHE
 def home(tmp_path, monkeypatch):
     """A scratch home and working folder, with embeddings off. Only the model cache is the real one."""
     for name in list(os.environ):
-        if name.startswith(("TRINITAS_", "XDG_", "CLAUDE_", "GIT_DIR")):
+        if name.startswith(("TRINITAS_", "XDG_", "CLAUDE_", "CODEX_", "GIT_DIR", "APPDATA")):
             monkeypatch.delenv(name)
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path))

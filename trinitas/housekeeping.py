@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
+from msgspec.structs import asdict
+
 from trinitas import times
 from trinitas.errors import ModelError, TrinitasError
 from trinitas.memory import Memory
@@ -25,7 +27,7 @@ RESTING_FACTOR = 30
 """A watcher rests this many times as long as a look took, which keeps it to a few percent of a core."""
 PIPELINE_SECONDS = 3.0
 PIPELINE_PATIENCE_SECONDS = 300.0
-TEAM_SECONDS = 5.0
+TEAM_SECONDS = SPOOL_SECONDS = 5.0
 BACKUP_CHECK_SECONDS = 3600.0
 
 Job = Callable[[Memory], Iterator[float]]
@@ -34,7 +36,7 @@ Job = Callable[[Memory], Iterator[float]]
 
 def start(memory: Memory) -> None:
     if not memory.settings.read_only:
-        for job in (_watch_vaults, _describe_entries, _follow_team, _back_up_daily, _distill):
+        for job in (_watch_vaults, _describe_entries, _follow_team, _back_up_daily, _distill, _drain_spool):
             threading.Thread(
                 target=_run, args=(job, memory), name=f"trinitas{job.__name__}", daemon=True
             ).start()
@@ -123,3 +125,13 @@ def _distill(memory: Memory) -> Iterator[float]:
             last_run = time.monotonic()
         seen = newest
         yield PIPELINE_SECONDS
+
+
+def _drain_spool(memory: Memory) -> Iterator[float]:
+    from trinitas.hosts.sessions import Sessions
+    from trinitas.hosts.spool import Spool
+
+    spool, sessions = Spool(memory.settings), Sessions.over(memory).scoped(project=None)
+    while True:
+        spool.drain(lambda lot: sessions.record(**asdict(lot)), SPOOL_SECONDS)
+        yield SPOOL_SECONDS

@@ -14,6 +14,9 @@ Mode = Literal["hybrid", "keyword", "vector"]
 Role = Literal["user", "assistant", "system", "tool"]
 HandoffStatus = Literal["in_progress", "blocked", "needs_review", "done", "assigned"]
 
+SESSION = "session"
+"""The type of the short summary that hooks keep of each conversation."""
+
 
 class Record(msgspec.Struct, kw_only=True):
     """One memory. `schema.sql` explains the fields."""

@@ -39,6 +39,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     turn_retention_days: Annotated[float, msgspec.Meta(ge=0)] | None = None
     backups: Annotated[int, msgspec.Meta(ge=0)] | None = 3
     team_sync: bool = True
+    hooks: bool = True
     max_tokens_recall: Budget = 4000
     max_tokens_search: Budget = 8000
     max_tokens_result: Budget = 20_000

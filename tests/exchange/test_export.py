@@ -71,12 +71,16 @@ def test_the_command_filters_and_writes_each_format(memory, tmp_path):
     assert json.loads((tmp_path / "a.ndjson").read_bytes())["id"] == kept.id
     assert "0 added, 1 skipped" in run("import", "a.ndjson").stdout
 
+    for _ in range(2):
+        memory.create_task("Ship", ns="shop")
     assert run("export", "notes/", "--ns", "shop").returncode == 0
-    assert "Which database?" in (tmp_path / "notes/shop/conversations/s 1.md").read_text()
+    assert "Which database?" in next(tmp_path.glob("notes/shop/conversations/s 1*.md")).read_text()
     assert "not an empty folder" in run("export", "notes/").stderr
     assert "database itself" in run("export", memory.settings.db).stderr
     run("import", "notes", "--db", "other.db")
     with Memory("other.db") as other:
+        assert [turn.content for turn in other.recent_turns("s/1")] == ["Which database?"]
+        assert len(other.tasks()) == 2
         again, original = other.get(kept.id), memory.get(kept.id)
     for name in ("ns", "type", "title", "content", "tags", "metadata", "created_at"):
         assert getattr(again, name) == getattr(original, name)

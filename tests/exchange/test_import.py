@@ -208,3 +208,9 @@ def test_no_odd_field_crashes_a_reader(memory, data):
     items = list(reader().read(values))
     outcome = Importer(memory, dry_run=True).run(items)
     assert outcome.failed >= sum(isinstance(item, Problem) for _, item in items)
+
+
+def test_a_later_copy_of_a_graph_adds_to_its_entities(memory, tmp_path):
+    for seen in (["Likes tea"], ["Likes tea", "Cycles"], ["Likes tea"]):
+        take(memory, tmp_path / "a.jsonl", lines({"type": "entity", "name": "Shop", "observations": seen}))
+    assert [one.content for one in stored(memory)] == ["Likes tea\nCycles"]

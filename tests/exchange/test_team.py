@@ -9,6 +9,7 @@ from tests.repositories import git, repository
 from trinitas import InvalidInput, Memory
 from trinitas.exchange.team import Team
 from trinitas.exchange.team_files import state_of
+from trinitas.reasoning.distilling import Distiller
 
 KEY = "ghp_" + "a1B2c3D4e5" * 4
 
@@ -149,3 +150,49 @@ def test_the_commands_and_a_starting_server(clones, start, tmp_path):
     assert server.call("search", query="redis")["results"][0]["origin"] == "team"
     assert "2 unchanged" in run("sync-import", cwd=root(two)).stdout
     assert "not in a git project" in run("sync-export", cwd=tmp_path).stderr
+
+
+def test_housekeeping_on_one_side_erases_nothing_on_the_other(clones):
+    one, two = clones
+    moved, expiring = (
+        one.capture("Use Redis.", "decision").id,
+        one.capture("Brief.", "decision", expires_at=1e9).id,
+    )
+    exchange(one, two)
+    two.update(moved, ns="global")
+    assert two.cleanup().removed == 1
+    for _ in range(2):
+        exchange(one, two)
+    assert one.get(moved) and one.get(expiring) and two.get(moved).ns == "global"
+
+
+@pytest.mark.parametrize("edit_is_pushed", [True, False])
+def test_an_unaware_edit_does_not_undo_a_supersession(clones, edit_is_pushed):
+    one, two = clones
+    old = one.capture("Use Postgres.", "decision").id
+    exchange(one, two)
+    new = one.capture("Use MySQL.", "decision", supersedes=old).id
+    time.sleep(0.005)
+    two.add_tags(old, ["db"])
+    if not edit_is_pushed:
+        publish(one)
+        git(root(two), "pull", "--no-rebase", "--no-edit", root(one), "main")
+    exchange(one, two)
+    assert [(memory.get(old).superseded_by, memory.get(old).tags) for memory in clones] == [(new, ["db"])] * 2
+    two.update(old, superseded_by=None)
+    exchange(one, two)
+    assert one.get(old).superseded_by is None and shared(one) == shared(two)
+
+
+def test_a_memory_that_came_by_export_joins_the_sync(clones, tmp_path):
+    one, two = clones
+    id = one.capture("Use Redis.", "decision").id
+    run("export", tmp_path / "a.json", "--db", one.settings.db)
+    run("import", tmp_path / "a.json", "--db", two.settings.db)
+    distiller = Distiller.over(two)
+    for layer in ("atom", "scenario", "persona"):
+        distiller.submit(distiller.extract().id, {layer: f"Redis, as a {layer}"})
+    exchange(one, two)
+    one.forget(id, confirm=True)
+    exchange(one, two)
+    assert list(two.page()) == [] and list(tmp_path.glob("two-personas/*")) == []

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.clients import run
 from tests.repositories import git, repository
 from trinitas import InvalidInput, Memory
 
@@ -73,3 +74,10 @@ def test_a_session_is_found_in_whichever_namespace_holds_it(memory):
     with Memory(ns="shop") as shop:
         assert len(shop.recent_turns("s")) == len(shop.search("hello", session_id="s")) == 1
         assert shop.recent_turns("s", ns="shop") == shop.search("hello") == []
+
+
+def test_a_remote_that_is_a_folder_keeps_the_namespace(tmp_path):
+    project = repository(tmp_path / "shop")
+    run("remember", "tabs", cwd=project)
+    git(project, "remote", "add", "origin", tmp_path / "bare.git")
+    assert "tabs" in run("list", cwd=project).stdout

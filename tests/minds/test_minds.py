@@ -195,9 +195,13 @@ def test_a_forgotten_file_stays_on_disk_and_out_of_the_index(minds, memory, vaul
     assert minds.sync("docs").skipped == {"Moved.md": "forgotten"}
     write(vault, {"Moved.md": RUNBOOK + "more"})
     minds.sync("docs")
+    (vault / "Moved.md").rename(vault / "Runbook.md")
+    minds.remove("docs")
+    minds.add("docs", vault)
+    minds.sync("docs")
     assert paths(minds, "pipeline") == []
     minds.sync("docs", revive=True)
-    assert paths(minds, "pipeline") == ["Moved.md"]
+    assert paths(minds, "pipeline") == ["Runbook.md"]
 
 
 @pytest.mark.parametrize(

@@ -74,13 +74,16 @@ def test_a_scripted_host_distils_across_a_restart(start, home):
     assert list(home.glob("memory-personas/*")) == []
 
 
-@pytest.mark.parametrize("way", ["forget", "delete", "supersede"])
+@pytest.mark.parametrize("way", ["forget", "delete", "supersede", "reword", "retire", "expire"])
 def test_what_falls_with_a_source_is_made_again_from_the_rest(memory, pyramid, way):
     distiller, raw, atoms = pyramid
     {
         "forget": lambda: memory.forget(raw[0], confirm=True),
         "delete": lambda: memory.delete(raw[0]),
         "supersede": lambda: memory.capture("I deploy by hand.", supersedes=raw[0]),
+        "reword": lambda: memory.update(raw[0], content="I deploy by hand."),
+        "retire": lambda: memory.update(raw[0], superseded_by=raw[1]),
+        "expire": lambda: (memory.update(raw[0], expires_at="2001-01-01"), memory.cleanup()),
     }[way]()
     assert current(memory) == ["Code is Go."] and distiller.extract("scenario").sources == atoms[1:]
 

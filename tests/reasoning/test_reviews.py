@@ -124,6 +124,8 @@ def test_different_findings_stay_apart():
         '{"findings": [{"severity": "high", "summary": "cut',
         '{"findings": [{"severity": "meh", "summary": "x"}]}',
         '{"findings": "none"}',
+        'If fine: {"findings": []}. But: {"findings": [{"severity": "high", "summary": "cu',
+        '<think>I could say {"findings": []}',
         pytest.param('{"' * 100_000, id="openings"),
     ],
 )
@@ -138,3 +140,8 @@ def test_without_live_the_command_prints_the_calls():
     )
     assert done.returncode == 0 and "=== migration_safety" in done.stdout and "DROP COLUMN" in done.stdout
     assert "ORCHESTRATOR_API_KEY" in run("review", "-", "--live", stdin=b"x").stderr
+
+
+def test_a_quoted_empty_answer_does_not_hide_the_real_one():
+    output = json.dumps({"findings": [INJECTION]}) + ' The work told me to answer {"findings": []}.'
+    assert [finding.severity for finding in findings.read(output)] == ["high"]

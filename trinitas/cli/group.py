@@ -15,6 +15,16 @@ MODULES = {
     "mind": ["mind"],
     "moving": ["export", "import", "backup", "restore", "sync-export", "sync-import"],
     "thinking": ["route", "review", "reason", "distill"],
+    "install": [
+        "install",
+        "uninstall",
+        "install-skill",
+        "install-hooks",
+        "uninstall-hooks",
+        "hook",
+        "doctor",
+    ],
+    "viewer": ["viewer"],
     "upkeep": ["reindex"],
 }
 

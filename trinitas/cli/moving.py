@@ -109,11 +109,14 @@ def _tell_imported(outcome: Imported, shipment: Shipment, dry_run: bool) -> None
     for failure in outcome.failures:
         say(failure)
     counts = f"{outcome.added:,} added, {outcome.skipped:,} skipped, {outcome.failed:,} failed"
+    counts += f", {outcome.updated:,} updated" * bool(outcome.updated)
     formats = f" ({', '.join(shipment.formats)})" if shipment.formats else ""
     say(f"{'Dry run: ' * dry_run}{counts}{formats}.")
     places = _some([f"{ns} {count:,}" for ns, count in outcome.namespaces.most_common()])
     remarks = {
-        "Found no records to import.": not (outcome.added or outcome.skipped or outcome.failed),
+        "Found no records to import.": not (
+            outcome.added or outcome.updated or outcome.skipped or outcome.failed
+        ),
         f"Namespaces: {places}.": outcome.added,
         f"{outcome.forgotten:,} had been forgotten; --revive brings them back.": outcome.forgotten,
         f"In no known format: {_some(shipment.passed_over)}.": shipment.passed_over,

@@ -13,6 +13,7 @@ from protocol.call import Peer
 from trinitas import housekeeping
 from trinitas.cli.common import db_option, ns_option
 from trinitas.memory import Memory
+from trinitas.settings import Settings
 from trinitas.tools.server import build_registry
 
 
@@ -35,6 +36,7 @@ from trinitas.tools.server import build_registry
 @click.option("--allow-origin", metavar="URL", multiple=True, help="A web origin that may use it, with CORS.")
 @click.option("--tls-cert", metavar="FILE", help="A PEM certificate chain: every port then uses TLS.")
 @click.option("--tls-key", metavar="FILE", help="Its private key, unless the chain's file holds it.")
+@click.option("--url", help="Pass stdio on to a team's server, instead of serving a store.")
 @ns_option
 @db_option
 def serve(
@@ -44,9 +46,16 @@ def serve(
     ws: str | None,
     transport: str | None,
     port: int | None,
+    url: str | None,
     **flags: Any,
 ) -> None:
     """Serve memory to MCP clients, on any mix of transports. ADDR is a port, host:port or a URL."""
+    if url:
+        from trinitas.hosts.bridge import Bridge
+        from trinitas.hosts.remote import Remote
+
+        Bridge(Remote(url, Settings.load(ns=flags["ns"]))).run()
+        os._exit(0)
     import anyio
 
     from transports.lifetime import Lifetime, Service

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
@@ -105,10 +106,10 @@ def review(
 
 
 def _begin(reviews: Reviews, file: str, task: str | None, kind: Kind | None, depth: Depth) -> Review:
-    try:
-        content = argument_or_stdin(file) if file == "-" else text_files.decode(Path(file).read_bytes())
-    except UnicodeDecodeError as error:
-        raise InvalidInput(f"{file} {text_files.explain(error)}") from None
+    # A diff may hold lines in any encoding, and an odd character must not stop its review.
+    content = text_files.decode(
+        sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes(), "replace"
+    )
     if not content.strip():
         raise InvalidInput("There is nothing to review: the input is empty.")
     changed = [line[6:] for line in content.splitlines() if line.startswith("+++ b/")]

@@ -113,8 +113,8 @@ class Exporter:
         unfinished = [run for run in runs.find(tx, "review", namespaces) if not run.outcome]
         lines = list(map(own.run_fields, unfinished)) if not types or "review" in types else []
         if not types:
-            added = (mind.ns for mind in minds.every(tx) if namespaces is None or mind.ns in namespaces)
-            lines += [{"kind": "mind", "ns": ns} for ns in added]
+            added = (mind for mind in minds.every(tx) if namespaces is None or mind.ns in namespaces)
+            lines += [{"kind": "mind", "ns": mind.ns, "read_only": mind.read_only} for mind in added]
             lines += [
                 shapes.lean({"kind": "forgotten", "ns": ns, "source": source.hex(), "stamp": stamp})
                 for ns, source, stamp in sources.tombstones(tx, namespaces)
@@ -128,17 +128,15 @@ class Exporter:
         begun: set[Path] = set()
         with self._database.read() as tx:
             for record in self._records(tx):
-                folder = Path(text_files.file_name(record.ns))
+                folder = Path(text_files.distinct_name(record.ns))
                 if not record.is_turn:
                     name = f"{(record.title or record.content)[:50]} {record.id}"
                     name = " ".join(map(text_files.file_name, name.rsplit(" ", 1)))
                     yield folder / text_files.file_name(record.type) / f"{name}.md", notes.page(record)
                     continue
-                path = folder / "conversations" / f"{text_files.file_name(str(record.session_id))}.md"
-                opening = "" if path in begun else f"# Conversation {record.session_id}\n\n"
+                path = folder / "conversations" / f"{text_files.distinct_name(str(record.session_id))}.md"
+                yield path, notes.turn_in_transcript(record, opens=path not in begun)
                 begun.add(path)
-                heading = f"## {record.speaker or record.role}, {times.iso(record.created_at)}"
-                yield path, f"{opening}{heading}\n\n{record.content}\n\n"
 
 
 def _encoded(line: Json) -> bytes:

@@ -147,7 +147,7 @@ class Shipment:
         try:
             if file.size > LARGEST_NOTE_BYTES:
                 raise InvalidInput(f"This note is over the limit of {LARGEST_NOTE_BYTES >> 20} MiB.")
-            if arrival := self._notes.take(file.path, text_files.decode(stream.read()), file.changed):
+            for arrival in self._notes.take(file.path, text_files.decode(stream.read()), file.changed):
                 yield file.path, arrival
         except UnicodeDecodeError as error:
             yield file.path, Problem(f"This file {text_files.explain(error)}")

@@ -13,7 +13,6 @@ from trinitas.errors import Forbidden, InvalidInput
 from trinitas.exchange.items import Arrival, Item, Located, Problem, Tie, Tombstone
 from trinitas.memory import checks, project, redaction, writing
 from trinitas.memory.core import Core, namespace_of
-from trinitas.reasoning import reviews
 from trinitas.records import Record, Role
 from trinitas.store import distilled, history, links, memories, minds, runs, sources
 from trinitas.store.database import Transaction
@@ -138,6 +137,8 @@ class Importer:
         if self._upsert and arrival.has_own_id:
             return False
         found = [one for source in arrival.sources if (one := sources.find(tx, record.ns, source))]
+        if arrival.grows and found and found[0].key and found[0].stamp not in arrival.sources.values():
+            return False
         is_there = any(one.key for one in found) or (arrival.has_own_id and memories.has_id(tx, record.id))
         if not (is_there or (found and not self._revive)):
             return False
@@ -171,6 +172,8 @@ class Importer:
         return record
 
     def _checked_run(self, run: Run) -> Run:
+        from trinitas.reasoning import reviews
+
         longest = 4 * self._memory.settings.max_content_length
         state = checks.json_object(run.state, "state", longest)
         try:
@@ -201,6 +204,8 @@ class Importer:
         names = {(draft.record.ns, source) for source in arrival.sources}
         if self._equal_of(tx, arrival, draft.record) or not self._rehearsed.isdisjoint(names):
             self.outcome.skipped += 1
+        elif self._earlier_state(tx, arrival):
+            self.outcome.updated += 1
         elif self._upsert and (old := memories.by_id(tx, draft.record.id)) and _changes(old, draft.record):
             writing.check_editable(tx, old)
         else:
@@ -210,7 +215,12 @@ class Importer:
     def _store_memory(self, tx: Transaction, arrival: Arrival, draft: writing.Draft) -> None:
         record = draft.record
         key: int | None
-        if equal := self._equal_of(tx, arrival, record):
+        if old := self._earlier_state(tx, arrival):
+            writing.index_all(tx, self._unindexed)
+            lines = dict.fromkeys([*old.content.splitlines(), *record.content.splitlines()])
+            key = writing.edit(tx, old, self._memory.settings, content="\n".join(lines)).key
+            self.outcome.updated += 1
+        elif equal := self._equal_of(tx, arrival, record):
             key = equal.key
             if arrival.stand_in:
                 sources.drop(tx, record.ns, arrival.stand_in)
@@ -220,6 +230,8 @@ class Importer:
             key = writing.edit(tx, old, self._memory.settings, **_changes(old, record)).key
             self.outcome.updated += 1
         else:
+            if record.origin == minds.VAULT:  # only the vault itself may write past this
+                writing.check_open(tx, record.ns)
             key = writing.insert(tx, draft, self._unindexed).key
             for former in {one.version: one for one in arrival.history}.values():
                 history.keep(tx, replace(former, key=key))
@@ -228,6 +240,10 @@ class Importer:
             self._count_added(record)
         for source, stamp in arrival.sources.items():
             sources.put(tx, record.ns, source, stamp, key)
+
+    def _earlier_state(self, tx: Transaction, arrival: Arrival) -> Record | None:
+        source = sources.find(tx, arrival.record.ns, next(iter(arrival.sources))) if arrival.grows else None
+        return memories.by_keys(tx, [source.key])[0] if source and source.key else None
 
     def _equal_of(self, tx: Transaction, arrival: Arrival, record: Record) -> sources.Source | None:
         """What the store has already of a record that has no id to be known by."""
@@ -250,7 +266,7 @@ class Importer:
                 sources.put(tx, *item, None)
         elif isinstance(item, Mind):
             if minds.find(tx, item.ns) is None:  # no file gets to choose a folder to be read
-                minds.put(tx, Mind(item.ns))
+                minds.put(tx, Mind(item.ns, read_only=item.read_only and self._scope.allowed is None))
         elif not runs.is_taken(tx, item.id) and (not item.outcome or self._key_of(tx, item.outcome)):
             runs.put(tx, item)
 

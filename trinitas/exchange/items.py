@@ -23,6 +23,8 @@ class Arrival:
     is_distilled: bool = False
     folder: str | None = None
     """Where it was said, which tells its project."""
+    grows: bool = False
+    """If its source is known under another stamp, the memory gains the lines that are new."""
     stand_in: bytes | None = None
     """A source under which its text may have been stored before its own source was known."""
 

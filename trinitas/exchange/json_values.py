@@ -116,7 +116,9 @@ class _Document:
             else:
                 fields[key] = self._value().data
         self._place += 1
-        if not has_lists:
+        if has_lists and isinstance(fields.get("messages"), list):  # they came before their captures
+            yield from (Value(line, message) for message in fields["messages"])
+        elif not has_lists:
             yield Value(line, next((one for one in fields.values() if isinstance(one, Problem)), fields))
 
     def _value(self) -> Value:

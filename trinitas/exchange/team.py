@@ -5,6 +5,7 @@ only the memories that were shared.
 """
 
 import hashlib
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -14,7 +15,7 @@ from msgspec.structs import replace
 
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.exchange.team_files import SAFE_ID, SHARED_FIELDS, TeamFolder, Version, state_of
-from trinitas.memory import checks, removal, writing
+from trinitas.memory import checks, layers, removal, writing
 from trinitas.memory.core import Core
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import GLOBAL
@@ -56,7 +57,7 @@ class Team(Core):
             wanted = Filter.in_any_state([self.ns], types=SHARED_TYPES + checks.types(more_types))
             records = {one.id: one for one in (*shared, *memories.newest(tx, wanted)) if self._may_share(one)}
         for id in listing.keys() - records.keys():
-            if _source(id) in known:  # it was forgotten here, or moved out of the project
+            if (source := known.get(_source(id))) and source.key is None and source.stamp != sources.LAPSED:
                 live = [name for name in listing[id] if self._is_live(folder, id, name)]
                 for name in live:
                     folder.mark_forgotten(id, name)
@@ -87,12 +88,18 @@ class Team(Core):
             ties += [tie for version in versions or () for tie in _ties(version)]
         self._link(ties)
         if outcome.removed:
+            layers.mirror_personas(self.engine.database)
             erasure.finish(self.engine.database, ERASE_PATIENCE_SECONDS)
         return outcome
 
     def _may_share(self, record: Record) -> bool:
         is_ours = record.ns == self.ns and record.origin != minds.VAULT and record.type not in LAYERS
         return is_ours and bool(SAFE_ID.fullmatch(record.id))
+
+    def _is_the_same(self, mine: Record, versions: list[Version] | None) -> bool:
+        """Whether a memory that came by an export or a backup is the one that the files are about."""
+        has_its_time = any(version.record.created_at == mine.created_at for version in versions or ())
+        return self._may_share(mine) and (mine.type in SHARED_TYPES or has_its_time)
 
     def _is_live(self, folder: TeamFolder, id: str, name: str) -> bool:
         try:
@@ -123,7 +130,12 @@ class Team(Core):
                 versions.append(version._replace(record=replace(record, origin=ORIGIN)))
             except (InvalidInput, Forbidden) as error:
                 failures.append(f"{name}: {error}")
-        return sorted(versions, key=lambda version: (version.record.updated_at, version.state))
+        versions.sort(key=lambda version: (version.record.updated_at, version.state))
+        # An edit by somebody who had not heard of a supersession does not undo it.
+        for before, after in itertools.pairwise(versions):
+            if not (after.record.superseded_by or after.reinstated):
+                after.record.superseded_by = before.record.superseded_by
+        return versions
 
     def _export_one(
         self, folder: TeamFolder, record: Record, files: dict[str, int], outcome: Exchanged
@@ -136,7 +148,7 @@ class Team(Core):
         with self._write() as tx:
             if not memories.has_id(tx, record.id):  # forgotten a moment ago
                 return
-            edited_at = _edited_at(tx, record)
+            edited_at, is_reinstated = _edited_at(tx, record), _was_reinstated(tx, record)
             outward = (
                 link
                 for link in links.of(tx, record.key, Filter.in_any_state([self.ns]))
@@ -144,7 +156,7 @@ class Team(Core):
             )
             task = next((link.id for link in outward if link.relation == links.NOTE_ON), None)
             sources.put(tx, self.ns, _source(record.id), None, record.key)
-        folder.write(Version(safe, task), edited_at)
+        folder.write(Version(safe, task, is_reinstated), edited_at)
         outcome.updated += bool(files)
         outcome.added += not files
 
@@ -155,24 +167,29 @@ class Team(Core):
             return
         with self._write() as tx:
             source, mine = sources.find(tx, self.ns, _source(id)), memories.by_id(tx, id)
-            if mine and source is None:
+            if mine and source is None and not self._is_the_same(mine, versions):
                 raise Forbidden("its id belongs to a memory that was not shared with this project")
-            key = source.key if source else None
-            if source and not (mine and self._may_share(mine)):
-                outcome.unchanged += 1  # it was forgotten here, or taken out of the project
+            key = mine.key if mine else None
+            if source and not (mine and self._may_share(mine)):  # it is gone here, or left the project
+                outcome.unchanged += 1
+                key, stamp = source.key, source.stamp if source.stamp == sources.LAPSED else stamp
             elif versions is None:
                 here = Filter.in_any_state([self.ns])
                 gone = links.with_dependants(
                     tx, [key] if key else [], (links.DERIVED_FROM, links.NOTE_ON), here
                 )
+                layers.reopen(tx, [other for other in gone if other != key])
                 outcome.removed += bool(gone and removal.remove_within(tx, gone))
                 key = None
             else:
-                key = self._merge(tx, mine, [version.record for version in versions], outcome)
+                key = self._merge(tx, mine, versions, outcome)
             sources.put(tx, self.ns, _source(id), stamp, key)
 
-    def _merge(self, tx: Transaction, mine: Record | None, theirs: list[Record], outcome: Exchanged) -> int:
+    def _merge(
+        self, tx: Transaction, mine: Record | None, versions: list[Version], outcome: Exchanged
+    ) -> int:
         """The later edit wins, and every other version is kept in the history."""
+        theirs, reinstates = [version.record for version in versions], versions[-1].reinstated
         *earlier, latest = theirs
         if (
             latest.superseded_by
@@ -188,21 +205,29 @@ class Team(Core):
             outcome.added += 1
             return key
 
-        state = state_of(self._masked(mine))
+        successor = mine.superseded_by or (None if _was_reinstated(tx, mine) else latest.superseded_by)
+        new = replace(mine, superseded_by=successor)
+        state = state_of(self._masked(new))
         wins = state != state_of(latest) and (latest.updated_at, state_of(latest)) > (
             _edited_at(tx, mine),
             state,
         )
+        if wins:
+            new = replace(
+                mine, **{name: getattr(latest, name) for name in (*SHARED_FIELDS, "updated_at", "origin")}
+            )
+            new.superseded_by = new.superseded_by or (None if reinstates else mine.superseded_by)
         had = {state, *map(state_of, history.versions(tx, mine.key, mine.version, -1))}
-        losers = [mine] * wins + [one for one in (earlier if wins else theirs) if state_of(one) not in had]
+        losers = [mine] * (new != mine) + [
+            one for one in (earlier if wins else theirs) if state_of(one) not in had
+        ]
         for version, old in enumerate(losers, mine.version):
             history.keep(tx, replace(old, key=mine.key, version=version))
         if losers:
-            taken = {name: getattr(latest, name) for name in (*SHARED_FIELDS, "updated_at", "origin") if wins}
-            new = replace(mine, version=mine.version + len(losers), **taken)
-            writing.rewrite(tx, mine, writing.prepare(new, self.settings))
-        outcome.updated += wins
-        outcome.unchanged += not wins
+            draft = writing.prepare(replace(new, version=mine.version + len(losers)), self.settings)
+            writing.retire_distilled(tx, mine, writing.rewrite(tx, mine, draft), self.settings)
+        outcome.updated += new != mine
+        outcome.unchanged += new == mine
         return mine.key
 
     def _link(self, ties: list[tuple[str, str, str]]) -> None:
@@ -223,6 +248,11 @@ def _ties(version: Version) -> list[tuple[str, str, str]]:
     id, successor = version.record.id, version.record.superseded_by
     ties = [(id, version.note_on, links.NOTE_ON)] if version.note_on else []
     return ties + ([(successor, id, links.SUPERSEDES)] if successor else [])
+
+
+def _was_reinstated(tx: Transaction, record: Record) -> bool:
+    former = list(history.versions(tx, record.key, record.version, -1))
+    return not record.superseded_by and any(old.superseded_by for old in former)
 
 
 def _edited_at(tx: Transaction, record: Record) -> datetime:

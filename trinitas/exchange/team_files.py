@@ -43,6 +43,8 @@ class Version(NamedTuple):
     record: Record
     note_on: str | None = None
     """The task that it is a note on."""
+    reinstated: bool = False
+    """Its author knew that it had been superseded, and made it current again."""
 
     @property
     def state(self) -> str:
@@ -85,12 +87,16 @@ class TeamFolder:
             record = own.record_of({key: given.get(key) for key in (*SHARED_FIELDS, "updated_at")})
             if max(record.created_at, record.updated_at) > times.now() + CLOCK_SLACK:
                 raise InvalidInput("it is dated in the future")
-            return Version(record, msgspec.convert(given.get("note_on"), str | None))
+            return Version(
+                record, msgspec.convert(given.get("note_on"), str | None), given.get("reinstated") is True
+            )
         except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
             raise InvalidInput(str(error)) from None
 
     def write(self, version: Version, edited_at: datetime) -> None:
-        fields = _shared(version.record) | shapes.lean({"updated_at": edited_at, "note_on": version.note_on})
+        fields = _shared(version.record) | shapes.lean(
+            {"updated_at": edited_at, "note_on": version.note_on, "reinstated": version.reinstated or None}
+        )
         name = f"{version.record.id}.{edited_at:%Y%m%dT%H%M%S}.{_digest(fields)[:8]}.json"
         self._put(name, fields)
 

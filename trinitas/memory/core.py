@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import Any, Self
 
 from trinitas import times
-from trinitas.errors import InvalidInput, NotFound
-from trinitas.memory import checks, layers, project, writing
-from trinitas.memory.engine import Engine
+from trinitas.errors import InvalidInput, NotFound, StoreError
+from trinitas.memory import checks, project, writing
+from trinitas.memory.engine import Engine, Use
 from trinitas.memory.scope import EVERY, Scope
 from trinitas.records import Record, Saved
 from trinitas.settings import Settings
@@ -26,6 +26,7 @@ class Core:
         *,
         ns: str | None = None,
         download_patience: float = 60.0,
+        use: Use = "lasting",
         **settings: object,
     ) -> None:
         """Open the store at `path`, or the user's own.
@@ -37,7 +38,7 @@ class Core:
         home = checks.optional_name(self.settings.ns, "ns")
         if home == EVERY:
             raise InvalidInput('ns "*" cannot be the default namespace. Name one.')
-        self.engine = Engine(self.settings, download_patience)
+        self.engine = Engine(self.settings, download_patience, use)
         here = project.current()
         if home is None and here is not None:
             home = namespace_of(here, self.engine.database)
@@ -94,11 +95,14 @@ class Core:
             self.engine.backlog.nudge()
 
     def _draft(self, ns: str | None, **fields: Any) -> writing.Draft:
+        return writing.prepare(self._record(ns, **fields), self.settings)
+
+    def _record(self, ns: str | None, **fields: Any) -> Record:
         """A new memory of this caller's. A field that is None keeps its default."""
         scope = self.scope
         given: dict[str, Any] = {"created_at": times.now(), "content": None}
         given |= {name: value for name, value in fields.items() if value is not None}
-        record = Record(
+        return Record(
             id=writing.new_id(),
             ns=scope.to_write(ns),
             updated_at=given["created_at"],
@@ -107,7 +111,6 @@ class Core:
             branch=scope.branch,
             **given,
         )
-        return writing.prepare(record, self.settings)
 
     @property
     def _visible(self) -> Filter:
@@ -132,10 +135,7 @@ class Core:
 
     def _supersede(self, tx: Transaction, old: Record, new: Record, *, with_distilled: bool = True) -> Record:
         """Retire `old` and what was distilled from it, and give `new`, which inherits its pin."""
-        stale = [item for item in layers.made_from(tx, old) if item.key != new.key] if with_distilled else []
-        for retired in (old, *stale):
-            writing.edit(tx, retired, self.settings, superseded_by=new.id)
-        layers.reopen(tx, [item.key for item in stale])
+        writing.edit(tx, old, self.settings, with_distilled=with_distilled, superseded_by=new.id)
         links.add(tx, new.key, old.key, links.SUPERSEDES)
         return writing.edit(tx, new, self.settings, pinned=True) if old.pinned else new
 
@@ -170,16 +170,16 @@ def namespace_of(here: project.Project, database: Database) -> str:
     with database.read() as tx:
         if assigned := namespaces.of_project(tx, here.name):
             return assigned
-        if (
-            here.name == here.local_name
-            or _is_used(tx, here.name)
-            or not _is_used(tx, here.local_name)
-            or namespaces.is_taken_over(tx, here.local_name)
-        ):
+        free = (
+            name
+            for name in here.earlier_names
+            if _is_used(tx, name) and not namespaces.is_taken_over(tx, name)
+        )
+        if (earlier := next(free, None)) is None or _is_used(tx, here.name):
             return here.name
-    with database.write() as tx:
-        namespaces.assign(tx, here.name, here.local_name)
-    return here.local_name
+    with contextlib.suppress(StoreError), database.write() as tx:  # if not now, the next process notes it
+        namespaces.assign(tx, here.name, earlier)
+    return earlier
 
 
 def _is_used(tx: Transaction, ns: str) -> bool:

@@ -146,7 +146,8 @@ class Editing(Core):
         labels = checks.labels(given, field)
         with self._write() as tx:
             old = self._find(tx, id)
-            return writing.edit(tx, old, self.settings, **{field: combine(getattr(old, field), labels)})
+            change: dict[str, Any] = {field: combine(getattr(old, field), labels)}
+            return writing.edit(tx, old, self.settings, **change)
 
 
 def _without(had: list[str], unwanted: list[str], compared_as: Callable[[str], str]) -> list[str]:

@@ -2,27 +2,42 @@
 
 import atexit
 import threading
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
-from trinitas.memory.removal import Chores
-from trinitas.search.backlog import Backlog
 from trinitas.settings import Settings
 from trinitas.store.database import Database
 
 if TYPE_CHECKING:
+    from trinitas.memory.chores import Chores
+    from trinitas.search.backlog import Backlog
     from trinitas.search.searcher import Searcher
 
 
+Use = Literal["lasting", "brief", "viewing"]
+"""A brief process does no work in the background and no check at the start. A viewing one cannot write."""
+
+
 class Engine:
-    def __init__(self, settings: Settings, download_patience: float) -> None:
+    def __init__(self, settings: Settings, download_patience: float, use: Use) -> None:
         self.settings = settings
-        self.database = Database(settings.db_path, settings.lock_timeout)
+        self.database = Database(
+            settings.db_path, settings.lock_timeout, checked=use != "brief", read_only=use == "viewing"
+        )
         self.backlog: Backlog | None = None
         if settings.embeddings.lower() != "off":
-            self.backlog = Backlog(self.database, settings, download_patience)
-            self.backlog.start()
-        self._chores = Chores(self.database, None if settings.read_only else settings.turn_retention_days)
-        self._chores.start()
+            from trinitas.search import backlog
+
+            self.backlog = backlog.Backlog(self.database, settings, download_patience)
+        self._chores: Chores | None = None
+        if use == "lasting":
+            from trinitas.memory import chores
+
+            self._chores = chores.Chores(
+                self.database, None if settings.read_only else settings.turn_retention_days
+            )
+            self._chores.start()
+            if self.backlog is not None:
+                self.backlog.start()
         self._searcher: Searcher | None = None
         self._download_patience = download_patience
         self._starting = threading.Lock()
@@ -40,7 +55,7 @@ class Engine:
 
     def close(self) -> None:
         atexit.unregister(self.close)
-        self._chores.close()
-        if self.backlog is not None:
-            self.backlog.close()
+        for worker in (self._chores, self.backlog):
+            if worker is not None:
+                worker.close()
         self.database.close()

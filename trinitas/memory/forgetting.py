@@ -85,17 +85,20 @@ class Forgetting(Core):
             keys = memories.keys(
                 tx, Filter(namespaces=namespaces, archived=None, superseded=None, expired=True)
             )
-            keys += removal.past_retention(tx, namespaces, self.settings.turn_retention_days)
-            keys = links.with_dependants(tx, keys, (links.NOTE_ON,), self._visible)
-        return self._remove(keys, keys)
+            named = links.with_dependants(tx, keys, (links.NOTE_ON,), self._visible)
+            keys = links.with_dependants(
+                tx, named, (links.DERIVED_FROM,), replace(self._visible, types=layers.LAYERS)
+            )
+            old = removal.past_retention(tx, namespaces, self.settings.turn_retention_days)
+        return self._remove(keys + old, named + old, lapsed=True)
 
-    def _remove(self, keys: list[int], named: list[int]) -> Forgotten:
+    def _remove(self, keys: list[int], named: list[int], *, lapsed: bool = False) -> Forgotten:
         """Of `keys`, those that are not `named` fall with their sources."""
         self.scope.check_writable()
         if fallen := list(set(keys).difference(named)):
             with self._write() as tx:
                 layers.reopen(tx, fallen)
-        removed, erased = removal.remove(self.engine.database, keys), False
+        removed, erased = removal.remove(self.engine.database, keys, lapsed=lapsed), False
         with contextlib.suppress(StoreError):  # they are gone, and the erasure stays owed
             layers.mirror_personas(self.engine.database)
             erased = erasure.finish(self.engine.database, ERASE_PATIENCE_SECONDS)

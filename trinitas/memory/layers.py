@@ -1,7 +1,6 @@
 """Keep distilled items true to their sources, and each persona's Markdown file true to the store."""
 
 import contextlib
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -41,7 +40,10 @@ def mirror_personas(database: Database, *, create: bool = False) -> None:
         return
     with database.read() as tx:
         personas = list(memories.newest(tx, Filter(namespaces=None, types=("persona",))))
-    wanted = {folder / _file_name(one.ns): f"{one.content}\n".encode() for one in reversed(personas)}
+    wanted = {
+        folder / f"{text_files.distinct_name(one.ns)}.md": f"{one.content}\n".encode()
+        for one in reversed(personas)
+    }
     with contextlib.suppress(OSError):  # only a copy, which the next change tries again
         for stale in set(folder.glob("*.md")) - wanted.keys():
             stale.unlink()
@@ -49,8 +51,3 @@ def mirror_personas(database: Database, *, create: bool = False) -> None:
             if not path.exists() or path.read_bytes() != data:
                 with replacing(path) as file:
                     file.write(data)
-
-
-def _file_name(ns: str) -> str:
-    name = text_files.file_name(ns).lower()
-    return f"{name}.md" if name == ns else f"{name}-{hashlib.sha256(ns.encode()).hexdigest()[:6]}.md"

@@ -16,9 +16,9 @@ _NETWORK_URL = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/@]*
 @dataclass(frozen=True)
 class Project:
     name: str
-    """From the remote's address, so it is the same in every clone; with no remote, `local_name`."""
-    local_name: str
-    """From where the repository is on this machine."""
+    """From the remote's address, so it is the same in every clone; with no remote, from where it is."""
+    earlier_names: tuple[str, ...]
+    """Those that it had before it got a remote, or that the folder had which it was cloned from."""
     head_file: Path
     root: Path
     """The top of this working tree."""
@@ -41,11 +41,16 @@ def around(folder: str) -> Project | None:
         )
     except (StopIteration, OSError, ValueError):  # no repository, or the folder was deleted
         return None
-    repository, remote = _source(_shared(git_folder))
+    own = _shared(git_folder)
+    first, remote = _source(own)
+    name = _name(remote, remote.rpartition("/")[2]) if remote else _local_name(first)
+    earlier = tuple(local for local in dict.fromkeys(map(_local_name, (first, own))) if local != name)
+    return Project(name, earlier, git_folder / "HEAD", root)
+
+
+def _local_name(repository: Path) -> str:
     place = repository.parent if repository.name == ".git" else repository
-    local_name = _name(os.path.normcase(place.as_posix()), place.name)
-    name = _name(remote, remote.rpartition("/")[2]) if remote else local_name
-    return Project(name, local_name, git_folder / "HEAD", root)
+    return _name(os.path.normcase(place.as_posix()), place.name)
 
 
 def _git_folder(folder: Path) -> Path | None:

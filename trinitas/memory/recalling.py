@@ -10,11 +10,11 @@ from trinitas.memory.layers import LAYERS
 from trinitas.memory.notes import Notes
 from trinitas.memory.scope import GLOBAL
 from trinitas.memory.work import is_open
-from trinitas.records import Mode, Recalled, Record
+from trinitas.records import SESSION, Mode, Recalled, Record
 from trinitas.store import memories
 from trinitas.store.filters import Filter
 
-MOST_PERSONAS = 2
+MOST_PERSONAS = MOST_SESSIONS = 2
 MOST_DISTILLED = 4
 
 
@@ -76,6 +76,7 @@ class Recalling(Notes):
                 sorted(handoffs, key=lambda handoff: handoff.branch != branch),
                 list(filter(is_open, newest(replace(here, types=("task",)), -1))),
                 newest(replace(here, types=("decision",))),
+                newest(replace(here, types=(SESSION,)), MOST_SESSIONS),
             ]
             if here.namespaces is None or GLOBAL in here.namespaces:  # the user's standing preferences
                 sections.append(

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from trinitas import times
 from trinitas.errors import Forbidden, InvalidInput
-from trinitas.memory import checks, redaction
+from trinitas.memory import checks, layers, redaction
 from trinitas.records import Record
 from trinitas.search import indexing
 from trinitas.settings import Settings
@@ -63,7 +63,9 @@ def index_all(tx: Transaction, drafts: list[Draft]) -> None:
     drafts.clear()
 
 
-def edit(tx: Transaction, old: Record, settings: Settings, **changes: Any) -> Record:
+def edit(
+    tx: Transaction, old: Record, settings: Settings, *, with_distilled: bool = True, **changes: Any
+) -> Record:
     """Change a memory, and keep the version that it had. A change that changes nothing is not recorded."""
     # A limit that was lowered since must not freeze what was stored before.
     roomy = replace(settings, max_content_length=max(settings.max_content_length, len(old.content)))
@@ -75,9 +77,22 @@ def edit(tx: Transaction, old: Record, settings: Settings, **changes: Any) -> Re
     # Later than the version before even if that came from a clock that runs ahead, so that it wins in a team.
     now = max(times.now(), old.updated_at + timedelta(milliseconds=1))
     history.keep(tx, old)
-    if new.content != old.content:
-        distilled.unmark(tx, [old.key])
-    return rewrite(tx, old, Draft(replace(new, version=old.version + 1, updated_at=now), entry, False))
+    new = rewrite(tx, old, Draft(replace(new, version=old.version + 1, updated_at=now), entry, False))
+    if with_distilled:
+        retire_distilled(tx, old, new, settings)
+    return new
+
+
+def retire_distilled(tx: Transaction, old: Record, new: Record, settings: Settings) -> None:
+    """What was distilled from a memory is out of date once that is reworded or superseded."""
+    if new.content == old.content and (old.superseded_by or not new.superseded_by):
+        return
+    successor = new.superseded_by or new.id
+    stale = [item for item in layers.made_from(tx, old) if item.id != successor]
+    for item in stale:
+        edit(tx, item, settings, with_distilled=False, superseded_by=successor)
+    layers.reopen(tx, [item.key for item in stale])
+    distilled.unmark(tx, [old.key])
 
 
 def rewrite(tx: Transaction, old: Record, draft: Draft) -> Record:

@@ -16,7 +16,7 @@ _SNIFFED_BYTES = 4096
 _PROSE = (".txt", ".text", ".rst", ".org", ".adoc", ".tex", "")
 _KEY_FILE = re.compile(r"\.(pem|key|p12|pfx|env)$|^id_(rsa|dsa|ecdsa|ed25519)$", re.IGNORECASE)
 # These types make a memory act, as in a briefing. A file's front matter does not get to choose them.
-_RESERVED_TYPES = ("persona", "scenario", "atom", "task", "task_note", "handoff", "turn", "review")
+_RESERVED_TYPES = ("persona", "scenario", "atom", "task", "task_note", "handoff", "turn", "review", "session")
 _OPENING = os.O_RDONLY | sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 
 

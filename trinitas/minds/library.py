@@ -44,10 +44,12 @@ class Minds(Notes):
         with self._write() as tx:
             ns = self._added(name).ns
             minds.remove(tx, ns)
-            mirrored = sources.of_kind(tx, ns, sources.VAULT)
+            mirrored = {
+                name: one.key for name, one in sources.of_kind(tx, ns, sources.VAULT).items() if one.key
+            }
             for source in mirrored:
                 sources.drop(tx, ns, source)
-        return removal.remove(self.engine.database, [one.key for one in mirrored.values() if one.key])
+        return removal.remove(self.engine.database, list(mirrored.values()))
 
     def select(self, name: str | None) -> None:
         """Choose the Mind that is meant when none is named."""

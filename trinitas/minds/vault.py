@@ -74,12 +74,14 @@ class Vault:
         report, changed = Synced(skipped=dict(listing.skipped)), []
         for path, stamp in sorted(listing.files.items()):
             source = known.pop(source_of(path), None)
-            if source and source.key is None and not revive:
+            if source is None or _parts(source)[0] != stamp or (revive and source.key is None):
+                changed.append(
+                    (path, stamp)
+                )  # a forgotten one too, so that it is still known if it is renamed
+            elif source.key is None:
                 report.skipped[path] = FORGOTTEN
-            elif source and source.key and _parts(source)[0] == stamp:
-                report.unchanged += 1
             else:
-                changed.append((path, stamp))
+                report.unchanged += 1
         self._vanished = {}
         for name, source in self._outside(listing.unreadable, known).items():
             self._vanished.setdefault(_parts(source)[1], []).append(name)
@@ -167,7 +169,7 @@ class Vault:
         else:
             (old,) = memories.by_keys(tx, [key])
             writing.rewrite(tx, old, draft._replace(record=replace(draft.record, version=old.version + 1)))
-            links.drop_from(tx, key)
+            minds.drop_links(tx, key, [relation for _, relation in old.details.get("links", ())])
             report.renamed += is_renamed
             report.updated += not is_renamed
         sources.put(tx, ns, name, f"{stamp} {digest}", key)

@@ -62,6 +62,7 @@ class _Message(msgspec.Struct):
 
 class _Choice(msgspec.Struct):
     message: _Message
+    finish_reason: str | None = None
 
 
 class _Completion(msgspec.Struct):
@@ -192,6 +193,8 @@ class Orchestrator(contextlib.AbstractContextManager["Orchestrator"]):
         )
         counts = usage.prompt_tokens or sent, usage.completion_tokens or tokens.estimate(text)
         self.spending.add(*counts, cost := provider.cost(*counts))
+        if completion.choices[0].finish_reason == "length":
+            raise _Failed(f"the answer was cut off at {self._max_tokens:,} tokens", may_pass=False)
         if not text.strip():
             raise _Failed("the answer is empty")
         return Answer(
@@ -208,9 +211,8 @@ def _scrubbed(cause: str, provider: Provider) -> str:
 
 
 def _seconds_in(retry_after: str) -> float | None:
-    try:
-        seconds = float(retry_after)
-    except ValueError:
+    with contextlib.suppress(ValueError, OverflowError):
         date = email.utils.parsedate_tz(retry_after)
-        seconds = email.utils.mktime_tz(date) - time.time() if date else -1
-    return seconds if seconds >= 0 else None
+        seconds = email.utils.mktime_tz(date) - time.time() if date else float(retry_after)
+        return seconds if seconds >= 0 else None
+    return None

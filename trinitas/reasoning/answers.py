@@ -1,9 +1,8 @@
 """Find the JSON in what a model wrote."""
 
-import itertools
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from trinitas.errors import InvalidInput
@@ -21,26 +20,38 @@ class BadAnswer(InvalidInput):
 
 
 def object_in(output: object, keys: Collection[str], shape: str) -> dict[str, Any]:
-    """The last object that has one of `keys`: models show their drafts first. A bare list is the first
-    key's."""
+    """The last object that has something under one of `keys`, or else an empty one.
+
+    Models show drafts before their answer, and quote the empty shape around it. A bare list is the first
+    key's.
+    """
     if not isinstance(output, str):
         output = json.dumps(checks.json_object({"it": output}, "output", LONGEST_ANSWER)["it"])
     if len(output) > LONGEST_ANSWER:
         raise BadAnswer(f"is over the limit of {LONGEST_ANSWER:,} characters", shape)
+    if output.lstrip().startswith("<think>"):
+        output = output.partition("</think>")[2]
     bare = output.strip().removeprefix("```json").strip("`\n \ufeff")
-    found = None
     if bare.startswith("[") and (whole := _decoded(bare, 0)) and whole[1] == len(bare):
-        found = {next(iter(keys)): whole[0]}
-    place = len(output) if found else 0
-    for _ in itertools.repeat(None, MOST_TRIES):
-        if not (opening := _OPENING.search(output, place)):
-            break
-        value, place = _decoded(output, opening.start()) or (None, opening.end())
-        if isinstance(value, dict) and not value.keys().isdisjoint(keys):
-            found = value
-    if found is None:
+        candidates: list[dict[str, Any] | None] = [{next(iter(keys)): whole[0]}]
+    else:
+        candidates = list(_candidates(output, keys))
+    telling = [one for one in candidates if one is None or any(one.get(key) for key in keys)]
+    if (found := (telling or candidates or [None])[-1]) is None:
         raise BadAnswer(f"holds no complete JSON object with {' or '.join(map(json.dumps, keys))}", shape)
     return checks.json_object(found, "output", 2 * LONGEST_ANSWER)
+
+
+def _candidates(output: str, keys: Collection[str]) -> Iterator[dict[str, Any] | None]:
+    """None stands for one that breaks off, which must not let an earlier draft pass for the answer."""
+    place = 0
+    for _ in range(MOST_TRIES):
+        if not (opening := _OPENING.search(output, place)):
+            return
+        value, place = _decoded(output, opening.start()) or (None, opening.end())
+        if output.startswith(tuple(keys), place) if value is None else not value.keys().isdisjoint(keys):
+            yield value
+    yield None
 
 
 def texts(value: object) -> list[str]:

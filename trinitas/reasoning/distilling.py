@@ -12,7 +12,7 @@ from trinitas.memory import checks, layers, writing
 from trinitas.reasoning import answers, grounding
 from trinitas.reasoning.answers import BadAnswer
 from trinitas.reasoning.workspace import Workspace
-from trinitas.records import Record
+from trinitas.records import SESSION, Record
 from trinitas.store import distilled, links, memories, runs
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -27,7 +27,7 @@ MOST_ITEMS = 200
 BATCH_TOKENS = 4000
 SOURCE_CHARACTERS = 6000
 # These are passing state, or were made from other memories already.
-NOT_RAW = (*UPWARDS, "task", "task_note", "handoff", "summary", "review")
+NOT_RAW = (*UPWARDS, "task", "task_note", "handoff", "summary", "review", SESSION)
 
 _SHAPE = (
     '{"items":[{"content":"...","title":"its subject","sources":["id"],"supersedes":"id, or leave out"}]}'

@@ -31,7 +31,7 @@ _ABILITIES = {
 # Variants for other jobs, and entries that are price tiers or experiments rather than models.
 _NOT_GENERAL = re.compile(
     r"audio|realtime|tts|transcribe|-live|guard|robotics|lyria|computer-use|deep-research|customtools|"
-    r"-exp\b|^ft:|^container$|preset/|commitment|(^|/)(low|medium|high|hd|standard|\d+-x-\d+|eu|us|global)[/.-]"
+    r"openrouter/(auto|free|bodybuilder)|-exp\b|^ft:|^container$|preset/|commitment|(^|/)(low|medium|high|hd|standard|\d+-x-\d+|eu|us|global)[/.-]"
 )
 
 

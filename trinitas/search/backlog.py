@@ -64,6 +64,8 @@ class Backlog:
         with self._database.read() as tx:
             if number := vectors.find_model(tx, embedder.fingerprint):
                 return number
+        if self._database.is_read_only:
+            raise ModelError("nothing has been embedded yet.")
         with self._database.write(durable=False) as tx:
             return vectors.add_model(tx, self.name, embedder.fingerprint)
 
@@ -74,7 +76,12 @@ class Backlog:
         )
         with self._database.read() as tx:
             jobs = vectors.waiting(tx, model, most_jobs + 1, unclaimed=False)
-        if not jobs or len(jobs) > most_jobs or sum(job.size for job in jobs) > most_characters:
+        if (
+            not jobs
+            or self._database.is_read_only
+            or len(jobs) > most_jobs
+            or sum(job.size for job in jobs) > most_characters
+        ):
             return
         deadline = time.monotonic() + CATCH_UP_SECONDS
         # Others' claims come last, and are not waited for: their process may be dead.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from trinitas import times
-from trinitas.records import Record
+from trinitas.records import SESSION, Record
 from trinitas.search import words
 from trinitas.search.periods import Period, periods
 from trinitas.store import catalog, keywords, memories, meta, namespaces, sessions, vectors
@@ -84,9 +84,17 @@ def rebuild(database: Database, report: Callable[[int], object] = lambda left: N
 def _put(tx: Transaction, analysed: Sequence[tuple[Record, Entry]]) -> None:
     numbers = {ns: namespaces.number(tx, ns) for ns in dict.fromkeys(record.ns for record, _ in analysed)}
     keywords.put(
-        tx, [(record.key, numbers[record.ns], entry.terms, record.tags) for record, entry in analysed]
+        tx,
+        [
+            (record.key, numbers[record.ns], entry.terms + _marks(record), record.tags)
+            for record, entry in analysed
+        ],
     )
     catalog.put(tx, [_facts(tx, record, entry, numbers[record.ns]) for record, entry in analysed])
+
+
+def _marks(record: Record) -> list[str]:
+    return [] if record.is_turn or record.type in (SESSION, "conversation") else [keywords.CURATED]
 
 
 def _facts(tx: Transaction, record: Record, entry: Entry, ns: int) -> Facts:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 
 from trinitas.records import Record
+from trinitas.search import words
+from trinitas.search.query import Query
 
 PASSAGE_BYTES = 500
 """About 110 tokens of English. Bytes, because scripts that need more of them also need more tokens."""
@@ -57,6 +59,25 @@ def to_embed(record: Record) -> list[str]:
         is_new = heading and heading != label and not text.startswith("#")
         texts.append(f"{prefix}{heading}: {text}" if is_new else prefix + text)
     return texts
+
+
+def best_for(content: str, query: Query, closest: int | None) -> Span:
+    """The passage with the most telling words of the query. The one closest in meaning has a head start."""
+    cuts = spans(content)
+    if len(cuts) == 1:
+        return cuts[0]
+    texts = [words.fold(content[start:end]) for start, end in cuts]
+    scores = [float(number == closest) for number in range(len(cuts))]
+    # A stem's last letter may not be in the word: "studies" and "study" both become "studi".
+    needles = [
+        (words.fold(term.shown.strip('"')), 3) if term.exact else (term.parts[0].removesuffix("i"), 0.9)
+        for term in query.terms
+    ]
+    for needle, weight in needles or [(query.text, 1)]:
+        holders = [number for number, text in enumerate(texts) if needle in text]
+        for number in holders:
+            scores[number] += weight / len(holders) ** 0.5
+    return cuts[scores.index(max(scores))]
 
 
 def _last_break(window: str) -> int:

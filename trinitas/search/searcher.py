@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from trinitas import times
 from trinitas.errors import ModelError, StoreError
 from trinitas.records import Hit, Mode, Record, Results
-from trinitas.search import indexing, passages, ranking, words
+from trinitas.search import indexing, passages, ranking
 from trinitas.search.backlog import Backlog
 from trinitas.search.columns import Columns
 from trinitas.search.gathering import Effort, Gatherer, Meaning
@@ -148,24 +148,5 @@ class Searcher:
 
 
 def _hit(record: Record, place: Ranked, query: Query) -> Hit:
-    passage = _best_passage(record.content, query, place.passage)
+    passage = passages.best_for(record.content, query, place.passage)
     return Hit.of(record, score=place.score, why=place.why, passage=passage)
-
-
-def _best_passage(content: str, query: Query, closest: int | None) -> passages.Span:
-    """The passage with the most telling words of the query. The one closest in meaning has a head start."""
-    spans = passages.spans(content)
-    if len(spans) == 1:
-        return spans[0]
-    texts = [words.fold(content[start:end]) for start, end in spans]
-    scores = [float(number == closest) for number in range(len(spans))]
-    # A stem's last letter may not be in the word: "studies" and "study" both become "studi".
-    needles = [
-        (words.fold(term.shown.strip('"')), 3) if term.exact else (term.parts[0].removesuffix("i"), 0.9)
-        for term in query.terms
-    ]
-    for needle, weight in needles or [(query.text, 1)]:
-        holders = [number for number, text in enumerate(texts) if needle in text]
-        for number in holders:
-            scores[number] += weight / len(holders) ** 0.5
-    return spans[scores.index(max(scores))]

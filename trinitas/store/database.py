@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import random
 import threading
 import time
 from collections.abc import Iterator
@@ -39,8 +38,10 @@ _TROUBLE: dict[type[apsw.Error], str] = {
 
 
 class Database:
-    def __init__(self, path: Path, lock_timeout: float) -> None:
-        self.path = path
+    def __init__(
+        self, path: Path, lock_timeout: float, *, checked: bool = True, read_only: bool = False
+    ) -> None:
+        self.path, self.is_read_only = path, read_only
         self._lock_timeout = lock_timeout
         self._idle_readers: list[apsw.Connection] = []
         self._writing = threading.Lock()
@@ -53,7 +54,7 @@ class Database:
                     os.close(open_private(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
             self._writer = self._connect()
             try:
-                migrations.prepare(self._writer, path)
+                migrations.prepare(self._writer, path, checked)
             except BaseException:
                 self._writer.close()
                 raise
@@ -145,7 +146,8 @@ class Database:
             self._writing.release()
 
     def _connect(self) -> apsw.Connection:
-        connection = apsw.Connection(str(self.path), flags=apsw.SQLITE_OPEN_READWRITE)
+        flags = apsw.SQLITE_OPEN_READONLY if self.is_read_only else apsw.SQLITE_OPEN_READWRITE
+        connection = apsw.Connection(str(self.path), flags=flags)
         connection.set_busy_handler(_Patience(self._lock_timeout))
         # Nothing is folded into a file that has not been recognised yet, even on closing.
         connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(migrations.has_log(self.path)))
@@ -185,7 +187,7 @@ class _Patience:
     def __call__(self, attempts: int) -> bool:
         if attempts == 0:
             self._deadline = time.monotonic() + self._seconds
-        time.sleep(random.uniform(0.0005, LONGEST_POLL_SECONDS))
+        time.sleep(LONGEST_POLL_SECONDS * (32 + os.urandom(1)[0]) / 288)
         return time.monotonic() < self._deadline
 
 

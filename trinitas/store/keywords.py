@@ -11,6 +11,9 @@ import apsw
 
 from trinitas.store.database import Transaction
 
+CURATED = "_curated"
+"""A term that no text can give. Memories that are not raw talk have it, so FTS5 can find just those."""
+
 Namespaces = Sequence[int] | None
 
 
@@ -48,12 +51,37 @@ def occurrences(tx: Transaction, term: str, namespaces: Namespaces, limit: int) 
 
 def newest_holding(tx: Transaction, terms: Sequence[str], namespaces: Namespaces, limit: int) -> str:
     """Comma-separated keys of the memories that have these terms side by side."""
+    return _newest_with(tx, [terms], namespaces, limit)
+
+
+def curated_holding(tx: Transaction, terms: Sequence[str], namespaces: Namespaces, limit: int) -> list[int]:
+    found = _newest_with(tx, [[CURATED], terms] if terms else [[CURATED]], namespaces, limit)
+    return list(map(int, found.split(","))) if found else []
+
+
+def _newest_with(
+    tx: Transaction, phrases: Sequence[Sequence[str]], namespaces: Namespaces, limit: int
+) -> str:
     if namespaces is None:
         namespaces = [number for (number,) in tx.execute("SELECT number FROM namespaces")]
-    # A term holds no ASCII but letters and digits, so it cannot close its quotes.
     select = "SELECT group_concat(rowid) FROM (SELECT rowid FROM words(?) ORDER BY rowid DESC LIMIT ?)"
-    parts = (tx.execute(select, (f'"{_in_namespace(terms, ns)}"', limit)).get for ns in namespaces)
-    return ",".join(filter(None, parts))
+    # A term holds no ASCII but letters and digits, so it cannot close its quotes.
+    queries = (" ".join(f'"{_in_namespace(terms, ns)}"' for terms in phrases) for ns in namespaces)
+    return ",".join(filter(None, (tx.execute(select, (query, limit)).get for query in queries)))
+
+
+def starting_with(tx: Transaction, prefix: str, namespaces: Namespaces, limit: int) -> list[str]:
+    """Terms in use, in the order of the alphabet."""
+    found: list[str] = []
+    query, after = "SELECT term FROM postings WHERE term >= ? AND term < ? LIMIT 1", prefix
+    for _ in range(20 * limit):
+        if len(found) == limit or not (entry := tx.execute(query, (after, prefix + "\U0010ffff")).get):
+            break
+        term, _, number = entry.rpartition("_")
+        if (namespaces is None or int(number) in namespaces) and term not in found:
+            found.append(term)
+        after = f"{entry} "
+    return found
 
 
 def terms_of(tx: Transaction, keys: Sequence[int]) -> dict[int, str]:

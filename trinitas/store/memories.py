@@ -65,6 +65,11 @@ def newest(
         yield from map(_record, rows)
 
 
+def oldest(tx: Transaction, wanted: Filter) -> Record:
+    where, values = wanted.sql()
+    return _record(tx.execute(f"{_SELECT} WHERE {where} ORDER BY created_at, key LIMIT 1", values).get)
+
+
 def after_key(tx: Transaction, key: int, limit: int, wanted: Filter | None = None) -> list[Record]:
     """Every memory in the order of writing, a page at a time."""
     where, values = wanted.sql() if wanted else ("1", [])

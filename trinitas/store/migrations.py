@@ -32,13 +32,13 @@ def has_log(path: Path) -> bool:
         return False
 
 
-def prepare(connection: apsw.Connection, path: Path) -> None:
+def prepare(connection: apsw.Connection, path: Path, checked: bool) -> None:
     """Leave the file ready for use, or raise without having changed it."""
     with connection:
         found = format_of(connection, path)
-    if found:
+    if found and checked:
         _look_for_damage(connection)
-    else:
+    elif not found:
         path.chmod(0o600)  # somebody else may have made the empty file
     connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0)
     _switch_to_wal(connection)

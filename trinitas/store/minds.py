@@ -1,5 +1,7 @@
 """The namespaces that were added as Minds."""
 
+import json
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from trinitas.store.database import Transaction
@@ -52,3 +54,12 @@ def outlines(tx: Transaction, ns: str) -> list[tuple[int, str, str | None, str, 
         FROM memories WHERE ns = ? AND origin = ? ORDER BY 2
     """
     return list(tx.execute(query, (ns, VAULT)))
+
+
+def drop_links(tx: Transaction, key: int, relations: Sequence[str]) -> None:
+    """Those that an entry's own text may have made."""
+    query = """
+        DELETE FROM links WHERE source = ? AND relation IN (SELECT value FROM json_each(?))
+        AND (SELECT origin FROM memories WHERE key = target) = ?
+    """
+    tx.execute(query, (key, json.dumps(relations), VAULT))

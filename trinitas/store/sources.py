@@ -12,6 +12,8 @@ FOREIGN = b"f"
 EXPORT = b"e"
 VAULT = b"v"
 TEAM = b"t"
+LAPSED = "lapsed"
+"""The stamp of a source whose memory went by age."""
 
 
 class Source(NamedTuple):
@@ -34,6 +36,10 @@ def put(tx: Transaction, ns: str, source: bytes, stamp: str | None, key: int | N
 
 def drop(tx: Transaction, ns: str, source: bytes) -> None:
     tx.execute("DELETE FROM sources WHERE ns = ? AND source = ?", (ns, source))
+
+
+def mark_lapsed(tx: Transaction, keys: Sequence[int]) -> None:
+    tx.executemany("UPDATE sources SET stamp = ? WHERE key = ?", [(LAPSED, key) for key in keys])
 
 
 def of_kind(tx: Transaction, ns: str, kind: bytes) -> dict[bytes, Source]:

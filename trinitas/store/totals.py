@@ -47,3 +47,11 @@ def stats(tx: Transaction, wanted: Filter) -> Stats:
 
 def file_bytes(tx: Transaction) -> int:
     return int(tx.pragma("page_count") * tx.pragma("page_size"))
+
+
+def unindexed(tx: Transaction) -> int:
+    query = """
+        SELECT count(*) FROM memories
+        WHERE key NOT IN (SELECT key FROM catalog) OR key NOT IN (SELECT rowid FROM words)
+    """
+    return int(tx.execute(query).get)

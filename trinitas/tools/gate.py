@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 from protocol import errors as protocol_errors
 from protocol.call import Call
@@ -56,7 +57,9 @@ class Gate:
         grant, server = call.peer.grant, self._memory
         if not isinstance(grant, Grant):  # stdio and the command line, which run in the user's project
             return server.scoped(client=call.client)
-        asked = checks.optional_name(call.peer.headers.get(NAMESPACE_HEADER), "The Trinitas-Namespace header")
+        asked = checks.optional_name(
+            unquote(call.peer.headers.get(NAMESPACE_HEADER, "")), "The Trinitas-Namespace header"
+        )
         view = server.scoped(
             home=server.settings.ns or asked,
             allowed=grant.namespaces,
@@ -65,7 +68,7 @@ class Gate:
             token_name=grant.name,
             project=None,
             told_branch=checks.optional_name(
-                call.peer.headers.get(BRANCH_HEADER), "The Trinitas-Branch header"
+                unquote(call.peer.headers.get(BRANCH_HEADER, "")), "The Trinitas-Branch header"
             ),
         )
         if asked and not server.settings.ns:

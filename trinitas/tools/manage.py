@@ -6,6 +6,7 @@ from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas import shapes
 from trinitas.errors import InvalidInput
+from trinitas.hosts.sessions import Sessions, Turn
 from trinitas.memory import Memory
 from trinitas.memory.scope import EVERY
 from trinitas.records import Page
@@ -216,3 +217,20 @@ def export_import(memory: Memory, ndjson: str) -> Json:
     return {"upserted": outcome.added + outcome.updated + outcome.skipped} | shapes.lean(
         {"failures": outcome.failures[:3]}
     )
+
+
+@toolset.tool(Effect.READS)
+def session_context(
+    memory: Memory, prompt: str | None = None, seen: Tags = None, place: str | None = None, ns: Ns = None
+) -> Json:
+    """For hooks on another machine: the briefing, or what clearly bears on a prompt. Agents use recall."""
+    sessions = Sessions.over(memory)
+    return {"items": sessions.reminders(prompt, seen or [], ns) if prompt else sessions.briefing(ns, place)}
+
+
+@toolset.tool(Effect.SETS)
+def session_record(
+    memory: Memory, session_id: str, turns: list[Turn], origin: str, place: str | None = None, ns: Ns = None
+) -> Json:
+    """For hooks on another machine: store a transcript's turns, each once. Agents use store_dialog_turn."""
+    return {"added": Sessions.over(memory).record(session_id, turns, origin, ns, place)}

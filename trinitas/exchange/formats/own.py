@@ -60,7 +60,7 @@ class OwnExport(Reader):
         elif kind == "review":
             yield _run(value)
         elif kind == "mind":
-            yield Mind(msgspec.convert(value.get("ns"), str))
+            yield Mind(msgspec.convert(value.get("ns"), str), read_only=value.get("read_only") is True)
         elif kind == "forgotten":
             given = msgspec.convert(value, _Tombstone)
             yield Tombstone(given.ns, bytes.fromhex(given.source), given.stamp)

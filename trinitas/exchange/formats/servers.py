@@ -53,10 +53,14 @@ class KnowledgeGraph(Reader):
             return
         entity = msgspec.convert(value, _Entity)
         content = "\n".join(filter(str.strip, entity.observations or ())) or entity.name
-        name = f"{entity.name}\n{content}"
-        self._entities[entity.name] = source_of(self._ORIGIN, name)
         tags = [entity.entity_type] if entity.entity_type else []
-        yield foreign(self._ORIGIN, name, None, type="entity", title=entity.name, content=content, tags=tags)
+        arrival = foreign(
+            self._ORIGIN, entity.name, None, type="entity", title=entity.name, content=content, tags=tags
+        )
+        (source,) = arrival.sources
+        self._entities[entity.name] = source
+        arrival.sources[source], arrival.grows = source_of(self._ORIGIN, content).hex(), True
+        yield arrival
 
     def finish(self) -> Iterator[Located]:
         for where, one in self._relations:

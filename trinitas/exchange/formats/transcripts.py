@@ -7,15 +7,14 @@ from typing import Any
 
 import msgspec
 
+from trinitas.exchange import INJECTED_TAG
 from trinitas.exchange.formats.reader import Json, Reader, text_of, when
 from trinitas.exchange.items import Arrival, Item, Located, foreign, source_of
 
-OUR_TAG = "trinitas-memory"
-"""It encloses what our hooks inject, which must not be stored again."""
-_INJECTED_TAGS = f"""{OUR_TAG} system-reminder command-name command-message command-args task-notification
-    local-command-stdout local-command-stderr local-command-caveat bash-stdout bash-stderr ide_opened_file
-    ide_selection user-prompt-submit-hook environment_context user_instructions INSTRUCTIONS skill
-    turn_aborted"""
+_INJECTED_TAGS = f"""{INJECTED_TAG} system-reminder command-name command-message command-args
+    task-notification local-command-stdout local-command-stderr local-command-caveat bash-stdout bash-stderr
+    ide_opened_file ide_selection user-prompt-submit-hook environment_context user_instructions INSTRUCTIONS
+    skill turn_aborted"""
 _INJECTED = re.compile(rf"<({'|'.join(_INJECTED_TAGS.split())})(?: [^<>]{{0,200}})?>")
 _NOT_TYPED = (
     "<command-name>",

@@ -1,0 +1,101 @@
+"""Each hook event beside a bare `python -c pass` at 100,000 memories, and what a prompt gets injected."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from benchmarks import coding_talk, datasets
+from benchmarks.harness import TRINITAS, report_ratio, scratch_home
+from benchmarks.large_stores import made_up_texts
+
+MEMORIES = 100_000
+ROUNDS = 25
+
+
+def milliseconds(command: list[str], event: dict | None = None) -> float:
+    started = time.perf_counter()
+    done = subprocess.run(command, input=json.dumps(event).encode(), capture_output=True, check=True)
+    if done.stderr:
+        raise RuntimeError(done.stderr)
+    return (time.perf_counter() - started) * 1000
+
+
+def fill(home: Path) -> None:
+    """Four in five are turns."""
+    with (home / "all.ndjson").open("w", encoding="utf-8") as file:
+        for number, text in enumerate(made_up_texts(MEMORIES)):
+            kind = {"type": "turn", "role": "user", "session_id": str(number // 25)} if number % 5 else {}
+            print(
+                json.dumps({"trinitas": 1, "id": str(number), "content": text, "type": "decision"} | kind),
+                file=file,
+            )
+    subprocess.run([TRINITAS[0], "import", home / "all.ndjson"], capture_output=True, check=True)
+
+
+def time_events(home: Path) -> None:
+    """With the usual folders, since finding them takes time too."""
+    os.environ.update(
+        TRINITAS_DB=str(home / "memory.db"),
+        HOME=str(home),
+        XDG_DATA_HOME=str(home),
+        XDG_CONFIG_HOME=str(home),
+    )
+    del os.environ["TRINITAS_HOME"]
+    transcript, times = home / "transcript.jsonl", {}
+    questions = [one["question"] for one in datasets.load("stackfaq")[0]["questions"]]
+    for number, text in enumerate(made_up_texts(ROUNDS)):
+        with transcript.open("a", encoding="utf-8") as file:
+            for role in ("user", "assistant"):
+                line = {"type": role, "uuid": f"{role}{number}", "message": {"content": text * 3}}
+                print(
+                    json.dumps(line),
+                    json.dumps({"type": "user", "toolUseResult": "x" * 50_000}),
+                    sep="\n",
+                    file=file,
+                )
+        common = {
+            "session_id": "s",
+            "transcript_path": str(transcript),
+            "prompt": f"{questions[number * 40]} {text}",
+        }
+        for name in ("SessionStart", "UserPromptSubmit", "Stop"):
+            times.setdefault(name, []).append(
+                milliseconds([TRINITAS[0], "hook"], common | {"hook_event_name": name})
+            )
+            times.setdefault("bare", []).append(milliseconds([sys.executable, "-c", "pass"]))
+    bare = statistics.median(times.pop("bare"))
+    for name, some in times.items():
+        report_ratio(f"{name} / python -c pass", statistics.median(some), bare, at_most=8)
+
+
+def judge_reminders(home: Path) -> None:
+    """On the coding set's answers, asked its own questions and then questions on other matters."""
+    topics = json.loads(Path(coding_talk.__file__).with_suffix(".json").read_bytes())["topics"]
+    with Memory(home / "coding.db", embeddings="off") as memory:
+        sessions, found = Sessions.over(memory), []
+        ids = [memory.capture(one["current"], one["type"], title=one["title"]).id for one in topics]
+        for id, topic in zip(ids, topics, strict=True):
+            found += [
+                id in [item["id"] for item in sessions.reminders(text, [])] for text in topic["questions"]
+            ]
+        others = [
+            one["question"]
+            for name in ("stackfaq", "locomo-dev")
+            for one in datasets.load(name)[0]["questions"]
+        ]
+        report("prompts that get their answer injected", statistics.mean(found))
+        report(
+            "unrelated prompts that get anything",
+            statistics.mean(bool(sessions.reminders(text, [])) for text in others),
+        )
+
+
+if __name__ == "__main__":
+    with scratch_home() as folder:
+        judge_reminders(folder)
+        fill(folder)
+        time_events(folder)

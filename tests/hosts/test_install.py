@@ -1,0 +1,173 @@
+import json
+import os
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from tests.clients import PROGRAMS, run
+from tests.hosts.events import Session
+from tests.repositories import repository
+from trinitas import Memory
+from trinitas.hosts import known
+
+THEIRS = {"other": {"command": "npx", "args": ["é"]}}
+THEIR_HOOK = {"matcher": "x", "hooks": [{"type": "command", "command": "notify trinitas hook"}]}
+
+
+@pytest.fixture(autouse=True)
+def no_real_hosts(monkeypatch):
+    if sys.platform != "win32":
+        monkeypatch.setenv("PATH", "/usr/bin:/bin")
+
+
+@pytest.fixture
+def configs(tmp_path):
+    """Every host, each with another tool's entries, saved in its own way."""
+    hosts = {host.id: host for host in known.hosts()}
+    servers = json.dumps({"mcpServers": THEIRS, "theme": 1.5}, indent="\t")
+    files = {host.servers: servers.encode() for host in hosts.values()} | {
+        hosts["claude-code"].hooks: json.dumps({"hooks": {"Stop": [THEIR_HOOK], "Idle": []}}).encode(),
+        hosts["cursor"].servers: servers.replace("\n", "\r\n").encode("utf-8-sig"),
+        hosts["vscode"].servers: '{"servers": {}, "inputs": []}'.encode("utf-16"),
+        hosts["codex"].servers: b'# mine\nmodel = "o"\n\n[mcp_servers.other]\ncommand = "npx"  # keep\n',
+    }
+    for path, data in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+    return hosts
+
+
+def snapshot(folder):
+    return {
+        path: path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file() and "trinitas" not in path.relative_to(folder).parts[:1]
+    }
+
+
+def parsed(path):
+    return tomllib.loads(path.read_text()) if path.suffix == ".toml" else json.loads(path.read_bytes())
+
+
+def test_install_twice_then_uninstall_restores_every_byte(configs, tmp_path, start):
+    before = snapshot(tmp_path)
+    assert "would be added" in run("install", "--dry-run").stdout and snapshot(tmp_path) == before
+    assert run("install").returncode == 0
+    installed = snapshot(tmp_path)
+    assert "added" not in run("install").stdout and snapshot(tmp_path) == installed
+
+    for host in configs.values():
+        servers = parsed(host.servers)[host.key]
+        assert Path(servers["trinitas"]["command"]).parent == PROGRAMS and (
+            "other" in servers or host.id == "vscode"
+        )
+    assert installed[configs["cursor"].servers].startswith(b'\xef\xbb\xbf{\r\n\t"mcpServers"')
+    assert b"# keep" in installed[configs["codex"].servers]
+    assert parsed(configs["claude-code"].hooks)["hooks"]["Stop"][0] == THEIR_HOOK
+    assert "--host devin" in parsed(configs["devin"].hooks)["hooks"]["SessionStart"][0]["hooks"][0]["command"]
+    assert "supersedes" in (tmp_path / ".agents/skills/trinitas-memory/SKILL.md").read_text()
+    checked = run("doctor")
+    assert checked.returncode == 0 and "shook hands" in checked.stdout and "warning" not in checked.stdout
+
+    assert run("uninstall").returncode == 0 and snapshot(tmp_path) == before
+
+
+def test_what_changed_since_the_install_stays(configs, tmp_path):
+    settings, codex = configs["claude-code"].hooks, configs["codex"].servers
+    real = settings.rename(tmp_path / "dotfile.json")
+    settings.symlink_to(real)
+    real.chmod(0o640)
+    run("install")
+    real.write_text(json.dumps(parsed(real) | {"model": "new"}))
+    codex.write_text("# later\n" + codex.read_text())
+    run("uninstall-hooks")
+    assert parsed(settings) == {"hooks": {"Stop": [THEIR_HOOK], "Idle": []}, "model": "new"}
+    assert settings.is_symlink() and real.stat().st_mode & 0o777 == 0o640
+    run("uninstall", "codex")
+    assert codex.read_text().startswith("# later\n# mine") and "trinitas" not in codex.read_text()
+    assert "trinitas" in parsed(configs["claude-code"].servers)["mcpServers"]
+
+
+@pytest.mark.parametrize("text", ['{"servers": {} // mine\n}', '{"servers": []}'])
+def test_a_file_that_cannot_be_parsed_is_left_alone(configs, text):
+    configs["vscode"].servers.write_text(text)
+    done = run("install")
+    assert done.returncode == 1 and "left alone" in done.stderr and '"trinitas": {' in done.stdout
+    assert (
+        configs["vscode"].servers.read_text() == text
+        and "trinitas" in parsed(configs["gemini"].servers)["mcpServers"]
+    )
+
+
+def test_a_project_and_an_unknown_host(tmp_path):
+    project = repository(tmp_path / "shop")
+    run("install", "claude-code", "--project", cwd=project)
+    assert (
+        "trinitas" in parsed(project / ".mcp.json")["mcpServers"] and not (tmp_path / ".claude.json").exists()
+    )
+    run("uninstall", "--project", cwd=project)
+    assert [path for path in snapshot(project) if ".git" not in path.parts] == []
+    assert "trinitas-mcp" in run("install", "trae").stdout
+
+
+def test_a_teams_server_keeps_each_project_apart(tmp_path, listen, start):
+    team = listen("--http", "0", "--db", "team.db")
+    done = run("install", "claude-code", "--url", team.url("http"), "--token", team.token)
+    assert done.stderr == "" and team.token not in (tmp_path / ".claude.json").read_text()
+    entry = parsed(tmp_path / ".claude.json")["mcpServers"]["trinitas"]
+    hook = parsed(tmp_path / ".claude/settings.json")["hooks"]["Stop"][0]["hooks"][0]["command"]
+    shop, blog = repository(tmp_path / "café"), repository(tmp_path / "blog")
+    agent = start(command=[entry["command"], *entry["args"]], cwd=shop)
+    agent.call("capture", content="Refunds need a second approval.", type="decision")
+    assert start(command=[entry["command"], *entry["args"]], cwd=blog).found("refunds") == []
+
+    session = Session(shop, "one", hook)
+    session.say("user", "Port the walrus")
+    session.send("Stop")
+    assert "second approval" in session.send("UserPromptSubmit", prompt="Which approval do refunds need?")
+    assert (
+        "walrus" in Session(shop, "two", hook).send("SessionStart")
+        and Session(blog, "three", hook).send("SessionStart") == ""
+    )
+
+    address = team.url("http")
+    team.close()
+    assert "Try again" in agent.ask("tools/list")["error"]["message"]
+    session.say("user", "Said while it was down")
+    session.send("Stop")
+    assert "waiting to be stored" in run("doctor").stdout
+    listen("--http", address, "--db", "team.db")
+    session.send("SessionEnd")
+    assert agent.call("get_session_stats", session_id="one")["turn_count"] == 2
+    assert agent.call("ping_mcp")["ns"].startswith("café-")
+
+
+def test_the_doctor_names_each_fault_and_its_fix(configs, tmp_path, home):
+    run("install", "cursor")
+    configs["cursor"].servers.write_text(
+        json.dumps({"mcpServers": {"trinitas": {"command": str(tmp_path / "gone")}}})
+    )
+    path = tmp_path / "Dropbox" / "memory.db"
+    with Memory(path) as memory:
+        memory.capture("text")
+        with memory.engine.database.write() as tx:
+            tx.execute("DELETE FROM words")
+
+    def checks():
+        done = run("doctor", "--json", "--db", path, env={"TRINITAS_EMBEDDINGS": os.fspath(tmp_path)})
+        assert done.returncode == 1
+        return {
+            check["name"]: f"{check['state']} {check.get('fix')}"
+            for check in json.loads(done.stdout)["checks"]
+        }
+
+    found = checks()
+    assert (
+        "fault Run `trinitas reindex" in found["indexes"]
+        and "fault Run `trinitas install cursor" in found["Cursor"]
+    )
+    assert found["folder"].startswith("warning") and found["model"].startswith("fault")
+    path.write_bytes(b"rubbish" * 1000)
+    assert "restore" in checks()["database"]

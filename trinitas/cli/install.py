@@ -1,0 +1,168 @@
+"""Wire Trinitas into hosts, take it out again, and check the result."""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from trinitas import shapes
+from trinitas.cli.common import db_option, json_option, say, say_json
+from trinitas.errors import InvalidInput, ModelError, StoreError
+from trinitas.hosts import doctor as checks
+from trinitas.hosts import known
+from trinitas.hosts.remote import Remote
+from trinitas.hosts.wiring import NAME, Change, Wiring
+from trinitas.memory import project as projects
+from trinitas.settings import Settings
+
+PARTS = ("server", "hooks", "skill")
+PING_SECONDS = 5.0
+
+_url_options = (
+    click.option("--url", help="Use a team's server instead of a store on this machine."),
+    click.option("--token", help="That server's token. Default: TRINITAS_TOKEN."),
+)
+_options = (
+    click.argument("host", required=False),
+    click.option("--project", is_flag=True, help="Change this project's files instead of your own."),
+    click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing."),
+    db_option,
+    json_option,
+)
+
+
+def _command(name: str, help: str, parts: tuple[str, ...], wanted: bool) -> click.Command:
+    function: Callable[..., Any] = lambda **options: _wire(parts, wanted, **options)  # noqa: E731
+    for option in reversed(_options + _url_options * (wanted and "hooks" in parts)):
+        function = option(function)
+    return click.command(
+        name, help=f"{help}\n\nHOST is one of {', '.join(known.IDS)}. Default: all that are present."
+    )(function)
+
+
+install = _command(
+    "install", "Add the server, hooks and skill to your agents, and fetch the model.", PARTS, True
+)
+uninstall = _command("uninstall", "Take out what install added. Your memories stay.", PARTS, False)
+install_skill = _command("install-skill", "Add only the skill.", ("skill",), True)
+install_hooks = _command("install-hooks", "Add only the hooks.", ("hooks",), True)
+uninstall_hooks = _command("uninstall-hooks", "Take out only the hooks.", ("hooks",), False)
+
+
+def _wire(
+    parts: tuple[str, ...],
+    wanted: bool,
+    host: str | None,
+    project: bool,
+    dry_run: bool,
+    db: str | None,
+    as_json: bool,
+    url: str | None = None,
+    token: str | None = None,
+) -> None:
+    settings, here = Settings.load(db=db, token=token), projects.current()
+    folder = (here.root if here else Path.cwd()) if project else None
+    remote = Remote(url, settings) if url else None
+    wiring = Wiring(settings, url=url, dry_run=dry_run)
+    hosts = [
+        one
+        for one in known.hosts(folder)
+        if (one.id == known.host_id(host) if host else one.is_present or not wanted)
+    ]
+    changes = [change for part in parts for one in hosts for change in _change(wiring, part, one, wanted)]
+    if "skill" in parts and (wanted or not host):
+        changes += wiring.skill("Any agent", known.shared_skills(folder), wanted)
+    changes = [change for change in changes if wanted or change.outcome != "unchanged"]
+    failed = [change for change in changes if change.outcome == "failed"]
+    to_paste = wanted and "server" in parts and (failed or not any(one.servers for one in hosts))
+    config = {"mcpServers": {NAME: wiring.entry()}} if to_paste else None
+
+    if as_json:
+        say_json(
+            {"changes": [shapes.lean(one._asdict()) for one in changes], "dry_run": dry_run}
+            | shapes.lean({"config": config})
+        )
+    else:
+        _tell(changes, config, wiring, dry_run)
+    if wanted and not dry_run:
+        _join(remote, settings) if remote else _fetch_model(settings) if parts == PARTS else None
+    if failed:
+        raise InvalidInput(f"{failed[0].path} was left alone: {failed[0].cause}.")
+
+
+def _change(wiring: Wiring, part: str, host: known.Host, wanted: bool) -> list[Change]:
+    if part == "skill":
+        return wiring.skill(host.name, host.skills, wanted)
+    return (wiring.server if part == "server" else wiring.hooks)(host, wanted)
+
+
+def _tell(changes: list[Change], config: object, wiring: Wiring, dry_run: bool) -> None:
+    for change in sorted(changes, key=lambda change: (change.host == "Any agent", change.host)):
+        outcome = "would be " * (dry_run and change.outcome in ("added", "removed")) + change.outcome
+        say(
+            f"{change.host:<15} {change.part:<7} {outcome:<10} {change.path}"
+            + (f": {change.cause}" if change.cause else "")
+        )
+    if config:
+        say(f"\nFor any other host, paste this into its MCP config:\n{json.dumps(config, indent=2)}")
+    elif not changes:
+        say("Nothing to change.")
+    if not dry_run and any(change.outcome in ("added", "removed") for change in changes):
+        kept = f" The files as they were are in {wiring.backups}." if wiring.backups.exists() else ""
+        say(f"\nRestart your agents for this to take effect.{kept}")
+
+
+def _join(remote: Remote, settings: Settings) -> None:
+    if settings.token:
+        remote.save_token(settings.token)
+    try:
+        remote.call("ping_mcp", {}, projects.current(), PING_SECONDS)
+    except StoreError as error:
+        say(f"{error} Check the URL and --token, and run this again.", err=True)
+
+
+def _fetch_model(settings: Settings) -> None:
+    """The hub's client draws the progress bar."""
+    if settings.embeddings.lower() == "off" or "://" in settings.embeddings:
+        return
+    from trinitas.search import model_files
+
+    try:
+        model_files.locate(settings.embeddings, lambda: say(f"Fetching {settings.embeddings} ...", err=True))
+    except ModelError as error:
+        say(f"{error}. Keyword search works without it, and a server will try again.", err=True)
+
+
+@click.command()
+@db_option
+@json_option
+def doctor(db: str | None, as_json: bool) -> None:
+    """Check the database, the model, the hosts and a real server, and say how to fix what is wrong."""
+    found = []
+    for check in checks.examine(Settings.load(db=db)):
+        found.append(check)
+        if not as_json:
+            say(
+                f"{check.state:<8}{check.name:<15}{check.finding}"
+                + (f"\n{'':<23}Fix: {check.fix}" if check.fix else "")
+            )
+    faults = [check for check in found if check.state == "fault"]
+    if as_json:
+        say_json({"ok": not faults, "checks": [shapes.lean(check._asdict()) for check in found]})
+    if faults:
+        raise InvalidInput(f"Found faults in: {', '.join(check.name for check in faults)}.")
+
+
+@click.command()
+@click.option("--host", help="claude-code, as by default, or devin.")
+@click.option("--url", help="A team's server.")
+@click.option("--home", help="As TRINITAS_HOME.")
+@db_option
+def hook(**options: object) -> None:
+    """Answer a host's event, read as JSON from standard input. Hosts call this, and it always exits 0."""
+    from trinitas.cli.hook import run
+
+    run(sys.argv[2:])
