@@ -9,8 +9,10 @@ import time
 from pathlib import Path
 
 from benchmarks import coding_talk, datasets
-from benchmarks.harness import TRINITAS, report_ratio, scratch_home
+from benchmarks.harness import TRINITAS, report, report_ratio, scratch_home
 from benchmarks.large_stores import made_up_texts
+from trinitas import Memory
+from trinitas.hosts.sessions import Sessions
 
 MEMORIES = 100_000
 ROUNDS = 25

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.clients import StdioClient
 from tests.endpoints import Endpoint
-from tests.network import Listening
+from tests.network import Listening, Viewing
 from trinitas import Memory
 from trinitas.search import model_files
 from trinitas.settings import DEFAULT_MODEL
@@ -87,3 +87,9 @@ def listen(home):
 def endpoint():
     """Starts stand-ins for outside HTTP services, and ends them after the test."""
     yield from _starting(Endpoint)
+
+
+@pytest.fixture
+def view(home):
+    """Starts viewers, and ends them after the test."""
+    yield from _starting(Viewing)

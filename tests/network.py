@@ -11,7 +11,7 @@ import httpx
 import websockets.sync.client
 
 from protocol.framing import Framer, Framing
-from tests.clients import PATIENCE, Client, StdioClient
+from tests.clients import PATIENCE, TRINITAS, Client, StdioClient
 
 TRANSPORTS = ("tcp", "tcp-framed", "ws", "ws-port", "http", "sse")
 
@@ -77,6 +77,19 @@ class Listening(StdioClient):
     def close(self):
         self.process.terminate()
         self.resources.close()
+        return super().close()
+
+
+class Viewing(StdioClient):
+    """`trinitas viewer`. `link` signs in."""
+
+    def __init__(self, *flags):
+        super().__init__(*flags, command=(TRINITAS, "viewer", "--port", "0"))
+        self.link = self.inbox.get(timeout=PATIENCE).decode().strip()
+        self.base = self.link.partition("/?")[0]
+
+    def close(self):
+        self.process.terminate()
         return super().close()
 
 

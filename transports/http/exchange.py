@@ -87,8 +87,12 @@ class Exchange:
         self, status: int, body: object = None, headers: Mapping[str, str] | None = None
     ) -> None:
         """Send `body` as JSON."""
-        data = b"" if body is None else encode(body)
-        described = {"content-type": "application/json"} if data else {}
+        await self.respond_with(status, b"" if body is None else encode(body), "application/json", headers)
+
+    async def respond_with(
+        self, status: int, data: bytes, kind: str, headers: Mapping[str, str] | None = None
+    ) -> None:
+        described = {"content-type": kind} if data else {}
         if status != HTTPStatus.NO_CONTENT:
             described["content-length"] = str(len(data))
         content = [h11.Data(data)] if data and self.method != "HEAD" else []

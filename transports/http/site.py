@@ -31,7 +31,16 @@ class Options:
 
 
 class Site:
-    def __init__(self, network: Network, options: Options, *, websocket_only: bool = False) -> None:
+    def __init__(
+        self,
+        network: Network,
+        options: Options,
+        *,
+        websocket_only: bool = False,
+        pages: Callable[[Exchange], Awaitable[None]] | None = None,
+    ) -> None:
+        """With `pages` it serves those in place of MCP, and leaves it to them whom to admit."""
+        self._pages = pages
         self._network = network
         self._options = options
         self._websocket_only = websocket_only
@@ -71,6 +80,9 @@ class Site:
             await self._probe(exchange, asks_ready=path == self._options.ready_path)
         elif self._network.lifetime.stopping:
             raise Refusal(503, "The server is stopping.", {"connection": "close"})
+        elif self._pages:
+            with self._network.lifetime.working():
+                await self._pages(exchange)
         elif path == "/ws" or self._websocket_only:
             peer = self._admit(exchange, "websocket", exchange.query.get("token", ""))
             if exchange.headers.get("upgrade", "").lower() != "websocket":

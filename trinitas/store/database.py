@@ -47,6 +47,8 @@ class Database:
         self._writing = threading.Lock()
         self._durable, self._roomy = True, False
         self.is_closed = False
+        if read_only and not path.exists():
+            Database(path, lock_timeout).close()
         with self._explained():
             # Never open an existing file by hand: closing it would drop SQLite's locks in this process.
             if not path.exists():

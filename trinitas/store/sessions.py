@@ -65,3 +65,13 @@ def ids_starting(tx: Transaction, wanted: Filter, prefix: str, limit: int) -> li
         WHERE session_id BETWEEN ? AND ? AND {where} ORDER BY session_id LIMIT ?
     """
     return [name for (name,) in tx.execute(query, (prefix, prefix + "\U0010ffff", *values, limit))]
+
+
+def newest(tx: Transaction, turns: Filter, limit: int, offset: int) -> list[tuple[str, int, int]]:
+    """Sessions by their last turn: each one's id, its number of turns, and that turn's time."""
+    where, values = turns.sql()
+    query = f"""
+        SELECT session_id, count(*), max(created_at) FROM memories WHERE session_id IS NOT NULL AND {where}
+        GROUP BY 1 ORDER BY 3 DESC LIMIT ? OFFSET ?
+    """
+    return list(tx.execute(query, (*values, limit, offset)))

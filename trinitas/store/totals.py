@@ -55,3 +55,10 @@ def unindexed(tx: Transaction) -> int:
         WHERE key NOT IN (SELECT key FROM catalog) OR key NOT IN (SELECT rowid FROM words)
     """
     return int(tx.execute(query).get)
+
+
+def by_day(tx: Transaction, wanted: Filter, zone_ms: int) -> list[tuple[int, int]]:
+    """Each day that has any, counted from 1970 in a zone so far east of UTC, with its count."""
+    where, values = wanted.sql()
+    query = f"SELECT (created_at + ?) / {times.DAY_MS}, count(*) FROM memories WHERE {where} GROUP BY 1"
+    return list(tx.execute(query, (zone_ms, *values)))
