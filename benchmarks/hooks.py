@@ -1,7 +1,6 @@
 """Each hook event beside a bare `python -c pass` at 100,000 memories, and what a prompt gets injected."""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -39,14 +38,7 @@ def fill(home: Path) -> None:
 
 
 def time_events(home: Path) -> None:
-    """With the usual folders, since finding them takes time too."""
-    os.environ.update(
-        TRINITAS_DB=str(home / "memory.db"),
-        HOME=str(home),
-        XDG_DATA_HOME=str(home),
-        XDG_CONFIG_HOME=str(home),
-    )
-    del os.environ["TRINITAS_HOME"]
+    """The installer gives a hook its folders, as TRINITAS_HOME does here."""
     transcript, times = home / "transcript.jsonl", {}
     questions = [one["question"] for one in datasets.load("stackfaq")[0]["questions"]]
     for number, text in enumerate(made_up_texts(ROUNDS)):

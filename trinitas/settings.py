@@ -20,9 +20,10 @@ _SWITCH_WORDS = {"on": True, "yes": True, "off": False, "no": False}
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
-    """Each field is a key of `config.json`. `docs/settings.md` describes them."""
+    """Each field after the first two is a key of `config.json`. `docs/settings.md` describes them."""
 
     home: str
+    config: str
     db: str
     ns: str | None = None
     tools: str | None = None
@@ -77,16 +78,21 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     @classmethod
     def load(cls, **flags: object) -> "Settings":
         home, config = _folders()
+        config = Path(os.environ.get("TRINITAS_CONFIG") or config).expanduser().absolute()
         chosen: dict[str, tuple[object, str]] = {
             key: (value, f"{key} in {config}") for key, value in _read_config(config).items()
         }
-        fields = {field.name: field.type for field in msgspec.structs.fields(cls) if field.name != "home"}
+        fields = {
+            field.name: field.type
+            for field in msgspec.structs.fields(cls)
+            if field.name not in ("home", "config")
+        }
         for name in fields:
             if value := os.environ.get(variable := f"TRINITAS_{name.upper()}"):
                 chosen[name] = (value, variable)
         chosen |= {name: (flag, name) for name, flag in flags.items() if flag is not None}
 
-        values: dict[str, Any] = {"home": str(home), "db": str(home / "memory.db")}
+        values: dict[str, Any] = {"home": str(home), "config": str(config), "db": str(home / "memory.db")}
         for name, (given, source) in chosen.items():
             if name not in fields:
                 raise InvalidInput(f"{source} is not a setting. The settings are {', '.join(fields)}.")

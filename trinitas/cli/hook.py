@@ -15,10 +15,17 @@ LARGEST_EVENT_BYTES = 32 * 2**20
 
 def run(arguments: list[str]) -> NoReturn:
     gc.disable()
+    # msgspec does without it, and with what it imports in turn it takes a tenth of a hook's time.
+    sys.modules["typing_extensions"] = None  # type: ignore[assignment]
     flags = [part for argument in arguments for part in argument.split("=", argument.startswith("--"))]
     options = dict(zip(flags[::2], flags[1::2], strict=False))
-    if home := options.get("--home"):
-        os.environ["TRINITAS_HOME"] = home
+    os.environ.update(
+        {
+            f"TRINITAS_{name.upper()}": options[f"--{name}"]
+            for name in ("home", "config")
+            if f"--{name}" in options
+        }
+    )
     has_input = threading.Event()
     threading.Thread(target=_give_up, args=(has_input,), daemon=True).start()
     try:

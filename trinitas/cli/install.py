@@ -160,6 +160,7 @@ def doctor(db: str | None, as_json: bool) -> None:
 @click.option("--host", help="claude-code, as by default, or devin.")
 @click.option("--url", help="A team's server.")
 @click.option("--home", help="As TRINITAS_HOME.")
+@click.option("--config", help="As TRINITAS_CONFIG.")
 @db_option
 def hook(**options: object) -> None:
     """Answer a host's event, read as JSON from standard input. Hosts call this, and it always exits 0."""

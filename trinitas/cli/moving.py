@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import click
+import msgspec
 
 from trinitas.cli.common import ProgressBars, db_option, json_option, ns_option, say, say_json
 from trinitas.errors import InvalidInput
@@ -84,7 +85,7 @@ def import_(path: str, ns: str | None, dry_run: bool, revive: bool, db: str | No
         outcome = Importer(memory, into=ns, dry_run=dry_run, revive=revive).run(shipment.items())
     if as_json:
         about = {"formats": shipment.formats, "passed_over": shipment.passed_over, "dry_run": dry_run}
-        say_json(vars(outcome) | about)
+        say_json(msgspec.structs.asdict(outcome) | about)
     else:
         _tell_imported(outcome, shipment, dry_run)
     if outcome.failed:

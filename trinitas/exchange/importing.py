@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple, get_args
 
 import msgspec
@@ -29,16 +28,15 @@ _PROVENANCE = ("client", "token_name", "branch", "origin")
 _NOT_UPSERTED = ("key", "id", "version", "updated_at", *_PROVENANCE)
 
 
-@dataclass
-class Imported:
+class Imported(msgspec.Struct):
     added: int = 0
     updated: int = 0
     skipped: int = 0
     forgotten: int = 0
     """Of the skipped, those that were imported once and then forgotten."""
     failed: int = 0
-    failures: list[str] = field(default_factory=list)
-    namespaces: Counter[str] = field(default_factory=Counter)
+    failures: list[str] = []
+    namespaces: Counter[str] = msgspec.field(default_factory=Counter)
     """Where the added ones went."""
 
 

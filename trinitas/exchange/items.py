@@ -1,8 +1,9 @@
 """What readers of every format give to the importer."""
 
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
+
+import msgspec
 
 from trinitas import times
 from trinitas.memory import writing
@@ -12,14 +13,13 @@ from trinitas.store.minds import Mind
 from trinitas.store.runs import Run
 
 
-@dataclass(slots=True)
-class Arrival:
+class Arrival(msgspec.Struct):
     record: Record
     """An empty `ns` means that the file names none."""
     sources: dict[bytes, str | None]
     """Each with its stamp. It is skipped if the store knows any of them."""
     has_own_id: bool = False
-    history: list[Record] = field(default_factory=list)
+    history: list[Record] = []
     is_distilled: bool = False
     folder: str | None = None
     """Where it was said, which tells its project."""

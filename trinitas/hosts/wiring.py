@@ -63,6 +63,8 @@ class Wiring:
         }
         if os.environ.get("TRINITAS_HOME"):
             env = {"TRINITAS_HOME": self._settings.home}
+        if os.environ.get("TRINITAS_CONFIG"):
+            env["TRINITAS_CONFIG"] = self._settings.config
         if host_id == "cursor":  # it may start a server outside the project
             env["CLAUDE_PROJECT_DIR"] = "${workspaceFolder}"
         kind = {"type": "stdio"} if host_id in ("claude-code", "vscode") else {}
@@ -140,7 +142,8 @@ class Wiring:
     def _hook_command(self, host: Host) -> str:
         """One string for a shell. A host that ignored a list of `args` would run a bare `trinitas`, and
         block."""
-        home = ["--home", self._settings.home] if os.environ.get("TRINITAS_HOME") else []
+        # Naming the folders spares each hook the search for them.
+        home = ["--home", self._settings.home, "--config", self._settings.config]
         named = [] if host.id == "claude-code" else ["--host", host.id]
         return shlex.join([program("trinitas").as_posix(), "hook", *named, *home, *self._flags])
 

@@ -4,8 +4,9 @@ import contextlib
 import copy
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, Self
+
+from msgspec.structs import replace
 
 from trinitas import times
 from trinitas.errors import InvalidInput, NotFound, StoreError

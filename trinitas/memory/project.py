@@ -3,9 +3,10 @@
 import hashlib
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
+
+import msgspec
 
 LOCAL_CLONE_DEPTH = 5
 LONGEST_FILE = 100_000
@@ -13,8 +14,7 @@ _REMOTE = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*"?([^"\r\n]+
 _NETWORK_URL = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/@]*@)?([^/:\\]{2,}):)(.+)")
 
 
-@dataclass(frozen=True)
-class Project:
+class Project(msgspec.Struct, frozen=True):
     name: str
     """From the remote's address, so it is the same in every clone; with no remote, from where it is."""
     earlier_names: tuple[str, ...]

@@ -7,7 +7,22 @@ is linear in the text.
 
 import itertools
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
+
+
+class _Pattern:
+    """Compiled on first use. Most text needs few of these, and a hook has no time for the rest."""
+
+    def __init__(self, *source: Any) -> None:
+        self._source = source
+
+    def __getattr__(self, name: str) -> Any:
+        setattr(self, name, method := getattr(re.compile(*self._source), name))
+        return method
+
+
+_compiled = cast(Callable[..., re.Pattern[str]], _Pattern)
 
 _KNOWN_SHAPES = {
     "anthropic": r"sk-ant-[\w-]{16,}",
@@ -25,20 +40,20 @@ _PRIVATE_KEY = (
     r"(?:(?:[^-]++|-(?!----))*+-----END [A-Z0-9 ]{0,50}-----|(?:(?:\s|\\[rn])*+[A-Za-z0-9+/=]{16,})+)"
 )
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
-_KNOWN = re.compile(
+_KNOWN = _compiled(
     f"(?P<private_key>{_PRIVATE_KEY})|{_START}(?:"
     + "|".join(f"(?P<{kind}>{shape})" for kind, shape in _KNOWN_SHAPES.items())
     + ")",
     re.ASCII,
 )
-_URL_PASSWORD = re.compile(
+_URL_PASSWORD = _compiled(
     r"(://[^\s/:@\[]{0,100}:)(?!\d+[?#/])([^\s/]{1,200}|[^\s@]{1,60})(?=@[\w\[])|"
     r"(\bcurl\b[^\n]{0,200}? (?:-u|--user) [\"']?[^\s:]{1,100}:)([^\s\"']+)"
 )
 _NAME = r"""(?P<password>pass(?:word|wd|phrase)|(?:(?<=db_)|(?<=smtp_))pass|(?-i:(?<=_)PASS)|(?<![a-z])pwd)
     |secret(?:[_-]?(?:access[_-]?)?key(?:_base)?)?|(?<!unexpected[ ])token|credentials?
     |(?:api|access|private|auth|account|encryption|signing)[_ -]?key|(?-i:(?<=[A-Z]_)KEY)"""
-_ASSIGNMENT = re.compile(
+_ASSIGNMENT = _compiled(
     rf"""(?:
         (?P<scheme>\bbearer|authorization:[ ](?:basic|token))[ ]
         |(?P<flag>--(?:[a-z]{{1,20}}-)?)?(?P<name>{_NAME})
@@ -54,33 +69,33 @@ _ASSIGNMENT = re.compile(
     ),
     re.IGNORECASE | re.VERBOSE,
 )
-_TELLING_KEY = re.compile(rf"(?:{_NAME})$", re.IGNORECASE | re.VERBOSE)
-_ID_KEY = re.compile(r"(?:^|[_-])(?i:ids?)$|[a-z]Ids?$")
-_PLACEHOLDER = re.compile(
+_TELLING_KEY = _compiled(rf"(?:{_NAME})$", re.IGNORECASE | re.VERBOSE)
+_ID_KEY = _compiled(r"(?:^|[_-])(?i:ids?)$|[a-z]Ids?$")
+_PLACEHOLDER = _compiled(
     r"\[REDACTED|\$[{(A-Z_a-z]+[})]?$|\$[{(]|<.*>$|\{.*\}$|%\(?\w*\)?s$|[*x.…•]+$|(?i:your[_ -])"
 )
-_CODE = re.compile(
+_CODE = _compiled(
     r"[\[({]|[a-z_][\w.]*[\[(]|(self|this|os|env|args|config|settings|process)\.|"
     r"(?i:([\w.]*[._])?(password|passwd|pass|secret|token|key)(_\w*)?\)?$)"
 )
-_PATH = re.compile(r"~?/[\w.-]{1,20}/|\.\.?/|[\w/.-]+\.(json|pem|ya?ml|txt|key|env)$")
-_NOT_VALUES = re.compile(
+_PATH = _compiled(r"~?/[\w.-]{1,20}/|\.\.?/|[\w/.-]+\.(json|pem|ya?ml|txt|key|env)$")
+_NOT_VALUES = _compiled(
     r"(str|string|none|null|nil|true|false|required|optional|empty|unset|bytes|text|undefined|done|changed|"
     r"(argon2|bcrypt|pbkdf2|sha-?\d+|base64|md5|aes-?\d+)(id)?(-[a-z]+)?)",
     re.IGNORECASE,
 )
 _HINTS = ("pass", "pwd", "secret", "token", "credential", "key", "bearer", "basic")
 
-_LONG_WORD = re.compile(r"(?:://[^\s?#\"'<>]*+|(?P<word>[A-Za-z0-9+/_-]{24,}+={0,2}))")
+_LONG_WORD = _compiled(r"(?:://[^\s?#\"'<>]*+|(?P<word>[A-Za-z0-9+/_-]{24,}+={0,2}))")
 _PUBLIC_BEFORE = ("base64,", "ssh-rsa ", "ssh-ed25519 ", "sha256:", "SHA256:")
 # Checksums, ULIDs, and the ids that model providers and Stripe give to their objects.
-_PUBLIC = re.compile(
+_PUBLIC = _compiled(
     r"sha\d+-|[0-7][0-9A-HJKMNP-TV-Z]{25}$|"
     r"(call|toolu|chatcmpl|msg|req|resp|run|thread|asst|file|price|prod|cus|sub|pi|ch|evt|acct)[_-][A-Za-z0-9]+$"
 )
-_HEX = re.compile(r"(?<![A-Za-z0-9])(?:0x)?(?:[0-9a-f]{4,}|[0-9A-F]{4,})(?![A-Za-z0-9])")
-_LETTER_RUN = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{4,}(?![a-z])")
-_UNSPEAKABLE = re.compile(
+_HEX = _compiled(r"(?<![A-Za-z0-9])(?:0x)?(?:[0-9a-f]{4,}|[0-9A-F]{4,})(?![A-Za-z0-9])")
+_LETTER_RUN = _compiled(r"[A-Z]?[a-z]{3,}|[A-Z]{4,}(?![a-z])")
+_UNSPEAKABLE = _compiled(
     r"^[^aeiouy]*$|[^aeiouy]{5}|q[^ul]|[jvz][^aeiouy]|[^aeiou][xz]|[^aeioubdn]j", re.IGNORECASE
 )
 LEAST_RANDOM = 20
@@ -98,7 +113,7 @@ def redact(text: str) -> str:
         text = _KNOWN.sub(_mask_known, text)
     if "://" in text or "curl" in text:
         text = _URL_PASSWORD.sub(_mask_url_password, text)
-    if any(map(text.lower().__contains__, _HINTS)):
+    if _has_hint(text):
         text = _ASSIGNMENT.sub(_mask_assignment, text)
     return _LONG_WORD.sub(_mask_if_random, text) if has_long_word else text
 
@@ -106,6 +121,10 @@ def redact(text: str) -> str:
 def redact_known(text: str) -> str:
     """Only keys of known shapes. It suits names and ids, which may rightly look random."""
     return _KNOWN.sub(_mask_known, text) if len(text) >= SHORTEST_KEY else text
+
+
+def _has_hint(text: str) -> bool:
+    return any(map(text.lower().__contains__, _HINTS))
 
 
 def _has_long_word(text: str) -> bool:
@@ -123,7 +142,8 @@ def redact_json(value: Any, key: str = "") -> Any:
         return tidy
     if isinstance(value, list):
         return [redact_json(inner, key) for inner in value]
-    telling = _TELLING_KEY.search(key[-30:]) if key and type(value) in (str, int) else None
+    may_tell = type(value) in (str, int) and _has_hint(key[-30:])
+    telling = _TELLING_KEY.search(key[-30:]) if may_tell else None
     if telling and _is_secret(str(value), is_password=bool(telling["password"]), is_literal=True):
         return mask("password" if telling["password"] else "secret")
     if not isinstance(value, str):

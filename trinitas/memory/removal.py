@@ -1,8 +1,9 @@
 """Take memories out of the store."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import timedelta
+
+from msgspec.structs import replace
 
 from trinitas import times
 from trinitas.records import SESSION

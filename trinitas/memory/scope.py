@@ -1,6 +1,6 @@
 """Who is calling, and which namespaces a call may touch. Every read and write asks here."""
 
-from dataclasses import dataclass
+import msgspec
 
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.memory import checks
@@ -14,8 +14,7 @@ Namespaces = tuple[str, ...] | None
 """None means all."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Scope:
+class Scope(msgspec.Struct, frozen=True, kw_only=True):
     home: str | None = None
     """The namespace that was set or found for this caller, if any."""
     allowed: Namespaces = None

@@ -1,10 +1,10 @@
 """Distil raw memories into atoms, atoms into scenarios, and scenarios into a persona."""
 
-from dataclasses import replace
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from trinitas import tokens
 from trinitas.errors import InvalidInput

@@ -1,9 +1,9 @@
 """The catalog in RAM: an array for each fact, indexed by a memory's key."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from trinitas import times
 from trinitas.search.arrays import Ints, Mask, grown

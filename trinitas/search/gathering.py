@@ -5,10 +5,11 @@ the best from a period that the query names, with the neighbours of the stronges
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from trinitas import times
 from trinitas.search.arrays import Floats, Ints, Mask, from_commas, places, runs, top

@@ -1,9 +1,10 @@
 """A query as people type it. Nothing in it is syntax, except that double quotes mark a phrase."""
 
 import re
-from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
+
+import msgspec
 
 from trinitas.search import words
 from trinitas.search.indexing import speaker_code
@@ -25,8 +26,7 @@ class Term(NamedTuple):
     """A quoted phrase or a name from code. Whoever types one means just that."""
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(msgspec.Struct, frozen=True):
     text: str
     terms: list[Term]
     periods: list[Period]

@@ -1,9 +1,9 @@
 """What the page asks for. Each function takes the caller's `Memory` and typed arguments, as a tool does."""
 
-from dataclasses import replace
 from typing import Annotated, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from protocol.arguments import about
 from trinitas import shapes, times

@@ -19,13 +19,14 @@ export async function graph({ ns, around }) {
     h("div", { class: "row filters" },
       around && h("a", { class: "button", href: fresh("graph") }, "← All links"),
       [...new Set(nodes.map((node) => node.type))].map((type) => badge(type)),
+      soft("A dashed arrow points at what was replaced."),
       is_cut && soft(`The first ${nodes.length}. Open a memory and choose Graph to see around it.`)),
     h("div", { class: "card graph" },
       h("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, "aria-label": "Links among memories" },
         h("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 21, refY: 4, markerWidth: 8, markerHeight: 8, orient: "auto" },
           h("path", { d: "M0 0L8 4L0 8z" })),
         springs.map(({ from, to, relation }) =>
-          h("line", { x1: from.x, y1: from.y, x2: to.x, y2: to.y, "marker-end": "url(#arrow)" }, h("title", {}, relation))),
+          h("line", { class: relation === "supersedes" && relation, x1: from.x, y1: from.y, x2: to.x, y2: to.y, "marker-end": "url(#arrow)" }, h("title", {}, relation))),
         nodes.map((node) => dot(node, labelled.has(node))))),
   ];
 }
