@@ -13,9 +13,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from trinitas import Memory, TrinitasError, orchestrator
+from trinitas import Memory, Reviews, TrinitasError, orchestrator
 from trinitas.orchestrator import Orchestrator, Provider
-from trinitas.reasoning.reviews import Reviews
 
 MIGRATION = "ALTER TABLE orders ADD COLUMN region text NOT NULL;"
 

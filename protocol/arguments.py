@@ -12,6 +12,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import inspect as types
 
+from protocol import limits
 from protocol.codec import decode, encode
 from protocol.errors import BadArguments, Json, Unreadable
 
@@ -73,7 +74,8 @@ class Arguments:
                 return self._tidy_fields(value, kind, path) if isinstance(kind, types.StructType) else value
         elif isinstance(kind, types.ListType):
             if not isinstance(value, dict):
-                items = _as_list(value, holds)
+                if len(items := _as_list(value, holds)) > limits.LIST_ITEMS:
+                    raise BadArguments(f"{path} has more entries than the limit of {limits.LIST_ITEMS:,}.")
                 return [self._tidy(item, kind.item_type, f"{path}[{n}]") for n, item in enumerate(items)]
         elif (scalar := _as_scalar(value, kind, holds)) is not None:
             return scalar

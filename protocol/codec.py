@@ -20,12 +20,18 @@ _FLAT_MEMBER = rb'"\w+"\s*:\s*(?:"[^"\\]*"|[\w.-]+)'
 _LEADING_ID = re.compile(rb"\s*\{\s*(?:%b\s*,\s*)*%b\s*[,}]" % (_FLAT_MEMBER, _ID))
 _TRAILING_ID = re.compile(rb"%b(?:\s*,\s*%b)*\s*\}\s*$" % (_ID, _FLAT_MEMBER))
 _HUGE_INTEGER = re.compile(rb"[:,\[]\s?-?\d{19}")
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def decode(payload: bytes) -> Any:
     """Parse one message, or raise `Unreadable`."""
     payload = payload.removeprefix(codecs.BOM_UTF8)
+    if _has_too_many_values(payload) and _has_too_many_values(_STRING.sub(b"", payload)):
+        problem = (
+            f"The message has more values than the limit of {limits.VALUES:,}. Send it in smaller parts."
+        )
+        raise Unreadable(INVALID_REQUEST, problem, recover_id(payload, payload))
     try:
         message = _parse(payload)
         too_deep = payload.count(b"[") + payload.count(b"{") > limits.NESTING and _is_too_deep(message)
@@ -58,6 +64,10 @@ def recover_id(head: bytes, tail: bytes = b"") -> RequestId | None:
         return None
     text = found[1].decode(errors="replace")
     return text[1:-1] if text.startswith('"') else int(text)
+
+
+def _has_too_many_values(payload: bytes) -> bool:
+    return len(payload) > limits.VALUES and sum(map(payload.count, b",[{")) > limits.VALUES
 
 
 def _parse(payload: bytes) -> Any:

@@ -3,6 +3,9 @@
 MESSAGE_BYTES = 16 * 1024 * 1024
 HEADER_BYTES = 64 * 1024
 NESTING = 100
+VALUES = 1_000_000
+"""16 MiB of `{},` would otherwise take a gigabyte to hold."""
+LIST_ITEMS = 20_000
 BATCH = 100
 IN_FLIGHT = 64
 SUBSCRIPTIONS = 100

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 ROTATE_BYTES = 10 * 1024 * 1024
 FILES_KEPT = 3
+LONGEST_DIGESTED = 50_000
 _ON, _OFF = ("on", "true", "yes", "1"), ("off", "false", "no", "0")
 _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
@@ -39,6 +40,9 @@ class AuditLog:
         """A log that cannot be written is reported once, and fails no call."""
         if not self._is_on:
             return
+        masked = msgspec.json.encode(arguments, order="sorted")
+        if len(masked) > LONGEST_DIGESTED:  # masking all of it would make a refusal slow
+            arguments = [len(masked), masked[:LONGEST_DIGESTED].decode(errors="ignore")]
         masked = msgspec.json.encode(redaction.redact_json(arguments), order="sorted")
         entry = {
             "time": times.iso(times.now()),

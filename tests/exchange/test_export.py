@@ -31,7 +31,7 @@ _stores = itertools.count()
 
 
 def exported(memory, form="ndjson"):
-    getattr(Exporter(memory), f"write_{form}")(file := io.BytesIO())
+    getattr(Exporter.of(memory), f"write_{form}")(file := io.BytesIO())
     return file.getvalue()
 
 

@@ -7,7 +7,7 @@ import pytest
 from tests.clients import TRINITAS, run
 from tests.hosts.events import Session
 from tests.network import eventually
-from tests.repositories import repository
+from tests.repositories import git, repository
 from trinitas import Memory
 from trinitas.hosts.sessions import Sessions
 
@@ -169,6 +169,27 @@ def test_a_project_can_opt_out(session, shop):
     (session.folder / ".trinitas-no-hooks").touch()
     session.say("user", "private")
     assert session.send("SessionStart") == session.send("Stop") == "" and said(shop) == []
+    git(session.folder, "worktree", "add", "../tree")
+    assert Session(session.folder.with_name("tree"), "two").send("SessionStart") == ""
+
+    session.say("assistant", "private too, and late")
+    (session.folder / ".trinitas-no-hooks").unlink()
+    assert REFUNDS in session.send("SessionStart", source="resume")
+    session.say(
+        "user",
+        "<command-message>go</command-message>\n<command-name>/go</command-name>\n<command-args>on</command-args>",
+    )
+    session.send("Stop")
+    assert said(shop) == ["/go on"] and session.send("SessionStart", source="resume") == ""
+
+
+def test_each_folder_outside_git_has_its_own_last_session(tmp_path):
+    for name in "abc":
+        session = Session(tmp_path / name, name)
+        session.say("user", f"work in {name}")
+        session.send("Stop")
+    context = Session(tmp_path / "a", "again").send("SessionStart")
+    assert "work in a" in context and "work in c" not in context
 
 
 def test_devin_has_only_what_its_events_carry(session, shop):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.clients import PROGRAMS, run
-from tests.hosts.events import Session
+from tests.hosts.events import HOOK, Session
 from tests.repositories import repository
 from trinitas import Memory
 from trinitas.hosts import known
@@ -94,7 +94,7 @@ def test_what_changed_since_the_install_stays(configs, tmp_path):
 def test_a_file_that_cannot_be_parsed_is_left_alone(configs, text):
     configs["vscode"].servers.write_text(text)
     done = run("install")
-    assert done.returncode == 1 and "left alone" in done.stderr and '"trinitas": {' in done.stdout
+    assert done.returncode == 1 and "left alone" in done.stderr and '"servers": {' in done.stdout
     assert (
         configs["vscode"].servers.read_text() == text
         and "trinitas" in parsed(configs["gemini"].servers)["mcpServers"]
@@ -171,3 +171,52 @@ def test_the_doctor_names_each_fault_and_its_fix(configs, tmp_path, home):
     assert found["folder"].startswith("warning") and found["model"].startswith("fault")
     path.write_bytes(b"rubbish" * 1000)
     assert "restore" in checks()["database"]
+
+
+def test_codex_keeps_dotted_keys_and_comments(configs):
+    path, theirs = configs["codex"].servers, 'mcp_servers.a.command="a"\nmodel="x"\n[tui]\nx=1\n'
+    path.write_text(theirs)
+    run("install", "codex")
+    path.write_text(path.read_text() + '# my notes\n[profiles.a]\nmodel="y"\n')
+    run("install", "codex", "--db", "other.db")
+    assert parsed(path)["model"] == "x" and parsed(path)["mcp_servers"]["trinitas"]["args"][0] == "--db"
+    run("uninstall")
+    assert path.read_text().split() == (theirs + '# my notes\n[profiles.a]\nmodel="y"\n').split()
+
+
+def test_installing_again_keeps_the_store_and_the_users_arguments(configs):
+    host, url = configs["claude-code"], "http://127.0.0.1:1/mcp"
+    run("install", "claude-code", "--url", url)
+    host.servers.write_text(host.servers.read_text().replace('"--url"', '"--read-only", "--url"'))
+    run("install", "claude-code")
+    assert parsed(host.servers)["mcpServers"]["trinitas"]["args"] == ["--url", url, "--read-only"]
+    assert url in host.hooks.read_text()
+    run("install", "claude-code", "--local")
+    assert url not in host.hooks.read_text() + host.servers.read_text()
+
+
+def test_a_project_that_a_token_may_not_write_holds_up_no_other(tmp_path, listen):
+    shop, blog = repository(tmp_path / "shop"), repository(tmp_path / "blog")
+    ns = json.loads(run("ns", "list", "--json", cwd=shop).stdout)["current"]
+    url = listen().url("http")
+    assert "not accept" in run("install-hooks", "--url", url, "--token", "wrong").stderr
+    run("install-hooks", "--url", url, "--token", run("token", "create", "t", "--ns", ns).stdout.strip())
+    for folder in (blog, shop):
+        session = Session(folder, folder.name, f"{HOOK} --url {url}")
+        session.say("user", f"said in the {folder.name}")
+        session.send("Stop")
+    with Memory() as memory:
+        assert memory.session_ids() == ["shop"]
+
+
+def test_a_projects_hooks_take_the_place_of_the_users(tmp_path):
+    session = Session(repository(tmp_path / "shop"), "one")
+    run("install-hooks", "claude-code", "--project", "--db", tmp_path / "own.db", cwd=session.folder)
+    session.say("user", "hello")
+    session.send("Stop")
+    session.command = parsed(session.folder / ".claude/settings.local.json")["hooks"]["Stop"][0]["hooks"][0][
+        "command"
+    ]
+    session.send("Stop")
+    with Memory() as users, Memory(tmp_path / "own.db") as projects:
+        assert (users.session_ids(), projects.session_ids()) == ([], ["one"])

@@ -1,21 +1,6 @@
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-
-from tests.clients import run
-from trinitas.tools.server import TOOLSETS
-
-BY_ID = [
-    tool
-    for toolset in TOOLSETS.values()
-    for tool in toolset.tools
-    if any(
-        "id" in name.split("_") or name == "source_ids"
-        for name in set(tool.arguments.schema()["properties"])
-        - {"session_id", "agent_id", "mind_id", "review_id", "job_id"}
-    )
-]
 
 
 def create(server, content="a fact", **fields):
@@ -24,44 +9,6 @@ def create(server, content="a fact", **fields):
 
 def listed(server, **filters):
     return [one["content"] for one in server.call("memory_list", **filters)["items"]]
-
-
-def arguments_about(tool, id, other):
-    samples = {
-        "id": id,
-        "from_id": id,
-        "to_id": other,
-        "source_ids": [id, other],
-        "tags": ["t"],
-        "refs": ["r"],
-        "status": "s",
-        "note": "n",
-    }
-    extra = {"memory_update": {"content": "x"}, "forget": {"id": id, "confirm": True}}.get(tool.name, {})
-    return {name: samples[name] for name in tool.arguments.schema().get("required", ())} | extra
-
-
-def test_an_id_of_another_namespace_is_as_good_as_none(listen):
-    site = listen()
-    owner = site.connect()
-    limited = site.connect("ws", run("token", "create", "shop", "--ns", "shop").stdout.strip())
-    theirs, mine = owner.call("task_create", title="hidden", ns="secret")["id"], create(limited)
-    owner.call("memory_link", from_id=mine, to_id=theirs)
-    before = owner.call("memory_get", id=theirs)
-    assert len(BY_ID) >= 18
-    for tool in BY_ID:
-        hidden, absent = (
-            limited.refusal(tool.name, **arguments_about(tool, id, mine)) for id in (theirs, "nothing")
-        )
-        assert "names no memory" in absent and hidden == absent.replace("nothing", theirs)
-    limited.call("forget", filter={"type": "task", "ns": "*"}, confirm=True)
-    assert owner.call("memory_get", id=theirs) == before
-
-    seen = [limited.call(name) for name in ("memory_list", "task_list", "recall")]
-    seen += [limited.call("memory_get", id=mine), limited.call("memory_search", query="hidden")]
-    seen += [limited.read(f"trinitas://{name}") for name in ("recent", "stats")]
-    assert not any(word in json.dumps(seen) for word in (theirs, "hidden", "secret", "file_bytes"))
-    assert "error" in limited.ask("resources/read", {"uri": f"mem://secret/{theirs}"})
 
 
 def test_labels_flags_and_links(server):

@@ -53,9 +53,7 @@ def _answer(data: bytes, options: dict[str, str]) -> str:
         if isinstance(value, str) and value
     }
     event = msgspec.convert(texts, Event)
-    return Hook(
-        event, options.get("--db"), options.get("--url"), options.get("--host", "claude-code")
-    ).answer()
+    return Hook(event, options).answer()
 
 
 def _give_up(has_input: threading.Event) -> None:

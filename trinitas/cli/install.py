@@ -1,6 +1,5 @@
 """Wire Trinitas into hosts, take it out again, and check the result."""
 
-import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -13,8 +12,8 @@ from trinitas.cli.common import db_option, json_option, say, say_json
 from trinitas.errors import InvalidInput, ModelError, StoreError
 from trinitas.hosts import doctor as checks
 from trinitas.hosts import known
-from trinitas.hosts.remote import Remote
-from trinitas.hosts.wiring import NAME, Change, Wiring
+from trinitas.hosts.remote import Remote, WrongToken
+from trinitas.hosts.wiring import Change, Wiring
 from trinitas.memory import project as projects
 from trinitas.settings import Settings
 
@@ -24,6 +23,7 @@ PING_SECONDS = 5.0
 _url_options = (
     click.option("--url", help="Use a team's server instead of a store on this machine."),
     click.option("--token", help="That server's token. Default: TRINITAS_TOKEN."),
+    click.option("--local", is_flag=True, help="Go back from a team's server to your own store."),
 )
 _options = (
     click.argument("host", required=False),
@@ -62,11 +62,12 @@ def _wire(
     as_json: bool,
     url: str | None = None,
     token: str | None = None,
+    local: bool = False,
 ) -> None:
     settings, here = Settings.load(db=db, token=token), projects.current()
     folder = (here.root if here else Path.cwd()) if project else None
     remote = Remote(url, settings) if url else None
-    wiring = Wiring(settings, url=url, dry_run=dry_run)
+    wiring = Wiring(settings, url=url, local=local, in_project=project, dry_run=dry_run)
     hosts = [
         one
         for one in known.hosts(folder)
@@ -77,8 +78,9 @@ def _wire(
         changes += wiring.skill("Any agent", known.shared_skills(folder), wanted)
     changes = [change for change in changes if wanted or change.outcome != "unchanged"]
     failed = [change for change in changes if change.outcome == "failed"]
-    to_paste = wanted and "server" in parts and (failed or not any(one.servers for one in hosts))
-    config = {"mcpServers": {NAME: wiring.entry()}} if to_paste else None
+    by_hand = [one for one in hosts if any((one.name, "server") == change[:2] for change in failed)]
+    is_unknown = "server" in parts and not any(one.servers for one in hosts)
+    config = "\n".join(map(wiring.snippet, [*by_hand, *[None] * is_unknown])) if wanted else ""
 
     if as_json:
         say_json(
@@ -99,7 +101,7 @@ def _change(wiring: Wiring, part: str, host: known.Host, wanted: bool) -> list[C
     return (wiring.server if part == "server" else wiring.hooks)(host, wanted)
 
 
-def _tell(changes: list[Change], config: object, wiring: Wiring, dry_run: bool) -> None:
+def _tell(changes: list[Change], config: str, wiring: Wiring, dry_run: bool) -> None:
     for change in sorted(changes, key=lambda change: (change.host == "Any agent", change.host)):
         outcome = "would be " * (dry_run and change.outcome in ("added", "removed")) + change.outcome
         say(
@@ -107,7 +109,7 @@ def _tell(changes: list[Change], config: object, wiring: Wiring, dry_run: bool) 
             + (f": {change.cause}" if change.cause else "")
         )
     if config:
-        say(f"\nFor any other host, paste this into its MCP config:\n{json.dumps(config, indent=2)}")
+        say(f"\nPaste this into the host's MCP config:\n{config}")
     elif not changes:
         say("Nothing to change.")
     if not dry_run and any(change.outcome in ("added", "removed") for change in changes):
@@ -120,8 +122,10 @@ def _join(remote: Remote, settings: Settings) -> None:
         remote.save_token(settings.token)
     try:
         remote.call("ping_mcp", {}, projects.current(), PING_SECONDS)
+    except WrongToken as error:
+        raise InvalidInput(f"{error} Run this again with --token.") from None
     except StoreError as error:
-        say(f"{error} Check the URL and --token, and run this again.", err=True)
+        say(f"{error} Check the URL; the hooks keep what is said until it answers.", err=True)
 
 
 def _fetch_model(settings: Settings) -> None:
@@ -159,6 +163,7 @@ def doctor(db: str | None, as_json: bool) -> None:
 @click.command()
 @click.option("--host", help="claude-code, as by default, or devin.")
 @click.option("--url", help="A team's server.")
+@click.option("--scope", help="project, for a hook that takes the place of the user's own there.")
 @click.option("--home", help="As TRINITAS_HOME.")
 @click.option("--config", help="As TRINITAS_CONFIG.")
 @db_option

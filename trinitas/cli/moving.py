@@ -48,7 +48,7 @@ def export(
     is_folder = path is not None and (path.is_dir() or str(file).endswith(("/", "\\")))
     form = form or ("markdown" if is_folder else _FORMATS.get(path.suffix.lower() if path else "", "json"))
     with Memory(db, embeddings="off") as memory:
-        exporter = Exporter(memory, ns, ",".join(kinds))
+        exporter = Exporter.of(memory, ns, ",".join(kinds))
         write = {"json": exporter.write_json, "ndjson": exporter.write_ndjson}.get(
             form, exporter.write_markdown
         )

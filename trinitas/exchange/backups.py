@@ -4,9 +4,11 @@ import contextlib
 import hashlib
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -16,7 +18,7 @@ from trinitas.errors import InvalidInput, StoreError
 from trinitas.private_files import make_folder, replacing
 from trinitas.settings import Settings
 from trinitas.store import copies
-from trinitas.store.database import Damaged, Database
+from trinitas.store.database import Damaged
 
 DATABASE, AUDIT_LOG, MANIFEST = "memory.db", "audit.jsonl", "manifest.json"
 DAY_SECONDS = 86_400
@@ -65,14 +67,15 @@ def restore(settings: Settings, folder: Path) -> tuple[Manifest, Path | None]:
         is_new = not live.exists()
 
         def keep_old() -> None:
-            kept.extend([] if is_new else [back_up(settings, label="before-restore")[0]])
+            try:
+                kept.extend([] if is_new else [back_up(settings, label="before-restore")[0]])
+            except Damaged:
+                kept.append(_keep_damaged(settings, _copy_in_another_process))
 
         try:
-            Database(live, settings.lock_timeout).close()
             copies.put_back(staged, live, keep_old)
-        except Damaged:
-            kept.append(_move_aside(settings))
-            Database(live, settings.lock_timeout).close()
+        except Damaged:  # so badly that SQLite cannot even write over it
+            kept.append(_keep_damaged(settings, shutil.move))
             copies.put_back(staged, live, lambda: None)
     for suffix, log in audit.files(settings).items():
         if (name := f"{AUDIT_LOG}{suffix}") in manifest.sha256:
@@ -133,23 +136,32 @@ def _checked_manifest(folder: Path) -> Manifest:
     return manifest
 
 
-def _move_aside(settings: Settings) -> Path:
-    """A damaged database is kept as it is, for whoever can still read something out of it."""
+def _keep_damaged(settings: Settings, take: Callable[[Path, Path], object]) -> Path:
+    """Byte for byte, for whoever can still read something out of it."""
     live = settings.db_path
     kept = usual_folder(settings) / f"damaged-{times.now():%Y%m%d-%H%M%S-%f}"
     make_folder(kept)
     for suffix, log in audit.files(settings).items():
         if log.exists():
             _copy(log, kept / f"{AUDIT_LOG}{suffix}")
-    for suffix in ("-wal", "-shm", ""):
-        with contextlib.suppress(FileNotFoundError):
-            shutil.move(f"{live}{suffix}", kept / f"{live.name}{suffix}")
+    for file in (Path(f"{live}{suffix}") for suffix in ("-wal", "-shm", "")):
+        if file.exists():
+            take(file, kept / file.name)
     return kept
 
 
 def _copy(source: Path, target: Path) -> None:
     with source.open("rb") as original, replacing(target) as copy:
         shutil.copyfileobj(original, copy)
+
+
+def _copy_in_another_process(source: Path, target: Path) -> None:
+    """Closing a database's file would drop every lock that this process holds on it."""
+    program = "import shutil, sys; shutil.copy(*sys.argv[1:])"
+    if subprocess.run(
+        [sys.executable, "-I", "-c", program, source, target], stdin=subprocess.DEVNULL
+    ).returncode:
+        raise StoreError(f"{source} could not be copied to {target}. Nothing was restored.")
 
 
 def _digest(path: Path) -> str:

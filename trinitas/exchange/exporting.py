@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 import msgspec
 
@@ -22,12 +22,16 @@ from trinitas.store.filters import Filter
 PAGE = 100
 
 
-class Exporter:
+class Exporter(Core):
     """Archived, expired and superseded memories are exported too."""
 
-    def __init__(self, memory: Core, ns: str | None = None, types: Sequence[str] | None = None) -> None:
-        self._database, self._scope = memory.engine.database, memory.scope
-        self._wanted = Filter.in_any_state(memory.scope.to_list(ns), types=checks.types(types))
+    _wanted: Filter
+
+    @classmethod
+    def of(cls, memory: Core, ns: str | None = None, types: Sequence[str] | None = None) -> Self:
+        exporter = cls.over(memory)
+        exporter._wanted = Filter.in_any_state(memory.scope.to_list(ns), types=checks.types(types))
+        return exporter
 
     def write_ndjson(self, file: BinaryIO) -> int:
         """Each of these gives the number of memories, all from one moment."""
@@ -64,7 +68,7 @@ class Exporter:
             raise InvalidInput("cursor is not one that export_dump gave. Pass the last nextCursor, or none.")
         lines: list[str] = []
         after = (0, 0) if not cursor else (int(cursor.partition("_")[0]), int(cursor.partition("_")[2]))
-        with self._database.read() as tx:
+        with self._read() as tx:
             for place, line in self._lines(tx, after):
                 text = _encoded(line).decode()
                 if (budget := budget - shapes.cost(text)) < 0 and lines:
@@ -75,7 +79,7 @@ class Exporter:
 
     def _write_lines(self, file: BinaryIO, before: bytes, between: bytes, after: bytes) -> int:
         count, has_begun = 0, False
-        with self._database.read() as tx:
+        with self._read() as tx:
             for _, line in self._lines(tx, (0, 0)):
                 file.write((between if has_begun else before) + _encoded(line))
                 count, has_begun = count + ("kind" not in line), True
@@ -93,7 +97,7 @@ class Exporter:
 
     def _records(self, tx: Transaction, key: int = 0) -> Iterator[Record]:
         while page := memories.after_key(tx, key, PAGE, self._wanted):
-            yield from page
+            yield from self._as_seen(page)
             key = page[-1].key
 
     def _memory_line(self, tx: Transaction, record: Record) -> Json:
@@ -102,7 +106,7 @@ class Exporter:
         return own.memory_line(
             record,
             links.of(tx, record.key, self._wanted, only_earlier=True),
-            [old for old in former if self._scope.sees(old.ns)][::-1],
+            self._as_seen([old for old in former if self.scope.sees(old.ns)][::-1]),
             sources.of_memory(tx, record.key),
             distilled=distilled.is_marked(tx, record.key),
             review=reviews and own.run_fields(reviews[0]),
@@ -126,7 +130,7 @@ class Exporter:
         from trinitas.exchange.formats import notes
 
         begun: set[Path] = set()
-        with self._database.read() as tx:
+        with self._read() as tx:
             for record in self._records(tx):
                 folder = Path(text_files.distinct_name(record.ns))
                 if not record.is_turn:

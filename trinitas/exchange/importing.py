@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.exchange.items import Arrival, Item, Located, Problem, Tie, Tombstone
 from trinitas.memory import checks, project, redaction, writing
-from trinitas.memory.core import Core, namespace_of
+from trinitas.memory.core import ELSEWHERE, Core, namespace_of
 from trinitas.records import Record, Role
 from trinitas.store import distilled, history, links, memories, minds, runs, sources
 from trinitas.store.database import Transaction
@@ -282,6 +282,7 @@ def _is_usable_id(id: str) -> bool:
 
 def _changes(old: Record, new: Record) -> dict[str, Any]:
     had = asdict(old)
+    new = replace(new, superseded_by=old.superseded_by) if new.superseded_by == ELSEWHERE else new
     return {
         name: value for name, value in asdict(new).items() if name not in _NOT_UPSERTED and value != had[name]
     }

@@ -38,9 +38,7 @@ def values(text: IO[str], named_as_lines: bool = False) -> Iterator[Value]:
         by_lines = named_as_lines and first_line[:1] != "[" and first_line[-1:] not in "{["
     else:
         by_lines = isinstance(first, dict) and not _is_wrapper(first)
-    return (
-        _lines(start + text.readline(LONGEST_RECORD), text) if by_lines else _Document(start, text).values()
-    )
+    return _lines(start, text) if by_lines else _Document(start, text).values()
 
 
 def _is_wrapper(value: dict[str, Any]) -> bool:
@@ -49,9 +47,11 @@ def _is_wrapper(value: dict[str, Any]) -> bool:
 
 def _lines(start: str, rest: IO[str]) -> Iterator[Value]:
     def every_line() -> Iterator[str]:
-        yield from start.removesuffix("\n").split("\n")
-        while line := rest.readline(LONGEST_RECORD + 1):
+        *whole, begun = start.split("\n")
+        yield from whole
+        while line := begun + rest.readline(LONGEST_RECORD + 1):
             yield line
+            begun = ""
             while len(line) > LONGEST_RECORD and not line.endswith("\n"):
                 line = rest.readline(LONGEST_RECORD + 1)
 

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import stat
+import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,9 @@ import tomlkit
 from trinitas import text_files, times
 from trinitas.errors import InvalidInput
 from trinitas.private_files import replacing
+
+NAME = "trinitas"
+_OUR_TABLE = re.compile(rf"""\s*\[\s*mcp_servers\s*\.\s*["']?{NAME}["']?\s*[.\]]""")
 
 
 class ConfigFile:
@@ -25,16 +29,16 @@ class ConfigFile:
         self._label = f"{path.name.lstrip('.')}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:8]}"
         self._bytes = self._target.read_bytes() if self._target.exists() else None
         self.data = self._parsed(self._bytes or b"")
-        self._before = copy.deepcopy(_plain(self.data))
+        self._before = copy.deepcopy(self.data)
 
     @property
     def is_changed(self) -> bool:
-        return bool(_plain(self.data) != self._before)
+        return bool(self.data != self._before)
 
     def table(self, parent: Any, key: str, kind: type = dict) -> Any:
         """The object or list under a key, which is made if it is missing."""
         if parent.get(key) is None:
-            parent[key] = tomlkit.table(is_super_table=True) if self.path.suffix == ".toml" else kind()
+            parent[key] = kind()
         if not isinstance(parent[key], kind):
             raise InvalidInput(f"its {key!r} is not {'a list' if kind is list else 'an object'}")
         return parent[key]
@@ -60,7 +64,7 @@ class ConfigFile:
 
     def _as_it_was(self) -> bytes | None:
         """None if we made the file, and nothing is left in it."""
-        left = _without_empties(_plain(self.data))
+        left = _without_empties(self.data)
         for backup in sorted(self._backups.glob("*.bak"), reverse=True):
             with contextlib.suppress(InvalidInput):
                 if backup.name.startswith(self._label):
@@ -69,15 +73,15 @@ class ConfigFile:
                     is_same_text = (
                         self.path.suffix != ".toml" or old.split() == self._encoded().split() or not left
                     )
-                    if is_same_text and _without_empties(_plain(self._parsed(old))) == left:
+                    if is_same_text and _without_empties(self._parsed(old)) == left:
                         return old
         return self._encoded() if left or self._encoded().strip(b"{} \r\n") else None
 
     def _parsed(self, data: bytes) -> Any:
         try:
             text = text_files.decode(data)
-            parsed = tomlkit.parse(text) if self.path.suffix == ".toml" else json.loads(text.strip() or "{}")
-        except (ValueError, RecursionError, tomlkit.exceptions.TOMLKitError) as error:
+            parsed = tomllib.loads(text) if self.path.suffix == ".toml" else json.loads(text.strip() or "{}")
+        except (ValueError, RecursionError) as error:
             raise InvalidInput(f"it cannot be parsed ({error}), perhaps for its comments") from None
         if not isinstance(parsed, dict):
             raise InvalidInput("it does not hold an object")
@@ -87,15 +91,30 @@ class ConfigFile:
         encoding = json.detect_encoding(self._bytes or b"")
         old = (self._bytes or b"").decode(encoding)
         if self.path.suffix == ".toml":
-            text = tomlkit.dumps(self.data)
+            text = _with_our_table(old.replace("\r\n", "\n"), self.data)
         else:
             indent = re.search(r'^[ \t]+(?=")', old, re.MULTILINE)
             text = json.dumps(self.data, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
         return text.replace("\n", "\r\n" if "\r\n" in old else "\n").encode(encoding, "backslashreplace")
 
 
-def _plain(data: Any) -> Any:
-    return data.unwrap() if isinstance(data, tomlkit.TOMLDocument) else data
+def _with_our_table(old: str, data: dict[str, Any]) -> str:
+    """Cuts out our table's lines, but for comments, and appends the new. No line of the user's is
+    rewritten."""
+    kept: list[str] = []
+    is_ours = False
+    for line in old.splitlines():
+        if line.lstrip().startswith("["):
+            is_ours = bool(_OUR_TABLE.match(line))
+        if not is_ours or line.lstrip().startswith("#") or (not line.strip() and kept and kept[-1].strip()):
+            kept.append(line)
+    ours = data.get("mcp_servers", {}).get(NAME)
+    table = tomlkit.dumps({"mcp_servers": {NAME: ours}}) if ours else ""
+    text = "\n\n".join(filter(None, ("\n".join(kept).strip("\n"), table.strip("\n")))) + "\n"
+    with contextlib.suppress(ValueError):
+        if _without_empties(tomllib.loads(text)) == _without_empties(data):
+            return text
+    raise InvalidInput("its mcp_servers are written in a form that cannot be added to safely")
 
 
 def _without_empties(data: dict[str, Any]) -> dict[str, Any]:

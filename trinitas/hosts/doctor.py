@@ -16,7 +16,7 @@ from typing import Any, Literal, NamedTuple
 from trinitas.errors import InvalidInput, ModelError, StoreError, TrinitasError
 from trinitas.hosts import known, wiring
 from trinitas.hosts.config_files import ConfigFile
-from trinitas.hosts.spool import Spool, hooks_folder
+from trinitas.hosts.spool import hooks_folder
 from trinitas.memory import Memory, project
 from trinitas.settings import Settings
 from trinitas.store import copies, totals
@@ -29,6 +29,7 @@ _SYNCED = re.compile(
     re.IGNORECASE,
 )
 _NETWORK_FILE_SYSTEMS = re.compile(r"nfs|cifs|smb|afpfs|webdav|davfs|sshfs|rclone|drvfs|ceph|gluster")
+_TRIED_FLAGS = ("--url", "--db", "--tools")
 _MOVE = (
     "Point TRINITAS_HOME at a local disk. To share memories, use `trinitas sync-export` or a team's server."
 )
@@ -47,10 +48,10 @@ def examine(settings: Settings) -> Iterator[Check]:
         yield Check("folder", "warning", f"The database is on {place}, where locks do not hold.", _MOVE)
     yield _model(settings)
     entries: dict[str, Any] = {}
-    yield from _hosts(settings, entries)
+    yield from _hosts(entries)
     for entry in list(entries.values()) or [wiring.Wiring(settings).entry()]:
         yield _handshake(entry)
-    yield from _hooks(settings, entries)
+    yield from _hooks(settings)
 
 
 def _database(settings: Settings) -> Iterator[Check]:
@@ -117,7 +118,7 @@ def _model(settings: Settings) -> Check:
     return Check("model", "ok", f"It loads, and gives vectors of {width} numbers.")
 
 
-def _hosts(settings: Settings, entries: dict[str, Any]) -> Iterator[Check]:
+def _hosts(entries: dict[str, Any]) -> Iterator[Check]:
     """Fills `entries` with each different way in which a host starts our server."""
     here = project.current()
     scopes = zip(known.hosts(), known.hosts(here.root if here else Path.cwd()), strict=True)
@@ -125,15 +126,20 @@ def _hosts(settings: Settings, entries: dict[str, Any]) -> Iterator[Check]:
     for pair in present:
         name, install = pair[0].name, f"Run `trinitas install {pair[0].id}`."
         try:
-            found = [entry for host in pair if isinstance(entry := _entry(host, settings), dict)]
+            found = [entry for host in pair if isinstance(entry := wiring.server_entry(host), dict)]
             commands = [
                 one
                 for host in pair
                 if host.hooks
-                for one in wiring.hook_commands(_read(host.hooks, settings))
+                for one in wiring.hook_commands(ConfigFile(host.hooks, Path()).data)
             ]
-        except InvalidInput as error:
-            yield Check(name, "fault", str(error), "Mend that file. " + install)
+        except (InvalidInput, OSError) as error:
+            yield Check(
+                name,
+                "warning",
+                f"Its config cannot be checked: {error}.",
+                f"{install[:-1]}, and paste what it prints.",
+            )
             continue
         programs = [str(entry["command"]) for entry in found if "command" in entry] + [
             _first_word(one) for one in commands
@@ -153,28 +159,11 @@ def _hosts(settings: Settings, entries: dict[str, Any]) -> Iterator[Check]:
         )
 
 
-def _read(path: Path, settings: Settings) -> Any:
-    try:
-        return ConfigFile(path, Path(settings.home)).data
-    except (InvalidInput, OSError) as error:
-        raise InvalidInput(f"{path}: {error}.") from None
-
-
-def _entry(host: known.Host, settings: Settings) -> object:
-    servers = _read(host.servers, settings).get(host.key) if host.servers else None
-    return servers.get(wiring.NAME) if isinstance(servers, dict) else None
-
-
 def _first_word(command: str) -> str:
     try:
         return shlex.split(command, posix=sys.platform != "win32" or "'" in command)[0]
     except ValueError:
         return command
-
-
-def _flags_of(entry: dict[str, Any]) -> dict[str, str]:
-    pairs = itertools.pairwise(map(str, entry["args"] if isinstance(entry.get("args"), list) else ()))
-    return {flag: value for flag, value in pairs if flag in ("--url", "--db", "--tools")}
 
 
 def _handshake(entry: dict[str, Any]) -> Check:
@@ -188,12 +177,12 @@ def _handshake(entry: dict[str, Any]) -> Check:
         json.dumps({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
         for id, (method, params) in enumerate(requests)
     )
-    url, started = _flags_of(entry).get("--url"), time.monotonic()
+    url, started = wiring.flags_of(entry, _TRIED_FLAGS).get("--url"), time.monotonic()
     given = entry["env"] if isinstance(entry.get("env"), dict) else {}
     env = {name: str(value) for name, value in given.items() if name in ("TRINITAS_HOME", "TRINITAS_TOOLS")}
     try:
         done = subprocess.run(
-            [entry["command"], *itertools.chain(*_flags_of(entry).items())],
+            [entry["command"], *itertools.chain(*wiring.flags_of(entry, _TRIED_FLAGS).items())],
             input="".join(f"{line}\n" for line in lines),
             capture_output=True,
             encoding="utf-8",
@@ -219,10 +208,9 @@ def _handshake(entry: dict[str, Any]) -> Check:
     )
 
 
-def _hooks(settings: Settings, entries: dict[str, Any]) -> Iterator[Check]:
-    urls = {None, *(_flags_of(entry).get("--url") for entry in entries.values())}
-    if waiting := sum(len(Spool(settings, url).waiting()) for url in urls):
-        fix = "The next session stores them, once the database or the team's server takes writes."
+def _hooks(settings: Settings) -> Iterator[Check]:
+    if waiting := len(list(hooks_folder(settings).glob("spool-*/*.json"))):
+        fix = "A project's next session stores them, once its store is up and your token may write there."
         yield Check("hooks", "warning", f"{waiting:,} lots of turns are waiting to be stored.", fix)
     note = hooks_folder(settings) / "last-error.txt"
     if note.exists() and time.time() - note.stat().st_mtime < RECENT_SECONDS:

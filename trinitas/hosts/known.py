@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from trinitas.hosts import PROJECT_HOOKS
+
 
 class Host(NamedTuple):
     id: str
@@ -53,8 +55,7 @@ def hosts(project: Path | None = None) -> list[Host]:
             "Claude Code",
             has("claude", claude, claude_servers),
             at(claude_servers, ".mcp.json"),
-            # A hook names a path on this machine, so in a project it goes in the file that is not committed.
-            hooks=at(claude / "settings.json", ".claude/settings.local.json"),
+            hooks=at(claude / "settings.json", PROJECT_HOOKS["claude-code"]),
             skills=at(claude / "skills", ".claude/skills"),
         ),
         Host(
@@ -96,7 +97,7 @@ def hosts(project: Path | None = None) -> list[Host]:
             "Devin",
             has("devin", devin),
             at(devin / "mcp_config.json", ".devin/mcp_config.json"),
-            hooks=at(devin / "config.json", ".devin/config.json"),
+            hooks=at(devin / "config.json", PROJECT_HOOKS["devin"]),
             skills=at(devin / "skills", ".devin/skills"),
         ),
     ]

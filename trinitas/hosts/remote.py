@@ -13,6 +13,10 @@ from trinitas.private_files import replacing
 from trinitas.settings import Settings
 
 
+class WrongToken(StoreError):
+    """The server is there, and wants another token."""
+
+
 class Remote:
     def __init__(self, url: str, settings: Settings) -> None:
         try:
@@ -63,6 +67,8 @@ class Remote:
             with contextlib.closing(kind(self.parts.netloc, timeout=timeout)) as connection:
                 connection.request("POST", self.parts.path or "/mcp", json.dumps(message), headers)
                 response = connection.getresponse()
+                if response.status == http.client.UNAUTHORIZED:
+                    raise WrongToken(f"{self.url} does not accept the token.")
                 if response.status != http.client.OK:
                     raise StoreError(f"{self.url} answered {response.status} {response.reason}.")
                 result = json.loads(response.read())["result"]

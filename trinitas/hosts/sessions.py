@@ -5,8 +5,8 @@ import msgspec
 from trinitas import shapes, times
 from trinitas.errors import InvalidInput
 from trinitas.memory import checks, writing
-from trinitas.memory.recalling import Recalling
-from trinitas.records import SESSION
+from trinitas.memory.recalling import MOST_SESSIONS, Recalling
+from trinitas.records import SESSION, Record
 from trinitas.shapes import Json
 from trinitas.store import links, memories, sources
 from trinitas.store.database import Transaction
@@ -16,6 +16,7 @@ BRIEFING_TOKENS = 2000
 BRIEFING_ITEMS = 15
 REMINDERS = 3
 REMINDER_TOKENS = 300
+SESSIONS_SEARCHED = 100
 RECENT_TURNS = 30
 QUOTED = {"Began with": 200, "Last asked": 200, "Ended with": 400}
 
@@ -31,13 +32,19 @@ class Turn(msgspec.Struct, omit_defaults=True):
 
 
 class Sessions(Recalling):
+    _place: str | None = None
+
     def briefing(self, ns: str | None = None, place: str | None = None) -> list[Json]:
         """Folders outside any project share a namespace. With `place`, only that folder's sessions are
         told."""
-        found = self.recall(ns=ns or self.ns, limit=BRIEFING_ITEMS, max_tokens=BRIEFING_TOKENS)
-        return [
-            shapes.recalled(one) for one in found if one.type != SESSION or one.details.get("place") == place
-        ]
+        here = self.scoped()
+        here._place = place
+        found = here.recall(ns=ns or self.ns, limit=BRIEFING_ITEMS, max_tokens=BRIEFING_TOKENS)
+        return list(map(shapes.recalled, found))
+
+    def _last_sessions(self, tx: Transaction, wanted: Filter) -> list[Record]:
+        recent = list(memories.newest(tx, wanted, SESSIONS_SEARCHED if self._place else MOST_SESSIONS))
+        return [one for one in recent if one.details.get("place") == self._place][:MOST_SESSIONS]
 
     def reminders(self, prompt: str, seen: list[str], ns: str | None = None) -> list[Json]:
         """The few curated memories that clearly bear on a prompt, but for those that were `seen`."""

@@ -29,8 +29,9 @@ def hooks_folder(settings: Settings) -> Path:
 
 
 class Spool:
-    def __init__(self, settings: Settings, url: str | None = None) -> None:
-        destination = hashlib.sha256(os.fsencode(url or settings.db_path)).hexdigest()[:12]
+    def __init__(self, settings: Settings, remote: str | None = None) -> None:
+        """`remote` names a server and a project, so that one which is refused there holds up no other."""
+        destination = hashlib.sha256(os.fsencode(remote or settings.db_path)).hexdigest()[:12]
         self._folder = hooks_folder(settings) / f"spool-{destination}"
 
     def put(self, lot: Lot) -> None:

@@ -21,7 +21,7 @@ def new_turns(path: Path, session_id: str, offset: int) -> Iterator[tuple[list[T
     reader = transcripts.ClaudeCode(session_id)
     with path.open("rb") as file:
         file.seek(max(offset - 1, 0))
-        if offset and file.read(1) not in (b"\n", b"}"):  # it was rewritten; what is known will be skipped
+        if offset and not file.read(1):  # it was rewritten shorter; what is known will be skipped
             offset = file.seek(0)
         while lines := file.readlines(CHUNK_BYTES):
             if not lines[-1].endswith(b"\n") and not _is_whole(lines[-1]):

@@ -1,27 +1,33 @@
 """Add our server, hooks and skill to a host, or take them out again."""
 
 import contextlib
+import itertools
+import json
 import os
 import re
 import shlex
 import shutil
 import sys
 import sysconfig
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import tomlkit
+
+from trinitas import text_files
 from trinitas.errors import InvalidInput
-from trinitas.hosts.config_files import ConfigFile
+from trinitas.hosts import PROJECT_MARK
+from trinitas.hosts.config_files import NAME, ConfigFile
 from trinitas.hosts.known import Host
 from trinitas.private_files import replacing
 from trinitas.settings import Settings
 
-NAME = "trinitas"
 SKILL = "trinitas-memory"
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")
 HOOK_SECONDS = 10
 _OUR_HOOK = re.compile(r"""(^|[/\\])trinitas(\.exe)?['"]? hook( |$)""", re.IGNORECASE)
+_STORE_FLAGS = ("--url", "--db")
 _OF_REMOTE_ENTRIES = ("type", "url", "httpUrl", "serverUrl", "headers", "bearer_token_env_var")
 
 
@@ -49,14 +55,54 @@ def hook_commands(config: Any) -> list[str]:
     return [str(hook["command"]) for group in groups for hook in _hooks_of(group) if _is_ours(hook)]
 
 
-class Wiring:
-    def __init__(self, settings: Settings, *, url: str | None = None, dry_run: bool = False) -> None:
-        self.backups = Path(settings.home, "config-backups")
-        self._settings, self._dry_run = settings, dry_run
-        is_usual = settings.db_path == Path(settings.home, "memory.db")
-        self._flags = ["--url", url] if url else [] if is_usual else ["--db", str(settings.db_path)]
+def flags_of(entry: object, names: Sequence[str]) -> dict[str, str]:
+    return {flag: value for flag, value in itertools.pairwise(_arguments_of(entry)) if flag in names}
 
-    def entry(self, host_id: str | None = None) -> dict[str, Any]:
+
+def server_entry(host: Host) -> Any:
+    """Ours as it stands in the host's file, or None. Raises `InvalidInput` if that cannot be parsed."""
+    servers = ConfigFile(host.servers, Path()).data.get(host.key) if host.servers else None
+    return servers.get(NAME) if isinstance(servers, dict) else None
+
+
+class Wiring:
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        url: str | None = None,
+        local: bool = False,
+        in_project: bool = False,
+        dry_run: bool = False,
+    ) -> None:
+        """Unless it is told of a store, a host keeps the one that it was given before."""
+        self.backups = Path(settings.home, "config-backups")
+        self._settings, self._in_project, self._dry_run = settings, in_project, dry_run
+        is_usual = settings.db_path == Path(settings.home, "memory.db")
+        self._store = (
+            {"--url": url}
+            if url
+            else {"--db": str(settings.db_path)}
+            if not is_usual
+            else {}
+            if local
+            else None
+        )
+
+    def snippet(self, host: Host | None) -> str:
+        """What to paste by hand."""
+        config = {host.key if host else "mcpServers": {NAME: self.entry(host and host.id)}}
+        return tomlkit.dumps(config) if host and host.id == "codex" else json.dumps(config, indent=2)
+
+    def entry(self, host_id: str | None = None, old: object = None) -> dict[str, Any]:
+        arguments = _arguments_of(old)
+        others = [
+            one
+            for before, one in itertools.pairwise(["", *arguments])
+            if not {before, one} & set(_STORE_FLAGS)
+        ]
+        # An entry for another program, such as uvx, has that program's arguments.
+        is_ours = isinstance(old, dict) and "trinitas-mcp" in str(old.get("command"))
         # Some hosts pass on none of the user's environment.
         env = {
             name: value for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME") if (value := os.environ.get(name))
@@ -70,7 +116,7 @@ class Wiring:
         kind = {"type": "stdio"} if host_id in ("claude-code", "vscode") else {}
         return (
             kind
-            | {"command": str(program("trinitas-mcp")), "args": self._flags}
+            | {"command": str(program("trinitas-mcp")), "args": self._store_flags(old) + others * is_ours}
             | ({"env": env} if env else {})
         )
 
@@ -81,8 +127,8 @@ class Wiring:
                     del servers[NAME]
                     _drop_if_empty(file.data, host.key)
                 return
-            servers, entry = file.table(file.data, host.key), self.entry(host.id)
-            old = servers.get(NAME)
+            servers = file.table(file.data, host.key)
+            entry = self.entry(host.id, old := servers.get(NAME))
             # What the user added to our entry, such as a timeout or a setting, stays.
             kept = (
                 {key: value for key, value in old.items() if key not in _OF_REMOTE_ENTRIES}
@@ -145,7 +191,15 @@ class Wiring:
         # Naming the folders spares each hook the search for them.
         home = ["--home", self._settings.home, "--config", self._settings.config]
         named = [] if host.id == "claude-code" else ["--host", host.id]
-        return shlex.join([program("trinitas").as_posix(), "hook", *named, *home, *self._flags])
+        opening = PROJECT_MARK.split() if self._in_project else ["hook"]
+        old = None
+        with contextlib.suppress(InvalidInput, OSError):
+            old = server_entry(host)
+        return shlex.join([program("trinitas").as_posix(), *opening, *named, *home, *self._store_flags(old)])
+
+    def _store_flags(self, old: object) -> list[str]:
+        store = flags_of(old, _STORE_FLAGS) if self._store is None else self._store
+        return list(itertools.chain(*store.items()))
 
     def _edit(
         self, host: Host, part: str, path: Path | None, wanted: bool, edit: Callable[[ConfigFile], None]
@@ -153,6 +207,10 @@ class Wiring:
         if path is None:
             return []
         try:
+            if not wanted and NAME not in (
+                text_files.decode(path.read_bytes(), "replace") if path.exists() else ""
+            ):
+                return []
             edit(file := ConfigFile(path, self.backups))
             if not file.is_changed:
                 return [Change(host.name, part, str(path), "unchanged")]
@@ -165,6 +223,11 @@ class Wiring:
         return [Change(host.name, part, str(path), "added" if wanted else "removed")]
 
 
+def _arguments_of(entry: object) -> list[str]:
+    arguments = entry.get("args") if isinstance(entry, dict) else None
+    return list(map(str, arguments)) if isinstance(arguments, list) else []
+
+
 def _hooks_of(group: object) -> list[Any]:
     return hooks if isinstance(group, dict) and isinstance(hooks := group.get("hooks"), list) else []
 
@@ -172,8 +235,7 @@ def _hooks_of(group: object) -> list[Any]:
 def _is_ours(hook: object) -> bool:
     if not isinstance(hook, dict) or not isinstance(hook.get("command"), str):
         return False
-    arguments = hook["args"] if isinstance(hook.get("args"), list) else []
-    return bool(_OUR_HOOK.search(" ".join(map(str, [hook["command"], *arguments]))))
+    return bool(_OUR_HOOK.search(" ".join([hook["command"], *_arguments_of(hook)])))
 
 
 def _without_ours(group: Any) -> list[Any]:

@@ -3,8 +3,8 @@
 import contextlib
 import copy
 import os
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from typing import Any, Self, TypeVar
 
 from msgspec.structs import replace
 
@@ -18,6 +18,10 @@ from trinitas.settings import Settings
 from trinitas.store import links, memories, namespaces, vectors
 from trinitas.store.database import Database, Transaction
 from trinitas.store.filters import Filter
+
+ELSEWHERE = "elsewhere"
+
+Records = TypeVar("Records", bound=Sequence[Record])
 
 
 class Core:
@@ -123,6 +127,18 @@ class Core:
         for record in list(memories.newest(tx, replace(self._visible, ids=[id]))):
             return record
         raise NotFound(f"{argument} {id!r} names no memory. Take an id from search or recall.")
+
+    def _as_seen(self, records: Records) -> Records:
+        """Hides, in place, the id of each successor that the caller may not see."""
+        if self.scope.allowed is not None and (
+            named := [one.superseded_by for one in records if one.superseded_by]
+        ):
+            with self._read() as tx:
+                seen = {one.id for one in memories.newest(tx, replace(self._visible, ids=named))}
+            for record in records:
+                if record.superseded_by and record.superseded_by not in seen:
+                    record.superseded_by = ELSEWHERE
+        return records
 
     def _latest(self, tx: Transaction, id: str, argument: str = "id") -> Record:
         """The memory, or whichever has since replaced it."""

@@ -7,7 +7,7 @@ from typing import Any, get_args
 from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.memory import checks, redaction, writing
-from trinitas.memory.core import Core
+from trinitas.memory.core import ELSEWHERE, Core
 from trinitas.records import Link, Page, Record, Role
 from trinitas.store import history, links, memories, sessions
 from trinitas.store.filters import Filter
@@ -23,7 +23,7 @@ class Editing(Core):
     def get(self, id: str) -> Record:
         """A memory in any state and in any namespace."""
         with self._read() as tx:
-            return self._find(tx, id)
+            return self._as_seen([self._find(tx, id)])[0]
 
     def links(self, id: str) -> list[Link]:
         with self._read() as tx:
@@ -34,7 +34,7 @@ class Editing(Core):
         with self._read() as tx:
             record = self._find(tx, id)
             former = history.versions(tx, record.key, min(through or record.version, record.version), limit)
-            return [old for old in former if self.scope.sees(old.ns)]
+            return self._as_seen([old for old in former if self.scope.sees(old.ns)])
 
     def context(self, id: str, turns: int = 2) -> list[Record]:
         """So many turns on each side of a turn, oldest first, without the turn itself."""
@@ -77,13 +77,15 @@ class Editing(Core):
         limit = checks.count(limit, "limit")
         with self._read() as tx:
             found = list(memories.newest(tx, wanted, limit + 1, before=Page.position(cursor)))
-        return Page(found[:limit], has_more=len(found) > limit)
+        return Page(self._as_seen(found[:limit]), has_more=len(found) > limit)
 
     def update(self, id: str, /, **fields: Any) -> Record:
         """Set fields of a memory. None empties one."""
         fields = self._checked_fields(fields)
         with self._write() as tx:
             old = self._find(tx, id)
+            if fields.get("superseded_by") == ELSEWHERE:  # sent back as it was read
+                del fields["superseded_by"]
             if successor := fields.get("superseded_by"):
                 fields["superseded_by"] = self._find(tx, successor, "superseded_by").id
                 if self._latest(tx, successor).id == old.id:

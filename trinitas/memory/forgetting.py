@@ -11,7 +11,7 @@ from trinitas.errors import InvalidInput, StoreError
 from trinitas.memory import checks, layers, removal
 from trinitas.memory.core import Core
 from trinitas.memory.scope import EVERY
-from trinitas.records import Forgotten
+from trinitas.records import SESSION, Forgotten
 from trinitas.store import erasure, links, memories, runs
 from trinitas.store.filters import Filter
 from trinitas.times import When
@@ -75,7 +75,7 @@ class Forgetting(Core):
         """Erase one memory. Unlike `forget`, it spares the summaries and merges that were made from it."""
         with self._read() as tx:
             named = links.with_dependants(tx, [self._find(tx, id).key], (links.NOTE_ON,), self._visible)
-            distilled = replace(self._visible, types=layers.LAYERS)
+            distilled = replace(self._visible, types=(*layers.LAYERS, SESSION))
             keys = links.with_dependants(tx, named, (links.DERIVED_FROM,), distilled)
         return self._remove(keys, named)
 

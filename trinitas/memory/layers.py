@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trinitas import text_files
 from trinitas.private_files import replacing
-from trinitas.records import Record
+from trinitas.records import SESSION, Record
 from trinitas.store import distilled, links, memories
 from trinitas.store.database import Database, Transaction
 from trinitas.store.filters import Filter
@@ -15,8 +15,8 @@ LAYERS = ("persona", "scenario", "atom")
 
 
 def made_from(tx: Transaction, record: Record) -> list[Record]:
-    """The current items that were distilled from a memory, at any remove."""
-    wanted = Filter(namespaces=[record.ns], types=LAYERS)
+    """The current items that were distilled from a memory at any remove, and the summary that quotes it."""
+    wanted = Filter(namespaces=[record.ns], types=(*LAYERS, SESSION))
     keys = links.with_dependants(tx, [record.key], (links.DERIVED_FROM,), wanted)
     return memories.by_keys(tx, [key for key in keys if key != record.key])
 

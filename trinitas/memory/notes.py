@@ -95,9 +95,10 @@ class Notes(Core):
         )
         searcher = self.engine.searcher
         reranks = bool(self.settings.reranker) if rerank is None else rerank
-        return (searcher.search_and_rerank if reranks else searcher.search)(
+        hits = (searcher.search_and_rerank if reranks else searcher.search)(
             checks.text(query, "query", self.settings.max_content_length),
             wanted,
             checks.one_of(mode, "mode", get_args(Mode)),
             checks.count(limit, "limit"),
         )
+        return self._as_seen(hits)

@@ -24,6 +24,11 @@ class Project(msgspec.Struct, frozen=True):
     """The top of this working tree."""
 
     @property
+    def main_root(self) -> Path:
+        """The top of the tree that this one is a worktree of, or its own."""
+        return _shared(self.head_file.parent).parent
+
+    @property
     def branch(self) -> str | None:
         head = _read(self.head_file)
         return head.removeprefix("ref: refs/heads/") if head.startswith("ref: refs/heads/") else None

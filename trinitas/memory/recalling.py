@@ -13,6 +13,7 @@ from trinitas.memory.scope import GLOBAL
 from trinitas.memory.work import is_open
 from trinitas.records import SESSION, Mode, Recalled, Record
 from trinitas.store import memories
+from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
 MOST_PERSONAS = MOST_SESSIONS = 2
@@ -62,6 +63,9 @@ class Recalling(Notes):
         )
         return [*personas * with_persona, *found]
 
+    def _last_sessions(self, tx: Transaction, wanted: Filter) -> list[Record]:
+        return list(memories.newest(tx, wanted, MOST_SESSIONS))
+
     def _briefing(self, ns: str | None, most: int) -> list[list[Record]]:
         here = Filter(namespaces=self.scope.to_search(ns))
         with self._read() as tx:
@@ -77,7 +81,7 @@ class Recalling(Notes):
                 sorted(handoffs, key=lambda handoff: handoff.branch != branch),
                 list(filter(is_open, newest(replace(here, types=("task",)), -1))),
                 newest(replace(here, types=("decision",))),
-                newest(replace(here, types=(SESSION,)), MOST_SESSIONS),
+                self._last_sessions(tx, replace(here, types=(SESSION,))),
             ]
             if here.namespaces is None or GLOBAL in here.namespaces:  # the user's standing preferences
                 sections.append(

@@ -107,7 +107,7 @@ class Distiller(Workspace):
                     "A memory of this job was since changed or forgotten. Call layer_extract again."
                 )
             sources, known = ({record.id: record for record in some} for some in shown)
-            given = _items(output, state.layer)
+            given = items_in(output, state.layer)
             items = [item for item in given if (item.action or "").lower() != "skip"]
             made, superseded = [], 0
             for item in items:
@@ -211,7 +211,7 @@ def _job(id: str, layer: Layer, sources: list[Record], known: list[Record]) -> J
     return Job(id, layer, "\n\n".join(filter(None, parts)), [source.id for source in sources])
 
 
-def _items(output: object, layer: Layer) -> list[_Item]:
+def items_in(output: object, layer: Layer) -> list[_Item]:
     shape, keys = _PERSONA_SHAPE if layer == "persona" else _SHAPE, ("items", f"{layer}s", layer)
     answer = answers.object_in(output, keys, shape)
     given = next(answer[key] for key in keys if key in answer)

@@ -10,13 +10,15 @@ import apsw
 from trinitas.errors import StoreError
 from trinitas.private_files import open_private
 from trinitas.store import meta, migrations
-from trinitas.store.database import Database, explained
+from trinitas.store.database import Damaged, Database, explained
+
+PATIENCE_SECONDS = 15
 
 
 @contextlib.contextmanager
 def _opened(path: Path, flags: int = apsw.SQLITE_OPEN_READWRITE) -> Iterator[apsw.Connection]:
     with explained(path), contextlib.closing(apsw.Connection(str(path), flags=flags)) as connection:
-        connection.set_busy_timeout(15_000)
+        connection.set_busy_timeout(PATIENCE_SECONDS * 1000)
         yield connection
 
 
@@ -45,9 +47,13 @@ def put_back(staged: Path, live: Path, keep_old: Callable[[], object]) -> None:
     `keep_old` is called once no other process can write. The tokens stay as they are: a revoked one must not
     come back.
     """
-    with _opened(live) as connection:
-        tokens = connection.execute("SELECT * FROM tokens").fetchall()
-    with contextlib.closing(Database(staged, 15)) as migrated, migrated.write() as tx:
+    if not live.exists():
+        Database(live, PATIENCE_SECONDS).close()
+    tokens = []
+    with contextlib.suppress(Damaged), _opened(live) as connection:
+        if migrations.format_of(connection, live):
+            tokens = connection.execute("SELECT * FROM tokens").fetchall()
+    with contextlib.closing(Database(staged, PATIENCE_SECONDS)) as migrated, migrated.write() as tx:
         tx.execute("DELETE FROM tokens")
         tx.executemany("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)", tokens)
         meta.put(tx, "restore", int.from_bytes(os.urandom(7)))

@@ -57,6 +57,7 @@ class Database:
             self._writer = self._connect()
             try:
                 migrations.prepare(self._writer, path, checked)
+                self._opened = path.stat()
             except BaseException:
                 self._writer.close()
                 raise
@@ -95,7 +96,15 @@ class Database:
             with _transaction(writer, "BEGIN IMMEDIATE"):
                 # A newer Trinitas in another window may have migrated the file since it was opened.
                 migrations.check_current(writer, self.path)
+                self._check_in_place()
                 yield writer
+
+    def _check_in_place(self) -> None:
+        """SQLite would go on writing to a file that nobody can open again."""
+        with contextlib.suppress(FileNotFoundError):
+            if os.path.samestat(self._opened, self.path.stat()):
+                return
+        raise StoreError(f"{self.path} was deleted or replaced while it was open. Start Trinitas again.")
 
     @contextlib.contextmanager
     def _held_writer(self) -> Iterator[apsw.Connection]:

@@ -195,7 +195,7 @@ def export_dump(memory: Memory, ns: AnyNs = None, cursor: str | None = None) -> 
     call again with it for the rest."""
     from trinitas.exchange.exporting import Exporter
 
-    lines, following = Exporter(memory, ns).page(
+    lines, following = Exporter.of(memory, ns).page(
         cursor, memory.settings.max_tokens_result - shapes.ENVELOPE_TOKENS
     )
     page = {"ndjson": "".join(f"{line}\n" for line in lines), "count": len(lines)}

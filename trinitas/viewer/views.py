@@ -165,6 +165,7 @@ def _card(record: Record, query: str) -> Json:
         if name not in ("content", "metadata", "notes")
     }
     return fields | {
+        "superseded_by": bool(record.superseded_by),
         "title": record.title and snippets.marked(record.title, query),
         "snippet": [] if record.content == record.title else snippets.marked(text, query),
     }

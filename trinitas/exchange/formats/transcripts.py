@@ -16,6 +16,10 @@ _INJECTED_TAGS = f"""{INJECTED_TAG} system-reminder command-name command-message
     ide_opened_file ide_selection user-prompt-submit-hook environment_context user_instructions INSTRUCTIONS
     skill turn_aborted"""
 _INJECTED = re.compile(rf"<({'|'.join(_INJECTED_TAGS.split())})(?: [^<>]{{0,200}})?>")
+# A skill that is called with words of the user's own. The host's own commands open with their name instead.
+_SKILL_CALL = re.compile(
+    r"<command-message>[^<]*</command-message>\s*<command-name>([^<]*)</command-name>\s*<command-args>(?!<)"
+)
 _NOT_TYPED = (
     "<command-name>",
     "<command-message>",
@@ -41,6 +45,8 @@ def without_injections(text: str) -> str:
 
 def said(role: str, content: Any) -> str:
     text = text_of(content)
+    if role == "user" and (asked := _SKILL_CALL.match(text)):
+        text = f"{asked[1]} {text[asked.end() :].rpartition('</command-args>')[0]}"
     return "" if role == "user" and text.startswith(_NOT_TYPED) else without_injections(text)
 
 

@@ -81,7 +81,7 @@ function onKey(event) {
   if (event.key === "/" && !isTyping) {
     search.select();
     search.focus();
-  } else if (event.key === "Escape" && here().id) {
+  } else if (event.key === "Escape" && here().id && !pane.querySelector("form")) {
     view.querySelector("[data-id][aria-current]")?.focus();
     go({ id: null });
   } else if (step && (event.target === search || !isTyping) && !pane.contains(event.target)) {

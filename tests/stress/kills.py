@@ -1,0 +1,172 @@
+"""`kill -9` at random moments among servers that write, and a job that runs beside them.
+
+After each round every acknowledged write must be there, and SQLite's and FTS5's integrity checks must pass.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from pathlib import Path
+
+import apsw
+
+from tests.clients import tool_call
+
+JOBS = {"import": 0.35, "embedding": 1.5, "backup": 0.15, "migration": 0.15, "erasure": 0.15}
+"""Each with about as many seconds as it takes, within which the kill falls."""
+IMPORTED = 600
+ROUNDS_A_STORE = 20
+
+
+def launch(steps, *arguments, **options):
+    command = [sys.executable, Path(__file__).with_name("process.py"), *map(str, (steps, *arguments))]
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, **options
+    )
+
+
+class Writer(threading.Thread):
+    def __init__(self, steps, acknowledged):
+        super().__init__(daemon=True)
+        self.steps, self.acknowledged, self.errors = steps, acknowledged, []
+        self.process, self.has_begun = launch(steps, "serve"), threading.Event()
+        self.start()
+
+    def run(self):
+        with contextlib.suppress(OSError, ValueError):  # it was killed
+            while True:
+                text = f"written {os.urandom(4).hex()} about the refunds of the shop"
+                self.process.stdin.write(
+                    json.dumps(tool_call("memory_create", content=text)).encode() + b"\n"
+                )
+                self.process.stdin.flush()
+                result = json.loads(self.process.stdout.readline())["result"]
+                if result.get("isError"):
+                    self.errors.append(result["content"][0]["text"])
+                else:
+                    self.acknowledged[result["structuredContent"]["id"]] = text
+                self.has_begun.set()
+                time.sleep(0.005)
+        self.has_begun.set()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.join()
+        assert all("newer Trinitas" in error for error in self.errors), self.errors
+
+
+def ask(path, statement):
+    with contextlib.closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)) as connection:
+        connection.set_busy_timeout(30_000)
+        return connection.execute(statement).fetchall()
+
+
+def check_integrity(path):
+    """SQLite's check includes FTS5's."""
+    assert ask(path, "PRAGMA integrity_check") == [("ok",)] and ask(path, "PRAGMA foreign_key_check") == []
+    assert ask(path, "SELECT key FROM memories EXCEPT SELECT rowid FROM words") == []
+    unembedded = "SELECT key, number FROM memories, models EXCEPT SELECT key, model FROM vectors"
+    assert ask(path, f"{unembedded} EXCEPT SELECT key, model FROM backlog") == []
+
+
+def start_job(kind, steps, folder, number):
+    if kind == "import":
+        lines = (
+            json.dumps(
+                {"trinitas": 1, "id": f"{number}-{line}", "ns": "imported", "content": f"imported {line}"}
+            )
+            for line in range(IMPORTED)
+        )
+        (folder / "import.ndjson").write_text("\n".join(lines))
+    arguments = {
+        "import": ("import", folder / "import.ndjson"),
+        "embedding": ("reindex",),
+        "backup": ("backup", folder / "backups"),
+        "migration": ("ns", "list"),
+        "erasure": ("forget", "--ns", "imported", "--yes"),
+    }
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if (name, kind) != ("TRINITAS_EMBEDDINGS", "embedding")
+    }
+    job = launch(steps + (kind == "migration"), *arguments[kind], env=env)
+    job.stdout.readline()
+    return job
+
+
+def check_job(kind, steps, folder, number):
+    if kind == "import":  # run again, it completes what was cut off
+        assert start_job(kind, steps, folder, number).wait() == 0
+        assert ask(folder / "memory.db", f"SELECT count(*) FROM memories WHERE id GLOB '{number}-*'") == [
+            (IMPORTED,)
+        ]
+    for backup in folder.glob("backups/[!.]*") if kind == "backup" else ():
+        digest = hashlib.sha256((backup / "memory.db").read_bytes()).hexdigest()
+        assert digest == json.loads((backup / "manifest.json").read_bytes())["sha256"]["memory.db"]
+    for backup in folder.glob("*.bak") if kind == "migration" else ():
+        check_integrity(backup)
+        backup.unlink()
+
+
+def wait_for_vectors(path, job):
+    """Until the job has stored one, so that the kill falls in the embedding and not before it."""
+    newest = "SELECT max(seq) FROM vectors"
+    before = ask(path, newest)
+    while job.poll() is None and ask(path, newest) == before:
+        time.sleep(0.05)
+
+
+def trial(folder, rounds, writers=4, seed=0):
+    chance, counts, acknowledged, steps = random.Random(seed), Counter(), {}, 0
+    path, running = folder / "memory.db", []
+    with contextlib.ExitStack() as stack:
+        stack.callback(os.environ.pop, "TRINITAS_DB")
+        stack.callback(lambda: [writer.process.kill() for writer in running])
+        os.environ["TRINITAS_DB"] = str(path)
+        for number in range(rounds):
+            running += [Writer(steps, acknowledged) for _ in range(writers - len(running))]
+            assert all(writer.has_begun.wait(60) and writer.is_alive() for writer in running)
+            kind = list(JOBS)[number % len(JOBS)]
+            job = start_job(kind, steps, folder, number)
+            if kind == "embedding":
+                wait_for_vectors(path, job)
+            time.sleep(chance.uniform(0, JOBS[kind]))
+            assert job.poll() in (None, 0)
+            counts[f"jobs killed during {kind}"] += job.poll() is None
+            victims = chance.sample(running, chance.randint(1, writers))
+            for process in (job, *(writer.process for writer in victims)):
+                process.kill()
+            job.wait()
+            counts["servers killed"] += len(victims)
+
+            steps = ask(path, "PRAGMA user_version")[0][0] - 1
+            for writer in [writer for writer in running if writer in victims or writer.steps != steps]:
+                writer.kill()
+                running.remove(writer)
+            promised = dict(acknowledged)
+            assert promised.items() <= dict(ask(path, "SELECT id, content FROM memories")).items()
+            check_integrity(path)
+            check_job(kind, steps, folder, number)
+    return counts + Counter(
+        {"rounds": rounds, "acknowledged writes": len(promised), "migrations done": steps}
+    )
+
+
+if __name__ == "__main__":
+    total, wanted = Counter(), int(sys.argv[1]) if sys.argv[1:] else 200
+    for first in range(0, wanted, ROUNDS_A_STORE):
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ.update(TRINITAS_HOME=scratch, TRINITAS_NS="stress", TRINITAS_EMBEDDINGS="off")
+            total += trial(Path(scratch), min(ROUNDS_A_STORE, wanted - first), seed=first)
+        print(dict(total), flush=True)
+    print("Nothing was lost, and every check passed.")

@@ -1,0 +1,21 @@
+"""Trinitas as a later release would be, with so many more migrations. Usage: process.py STEPS COMMAND...
+
+A command other than `serve` says when it begins, so that a kill can be aimed at its work.
+"""
+
+import sys
+
+from trinitas.cli import main
+from trinitas.store import migrations
+
+_STEP = "CREATE TABLE copy AS SELECT * FROM memories; UPDATE memories SET version = version; DROP TABLE copy"
+
+if __name__ == "__main__":
+    migrations.STEPS += [_STEP] * int(sys.argv.pop(1))
+    if sys.argv[1] != "serve":
+        from trinitas.cli import lifecycle, moving, upkeep  # noqa: F401
+        from trinitas.exchange import importing
+
+        importing.BATCH = 50
+        print("beginning", flush=True)
+    main()
