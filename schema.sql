@@ -1,4 +1,5 @@
 -- Everything that Trinitas stores. `PRAGMA user_version` holds the format's number.
+-- This is format 1, which is released: a change here needs a step in trinitas/store/migrations.py.
 -- Times are milliseconds since 1970 in UTC. Columns marked JSON hold JSON text.
 
 

@@ -11,7 +11,7 @@ import threading
 import uuid
 from pathlib import Path
 
-PROGRAMS = Path(sysconfig.get_path("scripts"))
+PROGRAMS = Path(os.environ.get("TESTED_PROGRAMS") or sysconfig.get_path("scripts"))
 TRINITAS = str(PROGRAMS / "trinitas")
 PATIENCE = 40
 STATELESS = {

@@ -1,0 +1,110 @@
+"""Make the sample of the current format, once, when it is released: python -m tests.promises.make_store
+
+It is a backup that holds every kind of record, with its export and its team's files. Samples never change.
+"""
+
+import contextlib
+import gzip
+import os
+import shutil
+import tempfile
+from datetime import timedelta
+from pathlib import Path
+
+from tests.clients import run
+from tests.exchange.samples import SAMPLES
+from tests.repositories import repository
+from trinitas import Distiller, Memory, Minds, Reasoner, Reviews
+from trinitas.access import Access
+from trinitas.hosts.sessions import Sessions, Turn
+from trinitas.minds.describing import describe_some
+from trinitas.reasoning.workspace import Workspace
+from trinitas.store import migrations
+
+REMOTE = "https://example.invalid/shop.git"
+
+
+def furnish(memory):
+    old = memory.capture("Refunds over 200 euros need approval.", "decision", ["billing"])
+    new = memory.capture(
+        "Refunds over 500 euros need approval.", "decision", supersedes=old.id, importance=0.9
+    )
+    memory.adr("Orders database", "Checkout needs transactions.", "Use PostgreSQL.", alternatives=["MongoDB"])
+    memory.handoff(
+        "Port refunds", "blocked", "The client is done.", files=["pay.py"], next_steps=["Webhooks"]
+    )
+    memory.set_task_status(memory.create_task("Rotate the key").id, "doing", "Half done.")
+    note = memory.create(
+        "用户身份 in getUserById", title="Ärger", agent_id="bot", refs=["a.py"], metadata={"n": [1]}
+    )
+    memory.link(
+        memory.update(note.id, content="用户身份 in getUserById, edited", pinned=True).id, new.id, "explains"
+    )
+    memory.archive(memory.create("Archived.", expires_at="2999-01-01").id)
+    memory.merge([new.id, memory.summarize(note.id).id])
+    memory.capture("Our dog is a beagle.", "preference", ns="global")
+    memory.store_turn("talk", "user", "Who signs off refunds?", speaker="customer")
+    Sessions.over(memory).record(
+        "hooked", [Turn("66" * 16, "user", "Port the gateway", "2026-03-14")], "claude-code"
+    )
+
+    distiller, reviews, reasoner = Distiller.over(memory), Reviews.over(memory), Reasoner.over(memory)
+    for layer in ("atom", "scenario", "persona"):
+        distiller.submit(distiller.extract().id, {layer: f"Large refunds need approval, as {layer}."})
+    for answered in (3, 1):
+        review = reviews.begin("DROP TABLE refunds", "A migration", session_id="talk")
+        for name in review.pending[:answered]:
+            reviews.submit(
+                review.id, name, [{"severity": "high", "summary": "It drops data."}], "model", {"cost": 1}
+            )
+    for patches in (
+        [{"hypothesis": "A cold cache"}],
+        [{"hypothesis": "DNS"}, {"critiques": []}, {"confidence": 1, "decision": "halt"}],
+    ):
+        step = reasoner.start("Why is checkout slow?", "fast")
+        for patch in patches:
+            reasoner.submit(step.session_id, patch)
+    distiller.extract()
+
+
+def bring_in(memory):
+    minds, vault = Minds.over(memory), Path("vault")
+    vault.mkdir()
+    for name in ("Runbook", "Billing"):
+        (vault / f"{name}.md").write_text(f"# {name}\n\nSee [[Billing]]. #ops\n")
+    minds.add("docs", vault, read_only=True)
+    minds.sync("docs")
+    minds.add("ideas")
+    minds.add_note("A kayak trip at dawn.", mind_id="ideas")
+    describe_some(memory)
+    Path("session.jsonl").write_text(SAMPLES["session.jsonl"][0], encoding="utf-8")
+    run("import", "session.jsonl")
+    memory.forget(memory.recent_turns("s1")[0].id, confirm=True)
+    Access(memory).create("reader", [memory.ns], read_only=True)
+    with memory.engine.database.write() as tx:
+        tx.execute("UPDATE minds SET folder = '/a/vault/that/is/not/mounted' WHERE folder IS NOT NULL")
+
+
+def main(sample):
+    sample.mkdir()
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        contextlib.chdir(repository(Path(scratch, "shop"), REMOTE)),
+    ):
+        os.environ["TRINITAS_HOME"] = scratch
+        for kind in Workspace.__subclasses__():
+            kind.LIFETIME = timedelta(days=365_000)
+        with Memory() as memory:
+            furnish(memory)
+            bring_in(memory)
+            run("sync-export")
+            memory.reindex()
+        run("export", sample / "export.ndjson")
+        backup = Path(run("backup").stdout.strip())
+        shutil.copy(backup / "manifest.json", sample)
+        (sample / "memory.db.gz").write_bytes(gzip.compress((backup / "memory.db").read_bytes()))
+        shutil.copytree(".trinitas/memories", sample / "team")
+
+
+if __name__ == "__main__":
+    main(Path(__file__).with_name(f"format{migrations.current_format()}"))

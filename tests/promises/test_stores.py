@@ -1,0 +1,100 @@
+"""What users stored with a release opens, whole, in every later one."""
+
+import contextlib
+import gzip
+import json
+import re
+import shutil
+from pathlib import Path
+
+import apsw
+import pytest
+
+from tests.clients import run
+from tests.exchange.samples import SAMPLES
+from tests.promises.make_store import REMOTE
+from tests.repositories import repository
+from trinitas import Distiller, Memory, Reasoner, Reviews
+from trinitas.store import migrations
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(params=range(1, migrations.current_format() + 1))
+def sample(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(repository(tmp_path / "shop", REMOTE))
+    return HERE / f"format{request.param}"
+
+
+def unpack(sample, folder):
+    folder.mkdir(exist_ok=True)
+    (folder / "memory.db").write_bytes(gzip.decompress((sample / "memory.db.gz").read_bytes()))
+    return folder / "memory.db"
+
+
+def ask(path, statement):
+    with contextlib.closing(apsw.Connection(str(path))) as connection:
+        return connection.execute(statement).fetchall()
+
+
+def assert_holds_all_of(sample):
+    """A later export may say more of a record, but nothing less."""
+    then, now = (sample / "export.ndjson").read_text("utf-8"), run("export", "--format", "ndjson").stdout
+    for old, new in zip(*(map(json.loads, text.splitlines()) for text in (then, now)), strict=True):
+        assert {name: new.get(name) for name in old} == old
+
+
+def test_the_sample_has_rows_in_every_table(sample, home):
+    path = unpack(sample, home)
+    tables = [name for (name,) in ask(path, "SELECT name FROM sqlite_schema WHERE sql LIKE 'CREATE TABLE%'")]
+    assert {name for name in tables if not ask(path, f"SELECT 1 FROM {name} LIMIT 1")} <= {
+        "backlog",
+        "projects",
+        "words_idx",
+    }
+
+
+def test_migrating_it_gives_the_schema_of_a_new_store(sample, home):
+    """So `schema.sql` cannot change without a step that makes the same change."""
+
+    def schema(path):
+        Memory(path).close()
+        statements = ask(path, "SELECT name, sql FROM sqlite_schema WHERE sql IS NOT NULL")
+        return {name: "".join(re.sub(r'--.*|"', "", sql).split()) for name, sql in statements}
+
+    assert schema(unpack(sample, home)) == schema(home / "new.db")
+
+
+def test_it_opens_whole_and_its_work_goes_on(sample, home, model):
+    path = unpack(sample, home)
+    assert_holds_all_of(sample)
+    assert "reader" in run("token", "list").stdout and "missing for now" in run("mind", "sync").stdout
+    Path("again.jsonl").write_text(SAMPLES["session.jsonl"][0], encoding="utf-8")
+    assert "0 added, 2 skipped" in run("import", "again.jsonl").stdout
+    with Memory() as memory:
+        for query, expected in (
+            ("用户", "edited"),
+            ("user by id", "edited"),
+            ("which breed is the puppy?", "beagle"),
+        ):
+            assert expected in memory.search(query)[0].content
+        assert Reviews.over(memory).messages(Reviews.over(memory).find(session_id="talk")[0])
+        unfinished = dict(ask(path, "SELECT kind, id FROM runs WHERE outcome IS NULL"))
+        assert "A cold cache" in Reasoner.over(memory).submit(unfinished["reason"], {"critiques": []}).prompt
+        assert Distiller.over(memory).submit(unfinished["distill"], {"items": ["DNS is slow."]}).ids
+
+
+def test_its_backup_restores(sample, tmp_path):
+    shutil.copy(sample / "manifest.json", unpack(sample, tmp_path / "backup").parent)
+    assert run("restore", tmp_path / "backup").returncode == 0
+    assert_holds_all_of(sample)
+
+
+def test_its_export_imports(sample):
+    assert run("import", sample / "export.ndjson").returncode == 0
+    assert_holds_all_of(sample)
+
+
+def test_its_teams_files_import_and_stay_as_they_are(sample):
+    shutil.copytree(sample / "team", ".trinitas/memories")
+    assert "6 added" in run("sync-import").stdout and "6 unchanged" in run("sync-export").stdout
