@@ -1,12 +1,16 @@
+import contextlib
+import itertools
 import json
 import time
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.clients import run
 from tests.network import eventually
 from tests.repositories import git, repository
-from trinitas import InvalidInput, Memory
+from trinitas import InvalidInput, Memory, NotFound
 from trinitas.exchange.team import Team
 from trinitas.exchange.team_files import state_of
 from trinitas.reasoning.distilling import Distiller
@@ -121,7 +125,7 @@ def test_a_cloned_file_is_not_trusted(clones):
     plant(memory, elsewhere, forgotten=True)
     plant(memory, private, updated_at=time.time() + 60)
     outcome = Team.over(memory).import_()
-    assert (outcome.added, len(outcome.failures)) == (1, 5)
+    assert (outcome.added, len(outcome.failures), memory.get("c").superseded_by) == (2, 4, "elsewhere")
     planted = memory.get("a")
     assert (planted.ns, planted.pinned, planted.origin, KEY in planted.content) == (
         memory.ns,
@@ -196,3 +200,48 @@ def test_a_memory_that_came_by_export_joins_the_sync(clones, tmp_path):
     one.forget(id, confirm=True)
     exchange(one, two)
     assert list(two.page()) == [] and list(tmp_path.glob("two-personas/*")) == []
+
+
+STEPS = {
+    "add": lambda memory, id, n: memory.capture(f"fact {n}", "decision"),
+    "edit": lambda memory, id, n: memory.update(id, content=f"text {n % 3}"),
+    "tag": lambda memory, id, n: memory.add_tags(id, [f"t{n}"]),
+    "pin": lambda memory, id, n: memory.pin(id),
+    "supersede": lambda memory, id, n: memory.capture(f"newer {n}", "decision", supersedes=id),
+    "supersede from global": lambda memory, id, n: memory.capture(f"rule {n}", ns="global", supersedes=id),
+    "reinstate": lambda memory, id, n: memory.update(id, superseded_by=None),
+    "forget": lambda memory, id, n: memory.forget(id, confirm=True),
+    "export": lambda memory, id, n: Team.over(memory).export(),
+}
+_worlds = itertools.count()
+
+
+def pull(memory, other):
+    """As git merges: new files are added, and a notice of forgetting replaces a text."""
+    (folder := root(memory) / ".trinitas/memories").mkdir(parents=True, exist_ok=True)
+    for name, text in files(other).items():
+        if not (folder / name).exists() or '"forgotten"' in text:
+            (folder / name).write_text(text)
+    assert Team.over(memory).import_().failures == []
+
+
+@settings(max_examples=20)
+@given(
+    st.lists(st.tuples(st.booleans(), st.sampled_from([*STEPS, "pull", "export"])), min_size=6, max_size=14)
+)
+def test_any_edits_converge(tmp_path, monkeypatch, steps):
+    with contextlib.ExitStack() as stack:
+        pair = []
+        for folder in (tmp_path / str(next(_worlds)) for _ in range(2)):
+            (folder / ".git").mkdir(parents=True)
+            (folder / ".git/HEAD").write_text("ref: refs/heads/main")
+            monkeypatch.chdir(folder)
+            pair.append(stack.enter_context(Memory(folder / "m.db", ns="shop", use="brief")))
+        id = pair[0].capture("first", "decision").id
+        settle = [(side, step) for _ in range(2) for side in (0, 1) for step in ("pull", "export")]
+        for number, (side, step) in enumerate([*settle[:3], *steps, *settle, *settle[:2]]):
+            with contextlib.suppress(NotFound):
+                pull(pair[side], pair[1 - side]) if step == "pull" else STEPS[step](pair[side], id, number)
+            time.sleep(0.002)
+        seen = [shared(memory.scoped(allowed=("shop",))) for memory in pair]
+        assert seen[0] == seen[1] and files(pair[0]) == files(pair[1])

@@ -46,6 +46,13 @@ def say_json(value: object) -> None:
     click.echo(_TERMINAL_CONTROL.sub(lambda control: f"\\u{ord(control[0]):04x}", text))
 
 
+def report(as_json: bool, data: object, sentence: str) -> None:
+    if as_json:
+        say_json(data)
+    else:
+        say(sentence)
+
+
 def argument_or_stdin(text: str) -> str:
     if text != "-":
         return text

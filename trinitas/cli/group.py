@@ -22,8 +22,8 @@ MODULES = {
         "install-hooks",
         "uninstall-hooks",
         "hook",
-        "doctor",
     ],
+    "doctor": ["doctor"],
     "viewer": ["viewer"],
     "upkeep": ["reindex"],
 }

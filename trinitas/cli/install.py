@@ -1,5 +1,6 @@
-"""Wire Trinitas into hosts, take it out again, and check the result."""
+"""Wire Trinitas into hosts, and take it out again."""
 
+import functools
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +11,6 @@ import click
 from trinitas import shapes
 from trinitas.cli.common import db_option, json_option, say, say_json
 from trinitas.errors import InvalidInput, ModelError, StoreError
-from trinitas.hosts import doctor as checks
 from trinitas.hosts import known
 from trinitas.hosts.remote import Remote, WrongToken
 from trinitas.hosts.wiring import Change, Wiring
@@ -22,7 +22,7 @@ PING_SECONDS = 5.0
 
 _url_options = (
     click.option("--url", help="Use a team's server instead of a store on this machine."),
-    click.option("--token", help="That server's token. Default: TRINITAS_TOKEN."),
+    click.option("--token", envvar="TRINITAS_TOKEN", help="That server's token. Default: TRINITAS_TOKEN."),
     click.option("--local", is_flag=True, help="Go back from a team's server to your own store."),
 )
 _options = (
@@ -34,22 +34,13 @@ _options = (
 )
 
 
-def _command(name: str, help: str, parts: tuple[str, ...], wanted: bool) -> click.Command:
-    function: Callable[..., Any] = lambda **options: _wire(parts, wanted, **options)  # noqa: E731
-    for option in reversed(_options + _url_options * (wanted and "hooks" in parts)):
+def _command(name: str, purpose: str, parts: tuple[str, ...], wanted: bool) -> click.Command:
+    """The five commands differ only in the parts that they put in or take out."""
+    command = click.command(name, help=f"{purpose}\n\nHOST is one of {', '.join(known.IDS)}. Default: all.")
+    function: Callable[..., Any] = functools.partial(_wire, parts, wanted)
+    for option in reversed(_options + _url_options if wanted and "hooks" in parts else _options):
         function = option(function)
-    return click.command(
-        name, help=f"{help}\n\nHOST is one of {', '.join(known.IDS)}. Default: all that are present."
-    )(function)
-
-
-install = _command(
-    "install", "Add the server, hooks and skill to your agents, and fetch the model.", PARTS, True
-)
-uninstall = _command("uninstall", "Take out what install added. Your memories stay.", PARTS, False)
-install_skill = _command("install-skill", "Add only the skill.", ("skill",), True)
-install_hooks = _command("install-hooks", "Add only the hooks.", ("hooks",), True)
-uninstall_hooks = _command("uninstall-hooks", "Take out only the hooks.", ("hooks",), False)
+    return command(function)
 
 
 def _wire(
@@ -64,35 +55,47 @@ def _wire(
     token: str | None = None,
     local: bool = False,
 ) -> None:
-    settings, here = Settings.load(db=db, token=token), projects.current()
+    settings, here = Settings.load(db=db), projects.current()
     folder = (here.root if here else Path.cwd()) if project else None
-    remote = Remote(url, settings) if url else None
+    remote = Remote(url, settings, token) if url else None
     wiring = Wiring(settings, url=url, local=local, in_project=project, dry_run=dry_run)
-    hosts = [
-        one
-        for one in known.hosts(folder)
-        if (one.id == known.host_id(host) if host else one.is_present or not wanted)
-    ]
+    if host:
+        hosts = [one for one in known.hosts(folder) if one.id == known.host_id(host)]
+    else:
+        hosts = [one for one in known.hosts(folder) if one.is_present or not wanted]
+
     changes = [change for part in parts for one in hosts for change in _change(wiring, part, one, wanted)]
     if "skill" in parts and (wanted or not host):
         changes += wiring.skill("Any agent", known.shared_skills(folder), wanted)
     changes = [change for change in changes if wanted or change.outcome != "unchanged"]
     failed = [change for change in changes if change.outcome == "failed"]
-    by_hand = [one for one in hosts if any((one.name, "server") == change[:2] for change in failed)]
-    is_unknown = "server" in parts and not any(one.servers for one in hosts)
-    config = "\n".join(map(wiring.snippet, [*by_hand, *[None] * is_unknown])) if wanted else ""
-
+    config = _to_paste(wiring, hosts, failed) if wanted and "server" in parts else ""
     if as_json:
-        say_json(
-            {"changes": [shapes.lean(one._asdict()) for one in changes], "dry_run": dry_run}
-            | shapes.lean({"config": config})
-        )
+        listed = [shapes.lean(change._asdict()) for change in changes]
+        say_json({"changes": listed, "dry_run": dry_run} | shapes.lean({"config": config}))
     else:
         _tell(changes, config, wiring, dry_run)
-    if wanted and not dry_run:
-        _join(remote, settings) if remote else _fetch_model(settings) if parts == PARTS else None
+
+    if remote and not dry_run:
+        _join(remote)
+    elif wanted and parts == PARTS and not dry_run:
+        _fetch_model(settings)
     if failed:
         raise InvalidInput(f"{failed[0].path} was left alone: {failed[0].cause}.")
+
+
+install = _command("install", "Add the server, hooks and skill, and fetch the model.", PARTS, True)
+uninstall = _command("uninstall", "Take out what install added. Your memories stay.", PARTS, False)
+install_skill = _command("install-skill", "Add only the skill.", ("skill",), True)
+install_hooks = _command("install-hooks", "Add only the hooks.", ("hooks",), True)
+uninstall_hooks = _command("uninstall-hooks", "Take out only the hooks.", ("hooks",), False)
+
+
+def _to_paste(wiring: Wiring, hosts: list[known.Host], failed: list[Change]) -> str:
+    if not any(host.servers for host in hosts):
+        return wiring.snippet(None)
+    left_alone = {change.host for change in failed if change.part == "server"}
+    return "\n".join(wiring.snippet(host) for host in hosts if host.name in left_alone)
 
 
 def _change(wiring: Wiring, part: str, host: known.Host, wanted: bool) -> list[Change]:
@@ -117,15 +120,14 @@ def _tell(changes: list[Change], config: str, wiring: Wiring, dry_run: bool) -> 
         say(f"\nRestart your agents for this to take effect.{kept}")
 
 
-def _join(remote: Remote, settings: Settings) -> None:
-    if settings.token:
-        remote.save_token(settings.token)
+def _join(remote: Remote) -> None:
     try:
         remote.call("ping_mcp", {}, projects.current(), PING_SECONDS)
     except WrongToken as error:
         raise InvalidInput(f"{error} Run this again with --token.") from None
     except StoreError as error:
         say(f"{error} Check the URL; the hooks keep what is said until it answers.", err=True)
+    remote.keep_token()
 
 
 def _fetch_model(settings: Settings) -> None:
@@ -138,26 +140,6 @@ def _fetch_model(settings: Settings) -> None:
         model_files.locate(settings.embeddings, lambda: say(f"Fetching {settings.embeddings} ...", err=True))
     except ModelError as error:
         say(f"{error}. Keyword search works without it, and a server will try again.", err=True)
-
-
-@click.command()
-@db_option
-@json_option
-def doctor(db: str | None, as_json: bool) -> None:
-    """Check the database, the model, the hosts and a real server, and say how to fix what is wrong."""
-    found = []
-    for check in checks.examine(Settings.load(db=db)):
-        found.append(check)
-        if not as_json:
-            say(
-                f"{check.state:<8}{check.name:<15}{check.finding}"
-                + (f"\n{'':<23}Fix: {check.fix}" if check.fix else "")
-            )
-    faults = [check for check in found if check.state == "fault"]
-    if as_json:
-        say_json({"ok": not faults, "checks": [shapes.lean(check._asdict()) for check in found]})
-    if faults:
-        raise InvalidInput(f"Found faults in: {', '.join(check.name for check in faults)}.")
 
 
 @click.command()

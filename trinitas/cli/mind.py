@@ -5,7 +5,7 @@ from functools import partial
 
 import click
 
-from trinitas.cli.common import ProgressBars, db_option, json_option, say, say_json
+from trinitas.cli.common import ProgressBars, db_option, json_option, report, say, say_json
 from trinitas.minds.library import Minds
 
 MOST_NAMED = 5
@@ -29,7 +29,7 @@ def add(name: str, folder: str | None, read_only: bool, db: str | None, as_json:
         if added.folder:
             _sync(minds, [added.ns], as_json, revive=False)
         else:
-            say_json({"minds": [{"id": added.ns}]}) if as_json else say(f"Added {added.ns}, with no folder.")
+            report(as_json, {"minds": [{"id": added.ns}]}, f"Added {added.ns}, with no folder.")
 
 
 @mind.command("list")
@@ -87,16 +87,16 @@ def _sync(minds: Minds, names: list[str], as_json: bool, revive: bool) -> None:
     with ProgressBars("files", 0.3) as bars:
         reports = {name: minds.sync(name, partial(bars.update, name), revive=revive) for name in names}
     if as_json:
-        say_json({"minds": [{"id": name} | dataclasses.asdict(report) for name, report in reports.items()]})
+        say_json({"minds": [{"id": name} | dataclasses.asdict(synced) for name, synced in reports.items()]})
         return
-    for name, report in reports.items():
-        if report.missing:
+    for name, synced in reports.items():
+        if synced.missing:
             say(f"{name}: its folder is missing for now, so its index stays as it is.")
             continue
         kinds = ("added", "updated", "renamed", "removed", "unchanged")
-        say(f"{name}: " + ", ".join(f"{getattr(report, kind):,} {kind}" for kind in kinds) + ".")
+        say(f"{name}: " + ", ".join(f"{getattr(synced, kind):,} {kind}" for kind in kinds) + ".")
         by_reason: dict[str, list[str]] = {}
-        for path, reason in sorted(report.skipped.items()):
+        for path, reason in sorted(synced.skipped.items()):
             by_reason.setdefault(reason, []).append(path)
         for reason, paths in by_reason.items():
             rest = f" and {len(paths) - MOST_NAMED:,} more" * (len(paths) > MOST_NAMED)

@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from trinitas.cli.common import ProgressBars, db_option, json_option, ns_option, say, say_json
+from trinitas.cli.common import ProgressBars, db_option, json_option, ns_option, report, say, say_json
 from trinitas.errors import InvalidInput
 from trinitas.exchange import backups
 from trinitas.exchange.exporting import Exporter
@@ -64,7 +64,7 @@ def export(
                 path.open("wb") if path.exists() and not path.is_file() else replacing(path.resolve()) as out
             ):
                 count = write(out)
-    say_json({"path": str(path), "count": count}) if as_json else say(f"Wrote {count:,} memories to {path}.")
+    report(as_json, {"path": str(path), "count": count}, f"Wrote {count:,} memories to {path}.")
 
 
 @click.command("import")

@@ -11,15 +11,16 @@ import click
 import msgspec
 
 from trinitas import orchestrator, shapes, text_files
-from trinitas.cli.common import argument_or_stdin, db_option, json_option, ns_option, say, say_json
+from trinitas.cli.common import argument_or_stdin, db_option, json_option, ns_option, report, say, say_json
 from trinitas.cli.memories import use_tool
 from trinitas.errors import InvalidInput, ModelError
 from trinitas.memory import Memory
 from trinitas.orchestrator import Orchestrator
 from trinitas.reasoning import findings
+from trinitas.reasoning.checklists import Kind
 from trinitas.reasoning.distilling import Distiller, Layer
 from trinitas.reasoning.loop import ProfileName
-from trinitas.reasoning.perspectives import Depth, Kind
+from trinitas.reasoning.perspectives import Depth
 from trinitas.reasoning.reasoner import Reasoner
 from trinitas.reasoning.reviews import Review, Reviews
 from trinitas.routing.wishes import TaskType
@@ -180,7 +181,7 @@ def distill(through: Layer, live: bool, ns: str | None, db: str | None, as_json:
     with Memory(db, ns=ns) as memory, _orchestrator(memory, live) as host:
         if host:
             counts = orchestrator.distill(memory, host, through)
-            say_json(counts) if as_json else say(", ".join(f"{layer}: {n:,}" for layer, n in counts.items()))
+            report(as_json, counts, ", ".join(f"{layer}: {n:,}" for layer, n in counts.items()))
         elif as_json:
             say_json(use_tool(memory, "layer_extract", {}))
         else:

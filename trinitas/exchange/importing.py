@@ -1,31 +1,26 @@
 """Store what the readers give, once each, in short writes that other writers can come between."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import asdict, replace
 
 from trinitas.errors import Forbidden, InvalidInput
-from trinitas.exchange.items import Arrival, Item, Located, Problem, Tie, Tombstone
-from trinitas.memory import checks, project, redaction, writing
-from trinitas.memory.core import ELSEWHERE, Core, namespace_of
-from trinitas.records import Record, Role
+from trinitas.exchange.admission import ID, PROVENANCE, Admission
+from trinitas.exchange.items import Arrival, Companion, Item, Located, Tie, Tombstone
+from trinitas.memory import redaction, writing
+from trinitas.memory.core import ELSEWHERE, Core
+from trinitas.records import Record
 from trinitas.store import distilled, history, links, memories, minds, runs, sources
 from trinitas.store.database import Transaction
 from trinitas.store.minds import Mind
-from trinitas.store.runs import Run
 
 BATCH = 2000
 BATCH_CHARACTERS = 1_000_000
 MOST_FAILURES_KEPT = 10_000
-HIGHEST_VERSION = 2**31
-_ID = re.compile(r"[\w.:@+=-]{1,128}")
-_ROLES = get_args(Role)
-_PROVENANCE = ("client", "token_name", "branch", "origin")
-_NOT_UPSERTED = ("key", "id", "version", "updated_at", *_PROVENANCE)
+_NOT_UPSERTED = ("key", "id", "version", "updated_at", *PROVENANCE)
 
 
 class Imported(msgspec.Struct):
@@ -45,9 +40,6 @@ class _Ready(NamedTuple):
     draft: writing.Draft
 
 
-_Companion = Tie | Tombstone | Mind | Run
-
-
 class Importer:
     def __init__(
         self,
@@ -62,9 +54,8 @@ class Importer:
         lets forgotten records come back."""
         self.outcome = Imported()
         self._memory, self._scope = memory, memory.scope
-        self._into = into and self._scope.to_write(into)
+        self._admission = Admission(memory, into)
         self._dry_run, self._upsert, self._revive = dry_run, upsert, revive or upsert
-        self._namespaces: dict[tuple[str, str | None], str] = {}
         self._expects_known = True
         """Looking a record up before it is prepared pays only while many turn out to be known."""
         self._unindexed: list[writing.Draft] = []
@@ -97,37 +88,18 @@ class Importer:
         if len(self.outcome.failures) < MOST_FAILURES_KEPT:
             self.outcome.failures.append(f"{where}: {redaction.redact(str(cause)[:500])}")
 
-    def _prepared(self, tx: Transaction, where: str, item: Item) -> Arrival | _Companion | None:
+    def _prepared(self, tx: Transaction, where: str, item: Item) -> Arrival | Companion | None:
         """The slow work, which is done before the write begins. None if there is nothing to store."""
         try:
-            if isinstance(item, Problem):
-                raise InvalidInput(item.cause)
-            if isinstance(item, Tie):
-                return item._replace(relation=redaction.redact(checks.name(item.relation, "relation")))
-            if isinstance(item, Run):
-                return self._checked_run(item)
-            if not isinstance(item, Arrival):
-                return item._replace(ns=self._ns(item.ns))
-            item.record.ns = self._ns(item.record.ns, item.folder)
-            if item.has_own_id and not _is_usable_id(item.record.id):
-                raise InvalidInput(
-                    "id must be up to 128 letters, digits and marks such as - and _, and no secret."
-                )
-            return None if self._expects_known and self._is_known(tx, item) else self._made_safe(tx, item)
+            placed = self._admission.placed(item)
+            if not isinstance(placed, Arrival):
+                return placed
+            if self._expects_known and self._is_known(tx, placed):
+                return None
+            return self._admission.made_safe(tx, placed)
         except (InvalidInput, Forbidden) as error:
             self._fail(where, error)
             return None
-
-    def _ns(self, named: str, folder: str | None = None) -> str:
-        if (named, folder) not in self._namespaces:
-            ns = self._into or named
-            if not ns and folder and (found := project.around(folder)):
-                ns = namespace_of(found, self._memory.engine.database)
-            ns = self._scope.to_write(ns)
-            if redaction.redact_known(ns) != ns:
-                raise InvalidInput("ns looks like a secret key.")
-            self._namespaces[named, folder] = ns
-        return self._namespaces[named, folder]
 
     def _is_known(self, tx: Transaction, arrival: Arrival) -> bool:
         """If so, it is counted as skipped."""
@@ -144,50 +116,7 @@ class Importer:
         self.outcome.forgotten += not is_there
         return True
 
-    def _made_safe(self, tx: Transaction, arrival: Arrival) -> Arrival:
-        record, settings = self._checked(tx, arrival.record), self._memory.settings
-        for number, old in enumerate(arrival.history):
-            old = replace(self._checked(tx, old), id=record.id, ns=self._ns(old.ns))
-            arrival.history[number] = writing.made_safe(old, settings)[0]
-            record.version = max(record.version, old.version + 1)
-        arrival.record = writing.made_safe(record, settings)[0]
-        return arrival
-
-    def _checked(self, tx: Transaction, record: Record) -> Record:
-        """What only a file can get wrong. The write path checks the rest."""
-        if record.role is not None and not (record.role in _ROLES and record.session_id):
-            raise InvalidInput(f"A turn needs a session_id, and a role among {', '.join(_ROLES)}.")
-        if not 1 <= record.version < HIGHEST_VERSION:
-            raise InvalidInput("version must be a whole number of at least 1.")
-        for name in (*_PROVENANCE, "superseded_by"):
-            if value := getattr(record, name):
-                setattr(record, name, redaction.redact_known(checks.name(value, name)))
-        if self._scope.allowed is not None:  # a limited token cannot write in another's name
-            record.token_name = self._scope.token_name
-        for id in (record.id, record.superseded_by) if self._scope.allowed is not None else ():
-            if id and (other := memories.by_id(tx, id)) and not self._scope.sees(other.ns):
-                raise Forbidden(f"The id {id!r} cannot be used with this token.")
-        return record
-
-    def _checked_run(self, run: Run) -> Run:
-        from trinitas.reasoning import reviews
-
-        longest = 4 * self._memory.settings.max_content_length
-        state = checks.json_object(run.state, "state", longest)
-        try:
-            msgspec.convert(state, reviews.State)
-        except msgspec.ValidationError as error:
-            raise InvalidInput(f"This review's state is wrong: {error}") from None
-        return replace(
-            run,
-            id=checks.name(run.id, "id"),
-            ns=self._ns(run.ns),
-            session_id=writing.checked_session(run.session_id),
-            outcome=checks.optional_name(run.outcome, "outcome"),
-            state=redaction.redact_json(state) if self._memory.settings.redact_secrets else state,
-        )
-
-    def _store(self, tx: Transaction, where: str, one: _Ready | _Companion) -> None:
+    def _store(self, tx: Transaction, where: str, one: _Ready | Companion) -> None:
         try:
             if not isinstance(one, _Ready):
                 if not self._dry_run:
@@ -254,7 +183,7 @@ class Importer:
         self.outcome.added += 1
         self.outcome.namespaces[record.ns] += 1
 
-    def _store_companion(self, tx: Transaction, item: _Companion) -> None:
+    def _store_companion(self, tx: Transaction, item: Companion) -> None:
         if isinstance(item, Tie):
             source, target = self._key_of(tx, item.source), self._key_of(tx, item.target)
             if source and target and source != target:
@@ -270,14 +199,10 @@ class Importer:
 
     def _key_of(self, tx: Transaction, name: str | bytes) -> int | None:
         if isinstance(name, bytes):
-            source = sources.find(tx, self._ns(""), name)
+            source = sources.find(tx, self._admission.ns(""), name)
             return source.key if source else None
-        record = memories.by_id(tx, name) if _ID.fullmatch(name) else None
+        record = memories.by_id(tx, name) if ID.fullmatch(name) else None
         return record.key if record and self._scope.sees(record.ns) else None
-
-
-def _is_usable_id(id: str) -> bool:
-    return bool(_ID.fullmatch(id)) and redaction.redact_known(id) == id
 
 
 def _changes(old: Record, new: Record) -> dict[str, Any]:

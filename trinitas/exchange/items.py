@@ -47,7 +47,9 @@ class Problem(NamedTuple):
     cause: str
 
 
-Item = Arrival | Tie | Tombstone | Mind | Run | Problem
+Companion = Tie | Tombstone | Mind | Run
+"""What is stored beside the memories."""
+Item = Arrival | Companion | Problem
 Located = tuple[str, Item]
 """An item after its place, such as `memory.jsonl, line 12`."""
 

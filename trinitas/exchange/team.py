@@ -1,30 +1,24 @@
 """Share a project's memories through its git repository.
 
 Whoever can commit can write these files, so they are not trusted. They reach one namespace, and within it
-only the memories that were shared.
+only shared memories and those of the shared types.
 """
 
 import hashlib
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
-from typing import get_args
-
-from msgspec.structs import replace
 
 from trinitas.errors import Forbidden, InvalidInput
-from trinitas.exchange.team_files import SAFE_ID, SHARED_FIELDS, TeamFolder, Version, state_of
-from trinitas.memory import checks, layers, removal, writing
+from trinitas.exchange import team_versions
+from trinitas.exchange.team_files import SAFE_ID, TeamFolder, Version, state_of
+from trinitas.memory import checks, layers, removal
 from trinitas.memory.core import Core
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import GLOBAL
-from trinitas.records import Record, Role
-from trinitas.store import erasure, history, links, memories, minds, sources
-from trinitas.store.database import Transaction
+from trinitas.records import Record
+from trinitas.store import erasure, links, memories, minds, sources
 from trinitas.store.filters import Filter
 
-ORIGIN = "team"
 SHARED_TYPES = ("decision", "learning", "handoff", "task", "task_note")
 ERASE_PATIENCE_SECONDS = 0.5
 
@@ -78,7 +72,7 @@ class Team(Core):
                 outcome.unchanged += 1
                 continue
             failures = len(outcome.failures)
-            versions = self._versions(folder, id, files, outcome.failures)
+            versions = team_versions.read(folder, id, files, self, outcome.failures)
             try:
                 # With no stamp it is read again next time, and its fault is reported again.
                 self._import_one(id, versions, stamp if failures == len(outcome.failures) else None, outcome)
@@ -107,54 +101,21 @@ class Team(Core):
         except InvalidInput:
             return True
 
-    def _masked(self, record: Record) -> Record:
-        """What goes into git is masked even where the store's own redaction is off."""
-        return writing.made_safe(replace(record, ns=self.ns), replace(self.settings, redact_secrets=True))[0]
-
-    def _versions(
-        self, folder: TeamFolder, id: str, files: dict[str, int], failures: list[str]
-    ) -> list[Version] | None:
-        """Oldest first. None if the memory was forgotten, which beats any edit."""
-        versions = []
-        for name in sorted(files):
-            try:
-                if (version := folder.read(id, name)) is None:
-                    return None
-                record = self._masked(version.record)
-                if record.type in LAYERS:
-                    raise Forbidden(f"a team's file cannot write a memory of the type {record.type}")
-                if record.is_turn and not (record.role in get_args(Role) and record.session_id):
-                    raise InvalidInput("a turn needs a session_id and a known role")
-                for argument in ("branch", "superseded_by"):
-                    checks.optional_name(getattr(record, argument), argument)
-                versions.append(version._replace(record=replace(record, origin=ORIGIN)))
-            except (InvalidInput, Forbidden) as error:
-                failures.append(f"{name}: {error}")
-        versions.sort(key=lambda version: (version.record.updated_at, version.state))
-        # An edit by somebody who had not heard of a supersession does not undo it.
-        for before, after in itertools.pairwise(versions):
-            if not (after.record.superseded_by or after.reinstated):
-                after.record.superseded_by = before.record.superseded_by
-        return versions
-
     def _export_one(
         self, folder: TeamFolder, record: Record, files: dict[str, int], outcome: Exchanged
     ) -> None:
-        versions = self._versions(folder, record.id, files, [])
-        safe = self._masked(record)
+        versions = team_versions.read(folder, record.id, files, self, [])
+        with self._read() as tx:
+            safe = team_versions.as_shared(tx, record, self.settings)
         if versions is None or (versions and versions[-1].state == state_of(safe)):
             outcome.unchanged += 1
             return
         with self._write() as tx:
             if not memories.has_id(tx, record.id):  # forgotten a moment ago
                 return
-            edited_at, is_reinstated = _edited_at(tx, record), _was_reinstated(tx, record)
-            outward = (
-                link
-                for link in links.of(tx, record.key, Filter.in_any_state([self.ns]))
-                if link.direction == "out"
-            )
-            task = next((link.id for link in outward if link.relation == links.NOTE_ON), None)
+            edited_at, is_reinstated = team_versions.last_change(tx, record)
+            tasks = memories.by_keys(tx, links.pointed_at(tx, [record.key], links.NOTE_ON))
+            task = next((one.id for one in tasks if one.ns == self.ns), None)
             sources.put(tx, self.ns, _source(record.id), None, record.key)
         folder.write(Version(safe, task, is_reinstated), edited_at)
         outcome.updated += bool(files)
@@ -181,54 +142,14 @@ class Team(Core):
                 layers.reopen(tx, [other for other in gone if other != key])
                 outcome.removed += bool(gone and removal.remove_within(tx, gone))
                 key = None
+            elif mine is None:
+                key = team_versions.adopt(tx, versions, self.settings).key
+                outcome.added += 1
+            elif team_versions.merge(tx, mine, versions, self.settings):
+                outcome.updated += 1
             else:
-                key = self._merge(tx, mine, versions, outcome)
+                outcome.unchanged += 1
             sources.put(tx, self.ns, _source(id), stamp, key)
-
-    def _merge(
-        self, tx: Transaction, mine: Record | None, versions: list[Version], outcome: Exchanged
-    ) -> int:
-        """The later edit wins, and every other version is kept in the history."""
-        theirs, reinstates = [version.record for version in versions], versions[-1].reinstated
-        *earlier, latest = theirs
-        if (
-            latest.superseded_by
-            and (other := memories.by_id(tx, latest.superseded_by))
-            and other.ns != self.ns
-        ):
-            raise Forbidden("it names a successor outside this project")
-        if mine is None:
-            latest.version = len(theirs)
-            key = writing.insert(tx, writing.prepare(latest, self.settings)).key
-            for version, old in enumerate(earlier, 1):
-                history.keep(tx, replace(old, key=key, version=version))
-            outcome.added += 1
-            return key
-
-        successor = mine.superseded_by or (None if _was_reinstated(tx, mine) else latest.superseded_by)
-        new = replace(mine, superseded_by=successor)
-        state = state_of(self._masked(new))
-        wins = state != state_of(latest) and (latest.updated_at, state_of(latest)) > (
-            _edited_at(tx, mine),
-            state,
-        )
-        if wins:
-            new = replace(
-                mine, **{name: getattr(latest, name) for name in (*SHARED_FIELDS, "updated_at", "origin")}
-            )
-            new.superseded_by = new.superseded_by or (None if reinstates else mine.superseded_by)
-        had = {state, *map(state_of, history.versions(tx, mine.key, mine.version, -1))}
-        losers = [mine] * (new != mine) + [
-            one for one in (earlier if wins else theirs) if state_of(one) not in had
-        ]
-        for version, old in enumerate(losers, mine.version):
-            history.keep(tx, replace(old, key=mine.key, version=version))
-        if losers:
-            draft = writing.prepare(replace(new, version=mine.version + len(losers)), self.settings)
-            writing.retire_distilled(tx, mine, writing.rewrite(tx, mine, draft), self.settings)
-        outcome.updated += new != mine
-        outcome.unchanged += new == mine
-        return mine.key
 
     def _link(self, ties: list[tuple[str, str, str]]) -> None:
         if not ties:
@@ -248,18 +169,3 @@ def _ties(version: Version) -> list[tuple[str, str, str]]:
     id, successor = version.record.id, version.record.superseded_by
     ties = [(id, version.note_on, links.NOTE_ON)] if version.note_on else []
     return ties + ([(successor, id, links.SUPERSEDES)] if successor else [])
-
-
-def _was_reinstated(tx: Transaction, record: Record) -> bool:
-    former = list(history.versions(tx, record.key, record.version, -1))
-    return not record.superseded_by and any(old.superseded_by for old in former)
-
-
-def _edited_at(tx: Transaction, record: Record) -> datetime:
-    """When what the team sees of it last changed. A pin, say, is no such change."""
-    edited_at, state = record.updated_at, state_of(record)
-    for old in list(history.versions(tx, record.key, record.version, -1)):
-        if state_of(old) != state:
-            break
-        edited_at = old.updated_at
-    return edited_at

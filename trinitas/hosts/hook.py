@@ -58,18 +58,15 @@ class Hook:
     def __init__(self, event: Event, options: dict[str, str]) -> None:
         self._event, self._db, self._url = event, options.get("--db"), options.get("--url")
         self._host, self._is_the_projects = options.get("--host", "claude-code"), "--scope" in options
-        db, url = self._db, self._url
-        self._settings = Settings.load(db=db)
+        self._settings = Settings.load(db=self._db)
         self._folder = Path(os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd or os.curdir).absolute()
         os.environ["CLAUDE_PROJECT_DIR"] = str(self._folder)
         self._project = project.current()
         self._place = None if self._project or self._settings.ns else _digest(str(self._folder))
-        self._spool = Spool(
-            self._settings, url and f"{url} {self._settings.ns or (self._project and self._project.name)}"
-        )
-        self._state_file = (
-            hooks_folder(self._settings) / f"{_digest(f'{url or self._settings.db} {event.session_id}')}.json"
-        )
+        self._ns = self._settings.ns or (self._project.name if self._project else None)
+        self._spool = Spool(self._settings, self._url and f"{self._url} {self._ns}")
+        session = _digest(f"{self._url or self._settings.db} {event.session_id}")
+        self._state_file = hooks_folder(self._settings) / f"{session}.json"
         self._is_stuck = False
         try:
             self._state = msgspec.json.decode(self._state_file.read_bytes(), type=_State)
@@ -78,7 +75,7 @@ class Hook:
 
     def answer(self) -> str:
         """What to print."""
-        event, name = self._event, self._event.hook_event_name
+        name = self._event.hook_event_name
         if not self._is_the_projects and self._project_has_its_own():
             return ""
         is_off = self._is_opted_out()
@@ -89,26 +86,30 @@ class Hook:
         if name in _STORING_EVENTS:
             self._drain()
             self._store_new()
-        elif name == "SessionStart":
-            self._drain()
-            self._drop_old_states()
-            is_resumed = event.source == "resume"  # its context still holds what it was told
-            told = [*self._state.seen, event.session_id] if is_resumed else []
-            return self._context(
-                [
-                    one
-                    for one in self._ask(None)
-                    if one["id"] not in told and one.get("session_id") not in told
-                ]
-            )
-        elif name == "UserPromptSubmit" and event.prompt:
-            if not self._transcript:
-                from trinitas.hosts import transcript
+            return ""
+        if name == "SessionStart":
+            return self._context(self._at_start())
+        return self._context(self._at_prompt(self._event.prompt)) if name == "UserPromptSubmit" else ""
 
-                self._store(transcript.told(event.session_id, "user", event.prompt, event.prompt_id))
-            if not event.prompt.startswith("/") or " " in event.prompt:
-                return self._context(self._ask(event.prompt[:LONGEST_PROMPT]))
-        return ""
+    def _at_start(self) -> list[Json]:
+        self._drain()
+        self._drop_old_states()
+        # A session that is resumed still has what it was told, and needs no summary of itself.
+        known = [*self._state.seen, self._event.session_id] if self._event.source == "resume" else []
+        return [
+            item
+            for item in self._ask(None)
+            if item["id"] not in known and item.get("session_id") not in known
+        ]
+
+    def _at_prompt(self, prompt: str | None) -> list[Json]:
+        if not prompt or (prompt.startswith("/") and " " not in prompt):
+            return []
+        if not self._transcript:
+            from trinitas.hosts import transcript
+
+            self._store(transcript.told(self._event.session_id, "user", prompt, self._event.prompt_id))
+        return self._ask(prompt[:LONGEST_PROMPT])
 
     def _project_has_its_own(self) -> bool:
         """Hosts run a project's hooks and the user's alike, and the two may write to different stores."""
@@ -203,10 +204,11 @@ class Hook:
             turn.content = self._masked(turn.content.encode(errors="replace").decode())[
                 : self._settings.max_content_length
             ]
-        ns = self._settings.ns or (self._project.name if self._project else None if self._url else DEFAULT)
-        lot = Lot(self._event.session_id, turns, self._host, ns, self._place)
+        lot = Lot(self._event.session_id, turns, self._host, self._ns, self._place)
         try:
-            lot.ns = ns if self._url else self._sessions.ns
+            if not self._url:
+                lot.ns = self._ns or DEFAULT  # in case the store cannot be opened to say
+                lot.ns = self._sessions.ns
             if not self._is_stuck:
                 self._send(lot)
                 return

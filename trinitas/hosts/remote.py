@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -18,7 +19,7 @@ class WrongToken(StoreError):
 
 
 class Remote:
-    def __init__(self, url: str, settings: Settings) -> None:
+    def __init__(self, url: str, settings: Settings, token: str | None = None) -> None:
         try:
             self.parts = urlsplit(url)
             is_usable = (
@@ -30,16 +31,14 @@ class Remote:
             raise InvalidInput("--url must be like https://host:8787/mcp, with the token in TRINITAS_TOKEN.")
         self.url, self._settings = url, settings
         self._file = Path(settings.home, "team-tokens.json")
+        self._token = token or self._saved().get(url) or os.environ.get("TRINITAS_TOKEN")
 
-    @property
-    def token(self) -> str | None:
-        return self._saved().get(self.url) or self._settings.token
-
-    def save_token(self, token: str) -> None:
+    def keep_token(self) -> None:
         """In a private file of ours, since hosts' config files get committed and shared."""
-        tokens = self._saved() | {self.url: token}
-        with replacing(self._file) as file:
-            file.write(json.dumps(tokens).encode())
+        if self._token:
+            tokens = self._saved() | {self.url: self._token}
+            with replacing(self._file) as file:
+                file.write(json.dumps(tokens).encode())
 
     def headers(self, project: Project | None) -> dict[str, str]:
         values = {
@@ -47,7 +46,7 @@ class Remote:
             "Trinitas-Branch": project and project.branch,
         }
         named = {name: quote(value, safe="/ @:+") for name, value in values.items() if value}
-        return named | ({"Authorization": f"Bearer {token}"} if (token := self.token) else {})
+        return named | ({"Authorization": f"Bearer {self._token}"} if self._token else {})
 
     def call(
         self, tool: str, arguments: dict[str, Any], project: Project | None, timeout: float

@@ -54,7 +54,10 @@ def insert(tx: Transaction, draft: Draft, later: list[Draft] | None = None) -> R
     if draft.record.origin != minds.VAULT:
         check_open(tx, draft.record.ns)
     memories.insert(tx, draft.record)
-    index_all(tx, [draft]) if later is None else later.append(draft)
+    if later is None:
+        index_all(tx, [draft])
+    else:
+        later.append(draft)
     return draft.record
 
 
@@ -123,11 +126,11 @@ def check_editable(tx: Transaction, record: Record) -> None:
 
 
 def checked_session(session_id: str | None) -> str | None:
-    _refuse_secret(session_id := checks.optional_name(session_id, "session_id"), "session_id")
+    refuse_secret(session_id := checks.optional_name(session_id, "session_id"), "session_id")
     return session_id
 
 
-def _refuse_secret(value: str | None, argument: str) -> None:
+def refuse_secret(value: str | None, argument: str) -> None:
     """Masking a name would merge it with others, and hide it from its owner."""
     if value and redaction.redact_known(value) != value:
         raise InvalidInput(
@@ -160,7 +163,7 @@ def _checked(record: Record, longest: int) -> Record:
 
 def _redacted(record: Record) -> Record:
     for name in ("ns", "session_id"):
-        _refuse_secret(getattr(record, name), name)
+        refuse_secret(getattr(record, name), name)
     masked = {name: redaction.redact_json(value) for name in _FREE_TEXT if (value := getattr(record, name))}
     masked |= {name: redaction.redact_known(value) for name in _LABELS if (value := getattr(record, name))}
     for name in masked.keys() & {"tags", "refs"}:

@@ -8,8 +8,9 @@ import msgspec
 from trinitas.errors import InvalidInput
 from trinitas.memory import checks, writing
 from trinitas.reasoning import findings, grounding, perspectives
+from trinitas.reasoning.checklists import Kind
 from trinitas.reasoning.findings import Finding, Verdict
-from trinitas.reasoning.perspectives import Depth, Kind, Perspective, Strategy
+from trinitas.reasoning.perspectives import Depth, Perspective, Strategy
 from trinitas.reasoning.workspace import Workspace
 from trinitas.store import memories, runs
 from trinitas.store.filters import Filter

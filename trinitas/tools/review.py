@@ -9,7 +9,8 @@ from protocol.registry import Effect
 from trinitas import shapes
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
-from trinitas.reasoning.perspectives import Depth, Kind, Strategy
+from trinitas.reasoning.checklists import Kind
+from trinitas.reasoning.perspectives import Depth, Strategy
 from trinitas.reasoning.reviews import Review, Reviews
 from trinitas.shapes import Json
 from trinitas.tools.toolset import Metadata, Output, Toolset

@@ -1,0 +1,97 @@
+"""Check what a file gives before any of it is stored: where it goes, and what only a file can get wrong."""
+
+import re
+from typing import get_args
+
+import msgspec
+from msgspec.structs import replace
+
+from trinitas.errors import Forbidden, InvalidInput
+from trinitas.exchange.items import Arrival, Companion, Item, Problem, Tie
+from trinitas.memory import checks, project, redaction, writing
+from trinitas.memory.core import Core, namespace_of
+from trinitas.records import Record, Role
+from trinitas.store import memories
+from trinitas.store.database import Transaction
+from trinitas.store.runs import Run
+
+HIGHEST_VERSION = 2**31
+ID = re.compile(r"[\w.:@+=-]{1,128}")
+PROVENANCE = ("client", "token_name", "branch", "origin")
+_ROLES = get_args(Role)
+
+
+class Admission:
+    def __init__(self, memory: Core, into: str | None) -> None:
+        self._database, self._settings, self._scope = memory.engine.database, memory.settings, memory.scope
+        self._into = into and self._scope.to_write(into)
+        self._namespaces: dict[tuple[str, str | None], str] = {}
+
+    def placed(self, item: Item) -> Arrival | Companion:
+        """In its namespace. An arrival has yet to be `made_safe`, which is slow, and needless if it is
+        known."""
+        if isinstance(item, Problem):
+            raise InvalidInput(item.cause)
+        if isinstance(item, Tie):
+            return item._replace(relation=redaction.redact(checks.name(item.relation, "relation")))
+        if isinstance(item, Run):
+            return self._checked_run(item)
+        if not isinstance(item, Arrival):
+            return item._replace(ns=self.ns(item.ns))
+        item.record.ns = self.ns(item.record.ns, item.folder)
+        if item.has_own_id and not ID.fullmatch(item.record.id):
+            raise InvalidInput("id must be up to 128 letters, digits and marks such as - and _.")
+        writing.refuse_secret(item.record.id, "id")
+        return item
+
+    def ns(self, named: str, folder: str | None = None) -> str:
+        if (named, folder) not in self._namespaces:
+            ns = self._into or named
+            if not ns and folder and (found := project.around(folder)):
+                ns = namespace_of(found, self._database)
+            ns = self._scope.to_write(ns)
+            writing.refuse_secret(ns, "ns")
+            self._namespaces[named, folder] = ns
+        return self._namespaces[named, folder]
+
+    def made_safe(self, tx: Transaction, arrival: Arrival) -> Arrival:
+        record, settings = self._checked(tx, arrival.record), self._settings
+        for number, old in enumerate(arrival.history):
+            old = replace(self._checked(tx, old), id=record.id, ns=self.ns(old.ns))
+            arrival.history[number] = writing.made_safe(old, settings)[0]
+            record.version = max(record.version, old.version + 1)
+        arrival.record = writing.made_safe(record, settings)[0]
+        return arrival
+
+    def _checked(self, tx: Transaction, record: Record) -> Record:
+        if record.role is not None and not (record.role in _ROLES and record.session_id):
+            raise InvalidInput(f"A turn needs a session_id, and a role among {', '.join(_ROLES)}.")
+        if not 1 <= record.version < HIGHEST_VERSION:
+            raise InvalidInput("version must be a whole number of at least 1.")
+        for name in (*PROVENANCE, "superseded_by"):
+            if value := getattr(record, name):
+                setattr(record, name, redaction.redact_known(checks.name(value, name)))
+        if self._scope.allowed is not None:  # a limited token cannot write in another's name
+            record.token_name = self._scope.token_name
+        for id in (record.id, record.superseded_by) if self._scope.allowed is not None else ():
+            if id and (other := memories.by_id(tx, id)) and not self._scope.sees(other.ns):
+                raise Forbidden(f"The id {id!r} cannot be used with this token.")
+        return record
+
+    def _checked_run(self, run: Run) -> Run:
+        from trinitas.reasoning import reviews
+
+        longest = 4 * self._settings.max_content_length
+        state = checks.json_object(run.state, "state", longest)
+        try:
+            msgspec.convert(state, reviews.State)
+        except msgspec.ValidationError as error:
+            raise InvalidInput(f"This review's state is wrong: {error}") from None
+        return replace(
+            run,
+            id=checks.name(run.id, "id"),
+            ns=self.ns(run.ns),
+            session_id=writing.checked_session(run.session_id),
+            outcome=checks.optional_name(run.outcome, "outcome"),
+            state=redaction.redact_json(state) if self._settings.redact_secrets else state,
+        )
