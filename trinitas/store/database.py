@@ -31,7 +31,7 @@ _TROUBLE: dict[type[apsw.Error], str] = {
     apsw.FullError: "cannot grow: the disk is full. Free some space and try again.",
     apsw.ReadOnlyError: "cannot be written. Check the permissions of the file and of its folder.",
     apsw.CantOpenError: "cannot be opened. Check the path, and the permissions of the file and its folder.",
-    apsw.IOError: "could not be read or written ({error}). Check the disk and its free space.",
+    apsw.IOError: "could not be read or written. Check the disk and its free space.",
     apsw.NotADBError: "is not a Trinitas database, or its header is damaged. Choose another path.",
     apsw.CorruptError: _DAMAGED,
 }
