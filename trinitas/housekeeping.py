@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 from trinitas import times
 from trinitas.errors import ModelError, TrinitasError
 from trinitas.memory import Memory
-from trinitas.store import catalog, minds
+from trinitas.store import catalog, meta, minds
 
 if TYPE_CHECKING:
     from trinitas.minds.vault import Vault
@@ -58,11 +58,12 @@ def _run(job: Job, memory: Memory) -> None:
 
 
 def _watch_vaults(memory: Memory) -> Iterator[float]:
-    vaults: dict[tuple[str, str], Vault] = {}
+    vaults: dict[tuple[str, str, int], Vault] = {}
     while True:
         started = time.thread_time()
         with memory.engine.database.read() as tx:
-            added = {(mind.ns, mind.folder): mind for mind in minds.every(tx) if mind.folder}
+            restore = meta.get(tx, "restore")  # after one, what a vault remembers of its last look is wrong
+            added = {(mind.ns, mind.folder, restore): mind for mind in minds.every(tx) if mind.folder}
         if added:
             from trinitas.minds import vault
 

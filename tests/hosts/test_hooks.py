@@ -72,18 +72,17 @@ def test_only_the_new_part_is_read_and_a_half_written_line_waits(session, shop):
     session.say("user", "first")
     session.send("Stop")
     session.say("user", "second")
-    whole = (
-        session.transcript.read_bytes()
-        .replace(b'"u', b'"x')
-        .replace(b"first", b"FIRST")
-        .replace(b'"x', b'"u')
-    )
+    whole = session.transcript.read_bytes().replace(b'"uuid": "u', b'"uuid": "x', 1)  # it would count as new
     session.transcript.write_bytes(whole[:-20])
     session.send("Stop")
     assert said(shop) == ["first"]
     session.transcript.write_bytes(whole)
     session.send("Stop")
     assert said(shop) == ["first", "second"]
+    session.transcript.unlink()
+    session.say("user", "a rewritten file " * 50)
+    session.send("Stop")
+    assert len(said(shop)) == 3
 
 
 def test_a_forgotten_turn_takes_the_summary_and_stays_away(session, shop, home):

@@ -123,6 +123,12 @@ def test_a_teams_server_keeps_each_project_apart(tmp_path, listen, start):
     agent.call("capture", content="Refunds need a second approval.", type="decision")
     assert start(command=[entry["command"], *entry["args"]], cwd=blog).found("refunds") == []
 
+    reader = start("--read-only", command=[entry["command"], *entry["args"]], cwd=shop)
+    assert reader.found("refunds") and "read-only" in reader.refusal("capture", content="x")
+    batch = b'[{"jsonrpc":"2.0","id":1,"method":"ping"}]'
+    framed = run("serve", *entry["args"], stdin=b"Content-Length: %d\r\n\r\n%b" % (len(batch), batch)).stdout
+    assert framed.startswith("Content-Length") and '"result"' in framed
+
     session = Session(shop, "one", hook)
     session.say("user", "Port the walrus")
     session.send("Stop")

@@ -226,6 +226,8 @@ def test_a_read_only_mind_takes_no_writes(minds, memory, vault):
     for attempt in (lambda: minds.add_note("text", None, "docs"), lambda: memory.capture("text", ns="docs")):
         with pytest.raises(Forbidden, match="read-only"):
             attempt()
+    memory.capture("elsewhere")
+    assert "read-only" in run("ns", "merge", "default", "docs").stderr
     write(vault, {"new.md": "quokka"})
     assert minds.sync("docs").added == 1
 
@@ -268,3 +270,25 @@ def test_any_front_matter_and_title_are_harmless(matter, title):
     assert markdown.parse(f"---\n{matter}\n---\nbody").body.endswith("body")
     name = text_files.file_name(title)
     assert name and len(name.encode()) < 120 and not set(name) & set("/\\\0") and ".." not in name
+
+
+def test_forgotten_text_stays_out_when_another_file_takes_its_name(minds, memory, vault):
+    memory.forget(minds.entry("Runbook.md", "docs").id, confirm=True)
+    write(vault, {"Runbook.md": "something else", "Z.md": RUNBOOK})
+    minds.sync("docs")
+    assert paths(minds, "pipeline") == []
+
+
+def test_odd_names_and_ignored_notes_can_be_read(minds, vault):
+    write(vault, {" lead.md": "quokka", ".gitignore": "USER_*"})
+    minds.add_note("another quokka", mind_id="docs")
+    minds.sync("docs")
+    assert ["quokka" in minds.entry(path, "docs").content for path in paths(minds, "quokka")] == [True, True]
+
+
+def test_a_server_looks_again_after_a_restore(minds, vault, start):
+    folder, server = run("backup").stdout.strip(), start()
+    write(vault, {"new.md": "quokka"})
+    eventually(lambda: server.found("quokka", ns="docs"))
+    run("restore", folder)
+    eventually(lambda: server.found("quokka", ns="docs"))

@@ -11,7 +11,7 @@ import click
 
 from protocol.call import Peer
 from trinitas import housekeeping
-from trinitas.cli.common import db_option, ns_option
+from trinitas.cli.common import db_option, ns_option, say
 from trinitas.memory import Memory
 from trinitas.settings import Settings
 from trinitas.tools.server import build_registry
@@ -54,7 +54,9 @@ def serve(
         from trinitas.hosts.bridge import Bridge
         from trinitas.hosts.remote import Remote
 
-        Bridge(Remote(url, Settings.load(ns=flags["ns"]))).run()
+        if http is not None or tcp or ws or flags["db"] or flags["tools"]:
+            say("With --url, the team's server chooses the store, the tools and the ports.", err=True)
+        Bridge(Remote(url, Settings.load(ns=flags["ns"], read_only=flags["read_only"] or None))).run()
         os._exit(0)
     import anyio
 

@@ -15,10 +15,11 @@ import msgspec
 
 from trinitas import audit, text_files, times
 from trinitas.errors import InvalidInput, StoreError
+from trinitas.memory import layers
 from trinitas.private_files import make_folder, replacing
 from trinitas.settings import Settings
 from trinitas.store import copies
-from trinitas.store.database import Damaged
+from trinitas.store.database import Damaged, Database
 
 DATABASE, AUDIT_LOG, MANIFEST = "memory.db", "audit.jsonl", "manifest.json"
 DAY_SECONDS = 86_400
@@ -82,6 +83,8 @@ def restore(settings: Settings, folder: Path) -> tuple[Manifest, Path | None]:
             if is_new and log.exists():  # nothing else has kept it
                 _copy(log, log.with_name(f"{log.name}.before-restore"))
             _copy(folder / name, log)
+    with contextlib.closing(Database(live, settings.lock_timeout)) as database:
+        layers.mirror_personas(database)
     return manifest, kept[0] if kept else None
 
 

@@ -206,6 +206,8 @@ class Importer:
 
 
 def _changes(old: Record, new: Record) -> dict[str, Any]:
+    if old.origin == minds.VAULT and old.content == new.content:  # the rest is made from the file
+        return {}
     had = asdict(old)
     new = replace(new, superseded_by=old.superseded_by) if new.superseded_by == ELSEWHERE else new
     return {

@@ -6,19 +6,23 @@ message of either protocol era as it is.
 
 import contextlib
 import json
+import os
 import sys
 import threading
 from typing import Any
 
-from websockets.exceptions import WebSocketException
+from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
+from protocol.errors import RpcError, Unreadable
+from protocol.framing import Frame, Framer, Framing
+from transports.guard import UNAUTHORIZED, UNAVAILABLE
 from trinitas.hosts.remote import Remote
 from trinitas.memory import project
 
 CONNECT_SECONDS = 8.0
 LAST_ANSWERS_SECONDS = 10.0
-UNAVAILABLE = 503
+CHUNK_BYTES = 256 * 1024
 
 
 class Bridge:
@@ -27,6 +31,7 @@ class Bridge:
         path = parts.path.rstrip("/").removesuffix("/mcp").removesuffix("/sse").removesuffix("/ws")
         self._url = f"{parts.scheme.replace('http', 'ws')}://{parts.netloc}{path}/ws"
         self._remote, self._project = remote, project.current()
+        self._framing = Framing.LINE
         self._changed = threading.Condition()
         self._socket: ClientConnection | None = None
         self._headers: dict[str, str] = {}
@@ -34,29 +39,41 @@ class Bridge:
         """Each request's id as JSON, with the connection that owes its answer."""
 
     def run(self) -> None:
-        for line in sys.stdin.buffer:
-            if text := line.decode(errors="replace").strip():
-                self._forward(text)
+        framer, data = Framer(), b"more"
+        while data:
+            for event in framer.feed(data := os.read(sys.stdin.fileno(), CHUNK_BYTES)):
+                if isinstance(event, Frame):
+                    self._framing = event.framing
+                    self._forward(event.payload)
         with self._changed:
             self._changed.wait_for(lambda: not self._waiting, LAST_ANSWERS_SECONDS)
 
-    def _forward(self, text: str) -> None:
-        message = _parsed(text)
-        id = json.dumps(message["id"]) if "id" in message and "method" in message else None
+    def _forward(self, payload: bytes | Unreadable) -> None:
+        if isinstance(payload, Unreadable):
+            self._say(json.dumps(payload.reply(payload.request_id)).encode(), [])
+            return
+        messages = _parsed(payload)
+        ids = [json.dumps(one["id"]) for one in messages if "id" in one and "method" in one]
         try:
             socket = self._connected()
             with self._changed:
-                if id:
-                    self._waiting[id] = socket
-                elif message.get("method") == "notifications/cancelled" and isinstance(
-                    message.get("params"), dict
-                ):
-                    self._waiting.pop(json.dumps(message["params"].get("requestId")), None)
-            socket.send(text)
+                self._waiting |= dict.fromkeys(ids, socket)
+                for one in messages:
+                    if one.get("method") == "notifications/cancelled" and isinstance(one.get("params"), dict):
+                        self._waiting.pop(json.dumps(one["params"].get("requestId")), None)
+            socket.send(payload.decode(errors="replace"))
         except (OSError, WebSocketException) as error:
-            self._socket = None
-            if id:
-                self._fail(id, f"cannot be reached ({error})")
+            self._socket, url = None, self._remote.url
+            if isinstance(error, InvalidStatus) and error.response.status_code == UNAUTHORIZED:
+                self._fail(
+                    ids,
+                    UNAUTHORIZED,
+                    f"The token is refused. Run `trinitas install --url {url} --token TOKEN`.",
+                )
+            else:
+                self._fail(
+                    ids, UNAVAILABLE, f"The team's memory at {url} cannot be reached ({error}). Try again."
+                )
 
     def _connected(self) -> ClientConnection:
         """It connects again after the server has restarted, or the branch has changed."""
@@ -75,31 +92,35 @@ class Bridge:
 
     def _listen(self, socket: ClientConnection) -> None:
         with contextlib.suppress(OSError, WebSocketException):
-            for text in map(str, socket):
-                message = _parsed(text)
-                self._say(text, None if "method" in message else json.dumps(message.get("id")))
+            for payload in (str(text).encode() for text in socket):
+                self._say(
+                    payload, [json.dumps(one.get("id")) for one in _parsed(payload) if "method" not in one]
+                )
         if self._socket is socket:
             self._socket = None
-        for id in [id for id, owing in list(self._waiting.items()) if owing is socket]:
-            self._fail(id, "closed the connection before it answered")
+        owed = [id for id, owing in list(self._waiting.items()) if owing is socket]
+        self._fail(
+            owed, UNAVAILABLE, "The team's server closed the connection before it answered. Try again."
+        )
 
-    def _fail(self, id: str, cause: str) -> None:
-        error = {
-            "code": UNAVAILABLE,
-            "message": f"The team's memory at {self._remote.url} {cause}. Try again.",
-        }
-        self._say(json.dumps({"jsonrpc": "2.0", "id": json.loads(id), "error": error}), id)
+    def _fail(self, ids: list[str], code: int, cause: str) -> None:
+        for id in ids:
+            reply = RpcError(code, cause).reply(json.loads(id))
+            self._say(json.dumps(reply).encode(), [id])
 
-    def _say(self, text: str, answered: str | None) -> None:
+    def _say(self, payload: bytes, answered: list[str]) -> None:
         with self._changed:
-            sys.stdout.buffer.write(text.encode() + b"\n")
+            sys.stdout.buffer.write(self._framing.wrap(payload))
             sys.stdout.flush()
-            self._waiting.pop(answered or "", None)
+            for id in answered:
+                self._waiting.pop(id, None)
             self._changed.notify_all()
 
 
-def _parsed(text: str) -> dict[str, Any]:
+def _parsed(payload: bytes) -> list[dict[str, Any]]:
+    """One message, or those of a batch. What is not JSON is the server's to refuse."""
     try:
-        return message if isinstance(message := json.loads(text), dict) else {}
+        given = json.loads(payload)
     except (ValueError, RecursionError):
-        return {}
+        return []
+    return [one for one in (given if isinstance(given, list) else [given]) if isinstance(one, dict)]

@@ -48,7 +48,7 @@ class Event(msgspec.Struct):
 class _State(msgspec.Struct):
     """What is kept of a session between its events. It holds no text."""
 
-    offset: int = 0
+    read_to: tuple[int, int] = (0, 0)
     seen: list[str] = []
     last_reply: str | None = None
     is_off_the_record: bool = False
@@ -125,8 +125,10 @@ class Hook:
 
     def _pass_over_transcript(self, is_off: bool) -> None:
         """What was said off the record stays so when the hooks are on again."""
+        from trinitas.hosts import transcript
+
         with contextlib.suppress(OSError):
-            self._state.offset = self._transcript.stat().st_size if self._transcript else 0
+            self._state.read_to = transcript.end_of(self._transcript) if self._transcript else (0, 0)
         self._state.is_off_the_record = is_off
         self._save()
 
@@ -187,11 +189,13 @@ class Hook:
         event, state = self._event, self._state
         if self._transcript and not self._transcript.exists():  # the user told the host to keep no record
             return
-        for turns, offset in (
-            transcript.new_turns(self._transcript, event.session_id, state.offset) if self._transcript else ()
+        for turns, read_to in (
+            transcript.new_turns(self._transcript, event.session_id, state.read_to)
+            if self._transcript
+            else ()
         ):
             self._store(turns)
-            state.offset, state.last_reply = offset, turns[-1].stand_in if turns else state.last_reply
+            state.read_to, state.last_reply = read_to, turns[-1].stand_in if turns else state.last_reply
             self._save()
         # The transcript may lag behind the event.
         reply = transcript.told(event.session_id, "assistant", event.last_assistant_message or "")

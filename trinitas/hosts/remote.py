@@ -44,6 +44,7 @@ class Remote:
         values = {
             "Trinitas-Namespace": self._settings.ns or (project and project.name),
             "Trinitas-Branch": project and project.branch,
+            "Trinitas-Read-Only": "true" if self._settings.read_only else None,
         }
         named = {name: quote(value, safe="/ @:+") for name, value in values.items() if value}
         return named | ({"Authorization": f"Bearer {self._token}"} if self._token else {})

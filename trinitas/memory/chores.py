@@ -1,5 +1,6 @@
 """What every lasting process does for its store, in the background."""
 
+import contextlib
 import logging
 import threading
 import time
@@ -51,3 +52,5 @@ class Chores(threading.Thread):
 
     def close(self) -> None:
         self._closed.set()
+        with contextlib.suppress(StoreError):  # a command ends before the first round
+            layers.mirror_personas(self._database)

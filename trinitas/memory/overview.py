@@ -30,9 +30,12 @@ class Overview(Core):
         source, target = self.scope.to_write(source), self.scope.to_write(target)
         if source == target:
             raise InvalidInput("The two namespaces are the same. Name two.")
+        with self._read() as tx:
+            writing.check_open(tx, source)
         moved = 0
         while True:
             with self._write() as tx:
+                writing.check_open(tx, target)
                 batch = list(memories.newest(tx, Filter.in_any_state([source]), MERGE_BATCH))
                 if not (batch or moved):
                     raise NotFound(

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from trinitas import markdown
 from trinitas.memory import writing
 from trinitas.memory.core import Core
+from trinitas.minds import NOTE_PREFIX
 from trinitas.records import Record
 from trinitas.store import memories, minds
 
-NOTE_PREFIX = "USER_"
 BATCH = 50
 TAGS = 5
 SUMMARY_CHARACTERS = 240

@@ -10,6 +10,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from trinitas import text_files
+from trinitas.minds import NOTE_PREFIX
 
 _PASSED_OVER = ("node_modules", "__pycache__")
 _JUNCTION = 0xA0000003  # Windows's other kind of link to a folder
@@ -27,6 +28,11 @@ class Listing:
     skipped: dict[str, str] = field(default_factory=dict)
     """Each path that was passed over, with the reason. A folder's ends in a slash."""
     unreadable: list[str] = field(default_factory=list)
+
+    def note_unreadable(self, path: str, error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):  # that one went away meanwhile
+            self.skipped[path] = f"unreadable ({error.strerror})"
+            self.unreadable.append(path)
 
 
 def stamp(status: os.stat_result) -> str:
@@ -46,21 +52,22 @@ def scan(root: Path) -> Listing:
         except OSError as error:
             if not prefix:
                 raise
-            listing.skipped[prefix] = f"unreadable ({error.strerror})"
-            listing.unreadable.append(prefix)
+            listing.note_unreadable(prefix, error)
             continue
         if any(entry.name == ".gitignore" and not entry.is_symlink() for entry in entries):
             rules = (("", len(prefix), _rules_in(root / prefix)), *rules)
         for entry in entries:
-            with contextlib.suppress(OSError):  # it went away meanwhile
-                is_folder = entry.is_dir(follow_symlinks=False)
-                path = prefix + entry.name + "/" * is_folder
+            is_folder = entry.is_dir(follow_symlinks=False)
+            path = prefix + entry.name + "/" * is_folder
+            try:
                 if reason := _reason_to_skip(entry, path, rules):
                     listing.skipped[path] = reason
                 elif is_folder:
                     pending.append((path, rules))
                 else:
                     listing.files[path] = stamp(entry.stat(follow_symlinks=False))
+            except OSError as error:
+                listing.note_unreadable(path, error)
     return listing
 
 
@@ -69,7 +76,10 @@ def _reason_to_skip(entry: os.DirEntry[str], path: str, rules: _Rules) -> str | 
         return "hidden"
     if entry.is_symlink() or getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) == _JUNCTION:
         return "a link"
-    if entry.name in _PASSED_OVER or _is_ignored(path, rules):
+    # A note that an agent added may be kept out of git, and must still be found.
+    if entry.name in _PASSED_OVER or (
+        not re.fullmatch(rf"{NOTE_PREFIX}[^/]*\.md", path) and _is_ignored(path, rules)
+    ):
         return "ignored"
     return None if path.endswith("/") or entry.is_file() else "not a file"
 

@@ -11,7 +11,7 @@ from trinitas import markdown, text_files
 from trinitas.errors import InvalidInput, NotFound, StoreError
 from trinitas.memory import checks, redaction, removal, writing
 from trinitas.memory.notes import Notes
-from trinitas.minds.describing import NOTE_PREFIX
+from trinitas.minds import NOTE_PREFIX
 from trinitas.records import Record, Results, Stats
 from trinitas.store import memories, minds, sources, totals
 from trinitas.store.filters import Filter
@@ -99,9 +99,10 @@ class Minds(Notes):
         return self.scoped(allowed=(ns,)).search(text, ns=ns, limit=limit)
 
     def path_of(self, record: Record) -> str:
-        """Relative to the vault. The id stands in where there is no file, or its name had to be masked."""
-        path = record.refs[0] if record.origin == minds.VAULT and record.refs else record.id
-        return record.id if "[REDACTED:" in path or "\ufffd" in path else path
+        """Relative to the vault. The id stands in where there is no file, or its name is not stored as it
+        is."""
+        named = self._mirror(Mind(record.ns), record.refs[0]) if record.refs else None
+        return record.refs[0] if named and named.id == record.id else record.id
 
     def entry(self, path: str, mind_id: str | None = None) -> Record:
         """Only what is indexed can be read, so no path leads to any other file."""

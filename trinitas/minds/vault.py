@@ -50,6 +50,7 @@ class Vault:
         self._mind, self._root = mind, Path(str(mind.folder))
         self._unsuitable: dict[tuple[str, str], str] = {}
         self._vanished: dict[str, list[bytes]] = {}
+        self._forgotten: set[str] = set()
         self._last: folder.Listing | None = None
 
     def sync_if_changed(self) -> None:
@@ -71,6 +72,7 @@ class Vault:
         if not listing.files and known and listing.identity != mind.folder_id:
             return Synced(missing=True)
 
+        self._forgotten = set() if revive else {_parts(one)[1] for one in known.values() if one.key is None}
         report, changed = Synced(skipped=dict(listing.skipped)), []
         for path, stamp in sorted(listing.files.items()):
             source = known.pop(source_of(path), None)
@@ -159,7 +161,7 @@ class Vault:
             source = sources.find(tx, ns, former := self._vanished[digest].pop())
             sources.drop(tx, ns, former)
         key = source.key if source else None
-        if source and key is None and not revive:
+        if key is None and (digest in self._forgotten or (source and not revive)):
             report.skipped[path] = FORGOTTEN
         elif key is None:
             key = writing.insert(tx, draft).key

@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 NAMESPACE_HEADER = "trinitas-namespace"
 BRANCH_HEADER = "trinitas-branch"
+READ_ONLY_HEADER = "trinitas-read-only"
 
 
 class Gate:
@@ -63,7 +64,9 @@ class Gate:
         view = server.scoped(
             home=server.settings.ns or asked,
             allowed=grant.namespaces,
-            read_only=grant.read_only or server.scope.read_only,
+            read_only=grant.read_only
+            or server.scope.read_only
+            or call.peer.headers.get(READ_ONLY_HEADER) == "true",
             client=call.client,
             token_name=grant.name,
             project=None,

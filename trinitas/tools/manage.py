@@ -199,7 +199,7 @@ def export_dump(memory: Memory, ns: AnyNs = None, cursor: str | None = None) -> 
         cursor, memory.settings.max_tokens_result - shapes.ENVELOPE_TOKENS
     )
     page = {"ndjson": "".join(f"{line}\n" for line in lines), "count": len(lines)}
-    return page | shapes.lean({"nextCursor": following})
+    return page | ({"nextCursor": following, "truncated": True} if following else {})
 
 
 @toolset.tool(Effect.SETS)

@@ -148,4 +148,11 @@ def _claude_text(message: _ClaudeMessage) -> str:
         for one in message.attachments or ()
         if one.extracted_content
     ]
-    return text_of([text_of(message.content) or text_of(message.text), *attached])
+    # `text` repeats every block, so it is no stand-in for a message that only thinks or uses a tool.
+    kinds = (
+        [block.get("type", "text") for block in message.content if isinstance(block, dict)]
+        if isinstance(message.content, list)
+        else []
+    )
+    fallback = message.text if "text" in kinds or not kinds else None
+    return text_of([text_of(message.content) or text_of(fallback), *attached])
