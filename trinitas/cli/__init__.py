@@ -1,9 +1,14 @@
 """The console scripts. They import nothing until they know the command, since hosts wait for each start."""
 
+import gc
 import sys
+
+YOUNG_OBJECTS = 100_000
+"""Imports and bulk reads make many objects and no garbage. Python would trace them after every 700."""
 
 
 def main() -> None:
+    gc.set_threshold(YOUNG_OBJECTS)
     if sys.argv[1:2] == ["hook"] and not {"-h", "--help"} & set(sys.argv):
         from trinitas.cli import hook
 
@@ -16,6 +21,7 @@ def main() -> None:
 
 
 def serve_main() -> None:
+    gc.set_threshold(YOUNG_OBJECTS)
     from trinitas.cli.common import run
     from trinitas.cli.serve import serve
 

@@ -1,7 +1,6 @@
 """`trinitas hook`. It runs without click, which would add to every prompt's wait and exits 2 on a wrong
 flag."""
 
-import gc
 import os
 import sys
 import threading
@@ -14,7 +13,6 @@ LARGEST_EVENT_BYTES = 32 * 2**20
 
 
 def run(arguments: list[str]) -> NoReturn:
-    gc.disable()
     # msgspec does without it, and with what it imports in turn it takes a tenth of a hook's time.
     sys.modules["typing_extensions"] = None  # type: ignore[assignment]
     flags = [part for argument in arguments for part in argument.split("=", argument.startswith("--"))]

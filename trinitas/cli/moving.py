@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import gc
 import shutil
 import sys
 import tempfile
@@ -79,7 +78,6 @@ def import_(path: str, ns: str | None, dry_run: bool, revive: bool, db: str | No
 
     What is there already is skipped, so after an interruption just run it again.
     """
-    gc.set_threshold(100_000)  # records hold no cycles, and tracing each batch again and again takes a tenth
     with _on_disk(path) as source, Memory(db, embeddings="off") as memory, ProgressBars("B", 0.3) as bars:
         shipment = Shipment(source, partial(bars.update, "reading"))
         outcome = Importer(memory, into=ns, dry_run=dry_run, revive=revive).run(shipment.items())

@@ -16,6 +16,8 @@ from trinitas.memory import Memory
 from trinitas.settings import Settings
 from trinitas.tools.server import build_registry
 
+SERVING_YOUNG_OBJECTS = 2000
+
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
 @click.option("--mcp", is_flag=True, help="Serve on standard input and output, as it does by default.")
@@ -91,6 +93,7 @@ def serve(
 
         housekeeping.start(memory)
         gc.freeze()  # what is loaded by now stays, and need not be traced again
+        gc.set_threshold(SERVING_YOUNG_OBJECTS)
         with contextlib.suppress(KeyboardInterrupt):
             anyio.run(run)
     os._exit(0)  # threads that are blocked on a pipe or a download must not keep the process alive
