@@ -28,7 +28,7 @@ def put(tx: Transaction, run: Run) -> None:
         "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, (SELECT key FROM memories WHERE id = ?), ?, ?, ?)",
         (
             *(run.id, run.kind, run.ns, run.session_id, run.outcome, times.to_ms(run.created_at)),
-            run.expires_at and times.to_ms(run.expires_at),
+            times.to_ms(run.expires_at) if run.expires_at else None,
             msgspec.json.encode(run.state).decode(),
         ),
     )
