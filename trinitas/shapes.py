@@ -79,6 +79,11 @@ def glimpse(record: Record, characters: int) -> Json:
     return lean({"id": record.id, "title": (record.title or "")[:characters], "content": text + cut})
 
 
+def one_line(text: str, longest: int) -> str:
+    line = " ".join(text[: 4 * longest].split())
+    return line if len(line) <= longest else line[:longest].rsplit(" ", 1)[0] + "…"
+
+
 def stats(totals: Stats) -> Json:
     fields = msgspec.structs.asdict(totals)
     shortened = {

@@ -93,5 +93,5 @@ class Admission:
             ns=self.ns(run.ns),
             session_id=writing.checked_session(run.session_id),
             outcome=checks.optional_name(run.outcome, "outcome"),
-            state=redaction.redact_json(state) if self._settings.redact_secrets else state,
+            state=writing.masked(state, self._settings),
         )

@@ -20,7 +20,6 @@ from trinitas.store import erasure, links, memories, minds, sources
 from trinitas.store.filters import Filter
 
 SHARED_TYPES = ("decision", "learning", "handoff", "task", "task_note")
-ERASE_PATIENCE_SECONDS = 0.5
 
 
 @dataclass
@@ -83,7 +82,7 @@ class Team(Core):
         self._link(ties)
         if outcome.removed:
             layers.mirror_personas(self.engine.database)
-            erasure.finish(self.engine.database, ERASE_PATIENCE_SECONDS)
+            erasure.finish(self.engine.database)
         return outcome
 
     def _may_share(self, record: Record) -> bool:

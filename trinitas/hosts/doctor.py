@@ -177,12 +177,13 @@ def _handshake(entry: dict[str, Any]) -> Check:
         json.dumps({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
         for id, (method, params) in enumerate(requests)
     )
-    url, started = wiring.flags_of(entry, _TRIED_FLAGS).get("--url"), time.monotonic()
+    flags = wiring.flags_of(entry, _TRIED_FLAGS)
+    url, started = flags.get("--url"), time.monotonic()
     given = entry["env"] if isinstance(entry.get("env"), dict) else {}
     env = {name: str(value) for name, value in given.items() if name in ("TRINITAS_HOME", "TRINITAS_TOOLS")}
     try:
         done = subprocess.run(
-            [entry["command"], *itertools.chain(*wiring.flags_of(entry, _TRIED_FLAGS).items())],
+            [entry["command"], *itertools.chain(*flags.items())],
             input="".join(f"{line}\n" for line in lines),
             capture_output=True,
             encoding="utf-8",

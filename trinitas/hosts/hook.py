@@ -16,7 +16,7 @@ from trinitas.exchange import INJECTED_TAG as TAG
 from trinitas.hosts import PROJECT_HOOKS, PROJECT_MARK
 from trinitas.hosts.sessions import Sessions, Turn
 from trinitas.hosts.spool import Lot, Spool, hooks_folder
-from trinitas.memory import project, redaction
+from trinitas.memory import project, writing
 from trinitas.memory.scope import DEFAULT
 from trinitas.private_files import make_folder
 from trinitas.settings import Settings
@@ -157,7 +157,11 @@ class Hook:
                 if prompt
                 else self._sessions.briefing(place=self._place)
             )
-        arguments = {"prompt": prompt and self._masked(prompt), "seen": seen[-500:], "place": self._place}
+        arguments = {
+            "prompt": prompt and writing.masked(prompt, self._settings),
+            "seen": seen[-500:],
+            "place": self._place,
+        }
         return list(self._call("session_context", arguments)["items"])
 
     def _context(self, items: list[Json]) -> str:
@@ -205,9 +209,8 @@ class Hook:
         if not turns or self._settings.read_only:
             return
         for turn in turns:
-            turn.content = self._masked(turn.content.encode(errors="replace").decode())[
-                : self._settings.max_content_length
-            ]
+            whole = turn.content.encode(errors="replace").decode()
+            turn.content = writing.masked(whole, self._settings)[: self._settings.max_content_length]
         lot = Lot(self._event.session_id, turns, self._host, self._ns, self._place)
         try:
             if not self._url:
@@ -231,9 +234,6 @@ class Hook:
             self._spool.drain(self._send, DRAIN_SECONDS)
         except StoreError:
             self._is_stuck = True
-
-    def _masked(self, text: str) -> str:
-        return redaction.redact(text) if self._settings.redact_secrets else text
 
     def _save(self) -> None:
         """Not atomically: a torn file costs one more read of the transcript, and a sync would cost time."""

@@ -96,16 +96,12 @@ class Sessions(Recalling):
         asked, answered = (
             next((one for one in recent if one.role == role), first) for role in ("user", "assistant")
         )
-        quoted = {
-            turn.key: (label, turn)
-            for label, turn in reversed(list(zip(QUOTED, (first, asked, answered), strict=True)))
-        }
-        lines = [
-            f"{label}: {_line(turn.content, QUOTED[label])}"
-            for label, turn in sorted(quoted.values(), key=lambda pair: list(QUOTED).index(pair[0]))
-        ]
+        quoted: dict[int, str] = {}
+        for (label, longest), turn in zip(QUOTED.items(), (first, asked, answered), strict=True):
+            quoted.setdefault(turn.key, f"{label}: {shapes.one_line(turn.content, longest)}")
+        content = "\n".join(quoted.values())
         summary = self._record(
-            ns, created_at=recent[0].created_at, type=SESSION, session_id=session_id, content="\n".join(lines)
+            ns, created_at=recent[0].created_at, type=SESSION, session_id=session_id, content=content
         )
         summary.details, summary.branch = shapes.lean({"place": place}), recent[0].branch
         draft = writing.prepare(summary, self.settings)
@@ -124,8 +120,3 @@ def _source(digest: str) -> bytes:
         return sources.FOREIGN + bytes.fromhex(digest)[1:16]
     except ValueError:
         raise InvalidInput("A turn's source must be a digest in hex.") from None
-
-
-def _line(text: str, longest: int) -> str:
-    line = " ".join(text[: 4 * longest].split())
-    return line if len(line) <= longest else line[:longest].rsplit(" ", 1)[0] + "…"

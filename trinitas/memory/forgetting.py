@@ -16,7 +16,6 @@ from trinitas.store import erasure, links, memories, runs
 from trinitas.store.filters import Filter
 from trinitas.times import When
 
-ERASE_PATIENCE_SECONDS = 0.5
 SAMPLE = 3
 MOST_EARLIER = 20
 
@@ -102,5 +101,5 @@ class Forgetting(Core):
         removed, erased = removal.remove(self.engine.database, keys, lapsed=lapsed), False
         with contextlib.suppress(StoreError):  # they are gone, and the erasure stays owed
             layers.mirror_personas(self.engine.database)
-            erased = erasure.finish(self.engine.database, ERASE_PATIENCE_SECONDS)
+            erased = erasure.finish(self.engine.database)
         return Forgotten(removed=removed, matched=len(keys), erased=erased)

@@ -2,7 +2,7 @@
 
 import os
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -14,6 +14,8 @@ from trinitas.search import indexing
 from trinitas.settings import Settings
 from trinitas.store import distilled, history, memories, minds
 from trinitas.store.database import Transaction
+
+T = TypeVar("T")
 
 _ID_LETTERS = b"abcdefghijklmnopqrstuvwxyz234567" * 8
 _NAMES = ("agent_id", "session_id", "speaker", "status")
@@ -36,6 +38,11 @@ def new_id() -> str:
 
 def prepare(record: Record, settings: Settings) -> Draft:
     return analysed(*made_safe(record, settings))
+
+
+def masked(value: T, settings: Settings) -> T:
+    """Text or JSON without its secrets, unless redaction is off."""
+    return cast(T, redaction.redact_json(value)) if settings.redact_secrets else value
 
 
 def made_safe(record: Record, settings: Settings) -> tuple[Record, bool]:

@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from trinitas import markdown
+from trinitas import markdown, shapes
 from trinitas.memory import writing
 from trinitas.memory.core import Core
 from trinitas.minds import NOTE_PREFIX
@@ -35,7 +35,7 @@ def describe_some(memory: Core) -> bool:
 
 def summary_of(record: Record) -> str:
     """Its opening words stand in until the summary is made."""
-    return str(record.details.get("summary") or _shortened(_prose(record)))
+    return str(record.details.get("summary") or shapes.one_line(_prose(record), SUMMARY_CHARACTERS))
 
 
 def _described(record: Record) -> Record:
@@ -48,15 +48,11 @@ def _described(record: Record) -> Record:
         found = sentences.key_words(record.title or "", text, TAGS)
         chosen = {tag.casefold() for tag in tags}
         tags = tags + [word for word in found if word not in chosen][: max(TAGS - len(tags), 0)]
-    summary = _shortened(text if record.type == "code" else sentences.summary([text], None))
+    gist = text if record.type == "code" else sentences.summary([text], None)
+    summary = shapes.one_line(gist, SUMMARY_CHARACTERS)
     return replace(record, tags=tags, details=record.details | {"summary": summary})
 
 
 def _prose(record: Record) -> str:
     body = markdown.split(record.content[:READ_CHARACTERS])[1]
     return _NOT_PROSE.sub("", body).strip() or record.title or "(no text)"
-
-
-def _shortened(text: str) -> str:
-    line = " ".join(text[: 4 * SUMMARY_CHARACTERS].split())
-    return line if len(line) <= SUMMARY_CHARACTERS else line[:SUMMARY_CHARACTERS].rsplit(" ", 1)[0] + "…"

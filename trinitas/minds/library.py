@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from trinitas import markdown, text_files
 from trinitas.errors import InvalidInput, NotFound, StoreError
-from trinitas.memory import checks, redaction, removal, writing
+from trinitas.memory import checks, removal, writing
 from trinitas.memory.notes import Notes
 from trinitas.minds import NOTE_PREFIX
 from trinitas.records import Record, Results, Stats
@@ -125,7 +125,7 @@ class Minds(Notes):
         mind = self.find(mind_id)
         self.scope.check_writable()
         content = checks.text(content, "content", self.settings.max_content_length)
-        safe = redaction.redact(content) if self.settings.redact_secrets else content  # before it is cut
+        safe = writing.masked(content, self.settings)  # before it is cut
         note = markdown.parse(safe)
         title = (title or "").strip() or note.title or _opening_words(note.body)
         draft = self._draft(
@@ -147,7 +147,7 @@ class Minds(Notes):
         for number in itertools.count(1):
             path = f"{stem}.md" if number == 1 else f"{stem}_{number}.md"
             with self._read() as tx:
-                if sources.find(tx, mind.ns, sources.name(sources.VAULT, path)):
+                if sources.find(tx, mind.ns, sources.vault_file(path)):
                     continue
             try:
                 with (root / path).open("xb") as file:  # fails on a link too, even a broken one
@@ -167,7 +167,7 @@ class Minds(Notes):
 
     def _mirror(self, mind: Mind, path: str) -> Record | None:
         with self._read() as tx:
-            source = sources.find(tx, mind.ns, sources.name(sources.VAULT, path))
+            source = sources.find(tx, mind.ns, sources.vault_file(path))
             found = memories.by_keys(tx, [source.key] if source and source.key else [])
         return next((record for record in found if record.ns == mind.ns), None)
 

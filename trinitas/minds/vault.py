@@ -38,10 +38,6 @@ class Synced:
     """The folder is not there just now, so nothing was changed."""
 
 
-def source_of(path: str) -> bytes:
-    return sources.name(sources.VAULT, path)
-
-
 class Vault:
     """A source's stamp is the file's stamp, then a digest of its text, by which a renamed file is known."""
 
@@ -75,7 +71,7 @@ class Vault:
         self._forgotten = set() if revive else {_parts(one)[1] for one in known.values() if one.key is None}
         report, changed = Synced(skipped=dict(listing.skipped)), []
         for path, stamp in sorted(listing.files.items()):
-            source = known.pop(source_of(path), None)
+            source = known.pop(sources.vault_file(path), None)
             if source is None or _parts(source)[0] != stamp or (revive and source.key is None):
                 changed.append(
                     (path, stamp)
@@ -99,7 +95,7 @@ class Vault:
         """Index one file now, if it has changed."""
         stamp = folder.stamp((self._root / path).lstat())
         with self._database.read() as tx:
-            source = sources.find(tx, self._mind.ns, source_of(path))
+            source = sources.find(tx, self._mind.ns, sources.vault_file(path))
         if source is None or _parts(source)[0] != stamp:
             self._index([(path, stamp)], Synced(), lambda left: None, revive=False)
             self._finish(None)
@@ -147,13 +143,13 @@ class Vault:
             report.skipped[path] = f"unreadable ({error.strerror})"
         except (documents.Unsuitable, InvalidInput) as error:
             report.skipped[path] = self._unsuitable[path, stamp] = str(error)
-            self._remove([source_of(path)], report)
+            self._remove([sources.vault_file(path)], report)
         return None
 
     def _store(
         self, tx: Transaction, path: str, stamp: str, draft: writing.Draft, report: Synced, revive: bool
     ) -> None:
-        ns, name = self._mind.ns, source_of(path)
+        ns, name = self._mind.ns, sources.vault_file(path)
         digest = hashlib.sha256(draft.record.content.encode()).hexdigest()[:16]
         source = sources.find(tx, ns, name)
         is_renamed = source is None and bool(self._vanished.get(digest))

@@ -107,10 +107,11 @@ class Orchestrator(contextlib.AbstractContextManager["Orchestrator"]):
             raise InvalidInput(
                 "TRINITAS_ORCHESTRATOR_BASE_URL must be an http(s) URL, and the key one line of ASCII."
             )
-        price = router_for(settings).price_of(settings.orchestrator_model) or ASSUMED_PRICE
         if settings.orchestrator_price:
             first, _, second = settings.orchestrator_price.partition(",")
             price = float(first), float(second)
+        else:
+            price = router_for(settings).price_of(settings.orchestrator_model) or ASSUMED_PRICE
         provider = Provider(url, settings.orchestrator_model, key, settings.orchestrator_rpm, price)
         return cls(
             {"default": provider},

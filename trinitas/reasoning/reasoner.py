@@ -37,7 +37,7 @@ class Reasoner(Workspace):
         plateau: bool = False,
     ) -> Step:
         self.scope.check_writable()
-        problem = self._masked(checks.text(problem, "problem", LONGEST_PROBLEM))
+        problem = writing.masked(checks.text(problem, "problem", LONGEST_PROBLEM), self.settings)
         usual = loop.PROFILES[checks.one_of(profile, "profile", list(loop.PROFILES))].iterations
         if not 1 <= (budget := usual if max_iterations is None else max_iterations) <= loop.MOST_ITERATIONS:
             raise InvalidInput(f"max_iterations must be from 1 to {loop.MOST_ITERATIONS}.")
@@ -56,7 +56,7 @@ class Reasoner(Workspace):
                 )
             state = msgspec.convert(run.state, State)
             patch = answers.object_in(output, loop.KEYS[state.stream], loop.SHAPES[state.stream])
-            state = loop.advance(state, self._masked(patch))
+            state = loop.advance(state, writing.masked(patch, self.settings))
             if not state.halt_reason:
                 self._save(tx, run, state)
                 return Step(run.id, state, steps.prompt(state, ()))

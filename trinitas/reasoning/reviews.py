@@ -85,7 +85,7 @@ class Reviews(Workspace):
     def propose(
         self, task: str, task_type: Kind | None = None, depth: Depth = "standard", content: str = ""
     ) -> Strategy:
-        task = self._masked(checks.text(task, "task", LONGEST_TASK))
+        task = writing.masked(checks.text(task, "task", LONGEST_TASK), self.settings)
         kind = task_type and checks.one_of(task_type, "task_type", get_args(Kind))
         strategy = perspectives.propose(task, content, kind, checks.one_of(depth, "depth", get_args(Depth)))
         strategy.task = task
@@ -99,13 +99,17 @@ class Reviews(Workspace):
         session_id: str | None = None,
     ) -> Review:
         self.scope.check_writable()
-        content = self._masked(checks.text(content, "content", self.settings.max_content_length))
+        content = writing.masked(
+            checks.text(content, "content", self.settings.max_content_length), self.settings
+        )
         if not (task or strategy):
             raise InvalidInput(
                 "Give task, which says what the work is, or a strategy from propose_review_strategy."
             )
         strategy = strategy or self.propose(str(task), content=content)
-        task = self._masked(checks.text(task or strategy.task or "Review this work", "task", LONGEST_TASK))
+        task = writing.masked(
+            checks.text(task or strategy.task or "Review this work", "task", LONGEST_TASK), self.settings
+        )
         bearing = (
             self._bearing_on(text, self.ns, MOST_DECISIONS, ("decision", "adr")) for text in (task, content)
         )
@@ -150,7 +154,7 @@ class Reviews(Workspace):
             checks.optional_name(model, "model"),
             checks.json_object(usage or {}, "usage", 2000) or None,
         )
-        result = msgspec.convert(self._masked(msgspec.to_builtins(given)), Result)
+        result = msgspec.convert(writing.masked(msgspec.to_builtins(given), self.settings), Result)
         result.findings = list(map(findings.shortened, result.findings))
         with self._write() as tx:
             run = self._run(tx, review_id, "review_id")
@@ -183,7 +187,7 @@ class Reviews(Workspace):
 
     def _checked(self, strategy: Strategy) -> list[Perspective]:
         given = checks.json_object(msgspec.to_builtins(strategy), "strategy", 50_000)
-        chosen = msgspec.convert(self._masked(given), Strategy).perspectives
+        chosen = msgspec.convert(writing.masked(given, self.settings), Strategy).perspectives
         names = {_plain(checks.name(one.name, "A perspective's name")) for one in chosen}
         if not 0 < len(names) == len(chosen) <= MOST_PERSPECTIVES:
             raise InvalidInput(

@@ -1,13 +1,13 @@
 """What the three workflows share: their runs in the store, and the memories that ground them."""
 
 from datetime import timedelta
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar
 
 import msgspec
 
 from trinitas import times
 from trinitas.errors import NotFound
-from trinitas.memory import checks, redaction, writing
+from trinitas.memory import checks, writing
 from trinitas.memory.notes import Notes
 from trinitas.records import Record
 from trinitas.store import runs
@@ -16,8 +16,6 @@ from trinitas.store.runs import Run
 
 KEY_WORDS = 25
 READ_FOR_KEY_WORDS = 50_000
-
-T = TypeVar("T")
 
 
 class Workspace(Notes):
@@ -50,10 +48,6 @@ class Workspace(Notes):
         for run in runs.find(tx, self.KIND, self.scope.allowed, id=checks.name(id, argument)):
             return run
         raise NotFound(f"{argument} {id!r} {self.MISSING}")
-
-    def _masked(self, value: T) -> T:
-        masked: Any = redaction.redact_json(value) if self.settings.redact_secrets else value
-        return masked  # type: ignore[no-any-return]
 
     def _bearing_on(
         self, text: str, ns: str, limit: int, types: tuple[str, ...] | None = None

@@ -16,7 +16,8 @@ PATIENCE_SECONDS = 15
 
 
 @contextlib.contextmanager
-def _opened(path: Path, flags: int = apsw.SQLITE_OPEN_READWRITE) -> Iterator[apsw.Connection]:
+def _opened(path: Path) -> Iterator[apsw.Connection]:
+    flags = apsw.SQLITE_OPEN_READWRITE  # a missing file is not created
     with explained(path), contextlib.closing(apsw.Connection(str(path), flags=flags)) as connection:
         connection.set_busy_timeout(PATIENCE_SECONDS * 1000)
         yield connection

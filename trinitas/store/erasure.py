@@ -9,13 +9,14 @@ from trinitas.store import meta
 from trinitas.store.database import Database, Transaction
 
 MERGE_PAGES = 2000
+PATIENCE_SECONDS = 0.5
 
 
 def owe(tx: Transaction) -> None:
     meta.put(tx, "erasures_owed", meta.get(tx, "erasures_owed") + 1)
 
 
-def finish(database: Database, patience: float) -> bool:
+def finish(database: Database, patience: float = PATIENCE_SECONDS) -> bool:
     """False if a reader is still in the way after `patience` seconds."""
     with database.read() as tx:
         owed, merged, done = (meta.get(tx, f"erasures_{stage}") for stage in ("owed", "merged", "done"))

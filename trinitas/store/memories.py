@@ -120,7 +120,7 @@ def twin(tx: Transaction, record: Record, *, of_its_type: bool = False) -> Recor
     """A current memory of the namespace with the same content, unless its title is another.
 
     A summary or a merge never counts: it would take the new memory with it when its source is forgotten.
-    It does for a record that is derived too, and looks only among those `of_its_type`.
+    `of_its_type` is for a record that is itself derived: any memory of its type counts, and no other.
     """
     where, values = Filter(namespaces=[record.ns], types=(record.type,) * of_its_type).sql()
     query = f"""

@@ -36,7 +36,7 @@ def put(tx: Transaction, run: Run) -> None:
 
 def find(
     tx: Transaction,
-    kind: str | None,
+    kind: str,
     namespaces: Sequence[str] | None,
     *,
     id: str | None = None,
@@ -55,7 +55,7 @@ def find(
             SELECT runs.id, kind, coalesce(memories.ns, runs.ns) AS ns, runs.session_id, outcome,
                 memories.id AS memory, runs.created_at, runs.expires_at, state
             FROM runs LEFT JOIN memories ON key = outcome
-        ) WHERE {where} AND coalesce(kind = ?, 1) AND {"outcome = ?" if outcome else "? IS NULL"}
+        ) WHERE {where} AND kind = ? AND {"outcome = ?" if outcome else "? IS NULL"}
         ORDER BY created_at DESC, id LIMIT ?
     """
     return list(map(_run, tx.execute(query, (*values, kind, outcome, limit))))

@@ -25,6 +25,10 @@ def name(kind: bytes, *parts: str) -> bytes:
     return kind + hashlib.blake2b("\0".join(parts).encode(errors="surrogatepass"), digest_size=15).digest()
 
 
+def vault_file(path: str) -> bytes:
+    return name(VAULT, path)
+
+
 def find(tx: Transaction, ns: str, source: bytes) -> Source | None:
     row = tx.execute("SELECT stamp, key FROM sources WHERE ns = ? AND source = ?", (ns, source)).get
     return Source(*row) if row else None
