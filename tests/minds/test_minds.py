@@ -11,7 +11,8 @@ from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from tests.clients import run
 from tests.network import eventually
-from trinitas import Forbidden, InvalidInput, NotFound, markdown, text_files
+from trinitas import Forbidden, InvalidInput, NotFound, StoreError, markdown, text_files
+from trinitas.minds import NOTE_PREFIX
 from trinitas.minds.describing import describe_some
 from trinitas.minds.library import Minds
 
@@ -292,3 +293,16 @@ def test_a_server_looks_again_after_a_restore(minds, vault, start):
     eventually(lambda: server.found("quokka", ns="docs"))
     run("restore", folder)
     eventually(lambda: server.found("quokka", ns="docs"))
+
+
+def test_a_note_that_cannot_be_opened_leaves_a_file_of_that_name_alone(minds, vault):
+    resource = pytest.importorskip("resource")
+    write(vault, {f"{NOTE_PREFIX}Plan.md": "Not indexed yet."})
+    before, limits = contents(vault), resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+    try:
+        with pytest.raises(StoreError, match="folder of the Mind"):
+            minds.add_note("Ship on Friday.", "Plan", "docs")
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert contents(vault) == before

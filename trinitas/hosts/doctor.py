@@ -20,6 +20,7 @@ from trinitas.hosts.spool import hooks_folder
 from trinitas.memory import Memory, project
 from trinitas.settings import Settings
 from trinitas.store import copies, totals
+from trinitas.store.database import Damaged
 
 HANDSHAKE_SECONDS = 20
 RECENT_SECONDS = 86_400
@@ -66,12 +67,11 @@ def _database(settings: Settings) -> Iterator[Check]:
                 unindexed = totals.unindexed(tx)
     except StoreError as error:
         finding, _, fix = str(error).rpartition(". ")
-        is_damaged = "damaged" in str(error)
         yield Check(
             "database",
             "fault",
             f"{finding}.",
-            "`trinitas restore FOLDER` puts a backup back." if is_damaged else fix,
+            "`trinitas restore FOLDER` puts a backup back." if isinstance(error, Damaged) else fix,
         )
         return
     yield Check("database", "ok", f"{path} is sound, and holds {count:,} memories.")

@@ -150,16 +150,11 @@ class Minds(Notes):
                 if sources.find(tx, mind.ns, sources.vault_file(path)):
                     continue
             try:
-                with (root / path).open("xb") as file:  # fails on a link too, even a broken one
-                    file.write(text.replace("\0", "\ufffd").encode())
-                    file.flush()
-                    os.fsync(file.fileno())
+                _write_new(root / path, text.replace("\0", "\ufffd").encode())
                 break
             except FileExistsError:
                 continue
             except OSError as error:
-                with contextlib.suppress(OSError):
-                    (root / path).unlink()
                 raise StoreError(
                     f"The folder of the Mind {mind.ns!r} cannot be written: {error.strerror}."
                 ) from None
@@ -181,6 +176,19 @@ class Minds(Notes):
         from trinitas.minds.vault import Vault
 
         return Vault(self, mind)
+
+
+def _write_new(path: Path, content: bytes) -> None:
+    file = path.open("xb")  # fails on a link too, even a broken one
+    try:
+        with file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError:  # only now is the file known to be ours to remove
+        with contextlib.suppress(OSError):
+            path.unlink()
+        raise
 
 
 def _opening_words(text: str) -> str:
