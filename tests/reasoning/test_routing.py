@@ -124,14 +124,14 @@ def test_a_copy_is_kept_and_revalidated(endpoint, monkeypatch):
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_failed_fetch_falls_back_and_says_so(endpoint, monkeypatch, fault):
+    site = endpoint(lambda request: FAULTS[fault])
+    site.script = [reply(body=REGISTRY)]
+    providers_from(site.url)  # before the deadlines are shortened, since this fetch must succeed
     for name, value in {"FRESH_SECONDS": 0, "FETCH_SECONDS": 0.2, "SILENCE_SECONDS": 0.3}.items():
         monkeypatch.setattr(cache, name, value)
-    site = endpoint(lambda request: FAULTS[fault])
     ids, account = providers_from(f"{site.url}/never")
     assert "anthropic" in ids and "built-in table" in account and "failed" in account
 
-    site.script = [reply(body=REGISTRY)]
-    providers_from(site.url)
     for _ in range(2):
         ids, account = providers_from(site.url)
         assert ids == ["acme"] and "stale" in account
