@@ -129,8 +129,8 @@ def _distill(memory: Memory) -> Iterator[float]:
 
 
 def _drain_spool(memory: Memory) -> Iterator[float]:
+    from trinitas.hosts.hooks.spool import Spool
     from trinitas.hosts.sessions import Sessions
-    from trinitas.hosts.spool import Spool
 
     spool, sessions = Spool(memory.settings), Sessions.over(memory).scoped(project=None)
     while True:

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
-from trinitas import text_files
 from trinitas.errors import InvalidInput
+from trinitas.files import text_files
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 OPENAI_URL = "https://api.openai.com/v1"

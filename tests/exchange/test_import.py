@@ -10,9 +10,9 @@ from tests.clients import run
 from tests.exchange.samples import ASKED, CHATGPT, CLAUDE, ISO, SAMPLES, code_line, document, lines
 from tests.repositories import repository
 from trinitas import InvalidInput, Memory, times
-from trinitas.exchange import files, importing, json_values
-from trinitas.exchange.files import Shipment
+from trinitas.exchange import importing, input_files, json_values
 from trinitas.exchange.importing import Importer
+from trinitas.exchange.input_files import Shipment
 from trinitas.exchange.items import Problem
 
 KEY = "sk-proj-" + "a1B2c3D4e5" * 4
@@ -93,7 +93,7 @@ def test_an_archive_of_many_files(memory, tmp_path, monkeypatch):
         archive.writestr("user.json", '{"email": "a@example.invalid"}')
     assert take(memory, tmp_path / "export.zip").added == 4
     assert memory.session_ids() == ["g1", "k1"]
-    monkeypatch.setattr(files, "LARGEST_ARCHIVE_BYTES", 1000)
+    monkeypatch.setattr(input_files, "LARGEST_ARCHIVE_BYTES", 1000)
     with pytest.raises(InvalidInput, match="limit"):
         take(memory, tmp_path / "export.zip")
     with pytest.raises(InvalidInput, match="incomplete archive"):
@@ -196,7 +196,7 @@ def test_a_document_reads_alike_in_pieces_of_any_size(values, indent, size):
 def test_no_odd_field_crashes_a_reader(memory, data):
     name = data.draw(st.sampled_from([name for name in SAMPLES if name != "note.md"]))
     values = list(json_values.values(io.StringIO(SAMPLES[name][0])))
-    reader = next(filter(None, (files.reader_of(value.data) for value in values)))
+    reader = next(filter(None, (input_files.reader_of(value.data) for value in values)))
     holder = data.draw(st.sampled_from(values)).data
     while (
         isinstance(inner := holder[key := data.draw(st.sampled_from(list(holder)))], dict)

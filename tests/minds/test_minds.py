@@ -11,7 +11,8 @@ from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from tests.clients import run
 from tests.network import eventually
-from trinitas import Forbidden, InvalidInput, NotFound, StoreError, markdown, text_files
+from trinitas import Forbidden, InvalidInput, NotFound, StoreError
+from trinitas.files import markdown, text_files
 from trinitas.minds import NOTE_PREFIX
 from trinitas.minds.describing import describe_some
 from trinitas.minds.library import Minds

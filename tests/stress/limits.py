@@ -13,8 +13,8 @@ from pathlib import Path
 from tests.clients import TRINITAS, StdioClient, request, tool_call
 from tests.exchange.samples import code_line, lines
 from trinitas import Memory, Minds, Reviews
-from trinitas.exchange.files import Shipment
 from trinitas.exchange.importing import Importer
+from trinitas.exchange.input_files import Shipment
 from trinitas.reasoning import answers
 from trinitas.reasoning.answers import BadAnswer
 from trinitas.search import words

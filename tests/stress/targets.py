@@ -18,9 +18,10 @@ from protocol.framing import Frame, Framer
 from protocol.session import Session
 from tests.clients import STATELESS, request, tool_call
 from tests.exchange.samples import SAMPLES
-from trinitas import InvalidInput, Memory, markdown
-from trinitas.exchange.files import Shipment
+from trinitas import InvalidInput, Memory
 from trinitas.exchange.importing import Importer
+from trinitas.exchange.input_files import Shipment
+from trinitas.files import markdown
 from trinitas.memory import redaction
 from trinitas.reasoning import answers, distilling, findings, loop, steps
 from trinitas.tools.server import TOOLSETS, build_registry

@@ -1,6 +1,6 @@
 import pytest
 
-from trinitas import shapes
+from trinitas.results.budget import json_tokens
 
 
 def say(server, content, role="user", session_id="s", **more):
@@ -73,7 +73,7 @@ def test_long_conversations_come_in_pages_that_fit_a_host(server):
     seen = []
     while True:
         page = server.call("retrieve_recent_context", session_id="s", offset=len(seen))
-        assert shapes.cost(page) <= 20_000
+        assert json_tokens(page) <= 20_000
         seen = [turn["id"] for turn in page["turns"]] + seen
         if not page.get("truncated"):
             break

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.repositories import git, repository
-from trinitas import shapes
+from trinitas.results.budget import json_tokens
 
 HANDOFF = {
     "task": "Move checkout to the new payment gateway",
@@ -117,7 +117,7 @@ def test_a_huge_memory_is_read_in_parts_that_fit(server):
         text, offset = "", 0
         while offset is not None:
             part = server.call("memory_get", id=id, offset=offset, max_chars=10**6, **which)
-            assert shapes.cost(part) <= 20_000
+            assert json_tokens(part) <= 20_000
             text, offset = text + part["item"]["content"], part.get("next_offset")
         return text
 
@@ -131,7 +131,7 @@ def test_handoffs_and_decisions_are_structured_and_read_as_markdown(server):
     assert handoff["details"]["next_steps"] == HANDOFF["next_steps"]
     assert "Next steps:\n- Deduplicate webhooks by event id\n- Port refunds" in handoff["content"]
     briefing = server.call("recall")
-    assert [one["id"] for one in briefing["results"]] == [handoff["id"]] and shapes.cost(briefing) <= 500
+    assert [one["id"] for one in briefing["results"]] == [handoff["id"]] and json_tokens(briefing) <= 500
     server.call("handoff", **HANDOFF | {"status": "done"})
     assert server.call("recall") == {"results": [], "truncated": False}
     assert "status must be one of" in server.refusal("handoff", **HANDOFF | {"status": "meh"})
@@ -199,7 +199,7 @@ def test_recall_fills_its_budget_with_whole_items_and_names_the_rest(server, fil
     for text in texts:
         server.call("capture", content=text)
     found = server.call("recall", query="needle", max_tokens=budget)
-    assert shapes.cost(found) <= budget and found["truncated"]
+    assert json_tokens(found) <= budget and found["truncated"]
     assert all(one["content"] in texts for one in found["results"])
     assert f"{5 - len(found['results'])} too long" in found["hint"]
     assert budget == 50 or (found["results"] and found["left_out"])

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from trinitas import shapes
+from trinitas.results.budget import json_tokens
 
 
 def test_capturing_the_same_text_gives_the_same_memory(server):
@@ -57,4 +57,4 @@ def test_results_stay_within_their_budget(server, filler):
         )
     found = server.call("search", query="needle", limit=100)
     assert found["truncated"] and "did not fit" in found["hint"]
-    assert 5000 < shapes.cost(found) <= 8000
+    assert 5000 < json_tokens(found) <= 8000

@@ -11,8 +11,8 @@ import click
 import msgspec
 
 from protocol.errors import Failure, RpcError
-from trinitas import text_files
 from trinitas.errors import InvalidInput, TrinitasError
+from trinitas.files import text_files
 
 db_option = click.option("--db", metavar="FILE", help="The database. Default: your own.")
 ns_option = click.option("--ns", metavar="NAME", help="The namespace. Default: this git project.")

@@ -2,10 +2,10 @@
 
 import click
 
-from trinitas import shapes
 from trinitas.cli.common import db_option, json_option, say, say_json
 from trinitas.errors import InvalidInput
-from trinitas.hosts.doctor import examine
+from trinitas.hosts.install.doctor import examine
+from trinitas.results import shapes
 from trinitas.settings import Settings
 
 
@@ -24,6 +24,6 @@ def doctor(db: str | None, as_json: bool) -> None:
             )
     faults = [check for check in found if check.state == "fault"]
     if as_json:
-        say_json({"ok": not faults, "checks": [shapes.lean(check._asdict()) for check in found]})
+        say_json({"ok": not faults, "checks": [shapes.without_empty(check._asdict()) for check in found]})
     if faults:
         raise InvalidInput(f"Found faults in: {', '.join(check.name for check in faults)}.")

@@ -42,7 +42,7 @@ def _answer(data: bytes, options: dict[str, str]) -> str:
 
     import msgspec
 
-    from trinitas.hosts.hook import Event, Hook
+    from trinitas.hosts.hooks.handler import Event, Hook
 
     given = json.loads(data)
     texts = {
@@ -63,8 +63,8 @@ def _give_up(has_input: threading.Event) -> None:
 def _note(error: BaseException) -> None:
     """For `trinitas doctor`. Only our own messages are sure to hold none of the user's text."""
     from trinitas.errors import TrinitasError
-    from trinitas.hosts.spool import hooks_folder
-    from trinitas.private_files import open_private
+    from trinitas.files.private_files import open_private
+    from trinitas.hosts.hooks.spool import hooks_folder
     from trinitas.settings import Settings
 
     cause = str(error) if isinstance(error, TrinitasError) else type(error).__name__

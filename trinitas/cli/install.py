@@ -8,13 +8,13 @@ from typing import Any
 
 import click
 
-from trinitas import shapes
 from trinitas.cli.common import db_option, json_option, say, say_json
 from trinitas.errors import InvalidInput, ModelError, StoreError
 from trinitas.hosts import known
-from trinitas.hosts.remote import Remote, WrongToken
-from trinitas.hosts.wiring import Change, Wiring
+from trinitas.hosts.install.installer import Change, Wiring
+from trinitas.hosts.team_server.remote import Remote, WrongToken
 from trinitas.memory import project as projects
+from trinitas.results import shapes
 from trinitas.settings import Settings
 
 PARTS = ("server", "hooks", "skill")
@@ -71,8 +71,8 @@ def _wire(
     failed = [change for change in changes if change.outcome == "failed"]
     config = _to_paste(wiring, hosts, failed) if wanted and "server" in parts else ""
     if as_json:
-        listed = [shapes.lean(change._asdict()) for change in changes]
-        say_json({"changes": listed, "dry_run": dry_run} | shapes.lean({"config": config}))
+        listed = [shapes.without_empty(change._asdict()) for change in changes]
+        say_json({"changes": listed, "dry_run": dry_run} | shapes.without_empty({"config": config}))
     else:
         _tell(changes, config, wiring, dry_run)
 

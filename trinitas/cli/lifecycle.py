@@ -4,11 +4,11 @@ import sys
 
 import click
 
-from trinitas import shapes
 from trinitas.cli.common import db_option, json_option, ns_option, say, say_json
 from trinitas.cli.memories import show_all, use_tool
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
+from trinitas.results import shapes
 
 
 @click.command("list")
@@ -55,7 +55,7 @@ def forget(
     id: str | None, tags: tuple[str, ...], yes: bool, db: str | None, as_json: bool, **chosen: str | None
 ) -> None:
     """Erase a memory for good, with its history and what was made from it. Backups are not touched."""
-    wanted = {"id": id} if id else {"filter": shapes.lean(chosen | {"tags": ",".join(tags)})}
+    wanted = {"id": id} if id else {"filter": shapes.without_empty(chosen | {"tags": ",".join(tags)})}
     if id and (tags or any(value for name, value in chosen.items() if name != "ns")):
         raise click.UsageError("Give an ID or filters, not both.")
     with Memory(db) as memory:

@@ -6,11 +6,11 @@ import click
 
 from protocol.call import Call, Peer
 from protocol.codec import decode
-from trinitas import shapes
 from trinitas.cli.common import argument_or_stdin, db_option, json_option, ns_option, say, say_json
 from trinitas.memory import Memory
 from trinitas.records import Mode
-from trinitas.shapes import Json
+from trinitas.results import shapes
+from trinitas.results.budget import Json
 from trinitas.tools.server import build_registry
 
 CLIENT = "trinitas-cli"
@@ -106,7 +106,9 @@ def search(
     arguments = {"query": " ".join(query), "mode": mode, "limit": limit, "ns": ns}
     with Memory(db) as memory:
         found = use_tool(
-            memory, "search", arguments | {"filters": shapes.lean({"type": kind, "tags": ",".join(tags)})}
+            memory,
+            "search",
+            arguments | {"filters": shapes.without_empty({"type": kind, "tags": ",".join(tags)})},
         )
     show_all(found, "results", as_json)
 

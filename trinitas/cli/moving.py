@@ -16,11 +16,11 @@ from trinitas.cli.common import ProgressBars, db_option, json_option, ns_option,
 from trinitas.errors import InvalidInput
 from trinitas.exchange import backups
 from trinitas.exchange.exporting import Exporter
-from trinitas.exchange.files import Shipment
 from trinitas.exchange.importing import Imported, Importer
+from trinitas.exchange.input_files import Shipment
 from trinitas.exchange.team import Exchanged, Team
+from trinitas.files.private_files import atomic_write
 from trinitas.memory import Memory
-from trinitas.private_files import replacing
 from trinitas.settings import Settings
 
 MOST_NAMED = 5
@@ -60,7 +60,9 @@ def export(
             count = exporter.write_markdown_folder(path)
         else:  # a pipe or a device is written to, and not replaced
             with (
-                path.open("wb") if path.exists() and not path.is_file() else replacing(path.resolve()) as out
+                path.open("wb")
+                if path.exists() and not path.is_file()
+                else atomic_write(path.resolve()) as out
             ):
                 count = write(out)
     report(as_json, {"path": str(path), "count": count}, f"Wrote {count:,} memories to {path}.")

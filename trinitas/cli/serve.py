@@ -53,8 +53,8 @@ def serve(
 ) -> None:
     """Serve memory to MCP clients, on any mix of transports. ADDR is a port, host:port or a URL."""
     if url:
-        from trinitas.hosts.bridge import Bridge
-        from trinitas.hosts.remote import Remote
+        from trinitas.hosts.team_server.bridge import Bridge
+        from trinitas.hosts.team_server.remote import Remote
 
         if http is not None or tcp or ws or flags["db"] or flags["tools"]:
             say("With --url, the team's server chooses the store, the tools and the ports.", err=True)

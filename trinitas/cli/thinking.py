@@ -10,10 +10,11 @@ from typing import Any, get_args
 import click
 import msgspec
 
-from trinitas import orchestrator, shapes, text_files
+from trinitas import orchestrator
 from trinitas.cli.common import argument_or_stdin, db_option, json_option, ns_option, report, say, say_json
 from trinitas.cli.memories import use_tool
 from trinitas.errors import InvalidInput, ModelError
+from trinitas.files import text_files
 from trinitas.memory import Memory
 from trinitas.orchestrator import Orchestrator
 from trinitas.reasoning import findings
@@ -23,6 +24,8 @@ from trinitas.reasoning.loop import ProfileName
 from trinitas.reasoning.perspectives import Depth
 from trinitas.reasoning.reasoner import Reasoner
 from trinitas.reasoning.reviews import Review, Reviews
+from trinitas.results import shapes
+from trinitas.results.budget import Json
 from trinitas.routing.wishes import TaskType
 from trinitas.tools import reason as reason_tools
 from trinitas.tools import review as review_tools
@@ -95,7 +98,7 @@ def review(
         done, errors = orchestrator.review(memory, host, begun)
     if as_json:
         outcome = {"review_id": done.id, "verdict": done.verdict, "pending": done.pending, "errors": errors}
-        say_json(shapes.lean(outcome) | {"findings": msgspec.to_builtins(done.findings)})
+        say_json(shapes.without_empty(outcome) | {"findings": msgspec.to_builtins(done.findings)})
     else:
         say("\n".join([*map(findings.as_text, done.findings), f"Verdict: {done.verdict or 'incomplete'}"]))
     if errors:
@@ -125,7 +128,7 @@ def _begin(reviews: Reviews, file: str, task: str | None, kind: Kind | None, dep
     return reviews.begin(content, task, reviews.propose(task, kind, depth, content))
 
 
-def _tell_calls(begun: Review, calls: list[shapes.Json], as_json: bool) -> None:
+def _tell_calls(begun: Review, calls: list[Json], as_json: bool) -> None:
     if as_json:
         say_json({"review_id": begun.id, "calls": calls})
         return

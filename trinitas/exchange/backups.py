@@ -13,10 +13,12 @@ from pathlib import Path
 
 import msgspec
 
-from trinitas import audit, text_files, times
+from trinitas import times
+from trinitas.access import audit
 from trinitas.errors import InvalidInput, StoreError
+from trinitas.files import text_files
+from trinitas.files.private_files import atomic_write, make_folder
 from trinitas.memory import layers
-from trinitas.private_files import make_folder, replacing
 from trinitas.settings import Settings
 from trinitas.store import copies
 from trinitas.store.database import Damaged, Database
@@ -51,7 +53,7 @@ def back_up(settings: Settings, parent: Path | None = None, label: str = "trinit
                 _copy(log, draft / f"{AUDIT_LOG}{suffix}")
         digests = {file.name: _digest(file) for file in sorted(draft.iterdir())}
         manifest = Manifest(1, times.iso(times.now()), count, digests)
-        with replacing(draft / MANIFEST) as file:
+        with atomic_write(draft / MANIFEST) as file:
             file.write(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
     return final, manifest
 
@@ -154,7 +156,7 @@ def _keep_damaged(settings: Settings, take: Callable[[Path, Path], object]) -> P
 
 
 def _copy(source: Path, target: Path) -> None:
-    with source.open("rb") as original, replacing(target) as copy:
+    with source.open("rb") as original, atomic_write(target) as copy:
         shutil.copyfileobj(original, copy)
 
 

@@ -7,14 +7,16 @@ from typing import BinaryIO, Self
 
 import msgspec
 
-from trinitas import shapes, text_files, times
+from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.exchange.formats import own
+from trinitas.files import text_files
+from trinitas.files.private_files import open_private
 from trinitas.memory import checks
 from trinitas.memory.core import Core
-from trinitas.private_files import open_private
 from trinitas.records import Record
-from trinitas.shapes import Json
+from trinitas.results import shapes
+from trinitas.results.budget import Json, json_tokens
 from trinitas.store import distilled, history, links, memories, minds, runs, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -71,7 +73,7 @@ class Exporter(Core):
         with self._read() as tx:
             for place, line in self._lines(tx, after):
                 text = _encoded(line).decode()
-                if (budget := budget - shapes.cost(text)) < 0 and lines:
+                if (budget := budget - json_tokens(text)) < 0 and lines:
                     return lines, "{}_{}".format(*after)
                 lines.append(text)
                 after = place
@@ -120,7 +122,7 @@ class Exporter(Core):
             added = (mind for mind in minds.every(tx) if namespaces is None or mind.ns in namespaces)
             lines += [{"kind": "mind", "ns": mind.ns, "read_only": mind.read_only} for mind in added]
             lines += [
-                shapes.lean({"kind": "forgotten", "ns": ns, "source": source.hex(), "stamp": stamp})
+                shapes.without_empty({"kind": "forgotten", "ns": ns, "source": source.hex(), "stamp": stamp})
                 for ns, source, stamp in sources.tombstones(tx, namespaces)
             ]
         return lines

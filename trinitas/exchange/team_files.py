@@ -15,11 +15,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from trinitas import shapes, text_files, times
+from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.exchange.formats import own
-from trinitas.private_files import replacing
+from trinitas.files import text_files
+from trinitas.files.private_files import atomic_write
 from trinitas.records import Record
+from trinitas.results import shapes
 
 FOLDER = ".trinitas"
 LARGEST_FILE_BYTES = 16 * 2**20
@@ -94,7 +96,7 @@ class TeamFolder:
             raise InvalidInput(str(error)) from None
 
     def write(self, version: Version, edited_at: datetime) -> None:
-        fields = _shared(version.record) | shapes.lean(
+        fields = _shared(version.record) | shapes.without_empty(
             {"updated_at": edited_at, "note_on": version.note_on, "reinstated": version.reinstated or None}
         )
         name = f"{version.record.id}.{edited_at:%Y%m%dT%H%M%S}.{_digest(fields)[:8]}.json"
@@ -106,9 +108,9 @@ class TeamFolder:
     def _put(self, name: str, fields: dict[str, object]) -> None:
         if not self._memories.is_dir():
             self._memories.mkdir(parents=True)
-            with replacing(self.path / "README.md", 0o666) as file:
+            with atomic_write(self.path / "README.md", 0o666) as file:
                 file.write(_README)
-        with replacing(self._memories / name, 0o666) as file:
+        with atomic_write(self._memories / name, 0o666) as file:
             file.write(msgspec.json.format(msgspec.json.encode({"trinitas": own.VERSION} | fields)) + b"\n")
 
 
@@ -118,7 +120,9 @@ def state_of(record: Record) -> str:
 
 
 def _shared(record: Record) -> dict[str, object]:
-    fields = shapes.brief(record) | shapes.lean({"details": record.details, "branch": record.branch})
+    fields = shapes.compact(record) | shapes.without_empty(
+        {"details": record.details, "branch": record.branch}
+    )
     return {name: fields[name] for name in SHARED_FIELDS if name in fields}
 
 

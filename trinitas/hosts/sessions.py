@@ -2,12 +2,13 @@
 
 import msgspec
 
-from trinitas import shapes, times
+from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.memory import checks, writing
 from trinitas.memory.recalling import MOST_SESSIONS, Recalling
 from trinitas.records import SESSION, Record
-from trinitas.shapes import Json
+from trinitas.results import shapes
+from trinitas.results.budget import Json, shrink
 from trinitas.store import links, memories, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -55,8 +56,7 @@ class Sessions(Recalling):
         unseen = (shapes.hit(hit) for hit in found[:REMINDERS] if hit.id not in seen)
         wanted = ("id", "type", "title", "content", "created_at", "origin", "length")
         return [
-            shapes.shrunk({name: one[name] for name in wanted if name in one}, REMINDER_TOKENS)
-            for one in unseen
+            shrink({name: one[name] for name in wanted if name in one}, REMINDER_TOKENS) for one in unseen
         ]
 
     def record(
@@ -103,7 +103,7 @@ class Sessions(Recalling):
         summary = self._record(
             ns, created_at=recent[0].created_at, type=SESSION, session_id=session_id, content=content
         )
-        summary.details, summary.branch = shapes.lean({"place": place}), recent[0].branch
+        summary.details, summary.branch = shapes.without_empty({"place": place}), recent[0].branch
         draft = writing.prepare(summary, self.settings)
         old = memories.by_keys(tx, [known.key]) if known and known.key else []
         if old and (old[0].version > 1 or old[0].content == draft.record.content):  # somebody's edit stays

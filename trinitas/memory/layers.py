@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from trinitas import text_files
-from trinitas.private_files import replacing
+from trinitas.files import text_files
+from trinitas.files.private_files import atomic_write
 from trinitas.records import SESSION, Record
 from trinitas.store import distilled, links, memories
 from trinitas.store.database import Database, Transaction
@@ -49,5 +49,5 @@ def mirror_personas(database: Database, *, create: bool = False) -> None:
             stale.unlink()
         for path, data in wanted.items():
             if not path.exists() or path.read_bytes() != data:
-                with replacing(path) as file:
+                with atomic_write(path) as file:
                     file.write(data)

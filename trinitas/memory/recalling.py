@@ -5,19 +5,22 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from trinitas import shapes
 from trinitas.memory import checks
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.notes import Notes
 from trinitas.memory.scope import GLOBAL
 from trinitas.memory.work import is_open
 from trinitas.records import SESSION, Mode, Recalled, Record
+from trinitas.results import shapes
+from trinitas.results.budget import json_tokens
 from trinitas.store import memories
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
 MOST_PERSONAS = MOST_SESSIONS = 2
 MOST_DISTILLED = 4
+RECALL_ENVELOPE_TOKENS = 45
+LEFT_OUT_TOKENS = 150
 
 
 class Recalling(Notes):
@@ -101,10 +104,10 @@ def _in_turns(sections: list[list[Record]]) -> list[tuple[int, Record]]:
 
 def _fill(useful_first: Iterable[tuple[int, Record]], budget: int) -> tuple[list[Record], list[Record]]:
     """What fits, in the order of its sections, and what does not."""
-    costs = [(section, record, shapes.cost(shapes.recalled(record)) + 1) for section, record in useful_first]
-    left = budget - shapes.RECALL_ENVELOPE_TOKENS
+    costs = [(section, record, json_tokens(shapes.recalled(record)) + 1) for section, record in useful_first]
+    left = budget - RECALL_ENVELOPE_TOKENS
     if sum(cost for _, _, cost in costs) > left:
-        left -= min(shapes.LEFT_OUT_TOKENS, left // 4)
+        left -= min(LEFT_OUT_TOKENS, left // 4)
     chosen, left_out = [], []
     for section, record, cost in costs:
         if cost <= left:

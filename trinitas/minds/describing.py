@@ -4,11 +4,12 @@ import re
 
 from msgspec.structs import replace
 
-from trinitas import markdown, shapes
+from trinitas.files import markdown
 from trinitas.memory import writing
 from trinitas.memory.core import Core
 from trinitas.minds import NOTE_PREFIX
 from trinitas.records import Record
+from trinitas.results import shapes
 from trinitas.store import memories, minds
 
 BATCH = 50

@@ -7,8 +7,9 @@ import re
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from trinitas import markdown, text_files, times
+from trinitas import times
 from trinitas.errors import InvalidInput
+from trinitas.files import markdown, text_files
 
 LARGEST_TEXT_BYTES = 16 * 2**20
 LARGEST_PDF_BYTES = 100 * 2**20

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from trinitas import text_files
+from trinitas.files import text_files
 from trinitas.minds import NOTE_PREFIX
 
 _PASSED_OVER = ("node_modules", "__pycache__")

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from trinitas import markdown, text_files
 from trinitas.errors import InvalidInput, NotFound, StoreError
+from trinitas.files import markdown, text_files
 from trinitas.memory import checks, removal, writing
 from trinitas.memory.notes import Notes
 from trinitas.minds import NOTE_PREFIX

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from trinitas import markdown
 from trinitas.errors import InvalidInput
+from trinitas.files import markdown
 from trinitas.memory import removal, writing
 from trinitas.memory.core import Core
 from trinitas.minds import documents, folder

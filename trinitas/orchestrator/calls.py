@@ -12,10 +12,11 @@ from typing import Annotated, Any, NamedTuple, Self
 import httpx
 import msgspec
 
-from trinitas import downloads, tokens
 from trinitas.errors import InvalidInput, ModelError
+from trinitas.files import downloads
 from trinitas.memory import redaction
 from trinitas.orchestrator.limits import Pace, Spending
+from trinitas.results.budget import count_tokens
 from trinitas.routing.router import router_for
 from trinitas.settings import OPENAI_URL, Settings
 
@@ -127,7 +128,7 @@ class Orchestrator(contextlib.AbstractContextManager["Orchestrator"]):
         """Raises `ModelError` once the retries are used up, or at a failure that no retry would mend."""
         name = provider if provider in self.providers else next(iter(self.providers))
         chosen, pace = self.providers[name], self._paces[name]
-        sent = sum(tokens.estimate(message["content"]) for message in messages)
+        sent = sum(count_tokens(message["content"]) for message in messages)
         attempt = 0
         while True:
             attempt += 1
@@ -192,7 +193,7 @@ class Orchestrator(contextlib.AbstractContextManager["Orchestrator"]):
             if isinstance(content, list)
             else content or ""
         )
-        counts = usage.prompt_tokens or sent, usage.completion_tokens or tokens.estimate(text)
+        counts = usage.prompt_tokens or sent, usage.completion_tokens or count_tokens(text)
         self.spending.add(*counts, cost := provider.cost(*counts))
         if completion.choices[0].finish_reason == "length":
             raise _Failed(f"the answer was cut off at {self._max_tokens:,} tokens", may_pass=False)

@@ -6,13 +6,13 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from trinitas import tokens
 from trinitas.errors import InvalidInput
 from trinitas.memory import checks, layers, writing
 from trinitas.reasoning import answers, grounding
 from trinitas.reasoning.answers import BadAnswer
 from trinitas.reasoning.workspace import Workspace
 from trinitas.records import SESSION, Record
+from trinitas.results.budget import count_tokens
 from trinitas.store import distilled, links, memories, runs
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -195,7 +195,7 @@ class Distiller(Workspace):
 def _within_budget(records: list[Record]) -> list[Record]:
     left = BATCH_TOKENS
     for count, record in enumerate(records):
-        if (left := left - tokens.estimate(grounding.line_for(record, SOURCE_CHARACTERS))) < 0 and count:
+        if (left := left - count_tokens(grounding.line_for(record, SOURCE_CHARACTERS))) < 0 and count:
             return records[:count]
     return records
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import msgspec
 
-from trinitas import shapes
 from trinitas.records import Hit, Record
+from trinitas.results import shapes
 
 
 def fenced(label: str, text: str) -> str:
@@ -29,7 +29,7 @@ def line_for(record: Record, longest: int) -> str:
         "title": clipped(record.title or "", 200),
         "text": clipped(record.content[start : start + longest + 1], longest),
     }
-    return msgspec.json.encode(shapes.lean(fields)).decode()
+    return msgspec.json.encode(shapes.without_empty(fields)).decode()
 
 
 def listed(label: str, records: Iterable[Record], longest: int) -> str:

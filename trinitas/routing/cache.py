@@ -11,8 +11,8 @@ from urllib.request import url2pathname
 import httpx
 import msgspec
 
-from trinitas import downloads, text_files
-from trinitas.private_files import replacing
+from trinitas.files import downloads, text_files
+from trinitas.files.private_files import atomic_write
 
 FRESH_SECONDS = 86_400
 RETRY_SECONDS = 600
@@ -112,7 +112,7 @@ class Cached(Generic[Parsed]):
 
 
 def _save(path: Path, data: bytes) -> None:
-    with contextlib.suppress(OSError), replacing(path) as file:  # what is in RAM serves where this fails
+    with contextlib.suppress(OSError), atomic_write(path) as file:  # what is in RAM serves where this fails
         file.write(data)
 
 

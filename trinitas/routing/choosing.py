@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from trinitas.errors import InvalidInput
+from trinitas.results.budget import Json
+from trinitas.results.shapes import without_empty
 from trinitas.routing import strengths
 from trinitas.routing.catalogue import Model, Provider, provider_id
 from trinitas.routing.wishes import Choice, Constraints
-from trinitas.shapes import Json, lean
 
 WEIGHTS = {
     "strength": 0.62,  # of the model's family at this task, less for each newer version
@@ -164,6 +165,6 @@ def _cost(offer: _Offer) -> Json:
         return {}
     if "image" in offer.model.abilities:
         return {"per_image": offer.price}
-    return lean(
+    return without_empty(
         {"input_per_million": offer.model.input_price, "output_per_million": offer.model.output_price}
     )

@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from trinitas import downloads
 from trinitas.errors import ModelError, TrinitasError
+from trinitas.files import downloads
 from trinitas.search import passages
 from trinitas.search.models import Loader, OnDownload
 from trinitas.settings import Settings

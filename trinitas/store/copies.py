@@ -8,7 +8,7 @@ from pathlib import Path
 import apsw
 
 from trinitas.errors import StoreError
-from trinitas.private_files import open_private
+from trinitas.files.private_files import open_private
 from trinitas.store import meta, migrations
 from trinitas.store.database import Damaged, Database, explained
 

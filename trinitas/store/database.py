@@ -11,7 +11,7 @@ from typing import TypeAlias
 import apsw
 
 from trinitas.errors import StoreError
-from trinitas.private_files import open_private
+from trinitas.files.private_files import open_private
 from trinitas.store import migrations
 
 Transaction: TypeAlias = apsw.Connection

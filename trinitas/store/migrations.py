@@ -10,7 +10,7 @@ from pathlib import Path
 import apsw
 
 from trinitas.errors import StoreError
-from trinitas.private_files import open_private
+from trinitas.files.private_files import open_private
 
 APPLICATION_ID = int.from_bytes(b"Trin")
 STEPS: list[str] = []

@@ -7,10 +7,11 @@ import msgspec
 
 from protocol.arguments import about
 from protocol.registry import Effect
-from trinitas import __version__, shapes
+from trinitas import __version__
 from trinitas.memory import Memory
 from trinitas.records import Role
-from trinitas.shapes import Json
+from trinitas.results import shapes
+from trinitas.results.budget import Json, first_that_fit, shrink
 from trinitas.tools.toolset import Limit, Metadata, Ns, Offset, Time, Toolset
 
 toolset = Toolset("dialog")
@@ -33,7 +34,7 @@ def store_dialog_turn(
     turn = memory.store_turn(
         session_id, role, content, metadata=metadata, speaker=speaker, created_at=created_at, ns=ns
     )
-    return shapes.shrunk(shapes.brief(turn), memory.settings.max_tokens_result)
+    return shrink(shapes.compact(turn), memory.settings.max_tokens_result)
 
 
 @toolset.tool(Effect.READS)
@@ -43,7 +44,7 @@ def retrieve_recent_context(
     """Read the last turns of one conversation (default 10), oldest first. offset skips the newest. To find
     a certain turn, use search_memory."""
     turns = memory.recent_turns(session_id, limit, offset=offset, ns=ns)
-    result = _turns(memory, session_id, map(shapes.brief, reversed(turns)))
+    result = _turns(memory, session_id, map(shapes.compact, reversed(turns)))
     result["turns"].reverse()
     if result.get("truncated"):
         result["hint"] = (
@@ -65,7 +66,7 @@ def search_memory(
     "hybrid". To look across conversations and notes, use search."""
     if mode == "substring":
         turns = memory.turns_holding(session_id, query, limit, ns=ns)
-        result = _turns(memory, session_id, map(shapes.brief, turns))
+        result = _turns(memory, session_id, map(shapes.compact, turns))
         if not turns:
             result["hint"] = (
                 'No turn holds this exact text. Try mode "hybrid" to search by words and meaning.'
@@ -73,7 +74,7 @@ def search_memory(
     else:
         hits = memory.search(query, mode=mode, ns=ns, limit=limit, type="turn", session_id=session_id)
         result = _turns(memory, session_id, map(shapes.hit, hits))
-        result |= shapes.lean({"mode": hits.mode, "note": hits.note})
+        result |= shapes.without_empty({"mode": hits.mode, "note": hits.note})
     if result.get("truncated"):
         result["hint"] = "More turns matched than fit. Use a more exact query."
     return result
@@ -83,7 +84,7 @@ def search_memory(
 def get_session_stats(memory: Memory, session_id: str, ns: SessionNs = None) -> Json:
     """Count one conversation's turns by role, with its first and last times, without reading it."""
     stats = memory.session_stats(session_id, ns=ns)
-    return shapes.lean(msgspec.structs.asdict(stats)) | {"roles": stats.roles}
+    return shapes.without_empty(msgspec.structs.asdict(stats)) | {"roles": stats.roles}
 
 
 @toolset.tool(Effect.READS)
@@ -99,7 +100,7 @@ def ping_mcp(memory: Memory) -> Json:
 
 
 def _turns(memory: Memory, session_id: str, items: Iterable[Json]) -> Json:
-    turns, truncated = shapes.first_that_fit(items, memory.settings.max_tokens_result)
+    turns, truncated = first_that_fit(items, memory.settings.max_tokens_result)
     return {"session_id": session_id, "count": len(turns), "turns": turns} | (
         {"truncated": True} if truncated else {}
     )

@@ -8,11 +8,12 @@ from urllib.parse import unquote
 from protocol import errors as protocol_errors
 from protocol.call import Call
 from protocol.registry import Blocks, Completer, Effect, Tool
-from trinitas.audit import AuditLog
+from trinitas.access.audit import AuditLog
 from trinitas.errors import Forbidden, NotFound, TrinitasError
 from trinitas.memory import Memory, checks
-from trinitas.shapes import Json, lean
-from trinitas.store.tokens import Grant
+from trinitas.results.budget import Json
+from trinitas.results.shapes import without_empty
+from trinitas.store.grants import Grant
 
 T = TypeVar("T")
 
@@ -41,7 +42,9 @@ class Gate:
                 raise
             finally:
                 token = call.peer.grant.name if isinstance(call.peer.grant, Grant) else None
-                caller = lean({"transport": call.peer.transport, "client": call.client, "token": token})
+                caller = without_empty(
+                    {"transport": call.peer.transport, "client": call.client, "token": token}
+                )
                 self._audit.record(tool.name, caller, outcome, given)
 
     def around(self, function: Callable[..., T]) -> Callable[..., T]:

@@ -8,7 +8,7 @@ from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.reasoning.canvas import Canvas, label
 from trinitas.reasoning.distilling import UPWARDS, Distiller
-from trinitas.shapes import Json
+from trinitas.results.budget import Json
 from trinitas.tools.toolset import Ns, Output, SearchNs, Toolset
 
 toolset = Toolset("layers")

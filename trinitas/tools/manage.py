@@ -4,13 +4,13 @@ from typing import Annotated
 
 from protocol.arguments import about
 from protocol.registry import Effect
-from trinitas import shapes
 from trinitas.errors import InvalidInput
 from trinitas.hosts.sessions import Sessions, Turn
 from trinitas.memory import Memory
 from trinitas.memory.scope import EVERY
 from trinitas.records import Page
-from trinitas.shapes import Json
+from trinitas.results import shapes
+from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, shrink
 from trinitas.tools.toolset import OK, Importance, Limit, Metadata, Ns, Tags, Time, Toolset
 
 toolset = Toolset("manage")
@@ -60,9 +60,9 @@ def memory_list(
     """Page through memories, newest first. To find them by subject, use search."""
     conditions = {name: value for name, value in locals().items() if name not in ("memory", "limit")}
     page = memory.page(limit=min(limit, MOST_LISTED), **conditions)
-    shown = (shapes.shrunk(shapes.listed(record), ITEM_TOKENS) for record in page)
-    items, cut = shapes.first_that_fit(shown, memory.settings.max_tokens_result)
-    return {"items": items} | shapes.lean(
+    shown = (shrink(shapes.listed(record), ITEM_TOKENS) for record in page)
+    items, cut = first_that_fit(shown, memory.settings.max_tokens_result)
+    return {"items": items} | shapes.without_empty(
         {"nextCursor": Page(page[: len(items)], cut or page.has_more).cursor}
     )
 
@@ -71,7 +71,7 @@ def memory_list(
 def memory_search(memory: Memory, query: str, ns: AnyNs = None, limit: Limit = 20) -> Json:
     """Find memories by keyword alone. search also matches meaning, and has filters."""
     hits = memory.search(query, mode="keyword", ns=ns or EVERY, limit=min(limit, MOST_LISTED), rerank=False)
-    items, cut = shapes.first_that_fit(map(shapes.hit, hits), memory.settings.max_tokens_search)
+    items, cut = first_that_fit(map(shapes.hit, hits), memory.settings.max_tokens_search)
     return {"items": items} | (
         {"truncated": True, "hint": "More did not fit. Narrow the query."} if cut else {}
     )
@@ -196,7 +196,7 @@ def export_dump(memory: Memory, ns: AnyNs = None, cursor: str | None = None) -> 
     from trinitas.exchange.exporting import Exporter
 
     lines, following = Exporter.of(memory, ns).page(
-        cursor, memory.settings.max_tokens_result - shapes.ENVELOPE_TOKENS
+        cursor, memory.settings.max_tokens_result - ENVELOPE_TOKENS
     )
     page = {"ndjson": "".join(f"{line}\n" for line in lines), "count": len(lines)}
     return page | ({"nextCursor": following, "truncated": True} if following else {})
@@ -205,8 +205,8 @@ def export_dump(memory: Memory, ns: AnyNs = None, cursor: str | None = None) -> 
 @toolset.tool(Effect.SETS)
 def export_import(memory: Memory, ndjson: str) -> Json:
     """Store what export_dump gave. A memory whose id exists is updated, and keeps its history."""
-    from trinitas.exchange.files import ndjson_items
     from trinitas.exchange.importing import Importer
+    from trinitas.exchange.input_files import ndjson_items
 
     trial = Importer(memory, upsert=True, dry_run=True).run(ndjson_items(ndjson))
     if trial.failed:
@@ -214,7 +214,7 @@ def export_import(memory: Memory, ndjson: str) -> Json:
             f"Nothing was imported: {trial.failed:,} in ndjson failed. {' '.join(trial.failures[:3])}"
         )
     outcome = Importer(memory, upsert=True).run(ndjson_items(ndjson))
-    return {"upserted": outcome.added + outcome.updated + outcome.skipped} | shapes.lean(
+    return {"upserted": outcome.added + outcome.updated + outcome.skipped} | shapes.without_empty(
         {"failures": outcome.failures[:3]}
     )
 

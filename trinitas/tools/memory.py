@@ -7,11 +7,11 @@ from msgspec.structs import asdict
 
 from protocol.arguments import about
 from protocol.registry import Effect
-from trinitas import shapes
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.records import HandoffStatus, Mode, Saved
-from trinitas.shapes import Json
+from trinitas.results import shapes
+from trinitas.results.budget import Json, first_that_fit
 from trinitas.tools import reading
 from trinitas.tools.toolset import (
     OK,
@@ -75,7 +75,7 @@ def capture(
         expires_at=expires_at,
         supersedes=supersedes,
     )
-    return asdict(saved) | {"similar": [shapes.glimpse(record, 200) for record in saved.similar]}
+    return asdict(saved) | {"similar": [shapes.preview(record, 200) for record in saved.similar]}
 
 
 @toolset.tool(Effect.READS)
@@ -93,11 +93,11 @@ def search(
     hits = memory.search(
         query, mode=mode, ns=ns, limit=limit, rerank=rerank, **asdict(filters or SearchFilters())
     )
-    results, truncated = shapes.first_that_fit(map(shapes.hit, hits), memory.settings.max_tokens_search)
+    results, truncated = first_that_fit(map(shapes.hit, hits), memory.settings.max_tokens_search)
     hint = (
         f"{len(hits) - len(results)} more did not fit. Narrow the query or filter it." if truncated else None
     )
-    return {"results": results, "mode": hits.mode, "truncated": truncated} | shapes.lean(
+    return {"results": results, "mode": hits.mode, "truncated": truncated} | shapes.without_empty(
         {"note": hits.note, "hint": hint}
     )
 
@@ -184,13 +184,13 @@ def forget(
         hints.append("Call again with confirm true to erase them.")
     counts = {"erased": outcome.erased} if confirm else {"matched": outcome.matched}
     sample, earlier = (
-        [shapes.glimpse(one, 80) | {"ns": one.ns} for one in some]
+        [shapes.preview(one, 80) | {"ns": one.ns} for one in some]
         for some in (outcome.sample, outcome.earlier)
     )
     return (
         {"removed": outcome.removed}
         | counts
-        | shapes.lean({"sample": sample, "earlier": earlier, "hint": " ".join(hints)})
+        | shapes.without_empty({"sample": sample, "earlier": earlier, "hint": " ".join(hints)})
     )
 
 

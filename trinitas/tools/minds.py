@@ -4,13 +4,13 @@ from typing import Annotated
 
 from protocol.arguments import about
 from protocol.registry import Effect
-from trinitas import shapes
 from trinitas.memory import Memory
 from trinitas.minds.describing import summary_of
 from trinitas.minds.library import Minds
 from trinitas.records import Hit
+from trinitas.results import shapes
+from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, shrink
 from trinitas.search import passages
-from trinitas.shapes import Json
 from trinitas.store.minds import Mind
 from trinitas.tools.toolset import Limit, Offset, Toolset
 
@@ -63,8 +63,8 @@ def query_knowledge_base(
     library = Minds.over(memory)
     hits = library.query(query, mind_id, limit)
     items = (_found(hit, library.path_of(hit)) for hit in hits)
-    results, truncated = shapes.first_that_fit(items, memory.settings.max_tokens_search)
-    return {"results": results} | shapes.lean({"truncated": truncated or None, "note": hits.note})
+    results, truncated = first_that_fit(items, memory.settings.max_tokens_search)
+    return {"results": results} | shapes.without_empty({"truncated": truncated or None, "note": hits.note})
 
 
 @toolset.tool(Effect.READS)
@@ -79,7 +79,7 @@ def read_mind_entry(
     library = Minds.over(memory)
     record = library.entry(path, mind_id)
     part = {"content": record.content[offset : offset + min(max_chars, MOST_CHARACTERS)]}
-    content = shapes.shrunk(part, memory.settings.max_tokens_result - shapes.ENVELOPE_TOKENS)["content"]
+    content = shrink(part, memory.settings.max_tokens_result - ENVELOPE_TOKENS)["content"]
     end = offset + len(content)
     rest = {"next_offset": end} if end < len(record.content) else {}
     return {"path": library.path_of(record), "content": content, "truncated": bool(rest)} | rest
@@ -100,4 +100,4 @@ def _found(hit: Hit, path: str) -> Json:
     summary, passage = summary_of(hit), hit.content[start:end].strip()
     item = {"path": path, "title": hit.title or summary[:60], "summary": summary, "relevance": hit.score}
     more = {"heading": None if heading == hit.title else heading, "passage": passage, "id": hit.id}
-    return item | {"offset": start} | shapes.lean(more)
+    return item | {"offset": start} | shapes.without_empty(more)

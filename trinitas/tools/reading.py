@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from trinitas import shapes
 from trinitas.errors import InvalidInput, NotFound
 from trinitas.memory import Memory
 from trinitas.records import Recalled, Record
-from trinitas.shapes import Json
+from trinitas.results import shapes
+from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, json_tokens, shrink
 
 MOST_LINKS = 50
 MOST_CONTEXT = 50
@@ -23,35 +23,35 @@ class Part(NamedTuple):
 
 
 def one(memory: Memory, id: str, part: Part, context: int = 0, history: bool = False) -> Json:
-    budget = memory.settings.max_tokens_result // (1 + bool(context) + history) - shapes.ENVELOPE_TOKENS
+    budget = memory.settings.max_tokens_result // (1 + bool(context) + history) - ENVELOPE_TOKENS
     result, hints = _item(memory, _version(memory, id, part.version), part, budget)
     if context:
         turns = memory.context(id, min(context, MOST_CONTEXT))
-        items = (shapes.shrunk(shapes.brief(turn), max(budget // len(turns), 150)) for turn in turns)
-        result["context"], cut = shapes.first_that_fit(items, budget)
+        items = (shrink(shapes.compact(turn), max(budget // len(turns), 150)) for turn in turns)
+        result["context"], cut = first_that_fit(items, budget)
         hints += ["More turns did not fit: use retrieve_recent_context."] * cut
     if history:
         former = memory.history(id, through=part.version and part.version - 1)
-        items = (shapes.shrunk(shapes.brief(old) | {"version": old.version}, budget // 4) for old in former)
-        result["history"], _ = shapes.first_that_fit(items, budget)
+        items = (shrink(shapes.compact(old) | {"version": old.version}, budget // 4) for old in former)
+        result["history"], _ = first_that_fit(items, budget)
         if former and (
             result["history"][-1]["version"] > 1 or any("length" in old for old in result["history"])
         ):
             hints.append("Pass version to read a former version whole, with the history before it.")
-    return result | shapes.lean({"hint": " ".join(hints)})
+    return result | shapes.without_empty({"hint": " ".join(hints)})
 
 
 def recalled(found: Recalled, budget: int) -> Json:
     result: Json = {"results": list(map(shapes.recalled, found)), "truncated": found.truncated}
-    result |= shapes.lean({"next_offset": found.next_offset})
+    result |= shapes.without_empty({"next_offset": found.next_offset})
     if found.left_out:
         result["hint"] = f"{len(found.left_out)} too long: use memory_get or raise max_tokens."
         for record in found.left_out:
-            longer = result | {"left_out": [*result.get("left_out", ()), shapes.glimpse(record, 60)]}
-            if shapes.cost(longer) <= budget:
+            longer = result | {"left_out": [*result.get("left_out", ()), shapes.preview(record, 60)]}
+            if json_tokens(longer) <= budget:
                 result = longer
-    noted = result | shapes.lean({"note": found.note})
-    return noted if shapes.cost(noted) <= budget else result
+    noted = result | shapes.without_empty({"note": found.note})
+    return noted if json_tokens(noted) <= budget else result
 
 
 def _version(memory: Memory, id: str, version: int | None) -> Record:
@@ -66,14 +66,14 @@ def _version(memory: Memory, id: str, version: int | None) -> Record:
 
 def _item(memory: Memory, record: Record, part: Part, budget: int) -> tuple[Json, list[str]]:
     links = msgspec.to_builtins(memory.links(record.id))
-    item = shapes.whole(record) | shapes.lean({"links": links[:MOST_LINKS]})
+    item = shapes.full(record) | shapes.without_empty({"links": links[:MOST_LINKS]})
     text = record.content
     if part.field not in (None, "content"):
         if part.field not in _PAGED_FIELDS:
             raise InvalidInput(f"field must be one of {', '.join(_PAGED_FIELDS)}.")
         text = msgspec.json.encode(links if part.field == "links" else getattr(record, part.field)).decode()
         item = {"id": record.id, "field": part.field}
-    item = shapes.shrunk(item | {"content": text[part.offset : part.offset + part.max_chars]}, budget)
+    item = shrink(item | {"content": text[part.offset : part.offset + part.max_chars]}, budget)
     item.pop("length", None)
 
     result: Json = {"item": item}

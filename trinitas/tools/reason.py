@@ -7,7 +7,7 @@ from protocol.registry import Effect
 from trinitas.memory import Memory
 from trinitas.reasoning.loop import ProfileName
 from trinitas.reasoning.reasoner import Reasoner, Step
-from trinitas.shapes import Json
+from trinitas.results.budget import Json
 from trinitas.tools.toolset import OK, Limit, Output, Toolset
 
 toolset = Toolset("reason")

@@ -5,9 +5,10 @@ import contextlib
 import msgspec
 
 from protocol.registry import Resource
-from trinitas import shapes
 from trinitas.errors import NotFound
 from trinitas.memory import Memory
+from trinitas.results import shapes
+from trinitas.results.budget import first_that_fit, shrink
 from trinitas.tools import dialog, reading, review
 from trinitas.tools.prompts import namespaces_starting
 
@@ -42,10 +43,10 @@ def _reviews(memory: Memory, id: str) -> str:
 
 def _recent(memory: Memory) -> str:
     items = (
-        shapes.shrunk(shapes.brief(record), RECENT_TOKENS)
+        shrink(shapes.compact(record), RECENT_TOKENS)
         for record in memory.page(ns=memory.scope.home, limit=RECENT)
     )
-    return _text({"items": shapes.first_that_fit(items, memory.settings.max_tokens_result)[0]})
+    return _text({"items": first_that_fit(items, memory.settings.max_tokens_result)[0]})
 
 
 def _stats(memory: Memory) -> str:

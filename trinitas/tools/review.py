@@ -6,13 +6,13 @@ import msgspec
 
 from protocol.arguments import about
 from protocol.registry import Effect
-from trinitas import shapes
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.reasoning.checklists import Kind
 from trinitas.reasoning.perspectives import Depth, Strategy
 from trinitas.reasoning.reviews import Review, Reviews
-from trinitas.shapes import Json
+from trinitas.results import shapes
+from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, json_tokens
 from trinitas.tools.toolset import Metadata, Output, Toolset
 
 toolset = Toolset("review")
@@ -61,7 +61,7 @@ def get_reviews(memory: Memory, review_id: str | None = None, session_id: str | 
     """Read a review or a session's reviews. By review_id, an unfinished one comes with its remaining
     calls."""
     reviews, budget = Reviews.over(memory).find(review_id, session_id, 100), memory.settings.max_tokens_result
-    items, is_cut = shapes.first_that_fit((_summary(review, budget // 2) for review in reviews), budget)
+    items, is_cut = first_that_fit((_summary(review, budget // 2) for review in reviews), budget)
     if review_id and reviews[0].pending:
         items[0] |= _calls_that_fit(memory, reviews[0])
     return {"reviews": items} | ({"truncated": True} if is_cut else {})
@@ -80,7 +80,9 @@ def calls(memory: Memory, review: Review) -> list[Json]:
         )[0][:3]
     except InvalidInput:  # a catalogue with nothing for the task must not stop a review
         choices = []
-    routes = [shapes.lean({"provider": choice.provider, "model": choice.model}) for choice in choices] or [{}]
+    routes = [
+        shapes.without_empty({"provider": choice.provider, "model": choice.model}) for choice in choices
+    ] or [{}]
     names = [perspective.name for perspective in review.state.perspectives]
     return [
         {"perspective": name, "messages": messages, "route": routes[names.index(name) % len(routes)]}
@@ -91,9 +93,7 @@ def calls(memory: Memory, review: Review) -> list[Json]:
 def _calls_that_fit(memory: Memory, review: Review) -> Json:
     """A call is never cut, so at least one is given whatever its size."""
     every = calls(memory, review)
-    count = max(
-        (memory.settings.max_tokens_result - shapes.ENVELOPE_TOKENS) // max(map(shapes.cost, every)), 1
-    )
+    count = max((memory.settings.max_tokens_result - ENVELOPE_TOKENS) // max(map(json_tokens, every)), 1)
     if count >= len(every):
         return {"calls": every}
     rest = ", ".join(call["perspective"] for call in every[count:])
@@ -116,16 +116,18 @@ def _strategy(given: dict[str, Any]) -> Strategy:
 
 
 def _outcome(review: Review, budget: int) -> Json:
-    findings, is_cut = shapes.first_that_fit(map(msgspec.to_builtins, review.findings), budget)
+    findings, is_cut = first_that_fit(map(msgspec.to_builtins, review.findings), budget)
     hint = "The least grave findings did not fit. memory_get with memory_id has all." if is_cut else None
-    return {"findings": findings} | shapes.lean(
+    return {"findings": findings} | shapes.without_empty(
         {"verdict": review.verdict, "memory_id": review.memory_id, "hint": hint}
     )
 
 
 def _summary(review: Review, budget: int) -> Json:
     results = [
-        shapes.lean({"perspective": name, "model": one.model, "usage": one.usage, "count": len(one.findings)})
+        shapes.without_empty(
+            {"perspective": name, "model": one.model, "usage": one.usage, "count": len(one.findings)}
+        )
         for name, one in review.state.results.items()
     ]
     about_it = {
@@ -137,4 +139,4 @@ def _summary(review: Review, budget: int) -> Json:
         "pending": review.pending,
         "results": results,
     }
-    return shapes.lean(about_it) | _outcome(review, budget)
+    return shapes.without_empty(about_it) | _outcome(review, budget)

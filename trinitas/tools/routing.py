@@ -6,10 +6,10 @@ import msgspec
 
 from protocol.arguments import about
 from protocol.registry import Effect
-from trinitas import shapes
 from trinitas.memory import Memory
+from trinitas.results import shapes
+from trinitas.results.budget import Json, first_that_fit, json_tokens
 from trinitas.routing.wishes import Constraints, TaskType
-from trinitas.shapes import Json
 from trinitas.tools.toolset import Limit, Offset, Toolset
 
 toolset = Toolset("routing")
@@ -37,7 +37,7 @@ def list_available_providers(
         and free in (None, provider.free)
     ]
     items = map(msgspec.structs.asdict, matching[offset : offset + limit])
-    shown, _ = shapes.first_that_fit(items, memory.settings.max_tokens_result - shapes.cost(source))
+    shown, _ = first_that_fit(items, memory.settings.max_tokens_result - json_tokens(source))
     more = {"next_offset": offset + len(shown)} if offset + len(shown) < len(matching) else {}
     return {
         "metadata": registry.metadata | {"source": source},
@@ -58,5 +58,5 @@ def route_best_model(
     from trinitas.routing.router import router_for
 
     choices, source = router_for(memory.settings).route(task_type, constraints)
-    best, *others = (shapes.lean(msgspec.structs.asdict(choice)) for choice in choices)
+    best, *others = (shapes.without_empty(msgspec.structs.asdict(choice)) for choice in choices)
     return {"recommendation": best, "alternatives": others, "source": source}

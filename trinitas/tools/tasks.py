@@ -4,11 +4,11 @@ from typing import Annotated
 
 from protocol.arguments import about
 from protocol.registry import Effect
-from trinitas import shapes
 from trinitas.memory import Memory
 from trinitas.memory.work import steps_of
 from trinitas.records import Task
-from trinitas.shapes import Json
+from trinitas.results import shapes
+from trinitas.results.budget import Json, first_that_fit, shrink
 from trinitas.tools.toolset import OK, Limit, Ns, Offset, SearchNs, Toolset
 
 toolset = Toolset("tasks")
@@ -44,7 +44,7 @@ def task_list(
 ) -> Json:
     """List tasks with their notes, open ones first. To find one by its subject, use search."""
     tasks = memory.tasks(status=status, ns=ns, limit=limit + 1, offset=offset)
-    items, _ = shapes.first_that_fit(map(_item, tasks[:limit]), memory.settings.max_tokens_result)
+    items, _ = first_that_fit(map(_item, tasks[:limit]), memory.settings.max_tokens_result)
     more = {"truncated": True, "next_offset": offset + len(items)} if len(items) < len(tasks) else {}
     return {"items": items} | more
 
@@ -52,7 +52,7 @@ def task_list(
 def _item(task: Task) -> Json:
     history = steps_of(task)
     newest_first = ({"content": note.content} for note in reversed(task.notes))
-    kept, is_cut = shapes.first_that_fit(newest_first, TASK_TOKENS // 3)
+    kept, is_cut = first_that_fit(newest_first, TASK_TOKENS // 3)
     notes = [note["content"] for note in reversed(kept)]
     hint = (
         "Its notes are cut. memory_get links to each."
@@ -65,4 +65,4 @@ def _item(task: Task) -> Json:
         "hint": hint,
         "history": history[-10:] if len(history) > 1 else None,
     }
-    return shapes.shrunk(shapes.brief(task) | shapes.lean(extra), TASK_TOKENS)
+    return shrink(shapes.compact(task) | shapes.without_empty(extra), TASK_TOKENS)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeVar
 
 from protocol.arguments import about
 from protocol.registry import Effect, Tool
-from trinitas.shapes import Json
+from trinitas.results.budget import Json
 
 Function = TypeVar("Function", bound=Callable[..., Json])
 

@@ -14,11 +14,12 @@ from protocol.errors import BadArguments, Unreadable
 from transports.guard import bearer
 from transports.http.exchange import Exchange, Refusal
 from trinitas.access import OWNER, Access
-from trinitas.audit import AuditLog
+from trinitas.access.audit import AuditLog
 from trinitas.errors import Forbidden, InvalidInput, NotFound, TrinitasError
 from trinitas.memory import Memory
-from trinitas.shapes import Json, lean
-from trinitas.store.tokens import Grant
+from trinitas.results.budget import Json
+from trinitas.results.shapes import without_empty
+from trinitas.store.grants import Grant
 from trinitas.viewer import views
 
 _KINDS = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -119,5 +120,5 @@ class Viewer:
         finally:
             if view.__name__ in views.WRITES:
                 self._audit.record(
-                    view.__name__, lean({"transport": "viewer", "token": grant.name}), outcome, given
+                    view.__name__, without_empty({"transport": "viewer", "token": grant.name}), outcome, given
                 )

@@ -6,14 +6,15 @@ import msgspec
 from msgspec.structs import replace
 
 from protocol.arguments import about
-from trinitas import shapes, times
+from trinitas import times
 from trinitas.memory import Memory, checks
 from trinitas.memory.scope import EVERY
 from trinitas.memory.work import is_open
 from trinitas.reasoning.canvas import Canvas, label
 from trinitas.reasoning.reviews import Reviews
 from trinitas.records import Hit, Page, Record
-from trinitas.shapes import Json
+from trinitas.results import shapes
+from trinitas.results.budget import Json, shrink
 from trinitas.store import memories, sessions, totals
 from trinitas.store.filters import Filter
 from trinitas.viewer import snippets
@@ -85,10 +86,10 @@ def one(memory: Memory, id: str, q: str = "") -> Json:
     record = memory.get(id)
     start, rest = record.content[:MARKED_CHARACTERS], record.content[MARKED_CHARACTERS:]
     return {
-        "item": shapes.whole(record),
+        "item": shapes.full(record),
         "marked": [*snippets.marked(start, q), (rest, False)],
         "links": memory.links(id)[:500],
-        "history": [shapes.shrunk(shapes.whole(old), 2000) for old in memory.history(id, limit=50)],
+        "history": [shrink(shapes.full(old), 2000) for old in memory.history(id, limit=50)],
     }
 
 
@@ -108,7 +109,7 @@ def conversations(memory: Memory, ns: str | None = None, offset: Count = 0) -> J
 def transcript(memory: Memory, session_id: str, offset: Count = 0) -> Json:
     """The latest turns, but for the `offset` newest."""
     turns = memory.recent_turns(session_id, TURNS_A_PAGE + 1, offset=offset)
-    items = [shapes.shrunk(shapes.brief(turn), 4000) for turn in turns[-TURNS_A_PAGE:]]
+    items = [shrink(shapes.compact(turn), 4000) for turn in turns[-TURNS_A_PAGE:]]
     return {"items": items, "offset": offset + TURNS_A_PAGE if len(turns) > TURNS_A_PAGE else None}
 
 
@@ -161,7 +162,7 @@ def _card(record: Record, query: str) -> Json:
     text = "…" * bool(start) + text.strip() + "…" * (start + len(text) < len(record.content))
     fields = {
         name: value
-        for name, value in shapes.brief(record).items()
+        for name, value in shapes.compact(record).items()
         if name not in ("content", "metadata", "notes")
     }
     return fields | {

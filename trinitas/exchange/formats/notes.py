@@ -8,10 +8,12 @@ from pathlib import PurePosixPath
 import msgspec
 import yaml
 
-from trinitas import markdown, shapes, times
+from trinitas import times
 from trinitas.exchange.formats.reader import metadata
 from trinitas.exchange.items import Arrival, Located, Tie, foreign, source_of
+from trinitas.files import markdown
 from trinitas.records import Record
+from trinitas.results import shapes
 
 _CREATED, _UPDATED = ("created", "created_at", "date"), ("updated", "updated_at", "modified")
 _OURS = ("trinitas", "id", "ns", "status", "pinned", "archived", "importance", "expires_at", "superseded_by")
@@ -74,7 +76,7 @@ class MarkdownNotes:
 
 def page(record: Record) -> str:
     """A memory as a note that `MarkdownNotes` reads back."""
-    fields = shapes.brief(record)
+    fields = shapes.compact(record)
     front = {"trinitas": 1} | {name: fields[name] for name in (*_OURS, *_READ, "refs") if name in fields}
     if record.metadata:
         front["metadata"] = msgspec.json.encode(record.metadata).decode()

@@ -5,12 +5,13 @@ from typing import Annotated, Any
 
 import msgspec
 
-from trinitas import shapes, times
+from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.exchange.formats.reader import Json, Reader
 from trinitas.exchange.items import Arrival, Item, Tie, Tombstone
 from trinitas.memory import writing
 from trinitas.records import Link, Record
+from trinitas.results import shapes
 from trinitas.store import sources
 from trinitas.store.minds import Mind
 from trinitas.store.runs import Run
@@ -81,16 +82,16 @@ def memory_line(
     ends = [(record.id, link.id) if link.direction == "out" else (link.id, record.id) for link in links]
     companions = {
         "links": [_Link(*pair, link.relation) for pair, link in zip(ends, links, strict=True)],
-        "history": list(map(shapes.whole, history)),
+        "history": list(map(shapes.full, history)),
         # The source that an import of this very line gives it goes without saying.
         "sources": {name.hex(): stamp for name, stamp in origins.items() if name[:1] != sources.EXPORT},
     }
     present = {name: value for name, value in (companions | more).items() if value}
-    return {"trinitas": VERSION} | shapes.whole(record) | present
+    return {"trinitas": VERSION} | shapes.full(record) | present
 
 
 def run_fields(run: Run) -> Json:
-    return shapes.lean(msgspec.structs.asdict(run))
+    return shapes.without_empty(msgspec.structs.asdict(run))
 
 
 def other_line(fields: Json) -> Json:

@@ -17,7 +17,7 @@ from websockets.sync.client import ClientConnection, connect
 from protocol.errors import RpcError, Unreadable
 from protocol.framing import Frame, Framer, Framing
 from transports.guard import UNAUTHORIZED, UNAVAILABLE
-from trinitas.hosts.remote import Remote
+from trinitas.hosts.team_server.remote import Remote
 from trinitas.memory import project
 
 CONNECT_SECONDS = 8.0

@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 
 import tomlkit
 
-from trinitas import text_files
 from trinitas.errors import InvalidInput
+from trinitas.files import text_files
+from trinitas.files.private_files import atomic_write
 from trinitas.hosts import PROJECT_MARK
-from trinitas.hosts.config_files import NAME, ConfigFile
+from trinitas.hosts.install.config_files import NAME, ConfigFile
 from trinitas.hosts.known import Host
-from trinitas.private_files import replacing
 from trinitas.settings import Settings
 
 SKILL = "trinitas-memory"
@@ -174,10 +174,10 @@ class Wiring:
 
     def _write_skill(self, path: Path, text: bytes | None, edited: bytes | None) -> None:
         if edited:
-            with replacing(self.backups / f"SKILL-{os.urandom(4).hex()}.md") as file:
+            with atomic_write(self.backups / f"SKILL-{os.urandom(4).hex()}.md") as file:
                 file.write(edited)
         if text:
-            with replacing(path, 0o644) as file:
+            with atomic_write(path, 0o644) as file:
                 file.write(text)
             return
         path.unlink()

@@ -15,13 +15,14 @@ from typing import IO, NamedTuple
 
 import msgspec
 
-from trinitas import markdown, text_files, times
+from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.exchange import json_values
 from trinitas.exchange.formats import chats, own, servers, transcripts
 from trinitas.exchange.formats.notes import MarkdownNotes
 from trinitas.exchange.formats.reader import Reader
 from trinitas.exchange.items import Located, Problem
+from trinitas.files import markdown, text_files
 
 READERS: list[type[Reader]] = [
     own.OwnExport,

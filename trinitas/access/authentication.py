@@ -3,18 +3,17 @@
 import contextlib
 import hashlib
 import hmac
-import os
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
-from trinitas import text_files
 from trinitas.errors import InvalidInput, NotFound, StoreError
+from trinitas.files import text_files
+from trinitas.files.private_files import atomic_write
 from trinitas.memory import Memory, checks
 from trinitas.memory.scope import EVERY
-from trinitas.private_files import open_private
-from trinitas.store import tokens
-from trinitas.store.tokens import Grant
+from trinitas.store import grants
+from trinitas.store.grants import Grant
 
 OWNER = Grant("owner")
 ANYONE = Grant(None)
@@ -36,7 +35,7 @@ class Access:
                 return OWNER
             # The time that this look-up takes depends on the digest, which tells nothing of any token.
             with self._database.read() as tx:
-                return tokens.find(tx, digest)
+                return grants.find(tx, digest)
         except StoreError:
             return None
 
@@ -57,7 +56,7 @@ class Access:
         limits = tuple(checks.name(ns, "ns") for ns in namespaces)
         grant, token = Grant(name, None if not limits or EVERY in limits else limits, read_only), _new_token()
         with self._database.write() as tx:
-            if name == OWNER.name or not tokens.add(tx, grant, _digest(token)):
+            if name == OWNER.name or not grants.add(tx, grant, _digest(token)):
                 raise InvalidInput(
                     f"A token is already named {name!r}. Choose another name, or revoke that one."
                 )
@@ -65,12 +64,12 @@ class Access:
 
     def revoke(self, name: str) -> None:
         with self._database.write() as tx:
-            if not tokens.remove(tx, checks.name(name, "name")):
+            if not grants.remove(tx, checks.name(name, "name")):
                 raise NotFound(f"No token is named {name!r}. `trinitas token list` shows them.")
 
     def named(self) -> list[Grant]:
         with self._database.read() as tx:
-            return tokens.every(tx)
+            return grants.every(tx)
 
     def _read_file(self) -> str:
         try:
@@ -81,14 +80,10 @@ class Access:
             raise StoreError(f"{self._file} cannot be read: {error}") from None
 
     def _write_file(self, replace: bool) -> None:
-        """Readers see a whole token or none. Of two processes that both make the first, one wins."""
-        draft = self._file.with_name(f"token.{os.getpid()}")
+        """Write a new owner's token. If two processes both make the first one, the earlier wins."""
         try:
-            with open(draft, "w", encoding="ascii", opener=open_private) as file:
-                print(_new_token(), file=file)
-            with contextlib.suppress(FileExistsError):
-                (os.replace if replace else os.link)(draft, self._file)
-            draft.unlink(missing_ok=True)
+            with contextlib.suppress(FileExistsError), atomic_write(self._file, overwrite=replace) as file:
+                file.write(f"{_new_token()}\n".encode())
         except OSError as error:
             raise StoreError(f"{self._file} cannot be written: {error.strerror}.") from None
 

@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from trinitas.errors import InvalidInput, ModelError, StoreError, TrinitasError
-from trinitas.hosts import known, wiring
-from trinitas.hosts.config_files import ConfigFile
-from trinitas.hosts.spool import hooks_folder
+from trinitas.hosts import known
+from trinitas.hosts.hooks.spool import hooks_folder
+from trinitas.hosts.install import installer
+from trinitas.hosts.install.config_files import ConfigFile
 from trinitas.memory import Memory, project
 from trinitas.settings import Settings
 from trinitas.store import copies, totals
@@ -50,7 +51,7 @@ def examine(settings: Settings) -> Iterator[Check]:
     yield _model(settings)
     entries: dict[str, Any] = {}
     yield from _hosts(entries)
-    for entry in list(entries.values()) or [wiring.Wiring(settings).entry()]:
+    for entry in list(entries.values()) or [installer.Wiring(settings).entry()]:
         yield _handshake(entry)
     yield from _hooks(settings)
 
@@ -126,12 +127,12 @@ def _hosts(entries: dict[str, Any]) -> Iterator[Check]:
     for pair in present:
         name, install = pair[0].name, f"Run `trinitas install {pair[0].id}`."
         try:
-            found = [entry for host in pair if isinstance(entry := wiring.server_entry(host), dict)]
+            found = [entry for host in pair if isinstance(entry := installer.server_entry(host), dict)]
             commands = [
                 one
                 for host in pair
                 if host.hooks
-                for one in wiring.hook_commands(ConfigFile(host.hooks, Path()).data)
+                for one in installer.hook_commands(ConfigFile(host.hooks, Path()).data)
             ]
         except (InvalidInput, OSError) as error:
             yield Check(
@@ -151,7 +152,7 @@ def _hosts(entries: dict[str, Any]) -> Iterator[Check]:
         else:
             yield Check(name, "ok", "It has the server" + (" and the hooks." if commands else "."))
         # A project's file may have come with a clone, so only our own program is started.
-        ours = [entry for entry in found if entry.get("command") == str(wiring.program("trinitas-mcp"))]
+        ours = [entry for entry in found if entry.get("command") == str(installer.program("trinitas-mcp"))]
         entries |= {repr(entry.get("args")): entry for entry in ours}
     if not present:
         yield Check(
@@ -177,7 +178,7 @@ def _handshake(entry: dict[str, Any]) -> Check:
         json.dumps({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
         for id, (method, params) in enumerate(requests)
     )
-    flags = wiring.flags_of(entry, _TRIED_FLAGS)
+    flags = installer.flags_of(entry, _TRIED_FLAGS)
     url, started = flags.get("--url"), time.monotonic()
     given = entry["env"] if isinstance(entry.get("env"), dict) else {}
     env = {name: str(value) for name, value in given.items() if name in ("TRINITAS_HOME", "TRINITAS_TOOLS")}

@@ -13,14 +13,14 @@ import msgspec
 
 from trinitas.errors import StoreError
 from trinitas.exchange import INJECTED_TAG as TAG
+from trinitas.files.private_files import make_folder
 from trinitas.hosts import PROJECT_HOOKS, PROJECT_MARK
+from trinitas.hosts.hooks.spool import Lot, Spool, hooks_folder
 from trinitas.hosts.sessions import Sessions, Turn
-from trinitas.hosts.spool import Lot, Spool, hooks_folder
 from trinitas.memory import project, writing
 from trinitas.memory.scope import DEFAULT
-from trinitas.private_files import make_folder
+from trinitas.results.budget import Json
 from trinitas.settings import Settings
-from trinitas.shapes import Json
 
 OPT_OUT_FILE = ".trinitas-no-hooks"
 LOCK_SECONDS = 0.05
@@ -106,7 +106,7 @@ class Hook:
         if not prompt or (prompt.startswith("/") and " " not in prompt):
             return []
         if not self._transcript:
-            from trinitas.hosts import transcript
+            from trinitas.hosts.hooks import transcript
 
             self._store(transcript.told(self._event.session_id, "user", prompt, self._event.prompt_id))
         return self._ask(prompt[:LONGEST_PROMPT])
@@ -125,7 +125,7 @@ class Hook:
 
     def _pass_over_transcript(self, is_off: bool) -> None:
         """What was said off the record stays so when the hooks are on again."""
-        from trinitas.hosts import transcript
+        from trinitas.hosts.hooks import transcript
 
         with contextlib.suppress(OSError):
             self._state.read_to = transcript.end_of(self._transcript) if self._transcript else (0, 0)
@@ -145,7 +145,7 @@ class Hook:
         )
 
     def _call(self, tool: str, arguments: dict[str, Any]) -> Json:
-        from trinitas.hosts.remote import Remote
+        from trinitas.hosts.team_server.remote import Remote
 
         return Remote(str(self._url), self._settings).call(tool, arguments, self._project, REMOTE_SECONDS)
 
@@ -188,7 +188,7 @@ class Hook:
         )
 
     def _store_new(self) -> None:
-        from trinitas.hosts import transcript
+        from trinitas.hosts.hooks import transcript
 
         event, state = self._event, self._state
         if self._transcript and not self._transcript.exists():  # the user told the host to keep no record

@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 
 from trinitas import times
+from trinitas.files.private_files import make_folder
 from trinitas.memory import redaction
-from trinitas.private_files import make_folder
 from trinitas.settings import Settings
 
 log = logging.getLogger(__name__)

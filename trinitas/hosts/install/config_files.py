@@ -13,9 +13,10 @@ from typing import Any
 
 import tomlkit
 
-from trinitas import text_files, times
+from trinitas import times
 from trinitas.errors import InvalidInput
-from trinitas.private_files import replacing
+from trinitas.files import text_files
+from trinitas.files.private_files import atomic_write
 
 NAME = "trinitas"
 _OUR_TABLE = re.compile(rf"""\s*\[\s*mcp_servers\s*\.\s*["']?{NAME}["']?\s*[.\]]""")
@@ -49,7 +50,7 @@ class ConfigFile:
         if self._bytes is not None:
             if not os.access(self._target, os.W_OK):
                 raise InvalidInput("it is read-only")
-            with replacing(self._backups / f"{self._label}-{times.now():%Y%m%d-%H%M%S-%f}.bak") as file:
+            with atomic_write(self._backups / f"{self._label}-{times.now():%Y%m%d-%H%M%S-%f}.bak") as file:
                 file.write(self._bytes)
             if self._target.read_bytes() != self._bytes:
                 raise InvalidInput("its program wrote to it just now; run this again")
@@ -57,7 +58,7 @@ class ConfigFile:
             self._target.unlink()
             return
         mode = stat.S_IMODE(self._target.stat().st_mode) if self._bytes is not None else None
-        with replacing(self._target) as file:
+        with atomic_write(self._target) as file:
             file.write(data)
         if mode is not None:
             self._target.chmod(mode)

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from trinitas import text_files
 from trinitas.errors import InvalidInput, StoreError
+from trinitas.files import text_files
+from trinitas.files.private_files import atomic_write
 from trinitas.memory.project import Project
-from trinitas.private_files import replacing
 from trinitas.settings import Settings
 
 
@@ -37,7 +37,7 @@ class Remote:
         """In a private file of ours, since hosts' config files get committed and shared."""
         if self._token:
             tokens = self._saved() | {self.url: self._token}
-            with replacing(self._file) as file:
+            with atomic_write(self._file) as file:
                 file.write(json.dumps(tokens).encode())
 
     def headers(self, project: Project | None) -> dict[str, str]:

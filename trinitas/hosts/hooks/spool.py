@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 
 from trinitas.errors import Forbidden, InvalidInput
+from trinitas.files.private_files import atomic_write
 from trinitas.hosts.sessions import Turn
-from trinitas.private_files import replacing
 from trinitas.settings import Settings
 
 
@@ -35,7 +35,7 @@ class Spool:
         self._folder = hooks_folder(settings) / f"spool-{destination}"
 
     def put(self, lot: Lot) -> None:
-        with replacing(self._folder / f"{time.time_ns()}-{os.getpid()}.json") as file:
+        with atomic_write(self._folder / f"{time.time_ns()}-{os.getpid()}.json") as file:
             file.write(msgspec.json.encode(lot))
 
     def waiting(self) -> list[Path]:

@@ -1,0 +1,1 @@
+"""Read and write files and downloads. Nothing here knows about memories."""

@@ -1,0 +1,41 @@
+"""Files and folders that only their owner can read. On Windows they inherit the profile's permissions."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+
+def make_folder(folder: Path) -> None:
+    """Create a folder and its missing parents. A folder that exists keeps its permissions."""
+    if not folder.exists():
+        make_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+
+def open_private(path: str | Path, flags: int) -> int:
+    """Open a file that is private if it is new, and return its descriptor. It suits `open(opener=...)`."""
+    make_folder(Path(path).parent)
+    return os.open(path, flags, 0o600)
+
+
+@contextlib.contextmanager
+def atomic_write(path: Path, mode: int = 0o600, *, overwrite: bool = True) -> Iterator[BinaryIO]:
+    """Open a temporary file that becomes `path` once it is complete and on the disk.
+
+    Without `overwrite`, this raises `FileExistsError` if `path` exists by then.
+    """
+    partial = path.with_name(f".{path.name[:100]}.{os.urandom(4).hex()}.partial")
+    make_folder(path.parent)
+    try:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if overwrite:
+            partial.replace(path)
+        else:
+            os.link(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)

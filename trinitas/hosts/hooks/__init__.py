@@ -1,0 +1,1 @@
+"""Answer the events that hosts send to `trinitas hook`."""

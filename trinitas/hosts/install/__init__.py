@@ -1,0 +1,1 @@
+"""Add Trinitas to the config files of hosts, remove it again, and check that it works."""

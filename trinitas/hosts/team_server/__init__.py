@@ -1,0 +1,1 @@
+"""Reach a team's server from this machine, for hooks and for a host's stdio."""

@@ -1,0 +1,95 @@
+"""Records as the JSON objects that tools and commands return."""
+
+from datetime import datetime
+
+import msgspec
+
+from trinitas import times
+from trinitas.records import Hit, Record, Stats
+from trinitas.results.budget import Json, shrink
+
+LONGEST_WHOLE_HIT = 1200
+HIT_TOKENS = 1500
+
+_PROVENANCE = frozenset({"client", "token_name", "branch", "details", "version"})
+
+
+def without_empty(fields: Json) -> Json:
+    """Drop the fields that are empty, and write times as text. Zero and false stay."""
+    return {
+        name: times.iso(value) if isinstance(value, datetime) else value
+        for name, value in fields.items()
+        if value or isinstance(value, int | float)
+    }
+
+
+def full(record: Record, without: frozenset[str] = frozenset()) -> Json:
+    """Every field of a record that has a value, except those in `without`."""
+    fields = msgspec.structs.asdict(record)
+    return without_empty(
+        {
+            name: value
+            for name, value in fields.items()
+            if value is not None and name != "key" and name not in without
+        }
+    )
+
+
+def listed(record: Record) -> Json:
+    """A record as lists show it: without who wrote it, and where."""
+    return full(record, _PROVENANCE)
+
+
+def compact(record: Record) -> Json:
+    """A record for results that hold many: as `listed`, without the fields that say nothing new."""
+    at_default = {
+        "pinned": not record.pinned,
+        "archived": not record.archived,
+        "updated_at": record.updated_at == record.created_at,
+    }
+    return full(record, _PROVENANCE.union(name for name in at_default if at_default[name]))
+
+
+def hit(found: Hit) -> Json:
+    """A search hit. A long one shows only its best passage, with where that lies."""
+    item = compact(found)
+    start, end = item.pop("passage")
+    if len(found.content) > LONGEST_WHOLE_HIT:
+        item |= {"content": found.content[start:end], "offset": start, "length": len(found.content)}
+    return shrink(item, HIT_TOKENS)
+
+
+def recalled(record: Record) -> Json:
+    """A record as `recall` shows it: whole, and without a search's score and reasons."""
+    item = {name: value for name, value in compact(record).items() if name not in ("passage", "score", "why")}
+    if record.title == record.content:
+        del item["title"]
+    if record.type == "handoff" and record.branch:
+        item["branch"] = record.branch
+    return item
+
+
+def preview(record: Record, characters: int) -> Json:
+    """A record's id, title and a little of its text: enough to recognise it."""
+    start = record.passage[0] if isinstance(record, Hit) else 0
+    text = record.content[start : start + characters]
+    if start + characters < len(record.content):
+        text += "…"
+    return without_empty({"id": record.id, "title": (record.title or "")[:characters], "content": text})
+
+
+def one_line(text: str, longest: int) -> str:
+    """Join a text into one line, and cut it at a word if it is longer than `longest`."""
+    line = " ".join(text[: 4 * longest].split())
+    return line if len(line) <= longest else line[:longest].rsplit(" ", 1)[0] + "…"
+
+
+def stats(totals: Stats) -> Json:
+    """A store's totals, with very long tags and names shortened."""
+    fields = msgspec.structs.asdict(totals)
+    counts = {
+        name: {key[:100]: count for key, count in value.items()}
+        for name, value in fields.items()
+        if isinstance(value, dict)
+    }
+    return without_empty(fields) | counts
