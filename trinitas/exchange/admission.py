@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from trinitas.errors import Forbidden, InvalidInput
-from trinitas.exchange.items import Arrival, Companion, Item, Problem, Tie
+from trinitas.exchange.items import Companion, ImportedRecord, Item, PendingLink, Problem
 from trinitas.memory import checks, project, redaction, writing
 from trinitas.memory.core import Core, namespace_of
 from trinitas.records import Record, Role
@@ -27,16 +27,16 @@ class Admission:
         self._into = into and self._scope.to_write(into)
         self._namespaces: dict[tuple[str, str | None], str] = {}
 
-    def placed(self, item: Item) -> Arrival | Companion:
+    def placed(self, item: Item) -> ImportedRecord | Companion:
         """In its namespace. An arrival has yet to be `made_safe`, which is slow, and needless if it is
         known."""
         if isinstance(item, Problem):
             raise InvalidInput(item.cause)
-        if isinstance(item, Tie):
+        if isinstance(item, PendingLink):
             return item._replace(relation=redaction.redact(checks.name(item.relation, "relation")))
         if isinstance(item, Run):
             return self._checked_run(item)
-        if not isinstance(item, Arrival):
+        if not isinstance(item, ImportedRecord):
             return item._replace(ns=self.ns(item.ns))
         item.record.ns = self.ns(item.record.ns, item.folder)
         if item.has_own_id and not ID.fullmatch(item.record.id):
@@ -54,7 +54,7 @@ class Admission:
             self._namespaces[named, folder] = ns
         return self._namespaces[named, folder]
 
-    def made_safe(self, tx: Transaction, arrival: Arrival) -> Arrival:
+    def made_safe(self, tx: Transaction, arrival: ImportedRecord) -> ImportedRecord:
         record, settings = self._checked(tx, arrival.record), self._settings
         for number, old in enumerate(arrival.history):
             old = replace(self._checked(tx, old), id=record.id, ns=self.ns(old.ns))

@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.exchange.admission import ID, PROVENANCE, Admission
-from trinitas.exchange.items import Arrival, Companion, Item, Located, Tie, Tombstone
+from trinitas.exchange.items import Companion, ImportedRecord, Item, Located, PendingLink, Tombstone
 from trinitas.memory import redaction, writing
 from trinitas.memory.core import ELSEWHERE, Core
 from trinitas.records import Record
@@ -36,7 +36,7 @@ class Imported(msgspec.Struct):
 
 
 class _Ready(NamedTuple):
-    arrival: Arrival
+    arrival: ImportedRecord
     draft: writing.Draft
 
 
@@ -70,7 +70,7 @@ class Importer:
                 checked = [(where, one) for where, item in batch if (one := self._prepared(tx, where, item))]
             # One stage at a time for the whole batch, which the processor's caches reward.
             ready = [
-                (where, _Ready(one, writing.analysed(one.record)) if isinstance(one, Arrival) else one)
+                (where, _Ready(one, writing.analysed(one.record)) if isinstance(one, ImportedRecord) else one)
                 for where, one in checked
             ]
             if ready:
@@ -88,11 +88,11 @@ class Importer:
         if len(self.outcome.failures) < MOST_FAILURES_KEPT:
             self.outcome.failures.append(f"{where}: {redaction.redact(str(cause)[:500])}")
 
-    def _prepared(self, tx: Transaction, where: str, item: Item) -> Arrival | Companion | None:
+    def _prepared(self, tx: Transaction, where: str, item: Item) -> ImportedRecord | Companion | None:
         """The slow work, which is done before the write begins. None if there is nothing to store."""
         try:
             placed = self._admission.placed(item)
-            if not isinstance(placed, Arrival):
+            if not isinstance(placed, ImportedRecord):
                 return placed
             if self._expects_known and self._is_known(tx, placed):
                 return None
@@ -101,7 +101,7 @@ class Importer:
             self._fail(where, error)
             return None
 
-    def _is_known(self, tx: Transaction, arrival: Arrival) -> bool:
+    def _is_known(self, tx: Transaction, arrival: ImportedRecord) -> bool:
         """If so, it is counted as skipped."""
         record = arrival.record
         if self._upsert and arrival.has_own_id:
@@ -126,7 +126,7 @@ class Importer:
         except (InvalidInput, Forbidden) as error:
             self._fail(where, error)
 
-    def _rehearse(self, tx: Transaction, arrival: Arrival, draft: writing.Draft) -> None:
+    def _rehearse(self, tx: Transaction, arrival: ImportedRecord, draft: writing.Draft) -> None:
         writing.check_open(tx, draft.record.ns)
         names = {(draft.record.ns, source) for source in arrival.sources}
         if self._equal_of(tx, arrival, draft.record) or not self._rehearsed.isdisjoint(names):
@@ -139,7 +139,7 @@ class Importer:
             self._count_added(draft.record)
         self._rehearsed |= names
 
-    def _store_memory(self, tx: Transaction, arrival: Arrival, draft: writing.Draft) -> None:
+    def _store_memory(self, tx: Transaction, arrival: ImportedRecord, draft: writing.Draft) -> None:
         record = draft.record
         key: int | None
         if old := self._earlier_state(tx, arrival):
@@ -168,11 +168,11 @@ class Importer:
         for source, stamp in arrival.sources.items():
             sources.put(tx, record.ns, source, stamp, key)
 
-    def _earlier_state(self, tx: Transaction, arrival: Arrival) -> Record | None:
+    def _earlier_state(self, tx: Transaction, arrival: ImportedRecord) -> Record | None:
         source = sources.find(tx, arrival.record.ns, next(iter(arrival.sources))) if arrival.grows else None
         return memories.by_keys(tx, [source.key])[0] if source and source.key else None
 
-    def _equal_of(self, tx: Transaction, arrival: Arrival, record: Record) -> sources.Source | None:
+    def _equal_of(self, tx: Transaction, arrival: ImportedRecord, record: Record) -> sources.Source | None:
         """What the store has already of a record that has no id to be known by."""
         if arrival.stand_in:
             return sources.find(tx, record.ns, arrival.stand_in)
@@ -184,7 +184,7 @@ class Importer:
         self.outcome.namespaces[record.ns] += 1
 
     def _store_companion(self, tx: Transaction, item: Companion) -> None:
-        if isinstance(item, Tie):
+        if isinstance(item, PendingLink):
             source, target = self._key_of(tx, item.source), self._key_of(tx, item.target)
             if source and target and source != target:
                 links.add(tx, source, target, item.relation)
@@ -220,7 +220,7 @@ def _batches(items: Iterable[Located]) -> Iterator[list[Located]]:
     size = 0
     for located in items:
         batch.append(located)
-        size += len(located[1].record.content) if isinstance(located[1], Arrival) else 0
+        size += len(located[1].record.content) if isinstance(located[1], ImportedRecord) else 0
         if len(batch) == BATCH or size > BATCH_CHARACTERS:
             yield batch
             batch, size = [], 0

@@ -13,7 +13,7 @@ from trinitas.store.minds import Mind
 from trinitas.store.runs import Run
 
 
-class Arrival(msgspec.Struct):
+class ImportedRecord(msgspec.Struct):
     record: Record
     """An empty `ns` means that the file names none."""
     sources: dict[bytes, str | None]
@@ -29,7 +29,7 @@ class Arrival(msgspec.Struct):
     """A source under which its text may have been stored before its own source was known."""
 
 
-class Tie(NamedTuple):
+class PendingLink(NamedTuple):
     """A link between two ids, or between two sources."""
 
     source: str | bytes
@@ -47,16 +47,16 @@ class Problem(NamedTuple):
     cause: str
 
 
-Companion = Tie | Tombstone | Mind | Run
+Companion = PendingLink | Tombstone | Mind | Run
 """What is stored beside the memories."""
-Item = Arrival | Companion | Problem
+Item = ImportedRecord | Companion | Problem
 Located = tuple[str, Item]
 """An item after its place, such as `memory.jsonl, line 12`."""
 
 
 def foreign(
     origin: str, name: str, created_at: datetime | None, updated_at: datetime | None = None, **fields: Any
-) -> Arrival:
+) -> ImportedRecord:
     """Another program's record. `name` is what tells it from every other one of that `origin`."""
     created_at = created_at or updated_at or times.now()
     given: dict[str, Any] = {"ns": "", "type": "note"} | {
@@ -69,7 +69,7 @@ def foreign(
         updated_at=updated_at or created_at,
         **given,
     )
-    return Arrival(record, {source_of(origin, name): None})
+    return ImportedRecord(record, {source_of(origin, name): None})
 
 
 def source_of(origin: str, name: str) -> bytes:

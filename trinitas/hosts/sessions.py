@@ -64,7 +64,7 @@ class Sessions(Recalling):
     ) -> int:
         """Store the turns that are new, and bring the session's summary up to date."""
         from trinitas.exchange.importing import Importer
-        from trinitas.exchange.items import Arrival
+        from trinitas.exchange.items import ImportedRecord
 
         ns, session_id = self.scope.to_write(ns), checks.name(session_id, "session_id")
         arrivals = []
@@ -76,7 +76,7 @@ class Sessions(Recalling):
             )
             record.origin, record.branch = origin, turn.branch or record.branch
             stand_in = _source(turn.stand_in) if turn.stand_in else None
-            arrivals.append(("turn", Arrival(record, {_source(turn.source): None}, stand_in=stand_in)))
+            arrivals.append(("turn", ImportedRecord(record, {_source(turn.source): None}, stand_in=stand_in)))
         added = Importer(self).run(arrivals).added
         if turns:
             with self._write() as tx:

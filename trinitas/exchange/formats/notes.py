@@ -10,7 +10,7 @@ import yaml
 
 from trinitas import times
 from trinitas.exchange.formats.reader import metadata
-from trinitas.exchange.items import Arrival, Located, Tie, foreign, source_of
+from trinitas.exchange.items import ImportedRecord, Located, PendingLink, foreign, source_of
 from trinitas.files import markdown
 from trinitas.records import Record
 from trinitas.results import shapes
@@ -41,7 +41,7 @@ class MarkdownNotes:
         self._targets: markdown.Targets[bytes] = markdown.Targets()
         self._links: list[tuple[str, bytes, str, str]] = []
 
-    def take(self, path: str, text: str, changed: datetime | None) -> list[Arrival]:
+    def take(self, path: str, text: str, changed: datetime | None) -> list[ImportedRecord]:
         note = markdown.parse(text)
         is_ours = "trinitas" in note.fields
         if is_ours and "session_id" in note.fields:
@@ -71,7 +71,7 @@ class MarkdownNotes:
     def finish(self) -> Iterator[Located]:
         for path, source, name, relation in self._links:
             if target := self._targets.find(name):
-                yield path, Tie(source, target, relation)
+                yield path, PendingLink(source, target, relation)
 
 
 def page(record: Record) -> str:
@@ -93,7 +93,7 @@ def _front_matter(fields: Mapping[str, object]) -> str:
     return f"---\n{yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, width=1000)}---\n\n"
 
 
-def _turns(note: markdown.Note) -> list[Arrival]:
+def _turns(note: markdown.Note) -> list[ImportedRecord]:
     parts, turns = _TURN_HEADING.split(note.body), []
     for speaker, time, role, id, text in zip(*(parts[place::5] for place in range(1, 6)), strict=True):
         turn = foreign(
@@ -112,7 +112,7 @@ def _turns(note: markdown.Note) -> list[Arrival]:
     return turns
 
 
-def _restore(arrival: Arrival, note: markdown.Note) -> None:
+def _restore(arrival: ImportedRecord, note: markdown.Note) -> None:
     fields = msgspec.structs.asdict(msgspec.convert(note.fields, _Exported, strict=False))
     tags = note.fields.get("tags")
     arrival.has_own_id = True

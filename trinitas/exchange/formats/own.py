@@ -8,7 +8,7 @@ import msgspec
 from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.exchange.formats.reader import Json, Reader
-from trinitas.exchange.items import Arrival, Item, Tie, Tombstone
+from trinitas.exchange.items import ImportedRecord, Item, PendingLink, Tombstone
 from trinitas.memory import writing
 from trinitas.records import Link, Record
 from trinitas.results import shapes
@@ -105,9 +105,9 @@ def _memory(value: Json) -> Iterator[Item]:
     origins = {bytes.fromhex(name): stamp for name, stamp in companions.sources.items()}
     origins[sources.name(sources.EXPORT, record.id if has_own_id else record.content)] = None
     history = list(map(record_of, companions.history))
-    yield Arrival(record, origins, has_own_id, history, companions.distilled)
+    yield ImportedRecord(record, origins, has_own_id, history, companions.distilled)
     for link in companions.links:
-        yield Tie(link.source, link.to, link.relation)
+        yield PendingLink(link.source, link.to, link.relation)
     if companions.review:
         yield _run(companions.review)
 

@@ -7,7 +7,7 @@ import msgspec
 
 from trinitas.errors import InvalidInput
 from trinitas.exchange.formats.reader import Json, Reader, labels, metadata, when
-from trinitas.exchange.items import Arrival, Item, Located, Tie, foreign, source_of
+from trinitas.exchange.items import ImportedRecord, Item, Located, PendingLink, foreign, source_of
 from trinitas.records import Role
 
 
@@ -65,7 +65,7 @@ class KnowledgeGraph(Reader):
     def finish(self) -> Iterator[Located]:
         for where, one in self._relations:
             if one.source in self._entities and one.to in self._entities:
-                yield where, Tie(self._entities[one.source], self._entities[one.to], one.relation)
+                yield where, PendingLink(self._entities[one.source], self._entities[one.to], one.relation)
 
 
 class _Row(msgspec.Struct):
@@ -90,7 +90,7 @@ class Tdai(Reader):
 
     def __init__(self) -> None:
         self._namespaces: dict[object, str | None] = {}
-        self._messages: list[tuple[str, int, _Row, Arrival]] = []
+        self._messages: list[tuple[str, int, _Row, ImportedRecord]] = []
 
     @staticmethod
     def recognises(value: Json) -> bool:

@@ -9,7 +9,7 @@ import msgspec
 
 from trinitas.exchange import INJECTED_TAG
 from trinitas.exchange.formats.reader import Json, Reader, text_of, when
-from trinitas.exchange.items import Arrival, Item, Located, foreign, source_of
+from trinitas.exchange.items import ImportedRecord, Item, Located, foreign, source_of
 
 _INJECTED_TAGS = f"""{INJECTED_TAG} system-reminder command-name command-message command-args
     task-notification local-command-stdout local-command-stderr local-command-caveat bash-stdout bash-stderr
@@ -117,7 +117,7 @@ class Codex(Reader):
     def __init__(self) -> None:
         self._opening = _Opening()
         self._last: datetime | None = None
-        self._streams: dict[str, list[tuple[str, Arrival]]] = {"event_msg": [], "response_item": []}
+        self._streams: dict[str, list[tuple[str, ImportedRecord]]] = {"event_msg": [], "response_item": []}
         self._last_event: tuple[object, str, str] = (None, "", "")
 
     @staticmethod
@@ -153,7 +153,7 @@ class Codex(Reader):
                 return role, text
         return "", ""
 
-    def _keep(self, stream: list[tuple[str, Arrival]], role: str, text: str) -> None:
+    def _keep(self, stream: list[tuple[str, ImportedRecord]], role: str, text: str) -> None:
         self._opening.id = self._opening.id or source_of("codex", f"{self._last} {text}").hex()[2:18]
         name = f"{self._opening.id} {len(stream)} {text}"
         turn = foreign(

@@ -15,7 +15,7 @@ from trinitas.errors import StoreError
 from trinitas.exchange import INJECTED_TAG as TAG
 from trinitas.files.private_files import make_folder
 from trinitas.hosts import PROJECT_HOOKS, PROJECT_MARK
-from trinitas.hosts.hooks.spool import Lot, Spool, hooks_folder
+from trinitas.hosts.hooks.spool import Spool, SpooledTurns, hooks_folder
 from trinitas.hosts.sessions import Sessions, Turn
 from trinitas.memory import project, writing
 from trinitas.memory.scope import DEFAULT
@@ -211,7 +211,7 @@ class Hook:
         for turn in turns:
             whole = turn.content.encode(errors="replace").decode()
             turn.content = writing.masked(whole, self._settings)[: self._settings.max_content_length]
-        lot = Lot(self._event.session_id, turns, self._host, self._ns, self._place)
+        lot = SpooledTurns(self._event.session_id, turns, self._host, self._ns, self._place)
         try:
             if not self._url:
                 lot.ns = self._ns or DEFAULT  # in case the store cannot be opened to say
@@ -223,7 +223,7 @@ class Hook:
             self._is_stuck = True
         self._spool.put(lot)
 
-    def _send(self, lot: Lot) -> None:
+    def _send(self, lot: SpooledTurns) -> None:
         if self._url:
             self._call("session_record", msgspec.to_builtins(lot))
         else:

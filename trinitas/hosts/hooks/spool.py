@@ -14,7 +14,7 @@ from trinitas.hosts.sessions import Turn
 from trinitas.settings import Settings
 
 
-class Lot(msgspec.Struct):
+class SpooledTurns(msgspec.Struct):
     """The arguments of `Sessions.record`."""
 
     session_id: str
@@ -34,19 +34,19 @@ class Spool:
         destination = hashlib.sha256(os.fsencode(remote or settings.db_path)).hexdigest()[:12]
         self._folder = hooks_folder(settings) / f"spool-{destination}"
 
-    def put(self, lot: Lot) -> None:
+    def put(self, lot: SpooledTurns) -> None:
         with atomic_write(self._folder / f"{time.time_ns()}-{os.getpid()}.json") as file:
             file.write(msgspec.json.encode(lot))
 
     def waiting(self) -> list[Path]:
         return sorted(self._folder.glob("*.json")) if self._folder.is_dir() else []
 
-    def drain(self, store: Callable[[Lot], object], seconds: float) -> None:
+    def drain(self, store: Callable[[SpooledTurns], object], seconds: float) -> None:
         """Oldest first. Storing a lot twice does no harm, so two processes need not take turns."""
         deadline = time.monotonic() + seconds
         for path in self.waiting():
             try:
-                store(msgspec.json.decode(path.read_bytes(), type=Lot))
+                store(msgspec.json.decode(path.read_bytes(), type=SpooledTurns))
             except FileNotFoundError:
                 continue
             except (

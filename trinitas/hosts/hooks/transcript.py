@@ -11,7 +11,7 @@ from typing import BinaryIO
 from trinitas import times
 from trinitas.exchange import json_values
 from trinitas.exchange.formats import transcripts
-from trinitas.exchange.items import Arrival, source_of
+from trinitas.exchange.items import ImportedRecord, source_of
 from trinitas.hosts.sessions import Turn
 
 CHUNK_BYTES = 2 * 2**20
@@ -51,7 +51,7 @@ def new_turns(path: Path, session_id: str, place: Place) -> Iterator[tuple[list[
                 errors="replace"
             )
             items = reader.read(json_values.values(io.StringIO(text), named_as_lines=True))
-            yield [_turn(item) for _, item in items if isinstance(item, Arrival)], _place(file, offset)
+            yield [_turn(item) for _, item in items if isinstance(item, ImportedRecord)], _place(file, offset)
 
 
 def told(session_id: str, role: str, text: str, name: str | None = None) -> list[Turn]:
@@ -68,7 +68,7 @@ def told(session_id: str, role: str, text: str, name: str | None = None) -> list
     return [Turn(source.hex(), role, text, now)]
 
 
-def _turn(arrival: Arrival) -> Turn:
+def _turn(arrival: ImportedRecord) -> Turn:
     record, (source,) = arrival.record, arrival.sources
     stand_in = arrival.stand_in.hex() if arrival.stand_in else None
     return Turn(
