@@ -164,7 +164,7 @@ CREATE VIRTUAL TABLE postings USING fts5vocab (words, instance);
 CREATE TABLE catalog (
     seq   INTEGER PRIMARY KEY AUTOINCREMENT,
     key   INTEGER NOT NULL UNIQUE,
-    facts BLOB NOT NULL                       -- laid out in trinitas/store/catalog.py
+    facts BLOB NOT NULL                       -- laid out in trinitas/store/indexes.py
 ) STRICT;
 
 -- Each embedding model in use has vectors of its own, so servers with different settings never undo or

@@ -20,7 +20,7 @@ from trinitas.records import Record
 from trinitas.search import embedders, passages, vector_index, words
 from trinitas.search.arrays import unit
 from trinitas.settings import Settings
-from trinitas.store import vectors
+from trinitas.store import embedding_jobs
 
 BATCH = 5000
 SESSION_TURNS = 25
@@ -81,13 +81,15 @@ class Corpus:
         with Memory(partial, embeddings="off") as memory:
             for records, rows in self.batches(size):
                 with memory.engine.database.write() as tx:
-                    model = vectors.add_model(tx, Settings.load().embeddings, self.embedder.fingerprint)
+                    model = embedding_jobs.add_model(
+                        tx, Settings.load().embeddings, self.embedder.fingerprint
+                    )
                     for record in records:
                         writing.insert(tx, writing.prepare(record, memory.settings))
-                    for job, row in zip(
-                        vectors.waiting(tx, model, -1, unclaimed=True)[::-1], rows, strict=True
-                    ):
-                        vectors.save(tx, model, job, *vector_index.pack(job.key, [row]))
+                    jobs = embedding_jobs.waiting(tx, model, len(records), unclaimed=True)[::-1]
+                    for job, row in zip(jobs, rows, strict=True):
+                        embedding_jobs.complete(tx, job)
+                        tx.vectors.put(model, job.key, *vector_index.quantise([row]))
         return partial.rename(path)
 
 
@@ -113,8 +115,8 @@ class NaiveIndex:
 
     def search(self, query: str, scan: bool) -> None:
         vector = self._embedder.query(query)
-        telling = itertools.filterfalse(words.STOP_WORDS.__contains__, re.findall(r"\w\w+", query.lower()))
-        match = " OR ".join(f'"{word}"' for word in telling)
+        terms = itertools.filterfalse(words.STOP_WORDS.__contains__, re.findall(r"\w\w+", query.lower()))
+        match = " OR ".join(f'"{word}"' for word in terms)
         self._connection.execute("SELECT rowid FROM texts(?) ORDER BY rank LIMIT 100", (match,)).fetchall()
         if scan:
             np.argpartition(self._matrix @ vector, -100)[-100:]

@@ -34,9 +34,8 @@ def test_each_call_is_logged_without_its_content(listen, home):
 
 
 def test_several_processes_lose_no_line_while_it_rotates(start, home):
-    program = (
-        "import trinitas.audit, trinitas.cli; trinitas.audit.ROTATE_BYTES = 20_000; trinitas.cli.serve_main()"
-    )
+    program = "from trinitas import cli; import trinitas.access.audit as audit"
+    program += "; audit.ROTATE_BYTES = 20_000; cli.serve_main()"
     servers = [start(command=(sys.executable, "-c", program)) for _ in range(4)]
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda server: [server.call("ping_mcp") for _ in range(100)], servers))

@@ -31,7 +31,7 @@ _stores = itertools.count()
 
 
 def exported(memory, form="ndjson"):
-    getattr(Exporter.of(memory), f"write_{form}")(file := io.BytesIO())
+    getattr(Exporter(memory.store), f"write_{form}")(file := io.BytesIO())
     return file.getvalue()
 
 
@@ -49,7 +49,7 @@ def test_export_import_and_export_again_give_the_same(tmp_path, steps, form):
         for step, text, ns in steps:
             ids.append(getattr(STEPS[step](first, text, ns, ids), "id", ids[0]))
         (tmp_path / "export").write_bytes(exported(first, form))
-        assert Importer(second).run(Shipment(tmp_path / "export").items()).failures == []
+        assert Importer(second.store).run(Shipment(tmp_path / "export").items()).failures == []
         assert exported(second) == exported(first)
         for id in ids:
             assert (second.links(id), second.history(id), second.get(id)) == (

@@ -34,7 +34,7 @@ JSON = st.recursive(
 def take(memory, path, content=None, **options):
     if content is not None:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return Importer(memory, **options).run(Shipment(path).items())
+    return Importer(memory.store, **options).run(Shipment(path).items())
 
 
 def stored(memory):
@@ -163,7 +163,7 @@ def test_an_interrupted_import_can_be_run_again(memory, tmp_path, monkeypatch):
             yield item
 
     with pytest.raises(KeyboardInterrupt):
-        Importer(memory).run(interrupted())
+        Importer(memory.store).run(interrupted())
     outcome = take(memory, tmp_path / "a.ndjson")
     assert (outcome.added, outcome.skipped, len(stored(memory))) == (30, 20, 51)
 
@@ -206,7 +206,7 @@ def test_no_odd_field_crashes_a_reader(memory, data):
         holder = inner
     holder[key] = data.draw(JSON)
     items = list(reader().read(values))
-    outcome = Importer(memory, dry_run=True).run(items)
+    outcome = Importer(memory.store, dry_run=True).run(items)
     assert outcome.failed >= sum(isinstance(item, Problem) for _, item in items)
 
 

@@ -47,7 +47,7 @@ def found(memory, query=PARAPHRASE):
 
 def count(memory, table):
     with memory.engine.database.read() as tx:
-        return tx.execute(f"SELECT count(*) FROM {table}").get
+        return tx.value(f"SELECT count(*) FROM {table}")
 
 
 def test_an_endpoint_embeds_and_its_outage_falls_back_to_keywords(endpoint):

@@ -24,7 +24,7 @@ def best(memory, query, **options):
 def fill(memory, texts):
     with memory.engine.database.write() as tx:
         for text in texts:
-            writing.insert(tx, memory._draft(None, type="note", content=text))
+            writing.insert(tx, memory.store.draft(None, type="note", content=text))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from tests.network import eventually
 from trinitas import Memory
 from trinitas.search import backlog
 from trinitas.search.gathering import Effort
-from trinitas.store import vectors
+from trinitas.store import embedding_jobs
 
 FACT = "The puppy needs its vaccination before Friday."
 PARAPHRASE = "dog shots deadline"
@@ -92,24 +92,37 @@ def test_another_process_s_writes_are_found(model, start):
 def test_claimed_work_is_left_alone_until_the_claim_expires(memory, monkeypatch):
     memory.capture(FACT)
     with memory.engine.database.write() as tx:
-        model = vectors.add_model(tx, "model", "fingerprint")
-        jobs = vectors.waiting(tx, model, 10, unclaimed=True)
-        vectors.claim(tx, jobs)
-        assert (len(jobs), vectors.waiting(tx, model, 10, unclaimed=True)) == (1, [])
+        model = embedding_jobs.add_model(tx, "model", "fingerprint")
+        jobs = embedding_jobs.waiting(tx, model, 10, unclaimed=True)
+        embedding_jobs.claim(tx, jobs)
+        assert (len(jobs), embedding_jobs.waiting(tx, model, 10, unclaimed=True)) == (1, [])
         later = time.time_ns() + 60 * 10**9
         monkeypatch.setattr(time, "time_ns", lambda: later)
-        assert vectors.waiting(tx, model, 10, unclaimed=True) == jobs
+        assert embedding_jobs.waiting(tx, model, 10, unclaimed=True) == jobs
 
 
 def test_a_vector_of_text_that_has_since_changed_is_dropped(memory):
     memory.capture(FACT)
     with memory.engine.database.write() as tx:
-        model = vectors.add_model(tx, "model", "fingerprint")
-        (job,) = vectors.waiting(tx, model, 10, unclaimed=True)
-        vectors.drop(tx, job.key)
-        vectors.enqueue(tx, [(job.key, 5)])
-        vectors.save(tx, model, job, b"codes", b"bits")
-        assert (vectors.codes(tx, model, [job.key])[2], vectors.pending(tx, "model", None)) == (b"", 1)
+        model = embedding_jobs.add_model(tx, "model", "fingerprint")
+        (job,) = embedding_jobs.waiting(tx, model, 10, unclaimed=True)
+        embedding_jobs.restart(tx, job.key, 5)
+        assert not embedding_jobs.complete(tx, job)
+        assert len(tx.vectors.codes(model, 384, [job.key]).owners) == 0
+        assert embedding_jobs.count_pending(tx, "model") == 1
+
+
+def test_an_edited_memory_is_found_by_its_new_meaning_and_not_by_its_old(model, memory):
+    edited = memory.capture(FACT).id
+    other = memory.capture("The cat is due at the vet's next month.").id
+
+    def nearest(query):
+        return memory.search(query, mode="vector")[0].id
+
+    assert nearest(PARAPHRASE) == edited
+    memory.update(edited, content="Invoices are sent to customers on the first day of each quarter.")
+    assert nearest(PARAPHRASE) == other
+    assert nearest("billing schedule") == edited
 
 
 def test_the_model_leaves_nothing_in_the_home_folder(model, start, tmp_path, monkeypatch):

@@ -106,7 +106,7 @@ def prose(size):
 
 def importing(memory, name, text):
     Path(name).write_text(text, encoding="utf-8")
-    return lambda: Importer(memory).run(Shipment(Path(name)).items())
+    return lambda: Importer(memory.store).run(Shipment(Path(name)).items())
 
 
 def indexing(memory, text):

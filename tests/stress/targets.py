@@ -81,7 +81,7 @@ def importers(data):
     path = Path(folder.name, "input" + _SUFFIXES[data[0] % len(_SUFFIXES) if data else 0])
     path.write_bytes(data[1:])
     with contextlib.suppress(InvalidInput):
-        Importer(memory, dry_run=len(data) % 8 > 0).run(Shipment(path).items())
+        Importer(memory.store, dry_run=len(data) % 8 > 0).run(Shipment(path).items())
 
 
 def masking(data):

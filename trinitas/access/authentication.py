@@ -20,13 +20,17 @@ ANYONE = Grant(None)
 
 
 class Access:
+    """Checks, creates and revokes the tokens of one store."""
+
     def __init__(self, memory: Memory) -> None:
-        self._database = memory.engine.database
+        self._store = memory.store.scoped(
+            read_only=False
+        )  # the owner may give out tokens for a read-only server
         self._from_settings = memory.settings.token
         self._file = Path(memory.settings.home) / "token"
 
     def authenticate(self, token: str) -> Grant | None:
-        """Nothing is cached, so a token that is rotated or revoked stops working at once."""
+        """What a token allows, or None. Nothing is cached, so a revoked token stops working at once."""
         if not token:
             return None
         digest = _digest(token)
@@ -34,28 +38,30 @@ class Access:
             if hmac.compare_digest(digest, _digest(self._from_settings or self._read_file())):
                 return OWNER
             # The time that this look-up takes depends on the digest, which tells nothing of any token.
-            with self._database.read() as tx:
+            with self._store.read() as tx:
                 return grants.find(tx, digest)
         except StoreError:
             return None
 
     def owner_token(self) -> str:
-        """It is made on first use."""
+        """The owner's token, which is made on first use."""
         if not (self._from_settings or self._read_file()):
             self._write_file(replace=self._file.exists())
         return self._from_settings or self._read_file()
 
     def rotate(self) -> str:
+        """Replace the owner's token, and return the new one."""
         if self._from_settings:
             raise InvalidInput("The token is set by TRINITAS_TOKEN or in config.json. Change it there.")
         self._write_file(replace=True)
         return self._read_file()
 
     def create(self, name: str, namespaces: Sequence[str], read_only: bool) -> str:
+        """Make a named token. Only its digest is stored, so it cannot be shown again."""
         name = checks.name(name, "name")
         limits = tuple(checks.name(ns, "ns") for ns in namespaces)
         grant, token = Grant(name, None if not limits or EVERY in limits else limits, read_only), _new_token()
-        with self._database.write() as tx:
+        with self._store.write() as tx:
             if name == OWNER.name or not grants.add(tx, grant, _digest(token)):
                 raise InvalidInput(
                     f"A token is already named {name!r}. Choose another name, or revoke that one."
@@ -63,12 +69,14 @@ class Access:
         return token
 
     def revoke(self, name: str) -> None:
-        with self._database.write() as tx:
+        """Delete a named token."""
+        with self._store.write() as tx:
             if not grants.remove(tx, checks.name(name, "name")):
                 raise NotFound(f"No token is named {name!r}. `trinitas token list` shows them.")
 
     def named(self) -> list[Grant]:
-        with self._database.read() as tx:
+        """What each named token allows."""
+        with self._store.read() as tx:
             return grants.every(tx)
 
     def _read_file(self) -> str:

@@ -63,9 +63,7 @@ class Endpoints:
         )
         network = Network(registry, guard, lifetime, self._tls)
         probes = ("/" + path.strip("/") for path in (settings.health_path, settings.ready_path))
-        options = Options(
-            self._memory.engine.database.is_usable, next(probes), next(probes), settings.session_timeout
-        )
+        options = Options(self._memory.store.is_usable, next(probes), next(probes), settings.session_timeout)
         handlers: dict[str, Handler] = {
             "http": Site(network, options).serve,
             "ws": Site(network, options, websocket_only=True).serve,
@@ -109,7 +107,7 @@ class Endpoints:
             for kind in self._addresses
             for name, url in ways[kind]
         ]
-        lines = [f"Trinitas {__version__} is serving {self._memory.engine.database.path}", ""]
+        lines = [f"Trinitas {__version__} is serving {self._memory.settings.db_path}", ""]
         lines += [f"  {name:<10} {url}" for name, url in urls]
         if not self._tls and not all(
             addresses.is_loopback(address.host) for address in self._addresses.values()

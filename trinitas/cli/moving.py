@@ -47,7 +47,7 @@ def export(
     is_folder = path is not None and (path.is_dir() or str(file).endswith(("/", "\\")))
     form = form or ("markdown" if is_folder else _FORMATS.get(path.suffix.lower() if path else "", "json"))
     with Memory(db, embeddings="off") as memory:
-        exporter = Exporter.of(memory, ns, ",".join(kinds))
+        exporter = Exporter(memory.store, ns, ",".join(kinds))
         write = {"json": exporter.write_json, "ndjson": exporter.write_ndjson}.get(
             form, exporter.write_markdown
         )
@@ -82,7 +82,7 @@ def import_(path: str, ns: str | None, dry_run: bool, revive: bool, db: str | No
     """
     with _on_disk(path) as source, Memory(db, embeddings="off") as memory, ProgressBars("B", 0.3) as bars:
         shipment = Shipment(source, partial(bars.update, "reading"))
-        outcome = Importer(memory, into=ns, dry_run=dry_run, revive=revive).run(shipment.items())
+        outcome = Importer(memory.store, into=ns, dry_run=dry_run, revive=revive).run(shipment.items())
     if as_json:
         about = {"formats": shipment.formats, "passed_over": shipment.passed_over, "dry_run": dry_run}
         say_json(msgspec.structs.asdict(outcome) | about)

@@ -10,7 +10,6 @@ from typing import Any
 import click
 
 from protocol.call import Peer
-from trinitas import housekeeping
 from trinitas.cli.common import db_option, ns_option, say
 from trinitas.memory import Memory
 from trinitas.settings import Settings
@@ -76,7 +75,7 @@ def serve(
         import numpy  # noqa: F401  # there, its first import hangs while another thread reads a piped stdin
 
     settings: dict[str, Any] = {name: value for name, value in flags.items() if value and name != "db"}
-    with Memory(flags["db"], download_patience=0, **settings) as memory:
+    with Memory(flags["db"], download_patience=0, use="serving", **settings) as memory:
         registry = build_registry(memory)
         endpoints = None
         if wanted:
@@ -91,7 +90,6 @@ def serve(
                 services.append(partial(serve_stdio, registry, lifetime, Peer("stdio")))
             await lifetime.run(services)
 
-        housekeeping.start(memory)
         gc.freeze()  # what is loaded by now stays, and need not be traced again
         gc.set_threshold(SERVING_YOUNG_OBJECTS)
         with contextlib.suppress(KeyboardInterrupt):

@@ -43,8 +43,8 @@ def viewer(port: int | None, edit: bool, opens: bool, ns: str | None, db: str | 
     ) as memory:
         pages = Viewer(memory, ns)
         link = f"http://{addresses.LOOPBACK}:{listening.getsockname()[1]}/?token={pages.token}"
-        if memory.engine.backlog:
-            memory.engine.backlog.loader.start()
+        if memory.store.backlog:
+            memory.store.backlog.loader.start()
 
         async def announce() -> None:
             say(
@@ -60,7 +60,7 @@ def viewer(port: int | None, edit: bool, opens: bool, ns: str | None, db: str | 
             lifetime = Lifetime(memory.settings.shutdown_timeout)
             # It offers no MCP, and its pages check their own token.
             network = Network(Registry("trinitas-viewer", __version__), Guard(lambda token: None), lifetime)
-            site = Site(network, Options(memory.engine.database.is_usable), pages=pages.route)
+            site = Site(network, Options(memory.store.is_usable), pages=pages.route)
             await lifetime.run([partial(network.serve, listening, site.serve), announce])
 
         with contextlib.suppress(KeyboardInterrupt):

@@ -18,10 +18,10 @@ from trinitas.access import audit
 from trinitas.errors import InvalidInput, StoreError
 from trinitas.files import text_files
 from trinitas.files.private_files import atomic_write, make_folder
-from trinitas.memory import layers
+from trinitas.memory import personas
 from trinitas.settings import Settings
-from trinitas.store import copies
-from trinitas.store.database import Damaged, Database
+from trinitas.store.backends import backend_for
+from trinitas.store.database import DamagedStore
 
 DATABASE, AUDIT_LOG, MANIFEST = "memory.db", "audit.jsonl", "manifest.json"
 DAY_SECONDS = 86_400
@@ -35,19 +35,20 @@ class Manifest(msgspec.Struct):
 
 
 def usual_folder(settings: Settings) -> Path:
+    """The folder that backups go to unless another is named."""
     return Path(settings.home, "backups")
 
 
 def back_up(settings: Settings, parent: Path | None = None, label: str = "trinitas") -> tuple[Path, Manifest]:
-    """The folder gets its name only once it is whole and verified."""
+    """Make a backup, and return its folder and manifest. The folder is named only once it is verified."""
     if not settings.db_path.is_file():
         raise InvalidInput(f"{settings.db_path} does not exist, so there is nothing to back up.")
     with _new_folder(parent or usual_folder(settings), label) as (draft, final):
-        copies.make(settings.db_path, draft / DATABASE)
+        backend_for(settings.db_path).copy_to(draft / DATABASE)
         try:
-            count = copies.verify(draft / DATABASE)
-        except Damaged as error:
-            raise Damaged(str(error).replace(str(draft / DATABASE), str(settings.db_path))) from None
+            count = backend_for(draft / DATABASE).verify()
+        except DamagedStore as error:
+            raise DamagedStore(str(error).replace(str(draft / DATABASE), str(settings.db_path))) from None
         for suffix, log in audit.files(settings).items():
             with contextlib.suppress(FileNotFoundError):
                 _copy(log, draft / f"{AUDIT_LOG}{suffix}")
@@ -59,34 +60,36 @@ def back_up(settings: Settings, parent: Path | None = None, label: str = "trinit
 
 
 def restore(settings: Settings, folder: Path) -> tuple[Manifest, Path | None]:
-    """Gives the backup's manifest, and the folder that keeps what was replaced."""
+    """Put a backup in place of the store. Return its manifest, and the folder that keeps the old store."""
     manifest, live = _checked_manifest(folder), settings.db_path
     kept: list[Path] = []
     make_folder(live.parent)
     with tempfile.TemporaryDirectory(prefix=".restore-", dir=live.parent) as scratch:
         staged = Path(scratch, DATABASE)
         _copy(folder / DATABASE, staged)
-        copies.verify(staged)
+        backend_for(staged).verify()
         is_new = not live.exists()
 
         def keep_old() -> None:
+            if is_new:
+                return
             try:
-                kept.extend([] if is_new else [back_up(settings, label="before-restore")[0]])
-            except Damaged:
+                kept.append(back_up(settings, label="before-restore")[0])
+            except DamagedStore:
                 kept.append(_keep_damaged(settings, _copy_in_another_process))
 
         try:
-            copies.put_back(staged, live, keep_old)
-        except Damaged:  # so badly that SQLite cannot even write over it
+            backend_for(live).restore_from(staged, keep_old)
+        except DamagedStore:  # so badly that SQLite cannot even write over it
             kept.append(_keep_damaged(settings, shutil.move))
-            copies.put_back(staged, live, lambda: None)
+            backend_for(live).restore_from(staged, lambda: None)
     for suffix, log in audit.files(settings).items():
         if (name := f"{AUDIT_LOG}{suffix}") in manifest.sha256:
             if is_new and log.exists():  # nothing else has kept it
                 _copy(log, log.with_name(f"{log.name}.before-restore"))
             _copy(folder / name, log)
-    with contextlib.closing(Database(live, settings.lock_timeout)) as database:
-        layers.mirror_personas(database)
+    with contextlib.closing(backend_for(live).open(settings.lock_timeout)) as database:
+        personas.mirror(database, settings)
     return manifest, kept[0] if kept else None
 
 
@@ -114,6 +117,7 @@ def keep_daily(settings: Settings) -> None:
 
 @contextlib.contextmanager
 def _new_folder(parent: Path, label: str) -> Iterator[tuple[Path, Path]]:
+    """Yield a hidden folder and its final name, which it gets if the block succeeds."""
     make_folder(parent)
     moment = times.now()
     final = parent / f"{label}-{moment:%Y%m%d-%H%M%S}-{moment.microsecond // 1000:03}Z"
@@ -126,6 +130,7 @@ def _new_folder(parent: Path, label: str) -> Iterator[tuple[Path, Path]]:
 
 
 def _checked_manifest(folder: Path) -> Manifest:
+    """A backup's manifest, once every file has been checked against it."""
     try:
         manifest = msgspec.json.decode(text_files.decode((folder / MANIFEST).read_bytes()), type=Manifest)
     except (OSError, ValueError, msgspec.DecodeError):
@@ -142,16 +147,14 @@ def _checked_manifest(folder: Path) -> Manifest:
 
 
 def _keep_damaged(settings: Settings, take: Callable[[Path, Path], object]) -> Path:
-    """Byte for byte, for whoever can still read something out of it."""
-    live = settings.db_path
+    """Keep a damaged store byte for byte, for whoever can still read something out of it."""
     kept = usual_folder(settings) / f"damaged-{times.now():%Y%m%d-%H%M%S-%f}"
     make_folder(kept)
     for suffix, log in audit.files(settings).items():
         if log.exists():
             _copy(log, kept / f"{AUDIT_LOG}{suffix}")
-    for file in (Path(f"{live}{suffix}") for suffix in ("-wal", "-shm", "")):
-        if file.exists():
-            take(file, kept / file.name)
+    for file in backend_for(settings.db_path).files():
+        take(file, kept / file.name)
     return kept
 
 
@@ -161,7 +164,7 @@ def _copy(source: Path, target: Path) -> None:
 
 
 def _copy_in_another_process(source: Path, target: Path) -> None:
-    """Closing a database's file would drop every lock that this process holds on it."""
+    """Copy a database's file. Closing it here would drop every lock that this process holds on it."""
     program = "import shutil, sys; shutil.copy(*sys.argv[1:])"
     if subprocess.run(
         [sys.executable, "-I", "-c", program, source, target], stdin=subprocess.DEVNULL

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import BinaryIO
 
 import msgspec
 
@@ -12,8 +12,8 @@ from trinitas.errors import InvalidInput
 from trinitas.exchange.formats import own
 from trinitas.files import text_files
 from trinitas.files.private_files import open_private
-from trinitas.memory import checks
-from trinitas.memory.core import Core
+from trinitas.memory import checks, lookup
+from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json, json_tokens
@@ -24,22 +24,19 @@ from trinitas.store.filters import Filter
 PAGE = 100
 
 
-class Exporter(Core):
-    """Archived, expired and superseded memories are exported too."""
+class Exporter:
+    """Exports memories in any state. Each `write_` method reads one snapshot and returns a count."""
 
-    _wanted: Filter
-
-    @classmethod
-    def of(cls, memory: Core, ns: str | None = None, types: Sequence[str] | None = None) -> Self:
-        exporter = cls.over(memory)
-        exporter._wanted = Filter.in_any_state(memory.scope.to_list(ns), types=checks.types(types))
-        return exporter
+    def __init__(self, store: ScopedStore, ns: str | None = None, types: Sequence[str] | None = None) -> None:
+        self._store = store
+        self._wanted = Filter.in_any_state(store.scope.to_list(ns), types=checks.types(types))
 
     def write_ndjson(self, file: BinaryIO) -> int:
-        """Each of these gives the number of memories, all from one moment."""
+        """Write a line of JSON for each record."""
         return self._write_lines(file, b"", b"\n", b"\n")
 
     def write_json(self, file: BinaryIO) -> int:
+        """Write one JSON object that has a list of the records."""
         file.write(
             b'{"trinitas":%d,"exported_at":"%b","records":[' % (own.VERSION, times.iso(times.now()).encode())
         )
@@ -48,6 +45,7 @@ class Exporter(Core):
         return count
 
     def write_markdown(self, file: BinaryIO) -> int:
+        """Write all memories as one Markdown text."""
         count = 0
         for _, text in self._pages():
             file.write(text.encode() + b"\n")
@@ -55,6 +53,7 @@ class Exporter(Core):
         return count
 
     def write_markdown_folder(self, folder: Path) -> int:
+        """Write a Markdown file for each memory or conversation into an empty folder."""
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InvalidInput(f"{folder} is not an empty folder. Name a new one.")
         count = 0
@@ -70,7 +69,7 @@ class Exporter(Core):
             raise InvalidInput("cursor is not one that export_dump gave. Pass the last nextCursor, or none.")
         lines: list[str] = []
         after = (0, 0) if not cursor else (int(cursor.partition("_")[0]), int(cursor.partition("_")[2]))
-        with self._read() as tx:
+        with self._store.read() as tx:
             for place, line in self._lines(tx, after):
                 text = _encoded(line).decode()
                 if (budget := budget - json_tokens(text)) < 0 and lines:
@@ -81,7 +80,7 @@ class Exporter(Core):
 
     def _write_lines(self, file: BinaryIO, before: bytes, between: bytes, after: bytes) -> int:
         count, has_begun = 0, False
-        with self._read() as tx:
+        with self._store.read() as tx:
             for _, line in self._lines(tx, (0, 0)):
                 file.write((between if has_begun else before) + _encoded(line))
                 count, has_begun = count + ("kind" not in line), True
@@ -99,16 +98,18 @@ class Exporter(Core):
 
     def _records(self, tx: Transaction, key: int = 0) -> Iterator[Record]:
         while page := memories.after_key(tx, key, PAGE, self._wanted):
-            yield from self._as_seen(page)
+            lookup.hide_successors(tx, page)
+            yield from page
             key = page[-1].key
 
     def _memory_line(self, tx: Transaction, record: Record) -> Json:
-        former = history.versions(tx, record.key, record.version, -1) if record.version > 1 else ()
+        former = history.versions(tx, record.key, record.version) if record.version > 1 else []
+        lookup.hide_successors(tx, former)
         reviews = runs.find(tx, "review", None, outcome=record.key) if record.type == "review" else []
         return own.memory_line(
             record,
             links.of(tx, record.key, self._wanted, only_earlier=True),
-            self._as_seen([old for old in former if self.scope.sees(old.ns)][::-1]),
+            former[::-1],
             sources.of_memory(tx, record.key),
             distilled=distilled.is_marked(tx, record.key),
             review=reviews and own.run_fields(reviews[0]),
@@ -132,7 +133,7 @@ class Exporter(Core):
         from trinitas.exchange.formats import notes
 
         begun: set[Path] = set()
-        with self._read() as tx:
+        with self._store.read() as tx:
             for record in self._records(tx):
                 folder = Path(text_files.distinct_name(record.ns))
                 if not record.is_turn:
@@ -146,7 +147,7 @@ class Exporter(Core):
 
 
 def _encoded(line: Json) -> bytes:
-    """Many programs split lines at these three characters too."""
+    """A line as JSON, with three more characters escaped at which many programs split lines."""
     data = msgspec.json.encode(line)
     for separator in "" if data.isascii() else "\x85\u2028\u2029":
         data = data.replace(separator.encode(), b"\\u%04x" % ord(separator))

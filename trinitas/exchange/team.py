@@ -11,12 +11,12 @@ from dataclasses import dataclass, field
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.exchange import team_versions
 from trinitas.exchange.team_files import SAFE_ID, TeamFolder, Version, state_of
-from trinitas.memory import checks, layers, removal
-from trinitas.memory.core import Core
+from trinitas.memory import checks, removal
+from trinitas.memory.capability import Capability
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import GLOBAL
 from trinitas.records import Record
-from trinitas.store import erasure, links, memories, minds, sources
+from trinitas.store import links, memories, minds, sources
 from trinitas.store.filters import Filter
 
 SHARED_TYPES = ("decision", "learning", "handoff", "task", "task_note")
@@ -31,23 +31,23 @@ class Exchanged:
     failures: list[str] = field(default_factory=list)
 
 
-class Team(Core):
+class Team(Capability):
     def folder(self) -> TeamFolder:
-        if self.scope.project is None:
+        if self.store.scope.project is None:
             raise InvalidInput("This folder is not in a git project. Run it inside the one to share.")
-        if self.ns == GLOBAL:
+        if self.store.scope.ns == GLOBAL:
             raise InvalidInput('The namespace "global" is personal, and is not shared with a team.')
-        return TeamFolder(self.scope.project.root)
+        return TeamFolder(self.store.scope.project.root)
 
     def export(self, more_types: Sequence[str] = ()) -> Exchanged:
         """Write what has changed here. What the files hold is read first, so that the later edit is known."""
         folder = self.folder()
         outcome = Exchanged(failures=self.import_().failures)
         listing = folder.listing()
-        with self._read() as tx:
-            known = sources.of_kind(tx, self.ns, sources.TEAM)
+        with self.store.read() as tx:
+            known = sources.of_kind(tx, self.store.scope.ns, sources.TEAM)
             shared = memories.by_keys(tx, [one.key for one in known.values() if one.key])
-            wanted = Filter.in_any_state([self.ns], types=SHARED_TYPES + checks.types(more_types))
+            wanted = Filter.in_any_state([self.store.scope.ns], types=SHARED_TYPES + checks.types(more_types))
             records = {one.id: one for one in (*shared, *memories.newest(tx, wanted)) if self._may_share(one)}
         for id in listing.keys() - records.keys():
             if (source := known.get(_source(id))) and source.key is None and source.stamp != sources.LAPSED:
@@ -60,10 +60,10 @@ class Team(Core):
         return outcome
 
     def import_(self) -> Exchanged:
-        self.scope.check_writable()
+        self.store.scope.check_writable()
         folder, outcome = self.folder(), Exchanged()
-        with self._read() as tx:
-            known = sources.of_kind(tx, self.ns, sources.TEAM)
+        with self.store.read() as tx:
+            known = sources.of_kind(tx, self.store.scope.ns, sources.TEAM)
         ties: list[tuple[str, str, str]] = []
         for id, files in sorted(folder.listing().items()):
             stamp = hashlib.sha256(repr(sorted(files.items())).encode()).hexdigest()[:16]
@@ -71,7 +71,7 @@ class Team(Core):
                 outcome.unchanged += 1
                 continue
             failures = len(outcome.failures)
-            versions = team_versions.read(folder, id, files, self, outcome.failures)
+            versions = team_versions.read(folder, id, files, self.store, outcome.failures)
             try:
                 # With no stamp it is read again next time, and its fault is reported again.
                 self._import_one(id, versions, stamp if failures == len(outcome.failures) else None, outcome)
@@ -81,12 +81,14 @@ class Team(Core):
             ties += [tie for version in versions or () for tie in _ties(version)]
         self._link(ties)
         if outcome.removed:
-            layers.mirror_personas(self.engine.database)
-            erasure.finish(self.engine.database)
+            self.store.mirror_personas()
+            self.store.finish_erasure()
         return outcome
 
     def _may_share(self, record: Record) -> bool:
-        is_ours = record.ns == self.ns and record.origin != minds.VAULT and record.type not in LAYERS
+        is_ours = (
+            record.ns == self.store.scope.ns and record.origin != minds.VAULT and record.type not in LAYERS
+        )
         return is_ours and bool(SAFE_ID.fullmatch(record.id))
 
     def _is_the_same(self, mine: Record, versions: list[Version] | None) -> bool:
@@ -103,19 +105,19 @@ class Team(Core):
     def _export_one(
         self, folder: TeamFolder, record: Record, files: dict[str, int], outcome: Exchanged
     ) -> None:
-        versions = team_versions.read(folder, record.id, files, self, [])
-        with self._read() as tx:
-            safe = team_versions.as_shared(tx, record, self.settings)
+        versions = team_versions.read(folder, record.id, files, self.store, [])
+        with self.store.read() as tx:
+            safe = team_versions.as_shared(tx, record, self.store.settings)
         if versions is None or (versions and versions[-1].state == state_of(safe)):
             outcome.unchanged += 1
             return
-        with self._write() as tx:
-            if not memories.has_id(tx, record.id):  # forgotten a moment ago
+        with self.store.write() as tx:
+            if memories.by_id(tx, record.id) is None:  # forgotten a moment ago
                 return
             edited_at, is_reinstated = team_versions.last_change(tx, record)
-            tasks = memories.by_keys(tx, links.pointed_at(tx, [record.key], links.NOTE_ON))
-            task = next((one.id for one in tasks if one.ns == self.ns), None)
-            sources.put(tx, self.ns, _source(record.id), None, record.key)
+            tasks = memories.by_keys(tx, links.targets_of(tx, [record.key], links.NOTE_ON))
+            task = next((one.id for one in tasks if one.ns == self.store.scope.ns), None)
+            sources.put(tx, self.store.scope.ns, _source(record.id), None, record.key)
         folder.write(Version(safe, task, is_reinstated), edited_at)
         outcome.updated += bool(files)
         outcome.added += not files
@@ -125,8 +127,8 @@ class Team(Core):
     ) -> None:
         if versions == []:
             return
-        with self._write() as tx:
-            source, mine = sources.find(tx, self.ns, _source(id)), memories.by_id(tx, id)
+        with self.store.write() as tx:
+            source, mine = sources.find(tx, self.store.scope.ns, _source(id)), memories.by_id(tx, id)
             if mine and source is None and not self._is_the_same(mine, versions):
                 raise Forbidden("its id belongs to a memory that was not shared with this project")
             key = mine.key if mine else None
@@ -134,28 +136,27 @@ class Team(Core):
                 outcome.unchanged += 1
                 key, stamp = source.key, source.stamp if source.stamp == sources.LAPSED else stamp
             elif versions is None:
-                here = Filter.in_any_state([self.ns])
+                here = Filter.in_any_state([self.store.scope.ns])
                 gone = links.with_dependants(
                     tx, [key] if key else [], (links.DERIVED_FROM, links.NOTE_ON), here
                 )
-                layers.reopen(tx, [other for other in gone if other != key])
-                outcome.removed += bool(gone and removal.remove_within(tx, gone))
+                outcome.removed += bool(removal.remove(tx, removal.Plan(gone[:1], gone[1:])))
                 key = None
             elif mine is None:
-                key = team_versions.adopt(tx, versions, self.settings).key
+                key = team_versions.adopt(tx, versions, self.store.settings).key
                 outcome.added += 1
-            elif team_versions.merge(tx, mine, versions, self.settings):
+            elif team_versions.merge(tx, mine, versions, self.store.settings):
                 outcome.updated += 1
             else:
                 outcome.unchanged += 1
-            sources.put(tx, self.ns, _source(id), stamp, key)
+            sources.put(tx, self.store.scope.ns, _source(id), stamp, key)
 
     def _link(self, ties: list[tuple[str, str, str]]) -> None:
         if not ties:
             return
-        with self._write() as tx:
+        with self.store.write() as tx:
             for *ends, relation in ties:
-                source, target = (sources.find(tx, self.ns, _source(id)) for id in ends)
+                source, target = (sources.find(tx, self.store.scope.ns, _source(id)) for id in ends)
                 if source and source.key and target and target.key and source.key != target.key:
                     links.add(tx, source.key, target.key, relation)
 

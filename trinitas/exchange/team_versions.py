@@ -14,8 +14,9 @@ from msgspec.structs import replace
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.exchange.team_files import SHARED_FIELDS, TeamFolder, Version, state_of
 from trinitas.memory import checks, writing
-from trinitas.memory.core import ELSEWHERE, Core
 from trinitas.memory.layers import LAYERS
+from trinitas.memory.lookup import ELSEWHERE
+from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Role
 from trinitas.settings import Settings
 from trinitas.store import history, memories
@@ -28,7 +29,7 @@ def as_shared(tx: Transaction, record: Record, settings: Settings) -> Record:
     """What goes into git is masked even where the store's own redaction is off, and names no other
     namespace."""
     record = replace(record, superseded_by=ELSEWHERE) if _leads_out(tx, record) else record
-    return writing.made_safe(record, replace(settings, redact_secrets=True))[0]
+    return writing.sanitized(record, replace(settings, redact_secrets=True))[0]
 
 
 def _leads_out(tx: Transaction, record: Record) -> bool:
@@ -37,7 +38,7 @@ def _leads_out(tx: Transaction, record: Record) -> bool:
 
 
 def read(
-    folder: TeamFolder, id: str, names: Iterable[str], memory: Core, failures: list[str]
+    folder: TeamFolder, id: str, names: Iterable[str], store: ScopedStore, failures: list[str]
 ) -> list[Version] | None:
     """Oldest first, or None if the memory was forgotten. A file that is refused is added to `failures`."""
     versions = []
@@ -45,7 +46,7 @@ def read(
         try:
             if (version := folder.read(id, name)) is None:
                 return None
-            versions.append(version._replace(record=_admitted(version.record, memory)))
+            versions.append(version._replace(record=_admitted(version.record, store)))
         except (InvalidInput, Forbidden) as error:
             failures.append(f"{name}: {error}")
     versions.sort(key=lambda version: (version.record.updated_at, version.state))
@@ -55,12 +56,12 @@ def read(
     return versions
 
 
-def _admitted(given: Record, memory: Core) -> Record:
-    record = replace(given, ns=memory.ns, origin=ORIGIN)
+def _admitted(given: Record, store: ScopedStore) -> Record:
+    record = replace(given, ns=store.scope.ns, origin=ORIGIN)
     checks.optional_name(record.branch, "branch")
     checks.optional_name(record.superseded_by, "superseded_by")
-    with memory.engine.database.read() as tx:
-        record = as_shared(tx, record, memory.settings)
+    with store.read() as tx:
+        record = as_shared(tx, record, store.settings)
     if record.type in LAYERS:
         raise Forbidden(f"a team's file cannot write a memory of the type {record.type}")
     if record.is_turn and not (record.role in get_args(Role) and record.session_id):
@@ -88,25 +89,25 @@ def merge(tx: Transaction, mine: Record, versions: list[Version], settings: Sett
         new.superseded_by = latest.superseded_by or (None if versions[-1].reinstated else mine.superseded_by)
         theirs.pop()
 
-    had = {state, *map(state_of, history.versions(tx, mine.key, mine.version, -1))}
+    had = {state, *map(state_of, history.versions(tx, mine.key, mine.version))}
     losers = [one for one in theirs if state_of(one) not in had]
     if new != mine:
         losers.insert(0, mine)
     if losers:
         _keep(tx, losers, mine.key, mine.version)
         draft = writing.prepare(replace(new, version=mine.version + len(losers)), settings)
-        writing.retire_distilled(tx, mine, writing.rewrite(tx, mine, draft), settings)
+        writing.retire_distilled(tx, mine, writing.overwrite(tx, mine, draft), settings)
     return new != mine
 
 
 def last_change(tx: Transaction, record: Record) -> tuple[datetime, bool]:
     """When what the team sees of it last changed, which a pin does not; and whether it was made current
     again."""
-    former, state = list(history.versions(tx, record.key, record.version, -1)), state_of(record)
+    former, state = list(history.versions(tx, record.key, record.version)), state_of(record)
     alike = [record, *itertools.takewhile(lambda old: state_of(old) == state, former)]
     return alike[-1].updated_at, not record.superseded_by and any(old.superseded_by for old in former)
 
 
 def _keep(tx: Transaction, records: list[Record], key: int, first_version: int) -> None:
     for version, old in enumerate(records, first_version):
-        history.keep(tx, replace(old, key=key, version=version))
+        history.add(tx, replace(old, key=key, version=version))

@@ -20,7 +20,7 @@ _CONTROL = re.compile("[\x00-\x1f\x7f]")
 
 
 def text(value: object, argument: str, longest: int) -> str:
-    """Text that is not blank. Half a surrogate pair, which no file can hold, becomes U+FFFD."""
+    """Check text that must not be blank. Half a surrogate pair, which no file can hold, becomes U+FFFD."""
     if not isinstance(value, str):
         raise InvalidInput(f"{argument} must be a string, not {type(value).__name__}.")
     if not value or value.isspace():
@@ -33,6 +33,7 @@ def text(value: object, argument: str, longest: int) -> str:
 
 
 def name(value: object, argument: str) -> str:
+    """Check a short text of one line, and trim it."""
     tidy = text(value, argument, LONGEST_NAME).strip()
     if _CONTROL.search(tidy):
         raise InvalidInput(f"{argument} holds a line break or another control character. Leave it out.")
@@ -40,29 +41,32 @@ def name(value: object, argument: str) -> str:
 
 
 def optional_name(value: object, argument: str) -> str | None:
+    """As `name`, except that None and "" give None."""
     return None if value in (None, "") else name(value, argument)
 
 
 def labels(values: Iterable[str] | str | None, argument: str) -> list[str]:
-    """Tags or refs, each once and in the order given."""
+    """Check tags or refs, and return each once in the order given. A string is split at its commas."""
     if not values:
         return []
     given = values.split(",") if isinstance(values, str) else values
     tidy = (text(value, argument, LONGEST_LABEL).strip() for value in given if str(value).strip())
-    once: dict[str, str] = {}
+    first_spelling: dict[str, str] = {}
     for label in tidy:
-        once.setdefault(label.casefold() if argument == "tags" else label, label)
-    unique = list(once.values())
+        first_spelling.setdefault(label.casefold() if argument == "tags" else label, label)
+    unique = list(first_spelling.values())
     if len(unique) > MOST_LABELS:
         raise InvalidInput(f"{argument} has {len(unique):,} entries; the limit is {MOST_LABELS}.")
     return unique
 
 
 def types(values: Iterable[str] | str | None) -> tuple[str, ...]:
+    """Check names of types, and put them in lower case."""
     return tuple(kind.lower() for kind in labels(values, "type"))
 
 
 def json_object(value: object, argument: str, longest: int) -> dict[str, Any]:
+    """Check a dictionary that must be stored as JSON, and return it as it would be read back."""
     if not isinstance(value, dict):
         raise InvalidInput(f"{argument} must be an object, not {type(value).__name__}.")
     if not value:
@@ -72,22 +76,32 @@ def json_object(value: object, argument: str, longest: int) -> dict[str, Any]:
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidInput(f"{argument} cannot be stored as JSON: {error}") from None
     tidy = dict(json.loads(text(encoded, argument, longest)))
-    level: list[Any] = [tidy] if encoded.count("[") + encoded.count("{") > DEEPEST else []
-    for _ in range(DEEPEST if level else 0):
-        inner = (item for one in level for item in (one.values() if isinstance(one, dict) else one))
-        level = [item for item in inner if isinstance(item, dict | list)]
-    if level:
+    could_be_too_deep = encoded.count("[") + encoded.count("{") > DEEPEST
+    if could_be_too_deep and _depth(tidy) > DEEPEST:
         raise InvalidInput(f"{argument} is nested deeper than the limit of {DEEPEST}.")
     return tidy
 
 
 def one_of(value: Word, argument: str, choices: Sequence[str]) -> Word:
+    """Check that a value is among the choices."""
     if value not in choices:
         raise InvalidInput(f"{argument} must be one of {', '.join(choices)}, not {str(value)[:40]!r}.")
     return value
 
 
 def count(value: int, argument: str, least: int = 1) -> int:
+    """Check a whole number, and cap it at what any database accepts."""
     if not isinstance(value, int) or value < least:
         raise InvalidInput(f"{argument} must be a whole number of at least {least}.")
     return min(value, 2**31)
+
+
+def _depth(value: dict[str, Any]) -> int:
+    """How many levels of objects and lists a JSON object has."""
+    depth = 0
+    level: list[Any] = [value]
+    while level:
+        depth += 1
+        children = (child for one in level for child in (one.values() if isinstance(one, dict) else one))
+        level = [child for child in children if isinstance(child, dict | list)]
+    return depth

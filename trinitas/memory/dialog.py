@@ -1,11 +1,12 @@
 """Conversations, turn by turn. A session is found in whichever namespace holds it, unless `ns` names one."""
 
+import contextlib
 import itertools
 from typing import Any, get_args
 
 from trinitas import times
 from trinitas.memory import checks, writing
-from trinitas.memory.core import Core
+from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Role, SessionStats
 from trinitas.search.words import fold
 from trinitas.store import memories, sessions
@@ -13,66 +14,61 @@ from trinitas.store.filters import Filter
 from trinitas.times import When
 
 
-class Dialog(Core):
-    def store_turn(
-        self,
-        session_id: str,
-        role: Role,
-        content: str,
-        *,
-        metadata: dict[str, Any] | None = None,
-        speaker: str | None = None,
-        created_at: When | None = None,
-        ns: str | None = None,
-    ) -> Record:
-        draft = self._draft(
-            ns,
-            type="turn",
-            session_id=checks.name(session_id, "session_id"),
-            role=checks.one_of(role, "role", get_args(Role)),
-            content=content,
-            metadata=metadata,
-            speaker=speaker,
-            created_at=times.parse(created_at, "created_at"),
-        )
-        with self._write() as tx:
-            return writing.insert(tx, draft)
+def store_turn(
+    store: ScopedStore, session_id: str, role: Role, created_at: When | None, ns: str | None, **fields: Any
+) -> Record:
+    """Store one turn."""
+    draft = store.draft(
+        ns,
+        type="turn",
+        session_id=checks.name(session_id, "session_id"),
+        role=checks.one_of(role, "role", get_args(Role)),
+        created_at=times.parse(created_at, "created_at"),
+        **fields,
+    )
+    with store.write() as tx:
+        return writing.insert(tx, draft)
 
-    def recent_turns(
-        self, session_id: str, limit: int = 10, *, offset: int = 0, ns: str | None = None
-    ) -> list[Record]:
-        """The last turns of a session but for the `offset` newest, oldest first."""
-        limit, offset = checks.count(limit, "limit"), checks.count(offset, "offset", 0)
-        with self._read() as tx:
-            return list(memories.newest(tx, self._turns(session_id, ns), limit, offset=offset))[::-1]
 
-    def turns_holding(
-        self, session_id: str, text: str, limit: int = 20, *, ns: str | None = None
-    ) -> list[Record]:
-        """The turns whose content or role holds `text`, ignoring case, newest first."""
-        needle = fold(checks.text(text, "query", self.settings.max_content_length))
-        with self._read() as tx:
-            turns = memories.newest(tx, self._turns(session_id, ns))
-            holding = (turn for turn in turns if needle in fold(turn.content) or needle in str(turn.role))
-            found = list(itertools.islice(holding, checks.count(limit, "limit")))
-            turns.close()
-            return found
+def recent_turns(
+    store: ScopedStore, session_id: str, limit: int, offset: int, ns: str | None
+) -> list[Record]:
+    """A session's last turns, oldest first, after skipping the `offset` newest."""
+    limit, offset = checks.count(limit, "limit"), checks.count(offset, "offset", 0)
+    with store.read() as tx:
+        return memories.newest(tx, _turns_of(store, session_id, ns), limit, offset=offset)[::-1]
 
-    def session_stats(self, session_id: str, *, ns: str | None = None) -> SessionStats:
-        turns = self._turns(session_id, ns)
-        with self._read() as tx:
-            return sessions.stats(tx, str(turns.session_id), turns)
 
-    def session_revision(self, session_id: str) -> object:
-        """A value that changes whenever the session does."""
-        with self._read() as tx:
-            return sessions.revision(tx, self._turns(session_id, None))
+def turns_containing(
+    store: ScopedStore, session_id: str, text: str, limit: int, ns: str | None
+) -> list[Record]:
+    """The turns whose content or role contains `text`, ignoring case, newest first."""
+    needle = fold(checks.text(text, "query", store.settings.max_content_length))
+    wanted = _turns_of(store, session_id, ns)
+    with store.read() as tx, contextlib.closing(memories.stream_newest(tx, wanted)) as turns:
+        matches = (turn for turn in turns if needle in fold(turn.content) or needle in str(turn.role))
+        return list(itertools.islice(matches, checks.count(limit, "limit")))
 
-    def session_ids(self, prefix: str = "", limit: int = 100) -> list[str]:
-        with self._read() as tx:
-            return sessions.ids_starting(tx, Filter(namespaces=self.scope.allowed, turns=True), prefix, limit)
 
-    def _turns(self, session_id: str, ns: str | None) -> Filter:
-        return Filter(
-            namespaces=self.scope.to_list(ns), session_id=checks.name(session_id, "session_id"), turns=True
-        )
+def stats(store: ScopedStore, session_id: str, ns: str | None) -> SessionStats:
+    """Count a session's turns and reviews."""
+    turns = _turns_of(store, session_id, ns)
+    with store.read() as tx:
+        return sessions.stats(tx, str(turns.session_id), turns)
+
+
+def revision(store: ScopedStore, session_id: str) -> object:
+    """A value that changes whenever the session does."""
+    with store.read() as tx:
+        return sessions.revision(tx, _turns_of(store, session_id, None))
+
+
+def session_ids(store: ScopedStore, prefix: str, limit: int) -> list[str]:
+    """The session ids that start with `prefix`."""
+    with store.read() as tx:
+        return sessions.ids_starting(tx, prefix, limit)
+
+
+def _turns_of(store: ScopedStore, session_id: str, ns: str | None) -> Filter:
+    namespaces = store.scope.to_list(ns)
+    return Filter(namespaces=namespaces, session_id=checks.name(session_id, "session_id"), turns=True)

@@ -1,61 +1,80 @@
-"""The parts that one process shares among all its callers: the database, the indexes and the model."""
+"""The parts that all callers in one process share: the database, the search indexes and the model."""
 
 import atexit
+import contextlib
 import threading
 from typing import TYPE_CHECKING, Literal
 
+from trinitas.errors import StoreError
+from trinitas.memory import personas
 from trinitas.settings import Settings
-from trinitas.store.database import Database
+from trinitas.store.backends import backend_for
 
 if TYPE_CHECKING:
-    from trinitas.memory.chores import Chores
+    from trinitas.background.scheduler import Scheduler
     from trinitas.search.backlog import Backlog
     from trinitas.search.searcher import Searcher
 
+Use = Literal["lasting", "serving", "brief", "viewing"]
+"""What a store is opened for.
 
-Use = Literal["lasting", "brief", "viewing"]
-"""A brief process does no work in the background and no check at the start. A viewing one cannot write."""
+- `lasting`: a command or a user's program. The store is kept in order in the background.
+- `serving`: a server, which also runs the jobs that are for servers only.
+- `brief`: a hook. There are no background jobs, and no check for damage at the start.
+- `viewing`: the database is opened read-only, with no background jobs.
+"""
 
 
 class Engine:
-    def __init__(self, settings: Settings, download_patience: float, use: Use) -> None:
+    """An open store with no caller. Code outside this package uses it through a `ScopedStore`."""
+
+    def __init__(self, settings: Settings, download_timeout: float, use: Use) -> None:
         self.settings = settings
-        self.database = Database(
-            settings.db_path, settings.lock_timeout, checked=use != "brief", read_only=use == "viewing"
+        self.database = backend_for(settings.db_path).open(
+            settings.lock_timeout, check=use != "brief", read_only=use == "viewing"
         )
         self.backlog: Backlog | None = None
         if settings.embeddings.lower() != "off":
             from trinitas.search import backlog
 
-            self.backlog = backlog.Backlog(self.database, settings, download_patience)
-        self._chores: Chores | None = None
-        if use == "lasting":
-            from trinitas.memory import chores
-
-            self._chores = chores.Chores(
-                self.database, None if settings.read_only else settings.turn_retention_days
-            )
-            self._chores.start()
-            if self.backlog is not None:
-                self.backlog.start()
+            self.backlog = backlog.Backlog(self.database, settings, download_timeout)
+        self._use = use
+        self._download_timeout = download_timeout
+        self._scheduler: Scheduler | None = None
         self._searcher: Searcher | None = None
-        self._download_patience = download_patience
-        self._starting = threading.Lock()
+        self._searcher_lock = threading.Lock()
         atexit.register(self.close)
 
     @property
     def searcher(self) -> "Searcher":
-        """Made on first use, because it brings numpy with it."""
-        with self._starting:
+        """The searcher. It is made on first use, because it imports numpy."""
+        with self._searcher_lock:
             if self._searcher is None:
                 from trinitas.search.searcher import Searcher
 
-                self._searcher = Searcher(self.database, self.settings, self.backlog, self._download_patience)
+                self._searcher = Searcher(self.database, self.settings, self.backlog, self._download_timeout)
             return self._searcher
 
+    def start_jobs(self, memory: object) -> None:
+        """Start the background jobs that suit this use, and give them `memory` to work with."""
+        if self._use in ("brief", "viewing"):
+            return
+        from trinitas.background import jobs, scheduler
+
+        is_server = self._use == "serving" and not self.settings.read_only
+        self._scheduler = scheduler.Scheduler(self.settings)
+        self._scheduler.start([job for job in jobs.JOBS if is_server or not job.servers_only], memory)
+
     def close(self) -> None:
+        """Stop the background jobs and close the database."""
         atexit.unregister(self.close)
-        for worker in (self._chores, self.backlog):
-            if worker is not None:
-                worker.close()
+        self.database.stop_waiting()
+        if self.backlog is not None:
+            self.backlog.interrupt()
+        if self._scheduler is not None:
+            self._scheduler.stop()
+            with contextlib.suppress(StoreError):  # a command may end before that job's first round
+                personas.mirror(self.database, self.settings)
+        if self.backlog is not None:
+            self.backlog.loader.wait_while_loading()  # an exit would crash the model's native code
         self.database.close()

@@ -1,18 +1,17 @@
-"""Remove memories for good."""
+"""Erase memories for good."""
 
 import contextlib
 from collections.abc import Sequence
 from datetime import timedelta
 
-from msgspec.structs import replace
-
 from trinitas import times
 from trinitas.errors import InvalidInput, StoreError
-from trinitas.memory import checks, layers, removal
-from trinitas.memory.core import Core
+from trinitas.memory import checks, lookup, removal
+from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import EVERY
+from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import SESSION, Forgotten
-from trinitas.store import erasure, links, memories, runs
+from trinitas.store import links, memories, runs
 from trinitas.store.filters import Filter
 from trinitas.times import When
 
@@ -20,86 +19,78 @@ SAMPLE = 3
 MOST_EARLIER = 20
 
 
-class Forgetting(Core):
-    def forget(
-        self,
-        id: str | None = None,
-        *,
-        type: str | None = None,
-        tags: Sequence[str] | None = None,
-        date_before: When | None = None,
-        session_id: str | None = None,
-        ns: str | None = None,
-        confirm: bool = False,
-    ) -> Forgotten:
-        """Erase a memory, or all that match, with their history and whatever was made from their text.
-
-        Without `confirm` it only counts them. Backups and exports are not touched.
-        """
-        before = times.parse(date_before, "date_before")
-        types, labels = checks.types(type), tuple(checks.labels(tags, "tags"))
-        is_filtered = bool(types or labels or before or session_id or (ns and ns != EVERY))
-        if bool(id) == is_filtered:
-            raise InvalidInput(
-                "Give either id, or a filter with at least one of type, tags, date_before, session_id and ns."
-            )
-        wanted = Filter.in_any_state(
-            self.scope.to_list(ns) if ns or session_id else (self.ns,),
-            types=types,
-            tags=labels,
-            session_id=checks.optional_name(session_id, "session_id"),
-            until=before and before - timedelta(milliseconds=1),
+def selection(
+    store: ScopedStore,
+    id: str | None,
+    type: str | None,
+    tags: Sequence[str] | None,
+    date_before: When | None,
+    session_id: str | None,
+    ns: str | None,
+) -> Filter:
+    """The filter that the arguments of `Memory.forget` stand for."""
+    before = times.parse(date_before, "date_before")
+    types, labels = checks.types(type), tuple(checks.labels(tags, "tags"))
+    is_filtered = bool(types or labels or before or session_id or (ns and ns != EVERY))
+    if bool(id) == is_filtered:
+        raise InvalidInput(
+            "Give either id, or a filter with at least one of type, tags, date_before, session_id and ns."
         )
-        with self._read() as tx:
-            keys = [self._find(tx, id).key] if id else memories.keys(tx, wanted)
-            # A handoff's earlier states are its history in all but name.
-            keys += links.predecessors(tx, keys, replace(self._visible, types=("handoff",)))
-            named, keys = (
-                keys,
-                links.with_dependants(tx, keys, (links.DERIVED_FROM, links.NOTE_ON), self._visible),
-            )
-            earlier = memories.by_keys(tx, links.predecessors(tx, keys, self._visible)[:MOST_EARLIER])
-            if not confirm:
-                sample = memories.by_keys(tx, list(dict.fromkeys(keys[: SAMPLE - 1] + keys[-1:])))
-                return Forgotten(removed=0, matched=len(keys), sample=sample, earlier=earlier)
-        if not (id or types or labels or before):  # a whole session or namespace, with its work in progress
-            with self._write() as tx:
-                runs.delete_unfinished(tx, wanted.namespaces, wanted.session_id)
-                erasure.owe(tx)
-        outcome = self._remove(keys, named)
-        outcome.earlier = earlier
-        return outcome
+    if id:
+        with store.read() as tx:
+            return Filter.in_any_state(ids=[lookup.find(tx, id).id])
+    return Filter.in_any_state(
+        store.scope.to_list(ns) if ns or session_id else (store.scope.ns,),
+        types=types,
+        tags=labels,
+        session_id=checks.optional_name(session_id, "session_id"),
+        until=before - timedelta(milliseconds=1) if before else None,
+    )
 
-    def delete(self, id: str) -> Forgotten:
-        """Erase one memory. Unlike `forget`, it spares the summaries and merges that were made from it."""
-        with self._read() as tx:
-            named = links.with_dependants(tx, [self._find(tx, id).key], (links.NOTE_ON,), self._visible)
-            distilled = replace(self._visible, types=(*layers.LAYERS, SESSION))
-            keys = links.with_dependants(tx, named, (links.DERIVED_FROM,), distilled)
-        return self._remove(keys, named)
 
-    def cleanup(self, ns: str | None = None) -> Forgotten:
-        """Erase what has expired, and turns past their retention, in every namespace unless one is named."""
-        namespaces = self.scope.to_list(ns)
-        with self._read() as tx:
-            keys = memories.keys(
-                tx, Filter(namespaces=namespaces, archived=None, superseded=None, expired=True)
-            )
-            named = links.with_dependants(tx, keys, (links.NOTE_ON,), self._visible)
-            keys = links.with_dependants(
-                tx, named, (links.DERIVED_FROM,), replace(self._visible, types=layers.LAYERS)
-            )
-            old = removal.past_retention(tx, namespaces, self.settings.turn_retention_days)
-        return self._remove(keys + old, named + old, lapsed=True)
+def preview(store: ScopedStore, wanted: Filter) -> Forgotten:
+    """What `forget` would erase."""
+    with store.read() as tx:
+        keys = removal.with_all_derived(tx, memories.keys(tx, wanted)).keys
+        sample = memories.by_keys(tx, list(dict.fromkeys(keys[: SAMPLE - 1] + keys[-1:])))
+        earlier = memories.by_keys(tx, links.predecessors(tx, keys)[:MOST_EARLIER])
+    return Forgotten(removed=0, matched=len(keys), sample=sample, earlier=earlier)
 
-    def _remove(self, keys: list[int], named: list[int], *, lapsed: bool = False) -> Forgotten:
-        """Of `keys`, those that are not `named` fall with their sources."""
-        self.scope.check_writable()
-        if fallen := list(set(keys).difference(named)):
-            with self._write() as tx:
-                layers.reopen(tx, fallen)
-        removed, erased = removal.remove(self.engine.database, keys, lapsed=lapsed), False
-        with contextlib.suppress(StoreError):  # they are gone, and the erasure stays owed
-            layers.mirror_personas(self.engine.database)
-            erased = erasure.finish(self.engine.database)
-        return Forgotten(removed=removed, matched=len(keys), erased=erased)
+
+def forget(store: ScopedStore, wanted: Filter) -> Forgotten:
+    """Erase the memories that pass a filter, with everything that was made from their text."""
+    store.scope.check_writable()
+    earlier = preview(store, wanted).earlier
+    is_whole_session_or_namespace = not (wanted.ids or wanted.types or wanted.tags or wanted.until)
+    if is_whole_session_or_namespace:
+        with store.write() as tx:
+            runs.delete_unfinished(tx, wanted.namespaces, wanted.session_id)
+            tx.schedule_erasure()
+    outcome = _erase_traces(store, removal.remove_matching(store, wanted, removal.with_all_derived))
+    outcome.earlier = earlier
+    return outcome
+
+
+def delete(store: ScopedStore, id: str) -> Forgotten:
+    """Erase one memory and what was distilled from it. Summaries and merges of it stay."""
+    planner = removal.with_derived_of(*LAYERS, SESSION)
+    with store.write() as tx:
+        removed = removal.remove(tx, planner(tx, [lookup.find(tx, id).key]))
+    return _erase_traces(store, removed)
+
+
+def cleanup(store: ScopedStore, ns: str | None) -> Forgotten:
+    """Erase the memories that have expired, and the turns that are past their retention."""
+    store.scope.check_writable()
+    namespaces = store.scope.to_list(ns)
+    expired = Filter(namespaces=namespaces, archived=None, superseded=None, expired=True)
+    removed = removal.remove_matching(store, expired, removal.with_derived_of(*LAYERS), lapsed=True)
+    return _erase_traces(store, removed + removal.remove_old_turns(store, namespaces))
+
+
+def _erase_traces(store: ScopedStore, removed: int) -> Forgotten:
+    outcome = Forgotten(removed=removed, matched=removed)
+    with contextlib.suppress(StoreError):  # the memories are gone, and a background job finishes the rest
+        store.mirror_personas()
+        outcome.erased = store.finish_erasure()
+    return outcome

@@ -1,4 +1,4 @@
-"""Who is calling, and which namespaces a call may touch. Every read and write asks here."""
+"""Who is calling, and which namespaces a call may touch."""
 
 import msgspec
 
@@ -11,7 +11,7 @@ GLOBAL = "global"
 EVERY = "*"
 
 Namespaces = tuple[str, ...] | None
-"""None means all."""
+"""Names of namespaces. None means all of them."""
 
 
 class Scope(msgspec.Struct, frozen=True, kw_only=True):
@@ -23,43 +23,47 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
     token_name: str | None = None
     project: Project | None = None
     told_branch: str | None = None
+    """The git branch that a client on another machine reported."""
 
     @property
     def branch(self) -> str | None:
+        """The git branch that the caller has checked out."""
         return self.project.branch if self.project else self.told_branch
 
     @property
     def ns(self) -> str:
-        """What an omitted `ns` means."""
-        if self.allowed is None or (self.home or DEFAULT) in self.allowed:
-            return self.home or DEFAULT
-        return self.allowed[0]
+        """The namespace that is used when a call names none."""
+        home = self.home or DEFAULT
+        return home if self.allowed is None or home in self.allowed else self.allowed[0]
 
     def to_write(self, ns: str | None) -> str:
+        """The namespace that a write with this `ns` argument goes to."""
         if ns == EVERY:
             raise InvalidInput('ns "*" is for reading. Name one namespace to write to.')
         return self._permitted(ns) if ns else self.ns
 
     def to_search(self, ns: str | None) -> Namespaces:
-        """A namespace with `global`; all of them for a caller that has no project."""
+        """The namespaces that a search covers: one and `global`, or all for a caller with no project."""
         if ns == EVERY or not (ns or self.home):
             return self.allowed
         own = self.to_write(ns)
         return (own, GLOBAL) if own != GLOBAL and self.sees(GLOBAL) else (own,)
 
     def to_list(self, ns: str | None) -> Namespaces:
-        """Just the namespace that is named, and all of them when none is."""
+        """The namespaces that a list covers: the one that is named, or else all."""
         return (self._permitted(ns),) if ns and ns != EVERY else self.allowed
 
     def sees(self, ns: str) -> bool:
+        """Whether the caller may use a namespace."""
         return self.allowed is None or ns in self.allowed
 
     def check_writable(self) -> None:
+        """Raise `Forbidden` if the caller is read-only."""
         if self.read_only:
             raise Forbidden("This server or token is read-only, so nothing can be changed through it.")
 
     def _permitted(self, ns: str) -> str:
         ns = checks.name(ns, "ns")
-        if self.allowed is not None and not self.sees(ns):
+        if self.allowed is not None and ns not in self.allowed:
             raise Forbidden(f"ns {ns!r} is outside this token's namespaces: {', '.join(self.allowed)}.")
         return ns

@@ -1,6 +1,7 @@
-"""The one write path: all that is stored is checked and redacted here, and indexed as it is written."""
+"""The one write path. A record is checked and redacted by `prepare`, then stored and indexed by `insert`."""
 
 import os
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -12,7 +13,7 @@ from trinitas.memory import checks, layers, redaction
 from trinitas.records import Record
 from trinitas.search import indexing
 from trinitas.settings import Settings
-from trinitas.store import distilled, history, memories, minds
+from trinitas.store import distilled, history, links, memories, minds
 from trinitas.store.database import Transaction
 
 T = TypeVar("T")
@@ -32,20 +33,19 @@ class Draft(NamedTuple):
 
 
 def new_id() -> str:
-    """60 random bits: short for a model to read and repeat, and unique across a team's stores."""
+    """A new id of 60 random bits: short for a model to repeat, and unique across a team's stores."""
     return os.urandom(12).translate(_ID_LETTERS).decode()
 
 
+# Before the write. This is the slow part, so it is done while no lock is held.
+
+
 def prepare(record: Record, settings: Settings) -> Draft:
-    return analysed(*made_safe(record, settings))
+    """Check, redact and analyse a record."""
+    return analysed(*sanitized(record, settings))
 
 
-def masked(value: T, settings: Settings) -> T:
-    """Text or JSON without its secrets, unless redaction is off."""
-    return cast(T, redaction.redact_json(value)) if settings.redact_secrets else value
-
-
-def made_safe(record: Record, settings: Settings) -> tuple[Record, bool]:
+def sanitized(record: Record, settings: Settings) -> tuple[Record, bool]:
     """The record as it may be stored, and whether anything in it had to be masked."""
     checked = _checked(record, settings.max_content_length)
     safe = _redacted(checked) if settings.redact_secrets else checked
@@ -53,22 +53,50 @@ def made_safe(record: Record, settings: Settings) -> tuple[Record, bool]:
 
 
 def analysed(safe: Record, redacted: bool = False) -> Draft:
+    """A draft of a record that is `sanitized` already."""
     return Draft(safe, indexing.analyse(safe), redacted)
 
 
-def insert(tx: Transaction, draft: Draft, later: list[Draft] | None = None) -> Record:
-    """With `later` the draft waits there for `index_all` in the same write, which is quicker in bulk."""
+def masked(value: T, settings: Settings) -> T:
+    """Text or JSON without its secrets, unless redaction is off."""
+    return cast(T, redaction.redact_json(value)) if settings.redact_secrets else value
+
+
+def checked_session(session_id: str | None) -> str | None:
+    """A session's id as it may be stored."""
+    session_id = checks.optional_name(session_id, "session_id")
+    refuse_secret(session_id, "session_id")
+    return session_id
+
+
+def refuse_secret(value: str | None, argument: str) -> None:
+    """Raise if a name looks like a secret. Masking would merge it with others, and hide it from its owner."""
+    if value and redaction.redact_known(value) != value:
+        raise InvalidInput(
+            f"{argument} looks like a secret key, and would be stored as it is. Choose another."
+        )
+
+
+# Inside the write.
+
+
+def insert(tx: Transaction, draft: Draft, unindexed: list[Draft] | None = None) -> Record:
+    """Store and index a new memory.
+
+    For speed in bulk, pass a list as `unindexed`, and give it to `index_all` before the write ends.
+    """
     if draft.record.origin != minds.VAULT:
         check_open(tx, draft.record.ns)
     memories.insert(tx, draft.record)
-    if later is None:
+    if unindexed is None:
         index_all(tx, [draft])
     else:
-        later.append(draft)
+        unindexed.append(draft)
     return draft.record
 
 
 def index_all(tx: Transaction, drafts: list[Draft]) -> None:
+    """Index these inserted drafts, and empty the list."""
     indexing.add(tx, [(draft.record, draft.entry) for draft in drafts])
     drafts.clear()
 
@@ -77,72 +105,77 @@ def edit(
     tx: Transaction, old: Record, settings: Settings, *, with_distilled: bool = True, **changes: Any
 ) -> Record:
     """Change a memory, and keep the version that it had. A change that changes nothing is not recorded."""
-    # A limit that was lowered since must not freeze what was stored before.
-    roomy = replace(settings, max_content_length=max(settings.max_content_length, len(old.content)))
-    new, entry, _ = prepare(replace(old, **changes), roomy)
-    if new == old:
+    # A length limit that was lowered since must not freeze what was stored before.
+    longest = max(settings.max_content_length, len(old.content))
+    draft = prepare(replace(old, **changes), replace(settings, max_content_length=longest))
+    if draft.record == old:
         return old
     check_editable(tx, old)
-    check_open(tx, new.ns)
-    # Later than the version before even if that came from a clock that runs ahead, so that it wins in a team.
+    check_open(tx, draft.record.ns)
+    # Later than the version before, even if that one came from a clock that runs ahead.
     now = max(times.now(), old.updated_at + timedelta(milliseconds=1))
-    history.keep(tx, old)
-    new = rewrite(tx, old, Draft(replace(new, version=old.version + 1, updated_at=now), entry, False))
+    history.add(tx, old)
+    new = overwrite(
+        tx, old, draft._replace(record=replace(draft.record, version=old.version + 1, updated_at=now))
+    )
     if with_distilled:
         retire_distilled(tx, old, new, settings)
     return new
 
 
+def supersede(
+    tx: Transaction, old: Record, new: Record, settings: Settings, *, with_distilled: bool = True
+) -> Record:
+    """Retire `old` and what was distilled from it in favour of `new`. Return `new`, which inherits a pin."""
+    edit(tx, old, settings, with_distilled=with_distilled, superseded_by=new.id)
+    links.add(tx, new.key, old.key, links.SUPERSEDES)
+    return edit(tx, new, settings, pinned=True) if old.pinned else new
+
+
 def retire_distilled(tx: Transaction, old: Record, new: Record, settings: Settings) -> None:
-    """What was distilled from a memory is out of date once that is reworded or superseded."""
-    if new.content == old.content and (old.superseded_by or not new.superseded_by):
+    """Supersede what was distilled from a memory, if an edit has reworded or superseded that memory."""
+    was_just_superseded = new.superseded_by and not old.superseded_by
+    if new.content == old.content and not was_just_superseded:
         return
     successor = new.superseded_by or new.id
-    stale = [item for item in layers.made_from(tx, old) if item.id != successor]
-    for item in stale:
+    outdated = [item for item in layers.made_from(tx, old) if item.id != successor]
+    for item in outdated:
         edit(tx, item, settings, with_distilled=False, superseded_by=successor)
-    layers.reopen(tx, [item.key for item in stale])
+    layers.reopen(tx, [item.key for item in outdated])
     distilled.unmark(tx, [old.key])
 
 
-def rewrite(tx: Transaction, old: Record, draft: Draft) -> Record:
-    """Put a draft in a memory's place, and keep nothing of what it was."""
+def overwrite(tx: Transaction, old: Record, draft: Draft) -> Record:
+    """Put a draft in a memory's place, under the same id, without adding to its history."""
     new = replace(draft.record, id=old.id, key=old.key)
     memories.update(tx, new)
     indexing.update(tx, old, new, draft.entry)
     return new
 
 
-def move(tx: Transaction, old: Record, ns: str) -> None:
-    """For renaming a whole namespace, which is no edit of its memories."""
-    rewrite(tx, old, analysed(replace(old, ns=ns)))
+def move(tx: Transaction, records: Sequence[Record], ns: str) -> None:
+    """Put memories in another namespace without counting that as an edit."""
+    moved = [replace(record, ns=ns) for record in records]
+    for record in moved:
+        memories.update(tx, record)
+    indexing.refresh(tx, moved)
 
 
 def check_open(tx: Transaction, ns: str) -> None:
+    """Raise `Forbidden` if a namespace is a read-only Mind."""
     if minds.is_read_only(tx, ns):
         raise Forbidden(f"The Mind {ns!r} is read-only. Write to another namespace.")
 
 
 def check_editable(tx: Transaction, record: Record) -> None:
-    if record.origin == minds.VAULT and (mind := minds.find(tx, record.ns)) and mind.folder:
+    """Raise if a memory mirrors a file, or is in a read-only Mind."""
+    mind = minds.find(tx, record.ns) if record.origin == minds.VAULT else None
+    if mind and mind.folder:
         raise InvalidInput(
             f"This memory mirrors the file {', '.join(record.refs)} in the Mind {record.ns!r}. "
             "Edit that file instead."
         )
     check_open(tx, record.ns)
-
-
-def checked_session(session_id: str | None) -> str | None:
-    refuse_secret(session_id := checks.optional_name(session_id, "session_id"), "session_id")
-    return session_id
-
-
-def refuse_secret(value: str | None, argument: str) -> None:
-    """Masking a name would merge it with others, and hide it from its owner."""
-    if value and redaction.redact_known(value) != value:
-        raise InvalidInput(
-            f"{argument} looks like a secret key, and would be stored as it is. Choose another."
-        )
 
 
 def _checked(record: Record, longest: int) -> Record:
@@ -160,19 +193,15 @@ def _checked(record: Record, longest: int) -> Record:
         details=checks.json_object(record.details, "details", 2 * longest),
         pinned=bool(record.pinned),
         archived=bool(record.archived),
-        **{
-            name: checks.optional_name(value, name)
-            for name in _NAMES
-            if (value := getattr(record, name)) is not None
-        },
+        **{name: checks.optional_name(getattr(record, name), name) for name in _NAMES},
     )
 
 
 def _redacted(record: Record) -> Record:
     for name in ("ns", "session_id"):
         refuse_secret(getattr(record, name), name)
-    masked = {name: redaction.redact_json(value) for name in _FREE_TEXT if (value := getattr(record, name))}
-    masked |= {name: redaction.redact_known(value) for name in _LABELS if (value := getattr(record, name))}
-    for name in masked.keys() & {"tags", "refs"}:
-        masked[name] = list(dict.fromkeys(masked[name]))
-    return replace(record, **masked)
+    fields = {name: redaction.redact_json(value) for name in _FREE_TEXT if (value := getattr(record, name))}
+    fields |= {name: redaction.redact_known(value) for name in _LABELS if (value := getattr(record, name))}
+    for name in fields.keys() & {"tags", "refs"}:  # two may now be the same
+        fields[name] = list(dict.fromkeys(fields[name]))
+    return replace(record, **fields)

@@ -5,8 +5,7 @@ import re
 from msgspec.structs import replace
 
 from trinitas.files import markdown
-from trinitas.memory import writing
-from trinitas.memory.core import Core
+from trinitas.memory import Memory, writing
 from trinitas.minds import NOTE_PREFIX
 from trinitas.records import Record
 from trinitas.results import shapes
@@ -19,23 +18,22 @@ READ_CHARACTERS = 20_000
 _NOT_PROSE = re.compile(r"^```.*?(?:^```|\Z)|^#{1,6} [^\n]*|\[\[|\]\]", re.DOTALL | re.MULTILINE)
 
 
-def describe_some(memory: Core) -> bool:
-    """False once none is left."""
-    database = memory.engine.database
-    with database.read() as tx:
-        waiting = memories.undescribed(tx, BATCH)
+def describe_some(memory: Memory) -> bool:
+    """Describe a batch of entries. Return False if none was left."""
+    with memory.store.read() as tx:
+        waiting = memories.without_summary(tx, BATCH)
     if not waiting:
         return False
     drafts = [writing.analysed(_described(record)) for record in waiting]
-    with database.write(durable=False) as tx:
+    with memory.store.write(durable=False) as tx:
         for old, draft in zip(waiting, drafts, strict=True):
-            if memories.by_keys(tx, [old.key]) == [old]:  # not edited meanwhile
-                writing.rewrite(tx, old, draft)
+            if memories.by_keys(tx, [old.key]) == [old]:  # not edited since it was read
+                writing.overwrite(tx, old, draft)
     return True
 
 
 def summary_of(record: Record) -> str:
-    """Its opening words stand in until the summary is made."""
+    """An entry's summary, or its opening words until that is made."""
     return str(record.details.get("summary") or shapes.one_line(_prose(record), SUMMARY_CHARACTERS))
 
 
@@ -55,5 +53,6 @@ def _described(record: Record) -> Record:
 
 
 def _prose(record: Record) -> str:
+    """The start of an entry without its front matter, code and headings."""
     body = markdown.split(record.content[:READ_CHARACTERS])[1]
     return _NOT_PROSE.sub("", body).strip() or record.title or "(no text)"

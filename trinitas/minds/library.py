@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from trinitas.errors import InvalidInput, NotFound, StoreError
 from trinitas.files import markdown, text_files
-from trinitas.memory import checks, removal, writing
-from trinitas.memory.notes import Notes
+from trinitas.memory import checks, removal, searching, writing
+from trinitas.memory.capability import Capability
 from trinitas.minds import NOTE_PREFIX
 from trinitas.records import Record, Results, Stats
 from trinitas.store import memories, minds, sources, totals
@@ -24,16 +24,18 @@ MOST_TAGS = 100
 TITLE_WORDS = 10
 
 
-class Minds(Notes):
+class Minds(Capability):
+    """Named collections of knowledge, each of which may mirror a folder."""
+
     def add(
         self, name: str, folder: str | os.PathLike[str] | None = None, *, read_only: bool = False
     ) -> Mind:
         """Add a Mind, or change the folder or mode of one. `sync` then indexes it."""
-        ns = self.scope.to_write(checks.name(name, "NAME"))
+        ns = self.store.scope.to_write(checks.name(name, "NAME"))
         root = Path(folder).expanduser().resolve() if folder else None
         if root and not root.is_dir():
             raise InvalidInput(f"{root} is not a folder. Name one that exists.")
-        with self._write() as tx:
+        with self.store.write() as tx:
             known = minds.find(tx, ns) or Mind(ns)
             mind = known._replace(folder=str(root) if root else known.folder, read_only=read_only)
             minds.put(tx, mind)
@@ -41,79 +43,82 @@ class Minds(Notes):
 
     def remove(self, name: str) -> int:
         """Drop a Mind and the index of its files. The files stay, and so do its other memories."""
-        with self._write() as tx:
+        with self.store.write() as tx:
             ns = self._added(name).ns
             minds.remove(tx, ns)
-            mirrored = {
-                name: one.key for name, one in sources.of_kind(tx, ns, sources.VAULT).items() if one.key
-            }
+            files = sources.of_kind(tx, ns, sources.VAULT)
+            mirrored = {name: source.key for name, source in files.items() if source.key}
             for source in mirrored:
-                sources.drop(tx, ns, source)
-        return removal.remove(self.engine.database, list(mirrored.values()))
+                sources.remove(tx, ns, source)
+        return removal.remove_all(self.store, list(mirrored.values()))
 
     def select(self, name: str | None) -> None:
         """Choose the Mind that is meant when none is named."""
-        with self._write() as tx:
-            minds.select(tx, name and self._added(name).ns)
+        with self.store.write() as tx:
+            minds.select(tx, self._added(name).ns if name else None)
 
     def sync(
         self, name: str, progress: Callable[[int], object] = lambda left: None, *, revive: bool = False
     ) -> "Synced":
-        self.scope.check_writable()
-        if not (mind := self._added(name)).folder:
+        """Index the Mind's folder now. `revive` indexes files again that were forgotten."""
+        self.store.scope.check_writable()
+        mind = self._added(name)
+        if not mind.folder:
             raise InvalidInput(
                 f"The Mind {name!r} has no folder. `trinitas mind add NAME FOLDER` gives it one."
             )
         return self._vault(mind).sync(progress, revive=revive)
 
     def added(self) -> list[Mind]:
-        with self._read() as tx:
-            return [mind for mind in minds.every(tx) if self.scope.sees(mind.ns)]
+        """List the Minds, by name."""
+        with self.store.read() as tx:
+            return minds.every(tx)
 
     def find(self, mind_id: str | None) -> Mind:
-        """The one that is named; else the selected one; else the caller's namespace."""
+        """Return the Mind that is named, or else the selected one, or else the caller's namespace as one."""
         added = self.added()
         if not mind_id:
-            mind_id = next((mind.ns for mind in added if mind.selected), self.ns)
-        ns = self.scope.to_write(mind_id)
+            mind_id = next((mind.ns for mind in added if mind.selected), self.store.scope.ns)
+        ns = self.store.scope.to_write(mind_id)
         if mind := next((mind for mind in added if mind.ns == ns), None):
             return mind
-        if ns != self.ns and not self.entry_count(ns):
+        if ns != self.store.scope.ns and not self.entry_count(ns):
             raise NotFound(f"mind_id {ns!r} names no Mind. list_minds shows them.")
         return Mind(ns)
 
     def entry_count(self, ns: str) -> int:
-        with self._read() as tx:
-            return totals.by(tx, "ns", Filter(namespaces=self.scope.to_list(ns))).get(ns, 0)
+        """Count the current memories of a Mind."""
+        with self.store.read() as tx:
+            return totals.by(tx, "ns", Filter(namespaces=self.store.scope.to_list(ns))).get(ns, 0)
 
     def vocabulary(self, mind: Mind) -> Stats:
+        """Return a Mind's totals, with its most used tags."""
         wanted = Filter(namespaces=[mind.ns])
-        with self._read() as tx:
+        with self.store.read() as tx:
             stats = totals.stats(tx, wanted)
             stats.tags = totals.by(tx, "tag", wanted, MOST_TAGS)
         return stats
 
     def query(self, text: str, mind_id: str | None = None, limit: int = 5) -> Results:
-        """Unlike `search`, it leaves `global` out."""
+        """Search one Mind. Unlike `Memory.search`, it leaves `global` out."""
         ns = self.find(mind_id).ns
-        return self.scoped(allowed=(ns,)).search(text, ns=ns, limit=limit)
+        return searching.search(self.store.scoped(allowed=(ns,)), text, ns=ns, limit=limit)
 
     def path_of(self, record: Record) -> str:
-        """Relative to the vault. The id stands in where there is no file, or its name is not stored as it
-        is."""
-        named = self._mirror(Mind(record.ns), record.refs[0]) if record.refs else None
+        """Return an entry's path within its folder, or its id if `entry` could not find it by a path."""
+        named = self._entry_for(record.ns, record.refs[0]) if record.refs else None
         return record.refs[0] if named and named.id == record.id else record.id
 
     def entry(self, path: str, mind_id: str | None = None) -> Record:
-        """Only what is indexed can be read, so no path leads to any other file."""
+        """Return the entry with this path or id. Only indexed files can be read, wherever a path leads."""
         mind, path = self.find(mind_id), checks.text(path, "path", checks.LONGEST_LABEL)
         for spelling in (path, path.replace("\\", "/").removeprefix("./")):
-            if self._mirror(mind, spelling) and mind.folder and not self.settings.read_only:
+            if self._entry_for(mind.ns, spelling) and mind.folder and not self.store.settings.read_only:
                 with contextlib.suppress(OSError, StoreError):  # the index has the last state that was seen
                     self._vault(mind).refresh(spelling)
-            if record := self._mirror(mind, spelling):
+            if record := self._entry_for(mind.ns, spelling):
                 return record
-        with self._read() as tx:
+        with self.store.read() as tx:
             if (record := memories.by_id(tx, path)) and record.ns == mind.ns:
                 return record
         raise NotFound(
@@ -121,17 +126,17 @@ class Minds(Notes):
         )
 
     def add_note(self, content: str, title: str | None = None, mind_id: str | None = None) -> Record:
-        """In a vault it becomes a new file."""
+        """Add a note to a Mind. If the Mind has a folder, the note becomes a new file there."""
         mind = self.find(mind_id)
-        self.scope.check_writable()
-        content = checks.text(content, "content", self.settings.max_content_length)
-        safe = writing.masked(content, self.settings)  # before it is cut
+        self.store.scope.check_writable()
+        content = checks.text(content, "content", self.store.settings.max_content_length)
+        safe = writing.masked(content, self.store.settings)  # before it is cut
         note = markdown.parse(safe)
         title = (title or "").strip() or note.title or _opening_words(note.body)
-        draft = self._draft(
+        draft = self.store.draft(
             mind.ns, type="note", content=content, title=title, tags=note.tags, origin=minds.NOTE
         )
-        with self._write() as tx:
+        with self.store.write() as tx:
             writing.check_open(tx, mind.ns)
             if not mind.folder:
                 return writing.insert(tx, draft)
@@ -143,10 +148,11 @@ class Minds(Notes):
         return self.entry(path, mind.ns)
 
     def _create_file(self, mind: Mind, title: str, text: str) -> str:
+        """Write a note under a name that no file has or had, and return that name."""
         root, stem = Path(str(mind.folder)), NOTE_PREFIX + text_files.file_name(title).replace(" ", "_")
         for number in itertools.count(1):
             path = f"{stem}.md" if number == 1 else f"{stem}_{number}.md"
-            with self._read() as tx:
+            with self.store.read() as tx:
                 if sources.find(tx, mind.ns, sources.vault_file(path)):
                     continue
             try:
@@ -160,11 +166,11 @@ class Minds(Notes):
                 ) from None
         return path
 
-    def _mirror(self, mind: Mind, path: str) -> Record | None:
-        with self._read() as tx:
-            source = sources.find(tx, mind.ns, sources.vault_file(path))
+    def _entry_for(self, ns: str, path: str) -> Record | None:
+        with self.store.read() as tx:
+            source = sources.find(tx, ns, sources.vault_file(path))
             found = memories.by_keys(tx, [source.key] if source and source.key else [])
-        return next((record for record in found if record.ns == mind.ns), None)
+        return next((record for record in found if record.ns == ns), None)
 
     def _added(self, name: str) -> Mind:
         for mind in self.added():
@@ -175,7 +181,8 @@ class Minds(Notes):
     def _vault(self, mind: Mind) -> "Vault":
         from trinitas.minds.vault import Vault
 
-        return Vault(self, mind)
+        # Following a file that has changed is not the caller's write, so a read-only token may cause it.
+        return Vault(self.store.scoped(read_only=self.store.settings.read_only), mind)
 
 
 def _write_new(path: Path, content: bytes) -> None:

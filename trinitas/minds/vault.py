@@ -2,17 +2,17 @@
 
 import contextlib
 import hashlib
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from trinitas.errors import InvalidInput
 from trinitas.files import markdown
 from trinitas.memory import removal, writing
-from trinitas.memory.core import Core
+from trinitas.memory.scoped_store import ScopedStore
 from trinitas.minds import documents, folder
 from trinitas.records import Record
 from trinitas.store import links, memories, minds, sources
@@ -24,9 +24,14 @@ BATCH_FILES = 200
 BATCH_CHARACTERS = 1_000_000
 FORGOTTEN = "forgotten"
 
+Progress = Callable[[int], object]
+"""Called with the number of files that are left."""
+
 
 @dataclass
 class Synced:
+    """How many files a sync found in each state."""
+
     added: int = 0
     updated: int = 0
     renamed: int = 0
@@ -38,177 +43,197 @@ class Synced:
     """The folder is not there just now, so nothing was changed."""
 
 
-class Vault:
-    """A source's stamp is the file's stamp, then a digest of its text, by which a renamed file is known."""
+class _File(NamedTuple):
+    path: str
+    stamp: str
 
-    def __init__(self, memory: Core, mind: Mind) -> None:
-        self._database, self._settings = memory.engine.database, memory.settings
+
+class Vault:
+    """The folder of one Mind.
+
+    Each file has a row in `sources`. Its stamp has two parts: the file's own stamp, which shows that it has
+    changed, and a digest of its text, by which it is recognised after a rename.
+    """
+
+    def __init__(self, store: ScopedStore, mind: Mind) -> None:
+        self._store = store
         self._mind, self._root = mind, Path(str(mind.folder))
-        self._unsuitable: dict[tuple[str, str], str] = {}
+        self._unsuitable: dict[_File, str] = {}
+        """Files that cannot be indexed, with the reason, so that they are not read again."""
         self._vanished: dict[str, list[bytes]] = {}
-        self._forgotten: set[str] = set()
-        self._last: folder.Listing | None = None
+        """The sources whose files are gone, by the digest of their text."""
+        self._forgotten_digests: set[str] = set()
+        self._last_listing: folder.Listing | None = None
 
     def sync_if_changed(self) -> None:
+        """Sync if the folder differs from the last sync's."""
         with contextlib.suppress(OSError):
-            if folder.scan(self._root) != self._last:
+            if folder.scan(self._root) != self._last_listing:
                 self.sync()
 
-    def sync(self, progress: Callable[[int], object] = lambda left: None, *, revive: bool = False) -> Synced:
-        """`revive` indexes again the files that were forgotten."""
+    def sync(self, progress: Progress = lambda left: None, *, revive: bool = False) -> Synced:
+        """Index the new and changed files, and drop the deleted ones. `revive` indexes forgotten ones too."""
         ns = self._mind.ns
-        # Read before the scan, so that a note that another process adds meanwhile does not look deleted.
-        with self._database.read() as tx:
+        # Read before the scan, so that a note that another process adds during it does not look deleted.
+        with self._store.read() as tx:
             known, mind = sources.of_kind(tx, ns, sources.VAULT), minds.find(tx, ns) or self._mind
         try:
             listing = folder.scan(self._root)
         except OSError:
             return Synced(missing=True)
         # Where a disk is not mounted, its mount point is an empty folder, but not the same one.
-        if not listing.files and known and listing.identity != mind.folder_id:
+        is_another_folder = listing.identity != mind.folder_id
+        if not listing.files and known and is_another_folder:
             return Synced(missing=True)
 
-        self._forgotten = set() if revive else {_parts(one)[1] for one in known.values() if one.key is None}
+        self._forgotten_digests = (
+            set() if revive else {_digest(one) for one in known.values() if one.key is None}
+        )
         report, changed = Synced(skipped=dict(listing.skipped)), []
         for path, stamp in sorted(listing.files.items()):
             source = known.pop(sources.vault_file(path), None)
-            if source is None or _parts(source)[0] != stamp or (revive and source.key is None):
-                changed.append(
-                    (path, stamp)
-                )  # a forgotten one too, so that it is still known if it is renamed
+            # A forgotten file that has changed is read too, so that it is still recognised after a rename.
+            if source is None or _file_stamp(source) != stamp or (revive and source.key is None):
+                changed.append(_File(path, stamp))
             elif source.key is None:
                 report.skipped[path] = FORGOTTEN
             else:
                 report.unchanged += 1
         self._vanished = {}
-        for name, source in self._outside(listing.unreadable, known).items():
-            self._vanished.setdefault(_parts(source)[1], []).append(name)
+        for name, source in self._without_unreadable(known, listing.unreadable).items():
+            self._vanished.setdefault(_digest(source), []).append(name)
 
         self._index(changed, report, progress, revive)
         self._remove([name for names in self._vanished.values() for name in names], report)
-        if report.added or report.updated or report.renamed or listing.identity != mind.folder_id:
-            self._finish(listing.identity)
-        self._last = listing
+        if report.added or report.updated or report.renamed or is_another_folder:
+            self._link_entries(listing.identity)
+        self._last_listing = listing
         return report
 
     def refresh(self, path: str) -> None:
         """Index one file now, if it has changed."""
         stamp = folder.stamp((self._root / path).lstat())
-        with self._database.read() as tx:
+        with self._store.read() as tx:
             source = sources.find(tx, self._mind.ns, sources.vault_file(path))
-        if source is None or _parts(source)[0] != stamp:
-            self._index([(path, stamp)], Synced(), lambda left: None, revive=False)
-            self._finish(None)
+        if source is None or _file_stamp(source) != stamp:
+            self._index([_File(path, stamp)], Synced(), lambda left: None, revive=False)
+            self._link_entries(None)
 
-    def _outside(self, unreadable: list[str], vanished: dict[bytes, Source]) -> dict[bytes, Source]:
+    def _without_unreadable(
+        self, unlisted: dict[bytes, Source], unreadable: list[str]
+    ) -> dict[bytes, Source]:
+        """Leave out the sources inside folders that could not be read, since their files may still exist."""
         if not unreadable:
-            return vanished
-        with self._database.read() as tx:
-            kept = {
-                key
-                for key, path, *_ in minds.outlines(tx, self._mind.ns)
-                if path.startswith(tuple(unreadable))
-            }
-        return {name: source for name, source in vanished.items() if source.key not in kept}
+            return unlisted
+        with self._store.read() as tx:
+            outlines = minds.outlines(tx, self._mind.ns)
+        kept = {entry.key for entry in outlines if entry.path.startswith(tuple(unreadable))}
+        return {name: source for name, source in unlisted.items() if source.key not in kept}
 
-    def _index(
-        self, files: list[tuple[str, str]], report: Synced, progress: Callable[[int], object], revive: bool
-    ) -> None:
-        batch: list[tuple[str, str, writing.Draft]] = []
+    def _index(self, files: list[_File], report: Synced, progress: Progress, revive: bool) -> None:
+        batch: list[tuple[_File, writing.Draft]] = []
         size = 0
-        for number, (path, stamp) in enumerate(files, 1):
-            if draft := self._draft(path, stamp, report):
-                batch.append((path, stamp, draft))
+        for number, file in enumerate(files, 1):
+            if draft := self._read(file, report):
+                batch.append((file, draft))
                 size += len(draft.record.content)
             if batch and (len(batch) == BATCH_FILES or size > BATCH_CHARACTERS or number == len(files)):
-                with self._database.write() as tx:
-                    if not self._is_still_added(tx):
+                with self._store.write() as tx:
+                    if self._current_mind(tx) is None:
                         return
-                    for one in batch:
-                        self._store(tx, *one, report, revive)
+                    for ready, draft in batch:
+                        self._store_entry(tx, ready, draft, report, revive)
                 batch, size = [], 0
             progress(len(files) - number)
 
-    def _draft(self, path: str, stamp: str, report: Synced) -> writing.Draft | None:
-        longest = self._settings.max_content_length
+    def _read(self, file: _File, report: Synced) -> writing.Draft | None:
+        """A file as a draft, or None with the reason in the report."""
+        path, settings = file.path, self._store.settings
         try:
-            if reason := self._unsuitable.get((path, stamp)):
-                raise documents.Unsuitable(reason)
-            fields = documents.read(self._root, path, longest)
-            if len(fields["content"]) == longest:
-                report.skipped[path] = f"all after the first {longest:,} characters"
+            if file in self._unsuitable:
+                raise documents.Unsuitable(self._unsuitable[file])
+            fields = documents.read(self._root, path, settings.max_content_length)
+            if len(fields["content"]) == settings.max_content_length:
+                report.skipped[path] = f"all after the first {settings.max_content_length:,} characters"
             record = Record(id=writing.new_id(), ns=self._mind.ns, origin=minds.VAULT, refs=[path], **fields)
-            return writing.prepare(record, self._settings)
+            return writing.prepare(record, settings)
         except OSError as error:  # what was indexed of it stays, since this may pass
             report.skipped[path] = f"unreadable ({error.strerror})"
         except (documents.Unsuitable, InvalidInput) as error:
-            report.skipped[path] = self._unsuitable[path, stamp] = str(error)
+            report.skipped[path] = self._unsuitable[file] = str(error)
             self._remove([sources.vault_file(path)], report)
         return None
 
-    def _store(
-        self, tx: Transaction, path: str, stamp: str, draft: writing.Draft, report: Synced, revive: bool
+    def _store_entry(
+        self, tx: Transaction, file: _File, draft: writing.Draft, report: Synced, revive: bool
     ) -> None:
-        ns, name = self._mind.ns, sources.vault_file(path)
+        ns, name = self._mind.ns, sources.vault_file(file.path)
         digest = hashlib.sha256(draft.record.content.encode()).hexdigest()[:16]
         source = sources.find(tx, ns, name)
         is_renamed = source is None and bool(self._vanished.get(digest))
         if is_renamed:
-            source = sources.find(tx, ns, former := self._vanished[digest].pop())
-            sources.drop(tx, ns, former)
+            former_name = self._vanished[digest].pop()
+            source = sources.find(tx, ns, former_name)
+            sources.remove(tx, ns, former_name)
         key = source.key if source else None
-        if key is None and (digest in self._forgotten or (source and not revive)):
-            report.skipped[path] = FORGOTTEN
+        if key is None and (digest in self._forgotten_digests or (source and not revive)):
+            report.skipped[file.path] = FORGOTTEN
         elif key is None:
             key = writing.insert(tx, draft).key
             report.added += 1
-        elif source and _parts(source)[1] == digest and not is_renamed:
+        elif source and _digest(source) == digest and not is_renamed:
             report.unchanged += 1
         else:
             (old,) = memories.by_keys(tx, [key])
-            writing.rewrite(tx, old, draft._replace(record=replace(draft.record, version=old.version + 1)))
-            minds.drop_links(tx, key, [relation for _, relation in old.details.get("links", ())])
+            writing.overwrite(tx, old, draft._replace(record=replace(draft.record, version=old.version + 1)))
+            minds.remove_links(tx, key, [relation for _, relation in old.details.get("links", ())])
             report.renamed += is_renamed
             report.updated += not is_renamed
-        sources.put(tx, ns, name, f"{stamp} {digest}", key)
+        sources.put(tx, ns, name, f"{file.stamp} {digest}", key)
 
     def _remove(self, names: list[bytes], report: Synced) -> None:
-        """Tombstones stay: a forgotten file may come back, as with a change of branch."""
-        ns = self._mind.ns
-        with self._database.read() as tx:
-            live = [
-                (name, found.key) for name in names if (found := sources.find(tx, ns, name)) and found.key
-            ]
-        for start in range(0, len(live), removal.BATCH):
-            some = live[start : start + removal.BATCH]
-            with self._database.write() as tx:
-                # Another process may have seen meanwhile that a file was only renamed.
-                keys = [key for name, key in some if sources.find(tx, ns, name)]
-                for name, _ in some:
-                    sources.drop(tx, ns, name)
-                report.removed += removal.remove_within(tx, keys)
-            self._database.give_way()
+        """Remove the entries of these sources. Tombstones stay: a change of branch may bring a file back."""
+        with self._store.read() as tx:
+            indexed = list(self._entry_keys(tx, names))
+        for start in range(0, len(indexed), removal.BATCH):
+            with self._store.write() as tx:
+                # Looked up again: another process may have seen by now that a file was only renamed.
+                keys = self._entry_keys(tx, indexed[start : start + removal.BATCH])
+                for name in keys:
+                    sources.remove(tx, self._mind.ns, name)
+                report.removed += removal.remove(tx, removal.Plan(list(keys.values())))
+            self._store.yield_to_writers()
 
-    def _finish(self, identity: str | None) -> None:
-        """Make the links that the notes ask for. A new note may be the target of an old one's."""
-        with self._database.write() as tx:
-            if not (mind := self._is_still_added(tx)):
+    def _entry_keys(self, tx: Transaction, names: list[bytes]) -> dict[bytes, int]:
+        found = {name: sources.find(tx, self._mind.ns, name) for name in names}
+        return {name: source.key for name, source in found.items() if source and source.key}
+
+    def _link_entries(self, folder_id: str | None) -> None:
+        """Make the links that all the notes ask for, since a new note may be the target of an old one's."""
+        with self._store.write() as tx:
+            mind = self._current_mind(tx)
+            if mind is None:
                 return
-            minds.put(tx, mind._replace(folder_id=identity or mind.folder_id))
+            minds.put(tx, mind._replace(folder_id=folder_id or mind.folder_id))
             outlines = minds.outlines(tx, mind.ns)
             targets: markdown.Targets[int] = markdown.Targets()
-            for key, path, title, aliases, _ in outlines:
-                targets.add(key, path, [title, *json.loads(aliases)])
-            for key, *_, wanted in outlines:
-                for name, relation in json.loads(wanted):
-                    if (target := targets.find(name)) and target != key:
-                        links.add(tx, key, target, relation)
+            for entry in outlines:
+                targets.add(entry.key, entry.path, [entry.title, *entry.aliases])
+            for entry in outlines:
+                for name, relation in entry.links:
+                    target = targets.find(name)
+                    if target and target != entry.key:
+                        links.add(tx, entry.key, target, relation)
 
-    def _is_still_added(self, tx: Transaction) -> Mind | None:
+    def _current_mind(self, tx: Transaction) -> Mind | None:
+        """The Mind as it is stored now, or None if it was removed or given another folder."""
         mind = minds.find(tx, self._mind.ns)
         return mind if mind and mind.folder == self._mind.folder else None
 
 
-def _parts(source: Source) -> tuple[str, str]:
-    stamp, _, digest = (source.stamp or "").partition(" ")
-    return stamp, digest
+def _file_stamp(source: Source) -> str:
+    return (source.stamp or "").partition(" ")[0]
+
+
+def _digest(source: Source) -> str:
+    return (source.stamp or "").partition(" ")[2]

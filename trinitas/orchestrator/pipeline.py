@@ -2,6 +2,9 @@
 
 import contextlib
 import math
+import time
+from collections.abc import Iterator
+from typing import cast
 
 from filelock import FileLock, Timeout
 
@@ -12,26 +15,52 @@ from trinitas.orchestrator.workflows import distill
 from trinitas.reasoning.distilling import Layer
 from trinitas.store import meta, minds
 
+CHECK_SECONDS = 3.0
+LONGEST_WAIT_SECONDS = 300.0
 _MICRO = 1_000_000
 
 
+def distill_in_background(memory: Memory) -> Iterator[float]:
+    """Distil whenever writing has paused, so that a conversation is sent in batches and not turn by turn."""
+    last_seen = last_distilled = None
+    last_run = time.monotonic()
+    while True:
+        with memory.store.read() as tx:
+            newest = tx.catalog.head()
+        has_paused = newest == last_seen
+        is_overdue = time.monotonic() - last_run > LONGEST_WAIT_SECONDS
+        if newest != last_distilled and (has_paused or is_overdue):
+            if distill_waiting(memory, cast(Layer, memory.settings.pipeline)):
+                last_distilled = newest
+            last_run = time.monotonic()
+        last_seen = newest
+        yield CHECK_SECONDS
+
+
 def distill_waiting(memory: Memory, through: Layer) -> bool:
-    """False if another process is at it. A server with no project, such as a team's, does every namespace."""
-    database, today = memory.engine.database, times.now_ms() // times.DAY_MS
-    with contextlib.suppress(Timeout), FileLock(f"{database.path}.pipeline", timeout=0, mode=0o600):
-        with database.read() as tx:
-            spent = meta.get(tx, "pipeline_spent") / _MICRO if meta.get(tx, "pipeline_day") == today else 0.0
-            closed = {mind.ns for mind in minds.every(tx) if mind.read_only}
-        with Orchestrator.from_settings(memory.settings) as orchestrator:
-            orchestrator.spending.dollars = spent
-            try:
-                for ns in [memory.ns] if memory.scope.home else memory.namespaces():
-                    if ns not in closed:
-                        distill(memory, orchestrator, through, ns)
-            finally:
-                if orchestrator.spending.calls:
-                    with database.write() as tx:
-                        meta.put(tx, "pipeline_day", today)
-                        meta.put(tx, "pipeline_spent", math.ceil(orchestrator.spending.dollars * _MICRO))
+    """Distil all that is waiting, up to a layer. Return False if another process is doing so."""
+    lock = FileLock(f"{memory.settings.db_path}.pipeline", timeout=0, mode=0o600)
+    with contextlib.suppress(Timeout), lock:
+        _distill_within_cap(memory, through)
         return True
     return False
+
+
+def _distill_within_cap(memory: Memory, through: Layer) -> None:
+    today = times.now_ms() // times.DAY_MS
+    with memory.store.read() as tx:
+        spent = meta.get(tx, "pipeline_spent") / _MICRO if meta.get(tx, "pipeline_day") == today else 0.0
+        read_only = {mind.ns for mind in minds.every(tx) if mind.read_only}
+    # A server with no project, such as a team's, does every namespace.
+    namespaces = [memory.ns] if memory.scope.home else list(memory.namespaces())
+    with Orchestrator.from_settings(memory.settings) as orchestrator:
+        orchestrator.spending.dollars = spent
+        try:
+            for ns in namespaces:
+                if ns not in read_only:
+                    distill(memory, orchestrator, through, ns)
+        finally:
+            if orchestrator.spending.calls:
+                with memory.store.write() as tx:
+                    meta.put(tx, "pipeline_day", today)
+                    meta.put(tx, "pipeline_spent", math.ceil(orchestrator.spending.dollars * _MICRO))

@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from trinitas.memory.core import Core
+from trinitas.memory import lookup
+from trinitas.memory.capability import Capability
 from trinitas.memory.layers import LAYERS
 from trinitas.reasoning.grounding import clipped
 from trinitas.records import Record
@@ -16,12 +17,15 @@ LABEL_CHARACTERS = 60
 
 
 class Graph(NamedTuple):
+    """Memories and the links between them. `is_cut` says that there were more."""
+
     nodes: list[Record]
     edges: list[tuple[str, str, str]]
     """From which id, to which, and by what relation."""
     is_cut: bool
 
     def mermaid(self) -> str:
+        """The graph as a Mermaid flowchart."""
         names = {node.id: f"n{number}" for number, node in enumerate(self.nodes)}
         lines = [f'  {names[node.id]}["{_escaped(f"{node.type}: {label(node)}")}"]' for node in self.nodes]
         lines += [
@@ -31,14 +35,16 @@ class Graph(NamedTuple):
         return "\n".join(["flowchart TD", *lines])
 
 
-class Canvas(Core):
+class Canvas(Capability):
+    """Draws the links among memories."""
+
     def graph(self, ns: str | None = None, id: str | None = None, most: int = MOST_NODES) -> Graph:
-        """Outwards from one memory; or from a namespace's distilled items, and then its newest links."""
-        with self._read() as tx:
+        """The graph around one memory, or else around a namespace's distilled memories and newest links."""
+        with self.store.read() as tx:
             if id:
-                visible, seeds = self._visible, [self._find(tx, id).key]
+                visible, seeds = Filter.in_any_state(), [lookup.find(tx, id).key]
             else:
-                visible = Filter.in_any_state(self.scope.to_search(ns))
+                visible = Filter.in_any_state(self.store.scope.to_search(ns))
                 upper = (Filter(namespaces=visible.namespaces, types=(layer,)) for layer in LAYERS)
                 seeds = [one.key for wanted in upper for one in memories.newest(tx, wanted, most // 3)]
                 seeds += links.newest_sources(tx, visible, most)
@@ -57,8 +63,10 @@ class Canvas(Core):
 
 
 def label(record: Record) -> str:
+    """A memory's title or first words, on one short line."""
     return clipped(" ".join((record.title or record.content[:400]).split()), LABEL_CHARACTERS)
 
 
 def _escaped(text: str) -> str:
+    """Text in which Mermaid sees no syntax."""
     return re.sub(r"[^\w ,.:'…?!/-]", lambda sign: f"#{ord(sign[0])};", text[: 2 * LABEL_CHARACTERS])

@@ -7,10 +7,11 @@ import msgspec
 from msgspec.structs import replace
 
 from trinitas.errors import InvalidInput
-from trinitas.memory import checks, layers, writing
+from trinitas.memory import checks, lookup, writing
+from trinitas.memory.capability import Capability
 from trinitas.reasoning import answers, grounding
 from trinitas.reasoning.answers import BadAnswer
-from trinitas.reasoning.workspace import Workspace
+from trinitas.reasoning.workspace import Workspace, related_memories
 from trinitas.records import SESSION, Record
 from trinitas.results.budget import count_tokens
 from trinitas.store import distilled, links, memories, runs
@@ -57,8 +58,7 @@ _CITING = (
 class _State(msgspec.Struct):
     layer: Layer
     sources: dict[str, int]
-    """Ids, each with the version that the prompt showed. It holds no text, so forgetting need not reach
-    it."""
+    """Ids, each with the version that the prompt showed. With no text here, forgetting can ignore it."""
     known: list[str]
 
 
@@ -71,6 +71,8 @@ class _Item(msgspec.Struct):
 
 
 class Job(NamedTuple):
+    """A prompt for the caller's model, with the ids of the memories that it shows."""
+
     id: str
     layer: Layer
     prompt: str
@@ -78,29 +80,40 @@ class Job(NamedTuple):
 
 
 class Distilled(NamedTuple):
+    """What an answer was stored as."""
+
     ids: list[str]
     superseded: int
     skipped: int
 
 
-class Distiller(Workspace):
-    KIND = "distill"
+class Distiller(Capability):
+    """Hands out batches of memories for the caller's model to distil, and stores its answers."""
+
     LIFETIME = timedelta(days=1)
-    MISSING = "names no open job: it was answered already, or left for a day. Call layer_extract again."
+
+    @property
+    def _runs(self) -> Workspace:
+        not_found = "names no open job: it was answered already, or left for a day. Call layer_extract again."
+        return Workspace("distill", self.LIFETIME, not_found)
 
     def extract(self, layer: Layer | None = None, ns: str | None = None) -> Job | None:
-        """The next batch of a layer, or of the lowest that has one. Until it is answered, it is given
-        again."""
-        self.scope.check_writable()
-        ns = self.scope.to_write(ns)
-        for one in [checks.one_of(layer, "layer", UPWARDS)] if layer else UPWARDS:
+        """Return the next job of a layer, or of the lowest layer that has one, or None if nothing waits.
+
+        The same job is returned until it is answered.
+        """
+        self.store.scope.check_writable()
+        ns = self.store.scope.to_write(ns)
+        layers = [checks.one_of(layer, "layer", UPWARDS)] if layer else UPWARDS
+        for one in layers:
             if job := self._open_job(one, ns) or self._new_job(one, ns):
                 return job
         return None
 
     def submit(self, job_id: str, output: object) -> Distilled:
-        with self._write() as tx:
-            run = self._run(tx, job_id, "job_id")
+        """Store the model's answer to a job."""
+        with self.store.write() as tx:
+            run = self._runs.find(tx, job_id, "job_id")
             state = msgspec.convert(run.state, _State)
             if (shown := self._shown(tx, run.ns, state)) is None:
                 raise InvalidInput(
@@ -112,19 +125,22 @@ class Distiller(Workspace):
             made, superseded = [], 0
             for item in items:
                 old = self._replaced(tx, item, state.layer, run.ns, known)
-                new = self._store(tx, item, state.layer, run.ns, _cited(item, state.layer, sources, known))
+                new = self._store_item(
+                    tx, item, state.layer, run.ns, _cited(item, state.layer, sources, known)
+                )
                 if old and old.id != new.id:
-                    self._hand_over(tx, old, new)
+                    self._supersede(tx, old, new)
                     superseded += 1
                 made.append(new.id)
             distilled.mark(tx, [source.key for source in sources.values()])
             runs.delete(tx, run.id)
-        layers.mirror_personas(self.engine.database, create=state.layer == "persona")
+        self.store.mirror_personas(create=state.layer == "persona")
         return Distilled(list(dict.fromkeys(made)), superseded, len(given) - len(items))
 
     def _open_job(self, layer: Layer, ns: str) -> Job | None:
-        with self._read() as tx:
-            for run in runs.find(tx, self.KIND, [ns]):
+        """The job that was handed out and not answered, if its memories are unchanged."""
+        with self.store.read() as tx:
+            for run in runs.find(tx, self._runs.kind, [ns]):
                 state = msgspec.convert(run.state, _State)
                 if state.layer == layer and (shown := self._shown(tx, ns, state)):
                     return _job(run.id, layer, *shown)
@@ -132,21 +148,20 @@ class Distiller(Workspace):
 
     def _new_job(self, layer: Layer, ns: str) -> Job | None:
         below = UPWARDS[: UPWARDS.index(layer)][-1:]
-        with self._read() as tx:
+        with self.store.read() as tx:
             keys = distilled.waiting(
                 tx, Filter(namespaces=[ns], types=below), () if below else NOT_RAW, MOST_SOURCES
             )
             sources = _within_budget(memories.by_keys(tx, keys))
-            known = list(memories.newest(tx, Filter(namespaces=[ns], types=(layer,)), MOST_EXISTING + 1))
+            known = memories.newest(tx, Filter(namespaces=[ns], types=(layer,)), MOST_EXISTING + 1)
         if not sources:
             return None
         if len(known) > MOST_EXISTING:
             text = "\n".join(source.content[:SOURCE_CHARACTERS] for source in sources)
-            known = self.scoped(allowed=(ns,))._bearing_on(text, ns, MOST_EXISTING, (layer,))
+            known = related_memories(self.store.scoped(allowed=(ns,)), text, ns, MOST_EXISTING, (layer,))
         state = _State(layer, {source.id: source.version for source in sources}, [one.id for one in known])
-        with self._write() as tx:
-            writing.check_open(tx, ns)
-            return _job(self._begin(tx, ns, state).id, layer, sources, known)
+        with self.store.write() as tx:
+            return _job(self._runs.begin(tx, ns, state).id, layer, sources, known)
 
     def _shown(self, tx: Transaction, ns: str, state: _State) -> tuple[list[Record], list[Record]] | None:
         """The job's sources and known items, or None if they are no longer what its prompt showed."""
@@ -165,37 +180,41 @@ class Distiller(Workspace):
     def _replaced(
         self, tx: Transaction, item: _Item, layer: Layer, ns: str, known: dict[str, Record]
     ) -> Record | None:
+        """The current memory that an item supersedes, if any."""
         wanted = Filter(namespaces=[ns], types=(layer,))
         if layer == "persona":
-            return next(iter(list(memories.newest(tx, wanted, 1))), None)
+            return next(iter(memories.newest(tx, wanted, 1)), None)
         if not item.supersedes:
             return None
-        id = self._latest(tx, item.supersedes).id if item.supersedes in known else item.supersedes
-        for old in list(memories.newest(tx, replace(wanted, ids=[id]))):
-            return old
+        id = lookup.latest(tx, item.supersedes).id if item.supersedes in known else item.supersedes
+        if found := memories.newest(tx, replace(wanted, ids=[id])):
+            return found[0]
         raise BadAnswer(
             f"supersedes {item.supersedes[:40]!r}, which is no current {layer} of this namespace", _SHAPE
         )
 
-    def _store(self, tx: Transaction, item: _Item, layer: Layer, ns: str, cited: list[Record]) -> Record:
-        draft = self._draft(ns, type=layer, title=item.title, content=item.content.strip())
-        new = memories.twin(tx, draft.record, of_its_type=True) or writing.insert(tx, draft)
+    def _store_item(self, tx: Transaction, item: _Item, layer: Layer, ns: str, cited: list[Record]) -> Record:
+        draft = self.store.draft(ns, type=layer, title=item.title, content=item.content.strip())
+        new = memories.duplicate_of(tx, draft.record, is_derived=True) or writing.insert(tx, draft)
         for source in cited:
             if source.key != new.key:
                 links.add(tx, new.key, source.key, links.DERIVED_FROM)
         return new
 
-    def _hand_over(self, tx: Transaction, old: Record, new: Record) -> None:
-        """A rewritten account still holds what the old one was made from. A corrected fact does not."""
-        for source in links.pointed_at(tx, [old.key], links.DERIVED_FROM) if old.type != "atom" else ():
-            links.add(tx, new.key, source, links.DERIVED_FROM)
-        self._supersede(tx, old, new, with_distilled=False)
+    def _supersede(self, tx: Transaction, old: Record, new: Record) -> None:
+        """Retire `old`. A rewritten scenario or persona keeps its sources, and a corrected atom does not."""
+        if old.type != "atom":
+            for source in links.targets_of(tx, [old.key], links.DERIVED_FROM):
+                links.add(tx, new.key, source, links.DERIVED_FROM)
+        writing.supersede(tx, old, new, self.store.settings, with_distilled=False)
 
 
 def _within_budget(records: list[Record]) -> list[Record]:
+    """The first records that fit one prompt, and at least one."""
     left = BATCH_TOKENS
     for count, record in enumerate(records):
-        if (left := left - count_tokens(grounding.line_for(record, SOURCE_CHARACTERS))) < 0 and count:
+        left -= count_tokens(grounding.line_for(record, SOURCE_CHARACTERS))
+        if left < 0 and count:
             return records[:count]
     return records
 
@@ -212,6 +231,7 @@ def _job(id: str, layer: Layer, sources: list[Record], known: list[Record]) -> J
 
 
 def items_in(output: object, layer: Layer) -> list[_Item]:
+    """The items in a model's answer. Raises `BadAnswer` if they have the wrong shape."""
     shape, keys = _PERSONA_SHAPE if layer == "persona" else _SHAPE, ("items", f"{layer}s", layer)
     answer = answers.object_in(output, keys, shape)
     given = next(answer[key] for key in keys if key in answer)
@@ -223,7 +243,8 @@ def items_in(output: object, layer: Layer) -> list[_Item]:
         items = msgspec.convert(listed, list[_Item])
     except msgspec.ValidationError as error:
         raise BadAnswer(f"has a wrong item ({error})", shape) from None
-    if len(items) > (most := 1 if layer == "persona" else MOST_ITEMS):
+    most = 1 if layer == "persona" else MOST_ITEMS
+    if len(items) > most:
         raise BadAnswer(f"has more items than the limit of {most}", shape)
     for number, item in enumerate(items):
         if (item.action or "").lower() != "skip" and not 0 < len(item.content.strip()) <= LONGEST[layer]:
@@ -232,7 +253,7 @@ def items_in(output: object, layer: Layer) -> list[_Item]:
 
 
 def _cited(item: _Item, layer: Layer, sources: dict[str, Record], known: dict[str, Record]) -> list[Record]:
-    """An item that names none of the batch may draw on any of it, and so is forgotten with any of it."""
+    """The memories that an item draws on. One that cites none of the batch may draw on all of it."""
     if unknown := [id for id in item.sources or () if id not in sources and id not in known]:
         raise BadAnswer(f"cites {unknown[0][:40]!r}, which is not among this job's sources", _SHAPE)
     cited = [sources[id] for id in item.sources or () if id in sources and layer != "persona"]

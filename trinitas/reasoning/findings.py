@@ -78,7 +78,7 @@ def merge(by_perspective: Mapping[str, Sequence[Finding]]) -> list[Finding]:
     every = [(name, finding) for name, some in by_perspective.items() for finding in some]
     merged: list[tuple[Finding, set[str], tuple[str, int | None]]] = []
     for name, finding in sorted(every, key=lambda pair: _SEVERITIES.index(pair[1].severity)):
-        terms, place = words.telling(finding.summary), _place(finding.location)
+        terms, place = words.significant_terms(finding.summary), _place(finding.location)
         likeness = [
             0 if name in other.perspectives else _likeness(terms, place, said, where)
             for other, said, where in merged

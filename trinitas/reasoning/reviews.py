@@ -7,11 +7,12 @@ import msgspec
 
 from trinitas.errors import InvalidInput
 from trinitas.memory import checks, writing
+from trinitas.memory.capability import Capability
 from trinitas.reasoning import findings, grounding, perspectives
 from trinitas.reasoning.checklists import Kind
 from trinitas.reasoning.findings import Finding, Verdict
 from trinitas.reasoning.perspectives import Depth, Perspective, Strategy
-from trinitas.reasoning.workspace import Workspace
+from trinitas.reasoning.workspace import Workspace, related_memories
 from trinitas.store import memories, runs
 from trinitas.store.filters import Filter
 from trinitas.store.runs import Run
@@ -36,12 +37,16 @@ This project has decided the following. Report where the work goes against one, 
 
 
 class Result(msgspec.Struct, omit_defaults=True):
+    """One perspective's answer."""
+
     findings: list[Finding]
     model: str | None = None
     usage: dict[str, Any] | None = None
 
 
 class State(msgspec.Struct, omit_defaults=True):
+    """What is stored of a review."""
+
     task: str
     perspectives: list[Perspective]
     task_type: str | None = None
@@ -53,6 +58,8 @@ class State(msgspec.Struct, omit_defaults=True):
 
 
 class Review(msgspec.Struct):
+    """A review, finished or not. `memory_id` is the memory that a finished one was stored as."""
+
     id: str
     ns: str
     session_id: str | None
@@ -62,11 +69,12 @@ class Review(msgspec.Struct):
 
     @property
     def pending(self) -> list[str]:
+        """The names of the perspectives that have yet to answer."""
         return [one.name for one in self.state.perspectives if one.name not in self.state.results]
 
     @property
     def findings(self) -> list[Finding]:
-        """In the perspectives' own order, so that the outcome does not depend on who answered first."""
+        """The merged findings. They follow the perspectives' order, not the order of the answers."""
         results = self.state.results
         return findings.merge(
             {one.name: results[one.name].findings for one in self.state.perspectives if one.name in results}
@@ -74,18 +82,25 @@ class Review(msgspec.Struct):
 
     @property
     def verdict(self) -> Verdict | None:
+        """The verdict, or None until every perspective has answered."""
         return None if self.pending else findings.verdict(self.findings)
 
 
-class Reviews(Workspace):
-    KIND = "review"
+class Reviews(Capability):
+    """Prepares the prompts of a review for the caller's model, and merges its answers."""
+
     LIFETIME = timedelta(days=30)
-    MISSING = "names no review. Take it from execute_review; one that is never finished lasts 30 days."
+
+    @property
+    def _runs(self) -> Workspace:
+        not_found = "names no review. Take it from execute_review; one that is never finished lasts 30 days."
+        return Workspace("review", self.LIFETIME, not_found)
 
     def propose(
         self, task: str, task_type: Kind | None = None, depth: Depth = "standard", content: str = ""
     ) -> Strategy:
-        task = writing.masked(checks.text(task, "task", LONGEST_TASK), self.settings)
+        """Choose the perspectives for a task. Nothing is stored."""
+        task = writing.masked(checks.text(task, "task", LONGEST_TASK), self.store.settings)
         kind = task_type and checks.one_of(task_type, "task_type", get_args(Kind))
         strategy = perspectives.propose(task, content, kind, checks.one_of(depth, "depth", get_args(Depth)))
         strategy.task = task
@@ -98,9 +113,10 @@ class Reviews(Workspace):
         strategy: Strategy | None = None,
         session_id: str | None = None,
     ) -> Review:
-        self.scope.check_writable()
+        """Start a review of `content`. Give the task, or a strategy from `propose`."""
+        self.store.scope.check_writable()
         content = writing.masked(
-            checks.text(content, "content", self.settings.max_content_length), self.settings
+            checks.text(content, "content", self.store.settings.max_content_length), self.store.settings
         )
         if not (task or strategy):
             raise InvalidInput(
@@ -108,24 +124,27 @@ class Reviews(Workspace):
             )
         strategy = strategy or self.propose(str(task), content=content)
         task = writing.masked(
-            checks.text(task or strategy.task or "Review this work", "task", LONGEST_TASK), self.settings
+            checks.text(task or strategy.task or "Review this work", "task", LONGEST_TASK),
+            self.store.settings,
         )
-        bearing = (
-            self._bearing_on(text, self.ns, MOST_DECISIONS, ("decision", "adr")) for text in (task, content)
+        related = (
+            related_memories(self.store, text, self.store.scope.ns, MOST_DECISIONS, ("decision", "adr"))
+            for text in (task, content)
         )
-        # In turns, so that neither the task's nor the content's crowd out the other's.
-        ranked = sorted((place, hit.id) for hits in bearing for place, hit in enumerate(hits))
+        # Interleaved, so that the task's hits and the content's cannot crowd each other out.
+        ranked = sorted((place, hit.id) for hits in related for place, hit in enumerate(hits))
         decisions = list(dict.fromkeys(id for _, id in ranked))[:MOST_DECISIONS]
         state = State(task, self._checked(strategy), strategy.task_type, content, decisions)
-        with self._write() as tx:
-            writing.check_open(tx, self.ns)
-            return _review(self._begin(tx, self.ns, state, writing.checked_session(session_id)))
+        with self.store.write() as tx:
+            return _review(
+                self._runs.begin(tx, self.store.scope.ns, state, writing.checked_session(session_id))
+            )
 
     def messages(self, review: Review) -> dict[str, list[dict[str, str]]]:
-        """For each perspective that has yet to answer."""
+        """The chat messages to send for each perspective that has yet to answer."""
         state = review.state
-        with self._read() as tx:
-            current = memories.newest(tx, Filter(namespaces=self.scope.allowed, ids=state.decisions))
+        with self.store.read() as tx:
+            current = memories.newest(tx, Filter(ids=state.decisions))
             decisions = sorted(current, key=lambda decision: state.decisions.index(decision.id))
         parts = [f"Task: {state.task}"]
         if decisions:
@@ -148,19 +167,20 @@ class Reviews(Workspace):
         model: str | None = None,
         usage: dict[str, Any] | None = None,
     ) -> Review:
-        """Until the last has answered, a perspective may answer again."""
+        """Store one perspective's answer. It may answer again until the last one has answered."""
         given = Result(
             findings.read(output),
             checks.optional_name(model, "model"),
             checks.json_object(usage or {}, "usage", 2000) or None,
         )
-        result = msgspec.convert(writing.masked(msgspec.to_builtins(given), self.settings), Result)
+        result = msgspec.convert(writing.masked(msgspec.to_builtins(given), self.store.settings), Result)
         result.findings = list(map(findings.shortened, result.findings))
-        with self._write() as tx:
-            run = self._run(tx, review_id, "review_id")
+        with self.store.write() as tx:
+            run = self._runs.find(tx, review_id, "review_id")
             review = _review(run)
-            names = {_plain(one.name): one.name for one in review.state.perspectives}
-            if (name := names.get(_plain(perspective))) is None:
+            names = {_normal_name(one.name): one.name for one in review.state.perspectives}
+            name = names.get(_normal_name(perspective))
+            if name is None:
                 raise InvalidInput(f"perspective must be one of this review's: {', '.join(names.values())}.")
             if not review.pending:
                 if review.state.results[name].findings == result.findings:  # a retry
@@ -172,23 +192,26 @@ class Reviews(Workspace):
             if not review.pending:
                 review.state.content = ""
                 run.outcome = writing.insert(tx, self._outcome(review)).id
-            return _review(self._save(tx, run, review.state))
+            return _review(self._runs.save(tx, run, review.state))
 
     def find(
         self, review_id: str | None = None, session_id: str | None = None, limit: int = 20
     ) -> list[Review]:
-        """One review; or a session's, or with neither this project's, newest first."""
-        with self._read() as tx:
+        """Return one review, or a session's, or with neither this project's, newest first."""
+        with self.store.read() as tx:
             if review_id:
-                return [_review(self._run(tx, review_id, "review_id"))]
+                return [_review(self._runs.find(tx, review_id, "review_id"))]
             session_id = checks.optional_name(session_id, "session_id")
-            within = self.scope.allowed if session_id else self.scope.to_search(None)
-            return list(map(_review, runs.find(tx, self.KIND, within, session_id=session_id, limit=limit)))
+            within = self.store.scope.allowed if session_id else self.store.scope.to_search(None)
+            return list(
+                map(_review, runs.find(tx, self._runs.kind, within, session_id=session_id, limit=limit))
+            )
 
     def _checked(self, strategy: Strategy) -> list[Perspective]:
+        """The perspectives of a caller's strategy, with known ones filled in."""
         given = checks.json_object(msgspec.to_builtins(strategy), "strategy", 50_000)
-        chosen = msgspec.convert(writing.masked(given, self.settings), Strategy).perspectives
-        names = {_plain(checks.name(one.name, "A perspective's name")) for one in chosen}
+        chosen = msgspec.convert(writing.masked(given, self.store.settings), Strategy).perspectives
+        names = {_normal_name(checks.name(one.name, "A perspective's name")) for one in chosen}
         if not 0 < len(names) == len(chosen) <= MOST_PERSPECTIVES:
             raise InvalidInput(
                 f"strategy needs 1 to {MOST_PERSPECTIVES} perspectives, each with its own name."
@@ -196,12 +219,15 @@ class Reviews(Workspace):
         return [one if one.focus or one.checklist else perspectives.known(one.name) for one in chosen]
 
     def _outcome(self, review: Review) -> writing.Draft:
+        """The memory that a finished review is stored as."""
         lines = [f"- {findings.as_text(finding)}" for finding in review.findings] or ["No findings."]
-        return self._draft(
+        return self.store.draft(
             review.ns,
             type="review",
             title=grounding.clipped(f"Review: {' '.join(review.state.task.split())}", 200),
-            content="\n".join([f"Verdict: {review.verdict}", *lines])[: self.settings.max_content_length],
+            content="\n".join([f"Verdict: {review.verdict}", *lines])[
+                : self.store.settings.max_content_length
+            ],
             metadata={"review_id": review.id, "verdict": review.verdict},
             session_id=review.session_id,
         )
@@ -214,6 +240,7 @@ def _review(run: Run) -> Review:
 
 
 def _system(perspective: Perspective) -> str:
+    """The system prompt for one perspective."""
     checklist = "".join(f"- {item}\n" for item in perspective.checklist)
     name = perspective.name.replace("_", " ")
     return _SYSTEM.format(
@@ -224,5 +251,5 @@ def _system(perspective: Perspective) -> str:
     )
 
 
-def _plain(name: str) -> str:
+def _normal_name(name: str) -> str:
     return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())

@@ -12,10 +12,6 @@ Mask = NDArray[np.bool_]
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 
-def from_commas(text: str) -> Ints:
-    return np.fromstring(text, np.int64, sep=",")
-
-
 def grown(array: NDArray[Scalar], size: int) -> NDArray[Scalar]:
     """The array, with room for at least `size` along its last axis. New places are zero."""
     if array.shape[-1] >= size:
@@ -46,5 +42,6 @@ def runs(values: Ints) -> tuple[Ints, Ints]:
 
 
 def unit(vectors: Floats) -> Floats:
+    """The vectors, scaled to length 1."""
     lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None]
     return np.asarray(vectors / np.maximum(lengths, 1e-9), np.float32)

@@ -1,97 +1,107 @@
 """Embed memories after they are stored: in the background, or just before a search that needs them."""
 
 import itertools
-import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from trinitas.errors import ModelError, TrinitasError
+from trinitas.errors import ModelError
 from trinitas.files import downloads
 from trinitas.search import passages
 from trinitas.search.models import Loader, OnDownload
 from trinitas.settings import Settings
-from trinitas.store import memories, vectors
-from trinitas.store.database import Database
-from trinitas.store.vectors import Job
+from trinitas.store import embedding_jobs, memories
+from trinitas.store.database import NO_LIMIT, Database
+from trinitas.store.embedding_jobs import Job
 
 if TYPE_CHECKING:
     from trinitas.search.arrays import Floats
     from trinitas.search.embedders import Embedder
 
-log = logging.getLogger(__name__)
-
 BATCH_JOBS = 32
 BATCH_CHARACTERS = 16_000
 SMALL_JOBS = 1500
 SMALL_CHARACTERS = 300_000
-"""A backlog within both of these is small: a search waits for it."""
+"""A search waits for a backlog that is within both of these."""
 BRIEF_JOBS = 8
 BRIEF_CHARACTERS = 3000
-"""And within these, a look for similar memories does."""
+"""A look for similar memories waits for one that is within both of these."""
 CATCH_UP_SECONDS = 10.0
 QUIET_SECONDS = 0.3
 POLL_SECONDS = 2.0
+"""How often to look for other processes' work, and the longest that a burst of writes delays embedding."""
 
 
 class Backlog:
-    def __init__(self, database: Database, settings: Settings, download_patience: float) -> None:
+    """The embedding model, and the work of giving each memory its vectors."""
+
+    def __init__(self, database: Database, settings: Settings, download_timeout: float) -> None:
         self.name = _name_of(settings)
-        self.loader: Loader[Embedder] = Loader(self._load, download_patience)
+        self.loader: Loader[Embedder] = Loader(self._load, download_timeout)
         self._database = database
         self._settings = settings
         self._embedding = threading.Lock()
-        self._written = threading.Event()
-        self._closed = threading.Event()
-        self._worker = threading.Thread(target=self._work, name="trinitas-embed", daemon=True)
+        self._writes = 0
+        self._is_interrupted = False
 
-    def start(self) -> None:
-        self._worker.start()
+    def note_write(self) -> None:
+        """Note that this process has written, so there may be something to embed."""
+        self._writes += 1
 
-    def nudge(self) -> None:
-        """Say that a memory was stored."""
-        self._written.set()
-
-    def close(self) -> None:
-        self._closed.set()
-        self._written.set()
-        self.loader.settle()  # native code that is still loading would crash an exiting interpreter
-        if self._worker.is_alive():
-            self._worker.join(timeout=1)
+    def interrupt(self) -> None:
+        """Make any embedding end after the passage that it is at, and let no more start."""
+        self._is_interrupted = True
 
     def model_number(self, embedder: "Embedder") -> int:
+        """The number under which the store keeps this model's vectors."""
         with self._database.read() as tx:
-            if number := vectors.find_model(tx, embedder.fingerprint):
+            if number := embedding_jobs.find_model(tx, embedder.fingerprint):
                 return number
         if self._database.is_read_only:
             raise ModelError("nothing has been embedded yet.")
         with self._database.write(durable=False) as tx:
-            return vectors.add_model(tx, self.name, embedder.fingerprint)
+            return embedding_jobs.add_model(tx, self.name, embedder.fingerprint)
+
+    def keep_up(self) -> Iterator[float]:
+        """Embed what is waiting, for ever, and yield the seconds to pause.
+
+        It waits for a quiet moment, so that a handshake or a burst of writes has the processor first.
+        """
+        handled, last_round = -1, time.monotonic()
+        while True:
+            writes = self._writes
+            yield QUIET_SECONDS
+            has_news_and_is_quiet = writes != handled and writes == self._writes
+            if not has_news_and_is_quiet and time.monotonic() - last_round < POLL_SECONDS:
+                continue
+            handled = self._writes
+            self.loader.start()
+            self.loader.wait_while_loading()
+            if embedder := self.loader.model:
+                model = self.model_number(embedder)
+                while self._embed_batch(embedder, model, unclaimed=True) and self._writes == handled:
+                    yield 0.001  # locks are not fair, and a search may be waiting for this one
+            last_round = time.monotonic()
 
     def finish_if_small(self, embedder: "Embedder", model: int, *, briefly: bool) -> None:
-        """Embed what is waiting now, so that an agent finds what it has just stored."""
-        most_jobs, most_characters = (
-            (BRIEF_JOBS, BRIEF_CHARACTERS) if briefly else (SMALL_JOBS, SMALL_CHARACTERS)
-        )
+        """Embed what is waiting now if that is little, so that an agent finds what it has just stored."""
+        most_jobs = BRIEF_JOBS if briefly else SMALL_JOBS
+        most_characters = BRIEF_CHARACTERS if briefly else SMALL_CHARACTERS
         with self._database.read() as tx:
-            jobs = vectors.waiting(tx, model, most_jobs + 1, unclaimed=False)
-        if (
-            not jobs
-            or self._database.is_read_only
-            or len(jobs) > most_jobs
-            or sum(job.size for job in jobs) > most_characters
-        ):
+            jobs = embedding_jobs.waiting(tx, model, most_jobs + 1, unclaimed=False)
+        is_small = len(jobs) <= most_jobs and sum(job.size for job in jobs) <= most_characters
+        if not jobs or not is_small or self._database.is_read_only:
             return
         deadline = time.monotonic() + CATCH_UP_SECONDS
-        # Others' claims come last, and are not waited for: their process may be dead.
+        # Jobs that others have claimed come last, and are not waited for: their process may be dead.
         for unclaimed in (True, False):
-            while time.monotonic() < deadline and self._embed_batch(
-                embedder, model, unclaimed, jobs[0].ticket
-            ):
-                pass
+            while time.monotonic() < deadline:
+                if not self._embed_batch(embedder, model, unclaimed, through=jobs[0].ticket):
+                    break
 
     def finish(self, embedder: "Embedder", report: Callable[[], object]) -> None:
+        """Embed all that is waiting, and call `report` after each batch."""
         model = self.model_number(embedder)
         report()
         for unclaimed in (True, False):
@@ -104,76 +114,48 @@ class Backlog:
 
         return embedders.load(self._settings, on_download)
 
-    def _work(self) -> None:
-        failing = False
-        while self._wait_for_quiet():
-            try:
-                self.loader.start()
-                self.loader.settle()
-                if embedder := self.loader.model:
-                    model = self.model_number(embedder)
-                    while self._embed_batch(embedder, model, unclaimed=True) and not self._written.is_set():
-                        time.sleep(0.001)  # locks are not fair, and a search may be waiting for this one
-                failing = False
-            except TrinitasError as error:
-                if not failing and not self._closed.is_set():
-                    log.warning("Embedding has paused: %s", error)
-                failing = True
-                self._closed.wait(POLL_SECONDS)
-            self._written.wait(POLL_SECONDS)
-
-    def _wait_for_quiet(self) -> bool:
-        """Let a handshake or a burst of writes have the processor first. False once the store is closed."""
-        deadline = time.monotonic() + POLL_SECONDS
-        while True:
-            self._written.clear()
-            if self._closed.wait(QUIET_SECONDS):
-                return False
-            if not self._written.is_set() or time.monotonic() > deadline:
-                self._written.clear()
-                return True
-
-    def _embed_batch(
-        self, embedder: "Embedder", model: int, unclaimed: bool, through: int | None = None
-    ) -> int:
-        """The number of memories that were embedded."""
-        from trinitas.search.vector_index import pack
+    def _embed_batch(self, embedder: "Embedder", model: int, unclaimed: bool, through: int = NO_LIMIT) -> int:
+        """Embed the newest few memories that are waiting, and return how many they were."""
+        from trinitas.search.vector_index import quantise
 
         with self._embedding:
             with self._database.read() as tx:  # an idle server takes no write lock
-                if self._closed.is_set() or not vectors.waiting(
-                    tx, model, 1, unclaimed=unclaimed, through=through
-                ):
-                    return 0
+                has_work = embedding_jobs.waiting(tx, model, 1, unclaimed=unclaimed, through=through)
+            if self._is_interrupted or not has_work:
+                return 0
             with self._database.write(durable=False) as tx:
-                jobs = _batch(vectors.waiting(tx, model, BATCH_JOBS, unclaimed=unclaimed, through=through))
-                vectors.claim(tx, jobs)
+                jobs = _batch(
+                    embedding_jobs.waiting(tx, model, BATCH_JOBS, unclaimed=unclaimed, through=through)
+                )
+                embedding_jobs.claim(tx, jobs)
                 records = memories.by_keys(tx, [job.key for job in jobs])
-            texts = [passages.to_embed(record) for record in records]
+            texts_by_job = [passages.to_embed(record) for record in records]
             try:
-                rows = iter(self._embed_all(embedder, [text for some in texts for text in some]))
+                rows = iter(self._embed_all(embedder, list(itertools.chain(*texts_by_job))))
             except BaseException:
                 with self._database.write(durable=False) as tx:
-                    vectors.release(tx, jobs)
+                    embedding_jobs.release(tx, jobs)
                 raise
-            packed = [
-                pack(job.key, [next(rows) for _ in some]) for job, some in zip(jobs, texts, strict=True)
-            ]
+            vectors = [quantise([next(rows) for _ in texts]) for texts in texts_by_job]
             with self._database.write(durable=False) as tx:
-                for job, (codes, bits) in zip(jobs, packed, strict=True):
-                    vectors.save(tx, model, job, codes, bits)
+                for job, (codes, bits) in zip(jobs, vectors, strict=True):
+                    if embedding_jobs.complete(tx, job):
+                        tx.vectors.put(model, job.key, codes, bits)
             return len(jobs)
 
     def _embed_all(self, embedder: "Embedder", texts: list[str]) -> "list[Floats]":
+        # A local model takes one text at a time anyway, and can then be interrupted sooner.
+        step = BATCH_JOBS if self._settings.embeddings.startswith(("http://", "https://")) else 1
         rows: list[Floats] = []
-        for start in range(0, len(texts), BATCH_JOBS):
-            if self._closed.is_set():
+        for start in range(0, len(texts), step):
+            if self._is_interrupted:
                 raise ModelError("the store is closing")
-            rows += list(embedder.documents(texts[start : start + BATCH_JOBS]))
+            rows += list(embedder.documents(texts[start : start + step]))
         return rows
 
 
 def _batch(jobs: list[Job]) -> list[Job]:
+    """The first jobs, until their sizes reach `BATCH_CHARACTERS`."""
     sizes_before = itertools.accumulate((job.size for job in jobs), initial=0)
     return [job for job, before in zip(jobs, sizes_before, strict=False) if before < BATCH_CHARACTERS]
 

@@ -7,34 +7,32 @@ from msgspec.structs import replace
 
 from trinitas import times
 from trinitas.search.arrays import Ints, Mask, grown
-from trinitas.store import catalog, memories
-from trinitas.store.catalog import Facts, Flag
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
+from trinitas.store.indexes import FACT_TYPES, Facts, Flag
 
-_PACKED = np.dtype([(name, "<" + code) for name, code in zip(Facts._fields, catalog.CODES, strict=True)])
+_TYPES = dict(zip(Facts._fields, FACT_TYPES, strict=True))
 
 
 class Columns:
     def __init__(self) -> None:
         self.seq = 0
         self.common_words: set[tuple[str, str]] = set()
-        """Those that searches found too common in a scope, so that the next need not find out again."""
+        """Words that a search found too common to read in full, each with the namespaces searched."""
         self._size = 1  # key 0 stands for no memory
-        self._arrays = {name: np.zeros(1, _PACKED[name]) for name in Facts._fields[1:]}
-        self._arrays["next"] = np.zeros(1, _PACKED["previous"])
+        self._arrays = {name: np.zeros(1, _TYPES[name]) for name in Facts._fields[1:]}
+        self._arrays["next"] = np.zeros(1, _TYPES["previous"])
 
     def __getitem__(self, name: str) -> Ints:
         return self._arrays[name][: self._size]
 
     def catch_up(self, tx: Transaction) -> None:
         """Take in what any process has changed since the last call."""
-        seq, highest_key = catalog.head(tx)
+        seq, highest_key = tx.catalog.head()
         self._size = max(self._size, highest_key + 1)
         for name, array in self._arrays.items():
             self._arrays[name] = grown(array, self._size)
-        for chunk in catalog.changes(tx, self.seq, seq):
-            facts = np.frombuffer(chunk, _PACKED)
+        for facts in tx.catalog.changes(self.seq, seq):
             keys = facts["key"].astype(np.intp)
             for name in Facts._fields[1:]:
                 self._arrays[name][keys] = facts[name]
@@ -51,11 +49,16 @@ class Columns:
         )
         if replace(wanted, superseded=False) != usual or wanted.superseded:
             mask: Mask = np.zeros(self._size, bool)
-            mask[memories.keys(tx, wanted)] = True
+            mask[tx.catalog.keys(wanted)] = True
             return mask
-        tested = Flag.EXISTS | Flag.ARCHIVED | (Flag.SUPERSEDED if wanted.superseded is False else 0)
-        tested |= 0 if wanted.turns is None else Flag.TURN
-        mask = self["flags"] & tested == Flag.EXISTS | (Flag.TURN if wanted.turns else 0)
+        required, forbidden = int(Flag.EXISTS), int(Flag.ARCHIVED)
+        if wanted.superseded is False:
+            forbidden |= Flag.SUPERSEDED
+        if wanted.turns:
+            required |= Flag.TURN
+        elif wanted.turns is False:
+            forbidden |= Flag.TURN
+        mask = self["flags"] & (required | forbidden) == required
         mask &= self["expires"] > times.now_ms()
         if namespaces is not None:
             mask &= np.any([self["ns"] == number for number in namespaces], axis=0)

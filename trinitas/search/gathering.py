@@ -12,15 +12,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from trinitas import times
-from trinitas.search.arrays import Floats, Ints, Mask, from_commas, places, runs, top
+from trinitas.search.arrays import Floats, Ints, Mask, places, runs, top
 from trinitas.search.columns import Columns
 from trinitas.search.pool import Pool, bm25
 from trinitas.search.query import Query, Term
 from trinitas.search.vector_index import Cosines, VectorIndex
-from trinitas.store import keywords, namespaces
-from trinitas.store.catalog import Flag
-from trinitas.store.database import Transaction
+from trinitas.store import namespaces
+from trinitas.store.database import NO_LIMIT, Transaction
 from trinitas.store.filters import Filter
+from trinitas.store.indexes import Flag
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Gatherer:
 
     def __init__(self, tx: Transaction, columns: Columns, wanted: Filter, effort: Effort) -> None:
         self._tx, self._columns, self._effort = tx, columns, effort
-        self._namespaces = None if wanted.namespaces is None else namespaces.numbers(tx, wanted.namespaces)
+        self._namespaces = namespaces.numbers(tx, wanted.namespaces)
         self._eligible = columns.eligible(tx, wanted, self._namespaces)
         self._size = int(np.count_nonzero(self._eligible))
         total_length = int(np.einsum("i,i->", columns["length"], self._eligible, dtype=np.int64))
@@ -93,7 +93,7 @@ class Gatherer:
         complete = found is not None
         if found is None:
             newest = self._effort.postings // 10
-            found = from_commas(keywords.newest_holding(self._tx, term.parts, self._namespaces, newest))
+            found = self._tx.keywords.newest_with(term.parts, self._namespaces, newest)
         keys, counts = runs(found[self._eligible[found]])
         holders = float(len(keys))
         if not complete and len(found):
@@ -101,15 +101,15 @@ class Gatherer:
         return Postings(keys, counts, math.log(1 + (self._size - holders + 0.5) / (holders + 0.5)), complete)
 
     def _occurrences(self, term: Term) -> Ints | None:
-        """None for a word that is too common to read them all."""
-        tx, limit = self._tx, self._effort.postings
+        """A key for each occurrence of a term, or None if the term is too common to read them all."""
+        keywords, limit = self._tx.keywords, self._effort.postings
         if len(term.parts) > 1:
-            return from_commas(keywords.newest_holding(tx, term.parts, self._namespaces, -1))
+            return keywords.newest_with(term.parts, self._namespaces, NO_LIMIT)
         if self._is_narrowed and not self._is_small:
-            return from_commas(keywords.occurrences(tx, term.parts[0], self._namespaces, -1))
+            return keywords.occurrences(term.parts[0], self._namespaces, NO_LIMIT)
         word = (term.parts[0], str(self._namespaces))
         if word not in self._columns.common_words:
-            found = from_commas(keywords.occurrences(tx, term.parts[0], self._namespaces, limit))
+            found = keywords.occurrences(term.parts[0], self._namespaces, limit)
             if len(found) < limit:
                 return found
             self._columns.common_words.add(word)
@@ -118,15 +118,14 @@ class Gatherer:
     def _counts(self, query: Query, postings: list[Postings], keys: Ints) -> Floats:
         """How often each memory has each term."""
         counts = np.zeros((len(postings), len(keys) + 1), np.float32)  # the last place takes all others
-        texts = (
-            {} if all(found.complete for found in postings) else keywords.terms_of(self._tx, keys.tolist())
-        )
         place_of = places(keys, len(self._eligible))
-        for row, term, found in zip(counts, query.terms, postings, strict=True):
+        for row, found in zip(counts, postings, strict=True):
             if found.complete:
                 row[place_of(found.keys)] = found.counts
-            else:
-                row[:-1] = [keywords.count_in(texts[key], term.parts[0]) for key in keys.tolist()]
+        common = [row for row, found in enumerate(postings) if not found.complete]
+        if common:
+            terms = [query.terms[row].parts[0] for row in common]
+            counts[common, :-1] = self._tx.keywords.term_counts(keys.tolist(), terms)
         return counts[:, :-1]
 
     def _cosines(self, meaning: Meaning | None, keys: Ints) -> Cosines:

@@ -8,9 +8,9 @@ from trinitas import times
 from trinitas.records import SESSION, Record
 from trinitas.search import words
 from trinitas.search.periods import Period, periods
-from trinitas.store import catalog, keywords, memories, meta, namespaces, sessions, vectors
-from trinitas.store.catalog import Facts, Flag
+from trinitas.store import embedding_jobs, memories, meta, namespaces, sessions, tags
 from trinitas.store.database import Database, Transaction
+from trinitas.store.indexes import Facts, Flag, KeywordEntry
 
 RULES = 1
 """Raise this when the same memory would get other terms or facts. Every store then reindexes itself."""
@@ -28,7 +28,7 @@ class Entry(NamedTuple):
 
 
 def analyse(record: Record) -> Entry:
-    # A title counts twice.
+    """The terms of a memory, in which its title counts twice, and the period that it speaks of."""
     kind = None if record.type in ("note", "turn") else record.type
     labels = [record.speaker, record.title, record.title, kind, record.status, *record.tags, *record.refs]
     text = "\n".join([record.content, *filter(None, labels), *_values(record.metadata)])
@@ -37,28 +37,41 @@ def analyse(record: Record) -> Entry:
 
 
 def add(tx: Transaction, analysed: Sequence[tuple[Record, Entry]]) -> None:
+    """Index new memories, and queue them for embedding."""
     _put(tx, analysed)
-    vectors.enqueue(tx, [(record.key, len(record.content)) for record, _ in analysed])
+    embedding_jobs.add(tx, {record.key: len(record.content) for record, _ in analysed})
 
 
 def update(tx: Transaction, old: Record, new: Record, entry: Entry) -> None:
-    keywords.remove(tx, new.key)
+    """Index a memory's new version. Its vectors are dropped if the text that they stand for has changed."""
+    tx.keywords.remove([new.key])
+    tags.remove(tx, [new.key])
     _put(tx, [(new, entry)])
     if (old.content, old.title, old.speaker) != (new.content, new.title, new.speaker):
-        vectors.drop(tx, new.key)
-        vectors.enqueue(tx, [(new.key, len(new.content))])
+        embedding_jobs.restart(tx, new.key, len(new.content))
 
 
-def remove(tx: Transaction, key: int) -> None:
-    keywords.remove(tx, key)
-    catalog.put(tx, [Facts(key)])
+def refresh(tx: Transaction, records: Sequence[Record]) -> None:
+    """Index memories again whose text has not changed. They keep their vectors."""
+    keys = [record.key for record in records]
+    tx.keywords.remove(keys)
+    tags.remove(tx, keys)
+    _put(tx, [(record, analyse(record)) for record in records])
+
+
+def remove(tx: Transaction, keys: Sequence[int]) -> None:
+    """Take memories out of the keyword index and the catalog. Their tags and vectors go with their rows."""
+    tx.keywords.remove(keys)
+    tx.catalog.put([Facts(key) for key in keys])
 
 
 def speaker_code(term: str) -> int:
+    """The number that stands for a speaker's name in the catalog."""
     return zlib.crc32(term.encode()) or 1
 
 
 def is_outdated(tx: Transaction) -> bool:
+    """Whether the index was built under older `RULES`."""
     return (meta.get(tx, "index_rules") or 1) < RULES
 
 
@@ -70,31 +83,29 @@ def rebuild(database: Database, report: Callable[[int], object] = lambda left: N
         report(max(left, 0))
         with database.write(durable=False) as tx:
             batch = memories.after_key(tx, meta.get(tx, "reindexed_through"), REBUILD_BATCH)
-            for record in batch:
-                keywords.remove(tx, record.key)
-            _put(tx, [(record, analyse(record)) for record in batch])
+            refresh(tx, batch)
             meta.put(tx, "reindexed_through", batch[-1].key if batch else 0)
             if not batch:
                 meta.put(tx, "index_rules", RULES)
                 return
         left -= len(batch)
-        database.give_way()
+        database.yield_to_writers()
 
 
 def _put(tx: Transaction, analysed: Sequence[tuple[Record, Entry]]) -> None:
     numbers = {ns: namespaces.number(tx, ns) for ns in dict.fromkeys(record.ns for record, _ in analysed)}
-    keywords.put(
-        tx,
+    tx.keywords.add(
         [
-            (record.key, numbers[record.ns], entry.terms + _marks(record), record.tags)
+            KeywordEntry(record.key, numbers[record.ns], entry.terms, _is_curated(record))
             for record, entry in analysed
-        ],
+        ]
     )
-    catalog.put(tx, [_facts(tx, record, entry, numbers[record.ns]) for record, entry in analysed])
+    tags.add(tx, [record for record, _ in analysed])
+    tx.catalog.put([_facts(tx, record, entry, numbers[record.ns]) for record, entry in analysed])
 
 
-def _marks(record: Record) -> list[str]:
-    return [] if record.is_turn or record.type in (SESSION, "conversation") else [keywords.CURATED]
+def _is_curated(record: Record) -> bool:
+    return not (record.is_turn or record.type in (SESSION, "conversation"))
 
 
 def _facts(tx: Transaction, record: Record, entry: Entry, ns: int) -> Facts:

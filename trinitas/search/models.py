@@ -10,7 +10,7 @@ from trinitas.errors import ModelError
 
 log = logging.getLogger(__name__)
 
-LOAD_PATIENCE_SECONDS = 15.0
+LOAD_TIMEOUT_SECONDS = 15.0
 FIRST_RETRY_SECONDS = 2.0
 LONGEST_RETRY_SECONDS = 300.0
 
@@ -21,12 +21,12 @@ OnDownload = Callable[[], None]
 class Loader(Generic[Model]):
     """`load` calls its argument before it turns to the network. Failures are retried, ever more slowly."""
 
-    def __init__(self, load: Callable[[OnDownload], Model], download_patience: float) -> None:
+    def __init__(self, load: Callable[[OnDownload], Model], download_timeout: float) -> None:
         self.model: Model | None = None
         self.state = "loading"
         """While there is no model, the reason."""
         self._load = load
-        self._download_patience = download_patience
+        self._download_timeout = download_timeout
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
         self._downloading = False
@@ -41,17 +41,17 @@ class Loader(Generic[Model]):
                 self._thread.start()
 
     def wait(self) -> Model | None:
-        """The model, if it is on this disk or arrives within the patience for downloads."""
+        """The model, if it is on this disk or arrives within the download timeout."""
         self.start()
-        self.settle()
+        self.wait_while_loading()
         with self._changed:
-            self._changed.wait_for(lambda: self._thread is None, self._download_patience)
+            self._changed.wait_for(lambda: self._thread is None, self._download_timeout)
         return self.model
 
-    def settle(self) -> None:
+    def wait_while_loading(self) -> None:
         """Wait while a model is being read from the disk."""
         with self._changed:
-            self._changed.wait_for(lambda: self._thread is None or self._downloading, LOAD_PATIENCE_SECONDS)
+            self._changed.wait_for(lambda: self._thread is None or self._downloading, LOAD_TIMEOUT_SECONDS)
 
     def _on_download(self) -> None:
         with self._changed:

@@ -10,7 +10,7 @@ from trinitas.search.arrays import Floats, Ints, Mask, places
 from trinitas.search.columns import Columns
 from trinitas.search.query import Query
 from trinitas.search.vector_index import Cosines
-from trinitas.store.catalog import Flag
+from trinitas.store.indexes import Flag
 
 SATURATION = 1.2
 LENGTH_PENALTY = 0.5

@@ -13,7 +13,7 @@ from trinitas import times
 from trinitas.records import Hit, Record
 from trinitas.search import passages, words
 from trinitas.search.query import Query, Term, parse
-from trinitas.store import keywords, memories, namespaces
+from trinitas.store import memories, namespaces
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
@@ -29,16 +29,16 @@ _EMPTY_TALK = """add ahead change check code continue file fix get go good help 
     yes"""
 
 
-def bearing_on(tx: Transaction, prompt: str, within: Sequence[str] | None) -> list[Hit]:
-    query, empty = parse(prompt, times.now()), words.telling(_EMPTY_TALK)
+def for_prompt(tx: Transaction, prompt: str, within: Sequence[str] | None) -> list[Hit]:
+    query, empty = parse(prompt, times.now()), words.significant_terms(_EMPTY_TALK)
     terms = [
         term
         for term in query.terms
         if term.exact or not (term.parts[0] in empty or term.shown.lower() in words.STOP_WORDS)
     ][:MOST_TERMS]
-    numbers = None if within is None else namespaces.numbers(tx, within)
-    holders = {term: keywords.curated_holding(tx, term.parts, numbers, MOST_HOLDERS) for term in terms}
-    total = len(keywords.curated_holding(tx, (), numbers, int(MOST_HOLDERS / COMMON_SHARE)))
+    numbers = namespaces.numbers(tx, within)
+    holders = {term: tx.keywords.curated_with(term.parts, numbers, MOST_HOLDERS) for term in terms}
+    total = len(tx.keywords.curated_with((), numbers, int(MOST_HOLDERS / COMMON_SHARE)))
     # A word that many memories share is half a sign.
     worth = {
         term: 0.5 if len(keys) >= max(COMMON_SHARE * total, 5) else 1.0 for term, keys in holders.items()
@@ -47,9 +47,8 @@ def bearing_on(tx: Transaction, prompt: str, within: Sequence[str] | None) -> li
     for keys in holders.values():
         rarity.update(dict.fromkeys(keys, math.log(1 + total / max(len(keys), 1))))
     best = sorted(rarity, key=lambda key: (-rarity[key], -key))[: 3 * CANDIDATES]
-    ids = [record.id for record in memories.by_keys(tx, best)]
     current = sorted(
-        memories.newest(tx, Filter(namespaces=within, ids=ids)), key=lambda one: best.index(one.key)
+        memories.newest(tx, Filter(namespaces=within, keys=best)), key=lambda one: best.index(one.key)
     )
     hits = [_weighed(record, query, worth) for record in current[:CANDIDATES]]
     return sorted((hit for hit in hits if hit.score >= ENOUGH_SIGNS), key=lambda hit: -hit.score)

@@ -37,7 +37,7 @@ class _Embedded(NamedTuple):
 
 class Searcher:
     def __init__(
-        self, database: Database, settings: Settings, backlog: Backlog | None, download_patience: float
+        self, database: Database, settings: Settings, backlog: Backlog | None, download_timeout: float
     ) -> None:
         self.effort = Effort()
         self._database, self._settings, self._backlog = database, settings, backlog
@@ -45,7 +45,7 @@ class Searcher:
         self._restore = 0
         self._index: VectorIndex | None = None
         self._ranking = threading.Lock()
-        self._reranker: Loader[Reranker] = Loader(self._load_reranker, download_patience)
+        self._reranker: Loader[Reranker] = Loader(self._load_reranker, download_timeout)
         with database.read() as tx:
             outdated = indexing.is_outdated(tx)
         if outdated:
@@ -105,7 +105,7 @@ class Searcher:
     def _snapshot(self) -> Iterator[Transaction]:
         """A read that the arrays agree with. It begins inside the lock, so it is never older than they."""
         with self._ranking, self._database.read() as tx:
-            if (restore := meta.get(tx, "restore")) != self._restore:  # the file went back in time
+            if (restore := meta.get(tx, meta.LAST_RESTORE)) != self._restore:  # the file went back in time
                 self._columns, self._restore = Columns(), restore
                 if self._index is not None:
                     self._index.clear()
@@ -142,7 +142,7 @@ class Searcher:
     def _find_literally(self, query: Query, wanted: Filter, limit: int) -> Results:
         """For a query of signs alone, such as `=>`, which no index holds."""
         with self._database.read() as tx:
-            records = memories.by_keys(tx, memories.keys_holding(tx, wanted, query.text, limit))
+            records = memories.containing(tx, wanted, query.text, limit)
         place = Ranked(0, 1.0, "holds this text", None)
         return Results([_hit(record, place, query) for record in records], "keyword")
 

@@ -29,7 +29,7 @@ def summary(texts: Sequence[str], embed: Callable[[Sequence[str]], Floats] | Non
     whole = (sentence for text in texts for sentence in _SENTENCE_END.split(text))
     pieces = (sentence[start:end].strip() for sentence in whole for start, end in passages.spans(sentence))
     sentences = list(dict.fromkeys(filter(None, pieces)))
-    bags = [words.telling(sentence) for sentence in sentences]
+    bags = [words.significant_terms(sentence) for sentence in sentences]
     if len(sentences) > MOST_COMPARED:
         kept = np.sort(top(_shared_words(bags), MOST_COMPARED))
         sentences, bags = [sentences[index] for index in kept], [bags[index] for index in kept]

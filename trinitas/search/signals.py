@@ -8,7 +8,7 @@ import numpy as np
 from trinitas import times
 from trinitas.search.arrays import Floats, Ints, unit
 from trinitas.search.pool import Pool, bm25
-from trinitas.store.catalog import Flag
+from trinitas.store.indexes import Flag
 
 WINDOW = {-2: 0.25, -1: 0.5, 1: 0.25, 2: 0.25}
 """How much of a neighbouring turn's words count as a turn's own."""

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trinitas.search.arrays import Floats, Ints, Mask, from_commas, grown
-from trinitas.store import vectors
+from trinitas.search.arrays import Floats, Ints, Mask, grown
 from trinitas.store.database import Transaction
 
 SCAN_CHUNK = 32_768  # keeps a scan's temporaries in the processor's cache
@@ -49,12 +48,11 @@ class _Passages(NamedTuple):
     lengths: Floats
 
 
-def pack(key: int, rows: Sequence[Floats]) -> tuple[bytes, bytes]:
-    """A memory's vectors as codes and as sketches."""
+def quantise(rows: Sequence[Floats]) -> tuple[Ints, Ints]:
+    """Vectors at one byte a dimension, and at one bit."""
     matrix = np.stack(rows)
     codes = np.rint(matrix * (127 / np.maximum(np.abs(matrix).max(axis=1, keepdims=True), 1e-9)))
-    keys = np.full((len(rows), 1), key, "<u8")
-    return codes.astype(np.int8).tobytes(), np.hstack([keys, _signs(matrix)]).tobytes()
+    return codes.astype(np.int8), _signs(matrix)
 
 
 def _signs(matrix: Floats) -> Ints:
@@ -119,26 +117,23 @@ class VectorIndex:
 
     def _passages(self, tx: Transaction, keys: Ints, catalog_seq: int) -> _Passages:
         """A small scope is the same from one search to the next, so the last one is kept."""
-        state = (keys.tobytes(), catalog_seq, vectors.head(tx))
+        state = (keys.tobytes(), catalog_seq, tx.vectors.head())
         if self._kept is not None and self._kept[0] == state:
             return self._kept[1]
-        owners, sizes, codes = vectors.codes(tx, self.model, keys.tolist())
-        counts = from_commas(sizes) // self._dimensions
-        matrix = np.frombuffer(codes, np.int8).reshape(-1, self._dimensions)
+        owners, counts, matrix = tx.vectors.codes(self.model, self._dimensions, keys.tolist())
         lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float32)), 1)
-        found = _Passages(from_commas(owners), np.cumsum(counts) - counts, matrix, lengths)
+        found = _Passages(owners, np.cumsum(counts) - counts, matrix, lengths)
         self._kept = (state, found) if len(matrix) <= MOST_PASSAGES_KEPT else None
         return found
 
     def _catch_up(self, tx: Transaction) -> None:
-        head = vectors.head(tx)
+        head = tx.vectors.head()
         expected = self._count + head - self._seq
-        for chunk in vectors.sketches(tx, self.model, self._seq, head):
-            rows = np.frombuffer(chunk, "<u8").reshape(-1, 1 + len(self._words))
-            start, end = self._count, self._count + len(rows)
+        for keys, bits in tx.vectors.sketches(self.model, len(self._words), self._seq, head):
+            start, end = self._count, self._count + len(keys)
             room = max(end, expected)
             self._keys, self._words = grown(self._keys, room), grown(self._words, room)
-            self._keys[start:end], self._words[:, start:end] = rows[:, 0], rows[:, 1:].T
+            self._keys[start:end], self._words[:, start:end] = keys, bits.T
             self._count = end
         self._seq = max(self._seq, head)
 

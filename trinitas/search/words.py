@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 import apsw.unicode
 
-from trinitas.store.keywords import stem
-
 LONGEST_TERM = 64
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be because been before being both but by can
@@ -74,8 +72,8 @@ def terms(text: str) -> list[str]:
     return in_order + further
 
 
-def telling(text: str) -> set[str]:
-    """Its terms without the stop words."""
+def significant_terms(text: str) -> set[str]:
+    """A text's terms without the stop words."""
     return {part for token in tokens(text) if token.text.lower() not in STOP_WORDS for part in token.parts}
 
 
@@ -133,4 +131,13 @@ def _words(piece: str) -> list[str]:
 
 def _stem(word: str) -> str:
     word = _BASE_FORMS.get(word, word[:LONGEST_TERM])
-    return stem(word) if word.isascii() and word.isalpha() else word
+    if not (word.isascii() and word.isalpha()):
+        return word
+    (token,) = _porter_stemmer()(word.encode(), apsw.FTS5_TOKENIZE_DOCUMENT, None)
+    return str(token[-1])
+
+
+@functools.cache
+def _porter_stemmer() -> apsw.FTS5Tokenizer:
+    """SQLite's stemmer, used here only as a library: no database is behind it."""
+    return apsw.Connection(":memory:").fts5_tokenizer("porter", ["ascii"])

@@ -1,1 +1,5 @@
-"""All SQL. `Database` opens transactions, and the other modules are functions that take one."""
+"""All SQL.
+
+`database.py` and `indexes.py` are the seam: they say what a database engine must provide, and `sqlite/`
+provides it. The other modules are functions that take a `Transaction`, and their SQL suits any engine.
+"""

@@ -1,213 +1,155 @@
-"""One SQLite file, shared by this process's threads and by any number of other processes."""
+"""What Trinitas needs from a database engine. `sqlite/` implements it."""
 
-import contextlib
-import os
-import threading
-import time
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any
 
-import apsw
+from trinitas.errors import Forbidden, StoreError
+from trinitas.store.indexes import Catalog, KeywordIndex, VectorStore
 
-from trinitas.errors import StoreError
-from trinitas.files.private_files import open_private
-from trinitas.store import migrations
+Namespaces = Sequence[str] | None
+"""Names of namespaces. None means all of them."""
 
-Transaction: TypeAlias = apsw.Connection
+Row = tuple[Any, ...]
+Values = Sequence[object]
 
-IDLE_READERS = 8
-LONGEST_POLL_SECONDS = 0.004
-CLOSE_SECONDS = 1.0
-CACHE_KIB = 4000
-ROOMY_CACHE_KIB = 48_000
-_PRAGMAS = f"""
-    PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
-    PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -{CACHE_KIB};
-"""
-_DAMAGED = "is damaged ({error}). Restore a backup, or move the file away to start afresh."
-_TROUBLE: dict[type[apsw.Error], str] = {
-    apsw.BusyError: "is locked by another process, which may be suspended. Resume or end it, and try again.",
-    apsw.FullError: "cannot grow: the disk is full. Free some space and try again.",
-    apsw.ReadOnlyError: "cannot be written. Check the permissions of the file and of its folder.",
-    apsw.CantOpenError: "cannot be opened. Check the path, and the permissions of the file and its folder.",
-    apsw.IOError: "could not be read or written. Check the disk and its free space.",
-    apsw.NotADBError: "is not a Trinitas database, or its header is damaged. Choose another path.",
-    apsw.CorruptError: _DAMAGED,
-}
+NO_LIMIT = 2**62
+"""A `LIMIT` that every engine accepts, and that no table reaches."""
 
 
-class Database:
-    def __init__(
-        self, path: Path, lock_timeout: float, *, checked: bool = True, read_only: bool = False
-    ) -> None:
-        self.path, self.is_read_only = path, read_only
-        self._lock_timeout = lock_timeout
-        self._idle_readers: list[apsw.Connection] = []
-        self._writing = threading.Lock()
-        self._durable, self._roomy = True, False
-        self.is_closed = False
-        if read_only and not path.exists():
-            Database(path, lock_timeout).close()
-        with self._explained():
-            # Never open an existing file by hand: closing it would drop SQLite's locks in this process.
-            if not path.exists():
-                with contextlib.suppress(FileExistsError):
-                    os.close(open_private(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
-            self._writer = self._connect()
-            try:
-                migrations.prepare(self._writer, path, checked)
-                self._opened = path.stat()
-            except BaseException:
-                self._writer.close()
-                raise
+class DamagedStore(StoreError):
+    """The database can be reached, but its contents are corrupt."""
 
-    @contextlib.contextmanager
-    def read(self) -> Iterator[Transaction]:
-        """A snapshot. It never waits for a writer."""
-        with self._explained():
-            try:
-                reader = self._idle_readers.pop()
-            except IndexError:
-                reader = self._connect()
-            try:
-                with _transaction(reader, "BEGIN"):
-                    migrations.check_current(reader, self.path)
-                    yield reader
-            finally:
-                if len(self._idle_readers) < IDLE_READERS and not self.is_closed:
-                    self._idle_readers.append(reader)
-                else:
-                    reader.close()
 
-    @contextlib.contextmanager
-    def write(self, *, durable: bool = True, roomy: bool = False) -> Iterator[Transaction]:
-        """All or nothing, and on the disk when the block ends. Index upkeep need not be `durable`.
+class Transaction(ABC):
+    """One transaction of one caller. The store functions keep to its `visible` namespaces.
 
-        A `roomy` write has a cache that holds the pages which a bulk of rows is scattered over.
+    Statements are standard SQL with `?` for each value. An engine must also provide:
+
+    - `column IN ?`, which takes a list;
+    - the functions `instr(text, part)` and `json_extract(text, path)`.
+
+    Three comments are hints that a good planner can ignore: `/*index NAME*/` and `/*no index*/` after a
+    table, and `/*unindexed*/` before a column.
+    """
+
+    visible: Namespaces
+    keywords: KeywordIndex
+    catalog: Catalog
+    vectors: VectorStore
+
+    def sees(self, ns: str) -> bool:
+        """Whether this transaction may read and write a namespace."""
+        return self.visible is None or ns in self.visible
+
+    def check_sees(self, ns: str) -> None:
+        """Raise `Forbidden` unless this transaction may read and write a namespace."""
+        if not self.sees(ns):
+            raise Forbidden(f"ns {ns!r} is outside this token's namespaces.")
+
+    @abstractmethod
+    def rows(self, sql: str, values: Values = ()) -> list[Row]:
+        """Run a query and return all its rows."""
+
+    @abstractmethod
+    def stream(self, sql: str, values: Values = ()) -> Generator[Row, None, None]:
+        """Run a query and yield its rows as they are read. Close the generator if you stop early."""
+
+    def column(self, sql: str, values: Values = ()) -> list[Any]:
+        """Run a query and return its first column."""
+        return [row[0] for row in self.rows(sql, values)]
+
+    def value(self, sql: str, values: Values = ()) -> Any:
+        """Run a query and return its first value, or None if it has no rows."""
+        rows = self.rows(sql, values)
+        return rows[0][0] if rows else None
+
+    @abstractmethod
+    def execute(self, sql: str, values: Values = ()) -> int:
+        """Run a statement and return how many rows it changed."""
+
+    @abstractmethod
+    def execute_many(self, sql: str, rows: Iterable[Values]) -> None:
+        """Run a statement once for each set of values."""
+
+    @abstractmethod
+    def insert(self, sql: str, values: Values, key_column: str) -> int:
+        """Insert one row and return the number that the database gave it in `key_column`."""
+
+    @abstractmethod
+    def schedule_erasure(self) -> None:
+        """Note that this transaction deletes text, whose traces `Database.finish_erasure` must wipe."""
+
+    @abstractmethod
+    def database_bytes(self) -> int:
+        """The size of the whole database."""
+
+
+class Database(ABC):
+    """An open database, shared by this process's threads and by any number of other processes."""
+
+    is_read_only: bool
+
+    @abstractmethod
+    def read(self, visible: Namespaces = None) -> AbstractContextManager[Transaction]:
+        """Open a snapshot. It never waits for a writer."""
+
+    @abstractmethod
+    def write(
+        self, visible: Namespaces = None, *, durable: bool = True, bulk: bool = False
+    ) -> AbstractContextManager[Transaction]:
+        """Open a write that takes effect whole or not at all.
+
+        No other write changes what it has read before it ends, so it can decide and then act. A `durable`
+        write is on the disk when the block ends; index upkeep need not be. `bulk` announces many rows.
         """
-        with self._held_writer() as writer:
-            if roomy != self._roomy:
-                writer.pragma("cache_size", -(ROOMY_CACHE_KIB if roomy else CACHE_KIB))
-                self._roomy = roomy
-            if durable != self._durable:
-                writer.pragma("synchronous", "full" if durable else "normal")
-                self._durable = durable
-            with _transaction(writer, "BEGIN IMMEDIATE"):
-                # A newer Trinitas in another window may have migrated the file since it was opened.
-                migrations.check_current(writer, self.path)
-                self._check_in_place()
-                yield writer
 
-    def _check_in_place(self) -> None:
-        """SQLite would go on writing to a file that nobody can open again."""
-        with contextlib.suppress(FileNotFoundError):
-            if os.path.samestat(self._opened, self.path.stat()):
-                return
-        raise StoreError(f"{self.path} was deleted or replaced while it was open. Start Trinitas again.")
+    @abstractmethod
+    def yield_to_writers(self) -> None:
+        """Let waiting writers in. A long job calls this between its writes."""
 
-    @contextlib.contextmanager
-    def _held_writer(self) -> Iterator[apsw.Connection]:
-        with self._explained():
-            if not self._writing.acquire(timeout=self._lock_timeout):
-                raise apsw.BusyError
-            try:
-                yield self._writer
-            finally:
-                self._writing.release()
+    @abstractmethod
+    def finish_erasure(self, timeout: float) -> bool:
+        """Wipe the traces of deleted text. Return False if some remain after `timeout` seconds."""
 
-    def empty_log(self, patience: float) -> bool:
-        """Fold the write-ahead log into the file and cut it to nothing, unless a reader still needs it.
-
-        Waiting for readers holds the write lock, so this only tries, and does its waiting between tries.
-        """
-        deadline = time.monotonic() + patience
-        while True:
-            with self._held_writer() as writer:
-                writer.set_busy_handler(None)
-                try:
-                    is_blocked, _, _ = writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").get
-                finally:
-                    writer.set_busy_handler(_Patience(self._lock_timeout))
-            if not is_blocked or time.monotonic() >= deadline:
-                return not is_blocked
-            self.give_way()
-
-    def give_way(self) -> None:
-        """Call this between the writes of a long job. Waiting writers poll, and need a gap to get in."""
-        time.sleep(2 * LONGEST_POLL_SECONDS)
-
+    @abstractmethod
     def is_usable(self) -> bool:
-        """Asked of a new connection, since an open one still reads a file that was deleted or replaced."""
-        try:
-            with self._explained(), contextlib.closing(self._connect()) as connection:
-                migrations.check_current(connection, self.path)
-                connection.execute("SELECT max(key) FROM memories").fetchall()
-                return not connection.readonly("main")
-        except (StoreError, apsw.Error):
-            return False
+        """Whether a new connection could read and write the database now."""
 
+    @abstractmethod
+    def stop_waiting(self) -> None:
+        """Make every write that waits for a lock fail at once, so that none holds up an exit."""
+
+    @abstractmethod
     def close(self) -> None:
-        self.is_closed = True
-        while self._idle_readers:
-            self._idle_readers.pop().close()
-        # A write that is stuck on another process's lock must not hold up an exit.
-        if self._writing.acquire(timeout=CLOSE_SECONDS):
-            self._writer.close()
-            self._writing.release()
-
-    def _connect(self) -> apsw.Connection:
-        flags = apsw.SQLITE_OPEN_READONLY if self.is_read_only else apsw.SQLITE_OPEN_READWRITE
-        connection = apsw.Connection(str(self.path), flags=flags)
-        connection.set_busy_handler(_Patience(self._lock_timeout))
-        # Nothing is folded into a file that has not been recognised yet, even on closing.
-        connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(migrations.has_log(self.path)))
-        connection.execute(_PRAGMAS).fetchall()
-        return connection
-
-    def _explained(self) -> contextlib.AbstractContextManager[None]:
-        if self.is_closed:
-            raise StoreError(f"{self.path} was closed. Open a new Memory to use it again.")
-        return explained(self.path)
+        """Close the connections. Later transactions raise `StoreError`."""
 
 
-class Damaged(StoreError):
-    """The file can be read, but not as the database that it was."""
+class Backend(ABC):
+    """The place where a database is kept, and what can be done there without opening it."""
 
+    @abstractmethod
+    def open(self, lock_timeout: float, *, check: bool = True, read_only: bool = False) -> Database:
+        """Open the database, creating or migrating it if need be. `check` takes a quick look for damage."""
 
-@contextlib.contextmanager
-def explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise StoreError(f"{path} cannot be used: {error.strerror or error}.") from error
-    except apsw.Error as error:
-        if type(error) not in _TROUBLE:
-            raise
-        kind = Damaged if isinstance(error, apsw.CorruptError | apsw.NotADBError) else StoreError
-        raise kind(f"{path} {_TROUBLE[type(error)].format(error=error)}") from error
+    @abstractmethod
+    def verify(self) -> int:
+        """Check the whole database and return its number of memories. Raises `DamagedStore`."""
 
+    @abstractmethod
+    def copy_to(self, file: Path) -> None:
+        """Write one snapshot of the database to a file, without holding up any writer."""
 
-class _Patience:
-    """Retries a lock often. SQLite's own handler backs off to 100 ms, and so starves among busy writers."""
+    @abstractmethod
+    def restore_from(self, file: Path, before: Callable[[], object]) -> None:
+        """Replace the contents with a copy's in one transaction, so that running servers carry on.
 
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._deadline = 0.0
+        `before` is called once no other process can write. The tokens stay as they are, since a revoked one
+        must not come back. `file` is changed on the way.
+        """
 
-    def __call__(self, attempts: int) -> bool:
-        if attempts == 0:
-            self._deadline = time.monotonic() + self._seconds
-        time.sleep(LONGEST_POLL_SECONDS * (32 + os.urandom(1)[0]) / 288)
-        return time.monotonic() < self._deadline
-
-
-@contextlib.contextmanager
-def _transaction(connection: apsw.Connection, begin: str) -> Iterator[None]:
-    connection.execute(begin)
-    try:
-        yield
-        connection.execute("COMMIT")
-    finally:
-        if connection.in_transaction:
-            connection.execute("ROLLBACK")
+    @abstractmethod
+    def files(self) -> list[Path]:
+        """The files on this machine that hold the database now."""

@@ -1,6 +1,5 @@
 """Which memories a call is about."""
 
-import json
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -8,14 +7,18 @@ from typing import Any
 import msgspec
 
 from trinitas import times
+from trinitas.store.database import Namespaces, Transaction
+
+_Condition = tuple[str, *tuple[object, ...]]
+"""A piece of SQL, then the values that it binds."""
 
 
 class Filter(msgspec.Struct, frozen=True, kw_only=True):
-    """Every condition that is set must hold. By default only current memories pass."""
+    """Conditions that must all hold. By default, every current memory that the transaction sees passes."""
 
-    namespaces: Sequence[str] | None
-    """None means all. There is no default, so that no caller can forget whose memories it may see."""
+    namespaces: Namespaces = None
     ids: Sequence[str] | None = None
+    keys: Sequence[int] | None = None
     types: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     agent_id: str | None = None
@@ -29,39 +32,65 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     superseded: bool | None = False
 
     @classmethod
-    def in_any_state(cls, namespaces: Sequence[str] | None, **conditions: Any) -> "Filter":
-        """Archived, expired and superseded memories pass too."""
+    def in_any_state(cls, namespaces: Namespaces = None, **conditions: Any) -> "Filter":
+        """A filter that archived, expired and superseded memories pass too."""
         return cls(namespaces=namespaces, archived=None, expired=None, superseded=None, **conditions)
 
-    def sql(self) -> tuple[str, list[int | str]]:
-        """A condition on the `memories` table, and its bindings."""
-        # Without statistics SQLite likes the namespace index best. A plus steers it to a better one.
-        narrow = self.ids is not None or self.session_id or self.tags or self.agent_id or self.expired
-        conditions: list[tuple[str, int | str | None]] = [
-            _among("+ns" if narrow else "ns", self.namespaces),
-            _among("id", self.ids),
-            _among("+type" if narrow else "type", self.types or None),
-            *[("key IN (SELECT key FROM tags WHERE tag = ?)", tag.casefold()) for tag in self.tags],
-            ("agent_id = ?", self.agent_id),
-            ("session_id = ?", self.session_id),
-            ("(role IS NOT NULL) = ?", self.turns),
-            ("pinned = 1 AND ?" if self.pinned else "pinned = ?", self.pinned),
-            ("created_at >= ?", times.to_ms(self.since) if self.since else None),
-            ("created_at <= ?", times.to_ms(self.until) if self.until else None),
-            ("archived = ?", self.archived),
-            ("(superseded_by IS NOT NULL) = ?", self.superseded),
-            (
-                "expires_at <= ?" if self.expired else "(expires_at IS NULL OR expires_at > ?)",
-                None if self.expired is None else times.now_ms(),
-            ),
-        ]
-        chosen = [(condition, value) for condition, value in conditions if value is not None]
-        return " AND ".join(condition for condition, _ in chosen) or "1", [value for _, value in chosen]
+    def within(self, visible: Namespaces) -> "Filter":
+        """This filter, without the namespaces that are not `visible`."""
+        if visible is None:
+            return self
+        wanted = visible if self.namespaces is None else self.namespaces
+        return msgspec.structs.replace(self, namespaces=tuple(ns for ns in wanted if ns in visible))
+
+    def sql(self, tx: Transaction) -> tuple[str, list[object]]:
+        """A condition on the `memories` table and its values, limited to what the transaction sees."""
+        conditions = self.within(tx.visible)._content_conditions() + self._state_conditions()
+        where = " AND ".join(condition[0] for condition in conditions)
+        return where or "1 = 1", [value for condition in conditions for value in condition[1:]]
+
+    def _content_conditions(self) -> list[_Condition]:
+        # Without statistics, SQLite prefers the index on namespaces to these better ones.
+        is_by_name = self.ids is not None or self.keys is not None
+        has_better_index = is_by_name or self.session_id or self.tags or self.agent_id or self.expired
+        hint = "/*unindexed*/" if has_better_index else ""
+        one_of: dict[str, Sequence[object] | None] = {
+            f"{hint}ns": self.namespaces,
+            "id": self.ids,
+            "key": self.keys,
+            f"{hint}type": self.types or None,
+        }
+        conditions = [_among(column, values) for column, values in one_of.items() if values is not None]
+        for tag in self.tags:
+            conditions.append(("key IN (SELECT key FROM tags WHERE tag = ?)", tag.casefold()))
+        if self.agent_id is not None:
+            conditions.append(("agent_id = ?", self.agent_id))
+        if self.session_id is not None:
+            conditions.append(("session_id = ?", self.session_id))
+        if self.turns is not None:
+            conditions.append(("role IS NOT NULL" if self.turns else "role IS NULL",))
+        if self.since is not None:
+            conditions.append(("created_at >= ?", times.to_ms(self.since)))
+        if self.until is not None:
+            conditions.append(("created_at <= ?", times.to_ms(self.until)))
+        return conditions
+
+    def _state_conditions(self) -> list[_Condition]:
+        conditions: list[_Condition] = []
+        if self.pinned is not None:
+            conditions.append((f"pinned = {int(bool(self.pinned))}",))  # a partial index needs a literal
+        if self.archived is not None:
+            conditions.append((f"archived = {int(bool(self.archived))}",))
+        if self.superseded is not None:
+            conditions.append(("superseded_by IS NOT NULL" if self.superseded else "superseded_by IS NULL",))
+        if self.expired:
+            conditions.append(("expires_at <= ?", times.now_ms()))
+        elif self.expired is not None:
+            conditions.append(("(expires_at IS NULL OR expires_at > ?)", times.now_ms()))
+        return conditions
 
 
-def _among(column: str, values: Sequence[str] | None) -> tuple[str, str | None]:
-    if values is not None and len(values) == 1:  # an equality lets the index give the order too
+def _among(column: str, values: Sequence[object]) -> _Condition:
+    if len(values) == 1:  # an equality lets the index give the order too
         return f"{column} = ?", values[0]
-    return f"{column} IN (SELECT value FROM json_each(?))", None if values is None else json.dumps(
-        list(values)
-    )
+    return f"{column} IN ?", list(values)

@@ -2,10 +2,9 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
 
 from trinitas import times
-from trinitas.store.database import Transaction
+from trinitas.store.database import Row, Transaction
 
 
 @dataclass(frozen=True)
@@ -22,28 +21,29 @@ _SELECT = "SELECT name, namespaces, read_only, created_at FROM tokens"
 
 
 def add(tx: Transaction, grant: Grant, digest: bytes) -> bool:
-    """False if the name is taken."""
+    """Store a token. Return False if its name is taken."""
     namespaces = None if grant.namespaces is None else json.dumps(grant.namespaces)
     row = (grant.name, digest, namespaces, grant.read_only, times.now_ms())
-    tx.execute("INSERT OR IGNORE INTO tokens VALUES (?, ?, ?, ?, ?)", row)
-    return tx.changes() > 0
+    return tx.execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", row) > 0
 
 
 def remove(tx: Transaction, name: str) -> bool:
-    tx.execute("DELETE FROM tokens WHERE name = ?", (name,))
-    return tx.changes() > 0
+    """Delete a token. Return False if none has this name."""
+    return tx.execute("DELETE FROM tokens WHERE name = ?", (name,)) > 0
 
 
 def find(tx: Transaction, digest: bytes) -> Grant | None:
-    return next(map(_grant, tx.execute(f"{_SELECT} WHERE digest = ?", (digest,)).fetchall()), None)
+    """What the token with this digest allows, or None if there is no such token."""
+    rows = tx.rows(f"{_SELECT} WHERE digest = ?", (digest,))
+    return _to_grant(rows[0]) if rows else None
 
 
 def every(tx: Transaction) -> list[Grant]:
-    return list(map(_grant, tx.execute(f"{_SELECT} ORDER BY name")))
+    """All named tokens, by name."""
+    return list(map(_to_grant, tx.rows(f"{_SELECT} ORDER BY name")))
 
 
-def _grant(row: tuple[Any, ...]) -> Grant:
+def _to_grant(row: Row) -> Grant:
     name, namespaces, read_only, created_ms = row
-    return Grant(
-        name, None if namespaces is None else tuple(json.loads(namespaces)), bool(read_only), created_ms
-    )
+    allowed = None if namespaces is None else tuple(json.loads(namespaces))
+    return Grant(name, allowed, bool(read_only), created_ms)

@@ -1,100 +1,112 @@
 """Typed links between memories."""
 
-import json
 from collections.abc import Sequence
 
 from trinitas.records import Link
-from trinitas.store.database import Transaction
+from trinitas.store.database import NO_LIMIT, Transaction
 from trinitas.store.filters import Filter
 
 DERIVED_FROM = "derived_from"
 NOTE_ON = "note_on"
 SUPERSEDES = "supersedes"
 
+_ANY = Filter.in_any_state()
+
 
 def add(tx: Transaction, source: int, target: int, relation: str) -> None:
-    tx.execute("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", (source, target, relation))
+    """Link two memories, unless they have this link already."""
+    tx.execute("INSERT INTO links VALUES (?, ?, ?) ON CONFLICT DO NOTHING", (source, target, relation))
 
 
-def drop_from(tx: Transaction, source: int) -> None:
+def remove_from(tx: Transaction, source: int) -> None:
+    """Delete every link that starts at a memory."""
     tx.execute("DELETE FROM links WHERE source = ?", (source,))
 
 
-def of(tx: Transaction, key: int, visible: Filter, *, only_earlier: bool = False) -> list[Link]:
-    """With `only_earlier` each link of a store is given once, by the end that was written last."""
-    where, values = visible.sql()
+def of(tx: Transaction, key: int, wanted: Filter = _ANY, *, only_earlier: bool = False) -> list[Link]:
+    """A memory's links, in both directions, to memories that pass a filter.
+
+    With `only_earlier`, each link of a store is returned once: for the end that was written last.
+    """
+    where, values = wanted.sql(tx)
     query = f"""
         SELECT id, relation, direction, coalesce(title, substr(content, 1, 60)) FROM (
             SELECT target AS other, relation, 'out' AS direction FROM links WHERE source = ?
             UNION ALL SELECT source, relation, 'in' FROM links WHERE target = ?
-        ) CROSS JOIN memories ON key = other WHERE {where} AND other < ? ORDER BY key, direction, relation
+        ) AS ends CROSS JOIN memories
+        WHERE key = other AND {where} AND other < ? ORDER BY key, direction, relation
     """
-    return [Link(*row) for row in tx.execute(query, (key, key, *values, key if only_earlier else 2**62))]
+    return [Link(*row) for row in tx.rows(query, (key, key, *values, key if only_earlier else NO_LIMIT))]
 
 
-def pointing_at(tx: Transaction, key: int, relation: str) -> list[int]:
+def sources_of(tx: Transaction, target: int, relation: str) -> list[int]:
+    """The keys of the memories that point at this one."""
     query = "SELECT source FROM links WHERE target = ? AND relation = ? ORDER BY source"
-    return [source for (source,) in tx.execute(query, (key, relation))]
+    return tx.column(query, (target, relation))
 
 
-def pointed_at(tx: Transaction, keys: Sequence[int], relation: str) -> list[int]:
-    query = (
-        "SELECT DISTINCT target FROM links WHERE source IN (SELECT value FROM json_each(?)) AND relation = ?"
+def targets_of(tx: Transaction, sources: Sequence[int], relation: str) -> list[int]:
+    """The keys of the memories that these point at."""
+    return tx.column(
+        "SELECT DISTINCT target FROM links WHERE source IN ? AND relation = ?", (sources, relation)
     )
-    return [target for (target,) in tx.execute(query, (json.dumps(keys), relation))]
 
 
-def neighbours(tx: Transaction, keys: Sequence[int], visible: Filter, limit: int) -> list[int]:
-    where, values = visible.sql()
+def neighbours(tx: Transaction, keys: Sequence[int], wanted: Filter, limit: int) -> list[int]:
+    """The keys of the memories that are linked to these, in either direction."""
+    where, values = wanted.sql(tx)
     query = f"""
         SELECT key FROM (
-            SELECT target AS other FROM links WHERE source IN (SELECT value FROM json_each(?))
-            UNION SELECT source FROM links WHERE target IN (SELECT value FROM json_each(?))
-        ) CROSS JOIN memories ON key = other WHERE {where} LIMIT ?
+            SELECT target AS other FROM links WHERE source IN ?
+            UNION SELECT source FROM links WHERE target IN ?
+        ) AS ends CROSS JOIN memories WHERE key = other AND {where} LIMIT ?
     """
-    return [key for (key,) in tx.execute(query, (json.dumps(keys), json.dumps(keys), *values, limit))]
+    return tx.column(query, (keys, keys, *values, limit))
 
 
 def newest_sources(tx: Transaction, wanted: Filter, limit: int) -> list[int]:
-    where, values = wanted.sql()
-    query = f"SELECT DISTINCT source FROM links CROSS JOIN memories ON key = source WHERE {where}"
-    return [key for (key,) in tx.execute(f"{query} ORDER BY source DESC LIMIT ?", (*values, limit))]
+    """The keys of the newest memories that point at any other."""
+    where, values = wanted.sql(tx)
+    query = f"""
+        SELECT DISTINCT source FROM links CROSS JOIN memories
+        WHERE key = source AND {where} ORDER BY source DESC LIMIT ?
+    """
+    return tx.column(query, (*values, limit))
 
 
 def among(tx: Transaction, keys: Sequence[int]) -> list[tuple[int, int, str]]:
-    chosen = "(SELECT value FROM json_each(?1))"
-    return list(
-        tx.execute(
-            f"SELECT * FROM links WHERE source IN {chosen} AND +target IN {chosen}", (json.dumps(keys),)
-        )
-    )
+    """The source, target and relation of each link that has both ends in `keys`."""
+    query = "SELECT source, target, relation FROM links WHERE source IN ? AND /*unindexed*/target IN ?"
+    return tx.rows(query, (keys, keys))
 
 
 def with_dependants(
-    tx: Transaction, keys: Sequence[int], relations: Sequence[str], visible: Filter
+    tx: Transaction, keys: Sequence[int], relations: Sequence[str], wanted: Filter = _ANY
 ) -> list[int]:
-    """These memories, and all that point at them by one of `relations`, at any remove."""
-    where, values = visible.sql()
+    """These keys, then those of all memories that point at them by one of `relations`, at any distance."""
+    where, values = wanted.sql(tx)
     query = f"""
-        WITH RECURSIVE reached (found) AS (
-            SELECT value FROM json_each(?)
-            UNION SELECT source FROM reached
-            CROSS JOIN links ON target = found CROSS JOIN memories ON key = source
-            WHERE relation IN (SELECT value FROM json_each(?)) AND {where}
-        ) SELECT found FROM reached
+        SELECT source FROM links CROSS JOIN memories
+        WHERE target IN ? AND key = source AND relation IN ? AND {where}
     """
-    return [key for (key,) in tx.execute(query, (json.dumps(keys), json.dumps(relations), *values))]
+    return _follow(tx, keys, query, (relations, *values))
 
 
-def predecessors(tx: Transaction, keys: Sequence[int], wanted: Filter) -> list[int]:
-    """The memories that these replaced, and those that they replaced in turn."""
-    where, values = wanted.sql()
+def predecessors(tx: Transaction, keys: Sequence[int], wanted: Filter = _ANY) -> list[int]:
+    """The keys of the memories that these superseded, and of those that they superseded in turn."""
+    where, values = wanted.sql(tx)
     query = f"""
-        WITH RECURSIVE reached (found) AS (
-            SELECT value FROM json_each(?)
-            UNION SELECT target FROM reached
-            CROSS JOIN links ON source = found CROSS JOIN memories ON key = target
-            WHERE relation = ? AND superseded_by IS NOT NULL AND {where}
-        ) SELECT found FROM reached EXCEPT SELECT value FROM json_each(?)
+        SELECT target FROM links CROSS JOIN memories
+        WHERE source IN ? AND key = target AND relation = ? AND superseded_by IS NOT NULL AND {where}
     """
-    return [key for (key,) in tx.execute(query, (json.dumps(keys), SUPERSEDES, *values, json.dumps(keys)))]
+    return sorted(set(_follow(tx, keys, query, (SUPERSEDES, *values))).difference(keys))
+
+
+def _follow(tx: Transaction, start: Sequence[int], step: str, values: Sequence[object]) -> list[int]:
+    """The keys that a query leads to when it is run on its own results, nearest first, from `start` on."""
+    reached = dict.fromkeys(start)
+    frontier = list(reached)
+    while frontier:
+        frontier = [key for key in dict.fromkeys(tx.column(step, (frontier, *values))) if key not in reached]
+        reached.update(dict.fromkeys(frontier))
+    return list(reached)

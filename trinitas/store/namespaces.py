@@ -1,44 +1,56 @@
-"""Namespaces' numbers, and the git projects that go by an earlier name."""
+"""Namespaces' numbers, and the git projects that use another namespace than their own name."""
 
-import json
-from collections.abc import Sequence
-
-from trinitas.store.database import Transaction
+from trinitas.store.database import Namespaces, Transaction
+from trinitas.store.indexes import NamespaceNumbers
 
 
 def number(tx: Transaction, name: str) -> int:
     """The namespace's number, which it is given on first use."""
-    if known := tx.execute("SELECT number FROM namespaces WHERE name = ?", (name,)).get:
-        return int(known)
-    tx.execute("INSERT INTO namespaces (name) VALUES (?)", (name,))
-    return tx.last_insert_rowid()
+    known: int | None = tx.value("SELECT number FROM namespaces WHERE name = ?", (name,))
+    return known or tx.insert("INSERT INTO namespaces (name) VALUES (?)", (name,), "number")
 
 
-def numbers(tx: Transaction, names: Sequence[str]) -> list[int]:
-    """The numbers of those that have been used."""
-    query = "SELECT number FROM namespaces WHERE name IN (SELECT value FROM json_each(?))"
-    return [found for (found,) in tx.execute(query, (json.dumps(list(names)),))]
+def numbers(tx: Transaction, names: Namespaces) -> NamespaceNumbers:
+    """The numbers of those of these namespaces that are in use and in sight. None stands for all."""
+    if names is None:
+        names = tx.visible
+    if names is None:
+        return None
+    return tx.column("SELECT number FROM namespaces WHERE name IN ?", (list(filter(tx.sees, names)),))
 
 
-def of_project(tx: Transaction, name: str) -> str | None:
-    found: str | None = tx.execute("SELECT ns FROM projects WHERE name = ?", (name,)).get
+def of_project(tx: Transaction, project: str) -> str | None:
+    """The namespace that a project was assigned, if any."""
+    found: str | None = tx.value("SELECT ns FROM projects WHERE name = ?", (project,))
     return found
 
 
-def is_taken_over(tx: Transaction, ns: str) -> bool:
-    return bool(tx.execute("SELECT count(*) FROM projects WHERE ns = ?", (ns,)).get)
+def is_assigned(tx: Transaction, ns: str) -> bool:
+    """Whether any project was assigned this namespace."""
+    return bool(tx.value("SELECT count(*) FROM projects WHERE ns = ?", (ns,)))
 
 
 def assign(tx: Transaction, project: str, ns: str) -> None:
-    tx.execute("INSERT OR REPLACE INTO projects VALUES (?, ?)", (project, ns))
+    """Make a project use this namespace."""
+    upsert = "INSERT INTO projects VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET ns = excluded.ns"
+    tx.execute(upsert, (project, ns))
 
 
 def redirect(tx: Transaction, source: str, target: str) -> None:
-    """Hand what belongs to a namespace, besides its memories, to another."""
-    for table in ("projects", "sources", "runs", "minds"):
-        tx.execute(f"UPDATE OR IGNORE {table} SET ns = ? WHERE ns = ?", (target, source))
+    """Give `target` all that belongs to `source` besides its memories. What `target` has already wins."""
+    for table in ("projects", "runs"):
+        tx.execute(f"UPDATE {table} SET ns = ? WHERE ns = ?", (target, source))
+    tx.execute(
+        "UPDATE sources SET ns = ? WHERE ns = ? AND source NOT IN (SELECT source FROM sources WHERE ns = ?)",
+        (target, source, target),
+    )
+    tx.execute(
+        "UPDATE minds SET ns = ? WHERE ns = ? AND NOT EXISTS (SELECT 1 FROM minds WHERE ns = ?)",
+        (target, source, target),
+    )
     assign(tx, source, target)
 
 
-def drop_unused(tx: Transaction) -> None:
+def remove_unused(tx: Transaction) -> None:
+    """Delete the names of the namespaces that have no memories."""
     tx.execute("DELETE FROM namespaces WHERE NOT EXISTS (SELECT 1 FROM memories WHERE ns = name)")

@@ -1,13 +1,12 @@
 """Reviews, reasoning loops and distilling jobs: work that any process may carry on."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 import msgspec
 
 from trinitas import times
-from trinitas.store.database import Transaction
+from trinitas.store.database import NO_LIMIT, Namespaces, Row, Transaction
 from trinitas.store.filters import Filter
 
 
@@ -24,73 +23,82 @@ class Run(msgspec.Struct, kw_only=True):
 
 
 def put(tx: Transaction, run: Run) -> None:
+    """Store a run, or replace the one with its id."""
+    tx.check_sees(run.ns)
+    delete(tx, run.id)
+    created_at = times.to_ms(run.created_at)
+    expires_at = times.to_ms(run.expires_at) if run.expires_at else None
+    state = msgspec.json.encode(run.state).decode()
     tx.execute(
-        "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, (SELECT key FROM memories WHERE id = ?), ?, ?, ?)",
-        (
-            *(run.id, run.kind, run.ns, run.session_id, run.outcome, times.to_ms(run.created_at)),
-            times.to_ms(run.expires_at) if run.expires_at else None,
-            msgspec.json.encode(run.state).decode(),
-        ),
+        "INSERT INTO runs VALUES (?, ?, ?, ?, (SELECT key FROM memories WHERE id = ?), ?, ?, ?)",
+        (run.id, run.kind, run.ns, run.session_id, run.outcome, created_at, expires_at, state),
     )
 
 
 def find(
     tx: Transaction,
     kind: str,
-    namespaces: Sequence[str] | None,
+    namespaces: Namespaces = None,
     *,
     id: str | None = None,
     session_id: str | None = None,
     outcome: int | None = None,
-    limit: int = -1,
+    limit: int = NO_LIMIT,
 ) -> list[Run]:
-    """Those that have not expired, newest first."""
+    """The runs of a kind that have not expired, newest first. `outcome` is a memory's key."""
     wanted = Filter(
         namespaces=namespaces, ids=[id] if id else None, session_id=session_id, archived=None, superseded=None
     )
-    where, values = wanted.sql()
-    # A review goes where its outcome is moved.
+    where, values = wanted.sql(tx)
+    if outcome:
+        where += " AND outcome = ?"
+        values.append(outcome)
+    # A run follows its outcome into another namespace.
     query = f"""
         SELECT id, kind, ns, session_id, memory, created_at, expires_at, state FROM (
             SELECT runs.id, kind, coalesce(memories.ns, runs.ns) AS ns, runs.session_id, outcome,
                 memories.id AS memory, runs.created_at, runs.expires_at, state
             FROM runs LEFT JOIN memories ON key = outcome
-        ) WHERE {where} AND kind = ? AND {"outcome = ?" if outcome else "? IS NULL"}
-        ORDER BY created_at DESC, id LIMIT ?
+        ) AS placed WHERE {where} AND kind = ? ORDER BY created_at DESC, id LIMIT ?
     """
-    return list(map(_run, tx.execute(query, (*values, kind, outcome, limit))))
+    return list(map(_to_run, tx.rows(query, (*values, kind, limit))))
 
 
 def is_taken(tx: Transaction, id: str) -> bool:
-    return bool(tx.execute("SELECT count(*) FROM runs WHERE id = ?", (id,)).get)
+    """Whether any run has this id."""
+    return bool(tx.value("SELECT count(*) FROM runs WHERE id = ?", (id,)))
 
 
 def delete(tx: Transaction, id: str) -> None:
+    """Delete one run."""
     tx.execute("DELETE FROM runs WHERE id = ?", (id,))
 
 
-def delete_unfinished(tx: Transaction, namespaces: Sequence[str] | None, session_id: str | None) -> None:
-    where, values = Filter.in_any_state(namespaces, session_id=session_id).sql()
+def delete_unfinished(tx: Transaction, namespaces: Namespaces, session_id: str | None) -> None:
+    """Delete the runs with no outcome in these namespaces, or only those of one session."""
+    where, values = Filter.in_any_state(namespaces, session_id=session_id).sql(tx)
     tx.execute(f"DELETE FROM runs WHERE outcome IS NULL AND {where}", values)
 
 
 def has_expired(tx: Transaction) -> bool:
-    return bool(tx.execute("SELECT count(*) FROM runs WHERE expires_at <= ?", (times.now_ms(),)).get)
+    """Whether any run was abandoned."""
+    return bool(tx.value("SELECT count(*) FROM runs WHERE expires_at <= ?", (times.now_ms(),)))
 
 
 def delete_expired(tx: Transaction) -> None:
+    """Delete the abandoned runs of every namespace. No caller can reach them any more."""
     tx.execute("DELETE FROM runs WHERE expires_at <= ?", (times.now_ms(),))
 
 
-def _run(row: tuple[Any, ...]) -> Run:
-    id, kind, ns, session_id, outcome, created, expires, state = row
+def _to_run(row: Row) -> Run:
+    id, kind, ns, session_id, outcome, created_at, expires_at, state = row
     return Run(
         id=id,
         kind=kind,
         ns=ns,
         session_id=session_id,
         outcome=outcome,
-        created_at=times.from_ms(created),
-        expires_at=None if expires is None else times.from_ms(expires),
+        created_at=times.from_ms(created_at),
+        expires_at=None if expires_at is None else times.from_ms(expires_at),
         state=msgspec.json.decode(state),
     )

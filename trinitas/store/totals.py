@@ -1,33 +1,43 @@
 """Counts over the memories."""
 
+from typing import Literal
+
 from trinitas import times
 from trinitas.records import Stats
-from trinitas.store.database import Transaction
+from trinitas.store.database import NO_LIMIT, Transaction
 from trinitas.store.filters import Filter
 
 MOST_LISTED = 20
 
+Field = Literal["type", "tag", "ns", "agent"]
 
-def by(tx: Transaction, column: str, wanted: Filter, limit: int = -1) -> dict[str, int]:
-    """How many memories have each value of a column, most first."""
-    where, values = wanted.sql()
-    source = "tags CROSS JOIN memories USING (key)" if column == "tag" else "memories"
+
+def by(tx: Transaction, field: Field, wanted: Filter, limit: int = NO_LIMIT) -> dict[str, int]:
+    """How many memories have each value of a field, most first."""
+    where, values = wanted.sql(tx)
+    column = "coalesce(agent_id, client)" if field == "agent" else field
+    table = "memories"
+    if field == "tag":
+        table = "(SELECT tag, key AS tagged FROM tags) AS tags CROSS JOIN memories"
+        where += " AND key = tagged"
     query = f"""
-        SELECT {column}, count(*) FROM {source} WHERE {column} IS NOT NULL AND {where}
+        SELECT {column}, count(*) FROM {table} WHERE {column} IS NOT NULL AND {where}
         GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT ?
     """
-    return dict(tx.execute(query, (*values, limit)))
+    return dict(tx.rows(query, (*values, limit)))
 
 
 def stats(tx: Transaction, wanted: Filter) -> Stats:
-    where, values = wanted.sql()
+    """The totals of the memories that pass a filter."""
+    where, values = wanted.sql(tx)
     query = f"""
-        SELECT count(*), total(archived), count(superseded_by), total(expires_at <= ?), total(pinned),
-            count(DISTINCT session_id), total(octet_length(content)), min(created_at), max(created_at)
+        SELECT count(*), sum(archived), count(superseded_by), count(*) FILTER (WHERE expires_at <= ?),
+            sum(pinned), count(DISTINCT session_id), sum(octet_length(content)),
+            min(created_at), max(created_at)
         FROM memories WHERE {where}
     """
-    *counts, first, last = tx.execute(query, (times.now_ms(), *values)).get
-    total, archived, superseded, expired, pinned, sessions, content_bytes = map(int, counts)
+    ((*counts, first, last),) = tx.rows(query, (times.now_ms(), *values))
+    total, archived, superseded, expired, pinned, sessions, content_bytes = (count or 0 for count in counts)
     return Stats(
         total=total,
         archived=archived,
@@ -38,27 +48,15 @@ def stats(tx: Transaction, wanted: Filter) -> Stats:
         types=by(tx, "type", wanted, MOST_LISTED),
         tags=by(tx, "tag", wanted, MOST_LISTED),
         namespaces=by(tx, "ns", wanted, MOST_LISTED),
-        agents=by(tx, "coalesce(agent_id, client)", wanted, MOST_LISTED),
+        agents=by(tx, "agent", wanted, MOST_LISTED),
         first_at=times.from_ms(first) if total else None,
         last_at=times.from_ms(last) if total else None,
         content_bytes=content_bytes,
     )
 
 
-def file_bytes(tx: Transaction) -> int:
-    return int(tx.pragma("page_count") * tx.pragma("page_size"))
-
-
-def unindexed(tx: Transaction) -> int:
-    query = """
-        SELECT count(*) FROM memories
-        WHERE key NOT IN (SELECT key FROM catalog) OR key NOT IN (SELECT rowid FROM words)
-    """
-    return int(tx.execute(query).get)
-
-
-def by_day(tx: Transaction, wanted: Filter, zone_ms: int) -> list[tuple[int, int]]:
-    """Each day that has any, counted from 1970 in a zone so far east of UTC, with its count."""
-    where, values = wanted.sql()
+def by_day(tx: Transaction, wanted: Filter, utc_offset_ms: int) -> list[tuple[int, int]]:
+    """Each local day that has memories, as days since 1970, with how many it has."""
+    where, values = wanted.sql(tx)
     query = f"SELECT (created_at + ?) / {times.DAY_MS}, count(*) FROM memories WHERE {where} GROUP BY 1"
-    return list(tx.execute(query, (zone_ms, *values)))
+    return tx.rows(query, (utc_offset_ms, *values))

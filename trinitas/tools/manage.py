@@ -195,7 +195,7 @@ def export_dump(memory: Memory, ns: AnyNs = None, cursor: str | None = None) -> 
     call again with it for the rest."""
     from trinitas.exchange.exporting import Exporter
 
-    lines, following = Exporter.of(memory, ns).page(
+    lines, following = Exporter(memory.store, ns).page(
         cursor, memory.settings.max_tokens_result - ENVELOPE_TOKENS
     )
     page = {"ndjson": "".join(f"{line}\n" for line in lines), "count": len(lines)}
@@ -208,12 +208,12 @@ def export_import(memory: Memory, ndjson: str) -> Json:
     from trinitas.exchange.importing import Importer
     from trinitas.exchange.input_files import ndjson_items
 
-    trial = Importer(memory, upsert=True, dry_run=True).run(ndjson_items(ndjson))
+    trial = Importer(memory.store, upsert=True, dry_run=True).run(ndjson_items(ndjson))
     if trial.failed:
         raise InvalidInput(
             f"Nothing was imported: {trial.failed:,} in ndjson failed. {' '.join(trial.failures[:3])}"
         )
-    outcome = Importer(memory, upsert=True).run(ndjson_items(ndjson))
+    outcome = Importer(memory.store, upsert=True).run(ndjson_items(ndjson))
     return {"upserted": outcome.added + outcome.updated + outcome.skipped} | shapes.without_empty(
         {"failures": outcome.failures[:3]}
     )

@@ -4,7 +4,7 @@ import msgspec
 
 from protocol.registry import Prompt
 from trinitas.memory import Memory
-from trinitas.memory.work import is_open
+from trinitas.memory.tasks import is_open
 from trinitas.reasoning.loop import PROFILES
 from trinitas.results import shapes
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas.memory import Memory
-from trinitas.memory.work import steps_of
+from trinitas.memory.tasks import steps_of
 from trinitas.records import Task
 from trinitas.results import shapes
 from trinitas.results.budget import Json, first_that_fit, shrink

@@ -3,7 +3,7 @@
 import re
 
 from trinitas.search import words
-from trinitas.store import keywords, namespaces
+from trinitas.store import namespaces
 from trinitas.store.database import Transaction
 
 COMPLETIONS = 3
@@ -20,19 +20,20 @@ def completed(tx: Transaction, query: str, within: tuple[str, ...] | None) -> st
     terms = words.terms(typed[0]) if typed else []
     if not typed or len(terms) != 1:
         return query
-    numbers = None if within is None else namespaces.numbers(tx, within)
-    if keywords.newest_holding(tx, terms, numbers, 1):
+    numbers = namespaces.numbers(tx, within)
+    if len(tx.keywords.newest_with(terms, numbers, 1)):
         return query
     start = words.fold(typed[0])
-    found = keywords.starting_with(tx, start, numbers, COMPLETIONS)
+    found = tx.keywords.terms_starting(start, numbers, COMPLETIONS)
     # The index holds stems, and "approva" has gone past the end of "approv".
     stems = (start[:end] for end in range(len(start) - 1, max(len(start) - LONGEST_ENDING, 4) - 1, -1))
-    found = found or [stem for stem in stems if keywords.newest_holding(tx, [stem], numbers, 1)][:1]
+    found = found or [stem for stem in stems if len(tx.keywords.newest_with([stem], numbers, 1))][:1]
     return " ".join([query[: typed.start()], *found]) if found else query
 
 
 def marked(text: str, query: str) -> Parts:
-    wanted = words.telling(query)
+    """Split a text at the words that it shares with a query."""
+    wanted = words.significant_terms(query)
     parts: Parts = []
     place = 0
     for word in _WORD.finditer(text) if wanted else ():

@@ -9,7 +9,7 @@ from protocol.arguments import about
 from trinitas import times
 from trinitas.memory import Memory, checks
 from trinitas.memory.scope import EVERY
-from trinitas.memory.work import is_open
+from trinitas.memory.tasks import is_open
 from trinitas.reasoning.canvas import Canvas, label
 from trinitas.reasoning.reviews import Reviews
 from trinitas.records import Hit, Page, Record
@@ -31,7 +31,7 @@ Count = Annotated[int, about(minimum=0, maximum=2**31)]
 
 def overview(memory: Memory, ns: str | None = None) -> Json:
     wanted = Filter.in_any_state(memory.scope.to_list(ns))
-    with memory.engine.database.read() as tx:
+    with memory.store.read() as tx:
         return {
             "namespaces": memory.namespaces(),
             "types": totals.by(tx, "type", wanted, MOST_FACETS),
@@ -47,7 +47,7 @@ def activity(
     wanted = Filter.in_any_state(
         memory.scope.to_list(ns), types=checks.types(type), tags=(tag,) if tag else ()
     )
-    with memory.engine.database.read() as tx:
+    with memory.store.read() as tx:
         return {"days": totals.by_day(tx, wanted, max(min(zone, 1440), -1440) * 60_000)}
 
 
@@ -72,13 +72,13 @@ def found(
     )
     if retired:
         wanted = replace(wanted, archived=None, expired=None, superseded=None)
-    with memory.engine.database.read() as tx:
+    with memory.store.read() as tx:
         if not q.strip():
-            records = list(memories.newest(tx, wanted, PAGE + 1, before=Page.position(cursor)))
+            records = memories.newest(tx, wanted, PAGE + 1, before=Page.position(cursor))
             page = Page(records[:PAGE], len(records) > PAGE)
             return {"items": [_card(record, "") for record in page], "cursor": page.cursor}
         query = snippets.completed(tx, checks.text(q, "q", checks.LONGEST_LABEL), within)
-    hits = memory.engine.searcher.search(query, wanted, "hybrid", PAGE)
+    hits = memory.store.search(query, wanted, "hybrid", PAGE)
     return {"items": [_card(hit, query) for hit in hits], "mode": hits.mode, "query": query}
 
 
@@ -95,11 +95,11 @@ def one(memory: Memory, id: str, q: str = "") -> Json:
 
 def conversations(memory: Memory, ns: str | None = None, offset: Count = 0) -> Json:
     wanted = Filter(namespaces=memory.scope.to_list(ns), turns=True)
-    with memory.engine.database.read() as tx:
+    with memory.store.read() as tx:
         listed = sessions.newest(tx, wanted, PAGE + 1, offset)
         firsts = [memories.oldest(tx, replace(wanted, session_id=id)) for id, *_ in listed[:PAGE]]
     items = [
-        {"session_id": id, "turns": count, "last_at": times.iso(times.from_ms(last)), "ns": first.ns}
+        {"session_id": id, "turns": count, "last_at": times.iso(last), "ns": first.ns}
         | {"title": str(first.metadata.get("conversation") or first.content)[:160], "origin": first.origin}
         for (id, count, last), first in zip(listed, firsts, strict=False)
     ]

@@ -17,7 +17,7 @@ from trinitas.files.private_files import make_folder
 from trinitas.hosts import PROJECT_HOOKS, PROJECT_MARK
 from trinitas.hosts.hooks.spool import Spool, SpooledTurns, hooks_folder
 from trinitas.hosts.sessions import Sessions, Turn
-from trinitas.memory import project, writing
+from trinitas.memory import Memory, project, writing
 from trinitas.memory.scope import DEFAULT
 from trinitas.results.budget import Json
 from trinitas.settings import Settings
@@ -140,8 +140,10 @@ class Hook:
 
     @functools.cached_property
     def _sessions(self) -> Sessions:
-        return Sessions(self._db, embeddings="off", lock_timeout=LOCK_SECONDS, use="brief").scoped(
-            client=self._host
+        return Sessions.over(
+            Memory(self._db, embeddings="off", lock_timeout=LOCK_SECONDS, use="brief").scoped(
+                client=self._host
+            )
         )
 
     def _call(self, tool: str, arguments: dict[str, Any]) -> Json:
@@ -215,7 +217,7 @@ class Hook:
         try:
             if not self._url:
                 lot.ns = self._ns or DEFAULT  # in case the store cannot be opened to say
-                lot.ns = self._sessions.ns
+                lot.ns = self._sessions.store.scope.ns
             if not self._is_stuck:
                 self._send(lot)
                 return

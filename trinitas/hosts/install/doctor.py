@@ -20,8 +20,8 @@ from trinitas.hosts.install import installer
 from trinitas.hosts.install.config_files import ConfigFile
 from trinitas.memory import Memory, project
 from trinitas.settings import Settings
-from trinitas.store import copies, totals
-from trinitas.store.database import Damaged
+from trinitas.store.backends import backend_for
+from trinitas.store.database import DamagedStore
 
 HANDSHAKE_SECONDS = 20
 RECENT_SECONDS = 86_400
@@ -63,16 +63,16 @@ def _database(settings: Settings) -> Iterator[Check]:
         return
     try:
         with Memory(path, use="brief", embeddings="off", lock_timeout=2) as memory:
-            count = copies.verify(path)
-            with memory.engine.database.write(durable=False) as tx:
-                unindexed = totals.unindexed(tx)
+            count = backend_for(path).verify()
+            with memory.store.scoped(read_only=False).write(durable=False) as tx:
+                unindexed = tx.keywords.count_unindexed()
     except StoreError as error:
         finding, _, fix = str(error).rpartition(". ")
         yield Check(
             "database",
             "fault",
             f"{finding}.",
-            "`trinitas restore FOLDER` puts a backup back." if isinstance(error, Damaged) else fix,
+            "`trinitas restore FOLDER` puts a backup back." if isinstance(error, DamagedStore) else fix,
         )
         return
     yield Check("database", "ok", f"{path} is sound, and holds {count:,} memories.")

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.exchange.items import Companion, ImportedRecord, Item, PendingLink, Problem
-from trinitas.memory import checks, project, redaction, writing
-from trinitas.memory.core import Core, namespace_of
+from trinitas.memory import checks, namespaces, project, redaction, writing
+from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Role
 from trinitas.store import memories
 from trinitas.store.database import Transaction
@@ -21,15 +21,16 @@ PROVENANCE = ("client", "token_name", "branch", "origin")
 _ROLES = get_args(Role)
 
 
-class Admission:
-    def __init__(self, memory: Core, into: str | None) -> None:
-        self._database, self._settings, self._scope = memory.engine.database, memory.settings, memory.scope
+class Validator:
+    """Checks the items of one import. `into` overrides the namespaces that they name."""
+
+    def __init__(self, store: ScopedStore, into: str | None) -> None:
+        self._store, self._settings, self._scope = store, store.settings, store.scope
         self._into = into and self._scope.to_write(into)
         self._namespaces: dict[tuple[str, str | None], str] = {}
 
     def placed(self, item: Item) -> ImportedRecord | Companion:
-        """In its namespace. An arrival has yet to be `made_safe`, which is slow, and needless if it is
-        known."""
+        """The item, in its namespace. A record still has to be `sanitized`, which is slow."""
         if isinstance(item, Problem):
             raise InvalidInput(item.cause)
         if isinstance(item, PendingLink):
@@ -37,31 +38,33 @@ class Admission:
         if isinstance(item, Run):
             return self._checked_run(item)
         if not isinstance(item, ImportedRecord):
-            return item._replace(ns=self.ns(item.ns))
-        item.record.ns = self.ns(item.record.ns, item.folder)
+            return item._replace(ns=self.namespace(item.ns))
+        item.record.ns = self.namespace(item.record.ns, item.folder)
         if item.has_own_id and not ID.fullmatch(item.record.id):
             raise InvalidInput("id must be up to 128 letters, digits and marks such as - and _.")
         writing.refuse_secret(item.record.id, "id")
         return item
 
-    def ns(self, named: str, folder: str | None = None) -> str:
+    def namespace(self, named: str, folder: str | None = None) -> str:
+        """The namespace for an item that names this one, or was said in this folder."""
         if (named, folder) not in self._namespaces:
             ns = self._into or named
             if not ns and folder and (found := project.around(folder)):
-                ns = namespace_of(found, self._database)
+                ns = namespaces.of_project(self._store, found)
             ns = self._scope.to_write(ns)
             writing.refuse_secret(ns, "ns")
             self._namespaces[named, folder] = ns
         return self._namespaces[named, folder]
 
-    def made_safe(self, tx: Transaction, arrival: ImportedRecord) -> ImportedRecord:
-        record, settings = self._checked(tx, arrival.record), self._settings
-        for number, old in enumerate(arrival.history):
-            old = replace(self._checked(tx, old), id=record.id, ns=self.ns(old.ns))
-            arrival.history[number] = writing.made_safe(old, settings)[0]
+    def sanitized(self, tx: Transaction, imported: ImportedRecord) -> ImportedRecord:
+        """Check and redact a record and its history, in place."""
+        record, settings = self._checked(tx, imported.record), self._settings
+        for number, old in enumerate(imported.history):
+            old = replace(self._checked(tx, old), id=record.id, ns=self.namespace(old.ns))
+            imported.history[number] = writing.sanitized(old, settings)[0]
             record.version = max(record.version, old.version + 1)
-        arrival.record = writing.made_safe(record, settings)[0]
-        return arrival
+        imported.record = writing.sanitized(record, settings)[0]
+        return imported
 
     def _checked(self, tx: Transaction, record: Record) -> Record:
         if record.role is not None and not (record.role in _ROLES and record.session_id):
@@ -73,9 +76,10 @@ class Admission:
                 setattr(record, name, redaction.redact_known(checks.name(value, name)))
         if self._scope.allowed is not None:  # a limited token cannot write in another's name
             record.token_name = self._scope.token_name
-        for id in (record.id, record.superseded_by) if self._scope.allowed is not None else ():
-            if id and (other := memories.by_id(tx, id)) and not self._scope.sees(other.ns):
-                raise Forbidden(f"The id {id!r} cannot be used with this token.")
+            for id in filter(None, (record.id, record.superseded_by)):
+                taken_in = memories.namespace_of(tx, id)
+                if taken_in is not None and not tx.sees(taken_in):
+                    raise Forbidden(f"The id {id!r} cannot be used with this token.")
         return record
 
     def _checked_run(self, run: Run) -> Run:
@@ -90,7 +94,7 @@ class Admission:
         return replace(
             run,
             id=checks.name(run.id, "id"),
-            ns=self.ns(run.ns),
+            ns=self.namespace(run.ns),
             session_id=writing.checked_session(run.session_id),
             outcome=checks.optional_name(run.outcome, "outcome"),
             state=writing.masked(state, self._settings),

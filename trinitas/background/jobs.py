@@ -1,0 +1,59 @@
+"""The table of background jobs.
+
+A job is a generator function that takes the process's `Memory`. It does a little work, yields the number of
+seconds to wait, and carries on from there. It is named by a string, so that start-up imports none of them.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from trinitas.settings import Settings
+
+START_DELAY_SECONDS = 0.5
+"""A server answers its handshake first."""
+
+
+class Job(NamedTuple):
+    function: str
+    """As `module:function`, inside the `trinitas` package."""
+    is_wanted: Callable[[Settings], object] = lambda settings: True
+    servers_only: bool = True
+    """It runs only in a server that may write. Other jobs also run in commands and in users' programs."""
+    start_delay: float = START_DELAY_SECONDS
+    retry_delay: float = 30.0
+    """Seconds between a failure and the next start."""
+    must_finish: Callable[[Settings], bool] = lambda settings: False
+    """Whether a stop waits for it without a time limit. An exit crashes while a thread runs a model."""
+
+
+def _embeds(settings: Settings) -> bool:
+    return settings.embeddings.lower() != "off"
+
+
+def _embeds_locally(settings: Settings) -> bool:
+    return not settings.embeddings.startswith(("http://", "https://"))
+
+
+def _distills(settings: Settings) -> bool:
+    return settings.pipeline not in (None, "noop") and bool(settings.orchestrator_api_key)
+
+
+JOBS = (
+    Job(
+        "memory.jobs:embed",
+        _embeds,
+        servers_only=False,
+        start_delay=0,
+        retry_delay=2,
+        must_finish=_embeds_locally,
+    ),
+    Job("memory.jobs:finish_erasures", servers_only=False, start_delay=1, retry_delay=2),
+    Job("memory.jobs:remove_old", servers_only=False, start_delay=1, retry_delay=2),
+    Job("memory.jobs:mirror_personas", servers_only=False, start_delay=1, retry_delay=2),
+    Job("minds.jobs:watch_vaults"),
+    Job("minds.jobs:describe_entries"),
+    Job("exchange.jobs:follow_team", lambda settings: settings.team_sync),
+    Job("exchange.jobs:back_up_daily", lambda settings: settings.backups),
+    Job("orchestrator.pipeline:distill_in_background", _distills, retry_delay=300),
+    Job("hosts.jobs:drain_spool"),
+)

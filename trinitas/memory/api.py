@@ -1,0 +1,466 @@
+"""`Memory`, the public class. Its methods only pass their arguments on."""
+
+import copy
+import os
+from collections.abc import Sequence
+from typing import Any, Self
+
+from trinitas.errors import InvalidInput
+from trinitas.memory import (
+    capturing,
+    checks,
+    dialog,
+    editing,
+    forgetting,
+    namespaces,
+    project,
+    reading,
+    recalling,
+    searching,
+    summaries,
+    tasks,
+    templates,
+    upkeep,
+)
+from trinitas.memory.engine import Engine, Use
+from trinitas.memory.scope import EVERY, Scope
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.memory.templates import Lines
+from trinitas.records import (
+    Forgotten,
+    HandoffStatus,
+    Link,
+    Mode,
+    Page,
+    Recalled,
+    Record,
+    Results,
+    Role,
+    Saved,
+    SessionStats,
+    Stats,
+    Task,
+)
+from trinitas.settings import Settings
+from trinitas.times import When
+
+
+class Memory:
+    """A store of memories. It is safe to share between threads, and its file between processes.
+
+    >>> with Memory(ns="shop") as memory:
+    ...     memory.capture("Refunds over 500 euros need a second approval.", "decision")
+    ...     hits = memory.search("who signs off large refunds?")
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        ns: str | None = None,
+        download_patience: float = 60.0,
+        use: Use = "lasting",
+        **settings: object,
+    ) -> None:
+        """Open the store at `path`, or the user's own.
+
+        `ns` defaults to the git project around the working folder. A search waits `download_patience` seconds
+        for a model that is still downloading. Other keywords are settings, such as `embeddings="off"`.
+        """
+        self.settings = Settings.load(db=os.fspath(path) if path else None, ns=ns, **settings)
+        home = checks.optional_name(self.settings.ns, "ns")
+        if home == EVERY:
+            raise InvalidInput('ns "*" cannot be the default namespace. Name one.')
+        self.engine = Engine(self.settings, download_patience, use)
+        here = project.current()
+        store = ScopedStore(self.engine, Scope(project=here, read_only=self.settings.read_only))
+        if home is None and here is not None:
+            home = namespaces.of_project(store, here)
+        self.store = store.scoped(home=home)
+        self.engine.start_jobs(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stop the background work and close the store."""
+        self.engine.close()
+
+    @property
+    def ns(self) -> str:
+        """The namespace that memories go to unless another is named."""
+        return self.store.scope.ns
+
+    @property
+    def scope(self) -> Scope:
+        """Who is calling, and which namespaces they may use."""
+        return self.store.scope
+
+    def scoped(self, **changes: Any) -> Self:
+        """The same open store as another caller sees it. The keywords are fields of `Scope`."""
+        view = copy.copy(self)
+        view.store = self.store.scoped(**changes)
+        return view
+
+    @classmethod
+    def over(cls, other: "Memory") -> "Memory":
+        """The `Memory` behind an object such as `Minds`, with the same open store and scope."""
+        return other.scoped()
+
+    # Storing
+
+    def capture(
+        self,
+        content: str,
+        type: str = "note",
+        tags: Sequence[str] | None = None,
+        *,
+        title: str | None = None,
+        ns: str | None = None,
+        metadata: dict[str, Any] | None = None,
+        importance: float | None = None,
+        expires_at: When | None = None,
+        supersedes: str | None = None,
+    ) -> Saved:
+        """Store a memory. If a current memory of the namespace has the same text, return that one's id.
+
+        `supersedes` is the id of a memory that this one makes wrong. That one leaves searches and briefings,
+        and can still be read by its id.
+        """
+        return capturing.capture(
+            self.store,
+            ns,
+            supersedes,
+            content=content,
+            type=type,
+            tags=tags,
+            title=title,
+            metadata=metadata,
+            importance=importance,
+            expires_at=expires_at,
+        )
+
+    def create(self, content: str, type: str = "note", *, ns: str | None = None, **fields: Any) -> Record:
+        """Store a memory even if its text is there already.
+
+        The keywords are title, agent_id, metadata, tags, refs, importance, pinned and expires_at.
+        """
+        return capturing.create(self.store, content, type, ns, fields)
+
+    def adr(
+        self,
+        title: str,
+        context: str,
+        decision: str,
+        *,
+        alternatives: Lines = None,
+        consequences: Lines = None,
+        tags: Sequence[str] | None = None,
+        ns: str | None = None,
+        supersedes: str | None = None,
+    ) -> Saved:
+        """Store a decision with its reasons, as a memory of the type "decision"."""
+        return templates.decision_record(
+            self.store, title, context, decision, alternatives, consequences, tags, ns, supersedes
+        )
+
+    def handoff(
+        self,
+        task: str,
+        status: HandoffStatus,
+        progress: str,
+        *,
+        decisions: Lines = None,
+        files: Sequence[str] | None = None,
+        next_steps: Lines = None,
+        ns: str | None = None,
+    ) -> Saved:
+        """Store the state of some work for the next session.
+
+        It replaces this branch's earlier handoff of the same task. When the task is done, it replaces those
+        of every branch.
+        """
+        return templates.handoff(self.store, task, status, progress, decisions, files, next_steps, ns)
+
+    def summarize(self, ids: str | Sequence[str]) -> Record:
+        """Store a summary made of the most central sentences of one memory or of several."""
+        return summaries.summarize(self.store, ids)
+
+    def merge(self, ids: Sequence[str], *, title: str | None = None, ns: str | None = None) -> Record:
+        """Store one memory with the text, tags and refs of several, without repeats. The originals stay."""
+        return summaries.merge(self.store, ids, title, ns)
+
+    # Finding
+
+    def search(
+        self,
+        query: str,
+        *,
+        mode: Mode = "hybrid",
+        ns: str | None = None,
+        limit: int = 20,
+        type: str | Sequence[str] | None = None,
+        tags: Sequence[str] | None = None,
+        agent_id: str | None = None,
+        session_id: str | None = None,
+        date_from: When | None = None,
+        date_to: When | None = None,
+        include_superseded: bool = False,
+        rerank: bool | None = None,
+    ) -> Results:
+        """Return the memories that match `query`, best first, from a namespace and from `global`.
+
+        A memory must have all of `tags`. `rerank` has a cross-encoder reorder the hits; it is on by default
+        only if the `reranker` setting names one.
+        """
+        return searching.search(
+            self.store,
+            query,
+            mode=mode,
+            ns=ns,
+            limit=limit,
+            type=type,
+            tags=tags,
+            agent_id=agent_id,
+            session_id=session_id,
+            date_from=date_from,
+            date_to=date_to,
+            include_superseded=include_superseded,
+            rerank=rerank,
+        )
+
+    def recall(
+        self,
+        query: str | None = None,
+        *,
+        ns: str | None = None,
+        mode: Mode = "hybrid",
+        limit: int = 10,
+        offset: int = 0,
+        max_tokens: int | None = None,
+    ) -> Recalled:
+        """Return as many whole memories as fit `max_tokens`: matches for `query`, or else a briefing."""
+        return recalling.recall(
+            self.store, query, ns=ns, mode=mode, limit=limit, offset=offset, max_tokens=max_tokens
+        )
+
+    def page(
+        self,
+        *,
+        ns: str | None = None,
+        types: Sequence[str] | None = None,
+        tags: Sequence[str] | None = None,
+        agent_id: str | None = None,
+        pinned: bool | None = None,
+        archived: bool = False,
+        include_superseded: bool = False,
+        include_expired: bool = False,
+        before: When | None = None,
+        after: When | None = None,
+        limit: int = 50,
+        cursor: str | None = None,
+    ) -> Page:
+        """List memories, newest first, from every namespace unless one is named.
+
+        Pass a page's `cursor` to get the next page.
+        """
+        return reading.page(
+            self.store,
+            ns=ns,
+            types=types,
+            tags=tags,
+            agent_id=agent_id,
+            pinned=pinned,
+            archived=archived,
+            include_superseded=include_superseded,
+            include_expired=include_expired,
+            before=before,
+            after=after,
+            limit=limit,
+            cursor=cursor,
+        )
+
+    def get(self, id: str) -> Record:
+        """Return a memory, even an archived, expired or superseded one."""
+        return reading.get(self.store, id)
+
+    def links(self, id: str) -> list[Link]:
+        """Return a memory's links, in both directions."""
+        return reading.links_of(self.store, id)
+
+    def history(self, id: str, *, through: int | None = None, limit: int = 100) -> list[Record]:
+        """Return a memory's former versions, newest first, starting at the version `through` if given."""
+        return reading.history_of(self.store, id, through, limit)
+
+    def context(self, id: str, turns: int = 2) -> list[Record]:
+        """Return this many turns on each side of a turn, oldest first, without the turn itself."""
+        return reading.context_of(self.store, id, turns)
+
+    # Changing
+
+    def update(self, id: str, /, **fields: Any) -> Record:
+        """Set fields of a memory, and keep its former version. None empties a field."""
+        return editing.update(self.store, id, fields)
+
+    def archive(self, id: str) -> Record:
+        """Keep a memory out of searches, briefings and lists."""
+        return self.update(id, archived=True)
+
+    def unarchive(self, id: str) -> Record:
+        """Undo `archive`."""
+        return self.update(id, archived=False)
+
+    def pin(self, id: str) -> Record:
+        """Put a memory in every briefing of its namespace."""
+        return self.update(id, pinned=True)
+
+    def unpin(self, id: str) -> Record:
+        """Undo `pin`."""
+        return self.update(id, pinned=False)
+
+    def add_tags(self, id: str, tags: Sequence[str]) -> Record:
+        """Add tags to a memory."""
+        return editing.add_labels(self.store, id, "tags", tags)
+
+    def remove_tags(self, id: str, tags: Sequence[str]) -> Record:
+        """Take tags off a memory, ignoring their case."""
+        return editing.remove_labels(self.store, id, "tags", tags)
+
+    def add_refs(self, id: str, refs: Sequence[str]) -> Record:
+        """Add references, such as paths or URLs, to a memory."""
+        return editing.add_labels(self.store, id, "refs", refs)
+
+    def remove_refs(self, id: str, refs: Sequence[str]) -> Record:
+        """Take references off a memory."""
+        return editing.remove_labels(self.store, id, "refs", refs)
+
+    def link(self, from_id: str, to_id: str, relation: str = "related") -> None:
+        """Link one memory to another."""
+        editing.link(self.store, from_id, to_id, relation)
+
+    # Erasing
+
+    def forget(
+        self,
+        id: str | None = None,
+        *,
+        type: str | None = None,
+        tags: Sequence[str] | None = None,
+        date_before: When | None = None,
+        session_id: str | None = None,
+        ns: str | None = None,
+        confirm: bool = False,
+    ) -> Forgotten:
+        """Erase a memory, or all that match, with their history and whatever was made from their text.
+
+        Without `confirm` it only counts them. Backups and exports are not touched.
+        """
+        wanted = forgetting.selection(self.store, id, type, tags, date_before, session_id, ns)
+        if not confirm:
+            return forgetting.preview(self.store, wanted)
+        return forgetting.forget(self.store, wanted)
+
+    def delete(self, id: str) -> Forgotten:
+        """Erase one memory. Unlike `forget`, it keeps the summaries and merges that were made from it."""
+        return forgetting.delete(self.store, id)
+
+    def cleanup(self, ns: str | None = None) -> Forgotten:
+        """Erase expired memories and turns past their retention, in every namespace unless one is named."""
+        return forgetting.cleanup(self.store, ns)
+
+    # Conversations
+
+    def store_turn(
+        self,
+        session_id: str,
+        role: Role,
+        content: str,
+        *,
+        metadata: dict[str, Any] | None = None,
+        speaker: str | None = None,
+        created_at: When | None = None,
+        ns: str | None = None,
+    ) -> Record:
+        """Store one turn of a conversation."""
+        return dialog.store_turn(
+            self.store, session_id, role, created_at, ns, content=content, metadata=metadata, speaker=speaker
+        )
+
+    def recent_turns(
+        self, session_id: str, limit: int = 10, *, offset: int = 0, ns: str | None = None
+    ) -> list[Record]:
+        """Return a session's last turns, oldest first, after skipping the `offset` newest."""
+        return dialog.recent_turns(self.store, session_id, limit, offset, ns)
+
+    def turns_holding(
+        self, session_id: str, text: str, limit: int = 20, *, ns: str | None = None
+    ) -> list[Record]:
+        """Return a session's turns whose content or role contains `text`, ignoring case, newest first."""
+        return dialog.turns_containing(self.store, session_id, text, limit, ns)
+
+    def session_stats(self, session_id: str, *, ns: str | None = None) -> SessionStats:
+        """Count a session's turns and reviews."""
+        return dialog.stats(self.store, session_id, ns)
+
+    def session_revision(self, session_id: str) -> object:
+        """Return a value that changes whenever the session does."""
+        return dialog.revision(self.store, session_id)
+
+    def session_ids(self, prefix: str = "", limit: int = 100) -> list[str]:
+        """List the session ids that start with `prefix`, in alphabetical order."""
+        return dialog.session_ids(self.store, prefix, limit)
+
+    # Tasks
+
+    def create_task(self, title: str, *, ns: str | None = None) -> Record:
+        """Store a task with the status "todo"."""
+        return tasks.create(self.store, title, ns)
+
+    def set_task_status(self, id: str, status: str, note: str | None = None) -> Record:
+        """Set a task's status, which is free text. "done" and "cancelled" close the task."""
+        return tasks.set_status(self.store, id, status, note)
+
+    def add_task_note(self, id: str, note: str) -> Record:
+        """Add a note to a task, and return the note."""
+        return tasks.add_note(self.store, id, note)
+
+    def tasks(
+        self, *, status: str | None = None, ns: str | None = None, limit: int = 50, offset: int = 0
+    ) -> list[Task]:
+        """List tasks, open ones first and then newest first. The status "open" matches any not closed."""
+        return tasks.listed(self.store, status, ns, limit, offset)
+
+    # The store as a whole
+
+    def stats(self, ns: str | None = None) -> Stats:
+        """Return the totals of every namespace, or of the one that is named."""
+        return reading.stats(self.store, ns)
+
+    def namespaces(self) -> dict[str, int]:
+        """Return how many memories each namespace has, most first."""
+        return namespaces.counts(self.store)
+
+    def merge_namespaces(self, source: str, target: str) -> int:
+        """Move every memory of one namespace into another. A git project that used the first follows them."""
+        return namespaces.merge(self.store, source, target)
+
+    def embedder_state(self) -> str:
+        """Return the embedding model's name, followed by the reason if it is not loaded."""
+        return upkeep.embedder_state(self.store)
+
+    def pending_embeddings(self) -> int:
+        """Count the memories that have no vector yet."""
+        return upkeep.pending_embeddings(self.store)
+
+    def reindex(
+        self, *, all_vectors: bool = False, progress: upkeep.Progress = lambda stage, left: None
+    ) -> None:
+        """Rebuild the keyword index, embed what has no vector yet, and drop other models' vectors.
+
+        `all_vectors` embeds everything again. Searches keep working during a reindex. If it is interrupted,
+        a plain call carries on from where it stopped.
+        """
+        upkeep.reindex(self.store, all_vectors, progress)

@@ -1,0 +1,68 @@
+"""Store new memories."""
+
+import contextlib
+from typing import Any
+
+from trinitas import times
+from trinitas.errors import InvalidInput, StoreError
+from trinitas.memory import lookup, writing
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.records import Record, Saved
+from trinitas.store import memories
+from trinitas.store.filters import Filter
+
+MOST_SIMILAR = 3
+_CREATABLE = {"title", "agent_id", "metadata", "tags", "refs", "importance", "pinned", "expires_at"}
+
+
+def capture(store: ScopedStore, ns: str | None, supersedes: str | None, **fields: Any) -> Saved:
+    """Store a memory unless it is a duplicate, and list the memories that are similar to it."""
+    saved, record = store_once(store, _draft(store, ns, fields), supersedes)
+    if not saved.duplicate:
+        with contextlib.suppress(StoreError):  # it is stored, and that is what the caller must hear
+            others = Filter(namespaces=store.scope.to_search(record.ns), turns=False)
+            saved.similar = store.similar(record, others, MOST_SIMILAR)
+    return saved
+
+
+def create(store: ScopedStore, content: str, type: str, ns: str | None, fields: dict[str, Any]) -> Record:
+    """Store a memory even if it is a duplicate."""
+    if unknown := fields.keys() - _CREATABLE:
+        raise InvalidInput(f"{min(unknown)} cannot be set. The fields are {', '.join(sorted(_CREATABLE))}.")
+    draft = _draft(store, ns, fields | {"content": content, "type": type})
+    with store.write() as tx:
+        return writing.insert(tx, draft)
+
+
+def store_once(store: ScopedStore, draft: writing.Draft, supersedes: str | None) -> tuple[Saved, Record]:
+    """Store a draft. If a current memory has the same text, add the draft's tags and so on to that one."""
+    with store.write() as tx:
+        outdated = lookup.latest(tx, supersedes, "supersedes") if supersedes else None
+        duplicate = memories.duplicate_of(tx, draft.record)
+        if duplicate:
+            record = writing.edit(tx, duplicate, store.settings, **_combined(duplicate, draft.record))
+        else:
+            record = writing.insert(tx, draft)
+        if outdated and outdated.id != record.id:
+            record = writing.supersede(tx, outdated, record, store.settings)
+    return Saved(id=record.id, duplicate=duplicate is not None, redacted=draft.redacted), record
+
+
+def _draft(store: ScopedStore, ns: str | None, fields: dict[str, Any]) -> writing.Draft:
+    expires_at = times.parse(fields.get("expires_at"), "expires_at", through=True)
+    return store.draft(ns, **fields | {"expires_at": expires_at})
+
+
+def _combined(stored: Record, repeat: Record) -> dict[str, Any]:
+    """The fields of a stored memory once it has gained what its repeat adds."""
+    expires_at = None
+    if stored.expires_at and repeat.expires_at:
+        expires_at = max(stored.expires_at, repeat.expires_at)
+    return {
+        "type": repeat.type if stored.type == "note" else stored.type,
+        "title": stored.title or repeat.title,
+        "tags": stored.tags + repeat.tags,
+        "metadata": stored.metadata | repeat.metadata,
+        "importance": stored.importance if repeat.importance is None else repeat.importance,
+        "expires_at": expires_at,
+    }

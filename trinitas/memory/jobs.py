@@ -1,0 +1,48 @@
+"""The background jobs that keep any open store in order."""
+
+from collections.abc import Iterator
+
+from trinitas.memory import removal
+from trinitas.memory.api import Memory
+from trinitas.store import runs
+
+CHECK_SECONDS = 1.0
+RETENTION_SECONDS = 3600.0
+
+
+def embed(memory: Memory) -> Iterator[float]:
+    """Give new and edited memories their vectors."""
+    if backlog := memory.store.backlog:
+        yield from backlog.keep_up()
+
+
+def finish_erasures(memory: Memory) -> Iterator[float]:
+    """Wipe the traces that a `forget` had to leave because another process was reading."""
+    while True:
+        memory.store.finish_erasure(timeout=0)
+        yield CHECK_SECONDS
+
+
+def remove_old(memory: Memory) -> Iterator[float]:
+    """Remove turns that are past their retention, and abandoned runs."""
+    store = memory.store
+    while not store.scope.read_only:
+        removal.remove_old_turns(store, None)
+        with store.read() as tx:
+            has_abandoned = runs.has_expired(tx)
+        if has_abandoned:
+            with store.write() as tx:
+                runs.delete_expired(tx)
+        yield RETENTION_SECONDS
+
+
+def mirror_personas(memory: Memory) -> Iterator[float]:
+    """Update the personas' files after any change to the store."""
+    mirrored = 0
+    while True:
+        with memory.store.read() as tx:
+            newest, _ = tx.catalog.head()
+        if newest != mirrored:
+            memory.store.mirror_personas()
+            mirrored = newest
+        yield CHECK_SECONDS

@@ -1,0 +1,37 @@
+"""Keep a Markdown file of each namespace's persona beside the database."""
+
+import contextlib
+from pathlib import Path
+
+from trinitas.files import text_files
+from trinitas.files.private_files import atomic_write
+from trinitas.settings import Settings
+from trinitas.store import memories
+from trinitas.store.database import Database
+from trinitas.store.filters import Filter
+
+
+def folder(settings: Settings) -> Path:
+    """The folder that holds the files."""
+    return settings.db_path.with_name(f"{settings.db_path.stem}-personas")
+
+
+def mirror(database: Database, settings: Settings, *, create: bool = False) -> None:
+    """Make the folder match the store. Without `create`, do nothing unless the folder exists."""
+    root = folder(settings)
+    if not (create or root.is_dir()):
+        return
+    with database.read() as tx:
+        newest_first = memories.newest(tx, Filter(types=("persona",)))
+    wanted: dict[Path, bytes] = {}
+    for persona in newest_first:
+        wanted.setdefault(
+            root / f"{text_files.distinct_name(persona.ns)}.md", f"{persona.content}\n".encode()
+        )
+    with contextlib.suppress(OSError):  # they are only copies, and the next change tries again
+        for stale in set(root.glob("*.md")) - wanted.keys():
+            stale.unlink()
+        for path, data in wanted.items():
+            if not path.exists() or path.read_bytes() != data:
+                with atomic_write(path) as file:
+                    file.write(data)

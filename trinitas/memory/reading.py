@@ -1,0 +1,91 @@
+"""Read one memory and what surrounds it, or a page of memories."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from trinitas import times
+from trinitas.memory import checks, lookup
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.records import Link, Page, Record, Stats
+from trinitas.store import history, links, memories, sessions, totals
+from trinitas.store.filters import Filter
+from trinitas.times import When
+
+_TICK = timedelta(milliseconds=1)
+
+
+def get(store: ScopedStore, id: str) -> Record:
+    """A memory in any state."""
+    with store.read() as tx:
+        record = lookup.find(tx, id)
+        lookup.hide_successors(tx, [record])
+    return record
+
+
+def links_of(store: ScopedStore, id: str) -> list[Link]:
+    """A memory's links, in both directions."""
+    with store.read() as tx:
+        return links.of(tx, lookup.find(tx, id).key)
+
+
+def history_of(store: ScopedStore, id: str, through: int | None, limit: int) -> list[Record]:
+    """A memory's former versions, newest first."""
+    with store.read() as tx:
+        record = lookup.find(tx, id)
+        versions = history.versions(tx, record.key, min(through or record.version, record.version), limit)
+        lookup.hide_successors(tx, versions)
+    return versions
+
+
+def context_of(store: ScopedStore, id: str, turns: int) -> list[Record]:
+    """The turns on each side of a turn, oldest first."""
+    with store.read() as tx:
+        turn = lookup.find(tx, id)
+        keys = sessions.around(tx, turn, checks.count(turns, "context")) if turn.is_turn else []
+        return memories.by_keys(tx, keys)
+
+
+def page(
+    store: ScopedStore,
+    *,
+    ns: str | None,
+    types: Sequence[str] | None,
+    tags: Sequence[str] | None,
+    agent_id: str | None,
+    pinned: bool | None,
+    archived: bool,
+    include_superseded: bool,
+    include_expired: bool,
+    before: When | None,
+    after: When | None,
+    limit: int,
+    cursor: str | None,
+) -> Page:
+    """A page of memories, newest first. `Memory.page` describes the arguments."""
+    start, end = times.parse(after, "after"), times.parse(before, "before")
+    wanted = Filter(
+        namespaces=store.scope.to_list(ns),
+        types=checks.types(types),
+        tags=tuple(checks.labels(tags, "tags")),
+        agent_id=checks.optional_name(agent_id, "agent_id"),
+        pinned=pinned,
+        archived=archived,
+        superseded=None if include_superseded else False,
+        expired=None if include_expired else False,
+        since=start + _TICK if start else None,
+        until=end - _TICK if end else None,
+    )
+    limit = checks.count(limit, "limit")
+    with store.read() as tx:
+        found = memories.newest(tx, wanted, limit + 1, before=Page.position(cursor))
+        lookup.hide_successors(tx, found)
+    return Page(found[:limit], has_more=len(found) > limit)
+
+
+def stats(store: ScopedStore, ns: str | None) -> Stats:
+    """The totals of one namespace, or of all."""
+    with store.read() as tx:
+        found = totals.stats(tx, Filter.in_any_state(store.scope.to_list(ns)))
+        if tx.visible is None:
+            found.file_bytes = tx.database_bytes()
+    return found

@@ -1,0 +1,103 @@
+"""The open store as one caller sees it. Every feature reads and writes through this."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from trinitas import times
+from trinitas.memory import personas, writing
+from trinitas.memory.engine import Engine
+from trinitas.memory.scope import Scope
+from trinitas.records import Mode, Record, Results
+from trinitas.search import indexing
+from trinitas.store.database import Transaction
+from trinitas.store.filters import Filter
+
+if TYPE_CHECKING:
+    from trinitas.search.backlog import Backlog
+
+ERASURE_SECONDS = 0.5
+
+
+class ScopedStore:
+    """An engine with a caller's scope. Its transactions and searches see only that caller's namespaces."""
+
+    def __init__(self, engine: Engine, scope: Scope) -> None:
+        self._engine = engine
+        self.scope = scope
+        self.settings = engine.settings
+
+    def scoped(self, **changes: Any) -> "ScopedStore":
+        """The same store with these fields of the scope changed."""
+        return ScopedStore(self._engine, replace(self.scope, **changes))
+
+    def read(self) -> contextlib.AbstractContextManager[Transaction]:
+        """Open a snapshot of the caller's namespaces."""
+        return self._engine.database.read(self.scope.allowed)
+
+    @contextlib.contextmanager
+    def write(self, *, durable: bool = True, bulk: bool = False) -> Iterator[Transaction]:
+        """Open a write to the caller's namespaces. Raises `Forbidden` if the caller is read-only."""
+        self.scope.check_writable()
+        with self._engine.database.write(self.scope.allowed, durable=durable, bulk=bulk) as tx:
+            yield tx
+        if self.backlog is not None:
+            self.backlog.note_write()
+
+    def new_record(self, ns: str | None, **fields: Any) -> Record:
+        """A new memory that names this caller as its author. A field that is None keeps its default."""
+        given: dict[str, Any] = {"created_at": times.now(), "content": None}
+        given |= {name: value for name, value in fields.items() if value is not None}
+        return Record(
+            id=writing.new_id(),
+            ns=self.scope.to_write(ns),
+            updated_at=given["created_at"],
+            client=self.scope.client,
+            token_name=self.scope.token_name,
+            branch=self.scope.branch,
+            **given,
+        )
+
+    def draft(self, ns: str | None, **fields: Any) -> writing.Draft:
+        """A `new_record` that is checked, redacted and ready for `writing.insert`."""
+        return writing.prepare(self.new_record(ns, **fields), self.settings)
+
+    def search(self, text: str, wanted: Filter, mode: Mode, limit: int, *, rerank: bool = False) -> Results:
+        """The best matches among the caller's memories that pass a filter."""
+        searcher = self._engine.searcher
+        search = searcher.search_and_rerank if rerank else searcher.search
+        return search(text, wanted.within(self.scope.allowed), mode, limit)
+
+    def similar(self, record: Record, wanted: Filter, limit: int) -> list[Record]:
+        """The caller's memories that pass a filter and say much the same as this one."""
+        return self._engine.searcher.similar(record, wanted.within(self.scope.allowed), limit)
+
+    # Upkeep of the whole store. None of it shows or changes what a memory says.
+
+    @property
+    def backlog(self) -> "Backlog | None":
+        """The embedding model and its queue, or None if embeddings are off."""
+        return self._engine.backlog
+
+    def yield_to_writers(self) -> None:
+        """Let waiting writers in. A long job calls this between its writes."""
+        self._engine.database.yield_to_writers()
+
+    def finish_erasure(self, timeout: float = ERASURE_SECONDS) -> bool:
+        """Wipe the traces of deleted text. Return False if some remain after `timeout` seconds."""
+        return self._engine.database.finish_erasure(timeout)
+
+    def mirror_personas(self, *, create: bool = False) -> None:
+        """Update the personas' Markdown files. `create` makes their folder if there is none."""
+        personas.mirror(self._engine.database, self.settings, create=create)
+
+    def rebuild_keyword_index(self, report: Callable[[int], object]) -> None:
+        """Index every memory again. `report` is told how many are left."""
+        self.scope.check_writable()
+        indexing.rebuild(self._engine.database, report)
+
+    def is_usable(self) -> bool:
+        """Whether a new connection could use the database now."""
+        return self._engine.database.is_usable()

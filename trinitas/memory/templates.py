@@ -1,0 +1,99 @@
+"""Handoffs and decision records. Their fields are kept in `details`, and as Markdown in `content`."""
+
+from collections.abc import Mapping, Sequence
+from typing import get_args
+
+from trinitas.memory import capturing, checks, writing
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.records import HandoffStatus, Record, Saved
+from trinitas.store import memories
+from trinitas.store.filters import Filter
+
+Lines = str | Sequence[str] | None
+
+
+def handoff(
+    store: ScopedStore,
+    task: str,
+    status: HandoffStatus,
+    progress: str,
+    decisions: Lines,
+    files: Sequence[str] | None,
+    next_steps: Lines,
+    ns: str | None,
+) -> Saved:
+    """Store a handoff, and supersede the earlier ones that it replaces."""
+    details = {
+        "progress": checks.text(progress, "progress", store.settings.max_content_length),
+        "decisions": _as_list(decisions),
+        "files": checks.labels(files, "files"),
+        "next_steps": _as_list(next_steps),
+    }
+    draft = store.draft(
+        ns,
+        type="handoff",
+        title=checks.text(task, "task", checks.LONGEST_LABEL),
+        status=checks.one_of(status, "status", get_args(HandoffStatus)),
+        content=_as_markdown(details),
+        details=details,
+    )
+    with store.write() as tx:
+        earlier = memories.newest(tx, Filter(namespaces=[draft.record.ns], types=("handoff",)))
+        new = writing.insert(tx, draft)
+        for old in earlier:
+            if _replaces(new, old):
+                new = writing.supersede(tx, old, new, store.settings)
+    return Saved(id=new.id, redacted=draft.redacted)
+
+
+def decision_record(
+    store: ScopedStore,
+    title: str,
+    context: str,
+    decision: str,
+    alternatives: Lines,
+    consequences: Lines,
+    tags: Sequence[str] | None,
+    ns: str | None,
+    supersedes: str | None,
+) -> Saved:
+    """Store a decision with its reasons, unless it is a duplicate."""
+    longest = store.settings.max_content_length
+    details = {
+        "decision": checks.text(decision, "decision", longest),
+        "context": checks.text(context, "context", longest),
+        "alternatives": _as_list(alternatives),
+        "consequences": _as_list(consequences),
+    }
+    title = checks.text(title, "title", checks.LONGEST_LABEL)
+    draft = store.draft(
+        ns, type="decision", title=title, content=_as_markdown(details), details=details, tags=tags
+    )
+    saved, _ = capturing.store_once(store, draft, supersedes)
+    return saved
+
+
+def _replaces(new: Record, old: Record) -> bool:
+    """Whether two handoffs are about the same task, and on the same branch unless the task is done."""
+    if str(old.title).casefold().split() != str(new.title).casefold().split():
+        return False
+    return new.status == "done" or old.branch == new.branch or None in (old.branch, new.branch)
+
+
+def _as_list(given: Lines) -> list[str]:
+    lines = [given] if isinstance(given, str) else given or ()
+    return [str(line).strip() for line in lines if str(line).strip()]
+
+
+def _as_markdown(details: Mapping[str, Sequence[str]]) -> str:
+    parts = []
+    for name, value in details.items():
+        label = name.replace("_", " ").capitalize()
+        lines = [value] if isinstance(value, str) else value
+        if not lines:
+            continue
+        if len(lines) == 1 or name == "files":
+            parts.append(f"{label}: {', '.join(lines)}")
+        else:
+            parts.append("\n- ".join([f"{label}:", *lines]))
+    return "\n".join(parts)

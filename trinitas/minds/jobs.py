@@ -1,0 +1,43 @@
+"""The background jobs that keep Minds up to date."""
+
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from trinitas.memory import Memory
+from trinitas.minds.describing import describe_some
+from trinitas.store import meta, minds
+
+if TYPE_CHECKING:
+    from trinitas.minds.vault import Vault
+
+SHORTEST_PAUSE_SECONDS = 1.0
+LONGEST_PAUSE_SECONDS = 5.0
+PAUSE_FACTOR = 30
+"""The watcher pauses this many times as long as a scan took, which keeps it to a few percent of a core."""
+
+
+def watch_vaults(memory: Memory) -> Iterator[float]:
+    """Index the files that change in the folders of Minds."""
+    vaults: dict[tuple[str, str, int], Vault] = {}
+    while True:
+        started = time.thread_time()
+        with memory.store.read() as tx:
+            restore = meta.get(tx, meta.LAST_RESTORE)  # a restore outdates what a Vault remembers
+            added = {(mind.ns, mind.folder, restore): mind for mind in minds.every(tx) if mind.folder}
+        if added:
+            from trinitas.minds import vault
+
+            vaults = {
+                name: vaults.get(name) or vault.Vault(memory.store, mind) for name, mind in added.items()
+            }
+            for one in vaults.values():
+                one.sync_if_changed()
+        pause = PAUSE_FACTOR * (time.thread_time() - started)
+        yield min(max(pause, SHORTEST_PAUSE_SECONDS), LONGEST_PAUSE_SECONDS)
+
+
+def describe_entries(memory: Memory) -> Iterator[float]:
+    """Give new entries a summary and tags."""
+    while True:
+        yield 0.05 if describe_some(memory) else SHORTEST_PAUSE_SECONDS

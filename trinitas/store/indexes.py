@@ -1,0 +1,172 @@
+"""The indexes that a database engine keeps for search. All can be rebuilt from the memories.
+
+Reads that may cover a million memories return numpy arrays. numpy is imported only by those, since a hook has
+no time to load it.
+"""
+
+import enum
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from trinitas.store.filters import Filter
+
+    Ints = NDArray[np.integer[Any]]
+
+NamespaceNumbers = Sequence[int] | None
+"""Namespaces by the numbers that `namespaces.numbers` gives. None means all of them."""
+
+
+class KeywordEntry(NamedTuple):
+    """One memory as the keyword index takes it."""
+
+    key: int
+    ns: int
+    terms: Sequence[str]
+    is_curated: bool
+    """False for raw conversation."""
+
+
+class KeywordIndex(ABC):
+    """Which memories have which terms. It only finds them: `search` does the scoring."""
+
+    @abstractmethod
+    def add(self, entries: Sequence[KeywordEntry]) -> None:
+        """Index memories that are not in the index."""
+
+    @abstractmethod
+    def remove(self, keys: Sequence[int]) -> None:
+        """Take memories out of the index."""
+
+    @abstractmethod
+    def occurrences(self, term: str, namespaces: NamespaceNumbers, limit: int) -> "Ints":
+        """A memory's key for each time that it has the term, oldest first, up to `limit` a namespace."""
+
+    @abstractmethod
+    def newest_with(self, phrase: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> "Ints":
+        """The keys of the newest memories that have these terms side by side, up to `limit` a namespace."""
+
+    @abstractmethod
+    def curated_with(self, phrase: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> list[int]:
+        """As `newest_with`, for curated memories only. An empty phrase matches all of those."""
+
+    @abstractmethod
+    def term_counts(self, keys: Sequence[int], terms: Sequence[str]) -> list[list[int]]:
+        """For each term, how often each of these memories has it."""
+
+    @abstractmethod
+    def terms_starting(self, prefix: str, namespaces: NamespaceNumbers, limit: int) -> list[str]:
+        """Terms in use that start with `prefix`, in alphabetical order."""
+
+    @abstractmethod
+    def count_unindexed(self) -> int:
+        """How many memories are missing from this index or from the catalog."""
+
+
+class Flag(enum.IntEnum):
+    """The bits of `Facts.flags`."""
+
+    EXISTS = 1
+    ARCHIVED = 2
+    SUPERSEDED = 4
+    PINNED = 8
+    TURN = 16
+    ASKS = 32
+    NOT_LATIN = 64
+
+
+class Facts(NamedTuple):
+    """What ranking needs to know of one memory. A deleted memory has nothing but its key."""
+
+    key: int
+    ns: int = 0
+    flags: int = 0
+    importance: int = 0
+    """In hundredths."""
+    length: int = 0
+    """In terms."""
+    previous: int = 0
+    """The key of the turn before."""
+    session: int = 0
+    speaker: int = 0
+    created: int = 0
+    expires: int = 0
+    about_start: float = 0
+    about_end: float = 0
+    """The period that the text speaks of, in days since 1970."""
+
+
+FACT_TYPES = "IIBBIIIIqqff"
+"""The type of each field of `Facts`, as `struct` and numpy both spell it."""
+
+
+class Catalog(ABC):
+    """The `Facts` of every memory, as a log of changes that each process follows into its own arrays."""
+
+    @abstractmethod
+    def put(self, facts: Sequence[Facts]) -> None:
+        """Replace the facts of these memories."""
+
+    @abstractmethod
+    def head(self) -> tuple[int, int]:
+        """The number of the newest change, and the highest key. No lower change may commit later."""
+
+    @abstractmethod
+    def changes(self, after: int, through: int) -> "Iterator[NDArray[np.void]]":
+        """The facts that changed between two heads, in chunks, as arrays with the fields of `Facts`."""
+
+    @abstractmethod
+    def keys(self, wanted: "Filter") -> "Ints":
+        """The keys of the memories that pass a filter."""
+
+
+class Sketches(NamedTuple):
+    """Passages' vectors at one bit a dimension."""
+
+    keys: "Ints"
+    """The memory that each passage is from."""
+    bits: "Ints"
+    """A row of 64-bit words for each passage."""
+
+
+class Codes(NamedTuple):
+    """Passages' vectors at one byte a dimension, for a list of memories."""
+
+    owners: "Ints"
+    """The places in that list of the memories that have vectors."""
+    counts: "Ints"
+    """How many passages each of those has."""
+    matrix: "Ints"
+    """A row for each passage."""
+
+
+class VectorStore(ABC):
+    """Each model's vectors for the passages of each memory."""
+
+    @abstractmethod
+    def put(self, model: int, key: int, codes: "Ints", bits: "Ints") -> None:
+        """Store a memory's vectors in both forms, with a row for each passage."""
+
+    @abstractmethod
+    def remove(self, key: int) -> None:
+        """Delete a memory's vectors, of every model."""
+
+    @abstractmethod
+    def remove_some(self, keep_model: int | None) -> bool:
+        """Delete a batch of other models' vectors. Return True once none is left."""
+
+    @abstractmethod
+    def head(self) -> int:
+        """The number of the newest `put`. No lower one may commit later."""
+
+    @abstractmethod
+    def sketches(self, model: int, words: int, after: int, through: int) -> Iterator[Sketches]:
+        """The sketches that were put between two heads, in chunks. Each is `words` words wide."""
+
+    @abstractmethod
+    def codes(self, model: int, dimensions: int, keys: Sequence[int]) -> Codes:
+        """The vectors of these memories."""

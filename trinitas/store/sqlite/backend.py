@@ -1,0 +1,65 @@
+"""A SQLite file as the place where a database is kept."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import apsw
+
+from trinitas.errors import StoreError
+from trinitas.store import meta
+from trinitas.store.database import Backend, DamagedStore, Row
+from trinitas.store.sqlite import copies, schema
+from trinitas.store.sqlite.database import SqliteDatabase
+
+
+class SqliteFile(Backend):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def open(self, lock_timeout: float, *, check: bool = True, read_only: bool = False) -> SqliteDatabase:
+        if read_only and not self._path.exists():
+            self.open(lock_timeout).close()
+        return SqliteDatabase(self._path, lock_timeout, check=check, read_only=read_only)
+
+    def verify(self) -> int:
+        with copies.connect(self._path) as connection:
+            if not schema.format_of(connection, self._path):
+                raise StoreError(f"{self._path} is empty, not a Trinitas database.")
+            verdict = connection.execute("PRAGMA integrity_check(1)").get  # it covers FTS5 too
+            if verdict != "ok":
+                raise apsw.CorruptError(" ".join(str(verdict).split()))
+            return int(connection.execute("SELECT count(*) FROM memories").get)
+
+    def copy_to(self, file: Path) -> None:
+        copies.make(self._path, file)
+
+    def restore_from(self, file: Path, before: Callable[[], object]) -> None:
+        if not self._path.exists():
+            self.open(copies.LOCK_TIMEOUT_SECONDS).close()
+        tokens = self._tokens()
+        migrated = SqliteFile(file).open(copies.LOCK_TIMEOUT_SECONDS)
+        with contextlib.closing(migrated), migrated.write() as tx:
+            tx.execute("DELETE FROM tokens")
+            tx.execute_many("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)", tokens)
+            meta.put(tx, meta.LAST_RESTORE, int.from_bytes(os.urandom(7)))
+        with (
+            copies.connect(file) as source,
+            copies.connect(self._path) as target,
+            target.backup("main", source, "main") as backup,
+        ):
+            backup.step(1)  # takes the write lock
+            before()
+            backup.step()
+
+    def files(self) -> list[Path]:
+        possible = (Path(f"{self._path}{suffix}") for suffix in ("-wal", "-shm", ""))
+        return [file for file in possible if file.exists()]
+
+    def _tokens(self) -> list[Row]:
+        """The rows of the tokens table, or none if the file is too damaged to give them."""
+        with contextlib.suppress(DamagedStore), copies.connect(self._path) as connection:
+            if schema.format_of(connection, self._path):
+                return connection.execute("SELECT * FROM tokens").fetchall()
+        return []

@@ -1,0 +1,197 @@
+"""Connections to one SQLite file: a pool of readers, and one writer."""
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import apsw
+
+from trinitas.errors import StoreError
+from trinitas.files.private_files import open_private
+from trinitas.store.database import Database, Namespaces
+from trinitas.store.sqlite import erasure, schema
+from trinitas.store.sqlite.errors import as_store_errors
+from trinitas.store.sqlite.transaction import SqliteTransaction, bind_list
+
+IDLE_READERS = 8
+LONGEST_POLL_SECONDS = 0.004
+CLOSE_SECONDS = 1.0
+CACHE_KIB = 4000
+BULK_CACHE_KIB = 48_000
+"""Enough for the pages that a batch of imported rows is scattered over."""
+_PRAGMAS = f"""
+    PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
+    PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -{CACHE_KIB};
+"""
+
+
+class SqliteDatabase(Database):
+    def __init__(self, path: Path, lock_timeout: float, *, check: bool, read_only: bool) -> None:
+        self.path = path
+        self.is_read_only = read_only
+        self._lock_timeout = lock_timeout
+        self._idle_readers: list[apsw.Connection] = []
+        self._write_lock = threading.Lock()
+        self._is_durable = True
+        self._is_bulk = False
+        self._is_closed = False
+        self._stopped_waiting = threading.Event()
+        with as_store_errors(path):
+            # Never open an existing file by hand: closing it would drop SQLite's locks in this process.
+            if not path.exists():
+                with contextlib.suppress(FileExistsError):
+                    os.close(open_private(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
+            self._writer = self._connect()
+            try:
+                schema.prepare(self._writer, path, check)
+                self._opened_file = path.stat()
+            except BaseException:
+                self._writer.close()
+                raise
+
+    @contextlib.contextmanager
+    def read(self, visible: Namespaces = None) -> Iterator[SqliteTransaction]:
+        with self._as_store_errors():
+            try:
+                reader = self._idle_readers.pop()
+            except IndexError:
+                reader = self._connect()
+            try:
+                with _transaction(reader, "BEGIN"):
+                    schema.check_current(reader, self.path)
+                    yield SqliteTransaction(reader, visible)
+            finally:
+                if len(self._idle_readers) < IDLE_READERS and not self._is_closed:
+                    self._idle_readers.append(reader)
+                else:
+                    reader.close()
+
+    @contextlib.contextmanager
+    def write(
+        self, visible: Namespaces = None, *, durable: bool = True, bulk: bool = False
+    ) -> Iterator[SqliteTransaction]:
+        with self._locked_writer() as writer:
+            if bulk != self._is_bulk:
+                writer.pragma("cache_size", -(BULK_CACHE_KIB if bulk else CACHE_KIB))
+                self._is_bulk = bulk
+            if durable != self._is_durable:
+                writer.pragma("synchronous", "full" if durable else "normal")
+                self._is_durable = durable
+            with _transaction(writer, "BEGIN IMMEDIATE"):
+                # A newer Trinitas in another window may have migrated the file since it was opened.
+                schema.check_current(writer, self.path)
+                self._check_file_is_in_place()
+                yield SqliteTransaction(writer, visible)
+
+    def yield_to_writers(self) -> None:
+        time.sleep(2 * LONGEST_POLL_SECONDS)  # they poll, and need a gap to get in
+
+    def finish_erasure(self, timeout: float) -> bool:
+        return erasure.finish(self, timeout)
+
+    def empty_log(self, timeout: float) -> bool:
+        """Copy the write-ahead log into the file and truncate it. Return False if a reader still needs it.
+
+        Waiting for readers would hold the write lock, so this only tries, and waits between tries.
+        """
+        deadline = time.monotonic() + timeout
+        while True:
+            with self._locked_writer() as writer:
+                writer.set_busy_handler(None)
+                try:
+                    is_blocked, _, _ = writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").get
+                finally:
+                    writer.set_busy_handler(_BusyHandler(self._lock_timeout, self._stopped_waiting))
+            if not is_blocked or time.monotonic() >= deadline:
+                return not is_blocked
+            self.yield_to_writers()
+
+    def is_usable(self) -> bool:
+        # An open connection would still read a file that was deleted or replaced.
+        try:
+            with self._as_store_errors(), contextlib.closing(self._connect()) as connection:
+                schema.check_current(connection, self.path)
+                connection.execute("SELECT max(key) FROM memories").fetchall()
+                return not connection.readonly("main")
+        except (StoreError, apsw.Error):
+            return False
+
+    def stop_waiting(self) -> None:
+        self._stopped_waiting.set()
+
+    def close(self) -> None:
+        self._is_closed = True
+        while self._idle_readers:
+            self._idle_readers.pop().close()
+        if self._write_lock.acquire(timeout=CLOSE_SECONDS):  # a long write must not hold up an exit
+            self._writer.close()
+            self._write_lock.release()
+
+    def _check_file_is_in_place(self) -> None:
+        """Raise if the file was deleted or replaced. SQLite would go on writing where nobody can read."""
+        with contextlib.suppress(FileNotFoundError):
+            if os.path.samestat(self._opened_file, self.path.stat()):
+                return
+        raise StoreError(f"{self.path} was deleted or replaced while it was open. Start Trinitas again.")
+
+    @contextlib.contextmanager
+    def _locked_writer(self) -> Iterator[apsw.Connection]:
+        with self._as_store_errors():
+            if not self._write_lock.acquire(timeout=self._lock_timeout):
+                raise apsw.BusyError
+            try:
+                yield self._writer
+            finally:
+                self._write_lock.release()
+
+    def _connect(self) -> apsw.Connection:
+        flags = apsw.SQLITE_OPEN_READONLY if self.is_read_only else apsw.SQLITE_OPEN_READWRITE
+        connection = apsw.Connection(str(self.path), flags=flags)
+        connection.convert_binding = bind_list
+        connection.set_busy_handler(_BusyHandler(self._lock_timeout, self._stopped_waiting))
+        # A file that has not been recognised yet must not change, even on closing.
+        connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(_has_log(self.path)))
+        connection.execute(_PRAGMAS).fetchall()
+        return connection
+
+    def _as_store_errors(self) -> contextlib.AbstractContextManager[None]:
+        if self._is_closed:
+            raise StoreError(f"{self.path} was closed. Open a new Memory to use it again.")
+        return as_store_errors(self.path)
+
+
+class _BusyHandler:
+    """Retries a lock often. SQLite's own handler backs off to 100 ms, and so starves among busy writers."""
+
+    def __init__(self, timeout: float, give_up: threading.Event) -> None:
+        self._timeout = timeout
+        self._give_up = give_up
+        self._deadline = 0.0
+
+    def __call__(self, attempts: int) -> bool:
+        if attempts == 0:
+            self._deadline = time.monotonic() + self._timeout
+        jitter = (32 + os.urandom(1)[0]) / 288  # from a ninth to one
+        time.sleep(LONGEST_POLL_SECONDS * jitter)
+        return time.monotonic() < self._deadline and not self._give_up.is_set()
+
+
+@contextlib.contextmanager
+def _transaction(connection: apsw.Connection, begin: str) -> Iterator[None]:
+    connection.execute(begin)
+    try:
+        yield
+        connection.execute("COMMIT")
+    finally:
+        if connection.in_transaction:
+            connection.execute("ROLLBACK")
+
+
+def _has_log(path: Path) -> bool:
+    try:
+        return path.with_name(path.name + "-wal").stat().st_size > 0
+    except FileNotFoundError:
+        return False

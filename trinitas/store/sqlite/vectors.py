@@ -1,0 +1,55 @@
+"""Vectors as blobs. `schema.sql` describes the two tables."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from trinitas.store.database import Transaction
+from trinitas.store.indexes import Codes, Sketches, VectorStore
+from trinitas.store.sqlite.arrays import CHUNK_ROWS, from_commas
+
+if TYPE_CHECKING:
+    from trinitas.store.indexes import Ints
+
+
+class SqliteVectors(VectorStore):
+    def __init__(self, tx: Transaction) -> None:
+        self._tx = tx
+
+    def put(self, model: int, key: int, codes: "Ints", bits: "Ints") -> None:
+        insert = "INSERT INTO vectors (key, model, codes) VALUES (?, ?, ?)"
+        seq = self._tx.insert(insert, (key, model, codes.tobytes()), "seq")
+        keyed_bits = b"".join(key.to_bytes(8, "little") + row.tobytes() for row in bits)
+        self._tx.execute("INSERT INTO sketches VALUES (?, ?, ?)", (seq, model, keyed_bits))
+
+    def remove(self, key: int) -> None:
+        self._tx.execute("DELETE FROM vectors WHERE key = ?", (key,))
+
+    def remove_some(self, keep_model: int | None) -> bool:
+        delete = "DELETE FROM vectors WHERE seq IN (SELECT seq FROM vectors WHERE model IS NOT ? LIMIT ?)"
+        return self._tx.execute(delete, (keep_model, CHUNK_ROWS)) < CHUNK_ROWS
+
+    def head(self) -> int:
+        return int(self._tx.value("SELECT max(seq) FROM sketches") or 0)
+
+    def sketches(self, model: int, words: int, after: int, through: int) -> Iterator[Sketches]:
+        import numpy as np
+
+        query = """
+            SELECT CAST(group_concat(bits, '') AS BLOB) FROM sketches WHERE seq > ? AND seq <= ? AND model = ?
+        """
+        for start in range(after, through, CHUNK_ROWS):
+            joined = self._tx.value(query, (start, start + CHUNK_ROWS, model))
+            rows = np.frombuffer(joined or b"", "<u8").reshape(-1, 1 + words)
+            yield Sketches(rows[:, 0], rows[:, 1:])
+
+    def codes(self, model: int, dimensions: int, keys: Sequence[int]) -> Codes:
+        import numpy as np
+
+        query = """
+            SELECT group_concat(wanted.key), group_concat(length(codes)),
+                CAST(group_concat(codes, '') AS BLOB)
+            FROM json_each(?) AS wanted CROSS JOIN vectors ON vectors.key = wanted.value AND model = ?
+        """
+        ((owners, sizes, joined),) = self._tx.rows(query, (keys, model))
+        matrix = np.frombuffer(joined or b"", np.int8).reshape(-1, dimensions)
+        return Codes(from_commas(owners), from_commas(sizes) // dimensions, matrix)
