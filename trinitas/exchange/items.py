@@ -1,4 +1,4 @@
-"""What readers of every format give to the importer."""
+"""The items that the readers of all formats hand to the importer."""
 
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -14,19 +14,21 @@ from trinitas.store.runs import Run
 
 
 class ImportedRecord(msgspec.Struct):
+    """A memory to store, with what is needed to store it only once."""
+
     record: Record
     """An empty `ns` means that the file names none."""
     sources: dict[bytes, str | None]
-    """Each with its stamp. It is skipped if the store knows any of them."""
+    """Digests of where it came from, each with a version stamp. It is skipped if the store knows any."""
     has_own_id: bool = False
     history: list[Record] = []
     is_distilled: bool = False
     folder: str | None = None
-    """Where it was said, which tells its project."""
+    """The working directory of its session, which decides its project."""
     grows: bool = False
-    """If its source is known under another stamp, the memory gains the lines that are new."""
+    """Whether to add its new lines to the stored memory, if its source is known with another stamp."""
     stand_in: bytes | None = None
-    """A source under which its text may have been stored before its own source was known."""
+    """A temporary source under which a hook may have stored the same text already."""
 
 
 class PendingLink(NamedTuple):
@@ -38,30 +40,36 @@ class PendingLink(NamedTuple):
 
 
 class Tombstone(NamedTuple):
+    """A source whose memory was forgotten, and must not be imported again."""
+
     ns: str
     source: bytes
     stamp: str | None
 
 
 class Problem(NamedTuple):
+    """A record that could not be read."""
+
     cause: str
 
 
 Companion = PendingLink | Tombstone | Mind | Run
-"""What is stored beside the memories."""
+"""Anything to store that is not a memory."""
 Item = ImportedRecord | Companion | Problem
 Located = tuple[str, Item]
-"""An item after its place, such as `memory.jsonl, line 12`."""
+"""A location, such as `memory.jsonl, line 12`, and the item that was found there."""
 
 
 def foreign(
     origin: str, name: str, created_at: datetime | None, updated_at: datetime | None = None, **fields: Any
 ) -> ImportedRecord:
-    """Another program's record. `name` is what tells it from every other one of that `origin`."""
+    """Return a record from another program, with a new id. Fields that are None get their defaults.
+
+    `name` must be unique within `origin`, and the same at every import.
+    """
     created_at = created_at or updated_at or times.now()
-    given: dict[str, Any] = {"ns": "", "type": "note"} | {
-        key: value for key, value in fields.items() if value is not None
-    }
+    given: dict[str, Any] = {"ns": "", "type": "note"}
+    given |= {key: value for key, value in fields.items() if value is not None}
     record = Record(
         id=writing.new_id(),
         origin=origin,
@@ -73,4 +81,5 @@ def foreign(
 
 
 def source_of(origin: str, name: str) -> bytes:
+    """Return the digest by which a store recognises another program's record."""
     return sources.name(sources.FOREIGN, origin, name)
