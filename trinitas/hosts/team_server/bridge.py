@@ -26,6 +26,8 @@ CHUNK_BYTES = 256 * 1024
 
 
 class Bridge:
+    """Forwards standard input on the main thread, and each connection's answers on a thread of its own."""
+
     def __init__(self, remote: Remote) -> None:
         parts = remote.parts
         path = parts.path.rstrip("/").removesuffix("/mcp").removesuffix("/sse").removesuffix("/ws")
@@ -36,79 +38,80 @@ class Bridge:
         self._socket: ClientConnection | None = None
         self._headers: dict[str, str] = {}
         self._waiting: dict[str, ClientConnection] = {}
-        """Each request's id as JSON, with the connection that owes its answer."""
+        """Each request's id as JSON, with the connection that must answer it."""
 
     def run(self) -> None:
-        framer, data = Framer(), b"more"
-        while data:
-            for event in framer.feed(data := os.read(sys.stdin.fileno(), CHUNK_BYTES)):
+        """Forward messages until standard input ends, then wait for the last answers."""
+        framer = Framer()
+        while True:
+            data = os.read(sys.stdin.fileno(), CHUNK_BYTES)
+            for event in framer.feed(data):  # empty data tells the framer that the input has ended
                 if isinstance(event, Frame):
                     self._framing = event.framing
                     self._forward(event.payload)
+            if not data:
+                break
         with self._changed:
             self._changed.wait_for(lambda: not self._waiting, LAST_ANSWERS_SECONDS)
 
     def _forward(self, payload: bytes | Unreadable) -> None:
         if isinstance(payload, Unreadable):
-            self._say(json.dumps(payload.reply(payload.request_id)).encode(), [])
+            self._write_to_host(json.dumps(payload.reply(payload.request_id)).encode(), [])
             return
-        messages = _parsed(payload)
+        messages = _parse_messages(payload)
         ids = [json.dumps(one["id"]) for one in messages if "id" in one and "method" in one]
         try:
-            socket = self._connected()
+            socket = self._connection()
             with self._changed:
                 self._waiting |= dict.fromkeys(ids, socket)
-                for one in messages:
-                    if one.get("method") == "notifications/cancelled" and isinstance(one.get("params"), dict):
-                        self._waiting.pop(json.dumps(one["params"].get("requestId")), None)
+                for id in _cancelled_ids(messages):
+                    self._waiting.pop(id, None)
             socket.send(payload.decode(errors="replace"))
         except (OSError, WebSocketException) as error:
-            self._socket, url = None, self._remote.url
-            if isinstance(error, InvalidStatus) and error.response.status_code == UNAUTHORIZED:
-                self._fail(
-                    ids,
-                    UNAUTHORIZED,
-                    f"The token is refused. Run `trinitas install --url {url} --token TOKEN`.",
-                )
-            else:
-                self._fail(
-                    ids, UNAVAILABLE, f"The team's memory at {url} cannot be reached ({error}). Try again."
-                )
-
-    def _connected(self) -> ClientConnection:
-        """It connects again after the server has restarted, or the branch has changed."""
-        headers = self._remote.headers(self._project)
-        if self._socket is not None and headers != self._headers and not self._waiting:
-            self._socket.close()
             self._socket = None
-        if (socket := self._socket) is None:
-            opening = connect(
-                self._url, additional_headers=headers, open_timeout=CONNECT_SECONDS, max_size=None
-            )
-            socket = self._socket = opening.__enter__()
-            self._headers = headers
-            threading.Thread(target=self._listen, args=(socket,), daemon=True).start()
+            self._fail(ids, *self._explain(error))
+
+    def _explain(self, error: Exception) -> tuple[int, str]:
+        """Return the error code and the message for a failure to connect or send."""
+        url = self._remote.url
+        if isinstance(error, InvalidStatus) and error.response.status_code == UNAUTHORIZED:
+            return UNAUTHORIZED, f"The token is refused. Run `trinitas install --url {url} --token TOKEN`."
+        return UNAVAILABLE, f"The team's memory at {url} cannot be reached ({error}). Try again."
+
+    def _connection(self) -> ClientConnection:
+        """Return the connection. Open a new one if it was lost, or if the git branch has changed."""
+        headers = self._remote.headers(self._project)
+        socket = self._socket
+        if socket is not None:
+            if headers == self._headers or self._waiting:
+                return socket
+            socket.close()
+            self._socket = None
+        opening = connect(self._url, additional_headers=headers, open_timeout=CONNECT_SECONDS, max_size=None)
+        socket = self._socket = opening.__enter__()
+        self._headers = headers
+        threading.Thread(target=self._listen, args=(socket,), daemon=True).start()
         return socket
 
     def _listen(self, socket: ClientConnection) -> None:
+        """Pass the server's messages to the host. When the connection ends, fail its open requests."""
         with contextlib.suppress(OSError, WebSocketException):
-            for payload in (str(text).encode() for text in socket):
-                self._say(
-                    payload, [json.dumps(one.get("id")) for one in _parsed(payload) if "method" not in one]
-                )
+            for text in socket:
+                payload = str(text).encode()
+                responses = [message for message in _parse_messages(payload) if "method" not in message]
+                self._write_to_host(payload, [json.dumps(response.get("id")) for response in responses])
         if self._socket is socket:
             self._socket = None
-        owed = [id for id, owing in list(self._waiting.items()) if owing is socket]
-        self._fail(
-            owed, UNAVAILABLE, "The team's server closed the connection before it answered. Try again."
-        )
+        unanswered = [id for id, sent_on in list(self._waiting.items()) if sent_on is socket]
+        cause = "The team's server closed the connection before it answered. Try again."
+        self._fail(unanswered, UNAVAILABLE, cause)
 
     def _fail(self, ids: list[str], code: int, cause: str) -> None:
         for id in ids:
             reply = RpcError(code, cause).reply(json.loads(id))
-            self._say(json.dumps(reply).encode(), [id])
+            self._write_to_host(json.dumps(reply).encode(), [id])
 
-    def _say(self, payload: bytes, answered: list[str]) -> None:
+    def _write_to_host(self, payload: bytes, answered: list[str]) -> None:
         with self._changed:
             sys.stdout.buffer.write(self._framing.wrap(payload))
             sys.stdout.flush()
@@ -117,10 +120,20 @@ class Bridge:
             self._changed.notify_all()
 
 
-def _parsed(payload: bytes) -> list[dict[str, Any]]:
-    """One message, or those of a batch. What is not JSON is the server's to refuse."""
+def _parse_messages(payload: bytes) -> list[dict[str, Any]]:
+    """Return the message, or those of a batch. Invalid JSON gives none, and the server will refuse it."""
     try:
-        given = json.loads(payload)
+        decoded = json.loads(payload)
     except (ValueError, RecursionError):
         return []
-    return [one for one in (given if isinstance(given, list) else [given]) if isinstance(one, dict)]
+    messages = decoded if isinstance(decoded, list) else [decoded]
+    return [message for message in messages if isinstance(message, dict)]
+
+
+def _cancelled_ids(messages: list[dict[str, Any]]) -> list[str]:
+    """Return the ids, as JSON, of the requests that these messages cancel."""
+    return [
+        json.dumps(message["params"].get("requestId"))
+        for message in messages
+        if message.get("method") == "notifications/cancelled" and isinstance(message.get("params"), dict)
+    ]
