@@ -11,8 +11,9 @@ from tests.exchange.samples import ASKED, CHATGPT, CLAUDE, ISO, SAMPLES, code_li
 from tests.repositories import repository
 from trinitas import InvalidInput, Memory, times
 from trinitas.exchange import importing, input_files, json_values
+from trinitas.exchange.formats import registry
 from trinitas.exchange.importing import Importer
-from trinitas.exchange.input_files import Shipment
+from trinitas.exchange.input_files import InputFiles
 from trinitas.exchange.items import Problem
 
 KEY = "sk-proj-" + "a1B2c3D4e5" * 4
@@ -34,7 +35,7 @@ JSON = st.recursive(
 def take(memory, path, content=None, **options):
     if content is not None:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return Importer(memory.store, **options).run(Shipment(path).items())
+    return Importer(memory.store, **options).run(InputFiles(path).items())
 
 
 def stored(memory):
@@ -155,7 +156,7 @@ def test_an_interrupted_import_can_be_run_again(memory, tmp_path, monkeypatch):
     (tmp_path / "a.ndjson").write_text(lines(*numbered(50)))
 
     def interrupted():
-        for number, item in enumerate(Shipment(tmp_path / "a.ndjson").items()):
+        for number, item in enumerate(InputFiles(tmp_path / "a.ndjson").items()):
             if number == 25:
                 with Memory(lock_timeout=0.1) as other:
                     other.capture("written between two batches")
@@ -196,7 +197,7 @@ def test_a_document_reads_alike_in_pieces_of_any_size(values, indent, size):
 def test_no_odd_field_crashes_a_reader(memory, data):
     name = data.draw(st.sampled_from([name for name in SAMPLES if name != "note.md"]))
     values = list(json_values.values(io.StringIO(SAMPLES[name][0])))
-    reader = next(filter(None, (input_files.reader_of(value.data) for value in values)))
+    reader = next(filter(None, (registry.find_reader(registry.json_readers(), one.data) for one in values)))
     holder = data.draw(st.sampled_from(values)).data
     while (
         isinstance(inner := holder[key := data.draw(st.sampled_from(list(holder)))], dict)
@@ -205,7 +206,7 @@ def test_no_odd_field_crashes_a_reader(memory, data):
     ):
         holder = inner
     holder[key] = data.draw(JSON)
-    items = list(reader().read(values))
+    items = list(reader.read(values))
     outcome = Importer(memory.store, dry_run=True).run(items)
     assert outcome.failed >= sum(isinstance(item, Problem) for _, item in items)
 

@@ -159,7 +159,7 @@ def test_a_hook_loads_no_model_and_nothing_else_that_is_slow(session, shop):
     session.env = {"TRINITAS_EMBEDDINGS": ""}
     assert session.send("UserPromptSubmit", prompt=REFUNDS)
     assert {line.split("|")[-1].strip() for line in session.complaint.splitlines()}.isdisjoint(
-        {"numpy", "click", "httpx", "anyio", "logging", "platformdirs"}
+        {"numpy", "click", "httpx", "anyio", "logging", "platformdirs", "tomlkit"}
     )
 
 

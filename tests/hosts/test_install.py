@@ -27,11 +27,11 @@ def configs(tmp_path):
     """Every host, each with another tool's entries, saved in its own way."""
     hosts = {host.id: host for host in known.hosts()}
     servers = json.dumps({"mcpServers": THEIRS, "theme": 1.5}, indent="\t")
-    files = {host.servers: servers.encode() for host in hosts.values()} | {
-        hosts["claude-code"].hooks: json.dumps({"hooks": {"Stop": [THEIR_HOOK], "Idle": []}}).encode(),
-        hosts["cursor"].servers: servers.replace("\n", "\r\n").encode("utf-8-sig"),
-        hosts["vscode"].servers: '{"servers": {}, "inputs": []}'.encode("utf-16"),
-        hosts["codex"].servers: b'# mine\nmodel = "o"\n\n[mcp_servers.other]\ncommand = "npx"  # keep\n',
+    files = {host.servers_file: servers.encode() for host in hosts.values()} | {
+        hosts["claude-code"].hooks_file: json.dumps({"hooks": {"Stop": [THEIR_HOOK], "Idle": []}}).encode(),
+        hosts["cursor"].servers_file: servers.replace("\n", "\r\n").encode("utf-8-sig"),
+        hosts["vscode"].servers_file: '{"servers": {}, "inputs": []}'.encode("utf-16"),
+        hosts["codex"].servers_file: b'# mine\nmodel = "o"\n\n[mcp_servers.other]\ncommand = "npx"  # keep\n',
     }
     for path, data in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -59,14 +59,17 @@ def test_install_twice_then_uninstall_restores_every_byte(configs, tmp_path, sta
     assert "added" not in run("install").stdout and snapshot(tmp_path) == installed
 
     for host in configs.values():
-        servers = parsed(host.servers)[host.key]
+        servers = parsed(host.servers_file)[host.servers_key]
         assert Path(servers["trinitas"]["command"]).parent == PROGRAMS and (
             "other" in servers or host.id == "vscode"
         )
-    assert installed[configs["cursor"].servers].startswith(b'\xef\xbb\xbf{\r\n\t"mcpServers"')
-    assert b"# keep" in installed[configs["codex"].servers]
-    assert parsed(configs["claude-code"].hooks)["hooks"]["Stop"][0] == THEIR_HOOK
-    assert "--host devin" in parsed(configs["devin"].hooks)["hooks"]["SessionStart"][0]["hooks"][0]["command"]
+    assert installed[configs["cursor"].servers_file].startswith(b'\xef\xbb\xbf{\r\n\t"mcpServers"')
+    assert b"# keep" in installed[configs["codex"].servers_file]
+    assert parsed(configs["claude-code"].hooks_file)["hooks"]["Stop"][0] == THEIR_HOOK
+    assert (
+        "--host devin"
+        in parsed(configs["devin"].hooks_file)["hooks"]["SessionStart"][0]["hooks"][0]["command"]
+    )
     assert "supersedes" in (tmp_path / ".agents/skills/trinitas-memory/SKILL.md").read_text()
     checked = run("doctor")
     assert checked.returncode == 0 and "shook hands" in checked.stdout and "warning" not in checked.stdout
@@ -75,7 +78,7 @@ def test_install_twice_then_uninstall_restores_every_byte(configs, tmp_path, sta
 
 
 def test_what_changed_since_the_install_stays(configs, tmp_path):
-    settings, codex = configs["claude-code"].hooks, configs["codex"].servers
+    settings, codex = configs["claude-code"].hooks_file, configs["codex"].servers_file
     real = settings.rename(tmp_path / "dotfile.json")
     settings.symlink_to(real)
     real.chmod(0o640)
@@ -87,17 +90,17 @@ def test_what_changed_since_the_install_stays(configs, tmp_path):
     assert settings.is_symlink() and real.stat().st_mode & 0o777 == 0o640
     run("uninstall", "codex")
     assert codex.read_text().startswith("# later\n# mine") and "trinitas" not in codex.read_text()
-    assert "trinitas" in parsed(configs["claude-code"].servers)["mcpServers"]
+    assert "trinitas" in parsed(configs["claude-code"].servers_file)["mcpServers"]
 
 
 @pytest.mark.parametrize("text", ['{"servers": {} // mine\n}', '{"servers": []}'])
 def test_a_file_that_cannot_be_parsed_is_left_alone(configs, text):
-    configs["vscode"].servers.write_text(text)
+    configs["vscode"].servers_file.write_text(text)
     done = run("install")
     assert done.returncode == 1 and "left alone" in done.stderr and '"servers": {' in done.stdout
     assert (
-        configs["vscode"].servers.read_text() == text
-        and "trinitas" in parsed(configs["gemini"].servers)["mcpServers"]
+        configs["vscode"].servers_file.read_text() == text
+        and "trinitas" in parsed(configs["gemini"].servers_file)["mcpServers"]
     )
 
 
@@ -152,7 +155,7 @@ def test_a_teams_server_keeps_each_project_apart(tmp_path, listen, start):
 
 def test_the_doctor_names_each_fault_and_its_fix(configs, tmp_path, home):
     run("install", "cursor")
-    configs["cursor"].servers.write_text(
+    configs["cursor"].servers_file.write_text(
         json.dumps({"mcpServers": {"trinitas": {"command": str(tmp_path / "gone")}}})
     )
     path = tmp_path / "Dropbox" / "memory.db"
@@ -180,7 +183,7 @@ def test_the_doctor_names_each_fault_and_its_fix(configs, tmp_path, home):
 
 
 def test_codex_keeps_dotted_keys_and_comments(configs):
-    path, theirs = configs["codex"].servers, 'mcp_servers.a.command="a"\nmodel="x"\n[tui]\nx=1\n'
+    path, theirs = configs["codex"].servers_file, 'mcp_servers.a.command="a"\nmodel="x"\n[tui]\nx=1\n'
     path.write_text(theirs)
     run("install", "codex")
     path.write_text(path.read_text() + '# my notes\n[profiles.a]\nmodel="y"\n')
@@ -193,12 +196,12 @@ def test_codex_keeps_dotted_keys_and_comments(configs):
 def test_installing_again_keeps_the_store_and_the_users_arguments(configs):
     host, url = configs["claude-code"], "http://127.0.0.1:1/mcp"
     run("install", "claude-code", "--url", url)
-    host.servers.write_text(host.servers.read_text().replace('"--url"', '"--read-only", "--url"'))
+    host.servers_file.write_text(host.servers_file.read_text().replace('"--url"', '"--read-only", "--url"'))
     run("install", "claude-code")
-    assert parsed(host.servers)["mcpServers"]["trinitas"]["args"] == ["--url", url, "--read-only"]
-    assert url in host.hooks.read_text()
+    assert parsed(host.servers_file)["mcpServers"]["trinitas"]["args"] == ["--url", url, "--read-only"]
+    assert url in host.hooks_file.read_text()
     run("install", "claude-code", "--local")
-    assert url not in host.hooks.read_text() + host.servers.read_text()
+    assert url not in host.hooks_file.read_text() + host.servers_file.read_text()
 
 
 def test_a_project_that_a_token_may_not_write_holds_up_no_other(tmp_path, listen):

@@ -1,75 +1,68 @@
-"""`trinitas hook`. It runs without click, which would add to every prompt's wait and exits 2 on a wrong
-flag."""
+"""`trinitas hook`. It avoids click, which is slow to import and exits with 2 on a wrong flag."""
 
 import os
 import sys
 import threading
 from typing import NoReturn
 
-INPUT_SECONDS = 2.0
-TOTAL_SECONDS = 8.0
-"""The installer gives hosts a timeout of 10. What a hook has not read by now, the next one will."""
-LARGEST_EVENT_BYTES = 32 * 2**20
+INPUT_TIMEOUT_SECONDS = 2.0
+TOTAL_TIMEOUT_SECONDS = 8.0
+"""Hosts are told to wait for 10. The next hook reads whatever this one had no time for."""
+MAX_EVENT_BYTES = 32 * 2**20
 
 
 def run(arguments: list[str]) -> NoReturn:
-    # msgspec does without it, and with what it imports in turn it takes a tenth of a hook's time.
+    """Answer the event on standard input, and exit with 0 whatever happens."""
+    # msgspec works without this module, whose import would take a tenth of a hook's time.
     sys.modules["typing_extensions"] = None  # type: ignore[assignment]
-    flags = [part for argument in arguments for part in argument.split("=", argument.startswith("--"))]
-    options = dict(zip(flags[::2], flags[1::2], strict=False))
-    os.environ.update(
-        {
-            f"TRINITAS_{name.upper()}": options[f"--{name}"]
-            for name in ("home", "config")
-            if f"--{name}" in options
-        }
-    )
+    options = _parse_options(arguments)
+    for flag, variable in (("--home", "TRINITAS_HOME"), ("--config", "TRINITAS_CONFIG")):
+        if flag in options:
+            os.environ[variable] = options[flag]
     has_input = threading.Event()
-    threading.Thread(target=_give_up, args=(has_input,), daemon=True).start()
+    threading.Thread(target=_exit_on_timeout, args=(has_input,), daemon=True).start()
     try:
-        data = sys.stdin.buffer.read(LARGEST_EVENT_BYTES)
+        data = sys.stdin.buffer.read(MAX_EVENT_BYTES)
         has_input.set()
         sys.stdout.buffer.write(_answer(data, options).encode())
         sys.stdout.flush()
     except BaseException as error:
-        _note(error)
+        _report(error)
     finally:
-        os._exit(0)  # whatever happened: a host takes 2 as an order to block, and shows any other code
+        os._exit(0)  # a host takes 2 as an order to block, and shows any other code to the user
+
+
+def _parse_options(arguments: list[str]) -> dict[str, str]:
+    """Return each flag's value, given as `--flag value` or `--flag=value`."""
+    words = []
+    for argument in arguments:
+        words += argument.split("=", 1) if argument.startswith("--") else [argument]
+    return dict(zip(words[::2], words[1::2], strict=False))
 
 
 def _answer(data: bytes, options: dict[str, str]) -> str:
     import json
 
-    import msgspec
+    from trinitas.hosts.hooks.handler import Hook
 
-    from trinitas.hosts.hooks.handler import Event, Hook
-
-    given = json.loads(data)
-    texts = {
-        name: value.encode(errors="replace").decode()
-        for name, value in given.items()
-        if isinstance(value, str) and value
-    }
-    event = msgspec.convert(texts, Event)
-    return Hook(event, options).answer()
+    return Hook(json.loads(data), options).answer()
 
 
-def _give_up(has_input: threading.Event) -> None:
-    if has_input.wait(INPUT_SECONDS):
-        threading.Event().wait(TOTAL_SECONDS - INPUT_SECONDS)
+def _exit_on_timeout(has_input: threading.Event) -> None:
+    if has_input.wait(INPUT_TIMEOUT_SECONDS):
+        threading.Event().wait(TOTAL_TIMEOUT_SECONDS - INPUT_TIMEOUT_SECONDS)
     os._exit(0)
 
 
-def _note(error: BaseException) -> None:
-    """For `trinitas doctor`. Only our own messages are sure to hold none of the user's text."""
+def _report(error: BaseException) -> None:
+    """Print an error, and save it for `trinitas doctor`."""
     from trinitas.errors import TrinitasError
     from trinitas.files.private_files import open_private
-    from trinitas.hosts.hooks.spool import hooks_folder
+    from trinitas.hosts.hooks import last_error_file
     from trinitas.settings import Settings
 
+    # Only our own messages are sure to hold none of the user's text.
     cause = str(error) if isinstance(error, TrinitasError) else type(error).__name__
     print(f"trinitas hook: {cause}", file=sys.stderr, flush=True)
-    with open(
-        hooks_folder(Settings.load()) / "last-error.txt", "w", encoding="utf-8", opener=open_private
-    ) as file:
+    with open(last_error_file(Settings.load()), "w", encoding="utf-8", opener=open_private) as file:
         file.write(cause)

@@ -1,4 +1,4 @@
-"""Wire Trinitas into hosts, and take it out again."""
+"""The commands that add Trinitas to hosts and remove it."""
 
 import functools
 import sys
@@ -11,41 +11,45 @@ import click
 from trinitas.cli.common import db_option, json_option, say, say_json
 from trinitas.errors import InvalidInput, ModelError, StoreError
 from trinitas.hosts import known
-from trinitas.hosts.install.installer import Change, Wiring
+from trinitas.hosts.install.installer import ANY_AGENT, Change, Installer, Part
+from trinitas.hosts.known.base import Host
 from trinitas.hosts.team_server.remote import Remote, WrongToken
 from trinitas.memory import project as projects
 from trinitas.results import shapes
 from trinitas.settings import Settings
 
-PARTS = ("server", "hooks", "skill")
-PING_SECONDS = 5.0
+ALL_PARTS: tuple[Part, ...] = ("server", "hooks", "skill")
+PING_TIMEOUT_SECONDS = 5.0
 
-_url_options = (
-    click.option("--url", help="Use a team's server instead of a store on this machine."),
-    click.option("--token", envvar="TRINITAS_TOKEN", help="That server's token. Default: TRINITAS_TOKEN."),
-    click.option("--local", is_flag=True, help="Go back from a team's server to your own store."),
-)
-_options = (
+_common_options = (
     click.argument("host", required=False),
     click.option("--project", is_flag=True, help="Change this project's files instead of your own."),
     click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing."),
     db_option,
     json_option,
 )
+_team_options = (
+    click.option("--url", help="Use a team's server instead of a store on this machine."),
+    click.option("--token", envvar="TRINITAS_TOKEN", help="That server's token. Default: TRINITAS_TOKEN."),
+    click.option("--local", is_flag=True, help="Go back from a team's server to your own store."),
+)
 
 
-def _command(name: str, purpose: str, parts: tuple[str, ...], wanted: bool) -> click.Command:
-    """The five commands differ only in the parts that they put in or take out."""
-    command = click.command(name, help=f"{purpose}\n\nHOST is one of {', '.join(known.IDS)}. Default: all.")
-    function: Callable[..., Any] = functools.partial(_wire, parts, wanted)
-    for option in reversed(_options + _url_options if wanted and "hooks" in parts else _options):
+def _command(name: str, purpose: str, parts: tuple[Part, ...], *, remove: bool = False) -> click.Command:
+    """Build one of the five commands, which differ only in the parts that they add or remove."""
+    options = list(_common_options)
+    if "hooks" in parts and not remove:
+        options += _team_options
+    function: Callable[..., Any] = functools.partial(_run, parts, remove)
+    for option in reversed(options):
         function = option(function)
-    return command(function)
+    help_text = f"{purpose}\n\nHOST is one of {', '.join(known.IDS)}. Default: all."
+    return click.command(name, help=help_text)(function)
 
 
-def _wire(
-    parts: tuple[str, ...],
-    wanted: bool,
+def _run(
+    parts: tuple[Part, ...],
+    remove: bool,
     host: str | None,
     project: bool,
     dry_run: bool,
@@ -55,83 +59,91 @@ def _wire(
     token: str | None = None,
     local: bool = False,
 ) -> None:
-    settings, here = Settings.load(db=db), projects.current()
-    folder = (here.root if here else Path.cwd()) if project else None
-    remote = Remote(url, settings, token) if url else None
-    wiring = Wiring(settings, url=url, local=local, in_project=project, dry_run=dry_run)
-    if host:
-        hosts = [one for one in known.hosts(folder) if one.id == known.host_id(host)]
-    else:
-        hosts = [one for one in known.hosts(folder) if one.is_present or not wanted]
+    settings = Settings.load(db=db)
+    folder = _project_root() if project else None
+    remote = Remote(url, settings, token) if url else None  # a bad URL must fail before any file changes
+    installer = Installer(settings, uninstall=remove, url=url, local=local, project=folder, dry_run=dry_run)
+    hosts = _choose_hosts(host, folder, remove)
 
-    changes = [change for part in parts for one in hosts for change in _change(wiring, part, one, wanted)]
-    if "skill" in parts and (wanted or not host):
-        changes += wiring.skill("Any agent", known.shared_skills(folder), wanted)
-    changes = [change for change in changes if wanted or change.outcome != "unchanged"]
-    failed = [change for change in changes if change.outcome == "failed"]
-    config = _to_paste(wiring, hosts, failed) if wanted and "server" in parts else ""
+    results = [installer.apply(one, part) for part in parts for one in hosts]
+    if "skill" in parts and not (remove and host):  # when one host is removed, the others still read it
+        results.append(installer.apply_shared_skill())
+    changes = [change for change in results if change is not None]
+    if remove:
+        changes = [change for change in changes if change.outcome != "unchanged"]
+    failures = [change for change in changes if change.outcome == "failed"]
+
+    config = _config_to_paste(installer, hosts, failures) if "server" in parts and not remove else ""
     if as_json:
         listed = [shapes.without_empty(change._asdict()) for change in changes]
         say_json({"changes": listed, "dry_run": dry_run} | shapes.without_empty({"config": config}))
     else:
-        _tell(changes, config, wiring, dry_run)
+        _print_changes(changes, config, installer.backups, dry_run)
 
     if remote and not dry_run:
-        _join(remote)
-    elif wanted and parts == PARTS and not dry_run:
+        _check_and_save_token(remote)
+    elif parts == ALL_PARTS and not remove and not dry_run:
         _fetch_model(settings)
-    if failed:
-        raise InvalidInput(f"{failed[0].path} was left alone: {failed[0].cause}.")
+    if failures:
+        raise InvalidInput(f"{failures[0].path} was left alone: {failures[0].cause}.")
 
 
-install = _command("install", "Add the server, hooks and skill, and fetch the model.", PARTS, True)
-uninstall = _command("uninstall", "Take out what install added. Your memories stay.", PARTS, False)
-install_skill = _command("install-skill", "Add only the skill.", ("skill",), True)
-install_hooks = _command("install-hooks", "Add only the hooks.", ("hooks",), True)
-uninstall_hooks = _command("uninstall-hooks", "Take out only the hooks.", ("hooks",), False)
+install = _command("install", "Add the server, hooks and skill, and fetch the model.", ALL_PARTS)
+uninstall = _command("uninstall", "Take out what install added. Your memories stay.", ALL_PARTS, remove=True)
+install_skill = _command("install-skill", "Add only the skill.", ("skill",))
+install_hooks = _command("install-hooks", "Add only the hooks.", ("hooks",))
+uninstall_hooks = _command("uninstall-hooks", "Take out only the hooks.", ("hooks",), remove=True)
 
 
-def _to_paste(wiring: Wiring, hosts: list[known.Host], failed: list[Change]) -> str:
-    if not any(host.servers for host in hosts):
-        return wiring.snippet(None)
-    left_alone = {change.host for change in failed if change.part == "server"}
-    return "\n".join(wiring.snippet(host) for host in hosts if host.name in left_alone)
+def _project_root() -> Path:
+    current = projects.current()
+    return current.root if current else Path.cwd()
 
 
-def _change(wiring: Wiring, part: str, host: known.Host, wanted: bool) -> list[Change]:
-    if part == "skill":
-        return wiring.skill(host.name, host.skills, wanted)
-    return (wiring.server if part == "server" else wiring.hooks)(host, wanted)
+def _choose_hosts(name: str | None, folder: Path | None, remove: bool) -> list[Host]:
+    """Return the named host. With no name, return the installed hosts, or all of them when removing."""
+    if name:
+        host = known.find(name, folder)
+        return [host] if host else []
+    return [host for host in known.hosts(folder) if remove or host.is_installed()]
 
 
-def _tell(changes: list[Change], config: str, wiring: Wiring, dry_run: bool) -> None:
-    for change in sorted(changes, key=lambda change: (change.host == "Any agent", change.host)):
-        outcome = "would be " * (dry_run and change.outcome in ("added", "removed")) + change.outcome
-        say(
-            f"{change.host:<15} {change.part:<7} {outcome:<10} {change.path}"
-            + (f": {change.cause}" if change.cause else "")
-        )
+def _config_to_paste(installer: Installer, hosts: list[Host], failures: list[Change]) -> str:
+    """Return the server's config for the hosts whose files we could not edit, or "" if there are none."""
+    if not any(host.servers_file for host in hosts):
+        return installer.snippet(known.GENERIC)
+    failed_names = {change.host for change in failures if change.part == "server"}
+    return "\n".join(installer.snippet(host) for host in hosts if host.name in failed_names)
+
+
+def _print_changes(changes: list[Change], config: str, backups: Path, dry_run: bool) -> None:
+    edits = [change for change in changes if change.outcome in ("added", "removed")]
+    for change in sorted(changes, key=lambda change: (change.host == ANY_AGENT, change.host)):
+        outcome = f"would be {change.outcome}" if dry_run and change in edits else change.outcome
+        cause = f": {change.cause}" if change.cause else ""
+        say(f"{change.host:<15} {change.part:<7} {outcome:<10} {change.path}{cause}")
     if config:
         say(f"\nPaste this into the host's MCP config:\n{config}")
     elif not changes:
         say("Nothing to change.")
-    if not dry_run and any(change.outcome in ("added", "removed") for change in changes):
-        kept = f" The files as they were are in {wiring.backups}." if wiring.backups.exists() else ""
-        say(f"\nRestart your agents for this to take effect.{kept}")
+    if edits and not dry_run:
+        backups_note = f" The files as they were are in {backups}." if backups.exists() else ""
+        say(f"\nRestart your agents for this to take effect.{backups_note}")
 
 
-def _join(remote: Remote) -> None:
+def _check_and_save_token(remote: Remote) -> None:
+    """Save the token, unless the server refuses it. A server that is down only gets a warning."""
     try:
-        remote.call("ping_mcp", {}, projects.current(), PING_SECONDS)
+        remote.call("ping_mcp", {}, projects.current(), PING_TIMEOUT_SECONDS)
     except WrongToken as error:
         raise InvalidInput(f"{error} Run this again with --token.") from None
     except StoreError as error:
         say(f"{error} Check the URL; the hooks keep what is said until it answers.", err=True)
-    remote.keep_token()
+    remote.save_token()
 
 
 def _fetch_model(settings: Settings) -> None:
-    """The hub's client draws the progress bar."""
+    """Download the embedding model if it is needed and missing."""
     if settings.embeddings.lower() == "off" or "://" in settings.embeddings:
         return
     from trinitas.search import model_files
@@ -142,8 +154,11 @@ def _fetch_model(settings: Settings) -> None:
         say(f"{error}. Keyword search works without it, and a server will try again.", err=True)
 
 
+_HOSTS_WITH_HOOKS = ", ".join(host.id for host in known.hosts() if host.project_paths.hooks)
+
+
 @click.command()
-@click.option("--host", help="claude-code, as by default, or devin.")
+@click.option("--host", help=f"One of {_HOSTS_WITH_HOOKS}. Default: {known.DEFAULT_ID}.")
 @click.option("--url", help="A team's server.")
 @click.option("--scope", help="project, for a hook that takes the place of the user's own there.")
 @click.option("--home", help="As TRINITAS_HOME.")

@@ -1,4 +1,4 @@
-"""Find the files under a path, tell their formats by their content, and read them."""
+"""Find the files under a path, detect their formats, and read them."""
 
 import contextlib
 import io
@@ -11,172 +11,181 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple
-
-import msgspec
+from typing import IO
 
 from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.exchange import json_values
-from trinitas.exchange.formats import chats, own, servers, transcripts
-from trinitas.exchange.formats.notes import MarkdownNotes
-from trinitas.exchange.formats.reader import Reader
+from trinitas.exchange.formats import own, registry, servers
+from trinitas.exchange.formats.reader import InputFile
 from trinitas.exchange.items import Located, Problem
-from trinitas.files import markdown, text_files
+from trinitas.files import text_files
 
-READERS: list[type[Reader]] = [
-    own.OwnExport,
-    servers.MemoryManager,
-    chats.ChatGpt,
-    chats.Claude,
-    transcripts.Codex,
-    transcripts.ClaudeCode,
-    servers.KnowledgeGraph,
-    servers.Tdai,
-    servers.MemoryService,
-]
 LARGEST_ARCHIVE_BYTES = 4 * 2**30
 MOST_ARCHIVE_FILES = 100_000
-LARGEST_NOTE_BYTES = 8 * 2**20
 RECORDS_SNIFFED = 200
-_LINES = (".jsonl", ".ndjson")
-_WANTED = (".json", *_LINES, *markdown.SUFFIXES)
+"""How many records of a JSON file are tried before its format counts as unknown."""
+ITEMS_PER_PROGRESS_REPORT = 500
+_JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_JSON_SUFFIXES = (".json", *_JSON_LINES_SUFFIXES)
+_ZIP_SIGNATURES = (b"PK\3\4", b"PK\5\6")
 _TEAM_FOLDERS = (".tdai-memory", ".remem-mcp")
-_UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, RuntimeError, UnicodeError)
+"""Hidden folders where other memory servers keep a team's files."""
+_READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, RuntimeError, UnicodeError)
 
 
-class _File(NamedTuple):
-    path: str
-    size: int
-    changed: datetime | None
-    open: Callable[[], IO[bytes]]
-
-
-class Shipment:
-    """A file, a folder or a ZIP archive."""
+class InputFiles:
+    """The files to import from one path, which is a file, a folder or a ZIP archive."""
 
     def __init__(self, path: Path, progress: Callable[[int], object] = lambda left: None) -> None:
-        """`progress` is told how many bytes are left."""
+        """`progress` is called with the number of bytes that are left."""
         self.formats: Counter[str] = Counter()
         """How many files of each format were read."""
         self.passed_over: list[str] = []
-        self._path, self._progress = path, progress
-        self._notes = MarkdownNotes()
+        """The files that are in no known format."""
+        self._path = path
+        self._progress = progress
+        self._file_readers = registry.file_readers()
+        self._suffixes = _JSON_SUFFIXES + tuple(
+            suffix for reader in self._file_readers for suffix in reader.suffixes
+        )
 
     def items(self) -> Iterator[Located]:
-        """Raises `InvalidInput` if no file is in a known format."""
+        """Yield the items of every file. Raise `InvalidInput` if no file is in a known format."""
         with contextlib.ExitStack() as stack:
-            files = self._files(stack)
-            left = sum(file.size for file in files)
-            self._progress(left)
+            files = self._list_files(stack)
+            bytes_left = sum(file.size for file in files)
+            self._progress(bytes_left)
             for file in files:
-                try:
-                    with file.open() as stream:
-                        for number, item in enumerate(self._read(file, stream)):
-                            yield item
-                            if number % 500 == 499 and not stream.closed:
-                                self._progress(left - stream.tell())
-                except _UNREADABLE as error:
-                    yield file.path, Problem(f"This file cannot be read: {getattr(error, 'strerror', error)}")
-                self._progress(left := left - file.size)
-        yield from self._notes.finish()
+                yield from self._read_with_progress(file, bytes_left)
+                bytes_left -= file.size
+                self._progress(bytes_left)
+        for reader in self._file_readers:
+            yield from reader.finish()
         if self.passed_over and not self.formats:
-            known = ", ".join(reader.name for reader in READERS)
-            raise InvalidInput(
-                f"{self._path.name} is in no format that Trinitas knows, so nothing was imported. It reads "
-                f"Markdown notes and the files of {known}."
-            )
+            raise self._unknown_format_error()
 
-    def _files(self, stack: contextlib.ExitStack) -> list[_File]:
+    def _unknown_format_error(self) -> InvalidInput:
+        file_formats = ", ".join(reader.description for reader in self._file_readers)
+        programs = ", ".join(reader.name for reader in registry.json_readers())
+        return InvalidInput(
+            f"{self._path.name} is in no format that Trinitas knows, so nothing was imported. It reads "
+            f"{file_formats} and the files of {programs}."
+        )
+
+    def _list_files(self, stack: contextlib.ExitStack) -> list[InputFile]:
+        """Return the files to read. An archive stays open until `stack` closes."""
         path = self._path
         if path.is_dir():
-            return [_on_disk(file, file.relative_to(path).as_posix()) for file in self._walk()]
-        with path.open("rb") as file:
-            if file.read(4) not in (b"PK\3\4", b"PK\5\6"):
-                return [_on_disk(path, path.name)]
+            return [_disk_file(file, file.relative_to(path).as_posix()) for file in self._walk()]
+        if not _is_zip(path):
+            return [_disk_file(path, path.name)]
         try:
             archive = stack.enter_context(zipfile.ZipFile(path))
         except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
             raise InvalidInput(f"{path.name} is a damaged or incomplete archive: {error}.") from None
-        members = [
-            member for member in archive.infolist() if not member.is_dir() and self._wants(member.filename)
-        ]
-        # zipfile reads no more of a member than the size that it claims.
-        if len(members) > MOST_ARCHIVE_FILES or sum(one.file_size for one in members) > LARGEST_ARCHIVE_BYTES:
+        return self._list_archive(archive)
+
+    def _walk(self) -> Iterator[Path]:
+        for folder, subfolders, names in os.walk(self._path):
+            subfolders[:] = sorted(name for name in subfolders if not _is_hidden(name))
+            for name in sorted(names):
+                file = Path(folder, name)
+                if file.is_file() and self._accept(name):
+                    yield file
+
+    def _list_archive(self, archive: zipfile.ZipFile) -> list[InputFile]:
+        members = [one for one in archive.infolist() if not one.is_dir() and self._accept(one.filename)]
+        # The claimed sizes are safe to rely on, since zipfile reads no more than that of a member.
+        unpacked_bytes = sum(member.file_size for member in members)
+        if len(members) > MOST_ARCHIVE_FILES or unpacked_bytes > LARGEST_ARCHIVE_BYTES:
             raise InvalidInput(
-                f"{path.name} unpacks to more than the limit of {LARGEST_ARCHIVE_BYTES >> 30} GiB or "
+                f"{self._path.name} unpacks to more than the limit of {LARGEST_ARCHIVE_BYTES >> 30} GiB or "
                 f"{MOST_ARCHIVE_FILES:,} files. Unpack it, and import the folder."
             )
         return [
-            _File(one.filename, one.file_size, _packed_at(one), partial(archive.open, one)) for one in members
+            InputFile(member.filename, member.file_size, _member_time(member), partial(archive.open, member))
+            for member in members
         ]
 
-    def _walk(self) -> Iterator[Path]:
-        for folder, inner, names in os.walk(self._path):
-            inner[:] = sorted(name for name in inner if not _is_hidden(name))
-            files = (Path(folder, name) for name in sorted(names))
-            yield from (file for file in files if file.is_file() and self._wants(file.name))
-
-    def _wants(self, path: str) -> bool:
-        if any(map(_is_hidden, PurePosixPath(path).parts)):
+    def _accept(self, path: str) -> bool:
+        """Return whether to read a file in a folder or archive, and note it if its suffix is unknown."""
+        if any(_is_hidden(part) for part in PurePosixPath(path).parts):
             return False
-        if not (is_wanted := path.lower().endswith(_WANTED)):
-            self.passed_over.append(path)
-        return is_wanted
+        if path.lower().endswith(self._suffixes):
+            return True
+        self.passed_over.append(path)
+        return False
 
-    def _read(self, file: _File, stream: IO[bytes]) -> Iterator[Located]:
-        if file.path.lower().endswith(markdown.SUFFIXES):
-            self.formats[self._notes.name] += 1
-            yield from self._read_note(file, stream)
-            return
-        text = text_files.reader(stream)
-        values = json_values.values(text, file.path.lower().endswith(_LINES))
-        first: list[json_values.Value] = []
-        for value in itertools.islice(values, RECORDS_SNIFFED):
-            first.append(value)
-            if reader := reader_of(value.data):
-                self.formats[reader.name] += 1
-                yield from reader().read(itertools.chain(first, values), f"{file.path}, ")
-                return
-        # A file that opens as JSON and breaks in its first record is damaged, not foreign.
-        if len(first) == 1 and isinstance(first[0].data, Problem) and file.path.lower().endswith(_WANTED):
-            yield f"{file.path}, line {first[0].line}", first[0].data
-        elif first:
-            self.passed_over.append(file.path)
-
-    def _read_note(self, file: _File, stream: IO[bytes]) -> Iterator[Located]:
+    def _read_with_progress(self, file: InputFile, bytes_left: int) -> Iterator[Located]:
         try:
-            if file.size > LARGEST_NOTE_BYTES:
-                raise InvalidInput(f"This note is over the limit of {LARGEST_NOTE_BYTES >> 20} MiB.")
-            for arrival in self._notes.take(file.path, text_files.decode(stream.read()), file.changed):
-                yield file.path, arrival
-        except UnicodeDecodeError as error:
-            yield file.path, Problem(f"This file {text_files.explain(error)}")
-        except (InvalidInput, msgspec.ValidationError) as error:
-            yield file.path, Problem(str(error))
+            with file.open() as stream:
+                for count, item in enumerate(self._read(file, stream), 1):
+                    yield item
+                    if count % ITEMS_PER_PROGRESS_REPORT == 0 and not stream.closed:
+                        self._progress(bytes_left - stream.tell())
+        except _READ_ERRORS as error:
+            yield file.path, Problem(f"This file cannot be read: {getattr(error, 'strerror', error)}")
+
+    def _read(self, file: InputFile, stream: IO[bytes]) -> Iterator[Located]:
+        for reader in self._file_readers:
+            if file.path.lower().endswith(reader.suffixes):
+                self.formats[reader.name] += 1
+                return iter(reader.read(file, stream))
+        return self._read_json(file.path, stream)
+
+    def _read_json(self, path: str, stream: IO[bytes]) -> Iterator[Located]:
+        text = text_files.reader(stream)
+        values = json_values.values(text, named_as_lines=path.lower().endswith(_JSON_LINES_SUFFIXES))
+        readers = registry.json_readers()
+        sniffed: list[json_values.Value] = []
+        for value in itertools.islice(values, RECORDS_SNIFFED):
+            sniffed.append(value)
+            reader = registry.find_reader(readers, value.data)
+            if reader is not None:
+                self.formats[reader.name] += 1
+                yield from reader.read(itertools.chain(sniffed, values), f"{path}, ")
+                return
+        # A JSON file that breaks in its first record is damaged, rather than in an unknown format.
+        breaks_at_once = len(sniffed) == 1 and isinstance(sniffed[0].data, Problem)
+        if breaks_at_once and path.lower().endswith(_JSON_SUFFIXES):
+            yield f"{path}, line {sniffed[0].line}", sniffed[0].data
+        elif sniffed:
+            self.passed_over.append(path)
 
 
-def reader_of(value: object) -> type[Reader] | None:
-    return next((one for one in READERS if isinstance(value, dict) and one.recognises(value)), None)
+Shipment = InputFiles
+"""The former name."""
 
 
 def ndjson_items(text: str) -> Iterator[Located]:
-    """Our own lines, which need not say their version, or McpMemoryManager's."""
+    """Yield the items in lines that are McpMemoryManager's or ours. Ours need not give their version."""
+    ours = own.OwnExport()
+    readers = [ours, servers.MemoryManager()]
     for value in json_values.values(io.StringIO(text, newline=None), named_as_lines=True):
-        is_managed = reader_of(value.data) is servers.MemoryManager
-        yield from (servers.MemoryManager() if is_managed else own.OwnExport()).read([value])
+        reader = registry.find_reader(readers, value.data) or ours
+        yield from reader.read([value])
+
+
+def _is_zip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in _ZIP_SIGNATURES
 
 
 def _is_hidden(name: str) -> bool:
-    return (name.startswith(".") and name not in _TEAM_FOLDERS) or name in ("node_modules", "__MACOSX")
+    if name in _TEAM_FOLDERS:
+        return False
+    return name.startswith(".") or name in ("node_modules", "__MACOSX")
 
 
-def _on_disk(file: Path, name: str) -> _File:
-    status = file.stat()
-    return _File(name, status.st_size, times.from_ms(status.st_mtime_ns // 10**6), lambda: file.open("rb"))
+def _disk_file(path: Path, name: str) -> InputFile:
+    status = path.stat()
+    modified_at = times.from_ms(status.st_mtime_ns // 10**6)
+    return InputFile(name, status.st_size, modified_at, lambda: path.open("rb"))
 
 
-def _packed_at(member: zipfile.ZipInfo) -> datetime | None:
-    with contextlib.suppress(InvalidInput):
+def _member_time(member: zipfile.ZipInfo) -> datetime | None:
+    try:
         return times.parse("{}-{:02}-{:02}T{:02}:{:02}:{:02}".format(*member.date_time), "time")
-    return None
+    except InvalidInput:
+        return None

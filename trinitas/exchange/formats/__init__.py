@@ -1,1 +1,1 @@
-"""A reader for each format that can be imported."""
+"""A reader for each format that can be imported. `registry` lists them."""

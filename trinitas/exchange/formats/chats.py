@@ -7,41 +7,46 @@ from typing import Any, NamedTuple
 import msgspec
 
 from trinitas.errors import InvalidInput
-from trinitas.exchange.formats.reader import Json, Reader, text_of, when
+from trinitas.exchange.formats.reader import Json, JsonReader, parse_time
 from trinitas.exchange.items import Item, Problem, foreign, source_of
+from trinitas.hosts.known.transcripts import text_of
 
 _ROLES = {"human": "user", "user": "user", "assistant": "assistant", "tool": "tool"}
-_NOT_SAID = ("user_editable_context", "model_editable_context", "thoughts", "reasoning_recap")
+_HIDDEN_CONTENT_TYPES = ("user_editable_context", "model_editable_context", "thoughts", "reasoning_recap")
 
 
-class _Said(NamedTuple):
+class _Message(NamedTuple):
     id: str | None
-    role: str | None
+    sender: str | None
     text: str
     time: Any
 
 
 def _turns(
-    origin: str, id: str | None, title: str | None, began: Any, said: Iterable[_Said]
+    origin: str, conversation_id: str | None, title: str | None, started: Any, messages: Iterable[_Message]
 ) -> Iterator[Item]:
-    session_id = id or source_of(origin, f"{title} {began}").hex()[2:18]
-    last: datetime | None = None
-    for number, (name, sender, text, time) in enumerate(said, 1):
-        if not (text and (role := _ROLES.get(sender or ""))):
+    """Yield a conversation's turns. A message without a time gets that of the one before it."""
+    session_id = conversation_id or source_of(origin, f"{title} {started}").hex()[2:18]
+    time: datetime | None = None
+    for number, message in enumerate(messages, 1):
+        role = _ROLES.get(message.sender or "")
+        if role is None or not message.text:
             continue
         try:
-            last = when(time, "Its time") or last or when(began, "The conversation's time")
+            time = (
+                parse_time(message.time, "Its time") or time or parse_time(started, "The conversation's time")
+            )
         except InvalidInput as error:
             yield Problem(f"Message {number} of {title or session_id!r}: {error}")
             continue
         yield foreign(
             origin,
-            f"{session_id} {name or number}",
-            last,
+            f"{session_id} {message.id or number}",
+            time,
             type="turn",
             session_id=session_id,
             role=role,
-            content=text,
+            content=message.text,
             metadata={"conversation": title} if title else None,
         )
 
@@ -67,28 +72,32 @@ class _GptConversation(msgspec.Struct):
     current_node: str | None = None
 
 
-class ChatGpt(Reader):
-    """Only the branch that the user ended on is read: answers that were regenerated are left out."""
+class ChatGpt(JsonReader):
+    """Reads the branch of each conversation that the user ended on, without regenerated answers."""
 
     name = "ChatGPT"
 
-    @staticmethod
-    def recognises(value: Json) -> bool:
+    def recognises(self, value: Json) -> bool:
         return isinstance(value.get("mapping"), dict)
 
-    def take(self, value: Json) -> Iterator[Item]:
-        talk = msgspec.convert(value, _GptConversation)
-        path: dict[str, _GptMessage | None] = {}
-        place = talk.current_node if talk.current_node in talk.mapping else _last_leaf(talk.mapping)
-        while place in talk.mapping and place not in path:
-            path[place] = talk.mapping[place].message
-            place = talk.mapping[place].parent
-        said = (
-            _Said(id, str(message.author.get("role")), _gpt_text(message), message.create_time)
-            for id, message in reversed(path.items())
-            if message
+    def parse(self, value: Json) -> Iterator[Item]:
+        chat = msgspec.convert(value, _GptConversation)
+        messages = (
+            _Message(node_id, str(message.author.get("role")), _gpt_text(message), message.create_time)
+            for node_id, message in _current_branch(chat)
         )
-        return _turns("chatgpt", talk.conversation_id or talk.id, talk.title, talk.create_time, said)
+        return _turns("chatgpt", chat.conversation_id or chat.id, chat.title, chat.create_time, messages)
+
+
+def _current_branch(chat: _GptConversation) -> list[tuple[str, _GptMessage]]:
+    """Return the messages from the root to the current node, each with its node's id."""
+    nodes = chat.mapping
+    branch: dict[str, _GptMessage | None] = {}
+    node_id = chat.current_node if chat.current_node in nodes else _last_leaf(nodes)
+    while node_id in nodes and node_id not in branch:  # a damaged file may have a cycle
+        branch[node_id] = nodes[node_id].message
+        node_id = nodes[node_id].parent
+    return [(node_id, message) for node_id, message in reversed(branch.items()) if message]
 
 
 def _last_leaf(mapping: dict[str, _Node]) -> str | None:
@@ -97,8 +106,10 @@ def _last_leaf(mapping: dict[str, _Node]) -> str | None:
 
 
 def _gpt_text(message: _GptMessage) -> str:
-    content, marks = message.content or {}, message.metadata or {}
-    if content.get("content_type") in _NOT_SAID or marks.get("is_visually_hidden_from_conversation"):
+    content, flags = message.content or {}, message.metadata or {}
+    if content.get("content_type") in _HIDDEN_CONTENT_TYPES or flags.get(
+        "is_visually_hidden_from_conversation"
+    ):
         return ""
     return text_of(content.get("parts")) or text_of(content.get("text"))
 
@@ -126,20 +137,21 @@ class _ClaudeConversation(msgspec.Struct):
     messages: list[_ClaudeMessage] | None = None
 
 
-class Claude(Reader):
+class Claude(JsonReader):
+    """Reads each conversation, with the text of its attachments."""
+
     name = "Claude"
 
-    @staticmethod
-    def recognises(value: Json) -> bool:
+    def recognises(self, value: Json) -> bool:
         return "chat_messages" in value or ("uuid" in value and isinstance(value.get("messages"), list))
 
-    def take(self, value: Json) -> Iterator[Item]:
-        talk = msgspec.convert(value, _ClaudeConversation)
-        said = (
-            _Said(message.uuid, message.sender or message.role, _claude_text(message), message.created_at)
-            for message in talk.chat_messages or talk.messages or ()
+    def parse(self, value: Json) -> Iterator[Item]:
+        chat = msgspec.convert(value, _ClaudeConversation)
+        messages = (
+            _Message(message.uuid, message.sender or message.role, _claude_text(message), message.created_at)
+            for message in chat.chat_messages or chat.messages or ()
         )
-        return _turns("claude", talk.uuid, talk.name, talk.created_at, said)
+        return _turns("claude", chat.uuid, chat.name, chat.created_at, messages)
 
 
 def _claude_text(message: _ClaudeMessage) -> str:
@@ -148,11 +160,15 @@ def _claude_text(message: _ClaudeMessage) -> str:
         for one in message.attachments or ()
         if one.extracted_content
     ]
-    # `text` repeats every block, so it is no stand-in for a message that only thinks or uses a tool.
-    kinds = (
-        [block.get("type", "text") for block in message.content if isinstance(block, dict)]
-        if isinstance(message.content, list)
-        else []
-    )
-    fallback = message.text if "text" in kinds or not kinds else None
-    return text_of([text_of(message.content) or text_of(fallback), *attached])
+    text = text_of(message.content)
+    if not text and not _has_only_other_blocks(message.content):
+        text = text_of(message.text)
+    return text_of([text, *attached])
+
+
+def _has_only_other_blocks(content: Any) -> bool:
+    """Return whether a message only thinks or uses tools. Its `text` repeats that, so it must not be used."""
+    if not isinstance(content, list):
+        return False
+    types = [block.get("type", "text") for block in content if isinstance(block, dict)]
+    return bool(types) and "text" not in types

@@ -1,4 +1,7 @@
-"""Our own export: a JSON object for each memory, review, Mind and tombstone. docs/moving-data.md has it."""
+"""Our own export format: a JSON object for each memory, review, Mind and tombstone.
+
+`docs/moving-data.md` describes it.
+"""
 
 from collections.abc import Iterator
 from typing import Annotated, Any
@@ -7,7 +10,7 @@ import msgspec
 
 from trinitas import times
 from trinitas.errors import InvalidInput
-from trinitas.exchange.formats.reader import Json, Reader
+from trinitas.exchange.formats.reader import Json, JsonReader
 from trinitas.exchange.items import ImportedRecord, Item, PendingLink, Tombstone
 from trinitas.memory import writing
 from trinitas.records import Link, Record
@@ -17,7 +20,7 @@ from trinitas.store.minds import Mind
 from trinitas.store.runs import Run
 
 VERSION = 1
-_TIMES = ("created_at", "updated_at", "expires_at")
+_TIME_FIELDS = ("created_at", "updated_at", "expires_at")
 
 _Digest = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{32}$")]
 _Stamp = Annotated[str, msgspec.Meta(pattern=r"^[ -~]{0,200}$")] | None
@@ -29,7 +32,9 @@ class _Link(msgspec.Struct, rename={"source": "from"}):
     relation: str = "related"
 
 
-class _Companions(msgspec.Struct):
+class _Extras(msgspec.Struct):
+    """The fields of a memory's line that are not part of its record."""
+
     links: list[_Link] = []
     history: list[Json] = []
     sources: dict[_Digest, _Stamp] = {}
@@ -43,23 +48,25 @@ class _Tombstone(msgspec.Struct):
     stamp: _Stamp = None
 
 
-class OwnExport(Reader):
+class OwnExport(JsonReader):
+    """Reads what `trinitas export` writes."""
+
     name = "Trinitas"
 
-    @staticmethod
-    def recognises(value: Json) -> bool:
+    def recognises(self, value: Json) -> bool:
         return "trinitas" in value
 
-    def take(self, value: Json) -> Iterator[Item]:
-        if (version := value.get("trinitas", VERSION)) != VERSION:
+    def parse(self, value: Json) -> Iterator[Item]:
+        version = value.get("trinitas", VERSION)
+        if version != VERSION:
             raise InvalidInput(
                 f"This is version {version!r:.20} of the export, from a newer Trinitas. Upgrade."
             )
         kind = value.get("kind", "memory")
         if kind == "memory":
-            yield from _memory(value)
+            yield from _parse_memory(value)
         elif kind == "review":
-            yield _run(value)
+            yield _parse_review(value)
         elif kind == "mind":
             yield Mind(msgspec.convert(value.get("ns"), str), read_only=value.get("read_only") is True)
         elif kind == "forgotten":
@@ -70,7 +77,8 @@ class OwnExport(Reader):
 
 
 def record_of(value: Json) -> Record:
-    fields = {name: one for name, one in value.items() if one is not None} | _times_in(value)
+    """Return the record in a line, with defaults for the fields that it leaves out."""
+    fields = {name: one for name, one in value.items() if one is not None} | _parse_times(value)
     fields["created_at"] = fields["created_at"] or fields["updated_at"] or times.now()
     fields["updated_at"] = fields["updated_at"] or fields["created_at"]
     return msgspec.convert({"ns": "", "type": "note", "id": "", **fields, "key": 0}, Record, strict=False)
@@ -79,42 +87,50 @@ def record_of(value: Json) -> Record:
 def memory_line(
     record: Record, links: list[Link], history: list[Record], origins: dict[bytes, str | None], **more: Any
 ) -> Json:
-    ends = [(record.id, link.id) if link.direction == "out" else (link.id, record.id) for link in links]
-    companions = {
-        "links": [_Link(*pair, link.relation) for pair, link in zip(ends, links, strict=True)],
+    """Return a memory's line. Empty fields are left out, including those in `more`."""
+    extras = {
+        "links": [_link_of(record, link) for link in links],
         "history": list(map(shapes.full, history)),
-        # The source that an import of this very line gives it goes without saying.
+        # Importing the line gives it its export source again, so that one is not written.
         "sources": {name.hex(): stamp for name, stamp in origins.items() if name[:1] != sources.EXPORT},
     }
-    present = {name: value for name, value in (companions | more).items() if value}
+    present = {name: value for name, value in (extras | more).items() if value}
     return {"trinitas": VERSION} | shapes.full(record) | present
 
 
 def run_fields(run: Run) -> Json:
+    """Return the fields that are exported for a review."""
     return shapes.without_empty(msgspec.structs.asdict(run))
 
 
 def other_line(fields: Json) -> Json:
+    """Return the line for a review, a Mind or a tombstone."""
     return {"trinitas": VERSION} | fields
 
 
-def _memory(value: Json) -> Iterator[Item]:
-    record, companions = record_of(value), msgspec.convert(value, _Companions)
+def _link_of(record: Record, link: Link) -> _Link:
+    if link.direction == "out":
+        return _Link(record.id, link.id, link.relation)
+    return _Link(link.id, record.id, link.relation)
+
+
+def _parse_memory(value: Json) -> Iterator[Item]:
+    record, extras = record_of(value), msgspec.convert(value, _Extras)
     has_own_id = bool(record.id)
     record.id = record.id or writing.new_id()
-    origins = {bytes.fromhex(name): stamp for name, stamp in companions.sources.items()}
+    origins = {bytes.fromhex(name): stamp for name, stamp in extras.sources.items()}
     origins[sources.name(sources.EXPORT, record.id if has_own_id else record.content)] = None
-    history = list(map(record_of, companions.history))
-    yield ImportedRecord(record, origins, has_own_id, history, companions.distilled)
-    for link in companions.links:
+    history = list(map(record_of, extras.history))
+    yield ImportedRecord(record, origins, has_own_id, history, extras.distilled)
+    for link in extras.links:
         yield PendingLink(link.source, link.to, link.relation)
-    if companions.review:
-        yield _run(companions.review)
+    if extras.review:
+        yield _parse_review(extras.review)
 
 
-def _run(value: Json) -> Run:
-    return msgspec.convert(value | _times_in(value) | {"kind": "review"}, Run)
+def _parse_review(value: Json) -> Run:
+    return msgspec.convert(value | _parse_times(value) | {"kind": "review"}, Run)
 
 
-def _times_in(value: Json) -> Json:
-    return {name: times.parse(value[name], name) if name in value else None for name in _TIMES}
+def _parse_times(value: Json) -> Json:
+    return {name: times.parse(value[name], name) if name in value else None for name in _TIME_FIELDS}

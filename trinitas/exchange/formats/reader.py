@@ -1,9 +1,9 @@
-"""What the readers of JSON formats have in common."""
+"""The two kinds of reader, and helpers for the loosely typed fields in other programs' files."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from typing import Any, ClassVar
+from typing import IO, Any
 
 import msgspec
 
@@ -15,69 +15,107 @@ from trinitas.exchange.json_values import Value
 Json = dict[str, Any]
 
 
-class Reader:
-    """Reads one file. Whatever `take` raises for a record costs that record alone."""
+class JsonReader:
+    """Reads one JSON or JSON Lines file, whose format is recognised by its content."""
 
-    name: ClassVar[str]
+    name: str
+    """The format's name, as users see it."""
+    location = ""
+    """Where the record that is being parsed is, such as `memory.jsonl, line 12`."""
 
-    @staticmethod
-    def recognises(value: Json) -> bool:
+    def recognises(self, value: Json) -> bool:
+        """Return whether a record shows that its file is in this format."""
         raise NotImplementedError
 
-    def take(self, value: Json) -> Iterable[Item]:
+    def parse(self, value: Json) -> Iterable[Item]:
+        """Return one record's items. Raise `InvalidInput` or `msgspec.ValidationError` for a bad record."""
         raise NotImplementedError
 
     def finish(self) -> Iterable[Located]:
-        """What had to wait for the end of the file."""
+        """Return the items that were held back until the end of the file."""
         return ()
 
     def read(self, values: Iterable[Value], prefix: str = "") -> Iterator[Located]:
+        """Yield the items of all records. A bad record becomes a `Problem`, and reading goes on."""
         for line, data in values:
-            self.where = f"{prefix}line {line}"
-            try:
-                if isinstance(data, Problem):
-                    raise InvalidInput(data.cause)
-                if not isinstance(data, dict):
-                    raise InvalidInput("This is not a JSON object.")
-                for item in self.take(data):
-                    yield self.where, item
-            except (InvalidInput, msgspec.ValidationError) as error:
-                yield self.where, Problem(str(error))
-            except UnicodeError:
-                yield self.where, Problem("A name in it holds half of a surrogate pair.")
+            self.location = f"{prefix}line {line}"
+            for item in self._parse_safely(data):
+                yield self.location, item
         yield from self.finish()
 
+    def _parse_safely(self, data: object) -> Iterator[Item]:
+        if isinstance(data, Problem):
+            yield data
+            return
+        if not isinstance(data, dict):
+            yield Problem("This is not a JSON object.")
+            return
+        try:
+            yield from self.parse(data)
+        except (InvalidInput, msgspec.ValidationError) as error:
+            yield Problem(str(error))
+        except UnicodeError:
+            yield Problem("A name in it holds half of a surrogate pair.")
 
-def when(value: Any, name: str) -> datetime | None:
-    return times.parse(value or None, name)
+
+class InputFile(msgspec.Struct, frozen=True):
+    """A file on disk or in an archive."""
+
+    path: str
+    """Relative to the folder or archive that is imported."""
+    size: int
+    modified_at: datetime | None
+    open: Callable[[], IO[bytes]]
 
 
-def unpacked(value: Any) -> Any:
-    """A list or an object that was saved as JSON inside a string."""
+class FileReader:
+    """Reads a format that is recognised by the file's suffix. One reader gets all such files of an import."""
+
+    name: str
+    """The format's name, as users see it."""
+    description: str
+    """What its files are called in a sentence, such as "Markdown notes"."""
+    suffixes: tuple[str, ...]
+    """In lower case, with the dot."""
+
+    def read(self, file: InputFile, stream: IO[bytes]) -> Iterable[Located]:
+        """Return one file's items, with a `Problem` for whatever is wrong in it."""
+        raise NotImplementedError
+
+    def finish(self) -> Iterable[Located]:
+        """Return the items that were held back until all files were read."""
+        return ()
+
+
+def parse_time(value: Any, field: str) -> datetime | None:
+    """Return a time, or None for an empty value or 0. `field` names it in the error message."""
+    return times.parse(value or None, field)
+
+
+def parse_labels(value: Any) -> list[str]:
+    """Return the strings in a list, in a JSON list inside a string, or in a comma-separated string."""
+    value = _decode_embedded_json(value)
+    if isinstance(value, str):
+        return value.split(",")
+    if isinstance(value, list):
+        return [str(item) for item in value if item is not None]
+    return []
+
+
+def parse_metadata(value: Any) -> Json:
+    """Return an object, also from JSON inside a string. Any other value is kept under the key `metadata`."""
+    value = _decode_embedded_json(value)
+    if isinstance(value, dict):
+        return value
+    if value in (None, "", "null"):
+        return {}
+    return {"metadata": value}
+
+
+def _decode_embedded_json(value: Any) -> Any:
+    if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
+        return value
     try:
-        return json.loads(value) if isinstance(value, str) and value.lstrip()[:1] in ("[", "{") else value
+        return json.loads(value)
     except (ValueError, RecursionError):
         return value
-
-
-def labels(value: Any) -> list[str]:
-    value = unpacked(value)
-    items = value.split(",") if isinstance(value, str) else value if isinstance(value, list) else []
-    return [str(item) for item in items if item is not None]
-
-
-def metadata(value: Any) -> Json:
-    value = unpacked(value)
-    return value if isinstance(value, dict) else {} if value in (None, "", "null") else {"metadata": value}
-
-
-def text_of(blocks: Any) -> str:
-    """The text in a string or a list of blocks, without thoughts, tools' calls and their output."""
-    if not isinstance(blocks, list):
-        return blocks.strip() if isinstance(blocks, str) else ""
-    texts = (block.get("text") if isinstance(block, dict) and _is_text(block) else block for block in blocks)
-    return "\n\n".join(text.strip() for text in texts if isinstance(text, str) and text.strip())
-
-
-def _is_text(block: Json) -> bool:
-    return str(block.get("type", "text")).lower() in ("text", "input_text", "output_text")

@@ -1,12 +1,12 @@
 """The files of other memory servers."""
 
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 
 from trinitas.errors import InvalidInput
-from trinitas.exchange.formats.reader import Json, Reader, labels, metadata, when
+from trinitas.exchange.formats.reader import Json, JsonReader, parse_labels, parse_metadata, parse_time
 from trinitas.exchange.items import ImportedRecord, Item, Located, PendingLink, foreign, source_of
 from trinitas.records import Role
 
@@ -23,12 +23,12 @@ class _Relation(msgspec.Struct, rename={"source": "from", "relation": "relationT
     relation: str = "related"
 
 
-class KnowledgeGraph(Reader):
-    """An entity becomes one memory. A relation becomes a link, and a sentence by which it can be found."""
+class KnowledgeGraph(JsonReader):
+    """Reads each entity as one memory, and each relation as a link and a sentence that search can find."""
 
     name = "the official memory server"
     _ORIGIN = "server-memory"
-    _OTHER_KEYS = (
+    _KEY_ALIASES = (
         ("entityName", "name"),
         ("from_id", "from"),
         ("to_id", "to"),
@@ -39,37 +39,44 @@ class KnowledgeGraph(Reader):
         self._entities: dict[str, bytes] = {}
         self._relations: list[tuple[str, _Relation]] = []
 
-    @staticmethod
-    def recognises(value: Json) -> bool:
+    def recognises(self, value: Json) -> bool:
         return value.get("type") in ("entity", "relation") and "trinitas" not in value
 
-    def take(self, value: Json) -> Iterator[Item]:
-        value = {usual: value[other] for other, usual in self._OTHER_KEYS if other in value} | value
+    def parse(self, value: Json) -> Iterator[Item]:
+        value = {usual: value[alias] for alias, usual in self._KEY_ALIASES if alias in value} | value
         if value.get("type") == "relation":
-            relation = msgspec.convert(value, _Relation)
-            self._relations.append((self.where, relation))
-            sentence = f"{relation.source} {relation.relation.replace('_', ' ')} {relation.to}"
-            yield foreign(self._ORIGIN, sentence, None, type="relation", content=sentence)
-            return
-        entity = msgspec.convert(value, _Entity)
-        content = "\n".join(filter(str.strip, entity.observations or ())) or entity.name
+            yield self._parse_relation(msgspec.convert(value, _Relation))
+        else:
+            yield self._parse_entity(msgspec.convert(value, _Entity))
+
+    def _parse_relation(self, relation: _Relation) -> ImportedRecord:
+        self._relations.append((self.location, relation))
+        sentence = f"{relation.source} {relation.relation.replace('_', ' ')} {relation.to}"
+        return foreign(self._ORIGIN, sentence, None, type="relation", content=sentence)
+
+    def _parse_entity(self, entity: _Entity) -> ImportedRecord:
+        observations = [line for line in entity.observations or () if line.strip()]
+        content = "\n".join(observations) or entity.name
         tags = [entity.entity_type] if entity.entity_type else []
-        arrival = foreign(
+        imported = foreign(
             self._ORIGIN, entity.name, None, type="entity", title=entity.name, content=content, tags=tags
         )
-        (source,) = arrival.sources
+        (source,) = imported.sources
         self._entities[entity.name] = source
-        arrival.sources[source], arrival.grows = source_of(self._ORIGIN, content).hex(), True
-        yield arrival
+        # The stamp changes with the content, so a later copy of the file adds its new observations.
+        imported.sources[source] = source_of(self._ORIGIN, content).hex()
+        imported.grows = True
+        return imported
 
     def finish(self) -> Iterator[Located]:
-        for where, one in self._relations:
-            if one.source in self._entities and one.to in self._entities:
-                yield where, PendingLink(self._entities[one.source], self._entities[one.to], one.relation)
+        for location, relation in self._relations:
+            source, target = self._entities.get(relation.source), self._entities.get(relation.to)
+            if source and target:
+                yield location, PendingLink(source, target, relation.relation)
 
 
 class _Row(msgspec.Struct):
-    """A capture or message of tdai's, or a memory of mcp-memory-service's."""
+    """A capture or a message from tdai, or a memory from mcp-memory-service."""
 
     content: str
     id: str | int | None = None
@@ -85,78 +92,92 @@ class _Row(msgspec.Struct):
     updated_at: Any = None
 
 
-class Tdai(Reader):
+class _TdaiMessage(NamedTuple):
+    location: str
+    sequence: int
+    capture_id: str | int
+    turn: ImportedRecord
+
+
+class Tdai(JsonReader):
+    """Reads captures as memories. Messages become turns, in the namespace of the capture they belong to."""
+
     name = "tdai"
 
     def __init__(self) -> None:
         self._namespaces: dict[object, str | None] = {}
-        self._messages: list[tuple[str, int, _Row, ImportedRecord]] = []
+        self._messages: list[_TdaiMessage] = []
 
-    @staticmethod
-    def recognises(value: Json) -> bool:
+    def recognises(self, value: Json) -> bool:
         return "content" in value and ("session_key" in value or "capture_id" in value)
 
-    def take(self, value: Json) -> Iterator[Item]:
+    def parse(self, value: Json) -> Iterator[Item]:
         row = msgspec.convert(value, _Row)
-        created, name = when(row.created_at, "created_at"), f"{row.id} {row.content}"
-        if row.capture_id is not None:
-            role = row.role if row.role in get_args(Role) else "user"
-            turn = foreign(
-                "tdai",
-                name,
-                created,
-                type="turn",
-                content=row.content,
-                session_id=str(row.capture_id),
-                role=role,
-            )
-            turn.record.speaker = None if role == row.role else row.role
-            self._messages.append(
-                (self.where, msgspec.convert(value.get("seq") or 0, int, strict=False), row, turn)
-            )
+        if row.capture_id is None:
+            yield self._parse_capture(row, value)
             return
+        turn = self._parse_message(row)
+        sequence = msgspec.convert(value.get("seq") or 0, int, strict=False)
+        self._messages.append(_TdaiMessage(self.location, sequence, row.capture_id, turn))
+
+    def _parse_capture(self, row: _Row, value: Json) -> ImportedRecord:
+        created_at = parse_time(row.created_at, "created_at")
         self._namespaces[row.id] = row.session_key
         owners = {key: value[key] for key in ("team_id", "user_id", "task_id") if value.get(key)}
-        yield foreign(
+        return foreign(
             "tdai",
-            name,
-            created,
+            f"{row.id} {row.content}",
+            created_at,
             ns=row.session_key,
             type=row.type or None,
             content=row.content,
             agent_id=row.agent_id,
-            tags=labels(row.tags),
-            metadata=metadata(row.metadata) | owners,
+            tags=parse_labels(row.tags),
+            metadata=parse_metadata(row.metadata) | owners,
+        )
+
+    def _parse_message(self, row: _Row) -> ImportedRecord:
+        has_known_role = row.role in get_args(Role)
+        return foreign(
+            "tdai",
+            f"{row.id} {row.content}",
+            parse_time(row.created_at, "created_at"),
+            type="turn",
+            content=row.content,
+            session_id=str(row.capture_id),
+            role=row.role if has_known_role else "user",
+            speaker=None if has_known_role else row.role,
         )
 
     def finish(self) -> Iterator[Located]:
-        for where, _, row, turn in sorted(self._messages, key=lambda message: message[1]):
-            turn.record.ns = self._namespaces.get(row.capture_id) or ""
-            yield where, turn
+        for message in sorted(self._messages, key=lambda message: message.sequence):
+            message.turn.record.ns = self._namespaces.get(message.capture_id) or ""
+            yield message.location, message.turn
 
 
-class MemoryService(Reader):
+class MemoryService(JsonReader):
+    """Reads each memory as it is."""
+
     name = "mcp-memory-service"
 
-    @staticmethod
-    def recognises(value: Json) -> bool:
+    def recognises(self, value: Json) -> bool:
         return "content" in value and ("content_hash" in value or "memory_type" in value)
 
-    def take(self, value: Json) -> Iterator[Item]:
+    def parse(self, value: Json) -> Iterator[Item]:
         row = msgspec.convert(value, _Row)
         yield foreign(
             self.name,
             row.content,
-            when(row.created_at, "created_at"),
-            when(row.updated_at, "updated_at"),
+            parse_time(row.created_at, "created_at"),
+            parse_time(row.updated_at, "updated_at"),
             type=row.memory_type or None,
             content=row.content,
-            tags=labels(row.tags),
-            metadata=metadata(row.metadata),
+            tags=parse_labels(row.tags),
+            metadata=parse_metadata(row.metadata),
         )
 
 
-class _Managed(msgspec.Struct, rename="pascal"):
+class _ManagerRow(msgspec.Struct, rename="pascal"):
     id: str | int
     content: str
     namespace: str | None = None
@@ -174,37 +195,40 @@ class _Managed(msgspec.Struct, rename="pascal"):
     expires_at: Any = None
 
 
-class MemoryManager(Reader):
-    """Its ids are kept, since programs that were written for it hold on to them."""
+class MemoryManager(JsonReader):
+    """Reads memories with their ids, since programs that were written for that server refer to them."""
 
     name = "McpMemoryManager"
 
-    @staticmethod
-    def recognises(value: Json) -> bool:
+    def recognises(self, value: Json) -> bool:
         return "Id" in value and "Content" in value
 
-    def take(self, value: Json) -> Iterator[Item]:
-        row = msgspec.convert(value, _Managed, strict=False)
+    def parse(self, value: Json) -> Iterator[Item]:
+        row = msgspec.convert(value, _ManagerRow, strict=False)
         if row.importance is not None and not row.importance >= 0:
             raise InvalidInput("Importance must be a number of at least 0.")
-        is_scaled = row.importance is not None and row.importance > 1
-        arrival = foreign(
+        importance, fields = row.importance, parse_metadata(row.metadata)
+        if importance is not None and importance > 1:  # our scale ends at 1, so the original is kept too
+            fields = fields | {"importance": importance}
+            importance = 1.0
+        imported = foreign(
             "mcp-memory-manager",
             str(row.id),
-            when(row.created_at, "CreatedAt"),
-            when(row.updated_at, "UpdatedAt"),
+            parse_time(row.created_at, "CreatedAt"),
+            parse_time(row.updated_at, "UpdatedAt"),
             ns=row.namespace,
             type=row.type or None,
             title=row.title,
             content=row.content,
             agent_id=row.agent_id,
-            metadata=metadata(row.metadata) | ({"importance": row.importance} if is_scaled else {}),
-            tags=labels(row.tags),
-            refs=labels(row.refs),
-            importance=1.0 if is_scaled else row.importance,
+            metadata=fields,
+            tags=parse_labels(row.tags),
+            refs=parse_labels(row.refs),
+            importance=importance,
             pinned=row.pin,
             archived=row.archived,
-            expires_at=when(row.expires_at, "ExpiresAt"),
+            expires_at=parse_time(row.expires_at, "ExpiresAt"),
         )
-        arrival.record.id, arrival.has_own_id = str(row.id), True
-        yield arrival
+        imported.record.id = str(row.id)
+        imported.has_own_id = True
+        yield imported

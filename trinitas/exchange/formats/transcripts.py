@@ -1,170 +1,63 @@
-"""The transcripts of Claude Code and Codex: what the user and the assistant said, and nothing else."""
+"""Turn the messages in a host's transcript into records. Hooks and import both use this."""
 
-import re
 from collections.abc import Iterator
-from datetime import datetime
-from typing import Any
 
-import msgspec
-
-from trinitas.exchange import INJECTED_TAG
-from trinitas.exchange.formats.reader import Json, Reader, text_of, when
+from trinitas.exchange.formats.reader import Json, JsonReader
 from trinitas.exchange.items import ImportedRecord, Item, Located, foreign, source_of
-
-_INJECTED_TAGS = f"""{INJECTED_TAG} system-reminder command-name command-message command-args
-    task-notification local-command-stdout local-command-stderr local-command-caveat bash-stdout bash-stderr
-    ide_opened_file ide_selection user-prompt-submit-hook environment_context user_instructions INSTRUCTIONS
-    skill turn_aborted"""
-_INJECTED = re.compile(rf"<({'|'.join(_INJECTED_TAGS.split())})(?: [^<>]{{0,200}})?>")
-# A skill that is called with words of the user's own. The host's own commands open with their name instead.
-_SKILL_CALL = re.compile(
-    r"<command-message>[^<]*</command-message>\s*<command-name>([^<]*)</command-name>\s*<command-args>(?!<)"
-)
-_NOT_TYPED = (
-    "<command-name>",
-    "<command-message>",
-    "<local-command-",
-    "[Request interrupted",
-    "# AGENTS.md ins",
-)
+from trinitas.hosts import known
+from trinitas.hosts.known.base import Host
+from trinitas.hosts.known.transcripts import Message
 
 
-def without_injections(text: str) -> str:
-    kept, place = [], 0
-    unclosed: set[str] = set()
-    for opening in _INJECTED.finditer(text):
-        if opening.start() < place or opening[1] in unclosed:
-            continue
-        if (end := text.find(closing := f"</{opening[1]}>", opening.end())) < 0:
-            unclosed.add(opening[1])
-            continue
-        kept.append(text[place : opening.start()])
-        place = end + len(closing)
-    return "".join([*kept, text[place:]]).strip()
+class Transcript(JsonReader):
+    """Reads one transcript with its host's own reader."""
 
+    def __init__(self, host: Host, session_id: str | None = None) -> None:
+        """`session_id` is used for entries that name no session."""
+        if host.transcript_reader is None:
+            raise ValueError(f"{host.name} has no transcript reader.")
+        self.name = host.name
+        self._origin = host.id
+        self._reader = host.transcript_reader(session_id)
 
-def said(role: str, content: Any) -> str:
-    text = text_of(content)
-    if role == "user" and (asked := _SKILL_CALL.match(text)):
-        text = f"{asked[1]} {text[asked.end() :].rpartition('</command-args>')[0]}"
-    return "" if role == "user" and text.startswith(_NOT_TYPED) else without_injections(text)
+    def recognises(self, value: Json) -> bool:
+        return self._reader.recognises(value)
 
+    def can_skip(self, line: bytes) -> bool:
+        """Return whether a line is sure to hold no message."""
+        return self._reader.can_skip(line)
 
-def stand_in(session_id: str, text: str) -> bytes:
-    """The source of a reply that a hook was told of before the transcript held it."""
-    return source_of("reply", f"{session_id} {text}")
-
-
-class _Line(msgspec.Struct, rename="camel"):
-    type: str
-    message: Json
-    uuid: str | None = None
-    session_id: str | None = None
-    timestamp: Any = None
-    cwd: str | None = None
-    git_branch: str | None = None
-
-
-class ClaudeCode(Reader):
-    name = "Claude Code"
-    ORIGIN = "claude-code"
-    _NOT_THE_USERS = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
-
-    def __init__(self, session_id: str | None = None) -> None:
-        self._session_id = session_id
-        self._last: datetime | None = None
-
-    @staticmethod
-    def recognises(value: Json) -> bool:
-        return "type" in value and any(key in value for key in ("sessionId", "parentUuid", "leafUuid"))
-
-    def take(self, value: Json) -> Iterator[Item]:
-        if value.get("type") not in ("user", "assistant") or any(map(value.get, self._NOT_THE_USERS)):
-            return
-        line = msgspec.convert(value, _Line)
-        if not (text := said(line.type, line.message.get("content"))):
-            return
-        self._session_id = self._session_id or line.session_id or line.uuid or "claude-code"
-        session_id = line.session_id or self._session_id
-        self._last = when(line.timestamp, "timestamp") or self._last
-        turn = foreign(
-            self.ORIGIN,
-            line.uuid or f"{session_id} {line.timestamp} {text}",
-            self._last,
-            type="turn",
-            session_id=session_id,
-            role=line.type,
-            content=text,
-            branch=line.git_branch or None,
-        )
-        turn.folder = line.cwd
-        turn.stand_in = stand_in(session_id, text) if line.type == "assistant" else None
-        yield turn
-
-
-class _Opening(msgspec.Struct):
-    id: str | None = None
-    cwd: str | None = None
-    timestamp: Any = None
-
-
-class Codex(Reader):
-    """A turn is there as an event and as a response item. The items serve where there are no events."""
-
-    name = "Codex"
-    _EVENT_ROLES = (("user_message", "UserMessage", "user"), ("agent_message", "AgentMessage", "assistant"))
-
-    def __init__(self) -> None:
-        self._opening = _Opening()
-        self._last: datetime | None = None
-        self._streams: dict[str, list[tuple[str, ImportedRecord]]] = {"event_msg": [], "response_item": []}
-        self._last_event: tuple[object, str, str] = (None, "", "")
-
-    @staticmethod
-    def recognises(value: Json) -> bool:
-        kinds = ("session_meta", "event_msg", "response_item", "turn_context")
-        return value.get("type") in kinds and "payload" in value
-
-    def take(self, value: Json) -> Iterator[Item]:
-        kind, payload = value.get("type"), value.get("payload")
-        if kind == "session_meta" and not self._opening.id:
-            self._opening = msgspec.convert(payload, _Opening)
-            self._last = when(self._opening.timestamp or value.get("timestamp"), "timestamp")
-        elif kind in ("event_msg", "response_item") and isinstance(payload, dict):
-            role, text = self._event(payload) if kind == "event_msg" else _response(payload)
-            if text:
-                self._last = when(value.get("timestamp"), "timestamp") or self._last
-                self._keep(self._streams[kind], role, text)
-        return iter(())
+    def parse(self, value: Json) -> Iterator[Item]:
+        for message in self._reader.parse(value, self.location):
+            yield self._as_record(message)
 
     def finish(self) -> Iterator[Located]:
-        return iter(self._streams["event_msg"] or self._streams["response_item"])
+        for message in self._reader.finish():
+            yield message.location, self._as_record(message)
 
-    def _event(self, payload: Json) -> tuple[str, str]:
-        form, item = payload.get("type"), payload.get("item")
-        item = item if form == "item_completed" and isinstance(item, dict) else {}
-        for older, newer, role in self._EVENT_ROLES:
-            if form == older or item.get("type") == newer:
-                text = said(role, item.get("content") or payload.get("message"))
-                last, self._last_event = self._last_event, (form, role, text)
-                if last[1:] == (role, text) and last[0] != form:  # one turn, in both forms of event
-                    self._last_event = (None, "", "")
-                    break
-                return role, text
-        return "", ""
-
-    def _keep(self, stream: list[tuple[str, ImportedRecord]], role: str, text: str) -> None:
-        self._opening.id = self._opening.id or source_of("codex", f"{self._last} {text}").hex()[2:18]
-        name = f"{self._opening.id} {len(stream)} {text}"
+    def _as_record(self, message: Message) -> ImportedRecord:
         turn = foreign(
-            "codex", name, self._last, type="turn", session_id=self._opening.id, role=role, content=text
+            self._origin,
+            message.key,
+            message.time,
+            type="turn",
+            session_id=message.session_id,
+            role=message.role,
+            content=message.text,
+            branch=message.branch,
         )
-        turn.folder = self._opening.cwd
-        stream.append((self.where, turn))
+        turn.folder = message.folder
+        # Only where hooks read the transcript can they have stored a reply ahead of it.
+        if message.role == "assistant" and self._reader.can_resume:
+            turn.stand_in = reply_stand_in(message.session_id, message.text)
+        return turn
 
 
-def _response(payload: Json) -> tuple[str, str]:
-    role = payload.get("role")
-    if payload.get("type") != "message" or role not in ("user", "assistant"):
-        return "", ""
-    return role, said(role, payload.get("content"))
+def readers() -> list[Transcript]:
+    """Return a new reader for each host whose transcripts we can read."""
+    return [Transcript(host) for host in known.hosts() if host.transcript_reader]
+
+
+def reply_stand_in(session_id: str, text: str) -> bytes:
+    """Return the source under which a hook stores a reply that the transcript does not have yet."""
+    return source_of("reply", f"{session_id} {text}")

@@ -1,6 +1,5 @@
-"""Change a host's JSON or TOML file, and keep all that is not ours: its content, layout, mode and links."""
+"""Edit a host's JSON or TOML file, and keep everything that is not ours: content, layout, mode and links."""
 
-import contextlib
 import copy
 import hashlib
 import json
@@ -11,121 +10,149 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-import tomlkit
-
 from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.files import text_files
 from trinitas.files.private_files import atomic_write
+from trinitas.hosts.install import toml_text
 
-NAME = "trinitas"
-_OUR_TABLE = re.compile(rf"""\s*\[\s*mcp_servers\s*\.\s*["']?{NAME}["']?\s*[.\]]""")
+SERVER_NAME = "trinitas"
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """Return a config file's data, which is empty if the file is missing. Raise `InvalidInput` if invalid."""
+    return _parse(path.read_bytes() if path.exists() else b"", is_toml(path))
+
+
+def is_toml(path: Path) -> bool:
+    return path.suffix == ".toml"
+
+
+def ensure_child(parent: dict[str, Any], key: str, kind: type = dict) -> Any:
+    """Return the object or list under `key`, and create it if it is missing."""
+    if parent.get(key) is None:
+        parent[key] = kind()
+    if not isinstance(parent[key], kind):
+        raise InvalidInput(f"its {key!r} is not {'a list' if kind is list else 'an object'}")
+    return parent[key]
+
+
+def drop_if_empty(parent: dict[str, Any], key: str) -> None:
+    if not parent.get(key):
+        parent.pop(key, None)
 
 
 class ConfigFile:
-    def __init__(self, path: Path, backups: Path) -> None:
-        """Raises `InvalidInput` if it cannot be parsed."""
-        self.path, self._target = path, path.resolve()
+    """A config file that is open for editing. Change `data`, then call `save`."""
+
+    def __init__(self, path: Path, servers_key: str, backups: Path) -> None:
+        """Read the file. Raise `InvalidInput` if it cannot be parsed."""
+        self._target = path.resolve()  # a symbolic link must stay one
+        self._is_toml = is_toml(path)
+        self._servers_key = servers_key
         self._backups = backups
-        self._label = f"{path.name.lstrip('.')}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:8]}"
-        self._bytes = self._target.read_bytes() if self._target.exists() else None
-        self.data = self._parsed(self._bytes or b"")
-        self._before = copy.deepcopy(self.data)
+        self._backup_prefix = f"{path.name.lstrip('.')}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:8]}"
+        self._old_bytes = self._target.read_bytes() if self._target.exists() else None
+        self.data = _parse(self._old_bytes or b"", self._is_toml)
+        self._old_data = copy.deepcopy(self.data)
 
     @property
     def is_changed(self) -> bool:
-        return bool(self.data != self._before)
+        return self.data != self._old_data
 
-    def table(self, parent: Any, key: str, kind: type = dict) -> Any:
-        """The object or list under a key, which is made if it is missing."""
-        if parent.get(key) is None:
-            parent[key] = kind()
-        if not isinstance(parent[key], kind):
-            raise InvalidInput(f"its {key!r} is not {'a list' if kind is list else 'an object'}")
-        return parent[key]
+    def save(self, *, restore: bool = False) -> None:
+        """Back the file up, then write it.
 
-    def save(self, *, restoring: bool = False) -> None:
-        """With `restoring`, a file that is again what it was before we came gets its very bytes back."""
-        data = self._as_it_was() if restoring else self._encoded()
-        if self._bytes is not None:
-            if not os.access(self._target, os.W_OK):
-                raise InvalidInput("it is read-only")
-            with atomic_write(self._backups / f"{self._label}-{times.now():%Y%m%d-%H%M%S-%f}.bak") as file:
-                file.write(self._bytes)
-            if self._target.read_bytes() != self._bytes:
-                raise InvalidInput("its program wrote to it just now; run this again")
-        if data is None:
+        With `restore`, a file whose content matches one of its backups gets that backup's exact bytes, and a
+        file that held nothing but our entries is deleted.
+        """
+        content = self._restored() if restore else self._serialised()
+        mode = None
+        if self._old_bytes is not None:
+            self._back_up(self._old_bytes)
+            mode = stat.S_IMODE(self._target.stat().st_mode)
+        if content is None:
             self._target.unlink()
             return
-        mode = stat.S_IMODE(self._target.stat().st_mode) if self._bytes is not None else None
         with atomic_write(self._target) as file:
-            file.write(data)
+            file.write(content)
         if mode is not None:
             self._target.chmod(mode)
 
-    def _as_it_was(self) -> bytes | None:
-        """None if we made the file, and nothing is left in it."""
-        left = _without_empties(self.data)
-        for backup in sorted(self._backups.glob("*.bak"), reverse=True):
-            with contextlib.suppress(InvalidInput):
-                if backup.name.startswith(self._label):
-                    old = backup.read_bytes()
-                    # Comments may have changed since, and only TOML has them.
-                    is_same_text = (
-                        self.path.suffix != ".toml" or old.split() == self._encoded().split() or not left
-                    )
-                    if is_same_text and _without_empties(self._parsed(old)) == left:
-                        return old
-        return self._encoded() if left or self._encoded().strip(b"{} \r\n") else None
+    def _back_up(self, old_bytes: bytes) -> None:
+        if not os.access(self._target, os.W_OK):
+            raise InvalidInput("it is read-only")
+        name = f"{self._backup_prefix}-{times.now():%Y%m%d-%H%M%S-%f}.bak"
+        with atomic_write(self._backups / name) as file:
+            file.write(old_bytes)
+        if self._target.read_bytes() != old_bytes:
+            raise InvalidInput("its program wrote to it just now; run this again")
 
-    def _parsed(self, data: bytes) -> Any:
+    def _restored(self) -> bytes | None:
+        """Return the newest matching backup, or else the new content, or None if that is empty."""
+        for path in sorted(self._backups.glob("*.bak"), reverse=True):
+            if path.name.startswith(self._backup_prefix):
+                backup = path.read_bytes()
+                if self._matches(backup):
+                    return backup
+        content = self._serialised()
+        is_empty = not self._without_empty_sections(self.data) and not content.strip(b"{} \r\n")
+        return None if is_empty else content
+
+    def _matches(self, backup: bytes) -> bool:
+        remaining = self._without_empty_sections(self.data)
         try:
-            text = text_files.decode(data)
-            parsed = tomllib.loads(text) if self.path.suffix == ".toml" else json.loads(text.strip() or "{}")
-        except (ValueError, RecursionError) as error:
-            raise InvalidInput(f"it cannot be parsed ({error}), perhaps for its comments") from None
-        if not isinstance(parsed, dict):
-            raise InvalidInput("it does not hold an object")
-        return parsed
+            if self._without_empty_sections(_parse(backup, self._is_toml)) != remaining:
+                return False
+            if not self._is_toml or not remaining:
+                return True
+            # The user may have changed a comment since.
+            new_text = text_files.decode(self._serialised())
+            return toml_text.differ_only_in_layout(text_files.decode(backup), new_text)
+        except ValueError:
+            return False
 
-    def _encoded(self) -> bytes:
-        encoding = json.detect_encoding(self._bytes or b"")
-        old = (self._bytes or b"").decode(encoding)
-        if self.path.suffix == ".toml":
-            text = _with_our_table(old.replace("\r\n", "\n"), self.data)
-        else:
-            indent = re.search(r'^[ \t]+(?=")', old, re.MULTILINE)
-            text = json.dumps(self.data, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
-        return text.replace("\n", "\r\n" if "\r\n" in old else "\n").encode(encoding, "backslashreplace")
+    def _serialised(self) -> bytes:
+        """Return `data` in the file's format, encoding and line endings."""
+        old_bytes = self._old_bytes or b""
+        encoding = json.detect_encoding(old_bytes)
+        old_text = old_bytes.decode(encoding)
+        text = self._as_toml(text_files.decode(old_bytes)) if self._is_toml else self._as_json(old_text)
+        if "\r\n" in old_text:
+            text = text.replace("\n", "\r\n")
+        return text.encode(encoding, "backslashreplace")
+
+    def _as_json(self, old_text: str) -> str:
+        indent = re.search(r'^[ \t]+(?=")', old_text, re.MULTILINE)
+        return json.dumps(self.data, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
+
+    def _as_toml(self, old_text: str) -> str:
+        """Rewrite only our server's table, and check that the result still means `data`."""
+        entry = self.data.get(self._servers_key, {}).get(SERVER_NAME)
+        try:
+            text = toml_text.replace_table(old_text, self._servers_key, SERVER_NAME, entry)
+            if self._without_empty_sections(tomllib.loads(text)) == self._without_empty_sections(self.data):
+                return text
+        except ValueError:
+            pass
+        raise InvalidInput(f"its {self._servers_key} are written in a form that cannot be added to safely")
+
+    def _without_empty_sections(self, data: dict[str, Any]) -> dict[str, Any]:
+        """Return a copy without the empty sections that installing and uninstalling may add or remove."""
+        data = dict(data)
+        if isinstance(data.get("hooks"), dict):
+            data["hooks"] = {event: groups for event, groups in data["hooks"].items() if groups}
+        drop_if_empty(data, "hooks")
+        drop_if_empty(data, self._servers_key)
+        return data
 
 
-def _with_our_table(old: str, data: dict[str, Any]) -> str:
-    """Cuts out our table's lines, but for comments, and appends the new. No line of the user's is
-    rewritten."""
-    kept: list[str] = []
-    is_ours = False
-    for line in old.splitlines():
-        if line.lstrip().startswith("["):
-            is_ours = bool(_OUR_TABLE.match(line))
-        if not is_ours or line.lstrip().startswith("#") or (not line.strip() and kept and kept[-1].strip()):
-            kept.append(line)
-    ours = data.get("mcp_servers", {}).get(NAME)
-    table = tomlkit.dumps({"mcp_servers": {NAME: ours}}) if ours else ""
-    text = "\n\n".join(filter(None, ("\n".join(kept).strip("\n"), table.strip("\n")))) + "\n"
-    with contextlib.suppress(ValueError):
-        if _without_empties(tomllib.loads(text)) == _without_empties(data):
-            return text
-    raise InvalidInput("its mcp_servers are written in a form that cannot be added to safely")
-
-
-def _without_empties(data: dict[str, Any]) -> dict[str, Any]:
-    """Only the containers that we may have filled and emptied again."""
-    hooks = data.get("hooks")
-    tidy = data | (
-        {"hooks": {event: some for event, some in hooks.items() if some}} if isinstance(hooks, dict) else {}
-    )
-    return {
-        key: value
-        for key, value in tidy.items()
-        if value or key not in ("hooks", "mcpServers", "servers", "mcp_servers")
-    }
+def _parse(content: bytes, as_toml: bool) -> dict[str, Any]:
+    try:
+        text = text_files.decode(content)
+        data = tomllib.loads(text) if as_toml else json.loads(text.strip() or "{}")
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"it cannot be parsed ({error}), perhaps for its comments") from None
+    if not isinstance(data, dict):
+        raise InvalidInput("it does not hold an object")
+    return data

@@ -1,9 +1,5 @@
-"""Check an installation from end to end, and give the fix for each fault. It changes no memory and no
-config."""
+"""Check an installation from end to end, and give the fix for each fault. No memory or config is changed."""
 
-import itertools
-import json
-import os
 import re
 import shlex
 import subprocess
@@ -11,52 +7,67 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from trinitas.errors import InvalidInput, ModelError, StoreError, TrinitasError
 from trinitas.hosts import known
-from trinitas.hosts.hooks.spool import hooks_folder
-from trinitas.hosts.install import installer
-from trinitas.hosts.install.config_files import ConfigFile
+from trinitas.hosts.hooks import last_error_file, spool
+from trinitas.hosts.install import handshake, hook_entries, server_entries
+from trinitas.hosts.install.config_files import read_config
+from trinitas.hosts.install.installer import Installer
+from trinitas.hosts.install.server_entries import Entry
+from trinitas.hosts.known.base import Host
 from trinitas.memory import Memory, project
 from trinitas.settings import Settings
 from trinitas.store.backends import backend_for
 from trinitas.store.database import DamagedStore
 
-HANDSHAKE_SECONDS = 20
-RECENT_SECONDS = 86_400
-_SYNCED = re.compile(
+RECENT_ERROR_SECONDS = 86_400
+_SYNCED_FOLDER = re.compile(
     r"/(Dropbox|OneDrive|Google ?Drive|My Drive|iCloud ?Drive|"
     r"Mobile Documents|CloudStorage|Nextcloud|pCloud)[^/]*/",
     re.IGNORECASE,
 )
 _NETWORK_FILE_SYSTEMS = re.compile(r"nfs|cifs|smb|afpfs|webdav|davfs|sshfs|rclone|drvfs|ceph|gluster")
-_TRIED_FLAGS = ("--url", "--db", "--tools")
-_MOVE = (
+_USE_LOCAL_DISK = (
     "Point TRINITAS_HOME at a local disk. To share memories, use `trinitas sync-export` or a team's server."
 )
 
 
 class Check(NamedTuple):
+    """The result of one check."""
+
     name: str
     state: Literal["ok", "warning", "fault"]
     finding: str
     fix: str | None = None
 
 
-def examine(settings: Settings) -> Iterator[Check]:
-    yield from _database(settings)
-    if place := _unsafe_place(settings.db_path.resolve()):
-        yield Check("folder", "warning", f"The database is on {place}, where locks do not hold.", _MOVE)
-    yield _model(settings)
-    entries: dict[str, Any] = {}
-    yield from _hosts(entries)
-    for entry in list(entries.values()) or [installer.Wiring(settings).entry()]:
-        yield _handshake(entry)
-    yield from _hooks(settings)
+def run_checks(settings: Settings) -> Iterator[Check]:
+    """Run every check, and yield each result as soon as it is known."""
+    yield from _check_database(settings)
+    location = _unsafe_location(settings.db_path.resolve())
+    if location:
+        finding = f"The database is on {location}, where locks do not hold."
+        yield Check("folder", "warning", finding, _USE_LOCAL_DISK)
+    yield _check_model(settings)
+
+    hosts = [host for host in known.hosts() if host.is_installed()]
+    if not hosts:
+        yield Check(
+            "hosts", "warning", "No known host was found.", "`trinitas install NAME` prints a config."
+        )
+    entries: list[Entry] = []
+    for host in hosts:
+        check, host_entries = _check_host(host)
+        entries += host_entries
+        yield check
+    for entry in _entries_to_start(entries, settings):
+        yield _check_server(entry)
+    yield from _check_hooks(settings)
 
 
-def _database(settings: Settings) -> Iterator[Check]:
+def _check_database(settings: Settings) -> Iterator[Check]:
     path = settings.db_path
     if not path.exists():
         yield Check("database", "ok", f"{path} will be made on first use.")
@@ -68,12 +79,9 @@ def _database(settings: Settings) -> Iterator[Check]:
                 unindexed = tx.keywords.count_unindexed()
     except StoreError as error:
         finding, _, fix = str(error).rpartition(". ")
-        yield Check(
-            "database",
-            "fault",
-            f"{finding}.",
-            "`trinitas restore FOLDER` puts a backup back." if isinstance(error, DamagedStore) else fix,
-        )
+        if isinstance(error, DamagedStore):
+            fix = "`trinitas restore FOLDER` puts a backup back."
+        yield Check("database", "fault", f"{finding}.", fix)
         return
     yield Check("database", "ok", f"{path} is sound, and holds {count:,} memories.")
     if unindexed:
@@ -82,23 +90,32 @@ def _database(settings: Settings) -> Iterator[Check]:
         yield Check("indexes", "ok", "Every memory is in the keyword index.")
 
 
-def _unsafe_place(path: Path) -> str | None:
-    if synced := _SYNCED.search(path.as_posix()):
+def _unsafe_location(path: Path) -> str | None:
+    """Describe the synced folder or network drive that holds a path. Return None for a local disk."""
+    synced = _SYNCED_FOLDER.search(path.as_posix())
+    if synced:
         return f"a folder that {synced[1]} syncs"
     if path.drive.startswith("\\\\"):
         return "a network share"
+    file_system = _file_system_of(path)
+    if _NETWORK_FILE_SYSTEMS.search(file_system):
+        return f"a network file system ({file_system})"
+    return None
+
+
+def _file_system_of(path: Path) -> str:
+    """Return the type of the file system that holds a path, or "" if it is unknown."""
     try:
-        listing = subprocess.run(
-            ["mount"], capture_output=True, text=True, timeout=5, stdin=subprocess.DEVNULL
-        ).stdout
+        mount = subprocess.run(["mount"], capture_output=True, text=True, timeout=5, stdin=subprocess.DEVNULL)
     except (OSError, subprocess.SubprocessError):
-        return None
-    mounts = re.findall(r" on (/.*?) (?:type |\()([\w.]+)", listing)
-    _, kind = max(((point, kind) for point, kind in mounts if path.is_relative_to(point)), default=("", ""))
-    return f"a network file system ({kind})" if _NETWORK_FILE_SYSTEMS.search(kind) else None
+        return ""
+    mounts = re.findall(r" on (/.*?) (?:type |\()([\w.]+)", mount.stdout)
+    enclosing = [(point, kind) for point, kind in mounts if path.is_relative_to(point)]
+    _, innermost_kind = max(enclosing, default=("", ""))
+    return str(innermost_kind)
 
 
-def _model(settings: Settings) -> Check:
+def _check_model(settings: Settings) -> Check:
     if settings.embeddings.lower() == "off":
         return Check("model", "ok", "Embeddings are off, so only keywords are searched.")
     from trinitas.search import embedders
@@ -111,7 +128,7 @@ def _model(settings: Settings) -> Check:
     except FileNotFoundError:
         finding = "It is not downloaded, or not whole, so only keywords are searched."
         return Check("model", "warning", finding, "`trinitas reindex` fetches it.")
-    except Exception as error:  # its libraries raise what they like
+    except Exception as error:  # the model's libraries raise all kinds of errors
         cause = error if isinstance(error, ModelError) else type(error).__name__
         return Check(
             "model", "fault", f"It does not work: {cause}.", "Check TRINITAS_EMBEDDINGS, or unset it."
@@ -119,45 +136,40 @@ def _model(settings: Settings) -> Check:
     return Check("model", "ok", f"It loads, and gives vectors of {width} numbers.")
 
 
-def _hosts(entries: dict[str, Any]) -> Iterator[Check]:
-    """Fills `entries` with each different way in which a host starts our server."""
-    here = project.current()
-    scopes = zip(known.hosts(), known.hosts(here.root if here else Path.cwd()), strict=True)
-    present = [pair for pair in scopes if pair[0].is_present]
-    for pair in present:
-        name, install = pair[0].name, f"Run `trinitas install {pair[0].id}`."
-        try:
-            found = [entry for host in pair if isinstance(entry := installer.server_entry(host), dict)]
-            commands = [
-                one
-                for host in pair
-                if host.hooks
-                for one in installer.hook_commands(ConfigFile(host.hooks, Path()).data)
-            ]
-        except (InvalidInput, OSError) as error:
-            yield Check(
-                name,
-                "warning",
-                f"Its config cannot be checked: {error}.",
-                f"{install[:-1]}, and paste what it prints.",
-            )
-            continue
-        programs = [str(entry["command"]) for entry in found if "command" in entry] + [
-            _first_word(one) for one in commands
-        ]
-        if gone := [path for path in programs if Path(path).is_absolute() and not Path(path).exists()]:
-            yield Check(name, "fault", f"It starts {gone[0]}, which is gone.", install)
-        elif not found or (pair[0].hooks and not commands):
-            yield Check(name, "warning", f"It has no {'hooks' if found else 'server'} of ours.", install)
-        else:
-            yield Check(name, "ok", "It has the server" + (" and the hooks." if commands else "."))
-        # A project's file may have come with a clone, so only our own program is started.
-        ours = [entry for entry in found if entry.get("command") == str(installer.program("trinitas-mcp"))]
-        entries |= {repr(entry.get("args")): entry for entry in ours}
-    if not present:
-        yield Check(
-            "hosts", "warning", "No known host was found.", "`trinitas install NAME` prints a config."
-        )
+def _check_host(host: Host) -> tuple[Check, list[Entry]]:
+    """Check the user's and the current project's config. Also return our server's entries in them."""
+    current = project.current()
+    in_project = known.get(host.id, current.root if current else Path.cwd())
+    try:
+        found = [server_entries.read(host), server_entries.read(in_project)]
+        commands = _hook_commands(host) + _hook_commands(in_project)
+    except (InvalidInput, OSError) as error:
+        fix = f"Run `trinitas install {host.id}`, and paste what it prints."
+        return Check(host.name, "warning", f"Its config cannot be checked: {error}.", fix), []
+    entries = [entry for entry in found if entry is not None]
+    return _judge_config(host, entries, commands), entries
+
+
+def _hook_commands(host: Host) -> list[str]:
+    if host.hooks_file is None:
+        return []
+    return hook_entries.commands(read_config(host.hooks_file))
+
+
+def _judge_config(host: Host, entries: list[Entry], hook_commands: list[str]) -> Check:
+    fix = f"Run `trinitas install {host.id}`."
+    programs = [str(entry["command"]) for entry in entries if "command" in entry]
+    programs += map(_first_word, hook_commands)
+    for program in programs:
+        if Path(program).is_absolute() and not Path(program).exists():
+            return Check(host.name, "fault", f"It starts {program}, which is gone.", fix)
+    if not entries:
+        return Check(host.name, "warning", "It has no server of ours.", fix)
+    if hook_commands:
+        return Check(host.name, "ok", "It has the server and the hooks.")
+    if host.hooks_file:
+        return Check(host.name, "warning", "It has no hooks of ours.", fix)
+    return Check(host.name, "ok", "It has the server.")
 
 
 def _first_word(command: str) -> str:
@@ -167,54 +179,37 @@ def _first_word(command: str) -> str:
         return command
 
 
-def _handshake(entry: dict[str, Any]) -> Check:
-    hello = {
-        "protocolVersion": "2025-11-25",
-        "capabilities": {},
-        "clientInfo": {"name": "doctor", "version": "1"},
+def _entries_to_start(entries: list[Entry], settings: Settings) -> list[Entry]:
+    """Return one entry for each different way in which hosts start our server, or else a default one."""
+    # A project's config may have come with a clone, so no program but our own is started.
+    our_program = str(server_entries.script_path(server_entries.SERVER_SCRIPT))
+    by_arguments = {
+        repr(entry.get("args")): entry for entry in entries if entry.get("command") == our_program
     }
-    requests = [("initialize", hello), ("tools/list", {})]
-    lines = (
-        json.dumps({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
-        for id, (method, params) in enumerate(requests)
-    )
-    flags = installer.flags_of(entry, _TRIED_FLAGS)
-    url, started = flags.get("--url"), time.monotonic()
-    given = entry["env"] if isinstance(entry.get("env"), dict) else {}
-    env = {name: str(value) for name, value in given.items() if name in ("TRINITAS_HOME", "TRINITAS_TOOLS")}
+    return list(by_arguments.values()) or [Installer(settings).server_entry(known.GENERIC)]
+
+
+def _check_server(entry: Entry) -> Check:
+    url = server_entries.flag_values(entry, ["--url"]).get("--url")
+    started = time.monotonic()
     try:
-        done = subprocess.run(
-            [entry["command"], *itertools.chain(*flags.items())],
-            input="".join(f"{line}\n" for line in lines),
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=HANDSHAKE_SECONDS,
-            env=os.environ | env | {"TRINITAS_EMBEDDINGS": "off", "TRINITAS_READ_ONLY": "true"},
-        )
-        replies = {reply["id"]: reply for reply in map(json.loads, done.stdout.splitlines())}
-        if "result" not in replies.get(1, {}):
-            raise TrinitasError(
-                replies[1]["error"]["message"] if 1 in replies else done.stderr.strip()[-300:]
-            )
-    except (OSError, subprocess.SubprocessError, ValueError, TrinitasError) as error:
-        fix = (
-            f"Check that server and your token, then run `trinitas install --url {url}`."
-            if url
-            else "Mend the faults above, or reinstall Trinitas."
-        )
+        count = handshake.count_tools(entry)
+    except TrinitasError as error:
+        fix = "Fix the faults above, or reinstall Trinitas."
+        if url:
+            fix = f"Check that server and your token, then run `trinitas install --url {url}`."
         return Check("server", "fault", f"The handshake failed: {error}", fix)
-    seconds, count = time.monotonic() - started, len(replies[1]["result"]["tools"])
-    return Check(
-        "server", "ok", f"{url or 'A real process'} shook hands and listed {count} tools in {seconds:.1f} s."
-    )
+    seconds = time.monotonic() - started
+    finding = f"{url or 'A real process'} shook hands and listed {count} tools in {seconds:.1f} s."
+    return Check("server", "ok", finding)
 
 
-def _hooks(settings: Settings) -> Iterator[Check]:
-    if waiting := len(list(hooks_folder(settings).glob("spool-*/*.json"))):
+def _check_hooks(settings: Settings) -> Iterator[Check]:
+    waiting = spool.count_all_batches(settings)
+    if waiting:
         fix = "A project's next session stores them, once its store is up and your token may write there."
-        yield Check("hooks", "warning", f"{waiting:,} lots of turns are waiting to be stored.", fix)
-    note = hooks_folder(settings) / "last-error.txt"
-    if note.exists() and time.time() - note.stat().st_mtime < RECENT_SECONDS:
-        finding = f"One failed in the last day: {note.read_text(encoding='utf-8')}"
-        yield Check("hooks", "warning", finding, f"If that is mended, delete {note}.")
+        yield Check("hooks", "warning", f"{waiting:,} batches of turns are waiting to be stored.", fix)
+    error_file = last_error_file(settings)
+    if error_file.exists() and time.time() - error_file.stat().st_mtime < RECENT_ERROR_SECONDS:
+        finding = f"One failed in the last day: {error_file.read_text(encoding='utf-8')}"
+        yield Check("hooks", "warning", finding, f"If that is fixed, delete {error_file}.")

@@ -1,11 +1,11 @@
-"""A team's server, as a hook or the bridge reaches it."""
+"""A small client for a team's server, used by hooks, the installer and the bridge."""
 
 import contextlib
 import json
 import os
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import SplitResult, quote, urlsplit
 
 from trinitas.errors import InvalidInput, StoreError
 from trinitas.files import text_files
@@ -15,45 +15,44 @@ from trinitas.settings import Settings
 
 
 class WrongToken(StoreError):
-    """The server is there, and wants another token."""
+    """The server answered, and refused the token."""
 
 
 class Remote:
-    def __init__(self, url: str, settings: Settings, token: str | None = None) -> None:
-        try:
-            self.parts = urlsplit(url)
-            is_usable = (
-                self.parts.scheme in ("http", "https") and self.parts.hostname and self.parts.port != 0
-            )
-        except ValueError:
-            is_usable = False
-        if not is_usable or self.parts.username or self.parts.query or not url.isascii():
-            raise InvalidInput("--url must be like https://host:8787/mcp, with the token in TRINITAS_TOKEN.")
-        self.url, self._settings = url, settings
-        self._file = Path(settings.home, "team-tokens.json")
-        self._token = token or self._saved().get(url) or os.environ.get("TRINITAS_TOKEN")
+    """A team's server: its URL, and the token for it."""
 
-    def keep_token(self) -> None:
-        """In a private file of ours, since hosts' config files get committed and shared."""
+    def __init__(self, url: str, settings: Settings, token: str | None = None) -> None:
+        """Without `token`, use the one that was saved for this URL, or else TRINITAS_TOKEN."""
+        self.url = url
+        self.parts = _split_url(url)
+        self._settings = settings
+        self._tokens_file = Path(settings.home, "team-tokens.json")
+        self._token = token or self._saved_tokens().get(url) or os.environ.get("TRINITAS_TOKEN")
+
+    def save_token(self) -> None:
+        """Save the token in a private file of ours, since hosts' config files get committed and shared."""
         if self._token:
-            tokens = self._saved() | {self.url: self._token}
-            with atomic_write(self._file) as file:
+            tokens = self._saved_tokens() | {self.url: self._token}
+            with atomic_write(self._tokens_file) as file:
                 file.write(json.dumps(tokens).encode())
 
     def headers(self, project: Project | None) -> dict[str, str]:
+        """Return the headers that give the server our token, namespace, branch and read-only mode."""
         values = {
-            "Trinitas-Namespace": self._settings.ns or (project and project.name),
-            "Trinitas-Branch": project and project.branch,
+            "Trinitas-Namespace": self._settings.ns or (project.name if project else None),
+            "Trinitas-Branch": project.branch if project else None,
             "Trinitas-Read-Only": "true" if self._settings.read_only else None,
         }
-        named = {name: quote(value, safe="/ @:+") for name, value in values.items() if value}
-        return named | ({"Authorization": f"Bearer {self._token}"} if self._token else {})
+        headers = {name: quote(value, safe="/ @:+") for name, value in values.items() if value}
+        if self._token:
+            headers["Authorization"] = f"Bearer {self._token}"
+        return headers
 
     def call(
         self, tool: str, arguments: dict[str, Any], project: Project | None, timeout: float
     ) -> dict[str, Any]:
-        """By the standard library, which loads in a fifth of httpx's time."""
-        import http.client
+        """Call a tool, and return its structured result. Raise `StoreError` for any failure."""
+        import http.client  # it loads in a fifth of httpx's time
 
         kind = http.client.HTTPSConnection if self.parts.scheme == "https" else http.client.HTTPConnection
         message = {
@@ -78,8 +77,19 @@ class Remote:
         except (OSError, http.client.HTTPException, ValueError, LookupError, TypeError) as error:
             raise StoreError(f"{self.url} gave no usable answer ({type(error).__name__}).") from None
 
-    def _saved(self) -> dict[str, str]:
+    def _saved_tokens(self) -> dict[str, str]:
         try:
-            return dict(json.loads(text_files.decode(self._file.read_bytes())))
+            return dict(json.loads(text_files.decode(self._tokens_file.read_bytes())))
         except (OSError, ValueError, TypeError):
             return {}
+
+
+def _split_url(url: str) -> SplitResult:
+    """Return the parts of a plain HTTP or HTTPS URL. Raise `InvalidInput` for any other."""
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(url)
+        has_address = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        could_hold_token = parts.username or parts.query
+        if has_address and not could_hold_token and url.isascii():
+            return parts
+    raise InvalidInput("--url must be like https://host:8787/mcp, with the token in TRINITAS_TOKEN.")

@@ -1,0 +1,92 @@
+"""Where a hook's memories are: the store on this machine, or a team's server."""
+
+import functools
+from typing import Any, Protocol
+
+import msgspec
+
+from trinitas.hosts.hooks.spool import SpooledTurns
+from trinitas.hosts.sessions import Sessions
+from trinitas.memory import Memory, writing
+from trinitas.memory.project import Project
+from trinitas.memory.scope import DEFAULT
+from trinitas.results.budget import Json
+from trinitas.settings import Settings
+
+LOCK_TIMEOUT_SECONDS = 0.05
+SERVER_TIMEOUT_SECONDS = 1.5
+MAX_SEEN_IDS_SENT = 500
+
+
+class Backend(Protocol):
+    """Each method raises `StoreError` if the store is locked or cannot be reached."""
+
+    def briefing(self, seen: list[str]) -> list[Json]:
+        """Return the memories that a session starts with."""
+
+    def reminders(self, prompt: str, seen: list[str]) -> list[Json]:
+        """Return the memories that match a prompt, except those whose ids are in `seen`."""
+
+    def set_namespace(self, batch: SpooledTurns) -> None:
+        """Settle a new batch's namespace, so that whoever drains the spool puts it in the right one."""
+
+    def record(self, batch: SpooledTurns) -> None:
+        """Store a batch of turns."""
+
+
+class LocalStore:
+    """The store on this machine. It is opened on first use."""
+
+    def __init__(self, db: str | None, client: str, place: str | None) -> None:
+        self._db = db
+        self._client = client
+        self._place = place
+
+    def briefing(self, seen: list[str]) -> list[Json]:
+        return self._sessions.briefing(place=self._place)
+
+    def reminders(self, prompt: str, seen: list[str]) -> list[Json]:
+        return self._sessions.reminders(prompt, seen)
+
+    def set_namespace(self, batch: SpooledTurns) -> None:
+        batch.ns = batch.ns or DEFAULT  # this stands if the next line cannot open the store
+        batch.ns = self._sessions.store.scope.ns
+
+    def record(self, batch: SpooledTurns) -> None:
+        self._sessions.record(**msgspec.structs.asdict(batch))
+
+    @functools.cached_property
+    def _sessions(self) -> Sessions:
+        memory = Memory(self._db, embeddings="off", lock_timeout=LOCK_TIMEOUT_SECONDS, use="brief")
+        return Sessions.over(memory.scoped(client=self._client))
+
+
+class TeamServer:
+    """A team's server, reached through its tools."""
+
+    def __init__(self, url: str, settings: Settings, project: Project | None, place: str | None) -> None:
+        self._url = url
+        self._settings = settings
+        self._project = project
+        self._place = place
+
+    def briefing(self, seen: list[str]) -> list[Json]:
+        return self._session_context(None, seen)
+
+    def reminders(self, prompt: str, seen: list[str]) -> list[Json]:
+        return self._session_context(writing.masked(prompt, self._settings), seen)
+
+    def set_namespace(self, batch: SpooledTurns) -> None:
+        """Do nothing, since the server settles it."""
+
+    def record(self, batch: SpooledTurns) -> None:
+        self._call("session_record", msgspec.to_builtins(batch))
+
+    def _session_context(self, prompt: str | None, seen: list[str]) -> list[Json]:
+        arguments = {"prompt": prompt, "seen": seen[-MAX_SEEN_IDS_SENT:], "place": self._place}
+        return list(self._call("session_context", arguments)["items"])
+
+    def _call(self, tool: str, arguments: dict[str, Any]) -> Json:
+        from trinitas.hosts.team_server.remote import Remote
+
+        return Remote(self._url, self._settings).call(tool, arguments, self._project, SERVER_TIMEOUT_SECONDS)

@@ -1,0 +1,45 @@
+"""Mask a session's turns and store them, or spool them if the store is locked or down."""
+
+from trinitas.errors import StoreError
+from trinitas.hosts.hooks.backends import Backend
+from trinitas.hosts.hooks.spool import Spool, SpooledTurns
+from trinitas.memory import writing
+from trinitas.settings import Settings
+
+DRAIN_SECONDS = 0.25
+
+
+class Recorder:
+    """After one failure it spools everything, so that a hook waits for only one timeout."""
+
+    def __init__(self, backend: Backend, spool: Spool, settings: Settings) -> None:
+        self._backend = backend
+        self._spool = spool
+        self._settings = settings
+        self._has_failed = False
+
+    def drain_spool(self) -> None:
+        """Store what earlier hooks had to spool, for a short while."""
+        try:
+            self._spool.drain(self._backend.record, DRAIN_SECONDS)
+        except StoreError:
+            self._has_failed = True
+
+    def record(self, batch: SpooledTurns) -> None:
+        """Store or spool a batch. Its turns are masked in place."""
+        if not batch.turns or self._settings.read_only:
+            return
+        for turn in batch.turns:
+            turn.content = self._masked(turn.content)
+        try:
+            self._backend.set_namespace(batch)
+            if not self._has_failed:
+                self._backend.record(batch)
+        except StoreError:
+            self._has_failed = True
+        if self._has_failed:
+            self._spool.put(batch)
+
+    def _masked(self, text: str) -> str:
+        valid_text = text.encode(errors="replace").decode()
+        return writing.masked(valid_text, self._settings)[: self._settings.max_content_length]

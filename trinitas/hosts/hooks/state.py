@@ -1,0 +1,51 @@
+"""What hooks remember about a session between its events, in one small file. It holds no text."""
+
+import contextlib
+import os
+import time
+from pathlib import Path
+
+import msgspec
+
+from trinitas.files.private_files import make_folder
+
+KEEP_SECONDS = 60 * 86_400
+
+Position = tuple[int, int]
+"""An offset in a transcript, and a checksum of the bytes before it, which shows if the file was rewritten."""
+START: Position = (0, 0)
+
+
+class SessionState(msgspec.Struct):
+    """The field names are the keys in the file, so a rename loses the state of running sessions."""
+
+    read_to: Position = START
+    seen: list[str] = []
+    """The ids of the memories that were injected."""
+    last_reply: str | None = None
+    """The stand-in source of the last turn that was read from the transcript, if that was a reply."""
+    is_off_the_record: bool = False
+    """Whether hooks were turned off at the last event."""
+
+    @classmethod
+    def load(cls, path: Path) -> "SessionState":
+        """Return the saved state, or a new one if the file is missing or damaged."""
+        try:
+            return msgspec.json.decode(path.read_bytes(), type=cls)
+        except (OSError, msgspec.DecodeError):
+            return cls()
+
+    def save(self, path: Path) -> None:
+        """Write the state, without a sync: that is slow, and a torn file only costs one more read."""
+        with contextlib.suppress(OSError):
+            make_folder(path.parent)
+            path.write_bytes(msgspec.json.encode(self))
+
+
+def delete_old_states(folder: Path) -> None:
+    """Delete the files of sessions that have long been idle."""
+    cutoff = time.time() - KEEP_SECONDS
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_file() and entry.stat().st_mtime < cutoff:
+                Path(entry).unlink()
