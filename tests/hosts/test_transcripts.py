@@ -1,0 +1,64 @@
+import pytest
+
+from tests.clients import run
+from tests.exchange.samples import ANSWERED, ASKED, SAMPLES, code_line, lines
+from tests.hosts.events import Session
+from trinitas import Memory, times
+from trinitas.exchange.input_files import InputFiles
+from trinitas.hosts import known
+from trinitas.hosts.hooks import turns
+from trinitas.hosts.hooks.state import START
+
+SKILL_CALL = (
+    "<command-message>go</command-message><command-name>/go</command-name><command-args>on</command-args>"
+)
+MORE_LINES = lines(
+    code_line("9", "user", SKILL_CALL, gitBranch="fix"),
+    code_line("10", "user", [{"type": "text", "text": "a tool's output"}], toolUseResult={}),
+    code_line(None, "assistant", "A line without an id.", timestamp=None),
+)
+TRANSCRIPT = f"{SAMPLES['session.jsonl'][0]}\n{MORE_LINES}\n"
+SAID = [ASKED, ANSWERED, "/go on", "A line without an id."]
+
+
+def stored_turns(path):
+    with Memory(path) as memory:
+        return [
+            (turn.role, turn.content, turn.created_at, turn.branch, turn.origin)
+            for turn in memory.recent_turns("s1", 100)
+        ]
+
+
+@pytest.mark.parametrize("chunk_bytes", [1, turns.CHUNK_BYTES])
+def test_hooks_and_import_read_the_same_turns(tmp_path, monkeypatch, chunk_bytes):
+    monkeypatch.setattr(turns, "CHUNK_BYTES", chunk_bytes)
+    (path := tmp_path / "s1.jsonl").write_text(TRANSCRIPT, encoding="utf-8")
+    batches = turns.from_transcript(known.get("claude-code"), path, "s1", START)
+    hooked = [(one.source, one.role, one.content, one.created_at) for batch, _ in batches for one in batch]
+    imported = [
+        (next(iter(one.sources)).hex(), one.record.role, one.record.content, times.iso(one.record.created_at))
+        for _, one in InputFiles(path).items()
+    ]
+    assert hooked == imported and [content for _, _, content, _ in hooked] == SAID
+
+
+def test_hooks_and_import_store_the_same_turns(tmp_path):
+    session = Session(tmp_path / "shop", "s1", env={"TRINITAS_DB": str(tmp_path / "hooked.db")})
+    session.transcript.write_text(TRANSCRIPT, encoding="utf-8")
+    session.send("Stop")
+    run("import", session.transcript, "--db", tmp_path / "imported.db")
+    assert stored_turns(tmp_path / "hooked.db") == stored_turns(tmp_path / "imported.db") != []
+    assert "0 added, 4 skipped" in run("import", session.transcript, "--db", tmp_path / "hooked.db").stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("session.jsonl", "66887b4fc7e21ead6f4f67c7d8a199b5"),
+        ("rollout-new.jsonl", "668619df6d2a41abefc9701741b5b840"),
+    ],
+)
+def test_a_turn_keeps_the_source_that_existing_stores_know_it_by(tmp_path, name, expected):
+    (tmp_path / name).write_text(SAMPLES[name][0], encoding="utf-8")
+    *_, (_, reply) = InputFiles(tmp_path / name).items()
+    assert [source.hex() for source in reply.sources] == [expected]
