@@ -11,7 +11,7 @@ from tests.endpoints import FAULTS, reply
 from trinitas import InvalidInput
 from trinitas.routing import cache, catalogue, choosing
 from trinitas.routing.router import Router
-from trinitas.routing.wishes import Constraints, TaskType
+from trinitas.routing.types import Constraints, TaskType
 from trinitas.settings import Settings
 
 REGISTRY = {
@@ -127,7 +127,7 @@ def test_a_failed_fetch_falls_back_and_says_so(endpoint, monkeypatch, fault):
     site = endpoint(lambda request: FAULTS[fault])
     site.script = [reply(body=REGISTRY)]
     providers_from(site.url)  # before the deadlines are shortened, since this fetch must succeed
-    for name, value in {"FRESH_SECONDS": 0, "FETCH_SECONDS": 0.2, "SILENCE_SECONDS": 0.3}.items():
+    for name, value in {"FRESH_SECONDS": 0, "FETCH_SECONDS": 0.2, "READ_TIMEOUT_SECONDS": 0.3}.items():
         monkeypatch.setattr(cache, name, value)
     ids, account = providers_from(f"{site.url}/never")
     assert "anthropic" in ids and "built-in table" in account and "failed" in account

@@ -26,7 +26,7 @@ from trinitas.reasoning.reasoner import Reasoner
 from trinitas.reasoning.reviews import Review, Reviews
 from trinitas.results import shapes
 from trinitas.results.budget import Json
-from trinitas.routing.wishes import TaskType
+from trinitas.routing.types import TaskType
 from trinitas.tools import reason as reason_tools
 from trinitas.tools import review as review_tools
 

@@ -1,26 +1,37 @@
-"""Providers from the AI Provider Registry, and models from LiteLLM's price list, in one shape."""
+"""Parse the two catalogues: providers from the AI Provider Registry, and models from LiteLLM's prices."""
 
 import contextlib
 import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
 
 MILLION = 1_000_000
 
-# LiteLLM's names, and those that people use, where the registry has another.
-_PROVIDER_NAMES: dict[str, str] = dict(
-    re.findall(
-        r"(\S+)=(\S+)",
-        """gemini=google together-ai=together fireworks-ai=fireworks moonshot=kimi cohere-chat=cohere
-        nvidia-nim=nvidia dashscope=alibaba bedrock=amazon-bedrock bedrock-converse=amazon-bedrock
-        vertex-ai-language-models=google-vertex vertex-ai-anthropic-models=google-vertex-anthropic
-        vertex-ai-embedding-models=google-vertex vertex-ai-image-models=google-vertex azure-ai=azure
-        vercel-ai-gateway=vercel friendliai=friendli gmi=gmicloud cloudflare=cloudflare-workers-ai
-        snowflake=snowflake-cortex claude=anthropic grok=xai""",
-    )
-)
+# Other names for providers, from LiteLLM or common use, each with the registry's id.
+_PROVIDER_ALIASES = {
+    "gemini": "google",
+    "together-ai": "together",
+    "fireworks-ai": "fireworks",
+    "moonshot": "kimi",
+    "cohere-chat": "cohere",
+    "nvidia-nim": "nvidia",
+    "dashscope": "alibaba",
+    "bedrock": "amazon-bedrock",
+    "bedrock-converse": "amazon-bedrock",
+    "vertex-ai-language-models": "google-vertex",
+    "vertex-ai-anthropic-models": "google-vertex-anthropic",
+    "vertex-ai-embedding-models": "google-vertex",
+    "vertex-ai-image-models": "google-vertex",
+    "azure-ai": "azure",
+    "vercel-ai-gateway": "vercel",
+    "friendliai": "friendli",
+    "gmi": "gmicloud",
+    "cloudflare": "cloudflare-workers-ai",
+    "snowflake": "snowflake-cortex",
+    "claude": "anthropic",
+    "grok": "xai",
+}
 _MODES = {"chat": "chat", "responses": "chat", "embedding": "embeddings", "image_generation": "image"}
 _ABILITIES = {
     "function_calling": "tools",
@@ -28,8 +39,8 @@ _ABILITIES = {
     "vision": "vision",
     "web_search": "search",
 }
-# Variants for other jobs, and entries that are price tiers or experiments rather than models.
-_NOT_GENERAL = re.compile(
+# Special-purpose variants, and entries that are price tiers or experiments rather than models.
+_EXCLUDED_MODELS = re.compile(
     r"audio|realtime|tts|transcribe|-live|guard|robotics|lyria|computer-use|deep-research|customtools|"
     r"openrouter/(auto|free|bodybuilder)|-exp\b|^ft:|^container$|preset/|commitment|(^|/)(low|medium|high|hd|standard|\d+-x-\d+|eu|us|global)[/.-]"
 )
@@ -40,6 +51,10 @@ class Provider(msgspec.Struct):
     api_style: str = "openai"
     free: bool = False
     supports: list[str] = []
+
+    def can_do(self, task: str) -> bool:
+        """Whether the registry lists this provider for a task. Chat counts for code too."""
+        return task in self.supports or (task == "code" and "chat" in self.supports)
 
 
 class Registry(NamedTuple):
@@ -57,10 +72,11 @@ class Model(NamedTuple):
     context: int | None = None
     image_price: float | None = None
     retires: str | None = None
+    """An ISO date."""
     needs_responses_api: bool = False
 
 
-class _Priced(msgspec.Struct):
+class _PriceEntry(msgspec.Struct):
     litellm_provider: str
     mode: str
     input_cost_per_token: float | None = None
@@ -72,60 +88,78 @@ class _Priced(msgspec.Struct):
 
 
 def provider_id(name: str) -> str:
+    """Return the registry's id for a provider's name."""
     name = name.strip().lower().replace("_", "-")
-    return _PROVIDER_NAMES.get(name, name)
+    return _PROVIDER_ALIASES.get(name, name)
 
 
 def parse_registry(text: str) -> Registry:
-    given, providers = _object(text), []
-    for entry in given["providers"] if isinstance(given.get("providers"), list) else ():
-        with contextlib.suppress(msgspec.ValidationError):  # one odd entry must not cost the rest
+    """Parse the AI Provider Registry, skipping bad entries. Raises `ValueError` if it has no providers."""
+    document = _json_object(text)
+    entries = document.get("providers")
+    if not isinstance(entries, list):
+        entries = []
+    providers = []
+    for entry in entries:
+        with contextlib.suppress(msgspec.ValidationError):
             provider = msgspec.convert(entry, Provider)
             provider.supports = list(dict.fromkeys(name.replace("web_", "") for name in provider.supports))
             providers.append(provider)
     if not providers:
         raise ValueError("no providers")
-    metadata = given["metadata"] if isinstance(given.get("metadata"), dict) else {}
-    return Registry(
-        {key: str(metadata[key])[:200] for key in ("name", "version", "last_updated") if key in metadata},
-        providers,
-    )
+    return Registry(_metadata(document.get("metadata")), providers)
 
 
 def parse_prices(text: str) -> list[Model]:
-    if not (models := list(_models(_object(text)))):
+    """Parse LiteLLM's price list, skipping bad entries. Raises `ValueError` if it has no models."""
+    parsed = (_model(key, entry) for key, entry in _json_object(text).items())
+    models = [model for model in parsed if model is not None]
+    if not models:
         raise ValueError("no models")
     return models
 
 
-def _object(text: str) -> dict[str, Any]:
+def _json_object(text: str) -> dict[str, Any]:
     try:
         return msgspec.json.decode(text, type=dict)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(str(error)) from None
 
 
-def _models(entries: dict[str, Any]) -> Iterator[Model]:
-    for key, entry in entries.items():
-        try:
-            priced = msgspec.convert(entry, _Priced)
-        except msgspec.ValidationError:
-            continue
-        if (mode := _MODES.get(priced.mode)) is None or _NOT_GENERAL.search(key):
-            continue
-        mode = "embeddings" if "embed" in key else mode  # some resellers list every model as chat
-        further = [ability for flag, ability in _ABILITIES.items() if entry.get(f"supports_{flag}") is True]
-        yield Model(
-            provider_id(priced.litellm_provider),
-            key.removeprefix(f"{priced.litellm_provider}/"),
-            frozenset([mode, "code", *further] if mode == "chat" else [mode]),
-            _per_million(priced.input_cost_per_token),
-            _per_million(priced.output_cost_per_token),
-            int(priced.max_input_tokens or 0) or None,
-            (priced.output_cost_per_image or priced.input_cost_per_image) if mode == "image" else None,
-            priced.deprecation_date,
-            priced.mode == "responses",
-        )
+def _metadata(raw: object) -> dict[str, str]:
+    if not isinstance(raw, dict):
+        return {}
+    return {key: str(raw[key])[:200] for key in ("name", "version", "last_updated") if key in raw}
+
+
+def _model(key: str, raw: Any) -> Model | None:
+    """Convert one entry of the price list. Returns None if it is invalid, or not a model that we route to."""
+    try:
+        entry = msgspec.convert(raw, _PriceEntry)
+    except msgspec.ValidationError:
+        return None
+    mode = _MODES.get(entry.mode)
+    if mode is None or _EXCLUDED_MODELS.search(key):
+        return None
+    if "embed" in key:  # some resellers list every model as chat
+        mode = "embeddings"
+
+    abilities = [mode]
+    if mode == "chat":
+        abilities.append("code")
+        abilities += [ability for flag, ability in _ABILITIES.items() if raw.get(f"supports_{flag}") is True]
+    image_price = entry.output_cost_per_image or entry.input_cost_per_image
+    return Model(
+        provider=provider_id(entry.litellm_provider),
+        name=key.removeprefix(f"{entry.litellm_provider}/"),
+        abilities=frozenset(abilities),
+        input_price=_per_million(entry.input_cost_per_token),
+        output_price=_per_million(entry.output_cost_per_token),
+        context=int(entry.max_input_tokens or 0) or None,
+        image_price=image_price if mode == "image" else None,
+        retires=entry.deprecation_date,
+        needs_responses_api=entry.mode == "responses",
+    )
 
 
 def _per_million(price: float | None) -> float | None:

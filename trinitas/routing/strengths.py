@@ -8,24 +8,34 @@ import re
 from typing import NamedTuple
 
 UNKNOWN = 0.4
-SEARCH_AS_A_SIDELINE = 0.85
+"""The strength of a model in no known family."""
+SEARCH_FACTOR = 0.85
+"""Scales a family's general strength for search, unless it has a strength of its own for that."""
 _VERSION = r"(?P<version>\d(?:[.-]\d\d?(?![\db]))?)"
 
 
 class Family(NamedTuple):
     maker: str
     pattern: str
-    """`#` stands for the version."""
+    """A regular expression for its models' names, in which `#` stands for the version."""
     general: float
-    special: dict[str, float] = {}  # noqa: RUF012
+    by_task: dict[str, float] = {}  # noqa: RUF012
     is_open: bool = False
-    """Others host it too, and their free tiers cover it."""
+    """Its weights are open, so other providers host it, and their free tiers cover it."""
 
     def strength(self, task: str) -> float:
-        return self.special.get(task, self.general * (SEARCH_AS_A_SIDELINE if task == "search" else 1))
+        """How good the family is at a task, from 0 to 1."""
+        if task in self.by_task:
+            return self.by_task[task]
+        return self.general * SEARCH_FACTOR if task == "search" else self.general
 
 
-# The first that matches counts.
+class Release(NamedTuple):
+    family: Family
+    version: float
+
+
+# A model belongs to the first family that matches.
 FAMILIES = [
     Family("anthropic", "claude-fable-#", 0.96, {"code": 0.99, "reasoning": 1.0}),
     Family("anthropic", "claude-opus-#", 0.95, {"code": 1.0, "tools": 0.99, "reasoning": 0.98}),
@@ -66,12 +76,14 @@ FAMILIES = [
 
 
 @functools.lru_cache(maxsize=20_000)
-def family_of(name: str) -> tuple[Family, float] | None:
-    """With the version. A snapshot's date and a reseller's prefix do not count."""
-    plain = re.sub(r"-20\d\d-?\d\d-?\d\d|@.*", "", name.lower().rpartition("/")[2])
+def release_of(name: str) -> Release | None:
+    """Return a model's family and version, if known. A snapshot date and a reseller's prefix are ignored."""
+    unprefixed = name.lower().rpartition("/")[2]
+    base_name = re.sub(r"-20\d\d-?\d\d-?\d\d|@.*", "", unprefixed)
     for family, pattern in zip(FAMILIES, _patterns(), strict=True):
-        if found := pattern.search(plain):
-            return family, float((found.groupdict().get("version") or "0").replace("-", "."))
+        if match := pattern.search(base_name):
+            version = match.groupdict().get("version") or "0"
+            return Release(family, float(version.replace("-", ".")))
     return None
 
 

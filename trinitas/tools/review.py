@@ -71,7 +71,7 @@ def calls(memory: Memory, review: Review) -> list[Json]:
     """Different perspectives are routed to different providers, whose blind spots differ. Nothing is
     fetched."""
     from trinitas.routing.router import router_for
-    from trinitas.routing.wishes import TaskType
+    from trinitas.routing.types import TaskType
 
     tasks: dict[str | None, TaskType] = {"writing": "chat", "code": "code"}
     try:

@@ -9,7 +9,7 @@ from protocol.registry import Effect
 from trinitas.memory import Memory
 from trinitas.results import shapes
 from trinitas.results.budget import Json, first_that_fit, json_tokens
-from trinitas.routing.wishes import Constraints, TaskType
+from trinitas.routing.types import Constraints, TaskType
 from trinitas.tools.toolset import Limit, Offset, Toolset
 
 toolset = Toolset("routing")

@@ -1,4 +1,4 @@
-"""What is asked of the router, and what it answers."""
+"""The router's input and output. They are apart from it so that declaring a tool does not import httpx."""
 
 from typing import Any, Literal
 
@@ -17,6 +17,8 @@ class Constraints(msgspec.Struct):
 
 
 class Choice(msgspec.Struct):
+    """A recommended model. `model` is None if only the provider is known."""
+
     provider: str
     model: str | None
     score: float
