@@ -1,6 +1,7 @@
-"""A host with a key: it sends the prepared prompts to OpenAI-compatible endpoints. No server needs it."""
+"""Send prepared prompts to OpenAI-compatible endpoints, with the user's API key. No tool needs this."""
 
-from trinitas.orchestrator.calls import Answer, Orchestrator, Provider
+from trinitas.orchestrator.calls import Answer, Orchestrator
+from trinitas.orchestrator.completions import Provider
 from trinitas.orchestrator.limits import OverBudget, Spending
 from trinitas.orchestrator.workflows import distill, reason, review
 

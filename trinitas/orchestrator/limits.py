@@ -15,8 +15,8 @@ class OverBudget(ModelError):
     """The next call could take the spending over its cap, so it was not made."""
 
 
-class Pace:
-    """At most so many calls in any minute, and none while the provider has asked for a pause."""
+class RateLimiter:
+    """Allows `per_minute` calls in any minute (0 for no limit), and none during a pause."""
 
     def __init__(self, per_minute: int) -> None:
         self._starts: deque[float] = deque(maxlen=per_minute)
@@ -24,49 +24,60 @@ class Pace:
         self._lock = threading.Lock()
 
     def wait(self) -> None:
+        """Block until a call may start, and count it."""
         while True:
             with self._lock:
-                is_full = self._starts and len(self._starts) == self._starts.maxlen
-                opens = max(self._paused_until, self._starts[0] + WINDOW_SECONDS if is_full else 0)
-                if (left := opens - time.monotonic()) <= 0:
+                delay = self._next_start() - time.monotonic()
+                if delay <= 0:
                     self._starts.append(time.monotonic())
                     return
-            time.sleep(left)
+            time.sleep(delay)
 
     def pause(self, seconds: float) -> None:
+        """Hold back all calls for a time, as a provider's Retry-After header asks."""
         with self._lock:
             self._paused_until = max(self._paused_until, time.monotonic() + seconds)
 
+    def _next_start(self) -> float:
+        if self._starts and len(self._starts) == self._starts.maxlen:
+            return max(self._paused_until, self._starts[0] + WINDOW_SECONDS)
+        return self._paused_until
+
 
 class Spending:
-    """A call first sets aside the most that it can cost, so calls in parallel cannot overshoot together."""
+    """The calls, tokens and dollars used so far, and the cap on dollars."""
 
     def __init__(self, cap: float | None) -> None:
         self.cap = cap
         self.calls = self.input_tokens = self.output_tokens = 0
         self.dollars = 0.0
-        self._set_aside: list[float] = []
+        self._reserved: list[float] = []
         self._changed = threading.Condition()
 
     @contextlib.contextmanager
     def up_to(self, dollars: float) -> Iterator[None]:
+        """Reserve the most that a call can cost, so that parallel calls cannot exceed the cap together.
+
+        If that does not fit, wait for other calls to end. Raises `OverBudget` if it still does not.
+        """
         with self._changed:
-            while self.cap is not None and self.dollars + sum(self._set_aside) + dollars > self.cap:
-                if not self._set_aside:
+            while self.cap is not None and self.dollars + sum(self._reserved) + dollars > self.cap:
+                if not self._reserved:
                     raise OverBudget(
                         f"The next call may cost ${dollars:.4f}, and ${self.dollars:.4f} of the cap of "
                         f"${self.cap:g} is spent. Raise TRINITAS_ORCHESTRATOR_MAX_COST to go on."
                     )
                 self._changed.wait()
-            self._set_aside.append(dollars)
+            self._reserved.append(dollars)
         try:
             yield
         finally:
             with self._changed:
-                self._set_aside.remove(dollars)
+                self._reserved.remove(dollars)
                 self._changed.notify_all()
 
     def add(self, input_tokens: int, output_tokens: int, dollars: float) -> None:
+        """Record one finished call."""
         with self._changed:
             self.calls += 1
             self.input_tokens += input_tokens
