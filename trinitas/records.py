@@ -51,7 +51,7 @@ class Record(msgspec.Struct, kw_only=True):
 
     @classmethod
     def of(cls, record: "Record", **more: Any) -> Self:
-        """A record with the further fields of a subclass."""
+        """Copy a record into this subclass, adding the fields in `more`."""
         return cls(**msgspec.structs.asdict(record), **more)
 
     @property
@@ -60,7 +60,7 @@ class Record(msgspec.Struct, kw_only=True):
 
 
 class Hit(Record, kw_only=True):
-    """A memory that a search found. `passage` is where its best part lies in `content`."""
+    """A memory that a search found. `passage` is the start and end of its best part in `content`."""
 
     score: float
     why: str
@@ -68,7 +68,7 @@ class Hit(Record, kw_only=True):
 
 
 class Results(list[Hit]):
-    """Hits, best first. `mode` is the search that really ran, and `note` says why if it was held back."""
+    """Hits, best first. `mode` is the search that actually ran, and `note` explains any fallback."""
 
     def __init__(self, hits: Iterable[Hit], mode: Mode, note: str | None = None) -> None:
         super().__init__(hits)
@@ -77,13 +77,13 @@ class Results(list[Hit]):
 
 
 class Task(Record, kw_only=True):
-    """`details["history"]` has each status that it went through."""
+    """A task with its notes. `details["history"]` has each status that it went through."""
 
     notes: list[Record]
 
 
 class Page(list[Record]):
-    """Memories, newest first. A cursor is a place in time, so others' writes cannot shift it."""
+    """A page of memories, newest first. The cursor is a point in time, so new writes cannot shift it."""
 
     def __init__(self, records: Iterable[Record], has_more: bool) -> None:
         super().__init__(records)
@@ -91,20 +91,25 @@ class Page(list[Record]):
 
     @property
     def cursor(self) -> str | None:
-        """Pass this to get the next page."""
+        """The cursor for the next page, or None if this is the last."""
         return f"{times.to_ms(self[-1].created_at)}_{self[-1].key}" if self.has_more else None
 
     @staticmethod
     def position(cursor: str | None) -> tuple[int, int] | None:
+        """Decode a cursor into a creation time in milliseconds and a key."""
         if not cursor:
             return None
-        if not (parts := re.fullmatch(r"(-?\d{1,16})_(\d{1,16})", cursor)):
+        parts = re.fullmatch(r"(-?\d{1,16})_(\d{1,16})", cursor)
+        if not parts:
             raise InvalidInput("cursor is not one that a list gave. Pass the last nextCursor, or none.")
         return int(parts[1]), int(parts[2])
 
 
 class Recalled(list[Record]):
-    """What fitted the budget. `left_out` did not, and `next_offset` is set if there are more beyond it."""
+    """The memories that fit the token budget.
+
+    `left_out` has those that were too long. `next_offset` is set if more follow.
+    """
 
     def __init__(
         self, records: Iterable[Record], left_out: list[Record], next_offset: int | None, note: str | None
@@ -117,26 +122,32 @@ class Recalled(list[Record]):
 
 
 class Saved(msgspec.Struct, kw_only=True):
+    """The result of storing a memory. If it is a `duplicate`, `id` is that of the existing one."""
+
     id: str
     duplicate: bool = False
     redacted: bool = False
     similar: list[Record] = []
-    """Close current memories, one of which the new one may have made wrong."""
+    """Similar current memories, which the new one may have made out of date."""
 
 
 class Forgotten(msgspec.Struct, kw_only=True):
+    """The result of erasing memories, or of counting those that would be erased."""
+
     removed: int
     matched: int
     erased: bool = False
     """False while another process's read keeps old bytes in the log. They go when it ends."""
     sample: list[Record] = []
     earlier: list[Record] = []
-    """Memories that these had superseded. They are facts of their own, and stay until they are named."""
+    """Memories that these had superseded. They stay until they are forgotten themselves."""
 
 
 class Link(msgspec.Struct):
+    """A link between two memories, seen from one of them."""
+
     id: str
-    """Of the memory at the other end."""
+    """The id of the memory at the other end."""
     relation: str
     direction: Literal["out", "in"]
     title: str
@@ -157,7 +168,7 @@ class Stats(msgspec.Struct, kw_only=True):
     last_at: datetime | None
     content_bytes: int
     file_bytes: int | None = None
-    """Not told to a caller who may see only part of the file."""
+    """None if the caller may see only part of the store."""
 
 
 class SessionStats(msgspec.Struct, kw_only=True):

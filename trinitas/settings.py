@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -14,8 +15,8 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 OPENAI_URL = "https://api.openai.com/v1"
 REGISTRY_URL = "https://kbarbel640-del.github.io/ai-provider-registry/registry.json"
 PRICES_URL = "https://raw.githubusercontent.com/BerriAI/litellm/main/model_prices_and_context_window.json"
-Positive = Annotated[int, msgspec.Meta(ge=1)]
-Budget = Annotated[int, msgspec.Meta(ge=200)]
+_Positive = Annotated[int, msgspec.Meta(ge=1)]
+_TokenBudget = Annotated[int, msgspec.Meta(ge=200)]
 _SWITCH_WORDS = {"on": True, "yes": True, "off": False, "no": False}
 
 
@@ -41,10 +42,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     backups: Annotated[int, msgspec.Meta(ge=0)] | None = 3
     team_sync: bool = True
     hooks: bool = True
-    max_tokens_recall: Budget = 4000
-    max_tokens_search: Budget = 8000
-    max_tokens_result: Budget = 20_000
-    max_content_length: Positive = 1_000_000
+    max_tokens_recall: _TokenBudget = 4000
+    max_tokens_search: _TokenBudget = 8000
+    max_tokens_result: _TokenBudget = 20_000
+    max_content_length: _Positive = 1_000_000
     lock_timeout: Annotated[float, msgspec.Meta(gt=0)] = 15.0
     registry_url: str = REGISTRY_URL
     prices_url: str = PRICES_URL
@@ -77,34 +78,42 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def load(cls, **flags: object) -> "Settings":
-        home, config = _folders()
+        """Read the settings from all sources. A flag that is None counts as not given."""
+        home, config = _default_paths()
         config = Path(os.environ.get("TRINITAS_CONFIG") or config).expanduser().absolute()
-        chosen: dict[str, tuple[object, str]] = {
-            key: (value, f"{key} in {config}") for key, value in _read_config(config).items()
-        }
-        fields = {
+        types = {
             field.name: field.type
             for field in msgspec.structs.fields(cls)
             if field.name not in ("home", "config")
         }
-        for name in fields:
-            if value := os.environ.get(variable := f"TRINITAS_{name.upper()}"):
-                chosen[name] = (value, variable)
-        chosen |= {name: (flag, name) for name, flag in flags.items() if flag is not None}
-
         values: dict[str, Any] = {"home": str(home), "config": str(config), "db": str(home / "memory.db")}
-        for name, (given, source) in chosen.items():
-            if name not in fields:
-                raise InvalidInput(f"{source} is not a setting. The settings are {', '.join(fields)}.")
-            if given is not None:
-                values[name] = _convert(given, fields[name], source)
+        for name, (value, source) in _raw_values(config, types, flags).items():
+            if name not in types:
+                raise InvalidInput(f"{source} is not a setting. The settings are {', '.join(types)}.")
+            if value is not None:
+                values[name] = _convert(value, types[name], source)
         return cls(**values)
 
 
-def _folders() -> tuple[Path, Path]:
-    """The folder for data, and the config file."""
-    if chosen := os.environ.get("TRINITAS_HOME"):
-        home = Path(chosen).expanduser().absolute()
+def _raw_values(
+    config: Path, names: Iterable[str], flags: dict[str, object]
+) -> dict[str, tuple[object, str]]:
+    """The winning value of each setting that was given, with its source for error messages."""
+    values = {name: (value, f"{name} in {config}") for name, value in _read_config(config).items()}
+    for name in names:
+        variable = f"TRINITAS_{name.upper()}"
+        if os.environ.get(variable):
+            values[name] = (os.environ[variable], variable)
+    for name, flag in flags.items():
+        if flag is not None:
+            values[name] = (flag, name)
+    return values
+
+
+def _default_paths() -> tuple[Path, Path]:
+    """The data folder and the config file."""
+    if override := os.environ.get("TRINITAS_HOME"):
+        home = Path(override).expanduser().absolute()
         return home, home / "config.json"
     import platformdirs
 
@@ -125,16 +134,17 @@ def _read_config(path: Path) -> dict[str, object]:
     return config
 
 
-def _convert(given: object, kind: Any, source: str) -> Any:
-    if isinstance(given, list | tuple):
-        given = ",".join(map(str, given))
-    elif kind is bool and isinstance(given, str):
-        given = _SWITCH_WORDS.get(given.lower(), given)
-    elif kind is str and isinstance(given, bool):
-        given = "on" if given else "off"
-    elif given == "off" and type(None) in get_args(kind):
+def _convert(value: object, expected: Any, source: str) -> Any:
+    """Convert a raw value to its setting's type. "off" unsets an optional setting."""
+    if isinstance(value, list | tuple):
+        value = ",".join(map(str, value))
+    elif expected is bool and isinstance(value, str):
+        value = _SWITCH_WORDS.get(value.lower(), value)
+    elif expected is str and isinstance(value, bool):
+        value = "on" if value else "off"
+    elif value == "off" and type(None) in get_args(expected):
         return None
     try:
-        return msgspec.convert(given, kind, strict=False)
+        return msgspec.convert(value, expected, strict=False)
     except msgspec.ValidationError as error:
         raise InvalidInput(f"{source} is wrong: {error}.") from None

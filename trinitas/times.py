@@ -1,4 +1,4 @@
-"""Times as users give them, as the store keeps them, and as results show them."""
+"""Convert times between users' input, the store's epoch milliseconds and the ISO text in results."""
 
 import re
 import time
@@ -10,22 +10,24 @@ When = datetime | date | str | int | float
 
 DAY_MS = 86_400_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# Year 1 and year 9999 stand for "never" in many languages. These leave room to reckon with them.
+# Year 1 and year 9999 stand for "never" in many languages. Clamping to these avoids overflow.
 _EARLIEST, _LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 29, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _FIRST_EPOCH_MS = 10**11  # as seconds this would be the year 5138
-_LONGEST_TIME = 80
-# What a text leaves out is taken from these. They differ in every part of the date, so that shows.
-_FALLBACKS = [moment.replace(tzinfo=None) for moment in (_EPOCH, _EPOCH + timedelta(800))]
+_MAX_TIME_LENGTH = 80
+# Defaults for the parts that a text leaves out. They differ in year, month and day, so parsing with each
+# reveals an incomplete date.
+_DEFAULTS = [moment.replace(tzinfo=None) for moment in (_EPOCH, _EPOCH + timedelta(800))]
 _DATE = re.compile(r"(\d{4})([-/.]?)(\d\d)\2(\d\d)(?![\d.])")
 _EPOCH_NUMBER = re.compile(r"0|-?\d{5,}(\.\d+)?")
 
 
-class _Unclear(ValueError):
+class _Ambiguous(ValueError):
     """A time that could be read in more than one way."""
 
 
 def now() -> datetime:
+    """The current time in UTC, to the millisecond."""
     return from_ms(now_ms())
 
 
@@ -42,73 +44,81 @@ def from_ms(milliseconds: int) -> datetime:
 
 
 def iso(moment: datetime) -> str:
+    """Format a time as ISO 8601, with milliseconds only if it has any."""
     precision = "milliseconds" if moment.microsecond else "seconds"
     return moment.isoformat(timespec=precision).replace("+00:00", "Z")
 
 
 def parse(value: When | None, name: str, *, through: bool = False) -> datetime | None:
-    """An ISO or spelled-out date or time, or epoch seconds or milliseconds, in UTC.
+    """Parse an ISO or spelled-out date or time, or epoch seconds or milliseconds, into UTC.
 
     A time with no zone is local. A bare date is the first moment of that day, or with `through` its last.
+    An empty value gives None. `name` is what an error message calls the value.
     """
     if value is None or value == "":
         return None
     try:
-        moment = min(max(_read(value, through), _EARLIEST), _LATEST)
+        moment = min(max(_parse(value, through), _EARLIEST), _LATEST)
         return from_ms(to_ms(moment)) if moment.microsecond % 1000 else moment
     except (ValueError, OverflowError, OSError) as error:
-        problem = str(error) if isinstance(error, _Unclear) else "is not a time"
+        problem = str(error) if isinstance(error, _Ambiguous) else "is not a time"
         raise InvalidInput(
             f"{name} {problem}: {str(value)[:40]!r}. Give an ISO date or time, such as 2026-03-14 or "
             "2026-03-14T09:30:00Z, or epoch seconds or milliseconds."
         ) from None
 
 
-def _read(value: When, through: bool) -> datetime:
+def _parse(value: When, through: bool) -> datetime:
     text = value.isoformat() if isinstance(value, date) else str(value).strip().upper()
-    if day := _DATE.match(text):
-        clock = text[day.end() :]
+    day = _DATE.match(text)
+    if day:
+        time_of_day = text[day.end() :]
+        has_time = bool(time_of_day)
         try:
-            moment = datetime.fromisoformat(f"{day[1]}-{day[3]}-{day[4]}{clock}")
+            moment = datetime.fromisoformat(f"{day[1]}-{day[3]}-{day[4]}{time_of_day}")
         except ValueError:
-            moment = _read_spelled_out(text)
-        return (_end_of_day(moment) if through and not clock else moment).astimezone(UTC)
-    if _EPOCH_NUMBER.fullmatch(text):
+            moment = _parse_spelled_out(text)
+    elif _EPOCH_NUMBER.fullmatch(text):
         number = float(text)
         return from_ms(round(number if abs(number) >= _FIRST_EPOCH_MS else number * 1000))
-    moment = _read_spelled_out(text)
-    return (_end_of_day(moment) if through and ":" not in text else moment).astimezone(UTC)
+    else:
+        has_time = ":" in text
+        moment = _parse_spelled_out(text)
+    if through and not has_time:
+        moment = _end_of_day(moment)
+    return moment.astimezone(UTC)
 
 
 def _end_of_day(moment: datetime) -> datetime:
     return moment.replace(hour=23, minute=59, second=59, microsecond=999_000)
 
 
-def _read_spelled_out(text: str) -> datetime:
-    """Such as `14 March 2026` or `3/14/2026 9:30 PM`. It must name a year, a month and a day."""
+def _parse_spelled_out(text: str) -> datetime:
+    """Parse text such as `14 March 2026` or `3/14/2026 9:30 PM`. It must have a year, month and day."""
     from dateutil import parser
 
-    if len(text) > _LONGEST_TIME or text.isdigit() or re.match(r"\d{4}\D(1[3-9]|[2-9]\d)", text):
+    has_bad_month = re.match(r"\d{4}\D(1[3-9]|[2-9]\d)", text)  # dateutil would take it for the day
+    if len(text) > _MAX_TIME_LENGTH or text.isdigit() or has_bad_month:
         raise ValueError(text)
-    # To dateutil, as to POSIX, GMT+1 lies west of Greenwich. To everybody else it lies east.
+    # dateutil follows POSIX and reads GMT+1 as west of Greenwich, but users mean east.
     text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)|\(.*\)$", " ", text)
 
-    def read(fallback: datetime, day_first: bool) -> datetime:
+    def read(default: datetime, day_first: bool) -> datetime:
         try:
-            return parser.parse(text, default=fallback, dayfirst=day_first, tzinfos=_offset)
+            return parser.parse(text, default=default, dayfirst=day_first, tzinfos=_zone_offset)
         except ArithmeticError:
             raise ValueError(text) from None
 
-    has_dots = bool(re.match(r"\d\d?\.\s?\d\d?\.", text))  # where dots are the custom, the day comes first
-    moment = read(_FALLBACKS[0], has_dots)
-    if moment != read(_FALLBACKS[1], has_dots):
+    has_dots = bool(re.match(r"\d\d?\.\s?\d\d?\.", text))  # dates with dots put the day first
+    moment = read(_DEFAULTS[0], has_dots)
+    if moment != read(_DEFAULTS[1], has_dots):
         raise ValueError(text)
-    if not re.match(r"\d{4}", text) and moment != read(_FALLBACKS[0], True):
-        raise _Unclear("could have its day or its month first")
+    if not re.match(r"\d{4}", text) and moment != read(_DEFAULTS[0], day_first=True):
+        raise _Ambiguous("could have its day or its month first")
     return moment
 
 
-def _offset(zone: str | None, seconds: int | None) -> int | None:
+def _zone_offset(zone: str | None, seconds: int | None) -> int | None:
     if zone and seconds is None:
-        raise _Unclear("names its zone by letters, which mean different zones in different lands")
+        raise _Ambiguous("names its zone by letters, which mean different zones in different lands")
     return seconds

@@ -1,4 +1,4 @@
-"""Users' files as text, however their editor saved them."""
+"""Decode users' text files in any Unicode encoding, and make safe file names."""
 
 import io
 import json
@@ -7,34 +7,36 @@ import zlib
 from typing import IO
 
 _UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*\ud800-\udfff]+')
-_LONGEST_NAME_BYTES = 100
+_MAX_NAME_BYTES = 100
 
 
 def decode(data: bytes, errors: str = "strict") -> str:
-    """UTF-8, -16 or -32, with or without a BOM. Every line ends in "\\n"."""
+    """Decode UTF-8, UTF-16 or UTF-32, with or without a BOM. Line endings become "\\n"."""
     return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors).read()
 
 
 def reader(stream: IO[bytes]) -> IO[str]:
-    """As `decode`, a piece at a time. A bad byte of UTF-8 becomes a surrogate, so that it spoils one line."""
+    """Decode a stream as `decode` does. A bad UTF-8 byte becomes a surrogate, and spoils only its line."""
     buffered = io.BufferedReader(stream)  # type: ignore[type-var]
     encoding = json.detect_encoding(buffered.peek(4)[:4])
     return io.TextIOWrapper(buffered, encoding, "surrogateescape" if "8" in encoding else "replace")
 
 
 def explain(error: UnicodeDecodeError) -> str:
+    """Describe a decoding error, as the rest of a sentence that begins with the file's name."""
     return f"is not UTF-8 or UTF-16 (byte {error.start}). Save it as UTF-8."
 
 
 def file_name(title: str) -> str:
-    """One part of a path that every system accepts, and that cannot lead out of its folder."""
+    """Turn a title into a file name that every system accepts, and that cannot escape its folder."""
     name = " ".join(_UNSAFE_IN_NAMES.sub(" ", title).replace("..", " ").split())
-    name = name.encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore").strip(". ")
-    is_device = re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", name, re.IGNORECASE)
-    return f"_{name}" if is_device else name or "untitled"
+    name = name.encode()[:_MAX_NAME_BYTES].decode(errors="ignore").strip(". ")
+    if re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", name, re.IGNORECASE):  # a device on Windows
+        return f"_{name}"
+    return name or "untitled"
 
 
 def distinct_name(name: str) -> str:
-    """As `file_name`, and different for different names even where the file system ignores case."""
+    """Return a safe file name that differs for different names, even if the file system ignores case."""
     safe = file_name(name).lower()
     return safe if safe == name else f"{safe}-{zlib.crc32(name.encode(errors='replace')):08x}"

@@ -1,5 +1,6 @@
-"""One file of a vault as the fields of a memory."""
+"""Read one file of a vault into the fields of a memory."""
 
+import contextlib
 import io
 import logging
 import os
@@ -11,62 +12,85 @@ from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.files import markdown, text_files
 
-LARGEST_TEXT_BYTES = 16 * 2**20
-LARGEST_PDF_BYTES = 100 * 2**20
+MAX_TEXT_BYTES = 16 * 2**20
+MAX_PDF_BYTES = 100 * 2**20
 _SNIFFED_BYTES = 4096
-_PROSE = (".txt", ".text", ".rst", ".org", ".adoc", ".tex", "")
+_PROSE_SUFFIXES = (".txt", ".text", ".rst", ".org", ".adoc", ".tex", "")
 _KEY_FILE = re.compile(r"\.(pem|key|p12|pfx|env)$|^id_(rsa|dsa|ecdsa|ed25519)$", re.IGNORECASE)
-# These types make a memory act, as in a briefing. A file's front matter does not get to choose them.
+# These types get special treatment, such as a place in the briefing, so front matter may not set them.
 _RESERVED_TYPES = ("persona", "scenario", "atom", "task", "task_note", "handoff", "turn", "review", "session")
-_OPENING = os.O_RDONLY | sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+_OPEN_FLAGS = os.O_RDONLY | sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 
 
 class Unsuitable(Exception):
-    """The message is why a file is skipped."""
+    """The file should not be indexed. The message says why."""
 
 
 def read(root: Path, path: str, longest: int) -> dict[str, Any]:
-    """At most `longest` characters of it. Raises `OSError` if the file cannot be read just now."""
+    """Return a memory's fields for a file, with at most `longest` characters of content.
+
+    Raises `Unsuitable` if the file should be skipped, and `OSError` if it cannot be read at the moment.
+    """
     name = PurePosixPath(path)
     suffix = name.suffix.lower()
+    is_pdf = suffix == ".pdf"
     if _KEY_FILE.search(name.name):
         raise Unsuitable("a file of keys")
-    if (root / path).resolve() != root.resolve() / path:  # a folder was swapped for a link since the scan
-        raise Unsuitable("a link")
-    with os.fdopen(os.open(root / path, _OPENING), "rb") as file:
-        status = os.fstat(file.fileno())
-        data = file.read(_SNIFFED_BYTES)
-        if suffix != ".pdf" and _is_binary(data):
-            raise Unsuitable("binary")
-        if status.st_size > (largest := LARGEST_PDF_BYTES if suffix == ".pdf" else LARGEST_TEXT_BYTES):
-            raise Unsuitable(f"over {largest >> 20} MiB")
-        data += file.read(largest)
-    text = (_pdf_text(data, longest) if suffix == ".pdf" else _text(data))[:longest]
+    data, status = _read_bytes(root, path, is_pdf)
+    text = _pdf_text(data, longest) if is_pdf else _decode(data)
+    text = text[:longest]
     if not text.strip():
-        raise Unsuitable("no text, as in a scan" if suffix == ".pdf" else "empty")
-    changed = times.parse(max(status.st_mtime_ns // 10**9, 10**5), "mtime")
-    kind = "pdf" if suffix == ".pdf" else "document" if suffix in _PROSE + markdown.SUFFIXES else "code"
+        raise Unsuitable("no text, as in a scan" if is_pdf else "empty")
+
+    # `times.parse` does not take a number under five digits for epoch seconds.
+    modified = times.parse(max(status.st_mtime_ns // 10**9, 10**5), "mtime")
+    kind = _type_of(suffix)
     fields: dict[str, Any] = {
         "content": text,
         "type": kind,
         "title": name.name if kind == "code" else name.stem.strip(),
+        "created_at": modified,
+        "updated_at": modified,
     }
-    fields |= {"created_at": changed, "updated_at": changed}
-    return fields | _of_note(markdown.parse(text)) if suffix in markdown.SUFFIXES else fields
+    if suffix in markdown.SUFFIXES:
+        fields |= _note_fields(markdown.parse(text))
+    return fields
 
 
-def _of_note(note: markdown.Note) -> dict[str, Any]:
-    kind = (note.field("type") or "").lower()
+def _read_bytes(root: Path, path: str, is_pdf: bool) -> tuple[bytes, os.stat_result]:
+    """Return a file's content and status, unless it is a link, binary or too large."""
+    if (root / path).resolve() != root.resolve() / path:  # a folder was swapped for a link since the scan
+        raise Unsuitable("a link")
+    max_bytes = MAX_PDF_BYTES if is_pdf else MAX_TEXT_BYTES
+    with os.fdopen(os.open(root / path, _OPEN_FLAGS), "rb") as file:
+        status = os.fstat(file.fileno())
+        start = file.read(_SNIFFED_BYTES)
+        if not is_pdf and _is_binary(start):
+            raise Unsuitable("binary")
+        if status.st_size > max_bytes:
+            raise Unsuitable(f"over {max_bytes >> 20} MiB")
+        return start + file.read(max_bytes), status
+
+
+def _type_of(suffix: str) -> str:
+    if suffix == ".pdf":
+        return "pdf"
+    return "document" if suffix in _PROSE_SUFFIXES + markdown.SUFFIXES else "code"
+
+
+def _note_fields(note: markdown.Note) -> dict[str, Any]:
+    """The fields that a Markdown note sets for itself."""
+    details = {"aliases": note.aliases, "links": note.links}
     fields: dict[str, Any] = {
         "title": note.title,
-        "type": re.fullmatch(r"[\w -]{1,40}", kind) and kind not in _RESERVED_TYPES and kind,
         "tags": note.tags,
-        "details": {name: value for name in ("aliases", "links") if (value := getattr(note, name))},
+        "details": {name: value for name, value in details.items() if value},
     }
-    try:
+    kind = (note.field("type") or "").lower()
+    if re.fullmatch(r"[\w -]{1,40}", kind) and kind not in _RESERVED_TYPES:
+        fields["type"] = kind
+    with contextlib.suppress(InvalidInput):  # such as a template's placeholder: the file's time is used
         fields["created_at"] = times.parse(note.field("created", "created_at", "date"), "created")
-    except InvalidInput:
-        fields["created_at"] = None  # a template's placeholder, say: the file's own time serves
     return {name: value for name, value in fields.items() if value}
 
 
@@ -75,11 +99,11 @@ def _is_binary(start: bytes) -> bool:
         text = text_files.reader(io.BytesIO(start)).read()
     except UnicodeError:
         return True
-    odd = len(re.findall("[\x00-\x08\x0e-\x1a\x1c-\x1f\udc80-\udcff\ufffd]", text))
-    return "\0" in text or odd > len(text) / 5
+    control_count = len(re.findall("[\x00-\x08\x0e-\x1a\x1c-\x1f\udc80-\udcff\ufffd]", text))
+    return "\0" in text or control_count > len(text) / 5
 
 
-def _text(data: bytes) -> str:
+def _decode(data: bytes) -> str:
     try:
         return text_files.decode(data)
     except UnicodeDecodeError:
@@ -91,10 +115,12 @@ def _pdf_text(data: bytes, longest: int) -> str:
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)
     pages = []
+    length = 0
     try:
         for page in pypdf.PdfReader(io.BytesIO(data)).pages:
             pages.append(page.extract_text().strip())
-            if (longest := longest - len(pages[-1])) < 0:
+            length += len(pages[-1])
+            if length > longest:
                 break
     except pypdf.errors.FileNotDecryptedError:
         raise Unsuitable("an encrypted PDF") from None

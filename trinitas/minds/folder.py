@@ -6,41 +6,56 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
 from trinitas.files import text_files
 from trinitas.minds import NOTE_PREFIX
 
-_PASSED_OVER = ("node_modules", "__pycache__")
+_IGNORED_NAMES = ("node_modules", "__pycache__")
 _JUNCTION = 0xA0000003  # Windows's other kind of link to a folder
 
-_Rules = tuple[tuple[str, int, GitIgnoreSpec], ...]
-"""From the nearest .gitignore outwards: what to put before a path, how much to cut from it, and the rules."""
+
+class _IgnoreFile(NamedTuple):
+    """A .gitignore, and how to turn a path in the vault into a path from that file's folder."""
+
+    spec: GitIgnoreSpec
+    add_prefix: str = ""
+    """For a file above the vault: the vault's path from there."""
+    remove_prefix: str = ""
+    """For a file inside the vault: the path of its folder."""
+
+
+_Rules = tuple[_IgnoreFile, ...]
+"""The .gitignore files that apply in a folder, nearest first."""
 
 
 @dataclass
 class Listing:
+    """What a scan found. Paths are relative to the vault."""
+
     identity: str
     """The folder's device and inode."""
     files: dict[str, str] = field(default_factory=dict)
     """Each file's path, with a stamp that changes when the file does."""
     skipped: dict[str, str] = field(default_factory=dict)
-    """Each path that was passed over, with the reason. A folder's ends in a slash."""
+    """Each skipped path, with the reason. A folder's path ends in a slash."""
     unreadable: list[str] = field(default_factory=list)
 
-    def note_unreadable(self, path: str, error: OSError) -> None:
-        if not isinstance(error, FileNotFoundError):  # that one went away meanwhile
+    def add_unreadable(self, path: str, error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):  # it was deleted during the scan
             self.skipped[path] = f"unreadable ({error.strerror})"
             self.unreadable.append(path)
 
 
 def stamp(status: os.stat_result) -> str:
+    """Return a string that changes when the file does."""
     return f"{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_size}"
 
 
 def scan(root: Path) -> Listing:
-    """Raises `OSError` if the folder itself cannot be read."""
+    """List the files under `root`. Raises `OSError` if `root` itself cannot be read."""
     status = root.stat()
     listing = Listing(f"{status.st_dev}:{status.st_ino}")
     pending = [("", _inherited_rules(root))]
@@ -52,13 +67,13 @@ def scan(root: Path) -> Listing:
         except OSError as error:
             if not prefix:
                 raise
-            listing.note_unreadable(prefix, error)
+            listing.add_unreadable(prefix, error)
             continue
         if any(entry.name == ".gitignore" and not entry.is_symlink() for entry in entries):
-            rules = (("", len(prefix), _rules_in(root / prefix)), *rules)
+            rules = (_IgnoreFile(_read_gitignore(root / prefix), remove_prefix=prefix), *rules)
         for entry in entries:
             is_folder = entry.is_dir(follow_symlinks=False)
-            path = prefix + entry.name + "/" * is_folder
+            path = f"{prefix}{entry.name}/" if is_folder else f"{prefix}{entry.name}"
             try:
                 if reason := _reason_to_skip(entry, path, rules):
                     listing.skipped[path] = reason
@@ -67,7 +82,7 @@ def scan(root: Path) -> Listing:
                 else:
                     listing.files[path] = stamp(entry.stat(follow_symlinks=False))
             except OSError as error:
-                listing.note_unreadable(path, error)
+                listing.add_unreadable(path, error)
     return listing
 
 
@@ -76,48 +91,54 @@ def _reason_to_skip(entry: os.DirEntry[str], path: str, rules: _Rules) -> str | 
         return "hidden"
     if entry.is_symlink() or getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) == _JUNCTION:
         return "a link"
-    # A note that an agent added may be kept out of git, and must still be found.
-    if entry.name in _PASSED_OVER or (
-        not re.fullmatch(rf"{NOTE_PREFIX}[^/]*\.md", path) and _is_ignored(path, rules)
-    ):
+    if entry.name in _IGNORED_NAMES:
         return "ignored"
-    return None if path.endswith("/") or entry.is_file() else "not a file"
+    # A note that an agent added may be kept out of git, and must still be found.
+    is_agent_note = re.fullmatch(rf"{NOTE_PREFIX}[^/]*\.md", path)
+    if not is_agent_note and _is_ignored(path, rules):
+        return "ignored"
+    if not path.endswith("/") and not entry.is_file():
+        return "not a file"
+    return None
 
 
 def _is_ignored(path: str, rules: _Rules) -> bool:
-    for before, cut, spec in rules:
-        if (verdict := spec.check_file(before + path[cut:]).include) is not None:
-            return verdict
+    """Whether git would ignore a path. The nearest .gitignore with a matching pattern decides."""
+    for file in rules:
+        is_ignored = file.spec.check_file(file.add_prefix + path.removeprefix(file.remove_prefix)).include
+        if is_ignored is not None:
+            return is_ignored
     return False
 
 
 def _inherited_rules(root: Path) -> _Rules:
-    """Those of the repository around the vault, unless they ignore the whole of it."""
-    rules: list[tuple[str, int, GitIgnoreSpec]] = []
-    below = root
+    """The .gitignore files above the vault in its repository, except any that ignore the whole vault."""
+    rules: list[_IgnoreFile] = []
+    child = root
     for folder in root.parents:
-        if (below / ".git").exists():
+        if (child / ".git").exists():
             return tuple(rules)
-        spec, before = _rules_in(folder), root.relative_to(folder).as_posix() + "/"
-        if not spec.match_file(before):
-            rules.append((before, 0, spec))
-        below = folder
+        spec = _read_gitignore(folder)
+        vault_path = root.relative_to(folder).as_posix() + "/"
+        if not spec.match_file(vault_path):
+            rules.append(_IgnoreFile(spec, add_prefix=vault_path))
+        child = folder
     return ()
 
 
-def _rules_in(folder: Path) -> GitIgnoreSpec:
+def _read_gitignore(folder: Path) -> GitIgnoreSpec:
     try:
         file = folder / ".gitignore"
-        return _compiled(text_files.decode(file.read_bytes()) if file.is_file() else "")
+        return _compile(text_files.decode(file.read_bytes()) if file.is_file() else "")
     except (OSError, UnicodeError):
-        return _compiled("")
+        return _compile("")
 
 
 @functools.lru_cache(maxsize=256)
-def _compiled(text: str) -> GitIgnoreSpec:
+def _compile(text: str) -> GitIgnoreSpec:
     valid = []
     for line in text.splitlines():
-        with contextlib.suppress(ValueError, re.error):  # git passes over a broken pattern too
+        with contextlib.suppress(ValueError, re.error):  # git skips a broken pattern too
             GitIgnoreSpec.from_lines([line])
             valid.append(line)
     return GitIgnoreSpec.from_lines(valid)

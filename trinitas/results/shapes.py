@@ -8,7 +8,7 @@ from trinitas import times
 from trinitas.records import Hit, Record, Stats
 from trinitas.results.budget import Json, shrink
 
-LONGEST_WHOLE_HIT = 1200
+MAX_WHOLE_HIT_LENGTH = 1200
 HIT_TOKENS = 1500
 
 _PROVENANCE = frozenset({"client", "token_name", "branch", "details", "version"})
@@ -41,7 +41,7 @@ def listed(record: Record) -> Json:
 
 
 def compact(record: Record) -> Json:
-    """A record for results that hold many: as `listed`, without the fields that say nothing new."""
+    """A record for results that hold many: as `listed`, without the fields that have their default."""
     at_default = {
         "pinned": not record.pinned,
         "archived": not record.archived,
@@ -51,10 +51,10 @@ def compact(record: Record) -> Json:
 
 
 def hit(found: Hit) -> Json:
-    """A search hit. A long one shows only its best passage, with where that lies."""
+    """A search hit. A long one shows only its best passage, with its offset."""
     item = compact(found)
     start, end = item.pop("passage")
-    if len(found.content) > LONGEST_WHOLE_HIT:
+    if len(found.content) > MAX_WHOLE_HIT_LENGTH:
         item |= {"content": found.content[start:end], "offset": start, "length": len(found.content)}
     return shrink(item, HIT_TOKENS)
 
@@ -81,7 +81,9 @@ def preview(record: Record, characters: int) -> Json:
 def one_line(text: str, longest: int) -> str:
     """Join a text into one line, and cut it at a word if it is longer than `longest`."""
     line = " ".join(text[: 4 * longest].split())
-    return line if len(line) <= longest else line[:longest].rsplit(" ", 1)[0] + "…"
+    if len(line) <= longest:
+        return line
+    return line[:longest].rsplit(" ", 1)[0] + "…"
 
 
 def stats(totals: Stats) -> Json:
