@@ -3,12 +3,13 @@
 import gc
 import sys
 
-YOUNG_OBJECTS = 100_000
-"""Imports and bulk reads make many objects and no garbage. Python would trace them after every 700."""
+GC_THRESHOLD = 100_000
+"""Imports and bulk reads make many objects and no garbage, so Python's default of 700 wastes time."""
 
 
 def main() -> None:
-    gc.set_threshold(YOUNG_OBJECTS)
+    """Run `trinitas`. A hook bypasses click, to start faster."""
+    gc.set_threshold(GC_THRESHOLD)
     if sys.argv[1:2] == ["hook"] and not {"-h", "--help"} & set(sys.argv):
         from trinitas.cli import hook
 
@@ -21,7 +22,8 @@ def main() -> None:
 
 
 def serve_main() -> None:
-    gc.set_threshold(YOUNG_OBJECTS)
+    """Run `trinitas-mcp`, which is `trinitas serve`."""
+    gc.set_threshold(GC_THRESHOLD)
     from trinitas.cli.common import run
     from trinitas.cli.serve import serve
 

@@ -22,6 +22,7 @@ _TERMINAL_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-
 
 
 def run(command: click.Command) -> None:
+    """Run a command. An expected error becomes one line on stderr, and exit code 1."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # pipes on Windows would use the ANSI code page
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -37,23 +38,34 @@ def run(command: click.Command) -> None:
 
 
 def say(text: str, *, err: bool = False) -> None:
-    """Print text that may be a user's, without letting it steer the terminal."""
+    """Print text with control characters replaced, so that stored text cannot control the terminal."""
     click.echo(_TERMINAL_CONTROL.sub("\ufffd", text.replace("\r\n", "\n")), err=err)
 
 
 def say_json(value: object) -> None:
+    """Print a value as JSON, indented if the output is a terminal."""
     text = msgspec.json.format(msgspec.json.encode(value).decode(), indent=2 if sys.stdout.isatty() else -1)
     click.echo(_TERMINAL_CONTROL.sub(lambda control: f"\\u{ord(control[0]):04x}", text))
 
 
 def report(as_json: bool, data: object, sentence: str) -> None:
+    """Print `data` if --json was given, and otherwise `sentence`."""
     if as_json:
         say_json(data)
     else:
         say(sentence)
 
 
+def name_some(names: list[str], limit: int = 5) -> str:
+    """Join the first few names with commas, and count the rest."""
+    text = ", ".join(names[:limit])
+    if len(names) > limit:
+        text += f" and {len(names) - limit:,} more"
+    return text
+
+
 def argument_or_stdin(text: str) -> str:
+    """Return an argument, or the text on standard input if the argument is "-"."""
     if text != "-":
         return text
     try:
@@ -65,25 +77,26 @@ def argument_or_stdin(text: str) -> str:
 class ProgressBars(contextlib.ExitStack):
     """A bar on stderr for each stage of a job that reports how much it has left."""
 
-    def __init__(self, unit: str, quiet_seconds: float = 0) -> None:
+    def __init__(self, unit: str, delay_seconds: float = 0) -> None:
         super().__init__()
-        self._unit, self._quiet_seconds = unit, quiet_seconds
+        self._unit, self._delay_seconds = unit, delay_seconds
         self._bars: dict[str, Any] = {}
 
     def update(self, stage: str, left: int) -> None:
+        """Show that `left` units of a stage remain. A new stage closes the previous bar."""
         from tqdm import tqdm
 
         if stage not in self._bars:
             self.close()
-            pause = 0.1 if sys.stderr.isatty() else 10  # a log gets a line now and then
+            interval = 0.1 if sys.stderr.isatty() else 10  # a log gets a line now and then
             self._bars[stage] = self.enter_context(
                 tqdm(
                     desc=stage,
                     total=left,
                     unit=f" {self._unit}",
                     unit_scale=left > 9999,
-                    mininterval=pause,
-                    delay=self._quiet_seconds,
+                    mininterval=interval,
+                    delay=self._delay_seconds,
                 )
             )
         bar = self._bars[stage]

@@ -14,7 +14,8 @@ MODULES = {
     "token": ["token"],
     "mind": ["mind"],
     "moving": ["export", "import", "backup", "restore", "sync-export", "sync-import"],
-    "thinking": ["route", "review", "reason", "distill"],
+    "route": ["route"],
+    "workflows": ["review", "reason", "distill"],
     "install": [
         "install",
         "uninstall",
@@ -29,21 +30,25 @@ MODULES = {
 }
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for names in MODULES.values() for name in names]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        # For a name that is not known all are loaded, so that click can suggest the nearest.
-        for module in [module for module, names in MODULES.items() if cmd_name in names] or MODULES:
-            for value in vars(importlib.import_module(f"trinitas.cli.{module}")).values():
-                if isinstance(value, click.Command) and value.name in MODULES[module]:
-                    # A subcommand may share its name with a command, as `ns list` does. The first is the one.
-                    self.commands.setdefault(str(value.name), value)
+        modules = [module for module, names in MODULES.items() if cmd_name in names]
+        # An unknown name loads every module, so that click can suggest the nearest command.
+        for module in modules or MODULES:
+            self._load(module)
         return self.commands.get(cmd_name)
 
+    def _load(self, module: str) -> None:
+        for value in vars(importlib.import_module(f"trinitas.cli.{module}")).values():
+            if isinstance(value, click.Command) and value.name in MODULES[module]:
+                # A subcommand may share a command's name, as `ns list` does. The first one defined wins.
+                self.commands.setdefault(str(value.name), value)
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="trinitas")
 def commands() -> None:
     """Lasting, local memory for AI agents."""

@@ -1,10 +1,10 @@
-"""Look over what is stored, and tidy it."""
+"""`trinitas list`, `forget`, `stats` and `ns`."""
 
 import sys
 
 import click
 
-from trinitas.cli.common import db_option, json_option, ns_option, say, say_json
+from trinitas.cli.common import db_option, json_option, ns_option, report, say, say_json
 from trinitas.cli.memories import show_all, use_tool
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
@@ -32,8 +32,8 @@ def list_memories(
 ) -> None:
     """Show the newest memories. --ns "*" shows every namespace, as it does outside a project."""
     with Memory(db) as memory:
-        chosen = {"types": ",".join(kinds), "tags": ",".join(tags), "pinned": pinned or None}
-        page = use_tool(memory, "memory_list", chosen | paging | {"ns": ns or memory.scope.home})
+        filters = {"types": ",".join(kinds), "tags": ",".join(tags), "pinned": pinned or None}
+        page = use_tool(memory, "memory_list", filters | paging | {"ns": ns or memory.scope.home})
     show_all(page, "items", as_json)
     if "nextCursor" in page and not as_json:
         say(f"For more, add --cursor {page['nextCursor']}", err=True)
@@ -52,30 +52,33 @@ def list_memories(
 @db_option
 @json_option
 def forget(
-    id: str | None, tags: tuple[str, ...], yes: bool, db: str | None, as_json: bool, **chosen: str | None
+    id: str | None, tags: tuple[str, ...], yes: bool, db: str | None, as_json: bool, **filters: str | None
 ) -> None:
     """Erase a memory for good, with its history and what was made from it. Backups are not touched."""
-    wanted = {"id": id} if id else {"filter": shapes.without_empty(chosen | {"tags": ",".join(tags)})}
-    if id and (tags or any(value for name, value in chosen.items() if name != "ns")):
+    arguments = {"id": id} if id else {"filter": shapes.without_empty(filters | {"tags": ",".join(tags)})}
+    if id and (tags or any(value for name, value in filters.items() if name != "ns")):
         raise click.UsageError("Give an ID or filters, not both.")
     with Memory(db) as memory:
-        matched = 0 if yes else use_tool(memory, "forget", wanted)["matched"]
-        if matched > (1 if id else 0):
-            if not sys.stdin.isatty():
-                raise InvalidInput(f"This would erase {matched} memories. Add --yes to go ahead.")
-            click.confirm(f"Erase {matched} memories for good?", abort=True, err=True)
-        outcome = use_tool(memory, "forget", wanted | {"confirm": True})
+        if not yes:
+            matched = use_tool(memory, "forget", arguments)["matched"]
+            if matched > (1 if id else 0):  # one memory that was named by its id needs no confirmation
+                _confirm_erasing(matched)
+        outcome = use_tool(memory, "forget", arguments | {"confirm": True})
     if as_json:
         say_json(outcome)
-    else:
-        later = (
-            ""
-            if outcome["erased"]
-            else " Another process is reading, so the last bytes go when it has finished."
-        )
-        say(f"Erased {outcome['removed']}.{later}")
-        for earlier in outcome.get("earlier", ()):
-            say(f"It had superseded {earlier['id']}, which stays: {earlier['content']}", err=True)
+        return
+    message = f"Erased {outcome['removed']}."
+    if not outcome["erased"]:
+        message += " Another process is reading, so the last bytes go when it has finished."
+    say(message)
+    for earlier in outcome.get("earlier", ()):
+        say(f"It had superseded {earlier['id']}, which stays: {earlier['content']}", err=True)
+
+
+def _confirm_erasing(count: int) -> None:
+    if not sys.stdin.isatty():
+        raise InvalidInput(f"This would erase {count} memories. Add --yes to go ahead.")
+    click.confirm(f"Erase {count} memories for good?", abort=True, err=True)
 
 
 @click.command()
@@ -110,14 +113,11 @@ def list_namespaces(db: str | None, as_json: bool) -> None:
     with Memory(db) as memory:
         counts = memory.namespaces()
     if as_json:
-        say_json(
-            {
-                "current": memory.ns,
-                "namespaces": [{"ns": name, "count": count} for name, count in counts.items()],
-            }
-        )
+        rows = [{"ns": name, "count": count} for name, count in counts.items()]
+        say_json({"current": memory.ns, "namespaces": rows})
         return
-    for name, count in (counts | {memory.ns: counts.get(memory.ns, 0)}).items():
+    counts.setdefault(memory.ns, 0)
+    for name, count in counts.items():
         say(f"{'*' if name == memory.ns else ' '} {name}  {count:,}")
 
 
@@ -130,7 +130,4 @@ def merge(source: str, target: str, db: str | None, as_json: bool) -> None:
     """Move every memory of one namespace into another, as after moving or renaming a project."""
     with Memory(db) as memory:
         moved = memory.merge_namespaces(source, target)
-    if as_json:
-        say_json({"moved": moved})
-    else:
-        say(f"Moved {moved:,} into {target}.")
+    report(as_json, {"moved": moved}, f"Moved {moved:,} into {target}.")

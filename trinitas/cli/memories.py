@@ -1,4 +1,4 @@
-"""Memory from a shell."""
+"""`trinitas remember`, `search`, `recall` and `call`, and how any command calls a tool."""
 
 import textwrap
 
@@ -17,31 +17,38 @@ CLIENT = "trinitas-cli"
 
 
 def use_tool(memory: Memory, name: str, arguments: object) -> Json:
-    """Commands go through the tools, so that they obey the same rules and print the same JSON."""
+    """Call an MCP tool. Commands do so to follow the same rules and print the same JSON as the server."""
     registry = build_registry(memory)
     result = registry.run_tool(Call(Peer("cli"), client=CLIENT), registry.tool(name), arguments)
     assert isinstance(result, dict)
     return result
 
 
-def show(item: Json) -> None:
-    heading = [item["id"], item.get("speaker") or item.get("role") or item["type"], item["created_at"][:10]]
-    heading += [f"[{item[name]}]" for name in ("status", "branch") if name in item]
-    heading += [f"#{tag}" for tag in item.get("tags", ())] + ([f"({item['why']})"] if "why" in item else [])
-    lines = [item.get("title"), item["content"].strip(), *(f"- {note}" for note in item.get("notes", ()))]
-    body = "\n".join(dict.fromkeys(filter(None, lines)))
-    say("  ".join(heading) + "\n" + textwrap.indent(body, "    "))
-
-
 def show_all(result: Json, key: str, as_json: bool) -> None:
+    """Print a tool's result: as JSON, or the memories in `result[key]` with any remarks on stderr."""
     if as_json:
         say_json(result)
         return
     for item in result[key]:
-        show(item)
-    for remark in (None if result[key] else "Nothing found.", result.get("note"), result.get("hint")):
-        if remark:
-            say(remark, err=True)
+        _show(item)
+    if not result[key]:
+        say("Nothing found.", err=True)
+    for name in ("note", "hint"):
+        if result.get(name):
+            say(result[name], err=True)
+
+
+def _show(item: Json) -> None:
+    """Print one memory: a heading, then its text indented."""
+    label = item.get("speaker") or item.get("role") or item["type"]
+    heading = [item["id"], label, item["created_at"][:10]]
+    heading += [f"[{item[name]}]" for name in ("status", "branch") if name in item]
+    heading += [f"#{tag}" for tag in item.get("tags", ())]
+    if "why" in item:
+        heading.append(f"({item['why']})")
+    lines = [item.get("title"), item["content"].strip(), *(f"- {note}" for note in item.get("notes", ()))]
+    distinct_lines = dict.fromkeys(line for line in lines if line)  # a title may equal the content
+    say("  ".join(heading) + "\n" + textwrap.indent("\n".join(distinct_lines), "    "))
 
 
 @click.command()
@@ -103,13 +110,10 @@ def search(
     as_json: bool,
 ) -> None:
     """Find the memories that bear on QUERY. --ns "*" searches every namespace."""
-    arguments = {"query": " ".join(query), "mode": mode, "limit": limit, "ns": ns}
+    filters = shapes.without_empty({"type": kind, "tags": ",".join(tags)})
+    arguments = {"query": " ".join(query), "mode": mode, "limit": limit, "ns": ns, "filters": filters}
     with Memory(db) as memory:
-        found = use_tool(
-            memory,
-            "search",
-            arguments | {"filters": shapes.without_empty({"type": kind, "tags": ",".join(tags)})},
-        )
+        found = use_tool(memory, "search", arguments)
     show_all(found, "results", as_json)
 
 

@@ -5,10 +5,8 @@ from functools import partial
 
 import click
 
-from trinitas.cli.common import ProgressBars, db_option, json_option, report, say, say_json
+from trinitas.cli.common import ProgressBars, db_option, json_option, name_some, report, say, say_json
 from trinitas.minds.library import Minds
-
-MOST_NAMED = 5
 
 
 @click.group()
@@ -39,16 +37,24 @@ def list_minds(db: str | None, as_json: bool) -> None:
     """Show each Mind, its count and its folder. A star marks the selected one."""
     with Minds(db, embeddings="off") as minds:
         rows = [
-            {"id": one.ns, "name": one.ns, "entry_count": minds.entry_count(one.ns)}
-            | {"folder": one.folder, "read_only": one.read_only, "selected": one.selected}
-            for one in minds.added()
+            {
+                "id": added.ns,
+                "name": added.ns,
+                "entry_count": minds.entry_count(added.ns),
+                "folder": added.folder,
+                "read_only": added.read_only,
+                "selected": added.selected,
+            }
+            for added in minds.added()
         ]
     if as_json:
         say_json({"minds": rows})
         return
     for row in rows:
-        where = f"{row['folder'] or '(no folder)'}{'  read-only' if row['read_only'] else ''}"
-        say(f"{'*' if row['selected'] else ' '} {row['id']}  {row['entry_count']:,}  {where}")
+        star = "*" if row["selected"] else " "
+        folder = row["folder"] or "(no folder)"
+        read_only = "  read-only" if row["read_only"] else ""
+        say(f"{star} {row['id']}  {row['entry_count']:,}  {folder}{read_only}")
     if not rows:
         say("There are no Minds. `trinitas mind add NAME FOLDER` adds one.", err=True)
 
@@ -71,7 +77,8 @@ def select(name: str | None, db: str | None) -> None:
 def sync(name: str | None, revive: bool, db: str | None, as_json: bool) -> None:
     """Index what has changed in one vault, or in all. A running server does this by itself."""
     with Minds(db, embeddings="off") as minds:
-        _sync(minds, [name] if name else [one.ns for one in minds.added() if one.folder], as_json, revive)
+        names = [name] if name else [added.ns for added in minds.added() if added.folder]
+        _sync(minds, names, as_json, revive)
 
 
 @mind.command()
@@ -80,10 +87,12 @@ def sync(name: str | None, revive: bool, db: str | None, as_json: bool) -> None:
 def remove(name: str, db: str | None) -> None:
     """Drop a Mind and the index of its files. The files stay, and so do its other memories."""
     with Minds(db, embeddings="off") as minds:
-        say(f"Removed {name} and the index of its {minds.remove(name):,} files.")
+        count = minds.remove(name)
+        say(f"Removed {name} and the index of its {count:,} files.")
 
 
 def _sync(minds: Minds, names: list[str], as_json: bool, revive: bool) -> None:
+    """Sync these vaults, and print what changed."""
     with ProgressBars("files", 0.3) as bars:
         reports = {name: minds.sync(name, partial(bars.update, name), revive=revive) for name in names}
     if as_json:
@@ -95,9 +104,12 @@ def _sync(minds: Minds, names: list[str], as_json: bool, revive: bool) -> None:
             continue
         kinds = ("added", "updated", "renamed", "removed", "unchanged")
         say(f"{name}: " + ", ".join(f"{getattr(synced, kind):,} {kind}" for kind in kinds) + ".")
-        by_reason: dict[str, list[str]] = {}
-        for path, reason in sorted(synced.skipped.items()):
-            by_reason.setdefault(reason, []).append(path)
-        for reason, paths in by_reason.items():
-            rest = f" and {len(paths) - MOST_NAMED:,} more" * (len(paths) > MOST_NAMED)
-            say(f"  skipped, {reason}: {', '.join(paths[:MOST_NAMED])}{rest}")
+        _print_skipped(synced.skipped)
+
+
+def _print_skipped(reasons: dict[str, str]) -> None:
+    paths_by_reason: dict[str, list[str]] = {}
+    for path, reason in sorted(reasons.items()):
+        paths_by_reason.setdefault(reason, []).append(path)
+    for reason, paths in paths_by_reason.items():
+        say(f"  skipped, {reason}: {name_some(paths)}")

@@ -1,4 +1,4 @@
-"""Export, import, backups and a team's files."""
+"""`trinitas export`, `import`, `backup`, `restore`, `sync-export` and `sync-import`."""
 
 import contextlib
 import dataclasses
@@ -8,11 +8,21 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import click
 import msgspec
 
-from trinitas.cli.common import ProgressBars, db_option, json_option, ns_option, report, say, say_json
+from trinitas.cli.common import (
+    ProgressBars,
+    db_option,
+    json_option,
+    name_some,
+    ns_option,
+    report,
+    say,
+    say_json,
+)
 from trinitas.errors import InvalidInput
 from trinitas.exchange import backups
 from trinitas.exchange.exporting import Exporter
@@ -23,8 +33,7 @@ from trinitas.files.private_files import atomic_write
 from trinitas.memory import Memory
 from trinitas.settings import Settings
 
-MOST_NAMED = 5
-_FORMATS = {".ndjson": "ndjson", ".jsonl": "ndjson", ".md": "markdown"}
+_FORMAT_BY_SUFFIX = {".ndjson": "ndjson", ".jsonl": "ndjson", ".md": "markdown"}
 
 
 @click.command()
@@ -45,12 +54,15 @@ def export(
     """Write memories to FILE, or to standard output. JSON and NDJSON lose nothing."""
     path = Path(file).expanduser() if file and file != "-" else None
     is_folder = path is not None and (path.is_dir() or str(file).endswith(("/", "\\")))
-    form = form or ("markdown" if is_folder else _FORMATS.get(path.suffix.lower() if path else "", "json"))
+    form = form or _default_format(path, is_folder)
     with Memory(db, embeddings="off") as memory:
         exporter = Exporter(memory.store, ns, ",".join(kinds))
-        write = {"json": exporter.write_json, "ndjson": exporter.write_ndjson}.get(
-            form, exporter.write_markdown
-        )
+        writers = {
+            "json": exporter.write_json,
+            "ndjson": exporter.write_ndjson,
+            "markdown": exporter.write_markdown,
+        }
+        write = writers[form]
         if path is None:
             write(sys.stdout.buffer)
             return
@@ -58,14 +70,25 @@ def export(
             raise InvalidInput(f"{path} is a folder or the database itself. Name a file to write.")
         if form == "markdown" and path.suffix.lower() != ".md":
             count = exporter.write_markdown_folder(path)
-        else:  # a pipe or a device is written to, and not replaced
-            with (
-                path.open("wb")
-                if path.exists() and not path.is_file()
-                else atomic_write(path.resolve()) as out
-            ):
+        else:
+            with _open_output(path) as out:
                 count = write(out)
     report(as_json, {"path": str(path), "count": count}, f"Wrote {count:,} memories to {path}.")
+
+
+def _default_format(path: Path | None, is_folder: bool) -> str:
+    if path is None:
+        return "json"
+    if is_folder:
+        return "markdown"
+    return _FORMAT_BY_SUFFIX.get(path.suffix.lower(), "json")
+
+
+def _open_output(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
+    """Open a file to be replaced atomically. A pipe or a device is written to directly."""
+    if path.exists() and not path.is_file():
+        return path.open("wb")
+    return atomic_write(path.resolve())
 
 
 @click.command("import")
@@ -84,19 +107,20 @@ def import_(path: str, ns: str | None, dry_run: bool, revive: bool, db: str | No
         shipment = Shipment(source, partial(bars.update, "reading"))
         outcome = Importer(memory.store, into=ns, dry_run=dry_run, revive=revive).run(shipment.items())
     if as_json:
-        about = {"formats": shipment.formats, "passed_over": shipment.passed_over, "dry_run": dry_run}
-        say_json(msgspec.structs.asdict(outcome) | about)
+        details = {"formats": shipment.formats, "passed_over": shipment.passed_over, "dry_run": dry_run}
+        say_json(msgspec.structs.asdict(outcome) | details)
     else:
-        _tell_imported(outcome, shipment, dry_run)
+        _print_imported(outcome, shipment, dry_run)
     if outcome.failed:
         raise InvalidInput(f"{outcome.failed:,} failed. The first is {outcome.failures[0]}")
 
 
 @contextlib.contextmanager
 def _on_disk(path: str) -> Iterator[Path]:
-    """A pipe is copied to a file first, since an archive cannot be read from front to back."""
+    """Yield the input as a path. A pipe is copied to a file first, since reading an archive needs seeks."""
     named = Path(path).expanduser()
-    if path != "-" and (named.is_file() or named.is_dir() or not named.exists()):
+    is_pipe = path == "-" or (named.exists() and not named.is_file() and not named.is_dir())
+    if not is_pipe:
         yield named
         return
     with tempfile.TemporaryDirectory() as folder:
@@ -106,30 +130,25 @@ def _on_disk(path: str) -> Iterator[Path]:
         yield copy
 
 
-def _tell_imported(outcome: Imported, shipment: Shipment, dry_run: bool) -> None:
+def _print_imported(outcome: Imported, shipment: Shipment, dry_run: bool) -> None:
     for failure in outcome.failures:
         say(failure)
-    counts = f"{outcome.added:,} added, {outcome.skipped:,} skipped, {outcome.failed:,} failed"
-    counts += f", {outcome.updated:,} updated" * bool(outcome.updated)
-    formats = f" ({', '.join(shipment.formats)})" if shipment.formats else ""
-    say(f"{'Dry run: ' * dry_run}{counts}{formats}.")
-    places = _some([f"{ns} {count:,}" for ns, count in outcome.namespaces.most_common()])
-    remarks = {
-        "Found no records to import.": not (
-            outcome.added or outcome.updated or outcome.skipped or outcome.failed
-        ),
-        f"Namespaces: {places}.": outcome.added,
-        f"{outcome.forgotten:,} had been forgotten; --revive brings them back.": outcome.forgotten,
-        f"In no known format: {_some(shipment.passed_over)}.": shipment.passed_over,
-    }
-    for remark in filter(remarks.get, remarks):
-        say(remark)
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:MOST_NAMED]) + f" and {len(names) - MOST_NAMED:,} more" * (
-        len(names) > MOST_NAMED
-    )
+    summary = "Dry run: " if dry_run else ""
+    summary += f"{outcome.added:,} added, {outcome.skipped:,} skipped, {outcome.failed:,} failed"
+    if outcome.updated:
+        summary += f", {outcome.updated:,} updated"
+    if shipment.formats:
+        summary += f" ({', '.join(shipment.formats)})"
+    say(f"{summary}.")
+    if not (outcome.added or outcome.updated or outcome.skipped or outcome.failed):
+        say("Found no records to import.")
+    if outcome.added:
+        counts = [f"{ns} {count:,}" for ns, count in outcome.namespaces.most_common()]
+        say(f"Namespaces: {name_some(counts)}.")
+    if outcome.forgotten:
+        say(f"{outcome.forgotten:,} had been forgotten; --revive brings them back.")
+    if shipment.passed_over:
+        say(f"In no known format: {name_some(shipment.passed_over)}.")
 
 
 @click.command()
@@ -138,7 +157,9 @@ def _some(names: list[str]) -> str:
 @json_option
 def backup(folder: Path | None, db: str | None, as_json: bool) -> None:
     """Copy the database and the audit log into a new folder under DIR. Servers may stay running."""
-    made, manifest = backups.back_up(Settings.load(db=db), folder and folder.expanduser().absolute())
+    if folder:
+        folder = folder.expanduser().absolute()
+    made, manifest = backups.back_up(Settings.load(db=db), folder)
     if as_json:
         say_json({"path": str(made), "memories": manifest.memories})
     else:
@@ -154,7 +175,7 @@ def restore(folder: Path, db: str | None, as_json: bool) -> None:
     """Check a backup and put it in place. What it replaces is kept as a backup too."""
     manifest, kept = backups.restore(Settings.load(db=db), folder.expanduser())
     if as_json:
-        say_json({"memories": manifest.memories, "kept": kept and str(kept)})
+        say_json({"memories": manifest.memories, "kept": str(kept) if kept else None})
     else:
         say(f"Restored {manifest.memories:,} memories from {manifest.made_at}.")
         say(f"What was there is kept in {kept}." if kept else "There was no database to replace.")
@@ -168,9 +189,11 @@ def restore(folder: Path, db: str | None, as_json: bool) -> None:
 @json_option
 def sync_export(kinds: tuple[str, ...], dialog: bool, ns: str | None, db: str | None, as_json: bool) -> None:
     """Write this project's decisions, learnings, handoffs and tasks to .trinitas/, for git to carry."""
+    if dialog:
+        kinds += ("turn",)
     with Team(db, ns=ns, embeddings="off") as team:
-        outcome = team.export(",".join([*kinds, *["turn"] * dialog]))
-        _tell_exchanged(outcome, f"Wrote {team.folder().path}", as_json)
+        outcome = team.export(",".join(kinds))
+        _print_exchanged(outcome, f"Wrote {team.folder().path}", as_json)
 
 
 @click.command("sync-import")
@@ -180,17 +203,17 @@ def sync_export(kinds: tuple[str, ...], dialog: bool, ns: str | None, db: str | 
 def sync_import(ns: str | None, db: str | None, as_json: bool) -> None:
     """Read what the team has shared in .trinitas/. A running server does this by itself."""
     with Team(db, ns=ns, embeddings="off") as team:
-        _tell_exchanged(team.import_(), f"Read {team.folder().path}", as_json)
+        _print_exchanged(team.import_(), f"Read {team.folder().path}", as_json)
 
 
-def _tell_exchanged(outcome: Exchanged, opening: str, as_json: bool) -> None:
+def _print_exchanged(outcome: Exchanged, heading: str, as_json: bool) -> None:
     if as_json:
         say_json(dataclasses.asdict(outcome))
     else:
         counts = (
             f"{getattr(outcome, kind):,} {kind}" for kind in ("added", "updated", "removed", "unchanged")
         )
-        say("\n".join([*outcome.failures, f"{opening}: {', '.join(counts)}."]))
+        say("\n".join([*outcome.failures, f"{heading}: {', '.join(counts)}."]))
     if outcome.failures:
         raise InvalidInput(
             f"{len(outcome.failures):,} files were refused. The first is {outcome.failures[0]}"

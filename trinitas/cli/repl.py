@@ -35,12 +35,12 @@ def repl(ns: str | None, db: str | None) -> None:
         while (line := input(prompt).strip("\ufeff \t\r")) not in ("quit", "exit"):
             command, _, rest = line.partition(" ")
             try:
-                _obey(memory, command.lower(), rest.strip())
+                _run_command(memory, command.lower(), rest.strip())
             except Failure as failure:
                 say(str(failure), err=True)
 
 
-def _obey(memory: Memory, command: str, rest: str) -> None:
+def _run_command(memory: Memory, command: str, rest: str) -> None:
     match command:
         case "note":
             say(use_tool(memory, "capture", {"content": rest})["id"])

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 import click
 
@@ -13,13 +14,15 @@ from trinitas.memory import Memory
 
 @contextlib.contextmanager
 def _access(db: str | None) -> Iterator[Access]:
-    """`--db` may stand before the subcommand or after it."""
+    """Open the store's tokens. `--db` may come before the subcommand or after it."""
     parent = click.get_current_context().parent
-    with Memory(db or (parent.params.get("db") if parent else None), embeddings="off") as memory:
+    if parent and not db:
+        db = parent.params.get("db")
+    with Memory(db, embeddings="off") as memory:
         yield Access(memory)
 
 
-def _show(secret: str, as_json: bool) -> None:
+def _print_token(secret: str, as_json: bool) -> None:
     if as_json:
         say_json({"token": secret})
     else:
@@ -33,7 +36,7 @@ def token(db: str | None, as_json: bool) -> None:
     """Print the owner's token, which the network transports ask for, or manage named tokens."""
     if click.get_current_context().invoked_subcommand is None:
         with _access(db) as access:
-            _show(access.owner_token(), as_json)
+            _print_token(access.owner_token(), as_json)
 
 
 @token.command()
@@ -42,7 +45,7 @@ def token(db: str | None, as_json: bool) -> None:
 def rotate(db: str | None, as_json: bool) -> None:
     """Replace the owner's token, and print the new one. Running servers refuse the old one at once."""
     with _access(db) as access:
-        _show(access.rotate(), as_json)
+        _print_token(access.rotate(), as_json)
 
 
 @token.command()
@@ -53,8 +56,9 @@ def rotate(db: str | None, as_json: bool) -> None:
 @json_option
 def create(name: str, namespaces: tuple[str, ...], read_only: bool, db: str | None, as_json: bool) -> None:
     """Make a named token and print it. Only its digest is kept, so it cannot be shown again."""
+    allowed = ",".join(namespaces).split(",") if namespaces else []
     with _access(db) as access:
-        _show(access.create(name, [ns for some in namespaces for ns in some.split(",")], read_only), as_json)
+        _print_token(access.create(name, allowed, read_only), as_json)
 
 
 @token.command()
@@ -72,25 +76,18 @@ def revoke(name: str, db: str | None) -> None:
 def list_tokens(db: str | None, as_json: bool) -> None:
     """Show the named tokens and their limits."""
     with _access(db) as access:
-        rows = [
-            (
-                grant.name,
-                grant.namespaces or ("*",),
-                grant.read_only,
-                times.iso(times.from_ms(grant.created_ms)),
-            )
+        rows: list[dict[str, Any]] = [
+            {
+                "name": grant.name,
+                "ns": grant.namespaces or ("*",),
+                "read_only": grant.read_only,
+                "created_at": times.iso(times.from_ms(grant.created_ms)),
+            }
             for grant in access.named()
         ]
     if as_json:
-        say_json(
-            {
-                "tokens": [
-                    dict(zip(("name", "ns", "read_only", "created_at"), row, strict=True)) for row in rows
-                ]
-            }
-        )
+        say_json({"tokens": rows})
         return
-    for name, namespaces, read_only, created_at in rows:
-        say(
-            f"{name}  {','.join(namespaces)}  {'read-only' if read_only else 'read-write'}  {created_at[:10]}"
-        )
+    for row in rows:
+        mode = "read-only" if row["read_only"] else "read-write"
+        say(f"{row['name']}  {','.join(row['ns'])}  {mode}  {row['created_at'][:10]}")

@@ -5,7 +5,7 @@ import click
 from trinitas.cli.common import ProgressBars, db_option, say
 from trinitas.memory import Memory
 
-DOWNLOAD_PATIENCE_SECONDS = 3600
+DOWNLOAD_TIMEOUT_SECONDS = 3600
 
 
 @click.command()
@@ -18,6 +18,6 @@ def reindex(all_vectors: bool, db: str | None) -> None:
 
     Servers may stay running. If it is interrupted, run it again without --all to carry on.
     """
-    with Memory(db, download_patience=DOWNLOAD_PATIENCE_SECONDS) as memory, ProgressBars("memories") as bars:
+    with Memory(db, download_patience=DOWNLOAD_TIMEOUT_SECONDS) as memory, ProgressBars("memories") as bars:
         memory.reindex(all_vectors=all_vectors, progress=bars.update)
     say(f"The indexes are up to date. Embeddings: {memory.embedder_state()}.")

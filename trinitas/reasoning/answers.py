@@ -8,61 +8,93 @@ from typing import Any
 from trinitas.errors import InvalidInput
 from trinitas.memory import checks
 
-LONGEST_ANSWER = 500_000
-MOST_TRIES = 100
-_OPENING = re.compile(r'\{\s*"')
+MAX_ANSWER_LENGTH = 500_000
+MAX_CANDIDATES = 100
+_OBJECT_START = re.compile(r'\{\s*"')
 _DECODER = json.JSONDecoder(strict=False)
 
 
 class BadAnswer(InvalidInput):
+    """A model's answer is malformed. The message asks for it again, and shows the right shape."""
+
     def __init__(self, problem: str, shape: str) -> None:
         super().__init__(f"output {problem}. Nothing was stored. Send it again in this shape: {shape}")
 
 
 def object_in(output: object, keys: Collection[str], shape: str) -> dict[str, Any]:
-    """The last object that has something under one of `keys`, or else an empty one.
+    """Return the JSON object in a model's output that has one of `keys`, or raise `BadAnswer`.
 
-    Models show drafts before their answer, and quote the empty shape around it. A bare list is the first
-    key's.
+    Models show drafts before their answer and quote the empty shape around it, so the last object with a
+    value under one of the keys wins. If none has a value, the last wins. A bare list is taken as the value
+    of the first key.
     """
     if not isinstance(output, str):
-        output = json.dumps(checks.json_object({"it": output}, "output", LONGEST_ANSWER)["it"])
-    if len(output) > LONGEST_ANSWER:
-        raise BadAnswer(f"is over the limit of {LONGEST_ANSWER:,} characters", shape)
+        output = json.dumps(checks.json_object({"it": output}, "output", MAX_ANSWER_LENGTH)["it"])
+    if len(output) > MAX_ANSWER_LENGTH:
+        raise BadAnswer(f"is over the limit of {MAX_ANSWER_LENGTH:,} characters", shape)
     if output.lstrip().startswith("<think>"):
         output = output.partition("</think>")[2]
-    bare = output.strip().removeprefix("```json").strip("`\n \ufeff")
-    if bare.startswith("[") and (whole := _decoded(bare, 0)) and whole[1] == len(bare):
-        candidates: list[dict[str, Any] | None] = [{next(iter(keys)): whole[0]}]
+    bare_list = _bare_list(output)
+    if bare_list is None:
+        answer = _last_object(output, keys)
     else:
-        candidates = list(_candidates(output, keys))
-    telling = [one for one in candidates if one is None or any(one.get(key) for key in keys)]
-    if (found := (telling or candidates or [None])[-1]) is None:
+        answer = {next(iter(keys)): bare_list}
+    if answer is None:
         raise BadAnswer(f"holds no complete JSON object with {' or '.join(map(json.dumps, keys))}", shape)
-    return checks.json_object(found, "output", 2 * LONGEST_ANSWER)
-
-
-def _candidates(output: str, keys: Collection[str]) -> Iterator[dict[str, Any] | None]:
-    """None stands for one that breaks off, which must not let an earlier draft pass for the answer."""
-    place = 0
-    for _ in range(MOST_TRIES):
-        if not (opening := _OPENING.search(output, place)):
-            return
-        value, place = _decoded(output, opening.start()) or (None, opening.end())
-        if output.startswith(tuple(keys), place) if value is None else not value.keys().isdisjoint(keys):
-            yield value
-    yield None
+    return checks.json_object(answer, "output", 2 * MAX_ANSWER_LENGTH)
 
 
 def texts(value: object) -> list[str]:
-    """A list of sentences, though it came as one sentence or as objects."""
+    """Return a value as a list of non-empty strings, even if the model sent one string or objects."""
     items = value if isinstance(value, list) else [value]
-    flat = ("; ".join(map(str, item.values())) if isinstance(item, dict) else item for item in items)
-    return [text for item in flat if item is not None and (text := str(item).strip())]
+    strings = []
+    for item in items:
+        if isinstance(item, dict):
+            item = "; ".join(map(str, item.values()))
+        text = "" if item is None else str(item).strip()
+        if text:
+            strings.append(text)
+    return strings
 
 
-def _decoded(text: str, start: int) -> tuple[Any, int] | None:
+def _bare_list(output: str) -> list[Any] | None:
+    """The JSON list that makes up the whole output, apart from a code fence, or None."""
+    text = output.strip().removeprefix("```json").strip("`\n \ufeff")
+    if not text.startswith("["):
+        return None
     try:
-        return _DECODER.raw_decode(text, start)
+        items, end = _DECODER.raw_decode(text)
     except (ValueError, RecursionError):
         return None
+    return items if end == len(text) else None
+
+
+def _last_object(output: str, keys: Collection[str]) -> dict[str, Any] | None:
+    """The object that `object_in` describes. None if there is none, or if the answer was cut off."""
+    candidates = list(_candidates(output, keys))
+    for candidate in reversed(candidates):
+        if candidate is None or any(candidate.get(key) for key in keys):
+            return candidate
+    return candidates[-1] if candidates else None
+
+
+def _candidates(output: str, keys: Collection[str]) -> Iterator[dict[str, Any] | None]:
+    """Yield each object that has one of `keys`.
+
+    An incomplete one yields None, so that an earlier draft cannot pass for the answer.
+    """
+    position = 0
+    for _ in range(MAX_CANDIDATES):
+        start = _OBJECT_START.search(output, position)
+        if not start:
+            return
+        try:
+            value, position = _DECODER.raw_decode(output, start.start())
+        except (ValueError, RecursionError):
+            position = start.end()
+            if output.startswith(tuple(keys), position):
+                yield None
+        else:
+            if any(key in value for key in keys):
+                yield value
+    yield None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
@@ -18,17 +18,19 @@ SHAPE = (
     '{"findings":[{"severity":"critical|high|medium|low|info","summary":"what goes wrong, and when",'
     '"location":"file:line or section","suggestion":"the fix"}]}'
 )
-MOST_FINDINGS = 100
-LONGEST_TEXT = 2000
-NEAR_LINES = 3
-ALIKE_IN_ONE_PLACE = 0.34
-ALIKE_ANYWHERE = 0.6
+MAX_FINDINGS = 100
+MAX_TEXT_LENGTH = 2000
+MAX_LINE_DISTANCE = 3
+# How much of their words two summaries must share to count as one finding.
+MIN_OVERLAP_ON_NEARBY_LINES = 0.34
+MIN_OVERLAP_WITHOUT_LINES = 0.6
 _SEVERITIES: tuple[Severity, ...] = get_args(Severity)
-_OTHER_WORDS: dict[str, Severity] = {
+_SEVERITY_BY_WORD: dict[str, Severity] = {
+    **{severity: severity for severity in _SEVERITIES},
     **dict.fromkeys(("blocker", "blocking", "fatal"), "critical"),
     **dict.fromkeys(("major", "error", "severe"), "high"),
     **dict.fromkeys(("moderate", "warning"), "medium"),
-    **dict.fromkeys(("minor",), "low"),
+    "minor": "low",
     **dict.fromkeys(("nit", "note", "suggestion", "informational", "trivial"), "info"),
 }
 
@@ -43,64 +45,84 @@ class Finding(msgspec.Struct, omit_defaults=True):
     """Once merged: how many perspectives found it."""
 
 
+class _Fingerprint(NamedTuple):
+    """What findings are compared by."""
+
+    terms: set[str]
+    file: str
+    """A file or a section, or empty."""
+    line: int | None
+
+
 def read(output: object) -> list[Finding]:
-    given = answers.object_in(output, ["findings"], SHAPE)["findings"]
-    if not isinstance(given, list) or len(given) > MOST_FINDINGS:
-        raise BadAnswer(f"must have a list of at most {MOST_FINDINGS} findings", SHAPE)
-    found = []
-    for number, one in enumerate(given):
-        fields = one if isinstance(one, dict) else {}
-        severity, summary, location, suggestion = (
-            " ".join(answers.texts(fields.get(name)))
-            for name in ("severity", "summary", "location", "suggestion")
-        )
-        level = next(
-            (one for one in _SEVERITIES if one == severity.lower()), _OTHER_WORDS.get(severity.lower())
-        )
-        if not (summary and level):
-            raise BadAnswer(
-                f"has no {'known severity' if summary else 'summary'} in findings[{number}]", SHAPE
-            )
-        found.append(Finding(level, summary, location, suggestion))
-    return found
+    """Parse a reviewer's answer. Raises `BadAnswer` if it does not have the right shape."""
+    entries = answers.object_in(output, ["findings"], SHAPE)["findings"]
+    if not isinstance(entries, list) or len(entries) > MAX_FINDINGS:
+        raise BadAnswer(f"must have a list of at most {MAX_FINDINGS} findings", SHAPE)
+    return [_parse_finding(entry, index) for index, entry in enumerate(entries)]
+
+
+def _parse_finding(entry: object, index: int) -> Finding:
+    fields = entry if isinstance(entry, dict) else {}
+
+    def text(name: str) -> str:
+        return " ".join(answers.texts(fields.get(name)))
+
+    summary = text("summary")
+    if not summary:
+        raise BadAnswer(f"has no summary in findings[{index}]", SHAPE)
+    severity = _SEVERITY_BY_WORD.get(text("severity").lower())
+    if not severity:
+        raise BadAnswer(f"has no known severity in findings[{index}]", SHAPE)
+    return Finding(severity, summary, text("location"), text("suggestion"))
 
 
 def shortened(finding: Finding) -> Finding:
+    """Return a finding with each of its texts cut to `MAX_TEXT_LENGTH`."""
     texts = {
-        name: clipped(getattr(finding, name), LONGEST_TEXT) for name in ("summary", "location", "suggestion")
+        name: clipped(getattr(finding, name), MAX_TEXT_LENGTH)
+        for name in ("summary", "location", "suggestion")
     }
     return msgspec.structs.replace(finding, **texts)
 
 
 def merge(by_perspective: Mapping[str, Sequence[Finding]]) -> list[Finding]:
-    """The gravest first. A finding that several made stands once, in the words of whoever rated it
-    highest."""
-    every = [(name, finding) for name, some in by_perspective.items() for finding in some]
-    merged: list[tuple[Finding, set[str], tuple[str, int | None]]] = []
-    for name, finding in sorted(every, key=lambda pair: _SEVERITIES.index(pair[1].severity)):
-        terms, place = words.significant_terms(finding.summary), _place(finding.location)
-        likeness = [
-            0 if name in other.perspectives else _likeness(terms, place, said, where)
-            for other, said, where in merged
+    """Merge the findings of several perspectives, most severe first.
+
+    A finding that several reported appears once, in the words of the one that rated it highest.
+    """
+    reported: list[tuple[str, Finding]] = []
+    for perspective, findings in by_perspective.items():
+        reported += [(perspective, finding) for finding in findings]
+    reported.sort(key=lambda pair: _severity_rank(pair[1]))
+
+    merged: list[Finding] = []
+    fingerprints: list[_Fingerprint] = []
+    for perspective, finding in reported:
+        fingerprint = _fingerprint(finding)
+        scores = [
+            0 if perspective in other.perspectives else _match_score(fingerprint, other_fingerprint)
+            for other, other_fingerprint in zip(merged, fingerprints, strict=True)
         ]
-        if max(likeness, default=0) >= 1:
-            same = merged[likeness.index(max(likeness))][0]
-            same.perspectives.append(name)
+        best = max(scores, default=0)
+        if best >= 1:
+            same = merged[scores.index(best)]
+            same.perspectives.append(perspective)
             same.agreement += 1
-            same.location, same.suggestion = (
-                same.location or finding.location,
-                same.suggestion or finding.suggestion,
-            )
+            same.location = same.location or finding.location
+            same.suggestion = same.suggestion or finding.suggestion
         else:
-            merged.append((msgspec.structs.replace(finding, perspectives=[name], agreement=1), terms, place))
-    return sorted(
-        (entry[0] for entry in merged), key=lambda one: (_SEVERITIES.index(one.severity), -one.agreement)
-    )
+            merged.append(msgspec.structs.replace(finding, perspectives=[perspective], agreement=1))
+            fingerprints.append(fingerprint)
+    return sorted(merged, key=lambda finding: (_severity_rank(finding), -finding.agreement))
 
 
 def verdict(findings: Sequence[Finding]) -> Verdict:
-    found = {finding.severity for finding in findings}
-    return "block" if found & {"critical", "high"} else "revise" if "medium" in found else "approve"
+    """Return the verdict that the most severe finding calls for."""
+    severities = {finding.severity for finding in findings}
+    if severities & {"critical", "high"}:
+        return "block"
+    return "revise" if "medium" in severities else "approve"
 
 
 def as_text(finding: Finding) -> str:
@@ -109,22 +131,25 @@ def as_text(finding: Finding) -> str:
     return f"[{finding.severity}] {finding.summary}{where}{fix} [{', '.join(finding.perspectives)}]"
 
 
-def _place(location: str) -> tuple[str, int | None]:
-    """The file or section, and the line."""
-    line = re.search(r"(?::|\blines? ?|#L|^)(\d{1,9})\b", location, re.IGNORECASE)
-    name = location[: line.start()] if line else location
-    return name.casefold().strip(" ,`").rpartition("/")[2], int(line[1]) if line else None
+def _severity_rank(finding: Finding) -> int:
+    """0 for the most severe."""
+    return _SEVERITIES.index(finding.severity)
 
 
-def _likeness(
-    terms: set[str], place: tuple[str, int | None], others: set[str], other_place: tuple[str, int | None]
-) -> float:
-    """1 or more if they are the same finding."""
-    (name, line), (other_name, other_line) = place, other_place
-    has_lines = line is not None and other_line is not None
-    if (name and other_name and name != other_name) or (
-        has_lines and abs((line or 0) - (other_line or 0)) > NEAR_LINES
-    ):
+def _fingerprint(finding: Finding) -> _Fingerprint:
+    line = re.search(r"(?::|\blines? ?|#L|^)(\d{1,9})\b", finding.location, re.IGNORECASE)
+    path = finding.location[: line.start()] if line else finding.location
+    file = path.casefold().strip(" ,`").rpartition("/")[2]
+    return _Fingerprint(words.significant_terms(finding.summary), file, int(line[1]) if line else None)
+
+
+def _match_score(one: _Fingerprint, other: _Fingerprint) -> float:
+    """How alike two findings are. From 1 up, they count as the same."""
+    if one.file and other.file and one.file != other.file:
         return 0
-    shared = 2 * len(terms & others) / max(len(terms) + len(others), 1)
-    return shared / (ALIKE_IN_ONE_PLACE if has_lines else ALIKE_ANYWHERE)
+    overlap = 2 * len(one.terms & other.terms) / max(len(one.terms) + len(other.terms), 1)
+    if one.line is None or other.line is None:
+        return overlap / MIN_OVERLAP_WITHOUT_LINES
+    if abs(one.line - other.line) > MAX_LINE_DISTANCE:
+        return 0
+    return overlap / MIN_OVERLAP_ON_NEARBY_LINES

@@ -22,9 +22,11 @@ HaltReason = Literal["confident", "plateau", "max_iterations"]
 
 
 class Profile(NamedTuple):
+    """How hard to try: the default number of iterations, and what a halt needs to be accepted."""
+
     iterations: int
-    floor: float
-    least_iterations: int = 2
+    min_confidence: float
+    min_iterations: int = 2
 
 
 PROFILES = {
@@ -41,14 +43,16 @@ SHAPES = {
     '"decision":"continue|verify|halt","resolved":[numbers of the critiques that it settles]}',
 }
 MOST_ITERATIONS = 64
-LONGEST_HYPOTHESIS = 20_000
-MOST_KEPT = 500
+MAX_HYPOTHESIS_LENGTH = 20_000
+MAX_KEPT_ITEMS = 500
 PLATEAU_ITERATIONS = 3
 PLATEAU_CONFIDENCE = 0.02
-PLATEAU_LIKENESS = 0.9
+PLATEAU_SIMILARITY = 0.9
 
 
 class State(msgspec.Struct, frozen=True, kw_only=True):
+    """Everything about a run. It is stored between steps."""
+
     problem: str
     profile: ProfileName
     max_iterations: int
@@ -68,44 +72,46 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def advance(state: State, patch: dict[str, Any]) -> State:
-    """Raises `BadAnswer` if the patch is not what this stream must give."""
-    return {"G": _generate, "C": _criticise, "S": _synthesise}[state.stream](state, patch)
+    """Apply the model's answer to the current step. Raises `BadAnswer` if it does not suit that step."""
+    steps = {"G": _generate, "C": _criticise, "S": _synthesise}
+    return steps[state.stream](state, patch)
 
 
 def _generate(state: State, patch: dict[str, Any]) -> State:
     if "confidence" in patch and "decision" in patch and "evidence" not in patch:
-        raise _bad(state, "is a patch of stream S")
+        raise _bad_answer(state, "is a patch of stream S")
     evidence = tuple(dict.fromkeys([*state.evidence, *texts(patch.get("evidence"))]))
-    return replace(state, hypothesis=_hypothesis(state, patch), evidence=evidence[-MOST_KEPT:], stream="C")
+    return replace(
+        state, hypothesis=_hypothesis(state, patch), evidence=evidence[-MAX_KEPT_ITEMS:], stream="C"
+    )
 
 
 def _criticise(state: State, patch: dict[str, Any]) -> State:
     if not isinstance(patch.get("critiques"), list | str):
-        raise _bad(state, "has no list of critiques")
-    standing = {text for _, text in state.critiques}
-    new = [text for text in dict.fromkeys(texts(patch["critiques"])) if text not in standing]
+        raise _bad_answer(state, "has no list of critiques")
+    already_open = {text for _, text in state.critiques}
+    new = [text for text in dict.fromkeys(texts(patch["critiques"])) if text not in already_open]
     critiques = (*state.critiques, *enumerate(new, state.critiques_made + 1))
     return replace(
-        state, critiques=critiques[-MOST_KEPT:], critiques_made=state.critiques_made + len(new), stream="S"
+        state,
+        critiques=critiques[-MAX_KEPT_ITEMS:],
+        critiques_made=state.critiques_made + len(new),
+        stream="S",
     )
 
 
 def _synthesise(state: State, patch: dict[str, Any]) -> State:
-    confidence, decision = _confidence(state, patch), str(patch.get("decision")).strip().lower()
+    confidence = _confidence(state, patch)
+    decision = str(patch.get("decision")).strip().lower()
     if decision not in ("continue", "verify", "halt"):
-        raise _bad(state, "has no decision among continue, verify and halt")
-    resolved = {text.casefold() for text in texts(patch.get("resolved"))}
+        raise _bad_answer(state, "has no decision among continue, verify and halt")
     hypothesis = _hypothesis(state, patch)
     state = replace(
         state,
         hypothesis=hypothesis,
         confidence=confidence,
         decision=decision,
-        critiques=tuple(
-            (number, text)
-            for number, text in state.critiques
-            if resolved.isdisjoint((str(number), f"#{number}", f"c{number}", text.casefold()))
-        ),
+        critiques=_unresolved(state.critiques, texts(patch.get("resolved"))),
         trail=(*state.trail, (confidence, hypothesis))[-PLATEAU_ITERATIONS:],
     )
     if reason := _reason_to_halt(state):
@@ -113,12 +119,22 @@ def _synthesise(state: State, patch: dict[str, Any]) -> State:
     return replace(state, iteration=state.iteration + 1, stream="C" if decision == "verify" else "G")
 
 
+def _unresolved(critiques: tuple[tuple[int, str], ...], resolved: list[str]) -> tuple[tuple[int, str], ...]:
+    """The critiques that stay open. A model may name a resolved one as 3, #3 or C3, or by its text."""
+    names = {name.casefold() for name in resolved}
+    return tuple(
+        (number, text)
+        for number, text in critiques
+        if names.isdisjoint((str(number), f"#{number}", f"c{number}", text.casefold()))
+    )
+
+
 def _reason_to_halt(state: State) -> HaltReason | None:
     profile = PROFILES[state.profile]
     if (
         state.decision == "halt"
-        and state.confidence >= profile.floor
-        and state.iteration >= profile.least_iterations
+        and state.confidence >= profile.min_confidence
+        and state.iteration >= profile.min_iterations
     ):
         return "confident"
     if state.plateau and len(state.trail) == PLATEAU_ITERATIONS and _has_stalled(state.trail):
@@ -127,21 +143,24 @@ def _reason_to_halt(state: State) -> HaltReason | None:
 
 
 def _has_stalled(trail: tuple[tuple[float, str], ...]) -> bool:
+    """Whether both the confidence and the hypothesis have stopped changing."""
     confidences = [confidence for confidence, _ in trail]
-    bags = [set(hypothesis.casefold().split()) for _, hypothesis in trail]
-    likeness = len(set.intersection(*bags)) / len(set.union(*bags))
-    return (
-        round(max(confidences) - min(confidences), 6) <= PLATEAU_CONFIDENCE and likeness >= PLATEAU_LIKENESS
-    )
+    spread = round(max(confidences) - min(confidences), 6)
+    word_sets = [set(hypothesis.casefold().split()) for _, hypothesis in trail]
+    similarity = len(set.intersection(*word_sets)) / len(set.union(*word_sets))
+    return spread <= PLATEAU_CONFIDENCE and similarity >= PLATEAU_SIMILARITY
 
 
 def _hypothesis(state: State, patch: dict[str, Any]) -> str:
+    """The patch's hypothesis, or the current one if the patch has none."""
     given = patch.get("hypothesis")
-    hypothesis = (given.strip() or state.hypothesis) if isinstance(given, str) else state.hypothesis
+    hypothesis = state.hypothesis
+    if isinstance(given, str) and given.strip():
+        hypothesis = given.strip()
     if not hypothesis or not isinstance(given, str | None):
-        raise _bad(state, "has no hypothesis as text")
-    if len(hypothesis) > LONGEST_HYPOTHESIS:
-        raise _bad(state, f"has a hypothesis over the limit of {LONGEST_HYPOTHESIS:,} characters")
+        raise _bad_answer(state, "has no hypothesis as text")
+    if len(hypothesis) > MAX_HYPOTHESIS_LENGTH:
+        raise _bad_answer(state, f"has a hypothesis over the limit of {MAX_HYPOTHESIS_LENGTH:,} characters")
     return hypothesis
 
 
@@ -151,9 +170,9 @@ def _confidence(state: State, patch: dict[str, Any]) -> float:
     except msgspec.ValidationError:
         confidence = math.nan
     if not 0 <= confidence <= 1:
-        raise _bad(state, "has no confidence from 0 to 1")
+        raise _bad_answer(state, "has no confidence from 0 to 1")
     return confidence
 
 
-def _bad(state: State, problem: str) -> BadAnswer:
+def _bad_answer(state: State, problem: str) -> BadAnswer:
     return BadAnswer(f"{problem}; the run is still at stream {state.stream}", SHAPES[state.stream])

@@ -1,1 +1,5 @@
-"""The MCP face of Trinitas: a module for each toolset, and `server`, which puts them in a registry."""
+"""The MCP tools, resources and prompts.
+
+To add a tool, write one function in its toolset's module and decorate it with `@toolset.tool`. To add a
+toolset, write a module with a `toolset`, and list it in `server.TOOLSETS`.
+"""

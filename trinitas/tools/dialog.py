@@ -44,7 +44,8 @@ def retrieve_recent_context(
     """Read the last turns of one conversation (default 10), oldest first. offset skips the newest. To find
     a certain turn, use search_memory."""
     turns = memory.recent_turns(session_id, limit, offset=offset, ns=ns)
-    result = _turns(memory, session_id, map(shapes.compact, reversed(turns)))
+    # Fit the newest first, so that it is the oldest that are cut.
+    result = _turns_result(memory, session_id, map(shapes.compact, reversed(turns)))
     result["turns"].reverse()
     if result.get("truncated"):
         result["hint"] = (
@@ -66,14 +67,14 @@ def search_memory(
     "hybrid". To look across conversations and notes, use search."""
     if mode == "substring":
         turns = memory.turns_holding(session_id, query, limit, ns=ns)
-        result = _turns(memory, session_id, map(shapes.compact, turns))
+        result = _turns_result(memory, session_id, map(shapes.compact, turns))
         if not turns:
             result["hint"] = (
                 'No turn holds this exact text. Try mode "hybrid" to search by words and meaning.'
             )
     else:
         hits = memory.search(query, mode=mode, ns=ns, limit=limit, type="turn", session_id=session_id)
-        result = _turns(memory, session_id, map(shapes.hit, hits))
+        result = _turns_result(memory, session_id, map(shapes.hit, hits))
         result |= shapes.without_empty({"mode": hits.mode, "note": hits.note})
     if result.get("truncated"):
         result["hint"] = "More turns matched than fit. Use a more exact query."
@@ -99,8 +100,10 @@ def ping_mcp(memory: Memory) -> Json:
     }
 
 
-def _turns(memory: Memory, session_id: str, items: Iterable[Json]) -> Json:
+def _turns_result(memory: Memory, session_id: str, items: Iterable[Json]) -> Json:
+    """The result for a list of turns, with as many as fit the budget."""
     turns, truncated = first_that_fit(items, memory.settings.max_tokens_result)
-    return {"session_id": session_id, "count": len(turns), "turns": turns} | (
-        {"truncated": True} if truncated else {}
-    )
+    result: Json = {"session_id": session_id, "count": len(turns), "turns": turns}
+    if truncated:
+        result["truncated"] = True
+    return result

@@ -2,12 +2,13 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from protocol import errors as protocol_errors
 from protocol.call import Call
-from protocol.registry import Blocks, Completer, Effect, Tool
+from protocol.registry import Blocks, Completer, Effect, Prompt, Resource, Tool
 from trinitas.access.audit import AuditLog
 from trinitas.errors import Forbidden, NotFound, TrinitasError
 from trinitas.memory import Memory, checks
@@ -23,17 +24,18 @@ READ_ONLY_HEADER = "trinitas-read-only"
 
 
 class Gate:
-    """Hands each handler the store as its caller may see it, and words its failures for the protocol."""
+    """Runs each handler with a `Memory` scoped to its caller, and converts its errors for the protocol."""
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._audit = AuditLog(memory.settings)
 
     def run_tool(self, call: Call, tool: Tool, given: Any) -> Json | Blocks:
+        """Run a tool with the raw arguments `given`, and record the call in the audit log."""
         outcome = "ok"
-        with _translated():
+        with _as_protocol_errors():
             try:
-                memory = self._view(call)
+                memory = self._memory_for(call)
                 if tool.effect is not Effect.READS:
                     memory.scope.check_writable()
                 return tool.function(memory, **tool.arguments.read(given))
@@ -41,49 +43,67 @@ class Gate:
                 outcome = "refused" if isinstance(error, Forbidden) else "error"
                 raise
             finally:
-                token = call.peer.grant.name if isinstance(call.peer.grant, Grant) else None
-                caller = without_empty(
-                    {"transport": call.peer.transport, "client": call.client, "token": token}
-                )
-                self._audit.record(tool.name, caller, outcome, given)
+                self._audit.record(tool.name, _caller(call), outcome, given)
 
-    def around(self, function: Callable[..., T]) -> Callable[..., T]:
+    def wrap_resource(self, resource: Resource) -> Resource:
+        return replace(
+            resource,
+            read=self._wrap(resource.read),
+            version=self._wrap(resource.version) if resource.version else None,
+            completers=self._wrap_completers(resource.completers),
+        )
+
+    def wrap_prompt(self, prompt: Prompt) -> Prompt:
+        return replace(
+            prompt, render=self._wrap(prompt.render), completers=self._wrap_completers(prompt.completers)
+        )
+
+    def _wrap(self, function: Callable[..., T]) -> Callable[..., T]:
+        """Turn a function that takes a `Memory` into a handler that takes the protocol's `Call`."""
+
         def handler(call: Call, /, *args: object, **kwargs: object) -> T:
-            with _translated():
-                return function(self._view(call), *args, **kwargs)
+            with _as_protocol_errors():
+                return function(self._memory_for(call), *args, **kwargs)
 
         return handler
 
-    def around_each(self, completers: Mapping[str, Completer]) -> dict[str, Completer]:
-        return {name: self.around(completer) for name, completer in completers.items()}
+    def _wrap_completers(self, completers: Mapping[str, Completer]) -> dict[str, Completer]:
+        return {name: self._wrap(completer) for name, completer in completers.items()}
 
-    def _view(self, call: Call) -> Memory:
+    def _memory_for(self, call: Call) -> Memory:
+        """Return the store as this caller may see it, given its token and its request's headers."""
         grant, server = call.peer.grant, self._memory
         if not isinstance(grant, Grant):  # stdio and the command line, which run in the user's project
             return server.scoped(client=call.client)
-        asked = checks.optional_name(
-            unquote(call.peer.headers.get(NAMESPACE_HEADER, "")), "The Trinitas-Namespace header"
-        )
+        requested_ns = _name_in_header(call, NAMESPACE_HEADER)
+        wants_read_only = call.peer.headers.get(READ_ONLY_HEADER) == "true"
         view = server.scoped(
-            home=server.settings.ns or asked,
+            home=server.settings.ns or requested_ns,
             allowed=grant.namespaces,
-            read_only=grant.read_only
-            or server.scope.read_only
-            or call.peer.headers.get(READ_ONLY_HEADER) == "true",
+            read_only=grant.read_only or server.scope.read_only or wants_read_only,
             client=call.client,
             token_name=grant.name,
             project=None,
-            told_branch=checks.optional_name(
-                unquote(call.peer.headers.get(BRANCH_HEADER, "")), "The Trinitas-Branch header"
-            ),
+            told_branch=_name_in_header(call, BRANCH_HEADER),
         )
-        if asked and not server.settings.ns:
-            view.scope.to_write(asked)  # refused, so that nothing lands where the client did not mean it to
+        if requested_ns and not server.settings.ns:
+            # This raises if the token lacks that namespace, so that writes cannot land in another.
+            view.scope.to_write(requested_ns)
         return view
 
 
+def _name_in_header(call: Call, header: str) -> str | None:
+    return checks.optional_name(unquote(call.peer.headers.get(header, "")), f"The {header.title()} header")
+
+
+def _caller(call: Call) -> Json:
+    """Who made a call, for the audit log."""
+    token = call.peer.grant.name if isinstance(call.peer.grant, Grant) else None
+    return without_empty({"transport": call.peer.transport, "client": call.client, "token": token})
+
+
 @contextlib.contextmanager
-def _translated() -> Iterator[None]:
+def _as_protocol_errors() -> Iterator[None]:
     try:
         yield
     except NotFound as error:

@@ -7,17 +7,11 @@ from protocol.registry import Effect
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.reasoning.canvas import Canvas, label
-from trinitas.reasoning.distilling import UPWARDS, Distiller
+from trinitas.reasoning.distilling import UPWARDS, Distiller, Layer
 from trinitas.results.budget import Json
 from trinitas.tools.toolset import Ns, Output, SearchNs, Toolset
 
 toolset = Toolset("layers")
-
-_LAYER_NAMES = {
-    name: layer
-    for level, layer in enumerate(UPWARDS, 1)
-    for name in (layer, f"{layer}s", f"l{level}", str(level))
-}
 
 
 @toolset.tool(Effect.ADDS)
@@ -28,9 +22,7 @@ def layer_extract(
 ) -> Json:
     """Get the next batch of memories to distil, as a prompt. Answer it with layer_submit, and repeat until
     done."""
-    if layer and layer.strip().lower() not in _LAYER_NAMES:
-        raise InvalidInput(f"layer must be one of {', '.join(UPWARDS)}, not {layer[:40]!r}.")
-    job = Distiller.over(memory).extract(_LAYER_NAMES[layer.strip().lower()] if layer else None, ns)
+    job = Distiller.over(memory).extract(_parse_layer(layer) if layer else None, ns)
     if job is None:
         return {"done": True}
     return {"job_id": job.id, "layer": job.layer, "prompt": job.prompt, "sources": job.sources}
@@ -49,8 +41,19 @@ def canvas_get(
 ) -> Json:
     """Draw how memories are linked, such as a fact to its sources: nodes, edges and a Mermaid chart."""
     graph = Canvas.over(memory).graph(ns, id)
-    return {
+    result: Json = {
         "nodes": [{"id": node.id, "type": node.type, "label": label(node)} for node in graph.nodes],
-        "edges": [{"from": one, "to": other, "relation": relation} for one, other, relation in graph.edges],
+        "edges": [{"from": start, "to": end, "relation": relation} for start, end, relation in graph.edges],
         "mermaid": graph.mermaid(),
-    } | ({"truncated": True} if graph.is_cut else {})
+    }
+    if graph.is_cut:
+        result["truncated"] = True
+    return result
+
+
+def _parse_layer(name: str) -> Layer:
+    """The layer with this name. Models also send "atoms", "L1" or "1" for "atom"."""
+    for level, layer in enumerate(UPWARDS, 1):
+        if name.strip().lower() in (layer, f"{layer}s", f"l{level}", str(level)):
+            return layer
+    raise InvalidInput(f"layer must be one of {', '.join(UPWARDS)}, not {name[:40]!r}.")

@@ -17,7 +17,7 @@ toolset = Toolset("manage")
 
 AnyNs = Annotated[str | None, about("Default: all namespaces")]
 ITEM_TOKENS = 2000
-MOST_LISTED = 1000
+MAX_LISTED = 1000
 
 
 @toolset.tool(Effect.ADDS)
@@ -59,22 +59,21 @@ def memory_list(
 ) -> Json:
     """Page through memories, newest first. To find them by subject, use search."""
     conditions = {name: value for name, value in locals().items() if name not in ("memory", "limit")}
-    page = memory.page(limit=min(limit, MOST_LISTED), **conditions)
+    page = memory.page(limit=min(limit, MAX_LISTED), **conditions)
     shown = (shrink(shapes.listed(record), ITEM_TOKENS) for record in page)
-    items, cut = first_that_fit(shown, memory.settings.max_tokens_result)
-    return {"items": items} | shapes.without_empty(
-        {"nextCursor": Page(page[: len(items)], cut or page.has_more).cursor}
-    )
+    items, truncated = first_that_fit(shown, memory.settings.max_tokens_result)
+    next_cursor = Page(page[: len(items)], truncated or page.has_more).cursor
+    return {"items": items} | shapes.without_empty({"nextCursor": next_cursor})
 
 
 @toolset.tool(Effect.READS)
 def memory_search(memory: Memory, query: str, ns: AnyNs = None, limit: Limit = 20) -> Json:
     """Find memories by keyword alone. search also matches meaning, and has filters."""
-    hits = memory.search(query, mode="keyword", ns=ns or EVERY, limit=min(limit, MOST_LISTED), rerank=False)
-    items, cut = first_that_fit(map(shapes.hit, hits), memory.settings.max_tokens_search)
-    return {"items": items} | (
-        {"truncated": True, "hint": "More did not fit. Narrow the query."} if cut else {}
-    )
+    hits = memory.search(query, mode="keyword", ns=ns or EVERY, limit=min(limit, MAX_LISTED), rerank=False)
+    items, truncated = first_that_fit(map(shapes.hit, hits), memory.settings.max_tokens_search)
+    if truncated:
+        return {"items": items, "truncated": True, "hint": "More did not fit. Narrow the query."}
+    return {"items": items}
 
 
 @toolset.tool(Effect.DESTROYS)
@@ -195,11 +194,13 @@ def export_dump(memory: Memory, ns: AnyNs = None, cursor: str | None = None) -> 
     call again with it for the rest."""
     from trinitas.exchange.exporting import Exporter
 
-    lines, following = Exporter(memory.store, ns).page(
+    lines, next_cursor = Exporter(memory.store, ns).page(
         cursor, memory.settings.max_tokens_result - ENVELOPE_TOKENS
     )
-    page = {"ndjson": "".join(f"{line}\n" for line in lines), "count": len(lines)}
-    return page | ({"nextCursor": following, "truncated": True} if following else {})
+    result: Json = {"ndjson": "".join(f"{line}\n" for line in lines), "count": len(lines)}
+    if next_cursor:
+        result |= {"nextCursor": next_cursor, "truncated": True}
+    return result
 
 
 @toolset.tool(Effect.SETS)
@@ -214,9 +215,8 @@ def export_import(memory: Memory, ndjson: str) -> Json:
             f"Nothing was imported: {trial.failed:,} in ndjson failed. {' '.join(trial.failures[:3])}"
         )
     outcome = Importer(memory.store, upsert=True).run(ndjson_items(ndjson))
-    return {"upserted": outcome.added + outcome.updated + outcome.skipped} | shapes.without_empty(
-        {"failures": outcome.failures[:3]}
-    )
+    upserted = outcome.added + outcome.updated + outcome.skipped
+    return {"upserted": upserted} | shapes.without_empty({"failures": outcome.failures[:3]})
 
 
 @toolset.tool(Effect.READS)

@@ -9,10 +9,10 @@ from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
-from trinitas.records import HandoffStatus, Mode, Saved
+from trinitas.records import HandoffStatus, Mode, Record, Saved
 from trinitas.results import shapes
 from trinitas.results.budget import Json, first_that_fit
-from trinitas.tools import reading
+from trinitas.tools import paging
 from trinitas.tools.toolset import (
     OK,
     Importance,
@@ -94,12 +94,12 @@ def search(
         query, mode=mode, ns=ns, limit=limit, rerank=rerank, **asdict(filters or SearchFilters())
     )
     results, truncated = first_that_fit(map(shapes.hit, hits), memory.settings.max_tokens_search)
-    hint = (
-        f"{len(hits) - len(results)} more did not fit. Narrow the query or filter it." if truncated else None
-    )
-    return {"results": results, "mode": hits.mode, "truncated": truncated} | shapes.without_empty(
-        {"note": hits.note, "hint": hint}
-    )
+    result: Json = {"results": results, "mode": hits.mode, "truncated": truncated}
+    if hits.note:
+        result["note"] = hits.note
+    if truncated:
+        result["hint"] = f"{len(hits) - len(results)} more did not fit. Narrow the query or filter it."
+    return result
 
 
 @toolset.tool(Effect.READS, always_loaded=True)
@@ -115,7 +115,7 @@ def recall(
     """Load whole memories on a topic, within max_tokens. Call it with no query when you start work, for a
     briefing. To filter, use search."""
     found = memory.recall(query, ns=ns, mode=mode, limit=limit, offset=offset, max_tokens=max_tokens)
-    return reading.recalled(found, max_tokens or memory.settings.max_tokens_recall)
+    return paging.recall_result(found, max_tokens or memory.settings.max_tokens_recall)
 
 
 @toolset.tool(Effect.READS)
@@ -130,7 +130,7 @@ def memory_get(
     field: str | None = None,
 ) -> Json:
     """Read one memory by id, with its links. To find ids, use search."""
-    return reading.one(memory, id, reading.Part(offset, max_chars, version, field), context, history)
+    return paging.read_memory(memory, id, paging.Part(offset, max_chars, version, field), context, history)
 
 
 @toolset.tool(Effect.SETS)
@@ -157,14 +157,15 @@ def memory_update(
     clear: Annotated[Tags, about("Fields to empty")] = None,
 ) -> Json:
     """Edit, pin or archive a memory; history is kept. If the fact changed, capture with supersedes."""
-    given = {
+    changes = {
         name: value
         for name, value in locals().items()
         if value is not None and name not in ("memory", "id", "clear")
     }
-    if not (given or clear):
+    if not (changes or clear):
         raise InvalidInput("Nothing to change. Give a field, such as content, tags or pinned.")
-    memory.update(id, **dict.fromkeys(clear or ()) | given)
+    cleared = dict.fromkeys(clear or ())
+    memory.update(id, **(cleared | changes))
     return OK
 
 
@@ -175,22 +176,21 @@ def forget(
     """Erase memories for good when the user asks; without confirm it only counts. To just hide one,
     archive it with memory_update."""
     outcome = memory.forget(id, confirm=confirm, **asdict(filter or ForgetFilter()))
-    hints = ["These superseded the memories in earlier, which stay. Forget them too if need be."] * bool(
-        outcome.earlier
-    )
+    hints = []
+    if outcome.earlier:
+        hints.append("These superseded the memories in earlier, which stay. Forget them too if need be.")
     if not outcome.matched and filter and not (filter.ns or filter.session_id):
         hints.append(f'Only ns {memory.ns} was checked. Put ns "*" in the filter for all.')
     elif outcome.matched and not confirm:
         hints.append("Call again with confirm true to erase them.")
-    counts = {"erased": outcome.erased} if confirm else {"matched": outcome.matched}
-    sample, earlier = (
-        [shapes.preview(one, 80) | {"ns": one.ns} for one in some]
-        for some in (outcome.sample, outcome.earlier)
-    )
-    return (
-        {"removed": outcome.removed}
-        | counts
-        | shapes.without_empty({"sample": sample, "earlier": earlier, "hint": " ".join(hints)})
+
+    result: Json = {"removed": outcome.removed}
+    if confirm:
+        result["erased"] = outcome.erased
+    else:
+        result["matched"] = outcome.matched
+    return result | shapes.without_empty(
+        {"sample": _previews(outcome.sample), "earlier": _previews(outcome.earlier), "hint": " ".join(hints)}
     )
 
 
@@ -210,7 +210,7 @@ def handoff(
     saved = memory.handoff(
         task, status, progress, decisions=decisions, files=files, next_steps=next_steps, ns=ns
     )
-    return _saved(saved)
+    return _saved_result(saved)
 
 
 @toolset.tool(Effect.SETS)
@@ -236,8 +236,12 @@ def adr(
         ns=ns,
         supersedes=supersedes,
     )
-    return _saved(saved)
+    return _saved_result(saved)
 
 
-def _saved(saved: Saved) -> Json:
+def _previews(records: list[Record]) -> list[Json]:
+    return [shapes.preview(record, 80) | {"ns": record.ns} for record in records]
+
+
+def _saved_result(saved: Saved) -> Json:
     return {name: value for name, value in asdict(saved).items() if value}

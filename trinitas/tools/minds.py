@@ -17,7 +17,7 @@ from trinitas.tools.toolset import Limit, Offset, Toolset
 toolset = Toolset("minds")
 
 MindId = Annotated[str | None, about("Default: the selected Mind")]
-MOST_CHARACTERS = 60_000
+MAX_CHARACTERS = 60_000
 
 
 @toolset.tool(Effect.READS)
@@ -26,13 +26,7 @@ def list_minds(memory: Memory) -> Json:
     library = Minds.over(memory)
     found = {mind.ns: mind for mind in library.added()}
     found.setdefault(memory.ns, Mind(memory.ns))
-    return {
-        "minds": [
-            {"id": ns, "name": ns, "entry_count": library.entry_count(ns)}
-            | {flag: True for flag in ("selected", "read_only") if getattr(mind, flag)}
-            for ns, mind in found.items()
-        ]
-    }
+    return {"minds": [_mind_item(mind, library.entry_count(ns)) for ns, mind in found.items()]}
 
 
 @toolset.tool(Effect.READS)
@@ -62,9 +56,14 @@ def query_knowledge_base(
     path and offset to read_mind_entry."""
     library = Minds.over(memory)
     hits = library.query(query, mind_id, limit)
-    items = (_found(hit, library.path_of(hit)) for hit in hits)
+    items = (_hit_item(hit, library.path_of(hit)) for hit in hits)
     results, truncated = first_that_fit(items, memory.settings.max_tokens_search)
-    return {"results": results} | shapes.without_empty({"truncated": truncated or None, "note": hits.note})
+    result: Json = {"results": results}
+    if truncated:
+        result["truncated"] = True
+    if hits.note:
+        result["note"] = hits.note
+    return result
 
 
 @toolset.tool(Effect.READS)
@@ -78,11 +77,14 @@ def read_mind_entry(
     """Read an entry that query_knowledge_base found. If it is truncated, call again from next_offset."""
     library = Minds.over(memory)
     record = library.entry(path, mind_id)
-    part = {"content": record.content[offset : offset + min(max_chars, MOST_CHARACTERS)]}
+    part = {"content": record.content[offset : offset + min(max_chars, MAX_CHARACTERS)]}
     content = shrink(part, memory.settings.max_tokens_result - ENVELOPE_TOKENS)["content"]
     end = offset + len(content)
-    rest = {"next_offset": end} if end < len(record.content) else {}
-    return {"path": library.path_of(record), "content": content, "truncated": bool(rest)} | rest
+    truncated = end < len(record.content)
+    result: Json = {"path": library.path_of(record), "content": content, "truncated": truncated}
+    if truncated:
+        result["next_offset"] = end
+    return result
 
 
 @toolset.tool(Effect.ADDS)
@@ -94,10 +96,25 @@ def add_note(memory: Memory, content: str, title: str | None = None, mind_id: Mi
     return {"id": record.id, "path": library.path_of(record)}
 
 
-def _found(hit: Hit, path: str) -> Json:
+def _mind_item(mind: Mind, entry_count: int) -> Json:
+    item: Json = {"id": mind.ns, "name": mind.ns, "entry_count": entry_count}
+    if mind.selected:
+        item["selected"] = True
+    if mind.read_only:
+        item["read_only"] = True
+    return item
+
+
+def _hit_item(hit: Hit, path: str) -> Json:
     start, end = hit.passage
     (heading,) = passages.headings_over(hit.content, [start])
     summary, passage = summary_of(hit), hit.content[start:end].strip()
-    item = {"path": path, "title": hit.title or summary[:60], "summary": summary, "relevance": hit.score}
-    more = {"heading": None if heading == hit.title else heading, "passage": passage, "id": hit.id}
-    return item | {"offset": start} | shapes.without_empty(more)
+    item = {
+        "path": path,
+        "title": hit.title or summary[:60],
+        "summary": summary,
+        "relevance": hit.score,
+        "offset": start,
+    }
+    optional = {"heading": None if heading == hit.title else heading, "passage": passage, "id": hit.id}
+    return item | shapes.without_empty(optional)

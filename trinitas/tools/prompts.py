@@ -81,14 +81,19 @@ def _handoff(memory: Memory, task: str | None = None) -> str:
     )
 
 
-def _open_handoffs(memory: Memory, typed: str) -> list[str]:
+def _open_handoffs(memory: Memory, prefix: str) -> list[str]:
+    """The titles of the open handoffs that begin with `prefix`."""
     handoffs = memory.page(ns=memory.ns, types=["handoff"])
     titles = (str(handoff.title)[:200] for handoff in handoffs if is_open(handoff))
-    return [title for title in dict.fromkeys(titles) if title.startswith(typed)]
+    return [title for title in dict.fromkeys(titles) if title.startswith(prefix)]
 
 
-def namespaces_starting(memory: Memory, typed: str) -> list[str]:
-    return [name for name in memory.namespaces() if name.startswith(typed)]
+def complete_namespace(memory: Memory, prefix: str) -> list[str]:
+    return [name for name in memory.namespaces() if name.startswith(prefix)]
+
+
+def _complete_profile(memory: Memory, prefix: str) -> list[str]:
+    return [name for name in PROFILES if name.startswith(prefix)]
 
 
 PROMPTS = [
@@ -97,7 +102,7 @@ PROMPTS = [
         "Start from what memory holds: open handoffs and tasks, pinned memories and recent decisions.",
         _briefing,
         optional={"query": "A topic to be briefed on instead", "ns": "Another namespace than this project's"},
-        completers={"ns": namespaces_starting},
+        completers={"ns": complete_namespace},
     ),
     Prompt(
         "handoff",
@@ -117,13 +122,13 @@ PROMPTS = [
         "Think a hard problem through, and remember the conclusion.",
         _reason,
         optional={"problem": "The question", "profile": "fast, balanced, deep or max"},
-        completers={"profile": lambda memory, typed: [name for name in PROFILES if name.startswith(typed)]},
+        completers={"profile": _complete_profile},
     ),
     Prompt(
         "distill",
         "Distil new memories into facts, topics and a persona.",
         _distill,
         optional={"ns": "Another namespace than this project's"},
-        completers={"ns": namespaces_starting},
+        completers={"ns": complete_namespace},
     ),
 ]

@@ -23,13 +23,13 @@ def reason_start(
 ) -> Json:
     """Think a hard problem through in rounds of hypothesis, critique and synthesis, grounded in memory.
     Answer each prompt with reason_submit until done."""
-    return shape(Reasoner.over(memory).start(problem, profile, max_iterations, plateau))
+    return step_result(Reasoner.over(memory).start(problem, profile, max_iterations, plateau))
 
 
 @toolset.tool(Effect.ADDS)
 def reason_submit(memory: Memory, session_id: str, output: Output) -> Json:
     """Answer the last reasoning prompt. It returns the next one, or the conclusion, which is remembered."""
-    return shape(Reasoner.over(memory).submit(session_id, output))
+    return step_result(Reasoner.over(memory).submit(session_id, output))
 
 
 @toolset.tool(Effect.DESTROYS)
@@ -39,9 +39,16 @@ def reason_cancel(memory: Memory, session_id: str) -> Json:
     return OK
 
 
-def shape(step: Step) -> Json:
-    state, opening = step.state, {"session_id": step.session_id, "done": step.prompt is None}
+def step_result(step: Step) -> Json:
+    """Return the result for a step: the next prompt, or the conclusion if the run has ended."""
+    state = step.state
+    result: Json = {"session_id": step.session_id, "done": step.prompt is None}
     if step.prompt:
-        return opening | {"iteration": state.iteration, "stream": state.stream, "prompt": step.prompt}
-    ending = {"answer": state.hypothesis, "confidence": state.confidence, "iterations": state.iteration}
-    return opening | ending | {"halt_reason": state.halt_reason, "memory_id": step.memory_id}
+        return result | {"iteration": state.iteration, "stream": state.stream, "prompt": step.prompt}
+    return result | {
+        "answer": state.hypothesis,
+        "confidence": state.confidence,
+        "iterations": state.iteration,
+        "halt_reason": state.halt_reason,
+        "memory_id": step.memory_id,
+    }

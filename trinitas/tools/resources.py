@@ -9,51 +9,53 @@ from trinitas.errors import NotFound
 from trinitas.memory import Memory
 from trinitas.results import shapes
 from trinitas.results.budget import first_that_fit, shrink
-from trinitas.tools import dialog, reading, review
-from trinitas.tools.prompts import namespaces_starting
+from trinitas.tools import dialog, paging, review
+from trinitas.tools.prompts import complete_namespace
 
-MOST_TURNS = 1000
-RECENT = 20
+MAX_TURNS = 1000
+RECENT_COUNT = 20
 RECENT_TOKENS = 400
 
 
 def _conversation(memory: Memory, session_id: str) -> str:
-    transcript = dialog.retrieve_recent_context(memory, session_id, MOST_TURNS)
+    transcript = dialog.retrieve_recent_context(memory, session_id, MAX_TURNS)
     if not transcript["count"]:
         raise NotFound(f"No conversation has the session_id {session_id!r}.")
-    return _text(transcript)
+    return _json_text(transcript)
 
 
 def _memory(memory: Memory, ns: str, id: str) -> str:
     # A namespace may hold a slash that the client left unescaped; an id never does.
     ns, _, id = f"{ns}/{id}".rpartition("/")
-    result = reading.one(memory, id, reading.Part(max_chars=memory.settings.max_content_length))
+    result = paging.read_memory(memory, id, paging.Part(max_chars=memory.settings.max_content_length))
     if result["item"]["ns"] != ns:
         raise NotFound(f"The namespace {ns!r} has no memory {id!r}.")
-    return _text(result.pop("item") | result)
+    return _json_text(result.pop("item") | result)
 
 
 def _reviews(memory: Memory, id: str) -> str:
     with contextlib.suppress(NotFound):
-        return _text(review.get_reviews(memory, review_id=id))
-    if not (of_session := review.get_reviews(memory, session_id=id))["reviews"]:
+        return _json_text(review.get_reviews(memory, review_id=id))
+    result = review.get_reviews(memory, session_id=id)
+    if not result["reviews"]:
         raise NotFound(f"{id!r} names no review, and no session that has one.")
-    return _text(of_session)
+    return _json_text(result)
 
 
 def _recent(memory: Memory) -> str:
     items = (
         shrink(shapes.compact(record), RECENT_TOKENS)
-        for record in memory.page(ns=memory.scope.home, limit=RECENT)
+        for record in memory.page(ns=memory.scope.home, limit=RECENT_COUNT)
     )
-    return _text({"items": first_that_fit(items, memory.settings.max_tokens_result)[0]})
+    shown, _ = first_that_fit(items, memory.settings.max_tokens_result)
+    return _json_text({"items": shown})
 
 
 def _stats(memory: Memory) -> str:
-    return _text(shapes.stats(memory.stats()))
+    return _json_text(shapes.stats(memory.stats()))
 
 
-def _text(value: object) -> str:
+def _json_text(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
@@ -72,7 +74,7 @@ RESOURCES = [
         "memory",
         "One memory, with its links.",
         _memory,
-        completers={"ns": namespaces_starting},
+        completers={"ns": complete_namespace},
     ),
     Resource("trinitas://recent", "recent", "This project's newest memories.", _recent),
     Resource("trinitas://stats", "stats", "Totals by type, tag, namespace and agent.", _stats),

@@ -13,9 +13,12 @@ from trinitas.reasoning.perspectives import Depth, Strategy
 from trinitas.reasoning.reviews import Review, Reviews
 from trinitas.results import shapes
 from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, json_tokens
+from trinitas.routing.types import TaskType
 from trinitas.tools.toolset import Metadata, Output, Toolset
 
 toolset = Toolset("review")
+
+_TASK_BY_KIND: dict[str | None, TaskType] = {"writing": "chat", "code": "code"}
 
 
 @toolset.tool(Effect.READS)
@@ -37,7 +40,8 @@ def execute_review(
 ) -> Json:
     """Start a review. It returns a prompt for each perspective, with the project's decisions. Answer each,
     yourself or by another model, and pass the answer to store_review_result."""
-    review = Reviews.over(memory).begin(content, task, _strategy(strategy) if strategy else None, session_id)
+    parsed = _parse_strategy(strategy) if strategy else None
+    review = Reviews.over(memory).begin(content, task, parsed, session_id)
     return {"review_id": review.id} | _calls_that_fit(memory, review)
 
 
@@ -52,37 +56,29 @@ def store_review_result(
 ) -> Json:
     """Store one perspective's findings. After the last it returns the verdict and the merged findings."""
     review = Reviews.over(memory).submit(review_id, perspective, output, model, usage)
-    progress = {"status": "pending" if review.pending else "complete", "pending": review.pending}
-    return progress if review.pending else progress | _outcome(review, memory.settings.max_tokens_result)
+    if review.pending:
+        return {"status": "pending", "pending": review.pending}
+    return {"status": "complete", "pending": []} | _outcome(review, memory.settings.max_tokens_result)
 
 
 @toolset.tool(Effect.READS)
 def get_reviews(memory: Memory, review_id: str | None = None, session_id: str | None = None) -> Json:
     """Read a review or a session's reviews. By review_id, an unfinished one comes with its remaining
     calls."""
-    reviews, budget = Reviews.over(memory).find(review_id, session_id, 100), memory.settings.max_tokens_result
-    items, is_cut = first_that_fit((_summary(review, budget // 2) for review in reviews), budget)
+    reviews = Reviews.over(memory).find(review_id, session_id, 100)
+    budget = memory.settings.max_tokens_result
+    items, truncated = first_that_fit((_summary(review, budget // 2) for review in reviews), budget)
     if review_id and reviews[0].pending:
         items[0] |= _calls_that_fit(memory, reviews[0])
-    return {"reviews": items} | ({"truncated": True} if is_cut else {})
+    result: Json = {"reviews": items}
+    if truncated:
+        result["truncated"] = True
+    return result
 
 
-def calls(memory: Memory, review: Review) -> list[Json]:
-    """Different perspectives are routed to different providers, whose blind spots differ. Nothing is
-    fetched."""
-    from trinitas.routing.router import router_for
-    from trinitas.routing.types import TaskType
-
-    tasks: dict[str | None, TaskType] = {"writing": "chat", "code": "code"}
-    try:
-        choices = router_for(memory.settings).route(
-            tasks.get(review.state.task_type, "reasoning"), may_fetch=False
-        )[0][:3]
-    except InvalidInput:  # a catalogue with nothing for the task must not stop a review
-        choices = []
-    routes = [
-        shapes.without_empty({"provider": choice.provider, "model": choice.model}) for choice in choices
-    ] or [{}]
+def pending_calls(memory: Memory, review: Review) -> list[Json]:
+    """Return the messages and a suggested model for each perspective that has no answer yet."""
+    routes = _routes(memory, review.state.task_type)
     names = [perspective.name for perspective in review.state.perspectives]
     return [
         {"perspective": name, "messages": messages, "route": routes[names.index(name) % len(routes)]}
@@ -90,23 +86,42 @@ def calls(memory: Memory, review: Review) -> list[Json]:
     ]
 
 
+def _routes(memory: Memory, kind: str | None) -> list[Json]:
+    """Up to three models from different providers, whose blind spots differ. Nothing is fetched."""
+    from trinitas.routing.router import router_for
+
+    task = _TASK_BY_KIND.get(kind, "reasoning")
+    try:
+        choices, _ = router_for(memory.settings).route(task, may_fetch=False)
+    except InvalidInput:  # a catalogue with nothing for the task must not stop a review
+        return [{}]
+    return [
+        shapes.without_empty({"provider": choice.provider, "model": choice.model}) for choice in choices[:3]
+    ]
+
+
 def _calls_that_fit(memory: Memory, review: Review) -> Json:
-    """A call is never cut, so at least one is given whatever its size."""
-    every = calls(memory, review)
-    count = max((memory.settings.max_tokens_result - ENVELOPE_TOKENS) // max(map(json_tokens, every)), 1)
-    if count >= len(every):
-        return {"calls": every}
-    rest = ", ".join(call["perspective"] for call in every[count:])
+    """The pending calls that fit the budget. A call is never cut, so the first is given whatever its size."""
+    calls = pending_calls(memory, review)
+    budget = memory.settings.max_tokens_result - ENVELOPE_TOKENS
+    count = max(budget // max(map(json_tokens, calls)), 1)
+    if count >= len(calls):
+        return {"calls": calls}
+    rest = ", ".join(call["perspective"] for call in calls[count:])
     return {
-        "calls": every[:count],
+        "calls": calls[:count],
         "hint": f"After storing these, call get_reviews with review_id for: {rest}.",
     }
 
 
-def _strategy(given: dict[str, Any]) -> Strategy:
-    given = given["strategy"] if isinstance(given.get("strategy"), dict) else given
-    if isinstance(listed := given.get("perspectives"), list):
-        given = given | {"perspectives": [{"name": one} if isinstance(one, str) else one for one in listed]}
+def _parse_strategy(given: dict[str, Any]) -> Strategy:
+    """Parse a strategy. Models also send the whole result that held it, or perspectives as bare names."""
+    if isinstance(given.get("strategy"), dict):
+        given = given["strategy"]
+    entries = given.get("perspectives")
+    if isinstance(entries, list):
+        perspectives = [{"name": entry} if isinstance(entry, str) else entry for entry in entries]
+        given = given | {"perspectives": perspectives}
     try:
         return msgspec.convert(given, Strategy)
     except msgspec.ValidationError as error:
@@ -116,8 +131,9 @@ def _strategy(given: dict[str, Any]) -> Strategy:
 
 
 def _outcome(review: Review, budget: int) -> Json:
-    findings, is_cut = first_that_fit(map(msgspec.to_builtins, review.findings), budget)
-    hint = "The least grave findings did not fit. memory_get with memory_id has all." if is_cut else None
+    """A review's verdict, and as many of its merged findings as fit."""
+    findings, truncated = first_that_fit(map(msgspec.to_builtins, review.findings), budget)
+    hint = "The least grave findings did not fit. memory_get with memory_id has all." if truncated else None
     return {"findings": findings} | shapes.without_empty(
         {"verdict": review.verdict, "memory_id": review.memory_id, "hint": hint}
     )
@@ -126,11 +142,11 @@ def _outcome(review: Review, budget: int) -> Json:
 def _summary(review: Review, budget: int) -> Json:
     results = [
         shapes.without_empty(
-            {"perspective": name, "model": one.model, "usage": one.usage, "count": len(one.findings)}
+            {"perspective": name, "model": result.model, "usage": result.usage, "count": len(result.findings)}
         )
-        for name, one in review.state.results.items()
+        for name, result in review.state.results.items()
     ]
-    about_it = {
+    summary = {
         "review_id": review.id,
         "session_id": review.session_id,
         "task": review.state.task,
@@ -139,4 +155,4 @@ def _summary(review: Review, budget: int) -> Json:
         "pending": review.pending,
         "results": results,
     }
-    return shapes.without_empty(about_it) | _outcome(review, budget)
+    return shapes.without_empty(summary) | _outcome(review, budget)

@@ -28,22 +28,23 @@ def list_available_providers(
     from trinitas.routing.router import router_for
 
     registry, source = router_for(memory.settings).registry()
-    ability, style = ((text or "").strip().lower().replace("web_", "") for text in (supports, api_style))
-    matching = [
-        provider
-        for provider in registry.providers
-        if ability in ("", *provider.supports)
-        and style in ("", provider.api_style)
-        and free in (None, provider.free)
-    ]
+    matching = registry.providers
+    if ability := _normalise(supports):
+        matching = [provider for provider in matching if ability in provider.supports]
+    if style := _normalise(api_style):
+        matching = [provider for provider in matching if provider.api_style == style]
+    if free is not None:
+        matching = [provider for provider in matching if provider.free == free]
     items = map(msgspec.structs.asdict, matching[offset : offset + limit])
     shown, _ = first_that_fit(items, memory.settings.max_tokens_result - json_tokens(source))
-    more = {"next_offset": offset + len(shown)} if offset + len(shown) < len(matching) else {}
-    return {
+    result: Json = {
         "metadata": registry.metadata | {"source": source},
         "count": len(matching),
         "providers": shown,
-    } | more
+    }
+    if offset + len(shown) < len(matching):
+        result["next_offset"] = offset + len(shown)
+    return result
 
 
 @toolset.tool(Effect.READS, open_world=True)
@@ -60,3 +61,8 @@ def route_best_model(
     choices, source = router_for(memory.settings).route(task_type, constraints)
     best, *others = (shapes.without_empty(msgspec.structs.asdict(choice)) for choice in choices)
     return {"recommendation": best, "alternatives": others, "source": source}
+
+
+def _normalise(name: str | None) -> str:
+    """A name as the parsed registry spells it, where "web_search" is "search"."""
+    return (name or "").strip().lower().replace("web_", "")

@@ -44,25 +44,22 @@ def task_list(
 ) -> Json:
     """List tasks with their notes, open ones first. To find one by its subject, use search."""
     tasks = memory.tasks(status=status, ns=ns, limit=limit + 1, offset=offset)
-    items, _ = first_that_fit(map(_item, tasks[:limit]), memory.settings.max_tokens_result)
-    more = {"truncated": True, "next_offset": offset + len(items)} if len(items) < len(tasks) else {}
-    return {"items": items} | more
+    items, _ = first_that_fit(map(_task_item, tasks[:limit]), memory.settings.max_tokens_result)
+    if len(items) < len(tasks):
+        return {"items": items, "truncated": True, "next_offset": offset + len(items)}
+    return {"items": items}
 
 
-def _item(task: Task) -> Json:
-    history = steps_of(task)
+def _task_item(task: Task) -> Json:
+    """A task as `task_list` shows it: with its latest notes and changes of status."""
     newest_first = ({"content": note.content} for note in reversed(task.notes))
-    kept, is_cut = first_that_fit(newest_first, TASK_TOKENS // 3)
-    notes = [note["content"] for note in reversed(kept)]
-    hint = (
-        "Its notes are cut. memory_get links to each."
-        if is_cut or any("length" in note for note in kept)
-        else None
-    )
-    extra = {
-        "status": task.status or "todo",
-        "notes": notes,
-        "hint": hint,
-        "history": history[-10:] if len(history) > 1 else None,
-    }
-    return shrink(shapes.compact(task) | shapes.without_empty(extra), TASK_TOKENS)
+    kept, truncated = first_that_fit(newest_first, TASK_TOKENS // 3)
+    item = shapes.compact(task) | {"status": task.status or "todo"}
+    if kept:
+        item["notes"] = [note["content"] for note in reversed(kept)]
+    if truncated or any("length" in note for note in kept):
+        item["hint"] = "Its notes are cut. memory_get links to each."
+    history = steps_of(task)
+    if len(history) > 1:
+        item["history"] = history[-10:]
+    return shrink(item, TASK_TOKENS)

@@ -22,11 +22,13 @@ Output = Annotated[str, about("The JSON that the prompt asks for", holds="json")
 
 OK: Json = {"ok": True}
 
-_ALIASES = {"session_key": "ns", "namespace": "ns", "pin": "pinned"}
-_DOTTED_FAMILIES = ("memory", "task", "export")
+_ARGUMENT_ALIASES = {"session_key": "ns", "namespace": "ns", "pin": "pinned"}
+_DOTTED_PREFIXES = ("memory", "task", "export")
 
 
 class Toolset:
+    """A named group of tools, which the `tools` setting lists or hides together."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.tools: list[Tool] = []
@@ -34,18 +36,22 @@ class Toolset:
     def tool(
         self, effect: Effect, *, always_loaded: bool = False, open_world: bool = False
     ) -> Callable[[Function], Function]:
-        """Declare a function of a `Memory` and typed arguments as a tool. Models read its docstring."""
+        """Register a function as a tool.
+
+        It takes the caller's `Memory`, then typed arguments, from which the input schema is made. Its
+        docstring is the description that models read. `always_loaded` asks a host not to defer the tool,
+        and `open_world` says that it may use the network.
+        """
 
         def declare(function: Function) -> Function:
             meta = {"anthropic/alwaysLoad": True} if always_loaded else None
-            dotted = _dotted(function.__name__)
             self.tools.append(
                 Tool(
                     function,
                     effect,
                     open_world=open_world,
-                    other_names=dotted,
-                    argument_aliases=_ALIASES,
+                    other_names=_dotted_names(function.__name__),
+                    argument_aliases=_ARGUMENT_ALIASES,
                     meta=meta,
                 )
             )
@@ -54,9 +60,9 @@ class Toolset:
         return declare
 
 
-def _dotted(name: str) -> list[str]:
-    """`memory_tags_add` is also `memory.tags.add`, and `task_update_status` is `task.update_status`."""
-    family, _, rest = name.partition("_")
-    if family not in _DOTTED_FAMILIES:
+def _dotted_names(name: str) -> list[str]:
+    """A tool's aliases with dots, such as `memory.tags.add` and `task.update_status`."""
+    prefix, _, rest = name.partition("_")
+    if prefix not in _DOTTED_PREFIXES:
         return []
-    return list({f"{family}.{rest}", name.replace("_", ".")})
+    return list({f"{prefix}.{rest}", name.replace("_", ".")})

@@ -1,4 +1,4 @@
-"""Routing, and the workflows that an orchestrator can drive."""
+"""`trinitas review`, `reason` and `distill`. They print their prompts, or with --live send them to a model."""
 
 import contextlib
 import logging
@@ -26,40 +26,10 @@ from trinitas.reasoning.reasoner import Reasoner
 from trinitas.reasoning.reviews import Review, Reviews
 from trinitas.results import shapes
 from trinitas.results.budget import Json
-from trinitas.routing.types import TaskType
 from trinitas.tools import reason as reason_tools
 from trinitas.tools import review as review_tools
 
 live_option = click.option("--live", is_flag=True, help="Send the prompts to the orchestrator's model.")
-
-
-@click.command()
-@click.argument("task_type", type=click.Choice(get_args(TaskType)))
-@click.option("--prefer-free", is_flag=True, help="Put providers with a free tier first.")
-@click.option(
-    "--exclude", "--exclude-providers", "excluded", metavar="ID", multiple=True, help="Not this provider."
-)
-@click.option("--api-style", help="Only providers with this API, such as openai.")
-@click.option("--max-cost", type=float, help="The most US dollars for a million tokens, or for an image.")
-@click.option("--min-context", type=int, help="The fewest tokens of context.")
-@db_option
-@json_option
-def route(task_type: str, excluded: tuple[str, ...], db: str | None, as_json: bool, **wishes: object) -> None:
-    """Recommend a provider and a model for a kind of task."""
-    constraints = wishes | {"exclude_providers": ",".join(excluded)}
-    with Memory(db, embeddings="off") as memory:
-        found = use_tool(memory, "route_best_model", {"task_type": task_type, "constraints": constraints})
-    if as_json:
-        say_json(found)
-        return
-    for place, choice in enumerate([found["recommendation"], *found["alternatives"]], 1):
-        cost = ", ".join(
-            f"${price:g} {name.replace('_', ' ')}" for name, price in choice.get("cost", {}).items()
-        )
-        columns = (choice["provider"], choice.get("model"), f"{choice['score']:.2f}", cost)
-        say(f"{place}. {'  '.join(filter(None, columns))}")
-        say(f"     {'; '.join(choice['reasons'])}")
-    say(found["source"], err=True)
 
 
 @click.command()
@@ -81,7 +51,7 @@ def review(
     ns: str | None,
     db: str | None,
     as_json: bool,
-    **wishes: Any,
+    **options: Any,
 ) -> None:
     """Review FILE, or "-" for standard input, from several perspectives. Without --live, print the calls.
 
@@ -89,13 +59,13 @@ def review(
     """
     if bool(file) == bool(resume):
         raise click.UsageError("Give FILE or --resume.")
-    with Memory(db, ns=ns) as memory, _orchestrator(memory, live) as host:
+    with Memory(db, ns=ns) as memory, _orchestrator(memory, live) as client:
         reviews = Reviews.over(memory)
-        begun = _begin(reviews, file, **wishes) if file else reviews.find(resume)[0]
-        if host is None:
-            _tell_calls(begun, review_tools.calls(memory, begun), as_json)
+        begun = _begin_review(reviews, file, **options) if file else reviews.find(resume)[0]
+        if client is None:
+            _print_calls(begun, review_tools.pending_calls(memory, begun), as_json)
             return
-        done, errors = orchestrator.review(memory, host, begun)
+        done, errors = orchestrator.review(memory, client, begun)
     if as_json:
         outcome = {"review_id": done.id, "verdict": done.verdict, "pending": done.pending, "errors": errors}
         say_json(shapes.without_empty(outcome) | {"findings": msgspec.to_builtins(done.findings)})
@@ -109,26 +79,26 @@ def review(
         raise InvalidInput("The verdict is block.")
 
 
-def _begin(reviews: Reviews, file: str, task: str | None, kind: Kind | None, depth: Depth) -> Review:
+def _begin_review(reviews: Reviews, file: str, task: str | None, kind: Kind | None, depth: Depth) -> Review:
     # A diff may hold lines in any encoding, and an odd character must not stop its review.
     content = text_files.decode(
         sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes(), "replace"
     )
     if not content.strip():
         raise InvalidInput("There is nothing to review: the input is empty.")
-    changed = [line[6:] for line in content.splitlines() if line.startswith("+++ b/")]
-    subject = (
-        f"changes to {', '.join(changed[:10])}"
-        if changed
-        else "this work"
-        if file == "-"
-        else Path(file).name
-    )
-    task = task or f"Review {subject}"
+    task = task or f"Review {_subject(file, content)}"
     return reviews.begin(content, task, reviews.propose(task, kind, depth, content))
 
 
-def _tell_calls(begun: Review, calls: list[Json], as_json: bool) -> None:
+def _subject(file: str, content: str) -> str:
+    """Name what is being reviewed: the files that a diff changes, or else the file itself."""
+    changed = [line.removeprefix("+++ b/") for line in content.splitlines() if line.startswith("+++ b/")]
+    if changed:
+        return f"changes to {', '.join(changed[:10])}"
+    return "this work" if file == "-" else Path(file).name
+
+
+def _print_calls(begun: Review, calls: list[Json], as_json: bool) -> None:
     if as_json:
         say_json({"review_id": begun.id, "calls": calls})
         return
@@ -151,14 +121,15 @@ def _tell_calls(begun: Review, calls: list[Json], as_json: bool) -> None:
 @db_option
 @json_option
 def reason(
-    problem: tuple[str, ...], live: bool, ns: str | None, db: str | None, as_json: bool, **wishes: Any
+    problem: tuple[str, ...], live: bool, ns: str | None, db: str | None, as_json: bool, **options: Any
 ) -> None:
     """Think PROBLEM through, and remember the conclusion. Without --live, print the first prompt."""
-    with Memory(db, ns=ns) as memory, _orchestrator(memory, live) as host:
-        step = Reasoner.over(memory).start(argument_or_stdin(" ".join(problem)), **wishes)
-        step = orchestrator.reason(memory, host, step) if host else step
+    with Memory(db, ns=ns) as memory, _orchestrator(memory, live) as client:
+        step = Reasoner.over(memory).start(argument_or_stdin(" ".join(problem)), **options)
+        if client:
+            step = orchestrator.reason(memory, client, step)
     if as_json:
-        say_json(reason_tools.shape(step))
+        say_json(reason_tools.step_result(step))
     elif step.prompt:
         say(step.prompt)
         say(f"Run {step.session_id} has begun. --live takes one to its end.", err=True)
@@ -181,9 +152,9 @@ def reason(
 @json_option
 def distill(through: Layer, live: bool, ns: str | None, db: str | None, as_json: bool) -> None:
     """Distil new memories into facts, topics and a persona. Without --live, print the next prompt."""
-    with Memory(db, ns=ns) as memory, _orchestrator(memory, live) as host:
-        if host:
-            counts = orchestrator.distill(memory, host, through)
+    with Memory(db, ns=ns) as memory, _orchestrator(memory, live) as client:
+        if client:
+            counts = orchestrator.distill(memory, client, through)
             report(as_json, counts, ", ".join(f"{layer}: {n:,}" for layer, n in counts.items()))
         elif as_json:
             say_json(use_tool(memory, "layer_extract", {}))
@@ -194,13 +165,14 @@ def distill(through: Layer, live: bool, ns: str | None, db: str | None, as_json:
 
 @contextlib.contextmanager
 def _orchestrator(memory: Memory, live: bool) -> Iterator[Orchestrator | None]:
+    """Yield an orchestrator that logs its calls and prints their total cost, or None without --live."""
     if not live:
         yield None
         return
     logging.getLogger("trinitas.orchestrator").setLevel(logging.INFO)
-    with Orchestrator.from_settings(memory.settings) as host:
+    with Orchestrator.from_settings(memory.settings) as client:
         try:
-            yield host
+            yield client
         finally:
-            if host.spending.calls:
-                say(f"In all: {host.spending}.", err=True)
+            if client.spending.calls:
+                say(f"In all: {client.spending}.", err=True)

@@ -1,0 +1,110 @@
+"""Fit the results of `memory_get` and `recall` into their budgets, with hints on how to get the rest."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from trinitas.errors import InvalidInput, NotFound
+from trinitas.memory import Memory
+from trinitas.records import Recalled, Record
+from trinitas.results import shapes
+from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, json_tokens, shrink
+
+MAX_LINKS = 50
+MAX_CONTEXT_TURNS = 50
+_PAGED_FIELDS = ("content", "metadata", "details", "refs", "tags", "title", "links")
+
+
+class Part(NamedTuple):
+    """Which part of a memory to read: a range of one field, in one version."""
+
+    offset: int = 0
+    max_chars: int = 20_000
+    version: int | None = None
+    field: str | None = None
+
+
+def read_memory(memory: Memory, id: str, part: Part, context: int = 0, history: bool = False) -> Json:
+    """Return part of a memory, with `context` turns on each side and its earlier versions if asked for."""
+    section_count = 1 + bool(context) + history
+    budget = memory.settings.max_tokens_result // section_count - ENVELOPE_TOKENS
+    result, hints = _read_part(memory, _get_version(memory, id, part.version), part, budget)
+    if context:
+        turns = memory.context(id, min(context, MAX_CONTEXT_TURNS))
+        items = (shrink(shapes.compact(turn), max(budget // len(turns), 150)) for turn in turns)
+        result["context"], truncated = first_that_fit(items, budget)
+        if truncated:
+            hints.append("More turns did not fit: use retrieve_recent_context.")
+    if history:
+        result["history"], truncated = _read_history(memory, id, part.version, budget)
+        if truncated:
+            hints.append("Pass version to read a former version whole, with the history before it.")
+    return result | shapes.without_empty({"hint": " ".join(hints)})
+
+
+def recall_result(found: Recalled, budget: int) -> Json:
+    """Return what `recall` found. Previews of what was left out, and the note, are added if they fit."""
+    result: Json = {"results": list(map(shapes.recalled, found)), "truncated": found.truncated}
+    result |= shapes.without_empty({"next_offset": found.next_offset})
+
+    def add_if_it_fits(name: str, value: object) -> None:
+        if json_tokens(result | {name: value}) <= budget:
+            result[name] = value
+
+    if found.left_out:
+        result["hint"] = f"{len(found.left_out)} too long: use memory_get or raise max_tokens."
+    for record in found.left_out:
+        add_if_it_fits("left_out", [*result.get("left_out", ()), shapes.preview(record, 60)])
+    if found.note:
+        add_if_it_fits("note", found.note)
+    return result
+
+
+def _get_version(memory: Memory, id: str, version: int | None) -> Record:
+    current = memory.get(id)
+    if version in (None, 0, current.version):
+        return current
+    for former in memory.history(id, through=version, limit=1):
+        if former.version == version:
+            return former
+    raise NotFound(f"This memory has no version {version}. Its latest is {current.version}.")
+
+
+def _read_history(memory: Memory, id: str, before: int | None, budget: int) -> tuple[list[Json], bool]:
+    """The versions before `before`, newest first, and whether any was cut or left out."""
+    former = memory.history(id, through=before - 1 if before else before)
+    items = (shrink(shapes.compact(old) | {"version": old.version}, budget // 4) for old in former)
+    shown, _ = first_that_fit(items, budget)
+    if not shown:
+        return [], False
+    has_older = shown[-1]["version"] > 1
+    return shown, has_older or any("length" in item for item in shown)
+
+
+def _read_part(memory: Memory, record: Record, part: Part, budget: int) -> tuple[Json, list[str]]:
+    """The result for one part of a record, and hints on how to read the rest."""
+    links = msgspec.to_builtins(memory.links(record.id))
+    if part.field in (None, "content"):
+        item = shapes.full(record) | shapes.without_empty({"links": links[:MAX_LINKS]})
+        text = record.content
+    elif part.field in _PAGED_FIELDS:
+        item = {"id": record.id, "field": part.field}
+        value = links if part.field == "links" else getattr(record, part.field)
+        text = msgspec.json.encode(value).decode()
+    else:
+        raise InvalidInput(f"field must be one of {', '.join(_PAGED_FIELDS)}.")
+    item = shrink(item | {"content": text[part.offset : part.offset + part.max_chars]}, budget)
+    item.pop("length", None)
+
+    result: Json = {"item": item}
+    hints = []
+    end = part.offset + len(item["content"])
+    if end < len(text):
+        result |= {"truncated": True, "next_offset": end, "length": len(text)}
+        hints.append(f"Call again with offset {end} for the rest.")
+    incomplete_fields = list(item.get("omitted", ()))
+    if "links" in item and len(links) > MAX_LINKS:
+        incomplete_fields.append("links")
+    if incomplete_fields:
+        hints.append(f'Pass field "{incomplete_fields[0]}" to read all of that as JSON text.')
+    return result, hints
