@@ -9,7 +9,7 @@ from tests.clients import run
 from trinitas import Memory
 from trinitas.exchange.exporting import Exporter
 from trinitas.exchange.importing import Importer
-from trinitas.exchange.input_files import Shipment
+from trinitas.exchange.input_files import InputFiles
 
 TEXT = st.text(min_size=1, max_size=30).filter(str.strip) | st.just("password=hunter2! a\u2028b\r\n\0")
 NS = st.sampled_from(["shop", "global", "ä/b"])
@@ -49,7 +49,7 @@ def test_export_import_and_export_again_give_the_same(tmp_path, steps, form):
         for step, text, ns in steps:
             ids.append(getattr(STEPS[step](first, text, ns, ids), "id", ids[0]))
         (tmp_path / "export").write_bytes(exported(first, form))
-        assert Importer(second.store).run(Shipment(tmp_path / "export").items()).failures == []
+        assert Importer(second.store).run(InputFiles(tmp_path / "export").items()).failures == []
         assert exported(second) == exported(first)
         for id in ids:
             assert (second.links(id), second.history(id), second.get(id)) == (

@@ -14,7 +14,7 @@ from tests.clients import TRINITAS, StdioClient, request, tool_call
 from tests.exchange.samples import code_line, lines
 from trinitas import Memory, Minds, Reviews
 from trinitas.exchange.importing import Importer
-from trinitas.exchange.input_files import Shipment
+from trinitas.exchange.input_files import InputFiles
 from trinitas.reasoning import answers
 from trinitas.reasoning.answers import BadAnswer
 from trinitas.search import words
@@ -106,7 +106,7 @@ def prose(size):
 
 def importing(memory, name, text):
     Path(name).write_text(text, encoding="utf-8")
-    return lambda: Importer(memory.store).run(Shipment(Path(name)).items())
+    return lambda: Importer(memory.store).run(InputFiles(Path(name)).items())
 
 
 def indexing(memory, text):

@@ -20,7 +20,7 @@ from tests.clients import STATELESS, request, tool_call
 from tests.exchange.samples import SAMPLES
 from trinitas import InvalidInput, Memory
 from trinitas.exchange.importing import Importer
-from trinitas.exchange.input_files import Shipment
+from trinitas.exchange.input_files import InputFiles
 from trinitas.files import markdown
 from trinitas.memory import redaction
 from trinitas.reasoning import answers, distilling, findings, loop, steps
@@ -81,7 +81,7 @@ def importers(data):
     path = Path(folder.name, "input" + _SUFFIXES[data[0] % len(_SUFFIXES) if data else 0])
     path.write_bytes(data[1:])
     with contextlib.suppress(InvalidInput):
-        Importer(memory.store, dry_run=len(data) % 8 > 0).run(Shipment(path).items())
+        Importer(memory.store, dry_run=len(data) % 8 > 0).run(InputFiles(path).items())
 
 
 def masking(data):

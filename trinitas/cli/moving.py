@@ -27,7 +27,7 @@ from trinitas.errors import InvalidInput
 from trinitas.exchange import backups
 from trinitas.exchange.exporting import Exporter
 from trinitas.exchange.importing import Imported, Importer
-from trinitas.exchange.input_files import Shipment
+from trinitas.exchange.input_files import InputFiles
 from trinitas.exchange.team import Exchanged, Team
 from trinitas.files.private_files import atomic_write
 from trinitas.memory import Memory
@@ -104,13 +104,13 @@ def import_(path: str, ns: str | None, dry_run: bool, revive: bool, db: str | No
     What is there already is skipped, so after an interruption just run it again.
     """
     with _on_disk(path) as source, Memory(db, embeddings="off") as memory, ProgressBars("B", 0.3) as bars:
-        shipment = Shipment(source, partial(bars.update, "reading"))
-        outcome = Importer(memory.store, into=ns, dry_run=dry_run, revive=revive).run(shipment.items())
+        files = InputFiles(source, partial(bars.update, "reading"))
+        outcome = Importer(memory.store, into=ns, dry_run=dry_run, revive=revive).run(files.items())
     if as_json:
-        details = {"formats": shipment.formats, "passed_over": shipment.passed_over, "dry_run": dry_run}
+        details = {"formats": files.formats, "passed_over": files.passed_over, "dry_run": dry_run}
         say_json(msgspec.structs.asdict(outcome) | details)
     else:
-        _print_imported(outcome, shipment, dry_run)
+        _print_imported(outcome, files, dry_run)
     if outcome.failed:
         raise InvalidInput(f"{outcome.failed:,} failed. The first is {outcome.failures[0]}")
 
@@ -130,15 +130,15 @@ def _on_disk(path: str) -> Iterator[Path]:
         yield copy
 
 
-def _print_imported(outcome: Imported, shipment: Shipment, dry_run: bool) -> None:
+def _print_imported(outcome: Imported, files: InputFiles, dry_run: bool) -> None:
     for failure in outcome.failures:
         say(failure)
     summary = "Dry run: " if dry_run else ""
     summary += f"{outcome.added:,} added, {outcome.skipped:,} skipped, {outcome.failed:,} failed"
     if outcome.updated:
         summary += f", {outcome.updated:,} updated"
-    if shipment.formats:
-        summary += f" ({', '.join(shipment.formats)})"
+    if files.formats:
+        summary += f" ({', '.join(files.formats)})"
     say(f"{summary}.")
     if not (outcome.added or outcome.updated or outcome.skipped or outcome.failed):
         say("Found no records to import.")
@@ -147,8 +147,8 @@ def _print_imported(outcome: Imported, shipment: Shipment, dry_run: bool) -> Non
         say(f"Namespaces: {name_some(counts)}.")
     if outcome.forgotten:
         say(f"{outcome.forgotten:,} had been forgotten; --revive brings them back.")
-    if shipment.passed_over:
-        say(f"In no known format: {name_some(shipment.passed_over)}.")
+    if files.passed_over:
+        say(f"In no known format: {name_some(files.passed_over)}.")
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""`trinitas review`, `reason` and `distill`. They print their prompts, or with --live send them to a model."""
+"""`trinitas review`, `reason` and `distill`. They print their prompts, or send them with --live."""
 
 import contextlib
 import logging

@@ -154,10 +154,6 @@ class InputFiles:
             self.passed_over.append(path)
 
 
-Shipment = InputFiles
-"""The former name."""
-
-
 def ndjson_items(text: str) -> Iterator[Located]:
     """Yield the items in lines that are McpMemoryManager's or ours. Ours need not give their version."""
     ours = own.OwnExport()

@@ -35,10 +35,8 @@ def object_in(output: object, keys: Collection[str], shape: str) -> dict[str, An
     if output.lstrip().startswith("<think>"):
         output = output.partition("</think>")[2]
     bare_list = _bare_list(output)
-    if bare_list is None:
-        answer = _last_object(output, keys)
-    else:
-        answer = {next(iter(keys)): bare_list}
+    first_key = next(iter(keys))
+    answer = _last_object(output, keys) if bare_list is None else {first_key: bare_list}
     if answer is None:
         raise BadAnswer(f"holds no complete JSON object with {' or '.join(map(json.dumps, keys))}", shape)
     return checks.json_object(answer, "output", 2 * MAX_ANSWER_LENGTH)
@@ -72,10 +70,8 @@ def _bare_list(output: str) -> list[Any] | None:
 def _last_object(output: str, keys: Collection[str]) -> dict[str, Any] | None:
     """The object that `object_in` describes. None if there is none, or if the answer was cut off."""
     candidates = list(_candidates(output, keys))
-    for candidate in reversed(candidates):
-        if candidate is None or any(candidate.get(key) for key in keys):
-            return candidate
-    return candidates[-1] if candidates else None
+    decisive = [one for one in candidates if one is None or any(one.get(key) for key in keys)]
+    return (decisive or candidates or [None])[-1]
 
 
 def _candidates(output: str, keys: Collection[str]) -> Iterator[dict[str, Any] | None]:
