@@ -1,4 +1,4 @@
-"""Complete the word that is being typed, and mark a query's words in a text."""
+"""Complete the word that is being typed, and highlight a query's words in a text."""
 
 import re
 
@@ -6,38 +6,51 @@ from trinitas.search import words
 from trinitas.store import namespaces
 from trinitas.store.database import Transaction
 
-COMPLETIONS = 3
-LONGEST_ENDING = 4
+MAX_COMPLETIONS = 3
+MAX_SUFFIX_LENGTH = 4
+MIN_STEM_LENGTH = 4
 _WORD = re.compile(r"\w+")
+_LAST_WORD = re.compile(r"(?<![\w\"./-])[^\W_]{2,40}$")
 
 Parts = list[tuple[str, bool]]
-"""Pieces of a text, each with whether it matched. The page need not count characters, or parse markup."""
+"""Pieces of a text, each with whether it matched. So the page needs no offsets and parses no markup."""
 
 
-def completed(tx: Transaction, query: str, within: tuple[str, ...] | None) -> str:
-    """The query, with what its last word may become if that is no word of the store yet."""
-    typed = re.search(r"(?<![\w\"./-])[^\W_]{2,40}$", query)
-    terms = words.terms(typed[0]) if typed else []
-    if not typed or len(terms) != 1:
+def complete(tx: Transaction, query: str, within: tuple[str, ...] | None) -> str:
+    """Return the query with its last word replaced by completions, unless that word is in the index."""
+    last_word = _LAST_WORD.search(query)
+    if not last_word:
+        return query
+    terms = words.terms(last_word[0])
+    if len(terms) != 1:
         return query
     numbers = namespaces.numbers(tx, within)
     if len(tx.keywords.newest_with(terms, numbers, 1)):
         return query
-    start = words.fold(typed[0])
-    found = tx.keywords.terms_starting(start, numbers, COMPLETIONS)
-    # The index holds stems, and "approva" has gone past the end of "approv".
-    stems = (start[:end] for end in range(len(start) - 1, max(len(start) - LONGEST_ENDING, 4) - 1, -1))
-    found = found or [stem for stem in stems if len(tx.keywords.newest_with([stem], numbers, 1))][:1]
-    return " ".join([query[: typed.start()], *found]) if found else query
+
+    prefix = words.fold(last_word[0])
+    before = query[: last_word.start()]
+    completions = tx.keywords.terms_starting(prefix, numbers, MAX_COMPLETIONS)
+    if completions:
+        return " ".join([before, *completions])
+    # The index holds stems, and the prefix may be longer than one: "approva" is indexed as "approv".
+    shortest = max(len(prefix) - MAX_SUFFIX_LENGTH, MIN_STEM_LENGTH)
+    for length in reversed(range(shortest, len(prefix))):
+        stem = prefix[:length]
+        if len(tx.keywords.newest_with([stem], numbers, 1)):
+            return f"{before} {stem}"
+    return query
 
 
-def marked(text: str, query: str) -> Parts:
-    """Split a text at the words that it shares with a query."""
-    wanted = words.significant_terms(query)
+def highlight(text: str, query: str) -> Parts:
+    """Split a text into the words that match a query and the pieces between them."""
+    query_terms = words.significant_terms(query)
+    if not query_terms:
+        return [(text, False)]
     parts: Parts = []
-    place = 0
-    for word in _WORD.finditer(text) if wanted else ():
-        if not wanted.isdisjoint(words.terms(word[0])):
-            parts += [(text[place : word.start()], False), (word[0], True)]
-            place = word.end()
-    return [*parts, (text[place:], False)]
+    position = 0
+    for word in _WORD.finditer(text):
+        if not query_terms.isdisjoint(words.terms(word[0])):
+            parts += [(text[position : word.start()], False), (word[0], True)]
+            position = word.end()
+    return [*parts, (text[position:], False)]

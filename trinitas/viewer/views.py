@@ -1,4 +1,7 @@
-"""What the page asks for. Each function takes the caller's `Memory` and typed arguments, as a tool does."""
+"""The viewer's JSON API. Each function is served at `/api/<its name>`.
+
+Like a tool, each takes the caller's `Memory` and typed arguments.
+"""
 
 from typing import Annotated, Any
 
@@ -19,23 +22,24 @@ from trinitas.store import memories, sessions, totals
 from trinitas.store.filters import Filter
 from trinitas.viewer import snippets
 
-PAGE = 40
+PAGE_SIZE = 40
 SNIPPET_CHARACTERS = 320
-MARKED_CHARACTERS = 50_000
-TURNS_A_PAGE = 200
-MOST_FACETS = 24
-MOST_NODES = 120
+HIGHLIGHTED_CHARACTERS = 50_000
+TURNS_PER_PAGE = 200
+MAX_FACETS = 24
+MAX_NODES = 120
 
 Count = Annotated[int, about(minimum=0, maximum=2**31)]
 
 
 def overview(memory: Memory, ns: str | None = None) -> Json:
+    """Return the namespaces, the most used types and tags, and whether the caller may edit."""
     wanted = Filter.in_any_state(memory.scope.to_list(ns))
     with memory.store.read() as tx:
         return {
             "namespaces": memory.namespaces(),
-            "types": totals.by(tx, "type", wanted, MOST_FACETS),
-            "tags": totals.by(tx, "tag", wanted, MOST_FACETS),
+            "types": totals.by(tx, "type", wanted, MAX_FACETS),
+            "tags": totals.by(tx, "tag", wanted, MAX_FACETS),
             "can_edit": not memory.scope.read_only,
         }
 
@@ -43,7 +47,7 @@ def overview(memory: Memory, ns: str | None = None) -> Json:
 def activity(
     memory: Memory, ns: str | None = None, type: str | None = None, tag: str | None = None, zone: int = 0
 ) -> Json:
-    """`zone` is the browser's offset from UTC, in minutes."""
+    """Count memories by day. `zone` is the browser's offset from UTC, in minutes."""
     wanted = Filter.in_any_state(
         memory.scope.to_list(ns), types=checks.types(type), tags=(tag,) if tag else ()
     )
@@ -62,6 +66,10 @@ def found(
     retired: bool = False,
     cursor: str | None = None,
 ) -> Json:
+    """Search for `q`, or with no `q`, list a page of the newest memories.
+
+    `retired` includes those that are archived, expired or superseded.
+    """
     within = memory.scope.to_list(ns)
     wanted = Filter(
         namespaces=within,
@@ -74,73 +82,94 @@ def found(
         wanted = replace(wanted, archived=None, expired=None, superseded=None)
     with memory.store.read() as tx:
         if not q.strip():
-            records = memories.newest(tx, wanted, PAGE + 1, before=Page.position(cursor))
-            page = Page(records[:PAGE], len(records) > PAGE)
+            records = memories.newest(tx, wanted, PAGE_SIZE + 1, before=Page.position(cursor))
+            page = Page(records[:PAGE_SIZE], len(records) > PAGE_SIZE)
             return {"items": [_card(record, "") for record in page], "cursor": page.cursor}
-        query = snippets.completed(tx, checks.text(q, "q", checks.LONGEST_LABEL), within)
-    hits = memory.store.search(query, wanted, "hybrid", PAGE)
+        query = snippets.complete(tx, checks.text(q, "q", checks.LONGEST_LABEL), within)
+    hits = memory.store.search(query, wanted, "hybrid", PAGE_SIZE)
     return {"items": [_card(hit, query) for hit in hits], "mode": hits.mode, "query": query}
 
 
 def one(memory: Memory, id: str, q: str = "") -> Json:
+    """Return one memory with its links and history, and the words of `q` highlighted."""
     record = memory.get(id)
-    start, rest = record.content[:MARKED_CHARACTERS], record.content[MARKED_CHARACTERS:]
+    start, rest = record.content[:HIGHLIGHTED_CHARACTERS], record.content[HIGHLIGHTED_CHARACTERS:]
     return {
         "item": shapes.full(record),
-        "marked": [*snippets.marked(start, q), (rest, False)],
+        "marked": [*snippets.highlight(start, q), (rest, False)],
         "links": memory.links(id)[:500],
         "history": [shrink(shapes.full(old), 2000) for old in memory.history(id, limit=50)],
     }
 
 
 def conversations(memory: Memory, ns: str | None = None, offset: Count = 0) -> Json:
+    """List a page of sessions, newest first."""
     wanted = Filter(namespaces=memory.scope.to_list(ns), turns=True)
     with memory.store.read() as tx:
-        listed = sessions.newest(tx, wanted, PAGE + 1, offset)
-        firsts = [memories.oldest(tx, replace(wanted, session_id=id)) for id, *_ in listed[:PAGE]]
-    items = [
-        {"session_id": id, "turns": count, "last_at": times.iso(last), "ns": first.ns}
-        | {"title": str(first.metadata.get("conversation") or first.content)[:160], "origin": first.origin}
-        for (id, count, last), first in zip(listed, firsts, strict=False)
-    ]
-    return {"items": items, "offset": offset + PAGE if len(listed) > PAGE else None}
+        rows = sessions.newest(tx, wanted, PAGE_SIZE + 1, offset)
+        items = []
+        for session_id, turn_count, last_at in rows[:PAGE_SIZE]:
+            first_turn = memories.oldest(tx, replace(wanted, session_id=session_id))
+            title = str(first_turn.metadata.get("conversation") or first_turn.content)
+            items.append(
+                {
+                    "session_id": session_id,
+                    "turns": turn_count,
+                    "last_at": times.iso(last_at),
+                    "ns": first_turn.ns,
+                    "title": title[:160],
+                    "origin": first_turn.origin,
+                }
+            )
+    return {"items": items, "offset": offset + PAGE_SIZE if len(rows) > PAGE_SIZE else None}
 
 
 def transcript(memory: Memory, session_id: str, offset: Count = 0) -> Json:
-    """The latest turns, but for the `offset` newest."""
-    turns = memory.recent_turns(session_id, TURNS_A_PAGE + 1, offset=offset)
-    items = [shrink(shapes.compact(turn), 4000) for turn in turns[-TURNS_A_PAGE:]]
-    return {"items": items, "offset": offset + TURNS_A_PAGE if len(turns) > TURNS_A_PAGE else None}
+    """Return a page of a session's latest turns, skipping the newest `offset`."""
+    turns = memory.recent_turns(session_id, TURNS_PER_PAGE + 1, offset=offset)
+    items = [shrink(shapes.compact(turn), 4000) for turn in turns[-TURNS_PER_PAGE:]]
+    return {"items": items, "offset": offset + TURNS_PER_PAGE if len(turns) > TURNS_PER_PAGE else None}
 
 
 def tasks(memory: Memory, ns: str | None = None) -> Json:
+    """List tasks and handoffs."""
     handoffs = memory.page(ns=ns, types=["handoff"], limit=100)
-    work = [*_just(memory, ns).tasks(ns=EVERY, limit=300), *handoffs]
-    return {"items": [_card(record, "") | {"is_open": is_open(record)} for record in work]}
+    records = [*_limited_to(memory, ns).tasks(ns=EVERY, limit=300), *handoffs]
+    return {"items": [_card(record, "") | {"is_open": is_open(record)} for record in records]}
 
 
 def reviews(memory: Memory, ns: str | None = None) -> Json:
-    return {
-        "items": [
-            {"task": review.state.task, "verdict": review.verdict, "pending": review.pending, "ns": review.ns}
-            | {"id": review.memory_id, "created_at": review.created_at, "findings": review.findings}
-            for review in Reviews.over(_just(memory, ns)).find(limit=PAGE)
-        ]
-    }
+    """List the newest reviews with their findings."""
+    items = [
+        {
+            "task": review.state.task,
+            "verdict": review.verdict,
+            "pending": review.pending,
+            "ns": review.ns,
+            "id": review.memory_id,
+            "created_at": review.created_at,
+            "findings": review.findings,
+        }
+        for review in Reviews.over(_limited_to(memory, ns)).find(limit=PAGE_SIZE)
+    ]
+    return {"items": items}
 
 
 def graph(memory: Memory, ns: str | None = None, around: str | None = None) -> Json:
-    drawn = Canvas.over(_just(memory, None if around else ns)).graph(EVERY, around, MOST_NODES)
-    nodes = [{"id": node.id, "type": node.type, "label": label(node)} for node in drawn.nodes]
-    return {"nodes": nodes, "edges": drawn.edges, "is_cut": drawn.is_cut}
+    """Return the link graph of a namespace, or of the memory whose id is `around`."""
+    result = Canvas.over(_limited_to(memory, None if around else ns)).graph(EVERY, around, MAX_NODES)
+    nodes = [{"id": node.id, "type": node.type, "label": label(node)} for node in result.nodes]
+    return {"nodes": nodes, "edges": result.edges, "is_cut": result.is_cut}
 
 
 def update(memory: Memory, id: str, fields: dict[str, Any]) -> Json:
+    """Set fields of a memory."""
     memory.update(id, **fields)
     return {"ok": True}
 
 
 def forget(memory: Memory, id: str, confirm: bool = False) -> Json:
+    """Erase a memory. Without `confirm`, only count what would be erased."""
     return msgspec.structs.asdict(memory.forget(id, confirm=confirm)) | {"sample": None, "earlier": None}
 
 
@@ -151,15 +180,13 @@ READS = {
 WRITES = {view.__name__: view for view in (update, forget)}
 
 
-def _just(memory: Memory, ns: str | None) -> Memory:
-    """For the methods that would add `global`, or default to the project."""
+def _limited_to(memory: Memory, ns: str | None) -> Memory:
+    """Limit `memory` to `ns`, for methods that would otherwise add `global` or default to the project."""
     return memory.scoped(allowed=memory.scope.to_list(ns), home=None)
 
 
 def _card(record: Record, query: str) -> Json:
-    start = record.passage[0] if isinstance(record, Hit) and len(record.content) > SNIPPET_CHARACTERS else 0
-    text = record.content[start : start + SNIPPET_CHARACTERS]
-    text = "…" * bool(start) + text.strip() + "…" * (start + len(text) < len(record.content))
+    """Return a memory as a list item, with the query highlighted in its title and excerpt."""
     fields = {
         name: value
         for name, value in shapes.compact(record).items()
@@ -167,6 +194,17 @@ def _card(record: Record, query: str) -> Json:
     }
     return fields | {
         "superseded_by": bool(record.superseded_by),
-        "title": record.title and snippets.marked(record.title, query),
-        "snippet": [] if record.content == record.title else snippets.marked(text, query),
+        "title": record.title and snippets.highlight(record.title, query),
+        "snippet": [] if record.content == record.title else snippets.highlight(_excerpt(record), query),
     }
+
+
+def _excerpt(record: Record) -> str:
+    """Return the start of a memory, or of its matching passage, with an ellipsis at each cut."""
+    start = 0
+    if isinstance(record, Hit) and len(record.content) > SNIPPET_CHARACTERS:
+        start = record.passage[0]
+    end = start + SNIPPET_CHARACTERS
+    before = "…" if start else ""
+    after = "…" if end < len(record.content) else ""
+    return before + record.content[start:end].strip() + after
