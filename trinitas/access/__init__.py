@@ -1,4 +1,4 @@
-"""Who may call a server, and the log of what they called."""
+"""Authentication of a server's callers, and the audit log of their calls."""
 
 from trinitas.access.authentication import ANYONE, OWNER, Access
 

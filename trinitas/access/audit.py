@@ -1,4 +1,4 @@
-"""A line for every tool call: when, which, who and how it went. Its arguments appear only as a digest."""
+"""The audit log: a JSON line for each tool call, with its time, tool, caller, outcome and argument digest."""
 
 import hashlib
 import itertools
@@ -17,19 +17,23 @@ log = logging.getLogger(__name__)
 
 ROTATE_BYTES = 10 * 1024 * 1024
 FILES_KEPT = 3
-LONGEST_DIGESTED = 50_000
+MAX_DIGESTED_BYTES = 50_000
 _ON, _OFF = ("on", "true", "yes", "1"), ("off", "false", "no", "0")
-_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
+_APPEND_FLAGS = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 def files(settings: Settings) -> dict[str, Path]:
-    """The log and its older parts, newest first, by what their names add to the log's."""
-    is_usual = settings.audit_log.lower() in _ON + _OFF
-    log = Path(settings.home, "audit.jsonl") if is_usual else Path(settings.audit_log).expanduser().absolute()
-    return {"": log} | {f".{age}": Path(f"{log}.{age}") for age in range(1, FILES_KEPT + 1)}
+    """Return the paths of the log and its rotated files, newest first, by suffix: "", ".1" and so on."""
+    if settings.audit_log.lower() in _ON + _OFF:
+        path = Path(settings.home, "audit.jsonl")
+    else:
+        path = Path(settings.audit_log).expanduser().absolute()
+    return {"": path} | {f".{age}": Path(f"{path}.{age}") for age in range(1, FILES_KEPT + 1)}
 
 
 class AuditLog:
+    """Appends to the audit log and rotates it. Several processes may share one log."""
+
     def __init__(self, settings: Settings) -> None:
         self._is_on = settings.audit_log.lower() not in _OFF
         self._files = list(files(settings).values())
@@ -37,19 +41,15 @@ class AuditLog:
         self._has_warned = False
 
     def record(self, tool: str, caller: dict[str, str], outcome: str, arguments: object) -> None:
-        """A log that cannot be written is reported once, and fails no call."""
+        """Log one call. If the log cannot be written, warn once and let the call succeed."""
         if not self._is_on:
             return
-        masked = msgspec.json.encode(arguments, order="sorted")
-        if len(masked) > LONGEST_DIGESTED:  # masking all of it would make a refusal slow
-            arguments = [len(masked), masked[:LONGEST_DIGESTED].decode(errors="ignore")]
-        masked = msgspec.json.encode(redaction.redact_json(arguments), order="sorted")
         entry = {
             "time": times.iso(times.now()),
             "tool": tool,
             "caller": {name: redaction.redact_known(value) for name, value in caller.items()},
             "outcome": outcome,
-            "digest": hashlib.sha256(masked).hexdigest()[:32],
+            "digest": _digest(arguments),
         }
         try:
             if self._append(msgspec.json.encode(entry) + b"\n") > ROTATE_BYTES:
@@ -60,12 +60,12 @@ class AuditLog:
             self._has_warned = True
 
     def _append(self, line: bytes) -> int:
-        """One write to a file opened for appending, so that lines of several processes never mix."""
+        """Append a line and return the file's size. It is one write, so processes' lines never mix."""
         try:
-            descriptor = os.open(self._path, _APPEND, 0o600)
+            descriptor = os.open(self._path, _APPEND_FLAGS, 0o600)
         except FileNotFoundError:
             make_folder(self._path.parent)
-            descriptor = os.open(self._path, _APPEND, 0o600)
+            descriptor = os.open(self._path, _APPEND_FLAGS, 0o600)
         try:
             os.write(descriptor, line)
             return os.lseek(descriptor, 0, os.SEEK_CUR)
@@ -73,10 +73,22 @@ class AuditLog:
             os.close(descriptor)
 
     def _rotate(self) -> None:
+        """Rename each file to the next older name, which drops the oldest."""
         from filelock import FileLock
 
         with FileLock(f"{self._path}.lock", timeout=1, mode=0o600):
-            if self._path.exists() and self._path.stat().st_size > ROTATE_BYTES:  # or another was quicker
-                for newer, older in reversed(list(itertools.pairwise(self._files))):
-                    if newer.exists():
-                        newer.replace(older)
+            # Checked again under the lock: another process may have rotated it already.
+            if not self._path.exists() or self._path.stat().st_size <= ROTATE_BYTES:
+                return
+            for newer, older in reversed(list(itertools.pairwise(self._files))):
+                if newer.exists():
+                    newer.replace(older)
+
+
+def _digest(arguments: object) -> str:
+    """Hash a call's arguments, with their secrets redacted first."""
+    encoded = msgspec.json.encode(arguments, order="sorted")
+    if len(encoded) > MAX_DIGESTED_BYTES:  # redacting all of it would make a refusal slow
+        arguments = [len(encoded), encoded[:MAX_DIGESTED_BYTES].decode(errors="ignore")]
+    redacted = msgspec.json.encode(redaction.redact_json(arguments), order="sorted")
+    return hashlib.sha256(redacted).hexdigest()[:32]

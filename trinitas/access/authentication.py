@@ -23,10 +23,9 @@ class Access:
     """Checks, creates and revokes the tokens of one store."""
 
     def __init__(self, memory: Memory) -> None:
-        self._store = memory.store.scoped(
-            read_only=False
-        )  # the owner may give out tokens for a read-only server
-        self._from_settings = memory.settings.token
+        # The owner may create tokens even for a read-only server.
+        self._store = memory.store.scoped(read_only=False)
+        self._configured_token = memory.settings.token
         self._file = Path(memory.settings.home) / "token"
 
     def authenticate(self, token: str) -> Grant | None:
@@ -35,9 +34,9 @@ class Access:
             return None
         digest = _digest(token)
         try:
-            if hmac.compare_digest(digest, _digest(self._from_settings or self._read_file())):
+            if hmac.compare_digest(digest, _digest(self._configured_token or self._read_file())):
                 return OWNER
-            # The time that this look-up takes depends on the digest, which tells nothing of any token.
+            # This look-up need not take constant time: a digest reveals nothing about a token.
             with self._store.read() as tx:
                 return grants.find(tx, digest)
         except StoreError:
@@ -45,13 +44,15 @@ class Access:
 
     def owner_token(self) -> str:
         """The owner's token, which is made on first use."""
-        if not (self._from_settings or self._read_file()):
+        if self._configured_token:
+            return self._configured_token
+        if not self._read_file():
             self._write_file(replace=self._file.exists())
-        return self._from_settings or self._read_file()
+        return self._read_file()
 
     def rotate(self) -> str:
         """Replace the owner's token, and return the new one."""
-        if self._from_settings:
+        if self._configured_token:
             raise InvalidInput("The token is set by TRINITAS_TOKEN or in config.json. Change it there.")
         self._write_file(replace=True)
         return self._read_file()
@@ -59,8 +60,10 @@ class Access:
     def create(self, name: str, namespaces: Sequence[str], read_only: bool) -> str:
         """Make a named token. Only its digest is stored, so it cannot be shown again."""
         name = checks.name(name, "name")
-        limits = tuple(checks.name(ns, "ns") for ns in namespaces)
-        grant, token = Grant(name, None if not limits or EVERY in limits else limits, read_only), _new_token()
+        allowed = tuple(checks.name(ns, "ns") for ns in namespaces)
+        is_unlimited = not allowed or EVERY in allowed
+        grant = Grant(name, None if is_unlimited else allowed, read_only)
+        token = _new_token()
         with self._store.write() as tx:
             if name == OWNER.name or not grants.add(tx, grant, _digest(token)):
                 raise InvalidInput(
@@ -75,11 +78,12 @@ class Access:
                 raise NotFound(f"No token is named {name!r}. `trinitas token list` shows them.")
 
     def named(self) -> list[Grant]:
-        """What each named token allows."""
+        """List the grants of the named tokens."""
         with self._store.read() as tx:
             return grants.every(tx)
 
     def _read_file(self) -> str:
+        """Return the owner's token from its file, or "" if there is no file."""
         try:
             return text_files.decode(self._file.read_bytes()).strip()
         except FileNotFoundError:
