@@ -1,4 +1,4 @@
-"""`trinitas doctor`."""
+"""`trinitas doctor`: check the installation and print the results."""
 
 import click
 

@@ -23,22 +23,24 @@ from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.settings import Settings
 
-USUAL_PORT = 8787
+DEFAULT_PORT = 8787
 SPARE_PORTS = 100
-_EVERY_INTERFACE = {"0.0.0.0": addresses.LOOPBACK, "::": "::1"}
+_WILDCARD_TO_LOOPBACK = {"0.0.0.0": addresses.LOOPBACK, "::": "::1"}
 _PING = '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"ping_mcp"}}'
 
 
 class Endpoints:
+    """The listening sockets of a server, and the services that run on them."""
+
     def __init__(self, memory: Memory, wanted: Mapping[str, str]) -> None:
-        """`wanted` maps "http", "ws" and "tcp" to addresses. An empty one means the usual port."""
+        """Open the ports. `wanted` maps "http", "ws" and "tcp" to addresses; "" means the default port."""
         self._memory, self._settings = memory, memory.settings
         self._access = Access(memory)
         self._tls = _tls_context(self._settings)
-        self._addresses = {kind: self._address(kind, text) for kind, text in wanted.items()}
+        self._addresses = {kind: self._parse_address(kind, text) for kind, text in wanted.items()}
         self._token = None if self._settings.no_auth else self._access.owner_token()
         try:
-            # Named ports first, so that the search for a free one cannot take them.
+            # Explicit ports first, so that the search for a free one cannot take them.
             self._sockets = {
                 kind: addresses.listen(self._addresses[kind], 0 if wanted[kind] else SPARE_PORTS)
                 for kind in sorted(wanted, key=lambda kind: not wanted[kind])
@@ -47,23 +49,12 @@ class Endpoints:
             raise InvalidInput(str(error)) from None
 
     def services(self, registry: Registry, lifetime: Lifetime) -> list[Service]:
+        """Return a service for each port, and one that prints how to connect."""
         settings = self._settings
-        guard = Guard(
-            (lambda token: ANYONE) if settings.no_auth else self._access.authenticate,
-            hosts=[
-                *_listed(settings.allow_host),
-                *(
-                    address.host
-                    for address in self._addresses.values()
-                    if address.host not in _EVERY_INTERFACE
-                ),
-            ],
-            origins=_listed(settings.allow_origin),
-            requests_per_minute=settings.rate_limit,
-        )
-        network = Network(registry, guard, lifetime, self._tls)
-        probes = ("/" + path.strip("/") for path in (settings.health_path, settings.ready_path))
-        options = Options(self._memory.store.is_usable, next(probes), next(probes), settings.session_timeout)
+        network = Network(registry, self._guard(), lifetime, self._tls)
+        health_path = "/" + settings.health_path.strip("/")
+        ready_path = "/" + settings.ready_path.strip("/")
+        options = Options(self._memory.store.is_usable, health_path, ready_path, settings.session_timeout)
         handlers: dict[str, Handler] = {
             "http": Site(network, options).serve,
             "ws": Site(network, options, websocket_only=True).serve,
@@ -74,9 +65,23 @@ class Endpoints:
             self._announce,
         ]
 
-    def _address(self, kind: str, text: str) -> Address:
+    def _guard(self) -> Guard:
+        """Build the guard that checks each request's token, host, origin and rate."""
+        settings = self._settings
+        own_hosts = [
+            address.host for address in self._addresses.values() if address.host not in _WILDCARD_TO_LOOPBACK
+        ]
+        return Guard(
+            (lambda token: ANYONE) if settings.no_auth else self._access.authenticate,
+            hosts=[*_split_commas(settings.allow_host), *own_hosts],
+            origins=_split_commas(settings.allow_origin),
+            requests_per_minute=settings.rate_limit,
+        )
+
+    def _parse_address(self, kind: str, text: str) -> Address:
+        """Parse an address option, and check it against the TLS and authentication settings."""
         try:
-            address = addresses.parse(text or str(USUAL_PORT), self._settings.host)
+            address = addresses.parse(text or str(DEFAULT_PORT), self._settings.host)
         except ValueError as error:
             raise click.UsageError(f"--{kind} {text} is not a port, host:port or a URL: {error}.") from None
         if text.startswith(("https:", "wss:")) and self._tls is None:
@@ -87,70 +92,68 @@ class Endpoints:
             )
         return address
 
-    def _reachable_at(self, kind: str) -> Address:
+    def _client_address(self, kind: str) -> Address:
+        """Return the address at which a client on this machine reaches a port."""
         host = self._addresses[kind].host
-        return Address(_EVERY_INTERFACE.get(host, host), self._sockets[kind].getsockname()[1])
+        return Address(_WILDCARD_TO_LOOPBACK.get(host, host), self._sockets[kind].getsockname()[1])
 
     async def _announce(self) -> None:
-        secure = "s" if self._tls else ""
-        ways = {
-            "http": [
-                ("HTTP", f"http{secure}://{{}}/mcp"),
-                ("SSE", f"http{secure}://{{}}/sse"),
-                ("WebSocket", f"ws{secure}://{{}}/ws"),
-            ],
-            "ws": [("WebSocket", f"ws{secure}://{{}}/ws")],
-            "tcp": [("TCP", "tls://{}" if self._tls else "tcp://{}")],
-        }
-        urls = [
-            (name, url.format(self._reachable_at(kind)))
-            for kind in self._addresses
-            for name, url in ways[kind]
-        ]
+        """Print the server's URLs, and how to connect to the first one."""
+        urls = [pair for kind in self._addresses for pair in self._urls(kind)]
         lines = [f"Trinitas {__version__} is serving {self._memory.settings.db_path}", ""]
         lines += [f"  {name:<10} {url}" for name, url in urls]
-        if not self._tls and not all(
-            addresses.is_loopback(address.host) for address in self._addresses.values()
-        ):
+        is_local = all(addresses.is_loopback(address.host) for address in self._addresses.values())
+        if not self._tls and not is_local:
             lines += [
                 "",
                 "Other machines can connect, and without --tls-cert the token travels in the clear.",
             ]
         say("\n".join([*lines, *self._instructions(*urls[0]), ""]), err=True)
 
+    def _urls(self, kind: str) -> list[tuple[str, str]]:
+        """Return the name and URL of each transport that one port serves."""
+        address = self._client_address(kind)
+        if kind == "tcp":
+            return [("TCP", f"tls://{address}" if self._tls else f"tcp://{address}")]
+        http, ws = ("https", "wss") if self._tls else ("http", "ws")
+        websocket = ("WebSocket", f"{ws}://{address}/ws")
+        if kind == "ws":
+            return [websocket]
+        return [("HTTP", f"{http}://{address}/mcp"), ("SSE", f"{http}://{address}/sse"), websocket]
+
     def _instructions(self, name: str, url: str) -> list[str]:
-        # A log may be kept and shared, so only a terminal is shown the token.
-        shown = self._token if sys.stderr.isatty() else None
-        header = f"Authorization: Bearer {shown or '$(trinitas token)'}"
+        """Return the lines that show how to use a transport: a client config, a command to try, or both."""
+        # A log may be kept and shared, so the token is printed only to a terminal.
+        visible_token = self._token if sys.stderr.isatty() else None
+        header = f"Authorization: Bearer {visible_token or '$(trinitas token)'}"
         if name == "TCP":
-            greeting = f'"{header}" ' if self._token else ""
-            host, port = self._reachable_at("tcp")
-            client = (
-                f"openssl s_client -quiet -connect {Address(host, port)}"
-                if self._tls
-                else f"nc {host} {port}"
-            )
-            return ["", "Try it:", f"  printf '%s\\n' {greeting}'{_PING}' | {client}"]
+            return ["", "Try it:", f"  {self._tcp_example(header)}"]
         entry: dict[str, object] = {"type": "http" if name == "HTTP" else "ws", "url": url}
         if self._token:
-            entry["headers"] = {"Authorization": f"Bearer {shown or '${TRINITAS_TOKEN}'}"}
+            entry["headers"] = {"Authorization": f"Bearer {visible_token or '${TRINITAS_TOKEN}'}"}
         lines = ["", "Client config:", "  " + json.dumps({"mcpServers": {"trinitas": entry}})]
-        if self._token and not shown:
+        if self._token and not visible_token:
             lines.append("  (`trinitas token` prints the token.)")
         if name == "HTTP":
-            lines += [
-                "",
-                "Try it:",
-                f"  curl {url}" + (f' -H "{header}"' if self._token else "") + f" -d '{_PING}'",
-            ]
+            header_option = f' -H "{header}"' if self._token else ""
+            lines += ["", "Try it:", f"  curl {url}{header_option} -d '{_PING}'"]
         return lines
 
+    def _tcp_example(self, header: str) -> str:
+        """Return a shell command that pings the TCP port."""
+        first_line = f'"{header}" ' if self._token else ""
+        address = self._client_address("tcp")
+        host, port = address
+        client = f"openssl s_client -quiet -connect {address}" if self._tls else f"nc {host} {port}"
+        return f"printf '%s\\n' {first_line}'{_PING}' | {client}"
 
-def _listed(setting: str) -> list[str]:
+
+def _split_commas(setting: str) -> list[str]:
     return [item.strip() for item in setting.split(",") if item.strip()]
 
 
 def _tls_context(settings: Settings) -> ssl.SSLContext | None:
+    """Load the configured certificate, or return None if there is none."""
     if not settings.tls_cert:
         if settings.tls_key:
             raise InvalidInput("--tls-key needs its certificate. Give --tls-cert too.")

@@ -59,13 +59,14 @@ def _run(
     token: str | None = None,
     local: bool = False,
 ) -> None:
+    """Add or remove these parts for the chosen hosts, and print what changed."""
     settings = Settings.load(db=db)
     folder = _project_root() if project else None
     remote = Remote(url, settings, token) if url else None  # a bad URL must fail before any file changes
     installer = Installer(settings, uninstall=remove, url=url, local=local, project=folder, dry_run=dry_run)
     hosts = _choose_hosts(host, folder, remove)
 
-    results = [installer.apply(one, part) for part in parts for one in hosts]
+    results = [installer.apply(target, part) for part in parts for target in hosts]
     if "skill" in parts and not (remove and host):  # when one host is removed, the others still read it
         results.append(installer.apply_shared_skill())
     changes = [change for change in results if change is not None]
@@ -96,6 +97,7 @@ uninstall_hooks = _command("uninstall-hooks", "Take out only the hooks.", ("hook
 
 
 def _project_root() -> Path:
+    """Return the root of the current git project, or else the working directory."""
     current = projects.current()
     return current.root if current else Path.cwd()
 
@@ -117,6 +119,7 @@ def _config_to_paste(installer: Installer, hosts: list[Host], failures: list[Cha
 
 
 def _print_changes(changes: list[Change], config: str, backups: Path, dry_run: bool) -> None:
+    """Print a line for each change, then what the user has to do next."""
     edits = [change for change in changes if change.outcome in ("added", "removed")]
     for change in sorted(changes, key=lambda change: (change.host == ANY_AGENT, change.host)):
         outcome = f"would be {change.outcome}" if dry_run and change in edits else change.outcome

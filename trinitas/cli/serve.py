@@ -1,4 +1,4 @@
-"""`trinitas serve`."""
+"""`trinitas serve`: run the MCP server on the chosen transports."""
 
 import contextlib
 import gc
@@ -66,8 +66,8 @@ def serve(
 
     if http and port is not None:
         raise click.UsageError("Give the HTTP port once: with --http or with --port.")
-    by_host_or_port = (port is not None or flags["host"]) and not (transport or mcp or tcp or ws)
-    if not http and (http == "" or transport in ("streamable-http", "sse") or by_host_or_port):
+    implies_http = (port is not None or flags["host"]) and not (transport or mcp or tcp or ws)
+    if not http and (http == "" or transport in ("streamable-http", "sse") or implies_http):
         http = "" if port is None else str(port)
     wanted = {kind: text for kind, text in {"http": http, "ws": ws, "tcp": tcp}.items() if text is not None}
     on_stdio = mcp or transport == "stdio" or not wanted

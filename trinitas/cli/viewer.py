@@ -1,7 +1,8 @@
-"""`trinitas viewer`."""
+"""`trinitas viewer`: serve the web viewer on a loopback port."""
 
 import contextlib
 import os
+import socket
 import sys
 import webbrowser
 from functools import partial
@@ -21,48 +22,52 @@ from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.viewer.site import Viewer
 
-USUAL_PORT = 7331
+DEFAULT_PORT = 7331
 SPARE_PORTS = 20
 
 
 @click.command()
-@click.option("--port", type=click.IntRange(0, 65535), help=f"Default: {USUAL_PORT} or the next free one.")
+@click.option("--port", type=click.IntRange(0, 65535), help=f"Default: {DEFAULT_PORT} or the next free one.")
 @click.option("--edit", is_flag=True, help="Allow editing, pinning and forgetting.")
-@click.option("--open", "opens", is_flag=True, help="Open the page in your browser.")
+@click.option("--open", "open_browser", is_flag=True, help="Open the page in your browser.")
 @click.option("--ns", metavar="NAME", help="Show only this namespace. Default: all.")
 @db_option
-def viewer(port: int | None, edit: bool, opens: bool, ns: str | None, db: str | None) -> None:
+def viewer(port: int | None, edit: bool, open_browser: bool, ns: str | None, db: str | None) -> None:
     """Serve a web page that shows what is remembered, to this machine alone."""
-    try:
-        address = addresses.Address(addresses.LOOPBACK, USUAL_PORT if port is None else port)
-        listening = addresses.listen(address, SPARE_PORTS if port is None else 0)
-    except OSError as error:
-        raise InvalidInput(str(error)) from None
+    listener = _listen(port)
     with Memory(
         db, download_patience=0, use="lasting" if edit else "viewing", read_only=None if edit else True
     ) as memory:
         pages = Viewer(memory, ns)
-        link = f"http://{addresses.LOOPBACK}:{listening.getsockname()[1]}/?token={pages.token}"
+        link = f"http://{addresses.LOOPBACK}:{listener.getsockname()[1]}/?token={pages.token}"
         if memory.store.backlog:
             memory.store.backlog.loader.start()
 
         async def announce() -> None:
-            say(
-                f"Showing {memory.settings.db_path}{'' if edit else ', read-only'}. This link signs you in:",
-                err=True,
-            )
+            mode = "" if edit else ", read-only"
+            say(f"Showing {memory.settings.db_path}{mode}. This link signs you in:", err=True)
             say(link)
             sys.stdout.flush()
-            if opens:
+            if open_browser:
                 webbrowser.open(link)
 
         async def run() -> None:
             lifetime = Lifetime(memory.settings.shutdown_timeout)
-            # It offers no MCP, and its pages check their own token.
+            # No tools and no valid MCP token: the viewer's routes do their own authentication.
             network = Network(Registry("trinitas-viewer", __version__), Guard(lambda token: None), lifetime)
             site = Site(network, Options(memory.store.is_usable), pages=pages.route)
-            await lifetime.run([partial(network.serve, listening, site.serve), announce])
+            await lifetime.run([partial(network.serve, listener, site.serve), announce])
 
         with contextlib.suppress(KeyboardInterrupt):
             anyio.run(run)
     os._exit(0)  # a thread that is blocked on a download must not keep the process alive
+
+
+def _listen(port: int | None) -> socket.socket:
+    """Open this loopback port, or with None, the first free one from the default upwards."""
+    try:
+        if port is None:
+            return addresses.listen(addresses.Address(addresses.LOOPBACK, DEFAULT_PORT), SPARE_PORTS)
+        return addresses.listen(addresses.Address(addresses.LOOPBACK, port), 0)
+    except OSError as error:
+        raise InvalidInput(str(error)) from None
