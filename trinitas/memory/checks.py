@@ -1,4 +1,4 @@
-"""Check and tidy what users give, with errors that name the argument."""
+"""Validate and normalise users' arguments. Each error names the argument."""
 
 import json
 import re
@@ -11,8 +11,8 @@ from trinitas.errors import InvalidInput
 
 LONGEST_NAME = 256
 LONGEST_LABEL = 2000
-MOST_LABELS = 200
-DEEPEST = 100
+MAX_LABELS = 200
+MAX_DEPTH = 100
 
 Word = TypeVar("Word", bound=str)
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -20,7 +20,7 @@ _CONTROL = re.compile("[\x00-\x1f\x7f]")
 
 
 def text(value: object, argument: str, longest: int) -> str:
-    """Check text that must not be blank. Half a surrogate pair, which no file can hold, becomes U+FFFD."""
+    """Check that a value is text and not blank. Lone surrogates, which UTF-8 cannot hold, become U+FFFD."""
     if not isinstance(value, str):
         raise InvalidInput(f"{argument} must be a string, not {type(value).__name__}.")
     if not value or value.isspace():
@@ -34,10 +34,10 @@ def text(value: object, argument: str, longest: int) -> str:
 
 def name(value: object, argument: str) -> str:
     """Check a short text of one line, and trim it."""
-    tidy = text(value, argument, LONGEST_NAME).strip()
-    if _CONTROL.search(tidy):
+    trimmed = text(value, argument, LONGEST_NAME).strip()
+    if _CONTROL.search(trimmed):
         raise InvalidInput(f"{argument} holds a line break or another control character. Leave it out.")
-    return tidy
+    return trimmed
 
 
 def optional_name(value: object, argument: str) -> str | None:
@@ -50,13 +50,16 @@ def labels(values: Iterable[str] | str | None, argument: str) -> list[str]:
     if not values:
         return []
     given = values.split(",") if isinstance(values, str) else values
-    tidy = (text(value, argument, LONGEST_LABEL).strip() for value in given if str(value).strip())
     first_spelling: dict[str, str] = {}
-    for label in tidy:
-        first_spelling.setdefault(label.casefold() if argument == "tags" else label, label)
+    for value in given:
+        if not str(value).strip():
+            continue
+        label = text(value, argument, LONGEST_LABEL).strip()
+        key = label.casefold() if argument == "tags" else label
+        first_spelling.setdefault(key, label)
     unique = list(first_spelling.values())
-    if len(unique) > MOST_LABELS:
-        raise InvalidInput(f"{argument} has {len(unique):,} entries; the limit is {MOST_LABELS}.")
+    if len(unique) > MAX_LABELS:
+        raise InvalidInput(f"{argument} has {len(unique):,} entries; the limit is {MAX_LABELS}.")
     return unique
 
 
@@ -75,11 +78,11 @@ def json_object(value: object, argument: str, longest: int) -> dict[str, Any]:
         encoded = json.dumps(value, ensure_ascii=False, allow_nan=False, default=msgspec.to_builtins)
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidInput(f"{argument} cannot be stored as JSON: {error}") from None
-    tidy = dict(json.loads(text(encoded, argument, longest)))
-    could_be_too_deep = encoded.count("[") + encoded.count("{") > DEEPEST
-    if could_be_too_deep and _depth(tidy) > DEEPEST:
-        raise InvalidInput(f"{argument} is nested deeper than the limit of {DEEPEST}.")
-    return tidy
+    decoded = dict(json.loads(text(encoded, argument, longest)))
+    could_be_too_deep = encoded.count("[") + encoded.count("{") > MAX_DEPTH
+    if could_be_too_deep and _depth(decoded) > MAX_DEPTH:
+        raise InvalidInput(f"{argument} is nested deeper than the limit of {MAX_DEPTH}.")
+    return decoded
 
 
 def one_of(value: Word, argument: str, choices: Sequence[str]) -> Word:
@@ -102,6 +105,8 @@ def _depth(value: dict[str, Any]) -> int:
     level: list[Any] = [value]
     while level:
         depth += 1
-        children = (child for one in level for child in (one.values() if isinstance(one, dict) else one))
+        children: list[Any] = []
+        for container in level:
+            children += container.values() if isinstance(container, dict) else container
         level = [child for child in children if isinstance(child, dict | list)]
     return depth

@@ -1,4 +1,7 @@
-"""Which git project a folder belongs to, read from git's own files: starting git would slow every call."""
+"""Find the git project that a folder belongs to.
+
+This reads git's files directly, because starting git would slow every call.
+"""
 
 import hashlib
 import os
@@ -8,13 +11,15 @@ from urllib.parse import unquote
 
 import msgspec
 
-LOCAL_CLONE_DEPTH = 5
-LONGEST_FILE = 100_000
+MAX_LOCAL_CLONE_DEPTH = 5
+MAX_FILE_BYTES = 100_000
 _REMOTE = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*"?([^"\r\n]+)', re.MULTILINE)
 _NETWORK_URL = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/@]*@)?([^/:\\]{2,}):)(.+)")
 
 
 class Project(msgspec.Struct, frozen=True):
+    """A git working tree, and the name of its namespace."""
+
     name: str
     """Made from the remote's address, so it is the same in every clone. With no remote, from the path."""
     earlier_names: tuple[str, ...]
@@ -43,27 +48,40 @@ def current() -> Project | None:
 def around(folder: str) -> Project | None:
     """The project that contains a folder, if any."""
     try:
-        start = Path(folder).resolve()
-        root, git_folder = next(
-            (place, found) for place in (start, *start.parents) if (found := _git_folder(place))
-        )
-    except (StopIteration, OSError, ValueError):  # no repository, or the folder was deleted
+        found = _find_working_tree(Path(folder).resolve())
+    except (OSError, ValueError):  # the folder was deleted, or its name is not a valid path
         return None
-    own = _common_folder(git_folder)
-    first, remote = _origin(own)
-    name = _name(remote, remote.rpartition("/")[2]) if remote else _local_name(first)
-    earlier = tuple(local for local in dict.fromkeys(map(_local_name, (first, own))) if local != name)
-    return Project(name, earlier, git_folder / "HEAD", root)
+    if found is None:
+        return None
+    root, git_folder = found
+    repository = _common_folder(git_folder)
+    original, remote = _origin(repository)
+    name = _name(remote, remote.rpartition("/")[2]) if remote else _local_name(original)
+    local_names = dict.fromkeys([_local_name(original), _local_name(repository)])
+    earlier_names = tuple(local for local in local_names if local != name)
+    return Project(name, earlier_names, git_folder / "HEAD", root)
+
+
+def _find_working_tree(start: Path) -> tuple[Path, Path] | None:
+    """Return the root and git folder of the nearest working tree at or above `start`, if there is one."""
+    for folder in (start, *start.parents):
+        git_folder = _git_folder(folder)
+        if git_folder:
+            return folder, git_folder
+    return None
 
 
 def _local_name(repository: Path) -> str:
-    place = repository.parent if repository.name == ".git" else repository
-    return _name(os.path.normcase(place.as_posix()), place.name)
+    """Return a project name made from a repository's path."""
+    folder = repository.parent if repository.name == ".git" else repository
+    return _name(os.path.normcase(folder.as_posix()), folder.name)
 
 
 def _git_folder(folder: Path) -> Path | None:
+    """Return the git folder of the working tree whose root is `folder`, or None if it is not one."""
     marker = folder / ".git"
-    if (pointer := _read(marker)).startswith("gitdir:"):  # a worktree or a submodule
+    pointer = _read(marker)
+    if pointer.startswith("gitdir:"):  # a worktree or a submodule
         return (folder / pointer.removeprefix("gitdir:").strip()).resolve()
     return marker if _read(marker / "HEAD") else None
 
@@ -75,32 +93,52 @@ def _common_folder(git_folder: Path) -> Path:
 
 def _origin(repository: Path) -> tuple[Path, str | None]:
     """Follow clones of local folders back to the first repository. Return it and its remote's address."""
-    for _ in range(LOCAL_CLONE_DEPTH):
-        remotes = dict(_REMOTE.findall(_read(repository / "config")))
-        url = (remotes.get("origin") or next(iter(remotes.values()), "")).strip().replace("\\\\", "/")
+    for _ in range(MAX_LOCAL_CLONE_DEPTH):
+        url = _remote_url(repository)
         if not url:
             break
-        if not url.startswith("file:") and (address := _NETWORK_URL.fullmatch(url)):
+        address = _NETWORK_URL.fullmatch(url)
+        if address and not url.startswith("file:"):
+            host = address[1] or address[2]
             path = address[3].strip("/").removesuffix(".git")
-            return repository, f"{address[1] or address[2]}/{path}".lower()
-        folder = (repository.parent / re.sub(r"^file://(/(?=\w:))?", "", unquote(url))).resolve()
-        is_bare = bool(_read(folder / "HEAD"))
-        repository = _common_folder(_git_folder(folder) or (folder if is_bare else folder / ".git"))
+            return repository, f"{host}/{path}".lower()
+        repository = _local_remote(repository, url)
     return repository, None
 
 
+def _remote_url(repository: Path) -> str:
+    """Return the URL of the remote `origin`, or else of the first remote, or ""."""
+    remotes: dict[str, str] = dict(_REMOTE.findall(_read(repository / "config")))
+    url = remotes.get("origin") or next(iter(remotes.values()), "")
+    return url.strip().replace("\\\\", "/")
+
+
+def _local_remote(repository: Path, url: str) -> Path:
+    """Return the repository that a remote's path or `file:` URL points to."""
+    path = re.sub(r"^file://(/(?=\w:))?", "", unquote(url))
+    folder = (repository.parent / path).resolve()
+    git_folder = _git_folder(folder)
+    if git_folder is None:
+        is_bare = bool(_read(folder / "HEAD"))
+        git_folder = folder if is_bare else folder / ".git"
+    return _common_folder(git_folder)
+
+
 def _name(identity: str, label: str) -> str:
-    """A readable label, then a digest that tells projects with the same label apart."""
+    """Return a readable label followed by a digest, which tells projects with the same label apart."""
     readable = re.sub(r"[^\w.-]+", "-", label.removesuffix(".git").lower()).strip("-.")[:40]
     return f"{readable or 'project'}-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:8]}"
 
 
 def _read(path: Path) -> str:
-    """A small file's text, or "". Every write reads the branch, and `open` would add four system calls."""
+    """Return a small file's text, or "" if it cannot be read.
+
+    Every write reads the branch, so this avoids `open`, which makes four more system calls.
+    """
     try:
         descriptor = os.open(path, os.O_RDONLY)
         try:
-            return os.read(descriptor, LONGEST_FILE).decode(errors="replace").strip("\ufeff \r\n")
+            return os.read(descriptor, MAX_FILE_BYTES).decode(errors="replace").strip("\ufeff \r\n")
         finally:
             os.close(descriptor)
     except OSError:
