@@ -20,7 +20,7 @@ from trinitas.store.minds import Mind
 if TYPE_CHECKING:
     from trinitas.minds.vault import Synced, Vault
 
-MOST_TAGS = 100
+MAX_TAGS = 100
 TITLE_WORDS = 10
 
 
@@ -36,15 +36,15 @@ class Minds(Capability):
         if root and not root.is_dir():
             raise InvalidInput(f"{root} is not a folder. Name one that exists.")
         with self.store.write() as tx:
-            known = minds.find(tx, ns) or Mind(ns)
-            mind = known._replace(folder=str(root) if root else known.folder, read_only=read_only)
+            existing = minds.find(tx, ns) or Mind(ns)
+            mind = existing._replace(folder=str(root) if root else existing.folder, read_only=read_only)
             minds.put(tx, mind)
         return mind
 
     def remove(self, name: str) -> int:
         """Drop a Mind and the index of its files. The files stay, and so do its other memories."""
         with self.store.write() as tx:
-            ns = self._added(name).ns
+            ns = self._registered(name).ns
             minds.remove(tx, ns)
             files = sources.of_kind(tx, ns, sources.VAULT)
             mirrored = {name: source.key for name, source in files.items() if source.key}
@@ -53,16 +53,16 @@ class Minds(Capability):
         return removal.remove_all(self.store, list(mirrored.values()))
 
     def select(self, name: str | None) -> None:
-        """Choose the Mind that is meant when none is named."""
+        """Choose the default Mind, which is used when a call names none."""
         with self.store.write() as tx:
-            minds.select(tx, self._added(name).ns if name else None)
+            minds.select(tx, self._registered(name).ns if name else None)
 
     def sync(
         self, name: str, progress: Callable[[int], object] = lambda left: None, *, revive: bool = False
     ) -> "Synced":
         """Index the Mind's folder now. `revive` indexes files again that were forgotten."""
         self.store.scope.check_writable()
-        mind = self._added(name)
+        mind = self._registered(name)
         if not mind.folder:
             raise InvalidInput(
                 f"The Mind {name!r} has no folder. `trinitas mind add NAME FOLDER` gives it one."
@@ -80,8 +80,9 @@ class Minds(Capability):
         if not mind_id:
             mind_id = next((mind.ns for mind in added if mind.selected), self.store.scope.ns)
         ns = self.store.scope.to_write(mind_id)
-        if mind := next((mind for mind in added if mind.ns == ns), None):
-            return mind
+        for mind in added:
+            if mind.ns == ns:
+                return mind
         if ns != self.store.scope.ns and not self.entry_count(ns):
             raise NotFound(f"mind_id {ns!r} names no Mind. list_minds shows them.")
         return Mind(ns)
@@ -96,7 +97,7 @@ class Minds(Capability):
         wanted = Filter(namespaces=[mind.ns])
         with self.store.read() as tx:
             stats = totals.stats(tx, wanted)
-            stats.tags = totals.by(tx, "tag", wanted, MOST_TAGS)
+            stats.tags = totals.by(tx, "tag", wanted, MAX_TAGS)
         return stats
 
     def query(self, text: str, mind_id: str | None = None, limit: int = 5) -> Results:
@@ -106,21 +107,24 @@ class Minds(Capability):
 
     def path_of(self, record: Record) -> str:
         """Return an entry's path within its folder, or its id if `entry` could not find it by a path."""
-        named = self._entry_for(record.ns, record.refs[0]) if record.refs else None
-        return record.refs[0] if named and named.id == record.id else record.id
+        if not record.refs:
+            return record.id
+        path = record.refs[0]
+        entry = self._entry_at(record.ns, path)
+        return path if entry and entry.id == record.id else record.id
 
     def entry(self, path: str, mind_id: str | None = None) -> Record:
-        """Return the entry with this path or id. Only indexed files can be read, wherever a path leads."""
-        mind, path = self.find(mind_id), checks.text(path, "path", checks.LONGEST_LABEL)
-        for spelling in (path, path.replace("\\", "/").removeprefix("./")):
-            if self._entry_for(mind.ns, spelling) and mind.folder and not self.store.settings.read_only:
-                with contextlib.suppress(OSError, StoreError):  # the index has the last state that was seen
-                    self._vault(mind).refresh(spelling)
-            if record := self._entry_for(mind.ns, spelling):
+        """Return the entry with this path or id. Only indexed files can be read."""
+        mind = self.find(mind_id)
+        path = checks.text(path, "path", checks.LONGEST_LABEL)
+        for candidate in (path, path.replace("\\", "/").removeprefix("./")):
+            record = self._refreshed_entry(mind, candidate)
+            if record:
                 return record
         with self.store.read() as tx:
-            if (record := memories.by_id(tx, path)) and record.ns == mind.ns:
-                return record
+            record = memories.by_id(tx, path)
+        if record and record.ns == mind.ns:
+            return record
         raise NotFound(
             f"path {path[:200]!r} names no entry of the Mind {mind.ns!r}. Take one from query_knowledge_base."
         )
@@ -130,8 +134,8 @@ class Minds(Capability):
         mind = self.find(mind_id)
         self.store.scope.check_writable()
         content = checks.text(content, "content", self.store.settings.max_content_length)
-        safe = writing.masked(content, self.store.settings)  # before it is cut
-        note = markdown.parse(safe)
+        redacted = writing.masked(content, self.store.settings)  # a cut could split a secret and hide it
+        note = markdown.parse(redacted)
         title = (title or "").strip() or note.title or _opening_words(note.body)
         draft = self.store.draft(
             mind.ns, type="note", content=content, title=title, tags=note.tags, origin=minds.NOTE
@@ -149,14 +153,15 @@ class Minds(Capability):
 
     def _create_file(self, mind: Mind, title: str, text: str) -> str:
         """Write a note under a name that no file has or had, and return that name."""
-        root, stem = Path(str(mind.folder)), NOTE_PREFIX + text_files.file_name(title).replace(" ", "_")
+        root = Path(str(mind.folder))
+        stem = NOTE_PREFIX + text_files.file_name(title).replace(" ", "_")
         for number in itertools.count(1):
             path = f"{stem}.md" if number == 1 else f"{stem}_{number}.md"
             with self.store.read() as tx:
                 if sources.find(tx, mind.ns, sources.vault_file(path)):
                     continue
             try:
-                _write_new(root / path, text.replace("\0", "\ufffd").encode())
+                _write_new_file(root / path, text.replace("\0", "\ufffd").encode())
                 break
             except FileExistsError:
                 continue
@@ -166,38 +171,52 @@ class Minds(Capability):
                 ) from None
         return path
 
-    def _entry_for(self, ns: str, path: str) -> Record | None:
+    def _refreshed_entry(self, mind: Mind, path: str) -> Record | None:
+        """Return the entry at a path, after indexing its file again if that has changed."""
+        if self._entry_at(mind.ns, path) and mind.folder and not self.store.settings.read_only:
+            with contextlib.suppress(OSError, StoreError):  # fall back on what was last indexed
+                self._vault(mind).refresh(path)
+        return self._entry_at(mind.ns, path)
+
+    def _entry_at(self, ns: str, path: str) -> Record | None:
+        """Return the indexed entry at a path, if there is one."""
         with self.store.read() as tx:
             source = sources.find(tx, ns, sources.vault_file(path))
-            found = memories.by_keys(tx, [source.key] if source and source.key else [])
+            if source is None or not source.key:
+                return None
+            found = memories.by_keys(tx, [source.key])
         return next((record for record in found if record.ns == ns), None)
 
-    def _added(self, name: str) -> Mind:
+    def _registered(self, name: str) -> Mind:
+        """Return the Mind that was added under this name, or raise `NotFound`."""
         for mind in self.added():
             if mind.ns == name:
                 return mind
         raise NotFound(f"No Mind is named {name!r}. `trinitas mind list` shows them.")
 
     def _vault(self, mind: Mind) -> "Vault":
+        """Return the indexer of a Mind's folder."""
         from trinitas.minds.vault import Vault
 
-        # Following a file that has changed is not the caller's write, so a read-only token may cause it.
+        # Indexing a changed file is not the caller's write, so a read-only token may trigger it.
         return Vault(self.store.scoped(read_only=self.store.settings.read_only), mind)
 
 
-def _write_new(path: Path, content: bytes) -> None:
+def _write_new_file(path: Path, content: bytes) -> None:
+    """Create a file and flush it to disk. Raises `FileExistsError` instead of overwriting."""
     file = path.open("xb")  # fails on a link too, even a broken one
     try:
         with file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-    except OSError:  # only now is the file known to be ours to remove
+    except OSError:  # we created the file, so it is safe to remove
         with contextlib.suppress(OSError):
             path.unlink()
         raise
 
 
 def _opening_words(text: str) -> str:
+    """Return the first few words of a text as a title, or "Note" if it has none."""
     line = next((line for line in text[:2000].splitlines() if line.strip("#-* \t")), "Note")
     return " ".join(line.strip("#-* \t").split()[:TITLE_WORDS])[:80].rstrip(".,:;") or "Note"

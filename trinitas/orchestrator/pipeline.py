@@ -1,4 +1,4 @@
-"""Distil in the background of a server, within a daily cap that all servers of a store share."""
+"""Distil in the background of a server, within a daily cost cap that all servers of a store share."""
 
 import contextlib
 import math
@@ -16,8 +16,8 @@ from trinitas.reasoning.distilling import Layer
 from trinitas.store import meta, minds
 
 CHECK_SECONDS = 3.0
-LONGEST_WAIT_SECONDS = 300.0
-_MICRO = 1_000_000
+MAX_WAIT_SECONDS = 300.0
+_MICRODOLLARS_PER_DOLLAR = 1_000_000
 
 
 def distill_in_background(memory: Memory) -> Iterator[float]:
@@ -28,7 +28,7 @@ def distill_in_background(memory: Memory) -> Iterator[float]:
         with memory.store.read() as tx:
             newest = tx.catalog.head()
         has_paused = newest == last_seen
-        is_overdue = time.monotonic() - last_run > LONGEST_WAIT_SECONDS
+        is_overdue = time.monotonic() - last_run > MAX_WAIT_SECONDS
         if newest != last_distilled and (has_paused or is_overdue):
             if distill_waiting(memory, cast(Layer, memory.settings.pipeline)):
                 last_distilled = newest
@@ -47,14 +47,19 @@ def distill_waiting(memory: Memory, through: Layer) -> bool:
 
 
 def _distill_within_cap(memory: Memory, through: Layer) -> None:
+    """Distil each writable namespace, and add the cost to today's total.
+
+    The caller holds the pipeline's file lock, so no other process changes that total meanwhile.
+    """
     today = times.now_ms() // times.DAY_MS
     with memory.store.read() as tx:
-        spent = meta.get(tx, "pipeline_spent") / _MICRO if meta.get(tx, "pipeline_day") == today else 0.0
+        is_same_day = meta.get(tx, "pipeline_day") == today
+        microdollars_spent = meta.get(tx, "pipeline_spent") if is_same_day else 0
         read_only = {mind.ns for mind in minds.every(tx) if mind.read_only}
-    # A server with no project, such as a team's, does every namespace.
+    # A server with no project, such as a team's, distils every namespace.
     namespaces = [memory.ns] if memory.scope.home else list(memory.namespaces())
     with Orchestrator.from_settings(memory.settings) as orchestrator:
-        orchestrator.spending.dollars = spent
+        orchestrator.spending.dollars = microdollars_spent / _MICRODOLLARS_PER_DOLLAR
         try:
             for ns in namespaces:
                 if ns not in read_only:
@@ -63,4 +68,8 @@ def _distill_within_cap(memory: Memory, through: Layer) -> None:
             if orchestrator.spending.calls:
                 with memory.store.write() as tx:
                     meta.put(tx, "pipeline_day", today)
-                    meta.put(tx, "pipeline_spent", math.ceil(orchestrator.spending.dollars * _MICRO))
+                    meta.put(
+                        tx,
+                        "pipeline_spent",
+                        math.ceil(orchestrator.spending.dollars * _MICRODOLLARS_PER_DOLLAR),
+                    )

@@ -9,19 +9,20 @@ from trinitas.memory.layers import LAYERS
 from trinitas.reasoning.grounding import clipped
 from trinitas.records import Record
 from trinitas.store import links, memories
+from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
-MOST_NODES = 60
-MOST_EDGES = 200
+MAX_NODES = 60
+MAX_EDGES = 200
 LABEL_CHARACTERS = 60
 
 
 class Graph(NamedTuple):
-    """Memories and the links between them. `is_cut` says that there were more."""
+    """Memories and the links between them. `is_cut` is true if some were left out."""
 
     nodes: list[Record]
     edges: list[tuple[str, str, str]]
-    """From which id, to which, and by what relation."""
+    """Each link's source id, target id and relation."""
     is_cut: bool
 
     def mermaid(self) -> str:
@@ -29,37 +30,53 @@ class Graph(NamedTuple):
         names = {node.id: f"n{number}" for number, node in enumerate(self.nodes)}
         lines = [f'  {names[node.id]}["{_escaped(f"{node.type}: {label(node)}")}"]' for node in self.nodes]
         lines += [
-            f'  {names[one]} -->|"{_escaped(relation)}"| {names[other]}'
-            for one, other, relation in self.edges
+            f'  {names[source]} -->|"{_escaped(relation)}"| {names[target]}'
+            for source, target, relation in self.edges
         ]
         return "\n".join(["flowchart TD", *lines])
 
 
 class Canvas(Capability):
-    """Draws the links among memories."""
+    """Builds graphs of the links among memories."""
 
-    def graph(self, ns: str | None = None, id: str | None = None, most: int = MOST_NODES) -> Graph:
-        """The graph around one memory, or else around a namespace's distilled memories and newest links."""
+    def graph(self, ns: str | None = None, id: str | None = None, limit: int = MAX_NODES) -> Graph:
+        """Return the graph around one memory, or around a namespace's distilled memories and newest links."""
         with self.store.read() as tx:
             if id:
-                visible, seeds = Filter.in_any_state(), [lookup.find(tx, id).key]
+                visible = Filter.in_any_state()
+                seeds = [lookup.find(tx, id).key]
             else:
                 visible = Filter.in_any_state(self.store.scope.to_search(ns))
-                upper = (Filter(namespaces=visible.namespaces, types=(layer,)) for layer in LAYERS)
-                seeds = [one.key for wanted in upper for one in memories.newest(tx, wanted, most // 3)]
-                seeds += links.newest_sources(tx, visible, most)
-            reached: dict[int, None] = {}
-            for seed in seeds:
-                frontier = [seed]
-                while frontier and len(reached) <= most:
-                    reached |= dict.fromkeys(frontier)
-                    frontier = [
-                        key for key in links.neighbours(tx, frontier, visible, 2 * most) if key not in reached
-                    ]
-            nodes = memories.by_keys(tx, list(reached)[:most])
+                seeds = _default_seeds(tx, visible, limit)
+            reached = _reachable(tx, seeds, visible, limit)
+            nodes = memories.by_keys(tx, reached[:limit])
             ids = {node.key: node.id for node in nodes}
-            edges = [(ids[one], ids[other], relation) for one, other, relation in links.among(tx, list(ids))]
-        return Graph(nodes, edges[:MOST_EDGES], len(reached) > most or len(edges) > MOST_EDGES)
+            edges = [
+                (ids[source], ids[target], relation)
+                for source, target, relation in links.among(tx, list(ids))
+            ]
+        return Graph(nodes, edges[:MAX_EDGES], len(reached) > limit or len(edges) > MAX_EDGES)
+
+
+def _default_seeds(tx: Transaction, visible: Filter, limit: int) -> list[int]:
+    """Return the keys to start from: each layer's newest memories, then the sources of the newest links."""
+    seeds: list[int] = []
+    for layer in LAYERS:
+        in_layer = Filter(namespaces=visible.namespaces, types=(layer,))
+        seeds += [record.key for record in memories.newest(tx, in_layer, limit // 3)]
+    return seeds + links.newest_sources(tx, visible, limit)
+
+
+def _reachable(tx: Transaction, seeds: list[int], visible: Filter, limit: int) -> list[int]:
+    """Return the keys found by a breadth-first search from each seed. It stops once it is past `limit`."""
+    reached: dict[int, None] = {}  # an ordered set
+    for seed in seeds:
+        frontier = [seed]
+        while frontier and len(reached) <= limit:
+            reached |= dict.fromkeys(frontier)
+            neighbours = links.neighbours(tx, frontier, visible, 2 * limit)
+            frontier = [key for key in neighbours if key not in reached]
+    return list(reached)
 
 
 def label(record: Record) -> str:
@@ -68,5 +85,5 @@ def label(record: Record) -> str:
 
 
 def _escaped(text: str) -> str:
-    """Text in which Mermaid sees no syntax."""
-    return re.sub(r"[^\w ,.:'…?!/-]", lambda sign: f"#{ord(sign[0])};", text[: 2 * LABEL_CHARACTERS])
+    """Shorten a text, and escape the characters that Mermaid would read as syntax."""
+    return re.sub(r"[^\w ,.:'…?!/-]", lambda match: f"#{ord(match[0])};", text[: 2 * LABEL_CHARACTERS])

@@ -13,12 +13,12 @@ from trinitas.reasoning.loop import ProfileName, State
 from trinitas.reasoning.workspace import Workspace, related_memories
 from trinitas.store import runs
 
-LONGEST_PROBLEM = 20_000
-MOST_MEMORIES = 6
+MAX_PROBLEM_LENGTH = 20_000
+MAX_MEMORIES = 6
 
 
 class Step(NamedTuple):
-    """Where a run stands, and what to ask the model next."""
+    """The state of a run, and the next prompt for the model."""
 
     session_id: str
     state: State
@@ -46,15 +46,15 @@ class Reasoner(Capability):
     ) -> Step:
         """Begin a run, and return its first prompt. `plateau` ends it early once confidence stops rising."""
         self.store.scope.check_writable()
-        problem = writing.masked(checks.text(problem, "problem", LONGEST_PROBLEM), self.store.settings)
-        usual = loop.PROFILES[checks.one_of(profile, "profile", list(loop.PROFILES))].iterations
-        budget = usual if max_iterations is None else max_iterations
-        if not 1 <= budget <= loop.MOST_ITERATIONS:
+        problem = writing.masked(checks.text(problem, "problem", MAX_PROBLEM_LENGTH), self.store.settings)
+        checks.one_of(profile, "profile", list(loop.PROFILES))
+        if max_iterations is None:
+            max_iterations = loop.PROFILES[profile].iterations
+        if not 1 <= max_iterations <= loop.MOST_ITERATIONS:
             raise InvalidInput(f"max_iterations must be from 1 to {loop.MOST_ITERATIONS}.")
-        state = State(problem=problem, profile=profile, max_iterations=budget, plateau=plateau)
-        prompt = steps.prompt(
-            state, related_memories(self.store, problem, self.store.scope.ns, MOST_MEMORIES)
-        )
+        state = State(problem=problem, profile=profile, max_iterations=max_iterations, plateau=plateau)
+        related = related_memories(self.store, problem, self.store.scope.ns, MAX_MEMORIES)
+        prompt = steps.prompt(state, related)
         with self.store.write() as tx:
             return Step(self._runs.begin(tx, self.store.scope.ns, state).id, state, prompt)
 
@@ -82,10 +82,13 @@ class Reasoner(Capability):
             runs.delete(tx, self._runs.find(tx, session_id, "session_id").id)
 
     def _conclusion(self, ns: str, state: State) -> writing.Draft:
-        doubts = "".join(
-            f"\n- {grounding.clipped(text, steps.ITEM_CHARACTERS)}" for _, text in state.critiques[-3:]
-        )
-        content = state.hypothesis + (f"\n\nOpen critiques:{doubts}" if doubts else "")
+        """Draft the memory that a finished run is stored as: its answer and last open critiques."""
+        content = state.hypothesis
+        if state.critiques:
+            lines = [
+                f"- {grounding.clipped(text, steps.ITEM_CHARACTERS)}" for _, text in state.critiques[-3:]
+            ]
+            content += "\n\nOpen critiques:\n" + "\n".join(lines)
         return self.store.draft(
             ns,
             type="conclusion",

@@ -1,4 +1,4 @@
-"""Where reviews, reasoning loops and distilling jobs keep their runs, and find memories to ground them."""
+"""Store the runs of reviews, reasoning loops and distilling jobs, and find memories for their prompts."""
 
 from datetime import timedelta
 
@@ -13,16 +13,16 @@ from trinitas.store import runs
 from trinitas.store.database import Transaction
 from trinitas.store.runs import Run
 
-KEY_WORDS = 25
-READ_FOR_KEY_WORDS = 50_000
+MAX_KEY_WORDS = 25
+SCANNED_CHARACTERS = 50_000
 
 
 class Workspace(msgspec.Struct, frozen=True):
-    """The runs of one kind."""
+    """Creates, saves and finds the runs of one kind."""
 
     kind: str
     lifetime: timedelta
-    """How long a run that nobody carries on is kept."""
+    """How long an unfinished run is kept after its last change."""
     not_found: str
     """The end of the error message for an id that names no run."""
 
@@ -48,7 +48,7 @@ class Workspace(msgspec.Struct, frozen=True):
         return run
 
     def find(self, tx: Transaction, id: str, argument: str) -> Run:
-        """The run with this id. `argument` is the id's name in the error if there is none."""
+        """Return the run with this id, or raise `NotFound` with a message that names `argument`."""
         found = runs.find(tx, self.kind, id=checks.name(id, argument))
         if not found:
             raise NotFound(f"{argument} {id!r} {self.not_found}")
@@ -58,12 +58,12 @@ class Workspace(msgspec.Struct, frozen=True):
 def related_memories(
     store: ScopedStore, text: str, ns: str, limit: int, types: tuple[str, ...] | None = None
 ) -> list[Record]:
-    """The memories that are about a text. A long text is searched for by its key words."""
+    """Search for the memories related to a text. A long text is reduced to its key words first."""
     from trinitas.search.query import LONGEST_QUERY
     from trinitas.search.sentences import key_words
 
     if len(text) > LONGEST_QUERY // 4:
-        text = " ".join(key_words("", text[:READ_FOR_KEY_WORDS], KEY_WORDS))
+        text = " ".join(key_words("", text[:SCANNED_CHARACTERS], MAX_KEY_WORDS))
     if not text.strip():
         return []
     return list(searching.search(store, text, ns=ns, limit=limit, type=types, rerank=False))
