@@ -41,7 +41,7 @@ def tool_call(name, id=1, **arguments):
 
 
 class Client:
-    """Subclasses give `send_bytes`, and put each message that arrives into `inbox`."""
+    """A JSON-RPC client. Subclasses implement `send_bytes`, and put incoming messages in `inbox`."""
 
     def __init__(self):
         self.inbox = queue.Queue()

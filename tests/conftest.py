@@ -54,7 +54,8 @@ def memory(home):
         yield opened
 
 
-def _starting(kind):
+def _factory(kind):
+    """Yield a function that creates instances of `kind`, and close them all afterwards."""
     started = []
 
     def start_one(*arguments, **options):
@@ -69,7 +70,7 @@ def _starting(kind):
 @pytest.fixture
 def start(home):
     """Starts servers on stdio, and ends them after the test."""
-    yield from _starting(StdioClient)
+    yield from _factory(StdioClient)
 
 
 @pytest.fixture
@@ -80,16 +81,16 @@ def server(start):
 @pytest.fixture
 def listen(home):
     """Starts servers on loopback ports, and ends them after the test."""
-    yield from _starting(Listening)
+    yield from _factory(Listening)
 
 
 @pytest.fixture
 def endpoint():
     """Starts stand-ins for outside HTTP services, and ends them after the test."""
-    yield from _starting(Endpoint)
+    yield from _factory(Endpoint)
 
 
 @pytest.fixture
 def view(home):
     """Starts viewers, and ends them after the test."""
-    yield from _starting(Viewing)
+    yield from _factory(Viewing)

@@ -1,4 +1,4 @@
-"""A loopback HTTP server that answers as it is told to, and misbehaves on request."""
+"""A mock HTTP server on loopback, with scripted replies and faults."""
 
 import contextlib
 import json
@@ -16,7 +16,7 @@ class Request(NamedTuple):
 
 
 def reply(status=200, body=b"", *, missing=0, pause=0.0, **headers):
-    """`missing` bytes are promised and never sent. With a `pause`, the body comes a byte at a time."""
+    """Build a reply. Its length is overstated by `missing` bytes; a `pause` sends it byte by byte."""
     data = body if isinstance(body, bytes) else json.dumps(body).encode()
 
     def send(handler):
@@ -24,7 +24,7 @@ def reply(status=200, body=b"", *, missing=0, pause=0.0, **headers):
         for name, value in (headers | {"content_length": len(data) + missing}).items():
             handler.send_header(name.replace("_", "-"), value)
         handler.end_headers()
-        for piece in [data[place : place + 1] for place in range(len(data))] if pause else [data]:
+        for piece in [data[index : index + 1] for index in range(len(data))] if pause else [data]:
             handler.wfile.write(piece)
             time.sleep(pause)
 
@@ -50,9 +50,9 @@ FAULTS = {
 
 
 class Endpoint:
-    """It gives the replies in `script` in turn, and after them whatever `usual` makes of the request."""
+    """Serves the replies in `script` in order, then whatever `default` returns for each request."""
 
-    def __init__(self, usual):
+    def __init__(self, default):
         self.script, self.requests = [], []
         endpoint = self
 
@@ -63,7 +63,7 @@ class Endpoint:
                 request = Request(self.path, headers, body and json.loads(body), time.monotonic())
                 endpoint.requests.append(request)
                 with contextlib.suppress(OSError):  # the client gave up
-                    (endpoint.script.pop(0) if endpoint.script else usual(request))(self)
+                    (endpoint.script.pop(0) if endpoint.script else default(request))(self)
 
             def do_POST(self):
                 self.do_GET()

@@ -17,6 +17,7 @@ TRANSPORTS = ("tcp", "tcp-framed", "ws", "ws-port", "http", "sse")
 
 
 def eventually(condition, seconds=30):
+    """Poll until `condition` returns something true, and return that."""
     deadline = time.monotonic() + seconds
     while not (outcome := condition()):
         assert time.monotonic() < deadline
@@ -81,7 +82,7 @@ class Listening(StdioClient):
 
 
 class Viewing(StdioClient):
-    """`trinitas viewer`. `link` signs in."""
+    """A running `trinitas viewer`. `link` is its sign-in URL."""
 
     def __init__(self, *flags):
         super().__init__(*flags, command=(TRINITAS, "viewer", "--port", "0"))
@@ -120,7 +121,7 @@ class WebSocketClient(Client):
 
 
 class HttpClient(Client):
-    """It keeps a session once it has sent `initialize`, and repeats stateless requests in headers."""
+    """A streamable HTTP client. It keeps its session, and adds the headers of stateless requests."""
 
     def __init__(self, web, resources):
         super().__init__()
@@ -128,9 +129,8 @@ class HttpClient(Client):
 
     def send(self, message):
         headers = {}
-        if "protocolVersion" in str(
-            (params := message.get("params", {}) if isinstance(message, dict) else {}).get("_meta")
-        ):
+        params = message.get("params", {}) if isinstance(message, dict) else {}
+        if "protocolVersion" in str(params.get("_meta")):
             name = params.get("name") or params.get("uri") or ""
             headers = {
                 "MCP-Protocol-Version": "2026-07-28",
