@@ -1,6 +1,8 @@
 import pytest
 
-from trinitas import InvalidInput
+from tests.races import before_next_write
+from trinitas import InvalidInput, Memory
+from trinitas.reasoning import distilling
 from trinitas.reasoning.distilling import Distiller
 
 
@@ -117,3 +119,47 @@ def test_a_job_whose_source_was_forgotten_stores_nothing(memory):
     with pytest.raises(InvalidInput, match="forgotten"):
         distiller.submit(job.id, {"items": ["There is a secret plan."]})
     assert distiller.extract().sources == [kept]
+
+
+@pytest.mark.parametrize("layer", ["atom", "scenario", "persona"])
+def test_a_job_whose_known_memory_was_edited_stores_nothing(memory, pyramid, layer):
+    distiller = pyramid[0]
+    memory.capture("I also write SQL.")
+    for lower in distilling.UPWARDS[: distilling.UPWARDS.index(layer)]:
+        answer(distiller, lower, {"content": "SQL is used too."})
+    job = distiller.extract(layer)
+    known = next(one for one in memory.page(types=[layer]) if "Walrus" in one.content)
+    memory.update(known.id, content="Deploys are by hand.")
+    with pytest.raises(InvalidInput, match="changed"):
+        distiller.submit(job.id, {"items": [{"content": "Walrus and SQL.", "supersedes": known.id}]})
+    assert "Deploys are by hand." in distiller.extract(layer).prompt
+
+
+def test_a_new_job_leaves_out_what_was_just_forgotten(memory, pyramid):
+    distiller, raw, _ = pyramid
+    doomed, kept = memory.capture("secret plan").id, memory.capture("other").id
+    with Memory() as other:
+        before_next_write(
+            distiller.store, lambda: [other.forget(id, confirm=True) for id in (doomed, raw[0])]
+        )
+        job = distiller.extract("atom")
+    assert job.sources == [kept] and "secret plan" not in job.prompt and "Walrus" not in job.prompt
+
+
+def test_two_processes_that_extract_at_once_get_the_same_job(memory):
+    memory.capture("I write in Go.")
+    distiller, jobs = Distiller.over(memory), []
+    with Distiller() as other:
+        before_next_write(distiller.store, lambda: jobs.append(other.extract()))
+        assert [distiller.extract()] == jobs
+
+
+def test_a_job_shows_the_related_ones_of_many_known_memories(memory):
+    distiller = Distiller.over(memory)
+    memory.capture("Many facts.")
+    facts = ["Deploys use Walrus.", *(f"Fact {number}." for number in range(distilling.MAX_KNOWN + 1))]
+    answer(distiller, "atom", *facts)
+    memory.capture("Walrus is slow.")
+    job = distiller.extract("atom")
+    assert "Deploys use Walrus." in job.prompt and distiller.extract("atom") == job
+    assert distiller.submit(job.id, {"items": ["Walrus deploys are slow."]}).ids

@@ -63,6 +63,8 @@ class _State(msgspec.Struct):
     """Ids, each with the version that the prompt showed."""
     known: list[str]
     """The ids of the layer's existing memories that the prompt showed."""
+    known_versions: dict[str, int] = {}
+    """Their versions. Empty in a job that an earlier release stored."""
 
 
 class _Item(msgspec.Struct):
@@ -115,7 +117,7 @@ class Distiller(Capability):
         ns = self.store.scope.to_write(ns)
         layers = [checks.one_of(layer, "layer", UPWARDS)] if layer else UPWARDS
         for candidate in layers:
-            job = self._open_job(candidate, ns) or self._new_job(candidate, ns)
+            job = self._next_job(candidate, ns)
             if job:
                 return job
         return None
@@ -147,31 +149,57 @@ class Distiller(Capability):
         self.store.mirror_personas(create=state.layer == "persona")
         return Distilled(list(dict.fromkeys(stored_ids)), superseded, len(given) - len(items))
 
-    def _open_job(self, layer: Layer, ns: str) -> Job | None:
-        """The job that was handed out and not answered, if its memories are unchanged."""
+    def _next_job(self, layer: Layer, ns: str) -> Job | None:
+        """Return a layer's open job, or else start one. Return None if nothing is waiting."""
         with self.store.read() as tx:
-            for run in runs.find(tx, self._runs.kind, [ns]):
-                state = msgspec.convert(run.state, _State)
-                if state.layer != layer:
-                    continue
-                shown = self._load_unchanged(tx, ns, state)
-                if shown:
-                    return _build_job(run.id, layer, *shown)
+            job = self._open_job(tx, layer, ns)
+            if job:
+                return job
+            sources = _next_batch(tx, layer, ns)
+            if not sources:
+                return None
+            has_too_many_known = len(_newest_known(tx, layer, ns)) > MAX_KNOWN
+        # A search may wait for the embedding model, so it runs before the write and gives only ids.
+        related_ids = self._related_ids(layer, ns, sources) if has_too_many_known else None
+        with self.store.write() as tx:
+            # Read again: another process may have started this job, or changed or forgotten its memories.
+            return self._open_job(tx, layer, ns) or self._new_job(tx, layer, ns, related_ids)
+
+    def _open_job(self, tx: Transaction, layer: Layer, ns: str) -> Job | None:
+        """The job that was handed out and not answered, if its memories are unchanged."""
+        for run in runs.find(tx, self._runs.kind, [ns]):
+            state = msgspec.convert(run.state, _State)
+            if state.layer != layer:
+                continue
+            shown = self._load_unchanged(tx, ns, state)
+            if shown:
+                return _build_job(run.id, layer, *shown)
         return None
 
-    def _new_job(self, layer: Layer, ns: str) -> Job | None:
-        """Store and return a job for the next batch of a layer, or return None if nothing is waiting."""
-        with self.store.read() as tx:
-            sources = _next_batch(tx, layer, ns)
-            known = memories.newest(tx, Filter(namespaces=[ns], types=(layer,)), MAX_KNOWN + 1)
+    def _related_ids(self, layer: Layer, ns: str, sources: list[Record]) -> list[str]:
+        """Return the ids of the layer's existing memories that best match a batch."""
+        text = "\n".join(source.content[:SOURCE_CHARACTERS] for source in sources)
+        related = related_memories(self.store.scoped(allowed=(ns,)), text, ns, MAX_KNOWN, (layer,))
+        return [record.id for record in related]
+
+    def _new_job(self, tx: Transaction, layer: Layer, ns: str, related_ids: list[str] | None) -> Job | None:
+        """Store and return a job for the next batch of a layer, or return None if nothing is waiting.
+
+        Its prompt shows the existing memories that `related_ids` names, or with None, the newest.
+        """
+        sources = _next_batch(tx, layer, ns)
         if not sources:
             return None
-        if len(known) > MAX_KNOWN:
-            text = "\n".join(source.content[:SOURCE_CHARACTERS] for source in sources)
-            known = related_memories(self.store.scoped(allowed=(ns,)), text, ns, MAX_KNOWN, (layer,))
-        state = _State(layer, {source.id: source.version for source in sources}, [one.id for one in known])
-        with self.store.write() as tx:
-            return _build_job(self._runs.begin(tx, ns, state).id, layer, sources, known)
+        if related_ids is None:
+            known = _newest_known(tx, layer, ns)[:MAX_KNOWN]
+        else:
+            wanted = Filter(namespaces=[ns], types=(layer,), ids=related_ids)
+            known = sorted(memories.newest(tx, wanted), key=lambda record: related_ids.index(record.id))
+        known_versions = {record.id: record.version for record in known}
+        state = _State(
+            layer, {source.id: source.version for source in sources}, list(known_versions), known_versions
+        )
+        return _build_job(self._runs.begin(tx, ns, state).id, layer, sources, known)
 
     def _load_unchanged(
         self, tx: Transaction, ns: str, state: _State
@@ -181,9 +209,11 @@ class Distiller(Capability):
         found = {record.id: record for record in memories.newest(tx, wanted)}
         if len(found) != len(state.sources) + len(state.known):
             return None
-        for id, version in state.sources.items():
-            if found[id].version != version or distilled.is_marked(tx, found[id].key):
-                return None
+        versions = state.sources | state.known_versions
+        if any(found[id].version != version for id, version in versions.items()):
+            return None
+        if any(distilled.is_marked(tx, found[id].key) for id in state.sources):
+            return None
         return [found[id] for id in state.sources], [found[id] for id in state.known]
 
     def _superseded_by_item(
@@ -230,6 +260,11 @@ def _next_batch(tx: Transaction, layer: Layer, ns: str) -> list[Record]:
         layer_below = UPWARDS[UPWARDS.index(layer) - 1]
         keys = distilled.waiting(tx, Filter(namespaces=[ns], types=(layer_below,)), (), MAX_SOURCES)
     return _within_budget(memories.by_keys(tx, keys))
+
+
+def _newest_known(tx: Transaction, layer: Layer, ns: str) -> list[Record]:
+    """Return a layer's newest memories, up to one more than a prompt can show."""
+    return memories.newest(tx, Filter(namespaces=[ns], types=(layer,)), MAX_KNOWN + 1)
 
 
 def _within_budget(records: list[Record]) -> list[Record]:
