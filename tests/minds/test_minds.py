@@ -11,7 +11,8 @@ from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from tests.clients import run
 from tests.network import eventually
-from trinitas import Forbidden, InvalidInput, NotFound, StoreError
+from tests.races import before_next_write
+from trinitas import Forbidden, InvalidInput, Memory, NotFound, StoreError
 from trinitas.files import markdown, text_files
 from trinitas.minds import NOTE_PREFIX
 from trinitas.minds.describing import describe_some
@@ -307,3 +308,25 @@ def test_a_note_that_cannot_be_opened_leaves_a_file_of_that_name_alone(minds, va
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     assert contents(vault) == before
+
+
+def test_a_note_goes_to_the_folder_that_its_mind_was_just_given(minds, vault, tmp_path):
+    before, moved = contents(vault), tmp_path / "moved"
+    moved.mkdir()
+    with Minds() as other:
+        before_next_write(minds.store, lambda: other.add("docs", moved))
+        note = minds.add_note("Ship on Friday.", "Plan", "docs")
+    assert contents(vault) == before and "Friday" in (moved / note.refs[0]).read_text()
+
+
+@pytest.mark.parametrize("change", ["edit", "forget"])
+def test_no_summary_is_stored_of_text_that_has_just_changed(memory, change):
+    note = Minds.over(memory).add_note("The kayak leaves at dawn.", "Trip")
+    with Memory() as other:
+        actions = {
+            "edit": lambda: other.update(note.id, content="The train leaves at noon."),
+            "forget": lambda: other.forget(note.id, confirm=True),
+        }
+        before_next_write(memory.store, actions[change])
+        assert describe_some(memory)
+    assert "kayak" not in str(list(memory.page()))

@@ -14,6 +14,7 @@ from trinitas.memory.capability import Capability
 from trinitas.minds import NOTE_PREFIX
 from trinitas.records import Record, Results, Stats
 from trinitas.store import memories, minds, sources, totals
+from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.store.minds import Mind
 
@@ -44,7 +45,7 @@ class Minds(Capability):
     def remove(self, name: str) -> int:
         """Drop a Mind and the index of its files. The files stay, and so do its other memories."""
         with self.store.write() as tx:
-            ns = self._registered(name).ns
+            ns = _registered(tx, name).ns
             minds.remove(tx, ns)
             files = sources.of_kind(tx, ns, sources.VAULT)
             mirrored = {name: source.key for name, source in files.items() if source.key}
@@ -55,14 +56,15 @@ class Minds(Capability):
     def select(self, name: str | None) -> None:
         """Choose the default Mind, which is used when a call names none."""
         with self.store.write() as tx:
-            minds.select(tx, self._registered(name).ns if name else None)
+            minds.select(tx, _registered(tx, name).ns if name else None)
 
     def sync(
         self, name: str, progress: Callable[[int], object] = lambda left: None, *, revive: bool = False
     ) -> "Synced":
         """Index the Mind's folder now. `revive` indexes files again that were forgotten."""
         self.store.scope.check_writable()
-        mind = self._registered(name)
+        with self.store.read() as tx:
+            mind = _registered(tx, name)
         if not mind.folder:
             raise InvalidInput(
                 f"The Mind {name!r} has no folder. `trinitas mind add NAME FOLDER` gives it one."
@@ -141,6 +143,8 @@ class Minds(Capability):
             mind.ns, type="note", content=content, title=title, tags=note.tags, origin=minds.NOTE
         )
         with self.store.write() as tx:
+            # Read again: another process may have removed the Mind or changed its folder.
+            mind = minds.find(tx, mind.ns) or Mind(mind.ns)
             writing.check_open(tx, mind.ns)
             if not mind.folder:
                 return writing.insert(tx, draft)
@@ -187,19 +191,20 @@ class Minds(Capability):
             found = memories.by_keys(tx, [source.key])
         return next((record for record in found if record.ns == ns), None)
 
-    def _registered(self, name: str) -> Mind:
-        """Return the Mind that was added under this name, or raise `NotFound`."""
-        for mind in self.added():
-            if mind.ns == name:
-                return mind
-        raise NotFound(f"No Mind is named {name!r}. `trinitas mind list` shows them.")
-
     def _vault(self, mind: Mind) -> "Vault":
         """Return the indexer of a Mind's folder."""
         from trinitas.minds.vault import Vault
 
         # Indexing a changed file is not the caller's write, so a read-only token may trigger it.
         return Vault(self.store.scoped(read_only=self.store.settings.read_only), mind)
+
+
+def _registered(tx: Transaction, name: str) -> Mind:
+    """Return the Mind that was added under this name, or raise `NotFound`."""
+    mind = minds.find(tx, name)
+    if mind is None:
+        raise NotFound(f"No Mind is named {name!r}. `trinitas mind list` shows them.")
+    return mind
 
 
 def _write_new_file(path: Path, content: bytes) -> None:
