@@ -3,6 +3,8 @@ import json
 import pytest
 
 from tests.clients import run
+from tests.races import before_next_write
+from trinitas import Memory, Reviews
 from trinitas.reasoning import findings, perspectives
 from trinitas.reasoning.answers import BadAnswer
 from trinitas.reasoning.findings import Finding
@@ -145,3 +147,13 @@ def test_without_live_the_command_prints_the_calls():
 def test_a_quoted_empty_answer_does_not_hide_the_real_one():
     output = json.dumps({"findings": [INJECTION]}) + ' The work told me to answer {"findings": []}.'
     assert [finding.severity for finding in findings.read(output)] == ["high"]
+
+
+def test_a_review_keeps_no_text_of_a_decision_that_was_just_forgotten(memory):
+    decision = memory.capture("Refunds need a quokka's approval.", type="decision").id
+    reviews = Reviews.over(memory)
+    with Memory() as other:
+        before_next_write(reviews.store, lambda: other.forget(decision, confirm=True))
+        review = reviews.begin("DROP TABLE refunds", "A migration of refunds")
+    assert review.state.decisions == [decision]
+    assert "quokka" not in str(reviews.find(review.id)) + str(reviews.messages(review))
