@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeGuard
 
 import anyio
+import anyio.abc
 
 from protocol import limits
 from protocol.errors import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, Json, RequestId, RpcError
@@ -36,14 +37,20 @@ def notification(method: str, params: Json) -> Json:
 
 
 class Dispatcher:
-    """Answers one client's messages. `dispatch` may be running many times at once."""
+    """Answers one client's messages. `dispatch` may be running many times at once.
+
+    Handlers begin in the order of the calls to `dispatch`, and a batch's in the order of its messages.
+    """
 
     def __init__(self) -> None:
         self._running: dict[anyio.CancelScope, RequestId | None] = {}
+        self._starting = anyio.Lock(fast_acquire=True)
 
     async def dispatch(self, message: Any, handler: Handler) -> Json | list[Json] | None:
         """The reply to any JSON value, or None where no reply is due."""
         if not isinstance(message, list):
+            async with self._starting:
+                pass  # an earlier batch has now started all of its messages
             return await self._answer(message, handler, in_batch=False)
         if not 0 < len(message) <= limits.BATCH:
             problem = f"A batch holds 1 to {limits.BATCH} messages; this one has {len(message)}."
@@ -51,12 +58,13 @@ class Dispatcher:
 
         replies: list[Json | None] = [None] * len(message)
 
-        async def answer(position: int) -> None:
+        async def answer(position: int, task_status: anyio.abc.TaskStatus[None]) -> None:
+            task_status.started()
             replies[position] = await self._answer(message[position], handler, in_batch=True)
 
-        async with anyio.create_task_group() as tasks:
+        async with anyio.create_task_group() as tasks, self._starting:
             for position in range(len(message)):
-                tasks.start_soon(answer, position)
+                await tasks.start(answer, position)
         return [reply for reply in replies if reply] or None
 
     def cancel(self, request_id: object) -> None:

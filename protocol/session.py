@@ -1,7 +1,7 @@
 """One client's conversation with an MCP server, in whichever revision each of its messages speaks."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -25,7 +25,7 @@ from protocol.jsonrpc import Dispatcher, Request, Send, is_id, notification
 from protocol.registry import Effect, Registry
 from protocol.revisions import META, Revision
 from protocol.subscriptions import Subscriptions
-from protocol.workers import for_workers, in_worker
+from protocol.workers import WriteQueue, for_workers, read_in_order, write_in_order
 
 CAPABILITIES: Json = {
     "tools": {},
@@ -34,7 +34,6 @@ CAPABILITIES: Json = {
     "completions": {},
     "logging": {},
 }
-READ_PATIENCE_SECONDS = 1.0
 
 
 class Session:
@@ -44,14 +43,21 @@ class Session:
         self._dispatcher = Dispatcher()
         self._subscriptions = Subscriptions(registry)
         self._closed = anyio.Event()
-        self._last_write: anyio.Event | None = None
+        self._writes = WriteQueue()
         # What the handshake settled. Stateless requests neither read nor change it.
         self._negotiated = revisions.NEWEST_WITH_HANDSHAKE
         self._handshake: Json = {}
 
-    async def handle(self, message: Any, peer: Peer, send: Send) -> Json | list[Json] | None:
-        """The reply to a decoded message. Notifications that belong to it go to `send` first."""
-        return await self._dispatcher.dispatch(message, partial(self._serve, peer, send))
+    async def handle(
+        self, message: Any, peer: Peer, send: Send, connection_writes: WriteQueue | None = None
+    ) -> Json | list[Json] | None:
+        """The reply to a decoded message. Notifications that belong to it go to `send` first.
+
+        Writes take effect in the order of these calls. A connection that carries several sessions passes
+        `connection_writes`, which keeps the order across them.
+        """
+        queues = [self._writes] if connection_writes is None else [self._writes, connection_writes]
+        return await self._dispatcher.dispatch(message, partial(self._serve, peer, send, queues))
 
     async def push_updates(self, send: Send) -> None:
         """Deliver what `resources/subscribe` asked for, until the session is closed."""
@@ -61,7 +67,7 @@ class Session:
         """End the requests that would otherwise stay open for ever. Others still finish."""
         self._closed.set()
 
-    async def _serve(self, peer: Peer, send: Send, request: Request) -> Json:
+    async def _serve(self, peer: Peer, send: Send, queues: Sequence[WriteQueue], request: Request) -> Json:
         if request.id is None:
             if request.method == "notifications/cancelled":
                 self._dispatcher.cancel(request.params.get("requestId"))
@@ -73,7 +79,7 @@ class Session:
             raise RpcError(METHOD_NOT_FOUND, f"{request.method} is not part of MCP {revision.date}.")
         call = self._describe_call(request, revision, peer, send)
         try:
-            result = await self._route(request, call, send)
+            result = await self._route(request, call, send, queues)
         except Failure as failure:
             result = _explain(failure, request, revision)
         finally:
@@ -93,16 +99,12 @@ class Session:
             log_level=told.get("logLevel"),
         )
 
-    async def _route(self, request: Request, call: Call, send: Send) -> Json:
+    async def _route(self, request: Request, call: Call, send: Send, queues: Sequence[WriteQueue]) -> Json:
         method, params = request.method, request.params
         if method in features.HANDLERS:
             work = partial(features.HANDLERS[method], self._registry, call, params)
-            writes = (
-                method == "tools/call"
-                and self._registry.tool(param(params, "name", str)).effect != Effect.READS
-            )
-            async with self._in_turn(writes):
-                return await in_worker(work, writes=writes)
+            run = write_in_order if self._is_write(request) else read_in_order
+            return await run(work, queues)
         if method in features.LISTS:
             return features.list_page(self._registry, method, params)
         match method:
@@ -122,22 +124,10 @@ class Session:
                 raise RpcError(METHOD_NOT_FOUND, f"Unknown method {method[:80]}.")
         return {}
 
-    @contextlib.asynccontextmanager
-    async def _in_turn(self, writes: bool) -> AsyncIterator[None]:
-        """Let writes that were sent without waiting take effect in order, and later reads see them.
-
-        A read waits only briefly, so that a write that is stuck on a lock does not hold it up.
-        """
-        earlier, done = self._last_write, anyio.Event()
-        if writes:
-            self._last_write = done
-        try:
-            if earlier is not None and not earlier.is_set():
-                with anyio.move_on_after(None if writes else READ_PATIENCE_SECONDS):
-                    await earlier.wait()
-            yield
-        finally:
-            done.set()
+    def _is_write(self, request: Request) -> bool:
+        if request.method != "tools/call":
+            return False
+        return self._registry.tool(param(request.params, "name", str)).effect != Effect.READS
 
     def _offer(self) -> Json:
         return {"capabilities": CAPABILITIES, "instructions": self._registry.instructions}

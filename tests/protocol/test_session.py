@@ -1,4 +1,5 @@
 import threading
+import time
 
 import anyio
 import pytest
@@ -10,6 +11,7 @@ from protocol.codec import decode, encode
 from protocol.registry import Effect, Registry, Tool
 from protocol.session import Session
 from tests.clients import STATELESS, request, tool_call
+from tests.transports.helpers import cancellation
 from trinitas.tools.server import build_registry
 
 
@@ -112,10 +114,39 @@ def test_a_cancelled_call_gets_no_reply():
     def wait(call):
         return {"released": released.wait(10)}
 
-    cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 0}}
-    replies = exchange(serving(wait), tool_call("wait", 0), cancel, request("ping", id=2))
+    replies = exchange(serving(wait), tool_call("wait", 0), cancellation(0), request("ping", id=2))
     released.set()
     assert [reply["id"] for reply in replies] == [2]
+
+
+@settings(max_examples=60)
+@given(st.lists(st.lists(st.none() | st.integers(0, 11), min_size=1, max_size=3), max_size=8))
+def test_writes_never_overlap_or_overtake_whatever_is_batched_or_cancelled(plan):
+    """Each inner list is a message or a batch. In it, None is a write and a number cancels that request."""
+    steps = []
+
+    def write(call, number: int):
+        steps.append(number)
+        time.sleep(0.002)
+        steps.append(number)
+        return {}
+
+    messages, written, cancelled = [], [], set()
+    for group in [*plan, [None]]:
+        batch = []
+        for target in group:
+            if target is None:
+                batch.append(tool_call("write", len(written), number=len(written)))
+                written.append(len(written))
+            else:
+                batch.append(cancellation(target))
+                cancelled |= {target} & set(written)
+        messages.append(batch if len(batch) > 1 else batch[0])
+
+    replies = exchange(serving(write, effect=Effect.ADDS), *messages)
+    assert steps == sorted(steps) and set(steps) >= set(written) - cancelled
+    answered = {one["id"] for reply in replies for one in (reply if isinstance(reply, list) else [reply])}
+    assert answered >= set(written) - cancelled
 
 
 def test_progress_rises_and_is_sent_only_when_asked_for():

@@ -1,36 +1,11 @@
 import contextlib
 import json
-import os
 import socket
-import sys
 from concurrent.futures import ThreadPoolExecutor
-
-import apsw
-import pytest
 
 from tests.clients import PATIENCE, STATELESS, request, tool_call
 from tests.network import eventually
-
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
-
-
-def impatient(**constants):
-    """The command for a server whose limits are small enough to reach in a test."""
-    changes = "".join(
-        f"transports.{name.replace('__', '.')} = {value}\n" for name, value in constants.items()
-    )
-    return (
-        sys.executable,
-        "-c",
-        f"import transports.http.exchange\n{changes}import trinitas.cli\ntrinitas.cli.serve_main()",
-    )
-
-
-@contextlib.contextmanager
-def write_lock(home):
-    with contextlib.closing(apsw.Connection(str(home / "memory.db"))) as connection:
-        connection.execute("BEGIN IMMEDIATE")
-        yield
+from tests.transports.helpers import impatient, posix_only, write_lock
 
 
 @posix_only
