@@ -57,7 +57,13 @@ class Framer:
     def __init__(self) -> None:
         self._buffer = bytearray()
         self._ended = False
+        self._has_headers = False
         self._events = self._parse()
+
+    @property
+    def is_mid_message(self) -> bool:
+        """Whether a message has begun and not ended. An `Authorization` line alone begins none."""
+        return self._has_headers or bool(self._buffer)
 
     def feed(self, data: bytes) -> Iterator[Event]:
         """Take the next bytes, or b"" at the end of the stream, and give the events that they complete."""
@@ -70,6 +76,7 @@ class Framer:
             line = yield from self._read_line()
             if isinstance(line, bytes) and _FIRST_HEADER.match(line):
                 yield from self._read_frame(line)
+                self._has_headers = False
             elif line:
                 yield Frame(Framing.LINE, line)
             elif self._ended and not self._buffer:
@@ -87,6 +94,7 @@ class Framer:
                 )
             elif size <= limits.HEADER_BYTES:
                 headers[name] = value
+                self._has_headers = True
             line = yield from self._read_line()
 
         length = headers.get(b"content-length", b"")

@@ -13,7 +13,7 @@ from protocol.errors import RpcError
 from protocol.framing import Authorization, Event, Frame, Framer, Framing
 from transports.conversation import converse
 from transports.guard import UNAUTHORIZED, UNAVAILABLE, bearer, until_revoked
-from transports.network import GREETING_SECONDS, TOO_MANY_CONNECTIONS, Link, Network
+from transports.network import GREETING_SECONDS, TOO_MANY_CONNECTIONS, Link, Network, stall_deadline
 
 _HTTP_REQUEST = re.compile(rb"[A-Z-]+ \S+ HTTP/\d")
 _NO_TOKEN = 'Unauthorized. Send "Authorization: Bearer TOKEN" as the first line.'
@@ -84,6 +84,7 @@ class _Reader:
             await self._read()
 
     async def _read(self) -> int:
-        data = await self._link.receive()
+        deadline = stall_deadline() if self._framer.is_mid_message else None
+        data = await self._link.receive(deadline)
         self._ready, self._ended = list(self._framer.feed(data)), not data
         return len(data)

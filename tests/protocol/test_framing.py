@@ -114,3 +114,12 @@ def test_nesting_is_limited(depth):
     assert decode(b"[" * 100 + b"]" * 100)
     with pytest.raises(Unreadable, match="100 levels"):
         decode(b"[" * depth + b"]" * depth)
+
+
+@given(st.lists(st.tuples(st.sampled_from([LINE, LENGTH]), payloads), max_size=4))
+def test_it_is_mid_message_everywhere_but_between_messages(messages):
+    framer = Framer()
+    for message in [b"Authorization: Bearer a\r\n", b"\n", *(kind.wrap(body) for kind, body in messages)]:
+        for position in range(len(message)):
+            list(framer.feed(message[position : position + 1]))
+            assert framer.is_mid_message == (position < len(message) - 1)

@@ -10,7 +10,8 @@ import h11
 
 from protocol import limits
 from protocol.codec import encode
-from transports.network import GREETING_SECONDS, STALL_SECONDS, Link
+from transports import network
+from transports.network import Link, stall_deadline
 
 IDLE_SECONDS = 120.0
 KEEP_ALIVE_SECONDS = 15.0
@@ -39,12 +40,12 @@ class Exchange:
     async def read_head(self, is_first: bool) -> bool:
         """False if the peer left, or stayed silent, before it began a request."""
         if not self._connection.trailing_data[0]:
-            with anyio.move_on_after(GREETING_SECONDS if is_first else IDLE_SECONDS):
+            with anyio.move_on_after(network.GREETING_SECONDS if is_first else IDLE_SECONDS):
                 self._connection.receive_data(await self.link.receive())
             if not self._connection.trailing_data[0]:
                 return False
-        deadline = anyio.current_time() + GREETING_SECONDS
-        request = await self._next_event(deadline, f"The headers must arrive within {GREETING_SECONDS:g} s.")
+        too_slow = f"The headers must arrive within {network.GREETING_SECONDS:g} s."
+        request = await self._next_event(anyio.current_time() + network.GREETING_SECONDS, too_slow)
         if not isinstance(request, h11.Request):
             return False
         self._request = request
@@ -68,7 +69,7 @@ class Exchange:
             await self._send(h11.InformationalResponse(status_code=100, headers=[], reason="Continue"))
         body = bytearray()
         while self._connection.their_state is h11.SEND_BODY:
-            event = await self._next_event(anyio.current_time() + STALL_SECONDS, "The body stopped arriving.")
+            event = await self._next_event(stall_deadline(), "The body stopped arriving.")
             if isinstance(event, h11.Data):
                 body += event.data
             if len(body) > limits.MESSAGE_BYTES:
@@ -135,8 +136,7 @@ class Exchange:
     async def _next_event(self, deadline: float, too_slow: str) -> object:
         with _explained(too_slow):
             while (event := self._connection.next_event()) is h11.NEED_DATA:
-                with anyio.fail_after(deadline - anyio.current_time()):
-                    self._connection.receive_data(await self.link.receive())
+                self._connection.receive_data(await self.link.receive(deadline))
         return event
 
 
