@@ -93,7 +93,7 @@ class Streamable:
 
         async def handle() -> None:
             nonlocal reply
-            reply = await session.handle(message, peer, notify)
+            reply = await session.handle(message, peer, notify, exchange.link.writes)
 
         async def close_when_stopping() -> None:
             with self._network.lifetime.until_stopping():
