@@ -154,7 +154,8 @@ def test_a_slow_peer_is_served_to_the_end(listen):
         time.sleep(0.2)
     answer = bytearray()
     while not answer.endswith(b"\n"):
-        assert (data := connection.recv(65_536))
+        data = connection.recv(65_536)
+        assert data
         answer += data
         time.sleep(0.02)
     assert len(json.loads(answer)) == 40
