@@ -1,0 +1,60 @@
+"""Mask secrets in text and in JSON.
+
+Each module holds one kind of rule. Every pattern either consumes what it scans or scans a bounded stretch,
+so the time is linear in the text.
+"""
+
+from typing import Any
+
+from trinitas.memory.redaction import assignments, connections, known_keys, random_strings, values
+from trinitas.memory.redaction.masks import lazy_pattern, mask
+
+__all__ = ["mask", "redact", "redact_json", "redact_known"]
+
+_ID_NAME = lazy_pattern(r"(?:^|[_-])(?i:ids?)$|[a-z]Ids?$")
+_VISIBLE_TO_X = b" " * 33 + b"x" * 223
+
+
+def redact(text: str) -> str:
+    """Replace each secret in `text` with `[REDACTED:kind]`."""
+    has_long_word = _has_long_word(text)
+    if has_long_word or known_keys.BLOCK_START in text:
+        text = known_keys.mask_keys(text)
+    text = connections.mask_passwords(text)
+    text = assignments.mask_assignments(text)
+    return random_strings.mask_random_strings(text) if has_long_word else text
+
+
+def redact_known(text: str) -> str:
+    """Mask only keys of known shapes. This suits names and ids, which may rightly look random."""
+    return known_keys.mask_keys(text)
+
+
+def redact_json(value: Any, key: str = "") -> Any:
+    """Mask the keys and values of JSON at any depth. `key` is the name under which `value` stands."""
+    if isinstance(value, dict):
+        return _redact_object(value)
+    if isinstance(value, list):
+        return [redact_json(item, key) for item in value]
+    kind = values.kind_named_by(key) if key and type(value) in (str, int) else None
+    if kind and values.could_be_secret(str(value), kind, is_literal=True):
+        return mask(kind)
+    if not isinstance(value, str):
+        return value
+    is_id = key and _ID_NAME.search(key[-values.NAME_END_LENGTH :]) and " " not in value
+    return redact_known(value) if is_id else redact(value)
+
+
+def _redact_object(fields: dict[str, Any]) -> dict[str, Any]:
+    masked: dict[str, Any] = {}
+    for name, value in fields.items():
+        masked_name = redact(name)
+        if masked_name in masked:  # two secrets became the same mask
+            masked_name = f"{masked_name} {len(masked)}"
+        masked[masked_name] = redact_json(value, name)
+    return masked
+
+
+def _has_long_word(text: str) -> bool:
+    """Whether a word is long enough to be a key. Most prose has none, and is spared the slowest patterns."""
+    return b"x" * known_keys.SHORTEST_KEY in text.encode(errors="replace").translate(_VISIBLE_TO_X)
