@@ -1,5 +1,6 @@
 """Secrets that redaction misses, text that it masks wrongly, and its time on hostile input."""
 
+import random
 import subprocess
 import sys
 from collections import Counter
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from benchmarks import datasets
 from benchmarks.harness import median_ms, report
-from benchmarks.made_up_secrets import generated
+from benchmarks.made_up_secrets import BASE62, generated
 from trinitas.memory.redaction import redact
 
 EACH = 1000
@@ -27,11 +28,28 @@ HOSTILE = [
     "token for a ",
     "password>",
     "--token ",
+    "mysql -p",
+    "mysql ' ",
+    'curl -u "a',
+    "curl;",
+    "--password abc ",
+    "echo ",
+    "machine a login ",
+    "a:5432:b:c:",
+    "|password",
+    "|password|\n|-|\n",
+    "|-",
 ]
 
 
 def git(*arguments: str) -> str:
     return subprocess.check_output(["git", *arguments], cwd=Path(__file__).parents[1], encoding="utf-8")
+
+
+def random_keys(length: int) -> str:
+    """Keys of no known shape, and as short as is masked, which is the slowest case."""
+    letters = "".join(random.Random(0).choices(BASE62, k=length))
+    return " ".join(letters[start : start + 24] for start in range(0, length, 25))
 
 
 def main() -> None:
@@ -54,6 +72,9 @@ def main() -> None:
         report(f"altered of {len(texts)} {name}", len(altered))
         for masked in altered if "-v" in sys.argv else ():
             print("   ", masked[max(masked.find("[REDACTED") - 60, 0) :][:120])
+
+    keys = random_keys(10**6)
+    report("ms to mask 1,000,000 characters of random keys", median_ms(redact, [keys] * 3), at_most=2000)
 
     growth = [
         median_ms(redact, [unit * (10**6 // len(unit))])

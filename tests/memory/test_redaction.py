@@ -92,6 +92,115 @@ def test_passwords_as_people_write_them(template):
     )
 
 
+# The secret in each is between « and ».
+COMMANDS = [
+    "mysql -h db -uroot -p«Otter51kiln» orders < dump.sql",
+    "mysqldump -u root -p'«two words»' orders | gzip",
+    "Run `docker exec db /usr/bin/mariadb -p«swordfish»` first.",
+    'sh -c "mysql -p«123456»"; mkdir -pv out',
+    "mysql \\\n  -u root \\\n  -p«ab&cd;EF» \\\n  orders",
+    '{"command": "mysql -p\\"«Otter51kiln»\\" orders"}',
+    '["CMD", "mysqladmin", "ping", "-p«swordfish»"]',
+    '["redis-cli", "-a", "«swordfish»", "ping"]',
+    "mysqladmin -u root password '«Otter51kiln»'",
+    "sshpass -p «swordfish» ssh -p 2222 ci@build.example",
+    'sshpass -p"«Otter51kiln»" mysql -p«Pike8moor»',
+    "redis-cli -h mysql -p 6380 -a «Otter51kiln» ping",
+    "docker login registry.example -u ci -p «swordfish» && docker run -p 8080 web",
+    "az login --service-principal -u app -p=«Otter51kiln» --tenant t",
+    "mongosh -u app -p «Otter51kiln» orders",
+    "sqlcmd -S db -U sa -P '«Otter51!kiln»'",
+    "ldapsearch -x -D cn=admin -w «Otter51kiln»",
+    "unzip -P «Otter51kiln» a.zip; 7z x -p«Pike8moor» a.7z",
+    "openssl pkcs12 -export -passout pass:«swordfish» -out a.p12",
+    "htpasswd -bc users ann «swordfish»; htpasswd -nbB ann «Pike8moor»",
+    "rabbitmqctl add_user ann «swordfish»",
+    "curl -su ann:«swordfish» localhost",
+    "curl -uann:«Otter51kiln» localhost",
+    'curl --user="ann:«two words»" localhost',
+    "curl localhost/?a=1&b=2 \\\n  -d '{\n\"a\": \"b | c\"}' \\\n  -u ann:'«Otter51kiln»'",
+    "http -a ann:«swordfish» localhost",
+    "smbclient //files/share -U ann%«Otter51kiln»",
+    "lftp -u ann,«Otter51kiln» files.example",
+    "deploy --password «swordfish»",
+    "deploy --user ann --db-admin-password «swordfish» now",
+    "influx -password '«swordfish»'",
+    "keytool -list -storepass «Otter51kiln» -keystore a.jks",
+    "redis-server --requirepass «swordfish» --port 1",
+    "PGPASSWORD=«swordfish» psql; MYSQL_PWD=«swordfish» mysql",
+    "SSHPASS=«swordfish» sshpass -e ssh -p 2222 host",
+    "REDISCLI_AUTH=«swordfish» redis-cli",
+    "echo '«swordfish»' | docker login -u ci --password-stdin",
+    "echo «swordfish» | sudo -S true; echo 'ann:«Pike8moor»' | chpasswd",
+    "CREATE USER ann IDENTIFIED BY '«swordfish»'; alter role ann with password '«Pike8moor»';",
+]
+LOGIN_FILES = [
+    "machine build.example login ci password «swordfish»",
+    "machine build\n  login ci\n  password «swordfish»\nmachine b.example\n\tpassword «Pike8moor»\n",
+    'machine build password "«two words»" login ci',
+    "default login anonymous password «swordfish»",
+    'printf "machine build.example\\nlogin ci\\npassword «swordfish»\\n" > ~/.netrc',
+    "# from .netrc\nlogin ci\npassword «Otter51kiln»",
+    "db:5432:orders:app:«swordfish»\r\n*:*:*:postgres:«a\\:b c»\n",
+    "pg.eu.example:25060:*:app:«Otter51kiln» # staging",
+    'echo "db:7000:orders:app:«swordfish»" >> ~/.pgpass',
+]
+TABLES = [
+    "| Host | Password | Note |\n|---|:-:|---|\n| a | «swordfish» | v2beta1 |\n"
+    "| b | `«two words»` | |\n| c | n/a |",
+    "User | **Admin password** (test)\r\n--- | ---\r\nann | «swordfish»\r\nbob | «a\\|b9cd»\r\n",
+    "> | Name | Value |\n> |-|-|\n> | User | deploy42 |\n> | **Password:** | **«swordfish»** |",
+    "| Variable | Meaning | Default |\n|---|---|---|\n| `DB_PASSWORD` | For the database | `«changeme»` |",
+    "| Password | «Otter51kiln» |\n|---|---|\n| Host | build42 |",
+    "| Wi-Fi password | «Otter51kiln» |",
+    "| Service | API key |\n|---|---|\n| maps | «9f8e7d6c5b4a» |",
+    "+-----+----------+\n| id  | password |\n+-----+----------+\n| 100 | «Otter51kiln» |\n+-----+----------+",
+]
+
+
+def unmarked(template):
+    return re.sub("[«»]", "", template)
+
+
+@pytest.mark.parametrize("template", COMMANDS + LOGIN_FILES + TABLES)
+def test_passwords_in_commands_login_files_and_tables(template):
+    masked = redact(unmarked(template))
+    assert re.sub(r"\[REDACTED:\w+]", "«»", masked) == re.sub("«.*?»", "«»", template)
+    assert redact(masked) == masked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "mysql -u root -p orders; mysql -P3307 --port=3307 -p",
+        'sh -c "mysql -p" && echo "done"',
+        "mysql orders && mkdir -pv out\nmysql orders | ssh -p2222 host",
+        'mysql -p$DB_PASS1 -p"${PW}" -p<your password> -p[password] -pPASSWORD -p**** -p%PW%',
+        "find /var/lib/mysql -print; find . -name mysql -prune",
+        "docker run --name mongo -p 27017:27017 mongo; docker run --user 1000:1000 web",
+        "sshpass -f file ssh -p 2222 host; redis-cli -p 6380 ping; unzip -p a.zip notes",
+        "curl -u ann localhost:8080; curl -u \"$USER:$TOKEN\" localhost; curl -u 'ann:' 'localhost'",
+        "Pass redis-cli -a to sign in. The sshpass -p option shows in ps, as docker login -p does.",
+        "The --password flag is unsafe, and --password accepts anything. Try psql --no-password orders",
+        "It takes the --user and --password command\nline options.",
+        "  -p, --password PASSWORD\n  --password string\n  --password    Prompt\n  --password-file a1b2c3",
+        'echo "$TOKEN" | docker login --password-stdin; ssh-keygen -N "" -f "key"',
+        "machine learning password cracking; the default password expires; login and password fields",
+        "machine HOST login USER password <password>",
+        "hostname:port:database:username:password and db:5432:orders:app:${PW}",
+        "2001:4860:abcd:ef01:2345::1 user:1000:profile:settings:theme root:*:19000:0:99999:7:::",
+        "src/app.py:1204:def:main:args",
+        "| Field | Type |\n|---|---|\n| password | varchar(255) |\n| token | base64url |\n| pwd | SecretStr |",
+        "| Feature | State |\n|---|---|\n| Reset password | SHOP-1204 |\n| Admin password | 2025-03-04 |",
+        "| User | Password |\n|---|---|\n| a | Yes |\n| b | ask Ann |\n| c | $PW |\n| d | - |\n||",
+        "| Token | Value |\n|---|---|\n| color-gray-100 | #f5f5f5 |\n| max_tokens | 100000000 |",
+        "grep password | head -n100\n{{ password | b64encode }}\npassword | sha256sum",
+    ],
+)
+def test_commands_and_tables_without_a_password_stay(text):
+    assert redact(text) == text
+
+
 @given(
     st.lists(
         st.sampled_from([KEY, "password", "token", "=", ": ", " ", '"', "\n", "://", "@", "aB3x"]),

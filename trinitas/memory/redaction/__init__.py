@@ -6,7 +6,15 @@ so the time is linear in the text.
 
 from typing import Any
 
-from trinitas.memory.redaction import assignments, connections, known_keys, random_strings, values
+from trinitas.memory.redaction import (
+    assignments,
+    commands,
+    connections,
+    known_keys,
+    random_strings,
+    tables,
+    values,
+)
 from trinitas.memory.redaction.masks import lazy_pattern, mask
 
 __all__ = ["mask", "redact", "redact_json", "redact_known"]
@@ -21,6 +29,8 @@ def redact(text: str) -> str:
     if has_long_word or known_keys.BLOCK_START in text:
         text = known_keys.mask_keys(text)
     text = connections.mask_passwords(text)
+    text = commands.mask_passwords(text)
+    text = tables.mask_cells(text)
     text = assignments.mask_assignments(text)
     return random_strings.mask_random_strings(text) if has_long_word else text
 

@@ -6,6 +6,8 @@ from typing import Any, cast
 
 Span = tuple[int, int]
 
+MASK_START = "[REDACTED:"
+
 
 class _LazyPattern:
     def __init__(self, source: str, flags: int) -> None:
@@ -39,7 +41,7 @@ def is_placeholder(value: str) -> bool:
 
 def mask(kind: str) -> str:
     """The text that replaces a secret of this kind."""
-    return f"[REDACTED:{kind}]"
+    return f"{MASK_START}{kind}]"
 
 
 def mask_spans(text: str, spans: Iterable[Span], kind: str) -> str:
