@@ -23,7 +23,9 @@ _VALUE = r"""(?:
     (?P<quote>\\?["'`]) (?P<quoted>[^\n]{1,300}?) (?P=quote)
     | (?P<bare>[^\s"'`]{1,2000}?) (?= [\s"'`] | $ | [&;,](?:\s|$|[\w ]{1,30}=) | </ )
 )"""
-_ASSIGNMENT = lazy_pattern(f"(?:{_SCHEME}|{_NAME}{_SIGN}){_VALUE}", re.IGNORECASE | re.VERBOSE)
+# The first two characters of any scheme, flag or name. Testing them first makes a search much faster.
+_MAY_START = r"(?=[-abcekprst][-aceinoprsuw])"
+_ASSIGNMENT = lazy_pattern(f"{_MAY_START}(?:{_SCHEME}|{_NAME}{_SIGN}){_VALUE}", re.IGNORECASE | re.VERBOSE)
 
 _CODE = lazy_pattern(
     r"""[\[({] | [a-z_][\w.]*[\[(]  # a collection, a call or an index
@@ -72,7 +74,7 @@ def _is_literal(found: re.Match[str], value: str) -> bool:
 
 
 def _is_code(found: re.Match[str], value: str) -> bool:
-    """Whether the value is an expression. In `DB_PASSWORD=anything`, as in an .env file, few are."""
+    """Whether the value is an expression. Few are when a name in capitals is set, as in an .env file."""
     if found["quoted"] or found["scheme"] or not _CODE.match(value):
         return False
     sets_environment = found["sign"] == "=" and found["name"].isupper()

@@ -27,6 +27,11 @@ _REST_OF_COMMAND = r"""(?:
 )*+"""
 
 
+def _literal(text: str, start: str) -> str:
+    """A pattern for `text` where the assertion `start` holds. Searches are faster with the text first."""
+    return f"{text}(?<={start}{text})"
+
+
 def _option(names: str) -> str:
     """A pattern for an option whose value may be attached, follow "=", or be the next word."""
     return rf"{_OPTION_START}(?:{names})(?:=|{_GAP})?+"
@@ -57,9 +62,8 @@ class _Rule:
         names = programs.split("|")
         self.hints = [name for name in names if not any(other in name for other in names if other != name)]
         """Text that has none of these names none of the programs."""
-        self.command = lazy_pattern(
-            rf"""{_PROGRAM_START}(?:{programs})(?:\.exe)?(?=[\s"'])(?x:{_REST_OF_COMMAND})"""
-        )
+        program = "|".join(_literal(name, _PROGRAM_START) for name in names)
+        self.command = lazy_pattern(rf"""(?:{program})(?:\.exe)?(?=[\s"'])(?x:{_REST_OF_COMMAND})""")
         self.password_start = _password_start(lead, separator)
 
 
@@ -84,7 +88,7 @@ _RULES = [
     _Rule("ldapsearch|ldapadd|ldapmodify|ldapdelete|ldappasswd|ldapwhoami", _word("-w")),
     _Rule("ssh-keygen", _word("-N|-P")),
     _Rule("openssl", rf"""{_word("-k")}|(?<=[\s"'])pass:"""),
-    # The password is the last word of `htpasswd -b file user password` and `htpasswd -nb user password`.
+    # As in `htpasswd -b FILE USER PASSWORD` and `htpasswd -nb USER PASSWORD`.
     _Rule("htpasswd", rf"{_word('-[Bcm]*b[Bcm]*')}{_WORD}{_GAP}{_WORD}{_GAP}"),
     _Rule("htpasswd", rf"{_word('-B?(?:nB?b|bB?n)B?')}{_WORD}{_GAP}"),
     _Rule("rabbitmqctl", rf"{_word('add_user|change_password')}{_WORD}{_GAP}"),
@@ -96,8 +100,8 @@ _RULES = [
 _HINTS = [(hint, rule) for rule in _RULES for hint in rule.hints]
 
 _LONG_OPTION = _password_start(
-    rf"{_OPTION_START}(?:--?(?:[a-z]{{1,20}}-){{0,3}}(?i:password|passwd|passphrase)"
-    rf"|--(?:[a-z]{{1,20}}-)?pass|--pwd|--requirepass|-(?:src|dest)?(?:store|key)pass)(?:=|{_GAP})"
+    rf"{_literal('-', _OPTION_START)}(?:-?(?:[a-z]{{1,20}}-){{0,3}}(?i:password|passwd|passphrase)"
+    rf"|-(?:[a-z]{{1,20}}-)?pass|-pwd|-requirepass|(?:src|dest)?(?:store|key)pass)(?:=|{_GAP})"
 )
 _SWITCH = lazy_pattern(r"-(?:no|ask|skip|prompt|show|reset|with|without|use)-")
 _OPTION_BEFORE = lazy_pattern(rf"\s--?[a-zA-Z][^\s,]*+{_GAP}(?:\S++{_GAP})?$")
@@ -106,9 +110,9 @@ _SQL_PASSWORD = _password_start(
     r"(?i:\bidentified (?:with \w{1,40} )?by|\b(?:with|login|encrypted) password) (?=\\?[\"'])"
 )
 _PIPED_PASSWORD = _password_start(
-    r"\becho (?:-n )?(?=[^\n|]{1,300}\| ?(?:sudo -S\b|[^\n|]{1,200}--password-stdin))"
+    r"echo (?:-n )?(?=[^\n|]{1,300}\| ?(?:sudo -S\b|[^\n|]{1,200}--password-stdin))"
 )
-_PIPED_LOGIN = _password_start(r"\becho (?=[^\n|]{1,300}\| ?(?:sudo )?chpasswd)", separator=":")
+_PIPED_LOGIN = _password_start(r"echo (?=[^\n|]{1,300}\| ?(?:sudo )?chpasswd)", separator=":")
 
 _BARE_ARGUMENT = lazy_pattern(r"""(?:\\[^\s"'n]|[;&|](?![\s&|]|$)|<(?!/)|[^\s"'`\\;&|<]){1,300}""")
 

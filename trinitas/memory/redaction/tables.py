@@ -109,7 +109,7 @@ def _read_headings(row: list[_Cell]) -> _Columns:
 
 
 def _kind_named_by(label: _Cell) -> str | None:
-    """The kind of secret that a label such as "Admin password (staging):" names. "Reset password" names none."""
+    """The kind of secret that a label names. "Admin password (test):" names one; "Reset password" none."""
     if len(label.text) > LONGEST_LABEL or _FEATURE.match(label.text):
         return None
     return kind_named_by(_LABEL_DECORATION.sub("", label.text))

@@ -13,7 +13,10 @@ SECRET_NAME = r"""
     | (?:api|access|private|auth|account|encryption|signing)[_ -]?key
     | (?-i:(?<=[A-Z]_)KEY)
 """
-"""The end of a name that calls for a secret. It needs re.IGNORECASE and re.VERBOSE."""
+"""The end of a name that calls for a secret. It needs re.IGNORECASE and re.VERBOSE.
+
+A new name must also pass `_NAME_HINTS` here and `_MAY_START` in `assignments`.
+"""
 NAME_END_LENGTH = 30
 
 _NAME_HINTS = ("pass", "pwd", "secret", "token", "credential", "key", "bearer", "basic", "cli_auth")
