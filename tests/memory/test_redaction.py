@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from benchmarks.made_up_secrets import generated
 from trinitas import Memory
-from trinitas.memory.redaction import redact, redact_json
+from trinitas.memory.redaction import cut, redact, redact_json
 
 KEY = "sk-proj-" + "Zq7Xw2Lk9" * 4
 
@@ -190,9 +190,9 @@ def test_passwords_in_commands_login_files_and_tables(template):
         "hostname:port:database:username:password and db:5432:orders:app:${PW}",
         "2001:4860:abcd:ef01:2345::1 user:1000:profile:settings:theme root:*:19000:0:99999:7:::",
         "src/app.py:1204:def:main:args",
-        "| Field | Type |\n|---|---|\n| password | varchar(255) |\n| token | base64url |\n| pwd | SecretStr |",
+        "| Name | Type |\n|---|---|\n| password | char(255) |\n| token | base64url |\n| pwd | SecretStr |",
         "| Feature | State |\n|---|---|\n| Reset password | SHOP-1204 |\n| Admin password | 2025-03-04 |",
-        "| User | Password |\n|---|---|\n| a | Yes |\n| b | ask Ann |\n| c | $PW |\n| d | - |\n||",
+        "| User | Password |\n|---|---|\n| a | Yes |\n| b | ask Ann |\n| c | $PW |\n| d | - |",
         "| Token | Value |\n|---|---|\n| color-gray-100 | #f5f5f5 |\n| max_tokens | 100000000 |",
         "grep password | head -n100\n{{ password | b64encode }}\npassword | sha256sum",
     ],
@@ -209,6 +209,55 @@ def test_commands_and_tables_without_a_password_stay(text):
 )
 def test_a_key_never_survives_whatever_surrounds_it(pieces):
     assert KEY not in redact(" ".join([*pieces, KEY, *pieces]))
+
+
+ENCRYPTED_KEY = "-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\n\n{}-----END RSA PRIVATE KEY-----"
+SPLITTABLE = [
+    *(text for _, text, _ in generated(2)),
+    *map(unmarked, COMMANDS + LOGIN_FILES + TABLES),
+    'password = "correct horse battery staple"',
+    '{"a":1,"url":"postgres://app:swordfish@db","b":"<password>swordfish</password>"}',
+    ENCRYPTED_KEY.format("abcd/efgh\n" * 3),
+]
+
+
+def test_a_cut_at_any_place_shows_no_more_than_the_masked_whole():
+    for sample in SPLITTABLE:
+        text = f"{sample}\nand so on"
+        masked = redact(text)
+        for longest in range(len(text) + 1):
+            kept = cut(text, longest)
+            assert len(kept) <= longest and text.startswith(kept)
+            assert masked.startswith(redact(kept)), (text, longest)
+
+
+def test_a_cut_far_into_a_private_key_drops_the_block():
+    text = "before\n" + ENCRYPTED_KEY.format("abcd/efgh\n" * 2000) + "\nafter"
+    assert cut(text, 10_000) == "before\n"
+    assert redact(cut(text, len(text) - 1)) == "before\n[REDACTED:private_key]\n"
+
+
+def test_a_cut_far_below_a_heading_splits_no_cell():
+    filler = f"| {'long name ' * 300}| - |\n"
+    table = f"| User | Password |\n|---|---|\n{filler}| ann | `qq qqq qq` |\n| bob | qqqqqq |\n"
+    for longest in range(len(table) - 40, len(table)):
+        assert "q" not in redact(cut(table, longest))
+
+
+@pytest.mark.parametrize("unit", ["plain words ", "x", "没有空格", f"{KEY} ", f'"{KEY}",', "-----BEGIN "])
+def test_a_cut_keeps_nearly_all_that_fits(unit):
+    text = unit * 20_000
+    assert 9_900 < len(cut(text, 10_000)) <= 10_000
+    assert cut(text, len(text)) == text
+
+
+@pytest.mark.parametrize(
+    "name",
+    """password passwd passphrase db_pass APP_PASS pwd SSHPASS REDISCLI_AUTH secret token credentials api_key
+    access_key private_key auth_key account_key encryption_key signing_key MAPS_KEY""".split(),
+)
+def test_each_secret_name_counts_in_text_and_in_json(name):
+    assert "abc123" not in redact(f"{name}=abc123def456") + str(redact_json({name: "abc123def456"}))
 
 
 def test_json_is_masked_by_key_and_keeps_its_shape():

@@ -17,7 +17,12 @@ from trinitas.memory.redaction import (
 )
 from trinitas.memory.redaction.masks import lazy_pattern, mask
 
-__all__ = ["mask", "redact", "redact_json", "redact_known"]
+__all__ = ["cut", "mask", "redact", "redact_json", "redact_known"]
+
+LONGEST_WORD = 300
+"""`cut` keeps words up to this length whole."""
+CONTEXT_LENGTH = 2500
+"""How far to each side of a cut a rule may need to look."""
 
 _ID_NAME = lazy_pattern(r"(?:^|[_-])(?i:ids?)$|[a-z]Ids?$")
 _VISIBLE_TO_X = b" " * 33 + b"x" * 223
@@ -53,6 +58,37 @@ def redact_json(value: Any, key: str = "") -> Any:
         return value
     is_id = key and _ID_NAME.search(key[-values.NAME_END_LENGTH :]) and " " not in value
     return redact_known(value) if is_id else redact(value)
+
+
+def cut(text: str, longest: int) -> str:
+    """The start of `text`, at most `longest` characters of it, ending where it splits no secret.
+
+    The result is not masked, and masking may lengthen it. Only the text around the cut is examined.
+    """
+    if len(text) <= longest:
+        return text
+    end, step = max(longest, 0), 1
+    while True:
+        end = known_keys.before_private_key(text, _word_start(text, end))
+        if end == 0 or _is_safe_end(text, end):
+            return text[:end]
+        end, step = max(end - step, 0), step * 2
+
+
+def _word_start(text: str, position: int) -> int:
+    """The start of the word that a cut at `position` would split. A very long or a first word is split."""
+    if text[position].isspace():
+        return position
+    for start in range(position, max(position - LONGEST_WORD, 0), -1):
+        if text[start - 1].isspace():
+            return start
+    return position
+
+
+def _is_safe_end(text: str, end: int) -> bool:
+    """Whether what precedes `end` is masked in the same way with and without what follows."""
+    start = max(end - CONTEXT_LENGTH, 0)
+    return redact(text[start : end + CONTEXT_LENGTH]).startswith(redact(text[start:end]))
 
 
 def _redact_object(fields: dict[str, Any]) -> dict[str, Any]:

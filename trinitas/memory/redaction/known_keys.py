@@ -5,6 +5,7 @@ import re
 from trinitas.memory.redaction.masks import lazy_pattern, mask
 
 SHORTEST_KEY = 15
+LONGEST_BLOCK = 100_000
 BLOCK_START = "-----BEGIN "
 
 _SHAPES = {
@@ -28,11 +29,19 @@ _BASE64_LINES = r"(?:(?:\s|\\[rn])*+[A-Za-z0-9+/=]{16,})+"
 _BLOCK = f"{_BLOCK_HEADER}(?:{_UP_TO_FOOTER}|{_BASE64_LINES})"
 
 _KEY = lazy_pattern(f"(?P<private_key>{_BLOCK})|{_WORD_START}(?:{_ANY_SHAPE})", re.ASCII)
+_PRIVATE_KEY = lazy_pattern(_BLOCK, re.ASCII)
 _OPENAI_SIGN = lazy_pattern(r"[A-Za-z0-9]{16}|^sk-(proj|svcacct|admin)-")
 
 
 def mask_keys(text: str) -> str:
     return _KEY.sub(_mask_key, text) if len(text) >= SHORTEST_KEY else text
+
+
+def before_private_key(text: str, position: int) -> int:
+    """The start of the private key block that `position` falls within, or else `position`."""
+    start = text.rfind(BLOCK_START, 0, position)
+    block = _PRIVATE_KEY.match(text, start, position + LONGEST_BLOCK) if start >= 0 else None
+    return start if block and block.end() > position else position
 
 
 def _mask_key(found: re.Match[str]) -> str:
