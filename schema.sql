@@ -1,5 +1,5 @@
 -- Everything that Trinitas stores. `PRAGMA user_version` holds the format's number.
--- This is format 1, which is released: a change here needs a step in trinitas/store/migrations.py.
+-- This is format 2. A change here needs a step in trinitas/store/migrations.py.
 -- Times are milliseconds since 1970 in UTC. Columns marked JSON hold JSON text.
 
 
@@ -72,6 +72,7 @@ CREATE INDEX links_by_target ON links (target);
 
 -- What was ingested from a transcript, an import, a vault or a team's files, so that it is ingested once.
 -- Forgetting the memory leaves the row behind as a tombstone, and the text does not come back by itself.
+-- Forgotten ids and sessions get tombstones here too; trinitas/memory/tombstones.py describes them.
 CREATE TABLE sources (
     ns     TEXT NOT NULL,
     source BLOB NOT NULL,                     -- a letter for its kind, then a digest: a tombstone holds no text
@@ -81,6 +82,7 @@ CREATE TABLE sources (
 ) STRICT, WITHOUT ROWID;
 
 CREATE INDEX sources_by_memory ON sources (key) WHERE key IS NOT NULL;
+CREATE INDEX tombstones ON sources (source) WHERE key IS NULL;
 
 -- A review, a reasoning loop or a distilling job: work that any process may carry on.
 CREATE TABLE runs (
@@ -157,6 +159,7 @@ CREATE INDEX tags_by_memory ON tags (key);
 -- The keyword index; its rowid is the memory's key. Terms arrive folded and stemmed, and end in their
 -- namespace's number (`refund_3`), so a search reads no other namespace's postings.
 CREATE VIRTUAL TABLE words USING fts5 (terms, tokenize = "ascii tokenchars '_'", columnsize = 0);
+INSERT INTO words (words, rank) VALUES ('secure-delete', 1);
 CREATE VIRTUAL TABLE postings USING fts5vocab (words, instance);
 
 -- What ranking needs of each memory, packed for loading into arrays. It is also the change log: a write

@@ -34,3 +34,21 @@ def test_a_bad_config_names_its_fault(home, text, message):
     write_config(home, text)
     with pytest.raises(InvalidInput, match=message):
         Settings.load()
+
+
+@pytest.mark.parametrize(
+    "db",
+    [
+        *("postgresql://user:hunter2@host/db", "jdbc:mysql://host/db", "host=db password=hunter2"),
+        *("sqlite:///a.db", "file:a.db?mode=ro", ":memory:"),
+    ],
+)
+def test_a_database_address_is_refused_without_being_repeated(db):
+    with pytest.raises(InvalidInput, match="path of a SQLite file") as refusal:
+        Settings.load(db=db)
+    assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("db", ["C:\\data\\a.db", "C:/data/a.db", "notes:2026.db", "~/a b.db"])
+def test_an_odd_path_is_still_a_path(db):
+    assert Settings.load(db=db).db == db

@@ -137,7 +137,12 @@ class Forgotten(msgspec.Struct, kw_only=True):
     removed: int
     matched: int
     erased: bool = False
-    """False while another process's read keeps old bytes in the log. They go when it ends."""
+    """False while old bytes remain in the database's files. They go once `obstacle` is gone."""
+    obstacle: str | None = None
+    backups: list[str] = []
+    """The backups that still hold the text."""
+    purged: list[str] = []
+    """The backups that it was erased from."""
     sample: list[Record] = []
     earlier: list[Record] = []
     """Memories that these had superseded. They stay until they are forgotten themselves."""

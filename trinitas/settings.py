@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -17,6 +18,8 @@ REGISTRY_URL = "https://kbarbel640-del.github.io/ai-provider-registry/registry.j
 PRICES_URL = "https://raw.githubusercontent.com/BerriAI/litellm/main/model_prices_and_context_window.json"
 _Positive = Annotated[int, msgspec.Meta(ge=1)]
 _TokenBudget = Annotated[int, msgspec.Meta(ge=200)]
+# A scheme has at least two letters, which a drive on Windows has not.
+_NOT_A_PATH = r"^\s*([A-Za-z][\w+.:-]+:[/\\]|(file|sqlite3?):|:memory:)|(^|[\s;])(host|dbname|password)="
 _SWITCH_WORDS = {"on": True, "yes": True, "off": False, "no": False}
 
 
@@ -92,7 +95,17 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
                 raise InvalidInput(f"{source} is not a setting. The settings are {', '.join(types)}.")
             if value is not None:
                 values[name] = _convert(value, types[name], source)
+        _check_is_path(values["db"])
         return cls(**values)
+
+
+def _check_is_path(db: str) -> None:
+    """Refuse a database address. The message does not repeat it, since it may hold a password."""
+    if re.search(_NOT_A_PATH, db):
+        raise InvalidInput(
+            "db must be the path of a SQLite file, such as ~/memory.db. "
+            "A URL, a connection string and :memory: are not supported."
+        )
 
 
 def _raw_values(

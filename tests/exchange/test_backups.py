@@ -1,8 +1,13 @@
 import json
 import os
+import shutil
+import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
+
+import pytest
 
 from tests.clients import run
 from tests.network import eventually
@@ -79,3 +84,39 @@ def test_daily_backups_rotate_and_spare_others(memory, start, home):
         os.utime(daily()[-1], (time.time() - 90_000,) * 2)
         backups.keep_daily(memory.settings)
     assert len(daily()) == 3 and first[0] not in daily() and manual.exists()
+
+
+def test_a_backup_from_a_wrong_clock_displaces_no_real_one(memory, home):
+    memory.store_turn("s", "user", "hello")
+    for _ in range(2):
+        backups.keep_daily(memory.settings)
+        real = max(home.glob("backups/daily-*"))
+        os.utime(real, (time.time() - 90_000,) * 2)
+    ahead = shutil.copytree(real, real.with_name(f"{real.name[:13]}21000101-000000-000Z"))
+    os.utime(ahead, (time.time() + 400 * 86_400,) * 2)
+    before = set(home.glob("backups/daily-*"))
+    for _ in range(3):
+        backups.keep_daily(memory.settings)
+    after = set(home.glob("backups/daily-*"))
+    assert len(after - before) == 1 and before - after == {ahead}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows ends a process without a signal")
+@pytest.mark.parametrize("command", [("backup", "out"), ("export", "out/all.json"), ("export", "out/")])
+def test_a_command_that_is_terminated_leaves_nothing(memory, tmp_path, command):
+    for text in ("one", "two"):
+        memory.capture(text)
+    # The signal comes once the first file has been made.
+    program = """
+import os, signal, trinitas.cli
+def open_and_signal(path, *arguments, open=os.open, **options):
+    descriptor = open(path, *arguments, **options)
+    if "out" in str(path).split(os.sep):
+        os.open = open
+        signal.raise_signal(signal.SIGTERM)
+    return descriptor
+os.open = open_and_signal
+trinitas.cli.main()
+"""
+    assert subprocess.run([sys.executable, "-c", program, *command], capture_output=True).returncode == 143
+    assert list(tmp_path.glob("out/*")) == []

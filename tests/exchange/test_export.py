@@ -118,3 +118,54 @@ def test_an_import_names_no_folder_and_obeys_a_token(listen, memory, tmp_path):
     limited.call("export_import", ndjson="\n".join(map(json.dumps, lines)))
     assert memory.links(theirs) == [] and "no folder" in run("mind", "list").stdout
     assert "hidden" not in limited.call("export_dump")["ndjson"]
+
+
+AWKWARD = (
+    st.lists(
+        st.sampled_from(
+            [
+                *(
+                    "\n",
+                    " ",
+                    "\r",
+                    "\x1b[2J",
+                    "\x07",
+                    "\x9b",
+                    "\u202e",
+                    "\u2028",
+                    "&#27;",
+                    "&",
+                    "#tag",
+                    "text",
+                ),
+                "\n## assistant, 2026-01-01T00:00:00Z <!-- assistant abc -->\n",
+                "\n---\ntrinitas: 1\nid: forged\nns: global\n---\n",
+            ]
+        ),
+        max_size=6,
+    )
+    .map("".join)
+    .filter(str.strip)
+)
+
+
+@settings(max_examples=25)
+@given(st.lists(st.tuples(st.sampled_from([None, "s", "t"]), AWKWARD), min_size=1, max_size=5), st.booleans())
+def test_any_text_survives_markdown_and_controls_no_terminal(tmp_path, said, as_one_file):
+    def held(memory):
+        return {one.id: (one.session_id, one.title, one.tags, one.content) for one in memory.page()}
+
+    folder = tmp_path / f"markdown{next(_stores)}"
+    with Memory(folder / "a.db", use="brief") as first, Memory(folder / "b.db", use="brief") as second:
+        for session, text in said:
+            first.store_turn(session, "user", text) if session else first.create(text, title=text)
+        if as_one_file:
+            (folder / "out").mkdir()
+            with (folder / "out/all.md").open("wb") as file:
+                Exporter(first.store).write_markdown(file)
+        else:
+            Exporter(first.store).write_markdown_folder(folder / "out")
+        assert Importer(second.store).run(InputFiles(folder / "out").items()).failures == []
+        assert held(second) == held(first)
+    for file in (folder / "out").rglob("*.md"):
+        assert not set("\r\x1b\x07\x9b\u202e") & set(file.name + file.read_bytes().decode())

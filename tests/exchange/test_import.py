@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 
 from tests.clients import run
 from tests.exchange.samples import ASKED, CHATGPT, CLAUDE, ISO, SAMPLES, code_line, document, lines
+from tests.races import before_next_write
 from tests.repositories import repository
-from trinitas import InvalidInput, Memory, times
+from trinitas import InvalidInput, Memory, Minds, times
 from trinitas.exchange import importing, input_files, json_values
 from trinitas.exchange.formats import registry
 from trinitas.exchange.importing import Importer
-from trinitas.exchange.input_files import InputFiles
+from trinitas.exchange.input_files import InputFiles, ndjson_items
 from trinitas.exchange.items import Problem
 
 KEY = "sk-proj-" + "a1B2c3D4e5" * 4
@@ -215,3 +216,29 @@ def test_a_later_copy_of_a_graph_adds_to_its_entities(memory, tmp_path):
     for seen in (["Likes tea"], ["Likes tea", "Cycles"], ["Likes tea"]):
         take(memory, tmp_path / "a.jsonl", lines({"type": "entity", "name": "Shop", "observations": seen}))
     assert [one.content for one in stored(memory)] == ["Likes tea\nCycles"]
+
+
+def test_an_edited_note_replaces_its_earlier_text_and_no_other_note(memory, tmp_path):
+    for folder in ("notes", "others"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "cache.md").write_text(f"Use Redis, say the {folder}.")
+        take(memory, tmp_path / folder)
+    moved = (tmp_path / "notes").rename(tmp_path / "moved")
+    assert take(memory, moved).skipped == 1
+    for text in ("Use Valkey.", "Use Redis, say the notes.", "Use Memcached."):
+        (moved / "cache.md").write_text(text)
+        assert take(memory, moved, dry_run=True).updated == take(memory, moved).updated == 1
+        assert {one.content for one in memory.page()} == {text, "Use Redis, say the others."}
+    memory.forget(memory.search("memcached")[0].id, confirm=True)
+    (moved / "cache.md").write_text("Use Memcached, edited.")
+    assert take(memory, moved).forgotten == 1
+
+
+def test_the_import_tool_stores_nothing_if_a_line_fails_only_as_it_is_written(home):
+    with Memory(use="brief") as memory, Memory(use="brief") as other:
+        lines = [json.dumps({"id": f"m{n}", "content": "text", "ns": "a"}) for n in range(2100)]
+        lines.append(json.dumps({"content": "text", "ns": "b"}))
+        before_next_write(memory.store, lambda: Minds.over(other).add("b", read_only=True))
+        with pytest.raises(InvalidInput, match="Nothing was imported"):
+            Importer(memory.store, upsert=True).run_all_or_nothing(ndjson_items("\n".join(lines)))
+        assert memory.stats().total == 0

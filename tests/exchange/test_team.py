@@ -8,46 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.clients import run
+from tests.exchange.teams import exchange, files, publish, root
 from tests.network import eventually
-from tests.repositories import git, repository
+from tests.repositories import git
 from trinitas import InvalidInput, Memory, NotFound
-from trinitas.exchange.team import Team
-from trinitas.exchange.team_files import state_of
+from trinitas.exchange.team.files import state_of
+from trinitas.exchange.team.sync import Team
 from trinitas.reasoning.distilling import Distiller
 
 KEY = "ghp_" + "a1B2c3D4e5" * 4
-
-
-@pytest.fixture
-def clones(tmp_path, monkeypatch):
-    """Two people, each with a clone and a store."""
-    origin, opened = repository(tmp_path / "origin"), []
-    for name in ("one", "two"):
-        git(tmp_path, "clone", origin, name)
-        monkeypatch.chdir(tmp_path / name)
-        opened.append(Memory(tmp_path / f"{name}.db"))
-    yield opened
-    for memory in opened:
-        memory.close()
-
-
-def root(memory):
-    return memory.scope.project.root
-
-
-def publish(memory):
-    assert Team.over(memory).export().failures == []
-    git(root(memory), "add", "-A")
-    git(root(memory), "commit", "--allow-empty", "-m", "share")
-
-
-def exchange(one, two):
-    """A merge that needs a hand makes git fail."""
-    for memory in (one, two):
-        publish(memory)
-    for memory, other in ((one, two), (two, one)):
-        git(root(memory), "pull", "--no-rebase", "--no-edit", root(other), "main")
-        assert Team.over(memory).import_().failures == []
 
 
 def shared(memory):
@@ -56,10 +25,6 @@ def shared(memory):
         for one in memory.page(include_superseded=True)
         if one.type != "note" and not one.is_turn
     }
-
-
-def files(memory):
-    return {path.name: path.read_text() for path in root(memory).glob(".trinitas/memories/*")}
 
 
 def plant(memory, id, **fields):

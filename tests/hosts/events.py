@@ -20,9 +20,8 @@ class Session:
 
     def say(self, role, content, **more):
         number = next(_lines)
-        line = code_line(
-            f"u{number}", role, content, sessionId=self.id, timestamp=1773480600 + number, **more
-        )
+        usual = {"sessionId": self.id, "timestamp": 1773480600 + number}
+        line = code_line(f"u{number}", role, content, **usual | more)
         with self.transcript.open("a", encoding="utf-8") as file:
             print(json.dumps(line), file=file)
 
@@ -44,3 +43,12 @@ class Session:
         output = json.loads(done.stdout)["hookSpecificOutput"]
         assert output["hookEventName"] == name and name in ("SessionStart", "UserPromptSubmit")
         return output["additionalContext"]
+
+    def fork(self, id, keeps_ids):
+        """A new session that starts with a copy of this one's transcript."""
+        other = Session(self.folder, id, self.command, self.env)
+        with other.transcript.open("w", encoding="utf-8") as file:
+            for line in map(json.loads, self.transcript.read_text("utf-8").splitlines()):
+                uuid = line["uuid"] if keeps_ids else f"{id}-{line['uuid']}"
+                print(json.dumps(line | {"sessionId": id, "uuid": uuid}), file=file)
+        return other

@@ -34,7 +34,8 @@ def test_hooks_and_import_read_the_same_turns(tmp_path, monkeypatch, chunk_bytes
     monkeypatch.setattr(turns, "CHUNK_BYTES", chunk_bytes)
     (path := tmp_path / "s1.jsonl").write_text(TRANSCRIPT, encoding="utf-8")
     batches = turns.from_transcript(known.get("claude-code"), path, "s1", START)
-    hooked = [(one.source, one.role, one.content, one.created_at) for batch, _ in batches for one in batch]
+    read = [turns.as_turn(one) for batch, _ in batches for one in batch]
+    hooked = [(one.source, one.role, one.content, one.created_at) for one in read]
     imported = [
         (next(iter(one.sources)).hex(), one.record.role, one.record.content, times.iso(one.record.created_at))
         for _, one in InputFiles(path).items()

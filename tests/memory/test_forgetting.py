@@ -1,23 +1,18 @@
 import contextlib
 import random
-import subprocess
-import sys
 
 import apsw
 import pytest
 
 from tests.network import eventually
-from trinitas import Memory
+from tests.races import before_next_write
+from tests.stores import traces
+from trinitas import Memory, NotFound
 
 
-def traces(home, *words):
-    """Read by another process: closing the file in this one would drop SQLite's locks."""
-    program = """
-import pathlib, sys
-data = b"".join(file.read_bytes().lower() for file in pathlib.Path(sys.argv[1]).iterdir())
-print(*(word for word in sys.argv[2:] if word.encode() in data))
-"""
-    return subprocess.check_output([sys.executable, "-c", program, home, *words], text=True).split()
+@pytest.fixture(autouse=True)
+def no_daily_backup(home, monkeypatch):
+    monkeypatch.setenv("TRINITAS_BACKUPS", "0")
 
 
 def test_nothing_of_a_forgotten_memory_is_left_in_any_byte(model, server, home):
@@ -60,7 +55,8 @@ def test_a_reader_delays_the_last_step_but_no_writer(server, home):
     id = server.call("capture", content="zanzibq")["id"]
     with contextlib.closing(apsw.Connection(str(home / "memory.db"))) as reader:
         reader.execute("BEGIN; SELECT count(*) FROM memories").fetchall()
-        assert server.call("forget", id=id, confirm=True) == {"removed": 1, "erased": False}
+        outcome = server.call("forget", id=id, confirm=True)
+        assert "is reading" in outcome.pop("obstacle") and outcome == {"removed": 1, "erased": False}
         assert server.call("capture", content="writes go on")["id"] and traces(home, "zanzibq")
     eventually(lambda: not traces(home, "zanzibq"))
 
@@ -118,3 +114,23 @@ def test_a_handoff_s_earlier_states_go_with_it_and_superseded_facts_are_named(st
     )
     assert (outcome["removed"], [one["id"] for one in outcome["earlier"]]) == (1, [old])
     assert 'ns "*"' in server.call("forget", filter={"tags": ["none"]})["hint"]
+
+
+@pytest.mark.parametrize("erase", [Memory.cleanup, lambda memory: memory.forget(tags=["old"], confirm=True)])
+def test_a_memory_that_is_rescued_after_it_was_selected_stays(home, erase):
+    with Memory(use="brief") as memory, Memory(use="brief") as other:
+        rescued, _ = (memory.create(text, tags=["old"], expires_at="2001-01-01").id for text in "ab")
+        before_next_write(memory.store, lambda: other.update(rescued, tags=[], expires_at=None, pinned=True))
+        assert erase(memory).removed == 1 and memory.get(rescued).pinned
+
+
+def test_a_summary_does_not_outlive_a_source_that_is_forgotten_at_the_same_time(home):
+    with Memory(use="brief") as memory, Memory(use="brief") as other:
+        first, second = (memory.capture(f"The walrusq is {state}.").id for state in ("ill", "well"))
+        before_next_write(memory.store, lambda: other.summarize(first))
+        assert memory.forget(first, confirm=True).removed == 2
+
+        before_next_write(other.store, lambda: memory.forget(second, confirm=True))
+        with pytest.raises(NotFound):
+            other.summarize(second)
+        assert traces(home, "walrusq") == []

@@ -18,7 +18,6 @@ from trinitas import Distiller, Memory, Minds, Reasoner, Reviews
 from trinitas.access import Access
 from trinitas.hosts.sessions import Sessions, Turn
 from trinitas.minds.describing import describe_some
-from trinitas.reasoning.workspace import Workspace
 from trinitas.store import migrations
 
 REMOTE = "https://example.invalid/shop.git"
@@ -92,7 +91,7 @@ def main(sample):
         contextlib.chdir(repository(Path(scratch, "shop"), REMOTE)),
     ):
         os.environ["TRINITAS_HOME"] = scratch
-        for kind in Workspace.__subclasses__():
+        for kind in (Reviews, Reasoner, Distiller):
             kind.LIFETIME = timedelta(days=365_000)
         with Memory() as memory:
             furnish(memory)

@@ -43,7 +43,7 @@ def test_a_run_ends_within_budget_and_is_never_confident_under_its_floor(profile
     state = State(problem="p", profile=profile, max_iterations=budget, plateau=plateau)
     for count, verdict in enumerate(verdicts, 1):
         state = iterate(state, **verdict)
-        has_earned_it = verdict["confidence"] >= PROFILES[profile].floor and count >= (
+        has_earned_it = verdict["confidence"] >= PROFILES[profile].min_confidence and count >= (
             1 if profile == "fast" else 2
         )
         assert (state.halt_reason == "confident") == (verdict["decision"] == "halt" and has_earned_it)

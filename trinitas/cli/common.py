@@ -4,6 +4,7 @@ import contextlib
 import io
 import logging
 import re
+import signal
 import sys
 from typing import Any
 
@@ -35,6 +36,14 @@ def run(command: click.Command) -> None:
     except OSError as error:
         say(f"trinitas: {error.filename or 'A file'}: {error.strerror or error}.", err=True)
         sys.exit(1)
+
+
+def clean_up_on_termination() -> None:
+    """Make SIGTERM and SIGHUP end a command as Ctrl-C does, so that it removes its temporary files."""
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)  # Windows has no SIGHUP
+        if number and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, frame: sys.exit(128 + number))
 
 
 def say(text: str, *, err: bool = False) -> None:

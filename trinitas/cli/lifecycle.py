@@ -9,6 +9,7 @@ from trinitas.cli.memories import show_all, use_tool
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.results import shapes
+from trinitas.results.budget import Json
 
 
 @click.command("list")
@@ -49,30 +50,52 @@ def list_memories(
 @click.option(
     "--yes", "--confirm", "-y", "yes", is_flag=True, help="Do not ask before erasing more than one."
 )
+@click.option(
+    "--purge-backups", is_flag=True, help="Also erase from the backups all that was ever forgotten."
+)
 @db_option
 @json_option
 def forget(
-    id: str | None, tags: tuple[str, ...], yes: bool, db: str | None, as_json: bool, **filters: str | None
+    id: str | None,
+    tags: tuple[str, ...],
+    yes: bool,
+    purge_backups: bool,
+    db: str | None,
+    as_json: bool,
+    **filters: str | None,
 ) -> None:
-    """Erase a memory for good, with its history and what was made from it. Backups are not touched."""
-    arguments = {"id": id} if id else {"filter": shapes.without_empty(filters | {"tags": ",".join(tags)})}
-    if id and (tags or any(value for name, value in filters.items() if name != "ns")):
+    """Erase a memory for good, with its history and what was made from it."""
+    conditions = shapes.without_empty(filters | {"tags": ",".join(tags)})
+    if id and conditions.keys() - {"ns"}:
         raise click.UsageError("Give an ID or filters, not both.")
+    arguments: Json = {"id": id} if id else {"filter": conditions}
+    only_purges = purge_backups and not (id or conditions)
     with Memory(db) as memory:
-        if not yes:
+        if only_purges:
+            arguments = {}
+        elif not yes:
             matched = use_tool(memory, "forget", arguments)["matched"]
             if matched > (1 if id else 0):  # one memory that was named by its id needs no confirmation
                 _confirm_erasing(matched)
-        outcome = use_tool(memory, "forget", arguments | {"confirm": True})
+        outcome = use_tool(memory, "forget", arguments | {"confirm": True, "purge_backups": purge_backups})
     if as_json:
         say_json(outcome)
-        return
-    message = f"Erased {outcome['removed']}."
-    if not outcome["erased"]:
-        message += " Another process is reading, so the last bytes go when it has finished."
-    say(message)
-    for earlier in outcome.get("earlier", ()):
-        say(f"It had superseded {earlier['id']}, which stays: {earlier['content']}", err=True)
+    else:
+        if not only_purges:
+            say(f"Erased {outcome['removed']}. {outcome.get('obstacle', '')}".rstrip())
+        for earlier in outcome.get("earlier", ()):
+            say(f"It had superseded {earlier['id']}, which stays: {earlier['content']}", err=True)
+        _print_backups(outcome, purge_backups)
+    if purge_backups and outcome.get("backups"):
+        raise InvalidInput(f"These could not be purged, so delete them: {', '.join(outcome['backups'])}")
+
+
+def _print_backups(outcome: Json, were_purged: bool) -> None:
+    if were_purged:
+        say("\n".join(f"Purged {path}" for path in outcome.get("purged", ())) or "No backup was changed.")
+    elif outcome.get("backups"):
+        say("These backups still hold the text. `trinitas forget --purge-backups` erases it there too.")
+        say("\n".join(f"  {path}" for path in outcome["backups"]))
 
 
 def _confirm_erasing(count: int) -> None:

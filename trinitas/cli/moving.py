@@ -15,6 +15,7 @@ import msgspec
 
 from trinitas.cli.common import (
     ProgressBars,
+    clean_up_on_termination,
     db_option,
     json_option,
     name_some,
@@ -28,7 +29,8 @@ from trinitas.exchange import backups
 from trinitas.exchange.exporting import Exporter
 from trinitas.exchange.importing import Imported, Importer
 from trinitas.exchange.input_files import InputFiles
-from trinitas.exchange.team import Exchanged, Team
+from trinitas.exchange.team.reading import Exchanged
+from trinitas.exchange.team.sync import Team
 from trinitas.files.private_files import atomic_write
 from trinitas.memory import Memory
 from trinitas.settings import Settings
@@ -52,6 +54,7 @@ def export(
     file: str | None, form: str | None, ns: str | None, kinds: tuple[str, ...], db: str | None, as_json: bool
 ) -> None:
     """Write memories to FILE, or to standard output. JSON and NDJSON lose nothing."""
+    clean_up_on_termination()
     path = Path(file).expanduser() if file and file != "-" else None
     is_folder = path is not None and (path.is_dir() or str(file).endswith(("/", "\\")))
     form = form or _default_format(path, is_folder)
@@ -95,7 +98,7 @@ def _open_output(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
 @click.argument("path")
 @click.option("--ns", "--session-key", "ns", metavar="NAME", help="Put everything in this namespace.")
 @click.option("--dry-run", is_flag=True, help="Count and check, and store nothing.")
-@click.option("--revive", is_flag=True, help="Also store what was imported before and then forgotten.")
+@click.option("--revive", is_flag=True, help="Also store what was forgotten.")
 @db_option
 @json_option
 def import_(path: str, ns: str | None, dry_run: bool, revive: bool, db: str | None, as_json: bool) -> None:
@@ -103,6 +106,7 @@ def import_(path: str, ns: str | None, dry_run: bool, revive: bool, db: str | No
 
     What is there already is skipped, so after an interruption just run it again.
     """
+    clean_up_on_termination()
     with _on_disk(path) as source, Memory(db, embeddings="off") as memory, ProgressBars("B", 0.3) as bars:
         files = InputFiles(source, partial(bars.update, "reading"))
         outcome = Importer(memory.store, into=ns, dry_run=dry_run, revive=revive).run(files.items())
@@ -147,6 +151,8 @@ def _print_imported(outcome: Imported, files: InputFiles, dry_run: bool) -> None
         say(f"Namespaces: {name_some(counts)}.")
     if outcome.forgotten:
         say(f"{outcome.forgotten:,} had been forgotten; --revive brings them back.")
+    if outcome.private:
+        say(f"{outcome.private:,} were private, or from a project that was opted out.")
     if files.passed_over:
         say(f"In no known format: {name_some(files.passed_over)}.")
 
@@ -157,6 +163,7 @@ def _print_imported(outcome: Imported, files: InputFiles, dry_run: bool) -> None
 @json_option
 def backup(folder: Path | None, db: str | None, as_json: bool) -> None:
     """Copy the database and the audit log into a new folder under DIR. Servers may stay running."""
+    clean_up_on_termination()
     if folder:
         folder = folder.expanduser().absolute()
     made, manifest = backups.back_up(Settings.load(db=db), folder)
@@ -173,6 +180,7 @@ def backup(folder: Path | None, db: str | None, as_json: bool) -> None:
 @json_option
 def restore(folder: Path, db: str | None, as_json: bool) -> None:
     """Check a backup and put it in place. What it replaces is kept as a backup too."""
+    clean_up_on_termination()
     manifest, kept = backups.restore(Settings.load(db=db), folder.expanduser())
     if as_json:
         say_json({"memories": manifest.memories, "kept": str(kept) if kept else None})
@@ -189,6 +197,7 @@ def restore(folder: Path, db: str | None, as_json: bool) -> None:
 @json_option
 def sync_export(kinds: tuple[str, ...], dialog: bool, ns: str | None, db: str | None, as_json: bool) -> None:
     """Write this project's decisions, learnings, handoffs and tasks to .trinitas/, for git to carry."""
+    clean_up_on_termination()
     if dialog:
         kinds += ("turn",)
     with Team(db, ns=ns, embeddings="off") as team:
@@ -214,6 +223,8 @@ def _print_exchanged(outcome: Exchanged, heading: str, as_json: bool) -> None:
             f"{getattr(outcome, kind):,} {kind}" for kind in ("added", "updated", "removed", "unchanged")
         )
         say("\n".join([*outcome.failures, f"{heading}: {', '.join(counts)}."]))
+        if outcome.held_back:
+            say(f"{outcome.held_back:,} belong to other branches, and were not written here.")
     if outcome.failures:
         raise InvalidInput(
             f"{len(outcome.failures):,} files were refused. The first is {outcome.failures[0]}"

@@ -11,32 +11,20 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import msgspec
-
 from trinitas import times
 from trinitas.access import audit
 from trinitas.errors import InvalidInput, StoreError
-from trinitas.files import text_files
 from trinitas.files.private_files import atomic_write, make_folder
 from trinitas.memory import personas
 from trinitas.settings import Settings
+from trinitas.store import backups
 from trinitas.store.backends import backend_for
+from trinitas.store.backups import DATABASE, MANIFEST, Manifest, usual_folder
 from trinitas.store.database import DamagedStore
 
-DATABASE, AUDIT_LOG, MANIFEST = "memory.db", "audit.jsonl", "manifest.json"
+AUDIT_LOG = "audit.jsonl"
 DAY_SECONDS = 86_400
-
-
-class Manifest(msgspec.Struct):
-    trinitas: int
-    made_at: str
-    memories: int
-    sha256: dict[str, str]
-
-
-def usual_folder(settings: Settings) -> Path:
-    """The folder that backups go to unless another is named."""
-    return Path(settings.home, "backups")
+ABANDONED_SECONDS = 3600
 
 
 def back_up(settings: Settings, parent: Path | None = None, label: str = "trinitas") -> tuple[Path, Manifest]:
@@ -52,10 +40,10 @@ def back_up(settings: Settings, parent: Path | None = None, label: str = "trinit
         for suffix, log in audit.files(settings).items():
             with contextlib.suppress(FileNotFoundError):
                 _copy(log, draft / f"{AUDIT_LOG}{suffix}")
-        digests = {file.name: _digest(file) for file in sorted(draft.iterdir())}
+        digests = {file.name: backups.digest(file) for file in sorted(draft.iterdir())}
         manifest = Manifest(1, times.iso(times.now()), count, digests)
-        with atomic_write(draft / MANIFEST) as file:
-            file.write(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+        backups.write_manifest(draft, manifest)
+        backups.remember_folder(settings, final.parent)
     return final, manifest
 
 
@@ -105,8 +93,9 @@ def keep_daily(settings: Settings) -> None:
     with contextlib.suppress(Timeout), FileLock(parent / ".lock", timeout=0, mode=0o600):
         for abandoned in parent.glob(f".{label}-*"):
             shutil.rmtree(abandoned, ignore_errors=True)
-        earlier = sorted(parent.glob(f"{label}-*"))
-        if earlier and 0 <= time.time() - earlier[-1].stat().st_mtime < DAY_SECONDS:
+        # One that is dated in the future was made by a wrong clock. It does not count, and is dropped first.
+        earlier = sorted(parent.glob(f"{label}-*"), key=lambda folder: (_age(folder) >= 0, folder.name))
+        if any(0 <= _age(folder) < DAY_SECONDS for folder in earlier):
             return
         if shutil.disk_usage(parent).free < 3 * settings.db_path.stat().st_size:
             raise StoreError(f"The disk of {parent} has too little room for the daily backup.")
@@ -115,12 +104,33 @@ def keep_daily(settings: Settings) -> None:
             shutil.rmtree(old)
 
 
+def _age(folder: Path) -> float:
+    """A backup's age in seconds. It is negative if the backup is dated in the future."""
+    if folder.name[-len("YYYYMMDD-HHMMSS-000Z") :] > _time_in_name():
+        return -1
+    return time.time() - folder.stat().st_mtime
+
+
+def _time_in_name() -> str:
+    now = times.now()
+    return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}Z"
+
+
+def _remove_abandoned(parent: Path, label: str) -> None:
+    """Remove the hidden folders that killed backups left behind."""
+    for draft in parent.glob(f".{label}-*Z-*"):
+        with contextlib.suppress(OSError):
+            last_written = max(path.stat().st_mtime for path in (draft, *draft.iterdir()))
+            if time.time() - last_written > ABANDONED_SECONDS:
+                shutil.rmtree(draft)
+
+
 @contextlib.contextmanager
 def _new_folder(parent: Path, label: str) -> Iterator[tuple[Path, Path]]:
     """Yield a hidden folder and its final name, which it gets if the block succeeds."""
     make_folder(parent)
-    moment = times.now()
-    final = parent / f"{label}-{moment:%Y%m%d-%H%M%S}-{moment.microsecond // 1000:03}Z"
+    _remove_abandoned(parent, label)
+    final = parent / f"{label}-{_time_in_name()}"
     draft = Path(tempfile.mkdtemp(prefix=f".{final.name}-", dir=parent))
     try:
         yield draft, final
@@ -131,15 +141,14 @@ def _new_folder(parent: Path, label: str) -> Iterator[tuple[Path, Path]]:
 
 def _checked_manifest(folder: Path) -> Manifest:
     """A backup's manifest, once every file has been checked against it."""
-    try:
-        manifest = msgspec.json.decode(text_files.decode((folder / MANIFEST).read_bytes()), type=Manifest)
-    except (OSError, ValueError, msgspec.DecodeError):
+    manifest = backups.read_manifest(folder)
+    if manifest is None:
         inner = sorted(path.parent for path in folder.glob(f"[!.]*/{MANIFEST}"))
         hint = f" Did you mean {inner[-1]}?" if inner else " Name a folder that `trinitas backup` made."
-        raise InvalidInput(f"{folder} is not a backup: it has no readable {MANIFEST}.{hint}") from None
+        raise InvalidInput(f"{folder} is not a backup: it has no readable {MANIFEST}.{hint}")
     for name in {DATABASE, *manifest.sha256}:
         file = folder / Path(name).name
-        if not file.is_file() or _digest(file) != manifest.sha256.get(name):
+        if not backups.is_intact(file, manifest):
             raise InvalidInput(
                 f"{file} is missing, or damaged since the backup was made. Nothing was restored."
             )
@@ -170,8 +179,3 @@ def _copy_in_another_process(source: Path, target: Path) -> None:
         [sys.executable, "-I", "-c", program, source, target], stdin=subprocess.DEVNULL
     ).returncode:
         raise StoreError(f"{source} could not be copied to {target}. Nothing was restored.")
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,9 +1,11 @@
 """Write memories out: losslessly as JSON or NDJSON, or as Markdown for people to read."""
 
+import contextlib
 import re
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 
@@ -15,13 +17,39 @@ from trinitas.files.private_files import open_private
 from trinitas.memory import checks, lookup
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
-from trinitas.results import shapes
 from trinitas.results.budget import Json, json_tokens
 from trinitas.store import distilled, history, links, memories, minds, runs, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
-PAGE = 100
+_UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_CURSOR = re.compile(r"(\d{1,16})_(\d{1,16})(?:_([0-9a-f]{32})((?:[0-9a-f]{2})*))?")
+
+
+class _Place(NamedTuple):
+    """How far an export has got."""
+
+    key: int = 0
+    """Of the last memory."""
+    others: int = 0
+    """How many reviews and Minds were given."""
+    source: bytes = b""
+    ns: str = ""
+    """The last tombstone."""
+
+    @classmethod
+    def parse(cls, cursor: str | None) -> "_Place":
+        if not cursor:
+            return cls()
+        parts = _CURSOR.fullmatch(cursor)
+        if parts is None:
+            raise InvalidInput("cursor is not one that export_dump gave. Pass the last nextCursor, or none.")
+        key, others, source, ns = parts.groups("")
+        return cls(int(key), int(others), bytes.fromhex(source), bytes.fromhex(ns).decode(errors="replace"))
+
+    def cursor(self) -> str:
+        tombstone = f"_{self.source.hex()}{self.ns.encode().hex()}" if self.source else ""
+        return f"{self.key}_{self.others}{tombstone}"
 
 
 class Exporter:
@@ -46,61 +74,77 @@ class Exporter:
 
     def write_markdown(self, file: BinaryIO) -> int:
         """Write all memories as one Markdown text."""
-        count = 0
-        for _, text in self._pages():
+        count, last_path = 0, None
+        for path, record in self._with_paths():
+            text = _as_markdown(record, starts_page=path != last_path)
             file.write(text.encode() + b"\n")
-            count += 1
+            count, last_path = count + 1, path
         return count
 
     def write_markdown_folder(self, folder: Path) -> int:
-        """Write a Markdown file for each memory or conversation into an empty folder."""
+        """Write a Markdown file for each memory or conversation into an empty folder, or nothing at all."""
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InvalidInput(f"{folder} is not an empty folder. Name a new one.")
         count = 0
-        for path, text in self._pages():
-            with open(folder / path, "ab", opener=open_private) as file:
-                file.write(text.encode())
-            count += 1
+        begun: set[Path] = set()
+        try:
+            for path, record in self._with_paths():
+                text = _as_markdown(record, starts_page=path not in begun)
+                begun.add(path)
+                with open(folder / path, "ab", opener=open_private) as file:
+                    file.write(text.encode())
+                count += 1
+        except BaseException:
+            for namespace in {path.parts[0] for path in begun}:
+                shutil.rmtree(folder / namespace, ignore_errors=True)
+            raise
         return count
 
     def page(self, cursor: str | None, budget: int) -> tuple[list[str], str | None]:
         """As many lines as fit a budget of tokens, but at least one, and the cursor of the next page."""
-        if cursor and not re.fullmatch(r"\d{1,16}_\d{1,16}", cursor):
-            raise InvalidInput("cursor is not one that export_dump gave. Pass the last nextCursor, or none.")
         lines: list[str] = []
-        after = (0, 0) if not cursor else (int(cursor.partition("_")[0]), int(cursor.partition("_")[2]))
-        with self._store.read() as tx:
-            for place, line in self._lines(tx, after):
+        after = _Place.parse(cursor)
+        with self._store.read() as tx, contextlib.closing(self._lines(tx, after)) as following:
+            for place, line in following:
                 text = _encoded(line).decode()
-                if (budget := budget - json_tokens(text)) < 0 and lines:
-                    return lines, "{}_{}".format(*after)
+                budget -= json_tokens(text)
+                if budget < 0 and lines:
+                    return lines, after.cursor()
                 lines.append(text)
                 after = place
         return lines, None
 
     def _write_lines(self, file: BinaryIO, before: bytes, between: bytes, after: bytes) -> int:
         count, has_begun = 0, False
-        with self._store.read() as tx:
-            for _, line in self._lines(tx, (0, 0)):
+        with self._store.read() as tx, contextlib.closing(self._lines(tx, _Place())) as lines:
+            for _, line in lines:
                 file.write((between if has_begun else before) + _encoded(line))
-                count, has_begun = count + ("kind" not in line), True
-        file.write(after * has_begun)
+                count += "kind" not in line
+                has_begun = True
+        if has_begun:
+            file.write(after)
         return count
 
-    def _lines(self, tx: Transaction, after: tuple[int, int]) -> Iterator[tuple[tuple[int, int], Json]]:
-        """Each after its place: the last memory's key, and how many of the other lines have been given."""
-        key, others = after
-        for record in () if others else self._records(tx, key):
-            key = record.key
-            yield (key, 0), self._memory_line(tx, record)
-        for number, line in enumerate(self._other_lines(tx)[others:], others + 1):
-            yield (key, number), own.other_line(line)
+    def _lines(self, tx: Transaction, place: _Place) -> Generator[tuple[_Place, Json], None, None]:
+        """Yield each line after a place, with its own: memories, reviews and Minds, then tombstones."""
+        if not (place.others or place.source):
+            with contextlib.closing(self._records(tx, place.key)) as records:
+                for record in records:
+                    place = _Place(record.key)
+                    yield place, self._memory_line(tx, record)
+        if not place.source:
+            for line in self._other_lines(tx)[place.others :]:
+                place = _Place(place.key, place.others + 1)
+                yield place, own.other_line(line)
+        if not self._wanted.types:
+            for one in sources.tombstones_after(tx, self._wanted.namespaces, place.ns, place.source):
+                yield place._replace(source=one.source, ns=one.ns), own.tombstone_line(one)
 
-    def _records(self, tx: Transaction, key: int = 0) -> Iterator[Record]:
-        while page := memories.after_key(tx, key, PAGE, self._wanted):
-            lookup.hide_successors(tx, page)
-            yield from page
-            key = page[-1].key
+    def _records(self, tx: Transaction, after_key: int) -> Generator[Record, None, None]:
+        with contextlib.closing(memories.stream_after_key(tx, after_key, self._wanted)) as records:
+            for record in records:
+                lookup.hide_successors(tx, [record])
+                yield record
 
     def _memory_line(self, tx: Transaction, record: Record) -> Json:
         former = history.versions(tx, record.key, record.version) if record.version > 1 else []
@@ -122,33 +166,34 @@ class Exporter:
         if not types:
             added = (mind for mind in minds.every(tx) if namespaces is None or mind.ns in namespaces)
             lines += [{"kind": "mind", "ns": mind.ns, "read_only": mind.read_only} for mind in added]
-            lines += [
-                shapes.without_empty({"kind": "forgotten", "ns": ns, "source": source.hex(), "stamp": stamp})
-                for ns, source, stamp in sources.tombstones(tx, namespaces)
-            ]
         return lines
 
-    def _pages(self) -> Iterator[tuple[Path, str]]:
-        """Each memory's file and text. The turns of a session share a file."""
-        from trinitas.exchange.formats import notes
-
-        begun: set[Path] = set()
-        with self._store.read() as tx:
-            for record in self._records(tx):
+    def _with_paths(self) -> Iterator[tuple[Path, Record]]:
+        """Yield each memory with the path of its Markdown file. The turns of a session share one."""
+        with self._store.read() as tx, contextlib.closing(self._records(tx, 0)) as records:
+            for record in records:
                 folder = Path(text_files.distinct_name(record.ns))
-                if not record.is_turn:
-                    name = f"{(record.title or record.content)[:50]} {record.id}"
-                    name = " ".join(map(text_files.file_name, name.rsplit(" ", 1)))
-                    yield folder / text_files.file_name(record.type) / f"{name}.md", notes.page(record)
-                    continue
-                path = folder / "conversations" / f"{text_files.distinct_name(str(record.session_id))}.md"
-                yield path, notes.turn_in_transcript(record, opens=path not in begun)
-                begun.add(path)
+                if record.is_turn:
+                    name = text_files.distinct_name(str(record.session_id))
+                    yield folder / "conversations" / f"{name}.md", record
+                else:
+                    label = text_files.file_name((record.title or record.content)[:50])
+                    name = f"{label} {text_files.file_name(record.id)}"
+                    yield folder / text_files.file_name(record.type) / f"{name}.md", record
+
+
+def _as_markdown(record: Record, *, starts_page: bool) -> str:
+    from trinitas.exchange.formats import own_markdown
+
+    if not record.is_turn:
+        return own_markdown.page(record)
+    start = own_markdown.conversation_start(record) if starts_page else ""
+    return start + own_markdown.section(record)
 
 
 def _encoded(line: Json) -> bytes:
-    """A line as JSON, with three more characters escaped at which many programs split lines."""
+    """A line as JSON, with the characters escaped that could control a terminal or split the line."""
     data = msgspec.json.encode(line)
-    for separator in "" if data.isascii() else "\x85\u2028\u2029":
-        data = data.replace(separator.encode(), b"\\u%04x" % ord(separator))
-    return data
+    if data.isascii():
+        return data.replace(b"\x7f", b"\\u007f")
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()).encode()

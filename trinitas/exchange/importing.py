@@ -8,20 +8,21 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from trinitas.errors import Forbidden, InvalidInput
-from trinitas.exchange.items import Companion, ImportedRecord, Item, Located, PendingLink, Tombstone
-from trinitas.exchange.validation import ID, PROVENANCE, Validator
-from trinitas.memory import redaction, writing
+from trinitas.exchange import companions, forgotten
+from trinitas.exchange.items import Companion, ImportedRecord, Item, Located
+from trinitas.exchange.validation import PROVENANCE, Validator
+from trinitas.memory import private_sections, redaction, writing
 from trinitas.memory.lookup import ELSEWHERE
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
-from trinitas.store import distilled, history, links, memories, minds, runs, sources
+from trinitas.store import distilled, history, memories, minds, sources
 from trinitas.store.database import Transaction
-from trinitas.store.minds import Mind
 
 BATCH = 2000
 BATCH_CHARACTERS = 1_000_000
 MOST_FAILURES_KEPT = 10_000
 _NOT_UPSERTED = ("key", "id", "version", "updated_at", *PROVENANCE)
+_FROM_A_NOTE = ("content", "title", "type", "tags", "metadata")
 
 
 class Imported(msgspec.Struct):
@@ -31,7 +32,9 @@ class Imported(msgspec.Struct):
     updated: int = 0
     skipped: int = 0
     forgotten: int = 0
-    """How many of the skipped records were skipped because they had been forgotten."""
+    """How many of the skipped records had been forgotten."""
+    private: int = 0
+    """How many of the skipped records were said during an opt-out, or are all inside `<private>` tags."""
     failed: int = 0
     failures: list[str] = []
     namespaces: Counter[str] = msgspec.field(default_factory=Counter)
@@ -63,9 +66,10 @@ class Importer:
         self.outcome = Imported()
         self._store = store
         self._validator = Validator(store, into)
-        self._dry_run, self._upsert, self._revive = dry_run, upsert, revive or upsert
+        self._dry_run, self._upsert, self._revive = dry_run, upsert, revive
         self._expects_known = True
         """Looking a record up before it is prepared pays only while many turn out to be known."""
+        self._has_tombstones = True
         self._unindexed: list[writing.Draft] = []
         self._seen_in_dry_run: set[tuple[str, bytes]] = set()
 
@@ -76,98 +80,141 @@ class Importer:
             skipped_before = self.outcome.skipped
             if prepared := self._prepare(batch):
                 with self._store.read() if self._dry_run else self._store.write(bulk=True) as tx:
-                    for where, item in prepared:
-                        self._store_item(tx, where, item)
-                    writing.index_all(tx, self._unindexed)
+                    self._store_batch(tx, prepared)
             self._expects_known = self.outcome.skipped > skipped_before
         return self.outcome
 
+    def run_all_or_nothing(self, items: Iterable[Located]) -> Imported:
+        """Import the items in one write. If any is wrong, raise `InvalidInput` and store none."""
+        prepared = self._prepare(list(items))
+        with self._store.write(bulk=True) as tx:
+            self._store_batch(tx, prepared)
+            if self.outcome.failed:
+                causes = " ".join(self.outcome.failures[:3])
+                raise InvalidInput(
+                    f"Nothing was imported: {self.outcome.failed:,} in ndjson failed. {causes}"
+                )
+        return self.outcome
+
+    # Before the write
+
     def _prepare(self, batch: list[Located]) -> list[tuple[str, _Prepared | Companion]]:
-        """Do the slow work before the write begins. Each stage takes the whole batch, which is faster."""
+        """Do the slow work while no lock is held. Each stage takes the whole batch, which is faster."""
         with self._store.read() as tx:
             checked = [(where, self._check(tx, where, item)) for where, item in batch]
-        return [
-            (
-                where,
-                _Prepared(item, writing.analysed(item.record)) if isinstance(item, ImportedRecord) else item,
-            )
-            for where, item in checked
-            if item is not None
-        ]
+        prepared: list[tuple[str, _Prepared | Companion]] = []
+        for where, item in checked:
+            if isinstance(item, ImportedRecord):
+                prepared.append((where, _Prepared(item, writing.analysed(item.record))))
+            elif item is not None:
+                prepared.append((where, item))
+        return prepared
 
     def _check(self, tx: Transaction, where: str, item: Item) -> ImportedRecord | Companion | None:
-        """The item as it may be stored, or None if it is wrong or known already."""
+        """The item as it may be stored, or None if it is wrong, private or stored already."""
         try:
+            if isinstance(item, ImportedRecord) and self._is_private(item):
+                self.outcome.skipped += 1
+                self.outcome.private += 1
+                return None
             placed = self._validator.placed(item)
             if not isinstance(placed, ImportedRecord):
                 return placed
-            if self._expects_known and self._skip_if_known(tx, placed):
+            if self._expects_known and self._is_stored(tx, placed):
+                self.outcome.skipped += 1
                 return None
             return self._validator.sanitized(tx, placed)
         except (InvalidInput, Forbidden) as error:
             self._fail(where, error)
             return None
 
+    def _is_private(self, imported: ImportedRecord) -> bool:
+        content = imported.record.content
+        if isinstance(content, str) and content and not private_sections.strip(content):
+            return True
+        return imported.is_from_transcript and self._validator.is_opted_out(imported)
+
     def _fail(self, where: str, cause: object) -> None:
         self.outcome.failed += 1
         if len(self.outcome.failures) < MOST_FAILURES_KEPT:
             self.outcome.failures.append(f"{where}: {redaction.redact(str(cause)[:500])}")
 
-    def _skip_if_known(self, tx: Transaction, imported: ImportedRecord) -> bool:
-        """Count a record as skipped, and return True, if the store has it or has forgotten it."""
-        record = imported.record
+    # What the store knows
+
+    def _is_stored(self, tx: Transaction, imported: ImportedRecord) -> bool:
+        """Whether the store holds a record, and has nothing more to note about it."""
+        if imported.on_change:
+            slot = sources.find(tx, imported.record.ns, imported.slot) if imported.slot else None
+            return bool(slot and slot.key and slot.stamp in imported.sources.values())
         if self._upsert and imported.has_own_id:
             return False
-        found = [one for source in imported.sources if (one := sources.find(tx, record.ns, source))]
-        has_grown = (
-            imported.grows and found and found[0].key and found[0].stamp not in imported.sources.values()
-        )
-        if has_grown:
-            return False
-        is_stored = any(one.key for one in found)
-        if imported.has_own_id and not is_stored:
-            is_stored = memories.namespace_of(tx, record.id) is not None
-        is_forgotten = bool(found) and not is_stored and not self._revive
-        self.outcome.skipped += is_stored or is_forgotten
-        self.outcome.forgotten += is_forgotten
-        return is_stored or is_forgotten
+        if self._stored_key(tx, imported):
+            return True
+        return imported.has_own_id and memories.namespace_of(tx, imported.record.id) is not None
 
-    def _store_item(self, tx: Transaction, where: str, item: _Prepared | Companion) -> None:
-        try:
-            if not isinstance(item, _Prepared):
-                if not self._dry_run:
-                    self._store_companion(tx, item)
-            elif self._skip_if_known(tx, item.imported):  # another process may have been quicker
-                return
-            elif self._dry_run:
-                self._count_memory(tx, item.imported, item.draft.record)
-            else:
-                self._store_memory(tx, item.imported, item.draft)
-        except (InvalidInput, Forbidden) as error:
-            self._fail(where, error)
+    def _stored_key(self, tx: Transaction, imported: ImportedRecord) -> int | None:
+        """The key of the memory that was made from any of a record's sources."""
+        found = (sources.find(tx, imported.record.ns, name) for name in imported.sources)
+        return next((source.key for source in found if source and source.key), None)
+
+    def _is_forgotten(self, tx: Transaction, imported: ImportedRecord) -> bool:
+        if self._revive or not self._has_tombstones:
+            return False
+        record = imported.record
+        if self._upsert and imported.has_own_id:
+            return memories.by_id(tx, record.id) is None and forgotten.was_forgotten_by_id(tx, record.id)
+        here = [source for name in imported.sources if (source := sources.find(tx, record.ns, name))]
+        if any(source.key for source in here):
+            return False
+        if self._upsert:
+            here = [source for source in here if source.stamp != sources.LAPSED]
+        return bool(here) or forgotten.is_forgotten(tx, imported)
+
+    # Inside the write
+
+    def _store_batch(self, tx: Transaction, batch: list[tuple[str, _Prepared | Companion]]) -> None:
+        self._has_tombstones = sources.has_tombstones(tx)
+        for where, item in batch:
+            try:
+                if isinstance(item, _Prepared):
+                    self._store_record(tx, item.imported, item.draft)
+                elif not self._dry_run:
+                    companions.store(tx, item, self._validator.namespace(""), revive=self._revive)
+            except (InvalidInput, Forbidden) as error:
+                self._fail(where, error)
+        writing.index_all(tx, self._unindexed)
+
+    def _store_record(self, tx: Transaction, imported: ImportedRecord, draft: writing.Draft) -> None:
+        if self._is_stored(tx, imported):  # another process may have been quicker
+            self.outcome.skipped += 1
+        elif self._is_forgotten(tx, imported):
+            self.outcome.skipped += 1
+            self.outcome.forgotten += 1
+            if not self._dry_run:
+                forgotten.extend_to_copies(tx, imported)
+        elif self._dry_run:
+            self._count_memory(tx, imported, draft.record)
+        else:
+            self._store_memory(tx, imported, draft)
 
     def _count_memory(self, tx: Transaction, imported: ImportedRecord, record: Record) -> None:
         """Count what `_store_memory` would do, and raise what it would raise."""
         writing.check_open(tx, record.ns)
         names = {(record.ns, source) for source in imported.sources}
-        if self._duplicate_of(tx, imported, record) or not self._seen_in_dry_run.isdisjoint(names):
-            self.outcome.skipped += 1
-        elif self._earlier_state(tx, imported):
+        if self._earlier_state(tx, imported):
             self.outcome.updated += 1
-        elif self._upsert and (old := memories.by_id(tx, record.id)) and _changes(old, record):
-            writing.check_editable(tx, old)
+        elif self._duplicate_of(tx, imported) or not self._seen_in_dry_run.isdisjoint(names):
+            self.outcome.skipped += 1
         else:
             self._count_added(record)
         self._seen_in_dry_run |= names
 
     def _store_memory(self, tx: Transaction, imported: ImportedRecord, draft: writing.Draft) -> None:
         record = draft.record
-        key: int | None
         if old := self._earlier_state(tx, imported):
-            lines = dict.fromkeys([*old.content.splitlines(), *record.content.splitlines()])
-            key = self._edit(tx, old, {"content": "\n".join(lines)})
-        elif duplicate := self._duplicate_of(tx, imported, record):
-            key = duplicate.key
+            key = self._edit(tx, old, _changes_since_last_import(old, imported))
+        elif duplicate_key := self._duplicate_of(tx, imported):
+            key = duplicate_key
             if imported.stand_in:
                 sources.remove(tx, record.ns, imported.stand_in)
             self.outcome.skipped += 1
@@ -192,53 +239,51 @@ class Importer:
             history.add(tx, replace(former, key=key))
         if imported.is_distilled:
             distilled.mark(tx, [key])
+        if self._has_tombstones and (self._revive or self._upsert):
+            for name in forgotten.unique_names(imported):
+                sources.remove_tombstones(tx, name)
         self._count_added(draft.record)
         return key
 
     def _earlier_state(self, tx: Transaction, imported: ImportedRecord) -> Record | None:
-        """The memory that an earlier import made of a record that grows."""
-        if not imported.grows:
+        """The memory that an earlier import made of a record which has changed since."""
+        if not (imported.on_change and imported.slot):
             return None
-        source = sources.find(tx, imported.record.ns, next(iter(imported.sources)))
-        return memories.by_keys(tx, [source.key])[0] if source and source.key else None
+        source = sources.find(tx, imported.record.ns, imported.slot)
+        found = memories.by_keys(tx, [source.key]) if source and source.key else []
+        # A note may have been matched to a memory with the same text that the user wrote.
+        is_from_elsewhere = (
+            found and imported.on_change == "replace" and found[0].origin != imported.record.origin
+        )
+        return found[0] if found and not is_from_elsewhere else None
 
-    def _duplicate_of(
-        self, tx: Transaction, imported: ImportedRecord, record: Record
-    ) -> sources.Source | None:
-        """What the store has already of a record that has no id to be known by."""
+    def _duplicate_of(self, tx: Transaction, imported: ImportedRecord) -> int | None:
+        """The key of the memory that the store has already for a record with no id to be known by."""
+        record = imported.record
         if imported.stand_in:
-            return sources.find(tx, record.ns, imported.stand_in)
+            source = sources.find(tx, record.ns, imported.stand_in)
+            return source.key if source else None
         if imported.has_own_id or record.is_turn:
             return None
+        if imported.on_change:  # its file may have been moved
+            named = (sources.find(tx, record.ns, name) for name in forgotten.unique_names(imported))
+            if key := next((source.key for source in named if source and source.key), None):
+                return key
         duplicate = memories.duplicate_of(tx, record)
-        return sources.Source(None, duplicate.key) if duplicate else None
+        return duplicate.key if duplicate else None
 
     def _count_added(self, record: Record) -> None:
         self.outcome.added += 1
         self.outcome.namespaces[record.ns] += 1
 
-    def _store_companion(self, tx: Transaction, item: Companion) -> None:
-        if isinstance(item, PendingLink):
-            source, target = self._key_of(tx, item.source), self._key_of(tx, item.target)
-            if source and target and source != target:
-                links.add(tx, source, target, item.relation)
-        elif isinstance(item, Tombstone):
-            if sources.find(tx, item.ns, item.source) is None:
-                sources.put(tx, item.ns, item.source, item.stamp, None)
-        elif isinstance(item, Mind):
-            if minds.find(tx, item.ns) is None:  # with no folder: a file must not choose one to be read
-                minds.put(tx, Mind(item.ns, read_only=item.read_only and tx.visible is None))
-        elif not runs.is_taken(tx, item.id) and (not item.outcome or self._key_of(tx, item.outcome)):
-            runs.put(tx, item)
 
-    def _key_of(self, tx: Transaction, name: str | bytes) -> int | None:
-        """The key of the memory with this id, or from this source."""
-        found: sources.Source | Record | None = None
-        if isinstance(name, bytes):
-            found = sources.find(tx, self._validator.namespace(""), name)
-        elif ID.fullmatch(name):
-            found = memories.by_id(tx, name)
-        return found.key if found else None
+def _changes_since_last_import(old: Record, imported: ImportedRecord) -> dict[str, Any]:
+    """The fields to set on a memory whose source has changed."""
+    new = imported.record
+    if imported.on_change == "replace":
+        return {name: getattr(new, name) for name in _FROM_A_NOTE}
+    lines = dict.fromkeys([*old.content.splitlines(), *new.content.splitlines()])
+    return {"content": "\n".join(lines)}
 
 
 def _changes(old: Record, new: Record) -> dict[str, Any]:

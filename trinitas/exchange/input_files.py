@@ -103,10 +103,7 @@ class InputFiles:
                 f"{self._path.name} unpacks to more than the limit of {LARGEST_ARCHIVE_BYTES >> 30} GiB or "
                 f"{MOST_ARCHIVE_FILES:,} files. Unpack it, and import the folder."
             )
-        return [
-            InputFile(member.filename, member.file_size, _member_time(member), partial(archive.open, member))
-            for member in members
-        ]
+        return [_archive_file(self._path.resolve(), archive, member) for member in members]
 
     def _accept(self, path: str) -> bool:
         """Return whether to read a file in a folder or archive, and note it if its suffix is unknown."""
@@ -177,7 +174,14 @@ def _is_hidden(name: str) -> bool:
 def _disk_file(path: Path, name: str) -> InputFile:
     status = path.stat()
     modified_at = times.from_ms(status.st_mtime_ns // 10**6)
-    return InputFile(name, status.st_size, modified_at, lambda: path.open("rb"))
+    return InputFile(name, str(path.resolve()), status.st_size, modified_at, lambda: path.open("rb"))
+
+
+def _archive_file(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> InputFile:
+    name = member.filename
+    return InputFile(
+        name, f"{path}/{name}", member.file_size, _member_time(member), partial(archive.open, member)
+    )
 
 
 def _member_time(member: zipfile.ZipInfo) -> datetime | None:

@@ -1,7 +1,7 @@
 """The items that the readers of all formats hand to the importer."""
 
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -25,8 +25,12 @@ class ImportedRecord(msgspec.Struct):
     is_distilled: bool = False
     folder: str | None = None
     """The working directory of its session, which decides its project."""
-    grows: bool = False
-    """Whether to add its new lines to the stored memory, if its source is known with another stamp."""
+    is_from_transcript: bool = False
+    """Whether a project's opt-out applies to it."""
+    slot: bytes | None = None
+    """The one of `sources` that names its place and not its text. It is unique only within a namespace."""
+    on_change: Literal["append", "replace"] | None = None
+    """What to do with the stored memory's text if `slot` is known with another stamp."""
     stand_in: bytes | None = None
     """A temporary source under which a hook may have stored the same text already."""
 

@@ -5,26 +5,28 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from trinitas import times
+from trinitas.exchange.team import checkout
 from trinitas.memory import Memory
+from trinitas.memory.scope import GLOBAL
 
 log = logging.getLogger(__name__)
 
-TEAM_SECONDS = 5.0
+TEAM_SECONDS = 1.0
 BACKUP_CHECK_SECONDS = 3600.0
 MOST_FAILURES_LOGGED = 5
 
 
 def follow_team(memory: Memory) -> Iterator[float]:
     """Read the team's files at the start, and again whenever a pull or a checkout has changed them."""
-    project, last_change = memory.scope.project, None
-    while project:
-        folder = project.root / ".trinitas" / "memories"
-        if folder.is_dir() and (changed := folder.stat().st_mtime_ns) != last_change:
-            from trinitas.exchange.team import Team
+    project, last_state = memory.scope.project, None
+    while project and memory.ns != GLOBAL:
+        state = checkout.state(project)
+        if state != last_state and checkout.has_team(memory.store, project):
+            from trinitas.exchange.team.sync import Team
 
             for failure in Team.over(memory).import_().failures[:MOST_FAILURES_LOGGED]:
                 log.warning("A team's file was not read: %r", failure)
-            last_change = changed
+        last_state = state
         yield TEAM_SECONDS
 
 

@@ -1,17 +1,19 @@
 """Check what a file gives before any of it is stored: where it goes, and what only a file can get wrong."""
 
 import re
+from pathlib import Path
 from typing import get_args
 
 import msgspec
 from msgspec.structs import replace
 
 from trinitas.errors import Forbidden, InvalidInput
-from trinitas.exchange.items import Companion, ImportedRecord, Item, PendingLink, Problem
+from trinitas.exchange import opt_out
+from trinitas.exchange.items import Companion, ImportedRecord, Item, PendingLink, Problem, Tombstone
 from trinitas.memory import checks, namespaces, project, redaction, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Role
-from trinitas.store import memories
+from trinitas.store import memories, sources
 from trinitas.store.database import Transaction
 from trinitas.store.runs import Run
 
@@ -28,6 +30,17 @@ class Validator:
         self._store, self._settings, self._scope = store, store.settings, store.scope
         self._into = into and self._scope.to_write(into)
         self._namespaces: dict[tuple[str, str | None], str] = {}
+        self._marked: dict[str, bool] = {}
+        self._ledger = opt_out.Ledger.of_marked(self._settings)
+
+    def is_opted_out(self, turn: ImportedRecord) -> bool:
+        """Whether a turn's project is opted out now, or was when the turn was said."""
+        folder = turn.folder
+        if folder and folder not in self._marked:
+            self._marked[folder] = opt_out.is_marked(Path(folder), project.around(folder))
+        if folder and self._marked[folder]:
+            return True
+        return not self._ledger.is_empty() and self._ledger.has(turn)
 
     def placed(self, item: Item) -> ImportedRecord | Companion:
         """The item, in its namespace. A record still has to be `sanitized`, which is slow."""
@@ -37,6 +50,8 @@ class Validator:
             return item._replace(relation=redaction.redact(checks.name(item.relation, "relation")))
         if isinstance(item, Run):
             return self._checked_run(item)
+        if isinstance(item, Tombstone) and item.ns == sources.NO_NAMESPACE and self._scope.allowed is None:
+            return item
         if not isinstance(item, ImportedRecord):
             return item._replace(ns=self.namespace(item.ns))
         item.record.ns = self.namespace(item.record.ns, item.folder)

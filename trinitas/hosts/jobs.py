@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
-from trinitas.hosts.hooks.spool import Spool
 from trinitas.hosts.sessions import Sessions
 from trinitas.memory import Memory
+from trinitas.memory.spool import Spool
 
 SPOOL_SECONDS = 5.0
 

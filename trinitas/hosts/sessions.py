@@ -1,11 +1,9 @@
 """What hooks ask of a store, whether it is on this machine or on a team's server."""
 
-import msgspec
-
 from trinitas import times
-from trinitas.errors import InvalidInput
 from trinitas.memory import checks, recalling, writing
 from trinitas.memory.capability import Capability
+from trinitas.memory.spool import Turn, source_name
 from trinitas.records import SESSION, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json, shrink
@@ -19,19 +17,6 @@ REMINDERS = 3
 REMINDER_TOKENS = 300
 REMINDER_FIELDS = ("id", "type", "title", "content", "created_at", "origin", "length")
 RECENT_TURNS = 30
-
-
-class Turn(msgspec.Struct, omit_defaults=True):
-    """A turn that a hook has read from a transcript."""
-
-    source: str
-    """A digest, in hex, that identifies it."""
-    role: str
-    content: str
-    created_at: str
-    branch: str | None = None
-    stand_in: str | None = None
-    """The source under which its text may have been stored before the transcript had it."""
 
 
 class Sessions(Capability):
@@ -78,14 +63,18 @@ class Sessions(Capability):
                 type="turn",
                 session_id=session_id,
                 role=turn.role,
-                content=turn.content[: self.store.settings.max_content_length],
+                content=writing.shortened(turn.content, self.store.settings.max_content_length),
                 origin=origin,
             )
+            if not record.content:  # it was all private
+                continue
             record.branch = turn.branch or record.branch
-            stand_in = _source(turn.stand_in) if turn.stand_in else None
-            items.append(("turn", ImportedRecord(record, {_source(turn.source): None}, stand_in=stand_in)))
+            stand_in = source_name(turn.stand_in) if turn.stand_in else None
+            items.append(
+                ("turn", ImportedRecord(record, {source_name(turn.source): None}, stand_in=stand_in))
+            )
         added = Importer(self.store).run(items).added
-        if turns:
+        if items:
             with self.store.write() as tx:
                 self._update_summary(tx, ns, session_id, place)
         return added
@@ -136,10 +125,3 @@ def _quotes(first: Record, newest_first: list[Record]) -> dict[int, str]:
     ):
         quotes.setdefault(turn.key, f"{label}: {shapes.one_line(turn.content, longest)}")
     return quotes
-
-
-def _source(digest: str) -> bytes:
-    try:
-        return sources.FOREIGN + bytes.fromhex(digest)[1:16]
-    except ValueError:
-        raise InvalidInput("A turn's source must be a digest in hex.") from None

@@ -267,7 +267,7 @@ class Memory:
 
         Pass a page's `cursor` to get the next page.
         """
-        return reading.page(
+        wanted = reading.list_filter(
             self.store,
             ns=ns,
             types=types,
@@ -279,9 +279,8 @@ class Memory:
             include_expired=include_expired,
             before=before,
             after=after,
-            limit=limit,
-            cursor=cursor,
         )
+        return reading.page(self.store, wanted, limit, cursor)
 
     def get(self, id: str) -> Record:
         """Return a memory, even an archived, expired or superseded one."""
@@ -353,15 +352,22 @@ class Memory:
         session_id: str | None = None,
         ns: str | None = None,
         confirm: bool = False,
+        purge_backups: bool = False,
     ) -> Forgotten:
         """Erase a memory, or all that match, with their history and whatever was made from their text.
 
-        Without `confirm` it only counts them. Backups and exports are not touched.
+        Without `confirm` it only counts them. The result lists the backups that still hold the text, and
+        `purge_backups` erases it there too. Exports are not touched.
         """
         wanted = forgetting.selection(self.store, id, type, tags, date_before, session_id, ns)
         if not confirm:
             return forgetting.preview(self.store, wanted)
-        return forgetting.forget(self.store, wanted)
+        return forgetting.forget(self.store, wanted, purge_backups)
+
+    def purge_backups(self) -> Forgotten:
+        """Erase all that was ever forgotten from the backups."""
+        purged, failed = forgetting.purge_backups(self.store)
+        return Forgotten(removed=0, matched=0, erased=True, purged=purged, backups=failed)
 
     def delete(self, id: str) -> Forgotten:
         """Erase one memory. Unlike `forget`, it keeps the summaries and merges that were made from it."""
@@ -393,13 +399,15 @@ class Memory:
         self, session_id: str, limit: int = 10, *, offset: int = 0, ns: str | None = None
     ) -> list[Record]:
         """Return a session's last turns, oldest first, after skipping the `offset` newest."""
-        return dialog.recent_turns(self.store, session_id, limit, offset, ns)
+        with dialog.newest_turns(self.store, session_id, limit, offset, ns) as turns:
+            return list(turns)[::-1]
 
     def turns_holding(
         self, session_id: str, text: str, limit: int = 20, *, ns: str | None = None
     ) -> list[Record]:
         """Return a session's turns whose content or role contains `text`, ignoring case, newest first."""
-        return dialog.turns_containing(self.store, session_id, text, limit, ns)
+        with dialog.turns_containing(self.store, session_id, text, limit, ns) as turns:
+            return list(turns)
 
     def session_stats(self, session_id: str, *, ns: str | None = None) -> SessionStats:
         """Count a session's turns and reviews."""

@@ -2,14 +2,16 @@
 
 import contextlib
 import itertools
+from collections.abc import Iterator
 from typing import Any, get_args
 
 from trinitas import times
-from trinitas.memory import checks, writing
+from trinitas.memory import checks, reading, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Role, SessionStats
 from trinitas.search.words import fold
-from trinitas.store import memories, sessions
+from trinitas.store import sessions
+from trinitas.store.database import NO_LIMIT
 from trinitas.store.filters import Filter
 from trinitas.times import When
 
@@ -30,24 +32,23 @@ def store_turn(
         return writing.insert(tx, draft)
 
 
-def recent_turns(
+def newest_turns(
     store: ScopedStore, session_id: str, limit: int, offset: int, ns: str | None
-) -> list[Record]:
-    """A session's last turns, oldest first, after skipping the `offset` newest."""
+) -> contextlib.AbstractContextManager[Iterator[Record]]:
+    """Stream a session's turns, newest first, after skipping the `offset` newest."""
     limit, offset = checks.count(limit, "limit"), checks.count(offset, "offset", 0)
-    with store.read() as tx:
-        return memories.newest(tx, _turns_of(store, session_id, ns), limit, offset=offset)[::-1]
+    return reading.streamed(store, _turns_of(store, session_id, ns), limit, offset=offset)
 
 
+@contextlib.contextmanager
 def turns_containing(
     store: ScopedStore, session_id: str, text: str, limit: int, ns: str | None
-) -> list[Record]:
-    """The turns whose content or role contains `text`, ignoring case, newest first."""
+) -> Iterator[Iterator[Record]]:
+    """Stream the turns whose content or role contains `text`, ignoring case, newest first."""
     needle = fold(checks.text(text, "query", store.settings.max_content_length))
-    wanted = _turns_of(store, session_id, ns)
-    with store.read() as tx, contextlib.closing(memories.stream_newest(tx, wanted)) as turns:
+    with reading.streamed(store, _turns_of(store, session_id, ns), NO_LIMIT) as turns:
         matches = (turn for turn in turns if needle in fold(turn.content) or needle in str(turn.role))
-        return list(itertools.islice(matches, checks.count(limit, "limit")))
+        yield itertools.islice(matches, checks.count(limit, "limit"))
 
 
 def stats(store: ScopedStore, session_id: str, ns: str | None) -> SessionStats:

@@ -1,17 +1,17 @@
 """Erase memories for good."""
 
-import contextlib
 from collections.abc import Sequence
 from datetime import timedelta
 
 from trinitas import times
-from trinitas.errors import InvalidInput, StoreError
-from trinitas.memory import checks, lookup, removal
+from trinitas.errors import Forbidden, InvalidInput, StoreError
+from trinitas.memory import checks, lookup, removal, tombstones
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import EVERY
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import SESSION, Forgotten
-from trinitas.store import links, memories, runs
+from trinitas.store import links, memories, runs, sessions, sources
+from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.times import When
 
@@ -57,26 +57,43 @@ def preview(store: ScopedStore, wanted: Filter) -> Forgotten:
     return Forgotten(removed=0, matched=len(keys), sample=sample, earlier=earlier)
 
 
-def forget(store: ScopedStore, wanted: Filter) -> Forgotten:
+def forget(store: ScopedStore, wanted: Filter, purge: bool) -> Forgotten:
     """Erase the memories that pass a filter, with everything that was made from their text."""
+    from trinitas.memory import backup_purging
+
     store.scope.check_writable()
+    if purge:
+        _check_may_purge(store)
     earlier = preview(store, wanted).earlier
-    is_whole_session_or_namespace = not (wanted.ids or wanted.types or wanted.tags or wanted.until)
-    if is_whole_session_or_namespace:
+    stamp = None
+    if _takes_whole_conversations(wanted):
         with store.write() as tx:
-            runs.delete_unfinished(tx, wanted.namespaces, wanted.session_id)
-            tx.schedule_erasure()
-    outcome = _erase_traces(store, removal.remove_matching(store, wanted, removal.with_all_derived))
+            stamp = _cut_off_sessions(store, tx, wanted)
+    ids = removal.remove_matching(store, wanted, removal.with_all_derived, stamp)
+    outcome = _erase_traces(store, len(ids))
     outcome.earlier = earlier
+    if purge:
+        outcome.purged, outcome.backups = purge_backups(store)
+    elif store.scope.allowed is None:  # a limited token learns nothing of the server's files
+        outcome.backups = list(map(str, backup_purging.holding(store.settings, ids)))
     return outcome
+
+
+def purge_backups(store: ScopedStore) -> tuple[list[str], list[str]]:
+    """Erase what was forgotten from the backups. Return those that changed, and those that could not."""
+    from trinitas.memory import backup_purging
+
+    _check_may_purge(store)
+    purged, failed = backup_purging.purge(store)
+    return list(map(str, purged)), list(map(str, failed))
 
 
 def delete(store: ScopedStore, id: str) -> Forgotten:
     """Erase one memory and what was distilled from it. Summaries and merges of it stay."""
     planner = removal.with_derived_of(*LAYERS, SESSION)
     with store.write() as tx:
-        removed = removal.remove(tx, planner(tx, [lookup.find(tx, id).key]))
-    return _erase_traces(store, removed)
+        ids = removal.remove(tx, planner(tx, [lookup.find(tx, id).key]), tombstones.DELETED)
+    return _erase_traces(store, len(ids))
 
 
 def cleanup(store: ScopedStore, ns: str | None) -> Forgotten:
@@ -84,13 +101,51 @@ def cleanup(store: ScopedStore, ns: str | None) -> Forgotten:
     store.scope.check_writable()
     namespaces = store.scope.to_list(ns)
     expired = Filter(namespaces=namespaces, archived=None, superseded=None, expired=True)
-    removed = removal.remove_matching(store, expired, removal.with_derived_of(*LAYERS), lapsed=True)
-    return _erase_traces(store, removed + removal.remove_old_turns(store, namespaces))
+    ids = removal.remove_matching(store, expired, removal.with_derived_of(*LAYERS), sources.LAPSED)
+    return _erase_traces(store, len(ids) + removal.remove_old_turns(store, namespaces))
+
+
+def _check_may_purge(store: ScopedStore) -> None:
+    store.scope.check_writable()
+    if store.scope.allowed is not None:
+        raise Forbidden("Backups hold every namespace, so a token that is limited to some cannot purge them.")
+
+
+def _takes_whole_conversations(wanted: Filter) -> bool:
+    """Whether a filter picks turns only by their session, namespace and time."""
+    return not (wanted.ids or wanted.tags) and (not wanted.types or "turn" in wanted.types)
+
+
+def _cut_off_sessions(store: ScopedStore, tx: Transaction, wanted: Filter) -> str:
+    """Keep out the matching turns that are not stored yet, and return the stamp for those that are."""
+    from trinitas.memory import spool
+
+    through = min(wanted.until, times.now()) if wanted.until else times.now()
+    found = set(sessions.matching(tx, wanted)) | spool.sessions(store.settings, wanted.within(tx.visible))
+    if wanted.session_id and not found:
+        found.add((wanted.namespaces[0] if wanted.namespaces else store.scope.ns, wanted.session_id))
+    for ns, session_id in found:
+        tombstones.add_session(tx, ns, session_id, through)
+    if not (wanted.types or wanted.until):
+        for id in runs.unfinished(tx, wanted.namespaces, wanted.session_id):
+            runs.delete(tx, id)
+            sources.add_tombstone(tx, sources.of_id(id))
+        tx.schedule_erasure()
+    return tombstones.cut_off_stamp(through)
 
 
 def _erase_traces(store: ScopedStore, removed: int) -> Forgotten:
+    """Wipe the copies of erased text that are outside the tables, and report whether any remain."""
+    from trinitas.memory import spool
+
     outcome = Forgotten(removed=removed, matched=removed)
-    with contextlib.suppress(StoreError):  # the memories are gone, and a background job finishes the rest
+    try:
+        if spool.Spool(store.settings).all_files():
+            with store.write() as tx:
+                spool.remove_forgotten(store.settings, tx)
         store.mirror_personas()
-        outcome.erased = store.finish_erasure()
+        store.finish_erasure()
+        outcome.erased = True
+    except (StoreError, OSError) as error:  # the memories are gone, and a background job finishes the rest
+        outcome.obstacle = str(error)
     return outcome

@@ -1,7 +1,9 @@
 """The background jobs that keep any open store in order."""
 
+import contextlib
 from collections.abc import Iterator
 
+from trinitas.errors import StoreError
 from trinitas.memory import removal
 from trinitas.memory.api import Memory
 from trinitas.store import runs
@@ -17,9 +19,10 @@ def embed(memory: Memory) -> Iterator[float]:
 
 
 def finish_erasures(memory: Memory) -> Iterator[float]:
-    """Wipe the traces that a `forget` had to leave because another process was reading."""
+    """Wipe the traces that a `forget` had to leave because of a reader or a full disk."""
     while True:
-        memory.store.finish_erasure(timeout=0)
+        with contextlib.suppress(StoreError):  # `forget` has told the user what is in the way
+            memory.store.finish_erasure(timeout=0)
         yield CHECK_SECONDS
 
 

@@ -21,6 +21,14 @@ def mirror(database: Database, settings: Settings, *, create: bool = False) -> N
     root = folder(settings)
     if not (create or root.is_dir()):
         return
+    written = None
+    # Read again after writing: another process may have forgotten a persona in between.
+    while (wanted := _files(database, root)) != written:
+        _write(root, wanted)
+        written = wanted
+
+
+def _files(database: Database, root: Path) -> dict[Path, bytes]:
     with database.read() as tx:
         newest_first = memories.newest(tx, Filter(types=("persona",)))
     wanted: dict[Path, bytes] = {}
@@ -28,6 +36,10 @@ def mirror(database: Database, settings: Settings, *, create: bool = False) -> N
         wanted.setdefault(
             root / f"{text_files.distinct_name(persona.ns)}.md", f"{persona.content}\n".encode()
         )
+    return wanted
+
+
+def _write(root: Path, wanted: dict[Path, bytes]) -> None:
     with contextlib.suppress(OSError):  # they are only copies, and the next change tries again
         for stale in set(root.glob("*.md")) - wanted.keys():
             stale.unlink()

@@ -34,6 +34,12 @@ class Project(msgspec.Struct, frozen=True):
         return _common_folder(self.head_file.parent).parent
 
     @property
+    def default_branch(self) -> str | None:
+        """The default branch of the remote `origin`, if this clone knows it."""
+        head = _read(_common_folder(self.head_file.parent) / "refs/remotes/origin/HEAD")
+        return head.removeprefix("ref: refs/remotes/origin/") or None
+
+    @property
     def branch(self) -> str | None:
         """The branch that is checked out now, or None if HEAD is detached."""
         head = _read(self.head_file)

@@ -1,6 +1,7 @@
 """Read one memory and what surrounds it, or a page of memories."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from trinitas import times
@@ -45,7 +46,7 @@ def context_of(store: ScopedStore, id: str, turns: int) -> list[Record]:
         return memories.by_keys(tx, keys)
 
 
-def page(
+def list_filter(
     store: ScopedStore,
     *,
     ns: str | None,
@@ -58,12 +59,10 @@ def page(
     include_expired: bool,
     before: When | None,
     after: When | None,
-    limit: int,
-    cursor: str | None,
-) -> Page:
-    """A page of memories, newest first. `Memory.page` describes the arguments."""
+) -> Filter:
+    """The filter that the arguments of `Memory.page` stand for."""
     start, end = times.parse(after, "after"), times.parse(before, "before")
-    wanted = Filter(
+    return Filter(
         namespaces=store.scope.to_list(ns),
         types=checks.types(types),
         tags=tuple(checks.labels(tags, "tags")),
@@ -75,11 +74,30 @@ def page(
         since=start + _TICK if start else None,
         until=end - _TICK if end else None,
     )
+
+
+def page(store: ScopedStore, wanted: Filter, limit: int, cursor: str | None) -> Page:
+    """A page of memories, newest first."""
     limit = checks.count(limit, "limit")
-    with store.read() as tx:
-        found = memories.newest(tx, wanted, limit + 1, before=Page.position(cursor))
-        lookup.hide_successors(tx, found)
+    with streamed(store, wanted, limit + 1, cursor=cursor) as records:
+        found = list(records)
     return Page(found[:limit], has_more=len(found) > limit)
+
+
+@contextlib.contextmanager
+def streamed(
+    store: ScopedStore, wanted: Filter, limit: int, *, offset: int = 0, cursor: str | None = None
+) -> Iterator[Iterator[Record]]:
+    """The memories that pass a filter, newest first. Each is loaded only when it is asked for."""
+
+    def as_visible(record: Record) -> Record:
+        lookup.hide_successors(tx, [record])
+        return record
+
+    with store.read() as tx:
+        records = memories.stream_newest(tx, wanted, limit, offset=offset, before=Page.position(cursor))
+        with contextlib.closing(records):
+            yield map(as_visible, records)
 
 
 def stats(store: ScopedStore, ns: str | None) -> Stats:

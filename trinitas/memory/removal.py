@@ -7,9 +7,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from trinitas import times
-from trinitas.memory import layers
+from trinitas.memory import layers, tombstones
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import SESSION
+from trinitas.records import SESSION, Record
 from trinitas.search import indexing
 from trinitas.store import links, memories, namespaces, sources
 from trinitas.store.database import Namespaces, Transaction
@@ -57,46 +57,60 @@ def with_derived_of(*types: str) -> Planner:
     return plan
 
 
-def remove_matching(store: ScopedStore, wanted: Filter, planner: Planner, *, lapsed: bool = False) -> int:
-    """Remove the memories that pass a filter, in short writes, and return how many were removed.
+def remove_matching(store: ScopedStore, wanted: Filter, planner: Planner, stamp: str | None) -> list[str]:
+    """Remove the memories that pass a filter, in short writes, and return their ids.
 
     Each write checks the filter again and finds the dependants itself. So a memory that was just changed to
     no longer match stays, and a summary that was just made goes with its source.
     """
     with store.read() as tx:
         keys = memories.keys(tx, wanted)
-    return _remove_in_batches(store, keys, wanted, planner, lapsed)
+    return _remove_in_batches(store, keys, wanted, planner, stamp)
 
 
 def remove_all(store: ScopedStore, keys: list[int]) -> int:
-    """Remove these memories and no others, in short writes."""
-    return _remove_in_batches(store, keys, Filter.in_any_state(), alone, lapsed=False)
+    """Remove these copies of files and nothing else, in short writes, and return how many were removed."""
+    return len(_remove_in_batches(store, keys, Filter.in_any_state(), alone, sources.LAPSED))
 
 
 def _remove_in_batches(
-    store: ScopedStore, keys: list[int], wanted: Filter, planner: Planner, lapsed: bool
-) -> int:
-    removed = 0
+    store: ScopedStore, keys: list[int], wanted: Filter, planner: Planner, stamp: str | None
+) -> list[str]:
+    removed = []
     for start in range(0, len(keys), BATCH):
         with store.write() as tx:
             still_matching = memories.keys(tx, replace(wanted, keys=keys[start : start + BATCH]))
-            removed += remove(tx, planner(tx, still_matching), lapsed=lapsed)
+            removed += remove(tx, planner(tx, still_matching), stamp)
         store.yield_to_writers()
     return removed
 
 
-def remove(tx: Transaction, plan: Plan, *, lapsed: bool = False) -> int:
-    """Carry out a plan. Memories that have `lapsed` by age are not withdrawn from a team."""
+def remove(tx: Transaction, plan: Plan, stamp: str | None = None) -> list[str]:
+    """Carry out a plan, and return the ids of the memories that it removed.
+
+    `stamp` goes on their tombstones. With `sources.LAPSED` they do not count as forgotten: they are not
+    withdrawn from a team, and an export can bring them back.
+    """
     if not plan.keys:
-        return 0
+        return []
     layers.reopen(tx, plan.dependants)
-    if lapsed:
-        sources.mark_lapsed(tx, plan.keys)
     indexing.remove(tx, plan.keys)
-    removed = sum(memories.delete(tx, key) for key in plan.keys)
+    removed = []
+    for key in plan.keys:
+        for record in memories.by_keys(tx, [key]):  # one at a time, since each may be large
+            _leave_tombstones(tx, record, stamp)
+            memories.delete(tx, key)
+            removed.append(record.id)
     namespaces.remove_unused(tx)
     tx.schedule_erasure()
     return removed
+
+
+def _leave_tombstones(tx: Transaction, record: Record, stamp: str | None) -> None:
+    if stamp == sources.LAPSED or (stamp and record.is_turn):
+        sources.set_stamps(tx, [record.key], stamp)
+    if stamp != sources.LAPSED:
+        tombstones.add(tx, record, stamp)
 
 
 def remove_old_turns(store: ScopedStore, within: Namespaces) -> int:
@@ -107,5 +121,5 @@ def remove_old_turns(store: ScopedStore, within: Namespaces) -> int:
     until = times.now() - timedelta(min(days, LONGEST_RETENTION_DAYS))
     old = Filter.in_any_state(within, pinned=False, until=until)
     # Summaries first: they quote turns, and an interruption must not leave them behind.
-    summaries = remove_matching(store, replace(old, types=(SESSION,)), alone, lapsed=True)
-    return summaries + remove_matching(store, replace(old, turns=True), alone, lapsed=True)
+    summaries = remove_matching(store, replace(old, types=(SESSION,)), alone, sources.LAPSED)
+    return len(summaries + remove_matching(store, replace(old, turns=True), alone, sources.LAPSED))

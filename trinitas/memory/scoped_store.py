@@ -85,9 +85,9 @@ class ScopedStore:
         """Let waiting writers in. A long job calls this between its writes."""
         self._engine.database.yield_to_writers()
 
-    def finish_erasure(self, timeout: float = ERASURE_SECONDS) -> bool:
-        """Wipe the traces of deleted text. Return False if some remain after `timeout` seconds."""
-        return self._engine.database.finish_erasure(timeout)
+    def finish_erasure(self, timeout: float = ERASURE_SECONDS) -> None:
+        """Wipe the traces of deleted text. Raise `StoreError` with the cause if that is not possible yet."""
+        self._engine.database.finish_erasure(timeout)
 
     def mirror_personas(self, *, create: bool = False) -> None:
         """Update the personas' Markdown files. `create` makes their folder if there is none."""

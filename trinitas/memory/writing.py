@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from trinitas import times
 from trinitas.errors import Forbidden, InvalidInput
-from trinitas.memory import checks, layers, redaction
+from trinitas.memory import checks, layers, private_sections, redaction
 from trinitas.records import Record
 from trinitas.search import indexing
 from trinitas.settings import Settings
@@ -48,7 +48,9 @@ def prepare(record: Record, settings: Settings) -> Draft:
 def sanitized(record: Record, settings: Settings) -> tuple[Record, bool]:
     """The record as it may be stored, and whether anything in it had to be masked."""
     checked = _checked(record, settings.max_content_length)
-    safe = _redacted(checked) if settings.redact_secrets else checked
+    safe = _without_private(checked)
+    if settings.redact_secrets:
+        safe = _redacted(safe)
     return replace(safe, type=safe.type.lower()), safe != checked
 
 
@@ -58,8 +60,14 @@ def analysed(safe: Record, redacted: bool = False) -> Draft:
 
 
 def masked(value: T, settings: Settings) -> T:
-    """Text or JSON without its secrets, unless redaction is off."""
-    return cast(T, redaction.redact_json(value)) if settings.redact_secrets else value
+    """Text or JSON without its private sections and, unless redaction is off, without its secrets."""
+    public = private_sections.strip_json(value)
+    return cast(T, redaction.redact_json(public) if settings.redact_secrets else public)
+
+
+def shortened(text: str, longest: int) -> str:
+    """The start of a text, without private sections or half a secret. It costs far less than masking."""
+    return redaction.cut(private_sections.strip(text), longest)
 
 
 def checked_session(session_id: str | None) -> str | None:
@@ -194,6 +202,22 @@ def _checked(record: Record, longest: int) -> Record:
         pinned=bool(record.pinned),
         archived=bool(record.archived),
         **{name: checks.optional_name(getattr(record, name), name) for name in _NAMES},
+    )
+
+
+def _without_private(record: Record) -> Record:
+    given = {name: value for name in _FREE_TEXT if (value := getattr(record, name))}
+    public = private_sections.strip_json(given)
+    if public == given:
+        return record
+    if not public["content"]:
+        raise InvalidInput("content is all inside <private> tags, so nothing was stored.")
+    record = replace(record, **public)
+    return replace(
+        record,
+        title=record.title or None,
+        tags=checks.labels(record.tags, "tags"),
+        refs=checks.labels(record.refs, "refs"),
     )
 
 

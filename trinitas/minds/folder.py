@@ -42,6 +42,15 @@ class Listing:
     skipped: dict[str, str] = field(default_factory=dict)
     """Each skipped path, with the reason. A folder's path ends in a slash."""
     unreadable: list[str] = field(default_factory=list)
+    watched: dict[str, int] = field(default_factory=dict, compare=False)
+    """The full path of each file, folder and .gitignore that was seen, with the time of its last change."""
+
+    def looks_unchanged(self) -> bool:
+        """Whether nothing that was seen has a new time. This is much quicker than a scan."""
+        try:
+            return all(_changed_at(os.lstat(path)) == time for path, time in self.watched.items())
+        except OSError:
+            return False
 
     def add_unreadable(self, path: str, error: OSError) -> None:
         if not isinstance(error, FileNotFoundError):  # it was deleted during the scan
@@ -54,6 +63,10 @@ def stamp(status: os.stat_result) -> str:
     return f"{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_size}"
 
 
+def _changed_at(status: os.stat_result) -> int:
+    return status.st_mtime_ns + status.st_ctime_ns  # Windows has only the first, and tools can reset that one
+
+
 def scan(root: Path) -> Listing:
     """List the files under `root`. Raises `OSError` if `root` itself cannot be read."""
     status = root.stat()
@@ -62,6 +75,7 @@ def scan(root: Path) -> Listing:
     while pending:
         prefix, rules = pending.pop()
         try:
+            listing.watched[str(root / prefix)] = _changed_at((root / prefix).lstat())
             with os.scandir(root / prefix) as found:
                 entries = list(found)
         except OSError as error:
@@ -70,6 +84,9 @@ def scan(root: Path) -> Listing:
             listing.add_unreadable(prefix, error)
             continue
         if any(entry.name == ".gitignore" and not entry.is_symlink() for entry in entries):
+            with contextlib.suppress(OSError):
+                ignore_file = root / prefix / ".gitignore"
+                listing.watched[str(ignore_file)] = _changed_at(ignore_file.lstat())
             rules = (_IgnoreFile(_read_gitignore(root / prefix), remove_prefix=prefix), *rules)
         for entry in entries:
             is_folder = entry.is_dir(follow_symlinks=False)
@@ -80,7 +97,9 @@ def scan(root: Path) -> Listing:
                 elif is_folder:
                     pending.append((path, rules))
                 else:
-                    listing.files[path] = stamp(entry.stat(follow_symlinks=False))
+                    status = entry.stat(follow_symlinks=False)
+                    listing.files[path] = stamp(status)
+                    listing.watched[entry.path] = _changed_at(status)
             except OSError as error:
                 listing.add_unreadable(path, error)
     return listing

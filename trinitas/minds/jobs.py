@@ -12,14 +12,15 @@ if TYPE_CHECKING:
     from trinitas.minds.vault import Vault
 
 SHORTEST_PAUSE_SECONDS = 1.0
-LONGEST_PAUSE_SECONDS = 5.0
-PAUSE_FACTOR = 30
-"""The watcher pauses this many times as long as a scan took, which keeps it to a few percent of a core."""
+LONGEST_PAUSE_SECONDS = 30.0
+PAUSE_FACTOR = 200
+"""The watcher pauses this many times as long as its quickest recent round took: 0.5% of a core."""
 
 
 def watch_vaults(memory: Memory) -> Iterator[float]:
     """Index the files that change in the folders of Minds."""
     vaults: dict[tuple[str, str, int], Vault] = {}
+    last_cost = 0.0
     while True:
         started = time.thread_time()
         with memory.store.read() as tx:
@@ -33,7 +34,9 @@ def watch_vaults(memory: Memory) -> Iterator[float]:
             }
             for one in vaults.values():
                 one.sync_if_changed()
-        pause = PAUSE_FACTOR * (time.thread_time() - started)
+        cost = time.thread_time() - started
+        pause = PAUSE_FACTOR * min(cost, last_cost)  # one round that had files to index delays no other
+        last_cost = cost
         yield min(max(pause, SHORTEST_PAUSE_SECONDS), LONGEST_PAUSE_SECONDS)
 
 

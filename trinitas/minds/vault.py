@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +23,8 @@ from trinitas.store.sources import Source
 
 BATCH_FILES = 200
 BATCH_CHARACTERS = 1_000_000
+SCAN_PAUSE_FACTOR = 1000
+"""Without a sign of change, scans are this many times as far apart as one takes."""
 FORGOTTEN = "forgotten"
 
 Progress = Callable[[int], object]
@@ -64,11 +67,24 @@ class Vault:
         """The sources whose files are gone, by the digest of their text."""
         self._forgotten_digests: set[str] = set()
         self._last_listing: folder.Listing | None = None
+        self._next_scan = 0.0
 
     def sync_if_changed(self) -> None:
-        """Sync if the folder differs from the last sync's."""
+        """Sync if the folder differs from the last sync's.
+
+        Mostly this only compares times. It scans now and then too, since some file systems do not change a
+        folder's time when a file is added.
+        """
+        last = self._last_listing
+        if last is not None and time.monotonic() < self._next_scan and last.looks_unchanged():
+            return
+        started = time.thread_time()
         with contextlib.suppress(OSError):
-            if folder.scan(self._root) != self._last_listing:
+            listing = folder.scan(self._root)
+            self._next_scan = time.monotonic() + SCAN_PAUSE_FACTOR * (time.thread_time() - started)
+            if listing == last:
+                self._last_listing = listing
+            else:
                 self.sync()
 
     def sync(self, progress: Progress = lambda left: None, *, revive: bool = False) -> Synced:
@@ -201,7 +217,7 @@ class Vault:
                 keys = self._entry_keys(tx, indexed[start : start + removal.BATCH])
                 for name in keys:
                     sources.remove(tx, self._mind.ns, name)
-                report.removed += removal.remove(tx, removal.Plan(list(keys.values())))
+                report.removed += len(removal.remove(tx, removal.Plan(list(keys.values())), sources.LAPSED))
             self._store.yield_to_writers()
 
     def _entry_keys(self, tx: Transaction, names: list[bytes]) -> dict[bytes, int]:

@@ -111,8 +111,8 @@ class Database(ABC):
         """Let waiting writers in. A long job calls this between its writes."""
 
     @abstractmethod
-    def finish_erasure(self, timeout: float) -> bool:
-        """Wipe the traces of deleted text. Return False if some remain after `timeout` seconds."""
+    def finish_erasure(self, timeout: float) -> None:
+        """Wipe the traces of deleted text. Raise `StoreError` with the cause if that is not possible yet."""
 
     @abstractmethod
     def is_usable(self) -> bool:
@@ -141,6 +141,14 @@ class Backend(ABC):
     @abstractmethod
     def copy_to(self, file: Path) -> None:
         """Write one snapshot of the database to a file, without holding up any writer."""
+
+    @abstractmethod
+    def read_copy(self) -> AbstractContextManager[Transaction]:
+        """Read a file that `copy_to` made, in whichever format it is, without changing it."""
+
+    @abstractmethod
+    def edit_copy(self) -> AbstractContextManager[Transaction]:
+        """Change a file that `copy_to` made, without migrating it. What is deleted leaves no trace."""
 
     @abstractmethod
     def restore_from(self, file: Path, before: Callable[[], object]) -> None:

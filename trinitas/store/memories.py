@@ -79,9 +79,11 @@ def stream_newest(
     if before is not None:
         where += " AND (created_at, key) < (?, ?)"
         values += before
-    query = f"{_SELECT} WHERE {where} ORDER BY created_at DESC, key DESC LIMIT ? OFFSET ?"
+    # Only the keys are sorted. A sort of whole rows would hold all their text.
+    query = f"SELECT key FROM memories WHERE {where} ORDER BY created_at DESC, key DESC LIMIT ? OFFSET ?"
     with contextlib.closing(tx.stream(query, (*values, limit, offset))) as rows:
-        yield from map(_to_record, rows)
+        for row in rows:
+            yield from map(_to_record, tx.rows(f"{_SELECT} WHERE key = ?", row))
 
 
 def oldest(tx: Transaction, wanted: Filter) -> Record:
@@ -98,6 +100,14 @@ def after_key(tx: Transaction, key: int, limit: int, wanted: Filter | None = Non
     return list(map(_to_record, tx.rows(query, (key, *values, limit))))
 
 
+def stream_after_key(tx: Transaction, key: int, wanted: Filter) -> Generator[Record, None, None]:
+    """As `after_key`, one at a time and to the end. Close the generator if you stop early."""
+    where, values = wanted.sql(tx)
+    query = f"{_SELECT} /*no index*/ WHERE key > ? AND {where} ORDER BY key"
+    with contextlib.closing(tx.stream(query, (key, *values))) as rows:
+        yield from map(_to_record, rows)
+
+
 def count_after_key(tx: Transaction, key: int) -> int:
     """How many memories were written after this one."""
     where, values = Filter.in_any_state().sql(tx)
@@ -108,6 +118,12 @@ def keys(tx: Transaction, wanted: Filter) -> list[int]:
     """The keys of the memories that pass a filter."""
     where, values = wanted.sql(tx)
     return tx.column(f"SELECT key FROM memories WHERE {where}", values)
+
+
+def keys_and_ids(tx: Transaction, wanted: Filter) -> list[tuple[int, str]]:
+    """The key and the id of each memory that passes a filter."""
+    where, values = wanted.sql(tx)
+    return tx.rows(f"SELECT key, id FROM memories WHERE {where}", values)
 
 
 def containing(tx: Transaction, wanted: Filter, text: str, limit: int) -> list[Record]:

@@ -3,7 +3,15 @@
 To change the format, edit `schema.sql` and append to `STEPS` the SQL that turns the last format into it.
 """
 
-STEPS: list[str] = []
+_TO_FORMAT_2 = """
+    CREATE INDEX tombstones ON sources (source) WHERE key IS NULL;
+    INSERT INTO words (words, rank) VALUES ('secure-delete', 1);
+    -- Edits left their old words in the keyword index, so it is rewritten once, in the background.
+    INSERT INTO meta VALUES ('rewrites_owed', 1), ('erasures_owed', 1)
+        ON CONFLICT (name) DO UPDATE SET value = value + 1;
+"""
+
+STEPS: list[str] = [_TO_FORMAT_2]
 """`STEPS[0]` turns format 1 into format 2, and so on."""
 
 

@@ -74,10 +74,10 @@ def delete(tx: Transaction, id: str) -> None:
     tx.execute("DELETE FROM runs WHERE id = ?", (id,))
 
 
-def delete_unfinished(tx: Transaction, namespaces: Namespaces, session_id: str | None) -> None:
-    """Delete the runs with no outcome in these namespaces, or only those of one session."""
+def unfinished(tx: Transaction, namespaces: Namespaces, session_id: str | None) -> list[str]:
+    """The id of each run with no outcome in these namespaces, or only of one session."""
     where, values = Filter.in_any_state(namespaces, session_id=session_id).sql(tx)
-    tx.execute(f"DELETE FROM runs WHERE outcome IS NULL AND {where}", values)
+    return tx.column(f"SELECT id FROM runs WHERE outcome IS NULL AND {where}", values)
 
 
 def has_expired(tx: Transaction) -> bool:

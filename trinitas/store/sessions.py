@@ -80,3 +80,11 @@ def newest(tx: Transaction, turns: Filter, limit: int, offset: int) -> list[Acti
     """
     rows = tx.rows(query, (*values, limit, offset))
     return [Activity(session_id, count, times.from_ms(last)) for session_id, count, last in rows]
+
+
+def matching(tx: Transaction, wanted: Filter) -> list[tuple[str, str]]:
+    """The namespace and id of each session that has a memory which passes a filter."""
+    where, values = wanted.sql(tx)
+    return tx.rows(
+        f"SELECT DISTINCT ns, session_id FROM memories WHERE session_id IS NOT NULL AND {where}", values
+    )

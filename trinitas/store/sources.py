@@ -1,7 +1,7 @@
 """Where ingested memories came from. A source with no memory is a tombstone: its text was forgotten."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from trinitas.store.database import Namespaces, Transaction
@@ -11,8 +11,19 @@ from trinitas.store.filters import Filter
 FOREIGN = b"f"
 """A record of another program's, such as a line of a transcript."""
 EXPORT = b"e"
+"""A memory's own id, as an export gives it."""
 VAULT = b"v"
 TEAM = b"t"
+SESSION = b"s"
+
+_PAGE = 200
+_UPSERT = """
+    INSERT INTO sources VALUES (?, ?, ?, ?)
+    ON CONFLICT (ns, source) DO UPDATE SET stamp = excluded.stamp, key = excluded.key
+"""
+
+NO_NAMESPACE = ""
+"""Where the tombstones of ids, sessions and turns are kept, so that not even a namespace's name remains."""
 
 LAPSED = "lapsed"
 """The stamp of a source whose memory was removed for its age."""
@@ -48,6 +59,16 @@ def foreign(origin: str, id: str) -> bytes:
     return name(FOREIGN, origin, id)
 
 
+def of_id(id: str) -> bytes:
+    """The name of a memory or a run by its own id."""
+    return name(EXPORT, id)
+
+
+def of_session(session_id: str, ns: str | None) -> bytes:
+    """The name of a whole conversation, in one namespace or in any."""
+    return name(SESSION, session_id, ns or NO_NAMESPACE)
+
+
 def find(tx: Transaction, ns: str, source: bytes) -> Source | None:
     """What a namespace knows of a source, if anything."""
     tx.check_sees(ns)
@@ -58,11 +79,18 @@ def find(tx: Transaction, ns: str, source: bytes) -> Source | None:
 def put(tx: Transaction, ns: str, source: bytes, stamp: str | None, key: int | None) -> None:
     """Record that a source was read, and which memory it became."""
     tx.check_sees(ns)
-    upsert = """
-        INSERT INTO sources VALUES (?, ?, ?, ?)
-        ON CONFLICT (ns, source) DO UPDATE SET stamp = excluded.stamp, key = excluded.key
-    """
-    tx.execute(upsert, (ns, source, stamp, key))
+    tx.execute(_UPSERT, (ns, source, stamp, key))
+
+
+def add_tombstone(tx: Transaction, source: bytes, stamp: str | None = None) -> None:
+    """Record that something was forgotten whose name is the same in every namespace."""
+    tx.execute(_UPSERT, (NO_NAMESPACE, source, stamp, None))
+
+
+def remove_tombstones(tx: Transaction, source: bytes) -> None:
+    """Drop what `tombstones_of` finds."""
+    rows = [(one.ns, source) for one in tombstones_of(tx, source)]
+    tx.execute_many("DELETE FROM sources WHERE ns = ? AND source = ?", rows)
 
 
 def remove(tx: Transaction, ns: str, source: bytes) -> None:
@@ -71,9 +99,9 @@ def remove(tx: Transaction, ns: str, source: bytes) -> None:
     tx.execute("DELETE FROM sources WHERE ns = ? AND source = ?", (ns, source))
 
 
-def mark_lapsed(tx: Transaction, keys: Sequence[int]) -> None:
-    """Note that these memories are about to be removed for their age."""
-    tx.execute_many("UPDATE sources SET stamp = ? WHERE key = ?", [(LAPSED, key) for key in keys])
+def set_stamps(tx: Transaction, keys: Sequence[int], stamp: str) -> None:
+    """Give a stamp to every source of these memories, which are about to be removed."""
+    tx.execute_many("UPDATE sources SET stamp = ? WHERE key = ?", [(stamp, key) for key in keys])
 
 
 def of_kind(tx: Transaction, ns: str, kind: bytes) -> dict[bytes, Source]:
@@ -89,8 +117,34 @@ def of_memory(tx: Transaction, key: int) -> dict[bytes, str | None]:
     return dict(tx.rows("SELECT source, stamp FROM sources WHERE key = ? ORDER BY source", (key,)))
 
 
-def tombstones(tx: Transaction, namespaces: Namespaces) -> list[Tombstone]:
-    """The tombstones of these namespaces."""
-    where, values = Filter.in_any_state(namespaces).sql(tx)
-    query = f"SELECT ns, source, stamp FROM sources WHERE key IS NULL AND {where} ORDER BY ns, source"
-    return [Tombstone(*row) for row in tx.rows(query, values)]
+def has_tombstones(tx: Transaction) -> bool:
+    """Whether anything at all was forgotten."""
+    return bool(tx.value("SELECT 1 FROM sources WHERE key IS NULL AND source > ? LIMIT 1", (b"",)))
+
+
+def tombstones_of(tx: Transaction, source: bytes) -> list[Tombstone]:
+    """A source's tombstones in every namespace in sight. What only lapsed was not forgotten, and has none."""
+    rows = tx.rows("SELECT ns, stamp FROM sources WHERE source = ? AND key IS NULL", (source,))
+    found = (Tombstone(ns, source, stamp) for ns, stamp in rows if stamp != LAPSED)
+    return [one for one in found if one.ns == NO_NAMESPACE or tx.sees(one.ns)]
+
+
+def tombstone(tx: Transaction, source: bytes) -> Tombstone | None:
+    """Any one of `tombstones_of`."""
+    return next(iter(tombstones_of(tx, source)), None)
+
+
+def tombstones_after(tx: Transaction, namespaces: Namespaces, ns: str, source: bytes) -> Iterator[Tombstone]:
+    """The tombstones of some namespaces that come after a given one, in order, read a page at a time."""
+    wanted = Filter(namespaces=namespaces).within(tx.visible).namespaces
+    query = """
+        SELECT source, stamp FROM sources WHERE ns = ? AND source > ? AND /*unindexed*/key IS NULL
+        ORDER BY source LIMIT ?
+    """
+    while ns is not None:
+        page = tx.rows(query, (ns, source, _PAGE)) if wanted is None or ns in wanted else []
+        yield from (Tombstone(ns, *row) for row in page)
+        if page:
+            source = page[-1][0]
+        else:
+            ns, source = tx.value("SELECT min(ns) FROM sources WHERE ns > ?", (ns,)), b""

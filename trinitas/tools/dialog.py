@@ -8,7 +8,7 @@ import msgspec
 from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas import __version__
-from trinitas.memory import Memory
+from trinitas.memory import Memory, dialog
 from trinitas.records import Role
 from trinitas.results import shapes
 from trinitas.results.budget import Json, first_that_fit, shrink
@@ -43,9 +43,9 @@ def retrieve_recent_context(
 ) -> Json:
     """Read the last turns of one conversation (default 10), oldest first. offset skips the newest. To find
     a certain turn, use search_memory."""
-    turns = memory.recent_turns(session_id, limit, offset=offset, ns=ns)
     # Fit the newest first, so that it is the oldest that are cut.
-    result = _turns_result(memory, session_id, map(shapes.compact, reversed(turns)))
+    with dialog.newest_turns(memory.store, session_id, limit, offset, ns) as turns:
+        result = _turns_result(memory, session_id, map(shapes.compact, turns))
     result["turns"].reverse()
     if result.get("truncated"):
         result["hint"] = (
@@ -66,9 +66,9 @@ def search_memory(
     """Find turns in one conversation: by literal text (the default, newest first), or ranked with mode
     "hybrid". To look across conversations and notes, use search."""
     if mode == "substring":
-        turns = memory.turns_holding(session_id, query, limit, ns=ns)
-        result = _turns_result(memory, session_id, map(shapes.compact, turns))
-        if not turns:
+        with dialog.turns_containing(memory.store, session_id, query, limit, ns) as turns:
+            result = _turns_result(memory, session_id, map(shapes.compact, turns))
+        if not result["turns"]:
             result["hint"] = (
                 'No turn holds this exact text. Try mode "hybrid" to search by words and meaning.'
             )

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from protocol.arguments import about
 from protocol.registry import Effect
-from trinitas.errors import InvalidInput
-from trinitas.hosts.sessions import Sessions, Turn
-from trinitas.memory import Memory
+from trinitas.hosts.sessions import Sessions
+from trinitas.memory import Memory, reading
 from trinitas.memory.scope import EVERY
-from trinitas.records import Page
+from trinitas.memory.spool import Turn
+from trinitas.records import Page, Record
 from trinitas.results import shapes
 from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, shrink
 from trinitas.tools.toolset import OK, Importance, Limit, Metadata, Ns, Tags, Time, Toolset
@@ -58,12 +58,22 @@ def memory_list(
     include_expired: bool = False,
 ) -> Json:
     """Page through memories, newest first. To find them by subject, use search."""
-    conditions = {name: value for name, value in locals().items() if name not in ("memory", "limit")}
-    page = memory.page(limit=min(limit, MAX_LISTED), **conditions)
-    shown = (shrink(shapes.listed(record), ITEM_TOKENS) for record in page)
-    items, truncated = first_that_fit(shown, memory.settings.max_tokens_result)
-    next_cursor = Page(page[: len(items)], truncated or page.has_more).cursor
-    return {"items": items} | shapes.without_empty({"nextCursor": next_cursor})
+    conditions = {
+        name: value for name, value in locals().items() if name not in ("memory", "limit", "cursor")
+    }
+    wanted = reading.list_filter(memory.store, **conditions)
+    limit = min(limit, MAX_LISTED)
+    cursors = []
+
+    def as_item(record: Record) -> Json:
+        cursors.append(Page([record], has_more=True).cursor)
+        return shrink(shapes.listed(record), ITEM_TOKENS)
+
+    with reading.streamed(memory.store, wanted, limit + 1, cursor=cursor) as records:
+        items, _ = first_that_fit(map(as_item, records), memory.settings.max_tokens_result)
+    items = items[:limit]
+    has_more = len(cursors) > len(items)
+    return {"items": items, "nextCursor": cursors[len(items) - 1]} if has_more else {"items": items}
 
 
 @toolset.tool(Effect.READS)
@@ -204,19 +214,19 @@ def export_dump(memory: Memory, ns: AnyNs = None, cursor: str | None = None) -> 
 
 
 @toolset.tool(Effect.SETS)
-def export_import(memory: Memory, ndjson: str) -> Json:
-    """Store what export_dump gave. A memory whose id exists is updated, and keeps its history."""
+def export_import(
+    memory: Memory, ndjson: str, revive: Annotated[bool, about("Also store what was forgotten")] = False
+) -> Json:
+    """Store what export_dump gave, all or nothing. A memory whose id exists is updated, and keeps its
+    history."""
     from trinitas.exchange.importing import Importer
     from trinitas.exchange.input_files import ndjson_items
 
-    trial = Importer(memory.store, upsert=True, dry_run=True).run(ndjson_items(ndjson))
-    if trial.failed:
-        raise InvalidInput(
-            f"Nothing was imported: {trial.failed:,} in ndjson failed. {' '.join(trial.failures[:3])}"
-        )
-    outcome = Importer(memory.store, upsert=True).run(ndjson_items(ndjson))
-    upserted = outcome.added + outcome.updated + outcome.skipped
-    return {"upserted": upserted} | shapes.without_empty({"failures": outcome.failures[:3]})
+    outcome = Importer(memory.store, upsert=True, revive=revive).run_all_or_nothing(ndjson_items(ndjson))
+    result: Json = {"upserted": outcome.added + outcome.updated + outcome.skipped - outcome.forgotten}
+    if outcome.forgotten:
+        result |= {"forgotten": outcome.forgotten, "hint": "If the user wants those back, pass revive."}
+    return result
 
 
 @toolset.tool(Effect.READS)

@@ -171,12 +171,22 @@ def memory_update(
 
 @toolset.tool(Effect.DESTROYS)
 def forget(
-    memory: Memory, id: str | None = None, filter: ForgetFilter | None = None, confirm: bool = False
+    memory: Memory,
+    id: str | None = None,
+    filter: ForgetFilter | None = None,
+    confirm: bool = False,
+    purge_backups: bool = False,
 ) -> Json:
     """Erase memories for good when the user asks; without confirm it only counts. To just hide one,
     archive it with memory_update."""
-    outcome = memory.forget(id, confirm=confirm, **asdict(filter or ForgetFilter()))
+    if purge_backups and confirm and not (id or filter):
+        outcome = memory.purge_backups()
+    else:
+        conditions = asdict(filter or ForgetFilter())
+        outcome = memory.forget(id, confirm=confirm, purge_backups=purge_backups, **conditions)
     hints = []
+    if outcome.backups and not purge_backups:
+        hints.append("Backups still hold the text. If the user agrees, pass only purge_backups and confirm.")
     if outcome.earlier:
         hints.append("These superseded the memories in earlier, which stay. Forget them too if need be.")
     if not outcome.matched and filter and not (filter.ns or filter.session_id):
@@ -187,6 +197,9 @@ def forget(
     result: Json = {"removed": outcome.removed}
     if confirm:
         result["erased"] = outcome.erased
+        result |= shapes.without_empty(
+            {"obstacle": outcome.obstacle, "backups": outcome.backups, "purged": outcome.purged}
+        )
     else:
         result["matched"] = outcome.matched
     return result | shapes.without_empty(

@@ -92,15 +92,31 @@ def memory_line(
         "links": [_link_of(record, link) for link in links],
         "history": list(map(shapes.full, history)),
         # Importing the line gives it its export source again, so that one is not written.
-        "sources": {name.hex(): stamp for name, stamp in origins.items() if name[:1] != sources.EXPORT},
+        "sources": {
+            name.hex(): stamp_to_export(name, stamp)
+            for name, stamp in origins.items()
+            if name[:1] != sources.EXPORT
+        },
     }
     present = {name: value for name, value in (extras | more).items() if value}
     return {"trinitas": VERSION} | shapes.full(record) | present
 
 
+def stamp_to_export(source: bytes, stamp: str | None) -> str | None:
+    """Return a source's stamp, unless it describes a checkout on this machine."""
+    return None if source[:1] == sources.TEAM and (stamp or "").startswith("{") else stamp
+
+
 def run_fields(run: Run) -> Json:
     """Return the fields that are exported for a review."""
     return shapes.without_empty(msgspec.structs.asdict(run))
+
+
+def tombstone_line(tombstone: sources.Tombstone) -> Json:
+    """Return the line for a source that was forgotten."""
+    ns, source, stamp = tombstone
+    fields = {"kind": "forgotten", "ns": ns, "source": source.hex(), "stamp": stamp_to_export(source, stamp)}
+    return other_line({name: value for name, value in fields.items() if value is not None})
 
 
 def other_line(fields: Json) -> Json:
@@ -119,7 +135,7 @@ def _parse_memory(value: Json) -> Iterator[Item]:
     has_own_id = bool(record.id)
     record.id = record.id or writing.new_id()
     origins = {bytes.fromhex(name): stamp for name, stamp in extras.sources.items()}
-    origins[sources.name(sources.EXPORT, record.id if has_own_id else record.content)] = None
+    origins[sources.of_id(record.id if has_own_id else record.content)] = None
     history = list(map(record_of, extras.history))
     yield ImportedRecord(record, origins, has_own_id, history, extras.distilled)
     for link in extras.links:

@@ -63,6 +63,8 @@ class InputFile(msgspec.Struct, frozen=True):
 
     path: str
     """Relative to the folder or archive that is imported."""
+    address: str
+    """Absolute, so the same at every import of this file."""
     size: int
     modified_at: datetime | None
     open: Callable[[], IO[bytes]]

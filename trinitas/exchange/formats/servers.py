@@ -65,7 +65,9 @@ class KnowledgeGraph(JsonReader):
         self._entities[entity.name] = source
         # The stamp changes with the content, so a later copy of the file adds its new observations.
         imported.sources[source] = source_of(self._ORIGIN, content).hex()
-        imported.grows = True
+        imported.sources[source_of(self._ORIGIN, f"{entity.name}\n{content}")] = None
+        imported.slot = source
+        imported.on_change = "append"
         return imported
 
     def finish(self) -> Iterator[Located]:

@@ -47,6 +47,7 @@ class Transcript(JsonReader):
             branch=message.branch,
         )
         turn.folder = message.folder
+        turn.is_from_transcript = True
         # Only where hooks read the transcript can they have stored a reply ahead of it.
         if message.role == "assistant" and self._reader.can_resume:
             turn.stand_in = reply_stand_in(message.session_id, message.text)

@@ -1,15 +1,17 @@
 """Where a hook's memories are: the store on this machine, or a team's server."""
 
+import contextlib
 import functools
 from typing import Any, Protocol
 
 import msgspec
 
-from trinitas.hosts.hooks.spool import SpooledTurns
+from trinitas.errors import TrinitasError
 from trinitas.hosts.sessions import Sessions
 from trinitas.memory import Memory, writing
 from trinitas.memory.project import Project
 from trinitas.memory.scope import DEFAULT
+from trinitas.memory.spool import SpooledTurns
 from trinitas.results.budget import Json
 from trinitas.settings import Settings
 
@@ -43,6 +45,7 @@ class LocalStore:
         self._place = place
 
     def briefing(self, seen: list[str]) -> list[Json]:
+        self._follow_team()
         return self._sessions.briefing(place=self._place)
 
     def reminders(self, prompt: str, seen: list[str]) -> list[Json]:
@@ -55,10 +58,27 @@ class LocalStore:
     def record(self, batch: SpooledTurns) -> None:
         self._sessions.record(**msgspec.structs.asdict(batch))
 
+    def _follow_team(self) -> None:
+        """Read the team's files if the checkout has changed, since a server that is starting has not yet."""
+        from trinitas.exchange.team import checkout
+
+        store, project = self._memory.store, self._memory.scope.project
+        if not (project and store.settings.team_sync and checkout.has_team(store, project)):
+            return
+        if not checkout.is_followed(store, project):
+            from trinitas.exchange.team.sync import Team
+
+            with contextlib.suppress(TrinitasError):  # an older briefing is better than none
+                Team.over(self._memory).import_()
+
     @functools.cached_property
-    def _sessions(self) -> Sessions:
+    def _memory(self) -> Memory:
         memory = Memory(self._db, embeddings="off", lock_timeout=LOCK_TIMEOUT_SECONDS, use="brief")
-        return Sessions.over(memory.scoped(client=self._client))
+        return memory.scoped(client=self._client)
+
+    @property
+    def _sessions(self) -> Sessions:
+        return Sessions.over(self._memory)
 
 
 class TeamServer:
@@ -74,7 +94,7 @@ class TeamServer:
         return self._session_context(None, seen)
 
     def reminders(self, prompt: str, seen: list[str]) -> list[Json]:
-        return self._session_context(writing.masked(prompt, self._settings), seen)
+        return self._session_context(writing.masked(prompt, self._settings), seen) if prompt else []
 
     def set_namespace(self, batch: SpooledTurns) -> None:
         """Do nothing, since the server settles it."""

@@ -3,24 +3,22 @@
 `turns` is imported only where it is used, because most prompts do not need it and the user is waiting.
 """
 
-import contextlib
 import hashlib
 import os
 from pathlib import Path
 from typing import Any
 
+from trinitas.exchange import opt_out
 from trinitas.hosts import known
 from trinitas.hosts.hooks import PROJECT_HOOK_ARGUMENTS, context, hooks_folder
 from trinitas.hosts.hooks.backends import Backend, LocalStore, TeamServer
 from trinitas.hosts.hooks.recorder import Recorder
-from trinitas.hosts.hooks.spool import Spool, SpooledTurns
-from trinitas.hosts.hooks.state import START, SessionState, delete_old_states
-from trinitas.hosts.sessions import Turn
-from trinitas.memory import project
+from trinitas.hosts.hooks.state import SessionState, delete_old_states
+from trinitas.memory import project, writing
+from trinitas.memory.spool import Spool, SpooledTurns, Turn
 from trinitas.results.budget import Json
 from trinitas.settings import Settings
 
-OPT_OUT_FILE = ".trinitas-no-hooks"
 MAX_PROMPT_LENGTH = 4000
 
 
@@ -59,15 +57,17 @@ class Hook:
         """Handle the event, and return what to print."""
         if self._is_replaced_by_project_hook():
             return ""
-        if self._is_opted_out():
-            self._skip_transcript(stay_off=True)
-            return ""
         action = self._host.hook_protocol.actions.get(self._event.hook_event_name)
+        is_marked = opt_out.is_marked(self._folder, self._project)
+        if is_marked or not self._settings.hooks:
+            self._state.was_marked = is_marked
+            self._keep_off_the_record(stay_off=True, is_prompt=action == "remind")
+            return ""
+        # What was said since the last event may still be from before the opt-out ended.
+        if self._state.is_off_the_record and (action != "store" or self._state.has_private_prompt):
+            self._keep_off_the_record(stay_off=False, is_prompt=False)
         if action == "store":
             self._store_new_turns()
-            return ""
-        if self._state.is_off_the_record:
-            self._skip_transcript(stay_off=False)
         if action == "brief":
             return self._inject(self._on_session_start())
         if action == "remind":
@@ -88,23 +88,29 @@ class Hook:
             return False
         return PROJECT_HOOK_ARGUMENTS.encode() in config and b"trinitas" in config
 
-    def _is_opted_out(self) -> bool:
-        if not self._settings.hooks:
-            return True
-        folders = [self._folder, *self._folder.parents]
-        if self._project:
-            folders.append(self._project.main_root)
-        return any((folder / OPT_OUT_FILE).exists() for folder in folders)
-
-    def _skip_transcript(self, *, stay_off: bool) -> None:
-        """Mark the whole transcript as read, so that what was said with hooks off is never stored."""
+    def _keep_off_the_record(self, *, stay_off: bool, is_prompt: bool) -> None:
+        """Enter all that is new in a ledger, so that it is never stored, whoever reads it later."""
         from trinitas.hosts.hooks import turns
 
-        path = self._transcript_path()
-        with contextlib.suppress(OSError):
-            self._state.read_to = turns.end_position(path) if path else START
-        self._state.is_off_the_record = stay_off
-        self._state.save(self._state_file)
+        event, state, path = self._event, self._state, self._transcript_path()
+        ledger_of = opt_out.Ledger.of_marked if state.was_marked else opt_out.Ledger.of_hooks_off
+        ledger = ledger_of(self._settings)
+        # The event may carry text that the transcript does not have yet.
+        carried = turns.from_reply(event.session_id, event.last_assistant_message)
+        if is_prompt and event.prompt:
+            carried += turns.from_prompt(event.session_id, event.prompt, event.prompt_id)
+        ledger.add(opt_out.name_of_text(event.session_id, turn.role, turn.content) for turn in carried)
+
+        state.is_off_the_record, state.has_private_prompt = True, is_prompt
+        state.save(self._state_file)
+        if path is not None:
+            for batch, position in turns.from_transcript(self._host, path, event.session_id, state.read_to):
+                ledger.add(name for imported in batch for name in opt_out.names_of(imported))
+                state.read_to = position
+                state.save(self._state_file)
+        if not stay_off:
+            state.is_off_the_record = False
+            state.save(self._state_file)
 
     def _transcript_path(self) -> Path | None:
         """Return the transcript's path, or None if a hook cannot read this host's format."""
@@ -133,7 +139,7 @@ class Hook:
             from trinitas.hosts.hooks import turns
 
             self._record(turns.from_prompt(self._event.session_id, prompt, self._event.prompt_id))
-        return self._backend.reminders(prompt[:MAX_PROMPT_LENGTH], self._state.seen)
+        return self._backend.reminders(writing.shortened(prompt, MAX_PROMPT_LENGTH), self._state.seen)
 
     def _inject(self, memories: list[Json]) -> str:
         """Return the output that shows memories to the model, and note which ones it has seen."""
@@ -150,18 +156,24 @@ class Hook:
 
         self._recorder.drain_spool()
         session_id, state, path = self._event.session_id, self._state, self._transcript_path()
+        ledgers = [opt_out.Ledger.of_marked(self._settings), opt_out.Ledger.of_hooks_off(self._settings)]
+        ledgers = [ledger for ledger in ledgers if not ledger.is_empty()]
         if path is not None:
             if not path.exists():  # the user told the host to keep no record
                 return
             for batch, position in turns.from_transcript(self._host, path, session_id, state.read_to):
-                self._record(batch)
-                state.read_to = position
                 if batch:
-                    state.last_reply = batch[-1].stand_in
+                    stand_in = batch[-1].stand_in
+                    state.last_reply = stand_in.hex() if stand_in else None
+                allowed = [one for one in batch if not any(ledger.has(one) for ledger in ledgers)]
+                self._record(list(map(turns.as_turn, allowed)))
+                state.read_to = position
                 state.save(self._state_file)
         # The event can carry a reply that the transcript does not have yet.
-        reply = turns.from_reply(session_id, self._event.last_assistant_message)
-        self._record([turn for turn in reply if turn.source != state.last_reply])
+        for reply in turns.from_reply(session_id, self._event.last_assistant_message):
+            name = opt_out.name_of_text(session_id, reply.role, reply.content)
+            if reply.source != state.last_reply and not any(ledger.has_any([name]) for ledger in ledgers):
+                self._record([reply])
 
     def _record(self, turns: list[Turn]) -> None:
         batch = SpooledTurns(self._event.session_id, turns, self._host.id, self._ns, self._place)

@@ -2,8 +2,8 @@
 
 from trinitas.errors import StoreError
 from trinitas.hosts.hooks.backends import Backend
-from trinitas.hosts.hooks.spool import Spool, SpooledTurns
 from trinitas.memory import writing
+from trinitas.memory.spool import Spool, SpooledTurns
 from trinitas.settings import Settings
 
 DRAIN_SECONDS = 0.25
@@ -27,10 +27,11 @@ class Recorder:
 
     def record(self, batch: SpooledTurns) -> None:
         """Store or spool a batch. Its turns are masked in place."""
-        if not batch.turns or self._settings.read_only:
-            return
         for turn in batch.turns:
             turn.content = self._masked(turn.content)
+        batch.turns = [turn for turn in batch.turns if turn.content]
+        if not batch.turns or self._settings.read_only:
+            return
         try:
             self._backend.set_namespace(batch)
             if not self._has_failed:
@@ -41,5 +42,6 @@ class Recorder:
             self._spool.put(batch)
 
     def _masked(self, text: str) -> str:
-        valid_text = text.encode(errors="replace").decode()
-        return writing.masked(valid_text, self._settings)[: self._settings.max_content_length]
+        longest = self._settings.max_content_length
+        valid_text = writing.shortened(text, longest).encode(errors="replace").decode()
+        return writing.masked(valid_text, self._settings)[:longest]  # a mask may be longer than its secret

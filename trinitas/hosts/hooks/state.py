@@ -26,6 +26,10 @@ class SessionState(msgspec.Struct):
     """The stand-in source of the last turn that was read from the transcript, if that was a reply."""
     is_off_the_record: bool = False
     """Whether hooks were turned off at the last event."""
+    was_marked: bool = False
+    """Whether that was by the marker file, and not by the setting."""
+    has_private_prompt: bool = False
+    """Whether that event was a prompt, whose answer is then off the record too."""
 
     @classmethod
     def load(cls, path: Path) -> "SessionState":

@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +14,7 @@ from trinitas.exchange.items import ImportedRecord, source_of
 from trinitas.hosts.hooks.state import Position
 from trinitas.hosts.known.base import Host
 from trinitas.hosts.known.transcripts import message_text
-from trinitas.hosts.sessions import Turn
+from trinitas.memory.spool import Turn
 
 CHUNK_BYTES = 2 * 2**20
 CHECKSUM_BYTES = 64
@@ -23,7 +22,7 @@ CHECKSUM_BYTES = 64
 
 def from_transcript(
     host: Host, path: Path, session_id: str, start: Position
-) -> Iterator[tuple[list[Turn], Position]]:
+) -> Iterator[tuple[list[ImportedRecord], Position]]:
     """Yield the turns after `start` in batches, each with the position to continue from."""
     if not path.is_file():
         return
@@ -56,12 +55,6 @@ def from_reply(session_id: str, reply: str | None) -> list[Turn]:
     return [Turn(reply_stand_in(session_id, text).hex(), "assistant", text, times.iso(times.now()))]
 
 
-def end_position(path: Path) -> Position:
-    """Return the position at the end of a transcript."""
-    with path.open("rb") as file:
-        return _position_at(file, file.seek(0, os.SEEK_END))
-
-
 def _position_at(file: BinaryIO, offset: int) -> Position:
     """Return the position for an offset, and leave the file there."""
     checked_from = file.seek(max(offset - CHECKSUM_BYTES, 0))
@@ -85,13 +78,14 @@ def _is_complete(line: bytes) -> bool:
         return False
 
 
-def _parse(transcript: Transcript, lines: list[bytes]) -> list[Turn]:
+def _parse(transcript: Transcript, lines: list[bytes]) -> list[ImportedRecord]:
     text = b"".join(line for line in lines if not transcript.can_skip(line)).decode(errors="replace")
     items = transcript.read(json_values.values(io.StringIO(text), named_as_lines=True))
-    return [_as_turn(item) for _, item in items if isinstance(item, ImportedRecord)]
+    return [item for _, item in items if isinstance(item, ImportedRecord)]
 
 
-def _as_turn(imported: ImportedRecord) -> Turn:
+def as_turn(imported: ImportedRecord) -> Turn:
+    """Return a transcript's record in the form that is stored, spooled or sent."""
     record = imported.record
     (source,) = imported.sources
     return Turn(

@@ -11,13 +11,13 @@ from typing import Literal, NamedTuple
 
 from trinitas.errors import InvalidInput, ModelError, StoreError, TrinitasError
 from trinitas.hosts import known
-from trinitas.hosts.hooks import last_error_file, spool
+from trinitas.hosts.hooks import last_error_file
 from trinitas.hosts.install import handshake, hook_entries, server_entries
 from trinitas.hosts.install.config_files import read_config
 from trinitas.hosts.install.installer import Installer
 from trinitas.hosts.install.server_entries import Entry
 from trinitas.hosts.known.base import Host
-from trinitas.memory import Memory, project
+from trinitas.memory import Memory, project, spool
 from trinitas.settings import Settings
 from trinitas.store.backends import backend_for
 from trinitas.store.database import DamagedStore

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import apsw
@@ -12,6 +12,7 @@ from trinitas.store import meta
 from trinitas.store.database import Backend, DamagedStore, Row
 from trinitas.store.sqlite import copies, schema
 from trinitas.store.sqlite.database import SqliteDatabase
+from trinitas.store.sqlite.transaction import SqliteTransaction
 
 
 class SqliteFile(Backend):
@@ -34,6 +35,22 @@ class SqliteFile(Backend):
 
     def copy_to(self, file: Path) -> None:
         copies.make(self._path, file)
+
+    @contextlib.contextmanager
+    def read_copy(self) -> Iterator[SqliteTransaction]:
+        with copies.connect(self._path, unchanging=True) as connection:
+            if not schema.format_of(connection, self._path):
+                raise StoreError(f"{self._path} is empty, not a Trinitas database.")
+            yield SqliteTransaction(connection, None)
+
+    @contextlib.contextmanager
+    def edit_copy(self) -> Iterator[SqliteTransaction]:
+        with copies.connect(self._path) as connection:
+            connection.pragma("foreign_keys", "on")
+            with connection:
+                yield SqliteTransaction(connection, None)
+                connection.execute("INSERT INTO words (words) VALUES ('rebuild')")
+            connection.execute("VACUUM")
 
     def restore_from(self, file: Path, before: Callable[[], object]) -> None:
         if not self._path.exists():

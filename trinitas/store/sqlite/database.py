@@ -13,7 +13,7 @@ from trinitas.errors import StoreError
 from trinitas.files.private_files import open_private
 from trinitas.store.database import Database, Namespaces
 from trinitas.store.sqlite import erasure, schema
-from trinitas.store.sqlite.errors import as_store_errors
+from trinitas.store.sqlite.errors import as_store_errors, file_errors
 from trinitas.store.sqlite.transaction import SqliteTransaction, bind_list
 
 IDLE_READERS = 8
@@ -39,7 +39,7 @@ class SqliteDatabase(Database):
         self._is_bulk = False
         self._is_closed = False
         self._stopped_waiting = threading.Event()
-        with as_store_errors(path):
+        with file_errors(path), as_store_errors(path):
             # Never open an existing file by hand: closing it would drop SQLite's locks in this process.
             if not path.exists():
                 with contextlib.suppress(FileExistsError):
@@ -89,8 +89,8 @@ class SqliteDatabase(Database):
     def yield_to_writers(self) -> None:
         time.sleep(2 * LONGEST_POLL_SECONDS)  # they poll, and need a gap to get in
 
-    def finish_erasure(self, timeout: float) -> bool:
-        return erasure.finish(self, timeout)
+    def finish_erasure(self, timeout: float) -> None:
+        erasure.finish(self, timeout)
 
     def empty_log(self, timeout: float) -> bool:
         """Copy the write-ahead log into the file and truncate it. Return False if a reader still needs it.
@@ -132,7 +132,7 @@ class SqliteDatabase(Database):
 
     def _check_file_is_in_place(self) -> None:
         """Raise if the file was deleted or replaced. SQLite would go on writing where nobody can read."""
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(OSError):
             if os.path.samestat(self._opened_file, self.path.stat()):
                 return
         raise StoreError(f"{self.path} was deleted or replaced while it was open. Start Trinitas again.")
@@ -193,5 +193,5 @@ def _transaction(connection: apsw.Connection, begin: str) -> Iterator[None]:
 def _has_log(path: Path) -> bool:
     try:
         return path.with_name(path.name + "-wal").stat().st_size > 0
-    except FileNotFoundError:
+    except OSError:
         return False

@@ -25,10 +25,17 @@ def as_store_errors(path: Path) -> Iterator[None]:
     """Raise `StoreError` for the failures that a user can fix. Bugs pass through unchanged."""
     try:
         yield
-    except OSError as error:
-        raise StoreError(f"{path} cannot be used: {error.strerror or error}.") from error
     except apsw.Error as error:
         if type(error) not in _MESSAGES:
             raise
         kind = DamagedStore if isinstance(error, apsw.CorruptError | apsw.NotADBError) else StoreError
         raise kind(f"{path} {_MESSAGES[type(error)].format(error=error)}") from error
+
+
+@contextlib.contextmanager
+def file_errors(path: Path) -> Iterator[None]:
+    """Raise `StoreError` if the database's file or folder cannot be made or read."""
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(f"{path} cannot be used: {error.strerror or error}.") from error

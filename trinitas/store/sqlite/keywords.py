@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from trinitas.store.database import Transaction
 from trinitas.store.indexes import KeywordEntry, KeywordIndex, NamespaceNumbers
+from trinitas.store.sqlite import keyword_removal
 from trinitas.store.sqlite.arrays import from_commas
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Fts5Index(KeywordIndex):
         self._tx.execute_many("INSERT INTO words (rowid, terms) VALUES (?, ?)", rows)
 
     def remove(self, keys: Sequence[int]) -> None:
-        self._tx.execute_many("DELETE FROM words WHERE rowid = ?", [(key,) for key in sorted(keys)])
+        keyword_removal.remove(self._tx, keys)
 
     def occurrences(self, term: str, namespaces: NamespaceNumbers, limit: int) -> "Ints":
         select = "SELECT group_concat(doc) FROM (SELECT doc FROM postings WHERE {} LIMIT ?)"

@@ -1,0 +1,166 @@
+"""Team sync follows the checkout, and orders versions by what their authors had seen."""
+
+import json
+import shutil
+from datetime import timedelta
+
+import pytest
+
+from tests.clients import run
+from tests.exchange.teams import exchange, files, publish, root
+from tests.hosts.events import Session
+from tests.network import eventually
+from tests.repositories import git
+from trinitas import NotFound, times
+from trinitas.exchange.team.sync import Team
+
+ON_MAIN = {"Use Redis.", "Ship weekly.", "Keep the walrus."}
+ON_BRANCH = {"Use Valkey.", "Ship daily."}
+
+
+def current(memory):
+    return {one.content for one in memory.page()}
+
+
+def switch(memory, *arguments):
+    git(root(memory), "checkout", *arguments)
+    assert Team.over(memory).import_().failures == []
+
+
+@pytest.fixture
+def team(clones):
+    """Three shared decisions. On a branch, a teammate has edited one, superseded one and forgotten one."""
+    me, teammate = clones
+    ids = [me.capture(text, "decision").id for text in ("Use Redis.", "Ship weekly.", "Keep the walrus.")]
+    exchange(me, teammate)
+    git(root(teammate), "checkout", "-b", "idea")
+    teammate.update(ids[0], content="Use Valkey.")
+    teammate.capture("Ship daily.", "decision", supersedes=ids[1])
+    teammate.forget(ids[2], confirm=True)
+    publish(teammate)
+    git(root(me), "fetch", root(teammate), "idea:idea")
+    return me, teammate, ids
+
+
+def test_a_branch_holds_only_while_it_is_checked_out_until_it_is_merged(team):
+    me, _, ids = team
+    me.pin(ids[2])
+    before = files(me)
+    for _ in range(2):
+        switch(me, "idea")
+        assert current(me) == ON_BRANCH
+        switch(me, "main")
+        assert current(me) == ON_MAIN and me.get(ids[2]).pinned and me.links(ids[1]) == []
+        assert Team.over(me).export().held_back == 1 and files(me) == before
+
+    me.add_tags(ids[1], ["release"])  # which must not undo the supersession that the branch brings
+    publish(me)
+    git(root(me), "merge", "--squash", "idea")
+    Team.over(me).import_()
+    assert current(me) == ON_BRANCH
+    with pytest.raises(NotFound):
+        me.get(ids[2])
+
+
+def test_the_author_of_a_branch_gets_mains_decisions_back_too(team):
+    _, teammate, _ = team
+    switch(teammate, "main")
+    assert current(teammate) == {"Use Redis.", "Ship weekly."}  # their own forgetting holds everywhere
+    Team.over(teammate).export()
+    assert not any(word in str(files(teammate)) for word in ("Valkey", "daily"))
+    git(root(teammate), "checkout", ".")
+    switch(teammate, "idea")
+    assert current(teammate) == ON_BRANCH
+
+
+def test_a_server_and_a_hook_follow_the_checkout(team, start):
+    me, _, _ = team
+    git(root(me), "checkout", "idea")
+    server = start("--db", me.settings.db, cwd=root(me))
+    eventually(lambda: current(me) == ON_BRANCH)
+    git(root(me), "checkout", "main")
+    eventually(lambda: current(me) == ON_MAIN)
+    server.close()
+
+    git(root(me), "checkout", "idea")
+    briefing = Session(root(me), "s", env={"TRINITAS_DB": me.settings.db}).send("SessionStart")
+    assert "Valkey" in briefing and "Redis" not in briefing
+
+
+def test_an_edit_on_top_of_a_branchs_text_does_not_reach_main(team):
+    me, _, ids = team
+    switch(me, "idea")
+    me.update(ids[0], content="Use Valkey 9.", tags=["cache"])
+    switch(me, "main")
+    Team.over(me).export()
+    assert (me.get(ids[0]).content, me.get(ids[0]).tags) == ("Use Redis.", ["cache"])
+    assert "Valkey" not in str(files(me)) and "Use Valkey 9." in [old.content for old in me.history(ids[0])]
+
+
+def test_what_was_captured_on_an_unmerged_branch_waits_for_it(team):
+    me, _, ids = team
+    git(root(me), "checkout", "-b", "mine")
+    git(root(me), "commit", "--allow-empty", "-m", "work")
+    me.capture("Use SQLite.", "decision", supersedes=ids[0])
+    git(root(me), "checkout", "main")
+    before = files(me)
+    assert "2 belong to other branches" in run("sync-export", "--db", me.settings.db, cwd=root(me)).stdout
+    assert files(me) == before
+    git(root(me), "merge", "mine")
+    assert Team.over(me).export().held_back == 0 and "SQLite" in str(files(me))
+
+
+def test_an_older_branch_keeps_what_main_has_said_since(clones):
+    me, teammate = clones
+    git(root(me), "branch", "before-sharing")
+    id = teammate.capture("Use Redis.", "decision").id
+    exchange(me, teammate)
+    git(root(me), "branch", "before-the-edit")
+    teammate.update(id, content="Use Valkey.")
+    exchange(me, teammate)
+    for branch in ("before-sharing", "before-the-edit"):
+        switch(me, branch)
+        before = files(me)
+        Team.over(me).export()
+        assert current(me) == {"Use Valkey."} and files(me) == before
+
+
+def test_deleting_files_that_were_never_committed_loses_nothing(clones):
+    me, _ = clones
+    me.capture("Use Redis.", "decision")
+    Team.over(me).export()
+    shutil.rmtree(root(me) / ".trinitas")
+    assert Team.over(me).export().added == 1 and current(me) == {"Use Redis."}
+
+
+def test_a_merge_that_is_undone_takes_its_edits_away(clones):
+    me, teammate = clones
+    id = me.capture("Use Redis.", "decision").id
+    exchange(me, teammate)
+    git(root(me), "tag", "before")
+    teammate.update(id, content="Use Valkey.")
+    teammate.capture("Ship daily.", "decision")
+    exchange(me, teammate)
+    git(root(me), "reset", "--hard", "before")
+    Team.over(me).export()
+    assert current(me) == {"Use Redis."} and len(files(me)) == 1
+
+
+@pytest.mark.parametrize("days", [3, 400, -400])
+@pytest.mark.parametrize("reads_before_editing", [True, False])
+def test_the_later_edit_wins_whatever_a_teammates_clock_says(clones, monkeypatch, days, reads_before_editing):
+    me, teammate = clones
+    id = me.capture("Use Redis.", "decision").id
+    exchange(me, teammate)
+    with monkeypatch.context() as wrong_clock:
+        then = times.now() + timedelta(days)
+        wrong_clock.setattr(times, "now", lambda: then)
+        teammate.update(id, content="Use Valkey.")
+        publish(teammate)
+    git(root(me), "pull", "--no-rebase", "--no-edit", root(teammate), "main")
+    if reads_before_editing:
+        assert Team.over(me).import_().failures == [] and current(me) == {"Use Valkey."}
+    me.update(id, content="Use Memcached.")
+    exchange(me, teammate)
+    assert current(me) == current(teammate) == {"Use Memcached."}
+    assert max(len(json.loads(text).get("follows", ())) for text in files(me).values()) == 1

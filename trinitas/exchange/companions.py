@@ -1,0 +1,42 @@
+"""Store the items of an import that are not memories: links, tombstones, Minds and reviews."""
+
+from trinitas.exchange.items import Companion, PendingLink, Tombstone
+from trinitas.exchange.validation import ID
+from trinitas.records import Record
+from trinitas.store import links, memories, minds, runs, sources
+from trinitas.store.database import Transaction
+from trinitas.store.minds import Mind
+from trinitas.store.runs import Run
+
+
+def store(tx: Transaction, item: Companion, ns: str, *, revive: bool) -> None:
+    """Store an item unless the store has it already. `ns` is where a link's sources are looked for."""
+    if isinstance(item, PendingLink):
+        source, target = _key_of(tx, ns, item.source), _key_of(tx, ns, item.target)
+        if source and target and source != target:
+            links.add(tx, source, target, item.relation)
+    elif isinstance(item, Tombstone):
+        if sources.find(tx, item.ns, item.source) is None:
+            sources.put(tx, item.ns, item.source, item.stamp, None)
+    elif isinstance(item, Mind):
+        if minds.find(tx, item.ns) is None:  # with no folder: a file must not choose one to be read
+            minds.put(tx, Mind(item.ns, read_only=item.read_only and tx.visible is None))
+    else:
+        _store_run(tx, item, ns, revive)
+
+
+def _store_run(tx: Transaction, run: Run, ns: str, revive: bool) -> None:
+    if runs.is_taken(tx, run.id) or (run.outcome and not _key_of(tx, ns, run.outcome)):
+        return
+    if revive or not sources.tombstone(tx, sources.of_id(run.id)):
+        runs.put(tx, run)
+
+
+def _key_of(tx: Transaction, ns: str, name: str | bytes) -> int | None:
+    """The key of the memory with this id, or from this source."""
+    found: sources.Source | Record | None = None
+    if isinstance(name, bytes):
+        found = sources.find(tx, ns, name)
+    elif ID.fullmatch(name):
+        found = memories.by_id(tx, name)
+    return found.key if found else None

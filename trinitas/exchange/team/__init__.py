@@ -1,0 +1,5 @@
+"""Share a project's memories through its git repository.
+
+`files` reads and writes the folder, `versions` orders the versions in it, and `following` brings one memory
+into line with the checkout. `sync` has the two commands.
+"""

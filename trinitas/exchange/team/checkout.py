@@ -1,0 +1,99 @@
+"""Which working tree and branch a sync runs in, and whether the store has followed them."""
+
+import contextlib
+import hashlib
+from pathlib import Path
+
+from trinitas.memory.project import Project
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.store import meta
+
+FOLDER = ".trinitas"
+GIT_TIMEOUT_SECONDS = 5
+_USUAL_MAIN_BRANCHES = ("main", "master")
+
+
+class Checkout:
+    """A working tree as it is now. The main branches are `main`, `master` and the remote's default one."""
+
+    def __init__(self, project: Project) -> None:
+        self._root = project.root
+        self.branch = project.branch
+        self.tree = _digest(str(project.root))
+        self._main_branches = {*_USUAL_MAIN_BRANCHES, project.default_branch} - {None}
+        self.is_main = self.branch in self._main_branches
+        self._fingerprint = _fingerprint(project)
+
+    @property
+    def place(self) -> str | None:
+        """A digest of the working tree and its branch, or None if HEAD is detached."""
+        return _digest(f"{self.tree} {self.branch}") if self.branch else None
+
+    def is_side_branch(self) -> bool:
+        """Whether this is not a main branch, in a repository that has one."""
+        if self.is_main:
+            return False
+        names = self._git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads", "refs/remotes/origin")
+        return any(name.removeprefix("origin/") in self._main_branches for name in names)
+
+    def unmerged_branches(self) -> set[str]:
+        """The side branches that have commits which this checkout lacks."""
+        names = self._git("for-each-ref", "--format=%(refname:lstrip=2)", "--no-merged=HEAD", "refs/heads")
+        return set(names) - self._main_branches
+
+    def note_followed(self, store: ScopedStore) -> None:
+        """Record that the store agrees with the checkout as it was when this object was made."""
+        with store.read() as tx:
+            is_noted = meta.get(tx, _meta_name(store)) == self._fingerprint
+        if not is_noted:
+            with store.write(durable=False) as tx:
+                meta.put(tx, _meta_name(store), self._fingerprint)
+
+    def _git(self, *arguments: str) -> list[str]:
+        """The lines that git prints, or none if it is missing or fails."""
+        import subprocess
+
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            done = subprocess.run(
+                ["git", *arguments],
+                cwd=self._root,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=GIT_TIMEOUT_SECONDS,
+                check=True,
+            )
+            return done.stdout.decode(errors="replace").splitlines()
+        return []
+
+
+def state(project: Project) -> tuple[str | None, int]:
+    """The branch, and when the team's folder last changed or 0. A pull or a switch changes one of them."""
+    try:
+        return project.branch, Path(project.root, FOLDER, "memories").stat().st_mtime_ns
+    except OSError:
+        return project.branch, 0
+
+
+def has_team(store: ScopedStore, project: Project) -> bool:
+    """Whether this checkout has a team's files, or another checkout of the project had them."""
+    _, changed_at = state(project)
+    with store.read() as tx:
+        return bool(changed_at or meta.get(tx, _meta_name(store)))
+
+
+def is_followed(store: ScopedStore, project: Project) -> bool:
+    """Whether the last sync of the store's namespace was with this checkout, as it is now."""
+    with store.read() as tx:
+        return meta.get(tx, _meta_name(store)) == _fingerprint(project)
+
+
+def _fingerprint(project: Project) -> int:
+    return int(_digest(f"{project.root} {state(project)}"), 16)
+
+
+def _meta_name(store: ScopedStore) -> str:
+    return f"team {_digest(store.scope.ns)}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:12]
