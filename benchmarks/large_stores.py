@@ -17,7 +17,7 @@ from benchmarks import datasets
 from trinitas import Memory, times
 from trinitas.memory import writing
 from trinitas.records import Record
-from trinitas.search import embedders, passages, vector_index, words
+from trinitas.search import embedders, passages, sketches, words
 from trinitas.search.arrays import unit
 from trinitas.settings import Settings
 from trinitas.store import embedding_jobs
@@ -89,7 +89,7 @@ class Corpus:
                     jobs = embedding_jobs.waiting(tx, model, len(records), unclaimed=True)[::-1]
                     for job, row in zip(jobs, rows, strict=True):
                         embedding_jobs.complete(tx, job)
-                        tx.vectors.put(model, job.key, *vector_index.quantise([row]))
+                        tx.vectors.put(model, job.key, *sketches.quantise([row]))
         return partial.rename(path)
 
 

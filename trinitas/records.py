@@ -11,6 +11,7 @@ from trinitas import times
 from trinitas.errors import InvalidInput
 
 Mode = Literal["hybrid", "keyword", "vector"]
+Detail = Literal["full", "brief"]
 Role = Literal["user", "assistant", "system", "tool"]
 HandoffStatus = Literal["in_progress", "blocked", "needs_review", "done", "assigned"]
 

@@ -13,6 +13,7 @@ from trinitas.errors import InvalidInput
 from trinitas.files import text_files
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 OPENAI_URL = "https://api.openai.com/v1"
 REGISTRY_URL = "https://kbarbel640-del.github.io/ai-provider-registry/registry.json"
 PRICES_URL = "https://raw.githubusercontent.com/BerriAI/litellm/main/model_prices_and_context_window.json"
@@ -34,9 +35,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     embeddings: str = DEFAULT_MODEL
     embeddings_model: str | None = None
     embeddings_api_key: str | None = None
-    embeddings_pooling: Literal["auto", "mean", "cls"] = "auto"
+    embeddings_pooling: Literal["auto", "mean", "cls", "lasttoken"] = "auto"
     embeddings_query_prefix: str | None = None
     embeddings_document_prefix: str | None = None
+    detail: Literal["full", "brief"] = "full"
     fusion: Literal["score", "rrf"] = "score"
     reranker: str | None = None
     redact_secrets: bool = True
@@ -79,6 +81,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     def db_path(self) -> Path:
         return Path(self.db).expanduser().absolute()
 
+    @property
+    def embeds_remotely(self) -> bool:
+        """Whether `embeddings` is the URL of a service."""
+        return self.embeddings.startswith(("http://", "https://"))
+
     @classmethod
     def load(cls, **flags: object) -> "Settings":
         """Read the settings from all sources. A flag that is None counts as not given."""
@@ -96,6 +103,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             if value is not None:
                 values[name] = _convert(value, types[name], source)
         _check_is_path(values["db"])
+        if values.get("embeddings", "").lower() == "multilingual":
+            values["embeddings"] = MULTILINGUAL_MODEL
         return cls(**values)
 
 
@@ -112,7 +121,7 @@ def _raw_values(
     config: Path, names: Iterable[str], flags: dict[str, object]
 ) -> dict[str, tuple[object, str]]:
     """The winning value of each setting that was given, with its source for error messages."""
-    values = {name: (value, f"{name} in {config}") for name, value in _read_config(config).items()}
+    values = {name: (value, f"{name} in {config}") for name, value in read_config(config).items()}
     for name in names:
         variable = f"TRINITAS_{name.upper()}"
         if os.environ.get(variable):
@@ -134,7 +143,8 @@ def _default_paths() -> tuple[Path, Path]:
     return folders.user_data_path, folders.user_config_path / "config.json"
 
 
-def _read_config(path: Path) -> dict[str, object]:
+def read_config(path: Path) -> dict[str, object]:
+    """The contents of `config.json`, which need not exist."""
     try:
         text = text_files.decode(path.read_bytes())
         config = json.loads(text) if text.strip() else {}

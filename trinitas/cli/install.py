@@ -11,6 +11,7 @@ import click
 from trinitas.cli.common import db_option, json_option, say, say_json
 from trinitas.errors import InvalidInput, ModelError, StoreError
 from trinitas.hosts import known
+from trinitas.hosts.install import model_advice
 from trinitas.hosts.install.installer import ANY_AGENT, Change, Installer, Part
 from trinitas.hosts.known.base import Host
 from trinitas.hosts.team_server.remote import Remote, WrongToken
@@ -28,6 +29,9 @@ _common_options = (
     db_option,
     json_option,
 )
+_model_option = click.option(
+    "--embeddings", metavar="MODEL", help='The embedding model to use from now on, such as "multilingual".'
+)
 _team_options = (
     click.option("--url", help="Use a team's server instead of a store on this machine."),
     click.option("--token", envvar="TRINITAS_TOKEN", help="That server's token. Default: TRINITAS_TOKEN."),
@@ -40,6 +44,8 @@ def _command(name: str, purpose: str, parts: tuple[Part, ...], *, remove: bool =
     options = list(_common_options)
     if "hooks" in parts and not remove:
         options += _team_options
+    if parts == ALL_PARTS and not remove:
+        options.append(_model_option)
     function: Callable[..., Any] = functools.partial(_run, parts, remove)
     for option in reversed(options):
         function = option(function)
@@ -58,9 +64,12 @@ def _run(
     url: str | None = None,
     token: str | None = None,
     local: bool = False,
+    embeddings: str | None = None,
 ) -> None:
     """Add or remove these parts for the chosen hosts, and print what changed."""
-    settings = Settings.load(db=db)
+    if embeddings and url:
+        raise click.UsageError("With --url, the team's server chooses the embedding model.")
+    settings = Settings.load(db=db, embeddings=embeddings or None)
     folder = _project_root() if project else None
     remote = Remote(url, settings, token) if url else None  # a bad URL must fail before any file changes
     installer = Installer(settings, uninstall=remove, url=url, local=local, project=folder, dry_run=dry_run)
@@ -84,7 +93,7 @@ def _run(
     if remote and not dry_run:
         _check_and_save_token(remote)
     elif parts == ALL_PARTS and not remove and not dry_run:
-        _fetch_model(settings)
+        _set_up_model(settings, embeddings)
     if failures:
         raise InvalidInput(f"{failures[0].path} was left alone: {failures[0].cause}.")
 
@@ -145,16 +154,34 @@ def _check_and_save_token(remote: Remote) -> None:
     remote.save_token()
 
 
-def _fetch_model(settings: Settings) -> None:
-    """Download the embedding model if it is needed and missing."""
-    if settings.embeddings.lower() == "off" or "://" in settings.embeddings:
+def _set_up_model(settings: Settings, chosen: str | None) -> None:
+    """Download the embedding model. Save it if the user has just chosen it, or else suggest a better one."""
+    is_fetched = _fetch_model(settings)
+    if not chosen:
+        reason = model_advice.reason_for_multilingual(settings)
+        if reason:
+            say(f"{reason} {model_advice.ADVICE}", err=True)
         return
+    if not is_fetched:
+        raise InvalidInput(f"The embedding model was not changed to {chosen}.")
+    model_advice.save_choice(settings, chosen)
+    say(f"The embedding model is now {settings.embeddings}, in {settings.config}.", err=True)
+    if Settings.load().embeddings != settings.embeddings:
+        say("TRINITAS_EMBEDDINGS is set, and overrides that. Unset it.", err=True)
+
+
+def _fetch_model(settings: Settings) -> bool:
+    """Download the embedding model if it is needed and missing. Return False if that fails."""
+    if settings.embeddings.lower() == "off" or settings.embeds_remotely:
+        return True
     from trinitas.search import model_files
 
     try:
         model_files.locate(settings.embeddings, lambda: say(f"Fetching {settings.embeddings} ...", err=True))
     except ModelError as error:
         say(f"{error}. Keyword search works without it, and a server will try again.", err=True)
+        return False
+    return True
 
 
 _HOSTS_WITH_HOOKS = ", ".join(host.id for host in known.hosts() if host.project_paths.hooks)

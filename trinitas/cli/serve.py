@@ -29,6 +29,9 @@ SERVING_YOUNG_OBJECTS = 2000
 @click.option("--host", help="The address to listen on, where ADDR names none. Default: 127.0.0.1.")
 @click.option("--port", type=click.IntRange(0, 65535), help="The HTTP port. Default: 8787 or the next free.")
 @click.option("--tools", metavar="SETS", help='The toolsets to list, separated by commas, or "all".')
+@click.option(
+    "--detail", type=click.Choice(["full", "brief"]), help="What search and recall give by default."
+)
 @click.option("--read-only", is_flag=True, help="Refuse every change.")
 @click.option("--no-auth", is_flag=True, help="Ask for no token. On loopback only.")
 @click.option(
@@ -57,7 +60,8 @@ def serve(
 
         if http is not None or tcp or ws or flags["db"] or flags["tools"]:
             say("With --url, the team's server chooses the store, the tools and the ports.", err=True)
-        Bridge(Remote(url, Settings.load(ns=flags["ns"], read_only=flags["read_only"] or None))).run()
+        ours = Settings.load(ns=flags["ns"], read_only=flags["read_only"] or None, detail=flags["detail"])
+        Bridge(Remote(url, ours)).run()
         os._exit(0)
     import anyio
 

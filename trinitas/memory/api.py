@@ -27,6 +27,7 @@ from trinitas.memory.scope import EVERY, Scope
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.memory.templates import Lines
 from trinitas.records import (
+    Detail,
     Forgotten,
     HandoffStatus,
     Link,
@@ -98,6 +99,11 @@ class Memory:
     def scope(self) -> Scope:
         """Who is calling, and which namespaces they may use."""
         return self.store.scope
+
+    @property
+    def default_detail(self) -> Detail:
+        """The `detail` that the tools `search` and `recall` use when a call gives none."""
+        return self.scope.detail or self.settings.detail
 
     def scoped(self, **changes: Any) -> Self:
         """The same open store as another caller sees it. The keywords are fields of `Scope`."""
@@ -210,11 +216,13 @@ class Memory:
         date_to: When | None = None,
         include_superseded: bool = False,
         rerank: bool | None = None,
+        detail: Detail = "full",
     ) -> Results:
         """Return the memories that match `query`, best first, from a namespace and from `global`.
 
         A memory must have all of `tags`. `rerank` has a cross-encoder reorder the hits; it is on by default
-        only if the `reranker` setting names one.
+        only if the `reranker` setting names one. With `detail="brief"`, passages are ranked instead of
+        memories: each hit stands for its `passage`, and a memory may come more than once.
         """
         return searching.search(
             self.store,
@@ -230,6 +238,7 @@ class Memory:
             date_to=date_to,
             include_superseded=include_superseded,
             rerank=rerank,
+            detail=detail,
         )
 
     def recall(
@@ -241,10 +250,21 @@ class Memory:
         limit: int = 10,
         offset: int = 0,
         max_tokens: int | None = None,
+        detail: Detail = "full",
     ) -> Recalled:
-        """Return as many whole memories as fit `max_tokens`: matches for `query`, or else a briefing."""
+        """Return as many whole memories as fit `max_tokens`: matches for `query`, or else a briefing.
+
+        With `detail="brief"`, each match is a `Hit`, and only its `passage` is counted.
+        """
         return recalling.recall(
-            self.store, query, ns=ns, mode=mode, limit=limit, offset=offset, max_tokens=max_tokens
+            self.store,
+            query,
+            ns=ns,
+            mode=mode,
+            limit=limit,
+            offset=offset,
+            max_tokens=max_tokens,
+            detail=detail,
         )
 
     def page(

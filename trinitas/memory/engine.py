@@ -2,11 +2,12 @@
 
 import atexit
 import contextlib
+import functools
 import threading
 from typing import TYPE_CHECKING, Literal
 
 from trinitas.errors import StoreError
-from trinitas.memory import personas
+from trinitas.memory import personas, writing
 from trinitas.settings import Settings
 from trinitas.store.backends import backend_for
 
@@ -37,7 +38,8 @@ class Engine:
         if settings.embeddings.lower() != "off":
             from trinitas.search import backlog
 
-            self.backlog = backlog.Backlog(self.database, settings, download_timeout)
+            mask = functools.partial(writing.masked, settings=settings)
+            self.backlog = backlog.Backlog(self.database, settings, download_timeout, mask)
         self._use = use
         self._download_timeout = download_timeout
         self._scheduler: Scheduler | None = None

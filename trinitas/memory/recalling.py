@@ -1,19 +1,20 @@
 """Fill a budget of tokens with what an agent most needs to know."""
 
+import functools
 import itertools
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, get_args
 
 from msgspec.structs import replace
 
 from trinitas.memory import checks, searching
 from trinitas.memory.layers import LAYERS
-from trinitas.memory.scope import GLOBAL
+from trinitas.memory.scope import EVERY, GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.memory.tasks import is_open
-from trinitas.records import SESSION, Mode, Recalled, Record
-from trinitas.results import shapes
-from trinitas.results.budget import json_tokens
+from trinitas.records import SESSION, Detail, Hit, Mode, Recalled, Record
+from trinitas.results import brief, shapes
+from trinitas.results.budget import Json, json_tokens
 from trinitas.store import memories
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -43,27 +44,34 @@ def recall(
     mode: Mode = "hybrid",
     offset: int = 0,
     place: str | None = None,
+    detail: Detail = "full",
 ) -> Recalled:
-    """Whole memories that match a query, or with no query a briefing.
+    """Return the memories or passages that match a query, or with no query a briefing.
 
     Folders outside any git project share a namespace. `place` keeps a briefing to one folder's sessions.
     """
     start = checks.count(offset, "offset", 0)
     end = start + checks.count(limit, "limit")
     budget = checks.count(max_tokens or store.settings.max_tokens_recall, "max_tokens")
+    shape = shape_for(checks.one_of(detail, "detail", get_args(Detail)), ns)
     if query and query.strip():
-        candidates, note = _matches(store, query, ns, mode, end + 1)
+        candidates, note = _matches(store, query, ns, mode, end + 1, detail)
     else:
         candidates, note = _interleave(_briefing_sections(store, ns, end + 1, place)), None
-    chosen, left_out = _fill(candidates[start:end], min(budget, store.settings.max_tokens_result))
+    chosen, left_out = _fill(candidates[start:end], min(budget, store.settings.max_tokens_result), shape)
     return Recalled(chosen, left_out, end if len(candidates) > end else None, note)
 
 
+def shape_for(detail: Detail, ns: str | None) -> Callable[[Record], Json]:
+    """Return the function that turns a recalled record into JSON."""
+    return functools.partial(brief.item, with_ns=ns == EVERY) if detail == "brief" else shapes.recalled
+
+
 def _matches(
-    store: ScopedStore, query: str, ns: str | None, mode: Mode, limit: int
+    store: ScopedStore, query: str, ns: str | None, mode: Mode, limit: int, detail: Detail
 ) -> tuple[list[_Candidate], str | None]:
     """The personas, the distilled matches and then the other matches, with the search's note."""
-    hits = searching.search(store, query, ns=ns, mode=mode, limit=limit)
+    hits = searching.search(store, query, ns=ns, mode=mode, limit=limit, detail=detail)
     here, lower_layers = store.scope.to_search(ns), LAYERS[1:]
     with store.read() as tx:
         personas = memories.newest(tx, Filter(namespaces=here, types=("persona",)), MOST_PERSONAS)
@@ -73,9 +81,15 @@ def _matches(
     found = personas if hits else []
     if has_distilled:  # a search of their own, so that a mass of raw memories cannot crowd them out
         found += searching.search(store, query, ns=ns, mode=mode, limit=MOST_DISTILLED, type=lower_layers)
-    unique = {record.id: record for record in (*found, *hits)}
+    whole = {record.id: _without_passage(record) for record in found}
+    unique = [*whole.values(), *(hit for hit in hits if hit.id not in whole)]
     sections = {layer: number for number, layer in enumerate(LAYERS)}
-    return [_Candidate(sections.get(one.type, len(LAYERS)), one) for one in unique.values()], hits.note
+    return [_Candidate(sections.get(one.type, len(LAYERS)), one) for one in unique], hits.note
+
+
+def _without_passage(record: Record) -> Record:
+    """Return a record that even a brief result shows whole."""
+    return replace(record, passage=(0, len(record.content))) if isinstance(record, Hit) else record
 
 
 def _briefing_sections(
@@ -117,9 +131,11 @@ def _interleave(sections: list[list[Record]]) -> list[_Candidate]:
     return list(unique.values())
 
 
-def _fill(best_first: Sequence[_Candidate], budget: int) -> tuple[list[Record], list[Record]]:
+def _fill(
+    best_first: Sequence[_Candidate], budget: int, shape: Callable[[Record], Json]
+) -> tuple[list[Record], list[Record]]:
     """The memories that fit the budget, sorted by section, and those that do not."""
-    costs = [json_tokens(shapes.recalled(candidate.record)) + 1 for candidate in best_first]
+    costs = [json_tokens(shape(candidate.record)) + 1 for candidate in best_first]
     left = budget - RECALL_ENVELOPE_TOKENS
     if sum(costs) > left:
         left -= min(LEFT_OUT_TOKENS, left // 4)

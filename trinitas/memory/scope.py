@@ -5,6 +5,7 @@ import msgspec
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.memory import checks
 from trinitas.memory.project import Project
+from trinitas.records import Detail
 
 DEFAULT = "default"
 GLOBAL = "global"
@@ -24,6 +25,8 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
     project: Project | None = None
     told_branch: str | None = None
     """The git branch that a client on another machine reported."""
+    detail: Detail | None = None
+    """How much such a client wants results to show, if it said."""
 
     @property
     def branch(self) -> str | None:

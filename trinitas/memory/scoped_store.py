@@ -10,7 +10,7 @@ from trinitas import times
 from trinitas.memory import personas, writing
 from trinitas.memory.engine import Engine
 from trinitas.memory.scope import Scope
-from trinitas.records import Mode, Record, Results
+from trinitas.records import Detail, Mode, Record, Results
 from trinitas.search import indexing
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -64,11 +64,20 @@ class ScopedStore:
         """A `new_record` that is checked, redacted and ready for `writing.insert`."""
         return writing.prepare(self.new_record(ns, **fields), self.settings)
 
-    def search(self, text: str, wanted: Filter, mode: Mode, limit: int, *, rerank: bool = False) -> Results:
+    def search(
+        self,
+        text: str,
+        wanted: Filter,
+        mode: Mode,
+        limit: int,
+        *,
+        rerank: bool = False,
+        detail: Detail = "full",
+    ) -> Results:
         """The best matches among the caller's memories that pass a filter."""
         searcher = self._engine.searcher
         search = searcher.search_and_rerank if rerank else searcher.search
-        return search(text, wanted.within(self.scope.allowed), mode, limit)
+        return search(text, wanted.within(self.scope.allowed), mode, limit, detail)
 
     def similar(self, record: Record, wanted: Filter, limit: int) -> list[Record]:
         """The caller's memories that pass a filter and say much the same as this one."""

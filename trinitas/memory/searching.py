@@ -6,7 +6,7 @@ from typing import get_args
 from trinitas import times
 from trinitas.memory import checks, lookup
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import Mode, Results
+from trinitas.records import Detail, Mode, Results
 from trinitas.store.filters import Filter
 from trinitas.times import When
 
@@ -26,6 +26,7 @@ def search(
     date_to: When | None = None,
     include_superseded: bool = False,
     rerank: bool | None = None,
+    detail: Detail = "full",
 ) -> Results:
     """The memories that match a query, best first. `Memory.search` describes the arguments."""
     wanted = Filter(
@@ -44,6 +45,7 @@ def search(
         checks.one_of(mode, "mode", get_args(Mode)),
         checks.count(limit, "limit"),
         rerank=bool(store.settings.reranker) if rerank is None else rerank,
+        detail=checks.one_of(detail, "detail", get_args(Detail)),
     )
     if include_superseded:
         with store.read() as tx:

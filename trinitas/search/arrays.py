@@ -1,6 +1,5 @@
 """Names and helpers for the numpy arrays that search works on."""
 
-from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +12,7 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 
 
 def grown(array: NDArray[Scalar], size: int) -> NDArray[Scalar]:
-    """The array, with room for at least `size` along its last axis. New places are zero."""
+    """Return the array, with room for at least `size` along its last axis. New places are zero."""
     if array.shape[-1] >= size:
         return array
     larger = np.zeros((*array.shape[:-1], size + size // 8 + 1024), array.dtype)
@@ -22,26 +21,31 @@ def grown(array: NDArray[Scalar], size: int) -> NDArray[Scalar]:
 
 
 def top(scores: Floats, count: int) -> Ints:
-    """The places of the highest scores, in no order."""
-    return np.argpartition(scores, -count)[-count:] if len(scores) > count else np.arange(len(scores))
-
-
-def places(keys: Ints, size: int) -> Callable[[Ints], Ints]:
-    """A function that tells where other keys, all below `size`, are in `keys`; or -1."""
-    table = np.zeros(size, np.int32)  # untouched zeros cost nothing
-    table[keys] = np.arange(1, len(keys) + 1)
-    return lambda wanted: table[wanted] - 1
+    """Return the places of the highest scores, in no order."""
+    return scores.argpartition(-count)[-count:] if len(scores) > count else np.arange(len(scores))
 
 
 def runs(values: Ints) -> tuple[Ints, Ints]:
-    """The value and the length of each run of equal values."""
+    """Return the value and the length of each run of equal values."""
     is_edge = np.ones(len(values) + 1, bool)
     np.not_equal(values[1:], values[:-1], out=is_edge[1:-1])
     (edges,) = is_edge.nonzero()
     return values[edges[:-1]], edges[1:] - edges[:-1]
 
 
-def unit(vectors: Floats) -> Floats:
-    """The vectors, scaled to length 1."""
-    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None]
-    return np.asarray(vectors / np.maximum(lengths, 1e-9), np.float32)
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """Return the numbers of several ranges, one range after another."""
+    ends = lengths.cumsum()
+    total = int(ends[-1]) if len(ends) else 0
+    return np.arange(total) + (starts - (ends - lengths)).repeat(lengths)
+
+
+def relative(scores: Floats) -> Floats:
+    """Return the scores as shares of the highest."""
+    return scores / scores.max(initial=1e-9)
+
+
+def unit(vectors: Floats | Ints) -> Floats:
+    """Return the vectors, scaled to length 1."""
+    floats = np.asarray(vectors, np.float32)
+    return floats / np.maximum(np.sqrt(np.vecdot(floats, floats)), 1e-9)[..., None]

@@ -36,7 +36,11 @@ POLL_SECONDS = 2.0
 class Backlog:
     """The embedding model, and the work of giving each memory its vectors."""
 
-    def __init__(self, database: Database, settings: Settings, download_timeout: float) -> None:
+    def __init__(
+        self, database: Database, settings: Settings, download_timeout: float, mask: Callable[[str], str]
+    ) -> None:
+        """`mask` hides the secrets in a text that is sent to an endpoint or that comes from one."""
+        self._mask = mask
         self.name = _name_of(settings)
         self.loader: Loader[Embedder] = Loader(self._load, download_timeout)
         self._database = database
@@ -112,11 +116,11 @@ class Backlog:
     def _load(self, on_download: OnDownload) -> "Embedder":
         from trinitas.search import embedders
 
-        return embedders.load(self._settings, on_download)
+        return embedders.load(self._settings, on_download, self._mask)
 
     def _embed_batch(self, embedder: "Embedder", model: int, unclaimed: bool, through: int = NO_LIMIT) -> int:
         """Embed the newest few memories that are waiting, and return how many they were."""
-        from trinitas.search.vector_index import quantise
+        from trinitas.search.sketches import quantise
 
         with self._embedding:
             with self._database.read() as tx:  # an idle server takes no write lock
@@ -145,7 +149,7 @@ class Backlog:
 
     def _embed_all(self, embedder: "Embedder", texts: list[str]) -> "list[Floats]":
         # A local model takes one text at a time anyway, and can then be interrupted sooner.
-        step = BATCH_JOBS if self._settings.embeddings.startswith(("http://", "https://")) else 1
+        step = BATCH_JOBS if self._settings.embeds_remotely else 1
         rows: list[Floats] = []
         for start in range(0, len(texts), step):
             if self._is_interrupted:

@@ -1,122 +1,140 @@
-"""Turn text into unit vectors, with an ONNX model or an OpenAI-compatible endpoint."""
+"""Turn text into unit vectors, with a local model or an OpenAI-compatible endpoint."""
 
 import hashlib
 import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from trinitas.errors import ModelError
-from trinitas.search import model_files, passages
+from trinitas.search import calibration, model_files, passages
 from trinitas.search.arrays import Floats, unit
+from trinitas.search.calibration import Encode
 from trinitas.search.models import OnDownload
-from trinitas.search.onnx_model import OnnxModel
-from trinitas.settings import DEFAULT_MODEL, Settings
+from trinitas.search.query import LONGEST_QUERY
+from trinitas.settings import DEFAULT_MODEL, MULTILINGUAL_MODEL, Settings
 
-Encode = Callable[[Sequence[str]], Floats]
+Mask = Callable[[str], str]
+"""Hides the secrets in a text."""
 
-ENDPOINT_TIMEOUT_SECONDS = 20.0
-CROWDED_COSINE = 0.3
-_UNRELATED = (
-    "The ferry leaves the harbour at dawn.",
-    "How do I reset a forgotten password?",
-    "Whisk two eggs with a pinch of salt.",
-    "The committee postponed its vote on the budget.",
-    "def parse(line): return line.split()",
-    "My sister has adopted a grey kitten!",
-    "Volcanic soil is rich in minerals.",
-    "Who won the final last season?",
-    "The tenant must give a month's notice.",
-    "A fever usually passes within three days.",
-    "She practises the cello every evening.",
-    "Connection refused while calling the service",
-)
+_POOLINGS: dict[str, Callable[[Floats], Floats]] = {
+    "mean": lambda tokens: tokens.mean(axis=0),
+    "cls": lambda tokens: tokens[0],
+    "lasttoken": lambda tokens: tokens[-1],
+}
+"""How the vectors of a text's tokens become one."""
+# The other names that sentence-transformers has for them. A mean's scale is lost in a unit vector.
+_POOLING_ALIASES = {"cls_token": "cls", "mean_tokens": "mean", "mean_sqrt_len_tokens": "mean"}
+
+
+class Prefixes(NamedTuple):
+    """What a model expects before each text."""
+
+    query: str
+    document: str
 
 
 class Embedder:
-    def __init__(self, encode: Encode, identity: str, prefixes: tuple[str, str], *, is_default: bool) -> None:
+    """A loaded model. Its `fingerprint` changes with anything that would change its vectors."""
+
+    def __init__(
+        self, encode: Encode, identity: str, prefixes: Prefixes, *, is_default: bool, mask: Mask | None = None
+    ) -> None:
+        """`mask` is applied to queries. It is for a model that runs on another machine."""
         self._encode = encode
-        self._query_prefix, self._document_prefix = prefixes
+        self._prefixes = prefixes
+        self._mask = mask
         self.english_only = is_default
-        self._centre = np.float32(0) if is_default else self._find_centre()
-        recipe = json.dumps([identity, prefixes, np.size(self._centre), passages.PASSAGE_BYTES])
+        self._centre: Floats = np.zeros(1, np.float32)
+        if not is_default:  # whose vectors are known to be spread out
+            self._centre = calibration.find_centre(
+                lambda texts: encode([prefixes.document + t for t in texts])
+            )
+        self.scale = calibration.find_scale(self._queries, self.documents)
+        recipe = json.dumps([identity, prefixes, len(self._centre), passages.PASSAGE_BYTES])
         self.fingerprint = hashlib.sha256(recipe.encode()).hexdigest()
 
     def query(self, text: str) -> Floats:
-        return self._embed([self._query_prefix + text]).reshape(-1)
+        """Return the vector of a query."""
+        if self._mask:
+            text = self._mask(text[: 10 * LONGEST_QUERY])  # half of a secret might not be recognised
+        return self._queries([text[:LONGEST_QUERY]])[0]
 
     def documents(self, texts: Sequence[str]) -> Floats:
-        return self._embed([self._document_prefix + text for text in texts])
+        """Return a vector for each passage."""
+        return self._embed([self._prefixes.document + text for text in texts])
+
+    def _queries(self, texts: Sequence[str]) -> Floats:
+        return self._embed([self._prefixes.query + text for text in texts])
 
     def _embed(self, texts: Sequence[str]) -> Floats:
         return unit(unit(self._encode(texts)) - self._centre)
 
-    def _find_centre(self) -> Floats:
-        """Some models put all texts close together. Moving their common direction to the origin makes
-        unrelated texts score near zero, which the floors of relevance and one-bit sketches both rely on."""
-        vectors = unit(self._encode([self._document_prefix + text for text in _UNRELATED]))
-        cosines = (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)]
-        centre: Floats = vectors.mean(axis=0)
-        return centre if cosines.mean() > CROWDED_COSINE else np.zeros_like(centre)
 
-
-def load(settings: Settings, on_download: OnDownload) -> Embedder:
+def load(settings: Settings, on_download: OnDownload, mask: Mask = str) -> Embedder:
+    """Load the model that the settings name. Raise `ModelError` if it cannot be used."""
     name = settings.embeddings
-    prompts: dict[str, str] = {}
-    if name.startswith(("http://", "https://")):
-        encode, identity = _endpoint(settings), f"{name} {settings.embeddings_model}"
-    else:
-        files = model_files.locate(name, on_download)
-        pooling: str = settings.embeddings_pooling
-        if pooling == "auto":
-            by_first_token = _read(files.folder / "1_Pooling/config.json").get("pooling_mode_cls_token")
-            pooling = "cls" if by_first_token else "mean"
-        encode, identity = _pooled(OnnxModel(files), pooling), f"{files.digest} {pooling}"
-        prompts = _read(files.folder / "config_sentence_transformers.json").get("prompts") or {}
-    if not any(prompts.values()) and "e5-" in Path(settings.embeddings_model or name).name.lower():
-        prompts = {"query": "query: ", "passage": "passage: "}  # this family needs them, and does not say so
-    prefixes = (
+    if settings.embeds_remotely:
+        from trinitas.search.endpoint import Endpoint
+
+        identity = f"{name} {settings.embeddings_model}"
+        endpoint = Endpoint(settings, mask)
+        return Embedder(endpoint.encode, identity, _prefixes(settings, {}), is_default=False, mask=mask)
+
+    files = model_files.locate(name, on_download)
+    pooling: str = settings.embeddings_pooling
+    if pooling == "auto":
+        pooling = "cls" if name == MULTILINGUAL_MODEL else _pooling_of(files.folder)
+    prompts = _read_json(files.folder / "config_sentence_transformers.json").get("prompts") or {}
+    encode = _pooled(_network(files), pooling)
+    identity = f"{files.digest} {pooling}"
+    return Embedder(encode, identity, _prefixes(settings, prompts), is_default=name == DEFAULT_MODEL)
+
+
+def _network(files: model_files.ModelFiles) -> Callable[[str], Floats]:
+    """Return a function that gives the vectors of a text's tokens."""
+    if files.network.suffix == ".safetensors":
+        from trinitas.search.modernbert import ModernBert
+
+        return ModernBert(files).run
+    from trinitas.search.onnx_model import OnnxModel
+
+    return OnnxModel(files).run
+
+
+def _pooled(network: Callable[[str], Floats], pooling: str) -> Encode:
+    """Return a function that gives one vector for each text."""
+    pool = _POOLINGS[pooling]
+    # A network may have pooled already, and then gives a single row.
+    return lambda texts: np.stack([pool(np.atleast_2d(network(text))) for text in texts])
+
+
+def _pooling_of(folder: Path) -> str:
+    """Read a model's pooling from its sentence-transformers file, in the new form or the old."""
+    config = _read_json(folder / "1_Pooling/config.json")
+    switched_on = [
+        key.removeprefix("pooling_mode_") for key in config if key.startswith("pooling_mode_") and config[key]
+    ]
+    named = config.get("pooling_mode") or switched_on or "mean"
+    modes = [named] if isinstance(named, str) else named
+    pooling = "+".join(_POOLING_ALIASES.get(mode, mode) for mode in modes)
+    if pooling not in _POOLINGS:
+        raise ModelError(f"the model pools by {pooling}; Trinitas knows only {', '.join(_POOLINGS)}")
+    return pooling
+
+
+def _prefixes(settings: Settings, prompts: dict[str, str]) -> Prefixes:
+    """Choose the prefixes: those in the settings, or else the model's own `prompts`."""
+    name = Path(settings.embeddings_model or settings.embeddings).name.lower()
+    if "e5-" in name and not any(prompts.values()):  # this family needs them, and does not say so
+        prompts = {"query": "query: ", "passage": "passage: "}
+    return Prefixes(
         settings.embeddings_query_prefix or prompts.get("query", ""),
         settings.embeddings_document_prefix or prompts.get("document") or prompts.get("passage", ""),
     )
-    return Embedder(encode, identity, prefixes, is_default=name == DEFAULT_MODEL)
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read_json(path: Path) -> dict[str, Any]:
     return dict(json.loads(path.read_bytes())) if path.exists() else {}
-
-
-def _pooled(model: OnnxModel, pooling: str) -> Encode:
-    def encode(texts: Sequence[str]) -> Floats:
-        outputs = (np.atleast_2d(model.run(text)) for text in texts)  # a model may have pooled already
-        return np.stack([tokens[0] if pooling == "cls" else tokens.mean(axis=0) for tokens in outputs])
-
-    return encode
-
-
-def _endpoint(settings: Settings) -> Encode:
-    import httpx
-
-    url = httpx.URL(settings.embeddings)
-    url = url.copy_with(path=url.path.rstrip("/").removesuffix("/embeddings") + "/embeddings")
-    key = settings.embeddings_api_key
-    headers = {"Authorization": f"Bearer {key}"} if key else {}
-    client = httpx.Client(headers=headers, timeout=ENDPOINT_TIMEOUT_SECONDS)
-    model = {"model": settings.embeddings_model} if settings.embeddings_model else {}
-
-    def encode(texts: Sequence[str]) -> Floats:
-        try:
-            answer = client.post(url, json={**model, "input": list(texts)}).raise_for_status().json()
-            rows = sorted(answer["data"], key=lambda row: row.get("index", 0))
-            vectors = np.array([row["embedding"] for row in rows], np.float32)
-        except httpx.HTTPStatusError as error:
-            raise ModelError(f"{url.host} answered {error.response.status_code}") from None
-        except (httpx.HTTPError, ValueError, LookupError, TypeError, AttributeError) as error:
-            raise ModelError(f"{url.host} gave no embeddings: {type(error).__name__}") from None
-        if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
-            raise ModelError(f"{url.host} did not give one vector for each text")
-        return vectors
-
-    return encode

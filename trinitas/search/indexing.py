@@ -6,34 +6,80 @@ from typing import NamedTuple
 
 from trinitas import times
 from trinitas.records import SESSION, Record
-from trinitas.search import words
+from trinitas.search import languages, passages, word_forms, words
+from trinitas.search.languages import Language
 from trinitas.search.periods import Period, periods
 from trinitas.store import embedding_jobs, memories, meta, namespaces, sessions, tags
 from trinitas.store.database import Database, Transaction
-from trinitas.store.indexes import Facts, Flag, KeywordEntry
+from trinitas.store.indexes import Facts, Flag, KeywordEntry, Section
 
-RULES = 1
+RULES = 2
 """Raise this when the same memory would get other terms or facts. Every store then reindexes itself."""
 
 REBUILD_BATCH = 500
 NEVER = 2**63 - 1
-_OPENING = 2000  # as much of a text as is read for its date and its script
+MOST_DISTINCT_TERMS = 300_000
+"""For one memory. The index needs RAM for each as it writes them, and only random text has so many."""
+_READ_FOR_DATE = 2000
+_READ_FOR_QUESTION = 200
 
 
 class Entry(NamedTuple):
     """What is worked out from a memory's text. That takes time, so it is done before a write begins."""
 
-    terms: list[str]
+    sections: list[Section]
+    """The terms of each passage, and last those of the title, the tags and so on."""
+    length: int
+    """In terms, without fragments."""
+    language: Language
     about: Period
+    """The first period that the text speaks of."""
 
 
 def analyse(record: Record) -> Entry:
-    """The terms of a memory, in which its title counts twice, and the period that it speaks of."""
-    kind = None if record.type in ("note", "turn") else record.type
-    labels = [record.speaker, record.title, record.title, kind, record.status, *record.tags, *record.refs]
-    text = "\n".join([record.content, *filter(None, labels), *_values(record.metadata)])
-    named = periods(record.content[:_OPENING], record.created_at)
-    return Entry(words.terms(text), named[0] if named else Period(0, 0))
+    """Work out the terms of a memory, its language and the period that it speaks of."""
+    content, labels = record.content, _labels(record)
+    language = languages.guess(content)
+    analyser = _Analyser(language, len(content) + len(labels))
+    sections = [analyser.section(content[start:end]) for start, end in passages.spans(content)]
+    # Metadata can be long, so it is read in pieces too.
+    of_labels = [analyser.section(labels[start:end]) for start, end in passages.spans(labels)]
+    sections.append(Section(*(" ".join(filter(None, texts)) for texts in zip(*of_labels, strict=True))))
+    named = periods(content[:_READ_FOR_DATE], record.created_at)
+    return Entry(sections, analyser.length, language, named[0] if named else Period(0, 0))
+
+
+class _Analyser:
+    """Turns the passages of one memory into sections of the keyword index, and counts their terms."""
+
+    def __init__(self, language: Language, characters: int) -> None:
+        self.length = 0
+        self._language = language
+        self._is_long = characters > languages.SAMPLE_CHARACTERS
+        self._may_overflow = 3 * characters > MOST_DISTINCT_TERMS
+        self._distinct: set[str] = set()
+
+    def section(self, text: str) -> Section:
+        """Return the terms of one passage."""
+        tokens = words.tokens(text)
+        in_order, further = words.terms_of(tokens)
+        self.length += len(in_order) + len(further)
+        further += word_forms.to_index(tokens, self._language_of(text))
+        if self._may_overflow:
+            in_order, further = self._within_limit(in_order), self._within_limit(further)
+        return Section(" ".join(in_order), " ".join(further))
+
+    def _language_of(self, passage: str) -> Language:
+        """Return the language of a passage. A long text may change language after its start."""
+        own = languages.guess(passage) if self._is_long else Language.UNKNOWN
+        return self._language if own is Language.UNKNOWN else own
+
+    def _within_limit(self, terms: list[str]) -> list[str]:
+        """Return these terms. Once there are too many distinct ones, new ones are left out."""
+        if len(self._distinct) < MOST_DISTINCT_TERMS:
+            self._distinct.update(terms)
+            return terms
+        return [term for term in terms if len(term) == 1 or term in self._distinct]
 
 
 def add(tx: Transaction, analysed: Sequence[tuple[Record, Entry]]) -> None:
@@ -65,11 +111,6 @@ def remove(tx: Transaction, keys: Sequence[int]) -> None:
     tx.catalog.put([Facts(key) for key in keys])
 
 
-def speaker_code(term: str) -> int:
-    """The number that stands for a speaker's name in the catalog."""
-    return zlib.crc32(term.encode()) or 1
-
-
 def is_outdated(tx: Transaction) -> bool:
     """Whether the index was built under older `RULES`."""
     return (meta.get(tx, "index_rules") or 1) < RULES
@@ -93,10 +134,11 @@ def rebuild(database: Database, report: Callable[[int], object] = lambda left: N
 
 
 def _put(tx: Transaction, analysed: Sequence[tuple[Record, Entry]]) -> None:
+    """Write memories to the keyword index, the tags and the catalog."""
     numbers = {ns: namespaces.number(tx, ns) for ns in dict.fromkeys(record.ns for record, _ in analysed)}
     tx.keywords.add(
         [
-            KeywordEntry(record.key, numbers[record.ns], entry.terms, _is_curated(record))
+            KeywordEntry(record.key, numbers[record.ns], entry.sections, _is_curated(record))
             for record, entry in analysed
         ]
     )
@@ -105,19 +147,22 @@ def _put(tx: Transaction, analysed: Sequence[tuple[Record, Entry]]) -> None:
 
 
 def _is_curated(record: Record) -> bool:
+    """Whether someone chose to keep this, as opposed to raw conversation."""
     return not (record.is_turn or record.type in (SESSION, "conversation"))
 
 
 def _facts(tx: Transaction, record: Record, entry: Entry, ns: int) -> Facts:
-    ending = record.content[-200:]
+    """Return what ranking needs to know of a memory."""
+    ending = record.content[-_READ_FOR_QUESTION:]
     flags = (
         Flag.EXISTS
         | Flag.ARCHIVED * record.archived
         | Flag.SUPERSEDED * (record.superseded_by is not None)
         | Flag.PINNED * record.pinned
         | Flag.TURN * record.is_turn
-        | Flag.NOT_LATIN * (not words.is_latin(record.content[:_OPENING]))
-        | Flag.ASKS * ("?" in ending or "？" in ending)
+        | Flag.ASKS * any(mark in ending for mark in "?？؟")
+        | Flag.NOT_ENGLISH * (entry.language is Language.OTHER)
+        | Flag.SEVERAL_PASSAGES * (len(entry.sections) > 2)
     )
     name = words.terms(record.speaker) if record.speaker else None
     return Facts(
@@ -125,10 +170,10 @@ def _facts(tx: Transaction, record: Record, entry: Entry, ns: int) -> Facts:
         ns=ns,
         flags=flags,
         importance=round(100 * (0.5 if record.importance is None else record.importance)),
-        length=len(entry.terms),
+        length=entry.length,
         previous=sessions.turn_before(tx, record) if record.is_turn else 0,
         session=zlib.crc32(f"{ns} {record.session_id}".encode()) if record.is_turn else 0,
-        speaker=speaker_code(name[0]) if name else 0,
+        speaker=words.speaker_code(name[0]) if name else 0,
         created=times.to_ms(record.created_at),
         expires=times.to_ms(record.expires_at) if record.expires_at else NEVER,
         about_start=entry.about.start,
@@ -136,7 +181,15 @@ def _facts(tx: Transaction, record: Record, entry: Entry, ns: int) -> Facts:
     )
 
 
+def _labels(record: Record) -> str:
+    """Return what is searched besides the content. The title is there twice, so that it counts double."""
+    kind = None if record.type in ("note", "turn") else record.type
+    labels = [record.speaker, record.title, record.title, kind, record.status, *record.tags, *record.refs]
+    return "\n".join([*filter(None, labels), *_values(record.metadata)])
+
+
 def _values(value: object) -> Iterator[str]:
+    """Yield the strings and numbers anywhere in a JSON value."""
     if isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _values(inner)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from trinitas.records import Record
 from trinitas.search import words
-from trinitas.search.query import Query
+from trinitas.search.query import Query, Term
 
 PASSAGE_BYTES = 500
 """About 110 tokens of English. Bytes, because scripts that need more of them also need more tokens."""
@@ -21,7 +21,10 @@ Span = tuple[int, int]
 
 
 def spans(text: str) -> list[Span]:
-    """A heading opens a new passage."""
+    """Return the start and end of each passage. A heading opens a new one.
+
+    The keyword index and the vectors both number passages by this, so a change needs both rebuilt.
+    """
     if len(text) <= PASSAGE_BYTES and text.isascii() and "\n#" not in text:
         return [(0, len(text))]
     found = []
@@ -40,14 +43,14 @@ def spans(text: str) -> list[Span]:
 
 
 def headings_over(text: str, starts: Sequence[int]) -> list[str]:
-    """The heading that each of these places stands under, or "" where there is none."""
+    """Return the heading that each of these places stands under, or "" where there is none."""
     headings = list(_HEADING.finditer(text)) if "# " in text else []
     places = (bisect.bisect_right(headings, start, key=re.Match.start) for start in starts)
     return [headings[place - 1][1].strip("# ") if place else "" for place in places]
 
 
 def to_embed(record: Record) -> list[str]:
-    """Each passage, after the speaker or title and the heading that give it its context."""
+    """Return each passage, after the speaker or title and the heading that give it its context."""
     label = (record.speaker or record.title or "")[:120]
     prefix = f"{label}: " if label and not record.content.startswith(label) else ""
     cuts = spans(record.content)
@@ -61,27 +64,32 @@ def to_embed(record: Record) -> list[str]:
     return texts
 
 
-def best_for(content: str, query: Query, closest: int | None) -> Span:
-    """The passage with the most telling words of the query. The one closest in meaning has a head start."""
+def best_for(content: str, query: Query) -> Span:
+    """Return the passage with most of the query's rarer words. This needs neither an index nor numpy."""
     cuts = spans(content)
     if len(cuts) == 1:
         return cuts[0]
     texts = [words.fold(content[start:end]) for start, end in cuts]
-    scores = [float(number == closest) for number in range(len(cuts))]
-    # A stem's last letter may not be in the word: "studies" and "study" both become "studi".
-    needles = [
-        (words.fold(term.shown.strip('"')), 3) if term.exact else (term.parts[0].removesuffix("i"), 0.9)
-        for term in query.terms
-    ]
-    for needle, weight in needles or [(query.text, 1)]:
+    scores = [0.0] * len(cuts)
+    for needle, weight in list(map(_needle, query.terms)) or [(query.text, 1)]:
         holders = [number for number, text in enumerate(texts) if needle in text]
         for number in holders:
             scores[number] += weight / len(holders) ** 0.5
     return cuts[scores.index(max(scores))]
 
 
+def _needle(term: Term) -> tuple[str, float]:
+    """Return the text that shows that a passage has a term, and what that is worth."""
+    if term.exact:
+        return words.fold(term.shown.strip('"')), 3
+    # A stem's last letter may not be in the word: "studies" and "study" both become "studi".
+    return term.parts[0].removesuffix("i"), 1
+
+
 def _last_break(window: str) -> int:
+    """Return where to cut: after the last paragraph, or else sentence, or else word."""
     for pattern in _BREAKS:
-        if ends := [found.end() for found in pattern.finditer(window, len(window) // 3)]:
+        ends = [found.end() for found in pattern.finditer(window, len(window) // 3)]
+        if ends:
             return ends[-1]
     return len(window)

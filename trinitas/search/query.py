@@ -1,75 +1,103 @@
-"""A query as people type it. Nothing in it is syntax, except that double quotes mark a phrase."""
+"""Parse a query as people type it. Nothing in it is syntax, except that double quotes mark a phrase."""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
 
-from trinitas.search import words
-from trinitas.search.indexing import speaker_code
+from trinitas.search import languages, word_forms, words
+from trinitas.search.languages import Language
 from trinitas.search.periods import Period, periods
 
 LONGEST_QUERY = 2000
 MOST_TERMS = 48
+LONGEST_SHOWN = 60
 
 _PHRASE = re.compile(r'["“„]([^"“”„]+)["”“]')
 _ASKS_WHEN = re.compile(r"^\W*when\b|\bhow long\b|\b(what|which) (year|month|day|date|time)\b", re.IGNORECASE)
+_EVERYDAY_NUMBER = re.compile(r"\d\d?|(19|20)\d\d|\d+(st|nd|rd|th|s)")
+_SIGN_OF_CODE = re.compile(r"[a-z][A-Z]|\w[_./]\w|[+#]$|\d|^[A-Z]{6,}$")
 
 
 class Term(NamedTuple):
+    """One word or phrase to look up."""
+
     shown: str
     """As the user typed it."""
     parts: tuple[str, ...]
     """One term of the index, or several for a phrase."""
     exact: bool
-    """A quoted phrase or a name from code. Whoever types one means just that."""
+    """True for a quoted phrase or a name from code. Whoever types one means just that."""
+    fragments: tuple[str, ...] = ()
+    """What finds the word's other forms. See `word_forms`."""
 
 
 class Query(msgspec.Struct, frozen=True):
+    """A parsed query."""
+
     text: str
     terms: list[Term]
     periods: list[Period]
-    speakers: dict[int, str]
+    speakers: list[int]
     """The code that each word would have as a speaker's name."""
     asks_when: bool
-    is_latin: bool
+    language: Language
 
 
 def parse(text: str, now: datetime) -> Query:
+    """Parse a query. `now` is the time that "yesterday" is counted from."""
     text = text.strip()[:LONGEST_QUERY]
+    language = languages.guess(text)
     tokens = [token for token in words.tokens(text) if token.parts]
-    telling = [token for token in tokens if token.whole or token.text.lower() not in words.STOP_WORDS]
-    terms: dict[tuple[str, ...], Term] = {}
-    for phrase in _PHRASE.findall(text):
-        if parts := tuple(part for token in words.tokens(phrase) for part in token.parts):
-            terms[parts] = Term(f'"{phrase[:60]}"', parts, exact=True)
-    for token in telling or tokens:
-        if token.whole:
-            terms.setdefault((token.whole,), Term(token.text[:60], (token.whole,), _is_code(token.text)))
-        for part in token.parts:
-            if not (token.whole and part in words.STOP_WORDS):
-                exact = not token.whole and _is_code(token.text)
-                terms.setdefault((part,), Term(_shown(token, part), (part,), exact))
+    content_words = [token for token in tokens if token.whole or token.text.lower() not in words.STOP_WORDS]
+
+    terms = {term.parts: term for term in _phrases(text)}
+    for token in content_words or tokens:
+        for term in _terms_of(token, language):
+            terms.setdefault(term.parts, term)
     return Query(
         text=text,
         terms=list(terms.values())[:MOST_TERMS],
         periods=periods(text, now),
-        speakers={speaker_code(token.parts[0]): token.text for token in telling},
+        speakers=list({words.speaker_code(token.parts[0]) for token in content_words}),
         asks_when=bool(_ASKS_WHEN.search(text)),
-        is_latin=words.is_latin(text),
+        language=language,
     )
 
 
-def _shown(token: words.Token, part: str) -> str:
+def _phrases(text: str) -> Iterator[Term]:
+    """Yield a term for each quoted phrase."""
+    for phrase in _PHRASE.findall(text):
+        parts = tuple(part for token in words.tokens(phrase) for part in token.parts)
+        if parts:
+            yield Term(f'"{phrase[:LONGEST_SHOWN]}"', parts, exact=True)
+
+
+def _terms_of(token: words.Token, language: Language) -> Iterator[Term]:
+    """Yield a term for a token as a whole, and one for each of its parts."""
+    is_code = _is_code(token.text)
+    if token.whole:
+        yield Term(token.text[:LONGEST_SHOWN], (token.whole,), is_code)
+    for part in token.parts:
+        if token.whole and part in words.STOP_WORDS:
+            continue
+        fragments = () if is_code else word_forms.to_search(token, part, language)
+        yield Term(_as_typed(token, part), (part,), is_code and not token.whole, fragments)
+
+
+def _as_typed(token: words.Token, part: str) -> str:
+    """Return the word of a token that a stem came from, or else the stem."""
     if len(token.parts) == 1:
-        return token.text[:60]
-    typed = re.search(re.escape(part[:-1] or part) + "[a-z]*", token.text.lower())
-    return typed[0] if typed and part.isascii() and part.isalpha() else part
+        return token.text[:LONGEST_SHOWN]
+    if not (part.isascii() and part.isalpha()):
+        return part
+    # A stem's last letter may not be in the word: "studies" becomes "studi".
+    typed = re.search(f"{part[:-1] or part}[a-z]*", token.text.lower())
+    return typed[0] if typed else part
 
 
 def _is_code(text: str) -> bool:
     """True of `getUserById`, `a/b`, `POL-358` and `ECONNRESET`; not of `well-known`, `8th` or `2023`."""
-    if re.fullmatch(r"\d\d?|(19|20)\d\d|\d+(st|nd|rd|th|s)", text):
-        return False
-    return bool(re.search(r"[a-z][A-Z]|\w[_./]\w|[+#]$|\d|^[A-Z]{6,}$", text))
+    return bool(_SIGN_OF_CODE.search(text)) and not _EVERYDAY_NUMBER.fullmatch(text)

@@ -1,193 +1,217 @@
-"""Order a pool of memories.
+"""Score the candidates of a search, in four steps.
 
-Every memory is first measured alone, by the `match` weights. Turns have more to go on, so `conversation`
-then orders them among themselves: the best turn takes the best score that any turn earned alone, and so on
-down. Context can thus move a turn past other turns, but does not push a stand-alone note down. Notes that
-bear on the query are then raised above the talk that came before them. Last, `worth` scales each score a
-little, which settles near ties and cannot bury a clearly better match.
+1. Each memory is scored by the signals' `alone` weights.
+2. Turns have more to go on, so the `in_context` weights then order them among themselves. The best turn takes
+   the best score that any turn earned alone, and so on down. Context can thus move a turn past other turns,
+   but does not push a note down.
+3. Notes that are relevant to the query are raised above the turns that came before them.
+4. The `priority` weights scale each score a little, which settles near ties.
+
+Thresholds are similarities, as `calibration` defines them, so they hold for any model.
 """
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Literal
 
 import numpy as np
 
-from trinitas.search.arrays import Floats, Ints, Mask, top
-from trinitas.search.pool import Pool
-from trinitas.search.signals import Signals, Trust
+from trinitas.search.arrays import Floats, Ints, Mask, top, unit
+from trinitas.search.evidence import Evidence
+from trinitas.search.signals import SIGNALS, Values
 
-
-class Weights(NamedTuple):
-    match: float = 0
-    conversation: float = 0
-    worth: float = 0
-
-
-# fmt: off
-WEIGHTS = {
-    "meaning":      Weights(match=0.80, conversation=0.22),
-    "words":        Weights(match=0.10, conversation=0.03),
-    "all_words":    Weights(match=0.20, conversation=0.05),
-    "exact":        Weights(match=0.60, conversation=0.40),
-    "period":       Weights(match=0.30, conversation=0.45),
-    "about_period": Weights(match=0.15, conversation=0.15),
-    "tells_when":   Weights(conversation=0.12),
-    "words_nearby": Weights(conversation=0.33),
-    "neighbours":   Weights(conversation=0.10),
-    "reply":        Weights(conversation=0.18),
-    "session":      Weights(conversation=0.30),
-    "speaker":      Weights(conversation=0.10),
-    "substance":    Weights(conversation=0.04),
-    "opening":      Weights(conversation=0.06),
-    "pinned":       Weights(worth=0.04),
-    "importance":   Weights(worth=0.04),
-    "recency":      Weights(worth=0.02),
-    "superseded":   Weights(worth=-0.15),
-}
-# fmt: on
-
-RELATED_COSINE = 0.24
-RELATED_COSINE_RISE = 0.015  # with each tenfold of the scope
+RELATED = 0.53
+RELATED_RISE = 0.04
+"""With each tenfold of the scope, since more memories bring more chance likeness."""
+RELATED_MARGIN = 0.13
+"""Once one memory is related, others may fall short by so much."""
 RELATED_COVERAGE = 0.4
-ALIKE = 0.6
+COVERAGE_AS_SIMILARITY = 0.5
+"""What having every word of the query adds to a similarity, when it is held against a threshold."""
+CLOSE = 0.68
+"""From here on, a hit's `why` says "meaning"."""
+ALIKE = 1.45
+
 RRF_OFFSET = 60
 SHARE_OF_NEIGHBOUR = 0.4
+LEAST_SHARE_OF_BEST = 0.2
 NOTES_CONSIDERED = 20
 NOTES_RAISED = 3
-RAISE = (0.24, 0.34, 1.0), (0.5, 1.0, 1.3)
-"""A note's bearing, and the share of the best older turn's score that it earns."""
-LEAST_SHARE_OF_BEST = 0.2
-_REASONS = {
-    "period": "date",
-    "about_period": "date mentioned",
-    "speaker": "speaker",
-    "reply": "answers a match",
-    "pinned": "pinned",
-}
+RAISE = (0.53, 0.79, 2.5), (0.5, 1.0, 1.3)
+"""A note's relevance, and the share of the best older turn's score that it earns."""
+STRONG_SIGNAL = 0.6
+WORDS_SHOWN = 4
 
 
-class Ranked(NamedTuple):
-    key: int
-    score: float
-    why: str
-    passage: int | None
-    """The passage that is closest in meaning."""
+class Ranking:
+    """The score of each candidate, and the reasons for it."""
+
+    def __init__(self, evidence: Evidence, fusion: Literal["score", "rrf"]) -> None:
+        self.evidence = evidence
+        self._measured: dict[str, Values] = {}
+        self.scores: Floats = np.zeros(len(evidence.candidates), np.float32)
+        related = self._related()
+        if not related.any():
+            return
+        if fusion == "rrf":
+            self.scores = self._reciprocal_ranks() * related
+            return
+        self.scores = self._weighted("alone") * related
+        if (related & evidence.candidates.is_turn).any():
+            self._order_turns_by_context()
+            self._raise_notes_above_older_turns()
+        self.scores *= 1 + self._weighted("priority")
+
+    def best(self, limit: int) -> Ints:
+        """Return the places of the best candidates, best first, without any that are far behind."""
+        scores = self.scores
+        best = top(scores, limit)
+        best = best[np.lexsort((-best, -scores[best]))]  # the newer of two equals first
+        return best[scores[best] > LEAST_SHARE_OF_BEST * scores.max(initial=0)]
+
+    def explain(self, places: Ints) -> list[str]:
+        """Return the `why` of each of these candidates."""
+        evidence = self.evidence
+        applies = {"meaning": (evidence.similarity[places] >= CLOSE).tolist()}
+        for name, signal in SIGNALS.items():
+            values = self._signal(name) if signal.reason else None
+            if signal.reason and values is not None:
+                applies[signal.reason] = (values[places] >= STRONG_SIGNAL).tolist()
+        is_turn = evidence.candidates.is_turn[places].tolist()
+        explanations = []
+        for row, words in enumerate(self._matched_words(places)):
+            reasons = ["words: " + ", ".join(words)] if words else []
+            reasons += [reason for reason in applies if applies[reason][row]]
+            explanations.append("; ".join(reasons) or ("near a match" if is_turn[row] else "meaning"))
+        return explanations
+
+    def _signal(self, name: str) -> Values:
+        """Return a signal's values, which are measured once."""
+        if name not in self._measured:
+            self._measured[name] = SIGNALS[name].measure(self.evidence)
+        return self._measured[name]
+
+    def _weighted(self, step: Literal["alone", "in_context", "priority"]) -> Floats:
+        """Add up the signals, with their weights for one step."""
+        total = np.zeros(len(self.scores), np.float32)
+        for name, signal in SIGNALS.items():
+            weight = getattr(signal, step)
+            values = self._signal(name) if weight else None
+            if values is not None:
+                total += np.float32(weight) * values
+        return total
+
+    def _strongest_of(self, *names: str) -> Floats:
+        """Return the highest value that any of these signals gives each candidate."""
+        highest = np.zeros(len(self.scores), np.float32)
+        for values in map(self._signal, names):
+            if values is not None:
+                highest = np.maximum(highest, values)
+        return highest
+
+    def _related(self) -> Mask:
+        """Return which candidates have anything to do with the query.
+
+        Scores are relative, so some memory always wins. This is judged on absolute evidence instead.
+        """
+        evidence = self.evidence
+        similarity, coverage = evidence.similarity, evidence.coverage
+        has_words = coverage > 0
+        is_dated = self._strongest_of("period", "about_period") >= 1
+        threshold = RELATED + RELATED_RISE * math.log10(max(evidence.keywords.scope_size, 1))
+        is_convincing = (
+            (similarity + COVERAGE_AS_SIMILARITY * coverage >= threshold)
+            | (coverage >= RELATED_COVERAGE)
+            | (self._strongest_of("exact") > 0)
+            | (has_words & np.isnan(similarity))
+            | is_dated
+        )
+        if not is_convincing.any():
+            return is_convincing
+        return has_words | is_dated | (similarity >= threshold - RELATED_MARGIN)
+
+    def _order_turns_by_context(self) -> None:
+        candidates = self.evidence.candidates
+        # A turn beside a match may be the answer, though it shares nothing with the query.
+        lent = SHARE_OF_NEIGHBOUR * self.scores
+        for step in (-2, -1, 1):
+            np.maximum(self.scores, candidates.shifted(lent, step), out=self.scores)
+        (turns,) = (candidates.is_turn & (self.scores > 0)).nonzero()
+        order = self._weighted("in_context")[turns].argsort()
+        self.scores[turns[order]] = np.sort(self.scores[turns])
+
+    def _raise_notes_above_older_turns(self) -> None:
+        """Let what was written down outweigh what was said before, which may echo a question better.
+
+        The most relevant notes rise towards the best turn before them, and past it when they are clearly
+        relevant. They do not pass a better turn that is newer, or that alone has the query's name or date.
+        """
+        candidates, scores = self.evidence.candidates, self.scores
+        (notes,) = (~candidates.is_turn & (scores > 0)).nonzero()
+        (turns,) = (candidates.is_turn & (scores > 0)).nonzero()
+        if not (len(notes) and len(turns)):
+            return
+        notes = notes[top(scores[notes], NOTES_CONSIDERED)]
+        relevance = self._relevance(notes, turns[top(scores[turns], 2)])
+        asked_for = self._strongest_of("exact", "period")
+        turn_scores, turn_days, turns_asked_for = scores[turns], candidates.days[turns], asked_for[turns]
+        for row in top(relevance, NOTES_RAISED):
+            note = notes[row]
+            may_pass = (turn_days <= candidates.days[note]) & (turns_asked_for <= asked_for[note])
+            best_passed, best_other = (
+                turn_scores[may_pass].max(initial=0),
+                turn_scores[~may_pass].max(initial=0),
+            )
+            raised = best_passed * np.interp(relevance[row], *RAISE)
+            if best_other > best_passed:
+                raised = min(raised, (best_passed + best_other) / 2)
+            scores[note] = max(scores[note], raised)
+
+    def _relevance(self, notes: Ints, best_turns: Ints) -> Floats:
+        """Return how surely each note is about the query and about the best turns, as a similarity."""
+        evidence = self.evidence
+        by_words = 1.3 * evidence.coverage[notes]
+        if evidence.vectors is None:
+            return by_words
+        similarities = evidence.vectors.similarities
+        subject = unit(similarities.closest_vectors(best_turns).sum(axis=0))
+        like_turns = evidence.vectors.scale.similarity(
+            np.vecdot(similarities.closest_vectors(notes), subject)
+        )
+        by_vectors = 0.6 * evidence.similarity[notes] + 0.4 * like_turns + 0.4 * evidence.coverage[notes]
+        return np.where(np.isnan(by_vectors), by_words, by_vectors)
+
+    def _reciprocal_ranks(self) -> Floats:
+        """Score by the ranks that keywords and vectors give, and by nothing else."""
+        evidence = self.evidence
+        lists = [evidence.keywords.scores] if evidence.uses_keywords else []
+        if evidence.vectors is not None:
+            lists.append(np.fmax(evidence.similarity, 0))
+        total = np.zeros(len(self.scores))
+        for values in lists:
+            ranks = (-values).argsort(kind="stable").argsort() + 1
+            total += (values > 0) * RRF_OFFSET / (RRF_OFFSET + ranks) / len(lists)
+        return total
+
+    def _matched_words(self, places: Ints) -> list[list[str]]:
+        """Return the rarest words of the query that each of these candidates has."""
+        keywords, terms = self.evidence.keywords, self.evidence.query.terms
+        rarest_first = (
+            (-keywords.rarity).argsort(kind="stable").tolist() if self.evidence.uses_keywords else []
+        )
+        return [
+            [terms[row].shown for row in rarest_first if counts[row]][:WORDS_SHOWN]
+            for counts in keywords.counts[:, places].T.tolist()
+        ]
 
 
-def rank(pool: Pool, limit: int, trust: Trust, fusion: str) -> list[Ranked]:
-    signals = Signals(pool, trust)
-    related = _related(signals)
-    if not related.any():
-        return []
-    if fusion == "rrf":
-        scores = _reciprocal_ranks(signals) * related
-    else:
-        scores = _above_older_talk(signals, _in_context(signals, related)) * (1 + _weighed(signals, "worth"))
-    best = top(scores, limit)
-    best = best[np.lexsort((-pool.keys[best], -scores[best]))]
-    best = best[scores[best] > LEAST_SHARE_OF_BEST * scores[best[0]]]
-    passages = pool.cosines.passage[best].tolist() if trust.meaning else [None] * len(best)
-    rounded = [round(score, 3) for score in scores[best].tolist()]
-    return list(map(Ranked, pool.keys[best].tolist(), rounded, _explain(signals, best), passages))
-
-
-def most_alike(pool: Pool, limit: int) -> list[int]:
-    """The keys of the memories that are close to the query as a whole, which is another memory's text."""
-    shared = (pool.counts > 0).sum(axis=0) / max(len(pool.counts), 1)
-    # A long text has half of any sentence's words.
-    shared *= pool.fact("length") <= 8 * len(pool.counts)
-    cosines = pool.cosines.best
-    likeness = np.where(np.isnan(cosines), shared + 0.1, cosines + 0.2 * shared)
+def most_alike(evidence: Evidence, limit: int) -> list[int]:
+    """Return the keys of the memories that are close to the query as a whole, which is another memory."""
+    candidates, counts = evidence.candidates, evidence.keywords.counts
+    shared = np.minimum(counts, 1).sum(axis=0) / max(len(counts), 1)
+    shared *= candidates.fact("length") <= 8 * len(counts)  # a long text has half of any sentence's words
+    by_words = 2 * ALIKE * shared  # half of the words are enough
+    by_vectors = evidence.similarity + COVERAGE_AS_SIMILARITY * shared
+    likeness = np.where(np.isnan(by_vectors), by_words, by_vectors)
     best = top(likeness, limit)
-    best = best[np.argsort(-likeness[best])]
-    return pool.keys[best[likeness[best] >= ALIKE]].tolist()
-
-
-def _weighed(signals: Signals, column: str) -> Floats:
-    total = np.zeros(len(signals.nothing))
-    for name, weights in WEIGHTS.items():
-        if (weight := getattr(weights, column)) and (values := getattr(signals, name)) is not signals.nothing:
-            total += weight * values
-    return total
-
-
-def _in_context(signals: Signals, related: Mask) -> Floats:
-    pool = signals.pool
-    scores = _weighed(signals, "match") * related
-    if not (related & pool.is_turn).any():
-        return scores
-    # A turn beside a match may be the answer, though it shares nothing with the query.
-    beside = np.max([pool.shifted(scores, step) for step in (-2, -1, 1)], axis=0)
-    scores = np.maximum(scores, SHARE_OF_NEIGHBOUR * beside)
-    turns = np.flatnonzero(pool.is_turn & (scores > 0))
-    order = np.argsort(_weighed(signals, "conversation")[turns], kind="stable")
-    scores[turns[order]] = np.sort(scores[turns])
-    return scores
-
-
-def _above_older_talk(signals: Signals, scores: Floats) -> Floats:
-    """What was written down afterwards outweighs what was said, though talk may echo a question better.
-
-    The notes that bear most on the query rise towards the best turn before them, and past it when they
-    clearly do. They do not pass a better turn that is newer, or that alone has the query's name or date.
-    """
-    pool = signals.pool
-    notes, turns = (np.flatnonzero(kind & (scores > 0)) for kind in (~pool.is_turn, pool.is_turn))
-    if not (len(notes) and len(turns)):
-        return scores
-    notes = notes[top(scores[notes], NOTES_CONSIDERED)]
-    bearing = signals.bearing(notes, turns[top(scores[turns], 2)])
-    asked_for = signals.exact + signals.period
-    for place in top(bearing, NOTES_RAISED):
-        note = notes[place]
-        yields = (pool.days[turns] <= pool.days[note]) & (asked_for[turns] <= asked_for[note])
-        older, other = (scores[turns[which]].max(initial=0) for which in (yields, ~yields))
-        raised = older * np.interp(bearing[place], *RAISE)
-        scores[note] = max(scores[note], min(raised, (older + other) / 2) if other > older else raised)
-    return scores
-
-
-def _reciprocal_ranks(signals: Signals) -> Floats:
-    total = np.zeros(len(signals.nothing))
-    for values in (signals.words, signals.meaning):
-        ranks = np.argsort(np.argsort(-values, kind="stable")) + 1
-        total += (values > 0) * RRF_OFFSET / (RRF_OFFSET + ranks) / 2
-    return total
-
-
-def _related(signals: Signals) -> Mask:
-    """Scores are relative, so some memory always wins. Whether any bears on the query at all is judged on
-    raw evidence, against a bar that rises with the scope, since more memories bring more chance likeness."""
-    pool, trust = signals.pool, signals.trust
-    has_words = signals.coverage > 0
-    dated = np.maximum(signals.period, signals.about_period) >= 1
-    if not (trust.meaning and trust.meaning_alone):
-        return has_words | dated
-    bar = RELATED_COSINE + RELATED_COSINE_RISE * math.log10(max(pool.scope_size, 1))
-    cosines = pool.cosines.best
-    convincing = (
-        (cosines + 0.2 * signals.coverage >= bar)
-        | (signals.coverage >= RELATED_COVERAGE)
-        | (signals.exact > 0)
-    )
-    convincing |= dated | (has_words & np.isnan(cosines))
-    return convincing | has_words | (cosines >= bar - 0.05) if convincing.any() else convincing
-
-
-def _explain(signals: Signals, best: Ints) -> list[str]:
-    pool = signals.pool
-    shown = [term.shown for term in pool.query.terms]
-    rarest_first = np.argsort(-pool.rarity, kind="stable").tolist() if signals.trust.words else []
-    held = (pool.counts[:, best] > 0).T.tolist()
-    close = (pool.cosines.best[best] >= 0.3 if signals.trust.meaning_alone else best < 0).tolist()
-    applies: Mapping[str, list[bool]] = {
-        reason: (getattr(signals, name)[best] >= 0.6).tolist() for name, reason in _REASONS.items()
-    }
-    explanations = []
-    for place, is_turn in enumerate(pool.is_turn[best].tolist()):
-        terms = [shown[row] for row in rarest_first if held[place][row]][:4]
-        reasons = ["words: " + ", ".join(terms)] if terms else []
-        reasons += ["meaning"] * close[place] + [reason for reason in applies if applies[reason][place]]
-        explanations.append("; ".join(reasons) or ("near a match" if is_turn else "meaning"))
-    return explanations
+    best = best[(-likeness[best]).argsort()]
+    return candidates.keys[best[likeness[best] >= ALIKE]].tolist()

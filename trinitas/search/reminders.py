@@ -56,7 +56,7 @@ def for_prompt(tx: Transaction, prompt: str, within: Sequence[str] | None) -> li
 
 def _weighed(record: Record, query: Query, worth: dict[Term, float]) -> Hit:
     """The signs are counted in its best passage, since a long text holds almost any word somewhere."""
-    start, end = passages.best_for(record.content, query, None)
+    start, end = passages.best_for(record.content, query)
     labels = words.terms(" ".join([record.title or "", *record.tags]))
     said = f" {' '.join(labels)} | {' '.join(words.terms(record.content[start:end]))} "
     matched = [term for term in worth if f" {' '.join(term.parts)} " in said]

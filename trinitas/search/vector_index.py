@@ -1,147 +1,114 @@
-"""Cosine search over quantised vectors.
+"""Compare a query's vector with the stored vectors of each passage.
 
-Each vector is kept twice. Its signs, one bit a dimension, stay in RAM and pick candidates from any number
-of memories. Its values, one byte a dimension, stay in the database and give the candidates' cosines.
+Each vector is stored twice. Its signs, one bit a dimension, pick candidates from any number of memories: see
+`sketches`. Its values, one byte a dimension, give the cosines. Those of a small scope are kept in RAM.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from trinitas.search.arrays import Floats, Ints, Mask, grown
+from trinitas.search.arrays import Floats, Ints, grown, ranges, unit
+from trinitas.search.calibration import Scale
+from trinitas.search.sketches import Sketches
 from trinitas.store.database import Transaction
 
-SCAN_CHUNK = 32_768  # keeps a scan's temporaries in the processor's cache
-SAMPLE = 20_000
-SEARCHED_FOR_NOTES = 10  # times as many passages as are wanted
-MOST_PASSAGES_KEPT = 16_000
+CACHE_BYTES = 40 << 20
 
 
-class Cosines(NamedTuple):
-    """A place for each memory."""
+class Similarities(NamedTuple):
+    """How close some memories are to a query, on the scale that `calibration` defines."""
 
     best: Floats
-    """The cosine of its closest passage, or NaN if it has no vector yet."""
-    passage: Ints
-    codes: Ints
-    """That passage's vector."""
-
-    @classmethod
-    def unknown(cls, count: int, dimensions: int = 0) -> "Cosines":
-        return cls(
-            np.full(count, np.nan, np.float32),
-            np.zeros(count, np.int64),
-            np.zeros((count, dimensions), np.int8),
-        )
-
-    def joined(self, other: "Cosines", order: Ints) -> "Cosines":
-        best, passage, codes = (np.concatenate(pair)[order] for pair in zip(self, other, strict=True))
-        return Cosines(best.astype(np.float32), passage.astype(np.int64), codes.astype(np.int8, copy=False))
-
-
-class _Passages(NamedTuple):
-    owners: Ints
-    """Which of the wanted memories have vectors."""
+    """For each memory, the similarity of its closest passage, or NaN if it has no vector yet."""
+    each: Floats
+    """The similarity of each row of `vectors`."""
+    vectors: Floats
     starts: Ints
-    matrix: Ints
-    lengths: Floats
+    """For each memory, its first row."""
+    counts: Ints
+    """For each memory, its number of rows."""
 
+    def of_passages(self, place: int) -> Floats:
+        """Return the similarity of each passage of one memory."""
+        start = self.starts[place]
+        return self.each[start : start + self.counts[place]]
 
-def quantise(rows: Sequence[Floats]) -> tuple[Ints, Ints]:
-    """Vectors at one byte a dimension, and at one bit."""
-    matrix = np.stack(rows)
-    codes = np.rint(matrix * (127 / np.maximum(np.abs(matrix).max(axis=1, keepdims=True), 1e-9)))
-    return codes.astype(np.int8), _signs(matrix)
-
-
-def _signs(matrix: Floats) -> Ints:
-    padded = np.zeros((len(matrix), -(-matrix.shape[1] // 64) * 64), bool)
-    padded[:, : matrix.shape[1]] = matrix > 0
-    return np.packbits(padded, axis=1).view("<u8")
+    def closest_vectors(self, places: Ints) -> Floats:
+        """Return the vector of each of these memories' closest passage, or zeros if it has none."""
+        found = np.zeros((len(places), self.vectors.shape[1]), np.float32)
+        for row, place in zip(found, places.tolist(), strict=True):
+            if self.counts[place]:
+                row[:] = self.vectors[self.starts[place] + self.of_passages(place).argmax()]
+        return found
 
 
 class VectorIndex:
-    def __init__(self, model: int, dimensions: int) -> None:
+    """One model's vectors, as one process sees them."""
+
+    def __init__(self, model: int, dimensions: int, scale: Scale) -> None:
         self.model = model
-        self._dimensions = dimensions
-        self.clear()
+        self.dimensions = dimensions
+        self.scale = scale
+        self.sketches = Sketches(model, dimensions)
+        self._starts: Ints = np.zeros(0, np.int32)
+        self._counts: Ints = np.zeros(0, np.int32)
+        """By key: the first row of a memory in the cache, and its number of rows."""
+        self._empty_cache()
 
-    def clear(self) -> None:
-        self._seq = 0
-        self._count = 0
-        self._keys: Ints = np.zeros(0, np.int64)
-        self._words: Ints = np.zeros((-(-self._dimensions // 64), 0), np.uint64)
-        self._kept: tuple[object, _Passages] | None = None
+    def compare(self, tx: Transaction, query: Floats, keys: Ints) -> Similarities:
+        """Return the similarities of these memories, with their vectors read from the database."""
+        counts, vectors = self._read(tx, keys)
+        return self._similarities(query, vectors, counts.cumsum() - counts, counts)
 
-    def nearest(
-        self, tx: Transaction, query: Floats, eligible: Mask, notes: Mask, count: int
-    ) -> tuple[Ints, int]:
-        """The keys of the passages with the most signs in common with the query, and how many there were to
-        choose from. Notes get some places of their own, so that a mass of talk cannot crowd them out.
+    def compare_cached(self, tx: Transaction, query: Floats, keys: Ints) -> Similarities:
+        """As `compare`, for memories that the next search will need too."""
+        size = int(keys.max(initial=0)) + 1
+        self._starts, self._counts = grown(self._starts, size), grown(self._counts, size)
+        missing = keys[self._counts[keys] == 0]
+        if len(missing) and not self._load(tx, missing):
+            self._empty_cache()  # it may be full of other scopes
+            if not self._load(tx, keys):
+                return self.compare(tx, query, keys)
+        vectors, starts, counts = self._cache[: self._rows_used], self._starts[keys], self._counts[keys]
+        if 4 * counts.sum() < len(vectors):  # they are a small part of the cache
+            vectors, starts = vectors[ranges(starts, counts)], counts.cumsum() - counts
+        return self._similarities(query, vectors, starts, counts)
 
-        An edited memory's old sketch stays until the process ends. At worst it nominates a candidate, whose
-        real cosine then decides.
-        """
-        self._catch_up(tx)
-        keys, words = self._keys[: self._count], self._words[:, : self._count]
-        # In a large store a sample tells the scope's size, and the distance within which enough lie.
-        step = 1 + self._count // SAMPLE
-        sampled = eligible[keys[::step]]
-        if np.count_nonzero(sampled) < len(sampled) // 4:
-            rows = np.flatnonzero(eligible[keys])
-            keys, words, step = keys[rows], words[:, rows], 1
-            sampled = np.ones(len(rows), bool)
-        distances = _hamming(words, _signs(query[None])[0])
-        closer_than = np.cumsum(np.bincount(distances[::step][sampled], minlength=1)) * step
-        within = np.flatnonzero(distances <= int(np.searchsorted(closer_than, count * SEARCHED_FOR_NOTES)))
-        closest = keys[within[np.argsort(distances[within], kind="stable")]]
-        closest = closest[eligible[closest]]
-        return np.concatenate([closest[:count], closest[notes[closest]][: count // 8]]), int(closer_than[-1])
+    def invalidate(self, keys: Ints) -> None:
+        """Drop these memories from the cache, because they have changed."""
+        self._counts[keys[keys < len(self._counts)]] = 0
 
-    def cosines(self, tx: Transaction, query: Floats, keys: Ints, catalog_seq: int) -> Cosines:
-        found = self._passages(tx, keys, catalog_seq)
-        # einsum, because BLAS would start threads that fight with the model's.
-        each = np.einsum("ij,j->i", found.matrix, query) / found.lengths
-        if len(found.owners) == len(each) == len(keys):  # one passage each, as is usual
-            return Cosines(each, np.zeros(len(keys), np.int64), found.matrix)
-        cosines = Cosines.unknown(len(keys), self._dimensions)
-        if len(each):
-            highest = np.maximum.reduceat(each, found.starts)
-            winners = np.flatnonzero(each == np.repeat(highest, np.diff(found.starts, append=len(each))))
-            rows = winners[np.searchsorted(winners, found.starts)]
-            cosines.best[found.owners] = highest
-            cosines.passage[found.owners] = rows - found.starts
-            cosines.codes[found.owners] = found.matrix[rows]
-        return cosines
+    def _empty_cache(self) -> None:
+        # Rows that are never written take no RAM.
+        self._cache = np.zeros((CACHE_BYTES // (4 * self.dimensions), self.dimensions), np.float32)
+        self._rows_used = 0
+        self._counts[:] = 0
 
-    def _passages(self, tx: Transaction, keys: Ints, catalog_seq: int) -> _Passages:
-        """A small scope is the same from one search to the next, so the last one is kept."""
-        state = (keys.tobytes(), catalog_seq, tx.vectors.head())
-        if self._kept is not None and self._kept[0] == state:
-            return self._kept[1]
-        owners, counts, matrix = tx.vectors.codes(self.model, self._dimensions, keys.tolist())
-        lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float32)), 1)
-        found = _Passages(owners, np.cumsum(counts) - counts, matrix, lengths)
-        self._kept = (state, found) if len(matrix) <= MOST_PASSAGES_KEPT else None
-        return found
+    def _load(self, tx: Transaction, keys: Ints) -> bool:
+        """Add these memories' vectors to the cache. Return False if there is no room."""
+        counts, vectors = self._read(tx, keys)
+        first, end = self._rows_used, self._rows_used + len(vectors)
+        if end > len(self._cache):
+            return False
+        self._cache[first:end] = vectors
+        self._starts[keys], self._counts[keys] = first + counts.cumsum() - counts, counts
+        self._rows_used = end
+        return True
 
-    def _catch_up(self, tx: Transaction) -> None:
-        head = tx.vectors.head()
-        expected = self._count + head - self._seq
-        for keys, bits in tx.vectors.sketches(self.model, len(self._words), self._seq, head):
-            start, end = self._count, self._count + len(keys)
-            room = max(end, expected)
-            self._keys, self._words = grown(self._keys, room), grown(self._words, room)
-            self._keys[start:end], self._words[:, start:end] = keys, bits.T
-            self._count = end
-        self._seq = max(self._seq, head)
+    def _read(self, tx: Transaction, keys: Ints) -> tuple[Ints, Floats]:
+        """Return each memory's number of passages, and all their unit vectors."""
+        stored = tx.vectors.codes(self.model, self.dimensions, keys.tolist())
+        counts = np.zeros(len(keys), np.intp)
+        counts[stored.owners] = stored.counts
+        return counts, unit(stored.matrix)
 
-
-def _hamming(words: Ints, query: Ints) -> Ints:
-    distances = np.zeros(words.shape[1], np.uint16)
-    for start in range(0, words.shape[1], SCAN_CHUNK):
-        chunk = slice(start, start + SCAN_CHUNK)
-        for column, word in zip(words, query, strict=True):
-            distances[chunk] += np.bitwise_count(column[chunk] ^ word)
-    return distances
+    def _similarities(self, query: Floats, vectors: Floats, starts: Ints, counts: Ints) -> Similarities:
+        # Not a matrix product, for which BLAS would start threads that fight with the model's.
+        each = self.scale.similarity(np.vecdot(vectors, query))
+        best = np.append(each, np.float32("nan"))[np.where(counts, starts, -1)]
+        (several,) = (counts > 1).nonzero()
+        if len(several):
+            sizes = counts[several]
+            best[several] = np.maximum.reduceat(each[ranges(starts[several], sizes)], sizes.cumsum() - sizes)
+        return Similarities(best, each, vectors, starts, counts)

@@ -1,8 +1,9 @@
-"""Text as the terms of the keyword index. Memories and queries both go through here."""
+"""Split text into the terms of the keyword index. Memories and queries both go through here."""
 
 import functools
 import re
 import unicodedata
+import zlib
 from typing import NamedTuple
 
 import apsw.unicode
@@ -27,8 +28,7 @@ _COMPOUND = r"{0}(?:(?:[-./:']|_+){0})*(?:\+\+|#(?!\w))?"
 _ASCII_TOKEN = re.compile(_COMPOUND.format(_ASCII_WORD))
 _JOINER = re.compile(r"[-./:_+#]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})|(?<=[a-zA-Z]{2})(?=\d+$)")
-_LAST_LATIN = "\u024f"
-_FIRST_SCRIPT_WITH_VOWEL_MARKS = "\u0900"
+_SCRIPTS_WITH_VOWEL_MARKS = range(0x0900, 0x1E00)
 
 # Questions say "did she buy" where answers say "bought", and a stemmer knows only regular endings.
 _IRREGULAR = """
@@ -59,77 +59,131 @@ class Token(NamedTuple):
 
 
 def tokens(text: str) -> list[Token]:
-    return [_cached_token(piece) if len(piece) <= LONGEST_TERM else _token(piece) for piece in _pieces(text)]
+    """Split a text into its tokens, in reading order."""
+    return [_cached_token(piece) if _is_worth_caching(piece) else _token(piece) for piece in _pieces(text)]
 
 
 def terms(text: str) -> list[str]:
-    in_order: list[str] = []
-    further: list[str] = []
-    for _, parts, whole, extras in tokens(text):
-        in_order += parts
-        if whole or extras:
-            further += filter(None, (whole, *extras))
+    """Return a text's terms in reading order, followed by the further terms that it can be found by."""
+    in_order, further = terms_of(tokens(text))
     return in_order + further
 
 
+def terms_of(some_tokens: list[Token]) -> tuple[list[str], list[str]]:
+    """Return the terms of these tokens in reading order, and their further terms."""
+    in_order: list[str] = []
+    further: list[str] = []
+    for _, parts, whole, extras in some_tokens:
+        in_order += parts
+        if whole:
+            further.append(whole)
+        further += extras
+    return in_order, further
+
+
 def significant_terms(text: str) -> set[str]:
-    """A text's terms without the stop words."""
+    """Return a text's terms without the stop words."""
     return {part for token in tokens(text) if token.text.lower() not in STOP_WORDS for part in token.parts}
 
 
-def is_latin(text: str) -> bool:
-    """Whether at least half of its letters are."""
-    if text.isascii():
-        return True
-    letters = [letter for letter in text if letter.isalpha()]
-    return 2 * sum(letter <= _LAST_LATIN for letter in letters) >= len(letters)
-
-
 def fold(text: str) -> str:
-    """For comparing text while ignoring case, in any script."""
+    """Return a text in a form that ignores case, in any script."""
     return unicodedata.normalize("NFKC", text).casefold()
 
 
+def speaker_code(term: str) -> int:
+    """Return the number that stands for a speaker's name in the catalog."""
+    return zlib.crc32(term.encode()) or 1
+
+
+def is_unspaced(word: str) -> bool:
+    """Whether a word is in a script that is indexed as pairs of characters."""
+    return not word.isascii() and _unspaced_letter().match(word) is not None
+
+
+def _is_worth_caching(piece: str) -> bool:
+    """Whether a piece may come again. Runs of an unspaced script seldom do, and their tokens are large."""
+    if piece.isascii():
+        return len(piece) <= LONGEST_TERM
+    return len(piece) <= LONGEST_TERM and not is_unspaced(piece)
+
+
 def _pieces(text: str) -> list[str]:
+    """Return the stretches of a text that each become a token."""
     if text.isascii():
         return _ASCII_TOKEN.findall(text)
     return _any_token().findall(unicodedata.normalize("NFKC", text).replace("’", "'"))
 
 
+# These two patterns are too slow to compile at start-up.
+
+
 @functools.cache
 def _any_token() -> re.Pattern[str]:
-    return re.compile(f"[{_UNSPACED}]+|{_COMPOUND.format(_ANY_WORD)}")  # too slow to compile at start-up
+    return re.compile(f"[{_UNSPACED}]+|{_COMPOUND.format(_ANY_WORD)}")
+
+
+@functools.cache
+def _unspaced_letter() -> re.Pattern[str]:
+    return re.compile(f"[{_UNSPACED}]")
 
 
 def _token(text: str) -> Token:
-    if not text.isascii() and re.match(f"[{_UNSPACED}]", text):
-        pairs = tuple(text[start : start + 2] for start in range(len(text) - 1))
-        return Token(text, pairs or (text,), extras=tuple(text) if pairs else ())
+    """Work out the terms of one piece of text."""
+    if is_unspaced(text):
+        return _unspaced_token(text)
     bare = re.sub(r"'[sS]$", "", text).replace("'", "")
     words = [word for piece in _JOINER.split(bare) for word in _words(piece)]
-    ending = "plusplus" if text.endswith("++") else "sharp" if text.endswith("#") else ""
-    if len(text) > 1 and text.isupper() and text.lower() in STOP_WORDS:
-        ending = "caps"  # AND, IT and US are more than "and", "it" and "us"
-    whole = _stem("".join(words) + ending) if len(words) > 1 or ending else None
-    names = re.split("/" if "/" in bare else "[.:]", bare)
-    inner = [_token(name) for name in names] if len(names) > 1 else []
-    extras = tuple(term for token in inner for term in (token.whole, *token.extras) if term)
-    return Token(text, tuple(map(_stem, words)), whole, extras)
+    suffix = _suffix(text)
+    whole = _stem("".join(words) + suffix) if len(words) > 1 or suffix else None
+    return Token(text, tuple(map(_stem, words)), whole, _inner_names(bare))
 
 
 _cached_token = functools.lru_cache(maxsize=20_000)(_token)
 
 
+def _unspaced_token(text: str) -> Token:
+    """Index a run of characters by each pair of them, and by each one."""
+    if len(text) == 1:
+        return Token(text, (text,))
+    pairs = tuple(text[start : start + 2] for start in range(len(text) - 1))
+    return Token(text, pairs, extras=tuple(text))
+
+
+def _suffix(text: str) -> str:
+    """Spell out what tells `C++` and `C#` from `C`, and `IT` from `it`, since the index holds no signs."""
+    if len(text) > 1 and text.isupper() and text.lower() in STOP_WORDS:
+        return "caps"
+    if text.endswith("++"):
+        return "plusplus"
+    return "sharp" if text.endswith("#") else ""
+
+
+def _inner_names(text: str) -> tuple[str, ...]:
+    """Return the terms for the names within a path or a dotted name, such as `settings.py` in a path."""
+    names = re.split("/" if "/" in text else "[.:]", text)
+    if len(names) == 1:
+        return ()
+    return tuple(term for token in map(_token, names) for term in (token.whole, *token.extras) if term)
+
+
 def _words(piece: str) -> list[str]:
+    """Split a piece with no joining signs into lower-case words, at the humps of camelCase too."""
     if piece.isascii():
         return [hump.lower() for hump in _CAMEL_HUMP.split(piece) if hump]
-    folded = (apsw.unicode.casefold(word) for word in apsw.unicode.word_iter(piece, emoji=True))
-    # Accents are optional to people who type, but the marks of Indic scripts are their vowels.
-    bare = (apsw.unicode.strip(word) if word < _FIRST_SCRIPT_WITH_VOWEL_MARKS else word for word in folded)
-    return [kept for word in bare if (kept := re.sub(r"[\x00-/:-`{-\x7f\ufe0f]", "", word.lower()))]
+    return list(filter(None, map(_normalised, apsw.unicode.word_iter(piece, emoji=True))))
+
+
+def _normalised(word: str) -> str:
+    """Drop a word's case, accents and signs. The marks of Indic scripts stay, since they are its vowels."""
+    word = apsw.unicode.casefold(word).replace("ı", "i")  # in Turkish, its capital is "I"
+    if ord(word[0]) not in _SCRIPTS_WITH_VOWEL_MARKS:
+        word = apsw.unicode.strip(word)
+    return re.sub(r"[\x00-/:-`{-\x7f\ufe0f]", "", word.lower())
 
 
 def _stem(word: str) -> str:
+    """Return the stem of a word that may be English. Any other word stays as it is."""
     word = _BASE_FORMS.get(word, word[:LONGEST_TERM])
     if not (word.isascii() and word.isalpha()):
         return word

@@ -21,12 +21,21 @@ NamespaceNumbers = Sequence[int] | None
 """Namespaces by the numbers that `namespaces.numbers` gives. None means all of them."""
 
 
+class Section(NamedTuple):
+    """The terms of one part of a memory, joined by spaces."""
+
+    in_order: str
+    """In reading order. A phrase may run on into the next section."""
+    further: str
+    """Other terms that it can be found by."""
+
+
 class KeywordEntry(NamedTuple):
     """One memory as the keyword index takes it."""
 
     key: int
     ns: int
-    terms: Sequence[str]
+    sections: Sequence[Section]
     is_curated: bool
     """False for raw conversation."""
 
@@ -43,8 +52,11 @@ class KeywordIndex(ABC):
         """Take memories out of the index."""
 
     @abstractmethod
-    def occurrences(self, term: str, namespaces: NamespaceNumbers, limit: int) -> "Ints":
-        """A memory's key for each time that it has the term, oldest first, up to `limit` a namespace."""
+    def occurrences(self, terms: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> "list[Ints]":
+        """For each term, a memory's key for each time that it has it, up to `limit` a namespace.
+
+        The keys of one memory are side by side.
+        """
 
     @abstractmethod
     def newest_with(self, phrase: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> "Ints":
@@ -57,6 +69,10 @@ class KeywordIndex(ABC):
     @abstractmethod
     def term_counts(self, keys: Sequence[int], terms: Sequence[str]) -> list[list[int]]:
         """For each term, how often each of these memories has it."""
+
+    @abstractmethod
+    def sections(self, keys: Sequence[int]) -> dict[int, list[str]]:
+        """For each of these memories, the terms of each section, with a space on both sides of each term."""
 
     @abstractmethod
     def terms_starting(self, prefix: str, namespaces: NamespaceNumbers, limit: int) -> list[str]:
@@ -76,7 +92,8 @@ class Flag(enum.IntEnum):
     PINNED = 8
     TURN = 16
     ASKS = 32
-    NOT_LATIN = 64
+    NOT_ENGLISH = 64
+    SEVERAL_PASSAGES = 128
 
 
 class Facts(NamedTuple):

@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 NAMESPACE_HEADER = "trinitas-namespace"
 BRANCH_HEADER = "trinitas-branch"
+DETAIL_HEADER = "trinitas-detail"
 READ_ONLY_HEADER = "trinitas-read-only"
 
 
@@ -85,6 +86,7 @@ class Gate:
             token_name=grant.name,
             project=None,
             told_branch=_name_in_header(call, BRANCH_HEADER),
+            detail="brief" if call.peer.headers.get(DETAIL_HEADER) == "brief" else None,
         )
         if requested_ns and not server.settings.ns:
             # This raises if the token lacks that namespace, so that writes cannot land in another.

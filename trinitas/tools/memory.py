@@ -9,8 +9,10 @@ from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
-from trinitas.records import HandoffStatus, Mode, Record, Saved
-from trinitas.results import shapes
+from trinitas.memory.recalling import shape_for
+from trinitas.memory.scope import EVERY
+from trinitas.records import Detail, HandoffStatus, Mode, Record, Saved
+from trinitas.results import brief, shapes
 from trinitas.results.budget import Json, first_that_fit
 from trinitas.tools import paging
 from trinitas.tools.toolset import (
@@ -87,18 +89,31 @@ def search(
     limit: Annotated[int, about(minimum=1, maximum=100)] = 20,
     filters: SearchFilters | None = None,
     rerank: bool | None = None,
+    detail: Detail | None = None,
 ) -> Json:
-    """Rank memories and past talk by words and meaning (mode hybrid), with filters. Long hits are cut:
+    """Rank memories and past talk by words and meaning, with filters. A hit with an offset is one passage:
     read on with memory_get. To load context, use recall."""
+    detail = detail or memory.default_detail
     hits = memory.search(
-        query, mode=mode, ns=ns, limit=limit, rerank=rerank, **asdict(filters or SearchFilters())
+        query,
+        mode=mode,
+        ns=ns,
+        limit=limit,
+        rerank=rerank,
+        detail=detail,
+        **asdict(filters or SearchFilters()),
     )
-    results, truncated = first_that_fit(map(shapes.hit, hits), memory.settings.max_tokens_search)
-    result: Json = {"results": results, "mode": hits.mode, "truncated": truncated}
+    if detail == "brief":
+        items = brief.first_that_fit(hits, limit, hits.note, with_ns=ns == EVERY)
+    else:
+        items = list(map(shapes.hit, hits))
+    results, _ = first_that_fit(items, memory.settings.max_tokens_search)
+    left_out = len(hits) - len(results)
+    result: Json = {"results": results, "mode": hits.mode, "truncated": left_out > 0}
     if hits.note:
         result["note"] = hits.note
-    if truncated:
-        result["hint"] = f"{len(hits) - len(results)} more did not fit. Narrow the query or filter it."
+    if left_out and detail == "full":
+        result["hint"] = f"{left_out} more did not fit. Narrow the query or filter it."
     return result
 
 
@@ -111,11 +126,15 @@ def recall(
     limit: Limit = 10,
     offset: Offset = 0,
     max_tokens: Annotated[int, about(minimum=50)] | None = None,
+    detail: Detail | None = None,
 ) -> Json:
-    """Load whole memories on a topic, within max_tokens. Call it with no query when you start work, for a
-    briefing. To filter, use search."""
-    found = memory.recall(query, ns=ns, mode=mode, limit=limit, offset=offset, max_tokens=max_tokens)
-    return paging.recall_result(found, max_tokens or memory.settings.max_tokens_recall)
+    """Load memories on a topic, within max_tokens: whole if detail is full. With no query, a briefing for
+    when you start work. To filter, use search."""
+    detail = detail or memory.default_detail
+    found = memory.recall(
+        query, ns=ns, mode=mode, limit=limit, offset=offset, max_tokens=max_tokens, detail=detail
+    )
+    return paging.recall_result(found, max_tokens or memory.settings.max_tokens_recall, shape_for(detail, ns))
 
 
 @toolset.tool(Effect.READS)

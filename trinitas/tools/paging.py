@@ -1,5 +1,6 @@
 """Fit the results of `memory_get` and `recall` into their budgets, with hints on how to get the rest."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
@@ -42,9 +43,9 @@ def read_memory(memory: Memory, id: str, part: Part, context: int = 0, history: 
     return result | shapes.without_empty({"hint": " ".join(hints)})
 
 
-def recall_result(found: Recalled, budget: int) -> Json:
+def recall_result(found: Recalled, budget: int, shape: Callable[[Record], Json] = shapes.recalled) -> Json:
     """Return what `recall` found. Previews of what was left out, and the note, are added if they fit."""
-    result: Json = {"results": list(map(shapes.recalled, found)), "truncated": found.truncated}
+    result: Json = {"results": list(map(shape, found)), "truncated": found.truncated}
     result |= shapes.without_empty({"next_offset": found.next_offset})
 
     def add_if_it_fits(name: str, value: object) -> None:

@@ -12,12 +12,12 @@ from typing import Literal, NamedTuple
 from trinitas.errors import InvalidInput, ModelError, StoreError, TrinitasError
 from trinitas.hosts import known
 from trinitas.hosts.hooks import last_error_file
-from trinitas.hosts.install import handshake, hook_entries, server_entries
+from trinitas.hosts.install import handshake, hook_entries, model_advice, server_entries
 from trinitas.hosts.install.config_files import read_config
 from trinitas.hosts.install.installer import Installer
 from trinitas.hosts.install.server_entries import Entry
 from trinitas.hosts.known.base import Host
-from trinitas.memory import Memory, project, spool
+from trinitas.memory import Memory, project, redaction, spool
 from trinitas.settings import Settings
 from trinitas.store.backends import backend_for
 from trinitas.store.database import DamagedStore
@@ -51,6 +51,9 @@ def run_checks(settings: Settings) -> Iterator[Check]:
         finding = f"The database is on {location}, where locks do not hold."
         yield Check("folder", "warning", finding, _USE_LOCAL_DISK)
     yield _check_model(settings)
+    reason = model_advice.reason_for_multilingual(settings)
+    if reason:
+        yield Check("language", "warning", reason, model_advice.ADVICE)
 
     hosts = [host for host in known.hosts() if host.is_installed()]
     if not hosts:
@@ -124,7 +127,7 @@ def _check_model(settings: Settings) -> Check:
         raise FileNotFoundError
 
     try:
-        width = len(embedders.load(settings, refuse_download).query("a test"))
+        width = len(embedders.load(settings, refuse_download, redaction.redact).query("a test"))
     except FileNotFoundError:
         finding = "It is not downloaded, or not whole, so only keywords are searched."
         return Check("model", "warning", finding, "`trinitas reindex` fetches it.")

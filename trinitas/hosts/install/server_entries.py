@@ -18,6 +18,8 @@ Entry = dict[str, Any]
 
 SERVER_SCRIPT = "trinitas-mcp"
 STORE_FLAGS = ("--url", "--db")
+BRIEF = ["--detail", "brief"]
+"""Agents get brief results, unless the user has chosen a detail in the entry."""
 _HTTP_FIELDS = ("type", "url", "httpUrl", "serverUrl", "headers", "bearer_token_env_var")
 
 
@@ -46,7 +48,11 @@ def find(config: dict[str, Any], host: Host) -> Entry | None:
 
 def build(host: Host, settings: Settings, store_arguments: list[str]) -> Entry:
     """Return a new entry that starts our server."""
-    entry = {**host.server_fields, "command": str(script_path(SERVER_SCRIPT)), "args": store_arguments}
+    entry = {
+        **host.server_fields,
+        "command": str(script_path(SERVER_SCRIPT)),
+        "args": store_arguments + BRIEF,
+    }
     env = _environment(settings) | dict(host.server_env)
     if env:
         entry["env"] = env
@@ -57,7 +63,11 @@ def add(config: dict[str, Any], host: Host, entry: Entry) -> None:
     """Put `entry` in a config. What the user added to our old entry, such as a timeout or a flag, stays."""
     old = find(config, host) or {}
     merged = {key: value for key, value in old.items() if key not in _HTTP_FIELDS} | entry
-    merged["args"] = entry["args"] + _users_arguments(old)
+    users = _users_arguments(old)
+    has_detail = any(word.startswith("--detail") for word in users) or "TRINITAS_DETAIL" in str(
+        old.get("env")
+    )
+    merged["args"] = (entry["args"][: -len(BRIEF)] if has_detail else entry["args"]) + users
     if isinstance(old.get("env"), dict):
         merged["env"] = old["env"] | entry.get("env", {})
     ensure_child(config, host.servers_key)[SERVER_NAME] = merged

@@ -37,11 +37,12 @@ class Remote:
                 file.write(json.dumps(tokens).encode())
 
     def headers(self, project: Project | None) -> dict[str, str]:
-        """Return the headers that give the server our token, namespace, branch and read-only mode."""
+        """Return the headers that give the server our token, namespace, branch, read-only mode and detail."""
         values = {
             "Trinitas-Namespace": self._settings.ns or (project.name if project else None),
             "Trinitas-Branch": project.branch if project else None,
             "Trinitas-Read-Only": "true" if self._settings.read_only else None,
+            "Trinitas-Detail": "brief" if self._settings.detail == "brief" else None,
         }
         headers = {name: quote(value, safe="/ @:+") for name, value in values.items() if value}
         if self._token:

@@ -3,6 +3,9 @@
 Each term is stored with its namespace's number, as in `refund_3`, so a search reads no other namespace's
 postings. FTS5's own bm25() is not used: it would weigh a word by how common it is in every namespace, and it
 costs several times as much for each posting.
+
+A row has two lines: the sections' terms in reading order, then their further terms. On both, a bar stands
+between sections. FTS5 skips those signs, so they only serve to take the row apart again.
 """
 
 from collections.abc import Sequence
@@ -25,22 +28,24 @@ class Fts5Index(KeywordIndex):
         self._tx = tx
 
     def add(self, entries: Sequence[KeywordEntry]) -> None:
-        rows = [
-            (key, _in_namespace([*terms, CURATED] if is_curated else terms, ns))
-            for key, ns, terms, is_curated in entries
-        ]
+        rows = ((entry.key, _row(entry)) for entry in entries)
         self._tx.execute_many("INSERT INTO words (rowid, terms) VALUES (?, ?)", rows)
 
     def remove(self, keys: Sequence[int]) -> None:
         keyword_removal.remove(self._tx, keys)
 
-    def occurrences(self, term: str, namespaces: NamespaceNumbers, limit: int) -> "Ints":
-        select = "SELECT group_concat(doc) FROM (SELECT doc FROM postings WHERE {} LIMIT ?)"
+    def occurrences(self, terms: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> "list[Ints]":
+        select = """
+            SELECT (SELECT group_concat(doc) FROM (SELECT doc FROM postings WHERE {} LIMIT ?))
+            FROM json_each(?) AS wanted
+        """
         if namespaces is None:
-            in_any = (f"{term}_", f"{term}_:", limit)  # ":" sorts after every digit
-            return from_commas(self._tx.value(select.format("term > ? AND term < ?"), in_any))
-        parts = [self._tx.value(select.format("term = ?"), (f"{term}_{ns}", limit)) for ns in namespaces]
-        return from_commas(",".join(filter(None, parts)))
+            in_any = "term > wanted.value || '_' AND term < wanted.value || '_:'"  # ":" follows the digits
+            return list(map(from_commas, self._tx.column(select.format(in_any), (limit, terms))))
+        stored = [f"{term}_{ns}" for term in terms for ns in namespaces]
+        found = iter(self._tx.column(select.format("term = wanted.value"), (limit, stored)))
+        by_term = ([next(found) for _ in namespaces] for _ in terms)
+        return [from_commas(",".join(filter(None, parts))) for parts in by_term]
 
     def newest_with(self, phrase: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> "Ints":
         return from_commas(self._match([phrase], namespaces, limit))
@@ -54,6 +59,10 @@ class Fts5Index(KeywordIndex):
         stored: dict[int, str] = dict(self._tx.rows(query, (keys,)))
         needles = [f" {term}_" for term in terms]
         return [[stored[key].count(needle) for key in keys] for needle in needles]
+
+    def sections(self, keys: Sequence[int]) -> dict[int, list[str]]:
+        rows = self._tx.rows("SELECT rowid, terms FROM words WHERE rowid IN ?", (keys,))
+        return {key: _sections_in(row) for key, row in rows}
 
     def terms_starting(self, prefix: str, namespaces: NamespaceNumbers, limit: int) -> list[str]:
         query = "SELECT term FROM postings WHERE term >= ? AND term < ? LIMIT 1"
@@ -84,10 +93,27 @@ class Fts5Index(KeywordIndex):
         parts = []
         for ns in namespaces:
             # A term holds no ASCII except letters and digits, so it cannot close its quotes.
-            query = " ".join(f'"{_in_namespace(phrase, ns)}"' for phrase in phrases)
+            stored = (_in_namespace(" ".join(phrase), ns) for phrase in phrases)
+            query = " ".join(f'"{text}"' for text in stored)
             parts.append(self._tx.value(select, (query, limit)))
         return ",".join(filter(None, parts))
 
 
-def _in_namespace(terms: Sequence[str], ns: int) -> str:
-    return f"_{ns} ".join([*terms, ""]).rstrip()
+def _in_namespace(terms: str, ns: int) -> str:
+    """Add a namespace's number to each of these terms, which are joined by spaces."""
+    return f"{terms} ".replace(" ", f"_{ns} ").rstrip() if terms else ""
+
+
+def _row(entry: KeywordEntry) -> str:
+    """The text that FTS5 is given for a memory."""
+    in_order = " | ".join(_in_namespace(section.in_order, entry.ns) for section in entry.sections)
+    further = " | ".join(_in_namespace(section.further, entry.ns) for section in entry.sections)
+    curated = _in_namespace(CURATED, entry.ns) if entry.is_curated else ""
+    return f"{in_order} \n {further} {curated}"
+
+
+def _sections_in(row: str) -> list[str]:
+    """Take a row apart into the terms of each section, without their namespace."""
+    ns = row.rpartition("_")[2].rstrip(" |\n")
+    in_order, _, further = f" {row} ".replace(f"_{ns} ", " ").partition("\n")
+    return [first + second for first, second in zip(in_order.split("|"), further.split("|"), strict=False)]

@@ -1,0 +1,51 @@
+"""Brief results: a passage, with only what helps an agent to judge it and to read on."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from trinitas.records import Hit, Record
+from trinitas.results.budget import Json
+
+REPLY_BYTES = 6000
+BYTES_PER_HIT = 300
+"""A reply to a search with a high `limit` may be longer, by this rate."""
+ENVELOPE_BYTES = 60
+LONGEST_LABEL = 80
+
+
+def item(record: Record, *, with_ns: bool = False) -> Json:
+    """Return a hit's passage, or any other record whole. Only a part of a memory has an `offset`."""
+    start, end = record.passage if isinstance(record, Hit) else (0, len(record.content))
+    text = record.content[start:end]
+    shown: Json = {"id": record.id, "content": text.strip()}
+    if end - start < len(record.content):
+        shown["offset"] = end - len(text.lstrip())
+    shown["date"] = record.created_at.astimezone().date().isoformat()
+    labels = {
+        "by": record.speaker or record.role,
+        "type": None if record.type in ("note", "turn") else record.type,
+        "title": None if record.title and record.title in text else record.title,
+        "status": record.status,
+        "branch": record.branch if record.type == "handoff" else None,
+        "superseded_by": record.superseded_by,
+    }
+    shown |= {name: value[:LONGEST_LABEL] for name, value in labels.items() if value}
+    if with_ns:
+        shown["ns"] = record.ns
+    return shown
+
+
+def first_that_fit(hits: Sequence[Hit], limit: int, note: str | None, *, with_ns: bool) -> list[Json]:
+    """Return the first hits that fit a brief reply to a search with this `limit` and `note`."""
+    room = max(REPLY_BYTES, limit * BYTES_PER_HIT) - ENVELOPE_BYTES
+    if note:
+        room -= len(msgspec.json.encode({"note": note}))
+    items = []
+    for hit in hits:
+        shown = item(hit, with_ns=with_ns)
+        room -= len(msgspec.json.encode(shown)) + 1
+        if room < 0:
+            break
+        items.append(shown)
+    return items

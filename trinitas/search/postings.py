@@ -1,0 +1,138 @@
+"""Read from the keyword index which memories have each term of a query, and score them with BM25."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from trinitas.search.arrays import Floats, Ints, runs
+from trinitas.search.candidates import Candidates
+from trinitas.search.query import Term
+from trinitas.search.selection import Selection
+from trinitas.store.database import NO_LIMIT, Transaction
+
+SATURATION = 1.2
+LENGTH_PENALTY = 0.5
+LEAST_SHARE_OF_FRAGMENTS = 0.35
+STEM_FRAGMENTS = 3
+"""A word's first five letters. In a language such as Turkish, the suffixes can be most of a word."""
+SHARE_OF_STEM = 0.5
+
+
+class Postings(NamedTuple):
+    """The memories in scope that have one term."""
+
+    keys: Ints
+    counts: Floats | Ints
+    """How often each has it. Another form of a word counts for less than 1."""
+    rarity: float
+    """Its inverse document frequency."""
+    is_complete: bool
+    """False for a term so common that only its newest postings were read."""
+
+
+def bm25(counts: Floats | Ints, relative_lengths: Floats | float) -> Floats:
+    """Return BM25's share for one term, before its rarity: 1 for one mention in a text of usual length."""
+    damping = SATURATION * (1 - LENGTH_PENALTY) + SATURATION * LENGTH_PENALTY * relative_lengths
+    return counts * (SATURATION + 1) / (counts + damping)
+
+
+def form_counts(has_fragment: Sequence[Sequence[bool]] | Floats | Ints) -> Floats:
+    """Return how far each text counts as having a word. The input has a row for each of its fragments."""
+    held = np.asarray(has_fragment, bool)
+    share = held.mean(axis=0, dtype=np.float32)
+    share = np.maximum(share, np.float32(SHARE_OF_STEM) * held[:STEM_FRAGMENTS].all(axis=0))
+    return share**2 * (share >= LEAST_SHARE_OF_FRAGMENTS)
+
+
+def read(tx: Transaction, selection: Selection, terms: list[Term], limit: int) -> list[Postings]:
+    """Return the postings of each term. Of a term with `limit` occurrences or more, only the newest."""
+    words = [term.parts[0] for term in terms if len(term.parts) == 1]
+    fragments = [fragment for term in terms for fragment in term.fragments]
+    occurrences = _occurrences(tx, selection, words + fragments, limit)
+    found = []
+    for term in terms:
+        if len(term.parts) > 1:
+            keys, counts = _in_scope(
+                selection, tx.keywords.newest_with(term.parts, selection.namespaces, NO_LIMIT)
+            )
+        elif term.parts[0] in occurrences:
+            keys, counts = _in_scope(selection, occurrences[term.parts[0]])
+        else:
+            found.append(_newest_postings(tx, selection, term, limit // 10))
+            continue
+        of_fragments = [occurrences[fragment] for fragment in term.fragments if fragment in occurrences]
+        if any(map(len, of_fragments)):
+            found.append(_with_other_forms(selection, keys, counts, of_fragments))
+        else:
+            found.append(Postings(keys, counts, _rarity(selection, len(keys)), is_complete=True))
+    return found
+
+
+def count_in(tx: Transaction, candidates: Candidates, terms: list[Term], postings: list[Postings]) -> Floats:
+    """Return a row for each term: how often each candidate has it."""
+    counts = np.zeros((len(postings), len(candidates) + 1), np.float32)  # the last place takes all others
+    for row, found in zip(counts, postings, strict=True):
+        if found.is_complete:
+            row[candidates.places_of(found.keys)] = found.counts
+    common = [row for row, found in enumerate(postings) if not found.is_complete]
+    if common:
+        words = [terms[row].parts[0] for row in common]
+        counts[common, :-1] = tx.keywords.term_counts(candidates.keys.tolist(), words)
+    return counts[:, :-1]
+
+
+def totals(selection: Selection, postings: list[Postings]) -> tuple[Ints, Floats]:
+    """Return the keys of the memories that are in any of these postings, in order, and the BM25 of each."""
+    if not postings:
+        return np.zeros(0, np.intp), np.zeros(0)
+    keys = np.concatenate([found.keys for found in postings])
+    counts = np.concatenate([found.counts for found in postings], dtype=np.float32)
+    rarities = np.repeat([found.rarity for found in postings], [len(found.keys) for found in postings])
+    scores = rarities * bm25(counts, selection.columns["length"][keys] / selection.mean_length)
+    order = keys.argsort(kind="stable")  # quick, since each term's keys are in order already
+    distinct, repeats = runs(keys[order])
+    return distinct, np.add.reduceat(scores[order], repeats.cumsum() - repeats)
+
+
+def _occurrences(tx: Transaction, selection: Selection, terms: list[str], limit: int) -> dict[str, Ints]:
+    """Return a key for each occurrence of each term, except of the terms that are too common."""
+    wanted = [term for term in dict.fromkeys(terms) if term not in selection.common_terms]
+    found = dict(zip(wanted, tx.keywords.occurrences(wanted, selection.namespaces, limit), strict=True))
+    for term in wanted:
+        if len(found[term]) >= limit:
+            selection.common_terms.add(term)
+            del found[term]
+    return found
+
+
+def _in_scope(selection: Selection, occurrences: Ints) -> tuple[Ints, Ints]:
+    """Return the keys that pass the filter, and how often each occurs."""
+    return runs(occurrences[selection.mask[occurrences]])
+
+
+def _newest_postings(tx: Transaction, selection: Selection, term: Term, limit: int) -> Postings:
+    """Return the newest postings of a common term, and estimate its rarity from how far back they reach."""
+    newest = tx.keywords.newest_with(term.parts, selection.namespaces, limit)
+    keys, counts = _in_scope(selection, newest)
+    covered = int(np.count_nonzero(selection.mask[newest.min(initial=len(selection.mask)) :]))
+    holders = len(keys) * selection.size / max(covered, 1)
+    return Postings(keys, counts, _rarity(selection, holders), is_complete=False)
+
+
+def _with_other_forms(selection: Selection, keys: Ints, counts: Ints, of_fragments: list[Ints]) -> Postings:
+    """Add the memories that have enough of a word's fragments to those that have the word itself."""
+    holders = np.unique(np.concatenate([keys, *of_fragments]))
+    has_fragment = np.zeros((len(of_fragments), len(holders)), np.int8)
+    for row, occurrences in zip(has_fragment, of_fragments, strict=True):
+        row[holders.searchsorted(occurrences)] = 1
+    weights = form_counts(has_fragment) * selection.mask[holders]
+    weights[holders.searchsorted(keys)] = counts
+    rarity = _rarity(selection, float(np.minimum(weights, 1).sum()))
+    return Postings(holders[weights > 0], weights[weights > 0], rarity, is_complete=True)
+
+
+def _rarity(selection: Selection, holders: float) -> float:
+    """Return the inverse document frequency of a term, counted inside the scope."""
+    return math.log(1 + (selection.size - holders + 0.5) / (holders + 0.5))

@@ -1,0 +1,142 @@
+"""Keep track of which memories pass a filter, from one search to the next."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from trinitas import times
+from trinitas.search.arrays import Ints, Mask, grown
+from trinitas.search.candidates import Candidates
+from trinitas.search.columns import Columns
+from trinitas.search.indexing import NEVER
+from trinitas.store import namespaces
+from trinitas.store.database import Transaction
+from trinitas.store.filters import Filter
+from trinitas.store.indexes import Flag, NamespaceNumbers
+
+SELECTIONS_KEPT = 8
+SAMPLE_SIZE = 300
+RESAMPLE_AFTER = 0.05
+"""The share of a selection that may change before its sample is drawn again."""
+
+
+class Selection:
+    """The memories that pass one filter: the scope of a search."""
+
+    def __init__(self, tx: Transaction, columns: Columns, wanted: Filter, numbers: NamespaceNumbers) -> None:
+        """`numbers` are those of the filter's namespaces."""
+        self.columns = columns
+        self.wanted = wanted
+        self.namespaces = numbers
+        self.is_narrowed = replace(wanted, turns=None, superseded=False) != Filter(
+            namespaces=wanted.namespaces
+        )
+        """Whether it may be a small part of its namespaces."""
+        self.common_terms: set[str] = set()
+        """Terms that a search found too common to read in full."""
+
+        self._mask: Mask
+        if _is_in_columns(wanted):
+            self._mask = self._passes(slice(None))
+        else:
+            self._mask = np.zeros(columns.size, bool)
+            self._mask[tx.catalog.keys(wanted)] = True
+        self.size = int(np.count_nonzero(self._mask))
+        self.total_length = int(np.einsum("i,i->", columns["length"], self._mask, dtype=np.int64))
+        self.first_expiry = int(columns["expires"].min(where=self._mask, initial=NEVER))
+        self._everything: Candidates | None = None
+        self._sample: Ints | None = None
+        self._changes_since_sample = 0
+
+    @property
+    def mask(self) -> Mask:
+        """Whether each key passes."""
+        return self._mask[: self.columns.size]
+
+    @property
+    def mean_length(self) -> float:
+        """The mean number of terms in a memory."""
+        return max(self.total_length / max(self.size, 1), 1)
+
+    def everything(self) -> Candidates:
+        """Return all its memories as candidates."""
+        if self._everything is None:
+            self._everything = Candidates(np.flatnonzero(self.mask), self.columns, self.mean_length)
+        return self._everything
+
+    def sample(self) -> Ints:
+        """Return the keys of some of its memories, drawn at random but the same in every process."""
+        if self._sample is None or self._changes_since_sample > RESAMPLE_AFTER * self.size:
+            keys = np.flatnonzero(self.mask)
+            self._sample = np.random.default_rng(0).choice(keys, min(SAMPLE_SIZE, len(keys)), replace=False)
+            self._changes_since_sample = 0
+        return self._sample
+
+    def update(self, keys: Ints, old_lengths: Ints) -> None:
+        """Take account of memories whose facts have just changed."""
+        self._mask = grown(self._mask, self.columns.size)
+        passed, passes = self._mask[keys], self._passes(keys)
+        self._mask[keys] = passes
+        self.size += int(passes.sum()) - int(passed.sum())
+        self.total_length += int(self.columns["length"][keys[passes]].sum()) - int(old_lengths[passed].sum())
+        self.first_expiry = int(self.columns["expires"][keys[passes]].min(initial=self.first_expiry))
+        self._everything = None
+        self._changes_since_sample += len(keys)
+        if (passed & ~passes).any():  # a term may be rare again
+            self.common_terms.clear()
+
+    def _passes(self, keys: Ints | slice) -> Mask:
+        """Whether each of these memories passes a filter that `_is_in_columns`."""
+        columns, wanted = self.columns, self.wanted
+        required, forbidden = int(Flag.EXISTS), int(Flag.ARCHIVED)
+        if wanted.superseded is False:
+            forbidden |= Flag.SUPERSEDED
+        if wanted.turns:
+            required |= Flag.TURN
+        elif wanted.turns is False:
+            forbidden |= Flag.TURN
+        passes = columns["flags"][keys] & (required | forbidden) == required
+        passes &= columns["expires"][keys] > times.now_ms()
+        if self.namespaces is not None:
+            passes &= np.isin(columns["ns"][keys], self.namespaces)
+        if wanted.since:
+            passes &= columns["created"][keys] >= times.to_ms(wanted.since)
+        if wanted.until:
+            passes &= columns["created"][keys] <= times.to_ms(wanted.until)
+        return passes
+
+
+class Selections:
+    """The catalog, and the selections that were used last. Updating one costs far less than making it."""
+
+    def __init__(self) -> None:
+        self._columns = Columns()
+        self._kept: dict[object, Selection] = {}
+
+    def catch_up(self, tx: Transaction) -> list[Ints]:
+        """Take in what any process has changed, and return the changed keys in chunks."""
+        changed = []
+        for keys, old_lengths in self._columns.catch_up(tx):
+            for selection in self._kept.values():
+                selection.update(keys, old_lengths)
+            changed.append(keys)
+        return changed
+
+    def select(self, tx: Transaction, wanted: Filter) -> Selection:
+        """Return the memories that pass a filter."""
+        numbers = namespaces.numbers(tx, wanted.namespaces)
+        if not _is_in_columns(wanted):
+            return Selection(tx, self._columns, wanted, numbers)
+        name = (str(numbers), wanted.since, wanted.until, wanted.turns, wanted.superseded)
+        selection = self._kept.pop(name, None)
+        if selection is None or selection.first_expiry <= times.now_ms():
+            selection = Selection(tx, self._columns, wanted, numbers)
+        self._kept[name] = selection
+        if len(self._kept) > SELECTIONS_KEPT:
+            del self._kept[next(iter(self._kept))]
+        return selection
+
+
+def _is_in_columns(wanted: Filter) -> bool:
+    """Whether the catalog has all that a filter asks about. Any other filter needs the database."""
+    usual = Filter(namespaces=wanted.namespaces, since=wanted.since, until=wanted.until, turns=wanted.turns)
+    return not wanted.superseded and replace(wanted, superseded=False) == usual

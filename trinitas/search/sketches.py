@@ -1,0 +1,110 @@
+"""Find the passages nearest to a query among any number, by their vectors at one bit a dimension."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from trinitas.search.arrays import Floats, Ints, Mask, grown
+from trinitas.search.selection import Selection
+from trinitas.store.database import Transaction
+from trinitas.store.indexes import Flag
+
+SCAN_CHUNK = 32_768  # keeps a scan's temporaries in the processor's cache
+SAMPLE = 20_000
+SHARE_FOR_NOTES = 8
+"""Notes get an eighth as many places again, so that a mass of turns cannot crowd them out."""
+
+
+def quantise(rows: Sequence[Floats]) -> tuple[Ints, Ints]:
+    """Return vectors as they are stored: at one byte a dimension, and at one bit."""
+    matrix = np.stack(rows)
+    codes = np.rint(matrix * (127 / np.maximum(np.abs(matrix).max(axis=1, keepdims=True), 1e-9)))
+    return codes.astype(np.int8), _signs(matrix)
+
+
+class Sketches:
+    """One model's sketches, in RAM. Turns and notes are kept apart, so that a search of notes is quick.
+
+    An edited memory's old sketch stays until the process ends. At worst it nominates a candidate, whose real
+    cosine then decides.
+    """
+
+    def __init__(self, model: int, dimensions: int) -> None:
+        self._model = model
+        self._width = -(-dimensions // 64)
+        self._seq = 0
+        self._turns, self._notes = _Table(self._width), _Table(self._width)
+
+    def nearest(self, tx: Transaction, query: Floats, selection: Selection, count: int) -> Ints:
+        """Return the keys of about `count` memories in scope whose signs agree most with the query's."""
+        self._catch_up(tx, selection.columns["flags"])
+        signs = _signs(query[None])[0]
+        keys, distances = self._notes.nearest(signs, selection.mask, count)
+        if selection.wanted.turns is False:
+            return keys
+        turn_keys, turn_distances = self._turns.nearest(signs, selection.mask, count)
+        order = np.concatenate([distances, turn_distances]).argsort(kind="stable")
+        return np.concatenate(
+            [np.concatenate([keys, turn_keys])[order[:count]], keys[: count // SHARE_FOR_NOTES]]
+        )
+
+    def _catch_up(self, tx: Transaction, flags: Ints) -> None:
+        """Load the sketches that any process has added."""
+        head = tx.vectors.head()
+        for keys, bits in tx.vectors.sketches(self._model, self._width, self._seq, head):
+            is_turn = (flags[keys] & int(Flag.TURN)).astype(bool)
+            self._turns.add(keys[is_turn], bits[is_turn], head - self._seq)
+            self._notes.add(keys[~is_turn], bits[~is_turn], head - self._seq)
+        self._seq = max(self._seq, head)
+
+
+class _Table:
+    """Sketches, with a contiguous array for each of their 64-bit words."""
+
+    def __init__(self, width: int) -> None:
+        self._count = 0
+        self._keys: Ints = np.zeros(0, np.int64)
+        self._words: Ints = np.zeros((width, 0), np.uint64)
+
+    def add(self, keys: Ints, bits: Ints, expected: int) -> None:
+        """Append sketches. If it must grow, it makes room for `expected`: untouched room costs no RAM."""
+        start, end = self._count, self._count + len(keys)
+        if end > len(self._keys):
+            room = max(end, start + expected)
+            self._keys, self._words = grown(self._keys[:start], room), grown(self._words[:, :start], room)
+        self._keys[start:end], self._words[:, start:end] = keys, bits.T
+        self._count = end
+
+    def nearest(self, signs: Ints, eligible: Mask, count: int) -> tuple[Ints, Ints]:
+        """Return the keys and distances of the nearest sketches of eligible memories, nearest first."""
+        keys, words = self._keys[: self._count], self._words[:, : self._count]
+        step = 1 + self._count // SAMPLE
+        sampled = eligible[keys[::step]]
+        if np.count_nonzero(sampled) < len(sampled) // 8:  # then picking them out costs less than it saves
+            rows = np.flatnonzero(eligible[keys])
+            keys, words, step = keys[rows], words[:, rows], 1
+            sampled = np.ones(len(rows), bool)
+        distances = _hamming(words, signs)
+        # The sample tells the distance within which enough lie, which saves sorting them all.
+        closer_than = np.bincount(distances[::step][sampled], minlength=1).cumsum() * step
+        within = np.flatnonzero(distances <= int(closer_than.searchsorted(3 * count)))
+        within = within[eligible[keys[within]]]
+        closest = within[distances[within].argsort(kind="stable")[:count]]
+        return keys[closest], distances[closest]
+
+
+def _signs(matrix: Floats) -> Ints:
+    """Return the sign of each dimension, packed into 64-bit words."""
+    padded = np.zeros((len(matrix), -(-matrix.shape[1] // 64) * 64), bool)
+    padded[:, : matrix.shape[1]] = matrix > 0
+    return np.packbits(padded, axis=1).view("<u8")
+
+
+def _hamming(words: Ints, query: Ints) -> Ints:
+    """Return the number of bits in which each sketch differs from the query."""
+    distances = np.zeros(words.shape[1], np.uint16)
+    for start in range(0, words.shape[1], SCAN_CHUNK):
+        chunk = slice(start, start + SCAN_CHUNK)
+        for column, word in zip(words, query, strict=True):
+            distances[chunk] += np.bitwise_count(column[chunk] ^ word)
+    return distances
