@@ -8,11 +8,20 @@ from pathlib import Path
 DATA = Path(os.environ.get("BENCHMARK_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data")
 
 
-def load(name: str) -> list[dict]:
-    path = DATA / "retrieval" / f"{name}.json"
+def path_of(file: str) -> Path:
+    path = DATA / file
     if not path.exists():
         sys.exit(f"{path} is missing. docs/benchmarks.md says where the data comes from.")
-    return json.loads(path.read_bytes())
+    return path
+
+
+def load(name: str) -> list[dict]:
+    return json.loads(path_of(f"retrieval/{name}.json").read_bytes())
+
+
+def sample_notes() -> list[dict]:
+    """An invented shop's decisions, each with questions that it answers."""
+    return json.loads(Path(__file__).with_name("sample_notes.json").read_bytes())["topics"]
 
 
 def storing(item: dict) -> tuple[str, dict]:

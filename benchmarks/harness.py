@@ -15,6 +15,7 @@ from pathlib import Path
 
 TRINITAS = [str(Path(sysconfig.get_path("scripts")) / "trinitas"), "serve"]
 EMPTY_SDK_SERVER = [sys.executable, str(Path(__file__).with_name("empty_sdk_server.py"))]
+ROUND = 20
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
 
 
@@ -79,6 +80,19 @@ def median_ms(action: Callable, inputs: Iterable) -> float:
 
 def medians(rounds: list[tuple[float, ...]]) -> list[float]:
     return [statistics.median(column) for column in zip(*rounds, strict=True)]
+
+
+def search_beside(server: Server, baseline: Callable, queries: list[str], arguments: dict) -> list[float]:
+    """Our median search and the baseline's, measured in turns."""
+    rounds = []
+    for start in range(0, len(queries), ROUND):
+        some = queries[start : start + ROUND]
+        theirs = median_ms(baseline, some)
+        time.sleep(0.3)  # BLAS threads spin for a while after a scan
+        rounds.append(
+            (median_ms(lambda query: server.call("search", {"query": query} | arguments), some), theirs)
+        )
+    return medians(rounds)
 
 
 def report(

@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks import coding_talk, datasets
+from benchmarks import datasets
 from benchmarks.harness import TRINITAS, report, report_ratio, scratch_home
 from benchmarks.large_stores import made_up_texts
 from trinitas import Memory
@@ -67,8 +67,8 @@ def time_events(home: Path) -> None:
 
 
 def judge_reminders(home: Path) -> None:
-    """On the coding set's answers, asked its own questions and then questions on other matters."""
-    topics = json.loads(Path(coding_talk.__file__).with_suffix(".json").read_bytes())["topics"]
+    """On the sample notes, asked their own questions and then questions on other matters."""
+    topics = datasets.sample_notes()
     with Memory(home / "coding.db", embeddings="off") as memory:
         sessions, found = Sessions.over(memory), []
         ids = [memory.capture(one["current"], one["type"], title=one["title"]).id for one in topics]

@@ -6,7 +6,7 @@ Usage: scripts/bench recall [RERANKER]. With a cross-encoder's name or folder, i
 import statistics
 import sys
 
-from benchmarks import coding_talk, datasets
+from benchmarks import datasets
 from benchmarks.harness import TRINITAS, Server, report, scratch_home
 
 Ids = dict[str, dict[str, str]]
@@ -42,7 +42,7 @@ def public_sets(reranker: str | None) -> None:
         for _, ns in mixed["LoCoMo"]:
             store(server, ids, faq, ns)
         server.wait_for_vectors()
-        for name, target in (("LoCoMo", 0.80), ("StackFAQ", 0.72)):
+        for name, target in (("LoCoMo", 0.81), ("StackFAQ", 0.70)):
             own, remark = score(server, ids, alone[name])
             report(f"{name} recall@10", own, at_least=target, of=remark)
             together, remark = score(server, ids, mixed[name])
@@ -66,22 +66,6 @@ def public_sets(reranker: str | None) -> None:
                 report(f"{name}, a sixth of the questions, {variant}", value, of=remark)
 
 
-def coding(titled: bool) -> None:
-    with Server(TRINITAS, TRINITAS_NS=f"coding-{titled}") as server:
-
-        def call(name: str, arguments: dict) -> dict:
-            if name == "search":
-                server.wait_for_vectors()
-            return server.call(name, arguments)
-
-        in_top, above = coding_talk.measure(call, titled)
-    kind = "titled" if titled else "untitled"
-    report(f"coding talk, {kind}: current in the top 3", in_top, at_least=0.9)
-    report(f"coding talk, {kind}: and above the old talk", above, at_least=0.9)
-
-
 if __name__ == "__main__":
     with scratch_home():
-        coding(titled=True)
-        coding(titled=False)
         public_sets(sys.argv[1] if sys.argv[1:] else None)

@@ -20,6 +20,7 @@ from benchmarks.harness import (
     report_ratio,
     resident_mb,
     scratch_home,
+    search_beside,
 )
 from benchmarks.large_stores import Corpus, NaiveIndex
 from trinitas import Memory
@@ -27,7 +28,6 @@ from trinitas.search import vector_index
 from trinitas.search.gathering import Effort
 
 SMALL, MEDIUM, LARGE = 1000, 100_000, 1_000_000
-ROUND = 20
 
 
 def questions() -> list[str]:
@@ -35,17 +35,8 @@ def questions() -> list[str]:
     return [asked["question"] for scope in scopes for asked in scope["questions"]][::10]
 
 
-def beside(server: Server, baseline) -> list[float]:
-    """Our median search and the baseline's, measured in turns."""
-    asked, rounds = questions(), []
-    for start in range(0, len(asked), ROUND):
-        some = asked[start : start + ROUND]
-        theirs = median_ms(baseline, some)
-        time.sleep(0.3)  # BLAS threads spin for a while after a scan
-        rounds.append(
-            (median_ms(lambda query: server.call("search", {"query": query, "limit": 10}), some), theirs)
-        )
-    return medians(rounds)
+def beside(server: Server, baseline, detail: str = "full") -> list[float]:
+    return search_beside(server, baseline, questions(), {"limit": 10, "detail": detail})
 
 
 def serve(path: Path) -> Server:
@@ -55,9 +46,9 @@ def serve(path: Path) -> Server:
 def searching(corpus: Corpus) -> None:
     with serve(corpus.store(SMALL)) as server:
         server.wait_for_vectors()
-        report_ratio(
-            "search at 1,000 / embedding the query", *beside(server, corpus.embedder.query), at_most=2.5
-        )
+        for detail in ("full", "brief"):
+            measured = beside(server, corpus.embedder.query, detail)
+            report_ratio(f"search at 1,000, {detail} / embedding the query", *measured, at_most=1.8)
         report("peak MB at 1,000", resident_mb(server.process.pid, "VmHWM"), at_most=180)
 
     naive = NaiveIndex(corpus, MEDIUM)
@@ -73,7 +64,7 @@ def searching(corpus: Corpus) -> None:
             "seconds from launch to first results at 1,000,000", (server.start_ms + first) / 1000, at_most=3
         )
         measured = beside(server, lambda query: naive.search(query, scan=True))
-        report_ratio("search at 1,000,000 / those and a float32 scan", *measured, at_most=0.25)
+        report_ratio("search at 1,000,000 / those and a float32 scan", *measured, at_most=0.12)
         report("peak MB at 1,000,000", resident_mb(server.process.pid, "VmHWM"), at_most=450)
 
 
@@ -99,12 +90,13 @@ def starting_and_storing(corpus: Corpus, scratch: Path) -> None:
         notes = [{"content": turn["content"]} for _, turn in turns[:60]]
         captures = [median_ms(partial(server.call, "capture"), notes) for server in (large, small)]
     report_ratio("store_dialog_turn at 1,000,000 / at 1,000", *medians(rounds), at_most=2)
-    report_ratio("capture, with its look for similar ones, likewise", *captures)
+    report_ratio("capture, with its look for similar ones, likewise", *captures, at_most=2)
 
 
 def recall_beside_exhaustive(corpus: Corpus) -> None:
     ids = {item["id"]: item["id"] for item in corpus.planted["items"]}
     asked = corpus.planted["questions"]
+    vector_index.CACHE_BYTES = 2 << 30  # room for every vector, or each search would read them all
     with Memory(corpus.store(LARGE)) as memory:
 
         def answers() -> list[list[dict]]:
@@ -112,7 +104,6 @@ def recall_beside_exhaustive(corpus: Corpus) -> None:
 
         usual = answers()
         memory.engine.searcher.effort = Effort(whole_scope=LARGE, whole_scope_terms=10**12, postings=10**12)
-        vector_index.MOST_PASSAGES_KEPT = LARGE
         exhaustive = answers()
     ours, theirs = (
         statistics.mean(datasets.recall(one, ids, hits) for one, hits in zip(asked, found, strict=True))

@@ -3,14 +3,13 @@
 docs/viewer.png is the one named search.png.
 """
 
-import json
 import random
 import subprocess
 import sys
 from datetime import timedelta
 from pathlib import Path
 
-from benchmarks import coding_talk
+from benchmarks import datasets
 from benchmarks.harness import TRINITAS, scratch_home
 from tests.browser.chromium import chromium
 from trinitas import Memory, times
@@ -22,9 +21,7 @@ AREAS = {"orders": "order", "auth": "token", "payments": "pay", "deploys": "depl
 def furnish(memory: Memory) -> str:
     """Gives the id of a memory with a history."""
     chance, ids = random.Random(1), []
-    for number, topic in enumerate(
-        json.loads(Path(coding_talk.__file__).with_suffix(".json").read_bytes())["topics"]
-    ):
+    for number, topic in enumerate(datasets.sample_notes()):
         began = times.now() - timedelta(days=chance.triangular(3, 70, 20))
         for place, text in enumerate(topic["talk"]):
             memory.store_turn(

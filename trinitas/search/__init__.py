@@ -1,5 +1,12 @@
-"""Finding memories. `docs/search.md` explains the method.
+"""Find memories. `docs/search.md` explains the method.
 
-`indexing` writes what a search needs, `searcher` runs one, and `ranking` orders what it gathered. Modules
-that need numpy or a model are imported on first use, so that a server starts without them.
+- Text: `words`, `word_forms`, `languages`, `passages`, `periods` and `query` turn it into terms and dates.
+  They need no numpy, so hooks can use them, as `reminders` does.
+- Writing: `indexing` keeps the keyword index in step, and `backlog` the vectors.
+- Models: `embedders` loads one, and `calibration` measures what its cosines mean.
+- One search, which `searcher` runs: `selection` applies the filter, `gathering` reads `postings` and the
+  `vector_index`, `evidence` fuses the two, `ranking` adds up the `signals`, `passage_ranking` looks inside
+  the best memories, and `hits` fetches them.
+
+Modules that need numpy or a model are imported on first use, so that a server starts without them.
 """

@@ -26,7 +26,7 @@ SMALL_CHARACTERS = 300_000
 """A search waits for a backlog that is within both of these."""
 BRIEF_JOBS = 8
 BRIEF_CHARACTERS = 3000
-"""A look for similar memories waits for one that is within both of these."""
+"""The search for similar memories that follows a `capture` waits for one that is within both of these."""
 CATCH_UP_SECONDS = 10.0
 QUIET_SECONDS = 0.3
 POLL_SECONDS = 2.0
@@ -39,12 +39,12 @@ class Backlog:
     def __init__(
         self, database: Database, settings: Settings, download_timeout: float, mask: Callable[[str], str]
     ) -> None:
-        """`mask` hides the secrets in a text that is sent to an endpoint or that comes from one."""
-        self._mask = mask
+        """`mask` hides the secrets in a query for an endpoint, and in the endpoint's errors."""
         self.name = _name_of(settings)
         self.loader: Loader[Embedder] = Loader(self._load, download_timeout)
         self._database = database
         self._settings = settings
+        self._mask = mask
         self._embedding = threading.Lock()
         self._writes = 0
         self._is_interrupted = False
@@ -58,10 +58,11 @@ class Backlog:
         self._is_interrupted = True
 
     def model_number(self, embedder: "Embedder") -> int:
-        """The number under which the store keeps this model's vectors."""
+        """Return the number under which the store keeps this model's vectors."""
         with self._database.read() as tx:
-            if number := embedding_jobs.find_model(tx, embedder.fingerprint):
-                return number
+            number = embedding_jobs.find_model(tx, embedder.fingerprint)
+        if number:
+            return number
         if self._database.is_read_only:
             raise ModelError("nothing has been embedded yet.")
         with self._database.write(durable=False) as tx:
@@ -82,27 +83,27 @@ class Backlog:
             handled = self._writes
             self.loader.start()
             self.loader.wait_while_loading()
-            if embedder := self.loader.model:
+            embedder = self.loader.model
+            if embedder is not None:
                 model = self.model_number(embedder)
                 while self._embed_batch(embedder, model, unclaimed=True) and self._writes == handled:
                     yield 0.001  # locks are not fair, and a search may be waiting for this one
             last_round = time.monotonic()
 
-    def finish_if_small(self, embedder: "Embedder", model: int, *, briefly: bool) -> None:
-        """Embed what is waiting now if that is little, so that an agent finds what it has just stored."""
+    def prepare_for_search(self, embedder: "Embedder", *, briefly: bool) -> int:
+        """Return the model's number. First embed a small backlog, so that what was just stored is found."""
         most_jobs = BRIEF_JOBS if briefly else SMALL_JOBS
         most_characters = BRIEF_CHARACTERS if briefly else SMALL_CHARACTERS
         with self._database.read() as tx:
-            jobs = embedding_jobs.waiting(tx, model, most_jobs + 1, unclaimed=False)
+            model = embedding_jobs.find_model(tx, embedder.fingerprint)
+            jobs = embedding_jobs.waiting(tx, model, most_jobs + 1, unclaimed=False) if model else []
+        if not model:
+            self.model_number(embedder)  # its first use, which gives it a job for every memory
+            return self.prepare_for_search(embedder, briefly=briefly)
         is_small = len(jobs) <= most_jobs and sum(job.size for job in jobs) <= most_characters
-        if not jobs or not is_small or self._database.is_read_only:
-            return
-        deadline = time.monotonic() + CATCH_UP_SECONDS
-        # Jobs that others have claimed come last, and are not waited for: their process may be dead.
-        for unclaimed in (True, False):
-            while time.monotonic() < deadline:
-                if not self._embed_batch(embedder, model, unclaimed, through=jobs[0].ticket):
-                    break
+        if jobs and is_small and not self._database.is_read_only:
+            self._finish_through(embedder, model, jobs[0].ticket)
+        return model
 
     def finish(self, embedder: "Embedder", report: Callable[[], object]) -> None:
         """Embed all that is waiting, and call `report` after each batch."""
@@ -112,6 +113,15 @@ class Backlog:
             while self._embed_batch(embedder, model, unclaimed):
                 report()
         report()
+
+    def _finish_through(self, embedder: "Embedder", model: int, ticket: int) -> None:
+        """Do the jobs up to a ticket, for at most `CATCH_UP_SECONDS`."""
+        deadline = time.monotonic() + CATCH_UP_SECONDS
+        # Jobs that others have claimed come last, and are not waited for: their process may be dead.
+        for unclaimed in (True, False):
+            while time.monotonic() < deadline:
+                if not self._embed_batch(embedder, model, unclaimed, through=ticket):
+                    break
 
     def _load(self, on_download: OnDownload) -> "Embedder":
         from trinitas.search import embedders
@@ -128,9 +138,8 @@ class Backlog:
             if self._is_interrupted or not has_work:
                 return 0
             with self._database.write(durable=False) as tx:
-                jobs = _batch(
-                    embedding_jobs.waiting(tx, model, BATCH_JOBS, unclaimed=unclaimed, through=through)
-                )
+                waiting = embedding_jobs.waiting(tx, model, BATCH_JOBS, unclaimed=unclaimed, through=through)
+                jobs = _batch(waiting)
                 embedding_jobs.claim(tx, jobs)
                 records = memories.by_keys(tx, [job.key for job in jobs])
             texts_by_job = [passages.to_embed(record) for record in records]
@@ -148,6 +157,7 @@ class Backlog:
             return len(jobs)
 
     def _embed_all(self, embedder: "Embedder", texts: list[str]) -> "list[Floats]":
+        """Return a vector for each text. Raise `ModelError` if the store closes meanwhile."""
         # A local model takes one text at a time anyway, and can then be interrupted sooner.
         step = BATCH_JOBS if self._settings.embeds_remotely else 1
         rows: list[Floats] = []
@@ -159,12 +169,12 @@ class Backlog:
 
 
 def _batch(jobs: list[Job]) -> list[Job]:
-    """The first jobs, until their sizes reach `BATCH_CHARACTERS`."""
+    """Return the first jobs, until their sizes reach `BATCH_CHARACTERS`."""
     sizes_before = itertools.accumulate((job.size for job in jobs), initial=0)
     return [job for job, before in zip(jobs, sizes_before, strict=False) if before < BATCH_CHARACTERS]
 
 
 def _name_of(settings: Settings) -> str:
-    """The model's name for showing and storing, so without the credentials that a URL may hold."""
+    """Return the model's name for showing and storing, without the credentials that a URL may hold."""
     name = downloads.shown(settings.embeddings)
     return f"{settings.embeddings_model} at {name}" if settings.embeddings_model else name

@@ -52,6 +52,7 @@ class Embedder:
             self._centre = calibration.find_centre(
                 lambda texts: encode([prefixes.document + t for t in texts])
             )
+        self.dimensions = len(self.query("width"))
         self.scale = calibration.find_scale(self._queries, self.documents)
         recipe = json.dumps([identity, prefixes, len(self._centre), passages.PASSAGE_BYTES])
         self.fingerprint = hashlib.sha256(recipe.encode()).hexdigest()

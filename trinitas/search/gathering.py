@@ -40,6 +40,10 @@ class Effort(NamedTuple):
     """How many of the nominated are kept, and how many of those bring their neighbours."""
 
 
+FOR_SIMILAR = Effort(postings=1000, by_words=24, by_vector=64, by_period=0, ranked=24, with_neighbours=1)
+"""A near repeat stands out by its vector and its rarest words, so few candidates are needed."""
+
+
 class QueryVector(NamedTuple):
     """An embedded query."""
 
@@ -127,7 +131,7 @@ class Gatherer:
 
     def _from_period(self, matching: Ints, scores: Floats) -> Ints:
         """Return the best matches from the periods that the query names, and their newest memories."""
-        if not self._query.periods:
+        if not (self._query.periods and self._effort.by_period):
             return matching[:0]
         created = self._selection.columns["created"]
         inside: Mask = np.zeros(len(created), bool)

@@ -19,9 +19,10 @@ OnDownload = Callable[[], None]
 
 
 class Loader(Generic[Model]):
-    """`load` calls its argument before it turns to the network. Failures are retried, ever more slowly."""
+    """Loads one model on a thread of its own. A failure is retried, ever more slowly."""
 
     def __init__(self, load: Callable[[OnDownload], Model], download_timeout: float) -> None:
+        """`load` must call its argument before it downloads anything."""
         self.model: Model | None = None
         self.state = "loading"
         """While there is no model, the reason."""
@@ -34,6 +35,7 @@ class Loader(Generic[Model]):
         self._retry_after = FIRST_RETRY_SECONDS
 
     def start(self) -> None:
+        """Start loading, unless the model is loaded, is loading, or failed a moment ago."""
         with self._changed:
             if self.model is None and self._thread is None and time.monotonic() >= self._retry_at:
                 self._downloading = False
@@ -41,7 +43,7 @@ class Loader(Generic[Model]):
                 self._thread.start()
 
     def wait(self) -> Model | None:
-        """The model, if it is on this disk or arrives within the download timeout."""
+        """Return the model, if it is on this disk or arrives within the download timeout."""
         self.start()
         self.wait_while_loading()
         with self._changed:
@@ -60,6 +62,7 @@ class Loader(Generic[Model]):
             self._changed.notify_all()
 
     def _run(self) -> None:
+        """Load the model, or else note why it failed and when to try again."""
         try:
             self.model = self._load(self._on_download)
         except Exception as error:  # whatever a model's libraries raise, keyword search must go on

@@ -35,20 +35,23 @@ Days = tuple[date, date]
 
 
 class Period(NamedTuple):
-    """In days since 1970."""
+    """A stretch of time, in days since 1970."""
 
     start: float
     end: float
 
 
 def periods(text: str, said_at: datetime) -> list[Period]:
-    """The periods named in `text`, in local time. For a date with no year, the latest comes first."""
+    """Return the periods named in `text`, in local time. For a date with no year, the latest comes first."""
     found: list[Period] = []
     text = text.lower()
     cues = _CUES.intersection(text.encode(errors="replace").translate(_SPACED).decode().split())
     has_number = _NUMBER.search(text)
-    for pattern, read, needs in _RULES if cues or has_number else ():
-        if not (has_number if needs is None else cues & needs):
+    if not (cues or has_number):
+        return found
+    for pattern, read, needs in _RULES:
+        may_apply = has_number if needs is None else cues & needs
+        if not may_apply:
             continue
         for match in re.finditer(rf"\b(?:{pattern})\b", text):
             try:
@@ -62,6 +65,7 @@ def periods(text: str, said_at: datetime) -> list[Period]:
 
 
 def _midnight(day: date) -> float:
+    """Return the start of a local day, in days since 1970."""
     return times.to_ms(datetime.combine(day, time()).astimezone()) / times.DAY_MS
 
 
@@ -70,6 +74,7 @@ def _days(first: date, count: int = 1) -> Days:
 
 
 def _months(year: int, month: int, count: int = 1) -> Days:
+    """Return `count` months from this one on. `month` may be below 1 or above 12."""
     first, after = (divmod(year * 12 + month - 1 + step, 12) for step in (0, count))
     return date(first[0], first[1] + 1, 1), date(after[0], after[1] + 1, 1)
 
@@ -79,70 +84,83 @@ def _month_number(name: str) -> int:
 
 
 def _years(match: re.Match[str], today: date) -> range:
+    """Return the year that a date names, or else the recent years, latest first."""
     year = int(match["year"] or today.year)
     return range(year, year - (1 if match["year"] else YEARS_BACK), -1)
 
 
 def _iso_day(match: re.Match[str], today: date) -> list[Days]:
+    """Read "2023-05-08"."""
     return [_days(date(*map(int, match.groups())))]
 
 
 def _named_day(match: re.Match[str], today: date) -> list[Days]:
+    """Read "8 May 2023" or "May 8th"."""
     return [
         _days(date(year, _month_number(match["month"]), int(match["day"]))) for year in _years(match, today)
     ]
 
 
 def _part_of_month(match: re.Match[str], today: date) -> list[Days]:
+    """Read "early May"."""
     first_day = 1 + _PARTS_OF_MONTH[match["part"]]
     return [_days(date(year, _month_number(match["month"]), first_day), 10) for year in _years(match, today)]
 
 
 def _month(match: re.Match[str], today: date) -> list[Days]:
+    """Read "in May" or "May 2023"."""
     return [_months(year, _month_number(match["month"])) for year in _years(match, today)]
 
 
 def _season(match: re.Match[str], today: date) -> list[Days]:
+    """Read "last summer"."""
     return [_months(year, _SEASONS[match["season"]], 3) for year in _years(match, today)]
 
 
 def _year(match: re.Match[str], today: date) -> list[Days]:
+    """Read "in 2023"."""
     return [_months(int(match["year"]), 1, 12)]
 
 
 def _near_day(match: re.Match[str], today: date) -> list[Days]:
+    """Read "yesterday" or "tonight"."""
     return [_days(today + timedelta(_NEAR_DAYS[match[0]]))]
 
 
 def _ago(match: re.Match[str], today: date) -> list[Days]:
+    """Read "three weeks ago", with slack of half a unit on each side."""
     unit = _UNIT_DAYS[match["unit"]]
     slack = max(unit // 2, 1 if match["count"] in ("couple", "few", "several") else 0)
     count = _COUNTS.get(match["count"]) or int(match["count"])
     return [_days(today - timedelta(count * unit + slack), 2 * slack + 1)]
 
 
-def _lately(match: re.Match[str], today: date) -> list[Days]:
+def _past_span(match: re.Match[str], today: date) -> list[Days]:
+    """Read "the past two weeks"."""
     count = (_COUNTS.get(match["count"]) or int(match["count"])) * _UNIT_DAYS[match["unit"]]
     return [_days(today - timedelta(count), count + 1)]
 
 
-def _stepped(match: re.Match[str], today: date) -> list[Days]:
+def _last_or_next(match: re.Match[str], today: date) -> list[Days]:
+    """Read "last week" or "next Friday"."""
     step, unit = _STEPS[match["step"]], match["unit"]
     monday = today - timedelta(today.weekday() - 7 * step)
     if unit in _WEEKDAYS:
         ahead = (_WEEKDAYS.index(unit) - today.weekday()) % 7
-        return [_days(today + timedelta(ahead - 7 if step < 0 else ahead or 7 * step))]
-    return [
-        {
-            "week": _days(monday, 7),
-            "weekend": _days(monday + timedelta(5), 2),
-            "month": _months(today.year, today.month + step),
-            "year": _months(today.year + step, 1, 12),
-        }[unit]
-    ]
+        if step < 0 or ahead == 0:
+            ahead += 7 * step
+        return [_days(today + timedelta(ahead))]
+    by_unit = {
+        "week": _days(monday, 7),
+        "weekend": _days(monday + timedelta(5), 2),
+        "month": _months(today.year, today.month + step),
+        "year": _months(today.year + step, 1, 12),
+    }
+    return [by_unit[unit]]
 
 
 def _weekday(match: re.Match[str], today: date) -> list[Days]:
+    """Read "on Friday", as the latest one."""
     return [_days(today - timedelta((today.weekday() - _WEEKDAYS.index(match["unit"])) % 7))]
 
 
@@ -170,11 +188,11 @@ _RULES: list[tuple[str, Callable[[re.Match[str], date], list[Days]], frozenset[s
     ),
     (rf"(?:in|during|since|of|from) {_YEAR}", _year, None),
     (rf"{_COUNT} (?:ago|back)", _ago, _A_UNIT),
-    (rf"(?:last|past) {_COUNT}", _lately, _A_UNIT),
+    (rf"(?:last|past) {_COUNT}", _past_span, _A_UNIT),
     ("|".join(_NEAR_DAYS), _near_day, _A_NEAR_DAY),
     (
         rf"(?P<step>{'|'.join(_STEPS)}) (?P<unit>weekend|week|month|year|{'|'.join(_WEEKDAYS)})",
-        _stepped,
+        _last_or_next,
         _A_UNIT.union(_WEEKDAYS),
     ),
     (rf"on (?P<unit>{'|'.join(_WEEKDAYS)})", _weekday, frozenset(_WEEKDAYS)),

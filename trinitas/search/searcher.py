@@ -3,15 +3,17 @@
 import contextlib
 import threading
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, NamedTuple
 
 from trinitas import times
 from trinitas.errors import ModelError, StoreError
 from trinitas.records import Detail, Hit, Mode, Record, Results
 from trinitas.search import hits, indexing, passages
+from trinitas.search.arrays import Floats
 from trinitas.search.backlog import Backlog
-from trinitas.search.evidence import Evidence
-from trinitas.search.gathering import Effort, Gatherer, QueryVector
+from trinitas.search.evidence import Evidence, KeywordEvidence, VectorEvidence
+from trinitas.search.gathering import FOR_SIMILAR, Effort, Gatherer, QueryVector
 from trinitas.search.models import Loader, OnDownload
 from trinitas.search.query import LONGEST_QUERY, Query, parse
 from trinitas.search.ranking import Ranking, most_alike
@@ -23,10 +25,22 @@ from trinitas.store.database import Database, Transaction
 from trinitas.store.filters import Filter
 
 if TYPE_CHECKING:
+    from trinitas.search.embedders import Embedder
     from trinitas.search.reranker import Reranker
 
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 ENOUGH_EMBEDDED = 0.5
+
+
+_EMBEDDING_THREADS = ThreadPoolExecutor(4, "embed-query")
+
+
+class _Embedding(NamedTuple):
+    """A query that is being embedded."""
+
+    embedder: "Embedder"
+    model: int
+    vector: Future[Floats]
 
 
 class Searcher:
@@ -52,18 +66,15 @@ class Searcher:
         query = parse(text, times.now())
         if not query.terms:
             return self._find_literally(query, wanted, limit)
-        embedded, note = None, None
+        embedding, note = None, None
         if mode != "keyword":
             try:
-                embedded = self._embed(text, wait=True)
+                embedding = self._start_embedding(text, wait=True)
             except (ModelError, StoreError) as error:
                 note = f"Only keywords were searched: {error}"
 
         with self._snapshot() as tx:
-            selection = self._selections.select(tx, wanted)
-            keywords, vectors = Gatherer(
-                tx, selection, query, self.effort, len(embedded.vector) if embedded else 0
-            ).gather(embedded)
+            keywords, vectors = self._gather(tx, query, wanted, embedding, self.effort)
             if vectors is not None and vectors.embedded_share < ENOUGH_EMBEDDED:
                 note = f"Only keywords were searched: just {vectors.embedded_share:.0%} is embedded so far."
                 vectors = None
@@ -87,14 +98,11 @@ class Searcher:
         """Return the memories that say much the same. It uses the model only if that is loaded already."""
         text = passages.to_embed(record)[0]
         query = parse(text, times.now())
-        embedded = None
+        embedding = None
         with contextlib.suppress(ModelError):
-            embedded = self._embed(text, wait=False)
+            embedding = self._start_embedding(text, wait=False)
         with self._snapshot() as tx:
-            selection = self._selections.select(tx, wanted)
-            keywords, vectors = Gatherer(
-                tx, selection, query, self.effort, len(embedded.vector) if embedded else 0
-            ).gather(embedded)
+            keywords, vectors = self._gather(tx, query, wanted, embedding, FOR_SIMILAR)
             keys = most_alike(Evidence(keywords, vectors, "hybrid"), limit + 1)
             return memories.by_keys(tx, [key for key in keys if key != record.key][:limit])
 
@@ -115,7 +123,8 @@ class Searcher:
 
         return Reranker(self._settings.reranker or DEFAULT_RERANKER, on_download)
 
-    def _embed(self, text: str, wait: bool) -> QueryVector:
+    def _start_embedding(self, text: str, wait: bool) -> _Embedding:
+        """Start to embed a query, and any memories that are waiting. `wait` is for the model to load."""
         if self._backlog is None:
             raise ModelError("embeddings are off.")
         loader = self._backlog.loader
@@ -123,16 +132,27 @@ class Searcher:
             loader.start()
             with self._snapshot():
                 pass  # a large catalog loads while the model does
-        embedder = loader.model or (loader.wait() if wait else None)
+            loader.wait()
+        embedder = loader.model
         if embedder is None:
             raise ModelError(f"the embedding model is {loader.state}.")
-        vector = embedder.query(text)
-        model = self._backlog.model_number(embedder)
-        self._backlog.finish_if_small(embedder, model, briefly=not wait)
-        index = self._index
-        if index is None or index.model != model:
-            index = self._index = VectorIndex(model, len(vector), embedder.scale)
-        return QueryVector(index, vector, embedder.english_only)
+        vector = _EMBEDDING_THREADS.submit(embedder.query, text)
+        if self._settings.embeds_remotely:
+            vector.result()  # a service may be slow or fail, and a snapshot must not stay open for that
+        return _Embedding(embedder, self._backlog.prepare_for_search(embedder, briefly=not wait), vector)
+
+    def _gather(
+        self, tx: Transaction, query: Query, wanted: Filter, embedding: _Embedding | None, effort: Effort
+    ) -> tuple[KeywordEvidence, VectorEvidence | None]:
+        """Read the keyword index while the query is being embedded, and then compare the vectors."""
+        selection = self._selections.select(tx, wanted)
+        if embedding is None:
+            return Gatherer(tx, selection, query, effort, dimensions=0).gather(None)
+        embedder, model, vector = embedding
+        if self._index is None or self._index.model != model:
+            self._index = VectorIndex(model, embedder.dimensions, embedder.scale)
+        gatherer = Gatherer(tx, selection, query, effort, embedder.dimensions)
+        return gatherer.gather(QueryVector(self._index, vector.result(), embedder.english_only))
 
     def _find_literally(self, query: Query, wanted: Filter, limit: int) -> Results:
         """Search for a query of signs alone, such as `=>`, which no index holds."""
