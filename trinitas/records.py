@@ -16,7 +16,14 @@ Role = Literal["user", "assistant", "system", "tool"]
 HandoffStatus = Literal["in_progress", "blocked", "needs_review", "done", "assigned"]
 
 SESSION = "session"
-"""The type of the short summary that hooks keep of each conversation."""
+"""The type of a session's digest."""
+INSTRUCTION = "instruction"
+"""The type of a section of a file such as `CLAUDE.md`."""
+
+# What an agent did in a session, besides talk. `docs/learning.md` describes each.
+READ, EDIT, COMMAND, FIX, COMMIT = "read", "edit", "command", "fix", "commit"
+PLAN, ANSWER, COMPACTION, REPORT = "plan", "answer", "compaction", "report"
+ACTIVITY_TYPES = (READ, EDIT, COMMAND, FIX, COMMIT, PLAN, ANSWER, COMPACTION, REPORT)
 
 
 class Record(msgspec.Struct, kw_only=True):
@@ -58,6 +65,17 @@ class Record(msgspec.Struct, kw_only=True):
     @property
     def is_turn(self) -> bool:
         return self.role is not None
+
+    @property
+    def is_activity(self) -> bool:
+        """Whether it records what an agent did in a session. A captured "plan" or "fix" does not."""
+        return self.type in ACTIVITY_TYPES and self.session_id is not None and self.role is None
+
+    @property
+    def is_curated(self) -> bool:
+        """Whether someone chose to keep it, as opposed to a raw record of talk or work."""
+        is_raw = self.is_turn or self.is_activity or self.type in (SESSION, "conversation")
+        return not (is_raw or self.origin == "git")
 
 
 class Hit(Record, kw_only=True):

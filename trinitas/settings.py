@@ -47,6 +47,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     backups: Annotated[int, msgspec.Meta(ge=0)] | None = 3
     team_sync: bool = True
     hooks: bool = True
+    capture: Literal["all", "talk"] = "all"
     max_tokens_recall: _TokenBudget = 4000
     max_tokens_search: _TokenBudget = 8000
     max_tokens_result: _TokenBudget = 20_000

@@ -34,6 +34,10 @@ def _embeds_locally(settings: Settings) -> bool:
     return not settings.embeddings.startswith(("http://", "https://"))
 
 
+def _lends_model(settings: Settings) -> bool:
+    return settings.hooks and _embeds(settings)
+
+
 def _distills(settings: Settings) -> bool:
     return settings.pipeline not in (None, "noop") and bool(settings.orchestrator_api_key)
 
@@ -56,4 +60,5 @@ JOBS = (
     Job("exchange.jobs:back_up_daily", lambda settings: settings.backups),
     Job("orchestrator.pipeline:distill_in_background", _distills, retry_delay=300),
     Job("hosts.jobs:drain_spool"),
+    Job("hosts.hooks.lending:lend_model", _lends_model, must_finish=_embeds_locally),
 )

@@ -1,9 +1,13 @@
 """`trinitas hook`. It avoids click, which is slow to import and exits with 2 on a wrong flag."""
 
+import _thread
 import os
 import sys
-import threading
-from typing import NoReturn
+import time
+
+TYPE_CHECKING = False  # `typing` and `threading` are slow to import, and this runs at every tool call
+if TYPE_CHECKING:
+    from typing import NoReturn
 
 INPUT_TIMEOUT_SECONDS = 2.0
 TOTAL_TIMEOUT_SECONDS = 8.0
@@ -11,7 +15,7 @@ TOTAL_TIMEOUT_SECONDS = 8.0
 MAX_EVENT_BYTES = 32 * 2**20
 
 
-def run(arguments: list[str]) -> NoReturn:
+def run(arguments: list[str]) -> "NoReturn":
     """Answer the event on standard input, and exit with 0 whatever happens."""
     # msgspec works without this module, whose import would take a tenth of a hook's time.
     sys.modules["typing_extensions"] = None  # type: ignore[assignment]
@@ -19,11 +23,12 @@ def run(arguments: list[str]) -> NoReturn:
     for flag, variable in (("--home", "TRINITAS_HOME"), ("--config", "TRINITAS_CONFIG")):
         if flag in options:
             os.environ[variable] = options[flag]
-    has_input = threading.Event()
-    threading.Thread(target=_exit_on_timeout, args=(has_input,), daemon=True).start()
+    is_reading = _thread.allocate_lock()
+    is_reading.acquire()
+    _thread.start_new_thread(_exit_on_timeout, (is_reading,))
     try:
         data = sys.stdin.buffer.read(MAX_EVENT_BYTES)
-        has_input.set()
+        is_reading.release()
         sys.stdout.buffer.write(_answer(data, options).encode())
         sys.stdout.flush()
     except BaseException as error:
@@ -43,14 +48,19 @@ def _parse_options(arguments: list[str]) -> dict[str, str]:
 def _answer(data: bytes, options: dict[str, str]) -> str:
     import json
 
+    from trinitas.hosts.hooks import fast_path
+
+    payload = json.loads(data)
+    if fast_path.has_nothing_to_say(payload, options):
+        return ""
     from trinitas.hosts.hooks.handler import Hook
 
-    return Hook(json.loads(data), options).answer()
+    return Hook(payload, options).answer()
 
 
-def _exit_on_timeout(has_input: threading.Event) -> None:
-    if has_input.wait(INPUT_TIMEOUT_SECONDS):
-        threading.Event().wait(TOTAL_TIMEOUT_SECONDS - INPUT_TIMEOUT_SECONDS)
+def _exit_on_timeout(is_reading: _thread.LockType) -> None:
+    if is_reading.acquire(timeout=INPUT_TIMEOUT_SECONDS):
+        time.sleep(TOTAL_TIMEOUT_SECONDS - INPUT_TIMEOUT_SECONDS)
     os._exit(0)
 
 
@@ -58,7 +68,7 @@ def _report(error: BaseException) -> None:
     """Print an error, and save it for `trinitas doctor`."""
     from trinitas.errors import TrinitasError
     from trinitas.files.private_files import open_private
-    from trinitas.hosts.hooks import last_error_file
+    from trinitas.hosts.hooks.places import last_error_file
     from trinitas.settings import Settings
 
     # Only our own messages are sure to hold none of the user's text.

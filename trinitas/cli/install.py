@@ -94,6 +94,8 @@ def _run(
         _check_and_save_token(remote)
     elif parts == ALL_PARTS and not remove and not dry_run:
         _set_up_model(settings, embeddings)
+        if not (as_json or failures):
+            _offer_to_learn(db)
     if failures:
         raise InvalidInput(f"{failures[0].path} was left alone: {failures[0].cause}.")
 
@@ -168,6 +170,18 @@ def _set_up_model(settings: Settings, chosen: str | None) -> None:
     say(f"The embedding model is now {settings.embeddings}, in {settings.config}.", err=True)
     if Settings.load().embeddings != settings.embeddings:
         say("TRINITAS_EMBEDDINGS is set, and overrides that. Unset it.", err=True)
+
+
+def _offer_to_learn(db: str | None) -> None:
+    """On a terminal, ask whether to read this project's past now. Otherwise only name the command."""
+    can_ask = sys.stdin.isatty() and sys.stdout.isatty() and projects.current() is not None
+    question = "\nRead this project's past sessions, git log and instruction files into memory now?"
+    if can_ask and click.confirm(question, default=False):
+        from trinitas.cli import learn
+
+        learn.run(everywhere=False, dry_run=False, ns=None, db=db, as_json=False)
+    else:
+        say("To start with what your agents have done so far, run `trinitas learn` in a project.")
 
 
 def _fetch_model(settings: Settings) -> bool:

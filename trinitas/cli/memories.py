@@ -56,6 +56,9 @@ def _show(item: Json) -> None:
 @click.option("--type", "kind", default="note", help="note, decision, learning, error or any word.")
 @click.option("--title", help="A heading for it.")
 @click.option("--tag", "--tags", "tags", multiple=True, help="A tag. Repeat it, or separate with commas.")
+@click.option(
+    "--ref", "refs", metavar="PATH", multiple=True, help="A file that it is about. May be repeated."
+)
 @click.option("--supersedes", metavar="ID", help="The memory that this one makes wrong.")
 @ns_option
 @db_option
@@ -65,6 +68,7 @@ def remember(
     kind: str,
     title: str | None,
     supersedes: str | None,
+    refs: tuple[str, ...],
     tags: tuple[str, ...],
     ns: str | None,
     db: str | None,
@@ -76,6 +80,7 @@ def remember(
         "type": kind,
         "title": title,
         "supersedes": supersedes,
+        "refs": list(refs),
         "tags": ",".join(tags),
     }
     with Memory(db, ns=ns) as memory:
@@ -96,6 +101,8 @@ def remember(
 @click.option("--limit", "-n", type=click.IntRange(1, 100), default=10, help="The most hits to show.")
 @click.option("--type", "kind", help="Only memories of this type.")
 @click.option("--tag", "--tags", "tags", multiple=True, help="Only memories with this tag.")
+@click.option("--file", metavar="PATH", help="Only memories about this file.")
+@click.option("--branch", help="Only memories from this branch.")
 @ns_option
 @db_option
 @json_option
@@ -104,13 +111,15 @@ def search(
     mode: Mode,
     limit: int,
     kind: str | None,
+    file: str | None,
+    branch: str | None,
     tags: tuple[str, ...],
     ns: str | None,
     db: str | None,
     as_json: bool,
 ) -> None:
     """Find the memories that bear on QUERY. --ns "*" searches every namespace."""
-    filters = shapes.without_empty({"type": kind, "tags": ",".join(tags)})
+    filters = shapes.without_empty({"type": kind, "tags": ",".join(tags), "file": file, "branch": branch})
     arguments = {"query": " ".join(query), "mode": mode, "limit": limit, "ns": ns, "filters": filters}
     with Memory(db) as memory:
         found = use_tool(memory, "search", arguments)

@@ -13,7 +13,7 @@ def is_forgotten(tx: Transaction, imported: ImportedRecord) -> bool:
     record = imported.record
     if any(sources.tombstone(tx, name) for name in unique_names(imported)):
         return True
-    if not record.is_turn:
+    if not _is_in_a_session(record):
         return False
     # An export's session ids are the user's own, so another namespace may use the same one.
     through = tombstones.cut_off(tx, str(record.session_id), record.ns, is_unique=not imported.has_own_id)
@@ -33,7 +33,7 @@ def extend_to_copies(tx: Transaction, imported: ImportedRecord) -> None:
     If it is a copy in a fork, the fork is forgotten as far as its original was.
     """
     turn = imported.record
-    if not turn.is_turn or imported.has_own_id:
+    if not _is_in_a_session(turn) or imported.has_own_id:
         return
     session_id = str(turn.session_id)
     stamps = [one.stamp for name in unique_names(imported) for one in sources.tombstones_of(tx, name)]
@@ -50,9 +50,9 @@ def unique_names(imported: ImportedRecord) -> list[bytes]:
     """The names that stand for this record in every namespace."""
     record = imported.record
     names = [sources.of_id(record.id)] if imported.has_own_id else []
-    if record.is_turn or not imported.has_own_id:
+    if _is_in_a_session(record) or not imported.has_own_id:
         names += [name for name in imported.sources if name != imported.slot]
-    if record.is_turn and record.origin:
+    if _is_in_a_session(record) and record.origin:
         names.append(tombstones.of_turn(record))
     if imported.stand_in:
         names.append(imported.stand_in)
@@ -65,3 +65,7 @@ def _answers_forgotten_prompt(tx: Transaction, turn: Record) -> bool:
         return False
     earlier = Filter.in_any_state([turn.ns], session_id=turn.session_id, turns=True, until=turn.created_at)
     return not memories.newest(tx, earlier, 1)
+
+
+def _is_in_a_session(record: Record) -> bool:
+    return record.is_turn or record.is_activity

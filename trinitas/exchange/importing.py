@@ -1,5 +1,6 @@
 """Store what the readers give, once each, in short writes that other writers can come between."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -7,11 +8,12 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import asdict, replace
 
+from trinitas.activity import digests
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.exchange import companions, forgotten
 from trinitas.exchange.items import Companion, ImportedRecord, Item, Located
 from trinitas.exchange.validation import PROVENANCE, Validator
-from trinitas.memory import private_sections, redaction, writing
+from trinitas.memory import private_sections, project, redaction, writing
 from trinitas.memory.lookup import ELSEWHERE
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
@@ -22,7 +24,7 @@ BATCH = 2000
 BATCH_CHARACTERS = 1_000_000
 MOST_FAILURES_KEPT = 10_000
 _NOT_UPSERTED = ("key", "id", "version", "updated_at", *PROVENANCE)
-_FROM_A_NOTE = ("content", "title", "type", "tags", "metadata")
+_FROM_A_NOTE = ("content", "title", "type", "tags", "metadata", "status")
 
 
 class Imported(msgspec.Struct):
@@ -39,6 +41,7 @@ class Imported(msgspec.Struct):
     failures: list[str] = []
     namespaces: Counter[str] = msgspec.field(default_factory=Counter)
     """Where the added ones went."""
+    types: Counter[str] = msgspec.field(default_factory=Counter)
 
 
 class _Prepared(NamedTuple):
@@ -57,11 +60,13 @@ class Importer:
         dry_run: bool = False,
         upsert: bool = False,
         revive: bool = False,
+        place: str | None = None,
     ) -> None:
         """Prepare to import into `store`.
 
         `into` overrides the records' namespaces. `dry_run` only counts. `upsert` edits a memory whose id is
-        known, and `revive` lets forgotten records come back.
+        known, and `revive` lets forgotten records come back. `place` is for the digests of sessions that
+        name no folder.
         """
         self.outcome = Imported()
         self._store = store
@@ -70,6 +75,9 @@ class Importer:
         self._expects_known = True
         """Looking a record up before it is prepared pays only while many turn out to be known."""
         self._has_tombstones = True
+        self._place = place
+        self._sessions: dict[tuple[str, str], str | None] = {}
+        """The namespace and id of each session that a transcript gave, with its place."""
         self._unindexed: list[writing.Draft] = []
         self._seen_in_dry_run: set[tuple[str, bytes]] = set()
 
@@ -82,6 +90,9 @@ class Importer:
                 with self._store.read() if self._dry_run else self._store.write(bulk=True) as tx:
                     self._store_batch(tx, prepared)
             self._expects_known = self.outcome.skipped > skipped_before
+        for (ns, session_id), place in () if self._dry_run else self._sessions.items():
+            with contextlib.suppress(Forbidden, InvalidInput):  # its turns were refused, and reported, too
+                digests.refresh(self._store, ns, session_id, place)
         return self.outcome
 
     def run_all_or_nothing(self, items: Iterable[Located]) -> Imported:
@@ -117,9 +128,15 @@ class Importer:
                 self.outcome.skipped += 1
                 self.outcome.private += 1
                 return None
+            if isinstance(item, ImportedRecord) and not self._is_captured(item):
+                return None
             placed = self._validator.placed(item)
             if not isinstance(placed, ImportedRecord):
                 return placed
+            if placed.is_from_transcript and placed.record.session_id:
+                session = (placed.record.ns, placed.record.session_id)
+                if session not in self._sessions:
+                    self._sessions[session] = self._place_of(placed.folder)
             if self._expects_known and self._is_stored(tx, placed):
                 self.outcome.skipped += 1
                 return None
@@ -133,6 +150,13 @@ class Importer:
         if isinstance(content, str) and content and not private_sections.strip(content):
             return True
         return imported.is_from_transcript and self._validator.is_opted_out(imported)
+
+    def _is_captured(self, imported: ImportedRecord) -> bool:
+        is_activity = imported.is_from_transcript and imported.record.is_activity
+        return not is_activity or self._store.settings.capture == "all"
+
+    def _place_of(self, folder: str | None) -> str | None:
+        return project.place_of(folder) if folder and not project.around(folder) else self._place
 
     def _fail(self, where: str, cause: object) -> None:
         self.outcome.failed += 1
@@ -263,7 +287,7 @@ class Importer:
         if imported.stand_in:
             source = sources.find(tx, record.ns, imported.stand_in)
             return source.key if source else None
-        if imported.has_own_id or record.is_turn:
+        if imported.has_own_id or record.is_turn or record.is_activity:
             return None
         if imported.on_change:  # its file may have been moved
             named = (sources.find(tx, record.ns, name) for name in forgotten.unique_names(imported))
@@ -275,6 +299,7 @@ class Importer:
     def _count_added(self, record: Record) -> None:
         self.outcome.added += 1
         self.outcome.namespaces[record.ns] += 1
+        self.outcome.types[record.type] += 1
 
 
 def _changes_since_last_import(old: Record, imported: ImportedRecord) -> dict[str, Any]:

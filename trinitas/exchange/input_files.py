@@ -18,7 +18,7 @@ from trinitas.errors import InvalidInput
 from trinitas.exchange import json_values
 from trinitas.exchange.formats import own, registry, servers
 from trinitas.exchange.formats.reader import InputFile
-from trinitas.exchange.items import Located, Problem
+from trinitas.exchange.items import ImportedRecord, Item, Located, Problem
 from trinitas.files import text_files
 
 LARGEST_ARCHIVE_BYTES = 4 * 2**30
@@ -45,6 +45,8 @@ class InputFiles:
         """The files that are in no known format."""
         self._path = path
         self._progress = progress
+        self._folders: dict[PurePosixPath, str] = {}
+        """For each folder of transcripts, the folder in which they were held."""
         self._file_readers = registry.file_readers()
         self._suffixes = _JSON_SUFFIXES + tuple(
             suffix for reader in self._file_readers for suffix in reader.suffixes
@@ -56,7 +58,7 @@ class InputFiles:
             files = self._list_files(stack)
             bytes_left = sum(file.size for file in files)
             self._progress(bytes_left)
-            for file in files:
+            for file in sorted(files, key=_is_note_of_claude_code):
                 yield from self._read_with_progress(file, bytes_left)
                 bytes_left -= file.size
                 self._progress(bytes_left)
@@ -118,11 +120,22 @@ class InputFiles:
         try:
             with file.open() as stream:
                 for count, item in enumerate(self._read(file, stream), 1):
+                    self._place_beside_transcripts(file, item[1])
                     yield item
                     if count % ITEMS_PER_PROGRESS_REPORT == 0 and not stream.closed:
                         self._progress(bytes_left - stream.tell())
         except _READ_ERRORS as error:
             yield file.path, Problem(f"This file cannot be read: {getattr(error, 'strerror', error)}")
+
+    def _place_beside_transcripts(self, file: InputFile, item: Item) -> None:
+        """Give a note that Claude Code wrote the project of the transcripts beside its folder."""
+        if not isinstance(item, ImportedRecord):
+            return
+        folder = PurePosixPath(file.path).parent
+        if item.folder:
+            self._folders.setdefault(folder, item.folder)
+        elif _is_note_of_claude_code(file) and folder.parent in self._folders:
+            item.folder, item.is_from_transcript = self._folders[folder.parent], True
 
     def _read(self, file: InputFile, stream: IO[bytes]) -> Iterator[Located]:
         for reader in self._file_readers:
@@ -158,6 +171,10 @@ def ndjson_items(text: str) -> Iterator[Located]:
     for value in json_values.values(io.StringIO(text, newline=None), named_as_lines=True):
         reader = registry.find_reader(readers, value.data) or ours
         yield from reader.read([value])
+
+
+def _is_note_of_claude_code(file: InputFile) -> bool:
+    return PurePosixPath(file.path).match("memory/*.md")
 
 
 def _is_zip(path: Path) -> bool:

@@ -20,6 +20,7 @@ from trinitas.memory import (
     summaries,
     tasks,
     templates,
+    timeline,
     upkeep,
 )
 from trinitas.memory.engine import Engine, Use
@@ -130,11 +131,12 @@ class Memory:
         importance: float | None = None,
         expires_at: When | None = None,
         supersedes: str | None = None,
+        refs: Sequence[str] | None = None,
     ) -> Saved:
         """Store a memory. If a current memory of the namespace has the same text, return that one's id.
 
         `supersedes` is the id of a memory that this one makes wrong. That one leaves searches and briefings,
-        and can still be read by its id.
+        and can still be read by its id. `refs` are the files that it is about.
         """
         return capturing.capture(
             self.store,
@@ -147,6 +149,7 @@ class Memory:
             metadata=metadata,
             importance=importance,
             expires_at=expires_at,
+            refs=refs,
         )
 
     def create(self, content: str, type: str = "note", *, ns: str | None = None, **fields: Any) -> Record:
@@ -212,6 +215,8 @@ class Memory:
         tags: Sequence[str] | None = None,
         agent_id: str | None = None,
         session_id: str | None = None,
+        file: str | None = None,
+        branch: str | None = None,
         date_from: When | None = None,
         date_to: When | None = None,
         include_superseded: bool = False,
@@ -234,6 +239,8 @@ class Memory:
             tags=tags,
             agent_id=agent_id,
             session_id=session_id,
+            file=file,
+            branch=branch,
             date_from=date_from,
             date_to=date_to,
             include_superseded=include_superseded,
@@ -301,6 +308,35 @@ class Memory:
             after=after,
         )
         return reading.page(self.store, wanted, limit, cursor)
+
+    def timeline(
+        self,
+        *,
+        since: When | None = None,
+        until: When | None = None,
+        branch: str | None = None,
+        file: str | None = None,
+        session_id: str | None = None,
+        around: str | None = None,
+        ns: str | None = None,
+        limit: int = 20,
+    ) -> Page:
+        """List the newest sessions, commits, plans, fixes and notes, oldest first.
+
+        With `file` it lists the changes to that file too, and with `session_id` every step of that session.
+        `around` is the id of a memory, whose neighbours in time are listed.
+        """
+        return timeline.events(
+            self.store,
+            since=since,
+            until=until,
+            branch=branch,
+            file=file,
+            session_id=session_id,
+            around=around,
+            ns=ns,
+            limit=limit,
+        )
 
     def get(self, id: str) -> Record:
         """Return a memory, even an archived, expired or superseded one."""

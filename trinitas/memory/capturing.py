@@ -21,7 +21,8 @@ def capture(store: ScopedStore, ns: str | None, supersedes: str | None, **fields
     if not saved.duplicate:
         with contextlib.suppress(StoreError):  # it is stored, and that is what the caller must hear
             others = Filter(namespaces=store.scope.to_search(record.ns), turns=False)
-            saved.similar = store.similar(record, others, MOST_SIMILAR)
+            similar = store.similar(record, others, 3 * MOST_SIMILAR)
+            saved.similar = [other for other in similar if other.is_curated][:MOST_SIMILAR]
     return saved
 
 
@@ -62,6 +63,7 @@ def _combined(stored: Record, repeat: Record) -> dict[str, Any]:
         "type": repeat.type if stored.type == "note" else stored.type,
         "title": stored.title or repeat.title,
         "tags": stored.tags + repeat.tags,
+        "refs": stored.refs + repeat.refs,
         "metadata": stored.metadata | repeat.metadata,
         "importance": stored.importance if repeat.importance is None else repeat.importance,
         "expires_at": expires_at,

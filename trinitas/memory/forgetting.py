@@ -9,7 +9,7 @@ from trinitas.memory import checks, lookup, removal, tombstones
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import EVERY
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import SESSION, Forgotten
+from trinitas.records import FIX, SESSION, Forgotten
 from trinitas.store import links, memories, runs, sessions, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -90,7 +90,7 @@ def purge_backups(store: ScopedStore) -> tuple[list[str], list[str]]:
 
 def delete(store: ScopedStore, id: str) -> Forgotten:
     """Erase one memory and what was distilled from it. Summaries and merges of it stay."""
-    planner = removal.with_derived_of(*LAYERS, SESSION)
+    planner = removal.with_derived_of(*LAYERS, SESSION, FIX)
     with store.write() as tx:
         ids = removal.remove(tx, planner(tx, [lookup.find(tx, id).key]), tombstones.DELETED)
     return _erase_traces(store, len(ids))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from trinitas.records import SESSION, Record
+from trinitas.records import FIX, SESSION, Record
 from trinitas.store import distilled, links, memories
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -13,7 +13,7 @@ LAYERS = ("persona", "scenario", "atom")
 
 def made_from(tx: Transaction, record: Record) -> list[Record]:
     """The current memories that were distilled from this one, directly or not, and its session's summary."""
-    wanted = Filter(namespaces=[record.ns], types=(*LAYERS, SESSION))
+    wanted = Filter(namespaces=[record.ns], types=(*LAYERS, SESSION, FIX))
     keys = links.with_dependants(tx, [record.key], (links.DERIVED_FROM,), wanted)
     return memories.by_keys(tx, [key for key in keys if key != record.key])
 

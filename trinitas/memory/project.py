@@ -5,6 +5,7 @@ This reads git's files directly, because starting git would slow every call.
 
 import hashlib
 import os
+import posixpath
 import re
 from pathlib import Path
 from urllib.parse import unquote
@@ -75,6 +76,27 @@ def _find_working_tree(start: Path) -> tuple[Path, Path] | None:
         if git_folder:
             return folder, git_folder
     return None
+
+
+def path_from(root: str, path: str, folder: str) -> str | None:
+    """Return a file's path from a project's root with "/" as separator, or None if it lies outside.
+
+    A relative `path` starts at `folder`. The paths may be from another system.
+    """
+    if not path or any(character < " " for character in path):
+        return None
+    is_absolute = re.match(r"[/\\]|[A-Za-z]:", path)
+    whole = path if is_absolute else f"{folder}/{path}"
+    start = posixpath.normpath(root.replace("\\", "/")).rstrip("/") + "/"
+    plain = posixpath.normpath(whole.replace("\\", "/"))
+    if not plain.startswith(start):  # the root has had its links resolved
+        plain = Path(os.path.realpath(whole)).as_posix()
+    return plain.removeprefix(start) if root and plain.startswith(start) else None
+
+
+def place_of(folder: str) -> str:
+    """Return a digest of a folder, which tells apart those outside any project. They share a namespace."""
+    return hashlib.sha256(folder.encode(errors="replace")).hexdigest()[:16]
 
 
 def _local_name(repository: Path) -> str:

@@ -20,9 +20,10 @@ from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
 MOST_PERSONAS = 2
-MOST_SESSIONS = 2
+MOST_SESSIONS = 3
+RULE_TYPES = ("preference", "rule", "feedback")
 MOST_DISTILLED = 4
-SESSIONS_SEARCHED = 100
+SESSIONS_SEARCHED = 60
 RECALL_ENVELOPE_TOKENS = 45
 LEFT_OUT_TOKENS = 150
 """Kept for naming the memories that did not fit."""
@@ -67,6 +68,11 @@ def shape_for(detail: Detail, ns: str | None) -> Callable[[Record], Json]:
     return functools.partial(brief.item, with_ns=ns == EVERY) if detail == "brief" else shapes.recalled
 
 
+def briefing(store: ScopedStore, ns: str | None, limit: int, place: str | None) -> list[Record]:
+    """The memories of a briefing, the most needed first."""
+    return [one.record for one in _interleave(_briefing_sections(store, ns, limit, place))[:limit]]
+
+
 def _matches(
     store: ScopedStore, query: str, ns: str | None, mode: Mode, limit: int, detail: Detail
 ) -> tuple[list[_Candidate], str | None]:
@@ -95,18 +101,20 @@ def _without_passage(record: Record) -> Record:
 def _briefing_sections(
     store: ScopedStore, ns: str | None, limit: int, place: str | None
 ) -> list[list[Record]]:
-    """The persona, pins, open handoffs, open tasks, decisions, last sessions and standing preferences."""
+    """The persona, pins, open handoffs and tasks, rules, decisions, last sessions and global preferences."""
     here = Filter(namespaces=store.scope.to_search(ns))
     branch = store.scope.branch
     with store.read() as tx:
         handoffs = filter(is_open, memories.newest(tx, replace(here, types=("handoff",))))
+        decisions = memories.newest(tx, replace(here, types=("decision",)), 2 * limit)
         sections = [
             memories.newest(tx, replace(here, types=("persona",)), limit),
             memories.newest(tx, replace(here, pinned=True), limit),
             sorted(handoffs, key=lambda handoff: handoff.branch != branch),
             list(filter(is_open, memories.newest(tx, replace(here, types=("task",))))),
-            memories.newest(tx, replace(here, types=("decision",)), limit),
-            _last_sessions(tx, replace(here, types=(SESSION,)), place),
+            memories.newest(tx, replace(here, types=RULE_TYPES), limit),
+            [one for one in decisions if one.status in (None, "accepted", "approved")],
+            _last_sessions(tx, replace(here, types=(SESSION,)), place, branch),
         ]
         if here.namespaces is None or GLOBAL in here.namespaces:
             preferences = memories.newest(tx, Filter(namespaces=[GLOBAL], turns=False), limit)
@@ -114,11 +122,20 @@ def _briefing_sections(
     return sections
 
 
-def _last_sessions(tx: Transaction, summaries: Filter, place: str | None) -> list[Record]:
-    if place is None:
-        return memories.newest(tx, summaries, MOST_SESSIONS)
-    recent = memories.newest(tx, summaries, SESSIONS_SEARCHED)
-    return [summary for summary in recent if summary.details.get("place") == place][:MOST_SESSIONS]
+def _last_sessions(tx: Transaction, digests: Filter, place: str | None, branch: str | None) -> list[Record]:
+    """The latest digests, this branch's first. Of sessions that only talked, no more than one is taken."""
+    recent = memories.newest(tx, digests, SESSIONS_SEARCHED)
+    if branch:
+        recent += memories.newest(tx, replace(digests, branch=branch), MOST_SESSIONS)
+    if place is not None:
+        recent = [digest for digest in recent if digest.details.get("place") == place]
+    recent = sorted(
+        {one.id: one for one in recent}.values(), key=lambda one: one.branch not in (branch, None)
+    )
+    worked = [digest for digest in recent if digest.details.get("has_work")]
+    talked = [digest for digest in recent if not digest.details.get("has_work")]
+    taken = worked[:MOST_SESSIONS] + talked[: max(MOST_SESSIONS - len(worked), 1)]
+    return [digest for digest in recent if digest in taken][:MOST_SESSIONS]
 
 
 def _interleave(sections: list[list[Record]]) -> list[_Candidate]:

@@ -107,14 +107,14 @@ def remove(tx: Transaction, plan: Plan, stamp: str | None = None) -> list[str]:
 
 
 def _leave_tombstones(tx: Transaction, record: Record, stamp: str | None) -> None:
-    if stamp == sources.LAPSED or (stamp and record.is_turn):
+    if stamp == sources.LAPSED or (stamp and (record.is_turn or record.is_activity)):
         sources.set_stamps(tx, [record.key], stamp)
     if stamp != sources.LAPSED:
         tombstones.add(tx, record, stamp)
 
 
 def remove_old_turns(store: ScopedStore, within: Namespaces) -> int:
-    """Remove the turns and session summaries that are past their retention, unless they are pinned."""
+    """Remove the turns, activity and digests that are past their retention, unless they are pinned."""
     days = store.settings.turn_retention_days
     if not days:
         return 0
@@ -122,4 +122,5 @@ def remove_old_turns(store: ScopedStore, within: Namespaces) -> int:
     old = Filter.in_any_state(within, pinned=False, until=until)
     # Summaries first: they quote turns, and an interruption must not leave them behind.
     summaries = remove_matching(store, replace(old, types=(SESSION,)), alone, sources.LAPSED)
-    return len(summaries + remove_matching(store, replace(old, turns=True), alone, sources.LAPSED))
+    activity = remove_matching(store, replace(old, activity=True), alone, sources.LAPSED)
+    return len(summaries + activity + remove_matching(store, replace(old, turns=True), alone, sources.LAPSED))

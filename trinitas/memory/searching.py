@@ -1,14 +1,20 @@
 """Check the arguments of a search, and run it."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import get_args
 
 from trinitas import times
-from trinitas.memory import checks, lookup
+from trinitas.memory import checks, lookup, project
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Detail, Mode, Results
+from trinitas.search import markers
+from trinitas.store import memories, minds, namespaces
+from trinitas.store.database import Namespaces
 from trinitas.store.filters import Filter
 from trinitas.times import When
+
+MOST_ABOUT_A_FILE = 5000
 
 
 def search(
@@ -22,6 +28,8 @@ def search(
     tags: Sequence[str] | None = None,
     agent_id: str | None = None,
     session_id: str | None = None,
+    file: str | None = None,
+    branch: str | None = None,
     date_from: When | None = None,
     date_to: When | None = None,
     include_superseded: bool = False,
@@ -29,8 +37,11 @@ def search(
     detail: Detail = "full",
 ) -> Results:
     """The memories that match a query, best first. `Memory.search` describes the arguments."""
+    within = store.scope.to_list(ns) if session_id else namespaces_to_search(store, ns)
     wanted = Filter(
-        namespaces=store.scope.to_list(ns) if session_id else store.scope.to_search(ns),
+        namespaces=within,
+        keys=keys_about_file(store, file, within) if file else None,
+        branch=checks.optional_name(branch, "branch"),
         types=checks.types(type),
         tags=tuple(checks.labels(tags, "tags")),
         agent_id=checks.optional_name(agent_id, "agent_id"),
@@ -51,3 +62,31 @@ def search(
         with store.read() as tx:
             lookup.hide_successors(tx, hits)
     return hits
+
+
+def namespaces_to_search(store: ScopedStore, ns: str | None) -> Namespaces:
+    """The namespaces that a search covers. A project's searches include the Minds whose folders are in it."""
+    scope = store.scope
+    within = scope.to_search(ns)
+    if within is None or scope.project is None or within[0] != scope.ns:
+        return within
+    with store.read() as tx:
+        folders = {mind.ns: Path(mind.folder) for mind in minds.every(tx) if mind.folder}
+    if not folders:
+        return within
+    roots = (scope.project.root, scope.project.main_root)
+    inside = [name for name, folder in folders.items() if any(map(folder.is_relative_to, roots))]
+    return tuple(dict.fromkeys([*within, *inside]))
+
+
+def keys_about_file(store: ScopedStore, file: str, within: Namespaces) -> list[int]:
+    """The keys of the memories that name a file. Its path may be absolute, or lack its leading folders."""
+    path = checks.text(file, "file", checks.LONGEST_LABEL).strip()
+    if store.scope.project:
+        root = str(store.scope.project.root)
+        path = project.path_from(root, path, root) or path
+    with store.read() as tx:
+        numbers = namespaces.numbers(tx, within)
+        terms = (markers.of_file(path), markers.of_read(path))
+        keys = [key for term in terms for key in tx.keywords.keys_with([term], numbers, MOST_ABOUT_A_FILE)]
+        return [key for key in keys for one in memories.by_keys(tx, [key]) if markers.names_file(one, path)]

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -20,16 +21,21 @@ from trinitas.store.filters import Filter
 
 
 class Turn(msgspec.Struct, omit_defaults=True):
-    """A turn that a hook has read from a transcript."""
+    """A turn, or an event of activity, that a hook has read from a transcript."""
 
     source: str
     """A digest, in hex, that identifies it."""
     role: str
+    """Empty for activity."""
     content: str
     created_at: str
     branch: str | None = None
     stand_in: str | None = None
     """The source under which its text may have been stored before the transcript had it."""
+    type: str = "turn"
+    refs: list[str] = []
+    status: str | None = None
+    details: dict[str, Any] = {}
 
 
 class SpooledTurns(msgspec.Struct):

@@ -21,7 +21,7 @@ _CUT_OFF = "through "
 def add(tx: Transaction, record: Record, stamp: str | None = None) -> None:
     """Leave the tombstones for a memory that is about to be erased, besides those of its sources."""
     sources.add_tombstone(tx, sources.of_id(record.id), stamp)
-    if record.is_turn and record.origin and stamp != DELETED:
+    if (record.is_turn or record.is_activity) and record.origin and stamp != DELETED:
         sources.add_tombstone(tx, of_turn(record), stamp)
 
 

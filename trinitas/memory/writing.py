@@ -1,6 +1,7 @@
 """The one write path. A record is checked and redacted by `prepare`, then stored and indexed by `insert`."""
 
 import os
+import re
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar, cast
@@ -68,6 +69,13 @@ def masked(value: T, settings: Settings) -> T:
 def shortened(text: str, longest: int) -> str:
     """The start of a text, without private sections or half a secret. It costs far less than masking."""
     return redaction.cut(private_sections.strip(text), longest)
+
+
+def without_private_keys(text: str) -> str:
+    """Text without private keys and sections, whose single lines would not be recognised later."""
+    return re.sub(
+        r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(-----END [^\n]*|$)", "", private_sections.strip(text)
+    )
 
 
 def checked_session(session_id: str | None) -> str | None:

@@ -12,7 +12,7 @@ from trinitas.memory.capability import Capability
 from trinitas.reasoning import answers, grounding
 from trinitas.reasoning.answers import BadAnswer
 from trinitas.reasoning.workspace import Workspace, related_memories
-from trinitas.records import SESSION, Record
+from trinitas.records import COMMIT, INSTRUCTION, SESSION, Record
 from trinitas.results.budget import count_tokens
 from trinitas.store import distilled, links, memories, runs
 from trinitas.store.database import Transaction
@@ -28,7 +28,7 @@ MAX_ITEMS = 200
 BATCH_TOKENS = 4000
 SOURCE_CHARACTERS = 6000
 # Atoms are not made from these types: they are temporary, or are derived from other memories.
-NOT_RAW = (*UPWARDS, "task", "task_note", "handoff", "summary", "review", SESSION)
+NOT_RAW = (*UPWARDS, "task", "task_note", "handoff", "summary", "review", SESSION, COMMIT, INSTRUCTION)
 
 _SHAPE = (
     '{"items":[{"content":"...","title":"its subject","sources":["id"],"supersedes":"id, or leave out"}]}'
@@ -255,7 +255,7 @@ class Distiller(Capability):
 def _next_batch(tx: Transaction, layer: Layer, ns: str) -> list[Record]:
     """Return the oldest memories that are waiting to be distilled into a layer, as many as fit one prompt."""
     if layer == "atom":
-        keys = distilled.waiting(tx, Filter(namespaces=[ns]), NOT_RAW, MAX_SOURCES)
+        keys = distilled.waiting(tx, Filter(namespaces=[ns], activity=False), NOT_RAW, MAX_SOURCES)
     else:
         layer_below = UPWARDS[UPWARDS.index(layer) - 1]
         keys = distilled.waiting(tx, Filter(namespaces=[ns], types=(layer_below,)), (), MAX_SOURCES)

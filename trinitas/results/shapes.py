@@ -5,7 +5,7 @@ from datetime import datetime
 import msgspec
 
 from trinitas import times
-from trinitas.records import Hit, Record, Stats
+from trinitas.records import SESSION, Hit, Record, Stats
 from trinitas.results.budget import Json, shrink
 
 MAX_WHOLE_HIT_LENGTH = 1200
@@ -76,6 +76,23 @@ def preview(record: Record, characters: int) -> Json:
     if start + characters < len(record.content):
         text += "…"
     return without_empty({"id": record.id, "title": (record.title or "")[:characters], "content": text})
+
+
+def event(record: Record) -> Json:
+    """A memory as a timeline shows it. A session's digest is whole, and anything else is one line."""
+    is_digest = record.type == SESSION
+    text = ": ".join(filter(None, [record.title, record.content]))
+    return without_empty(
+        {
+            "id": record.id,
+            "time": f"{record.created_at.astimezone():%Y-%m-%d %H:%M}",
+            "type": record.role or record.type,
+            "status": record.status,
+            "branch": record.branch,
+            "session_id": record.session_id if is_digest else None,
+            "content": text[:1500] if is_digest else one_line(text, 240),
+        }
+    )
 
 
 def one_line(text: str, longest: int) -> str:

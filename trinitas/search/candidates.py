@@ -60,8 +60,8 @@ class Candidates:
 
     @cached_property
     def is_turn(self) -> Mask:
-        """Which are turns of a conversation. The others are called notes here, whatever their type."""
-        return self.flagged(Flag.TURN)
+        """Which are raw talk or activity. The others are called notes here, whatever their type."""
+        return self.fact("session") != 0
 
     @cached_property
     def lengths(self) -> Floats:

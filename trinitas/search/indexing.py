@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from trinitas import times
-from trinitas.records import SESSION, Record
-from trinitas.search import languages, passages, word_forms, words
+from trinitas.records import Record
+from trinitas.search import languages, markers, passages, word_forms, words
 from trinitas.search.languages import Language
 from trinitas.search.periods import Period, periods
 from trinitas.store import embedding_jobs, memories, meta, namespaces, sessions, tags
@@ -45,6 +45,8 @@ def analyse(record: Record) -> Entry:
     # Metadata can be long, so it is read in pieces too.
     of_labels = [analyser.section(labels[start:end]) for start, end in passages.spans(labels)]
     sections.append(Section(*(" ".join(filter(None, texts)) for texts in zip(*of_labels, strict=True))))
+    further = " ".join([*sections[-1].further.split(), *markers.of_record(record)])
+    sections[-1] = sections[-1]._replace(further=further)
     named = periods(content[:_READ_FOR_DATE], record.created_at)
     return Entry(sections, analyser.length, language, named[0] if named else Period(0, 0))
 
@@ -84,6 +86,8 @@ class _Analyser:
 
 def add(tx: Transaction, analysed: Sequence[tuple[Record, Entry]]) -> None:
     """Index new memories, and queue them for embedding."""
+    if analysed and analysed[0][0].key == 1:  # a new store has nothing that older rules indexed
+        meta.put(tx, "index_rules", RULES)
     _put(tx, analysed)
     embedding_jobs.add(tx, {record.key: len(record.content) for record, _ in analysed})
 
@@ -138,17 +142,12 @@ def _put(tx: Transaction, analysed: Sequence[tuple[Record, Entry]]) -> None:
     numbers = {ns: namespaces.number(tx, ns) for ns in dict.fromkeys(record.ns for record, _ in analysed)}
     tx.keywords.add(
         [
-            KeywordEntry(record.key, numbers[record.ns], entry.sections, _is_curated(record))
+            KeywordEntry(record.key, numbers[record.ns], entry.sections, record.is_curated)
             for record, entry in analysed
         ]
     )
     tags.add(tx, [record for record, _ in analysed])
     tx.catalog.put([_facts(tx, record, entry, numbers[record.ns]) for record, entry in analysed])
-
-
-def _is_curated(record: Record) -> bool:
-    """Whether someone chose to keep this, as opposed to raw conversation."""
-    return not (record.is_turn or record.type in (SESSION, "conversation"))
 
 
 def _facts(tx: Transaction, record: Record, entry: Entry, ns: int) -> Facts:
@@ -172,7 +171,7 @@ def _facts(tx: Transaction, record: Record, entry: Entry, ns: int) -> Facts:
         importance=round(100 * (0.5 if record.importance is None else record.importance)),
         length=entry.length,
         previous=sessions.turn_before(tx, record) if record.is_turn else 0,
-        session=zlib.crc32(f"{ns} {record.session_id}".encode()) if record.is_turn else 0,
+        session=0 if record.is_curated else zlib.crc32(f"{ns} {record.session_id or record.id}".encode()),
         speaker=words.speaker_code(name[0]) if name else 0,
         created=times.to_ms(record.created_at),
         expires=times.to_ms(record.expires_at) if record.expires_at else NEVER,

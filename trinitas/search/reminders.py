@@ -4,6 +4,7 @@ A hook asks this on every prompt, so it must be quick. What it finds is shown to
 memory must earn several points, and one that only an embedding would find is missed.
 """
 
+import functools
 import itertools
 import math
 from collections import Counter
@@ -27,16 +28,16 @@ COMMON_SHARE = 0.2
 # What people say to an agent whatever the subject is.
 _FILLER_WORDS = """add ahead change check code continue file fix get go good help know let like look make need
     new now ok okay please right run see show sure tell thanks thing think try update use want way work write
-    yes"""
+    yes
+    actually alright also bye carry cheers continue cool done great hello hey hi lgtm lot maybe nice perfect
+    proceed sorry sound still yeah yep"""
 
 
 def for_prompt(tx: Transaction, prompt: str, within: Sequence[str] | None) -> list[Hit]:
     """Return the memories in these namespaces that a prompt should bring to mind, best first."""
     query = parse(prompt, times.now())
     numbers = namespaces.numbers(tx, within)
-    holders = {
-        term: tx.keywords.curated_with(term.parts, numbers, MOST_HOLDERS) for term in _key_terms(query)
-    }
+    holders = {term: tx.keywords.curated_with(term.parts, numbers, MOST_HOLDERS) for term in key_terms(query)}
     total = len(tx.keywords.curated_with((), numbers, int(MOST_HOLDERS / COMMON_SHARE)))
     common_from = max(COMMON_SHARE * total, 5)
     points = {term: 0.5 if len(keys) >= common_from else 1.0 for term, keys in holders.items()}
@@ -52,9 +53,19 @@ def for_prompt(tx: Transaction, prompt: str, within: Sequence[str] | None) -> li
     return sorted((hit for hit in hits if hit.score >= ENOUGH_POINTS), key=lambda hit: -hit.score)
 
 
-def _key_terms(query: Query) -> list[Term]:
+def count_subject_words(text: str) -> int:
+    """Return how many different words of a text say what it is about."""
+    return len(words.significant_terms(text) - _filler())
+
+
+@functools.cache
+def _filler() -> set[str]:
+    return words.significant_terms(_FILLER_WORDS)
+
+
+def key_terms(query: Query) -> list[Term]:
     """Return the terms of a prompt that say what it is about."""
-    filler = words.significant_terms(_FILLER_WORDS)
+    filler = _filler()
 
     def is_key(term: Term) -> bool:
         return term.exact or not (term.parts[0] in filler or term.shown.lower() in words.STOP_WORDS)

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from trinitas import times
+from trinitas.records import ACTIVITY_TYPES
 from trinitas.store.database import Namespaces, Transaction
 
 _Condition = tuple[str, *tuple[object, ...]]
@@ -24,6 +25,8 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     agent_id: str | None = None
     session_id: str | None = None
     turns: bool | None = None
+    activity: bool | None = None
+    branch: str | None = None
     pinned: bool | None = None
     since: datetime | None = None
     until: datetime | None = None
@@ -69,6 +72,11 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
             conditions.append(("session_id = ?", self.session_id))
         if self.turns is not None:
             conditions.append(("role IS NOT NULL" if self.turns else "role IS NULL",))
+        if self.activity is not None:
+            is_activity = "(type IN ? AND session_id IS NOT NULL AND role IS NULL)"
+            conditions.append((is_activity if self.activity else f"NOT {is_activity}", ACTIVITY_TYPES))
+        if self.branch is not None:
+            conditions.append(("branch = ?", self.branch))
         if self.since is not None:
             conditions.append(("created_at >= ?", times.to_ms(self.since)))
         if self.until is not None:

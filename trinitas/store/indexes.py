@@ -63,6 +63,10 @@ class KeywordIndex(ABC):
         """The keys of the newest memories that have these terms side by side, up to `limit` a namespace."""
 
     @abstractmethod
+    def keys_with(self, phrase: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> list[int]:
+        """As `newest_with`, without numpy."""
+
+    @abstractmethod
     def curated_with(self, phrase: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> list[int]:
         """As `newest_with`, for curated memories only. An empty phrase matches all of those."""
 

@@ -9,7 +9,7 @@ import msgspec
 
 from trinitas import times
 from trinitas.records import Record
-from trinitas.store.database import NO_LIMIT, Row, Transaction
+from trinitas.store.database import NO_LIMIT, Namespaces, Row, Transaction
 from trinitas.store.filters import Filter
 from trinitas.store.links import DERIVED_FROM
 
@@ -93,6 +93,14 @@ def oldest(tx: Transaction, wanted: Filter) -> Record:
     return _to_record(row)
 
 
+def oldest_after(tx: Transaction, wanted: Filter, after: Position, limit: int) -> list[Record]:
+    """The memories that pass a filter and come after a position, oldest first."""
+    where, values = wanted.sql(tx)
+    query = f"SELECT key FROM memories WHERE {where} AND (created_at, key) > (?, ?)"
+    query += " ORDER BY created_at, key LIMIT ?"
+    return by_keys(tx, tx.column(query, (*values, *after, limit)))
+
+
 def after_key(tx: Transaction, key: int, limit: int, wanted: Filter | None = None) -> list[Record]:
     """The next page of memories in the order in which they were written."""
     where, values = (wanted or Filter.in_any_state()).sql(tx)
@@ -124,6 +132,22 @@ def keys_and_ids(tx: Transaction, wanted: Filter) -> list[tuple[int, str]]:
     """The key and the id of each memory that passes a filter."""
     where, values = wanted.sql(tx)
     return tx.rows(f"SELECT key, id FROM memories WHERE {where}", values)
+
+
+def sessions_of(tx: Transaction, wanted: Filter) -> list[tuple[int, str | None]]:
+    """The key and the session of each memory that passes a filter."""
+    where, values = wanted.sql(tx)
+    return tx.rows(f"SELECT key, session_id FROM memories WHERE {where}", values)
+
+
+def count_up_to(tx: Transaction, namespaces: Namespaces, most: int) -> int:
+    """How many memories these namespaces have, or `most` if they have more."""
+    where, values = Filter.in_any_state(namespaces).sql(tx)
+    return int(
+        tx.value(
+            f"SELECT count(*) FROM (SELECT 1 FROM memories WHERE {where} LIMIT ?) AS some", (*values, most)
+        )
+    )
 
 
 def containing(tx: Transaction, wanted: Filter, text: str, limit: int) -> list[Record]:
@@ -164,7 +188,13 @@ def duplicate_of(tx: Transaction, record: Record, *, is_derived: bool = False) -
 
 def _digest(record: Record) -> bytes | None:
     """What duplicates are found by. None where saying a thing twice is not a duplicate."""
-    if record.is_turn or record.status or record.type == "task_note":
+    if (
+        record.is_turn
+        or record.is_activity
+        or record.origin == "git"
+        or record.status
+        or record.type == "task_note"
+    ):
         return None
     return hashlib.sha256(record.content.strip().encode()).digest()[:16]
 

@@ -231,11 +231,25 @@ def export_import(
 
 @toolset.tool(Effect.READS)
 def session_context(
-    memory: Memory, prompt: str | None = None, seen: Tags = None, place: str | None = None, ns: Ns = None
+    memory: Memory,
+    prompt: str | None = None,
+    seen: Tags = None,
+    place: str | None = None,
+    ns: Ns = None,
+    session_id: str | None = None,
+    file: str | None = None,
+    failure: Annotated[list[str] | None, about("A failed command's error lines")] = None,
 ) -> Json:
-    """For hooks on another machine: the briefing, or what clearly bears on a prompt. Agents use recall."""
+    """For hooks on another machine: the briefing, or what clearly bears on a prompt, a file or a failure.
+    Agents use recall."""
     sessions = Sessions.over(memory)
-    return {"items": sessions.reminders(prompt, seen or [], ns) if prompt else sessions.briefing(ns, place)}
+    if file:
+        return {"items": sessions.about_file(file, ns, session_id)}
+    if failure:
+        return {"items": sessions.about_failure(failure[:20], ns)}
+    if prompt:
+        return {"items": sessions.reminders(prompt, seen or [], ns, session_id, by_meaning=True)}
+    return {"items": sessions.briefing(ns, place)}
 
 
 @toolset.tool(Effect.SETS)

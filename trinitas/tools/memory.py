@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from protocol.arguments import about
 from protocol.registry import Effect
+from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.memory.recalling import shape_for
@@ -38,6 +39,8 @@ class SearchFilters(msgspec.Struct):
     tags: Tags = None
     agent_id: str | None = None
     session_id: str | None = None
+    file: str | None = None
+    branch: str | None = None
     date_from: Time = None
     date_to: str | None = None
     include_superseded: bool = False
@@ -63,6 +66,7 @@ def capture(
     importance: Importance = None,
     expires_at: Time = None,
     supersedes: Supersedes = None,
+    refs: Annotated[Tags, about("Files it is about")] = None,
 ) -> Json:
     """Remember one fact, lesson or fix, worded to stand alone. Personal preferences go to ns "global". If a
     similar one is now wrong, capture again with supersedes. For a weighed decision use adr."""
@@ -76,6 +80,7 @@ def capture(
         importance=importance,
         expires_at=expires_at,
         supersedes=supersedes,
+        refs=refs,
     )
     return asdict(saved) | {"similar": [shapes.preview(record, 200) for record in saved.similar]}
 
@@ -135,6 +140,28 @@ def recall(
         query, ns=ns, mode=mode, limit=limit, offset=offset, max_tokens=max_tokens, detail=detail
     )
     return paging.recall_result(found, max_tokens or memory.settings.max_tokens_recall, shape_for(detail, ns))
+
+
+@toolset.tool(Effect.READS)
+def timeline(
+    memory: Memory,
+    since: str | None = None,
+    until: str | None = None,
+    branch: str | None = None,
+    file: str | None = None,
+    session_id: str | None = None,
+    around: Annotated[str | None, about("A memory's id")] = None,
+    ns: str | None = None,
+    limit: Limit = 20,
+) -> Json:
+    """List past sessions and events in order of time. To find a subject, use search."""
+    conditions = {name: value for name, value in locals().items() if name not in ("memory", "limit")}
+    events = memory.timeline(limit=min(limit, 200), **conditions)
+    items, is_cut = first_that_fit(map(shapes.event, reversed(events)), memory.settings.max_tokens_search)
+    result: Json = {"items": items[::-1], "truncated": is_cut or events.has_more}
+    if result["truncated"]:
+        result["hint"] = f"For earlier ones, set until to {times.iso(events[-len(items)].created_at)}."
+    return result
 
 
 @toolset.tool(Effect.READS)

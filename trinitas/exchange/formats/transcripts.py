@@ -1,5 +1,7 @@
-"""Turn the messages in a host's transcript into records. Hooks and import both use this."""
+"""Turn the events in a host's transcript into records. Hooks and import both use this."""
 
+import functools
+import os
 from collections.abc import Iterator
 
 from trinitas.exchange.formats.reader import Json, JsonReader
@@ -7,6 +9,7 @@ from trinitas.exchange.items import ImportedRecord, Item, Located, foreign, sour
 from trinitas.hosts import known
 from trinitas.hosts.known.base import Host
 from trinitas.hosts.known.transcripts import Message
+from trinitas.memory import project
 
 
 class Transcript(JsonReader):
@@ -14,18 +17,16 @@ class Transcript(JsonReader):
 
     def __init__(self, host: Host, session_id: str | None = None) -> None:
         """`session_id` is used for entries that name no session."""
-        if host.transcript_reader is None:
+        reader = host.transcript_reader()
+        if reader is None:
             raise ValueError(f"{host.name} has no transcript reader.")
         self.name = host.name
-        self._origin = host.id
-        self._reader = host.transcript_reader(session_id)
+        self._host = host
+        self._reader = reader(session_id, self._in_project)
+        self._first_folder: str | None = None
 
     def recognises(self, value: Json) -> bool:
         return self._reader.recognises(value)
-
-    def can_skip(self, line: bytes) -> bool:
-        """Return whether a line is sure to hold no message."""
-        return self._reader.can_skip(line)
 
     def parse(self, value: Json) -> Iterator[Item]:
         for message in self._reader.parse(value, self.location):
@@ -35,30 +36,44 @@ class Transcript(JsonReader):
         for message in self._reader.finish():
             yield message.location, self._as_record(message)
 
+    def _in_project(self, path: str, folder: str) -> str | None:
+        """Return a file's path from its repository's root, or else from the session's first folder."""
+        self._first_folder = self._first_folder or folder
+        return project.path_from(_root_of(folder) or self._first_folder, path, folder)
+
     def _as_record(self, message: Message) -> ImportedRecord:
-        turn = foreign(
-            self._origin,
+        imported = foreign(
+            self._host.id,
             message.key,
             message.time,
-            type="turn",
+            type=message.type,
             session_id=message.session_id,
             role=message.role,
             content=message.text,
             branch=message.branch,
+            refs=message.refs,
+            status=message.status,
+            details=message.details,
         )
-        turn.folder = message.folder
-        turn.is_from_transcript = True
+        imported.folder = message.folder
+        imported.is_from_transcript = True
         # Only where hooks read the transcript can they have stored a reply ahead of it.
-        if message.role == "assistant" and self._reader.can_resume:
-            turn.stand_in = reply_stand_in(message.session_id, message.text)
-        return turn
+        if message.role == "assistant" and self._host.hooks_read_transcripts:
+            imported.stand_in = reply_stand_in(message.session_id, message.text)
+        return imported
 
 
 def readers() -> list[Transcript]:
     """Return a new reader for each host whose transcripts we can read."""
-    return [Transcript(host) for host in known.hosts() if host.transcript_reader]
+    return [Transcript(host) for host in known.hosts() if host.transcript_reader()]
 
 
 def reply_stand_in(session_id: str, text: str) -> bytes:
     """Return the source under which a hook stores a reply that the transcript does not have yet."""
     return source_of("reply", f"{session_id} {text}")
+
+
+@functools.lru_cache(maxsize=256)
+def _root_of(folder: str) -> str | None:
+    found = project.around(folder) if os.path.isabs(folder) else None  # noqa: PTH117
+    return str(found.root) if found else None

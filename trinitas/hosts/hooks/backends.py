@@ -2,11 +2,13 @@
 
 import contextlib
 import functools
+from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec
 
 from trinitas.errors import TrinitasError
+from trinitas.hosts.hooks import borrowing
 from trinitas.hosts.sessions import Sessions
 from trinitas.memory import Memory, writing
 from trinitas.memory.project import Project
@@ -21,13 +23,22 @@ MAX_SEEN_IDS_SENT = 500
 
 
 class Backend(Protocol):
-    """Each method raises `StoreError` if the store is locked or cannot be reached."""
+    """Each method raises `StoreError` if the store is locked or cannot be reached.
 
-    def briefing(self, seen: list[str]) -> list[Json]:
+    `session_id` names the session whose own memories are left out, since the agent still has them.
+    """
+
+    def briefing(self) -> list[Json]:
         """Return the memories that a session starts with."""
 
-    def reminders(self, prompt: str, seen: list[str]) -> list[Json]:
+    def reminders(self, prompt: str, seen: list[str], session_id: str | None) -> list[Json]:
         """Return the memories that match a prompt, except those whose ids are in `seen`."""
+
+    def about_file(self, path: str, session_id: str) -> list[Json]:
+        """Return the decisions about a file, and its last change."""
+
+    def about_failure(self, lines: list[str]) -> list[Json]:
+        """Return what fixed a failure with these error lines before."""
 
     def set_namespace(self, batch: SpooledTurns) -> None:
         """Settle a new batch's namespace, so that whoever drains the spool puts it in the right one."""
@@ -39,21 +50,29 @@ class Backend(Protocol):
 class LocalStore:
     """The store on this machine. It is opened on first use."""
 
-    def __init__(self, db: str | None, client: str, place: str | None) -> None:
-        self._db = db
+    def __init__(self, settings: Settings, client: str, folder: Path, place: str | None) -> None:
+        self._settings = settings
         self._client = client
+        self._folder = folder
         self._place = place
 
-    def briefing(self, seen: list[str]) -> list[Json]:
+    def briefing(self) -> list[Json]:
         self._follow_team()
         return self._sessions.briefing(place=self._place)
 
-    def reminders(self, prompt: str, seen: list[str]) -> list[Json]:
-        return self._sessions.reminders(prompt, seen)
+    def reminders(self, prompt: str, seen: list[str], session_id: str | None) -> list[Json]:
+        by_meaning = borrowing.reminders(self._settings, prompt, seen, session_id, self._folder)
+        return self._sessions.reminders(prompt, seen, None, session_id) if by_meaning is None else by_meaning
+
+    def about_file(self, path: str, session_id: str) -> list[Json]:
+        return self._sessions.about_file(path, None, session_id)
+
+    def about_failure(self, lines: list[str]) -> list[Json]:
+        return self._sessions.about_failure(lines)
 
     def set_namespace(self, batch: SpooledTurns) -> None:
         batch.ns = batch.ns or DEFAULT  # this stands if the next line cannot open the store
-        batch.ns = self._sessions.store.scope.ns
+        batch.ns = self._memory.ns
 
     def record(self, batch: SpooledTurns) -> None:
         self._sessions.record(**msgspec.structs.asdict(batch))
@@ -73,7 +92,7 @@ class LocalStore:
 
     @functools.cached_property
     def _memory(self) -> Memory:
-        memory = Memory(self._db, embeddings="off", lock_timeout=LOCK_TIMEOUT_SECONDS, use="brief")
+        memory = Memory(self._settings.db, embeddings="off", lock_timeout=LOCK_TIMEOUT_SECONDS, use="brief")
         return memory.scoped(client=self._client)
 
     @property
@@ -82,7 +101,7 @@ class LocalStore:
 
 
 class TeamServer:
-    """A team's server, reached through its tools."""
+    """A team's server, reached through its tools. All text is masked before it is sent."""
 
     def __init__(self, url: str, settings: Settings, project: Project | None, place: str | None) -> None:
         self._url = url
@@ -90,11 +109,18 @@ class TeamServer:
         self._project = project
         self._place = place
 
-    def briefing(self, seen: list[str]) -> list[Json]:
-        return self._session_context(None, seen)
+    def briefing(self) -> list[Json]:
+        return self._session_context(place=self._place)
 
-    def reminders(self, prompt: str, seen: list[str]) -> list[Json]:
-        return self._session_context(writing.masked(prompt, self._settings), seen) if prompt else []
+    def reminders(self, prompt: str, seen: list[str], session_id: str | None) -> list[Json]:
+        masked = writing.masked(prompt, self._settings)
+        return self._session_context(prompt=masked, seen=seen[-MAX_SEEN_IDS_SENT:], session_id=session_id)
+
+    def about_file(self, path: str, session_id: str) -> list[Json]:
+        return self._session_context(file=path, session_id=session_id)
+
+    def about_failure(self, lines: list[str]) -> list[Json]:
+        return self._session_context(failure=writing.masked(lines, self._settings))
 
     def set_namespace(self, batch: SpooledTurns) -> None:
         """Do nothing, since the server settles it."""
@@ -102,8 +128,7 @@ class TeamServer:
     def record(self, batch: SpooledTurns) -> None:
         self._call("session_record", msgspec.to_builtins(batch))
 
-    def _session_context(self, prompt: str | None, seen: list[str]) -> list[Json]:
-        arguments = {"prompt": prompt, "seen": seen[-MAX_SEEN_IDS_SENT:], "place": self._place}
+    def _session_context(self, **arguments: object) -> list[Json]:
         return list(self._call("session_context", arguments)["items"])
 
     def _call(self, tool: str, arguments: dict[str, Any]) -> Json:

@@ -1,25 +1,28 @@
-"""Answer one event from a host: inject memories, or store what was said.
+"""Answer one event from a host: `listening.py` stores what happened, and `speaking.py` says what helps."""
 
-`turns` is imported only where it is used, because most prompts do not need it and the user is waiting.
-"""
-
-import hashlib
+import contextlib
 import os
 from pathlib import Path
 from typing import Any
 
+from trinitas import times
 from trinitas.exchange import opt_out
+from trinitas.files.private_files import open_private
 from trinitas.hosts import known
-from trinitas.hosts.hooks import PROJECT_HOOK_ARGUMENTS, context, hooks_folder
+from trinitas.hosts.hooks import fast_path, injections
 from trinitas.hosts.hooks.backends import Backend, LocalStore, TeamServer
+from trinitas.hosts.hooks.listening import Listener
+from trinitas.hosts.hooks.places import PROJECT_HOOK_ARGUMENTS, hooks_folder
 from trinitas.hosts.hooks.recorder import Recorder
+from trinitas.hosts.hooks.speaking import Speaker, Speech
 from trinitas.hosts.hooks.state import SessionState, delete_old_states
-from trinitas.memory import project, writing
+from trinitas.hosts.known.hook_protocol import Action
+from trinitas.memory import project
 from trinitas.memory.spool import Spool, SpooledTurns, Turn
-from trinitas.results.budget import Json
+from trinitas.results.budget import count_tokens
 from trinitas.settings import Settings
 
-MAX_PROMPT_LENGTH = 4000
+_SESSION_ACTIONS = ("brief", "remind", "store")
 
 
 class Hook:
@@ -27,52 +30,76 @@ class Hook:
 
     def __init__(self, payload: dict[str, Any], options: dict[str, str]) -> None:
         """`payload` is the host's input, and `options` maps each flag, such as `--db`, to its value."""
-        db, url = options.get("--db"), options.get("--url")
-        self._is_project_hook = "--scope" in options
+        self._payload, self._options = payload, options
+        url = options.get("--url")
         self._host = known.get(options.get("--host", known.DEFAULT_ID))
-        self._event = self._host.hook_protocol.parse_event(payload)
-        self._settings = settings = Settings.load(db=db)
+        self._event = event = self._host.hook_protocol.parse_event(payload)
+        self._settings = settings = Settings.load(db=options.get("--db"))
 
-        self._folder = Path(os.environ.get("CLAUDE_PROJECT_DIR") or self._event.cwd or os.curdir).absolute()
+        self._folder = Path(os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd or os.curdir).absolute()
         os.environ["CLAUDE_PROJECT_DIR"] = str(self._folder)  # the store finds its project by this too
         self._project = project.current()
         self._ns = settings.ns or (self._project.name if self._project else None)
-        # Folders outside any project share a namespace, and this keeps their sessions apart.
-        self._place = None if self._ns else _digest(str(self._folder))
+        self._place = None if self._ns else project.place_of(str(self._folder))
 
         self._backend: Backend
         if url:
             self._backend = TeamServer(url, settings, self._project, self._place)
             spool = Spool(settings, f"{url} {self._ns}")
         else:
-            self._backend = LocalStore(db, self._host.id, self._place)
+            self._backend = LocalStore(settings, self._host.id, self._folder, self._place)
             spool = Spool(settings)
         self._recorder = Recorder(self._backend, spool, settings)
 
-        state_name = _digest(f"{url or settings.db} {self._event.session_id}")
-        self._state_file = hooks_folder(settings) / f"{state_name}.json"
+        # A subagent has not heard what its parent was told, so it has a state of its own.
+        self._action = self._host.hook_protocol.actions.get(event.hook_event_name)
+        session = f"{url or settings.db} {event.session_id}"
+        agent = (
+            f"{session} {event.agent_id}"
+            if event.agent_id and self._action not in _SESSION_ACTIONS
+            else session
+        )
+        self._state_file = hooks_folder(settings) / f"{project.place_of(agent)}.json"
+        self._log = hooks_folder(settings) / f"{project.place_of(session)}.injected"
         self._state = SessionState.load(self._state_file)
+        self._listener = Listener(self._host, event, settings, self._state, self._state_file, self._record)
 
     def answer(self) -> str:
         """Handle the event, and return what to print."""
-        if self._is_replaced_by_project_hook():
+        action = self._action
+        if action is None or self._is_replaced_by_project_hook() or self._is_off_the_record(action):
             return ""
-        action = self._host.hook_protocol.actions.get(self._event.hook_event_name)
-        is_marked = opt_out.is_marked(self._folder, self._project)
-        if is_marked or not self._settings.hooks:
-            self._state.was_marked = is_marked
-            self._keep_off_the_record(stay_off=True, is_prompt=action == "remind")
-            return ""
-        # What was said since the last event may still be from before the opt-out ended.
-        if self._state.is_off_the_record and (action != "store" or self._state.has_private_prompt):
-            self._keep_off_the_record(stay_off=False, is_prompt=False)
         if action == "store":
-            self._store_new_turns()
+            self._recorder.drain_spool()
+            self._listener.store_new_events()
+            return ""
+        speech = self._speech(action)
+        if action == "brief" or speech.text:
+            self._state.save(self._state_file)
+        if not speech.text:
+            return ""
+        self._note(speech)
+        return self._host.hook_protocol.format_output(self._event, speech.text)
+
+    def _speech(self, action: Action) -> Speech:
+        event, root = self._event, self._project.root if self._project else self._folder
+        speaker = Speaker(self._host, event, self._backend, self._state, root)
+        file = fast_path.file_in(self._payload)
         if action == "brief":
-            return self._inject(self._on_session_start())
-        if action == "remind":
-            return self._inject(self._on_prompt())
-        return ""
+            self._recorder.drain_spool()
+            delete_old_states(self._state_file.parent)
+            self._start_list_of_files(afresh=event.source != "resume")
+            return speaker.at_session_start()
+        if action == "brief subagent":
+            return speaker.at_subagent_start()
+        if action == "remind" and event.prompt and not _is_bare_slash_command(event.prompt):
+            self._listener.store_prompt(event.prompt)
+            return speaker.at_prompt(event.prompt)
+        if action == "file" and file and self._is_new_file():
+            return speaker.at_file(file)
+        if action == "failure" and event.error and not self._payload.get("is_interrupt"):
+            return speaker.at_failure(event.error)
+        return Speech()
 
     def _is_replaced_by_project_hook(self) -> bool:
         """Return whether this is the user's hook, in a project that has its own.
@@ -80,7 +107,7 @@ class Hook:
         Hosts run both, and the two may write to different stores.
         """
         hooks_file = self._host.project_paths.hooks
-        if self._is_project_hook or hooks_file is None:
+        if "--scope" in self._options or hooks_file is None:
             return False
         try:
             config = (self._folder / hooks_file).read_bytes()
@@ -88,101 +115,58 @@ class Hook:
             return False
         return PROJECT_HOOK_ARGUMENTS.encode() in config and b"trinitas" in config
 
-    def _keep_off_the_record(self, *, stay_off: bool, is_prompt: bool) -> None:
-        """Enter all that is new in a ledger, so that it is never stored, whoever reads it later."""
-        from trinitas.hosts.hooks import turns
+    def _is_off_the_record(self, action: Action) -> bool:
+        """Return whether the hooks are off here, and keep what was said while they were out of the store."""
+        is_marked = opt_out.is_marked(self._folder, self._project)
+        is_off = is_marked or not self._settings.hooks
+        if action not in _SESSION_ACTIONS:
+            return is_off
+        if is_off:
+            self._state.was_marked = is_marked
+            self._listener.keep_off_the_record(stay_off=True, is_prompt=action == "remind")
+        elif self._state.is_off_the_record and (action != "store" or self._state.has_private_prompt):
+            # What was said since the last event is still from before the opt-out ended.
+            self._listener.keep_off_the_record(stay_off=False, is_prompt=False)
+        return is_off
 
-        event, state, path = self._event, self._state, self._transcript_path()
-        ledger_of = opt_out.Ledger.of_marked if state.was_marked else opt_out.Ledger.of_hooks_off
-        ledger = ledger_of(self._settings)
-        # The event may carry text that the transcript does not have yet.
-        carried = turns.from_reply(event.session_id, event.last_assistant_message)
-        if is_prompt and event.prompt:
-            carried += turns.from_prompt(event.session_id, event.prompt, event.prompt_id)
-        ledger.add(opt_out.name_of_text(event.session_id, turn.role, turn.content) for turn in carried)
+    def _start_list_of_files(self, *, afresh: bool) -> Path:
+        """Return the list that `fast_path.py` reads, which is made if need be."""
+        path = Path(fast_path.files_list(self._settings.home, self._payload, self._options))
+        if afresh or not path.exists():
+            database = "" if "--url" in self._options else self._settings.db_path
+            with contextlib.suppress(OSError), open(path, "w", encoding="utf-8", opener=open_private) as file:
+                print(database, file=file)
+        return path
 
-        state.is_off_the_record, state.has_private_prompt = True, is_prompt
-        state.save(self._state_file)
-        if path is not None:
-            for batch, position in turns.from_transcript(self._host, path, event.session_id, state.read_to):
-                ledger.add(name for imported in batch for name in opt_out.names_of(imported))
-                state.read_to = position
-                state.save(self._state_file)
-        if not stay_off:
-            state.is_off_the_record = False
-            state.save(self._state_file)
+    def _is_new_file(self) -> bool:
+        """Return whether the agent meets the event's file for the first time, and note that it has."""
+        path, line = self._start_list_of_files(afresh=False), fast_path.line_for(self._payload)
+        with contextlib.suppress(OSError), path.open("r+", encoding="utf-8") as file:
+            if line in file.read().splitlines():
+                return False
+        with contextlib.suppress(OSError), path.open("a", encoding="utf-8") as file:
+            print(line, file=file)
+        return True
 
-    def _transcript_path(self) -> Path | None:
-        """Return the transcript's path, or None if a hook cannot read this host's format."""
-        reader = self._host.transcript_reader
-        if reader is None or not reader.can_resume or not self._event.transcript_path:
-            return None
-        return Path(self._event.transcript_path).expanduser()
-
-    def _on_session_start(self) -> list[Json]:
-        """Return the briefing."""
-        self._recorder.drain_spool()
-        delete_old_states(self._state_file.parent)
-        briefing = self._backend.briefing(self._state.seen)
-        if self._event.source != "resume":
-            return briefing
-        # A resumed session still has what was injected before, and needs no summary of itself.
-        excluded = {*self._state.seen, self._event.session_id}
-        return [item for item in briefing if excluded.isdisjoint((item["id"], item.get("session_id")))]
-
-    def _on_prompt(self) -> list[Json]:
-        """Return the memories that match the prompt. Store the prompt too, if no transcript will have it."""
-        prompt = self._event.prompt
-        if not prompt or _is_bare_slash_command(prompt):
-            return []
-        if self._transcript_path() is None:
-            from trinitas.hosts.hooks import turns
-
-            self._record(turns.from_prompt(self._event.session_id, prompt, self._event.prompt_id))
-        return self._backend.reminders(writing.shortened(prompt, MAX_PROMPT_LENGTH), self._state.seen)
-
-    def _inject(self, memories: list[Json]) -> str:
-        """Return the output that shows memories to the model, and note which ones it has seen."""
-        protocol = self._host.hook_protocol
-        text, ids = context.render(memories, protocol.max_context_length)
-        if not ids:
-            return ""
-        self._state.seen += ids
-        self._state.save(self._state_file)
-        return protocol.format_output(self._event, text)
-
-    def _store_new_turns(self) -> None:
-        from trinitas.hosts.hooks import turns
-
-        self._recorder.drain_spool()
-        session_id, state, path = self._event.session_id, self._state, self._transcript_path()
-        ledgers = [opt_out.Ledger.of_marked(self._settings), opt_out.Ledger.of_hooks_off(self._settings)]
-        ledgers = [ledger for ledger in ledgers if not ledger.is_empty()]
-        if path is not None:
-            if not path.exists():  # the user told the host to keep no record
-                return
-            for batch, position in turns.from_transcript(self._host, path, session_id, state.read_to):
-                if batch:
-                    stand_in = batch[-1].stand_in
-                    state.last_reply = stand_in.hex() if stand_in else None
-                allowed = [one for one in batch if not any(ledger.has(one) for ledger in ledgers)]
-                self._record(list(map(turns.as_turn, allowed)))
-                state.read_to = position
-                state.save(self._state_file)
-        # The event can carry a reply that the transcript does not have yet.
-        for reply in turns.from_reply(session_id, self._event.last_assistant_message):
-            name = opt_out.name_of_text(session_id, reply.role, reply.content)
-            if reply.source != state.last_reply and not any(ledger.has_any([name]) for ledger in ledgers):
-                self._record([reply])
+    def _note(self, speech: Speech) -> None:
+        event = self._event
+        injection = injections.Injection(
+            time=times.iso(times.now()),
+            session_id=event.session_id,
+            event=event.hook_event_name,
+            tokens=count_tokens(speech.text),
+            reasons=[(item["id"], item.get("why", "")) for item in speech.items],
+            ns=self._ns,
+            agent_id=event.agent_id,
+            asked_to_capture=speech.asks_to_capture,
+        )
+        injections.append(self._log, injection)
 
     def _record(self, turns: list[Turn]) -> None:
-        batch = SpooledTurns(self._event.session_id, turns, self._host.id, self._ns, self._place)
-        self._recorder.record(batch)
+        self._recorder.record(
+            SpooledTurns(self._event.session_id, turns, self._host.id, self._ns, self._place)
+        )
 
 
 def _is_bare_slash_command(prompt: str) -> bool:
     return prompt.startswith("/") and " " not in prompt
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]

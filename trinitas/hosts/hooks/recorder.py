@@ -27,7 +27,10 @@ class Recorder:
 
     def record(self, batch: SpooledTurns) -> None:
         """Store or spool a batch. Its turns are masked in place."""
+        if self._settings.capture == "talk":
+            batch.turns = [turn for turn in batch.turns if turn.role]
         for turn in batch.turns:
+            turn.refs = writing.masked(turn.refs, self._settings)
             turn.content = self._masked(turn.content)
         batch.turns = [turn for turn in batch.turns if turn.content]
         if not batch.turns or self._settings.read_only:

@@ -22,6 +22,10 @@ class SessionState(msgspec.Struct):
     read_to: Position = START
     seen: list[str] = []
     """The ids of the memories that were injected."""
+    was_reminded: bool = False
+    """Whether anything was injected at a prompt."""
+    was_compacted: bool = False
+    """Whether the agent has lost the start of its own conversation."""
     last_reply: str | None = None
     """The stand-in source of the last turn that was read from the transcript, if that was a reply."""
     is_off_the_record: bool = False

@@ -13,7 +13,7 @@ from trinitas.exchange.formats.transcripts import Transcript, reply_stand_in
 from trinitas.exchange.items import ImportedRecord, source_of
 from trinitas.hosts.hooks.state import Position
 from trinitas.hosts.known.base import Host
-from trinitas.hosts.known.transcripts import message_text
+from trinitas.hosts.known.transcripts import INJECTED_TAG, message_text, without_blocks
 from trinitas.memory.spool import Turn
 
 CHUNK_BYTES = 2 * 2**20
@@ -49,7 +49,7 @@ def from_prompt(session_id: str, prompt: str, prompt_id: str | None) -> list[Tur
 
 def from_reply(session_id: str, reply: str | None) -> list[Turn]:
     """Return the turn for a reply that an event carries, or none if it is empty."""
-    text = message_text("assistant", reply)
+    text = without_blocks(reply or "", [INJECTED_TAG])
     if not text:
         return []
     return [Turn(reply_stand_in(session_id, text).hex(), "assistant", text, times.iso(times.now()))]
@@ -79,7 +79,7 @@ def _is_complete(line: bytes) -> bool:
 
 
 def _parse(transcript: Transcript, lines: list[bytes]) -> list[ImportedRecord]:
-    text = b"".join(line for line in lines if not transcript.can_skip(line)).decode(errors="replace")
+    text = b"".join(lines).decode(errors="replace")
     items = transcript.read(json_values.values(io.StringIO(text), named_as_lines=True))
     return [item for _, item in items if isinstance(item, ImportedRecord)]
 
@@ -90,9 +90,13 @@ def as_turn(imported: ImportedRecord) -> Turn:
     (source,) = imported.sources
     return Turn(
         source=source.hex(),
-        role=str(record.role),
+        role=record.role or "",
         content=record.content,
         created_at=times.iso(record.created_at),
         branch=record.branch,
         stand_in=imported.stand_in.hex() if imported.stand_in else None,
+        type=record.type,
+        refs=record.refs,
+        status=record.status,
+        details=record.details,
     )

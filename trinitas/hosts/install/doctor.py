@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from trinitas.errors import InvalidInput, ModelError, StoreError, TrinitasError
 from trinitas.hosts import known
-from trinitas.hosts.hooks import last_error_file
+from trinitas.hosts.hooks.places import last_error_file
 from trinitas.hosts.install import handshake, hook_entries, model_advice, server_entries
 from trinitas.hosts.install.config_files import read_config
 from trinitas.hosts.install.installer import Installer

@@ -28,9 +28,10 @@ def add(config: dict[str, Any], host: Host, command: str) -> None:
         return
     events = ensure_child(config, "hooks")
     _remove_from(events)
-    for event in protocol.installed_events:
+    for event, matcher in protocol.installed_events.items():
         hook = {"type": "command", "command": command, "timeout": protocol.timeout}
-        ensure_child(events, event, list).append({"hooks": [hook]})
+        group = {"matcher": matcher, "hooks": [hook]} if matcher else {"hooks": [hook]}
+        ensure_child(events, event, list).append(group)
 
 
 def remove(config: dict[str, Any]) -> None:

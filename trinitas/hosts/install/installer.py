@@ -14,7 +14,7 @@ import tomlkit
 from trinitas.errors import InvalidInput
 from trinitas.files import text_files
 from trinitas.files.private_files import atomic_write
-from trinitas.hosts.hooks import PROJECT_HOOK_ARGUMENTS
+from trinitas.hosts.hooks.places import PROJECT_HOOK_ARGUMENTS
 from trinitas.hosts.install import hook_entries, server_entries
 from trinitas.hosts.install.config_files import SERVER_NAME, ConfigFile, is_toml
 from trinitas.hosts.install.server_entries import Entry

@@ -39,12 +39,23 @@ class Host:
     """Extra environment variables that our server needs."""
 
     hook_protocol = HookProtocol()
-    transcript_reader: type[TranscriptReader] | None = None
+    hooks_read_transcripts = False
+    """Whether its reader can start in the middle of a file. Hooks read only what is new."""
+    loaded_instructions: tuple[str, ...] = ()
+    """The instruction files and folders that it gives its model by itself, which hooks need not repeat."""
 
     def __init__(self, id: str, project: Path | None = None) -> None:
         """With `project`, the config files are that project's instead of the user's."""
         self.id = id
         self._project = project
+
+    def transcript_reader(self) -> type[TranscriptReader] | None:
+        """Return the class that reads its transcripts, or None if we cannot read them."""
+        return None
+
+    def history_folder(self) -> Path | None:
+        """Return the folder under which it keeps its transcripts."""
+        return None
 
     def user_paths(self) -> Paths:
         """Return the absolute paths of the user's own config."""

@@ -1,72 +1,26 @@
-"""Claude Code."""
+"""Claude Code. Its transcripts are read by `claude_code_transcript.py`."""
 
 import os
-from collections.abc import Iterator, Mapping
-from datetime import datetime
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from trinitas import times
 from trinitas.hosts.known.base import Host, Paths
-from trinitas.hosts.known.transcripts import Json, Message, TranscriptReader, message_text
+from trinitas.hosts.known.hook_protocol import HookProtocol
+from trinitas.hosts.known.transcripts import TranscriptReader
 
-_SKIPPED_FLAGS = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
-
-
-class _Entry(msgspec.Struct, rename="camel"):
-    type: str
-    message: Json
-    uuid: str | None = None
-    session_id: str | None = None
-    timestamp: Any = None
-    cwd: str | None = None
-    git_branch: str | None = None
+READING_TOOLS = ("Read",)
+EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+SHELL_TOOLS = ("Bash", "PowerShell")
 
 
-class ClaudeCodeTranscript(TranscriptReader):
-    """Reads the main conversation, without subagents, summaries and tool output."""
-
-    can_resume = True
-
-    def __init__(self, session_id: str | None = None) -> None:
-        super().__init__(session_id)
-        self._last_time: datetime | None = None
-
-    def recognises(self, entry: Json) -> bool:
-        return "type" in entry and any(key in entry for key in ("sessionId", "parentUuid", "leafUuid"))
-
-    def can_skip(self, line: bytes) -> bool:
-        return b'"toolUseResult":' in line  # tool output is most of a transcript
-
-    def parse(self, entry: Json, location: str) -> Iterator[Message]:
-        if not _is_conversation(entry):
-            return
-        fields = msgspec.convert(entry, _Entry)
-        text = message_text(fields.type, fields.message.get("content"))
-        if not text:
-            return
-        self.session_id = self.session_id or fields.session_id or fields.uuid or "claude-code"
-        session_id = fields.session_id or self.session_id
-        if fields.timestamp:
-            self._last_time = times.parse(fields.timestamp, "timestamp")
-        yield Message(
-            key=fields.uuid or f"{session_id} {fields.timestamp} {text}",
-            location=location,
-            session_id=session_id,
-            role=fields.type,
-            text=text,
-            time=self._last_time,
-            branch=fields.git_branch or None,
-            folder=fields.cwd,
-        )
-
-
-def _is_conversation(entry: Json) -> bool:
-    if entry.get("type") not in ("user", "assistant") or "toolUseResult" in entry:
-        return False
-    return not any(entry.get(flag) for flag in _SKIPPED_FLAGS)
+class ClaudeCodeHooks(HookProtocol):
+    installed_events: Mapping[str, str | None] = {
+        **HookProtocol.installed_events,
+        "SubagentStart": None,
+        "PreToolUse": "|".join(READING_TOOLS + EDITING_TOOLS),
+        "PostToolUseFailure": "|".join(SHELL_TOOLS),
+    }
 
 
 class ClaudeCode(Host):
@@ -76,7 +30,17 @@ class ClaudeCode(Host):
     # A hook names a path on this machine, so it goes in the settings file that is not committed.
     project_paths = Paths(servers=".mcp.json", hooks=".claude/settings.local.json", skills=".claude/skills")
     server_fields: Mapping[str, Any] = {"type": "stdio"}
-    transcript_reader = ClaudeCodeTranscript
+    hook_protocol = ClaudeCodeHooks()
+    hooks_read_transcripts = True
+    loaded_instructions = ("CLAUDE.md", "CLAUDE.local.md", ".claude/")
+
+    def transcript_reader(self) -> type[TranscriptReader]:
+        from trinitas.hosts.known.claude_code_transcript import ClaudeCodeTranscript
+
+        return ClaudeCodeTranscript
+
+    def history_folder(self) -> Path:
+        return _config_folder() / "projects"
 
     def user_paths(self) -> Paths:
         folder = _config_folder()

@@ -1,7 +1,7 @@
 """Codex CLI."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -31,8 +31,8 @@ class CodexTranscript(TranscriptReader):
     items if the file has no events. That is known only at the end, so every message waits for `finish`.
     """
 
-    def __init__(self, session_id: str | None = None) -> None:
-        super().__init__(session_id)
+    def __init__(self, session_id: str | None, in_project: Callable[[str, str], str | None]) -> None:
+        super().__init__(session_id, in_project)
         self._meta = _SessionMeta()
         self._last_time: datetime | None = None
         self._events: list[Message] = []
@@ -105,7 +105,12 @@ class Codex(Host):
     program = "codex"
     project_paths = Paths(servers=".codex/config.toml")
     servers_key = "mcp_servers"
-    transcript_reader = CodexTranscript
+
+    def transcript_reader(self) -> type[TranscriptReader]:
+        return CodexTranscript
+
+    def history_folder(self) -> Path:
+        return _config_folder() / "sessions"
 
     def user_paths(self) -> Paths:
         return Paths(servers=_config_folder() / "config.toml")

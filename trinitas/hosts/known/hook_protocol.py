@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import msgspec
 
-Action = Literal["brief", "remind", "store"]
-"""What a hook does: inject the briefing, inject memories that match a prompt, or store the new turns."""
+Action = Literal["brief", "brief subagent", "remind", "file", "failure", "store"]
+"""What a hook does: give the briefing, speak about a prompt, a file or a failure, or store what is new."""
 
 
 class Event(msgspec.Struct):
@@ -22,6 +22,9 @@ class Event(msgspec.Struct):
     prompt: str | None = None
     prompt_id: str | None = None
     last_assistant_message: str | None = None
+    agent_id: str | None = None
+    """Set in a subagent."""
+    error: str | None = None
 
 
 class HookProtocol:
@@ -30,23 +33,22 @@ class HookProtocol:
     actions: Mapping[str, Action] = {
         "SessionStart": "brief",
         "UserPromptSubmit": "remind",
+        "SubagentStart": "brief subagent",
+        "PreToolUse": "file",
+        "PostToolUse": "file",
+        "PostToolUseFailure": "failure",
         "Stop": "store",
         "PreCompact": "store",
         "PostCompact": "store",
         "SessionEnd": "store",
     }
     """What to do for each of the host's events. Other events are ignored."""
-    installed_events: tuple[str, ...] = (
-        "SessionStart",
-        "UserPromptSubmit",
-        "Stop",
-        "PreCompact",
-        "SessionEnd",
+    installed_events: Mapping[str, str | None] = dict.fromkeys(
+        ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")
     )
+    """The events that `install` registers, each with the pattern of the tools that it is for."""
     timeout = 10
     """Ten seconds, in the unit that the host's config uses."""
-    max_context_length = 9500
-    """Past 10,000 characters, Claude Code shows the model only a preview."""
 
     def parse_event(self, payload: dict[str, Any]) -> Event:
         """Return the event in a hook's input. Fields that are empty or not text are ignored."""

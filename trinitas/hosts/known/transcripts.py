@@ -1,9 +1,9 @@
 """What all transcript readers share: their interface, and the cleaning of a message's text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import Any, ClassVar
+from typing import Any
 
 import msgspec
 
@@ -12,13 +12,12 @@ Json = dict[str, Any]
 INJECTED_TAG = "trinitas-memory"
 """The tag around what our hooks inject, which must not be stored again."""
 
-# These rules apply to every host. Some messages are identified by their cleaned text, so a change here makes
-# stores import those messages again. The patterns are compiled on first use, since most hooks need neither.
+# These rules are for hosts whose readers have none of their own. Some messages are identified by their
+# cleaned text, so a change here makes stores import those messages again.
 _INJECTED_TAGS = f"""{INJECTED_TAG} system-reminder command-name command-message command-args
     task-notification local-command-stdout local-command-stderr local-command-caveat bash-stdout bash-stderr
     ide_opened_file ide_selection user-prompt-submit-hook environment_context user_instructions INSTRUCTIONS
     skill turn_aborted"""
-_OPENING_TAG = rf"<({'|'.join(_INJECTED_TAGS.split())})(?: [^<>]{{0,200}})?>"
 # A skill called with the user's own words. A host's built-in commands start with <command-name> instead.
 _SKILL_CALL = (
     r"<command-message>[^<]*</command-message>\s*<command-name>([^<]*)</command-name>\s*<command-args>(?!<)"
@@ -34,38 +33,43 @@ _TEXT_BLOCK_TYPES = ("text", "input_text", "output_text")
 
 
 class Message(msgspec.Struct, kw_only=True):
-    """One thing that the user or the assistant said."""
+    """One thing that the user or the assistant said, or that the agent did."""
 
     key: str
     """Unique among the host's messages. Stores recognise a message by it, so it must never change."""
     location: str
     """Where it is in the file, for error messages."""
     session_id: str
-    role: str
+    role: str | None
+    """None for activity."""
     text: str
     time: datetime | None
     branch: str | None = None
     folder: str | None = None
     """The session's working directory."""
+    entry_id: str | None = None
+    """The host's id for the entry that it came from."""
+    type: str = "turn"
+    refs: list[str] = []
+    status: str | None = None
+    details: Json = {}
 
 
 class TranscriptReader:
     """Turns the entries of one transcript into messages, for hooks and for import alike. It does no I/O."""
 
-    can_resume: ClassVar[bool] = False
-    """Whether it can start in the middle of a file. Hooks read only what is new, so they require this."""
+    def __init__(self, session_id: str | None, in_project: Callable[[str, str], str | None]) -> None:
+        """`session_id` is used for entries that name no session.
 
-    def __init__(self, session_id: str | None = None) -> None:
-        """`session_id` is used for entries that name no session."""
+        `in_project` takes a file's path and the working directory. It gives the path from the project's root,
+        or None for a file outside the project.
+        """
         self.session_id = session_id
+        self.in_project = in_project
 
     def recognises(self, entry: Json) -> bool:
         """Return whether an entry shows that the file is this host's transcript."""
         raise NotImplementedError
-
-    def can_skip(self, line: bytes) -> bool:
-        """Return whether a line is sure to hold no message, so that a hook need not parse it."""
-        return False
 
     def parse(self, entry: Json, location: str) -> Iterable[Message]:
         """Return an entry's messages. Raise `InvalidInput` or `msgspec.ValidationError` for a bad entry."""
@@ -83,7 +87,7 @@ def message_text(role: str, content: Any) -> str:
         text = _unwrap_skill_call(text)
         if text.startswith(_GENERATED_PREFIXES):
             return ""
-    return _strip_injected(text)
+    return without_blocks(text, _INJECTED_TAGS.split())
 
 
 def text_of(content: Any) -> str:
@@ -108,11 +112,14 @@ def _unwrap_skill_call(text: str) -> str:
     return f"{call[1]} {arguments}"
 
 
-def _strip_injected(text: str) -> str:
+def without_blocks(text: str, tags: Sequence[str]) -> str:
+    """Return a text without the blocks that have these tags. One that is quoted in backticks stays."""
+    if "<" not in text:
+        return text.strip()
     kept = []
     position = 0
     unclosed: set[str] = set()  # searching for these again would take quadratic time
-    for opening in re.finditer(_OPENING_TAG, text):
+    for opening in re.finditer(rf"(?<!`)<({'|'.join(tags)})(?: [^<>]{{0,200}})?>", text):
         tag = opening[1]
         if opening.start() < position or tag in unclosed:
             continue

@@ -50,6 +50,10 @@ class Fts5Index(KeywordIndex):
     def newest_with(self, phrase: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> "Ints":
         return from_commas(self._match([phrase], namespaces, limit))
 
+    def keys_with(self, phrase: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> list[int]:
+        found = self._match([phrase], namespaces, limit)
+        return list(map(int, found.split(","))) if found else []
+
     def curated_with(self, phrase: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> list[int]:
         found = self._match([[CURATED], phrase] if phrase else [[CURATED]], namespaces, limit)
         return list(map(int, found.split(","))) if found else []

@@ -1,0 +1,74 @@
+"""Pick the lines that say why a command failed, and recognise the same failure when its details differ."""
+
+import re
+import zlib
+
+MOST_LINES = 6
+LONGEST_LINE = 220
+SHORTEST_SIGNATURE_WORDS = 2
+_READ_AT_EACH_END = 20_000
+
+_COLOUR_CODE = r"\x1b\[[0-9;?]*[A-Za-z]"
+_EXIT_LINE = r"(?i)(error: )?exit (code|status):? -?\d+$"
+_SAYS_ERROR = (
+    r"(?i:error|exception\b|\bfatal\b|\bpanic|\bfail(s|ed|ure)?\b|\bcannot\b|can't|could not|\bunable to|\bdenied\b"
+    r"|\brefused\b|not found|no such|\bundefined\b|\binvalid\b|\bunknown\b|\bmissing\b|timed out|\bERR!)"
+    r"|^E  |^\S+\.\w{1,5}:\d+(:\d+)?: "
+)
+_SHOWS_FAILED_RUN = (
+    r"(?m)^(--- FAIL|FAIL\b|FAILED\b|Traceback \(most|npm (ERR!|error)|error(\[\w+\])?:|panic:)"
+)
+# Nearly any failed run has a line made of these words, so it tells no failure from another.
+_GENERIC_WORDS = frozenset(
+    """# a abort aborted above and build call code command completed err error errors exit exited fail failed
+    failure failures fatal found in issue issues last make more most non npm passed path recent run see setup
+    skipped status suite suites summary task test tests the total traceback warning with zero""".split()
+)
+_DETAILS = (
+    (r"\b[a-z][a-z+]*://\S+", " path "),
+    (r"(?:[A-Za-z]:)?[\w.~@+-]*(?:[/\\][\w.~@+-]+)+|\b[\w-]+\.\w{1,5}(?=:\d)", " path "),
+    (r"(?i)\b(?:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\b", " "),
+    (r"(?i)\b[\w-]*\d[\w-]*|\b[a-f]{7,}\b", " # "),
+)
+
+
+def key_lines(output: str) -> list[str]:
+    """Return the few lines of a failed command's output that say most: its errors, or else its start."""
+    if len(output) > 2 * _READ_AT_EACH_END:
+        output = f"{output[:_READ_AT_EACH_END]}\n{output[-_READ_AT_EACH_END:]}"
+    stripped = (line.strip() for line in re.sub(_COLOUR_CODE, "", output).splitlines())
+    lines = [line for line in dict.fromkeys(stripped) if line and not re.match(_EXIT_LINE, line)]
+    errors = [line for line in lines if _says_error(line[:LONGEST_LINE])]
+    return (errors or lines[:3])[:MOST_LINES]
+
+
+def _says_error(line: str) -> bool:
+    is_log_of_success = re.search(r"\b(INFO|DEBUG|PASS|PASSED)\b", line)
+    return bool(not is_log_of_success and re.search(_SAYS_ERROR, line) and signature(line))
+
+
+def shows_failed_run(output: str) -> bool:
+    """Return whether output reports a failure, which a pipe to `tail` keeps from the exit code."""
+    return re.search(_SHOWS_FAILED_RUN, output[-_READ_AT_EACH_END:]) is not None
+
+
+def signatures(lines: list[str]) -> list[str]:
+    """Return the signature of each of these lines that has one, once each."""
+    return list(dict.fromkeys(filter(None, map(signature, lines))))
+
+
+def signature(line: str) -> str | None:
+    """Return a digest of a line without its ids, paths, numbers and times, or None if too little is left."""
+    words = normalised(line[:LONGEST_LINE]).split()
+    if len(set(words) - _GENERIC_WORDS) < 1 or len(words) < SHORTEST_SIGNATURE_WORDS:
+        return None
+    return f"{zlib.crc32(' '.join(words).encode(errors='replace')):08x}"
+
+
+def normalised(text: str) -> str:
+    """Return the words of a message, without what differs from one run to the next."""
+    text = re.sub(r"\[REDACTED:[\w-]+\]", "0", text)
+    text = re.sub(r"^\[[\w:-]+\] ", "", text)  # a task runner's label
+    for pattern, replacement in _DETAILS:
+        text = re.sub(pattern, replacement, text)
+    return " ".join(word for word in re.findall(r"\w+", text.lower()) if word != "path")

@@ -1,0 +1,80 @@
+"""What is worth saying when an agent opens a file, or when a command fails."""
+
+from msgspec.structs import replace
+
+from trinitas.activity import failures, prose, session_log
+from trinitas.records import COMMIT, EDIT, FIX, Record
+from trinitas.results import shapes
+from trinitas.search import markers
+from trinitas.store import memories, namespaces
+from trinitas.store.database import Namespaces, Transaction
+from trinitas.store.filters import Filter
+
+MOST_NOTES = 2
+MOST_READ = 60
+MOST_FILES_IN_A_CHANGE = 12
+"""A commit that touches more says little about any one of them."""
+
+
+def about_file(tx: Transaction, within: Namespaces, path: str, session_id: str | None) -> list[Record]:
+    """Return the decisions about a file, and the last change that another session or a commit made to it."""
+    numbers = namespaces.numbers(tx, within)
+    term = [markers.of_file(path)]
+    notes = _naming(tx, within, path, tx.keywords.curated_with(term, numbers, MOST_READ))
+    notes = [note for note in notes if note.status not in markers.NO_LONGER_IN_FORCE]
+    notes.sort(key=lambda note: not (note.pinned or note.type == "decision"))
+
+    changes = (
+        change
+        for change in _naming(tx, within, path, tx.keywords.keys_with(term, numbers, MOST_READ))
+        if change.type in (EDIT, COMMIT) and len(change.refs) <= MOST_FILES_IN_A_CHANGE
+    )
+    last = next((one for one in changes if one.session_id is None or one.session_id != session_id), None)
+    explained = _with_its_reason(tx, last) if last and last.type == EDIT else last
+    return notes[:MOST_NOTES] + ([explained] if explained else [])
+
+
+def about_failure(tx: Transaction, within: Namespaces, lines: list[str]) -> list[Record]:
+    """Return the notes that quote a failure's error, and what fixed it the last time."""
+    numbers = namespaces.numbers(tx, within)
+    errors = failures.signatures(lines)
+    keys = {key for error in errors for key in tx.keywords.keys_with([markers.of_error(error)], numbers, 20)}
+    known = memories.newest(tx, Filter(namespaces=within, keys=list(keys), types=(FIX,)))
+    same = [fix for fix in known if _is_same_failure(errors, fix.details.get("errors") or [])]
+    same.sort(key=lambda fix: -len(set(errors) & set(fix.details["errors"])))
+
+    messages = [failures.normalised(line) for line in lines if failures.signature(line)]
+    notes = memories.newest(tx, Filter(namespaces=within, types=("error",)), 200)
+    quoting = [note for note in notes if _quotes_any(note, messages)]
+    return quoting[:1] + same[:1]
+
+
+def _naming(tx: Transaction, within: Namespaces, path: str, keys: list[int]) -> list[Record]:
+    """Return the current memories among these that name this very file, newest first."""
+    found = memories.newest(tx, Filter(namespaces=within, keys=keys))
+    return [record for record in found if markers.names_file(record, path)]
+
+
+def _with_its_reason(tx: Transaction, edit: Record) -> Record | None:
+    """Return an edit with the request that led to it and the reply that closed it, in place of its text."""
+    events = session_log.read(tx, edit.ns, str(edit.session_id))
+    for exchange in session_log.exchanges(events):
+        if any(event.key == edit.key for event in exchange.events):
+            commit = next(iter(exchange.of_type(COMMIT)), None)
+            report = commit or exchange.closing_reply
+            asked = shapes.one_line(exchange.prompt.content, 120) if exchange.prompt else ""
+            parts = [f'Last changed for: "{asked}"' if asked else "Last changed."]
+            parts.append(prose.gist(report.content, 200) if report else "")
+            return replace(edit, content=" ".join(parts).strip())
+    return None
+
+
+def _is_same_failure(now: list[str], then: list[str]) -> bool:
+    """Return whether two failures start with the same error, or share at least half of their errors."""
+    return now[:1] == then[:1] or 2 * len(set(now) & set(then)) >= max(len(now), len(then))
+
+
+def _quotes_any(note: Record, messages: list[str]) -> bool:
+    text = failures.normalised(f"{note.title or ''} {note.content[:2000]}")
+    # The start of a line is often the name of a program, which a note leaves out.
+    return any(" ".join(words[-6:]) in text for words in map(str.split, messages) if len(words) >= 3)

@@ -1,0 +1,68 @@
+"""Cut an agent's Markdown down to a line of plain text."""
+
+import re
+
+from trinitas.results import shapes
+
+_CODE_BLOCK = r"(?sm)^\s*(```|~~~).*?(^\s*\1|\Z)"
+_NOT_PROSE = r"\s*(\||[-=─_*]{3,}|#+ |`?★)"
+_PLEASANTRY = (
+    r"(?i)^(\W*(done|perfect|great|excellent|good( \w+)?|ok(ay)?|sure|got it|all (set|done)|yes|I see|the implementation is complete"
+    r"|you're (\w+ )?right)\s*[.!,—-]+\s*)+"
+)
+_ANNOUNCEMENT = (
+    r"(?i)(now,? )?(let me|let's|I'll now)\b|(here's|here is) (a|the|what)\b.{0,50}:$|summary.{0,20}$"
+)
+_OPEN_END = (
+    r"(?i)\b(remains?|remaining|still (needs?|fails?|failing|to do|open|missing)|not yet|todo|next steps?"
+    r"|follow-up|left to do|is left|you'll need to)\b"
+)
+_NOTHING_OPEN = r"(?i)\b(no|nothing|none|zero|all)\b|\bremains? (the same|unchanged|intact|as )|:$"
+
+
+def sentences(text: str) -> list[str]:
+    """Return the sentences and list items of a text, without its code, tables, headings and emphasis."""
+    found: list[str] = []
+    for line in re.sub(_CODE_BLOCK, "", text).splitlines():
+        if not re.match(_NOT_PROSE, line):
+            plain = re.sub(r"^\s*([-*•]|\d+\.)\s+|\*\*|[✅✓❌]", "", line).strip()
+            found += filter(None, re.split(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+(?=[A-Z`])", plain))
+    return found
+
+
+def gist(text: str, longest: int) -> str:
+    """Return the start of a reply, without its pleasantries and announcements."""
+    kept: list[str] = []
+    for sentence in sentences(text):
+        plain = re.sub(_PLEASANTRY, "", sentence)
+        if plain and not re.match(_ANNOUNCEMENT, plain):
+            kept.append(plain if plain[-1] in ".!?:;," else f"{plain};")
+        if sum(map(len, kept)) > longest:
+            break
+    return shapes.one_line(" ".join(kept), longest).rstrip(":;")
+
+
+def is_interim(text: str) -> bool:
+    """Return whether a reply ends by announcing a next step, as one in the middle of the work does."""
+    last = "".join(sentences(text)[-1:])
+    return (
+        last.endswith(":")
+        or re.match(r"(?i)(now,? )?(let me(?! know)|let's|I need to|I'll)\b", last) is not None
+    )
+
+
+def open_end(text: str) -> str | None:
+    """Return the sentence of a reply which says what is left to do, or else its closing question."""
+    found = sentences(text)
+    for sentence in reversed(found):
+        if re.search(_OPEN_END, sentence) and not re.search(_NOTHING_OPEN, sentence):
+            return sentence
+    is_question = found and found[-1].endswith("?") and len(found[-1].split()) > 7 and found[-1][:3] != "Or "
+    return found[-1] if is_question and "anything else" not in found[-1] else None
+
+
+def file_names(paths: list[str], most: int) -> str:
+    """Return the first few of these files by their names, and count the rest."""
+    names = list(dict.fromkeys(path.rpartition("/")[2] for path in paths))
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(paths if len(paths) <= 2 else names[:most]) + more

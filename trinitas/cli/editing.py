@@ -1,0 +1,85 @@
+"""`trinitas show`, `edit`, `pin` and `unpin`."""
+
+import sys
+
+import click
+
+from trinitas.cli.common import argument_or_stdin, db_option, json_option, report, say, say_json
+from trinitas.cli.memories import show_all, use_tool
+from trinitas.errors import InvalidInput
+from trinitas.memory import Memory
+from trinitas.results import shapes
+
+
+@click.command()
+@click.argument("id")
+@db_option
+@json_option
+def show(id: str, db: str | None, as_json: bool) -> None:
+    """Show one memory whole, with its files and links."""
+    with Memory(db, embeddings="off") as memory:
+        item, links = shapes.full(memory.get(id)), memory.links(id)
+    if as_json:
+        say_json(item | {"links": links})
+        return
+    show_all({"items": [item]}, "items", as_json=False)
+    for name in ("ns", "session_id", "refs", "pinned", "archived", "superseded_by", "origin"):
+        if item.get(name):
+            say(f"{name}: {', '.join(item[name]) if name == 'refs' else item[name]}")
+    for link in links:
+        arrow = "->" if link.direction == "out" else "<-"
+        say(f"{arrow} {link.relation} {link.id}  {shapes.one_line(link.title, 60)}")
+
+
+@click.command()
+@click.argument("id")
+@click.argument("text", nargs=-1)
+@click.option("--title", help="A new heading.")
+@click.option("--type", help="A new type.")
+@click.option("--tag", "--tags", "tags", multiple=True, help="Its tags from now on. May be repeated.")
+@db_option
+@json_option
+def edit(
+    id: str, text: tuple[str, ...], tags: tuple[str, ...], db: str | None, as_json: bool, **fields: str | None
+) -> None:
+    """Change a memory, and keep its former version. With no TEXT and no option, open it in your editor."""
+    changes = shapes.without_empty(
+        fields | {"content": argument_or_stdin(" ".join(text)), "tags": ",".join(tags)}
+    )
+    with Memory(db, embeddings="off") as memory:
+        changes = changes or _edited_by_hand(memory, id)
+        if changes:
+            use_tool(memory, "memory_update", changes | {"id": id})
+    report(as_json, {"changed": bool(changes)}, "Saved." if changes else "Nothing changed.")
+
+
+def _edited_by_hand(memory: Memory, id: str) -> dict[str, str]:
+    if not sys.stdin.isatty():
+        raise InvalidInput('Give the new text, or "-" to read it from standard input.')
+    before = memory.get(id)
+    text = (click.edit(before.content, extension=".md") or before.content).strip()
+    if text == before.content.strip():
+        return {}
+    if memory.get(id).content != before.content:
+        say("Someone changed it while you edited. Their version stays in its history.", err=True)
+    return {"content": text}
+
+
+@click.command()
+@click.argument("id")
+@db_option
+@json_option
+def pin(id: str, db: str | None, as_json: bool) -> None:
+    """Put a memory in every briefing."""
+    with Memory(db, embeddings="off") as memory:
+        report(as_json, use_tool(memory, "memory_pin", {"id": id}), "Pinned.")
+
+
+@click.command()
+@click.argument("id")
+@db_option
+@json_option
+def unpin(id: str, db: str | None, as_json: bool) -> None:
+    """Undo pin."""
+    with Memory(db, embeddings="off") as memory:
+        report(as_json, use_tool(memory, "memory_unpin", {"id": id}), "Unpinned.")

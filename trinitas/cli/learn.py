@@ -1,0 +1,95 @@
+"""`trinitas learn`."""
+
+import shlex
+from pathlib import Path
+
+import click
+import msgspec
+
+from trinitas.cli.common import ProgressBars, db_option, json_option, name_some, ns_option, say, say_json
+from trinitas.learning.learner import Learned, Learner
+from trinitas.memory import Memory
+from trinitas.records import COMMIT, PLAN
+from trinitas.results import shapes
+
+_NAMES = {
+    "turn": "turns of talk",
+    "command": "commands",
+    "edit": "changes to files",
+    "commit": "commits",
+    "plan": "plans",
+    "answer": "answers to the agent's questions",
+    "compaction": "compaction summaries",
+    "report": "subagents' reports",
+    "instruction": "sections of instruction files",
+    "decision": "decision records",
+}
+
+
+@click.command()
+@click.option("--all", "everywhere", is_flag=True, help="Every project that your agents have worked in.")
+@click.option("--dry-run", is_flag=True, help="Say what is there, and store nothing.")
+@ns_option
+@db_option
+@json_option
+def learn(everywhere: bool, dry_run: bool, ns: str | None, db: str | None, as_json: bool) -> None:
+    """Read this project's past: agents' sessions, the git log, instruction files and decision records.
+
+    It is safe to run again, and then adds only what is new.
+    """
+    run(everywhere=everywhere, dry_run=dry_run, ns=ns, db=db, as_json=as_json)
+
+
+def run(*, everywhere: bool, dry_run: bool, ns: str | None, db: str | None, as_json: bool) -> None:
+    """Learn, and say what was found."""
+    with Memory(db, ns=ns, embeddings="off", use="brief") as memory:
+        here = memory.scope.project
+        with ProgressBars("sources", 0.3) as bars:
+            learner = Learner(
+                memory.store, dry_run=dry_run, progress=lambda left: bars.update("learning", left)
+            )
+            learned = learner.run(None if everywhere else here.root if here else Path.cwd())
+        question = None if dry_run else _question_to_try(memory)
+    if as_json:
+        say_json(msgspec.structs.asdict(learned) | {"dry_run": dry_run, "question": question})
+        return
+    _print_learned(learned, dry_run)
+    if not (learned.projects or learned.opted_out or everywhere):
+        say("This folder is in no git project. Run it inside one, or add --all.")
+    if question:
+        say(f"\nAsk your agent, or try it here:\n  trinitas search {shlex.quote(question)}")
+
+
+def _print_learned(learned: Learned, dry_run: bool) -> None:
+    for failure in learned.failures[:10]:
+        say(f"Not read: {failure}", err=True)
+    where = f" of {name_some(learned.projects)}" if learned.projects else ""
+    say(f"Read {learned.sessions:,} sessions{where}.")
+    added = dict(learned.added)
+    added.pop("read", None)
+    counts = {name: added.pop(type, 0) for type, name in _NAMES.items()} | {"notes": sum(added.values())}
+    lines = [f"{count:>8,} {name}" for name, count in counts.items() if count]
+    say("\n".join(["It would store:" if dry_run else "Stored:", *lines]) if lines else "Nothing is new.")
+    others = {
+        "known already": learned.known,
+        "updated": learned.updated,
+        "gone from their files": learned.removed,
+        "forgotten or private": learned.left_out,
+        "unreadable": len(learned.failures),
+    }
+    if any(others.values()):
+        say(f"Also: {', '.join(f'{count:,} {name}' for name, count in others.items() if count)}.")
+    for folder in learned.opted_out:
+        say(f"Skipped {folder}, which is opted out.")
+    if lines and not dry_run:
+        say("Keywords find it all now. Search by meaning follows while a server runs.")
+
+
+def _question_to_try(memory: Memory) -> str | None:
+    """Return a question that the newest decision, explained commit or plan answers."""
+    recent = memory.page(ns=memory.scope.home, types=["decision", COMMIT, PLAN, "session"], limit=30)
+    explained = [one for one in recent if one.type != "session" and "\n" in one.content] or recent
+    if not explained:
+        return None
+    subject = (explained[0].title or explained[0].content.splitlines()[0]).removeprefix("Asked: ")
+    return f"What is the story behind: {shapes.one_line(subject.strip('# '), 70)}?"

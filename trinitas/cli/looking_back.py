@@ -1,0 +1,97 @@
+"""`trinitas timeline`, `sessions` and `injected`."""
+
+import contextlib
+from datetime import datetime
+
+import click
+import msgspec
+
+from trinitas.cli.common import db_option, json_option, ns_option, say, say_json
+from trinitas.cli.memories import show_all, use_tool
+from trinitas.errors import NotFound
+from trinitas.hosts.hooks import injections
+from trinitas.memory import Memory
+from trinitas.results import shapes
+
+
+@click.command()
+@click.option("--since", metavar="DATE", help="From this time on.")
+@click.option("--until", metavar="DATE", help="Up to this time.")
+@click.option("--branch", help="Only what happened on this branch.")
+@click.option("--file", metavar="PATH", help="Only what concerns this file.")
+@click.option("--session", "session_id", metavar="ID", help="Every step of this session.")
+@click.option("--around", metavar="ID", help="What came just before and after this memory.")
+@click.option("--limit", "-n", type=click.IntRange(1, 200), default=20, help="The most events to show.")
+@ns_option
+@db_option
+@json_option
+def timeline(db: str | None, as_json: bool, **arguments: object) -> None:
+    """Show sessions, commits, plans, fixes and notes in order of time."""
+    with Memory(db, embeddings="off") as memory:
+        result = use_tool(memory, "timeline", arguments)
+    if as_json:
+        say_json(result)
+        return
+    for item in result["items"]:
+        labels = [item["time"], item["id"], item["type"], item.get("status"), item.get("branch")]
+        say(
+            "  ".join(filter(None, labels))
+            + "".join(f"\n    {line}" for line in item["content"].splitlines())
+        )
+    if not result["items"] or "hint" in result:
+        say(result.get("hint", "Nothing found."), err=True)
+
+
+@click.command()
+@click.option("--limit", "-n", type=click.IntRange(1), default=10, help="The most sessions to show.")
+@ns_option
+@db_option
+@json_option
+def sessions(limit: int, ns: str | None, db: str | None, as_json: bool) -> None:
+    """Show the digests of the latest sessions, each under its session's id."""
+    with Memory(db, embeddings="off") as memory:
+        digests = memory.page(ns=ns or memory.scope.home, types=["session"], limit=limit)
+    items = list(map(shapes.full, digests))
+    if not as_json:
+        items = [item | {"id": item.get("session_id", item["id"])} for item in items]
+    show_all({"items": items}, "items", as_json)
+
+
+@click.command()
+@click.argument("session", required=False)
+@db_option
+@json_option
+def injected(session: str | None, db: str | None, as_json: bool) -> None:
+    """Show what hooks told the agent in a session, and why. Default: this project's latest session."""
+    with Memory(db, embeddings="off") as memory:
+        project = memory.scope.project
+        entries = injections.of_session(
+            memory.settings, session, memory.settings.ns or (project.name if project else None)
+        )
+        texts = {id: _text_of(memory, id) for entry in entries for id, _ in entry.reasons}
+    if as_json:
+        listed = [
+            msgspec.structs.asdict(entry)
+            | {"reasons": [{"id": id, "why": why, "content": texts[id]} for id, why in entry.reasons]}
+            for entry in entries
+        ]
+        say_json({"items": listed})
+        return
+    if not entries:
+        say("Hooks have injected nothing there in the last 60 days.", err=True)
+        return
+    say(f"Session {entries[0].session_id}: about {sum(entry.tokens for entry in entries):,} tokens in all.")
+    for entry in entries:
+        time = datetime.fromisoformat(entry.time).astimezone()
+        agent = f", to the subagent {entry.agent_id}" if entry.agent_id else ""
+        say(f"\n{time:%Y-%m-%d %H:%M}  {entry.event}{agent}  ({entry.tokens} tokens)")
+        for id, why in entry.reasons:
+            say(f"    {id}  ({why})  {texts[id] or '[not in this store]'}")
+        if entry.asked_to_capture:
+            say("    The prompt sounded like a rule, so the agent was asked whether to capture it.")
+
+
+def _text_of(memory: Memory, id: str) -> str | None:
+    with contextlib.suppress(NotFound):
+        return shapes.one_line(memory.get(id).content, 100)
+    return None

@@ -1,0 +1,88 @@
+"""Store what a session has said and done since the last event, or keep it off the record.
+
+`turns` is imported only where it is used, because most prompts do not need it and the user is waiting.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from trinitas.exchange import opt_out
+from trinitas.hosts.hooks.state import SessionState
+from trinitas.hosts.known.base import Host
+from trinitas.hosts.known.hook_protocol import Event
+from trinitas.memory.spool import Turn
+from trinitas.settings import Settings
+
+
+class Listener:
+    """Reads one event and its transcript. It saves `state` after each step, since a hook may be cut off."""
+
+    def __init__(
+        self,
+        host: Host,
+        event: Event,
+        settings: Settings,
+        state: SessionState,
+        state_file: Path,
+        record: Callable[[list[Turn]], object],
+    ) -> None:
+        self._host, self._event, self._settings = host, event, settings
+        self._state, self._state_file = state, state_file
+        self._record = record
+        self._transcript = None
+        if host.hooks_read_transcripts and event.transcript_path:
+            self._transcript = Path(event.transcript_path).expanduser()
+
+    def store_prompt(self, prompt: str) -> None:
+        """Store an event's prompt, if no transcript will have it."""
+        if self._transcript is None:
+            from trinitas.hosts.hooks import turns
+
+            self._record(turns.from_prompt(self._event.session_id, prompt, self._event.prompt_id))
+
+    def store_new_events(self) -> None:
+        """Store the unread end of the transcript, and a reply that only the event has so far."""
+        from trinitas.hosts.hooks import turns
+
+        session_id, state, path = self._event.session_id, self._state, self._transcript
+        ledgers = [opt_out.Ledger.of_marked(self._settings), opt_out.Ledger.of_hooks_off(self._settings)]
+        ledgers = [ledger for ledger in ledgers if not ledger.is_empty()]
+        if path is not None:
+            if not path.exists():  # the user told the host to keep no record
+                return
+            for batch, position in turns.from_transcript(self._host, path, session_id, state.read_to):
+                if batch:
+                    stand_in = batch[-1].stand_in
+                    state.last_reply = stand_in.hex() if stand_in else None
+                allowed = [one for one in batch if not any(ledger.has(one) for ledger in ledgers)]
+                self._record(list(map(turns.as_turn, allowed)))
+                state.read_to = position
+                state.save(self._state_file)
+        for reply in turns.from_reply(session_id, self._event.last_assistant_message):
+            name = opt_out.name_of_text(session_id, reply.role, reply.content)
+            if reply.source != state.last_reply and not any(ledger.has_any([name]) for ledger in ledgers):
+                self._record([reply])
+
+    def keep_off_the_record(self, *, stay_off: bool, is_prompt: bool) -> None:
+        """Enter all that is new in a ledger, so that it is never stored, whoever reads it later."""
+        from trinitas.hosts.hooks import turns
+
+        event, state, path = self._event, self._state, self._transcript
+        ledger_of = opt_out.Ledger.of_marked if state.was_marked else opt_out.Ledger.of_hooks_off
+        ledger = ledger_of(self._settings)
+        # The event may carry text that the transcript does not have yet.
+        carried = turns.from_reply(event.session_id, event.last_assistant_message)
+        if is_prompt and event.prompt:
+            carried += turns.from_prompt(event.session_id, event.prompt, event.prompt_id)
+        ledger.add(opt_out.name_of_text(event.session_id, turn.role, turn.content) for turn in carried)
+
+        state.is_off_the_record, state.has_private_prompt = True, is_prompt
+        state.save(self._state_file)
+        if path is not None:
+            for batch, position in turns.from_transcript(self._host, path, event.session_id, state.read_to):
+                ledger.add(name for imported in batch for name in opt_out.names_of(imported))
+                state.read_to = position
+                state.save(self._state_file)
+        if not stay_off:
+            state.is_off_the_record = False
+            state.save(self._state_file)

@@ -1,0 +1,18 @@
+"""Where hooks keep their files, and how a project's own hook is recognised."""
+
+from pathlib import Path
+
+from trinitas.settings import Settings
+
+PROJECT_HOOK_ARGUMENTS = "hook --scope project"
+"""How the command of a project's hook starts. The user's hook looks for this text, and then does nothing."""
+
+
+def hooks_folder(settings: Settings) -> Path:
+    """Return the folder that holds the spool, the state of each session and the last error."""
+    return Path(settings.home, "hooks")
+
+
+def last_error_file(settings: Settings) -> Path:
+    """Return the file where a failed hook leaves its error for `trinitas doctor`."""
+    return hooks_folder(settings) / "last-error.txt"

@@ -1,0 +1,99 @@
+"""What a hook tells the agent at each moment. It says a thing once, and otherwise stays silent."""
+
+import contextlib
+from pathlib import Path
+from typing import NamedTuple
+
+from trinitas.hosts.hooks import context, rule_cues
+from trinitas.hosts.hooks.backends import Backend
+from trinitas.hosts.hooks.state import SessionState
+from trinitas.hosts.known.base import Host
+from trinitas.hosts.known.hook_protocol import Event
+from trinitas.memory import project, writing
+from trinitas.records import INSTRUCTION
+from trinitas.results.budget import Json
+
+MAX_PROMPT_LENGTH = 4000
+BRIEFING_CHARACTERS = 4000
+SUBAGENT_CHARACTERS = 1500
+FIRST_PROMPT_CHARACTERS = 2000
+LATER_PROMPT_CHARACTERS = 1100
+"""Later prompts lean on the conversation, so their words say less of what they need."""
+TOOL_CHARACTERS = 1100
+
+
+class Speech(NamedTuple):
+    """The text to inject, and the memories in it."""
+
+    text: str = ""
+    items: tuple[Json, ...] = ()
+    asks_to_capture: bool = False
+
+
+class Speaker:
+    """Chooses the words for one event. It notes in `state` what the agent has been told."""
+
+    def __init__(self, host: Host, event: Event, backend: Backend, state: SessionState, root: Path) -> None:
+        self._host, self._event, self._backend, self._state, self._root = host, event, backend, state, root
+
+    def at_session_start(self) -> Speech:
+        items = self._backend.briefing()
+        if self._event.source == "resume":  # it still has what it was told, and needs no digest of itself
+            items = [item for item in items if item.get("session_id") != self._event.session_id]
+        else:
+            self._state.seen = []
+            self._state.was_compacted = self._event.source == "compact"
+        return self._said(*context.briefing(self._unseen(items), BRIEFING_CHARACTERS))
+
+    def at_subagent_start(self) -> Speech:
+        """A subagent gets the rules and decisions. The history is its parent's business."""
+        wanted = (context.RULES, context.DECISIONS)
+        items = [item for item in self._backend.briefing() if context.heading_of(item) in wanted]
+        return self._said(*context.briefing(self._unseen(items), SUBAGENT_CHARACTERS))
+
+    def at_prompt(self, prompt: str) -> Speech:
+        prompt = writing.shortened(prompt, MAX_PROMPT_LENGTH)
+        if not prompt:
+            return Speech()
+        own_session = None if self._state.was_compacted else self._event.session_id
+        items = self._backend.reminders(prompt, self._state.seen, own_session)
+        room = LATER_PROMPT_CHARACTERS if self._state.was_reminded else FIRST_PROMPT_CHARACTERS
+        speech = self._said(*context.reminders(self._unseen(items), room))
+        self._state.was_reminded |= bool(speech.items)
+        if not rule_cues.sounds_like_a_rule(prompt):
+            return speech
+        text = "\n".join(filter(None, [speech.text, context.block([rule_cues.NUDGE])]))
+        return Speech(text, speech.items, asks_to_capture=True)
+
+    def at_file(self, file: str) -> Speech:
+        path = project.path_from(str(self._root), file, self._event.cwd or str(self._root))
+        items = self._backend.about_file(path, self._event.session_id) if path else []
+        return self._said(*context.reminders(self._unseen(items), TOOL_CHARACTERS, f"About {path}."))
+
+    def at_failure(self, error: str) -> Speech:
+        from trinitas.hosts.known.activity_log import key_lines
+
+        lines = key_lines(error)
+        items = self._backend.about_failure(lines) if lines else []
+        return self._said(*context.reminders(self._unseen(items), TOOL_CHARACTERS, "This has failed before."))
+
+    def _unseen(self, items: list[Json]) -> list[Json]:
+        return [item for item in items if item["id"] not in self._state.seen and not self._is_loaded(item)]
+
+    def _is_loaded(self, item: Json) -> bool:
+        """Return whether a memory is a section of an instruction file that the host reads by itself."""
+        if item["type"] != INSTRUCTION or not item.get("refs"):
+            return False
+        path, loaded = item["refs"][0], self._host.loaded_instructions
+        if any(path.startswith(name) or path.endswith(f"/{name}") for name in loaded):
+            return True
+        for name in loaded:  # one file may include another, or be a link to it
+            with contextlib.suppress(OSError):
+                file = self._root / name
+                if f"@{path}".encode() in file.read_bytes() or file.samefile(self._root / path):
+                    return True
+        return False
+
+    def _said(self, text: str, items: list[Json]) -> Speech:
+        self._state.seen += [item["id"] for item in items]
+        return Speech(text, tuple(items)) if items else Speech()

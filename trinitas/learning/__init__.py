@@ -1,0 +1,1 @@
+"""`trinitas learn`: read what is there already, so that memory starts full."""

@@ -1,0 +1,141 @@
+"""Read the past of one project, or of all, into the store. Reading it again adds only what is new."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from trinitas.errors import InvalidInput
+from trinitas.exchange import opt_out
+from trinitas.exchange.importing import Importer
+from trinitas.exchange.input_files import InputFiles
+from trinitas.exchange.items import ImportedRecord, Located
+from trinitas.learning import history, repository
+from trinitas.memory import namespaces, project, removal
+from trinitas.memory.project import Project
+from trinitas.memory.scope import DEFAULT
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.records import COMMIT, INSTRUCTION
+from trinitas.store import memories, sources
+from trinitas.store.filters import Filter
+
+Progress = Callable[[int], object]
+"""Called with the number of transcripts and repositories that are left."""
+
+
+class Learned(msgspec.Struct):
+    """What `learn` found."""
+
+    sessions: int = 0
+    projects: list[str] = []
+    added: Counter[str] = msgspec.field(default_factory=Counter)
+    """How many memories of each type are new."""
+    updated: int = 0
+    removed: int = 0
+    """Sections and records whose files no longer have them."""
+    known: int = 0
+    left_out: int = 0
+    """Forgotten, private or opted out."""
+    opted_out: list[str] = []
+    failures: list[str] = []
+
+
+class Learner:
+    """One run of `learn`."""
+
+    def __init__(self, store: ScopedStore, *, dry_run: bool, progress: Progress) -> None:
+        self._store, self._dry_run, self._progress = store, dry_run, progress
+        self._learned = Learned()
+        self._left = 0
+
+    def run(self, folder: Path | None) -> Learned:
+        """Learn the project that holds `folder`, or with None every project that a host has a session of."""
+        wanted = project.around(str(folder)) if folder else self._store.scope.project
+        groups = self._group(history.find(), folder, wanted)
+        self._left = sum(len(paths) + 1 for _, paths in groups.values())
+        for name, (found, paths) in groups.items():
+            if opt_out.is_marked(found.root if found else Path(name), found):
+                self._learned.opted_out.append(str(found.root if found else name))
+                self._advance(len(paths) + 1)
+            else:
+                self._learn(found, paths)
+        return self._learned
+
+    def _group(
+        self, sessions: Iterable[history.PastSession], folder: Path | None, wanted: Project | None
+    ) -> dict[str, tuple[Project | None, list[Path]]]:
+        """Return each project, or each folder outside any, with its transcripts."""
+        groups: dict[str, tuple[Project | None, list[Path]]] = {wanted.name: (wanted, [])} if wanted else {}
+        only = (wanted.name if wanted else str(folder)) if folder else None
+        for path, held_in in sessions:
+            found = project.around(str(held_in)) if held_in.is_absolute() else None
+            name = found.name if found else str(held_in)
+            if only in (None, name):
+                groups.setdefault(name, (found, []))[1].append(path)
+        return groups
+
+    def _learn(self, found: Project | None, transcripts: list[Path]) -> None:
+        ns = self._store.settings.ns or (namespaces.of_project(self._store, found) if found else DEFAULT)
+        if ns not in self._learned.projects:
+            self._learned.projects.append(ns)
+        self._learned.sessions += len(transcripts)
+        self._import(self._sessions(transcripts), ns)
+        if found:
+            try:
+                self._import(repository.commits(found.root, self._commits_from_sessions(ns)), ns)
+                self._learn_documents(found.root, ns)
+            except repository.GitFailed as error:
+                self._learned.failures.append(f"{found.root}: {error}")
+        self._advance(1)
+
+    def _sessions(self, transcripts: list[Path]) -> Iterator[Located]:
+        """Yield what these transcripts hold, and the notes that Claude Code keeps beside them."""
+        notes = sorted(
+            {path.with_name("memory") for path in transcripts if path.with_name("memory").is_dir()}
+        )
+        for path in [*transcripts, *notes]:
+            try:
+                yield from InputFiles(path).items()
+            except (InvalidInput, OSError) as error:
+                self._learned.failures.append(f"{path}: {error}")
+            self._advance(path.is_file())
+
+    def _commits_from_sessions(self, ns: str) -> set[str]:
+        with self._store.read() as tx:
+            made = memories.newest(tx, Filter.in_any_state([ns], types=(COMMIT,), activity=True))
+        return {str(commit.details.get("commit")) for commit in made}
+
+    def _learn_documents(self, root: Path, ns: str) -> None:
+        items = list(repository.documents(root))
+        self._import(items, ns)
+        slots = [item.slot for _, item in items if isinstance(item, ImportedRecord) and item.slot]
+        unreadable = {path for path, item in items if not isinstance(item, ImportedRecord)}
+        with self._store.read() if self._dry_run else self._store.write() as tx:
+            current = {source.key for slot in slots if (source := sources.find(tx, ns, slot))}
+            gone = [
+                record
+                for record in memories.newest(tx, Filter(namespaces=[ns], types=(INSTRUCTION, "decision")))
+                if record.origin == repository.FILES_ORIGIN
+                and record.key not in current
+                and not (record.pinned or unreadable.intersection(record.refs))
+            ]
+            self._learned.removed += len(gone)
+            for record in () if self._dry_run else gone:
+                for name in sources.of_memory(
+                    tx, record.key
+                ):  # no tombstone: another branch may have the file
+                    sources.remove(tx, ns, name)
+                removal.remove(tx, removal.Plan([record.key]), sources.LAPSED)
+
+    def _import(self, items: Iterable[Located], ns: str) -> None:
+        outcome, learned = Importer(self._store, into=ns, dry_run=self._dry_run).run(items), self._learned
+        learned.added += outcome.types
+        learned.updated += outcome.updated
+        learned.left_out += outcome.forgotten + outcome.private
+        learned.known += outcome.skipped - outcome.forgotten - outcome.private
+        learned.failures += outcome.failures
+
+    def _advance(self, steps: int) -> None:
+        self._left -= steps
+        self._progress(self._left)

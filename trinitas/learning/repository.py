@@ -1,0 +1,161 @@
+"""Read what a repository says of itself: its log, its instruction files and its decision records."""
+
+import contextlib
+import re
+import subprocess
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path, PurePosixPath
+
+from trinitas import times
+from trinitas.activity import commands
+from trinitas.errors import InvalidInput
+from trinitas.exchange.items import ImportedRecord, Located, Problem, foreign, source_of
+from trinitas.files import markdown, text_files
+from trinitas.records import COMMIT, INSTRUCTION
+
+FILES_ORIGIN = "repository"
+MOST_COMMITS = 2000
+MOST_FILES_IN_A_COMMIT = 50
+LONGEST_MESSAGE = 4000
+LARGEST_FILE_BYTES = 500_000
+GIT_TIMEOUT_SECONDS = 120
+
+_INSTRUCTION_FILE = re.compile(
+    r"(^|/)((CLAUDE(\.local)?|AGENTS|GEMINI)\.md|\.cursorrules|\.github/copilot-instructions\.md"
+    r"|\.(cursor|claude)/rules/.+\.mdc?)$"
+)
+_DECISION_RECORD = re.compile(
+    r"(?i)(^|/)(adrs?|decisions|decision[-_]records|architecture[-_]decisions)/"
+    r"(.+/)?(?!readme|index|[^/]*template)[^/]+\.md$"
+)
+_STATUSES = "proposed|draft|accepted|approved|rejected|deprecated|superseded"
+_HEADING_OR_CODE = re.compile(r"^(```|~~~).*?(?:^\1|\Z)|^#{1,3} +([^\n]+)", re.DOTALL | re.MULTILINE)
+
+
+class GitFailed(InvalidInput):
+    """git is missing, or could not read the repository."""
+
+
+def commits(root: Path, known: set[str]) -> Iterator[Located]:
+    """Yield the newest commits of the checked-out branch, except those whose short hashes are `known`."""
+    if not _git(root, "rev-list", "--all", "-n1"):
+        return
+    layout = "--format=%x1e%H%x1f%aI%x1f%an%x1f%B%x1f"
+    log = _git(
+        root,
+        "log",
+        "--no-merges",
+        "--no-show-signature",
+        "--no-renames",
+        "--name-only",
+        layout,
+        f"-n{MOST_COMMITS}",
+    )
+    for entry in reversed(log.split("\x1e")[1:]):
+        fields = entry.split("\x1f")
+        if len(fields) != 5 or fields[0][:7] in known or fields[2].endswith("[bot]"):
+            continue
+        sha, time, author, message, files = fields
+        text = commands.without_trailers(message)[:LONGEST_MESSAGE]
+        if text:
+            paths = [path for path in files.splitlines() if path][:MOST_FILES_IN_A_COMMIT]
+            # Not named by its hash, which a rebase changes.
+            name = f"{time} {author} {text}"
+            details = {"commit": sha[:7]}
+            yield (
+                f"commit {sha[:7]}",
+                foreign("git", name, _time_in(time), type=COMMIT, content=text, refs=paths, details=details),
+            )
+
+
+def documents(root: Path) -> Iterator[Located]:
+    """Yield each section of the instruction files, and each decision record."""
+    listed = _git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
+    read = set()
+    for path in dict.fromkeys([*listed, "CLAUDE.local.md"]):  # that one is usually ignored
+        is_instructions = bool(_INSTRUCTION_FILE.search(path))
+        file = root / path
+        if not (is_instructions or _DECISION_RECORD.search(path)) or not file.is_file() or file.is_symlink():
+            continue
+        try:
+            status = file.stat()
+            if status.st_size > LARGEST_FILE_BYTES:
+                raise InvalidInput(f"This file is over the limit of {LARGEST_FILE_BYTES // 1000} kB.")
+            text = text_files.decode(file.read_bytes())
+        except (OSError, UnicodeError, InvalidInput) as error:
+            yield path, Problem(str(error))
+            continue
+        if text.strip() and text not in read:  # one is often a copy of another
+            read.add(text)
+            changed_at = times.from_ms(status.st_mtime_ns // 10**6)
+            records = (
+                _sections(path, text, changed_at) if is_instructions else [_decision(path, text, changed_at)]
+            )
+            yield from ((path, record) for record in records)
+
+
+def _sections(path: str, text: str, changed_at: datetime) -> Iterator[ImportedRecord]:
+    _, body = markdown.split(text)
+    headings = [match for match in _HEADING_OR_CODE.finditer(body) if match[2]]
+    starts = [("", 0), *((match[2].strip("# "), match.end()) for match in headings)]
+    ends = [*(match.start() for match in headings), len(body)]
+    names = []
+    for (heading, start), end in zip(starts, ends, strict=True):
+        content = body[start:end].strip()
+        if content:
+            names.append(heading)
+            name = f"{path} {heading} {names.count(heading)}"
+            title = f"{path}: {heading}"[: markdown.MAX_TITLE_LENGTH] if heading else path
+            yield _from_file(name, path, changed_at, type=INSTRUCTION, title=title, content=content)
+
+
+def _decision(path: str, text: str, changed_at: datetime) -> ImportedRecord:
+    note = markdown.parse(text)
+    stated = re.search(
+        rf"(?is)\bstatus\b\W{{0,20}}({_STATUSES})", f"status: {note.field('status')}\n{note.body}"
+    )
+    dated = re.search(r"(?i)\bdate\W{1,8}(\d{4}-\d\d-\d\d)", f"date: {note.field('date')}\n{note.body}")
+    status = stated[1].lower() if stated else None
+    if re.search(r"(?im)^\W*superseded by\b", note.body):  # adr-tools adds this line below "Accepted"
+        status = "superseded"
+    return _from_file(
+        path,
+        path,
+        (_time_in(dated[1]) if dated else None) or changed_at,
+        type="decision",
+        title=note.title or PurePosixPath(path).stem,
+        content=note.body.strip() or text,
+        status=status,
+    )
+
+
+def _from_file(name: str, path: str, created_at: datetime, **fields: str | None) -> ImportedRecord:
+    """Return a record that a later reading of the same place replaces."""
+    imported = foreign(FILES_ORIGIN, name, created_at, None, refs=[path], **fields)
+    (imported.slot,) = imported.sources
+    imported.sources[imported.slot] = source_of(FILES_ORIGIN, repr(fields)).hex()
+    imported.on_change = "replace"
+    return imported
+
+
+def _time_in(text: str) -> datetime | None:
+    with contextlib.suppress(InvalidInput):
+        return times.parse(text, "date")
+    return None
+
+
+def _git(root: Path, *arguments: str) -> str:
+    try:
+        done = subprocess.run(
+            ["git", "-c", "core.quotePath=false", *arguments],
+            cwd=root,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=GIT_TIMEOUT_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise GitFailed(f"git could not be run: {error}") from None
+    if done.returncode:
+        raise GitFailed(done.stderr.decode(errors="replace").strip())
+    return done.stdout.decode(errors="replace")

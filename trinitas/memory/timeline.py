@@ -1,0 +1,74 @@
+"""Look back: the sessions and events of a period, a branch, a file or a session, or around one memory."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from trinitas import times
+from trinitas.memory import checks, lookup, searching
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.records import COMMAND, COMMIT, EDIT, FIX, PLAN, READ, SESSION, Page, Record
+from trinitas.store import memories
+from trinitas.store.database import Transaction
+from trinitas.store.filters import Filter
+from trinitas.times import When
+
+MILESTONES = (COMMIT, PLAN, FIX)
+
+
+def events(
+    store: ScopedStore,
+    *,
+    since: When | None,
+    until: When | None,
+    branch: str | None,
+    file: str | None,
+    session_id: str | None,
+    around: str | None,
+    ns: str | None,
+    limit: int,
+) -> Page:
+    """Return the newest matching events, oldest first. `Memory.timeline` describes the arguments."""
+    limit = checks.count(limit, "limit")
+    wanted = Filter(
+        namespaces=store.scope.to_list(ns) if session_id or around else store.scope.to_search(ns),
+        since=times.parse(since, "since"),
+        until=times.parse(until, "until", through=True),
+        branch=checks.optional_name(branch, "branch"),
+        session_id=checks.optional_name(session_id, "session_id"),
+    )
+    if file:
+        wanted = replace(wanted, keys=searching.keys_about_file(store, file, wanted.namespaces))
+    elif not (session_id or around):
+        wanted = replace(wanted, turns=False)
+    with store.read() as tx:
+        if around:
+            return Page(_around(tx, wanted, lookup.find(tx, around, "around"), limit), has_more=False)
+        with contextlib.closing(memories.stream_newest(tx, wanted)) as records:
+            found = list(itertools.islice(_worth_listing(records, wanted), limit + 1))
+    return Page(found[:limit][::-1], has_more=len(found) > limit)
+
+
+def _worth_listing(records: Iterator[Record], wanted: Filter) -> Iterator[Record]:
+    """Leave out the small steps, unless the timeline is of one session or one file."""
+    for record in records:
+        if wanted.session_id:
+            is_listed = record.type != SESSION
+        elif wanted.keys is not None:
+            is_listed = record.type != READ
+        else:
+            is_listed = not record.is_activity or record.type not in (READ, EDIT, COMMAND)
+        if is_listed:
+            yield record
+
+
+def _around(tx: Transaction, wanted: Filter, centre: Record, limit: int) -> list[Record]:
+    """Return a memory with its neighbours in time: in its session if it has one, or else in its namespace."""
+    nearby = replace(wanted, namespaces=[centre.ns], session_id=centre.session_id)
+    position = (times.to_ms(centre.created_at), centre.key)
+    before = memories.newest(tx, nearby, limit if centre.type == SESSION else limit // 2, before=position)
+    before = before[: limit - 1]
+    after = memories.oldest_after(tx, nearby, position, limit - 1 - len(before))
+    return [*before[::-1], centre, *after]

@@ -1,0 +1,129 @@
+"""Find the passages of earlier sessions that match a prompt, by words alone and without numpy.
+
+What is found is shown to the model unasked. So the best passage must have enough of the prompt's rare words,
+and otherwise nothing is returned.
+"""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from trinitas.records import EDIT, READ, Hit, Record
+from trinitas.search import passages
+from trinitas.search.query import Term
+from trinitas.store import memories, namespaces
+from trinitas.store.database import Transaction
+from trinitas.store.filters import Filter
+
+MOST_HOLDERS = 1000
+"""Of a word that more memories have, only the newest are read."""
+CANDIDATES = 100
+MOST_COUNTED = 30_000
+IMAGINED_MEMORIES = 50
+"""Counted with a small store's own, so that its words can be rare too."""
+USUAL_PASSAGE_TERMS = 60
+PAIR_WEIGHT = 0.4
+NEIGHBOUR_WEIGHT = 0.2
+SESSION_WEIGHT = 0.3
+LEAST_SHARE_OF_BEST = 0.6
+
+
+class Match(NamedTuple):
+    """The passages that match a prompt, best first, and how well the best of them covers it."""
+
+    hits: list[Hit]
+    weight: float
+    """The sum of the rarities of the prompt's terms that it has. A term that is unique counts 1."""
+    share: float
+    """That sum, as a share of the sum for all the prompt's terms."""
+
+
+class _Passage(NamedTuple):
+    score: float
+    weight: float
+    key: int
+    number: int
+
+
+def find(
+    tx: Transaction, terms: list[Term], within: Sequence[str] | None, except_session: str | None, limit: int
+) -> Match:
+    """Return the best passages for a prompt's terms."""
+    numbers = namespaces.numbers(tx, within)
+    size = memories.count_up_to(tx, within, MOST_COUNTED) + IMAGINED_MEMORIES
+    holders = {term: tx.keywords.keys_with(term.parts, numbers, MOST_HOLDERS) for term in terms}
+    rarity = {term: math.log(size / max(len(keys), 1)) / math.log(size) for term, keys in holders.items()}
+
+    weights: dict[int, float] = defaultdict(float)
+    for term, keys in holders.items():
+        for key in keys:
+            weights[key] += rarity[term]
+    best = sorted(weights, key=lambda key: (-weights[key], -key))[: 3 * CANDIDATES]
+    sessions = dict(memories.sessions_of(tx, Filter(namespaces=within, keys=best)))
+    usable = [key for key in best if key in sessions and (sessions[key] or "") != except_session][:CANDIDATES]
+
+    found = [
+        one for key, texts in tx.keywords.sections(usable).items() for one in _scored(key, texts, rarity)
+    ]
+    if not found:
+        return Match([], 0, 0)
+    weight = max(passage.weight for passage in found)
+    hits = _as_hits(tx, _with_session_context(found, sessions), limit)
+    return Match(hits, weight, weight / sum(rarity.values()))
+
+
+def is_worth_saying(record: Record) -> bool:
+    """Return whether a memory can help with a prompt. A bare list of files cannot."""
+    return not (record.is_activity and record.type in (READ, EDIT))
+
+
+def _scored(key: int, sections: list[str], rarity: dict[Term, float]) -> list[_Passage]:
+    """Return the BM25 of each matching passage of a memory, helped by the passages beside it."""
+    needles = [(f" {' '.join(term.parts)} ", weight) for term, weight in rarity.items()]
+    pairs = [
+        (one + other[1:], min(one_weight, other_weight))
+        for (one, one_weight), (other, other_weight) in itertools.pairwise(needles)
+    ]
+    scores, weights = [], []
+    for text in sections[:-1]:  # the last has the title and the tags
+        damping = 0.6 + 0.6 * text.count(" ") / USUAL_PASSAGE_TERMS
+        counts = [(count, weight) for needle, weight in needles if (count := text.count(needle))]
+        score = sum(weight * count * 2.2 / (count + damping) for count, weight in counts)
+        if len(counts) > 1:
+            score += PAIR_WEIGHT * sum(weight for needle, weight in pairs if needle in text)
+        scores.append(score)
+        weights.append(sum(weight for _, weight in counts))
+    return [
+        _Passage(score + NEIGHBOUR_WEIGHT * max(scores[max(number - 1, 0) : number + 2]), weight, key, number)
+        for number, (score, weight) in enumerate(zip(scores, weights, strict=True))
+        if score
+    ]
+
+
+def _with_session_context(found: list[_Passage], sessions: dict[int, str | None]) -> list[_Passage]:
+    """Return the passages best first, each helped by the best match in its session."""
+    best: dict[object, float] = {}
+    for passage in sorted(found):
+        best[sessions[passage.key] or passage.key] = passage.score
+    helped = (
+        passage._replace(score=passage.score + SESSION_WEIGHT * best[sessions[passage.key] or passage.key])
+        for passage in found
+    )
+    return sorted(helped, reverse=True)
+
+
+def _as_hits(tx: Transaction, best_first: list[_Passage], limit: int) -> list[Hit]:
+    """Return the first passages as hits. A text that is stored several times is given once."""
+    distinct: dict[str, Hit] = {}
+    for passage in best_first:
+        if len(distinct) == limit or passage.score < LEAST_SHARE_OF_BEST * best_first[0].score:
+            break
+        (record,) = memories.by_keys(tx, [passage.key])
+        spans = passages.spans(record.content)
+        if is_worth_saying(record) and passage.number < len(spans):  # an older index has other sections
+            span = spans[passage.number]
+            hit = Hit.of(record, score=passage.score, why="words", passage=span)
+            distinct.setdefault(" ".join(record.content[slice(*span)].lower().split()), hit)
+    return list(distinct.values())
