@@ -11,6 +11,7 @@ from benchmarks import datasets
 from benchmarks.harness import TRINITAS, report, report_ratio, scratch_home
 from benchmarks.large_stores import made_up_texts
 from trinitas import Memory
+from trinitas.hosts.prompt import Prompt
 from trinitas.hosts.sessions import Sessions
 
 MEMORIES = 100_000
@@ -74,7 +75,8 @@ def judge_reminders(home: Path) -> None:
         ids = [memory.capture(one["current"], one["type"], title=one["title"]).id for one in topics]
         for id, topic in zip(ids, topics, strict=True):
             found += [
-                id in [item["id"] for item in sessions.reminders(text, [])] for text in topic["questions"]
+                id in [item["id"] for item in sessions.reminders(Prompt(text), [])]
+                for text in topic["questions"]
             ]
         others = [
             one["question"]
@@ -84,7 +86,7 @@ def judge_reminders(home: Path) -> None:
         report("prompts that get their answer injected", statistics.mean(found))
         report(
             "unrelated prompts that get anything",
-            statistics.mean(bool(sessions.reminders(text, [])) for text in others),
+            statistics.mean(bool(sessions.reminders(Prompt(text), [])) for text in others),
         )
 
 

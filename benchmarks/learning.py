@@ -100,6 +100,7 @@ def replay(transcripts: list[Path], folder: Path) -> None:
     tokens, injections = [], []
     for path, entries in sorted(sessions.items(), key=lambda pair: pair[1][0]["timestamp"]):
         common = {"session_id": entries[0]["sessionId"], "transcript_path": str(path)}
+        Path(".git/HEAD").write_text(f"ref: refs/heads/{entries[0]['gitBranch']}", encoding="utf-8")
         said, task = [context_of(Hook(common | {"hook_event_name": "SessionStart"}, {}).answer())], ""
         for event, cause in (event for entry in entries for event in events_of(entry)):
             said.append(context_of(Hook(common | event, {}).answer()))

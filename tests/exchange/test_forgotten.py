@@ -72,7 +72,7 @@ def test_a_fork_of_a_forgotten_session_gives_only_what_is_new(session, keeps_ids
     fork = session.fork("two", keeps_ids)
     fork.say("user", "Something new", timestamp="2100-01-01")
     fork.send("Stop")
-    assert everything() == ["Began with: Something new", "Something new"]
+    assert everything() == ["Something new"]
 
 
 def test_a_name_that_another_graph_also_uses_is_another_memory():

@@ -7,7 +7,6 @@ import shlex
 import subprocess
 
 from tests.clients import PATIENCE, TRINITAS
-from tests.exchange.samples import code_line
 
 HOOK = shlex.join([TRINITAS, "hook"])
 _lines = itertools.count()
@@ -18,12 +17,26 @@ class Session:
         self.folder, self.id, self.command, self.env = folder, id, command, env or {}
         self.transcript = folder.parent / f"{id}.jsonl"
 
-    def say(self, role, content, **more):
+    def write(self, **fields):
         number = next(_lines)
-        usual = {"sessionId": self.id, "timestamp": 1773480600 + number}
-        line = code_line(f"u{number}", role, content, **usual | more)
+        line = {
+            "uuid": f"u{number}",
+            "sessionId": self.id,
+            "timestamp": 1773480600 + number,
+            "parentUuid": None,
+        }
         with self.transcript.open("a", encoding="utf-8") as file:
-            print(json.dumps(line), file=file)
+            print(json.dumps(line | fields), file=file)
+
+    def say(self, role, content, **more):
+        self.write(type=role, message={"role": role, "content": content}, **more)
+
+    def use(self, tool, output, failed=False, **arguments):
+        """Add a tool's call and its result."""
+        id = f"call{next(_lines)}"
+        self.say("assistant", [{"type": "tool_use", "id": id, "name": tool, "input": arguments}])
+        result = {"type": "tool_result", "tool_use_id": id, "content": output, "is_error": failed}
+        self.say("user", [result], cwd=str(self.folder), toolUseResult={})
 
     def send(self, name, **fields):
         """The context that the hook injects, or ""."""
@@ -41,7 +54,7 @@ class Session:
         if not done.stdout:
             return ""
         output = json.loads(done.stdout)["hookSpecificOutput"]
-        assert output["hookEventName"] == name and name in ("SessionStart", "UserPromptSubmit")
+        assert output["hookEventName"] == name and name not in ("Stop", "PreCompact", "SessionEnd")
         return output["additionalContext"]
 
     def fork(self, id, keeps_ids):

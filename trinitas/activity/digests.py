@@ -13,7 +13,6 @@ from trinitas.activity.session_log import Exchange
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMMAND, COMMIT, EDIT, PLAN, SESSION, Record
 from trinitas.results import shapes
-from trinitas.search import reminders
 from trinitas.store import sources
 from trinitas.store.database import Transaction
 
@@ -21,8 +20,6 @@ MOST_ASKED = 3
 MOST_COMMITS = 4
 MOST_FILES = 5
 MOST_REFS = 30
-LEAST_SUBJECT_WORDS = 3
-"""A prompt with fewer words that name a subject is a greeting, a go-ahead or thanks."""
 RECENT_EVENTS = 12
 
 
@@ -37,7 +34,7 @@ def refresh(store: ScopedStore, ns: str, session_id: str, place: str | None) -> 
 def _store_digest(store: ScopedStore, tx: Transaction, events: list[Record], place: str | None) -> None:
     exchanges = session_log.exchanges(events)
     has_work = any(event.type in (EDIT, COMMIT, PLAN) for event in events)
-    asking = [exchange for exchange in exchanges if _names_a_subject(exchange.prompt)]
+    asking = [exchange for exchange in exchanges if session_log.names_a_subject(exchange.prompt)]
     if not (has_work or asking):  # a throwaway
         return
     changes = Counter(path for event in events if event.type == EDIT for path in event.refs)
@@ -114,15 +111,11 @@ class _Digest:
             command = shapes.one_line(fixes.command_line(runs[-1]), 80)
             error = shapes.one_line(" ".join(fixes.error_lines(runs[-1])[:1]), 120)
             self.add("Open", f"`{command}` was still failing. {error}".strip(), runs[-1:])
-        real = [one for one in exchanges if _work_in(one) or _names_a_subject(one.prompt)]
+        real = [one for one in exchanges if _work_in(one) or session_log.names_a_subject(one.prompt)]
         reply = real[-1].closing_reply if real else None
         sentence = prose.open_end(reply.content) if reply else None
         if reply and sentence and not any(sentence[:60] in line for line in self.lines):
             self.add("Open", shapes.one_line(sentence, 160), [reply])
-
-
-def _names_a_subject(prompt: Record | None) -> bool:
-    return prompt is not None and reminders.count_subject_words(prompt.content[:400]) >= LEAST_SUBJECT_WORDS
 
 
 def _work_in(exchange: Exchange) -> int:

@@ -9,9 +9,11 @@ SHORTEST_SIGNATURE_WORDS = 2
 _READ_AT_EACH_END = 20_000
 
 _COLOUR_CODE = r"\x1b\[[0-9;?]*[A-Za-z]"
-_EXIT_LINE = r"(?i)(error: )?exit (code|status):? -?\d+$"
+# The exit code, a runner's echo of its command, and the parts of a run that went well.
+_NO_NEWS = r"(?i)(error: )?exit (code|status):? -?\d+$|(\[[\w:-]+\] )?[$>] |(ok|\?)\s"
 _SAYS_ERROR = (
-    r"(?i:error|exception\b|\bfatal\b|\bpanic|\bfail(s|ed|ure)?\b|\bcannot\b|can't|could not|\bunable to|\bdenied\b"
+    r"(?i:error|exception\b|\bfatal\b|\bpanic|\bfail(s|ed|ure)?\b"
+    r"|\bcannot\b|can't|could not|\bunable to|\bdenied\b"
     r"|\brefused\b|not found|no such|\bundefined\b|\binvalid\b|\bunknown\b|\bmissing\b|timed out|\bERR!)"
     r"|^E  |^\S+\.\w{1,5}:\d+(:\d+)?: "
 )
@@ -37,7 +39,7 @@ def key_lines(output: str) -> list[str]:
     if len(output) > 2 * _READ_AT_EACH_END:
         output = f"{output[:_READ_AT_EACH_END]}\n{output[-_READ_AT_EACH_END:]}"
     stripped = (line.strip() for line in re.sub(_COLOUR_CODE, "", output).splitlines())
-    lines = [line for line in dict.fromkeys(stripped) if line and not re.match(_EXIT_LINE, line)]
+    lines = [line for line in dict.fromkeys(stripped) if line and not re.match(_NO_NEWS, line)]
     errors = [line for line in lines if _says_error(line[:LONGEST_LINE])]
     return (errors or lines[:3])[:MOST_LINES]
 

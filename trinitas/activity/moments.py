@@ -12,8 +12,8 @@ from trinitas.store.filters import Filter
 
 MOST_NOTES = 2
 MOST_READ = 60
-MOST_FILES_IN_A_CHANGE = 12
-"""A commit that touches more says little about any one of them."""
+MOST_FILES_IN_A_CHANGE = 8
+"""A change that touches more says little about any one of them."""
 
 
 def about_file(tx: Transaction, within: Namespaces, path: str, session_id: str | None) -> list[Record]:
@@ -56,16 +56,22 @@ def _naming(tx: Transaction, within: Namespaces, path: str, keys: list[int]) -> 
 
 
 def _with_its_reason(tx: Transaction, edit: Record) -> Record | None:
-    """Return an edit with the request that led to it and the reply that closed it, in place of its text."""
-    events = session_log.read(tx, edit.ns, str(edit.session_id))
-    for exchange in session_log.exchanges(events):
-        if any(event.key == edit.key for event in exchange.events):
-            commit = next(iter(exchange.of_type(COMMIT)), None)
-            report = commit or exchange.closing_reply
-            asked = shapes.one_line(exchange.prompt.content, 120) if exchange.prompt else ""
-            parts = [f'Last changed for: "{asked}"' if asked else "Last changed."]
-            parts.append(prose.gist(report.content, 200) if report else "")
-            return replace(edit, content=" ".join(parts).strip())
+    """Return what was said of an edit: the request that led to it, and the commit or reply that closed it.
+
+    It has the id of that report, so an agent hears it once, however many of the same files it opens.
+    """
+    request = None
+    for exchange in session_log.exchanges(session_log.read(tx, edit.ns, str(edit.session_id))):
+        if session_log.names_a_subject(exchange.prompt) or request is None:  # not a bare "yes"
+            request = exchange.prompt
+        if all(event.key != edit.key for event in exchange.events):
+            continue
+        if len({path for one in exchange.of_type(EDIT) for path in one.refs}) > MOST_FILES_IN_A_CHANGE:
+            return None
+        report = next(iter(exchange.of_type(COMMIT)), None) or exchange.closing_reply
+        asked = f' for "{shapes.one_line(request.content, 120)}"' if request else ""
+        told = prose.gist(report.content, 200) if report else ""
+        return replace(edit, id=(report or edit).id, content=f"Last changed{asked}. {told}".strip())
     return None
 
 

@@ -7,7 +7,8 @@ from trinitas.results import shapes
 _CODE_BLOCK = r"(?sm)^\s*(```|~~~).*?(^\s*\1|\Z)"
 _NOT_PROSE = r"\s*(\||[-=─_*]{3,}|#+ |`?★)"
 _PLEASANTRY = (
-    r"(?i)^(\W*(done|perfect|great|excellent|good( \w+)?|ok(ay)?|sure|got it|all (set|done)|yes|I see|the implementation is complete"
+    r"(?i)^(\W*(done|perfect|great|excellent|good( \w+)?|ok(ay)?|sure|got it|all (set|done)|yes|I see"
+    r"|the implementation is complete"
     r"|you're (\w+ )?right)\s*[.!,—-]+\s*)+"
 )
 _ANNOUNCEMENT = (

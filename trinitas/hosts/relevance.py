@@ -1,42 +1,72 @@
 """Decide whether memory has anything to say about a prompt. Silence is better than noise."""
 
+from typing import NamedTuple
+
 from msgspec.structs import replace
 
 from trinitas import times
+from trinitas.hosts.prompt import Prompt
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Hit
-from trinitas.search import past_work, reminders
-from trinitas.search.query import parse
+from trinitas.search import past_work, reminders, words
+from trinitas.search.query import Term, parse
 from trinitas.store.database import Namespaces
 from trinitas.store.filters import Filter
 
 PASSAGES = 8
 LEAST_TERMS = 3
-LEAST_WEIGHT = 1.2
-LEAST_SHARE = 0.45
-SURE_WEIGHT = 3.0
-"""A passage with so many of a prompt's rare words is about it, however long the prompt is."""
-LEAST_SHARE_WITH_MEANING = 0.3
+LEAST_TERMS_BESIDES_CHORES = 2
+SHARE_EASED_BY_MEANING = 0.1
+
+# Every session has these chores, so a past session that had them too is no help.
+_CHORES = """address branch comment commit create draft feedback issue lint merge message open pr pull push
+    rebase reply respond review start test together"""
+
+
+class _Bar(NamedTuple):
+    """What the best passage must reach. `past_work.Match` describes the two measures."""
+
+    weight: float
+    share: float
+    sure_weight: float
+    """With this weight, any share will do: the prompt is just long."""
+
+    def is_passed_by(self, match: past_work.Match) -> bool:
+        return match.weight >= self.sure_weight or (match.weight >= self.weight and match.share >= self.share)
+
+
+_FIRST_PROMPT = _Bar(weight=1.0, share=0.4, sure_weight=3.0)
+_FOLLOW_UP = _Bar(weight=2.2, share=0.6, sure_weight=4.0)
+"""A later prompt leans on the conversation, so its own words say less of what it needs."""
 
 
 def for_prompt(
-    store: ScopedStore, prompt: str, within: Namespaces, session_id: str | None, *, by_meaning: bool
+    store: ScopedStore, prompt: Prompt, within: Namespaces, *, by_meaning: bool
 ) -> tuple[list[Hit], list[Hit]]:
     """Return the curated memories, and the passages of past work, that a prompt should bring to mind."""
-    terms = reminders.key_terms(parse(prompt, times.now()))
+    terms = reminders.key_terms(parse(prompt.text, times.now()))
     with store.read() as tx:
-        notes = [replace(hit, why="words") for hit in reminders.for_prompt(tx, prompt, within)]
-        if len(terms) < LEAST_TERMS:
+        notes = [replace(hit, why="words") for hit in reminders.for_prompt(tx, prompt.text, within)]
+        if not _has_a_subject(terms):
             return notes, []
-        match = past_work.find(tx, terms, within, session_id, PASSAGES)
-    is_clear = match.weight >= SURE_WEIGHT or (match.weight >= LEAST_WEIGHT and match.share >= LEAST_SHARE)
-    has_model = by_meaning and store.backlog is not None and store.backlog.loader.model is not None
-    if not has_model:
-        return notes, match.hits if is_clear else []
+        match = past_work.find(tx, terms, within, prompt.session_id, PASSAGES)
+    bar = _FOLLOW_UP if prompt.is_follow_up else _FIRST_PROMPT
+    if not (by_meaning and store.backlog and store.backlog.loader.model):
+        return notes, match.hits if bar.is_passed_by(match) else []
 
-    found = store.search(prompt, Filter(namespaces=within), "hybrid", 3 * PASSAGES, detail="brief")
-    hits = [hit for hit in found if past_work.is_worth_saying(hit) and (hit.session_id or "") != session_id]
-    is_close = [hit for hit in hits[:3] if "meaning" in hit.why]
-    if is_clear or (is_close and (match.share >= LEAST_SHARE_WITH_MEANING or is_close[0].is_curated)):
-        return notes, [replace(hit, why="meaning") for hit in hits[:PASSAGES]]
-    return notes, []
+    found = store.search(prompt.text, Filter(namespaces=within), "hybrid", 3 * PASSAGES, detail="brief")
+    hits = [
+        one for one in found if past_work.is_worth_saying(one) and (one.session_id or "") != prompt.session_id
+    ]
+    close = [hit for hit in hits[:3] if "meaning" in hit.why]
+    if close:
+        bar = bar._replace(weight=0.7 * bar.weight, share=bar.share - SHARE_EASED_BY_MEANING)
+    if not bar.is_passed_by(match):  # a note may share no word with the prompt
+        hits = [hit for hit in close if hit.is_curated]
+    return notes, [replace(hit, why="meaning") for hit in hits[:PASSAGES]]
+
+
+def _has_a_subject(terms: list[Term]) -> bool:
+    chores = words.significant_terms(_CHORES)
+    others = [term for term in terms if term.parts[0] not in chores]
+    return len(terms) >= LEAST_TERMS and len(others) >= LEAST_TERMS_BESIDES_CHORES

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from trinitas import times
+from trinitas.hosts.prompt import Prompt
 from trinitas.memory import checks, recalling, searching, writing
 from trinitas.memory.capability import Capability
 from trinitas.memory.spool import Turn, source_name
@@ -28,22 +29,16 @@ class Sessions(Capability):
         return [_item(record, "briefing") for record in found]
 
     def reminders(
-        self,
-        prompt: str,
-        seen: Sequence[str],
-        ns: str | None = None,
-        session_id: str | None = None,
-        *,
-        by_meaning: bool = False,
+        self, prompt: Prompt, seen: Sequence[str], ns: str | None = None, *, by_meaning: bool = False
     ) -> list[Json]:
-        """The notes and the past work that are clearly about a prompt, except from the session itself.
+        """The notes and the past work that are clearly about a prompt, except those whose ids are in `seen`.
 
-        `seen` has the ids to leave out. `by_meaning` uses the embedding model, if it is loaded already.
+        `by_meaning` uses the embedding model too, if it is loaded already.
         """
         from trinitas.hosts import relevance
 
         within = searching.namespaces_to_search(self.store, ns or self.store.scope.ns)
-        notes, work = relevance.for_prompt(self.store, prompt, within, session_id, by_meaning=by_meaning)
+        notes, work = relevance.for_prompt(self.store, prompt, within, by_meaning=by_meaning)
         hits = notes[:MOST_NOTES]
         hits += [hit for hit in work if all(hit.id != note.id for note in hits)][:MOST_PASSAGES]
         return [_item(hit, f"prompt, by {hit.why}") for hit in hits if hit.id not in seen]

@@ -4,10 +4,9 @@ What is found is shown to the model unasked. So the best passage must have enoug
 and otherwise nothing is returned.
 """
 
-import itertools
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from trinitas.records import EDIT, READ, Hit, Record
@@ -19,14 +18,12 @@ from trinitas.store.filters import Filter
 
 MOST_HOLDERS = 1000
 """Of a word that more memories have, only the newest are read."""
-CANDIDATES = 100
+CANDIDATES = 60
 MOST_COUNTED = 30_000
 IMAGINED_MEMORIES = 50
 """Counted with a small store's own, so that its words can be rare too."""
-USUAL_PASSAGE_TERMS = 60
-PAIR_WEIGHT = 0.4
-NEIGHBOUR_WEIGHT = 0.2
-SESSION_WEIGHT = 0.3
+SATURATION = 0.7
+SESSION_WEIGHT = 0.5
 LEAST_SHARE_OF_BEST = 0.6
 
 
@@ -79,27 +76,14 @@ def is_worth_saying(record: Record) -> bool:
     return not (record.is_activity and record.type in (READ, EDIT))
 
 
-def _scored(key: int, sections: list[str], rarity: dict[Term, float]) -> list[_Passage]:
-    """Return the BM25 of each matching passage of a memory, helped by the passages beside it."""
+def _scored(key: int, sections: list[str], rarity: dict[Term, float]) -> Iterator[_Passage]:
+    """Yield each matching passage of a memory with its BM25. Passages are all of about one length."""
     needles = [(f" {' '.join(term.parts)} ", weight) for term, weight in rarity.items()]
-    pairs = [
-        (one + other[1:], min(one_weight, other_weight))
-        for (one, one_weight), (other, other_weight) in itertools.pairwise(needles)
-    ]
-    scores, weights = [], []
-    for text in sections[:-1]:  # the last has the title and the tags
-        damping = 0.6 + 0.6 * text.count(" ") / USUAL_PASSAGE_TERMS
-        counts = [(count, weight) for needle, weight in needles if (count := text.count(needle))]
-        score = sum(weight * count * 2.2 / (count + damping) for count, weight in counts)
-        if len(counts) > 1:
-            score += PAIR_WEIGHT * sum(weight for needle, weight in pairs if needle in text)
-        scores.append(score)
-        weights.append(sum(weight for _, weight in counts))
-    return [
-        _Passage(score + NEIGHBOUR_WEIGHT * max(scores[max(number - 1, 0) : number + 2]), weight, key, number)
-        for number, (score, weight) in enumerate(zip(scores, weights, strict=True))
-        if score
-    ]
+    for number, text in enumerate(sections[:-1]):  # the last has the title and the tags
+        counts = [(text.count(needle), weight) for needle, weight in needles if needle in text]
+        if counts:
+            score = sum(weight * count / (count + SATURATION) for count, weight in counts)
+            yield _Passage(score, sum(weight for _, weight in counts), key, number)
 
 
 def _with_session_context(found: list[_Passage], sessions: dict[int, str | None]) -> list[_Passage]:

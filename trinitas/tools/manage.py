@@ -4,6 +4,7 @@ from typing import Annotated
 
 from protocol.arguments import about
 from protocol.registry import Effect
+from trinitas.hosts.prompt import Prompt
 from trinitas.hosts.sessions import Sessions
 from trinitas.memory import Memory, reading
 from trinitas.memory.scope import EVERY
@@ -237,6 +238,7 @@ def session_context(
     place: str | None = None,
     ns: Ns = None,
     session_id: str | None = None,
+    follow_up: bool = False,
     file: str | None = None,
     failure: Annotated[list[str] | None, about("A failed command's error lines")] = None,
 ) -> Json:
@@ -248,7 +250,11 @@ def session_context(
     if failure:
         return {"items": sessions.about_failure(failure[:20], ns)}
     if prompt:
-        return {"items": sessions.reminders(prompt, seen or [], ns, session_id, by_meaning=True)}
+        return {
+            "items": sessions.reminders(
+                Prompt(prompt, session_id, follow_up), seen or [], ns, by_meaning=True
+            )
+        }
     return {"items": sessions.briefing(ns, place)}
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 from trinitas.hosts.hooks.places import hooks_folder
+from trinitas.hosts.prompt import Prompt
 from trinitas.results.budget import Json
 from trinitas.settings import Settings
 
@@ -34,9 +35,8 @@ class Request(msgspec.Struct):
     """The arguments of `Sessions.reminders`, and who is asking."""
 
     hook_key: str
-    prompt: str
+    prompt: Prompt
     seen: list[str]
-    session_id: str | None
     folder: str
     ns: str | None
     """The namespace that the hook's settings name, if any."""
@@ -47,15 +47,13 @@ def offers_folder(settings: Settings) -> Path:
     return hooks_folder(settings) / f"models-{hashlib.sha256(os.fsencode(settings.db_path)).hexdigest()[:12]}"
 
 
-def reminders(
-    settings: Settings, prompt: str, seen: list[str], session_id: str | None, folder: Path
-) -> list[Json] | None:
+def reminders(settings: Settings, prompt: Prompt, seen: list[str], folder: Path) -> list[Json] | None:
     """Ask a running server for a prompt's reminders. Return None if none answers in time."""
     offers = offers_folder(settings)
     for file in sorted(offers.glob("*.json")) if offers.is_dir() else ():
         try:
             offer = msgspec.json.decode(file.read_bytes(), type=Offer)
-            return _ask(offer, Request(offer.hook_key, prompt, seen, session_id, str(folder), settings.ns))
+            return _ask(offer, Request(offer.hook_key, prompt, seen, str(folder), settings.ns))
         except ConnectionRefusedError:  # its server was killed
             with contextlib.suppress(OSError):
                 file.unlink()

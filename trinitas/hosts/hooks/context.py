@@ -18,6 +18,7 @@ _LONGEST_IN_BRIEFING = {RULES: 500, _OPEN: 700, DECISIONS: 300, _RECENT: 900}
 # Hosts wrap what a hook gives in tags of their own, such as <system-reminder> and <hook_context>. This finds
 # the start of any closing tag, and of an opening one with such a name, but leaves `a < b` and `List<int>`.
 _TAG_START = r"(?i)<(?=\s*(/|\||[a-z]+[-_:][a-z]|(system|user|human|assistant|instructions|context)\b))"
+_DECORATION = r"(?m)\*\*|^#+ |^\|[-:| ]+\|$|─{3,}"
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
 
@@ -72,7 +73,7 @@ def _line(item: Json, longest: int, *, with_branch: bool) -> str:
     labels = [str(day), item["id"], kind, item.get("status"), item.get("branch") if with_branch else None]
     if item.get("origin") == "team":
         labels.append("(team)")
-    text = item["content"].replace("**", "")
+    text = re.sub(_DECORATION, "", item["content"])
     if item.get("title") and item["title"] not in text:
         text = f"{item['title']}: {text}"
     if item["type"] == "session":

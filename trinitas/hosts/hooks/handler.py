@@ -74,7 +74,7 @@ class Hook:
             self._listener.store_new_events()
             return ""
         speech = self._speech(action)
-        if action == "brief" or speech.text:
+        if action in _SESSION_ACTIONS or speech.text:
             self._state.save(self._state_file)
         if not speech.text:
             return ""
@@ -92,11 +92,11 @@ class Hook:
             return speaker.at_session_start()
         if action == "brief subagent":
             return speaker.at_subagent_start()
-        if action == "remind" and event.prompt and not _is_bare_slash_command(event.prompt):
+        if action == "remind" and event.prompt and not _is_command(event.prompt):
             self._listener.store_prompt(event.prompt)
             return speaker.at_prompt(event.prompt)
         if action == "file" and file and self._is_new_file():
-            return speaker.at_file(file)
+            return speaker.at_file(file, self._project.branch if self._project else None)
         if action == "failure" and event.error and not self._payload.get("is_interrupt"):
             return speaker.at_failure(event.error)
         return Speech()
@@ -168,5 +168,6 @@ class Hook:
         )
 
 
-def _is_bare_slash_command(prompt: str) -> bool:
-    return prompt.startswith("/") and " " not in prompt
+def _is_command(prompt: str) -> bool:
+    """Return whether a prompt is for the host or the shell, and asks the agent nothing."""
+    return prompt.startswith("<bash-input>") or (prompt.startswith("/") and " " not in prompt)

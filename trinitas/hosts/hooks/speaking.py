@@ -9,8 +9,9 @@ from trinitas.hosts.hooks.backends import Backend
 from trinitas.hosts.hooks.state import SessionState
 from trinitas.hosts.known.base import Host
 from trinitas.hosts.known.hook_protocol import Event
+from trinitas.hosts.prompt import Prompt
 from trinitas.memory import project, writing
-from trinitas.records import INSTRUCTION
+from trinitas.records import COMMIT, EDIT, INSTRUCTION
 from trinitas.results.budget import Json
 
 MAX_PROMPT_LENGTH = 4000
@@ -18,7 +19,9 @@ BRIEFING_CHARACTERS = 4000
 SUBAGENT_CHARACTERS = 1500
 FIRST_PROMPT_CHARACTERS = 2000
 LATER_PROMPT_CHARACTERS = 1100
-"""Later prompts lean on the conversation, so their words say less of what they need."""
+LEAST_WORDS_OF_A_TASK = 4
+MOST_CHANGES_FROM_ELSEWHERE = 2
+"""The first files that an agent opens are those of its task. The past of the rest seldom matters."""
 TOOL_CHARACTERS = 1100
 
 
@@ -56,19 +59,21 @@ class Speaker:
         if not prompt:
             return Speech()
         own_session = None if self._state.was_compacted else self._event.session_id
-        items = self._backend.reminders(prompt, self._state.seen, own_session)
-        room = LATER_PROMPT_CHARACTERS if self._state.was_reminded else FIRST_PROMPT_CHARACTERS
+        is_follow_up = self._state.has_had_a_prompt
+        self._state.has_had_a_prompt |= len(prompt.split()) >= LEAST_WORDS_OF_A_TASK
+        items = self._backend.reminders(Prompt(prompt, own_session, is_follow_up), self._state.seen)
+        room = LATER_PROMPT_CHARACTERS if is_follow_up else FIRST_PROMPT_CHARACTERS
         speech = self._said(*context.reminders(self._unseen(items), room))
-        self._state.was_reminded |= bool(speech.items)
         if not rule_cues.sounds_like_a_rule(prompt):
             return speech
         text = "\n".join(filter(None, [speech.text, context.block([rule_cues.NUDGE])]))
         return Speech(text, speech.items, asks_to_capture=True)
 
-    def at_file(self, file: str) -> Speech:
+    def at_file(self, file: str, branch: str | None) -> Speech:
         path = project.path_from(str(self._root), file, self._event.cwd or str(self._root))
         items = self._backend.about_file(path, self._event.session_id) if path else []
-        return self._said(*context.reminders(self._unseen(items), TOOL_CHARACTERS, f"About {path}."))
+        items = [item for item in self._unseen(items) if self._is_worth_telling(item, branch)]
+        return self._said(*context.reminders(items, TOOL_CHARACTERS, f"About {path}."))
 
     def at_failure(self, error: str) -> Speech:
         from trinitas.hosts.known.activity_log import key_lines
@@ -76,6 +81,14 @@ class Speaker:
         lines = key_lines(error)
         items = self._backend.about_failure(lines) if lines else []
         return self._said(*context.reminders(self._unseen(items), TOOL_CHARACTERS, "This has failed before."))
+
+    def _is_worth_telling(self, item: Json, branch: str | None) -> bool:
+        """A decision always is, and so is a change made on this side branch. Other changes are rationed."""
+        is_this_work = branch not in (None, "main", "master") and item.get("branch") == branch
+        if item["type"] not in (EDIT, COMMIT) or is_this_work:
+            return True
+        self._state.changes_told += 1
+        return self._state.changes_told <= MOST_CHANGES_FROM_ELSEWHERE
 
     def _unseen(self, items: list[Json]) -> list[Json]:
         return [item for item in items if item["id"] not in self._state.seen and not self._is_loaded(item)]

@@ -22,8 +22,9 @@ class SessionState(msgspec.Struct):
     read_to: Position = START
     seen: list[str] = []
     """The ids of the memories that were injected."""
-    was_reminded: bool = False
-    """Whether anything was injected at a prompt."""
+    has_had_a_prompt: bool = False
+    changes_told: int = 0
+    """How many times a file's last change was injected, other than from the session's own branch."""
     was_compacted: bool = False
     """Whether the agent has lost the start of its own conversation."""
     last_reply: str | None = None

@@ -1,0 +1,240 @@
+"""Hooks take in the work, and speak at the moment that it helps."""
+
+import json
+import sys
+
+import pytest
+
+from tests.clients import TRINITAS, run
+from tests.hosts.events import Session
+from tests.network import eventually
+from tests.repositories import git, repository
+from tests.stores import traces
+from trinitas import Memory
+from trinitas.hosts.hooks import rule_cues
+
+KEY = "ghp_" + "a1B2c3D4e5" * 4
+ERROR = "Exit code 3\ncollecting\n{} OperationalError: no such table: orders in {}/shop.db"
+
+
+@pytest.fixture
+def shop(tmp_path, monkeypatch):
+    monkeypatch.chdir(repository(tmp_path / "shop"))
+    with Memory() as memory:
+        yield memory
+
+
+@pytest.fixture
+def worked(shop):
+    """A session that changed a file, mended a failure and made a commit, with small talk at both ends."""
+    session = Session(shop.scope.project.root, "one")
+    session.say("user", "hi")
+    session.say("assistant", "Hello!")
+    session.say("user", "Lower the tax rate for books to 7 percent")
+    session.use("Read", "RATE = contentsq", file_path=str(session.folder / "src/tax.py"))
+    session.use("Edit", "ok", file_path=str(session.folder / "src/tax.py"), new_string="contentsq")
+    session.use("Bash", ERROR.format("09:14:02", "/tmp/a1"), failed=True, command=f"TOKEN={KEY} make check")
+    session.say("assistant", "A fresh checkout has no tables until it is migrated.")
+    session.use("Bash", "bulkq " * 1000, command="./migrate.sh", description="Create the tables")
+    session.use("Bash", "12 passed", command=f"TOKEN={KEY} make check")
+    session.use("Bash", "[main 3fa91c0] Tax books", command='git commit -am "Tax books at 7 percent"')
+    session.say(
+        "assistant", "Done! Books are now taxed at the reduced rate. E-books still need their own rate."
+    )
+    session.say("user", "thanks, bye")
+    session.send("Stop")
+    return session
+
+
+def later(session, id="two"):
+    return Session(session.folder, id, session.command, session.env)
+
+
+def test_the_work_is_stored_masked_and_is_no_dialog(worked, shop, home):
+    kinds = shop.stats().types
+    assert kinds == {"turn": 6, "read": 1, "edit": 1, "command": 4, "commit": 1, "fix": 1, "session": 1}
+    assert shop.session_stats("one").turn_count == 6 and len(shop.recent_turns("one", 100)) == 6
+    assert traces(home, "contentsq", "bulkq", KEY.lower()) == []
+    assert "./migrate.sh" in shop.search("how do we create the tables?")[0].content
+    assert "0 added" in run("import", worked.transcript).stdout
+
+    shop.forget(session_id="one", confirm=True)
+    run("import", worked.transcript)
+    assert shop.stats().total == 0 and traces(home, "migrate", "orders") == []
+
+
+def test_activity_is_exported_and_lapses_like_talk(worked, shop, tmp_path):
+    run("export", tmp_path / "all.json")
+    run("import", tmp_path / "all.json", "--db", tmp_path / "copy.db")
+    kept = shop.capture("Ship on Monday.", "plan").id
+    with Memory(tmp_path / "copy.db") as copy:
+        assert copy.stats().total == shop.stats().total - 1
+    shop.update(kept, created_at="2020-01-01")
+    with Memory(turn_retention_days=1, use="brief") as memory:
+        memory.cleanup()
+    assert [one.id for one in shop.page()] == [kept]
+
+
+def test_a_setting_limits_capture_to_talk(shop, monkeypatch):
+    monkeypatch.setenv("TRINITAS_CAPTURE", "talk")
+    session = Session(shop.scope.project.root, "one")
+    session.say("user", "go")
+    session.use("Bash", "ok", command="make")
+    session.send("Stop")
+    run("import", session.transcript)
+    assert shop.stats().types == {"turn": 1}
+
+
+def test_the_digest_tells_what_happened_and_throwaways_push_nothing_out(worked, shop):
+    (digest,) = shop.page(types=["session"])
+    assert digest.content.splitlines()[0] == "Asked: Lower the tax rate for books to 7 percent"
+    for part in ("Outcome: Books are now", "3fa91c0 Tax books", "Changed: src/tax.py", "E-books still need"):
+        assert part in digest.content
+    assert "thanks" not in digest.content
+
+    for number, prompt in enumerate(
+        ["hi", "what time is it?", *["Explain how rainbows form physically"] * 4]
+    ):
+        chat = later(worked, f"chat{number}")
+        chat.say("user", prompt)
+        chat.say("assistant", "There you go.")
+        run("import", chat.transcript)
+    assert len(shop.page(types=["session"])) == 5
+    briefing = later(worked).send("SessionStart")
+    assert "Lower the tax rate" in briefing and "{" not in briefing
+
+
+def test_the_briefing_comes_again_after_compaction_and_subagents_get_the_rules(worked, shop):
+    shop.capture("Never use floats for money.", "preference")
+    session = later(worked)
+    first = session.send("SessionStart", source="startup")
+    assert "Never use floats" in first and session.send("SessionStart", source="resume") == ""
+    assert session.send("SessionStart", source="compact") == first
+    to_subagent = session.send("SubagentStart", agent_id="a1")
+    assert "Never use floats" in to_subagent and "Lower the tax" not in to_subagent
+
+
+def test_this_branchs_work_comes_first(worked, shop):
+    for number, branch in enumerate(["mine", "other", "other", "other"]):
+        session = later(worked, f"s{number}")
+        session.say("user", f"Rework the parser, part {number}", gitBranch=branch)
+        session.use("Write", "ok", file_path=str(session.folder / "parser.py"))
+        run("import", session.transcript)
+    git(worked.folder, "checkout", "-b", "mine")
+    assert "part 0" in later(worked).send("SessionStart")
+
+
+def test_a_failure_gets_its_fix_once_and_another_failure_gets_nothing(worked, shop):
+    session, again = later(worked), ERROR.format("17:40:55", "/private/var/b77")
+    said = session.send("PostToolUseFailure", error=again)
+    (fix,) = shop.page(types=["fix"])
+    assert (
+        "after running `./migrate.sh`" in said
+        and fix.id in said
+        and f"{fix.created_at.astimezone():%F}" in said
+    )
+    assert session.send("PostToolUseFailure", error=again) == ""
+    assert (
+        later(worked, "three").send("PostToolUseFailure", error="Exit code 1\nTypeError: not callable") == ""
+    )
+
+    shop.capture("`TypeError: widget is not callable` means a stale build.", "error")
+    assert "stale build" in session.send("PostToolUseFailure", error="TypeError: widget is not callable")
+    shop.forget(shop.search("fresh checkout", type="turn")[0].id, confirm=True)
+    assert later(worked, "four").send("PostToolUseFailure", error=again) == ""
+
+
+def test_a_file_gets_its_decisions_and_its_last_change_once_for_each_agent(worked, shop):
+    shop.capture("Rates are decimals.", "decision", refs=["src/tax.py"])
+    shop.capture("tax.py must not import the database.", "learning")
+    shop.capture("This is about another file.", "decision", refs=["docs/tax.py"])
+    session, tax = later(worked), {"file_path": str(worked.folder / "src/tax.py")}
+    said = session.send("PreToolUse", tool_input=tax)
+    assert all(part in said for part in ("Rates are decimals", "must not import", "Lower the tax rate"))
+    assert "another file" not in said and session.send("PreToolUse", tool_input=tax) == ""
+    assert "Rates are decimals" in session.send("PreToolUse", tool_input=tax, agent_id="a1")
+
+    log = run("injected", "two").stdout
+    assert "(file src/tax.py)  Rates are decimals." in log and "subagent a1" in log
+
+
+def test_a_tool_hook_with_nothing_to_say_imports_next_to_nothing(worked, shop):
+    session, new = later(worked), {"file_path": str(worked.folder / "new.py")}
+    session.send("SessionStart")
+    session.command = f"'{sys.executable}' -X importtime '{TRINITAS}' hook"
+    assert session.send("PreToolUse", tool_input=new) == ""
+    assert "apsw" in session.complaint and "msgspec" not in session.complaint
+    shop.capture("Keep it small.", refs=["new.py"])
+    assert "Keep it small" in session.send("PreToolUse", tool_input=new)
+
+
+def test_a_prompt_gets_past_work_but_not_its_own_session(worked):
+    question = "Why has a fresh checkout no tables?"
+    assert "until it is migrated" in later(worked).send("UserPromptSubmit", prompt=question)
+    assert worked.send("UserPromptSubmit", prompt=question) == ""
+    assert later(worked, "three").send("UserPromptSubmit", prompt="Draw a walrus on a bicycle") == ""
+
+
+def test_a_running_server_lends_its_model_and_a_killed_one_is_not_missed(model, shop, start, home):
+    shop.capture("The puppy needs its vaccination before Friday.")
+    shop.close()
+    session, prompt = Session(shop.scope.project.root, "one"), "When is the dog due for shots?"
+    assert session.send("UserPromptSubmit", prompt=prompt) == ""
+    server = start(cwd=home)
+    assert server.found("puppy") and eventually(lambda: list(home.glob("hooks/models-*/*.json")))
+    assert "vaccination" in later(session).send("UserPromptSubmit", prompt=prompt)
+    server.process.kill()
+    server.process.wait()
+    assert "vaccination" in later(session, "three").send(
+        "UserPromptSubmit", prompt="puppy vaccination before Friday"
+    )
+    assert list(home.glob("hooks/models-*/*.json")) == []
+
+
+def test_a_rule_is_left_to_the_agent(shop):
+    session = Session(shop.scope.project.root, "one")
+    assert "capture it" in session.send("UserPromptSubmit", prompt="From now on, squash before merging.")
+    assert shop.stats().total == 0
+
+
+@pytest.mark.parametrize(
+    ("prompt", "expected"),
+    [
+        ("No, never commit unless I ask", True),
+        ("Good. Don't mock the database in tests", True),
+        ("I don't know why it never finishes", False),
+        ("Fix this:\n```\n# never call twice\n```", False),
+    ],
+)
+def test_what_sounds_like_a_rule(prompt, expected):
+    assert rule_cues.sounds_like_a_rule(prompt) == expected
+
+
+def test_the_timeline_and_the_filters(worked, shop, server):
+    def kinds(**arguments):
+        return [item["type"] for item in server.call("timeline", **arguments)["items"]]
+
+    note = server.call("capture", content="Rates are decimals.", refs=["src/tax.py"])["id"]
+    assert kinds() == ["fix", "commit", "session", "note"] and kinds(since="2026-06-01") == ["note"]
+    assert kinds(file="tax.py") == ["edit", "session", "note"] and kinds(branch="elsewhere") == []
+    assert kinds(around=shop.page(types=["edit"])[0].id, limit=3) == ["read", "edit", "command"]
+    assert len(kinds(session_id="one")) == 14 and server.call("timeline", limit=1)["truncated"]
+    hits = server.call("search", query="rates", filters={"file": str(worked.folder / "src/tax.py")})[
+        "results"
+    ]
+    assert hits[0]["id"] == note and {hit["type"] for hit in hits} <= {"note", "session"}
+    assert server.call("search", query="rates", filters={"branch": "elsewhere"})["results"] == []
+
+
+def test_the_commands_that_look_back_and_edit(worked, shop):
+    assert "Asked: Lower the tax rate" in run("sessions").stdout
+    assert "Tax books at 7 percent" in run("timeline").stdout
+    id = run("remember", "Rates are floats.", "--ref", "src/tax.py").stdout.strip()
+    assert run("edit", id, "Rates are decimals.").returncode == run("pin", id).returncode == 0
+    shown = run("show", id).stdout
+    assert "Rates are decimals." in shown and "pinned: True" in shown and "src/tax.py" in shown
+    run("unpin", id)
+    assert (
+        not json.loads(run("show", id, "--json").stdout)["pinned"]
+        and "Give the new" in run("edit", id).stderr
+    )

@@ -1,0 +1,93 @@
+import json
+import shlex
+
+import pytest
+
+from tests.clients import run
+from tests.hosts.events import Session
+from tests.repositories import git, repository
+from trinitas import Memory, Minds
+
+RULES = "# Shop\n\n## Money\n\nAmounts are whole cents, never floats.\n\n```sh\n# not a heading\n```\n"
+RULES += "\n## Tests\n\nRun make check.\n"
+DECISION = "# {}\n\nDate: 2025-03-04\n\n## Status\n\n{}\n\n## Context\n\nOrders need transactions.\n"
+
+
+def past_session(tmp_path, folder, id, prompt):
+    session = Session(folder, id)
+    session.transcript = tmp_path / ".claude/projects" / folder.name / f"{id}.jsonl"
+    session.transcript.parent.mkdir(parents=True, exist_ok=True)
+    session.say("user", prompt, cwd=str(folder))
+    return session
+
+
+@pytest.fixture
+def shop(tmp_path, monkeypatch):
+    folder = repository(tmp_path / "shop")
+    (folder / "docs/adr").mkdir(parents=True)
+    (folder / "CLAUDE.md").write_text(RULES, encoding="utf-16", newline="\r\n")
+    (folder / "AGENTS.md").write_text("## Releases\n\nTag every release with the sprint number.\n")
+    (folder / "docs/adr/1-mysql.md").write_text(DECISION.format("Use MySQL", "Superseded by 2"))
+    (folder / "docs/adr/2-postgres.md").write_text(DECISION.format("Use Postgres", "Accepted"))
+    git(folder, "add", "-A")
+    git(folder, "commit", "-m", "Move orders to Postgres\n\nMySQL lost writes.\n\nSigned-off-by: Test")
+    past_session(tmp_path, folder, "one", "Port the refunds to the new gateway")
+    past_session(tmp_path, repository(tmp_path / "blog"), "two", "Write a post about walrus tusks")
+    monkeypatch.chdir(folder)
+    return folder
+
+
+def learn(*flags):
+    return json.loads(run("learn", "--json", *flags).stdout)
+
+
+def test_it_reads_this_project_once_and_suggests_a_question_that_works(shop):
+    expected = {"turn": 1, "commit": 2, "instruction": 3, "decision": 2}
+    assert learn("--dry-run")["added"] == expected and "Nothing found" in run("list").stderr
+    said = run("learn").stdout
+    assert "3 sections of instruction files" in said and learn()["added"] == {}
+    assert "Postgres" in run(*shlex.split(said.splitlines()[-1])[1:]).stdout
+    with Memory() as memory:
+        assert memory.page(types=["commit"])[0].content == "Move orders to Postgres\n\nMySQL lost writes."
+        assert {one.title: one.status for one in memory.page(types=["decision"])} == {
+            "Use MySQL": "superseded",
+            "Use Postgres": "accepted",
+        }
+        assert not memory.search("walrus")
+    assert learn("--all")["added"] == {"turn": 1, "commit": 1}
+
+
+def test_hooks_then_repeat_nothing_that_the_host_loads_or_that_no_longer_holds(shop):
+    run("learn")
+    briefing = Session(shop, "new").send("SessionStart")
+    assert "Use Postgres" in briefing and "Port the refunds" in briefing
+    assert "Use MySQL" not in briefing and "whole cents" not in briefing
+    assert Session(shop, "a").send("UserPromptSubmit", prompt="Are amounts whole cents or floats?") == ""
+    assert "sprint number" in Session(shop, "b").send(
+        "UserPromptSubmit", prompt="Tag the release with a sprint"
+    )
+
+
+def test_it_follows_edits_and_keeps_out_what_was_forgotten(shop):
+    run("learn")
+    with Memory() as memory:
+        memory.forget(memory.search("sprint")[0].id, confirm=True)
+        (shop / "CLAUDE.md").write_text("## Money\n\nAmounts are decimals.\n")
+        learned = learn()
+        assert (learned["updated"], learned["removed"], learned["left_out"]) == (1, 1, 1)
+        assert [one.content for one in memory.page(types=["instruction"])] == ["Amounts are decimals."]
+
+
+def test_it_honours_an_opt_out(shop):
+    (shop / ".trinitas-no-hooks").touch()
+    learned = learn("--all")
+    assert learned["opted_out"] == [str(shop)] and [name[:4] for name in learned["projects"]] == ["blog"]
+
+
+def test_a_projects_mind_is_found_by_its_searches_only(shop, tmp_path):
+    with Memory() as memory:
+        minds = Minds.over(memory)
+        minds.add("handbook", shop / "docs")
+        minds.sync("handbook")
+        assert {hit.ns for hit in memory.search("transactions")} == {"handbook"}
+    assert "Nothing found" in run("search", "transactions", cwd=tmp_path / "blog").stderr
