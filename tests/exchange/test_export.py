@@ -169,3 +169,19 @@ def test_any_text_survives_markdown_and_controls_no_terminal(tmp_path, said, as_
         assert held(second) == held(first)
     for file in (folder / "out").rglob("*.md"):
         assert not set("\r\x1b\x07\x9b\u202e") & set(file.name + file.read_bytes().decode())
+
+
+def test_long_fields_and_words_that_yaml_knows_survive_markdown(tmp_path):
+    def held(memory):
+        return {
+            one.id: (one.session_id, one.title, one.tags, one.refs, one.metadata) for one in memory.page()
+        }
+
+    with Memory(tmp_path / "a.db", use="brief") as first, Memory(tmp_path / "b.db", use="brief") as second:
+        first.store_turn("null", "user", "Hello.")
+        first.create("One.", title="~", tags=[f"tag{n}" for n in range(60)], refs=["folder/" * 40])
+        first.create("Two.", metadata={"log": "word " * 6000})
+        with (tmp_path / "all.md").open("wb") as file:
+            Exporter(first.store).write_markdown(file)
+        assert Importer(second.store).run(InputFiles(tmp_path / "all.md").items()).failures == []
+        assert held(second) == held(first)

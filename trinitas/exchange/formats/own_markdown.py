@@ -25,6 +25,7 @@ _KEYS = (
     *("title", "type", "tags", "created_at", "updated_at", "refs"),
 )
 _PAGE_START = re.compile(r"^(?=---\ntrinitas: \d+\n)", re.MULTILINE)
+_FRONT_MATTER = re.compile(r"---\n(.*?)^---$\n?", re.DOTALL | re.MULTILINE)
 _TURN_HEADING = re.compile(r"^## (.{1,2048}), (\S{1,40}) <!-- (\w{1,9}) (\S{1,128}) -->$", re.MULTILINE)
 _CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069"
 _NEEDS_ESCAPE = re.compile(
@@ -82,7 +83,7 @@ def pages(text: str) -> Iterator[markdown.Note]:
     """Yield the pages of a file. An export to a single file has many."""
     for part in _PAGE_START.split(text):
         if part.strip():
-            yield markdown.parse(part)
+            yield _parse_page(part)
 
 
 def body_of(note: markdown.Note) -> str:
@@ -119,11 +120,23 @@ def restore_fields(imported: ImportedRecord, note: markdown.Note) -> None:
     imported.has_own_id = True
     imported.record = msgspec.structs.replace(
         imported.record,
-        tags=tags if isinstance(tags, list) else note.tags,
+        tags=tags if isinstance(tags, list) else re.findall(r"[^\s,#]+", tags),
         metadata=parse_metadata(note.field("metadata")),
         expires_at=times.parse(note.field("expires_at"), "expires_at"),
         **fields,
     )
+
+
+def _parse_page(text: str) -> markdown.Note:
+    """Parse a page and keep its fields whole, where `markdown.parse` would shorten and tidy them."""
+    front = _FRONT_MATTER.match(text)
+    try:
+        loaded = yaml.load(front[1], yaml.BaseLoader) if front else None
+        fields = msgspec.convert(loaded, markdown.FrontMatter)
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError, msgspec.ValidationError):
+        return markdown.parse(text)  # it was edited by hand
+    note = markdown.parse(_FRONT_MATTER.sub("---\n---\n", text, count=1))
+    return note._replace(fields={name: value for name, value in fields.items() if value})
 
 
 def _front_matter(fields: Mapping[str, object]) -> str:
