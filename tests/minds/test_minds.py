@@ -14,7 +14,7 @@ from tests.network import eventually
 from tests.races import before_next_write
 from trinitas import Forbidden, InvalidInput, Memory, NotFound, StoreError
 from trinitas.files import markdown, text_files
-from trinitas.minds import NOTE_PREFIX
+from trinitas.minds import NOTE_PREFIX, documents
 from trinitas.minds.describing import describe_some
 from trinitas.minds.library import Minds
 
@@ -330,3 +330,15 @@ def test_no_summary_is_stored_of_text_that_has_just_changed(memory, change):
         before_next_write(memory.store, actions[change])
         assert describe_some(memory)
     assert "kayak" not in str(list(memory.page()))
+
+
+def test_no_tag_or_link_is_taken_from_a_private_section(tmp_path):
+    write(tmp_path, {"a.md": "Open #ops <private>#walrus [[Narwhal]]</private>"})
+    fields = documents.read(tmp_path, "a.md", 1000).fields
+    assert fields["tags"] == ["ops"] and "walrus" not in str(fields) and "Narwhal" not in str(fields)
+
+
+def test_a_long_file_is_not_cut_inside_a_secret(tmp_path):
+    write(tmp_path, {"a.txt": f"The key is {KEY} for now."})
+    fields, is_cut = documents.read(tmp_path, "a.txt", 28)
+    assert is_cut and fields["content"].strip() == "The key is"

@@ -6,11 +6,12 @@ import logging
 import os
 import re
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.files import markdown, text_files
+from trinitas.memory import private_sections, redaction
 
 MAX_TEXT_BYTES = 16 * 2**20
 MAX_PDF_BYTES = 100 * 2**20
@@ -26,8 +27,16 @@ class Unsuitable(Exception):
     """The file should not be indexed. The message says why."""
 
 
-def read(root: Path, path: str, longest: int) -> dict[str, Any]:
-    """Return a memory's fields for a file, with at most `longest` characters of content.
+class Document(NamedTuple):
+    """What is indexed of a file."""
+
+    fields: dict[str, Any]
+    """The fields of its memory."""
+    is_cut: bool
+
+
+def read(root: Path, path: str, longest: int) -> Document:
+    """Return a file without its private sections, and with at most `longest` characters of content.
 
     Raises `Unsuitable` if the file should be skipped, and `OSError` if it cannot be read at the moment.
     """
@@ -38,9 +47,12 @@ def read(root: Path, path: str, longest: int) -> dict[str, Any]:
         raise Unsuitable("a file of keys")
     data, status = _read_bytes(root, path, is_pdf)
     text = _pdf_text(data, longest) if is_pdf else _decode(data)
-    text = text[:longest]
     if not text.strip():
         raise Unsuitable("no text, as in a scan" if is_pdf else "empty")
+    public = private_sections.strip(text)  # first, so that no tag, link or title is taken from them
+    if not public:
+        raise Unsuitable("all inside <private> tags")
+    text = redaction.cut(public, longest)
 
     # `times.parse` does not take a number under five digits for epoch seconds.
     modified = times.parse(max(status.st_mtime_ns // 10**9, 10**5), "mtime")
@@ -54,7 +66,7 @@ def read(root: Path, path: str, longest: int) -> dict[str, Any]:
     }
     if suffix in markdown.SUFFIXES:
         fields |= _note_fields(markdown.parse(text))
-    return fields
+    return Document(fields, is_cut=len(public) > longest)
 
 
 def _read_bytes(root: Path, path: str, is_pdf: bool) -> tuple[bytes, os.stat_result]:

@@ -168,8 +168,8 @@ class Vault:
         try:
             if file in self._unsuitable:
                 raise documents.Unsuitable(self._unsuitable[file])
-            fields = documents.read(self._root, path, settings.max_content_length)
-            if len(fields["content"]) == settings.max_content_length:
+            fields, is_cut = documents.read(self._root, path, settings.max_content_length)
+            if is_cut:
                 report.skipped[path] = f"all after the first {settings.max_content_length:,} characters"
             record = Record(id=writing.new_id(), ns=self._mind.ns, origin=minds.VAULT, refs=[path], **fields)
             return writing.prepare(record, settings)
