@@ -102,6 +102,10 @@ def test_text_that_only_mentions_the_tag_is_kept(text):
     assert private_sections.strip(text) == text
 
 
+def test_an_unclosed_section_hides_the_rest_in_a_script_without_spaces():
+    assert private_sections.strip("密码是<private>1234") == "密码是"
+
+
 SECTIONS = st.recursive(
     st.just("secret"),
     lambda inner: st.lists(inner | inner.map("<private>{}</private>".format)).map(" ".join),

@@ -4,14 +4,14 @@ import re
 from typing import Any
 
 _TAG = r"(?i)<(/?)private(?:\s[^<>]{0,200})?>"
-_LOOKS_LIKE_CODE = r"[\w`]"
+_LOOKS_LIKE_CODE = r"[A-Za-z0-9_`]"
 
 
 def strip(text: str) -> str:
     """Return the text without its private sections.
 
-    Sections may nest. One that is never closed hides the rest of the text, unless its tag follows a word or a
-    backtick, as in `List<private>` or in a sentence about the tag.
+    Sections may nest. One that is never closed hides the rest of the text, unless its tag follows an ASCII
+    word or a backtick, as in `List<private>` or in a sentence about the tag.
     """
     if "<" not in text:
         return text
