@@ -112,3 +112,26 @@ def test_a_damaged_backup_is_not_passed_off_as_purged(memory):
         file.write(b"\0" * 4096)
     done = run("forget", id, "--purge-backups")
     assert done.returncode == 1 and "Erased 1" in done.stdout and str(folder) in done.stderr
+
+
+def test_a_restore_keeps_out_what_was_forgotten_and_is_not_in_the_backup(memory, session):
+    id = memory.capture("Forgotten by mistake.").id
+    backup = run("backup").stdout.strip()
+    session.say("user", "The walrus is ill.")
+    session.send("Stop")
+    run("forget", "--session", "one", "--yes")
+    run("forget", id)
+    run("restore", backup)
+    assert "1 had been forgotten" in run("import", session.transcript).stdout
+    assert everything() == ["Forgotten by mistake."]
+    assert json.loads(run("forget", "--purge-backups", "--json").stdout).get("purged", []) == []
+
+
+def test_a_purge_reaches_the_turns_of_a_forgotten_session_that_had_lapsed(home):
+    with Memory(use="brief", turn_retention_days=30) as memory:
+        memory.store_turn("s", "user", "The walrusq is ill.", created_at="2001-01-01")
+        memory.store_turn("another", "user", "The narwhalq is well.", created_at="2001-01-01")
+        run("backup")
+        assert memory.cleanup().removed == 2
+    run("forget", "--session", "s", "--yes", "--purge-backups")
+    assert traces(home, "walrusq", "narwhalq") == ["narwhalq"]

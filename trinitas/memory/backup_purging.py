@@ -10,10 +10,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from trinitas.errors import StoreError
-from trinitas.memory import removal
+from trinitas.memory import removal, tombstones
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.settings import Settings
-from trinitas.store import backups, memories, runs, sources
+from trinitas.store import backups, memories, runs, sessions, sources
 from trinitas.store.backends import backend_for
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -47,12 +47,23 @@ def purge(store: ScopedStore) -> tuple[list[Path], list[Path]]:
 
 def _forgotten_memories(tx: Transaction, copy: Transaction) -> list[int]:
     """The keys, in a backup, of the memories that the live store has forgotten."""
-    keys = []
+    keys, cut_off = [], _turns_before_cut_offs(tx, copy)
     for key, id in memories.keys_and_ids(copy, Filter.in_any_state()):
         # Format 1 left no tombstone for an id, only for a source.
         names = [sources.of_id(id), *sources.of_memory(copy, key)]
-        if any(sources.tombstone(tx, name) for name in names) and memories.namespace_of(tx, id) is None:
+        is_forgotten = key in cut_off or any(sources.tombstone(tx, name) for name in names)
+        if is_forgotten and memories.namespace_of(tx, id) is None:
             keys.append(key)
+    return keys
+
+
+def _turns_before_cut_offs(tx: Transaction, copy: Transaction) -> set[int]:
+    """The keys of a backup's turns in forgotten sessions. Those that had lapsed before have no tombstone."""
+    keys: set[int] = set()
+    for ns, session_id in sessions.matching(copy, Filter.in_any_state()):
+        if through := tombstones.cut_off(tx, session_id, ns, is_unique=False):
+            turns = Filter.in_any_state([ns], session_id=session_id, turns=True, until=through)
+            keys.update(memories.keys(copy, turns))
     return keys
 
 

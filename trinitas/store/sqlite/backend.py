@@ -8,11 +8,14 @@ from pathlib import Path
 import apsw
 
 from trinitas.errors import StoreError
-from trinitas.store import meta
-from trinitas.store.database import Backend, DamagedStore, Row
+from trinitas.store import meta, sources
+from trinitas.store.database import Backend, DamagedStore, Row, Transaction
 from trinitas.store.sqlite import copies, schema
 from trinitas.store.sqlite.database import SqliteDatabase
 from trinitas.store.sqlite.transaction import SqliteTransaction
+
+_TOKENS = "SELECT * FROM tokens"
+_TOMBSTONES = "SELECT ns, source, stamp FROM sources WHERE key IS NULL"
 
 
 class SqliteFile(Backend):
@@ -53,13 +56,15 @@ class SqliteFile(Backend):
             connection.execute("VACUUM")
 
     def restore_from(self, file: Path, before: Callable[[], object]) -> None:
+        # The tombstones stay too, so that a restore does not reopen the way for what was forgotten since.
         if not self._path.exists():
             self.open(copies.LOCK_TIMEOUT_SECONDS).close()
-        tokens = self._tokens()
+        tokens, tombstones = self._rows(_TOKENS), self._rows(_TOMBSTONES)
         migrated = SqliteFile(file).open(copies.LOCK_TIMEOUT_SECONDS)
         with contextlib.closing(migrated), migrated.write() as tx:
             tx.execute("DELETE FROM tokens")
             tx.execute_many("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)", tokens)
+            _add_tombstones(tx, tombstones)
             meta.put(tx, meta.LAST_RESTORE, int.from_bytes(os.urandom(7)))
         with (
             copies.connect(file) as source,
@@ -74,9 +79,18 @@ class SqliteFile(Backend):
         possible = (Path(f"{self._path}{suffix}") for suffix in ("-wal", "-shm", ""))
         return [file for file in possible if file.exists()]
 
-    def _tokens(self) -> list[Row]:
-        """The rows of the tokens table, or none if the file is too damaged to give them."""
+    def _rows(self, query: str) -> list[Row]:
+        """The rows of a query, or none if the file is too damaged to give them."""
         with contextlib.suppress(DamagedStore), copies.connect(self._path) as connection:
             if schema.format_of(connection, self._path):
-                return connection.execute("SELECT * FROM tokens").fetchall()
+                return connection.execute(query).fetchall()
         return []
+
+
+def _add_tombstones(tx: Transaction, tombstones: list[Row]) -> None:
+    """Give a backup the live store's tombstones, except for the memories that it brings back."""
+    held = set(tx.column("SELECT source FROM sources WHERE key IS NOT NULL"))
+    held.update(map(sources.of_id, tx.column("SELECT id FROM memories")))
+    for ns, source, stamp in tombstones:
+        if source not in held and stamp != sources.LAPSED:
+            sources.put(tx, ns, source, stamp, None)
