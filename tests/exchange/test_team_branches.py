@@ -66,11 +66,52 @@ def test_the_author_of_a_branch_gets_mains_decisions_back_too(team):
     _, teammate, _ = team
     switch(teammate, "main")
     assert current(teammate) == {"Use Redis.", "Ship weekly."}  # their own forgetting holds everywhere
-    Team.over(teammate).export()
-    assert not any(word in str(files(teammate)) for word in ("Valkey", "daily"))
-    git(root(teammate), "checkout", ".")
+    before = files(teammate)
+    assert Team.over(teammate).export().held_back == 2 and files(teammate) == before
     switch(teammate, "idea")
     assert current(teammate) == ON_BRANCH
+
+    switch(teammate, "main")
+    git(root(teammate), "branch", "-D", "idea")
+    assert Team.over(teammate).export().removed == 1 and "walrus" not in str(files(teammate))
+
+
+def test_a_repository_whose_main_branch_is_called_develop_keeps_its_decisions(team):
+    me, _, _ = team
+    git(root(me), "branch", "-m", "main", "develop")
+    git(root(me), "remote", "remove", "origin")
+    switch(me, "idea")
+    switch(me, "develop")
+    assert current(me) == ON_MAIN
+
+
+def test_a_revert_holds_for_the_author_too(team):
+    me, _, ids = team
+    me.update(ids[0], content="Use files.")
+    me.capture("Never ship.", "decision")
+    publish(me)
+    git(root(me), "revert", "--no-edit", "HEAD")
+    before = files(me)
+    Team.over(me).export()
+    assert current(me) == ON_MAIN and files(me) == before
+
+
+def test_a_commit_that_deletes_every_file_leaves_the_author_their_memories(team):
+    me, _, _ = team
+    git(root(me), "rm", "-r", ".trinitas")
+    git(root(me), "commit", "-m", "stop sharing")
+    Team.over(me).import_()
+    assert current(me) == ON_MAIN
+
+
+def test_a_memory_that_expired_on_a_branch_comes_back_after_a_cleanup(team):
+    me, _, ids = team
+    switch(me, "-b", "brief")
+    me.update(ids[0], expires_at="2001-01-01")
+    publish(me)
+    assert me.cleanup().removed == 1 and Team.over(me).import_().added == 0
+    switch(me, "main")
+    assert current(me) == ON_MAIN
 
 
 def test_a_server_and_a_hook_follow_the_checkout(team, start):

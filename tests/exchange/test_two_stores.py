@@ -46,6 +46,7 @@ class Person:
         self.branch = "main"
         self.decisions, self.notes = {}, {}
         self.forgotten = set()
+        self.withdrawn_on_side = set()
 
 
 class TwoStores(RuleBasedStateMachine):
@@ -87,7 +88,12 @@ class TwoStores(RuleBasedStateMachine):
         git(person.root, "commit", "--allow-empty", "-m", "share")
         git(person.root, "push", "origin", person.branch)
         files = self.branches[person.branch]
-        files |= {id: Shared(FORGOTTEN, 0, "") for id in person.forgotten & files.keys()}
+        withdrawn = {id for id in person.forgotten & files.keys() if files[id].state != FORGOTTEN}
+        if person.branch == "side":
+            person.withdrawn_on_side |= withdrawn
+        else:  # main hears of those when the branch is merged
+            withdrawn -= person.withdrawn_on_side
+        files |= {id: Shared(FORGOTTEN, 0, "") for id in withdrawn}
 
     def merge(self, source, target):
         git(self.origin, "checkout", target)

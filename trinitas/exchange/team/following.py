@@ -42,6 +42,8 @@ class LastSync(msgspec.Struct, omit_defaults=True):
     """A main branch had all these files."""
     is_hidden: bool = False
     """The memory is archived because the checkout does not have it."""
+    withdrawn_on: str | None = None
+    """For a forgotten memory, a digest of the side branch on which its files were last cleared."""
 
     @classmethod
     def parse(cls, stamp: str | None) -> Self:
@@ -60,7 +62,7 @@ class LastSync(msgspec.Struct, omit_defaults=True):
         return self.is_from_main and not is_same_main and names < set(self.files)
 
     def was_discarded_in(self, checkout: Checkout, names: set[str]) -> bool:
-        """Whether files that this store wrote were deleted on their own branch, as by `git clean`."""
+        """Whether files that this store wrote are missing from their own branch, as after `git clean`."""
         missing = set(self.files) - names
         is_same_place = checkout.place is not None and checkout.place == self.place
         return is_same_place and bool(missing) and missing <= set(self.written)

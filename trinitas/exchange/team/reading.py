@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from trinitas import times
 from trinitas.errors import Forbidden, InvalidInput, StoreError
 from trinitas.exchange.team import following
 from trinitas.exchange.team import versions as team_versions
@@ -19,7 +20,7 @@ from trinitas.exchange.team.following import LastSync
 from trinitas.memory import removal
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import Record
+from trinitas.records import SESSION, Record
 from trinitas.store import links, memories, minds, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -62,10 +63,12 @@ class Reading:
         self._ns = store.scope.ns
         self._outcome = Exchanged()
         self._links: list[tuple[str, str, str]] = []
+        self._has_files = False
 
     def run(self) -> Exchanged:
         """Make the store say what the checkout says."""
         listing = self._folder.listing()
+        self._has_files = bool(listing)
         with self._store.read() as tx:
             known = sources.of_kind(tx, self._ns, sources.TEAM)
             shared_keys = [source.key for source in known.values() if source.key]
@@ -75,7 +78,7 @@ class Reading:
             if source and self._is_up_to_date(source, files):
                 self._outcome.unchanged += bool(files)
             else:
-                self._read_memory(id, files)
+                self._read_memory(id, files, source)
         self._add_links()
         if self._outcome.removed:
             self._store.mirror_personas()
@@ -85,8 +88,8 @@ class Reading:
         return self._outcome
 
     def _is_up_to_date(self, source: sources.Source, files: Files) -> bool:
-        if source.key is None:  # it is gone here, whatever the files say
-            return True
+        if source.key is None:  # what was forgotten here is gone, whatever the files say
+            return source.stamp != sources.LAPSED
         last = LastSync.parse(source.stamp)
         if not files and (last.is_hidden or not last.files):
             return True
@@ -95,22 +98,32 @@ class Reading:
             return True
         return not files and last.is_ahead_of(self._checkout, set())
 
-    def _read_memory(self, id: str, files: Files) -> None:
+    def _read_memory(self, id: str, files: Files, source: sources.Source | None) -> None:
         failures: list[str] = []
         versions = team_versions.read(self._folder, id, files, self._store, failures)
         self._outcome.failures += failures
         if failures and not versions:
             return
-        is_forgotten_everywhere = versions is None and not self._checkout.is_side_branch()
+        if source and source.stamp == sources.LAPSED and versions and _can_lapse(versions[-1].record):
+            self._outcome.unchanged += 1
+            return
+        is_reverted = self._is_reverted(source, files)
+        is_forgotten_everywhere = versions is None and not self._checkout.is_side_branch
         try:
             with self._store.write() as tx:
                 if is_forgotten_everywhere:
                     self._erase(tx, id)
                 else:
                     # With no digest the files are read again next time, and their faults reported again.
-                    self._follow(tx, id, set(files), versions, None if failures else _digest(files))
+                    listing = None if failures else _digest(files)
+                    self._follow(tx, id, set(files), versions, listing, is_reverted=is_reverted)
         except (InvalidInput, Forbidden) as error:
             self._outcome.failures.append(f"{min(files, default=id)}: {error}")
+
+    def _is_reverted(self, source: sources.Source | None, files: Files) -> bool:
+        """Whether a commit has deleted files that this store wrote. To delete all is only to stop sharing."""
+        missing = set(LastSync.parse(source.stamp).written) - files.keys() if source else set()
+        return self._has_files and bool(missing) and missing <= self._checkout.deleted_by_commits
 
     def _stored(self, tx: Transaction, id: str, versions: list[Version] | None) -> Record | None:
         """Return the memory with this id. Raise `Forbidden` if the files have no right to it."""
@@ -135,13 +148,22 @@ class Reading:
         sources.put(tx, self._ns, source_of(id), None, None)
 
     def _follow(
-        self, tx: Transaction, id: str, names: set[str], versions: list[Version] | None, listing: str | None
+        self,
+        tx: Transaction,
+        id: str,
+        names: set[str],
+        versions: list[Version] | None,
+        listing: str | None,
+        *,
+        is_reverted: bool,
     ) -> None:
         source, mine = sources.find(tx, self._ns, source_of(id)), self._stored(tx, id, versions)
         last = LastSync.parse(source.stamp if source else None)
+        if is_reverted:  # they were shared, so they go as a teammate's files would
+            last = replace(last, written=[name for name in last.written if name in names])
         if mine is None:
-            is_forgotten_here = source is not None or sources.tombstone(tx, sources.of_id(id)) is not None
-            if is_forgotten_here or not versions:
+            is_withdrawn = source is not None and source.stamp != sources.LAPSED
+            if is_withdrawn or sources.tombstone(tx, sources.of_id(id)) or not versions:
                 self._outcome.unchanged += 1
                 return
             mine = following.adopt(tx, versions, self._store.settings)
@@ -189,6 +211,12 @@ class Reading:
                 source, target = (sources.find(tx, self._ns, source_of(id)) for id in ends)
                 if source and source.key and target and target.key and source.key != target.key:
                     links.add(tx, source.key, target.key, relation)
+
+
+def _can_lapse(record: Record) -> bool:
+    """Whether a cleanup could remove this version. If not, a memory that lapsed has got a longer life."""
+    has_expired = record.expires_at is not None and record.expires_at <= times.now()
+    return has_expired or record.is_turn or record.type == SESSION
 
 
 def _digest(files: Files) -> str:

@@ -42,11 +42,25 @@ class Writing:
         return self._outcome
 
     def _withdraw(self, id: str, files: Files) -> None:
-        """Replace the text of a forgotten memory's files."""
+        """Replace the text of a forgotten memory's files, unless another branch is to bring that change."""
         names = [name for name in files if self._may_hold_text(id, name)]
-        for name in names:
-            self._folder.mark_forgotten(id, name)
-        self._outcome.removed += bool(names)
+        if not names:
+            return
+        is_first_notice = len(names) == len(files)
+        with self._store.write() as tx:
+            source = sources.find(tx, self._ns, source_of(id))
+            if source is None or source.key is not None:  # a restore has just brought it back
+                return
+            withdrawn_on = LastSync.parse(source.stamp).withdrawn_on
+            if is_first_notice and withdrawn_on in set(map(Checkout.digest_of, self._unmerged)):
+                self._outcome.held_back += 1
+                return
+            for name in names:
+                self._folder.mark_forgotten(id, name)
+            self._outcome.removed += 1
+            if is_first_notice and self._checkout.is_side_branch and self._checkout.branch:
+                state = LastSync(withdrawn_on=Checkout.digest_of(self._checkout.branch))
+                sources.put(tx, self._ns, source_of(id), state.stamp(), None)
 
     def _may_hold_text(self, id: str, name: str) -> bool:
         try:
