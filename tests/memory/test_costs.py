@@ -15,6 +15,7 @@ from trinitas import Memory
 from trinitas.cli.memories import use_tool
 from trinitas.exchange.importing import Importer
 from trinitas.exchange.input_files import ndjson_items
+from trinitas.viewer import views
 
 
 @pytest.fixture
@@ -42,12 +43,25 @@ def test_a_list_loads_only_what_fits_its_answer(quiet):
         "search_memory": {"session_id": "s", "query": "x", "limit": 1000},
         "export_dump": {},
     }.items():
-        use_tool(quiet, tool, arguments)
-        tracemalloc.start()
-        use_tool(quiet, tool, arguments)
-        _, peak = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-        assert peak < 15 * 200_000, tool
+        assert peak_bytes(use_tool, quiet, tool, arguments) < 15 * 200_000, tool
+
+
+def peak_bytes(function, *arguments, **keywords):
+    function(*arguments, **keywords)
+    tracemalloc.start()
+    function(*arguments, **keywords)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak
+
+
+def test_the_viewer_and_the_task_list_load_one_long_text_at_a_time(quiet):
+    for _ in range(40):
+        quiet.store_turn("s", "user", "x" + "." * 100_000)
+        quiet.create("x" + "." * 100_000, "task")
+    assert peak_bytes(views.found, quiet) < 15 * 100_000
+    assert peak_bytes(views.transcript, quiet, "s") < 15 * 100_000
+    assert peak_bytes(quiet.tasks, limit=1) < 15 * 100_000
 
 
 def test_forgetting_one_memory_rewrites_a_few_pages(quiet, home):

@@ -1,5 +1,7 @@
 """Tasks. `details["history"]` has the statuses that one went through, and its notes are linked memories."""
 
+import contextlib
+
 import msgspec
 
 from trinitas import times
@@ -46,11 +48,17 @@ def listed(store: ScopedStore, status: str | None, ns: str | None, limit: int, o
     """Tasks with their notes: open ones first, then newest first."""
     status = (status or "").strip().casefold()
     limit, offset = checks.count(limit, "limit"), checks.count(offset, "offset", 0)
-    with store.read() as tx:
-        every = memories.newest(tx, Filter(namespaces=store.scope.to_search(ns), types=("task",)))
-        chosen = [task for task in every if not status or _has_status(task, status)]
-        chosen.sort(key=lambda task: not is_open(task))
-        return [Task.of(task, notes=_notes_on(tx, task)) for task in chosen[offset : offset + limit]]
+    wanted = Filter(namespaces=store.scope.to_search(ns), types=("task",))
+    open_keys: list[int] = []
+    closed_keys: list[int] = []
+    with store.read() as tx, contextlib.closing(memories.stream_newest(tx, wanted)) as every:
+        for task in every:
+            if not status or _has_status(task, status):
+                (open_keys if is_open(task) else closed_keys).append(task.key)
+            if len(open_keys) == offset + limit:
+                break
+        chosen = memories.by_keys(tx, (open_keys + closed_keys)[offset : offset + limit])
+        return [Task.of(task, notes=_notes_on(tx, task)) for task in chosen]
 
 
 def is_open(record: Record) -> bool:

@@ -3,6 +3,7 @@
 Like a tool, each takes the caller's `Memory` and typed arguments.
 """
 
+import itertools
 from typing import Annotated, Any
 
 import msgspec
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 
 from protocol.arguments import about
 from trinitas import times
-from trinitas.memory import Memory, checks
+from trinitas.memory import Memory, checks, dialog, reading
 from trinitas.memory.scope import EVERY
 from trinitas.memory.tasks import is_open
 from trinitas.reasoning.canvas import Canvas, label
@@ -80,11 +81,9 @@ def found(
     )
     if retired:
         wanted = replace(wanted, archived=None, expired=None, superseded=None)
+    if not q.strip():
+        return _newest(memory, wanted, cursor)
     with memory.store.read() as tx:
-        if not q.strip():
-            records = memories.newest(tx, wanted, PAGE_SIZE + 1, before=Page.position(cursor))
-            page = Page(records[:PAGE_SIZE], len(records) > PAGE_SIZE)
-            return {"items": [_card(record, "") for record in page], "cursor": page.cursor}
         query = snippets.complete(tx, checks.text(q, "q", checks.LONGEST_LABEL), within)
     hits = memory.store.search(query, wanted, "hybrid", PAGE_SIZE)
     return {"items": [_card(hit, query) for hit in hits], "mode": hits.mode, "query": query}
@@ -126,9 +125,10 @@ def conversations(memory: Memory, ns: str | None = None, offset: Count = 0) -> J
 
 def transcript(memory: Memory, session_id: str, offset: Count = 0) -> Json:
     """Return a page of a session's latest turns, skipping the newest `offset`."""
-    turns = memory.recent_turns(session_id, TURNS_PER_PAGE + 1, offset=offset)
-    items = [shrink(shapes.compact(turn), 4000) for turn in turns[-TURNS_PER_PAGE:]]
-    return {"items": items, "offset": offset + TURNS_PER_PAGE if len(turns) > TURNS_PER_PAGE else None}
+    with dialog.newest_turns(memory.store, session_id, TURNS_PER_PAGE + 1, offset, None) as turns:
+        items = [shrink(shapes.compact(turn), 4000) for turn in turns]
+    next_offset = offset + TURNS_PER_PAGE if len(items) > TURNS_PER_PAGE else None
+    return {"items": items[:TURNS_PER_PAGE][::-1], "offset": next_offset}
 
 
 def tasks(memory: Memory, ns: str | None = None) -> Json:
@@ -183,6 +183,17 @@ WRITES = {view.__name__: view for view in (update, forget)}
 def _limited_to(memory: Memory, ns: str | None) -> Memory:
     """Limit `memory` to `ns`, for methods that would otherwise add `global` or default to the project."""
     return memory.scoped(allowed=memory.scope.to_list(ns), home=None)
+
+
+def _newest(memory: Memory, wanted: Filter, cursor: str | None) -> Json:
+    """Return a page of cards, with only one memory's whole text loaded at a time."""
+    cards, last = [], []
+    with reading.streamed(memory.store, wanted, PAGE_SIZE + 1, cursor=cursor) as records:
+        for record in itertools.islice(records, PAGE_SIZE):
+            cards.append(_card(record, ""))
+            last = [record]
+        has_more = next(records, None) is not None
+    return {"items": cards, "cursor": Page(last, has_more).cursor}
 
 
 def _card(record: Record, query: str) -> Json:
