@@ -76,7 +76,7 @@ CREATE INDEX links_by_target ON links (target);
 CREATE TABLE sources (
     ns     TEXT NOT NULL,
     source BLOB NOT NULL,                     -- a letter for its kind, then a digest: a tombstone holds no text
-    stamp  TEXT,                              -- the state of the source when it was last read
+    stamp  TEXT,                              -- its state when last read, as the module that reads it encodes that
     key    INTEGER REFERENCES memories ON DELETE SET NULL,
     PRIMARY KEY (ns, source)
 ) STRICT, WITHOUT ROWID;

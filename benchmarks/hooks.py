@@ -75,7 +75,7 @@ def judge_reminders(home: Path) -> None:
         ids = [memory.capture(one["current"], one["type"], title=one["title"]).id for one in topics]
         for id, topic in zip(ids, topics, strict=True):
             found += [
-                id in [item["id"] for item in sessions.reminders(Prompt(text), [])]
+                id in [item["id"] for item in sessions.reminders(Prompt(text), []).items]
                 for text in topic["questions"]
             ]
         others = [
@@ -86,7 +86,7 @@ def judge_reminders(home: Path) -> None:
         report("prompts that get their answer injected", statistics.mean(found))
         report(
             "unrelated prompts that get anything",
-            statistics.mean(bool(sessions.reminders(Prompt(text), [])) for text in others),
+            statistics.mean(bool(sessions.reminders(Prompt(text), []).items) for text in others),
         )
 
 

@@ -60,6 +60,7 @@ def test_the_spool_and_unread_turns_are_forgotten_too(session, home, flags):
     assert traces(home, "walrusq") == []
     session.send("Stop", last_assistant_message="A late answer about the walrusq.")
     run("import", session.transcript)
+    session.fork("two", keeps_ids=False).send("Stop")
     assert everything() == [] and traces(home, "walrusq", "narwhalq") == []
 
 

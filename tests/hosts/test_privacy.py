@@ -139,3 +139,25 @@ def test_a_huge_turn_is_cut_before_it_is_masked_and_holds_up_no_other(session):
     session.say("user", "Short")
     session.send("Stop")
     assert len(turns()) == 2 and "a1B2" not in str(everything())
+
+
+def test_an_interrupted_exchange_stays_out_of_a_fork(session):
+    marker = session.folder / ".trinitas-no-hooks"
+    marker.touch()
+    session.send("UserPromptSubmit", prompt="The walrus is ill.")
+    session.say("user", "The walrus is ill.")
+    session.say("assistant", "Poor")
+    marker.unlink()
+    fork = session.fork("two", keeps_ids=False)
+    fork.say("user", "On the record")
+    fork.send("Stop")
+    assert turns() == ["On the record"]
+
+
+def test_private_sections_leave_no_tag_and_no_label(memory, home, tmp_path):
+    hidden = "<private>walrusq</private>"
+    (tmp_path / "note.md").write_text("Public. <private>#walrusq</private>")
+    assert "1 added" in run("import", tmp_path / "note.md").stdout
+    one, other = (memory.create(text, hidden, agent_id=hidden).id for text in "ab")
+    memory.link(one, other, f"explains {hidden}")
+    assert memory.get(one).type == "note" and traces(home, "walrusq") == []

@@ -10,7 +10,7 @@ _READ_AT_EACH_END = 20_000
 
 _COLOUR_CODE = r"\x1b\[[0-9;?]*[A-Za-z]"
 # The exit code, a runner's echo of its command, and the parts of a run that went well.
-_NO_NEWS = r"(?i)(error: )?exit (code|status):? -?\d+$|(\[[\w:-]+\] )?[$>] |(ok|\?)\s"
+_NO_NEWS = r"(?i)\W+$|(error: )?exit (code|status):? -?\d+$|(\[[\w:-]+\] )?[$>] |(ok|\?)\s"
 _SAYS_ERROR = (
     r"(?i:error|exception\b|\bfatal\b|\bpanic|\bfail(s|ed|ure)?\b"
     r"|\bcannot\b|can't|could not|\bunable to|\bdenied\b"

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from trinitas.exchange.items import ImportedRecord
 
 MARKER = ".trinitas-no-hooks"
+SHORTEST_UNIQUE_PROMPT = 16
 
 
 def is_marked(folder: Path, project: Project | None) -> bool:
@@ -39,9 +40,10 @@ def names_of(imported: "ImportedRecord") -> list[bytes]:
 def name_of_text(session_id: str, role: str, text: str) -> bytes:
     """The digest of a turn that an event carries, before the transcript has given it an id.
 
-    A reply is known in forks too. A prompt is not, since the user may type the same words on the record.
+    It is known in forks too, unless it is a prompt so short that the user may type it again on the record.
     """
-    return sources.foreign("unrecorded", f"{session_id} {text}" if role == "user" else text)
+    may_recur = role == "user" and len(text) < SHORTEST_UNIQUE_PROMPT
+    return sources.foreign("unrecorded", f"{session_id} {text}" if may_recur else text)
 
 
 class Ledger:
@@ -50,6 +52,7 @@ class Ledger:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lines: set[bytes] | None = None
+        self._in_private_exchange: set[str | None] = set()
 
     @classmethod
     def of_marked(cls, settings: Settings) -> "Ledger":
@@ -73,10 +76,15 @@ class Ledger:
         return not self._read()
 
     def has(self, imported: "ImportedRecord") -> bool:
-        """Whether a turn of a transcript was entered, from there or from an event."""
+        """Whether an event of a transcript was entered, or answers a prompt that was. Ask in their order."""
         turn = imported.record
         by_text = name_of_text(str(turn.session_id), str(turn.role), turn.content)
-        return self.has_any([*names_of(imported), by_text])
+        is_entered = self.has_any([*names_of(imported), by_text])
+        if turn.role == "user" and is_entered:
+            self._in_private_exchange.add(turn.session_id)
+        elif turn.role == "user":
+            self._in_private_exchange.discard(turn.session_id)
+        return is_entered or turn.session_id in self._in_private_exchange
 
     def has_any(self, names: Iterable[bytes]) -> bool:
         return any(name.hex().encode() in self._read() for name in names)

@@ -1,4 +1,6 @@
-"""A prompt, as a hook passes it on."""
+"""A prompt, as a hook passes it on, and the answer to it."""
+
+from typing import Any
 
 import msgspec
 
@@ -11,3 +13,11 @@ class Prompt(msgspec.Struct):
     """The session whose own memories are left out, since the agent still has them."""
     is_follow_up: bool = False
     """Whether the session has had a real prompt before."""
+
+
+class Reminders(msgspec.Struct):
+    """What memory has for a prompt."""
+
+    items: list[dict[str, Any]]
+    related: list[str] = []
+    """The sessions and commits that come closest to it, even if none is close enough to be told."""

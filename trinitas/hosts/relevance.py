@@ -23,6 +23,14 @@ _CHORES = """address branch comment commit create draft feedback issue lint merg
     rebase reply respond review start test together"""
 
 
+class Found(NamedTuple):
+    notes: list[Hit]
+    work: list[Hit]
+    """Passages of past work."""
+    closest: list[Hit]
+    """The best passages by keywords, whether or not they are worth telling."""
+
+
 class _Bar(NamedTuple):
     """What the best passage must reach. `past_work.Match` describes the two measures."""
 
@@ -40,19 +48,17 @@ _FOLLOW_UP = _Bar(weight=2.2, share=0.6, sure_weight=4.0)
 """A later prompt leans on the conversation, so its own words say less of what it needs."""
 
 
-def for_prompt(
-    store: ScopedStore, prompt: Prompt, within: Namespaces, *, by_meaning: bool
-) -> tuple[list[Hit], list[Hit]]:
-    """Return the curated memories, and the passages of past work, that a prompt should bring to mind."""
+def for_prompt(store: ScopedStore, prompt: Prompt, within: Namespaces, *, by_meaning: bool) -> Found:
+    """Return what a prompt should bring to mind."""
     terms = reminders.key_terms(parse(prompt.text, times.now()))
     with store.read() as tx:
         notes = [replace(hit, why="words") for hit in reminders.for_prompt(tx, prompt.text, within)]
         if not _has_a_subject(terms):
-            return notes, []
+            return Found(notes, [], [])
         match = past_work.find(tx, terms, within, prompt.session_id, PASSAGES)
     bar = _FOLLOW_UP if prompt.is_follow_up else _FIRST_PROMPT
     if not (by_meaning and store.backlog and store.backlog.loader.model):
-        return notes, match.hits if bar.is_passed_by(match) else []
+        return Found(notes, match.hits if bar.is_passed_by(match) else [], match.hits)
 
     found = store.search(prompt.text, Filter(namespaces=within), "hybrid", 3 * PASSAGES, detail="brief")
     hits = [
@@ -63,7 +69,7 @@ def for_prompt(
         bar = bar._replace(weight=0.7 * bar.weight, share=bar.share - SHARE_EASED_BY_MEANING)
     if not bar.is_passed_by(match):  # a note may share no word with the prompt
         hits = [hit for hit in close if hit.is_curated]
-    return notes, [replace(hit, why="meaning") for hit in hits[:PASSAGES]]
+    return Found(notes, [replace(hit, why="meaning") for hit in hits[:PASSAGES]], match.hits)
 
 
 def _has_a_subject(terms: list[Term]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from trinitas import times
-from trinitas.hosts.prompt import Prompt
+from trinitas.hosts.prompt import Prompt, Reminders
 from trinitas.memory import checks, recalling, searching, writing
 from trinitas.memory.capability import Capability
 from trinitas.memory.spool import Turn, source_name
@@ -30,7 +30,7 @@ class Sessions(Capability):
 
     def reminders(
         self, prompt: Prompt, seen: Sequence[str], ns: str | None = None, *, by_meaning: bool = False
-    ) -> list[Json]:
+    ) -> Reminders:
         """The notes and the past work that are clearly about a prompt, except those whose ids are in `seen`.
 
         `by_meaning` uses the embedding model too, if it is loaded already.
@@ -38,10 +38,11 @@ class Sessions(Capability):
         from trinitas.hosts import relevance
 
         within = searching.namespaces_to_search(self.store, ns or self.store.scope.ns)
-        notes, work = relevance.for_prompt(self.store, prompt, within, by_meaning=by_meaning)
+        notes, work, closest = relevance.for_prompt(self.store, prompt, within, by_meaning=by_meaning)
         hits = notes[:MOST_NOTES]
         hits += [hit for hit in work if all(hit.id != note.id for note in hits)][:MOST_PASSAGES]
-        return [_item(hit, f"prompt, by {hit.why}") for hit in hits if hit.id not in seen]
+        items = [_item(hit, f"prompt, by {hit.why}") for hit in hits if hit.id not in seen]
+        return Reminders(items, list(dict.fromkeys(hit.session_id or hit.id for hit in closest)))
 
     def about_file(self, path: str, ns: str | None = None, session_id: str | None = None) -> list[Json]:
         """The decisions about a file, and what was last done there and why."""

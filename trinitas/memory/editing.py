@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 
 from trinitas import times
 from trinitas.errors import InvalidInput
-from trinitas.memory import checks, lookup, redaction, writing
+from trinitas.memory import checks, lookup, private_sections, redaction, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Role
 from trinitas.store import links, memories
@@ -52,7 +52,9 @@ def remove_labels(store: ScopedStore, id: str, field: LabelField, labels: Sequen
 
 def link(store: ScopedStore, from_id: str, to_id: str, relation: str) -> None:
     """Link one memory to another."""
-    relation = redaction.redact(checks.name(relation, "relation"))
+    relation = redaction.redact(
+        checks.name(private_sections.strip(checks.name(relation, "relation")), "relation")
+    )
     with store.write() as tx:
         source, target = lookup.find(tx, from_id, "from_id"), lookup.find(tx, to_id, "to_id")
         if source.key == target.key:

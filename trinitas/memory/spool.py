@@ -135,7 +135,8 @@ def _is_forgotten(tx: Transaction, ns: str, session_id: str, turn: Turn) -> bool
     said_at = times.parse(turn.created_at, "created_at")
     if through is None or (said_at and said_at > through):
         return False
-    sources.add_tombstone(tx, names[0], tombstones.cut_off_stamp(through))
+    for name in (names[0], tombstones.of_saying(turn.role or None, said_at or through, turn.content)):
+        sources.add_tombstone(tx, name, tombstones.cut_off_stamp(through))
     return True
 
 

@@ -27,7 +27,12 @@ def add(tx: Transaction, record: Record, stamp: str | None = None) -> None:
 
 def of_turn(turn: Record) -> bytes:
     """The name of a turn by its role, time and text."""
-    return sources.foreign("turn", f"{turn.role} {times.to_ms(turn.created_at)} {turn.content}")
+    return of_saying(turn.role, turn.created_at, turn.content)
+
+
+def of_saying(role: str | None, time: datetime, text: str) -> bytes:
+    """As `of_turn`, for a turn that is not a record yet."""
+    return sources.foreign("turn", f"{role} {times.to_ms(time)} {text}")
 
 
 def cut_off_stamp(through: datetime) -> str:

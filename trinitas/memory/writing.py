@@ -214,15 +214,17 @@ def _checked(record: Record, longest: int) -> Record:
 
 
 def _without_private(record: Record) -> Record:
-    given = {name: value for name in _FREE_TEXT if (value := getattr(record, name))}
+    given = {name: value for name in _FREE_TEXT + _LABELS if (value := getattr(record, name))}
     public = private_sections.strip_json(given)
     if public == given:
         return record
     if not public["content"]:
         raise InvalidInput("content is all inside <private> tags, so nothing was stored.")
-    record = replace(record, **public)
+    labels = {name: public[name] or None for name in public.keys() & _LABELS}
+    record = replace(record, **public | labels)
     return replace(
         record,
+        type=record.type or "note",
         title=record.title or None,
         tags=checks.labels(record.tags, "tags"),
         refs=checks.labels(record.refs, "refs"),

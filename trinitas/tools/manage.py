@@ -250,11 +250,8 @@ def session_context(
     if failure:
         return {"items": sessions.about_failure(failure[:20], ns)}
     if prompt:
-        return {
-            "items": sessions.reminders(
-                Prompt(prompt, session_id, follow_up), seen or [], ns, by_meaning=True
-            )
-        }
+        found = sessions.reminders(Prompt(prompt, session_id, follow_up), seen or [], ns, by_meaning=True)
+        return {"items": found.items} | shapes.without_empty({"related": found.related})
     return {"items": sessions.briefing(ns, place)}
 
 

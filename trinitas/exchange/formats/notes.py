@@ -12,6 +12,7 @@ from trinitas.exchange.formats import own_markdown
 from trinitas.exchange.formats.reader import FileReader, InputFile
 from trinitas.exchange.items import ImportedRecord, Located, PendingLink, Problem, foreign, source_of
 from trinitas.files import markdown, text_files
+from trinitas.memory import private_sections
 
 LARGEST_NOTE_BYTES = 8 * 2**20
 _CREATED_KEYS = ("created", "created_at", "date")
@@ -49,6 +50,8 @@ class MarkdownNotes(FileReader):
                 yield path, PendingLink(source, target, relation)
 
     def _parse(self, file: InputFile, text: str) -> Iterator[ImportedRecord]:
+        if not own_markdown.is_ours(text):
+            text = private_sections.strip(text)  # or its tags and links would be taken from there too
         if not text.strip():
             return
         notes = own_markdown.pages(text) if own_markdown.is_ours(text) else [markdown.parse(text)]

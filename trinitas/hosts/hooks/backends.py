@@ -9,7 +9,7 @@ import msgspec
 
 from trinitas.errors import TrinitasError
 from trinitas.hosts.hooks import borrowing
-from trinitas.hosts.prompt import Prompt
+from trinitas.hosts.prompt import Prompt, Reminders
 from trinitas.hosts.sessions import Sessions
 from trinitas.memory import Memory, writing
 from trinitas.memory.project import Project
@@ -32,7 +32,7 @@ class Backend(Protocol):
     def briefing(self) -> list[Json]:
         """Return the memories that a session starts with."""
 
-    def reminders(self, prompt: Prompt, seen: list[str]) -> list[Json]:
+    def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
         """Return the memories that match a prompt, except those whose ids are in `seen`."""
 
     def about_file(self, path: str, session_id: str) -> list[Json]:
@@ -61,7 +61,7 @@ class LocalStore:
         self._follow_team()
         return self._sessions.briefing(place=self._place)
 
-    def reminders(self, prompt: Prompt, seen: list[str]) -> list[Json]:
+    def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
         by_meaning = borrowing.reminders(self._settings, prompt, seen, self._folder)
         return self._sessions.reminders(prompt, seen) if by_meaning is None else by_meaning
 
@@ -113,14 +113,14 @@ class TeamServer:
     def briefing(self) -> list[Json]:
         return self._session_context(place=self._place)
 
-    def reminders(self, prompt: Prompt, seen: list[str]) -> list[Json]:
-        masked = writing.masked(prompt.text, self._settings)
-        return self._session_context(
-            prompt=masked,
-            seen=seen[-MAX_SEEN_IDS_SENT:],
-            session_id=prompt.session_id,
-            follow_up=prompt.is_follow_up,
-        )
+    def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
+        arguments = {
+            "prompt": writing.masked(prompt.text, self._settings),
+            "seen": seen[-MAX_SEEN_IDS_SENT:],
+            "session_id": prompt.session_id,
+            "follow_up": prompt.is_follow_up,
+        }
+        return msgspec.convert(self._call("session_context", arguments), Reminders)
 
     def about_file(self, path: str, session_id: str) -> list[Json]:
         return self._session_context(file=path, session_id=session_id)

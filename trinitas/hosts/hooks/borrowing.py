@@ -13,8 +13,7 @@ from pathlib import Path
 import msgspec
 
 from trinitas.hosts.hooks.places import hooks_folder
-from trinitas.hosts.prompt import Prompt
-from trinitas.results.budget import Json
+from trinitas.hosts.prompt import Prompt, Reminders
 from trinitas.settings import Settings
 
 HOST = "127.0.0.1"
@@ -47,7 +46,7 @@ def offers_folder(settings: Settings) -> Path:
     return hooks_folder(settings) / f"models-{hashlib.sha256(os.fsencode(settings.db_path)).hexdigest()[:12]}"
 
 
-def reminders(settings: Settings, prompt: Prompt, seen: list[str], folder: Path) -> list[Json] | None:
+def reminders(settings: Settings, prompt: Prompt, seen: list[str], folder: Path) -> Reminders | None:
     """Ask a running server for a prompt's reminders. Return None if none answers in time."""
     offers = offers_folder(settings)
     for file in sorted(offers.glob("*.json")) if offers.is_dir() else ():
@@ -62,7 +61,7 @@ def reminders(settings: Settings, prompt: Prompt, seen: list[str], folder: Path)
     return None
 
 
-def _ask(offer: Offer, request: Request) -> list[Json]:
+def _ask(offer: Offer, request: Request) -> Reminders:
     import socket
 
     with socket.socket() as connection:
@@ -73,4 +72,4 @@ def _ask(offer: Offer, request: Request) -> list[Json]:
                 raise ConnectionRefusedError
             connection.settimeout(ANSWER_SECONDS)
             connection.sendall(msgspec.json.encode(request) + b"\n")
-            return msgspec.json.decode(answers.readline(MOST_BYTES), type=list[Json])
+            return msgspec.json.decode(answers.readline(MOST_BYTES), type=Reminders)

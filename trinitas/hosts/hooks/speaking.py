@@ -20,8 +20,9 @@ SUBAGENT_CHARACTERS = 1500
 FIRST_PROMPT_CHARACTERS = 2000
 LATER_PROMPT_CHARACTERS = 1100
 LEAST_WORDS_OF_A_TASK = 4
-MOST_CHANGES_FROM_ELSEWHERE = 2
-"""The first files that an agent opens are those of its task. The past of the rest seldom matters."""
+MOST_RELATED = 6
+LEAST_RELATED = 3
+"""With fewer, too little is known of the task to say that a change has nothing to do with it."""
 TOOL_CHARACTERS = 1100
 
 
@@ -61,9 +62,10 @@ class Speaker:
         own_session = None if self._state.was_compacted else self._event.session_id
         is_follow_up = self._state.has_had_a_prompt
         self._state.has_had_a_prompt |= len(prompt.split()) >= LEAST_WORDS_OF_A_TASK
-        items = self._backend.reminders(Prompt(prompt, own_session, is_follow_up), self._state.seen)
+        found = self._backend.reminders(Prompt(prompt, own_session, is_follow_up), self._state.seen)
+        self._state.related = list(dict.fromkeys(found.related + self._state.related))[:MOST_RELATED]
         room = LATER_PROMPT_CHARACTERS if is_follow_up else FIRST_PROMPT_CHARACTERS
-        speech = self._said(*context.reminders(self._unseen(items), room))
+        speech = self._said(*context.reminders(self._unseen(found.items), room))
         if not rule_cues.sounds_like_a_rule(prompt):
             return speech
         text = "\n".join(filter(None, [speech.text, context.block([rule_cues.NUDGE])]))
@@ -83,12 +85,12 @@ class Speaker:
         return self._said(*context.reminders(self._unseen(items), TOOL_CHARACTERS, "This has failed before."))
 
     def _is_worth_telling(self, item: Json, branch: str | None) -> bool:
-        """A decision always is, and so is a change made on this side branch. Other changes are rationed."""
-        is_this_work = branch not in (None, "main", "master") and item.get("branch") == branch
-        if item["type"] not in (EDIT, COMMIT) or is_this_work:
+        """A decision always is. A change is if it was made on this side branch, or for a related task."""
+        related = self._state.related
+        if item["type"] not in (EDIT, COMMIT) or len(related) < LEAST_RELATED:
             return True
-        self._state.changes_told += 1
-        return self._state.changes_told <= MOST_CHANGES_FROM_ELSEWHERE
+        is_on_this_branch = branch not in (None, "main", "master") and item.get("branch") == branch
+        return is_on_this_branch or item.get("session_id", item["id"]) in related
 
     def _unseen(self, items: list[Json]) -> list[Json]:
         return [item for item in items if item["id"] not in self._state.seen and not self._is_loaded(item)]

@@ -23,8 +23,8 @@ class SessionState(msgspec.Struct):
     seen: list[str] = []
     """The ids of the memories that were injected."""
     has_had_a_prompt: bool = False
-    changes_told: int = 0
-    """How many times a file's last change was injected, other than from the session's own branch."""
+    related: list[str] = []
+    """The sessions and commits that came closest to the latest prompts."""
     was_compacted: bool = False
     """Whether the agent has lost the start of its own conversation."""
     last_reply: str | None = None

@@ -32,6 +32,7 @@ _SKILL_CALL = (
     r"(?s)<command-message>[^<]*</command-message>\s*<command-name>([^<]*)</command-name>\s*"
     r"<command-args>(.+)</command-args>"
 )
+_REPLY_BY_THE_HOST = "No response requested."
 _REFUSAL = "The user doesn't want to"
 _REASON_FOR_REFUSAL = r"(?s)(?:the user said|reason for the rejection):\s*(.+?)(?:\n\nNote: The user's .*)?$"
 _SUMMARY_FRAME = (
@@ -119,7 +120,9 @@ class ClaudeCodeTranscript(TranscriptReader):
             self._log.said(msgspec.structs.replace(at, key=key, role=role, text=text))
 
     def _parse_assistant(self, at: Message, content: Any) -> None:
-        self._add_turn(at, "assistant", without_blocks(text_of(content), [INJECTED_TAG]))
+        text = without_blocks(text_of(content), [INJECTED_TAG])
+        if text != _REPLY_BY_THE_HOST:
+            self._add_turn(at, "assistant", text)
         for block in _blocks(content, "tool_use"):
             if isinstance(block.get("input"), dict):
                 self._calls[str(block.get("id"))] = _ToolCall(str(block.get("name")), block["input"])

@@ -80,7 +80,7 @@ class SqliteDatabase(Database):
             if durable != self._is_durable:
                 writer.pragma("synchronous", "full" if durable else "normal")
                 self._is_durable = durable
-            with _transaction(writer, "BEGIN IMMEDIATE"):
+            with _freeing_room_if_full(writer), _transaction(writer, "BEGIN IMMEDIATE"):
                 # A newer Trinitas in another window may have migrated the file since it was opened.
                 schema.check_current(writer, self.path)
                 self._check_file_is_in_place()
@@ -188,6 +188,17 @@ def _transaction(connection: apsw.Connection, begin: str) -> Iterator[None]:
     finally:
         if connection.in_transaction:
             connection.execute("ROLLBACK")
+
+
+@contextlib.contextmanager
+def _freeing_room_if_full(writer: apsw.Connection) -> Iterator[None]:
+    """Give back the room that a write took in the log before it filled the disk."""
+    try:
+        yield
+    except apsw.FullError:
+        with contextlib.suppress(apsw.Error):
+            writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        raise
 
 
 def _has_log(path: Path) -> bool:
