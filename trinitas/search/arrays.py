@@ -40,6 +40,13 @@ def ranges(starts: Ints, lengths: Ints) -> Ints:
     return np.arange(total) + (starts - (ends - lengths)).repeat(lengths)
 
 
+def highest_in_group(values: Floats, groups: Ints) -> Floats:
+    """Return for each place the highest value in its group. Groups are numbered below `len(values)`."""
+    highest = np.zeros_like(values)
+    np.maximum.at(highest, groups, values)
+    return highest[groups]
+
+
 def relative(scores: Floats) -> Floats:
     """Return the scores as shares of the highest."""
     return scores / scores.max(initial=1e-9)

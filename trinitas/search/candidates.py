@@ -7,8 +7,10 @@ import numpy as np
 from trinitas import times
 from trinitas.search.arrays import Floats, Ints, Mask
 from trinitas.search.columns import Columns
+from trinitas.search.indexing import UNNAMED_ASSISTANT
 from trinitas.store.indexes import Flag
 
+LONGEST_EXCHANGE = 255
 DENSE_LOOKUP_KEYS = 200_000
 """In a store with up to so many keys, a table with a place for each is the quickest way to find one."""
 
@@ -77,6 +79,27 @@ class Candidates:
     def sessions(self) -> Ints:
         """The session, numbered from 0. Memories that are not turns share one."""
         return np.unique(self.fact("session"), return_inverse=True)[1]
+
+    @cached_property
+    def exchanges(self) -> Ints | None:
+        """For an assistant's turn, the place of the prompt before it, and for any other memory its own.
+
+        None if no assistant speaks.
+        """
+        before = self.neighbours[-1]
+        follows = (self.fact("speaker") == UNNAMED_ASSISTANT) & (before >= 0)
+        if not follows.any():
+            return None
+        first = np.where(follows, before, np.arange(len(self)))
+        for _ in range(LONGEST_EXCHANGE.bit_length()):  # each round doubles the steps taken back
+            first = first[first]
+        return first
+
+    @cached_property
+    def is_interim(self) -> Mask:
+        """Which are turns of an assistant that another of its turns follows."""
+        next_speakers = self._columns["speaker"][self.fact("next")]
+        return (self.fact("speaker") == UNNAMED_ASSISTANT) & (next_speakers == UNNAMED_ASSISTANT)
 
     @cached_property
     def speakers(self) -> frozenset[int]:

@@ -21,7 +21,7 @@ from trinitas.search.query import Query
 from trinitas.search.vector_index import Similarities
 from trinitas.store.indexes import Flag
 
-KEYWORD_WEIGHT = 0.5
+KEYWORD_WEIGHT = 0.35
 """Of a keyword z-score, where a vector z-score weighs 1."""
 HIGHEST_KEYWORD_Z = 12.0
 """In a large scope, nearly any match is many deviations from the memories that have no word at all."""

@@ -18,6 +18,8 @@ RULES = 2
 
 REBUILD_BATCH = 500
 NEVER = 2**63 - 1
+UNNAMED_ASSISTANT = 1
+"""The speaker code of an assistant's turn that names no speaker."""
 MOST_DISTINCT_TERMS = 300_000
 """For one memory. The index needs RAM for each as it writes them, and only random text has so many."""
 _READ_FOR_DATE = 2000
@@ -163,7 +165,6 @@ def _facts(tx: Transaction, record: Record, entry: Entry, ns: int) -> Facts:
         | Flag.NOT_ENGLISH * (entry.language is Language.OTHER)
         | Flag.SEVERAL_PASSAGES * (len(entry.sections) > 2)
     )
-    name = words.terms(record.speaker) if record.speaker else None
     return Facts(
         key=record.key,
         ns=ns,
@@ -172,12 +173,20 @@ def _facts(tx: Transaction, record: Record, entry: Entry, ns: int) -> Facts:
         length=entry.length,
         previous=sessions.turn_before(tx, record) if record.is_turn else 0,
         session=0 if record.is_curated else zlib.crc32(f"{ns} {record.session_id or record.id}".encode()),
-        speaker=words.speaker_code(name[0]) if name else 0,
+        speaker=_speaker(record),
         created=times.to_ms(record.created_at),
         expires=times.to_ms(record.expires_at) if record.expires_at else NEVER,
         about_start=entry.about.start,
         about_end=entry.about.end,
     )
+
+
+def _speaker(record: Record) -> int:
+    """Return the code of a turn's speaker: that of the first word of their name, if they have one."""
+    name = words.terms(record.speaker) if record.speaker else []
+    if name:
+        return words.speaker_code(name[0])
+    return UNNAMED_ASSISTANT if record.role == "assistant" else 0
 
 
 def _labels(record: Record) -> str:

@@ -16,10 +16,9 @@ from trinitas.search.ranking import Ranking
 from trinitas.store.database import Transaction
 from trinitas.store.indexes import Flag
 
-SHORTFALL_WEIGHT = 0.7
+SHORTFALL_WEIGHT = 1.0
 PREVIOUS_WEIGHT = 0.2
 NEXT_WEIGHT = 0.1
-USUAL_PASSAGE_TERMS = 60
 
 
 class RankedPassage(NamedTuple):

@@ -38,6 +38,11 @@ def bm25(counts: Floats | Ints, relative_lengths: Floats | float) -> Floats:
     return counts * (SATURATION + 1) / (counts + damping)
 
 
+def rarity_of(holders: float, scope_size: int) -> float:
+    """Return the inverse document frequency of a term that so many memories in a scope have."""
+    return math.log((scope_size + 1) / (holders + 0.5))
+
+
 def form_counts(has_fragment: Sequence[Sequence[bool]] | Floats | Ints) -> Floats:
     """Return how far each text counts as having a word. The input has a row for each of its fragments."""
     held = np.asarray(has_fragment, bool)
@@ -66,7 +71,7 @@ def read(tx: Transaction, selection: Selection, terms: list[Term], limit: int) -
         if any(map(len, of_fragments)):
             found.append(_with_other_forms(selection, keys, counts, of_fragments))
         else:
-            found.append(Postings(keys, counts, _rarity(selection, len(keys)), is_complete=True))
+            found.append(Postings(keys, counts, rarity_of(len(keys), selection.size), is_complete=True))
     return found
 
 
@@ -118,7 +123,7 @@ def _newest_postings(tx: Transaction, selection: Selection, term: Term, limit: i
     keys, counts = _in_scope(selection, newest)
     covered = int(np.count_nonzero(selection.mask[newest.min(initial=len(selection.mask)) :]))
     holders = len(keys) * selection.size / max(covered, 1)
-    return Postings(keys, counts, _rarity(selection, holders), is_complete=False)
+    return Postings(keys, counts, rarity_of(holders, selection.size), is_complete=False)
 
 
 def _with_other_forms(selection: Selection, keys: Ints, counts: Ints, of_fragments: list[Ints]) -> Postings:
@@ -129,10 +134,5 @@ def _with_other_forms(selection: Selection, keys: Ints, counts: Ints, of_fragmen
         row[holders.searchsorted(occurrences)] = 1
     weights = form_counts(has_fragment) * selection.mask[holders]
     weights[holders.searchsorted(keys)] = counts
-    rarity = _rarity(selection, float(np.minimum(weights, 1).sum()))
+    rarity = rarity_of(float(np.minimum(weights, 1).sum()), selection.size)
     return Postings(holders[weights > 0], weights[weights > 0], rarity, is_complete=True)
-
-
-def _rarity(selection: Selection, holders: float) -> float:
-    """Return the inverse document frequency of a term, counted inside the scope."""
-    return math.log(1 + (selection.size - holders + 0.5) / (holders + 0.5))

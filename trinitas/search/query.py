@@ -16,7 +16,6 @@ MOST_TERMS = 48
 LONGEST_SHOWN = 60
 
 _PHRASE = re.compile(r'["“„]([^"“”„]+)["”“]')
-_ASKS_WHEN = re.compile(r"^\W*when\b|\bhow long\b|\b(what|which) (year|month|day|date|time)\b", re.IGNORECASE)
 _EVERYDAY_NUMBER = re.compile(r"\d\d?|(19|20)\d\d|\d+(st|nd|rd|th|s)")
 _SIGN_OF_CODE = re.compile(r"[a-z][A-Z]|\w[_./]\w|[+#]$|\d|^[A-Z]{6,}$")
 
@@ -42,7 +41,6 @@ class Query(msgspec.Struct, frozen=True):
     periods: list[Period]
     speakers: list[int]
     """The code that each word would have as a speaker's name."""
-    asks_when: bool
     language: Language
 
 
@@ -62,7 +60,6 @@ def parse(text: str, now: datetime) -> Query:
         terms=list(terms.values())[:MOST_TERMS],
         periods=periods(text, now),
         speakers=list({words.speaker_code(token.parts[0]) for token in content_words}),
-        asks_when=bool(_ASKS_WHEN.search(text)),
         language=language,
     )
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from trinitas import times
-from trinitas.search.arrays import Floats, Mask, relative
+from trinitas.search.arrays import Floats, Mask, highest_in_group, relative
 from trinitas.search.evidence import Evidence
-from trinitas.search.postings import bm25
+from trinitas.search.postings import bm25, rarity_of
 from trinitas.store.indexes import Flag
 
 NEARBY_TURNS = {-2: 0.25, -1: 0.5, 1: 0.25, 2: 0.25}
@@ -53,26 +53,22 @@ def signal(
 # What a memory says.
 
 
-@signal(alone=1.0, in_context=0.3)
+@signal(alone=1.0, in_context=0.15)
 def match(evidence: Evidence) -> Values:
     """It matches by keywords and vectors."""
     return evidence.match
 
 
-@signal(alone=0.2, in_context=0.05)
-def all_words(evidence: Evidence) -> Values:
-    """It has nearly every word of the query. This finds tags and refs, which are not embedded."""
-    return evidence.coverage * np.square(evidence.coverage)
-
-
-@signal(alone=0.6, in_context=0.4)
+@signal(alone=0.6, in_context=0.3)
 def exact(evidence: Evidence) -> Values:
     """It has the query's quoted phrases and names from code."""
     rows = [row for row, term in enumerate(evidence.query.terms) if term.exact]
     if not rows or not evidence.uses_keywords:
         return None
     rarity = evidence.keywords.rarity[rows]
-    return np.einsum("t,tm->m", rarity / rarity.sum(), evidence.keywords.counts[rows] > 0)
+    # A name that is all over the store, such as the project's own, singles nothing out.
+    uniqueness = np.minimum(rarity / rarity_of(1, evidence.keywords.scope_size), 1) ** 2
+    return np.einsum("t,tm->m", uniqueness * rarity / rarity.sum(), evidence.keywords.counts[rows] > 0)
 
 
 # When it is from.
@@ -100,25 +96,19 @@ def about_period(evidence: Evidence) -> Values:
     return np.sqrt(days_shared / np.maximum(last - first, 1))
 
 
-@signal(in_context=0.12)
-def tells_when(evidence: Evidence) -> Values:
-    """The query asks when, and it names a time."""
-    return evidence.candidates.fact("about_end") > 0 if evidence.query.asks_when else None
-
-
 # What is said around a turn.
 
 
-@signal(in_context=0.33)
+@signal(in_context=0.2)
 def words_nearby(evidence: Evidence) -> Values:
     """The BM25 of the turn together with its neighbours, which often hold the rest of the question."""
     if not evidence.uses_keywords:
         return None
     candidates, own = evidence.candidates, evidence.keywords.counts
-    rows, places = own.nonzero()
+    rows, places = np.divmod(np.flatnonzero(own > 0), len(candidates))  # few counts are not 0
+    mentions = own[rows, places]
     counts = np.zeros((len(own), len(candidates) + 1), np.float32)  # the last place is for no neighbour
     counts[:, :-1] = own
-    mentions = own[rows, places]
     for step, share in NEARBY_TURNS.items():
         counts[rows, candidates.neighbours[-step][places]] += share * mentions
     return relative(evidence.keywords.weighted(bm25(counts[:, :-1], 1.0)) * candidates.is_turn)
@@ -137,13 +127,23 @@ def reply(evidence: Evidence) -> Values:
     return evidence.candidates.shifted(evidence.match * evidence.candidates.flagged(Flag.ASKS), -1)
 
 
-@signal(in_context=0.3)
+@signal(in_context=0.25)
 def session(evidence: Evidence) -> Values:
     """The best match in its session."""
-    sessions = evidence.candidates.sessions
-    best = np.zeros(len(sessions), evidence.match.dtype)
-    np.maximum.at(best, sessions, evidence.match)
-    return best[sessions]
+    return highest_in_group(evidence.match, evidence.candidates.sessions)
+
+
+@signal(in_context=0.25)
+def exchange(evidence: Evidence) -> Values:
+    """The best match among a prompt and the assistant's turns that follow it."""
+    exchanges = evidence.candidates.exchanges
+    return None if exchanges is None else highest_in_group(evidence.match, exchanges)
+
+
+@signal(in_context=-0.12)
+def interim(evidence: Evidence) -> Values:
+    """The assistant said it in the middle of its work, as in "Let me check the tests", and went on."""
+    return evidence.candidates.is_interim
 
 
 @signal(in_context=0.1, reason="speaker")
@@ -151,18 +151,6 @@ def speaker(evidence: Evidence) -> Values:
     """The query names its speaker and no other."""
     named = evidence.candidates.speakers.intersection(evidence.query.speakers)
     return evidence.candidates.fact("speaker") == min(named) if len(named) == 1 else None
-
-
-@signal(in_context=0.04)
-def substance(evidence: Evidence) -> Values:
-    """It says more than "OK, thanks"."""
-    return np.minimum(evidence.candidates.lengths / 2, 1)
-
-
-@signal(in_context=0.06)
-def opening(evidence: Evidence) -> Values:
-    """It opens its session, which is where people say what is new or what they want."""
-    return evidence.candidates.fact("previous") == 0
 
 
 # What it is worth, whatever the query.

@@ -92,8 +92,8 @@ def fold(text: str) -> str:
 
 
 def speaker_code(term: str) -> int:
-    """Return the number that stands for a speaker's name in the catalog."""
-    return zlib.crc32(term.encode()) or 1
+    """Return the number that stands for a speaker's name in the catalog. 0 and 1 are reserved."""
+    return max(zlib.crc32(term.encode()), 2)
 
 
 def is_unspaced(word: str) -> bool:
