@@ -4,13 +4,15 @@ import shutil
 import threading
 
 import numpy as np
+import onnx
 import pytest
 
 from tests import bert_to_onnx
 from tests.clients import run
 from tests.network import eventually
 from trinitas import Memory
-from trinitas.search import backlog, embedders, indexing
+from trinitas.errors import ModelError
+from trinitas.search import backlog, embedders, indexing, model_files
 from trinitas.search.searcher import DEFAULT_RERANKER
 from trinitas.settings import Settings
 
@@ -26,16 +28,20 @@ def endpoint(model):
         def do_POST(self):
             asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             service.seen.append((self.path, self.headers["Authorization"], asked))
+            if len(asked["input"]) > service.most_texts:
+                self.send_error(400, explain="too many")
+                return
             rows = enumerate((real.documents(asked["input"])[:, :300] + 0.1).tolist())
             body = json.dumps({"data": [{"index": index, "embedding": row} for index, row in rows][::-1]})
             self.send_response(service.status)
             self.end_headers()
-            self.wfile.write(body.encode())
+            self.wfile.write((service.error or body).encode())
 
         def log_message(self, *arguments): ...
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as service:
         service.seen, service.status, service.url = [], 200, f"http://127.0.0.1:{service.server_port}/v1"
+        service.most_texts, service.error = 32, None
         threading.Thread(target=service.serve_forever, daemon=True).start()
         yield service
         service.shutdown()
@@ -64,6 +70,22 @@ def test_an_endpoint_embeds_and_its_outage_falls_back_to_keywords(endpoint):
         assert (len(hits), hits.mode) == (1, "keyword") and "answered 500" in hits.note
         endpoint.status = 200
         assert eventually(lambda: found(memory, "baby cat"))[0] == "A kitten arrived."
+
+
+def test_an_endpoint_gets_batches_that_it_takes_and_no_secrets(endpoint):
+    endpoint.most_texts = 5
+    secret = "ghp_" + "a1B2c3D4e5F6" * 3
+    with Memory(embeddings=endpoint.url, embeddings_api_key="hunter-two") as memory:
+        for number in range(11):
+            memory.create(f"Invoice {number} was paid.")
+        memory.capture(FACT)
+        assert found(memory) == [FACT]
+        assert sum(len(asked["input"]) > 5 for _, _, asked in endpoint.seen) <= 2
+        assert memory.search(f"puppy {secret}").mode == "hybrid" and secret not in str(endpoint.seen)
+
+        endpoint.status, endpoint.error = 401, f"Wrong key hunter-two, or {secret}"
+        note = memory.search("puppy").note
+        assert "answered 401: Wrong key" in note and "hunter-two" not in note and secret not in note
 
 
 def test_two_models_keep_their_own_vectors_until_a_reindex(endpoint):
@@ -101,6 +123,61 @@ def test_a_folder_s_own_pooling_and_prefixes_are_used(model_folder, tmp_path):
     by_files = vector("dog")
     assert np.allclose(by_files[0], by_setting[0]) and by_files[1] == by_setting[1] != plain[1]
     assert plain[0] @ by_files[0] < 0.9
+
+
+def load(folder):
+    return embedders.load(Settings.load(embeddings=str(folder)), lambda: None)
+
+
+def test_pooling_is_read_in_its_newer_form_or_refused_by_name(model_folder, tmp_path):
+    folder = shutil.copytree(model_folder, tmp_path / "model")
+    (folder / "1_Pooling").mkdir()
+
+    def pooled_by(**config):
+        (folder / "1_Pooling/config.json").write_text(json.dumps(config))
+        return load(folder).query("a dog barks")
+
+    last = pooled_by(pooling_mode=["lasttoken"])
+    assert np.allclose(last, pooled_by(pooling_mode_lasttoken=True, pooling_mode_mean_tokens=False))
+    assert last @ pooled_by(pooling_mode="cls") < 0.99
+    with pytest.raises(ModelError, match=r"pools by mean\+max"):
+        pooled_by(pooling_mode=["mean", "max"])
+
+
+def test_a_network_s_inputs_and_outside_weights(model_folder, tmp_path):
+    folder = shutil.copytree(model_folder, tmp_path / "model")
+    path, weights = folder / "onnx/model_quantized.onnx", folder / "onnx/model_quantized.onnx_data"
+    network = onnx.load(path)
+
+    def add_input(name):
+        network.graph.input.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.INT64, [1, "n"]))
+        onnx.save(network, path, save_as_external_data=True, location=weights.name)
+
+    add_input("position_ids")
+    embedder = load(folder)
+    assert embedder.query(PARAPHRASE) @ embedder.query(FACT) > embedder.query(PARAPHRASE) @ embedder.query(
+        OTHER
+    )
+    digest = model_files.locate(str(folder), lambda: None).digest
+    with weights.open("ab") as file:
+        file.write(b"\0")
+    assert model_files.locate(str(folder), lambda: None).digest != digest
+
+    add_input("past_key_values.0.key")
+    with pytest.raises(ModelError, match=r"needs the input past_key_values\.0\.key"):
+        load(folder)
+    weights.unlink()
+    with pytest.raises(ModelError, match="onnx_data, which is missing"):
+        load(folder)
+
+
+def test_the_multilingual_model_crosses_languages_and_knows_what_is_unrelated():
+    with Memory(embeddings="multilingual", download_patience=600) as memory:
+        memory.capture(FACT)
+        memory.capture("Счета отправляются клиентам каждый месяц.")
+        assert found(memory, "Wann wird der Welpe geimpft?") == found(memory, "小狗需要打疫苗吗") == [FACT]
+        assert found(memory, "How often do we send invoices?")[0].startswith("Счета")
+        assert found(memory, "Какая высота у Эвереста?") == []
 
 
 def test_a_missing_model_is_named(memory):

@@ -71,6 +71,8 @@ def first_that_fit(items: Iterable[Json], budget: int) -> tuple[list[Json], bool
     """
     kept: list[Json] = []
     left = budget - ENVELOPE_TOKENS
+    if isinstance(items, list) and len(msgspec.json.encode(items)) <= left:  # no byte costs more than a token
+        return items, False
     for item in items:
         if not kept:
             item = shrink(item, left)

@@ -11,6 +11,7 @@ from trinitas.results.budget import Json, shrink
 MAX_WHOLE_HIT_LENGTH = 1200
 HIT_TOKENS = 1500
 
+_TIMES = ("created_at", "updated_at", "expires_at")
 _PROVENANCE = frozenset({"client", "token_name", "branch", "details", "version"})
 
 
@@ -24,15 +25,17 @@ def without_empty(fields: Json) -> Json:
 
 
 def full(record: Record, without: frozenset[str] = frozenset()) -> Json:
-    """Every field of a record that has a value, except those in `without`."""
-    fields = msgspec.structs.asdict(record)
-    return without_empty(
-        {
-            name: value
-            for name, value in fields.items()
-            if value is not None and name != "key" and name not in without
-        }
-    )
+    """Every field of a record that has a value, except those in `without`. Zero and false stay."""
+    fields = {
+        name: value
+        for name, value in msgspec.structs.asdict(record).items()
+        if name not in without and (value or value == 0)
+    }
+    del fields["key"]
+    for name in _TIMES:
+        if name in fields:
+            fields[name] = times.iso(fields[name])
+    return fields
 
 
 def listed(record: Record) -> Json:
@@ -42,12 +45,14 @@ def listed(record: Record) -> Json:
 
 def compact(record: Record) -> Json:
     """A record for results that hold many: as `listed`, without the fields that have their default."""
-    at_default = {
-        "pinned": not record.pinned,
-        "archived": not record.archived,
-        "updated_at": record.updated_at == record.created_at,
-    }
-    return full(record, _PROVENANCE.union(name for name in at_default if at_default[name]))
+    at_default = set()
+    if not record.pinned:
+        at_default.add("pinned")
+    if not record.archived:
+        at_default.add("archived")
+    if record.updated_at == record.created_at:
+        at_default.add("updated_at")
+    return full(record, _PROVENANCE | at_default)
 
 
 def hit(found: Hit) -> Json:

@@ -38,6 +38,7 @@ NOTES_CONSIDERED = 20
 NOTES_RAISED = 3
 RAISE = (0.53, 0.79, 2.5), (0.5, 1.0, 1.3)
 """A note's relevance, and the share of the best older turn's score that it earns."""
+NEARLY_AS_GOOD = 0.95
 STRONG_SIGNAL = 0.6
 WORDS_SHOWN = 4
 
@@ -143,7 +144,7 @@ class Ranking:
         """Let what was written down outweigh what was said before, which may echo a question better.
 
         The most relevant notes rise towards the best turn before them, and past it when they are clearly
-        relevant. They do not pass a better turn that is newer, or that alone has the query's name or date.
+        relevant. They do not pass as good a turn that is newer, or that alone has the query's name or date.
         """
         candidates, scores = self.evidence.candidates, self.scores
         (notes,) = (~candidates.is_turn & (scores > 0)).nonzero()
@@ -162,8 +163,8 @@ class Ranking:
                 turn_scores[~may_pass].max(initial=0),
             )
             raised = best_passed * np.interp(relevance[row], *RAISE)
-            if best_other > best_passed:
-                raised = min(raised, (best_passed + best_other) / 2)
+            if best_other > NEARLY_AS_GOOD * best_passed:
+                raised = min(raised, (best_passed + best_other) / 2, 0.99 * best_other)
             scores[note] = max(scores[note], raised)
 
     def _relevance(self, notes: Ints, best_turns: Ints) -> Floats:

@@ -59,7 +59,13 @@ def match(evidence: Evidence) -> Values:
     return evidence.match
 
 
-@signal(alone=0.6, in_context=0.3)
+@signal(alone=0.4)
+def all_words(evidence: Evidence) -> Values:
+    """It has every word of the query. That finds a tag or a ref, which is not embedded."""
+    return evidence.coverage > 0.99
+
+
+@signal(alone=0.6, in_context=0.2)
 def exact(evidence: Evidence) -> Values:
     """It has the query's quoted phrases and names from code."""
     rows = [row for row, term in enumerate(evidence.query.terms) if term.exact]
