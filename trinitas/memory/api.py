@@ -101,11 +101,6 @@ class Memory:
         """Who is calling, and which namespaces they may use."""
         return self.store.scope
 
-    @property
-    def default_detail(self) -> Detail:
-        """The `detail` that the tools `search` and `recall` use when a call gives none."""
-        return self.scope.detail or self.settings.detail
-
     def scoped(self, **changes: Any) -> Self:
         """The same open store as another caller sees it. The keywords are fields of `Scope`."""
         view = copy.copy(self)

@@ -33,6 +33,11 @@ class ScopedStore:
         """The same store with these fields of the scope changed."""
         return ScopedStore(self._engine, replace(self.scope, **changes))
 
+    @property
+    def default_detail(self) -> Detail:
+        """The `detail` that the tools `search` and `recall` use when a call gives none."""
+        return self.scope.detail or self.settings.detail
+
     def read(self) -> contextlib.AbstractContextManager[Transaction]:
         """Open a snapshot of the caller's namespaces."""
         return self._engine.database.read(self.scope.allowed)

@@ -21,13 +21,14 @@ from trinitas.store.indexes import Flag
 
 USUAL_DIMENSIONS = 384
 DAYS_AFTER_PERIOD = 3
+POSTINGS_PER_ROW = 10
 
 
 class Effort(NamedTuple):
     """The limits that bound the cost of a search."""
 
     whole_scope: int = 10_000
-    whole_scope_terms: int = 1_000_000
+    whole_scope_terms: int = 750_000
     """A scope within both of these is ranked whole. For a model with wider vectors they are lower."""
     postings: int = 12_000
     """A term with more occurrences than this is common."""
@@ -40,7 +41,9 @@ class Effort(NamedTuple):
     """How many of the nominated are kept, and how many of those bring their neighbours."""
 
 
-FOR_SIMILAR = Effort(postings=1000, by_words=24, by_vector=64, by_period=0, ranked=24, with_neighbours=1)
+FOR_SIMILAR = Effort(
+    whole_scope=2000, postings=1000, by_words=24, by_vector=64, by_period=0, ranked=24, with_neighbours=1
+)
 """A near repeat stands out by its vector and its rarest words, so few candidates are needed."""
 
 
@@ -66,9 +69,7 @@ class Gatherer:
             cost * selection.size <= effort.whole_scope
             and cost * selection.total_length <= effort.whole_scope_terms
         )
-        # Under a narrow filter, the newest postings may all be of other memories.
-        limit = NO_LIMIT if selection.is_narrowed and not self._is_small else effort.postings
-        self._postings = postings.read(tx, selection, query.terms, limit)
+        self._postings = postings.read(tx, selection, query.terms, self._postings_limit())
         self._of_whole_scope = self._keywords(selection.everything(), None) if self._is_small else None
 
     def gather(self, embedded: QueryVector | None) -> tuple[KeywordEvidence, VectorEvidence | None]:
@@ -80,6 +81,13 @@ class Gatherer:
         keys = self._of_whole_scope.candidates.keys
         similarities = embedded.vectors.compare_cached(self._tx, embedded.vector, keys)
         return self._of_whole_scope, _vector_evidence(embedded, similarities, similarities.best)
+
+    def _postings_limit(self) -> int:
+        """Return how many occurrences make a term too common to read in full."""
+        if self._is_small:  # a common term is counted in each candidate's row, which costs several postings
+            return max(self._effort.postings, POSTINGS_PER_ROW * self._selection.size)
+        # Under a narrow filter, the newest postings may all be of other memories.
+        return NO_LIMIT if self._selection.is_narrowed else self._effort.postings
 
     def _keywords(self, candidates: Candidates, scope_scores: Floats | None) -> KeywordEvidence:
         counts = postings.count_in(self._tx, candidates, self._query.terms, self._postings)

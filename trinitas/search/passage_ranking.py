@@ -47,7 +47,8 @@ def _passages_of(tx: Transaction, ranking: Ranking, places: Ints) -> list[Ranked
     evidence = ranking.evidence
     keys = evidence.candidates.keys[places].tolist()
     sections = tx.keywords.sections(keys)
-    by_memory = [sections[key][:-1] for key in keys]  # the last section has the title and the tags
+    # The last section has the title and the tags. A damaged index may lack a memory.
+    by_memory = [sections.get(key, [])[:-1] or [""] for key in keys]
     sizes = np.array(list(map(len, by_memory)))
     owners, numbers = places.repeat(sizes), ranges(np.zeros_like(sizes), sizes)
 

@@ -30,9 +30,7 @@ if TYPE_CHECKING:
 
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 ENOUGH_EMBEDDED = 0.5
-
-
-_EMBEDDING_THREADS = ThreadPoolExecutor(4, "embed-query")
+QUERIES_AT_ONCE = 6
 
 
 class _Embedding(NamedTuple):
@@ -55,6 +53,7 @@ class Searcher:
         self._index: VectorIndex | None = None
         self._last_restore = 0
         self._lock = threading.Lock()
+        self._query_threads = ThreadPoolExecutor(QUERIES_AT_ONCE, "trinitas-query")
         self._reranker: Loader[Reranker] = Loader(self._load_reranker, download_timeout)
         with database.read() as tx:
             outdated = indexing.is_outdated(tx)
@@ -136,7 +135,11 @@ class Searcher:
         embedder = loader.model
         if embedder is None:
             raise ModelError(f"the embedding model is {loader.state}.")
-        vector = _EMBEDDING_THREADS.submit(embedder.query, text)
+        try:
+            vector = self._query_threads.submit(embedder.query, text)
+        except RuntimeError:  # Python is exiting, and starts no more threads
+            vector = Future()
+            vector.set_result(embedder.query(text))
         if self._settings.embeds_remotely:
             vector.result()  # a service may be slow or fail, and a snapshot must not stay open for that
         return _Embedding(embedder, self._backlog.prepare_for_search(embedder, briefly=not wait), vector)

@@ -98,7 +98,7 @@ def search(
 ) -> Json:
     """Rank memories and past talk by words and meaning, with filters. A hit with an offset is one passage:
     read on with memory_get. To load context, use recall."""
-    detail = detail or memory.default_detail
+    detail = detail or memory.store.default_detail
     hits = memory.search(
         query,
         mode=mode,
@@ -135,7 +135,7 @@ def recall(
 ) -> Json:
     """Load memories on a topic, within max_tokens: whole if detail is full. With no query, a briefing for
     when you start work. To filter, use search."""
-    detail = detail or memory.default_detail
+    detail = detail or memory.store.default_detail
     found = memory.recall(
         query, ns=ns, mode=mode, limit=limit, offset=offset, max_tokens=max_tokens, detail=detail
     )
