@@ -95,7 +95,7 @@ def test_the_conclusion_of_an_exchange_comes_before_its_progress_remarks(memory)
         memory.store_turn("a", "assistant", remark)
     memory.store_turn("a", "assistant", conclusion)
     found = shown(memory.search("flaky login test cache", detail="brief"))
-    assert found.index(conclusion) < found.index("Let me check the cache.")
+    assert found[:2] == ["Why is the login test flaky?", conclusion]
 
 
 def test_the_installer_asks_for_brief_results_and_keeps_the_user_s_choice(tmp_path):
@@ -132,7 +132,7 @@ def test_what_a_searcher_keeps_in_ram_follows_every_change(memory, monkeypatch, 
     memory.engine.searcher.effort = effort
 
     def found():
-        return {hit.id for hit in memory.search("otter")}
+        return {hit.id for hit in memory.search("otter", ns="default")}
 
     assert found() == set()
     kept, archived, moved, forgotten = (memory.create(f"otter {number}").id for number in range(4))

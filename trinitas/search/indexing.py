@@ -59,7 +59,7 @@ class _Analyser:
     def __init__(self, language: Language, characters: int) -> None:
         self.length = 0
         self._language = language
-        self._is_long = characters > languages.SAMPLE_CHARACTERS
+        self._is_long = characters > passages.PASSAGE_BYTES
         self._may_overflow = 3 * characters > MOST_DISTINCT_TERMS
         self._distinct: set[str] = set()
 
@@ -74,7 +74,7 @@ class _Analyser:
         return Section(" ".join(in_order), " ".join(further))
 
     def _language_of(self, passage: str) -> Language:
-        """Return the language of a passage. A long text may change language after its start."""
+        """Return the language of a passage. A long text may mix languages."""
         own = languages.guess(passage) if self._is_long else Language.UNKNOWN
         return self._language if own is Language.UNKNOWN else own
 

@@ -20,9 +20,9 @@ _ENGLISH_WORDS = frozenset(
     have her his how i'm if into is it it's its not of only or our should than that the their them then there
     these they this those use used were what when where which while who why with would you your""".split()
 )
-_OTHER_WORDS = frozenset(
+OTHER_STOP_WORDS = frozenset(
     """der das den dem des ein eine einen einer und ist sind nicht mit von auf aus bei wir wird werden wurde
-    wie wer welche welcher welches warum wann wo zu zum zur im nach sich auch noch kein keine oder
+    wie wer welche welcher welches warum wann wo zu zum zur im nach sich auch noch kein keine oder ich muss kann
     le les une est sont pas dans pour avec sur nous vous qui que quel quelle pourquoi du au aux cette et
     el los las una para por con como cual cuando donde es se del al fue en de la lo su un
     uma dos nas nos foi qual quando onde sao nao em ao da
@@ -33,7 +33,8 @@ _OTHER_WORDS = frozenset(
     bir ve bu ile icin ne nedir nasil neden hangi
     este sunt din pentru cu ce
     yang dan untuk dengan tidak itu apa dari
-    ja ei ovat miten kuin egy nem hogy""".split()
+    ja ei ovat miten kuin egy nem hogy
+    и в во не на с по к у о из за от для что как это где когда почему какой какая какие кто мы я""".split()
 )
 _PLAIN_WORD = re.compile(r"""[("'“„«¿¡]*([^\W\d_]+(?:'[^\W\d_]+)?)[.,;:!?)"'”“»]*""")
 _LATIN_RANGES = re.compile("[\x00-\u024f\u1e00-\u1eff]+")
@@ -57,7 +58,7 @@ def guess(text: str) -> Language:
     pieces = sample.replace("’", "'").split()
     lowered = [piece.lower() for piece in pieces]
     english_signs = sum(map(_ENGLISH_WORDS.__contains__, lowered))
-    other_signs = sum(map(_OTHER_WORDS.__contains__, lowered))
+    other_signs = sum(map(OTHER_STOP_WORDS.__contains__, lowered))
     if not is_ascii:
         other_signs += sum(map(_is_accented_word, pieces))
     if english_signs and english_signs >= other_signs:

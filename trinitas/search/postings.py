@@ -18,6 +18,8 @@ LEAST_SHARE_OF_FRAGMENTS = 0.35
 STEM_FRAGMENTS = 3
 """A word's first five letters. In a language such as Turkish, the suffixes can be most of a word."""
 SHARE_OF_STEM = 0.5
+WORTH_OF_OTHER_FORM = 0.85
+"""At most, where the exact form is worth 1."""
 
 
 class Postings(NamedTuple):
@@ -48,7 +50,7 @@ def form_counts(has_fragment: Sequence[Sequence[bool]] | Floats | Ints) -> Float
     held = np.asarray(has_fragment, bool)
     share = held.mean(axis=0, dtype=np.float32)
     share = np.maximum(share, np.float32(SHARE_OF_STEM) * held[:STEM_FRAGMENTS].all(axis=0))
-    return share**2 * (share >= LEAST_SHARE_OF_FRAGMENTS)
+    return WORTH_OF_OTHER_FORM * share**2 * (share >= LEAST_SHARE_OF_FRAGMENTS)
 
 
 def read(tx: Transaction, selection: Selection, terms: list[Term], limit: int) -> list[Postings]:

@@ -49,7 +49,7 @@ def parse(text: str, now: datetime) -> Query:
     text = text.strip()[:LONGEST_QUERY]
     language = languages.guess(text)
     tokens = [token for token in words.tokens(text) if token.parts]
-    content_words = [token for token in tokens if token.whole or token.text.lower() not in words.STOP_WORDS]
+    content_words = [token for token in tokens if not _is_stop_word(token, language)]
 
     terms = {term.parts: term for term in _phrases(text)}
     for token in content_words or tokens:
@@ -62,6 +62,14 @@ def parse(text: str, now: datetime) -> Query:
         speakers=list({words.speaker_code(token.parts[0]) for token in content_words}),
         language=language,
     )
+
+
+def _is_stop_word(token: words.Token, language: Language) -> bool:
+    """Whether a token is too common in the query's language to be worth looking up."""
+    word = token.text.lower()
+    if token.whole:
+        return False
+    return word in words.STOP_WORDS or (language is Language.OTHER and word in languages.OTHER_STOP_WORDS)
 
 
 def _phrases(text: str) -> Iterator[Term]:
