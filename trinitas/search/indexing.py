@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from trinitas import times
-from trinitas.records import Record
+from trinitas.records import EDIT, READ, SESSION, Record
 from trinitas.search import languages, markers, passages, word_forms, words
 from trinitas.search.languages import Language
 from trinitas.search.periods import Period, periods
@@ -20,6 +20,8 @@ REBUILD_BATCH = 500
 NEVER = 2**63 - 1
 UNNAMED_ASSISTANT = 1
 """The speaker code of an assistant's turn that names no speaker."""
+DIGEST, LIST_OF_FILES = 2, 3
+"""The speaker codes of two kinds of memory that nobody said."""
 MOST_DISTINCT_TERMS = 300_000
 """For one memory. The index needs RAM for each as it writes them, and only random text has so many."""
 _READ_FOR_DATE = 2000
@@ -186,6 +188,10 @@ def _speaker(record: Record) -> int:
     name = words.terms(record.speaker) if record.speaker else []
     if name:
         return words.speaker_code(name[0])
+    if record.type == SESSION:
+        return DIGEST
+    if record.is_activity and record.type in (READ, EDIT):
+        return LIST_OF_FILES
     return UNNAMED_ASSISTANT if record.role == "assistant" else 0
 
 
@@ -193,6 +199,8 @@ def _labels(record: Record) -> str:
     """Return what is searched besides the content. The title is there twice, so that it counts double."""
     kind = None if record.type in ("note", "turn") else record.type
     labels = [record.speaker, record.title, record.title, kind, record.status, *record.tags, *record.refs]
+    if record.type == SESSION:
+        labels.append(record.branch)
     return "\n".join([*filter(None, labels), *_values(record.metadata)])
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from trinitas import times
 from trinitas.search.arrays import Floats, Mask, highest_in_group, relative
 from trinitas.search.evidence import Evidence
+from trinitas.search.indexing import DIGEST, LIST_OF_FILES
 from trinitas.search.postings import bm25, rarity_of
 from trinitas.store.indexes import Flag
 
@@ -157,6 +158,20 @@ def speaker(evidence: Evidence) -> Values:
     """The query names its speaker and no other."""
     named = evidence.candidates.speakers.intersection(evidence.query.speakers)
     return evidence.candidates.fact("speaker") == min(named) if len(named) == 1 else None
+
+
+@signal(in_context=-0.3)
+def says_little(evidence: Evidence) -> Values:
+    """It is a word or two, such as "yes", or a bare list of files."""
+    candidates = evidence.candidates
+    return (candidates.fact("length") < 3) | (candidates.fact("speaker") == LIST_OF_FILES)
+
+
+@signal(in_context=0.4)
+def digest_of_period(evidence: Evidence) -> Values:
+    """It sums up a session from the period that the query names."""
+    dated = period(evidence)
+    return None if dated is None else (dated >= 1) & (evidence.candidates.fact("speaker") == DIGEST)
 
 
 # What it is worth, whatever the query.
