@@ -55,7 +55,8 @@ def test_each_format_however_it_was_saved(tmp_path, name):
     for way, save in SAVED_AS.items():
         with Memory(tmp_path / f"{way}.db") as memory:
             first, again = take(memory, tmp_path / name, save(text)), take(memory, tmp_path / name)
-            found = [(one.role or one.type, one.content, times.iso(one.created_at)) for one in stored(memory)]
+            read = [one for one in stored(memory) if one.type != "session"]  # a digest is made, not read
+            found = [(one.role or one.type, one.content, times.iso(one.created_at)) for one in read]
         assert [one if expected[0][2] else (*one[:2], None) for one in found] == expected, way
         assert (first.added, first.failures, again.added, again.skipped) == (
             len(expected),

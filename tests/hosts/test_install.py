@@ -133,7 +133,7 @@ def test_a_teams_server_keeps_each_project_apart(tmp_path, listen, start):
     assert framed.startswith("Content-Length") and '"result"' in framed
 
     session = Session(shop, "one", hook)
-    session.say("user", "Port the walrus")
+    session.say("user", "Port the walrus gateway")
     session.send("Stop")
     assert "second approval" in session.send("UserPromptSubmit", prompt="Which approval do refunds need?")
     assert (

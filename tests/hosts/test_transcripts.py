@@ -18,7 +18,7 @@ MORE_LINES = lines(
     code_line(None, "assistant", "A line without an id.", timestamp=None),
 )
 TRANSCRIPT = f"{SAMPLES['session.jsonl'][0]}\n{MORE_LINES}\n"
-SAID = [ASKED, ANSWERED, "/go on", "A line without an id."]
+SAID = [ASKED, "a summary", ANSWERED, "/go on", "A line without an id."]
 
 
 def stored_turns(path):
@@ -35,7 +35,7 @@ def test_hooks_and_import_read_the_same_turns(tmp_path, monkeypatch, chunk_bytes
     (path := tmp_path / "s1.jsonl").write_text(TRANSCRIPT, encoding="utf-8")
     batches = turns.from_transcript(known.get("claude-code"), path, "s1", START)
     read = [turns.as_turn(one) for batch, _ in batches for one in batch]
-    hooked = [(one.source, one.role, one.content, one.created_at) for one in read]
+    hooked = [(one.source, one.role or None, one.content, one.created_at) for one in read]
     imported = [
         (next(iter(one.sources)).hex(), one.record.role, one.record.content, times.iso(one.record.created_at))
         for _, one in InputFiles(path).items()
@@ -49,7 +49,7 @@ def test_hooks_and_import_store_the_same_turns(tmp_path):
     session.send("Stop")
     run("import", session.transcript, "--db", tmp_path / "imported.db")
     assert stored_turns(tmp_path / "hooked.db") == stored_turns(tmp_path / "imported.db") != []
-    assert "0 added, 4 skipped" in run("import", session.transcript, "--db", tmp_path / "hooked.db").stdout
+    assert "0 added, 5 skipped" in run("import", session.transcript, "--db", tmp_path / "hooked.db").stdout
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def capture(
     importance: Importance = None,
     expires_at: Time = None,
     supersedes: Supersedes = None,
-    refs: Annotated[Tags, about("Files it is about")] = None,
+    refs: Annotated[Tags, about("Files")] = None,
 ) -> Json:
     """Remember one fact, lesson or fix, worded to stand alone. Personal preferences go to ns "global". If a
     similar one is now wrong, capture again with supersedes. For a weighed decision use adr."""
@@ -150,11 +150,11 @@ def timeline(
     branch: str | None = None,
     file: str | None = None,
     session_id: str | None = None,
-    around: Annotated[str | None, about("A memory's id")] = None,
+    around: Annotated[str | None, about("An id")] = None,
     ns: str | None = None,
     limit: Limit = 20,
 ) -> Json:
-    """List past sessions and events in order of time. To find a subject, use search."""
+    """List past sessions and events by time. For a subject, use search."""
     conditions = {name: value for name, value in locals().items() if name not in ("memory", "limit")}
     events = memory.timeline(limit=min(limit, 200), **conditions)
     items, is_cut = first_that_fit(map(shapes.event, reversed(events)), memory.settings.max_tokens_search)
