@@ -89,6 +89,12 @@ def test_titles_tags_and_metadata_values_are_searched(memory):
     assert memory.search("deep") == []
 
 
+def test_a_new_store_needs_no_rebuild(memory):
+    memory.capture("the quick fox")
+    with memory.store.read() as tx:
+        assert not indexing.is_outdated(tx)
+
+
 def test_an_index_from_older_rules_is_rebuilt(memory, monkeypatch):
     memory.capture("the quick fox")
     memory.search("fox")

@@ -67,12 +67,12 @@ def test_a_brief_reply_is_bounded_and_a_higher_limit_raises_the_bound(memory):
 
 
 def test_repeated_text_is_shown_once(memory):
-    for session in "abc":
+    for session in "abcefghij":
         memory.store_turn(
             session, "user", "Never push to  main." if session == "a" else "never push to main."
         )
-    memory.store_turn("d", "user", "Do push to main.")
-    assert len(memory.search("push main")) == 4
+    memory.store_turn("d", "user", "Do push to main, and then tell the others about it.")
+    assert len(memory.search("push main")) == 10
     assert (
         len(memory.search("push main", detail="brief", limit=2))
         == len(memory.search("push main", detail="brief"))

@@ -8,6 +8,7 @@ from tests import public_data
 from trinitas import Memory, times
 from trinitas.cli.memories import use_tool
 from trinitas.memory import writing
+from trinitas.search import sketches
 from trinitas.search.gathering import Effort
 from trinitas.search.periods import periods
 
@@ -153,7 +154,7 @@ def test_common_words_cost_little_and_still_count(memory):
     assert [hit.id for hit in memory.search("cache", ns="small")] == [small]
 
 
-def test_recall_on_a_slice_of_the_public_sets_in_one_namespace(model, memory):
+def test_recall_on_a_slice_of_the_public_sets_in_one_namespace(model, memory, monkeypatch):
     talk, (faq,) = (
         public_data.load("retrieval/locomo-dev.json")[1],
         public_data.load("retrieval/stackfaq.json"),
@@ -174,6 +175,7 @@ def test_recall_on_a_slice_of_the_public_sets_in_one_namespace(model, memory):
     exhaustive = recall(memory, talk["questions"])
     assert exhaustive >= 0.80 and recall(memory, answerable) >= 0.78
     memory.engine.searcher.effort = Effort(whole_scope=10)
+    monkeypatch.setattr(sketches, "FIRST_PASS_FROM", 10)
     assert recall(memory, talk["questions"]) >= exhaustive - 0.02
     with Memory(fusion="rrf") as by_rank:
         assert 0.55 < recall(by_rank, talk["questions"]) < exhaustive

@@ -90,6 +90,7 @@ class Gatherer:
         return NO_LIMIT if self._selection.is_narrowed else self._effort.postings
 
     def _keywords(self, candidates: Candidates, scope_scores: Floats | None) -> KeywordEvidence:
+        """Return what the keyword index says of these candidates."""
         counts = postings.count_in(self._tx, candidates, self._query.terms, self._postings)
         rarity = np.array([found.rarity for found in self._postings], np.float32)
         return KeywordEvidence(self._query, candidates, counts, rarity, self._selection.size, scope_scores)
@@ -97,6 +98,7 @@ class Gatherer:
     def _gather_from_large_scope(
         self, embedded: QueryVector | None
     ) -> tuple[KeywordEvidence, VectorEvidence | None]:
+        """Let keywords, sketches and dates nominate memories, and gather the evidence on the strongest."""
         selection, effort = self._selection, self._effort
         matching, scores = postings.totals(selection, self._postings)
         dated = self._from_period(matching, scores)
@@ -116,26 +118,29 @@ class Gatherer:
         strength = np.isin(seeds, dated).astype(np.float32)
         _, in_seeds, in_matching = np.intersect1d(seeds, matching, assume_unique=True, return_indices=True)
         strength[in_seeds] += relative(scores)[in_matching]
-        if embedded is not None:
-            strength += np.nan_to_num(embedded.vectors.compare(self._tx, embedded.vector, seeds).best)
-
-        candidates = Candidates(self._strongest(seeds, strength), selection.columns, selection.mean_length)
-        keywords = self._keywords(candidates, scores)
         if embedded is None:
-            return keywords, None
-        similarities = embedded.vectors.compare(self._tx, embedded.vector, candidates.keys)
-        typical = embedded.vectors.compare_cached(self._tx, embedded.vector, selection.sample()).best
-        return keywords, _vector_evidence(embedded, similarities, typical)
+            return self._keywords(self._strongest(seeds, strength), scores), None
 
-    def _strongest(self, seeds: Ints, strength: Floats) -> Ints:
-        """Return the keys to rank, in order: the strongest memories and notes, and some neighbours."""
+        of_seeds = embedded.vectors.compare(self._tx, embedded.vector, seeds)
+        candidates = self._strongest(seeds, strength + np.nan_to_num(of_seeds.best))
+        added = np.setdiff1d(candidates.keys, seeds, assume_unique=True)
+        _, _, order = np.intersect1d(
+            candidates.keys, np.concatenate([seeds, added]), assume_unique=True, return_indices=True
+        )
+        similarities = of_seeds.joined(embedded.vectors.compare(self._tx, embedded.vector, added), order)
+        typical = embedded.vectors.compare_cached(self._tx, embedded.vector, selection.sample()).best
+        return self._keywords(candidates, scores), _vector_evidence(embedded, similarities, typical)
+
+    def _strongest(self, seeds: Ints, strength: Floats) -> Candidates:
+        """Return the memories to rank: the strongest memories and notes, and some neighbours."""
         effort, columns = self._effort, self._selection.columns
         best = seeds[top(strength, effort.ranked)]
         best_notes = seeds[top(strength * self._is_note(seeds), effort.ranked // 4)]
         centres = seeds[top(strength, effort.with_neighbours)]
         before, after = columns["previous"][centres], columns["next"][centres]
         near = np.concatenate([before, columns["previous"][before], after, columns["next"][after]])
-        return np.unique(np.concatenate([best, best_notes, near[self._selection.mask[near]]]))
+        keys = np.unique(np.concatenate([best, best_notes, near[self._selection.mask[near]]]))
+        return Candidates(keys, columns, self._selection.mean_length)
 
     def _from_period(self, matching: Ints, scores: Floats) -> Ints:
         """Return the best matches from the periods that the query names, and their newest memories."""
@@ -156,7 +161,7 @@ class Gatherer:
 
 
 def _vector_evidence(embedded: QueryVector, similarities: Similarities, typical: Floats) -> VectorEvidence:
-    """`typical` has the similarities of the whole scope, or of a sample of it."""
+    """Return what the vectors say. `typical` has the similarities of the whole scope, or of a sample."""
     known = typical[~np.isnan(typical)]
     scale = embedded.vectors.scale
     return VectorEvidence(

@@ -11,8 +11,8 @@ from trinitas.search.ranking import LEAST_SHARE_OF_BEST, Ranking
 from trinitas.store import memories
 from trinitas.store.database import Transaction
 
-SPARE_MEMORIES = 10
-"""So many more memories are read than passages are wanted, since some will repeat others."""
+WIDENINGS = (1, 2, 10)
+"""How many memories are read for each passage that is wanted: at first, and if too many are repeats."""
 
 
 def of_memories(tx: Transaction, ranking: Ranking, limit: int) -> list[Hit]:
@@ -30,7 +30,16 @@ def of_memories(tx: Transaction, ranking: Ranking, limit: int) -> list[Hit]:
 
 def of_passages(tx: Transaction, ranking: Ranking, limit: int) -> list[Hit]:
     """Return a hit for each of the best passages. A text that is stored several times is given once."""
-    ranked = passage_ranking.rank(tx, ranking, ranking.best(limit + SPARE_MEMORIES))
+    for widening in WIDENINGS:
+        places = ranking.best(limit * widening)
+        found = _without_repeats(tx, ranking, passage_ranking.rank(tx, ranking, places), limit)
+        if len(found) == limit or len(places) < limit * widening:
+            break
+    return found
+
+
+def _without_repeats(tx: Transaction, ranking: Ranking, ranked: list[RankedPassage], limit: int) -> list[Hit]:
+    """Return hits for the first passages whose texts differ, without any that are far behind."""
     waiting = (found for found in ranked if found.score > LEAST_SHARE_OF_BEST * ranked[0].score)
     distinct: dict[str, Hit] = {}
     while len(distinct) < limit:
@@ -50,7 +59,8 @@ def _fetch(tx: Transaction, ranking: Ranking, winners: list[RankedPassage]) -> l
     places = np.array([winner.place for winner in winners])
     keys = ranking.evidence.candidates.keys[places].tolist()
     records: dict[int, Record] = {record.key: record for record in memories.by_keys(tx, keys)}
-    spans = {key: passages.spans(record.content) for key, record in records.items()}
+    last_needed = dict(sorted((key, winner.number) for key, winner in zip(keys, winners, strict=True)))
+    spans = {key: passages.spans(records[key].content, number + 1) for key, number in last_needed.items()}
     return [
         Hit.of(records[key], score=round(winner.score, 3), why=why, passage=spans[key][winner.number])
         for key, winner, why in zip(keys, winners, ranking.explain(places), strict=True)

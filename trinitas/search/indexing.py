@@ -90,7 +90,7 @@ class _Analyser:
 
 def add(tx: Transaction, analysed: Sequence[tuple[Record, Entry]]) -> None:
     """Index new memories, and queue them for embedding."""
-    if analysed and analysed[0][0].key == 1:  # a new store has nothing that older rules indexed
+    if any(record.key == 1 for record, _ in analysed):  # a store's first memory: no older rules were used
         meta.put(tx, "index_rules", RULES)
     _put(tx, analysed)
     embedding_jobs.add(tx, {record.key: len(record.content) for record, _ in analysed})

@@ -22,7 +22,8 @@ _ENGLISH_WORDS = frozenset(
 )
 OTHER_STOP_WORDS = frozenset(
     """der das den dem des ein eine einen einer und ist sind nicht mit von auf aus bei wir wird werden wurde
-    wie wer welche welcher welches warum wann wo zu zum zur im nach sich auch noch kein keine oder ich muss kann
+    wie wer welche welcher welches warum wann wo zu zum zur im nach sich auch noch kein keine oder
+    ich muss kann
     le les une est sont pas dans pour avec sur nous vous qui que quel quelle pourquoi du au aux cette et
     el los las una para por con como cual cuando donde es se del al fue en de la lo su un
     uma dos nas nos foi qual quando onde sao nao em ao da

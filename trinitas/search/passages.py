@@ -20,19 +20,20 @@ _LEAST_BEFORE_HEADING = 30
 Span = tuple[int, int]
 
 
-def spans(text: str) -> list[Span]:
-    """Return the start and end of each passage. A heading opens a new one.
+def spans(text: str, limit: int | None = None) -> list[Span]:
+    """Return the start and end of each passage, or of the first `limit`. A heading opens a new one.
 
     The keyword index and the vectors both number passages by this, so a change needs both rebuilt.
     """
     if len(text) <= PASSAGE_BYTES and text.isascii() and "\n#" not in text:
         return [(0, len(text))]
-    found = []
+    found: list[Span] = []
     start = 0
-    while start < len(text):
+    while start < len(text) and len(found) != limit:
         window = text[start : start + PASSAGE_BYTES].encode()[:PASSAGE_BYTES].decode(errors="ignore")
         end = start + len(window)
-        if "\n#" in window and (heading := _HEADING.search(window, _LEAST_BEFORE_HEADING)):
+        heading = _HEADING.search(window, _LEAST_BEFORE_HEADING) if "\n#" in window else None
+        if heading:
             end = start + heading.start()
         elif end < len(text):
             end = start + _last_break(window)

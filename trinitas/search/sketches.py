@@ -11,6 +11,9 @@ from trinitas.store.indexes import Flag
 
 SCAN_CHUNK = 32_768  # keeps a scan's temporaries in the processor's cache
 SAMPLE = 20_000
+FIRST_PASS_FROM = 100_000
+FIRST_PASS_FACTOR = 40
+"""Among so many sketches, a first pass keeps so many times the number that is wanted."""
 SHARE_FOR_NOTES = 8
 """Notes get an eighth as many places again, so that a mass of turns cannot crowd them out."""
 
@@ -84,13 +87,26 @@ class _Table:
             rows = np.flatnonzero(eligible[keys])
             keys, words, step = keys[rows], words[:, rows], 1
             sampled = np.ones(len(rows), bool)
+        if len(keys) > FIRST_PASS_FROM:
+            # Half of the bits are enough to rule out nearly all.
+            half = (len(signs) + 1) // 2
+            rows = _closest(_hamming(words[:half], signs[:half]), sampled, step, FIRST_PASS_FACTOR * count)
+            keys, words, step = keys[rows], words.take(rows, axis=1), 1
+            sampled = eligible[keys]
         distances = _hamming(words, signs)
-        # The sample tells the distance within which enough lie, which saves sorting them all.
-        closer_than = np.bincount(distances[::step][sampled], minlength=1).cumsum() * step
-        within = np.flatnonzero(distances <= int(closer_than.searchsorted(3 * count)))
+        within = _closest(distances, sampled, step, 3 * count)
         within = within[eligible[keys[within]]]
         closest = within[distances[within].argsort(kind="stable")[:count]]
         return keys[closest], distances[closest]
+
+
+def _closest(distances: Ints, sampled: Mask, step: int, count: int) -> Ints:
+    """Return the rows within the distance that has about `count` eligible ones, which saves a sort.
+
+    `sampled` tells for every `step`th row whether it is eligible.
+    """
+    closer_than = np.bincount(distances[::step][sampled], minlength=1).cumsum() * step
+    return np.flatnonzero(distances <= int(closer_than.searchsorted(count)))
 
 
 def _signs(matrix: Floats) -> Ints:

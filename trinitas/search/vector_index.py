@@ -34,6 +34,16 @@ class Similarities(NamedTuple):
         start = self.starts[place]
         return self.each[start : start + self.counts[place]]
 
+    def joined(self, other: "Similarities", order: Ints) -> "Similarities":
+        """Return the memories of both, at these places of the two lists put together."""
+        return Similarities(
+            best=np.concatenate([self.best, other.best])[order],
+            each=np.concatenate([self.each, other.each]),
+            vectors=np.concatenate([self.vectors, other.vectors]),
+            starts=np.concatenate([self.starts, other.starts + len(self.each)])[order],
+            counts=np.concatenate([self.counts, other.counts])[order],
+        )
+
     def closest_vectors(self, places: Ints) -> Floats:
         """Return the vector of each of these memories' closest passage, or zeros if it has none."""
         found = np.zeros((len(places), self.vectors.shape[1]), np.float32)
