@@ -12,6 +12,7 @@ BYTES_PER_HIT = 300
 """A reply to a search with a high `limit` may be longer, by this rate."""
 ENVELOPE_BYTES = 60
 LONGEST_LABEL = 80
+_SAID_ONCE = ("date", "by")
 
 
 def item(record: Record, *, with_ns: bool = False) -> Json:
@@ -24,7 +25,7 @@ def item(record: Record, *, with_ns: bool = False) -> Json:
     shown["date"] = record.created_at.astimezone().date().isoformat()
     labels = {
         "by": record.speaker or record.role,
-        "type": None if record.type in ("note", "turn") else record.type,
+        "type": None if record.type == "turn" else record.type,
         "title": None if record.title and record.title in text else record.title,
         "status": record.status,
         "branch": record.branch if record.type == "handoff" else None,
@@ -37,13 +38,20 @@ def item(record: Record, *, with_ns: bool = False) -> Json:
 
 
 def first_that_fit(hits: Sequence[Hit], limit: int, note: str | None, *, with_ns: bool) -> list[Json]:
-    """Return the first hits that fit a brief reply to a search with this `limit` and `note`."""
+    """Return the first hits that fit a brief reply to a search with this `limit` and `note`.
+
+    Hits often come in runs from one conversation, so a turn leaves out what it shares with the turn before.
+    """
     room = max(REPLY_BYTES, limit * BYTES_PER_HIT) - ENVELOPE_BYTES
     if note:
         room -= len(msgspec.json.encode({"note": note}))
     items = []
+    previous: Json = {}
     for hit in hits:
-        shown = item(hit, with_ns=with_ns)
+        whole = item(hit, with_ns=with_ns)
+        repeated = [name for name in _SAID_ONCE if hit.is_turn and whole.get(name) == previous.get(name)]
+        shown = {name: value for name, value in whole.items() if name not in repeated}
+        previous = whole if hit.is_turn else {}
         room -= len(msgspec.json.encode(shown)) + 1
         if room < 0:
             break

@@ -97,7 +97,7 @@ def search(
     detail: Detail | None = None,
 ) -> Json:
     """Rank memories and past talk by words and meaning, with filters. A hit with an offset is one passage:
-    read on with memory_get. To load context, use recall."""
+    read on with memory_get. No date or by: as the hit before. To load context, use recall."""
     detail = detail or memory.store.default_detail
     hits = memory.search(
         query,
