@@ -11,6 +11,9 @@ REPLY_BYTES = 6000
 BYTES_PER_HIT = 300
 """A reply to a search with a high `limit` may be longer, by this rate."""
 ENVELOPE_BYTES = 60
+REMARK_BYTES = 100
+REMARKS_SHOWN_IN_TOP = 10
+"""An assistant's one-liner says little for what it costs, so it is shown only if it ranks so high."""
 LONGEST_LABEL = 80
 _SAID_ONCE = ("date", "by")
 
@@ -47,8 +50,11 @@ def first_that_fit(hits: Sequence[Hit], limit: int, note: str | None, *, with_ns
         room -= len(msgspec.json.encode({"note": note}))
     items = []
     previous: Json = {}
-    for hit in hits:
+    for rank, hit in enumerate(hits):
         whole = item(hit, with_ns=with_ns)
+        is_remark = hit.role == "assistant" and len(whole["content"].encode()) < REMARK_BYTES
+        if is_remark and rank >= REMARKS_SHOWN_IN_TOP:
+            continue
         repeated = [name for name in _SAID_ONCE if hit.is_turn and whole.get(name) == previous.get(name)]
         shown = {name: value for name, value in whole.items() if name not in repeated}
         previous = whole if hit.is_turn else {}
