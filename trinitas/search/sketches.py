@@ -84,7 +84,7 @@ class _Table:
         step = 1 + self._count // SAMPLE
         sampled = eligible[keys[::step]]
         if np.count_nonzero(sampled) < len(sampled) // 8:  # then picking them out costs less than it saves
-            rows = np.flatnonzero(eligible[keys])
+            rows: Ints = np.flatnonzero(eligible[keys])
             keys, words, step = keys[rows], words[:, rows], 1
             sampled = np.ones(len(rows), bool)
         if len(keys) > FIRST_PASS_FROM:
