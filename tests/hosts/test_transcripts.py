@@ -18,7 +18,7 @@ MORE_LINES = lines(
     code_line(None, "assistant", "A line without an id.", timestamp=None),
 )
 TRANSCRIPT = f"{SAMPLES['session.jsonl'][0]}\n{MORE_LINES}\n"
-SAID = [ASKED, "a summary", ANSWERED, "/go on", "A line without an id."]
+SAID = [ASKED, ANSWERED, "/go on", "A line without an id."]
 
 
 def stored_turns(path):
@@ -49,7 +49,7 @@ def test_hooks_and_import_store_the_same_turns(tmp_path):
     session.send("Stop")
     run("import", session.transcript, "--db", tmp_path / "imported.db")
     assert stored_turns(tmp_path / "hooked.db") == stored_turns(tmp_path / "imported.db") != []
-    assert "0 added, 5 skipped" in run("import", session.transcript, "--db", tmp_path / "hooked.db").stdout
+    assert "0 added, 4 skipped" in run("import", session.transcript, "--db", tmp_path / "hooked.db").stdout
 
 
 @pytest.mark.parametrize(

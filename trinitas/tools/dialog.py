@@ -90,7 +90,7 @@ def get_session_stats(memory: Memory, session_id: str, ns: SessionNs = None) -> 
 
 @toolset.tool(Effect.READS)
 def ping_mcp(memory: Memory) -> Json:
-    """Check that memory works: the version, the default namespace and the embedding model's state."""
+    """Check that memory works: version, namespace and model."""
     return {
         "ok": True,
         "version": __version__,

@@ -96,7 +96,7 @@ def search(
     rerank: bool | None = None,
     detail: Detail | None = None,
 ) -> Json:
-    """Rank memories and past talk by words and meaning, with filters. A hit with an offset is one passage:
+    """Rank memories and past work by words and meaning. A hit with an offset is one passage:
     read on with memory_get. No date or by: as the hit before. To load context, use recall."""
     detail = detail or memory.store.default_detail
     hits = memory.search(
@@ -223,8 +223,8 @@ def forget(
     confirm: bool = False,
     purge_backups: bool = False,
 ) -> Json:
-    """Erase memories for good when the user asks; without confirm it only counts. To just hide one,
-    archive it with memory_update."""
+    """Erase for good when the user asks; without confirm it only counts. To hide, archive with
+    memory_update."""
     if purge_backups and confirm and not (id or filter):
         outcome = memory.purge_backups()
     else:

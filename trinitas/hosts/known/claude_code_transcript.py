@@ -41,7 +41,8 @@ _SUMMARY_FRAME = (
     r"|Continue the conversation from).*$"
 )
 _REPORT_FOOTER = r"(?s)\n*(agentId: \w+|<usage>).*$"
-_SHORTEST_REPORT = 40
+_SHORTEST_REPORT = 20
+"""A shorter report or summary is a placeholder."""
 
 
 class _Entry(msgspec.Struct, rename="camel"):
@@ -136,7 +137,7 @@ class ClaudeCodeTranscript(TranscriptReader):
             call = self._calls.pop(id, None) or _ToolCall("", {})
             self._parse_result(msgspec.structs.replace(at, key=id), call, result, entry.get("toolUseResult"))
         if entry.get("isCompactSummary"):
-            self._log.noted(at, COMPACTION, re.sub(_SUMMARY_FRAME, "", text), key=at.key or text)
+            self._add_summary(at, text)
         elif text.startswith("<task-notification>"):
             self._add_background_report(at, text)
         elif _is_from_a_person(entry) and (results or "toolUseResult" not in entry):
@@ -192,6 +193,10 @@ class ClaudeCodeTranscript(TranscriptReader):
         never_ran = failed and re.match(r"<tool_use_error>|\[Request interrupted|Permission ", output)
         if call.text("command").strip() and not never_ran:
             self._log.ran(at, call.text("command"), call.text("description"), output, failed=failed)
+
+    def _add_summary(self, at: Message, text: str) -> None:
+        if len(text) >= _SHORTEST_REPORT:
+            self._log.noted(at, COMPACTION, re.sub(_SUMMARY_FRAME, "", text), key=at.key or text)
 
     def _add_background_report(self, at: Message, notification: str) -> None:
         report = re.search(
