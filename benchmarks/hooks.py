@@ -48,23 +48,30 @@ def time_events(home: Path) -> None:
                 line = {"type": role, "uuid": f"{role}{number}", "message": {"content": text * 3}}
                 print(
                     json.dumps(line),
-                    json.dumps({"type": "user", "toolUseResult": "x" * 50_000}),
+                    json.dumps({"type": "user", "message": {"content": []}, "toolUseResult": "x" * 50_000}),
                     sep="\n",
                     file=file,
                 )
         common = {
             "session_id": "s",
+            "cwd": str(home),
             "transcript_path": str(transcript),
             "prompt": f"{questions[number * 40]} {text}",
         }
-        for name in ("SessionStart", "UserPromptSubmit", "Stop"):
+        common |= {"tool_input": {"file_path": f"src/new{number}.py"}, "error": f"ValueError: {text}"}
+        for name in ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUseFailure", "Stop"):
             times.setdefault(name, []).append(
                 milliseconds([TRINITAS[0], "hook"], common | {"hook_event_name": name})
             )
             times.setdefault("bare", []).append(milliseconds([sys.executable, "-c", "pass"]))
     bare = statistics.median(times.pop("bare"))
     for name, some in times.items():
-        report_ratio(f"{name} / python -c pass", statistics.median(some), bare, at_most=8)
+        report_ratio(
+            f"{name} / python -c pass",
+            statistics.median(some),
+            bare,
+            at_most=3 if name == "PreToolUse" else 8,
+        )
 
 
 def judge_reminders(home: Path) -> None:

@@ -16,7 +16,7 @@ from trinitas.store.filters import Filter
 PASSAGES = 8
 LEAST_TERMS = 3
 LEAST_TERMS_BESIDES_CHORES = 2
-SHARE_EASED_BY_MEANING = 0.1
+SHARE_EASED_BY_MEANING = 0.05
 
 # Every session has these chores, so a past session that had them too is no help.
 _CHORES = """address branch comment commit create draft feedback issue lint merge message open pr pull push

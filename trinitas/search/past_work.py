@@ -16,10 +16,10 @@ from trinitas.store import memories, namespaces
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
-MOST_HOLDERS = 1000
+MOST_HOLDERS = 600
 """Of a word that more memories have, only the newest are read."""
 CANDIDATES = 60
-MOST_COUNTED = 30_000
+MOST_COUNTED = 15_000
 IMAGINED_MEMORIES = 50
 """Counted with a small store's own, so that its words can be rare too."""
 SATURATION = 0.7

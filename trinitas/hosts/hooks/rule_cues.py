@@ -7,6 +7,10 @@ import re
 
 NUDGE = 'If the user has just stated a lasting rule or correction, capture it with type "preference".'
 _READ_CHARACTERS = 1500
+_CUE_WORDS = (
+    *("now on", "forward", "future", "a rule", "remember", "prefer", "i told", "i asked", "i did"),
+    *("always", "never", "stop ", "don", "do not"),
+)
 _CUES = (
     r"(?i)\b(from now on|going forward|in (the )?future|as a rule|remember (that|to)|I('d| would)? prefer"
     r"|we prefer|I (told|asked) you|I did(n't| not) (say|ask)|(we|you) (should |must )?(always|never))\b"
@@ -17,5 +21,8 @@ _CUES = (
 
 def sounds_like_a_rule(prompt: str) -> bool:
     """Return whether the start of a prompt, apart from its code, has the words of a rule."""
-    prose = re.sub(r"(?s)```.*?(```|$)", "", prompt[:_READ_CHARACTERS])
+    start = prompt[:_READ_CHARACTERS].lower()
+    if not any(word in start for word in _CUE_WORDS):  # the pattern takes milliseconds to compile
+        return False
+    prose = re.sub(r"(?s)```.*?(```|$)", "", start)
     return re.search(_CUES, prose) is not None

@@ -6,7 +6,6 @@ the write-ahead log until it is emptied, which a reader can block. So a deletion
 owed, and whichever process can, finishes it.
 """
 
-import shutil
 from typing import TYPE_CHECKING
 
 from trinitas.errors import StoreError
@@ -50,6 +49,8 @@ def finish(database: "SqliteDatabase", timeout: float) -> None:
 
 def _check_room(database: "SqliteDatabase") -> None:
     """Raise if a rewrite would fill the disk."""
+    import shutil  # slow to import, and no hook needs it
+
     with database.read() as tx:
         needed = ROOM_FACTOR * INDEX_BLOCK_BYTES * tx.value("SELECT count(*) FROM words_data")
     if shutil.disk_usage(database.path.parent).free < needed:
