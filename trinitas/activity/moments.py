@@ -71,7 +71,9 @@ def _with_its_reason(tx: Transaction, edit: Record) -> Record | None:
         report = next(iter(exchange.of_type(COMMIT)), None) or exchange.closing_reply
         asked = f' for "{shapes.one_line(request.content, 120)}"' if request else ""
         told = prose.gist(report.content, 200) if report else ""
-        return replace(edit, id=(report or edit).id, content=f"Last changed{asked}. {told}".strip())
+        context = [event.id for event in (request, *exchange.events) if event]
+        content = f"Last changed{asked}. {told}".strip()
+        return replace(edit, id=(report or edit).id, content=content, details={"context": context})
     return None
 
 

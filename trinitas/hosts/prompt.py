@@ -20,4 +20,4 @@ class Reminders(msgspec.Struct):
 
     items: list[dict[str, Any]]
     related: list[str] = []
-    """The sessions and commits that come closest to it, even if none is close enough to be told."""
+    """The ids of the memories that come closest to it, even if none is close enough to be told."""

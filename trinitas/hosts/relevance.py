@@ -14,6 +14,7 @@ from trinitas.store.database import Namespaces
 from trinitas.store.filters import Filter
 
 PASSAGES = 8
+LEAST_MEMORIES_TO_CHOOSE_FROM = 300
 LEAST_TERMS = 3
 LEAST_TERMS_BESIDES_CHORES = 2
 SHARE_EASED_BY_MEANING = 0.05
@@ -28,7 +29,7 @@ class Found(NamedTuple):
     work: list[Hit]
     """Passages of past work."""
     closest: list[Hit]
-    """The best passages by keywords, whether or not they are worth telling."""
+    """The best passages by keywords, worth telling or not. In a small store they would mean nothing."""
 
 
 class _Bar(NamedTuple):
@@ -56,9 +57,10 @@ def for_prompt(store: ScopedStore, prompt: Prompt, within: Namespaces, *, by_mea
         if not _has_a_subject(terms):
             return Found(notes, [], [])
         match = past_work.find(tx, terms, within, prompt.session_id, PASSAGES)
+    closest = match.hits if match.scope_size >= LEAST_MEMORIES_TO_CHOOSE_FROM else []
     bar = _FOLLOW_UP if prompt.is_follow_up else _FIRST_PROMPT
     if not (by_meaning and store.backlog and store.backlog.loader.model):
-        return Found(notes, match.hits if bar.is_passed_by(match) else [], match.hits)
+        return Found(notes, match.hits if bar.is_passed_by(match) else [], closest)
 
     found = store.search(prompt.text, Filter(namespaces=within), "hybrid", 3 * PASSAGES, detail="brief")
     hits = [
@@ -69,7 +71,7 @@ def for_prompt(store: ScopedStore, prompt: Prompt, within: Namespaces, *, by_mea
         bar = bar._replace(weight=0.7 * bar.weight, share=bar.share - SHARE_EASED_BY_MEANING)
     if not bar.is_passed_by(match):  # a note may share no word with the prompt
         hits = [hit for hit in close if hit.is_curated]
-    return Found(notes, [replace(hit, why="meaning") for hit in hits[:PASSAGES]], match.hits)
+    return Found(notes, [replace(hit, why="meaning") for hit in hits[:PASSAGES]], closest)
 
 
 def _has_a_subject(terms: list[Term]) -> bool:

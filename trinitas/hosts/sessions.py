@@ -42,16 +42,23 @@ class Sessions(Capability):
         hits = notes[:MOST_NOTES]
         hits += [hit for hit in work if all(hit.id != note.id for note in hits)][:MOST_PASSAGES]
         items = [_item(hit, f"prompt, by {hit.why}") for hit in hits if hit.id not in seen]
-        return Reminders(items, list(dict.fromkeys(hit.session_id or hit.id for hit in closest)))
+        return Reminders(items, list(dict.fromkeys(hit.id for hit in closest)))
 
     def about_file(self, path: str, ns: str | None = None, session_id: str | None = None) -> list[Json]:
-        """The decisions about a file, and what was last done there and why."""
+        """The decisions about a file, and what was last done there and why.
+
+        `context` has the ids of all that was said and done around that change.
+        """
         from trinitas.activity import moments
 
         within = searching.namespaces_to_search(self.store, ns or self.store.scope.ns)
         with self.store.read() as tx:
             found = moments.about_file(tx, within, path, session_id)
-        return [_item(record, f"file {path}", longest=400) for record in found]
+        return [
+            _item(record, f"file {path}", longest=400)
+            | {"context": record.details.get("context", [record.id])}
+            for record in found
+        ]
 
     def about_failure(self, lines: list[str], ns: str | None = None) -> list[Json]:
         """What fixed a failure with these error lines before."""

@@ -35,6 +35,7 @@ class Match(NamedTuple):
     """The sum of the rarities of the prompt's terms that it has. A term that is unique counts 1."""
     share: float
     """That sum, as a share of the sum for all the prompt's terms."""
+    scope_size: int
 
 
 class _Passage(NamedTuple):
@@ -65,10 +66,10 @@ def find(
         one for key, texts in tx.keywords.sections(usable).items() for one in _scored(key, texts, rarity)
     ]
     if not found:
-        return Match([], 0, 0)
+        return Match([], 0, 0, size)
     weight = max(passage.weight for passage in found)
     hits = _as_hits(tx, _with_session_context(found, sessions), limit)
-    return Match(hits, weight, weight / sum(rarity.values()))
+    return Match(hits, weight, weight / sum(rarity.values()), size)
 
 
 def is_worth_saying(record: Record) -> bool:

@@ -96,7 +96,7 @@ class Hook:
             self._listener.store_prompt(event.prompt)
             return speaker.at_prompt(event.prompt)
         if action == "file" and file and self._is_new_file():
-            return speaker.at_file(file, self._project.branch if self._project else None)
+            return speaker.at_file(file)
         if action == "failure" and event.error and not self._payload.get("is_interrupt"):
             return speaker.at_failure(event.error)
         return Speech()

@@ -20,9 +20,7 @@ SUBAGENT_CHARACTERS = 1500
 FIRST_PROMPT_CHARACTERS = 2000
 LATER_PROMPT_CHARACTERS = 1100
 LEAST_WORDS_OF_A_TASK = 4
-MOST_RELATED = 6
-LEAST_RELATED = 3
-"""With fewer, too little is known of the task to say that a change has nothing to do with it."""
+MOST_RELATED = 30
 TOOL_CHARACTERS = 1100
 
 
@@ -71,10 +69,10 @@ class Speaker:
         text = "\n".join(filter(None, [speech.text, context.block([rule_cues.NUDGE])]))
         return Speech(text, speech.items, asks_to_capture=True)
 
-    def at_file(self, file: str, branch: str | None) -> Speech:
+    def at_file(self, file: str) -> Speech:
         path = project.path_from(str(self._root), file, self._event.cwd or str(self._root))
         items = self._backend.about_file(path, self._event.session_id) if path else []
-        items = [item for item in self._unseen(items) if self._is_worth_telling(item, branch)]
+        items = [item for item in self._unseen(items) if self._is_worth_telling(item)]
         return self._said(*context.reminders(items, TOOL_CHARACTERS, f"About {path}."))
 
     def at_failure(self, error: str) -> Speech:
@@ -84,13 +82,10 @@ class Speaker:
         items = self._backend.about_failure(lines) if lines else []
         return self._said(*context.reminders(self._unseen(items), TOOL_CHARACTERS, "This has failed before."))
 
-    def _is_worth_telling(self, item: Json, branch: str | None) -> bool:
-        """A decision always is. A change is if it was made on this side branch, or for a related task."""
-        related = self._state.related
-        if item["type"] not in (EDIT, COMMIT) or len(related) < LEAST_RELATED:
-            return True
-        is_on_this_branch = branch not in (None, "main", "master") and item.get("branch") == branch
-        return is_on_this_branch or item.get("session_id", item["id"]) in related
+    def _is_worth_telling(self, item: Json) -> bool:
+        """A decision always is. Once the task is known, a change is only if it was made for a related one."""
+        related = set(self._state.related)
+        return item["type"] not in (EDIT, COMMIT) or not related or not related.isdisjoint(item["context"])
 
     def _unseen(self, items: list[Json]) -> list[Json]:
         return [item for item in items if item["id"] not in self._state.seen and not self._is_loaded(item)]

@@ -24,7 +24,7 @@ class SessionState(msgspec.Struct):
     """The ids of the memories that were injected."""
     has_had_a_prompt: bool = False
     related: list[str] = []
-    """The sessions and commits that came closest to the latest prompts."""
+    """The ids of the memories that came closest to the latest prompts."""
     was_compacted: bool = False
     """Whether the agent has lost the start of its own conversation."""
     last_reply: str | None = None
