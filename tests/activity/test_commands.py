@@ -14,15 +14,33 @@ from trinitas.activity import commands, failures, prose
         ("git commit --amend --no-edit", None),
         ("git init scratch && git commit -m first", None),
         ("git log --grep commit", None),
+        ("git commit --dry-run -m trial", None),
+        ('echo "then git commit -m it"', None),
+        ("cat > release.sh <<END\ngit commit -m release\nEND", None),
     ],
 )
 def test_the_message_of_a_commit(command, message):
     assert commands.commit_message(command) == message
 
 
-def test_a_file_that_a_command_writes_is_not_kept():
-    kept = commands.without_file_contents("cat <<'END' > a.py\nx = 1\nEND\npython a.py")
-    assert kept == "cat <<END > a.py …\npython a.py"
+@pytest.mark.parametrize(
+    ("command", "kept"),
+    [
+        ("cat <<'END' > a.py\nx = 1\nEND\npython a.py", "cat <<END > a.py …\npython a.py"),
+        ("cat > a <<\\END\nEND of the text\nmore\nEND", "cat > a <<END …"),
+        ("cat > a <<'THE-END'; cat > b <<B\nTHE-END\nx\nB\nmake", "cat > a <<THE-END; cat > b <<B …\nmake"),
+        ("printf 'a=1\\nb=2\\n' > .env && make", "printf … > .env && make"),
+        ('echo "a\nb" | tee a.ini', "echo … | tee a.ini"),
+        ("echo dist >> .gitignore", "echo dist >> .gitignore"),
+        ("bc <<< one\necho $((1<<20))\nmake", "bc <<< one\necho $((1<<20))\nmake"),
+    ],
+)
+def test_a_file_that_a_command_writes_is_not_kept(command, kept):
+    assert commands.without_file_contents(command) == kept
+
+
+def test_a_file_that_a_failed_command_printed_is_not_kept():
+    assert commands.complaints("error budget: 5\ncat: b: No such file") == "cat: b: No such file"
 
 
 @pytest.mark.parametrize(

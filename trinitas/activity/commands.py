@@ -1,8 +1,10 @@
 """Read shell commands: what is worth keeping of one, and whether two are the same run."""
 
 import difflib
+import itertools
 import re
 import shlex
+from collections.abc import Iterator
 
 LONGEST_COMMAND = 700
 SLIP_LIKENESS = 0.88
@@ -14,16 +16,30 @@ _LOOKING = frozenset(
     tail test tr tree true type uniq wc which xargs""".split()
 )
 _LOOKING_IN_GIT = frozenset("blame branch diff grep log ls-files ls-tree rev-parse show status".split())
-_HERE_DOCUMENT = r"(?s)<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n(.*?)(?:\n\s*\2(?=\s|$)|\Z)"
-_GIT_COMMIT = r"\bgit\s+(?:-[cC]\s+\S+\s+)*commit\b"
+_HERE_DOCUMENT = r"""(?<!<)<<-?[ \t]*(?:'([^'\n]+)'|"([^"\n]+)"|\\?([A-Za-z_][\w.-]*))"""
+_PRINTING = (
+    r"(?s)\b(?P<program>echo|printf) "
+    r"""(?P<text>(?:'[^']*'?|"(?:[^"\\]|\\.)*"?|[^'"\n;&|>])*)"""
+    r"(?P<into_file>>(?!&)|\|\s*(?:sudo )?tee\b)?"
+)
+_GIT_COMMIT = r"\bgit\s+(?:-[cC]\s+\S+\s+){0,8}commit\b(?! --dry-run)"
 _IN_SCRATCH_REPOSITORY = r"\bmktemp\b|\bgit init\b"
 _SEPARATORS = r"&&|\|\||[;\n]"
-_NOISE = r"\s*\d?>&\d|\s*\d?>\s*/dev/null"
+_NOISE = r"\s?\d?>&\d|\s?\d?>\s*/dev/null"
+_OTHERS_THAT_COMPLAIN = ("bash", "sh", "zsh", "(eval)", "error", "fatal")
 
 
 def without_file_contents(command: str) -> str:
-    """Return a command without the bodies of its here-documents, which are mostly whole files."""
-    return re.sub(_HERE_DOCUMENT, r"<<\2\3 …", command[:_READ_CHARACTERS]).strip()
+    """Return a command without its here-documents' bodies, or the lines that it prints into a file."""
+    lines = (f"{line} …" if bodies else line for line, bodies in _lines_and_documents(command))
+    return re.sub(_PRINTING, _without_printed_lines, "\n".join(lines)).strip()
+
+
+def complaints(output: str) -> str:
+    """Return the error messages of commands that only look around. The rest is what they looked at."""
+    speakers = _LOOKING.union(_OTHERS_THAT_COMPLAIN)
+    lines = output.splitlines()
+    return "\n".join(line for line in lines if line.partition(":")[0].rpartition("/")[2] in speakers)
 
 
 def steps(command: str) -> list[str]:
@@ -53,13 +69,18 @@ def is_check(step: str) -> bool:
 
 def commit_message(command: str) -> str | None:
     """Return the message that a command line gives to `git commit`, or None if it makes none here."""
-    commit = re.search(_GIT_COMMIT, command[:_READ_CHARACTERS])
-    if commit is None or re.search(_IN_SCRATCH_REPOSITORY, command[: commit.start()]):
+    lines = list(_lines_and_documents(command))
+    script = "\n".join(line for line, _ in lines)
+    commit = re.search(_GIT_COMMIT, script)
+    if commit is None:
         return None
-    arguments = command[commit.end() : _READ_CHARACTERS]
-    document = re.search(_HERE_DOCUMENT, arguments)
-    if document and not re.search(_SEPARATORS, arguments[: document.start()]):
-        return without_trailers(document[4]) or None
+    before, arguments = script[: commit.start()], script[commit.end() :]
+    is_quoted = re.match(r"\s*(#|(echo|printf|grep|rg) [^|]*$)", re.split(_SEPARATORS, before)[-1])
+    if is_quoted or re.search(_IN_SCRATCH_REPOSITORY, before):
+        return None
+    _, bodies = lines[before.count("\n")]
+    if bodies and "<<" in re.split(_SEPARATORS, arguments)[0]:
+        return without_trailers(bodies[-1]) or None
     return without_trailers("\n\n".join(_message_options(arguments))) or None
 
 
@@ -69,6 +90,26 @@ def without_trailers(message: str) -> str:
     while body and re.match(r"\s*$|\s*[A-Z]\w*(-\w+)+: |\W*Generated with ", body[-1]):
         body.pop()
     return "\n".join([subject, *body]).strip()
+
+
+def _lines_and_documents(command: str) -> Iterator[tuple[str, list[str]]]:
+    """Yield each line of a command, with the bodies of the here-documents that it opens."""
+    lines = iter(command[:_READ_CHARACTERS].split("\n"))
+    for line in lines:
+        ends = ["".join(groups) for groups in re.findall(_HERE_DOCUMENT, line)]
+        yield re.sub(_HERE_DOCUMENT, r"<<\1\2\3", line), [_body(lines, end) for end in ends]
+
+
+def _body(lines: Iterator[str], end: str) -> str:
+    """Take the lines up to a here-document's end, which the bracket of a `$(` may follow."""
+    return "\n".join(itertools.takewhile(lambda line: line.partition(")")[0].strip() != end, lines))
+
+
+def _without_printed_lines(printing: re.Match[str]) -> str:
+    has_several_lines = re.search(r"(\n|\\n)[^'\"]", printing["text"])
+    if printing["into_file"] and has_several_lines:
+        return f"{printing['program']} … {printing['into_file']}"
+    return printing[0]
 
 
 def _message_options(arguments: str) -> list[str]:
@@ -93,4 +134,5 @@ def _only_looks(step: str) -> bool:
     program, *arguments = re.sub(r"^(\w+=\S*\s+)+", "", step).split()
     if program == "git":
         return bool(_LOOKING_IN_GIT.intersection(arguments[:3]))
-    return program in _LOOKING and "-i" not in arguments[:2] * (program == "sed") and ">" not in arguments
+    edits_in_place = program == "sed" and any(word.startswith("-i") for word in arguments[:2])
+    return program in _LOOKING and not edits_in_place and {">", ">>"}.isdisjoint(arguments)

@@ -16,7 +16,10 @@ from trinitas.records import COMMAND, COMMIT, EDIT, READ
 MOST_FILES = 100
 LONGEST_TEXT = 20_000
 """For a plan, a report or a summary."""
-_COMMIT_MADE = r"(?m)^\[[^\]\n]*?([0-9a-f]{7,40})\] "
+_COMMIT_MADE = r"(?m)^\[[^\]\n]{0,300}?([0-9a-f]{7,40})\] "
+_COMMIT_REFUSED = (
+    r"(?im)^(nothing (added )?to commit|no changes added to commit)|(hook|pre-commit).{0,40}failed"
+)
 
 
 class ActivityLog:
@@ -67,7 +70,7 @@ class ActivityLog:
         command = writing.shortened(command, LONGEST_TEXT)
         message = commands.commit_message(command)
         made = re.search(_COMMIT_MADE, output) if message else None
-        if message and (made or not failed):
+        if message and (made or not (failed or re.search(_COMMIT_REFUSED, output))):
             details = {"commit": made[1][:7]} if made else {}
             self.noted(at, COMMIT, message, key=f"{at.key} commit", details=details)
 
@@ -77,6 +80,8 @@ class ActivityLog:
         if not (failed or is_hidden_failure):
             self.noted(at, COMMAND, text, status="passed")
             return
+        if not commands.steps(line):
+            output = commands.complaints(writing.without_private_keys(output))
         lines = key_lines(output)
         text += "\n".join(["\nFailed:", *lines])
         self.noted(at, COMMAND, text, status="failed", details={"errors": failures.signatures(lines)})
