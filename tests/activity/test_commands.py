@@ -71,6 +71,24 @@ def test_a_failure_is_the_same_whatever_its_ids_paths_and_times(one, other):
     assert signatures(one) == signatures(other) != signatures(one, "permission denied")
 
 
+@pytest.mark.parametrize(
+    ("output", "one", "other"),
+    [
+        ("E   assert 1 == 2\nFAILED tests/a.py::test_{} - assert 1 == 2", "tax", "login"),
+        ("--- FAIL: Test{} (0.00s)\n  a_test.go:12: got 1, want 2", "Tax", "Login"),
+        ("ModuleNotFoundError: No module named '{}'", "boto3", "psycopg2"),
+        ("Error: Cannot find module '{}'", "@babel/core", "@types/node"),
+        ("bash: {}: command not found", "python3", "sqlite3"),
+        ("curl: (22) The requested URL returned error: {}", "404", "503"),
+        ("error: {}\nerror: could not compile `shop` due to 1 previous error", "bad import", "bad type"),
+        ("npm error Missing script: {}\nnpm error A complete log of this run is in: /a/b", "lint", "dev"),
+    ],
+)
+def test_different_failures_of_one_tool_share_no_signature(output, one, other):
+    first, second = (failures.signatures(failures.key_lines(output.format(name))) for name in (one, other))
+    assert first and set(first).isdisjoint(second)
+
+
 @pytest.mark.parametrize("output", ["Exit code 1", "FAIL\n1 failed, 3 passed", "[lint] ERROR task failed"])
 def test_what_any_failure_says_identifies_none(output):
     assert failures.signatures(failures.key_lines(output)) == []

@@ -26,11 +26,29 @@ _GENERIC_WORDS = frozenset(
     failure failures fatal found in issue issues last make more most non npm passed path recent run see setup
     skipped status suite suites summary task test tests the total traceback warning with zero""".split()
 )
+_RUNNERS_FOOTER = (
+    r"A complete log of this run|For more information about|To see a list of scripts|could not compile `"
+    r"|^test result: |to rerun pass `|^Found \d+ errors? in|^make\S*: \*\*\* \[.*\] Error \d"
+)
+# A line made of these is worth reading, but only the name of its test tells it from another.
+_ASSERTION_WORDS = frozenset(
+    """actual assert assertion assertionerror be but e equal equality expect expected false got is left nil
+    none not null object received right to tobe toequal true want where""".split()
+)
+# These look like ids or paths, but are the cause: a missing package or program, and an HTTP status.
+_TELLING_DETAILS = (
+    r"""(?i)(?:module|module named|package) ['"`]([\w@][\w./-]*)['"`]"""
+    r"|(?<![\w.-])([\w.-]+): command not found$|command not found: ([\w.-]+)"
+    r"|\b(?:returned error:|status:?|status code:?|HTTP|HTTP Error) ([45]\d\d)\b"
+)
 _DETAILS = (
-    (r"\b[a-z][a-z+]*://\S+", " path "),
-    (r"(?:[A-Za-z]:)?[\w.~@+-]*(?:[/\\][\w.~@+-]+)+|\b[\w-]+\.\w{1,5}(?=:\d)", " path "),
+    (r"\b[a-z][a-z+]{0,20}://\S+", " path "),
+    (
+        r"(?:[A-Za-z]:)?(?<![\w.~@+-])[\w.~@+-]*(?:[/\\][\w.~@+-]+)+|(?<![\w-])[\w-]+\.\w{1,5}(?=:\d)",
+        " path ",
+    ),
     (r"(?i)\b(?:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\b", " "),
-    (r"(?i)\b[\w-]*\d[\w-]*|\b[a-f]{7,}\b", " # "),
+    (r"(?i)(?<![\w-])[\w-]*\d[\w-]*|\b[a-f]{7,}\b", " # "),
 )
 
 
@@ -46,7 +64,7 @@ def key_lines(output: str) -> list[str]:
 
 def _says_error(line: str) -> bool:
     is_log_of_success = re.search(r"\b(INFO|DEBUG|PASS|PASSED)\b", line)
-    return bool(not is_log_of_success and re.search(_SAYS_ERROR, line) and signature(line))
+    return bool(not is_log_of_success and re.search(_SAYS_ERROR, line) and _telling_words(line))
 
 
 def shows_failed_run(output: str) -> bool:
@@ -61,10 +79,18 @@ def signatures(lines: list[str]) -> list[str]:
 
 def signature(line: str) -> str | None:
     """Return a digest of a line without its ids, paths, numbers and times, or None if too little is left."""
-    words = normalised(line[:LONGEST_LINE]).split()
-    if len(set(words) - _GENERIC_WORDS) < 1 or len(words) < SHORTEST_SIGNATURE_WORDS:
+    words = _telling_words(line[:LONGEST_LINE])
+    if set(words) <= _GENERIC_WORDS | _ASSERTION_WORDS:
         return None
+    words += ["".join(groups) for groups in re.findall(_TELLING_DETAILS, line[:LONGEST_LINE])]
     return f"{zlib.crc32(' '.join(words).encode(errors='replace')):08x}"
+
+
+def _telling_words(line: str) -> list[str]:
+    """Return the normalised words of a line, or none if any failed run might have that line."""
+    words = normalised(line).split()
+    is_generic = set(words) <= _GENERIC_WORDS or re.search(_RUNNERS_FOOTER, line)
+    return [] if is_generic or len(words) < SHORTEST_SIGNATURE_WORDS else words
 
 
 def normalised(text: str) -> str:
