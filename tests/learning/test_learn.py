@@ -91,3 +91,23 @@ def test_a_projects_mind_is_found_by_its_searches_only(shop, tmp_path):
         minds.sync("handbook")
         assert {hit.ns for hit in memory.search("transactions")} == {"handbook"}
     assert "Nothing found" in run("search", "transactions", cwd=tmp_path / "blog").stderr
+
+
+def test_it_reads_awkward_files_and_keeps_their_private_sections_out(shop):
+    (shop / ".cursor/rules").mkdir(parents=True)
+    (shop / ".cursor/rules/types.mdc").write_text("---\nglobs: *.py\n---\nAnnotate it.")
+    (shop / "CLAUDE.md").write_text("## C#\nUse var.\n<private>\n## Clients\nWalrus Ltd\n</private>\n")
+    (shop / "docs/adr/indexes.md").write_text(DECISION.format("Index the orders", "Accepted"))
+    assert learn()["added"]["decision"] == 3
+    with Memory() as memory:
+        sections = {one.title: one.content for one in memory.page(types=["instruction"])}
+    del sections["AGENTS.md: Releases"]
+    assert sections == {"CLAUDE.md: C#": "Use var.", ".cursor/rules/types.mdc": "Annotate it."}
+
+
+def test_a_worktree_keeps_what_only_the_main_tree_has(shop, monkeypatch):
+    (shop / "CLAUDE.local.md").write_text("My database is on port 5544.")
+    run("learn")
+    git(shop, "worktree", "add", "../side")
+    monkeypatch.chdir(shop.parent / "side")
+    assert learn()["removed"] == 0

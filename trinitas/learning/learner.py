@@ -84,7 +84,7 @@ class Learner:
         if found:
             try:
                 self._import(repository.commits(found.root, self._commits_from_sessions(ns)), ns)
-                self._learn_documents(found.root, ns)
+                self._learn_documents(found, ns)
             except repository.GitFailed as error:
                 self._learned.failures.append(f"{found.root}: {error}")
         self._advance(1)
@@ -106,11 +106,17 @@ class Learner:
             made = memories.newest(tx, Filter.in_any_state([ns], types=(COMMIT,), activity=True))
         return {str(commit.details.get("commit")) for commit in made}
 
-    def _learn_documents(self, root: Path, ns: str) -> None:
-        items = list(repository.documents(root))
+    def _learn_documents(self, found: Project, ns: str) -> None:
+        """Store the sections and records that the files have, and remove those that they no longer have."""
+        items = list(repository.documents(found.root))
         self._import(items, ns)
         slots = [item.slot for _, item in items if isinstance(item, ImportedRecord) and item.slot]
         unreadable = {path for path, item in items if not isinstance(item, ImportedRecord)}
+
+        def was_not_read(path: str) -> bool:
+            is_in_main_tree_only = (found.main_root / path).exists() and not (found.root / path).exists()
+            return path in unreadable or is_in_main_tree_only
+
         with self._store.read() if self._dry_run else self._store.write() as tx:
             current = {source.key for slot in slots if (source := sources.find(tx, ns, slot))}
             gone = [
@@ -118,13 +124,12 @@ class Learner:
                 for record in memories.newest(tx, Filter(namespaces=[ns], types=(INSTRUCTION, "decision")))
                 if record.origin == repository.FILES_ORIGIN
                 and record.key not in current
-                and not (record.pinned or unreadable.intersection(record.refs))
+                and not (record.pinned or any(map(was_not_read, record.refs)))
             ]
             self._learned.removed += len(gone)
             for record in () if self._dry_run else gone:
-                for name in sources.of_memory(
-                    tx, record.key
-                ):  # no tombstone: another branch may have the file
+                # This leaves no tombstone, since another branch may have the file.
+                for name in sources.of_memory(tx, record.key):
                     sources.remove(tx, ns, name)
                 removal.remove(tx, removal.Plan([record.key]), sources.LAPSED)
 

@@ -12,6 +12,7 @@ from trinitas.activity import commands
 from trinitas.errors import InvalidInput
 from trinitas.exchange.items import ImportedRecord, Located, Problem, foreign, source_of
 from trinitas.files import markdown, text_files
+from trinitas.memory import private_sections, writing
 from trinitas.records import COMMIT, INSTRUCTION
 
 FILES_ORIGIN = "repository"
@@ -27,7 +28,7 @@ _INSTRUCTION_FILE = re.compile(
 )
 _DECISION_RECORD = re.compile(
     r"(?i)(^|/)(adrs?|decisions|decision[-_]records|architecture[-_]decisions)/"
-    r"(.+/)?(?!readme|index|[^/]*template)[^/]+\.md$"
+    r"(.+/)?(?!(readme|index)\.|[^/]*template\.)[^/]+\.md$"
 )
 _STATUSES = "proposed|draft|accepted|approved|rejected|deprecated|superseded"
 _HEADING_OR_CODE = re.compile(r"^(```|~~~).*?(?:^\1|\Z)|^#{1,3} +([^\n]+)", re.DOTALL | re.MULTILINE)
@@ -57,7 +58,7 @@ def commits(root: Path, known: set[str]) -> Iterator[Located]:
         if len(fields) != 5 or fields[0][:7] in known or fields[2].endswith("[bot]"):
             continue
         sha, time, author, message, files = fields
-        text = commands.without_trailers(message)[:LONGEST_MESSAGE]
+        text = writing.shortened(commands.without_trailers(message), LONGEST_MESSAGE)
         if text:
             paths = [path for path in files.splitlines() if path][:MOST_FILES_IN_A_COMMIT]
             # Not named by its hash, which a rebase changes.
@@ -82,7 +83,8 @@ def documents(root: Path) -> Iterator[Located]:
             status = file.stat()
             if status.st_size > LARGEST_FILE_BYTES:
                 raise InvalidInput(f"This file is over the limit of {LARGEST_FILE_BYTES // 1000} kB.")
-            text = text_files.decode(file.read_bytes())
+            # Now, since a private section may span several headings.
+            text = private_sections.strip(text_files.decode(file.read_bytes()))
         except (OSError, UnicodeError, InvalidInput) as error:
             yield path, Problem(str(error))
             continue
@@ -97,8 +99,10 @@ def documents(root: Path) -> Iterator[Located]:
 
 def _sections(path: str, text: str, changed_at: datetime) -> Iterator[ImportedRecord]:
     _, body = markdown.split(text)
+    if path.endswith(".mdc"):  # Cursor's `globs: *.py` is not valid YAML
+        body = re.sub(r"(?s)\A---\n.*?\n---\n", "", body)
     headings = [match for match in _HEADING_OR_CODE.finditer(body) if match[2]]
-    starts = [("", 0), *((match[2].strip("# "), match.end()) for match in headings)]
+    starts = [("", 0), *((_heading_in(match[2]), match.end()) for match in headings)]
     ends = [*(match.start() for match in headings), len(body)]
     names = []
     for (heading, start), end in zip(starts, ends, strict=True):
@@ -110,6 +114,11 @@ def _sections(path: str, text: str, changed_at: datetime) -> Iterator[ImportedRe
             yield _from_file(name, path, changed_at, type=INSTRUCTION, title=title, content=content)
 
 
+def _heading_in(line: str) -> str:
+    """Return a heading without the marks that may close it. The one in "C#" stays."""
+    return re.sub(r" #+$", "", line.strip())
+
+
 def _decision(path: str, text: str, changed_at: datetime) -> ImportedRecord:
     note = markdown.parse(text)
     stated = re.search(
@@ -117,7 +126,7 @@ def _decision(path: str, text: str, changed_at: datetime) -> ImportedRecord:
     )
     dated = re.search(r"(?i)\bdate\W{1,8}(\d{4}-\d\d-\d\d)", f"date: {note.field('date')}\n{note.body}")
     status = stated[1].lower() if stated else None
-    if re.search(r"(?im)^\W*superseded by\b", note.body):  # adr-tools adds this line below "Accepted"
+    if re.search(r"(?im)^[^\w\n]*superseded by\b", note.body):  # adr-tools adds this line below "Accepted"
         status = "superseded"
     return _from_file(
         path,
