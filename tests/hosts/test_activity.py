@@ -238,3 +238,17 @@ def test_the_commands_that_look_back_and_edit(worked, shop):
         not json.loads(run("show", id, "--json").stdout)["pinned"]
         and "Give the new" in run("edit", id).stderr
     )
+
+
+def test_a_hook_in_the_middle_of_the_work_loses_and_doubles_nothing(shop):
+    session = Session(shop.scope.project.root, "one")
+    session.say("user", "Split the tax module in two")
+    session.say("assistant", [{"type": "tool_use", "id": "a", "name": "Bash", "input": {"command": "make"}}])
+    session.send("Stop")
+    session.say("user", [{"type": "tool_result", "tool_use_id": "a", "content": "ok"}])
+    for name in ("rates.py", "totals.py"):
+        session.use("Edit", "ok", file_path=str(session.folder / name))
+        session.send("Stop")
+        session.say("user", "<task-notification>The build is done.</task-notification>")
+    assert shop.stats().types == {"turn": 1, "command": 1, "edit": 2, "session": 1}
+    assert "0 added" in run("import", session.transcript).stdout

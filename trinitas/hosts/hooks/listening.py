@@ -50,7 +50,8 @@ class Listener:
         if path is not None:
             if not path.exists():  # the user told the host to keep no record
                 return
-            for batch, position in turns.from_transcript(self._host, path, session_id, state.read_to):
+            unread = turns.from_transcript(self._host, path, session_id, state.read_to, wait_for_results=True)
+            for batch, position in unread:
                 if batch:
                     stand_in = batch[-1].stand_in
                     state.last_reply = stand_in.hex() if stand_in else None

@@ -20,21 +20,35 @@ CHUNK_BYTES = 2 * 2**20
 CHECKSUM_BYTES = 64
 
 
+class _GrowingTranscript(Transcript):
+    """A transcript that the host is still writing."""
+
+    def awaits_results(self) -> bool:
+        return self._reader.awaits_results()
+
+
 def from_transcript(
-    host: Host, path: Path, session_id: str, start: Position
+    host: Host, path: Path, session_id: str, start: Position, *, wait_for_results: bool = False
 ) -> Iterator[tuple[list[ImportedRecord], Position]]:
-    """Yield the turns after `start` in batches, each with the position to continue from."""
+    """Yield the turns after `start` in batches, each with the position to continue from.
+
+    With `wait_for_results`, the position stays before a tool's call until its result is there too, since
+    neither makes an event alone.
+    """
     if not path.is_file():
         return
-    transcript = Transcript(host, session_id)
+    transcript = _GrowingTranscript(host, session_id)
     with path.open("rb") as file:
         offset = start[0]
         if _position_at(file, offset) != start:  # it was rewritten; the store will skip the turns that it has
             offset = 0
-        file.seek(offset)
+        position = _position_at(file, offset)
         while lines := _read_complete_lines(file):
             offset += sum(map(len, lines))
-            yield _parse(transcript, lines), _position_at(file, offset)
+            batch = _parse(transcript, lines)
+            if not (wait_for_results and transcript.awaits_results()):
+                position = _position_at(file, offset)
+            yield batch, position
 
 
 def from_prompt(session_id: str, prompt: str, prompt_id: str | None) -> list[Turn]:

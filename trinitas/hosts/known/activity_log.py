@@ -38,10 +38,14 @@ class ActivityLog:
         events, self._events, self._open = self._events, [], {}
         return events
 
+    def pause(self) -> None:
+        """Start new lists of files, at a point where a hook may have stored the lists so far."""
+        self._open.clear()
+
     def said(self, turn: Message) -> None:
         """Add a turn."""
         if turn.role == "user":
-            self._open.clear()
+            self.pause()
         self._events.append(turn)
 
     def noted(self, at: Message, type: str, text: str, **fields: Any) -> Message:

@@ -71,6 +71,7 @@ class ClaudeCodeTranscript(TranscriptReader):
         super().__init__(session_id, in_project)
         self._log = ActivityLog()
         self._calls: dict[str, _ToolCall] = {}
+        self._calls_since_prompt: list[str] = []
         self._thread = _Thread()
         self._last = Message(key="", location="", session_id="", role=None, text="", time=None)
         self._absorbed: list[str] = []
@@ -81,6 +82,8 @@ class ClaudeCodeTranscript(TranscriptReader):
     def parse(self, entry: Json, location: str) -> Iterable[Message]:
         self._thread.add(entry)
         kind = entry.get("type")
+        if kind == "user" and not entry.get("isSidechain") and not _has_results(entry):
+            self._log.pause()  # a prompt, a notification, a summary or a Stop hook's feedback
         if any(entry.get(flag) for flag in ("isMeta", "isSidechain", "isApiErrorMessage")):
             return ()
         if kind == "assistant":
@@ -94,6 +97,9 @@ class ClaudeCodeTranscript(TranscriptReader):
     def finish(self) -> Iterable[Message]:
         rewound = self._thread.rewound()
         return [event for event in self._log.take() if event.entry_id not in rewound]
+
+    def awaits_results(self) -> bool:
+        return not self._calls.keys().isdisjoint(self._calls_since_prompt)
 
     def _place_of(self, entry: Json, location: str) -> Message:
         """Return a message with no text yet, which says when and where an entry was written."""
@@ -127,6 +133,7 @@ class ClaudeCodeTranscript(TranscriptReader):
         for block in _blocks(content, "tool_use"):
             if isinstance(block.get("input"), dict):
                 self._calls[str(block.get("id"))] = _ToolCall(str(block.get("name")), block["input"])
+                self._calls_since_prompt.append(str(block.get("id")))
 
     def _parse_user(self, at: Message, entry: Json) -> None:
         content = entry["message"].get("content")
@@ -145,6 +152,7 @@ class ClaudeCodeTranscript(TranscriptReader):
             self._add_turn(at, "user", prompt)
             if prompt and not results:
                 self._thread.add_prompt(entry)
+                self._calls_since_prompt.clear()
 
     def _parse_queued(self, entry: Json, location: str) -> None:
         """Add a prompt that was typed while the agent worked. One that waited its turn is a usual entry."""
@@ -249,6 +257,11 @@ def _add_child(children: dict[str, list[str]], entry: Json) -> None:
     id, parent = entry.get("uuid"), entry.get("parentUuid")
     if isinstance(id, str) and isinstance(parent, str):
         children.setdefault(parent, []).append(id)
+
+
+def _has_results(entry: Json) -> bool:
+    message = entry.get("message")
+    return isinstance(message, dict) and bool(_blocks(message.get("content"), "tool_result"))
 
 
 def _is_from_a_person(entry: Json) -> bool:

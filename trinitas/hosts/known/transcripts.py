@@ -79,6 +79,10 @@ class TranscriptReader:
         """Return the messages that were held back until the end of the file."""
         return ()
 
+    def awaits_results(self) -> bool:
+        """Return whether a tool that was called since the last prompt has yet to give its result."""
+        return False
+
 
 def message_text(role: str, content: Any) -> str:
     """Return what the user or the assistant wrote, without anything that the host or a hook inserted."""
