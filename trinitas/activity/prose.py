@@ -4,7 +4,7 @@ import re
 
 from trinitas.results import shapes
 
-_CODE_BLOCK = r"(?sm)^\s*(```|~~~).*?(^\s*\1|\Z)"
+_CODE_BLOCK = r"(?sm)^[ \t]*(```|~~~).*?(^[ \t]*\1|\Z)"
 _NOT_PROSE = r"\s*(\||[-=─_*]{3,}|#+ |`?★)"
 _PLEASANTRY = (
     r"(?i)^(\W*(done|perfect|great|excellent|good( \w+)?|ok(ay)?|sure|got it|all (set|done)|yes|I see"

@@ -14,7 +14,7 @@ _CUE_WORDS = (
 _CUES = (
     r"(?i)\b(from now on|going forward|in (the )?future|as a rule|remember (that|to)|I('d| would)? prefer"
     r"|we prefer|I (told|asked) you|I did(n't| not) (say|ask)|(we|you) (should |must )?(always|never))\b"
-    r"|(^|[.!,;:\n]\s*|\b(please|and|but)\s+)"
+    r"|(^|[.!,;:\n][ \t]*|\b(please|and|but)\s+)"
     r"(always|never|stop \w+ing|(don['’]?t|do not)(?! (know|worry|see|think)))\s+\w"
 )
 

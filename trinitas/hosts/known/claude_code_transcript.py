@@ -37,10 +37,10 @@ _REFUSAL = "The user doesn't want to"
 _REASON_FOR_REFUSAL = r"(?s)(?:the user said|reason for the rejection):\s*(.+?)(?:\n\nNote: The user's .*)?$"
 _SUMMARY_FRAME = (
     r"(?s)^This session is being continued from.*?\n\n(Analysis:.*?\n(?=Summary:))?(Summary:\s*)?"
-    r"|\n+(If you need specific details from before compaction|Please continue the conversation from"
+    r"|\n(If you need specific details from before compaction|Please continue the conversation from"
     r"|Continue the conversation from).*$"
 )
-_REPORT_FOOTER = r"(?s)\n*(agentId: \w+|<usage>).*$"
+_REPORT_FOOTER = r"(?s)(agentId: \w+|<usage>).*$"
 _SHORTEST_REPORT = 20
 """A shorter report or summary is a placeholder."""
 
@@ -207,14 +207,13 @@ class ClaudeCodeTranscript(TranscriptReader):
             self._log.noted(at, COMPACTION, re.sub(_SUMMARY_FRAME, "", text), key=at.key or text)
 
     def _add_background_report(self, at: Message, notification: str) -> None:
-        report = re.search(
-            r"(?s)^<task-notification>.*?<summary>(.*?)</summary>.*?<result>(.*)</result>", notification
-        )
-        if report and at.key:
-            self._add_report(at, report[1], report[2])
+        task, _, rest = notification.partition("<summary>")[2].partition("</summary>")
+        report = rest.partition("<result>")[2].rpartition("</result>")[0]
+        if notification.startswith("<task-notification>") and at.key:
+            self._add_report(at, task, report)
 
     def _add_report(self, at: Message, task: str, output: str) -> None:
-        report = re.sub(_REPORT_FOOTER, "", output)
+        report = re.sub(_REPORT_FOOTER, "", output).rstrip()
         if len(report) >= _SHORTEST_REPORT:
             self._log.noted(at, REPORT, f"{task}\n{report}")
 
