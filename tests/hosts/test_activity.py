@@ -252,3 +252,16 @@ def test_a_hook_in_the_middle_of_the_work_loses_and_doubles_nothing(shop):
         session.say("user", "<task-notification>The build is done.</task-notification>")
     assert shop.stats().types == {"turn": 1, "command": 1, "edit": 2, "session": 1}
     assert "0 added" in run("import", session.transcript).stdout
+
+
+def test_a_long_digest_keeps_its_plan_and_open_end_in_the_briefing(shop):
+    session = Session(shop.scope.project.root, "one")
+    session.use("ExitPlanMode", "Approved", plan="# Reduced rates\n\n1. Add a table.")
+    for goods in ("books", "food", "tickets"):
+        session.say("user", f"Lower the tax rate for {goods} in every country. " * 8)
+        session.use("Edit", "ok", file_path=str(session.folder / f"{goods}.py"))
+        session.use("Bash", "", command=f"git commit -m 'Tax {goods} at the reduced rate in every country'")
+    session.say("assistant", "The rates are lower in every country. " * 12 + "Norway still needs a rate.")
+    session.send("Stop")
+    briefing = later(session).send("SessionStart")
+    assert "Plan: Reduced rates" in briefing and "Open: Norway still needs a rate." in briefing

@@ -42,6 +42,7 @@ def _store_digest(store: ScopedStore, tx: Transaction, events: list[Record], pla
 
     digest = _Digest()
     digest.add_asked(asking or exchanges[:1])
+    digest.add_plan([event for event in events if event.type == PLAN])
     digest.add_outcome(exchanges)
     digest.add_commits([event for event in events if event.type == COMMIT])
     digest.add("Changed", prose.file_names(files, MOST_FILES), [])
@@ -81,6 +82,11 @@ class _Digest:
             self.add(
                 "Then" if number else "Asked", _request(prompt.content, 140 if number else 200), [prompt]
             )
+
+    def add_plan(self, plans: list[Record]) -> None:
+        """Add the heading of the last plan that was approved."""
+        if plans:
+            self.add("Plan", _request(plans[-1].content.partition("\n")[0], 100), plans[-1:])
 
     def add_outcome(self, exchanges: list[Exchange]) -> None:
         """Add the reply that closed the largest piece of work, or else the fullest answer."""

@@ -7,12 +7,13 @@ from trinitas.hosts.prompt import Prompt, Reminders
 from trinitas.memory import checks, recalling, searching, writing
 from trinitas.memory.capability import Capability
 from trinitas.memory.spool import Turn, source_name
-from trinitas.records import Hit, Record
+from trinitas.records import SESSION, Hit, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
 
 BRIEFING_ITEMS = 15
 LONGEST_ITEM = 900
+SHORTEST_LINE = 60
 MOST_NOTES = 3
 MOST_PASSAGES = 6
 
@@ -103,8 +104,20 @@ def _item(record: Record, why: str, longest: int = LONGEST_ITEM) -> Json:
     start, end = record.passage if isinstance(record, Hit) else (0, len(record.content))
     if len(record.content) <= longest and record.is_curated:
         start, end = 0, len(record.content)
-    item = shapes.recalled(record) | {"content": record.content[start:end][:longest], "why": why}
+    text = record.content[start:end]
+    if record.type == SESSION:
+        text = _with_every_line(text, longest)
+    item = shapes.recalled(record) | {"content": text[:longest], "why": why}
     item.pop("metadata", None)
     if len(item["content"]) < len(record.content):
         item["length"] = len(record.content)
     return item | shapes.without_empty({"branch": record.branch})
+
+
+def _with_every_line(digest: str, longest: int) -> str:
+    """Fit a digest by shortening its longest lines, since the last ones say what was left open."""
+    lines = digest.splitlines()
+    width = min(max(map(len, lines), default=0), longest)
+    while width > SHORTEST_LINE and sum(min(len(line), width) + len(" | ") for line in lines) > longest:
+        width -= 10
+    return "\n".join(shapes.one_line(line, width) for line in lines)
