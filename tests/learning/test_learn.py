@@ -111,3 +111,12 @@ def test_a_worktree_keeps_what_only_the_main_tree_has(shop, monkeypatch):
     git(shop, "worktree", "add", "../side")
     monkeypatch.chdir(shop.parent / "side")
     assert learn()["removed"] == 0
+
+
+def test_the_log_neither_doubles_nor_revives_a_commit_that_a_session_made(shop, tmp_path):
+    git(shop, "commit", "--allow-empty", "-m", "Sign the walrus deal")
+    session = past_session(tmp_path, shop, "three", "Commit it")
+    session.use("Bash", "", command="git commit -qm 'Sign the walrus deal'")
+    assert learn("--dry-run")["added"]["commit"] == learn()["added"]["commit"] == 3
+    run("forget", "--session", "three", "--yes")
+    assert learn()["added"] == {}

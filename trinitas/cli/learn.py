@@ -49,7 +49,8 @@ def run(*, everywhere: bool, dry_run: bool, ns: str | None, db: str | None, as_j
                 memory.store, dry_run=dry_run, progress=lambda left: bars.update("learning", left)
             )
             learned = learner.run(None if everywhere else here.root if here else Path.cwd())
-        question = _question_to_try(memory) if learned.projects and not dry_run else None
+        within = memory.scope.home if everywhere else memory.ns
+        question = _question_to_try(memory, within) if learned.projects and not dry_run else None
     if as_json:
         say_json(msgspec.structs.asdict(learned) | {"dry_run": dry_run, "question": question})
         return
@@ -85,9 +86,9 @@ def _print_learned(learned: Learned, dry_run: bool) -> None:
         say("Keywords find it all now. Search by meaning follows while a server runs.")
 
 
-def _question_to_try(memory: Memory) -> str | None:
+def _question_to_try(memory: Memory, ns: str | None) -> str | None:
     """Return a question that the newest decision, explained commit or plan answers."""
-    recent = memory.page(ns=memory.ns, types=["decision", COMMIT, PLAN, "session"], limit=30)
+    recent = memory.page(ns=ns, types=["decision", COMMIT, PLAN, "session"], limit=30)
     explained = [one for one in recent if one.type != "session" and "\n" in one.content] or recent
     if not explained:
         return None

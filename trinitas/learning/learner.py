@@ -16,7 +16,7 @@ from trinitas.memory import namespaces, project, removal
 from trinitas.memory.project import Project
 from trinitas.memory.scope import DEFAULT
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import COMMIT, INSTRUCTION
+from trinitas.records import COMMIT, INSTRUCTION, Record
 from trinitas.store import memories, sources
 from trinitas.store.filters import Filter
 
@@ -80,10 +80,11 @@ class Learner:
         if ns not in self._learned.projects:
             self._learned.projects.append(ns)
         self._learned.sessions += len(transcripts)
-        self._import(self._sessions(transcripts), ns)
+        made: list[Record] = []
+        self._import(_noting_commits(self._sessions(transcripts), made), ns)
         if found:
             try:
-                self._import(repository.commits(found.root, self._commits_from_sessions(ns)), ns)
+                self._import(repository.commits(found.root, self._commits_to_skip(ns, made)), ns)
                 self._learn_documents(found, ns)
             except repository.GitFailed as error:
                 self._learned.failures.append(f"{found.root}: {error}")
@@ -101,10 +102,16 @@ class Learner:
                 self._learned.failures.append(f"{path}: {error}")
             self._advance(path.is_file())
 
-    def _commits_from_sessions(self, ns: str) -> set[str]:
+    def _commits_to_skip(self, ns: str, in_transcripts: list[Record]) -> set[str]:
+        """Return the short hash, or else the message, of each commit that a session made.
+
+        One that is in a transcript and not in the store was forgotten, and the log must not bring it back.
+        """
         with self._store.read() as tx:
             made = memories.newest(tx, Filter.in_any_state([ns], types=(COMMIT,), activity=True))
-        return {str(commit.details.get("commit")) for commit in made}
+        if self._store.settings.capture == "all":
+            made += in_transcripts
+        return {str(commit.details.get("commit") or commit.content) for commit in made}
 
     def _learn_documents(self, found: Project, ns: str) -> None:
         """Store the sections and records that the files have, and remove those that they no longer have."""
@@ -144,3 +151,11 @@ class Learner:
     def _advance(self, steps: int) -> None:
         self._left -= steps
         self._progress(self._left)
+
+
+def _noting_commits(items: Iterable[Located], commits: list[Record]) -> Iterator[Located]:
+    """Pass items on, and add those that are commits to a list."""
+    for where, item in items:
+        if isinstance(item, ImportedRecord) and item.record.type == COMMIT:
+            commits.append(item.record)
+        yield where, item

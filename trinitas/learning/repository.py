@@ -39,7 +39,7 @@ class GitFailed(InvalidInput):
 
 
 def commits(root: Path, known: set[str]) -> Iterator[Located]:
-    """Yield the newest commits of the checked-out branch, except those whose short hashes are `known`."""
+    """Yield the newest commits of the checked-out branch, except those whose hash or message is `known`."""
     if not _git(root, "rev-list", "--all", "-n1"):
         return
     layout = "--format=%x1e%H%x1f%aI%x1f%an%x1f%B%x1f"
@@ -59,7 +59,7 @@ def commits(root: Path, known: set[str]) -> Iterator[Located]:
             continue
         sha, time, author, message, files = fields
         text = writing.shortened(commands.without_trailers(message), LONGEST_MESSAGE)
-        if text:
+        if text and text not in known:
             paths = [path for path in files.splitlines() if path][:MOST_FILES_IN_A_COMMIT]
             # Not named by its hash, which a rebase changes.
             name = f"{time} {author} {text}"
