@@ -26,7 +26,7 @@ _GIT_COMMIT = r"\bgit\s+(?:-[cC]\s+\S+\s+){0,8}commit\b(?! --dry-run)"
 _IN_SCRATCH_REPOSITORY = r"\bmktemp\b|\bgit init\b"
 _SEPARATORS = r"&&|\|\||[;\n]"
 _NOISE = r"\s?\d?>&\d|\s?\d?>\s*/dev/null"
-_OTHERS_THAT_COMPLAIN = ("bash", "sh", "zsh", "(eval)", "error", "fatal")
+_OTHERS_THAT_COMPLAIN = ("bash", "sh", "zsh", "(eval)", "error", "fatal", "usage")
 
 
 def without_file_contents(command: str) -> str:

@@ -114,8 +114,9 @@ def _remedy(failure: Record, between: list[Record], passed: Record) -> tuple[str
     done = [f"changing {prose.file_names(_changed_files(edits), MOST_SHOWN)}"] if edits else []
     if runs:
         done.append("running " + ", ".join(dict.fromkeys(map(_quoted, runs))))
-    is_changed = not set(commands.steps(command_line(passed))) <= set(same)
-    is_changed |= not done and command_line(passed) != command_line(failure)
+    has_new_steps = not set(commands.steps(command_line(passed))) <= set(same)
+    # If nothing else was done, a smaller difference, such as a `cd`, must be the fix.
+    is_changed = has_new_steps or (not done and _before_pipe(passed) != _before_pipe(failure))
     text = f"It passed as {_quoted(passed)}" if is_changed else "It passed"
     if done:
         text += f" after {' and '.join(done)}."
@@ -133,6 +134,10 @@ def _remedy(failure: Record, between: list[Record], passed: Record) -> tuple[str
 
 def _changed_files(events: list[Record]) -> list[str]:
     return list(dict.fromkeys(path for event in events if event.type == EDIT for path in event.refs))
+
+
+def _before_pipe(command: Record) -> str:
+    return command_line(command).partition(" | ")[0]
 
 
 def _quoted(command: Record) -> str:
