@@ -120,3 +120,9 @@ def test_the_log_neither_doubles_nor_revives_a_commit_that_a_session_made(shop, 
     assert learn("--dry-run")["added"]["commit"] == learn()["added"]["commit"] == 3
     run("forget", "--session", "three", "--yes")
     assert learn()["added"] == {}
+
+
+def test_it_says_that_a_teams_server_gets_nothing(shop, home):
+    assert "team's server" not in run("learn").stderr
+    (home / "team-tokens.json").write_text("{}")
+    assert "team's server" in run("learn").stderr

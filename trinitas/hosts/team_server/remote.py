@@ -26,7 +26,7 @@ class Remote:
         self.url = url
         self.parts = _split_url(url)
         self._settings = settings
-        self._tokens_file = Path(settings.home, "team-tokens.json")
+        self._tokens_file = tokens_file(settings)
         self._token = token or self._saved_tokens().get(url) or os.environ.get("TRINITAS_TOKEN")
 
     def save_token(self) -> None:
@@ -83,6 +83,11 @@ class Remote:
             return dict(json.loads(text_files.decode(self._tokens_file.read_bytes())))
         except (OSError, ValueError, TypeError):
             return {}
+
+
+def tokens_file(settings: Settings) -> Path:
+    """Return the file in which `install` saves the token for each team's server."""
+    return Path(settings.home, "team-tokens.json")
 
 
 def _split_url(url: str) -> SplitResult:
