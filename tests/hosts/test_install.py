@@ -198,7 +198,8 @@ def test_installing_again_keeps_the_store_and_the_users_arguments(configs):
     run("install", "claude-code", "--url", url)
     host.servers_file.write_text(host.servers_file.read_text().replace('"--url"', '"--read-only", "--url"'))
     run("install", "claude-code")
-    assert parsed(host.servers_file)["mcpServers"]["trinitas"]["args"][:3] == ["--url", url, "--read-only"]
+    arguments = parsed(host.servers_file)["mcpServers"]["trinitas"]["args"]
+    assert arguments == ["--url", url, "--read-only", "--detail", "brief"]
     assert url in host.hooks_file.read_text()
     run("install", "claude-code", "--local")
     assert url not in host.hooks_file.read_text() + host.servers_file.read_text()

@@ -67,7 +67,7 @@ def add(config: dict[str, Any], host: Host, entry: Entry) -> None:
     has_detail = any(word.startswith("--detail") for word in users) or "TRINITAS_DETAIL" in str(
         old.get("env")
     )
-    merged["args"] = (entry["args"][: -len(BRIEF)] if has_detail else entry["args"]) + users
+    merged["args"] = [word for word in entry["args"] if not (has_detail and word in BRIEF)] + users
     if isinstance(old.get("env"), dict):
         merged["env"] = old["env"] | entry.get("env", {})
     ensure_child(config, host.servers_key)[SERVER_NAME] = merged
