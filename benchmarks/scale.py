@@ -40,7 +40,7 @@ def beside(server: Server, baseline, detail: str = "full") -> list[float]:
 
 
 def serve(path: Path) -> Server:
-    return Server([*TRINITAS, "--db", str(path)])
+    return Server([*TRINITAS, "--db", str(path)], TRINITAS_BACKUPS="0")  # a daily one would run meanwhile
 
 
 def searching(corpus: Corpus) -> None:
