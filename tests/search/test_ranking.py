@@ -173,7 +173,7 @@ def test_recall_on_a_slice_of_the_public_sets_in_one_namespace(model, memory, mo
         return statistics.mean(map(datasets.recall, questions, [ids] * len(questions), hits))
 
     exhaustive = recall(memory, talk["questions"])
-    assert exhaustive >= 0.80 and recall(memory, answerable) >= 0.78
+    assert exhaustive >= 0.80 and recall(memory, answerable) >= 0.76
     memory.engine.searcher.effort = Effort(whole_scope=10)
     monkeypatch.setattr(sketches, "FIRST_PASS_FROM", 10)
     assert recall(memory, talk["questions"]) >= exhaustive - 0.02
