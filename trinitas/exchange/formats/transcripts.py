@@ -36,6 +36,10 @@ class Transcript(JsonReader):
         for message in self._reader.finish():
             yield message.location, self._as_record(message)
 
+    def awaits_results(self) -> bool:
+        """Return whether a tool's call has been read whose result has not."""
+        return self._reader.awaits_results()
+
     def _in_project(self, path: str, folder: str) -> str | None:
         """Return a file's path from its repository's root, or else from the session's first folder."""
         self._first_folder = self._first_folder or folder

@@ -20,13 +20,6 @@ CHUNK_BYTES = 2 * 2**20
 CHECKSUM_BYTES = 64
 
 
-class _GrowingTranscript(Transcript):
-    """A transcript that the host is still writing."""
-
-    def awaits_results(self) -> bool:
-        return self._reader.awaits_results()
-
-
 def from_transcript(
     host: Host, path: Path, session_id: str, start: Position, *, wait_for_results: bool = False
 ) -> Iterator[tuple[list[ImportedRecord], Position]]:
@@ -37,7 +30,7 @@ def from_transcript(
     """
     if not path.is_file():
         return
-    transcript = _GrowingTranscript(host, session_id)
+    transcript = Transcript(host, session_id)
     with path.open("rb") as file:
         offset = start[0]
         if _position_at(file, offset) != start:  # it was rewritten; the store will skip the turns that it has
