@@ -124,6 +124,7 @@ def test_a_teams_server_keeps_each_project_apart(tmp_path, listen, start):
     shop, blog = repository(tmp_path / "café"), repository(tmp_path / "blog")
     agent = start(command=[entry["command"], *entry["args"]], cwd=shop)
     agent.call("capture", content="Refunds need a second approval.", type="decision")
+    assert "score" not in agent.call("search", query="refunds")["results"][0]  # brief, as installed
     assert start(command=[entry["command"], *entry["args"]], cwd=blog).found("refunds") == []
 
     reader = start("--read-only", command=[entry["command"], *entry["args"]], cwd=shop)
