@@ -78,7 +78,34 @@ class Record(msgspec.Struct, kw_only=True):
         return not (is_raw or self.origin == "git")
 
 
-class Hit(Record, kw_only=True):
+class Marked(Record, kw_only=True):
+    """A memory as it is recalled, with the reasons to doubt it. `docs/staying-current.md` describes each."""
+
+    stale: str | None = None
+    """Which code that it names is gone."""
+    moved: str | None = None
+    """Where code that it names is now."""
+    unmerged: str | None = None
+    """Which branch it is from, if that has not reached the checkout."""
+    newer: str | None = None
+    """The id of a later memory that answers differently."""
+    tie: dict[str, Any] | None = None
+    """What a client on another machine needs to check it."""
+
+    @property
+    def is_doubtful(self) -> bool:
+        return bool(self.stale or self.unmerged)
+
+
+class Concern(msgspec.Struct):
+    """A note that needs a look. `other` is the later note that corrects or repeats it."""
+
+    kind: Literal["stale", "conflicting", "duplicate"]
+    memory: Marked
+    other: Marked | None = None
+
+
+class Hit(Marked, kw_only=True):
     """A memory that a search found. `passage` is the start and end of its best part in `content`."""
 
     score: float
@@ -148,6 +175,8 @@ class Saved(msgspec.Struct, kw_only=True):
     redacted: bool = False
     similar: list[Record] = []
     """Similar current memories, which the new one may have made out of date."""
+    conflicts: list[Record] = []
+    """The current memories that it seems to contradict."""
 
 
 class Forgotten(msgspec.Struct, kw_only=True):

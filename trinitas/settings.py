@@ -46,6 +46,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     turn_retention_days: Annotated[float, msgspec.Meta(ge=0)] | None = None
     backups: Annotated[int, msgspec.Meta(ge=0)] | None = 3
     team_sync: bool = True
+    code_checks: bool = True
     hooks: bool = True
     capture: Literal["all", "talk"] = "all"
     max_tokens_recall: _TokenBudget = 4000

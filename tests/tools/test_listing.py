@@ -40,7 +40,7 @@ def test_every_declaration_suits_every_host(start):
 
 def test_lists_stay_within_their_budgets(start):
     default = listed(start())
-    assert len(default) <= 26 and size(default) <= 15_000
+    assert len(default) <= 27 and size(default) <= 15_000
     assert size(listed(start("--tools", "memory"))) <= 6000
 
 

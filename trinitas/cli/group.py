@@ -11,6 +11,7 @@ MODULES = {
     "memories": ["remember", "search", "recall", "call"],
     "lifecycle": ["list", "forget", "stats", "ns"],
     "editing": ["show", "edit", "pin", "unpin"],
+    "tidying": ["tidy"],
     "learn": ["learn"],
     "looking_back": ["timeline", "sessions", "injected"],
     "repl": ["repl"],

@@ -14,6 +14,7 @@ from trinitas.results.budget import Json
 from trinitas.tools.server import build_registry
 
 CLIENT = "trinitas-cli"
+as_of_option = click.option("--as-of", metavar="TIME", help="Show what held at this date or time.")
 
 
 def use_tool(memory: Memory, name: str, arguments: object) -> Json:
@@ -47,6 +48,9 @@ def _show(item: Json) -> None:
     if "why" in item:
         heading.append(f"({item['why']})")
     lines = [item.get("title"), item["content"].strip(), *(f"- {note}" for note in item.get("notes", ()))]
+    lines += [f"! {item[name]}" for name in ("stale", "moved", "unmerged") if name in item]
+    if "newer" in item:
+        lines.append(f"! {item['newer']} is later, and says otherwise")
     distinct_lines = dict.fromkeys(line for line in lines if line)  # a title may equal the content
     say("  ".join(heading) + "\n" + textwrap.indent("\n".join(distinct_lines), "    "))
 
@@ -91,6 +95,9 @@ def remember(
         say(saved["id"])
         if saved["redacted"]:
             say("A secret in it was masked.", err=True)
+        for old in saved.get("conflicts", ()):
+            say(f"It seems to contradict {old['id']}: {shapes.one_line(old['content'], 100)}", err=True)
+            say(f"If so, run: trinitas tidy replace {old['id']} --by {saved['id']}", err=True)
 
 
 @click.command()
@@ -103,6 +110,7 @@ def remember(
 @click.option("--tag", "--tags", "tags", multiple=True, help="Only memories with this tag.")
 @click.option("--file", metavar="PATH", help="Only memories about this file.")
 @click.option("--branch", help="Only memories from this branch.")
+@as_of_option
 @ns_option
 @db_option
 @json_option
@@ -113,13 +121,16 @@ def search(
     kind: str | None,
     file: str | None,
     branch: str | None,
+    as_of: str | None,
     tags: tuple[str, ...],
     ns: str | None,
     db: str | None,
     as_json: bool,
 ) -> None:
     """Find the memories that bear on QUERY. --ns "*" searches every namespace."""
-    filters = shapes.without_empty({"type": kind, "tags": ",".join(tags), "file": file, "branch": branch})
+    filters = shapes.without_empty(
+        {"type": kind, "tags": ",".join(tags), "file": file, "branch": branch, "as_of": as_of}
+    )
     arguments = {"query": " ".join(query), "mode": mode, "limit": limit, "ns": ns, "filters": filters}
     with Memory(db) as memory:
         found = use_tool(memory, "search", arguments)
@@ -130,6 +141,7 @@ def search(
 @click.argument("query", nargs=-1)
 @click.option("--limit", "-n", type=click.IntRange(1), default=10, help="The most memories to show.")
 @click.option("--max-tokens", type=int, help="The budget. Default: 4000.")
+@as_of_option
 @ns_option
 @db_option
 @json_option

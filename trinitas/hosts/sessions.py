@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from trinitas import times
+from trinitas.code import ranking
 from trinitas.hosts.prompt import Prompt, Reminders
-from trinitas.memory import checks, recalling, searching, writing
+from trinitas.memory import checking, checks, recalling, searching, writing
 from trinitas.memory.capability import Capability
+from trinitas.memory.checking import HOOK_TIMEOUT_SECONDS
 from trinitas.memory.spool import Turn, source_name
-from trinitas.records import SESSION, Hit, Record
+from trinitas.records import SESSION, Hit, Marked, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
 
@@ -29,6 +31,12 @@ class Sessions(Capability):
         found = recalling.briefing(self.store, ns or self.store.scope.ns, BRIEFING_ITEMS, place)
         return [_item(record, "briefing") for record in found]
 
+    def waiting(self, ns: str | None = None) -> int:
+        """How many notes need a look, since they are stale, conflict or repeat each other."""
+        from trinitas.memory import tidying
+
+        return tidying.count_waiting(self.store, ns)
+
     def reminders(
         self, prompt: Prompt, seen: Sequence[str], ns: str | None = None, *, by_meaning: bool = False
     ) -> Reminders:
@@ -42,6 +50,7 @@ class Sessions(Capability):
         notes, work, closest = relevance.for_prompt(self.store, prompt, within, by_meaning=by_meaning)
         hits = notes[:MOST_NOTES]
         hits += [hit for hit in work if all(hit.id != note.id for note in hits)][:MOST_PASSAGES]
+        hits = checking.current_first(checking.mark(self.store, hits, HOOK_TIMEOUT_SECONDS), prompt.text)
         items = [_item(hit, f"prompt, by {hit.why}") for hit in hits if hit.id not in seen]
         return Reminders(items, list(dict.fromkeys(hit.id for hit in closest)))
 
@@ -58,7 +67,7 @@ class Sessions(Capability):
         return [
             _item(record, f"file {path}", longest=400)
             | {"context": record.details.get("context", [record.id])}
-            for record in found
+            for record in self._checked(found)
         ]
 
     def about_failure(self, lines: list[str], ns: str | None = None) -> list[Json]:
@@ -67,7 +76,8 @@ class Sessions(Capability):
 
         within = searching.namespaces_to_search(self.store, ns or self.store.scope.ns)
         with self.store.read() as tx:
-            return [_item(record, "same error") for record in moments.about_failure(tx, within, lines)]
+            found = moments.about_failure(tx, within, lines)
+        return [_item(record, "same error") for record in self._checked(found)]
 
     def record(
         self, session_id: str, turns: list[Turn], origin: str, ns: str | None = None, place: str | None = None
@@ -97,6 +107,10 @@ class Sessions(Capability):
                 imported.stand_in = source_name(turn.stand_in) if turn.stand_in else None
                 items.append(("turn", imported))
         return Importer(self.store, place=place).run(items).added
+
+    def _checked(self, records: Sequence[Record]) -> list[Marked]:
+        marked = checking.marked(self.store, records, HOOK_TIMEOUT_SECONDS)
+        return ranking.demoted(marked, lambda record: record.is_doubtful)
 
 
 def _item(record: Record, why: str, longest: int = LONGEST_ITEM) -> Json:

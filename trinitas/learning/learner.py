@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from trinitas.code.git import GitFailed
 from trinitas.errors import InvalidInput
 from trinitas.exchange import opt_out
 from trinitas.exchange.importing import Importer
@@ -86,7 +87,7 @@ class Learner:
             try:
                 self._import(repository.commits(found.root, self._commits_to_skip(ns, made)), ns)
                 self._learn_documents(found, ns)
-            except repository.GitFailed as error:
+            except GitFailed as error:
                 self._learned.failures.append(f"{found.root}: {error}")
         self._advance(1)
 

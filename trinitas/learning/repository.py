@@ -2,13 +2,13 @@
 
 import contextlib
 import re
-import subprocess
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path, PurePosixPath
 
 from trinitas import times
 from trinitas.activity import commands
+from trinitas.code import git
 from trinitas.errors import InvalidInput
 from trinitas.exchange.items import ImportedRecord, Located, Problem, foreign, source_of
 from trinitas.files import markdown, text_files
@@ -20,7 +20,6 @@ MOST_COMMITS = 2000
 MOST_FILES_IN_A_COMMIT = 50
 LONGEST_MESSAGE = 4000
 LARGEST_FILE_BYTES = 500_000
-GIT_TIMEOUT_SECONDS = 120
 
 _INSTRUCTION_FILE = re.compile(
     r"(^|/)((CLAUDE(\.local)?|AGENTS|GEMINI)\.md|\.cursorrules|\.github/copilot-instructions\.md"
@@ -34,16 +33,12 @@ _STATUSES = "proposed|draft|accepted|approved|rejected|deprecated|superseded"
 _HEADING_OR_CODE = re.compile(r"^(```|~~~).*?(?:^\1|\Z)|^#{1,3} +([^\n]+)", re.DOTALL | re.MULTILINE)
 
 
-class GitFailed(InvalidInput):
-    """git is missing, or could not read the repository."""
-
-
 def commits(root: Path, known: set[str]) -> Iterator[Located]:
     """Yield the newest commits of the checked-out branch, except those whose hash or message is `known`."""
-    if not _git(root, "rev-list", "--all", "-n1"):
+    if not git.run(root, "rev-list", "--all", "-n1"):
         return
     layout = "--format=%x1e%H%x1f%aI%x1f%an%x1f%B%x1f"
-    log = _git(
+    log = git.run(
         root,
         "log",
         "--no-merges",
@@ -72,7 +67,7 @@ def commits(root: Path, known: set[str]) -> Iterator[Located]:
 
 def documents(root: Path) -> Iterator[Located]:
     """Yield each section of the instruction files, and each decision record."""
-    listed = _git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
+    listed = git.run(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
     read = set()
     for path in dict.fromkeys([*listed, "CLAUDE.local.md"]):  # that one is usually ignored
         is_instructions = bool(_INSTRUCTION_FILE.search(path))
@@ -152,19 +147,3 @@ def _time_in(text: str) -> datetime | None:
     with contextlib.suppress(InvalidInput):
         return times.parse(text, "date")
     return None
-
-
-def _git(root: Path, *arguments: str) -> str:
-    try:
-        done = subprocess.run(
-            ["git", "-c", "core.quotePath=false", *arguments],
-            cwd=root,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=GIT_TIMEOUT_SECONDS,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise GitFailed(f"git could not be run: {error}") from None
-    if done.returncode:
-        raise GitFailed(done.stderr.decode(errors="replace").strip())
-    return done.stdout.decode(errors="replace")

@@ -8,6 +8,7 @@ from typing import Any, Self
 from trinitas.errors import InvalidInput
 from trinitas.memory import (
     capturing,
+    checking,
     checks,
     dialog,
     editing,
@@ -28,10 +29,12 @@ from trinitas.memory.scope import EVERY, Scope
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.memory.templates import Lines
 from trinitas.records import (
+    Concern,
     Detail,
     Forgotten,
     HandoffStatus,
     Link,
+    Marked,
     Mode,
     Page,
     Recalled,
@@ -197,6 +200,30 @@ class Memory:
         """Store one memory with the text, tags and refs of several, without repeats. The originals stay."""
         return summaries.merge(self.store, ids, title, ns)
 
+    # Staying current
+
+    def check(self, id: str) -> Marked:
+        """Return a memory with what a check against the code finds."""
+        return checking.marked(self.store, [self.get(id)])[0]
+
+    def concerns(self, *, ns: str | None = None) -> list[Concern]:
+        """Return the notes that are stale, or that a later note corrects or nearly repeats."""
+        from trinitas.memory import tidying
+
+        return tidying.concerns(self.store, ns)
+
+    def confirm(self, id: str) -> Record:
+        """Record that a memory still holds. It is no concern again until something else changes."""
+        from trinitas.memory import tidying
+
+        return tidying.confirm(self.store, id)
+
+    def replace(self, id: str, content: str | None = None, *, by: str | None = None) -> Saved:
+        """Supersede a memory by a new one with this content, or `by` one that exists."""
+        from trinitas.memory import tidying
+
+        return tidying.replace(self.store, id, content, by)
+
     # Finding
 
     def search(
@@ -215,6 +242,7 @@ class Memory:
         date_from: When | None = None,
         date_to: When | None = None,
         include_superseded: bool = False,
+        as_of: When | None = None,
         rerank: bool | None = None,
         detail: Detail = "full",
     ) -> Results:
@@ -222,7 +250,8 @@ class Memory:
 
         A memory must have all of `tags`. `rerank` has a cross-encoder reorder the hits; it is on by default
         only if the `reranker` setting names one. With `detail="brief"`, passages are ranked instead of
-        memories: each hit stands for its `passage`, and a memory may come more than once.
+        memories: each hit stands for its `passage`, and a memory may come more than once. `as_of` searches
+        what held at that time. Otherwise the hits are checked against the code.
         """
         return searching.search(
             self.store,
@@ -239,6 +268,7 @@ class Memory:
             date_from=date_from,
             date_to=date_to,
             include_superseded=include_superseded,
+            as_of=as_of,
             rerank=rerank,
             detail=detail,
         )
@@ -253,10 +283,12 @@ class Memory:
         offset: int = 0,
         max_tokens: int | None = None,
         detail: Detail = "full",
+        as_of: When | None = None,
     ) -> Recalled:
         """Return as many whole memories as fit `max_tokens`: matches for `query`, or else a briefing.
 
         With `detail="brief"`, each match is a `Hit`, and only its `passage` is counted.
+        `as_of` gives what held at that time.
         """
         return recalling.recall(
             self.store,
@@ -267,6 +299,7 @@ class Memory:
             offset=offset,
             max_tokens=max_tokens,
             detail=detail,
+            as_of=as_of,
         )
 
     def page(

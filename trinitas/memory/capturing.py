@@ -5,7 +5,7 @@ from typing import Any
 
 from trinitas import times
 from trinitas.errors import InvalidInput, StoreError
-from trinitas.memory import lookup, writing
+from trinitas.memory import checking, lookup, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Saved
 from trinitas.store import memories
@@ -22,7 +22,9 @@ def capture(store: ScopedStore, ns: str | None, supersedes: str | None, **fields
         with contextlib.suppress(StoreError):  # it is stored, and that is what the caller must hear
             others = Filter(namespaces=store.scope.to_search(record.ns), turns=False)
             similar = store.similar(record, others, 3 * MOST_SIMILAR)
-            saved.similar = [other for other in similar if other.is_curated][:MOST_SIMILAR]
+            notes = [other for other in similar if other.is_curated]
+            saved.similar = notes[:MOST_SIMILAR]
+            saved.conflicts = _contradicted(record, notes)
     return saved
 
 
@@ -51,7 +53,13 @@ def store_once(store: ScopedStore, draft: writing.Draft, supersedes: str | None)
 
 def _draft(store: ScopedStore, ns: str | None, fields: dict[str, Any]) -> writing.Draft:
     expires_at = times.parse(fields.get("expires_at"), "expires_at", through=True)
-    return store.draft(ns, **fields | {"expires_at": expires_at})
+    return checking.tied_draft(store, ns, **fields | {"expires_at": expires_at})
+
+
+def _contradicted(record: Record, notes: list[Record]) -> list[Record]:
+    from trinitas.search import conflicts
+
+    return [note for note in notes if conflicts.corrects(record.content, note.content)][:MOST_SIMILAR]
 
 
 def _combined(stored: Record, repeat: Record) -> dict[str, Any]:

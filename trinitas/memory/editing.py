@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, get_args
 
+from msgspec.structs import replace
+
 from trinitas import times
 from trinitas.errors import InvalidInput
-from trinitas.memory import checks, lookup, private_sections, redaction, writing
+from trinitas.memory import checking, checks, lookup, private_sections, redaction, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Role
 from trinitas.store import links, memories
@@ -32,7 +34,12 @@ def update(store: ScopedStore, id: str, fields: dict[str, Any]) -> Record:
             for note in memories.by_keys(tx, links.sources_of(tx, old.key, links.NOTE_ON)):
                 if note.ns == old.ns:
                     writing.edit(tx, note, store.settings, ns=fields["ns"])
-        return writing.edit(tx, old, store.settings, **_with_implied_changes(old, fields))
+        changes = _with_implied_changes(old, fields)
+        if "details" in changes and isinstance(changes["content"], str):  # its new text is of today's code
+            changes["details"] = checking.tied_to_checkout(
+                store, replace(old, content=changes["content"], details={})
+            )
+        return writing.edit(tx, old, store.settings, **changes)
 
 
 def add_labels(store: ScopedStore, id: str, field: LabelField, labels: Sequence[str]) -> Record:

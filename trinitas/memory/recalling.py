@@ -3,11 +3,14 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import NamedTuple, get_args
 
 from msgspec.structs import replace
 
-from trinitas.memory import checks, searching
+from trinitas import times
+from trinitas.code import ranking
+from trinitas.memory import checking, checks, searching
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import EVERY, GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
@@ -18,6 +21,7 @@ from trinitas.results.budget import Json, json_tokens
 from trinitas.store import memories
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
+from trinitas.times import When
 
 MOST_PERSONAS = 2
 MOST_SESSIONS = 3
@@ -27,6 +31,9 @@ SESSIONS_SEARCHED = 60
 RECALL_ENVELOPE_TOKENS = 45
 LEFT_OUT_TOKENS = 150
 """Kept for naming the memories that did not fit."""
+
+
+_Newest = Callable[..., list[Record]]
 
 
 class _Candidate(NamedTuple):
@@ -46,6 +53,7 @@ def recall(
     offset: int = 0,
     place: str | None = None,
     detail: Detail = "full",
+    as_of: When | None = None,
 ) -> Recalled:
     """Return the memories or passages that match a query, or with no query a briefing.
 
@@ -55,10 +63,12 @@ def recall(
     end = start + checks.count(limit, "limit")
     budget = checks.count(max_tokens or store.settings.max_tokens_recall, "max_tokens")
     shape = shape_for(checks.one_of(detail, "detail", get_args(Detail)), ns)
+    time = times.parse(as_of, "as_of", through=True)
     if query and query.strip():
-        candidates, note = _matches(store, query, ns, mode, end + 1, detail)
+        candidates, note = _matches(store, query, ns, mode, end + 1, detail, time)
     else:
-        candidates, note = _interleave(_briefing_sections(store, ns, end + 1, place)), None
+        sections = _briefing_sections(store, ns, end + 1, place, time)
+        candidates, note = _interleave(sections if time else _checked(store, sections)), None
     chosen, left_out = _fill(candidates[start:end], min(budget, store.settings.max_tokens_result), shape)
     return Recalled(chosen, left_out, end if len(candidates) > end else None, note)
 
@@ -70,23 +80,50 @@ def shape_for(detail: Detail, ns: str | None) -> Callable[[Record], Json]:
 
 def briefing(store: ScopedStore, ns: str | None, limit: int, place: str | None) -> list[Record]:
     """The memories of a briefing, the most needed first."""
-    return [one.record for one in _interleave(_briefing_sections(store, ns, limit, place))[:limit]]
+    sections = _checked(store, _briefing_sections(store, ns, limit, place), checking.HOOK_TIMEOUT_SECONDS)
+    return [one.record for one in _interleave(sections)[:limit]]
+
+
+def _checked(
+    store: ScopedStore, sections: list[list[Record]], timeout: float | None = None
+) -> list[list[Record]]:
+    """The same sections with their marks, and doubtful notes lower in each. Sessions keep their order."""
+    checked = iter(checking.marked(store, [record for section in sections for record in section], timeout))
+    marked = [list(itertools.islice(checked, len(section))) for section in sections]
+    return [list(ranking.demoted(some, lambda one: one.is_doubtful and one.is_curated)) for some in marked]
+
+
+def _newest_at(time: datetime | None) -> _Newest:
+    """The function that lists the newest memories, as they are now or as they were at a time."""
+    if time is None:
+        return memories.newest
+    from trinitas.memory import past
+
+    return functools.partial(past.newest, time=time)
 
 
 def _matches(
-    store: ScopedStore, query: str, ns: str | None, mode: Mode, limit: int, detail: Detail
+    store: ScopedStore,
+    query: str,
+    ns: str | None,
+    mode: Mode,
+    limit: int,
+    detail: Detail,
+    time: datetime | None,
 ) -> tuple[list[_Candidate], str | None]:
     """The personas, the distilled matches and then the other matches, with the search's note."""
-    hits = searching.search(store, query, ns=ns, mode=mode, limit=limit, detail=detail)
+    hits = searching.search(store, query, ns=ns, mode=mode, limit=limit, detail=detail, as_of=time)
     here, lower_layers = store.scope.to_search(ns), LAYERS[1:]
     with store.read() as tx:
-        personas = memories.newest(tx, Filter(namespaces=here, types=("persona",)), MOST_PERSONAS)
+        personas = _newest_at(time)(tx, Filter(namespaces=here, types=("persona",)), MOST_PERSONAS)
         has_distilled = any(
             memories.newest(tx, Filter(namespaces=here, types=(layer,)), 1) for layer in lower_layers
         )
     found = personas if hits else []
     if has_distilled:  # a search of their own, so that a mass of raw memories cannot crowd them out
-        found += searching.search(store, query, ns=ns, mode=mode, limit=MOST_DISTILLED, type=lower_layers)
+        found += searching.search(
+            store, query, ns=ns, mode=mode, limit=MOST_DISTILLED, type=lower_layers, as_of=time
+        )
     whole = {record.id: _without_passage(record) for record in found}
     unique = [*whole.values(), *(hit for hit in hits if hit.id not in whole)]
     sections = {layer: number for number, layer in enumerate(LAYERS)}
@@ -99,25 +136,26 @@ def _without_passage(record: Record) -> Record:
 
 
 def _briefing_sections(
-    store: ScopedStore, ns: str | None, limit: int, place: str | None
+    store: ScopedStore, ns: str | None, limit: int, place: str | None, time: datetime | None = None
 ) -> list[list[Record]]:
     """The persona, pins, open handoffs and tasks, rules, decisions, last sessions and global preferences."""
     here = Filter(namespaces=store.scope.to_search(ns))
     branch = store.scope.branch
+    newest = _newest_at(time)
     with store.read() as tx:
-        handoffs = filter(is_open, memories.newest(tx, replace(here, types=("handoff",))))
-        decisions = memories.newest(tx, replace(here, types=("decision",)), 2 * limit)
+        handoffs = filter(is_open, newest(tx, replace(here, types=("handoff",))))
+        decisions = newest(tx, replace(here, types=("decision",)), 2 * limit)
         sections = [
-            memories.newest(tx, replace(here, types=("persona",)), limit),
-            memories.newest(tx, replace(here, pinned=True), limit),
+            newest(tx, replace(here, types=("persona",)), limit),
+            newest(tx, replace(here, pinned=True), limit),
             sorted(handoffs, key=lambda handoff: handoff.branch != branch),
-            list(filter(is_open, memories.newest(tx, replace(here, types=("task",))))),
-            memories.newest(tx, replace(here, types=RULE_TYPES), limit),
+            list(filter(is_open, newest(tx, replace(here, types=("task",))))),
+            newest(tx, replace(here, types=RULE_TYPES), limit),
             [one for one in decisions if one.status in (None, "accepted", "approved")],
-            _last_sessions(tx, replace(here, types=(SESSION,)), place, branch),
+            _last_sessions(tx, replace(here, types=(SESSION,), until=time), place, branch),
         ]
         if here.namespaces is None or GLOBAL in here.namespaces:
-            preferences = memories.newest(tx, Filter(namespaces=[GLOBAL], turns=False), limit)
+            preferences = newest(tx, Filter(namespaces=[GLOBAL], turns=False), limit)
             sections.append(list(filter(is_open, preferences)))
     return sections
 

@@ -25,6 +25,8 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
     project: Project | None = None
     told_branch: str | None = None
     """The git branch that a client on another machine reported."""
+    told_commit: str | None = None
+    """The commit that it has checked out. Such a client checks memories against its code by itself."""
     detail: Detail | None = None
     """How much such a client wants results to show, if it said."""
 

@@ -1,11 +1,12 @@
 """Check the arguments of a search, and run it."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
 from trinitas import times
-from trinitas.memory import checks, lookup, project
+from trinitas.memory import checking, checks, lookup, project
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Detail, Mode, Results
 from trinitas.search import markers
@@ -33,6 +34,7 @@ def search(
     date_from: When | None = None,
     date_to: When | None = None,
     include_superseded: bool = False,
+    as_of: When | None = None,
     rerank: bool | None = None,
     detail: Detail = "full",
 ) -> Results:
@@ -50,14 +52,22 @@ def search(
         until=times.parse(date_to, "date_to", through=True),
         superseded=None if include_superseded else False,
     )
-    hits = store.search(
-        checks.text(query, "query", store.settings.max_content_length),
-        wanted,
+    query = checks.text(query, "query", store.settings.max_content_length)
+    mode, detail = (
         checks.one_of(mode, "mode", get_args(Mode)),
-        checks.count(limit, "limit"),
-        rerank=bool(store.settings.reranker) if rerank is None else rerank,
-        detail=checks.one_of(detail, "detail", get_args(Detail)),
+        checks.one_of(detail, "detail", get_args(Detail)),
     )
+    limit = checks.count(limit, "limit")
+    depth = math.ceil(limit / checking.WINDOW) * checking.WINDOW
+    if time := times.parse(as_of, "as_of", through=True):
+        from trinitas.memory import past
+
+        found = past.search(store, query, wanted, mode, depth, detail, time)
+    else:
+        rerank = bool(store.settings.reranker) if rerank is None else rerank
+        found = store.search(query, wanted, mode, depth, rerank=rerank, detail=detail)
+        checking.mark(store, found)
+    hits = Results(checking.current_first(found, query)[:limit], found.mode, found.note)
     if include_superseded:
         with store.read() as tx:
             lookup.hide_successors(tx, hits)

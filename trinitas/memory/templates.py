@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import get_args
 
-from trinitas.memory import capturing, checks, writing
+from trinitas.memory import capturing, checking, checks, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import HandoffStatus, Record, Saved
 from trinitas.store import memories
@@ -29,7 +29,8 @@ def handoff(
         "files": checks.labels(files, "files"),
         "next_steps": _as_list(next_steps),
     }
-    draft = store.draft(
+    draft = checking.tied_draft(
+        store,
         ns,
         type="handoff",
         title=checks.text(task, "task", checks.LONGEST_LABEL),
@@ -66,8 +67,8 @@ def decision_record(
         "consequences": _as_list(consequences),
     }
     title = checks.text(title, "title", checks.LONGEST_LABEL)
-    draft = store.draft(
-        ns, type="decision", title=title, content=_as_markdown(details), details=details, tags=tags
+    draft = checking.tied_draft(
+        store, ns, type="decision", title=title, content=_as_markdown(details), details=details, tags=tags
     )
     saved, _ = capturing.store_once(store, draft, supersedes)
     return saved

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from trinitas.records import Hit, Record
+from trinitas.results import shapes
 from trinitas.results.budget import Json
 
 REPLY_BYTES = 6000
@@ -37,7 +38,7 @@ def item(record: Record, *, with_ns: bool = False) -> Json:
     shown |= {name: value[:LONGEST_LABEL] for name, value in labels.items() if value}
     if with_ns:
         shown["ns"] = record.ns
-    return shown
+    return shown | shapes.marks(record)
 
 
 def first_that_fit(hits: Sequence[Hit], limit: int, note: str | None, *, with_ns: bool) -> list[Json]:
@@ -50,15 +51,17 @@ def first_that_fit(hits: Sequence[Hit], limit: int, note: str | None, *, with_ns
         room -= len(msgspec.json.encode({"note": note}))
     items = []
     previous: Json = {}
+    will_be_reordered = any(hit.tie for hit in hits)  # by the client, which also removes the ties
     for rank, hit in enumerate(hits):
         whole = item(hit, with_ns=with_ns)
         is_remark = hit.role == "assistant" and len(whole["content"].encode()) < REMARK_BYTES
         if is_remark and rank >= REMARKS_SHOWN_IN_TOP:
             continue
-        repeated = [name for name in _SAID_ONCE if hit.is_turn and whole.get(name) == previous.get(name)]
+        can_lean = hit.is_turn and not will_be_reordered
+        repeated = [name for name in _SAID_ONCE if can_lean and whole.get(name) == previous.get(name)]
         shown = {name: value for name, value in whole.items() if name not in repeated}
-        previous = whole if hit.is_turn else {}
-        room -= len(msgspec.json.encode(shown)) + 1
+        previous = whole if can_lean else {}
+        room -= len(msgspec.json.encode({name: shown[name] for name in shown if name != "tie"})) + 1
         if room < 0:
             break
         items.append(shown)

@@ -5,13 +5,14 @@ from datetime import datetime
 import msgspec
 
 from trinitas import times
-from trinitas.records import SESSION, Hit, Record, Stats
+from trinitas.records import SESSION, Hit, Marked, Record, Stats
 from trinitas.results.budget import Json, shrink
 
 MAX_WHOLE_HIT_LENGTH = 1200
 HIT_TOKENS = 1500
 
 _TIMES = ("created_at", "updated_at", "expires_at")
+_MARKS = ("stale", "moved", "unmerged", "newer", "tie")
 _PROVENANCE = frozenset({"client", "token_name", "branch", "details", "version"})
 
 
@@ -36,6 +37,13 @@ def full(record: Record, without: frozenset[str] = frozenset()) -> Json:
         if name in fields:
             fields[name] = times.iso(fields[name])
     return fields
+
+
+def marks(record: Record) -> Json:
+    """The reasons to doubt a memory, if it has been checked and has any."""
+    if not isinstance(record, Marked):
+        return {}
+    return {name: value for name in _MARKS if (value := getattr(record, name))}
 
 
 def listed(record: Record) -> Json:

@@ -38,12 +38,20 @@ def of_record(record: Record) -> list[str]:
 
 def files_of(record: Record) -> Iterator[str]:
     """Yield the files that a memory is about: its refs, and for a written note those that its text names."""
-    for ref in record.refs:
-        if "://" not in ref:
-            yield re.sub(r"(:\d+(-\d+)?|#.*)$", "", ref.replace("\\", "/")).removeprefix("./")
+    yield from files_in_refs(record.refs)
     if record.is_curated:
-        text = f"{record.title or ''} {record.content[:_READ_FOR_FILES]}"
-        yield from (path.removeprefix("./") for path in re.findall(_FILE_IN_TEXT, text))
+        yield from files_in_text(f"{record.title or ''} {record.content[:_READ_FOR_FILES]}")
+
+
+def files_in_refs(refs: list[str]) -> list[str]:
+    """Return the paths among some refs, without line numbers, anchors and symbols."""
+    paths = (ref.replace("\\", "/") for ref in refs if "://" not in ref)
+    return [re.sub(r"(:\d+(-\d+)?|#.*|(?<=\w\w)::?\w+)$", "", path).removeprefix("./") for path in paths]
+
+
+def files_in_text(text: str) -> list[str]:
+    """Return all that looks like a file's path in a text."""
+    return [path.removeprefix("./") for path in re.findall(_FILE_IN_TEXT, text)]
 
 
 def names_file(record: Record, path: str) -> bool:

@@ -140,6 +140,18 @@ def sessions_of(tx: Transaction, wanted: Filter) -> list[tuple[int, str | None]]
     return tx.rows(f"SELECT key, session_id FROM memories WHERE {where}", values)
 
 
+def types(tx: Transaction) -> list[str]:
+    """Every type in the store, whoever may see it. It hops through an index, so its size does not matter."""
+    query = """
+        WITH RECURSIVE found (name) AS (
+            SELECT min(type) FROM memories
+            UNION ALL
+            SELECT (SELECT min(type) FROM memories WHERE type > name) FROM found WHERE name IS NOT NULL
+        ) SELECT name FROM found WHERE name IS NOT NULL
+    """
+    return tx.column(query)
+
+
 def count_up_to(tx: Transaction, namespaces: Namespaces, most: int) -> int:
     """How many memories these namespaces have, or `most` if they have more."""
     where, values = Filter.in_any_state(namespaces).sql(tx)

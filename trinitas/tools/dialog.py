@@ -1,4 +1,4 @@
-"""The `dialog` toolset: conversations, turn by turn."""
+"""The `dialog` toolset: sessions, and their conversations turn by turn."""
 
 from collections.abc import Iterable
 from typing import Annotated, Literal
@@ -7,7 +7,7 @@ import msgspec
 
 from protocol.arguments import about
 from protocol.registry import Effect
-from trinitas import __version__
+from trinitas import __version__, times
 from trinitas.memory import Memory, dialog
 from trinitas.records import Role
 from trinitas.results import shapes
@@ -16,7 +16,7 @@ from trinitas.tools.toolset import Limit, Metadata, Ns, Offset, Time, Toolset
 
 toolset = Toolset("dialog")
 
-SessionNs = Annotated[str | None, about("Only if several namespaces use this session_id")]
+SessionNs = Annotated[str | None, about("Rarely needed")]
 
 
 @toolset.tool(Effect.ADDS)
@@ -26,11 +26,11 @@ def store_dialog_turn(
     role: Role,
     content: str,
     metadata: Metadata = None,
-    speaker: Annotated[str | None, about("The speaker's name")] = None,
+    speaker: str | None = None,
     created_at: Time = None,
     ns: Ns = None,
 ) -> Json:
-    """Append one message to a conversation's transcript. To keep a fact or decision, use capture."""
+    """Append one message to a conversation's transcript. For facts, use capture."""
     turn = memory.store_turn(
         session_id, role, content, metadata=metadata, speaker=speaker, created_at=created_at, ns=ns
     )
@@ -64,7 +64,7 @@ def search_memory(
     ns: SessionNs = None,
 ) -> Json:
     """Find turns in one conversation: by literal text (the default, newest first), or ranked with mode
-    "hybrid". To look across conversations and notes, use search."""
+    "hybrid". For all memory, use search."""
     if mode == "substring":
         with dialog.turns_containing(memory.store, session_id, query, limit, ns) as turns:
             result = _turns_result(memory, session_id, map(shapes.compact, turns))
@@ -83,9 +83,31 @@ def search_memory(
 
 @toolset.tool(Effect.READS)
 def get_session_stats(memory: Memory, session_id: str, ns: SessionNs = None) -> Json:
-    """Count one conversation's turns by role, with its first and last times, without reading it."""
+    """Count one conversation's turns by role, with its first and last times."""
     stats = memory.session_stats(session_id, ns=ns)
     return shapes.without_empty(msgspec.structs.asdict(stats)) | {"roles": stats.roles}
+
+
+@toolset.tool(Effect.READS)
+def timeline(
+    memory: Memory,
+    since: str | None = None,
+    until: str | None = None,
+    branch: str | None = None,
+    file: str | None = None,
+    session_id: str | None = None,
+    around: Annotated[str | None, about("An id")] = None,
+    ns: str | None = None,
+    limit: Limit = 20,
+) -> Json:
+    """List past sessions and events by time. For a subject, use search."""
+    conditions = {name: value for name, value in locals().items() if name not in ("memory", "limit")}
+    events = memory.timeline(limit=min(limit, 200), **conditions)
+    items, is_cut = first_that_fit(map(shapes.event, reversed(events)), memory.settings.max_tokens_search)
+    result: Json = {"items": items[::-1], "truncated": is_cut or events.has_more}
+    if result["truncated"]:
+        result["hint"] = f"For earlier ones, set until to {times.iso(events[-len(items)].created_at)}."
+    return result
 
 
 @toolset.tool(Effect.READS)

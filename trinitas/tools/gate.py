@@ -10,6 +10,7 @@ from protocol import errors as protocol_errors
 from protocol.call import Call
 from protocol.registry import Blocks, Completer, Effect, Prompt, Resource, Tool
 from trinitas.access.audit import AuditLog
+from trinitas.code import git
 from trinitas.errors import Forbidden, NotFound, TrinitasError
 from trinitas.memory import Memory, checks
 from trinitas.results.budget import Json
@@ -20,6 +21,7 @@ T = TypeVar("T")
 
 NAMESPACE_HEADER = "trinitas-namespace"
 BRANCH_HEADER = "trinitas-branch"
+COMMIT_HEADER = "trinitas-commit"
 DETAIL_HEADER = "trinitas-detail"
 READ_ONLY_HEADER = "trinitas-read-only"
 
@@ -86,6 +88,7 @@ class Gate:
             token_name=grant.name,
             project=None,
             told_branch=_name_in_header(call, BRANCH_HEADER),
+            told_commit=git.as_hash(call.peer.headers.get(COMMIT_HEADER, "")),
             detail="brief" if call.peer.headers.get(DETAIL_HEADER) == "brief" else None,
         )
         if requested_ns and not server.settings.ns:

@@ -252,7 +252,9 @@ def session_context(
     if prompt:
         found = sessions.reminders(Prompt(prompt, session_id, follow_up), seen or [], ns, by_meaning=True)
         return {"items": found.items} | shapes.without_empty({"related": found.related})
-    return {"items": sessions.briefing(ns, place)}
+    return {"items": sessions.briefing(ns, place)} | shapes.without_empty(
+        {"waiting": sessions.waiting(ns) or None}
+    )
 
 
 @toolset.tool(Effect.SETS)

@@ -7,7 +7,6 @@ from msgspec.structs import asdict
 
 from protocol.arguments import about
 from protocol.registry import Effect
-from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.memory.recalling import shape_for
@@ -41,9 +40,10 @@ class SearchFilters(msgspec.Struct):
     session_id: str | None = None
     file: str | None = None
     branch: str | None = None
-    date_from: Time = None
+    date_from: str | None = None
     date_to: str | None = None
     include_superseded: bool = False
+    as_of: str | None = None
 
 
 class ForgetFilter(msgspec.Struct):
@@ -68,8 +68,8 @@ def capture(
     supersedes: Supersedes = None,
     refs: Annotated[Tags, about("Files")] = None,
 ) -> Json:
-    """Remember one fact, lesson or fix, worded to stand alone. Personal preferences go to ns "global". If a
-    similar one is now wrong, capture again with supersedes. For a weighed decision use adr."""
+    """Remember one fact, lesson or fix, worded to stand alone. Personal preferences go to ns "global". For
+    a weighed decision use adr."""
     saved = memory.capture(
         content,
         type,
@@ -82,7 +82,15 @@ def capture(
         supersedes=supersedes,
         refs=refs,
     )
-    return asdict(saved) | {"similar": [shapes.preview(record, 200) for record in saved.similar]}
+    result = asdict(saved) | {"similar": [shapes.preview(record, 200) for record in saved.similar]}
+    del result["conflicts"]
+    if saved.conflicts:
+        result["conflicts"] = [shapes.preview(record, 200) for record in saved.conflicts]
+        result["hint"] = (
+            f"This seems to contradict {saved.conflicts[0].id}. If that one is now wrong, "
+            f'call capture again with the same content and supersedes "{saved.conflicts[0].id}".'
+        )
+    return result
 
 
 @toolset.tool(Effect.READS)
@@ -132,36 +140,15 @@ def recall(
     offset: Offset = 0,
     max_tokens: Annotated[int, about(minimum=50)] | None = None,
     detail: Detail | None = None,
+    as_of: str | None = None,
 ) -> Json:
     """Load memories on a topic, within max_tokens: whole if detail is full. With no query, a briefing for
     when you start work. To filter, use search."""
     detail = detail or memory.store.default_detail
     found = memory.recall(
-        query, ns=ns, mode=mode, limit=limit, offset=offset, max_tokens=max_tokens, detail=detail
+        query, ns=ns, mode=mode, limit=limit, offset=offset, max_tokens=max_tokens, detail=detail, as_of=as_of
     )
     return paging.recall_result(found, max_tokens or memory.settings.max_tokens_recall, shape_for(detail, ns))
-
-
-@toolset.tool(Effect.READS)
-def timeline(
-    memory: Memory,
-    since: str | None = None,
-    until: str | None = None,
-    branch: str | None = None,
-    file: str | None = None,
-    session_id: str | None = None,
-    around: Annotated[str | None, about("An id")] = None,
-    ns: str | None = None,
-    limit: Limit = 20,
-) -> Json:
-    """List past sessions and events by time. For a subject, use search."""
-    conditions = {name: value for name, value in locals().items() if name not in ("memory", "limit")}
-    events = memory.timeline(limit=min(limit, 200), **conditions)
-    items, is_cut = first_that_fit(map(shapes.event, reversed(events)), memory.settings.max_tokens_search)
-    result: Json = {"items": items[::-1], "truncated": is_cut or events.has_more}
-    if result["truncated"]:
-        result["hint"] = f"For earlier ones, set until to {times.iso(events[-len(items)].created_at)}."
-    return result
 
 
 @toolset.tool(Effect.READS)
@@ -175,7 +162,7 @@ def memory_get(
     version: int | None = None,
     field: str | None = None,
 ) -> Json:
-    """Read one memory by id, with its links. To find ids, use search."""
+    """Read one memory by id, with its links."""
     return paging.read_memory(memory, id, paging.Part(offset, max_chars, version, field), context, history)
 
 

@@ -62,7 +62,7 @@ def recall_result(found: Recalled, budget: int, shape: Callable[[Record], Json] 
 
 
 def _get_version(memory: Memory, id: str, version: int | None) -> Record:
-    current = memory.get(id)
+    current = memory.check(id)
     if version in (None, 0, current.version):
         return current
     for former in memory.history(id, through=version, limit=1):

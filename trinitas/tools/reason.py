@@ -21,7 +21,7 @@ def reason_start(
     max_iterations: Limit | None = None,
     plateau: Annotated[bool, about("Stop when nothing moves")] = False,
 ) -> Json:
-    """Think a hard problem through in rounds of hypothesis, critique and synthesis, grounded in memory.
+    """Think a hard problem through in rounds of hypothesis, critique and synthesis.
     Answer each prompt with reason_submit until done."""
     return step_result(Reasoner.over(memory).start(problem, profile, max_iterations, plateau))
 

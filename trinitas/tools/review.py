@@ -25,8 +25,7 @@ _TASK_BY_KIND: dict[str | None, TaskType] = {"writing": "chat", "code": "code"}
 def propose_review_strategy(
     memory: Memory, task: str, task_type: Kind | None = None, depth: Depth = "standard"
 ) -> Json:
-    """Choose the perspectives and checklists for reviewing a piece of work. execute_review does this itself
-    if given only a task."""
+    """Choose the perspectives and checklists for reviewing a piece of work. execute_review can too."""
     return {"strategy": msgspec.to_builtins(Reviews.over(memory).propose(task, task_type, depth))}
 
 

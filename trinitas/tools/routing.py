@@ -24,7 +24,7 @@ def list_available_providers(
     limit: Limit = 200,
     offset: Offset = 0,
 ) -> Json:
-    """List AI providers and what they support. To choose one, use route_best_model."""
+    """List AI providers and what they support. To choose, use route_best_model."""
     from trinitas.routing.router import router_for
 
     registry, source = router_for(memory.settings).registry()

@@ -7,7 +7,7 @@ from trinitas import __version__
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.minds.library import Minds
-from trinitas.tools import dialog, layers, manage, minds, reason, review, routing, tasks
+from trinitas.tools import dialog, layers, manage, minds, reason, review, routing, tasks, tidying
 from trinitas.tools import memory as memory_tools
 from trinitas.tools.gate import Gate
 from trinitas.tools.prompts import PROMPTS
@@ -15,7 +15,7 @@ from trinitas.tools.resources import RESOURCES
 
 TOOLSETS = {
     module.toolset.name: module.toolset
-    for module in (memory_tools, dialog, tasks, manage, minds, routing, review, reason, layers)
+    for module in (memory_tools, tidying, dialog, tasks, manage, minds, routing, review, reason, layers)
 }
 ON_REQUEST = ("manage", "layers", "minds")
 """Toolsets that are listed only if they are asked for or in use. Their tools can always be called."""

@@ -9,7 +9,7 @@ from trinitas.results.budget import Json
 
 Function = TypeVar("Function", bound=Callable[..., Json])
 
-Ns = Annotated[str | None, about('Default: this project. "global" holds in every project.')]
+Ns = Annotated[str | None, about("Default: this project")]
 SearchNs = Annotated[str | None, about('"*" for all projects')]
 Tags = list[str] | None
 Sentences = Annotated[list[str] | None, about(holds="sentences")]

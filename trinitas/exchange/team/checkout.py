@@ -5,6 +5,7 @@ import functools
 import hashlib
 from pathlib import Path
 
+from trinitas.code import git
 from trinitas.memory.project import Project
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.store import meta
@@ -75,18 +76,8 @@ class Checkout:
 
     def _git(self, *arguments: str) -> list[str]:
         """The lines that git prints, or none if it is missing or fails."""
-        import subprocess
-
-        with contextlib.suppress(OSError, subprocess.SubprocessError):
-            done = subprocess.run(
-                ["git", *arguments],
-                cwd=self._root,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=GIT_TIMEOUT_SECONDS,
-                check=True,
-            )
-            return done.stdout.decode(errors="replace").splitlines()
+        with contextlib.suppress(git.GitFailed):
+            return git.run(self._root, *arguments, timeout=GIT_TIMEOUT_SECONDS).splitlines()
         return []
 
 

@@ -12,6 +12,7 @@ from trinitas.hosts.hooks import borrowing
 from trinitas.hosts.prompt import Prompt, Reminders
 from trinitas.hosts.sessions import Sessions
 from trinitas.memory import Memory, writing
+from trinitas.memory.checking import HOOK_TIMEOUT_SECONDS
 from trinitas.memory.project import Project
 from trinitas.memory.scope import DEFAULT
 from trinitas.memory.spool import SpooledTurns
@@ -31,6 +32,9 @@ class Backend(Protocol):
 
     def briefing(self) -> list[Json]:
         """Return the memories that a session starts with."""
+
+    def waiting(self) -> int:
+        """Return how many notes need a look. Call it after `briefing`."""
 
     def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
         """Return the memories that match a prompt, except those whose ids are in `seen`."""
@@ -60,6 +64,9 @@ class LocalStore:
     def briefing(self) -> list[Json]:
         self._follow_team()
         return self._sessions.briefing(place=self._place)
+
+    def waiting(self) -> int:
+        return self._sessions.waiting()
 
     def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
         by_meaning = borrowing.reminders(self._settings, prompt, seen, self._folder)
@@ -108,10 +115,16 @@ class TeamServer:
         self._url = url
         self._settings = settings
         self._project = project
+        self._waiting = 0
         self._place = place
 
     def briefing(self) -> list[Json]:
-        return self._session_context(place=self._place)
+        result = self._call("session_context", {"place": self._place})
+        self._waiting = result.get("waiting", 0) + sum("stale" in item for item in result["items"])
+        return list(result["items"])
+
+    def waiting(self) -> int:
+        return self._waiting
 
     def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
         arguments = {
@@ -138,6 +151,12 @@ class TeamServer:
         return list(self._call("session_context", arguments)["items"])
 
     def _call(self, tool: str, arguments: dict[str, Any]) -> Json:
+        from trinitas.hosts.team_server.checking import check_result
         from trinitas.hosts.team_server.remote import Remote
 
-        return Remote(self._url, self._settings).call(tool, arguments, self._project, SERVER_TIMEOUT_SECONDS)
+        result = Remote(self._url, self._settings).call(
+            tool, arguments, self._project, SERVER_TIMEOUT_SECONDS
+        )
+        if self._project:
+            check_result(result, self._project, self._settings, HOOK_TIMEOUT_SECONDS)
+        return result

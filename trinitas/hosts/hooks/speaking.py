@@ -45,7 +45,9 @@ class Speaker:
         else:
             self._state.seen = []
             self._state.was_compacted = self._event.source == "compact"
-        return self._said(*context.briefing(self._unseen(items), BRIEFING_CHARACTERS))
+        text, shown = context.briefing(self._unseen(items), BRIEFING_CHARACTERS, self._backend.waiting())
+        self._state.seen += [item["id"] for item in shown]
+        return Speech(text, tuple(shown))
 
     def at_subagent_start(self) -> Speech:
         """A subagent gets the rules and decisions. The history is its parent's business."""

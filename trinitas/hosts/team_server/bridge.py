@@ -79,7 +79,7 @@ class Bridge:
         return UNAVAILABLE, f"The team's memory at {url} cannot be reached ({error}). Try again."
 
     def _connection(self) -> ClientConnection:
-        """Return the connection. Open a new one if it was lost, or if the git branch has changed."""
+        """Return the connection. Open a new one if it was lost, or if the checkout has changed."""
         headers = self._remote.headers(self._project)
         socket = self._socket
         if socket is not None:
@@ -97,7 +97,7 @@ class Bridge:
         """Pass the server's messages to the host. When the connection ends, fail its open requests."""
         with contextlib.suppress(OSError, WebSocketException):
             for text in socket:
-                payload = str(text).encode()
+                payload = self._remote.checked(str(text).encode(), self._project)
                 responses = [message for message in _parse_messages(payload) if "method" not in message]
                 self._write_to_host(payload, [json.dumps(response.get("id")) for response in responses])
         if self._socket is socket:

@@ -10,6 +10,8 @@ from urllib.parse import SplitResult, quote, urlsplit
 from trinitas.errors import InvalidInput, StoreError
 from trinitas.files import text_files
 from trinitas.files.private_files import atomic_write
+from trinitas.hosts.team_server.checking import check_message
+from trinitas.memory import checking
 from trinitas.memory.project import Project
 from trinitas.settings import Settings
 
@@ -37,10 +39,11 @@ class Remote:
                 file.write(json.dumps(tokens).encode())
 
     def headers(self, project: Project | None) -> dict[str, str]:
-        """Return the headers that give the server our token, namespace, branch, read-only mode and detail."""
+        """Return the headers that give the server our token, our checkout and our settings."""
         values = {
             "Trinitas-Namespace": self._settings.ns or (project.name if project else None),
             "Trinitas-Branch": project.branch if project else None,
+            "Trinitas-Commit": checking.head_of(project) if project and self._settings.code_checks else None,
             "Trinitas-Read-Only": "true" if self._settings.read_only else None,
             "Trinitas-Detail": "brief" if self._settings.detail == "brief" else None,
         }
@@ -77,6 +80,10 @@ class Remote:
             return dict(result["structuredContent"])
         except (OSError, http.client.HTTPException, ValueError, LookupError, TypeError) as error:
             raise StoreError(f"{self.url} gave no usable answer ({type(error).__name__}).") from None
+
+    def checked(self, message: bytes, project: Project | None) -> bytes:
+        """Return a message from the server, with its memories checked against the project's code."""
+        return check_message(message, project, self._settings) if project else message
 
     def _saved_tokens(self) -> dict[str, str]:
         try:

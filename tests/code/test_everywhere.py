@@ -1,0 +1,62 @@
+"""The marks reach the agent by every door: tools, hooks, the command line and a team's server."""
+
+import json
+
+import pytest
+
+from tests.clients import TRINITAS, run
+from tests.hosts.events import HOOK, Session
+
+
+def eventually(ask, has_it):
+    """Ask until git has been read. On a busy machine, the first answers may come without marks."""
+    for _ in range(30):
+        if has_it(answer := ask()):
+            break
+    return answer
+
+
+@pytest.mark.parametrize("on_a_server", [False, True])
+def test_tools_and_hooks(shop, start, listen, tmp_path, monkeypatch, on_a_server):
+    hook, command = HOOK, [TRINITAS, "serve"]
+    if on_a_server:
+        monkeypatch.chdir(tmp_path)
+        team = listen("--http", "0", "--db", "team.db")
+        monkeypatch.setenv("TRINITAS_TOKEN", team.token)
+        hook, command = f"{HOOK} --url {team.url('http')}", [*command, "--url", team.url("http")]
+    agent = start(command=command, cwd=shop.folder)
+    text = "Invoice rounding is done by compute_vat, half up."
+    stale = agent.call("capture", content=text, type="decision", refs=["src/cart.py"])["id"]
+    agent.call("capture", content="Exemptions are checked in src/tax.py.", type="decision")
+    sound = agent.call("capture", content="Invoice totals are in euros.", type="decision")["id"]
+    commit = shop.commit({"src/tax.py": None})
+    reason = f"compute_vat in src/tax.py was deleted in {commit}"
+
+    item = eventually(lambda: agent.call("memory_get", id=stale)["item"], lambda item: "stale" in item)
+    assert item["stale"] == reason and "tie" not in item
+    for tool, detail in [("search", "brief"), ("search", "full"), ("recall", "brief")]:
+        hits = agent.call(tool, query="invoice rounding", detail=detail)["results"]
+        assert [(hit["id"], hit.get("stale")) for hit in hits] == [(sound, None), (stale, reason)]
+        assert '"tie"' not in json.dumps(hits)
+    assert [item["kind"] for item in agent.call("tidy")["items"]] == ["stale", "stale"]
+
+    briefing = Session(shop.folder, "one", hook).send("SessionStart")
+    assert f"(stale: {reason}) {text}" in briefing and "2 notes look stale" in briefing
+    assert reason in Session(shop.folder, "two", hook).send("UserPromptSubmit", prompt=text)
+    reading = {"tool_name": "Read", "tool_input": {"file_path": str(shop.folder / "src/cart.py")}}
+    assert reason in Session(shop.folder, "three", hook).send("PreToolUse", **reading)
+
+    agent.call("tidy", action="confirm", id=stale)
+    assert "stale" not in agent.call("memory_get", id=stale)["item"]
+    shop.commit({"src/cart.py": None})
+    item = eventually(lambda: agent.call("memory_get", id=stale)["item"], lambda item: "stale" in item)
+    assert item["stale"].startswith("src/cart.py was deleted") and "compute_vat" not in item["stale"]
+
+
+def test_the_command_line(shop):
+    old = run("remember", "VAT is in src/tax.py.").stdout.strip()
+    shop.commit({"src/tax.py": None})
+    assert "stale: src/tax.py was deleted" in run("tidy").stdout
+    assert "! src/tax.py was deleted" in run("search", "VAT").stdout
+    run("tidy", "replace", old, "VAT is worked out by the billing service.")
+    assert "Nothing needs a look" in run("tidy").stderr

@@ -1,0 +1,180 @@
+"""Memories are checked against the files and symbols that they name."""
+
+import os
+import shutil
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.code.shop import CART, TAX
+from trinitas import Memory, times
+from trinitas.code import checker, ties
+from trinitas.records import Record
+
+WITHOUT_VAT = TAX[: TAX.index("def compute_vat")] + TAX[TAX.index("def is_exempt") :]
+
+
+def marks(memory, saved):
+    checked = memory.check(saved.id)
+    return checked.stale, checked.moved
+
+
+def test_a_deleted_file_is_stale_and_ranks_lower(shop, memory):
+    about_tax = memory.capture("Rounding of prices happens in src/tax.py, and only there.")
+    by_ref = memory.capture("Rates are whole numbers.", refs=["src/tax.py:12"])
+    other = memory.capture("Prices are shown with rounding to cents.")
+    query = "where does rounding of prices happen"
+    assert [hit.id for hit in memory.search(query)] == [about_tax.id, other.id]
+
+    commit = shop.commit({"src/tax.py": None})
+    first, second = memory.search(query)
+    assert (first.id, first.stale) == (other.id, None) and first.score >= second.score
+    assert second.stale == marks(memory, by_ref)[0] == f"src/tax.py was deleted in {commit}"
+    assert memory.recall(query)[1].stale and memory.get(about_tax.id).version == 1
+
+    shop.git("revert", "--no-edit", "HEAD")
+    assert marks(memory, about_tax) == (None, None)
+
+
+def test_a_deleted_symbol_is_stale_though_prose_still_names_it(shop, memory):
+    gone, kept = memory.capture("compute_vat rounds to cents."), memory.capture("`is_exempt` wants a paper.")
+    commit = shop.commit(
+        {"src/tax.py": "# compute_vat was here\n" + WITHOUT_VAT, "NEWS.md": "No compute_vat."}
+    )
+    assert marks(memory, gone) == (f"compute_vat in src/tax.py was deleted in {commit}", None)
+    assert marks(memory, kept) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("path", "code"),
+    [
+        ("a.go", "func (s *Store) saveOrder(o Order) error {\n}\n"),
+        ("a.ts", "export const saveOrder = async (o: Order) => {\n}\n"),
+        ("a.js", "class A {\n  async saveOrder(o) {\n  }\n}\n"),
+        ("a.rs", "pub(crate) fn saveOrder(o: Order) {\n}\n"),
+        ("A.java", "  public static List<Order> saveOrder(Order o) throws IOException {\n  }\n"),
+    ],
+)
+def test_definitions_in_other_languages(shop, memory, path, code):
+    shop.commit({path: code})
+    saved = memory.capture("saveOrder is not atomic.")
+    shop.commit({path: "\n"})
+    assert "saveOrder" in marks(memory, saved)[0]
+
+
+def test_moves_are_followed_and_edits_are_not_marked(shop, memory):
+    file = memory.capture("VAT is worked out in tax.py.")
+    symbol = memory.capture("`ShoppingCart.total_price` leaves out shipping.")
+    shop.commit({"src/tax.py": TAX.replace("19", "21").replace("country)", "country, day)")})
+    assert marks(memory, file) == (None, None)
+
+    shop.commit(
+        {"src/tax.py": None, "lib/vat.py": TAX, "src/cart.py": CART.replace("total_price", "subtotal")}
+    )
+    shop.commit({"lib/vat.py": None, "lib/money/vat.py": TAX})
+    assert marks(memory, file) == (None, "src/tax.py is now lib/money/vat.py")
+    assert marks(memory, symbol) == (None, "total_price is now subtotal in src/cart.py")
+
+    commit = shop.commit({"lib/money/vat.py": None})
+    assert marks(memory, file) == (f"src/tax.py was deleted in {commit}", None)
+
+
+def test_a_symbol_that_moves_to_another_file(shop, memory):
+    saved = memory.capture("compute_vat in src/tax.py rounds to cents.")
+    shop.commit({"src/tax.py": WITHOUT_VAT, "src/vat.py": "def compute_vat(amount):\n    return amount\n"})
+    assert marks(memory, saved) == (None, "compute_vat is now in src/vat.py")
+
+
+def test_only_what_existed_then_is_tied(shop, memory):
+    shop.commit({"src/cart.py": None})
+    about_the_past = memory.capture("src/cart.py held ShoppingCart.")
+    about_the_future = memory.capture("Coupons belong in src/coupons.py. We will add apply_coupon there.")
+    shop.write({"src/gifts.py": "def wrap_gift():\n    pass\n", "src/tax.py": None})
+    about_new_work = memory.capture("Gifts are in src/gifts.py.")
+    about_new_symbol = memory.capture("wrap_gift is free of charge.")
+    about_a_deletion = memory.capture("I removed src/tax.py and compute_vat.")
+    shop.commit({"src/coupons.py": "def apply_coupon(code):\n    return code\n"})
+    shop.commit({"src/coupons.py": None, "src/gifts.py": None})
+    for saved in (about_the_past, about_the_future, about_a_deletion):
+        assert marks(memory, saved) == (None, None)
+    assert marks(memory, about_new_work)[0] and marks(memory, about_new_symbol)[0]
+
+
+def test_a_deletion_counts_before_it_is_committed(shop, memory):
+    saved = memory.capture("VAT is in src/tax.py.")
+    shop.write({"src/tax.py": None, "src/vat.py": TAX})
+    assert marks(memory, saved) == (None, None)  # it may have moved
+    saved = memory.capture("Totals are in src/cart.py.")
+    shop.write({"src/cart.py": None, "src/vat.py": None})
+    assert marks(memory, saved)[0] == "src/cart.py was deleted in the working tree"
+
+
+def test_talk_is_placed_by_its_time_and_other_projects_are_left_alone(shop, memory, monkeypatch):
+    turn = memory.store_turn("one", "assistant", "The bug is in compute_vat.")
+    elsewhere = memory.capture("Their bug is in src/tax.py.", ns="blog")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{times.now_ms() // 1000 + 60} +0000")
+    shop.commit({"src/tax.py": None})
+    assert marks(memory, turn)[0] and marks(memory, elsewhere) == (None, None)
+
+
+def test_a_new_text_is_tied_anew(shop, memory):
+    saved = memory.capture("VAT is in src/tax.py.")
+    shop.commit({"src/tax.py": None})
+    memory.update(saved.id, pinned=True)
+    assert marks(memory, saved)[0]
+    memory.update(saved.id, content="VAT was in src/tax.py, and is a service today.")
+    assert marks(memory, saved) == (None, None)
+
+
+def test_worktrees_packed_refs_and_shallow_clones(shop, memory, tmp_path, monkeypatch):
+    saved = memory.capture("VAT is in src/tax.py.")
+    shop.git("worktree", "add", "-b", "old", tmp_path / "old")
+    shop.commit({"src/tax.py": None})
+    shop.git("pack-refs", "--all")
+    shop.git("clone", "--depth=1", shop.folder.as_uri(), tmp_path / "shallow")
+    assert marks(memory, saved)[0]
+    for name in ("old", "shallow"):
+        monkeypatch.chdir(tmp_path / name)
+        with Memory() as there:
+            assert [hit.stale for hit in there.search("VAT")] == [None]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for git is a shell script")
+@pytest.mark.parametrize("script", [None, "exit 128", f"exec {shutil.which('sleep')} 5"])
+def test_search_answers_when_git_is_missing_broken_or_slow(shop, memory, tmp_path, monkeypatch, script):
+    memory.capture("VAT is in src/tax.py.")
+    shop.commit({"src/tax.py": None})
+    (tmp_path / "bin").mkdir()
+    if script:
+        (tmp_path / "bin/git").write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "bin/git").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.setattr(checker, "TIMEOUT_SECONDS", 0.2)
+    assert [hit.stale for _ in range(2) for hit in memory.search("VAT")] == [None, None]
+
+
+def test_names_reach_git_as_data(shop, memory, home):
+    odd = ["--output=made.py", "a b [c].py", "$(touch made).py", "größe.py"]
+    shop.commit({name: f"x = {number}\n" for number, name in enumerate(odd)})
+    notes = [memory.capture(f"Note {number} on secret_name", refs=[name]) for number, name in enumerate(odd)]
+    commit = shop.commit(dict.fromkeys(odd))
+    assert [marks(memory, note)[0] for note in notes] == [f"{name} was deleted in {commit}" for name in odd]
+    assert sorted(os.listdir(shop.folder)) == [".git", "src"]  # noqa: PTH208
+    assert all(b"secret_name" not in file.read_bytes() for file in (home / "checkouts").iterdir())
+
+
+@given(
+    st.text(),
+    st.recursive(
+        st.none() | st.text() | st.integers(),
+        lambda inner: st.dictionaries(st.sampled_from(["time", "commit", "on_disk"]), inner),
+    ),
+)
+def test_any_text_and_details_give_a_tie_that_is_safe_for_git(text, details):
+    now = times.now()
+    record = Record(id="a", ns="b", type="note", content=text, created_at=now, updated_at=now, branch="x")
+    record.details = {"checkout": details, "commit": details}
+    commit = ties.of(record).written.commit
+    assert commit is None or int(commit, 16) >= 0

@@ -1,0 +1,148 @@
+"""Check ties against a working tree without ever holding up the caller for long."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from trinitas.code import branches, following, git
+from trinitas.code.history import History, NeedsGit
+from trinitas.code.ties import Tie
+
+TIMEOUT_SECONDS = 1.5
+MOST_REASONS = 2
+LONGEST_MARK = 200
+MOST_REMEMBERED = 5000
+MAIN_BRANCHES = ("main", "master", "trunk")
+
+
+class Marks(NamedTuple):
+    """What a check found. `Marked` describes the fields."""
+
+    stale: str | None = None
+    moved: str | None = None
+    unmerged: str | None = None
+
+
+class Checkout(NamedTuple):
+    """Where the caller's code is."""
+
+    root: Path
+    git_folder: Path
+    branch: str | None
+    default_branch: str | None
+
+
+class _Question(NamedTuple):
+    """A tie, with all else that its marks depend on besides HEAD."""
+
+    tie: Tie
+    side_branch: str | None
+    tip: str | None
+    missing: tuple[str, ...]
+
+
+def check(ties: Sequence[Tie], checkout: Checkout, home: str, timeout: float | None = None) -> list[Marks]:
+    """Return the marks for each tie. One that git cannot check within `timeout` gets none this time."""
+    return _checker_for(checkout.root, checkout.git_folder, home).check(
+        ties, checkout, timeout or TIMEOUT_SECONDS
+    )
+
+
+class _Checker:
+    """Answers from what it knows, and leaves the rest to a thread that goes on after the caller has left."""
+
+    def __init__(self, root: Path, git_folder: Path, file: Path) -> None:
+        self._refs = git.Refs(root, git_folder)
+        self._history = History(root, file)
+        self._lock = threading.Lock()
+        self._is_overdue = False
+        self._known: dict[tuple[str, _Question], Marks] = {}
+
+    def check(self, ties: Sequence[Tie], checkout: Checkout, timeout: float) -> list[Marks]:
+        head = self._refs.head()
+        if head is None:
+            return [Marks()] * len(ties)
+        at_home = {None, checkout.branch, checkout.default_branch, *MAIN_BRANCHES}
+        tips = {name: self._refs.tip_of(name) for name in {tie.branch for tie in ties} - at_home if name}
+        questions = [
+            _Question(
+                tie,
+                tie.branch if tie.branch in tips else None,
+                tips.get(tie.branch or ""),
+                tuple(following.missing_files(self._history, tie)),
+            )
+            for tie in ties
+        ]
+        unknown = [question for question in questions if (head, question) not in self._known]
+        if unknown and self._lock.acquire(timeout=0 if self._is_overdue else timeout):
+            self._find_out(head, unknown, timeout)
+        return [self._known.get((head, question), Marks()) for question in questions]
+
+    def _find_out(self, head: str, questions: list[_Question], timeout: float) -> None:
+        """Answer the questions, and then release the lock."""
+        if len(self._known) > MOST_REMEMBERED:
+            self._known = {}
+        needs_git = False
+        try:
+            needs_git = not self._answer(head, questions)
+        finally:
+            if not needs_git:
+                self._lock.release()
+        if needs_git:
+            thread = threading.Thread(target=self._answer_with_git, args=(head, questions), daemon=True)
+            thread.start()
+            thread.join(timeout)
+            self._is_overdue = thread.is_alive()
+
+    def _answer_with_git(self, head: str, questions: list[_Question]) -> None:
+        self._history.may_run_git = True
+        try:
+            self._answer(head, questions)
+            self._history.save()
+        finally:
+            self._history.may_run_git = self._is_overdue = False
+            self._lock.release()
+
+    def _answer(self, head: str, questions: list[_Question]) -> bool:
+        """Answer what can be answered, newest memory first. Return whether that was everything."""
+        is_complete = True
+        for question in sorted(questions, key=lambda one: -one.tie.written.time):
+            try:
+                self._history.move_to(head)
+                self._known[head, question] = self._marks(question)
+            except NeedsGit:
+                is_complete = False
+            except git.GitFailed:
+                self._known[head, question] = Marks()
+        return is_complete
+
+    def _marks(self, question: _Question) -> Marks:
+        tie, branch, history = question.tie, question.side_branch, self._history
+        if branch and branches.is_unmerged(history, branch, question.tip, tie.written):
+            return Marks(unmerged=f"from branch {branch[:80]}, which has not reached this checkout")
+        fates = list(following.fates(history, tie))
+        uncommitted = [path for path in question.missing if not any(path in fate.text for fate in fates)]
+        if uncommitted:
+            with contextlib.suppress(git.GitFailed):
+                fates += following.uncommitted_deletions(history, uncommitted)
+        return Marks(
+            stale=_joined([fate.text for fate in fates if fate.is_gone]),
+            moved=_joined([fate.text for fate in fates if not fate.is_gone]),
+        )
+
+
+@functools.lru_cache(maxsize=8)
+def _checker_for(root: Path, git_folder: Path, home: str) -> _Checker:
+    name = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+    return _Checker(root, git_folder, Path(home, "checkouts", f"{name}.msgpack"))
+
+
+def _joined(reasons: list[str]) -> str | None:
+    distinct = list(dict.fromkeys(reason[:LONGEST_MARK] for reason in reasons))
+    more = f"; and {len(distinct) - MOST_REASONS} more" if len(distinct) > MOST_REASONS else ""
+    return "; ".join(distinct[:MOST_REASONS]) + more or None

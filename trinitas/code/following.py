@@ -1,0 +1,122 @@
+"""Follow the files and symbols that a memory names, from when it was written to the checkout."""
+
+import os
+import posixpath
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from trinitas.code.changes import ADDED, DELETED, MOVED, Change, file_key, is_named_by
+from trinitas.code.history import History
+from trinitas.code.ties import Tie
+
+COMMITTED_WITHIN_SECONDS = 12 * 3600
+"""What was added so soon after a memory was probably in the working tree already."""
+
+
+class Fate(NamedTuple):
+    """What became of a file or a symbol, in words for the agent."""
+
+    is_gone: bool
+    text: str
+
+
+def fates(history: History, tie: Tie) -> Iterator[Fate]:
+    """Yield the fate of each name that existed when the memory was written, and is gone or has moved."""
+    age = history.age_at(tie.written)
+    confirmed_age = history.age_at(tie.confirmed) if tie.confirmed else age
+    root = f"{history.root.as_posix()}/"
+    files = [path.removeprefix(root) for path in tie.files]
+    trails = [(path, _trail_of_file(history, tie, path, age)) for path in files]
+    trails += [(name, _trail_of_symbol(history, tie, name, age, files)) for name in tie.symbols]
+    for name, trail in trails:
+        if not trail:
+            continue
+        first, last = trail[0], trail[-1]
+        if last.kind == MOVED:
+            yield Fate(False, _describe_move(name, trail, is_file=name in files))
+        elif history.age_of(last.commit) < confirmed_age:
+            subject = first.path if name in files else f"{name} in {first.path}"
+            yield Fate(True, f"{subject} was deleted in {last.commit}")
+
+
+def missing_files(history: History, tie: Tie) -> list[str]:
+    """Return the memory's files that were in the working tree when it was written, and are not now."""
+    on_disk = (tie.confirmed or tie.written).on_disk or ()
+    return [path for path in on_disk if not os.path.lexists(history.root / path)]
+
+
+def uncommitted_deletions(history: History, missing: list[str]) -> Iterator[Fate]:
+    """Yield the fate of the missing files that HEAD still has. One that may have moved is left out."""
+    statuses = history.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all").split("\0")
+    deleted = {line[3:] for line in statuses if "D" in line[:2]}
+    new = [line[3:] for line in statuses if line[:1] in ("A", "?")]
+    for path in missing:
+        suffix = posixpath.splitext(path)[1]
+        if path in deleted and not any(other.endswith(suffix) for other in new):
+            yield Fate(True, f"{path} was deleted in the working tree")
+
+
+def _trail_of_file(history: History, tie: Tie, named: str, age: int) -> list[Change]:
+    """Return the moves of a file, and its deletion if that came last. It is empty if the file is in place."""
+    changes = [one for one in history.changes(file_key(named), age) if is_named_by(one.path, named)]
+    on_disk = tie.written.on_disk
+    if not changes or not _existed(history, tie, changes[0], None if on_disk is None else named in on_disk):
+        return []
+    trail: list[Change] = []
+    while changes and changes[-1].kind != ADDED:
+        trail.append(changes[-1])
+        new_path = trail[-1].new_path
+        if new_path is None:
+            break
+        later = history.changes(file_key(new_path), history.age_of(trail[-1].commit))
+        changes = [one for one in later if one.path == new_path]
+    return trail if trail and history.lacks_file(named, trail[0]) else []
+
+
+def _trail_of_symbol(history: History, tie: Tie, name: str, age: int, files: list[str]) -> list[Change]:
+    """As `_trail_of_file`. A symbol that kept its name has moved only if the memory names its former file."""
+    changes = history.changes(name, age)
+    if not changes or not _existed(history, tie, changes[0], None):
+        return []
+    last = changes[-1]
+    if last.kind == MOVED and not last.new_name:
+        names_its_file = any(is_named_by(changes[0].path, named) for named in files)
+        return [last] if names_its_file and os.path.lexists(history.root / changes[0].path) else []
+    if last.kind == ADDED or not history.lacks_symbol(name, last):
+        return []
+    trail = [last]
+    while new_name := trail[-1].new_name:
+        later = history.changes(new_name, history.age_of(trail[-1].commit))
+        if not later or not (later[-1].kind == DELETED or later[-1].new_name):
+            break
+        if not history.lacks_symbol(new_name, later[-1]):
+            break
+        trail.append(later[-1])
+    return trail
+
+
+def _existed(history: History, tie: Tie, first: Change, was_on_disk: bool | None) -> bool:
+    """Return whether a name existed when the memory was written, given the first change to it since.
+
+    Work is committed after it is talked about, and a side branch's work arrives later still. So that change
+    may only record what was already so.
+    """
+    if was_on_disk:
+        return True
+    written = tie.written
+    is_next_commit = history.age_of(first.commit) == history.age_at(written) - 1
+    is_soon = history.time_of(first.commit) - written.time < COMMITTED_WITHIN_SECONDS
+    came_by_merge = written.commit is not None and not history.has(written.commit)
+    if first.kind == ADDED:
+        may_have_been_there = came_by_merge or (was_on_disk is None and (is_next_commit or is_soon))
+        return may_have_been_there and not tie.tells_of_a_change
+    return not (tie.tells_of_a_change and (is_next_commit or came_by_merge))
+
+
+def _describe_move(name: str, trail: list[Change], *, is_file: bool) -> str:
+    first, last = trail[0], trail[-1]
+    if is_file:
+        return f"{first.path} is now {last.new_path}"
+    if last.new_name:
+        return f"{name} is now {last.new_name} in {last.new_path}"
+    return f"{name} is now in {last.new_path}"

@@ -1,0 +1,162 @@
+"""What has happened to files and symbols on the way to the commit that is checked out.
+
+Each commit's diff is read once, and only as far back as a check needs. What was learned is kept in a file, so
+that a hook seldom has to start git. That file holds names from the code, and nothing from memories.
+"""
+
+import contextlib
+import itertools
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from trinitas.code import git
+from trinitas.code.changes import Change, is_named_by
+from trinitas.code.ties import Moment
+from trinitas.files.private_files import atomic_write
+
+MOST_COMMITS = 3000
+COMMITS_AT_ONCE = 40
+SHORT_HASH = 7
+_PROSE = ("*.md", "*.mdx", "*.rst", "*.txt", "*.adoc", ".trinitas", "CHANGELOG*")
+_COMMENT = r'\s*(#(?!define|\[)|//|/\*|\*|--|<!--|""")'
+
+
+class NeedsGit(Exception):
+    """The answer is not known yet, and git may not be started now."""
+
+
+class _Saved(msgspec.Struct):
+    commits: list[tuple[str, int]] = []
+    """The line of first parents that ends at HEAD, newest first, with their times."""
+    read: set[str] = set()
+    changes: dict[str, msgspec.Raw] = {}
+    """For each name, its encoded list of changes. Few are ever decoded."""
+    answers: dict[str, bool] = {}
+    """To questions about this HEAD."""
+    settled: set[str] = set()
+    """The questions whose "yes" holds for every later commit."""
+
+
+class History:
+    """One working tree's history, as far as it has been read."""
+
+    def __init__(self, root: Path, file: Path) -> None:
+        self.root = root
+        self.may_run_git = False
+        self._file = file
+        self._saved = _Saved()
+        with contextlib.suppress(OSError, msgspec.DecodeError):
+            self._saved = msgspec.msgpack.decode(file.read_bytes(), type=_Saved)
+        self._ages = self._ages_by_hash()
+        self._read_back_to = 0
+
+    @property
+    def head(self) -> str | None:
+        return self._saved.commits[0][0] if self._saved.commits else None
+
+    def git(self, *arguments: str, stdin: str = "", may_miss: bool = False) -> str:
+        """Run git in the working tree. Raise `NeedsGit` unless that is allowed now."""
+        if not self.may_run_git:
+            raise NeedsGit
+        return git.run(self.root, *arguments, stdin=stdin, may_miss=may_miss)
+
+    def move_to(self, head: str) -> None:
+        """Follow the checkout to another commit."""
+        if head == self.head:
+            return
+        lines = self.git("rev-list", "--first-parent", "--timestamp", f"-n{MOST_COMMITS}", head).splitlines()
+        self._saved.commits = [(commit, int(time)) for time, commit in map(str.split, lines)]
+        self._saved.answers = {}
+        self._ages, self._read_back_to = self._ages_by_hash(), 0
+
+    def has(self, commit: str | None) -> bool:
+        """Return whether a commit is HEAD or one of its first parents."""
+        return (commit or "")[:SHORT_HASH] in self._ages
+
+    def age_of(self, commit: str) -> int:
+        """Return how many commits have followed this one."""
+        return self._ages[commit[:SHORT_HASH]]
+
+    def age_at(self, moment: Moment) -> int:
+        """Return how many commits have been made since a moment."""
+        if moment.commit and self.has(moment.commit):
+            return self.age_of(moment.commit)
+        commits = self._saved.commits
+        return next((age for age, (_, time) in enumerate(commits) if time <= moment.time), len(commits))
+
+    def time_of(self, commit: str) -> int:
+        return self._saved.commits[self.age_of(commit)][1]
+
+    def changes(self, name: str, age: int) -> list[Change]:
+        """Return what the last `age` commits did to a symbol or a `file_key`, oldest first."""
+        self._read_diffs(age)
+        since = [one for one in self._all_changes(name) if self._ages.get(one.commit, age) < age]
+        return sorted(since, key=lambda change: -self.age_of(change.commit))
+
+    def lacks_file(self, named: str, since: Change) -> bool:
+        """Return whether no tracked file has this name. `since` is the change that took one away."""
+
+        def ask_git() -> bool:
+            return not any(is_named_by(path, named) for path in self.git("ls-files", "-z").split("\0"))
+
+        return self.remembered(f"file {named} {since.commit}", ask_git)
+
+    def lacks_symbol(self, name: str, since: Change) -> bool:
+        """Return whether no code has this name any more. Comments and documents do not count."""
+
+        def ask_git() -> bool:
+            outside_prose = (f":(exclude){pattern}" for pattern in _PROSE)
+            options = ("-I", "-h", "-w", "-F", "--no-color", "--no-line-number", "--no-column", "-f", "-")
+            lines = self.git("grep", *options, "--", *outside_prose, stdin=name, may_miss=True).splitlines()
+            return all(re.match(_COMMENT, line) for line in lines)
+
+        return self.remembered(f"symbol {name} {since.commit}", ask_git)
+
+    def remembered(self, question: str, answer: Callable[[], bool], *, settles: bool = True) -> bool:
+        """Return the answer to a question about this HEAD, working it out only once."""
+        saved = self._saved
+        if question in saved.settled:
+            return True
+        if question not in saved.answers:
+            saved.answers[question] = answer()
+        if saved.answers[question] and settles:
+            saved.settled.add(question)
+        return saved.answers[question]
+
+    def save(self) -> None:
+        with contextlib.suppress(OSError), atomic_write(self._file) as file:  # it can be worked out again
+            file.write(msgspec.msgpack.encode(self._saved))
+
+    def _ages_by_hash(self) -> dict[str, int]:
+        return {commit[:SHORT_HASH]: age for age, (commit, _) in enumerate(self._saved.commits)}
+
+    def _all_changes(self, name: str) -> list[Change]:
+        encoded = self._saved.changes.get(name)
+        return msgspec.msgpack.decode(encoded, type=list[Change]) if encoded else []
+
+    def _read_diffs(self, age: int) -> None:
+        """Read those of the last `age` commits that are still unread. The oldest has no parent to compare."""
+        if age <= self._read_back_to:
+            return
+        hashes = [commit for commit, _ in self._saved.commits[: age + 1]]
+        unread = [pair for pair in itertools.pairwise(hashes) if pair[0] not in self._saved.read]
+        if unread and not self.may_run_git:
+            raise NeedsGit
+        for start in range(0, len(unread), COMMITS_AT_ONCE):
+            self._add(unread[start : start + COMMITS_AT_ONCE])
+        self._read_back_to = age
+
+    def _add(self, commits: list[tuple[str, str]]) -> None:
+        from trinitas.code import diffs
+
+        by_name: dict[str, list[Change]] = {}
+        for name, change in diffs.changes_in(self.root, commits):
+            change.commit = change.commit[:SHORT_HASH]
+            by_name.setdefault(name, []).append(change)
+        for name, changes in by_name.items():
+            self._saved.changes[name] = msgspec.Raw(msgspec.msgpack.encode(self._all_changes(name) + changes))
+        self._saved.read.update(commit for commit, _ in commits)
+        self.save()  # a hook may have to leave before the rest is read

@@ -1,0 +1,72 @@
+"""Check a team's memories against the code, which only this machine has.
+
+The server puts a `tie` in each memory that it returns. Here that is exchanged for what the check finds.
+"""
+
+from typing import Any
+
+import msgspec
+
+from trinitas.code import checker, ranking
+from trinitas.code.ties import Tie
+from trinitas.memory.checking import checkout_of
+from trinitas.memory.project import Project
+from trinitas.results.budget import Json
+from trinitas.settings import Settings
+
+MOST_STALE_LISTED = 40
+
+
+def check_result(result: Json, project: Project, settings: Settings, timeout: float | None = None) -> None:
+    """Mark the memories in a tool's result, and rank the doubtful ones lower."""
+    lists = {name: value for name in ("results", "items", "turns", "to_check") if (value := result.get(name))}
+    items = [item for some in [[result.get("item")], *lists.values()] for item in some]
+    tied = [item for item in items if isinstance(item, dict) and "tie" in item]
+    try:
+        ties = msgspec.convert([item.pop("tie") for item in tied], list[Tie])
+    except msgspec.ValidationError:
+        return
+    for item, marks in zip(
+        tied, checker.check(ties, checkout_of(project), settings.home, timeout), strict=True
+    ):
+        item |= {name: mark for name, mark in marks._asdict().items() if mark}
+    if "to_check" in result:
+        stale = [item for item in result.pop("to_check") if "stale" in item]
+        result["items"] = stale[:MOST_STALE_LISTED] + result["items"]
+        result["truncated"] |= len(stale) > MOST_STALE_LISTED
+    elif "results" in lists and any(map(_is_doubtful, tied)):
+        result["results"] = _reranked(result["results"])
+
+
+def check_message(payload: bytes, project: Project, settings: Settings) -> bytes:
+    """Return a server's message, with any tool results in it checked."""
+    if b'"tie"' not in payload:
+        return payload
+    decoded = msgspec.json.decode(payload)
+    for message in decoded if isinstance(decoded, list) else [decoded]:
+        _check_tool_result(message.get("result") or {}, project, settings)
+    return msgspec.json.encode(decoded)
+
+
+def _check_tool_result(result: dict[str, Any], project: Project, settings: Settings) -> None:
+    structured = result.get("structuredContent")
+    if isinstance(structured, dict):
+        check_result(structured, project, settings)
+        result["content"] = [{"type": "text", "text": msgspec.json.encode(structured).decode()}]
+
+
+def _is_doubtful(item: Json) -> bool:
+    return "stale" in item or "unmerged" in item
+
+
+def _reranked(hits: list[Json]) -> list[Json]:
+    """Return hits with the doubtful ones lower. They correct no other, and the scores stay in order."""
+    doubtful_ids = {hit["id"] for hit in hits if _is_doubtful(hit)}
+    reranked = ranking.demoted(hits, _is_doubtful)
+    scores = [hit.get("score") for hit in hits]
+    for hit, score in zip(reranked, scores, strict=True):
+        if hit.get("newer") in doubtful_ids:
+            del hit["newer"]
+        if score is not None:
+            hit["score"] = score
+    return reranked
