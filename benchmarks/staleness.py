@@ -27,7 +27,7 @@ FILES, NOTES, COMMITS, ROUNDS = 50_000, 1000, 50, 400
 
 
 def git(*arguments: object) -> str:
-    identity = ["-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]
+    identity = ["-c", "user.name=bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
     return subprocess.check_output(["git", *identity, *map(str, arguments)], text=True, encoding="utf-8")
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from trinitas.code import branches, following, git
 from trinitas.code.history import History, NeedsGit
 from trinitas.code.ties import Tie
+from trinitas.code.working_tree import WorkingTree
 
 TIMEOUT_SECONDS = 1.5
 MOST_REASONS = 2
@@ -100,12 +101,14 @@ class _Checker:
             self._is_overdue = thread.is_alive()
 
     def _answer_with_git(self, head: str, questions: list[_Question]) -> None:
-        self._history.may_run_git = True
+        symbols = {name for question in questions for name in question.tie.symbols}
+        self._history.working_tree = WorkingTree(self._history.root, symbols)
         try:
             self._answer(head, questions)
             self._history.save()
         finally:
-            self._history.may_run_git = self._is_overdue = False
+            self._history.working_tree = None
+            self._is_overdue = False
             self._lock.release()
 
     def _answer(self, head: str, questions: list[_Question]) -> bool:

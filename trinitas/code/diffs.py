@@ -59,6 +59,7 @@ def _successor(
     stem = posixpath.splitext(path)[0]
     in_its_folder = [one for one in new_files if one.startswith(f"{stem}/")]
     namesakes = [one for one in new_files if file_key(one) == file_key(path) and one in moves]
+    entry_points = [one for one in in_its_folder if re.search(r"/(__init__|index|mod)\.\w+$", one)]
     if in_its_folder or namesakes:
-        return max(namesakes or in_its_folder, key=moves.__getitem__)
+        return max(namesakes or entry_points or in_its_folder, key=moves.__getitem__)
     return moves.most_common(1)[0][0] if moves.total() > max(defined / 2, 1) else None

@@ -28,8 +28,11 @@ def fates(history: History, tie: Tie) -> Iterator[Fate]:
     files = [path.removeprefix(root) for path in tie.files]
     trails = [(path, _trail_of_file(history, tie, path, age)) for path in files]
     trails += [(name, _trail_of_symbol(history, tie, name, age, files)) for name in tie.symbols]
+    deleted_files = {
+        trail[-1].path for _, trail in trails[: len(files)] if trail and trail[-1].kind == DELETED
+    }
     for name, trail in trails:
-        if not trail:
+        if not trail or (name not in files and trail[-1].kind == DELETED and trail[-1].path in deleted_files):
             continue
         first, last = trail[0], trail[-1]
         if last.kind == MOVED:

@@ -6,22 +6,20 @@ that a hook seldom has to start git. That file holds names from the code, and no
 
 import contextlib
 import itertools
-import re
 from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 
 from trinitas.code import git
-from trinitas.code.changes import Change, is_named_by
+from trinitas.code.changes import DELETED, Change
 from trinitas.code.ties import Moment
+from trinitas.code.working_tree import WorkingTree
 from trinitas.files.private_files import atomic_write
 
 MOST_COMMITS = 3000
 COMMITS_AT_ONCE = 40
 SHORT_HASH = 7
-_PROSE = ("*.md", "*.mdx", "*.rst", "*.txt", "*.adoc", ".trinitas", "CHANGELOG*")
-_COMMENT = r'\s*(#(?!define|\[)|//|/\*|\*|--|<!--|""")'
 
 
 class NeedsGit(Exception):
@@ -45,7 +43,8 @@ class History:
 
     def __init__(self, root: Path, file: Path) -> None:
         self.root = root
-        self.may_run_git = False
+        self.working_tree: WorkingTree | None = None
+        """It is set only while git may be run."""
         self._file = file
         self._saved = _Saved()
         with contextlib.suppress(OSError, msgspec.DecodeError):
@@ -59,9 +58,7 @@ class History:
 
     def git(self, *arguments: str, stdin: str = "", may_miss: bool = False) -> str:
         """Run git in the working tree. Raise `NeedsGit` unless that is allowed now."""
-        if not self.may_run_git:
-            raise NeedsGit
-        return git.run(self.root, *arguments, stdin=stdin, may_miss=may_miss)
+        return git.run(self._working_tree().root, *arguments, stdin=stdin, may_miss=may_miss)
 
     def move_to(self, head: str) -> None:
         """Follow the checkout to another commit."""
@@ -98,20 +95,16 @@ class History:
 
     def lacks_file(self, named: str, since: Change) -> bool:
         """Return whether no tracked file has this name. `since` is the change that took one away."""
-
-        def ask_git() -> bool:
-            return not any(is_named_by(path, named) for path in self.git("ls-files", "-z").split("\0"))
-
-        return self.remembered(f"file {named} {since.commit}", ask_git)
+        return self.remembered(
+            f"file {named} {since.commit}", lambda: not self._working_tree().has_file(named)
+        )
 
     def lacks_symbol(self, name: str, since: Change) -> bool:
-        """Return whether no code has this name any more. Comments and documents do not count."""
+        """Return whether no code has this name any more."""
 
         def ask_git() -> bool:
-            outside_prose = (f":(exclude){pattern}" for pattern in _PROSE)
-            options = ("-I", "-h", "-w", "-F", "--no-color", "--no-line-number", "--no-column", "-f", "-")
-            lines = self.git("grep", *options, "--", *outside_prose, stdin=name, may_miss=True).splitlines()
-            return all(re.match(_COMMENT, line) for line in lines)
+            tree = self._working_tree()
+            return not tree.has_symbol(name, filter(self._has_gone_somewhere, tree.expected_symbols))
 
         return self.remembered(f"symbol {name} {since.commit}", ask_git)
 
@@ -130,6 +123,14 @@ class History:
         with contextlib.suppress(OSError), atomic_write(self._file) as file:  # it can be worked out again
             file.write(msgspec.msgpack.encode(self._saved))
 
+    def _working_tree(self) -> WorkingTree:
+        if self.working_tree is None:
+            raise NeedsGit
+        return self.working_tree
+
+    def _has_gone_somewhere(self, name: str) -> bool:
+        return any(change.kind == DELETED or change.new_name for change in self._all_changes(name))
+
     def _ages_by_hash(self) -> dict[str, int]:
         return {commit[:SHORT_HASH]: age for age, (commit, _) in enumerate(self._saved.commits)}
 
@@ -143,7 +144,7 @@ class History:
             return
         hashes = [commit for commit, _ in self._saved.commits[: age + 1]]
         unread = [pair for pair in itertools.pairwise(hashes) if pair[0] not in self._saved.read]
-        if unread and not self.may_run_git:
+        if unread and self.working_tree is None:
             raise NeedsGit
         for start in range(0, len(unread), COMMITS_AT_ONCE):
             self._add(unread[start : start + COMMITS_AT_ONCE])

@@ -15,19 +15,21 @@ _CHANGE = (
     r"now|no longer|any ?more|instead|as of|from now on|going forward|these days|nowadays|new"
     r"|since \w+|stopped"
     r"|(?:chang|mov|switch|migrat|renam|replac|rais|lower|increas|reduc|decreas|bump|upgrad|downgrad|shorten"
-    r"|extend|dropp|remov|retir|revert|deprecat|disabl|enabl|doubl|halv|swapp|abandon|relax|tighten|lift|invert"
-    r"|decommission|delet|discontinu|transferr|relocat|cancell|ditch|scrapp|supersed|widen|shift)ed"
-    r"|cut|took over|taken over|handed over|turned (?:on|off)|gone|used to|previously|formerly|correction"
-    r"|update(?=:)|actually|turns out|after all"
+    r"|extend|dropp|remov|retir|revert|deprecat|disabl|enabl|doubl|halv|swapp|abandon|relax|tighten"
+    r"|lift|invert|decommission|delet|discontinu|transferr|relocat|cancell|ditch|scrapp|supersed"
+    r"|widen|shift)ed"
+    r"|lengthened|ported|took over|taken over|handed over|turned (?:on|off)|gone|used to"
+    r"|previously|formerly|correction|update(?=:)|actually|turns out|after all"
 )
 _GIVES_UP = (
-    r"no longer|instead of|rather than|from|replac(?:e[sd]?|ing)|dropp?(?:ed|ing)?|remov(?:e|ed|ing)|retired"
+    r"no longer|instead of|rather than|from(?=.+ to )|away from"
+    r"|replac(?:e[sd]?|ing)|dropp?(?:ed|ing)?|remov(?:e|ed|ing)|retired"
     r"|stop(?:ped)?|not|don't|doesn't|never|was(?= \d)|used to|previously|formerly"
-    r"|off|ditched|abandoned|swapped|old"
+    r"|out of|gave up|scrapped|ditched|abandoned|swapped|old"
 )
 _GIVEN_UP = (
     r"(?:is|are|was|were|been) (?:now )?(?:replaced|removed|dropped|retired|gone|deprecated|renamed|deleted"
-    r"|decommissioned|discontinued|no longer|being \w+)"
+    r"|decommissioned|discontinued|no longer|ignored|shut|being \w+)"
 )
 _REASON = (
     r"(?i)\s(?:because|so that|since (?=the|it|we|they)|which|to (?:avoid|cut|save|keep|prevent))\b.*|, so .*"
@@ -45,10 +47,10 @@ _VALUES_BY_KIND = {
 _IN_FIGURES = dict(
     zip(_VALUES_BY_KIND["number"].split(), map(str, [*range(1, 11), 12, 15, 20, 30]), strict=True)
 )
-_UNITS_BY_KIND = {
-    "duration": r"ms|s|secs?|(milli)?seconds?|mins?|minutes?|h|hours?|days?|weeks?|months?|years?",
-    "size": r"[kmgt]i?b?|bytes?",
-}
+_UNIT = (
+    r"(?P<duration>ms|s|secs?|(?:milli)?seconds?|mins?|minutes?|h|hours?|days?|weeks?|months?|years?)"
+    r"|(?P<size>[kmgt]i?b?|(?:kilo|mega|giga)?bytes?)"
+)
 _LIGHT_WORDS = """use run live go keep get make set happen need must always every per via through currently
     like way done take put let us around within today please"""
 """They say little of the subject, and a rewording swaps them freely."""
@@ -84,22 +86,18 @@ def sentences(text: str) -> list[str]:
     return [one[:LONGEST_SENTENCE] for one in pieces if one and one[-1] not in "?\uff1f"][:MOST_SENTENCES]
 
 
-def announces_change(text: str) -> bool:
-    """Return whether a text has a word such as "now", "instead" or "replaced"."""
-    return _has(_CHANGE, text)
-
-
 def terms_of(text: str) -> set[str]:
     """Return the terms of a question that say what it is about."""
-    return set(_read(text[:LONGEST_SENTENCE]).subject)
+    terms, _ = _terms_and_values(text[:LONGEST_SENTENCE])
+    return set(terms) - {"", "now"}
 
 
 @functools.lru_cache(maxsize=4000)
 def _read(sentence: str) -> Statement:
-    sentence = re.sub(_REASON, "", sentence.replace("’", "'"))
+    sentence = re.sub(_REASON, "", sentence.replace("’", "'").replace("%", " percent"))
     terms, values = _terms_and_values(re.sub(rf"(?i)\b(?:{_CHANGE}|{_ADDITION})\b", " the ", sentence))
     values += [("name", term) for term in _names(sentence)]
-    clause = r"(?:(?! to | with | by | for | in favou?r | and | but |[,;:()]).){0,60}"
+    clause = r"(?:(?! to | into | with | by | for | in | and | but | when |[,;:()]).){0,30}"
     past = re.findall(rf"(?i)\b(?:{_GIVES_UP}) ({clause})", sentence)
     past += re.findall(rf"(?i)((?:\S+ ){{1,4}})(?:has |have )?(?:{_GIVEN_UP})", sentence)
     past_terms, past_values = _terms_and_values(" ".join(past))
@@ -107,7 +105,7 @@ def _read(sentence: str) -> Statement:
         terms=tuple(terms),
         values=frozenset(values),
         given_up=frozenset([*filter(None, past_terms), *(value for _, value in past_values)]),
-        announces_change=announces_change(sentence),
+        announces_change=_has(_CHANGE, sentence),
         is_negative=_has(_NEGATION, sentence),
         only_adds=_has(_ADDITION, sentence),
     )
@@ -134,11 +132,13 @@ def _quantity(number: str, following: str) -> tuple[str, str]:
     if re.search(r":|\d[ap]m$", number) or following in ("am", "pm"):
         return "time", number
     figures, unit = re.split(r"(?<=\d)-?(?=[a-z]+$)|$", _IN_FIGURES.get(number, number), maxsplit=1)
-    return _unit_kind(unit or following) or "number", figures
+    counted = "" if following in words.STOP_WORDS else "".join(words.terms(following)[:1])
+    return _unit_kind(unit or following) or counted or "number", figures
 
 
 def _unit_kind(word: str) -> str | None:
-    return next((kind for kind, units in _UNITS_BY_KIND.items() if re.fullmatch(units, word)), None)
+    match = re.fullmatch(_UNIT, word)
+    return match.lastgroup if match else None
 
 
 def _names(sentence: str) -> list[str]:
