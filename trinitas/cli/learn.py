@@ -68,7 +68,7 @@ def _print_learned(learned: Learned, dry_run: bool) -> None:
     for failure in learned.failures[:10]:
         say(f"Not read: {failure}", err=True)
     where = f" of {name_some(learned.projects)}" if learned.projects else ""
-    say(f"Read {learned.sessions:,} sessions{where}.")
+    say(f"Read {learned.sessions:,} session{'' if learned.sessions == 1 else 's'}{where}.")
     added = dict(learned.added)
     added.pop("read", None)
     counts = {name: added.pop(type, 0) for type, name in _NAMES.items()} | {"notes": sum(added.values())}
