@@ -134,6 +134,11 @@ def _raw_values(
     return values
 
 
+def data_folder() -> Path:
+    """The folder that `Settings.home` names, found without reading any settings."""
+    return _default_paths()[0]
+
+
 def _default_paths() -> tuple[Path, Path]:
     """The data folder and the config file."""
     if override := os.environ.get("TRINITAS_HOME"):

@@ -3,19 +3,23 @@
 This reads git's files directly, because starting git would slow every call.
 """
 
+import functools
 import hashlib
 import os
 import posixpath
 import re
+from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import unquote
 
 import msgspec
 
+from trinitas.memory import git_files, remotes
+from trinitas.memory.git_files import read
+
 MAX_LOCAL_CLONE_DEPTH = 5
-MAX_FILE_BYTES = 100_000
-_REMOTE = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*"?([^"\r\n]+)', re.MULTILINE)
-_NETWORK_URL = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/@]*@)?([^/:\\]{2,}):)(.+)")
+_REFTABLE_HEAD = "ref: refs/heads/.invalid"
+"""All that the file HEAD ever says in a repository that keeps its refs in tables."""
 
 
 class Project(msgspec.Struct, frozen=True):
@@ -24,10 +28,12 @@ class Project(msgspec.Struct, frozen=True):
     name: str
     """Made from the remote's address, so it is the same in every clone. With no remote, from the path."""
     earlier_names: tuple[str, ...]
-    """The names that it had before it got a remote, and that of the local folder it was cloned from."""
+    """Its `former_name`, its name from before it had a remote, and that of the folder it was cloned from."""
     head_file: Path
     root: Path
     """The top of this working tree."""
+    former_name: str | None = None
+    """The name that the bare text of its remote's URL gives, if that differs. Earlier releases used it."""
 
     @property
     def main_root(self) -> Path:
@@ -37,14 +43,14 @@ class Project(msgspec.Struct, frozen=True):
     @property
     def default_branch(self) -> str | None:
         """The default branch of the remote `origin`, if this clone knows it."""
-        head = _read(_common_folder(self.head_file.parent) / "refs/remotes/origin/HEAD")
-        return head.removeprefix("ref: refs/remotes/origin/") or None
+        target = _symbolic_ref(_common_folder(self.head_file.parent), "refs/remotes/origin/HEAD")
+        return target.removeprefix("refs/remotes/origin/") or None
 
     @property
     def branch(self) -> str | None:
         """The branch that is checked out now, or None if HEAD is detached."""
-        head = _read(self.head_file)
-        return head.removeprefix("ref: refs/heads/") if head.startswith("ref: refs/heads/") else None
+        target = _symbolic_ref(self.head_file.parent, "HEAD")
+        return target.removeprefix("refs/heads/") if target.startswith("refs/heads/") else None
 
 
 def current() -> Project | None:
@@ -62,11 +68,12 @@ def around(folder: str) -> Project | None:
         return None
     root, git_folder = found
     repository = _common_folder(git_folder)
-    original, remote = _origin(repository)
-    name = _name(remote, remote.rpartition("/")[2]) if remote else _local_name(original)
-    local_names = dict.fromkeys([_local_name(original), _local_name(repository)])
-    earlier_names = tuple(local for local in local_names if local != name)
-    return Project(name, earlier_names, git_folder / "HEAD", root)
+    original, name = _origin(repository, remotes.resolved)
+    _, written_name = _origin(repository, remotes.as_written)
+    candidates = dict.fromkeys([written_name, _local_name(original), _local_name(repository)])
+    earlier_names = tuple(candidate for candidate in candidates if candidate != name)
+    former_name = written_name if written_name != name else None
+    return Project(name, earlier_names, git_folder / "HEAD", root, former_name)
 
 
 def _find_working_tree(start: Path) -> tuple[Path, Path] | None:
@@ -108,37 +115,42 @@ def _local_name(repository: Path) -> str:
 def _git_folder(folder: Path) -> Path | None:
     """Return the git folder of the working tree whose root is `folder`, or None if it is not one."""
     marker = folder / ".git"
-    pointer = _read(marker)
+    pointer = read(marker)
     if pointer.startswith("gitdir:"):  # a worktree or a submodule
         return (folder / pointer.removeprefix("gitdir:").strip()).resolve()
-    return marker if _read(marker / "HEAD") else None
+    return marker if read(marker / "HEAD") else None
 
 
 def _common_folder(git_folder: Path) -> Path:
     """The folder that all worktrees of a repository have in common."""
-    return (git_folder / _read(git_folder / "commondir")).resolve()
+    return (git_folder / read(git_folder / "commondir")).resolve()
 
 
-def _origin(repository: Path) -> tuple[Path, str | None]:
-    """Follow clones of local folders back to the first repository. Return it and its remote's address."""
+def _symbolic_ref(git_folder: Path, name: str) -> str:
+    """Return the ref that a symbolic one such as HEAD points to, or ""."""
+    text = read(git_folder / name)
+    if text and text != _REFTABLE_HEAD:
+        return text.removeprefix("ref: ") if text.startswith("ref: ") else ""
+    tables = read(git_folder / "reftable/tables.list")
+    return _symbolic_ref_in_tables(git_folder, name, tables) if tables else ""
+
+
+@functools.lru_cache(maxsize=64)
+def _symbolic_ref_in_tables(git_folder: Path, name: str, tables: str) -> str:
+    """Ask git for a symbolic ref. Every change of a ref changes `tables`, the list of the tables' names."""
+    return git_files.ask_git(git_folder, "symbolic-ref", "--quiet", name) or ""
+
+
+def _origin(repository: Path, remote_of: Callable[[Path], remotes.Remote]) -> tuple[Path, str]:
+    """Follow clones of local folders back to the first repository. Return it and the project's name."""
     for _ in range(MAX_LOCAL_CLONE_DEPTH):
-        url = _remote_url(repository)
-        if not url:
+        remote = remote_of(repository)
+        if remote.address:
+            return repository, _name(remote.address, remote.address.rpartition("/")[2])
+        if not remote.folder:
             break
-        address = _NETWORK_URL.fullmatch(url)
-        if address and not url.startswith("file:"):
-            host = address[1] or address[2]
-            path = address[3].strip("/").removesuffix(".git")
-            return repository, f"{host}/{path}".lower()
-        repository = _local_remote(repository, url)
-    return repository, None
-
-
-def _remote_url(repository: Path) -> str:
-    """Return the URL of the remote `origin`, or else of the first remote, or ""."""
-    remotes: dict[str, str] = dict(_REMOTE.findall(_read(repository / "config")))
-    url = remotes.get("origin") or next(iter(remotes.values()), "")
-    return url.strip().replace("\\\\", "/")
+        repository = _local_remote(repository, remote.folder)
+    return repository, _local_name(repository)
 
 
 def _local_remote(repository: Path, url: str) -> Path:
@@ -147,7 +159,7 @@ def _local_remote(repository: Path, url: str) -> Path:
     folder = (repository.parent / path).resolve()
     git_folder = _git_folder(folder)
     if git_folder is None:
-        is_bare = bool(_read(folder / "HEAD"))
+        is_bare = bool(read(folder / "HEAD"))
         git_folder = folder if is_bare else folder / ".git"
     return _common_folder(git_folder)
 
@@ -156,18 +168,3 @@ def _name(identity: str, label: str) -> str:
     """Return a readable label followed by a digest, which tells projects with the same label apart."""
     readable = re.sub(r"[^\w.-]+", "-", label.removesuffix(".git").lower()).strip("-.")[:40]
     return f"{readable or 'project'}-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:8]}"
-
-
-def _read(path: Path) -> str:
-    """Return a small file's text, or "" if it cannot be read.
-
-    Every write reads the branch, so this avoids `open`, which makes four more system calls.
-    """
-    try:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            return os.read(descriptor, MAX_FILE_BYTES).decode(errors="replace").strip("\ufeff \r\n")
-        finally:
-            os.close(descriptor)
-    except OSError:
-        return ""
