@@ -26,6 +26,8 @@ class Request:
 
 Handler = Callable[[Request], Awaitable[Json]]
 Send = Callable[[Json], Coroutine[Any, Any, None]]
+GONE = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStream)
+"""What sending raises once the peer has left."""
 
 
 def is_id(value: object) -> TypeGuard[RequestId]:
@@ -42,7 +44,9 @@ class Dispatcher:
     Handlers begin in the order of the calls to `dispatch`, and a batch's in the order of its messages.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, on_response: Callable[[Json], None]) -> None:
+        """`on_response` is given each message that answers a request from this side."""
+        self._on_response = on_response
         self._running: dict[anyio.CancelScope, RequestId | None] = {}
         self._starting = anyio.Lock(fast_acquire=True)
 
@@ -77,7 +81,8 @@ class Dispatcher:
         if not isinstance(message, dict):
             return RpcError(INVALID_REQUEST, "A message must be a JSON object.").reply(None)
         if "method" not in message and ("result" in message or "error" in message):
-            return None  # a response, though this side never asks anything
+            self._on_response(message)
+            return None
         request_id = message["id"] if is_id(message.get("id")) else None
         if problem := _malformed(message):
             return RpcError(INVALID_REQUEST, problem).reply(request_id)

@@ -8,6 +8,11 @@ VALUES = 1_000_000
 LIST_ITEMS = 20_000
 BATCH = 100
 IN_FLIGHT = 64
+WAITING = 1024
+"""Requests that wait for the client's own answers. They do not count as in flight."""
 SUBSCRIPTIONS = 100
+ANSWER_SECONDS = 600.0
+"""How long a person or the client's model has to answer a question."""
+ROOTS_SECONDS = 10.0
 
 MESSAGE_TOO_LARGE = f"The message is over the limit of {MESSAGE_BYTES >> 20} MiB. Send it in smaller parts."

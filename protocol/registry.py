@@ -2,6 +2,7 @@
 
 import enum
 import inspect
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from protocol.arguments import Arguments, did_you_mean
-from protocol.call import Call
+from protocol.call import Call, Peer
 from protocol.errors import INVALID_PARAMS, Json, NotFound, RpcError
 
 Blocks = list[Json]
@@ -125,6 +126,9 @@ def _run_plainly(call: Call, tool: Tool, arguments: Any) -> Json | Blocks:
     return tool.function(call, **tool.arguments.read(arguments))
 
 
+_PROCESS_KEY = os.urandom(32)
+
+
 @dataclass
 class Registry:
     name: str
@@ -136,6 +140,11 @@ class Registry:
     run_tool: Callable[[Call, Tool, Any], Json | Blocks] = _run_plainly
     """Every tool call goes through this, so an application can put its own rules around all of them."""
     page_size: int = 100
+    needs_roots: Callable[[Peer], bool] = lambda peer: False
+    """Whether handlers should find this peer's roots in `Call.roots`. It must not block."""
+    signing_key: Callable[[Peer], bytes] = lambda peer: _PROCESS_KEY
+    """Signs what a stateless client carries between retries. Each caller should have its own, and every
+    process that may get the retry must give the same."""
 
     def tool(self, name: str) -> Tool:
         for tool in self.tools:

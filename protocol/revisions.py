@@ -53,6 +53,8 @@ class Revision:
         if not self.stateless and method != "server/discover":
             return result
         meta = {**result.get("_meta", {}), META + "serverInfo": server_info}
+        if result.get("resultType") == "input_required":
+            return {**result, "_meta": meta}
         caching = {"ttlMs": 0, "cacheScope": "private"} if method in _CACHEABLE_METHODS else {}
         return {**result, **caching, "resultType": "complete", "_meta": meta}
 

@@ -1,13 +1,14 @@
 """One client's conversation with an MCP server, in whichever revision each of its messages speaks."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import anyio
 
 from protocol import features, revisions
+from protocol.asking import Asker
 from protocol.call import LOG_LEVELS, STREAMABLE_HTTP, Call, Peer
 from protocol.errors import (
     INTERNAL_ERROR,
@@ -21,11 +22,12 @@ from protocol.errors import (
     RpcError,
 )
 from protocol.features import param
+from protocol.handling import Channel, Handling
 from protocol.jsonrpc import Dispatcher, Request, Send, is_id, notification
-from protocol.registry import Effect, Registry
+from protocol.registry import Registry
 from protocol.revisions import META, Revision
 from protocol.subscriptions import Subscriptions
-from protocol.workers import WriteQueue, for_workers, read_in_order, write_in_order
+from protocol.workers import WriteQueue, for_workers
 
 CAPABILITIES: Json = {
     "tools": {},
@@ -40,7 +42,8 @@ class Session:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self._server_info = {"name": registry.name, "version": registry.version}
-        self._dispatcher = Dispatcher()
+        self._asker = Asker()
+        self._dispatcher = Dispatcher(self._asker.take_response)
         self._subscriptions = Subscriptions(registry)
         self._closed = anyio.Event()
         self._writes = WriteQueue()
@@ -49,15 +52,23 @@ class Session:
         self._handshake: Json = {}
 
     async def handle(
-        self, message: Any, peer: Peer, send: Send, connection_writes: WriteQueue | None = None
+        self,
+        message: Any,
+        peer: Peer,
+        send: Send,
+        connection_writes: WriteQueue | None = None,
+        on_wait: Callable[[], None] = lambda: None,
     ) -> Json | list[Json] | None:
-        """The reply to a decoded message. Notifications that belong to it go to `send` first.
+        """The reply to a decoded message. Notifications and questions that belong to it go to `send` first.
 
         Writes take effect in the order of these calls. A connection that carries several sessions passes
-        `connection_writes`, which keeps the order across them.
+        `connection_writes`, which keeps the order across them. `on_wait` is called when the message
+        starts to wait for an answer from the client, which the transport must then be able to read.
         """
         queues = [self._writes] if connection_writes is None else [self._writes, connection_writes]
-        return await self._dispatcher.dispatch(message, partial(self._serve, peer, send, queues))
+        return await self._dispatcher.dispatch(
+            message, partial(self._serve, peer, Channel(send, queues, on_wait))
+        )
 
     async def push_updates(self, send: Send) -> None:
         """Deliver what `resources/subscribe` asked for, until the session is closed."""
@@ -66,20 +77,23 @@ class Session:
     def close(self) -> None:
         """End the requests that would otherwise stay open for ever. Others still finish."""
         self._closed.set()
+        self._asker.close()
 
-    async def _serve(self, peer: Peer, send: Send, queues: Sequence[WriteQueue], request: Request) -> Json:
+    async def _serve(self, peer: Peer, channel: Channel, request: Request) -> Json:
         if request.id is None:
             if request.method == "notifications/cancelled":
                 self._dispatcher.cancel(request.params.get("requestId"))
+            elif request.method == "notifications/roots/list_changed":
+                self._asker.forget_roots()
             return {}
         peer.before_request()
         headers = peer.headers if peer.transport == STREAMABLE_HTTP else None
         revision = revisions.choose(request, self._negotiated, headers)
         if not revision.has(request.method):
             raise RpcError(METHOD_NOT_FOUND, f"{request.method} is not part of MCP {revision.date}.")
-        call = self._describe_call(request, revision, peer, send)
+        call = self._describe_call(request, revision, peer, channel.send)
         try:
-            result = await self._route(request, call, send, queues)
+            result = await self._route(request, revision, call, channel)
         except Failure as failure:
             result = _explain(failure, request, revision)
         finally:
@@ -90,21 +104,23 @@ class Session:
         meta = revisions.meta_of(request.params)
         told = {key.removeprefix(META): meta[key] for key in meta} if revision.stateless else self._handshake
         client, token = told.get("clientInfo"), meta.get("progressToken")
+        capabilities = told.get("clientCapabilities") or {}
         return Call(
             peer,
             client=str(client["name"])[:80] if isinstance(client, dict) and "name" in client else None,
-            capabilities=told.get("clientCapabilities") or {},
+            capabilities=capabilities if revision.stateless or peer.takes_requests else {},
             send=for_workers(send),
             progress_token=token if is_id(token) else None,
             log_level=told.get("logLevel"),
         )
 
-    async def _route(self, request: Request, call: Call, send: Send, queues: Sequence[WriteQueue]) -> Json:
+    async def _route(self, request: Request, revision: Revision, call: Call, channel: Channel) -> Json:
         method, params = request.method, request.params
         if method in features.HANDLERS:
-            work = partial(features.HANDLERS[method], self._registry, call, params)
-            run = write_in_order if self._is_write(request) else read_in_order
-            return await run(work, queues)
+            handling = Handling(self._registry, request, call, channel)
+            return await (
+                handling.stateless() if revision.stateless else handling.with_handshake(self._asker)
+            )
         if method in features.LISTS:
             return features.list_page(self._registry, method, params)
         match method:
@@ -113,7 +129,7 @@ class Session:
             case "server/discover":
                 return {"supportedVersions": revisions.DATES, **self._offer()}
             case "subscriptions/listen":
-                return await self._listen(request, call, send)
+                return await self._listen(request, call, channel.send)
             case "resources/subscribe":
                 await self._subscriptions.add(call, param(params, "uri", str))
             case "resources/unsubscribe":
@@ -123,11 +139,6 @@ class Session:
             case _ if method != "ping":
                 raise RpcError(METHOD_NOT_FOUND, f"Unknown method {method[:80]}.")
         return {}
-
-    def _is_write(self, request: Request) -> bool:
-        if request.method != "tools/call":
-            return False
-        return self._registry.tool(param(request.params, "name", str)).effect != Effect.READS
 
     def _offer(self) -> Json:
         return {"capabilities": CAPABILITIES, "instructions": self._registry.instructions}

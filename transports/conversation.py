@@ -11,6 +11,7 @@ from protocol import limits
 from protocol.call import Peer
 from protocol.codec import decode, encode
 from protocol.errors import Json, Unreadable
+from protocol.jsonrpc import GONE
 from protocol.registry import Registry
 from protocol.session import Session
 
@@ -18,14 +19,13 @@ Task = Callable[[], Awaitable[None]]
 Write = Callable[[bytes], Awaitable[None]]
 """Sends one encoded message, and raises one of `GONE` if the peer has left."""
 
-GONE = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStream)
-
 
 class Conversation:
     def __init__(self, session: Session, tasks: anyio.abc.TaskGroup) -> None:
         self._session = session
         self._tasks = tasks
         self._slots = anyio.Semaphore(limits.IN_FLIGHT, fast_acquire=True)
+        self._waiting = 0
         self._writing = anyio.Lock(fast_acquire=True)
         self._write: Write | None = None
         self._is_over = False
@@ -50,19 +50,32 @@ class Conversation:
         self._session.close()
 
     async def _answer(self, payload: bytes | Unreadable, peer: Peer, write: Write) -> None:
+        has_slot = True
+
+        def give_up_slot() -> None:
+            """Let the reading go on, since the client's answer may be behind many other messages."""
+            nonlocal has_slot
+            if has_slot and self._waiting < limits.WAITING:
+                has_slot = False
+                self._waiting += 1
+                self._slots.release()
+
         try:
             try:
                 if isinstance(payload, Unreadable):
                     raise payload
                 reply = await self._session.handle(
-                    decode(payload), peer, lambda note: self._send(write, note)
+                    decode(payload), peer, lambda note: self._send(write, note), on_wait=give_up_slot
                 )
             except Unreadable as error:
                 reply = error.reply(error.request_id)
             if reply is not None:
                 await self._send(write, reply)
         finally:
-            self._slots.release()
+            if has_slot:
+                self._slots.release()
+            else:
+                self._waiting -= 1
 
     async def _send(self, write: Write, message: Any) -> None:
         try:

@@ -13,10 +13,9 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from protocol.jsonrpc import log_failure
+from protocol.jsonrpc import GONE, log_failure
 from protocol.registry import Registry
 from protocol.workers import WriteQueue
-from transports.conversation import GONE
 from transports.guard import Guard
 from transports.lifetime import Lifetime
 

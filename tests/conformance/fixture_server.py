@@ -12,7 +12,8 @@ from functools import partial
 
 import anyio
 
-from protocol.errors import MISSING_CAPABILITY, Failure, RpcError
+from protocol import questions
+from protocol.errors import Failure
 from protocol.features import text_block
 from protocol.registry import Effect, Prompt, Registry, Resource, Tool
 from transports import addresses
@@ -99,11 +100,111 @@ def test_streaming_elicitation(call):
     return [text_block("Nothing was asked.")]
 
 
+def text_form(message, *names):
+    return questions.form(message, {name: {"type": "string"} for name in names})
+
+
+def shown(*answers):
+    return [text_block(f"The client answered: {json.dumps(answers)}")]
+
+
+def titled(*values):
+    return [{"const": value, "title": value.title()} for value in values]
+
+
+NAME = text_form("What is your name?", "name")
+GREETING = questions.sampling("Write a greeting.", 50)
+CONFIRMATION = questions.form("Go on?", {"ok": {"type": "boolean"}})
+
+
 @tool
 def test_missing_capability(call):
-    if "sampling" not in call.capabilities:
-        raise RpcError(MISSING_CAPABILITY, "This needs sampling.", {"requiredCapabilities": {"sampling": {}}})
-    return [text_block("Done.")]
+    return shown(call.ask("greeting", GREETING))
+
+
+@tool
+def test_sampling(call, prompt: str):
+    return shown(questions.sampled_text(call.ask("reply", questions.sampling(prompt, 100))))
+
+
+@tool
+def test_elicitation(call, message: str):
+    return shown(call.ask("user", text_form(message, "username", "email")))
+
+
+@tool
+def test_elicitation_sep1034_defaults(call):
+    fields = {
+        "name": {"type": "string", "default": "John Doe"},
+        "age": {"type": "integer", "default": 30},
+        "score": {"type": "number", "default": 95.5},
+        "status": {"type": "string", "enum": ["active", "inactive", "pending"], "default": "active"},
+        "verified": {"type": "boolean", "default": True},
+    }
+    return shown(call.ask("user", questions.form("Check these.", fields, required=False)))
+
+
+@tool
+def test_elicitation_sep1330_enums(call):
+    values = ["red", "green", "blue"]
+    fields = {
+        "untitledSingle": {"type": "string", "enum": values},
+        "titledSingle": {"type": "string", "oneOf": titled(*values)},
+        "legacyEnum": {"type": "string", "enum": values, "enumNames": [value.title() for value in values]},
+        "untitledMulti": {"type": "array", "items": {"type": "string", "enum": values}},
+        "titledMulti": {"type": "array", "items": {"anyOf": titled(*values)}},
+    }
+    return shown(call.ask("colours", questions.form("Choose.", fields, required=False)))
+
+
+@tool
+def test_input_required_result_elicitation(call):
+    return shown(questions.filled_in(call.ask("user_name", NAME)))
+
+
+@tool
+def test_input_required_result_sampling(call):
+    question = questions.sampling("What is the capital of France?", 100)
+    return shown(questions.sampled_text(call.ask("capital_question", question)))
+
+
+@tool
+def test_input_required_result_list_roots(call):
+    return shown(questions.roots_in(call.ask("client_roots", questions.ROOTS)))
+
+
+@tool
+def test_input_required_result_request_state(call):
+    state = call.notes.get("state", "state-lost")
+    call.notes["state"] = "state-ok"
+    return shown(call.ask("confirm", CONFIRMATION), state)
+
+
+@tool
+def test_input_required_result_tampered_state(call):
+    call.notes["asked"] = True
+    return shown(call.ask("confirm", CONFIRMATION))
+
+
+@tool
+def test_input_required_result_multiple_inputs(call):
+    call.notes["asked"] = True
+    return shown(call.ask_all({"user_name": NAME, "greeting": GREETING, "client_roots": questions.ROOTS}))
+
+
+@tool
+def test_input_required_result_multi_round(call):
+    answers = call.notes.setdefault("answers", {})
+    for step, field in (("step1", "name"), ("step2", "color")):
+        if step not in answers:
+            answers[step] = call.ask(step, text_form(f"Your {field}?", field))
+    return shown(answers)
+
+
+@tool
+def test_input_required_result_capabilities(call):
+    wanted = {"user_name": NAME, "greeting": GREETING}
+    return shown(call.ask_all({name: one for name, one in wanted.items() if call.can_ask(one.capability)}))
 
 
 RESOURCES = [
@@ -115,6 +216,11 @@ RESOURCES = [
     Resource("test://template/{id}/data", "template", "By id.", lambda call, id: json.dumps({"id": id})),
 ]
 PROMPTS = [
+    Prompt(
+        "test_input_required_result_prompt",
+        "Asks before it answers.",
+        lambda call: shown(call.ask("user_context", text_form("What is it for?", "context"))),
+    ),
     Prompt("test_simple_prompt", "No arguments.", lambda call: "A simple prompt."),
     Prompt(
         "test_prompt_with_arguments",

@@ -4,7 +4,7 @@ import contextlib
 import secrets
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from protocol import errors, revisions
 from protocol.call import Peer
 from protocol.codec import decode, encode
 from protocol.errors import Json, Unreadable
+from protocol.jsonrpc import GONE
 from protocol.session import Session
 from transports.conversation import first_to_finish
 from transports.guard import TOO_MANY_REQUESTS, until_revoked
@@ -85,15 +86,20 @@ class Streamable:
     ) -> None:
         accepted = exchange.headers.get("accept", "")
         listens = isinstance(message, dict) and message.get("method") == "subscriptions/listen"
+        names_events = "text/event-stream" in accepted
+        if not (names_events or "*/*" in accepted):
+            peer = replace(peer, takes_requests=False)
         reply: Json | list[Json] | None = None
+        is_waiting = anyio.Event()
 
         async def notify(note: Json) -> None:
-            if listens or "text/event-stream" in accepted:
+            is_question = "id" in note
+            if listens or names_events or is_question or exchange.has_answered:
                 await exchange.send_event(encode(note))
 
         async def handle() -> None:
             nonlocal reply
-            reply = await session.handle(message, peer, notify, exchange.link.writes)
+            reply = await session.handle(message, peer, notify, exchange.link.writes, is_waiting.set)
 
         async def close_when_stopping() -> None:
             with self._network.lifetime.until_stopping():
@@ -101,20 +107,23 @@ class Streamable:
             session.close()
             await anyio.sleep_forever()
 
+        async def attend_to_waiting() -> None:
+            """While the client is being asked, keep the stream alive, and do not hold up a shutdown."""
+            await is_waiting.wait()
+            with self._network.lifetime.until_stopping():
+                with contextlib.suppress(*GONE):
+                    await exchange.until_disconnected()
+                await anyio.sleep_forever()  # the answer can still come, in a POST of its own
+            session.close()
+            await anyio.sleep_forever()
+
         if stateless:  # only this era takes a disconnection as cancelling
             await first_to_finish(handle, exchange.until_disconnected, *[close_when_stopping] * listens)
+        elif peer.takes_requests and SESSION_HEADER in exchange.headers:
+            await first_to_finish(handle, attend_to_waiting)
         else:
             await handle()
-
-        status = _status(message, reply, stateless)
-        if exchange.has_answered or (status == 200 and accepted.strip() == "text/event-stream"):
-            if reply is not None:
-                await exchange.send_event(encode(reply))
-            await exchange.end_events()
-        elif status == 429 and isinstance(reply, dict):
-            await exchange.respond(status, reply, {"retry-after": str(reply["error"]["data"]["retryAfter"])})
-        else:
-            await exchange.respond(status, reply)
+        await _respond(exchange, reply, _status(message, reply, stateless))
 
     def _open(self, peer: Peer) -> str:
         sessions = self._sessions.setdefault(peer.grant, {})
@@ -142,6 +151,19 @@ class Streamable:
         finally:
             held.in_use -= 1
             held.last_used = time.monotonic()
+
+
+async def _respond(exchange: Exchange, reply: Json | list[Json] | None, status: int) -> None:
+    """Send a reply as the last event of a stream, or else as plain JSON."""
+    takes_only_events = exchange.headers.get("accept", "").strip() == "text/event-stream"
+    if exchange.has_answered or (status == 200 and takes_only_events):
+        if reply is not None:
+            await exchange.send_event(encode(reply))
+        await exchange.end_events()
+    elif status == 429 and isinstance(reply, dict):
+        await exchange.respond(status, reply, {"retry-after": str(reply["error"]["data"]["retryAfter"])})
+    else:
+        await exchange.respond(status, reply)
 
 
 def _status(message: Any, reply: Json | list[Json] | None, stateless: bool) -> int:

@@ -4,33 +4,28 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
-from urllib.parse import unquote
 
 from protocol import errors as protocol_errors
 from protocol.call import Call
+from protocol.questions import InputRequired
 from protocol.registry import Blocks, Completer, Effect, Prompt, Resource, Tool
 from trinitas.access.audit import AuditLog
-from trinitas.code import git
 from trinitas.errors import Forbidden, NotFound, TrinitasError
-from trinitas.memory import Memory, checks
+from trinitas.memory import Memory
 from trinitas.results.budget import Json
 from trinitas.results.shapes import without_empty
 from trinitas.store.grants import Grant
+from trinitas.tools import asking
+from trinitas.tools.callers import Callers
 
 T = TypeVar("T")
-
-NAMESPACE_HEADER = "trinitas-namespace"
-BRANCH_HEADER = "trinitas-branch"
-COMMIT_HEADER = "trinitas-commit"
-DETAIL_HEADER = "trinitas-detail"
-READ_ONLY_HEADER = "trinitas-read-only"
 
 
 class Gate:
     """Runs each handler with a `Memory` scoped to its caller, and converts its errors for the protocol."""
 
     def __init__(self, memory: Memory) -> None:
-        self._memory = memory
+        self.callers = Callers(memory)
         self._audit = AuditLog(memory.settings)
 
     def run_tool(self, call: Call, tool: Tool, given: Any) -> Json | Blocks:
@@ -38,10 +33,13 @@ class Gate:
         outcome = "ok"
         with _as_protocol_errors():
             try:
-                memory = self._memory_for(call)
+                memory = self.callers.memory_for(call)
                 if tool.effect is not Effect.READS:
                     memory.scope.check_writable()
-                return tool.function(memory, **tool.arguments.read(given))
+                return asking.run(call, memory, tool, tool.arguments.read(given))
+            except InputRequired:
+                outcome = "asked"
+                raise
             except Exception as error:
                 outcome = "refused" if isinstance(error, Forbidden) else "error"
                 raise
@@ -66,39 +64,12 @@ class Gate:
 
         def handler(call: Call, /, *args: object, **kwargs: object) -> T:
             with _as_protocol_errors():
-                return function(self._memory_for(call), *args, **kwargs)
+                return function(self.callers.memory_for(call), *args, **kwargs)
 
         return handler
 
     def _wrap_completers(self, completers: Mapping[str, Completer]) -> dict[str, Completer]:
         return {name: self._wrap(completer) for name, completer in completers.items()}
-
-    def _memory_for(self, call: Call) -> Memory:
-        """Return the store as this caller may see it, given its token and its request's headers."""
-        grant, server = call.peer.grant, self._memory
-        if not isinstance(grant, Grant):  # stdio and the command line, which run in the user's project
-            return server.scoped(client=call.client)
-        requested_ns = _name_in_header(call, NAMESPACE_HEADER)
-        wants_read_only = call.peer.headers.get(READ_ONLY_HEADER) == "true"
-        view = server.scoped(
-            home=server.settings.ns or requested_ns,
-            allowed=grant.namespaces,
-            read_only=grant.read_only or server.scope.read_only or wants_read_only,
-            client=call.client,
-            token_name=grant.name,
-            project=None,
-            told_branch=_name_in_header(call, BRANCH_HEADER),
-            told_commit=git.as_hash(call.peer.headers.get(COMMIT_HEADER, "")),
-            detail="brief" if call.peer.headers.get(DETAIL_HEADER) == "brief" else None,
-        )
-        if requested_ns and not server.settings.ns:
-            # This raises if the token lacks that namespace, so that writes cannot land in another.
-            view.scope.to_write(requested_ns)
-        return view
-
-
-def _name_in_header(call: Call, header: str) -> str | None:
-    return checks.optional_name(unquote(call.peer.headers.get(header, "")), f"The {header.title()} header")
 
 
 def _caller(call: Call) -> Json:

@@ -7,7 +7,7 @@ from protocol.registry import Effect
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.reasoning.canvas import Canvas, label
-from trinitas.reasoning.distilling import UPWARDS, Distiller, Layer
+from trinitas.reasoning.distilling import UPWARDS, Distiller, Job, Layer
 from trinitas.results.budget import Json
 from trinitas.tools.toolset import Ns, Output, SearchNs, Toolset
 
@@ -23,9 +23,15 @@ def layer_extract(
     """Get the next batch of memories to distil, as a prompt. Answer it with layer_submit, and repeat until
     done."""
     job = Distiller.over(memory).extract(_parse_layer(layer) if layer else None, ns)
-    if job is None:
-        return {"done": True}
-    return {"job_id": job.id, "layer": job.layer, "prompt": job.prompt, "sources": job.sources}
+    return job_result(job) if job else {"done": True}
+
+
+@toolset.tool(Effect.ADDS)
+def layer_distill(memory: Memory, ns: Ns = None) -> Json:
+    """Distil new memories on the host's model, outside this conversation. Repeat until done. If it returns a
+    prompt instead, answer that with layer_submit."""
+    # This serves clients without sampling. `asking.py` serves the others.
+    return {"stored": 0} | layer_extract(memory, ns=ns)
 
 
 @toolset.tool(Effect.ADDS)
@@ -49,6 +55,11 @@ def canvas_get(
     if graph.is_cut:
         result["truncated"] = True
     return result
+
+
+def job_result(job: Job) -> Json:
+    """A job as the result that asks the agent to answer it."""
+    return {"job_id": job.id, "layer": job.layer, "prompt": job.prompt, "sources": job.sources}
 
 
 def _parse_layer(name: str) -> Layer:

@@ -46,7 +46,7 @@ reason_submit until it is done: check claims against the code or the docs, and a
 the hypothesis. Then tell me the answer, its confidence and what remains open."""
 
 _DISTILL = """\
-Distil this project's new memories. Call layer_extract{ns}, answer its prompt with layer_submit, and repeat \
+Distil this project's new memories. Call layer_distill{ns}, answer any prompt with layer_submit, and repeat \
 until it says done. Then tell me in a few lines what was learned, and which facts were superseded. If you \
 have no such tools, tell me to add layers to TRINITAS_TOOLS."""
 

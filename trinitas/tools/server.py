@@ -43,6 +43,8 @@ def build_registry(memory: Memory) -> Registry:
         resources=[gate.wrap_resource(resource) for resource in RESOURCES],
         prompts=[gate.wrap_prompt(prompt) for prompt in PROMPTS],
         run_tool=gate.run_tool,
+        needs_roots=gate.callers.needs_roots,
+        signing_key=gate.callers.signing_key,
     )
 
 

@@ -1,7 +1,7 @@
 """Pass a host's stdio to a team's server, with the token and this project's namespace.
 
 A host's own HTTP entry has fixed headers, so all projects would share one namespace. WebSocket carries every
-message of either protocol era as it is.
+message of either protocol era, in both directions, so the server can ask the host for input.
 """
 
 import contextlib
@@ -16,13 +16,16 @@ from websockets.sync.client import ClientConnection, connect
 
 from protocol.errors import RpcError, Unreadable
 from protocol.framing import Frame, Framer, Framing
+from protocol.jsonrpc import notification
 from transports.guard import UNAUTHORIZED, UNAVAILABLE
+from trinitas.hosts.team_server.host_roots import HostRoots
 from trinitas.hosts.team_server.remote import Remote
 from trinitas.memory import project
 
 CONNECT_SECONDS = 8.0
 LAST_ANSWERS_SECONDS = 10.0
 CHUNK_BYTES = 256 * 1024
+_ROOTS_CHANGED = json.dumps(notification("notifications/roots/list_changed", {}))
 
 
 class Bridge:
@@ -33,6 +36,9 @@ class Bridge:
         path = parts.path.rstrip("/").removesuffix("/mcp").removesuffix("/sse").removesuffix("/ws")
         self._url = f"{parts.scheme.replace('http', 'ws')}://{parts.netloc}{path}/ws"
         self._remote, self._project = remote, project.current()
+        self._roots = HostRoots(remote) if remote.needs_roots(self._project) else None
+        self._handshake: dict[str, Any] | None = None
+        """The host's `initialize`, which each new connection must hear to know what the host can do."""
         self._framing = Framing.LINE
         self._changed = threading.Condition()
         self._socket: ClientConnection | None = None
@@ -60,8 +66,12 @@ class Bridge:
             return
         messages = _parse_messages(payload)
         ids = [json.dumps(one["id"]) for one in messages if "id" in one and "method" in one]
+        if self._roots and sum(map(self._roots.rewrite, messages)):
+            payload = json.dumps(messages if payload.lstrip().startswith(b"[") else messages[0]).encode()
         try:
             socket = self._connection()
+            if self._roots and self._roots.take_change():
+                socket.send(_ROOTS_CHANGED)
             with self._changed:
                 self._waiting |= dict.fromkeys(ids, socket)
                 for id in _cancelled_ids(messages):
@@ -70,6 +80,9 @@ class Bridge:
         except (OSError, WebSocketException) as error:
             self._socket = None
             self._fail(ids, *self._explain(error))
+        for message in messages:
+            if message.get("method") == "initialize" and "id" in message:
+                self._handshake = message
 
     def _explain(self, error: Exception) -> tuple[int, str]:
         """Return the error code and the message for a failure to connect or send."""
@@ -81,6 +94,8 @@ class Bridge:
     def _connection(self) -> ClientConnection:
         """Return the connection. Open a new one if it was lost, or if the checkout has changed."""
         headers = self._remote.headers(self._project)
+        if self._roots:
+            headers["Trinitas-Roots"] = "true"
         socket = self._socket
         if socket is not None:
             if headers == self._headers or self._waiting:
@@ -88,8 +103,10 @@ class Bridge:
             socket.close()
             self._socket = None
         opening = connect(self._url, additional_headers=headers, open_timeout=CONNECT_SECONDS, max_size=None)
-        socket = self._socket = opening.__enter__()
-        self._headers = headers
+        socket = opening.__enter__()
+        if self._handshake:
+            _repeat_handshake(socket, self._handshake)
+        self._socket, self._headers = socket, headers
         threading.Thread(target=self._listen, args=(socket,), daemon=True).start()
         return socket
 
@@ -97,7 +114,8 @@ class Bridge:
         """Pass the server's messages to the host. When the connection ends, fail its open requests."""
         with contextlib.suppress(OSError, WebSocketException):
             for text in socket:
-                payload = self._remote.checked(str(text).encode(), self._project)
+                in_roots = self._roots.project if self._roots else None
+                payload = self._remote.checked(str(text).encode(), in_roots or self._project)
                 responses = [message for message in _parse_messages(payload) if "method" not in message]
                 self._write_to_host(payload, [json.dumps(response.get("id")) for response in responses])
         if self._socket is socket:
@@ -118,6 +136,20 @@ class Bridge:
             for id in answered:
                 self._waiting.pop(id, None)
             self._changed.notify_all()
+
+
+def _repeat_handshake(socket: ClientConnection, initialize: dict[str, Any]) -> None:
+    """Make the host's handshake again on a new connection. The host already has the answer."""
+    try:
+        socket.send(json.dumps(initialize))
+        answers = _parse_messages(str(socket.recv(CONNECT_SECONDS)).encode())
+        # Without its handshake the server would not ask for roots or consent, so a refusal must not pass.
+        if any("result" not in answer for answer in answers):
+            raise ConnectionError("it refused the handshake")
+        socket.send(json.dumps(notification("notifications/initialized", {})))
+    except (OSError, WebSocketException):
+        socket.close()
+        raise
 
 
 def _parse_messages(payload: bytes) -> list[dict[str, Any]]:

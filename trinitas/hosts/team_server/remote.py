@@ -40,17 +40,31 @@ class Remote:
 
     def headers(self, project: Project | None) -> dict[str, str]:
         """Return the headers that give the server our token, our checkout and our settings."""
-        values = {
-            "Trinitas-Namespace": self._settings.ns or (project.name if project else None),
-            "Trinitas-Branch": project.branch if project else None,
-            "Trinitas-Commit": checking.head_of(project) if project and self._settings.code_checks else None,
-            "Trinitas-Read-Only": "true" if self._settings.read_only else None,
-            "Trinitas-Detail": "brief" if self._settings.detail == "brief" else None,
-        }
-        headers = {name: quote(value, safe="/ @:+") for name, value in values.items() if value}
+        headers = self.project_headers(project)
+        if self._settings.read_only:
+            headers["Trinitas-Read-Only"] = "true"
+        if self._settings.detail == "brief":
+            headers["Trinitas-Detail"] = "brief"
         if self._token:
             headers["Authorization"] = f"Bearer {self._token}"
         return headers
+
+    def project_headers(self, project: Project | None) -> dict[str, str]:
+        """Return the headers that name our namespace, branch and commit."""
+        values = {
+            "Trinitas-Namespace": self._settings.ns,
+            "Trinitas-Branch": project.branch if project else None,
+            "Trinitas-Commit": checking.head_of(project) if project and self._settings.code_checks else None,
+        }
+        if project and not self._settings.ns:
+            values |= {"Trinitas-Namespace": project.name, "Trinitas-Former-Namespace": project.former_name}
+        return {name: quote(value, safe="/ @:+") for name, value in values.items() if value}
+
+    def needs_roots(self, project: Project | None) -> bool:
+        """Return whether only the host's roots can name the namespace."""
+        from trinitas.memory import roots  # no hook needs it
+
+        return not self._settings.ns and roots.are_needed(project)
 
     def call(
         self, tool: str, arguments: dict[str, Any], project: Project | None, timeout: float

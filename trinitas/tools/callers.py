@@ -1,0 +1,129 @@
+"""Work out who is calling, and from which project: by the token, the request's headers and the roots."""
+
+import hmac
+import logging
+import os
+from urllib.parse import unquote
+
+from protocol.call import Call, Peer
+from trinitas.access.authentication import ANYONE, OWNER
+from trinitas.code import git
+from trinitas.errors import TrinitasError
+from trinitas.memory import Memory, checks, namespaces, roots
+from trinitas.memory.project import Project
+from trinitas.store import signing_key
+from trinitas.store.grants import Grant
+
+log = logging.getLogger(__name__)
+
+NAMESPACE_HEADER = "trinitas-namespace"
+FORMER_NAMESPACE_HEADER = "trinitas-former-namespace"
+BRANCH_HEADER = "trinitas-branch"
+COMMIT_HEADER = "trinitas-commit"
+DETAIL_HEADER = "trinitas-detail"
+READ_ONLY_HEADER = "trinitas-read-only"
+ROOTS_HEADER = "trinitas-roots"
+"""Says that the client's roots will name their project in `_meta`, with the keys of the headers above."""
+
+
+class Callers:
+    """Gives each caller its own view of one server's store."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._lacks_project = roots.are_needed(memory.scope.project)
+        self._followed: dict[Project, object] = {}
+        """The state of each root's checkout when its team's files were last read."""
+
+    def needs_roots(self, peer: Peer) -> bool:
+        """Return whether a caller's roots would name its project, which nothing else has."""
+        if self._memory.settings.ns:
+            return False
+        if not isinstance(peer.grant, Grant):
+            return self._lacks_project
+        if peer.headers.get(ROOTS_HEADER) == "true":
+            return True
+        return _is_owner(peer) and not peer.headers.get(NAMESPACE_HEADER)
+
+    def signing_key(self, peer: Peer) -> bytes:
+        """Return a caller's key for request state, which is the same in every process of the store."""
+        store = self._memory.store
+        with store.read() as tx:
+            key = signing_key.find(tx)
+        if key is None and not store.scope.read_only:
+            with store.write() as tx:
+                key = signing_key.find(tx) or signing_key.create(tx)
+        caller = ascii(peer.grant.name if isinstance(peer.grant, Grant) else None)
+        # With no key, this server has signed nothing, and a random one rejects every state.
+        return hmac.digest(key or os.urandom(32), caller.encode(), "sha256")
+
+    def memory_for(self, call: Call) -> Memory:
+        """Return the store as this caller may see it."""
+        if isinstance(call.peer.grant, Grant):
+            return self._on_the_network(call, call.peer.grant)
+        # stdio and the command line, which run on the user's machine
+        return self._in_roots(self._memory.scoped(client=call.client), call)
+
+    def _in_roots(self, memory: Memory, call: Call) -> Memory:
+        """Return a view of the store in the project of the caller's roots, if they name one here."""
+        found = roots.project_in(root["uri"] for root in call.roots)
+        if found:
+            memory = memory.scoped(project=found, home=namespaces.of_project(memory.store, found))
+            self._follow_team(memory, found)
+        return memory
+
+    def _on_the_network(self, call: Call, grant: Grant) -> Memory:
+        server, told = self._memory, self._told_by(call)
+        wants_read_only = call.peer.headers.get(READ_ONLY_HEADER) == "true"
+        view = server.scoped(
+            home=server.settings.ns,
+            allowed=grant.namespaces,
+            read_only=grant.read_only or server.scope.read_only or wants_read_only,
+            client=call.client,
+            token_name=grant.name,
+            project=None,
+            told_branch=_name_in(told, BRANCH_HEADER),
+            told_commit=git.as_hash(str(told.get(COMMIT_HEADER, ""))),
+            detail="brief" if call.peer.headers.get(DETAIL_HEADER) == "brief" else None,
+        )
+        requested_ns = _name_in(told, NAMESPACE_HEADER)
+        if server.settings.ns:
+            return view
+        if requested_ns:
+            ns = namespaces.of_told_project(view.store, requested_ns, _name_in(told, FORMER_NAMESPACE_HEADER))
+            # This raises if the token lacks that namespace, so that writes cannot land in another.
+            return view.scoped(home=view.scope.to_write(ns))
+        # Only the owner's roots may make the server look at its own disk.
+        return self._in_roots(view, call) if _is_owner(call.peer) else view
+
+    def _told_by(self, call: Call) -> dict[str, object]:
+        """Return what a caller says of its project: in a root that the bridge has named, or in headers."""
+        for root in call.roots:
+            meta = root.get("_meta")
+            if isinstance(meta, dict) and NAMESPACE_HEADER in meta:
+                return meta
+        return dict(call.peer.headers)
+
+    def _follow_team(self, memory: Memory, project: Project) -> None:
+        """Read a root's team files if they have changed. The background job knows only the working folder."""
+        from trinitas.exchange.team import checkout
+
+        state = checkout.state(project)
+        if self._followed.get(project) == state or memory.scope.read_only or not memory.settings.team_sync:
+            return
+        self._followed[project] = state
+        if checkout.has_team(memory.store, project) and not checkout.is_followed(memory.store, project):
+            from trinitas.exchange.team.sync import Team
+
+            try:
+                Team.over(memory).import_()
+            except TrinitasError as error:
+                log.warning("The team's files were not read: %s", error)
+
+
+def _is_owner(peer: Peer) -> bool:
+    return peer.grant in (OWNER, ANYONE)
+
+
+def _name_in(told: dict[str, object], header: str) -> str | None:
+    return checks.optional_name(unquote(str(told.get(header, ""))), f"The {header.title()} header")
