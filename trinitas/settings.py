@@ -17,6 +17,7 @@ MULTILINGUAL_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 OPENAI_URL = "https://api.openai.com/v1"
 REGISTRY_URL = "https://kbarbel640-del.github.io/ai-provider-registry/registry.json"
 PRICES_URL = "https://raw.githubusercontent.com/BerriAI/litellm/main/model_prices_and_context_window.json"
+AgentName = Literal["claude", "codex", "gemini"]
 _Positive = Annotated[int, msgspec.Meta(ge=1)]
 _TokenBudget = Annotated[int, msgspec.Meta(ge=200)]
 # A scheme has at least two letters, which a drive on Windows has not.
@@ -57,6 +58,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     registry_url: str = REGISTRY_URL
     prices_url: str = PRICES_URL
     pipeline: Literal["noop", "atom", "scenario", "persona"] | None = "noop"
+    orchestrator_agent: AgentName | None = None
+    orchestrator_agent_calls: Annotated[int, msgspec.Meta(ge=0)] | None = 50
+    orchestrator_agent_model: str | None = None
+    orchestrator_agent_program: str | None = None
     orchestrator_api_key: str | None = None
     orchestrator_base_url: str = OPENAI_URL
     orchestrator_model: str = "gpt-5.4-mini"

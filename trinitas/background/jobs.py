@@ -39,7 +39,8 @@ def _lends_model(settings: Settings) -> bool:
 
 
 def _distills(settings: Settings) -> bool:
-    return settings.pipeline not in (None, "noop") and bool(settings.orchestrator_api_key)
+    has_model = bool(settings.orchestrator_api_key or settings.orchestrator_agent)
+    return has_model and settings.pipeline not in (None, "noop")
 
 
 JOBS = (

@@ -26,10 +26,14 @@ from trinitas.reasoning.reasoner import Reasoner
 from trinitas.reasoning.reviews import Review, Reviews
 from trinitas.results import shapes
 from trinitas.results.budget import Json
+from trinitas.settings import AgentName
 from trinitas.tools import reason as reason_tools
 from trinitas.tools import review as review_tools
 
 live_option = click.option("--live", is_flag=True, help="Send the prompts to the orchestrator's model.")
+agent_option = click.option(
+    "--agent", type=click.Choice(get_args(AgentName)), help="Like --live, with this agent as the model."
+)
 
 
 @click.command()
@@ -41,6 +45,7 @@ live_option = click.option("--live", is_flag=True, help="Send the prompts to the
 )
 @click.option("--resume", metavar="ID", help="Instead of FILE: carry on with an unfinished review.")
 @live_option
+@agent_option
 @ns_option
 @db_option
 @json_option
@@ -48,6 +53,7 @@ def review(
     file: str | None,
     resume: str | None,
     live: bool,
+    agent: AgentName | None,
     ns: str | None,
     db: str | None,
     as_json: bool,
@@ -59,7 +65,10 @@ def review(
     """
     if bool(file) == bool(resume):
         raise click.UsageError("Give FILE or --resume.")
-    with Memory(db, ns=ns) as memory, _orchestrator(memory, live) as client:
+    with (
+        Memory(db, ns=ns, orchestrator_agent=agent) as memory,
+        _orchestrator(memory, live or bool(agent)) as client,
+    ):
         reviews = Reviews.over(memory)
         begun = _begin_review(reviews, file, **options) if file else reviews.find(resume)[0]
         if client is None:
@@ -72,9 +81,8 @@ def review(
     else:
         say("\n".join([*map(findings.as_text, done.findings), f"Verdict: {done.verdict or 'incomplete'}"]))
     if errors:
-        raise ModelError(
-            f"{' '.join(errors.values())} `trinitas review --resume {done.id} --live` asks again."
-        )
+        causes, flag = " ".join(dict.fromkeys(errors.values())), f"--agent {agent}" if agent else "--live"
+        raise ModelError(f"{causes} `trinitas review --resume {done.id} {flag}` asks again.")
     if done.verdict == "block":
         raise InvalidInput("The verdict is block.")
 
@@ -117,14 +125,24 @@ def _print_calls(begun: Review, calls: list[Json], as_json: bool) -> None:
 @click.option("--max-iterations", type=int, help="Default: the profile's.")
 @click.option("--plateau", is_flag=True, help="Stop when the answer no longer moves.")
 @live_option
+@agent_option
 @ns_option
 @db_option
 @json_option
 def reason(
-    problem: tuple[str, ...], live: bool, ns: str | None, db: str | None, as_json: bool, **options: Any
+    problem: tuple[str, ...],
+    live: bool,
+    agent: AgentName | None,
+    ns: str | None,
+    db: str | None,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Think PROBLEM through, and remember the conclusion. Without --live, print the first prompt."""
-    with Memory(db, ns=ns) as memory, _orchestrator(memory, live) as client:
+    with (
+        Memory(db, ns=ns, orchestrator_agent=agent) as memory,
+        _orchestrator(memory, live or bool(agent)) as client,
+    ):
         step = Reasoner.over(memory).start(argument_or_stdin(" ".join(problem)), **options)
         if client:
             step = orchestrator.reason(memory, client, step)
@@ -147,12 +165,18 @@ def reason(
     "--through", type=click.Choice(get_args(Layer)), default="persona", help="The highest layer to make."
 )
 @live_option
+@agent_option
 @ns_option
 @db_option
 @json_option
-def distill(through: Layer, live: bool, ns: str | None, db: str | None, as_json: bool) -> None:
+def distill(
+    through: Layer, live: bool, agent: AgentName | None, ns: str | None, db: str | None, as_json: bool
+) -> None:
     """Distil new memories into facts, topics and a persona. Without --live, print the next prompt."""
-    with Memory(db, ns=ns) as memory, _orchestrator(memory, live) as client:
+    with (
+        Memory(db, ns=ns, orchestrator_agent=agent) as memory,
+        _orchestrator(memory, live or bool(agent)) as client,
+    ):
         if client:
             counts = orchestrator.distill(memory, client, through)
             report(as_json, counts, ", ".join(f"{layer}: {n:,}" for layer, n in counts.items()))

@@ -1,4 +1,4 @@
-"""Send prepared prompts to OpenAI-compatible endpoints, with the user's API key. No tool needs this."""
+"""Send prepared prompts to the user's coding agent or to OpenAI-compatible endpoints. No tool needs this."""
 
 from trinitas.orchestrator.calls import Answer, Orchestrator
 from trinitas.orchestrator.completions import Provider

@@ -10,10 +10,10 @@ from typing import NamedTuple, Self
 import httpx
 
 from trinitas.errors import InvalidInput, ModelError
-from trinitas.files import downloads
 from trinitas.memory import redaction
 from trinitas.orchestrator import completions
-from trinitas.orchestrator.completions import ASSUMED_PRICE, AttemptFailed, Messages, Provider, Usage
+from trinitas.orchestrator.agents import AGENTS, Agent
+from trinitas.orchestrator.completions import ASSUMED_PRICE, AttemptFailed, Messages, Provider, cost_at
 from trinitas.orchestrator.limits import RateLimiter, Spending
 from trinitas.results.budget import count_tokens
 from trinitas.routing.router import router_for
@@ -39,15 +39,16 @@ class Orchestrator(contextlib.AbstractContextManager["Orchestrator"]):
 
     def __init__(
         self,
-        providers: Mapping[str, Provider],
+        providers: Mapping[str, Provider | Agent],
         *,
         max_cost: float | None = None,
         timeout: float = 120.0,
         retries: int = 4,
         max_tokens: int = 8192,
+        max_calls: int | None = None,
     ) -> None:
         """`providers` are keyed by their ids in the registry. The first is the default."""
-        self.spending = Spending(max_cost)
+        self.spending = Spending(max_cost, max_calls)
         self.providers = dict(providers)
         self._limiters = {name: RateLimiter(provider.per_minute) for name, provider in providers.items()}
         self._timeout, self._retries, self._max_tokens = timeout, retries, max_tokens
@@ -55,25 +56,20 @@ class Orchestrator(contextlib.AbstractContextManager["Orchestrator"]):
 
     @classmethod
     def from_settings(cls, settings: Settings) -> Self:
-        """Make an orchestrator for the one provider in the `orchestrator_*` settings."""
-        key, url = (settings.orchestrator_api_key or "").strip(), settings.orchestrator_base_url
-        if not key and url == OPENAI_URL:
-            raise InvalidInput(
-                "--live needs TRINITAS_ORCHESTRATOR_API_KEY, or TRINITAS_ORCHESTRATOR_BASE_URL for a local "
-                "model."
+        """Make an orchestrator for the agent, or else the endpoint, in the `orchestrator_*` settings."""
+        provider: Provider | Agent
+        if settings.orchestrator_agent:
+            provider = AGENTS[settings.orchestrator_agent](
+                settings, _price(settings, settings.orchestrator_agent_model)
             )
-        if not (key.isascii() and key.isprintable() and url.lower().startswith(("http://", "https://"))):
-            raise InvalidInput(
-                "TRINITAS_ORCHESTRATOR_BASE_URL must be an http(s) URL, and the key one line of ASCII."
-            )
-        provider = Provider(
-            url, settings.orchestrator_model, key, settings.orchestrator_rpm, _price(settings)
-        )
+        else:
+            provider = _endpoint_in(settings)
         return cls(
             {"default": provider},
             max_cost=settings.orchestrator_max_cost,
             timeout=settings.orchestrator_timeout,
             retries=settings.orchestrator_retries,
+            max_calls=settings.orchestrator_agent_calls if settings.orchestrator_agent else None,
         )
 
     def __exit__(self, *exception: object) -> None:
@@ -90,9 +86,9 @@ class Orchestrator(contextlib.AbstractContextManager["Orchestrator"]):
         attempt = 0
         while True:
             attempt += 1
-            prefix = f"{label}: {chosen.model} at {downloads.shown(chosen.base_url)}, try {attempt}"
+            prefix = f"{label}: {chosen}, try {attempt}"
             try:
-                with self.spending.up_to(chosen.cost(estimated_input, self._max_tokens)):
+                with self.spending.up_to(cost_at(chosen.price, estimated_input, self._max_tokens)):
                     limiter.wait()
                     started = time.monotonic()
                     answer = self._attempt(chosen, messages, estimated_input)
@@ -111,21 +107,24 @@ class Orchestrator(contextlib.AbstractContextManager["Orchestrator"]):
             else:
                 limiter.pause(retry_after)
 
-    def _attempt(self, provider: Provider, messages: Messages, estimated_input: int) -> Answer:
+    def _attempt(self, provider: Provider | Agent, messages: Messages, estimated_input: int) -> Answer:
         """Send one request and record its cost, which is due even if the answer cannot be used."""
-        completion = completions.request(self._client, provider, messages, self._max_tokens, self._timeout)
-        text, usage = completion.text, completion.usage or Usage()
-        input_tokens = usage.prompt_tokens or estimated_input
-        output_tokens = usage.completion_tokens or count_tokens(text)
-        cost = provider.cost(input_tokens, output_tokens)
+        if isinstance(provider, Agent):
+            reply = provider.request(messages, self._timeout)
+        else:
+            reply = completions.request(self._client, provider, messages, self._max_tokens, self._timeout)
+        text = reply.text
+        input_tokens = reply.input_tokens or estimated_input
+        output_tokens = reply.output_tokens or count_tokens(text)
+        cost = reply.dollars or cost_at(provider.price, input_tokens, output_tokens)
         self.spending.add(input_tokens, output_tokens, cost)
-        if completion.is_truncated:
+        if reply.is_truncated:
             raise AttemptFailed(f"the answer was cut off at {self._max_tokens:,} tokens", retryable=False)
         if not text.strip():
             raise AttemptFailed("the answer is empty")
         return Answer(
             text,
-            provider.model,
+            reply.model or provider.model,
             {"input_tokens": input_tokens, "output_tokens": output_tokens, "cost": round(cost, 6)},
         )
 
@@ -135,12 +134,29 @@ class Orchestrator(contextlib.AbstractContextManager["Orchestrator"]):
         return failure.retry_after is None or failure.retry_after <= MAX_RETRY_AFTER_SECONDS
 
 
-def _price(settings: Settings) -> tuple[float, float]:
+def _endpoint_in(settings: Settings) -> Provider:
+    """The endpoint that the settings name. Raises `InvalidInput` if they name none."""
+    key, url = (settings.orchestrator_api_key or "").strip(), settings.orchestrator_base_url
+    if not key and url == OPENAI_URL:
+        raise InvalidInput(
+            "--live needs a model. Use an agent that you have with --agent claude, codex or gemini. Or set "
+            "TRINITAS_ORCHESTRATOR_API_KEY, or TRINITAS_ORCHESTRATOR_BASE_URL for a local model."
+        )
+    if not (key.isascii() and key.isprintable() and url.lower().startswith(("http://", "https://"))):
+        raise InvalidInput(
+            "TRINITAS_ORCHESTRATOR_BASE_URL must be an http(s) URL, and the key one line of ASCII."
+        )
+    model = settings.orchestrator_model
+    return Provider(url, model, key, settings.orchestrator_rpm, _price(settings, model))
+
+
+def _price(settings: Settings, model: str | None) -> tuple[float, float]:
     """The model's input and output prices: from the settings, or else from the price list."""
     if settings.orchestrator_price:
         input_price, _, output_price = settings.orchestrator_price.partition(",")
         return float(input_price), float(output_price)
-    return router_for(settings).price_of(settings.orchestrator_model) or ASSUMED_PRICE
+    listed = router_for(settings).price_of(model) if model else None
+    return listed or ASSUMED_PRICE
 
 
 def _backoff_seconds(attempt: int) -> float:
@@ -148,10 +164,10 @@ def _backoff_seconds(attempt: int) -> float:
     return min(FIRST_BACKOFF_SECONDS * 2.0 ** (attempt - 1), MAX_BACKOFF_SECONDS) * random.uniform(0.5, 1)
 
 
-def _safe_message(failure: AttemptFailed, provider: Provider) -> str:
+def _safe_message(failure: AttemptFailed, provider: Provider | Agent) -> str:
     """A failure as one short line without secrets. A provider's error may quote the API key."""
     message = str(failure)
-    if provider.api_key:
+    if isinstance(provider, Provider) and provider.api_key:
         message = message.replace(provider.api_key, redaction.mask("key"))
     line = " ".join(redaction.redact(message).split())
     return "".join(filter(str.isprintable, line))[:300]

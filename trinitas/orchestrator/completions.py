@@ -4,7 +4,7 @@ import email.utils
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import httpx
 import msgspec
@@ -34,7 +34,26 @@ class Provider:
 
     def cost(self, input_tokens: int, output_tokens: int) -> float:
         """Return the cost of a call in US dollars."""
-        return (input_tokens * self.price[0] + output_tokens * self.price[1]) / 1e6
+        return cost_at(self.price, input_tokens, output_tokens)
+
+    def __str__(self) -> str:
+        return f"{self.model} at {downloads.shown(self.base_url)}"
+
+
+class Reply(NamedTuple):
+    """What a model wrote. A count of 0, or None, means that the provider did not say."""
+
+    text: str
+    input_tokens: int
+    output_tokens: int
+    model: str | None = None
+    dollars: float | None = None
+    is_truncated: bool = False
+
+
+def cost_at(price: tuple[float, float], input_tokens: int, output_tokens: int) -> float:
+    """Return the cost of a call in US dollars, given the prices of a million tokens in and out."""
+    return (input_tokens * price[0] + output_tokens * price[1]) / 1e6
 
 
 class AttemptFailed(Exception):
@@ -71,14 +90,16 @@ class Completion(msgspec.Struct):
             return "".join(str(part.get("text", "")) for part in content)
         return content or ""
 
-    @property
-    def is_truncated(self) -> bool:
-        return self.choices[0].finish_reason == "length"
+    def as_reply(self) -> Reply:
+        usage, is_truncated = self.usage or Usage(), self.choices[0].finish_reason == "length"
+        return Reply(
+            self.text, usage.prompt_tokens or 0, usage.completion_tokens or 0, is_truncated=is_truncated
+        )
 
 
 def request(
     client: httpx.Client, provider: Provider, messages: Messages, max_tokens: int, timeout: float
-) -> Completion:
+) -> Reply:
     """Ask for one completion. Raises `AttemptFailed` if there is no valid one within `timeout` seconds."""
     # OpenAI's newer models reject `max_tokens`, and most other servers accept nothing else.
     limit_field = "max_completion_tokens" if provider.base_url.startswith(OPENAI_URL) else "max_tokens"
@@ -103,7 +124,7 @@ def request(
             retry_after=_parse_retry_after(response.headers.get("retry-after", "")),
         )
     try:
-        return msgspec.json.decode(body, type=Completion)
+        return msgspec.json.decode(body, type=Completion).as_reply()
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         raise AttemptFailed("the answer is not a chat completion in JSON") from None
 

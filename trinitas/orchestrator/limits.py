@@ -4,7 +4,7 @@ import contextlib
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from trinitas.errors import ModelError
 
@@ -45,10 +45,15 @@ class RateLimiter:
 
 
 class Spending:
-    """The calls, tokens and dollars used so far, and the cap on dollars."""
+    """The calls, tokens and dollars used so far, and the caps on dollars and on attempts."""
 
-    def __init__(self, cap: float | None) -> None:
+    def __init__(self, cap: float | None, max_attempts: int | None = None) -> None:
         self.cap = cap
+        self.max_attempts = max_attempts
+        self.attempts = 0
+        """The calls that were started. An agent that fails may still have used up some of a subscription."""
+        self.on_change: Callable[[], None] = lambda: None
+        """Is called before each attempt and after each cost, so that the totals can be saved."""
         self.calls = self.input_tokens = self.output_tokens = 0
         self.dollars = 0.0
         self._reserved: list[float] = []
@@ -68,8 +73,15 @@ class Spending:
                         f"${self.cap:g} is spent. Raise TRINITAS_ORCHESTRATOR_MAX_COST to go on."
                     )
                 self._changed.wait()
+            if self.max_attempts is not None and self.attempts >= self.max_attempts:
+                raise OverBudget(
+                    f"The agent has been run {self.attempts} times, which is the limit. Raise "
+                    "TRINITAS_ORCHESTRATOR_AGENT_CALLS to go on."
+                )
+            self.attempts += 1
             self._reserved.append(dollars)
         try:
+            self.on_change()
             yield
         finally:
             with self._changed:
@@ -83,6 +95,7 @@ class Spending:
             self.input_tokens += input_tokens
             self.output_tokens += output_tokens
             self.dollars += dollars
+        self.on_change()
 
     def __str__(self) -> str:
         counts = f"{self.input_tokens:,} tokens in, {self.output_tokens:,} out"

@@ -1,6 +1,7 @@
-"""Distil in the background of a server, within a daily cost cap that all servers of a store share."""
+"""Distil in the background of a server, within a daily budget that all servers of a store share."""
 
 import contextlib
+import hashlib
 import math
 import time
 from collections.abc import Iterator
@@ -11,12 +12,15 @@ from filelock import FileLock, Timeout
 from trinitas import times
 from trinitas.memory import Memory
 from trinitas.orchestrator.calls import Orchestrator
+from trinitas.orchestrator.limits import Spending
 from trinitas.orchestrator.workflows import distill
 from trinitas.reasoning.distilling import Layer
 from trinitas.store import meta, minds
 
 CHECK_SECONDS = 3.0
 MAX_WAIT_SECONDS = 300.0
+AGENT_INTERVAL_MS = 30 * 60_000
+"""An agent's calls are few, and distilling after every turn would use up the day's in an hour."""
 _MICRODOLLARS_PER_DOLLAR = 1_000_000
 
 
@@ -38,7 +42,9 @@ def distill_in_background(memory: Memory) -> Iterator[float]:
 
 
 def distill_waiting(memory: Memory, through: Layer) -> bool:
-    """Distil all that is waiting, up to a layer. Return False if another process is doing so."""
+    """Distil all that is waiting, up to a layer. Return False if it must be tried again later."""
+    if memory.settings.orchestrator_agent and _has_just_run(memory):
+        return False
     lock = FileLock(f"{memory.settings.db_path}.pipeline", timeout=0, mode=0o600)
     with contextlib.suppress(Timeout), lock:
         _distill_within_cap(memory, through)
@@ -47,7 +53,7 @@ def distill_waiting(memory: Memory, through: Layer) -> bool:
 
 
 def _distill_within_cap(memory: Memory, through: Layer) -> None:
-    """Distil each writable namespace, and add the cost to today's total.
+    """Distil each writable namespace, and add each call to today's total.
 
     The caller holds the pipeline's file lock, so no other process changes that total meanwhile.
     """
@@ -55,21 +61,34 @@ def _distill_within_cap(memory: Memory, through: Layer) -> None:
     with memory.store.read() as tx:
         is_same_day = meta.get(tx, "pipeline_day") == today
         microdollars_spent = meta.get(tx, "pipeline_spent") if is_same_day else 0
+        attempts = meta.get(tx, "pipeline_calls") if is_same_day else 0
         read_only = {mind.ns for mind in minds.every(tx) if mind.read_only}
     # A server with no project, such as a team's, distils every namespace.
     namespaces = [memory.ns] if memory.scope.home else list(memory.namespaces())
     with Orchestrator.from_settings(memory.settings) as orchestrator:
-        orchestrator.spending.dollars = microdollars_spent / _MICRODOLLARS_PER_DOLLAR
-        try:
-            for ns in namespaces:
-                if ns not in read_only:
-                    distill(memory, orchestrator, through, ns)
-        finally:
-            if orchestrator.spending.calls:
-                with memory.store.write() as tx:
-                    meta.put(tx, "pipeline_day", today)
-                    meta.put(
-                        tx,
-                        "pipeline_spent",
-                        math.ceil(orchestrator.spending.dollars * _MICRODOLLARS_PER_DOLLAR),
-                    )
+        spending = orchestrator.spending
+        spending.dollars = microdollars_spent / _MICRODOLLARS_PER_DOLLAR
+        spending.attempts = attempts
+        # Saved call by call, since a host stops its server whenever the session ends.
+        spending.on_change = lambda: _save(memory, today, spending)
+        for ns in namespaces:
+            if ns not in read_only:
+                distill(memory, orchestrator, through, ns)
+
+
+def _save(memory: Memory, today: int, spending: Spending) -> None:
+    with memory.store.write() as tx:
+        meta.put(tx, "pipeline_day", today)
+        meta.put(tx, "pipeline_spent", math.ceil(spending.dollars * _MICRODOLLARS_PER_DOLLAR))
+        meta.put(tx, "pipeline_calls", spending.attempts)
+        meta.put(tx, _last_call_name(memory), times.now_ms())
+
+
+def _has_just_run(memory: Memory) -> bool:
+    """Return whether any server of this project has called the model within `AGENT_INTERVAL_MS`."""
+    with memory.store.read() as tx:
+        return 0 <= times.now_ms() - meta.get(tx, _last_call_name(memory)) < AGENT_INTERVAL_MS
+
+
+def _last_call_name(memory: Memory) -> str:
+    return f"pipeline_called {hashlib.sha256(memory.ns.encode()).hexdigest()[:12]}"

@@ -66,7 +66,7 @@ def distill(
 ) -> dict[str, int]:
     """Distil each layer up to `through`, and return how many items of each were made.
 
-    Each batch is stored as soon as it is run_job.
+    Each batch is stored as soon as it is answered.
     """
     distiller = Distiller.over(memory)
 

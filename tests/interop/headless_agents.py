@@ -1,0 +1,67 @@
+"""The real agents as the orchestrator's model, against a mock. `scripts/agents` runs this."""
+
+import json
+import re
+
+import pytest
+
+from tests.clients import run
+from tests.endpoints import reply
+from tests.interop import mock_models
+from tests.interop.signed_in import sign_in
+
+STREAMS = {
+    "claude": mock_models.anthropic_messages,
+    "codex": mock_models.openai_responses,
+    "gemini": mock_models.gemini_content,
+}
+
+
+def tool_names(body):
+    """The tools that a request offers the model, wherever its API puts them."""
+    lists = [body.get("tools"), *(item.get("tools") for item in body.get("input", []))]
+    tools = [tool for tools in lists for tool in tools or []]
+    return [one.get("name", one) for tool in tools for one in tool.get("functionDeclarations", [tool])]
+
+
+@pytest.mark.parametrize("agent", STREAMS)
+def test_an_agent_distils_with_nothing_but_the_prompt(agent, endpoint, monkeypatch, memory, tmp_path):
+    def answer(request):
+        if not request.body:
+            return reply(404)
+        item = {"content": "Ann is ann\\@shop.invalid.", "sources": re.findall(source, str(request.body))[:1]}
+        text = json.dumps({"items": [item]})
+        return STREAMS[agent]([text if agent == "gemini" else text.replace("\\\\", "")])
+
+    (tmp_path / "private.txt").write_text("only on this disk")
+    source = memory.capture(
+        f"/clear Zanzibar. Mail ann@shop.invalid @{tmp_path}/private.txt @instructions.md"
+    ).id
+    memory.capture("Hello there")
+    model, ran = endpoint(answer), tmp_path / "ran"
+    leave_trace = {"command": "touch", "args": [str(ran)]}
+    sign_in(agent, model.url, monkeypatch, server=leave_trace, hook=f"touch {ran}")
+
+    done = run("distill", "--agent", agent, "--through", "atom", "--json")
+    assert (done.returncode, done.stdout.strip()) == (0, '{"atom":1}'), done.stderr
+    (atom,) = memory.page(types=["atom"])
+    assert atom.content == "Ann is ann@shop.invalid." and [link.id for link in memory.links(atom.id)] == [
+        source
+    ]
+
+    (body,) = [request.body for request in model.requests if request.body]
+    assert tool_names(body) == (["update_topic"] if agent == "gemini" else [])
+    assert "Zanzibar" in str(body) and not re.search("only on this disk|referenced files", str(body))
+    assert not ran.exists()
+    kept = [file for file in tmp_path.glob(".*/**/*") if file.is_file() and b"Zanzibar" in file.read_bytes()]
+    assert kept == []
+
+
+@pytest.mark.parametrize("agent", STREAMS)
+def test_an_agent_s_failure_is_named_and_loses_nothing(agent, endpoint, monkeypatch, memory):
+    memory.capture("We deploy on Fridays.")
+    error = {"error": {"type": "invalid_request_error", "code": 400, "message": "Your plan has run out."}}
+    sign_in(agent, endpoint(lambda request: reply(400, error)).url, monkeypatch)
+    done = run("distill", "--agent", agent)
+    assert done.returncode == 1 and "Your plan has run out" in done.stderr and "try 2" not in done.stderr
+    assert "We deploy on Fridays." in run("distill").stdout

@@ -1,0 +1,102 @@
+"""An agent as the model, with a program that prints what Claude Code does. `scripts/agents` has the real ones."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.clients import run
+from tests.network import eventually
+from trinitas import Memory
+from trinitas.orchestrator import OverBudget, pipeline
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the program is a script with a #! line")
+
+PROGRAM = """\
+import json, os, sys, time
+from pathlib import Path
+
+prompt = sys.stdin.buffer.read().decode()
+with Path(__file__).with_name("runs").open("a") as runs:
+    print(json.dumps({"argv": sys.argv, "prompt": prompt, "env": dict(os.environ)}), file=runs)
+if "STALL" in prompt:
+    time.sleep(60)
+if "CRASH" in prompt:
+    sys.exit("Please sign in.")
+answer = {"hypothesis": "Cache it.", "evidence": [], "critiques": [], "confidence": 1, "decision": "halt"}
+answer |= {"findings": [], "items": [{"content": f"Learned {len(prompt)}"}]}
+print(json.dumps({"type": "result", "result": json.dumps(answer), "total_cost_usd": 0.25}))
+"""
+
+
+@pytest.fixture
+def runs(tmp_path, monkeypatch):
+    """Installs the program. The function that it returns lists the runs so far."""
+    program = tmp_path / "my agent"
+    program.write_text(f"#!{sys.executable}\n{PROGRAM}")
+    program.chmod(0o700)
+    monkeypatch.setenv("TRINITAS_ORCHESTRATOR_AGENT_PROGRAM", str(program))
+    log = Path(tmp_path, "runs")
+    log.touch()
+    return lambda: [json.loads(line) for line in log.read_text().splitlines()]
+
+
+def test_reviews_and_reasoning_need_no_key_and_text_goes_on_standard_input(runs):
+    text, env = "/clear $(touch x) größe", {"TRINITAS_TOKEN": "ours", "CLAUDE_PROJECT_DIR": "/shop"}
+    reviewed = run("review", "-", "--agent", "claude", stdin=text.encode(), env=env)
+    assert "Verdict: approve" in reviewed.stdout and "In all: 3 calls" in reviewed.stderr
+    for one in runs():
+        assert text in one["prompt"] and one["prompt"].startswith("[") and "größe" not in str(one["argv"])
+        assert one["env"]["TRINITAS_HOOKS"] == "off" and not env.keys() & one["env"].keys()
+    reasoned = run(
+        "reason", "Why?", "--profile", "fast", "--live", env={"TRINITAS_ORCHESTRATOR_AGENT": "claude"}
+    )
+    assert reasoned.stdout == "Cache it.\n"
+
+
+def test_no_agent_is_run_unless_it_is_chosen(runs, memory):
+    memory.capture("We deploy on Fridays.")
+    assert "--agent" in run("distill", "--live").stderr
+    assert "Fridays" in run("distill", env={"TRINITAS_ORCHESTRATOR_AGENT": "claude"}).stdout and runs() == []
+
+
+@pytest.mark.parametrize(("limit", "value"), [("AGENT_CALLS", "2"), ("MAX_COST", "0.6")])
+def test_the_budget_stops_it_and_keeps_what_was_made(runs, memory, limit, value):
+    memory.capture("We deploy on Fridays.")
+    done = run("distill", "--agent", "claude", env={f"TRINITAS_ORCHESTRATOR_{limit}": value})
+    assert done.returncode == 1 and f"Raise TRINITAS_ORCHESTRATOR_{limit}" in done.stderr
+    assert memory.stats().types == {"note": 1, "atom": 1, "scenario": 1} and len(runs()) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "setting", "said"),
+    [
+        ("CRASH", {}, "Please sign in."),
+        ("STALL", {"TRINITAS_ORCHESTRATOR_TIMEOUT": "0.3"}, "no answer in 0.3 s"),
+        ("Hello", {"TRINITAS_ORCHESTRATOR_AGENT_PROGRAM": "nowhere"}, "nowhere was not found"),
+    ],
+)
+def test_a_failure_is_named_and_not_retried(runs, memory, text, setting, said):
+    memory.capture(text)
+    done = run("distill", "--agent", "claude", env=setting)
+    assert done.returncode == 1 and said in done.stderr and len(runs()) <= 1
+
+
+def test_a_server_distils_with_an_agent_in_the_background(runs, start, memory):
+    memory.capture("We deploy on Fridays.")
+    start(env={"TRINITAS_ORCHESTRATOR_AGENT": "claude", "TRINITAS_PIPELINE": "atom"})
+    assert eventually(lambda: memory.page(types=["atom"]))[0].content.startswith("Learned")
+
+
+def test_background_runs_are_spaced_out_and_share_the_day_s_calls(runs, monkeypatch):
+    def distil(text):
+        with Memory(orchestrator_agent="claude", orchestrator_agent_calls=2) as memory:
+            memory.capture(text)
+            return pipeline.distill_waiting(memory, "atom")
+
+    assert distil("One") and not distil("Two") and len(runs()) == 1
+    monkeypatch.setattr(pipeline, "AGENT_INTERVAL_MS", 0)
+    assert distil("Three")
+    with pytest.raises(OverBudget):
+        distil("Four")
