@@ -5,6 +5,7 @@ may be an MCP client's pipe.
 """
 
 import compileall
+import contextlib
 import hashlib
 import os
 import subprocess
@@ -17,7 +18,17 @@ HOME = ROOT / ".venv"
 PROGRAMS = HOME / ("Scripts" if os.name == "nt" else "bin")
 
 
+def wait_for_other_setups() -> None:
+    """Lock the checkout until this process ends. Several of a host's windows may start the plugin at once."""
+    if sys.platform != "win32":
+        import fcntl
+
+        with contextlib.suppress(OSError):  # some network drives have no locks
+            fcntl.flock(os.open(__file__, os.O_RDONLY), fcntl.LOCK_EX)
+
+
 def main(extra: str) -> None:
+    wait_for_other_setups()
     recipe = [(ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt")]
     wanted = hashlib.sha256(b"".join([*recipe, os.fsencode(ROOT), sys.version.encode()])).hexdigest()
     stamp = HOME / "installed"

@@ -53,6 +53,11 @@ def _answer(data: bytes, options: dict[str, str]) -> str:
     payload = json.loads(data)
     if fast_path.has_nothing_to_say(payload, options):
         return ""
+    if host_id := os.environ.get("TRINITAS_PLUGIN"):  # set by plugin/launch
+        from trinitas.hosts.hooks import plugin
+
+        if plugin.has_installed_hooks(host_id):
+            return ""
     from trinitas.hosts.hooks.handler import Hook
 
     return Hook(payload, options).answer()

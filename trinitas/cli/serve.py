@@ -10,6 +10,8 @@ from typing import Any
 import click
 
 from protocol.call import Peer
+from protocol.registry import Registry
+from trinitas import __version__
 from trinitas.cli.common import db_option, ns_option, say
 from trinitas.memory import Memory
 from trinitas.settings import Settings
@@ -63,6 +65,7 @@ def serve(
         ours = Settings.load(ns=flags["ns"], read_only=flags["read_only"] or None, detail=flags["detail"])
         Bridge(Remote(url, ours)).run()
         os._exit(0)
+    _step_aside_if_installed()
     import anyio
 
     from transports.lifetime import Lifetime, Service
@@ -99,3 +102,26 @@ def serve(
         with contextlib.suppress(KeyboardInterrupt):
             anyio.run(run)
     os._exit(0)  # threads that are blocked on a pipe or a download must not keep the process alive
+
+
+def _step_aside_if_installed() -> None:
+    """If a plugin started this server beside an installed one, serve no tools and then exit.
+
+    Exiting at once would show in the host as a failure.
+    """
+    host_id = os.environ.get("TRINITAS_PLUGIN")  # set by plugin/launch
+    if not host_id:
+        return
+    import anyio
+
+    from transports.lifetime import Lifetime
+    from transports.stdio import serve_stdio
+    from trinitas.hosts.hooks import plugin
+
+    async def serve_nothing() -> None:
+        lifetime, empty = Lifetime(grace_seconds=1), Registry("trinitas", __version__)
+        await lifetime.run([partial(serve_stdio, empty, lifetime, Peer("stdio"))])
+
+    if plugin.has_installed_server(host_id):
+        anyio.run(serve_nothing)
+        os._exit(0)

@@ -1,0 +1,100 @@
+"""Build the bundle for Claude Desktop. `scripts/bundle` runs this.
+
+The bundle holds the source and a list of the packages that it needs. Claude Desktop fetches Python and those
+packages with uv, so one file serves every system.
+"""
+
+import hashlib
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import click
+import tomlkit
+
+from scripts.manifests import ABOUT, AUTHOR, PROJECT, ROOT, SERVE, as_text, registry_entry
+
+PACKAGES = ("protocol", "transports", "trinitas")
+ENTRY_POINT = "server.py"
+ENTRY_POINT_TEXT = "from trinitas.cli import main\n\nmain()\n"
+
+
+@click.command()
+@click.option("--output", type=click.Path(file_okay=False, path_type=Path), help="The folder. Default: dist.")
+@click.option("--url", help="Where you will offer the bundle. A server.json that lists it is written too.")
+def main(output: Path | None, url: str | None) -> None:
+    """Build the bundle for Claude Desktop, and print its path."""
+    bundle = (output or ROOT / "dist") / f"trinitas-{ABOUT['version']}.mcpb"
+    try:
+        bundle.parent.mkdir(parents=True, exist_ok=True)
+        with zipfile.ZipFile(bundle, "w") as archive:
+            for name, content in contents().items():
+                entry = zipfile.ZipInfo(name)  # its date is fixed, so the same source gives the same digest
+                entry.external_attr = 0o644 << 16
+                archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+        if url:
+            listed = registry_entry() | {"packages": [package(bundle, url)]}
+            bundle.with_name("server.json").write_text(as_text(listed), encoding="utf-8")
+    except OSError as error:
+        raise click.ClickException(str(error)) from None
+    click.echo(bundle)
+
+
+def contents() -> dict[str, str | bytes]:
+    """Return each of the bundle's files, by its path there."""
+    sources = [ROOT / "LICENSE", *ROOT.glob("*.sql")]
+    for name in PACKAGES:
+        sources += [path for path in (ROOT / name).rglob("*") if path.is_file() and path.suffix != ".pyc"]
+    made = {
+        "manifest.json": as_text(manifest()),
+        "pyproject.toml": requirements(),
+        ENTRY_POINT: ENTRY_POINT_TEXT,
+    }
+    return {**made, **{path.relative_to(ROOT).as_posix(): path.read_bytes() for path in sorted(sources)}}
+
+
+def manifest() -> dict[str, Any]:
+    """Return what Claude Desktop reads to show and start the server."""
+    start = {
+        "command": "uv",
+        "args": ["run", "--directory", "${__dirname}", ENTRY_POINT, *SERVE],
+        "env": {"TRINITAS_NS": "${user_config.namespace}"},
+    }
+    namespace = {
+        "type": "string",
+        "title": "Namespace",
+        "description": "The project to use, as `trinitas ns list` names it. If empty, all are searched.",
+        "default": "",
+        "required": False,
+    }
+    return {
+        "manifest_version": "0.4",
+        **ABOUT,
+        "display_name": "Trinitas",
+        "author": AUTHOR,
+        "license": PROJECT["license"],
+        "server": {"type": "uv", "entry_point": ENTRY_POINT, "mcp_config": start},
+        "tools_generated": True,
+        "prompts_generated": True,
+        "user_config": {"namespace": namespace},
+    }
+
+
+def requirements() -> str:
+    """Return a `pyproject.toml` with which uv installs the tested versions of what the server needs."""
+    lines = (ROOT / "constraints.txt").read_text(encoding="utf-8").splitlines()
+    pins = [line for line in lines if line and not line.startswith("#")]
+    project = ABOUT | {key: PROJECT[key] for key in ("requires-python", "dependencies")}
+    return tomlkit.dumps(
+        {"project": project, "tool": {"uv": {"package": False, "constraint-dependencies": pins}}}
+    )
+
+
+def package(bundle: Path, url: str) -> dict[str, Any]:
+    """Return the registry's description of a bundle that is offered at a URL."""
+    digest = hashlib.sha256(bundle.read_bytes()).hexdigest()
+    return {"registryType": "mcpb", "identifier": url, "fileSha256": digest, "transport": {"type": "stdio"}}
+
+
+if __name__ == "__main__":
+    main(prog_name="scripts/bundle")
