@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.clients import PATIENCE, TRINITAS
+from tests.repositories import repository
 
 HERE = Path(__file__).parent
 CLIENTS = {
@@ -26,7 +27,7 @@ PAIRS = [
 
 
 @pytest.mark.parametrize(("client", "transport"), PAIRS)
-def test_it_lists_and_calls_tools(listen, client, transport):
+def test_it_calls_tools_and_answers_questions(listen, tmp_path, client, transport):
     target = [TRINITAS, ""]
     if transport != "stdio":
         server = listen()
@@ -34,6 +35,7 @@ def test_it_lists_and_calls_tools(listen, client, transport):
     paths = {
         "PYTHONPATH": os.environ["OLDER_PYTHON_SDK"],
         "NODE_PATH": str(HERE.parents[1] / ".node/node_modules"),
+        "ROOT_URI": repository(tmp_path / "shop").as_uri(),
     }
     if transport == "stdio":
         target[1] = json.dumps(dict(os.environ))
@@ -43,3 +45,5 @@ def test_it_lists_and_calls_tools(listen, client, transport):
     seen = json.loads(output)
     assert {"capture", "search"} <= set(seen["tools"])
     assert [hit["content"] for hit in seen["found"]["results"]] == ["The client says héllo."]
+    assert sorted(seen["asked"]) == ["elicitation/create", "roots/list", "sampling/createMessage"]
+    assert seen["removed"] == 4  # the note, with its atom, scenario and persona

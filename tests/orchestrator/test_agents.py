@@ -1,4 +1,4 @@
-"""An agent as the model, with a program that prints what Claude Code does. `scripts/agents` has the real ones."""
+"""A stand-in for Claude Code as the model. `scripts/agents` runs the real agents."""
 
 import json
 import sys
