@@ -3,7 +3,7 @@ const [version, transport, target, secret] = process.argv.slice(2);
 
 const modules =
   version === "1"
-    ? ["index", "stdio", "streamableHttp", "sse", "websocket", "../types"].map((name) => `sdk/client/${name}.js`)
+    ? ["sdk/types.js", ...["index", "stdio", "streamableHttp", "sse", "websocket"].map((name) => `sdk/client/${name}.js`)]
     : ["client", "client/stdio"];
 const sdk = Object.assign({}, ...modules.map((name) => require(`@modelcontextprotocol/${name}`)));
 const authorised = { requestInit: { headers: { Authorization: `Bearer ${secret}` } } };
