@@ -72,8 +72,8 @@ def times_stored(text):
 
 def test_claude_code_installs_the_plugin_from_the_marketplace(checkout, shop, session, tmp_path):
     ask = session("claude", mock_models.anthropic_messages)
-    for folder in (checkout, checkout / "plugin"):
-        output_of("claude", "plugin", "validate", "--strict", folder)
+    output_of("claude", "plugin", "validate", checkout)  # it warns of Gemini CLI's hooks, which it never runs
+    output_of("claude", "plugin", "validate", "--strict", checkout / "plugin")
     output_of("claude", "plugin", "marketplace", "add", ADDRESS)
     output_of("claude", "plugin", "install", "trinitas@trinitas")
     # With no `trinitas` on the PATH, the launcher uses the marketplace's clone. This spares it the set-up.
