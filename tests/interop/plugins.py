@@ -70,8 +70,9 @@ def times_stored(text):
         return [turn.content for turn in memory.page(types=["turn"])].count(text)
 
 
-def test_claude_code_installs_the_plugin_from_the_marketplace(checkout, shop, session, tmp_path):
+def test_claude_code_installs_the_plugin_from_the_marketplace(checkout, shop, session, tmp_path, monkeypatch):
     ask = session("claude", mock_models.anthropic_messages)
+    monkeypatch.setenv("CLAUDE_CODE_MCP_STARTUP_WAIT_MS", "30000")  # or a busy machine starts without tools
     output_of("claude", "plugin", "validate", checkout)  # it warns of Gemini CLI's hooks, which it never runs
     output_of("claude", "plugin", "validate", "--strict", checkout / "plugin")
     output_of("claude", "plugin", "marketplace", "add", ADDRESS)

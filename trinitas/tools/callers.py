@@ -111,7 +111,6 @@ class Callers:
         state = checkout.state(project)
         if self._followed.get(project) == state or memory.scope.read_only or not memory.settings.team_sync:
             return
-        self._followed[project] = state
         if checkout.has_team(memory.store, project) and not checkout.is_followed(memory.store, project):
             from trinitas.exchange.team.sync import Team
 
@@ -119,6 +118,8 @@ class Callers:
                 Team.over(memory).import_()
             except TrinitasError as error:
                 log.warning("The team's files were not read: %s", error)
+                return
+        self._followed[project] = state
 
 
 def _is_owner(peer: Peer) -> bool:

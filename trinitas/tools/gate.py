@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from protocol import errors as protocol_errors
-from protocol.call import Call
+from protocol.call import Call, Peer
 from protocol.questions import InputRequired
 from protocol.registry import Blocks, Completer, Effect, Prompt, Resource, Tool
 from trinitas.access.audit import AuditLog
@@ -45,6 +45,11 @@ class Gate:
                 raise
             finally:
                 self._audit.record(tool.name, _caller(call), outcome, given)
+
+    def signing_key(self, peer: Peer) -> bytes:
+        """Return a caller's key for request state. A locked store gives an error that says so."""
+        with _as_protocol_errors():
+            return self.callers.signing_key(peer)
 
     def wrap_resource(self, resource: Resource) -> Resource:
         return replace(

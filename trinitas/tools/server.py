@@ -44,7 +44,7 @@ def build_registry(memory: Memory) -> Registry:
         prompts=[gate.wrap_prompt(prompt) for prompt in PROMPTS],
         run_tool=gate.run_tool,
         needs_roots=gate.callers.needs_roots,
-        signing_key=gate.callers.signing_key,
+        signing_key=gate.signing_key,
     )
 
 
