@@ -137,6 +137,24 @@ CREATE TABLE tokens (
     created_at INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+-- The audit log of replicas. A server that runs alone writes a file instead.
+CREATE TABLE audit (
+    seq        INTEGER PRIMARY KEY AUTOINCREMENT,
+    created_at INTEGER NOT NULL,
+    entry      TEXT NOT NULL                  -- JSON object: the line that the file would have
+) STRICT;
+
+CREATE INDEX audit_by_time ON audit (created_at);
+
+-- The Streamable HTTP sessions of replicas, so that any of them can answer a client's next request.
+CREATE TABLE http_sessions (
+    holder     TEXT NOT NULL,                 -- the token or person that opened it
+    id         TEXT NOT NULL,
+    expires_at INTEGER NOT NULL,
+    state      TEXT NOT NULL,                 -- JSON object: the handshake, the log level and the subscriptions
+    PRIMARY KEY (holder, id)
+) STRICT;
+
 -- Single values, such as the version of the index rules and whether an erasure is still owed.
 CREATE TABLE meta (
     name  TEXT PRIMARY KEY,

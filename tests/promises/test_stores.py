@@ -48,7 +48,9 @@ def test_the_sample_has_rows_in_every_table(sample, home):
     path = unpack(sample, home)
     tables = [name for (name,) in ask(path, "SELECT name FROM sqlite_schema WHERE sql LIKE 'CREATE TABLE%'")]
     assert {name for name in tables if not ask(path, f"SELECT 1 FROM {name} LIMIT 1")} <= {
+        "audit",
         "backlog",
+        "http_sessions",
         "projects",
         "words_idx",
     }

@@ -6,6 +6,14 @@ To change the format, edit `schema.sql` and append to `STEPS` the SQL that turns
 _TO_FORMAT_2 = """
     CREATE INDEX tombstones ON sources (source) WHERE key IS NULL;
     INSERT INTO words (words, rank) VALUES ('secure-delete', 1);
+    CREATE TABLE audit (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, created_at INTEGER NOT NULL, entry TEXT NOT NULL
+    ) STRICT;
+    CREATE INDEX audit_by_time ON audit (created_at);
+    CREATE TABLE http_sessions (
+        holder TEXT NOT NULL, id TEXT NOT NULL, expires_at INTEGER NOT NULL, state TEXT NOT NULL,
+        PRIMARY KEY (holder, id)
+    ) STRICT;
     -- Edits left their old words in the keyword index, so it is rewritten once, in the background.
     INSERT INTO meta VALUES ('rewrites_owed', 1), ('erasures_owed', 1)
         ON CONFLICT (name) DO UPDATE SET value = value + 1;
