@@ -1,6 +1,6 @@
 """What a handler knows of the request that it serves, and how it reports on the way."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
 from protocol.errors import Json, RequestId
@@ -8,6 +8,10 @@ from protocol.jsonrpc import notification
 
 STREAMABLE_HTTP = "http"
 LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
+
+
+async def _always() -> bool:
+    return True
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,7 @@ class Peer:
     """What the application made of the peer's token."""
     headers: Mapping[str, str] = field(default_factory=dict)
     """HTTP headers, by their names in lower case."""
-    is_welcome: Callable[[], bool] = lambda: True
+    is_welcome: Callable[[], Awaitable[bool]] = _always
     """False once its token has been revoked."""
     before_request: Callable[[], None] = lambda: None
     """May raise `RpcError` to refuse one."""

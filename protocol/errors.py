@@ -12,6 +12,12 @@ HEADER_MISMATCH = -32020
 MISSING_CAPABILITY = -32021
 UNSUPPORTED_VERSION = -32022
 
+# Our own codes, outside the range that the specifications reserve. They mirror HTTP's.
+UNAUTHORIZED = 401
+FORBIDDEN = 403
+TOO_MANY_REQUESTS = 429
+UNAVAILABLE = 503
+
 RequestId = int | str
 Json = dict[str, Any]
 

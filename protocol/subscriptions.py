@@ -45,7 +45,7 @@ class Subscriptions:
             await anyio.sleep(POLL_SECONDS)
             versions = await in_worker(partial(_poll, list(self._probes.items())))
             for uri, version in versions.items():
-                if self._versions.get(uri, version) != version:
+                if uri in self._probes and self._versions.setdefault(uri, version) != version:
                     self._versions[uri] = version
                     await send(notification("notifications/resources/updated", {"uri": uri, **extra_params}))
 
@@ -57,4 +57,6 @@ def _poll(probes: Iterable[tuple[str, Callable[[], object]]]) -> dict[str, objec
             versions[uri] = probe()
         except Failure as failure:
             versions[uri] = None if isinstance(failure, NotFound) else type(failure)
+        except RpcError:  # the application is out of order for now, and the next poll will tell
+            continue
     return versions

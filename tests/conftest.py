@@ -1,3 +1,4 @@
+import contextlib
 import os
 from pathlib import Path
 
@@ -88,6 +89,15 @@ def listen(home):
 def endpoint():
     """Starts stand-ins for outside HTTP services, and ends them after the test."""
     yield from _factory(Endpoint)
+
+
+@pytest.fixture
+def provider():
+    """An identity provider on loopback."""
+    from tests.identity import Provider
+
+    with contextlib.closing(Provider()) as started:
+        yield started
 
 
 @pytest.fixture

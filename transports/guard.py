@@ -7,20 +7,22 @@ from functools import partial
 from urllib.parse import urlsplit
 
 import anyio
+import anyio.to_thread
 
 from protocol.call import Peer
-from protocol.errors import RpcError
+from protocol.errors import TOO_MANY_REQUESTS, UNAUTHORIZED, UNAVAILABLE, RpcError
 from transports.addresses import is_loopback
 
-# JSON-RPC error codes, outside the range that the specifications reserve. They mirror HTTP's.
-UNAUTHORIZED = 401
-TOO_MANY_REQUESTS = 429
-UNAVAILABLE = 503
-
 RECHECK_SECONDS = 1.0
+LOOK_UP_SECONDS = 8.0
+LOOK_UP_THREADS = 8
 
 Authenticate = Callable[[str], Hashable | None]
-"""Gives what a token allows, or None. It is asked again for every request, so it must be quick."""
+"""Gives what a token allows, or None.
+
+It may raise `RpcError` instead: `UNAUTHORIZED` or `FORBIDDEN` to say why a token is refused, and
+`UNAVAILABLE` if it cannot tell just now. That is no refusal, which would send the user to log in again.
+"""
 
 
 def bearer(authorization: str) -> str:
@@ -33,30 +35,41 @@ class Guard:
         self,
         authenticate: Authenticate,
         *,
+        look_up: Authenticate | None = None,
         hosts: Iterable[str] = (),
         origins: Iterable[str] = (),
         requests_per_minute: int = 0,
     ) -> None:
+        """`authenticate` is asked for every request, so it must be quick.
+
+        The tokens that it does not know go to `look_up`, which runs on a thread and may wait for the network.
+        """
         self._authenticate = authenticate
+        self._look_up = look_up
+        self._looking_up = anyio.CapacityLimiter(LOOK_UP_THREADS)
+        self._confirmed: set[str] = set()
+        self._period_start = -math.inf
         self._hosts = {_host_of(host) for host in hosts}
         self._origins = {origin.lower().rstrip("/") for origin in origins}
         self._per_minute = requests_per_minute
         self._buckets: dict[Hashable, tuple[float, float]] = {}
 
-    def admit(self, transport: str, token: str, headers: Mapping[str, str] | None = None) -> Peer | None:
-        """The peer, if its token is good."""
-        grant = self._authenticate(token)
+    async def admit(
+        self, transport: str, token: str, headers: Mapping[str, str] | None = None
+    ) -> Peer | None:
+        """The peer, if its token is good. Raises `RpcError` as `Authenticate` does."""
+        grant = await self._grant_for(token)
         if grant is None:
             return None
-        is_welcome = partial(self._recheck, token, grant)
         # On HTTP each message brings its token. Elsewhere it came once, and may since have been revoked.
-        lasts = transport in ("tcp", "websocket")
+        # A token that takes a look-up is left to `until_revoked`.
+        needs_recheck = transport in ("tcp", "websocket") and self._look_up is None
         return Peer(
             transport,
             grant,
             headers or {},
-            is_welcome,
-            partial(self._allow_request, grant, is_welcome if lasts else None),
+            partial(self._is_welcome, token, grant),
+            partial(self._allow_request, grant, token if needs_recheck else None),
         )
 
     def knows_host(self, host: str, own_address: str) -> bool:
@@ -71,11 +84,36 @@ class Guard:
         """Whether pages of this origin may read the answers."""
         return not self._origins.isdisjoint((origin.lower(), "*"))
 
-    def _recheck(self, token: str, grant: Hashable) -> bool:
-        return self._authenticate(token) == grant
+    async def _grant_for(self, token: str) -> Hashable | None:
+        grant = self._authenticate(token)
+        if grant is not None or self._look_up is None or not token:
+            return grant
+        with anyio.move_on_after(LOOK_UP_SECONDS):
+            return await anyio.to_thread.run_sync(
+                self._look_up, token, abandon_on_cancel=True, limiter=self._looking_up
+            )
+        raise RpcError(UNAVAILABLE, "The token could not be checked in time. Try again.")
 
-    def _allow_request(self, grant: Hashable, is_welcome: Callable[[], bool] | None) -> None:
-        if is_welcome and not is_welcome():
+    async def _is_welcome(self, token: str, grant: Hashable) -> bool:
+        try:
+            if self._authenticate(token) == grant or self._was_just_confirmed(token):
+                return True
+            if self._look_up is None or await self._grant_for(token) != grant:
+                return False
+            self._confirmed.add(token)
+            return True
+        except RpcError as error:
+            return error.code == UNAVAILABLE  # an outage is no reason to drop every open connection
+
+    def _was_just_confirmed(self, token: str) -> bool:
+        """Whether a look-up has passed a token in this period. One then serves all of its connections."""
+        if time.monotonic() - self._period_start >= RECHECK_SECONDS:
+            self._period_start = time.monotonic()
+            self._confirmed.clear()
+        return token in self._confirmed
+
+    def _allow_request(self, grant: Hashable, token_to_recheck: str | None) -> None:
+        if token_to_recheck is not None and self._authenticate(token_to_recheck) != grant:
             raise RpcError(UNAUTHORIZED, "Unauthorized: the token was revoked.")
         if not self._per_minute:
             return
@@ -90,7 +128,7 @@ class Guard:
 
 
 async def until_revoked(peer: Peer) -> None:
-    while peer.is_welcome():
+    while await peer.is_welcome():
         await anyio.sleep(RECHECK_SECONDS)
 
 

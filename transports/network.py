@@ -8,6 +8,7 @@ import socket
 import ssl
 import struct
 import sys
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
@@ -130,10 +131,17 @@ class Network:
     guard: Guard
     lifetime: Lifetime
     tls: ssl.SSLContext | None = None
+    responses: Counter[int] = field(default_factory=Counter, init=False)
+    """How many HTTP responses were sent, by status."""
     _connections: int = field(default=0, init=False)
     _open_sockets: int = field(default=0, init=False)
     """Unlike `_connections`, this counts those that are in a TLS handshake or being refused."""
     _last_warning: float = field(default=-math.inf, init=False)
+
+    @property
+    def connections(self) -> int:
+        """How many connections are being served."""
+        return self._connections
 
     async def serve(self, listening: socket.socket, handler: Handler) -> None:
         """Accept connections until cancelled, and give each to `handler`.

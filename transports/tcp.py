@@ -9,10 +9,10 @@ import anyio
 from protocol import limits
 from protocol.call import Peer
 from protocol.codec import encode, recover_id
-from protocol.errors import RpcError
+from protocol.errors import UNAUTHORIZED, UNAVAILABLE, RpcError
 from protocol.framing import Authorization, Event, Frame, Framer, Framing
 from transports.conversation import converse
-from transports.guard import UNAUTHORIZED, UNAVAILABLE, bearer, until_revoked
+from transports.guard import bearer, until_revoked
 from transports.network import GREETING_SECONDS, TOO_MANY_CONNECTIONS, Link, Network, stall_deadline
 
 _HTTP_REQUEST = re.compile(rb"[A-Z-]+ \S+ HTTP/\d")
@@ -25,14 +25,18 @@ async def serve_tcp(network: Network, link: Link) -> None:
         await _write(link, Framing.LINE, encode(RpcError(UNAVAILABLE, problem).reply(None)))
         return
     reader = _Reader(link)
-    peer = network.guard.admit("tcp", "")
+    peer = await network.guard.admit("tcp", "")
     with anyio.fail_after(None if peer else GREETING_SECONDS):
         first = await reader.first(None if peer else limits.HEADER_BYTES)
     # A web page can send a request here, whose headers and body would look like a frame.
     if isinstance(first, Frame) and isinstance(first.payload, bytes) and _HTTP_REQUEST.match(first.payload):
         return
     if isinstance(first, Authorization):
-        peer = network.guard.admit("tcp", bearer(first.value))
+        try:
+            peer = await network.guard.admit("tcp", bearer(first.value))
+        except RpcError as error:
+            await _write(link, first.framing, encode(error.reply(None)))
+            return
     if peer is None:
         await _refuse(link, first)
     elif first is not None:

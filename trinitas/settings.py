@@ -43,6 +43,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     reranker: str | None = None
     redact_secrets: bool = True
     audit_log: str = "on"
+    audit_days: Annotated[float, msgspec.Meta(gt=0, le=36_500)] | None = 90.0
     turn_retention_days: Annotated[float, msgspec.Meta(ge=0)] | None = None
     backups: Annotated[int, msgspec.Meta(ge=0)] | None = 3
     team_sync: bool = True
@@ -78,6 +79,23 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     ready_path: str = "/ready"
     session_timeout: Annotated[float, msgspec.Meta(gt=0)] = 3600.0
     shutdown_timeout: Annotated[float, msgspec.Meta(ge=0)] = 10.0
+    replica: bool = False
+    public_url: str | None = None
+    metrics: Literal["token", "public", "off"] = "token"
+    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["warning", "info"] = "warning"
+    oauth_issuer: str | None = None
+    oauth_audience: str | None = None
+    oauth_read_scope: str = "memory:read"
+    oauth_write_scope: str = "memory:write"
+    oauth_scopes: str | None = None
+    oauth_subject_claim: str = "sub"
+    oauth_name_claim: str = "email,preferred_username,username"
+    oauth_namespaces_claim: str | None = None
+    oauth_groups: str | None = None
+    oauth_client_id: str | None = None
+    oauth_client_secret: str | None = None
+    oauth_login_client_id: str | None = None
 
     @property
     def db_path(self) -> Path:
@@ -163,6 +181,8 @@ def _convert(value: object, expected: Any, source: str) -> Any:
     """Convert a raw value to its setting's type. "off" unsets an optional setting."""
     if isinstance(value, list | tuple):
         value = ",".join(map(str, value))
+    elif isinstance(value, dict) and source.startswith("oauth_groups"):
+        value = json.dumps(value)
     elif expected is bool and isinstance(value, str):
         value = _SWITCH_WORDS.get(value.lower(), value)
     elif expected is str and isinstance(value, bool):

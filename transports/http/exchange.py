@@ -15,6 +15,7 @@ from transports.network import Link, stall_deadline
 
 IDLE_SECONDS = 120.0
 KEEP_ALIVE_SECONDS = 15.0
+RETRY_SECONDS = 2
 _HEADERS_TOO_LARGE = f"The headers are over the limit of {limits.HEADER_BYTES >> 10} KiB."
 _EVENT_STREAM = {"content-type": "text/event-stream", "x-accel-buffering": "no"}
 
@@ -35,6 +36,10 @@ class Exchange:
         self.query: dict[str, str] = {}
         self.headers: dict[str, str] = {}
         self.response_headers = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
+        self.headers_by_status: dict[int, Mapping[str, str]] = {503: {"retry-after": str(RETRY_SECONDS)}}
+        """Headers that the response gets only if it has this status."""
+        self.status: int | None = None
+        """That of the response, once it has begun."""
         self._connection = connection
 
     async def read_head(self, is_first: bool) -> bool:
@@ -123,7 +128,8 @@ class Exchange:
                 await self._send(h11.Data(b": keep-alive\n\n"))
 
     def _head(self, status: int, headers: Mapping[str, str]) -> h11.Response:
-        fields = {**self.response_headers, **headers}
+        self.status = status
+        fields = {**self.response_headers, **self.headers_by_status.get(status, {}), **headers}
         if self._connection.their_state is not h11.DONE:
             fields["connection"] = "close"  # the rest of the request will not be read
         return h11.Response(

@@ -9,14 +9,19 @@ import h11
 
 from protocol import limits
 from protocol.call import STREAMABLE_HTTP, Peer
+from protocol.errors import FORBIDDEN, UNAVAILABLE, RpcError
 from transports.guard import bearer
+from transports.http.authorization import ProtectedResource
 from transports.http.exchange import Exchange, Refusal
 from transports.http.legacy_sse import MESSAGES_PATH, LegacySse
+from transports.http.shared_sessions import SessionStore, SharedStreamable
 from transports.http.streamable import SESSION_HEADER, Streamable
 from transports.network import TOO_MANY_CONNECTIONS, Link, Network
 from transports.websocket import serve_websocket
 
 READY_SECONDS = 3.0
+METRICS_PATH = "/metrics"
+_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 Route = Callable[[Exchange, Peer], Awaitable[None]]
 
@@ -28,6 +33,12 @@ class Options:
     health_path: str = "/health"
     ready_path: str = "/ready"
     session_seconds: float = 3600.0
+    shared_sessions: SessionStore | None = None
+    """Where replicas keep sessions. Without it, this process keeps its own."""
+    resource: ProtectedResource | None = None
+    """Set if clients can log in at an identity provider."""
+    metrics: Callable[[], Awaitable[bytes]] | None = None
+    metrics_need_token: bool = True
 
 
 class Site:
@@ -46,6 +57,8 @@ class Site:
         self._websocket_only = websocket_only
         self._probing = anyio.CapacityLimiter(2)  # probes need no token, so they get no handler's thread
         streamable, sse = Streamable(network, options.session_seconds), LegacySse(network)
+        if options.shared_sessions:
+            streamable = SharedStreamable(network, options.session_seconds, options.shared_sessions)
         self._mcp: dict[str, Route] = {
             "POST": streamable.post,
             "GET": streamable.get,
@@ -66,6 +79,9 @@ class Site:
                 await self._route(exchange)
             except Refusal as refusal:
                 await exchange.respond(refusal.status, {"error": str(refusal)}, refusal.headers)
+            finally:
+                if exchange.status:
+                    self._network.responses[exchange.status] += 1
             if connection.states != {h11.CLIENT: h11.DONE, h11.SERVER: h11.DONE}:
                 return
             connection.start_next_cycle()
@@ -83,13 +99,17 @@ class Site:
         elif self._pages:
             with self._network.lifetime.working():
                 await self._pages(exchange)
+        elif path.startswith("/.well-known/") and exchange.method in ("GET", "HEAD"):
+            await self._describe_resource(exchange, path)
+        elif path == METRICS_PATH and exchange.method in ("GET", "HEAD"):
+            await self._send_metrics(exchange)
         elif path == "/ws" or self._websocket_only:
-            peer = self._admit(exchange, "websocket", exchange.query.get("token", ""))
+            peer = await self._admit(exchange, "websocket", exchange.query.get("token", ""))
             if exchange.headers.get("upgrade", "").lower() != "websocket":
                 raise Refusal(426, "Connect here with a WebSocket client.", {"upgrade": "websocket"})
             await serve_websocket(self._network, exchange.link, peer, *exchange.for_upgrade())
         else:
-            peer = self._admit(exchange, "sse" if path in self._sse else STREAMABLE_HTTP)
+            peer = await self._admit(exchange, "sse" if path in self._sse else STREAMABLE_HTTP)
             methods = self._sse.get(path, self._mcp)
             if exchange.method not in methods:
                 allowed = ", ".join(methods)
@@ -114,16 +134,49 @@ class Site:
                 "access-control-allow-origin": origin,
                 "access-control-allow-methods": ", ".join(self._mcp),
                 "access-control-allow-headers": asked if asked.isascii() else "",
-                "access-control-expose-headers": f"{SESSION_HEADER}, retry-after",
+                "access-control-expose-headers": f"{SESSION_HEADER}, retry-after, www-authenticate",
                 "vary": "origin",
             }
 
-    def _admit(self, exchange: Exchange, transport: str, token_in_url: str = "") -> Peer:
-        token = bearer(exchange.headers.get("authorization", "")) or token_in_url
-        peer = self._network.guard.admit(transport, token, exchange.headers)
+    async def _admit(self, exchange: Exchange, transport: str, token_in_url: str = "") -> Peer:
+        """The caller of a request. Raises `Refusal` unless its token is good."""
+        token_in_header = bearer(exchange.headers.get("authorization", ""))
+        token = token_in_header or token_in_url
+        resource = self._options.resource
+        try:
+            peer = await self._network.guard.admit(transport, token, exchange.headers)
+        except RpcError as error:
+            if error.code == UNAVAILABLE:
+                raise Refusal(503, str(error)) from None
+            if error.code == FORBIDDEN:
+                raise Refusal(403, str(error), self._challenge("insufficient_scope", str(error))) from None
+            raise Refusal(401, str(error), self._challenge("invalid_token", str(error))) from None
         if peer is None:
-            raise Refusal(401, "Unauthorized", {"www-authenticate": "Bearer"})
+            raise Refusal(401, "Unauthorized", self._challenge("invalid_token" if token else ""))
+        if resource and resource.is_from_issuer(peer.grant):
+            if not token_in_header:  # addresses end up in logs
+                problem = "Send an access token in the Authorization header, not in the URL."
+                raise Refusal(401, problem, self._challenge("invalid_token", problem))
+            exchange.headers_by_status[403] = self._challenge("insufficient_scope")
         return peer
+
+    def _challenge(self, error: str, description: str = "") -> dict[str, str]:
+        resource = self._options.resource
+        return resource.challenge(error, description) if resource else {"www-authenticate": "Bearer"}
+
+    async def _describe_resource(self, exchange: Exchange, path: str) -> None:
+        """Say where to log in. Clients try other well-known paths too, and must hear that there is none."""
+        resource = self._options.resource
+        if resource is None or path not in resource.metadata_paths:
+            raise Refusal(404, "There is no such page.")
+        await exchange.respond(200, resource.metadata())
+
+    async def _send_metrics(self, exchange: Exchange) -> None:
+        if self._options.metrics is None:
+            raise Refusal(404, "Metrics are turned off.")
+        if self._options.metrics_need_token:
+            await self._admit(exchange, STREAMABLE_HTTP)
+        await exchange.respond_with(200, await self._options.metrics(), _METRICS_TYPE)
 
     async def _probe(self, exchange: Exchange, asks_ready: bool) -> None:
         if exchange.method not in ("GET", "HEAD"):

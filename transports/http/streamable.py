@@ -13,10 +13,10 @@ import anyio
 from protocol import errors, revisions
 from protocol.call import Peer
 from protocol.codec import decode, encode
-from protocol.errors import Json, Unreadable
+from protocol.errors import FORBIDDEN, TOO_MANY_REQUESTS, UNAVAILABLE, Json, Unreadable
 from protocol.session import Session
 from transports.conversation import first_to_finish
-from transports.guard import TOO_MANY_REQUESTS, until_revoked
+from transports.guard import until_revoked
 from transports.http.exchange import Exchange, Refusal
 from transports.network import Network
 
@@ -28,7 +28,9 @@ _STATUS_OF_ERROR = {
     errors.HEADER_MISMATCH: 400,
     errors.MISSING_CAPABILITY: 400,
     errors.UNSUPPORTED_VERSION: 400,
+    FORBIDDEN: 403,
     TOO_MANY_REQUESTS: 429,
+    UNAVAILABLE: 503,
 }
 
 
@@ -106,6 +108,12 @@ class Streamable:
         else:
             await handle()
 
+        await self._respond(exchange, message, reply, stateless)
+
+    async def _respond(
+        self, exchange: Exchange, message: Any, reply: Json | list[Json] | None, stateless: bool
+    ) -> None:
+        accepted = exchange.headers.get("accept", "")
         status = _status(message, reply, stateless)
         if exchange.has_answered or (status == 200 and accepted.strip() == "text/event-stream"):
             if reply is not None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from trinitas import times
+from trinitas.access import stored_audit
 from trinitas.files.private_files import make_folder
 from trinitas.memory import redaction
 from trinitas.settings import Settings
@@ -32,27 +33,36 @@ def files(settings: Settings) -> dict[str, Path]:
 
 
 class AuditLog:
-    """Appends to the audit log and rotates it. Several processes may share one log."""
+    """Appends to the audit log and rotates it. Several processes may share one log.
+
+    A replica has no file of its own, and passes its lines to `stored_audit`.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._is_on = settings.audit_log.lower() not in _OFF
         self._files = list(files(settings).values())
         self._path = self._files[0]
         self._has_warned = False
+        self._unsaved = stored_audit.unsaved(settings) if settings.replica else None
 
     def record(self, tool: str, caller: dict[str, str], outcome: str, arguments: object) -> None:
         """Log one call. If the log cannot be written, warn once and let the call succeed."""
         if not self._is_on:
             return
+        now = times.now()
         entry = {
-            "time": times.iso(times.now()),
+            "time": times.iso(now),
             "tool": tool,
             "caller": {name: redaction.redact_known(value) for name, value in caller.items()},
             "outcome": outcome,
             "digest": _digest(arguments),
         }
+        line = msgspec.json.encode(entry)
+        if self._unsaved is not None:
+            self._unsaved.add(times.to_ms(now), line.decode())
+            return
         try:
-            if self._append(msgspec.json.encode(entry) + b"\n") > ROTATE_BYTES:
+            if self._append(line + b"\n") > ROTATE_BYTES:
                 self._rotate()
         except OSError as error:
             if not self._has_warned:

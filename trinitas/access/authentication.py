@@ -1,4 +1,7 @@
-"""Tokens: the owner's, kept in a private file, and named ones, kept as digests in the database."""
+"""Tokens: the owner's, kept in a private file, and named ones, kept as digests in the database.
+
+Replicas share no file, so they keep a digest of the owner's token in the database too.
+"""
 
 import contextlib
 import hashlib
@@ -17,6 +20,8 @@ from trinitas.store.grants import Grant
 
 OWNER = Grant("owner")
 ANYONE = Grant(None)
+TOKEN_PREFIX = "trn_"
+DATABASE_AWAY = "The server cannot use its database just now. Try again."
 
 
 class Access:
@@ -27,35 +32,64 @@ class Access:
         self._store = memory.store.scoped(read_only=False)
         self._configured_token = memory.settings.token
         self._file = Path(memory.settings.home) / "token"
+        self._is_owner_in_store = memory.settings.replica and not self._configured_token
 
     def authenticate(self, token: str) -> Grant | None:
-        """What a token allows, or None. Nothing is cached, so a revoked token stops working at once."""
+        """What a token allows, or None. Raises `StoreError` if the database is needed and cannot be read.
+
+        Nothing is cached, so a revoked token stops working at once.
+        """
         if not token:
             return None
-        digest = _digest(token)
+        if self.owner_on_this_machine(token):
+            return OWNER
+        # This look-up need not take constant time: a digest reveals nothing about a token.
+        with self._store.read() as tx:
+            grant = grants.find(tx, _digest(token))
+        if grant and grant.name == OWNER.name:
+            return OWNER if self._is_owner_in_store else None
+        return grant
+
+    def owner_on_this_machine(self, token: str) -> Grant | None:
+        """`OWNER` if the settings or the token's file show that it is the owner's, or else None."""
+        if not token or self._is_owner_in_store:
+            return None
         try:
-            if hmac.compare_digest(digest, _digest(self._configured_token or self._read_file())):
-                return OWNER
-            # This look-up need not take constant time: a digest reveals nothing about a token.
-            with self._store.read() as tx:
-                return grants.find(tx, digest)
+            known = self._configured_token or self._read_file()
         except StoreError:
             return None
+        return OWNER if hmac.compare_digest(_digest(token), _digest(known)) else None
 
-    def owner_token(self) -> str:
-        """The owner's token, which is made on first use."""
+    def owner_token(self) -> str | None:
+        """The owner's token, which is made on first use. None means that another replica made it."""
+        token = self.token_on_this_machine()
+        if self._is_owner_in_store:
+            with self._store.write() as tx:
+                grants.add(tx, OWNER, _digest(token))  # the first replica's token wins
+                return token if grants.find(tx, _digest(token)) else None
+        return token
+
+    def token_on_this_machine(self) -> str:
+        """The token in the settings or in the file. On a replica it need not be the owner's."""
         if self._configured_token:
             return self._configured_token
         if not self._read_file():
-            self._write_file(replace=self._file.exists())
+            self._write_file(_new_token(), replace=self._file.exists())
         return self._read_file()
 
     def rotate(self) -> str:
         """Replace the owner's token, and return the new one."""
         if self._configured_token:
             raise InvalidInput("The token is set by TRINITAS_TOKEN or in config.json. Change it there.")
-        self._write_file(replace=True)
-        return self._read_file()
+        token = _new_token()
+        if not self._is_owner_in_store:
+            self._write_file(token, replace=True)
+            return token
+        with self._store.write() as tx:
+            grants.remove(tx, str(OWNER.name))
+            grants.add(tx, OWNER, _digest(token))
+            self._write_file(token, replace=True)
+        return token
 
     def create(self, name: str, namespaces: Sequence[str], read_only: bool) -> str:
         """Make a named token. Only its digest is stored, so it cannot be shown again."""
@@ -74,13 +108,13 @@ class Access:
     def revoke(self, name: str) -> None:
         """Delete a named token."""
         with self._store.write() as tx:
-            if not grants.remove(tx, checks.name(name, "name")):
+            if name.strip() == OWNER.name or not grants.remove(tx, checks.name(name, "name")):
                 raise NotFound(f"No token is named {name!r}. `trinitas token list` shows them.")
 
     def named(self) -> list[Grant]:
         """List the grants of the named tokens."""
         with self._store.read() as tx:
-            return grants.every(tx)
+            return [grant for grant in grants.every(tx) if grant.name != OWNER.name]
 
     def _read_file(self) -> str:
         """Return the owner's token from its file, or "" if there is no file."""
@@ -91,17 +125,17 @@ class Access:
         except (OSError, UnicodeError) as error:
             raise StoreError(f"{self._file} cannot be read: {error}") from None
 
-    def _write_file(self, replace: bool) -> None:
+    def _write_file(self, token: str, replace: bool) -> None:
         """Write a new owner's token. If two processes both make the first one, the earlier wins."""
         try:
             with contextlib.suppress(FileExistsError), atomic_write(self._file, overwrite=replace) as file:
-                file.write(f"{_new_token()}\n".encode())
+                file.write(f"{token}\n".encode())
         except OSError as error:
             raise StoreError(f"{self._file} cannot be written: {error.strerror}.") from None
 
 
 def _new_token() -> str:
-    return "trn_" + secrets.token_urlsafe(32)
+    return TOKEN_PREFIX + secrets.token_urlsafe(32)
 
 
 def _digest(token: str) -> bytes:

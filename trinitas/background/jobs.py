@@ -38,6 +38,10 @@ def _lends_model(settings: Settings) -> bool:
     return settings.hooks and _embeds(settings)
 
 
+def _is_replica(settings: Settings) -> bool:
+    return settings.replica
+
+
 def _distills(settings: Settings) -> bool:
     return settings.pipeline not in (None, "noop") and bool(settings.orchestrator_api_key)
 
@@ -54,6 +58,8 @@ JOBS = (
     Job("memory.jobs:finish_erasures", servers_only=False, start_delay=1, retry_delay=2),
     Job("memory.jobs:remove_old", servers_only=False, start_delay=1, retry_delay=2),
     Job("memory.jobs:mirror_personas", servers_only=False, start_delay=1, retry_delay=2),
+    Job("access.jobs:save_audit_lines", _is_replica, servers_only=False, start_delay=0, retry_delay=2),
+    Job("access.jobs:remove_old", _is_replica),
     Job("minds.jobs:watch_vaults"),
     Job("minds.jobs:describe_entries"),
     Job("exchange.jobs:follow_team", lambda settings: settings.team_sync),

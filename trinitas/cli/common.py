@@ -31,11 +31,15 @@ def run(command: click.Command) -> None:
     try:
         command.main(windows_expand_args=False)
     except (TrinitasError, Failure, RpcError) as error:
-        say(f"trinitas: {' '.join(str(error).split())}", err=True)
-        sys.exit(1)
+        _fail(" ".join(str(error).split()))
     except OSError as error:
-        say(f"trinitas: {error.filename or 'A file'}: {error.strerror or error}.", err=True)
-        sys.exit(1)
+        _fail(f"{error.filename or 'A file'}: {error.strerror or error}.")
+
+
+def _fail(message: str) -> None:
+    """Exit with 1. The message goes through the log, so that a server with a JSON log ends with JSON."""
+    logging.error("%s", _TERMINAL_CONTROL.sub("\ufffd", message))
+    sys.exit(1)
 
 
 def clean_up_on_termination() -> None:

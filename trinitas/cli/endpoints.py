@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping
 from functools import partial
 
+import anyio.to_thread
 import click
 
 from protocol.registry import Registry
@@ -17,10 +18,13 @@ from transports.lifetime import Lifetime, Service
 from transports.network import Handler, Network
 from transports.tcp import serve_tcp
 from trinitas import __version__
-from trinitas.access import ANYONE, Access
+from trinitas.access import Access
+from trinitas.access.stored_sessions import StoredSessions
+from trinitas.access.token_checks import TokenChecks
 from trinitas.cli.common import say
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
+from trinitas.monitoring import logs
 from trinitas.settings import Settings
 
 DEFAULT_PORT = 8787
@@ -36,6 +40,8 @@ class Endpoints:
         """Open the ports. `wanted` maps "http", "ws" and "tcp" to addresses; "" means the default port."""
         self._memory, self._settings = memory, memory.settings
         self._access = Access(memory)
+        self._checks = TokenChecks(self._access, self._settings)
+        self._scraping = anyio.CapacityLimiter(1)
         self._tls = _tls_context(self._settings)
         self._addresses = {kind: self._parse_address(kind, text) for kind, text in wanted.items()}
         self._token = None if self._settings.no_auth else self._access.owner_token()
@@ -54,7 +60,16 @@ class Endpoints:
         network = Network(registry, self._guard(), lifetime, self._tls)
         health_path = "/" + settings.health_path.strip("/")
         ready_path = "/" + settings.ready_path.strip("/")
-        options = Options(self._memory.store.is_usable, health_path, ready_path, settings.session_timeout)
+        options = Options(
+            self._memory.store.is_usable,
+            health_path,
+            ready_path,
+            settings.session_timeout,
+            shared_sessions=StoredSessions(self._memory) if settings.replica else None,
+            resource=self._checks.protected_resource(),
+            metrics=None if settings.metrics == "off" else partial(self._metrics, network),
+            metrics_need_token=settings.metrics == "token",
+        )
         handlers: dict[str, Handler] = {
             "http": Site(network, options).serve,
             "ws": Site(network, options, websocket_only=True).serve,
@@ -65,6 +80,17 @@ class Endpoints:
             self._announce,
         ]
 
+    async def _metrics(self, network: Network) -> bytes:
+        """Return the text of `/metrics`. One thread makes it, so that scrapes cannot crowd out calls."""
+        responses, connections = dict(network.responses), network.connections
+
+        def render() -> bytes:
+            from trinitas.monitoring import metrics
+
+            return metrics.render(self._memory, responses, connections)
+
+        return await anyio.to_thread.run_sync(render, abandon_on_cancel=True, limiter=self._scraping)
+
     def _guard(self) -> Guard:
         """Build the guard that checks each request's token, host, origin and rate."""
         settings = self._settings
@@ -72,8 +98,9 @@ class Endpoints:
             address.host for address in self._addresses.values() if address.host not in _WILDCARD_TO_LOOPBACK
         ]
         return Guard(
-            (lambda token: ANYONE) if settings.no_auth else self._access.authenticate,
-            hosts=[*_split_commas(settings.allow_host), *own_hosts],
+            self._checks.authenticate,
+            look_up=self._checks.look_up,
+            hosts=[*_split_commas(settings.allow_host), *own_hosts, *filter(None, [settings.public_url])],
             origins=_split_commas(settings.allow_origin),
             requests_per_minute=settings.rate_limit,
         )
@@ -101,6 +128,9 @@ class Endpoints:
         """Print the server's URLs, and how to connect to the first one."""
         urls = [pair for kind in self._addresses for pair in self._urls(kind)]
         lines = [f"Trinitas {__version__} is serving {self._memory.settings.db_path}", ""]
+        if self._settings.log_format == "json":
+            say(logs.json_line("info", __name__, lines[0], urls=[url for _, url in urls]), err=True)
+            return
         lines += [f"  {name:<10} {url}" for name, url in urls]
         is_local = all(addresses.is_loopback(address.host) for address in self._addresses.values())
         if not self._tls and not is_local:
@@ -108,6 +138,9 @@ class Endpoints:
                 "",
                 "Other machines can connect, and without --tls-cert the token travels in the clear.",
             ]
+        if self._settings.oauth_issuer:
+            lines += ["", f"People log in at {self._settings.oauth_issuer}. Each connects with:"]
+            lines.append(f"  trinitas install --url {self._settings.public_url}")
         say("\n".join([*lines, *self._instructions(*urls[0]), ""]), err=True)
 
     def _urls(self, kind: str) -> list[tuple[str, str]]:
@@ -129,19 +162,20 @@ class Endpoints:
         if name == "TCP":
             return ["", "Try it:", f"  {self._tcp_example(header)}"]
         entry: dict[str, object] = {"type": "http" if name == "HTTP" else "ws", "url": url}
-        if self._token:
+        needs_token = not self._settings.no_auth
+        if needs_token:
             entry["headers"] = {"Authorization": f"Bearer {visible_token or '${TRINITAS_TOKEN}'}"}
         lines = ["", "Client config:", "  " + json.dumps({"mcpServers": {"trinitas": entry}})]
-        if self._token and not visible_token:
+        if needs_token and not visible_token:
             lines.append("  (`trinitas token` prints the token.)")
         if name == "HTTP":
-            header_option = f' -H "{header}"' if self._token else ""
+            header_option = f' -H "{header}"' if needs_token else ""
             lines += ["", "Try it:", f"  curl {url}{header_option} -d '{_PING}'"]
         return lines
 
     def _tcp_example(self, header: str) -> str:
         """Return a shell command that pings the TCP port."""
-        first_line = f'"{header}" ' if self._token else ""
+        first_line = "" if self._settings.no_auth else f'"{header}" '
         address = self._client_address("tcp")
         host, port = address
         client = f"openssl s_client -quiet -connect {address}" if self._tls else f"nc {host} {port}"

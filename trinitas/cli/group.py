@@ -16,6 +16,8 @@ MODULES = {
     "looking_back": ["timeline", "sessions", "injected"],
     "repl": ["repl"],
     "token": ["token"],
+    "audit": ["audit"],
+    "login": ["login", "logout"],
     "mind": ["mind"],
     "moving": ["export", "import", "backup", "restore", "sync-export", "sync-import"],
     "route": ["route"],

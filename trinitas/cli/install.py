@@ -14,7 +14,8 @@ from trinitas.hosts import known
 from trinitas.hosts.install import model_advice
 from trinitas.hosts.install.installer import ANY_AGENT, Change, Installer, Part
 from trinitas.hosts.known.base import Host
-from trinitas.hosts.team_server.remote import Remote, WrongToken
+from trinitas.hosts.team_server.credentials import WrongToken
+from trinitas.hosts.team_server.remote import Remote
 from trinitas.memory import project as projects
 from trinitas.results import shapes
 from trinitas.settings import Settings
@@ -91,7 +92,7 @@ def _run(
         _print_changes(changes, config, installer.backups, dry_run)
 
     if remote and not dry_run:
-        _check_and_save_token(remote)
+        _check_and_save_token(remote, may_log_in=not token)
     elif parts == ALL_PARTS and not remove and not dry_run:
         _set_up_model(settings, embeddings)
         if not (as_json or failures):
@@ -145,12 +146,15 @@ def _print_changes(changes: list[Change], config: str, backups: Path, dry_run: b
         say(f"\nRestart your agents for this to take effect.{backups_note}")
 
 
-def _check_and_save_token(remote: Remote) -> None:
-    """Save the token, unless the server refuses it. A server that is down only gets a warning."""
+def _check_and_save_token(remote: Remote, may_log_in: bool) -> None:
+    """Save the token, or log in if the server refuses it. A server that is down only gets a warning."""
     try:
         remote.call("ping_mcp", {}, projects.current(), PING_TIMEOUT_SECONDS)
     except WrongToken as error:
-        raise InvalidInput(f"{error} Run this again with --token.") from None
+        from trinitas.cli.login import log_in_if_offered
+
+        if not (may_log_in and log_in_if_offered(remote)):
+            raise InvalidInput(f"{error} Run this again with --token.") from None
     except StoreError as error:
         say(f"{error} Check the URL; the hooks keep what is said until it answers.", err=True)
     remote.save_token()

@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from trinitas.cli.common import ProgressBars, db_option, json_option, name_some, ns_option, say, say_json
-from trinitas.hosts.team_server import remote
+from trinitas.hosts.team_server import credentials
 from trinitas.learning.learner import Learned, Learner
 from trinitas.memory import Memory
 from trinitas.records import COMMIT, PLAN
@@ -45,7 +45,7 @@ def run(*, everywhere: bool, dry_run: bool, ns: str | None, db: str | None, as_j
     """Learn, and say what was found."""
     with Memory(db, ns=ns, embeddings="off", use="brief") as memory:
         here = memory.scope.project
-        if remote.tokens_file(memory.settings).exists():
+        if credentials.tokens_file(memory.settings).exists():
             say("This fills the store on this machine. Agents on a team's server do not read it.", err=True)
         with ProgressBars("sources", 0.3) as bars:
             learner = Learner(

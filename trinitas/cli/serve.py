@@ -12,6 +12,7 @@ import click
 from protocol.call import Peer
 from trinitas.cli.common import db_option, ns_option, say
 from trinitas.memory import Memory
+from trinitas.monitoring import logs
 from trinitas.settings import Settings
 from trinitas.tools.server import build_registry
 
@@ -40,6 +41,7 @@ SERVING_YOUNG_OBJECTS = 2000
 @click.option("--allow-origin", metavar="URL", multiple=True, help="A web origin that may use it, with CORS.")
 @click.option("--tls-cert", metavar="FILE", help="A PEM certificate chain: every port then uses TLS.")
 @click.option("--tls-key", metavar="FILE", help="Its private key, unless the chain's file holds it.")
+@click.option("--replica", is_flag=True, help="Share sessions and the audit log with other servers.")
 @click.option("--url", help="Pass stdio on to a team's server, instead of serving a store.")
 @ns_option
 @db_option
@@ -79,6 +81,7 @@ def serve(
         import numpy  # noqa: F401  # there, its first import hangs while another thread reads a piped stdin
 
     settings: dict[str, Any] = {name: value for name, value in flags.items() if value and name != "db"}
+    logs.configure(Settings.load(db=flags["db"], **settings))
     with Memory(flags["db"], download_patience=0, use="serving", **settings) as memory:
         registry = build_registry(memory)
         endpoints = None

@@ -9,6 +9,7 @@ import click
 from trinitas import times
 from trinitas.access import Access
 from trinitas.cli.common import db_option, json_option, say, say_json
+from trinitas.errors import NotFound
 from trinitas.memory import Memory
 
 
@@ -36,7 +37,13 @@ def token(db: str | None, as_json: bool) -> None:
     """Print the owner's token, which the network transports ask for, or manage named tokens."""
     if click.get_current_context().invoked_subcommand is None:
         with _access(db) as access:
-            _print_token(access.owner_token(), as_json)
+            secret = access.owner_token()
+        if secret is None:
+            raise NotFound(
+                "The owner's token was made on another replica, and the database has only its digest. "
+                "`trinitas token rotate` makes a new one for all of them."
+            )
+        _print_token(secret, as_json)
 
 
 @token.command()

@@ -154,9 +154,10 @@ def _briefing_sections(
             [one for one in decisions if one.status in (None, "accepted", "approved")],
             _last_sessions(tx, replace(here, types=(SESSION,), until=time), place, branch),
         ]
-        if here.namespaces is None or GLOBAL in here.namespaces:
-            preferences = newest(tx, Filter(namespaces=[GLOBAL], turns=False), limit)
-            sections.append(list(filter(is_open, preferences)))
+        for name in filter(None, (store.scope.own_ns, GLOBAL)):
+            if here.namespaces is None or name in here.namespaces:
+                preferences = newest(tx, Filter(namespaces=[name], turns=False), limit)
+                sections.append(list(filter(is_open, preferences)))
     return sections
 
 

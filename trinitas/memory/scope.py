@@ -1,9 +1,12 @@
 """Who is calling, and which namespaces a call may touch."""
 
+from collections.abc import Sequence
+
 import msgspec
 
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.memory import checks
+from trinitas.memory.matching import MatchingNamespaces
 from trinitas.memory.project import Project
 from trinitas.records import Detail
 
@@ -11,7 +14,7 @@ DEFAULT = "default"
 GLOBAL = "global"
 EVERY = "*"
 
-Namespaces = tuple[str, ...] | None
+Namespaces = Sequence[str] | None
 """Names of namespaces. None means all of them."""
 
 
@@ -22,6 +25,8 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
     read_only: bool = False
     client: str | None = None
     token_name: str | None = None
+    own_ns: str | None = None
+    """On a team's server, the namespace of the person who calls. To them, `global` names this one."""
     project: Project | None = None
     told_branch: str | None = None
     """The git branch that a client on another machine reported."""
@@ -39,7 +44,9 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
     def ns(self) -> str:
         """The namespace that is used when a call names none."""
         home = self.home or DEFAULT
-        return home if self.allowed is None or home in self.allowed else self.allowed[0]
+        if self.allowed is not None and self._meant_by(home) not in self.allowed:
+            home = self.allowed[0]
+        return self._meant_by(home)
 
     def to_write(self, ns: str | None) -> str:
         """The namespace that a write with this `ns` argument goes to."""
@@ -48,11 +55,14 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
         return self._permitted(ns) if ns else self.ns
 
     def to_search(self, ns: str | None) -> Namespaces:
-        """The namespaces that a search covers: one and `global`, or all for a caller with no project."""
+        """The namespaces that a search covers: one and `global`, or all for a caller with no project.
+
+        A person's searches cover both their own `global` and the team's.
+        """
         if ns == EVERY or not (ns or self.home):
             return self.allowed
-        own = self.to_write(ns)
-        return (own, GLOBAL) if own != GLOBAL and self.sees(GLOBAL) else (own,)
+        everywhere = [name for name in (self.own_ns, GLOBAL) if name and self.sees(name)]
+        return tuple(dict.fromkeys([self.to_write(ns), *everywhere]))
 
     def to_list(self, ns: str | None) -> Namespaces:
         """The namespaces that a list covers: the one that is named, or else all."""
@@ -68,7 +78,14 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
             raise Forbidden("This server or token is read-only, so nothing can be changed through it.")
 
     def _permitted(self, ns: str) -> str:
-        ns = checks.name(ns, "ns")
-        if self.allowed is not None and ns not in self.allowed:
-            raise Forbidden(f"ns {ns!r} is outside this token's namespaces: {', '.join(self.allowed)}.")
+        ns = self._meant_by(checks.name(ns, "ns"))
+        listed = self.allowed
+        if isinstance(self.allowed, MatchingNamespaces):
+            self.allowed.note_use(ns)
+            listed = list(dict.fromkeys([*self.allowed.patterns, GLOBAL]))
+        if listed is not None and not self.sees(ns):
+            raise Forbidden(f"ns {ns!r} is outside this token's namespaces: {', '.join(listed)}.")
         return ns
+
+    def _meant_by(self, ns: str) -> str:
+        return self.own_ns if ns == GLOBAL and self.own_ns else ns

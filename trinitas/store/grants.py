@@ -23,7 +23,7 @@ _SELECT = "SELECT name, namespaces, read_only, created_at FROM tokens"
 def add(tx: Transaction, grant: Grant, digest: bytes) -> bool:
     """Store a token. Return False if its name is taken."""
     namespaces = None if grant.namespaces is None else json.dumps(grant.namespaces)
-    row = (grant.name, digest, namespaces, grant.read_only, times.now_ms())
+    row = (grant.name, digest, namespaces, int(grant.read_only), times.now_ms())
     return tx.execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", row) > 0
 
 

@@ -19,6 +19,15 @@ def numbers(tx: Transaction, names: Namespaces) -> NamespaceNumbers:
     return tx.column("SELECT number FROM namespaces WHERE name IN ?", (list(filter(tx.sees, names)),))
 
 
+def in_use(tx: Transaction, except_initial: str) -> list[str]:
+    """The names of the namespaces that have memories or unfinished runs, but for those with this initial."""
+    query = """
+        SELECT name FROM namespaces WHERE substr(name, 1, 1) <> ?
+        UNION SELECT ns FROM runs WHERE outcome IS NULL AND substr(ns, 1, 1) <> ?
+    """
+    return tx.column(query, (except_initial, except_initial))
+
+
 def of_project(tx: Transaction, project: str) -> str | None:
     """The namespace that a project was assigned, if any."""
     found: str | None = tx.value("SELECT ns FROM projects WHERE name = ?", (project,))

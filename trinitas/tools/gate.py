@@ -1,6 +1,7 @@
 """The rules that hold for every call: the caller's scope, read-only mode and the audit log."""
 
 import contextlib
+import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -10,9 +11,12 @@ from protocol import errors as protocol_errors
 from protocol.call import Call
 from protocol.registry import Blocks, Completer, Effect, Prompt, Resource, Tool
 from trinitas.access.audit import AuditLog
+from trinitas.access.authentication import DATABASE_AWAY
+from trinitas.access.people import NAME_PREFIX, Person
 from trinitas.code import git
-from trinitas.errors import Forbidden, NotFound, TrinitasError
+from trinitas.errors import Forbidden, NotFound, StoreError, TrinitasError
 from trinitas.memory import Memory, checks
+from trinitas.monitoring import calls
 from trinitas.results.budget import Json
 from trinitas.results.shapes import without_empty
 from trinitas.store.grants import Grant
@@ -26,6 +30,10 @@ DETAIL_HEADER = "trinitas-detail"
 READ_ONLY_HEADER = "trinitas-read-only"
 
 
+class _NeedsScope(Forbidden):
+    """The person's token lacks a scope. HTTP says so with 403, and the client can log in for it."""
+
+
 class Gate:
     """Runs each handler with a `Memory` scoped to its caller, and converts its errors for the protocol."""
 
@@ -35,11 +43,12 @@ class Gate:
 
     def run_tool(self, call: Call, tool: Tool, given: Any) -> Json | Blocks:
         """Run a tool with the raw arguments `given`, and record the call in the audit log."""
-        outcome = "ok"
-        with _as_protocol_errors():
+        outcome, started = "ok", time.perf_counter()
+        with self._as_protocol_errors(call):
             try:
                 memory = self._memory_for(call)
                 if tool.effect is not Effect.READS:
+                    self._check_write_scope(call)
                     memory.scope.check_writable()
                 return tool.function(memory, **tool.arguments.read(given))
             except Exception as error:
@@ -47,6 +56,7 @@ class Gate:
                 raise
             finally:
                 self._audit.record(tool.name, _caller(call), outcome, given)
+                calls.record(tool.name, call.peer.transport, outcome, time.perf_counter() - started)
 
     def wrap_resource(self, resource: Resource) -> Resource:
         return replace(
@@ -65,7 +75,7 @@ class Gate:
         """Turn a function that takes a `Memory` into a handler that takes the protocol's `Call`."""
 
         def handler(call: Call, /, *args: object, **kwargs: object) -> T:
-            with _as_protocol_errors():
+            with self._as_protocol_errors(call):
                 return function(self._memory_for(call), *args, **kwargs)
 
         return handler
@@ -91,10 +101,32 @@ class Gate:
             told_commit=git.as_hash(call.peer.headers.get(COMMIT_HEADER, "")),
             detail="brief" if call.peer.headers.get(DETAIL_HEADER) == "brief" else None,
         )
+        if isinstance(grant, Person):
+            view = view.scoped(allowed=grant.namespaces_in(server.store), own_ns=grant.own_ns)
         if requested_ns and not server.settings.ns:
             # This raises if the token lacks that namespace, so that writes cannot land in another.
             view.scope.to_write(requested_ns)
         return view
+
+    def _check_write_scope(self, call: Call) -> None:
+        grant = call.peer.grant
+        if isinstance(grant, Person) and grant.read_only:
+            scope = self._memory.settings.oauth_write_scope
+            raise _NeedsScope(f"This login is read-only. Changes need the scope {scope}.")
+
+    @contextlib.contextmanager
+    def _as_protocol_errors(self, call: Call) -> Iterator[None]:
+        try:
+            yield
+        except NotFound as error:
+            raise protocol_errors.NotFound(str(error)) from error
+        except _NeedsScope as error:
+            raise protocol_errors.RpcError(protocol_errors.FORBIDDEN, str(error)) from error
+        except TrinitasError as error:
+            is_remote = isinstance(call.peer.grant, Grant)
+            if isinstance(error, StoreError) and is_remote and not self._memory.store.is_usable():
+                raise protocol_errors.RpcError(protocol_errors.UNAVAILABLE, DATABASE_AWAY) from error
+            raise protocol_errors.Failure(str(error)) from error
 
 
 def _name_in_header(call: Call, header: str) -> str | None:
@@ -103,15 +135,10 @@ def _name_in_header(call: Call, header: str) -> str | None:
 
 def _caller(call: Call) -> Json:
     """Who made a call, for the audit log."""
-    token = call.peer.grant.name if isinstance(call.peer.grant, Grant) else None
-    return without_empty({"transport": call.peer.transport, "client": call.client, "token": token})
-
-
-@contextlib.contextmanager
-def _as_protocol_errors() -> Iterator[None]:
-    try:
-        yield
-    except NotFound as error:
-        raise protocol_errors.NotFound(str(error)) from error
-    except TrinitasError as error:
-        raise protocol_errors.Failure(str(error)) from error
+    grant = call.peer.grant
+    caller: Json = {"transport": call.peer.transport, "client": call.client}
+    if isinstance(grant, Person):
+        caller |= {"person": str(grant.name).removeprefix(NAME_PREFIX), "subject": grant.subject}
+    elif isinstance(grant, Grant):
+        caller["token"] = grant.name
+    return without_empty(caller)

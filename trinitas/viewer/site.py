@@ -15,7 +15,8 @@ from transports.guard import bearer
 from transports.http.exchange import Exchange, Refusal
 from trinitas.access import OWNER, Access
 from trinitas.access.audit import AuditLog
-from trinitas.errors import Forbidden, InvalidInput, NotFound, TrinitasError
+from trinitas.access.authentication import DATABASE_AWAY
+from trinitas.errors import Forbidden, InvalidInput, NotFound, StoreError, TrinitasError
 from trinitas.memory import Memory
 from trinitas.results.budget import Json
 from trinitas.results.shapes import without_empty
@@ -51,7 +52,9 @@ class Viewer:
 
         It is not the owner's token, because a browser sends its cookies to every port of a host.
         """
-        return hmac.new(self._access.owner_token().encode(), b"viewer", hashlib.sha256).hexdigest()[:32]
+        return hmac.new(self._access.token_on_this_machine().encode(), b"viewer", hashlib.sha256).hexdigest()[
+            :32
+        ]
 
     async def route(self, exchange: Exchange) -> None:
         """Authenticate a request, and answer it with a static file or a view's JSON."""
@@ -88,7 +91,10 @@ class Viewer:
             or _cookie_value(exchange, cookie_name)
         )
         is_viewer_token = hmac.compare_digest(token.encode(errors="replace"), self.token.encode())
-        grant = OWNER if is_viewer_token else self._access.authenticate(token)
+        try:
+            grant = OWNER if is_viewer_token else self._access.authenticate(token)
+        except StoreError:
+            raise Refusal(503, DATABASE_AWAY) from None
         if grant and "token" in exchange.query:
             value = self.token if grant is OWNER else token
             exchange.response_headers["set-cookie"] = (

@@ -4,7 +4,7 @@ import re
 
 from trinitas.search import words
 from trinitas.store import namespaces
-from trinitas.store.database import Transaction
+from trinitas.store.database import Namespaces, Transaction
 
 MAX_COMPLETIONS = 3
 MAX_SUFFIX_LENGTH = 4
@@ -16,7 +16,7 @@ Parts = list[tuple[str, bool]]
 """Pieces of a text, each with whether it matched. So the page needs no offsets and parses no markup."""
 
 
-def complete(tx: Transaction, query: str, within: tuple[str, ...] | None) -> str:
+def complete(tx: Transaction, query: str, within: Namespaces) -> str:
     """Return the query with its last word replaced by completions, unless that word is in the index."""
     last_word = _LAST_WORD.search(query)
     if not last_word:

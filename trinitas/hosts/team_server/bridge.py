@@ -9,19 +9,25 @@ import json
 import os
 import sys
 import threading
+import time
 from typing import Any
 
 from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
-from protocol.errors import RpcError, Unreadable
+from protocol.errors import FORBIDDEN, UNAUTHORIZED, UNAVAILABLE, RpcError, Unreadable
 from protocol.framing import Frame, Framer, Framing
-from transports.guard import UNAUTHORIZED, UNAVAILABLE
+from trinitas.errors import StoreError
+from trinitas.hosts.team_server.credentials import WrongToken
 from trinitas.hosts.team_server.remote import Remote
+from trinitas.hosts.team_server.watches import Watches
 from trinitas.memory import project
 
+_CLOSED = "The team's server closed the connection before it answered. Try again."
 CONNECT_SECONDS = 8.0
 LAST_ANSWERS_SECONDS = 10.0
+SHORTEST_GOOD_SECONDS = 1.0
+"""A connection that ends sooner is not opened again until the host speaks."""
 CHUNK_BYTES = 256 * 1024
 
 
@@ -39,6 +45,9 @@ class Bridge:
         self._headers: dict[str, str] = {}
         self._waiting: dict[str, ClientConnection] = {}
         """Each request's id as JSON, with the connection that must answer it."""
+        self._watches = Watches()
+        self._sending = threading.Lock()
+        """Held while a connection is chosen, opened or sent to."""
 
     def run(self) -> None:
         """Forward messages until standard input ends, then wait for the last answers."""
@@ -48,7 +57,8 @@ class Bridge:
             for event in framer.feed(data):  # empty data tells the framer that the input has ended
                 if isinstance(event, Frame):
                     self._framing = event.framing
-                    self._forward(event.payload)
+                    with self._sending:
+                        self._forward(event.payload)
             if not data:
                 break
         with self._changed:
@@ -63,23 +73,42 @@ class Bridge:
         try:
             socket = self._connection()
             with self._changed:
-                self._waiting |= dict.fromkeys(ids, socket)
+                for message in messages:
+                    self._watches.note_sent(message)
+                self._waiting |= {id: socket for id in ids if not self._watches.is_listen(id)}
                 for id in _cancelled_ids(messages):
                     self._waiting.pop(id, None)
             socket.send(payload.decode(errors="replace"))
-        except (OSError, WebSocketException) as error:
+        except (OSError, WebSocketException, StoreError) as error:
             self._socket = None
-            self._fail(ids, *self._explain(error))
+            self._fail(list(dict.fromkeys(ids + self._watches.give_up_listens())), *self._explain(error))
 
     def _explain(self, error: Exception) -> tuple[int, str]:
         """Return the error code and the message for a failure to connect or send."""
         url = self._remote.url
-        if isinstance(error, InvalidStatus) and error.response.status_code == UNAUTHORIZED:
-            return UNAUTHORIZED, f"The token is refused. Run `trinitas install --url {url} --token TOKEN`."
+        if isinstance(error, WrongToken):
+            return UNAUTHORIZED, str(error)
+        if _status(error) in (UNAUTHORIZED, FORBIDDEN):
+            advice = f"Run `trinitas install --url {url}` to log in, or add `--token TOKEN`."
+            return UNAUTHORIZED, f"The token is refused. {advice}"
         return UNAVAILABLE, f"The team's memory at {url} cannot be reached ({error}). Try again."
 
     def _connection(self) -> ClientConnection:
-        """Return the connection. Open a new one if it was lost, or if the checkout has changed."""
+        """Return the connection. If the server refuses a login's token, try once more with a new one."""
+        earlier = self._socket
+        try:
+            socket = self._connection_with_current_headers()
+        except InvalidStatus as error:
+            if _status(error) != UNAUTHORIZED or not self._remote.renew_login():
+                raise
+            socket = self._connection_with_current_headers()
+        if socket is not earlier:
+            for request in self._watches.requests():
+                socket.send(json.dumps(request))
+        return socket
+
+    def _connection_with_current_headers(self) -> ClientConnection:
+        """Return the connection. Open a new one if it was lost, or if the checkout or token has changed."""
         headers = self._remote.headers(self._project)
         socket = self._socket
         if socket is not None:
@@ -95,16 +124,28 @@ class Bridge:
 
     def _listen(self, socket: ClientConnection) -> None:
         """Pass the server's messages to the host. When the connection ends, fail its open requests."""
+        opened_at = time.monotonic()
         with contextlib.suppress(OSError, WebSocketException):
             for text in socket:
                 payload = self._remote.checked(str(text).encode(), self._project)
-                responses = [message for message in _parse_messages(payload) if "method" not in message]
-                self._write_to_host(payload, [json.dumps(response.get("id")) for response in responses])
-        if self._socket is socket:
-            self._socket = None
+                messages = _parse_messages(payload)
+                if sum(map(self._watches.is_for_host, messages)) or not messages:
+                    answered = [json.dumps(one.get("id")) for one in messages if "method" not in one]
+                    self._write_to_host(payload, answered)
+        with self._sending:
+            if self._socket is socket:
+                self._socket = None
+                self._keep_watching(may_reconnect=time.monotonic() - opened_at > SHORTEST_GOOD_SECONDS)
         unanswered = [id for id, sent_on in list(self._waiting.items()) if sent_on is socket]
-        cause = "The team's server closed the connection before it answered. Try again."
-        self._fail(unanswered, UNAVAILABLE, cause)
+        self._fail(unanswered, UNAVAILABLE, _CLOSED)
+
+    def _keep_watching(self, may_reconnect: bool) -> None:
+        """Connect again at once if the host is waiting for updates, since it will send nothing."""
+        if self._watches and may_reconnect:
+            with contextlib.suppress(OSError, WebSocketException, StoreError):
+                self._connection()
+                return
+        self._fail(self._watches.give_up_listens(), UNAVAILABLE, _CLOSED)
 
     def _fail(self, ids: list[str], code: int, cause: str) -> None:
         for id in ids:
@@ -137,3 +178,8 @@ def _cancelled_ids(messages: list[dict[str, Any]]) -> list[str]:
         for message in messages
         if message.get("method") == "notifications/cancelled" and isinstance(message.get("params"), dict)
     ]
+
+
+def _status(error: Exception) -> int | None:
+    """Return the HTTP status with which the server refused a connection, if that is the error."""
+    return error.response.status_code if isinstance(error, InvalidStatus) else None

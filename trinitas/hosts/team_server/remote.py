@@ -3,40 +3,44 @@
 import contextlib
 import json
 import os
-from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, quote, urlsplit
 
 from trinitas.errors import InvalidInput, StoreError
-from trinitas.files import text_files
-from trinitas.files.private_files import atomic_write
 from trinitas.hosts.team_server.checking import check_message
+from trinitas.hosts.team_server.credentials import Credential, Credentials, Login, WrongToken
 from trinitas.memory import checking
 from trinitas.memory.project import Project
 from trinitas.settings import Settings
-
-
-class WrongToken(StoreError):
-    """The server answered, and refused the token."""
 
 
 class Remote:
     """A team's server: its URL, and the token for it."""
 
     def __init__(self, url: str, settings: Settings, token: str | None = None) -> None:
-        """Without `token`, use the one that was saved for this URL, or else TRINITAS_TOKEN."""
+        """Without `token`, use the token or login that was saved for this URL, or else TRINITAS_TOKEN."""
         self.url = url
         self.parts = _split_url(url)
+        self.credentials = Credentials(url, settings)
         self._settings = settings
-        self._tokens_file = tokens_file(settings)
-        self._token = token or self._saved_tokens().get(url) or os.environ.get("TRINITAS_TOKEN")
+        self._given_token = token
 
     def save_token(self) -> None:
-        """Save the token in a private file of ours, since hosts' config files get committed and shared."""
-        if self._token:
-            tokens = self._saved_tokens() | {self.url: self._token}
-            with atomic_write(self._tokens_file) as file:
-                file.write(json.dumps(tokens).encode())
+        """Save the fixed token that is in use, if there is one."""
+        token = self._credential()
+        if isinstance(token, str):
+            with self.credentials.locked():
+                self.credentials.write(token)
+
+    def renew_login(self) -> bool:
+        """Get a new access token after the server has refused one. Return False if there is no login."""
+        login = self._credential()
+        if not isinstance(login, Login):
+            return False
+        from trinitas.hosts.team_server import refreshing
+
+        refreshing.refresh(self.credentials, login)
+        return True
 
     def headers(self, project: Project | None) -> dict[str, str]:
         """Return the headers that give the server our token, our checkout and our settings."""
@@ -48,14 +52,24 @@ class Remote:
             "Trinitas-Detail": "brief" if self._settings.detail == "brief" else None,
         }
         headers = {name: quote(value, safe="/ @:+") for name, value in values.items() if value}
-        if self._token:
-            headers["Authorization"] = f"Bearer {self._token}"
+        if token := self._token():
+            headers["Authorization"] = f"Bearer {token}"
         return headers
 
     def call(
         self, tool: str, arguments: dict[str, Any], project: Project | None, timeout: float
     ) -> dict[str, Any]:
         """Call a tool, and return its structured result. Raise `StoreError` for any failure."""
+        try:
+            return self._call_once(tool, arguments, project, timeout)
+        except WrongToken:
+            if not self.renew_login():
+                raise
+        return self._call_once(tool, arguments, project, timeout)
+
+    def _call_once(
+        self, tool: str, arguments: dict[str, Any], project: Project | None, timeout: float
+    ) -> dict[str, Any]:
         import http.client  # it loads in a fifth of httpx's time
 
         kind = http.client.HTTPSConnection if self.parts.scheme == "https" else http.client.HTTPConnection
@@ -71,9 +85,10 @@ class Remote:
                 connection.request("POST", self.parts.path or "/mcp", json.dumps(message), headers)
                 response = connection.getresponse()
                 if response.status == http.client.UNAUTHORIZED:
-                    raise WrongToken(f"{self.url} does not accept the token.")
+                    raise WrongToken(f"{self.url} does not accept the token.{_reason(response.read())}")
                 if response.status != http.client.OK:
-                    raise StoreError(f"{self.url} answered {response.status} {response.reason}.")
+                    status = f"{response.status} {response.reason}"
+                    raise StoreError(f"{self.url} answered {status}.{_reason(response.read())}")
                 result = json.loads(response.read())["result"]
             if result.get("isError"):
                 raise StoreError(f"{self.url} refused: {result['content'][0]['text']}")
@@ -85,16 +100,29 @@ class Remote:
         """Return a message from the server, with its memories checked against the project's code."""
         return check_message(message, project, self._settings) if project else message
 
-    def _saved_tokens(self) -> dict[str, str]:
-        try:
-            return dict(json.loads(text_files.decode(self._tokens_file.read_bytes())))
-        except (OSError, ValueError, TypeError):
-            return {}
+    def _credential(self) -> Credential | None:
+        return self._given_token or self.credentials.read() or os.environ.get("TRINITAS_TOKEN")
+
+    def _token(self) -> str | None:
+        """Return the token to send. Raise `StoreError` if a login has expired and cannot be refreshed."""
+        credential = self._credential()
+        if not isinstance(credential, Login):
+            return credential
+        if not credential.is_due:
+            return credential.access_token
+        from trinitas.hosts.team_server import refreshing  # it imports httpx, which most hooks can do without
+
+        return refreshing.refresh_if_possible(self.credentials, credential)
 
 
-def tokens_file(settings: Settings) -> Path:
-    """Return the file in which `install` saves the token for each team's server."""
-    return Path(settings.home, "team-tokens.json")
+def _reason(body: bytes) -> str:
+    """Return the sentence in which the server explains a refusal, after a space, or "" if it has none."""
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        error = json.loads(body)["error"]
+        reason = str(error["message"] if isinstance(error, dict) else error)
+        if reason.endswith("."):
+            return f" {reason[:300]}"
+    return ""
 
 
 def _split_url(url: str) -> SplitResult:

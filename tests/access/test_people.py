@@ -1,0 +1,88 @@
+"""What people who log in can see, and what is recorded of them."""
+
+import json
+
+from tests.access.test_tokens import CANARY, furnish, state, sweep
+from tests.clients import run
+from trinitas.minds.describing import describe_some
+
+
+def contents(result):
+    return {item["content"] for item in result.get("items") or result["results"]}
+
+
+def test_preferences_stay_with_their_person_and_projects_are_shared(listen, provider):
+    site = listen(env=provider.settings())
+    shop = {"Trinitas-Namespace": "shop"}
+    ann = site.connect("http", provider.token(email="ann@example.com"), **shop)
+    ben, owner = site.connect("ws", provider.token("ben", preferred_username="owner"), **shop), site.connect()
+    owner.call("capture", content="Style: sign commits", ns="global")
+    shared = ann.call("capture", content="Style: amounts in cents", type="decision")["id"]
+    hers = ann.call("capture", content="Style: tabs", ns="global")["id"]
+    his = ben.call("capture", content="Style: spaces", ns="global")["id"]
+
+    for client, own in ((ann, "Style: tabs"), (ben, "Style: spaces")):
+        expected = {"Style: sign commits", "Style: amounts in cents", own}
+        assert set(client.found("style")) == set(client.found("style", ns="*")) == expected
+        assert contents(client.call("recall")) == contents(client.call("session_context")) == expected
+    assert owner.found("style", ns="global") == ["Style: sign commits"]
+    her_ns = ann.call("memory_get", id=hers)["item"]["ns"]
+    assert "names no memory" in ben.refusal("memory_get", id=hers)
+    assert "outside this token" in ben.refusal("capture", content="x", ns=her_ns)
+    assert her_ns not in json.dumps(ben.read("trinitas://stats"))
+
+    authors = [owner.call("memory_get", id=id)["item"]["token_name"] for id in (shared, his)]
+    assert authors == ["user:ann@example.com", "user:owner"]
+    line = json.loads(run("audit", "--caller", "ann").stdout.splitlines()[0])
+    assert line["caller"] == {"transport": "http", "person": "ann@example.com", "subject": "ann"}
+    assert run("audit", "--since", "2999-01-01").stdout == ""
+
+    assert ben.call("forget", filter={"ns": "global"}, confirm=True)["removed"] == 1
+    assert set(ann.found("style", ns="global")) == {"Style: sign commits", "Style: tabs"}
+
+
+def test_a_claim_names_the_namespaces(listen, provider):
+    site = listen(env=provider.settings(oauth_namespaces_claim="projects"))
+    owner = site.connect()
+    for ns in ("shop-1", "shop-2", "payroll", "global", "[ab]"):
+        owner.call("capture", content=f"plan of {ns}", ns=ns)
+
+    def person(projects):
+        return site.connect("http", provider.token(projects=projects))
+
+    assert set(person(["shop-*", "[ab]*"]).found("plan")) == {
+        "plan of shop-1",
+        "plan of shop-2",
+        "plan of [ab]",
+    }
+    assert person("payroll other").found("plan") == ["plan of payroll"]
+    assert person(None).found("plan") == [] and person(None).call("ping_mcp")["ns"].startswith("~ann-")
+    assert "shop-*, global" in person(["shop-*"]).refusal("capture", content="x", ns="payroll")
+
+    # With no project named, a write must not land in the team's `global`.
+    written = person(["global"]).call("capture", content="my own plan")["id"]
+    assert owner.call("memory_get", id=written)["item"]["ns"].startswith("~ann-")
+    assert site.connect("http", provider.token("ben", projects=["~*", "*"])).found("own") == []
+
+    newcomer = person(["shop-*"])
+    turn = {"source": "66" * 16, "role": "user", "content": "a first word", "created_at": "2026-03-14"}
+    assert (
+        newcomer.call("session_record", session_id="s", turns=[turn], origin="test", ns="shop-3")["added"]
+        == 1
+    )
+    assert newcomer.call("retrieve_recent_context", session_id="s")["count"] == 1
+
+
+def test_no_tool_reaches_another_persons_namespace(listen, provider, memory, tmp_path):
+    site = listen(env=provider.settings())
+    her_ns = site.connect("http", provider.token(), **{"Trinitas-Namespace": "global"}).call("ping_mcp")["ns"]
+    mine = furnish(memory.scoped(home="shop"), tmp_path / "mine", "own")
+    theirs = furnish(memory.scoped(home=her_ns), tmp_path / "theirs", CANARY)
+    while describe_some(memory):
+        pass
+    before = state(memory, her_ns)
+    ben = site.connect("ws", provider.token("ben"), **{"Trinitas-Namespace": "shop"})
+    answers = [(str(arguments), json.dumps(result)) for _, arguments, result in sweep(ben, mine, theirs)]
+    for asked, answer in answers:
+        assert [word for word in (CANARY, her_ns, theirs["id"]) if word in answer and word not in asked] == []
+    assert state(memory, her_ns) == before and any("shared own" in answer for _, answer in answers)

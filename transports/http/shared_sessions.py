@@ -1,0 +1,188 @@
+"""Streamable HTTP for replicas, where a client's next request may reach any of them.
+
+No process keeps a session. What a client has settled is saved in a store that all of them share, and each
+request gets a new `Session`, which is told those things again. The client's capabilities are left out. The
+server then asks it no questions, whose answers would reach another replica than the one that waits.
+"""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+import anyio
+
+from protocol import limits, revisions
+from protocol.call import Peer
+from protocol.codec import decode, encode
+from protocol.errors import INVALID_PARAMS, Json, RpcError, Unreadable
+from protocol.session import Session
+from protocol.workers import in_worker
+from transports.conversation import first_to_finish
+from transports.guard import until_revoked
+from transports.http.exchange import Exchange, Refusal
+from transports.http.streamable import SESSION_HEADER, Streamable
+from transports.network import Network
+
+T = TypeVar("T")
+
+FOLLOW_SECONDS = 1.0
+"""How soon an open stream learns of a subscription that another replica took."""
+LONGEST_URI = 2000
+_ENDED = "The session has ended. Send initialize again."
+_SETTLING_METHODS = ("logging/setLevel", "resources/subscribe", "resources/unsubscribe")
+
+
+class SessionStore(Protocol):
+    """Keeps each session's state for the holder of one grant. Its methods block, and may raise `RpcError`."""
+
+    def add(self, grant: object, id: str, state: Json) -> None:
+        """Save a new session."""
+
+    def find(self, grant: object, id: str) -> Json | None:
+        """Return a session's state and count this as a use, or return None if it has ended."""
+
+    def change(self, grant: object, id: str, edit: Callable[[Json], None]) -> None:
+        """Let `edit` change a session's state in place, while nobody else can."""
+
+    def remove(self, grant: object, id: str) -> None:
+        """End a session."""
+
+
+class SharedStreamable(Streamable):
+    def __init__(self, network: Network, session_seconds: float, store: SessionStore) -> None:
+        super().__init__(network, session_seconds)
+        self._store = store
+
+    async def post(self, exchange: Exchange, peer: Peer) -> None:
+        try:
+            message = decode(await exchange.read_body())
+        except Unreadable as error:
+            await exchange.respond(400, error.reply(error.request_id))
+            return
+        request = message if isinstance(message, dict) else {}
+        stateless = revisions.is_stateless(request.get("params"), peer.headers)
+        session = Session(self._network.registry)
+        if not stateless and request.get("method") == "initialize":
+            id = secrets.token_urlsafe(24)
+            await _in_store(self._store.add, peer.grant, id, _first_state(request.get("params")))
+            exchange.response_headers[SESSION_HEADER] = id
+        elif not stateless and SESSION_HEADER in exchange.headers:
+            await _resume(session, peer, await self._state(exchange, peer))
+            if request.get("method") in _SETTLING_METHODS:
+                await self._settle(exchange, peer, session, request)
+                return
+        await self._answer(exchange, peer, session, message, stateless)
+
+    async def get(self, exchange: Exchange, peer: Peer) -> None:
+        """The stream on which a session hears of the resources that it watches."""
+        session, watched = Session(self._network.registry), set[str]()
+        await _watch(session, peer, watched, await self._state(exchange, peer))
+
+        async def follow_subscriptions() -> None:
+            while True:
+                await anyio.sleep(FOLLOW_SECONDS)
+                try:
+                    await _watch(session, peer, watched, await self._state(exchange, peer))
+                except Refusal as refusal:
+                    if refusal.status == 404:  # any other means that the store is away for now
+                        return
+
+        await exchange.start_events()
+        with self._network.lifetime.until_stopping():
+            await first_to_finish(
+                partial(session.push_updates, lambda note: exchange.send_event(encode(note))),
+                follow_subscriptions,
+                exchange.until_disconnected,
+                partial(until_revoked, peer),
+            )
+        await exchange.end_events()
+
+    async def delete(self, exchange: Exchange, peer: Peer) -> None:
+        await self._state(exchange, peer)
+        await _in_store(self._store.remove, peer.grant, exchange.headers[SESSION_HEADER])
+        await exchange.respond(200)
+
+    async def _state(self, exchange: Exchange, peer: Peer) -> Json:
+        """The saved state of the request's session. Raises `Refusal` if it has none."""
+        if SESSION_HEADER not in exchange.headers or revisions.is_stateless(None, peer.headers):
+            raise Refusal(405, "Send MCP messages here with POST.", {"allow": "POST"})
+        state = await _in_store(self._store.find, peer.grant, exchange.headers[SESSION_HEADER])
+        if state is None:
+            raise Refusal(404, _ENDED)
+        return state
+
+    async def _settle(self, exchange: Exchange, peer: Peer, session: Session, request: Json) -> None:
+        """Answer a request that changes the session. If it succeeds, the change is saved first."""
+        reply = await session.handle(request, peer, _ignore)
+        if isinstance(reply, dict) and "result" in reply:
+            edit = partial(_apply, request["method"], request["params"])
+            try:
+                await in_worker(
+                    partial(self._store.change, peer.grant, exchange.headers[SESSION_HEADER], edit)
+                )
+            except RpcError as error:
+                reply = error.reply(reply["id"])
+        await self._respond(exchange, request, reply, stateless=False)
+
+
+def _first_state(params: object) -> Json:
+    """What is kept of the parameters of `initialize`."""
+    given = params if isinstance(params, dict) else {}
+    client = given.get("clientInfo")
+    has_name = isinstance(client, dict) and "name" in client
+    handshake = {
+        "protocolVersion": revisions.negotiate(given.get("protocolVersion")).date,
+        "clientInfo": {"name": str(given["clientInfo"]["name"])[:80]} if has_name else None,
+    }
+    return {"handshake": handshake, "level": None, "uris": []}
+
+
+def _apply(method: str, params: Json, state: Json) -> None:
+    """Change a session's state as a request that has succeeded asks."""
+    if method == "logging/setLevel":
+        state["level"] = params["level"]
+        return
+    state["uris"] = [uri for uri in state["uris"] if uri != params["uri"]]
+    if method == "resources/subscribe":
+        if len(state["uris"]) >= limits.SUBSCRIPTIONS:
+            raise RpcError(INVALID_PARAMS, f"A client may watch at most {limits.SUBSCRIPTIONS} resources.")
+        if len(params["uri"]) > LONGEST_URI:
+            raise RpcError(INVALID_PARAMS, f"A URI to watch has at most {LONGEST_URI:,} characters.")
+        state["uris"].append(params["uri"])
+
+
+async def _resume(session: Session, peer: Peer, state: Json) -> None:
+    """Bring a new session to where the client's handshake and log level left it."""
+    await _tell(session, peer, "initialize", state["handshake"])
+    if state["level"]:
+        await _tell(session, peer, "logging/setLevel", {"level": state["level"]})
+
+
+async def _watch(session: Session, peer: Peer, watched: set[str], state: Json) -> None:
+    """Make the session watch the saved URIs. `watched` has those that it watches now, and is updated."""
+    wanted = set(state["uris"])
+    for uri in watched - wanted:
+        await _tell(session, peer, "resources/unsubscribe", {"uri": uri})
+    for uri in wanted - watched:
+        await _tell(session, peer, "resources/subscribe", {"uri": uri})
+    watched.clear()
+    watched.update(wanted)
+
+
+async def _tell(session: Session, peer: Peer, method: str, params: Json) -> None:
+    """Repeat one of the client's earlier requests. It does not count against the rate limit again."""
+    request = {"jsonrpc": "2.0", "id": 0, "method": method, "params": params}
+    await session.handle(request, replace(peer, before_request=lambda: None), _ignore)
+
+
+async def _ignore(notification: Json) -> None:
+    """Drop a notification. The requests that settle a session send none."""
+
+
+async def _in_store(method: Callable[..., T], *arguments: Any) -> T:
+    try:
+        return await in_worker(partial(method, *arguments))
+    except RpcError as error:
+        raise Refusal(503, str(error)) from None

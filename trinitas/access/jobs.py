@@ -1,0 +1,63 @@
+"""The background jobs of a replica: save its audit lines, and delete what the replicas no longer need."""
+
+import logging
+import time
+from collections.abc import Iterator
+
+from trinitas import times
+from trinitas.access import stored_audit
+from trinitas.errors import StoreError
+from trinitas.memory import Memory
+from trinitas.store import audit_lines, http_sessions
+
+log = logging.getLogger(__name__)
+
+SAVE_SECONDS = 0.25
+LAST_TRIES = 10
+LAST_TRY_SECONDS = 0.05
+CLEAN_UP_SECONDS = 3600.0
+_DAY_MS = 86_400_000
+
+
+def save_audit_lines(memory: Memory) -> Iterator[float]:
+    """Save this process's audit lines as they come, and the last ones when it stops."""
+    unsaved = stored_audit.unsaved(memory.settings)
+    has_warned = False
+    try:
+        while True:
+            yield SAVE_SECONDS
+            try:
+                unsaved.save(memory.store)
+                has_warned = False
+            except StoreError as error:
+                if not has_warned:
+                    log.warning("Audit lines are waiting for the database: %s", error)
+                has_warned = True
+    finally:
+        _save_last_lines(memory, unsaved)
+
+
+def _save_last_lines(memory: Memory, unsaved: stored_audit.UnsavedLines) -> None:
+    """A store that is closing waits for no lock, so this tries a few times."""
+    for _ in range(LAST_TRIES):
+        try:
+            unsaved.save(memory.store)
+            return
+        except StoreError:
+            time.sleep(LAST_TRY_SECONDS)
+    log.warning("%d audit lines were lost, because the database could not be written.", len(unsaved))
+
+
+def remove_old(memory: Memory) -> Iterator[float]:
+    """Delete idle sessions, and the audit lines that are past their retention."""
+    store, days = memory.store, memory.settings.audit_days
+    while True:
+        with store.write() as tx:
+            http_sessions.remove_expired(tx)
+        while days:
+            with store.write() as tx:
+                removed = audit_lines.remove_some_before(tx, max(times.now_ms() - int(days * _DAY_MS), 0))
+            if removed < audit_lines.PAGE:
+                break
+            yield SAVE_SECONDS
+        yield CLEAN_UP_SECONDS

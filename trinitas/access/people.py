@@ -1,0 +1,155 @@
+"""A person who logged in at the team's identity provider, and what their token's claims allow."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from trinitas.errors import InvalidInput
+from trinitas.memory import checks
+from trinitas.memory.matching import PERSONAL_PREFIX, MatchingNamespaces, has_wildcard
+from trinitas.memory.scope import EVERY
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.settings import Settings
+from trinitas.store import namespaces
+from trinitas.store.grants import Grant
+
+Claims = Mapping[str, Any]
+
+NAME_PREFIX = "user:"
+"""Starts a person's `token_name`, so that nobody can pass for the owner by choosing that as a name."""
+LONGEST_NAME = 200
+
+
+class TokenRefused(Exception):
+    """An access token is not valid here. The message says why, and quotes nothing from the token."""
+
+
+class NoScope(TokenRefused):
+    """An access token is valid, and allows neither reading nor writing."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Person(Grant):
+    """What a person's access token allows. Its `namespaces` are patterns.
+
+    All of one person's grants are equal, so that their sessions and rate limit outlast a refresh.
+    """
+
+    subject: str
+    own_ns: str
+    """The namespace that only this person sees. It is made from the issuer and the subject."""
+
+    def namespaces_in(self, store: ScopedStore) -> MatchingNamespaces:
+        """The namespaces of a whole store that this person may use."""
+        patterns, in_use = self.namespaces or (), []
+        if any(map(has_wildcard, patterns)):
+            with store.read() as tx:
+                in_use = namespaces.in_use(tx, PERSONAL_PREFIX)
+        return MatchingNamespaces(patterns, self.own_ns, in_use)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Person) and other.own_ns == self.own_ns
+
+    def __hash__(self) -> int:
+        return hash(self.own_ns)
+
+
+class ClaimRules:
+    """Turns the claims of a verified token into a `Person`, as the settings say."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._groups = _parse_groups(settings.oauth_groups)
+        self._namespaces_claim = settings.oauth_namespaces_claim or (
+            "groups" if self._groups is not None else None
+        )
+
+    def person(self, claims: Claims) -> Person:
+        """Raises `TokenRefused` if the claims name nobody, or have neither of our scopes."""
+        settings = self._settings
+        subject = _claim(claims, settings.oauth_subject_claim)
+        if type(subject) not in (str, int) or subject == "":
+            raise TokenRefused(f"The token has no {settings.oauth_subject_claim} claim.")
+        scopes = {
+            scope for name in ("scope", "scp") for text in _texts(claims.get(name)) for scope in text.split()
+        }
+        may_write = settings.oauth_write_scope in scopes
+        if not may_write and settings.oauth_read_scope not in scopes:
+            raise NoScope(
+                f"The token needs the scope {settings.oauth_read_scope} or {settings.oauth_write_scope}."
+            )
+        return Person(
+            NAME_PREFIX + self._name(claims, str(subject)),
+            self._namespaces(claims),
+            read_only=not may_write,
+            subject=_printable(str(subject)),
+            own_ns=_own_namespace(str(settings.oauth_issuer), str(subject)),
+        )
+
+    def _name(self, claims: Claims, subject: str) -> str:
+        """The first of the naming claims that the token has, or else the subject."""
+        for claim in self._settings.oauth_name_claim.split(","):
+            name = _claim(claims, claim.strip())
+            if isinstance(name, str) and name.strip():
+                return _printable(name.strip())
+        return _printable(subject)
+
+    def _namespaces(self, claims: Claims) -> tuple[str, ...]:
+        """The patterns of the shared namespaces that the token opens."""
+        if self._namespaces_claim is None:
+            return (EVERY,)
+        claimed = _claim(claims, self._namespaces_claim)
+        values = _texts(claimed)
+        if self._groups is not None:
+            values = [pattern for group in values for pattern in self._groups.get(group, [])]
+        elif isinstance(claimed, str):
+            values = claimed.replace(",", " ").split()
+        return tuple(dict.fromkeys(filter(_is_name, values)))
+
+
+def _parse_groups(setting: str | None) -> dict[str, list[str]] | None:
+    if setting is None:
+        return None
+    try:
+        return msgspec.json.decode(setting, type=dict[str, list[str]])
+    except msgspec.DecodeError as error:
+        raise InvalidInput(
+            f'TRINITAS_OAUTH_GROUPS must be JSON like {{"developers": ["shop-*", "global"]}}: {error}.'
+        ) from None
+
+
+def _claim(claims: Claims, name: str) -> object:
+    """A claim by its whole name, which may be a URL, or else by a path such as `realm_access.roles`."""
+    if name in claims:
+        return claims[name]
+    value: object = claims
+    for part in name.split("."):
+        value = value.get(part) if isinstance(value, Mapping) else None
+    return value
+
+
+def _texts(value: object) -> list[str]:
+    """The strings in a claim that holds one, or a list of them."""
+    values = value if isinstance(value, list) else [value]
+    return [one for one in values if isinstance(one, str)]
+
+
+def _is_name(text: str) -> bool:
+    try:
+        return checks.name(text, "ns") == text
+    except InvalidInput:
+        return False
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in text[:LONGEST_NAME])
+
+
+def _own_namespace(issuer: str, subject: str) -> str:
+    """A name that an operator can recognise. Its digest keeps apart the subjects that look alike."""
+    digest = hashlib.sha256(f"{issuer} {subject}".encode(errors="surrogatepass")).hexdigest()
+    return f"{PERSONAL_PREFIX}{re.sub(r'[^A-Za-z0-9]+', '.', subject)[:16]}-{digest[:16]}"
