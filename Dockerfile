@@ -1,9 +1,9 @@
 FROM python:3.13-slim
 
 COPY . /src
-RUN pip install --no-cache-dir --constraint /src/constraints.txt /src \
+RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[postgres]" \
     && useradd --system --uid 10001 --home-dir /data trinitas \
-    && install -d -o trinitas -m 700 /data
+    && install -d -o trinitas -m 700 /data /data/huggingface
 
 # The database, the token and the model all live in the volume.
 ENV TRINITAS_HOME=/data HF_HOME=/data/huggingface

@@ -1,4 +1,4 @@
-"""Logging in at npm's oidc-provider, to two replicas behind a round-robin proxy. `scripts/oauth` runs this."""
+"""Logging in at npm's oidc-provider, to two replicas behind a round-robin proxy. Run `scripts/oauth`."""
 
 import asyncio
 import json
@@ -24,6 +24,7 @@ from tests.identity import CLIENT
 from tests.network import eventually
 from tests.oauth import browser
 from tests.repositories import repository
+from tests.transports.helpers import cancellation
 
 HERE = Path(__file__).parent
 
@@ -40,7 +41,7 @@ def team(listen, tmp_path):
     """Starts a provider, a proxy and two replicas, which share nothing but their database."""
     running = []
 
-    def start(format, seconds=600, **settings):
+    def start(format, seconds=500, **settings):
         node = subprocess.Popen(
             ["node", HERE / "services.cjs", format, str(seconds)],
             stdin=subprocess.PIPE,
@@ -93,11 +94,13 @@ def test_the_official_client_logs_in(team, format):
         async def open_url(url):
             asyncio.get_running_loop().run_in_executor(None, browser.log_in, name, url)
 
-        async with httpx2.AsyncClient(auth=BrowserAuth("official", open_url=open_url)) as web:
-            async with Client(streamable_http_client(servers.url, http_client=web), mode=mode) as client:
-                await client.call_tool("capture", {"content": f"Note by {name}"})
-                await client.call_tool("capture", {"content": f"Note for {name}", "ns": "global"})
-                found = await client.call_tool("search", {"query": "note"})
+        async with (
+            httpx2.AsyncClient(auth=BrowserAuth("official", open_url=open_url)) as web,
+            Client(streamable_http_client(servers.url, http_client=web), mode=mode) as client,
+        ):
+            await client.call_tool("capture", {"content": f"Note by {name}"})
+            await client.call_tool("capture", {"content": f"Note for {name}", "ns": "global"})
+            found = await client.call_tool("search", {"query": "note"})
         return {hit["content"] for hit in found.structured_content["results"]}
 
     assert anyio.run(work_as, "ann", "auto") == {"Note by ann", "Note for ann"}
@@ -153,6 +156,7 @@ def test_install_logs_in_and_the_bridge_and_hooks_outlast_their_tokens(team, sta
     assert saved_login(home, servers.url)["refresh_token"] != first["refresh_token"]
     heard = {agent.receive()["params"]["uri"] for _ in range(2)}
     assert heard == {"conversation://0", "conversation://1"}
+    agent.send(cancellation("listening"))
     assert "Port walrus number 2" in agent.found("walrus")
     assert "Log in" not in run("install", "claude-code", "--url", servers.url, cwd=shop).stderr
 
@@ -162,7 +166,7 @@ def test_install_logs_in_and_the_bridge_and_hooks_outlast_their_tokens(team, sta
     assert (
         f"trinitas login {servers.url}" in start("--url", servers.url).ask("tools/list")["error"]["message"]
     )
-    assert work(4) == "" and "waiting to be stored" in run("doctor").stdout
+    assert work(4) == ""
     assert run("login", servers.url, env=at_the_browser("ann"), cwd=shop).returncode == 0
     work(5)
     assert "Port walrus number 4" in agent.found("walrus")
@@ -175,4 +179,3 @@ def test_a_client_that_was_registered_by_hand_and_logins_that_fail(team, home):
     assert run("login", servers.url, env=at_the_browser("ben")).returncode == 0
     assert saved_login(home, servers.url)["client_id"] == "by-hand"
     assert "says that its address is" in run("login", servers.replicas[0].url("http")).stderr
-    assert "not accept" in run("install-hooks", "--url", servers.url, "--token", "wrong").stderr

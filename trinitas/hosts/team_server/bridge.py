@@ -19,7 +19,7 @@ from protocol.errors import FORBIDDEN, UNAUTHORIZED, UNAVAILABLE, RpcError, Unre
 from protocol.framing import Frame, Framer, Framing
 from trinitas.errors import StoreError
 from trinitas.hosts.team_server.credentials import WrongToken
-from trinitas.hosts.team_server.remote import Remote
+from trinitas.hosts.team_server.remote import Remote, reason_in
 from trinitas.hosts.team_server.watches import Watches
 from trinitas.memory import project
 
@@ -88,7 +88,9 @@ class Bridge:
         url = self._remote.url
         if isinstance(error, WrongToken):
             return UNAUTHORIZED, str(error)
-        if _status(error) in (UNAUTHORIZED, FORBIDDEN):
+        if isinstance(error, InvalidStatus) and _status(error) == FORBIDDEN:
+            return FORBIDDEN, f"{url} refuses this connection.{reason_in(bytes(error.response.body))}"
+        if _status(error) == UNAUTHORIZED:
             advice = f"Run `trinitas install --url {url}` to log in, or add `--token TOKEN`."
             return UNAUTHORIZED, f"The token is refused. {advice}"
         return UNAVAILABLE, f"The team's memory at {url} cannot be reached ({error}). Try again."

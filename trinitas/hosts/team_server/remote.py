@@ -85,10 +85,10 @@ class Remote:
                 connection.request("POST", self.parts.path or "/mcp", json.dumps(message), headers)
                 response = connection.getresponse()
                 if response.status == http.client.UNAUTHORIZED:
-                    raise WrongToken(f"{self.url} does not accept the token.{_reason(response.read())}")
+                    raise WrongToken(f"{self.url} does not accept the token.{reason_in(response.read())}")
                 if response.status != http.client.OK:
                     status = f"{response.status} {response.reason}"
-                    raise StoreError(f"{self.url} answered {status}.{_reason(response.read())}")
+                    raise StoreError(f"{self.url} answered {status}.{reason_in(response.read())}")
                 result = json.loads(response.read())["result"]
             if result.get("isError"):
                 raise StoreError(f"{self.url} refused: {result['content'][0]['text']}")
@@ -115,7 +115,7 @@ class Remote:
         return refreshing.refresh_if_possible(self.credentials, credential)
 
 
-def _reason(body: bytes) -> str:
+def reason_in(body: bytes) -> str:
     """Return the sentence in which the server explains a refusal, after a space, or "" if it has none."""
     with contextlib.suppress(ValueError, LookupError, TypeError):
         error = json.loads(body)["error"]
