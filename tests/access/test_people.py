@@ -16,10 +16,12 @@ def test_preferences_stay_with_their_person_and_projects_are_shared(listen, prov
     shop = {"Trinitas-Namespace": "shop"}
     ann = site.connect("http", provider.token(email="ann@example.com"), **shop)
     ben, owner = site.connect("ws", provider.token("ben", preferred_username="owner"), **shop), site.connect()
-    owner.call("capture", content="Style: sign commits", ns="global")
+    teams = owner.call("capture", content="Style: sign commits", ns="global")["id"]
     shared = ann.call("capture", content="Style: amounts in cents", type="decision")["id"]
     hers = ann.call("capture", content="Style: tabs", ns="global")["id"]
     his = ben.call("capture", content="Style: spaces", ns="global")["id"]
+    assert "your team shares" in ben.refusal("capture", content="Style: none", ns="global", supersedes=teams)
+    ben.call("memory_update", id=teams, ns="global", importance=0.9)  # its ns is sent back as it was read
 
     for client, own in ((ann, "Style: tabs"), (ben, "Style: spaces")):
         expected = {"Style: sign commits", "Style: amounts in cents", own}

@@ -49,8 +49,11 @@ def test_sessions_tokens_and_the_audit_log_are_shared(replicas, provider, tmp_pa
     for _ in replicas:  # only the revision of the handshake reports bad arguments so
         assert post(tool_call("capture")).json()["error"]["code"] == -32602
     with next(in_turn).stream("GET", "/mcp", headers=session) as stream:
-        assert post(request("resources/subscribe", {"uri": "conversation://s"})).json()["result"] == {}
-        assert "error" in post(request("resources/subscribe", {"uri": "nothing://"})).json()
+        uris = ("conversation://s", "nothing://", "conversation://" + "s" * 3000)
+        replies = post(
+            [request("resources/subscribe", {"uri": uri}, id) for id, uri in enumerate(uris)]
+        ).json()
+        assert ["result" in reply for reply in replies] == [True, False, False]
         listener = HttpClient(None, None)
         listener.listen_to(event_data(stream.iter_lines()))
         turn = tool_call("store_dialog_turn", session_id="s", role="user", content="hello")

@@ -17,6 +17,8 @@ from protocol import limits, revisions
 from protocol.call import Peer
 from protocol.codec import decode, encode
 from protocol.errors import INVALID_PARAMS, Json, RpcError, Unreadable
+from protocol.features import param
+from protocol.jsonrpc import is_id
 from protocol.session import Session
 from protocol.workers import in_worker
 from transports.conversation import first_to_finish
@@ -70,8 +72,8 @@ class SharedStreamable(Streamable):
             exchange.response_headers[SESSION_HEADER] = id
         elif not stateless and SESSION_HEADER in exchange.headers:
             await _resume(session, peer, await self._state(exchange, peer))
-            if request.get("method") in _SETTLING_METHODS:
-                await self._settle(exchange, peer, session, request)
+            if _settling_requests(message):
+                await self._settle(exchange, peer, session, message)
                 return
         await self._answer(exchange, peer, session, message, stateless)
 
@@ -113,18 +115,35 @@ class SharedStreamable(Streamable):
             raise Refusal(404, _ENDED)
         return state
 
-    async def _settle(self, exchange: Exchange, peer: Peer, session: Session, request: Json) -> None:
-        """Answer a request that changes the session. If it succeeds, the change is saved first."""
-        reply = await session.handle(request, peer, _ignore)
-        if isinstance(reply, dict) and "result" in reply:
+    async def _settle(self, exchange: Exchange, peer: Peer, session: Session, message: Any) -> None:
+        """Answer a message that changes the session. Each change that succeeds is saved first."""
+        answer = await session.handle(message, peer, _ignore, exchange.link.writes)
+        replies = answer if isinstance(answer, list) else [answer]
+        succeeded = {reply["id"]: reply for reply in replies if reply and "result" in reply}
+        for request in _settling_requests(message):
+            reply = succeeded.pop(request["id"], None)
+            if reply is None:
+                continue
             edit = partial(_apply, request["method"], request["params"])
             try:
                 await in_worker(
                     partial(self._store.change, peer.grant, exchange.headers[SESSION_HEADER], edit)
                 )
             except RpcError as error:
-                reply = error.reply(reply["id"])
-        await self._respond(exchange, request, reply, stateless=False)
+                del reply["result"]
+                reply |= error.reply(reply["id"])
+        await self._respond(exchange, message, answer, stateless=False)
+
+
+def _settling_requests(message: Any) -> list[Json]:
+    """The requests in a message or a batch that would change its session."""
+    candidates = message if isinstance(message, list) else [message]
+    requests = [one for one in candidates if isinstance(one, dict) and is_id(one.get("id"))]
+    return [
+        one
+        for one in requests
+        if one.get("method") in _SETTLING_METHODS and isinstance(one.get("params"), dict)
+    ]
 
 
 def _first_state(params: object) -> Json:
@@ -142,15 +161,16 @@ def _first_state(params: object) -> Json:
 def _apply(method: str, params: Json, state: Json) -> None:
     """Change a session's state as a request that has succeeded asks."""
     if method == "logging/setLevel":
-        state["level"] = params["level"]
+        state["level"] = param(params, "level", str)
         return
-    state["uris"] = [uri for uri in state["uris"] if uri != params["uri"]]
+    uri = param(params, "uri", str)
+    state["uris"] = [other for other in state["uris"] if other != uri]
     if method == "resources/subscribe":
         if len(state["uris"]) >= limits.SUBSCRIPTIONS:
             raise RpcError(INVALID_PARAMS, f"A client may watch at most {limits.SUBSCRIPTIONS} resources.")
-        if len(params["uri"]) > LONGEST_URI:
+        if len(uri) > LONGEST_URI:
             raise RpcError(INVALID_PARAMS, f"A URI to watch has at most {LONGEST_URI:,} characters.")
-        state["uris"].append(params["uri"])
+        state["uris"].append(uri)
 
 
 async def _resume(session: Session, peer: Peer, state: Json) -> None:

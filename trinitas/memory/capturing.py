@@ -41,6 +41,11 @@ def store_once(store: ScopedStore, draft: writing.Draft, supersedes: str | None)
     """Store a draft. If a current memory has the same text, add the draft's tags and so on to that one."""
     with store.write() as tx:
         outdated = lookup.latest(tx, supersedes, "supersedes") if supersedes else None
+        if outdated and draft.record.ns == store.scope.own_ns != outdated.ns:
+            raise InvalidInput(
+                "supersedes names a memory that your team shares, and one of your own cannot replace it. "
+                "Leave supersedes out."
+            )
         duplicate = memories.duplicate_of(tx, draft.record)
         if duplicate:
             record = writing.edit(tx, duplicate, store.settings, **_combined(duplicate, draft.record))

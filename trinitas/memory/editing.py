@@ -23,9 +23,12 @@ LabelField = Literal["tags", "refs"]
 
 def update(store: ScopedStore, id: str, fields: dict[str, Any]) -> Record:
     """Set fields of a memory. A task's notes follow it into another namespace."""
+    given_ns = fields.get("ns")
     fields = _checked(store, fields)
     with store.write() as tx:
         old = lookup.find(tx, id)
+        if given_ns == old.ns:  # a person who sends the team's `global` back does not mean their own
+            del fields["ns"]
         if fields.get("superseded_by") == lookup.ELSEWHERE:  # sent back as it was read
             del fields["superseded_by"]
         if fields.get("superseded_by"):
