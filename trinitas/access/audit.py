@@ -9,7 +9,6 @@ from pathlib import Path
 import msgspec
 
 from trinitas import times
-from trinitas.access import stored_audit
 from trinitas.files.private_files import make_folder
 from trinitas.memory import redaction
 from trinitas.settings import Settings
@@ -43,7 +42,11 @@ class AuditLog:
         self._files = list(files(settings).values())
         self._path = self._files[0]
         self._has_warned = False
-        self._unsaved = stored_audit.unsaved(settings) if settings.replica else None
+        self._unsaved = None
+        if settings.replica:
+            from trinitas.access import stored_audit
+
+            self._unsaved = stored_audit.unsaved(settings)
 
     def record(self, tool: str, caller: dict[str, str], outcome: str, arguments: object) -> None:
         """Log one call. If the log cannot be written, warn once and let the call succeed."""
