@@ -1,6 +1,6 @@
 """What a handler knows of the request that it serves, and how it reports and asks on the way."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
 from protocol.errors import MISSING_CAPABILITY, Json, RequestId, RpcError
@@ -9,6 +9,10 @@ from protocol.questions import Answers, InputRequired, Question, is_declared
 
 STREAMABLE_HTTP = "http"
 LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
+
+
+async def _always() -> bool:
+    return True
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Peer:
     """What the application made of the peer's token."""
     headers: Mapping[str, str] = field(default_factory=dict)
     """HTTP headers, by their names in lower case."""
-    is_welcome: Callable[[], bool] = lambda: True
+    is_welcome: Callable[[], Awaitable[bool]] = _always
     """False once its token has been revoked."""
     before_request: Callable[[], None] = lambda: None
     """May raise `RpcError` to refuse one."""

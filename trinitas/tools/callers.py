@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from protocol.call import Call, Peer
 from trinitas.access.authentication import ANYONE, OWNER
+from trinitas.access.people import Person
 from trinitas.code import git
 from trinitas.errors import TrinitasError
 from trinitas.memory import Memory, checks, namespaces, roots
@@ -54,6 +55,8 @@ class Callers:
             with store.write() as tx:
                 key = signing_key.find(tx) or signing_key.create(tx)
         caller = ascii(peer.grant.name if isinstance(peer.grant, Grant) else None)
+        if isinstance(peer.grant, Person):  # two people may have the same name
+            caller = f"person {peer.grant.own_ns}"
         # With no key, this server has signed nothing, and a random one rejects every state.
         return hmac.digest(key or os.urandom(32), caller.encode(), "sha256")
 
@@ -86,6 +89,8 @@ class Callers:
             told_commit=git.as_hash(str(told.get(COMMIT_HEADER, ""))),
             detail="brief" if call.peer.headers.get(DETAIL_HEADER) == "brief" else None,
         )
+        if isinstance(grant, Person):
+            view = view.scoped(allowed=grant.namespaces_in(server.store), own_ns=grant.own_ns)
         requested_ns = _name_in(told, NAMESPACE_HEADER)
         if server.settings.ns:
             return view
