@@ -18,13 +18,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 MODEL_CACHE = constants.HF_HUB_CACHE
+HOST_VARIABLES = ("CLAUDE_", "CODEX_", "COPILOT_", "DEVIN_", "GEMINI_", "VSCODE_")
 
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """A scratch home and working folder, with embeddings off. Only the model cache is the real one."""
     for name in list(os.environ):
-        if name.startswith(("TRINITAS_", "XDG_", "CLAUDE_", "CODEX_", "GIT_DIR", "APPDATA")):
+        if name.startswith(("TRINITAS_", "XDG_", "GIT_DIR", "APPDATA", "LOCALAPPDATA", *HOST_VARIABLES)):
             monkeypatch.delenv(name)
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path))

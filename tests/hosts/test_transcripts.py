@@ -4,6 +4,7 @@ from tests.clients import run
 from tests.exchange.samples import ANSWERED, ASKED, SAMPLES, code_line, lines
 from tests.hosts.events import Session
 from trinitas import Memory, times
+from trinitas.exchange.formats.transcripts import Transcript
 from trinitas.exchange.input_files import InputFiles
 from trinitas.hosts import known
 from trinitas.hosts.hooks import turns
@@ -33,7 +34,7 @@ def stored_turns(path):
 def test_hooks_and_import_read_the_same_turns(tmp_path, monkeypatch, chunk_bytes):
     monkeypatch.setattr(turns, "CHUNK_BYTES", chunk_bytes)
     (path := tmp_path / "s1.jsonl").write_text(TRANSCRIPT, encoding="utf-8")
-    batches = turns.from_transcript(known.get("claude-code"), path, "s1", START)
+    batches = turns.from_transcript(Transcript(known.get("claude-code"), "s1"), path, START)
     read = [turns.as_turn(one) for batch, _ in batches for one in batch]
     hooked = [(one.source, one.role or None, one.content, one.created_at) for one in read]
     imported = [

@@ -1,10 +1,13 @@
 """`trinitas doctor`: check the installation and print the results."""
 
+import textwrap
+
 import click
 
 from trinitas.cli.common import db_option, json_option, say, say_json
 from trinitas.errors import InvalidInput
-from trinitas.hosts.install.doctor import Check, run_checks
+from trinitas.hosts.install.checks import Check
+from trinitas.hosts.install.doctor import run_checks
 from trinitas.results import shapes
 from trinitas.settings import Settings
 
@@ -29,4 +32,5 @@ def doctor(db: str | None, as_json: bool) -> None:
 def _print_check(check: Check) -> None:
     say(f"{check.state:<8}{check.name:<15}{check.finding}")
     if check.fix:
-        say(f"{'':<23}Fix: {check.fix}")
+        label = "" if check.state == "note" else "Fix: "
+        say(textwrap.indent(label + check.fix, " " * 23))

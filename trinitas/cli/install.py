@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,8 @@ import click
 from trinitas.cli.common import db_option, json_option, say, say_json
 from trinitas.errors import InvalidInput, ModelError, StoreError
 from trinitas.hosts import known
-from trinitas.hosts.install import model_advice
+from trinitas.hosts.hooks import callers
+from trinitas.hosts.install import model_advice, next_steps
 from trinitas.hosts.install.installer import ANY_AGENT, Change, Installer, Part
 from trinitas.hosts.known.base import Host
 from trinitas.hosts.team_server.remote import Remote, WrongToken
@@ -83,12 +85,16 @@ def _run(
         changes = [change for change in changes if change.outcome != "unchanged"]
     failures = [change for change in changes if change.outcome == "failed"]
 
-    config = _config_to_paste(installer, hosts, failures) if "server" in parts and not remove else ""
+    config = "" if remove else _config_to_paste(installer, parts, hosts, failures)
+    is_installed = "hooks" in parts and not (remove or dry_run)
+    steps = [step for target in hosts for step in next_steps.for_host(target)] if is_installed else []
     if as_json:
         listed = [shapes.without_empty(change._asdict()) for change in changes]
-        say_json({"changes": listed, "dry_run": dry_run} | shapes.without_empty({"config": config}))
+        left = shapes.without_empty({"config": config, "steps": [step._asdict() for step in steps]})
+        say_json({"changes": listed, "dry_run": dry_run} | left)
     else:
         _print_changes(changes, config, installer.backups, dry_run)
+        _print_steps(steps)
 
     if remote and not dry_run:
         _check_and_save_token(remote)
@@ -121,12 +127,20 @@ def _choose_hosts(name: str | None, folder: Path | None, remove: bool) -> list[H
     return [host for host in known.hosts(folder) if remove or host.is_installed()]
 
 
-def _config_to_paste(installer: Installer, hosts: list[Host], failures: list[Change]) -> str:
-    """Return the server's config for the hosts whose files we could not edit, or "" if there are none."""
-    if not any(host.servers_file for host in hosts):
+def _config_to_paste(
+    installer: Installer, parts: tuple[Part, ...], hosts: list[Host], failures: list[Change]
+) -> str:
+    """Return the config for the files that we could not edit, or "" if there are none."""
+    if "server" in parts and not any(host.servers_file for host in hosts):
         return installer.snippet(known.GENERIC)
-    failed_names = {change.host for change in failures if change.part == "server"}
-    return "\n".join(installer.snippet(host) for host in hosts if host.name in failed_names)
+    failed = {(change.host, change.part) for change in failures}
+    snippets = []
+    for host in hosts:
+        if (host.name, "server") in failed:
+            snippets.append(installer.snippet(host))
+        if (host.name, "hooks") in failed and not host.has_plugin:
+            snippets.append(installer.hooks_snippet(host))
+    return "\n".join(snippets)
 
 
 def _print_changes(changes: list[Change], config: str, backups: Path, dry_run: bool) -> None:
@@ -137,12 +151,24 @@ def _print_changes(changes: list[Change], config: str, backups: Path, dry_run: b
         cause = f": {change.cause}" if change.cause else ""
         say(f"{change.host:<15} {change.part:<7} {outcome:<10} {change.path}{cause}")
     if config:
-        say(f"\nPaste this into the host's MCP config:\n{config}")
+        say(f"\nPaste this into the host's config:\n{config}")
     elif not changes:
         say("Nothing to change.")
     if edits and not dry_run:
         backups_note = f" The files as they were are in {backups}." if backups.exists() else ""
         say(f"\nRestart your agents for this to take effect.{backups_note}")
+
+
+def _print_steps(steps: list[next_steps.Step]) -> None:
+    """Print what only the user can do, the needed steps first."""
+    for heading, is_needed in (("Left for you to do:", True), ("If you want it:", False)):
+        some = [step for step in steps if step.is_needed == is_needed]
+        if some:
+            say(f"\n{heading}")
+        for step in some:
+            say(f"  {step.host}: {step.why}\n{textwrap.indent(step.action, '    ')}")
+    if steps:
+        say("\nAfter your next session, `trinitas doctor` shows whether the hooks have fired.")
 
 
 def _check_and_save_token(remote: Remote) -> None:
@@ -202,7 +228,7 @@ _HOSTS_WITH_HOOKS = ", ".join(host.id for host in known.hosts() if host.project_
 
 
 @click.command()
-@click.option("--host", help=f"One of {_HOSTS_WITH_HOOKS}. Default: {known.DEFAULT_ID}.")
+@click.option("--host", help=f"One of {_HOSTS_WITH_HOOKS}. Default: {callers.DEFAULT_ID}.")
 @click.option("--url", help="A team's server.")
 @click.option("--scope", help="project, for a hook that takes the place of the user's own there.")
 @click.option("--home", help="As TRINITAS_HOME.")

@@ -19,19 +19,27 @@ from trinitas.exchange import json_values
 from trinitas.exchange.formats import own, registry, servers
 from trinitas.exchange.formats.reader import InputFile
 from trinitas.exchange.items import ImportedRecord, Item, Located, Problem
-from trinitas.files import text_files
+from trinitas.files import compressed, text_files
 
 LARGEST_ARCHIVE_BYTES = 4 * 2**30
 MOST_ARCHIVE_FILES = 100_000
 RECORDS_SNIFFED = 200
 """How many records of a JSON file are tried before its format counts as unknown."""
 ITEMS_PER_PROGRESS_REPORT = 500
-_JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_JSON_LINES_SUFFIXES = (".jsonl", ".ndjson", ".jsonl.zst")
 _JSON_SUFFIXES = (".json", *_JSON_LINES_SUFFIXES)
 _ZIP_SIGNATURES = (b"PK\3\4", b"PK\5\6")
 _TEAM_FOLDERS = (".tdai-memory", ".remem-mcp")
 """Hidden folders where other memory servers keep a team's files."""
-_READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, RuntimeError, UnicodeError)
+_READ_ERRORS = (
+    OSError,
+    EOFError,
+    compressed.Damaged,
+    zipfile.BadZipFile,
+    zlib.error,
+    RuntimeError,
+    UnicodeError,
+)
 
 
 class InputFiles:
@@ -145,7 +153,7 @@ class InputFiles:
         return self._read_json(file.path, stream)
 
     def _read_json(self, path: str, stream: IO[bytes]) -> Iterator[Located]:
-        text = text_files.reader(stream)
+        text = text_files.reader(compressed.unpacked(path, stream))
         values = json_values.values(text, named_as_lines=path.lower().endswith(_JSON_LINES_SUFFIXES))
         readers = registry.json_readers()
         sniffed: list[json_values.Value] = []

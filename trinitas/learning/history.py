@@ -1,41 +1,79 @@
-"""Find the transcripts that hosts have kept, and the folder in which each was held."""
+"""Find the sessions that hosts have kept, and the folder in which each was held, and read them."""
 
 import contextlib
 import itertools
-import json
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from trinitas.files import text_files
+import msgspec
+
+from trinitas.errors import InvalidInput
+from trinitas.exchange import json_values
+from trinitas.exchange.formats.transcripts import Transcript
+from trinitas.exchange.items import Located, Problem
+from trinitas.files import compressed, text_files
 from trinitas.hosts import known
+from trinitas.hosts.known.base import Host, PastSession
+from trinitas.hosts.known.transcripts import object_in, string_in
 
 LINES_READ = 200
 """A transcript names its folder within so many lines."""
+_READ_ERRORS = (OSError, EOFError, compressed.Damaged, InvalidInput)
 
 
-class PastSession(NamedTuple):
-    path: Path
+class Session(NamedTuple):
+    """A past session whose folder is known."""
+
+    host: Host
+    source: PastSession
     folder: Path
     """Where the agent worked."""
 
 
-def find() -> Iterator[PastSession]:
-    """Yield every host's transcripts that say where they were held."""
+def find(on_failure: Callable[[str], object]) -> Iterator[Session]:
+    """Yield every host's sessions that say where they were held. One host's fault hides no other's."""
     for host in known.hosts():
-        root = host.history_folder()
-        for path in sorted(root.rglob("*.jsonl")) if root and root.is_dir() else ():
-            folder = None if "subagents" in path.parts else _folder_of(path)  # a parent has their reports
+        try:
+            for source in host.past_sessions():
+                folder = source.folder or _folder_of(host, source)
+                if folder:
+                    yield Session(host, source, Path(folder))
+        except _READ_ERRORS as error:
+            on_failure(f"{host.name}'s history: {error}")
+
+
+def items(session: Session) -> Iterator[Located]:
+    """Yield a session's turns and activity, and a `Problem` for whatever cannot be read."""
+    host, source, folder = session
+    transcript = Transcript(host, source.id, str(folder))
+    try:
+        yield from transcript.read(_entries(host, source), f"{source.path}, ")
+    except _READ_ERRORS as error:
+        yield from transcript.finish()
+        yield str(source.path), Problem(f"This file cannot be read: {error}")
+
+
+def _entries(host: Host, source: PastSession) -> Generator[json_values.Value, None, None]:
+    if source.id:
+        yield from itertools.starmap(json_values.Value, enumerate(host.entries_of(source), 1))
+        return
+    with source.path.open("rb") as file:
+        text = text_files.reader(compressed.unpacked(source.path.name, file))
+        yield from json_values.values(text, named_as_lines=".jsonl" in source.path.suffixes)
+
+
+def _folder_of(host: Host, source: PastSession) -> str | None:
+    """Return the first working directory that a transcript names, or None if it is a subagent's."""
+    reader_class = host.transcript_reader()
+    if reader_class is None:
+        return None
+    reader = reader_class(None, lambda path, folder: None)
+    with contextlib.suppress(*_READ_ERRORS), contextlib.closing(_entries(host, source)) as entries:
+        for _, entry in itertools.islice(entries, LINES_READ):
+            with contextlib.suppress(InvalidInput, msgspec.ValidationError):
+                reader.parse(object_in(entry), "")
+            folder = reader.folder or string_in(entry, "cwd")
             if folder:
-                yield PastSession(path, Path(folder))
-
-
-def _folder_of(path: Path) -> str | None:
-    with contextlib.suppress(OSError), path.open("rb") as file:
-        for line in itertools.islice(text_files.reader(file), LINES_READ):
-            with contextlib.suppress(ValueError, AttributeError, RecursionError):
-                entry = json.loads(line)
-                folder = entry.get("cwd") or entry.get("payload", {}).get("cwd")
-                if isinstance(folder, str):
-                    return folder
+                return folder
     return None

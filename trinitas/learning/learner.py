@@ -53,30 +53,33 @@ class Learner:
     def run(self, folder: Path | None) -> Learned:
         """Learn the project that holds `folder`, or with None every project that a host has a session of."""
         wanted = project.around(str(folder)) if folder else self._store.scope.project
-        groups = self._group(history.find(), folder, wanted)
-        self._left = sum(len(paths) + 1 for _, paths in groups.values())
-        for name, (found, paths) in groups.items():
+        groups = self._group(history.find(self._learned.failures.append), folder, wanted)
+        self._left = sum(len(sessions) + 1 for _, sessions in groups.values())
+        for name, (found, sessions) in groups.items():
             if opt_out.is_marked(found.root if found else Path(name), found):
                 self._learned.opted_out.append(str(found.root if found else name))
-                self._advance(len(paths) + 1)
+                self._advance(len(sessions) + 1)
             else:
-                self._learn(found, paths)
+                self._learn(found, sessions)
         return self._learned
 
     def _group(
-        self, sessions: Iterable[history.PastSession], folder: Path | None, wanted: Project | None
-    ) -> dict[str, tuple[Project | None, list[Path]]]:
+        self, sessions: Iterable[history.Session], folder: Path | None, wanted: Project | None
+    ) -> dict[str, tuple[Project | None, list[history.Session]]]:
         """Return each project, or each folder outside any, with its transcripts."""
-        groups: dict[str, tuple[Project | None, list[Path]]] = {wanted.name: (wanted, [])} if wanted else {}
+        groups: dict[str, tuple[Project | None, list[history.Session]]] = (
+            {wanted.name: (wanted, [])} if wanted else {}
+        )
         only = (wanted.name if wanted else str(folder)) if folder else None
-        for path, held_in in sessions:
+        for session in sessions:
+            held_in = session.folder
             found = project.around(str(held_in)) if held_in.is_absolute() else None
             name = found.name if found else str(held_in)
             if only in (None, name):
-                groups.setdefault(name, (found, []))[1].append(path)
+                groups.setdefault(name, (found, []))[1].append(session)
         return groups
 
-    def _learn(self, found: Project | None, transcripts: list[Path]) -> None:
+    def _learn(self, found: Project | None, transcripts: list[history.Session]) -> None:
         ns = self._store.settings.ns or (namespaces.of_project(self._store, found) if found else DEFAULT)
         if ns not in self._learned.projects:
             self._learned.projects.append(ns)
@@ -91,17 +94,17 @@ class Learner:
                 self._learned.failures.append(f"{found.root}: {error}")
         self._advance(1)
 
-    def _sessions(self, transcripts: list[Path]) -> Iterator[Located]:
+    def _sessions(self, transcripts: list[history.Session]) -> Iterator[Located]:
         """Yield what these transcripts hold, and the notes that Claude Code keeps beside them."""
-        notes = sorted(
-            {path.with_name("memory") for path in transcripts if path.with_name("memory").is_dir()}
-        )
-        for path in [*transcripts, *notes]:
+        for session in transcripts:
+            yield from history.items(session)
+            self._advance(1)
+        beside = {one.source.path.with_name("memory") for one in transcripts if one.host.id == "claude-code"}
+        for notes in sorted(filter(Path.is_dir, beside)):
             try:
-                yield from InputFiles(path).items()
+                yield from InputFiles(notes).items()
             except (InvalidInput, OSError) as error:
-                self._learned.failures.append(f"{path}: {error}")
-            self._advance(path.is_file())
+                self._learned.failures.append(f"{notes}: {error}")
 
     def _commits_to_skip(self, ns: str, in_transcripts: list[Record]) -> set[str]:
         """Return the short hash, or else the message, of each commit that a session made.

@@ -15,14 +15,15 @@ from trinitas.memory import project
 class Transcript(JsonReader):
     """Reads one transcript with its host's own reader."""
 
-    def __init__(self, host: Host, session_id: str | None = None) -> None:
-        """`session_id` is used for entries that name no session."""
+    def __init__(self, host: Host, session_id: str | None = None, folder: str | None = None) -> None:
+        """`session_id` and `folder` are used for entries that name no session or working directory."""
         reader = host.transcript_reader()
         if reader is None:
             raise ValueError(f"{host.name} has no transcript reader.")
         self.name = host.name
         self._host = host
         self._reader = reader(session_id, self._in_project)
+        self._reader.folder = folder
         self._first_folder: str | None = None
 
     def recognises(self, value: Json) -> bool:
@@ -39,6 +40,14 @@ class Transcript(JsonReader):
     def awaits_results(self) -> bool:
         """Return whether a tool's call has been read whose result has not."""
         return self._reader.awaits_results()
+
+    def checkpoint(self) -> Json:
+        """Return what `resume` needs to go on from here."""
+        return self._reader.checkpoint()
+
+    def resume(self, checkpoint: Json) -> None:
+        """Go on in the middle of a file that another reader began."""
+        self._reader.resume(checkpoint)
 
     def _in_project(self, path: str, folder: str) -> str | None:
         """Return a file's path from its repository's root, or else from the session's first folder."""

@@ -1,6 +1,6 @@
 """Answer the tool events that need no answer, before anything slow is imported.
 
-A hook runs each time that the agent opens a file, and mostly has nothing to say. The full handler leaves a
+A hook runs each time that the agent uses a tool, and mostly has nothing to say. The full handler leaves a
 small file for each session: the database's path, then a line for each file that was dealt with. With that,
 one look into the keyword index settles most events.
 """
@@ -11,22 +11,28 @@ one look into the keyword index settles most events.
 import os
 import zlib
 
+from trinitas.hosts.hooks import callers, tool_events
 from trinitas.search.file_marker import of_file
 
 TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
     from typing import Any
 
-_TOOL_EVENTS = ("PreToolUse", "PostToolUse")
-
 
 def has_nothing_to_say(payload: "dict[str, Any]", options: dict[str, str]) -> bool:
     """Return True if an event is sure to need no output. False only means that the handler must decide."""
-    if payload.get("hook_event_name") not in _TOOL_EVENTS:
+    if not tool_events.is_tool_event(payload):
         return False
-    path, home = file_in(payload), os.environ.get("TRINITAS_HOME")
-    if not path:
-        return True
+    event = tool_events.ToolEvent(payload)
+    if event.shows_failure():
+        return False
+    if callers.caller(payload, options) in callers.WITHOUT_TRANSCRIPTS and event.is_work():
+        return False
+    return not event.files or _knows_nothing_new(event.files, payload, options)
+
+
+def _knows_nothing_new(paths: list[str], payload: "dict[str, Any]", options: dict[str, str]) -> bool:
+    home = os.environ.get("TRINITAS_HOME")
     if not home:
         return False
     try:
@@ -34,35 +40,26 @@ def has_nothing_to_say(payload: "dict[str, Any]", options: dict[str, str]) -> bo
             database, *done = file.read().splitlines()
     except (OSError, ValueError):
         return False
-    if line_for(payload) in done:
+    new_paths = [path for path in paths if line_for(payload, path) not in done]
+    if not new_paths:
         return True
     if not database:  # it is on a team's server
         return False
     from trinitas.store.sqlite import quick_look
 
-    return quick_look.lacks_term(database, of_file(path))
-
-
-def file_in(payload: "dict[str, Any]") -> str | None:
-    """Return the path of the file that a tool event is about, if any."""
-    arguments = payload.get("tool_input")
-    path = (
-        (arguments.get("file_path") or arguments.get("notebook_path"))
-        if isinstance(arguments, dict)
-        else None
-    )
-    return path if isinstance(path, str) else None
+    return all(quick_look.lacks_term(database, of_file(path)) for path in new_paths)
 
 
 def files_list(home: str, payload: "dict[str, Any]", options: dict[str, str]) -> str:
     """Return the path of a session's list of files."""
     store = options.get("--url") or options.get("--db") or os.environ.get("TRINITAS_DB")
-    return os.path.join(home, "hooks", f"{_digest(store)}{_digest(payload.get('session_id'))}.files")
+    session = payload.get("conversation_id") or payload.get("session_id") or payload.get("sessionId")
+    return os.path.join(home, "hooks", f"{_digest(store)}{_digest(session)}.files")
 
 
-def line_for(payload: "dict[str, Any]") -> str:
-    """Return the line which says that an event's file was dealt with. Each subagent is told for itself."""
-    return _digest((payload.get("agent_id"), file_in(payload)))
+def line_for(payload: "dict[str, Any]", path: str) -> str:
+    """Return the line which says that a file was dealt with. Each subagent is told for itself."""
+    return _digest((payload.get("agent_id"), path))
 
 
 def _digest(value: object) -> str:

@@ -1,28 +1,36 @@
 """Answer one event from a host: `listening.py` stores what happened, and `speaking.py` says what helps."""
 
 import contextlib
+import itertools
 import os
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from trinitas import times
 from trinitas.exchange import opt_out
 from trinitas.files.private_files import open_private
 from trinitas.hosts import known
-from trinitas.hosts.hooks import fast_path, injections
+from trinitas.hosts.hooks import callers, fast_path, injections, precedence
 from trinitas.hosts.hooks.backends import Backend, LocalStore, TeamServer
 from trinitas.hosts.hooks.listening import Listener
-from trinitas.hosts.hooks.places import PROJECT_HOOK_ARGUMENTS, hooks_folder
+from trinitas.hosts.hooks.places import hooks_folder, last_run_file
 from trinitas.hosts.hooks.recorder import Recorder
 from trinitas.hosts.hooks.speaking import Speaker, Speech
 from trinitas.hosts.hooks.state import SessionState, delete_old_states
-from trinitas.hosts.known.hook_protocol import Action
+from trinitas.hosts.hooks.tool_events import ToolEvent
+from trinitas.hosts.known.hook_protocol import Action, Event
 from trinitas.memory import project
 from trinitas.memory.spool import Spool, SpooledTurns, Turn
 from trinitas.results.budget import count_tokens
 from trinitas.settings import Settings
 
-_SESSION_ACTIONS = ("brief", "remind", "store")
+_SESSION_ACTIONS = ("brief", "remind", "prompt", "store", "compact")
+_PROMPT_ACTIONS = ("remind", "prompt")
+_STORING_ACTIONS = ("store", "compact")
+MOST_FILES_TOLD = 3
+"""Of those that one call of a tool is about."""
 
 
 class Hook:
@@ -32,13 +40,16 @@ class Hook:
         """`payload` is the host's input, and `options` maps each flag, such as `--db`, to its value."""
         self._payload, self._options = payload, options
         url = options.get("--url")
-        self._host = known.get(options.get("--host", known.DEFAULT_ID))
+        self._host = known.get(callers.caller(payload, options))
         self._event = event = self._host.hook_protocol.parse_event(payload)
         self._settings = settings = Settings.load(db=options.get("--db"))
 
-        self._folder = Path(os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd or os.curdir).absolute()
+        variable = self._host.hook_protocol.project_variable
+        named_folder = os.environ.get(variable) if variable else None
+        self._folder = Path(named_folder or event.cwd or os.curdir).absolute()
         os.environ["CLAUDE_PROJECT_DIR"] = str(self._folder)  # the store finds its project by this too
         self._project = project.current()
+        self._root = self._project.root if self._project else self._folder
         self._ns = settings.ns or (self._project.name if self._project else None)
         self._place = None if self._ns else project.place_of(str(self._folder))
 
@@ -52,7 +63,7 @@ class Hook:
         self._recorder = Recorder(self._backend, spool, settings)
 
         # A subagent has not heard what its parent was told, so it has a state of its own.
-        self._action = self._host.hook_protocol.actions.get(event.hook_event_name)
+        self._action = self._host.hook_protocol.action_for(event)
         session = f"{url or settings.db} {event.session_id}"
         agent = (
             f"{session} {event.agent_id}"
@@ -67,11 +78,14 @@ class Hook:
     def answer(self) -> str:
         """Handle the event, and return what to print."""
         action = self._action
-        if action is None or self._is_replaced_by_project_hook() or self._is_off_the_record(action):
+        if action is None or not precedence.is_chosen(self._host, self._options, self._folder, self._root):
             return ""
-        if action == "store":
-            self._recorder.drain_spool()
-            self._listener.store_new_events()
+        if action in _SESSION_ACTIONS:
+            self._note_run()
+        if self._is_off_the_record(action):
+            return ""
+        if action in _STORING_ACTIONS:
+            self._store(is_compaction=action == "compact")
             return ""
         speech = self._speech(action)
         if action in _SESSION_ACTIONS or speech.text:
@@ -79,12 +93,20 @@ class Hook:
         if not speech.text:
             return ""
         self._note(speech)
-        return self._host.hook_protocol.format_output(self._event, speech.text)
+        return self._host.hook_protocol.format_output(self._payload, speech.text)
+
+    def _store(self, *, is_compaction: bool) -> None:
+        self._recorder.drain_spool()
+        self._listener.store_new_events()
+        if is_compaction:
+            self._state.needs_briefing = True
+            self._state.save(self._state_file)
+        if self._state.needs_briefing:  # without the list, the next file gets past `fast_path.py`
+            self._list_of_files().unlink(missing_ok=True)
 
     def _speech(self, action: Action) -> Speech:
-        event, root = self._event, self._project.root if self._project else self._folder
-        speaker = Speaker(self._host, event, self._backend, self._state, root)
-        file = fast_path.file_in(self._payload)
+        event = self._event
+        speaker = self._speaker(event)
         if action == "brief":
             self._recorder.drain_spool()
             delete_old_states(self._state_file.parent)
@@ -92,28 +114,37 @@ class Hook:
             return speaker.at_session_start()
         if action == "brief subagent":
             return speaker.at_subagent_start()
-        if action == "remind" and event.prompt and not _is_command(event.prompt):
-            self._listener.store_prompt(event.prompt)
-            return speaker.at_prompt(event.prompt)
-        if action == "file" and file and self._is_new_file():
-            return speaker.at_file(file)
-        if action == "failure" and event.error and not self._payload.get("is_interrupt"):
-            return speaker.at_failure(event.error)
-        return Speech()
+        if action == "tool":
+            return self._about_tool(speaker)
+        if not event.prompt or _is_command(event.prompt):
+            return Speech()
+        self._listener.store_prompt(event.prompt)
+        if action == "prompt":
+            return Speech()
+        return _joined([self._briefing_after_compaction(), speaker.at_prompt(event.prompt)])
 
-    def _is_replaced_by_project_hook(self) -> bool:
-        """Return whether this is the user's hook, in a project that has its own.
+    def _about_tool(self, speaker: Speaker) -> Speech:
+        tool = ToolEvent(self._payload)
+        self._listener.store_tool(tool, Path(self._event.cwd or self._folder), self._root)
+        speeches = [self._briefing_after_compaction()]
+        if tool.shows_failure():
+            speeches.append(speaker.at_failure(tool.output))
+        else:
+            new_files = filter(self._is_new_file, tool.files)
+            speeches += map(speaker.at_file, itertools.islice(new_files, MOST_FILES_TOLD))
+        return _joined(speeches)
 
-        Hosts run both, and the two may write to different stores.
-        """
-        hooks_file = self._host.project_paths.hooks
-        if "--scope" in self._options or hooks_file is None:
-            return False
-        try:
-            config = (self._folder / hooks_file).read_bytes()
-        except OSError:
-            return False
-        return PROJECT_HOOK_ARGUMENTS.encode() in config and b"trinitas" in config
+    def _briefing_after_compaction(self) -> Speech:
+        """Return the briefing if it is due, for a host that has no event in which to give it."""
+        if not self._state.needs_briefing:
+            return Speech()
+        speech = self._speaker(msgspec.structs.replace(self._event, source="compact")).at_session_start()
+        self._state.needs_briefing = False
+        self._state.save(self._state_file)
+        return speech
+
+    def _speaker(self, event: Event) -> Speaker:
+        return Speaker(self._host, event, self._backend, self._state, self._root)
 
     def _is_off_the_record(self, action: Action) -> bool:
         """Return whether the hooks are off here, and keep what was said while they were out of the store."""
@@ -123,30 +154,41 @@ class Hook:
             return is_off
         if is_off:
             self._state.was_marked = is_marked
-            self._listener.keep_off_the_record(stay_off=True, is_prompt=action == "remind")
-        elif self._state.is_off_the_record and (action != "store" or self._state.has_private_prompt):
+            self._listener.keep_off_the_record(stay_off=True, is_prompt=action in _PROMPT_ACTIONS)
+        elif self._state.is_off_the_record and (
+            action not in _STORING_ACTIONS or self._state.has_private_prompt
+        ):
             # What was said since the last event is still from before the opt-out ended.
             self._listener.keep_off_the_record(stay_off=False, is_prompt=False)
         return is_off
 
+    def _list_of_files(self) -> Path:
+        return Path(fast_path.files_list(self._settings.home, self._payload, self._options))
+
     def _start_list_of_files(self, *, afresh: bool) -> Path:
         """Return the list that `fast_path.py` reads, which is made if need be."""
-        path = Path(fast_path.files_list(self._settings.home, self._payload, self._options))
+        path = self._list_of_files()
         if afresh or not path.exists():
             database = "" if "--url" in self._options else self._settings.db_path
             with contextlib.suppress(OSError), open(path, "w", encoding="utf-8", opener=open_private) as file:
                 print(database, file=file)
         return path
 
-    def _is_new_file(self) -> bool:
-        """Return whether the agent meets the event's file for the first time, and note that it has."""
-        path, line = self._start_list_of_files(afresh=False), fast_path.line_for(self._payload)
+    def _is_new_file(self, name: str) -> bool:
+        """Return whether the agent meets a file for the first time, and note that it has."""
+        path, line = self._start_list_of_files(afresh=False), fast_path.line_for(self._payload, name)
         with contextlib.suppress(OSError), path.open("r+", encoding="utf-8") as file:
             if line in file.read().splitlines():
                 return False
         with contextlib.suppress(OSError), path.open("a", encoding="utf-8") as file:
             print(line, file=file)
         return True
+
+    def _note_run(self) -> None:
+        with contextlib.suppress(OSError):
+            path = last_run_file(self._settings, self._host.id if self._host.id in known.IDS else "other")
+            os.close(open_private(path, os.O_WRONLY | os.O_CREAT))
+            path.touch()
 
     def _note(self, speech: Speech) -> None:
         event = self._event
@@ -166,6 +208,14 @@ class Hook:
         self._recorder.record(
             SpooledTurns(self._event.session_id, turns, self._host.id, self._ns, self._place)
         )
+
+
+def _joined(speeches: list[Speech]) -> Speech:
+    return Speech(
+        "\n".join(speech.text for speech in speeches if speech.text),
+        tuple(item for speech in speeches for item in speech.items),
+        any(speech.asks_to_capture for speech in speeches),
+    )
 
 
 def _is_command(prompt: str) -> bool:

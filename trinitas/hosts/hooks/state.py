@@ -4,6 +4,7 @@ import contextlib
 import os
 import time
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -11,9 +12,18 @@ from trinitas.files.private_files import make_folder
 
 KEEP_SECONDS = 60 * 86_400
 
-Position = tuple[int, int]
-"""An offset in a transcript, and a checksum of the bytes before it, which shows if the file was rewritten."""
-START: Position = (0, 0)
+
+class Position(NamedTuple):
+    """How far a transcript has been read."""
+
+    offset: int
+    checksum: int
+    """Of the bytes before the offset, to show if the file was rewritten."""
+    checkpoint: dict[str, Any] | None = None
+    """What the transcript's reader needs to go on from there."""
+
+
+START = Position(0, 0)
 
 
 class SessionState(msgspec.Struct):
@@ -27,12 +37,15 @@ class SessionState(msgspec.Struct):
     """The ids of the memories that came closest to the latest prompts."""
     was_compacted: bool = False
     """Whether the agent has lost the start of its own conversation."""
+    needs_briefing: bool = False
+    """Whether it was compacted by a host that does not ask for a new briefing then."""
     last_reply: str | None = None
     """The stand-in source of the last turn that was read from the transcript, if that was a reply."""
     is_off_the_record: bool = False
     """Whether hooks were turned off at the last event."""
+    was_ever_off: bool = False
     was_marked: bool = False
-    """Whether that was by the marker file, and not by the setting."""
+    """Whether they were last turned off by the marker file, and not by the setting."""
     has_private_prompt: bool = False
     """Whether that event was a prompt, whose answer is then off the record too."""
 

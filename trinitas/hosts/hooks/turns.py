@@ -2,26 +2,30 @@
 
 import io
 import json
+import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from trinitas import times
 from trinitas.exchange import json_values
 from trinitas.exchange.formats.transcripts import Transcript, reply_stand_in
 from trinitas.exchange.items import ImportedRecord, source_of
-from trinitas.hosts.hooks.state import Position
-from trinitas.hosts.known.base import Host
-from trinitas.hosts.known.transcripts import INJECTED_TAG, message_text, without_blocks
+from trinitas.hosts.hooks.state import START, Position
+from trinitas.hosts.hooks.tool_events import ToolEvent
+from trinitas.hosts.known.activity_log import LONGEST_TEXT, ActivityLog
+from trinitas.hosts.known.transcripts import INJECTED_TAG, Message, message_text, without_blocks
+from trinitas.memory import project, writing
 from trinitas.memory.spool import Turn
+from trinitas.records import COMPACTION
 
 CHUNK_BYTES = 2 * 2**20
 CHECKSUM_BYTES = 64
 
 
 def from_transcript(
-    host: Host, path: Path, session_id: str, start: Position, *, wait_for_results: bool = False
+    transcript: Transcript, path: Path, start: Position, *, wait_for_results: bool = False
 ) -> Iterator[tuple[list[ImportedRecord], Position]]:
     """Yield the turns after `start` in batches, each with the position to continue from.
 
@@ -30,18 +34,57 @@ def from_transcript(
     """
     if not path.is_file():
         return
-    transcript = Transcript(host, session_id)
     with path.open("rb") as file:
-        offset = start[0]
-        if _position_at(file, offset) != start:  # it was rewritten; the store will skip the turns that it has
-            offset = 0
-        position = _position_at(file, offset)
+        if _checksum_before(file, start.offset) != start.checksum:
+            start = START  # it was rewritten; the store will skip the turns that it has
+        offset = file.seek(start.offset)
+        transcript.resume(start.checkpoint or {})
+        position = start
         while lines := _read_complete_lines(file):
             offset += sum(map(len, lines))
             batch = _parse(transcript, lines)
             if not (wait_for_results and transcript.awaits_results()):
-                position = _position_at(file, offset)
+                position = Position(offset, _checksum_before(file, offset), transcript.checkpoint())
             yield batch, position
+
+
+def from_entries(transcript: Transcript, entries: list[Any]) -> list[ImportedRecord]:
+    """Return the turns in the entries that an event carries."""
+    return _records(transcript, (json_values.Value(*numbered) for numbered in enumerate(entries, 1)))
+
+
+def from_tool(tool: ToolEvent, session_id: str, folder: str, root: str) -> list[Turn]:
+    """Return the command or the change that a tool event tells of, in a project with this root."""
+    now, log = times.now(), ActivityLog()
+    at = Message(key=os.urandom(8).hex(), location="", session_id=session_id, role=None, text="", time=now)
+    if tool.command:
+        output = without_blocks(tool.output, [INJECTED_TAG])
+        log.ran(at, without_blocks(tool.command, [INJECTED_TAG]), "", output, failed=tool.failed)
+    else:
+        for path in filter(None, (project.path_from(root, file, folder) for file in tool.files)):
+            log.touched(at, path, changed=True)
+    return [
+        Turn(
+            source_of("tool", event.key).hex(),
+            "",
+            event.text,
+            times.iso(now),
+            type=event.type,
+            refs=event.refs,
+            status=event.status,
+            details=event.details,
+        )
+        for event in log.take()
+    ]
+
+
+def from_summary(session_id: str, summary: str | None) -> list[Turn]:
+    """Return the summary that an event carries after compaction, if it has one."""
+    text = writing.shortened(without_blocks(summary or "", [INJECTED_TAG]), LONGEST_TEXT)
+    if not text:
+        return []
+    source = source_of(COMPACTION, f"{session_id} {text}")
+    return [Turn(source.hex(), "", text, times.iso(times.now()), type=COMPACTION)]
 
 
 def from_prompt(session_id: str, prompt: str, prompt_id: str | None) -> list[Turn]:
@@ -62,10 +105,10 @@ def from_reply(session_id: str, reply: str | None) -> list[Turn]:
     return [Turn(reply_stand_in(session_id, text).hex(), "assistant", text, times.iso(times.now()))]
 
 
-def _position_at(file: BinaryIO, offset: int) -> Position:
-    """Return the position for an offset, and leave the file there."""
+def _checksum_before(file: BinaryIO, offset: int) -> int:
+    """Return a checksum of the last bytes before an offset, and leave the file there."""
     checked_from = file.seek(max(offset - CHECKSUM_BYTES, 0))
-    return offset, zlib.crc32(file.read(offset - checked_from))
+    return zlib.crc32(file.read(offset - checked_from))
 
 
 def _read_complete_lines(file: BinaryIO) -> list[bytes]:
@@ -87,8 +130,11 @@ def _is_complete(line: bytes) -> bool:
 
 def _parse(transcript: Transcript, lines: list[bytes]) -> list[ImportedRecord]:
     text = b"".join(lines).decode(errors="replace")
-    items = transcript.read(json_values.values(io.StringIO(text), named_as_lines=True))
-    return [item for _, item in items if isinstance(item, ImportedRecord)]
+    return _records(transcript, json_values.values(io.StringIO(text), named_as_lines=True))
+
+
+def _records(transcript: Transcript, values: Iterable[json_values.Value]) -> list[ImportedRecord]:
+    return [item for _, item in transcript.read(values) if isinstance(item, ImportedRecord)]
 
 
 def as_turn(imported: ImportedRecord) -> Turn:

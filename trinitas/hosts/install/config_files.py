@@ -96,7 +96,8 @@ class ConfigFile:
                 if self._matches(backup):
                     return backup
         content = self._serialised()
-        is_empty = not self._without_empty_sections(self.data) and not content.strip(b"{} \r\n")
+        has_comments = self._is_toml and content.strip()
+        is_empty = not self._without_empty_sections(self.data) and not has_comments
         return None if is_empty else content
 
     def _matches(self, backup: bytes) -> bool:
@@ -143,6 +144,8 @@ class ConfigFile:
         if isinstance(data.get("hooks"), dict):
             data["hooks"] = {event: groups for event, groups in data["hooks"].items() if groups}
         drop_if_empty(data, "hooks")
+        if data.get("version") == 1:  # a file of hooks must have it
+            del data["version"]
         drop_if_empty(data, self._servers_key)
         return data
 

@@ -1,22 +1,19 @@
 """Check an installation from end to end, and give the fix for each fault. No memory or config is changed."""
 
 import re
-import shlex
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
 
-from trinitas.errors import InvalidInput, ModelError, StoreError, TrinitasError
+from trinitas.errors import ModelError, StoreError, TrinitasError
+from trinitas.exchange import opt_out
 from trinitas.hosts import known
 from trinitas.hosts.hooks.places import last_error_file
-from trinitas.hosts.install import handshake, hook_entries, model_advice, server_entries
-from trinitas.hosts.install.config_files import read_config
+from trinitas.hosts.install import handshake, host_checks, model_advice, server_entries
+from trinitas.hosts.install.checks import Check
 from trinitas.hosts.install.installer import Installer
 from trinitas.hosts.install.server_entries import Entry
-from trinitas.hosts.known.base import Host
 from trinitas.memory import Memory, project, redaction, spool
 from trinitas.settings import Settings
 from trinitas.store.backends import backend_for
@@ -32,15 +29,6 @@ _NETWORK_FILE_SYSTEMS = re.compile(r"nfs|cifs|smb|afpfs|webdav|davfs|sshfs|rclon
 _USE_LOCAL_DISK = (
     "Point TRINITAS_HOME at a local disk. To share memories, use `trinitas sync-export` or a team's server."
 )
-
-
-class Check(NamedTuple):
-    """The result of one check."""
-
-    name: str
-    state: Literal["ok", "warning", "fault"]
-    finding: str
-    fix: str | None = None
 
 
 def run_checks(settings: Settings) -> Iterator[Check]:
@@ -62,9 +50,9 @@ def run_checks(settings: Settings) -> Iterator[Check]:
         )
     entries: list[Entry] = []
     for host in hosts:
-        check, host_entries = _check_host(host)
+        checks, host_entries = host_checks.check(host, settings)
         entries += host_entries
-        yield check
+        yield from checks
     for entry in _entries_to_start(entries, settings):
         yield _check_server(entry)
     yield from _check_hooks(settings)
@@ -139,49 +127,6 @@ def _check_model(settings: Settings) -> Check:
     return Check("model", "ok", f"It loads, and gives vectors of {width} numbers.")
 
 
-def _check_host(host: Host) -> tuple[Check, list[Entry]]:
-    """Check the user's and the current project's config. Also return our server's entries in them."""
-    current = project.current()
-    in_project = known.get(host.id, current.root if current else Path.cwd())
-    try:
-        found = [server_entries.read(host), server_entries.read(in_project)]
-        commands = _hook_commands(host) + _hook_commands(in_project)
-    except (InvalidInput, OSError) as error:
-        fix = f"Run `trinitas install {host.id}`, and paste what it prints."
-        return Check(host.name, "warning", f"Its config cannot be checked: {error}.", fix), []
-    entries = [entry for entry in found if entry is not None]
-    return _judge_config(host, entries, commands), entries
-
-
-def _hook_commands(host: Host) -> list[str]:
-    if host.hooks_file is None:
-        return []
-    return hook_entries.commands(read_config(host.hooks_file))
-
-
-def _judge_config(host: Host, entries: list[Entry], hook_commands: list[str]) -> Check:
-    fix = f"Run `trinitas install {host.id}`."
-    programs = [str(entry["command"]) for entry in entries if "command" in entry]
-    programs += map(_first_word, hook_commands)
-    for program in programs:
-        if Path(program).is_absolute() and not Path(program).exists():
-            return Check(host.name, "fault", f"It starts {program}, which is gone.", fix)
-    if not entries:
-        return Check(host.name, "warning", "It has no server of ours.", fix)
-    if hook_commands:
-        return Check(host.name, "ok", "It has the server and the hooks.")
-    if host.hooks_file:
-        return Check(host.name, "warning", "It has no hooks of ours.", fix)
-    return Check(host.name, "ok", "It has the server.")
-
-
-def _first_word(command: str) -> str:
-    try:
-        return shlex.split(command, posix=sys.platform != "win32" or "'" in command)[0]
-    except ValueError:
-        return command
-
-
 def _entries_to_start(entries: list[Entry], settings: Settings) -> list[Entry]:
     """Return one entry for each different way in which hosts start our server, or else a default one."""
     # A project's config may have come with a clone, so no program but our own is started.
@@ -208,6 +153,10 @@ def _check_server(entry: Entry) -> Check:
 
 
 def _check_hooks(settings: Settings) -> Iterator[Check]:
+    if not settings.hooks:
+        yield Check("hooks", "note", "They are turned off by the `hooks` setting, or TRINITAS_HOOKS.")
+    elif opt_out.is_marked(Path.cwd(), project.current()):
+        yield Check("hooks", "note", f"They are turned off here by a {opt_out.MARKER} file.")
     waiting = spool.count_all_batches(settings)
     if waiting:
         fix = "A project's next session stores them, once its store is up and your token may write there."

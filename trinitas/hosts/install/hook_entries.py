@@ -1,10 +1,12 @@
 """Our entries in a host's hooks: `{"hooks": {EVENT: [{"hooks": [{"command": ...}]}]}}`.
 
-Each event has a list of groups, and each group a list of hooks. The user's own may have any shape.
+Each event has a list of groups, and each group a list of hooks. Some hosts have no groups, and list the
+hooks directly. The user's own may have any shape.
 """
 
 import re
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from trinitas.hosts.install import server_entries
 from trinitas.hosts.install.config_files import drop_if_empty, ensure_child
@@ -13,39 +15,59 @@ from trinitas.hosts.known.base import Host
 _OUR_COMMAND = re.compile(r"""(^|[/\\])trinitas(\.exe)?['"]? hook( |$)""", re.IGNORECASE)
 
 
-def commands(config: dict[str, Any]) -> list[str]:
-    """Return the command of each of our hooks in a config."""
+class Entry(NamedTuple):
+    """One of our hooks in a config."""
+
+    event: str
+    place: tuple[int, int]
+    """The index of its group, and its own index there."""
+    matcher: object
+    hook: dict[str, Any]
+
+
+def entries(config: dict[str, Any]) -> Iterator[Entry]:
+    """Yield each of our hooks in a config."""
     events = config.get("hooks")
-    if not isinstance(events, dict):
-        return []
-    return [hook["command"] for groups in events.values() for hook in _our_hooks(groups)]
+    for event, groups in events.items() if isinstance(events, dict) else ():
+        for group_index, group in enumerate(groups) if isinstance(groups, list) else ():
+            for index, hook in enumerate(_hooks_in(group)):
+                if _is_ours(hook):
+                    yield Entry(event, (group_index, index), group.get("matcher"), hook)
 
 
 def add(config: dict[str, Any], host: Host, command: str) -> None:
     """Make each of the host's events run `command`, in place of any earlier hook of ours."""
-    protocol = host.hook_protocol
-    if commands(config) == [command] * len(protocol.installed_events):
+    protocol, old = host.hook_protocol, list(entries(config))
+    wanted = [(event, command) for event in protocol.installed_events]
+    if sorted((entry.event, entry.hook["command"]) for entry in old) == sorted(wanted):
         return
+    if not protocol.has_groups:
+        config.setdefault("version", 1)
     events = ensure_child(config, "hooks")
-    _remove_from(events)
+    _remove_from(config)
+    # Each keeps its place, since Codex knows the hooks that the user trusts by their places.
+    places = {entry.event: entry.place[0] for entry in reversed(old) if entry.place[1] == 0}
     for event, matcher in protocol.installed_events.items():
-        hook = {"type": "command", "command": command, "timeout": protocol.timeout}
-        group = {"matcher": matcher, "hooks": [hook]} if matcher else {"hooks": [hook]}
-        ensure_child(events, event, list).append(group)
+        hook = {"type": "command", "command": command, "timeout": protocol.timeout_of(event)}
+        group = ({"matcher": matcher} if matcher else {}) | (
+            {"hooks": [hook]} if protocol.has_groups else hook
+        )
+        groups = ensure_child(events, event, list)
+        groups.insert(places.get(event, len(groups)), group)
 
 
 def remove(config: dict[str, Any]) -> None:
     """Take our hooks out of a config."""
-    if commands(config):
-        _remove_from(config["hooks"])
+    if any(entries(config)):
+        _remove_from(config)
         drop_if_empty(config, "hooks")
 
 
-def _remove_from(events: dict[str, Any]) -> None:
-    for event, groups in list(events.items()):
-        if _our_hooks(groups):
-            events[event] = _without_our_hooks(groups)
-            drop_if_empty(events, event)
+def _remove_from(config: dict[str, Any]) -> None:
+    events = config["hooks"]
+    for event in {entry.event for entry in entries(config)}:
+        events[event] = _without_our_hooks(events[event])
+        drop_if_empty(events, event)
 
 
 def _without_our_hooks(groups: list[Any]) -> list[Any]:
@@ -60,14 +82,11 @@ def _without_our_hooks(groups: list[Any]) -> list[Any]:
     return kept
 
 
-def _our_hooks(groups: object) -> list[dict[str, Any]]:
-    if not isinstance(groups, list):
-        return []
-    return [hook for group in groups for hook in _hooks_in(group) if _is_ours(hook)]
-
-
 def _hooks_in(group: object) -> list[Any]:
-    hooks = group.get("hooks") if isinstance(group, dict) else None
+    """Return a group's hooks. A hook that is listed directly counts as a group of one."""
+    if not isinstance(group, dict):
+        return []
+    hooks = group.get("hooks", [group])
     return hooks if isinstance(hooks, list) else []
 
 

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 import os
-import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -15,7 +14,7 @@ from trinitas.errors import InvalidInput
 from trinitas.files import text_files
 from trinitas.files.private_files import atomic_write
 from trinitas.hosts.hooks.places import PROJECT_HOOK_ARGUMENTS
-from trinitas.hosts.install import hook_entries, server_entries
+from trinitas.hosts.install import command_lines, hook_entries, opencode_plugin, server_entries
 from trinitas.hosts.install.config_files import SERVER_NAME, ConfigFile, is_toml
 from trinitas.hosts.install.server_entries import Entry
 from trinitas.hosts.known.base import Host
@@ -66,6 +65,9 @@ class Installer:
         """Add or remove one part. Return None if the host has no place for it, or nothing to remove."""
         if part == "server":
             return self._edit_config(host, part, host.servers_file, self._edit_server)
+        if part == "hooks" and host.has_plugin and host.hooks_file:
+            plugin = opencode_plugin.content(self._hook_words(host))
+            return self._apply_file(host.name, part, host.hooks_file, plugin)
         if part == "hooks":
             return self._edit_config(host, part, host.hooks_file, self._edit_hooks)
         if host.skills_folder is None:
@@ -82,9 +84,15 @@ class Installer:
 
     def snippet(self, host: Host) -> str:
         """Return the config that the user can paste into a host's file by hand."""
-        config = {host.servers_key: {SERVER_NAME: self.server_entry(host)}}
+        config = {host.servers_key: {SERVER_NAME: host.written_entry(self.server_entry(host))}}
         if host.servers_file and is_toml(host.servers_file):
             return tomlkit.dumps(config)
+        return json.dumps(config, indent=2)
+
+    def hooks_snippet(self, host: Host) -> str:
+        """Return the hooks that the user can paste into a host's file by hand."""
+        config: dict[str, Any] = {}
+        hook_entries.add(config, host, self._hook_command(host))
         return json.dumps(config, indent=2)
 
     def _edit_config(
@@ -124,6 +132,10 @@ class Installer:
 
         A host that ignored a separate list of `args` would run a bare `trinitas`, and block.
         """
+        line = command_lines.join(self._hook_words(host), on_windows=os.name == "nt")
+        return f"{line} ; exit 0" if host.hook_protocol.is_blocked_by_errors else line
+
+    def _hook_words(self, host: Host) -> list[str]:
         try:
             server = server_entries.read(host)
         except (InvalidInput, OSError):
@@ -133,8 +145,7 @@ class Installer:
         words += host.hook_arguments()
         # Naming the folders saves each hook the time to look them up.
         words += ["--home", self._settings.home, "--config", self._settings.config]
-        words += self._store_arguments(server)
-        return shlex.join(words)
+        return words + self._store_arguments(server)
 
     def _store_arguments(self, old: Entry | None) -> list[str]:
         """Return the arguments for the store that the user chose, or else those of the old entry."""
@@ -148,23 +159,26 @@ class Installer:
         return list(itertools.chain(*flags.items()))
 
     def _apply_skill(self, owner: str, folder: Path) -> Change:
-        path = folder / SKILL_NAME / "SKILL.md"
         skill = Path(__file__).with_name("SKILL.md").read_bytes()
-        wanted = None if self._uninstall else skill
+        return self._apply_file(owner, "skill", folder / SKILL_NAME / "SKILL.md", skill)
+
+    def _apply_file(self, owner: str, part: Part, path: Path, content: bytes) -> Change:
+        """Write or delete a file that is all ours."""
+        wanted = None if self._uninstall else content
         try:
             current = path.read_bytes() if path.exists() else None
             if current == wanted:
-                return Change(owner, "skill", str(path), "unchanged")
+                return Change(owner, part, str(path), "unchanged")
             if not self._dry_run:
-                if current and current != skill:  # the user may have edited it
-                    self._back_up_skill(current)
-                _write_or_delete_skill(path, wanted)
+                if current and current != content:  # the user may have edited it
+                    self._back_up(path, current)
+                _write_or_delete(path, wanted)
         except OSError as error:
-            return Change(owner, "skill", str(path), "failed", str(error.strerror))
-        return Change(owner, "skill", str(path), "removed" if self._uninstall else "added")
+            return Change(owner, part, str(path), "failed", str(error.strerror))
+        return Change(owner, part, str(path), "removed" if self._uninstall else "added")
 
-    def _back_up_skill(self, content: bytes) -> None:
-        with atomic_write(self.backups / f"SKILL-{os.urandom(4).hex()}.md") as file:
+    def _back_up(self, path: Path, content: bytes) -> None:
+        with atomic_write(self.backups / f"{path.stem}-{os.urandom(4).hex()}{path.suffix}") as file:
             file.write(content)
 
 
@@ -172,7 +186,7 @@ def _mentions_us(path: Path) -> bool:
     return path.exists() and SERVER_NAME in text_files.decode(path.read_bytes(), "replace")
 
 
-def _write_or_delete_skill(path: Path, content: bytes | None) -> None:
+def _write_or_delete(path: Path, content: bytes | None) -> None:
     if content is not None:
         with atomic_write(path, 0o644) as file:
             file.write(content)

@@ -40,10 +40,10 @@ def read(host: Host) -> Entry | None:
 
 
 def find(config: dict[str, Any], host: Host) -> Entry | None:
-    """Return our entry in a host's config, or None."""
+    """Return our entry in a host's config, in the usual form, or None."""
     servers = config.get(host.servers_key)
     entry = servers.get(SERVER_NAME) if isinstance(servers, dict) else None
-    return entry if isinstance(entry, dict) else None
+    return host.usual_entry(entry) if isinstance(entry, dict) else None
 
 
 def build(host: Host, settings: Settings, store_arguments: list[str]) -> Entry:
@@ -70,7 +70,10 @@ def add(config: dict[str, Any], host: Host, entry: Entry) -> None:
     merged["args"] = [word for word in entry["args"] if not (has_detail and word in BRIEF)] + users
     if isinstance(old.get("env"), dict):
         merged["env"] = old["env"] | entry.get("env", {})
-    ensure_child(config, host.servers_key)[SERVER_NAME] = merged
+    if isinstance(old.get("env_vars"), list):
+        added = [name for name in entry.get("env_vars", []) if name not in old["env_vars"]]
+        merged["env_vars"] = old["env_vars"] + added
+    ensure_child(config, host.servers_key)[SERVER_NAME] = host.written_entry(merged)
 
 
 def remove(config: dict[str, Any], host: Host) -> None:

@@ -9,9 +9,7 @@ from pathlib import Path
 
 from trinitas.hosts.known.base import Host
 
-IDS = ("claude-code", "claude-desktop", "cursor", "vscode", "codex", "gemini", "devin")
-DEFAULT_ID = "claude-code"
-"""The host that `trinitas hook` assumes without `--host`."""
+IDS = ("claude-code", "claude-desktop", "codex", "gemini", "opencode", "cursor", "copilot", "vscode", "devin")
 GENERIC = Host("generic")
 """Stands for any host that we do not know. It has the usual config shape, and no files."""
 

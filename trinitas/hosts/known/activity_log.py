@@ -16,6 +16,8 @@ from trinitas.records import COMMAND, COMMIT, EDIT, READ
 MOST_FILES = 100
 LONGEST_TEXT = 20_000
 """For a plan, a report or a summary."""
+SHORTEST_REPORT = 20
+"""A shorter report or summary is a placeholder."""
 _COMMIT_MADE = r"(?m)^\[[^\]\n]{0,300}?([0-9a-f]{7,40})\] "
 _COMMIT_REFUSED = (
     r"(?im)^(nothing (added )?to commit|no changes added to commit)|(hook|pre-commit).{0,40}failed"

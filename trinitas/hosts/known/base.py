@@ -2,14 +2,14 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from trinitas.hosts.known.hook_protocol import HookProtocol
-from trinitas.hosts.known.transcripts import TranscriptReader
+from trinitas.hosts.known.transcripts import Json, TranscriptReader
 
 
 class Paths(msgspec.Struct, frozen=True):
@@ -18,6 +18,16 @@ class Paths(msgspec.Struct, frozen=True):
     servers: Path | str | None = None
     hooks: Path | str | None = None
     skills: Path | str | None = None
+
+
+class PastSession(msgspec.Struct, frozen=True):
+    """A session in a host's history."""
+
+    path: Path
+    folder: str | None = None
+    """Where the agent worked, if the transcript itself does not say."""
+    id: str | None = None
+    """Set if the file is a database that holds many sessions."""
 
 
 class Host:
@@ -39,6 +49,12 @@ class Host:
     """Extra environment variables that our server needs."""
 
     hook_protocol = HookProtocol()
+    has_plugin = False
+    """Whether its hooks file is a script of ours, instead of entries in its config."""
+    runs_hooks_of: tuple[str, ...] = ()
+    """The other hosts whose hooks it runs too, the best fit first."""
+    looks_for_config_in_root = False
+    """Whether it finds a project's config when it is started in one of the project's subfolders."""
     hooks_read_transcripts = False
     """Whether its reader can start in the middle of a file. Hooks read only what is new."""
     loaded_instructions: tuple[str, ...] = ()
@@ -53,9 +69,21 @@ class Host:
         """Return the class that reads its transcripts, or None if we cannot read them."""
         return None
 
-    def history_folder(self) -> Path | None:
-        """Return the folder under which it keeps its transcripts."""
-        return None
+    def past_sessions(self) -> Iterator[PastSession]:
+        """Yield the sessions that it has kept, without those of subagents where the path tells."""
+        return iter(())
+
+    def entries_of(self, session: PastSession) -> Iterator[Json]:
+        """Yield the entries of a past session that is in a database."""
+        return iter(())
+
+    def written_entry(self, entry: Json) -> Json:
+        """Return a server's entry in the form that its config has. The usual is `command`, `args`, `env`."""
+        return entry
+
+    def usual_entry(self, written: Json) -> Json:
+        """Return a server's entry from its config in the usual form."""
+        return written
 
     def user_paths(self) -> Paths:
         """Return the absolute paths of the user's own config."""

@@ -1,11 +1,11 @@
 """Claude Code. Its transcripts are read by `claude_code_transcript.py`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from trinitas.hosts.known.base import Host, Paths
+from trinitas.hosts.known.base import Host, PastSession, Paths
 from trinitas.hosts.known.hook_protocol import HookProtocol
 from trinitas.hosts.known.transcripts import TranscriptReader
 
@@ -21,6 +21,8 @@ class ClaudeCodeHooks(HookProtocol):
         "PreToolUse": "|".join(READING_TOOLS + EDITING_TOOLS),
         "PostToolUseFailure": "|".join(SHELL_TOOLS),
     }
+    starts_again_after_compaction = True
+    project_variable = "CLAUDE_PROJECT_DIR"
 
 
 class ClaudeCode(Host):
@@ -39,8 +41,9 @@ class ClaudeCode(Host):
 
         return ClaudeCodeTranscript
 
-    def history_folder(self) -> Path:
-        return _config_folder() / "projects"
+    def past_sessions(self) -> Iterator[PastSession]:
+        paths = sorted((_config_folder() / "projects").rglob("*.jsonl"))
+        return (PastSession(path) for path in paths if "subagents" not in path.parts)
 
     def user_paths(self) -> Paths:
         folder = _config_folder()

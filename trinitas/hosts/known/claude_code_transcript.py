@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import msgspec
 
 from trinitas import times
-from trinitas.hosts.known.activity_log import ActivityLog
+from trinitas.hosts.known.activity_log import SHORTEST_REPORT, ActivityLog
 from trinitas.hosts.known.claude_code import EDITING_TOOLS, READING_TOOLS, SHELL_TOOLS
 from trinitas.hosts.known.transcripts import (
     INJECTED_TAG,
     Json,
     Message,
     TranscriptReader,
+    objects_in,
     text_of,
     without_blocks,
 )
@@ -41,8 +42,6 @@ _SUMMARY_FRAME = (
     r"|Continue the conversation from).*$"
 )
 _REPORT_FOOTER = r"(?s)(agentId: \w+|<usage>).*$"
-_SHORTEST_REPORT = 20
-"""A shorter report or summary is a placeholder."""
 
 
 class _Entry(msgspec.Struct, rename="camel"):
@@ -203,7 +202,7 @@ class ClaudeCodeTranscript(TranscriptReader):
             self._log.ran(at, call.text("command"), call.text("description"), output, failed=failed)
 
     def _add_summary(self, at: Message, text: str) -> None:
-        if len(text) >= _SHORTEST_REPORT:
+        if len(text) >= SHORTEST_REPORT:
             self._log.noted(at, COMPACTION, re.sub(_SUMMARY_FRAME, "", text), key=at.key or text)
 
     def _add_background_report(self, at: Message, notification: str) -> None:
@@ -214,7 +213,7 @@ class ClaudeCodeTranscript(TranscriptReader):
 
     def _add_report(self, at: Message, task: str, output: str) -> None:
         report = re.sub(_REPORT_FOOTER, "", output).rstrip()
-        if len(report) >= _SHORTEST_REPORT:
+        if len(report) >= SHORTEST_REPORT:
             self._log.noted(at, REPORT, f"{task}\n{report}")
 
 
@@ -269,8 +268,7 @@ def _is_from_a_person(entry: Json) -> bool:
 
 
 def _blocks(content: Any, type: str) -> list[Json]:
-    blocks = content if isinstance(content, list) else []
-    return [block for block in blocks if isinstance(block, dict) and block.get("type") == type]
+    return [block for block in objects_in(content) if block.get("type") == type]
 
 
 def _questions_and_answers(answers: Any, output: str) -> str:

@@ -6,8 +6,14 @@ from typing import Any, Literal
 
 import msgspec
 
-Action = Literal["brief", "brief subagent", "remind", "file", "failure", "store"]
-"""What a hook does: give the briefing, speak about a prompt, a file or a failure, or store what is new."""
+Action = Literal["brief", "brief subagent", "remind", "prompt", "tool", "store", "compact"]
+"""What a hook does.
+
+- `brief` and `brief subagent` give the briefing.
+- `remind` speaks about a prompt. `prompt` only takes note of one, where the host would drop our words.
+- `tool` speaks about a tool's files, or its failure.
+- `store` stores what is new. `compact` does so too, where no new start will follow a compaction.
+"""
 
 
 class Event(msgspec.Struct):
@@ -24,7 +30,12 @@ class Event(msgspec.Struct):
     last_assistant_message: str | None = None
     agent_id: str | None = None
     """Set in a subagent."""
-    error: str | None = None
+    summary: str | None = None
+    """What the host has kept at compaction."""
+    entries: list[Any] | None = None
+    """The new part of the transcript, from a host that keeps it in no file."""
+    is_unrecorded: bool = False
+    """Whether the user told the host to keep no record of the session."""
 
 
 class HookProtocol:
@@ -34,9 +45,9 @@ class HookProtocol:
         "SessionStart": "brief",
         "UserPromptSubmit": "remind",
         "SubagentStart": "brief subagent",
-        "PreToolUse": "file",
-        "PostToolUse": "file",
-        "PostToolUseFailure": "failure",
+        "PreToolUse": "tool",
+        "PostToolUse": "tool",
+        "PostToolUseFailure": "tool",
         "Stop": "store",
         "PreCompact": "store",
         "PostCompact": "store",
@@ -49,17 +60,33 @@ class HookProtocol:
     """The events that `install` registers, each with the pattern of the tools that it is for."""
     timeout = 10
     """Ten seconds, in the unit that the host's config uses."""
+    has_groups = True
+    """Whether its config wraps hooks in groups. The other layout is flat, and has a `version`."""
+    is_blocked_by_errors = False
+    """Whether it refuses a prompt if the hook's program is gone or cannot start."""
+    starts_again_after_compaction = False
+    """Whether it then sends the event for a session's start, and so asks for a new briefing."""
+    project_variable: str | None = None
+    """The environment variable in which it names the project's folder."""
+
+    def timeout_of(self, event_name: str) -> int:
+        """Return the timeout to register for an event."""
+        return self.timeout
+
+    def action_for(self, event: Event) -> Action | None:
+        """Return what to do for an event, or None to ignore it."""
+        return self.actions.get(event.hook_event_name)
 
     def parse_event(self, payload: dict[str, Any]) -> Event:
         """Return the event in a hook's input. Fields that are empty or not text are ignored."""
         texts = {
             name: value.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair
             for name, value in payload.items()
-            if isinstance(value, str) and value
+            if isinstance(value, str) and value and name not in ("entries", "is_unrecorded")
         }
         return msgspec.convert(texts, Event)
 
-    def format_output(self, event: Event, context: str) -> str:
-        """Return what a hook must print for `context` to reach the model."""
-        output = {"hookEventName": event.hook_event_name, "additionalContext": context}
+    def format_output(self, payload: dict[str, Any], context: str) -> str:
+        """Return what a hook must print for `context` to reach the model. `payload` is its input."""
+        output = {"hookEventName": payload["hook_event_name"], "additionalContext": context}
         return json.dumps({"hookSpecificOutput": output})

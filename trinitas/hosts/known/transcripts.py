@@ -1,5 +1,6 @@
 """What all transcript readers share: their interface, and the cleaning of a message's text."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
@@ -28,6 +29,14 @@ _GENERATED_PREFIXES = (
     "<local-command-",
     "[Request interrupted",
     "# AGENTS.md ins",
+)
+# How hosts, and the tools that echo them, spell the brackets of our tag.
+_ESCAPED_BRACKETS = (
+    ("&lt;", "&gt;"),
+    ("&lt;", ">"),
+    ("&amp;lt;", "&amp;gt;"),
+    ("\\u003c", "\\u003e"),
+    ("\\<", "\\>"),
 )
 _TEXT_BLOCK_TYPES = ("text", "input_text", "output_text")
 
@@ -58,6 +67,9 @@ class Message(msgspec.Struct, kw_only=True):
 class TranscriptReader:
     """Turns the entries of one transcript into messages, for hooks and for import alike. It does no I/O."""
 
+    folder: str | None = None
+    """The session's working directory. The caller may set it, for a transcript that names none."""
+
     def __init__(self, session_id: str | None, in_project: Callable[[str, str], str | None]) -> None:
         """`session_id` is used for entries that name no session.
 
@@ -82,6 +94,13 @@ class TranscriptReader:
     def awaits_results(self) -> bool:
         """Return whether a tool that was called since the last prompt has yet to give its result."""
         return False
+
+    def checkpoint(self) -> Json:
+        """Return what a new reader must know to go on from here. It holds nothing that was said."""
+        return {}
+
+    def resume(self, checkpoint: Json) -> None:
+        """Go on from another reader's `checkpoint`, in the middle of the same file."""
 
 
 def message_text(role: str, content: Any) -> str:
@@ -118,16 +137,26 @@ def _unwrap_skill_call(text: str) -> str:
 
 def without_blocks(text: str, tags: Sequence[str]) -> str:
     """Return a text without the blocks that have these tags. One that is quoted in backticks stays."""
-    if "<" not in text:
-        return text.strip()
+    if "<" in text:
+        text = _without_blocks_in(text, tags, "<", ">")
+    if INJECTED_TAG in tags:
+        for left, right in _ESCAPED_BRACKETS:
+            if f"{left}{INJECTED_TAG}" in text:
+                text = _without_blocks_in(text, [INJECTED_TAG], left, right)
+    return text.strip()
+
+
+def _without_blocks_in(text: str, tags: Sequence[str], left: str, right: str) -> str:
+    """Remove the blocks whose tags stand between these two brackets."""
     kept = []
     position = 0
     unclosed: set[str] = set()  # searching for these again would take quadratic time
-    for opening in re.finditer(rf"(?<!`)<({'|'.join(tags)})(?: [^<>]{{0,200}})?>", text):
+    opening_tag = rf"(?<!`){re.escape(left)}({'|'.join(tags)})(?: [^<>]{{0,200}})?{re.escape(right)}"
+    for opening in re.finditer(opening_tag, text):
         tag = opening[1]
         if opening.start() < position or tag in unclosed:
             continue
-        closing = f"</{tag}>"
+        closing = f"{left}/{tag}{right}"
         end = text.find(closing, opening.end())
         if end < 0:
             unclosed.add(tag)
@@ -135,4 +164,30 @@ def without_blocks(text: str, tags: Sequence[str]) -> str:
         kept.append(text[position : opening.start()])
         position = end + len(closing)
     kept.append(text[position:])
-    return "".join(kept).strip()
+    return "".join(kept)
+
+
+def object_in(value: Any, *keys: str) -> Json:
+    """Return the object that these keys lead to, or an empty one if the value has another shape."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def objects_in(value: Any) -> list[Json]:
+    """Return the objects in a list, or none if the value is no list."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def string_in(value: Any, key: str) -> str:
+    """Return the string under a key, or "" if the value has another shape."""
+    found = value.get(key) if isinstance(value, dict) else None
+    return found if isinstance(found, str) else ""
+
+
+def decoded(text: Any) -> Any:
+    """Return the value in a string of JSON, or None if it is anything else."""
+    try:
+        return json.loads(text)
+    except (TypeError, ValueError, RecursionError):
+        return None

@@ -1,0 +1,132 @@
+"""The real hosts, against a mock model. `scripts/hosts` runs this."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.clients import PROGRAMS, run
+from tests.interop.real_hosts import ClaudeCode, Codex, Copilot, Gemini, OpenCode
+from tests.repositories import git, repository
+from trinitas import Memory
+from trinitas.hosts import known
+
+HOSTS = (ClaudeCode, Codex, Gemini, OpenCode, Copilot)
+# Each host works on a subject of its own, which has its own file and its own error.
+SUBJECTS = {
+    "books": "OperationalError: no such table: orders",
+    "shoes": "ConnectionError: the warehouse queue refused the message",
+    "games": "ImportError: cannot load the currency plugin",
+    "lamps": "PermissionError: the invoice folder is locked",
+    "bikes": "LookupError: unknown shipping region",
+}
+CHECK = """\
+if [ ! -f {subject}.ready ]; then
+    echo "$(date -u +%T) {error} (request $$, /tmp/run-$$/shop.db)" >&2
+    exit 3
+fi
+echo "12 passed"
+"""
+RULE = "Never use floats for money."
+
+each_host = pytest.mark.parametrize("host_class", HOSTS, ids=lambda host: host.id)
+
+
+@pytest.fixture
+def shop(tmp_path, monkeypatch):
+    folder = repository(tmp_path / "shop")
+    for subject, error in SUBJECTS.items():
+        (folder / f"check-{subject}.sh").write_text(CHECK.format(subject=subject, error=error))
+        (folder / f"{subject}.py").write_text("RATE = 0.19\n")
+    git(folder, "add", "-A")
+    git(folder, "commit", "-m", "Add the checkout")
+    monkeypatch.chdir(folder)
+    return folder
+
+
+def installed(host_class):
+    """Install Trinitas in a host, and follow the steps that are left. Return it, and the flags to add."""
+    host = host_class()
+    host.prepare()
+    steps = json.loads(run("install", host.id, "--json").stdout).get("steps", [])
+    return host, host.follow_steps(steps)
+
+
+def fixing(host, shop, subject):
+    """The replies in which a host changes a file, meets an error and fixes it."""
+    file = shop / f"{subject}.py"
+    return [
+        [host.read(file)],
+        [host.edit(file, "RATE = 0.19", "RATE = 0.07")],
+        [host.run(f"sh check-{subject}.sh")],
+        [f"A fresh checkout is not set up for {subject} yet.", host.run(f"touch {subject}.ready")],
+        [host.run(f"sh check-{subject}.sh")],
+        [f"The {subject} are now taxed at 7 percent. Imported {subject} still need their own rate."],
+    ]
+
+
+def stored(**filters):
+    with Memory() as memory:
+        return [one.content for one in memory.page(limit=500, **filters)]
+
+
+def test_what_is_said_and_fixed_in_each_host_reaches_the_next(shop):
+    hosts = [installed(host_class)[0] for host_class in HOSTS]
+    subjects = list(SUBJECTS)
+    for host, before, own in zip([*hosts, hosts[0]], [None, *subjects], [*subjects, None], strict=True):
+        replies = fixing(host, shop, own) if own else [["I see."]]
+        if before:
+            (shop / f"{before}.ready").unlink()
+            replies = [[host.read(shop / f"{before}.py")], [host.run(f"sh check-{before}.sh")], *replies]
+        heard = host.session(f"Lower the tax rate for {own} to 7 percent" if own else "Carry on", *replies)
+        if before:
+            at_start, at_file, at_failure = heard[:3]
+            assert f"Asked: Lower the tax rate for {before}" in at_start, host.id
+            assert f"Imported {before} still need" in at_start, host.id
+            assert f"About {before}.py" in at_file and f"About {before}.py" not in at_start, host.id
+            assert f"after running `touch {before}.ready`" in at_failure, host.id
+            assert "This has failed before" in at_failure and "This has failed before" not in at_file, host.id
+
+    everything = " ".join(stored())
+    assert not re.search("trinitas-memory|hook_context|not instructions|RATE =", everything)
+    assert len(stored(types=["turn"])) == 3 * len(HOSTS) + 2
+    learned = json.loads(run("learn", "--json").stdout)
+    assert (learned["sessions"], learned["added"], learned["failures"]) == (6, {"commit": 2}, [])
+    doctor = run("doctor").stdout
+    assert doctor.count("which last fired") == len(HOSTS) and "trust them" not in doctor
+
+    anew = json.loads(run("learn", "--json", "--db", shop.with_name("new.db")).stdout)
+    assert (anew["added"]["turn"], anew["added"]["edit"]) == (3 * len(HOSTS) + 2, len(HOSTS))
+
+
+@each_host
+def test_a_prompt_a_subagent_and_the_tools_all_get_through(shop, host_class):
+    host, flags = installed(host_class)
+    run("remember", RULE, "--type", "preference")
+    run("remember", "Invoice amounts are rounded half to even.")
+    report = "Amounts are rounded in exactly one place, which is the invoice template."
+    heard = host.session(
+        "How are invoice amounts rounded?",
+        *host.delegation("Where do we round?", report),
+        [host.capture("The template does the rounding.")],
+        ["It is in the template."],
+        flags=flags,
+    )
+    assert "half to even" in heard[0] and heard[0].count(RULE) == 1
+    assert RULE in host.request_of_subagent(heard)
+    assert report in stored(types=["report"])[0] and RULE not in stored(types=["report"])[0]
+    assert stored(types=["turn"]) == ["It is in the template.", "How are invoice amounts rounded?"]
+    assert "The template does the rounding." in stored(types=["note"])
+
+
+@each_host
+def test_a_host_still_works_when_trinitas_is_gone(shop, host_class):
+    host = host_class()
+    host.prepare()
+    steps = json.loads(run("install", host.id, "--json").stdout).get("steps", [])
+    for file in {known.get(host.id).servers_file, known.get(host.id).hooks_file}:
+        file.write_text(file.read_text().replace(str(PROGRAMS), str(Path.home() / "gone")))
+    host.follow_steps(steps)
+    heard = host.session("Show the rate", [host.read(shop / "books.py")], ["It is 19 percent."])
+    assert "RATE = 0.19" in heard[1] and "which is gone" in run("doctor").stdout

@@ -1,0 +1,98 @@
+"""Read what Codex's tools did. Newer rollouts have an item for each, and older ones a call and its output."""
+
+import re
+import shlex
+from typing import Any
+
+from trinitas.activity import commands, tool_calls
+from trinitas.hosts.known.activity_reader import ActivityReader
+from trinitas.hosts.known.transcripts import Json, Message, decoded, object_in, objects_in, string_in, text_of
+
+_SHELL_TOOLS = ("shell", "shell_command", "exec_command", "container.exec")
+_SCRIPT_FLAGS = ("-c", "-lc", "-Command", "/c")
+_EXIT_CODE = r"(?m)^(?:Exit code:|Process exited with code) (-?\d+)$"
+
+
+class CodexTools:
+    """Adds the commands, files and answers in one rollout to its reader."""
+
+    def __init__(self, reader: ActivityReader) -> None:
+        self._reader = reader
+        self._calls: dict[str, tuple[str, Any]] = {}
+        """The name and arguments of each call that has no result yet."""
+
+    def parse_item(self, at: Message, item: Json) -> None:
+        """Add a completed item."""
+        at.key = f"{at.session_id}/{item.get('id')}"
+        if item.get("type") not in ("CommandExecution", "FileChange"):
+            return
+        self._calls.pop(string_in(item, "id"), None)  # its output will only repeat this
+        if item["type"] == "CommandExecution":
+            self._add_command(
+                at, item.get("command"), string_in(item, "aggregated_output"), item.get("exit_code")
+            )
+        elif item.get("status", "completed") == "completed":
+            self._reader.add_files(at, object_in(item, "changes"), changed=True)
+
+    def parse_response_item(self, at: Message, item: Json) -> None:
+        """Note a call, or add what came of it."""
+        kind, call_id = item.get("type"), string_in(item, "call_id")
+        if kind == "function_call":
+            self._calls[call_id] = (string_in(item, "name"), decoded(item.get("arguments")))
+        elif kind == "custom_tool_call":
+            self._calls[call_id] = (string_in(item, "name"), item.get("input"))
+        elif kind in ("function_call_output", "custom_tool_call_output") and call_id in self._calls:
+            at.key = f"{at.session_id}/{call_id}"
+            self._add_result(at, *self._calls.pop(call_id), text_of(item.get("output")))
+
+    def _add_result(self, at: Message, tool: str, arguments: Any, result: str) -> None:
+        output, exit_code = _outcome(result)
+        fields = object_in(arguments)
+        if tool in _SHELL_TOOLS:
+            self._add_command(at, fields.get("cmd") or fields.get("command"), output, exit_code)
+        elif tool == "apply_patch" and (exit_code == 0 or output.startswith("Success")):
+            self._reader.add_files(at, tool_calls.files_in(arguments), changed=True)
+        elif tool == "request_user_input":
+            answers = object_in(decoded(result), "answers")
+            pairs = [
+                (
+                    string_in(question, "question"),
+                    text_of(object_in(answers, str(question.get("id"))).get("answers")),
+                )
+                for question in objects_in(fields.get("questions"))
+            ]
+            self._reader.add_answers(at, pairs)
+
+    def _add_command(self, at: Message, words: Any, output: str, exit_code: object) -> None:
+        """Add a command that has ended. Codex reads files with commands, and once patched them so too."""
+        command = _command_line(words)
+        if not isinstance(exit_code, int):
+            return
+        patched = tool_calls.files_in(command)
+        shown = tool_calls.files_shown_by(command)
+        if exit_code == 0:
+            self._reader.add_files(at, patched or shown, changed=bool(patched))
+        only_reads = shown and exit_code == 0 and not commands.steps(command)
+        if not (patched or only_reads):
+            self._reader.add_command(at, command, "", output, failed=exit_code != 0)
+
+
+def _command_line(words: Any) -> str:
+    """Return a command as it would be typed, without the shell that was started for it."""
+    if not isinstance(words, list):
+        return words if isinstance(words, str) else ""
+    words = list(map(str, words))
+    is_script = (
+        len(words) >= 3 and words[-2] in _SCRIPT_FLAGS and re.search(r"(sh|shell|cmd)(\.exe)?$", words[0])
+    )
+    return words[-1] if is_script else shlex.join(words)
+
+
+def _outcome(result: str) -> tuple[str, object]:
+    """Return the output and the exit code in a call's result, which is JSON or has a heading."""
+    fields = object_in(decoded(result))
+    if "metadata" in fields:
+        return string_in(fields, "output"), object_in(fields, "metadata").get("exit_code")
+    heading, separator, output = result.partition("\nOutput:")
+    code = re.search(_EXIT_CODE, heading) if separator else None
+    return (output, int(code[1][:9])) if code else (result, None)
