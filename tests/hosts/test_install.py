@@ -11,6 +11,7 @@ from tests.hosts.events import HOOK, Session
 from tests.repositories import repository
 from trinitas import Memory
 from trinitas.hosts import known
+from trinitas.hosts.install import server_entries
 
 THEIRS = {"other": {"command": "npx", "args": ["é"]}}
 THEIR_HOOK = {"matcher": "x", "hooks": [{"type": "command", "command": "notify trinitas hook"}]}
@@ -29,6 +30,7 @@ def configs(tmp_path):
     servers = json.dumps({"mcpServers": THEIRS, "theme": 1.5}, indent="\t")
     files = {host.servers_file: servers.encode() for host in hosts.values()} | {
         hosts["claude-code"].hooks_file: json.dumps({"hooks": {"Stop": [THEIR_HOOK], "Idle": []}}).encode(),
+        hosts["cursor"].hooks_file: b'{"version": 1, "hooks": {"preCompact": [{"command": "./audit.sh"}]}}',
         hosts["cursor"].servers_file: servers.replace("\n", "\r\n").encode("utf-8-sig"),
         hosts["vscode"].servers_file: '{"servers": {}, "inputs": []}'.encode("utf-16"),
         hosts["codex"].servers_file: b'# mine\nmodel = "o"\n\n[mcp_servers.other]\ncommand = "npx"  # keep\n',
@@ -59,10 +61,8 @@ def test_install_twice_then_uninstall_restores_every_byte(configs, tmp_path, sta
     assert "added" not in run("install").stdout and snapshot(tmp_path) == installed
 
     for host in configs.values():
-        servers = parsed(host.servers_file)[host.servers_key]
-        assert Path(servers["trinitas"]["command"]).parent == PROGRAMS and (
-            "other" in servers or host.id == "vscode"
-        )
+        assert Path(server_entries.read(host)["command"]).parent == PROGRAMS
+        assert "other" in parsed(host.servers_file)[host.servers_key] or host.id in ("vscode", "opencode")
     assert installed[configs["cursor"].servers_file].startswith(b'\xef\xbb\xbf{\r\n\t"mcpServers"')
     assert b"# keep" in installed[configs["codex"].servers_file]
     assert parsed(configs["claude-code"].hooks_file)["hooks"]["Stop"][0] == THEIR_HOOK
@@ -72,7 +72,8 @@ def test_install_twice_then_uninstall_restores_every_byte(configs, tmp_path, sta
     )
     assert "supersedes" in (tmp_path / ".agents/skills/trinitas-memory/SKILL.md").read_text()
     checked = run("doctor")
-    assert checked.returncode == 0 and "shook hands" in checked.stdout and "warning" not in checked.stdout
+    (warning,) = [line for line in checked.stdout.splitlines() if line.startswith("warning")]
+    assert checked.returncode == 0 and "shook hands" in checked.stdout and "until you trust them" in warning
 
     assert run("uninstall").returncode == 0 and snapshot(tmp_path) == before
 

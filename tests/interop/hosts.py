@@ -13,13 +13,21 @@ from trinitas import Memory
 from trinitas.hosts import known
 
 HOSTS = (ClaudeCode, Codex, Gemini, OpenCode, Copilot)
-# Each host works on a subject of its own, which has its own file and its own error.
+# Each host works on a subject of its own, which has its own file, error and prompt.
 SUBJECTS = {
     "books": "OperationalError: no such table: orders",
     "shoes": "ConnectionError: the warehouse queue refused the message",
     "games": "ImportError: cannot load the currency plugin",
     "lamps": "PermissionError: the invoice folder is locked",
     "bikes": "LookupError: unknown shipping region",
+}
+PROMPTS = {
+    "books": "Lower the tax rate for novels",
+    "shoes": "Make returned boots cheaper to restock",
+    "games": "Give loyal players a weekend discount",
+    "lamps": "Cut our margin on ceiling lights",
+    "bikes": "Reduce freight charges abroad",
+    None: "Carry on",
 }
 CHECK = """\
 if [ ! -f {subject}.ready ]; then
@@ -79,10 +87,10 @@ def test_what_is_said_and_fixed_in_each_host_reaches_the_next(shop):
         if before:
             (shop / f"{before}.ready").unlink()
             replies = [[host.read(shop / f"{before}.py")], [host.run(f"sh check-{before}.sh")], *replies]
-        heard = host.session(f"Lower the tax rate for {own} to 7 percent" if own else "Carry on", *replies)
+        heard = host.session(PROMPTS[own], *replies)
         if before:
             at_start, at_file, at_failure = heard[:3]
-            assert f"Asked: Lower the tax rate for {before}" in at_start, host.id
+            assert f"Asked: {PROMPTS[before]}" in at_start, host.id
             assert f"Imported {before} still need" in at_start, host.id
             assert f"About {before}.py" in at_file and f"About {before}.py" not in at_start, host.id
             assert f"after running `touch {before}.ready`" in at_failure, host.id

@@ -32,15 +32,21 @@ class Session(NamedTuple):
 
 
 def find(on_failure: Callable[[str], object]) -> Iterator[Session]:
-    """Yield every host's sessions that say where they were held. One host's fault hides no other's."""
+    """Yield every host's sessions that say where they were held. One that is damaged hides no other."""
     for host in known.hosts():
         try:
-            for source in host.past_sessions():
-                folder = source.folder or _folder_of(host, source)
-                if folder:
-                    yield Session(host, source, Path(folder))
+            sources = list(host.past_sessions())
         except _READ_ERRORS as error:
             on_failure(f"{host.name}'s history: {error}")
+            continue
+        for source in sources:
+            try:
+                folder = source.folder or _folder_of(host, source)
+            except _READ_ERRORS as error:
+                on_failure(f"{source.path}: This file cannot be read: {error}")
+                continue
+            if folder:
+                yield Session(host, source, Path(folder))
 
 
 def items(session: Session) -> Iterator[Located]:
@@ -69,7 +75,7 @@ def _folder_of(host: Host, source: PastSession) -> str | None:
     if reader_class is None:
         return None
     reader = reader_class(None, lambda path, folder: None)
-    with contextlib.suppress(*_READ_ERRORS), contextlib.closing(_entries(host, source)) as entries:
+    with contextlib.closing(_entries(host, source)) as entries:
         for _, entry in itertools.islice(entries, LINES_READ):
             with contextlib.suppress(InvalidInput, msgspec.ValidationError):
                 reader.parse(object_in(entry), "")

@@ -18,15 +18,15 @@ class CodexTools:
 
     def __init__(self, reader: ActivityReader) -> None:
         self._reader = reader
-        self._calls: dict[str, tuple[str, Any]] = {}
-        """The name and arguments of each call that has no result yet."""
+        self.open_calls: dict[str, tuple[str, Any]] = {}
+        """The name and arguments of each call since the last prompt that has no result yet."""
 
     def parse_item(self, at: Message, item: Json) -> None:
         """Add a completed item."""
         at.key = f"{at.session_id}/{item.get('id')}"
         if item.get("type") not in ("CommandExecution", "FileChange"):
             return
-        self._calls.pop(string_in(item, "id"), None)  # its output will only repeat this
+        self.open_calls.pop(string_in(item, "id"), None)  # its output will only repeat this
         if item["type"] == "CommandExecution":
             self._add_command(
                 at, item.get("command"), string_in(item, "aggregated_output"), item.get("exit_code")
@@ -38,12 +38,12 @@ class CodexTools:
         """Note a call, or add what came of it."""
         kind, call_id = item.get("type"), string_in(item, "call_id")
         if kind == "function_call":
-            self._calls[call_id] = (string_in(item, "name"), decoded(item.get("arguments")))
+            self.open_calls[call_id] = (string_in(item, "name"), decoded(item.get("arguments")))
         elif kind == "custom_tool_call":
-            self._calls[call_id] = (string_in(item, "name"), item.get("input"))
-        elif kind in ("function_call_output", "custom_tool_call_output") and call_id in self._calls:
+            self.open_calls[call_id] = (string_in(item, "name"), item.get("input"))
+        elif kind in ("function_call_output", "custom_tool_call_output") and call_id in self.open_calls:
             at.key = f"{at.session_id}/{call_id}"
-            self._add_result(at, *self._calls.pop(call_id), text_of(item.get("output")))
+            self._add_result(at, *self.open_calls.pop(call_id), text_of(item.get("output")))
 
     def _add_result(self, at: Message, tool: str, arguments: Any, result: str) -> None:
         output, exit_code = _outcome(result)

@@ -110,6 +110,9 @@ class CodexTranscript(ActivityReader):
         self._messages, self._response_items = [], []
         return messages
 
+    def awaits_results(self) -> bool:
+        return bool(self._tools.open_calls)
+
     def checkpoint(self) -> Json:
         return super().checkpoint() | {"progress": msgspec.to_builtins(self._progress)}
 
@@ -204,6 +207,7 @@ class CodexTranscript(ActivityReader):
             if said == _PLAN_APPROVAL:
                 self.log.noted(at, PLAN, self._proposed_plan)
             self._proposed_plan = ""
+            self._tools.open_calls.clear()
         return [turn] if said else []
 
     def _roll_back(self, count: object) -> None:

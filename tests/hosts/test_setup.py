@@ -1,0 +1,133 @@
+"""What `install` writes for each host and leaves to the user, and what `doctor` makes of it."""
+
+import json
+import os
+import shutil
+import subprocess
+import time
+
+import pytest
+
+from tests.clients import TRINITAS, run
+from tests.hosts import histories
+from trinitas.hosts import known
+from trinitas.hosts.hooks.places import last_run_file
+from trinitas.hosts.install import command_lines, hook_entries, host_checks, next_steps, opencode_plugin
+from trinitas.hosts.install.installer import Installer
+from trinitas.settings import Settings
+
+THEIRS = {"hooks": [{"type": "command", "command": "notify"}]}
+
+
+def install(host_id, **settings):
+    host, installer = known.get(host_id), Installer(Settings.load(**settings))
+    assert all(installer.apply(host, part).outcome != "failed" for part in ("server", "hooks"))
+    return host
+
+
+def write(path, data):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(data))
+
+
+def read(path):
+    return json.loads(path.read_bytes())
+
+
+def findings(host):
+    checks, _ = host_checks.check(host, Settings.load())
+    return [f"{check.state} {check.finding}" for check in checks if check.state != "note"]
+
+
+def test_install_names_the_steps_and_takes_none_of_them(tmp_path):
+    for name in (".codex", ".gemini", ".claude"):
+        (tmp_path / name).mkdir()
+    said = run("install", env={"PATH": os.defpath}).stdout
+    assert "/hooks" in said and "policies" in said and "--allowedTools mcp__trinitas__recall" in said
+    assert "forget" not in said and not (tmp_path / ".gemini/policies").exists()
+    written = [(tmp_path / name).read_text() for name in (".codex/config.toml", ".gemini/settings.json")]
+    assert not any(
+        word in text for text in written for word in ("trusted_hash", '"trust"', "required", "approv")
+    )
+
+
+def test_a_step_that_was_taken_is_not_named_again():
+    host = install("gemini")
+    write(host.servers_file.with_name("trustedFolders.json"), {"/work": "TRUST_FOLDER"})
+    (step,) = next_steps.for_host(host)
+    host.servers_file.with_name("policies").mkdir()
+    (host.servers_file.with_name("policies") / "mine.toml").write_text(step.action.partition("\n")[2])
+    assert next_steps.for_host(host) == []
+    write(host.hooks_file, read(host.hooks_file) | {"hooksConfig": {"enabled": False}})
+    assert findings(host)[1] == "warning All its hooks are turned off."
+
+
+@pytest.mark.parametrize(("host_id", "flag"), [("claude-code", ""), ("devin", " --host devin")])
+def test_an_entry_from_the_first_release_is_upgraded(host_id, flag):
+    host = known.get(host_id)
+    old = {"hooks": [{"type": "command", "command": f"{TRINITAS} hook{flag} --db /a.db", "timeout": 10}]}
+    events = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")
+    write(host.hooks_file, {"hooks": {event: [old, THEIRS] for event in events}})
+    write(
+        host.servers_file,
+        {"mcpServers": {"trinitas": {"command": f"{TRINITAS}-mcp", "args": ["--db", "/a.db"]}}},
+    )
+    assert "from an earlier version" in findings(host)[0]
+    install(host_id)
+    entries = list(hook_entries.entries(read(host.hooks_file)))
+    assert sorted(entry.event for entry in entries) == sorted(host.hook_protocol.installed_events)
+    assert all("--db /a.db" in entry.hook["command"] for entry in entries)
+    assert read(host.hooks_file)["hooks"]["Stop"][1] == THEIRS  # Codex would distrust a hook that moved
+    assert findings(host) == ["ok It has the server and the hooks, which have not fired yet."]
+
+
+def test_the_doctor_says_when_hooks_fired_and_notices_a_session_without_them(project, tmp_path, send):
+    host = install("gemini")
+    chat = histories.write_lines(tmp_path / ".gemini/tmp/shop/chats/session-1.jsonl", [])
+    os.utime(chat, (time.time() + 5,) * 2)
+    assert findings(host) == ["warning It was used just now, but its hooks have not fired yet."]
+    send("gemini", {"hook_event_name": "SessionStart", "cwd": str(project)})
+    assert findings(host)[0].startswith("ok It has the server and the hooks, which last fired")
+    os.utime(last_run_file(Settings.load(), "gemini"), (histories.START,) * 2)
+    assert "but its hooks last fired on 2026-03-1" in findings(host)[0]
+
+
+def test_opencode_gets_its_own_shape_and_keeps_the_users_part(tmp_path):
+    database = str(tmp_path / 'a "b" \\1 $c.db')
+    host = install("opencode", db=database)
+    config = read(host.servers_file)
+    config["mcp"]["trinitas"]["command"].append("--read-only")
+    config["mcp"]["trinitas"]["environment"]["MINE"] = "1"
+    write(host.servers_file, config)
+    entry = read(install("opencode").servers_file)["mcp"]["trinitas"]
+    assert set(entry) == {"type", "command", "environment"} and entry["environment"]["MINE"] == "1"
+    assert entry["command"][1:] == ["--db", database, "--detail", "brief", "--read-only"]
+    assert opencode_plugin.command_in(host.hooks_file)[-1] == database
+
+
+def test_hooks_that_cannot_be_written_are_printed():
+    path = histories.write_lines(known.get("gemini").hooks_file, [])
+    path.write_text("// mine\n{}")
+    done = run("install", "gemini")
+    assert done.returncode == 1 and '"mcpServers"' in done.stdout and '"BeforeAgent"' in done.stdout
+
+
+def test_the_packaged_claude_desktop_is_preferred(tmp_path, monkeypatch):
+    folder = tmp_path / "Packages/Claude_abc/LocalCache/Roaming/Claude"
+    folder.mkdir(parents=True)
+    monkeypatch.setenv("LOCALAPPDATA", str(tmp_path))
+    assert known.get("claude-desktop").servers_file.parent == folder
+
+
+@pytest.mark.skipif(os.name == "nt", reason="it needs a POSIX shell")
+@pytest.mark.parametrize("on_windows", [False, True])
+@pytest.mark.parametrize("name", ["plain", "José O'Neil (work)", "a $b; `c`"])
+def test_a_shell_gets_a_hooks_words_as_they_are(tmp_path, name, on_windows):
+    (tmp_path / name).mkdir()
+    program = tmp_path / name / "trinitas"
+    program.write_text('#!/bin/sh\nprintf "%s|" "$@"')
+    program.chmod(0o700)
+    line = command_lines.join([str(program), "hook", name], on_windows=on_windows)
+    assert subprocess.check_output([shutil.which("sh"), "-c", line], text=True) == f"hook|{name}|"
+    assert command_lines.program_of(line) == str(program) and (line[0] == "/" or not on_windows)
+    assert any(hook_entries.entries({"hooks": {"Stop": [{"command": line}]}}))
