@@ -16,7 +16,7 @@ EDITING_TOOLS = ("replace", "write_file")
 SHELL_TOOL = "run_shell_command"
 SUBAGENT_TOOL = "invoke_agent"
 _ATTACHED_FILES = "--- Content from referenced files ---"
-_SAID_BY_THE_HOST = ("Please continue.", "System: Please continue.")
+_HOST_MESSAGES = ("System: Please continue.", "System: Potential loop", "I ran the following shell command:")
 
 
 class GeminiHooks(HookProtocol):
@@ -86,7 +86,7 @@ class Gemini(Host):
 def typed_text(prompt: str) -> str:
     """Return what the user wrote in a prompt, without anything that the host or a hook put there."""
     text = without_blocks(prompt, ["hook_context", "session_context"]).partition(_ATTACHED_FILES)[0].strip()
-    is_from_host = text in _SAID_BY_THE_HOST or text.startswith("I ran the following shell command:")
+    is_from_host = text == "Please continue." or text.startswith(_HOST_MESSAGES)
     return "" if is_from_host else text
 
 
