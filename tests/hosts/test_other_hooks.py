@@ -206,7 +206,11 @@ def test_a_host_without_a_transcript_has_its_events_stored(host, project, send):
 def test_each_host_is_told_at_the_start_at_a_file_and_at_a_failure(host_class, project, send):
     work(send, Devin(project))
     host = host_class(project, "s2")
-    assert f"Asked: {ASKED}" in host.context(send(host.id, host.start()))
+    briefing = send(host.id, host.start())
+    if host.id == "gemini":
+        assert briefing is None
+        briefing = send(host.id, host.event("BeforeAgent", prompt="Carry on"))
+    assert f"Asked: {ASKED}" in host.context(briefing)
     remember(DECISION, "decision")
     assert DECISION in host.context(send(host.id, host.edit())) and send(host.id, host.edit()) is None
     assert send(host.id, host.run("make test", ERROR, 0)) is None
@@ -221,6 +225,18 @@ def test_the_briefing_comes_again_after_compaction(host_class, project, send):
     assert send(host.id, host.edit()) is send(host.id, host.compact()) is None
     assert RULE in host.context(send(host.id, host.edit())) and send(host.id, host.edit()) is None
     assert len(stored("compaction")) == (host.id == "devin")
+
+
+def test_gemini_is_briefed_again_once_its_transcript_shows_a_compaction(project, send):
+    remember(RULE, "preference")
+    host = Gemini(project)
+    prompt = host.event("BeforeAgent", prompt="Carry on")
+    assert send(host.id, host.start()) is None and send(host.id, prompt) and send(host.id, prompt) is None
+    summary = histories.gemini_says(
+        "1", "user", "<state_snapshot>The rate is to be changed.</state_snapshot>"
+    )
+    send(host.id, host.event("AfterAgent", transcript_path=str(write_lines(host.transcript, [summary]))))
+    assert RULE in host.context(send(host.id, prompt))
 
 
 def test_copilot_and_gemini_are_reached_through_the_text_that_they_send_on(project, send):

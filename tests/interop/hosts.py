@@ -128,6 +128,14 @@ def test_a_prompt_a_subagent_and_the_tools_all_get_through(shop, host_class):
     assert "The template does the rounding." in stored(types=["note"])
 
 
+def test_a_resumed_gemini_keeps_its_first_prompt_and_its_briefing(shop):
+    host, _ = installed(Gemini)
+    run("remember", RULE, "--type", "preference")
+    host.session("Think of a walrus", ["I have."])
+    (heard,) = host.session("And now?", ["Still."], flags=["--resume", "latest"])
+    assert '"Think of a walrus"' in heard and heard.count(RULE) == 1
+
+
 @each_host
 def test_a_host_still_works_when_trinitas_is_gone(shop, host_class):
     host = host_class()

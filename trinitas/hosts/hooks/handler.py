@@ -99,9 +99,9 @@ class Hook:
         self._recorder.drain_spool()
         self._listener.store_new_events()
         if is_compaction:
-            self._state.needs_briefing = True
+            self._state.briefing_due = "compact"
             self._state.save(self._state_file)
-        if self._state.needs_briefing:  # without the list, the next file gets past `fast_path.py`
+        if self._state.briefing_due:  # without the list, the next file gets past `fast_path.py`
             self._list_of_files().unlink(missing_ok=True)
 
     def _speech(self, action: Action) -> Speech:
@@ -111,6 +111,9 @@ class Hook:
             self._recorder.drain_spool()
             delete_old_states(self._state_file.parent)
             self._start_list_of_files(afresh=event.source != "resume")
+            if self._host.hook_protocol.briefs_with_first_prompt:
+                self._state.briefing_due = self._state.briefing_due or event.source or "startup"
+                return Speech()
             return speaker.at_session_start()
         if action == "brief subagent":
             return speaker.at_subagent_start()
@@ -121,12 +124,12 @@ class Hook:
         self._listener.store_prompt(event.prompt)
         if action == "prompt":
             return Speech()
-        return _joined([self._briefing_after_compaction(), speaker.at_prompt(event.prompt)])
+        return _joined([self._late_briefing(), speaker.at_prompt(event.prompt)])
 
     def _about_tool(self, speaker: Speaker) -> Speech:
         tool = ToolEvent(self._payload)
         self._listener.store_tool(tool, Path(self._event.cwd or self._folder), self._root)
-        speeches = [self._briefing_after_compaction()]
+        speeches = [self._late_briefing()]
         if tool.shows_failure():
             speeches.append(speaker.at_failure(tool.output))
         else:
@@ -134,12 +137,13 @@ class Hook:
             speeches += map(speaker.at_file, itertools.islice(new_files, MOST_FILES_TOLD))
         return _joined(speeches)
 
-    def _briefing_after_compaction(self) -> Speech:
-        """Return the briefing if it is due, for a host that has no event in which to give it."""
-        if not self._state.needs_briefing:
+    def _late_briefing(self) -> Speech:
+        """Return the briefing if one is due that had to wait for a prompt or a tool."""
+        source = self._state.briefing_due
+        if not source:
             return Speech()
-        speech = self._speaker(msgspec.structs.replace(self._event, source="compact")).at_session_start()
-        self._state.needs_briefing = False
+        speech = self._speaker(msgspec.structs.replace(self._event, source=source)).at_session_start()
+        self._state.briefing_due = None
         self._state.save(self._state_file)
         return speech
 

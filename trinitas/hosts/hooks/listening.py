@@ -67,8 +67,9 @@ class Listener:
             if batch:
                 stand_in = batch[-1].stand_in
                 state.last_reply = stand_in.hex() if stand_in else None
-            if not self._host.hook_protocol.starts_again_after_compaction:
-                state.needs_briefing |= any(one.record.type == COMPACTION for one in batch)
+            was_compacted = any(one.record.type == COMPACTION for one in batch)
+            if was_compacted and not self._host.hook_protocol.starts_again_after_compaction:
+                state.briefing_due = "compact"
             allowed = [one for one in batch if not any(ledger.has(one) for ledger in ledgers)]
             self._record(list(map(turns.as_turn, allowed)))
             state.read_to = position

@@ -37,8 +37,8 @@ class SessionState(msgspec.Struct):
     """The ids of the memories that came closest to the latest prompts."""
     was_compacted: bool = False
     """Whether the agent has lost the start of its own conversation."""
-    needs_briefing: bool = False
-    """Whether it was compacted by a host that does not ask for a new briefing then."""
+    briefing_due: str | None = None
+    """Why the agent needs a briefing that had to wait: "startup", "resume" or "compact"."""
     last_reply: str | None = None
     """The stand-in source of the last turn that was read from the transcript, if that was a reply."""
     is_off_the_record: bool = False

@@ -40,13 +40,12 @@ def check(host: Host, settings: Settings) -> tuple[list[Check], list[Entry]]:
     except (InvalidInput, OSError) as error:
         fix = f"Run `trinitas install {host.id}`, and paste what it prints."
         return [Check(host.name, "warning", f"Its config cannot be checked: {error}.", fix)], []
-    checks = [_find_fault(host, entries, hooks) or _check_runs(host, hooks, settings)]
-    if entries or hooks:
-        steps = {step.why: step for scope in reversed(scopes) for step in next_steps.for_host(scope)}
-        checks += [
-            Check(host.name, "warning" if step.is_needed else "note", step.why, step.action)
-            for step in steps.values()
-        ]
+    # A step that both configs show is named once.
+    steps = {step.why: step for scope in reversed(scopes) for step in next_steps.for_host(scope)}
+    is_waiting_for_user = any(step.is_needed for step in steps.values())
+    checks = [_find_fault(host, entries, hooks) or _check_runs(host, hooks, settings, is_waiting_for_user)]
+    for step in steps.values() if entries or hooks else ():
+        checks.append(Check(host.name, "warning" if step.is_needed else "note", step.why, step.action))
     return checks, entries
 
 
@@ -82,8 +81,8 @@ def _find_fault(host: Host, entries: list[Entry], hooks: list[_Hooks]) -> Check 
     return None
 
 
-def _check_runs(host: Host, hooks: list[_Hooks], settings: Settings) -> Check:
-    """Say when the hooks last ran, and warn if the host has been used without them."""
+def _check_runs(host: Host, hooks: list[_Hooks], settings: Settings, is_waiting_for_user: bool) -> Check:
+    """Say when the hooks last ran. Warn if the host was used without them, and no open step explains it."""
     if not hooks:
         return Check(host.name, "ok", "It has the server.")
     last_run = _modified(last_run_file(settings, host.id))
@@ -93,7 +92,7 @@ def _check_runs(host: Host, hooks: list[_Hooks], settings: Settings) -> Check:
         expected_from = max(expected_from, last_run + LONGEST_TURN_SECONDS)
     # A project's hooks fire only there, so other projects' sessions prove nothing about them.
     last_use = _last_use(host) if hooks[0].file == host.hooks_file else 0
-    if last_use > expected_from:
+    if last_use > expected_from and not is_waiting_for_user:
         finding = f"It was used {_describe(last_use)}, but its hooks {history}."
         return Check(host.name, "warning", finding, "Restart it, send a prompt, and run this again.")
     return Check(host.name, "ok", f"It has the server and the hooks, which {history}.")

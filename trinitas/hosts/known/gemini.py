@@ -37,6 +37,8 @@ class GeminiHooks(HookProtocol):
     }
     timeout = 10_000
     is_blocked_by_errors = True
+    # It puts what a hook says at the start in front of the prompt, and on resuming it drops that message.
+    briefs_with_first_prompt = True
 
     def parse_event(self, payload: dict[str, Any]) -> Event:
         event = super().parse_event(payload)

@@ -66,6 +66,8 @@ class HookProtocol:
     """Whether it refuses a prompt if the hook's program is gone or cannot start."""
     starts_again_after_compaction = False
     """Whether it then sends the event for a session's start, and so asks for a new briefing."""
+    briefs_with_first_prompt = False
+    """Whether the briefing must wait for the session's first prompt."""
     project_variable: str | None = None
     """The environment variable in which it names the project's folder."""
 
