@@ -38,6 +38,32 @@ def fill(home: Path) -> None:
     subprocess.run([TRINITAS[0], "import", home / "all.ndjson"], capture_output=True, check=True)
 
 
+def other_hosts_events(home: Path, number: int) -> dict[str, tuple[str, dict]]:
+    """Codex calls the hook after every command, and Cursor's edits are stored one by one."""
+    rollout = home / "rollout.jsonl"
+    items = [
+        {"type": "UserMessage", "content": f"Run check number {number}"},
+        {"type": "CommandExecution", "id": f"c{number}", "command": "make check", "exit_code": 0},
+    ]
+    with rollout.open("a", encoding="utf-8") as file:
+        for item in items:
+            line = {"type": "event_msg", "payload": {"type": "item_completed", "item": item}}
+            print(json.dumps(line, separators=(",", ":")), file=file)
+    common = {"hook_event_name": "PostToolUse", "session_id": "s", "cwd": str(home)}
+    codex = common | {"turn_id": "t", "transcript_path": str(rollout), "tool_use_id": f"c{number}"}
+    command = {"tool_name": "Bash", "tool_input": {"command": f"cat src/new{number}.py | tail -5"}}
+    edit = {
+        "hook_event_name": "postToolUse",
+        "tool_name": "Write",
+        "tool_input": {"file_path": f"{number}.py"},
+    }
+    return {
+        "Codex's command, with nothing to say": ("codex", codex | command),
+        "Codex's Stop": ("codex", codex | {"hook_event_name": "Stop", "session_id": "codex"}),
+        "Cursor's edit": ("cursor", common | edit | {"session_id": "cursor"}),
+    }
+
+
 def time_events(home: Path) -> None:
     """The installer gives a hook its folders, as TRINITAS_HOME does here."""
     transcript, times = home / "transcript.jsonl", {}
@@ -64,13 +90,15 @@ def time_events(home: Path) -> None:
                 milliseconds([TRINITAS[0], "hook"], common | {"hook_event_name": name})
             )
             times.setdefault("bare", []).append(milliseconds([sys.executable, "-c", "pass"]))
+        for name, (host, event) in other_hosts_events(home, number).items():
+            times.setdefault(name, []).append(milliseconds([TRINITAS[0], "hook", "--host", host], event))
     bare = statistics.median(times.pop("bare"))
     for name, some in times.items():
         report_ratio(
             f"{name} / python -c pass",
             statistics.median(some),
             bare,
-            at_most=3 if name == "PreToolUse" else 8,
+            at_most=3 if name == "PreToolUse" or "nothing to say" in name else 8,
         )
 
 

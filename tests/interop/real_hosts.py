@@ -8,8 +8,8 @@ import subprocess
 from pathlib import Path
 
 from tests.endpoints import Endpoint, reply
-from tests.interop import mock_models
-from tests.interop.mock_models import Call
+from tests.interop import model_replies
+from tests.interop.model_replies import Call
 
 PASSED_VARIABLES = ("PATH", "HOME", "LANG", "TMPDIR", "TRINITAS_", "HF_HUB_CACHE")
 
@@ -70,7 +70,7 @@ class RealHost:
 
 class ClaudeCode(RealHost):
     id = "claude-code"
-    stream = staticmethod(mock_models.anthropic_messages)
+    stream = staticmethod(model_replies.anthropic_messages)
 
     def prepare(self):
         (Path.home() / ".claude").mkdir()
@@ -104,7 +104,7 @@ class ClaudeCode(RealHost):
 
 class Codex(RealHost):
     id = "codex"
-    stream = staticmethod(mock_models.openai_responses)
+    stream = staticmethod(model_replies.openai_responses)
 
     def prepare(self):
         (Path.home() / ".codex").mkdir()
@@ -174,7 +174,7 @@ class Codex(RealHost):
 
 class Gemini(RealHost):
     id = "gemini"
-    stream = staticmethod(mock_models.gemini_content)
+    stream = staticmethod(model_replies.gemini_content)
 
     def prepare(self):
         settings = {
@@ -224,7 +224,7 @@ class Gemini(RealHost):
 
 class OpenCode(RealHost):
     id = "opencode"
-    stream = staticmethod(mock_models.openai_chat)
+    stream = staticmethod(model_replies.openai_chat)
 
     def prepare(self):
         (Path.home() / ".config/opencode").mkdir(parents=True)
@@ -259,7 +259,7 @@ class OpenCode(RealHost):
 
 class Copilot(RealHost):
     id = "copilot"
-    stream = staticmethod(mock_models.openai_chat)
+    stream = staticmethod(model_replies.openai_chat)
 
     def prepare(self):
         (Path.home() / ".copilot/session-state").mkdir(parents=True)

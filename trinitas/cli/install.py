@@ -161,7 +161,7 @@ def _print_changes(changes: list[Change], config: str, backups: Path, dry_run: b
 
 def _print_steps(steps: list[next_steps.Step]) -> None:
     """Print what only the user can do, the needed steps first."""
-    for heading, is_needed in (("Left for you to do:", True), ("If you want it:", False)):
+    for heading, is_needed in (("Left for you to do:", True), ("Needed only in some cases:", False)):
         some = [step for step in steps if step.is_needed == is_needed]
         if some:
             say(f"\n{heading}")

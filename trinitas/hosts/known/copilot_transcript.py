@@ -51,7 +51,7 @@ class CopilotTranscript(ActivityReader):
             return
         if tool in SHELL_TOOLS and "exitCode" in object_in(outcome, "shellExecution"):
             command, purpose = string_in(arguments, "command"), string_in(arguments, "description")
-            failed = outcome["shellExecution"]["exitCode"] != 0
+            failed = str(outcome["shellExecution"]["exitCode"]) != "0"
             self.add_command(at, command, purpose, output.partition("<shellId: ")[0], failed=failed)
         elif tool == READING_TOOL or tool in EDITING_TOOLS:
             self.add_files(at, tool_calls.files_in(arguments), changed=tool != READING_TOOL)

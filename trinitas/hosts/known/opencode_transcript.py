@@ -54,7 +54,7 @@ class OpenCodeTranscript(ActivityReader):
             refusal = re.match(_REASON_FOR_REFUSAL, string_in(state, "error"))
             self.add_turn(at, "user", refusal[1] if refusal else "")
         elif tool == "bash":
-            failed = object_in(state, "metadata").get("exit", 0) != 0
+            failed = str(object_in(state, "metadata").get("exit", 0)) != "0"
             command, purpose = string_in(arguments, "command"), string_in(arguments, "description")
             self.add_command(at, command, purpose, output, failed=failed)
         elif tool == "read" or tool in _EDITING_TOOLS:
