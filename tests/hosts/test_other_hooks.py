@@ -239,6 +239,13 @@ def test_gemini_is_briefed_again_once_its_transcript_shows_a_compaction(project,
     assert RULE in host.context(send(host.id, prompt))
 
 
+def test_what_gemini_would_drop_after_an_error_is_kept_for_the_next_call(project, send):
+    remember(DECISION, "decision")
+    edit = Gemini(project).edit()
+    assert send("gemini", edit | {"tool_response": {"error": {"message": "No match"}}}) is None
+    assert DECISION in Gemini(project).context(send("gemini", edit))
+
+
 def test_copilot_and_gemini_are_reached_through_the_text_that_they_send_on(project, send):
     remember(RULE, "preference")
     prompt = {

@@ -163,6 +163,26 @@ def test_codex_keeps_what_the_user_said_and_did_not_take_back(tmp_path):
     assert texts() == [*kept, "The table was moved."]
 
 
+def test_answers_to_codex_and_opencode_and_a_refusal_are_kept(tmp_path):
+    questions = [{"id": "rate", "question": "Which rate?"}]
+    call = {"name": "request_user_input", "arguments": json.dumps({"questions": questions})}
+    answers = json.dumps({"answers": {"rate": {"answers": ["Seven"]}}})
+    rollout = [
+        PARENT[0],
+        codex_line("response_item", type="function_call", call_id="c", **call),
+        codex_line("response_item", type="function_call_output", call_id="c", output=answers),
+    ]
+    asked = histories.opencode_tool(1, "question", "", {"answers": [["Five"]]}, questions=questions)
+    refused = histories.opencode_tool(2, "bash", "", command="make drop")
+    refused["parts"][0]["state"] |= {
+        "status": "error",
+        "error": "The user rejected permission to use this tool with the following feedback: Keep the table",
+    }
+    imported(write_lines(tmp_path / "a.jsonl", rollout), write_lines(tmp_path / "b.jsonl", [asked, refused]))
+    answered = "Which rate?\nThe user answered:"
+    assert texts() == [f"{answered} Seven", f"{answered} Five", "Keep the table"]
+
+
 def test_codexs_earliest_and_compressed_files_are_read(project, tmp_path):
     where = f"<environment_context>\n<cwd>{project}</cwd>\n</environment_context>"
     entries = [

@@ -21,6 +21,7 @@ from trinitas.records import COMMIT, INSTRUCTION, Record
 from trinitas.store import memories, sources
 from trinitas.store.filters import Filter
 
+_Groups = dict[str, tuple[Project | None, list[history.Session]]]
 Progress = Callable[[int], object]
 """Called with the number of transcripts and repositories that are left."""
 
@@ -65,11 +66,9 @@ class Learner:
 
     def _group(
         self, sessions: Iterable[history.Session], folder: Path | None, wanted: Project | None
-    ) -> dict[str, tuple[Project | None, list[history.Session]]]:
+    ) -> _Groups:
         """Return each project, or each folder outside any, with its transcripts."""
-        groups: dict[str, tuple[Project | None, list[history.Session]]] = (
-            {wanted.name: (wanted, [])} if wanted else {}
-        )
+        groups: _Groups = {wanted.name: (wanted, [])} if wanted else {}
         only = (wanted.name if wanted else str(folder)) if folder else None
         for session in sessions:
             held_in = session.folder

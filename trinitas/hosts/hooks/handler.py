@@ -156,12 +156,11 @@ class Hook:
         is_off = is_marked or not self._settings.hooks
         if action not in _SESSION_ACTIONS:
             return is_off
+        ends_opt_out = action not in _STORING_ACTIONS or self._state.has_private_prompt
         if is_off:
             self._state.was_marked = is_marked
             self._listener.keep_off_the_record(stay_off=True, is_prompt=action in _PROMPT_ACTIONS)
-        elif self._state.is_off_the_record and (
-            action not in _STORING_ACTIONS or self._state.has_private_prompt
-        ):
+        elif self._state.is_off_the_record and ends_opt_out:
             # What was said since the last event is still from before the opt-out ended.
             self._listener.keep_off_the_record(stay_off=False, is_prompt=False)
         return is_off

@@ -33,8 +33,10 @@ def is_chosen(caller: Host, options: dict[str, str], folder: Path, root: Path) -
 
 
 def _has(config: Path | None, pattern: bytes) -> bool:
+    if config is None:
+        return False
     try:
-        content = config.read_bytes() if config else b""
+        content = config.read_bytes()
     except OSError:
         return False
     # Without its zero bytes, UTF-16 reads as ASCII.

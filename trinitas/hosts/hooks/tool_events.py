@@ -42,11 +42,11 @@ class ToolEvent:
         self.failed = False
         self.output = ""
         """Only a command's, or a failure's."""
-        if name in _AFTER_A_FAILURE:
-            was_stopped = payload.get("is_interrupt") or payload.get("failure_type") == "permission_denied"
-            self.failed = not was_stopped
+        if _was_stopped(payload):
+            self.command, self.files = "", []
+        elif name in _AFTER_A_FAILURE:
+            self.failed, self.files = True, []
             self.output = _text(payload, "error") or _text(payload, "error_message")
-            self.command, self.files = "" if was_stopped else self.command, []
         elif name in _BEFORE_A_TOOL:
             self.command = ""
         elif self.command:
@@ -56,8 +56,10 @@ class ToolEvent:
 
     def shows_failure(self) -> bool:
         """Return whether it failed, even if a pipe has kept that from the exit code."""
-        if self.failed or "|" not in self.command:
-            return self.failed and bool(self.output.strip())
+        if self.failed:
+            return bool(self.output.strip())
+        if "|" not in self.command:
+            return False
         from trinitas.activity import commands, failures
 
         return bool(commands.steps(self.command)) and failures.shows_failed_run(self.output)
@@ -83,6 +85,15 @@ class ToolEvent:
         self.failed = _says_failed(result) or any(code != "0" for code in codes[-1:])
         if self.failed:
             self.output = re.sub(_FRAME, "", re.sub(_EXIT_LINE, "", self.output))
+
+
+def _was_stopped(payload: "dict[str, Any]") -> bool:
+    """Return whether the user or the host stopped a tool. Gemini CLI would then drop what a hook says."""
+    if payload.get("is_interrupt") or payload.get("failure_type") == "permission_denied":
+        return True
+    response = payload.get("tool_response")
+    is_gemini = payload.get("hook_event_name") == "AfterTool"
+    return is_gemini and isinstance(response, dict) and bool(response.get("error"))
 
 
 def _failed_in_rollout(payload: "dict[str, Any]", output_length: int) -> bool:

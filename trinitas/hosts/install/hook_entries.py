@@ -28,11 +28,11 @@ class Entry(NamedTuple):
 def entries(config: dict[str, Any]) -> Iterator[Entry]:
     """Yield each of our hooks in a config."""
     events = config.get("hooks")
-    for event, groups in events.items() if isinstance(events, dict) else ():
-        for group_index, group in enumerate(groups) if isinstance(groups, list) else ():
-            for index, hook in enumerate(_hooks_in(group)):
-                if _is_ours(hook):
-                    yield Entry(event, (group_index, index), group.get("matcher"), hook)
+    if not isinstance(events, dict):
+        return
+    for event, groups in events.items():
+        if isinstance(groups, list):
+            yield from _entries_in(event, groups)
 
 
 def add(config: dict[str, Any], host: Host, command: str) -> None:
@@ -49,9 +49,8 @@ def add(config: dict[str, Any], host: Host, command: str) -> None:
     places = {entry.event: entry.place[0] for entry in reversed(old) if entry.place[1] == 0}
     for event, matcher in protocol.installed_events.items():
         hook = {"type": "command", "command": command, "timeout": protocol.timeout_of(event)}
-        group = ({"matcher": matcher} if matcher else {}) | (
-            {"hooks": [hook]} if protocol.has_groups else hook
-        )
+        group: dict[str, Any] = {"matcher": matcher} if matcher else {}
+        group |= {"hooks": [hook]} if protocol.has_groups else hook
         groups = ensure_child(events, event, list)
         groups.insert(places.get(event, len(groups)), group)
 
@@ -61,6 +60,13 @@ def remove(config: dict[str, Any]) -> None:
     if any(entries(config)):
         _remove_from(config)
         drop_if_empty(config, "hooks")
+
+
+def _entries_in(event: str, groups: list[Any]) -> Iterator[Entry]:
+    for group_index, group in enumerate(groups):
+        for index, hook in enumerate(_hooks_in(group)):
+            if _is_ours(hook):
+                yield Entry(event, (group_index, index), group.get("matcher"), hook)
 
 
 def _remove_from(config: dict[str, Any]) -> None:

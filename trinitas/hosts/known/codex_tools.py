@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 from typing import Any
 
 from trinitas.activity import commands, tool_calls
@@ -9,6 +10,7 @@ from trinitas.hosts.known.activity_reader import ActivityReader
 from trinitas.hosts.known.transcripts import Json, Message, decoded, object_in, objects_in, string_in, text_of
 
 _SHELL_TOOLS = ("shell", "shell_command", "exec_command", "container.exec")
+_SHELL = r"(sh|shell|cmd)(\.exe)?$"
 _SCRIPT_FLAGS = ("-c", "-lc", "-Command", "/c")
 _EXIT_CODE = r"(?m)^(?:Exit code:|Process exited with code) (-?\d+)$"
 
@@ -28,9 +30,8 @@ class CodexTools:
             return
         self.open_calls.pop(string_in(item, "id"), None)  # its output will only repeat this
         if item["type"] == "CommandExecution":
-            self._add_command(
-                at, item.get("command"), string_in(item, "aggregated_output"), item.get("exit_code")
-            )
+            output = string_in(item, "aggregated_output")
+            self._add_command(at, item.get("command"), output, item.get("exit_code"))
         elif item.get("status", "completed") == "completed":
             self._reader.add_files(at, object_in(item, "changes"), changed=True)
 
@@ -53,15 +54,7 @@ class CodexTools:
         elif tool == "apply_patch" and (exit_code == 0 or output.startswith("Success")):
             self._reader.add_files(at, tool_calls.files_in(arguments), changed=True)
         elif tool == "request_user_input":
-            answers = object_in(decoded(result), "answers")
-            pairs = [
-                (
-                    string_in(question, "question"),
-                    text_of(object_in(answers, str(question.get("id"))).get("answers")),
-                )
-                for question in objects_in(fields.get("questions"))
-            ]
-            self._reader.add_answers(at, pairs)
+            self._reader.add_answers(at, _questions_and_answers(fields, decoded(result)))
 
     def _add_command(self, at: Message, words: Any, output: str, exit_code: object) -> None:
         """Add a command that has ended. Codex reads files with commands, and once patched them so too."""
@@ -82,10 +75,15 @@ def _command_line(words: Any) -> str:
     if not isinstance(words, list):
         return words if isinstance(words, str) else ""
     words = list(map(str, words))
-    is_script = (
-        len(words) >= 3 and words[-2] in _SCRIPT_FLAGS and re.search(r"(sh|shell|cmd)(\.exe)?$", words[0])
-    )
-    return words[-1] if is_script else shlex.join(words)
+    if len(words) >= 3 and re.search(_SHELL, words[0]) and words[-2] in _SCRIPT_FLAGS:
+        return words[-1]
+    return shlex.join(words)
+
+
+def _questions_and_answers(arguments: Json, result: Any) -> Iterator[tuple[str, str]]:
+    for question in objects_in(arguments.get("questions")):
+        chosen = object_in(result, "answers", string_in(question, "id")).get("answers")
+        yield string_in(question, "question"), text_of(chosen)
 
 
 def _outcome(result: str) -> tuple[str, object]:
