@@ -3,6 +3,7 @@
 import pytest
 
 from tests.code.shop import TAX
+from trinitas.code import git
 
 
 def decide_on_a_branch(shop, memory, before_committing):
@@ -59,3 +60,45 @@ def test_code_that_came_with_a_squashed_branch_is_checked(shop, memory):
     assert not memory.check(saved.id).is_doubtful
     shop.commit({"src/gifts.py": None})
     assert "wrap_gift" in memory.check(saved.id).stale
+
+
+def test_code_that_a_checkout_has_yet_to_get_is_not_stale(shop, memory):
+    shop.git("branch", "behind")
+    shop.commit({"src/gifts.py": "def wrap_gift():\n    pass\n"})
+    saved = memory.capture("wrap_gift is in src/gifts.py.")
+    shop.git("switch", "behind")
+    shop.commit({})
+    assert not memory.check(saved.id).is_doubtful
+
+
+@pytest.mark.parametrize("before_committing", [True, False])
+def test_a_branch_that_goes_on_after_it_was_merged(shop, memory, before_committing):
+    saved = decide_on_a_branch(shop, memory, before_committing)
+    shop.git("reset", "--hard", "try/stripe")
+    shop.git("switch", "try/stripe")
+    shop.commit({"src/refunds.py": "import stripe\n"})
+    shop.git("switch", "main")
+    assert memory.check(saved.id).unmerged is None
+
+
+@pytest.mark.parametrize("way", ["confirm", "repeat"])
+def test_an_abandoned_branchs_decision_can_be_adopted(shop, memory, way):
+    saved = decide_on_a_branch(shop, memory, before_committing=False)
+    memory.confirm(saved.id) if way == "confirm" else memory.capture("Payments go through Stripe.")
+    assert memory.check(saved.id).unmerged is None
+
+
+def test_a_branch_that_has_arrived_is_not_compared_again(shop, memory, monkeypatch):
+    saved = decide_on_a_branch(shop, memory, before_committing=False)
+    shop.git("merge", "--squash", "try/stripe")
+    shop.commit({})
+    shop.git("branch", "-D", "try/stripe")
+    assert memory.check(saved.id).unmerged is None
+    shop.commit({})
+    commands, run = [], git.run
+    monkeypatch.setattr(
+        git, "run", lambda *given, **options: commands.append(given[1]) or run(*given, **options)
+    )
+    assert memory.check(saved.id).unmerged is None and "merge-base" not in commands
+    shop.git("reset", "--hard", "HEAD~2")
+    assert memory.check(saved.id).unmerged

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from tests.code.shop import CART, TAX
 from trinitas import Memory, times
 from trinitas.code import checker, ties
+from trinitas.errors import InvalidInput
 from trinitas.records import Record
 
 WITHOUT_VAT = TAX[: TAX.index("def compute_vat")] + TAX[TAX.index("def is_exempt") :]
@@ -178,3 +179,90 @@ def test_any_text_and_details_give_a_tie_that_is_safe_for_git(text, details):
     record.details = {"checkout": details, "commit": details}
     commit = ties.of(record).written.commit
     assert commit is None or int(commit, 16) >= 0
+
+
+@pytest.mark.parametrize(
+    ("text", "ref"),
+    [
+        ("VAT is here.", "{root}/src/tax.py"),
+        ("VAT is here.", "src\\tax.py"),
+        ("VAT is here.", "src/tax.py:12:5"),
+        ("VAT is in {root}/src/tax.py.", None),
+    ],
+)
+def test_ways_to_write_a_path(shop, memory, text, ref):
+    root = shop.folder.as_posix()
+    saved = memory.capture(text.format(root=root), refs=[ref.format(root=root)] if ref else [])
+    shop.write({"src/tax.py": None})
+    assert marks(memory, saved)[0] == "src/tax.py was deleted in the working tree"
+    commit = shop.commit({})
+    assert marks(memory, saved)[0] == f"src/tax.py was deleted in {commit}"
+
+
+def test_dots_in_a_files_name(shop, memory):
+    shop.commit({"pages/[...slug].tsx": "x"})
+    saved = memory.capture("It catches every route.", refs=["pages/[...slug].tsx"])
+    shop.commit({"pages/[...slug].tsx": None})
+    assert marks(memory, saved)[0]
+
+
+def test_a_file_that_only_left_git_is_not_stale(shop, memory):
+    shop.commit({"local.json": "{}"})
+    saved = memory.capture("Ports are set in local.json.")
+    shop.git("rm", "--cached", "local.json")
+    shop.commit({".gitignore": "local.json"})
+    assert marks(memory, saved) == (None, None)
+
+
+def test_a_file_is_not_mistaken_for_a_namesake_in_a_folder(shop, memory):
+    shop.commit({"setup.py": "a = 1\n", "plugin/setup.py": "b = 2\n"})
+    saved = memory.capture("The version is in setup.py.")
+    commit = shop.commit({"setup.py": None})
+    assert marks(memory, saved)[0] == f"setup.py was deleted in {commit}"
+
+
+def test_a_renamed_symbol_is_followed_to_where_it_is_now(shop, memory):
+    saved = memory.capture("compute_vat rounds to cents.")
+    renamed = TAX.replace("compute_vat", "vat_of")
+    shop.commit({"src/tax.py": renamed})
+    shop.commit({"src/tax.py": None, "lib/tax.py": renamed})
+    assert marks(memory, saved) == (None, "compute_vat is now vat_of in lib/tax.py")
+    shop.commit({"lib/tax.py": WITHOUT_VAT, "src/cart.py": CART + "def vat_of(amount):\n    pass\n"})
+    assert marks(memory, saved) == (None, "compute_vat is now vat_of in src/cart.py")
+
+
+def test_a_symbol_is_not_mistaken_for_a_namesake(shop, memory):
+    vat = "def compute_vat(amount):\n    return amount\n"
+    shop.commit({"old/a.py": CART + vat, "old/b.py": "b = 1\n"})
+    saved = memory.capture("compute_vat in src/tax.py rounds to cents.")
+    shop.commit({"src/tax.py": WITHOUT_VAT, "src/vat.py": vat})
+    shop.commit({"old/a.py": CART, "old/b.py": "b = 1\n" + vat})
+    assert marks(memory, saved) == (None, "compute_vat is now in src/vat.py")
+    shop.commit({"src/tax.py": TAX, "src/vat.py": "v = 1\n"})
+    assert marks(memory, saved) == (None, None)
+
+
+def test_a_confirmed_deletion_is_not_raised_again_when_it_is_committed(shop, memory):
+    saved = memory.capture("VAT is in src/tax.py.")
+    shop.write({"src/tax.py": None})
+    memory.confirm(saved.id)
+    shop.commit({})
+    assert marks(memory, saved) == (None, None)
+
+
+def test_replacing_keeps_the_refs_that_still_hold(shop, memory):
+    saved = memory.capture("VAT is added last.", refs=["src/tax.py:3", "src/cart.py"])
+    shop.commit({"src/tax.py": None})
+    with pytest.raises(InvalidInput, match="confirm"):
+        memory.replace(saved.id, "VAT is added last.")
+    assert memory.get(memory.replace(saved.id, "Billing adds VAT.").id).refs == ["src/cart.py"]
+
+
+def test_a_failure_of_git_is_not_remembered_for_long(shop, memory, monkeypatch):
+    saved = memory.capture("VAT is in src/tax.py.")
+    shop.commit({"src/tax.py": None})
+    monkeypatch.setattr(checker, "RETRY_SECONDS", 0)
+    with monkeypatch.context() as without_git:
+        without_git.setenv("PATH", "")
+        assert marks(memory, saved) == (None, None)
+    assert marks(memory, saved)[0]

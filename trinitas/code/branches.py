@@ -19,7 +19,7 @@ def is_unmerged(history: History, branch: str, tip: str | None, written: Moment)
     if own_commit and _has_arrived(history, own_commit):  # the branch may have gone on since
         return False
     if tip:
-        return not _has_arrived(history, tip)
+        return not (_has_arrived(history, tip) or _went_on_after_arriving(history, branch, tip, written))
 
     def ask_git() -> bool:
         last_seen = _last_checked_out(history, branch)
@@ -53,7 +53,21 @@ def _has_arrived(history: History, commit: str) -> bool:
         arrived = _changed_lines(history.git(*patch, "--stdin", "--", *files, stdin=since))
         return len(wanted & arrived) >= SHARE_OF_LINES * len(wanted)
 
-    return history.has(commit) or history.remembered(f"arrived {commit}", ask_git, settles=False)
+    return history.has(commit) or history.remembered(f"arrived {commit}", ask_git)
+
+
+def _went_on_after_arriving(history: History, branch: str, tip: str, written: Moment) -> bool:
+    """Return whether the commit that a memory came with has arrived, though its branch has later ones."""
+
+    def ask_git() -> bool:
+        log = ("log", "-g", "--no-show-signature", "--ignore-missing", "--format=%H %gs")
+        entries = history.git(*log, f"refs/heads/{branch}", "--").splitlines()[::-1]
+        since = itertools.dropwhile(lambda entry: not entry.startswith(str(written.commit)), entries)
+        made_there = (entry.split()[0] for entry in since if entry.partition(" ")[2].startswith("commit"))
+        commit = next(made_there, tip)
+        return commit != tip and _has_arrived(history, commit)
+
+    return history.has(written.commit) and history.remembered(f"went on {branch} {written.commit}", ask_git)
 
 
 def _changed_lines(patch: str) -> set[_Line]:

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import os
 import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from trinitas.code.ties import Tie
 from trinitas.code.working_tree import WorkingTree
 
 TIMEOUT_SECONDS = 1.5
+RETRY_SECONDS = 30
+"""So long after git has failed, it is asked again."""
 MOST_REASONS = 2
 LONGEST_MARK = 200
 MOST_REMEMBERED = 5000
@@ -62,22 +65,20 @@ class _Checker:
         self._history = History(root, file)
         self._lock = threading.Lock()
         self._is_overdue = False
+        self._retry_at: float | None = None
         self._known: dict[tuple[str, _Question], Marks] = {}
 
     def check(self, ties: Sequence[Tie], checkout: Checkout, timeout: float) -> list[Marks]:
         head = self._refs.head()
         if head is None:
             return [Marks()] * len(ties)
-        at_home = {None, checkout.branch, checkout.default_branch, *MAIN_BRANCHES}
-        tips = {name: self._refs.tip_of(name) for name in {tie.branch for tie in ties} - at_home if name}
+        if self._retry_at and self._retry_at <= time.monotonic():
+            self._known, self._retry_at = {}, None
+        side_branches = [_side_branch(tie, checkout) for tie in ties]
+        tips = {name: self._refs.tip_of(name) for name in set(side_branches) if name}
         questions = [
-            _Question(
-                tie,
-                tie.branch if tie.branch in tips else None,
-                tips.get(tie.branch or ""),
-                tuple(following.missing_files(self._history, tie)),
-            )
-            for tie in ties
+            _Question(tie, branch, tips.get(branch or ""), tuple(following.missing_files(self._history, tie)))
+            for tie, branch in zip(ties, side_branches, strict=True)
         ]
         unknown = [question for question in questions if (head, question) not in self._known]
         if unknown and self._lock.acquire(timeout=0 if self._is_overdue else timeout):
@@ -122,6 +123,7 @@ class _Checker:
                 is_complete = False
             except git.GitFailed:
                 self._known[head, question] = Marks()
+                self._retry_at = time.monotonic() + RETRY_SECONDS
         return is_complete
 
     def _marks(self, question: _Question) -> Marks:
@@ -137,6 +139,13 @@ class _Checker:
             stale=_joined([fate.text for fate in fates if fate.is_gone]),
             moved=_joined([fate.text for fate in fates if not fate.is_gone]),
         )
+
+
+def _side_branch(tie: Tie, checkout: Checkout) -> str | None:
+    """Return the branch that a memory is from, unless that branch's word holds in this checkout."""
+    at_home = {checkout.branch, checkout.default_branch, *MAIN_BRANCHES} - {None}
+    is_adopted = tie.confirmed and tie.confirmed.branch in at_home
+    return None if is_adopted or tie.branch in at_home else tie.branch
 
 
 @functools.lru_cache(maxsize=8)

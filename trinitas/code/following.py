@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from trinitas.code.changes import ADDED, DELETED, MOVED, Change, file_key, is_named_by
@@ -24,8 +24,7 @@ def fates(history: History, tie: Tie) -> Iterator[Fate]:
     """Yield the fate of each name that existed when the memory was written, and is gone or has moved."""
     age = history.age_at(tie.written)
     confirmed_age = history.age_at(tie.confirmed) if tie.confirmed else age
-    root = f"{history.root.as_posix()}/"
-    files = [path.removeprefix(root) for path in tie.files]
+    files = _from_the_root(history, tie.files)
     trails = [(path, _trail_of_file(history, tie, path, age)) for path in files]
     trails += [(name, _trail_of_symbol(history, tie, name, age, files)) for name in tie.symbols]
     deleted_files = {
@@ -37,14 +36,14 @@ def fates(history: History, tie: Tie) -> Iterator[Fate]:
         first, last = trail[0], trail[-1]
         if last.kind == MOVED:
             yield Fate(False, _describe_move(name, trail, is_file=name in files))
-        elif history.age_of(last.commit) < confirmed_age:
+        elif history.age_of(last.commit) < confirmed_age and not _was_confirmed_without(history, tie, name):
             subject = first.path if name in files else f"{name} in {first.path}"
             yield Fate(True, f"{subject} was deleted in {last.commit}")
 
 
 def missing_files(history: History, tie: Tie) -> list[str]:
     """Return the memory's files that were in the working tree when it was written, and are not now."""
-    on_disk = (tie.confirmed or tie.written).on_disk or ()
+    on_disk = _from_the_root(history, (tie.confirmed or tie.written).on_disk)
     return [path for path in on_disk if not os.path.lexists(history.root / path)]
 
 
@@ -59,42 +58,81 @@ def uncommitted_deletions(history: History, missing: list[str]) -> Iterator[Fate
             yield Fate(True, f"{path} was deleted in the working tree")
 
 
+def _from_the_root(history: History, paths: Iterable[str] | None) -> list[str]:
+    return [path.removeprefix(f"{history.root.as_posix()}/") for path in paths or ()]
+
+
+def _was_confirmed_without(history: History, tie: Tie, path: str) -> bool:
+    """Return whether a file had already left the working tree when its memory was confirmed."""
+    if tie.confirmed is None or tie.confirmed.on_disk is None:
+        return False
+    return path in _from_the_root(history, set(tie.written.on_disk or ()) - set(tie.confirmed.on_disk))
+
+
 def _trail_of_file(history: History, tie: Tie, named: str, age: int) -> list[Change]:
     """Return the moves of a file, and its deletion if that came last. It is empty if the file is in place."""
-    changes = [one for one in history.changes(file_key(named), age) if is_named_by(one.path, named)]
     on_disk = tie.written.on_disk
-    if not changes or not _existed(history, tie, changes[0], None if on_disk is None else named in on_disk):
+    was_on_disk = None if on_disk is None else named in _from_the_root(history, on_disk)
+    # A name that was not found on disk may lack its folders.
+    changes = [
+        one
+        for one in history.changes(file_key(named), age)
+        if (one.path == named if was_on_disk else is_named_by(one.path, named))
+    ]
+    if not changes or not _existed(history, tie, changes[0], was_on_disk):
         return []
+    trail = _follow_file(history, changes)
+    if not trail or (trail[0].kind == DELETED and os.path.lexists(history.root / trail[0].path)):
+        return []  # it may only have been taken out of git
+    return trail if was_on_disk or history.lacks_file(named, trail[0]) else []
+
+
+def _follow_file(history: History, changes: list[Change]) -> list[Change]:
+    """Return the last of a path's changes, unless that added it, and the like for each path it moved to."""
     trail: list[Change] = []
     while changes and changes[-1].kind != ADDED:
-        trail.append(changes[-1])
-        new_path = trail[-1].new_path
-        if new_path is None:
-            break
-        later = history.changes(file_key(new_path), history.age_of(trail[-1].commit))
-        changes = [one for one in later if one.path == new_path]
-    return trail if trail and history.lacks_file(named, trail[0]) else []
+        last = changes[-1]
+        trail.append(last)
+        changes = _changes_to_path(history, last.new_path, last) if last.new_path else []
+    return trail
+
+
+def _changes_to_path(history: History, path: str, after: Change) -> list[Change]:
+    return [one for one in history.changes(file_key(path), history.age_of(after.commit)) if one.path == path]
 
 
 def _trail_of_symbol(history: History, tie: Tie, name: str, age: int, files: list[str]) -> list[Change]:
     """As `_trail_of_file`. A symbol that kept its name has moved only if the memory names its former file."""
     changes = history.changes(name, age)
-    if not changes or not _existed(history, tie, changes[0], None):
+    if not changes or changes[-1].kind == ADDED or not _existed(history, tie, changes[0], None):
         return []
-    last = changes[-1]
-    if last.kind == MOVED and not last.new_name:
-        names_its_file = any(is_named_by(changes[0].path, named) for named in files)
-        return [last] if names_its_file and os.path.lexists(history.root / changes[0].path) else []
-    if last.kind == ADDED or not history.lacks_symbol(name, last):
-        return []
-    trail = [last]
-    while new_name := trail[-1].new_name:
-        later = history.changes(new_name, history.age_of(trail[-1].commit))
-        if not later or not (later[-1].kind == DELETED or later[-1].new_name):
+    in_its_file = [
+        one for one in changes if one.kind != ADDED and any(is_named_by(one.path, path) for path in files)
+    ]
+    trail = _follow_symbol(history, name, (in_its_file or changes)[-1])
+    if any(one.kind == DELETED or one.new_name for one in trail):
+        return trail
+    has_left_its_file = in_its_file and trail and trail[-1].new_path != trail[0].path
+    return trail if has_left_its_file and os.path.lexists(history.root / trail[0].path) else []
+
+
+def _follow_symbol(history: History, name: str, first: Change) -> list[Change]:
+    """Return what became of one definition. It stops before a name is lost that some code still has."""
+    trail: list[Change] = []
+    change: Change | None = first
+    while change:
+        if (change.kind == DELETED or change.new_name) and not history.lacks_symbol(name, change):
             break
-        if not history.lacks_symbol(new_name, later[-1]):
+        trail.append(change)
+        if change.new_path is None:
             break
-        trail.append(later[-1])
+        name = change.new_name or name
+        file_moves = _follow_file(history, _changes_to_path(history, change.new_path, change))
+        paths = [change.new_path, *(move.new_path for move in file_moves if move.new_path)]
+        later = history.changes(name, history.age_of(change.commit))
+        change = next((one for one in later if one.kind != ADDED and one.path in paths), None)
+        if change is None:
+            trail += [move for move in file_moves if move.new_path]
     return trail
 
 
@@ -120,6 +158,6 @@ def _describe_move(name: str, trail: list[Change], *, is_file: bool) -> str:
     first, last = trail[0], trail[-1]
     if is_file:
         return f"{first.path} is now {last.new_path}"
-    if last.new_name:
-        return f"{name} is now {last.new_name} in {last.new_path}"
+    if new_names := [change.new_name for change in trail if change.new_name]:
+        return f"{name} is now {new_names[-1]} in {last.new_path}"
     return f"{name} is now in {last.new_path}"

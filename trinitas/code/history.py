@@ -34,8 +34,8 @@ class _Saved(msgspec.Struct):
     """For each name, its encoded list of changes. Few are ever decoded."""
     answers: dict[str, bool] = {}
     """To questions about this HEAD."""
-    settled: set[str] = set()
-    """The questions whose "yes" holds for every later commit."""
+    settled: dict[str, str] = {}
+    """The questions whose "yes" holds from some commit on, with that commit."""
 
 
 class History:
@@ -111,12 +111,12 @@ class History:
     def remembered(self, question: str, answer: Callable[[], bool], *, settles: bool = True) -> bool:
         """Return the answer to a question about this HEAD, working it out only once."""
         saved = self._saved
-        if question in saved.settled:
+        if self.has(saved.settled.get(question)):
             return True
         if question not in saved.answers:
             saved.answers[question] = answer()
         if saved.answers[question] and settles:
-            saved.settled.add(question)
+            saved.settled[question] = str(self.head)
         return saved.answers[question]
 
     def save(self) -> None:

@@ -20,24 +20,9 @@ CONFIRMED = "confirmed"
 MOST_NAMES = 40
 READ_FOR_NAMES = 20_000
 CODE_SUFFIXES = (
-    *(
-        "py",
-        "pyi",
-        "js",
-        "jsx",
-        "mjs",
-        "cjs",
-        "ts",
-        "tsx",
-        "vue",
-        "svelte",
-        "go",
-        "rs",
-        "java",
-        "kt",
-        "scala",
-    ),
-    *("cs", "c", "h", "cc", "cpp", "hpp", "swift", "rb", "php", "ex", "exs", "lua", "dart", "zig", "sh"),
+    *("py", "pyi", "js", "jsx", "mjs", "cjs", "ts", "tsx", "vue", "svelte"),
+    *("go", "rs", "java", "kt", "scala", "cs", "c", "h", "cc", "cpp", "hpp"),
+    *("swift", "rb", "php", "ex", "exs", "lua", "dart", "zig", "sh"),
 )
 """The files in which symbols are looked for."""
 
@@ -46,6 +31,7 @@ _SYMBOL = (
     r"(?<![\w/-])(?:(?<=`)[A-Za-z_]\w+(?=[`.])|(?<=\.)[A-Za-z_]\w+(?=`)|[A-Za-z_]\w+(?=\()"
     r"|(?=[A-Za-z0-9]*(?:_|[a-z0-9][A-Z]))[A-Za-z_]\w+)(?![\w/-])"
 )
+_FULL_PATH = r"(?<![\w/.:~-])(?:[A-Za-z]:)?(?:/[\w.-]+){2,}\.[A-Za-z]\w{0,5}\b"
 _TELLS_OF_A_CHANGE = (
     r"(?i)\b(remov|delet|drop|renam|replac|retir|moved?\b|no longer|gone\b|rid of"
     r"|will\b|plan|todo|going to|should be added|later\b)"
@@ -60,6 +46,8 @@ class Moment(msgspec.Struct, frozen=True, omit_defaults=True):
     commit: Annotated[str, msgspec.Meta(pattern=rf"\A{HASH}\Z")] | None = None
     on_disk: tuple[str, ...] | None = None
     """Which of the memory's files were in the working tree, committed or not, if that is known."""
+    branch: str | None = None
+    """Only of a confirmation. It adopts what another branch decided."""
 
 
 class Tie(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -104,8 +92,8 @@ def moment_now(record: Record, commit: str | None, root: Path | None) -> dict[st
 
 def _files(record: Record, text: str) -> tuple[str, ...]:
     refs = [] if record.type == SESSION else record.refs  # a session is not about any one of its many files
-    paths = [*markers.files_in_refs(refs), *markers.files_in_text(text)]
-    return tuple(dict.fromkeys(path for path in paths if ".." not in path))[:MOST_NAMES]
+    paths = [*markers.files_in_refs(refs), *markers.files_in_text(text), *re.findall(_FULL_PATH, text)]
+    return tuple(dict.fromkeys(path for path in paths if ".." not in path.split("/")))[:MOST_NAMES]
 
 
 def _symbols(record: Record, text: str) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ import contextlib
 from typing import Any
 
 from trinitas import times
+from trinitas.code.checker import MAIN_BRANCHES
 from trinitas.errors import InvalidInput, StoreError
 from trinitas.memory import checking, lookup, writing
 from trinitas.memory.scoped_store import ScopedStore
@@ -48,7 +49,10 @@ def store_once(store: ScopedStore, draft: writing.Draft, supersedes: str | None)
             )
         duplicate = memories.duplicate_of(tx, draft.record)
         if duplicate:
-            record = writing.edit(tx, duplicate, store.settings, **_combined(duplicate, draft.record))
+            changes = _combined(duplicate, draft.record)
+            if _adopts(store, duplicate):
+                changes["details"] = checking.confirmed_here(store, duplicate)
+            record = writing.edit(tx, duplicate, store.settings, **changes)
         else:
             record = writing.insert(tx, draft)
         if outdated and outdated.id != record.id:
@@ -65,6 +69,13 @@ def _contradicted(record: Record, notes: list[Record]) -> list[Record]:
     from trinitas.search import conflicts
 
     return [note for note in notes if conflicts.corrects(record.content, note.content)][:MOST_SIMILAR]
+
+
+def _adopts(store: ScopedStore, stored: Record) -> bool:
+    """Return whether a repeat brings to a main branch what was first said on another."""
+    scope = store.scope
+    main_branches = {*MAIN_BRANCHES, scope.project and scope.project.default_branch} - {None}
+    return scope.branch in main_branches and stored.branch not in (None, *main_branches)
 
 
 def _combined(stored: Record, repeat: Record) -> dict[str, Any]:

@@ -64,6 +64,12 @@ def present_moment(store: ScopedStore, record: Record) -> dict[str, Any]:
     return ties.moment_now(record, head_of(project), project.root)
 
 
+def confirmed_here(store: ScopedStore, record: Record) -> dict[str, Any]:
+    """Return a memory's `details` with the word that it holds in the caller's checkout as that is now."""
+    branch = {"branch": store.scope.branch} if store.scope.branch else {}
+    return record.details | {ties.CONFIRMED: present_moment(store, record) | branch}
+
+
 def tied_to_checkout(store: ScopedStore, record: Record) -> dict[str, Any]:
     """Return a memory's `details` with the commit at which it is being written, if it has one."""
     scope = store.scope

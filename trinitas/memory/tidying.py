@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from trinitas.code import ties
 from trinitas.errors import InvalidInput
 from trinitas.files.private_files import open_private
 from trinitas.memory import capturing, checking, checks, lookup, writing
@@ -24,7 +23,7 @@ from trinitas.records import (
     Record,
     Saved,
 )
-from trinitas.search import conflicts, newer, statements
+from trinitas.search import conflicts, markers, newer, statements
 from trinitas.store import memories
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -84,8 +83,7 @@ def confirm(store: ScopedStore, id: str) -> Record:
     with store.write() as tx:
         record = lookup.find(tx, id)
         notes = [Marked.of(note) for note in _notes(tx, record.ns, MOST_NOTES)]
-        details = record.details | {ties.CONFIRMED: checking.present_moment(store, record)}
-        record = writing.edit(tx, record, store.settings, details=details)
+        record = writing.edit(tx, record, store.settings, details=checking.confirmed_here(store, record))
         for pair in _pairs(notes, only=record.id):
             assert pair.other
             earlier = lookup.find(tx, pair.memory.id)
@@ -103,13 +101,22 @@ def replace(store: ScopedStore, id: str, content: str | None, by: str | None) ->
         with store.read() as tx:
             old = lookup.find(tx, id)
         content = checks.text(content, "content", store.settings.max_content_length)
-        kept = {"type": old.type, "tags": old.tags, "importance": old.importance}
+        if content.strip() == old.content.strip():
+            raise InvalidInput("content is what the memory says already. If it still holds, confirm it.")
+        refs = _refs_that_hold(store, old)
+        kept = {"type": old.type, "tags": old.tags, "refs": refs, "importance": old.importance}
         return capturing.capture(store, old.ns, id, content=content, **kept)
     with store.write() as tx:
         old, new = lookup.find(tx, id), lookup.latest(tx, by, "by")
         if old.id == new.id:
             raise InvalidInput("by leads back to this memory. Name one that replaces it.")
         return Saved(id=writing.supersede(tx, old, new, store.settings).id)
+
+
+def _refs_that_hold(store: ScopedStore, record: Record) -> list[str]:
+    """Return a memory's refs, without the files that a check finds to be gone."""
+    stale = checking.marked(store, [record])[0].stale or ""
+    return [ref for ref in record.refs if not any(path in stale for path in markers.files_in_refs([ref]))]
 
 
 def _notes(tx: Transaction, ns: str, most: int) -> list[Record]:

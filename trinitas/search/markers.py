@@ -46,7 +46,7 @@ def files_of(record: Record) -> Iterator[str]:
 def files_in_refs(refs: list[str]) -> list[str]:
     """Return the paths among some refs, without line numbers, anchors and symbols."""
     paths = (ref.replace("\\", "/") for ref in refs if "://" not in ref)
-    return [re.sub(r"(:\d+(-\d+)?|#.*|(?<=\w\w)::?\w+)$", "", path).removeprefix("./") for path in paths]
+    return [re.sub(r"(:\d+([-:]\d+)?|#.*|(?<=\w\w)::?\w+)$", "", path).removeprefix("./") for path in paths]
 
 
 def files_in_text(text: str) -> list[str]:
