@@ -84,8 +84,8 @@ def test_a_time_said_in_a_turn_counts(memory):
 
 
 def test_importance_settles_a_tie_and_never_buries_a_better_match(memory):
-    important = memory.capture("retry policy one", importance=1).id
-    memory.capture("retry policy two")
+    important = memory.capture("mail retry policy", importance=1).id
+    memory.capture("job retry policy")
     assert best(memory, "retry policy").id == important
     better = memory.capture("webhook retry policy", importance=0).id
     assert best(memory, "webhook retry policy").id == better

@@ -41,7 +41,7 @@ def put_first(hits: list[Hit], query: str) -> list[Hit]:
             are_notes = earlier.is_curated and later.is_curated
             if conflicts.corrects(said(new), said(old), asked, strictly=not are_notes):
                 earlier.newer = later.id
-            is_a_tie = are_notes and old == 0 and later.score > NEARLY_AS_GOOD * earlier.score
+            is_a_tie = are_notes and old == 0 and _is_nearly_as_good(later, earlier, stems)
             if earlier.newer or (is_a_tie and conflicts.may_correct(said(new), said(old), asked)):
                 if order.index(new) > order.index(old):
                     order.remove(new)
@@ -65,6 +65,15 @@ def _favour_later_work(hits: list[Hit]) -> list[Hit]:
     work.sort(key=lambda hit: hit.score + step * oldest_first.index(hit.created_at), reverse=True)
     moved = dict(zip(places, work, strict=True))
     return [moved.get(place, hit) for place, hit in enumerate(hits)]
+
+
+def _is_nearly_as_good(later: Hit, best: Hit, stems: set[str]) -> bool:
+    """Return whether a note comes close to the best hit, which is no more important and no more exact."""
+    best_has_all, later_has_all = (
+        all(stem in hit.content.casefold() for stem in stems) for hit in (best, later)
+    )
+    is_outranked = (best.importance or 0) > (later.importance or 0) or (best_has_all and not later_has_all)
+    return later.score > NEARLY_AS_GOOD * best.score and not is_outranked
 
 
 def _could_correct(later: Hit, earlier: Record) -> bool:

@@ -55,7 +55,9 @@ def recall_result(found: Recalled, budget: int, shape: Callable[[Record], Json] 
     if found.left_out:
         result["hint"] = f"{len(found.left_out)} too long: use memory_get or raise max_tokens."
     for record in found.left_out:
-        add_if_it_fits("left_out", [*result.get("left_out", ()), shapes.preview(record, 60)])
+        listed = result.get("left_out", ())
+        for characters in (20, 60):  # the longer replaces the shorter, if there is room for it
+            add_if_it_fits("left_out", [*listed, shapes.preview(record, characters)])
     if found.note:
         add_if_it_fits("note", found.note)
     return result

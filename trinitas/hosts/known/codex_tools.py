@@ -74,10 +74,10 @@ def _command_line(words: Any) -> str:
     """Return a command as it would be typed, without the shell that was started for it."""
     if not isinstance(words, list):
         return words if isinstance(words, str) else ""
-    words = list(map(str, words))
-    if len(words) >= 3 and re.search(_SHELL, words[0]) and words[-2] in _SCRIPT_FLAGS:
-        return words[-1]
-    return shlex.join(words)
+    command = list(map(str, words))
+    if len(command) >= 3 and re.search(_SHELL, command[0]) and command[-2] in _SCRIPT_FLAGS:
+        return command[-1]
+    return shlex.join(command)
 
 
 def _questions_and_answers(arguments: Json, result: Any) -> Iterator[tuple[str, str]]:
