@@ -266,3 +266,10 @@ def test_a_failure_of_git_is_not_remembered_for_long(shop, memory, monkeypatch):
         without_git.setenv("PATH", "")
         assert marks(memory, saved) == (None, None)
     assert marks(memory, saved)[0]
+
+
+def test_a_symbol_is_followed_out_of_a_file_that_was_split(shop, memory):
+    saved = memory.capture("compute_vat in src/tax.py rounds to cents.")
+    vat = TAX[TAX.index("def compute_vat") : TAX.index("def is_exempt")]
+    shop.commit({"src/tax.py": None, "lib/tax.py": WITHOUT_VAT, "lib/vat.py": vat})
+    assert marks(memory, saved) == (None, "compute_vat is now in lib/vat.py")

@@ -23,22 +23,36 @@ class Fate(NamedTuple):
 def fates(history: History, tie: Tie) -> Iterator[Fate]:
     """Yield the fate of each name that existed when the memory was written, and is gone or has moved."""
     age = history.age_at(tie.written)
-    confirmed_age = history.age_at(tie.confirmed) if tie.confirmed else age
     files = _from_the_root(history, tie.files)
-    trails = [(path, _trail_of_file(history, tie, path, age)) for path in files]
-    trails += [(name, _trail_of_symbol(history, tie, name, age, files)) for name in tie.symbols]
-    deleted_files = {
-        trail[-1].path for _, trail in trails[: len(files)] if trail and trail[-1].kind == DELETED
+    confirmed_age = history.age_at(tie.confirmed) if tie.confirmed else age
+    of_files = {path: trail for path in files if (trail := _trail_of_file(history, tie, path, age))}
+    of_symbols = {
+        name: trail for name in tie.symbols if (trail := _trail_of_symbol(history, tie, name, age, files))
     }
-    for name, trail in trails:
-        if not trail or (name not in files and trail[-1].kind == DELETED and trail[-1].path in deleted_files):
+    for name, trail in [*of_files.items(), *of_symbols.items()]:
+        first, last, is_file = trail[0], trail[-1], name in files
+        if not is_file and _went_with_its_file(trail, of_files.values()):
             continue
-        first, last = trail[0], trail[-1]
         if last.kind == MOVED:
-            yield Fate(False, _describe_move(name, trail, is_file=name in files))
+            if not (is_file and _was_split(trail, of_symbols.values())):
+                yield Fate(False, _describe_move(name, trail, is_file=is_file))
         elif history.age_of(last.commit) < confirmed_age and not _was_confirmed_without(history, tie, name):
-            subject = first.path if name in files else f"{name} in {first.path}"
+            subject = first.path if is_file else f"{name} in {first.path}"
             yield Fate(True, f"{subject} was deleted in {last.commit}")
+
+
+def _went_with_its_file(symbol: list[Change], files: Iterable[list[Change]]) -> bool:
+    """Return whether a file's trail says all that there is to say of a symbol's."""
+    if symbol[-1].kind == DELETED:
+        return any(file[-1].kind == DELETED and file[-1].path == symbol[-1].path for file in files)
+    is_renamed = any(change.new_name for change in symbol)
+    return not is_renamed and any(file[-1].new_path == symbol[-1].new_path for file in files)
+
+
+def _was_split(file: list[Change], symbols: Iterable[list[Change]]) -> bool:
+    """Return whether a symbol of this file is now somewhere else than the most of it."""
+    new_homes = {symbol[-1].new_path for symbol in symbols if symbol[0].path == file[0].path}
+    return bool(new_homes - {None}) and file[-1].new_path not in new_homes
 
 
 def missing_files(history: History, tie: Tie) -> list[str]:
@@ -113,7 +127,7 @@ def _trail_of_symbol(history: History, tie: Tie, name: str, age: int, files: lis
     if any(one.kind == DELETED or one.new_name for one in trail):
         return trail
     has_left_its_file = in_its_file and trail and trail[-1].new_path != trail[0].path
-    return trail if has_left_its_file and os.path.lexists(history.root / trail[0].path) else []
+    return trail if has_left_its_file else []
 
 
 def _follow_symbol(history: History, name: str, first: Change) -> list[Change]:

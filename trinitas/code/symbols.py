@@ -11,8 +11,9 @@ MOST_COMPARISONS = 200_000
 LONGEST_LINE = 300
 LEAST_WORDS_OF_A_BODY = 8
 LEAST_WORDS_OF_A_LINE = 4
-ALIKE_IN_PLACE = 0.5
-ALIKE_ELSEWHERE = 0.6
+ALIKE_IN_PLACE = 0.3
+ALIKE_IN_THE_FILE = 0.4
+ALIKE_ELSEWHERE = 0.55
 
 _MODIFIERS = (
     r"(?:(?:export|default|declare|pub(?:\([\w ]+\))?|public|private|protected|internal|static|final|abstract"
@@ -118,10 +119,13 @@ def _renamed_to(old: Definition, candidates: list[Definition]) -> Definition | N
     """Return the new definition that has nearly the same words as a removed one, if there is one."""
     if len(old.words) <= LEAST_WORDS_OF_A_BODY:  # too little to recognise it anywhere else
         candidates = [one for one in candidates if one.hunk == old.hunk]
-    best = _closest(old, candidates)
-    if best and _likeness(old, best) >= (ALIKE_IN_PLACE if best.hunk == old.hunk else ALIKE_ELSEWHERE):
-        return best
-    return None
+    return _closest(old, [new for new in candidates if _likeness(old, new) >= _least_likeness(old, new)])
+
+
+def _least_likeness(old: Definition, new: Definition) -> float:
+    if new.hunk == old.hunk:
+        return ALIKE_IN_PLACE
+    return ALIKE_IN_THE_FILE if new.path == old.path else ALIKE_ELSEWHERE
 
 
 def _closest(old: Definition, candidates: Sequence[Definition]) -> Definition | None:

@@ -99,7 +99,8 @@ def _files(record: Record, text: str) -> tuple[str, ...]:
 def _symbols(record: Record, text: str) -> tuple[str, ...]:
     in_refs = [name for ref in record.refs for name in re.findall(r"(?:^|#|::?)([A-Za-z_]\w+)$", ref)]
     without_paths = re.sub(rf"\S+://\S+|\b[\w-]+\.(?:{'|'.join(CODE_SUFFIXES)})\b", " ", text)
-    return tuple(dict.fromkeys([*in_refs, *re.findall(_SYMBOL, without_paths)]))[:MOST_NAMES]
+    names = dict.fromkeys([*in_refs, *re.findall(_SYMBOL, without_paths)])
+    return tuple(name for name in names if not name.endswith("__"))[:MOST_NAMES]  # every class has those
 
 
 def _moment_in(value: object) -> Moment | None:
