@@ -7,13 +7,13 @@ import pytest
 
 from tests.clients import run
 from tests.endpoints import reply
-from tests.interop import mock_models
+from tests.interop import model_replies
 from tests.interop.signed_in import sign_in
 
 STREAMS = {
-    "claude": mock_models.anthropic_messages,
-    "codex": mock_models.openai_responses,
-    "gemini": mock_models.gemini_content,
+    "claude": model_replies.anthropic_messages,
+    "codex": model_replies.openai_responses,
+    "gemini": model_replies.gemini_content,
 }
 
 

@@ -12,7 +12,7 @@ import pytest
 from scripts.manifests import ROOT
 from tests.clients import PROGRAMS, run
 from tests.endpoints import reply
-from tests.interop import mock_models
+from tests.interop import model_replies
 from tests.interop.signed_in import sign_in
 from tests.repositories import git, repository
 from trinitas import Memory
@@ -71,7 +71,7 @@ def times_stored(text):
 
 
 def test_claude_code_installs_the_plugin_from_the_marketplace(checkout, shop, session, tmp_path, monkeypatch):
-    ask = session("claude", mock_models.anthropic_messages)
+    ask = session("claude", model_replies.anthropic_messages)
     monkeypatch.setenv("CLAUDE_CODE_MCP_STARTUP_WAIT_MS", "30000")  # or a busy machine starts without tools
     output_of("claude", "plugin", "validate", checkout)  # it warns of Gemini CLI's hooks, which it never runs
     output_of("claude", "plugin", "validate", "--strict", checkout / "plugin")
@@ -94,7 +94,7 @@ def test_claude_code_installs_the_plugin_from_the_marketplace(checkout, shop, se
 
 
 def test_gemini_installs_the_extension(checkout, shop, session, monkeypatch):
-    ask = session("gemini", mock_models.gemini_content)
+    ask = session("gemini", model_replies.gemini_content)
     monkeypatch.setenv("GEMINI_CLI_TRUST_WORKSPACE", "true")
     monkeypatch.setenv("PATH", f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}")
     output_of("gemini", "extensions", "validate", checkout)
