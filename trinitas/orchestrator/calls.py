@@ -11,9 +11,8 @@ import httpx
 
 from trinitas.errors import InvalidInput, ModelError
 from trinitas.memory import redaction
-from trinitas.orchestrator import completions
 from trinitas.orchestrator.agents import AGENTS, Agent
-from trinitas.orchestrator.completions import ASSUMED_PRICE, AttemptFailed, Messages, Provider, cost_at
+from trinitas.orchestrator.completions import ASSUMED_PRICE, AttemptFailed, ChatClient, Messages, Provider, cost_at
 from trinitas.orchestrator.limits import RateLimiter, Spending
 from trinitas.results.budget import count_tokens
 from trinitas.routing.router import router_for
@@ -53,6 +52,10 @@ class Orchestrator(contextlib.AbstractContextManager["Orchestrator"]):
         self._limiters = {name: RateLimiter(provider.per_minute) for name, provider in providers.items()}
         self._timeout, self._retries, self._max_tokens = timeout, retries, max_tokens
         self._client = httpx.Client(timeout=httpx.Timeout(timeout, connect=min(timeout, 10)))
+        self._models = {
+            name: one if isinstance(one, Agent) else ChatClient(self._client, one, max_tokens)
+            for name, one in providers.items()
+        }
 
     @classmethod
     def from_settings(cls, settings: Settings) -> Self:
@@ -91,7 +94,7 @@ class Orchestrator(contextlib.AbstractContextManager["Orchestrator"]):
                 with self.spending.up_to(cost_at(chosen.price, estimated_input, self._max_tokens)):
                     limiter.wait()
                     started = time.monotonic()
-                    answer = self._attempt(chosen, messages, estimated_input)
+                    answer = self._attempt(name, messages, estimated_input)
             except AttemptFailed as failure:
                 cause = _safe_message(failure, chosen)
                 log.info("%s: failed in %.1f s, %s", prefix, time.monotonic() - started, cause)
@@ -107,19 +110,17 @@ class Orchestrator(contextlib.AbstractContextManager["Orchestrator"]):
             else:
                 limiter.pause(retry_after)
 
-    def _attempt(self, provider: Provider | Agent, messages: Messages, estimated_input: int) -> Answer:
+    def _attempt(self, name: str, messages: Messages, estimated_input: int) -> Answer:
         """Send one request and record its cost, which is due even if the answer cannot be used."""
-        if isinstance(provider, Agent):
-            reply = provider.request(messages, self._timeout)
-        else:
-            reply = completions.request(self._client, provider, messages, self._max_tokens, self._timeout)
+        provider = self.providers[name]
+        reply = self._models[name].request(messages, self._timeout)
         text = reply.text
         input_tokens = reply.input_tokens or estimated_input
         output_tokens = reply.output_tokens or count_tokens(text)
         cost = reply.dollars or cost_at(provider.price, input_tokens, output_tokens)
         self.spending.add(input_tokens, output_tokens, cost)
-        if reply.is_truncated:
-            raise AttemptFailed(f"the answer was cut off at {self._max_tokens:,} tokens", retryable=False)
+        if reply.failure:
+            raise reply.failure
         if not text.strip():
             raise AttemptFailed("the answer is empty")
         return Answer(

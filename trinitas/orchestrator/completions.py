@@ -1,21 +1,26 @@
 """Send one request to an OpenAI-compatible chat endpoint, and parse the response."""
 
 import email.utils
+import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from typing import Annotated, Any, NamedTuple
 
 import httpx
 import msgspec
 
 from trinitas.files import downloads
+from trinitas.orchestrator import truncation
 from trinitas.settings import OPENAI_URL
 
 ASSUMED_PRICE = (5.0, 25.0)
 """For a model whose price is not known. It is high, so that the spending cap still protects."""
 MAX_RESPONSE_BYTES = 8 * 2**20
 _RETRYABLE_STATUSES = (408, 409, 425, 429)
+_NEW_LIMIT_FIELD = "max_completion_tokens"
+_NOT_A_COMPLETION = "the answer is not a chat completion in JSON"
 
 Messages = Sequence[Mapping[str, str]]
 
@@ -40,22 +45,6 @@ class Provider:
         return f"{self.model} at {downloads.shown(self.base_url)}"
 
 
-class Reply(NamedTuple):
-    """What a model wrote. A count of 0, or None, means that the provider did not say."""
-
-    text: str
-    input_tokens: int
-    output_tokens: int
-    model: str | None = None
-    dollars: float | None = None
-    is_truncated: bool = False
-
-
-def cost_at(price: tuple[float, float], input_tokens: int, output_tokens: int) -> float:
-    """Return the cost of a call in US dollars, given the prices of a million tokens in and out."""
-    return (input_tokens * price[0] + output_tokens * price[1]) / 1e6
-
-
 class AttemptFailed(Exception):
     """One request failed. `retry_after` is the delay in seconds that the provider asked for, if any."""
 
@@ -65,68 +54,153 @@ class AttemptFailed(Exception):
         self.retry_after = retry_after
 
 
-class Usage(msgspec.Struct):
+class Reply(NamedTuple):
+    """What a model wrote. A count of 0, or None, means that the provider did not say."""
+
+    text: str
+    input_tokens: int
+    output_tokens: int
+    model: str | None = None
+    dollars: float | None = None
+    failure: AttemptFailed | None = None
+    """Why the text cannot be used, although it is paid for."""
+
+
+def cost_at(price: tuple[float, float], input_tokens: int, output_tokens: int) -> float:
+    """Return the cost of a call in US dollars, given the prices of a million tokens in and out."""
+    return (input_tokens * price[0] + output_tokens * price[1]) / 1e6
+
+
+class _Usage(msgspec.Struct):
     prompt_tokens: Annotated[int, msgspec.Meta(ge=0, le=2**40)] | None = None
     completion_tokens: Annotated[int, msgspec.Meta(ge=0, le=2**40)] | None = None
+
+
+class _Error(msgspec.Struct):
+    """An error in a response of status 200. OpenRouter sends that status before the model has finished."""
+
+    code: int | str | None = None
+    message: str | None = None
 
 
 class _Message(msgspec.Struct):
     content: str | list[dict[str, Any]] | None = None
 
-
-class _Choice(msgspec.Struct):
-    message: _Message
-    finish_reason: str | None = None
-
-
-class Completion(msgspec.Struct):
-    choices: Annotated[list[_Choice], msgspec.Meta(min_length=1)]
-    usage: Usage | None = None
-
     @property
     def text(self) -> str:
-        content = self.choices[0].message.content
-        if isinstance(content, list):
-            return "".join(str(part.get("text", "")) for part in content)
-        return content or ""
-
-    def as_reply(self) -> Reply:
-        usage, is_truncated = self.usage or Usage(), self.choices[0].finish_reason == "length"
-        return Reply(
-            self.text, usage.prompt_tokens or 0, usage.completion_tokens or 0, is_truncated=is_truncated
-        )
+        if isinstance(self.content, list):
+            return "".join(str(part.get("text", "")) for part in self.content)
+        return self.content or ""
 
 
-def request(
-    client: httpx.Client, provider: Provider, messages: Messages, max_tokens: int, timeout: float
-) -> Reply:
-    """Ask for one completion. Raises `AttemptFailed` if there is no valid one within `timeout` seconds."""
-    # OpenAI's newer models reject `max_tokens`, and most other servers accept nothing else.
-    limit_field = "max_completion_tokens" if provider.base_url.startswith(OPENAI_URL) else "max_tokens"
-    payload = {
-        "model": provider.model,
-        "messages": [dict(message) for message in messages],
-        limit_field: max_tokens,
-    }
-    headers = {"authorization": f"Bearer {provider.api_key}"} if provider.api_key else {}
-    deadline = time.monotonic() + timeout
-    try:
-        with client.stream("POST", _endpoint(provider.base_url), json=payload, headers=headers) as response:
-            body = downloads.body(response, deadline, MAX_RESPONSE_BYTES)
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        retryable = isinstance(error, httpx.HTTPError)
-        raise AttemptFailed(f"{type(error).__name__}: {error}", retryable=retryable) from None
-    if not response.is_success:
-        status = response.status_code
-        raise AttemptFailed(
-            f"HTTP {status} {body[:4000].decode(errors='replace')}",
-            retryable=status >= 500 or status in _RETRYABLE_STATUSES,
-            retry_after=_parse_retry_after(response.headers.get("retry-after", "")),
-        )
-    try:
-        return msgspec.json.decode(body, type=Completion).as_reply()
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        raise AttemptFailed("the answer is not a chat completion in JSON") from None
+class _Choice(msgspec.Struct):
+    message: _Message = msgspec.field(default_factory=_Message)
+    finish_reason: str | None = None
+    error: _Error | str | None = None
+
+
+class _Completion(msgspec.Struct):
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+    error: _Error | str | None = None
+
+
+class ChatClient:
+    """Asks one provider for completions, and remembers what it calls the limit on an answer's tokens."""
+
+    def __init__(self, http: httpx.Client, provider: Provider, max_tokens: int) -> None:
+        self._http, self._provider, self._max_tokens = http, provider, max_tokens
+        # The reasoning models of OpenAI and Azure reject `max_tokens`. Most other servers know nothing else.
+        self._limit_field = _NEW_LIMIT_FIELD if provider.base_url.startswith(OPENAI_URL) else "max_tokens"
+
+    def request(self, messages: Messages, timeout: float) -> Reply:
+        """Ask for one completion. Raises `AttemptFailed` if none arrives within `timeout` seconds."""
+        deadline = time.monotonic() + timeout
+        limit_field = self._limit_field
+        response, body = self._post(messages, limit_field, deadline)
+        wants_new_field = response.status_code == HTTPStatus.BAD_REQUEST and _NEW_LIMIT_FIELD.encode() in body
+        if wants_new_field and limit_field != _NEW_LIMIT_FIELD:
+            response, body = self._post(messages, _NEW_LIMIT_FIELD, deadline)
+            if response.is_success:
+                self._limit_field = _NEW_LIMIT_FIELD
+        if not response.is_success:
+            raise AttemptFailed(
+                f"HTTP {response.status_code} {body[:4000].decode(errors='replace')}",
+                retryable=_is_temporary(response.status_code),
+                retry_after=_parse_retry_after(response.headers.get("retry-after", "")),
+            )
+        return self._reply_in(body, messages)
+
+    def _post(self, messages: Messages, limit_field: str, deadline: float) -> tuple[httpx.Response, bytes]:
+        provider = self._provider
+        payload = {
+            "model": provider.model,
+            "messages": [dict(message) for message in messages],
+            limit_field: self._max_tokens,
+        }
+        headers = {"authorization": f"Bearer {provider.api_key}"} if provider.api_key else {}
+        url = _endpoint(provider.base_url)
+        try:
+            with self._http.stream("POST", url, json=payload, headers=headers) as response:
+                return response, downloads.body(response, deadline, MAX_RESPONSE_BYTES)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            retryable = isinstance(error, httpx.HTTPError)
+            raise AttemptFailed(f"{type(error).__name__}: {error}", retryable=retryable) from None
+
+    def _reply_in(self, body: bytes, messages: Messages) -> Reply:
+        try:
+            completion = msgspec.json.decode(body, type=_Completion)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            raise AttemptFailed(_NOT_A_COMPLETION) from None
+        if not completion.choices:
+            raise _failure_for(completion.error) if completion.error else AttemptFailed(_NOT_A_COMPLETION)
+
+        choice, usage = completion.choices[0], completion.usage or _Usage()
+        tokens_read = usage.prompt_tokens or 0
+        error = completion.error or choice.error
+        if error:
+            failure: AttemptFailed | None = _failure_for(error)
+        else:
+            failure = _cut_prompt(messages, tokens_read) or self._cut_answer(choice.finish_reason)
+        return Reply(choice.message.text, tokens_read, usage.completion_tokens or 0, failure=failure)
+
+    def _cut_answer(self, finish_reason: str | None) -> AttemptFailed | None:
+        """Return the failure to report if the model did not finish its answer."""
+        if finish_reason == "length":
+            return AttemptFailed(f"the answer was cut off at {self._max_tokens:,} tokens", retryable=False)
+        if finish_reason == "content_filter":
+            return AttemptFailed("the provider's content filter stopped the answer", retryable=False)
+        if finish_reason == "error":
+            return AttemptFailed("the model failed in the middle of its answer")
+        return None
+
+
+def _cut_prompt(messages: Messages, tokens_read: int) -> AttemptFailed | None:
+    """Return the failure to report if the model did not get the whole prompt."""
+    prompt = "\n".join(message["content"] for message in messages)
+    if not truncation.was_cut(prompt, tokens_read):
+        return None
+    return AttemptFailed(
+        f"the model read only {tokens_read:,} tokens of at least {truncation.fewest_tokens(prompt):,}, so "
+        "its answer was not used. Send less, or give it a longer context: for Ollama, restart that with a "
+        "higher OLLAMA_CONTEXT_LENGTH.",
+        retryable=False,
+    )
+
+
+def _failure_for(error: _Error | str) -> AttemptFailed:
+    """Return the failure for an error in a response's body. Its code, if a number, is an HTTP status."""
+    if isinstance(error, str):
+        error = _Error(message=error)
+    code = str(error.code or "")
+    is_status = re.fullmatch("[0-9]{3}", code)
+    return AttemptFailed(
+        f"error {code} {(error.message or '')[:4000]}", retryable=not is_status or _is_temporary(int(code))
+    )
+
+
+def _is_temporary(status: int) -> bool:
+    return status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in _RETRYABLE_STATUSES
 
 
 def _endpoint(base_url: str) -> str:

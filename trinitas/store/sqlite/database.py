@@ -22,8 +22,9 @@ CLOSE_SECONDS = 1.0
 CACHE_KIB = 4000
 BULK_CACHE_KIB = 48_000
 """Enough for the pages that a batch of imported rows is scattered over."""
+# Without `fullfsync`, macOS leaves a commit in the drive's cache, where a power cut loses it.
 _PRAGMAS = f"""
-    PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
+    PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA fullfsync = ON;
     PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -{CACHE_KIB};
 """
 
