@@ -56,6 +56,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     max_tokens_result: _TokenBudget = 20_000
     max_content_length: _Positive = 1_000_000
     lock_timeout: Annotated[float, msgspec.Meta(gt=0)] = 15.0
+    providers: str | None = None
     registry_url: str = REGISTRY_URL
     prices_url: str = PRICES_URL
     pipeline: Literal["noop", "atom", "scenario", "persona"] | None = "noop"

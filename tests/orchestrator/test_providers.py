@@ -5,7 +5,6 @@ import textwrap
 
 import pytest
 
-from tests.clients import run
 from tests.endpoints import completion, reply
 from trinitas import ModelError, Reviews
 from trinitas.orchestrator import Orchestrator, Provider, calls, review, truncation
@@ -79,16 +78,14 @@ def test_a_count_that_is_missing_or_a_guess_proves_nothing():
     assert not truncation.was_cut(dense, 0) and not truncation.was_cut(dense, len(dense) // 4)
 
 
-def test_a_review_approves_no_code_that_the_model_never_saw(endpoint, count):
-    def review_with(context, *arguments):
-        env = {"TRINITAS_ORCHESTRATOR_BASE_URL": endpoint(ollama(count, context)).url}
-        return run("review", *arguments, "--live", "--json", stdin=TEXTS["code"].encode() * 250, env=env)
-
-    cut = review_with(4096, "-")
-    outcome = json.loads(cut.stdout)
-    assert cut.returncode == 1 and "verdict" not in outcome and len(outcome["pending"]) == 3
-    assert "OLLAMA_CONTEXT_LENGTH" in cut.stderr.splitlines()[-1]
-    assert json.loads(review_with(16_384, "--resume", outcome["review_id"]).stdout)["verdict"] == "approve"
+def test_a_review_approves_no_code_that_the_model_never_saw(endpoint, count, memory):
+    begun = Reviews.over(memory).begin(TEXTS["code"] * 250, "A patch")
+    with client(endpoint(ollama(count, 4096))) as orchestrator:
+        cut, errors = review(memory, orchestrator, begun)
+    assert cut.verdict is None and cut.pending == list(errors) == begun.pending
+    assert all(error.endswith("OLLAMA_CONTEXT_LENGTH.") for error in errors.values())
+    with client(endpoint(ollama(count, 16_384))) as orchestrator:
+        assert review(memory, orchestrator, cut)[0].verdict == "approve"
 
 
 def azure(request):

@@ -79,6 +79,7 @@ def test_each_task_gets_an_answer_that_a_practitioner_would_accept(real, endpoin
         st.sampled_from([None, "openai", "anthropic", "google"]),
         st.sampled_from([None, 0, 0.05, 1, 20]),
         st.sampled_from([None, 8000, 500_000]),
+        st.lists(st.sampled_from(["OpenAI", "anthropic", "groq", "openrouter", "nobody"])),
     ),
 )
 def test_constraints_are_never_broken(real, task, wanted):
@@ -91,6 +92,7 @@ def test_constraints_are_never_broken(real, task, wanted):
     styles = {provider.id: provider.api_style for provider in providers}
     for choice in choices:
         assert choice.provider not in map(str.lower, wanted.exclude_providers)
+        assert not wanted.providers or choice.provider in map(str.lower, wanted.providers)
         assert wanted.api_style in (None, styles[choice.provider])
         assert wanted.max_cost is None or max(choice.cost.values()) <= wanted.max_cost
         same = [one for one in models if (one.provider, one.name) == (choice.provider, choice.model)]
@@ -105,6 +107,24 @@ def test_the_constraint_that_excludes_all_is_named(server):
     )
     free = server.call("route_best_model", task_type="code", constraints={"preferFree": True})
     assert "has a free tier" in free["recommendation"]["reasons"]
+
+
+def test_routing_is_held_to_the_providers_that_the_user_has(start):
+    server = start(env={"TRINITAS_PROVIDERS": "Claude, mistral"})
+
+    def routed(**constraints):
+        found = server.call("route_best_model", task_type="code", constraints=constraints)
+        return [one["provider"] for one in (found["recommendation"], *found["alternatives"])], found["source"]
+
+    assert routed()[0] == ["anthropic", "mistral", "anthropic", "anthropic"]
+    assert routed(exclude_providers=["anthropic"])[0] == ["mistral"]
+    providers, source = routed(providers=["gemini", "antropic"])
+    assert set(providers) == {"google"} and source.endswith("has no provider called antropic.")
+    assert "setting allows only Claude, mistral" in server.refusal("route_best_model", task_type="image")
+
+    calls = server.call("execute_review", content="x = 1", task="A patch")["calls"]
+    assert {call["route"]["provider"] for call in calls} == {"anthropic", "mistral"}
+    assert run("route", "code", "--provider", "groq").stdout.startswith("1. groq")
 
 
 def test_a_copy_is_kept_and_revalidated(endpoint, monkeypatch):

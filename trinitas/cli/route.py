@@ -16,16 +16,22 @@ from trinitas.routing.types import TaskType
 @click.option(
     "--exclude", "--exclude-providers", "excluded", metavar="ID", multiple=True, help="Not this provider."
 )
+@click.option("--provider", "--providers", "allowed", metavar="ID", multiple=True, help="Only this provider.")
 @click.option("--api-style", help="Only providers with this API, such as openai.")
 @click.option("--max-cost", type=float, help="The most US dollars for a million tokens, or for an image.")
 @click.option("--min-context", type=int, help="The fewest tokens of context.")
 @db_option
 @json_option
 def route(
-    task_type: str, excluded: tuple[str, ...], db: str | None, as_json: bool, **options: object
+    task_type: str,
+    excluded: tuple[str, ...],
+    allowed: tuple[str, ...],
+    db: str | None,
+    as_json: bool,
+    **options: object,
 ) -> None:
     """Recommend a provider and a model for a kind of task."""
-    constraints = options | {"exclude_providers": ",".join(excluded)}
+    constraints = options | {"exclude_providers": ",".join(excluded), "providers": ",".join(allowed)}
     with Memory(db, embeddings="off") as memory:
         found = use_tool(memory, "route_best_model", {"task_type": task_type, "constraints": constraints})
     if as_json:

@@ -17,7 +17,7 @@ from trinitas.errors import InvalidInput, ModelError
 from trinitas.files import text_files
 from trinitas.memory import Memory
 from trinitas.orchestrator import Orchestrator
-from trinitas.reasoning import findings
+from trinitas.reasoning import findings, patches
 from trinitas.reasoning.checklists import Kind
 from trinitas.reasoning.distilling import Distiller, Layer
 from trinitas.reasoning.loop import ProfileName
@@ -100,7 +100,7 @@ def _begin_review(reviews: Reviews, file: str, task: str | None, kind: Kind | No
 
 def _subject(file: str, content: str) -> str:
     """Name what is being reviewed: the files that a diff changes, or else the file itself."""
-    changed = [line.removeprefix("+++ b/") for line in content.splitlines() if line.startswith("+++ b/")]
+    changed = patches.read(content).files
     if changed:
         return f"changes to {', '.join(changed[:10])}"
     return "this work" if file == "-" else Path(file).name

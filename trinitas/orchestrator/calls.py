@@ -12,7 +12,14 @@ import httpx
 from trinitas.errors import InvalidInput, ModelError
 from trinitas.memory import redaction
 from trinitas.orchestrator.agents import AGENTS, Agent
-from trinitas.orchestrator.completions import ASSUMED_PRICE, AttemptFailed, ChatClient, Messages, Provider, cost_at
+from trinitas.orchestrator.completions import (
+    ASSUMED_PRICE,
+    AttemptFailed,
+    ChatClient,
+    Messages,
+    Provider,
+    cost_at,
+)
 from trinitas.orchestrator.limits import RateLimiter, Spending
 from trinitas.results.budget import count_tokens
 from trinitas.routing.router import router_for

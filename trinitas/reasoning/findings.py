@@ -1,15 +1,13 @@
 """Read a reviewer's findings, merge those of several, and reach a verdict."""
 
-import re
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 import msgspec
 
-from trinitas.reasoning import answers
+from trinitas.reasoning import answers, duplicates
 from trinitas.reasoning.answers import BadAnswer
 from trinitas.reasoning.grounding import clipped
-from trinitas.search import words
 
 Severity = Literal["critical", "high", "medium", "low", "info"]
 Verdict = Literal["block", "revise", "approve"]
@@ -20,10 +18,6 @@ SHAPE = (
 )
 MAX_FINDINGS = 100
 MAX_TEXT_LENGTH = 2000
-MAX_LINE_DISTANCE = 3
-# How much of their words two summaries must share to count as one finding.
-MIN_OVERLAP_ON_NEARBY_LINES = 0.34
-MIN_OVERLAP_WITHOUT_LINES = 0.6
 _SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 _SEVERITY_BY_WORD: dict[str, Severity] = {
     **{severity: severity for severity in _SEVERITIES},
@@ -43,15 +37,13 @@ class Finding(msgspec.Struct, omit_defaults=True):
     perspectives: list[str] = []
     agreement: int = 0
     """Once merged: how many perspectives found it."""
+    other_wordings: list[str] = []
+    """Once merged: the other perspectives' summaries, so that a wrong merge hides nothing."""
 
-
-class _Fingerprint(NamedTuple):
-    """What findings are compared by."""
-
-    terms: set[str]
-    file: str
-    """A file or a section, or empty."""
-    line: int | None
+    @property
+    def full_text(self) -> str:
+        """The problem and its fix. Two reviewers often agree more on the second."""
+        return f"{self.summary}. {self.suggestion}" if self.suggestion else self.summary
 
 
 def read(output: object) -> list[Finding]:
@@ -86,35 +78,38 @@ def shortened(finding: Finding) -> Finding:
     return msgspec.structs.replace(finding, **texts)
 
 
-def merge(by_perspective: Mapping[str, Sequence[Finding]]) -> list[Finding]:
+def merge(
+    by_perspective: Mapping[str, Sequence[Finding]], meanings: duplicates.Meanings | None = None
+) -> list[Finding]:
     """Merge the findings of several perspectives, most severe first.
 
-    A finding that several reported appears once, in the words of the one that rated it highest.
+    A finding that several reported appears once, in the words of the one that rated it highest. Without
+    `meanings`, only their words are compared.
     """
-    reported: list[tuple[str, Finding]] = []
+    reported: list[Finding] = []
     for perspective, findings in by_perspective.items():
-        reported += [(perspective, finding) for finding in findings]
-    reported.sort(key=lambda pair: _severity_rank(pair[1]))
-
-    merged: list[Finding] = []
-    fingerprints: list[_Fingerprint] = []
-    for perspective, finding in reported:
-        fingerprint = _fingerprint(finding)
-        scores = [
-            0 if perspective in other.perspectives else _match_score(fingerprint, other_fingerprint)
-            for other, other_fingerprint in zip(merged, fingerprints, strict=True)
-        ]
-        best = max(scores, default=0)
-        if best >= 1:
-            same = merged[scores.index(best)]
-            same.perspectives.append(perspective)
-            same.agreement += 1
-            same.location = same.location or finding.location
-            same.suggestion = same.suggestion or finding.suggestion
-        else:
-            merged.append(msgspec.structs.replace(finding, perspectives=[perspective], agreement=1))
-            fingerprints.append(fingerprint)
+        reported += [msgspec.structs.replace(finding, perspectives=[perspective]) for finding in findings]
+    reported.sort(key=_severity_rank)
+    reports = [
+        duplicates.Report(one.perspectives[0], one.location, one.summary, one.full_text) for one in reported
+    ]
+    groups = duplicates.grouped(reports, meanings)
+    merged = [_as_one([reported[index] for index in group]) for group in groups]
     return sorted(merged, key=lambda finding: (_severity_rank(finding), -finding.agreement))
+
+
+def _as_one(same: list[Finding]) -> Finding:
+    """Return the first of several reports of one problem, with what the others add."""
+    summary, *other_wordings = dict.fromkeys(one.summary for one in same)
+    return Finding(
+        same[0].severity,
+        summary,
+        location=next((one.location for one in same if one.location), ""),
+        suggestion=next((one.suggestion for one in same if one.suggestion), ""),
+        perspectives=[one.perspectives[0] for one in same],
+        agreement=len(same),
+        other_wordings=other_wordings,
+    )
 
 
 def verdict(findings: Sequence[Finding]) -> Verdict:
@@ -128,28 +123,10 @@ def verdict(findings: Sequence[Finding]) -> Verdict:
 def as_text(finding: Finding) -> str:
     where = f" ({finding.location})" if finding.location else ""
     fix = f" Fix: {finding.suggestion}" if finding.suggestion else ""
-    return f"[{finding.severity}] {finding.summary}{where}{fix} [{', '.join(finding.perspectives)}]"
+    also = "".join(f" Also: {wording}" for wording in finding.other_wordings)
+    return f"[{finding.severity}] {finding.summary}{where}{fix}{also} [{', '.join(finding.perspectives)}]"
 
 
 def _severity_rank(finding: Finding) -> int:
     """0 for the most severe."""
     return _SEVERITIES.index(finding.severity)
-
-
-def _fingerprint(finding: Finding) -> _Fingerprint:
-    line = re.search(r"(?::|\blines? ?|#L|^)(\d{1,9})\b", finding.location, re.IGNORECASE)
-    path = finding.location[: line.start()] if line else finding.location
-    file = path.casefold().strip(" ,`").rpartition("/")[2]
-    return _Fingerprint(words.significant_terms(finding.summary), file, int(line[1]) if line else None)
-
-
-def _match_score(one: _Fingerprint, other: _Fingerprint) -> float:
-    """How alike two findings are. From 1 up, they count as the same."""
-    if one.file and other.file and one.file != other.file:
-        return 0
-    overlap = 2 * len(one.terms & other.terms) / max(len(one.terms) + len(other.terms), 1)
-    if one.line is None or other.line is None:
-        return overlap / MIN_OVERLAP_WITHOUT_LINES
-    if abs(one.line - other.line) > MAX_LINE_DISTANCE:
-        return 0
-    return overlap / MIN_OVERLAP_ON_NEARBY_LINES

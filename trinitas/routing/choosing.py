@@ -46,7 +46,10 @@ def choose(
     versions = _versions_by_family(current)
     choices = [_score(offer, task, constraints.prefer_free, versions) for offer in offers]
     choices.sort(key=lambda choice: (-choice.score, len(choice.model or ""), choice.provider))
-    return _distinct(choices)[: 1 + ALTERNATIVES]
+    distinct = _distinct(choices, by_provider=True)
+    if constraints.providers:  # with few providers, their other families are the alternatives that are left
+        distinct = _distinct(distinct + choices, by_provider=False)
+    return distinct[: 1 + ALTERNATIVES]
 
 
 def _versions_by_family(models: Sequence[Model]) -> _Versions:
@@ -58,14 +61,15 @@ def _versions_by_family(models: Sequence[Model]) -> _Versions:
     return versions
 
 
-def _distinct(choices: list[Choice]) -> list[Choice]:
-    """Drop each choice that repeats an earlier provider or family, since it is no real alternative."""
+def _distinct(choices: list[Choice], *, by_provider: bool) -> list[Choice]:
+    """Drop each choice that repeats an earlier family, or provider, since it is no real alternative."""
     kept = []
     seen: set[str] = set()
     for choice in choices:
-        keys = {choice.provider}
-        if release := strengths.release_of(choice.model or ""):
-            keys.add(release.family.pattern)
+        release = strengths.release_of(choice.model or "")
+        keys = {release.family.pattern if release else choice.provider}
+        if by_provider:
+            keys.add(choice.provider)
         if seen.isdisjoint(keys):
             kept.append(choice)
             seen |= keys

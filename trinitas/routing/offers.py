@@ -81,10 +81,12 @@ def apply_constraints(offers: list[Offer], constraints: Constraints, task: str) 
 def _filters(constraints: Constraints) -> dict[str, Callable[[Offer], bool]]:
     """A test for each constraint, by name. A constraint that is not set passes every offer."""
     excluded = {provider_id(name) for name in constraints.exclude_providers or ()}
+    allowed = {provider_id(name) for name in constraints.providers or ()}
     style = (constraints.api_style or "").strip().lower()
     min_context = constraints.min_context or 0
     max_cost = constraints.max_cost
     return {
+        "providers": lambda offer: not allowed or provider_id(offer.provider.id) in allowed,
         "exclude_providers": lambda offer: provider_id(offer.provider.id) not in excluded,
         "api_style": lambda offer: not style or offer.provider.api_style == style,
         "min_context": lambda offer: offer.context >= min_context,
@@ -103,4 +105,6 @@ def _advice(constraint: str, offers: list[Offer]) -> str:
     if constraint == "api_style":
         styles = sorted({offer.provider.api_style for offer in offers})
         return f"They speak {', '.join(styles)}."
+    if constraint == "providers":
+        return "Add a provider that offers it: list_available_providers shows them."
     return "Loosen it."

@@ -5,7 +5,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import msgspec
+
 from trinitas import times
+from trinitas.errors import InvalidInput
 from trinitas.routing import built_in, catalogue, choosing
 from trinitas.routing.cache import CachedCatalogue
 from trinitas.routing.catalogue import Model, Registry
@@ -23,6 +26,7 @@ class Router:
         folder = Path(settings.home, "catalogues")
         self._registry = CachedCatalogue(folder, settings.registry_url, catalogue.parse_registry)
         self._prices = CachedCatalogue(folder, settings.prices_url, catalogue.parse_prices)
+        self._own_providers = (settings.providers or "").replace(",", " ").split()
         self._registry_lock = threading.Lock()
         self._prices_lock = threading.Lock()
 
@@ -53,8 +57,18 @@ class Router:
             registry, source = self.registry(may_fetch=may_fetch)
         models, price_source = prices.result()
         today = times.iso(times.now())[:10]
-        choices = choosing.choose(task, constraints or Constraints(), registry.providers, models, today)
-        return choices, f"{source} {price_source}"
+        constraints, remarks = constraints or Constraints(), []
+        if self._own_providers and not constraints.providers:
+            constraints = msgspec.structs.replace(constraints, providers=self._own_providers)
+            remarks.append(f"The providers setting allows only {', '.join(self._own_providers)}.")
+        if unknown := _unknown_providers(constraints.providers or [], registry):
+            catalogue_name = registry.metadata.get("name", "The registry")
+            remarks.append(f"{catalogue_name} has no provider called {' or '.join(unknown)}.")
+        try:
+            choices = choosing.choose(task, constraints, registry.providers, models, today)
+        except InvalidInput as error:
+            raise InvalidInput(" ".join([str(error), *remarks])) from None
+        return choices, " ".join([source, price_source, *remarks])
 
     def price_of(self, name: str) -> tuple[float, float] | None:
         """Return a model's input and output prices without fetching: the highest, if several sell it."""
@@ -65,6 +79,11 @@ class Router:
             if model.name == name and model.input_price and model.output_price
         ]
         return max(prices, default=None)
+
+
+def _unknown_providers(names: list[str], registry: Registry) -> list[str]:
+    known = {catalogue.provider_id(provider.id) for provider in registry.providers}
+    return [name for name in names if catalogue.provider_id(name) not in known]
 
 
 router_for = functools.cache(Router)

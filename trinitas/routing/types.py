@@ -14,6 +14,8 @@ class Constraints(msgspec.Struct):
     max_cost: float | None = None
     """US dollars for a million tokens, whether in or out, or for one image."""
     min_context: int | None = None
+    providers: list[str] | None = None
+    """The only providers to choose from. By default, those of the `providers` setting."""
 
 
 class Choice(msgspec.Struct):

@@ -25,7 +25,7 @@ _TASK_BY_KIND: dict[str | None, TaskType] = {"writing": "chat", "code": "code"}
 def propose_review_strategy(
     memory: Memory, task: str, task_type: Kind | None = None, depth: Depth = "standard"
 ) -> Json:
-    """Choose the perspectives and checklists for reviewing a piece of work. execute_review can too."""
+    """Choose the perspectives and checklists for a review. execute_review can too."""
     return {"strategy": msgspec.to_builtins(Reviews.over(memory).propose(task, task_type, depth))}
 
 
@@ -37,8 +37,8 @@ def execute_review(
     strategy: Annotated[dict[str, Any] | None, about("From propose_review_strategy")] = None,
     session_id: str | None = None,
 ) -> Json:
-    """Start a review. It returns a prompt for each perspective, with the project's decisions. Answer each,
-    yourself or by another model, and pass the answer to store_review_result."""
+    """Start a review: a prompt for each perspective, with related memories. Answer each, yourself or by
+    another model, in store_review_result."""
     parsed = _parse_strategy(strategy) if strategy else None
     review = Reviews.over(memory).begin(content, task, parsed, session_id)
     return {"review_id": review.id} | _calls_that_fit(memory, review)

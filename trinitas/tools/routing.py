@@ -51,11 +51,9 @@ def list_available_providers(
 def route_best_model(
     memory: Memory,
     task_type: TaskType,
-    constraints: Annotated[
-        Constraints | None, about("max_cost is USD per million tokens, or per image")
-    ] = None,
+    constraints: Annotated[Constraints | None, about("max_cost: USD per million tokens or per image")] = None,
 ) -> Json:
-    """Recommend a provider and model for a kind of task, with reasons, prices and alternatives."""
+    """Recommend a provider and model for a task, with reasons, prices and alternatives."""
     from trinitas.routing.router import router_for
 
     choices, source = router_for(memory.settings).route(task_type, constraints)
