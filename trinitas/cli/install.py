@@ -148,7 +148,8 @@ def _print_changes(changes: list[Change], config: str, backups: Path, dry_run: b
     """Print a line for each change, then what the user has to do next."""
     edits = [change for change in changes if change.outcome in ("added", "removed")]
     for change in sorted(changes, key=lambda change: (change.host == ANY_AGENT, change.host)):
-        outcome = f"would be {change.outcome}" if dry_run and change in edits else change.outcome
+        verb = "updated" if change.is_update else change.outcome
+        outcome = f"would be {verb}" if dry_run and change in edits else verb
         cause = f": {change.cause}" if change.cause else ""
         say(f"{change.host:<15} {change.part:<7} {outcome:<10} {change.path}{cause}")
     if config:

@@ -1,20 +1,24 @@
-"""Store the items of an import that are not memories: links, tombstones, Minds and reviews."""
+"""Store the items of an import that are not memories: links, corrections, tombstones, Minds and reviews."""
 
-from trinitas.exchange.items import Companion, PendingLink, Tombstone
+from trinitas.exchange.items import Companion, PendingLink, Supersession, Tombstone
 from trinitas.exchange.validation import ID
+from trinitas.memory import lookup, writing
 from trinitas.records import Record
+from trinitas.settings import Settings
 from trinitas.store import links, memories, minds, runs, sources
 from trinitas.store.database import Transaction
 from trinitas.store.minds import Mind
 from trinitas.store.runs import Run
 
 
-def store(tx: Transaction, item: Companion, ns: str, *, revive: bool) -> None:
+def store(tx: Transaction, item: Companion, ns: str, settings: Settings, *, revive: bool) -> None:
     """Store an item unless the store has it already. `ns` is where a link's sources are looked for."""
     if isinstance(item, PendingLink):
         source, target = _key_of(tx, ns, item.source), _key_of(tx, ns, item.target)
         if source and target and source != target:
             links.add(tx, source, target, item.relation)
+    elif isinstance(item, Supersession):
+        _retire(tx, item, settings)
     elif isinstance(item, Tombstone):
         if sources.find(tx, item.ns, item.source) is None:
             sources.put(tx, item.ns, item.source, item.stamp, None)
@@ -23,6 +27,19 @@ def store(tx: Transaction, item: Companion, ns: str, *, revive: bool) -> None:
             minds.put(tx, Mind(item.ns, read_only=item.read_only and tx.visible is None))
     else:
         _store_run(tx, item, ns, revive)
+
+
+def _retire(tx: Transaction, item: Supersession, settings: Settings) -> None:
+    """Supersede a memory. If what replaced it is not here, archive it, so that it is not taken as current."""
+    keys = (_key_of(tx, item.ns, source) if source else None for source in (item.source, item.successor))
+    old, new = (memories.by_keys(tx, [key])[0] if key else None for key in keys)
+    if old is None or old.superseded_by or old.archived or (new and new.id == old.id):
+        return
+    writing.check_editable(tx, old)
+    if new is None:
+        writing.edit(tx, old, settings, archived=True)
+    elif lookup.latest(tx, new.id).id != old.id:  # a circle would leave nothing current
+        writing.supersede(tx, old, new, settings)
 
 
 def _store_run(tx: Transaction, run: Run, ns: str, revive: bool) -> None:

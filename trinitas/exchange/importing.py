@@ -203,7 +203,9 @@ class Importer:
                 if isinstance(item, _Prepared):
                     self._store_record(tx, item.imported, item.draft)
                 elif not self._dry_run:
-                    companions.store(tx, item, self._validator.namespace(""), revive=self._revive)
+                    writing.index_all(tx, self._unindexed)  # it may edit one of them
+                    ns = self._validator.namespace("")
+                    companions.store(tx, item, ns, self._store.settings, revive=self._revive)
             except (InvalidInput, Forbidden) as error:
                 self._fail(where, error)
         writing.index_all(tx, self._unindexed)

@@ -13,6 +13,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+import msgspec
+
 from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.exchange import json_values
@@ -23,6 +25,7 @@ from trinitas.files import compressed, text_files
 
 LARGEST_ARCHIVE_BYTES = 4 * 2**30
 MOST_ARCHIVE_FILES = 100_000
+MOST_INNER_ARCHIVES = 100
 RECORDS_SNIFFED = 200
 """How many records of a JSON file are tried before its format counts as unknown."""
 ITEMS_PER_PROGRESS_REPORT = 500
@@ -53,6 +56,7 @@ class InputFiles:
         """The files that are in no known format."""
         self._path = path
         self._progress = progress
+        self._damaged: list[Located] = []
         self._folders: dict[PurePosixPath, str] = {}
         """For each folder of transcripts, the folder in which they were held."""
         self._file_readers = registry.file_readers()
@@ -64,6 +68,7 @@ class InputFiles:
         """Yield the items of every file. Raise `InvalidInput` if no file is in a known format."""
         with contextlib.ExitStack() as stack:
             files = self._list_files(stack)
+            yield from self._damaged
             bytes_left = sum(file.size for file in files)
             self._progress(bytes_left)
             for file in sorted(files, key=_is_note_of_claude_code):
@@ -87,14 +92,61 @@ class InputFiles:
         """Return the files to read. An archive stays open until `stack` closes."""
         path = self._path
         if path.is_dir():
-            return [_disk_file(file, file.relative_to(path).as_posix()) for file in self._walk()]
+            files = [_disk_file(file, file.relative_to(path).as_posix()) for file in self._walk()]
+            return self._with_inner_archives(files, stack)
         if not _is_zip(path):
             return [_disk_file(path, path.name)]
         try:
             archive = stack.enter_context(zipfile.ZipFile(path))
         except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
             raise InvalidInput(f"{path.name} is a damaged or incomplete archive: {error}.") from None
-        return self._list_archive(archive)
+        return self._with_inner_archives(self._list_archive(archive), stack)
+
+    def _with_inner_archives(self, files: list[InputFile], stack: contextlib.ExitStack) -> list[InputFile]:
+        """Return the files, with the contents of each archive in its place. Those are not opened further."""
+        archives = [file for file in files if _is_named_zip(file.path)]
+        if len(archives) > MOST_INNER_ARCHIVES:
+            raise InvalidInput(
+                f"{self._path.name} holds over {MOST_INNER_ARCHIVES} archives. Import them one by one."
+            )
+        inner: list[InputFile] = []
+        for archive in archives:
+            inner += self._list_inner_archive(archive, stack)
+            self._check_limits(inner if self._path.is_dir() else files + inner)
+        return [file for file in files if not _is_named_zip(file.path)] + inner
+
+    def _list_inner_archive(self, file: InputFile, stack: contextlib.ExitStack) -> list[InputFile]:
+        try:
+            archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(file.open())))
+        except (*_READ_ERRORS, ValueError) as error:
+            self._damaged.append((file.path, Problem(f"This archive is damaged or incomplete: {error}.")))
+            return []
+        found = []
+        # In a compressed stream, each step backwards means unpacking it again from its start.
+        for member in sorted(archive.infolist(), key=lambda member: member.header_offset):
+            one = _archive_file(Path(file.address), archive, member)
+            path = f"{file.path}/{one.path}"
+            if _is_named_zip(path):
+                self.passed_over.append(path)
+            elif not member.is_dir() and self._accept(path):
+                found.append(msgspec.structs.replace(one, path=path))
+        return found
+
+    def _check_limits(self, files: list[InputFile]) -> None:
+        # The claimed sizes are safe to rely on, since zipfile reads no more than that of a member.
+        if len(files) > MOST_ARCHIVE_FILES or sum(file.size for file in files) > LARGEST_ARCHIVE_BYTES:
+            raise InvalidInput(
+                f"{self._path.name} unpacks to more than the limit of {LARGEST_ARCHIVE_BYTES >> 30} GiB or "
+                f"{MOST_ARCHIVE_FILES:,} files. Unpack it, and import the folder."
+            )
+
+    def _is_inner_archive(self, path: str) -> bool:
+        """Return whether to open an archive inside what is imported.
+
+        A folder may hold backups of itself, so there it must be named as OpenAI's Privacy Portal names it.
+        """
+        is_openais = PurePosixPath(path).name.startswith("Conversations_")
+        return _is_named_zip(path) and (is_openais or not self._path.is_dir())
 
     def _walk(self) -> Iterator[Path]:
         for folder, subfolders, names in os.walk(self._path):
@@ -106,20 +158,15 @@ class InputFiles:
 
     def _list_archive(self, archive: zipfile.ZipFile) -> list[InputFile]:
         members = [one for one in archive.infolist() if not one.is_dir() and self._accept(one.filename)]
-        # The claimed sizes are safe to rely on, since zipfile reads no more than that of a member.
-        unpacked_bytes = sum(member.file_size for member in members)
-        if len(members) > MOST_ARCHIVE_FILES or unpacked_bytes > LARGEST_ARCHIVE_BYTES:
-            raise InvalidInput(
-                f"{self._path.name} unpacks to more than the limit of {LARGEST_ARCHIVE_BYTES >> 30} GiB or "
-                f"{MOST_ARCHIVE_FILES:,} files. Unpack it, and import the folder."
-            )
-        return [_archive_file(self._path.resolve(), archive, member) for member in members]
+        files = [_archive_file(self._path.resolve(), archive, member) for member in members]
+        self._check_limits(files)
+        return files
 
     def _accept(self, path: str) -> bool:
         """Return whether to read a file in a folder or archive, and note it if its suffix is unknown."""
         if any(_is_hidden(part) for part in PurePosixPath(path).parts):
             return False
-        if path.lower().endswith(self._suffixes):
+        if path.lower().endswith(self._suffixes) or self._is_inner_archive(path):
             return True
         self.passed_over.append(path)
         return False
@@ -188,6 +235,10 @@ def _is_note_of_claude_code(file: InputFile) -> bool:
 def _is_zip(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(4) in _ZIP_SIGNATURES
+
+
+def _is_named_zip(path: str) -> bool:
+    return path.lower().endswith(".zip")
 
 
 def _is_hidden(name: str) -> bool:

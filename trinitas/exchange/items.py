@@ -43,6 +43,14 @@ class PendingLink(NamedTuple):
     relation: str
 
 
+class Supersession(NamedTuple):
+    """One source was replaced by another. `successor` is None if its file does not have that one."""
+
+    ns: str
+    source: bytes
+    successor: bytes | None
+
+
 class Tombstone(NamedTuple):
     """A source whose memory was forgotten, and must not be imported again."""
 
@@ -57,7 +65,7 @@ class Problem(NamedTuple):
     cause: str
 
 
-Companion = PendingLink | Tombstone | Mind | Run
+Companion = PendingLink | Supersession | Tombstone | Mind | Run
 """Anything to store that is not a memory."""
 Item = ImportedRecord | Companion | Problem
 Located = tuple[str, Item]

@@ -7,7 +7,15 @@ import msgspec
 
 from trinitas.errors import InvalidInput
 from trinitas.exchange.formats.reader import Json, JsonReader, parse_labels, parse_metadata, parse_time
-from trinitas.exchange.items import ImportedRecord, Item, Located, PendingLink, foreign, source_of
+from trinitas.exchange.items import (
+    ImportedRecord,
+    Item,
+    Located,
+    PendingLink,
+    Supersession,
+    foreign,
+    source_of,
+)
 from trinitas.records import Role
 
 
@@ -88,6 +96,8 @@ class _Row(msgspec.Struct):
     agent_id: str | None = None
     capture_id: str | int | None = None
     role: str | None = None
+    content_hash: Any = None
+    store: str | None = None
     tags: Any = None
     metadata: Any = None
     created_at: Any = None
@@ -158,25 +168,43 @@ class Tdai(JsonReader):
 
 
 class MemoryService(JsonReader):
-    """Reads each memory as it is."""
+    """Reads each memory as it is, in the namespace of its `store`. One names its successor by a hash."""
 
     name = "mcp-memory-service"
+
+    def __init__(self) -> None:
+        self._sources: dict[tuple[str, str], bytes] = {}
+        """By the namespace and the content's hash."""
+        self._replaced: list[tuple[str, str, bytes, str]] = []
+        """The location, namespace and source of each superseded memory, and its successor's hash."""
 
     def recognises(self, value: Json) -> bool:
         return "content" in value and ("content_hash" in value or "memory_type" in value)
 
     def parse(self, value: Json) -> Iterator[Item]:
         row = msgspec.convert(value, _Row)
-        yield foreign(
+        ns = "" if row.store == "default" else row.store or ""
+        metadata = parse_metadata(row.metadata)
+        imported = foreign(
             self.name,
             row.content,
             parse_time(row.created_at, "created_at"),
             parse_time(row.updated_at, "updated_at"),
+            ns=ns,
             type=row.memory_type or None,
             content=row.content,
             tags=parse_labels(row.tags),
-            metadata=parse_metadata(row.metadata),
+            metadata=metadata,
         )
+        (source,) = imported.sources
+        self._sources[ns, str(row.content_hash)] = source
+        if metadata.get("superseded_by"):
+            self._replaced.append((self.location, ns, source, str(metadata["superseded_by"])))
+        yield imported
+
+    def finish(self) -> Iterator[Located]:
+        for location, ns, source, successor_hash in self._replaced:
+            yield location, Supersession(ns, source, self._sources.get((ns, successor_hash)))
 
 
 class _ManagerRow(msgspec.Struct, rename="pascal"):

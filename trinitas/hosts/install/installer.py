@@ -37,6 +37,8 @@ class Change(NamedTuple):
     outcome: Outcome
     cause: str | None = None
     """Why it failed."""
+    is_update: bool | None = None
+    """True if what was added replaces an earlier entry of ours."""
 
 
 class Installer:
@@ -104,6 +106,7 @@ class Installer:
             if self._uninstall and not _mentions_us(path):  # then it does not matter if it cannot be parsed
                 return None
             file = ConfigFile(path, host.servers_key, self.backups)
+            was_there = _has_part(file.data, host, part)
             edit(file.data, host)
             if not file.is_changed:
                 return Change(host.name, part, str(path), "unchanged")
@@ -112,7 +115,12 @@ class Installer:
         except (InvalidInput, OSError) as error:
             cause = getattr(error, "strerror", None) or str(error)
             return Change(host.name, part, str(path), "failed", cause)
-        return Change(host.name, part, str(path), "removed" if self._uninstall else "added")
+        return self._changed(host.name, part, path, was_there)
+
+    def _changed(self, owner: str, part: Part, path: Path, was_there: bool) -> Change:
+        if self._uninstall:
+            return Change(owner, part, str(path), "removed")
+        return Change(owner, part, str(path), "added", is_update=was_there or None)
 
     def _edit_server(self, config: dict[str, Any], host: Host) -> None:
         if self._uninstall:
@@ -175,11 +183,17 @@ class Installer:
                 _write_or_delete(path, wanted)
         except OSError as error:
             return Change(owner, part, str(path), "failed", str(error.strerror))
-        return Change(owner, part, str(path), "removed" if self._uninstall else "added")
+        return self._changed(owner, part, path, was_there=current is not None)
 
     def _back_up(self, path: Path, content: bytes) -> None:
         with atomic_write(self.backups / f"{path.stem}-{os.urandom(4).hex()}{path.suffix}") as file:
             file.write(content)
+
+
+def _has_part(config: dict[str, Any], host: Host, part: Part) -> bool:
+    if part == "server":
+        return server_entries.find(config, host) is not None
+    return any(hook_entries.entries(config))
 
 
 def _mentions_us(path: Path) -> bool:
@@ -194,4 +208,5 @@ def _write_or_delete(path: Path, content: bytes | None) -> None:
     path.unlink()
     with contextlib.suppress(OSError):  # rmdir leaves a folder that is not empty
         path.parent.rmdir()
-        path.parents[1].rmdir()
+        if path.parent.name == SKILL_NAME:  # above a plugin's folder is the host's own
+            path.parents[1].rmdir()
