@@ -24,6 +24,8 @@ def reply(status=200, body=b"", *, missing=0, pause=0.0, **headers):
         for name, value in (headers | {"content_length": len(data) + missing}).items():
             handler.send_header(name.replace("_", "-"), value)
         handler.end_headers()
+        if handler.command == "HEAD":
+            return
         for piece in [data[index : index + 1] for index in range(len(data))] if pause else [data]:
             handler.wfile.write(piece)
             time.sleep(pause)
@@ -66,6 +68,9 @@ class Endpoint:
                     (endpoint.script.pop(0) if endpoint.script else default(request))(self)
 
             def do_POST(self):
+                self.do_GET()
+
+            def do_HEAD(self):
                 self.do_GET()
 
             def log_message(self, *arguments):

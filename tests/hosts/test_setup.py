@@ -81,6 +81,16 @@ def test_an_entry_from_the_first_release_is_upgraded(host_id, flag):
     assert findings(host) == ["ok It has the server and the hooks, which have not fired yet."]
 
 
+def test_an_upgrade_is_called_an_update_and_uninstalling_leaves_the_hosts_folder():
+    host = known.get("opencode")
+    write(host.servers_file, {"mcp": {"trinitas": {"type": "local", "command": ["/old/trinitas-mcp"]}}})
+    outcomes = [line.split()[1:3] for line in run("install", "opencode").stdout.splitlines()[:3]]
+    assert ["server", "updated"] in outcomes and ["hooks", "added"] in outcomes
+    host.servers_file.unlink()
+    run("uninstall", "opencode")
+    assert list(host.servers_file.parent.iterdir()) == []
+
+
 def test_the_doctor_says_when_hooks_fired_and_notices_a_session_without_them(project, tmp_path, send):
     host = install("gemini")
     chat = histories.write_lines(tmp_path / ".gemini/tmp/shop/chats/session-1.jsonl", [])

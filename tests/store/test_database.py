@@ -25,6 +25,11 @@ def path(tmp_path):
     return tmp_path / "data" / "m.db"
 
 
+def test_a_commit_asks_the_drive_to_flush_even_on_macos(memory):
+    with memory.store.write() as tx:
+        assert (tx.value("PRAGMA synchronous"), tx.value("PRAGMA fullfsync")) == (2, 1)
+
+
 def make_foreign(path):
     path.unlink()
     sql(path, "CREATE TABLE theirs (x)")

@@ -86,7 +86,7 @@ class Agent(abc.ABC):
     def __init__(self, settings: Settings, price: tuple[float, float]) -> None:
         """Raise `InvalidInput` if the program is not installed."""
         wanted = settings.orchestrator_agent_program or self.name
-        program = shutil.which(Path(wanted).expanduser())
+        program = shutil.which(str(Path(wanted).expanduser()))  # on Windows, Python 3.11 takes no Path
         if program is None:
             raise InvalidInput(
                 f"The program {wanted} was not found. Install it, or put its path in "
