@@ -104,6 +104,10 @@ def test_the_files_of_a_diff_as_git_writes_it(shop, option):
         assert patch.removed == {"old.sql", "src/cart.py"}
 
 
+def test_a_long_line_of_dashes_is_no_header():
+    assert patches.read("--- x.c\t2026-01-02\n+++ x.c\t2026-01-03\n" + "--- " * 200_000).files == ["x.c"]
+
+
 @settings(max_examples=100)
 @given(st.text('"\\ab/038tnxé中 '), st.text('"\\ab/038tnxé中 '))
 def test_any_header_can_be_read(old, new):

@@ -9,8 +9,8 @@ from trinitas.code import symbols
 _NO_FILE = "/dev/null"
 _COLOUR_CODE = r"\x1b\[[0-9;]*m"
 _HEADER = re.compile(
-    r"^--- (?P<old>[^\t\n]+).*\n\+\+\+ (?P<new>[^\t\n]+)"
-    r"|^rename from (?P<source>.+)\nrename to (?P<target>.+)",
+    r"^--- (?P<old>[^\t\n]{1,1000})(?:\t.*)?\n\+\+\+ (?P<new>[^\t\n]{1,1000})"
+    r"|^rename from (?P<source>.{1,1000})\nrename to (?P<target>.{1,1000})",
     re.MULTILINE,
 )
 
