@@ -74,8 +74,7 @@ def _check_database(settings: Settings) -> Iterator[Check]:
             fix = "`trinitas restore FOLDER` puts a backup back."
         yield Check("database", "fault", f"{finding}.", fix)
         return
-    noun = "memory" if count == 1 else "memories"
-    yield Check("database", "ok", f"{path} is sound, and holds {count:,} {noun}.")
+    yield Check("database", "ok", f"{path} is sound, and holds {count:,} memories.")
     if unindexed:
         yield Check("indexes", "fault", f"{unindexed:,} memories are not indexed.", "Run `trinitas reindex`.")
     else:
