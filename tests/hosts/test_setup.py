@@ -44,6 +44,7 @@ def test_install_names_the_steps_and_takes_none_of_them(tmp_path):
         (tmp_path / name).mkdir()
     said = run("install", env={"PATH": os.defpath}).stdout
     assert "/hooks" in said and "policies" in said and "--allowedTools mcp__trinitas__recall" in said
+    assert "mcp_optional_startup_grace_ms" in said
     assert "forget" not in said and not (tmp_path / ".gemini/policies").exists()
     written = [(tmp_path / name).read_text() for name in (".codex/config.toml", ".gemini/settings.json")]
     assert not any(

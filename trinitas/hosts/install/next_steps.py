@@ -65,6 +65,10 @@ def _codex(host: Host) -> Iterator[Step]:
     if host.hooks_file and not all(_is_trusted(entry, host.hooks_file, states) for entry in ours):
         action = "Start `codex`, type /hooks, and trust each hook that runs `trinitas hook`."
         yield Step(host.name, "It skips our hooks until you trust them.", action, is_needed=True)
+    if server_entries.read(host) and "mcp_optional_startup_grace_ms" not in settings:
+        why = "`codex exec` goes on without the tools if the server is slow to start."
+        action = f"Put `mcp_optional_startup_grace_ms = 10000` on the first line of {user_file}."
+        yield Step(host.name, why, action, is_needed=False)
 
 
 def _is_trusted(entry: hook_entries.Entry, file: Path, states: Json) -> bool:
