@@ -1,6 +1,7 @@
 """The same short session as each host keeps it: a read, an edit, a failure, its fix, and a reply."""
 
 import json
+import os
 
 import apsw
 
@@ -20,6 +21,13 @@ STORED = [
     ("turn", DONE),
 ]
 START = 1773480600
+
+
+def environment_with_home(home):
+    """Return this process's variables, changed so that every host's history is looked for under `home`."""
+    of_hosts = ("CLAUDE_", "CODEX_", "COPILOT_", "GEMINI_", "XDG_")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(of_hosts)}
+    return kept | {"HOME": str(home), "USERPROFILE": str(home)}
 
 
 def write_lines(path, entries):
@@ -149,17 +157,18 @@ def opencode(folder):
     ]
 
 
-def write_opencode_database(path, folder):
+def write_opencode_database(path, folder, copies=1):
     path.parent.mkdir(parents=True)
     database = apsw.Connection(str(path))
     database.execute(
         "CREATE TABLE session (id, directory, parent_id, time_created);"
-        "CREATE TABLE message (id, session_id, time_created, data); CREATE TABLE part (id, message_id, data)"
+        "CREATE TABLE message (id, session_id, time_created, data); CREATE TABLE part (id, message_id, data);"
+        "CREATE INDEX by_message ON part (message_id); PRAGMA synchronous = OFF"
     )
     database.executemany(
         "INSERT INTO session VALUES (?, ?, ?, 0)", [("s1", str(folder), None), ("s2", str(folder), "s1")]
     )
-    for id, message in enumerate(opencode(folder)):
+    for id, message in enumerate(opencode(folder) * copies):
         info = {key: value for key, value in message["info"].items() if key != "sessionID"}
         database.execute("INSERT INTO message VALUES (?, 's1', ?, ?)", (id, id, json.dumps(info)))
         for number, part in enumerate(message["parts"]):

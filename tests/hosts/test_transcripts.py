@@ -6,6 +6,7 @@ from tests.hosts.events import Session
 from trinitas import Memory, times
 from trinitas.exchange.formats.transcripts import Transcript
 from trinitas.exchange.input_files import InputFiles
+from trinitas.exchange.items import ImportedRecord
 from trinitas.hosts import known
 from trinitas.hosts.hooks import turns
 from trinitas.hosts.hooks.state import START
@@ -30,6 +31,10 @@ def stored_turns(path):
         ]
 
 
+def records_in(path):
+    return [item for _, item in InputFiles(path).items() if isinstance(item, ImportedRecord)]
+
+
 @pytest.mark.parametrize("chunk_bytes", [1, turns.CHUNK_BYTES])
 def test_hooks_and_import_read_the_same_turns(tmp_path, monkeypatch, chunk_bytes):
     monkeypatch.setattr(turns, "CHUNK_BYTES", chunk_bytes)
@@ -39,7 +44,7 @@ def test_hooks_and_import_read_the_same_turns(tmp_path, monkeypatch, chunk_bytes
     hooked = [(one.source, one.role or None, one.content, one.created_at) for one in read]
     imported = [
         (next(iter(one.sources)).hex(), one.record.role, one.record.content, times.iso(one.record.created_at))
-        for _, one in InputFiles(path).items()
+        for one in records_in(path)
     ]
     assert hooked == imported and [content for _, _, content, _ in hooked] == SAID
 
@@ -62,5 +67,5 @@ def test_hooks_and_import_store_the_same_turns(tmp_path):
 )
 def test_a_turn_keeps_the_source_that_existing_stores_know_it_by(tmp_path, name, expected):
     (tmp_path / name).write_text(SAMPLES[name][0], encoding="utf-8")
-    *_, (_, reply) = InputFiles(tmp_path / name).items()
+    reply = records_in(tmp_path / name)[-1]
     assert [source.hex() for source in reply.sources] == [expected]

@@ -8,7 +8,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-NAMES = ("framing", "dispatch", "queries", "importers", "redaction", "patches")
+NAMES = (
+    *("framing", "dispatch", "queries", "importers", "chats", "notes", "redaction", "patches"),
+    *("claude-code", "codex", "gemini", "opencode", "copilot"),
+)
 _VALUE = re.compile(rb'(?<=: )(?:"[^"]*"|[\w.-]+|\[[^\[\]{}]*\]|\{[^\[\]{}]*\})')
 _ODD = [
     None,
@@ -60,7 +63,7 @@ def fuzz_here(name, seconds):
     flags = [
         f"-max_total_time={seconds}",
         "-timeout=10",
-        "-max_len=4096",
+        "-max_len=8192",
         f"-artifact_prefix={FOLDER}/{name}-",
     ]
 

@@ -19,11 +19,24 @@ from pathlib import Path
 import apsw
 
 from tests.clients import tool_call
+from tests.exchange.samples import code_line
+from tests.hosts import histories
+from tests.repositories import git, repository
 
-JOBS = {"import": 0.35, "embedding": 1.5, "backup": 0.15, "migration": 0.15, "erasure": 0.15}
+JOBS = {
+    "import": 0.35,
+    "embedding": 1.5,
+    "backup": 0.15,
+    "migration": 0.15,
+    "erasure": 0.15,
+    "learn": 0.4,
+    "hook": 0.3,
+}
 """Each with about as many seconds as it takes, within which the kill falls."""
 IMPORTED = 600
-ROUNDS_A_STORE = 20
+SAID = 300
+"""The turns in a transcript that `learn` or a hook reads."""
+ROUNDS_A_STORE = 21
 
 
 def launch(steps, *arguments, **options):
@@ -78,7 +91,8 @@ def check_integrity(path):
     assert ask(path, f"{unembedded} EXCEPT SELECT key, model FROM backlog") == []
 
 
-def start_job(kind, steps, folder, number):
+def prepare_job(kind, folder, number):
+    """Write what a job reads. Each round has a home folder of its own."""
     if kind == "import":
         lines = (
             json.dumps(
@@ -87,19 +101,44 @@ def start_job(kind, steps, folder, number):
             for line in range(IMPORTED)
         )
         (folder / "import.ndjson").write_text("\n".join(lines))
+    if kind in ("learn", "hook"):
+        project = repository(folder / f"home{number}" / "shop")
+        (project / "AGENTS.md").write_text(f"# Rules\nKeep rule {number}.")
+        git(project, "commit", "--allow-empty", "-m", f"Commit {number}")
+        said = (
+            code_line(f"{number}-{line}", "user", f"said {line}", sessionId=f"s{number}", cwd=str(project))
+            for line in range(SAID)
+        )
+        histories.write_lines(transcript_of(folder, number), said)
+
+
+def transcript_of(folder, number):
+    return folder / f"home{number}" / ".claude/projects/shop/session.jsonl"
+
+
+def start_job(kind, steps, folder, number):
     arguments = {
         "import": ("import", folder / "import.ndjson"),
         "embedding": ("reindex",),
         "backup": ("backup", folder / "backups"),
         "migration": ("ns", "list"),
         "erasure": ("forget", "--ns", "imported", "--yes"),
+        "learn": ("learn",),
+        "hook": ("hook",),
     }
     env = {
         name: value
         for name, value in os.environ.items()
         if (name, kind) != ("TRINITAS_EMBEDDINGS", "embedding")
     }
-    job = launch(steps + (kind == "migration"), *arguments[kind], env=env)
+    home, cwd = folder / f"home{number}", None
+    if home.exists():
+        env, cwd = histories.environment_with_home(home), home / "shop"
+    job = launch(steps + (kind == "migration"), *arguments[kind], env=env, cwd=cwd)
+    if kind == "hook":
+        event = {"hook_event_name": "Stop", "session_id": f"s{number}", "cwd": str(cwd)}
+        job.stdin.write(json.dumps(event | {"transcript_path": str(transcript_of(folder, number))}).encode())
+        job.stdin.close()
     job.stdout.readline()
     return job
 
@@ -110,12 +149,31 @@ def check_job(kind, steps, folder, number):
         assert ask(folder / "memory.db", f"SELECT count(*) FROM memories WHERE id GLOB '{number}-*'") == [
             (IMPORTED,)
         ]
+    if kind in ("learn", "hook"):
+        check_session(kind, steps, folder, number)
     for backup in folder.glob("backups/[!.]*") if kind == "backup" else ():
         digest = hashlib.sha256((backup / "memory.db").read_bytes()).hexdigest()
         assert digest == json.loads((backup / "manifest.json").read_bytes())["sha256"]["memory.db"]
     for backup in folder.glob("*.bak") if kind == "migration" else ():
         check_integrity(backup)
         backup.unlink()
+
+
+def check_session(kind, steps, folder, number):
+    """Run again, `learn` or a hook leaves each turn there once, and one digest."""
+    assert start_job(kind, steps, folder, number).wait() == 0
+    for _ in range(5):  # a hook that found the store busy leaves the rest to the next ones
+        if any(Path(os.environ["TRINITAS_HOME"]).glob("hooks/spool-*/*.json")):
+            start_job(kind, steps, folder, number).wait()
+    counted = "SELECT type, count(*), count(DISTINCT content) FROM memories WHERE {} GROUP BY 1 ORDER BY 1"
+    found = ask(folder / "memory.db", counted.format(f"session_id = 's{number}'"))
+    assert found == [("session", 1, 1), ("turn", SAID, SAID)], (kind, found)
+    if kind == "learn":
+        of_project = f"content IN ('Commit {number}', 'Keep rule {number}.')"
+        assert ask(folder / "memory.db", counted.format(of_project)) == [
+            ("commit", 1, 1),
+            ("instruction", 1, 1),
+        ]
 
 
 def wait_for_vectors(path, job):
@@ -137,6 +195,7 @@ def trial(folder, rounds, writers=4, seed=0):
             running += [Writer(steps, acknowledged) for _ in range(writers - len(running))]
             assert all(writer.has_begun.wait(60) and writer.is_alive() for writer in running)
             kind = list(JOBS)[number % len(JOBS)]
+            prepare_job(kind, folder, number)
             job = start_job(kind, steps, folder, number)
             if kind == "embedding":
                 wait_for_vectors(path, job)

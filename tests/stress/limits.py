@@ -1,5 +1,4 @@
-"""Input past each limit, in processes that are capped at 1 GB; and what ten times the input costs below
-them."""
+"""Input past each limit, in processes that are capped at 1 GB. Then it runs `growth.py`."""
 
 import json
 import os
@@ -10,14 +9,16 @@ import time
 import zipfile
 from pathlib import Path
 
+import apsw
+
 from tests.clients import TRINITAS, StdioClient, request, tool_call
+from tests.exchange import exports
 from tests.exchange.samples import code_line, lines
-from trinitas import Memory, Minds, Reviews
-from trinitas.exchange.importing import Importer
-from trinitas.exchange.input_files import InputFiles
-from trinitas.reasoning import answers
-from trinitas.reasoning.answers import BadAnswer
-from trinitas.search import words
+from tests.hosts import histories
+from tests.repositories import repository
+from tests.stress import growth
+from trinitas import Memory
+from trinitas.files.compressed import zstd
 
 CAPPED = ("prlimit", f"--as={2**30}", TRINITAS)
 MIB = 2**20
@@ -57,6 +58,17 @@ def write_archive(path):
         archive.infolist()[0].file_size = 5 * 2**30  # it is refused by what it claims
 
 
+def write_compressed(path):
+    """Blank lines, which no other limit stops."""
+    frame = zstd.compress((b" " * (MIB - 1) + b"\n") * 64)
+    path.write_bytes(zstd.compress(lines(histories.codex_line("session_meta"), {}).encode()) + frame * 65)
+
+
+def write_long_artifact(path):
+    call = exports.claude_calls("artifacts", id="a", content="x " * 600_000)
+    path.write_text(json.dumps([exports.claude_chat(exports.claude_says("a", None, "assistant", call))]))
+
+
 FILES = {
     "an archive of 5 GiB": ("a.zip", write_archive, "4 GiB"),
     "a note of 9 MiB": ("a.md", lambda path: path.write_bytes(b"x" * 9 * MIB), "8 MiB"),
@@ -69,6 +81,38 @@ FILES = {
         "a.json",
         lambda path: path.write_bytes(b'[{"trinitas":1,"content":"' + b"x" * 300 * MIB),
         "limit",
+    ),
+    "a transcript that unpacks to over 4 GiB": ("a.jsonl.zst", write_compressed, "4 GiB"),
+    "an artifact of 1,200,000 characters": ("a.json", write_long_artifact, "1,000,000"),
+}
+
+
+def write_long_transcript(path, project):
+    """A line of 600 MiB between two turns."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as file:
+        print(lines(code_line("1", "user", "before", cwd=str(project))), file=file)
+        file.writelines(["x" * MIB] * 600)
+        print("\n" + lines(code_line("2", "user", "after")), file=file)
+
+
+def write_long_row(home, project):
+    histories.write_opencode_database(path := home / ".local/share/opencode/opencode.db", project)
+    database = apsw.Connection(str(path))
+    database.execute("UPDATE part SET data = printf('%.*c', ?, 'x') WHERE message_id = 1", (300 * MIB,))
+    database.close()
+
+
+# Each writes into a home folder or a project, for `learn` to find.
+HISTORIES = {
+    "a transcript's line of 600 MiB": (
+        lambda home, project: write_long_transcript(home / ".claude/projects/shop/a.jsonl", project),
+        "64 million",
+    ),
+    "a row of 300 MiB in OpenCode's database": (write_long_row, "64 MiB"),
+    "an instruction file of 300 MiB": (
+        lambda home, project: (project / "AGENTS.md").write_bytes(b"x" * 300 * MIB),
+        "500 kB",
     ),
 }
 
@@ -100,79 +144,34 @@ def refuse_files(names):
         yield name, time.perf_counter() - started
 
 
-def prose(size):
-    return "".join(f"The refund {os.urandom(3).hex()} was sent on 3 May. " for _ in range(size // 37))
+def refuse_histories():
+    for name, (write, limit) in HISTORIES.items():
+        with tempfile.TemporaryDirectory() as home:
+            write(Path(home), project := repository(Path(home, "shop")))
+            started, env = time.perf_counter(), histories.environment_with_home(home)
+            done = subprocess.run([*CAPPED, "learn"], cwd=project, env=env, capture_output=True, text=True)
+            assert done.returncode == 0 and limit in done.stderr, (name, done.stderr[-500:])
+            yield name, time.perf_counter() - started
 
 
-def importing(memory, name, text):
-    Path(name).write_text(text, encoding="utf-8")
-    return lambda: Importer(memory.store).run(InputFiles(Path(name)).items())
-
-
-def indexing(memory, text):
-    folder = Path(tempfile.mkdtemp(dir="."))
-    (folder / "a.md").write_text(text, encoding="utf-8")
-    Minds.over(memory).add("vault", folder)
-    return lambda: Minds.over(memory).sync("vault")
-
-
-def finding_json(text):
-    try:
-        return answers.object_in(text, ["findings"], "")
-    except BadAnswer:
-        return None
-
-
-def doing(function, *arguments):
-    return lambda: function(*arguments)
-
-
-# Each takes a store and a size in characters, and gives the work.
-GROWING = {
-    "capture of prose": lambda memory, size: doing(memory.capture, prose(size)),
-    "capture of one word": lambda memory, size: doing(memory.capture, "aB1" * (size // 3)),
-    "capture of Chinese": lambda memory, size: doing(memory.capture, "用户身份验证" * (size // 6)),
-    "search": lambda memory, size: doing(memory.search, prose(size)),
-    "a summary": lambda memory, size: doing(memory.summarize, memory.create(prose(size)).id),
-    "a review": lambda memory, size: doing(Reviews.over(memory).begin, prose(size), "A patch"),
-    "a broken answer": lambda memory, size: doing(finding_json, '{"a":' * (size // 10)),
-    "a vault's file of headings and links": lambda memory, size: indexing(
-        memory, "\n## a [[b #c `\n" * (size // 15)
-    ),
-    "import of a JSON document": lambda memory, size: importing(
-        memory, "a.json", json.dumps([{"trinitas": 1, "content": prose(200)} for _ in range(size // 200)])
-    ),
-    "import of a transcript": lambda memory, size: importing(
-        memory,
-        "a.jsonl",
-        lines(*(code_line(str(number), "user", prose(200)) for number in range(size // 200))),
-    ),
-    "a turn of unclosed tags": lambda memory, size: importing(
-        memory, "a.jsonl", lines(code_line("1", "user", "<skill> " * (size // 8)))
-    ),
-}
-
-
-def seconds(work, size):
-    def once():
-        with tempfile.TemporaryDirectory() as folder, Memory(Path(folder, "m.db"), use="brief") as memory:
-            memory.search("warm up")
-            action = work(memory, size)
-            words._cached_token.cache_clear()  # only the small input would fit
-            started = time.perf_counter()
-            action()
-            return time.perf_counter() - started
-
-    return min(once() for _ in range(3))
+def refuse_in_a_hook():
+    """A hook says nothing. It passes over the line, and stores what follows."""
+    write_long_transcript(path := Path("hooked.jsonl").absolute(), Path.cwd())
+    event = {"hook_event_name": "Stop", "session_id": "s1", "transcript_path": str(path)}
+    started = time.perf_counter()
+    subprocess.run([*CAPPED, "hook", "--db", "hooked.db"], input=json.dumps(event).encode(), check=True)
+    taken = time.perf_counter() - started
+    with Memory("hooked.db") as memory:
+        assert {turn.content for turn in memory.page(types=["turn"])} == {"before", "after"}
+    yield "a line of 600 MiB, in a hook", taken
 
 
 def main():
-    for name, taken in (*refuse_messages(MESSAGES), *refuse_files(FILES)):
-        print(f"{name:<40} refused in {taken:.2f} s")
-    ratios = {name: seconds(work, 900_000) / seconds(work, 90_000) for name, work in GROWING.items()}
-    for name, ratio in ratios.items():
-        print(f"{name:<40} {ratio:.1f} times the time for ten times the input")
-    return max(ratios.values()) > 15
+    for refusals in (refuse_messages(MESSAGES), refuse_files(FILES), refuse_histories(), refuse_in_a_hook()):
+        for name, taken in refusals:
+            print(f"{name:<40} refused in {taken:.2f} s")
+    print("For ten times the input:")
+    return bool([name for name in growth.WORK if not growth.grows_in_step(name)])
 
 
 if __name__ == "__main__":

@@ -13,9 +13,11 @@ _STEP = "CREATE TABLE copy AS SELECT * FROM memories; UPDATE memories SET versio
 if __name__ == "__main__":
     migrations.STEPS += [_STEP] * int(sys.argv.pop(1))
     if sys.argv[1] != "serve":
-        from trinitas.cli import lifecycle, moving, upkeep  # noqa: F401
+        from trinitas.cli import learn, lifecycle, moving, upkeep  # noqa: F401
         from trinitas.exchange import importing
+        from trinitas.hosts.hooks import handler, turns  # noqa: F401
 
         importing.BATCH = 50
+        turns.CHUNK_BYTES = 10_000
         print("beginning", flush=True)
     main()

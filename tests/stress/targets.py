@@ -17,12 +17,15 @@ from protocol.errors import INTERNAL_ERROR, Unreadable
 from protocol.framing import Frame, Framer
 from protocol.session import Session
 from tests.clients import STATELESS, request, tool_call
+from tests.exchange import exports
 from tests.exchange.samples import SAMPLES
+from tests.stress import transcript_targets
 from trinitas import InvalidInput, Memory
 from trinitas.exchange.importing import Importer
 from trinitas.exchange.input_files import InputFiles
-from trinitas.files import markdown
+from trinitas.files import markdown, pdf
 from trinitas.memory import redaction
+from trinitas.minds import documents
 from trinitas.reasoning import answers, distilling, findings, loop, steps
 from trinitas.tools.server import TOOLSETS, build_registry
 from trinitas.viewer import views
@@ -82,6 +85,20 @@ def importers(data):
     path.write_bytes(data[1:])
     with contextlib.suppress(InvalidInput):
         Importer(memory.store, dry_run=len(data) % 8 > 0).run(InputFiles(path).items())
+
+
+def chats(data):
+    importers(b"\0" + data)
+
+
+def notes(data):
+    memory, _, folder = _store()
+    (root := Path(folder.name, "notes")).mkdir(exist_ok=True)
+    (root / "a.md").write_bytes(data)
+    Importer(memory.store, dry_run=True).run(InputFiles(root).items())
+    with contextlib.suppress(documents.Unsuitable):
+        documents.read(root, "a.md", 1000)
+    pdf.with_whole_words(data.decode(errors="replace"))
 
 
 def masking(data):
@@ -177,6 +194,25 @@ TARGETS = {
         ]
         + [b"\3" + _archive()],
     ),
+    "chats": (
+        chats,
+        [
+            json.dumps([value]).encode()
+            for value in (exports.CANVAS_CHAT, exports.ARTIFACT_CHAT, exports.PROJECT, exports.MEMORIES)
+        ],
+    ),
+    "notes": (
+        notes,
+        [
+            text.encode()
+            for text in (
+                "---\ncreated: 202603140930\nup: [[b]]\nmetadata: &m {type: x}\nagain: *m\n---\nA-\nb",
+                f"---\ndate created: 14. März 2026 9:30\ntags: [a]\n---\n[a](../a%20b.md) {exports.DRAWING}",
+                "---\ntrinitas: 2\nid: a\nns: b\ntags: [c]\nupdated: 2026年3月14日\n---\n- needs [[./a#b]]",
+            )
+        ],
+    ),
+    **transcript_targets.targets(_store),
     "redaction": (
         masking,
         [

@@ -149,12 +149,24 @@ def _print_imported(outcome: Imported, files: InputFiles, dry_run: bool) -> None
     if outcome.added:
         counts = [f"{ns} {count:,}" for ns, count in outcome.namespaces.most_common()]
         say(f"Namespaces: {name_some(counts)}.")
+    _print_left_out(outcome, files)
+
+
+def _print_left_out(outcome: Imported, files: InputFiles) -> None:
+    known = outcome.skipped - outcome.forgotten - outcome.private
+    if known:
+        say(f"{known:,} had been stored already.")
     if outcome.forgotten:
         say(f"{outcome.forgotten:,} had been forgotten; --revive brings them back.")
     if outcome.private:
         say(f"{outcome.private:,} were private, or from a project that was opted out.")
     if files.passed_over:
         say(f"In no known format: {name_some(files.passed_over)}.")
+    if outcome.left_out:
+        say("Left out:")
+    for reason, omissions in outcome.left_out.items():
+        say(f"  {reason}: {omissions.count:,}")
+        say(f"    see {'; '.join(omissions.places)}")
 
 
 @click.command()

@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 from trinitas.activity import digests
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.exchange import companions, forgotten
-from trinitas.exchange.items import Companion, ImportedRecord, Item, Located
+from trinitas.exchange.items import Companion, ImportedRecord, Item, LeftOut, Located
 from trinitas.exchange.validation import PROVENANCE, Validator
 from trinitas.memory import private_sections, project, redaction, writing
 from trinitas.memory.lookup import ELSEWHERE
@@ -23,8 +23,18 @@ from trinitas.store.database import Transaction
 BATCH = 2000
 BATCH_CHARACTERS = 1_000_000
 MOST_FAILURES_KEPT = 10_000
+MOST_PLACES_KEPT = 5
+_ACTIVITY = "commands, edits and other activity, since TRINITAS_CAPTURE is not `all`"
 _NOT_UPSERTED = ("key", "id", "version", "updated_at", *PROVENANCE)
 _FROM_A_NOTE = ("content", "title", "type", "tags", "metadata", "status")
+
+
+class Omissions(msgspec.Struct):
+    """How much an import left out for one reason."""
+
+    count: int = 0
+    places: list[str] = []
+    """The first few files or lines."""
 
 
 class Imported(msgspec.Struct):
@@ -39,6 +49,8 @@ class Imported(msgspec.Struct):
     """How many of the skipped records were said during an opt-out, or are all inside `<private>` tags."""
     failed: int = 0
     failures: list[str] = []
+    left_out: dict[str, Omissions] = {}
+    """What the files hold that is not meant to be stored, by the reason."""
     namespaces: Counter[str] = msgspec.field(default_factory=Counter)
     """Where the added ones went."""
     types: Counter[str] = msgspec.field(default_factory=Counter)
@@ -123,12 +135,16 @@ class Importer:
 
     def _check(self, tx: Transaction, where: str, item: Item) -> ImportedRecord | Companion | None:
         """The item as it may be stored, or None if it is wrong, private or stored already."""
+        if isinstance(item, LeftOut):
+            self._leave_out(where, item)
+            return None
         try:
             if isinstance(item, ImportedRecord) and self._is_private(item):
                 self.outcome.skipped += 1
                 self.outcome.private += 1
                 return None
             if isinstance(item, ImportedRecord) and not self._is_captured(item):
+                self._leave_out(where, LeftOut(_ACTIVITY))
                 return None
             placed = self._validator.placed(item)
             if not isinstance(placed, ImportedRecord):
@@ -157,6 +173,14 @@ class Importer:
 
     def _place_of(self, folder: str | None) -> str | None:
         return project.place_of(folder) if folder and not project.around(folder) else self._place
+
+    def _leave_out(self, where: str, item: LeftOut) -> None:
+        if not item.number:
+            return
+        omissions = self.outcome.left_out.setdefault(item.reason, Omissions())
+        omissions.count += item.number
+        if len(omissions.places) < MOST_PLACES_KEPT and where not in omissions.places:
+            omissions.places.append(where)
 
     def _fail(self, where: str, cause: object) -> None:
         self.outcome.failed += 1

@@ -20,7 +20,7 @@ from trinitas.errors import InvalidInput
 from trinitas.exchange import json_values
 from trinitas.exchange.formats import own, registry, servers
 from trinitas.exchange.formats.reader import InputFile
-from trinitas.exchange.items import ImportedRecord, Item, Located, Problem
+from trinitas.exchange.items import ImportedRecord, Item, LeftOut, Located, Problem
 from trinitas.files import compressed, text_files
 
 LARGEST_ARCHIVE_BYTES = 4 * 2**30
@@ -34,6 +34,7 @@ _JSON_SUFFIXES = (".json", *_JSON_LINES_SUFFIXES)
 _ZIP_SIGNATURES = (b"PK\3\4", b"PK\5\6")
 _TEAM_FOLDERS = (".tdai-memory", ".remem-mcp")
 """Hidden folders where other memory servers keep a team's files."""
+_HIDDEN = "hidden files and folders, which belong to other programs"
 _READ_ERRORS = (
     OSError,
     EOFError,
@@ -54,6 +55,7 @@ class InputFiles:
         """How many files of each format were read."""
         self.passed_over: list[str] = []
         """The files that are in no known format."""
+        self._hidden: set[str] = set()
         self._path = path
         self._progress = progress
         self._damaged: list[Located] = []
@@ -77,6 +79,8 @@ class InputFiles:
                 self._progress(bytes_left)
         for reader in self._file_readers:
             yield from reader.finish()
+        for path in sorted(self._hidden):
+            yield path, LeftOut(_HIDDEN)
         if self.passed_over and not self.formats:
             raise self._unknown_format_error()
 
@@ -150,26 +154,37 @@ class InputFiles:
 
     def _walk(self) -> Iterator[Path]:
         for folder, subfolders, names in os.walk(self._path):
-            subfolders[:] = sorted(name for name in subfolders if not _is_hidden(name))
+            within = Path(folder).relative_to(self._path)
+            subfolders[:] = sorted(name for name in subfolders if self._is_shown((within / name).as_posix()))
             for name in sorted(names):
                 file = Path(folder, name)
-                if file.is_file() and self._accept(name):
+                if file.is_file() and self._accept((within / name).as_posix()):
                     yield file
 
     def _list_archive(self, archive: zipfile.ZipFile) -> list[InputFile]:
-        members = [one for one in archive.infolist() if not one.is_dir() and self._accept(one.filename)]
+        listed = [one for one in archive.infolist() if not _path_of(one).endswith("/")]
+        members = [one for one in listed if self._accept(_path_of(one))]
         files = [_archive_file(self._path.resolve(), archive, member) for member in members]
         self._check_limits(files)
         return files
 
     def _accept(self, path: str) -> bool:
         """Return whether to read a file in a folder or archive, and note it if its suffix is unknown."""
-        if any(_is_hidden(part) for part in PurePosixPath(path).parts):
+        if not self._is_shown(path):
             return False
         if path.lower().endswith(self._suffixes) or self._is_inner_archive(path):
             return True
         self.passed_over.append(path)
         return False
+
+    def _is_shown(self, path: str) -> bool:
+        """Return whether no part of a path is hidden, and note the first that is."""
+        parts = PurePosixPath(path).parts
+        for depth, part in enumerate(parts, 1):
+            if _is_hidden(part):
+                self._hidden.add("/".join(parts[:depth]))
+                return False
+        return True
 
     def _read_with_progress(self, file: InputFile, bytes_left: int) -> Iterator[Located]:
         try:
@@ -254,10 +269,14 @@ def _disk_file(path: Path, name: str) -> InputFile:
 
 
 def _archive_file(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> InputFile:
-    name = member.filename
+    name = _path_of(member)
     return InputFile(
         name, f"{path}/{name}", member.file_size, _member_time(member), partial(archive.open, member)
     )
+
+
+def _path_of(member: zipfile.ZipInfo) -> str:
+    return member.filename.replace("\\", "/")  # as Windows PowerShell writes them
 
 
 def _member_time(member: zipfile.ZipInfo) -> datetime | None:

@@ -65,9 +65,19 @@ class Problem(NamedTuple):
     cause: str
 
 
+class LeftOut(NamedTuple):
+    """Something in a file that is not imported on purpose."""
+
+    reason: str
+    """What it is, in the plural, and why it is left out."""
+    number: int = 1
+
+
+PICTURES = "pictures, which have no prose to search"
+
 Companion = PendingLink | Supersession | Tombstone | Mind | Run
 """Anything to store that is not a memory."""
-Item = ImportedRecord | Companion | Problem
+Item = ImportedRecord | Companion | Problem | LeftOut
 Located = tuple[str, Item]
 """A location, such as `memory.jsonl, line 12`, and the item that was found there."""
 
@@ -90,6 +100,15 @@ def foreign(
         **given,
     )
     return ImportedRecord(record, {source_of(origin, name): None})
+
+
+def replaceable(origin: str, name: str, created_at: datetime | None, **fields: Any) -> ImportedRecord:
+    """Return a record as `foreign` does. If its fields differ at a later import, its memory is updated."""
+    imported = foreign(origin, name, created_at, None, **fields)
+    (imported.slot,) = imported.sources
+    imported.sources[imported.slot] = source_of(origin, repr(fields)).hex()
+    imported.on_change = "replace"
+    return imported
 
 
 def source_of(origin: str, name: str) -> bytes:

@@ -41,7 +41,7 @@ def find(on_failure: Callable[[str], object]) -> Iterator[Session]:
             continue
         for source in sources:
             try:
-                folder = source.folder or _folder_of(host, source)
+                folder = source.folder or folder_of(host, source)
             except _READ_ERRORS as error:
                 on_failure(f"{source.path}: This file cannot be read: {error}")
                 continue
@@ -69,7 +69,7 @@ def _entries(host: Host, source: PastSession) -> Generator[json_values.Value, No
         yield from json_values.values(text, named_as_lines=".jsonl" in source.path.suffixes)
 
 
-def _folder_of(host: Host, source: PastSession) -> str | None:
+def folder_of(host: Host, source: PastSession) -> str | None:
     """Return the first working directory that a transcript names, or None if it is a subagent's."""
     reader_class = host.transcript_reader()
     if reader_class is None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path, PurePosixPath
@@ -10,8 +11,8 @@ from trinitas import times
 from trinitas.activity import commands
 from trinitas.code import git
 from trinitas.errors import InvalidInput
-from trinitas.exchange.items import ImportedRecord, Located, Problem, foreign, source_of
-from trinitas.files import markdown, text_files
+from trinitas.exchange.items import ImportedRecord, Located, Problem, foreign, replaceable
+from trinitas.files import markdown, note_dates, pictures, text_files
 from trinitas.memory import private_sections, writing
 from trinitas.records import COMMIT, INSTRUCTION
 
@@ -79,8 +80,11 @@ def documents(root: Path) -> Iterator[Located]:
             if status.st_size > LARGEST_FILE_BYTES:
                 raise InvalidInput(f"This file is over the limit of {LARGEST_FILE_BYTES // 1000} kB.")
             # Now, since a private section may span several headings.
-            text = private_sections.strip(text_files.decode(file.read_bytes()))
-        except (OSError, UnicodeError, InvalidInput) as error:
+            text = pictures.without_embedded(private_sections.strip(text_files.decode(file.read_bytes())))
+        except UnicodeDecodeError as error:
+            yield path, Problem(f"This file {text_files.explain(error)}")
+            continue
+        except (OSError, InvalidInput) as error:
             yield path, Problem(str(error))
             continue
         if text.strip() and text not in read:  # one is often a copy of another
@@ -99,14 +103,16 @@ def _sections(path: str, text: str, changed_at: datetime) -> Iterator[ImportedRe
     headings = [match for match in _HEADING_OR_CODE.finditer(body) if match[2]]
     starts = [("", 0), *((_heading_in(match[2]), match.end()) for match in headings)]
     ends = [*(match.start() for match in headings), len(body)]
-    names = []
+    seen: Counter[str] = Counter()
     for (heading, start), end in zip(starts, ends, strict=True):
         content = body[start:end].strip()
         if content:
-            names.append(heading)
-            name = f"{path} {heading} {names.count(heading)}"
+            seen[heading] += 1
+            name = f"{path} {heading} {seen[heading]}"
             title = f"{path}: {heading}"[: markdown.MAX_TITLE_LENGTH] if heading else path
-            yield _from_file(name, path, changed_at, type=INSTRUCTION, title=title, content=content)
+            yield replaceable(
+                FILES_ORIGIN, name, changed_at, type=INSTRUCTION, title=title, content=content, refs=[path]
+            )
 
 
 def _heading_in(line: str) -> str:
@@ -119,28 +125,20 @@ def _decision(path: str, text: str, changed_at: datetime) -> ImportedRecord:
     stated = re.search(
         rf"(?is)\bstatus\b\W{{0,20}}({_STATUSES})", f"status: {note.field('status')}\n{note.body}"
     )
-    dated = re.search(r"(?i)\bdate\W{1,8}(\d{4}-\d\d-\d\d)", f"date: {note.field('date')}\n{note.body}")
+    dated = re.search(r"(?i)\bdate\W{1,8}([^\n|*]{0,20}\d{4}[^\n|*]*)", note.body)
     status = stated[1].lower() if stated else None
     if re.search(r"(?im)^[^\w\n]*superseded by\b", note.body):  # adr-tools adds this line below "Accepted"
         status = "superseded"
-    return _from_file(
+    return replaceable(
+        FILES_ORIGIN,
         path,
-        path,
-        (_time_in(dated[1]) if dated else None) or changed_at,
+        note_dates.created(note).time or (note_dates.parse(dated[1]) if dated else None) or changed_at,
         type="decision",
         title=note.title or PurePosixPath(path).stem,
         content=note.body.strip() or text,
         status=status,
+        refs=[path],
     )
-
-
-def _from_file(name: str, path: str, created_at: datetime, **fields: str | None) -> ImportedRecord:
-    """Return a record that a later reading of the same place replaces."""
-    imported = foreign(FILES_ORIGIN, name, created_at, None, refs=[path], **fields)
-    (imported.slot,) = imported.sources
-    imported.sources[imported.slot] = source_of(FILES_ORIGIN, repr(fields)).hex()
-    imported.on_change = "replace"
-    return imported
 
 
 def _time_in(text: str) -> datetime | None:

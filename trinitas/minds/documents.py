@@ -1,22 +1,20 @@
 """Read one file of a vault into the fields of a memory."""
 
-import contextlib
 import io
-import logging
 import os
 import re
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from trinitas import times
-from trinitas.errors import InvalidInput
-from trinitas.files import markdown, text_files
+from trinitas.files import markdown, note_dates, pdf, pictures, text_files
 from trinitas.memory import private_sections, redaction
 
 MAX_TEXT_BYTES = 16 * 2**20
 MAX_PDF_BYTES = 100 * 2**20
 _SNIFFED_BYTES = 4096
 _PROSE_SUFFIXES = (".txt", ".text", ".rst", ".org", ".adoc", ".tex", "")
+_PAGE_SUFFIXES = (*markdown.SUFFIXES, ".html", ".htm", ".ipynb")
 _KEY_FILE = re.compile(r"\.(pem|key|p12|pfx|env)$|^id_(rsa|dsa|ecdsa|ed25519)$", re.IGNORECASE)
 # These types get special treatment, such as a place in the briefing, so front matter may not set them.
 _RESERVED_TYPES = ("persona", "scenario", "atom", "task", "task_note", "handoff", "turn", "review", "session")
@@ -46,7 +44,7 @@ def read(root: Path, path: str, longest: int) -> Document:
     if _KEY_FILE.search(name.name):
         raise Unsuitable("a file of keys")
     data, status = _read_bytes(root, path, is_pdf)
-    text = _pdf_text(data, longest) if is_pdf else _decode(data)
+    text = _pdf_text(data, longest) if is_pdf else _text(data, name)
     if not text.strip():
         raise Unsuitable("no text, as in a scan" if is_pdf else "empty")
     public = private_sections.strip(text)  # first, so that no tag, link or title is taken from them
@@ -96,13 +94,12 @@ def _note_fields(note: markdown.Note) -> dict[str, Any]:
     fields: dict[str, Any] = {
         "title": note.title,
         "tags": note.tags,
+        "created_at": note_dates.created(note).time,
         "details": {name: value for name, value in details.items() if value},
     }
-    kind = (note.field("type") or "").lower()
+    kind = (note.type or "").lower()
     if re.fullmatch(r"[\w -]{1,40}", kind) and kind not in _RESERVED_TYPES:
         fields["type"] = kind
-    with contextlib.suppress(InvalidInput):  # such as a template's placeholder: the file's time is used
-        fields["created_at"] = times.parse(note.field("created", "created_at", "date"), "created")
     return {name: value for name, value in fields.items() if value}
 
 
@@ -115,27 +112,20 @@ def _is_binary(start: bytes) -> bool:
     return "\0" in text or control_count > len(text) / 5
 
 
-def _decode(data: bytes) -> str:
+def _text(data: bytes, name: PurePosixPath) -> str:
+    """Return the content of a text file, without the pictures in it."""
     try:
-        return text_files.decode(data)
+        text = text_files.decode(data)
     except UnicodeDecodeError:
         raise Unsuitable("not UTF-8 or UTF-16") from None
+    if pictures.is_picture(name.name, text):
+        raise Unsuitable("a picture")
+    is_page = name.suffix.lower() in _PAGE_SUFFIXES
+    return pictures.without_embedded(text) if is_page else pictures.without_encoded(text)
 
 
 def _pdf_text(data: bytes, longest: int) -> str:
-    import pypdf
-
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
-    pages = []
-    length = 0
     try:
-        for page in pypdf.PdfReader(io.BytesIO(data)).pages:
-            pages.append(page.extract_text().strip())
-            length += len(pages[-1])
-            if length > longest:
-                break
-    except pypdf.errors.FileNotDecryptedError:
-        raise Unsuitable("an encrypted PDF") from None
-    except Exception as error:  # a damaged file can make pypdf raise anything
-        raise Unsuitable(f"not a readable PDF ({type(error).__name__})") from None
-    return "\n\n".join(pages)
+        return pdf.text_of(data, longest)
+    except pdf.Unreadable as error:
+        raise Unsuitable(str(error)) from None

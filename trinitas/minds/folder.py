@@ -13,6 +13,8 @@ from pathspec import GitIgnoreSpec
 from trinitas.files import text_files
 from trinitas.minds import NOTE_PREFIX
 
+READING_RULES = "r2:"
+"""The start of every stamp. Change it when the same file would give another entry, and all are read again."""
 _IGNORED_NAMES = ("node_modules", "__pycache__")
 _JUNCTION = 0xA0000003  # Windows's other kind of link to a folder
 
@@ -60,7 +62,7 @@ class Listing:
 
 def stamp(status: os.stat_result) -> str:
     """Return a string that changes when the file does."""
-    return f"{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_size}"
+    return f"{READING_RULES}{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_size}"
 
 
 def _changed_at(status: os.stat_result) -> int:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from trinitas.errors import InvalidInput
-from trinitas.files import markdown
+from trinitas.files import note_links
 from trinitas.memory import removal, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.minds import documents, folder
@@ -121,7 +121,7 @@ class Vault:
 
         self._index(changed, report, progress, revive)
         self._remove([name for names in self._vanished.values() for name in names], report)
-        if report.added or report.updated or report.renamed or is_another_folder:
+        if report.added or report.updated or report.renamed or report.removed or is_another_folder:
             self._link_entries(listing.identity)
         self._last_listing = listing
         return report
@@ -197,7 +197,7 @@ class Vault:
         elif key is None:
             key = writing.insert(tx, draft).key
             report.added += 1
-        elif source and _digest(source) == digest and not is_renamed:
+        elif source and _is_read_as_now(source) and _digest(source) == digest and not is_renamed:
             report.unchanged += 1
         else:
             (old,) = memories.by_keys(tx, [key])
@@ -232,19 +232,40 @@ class Vault:
                 return
             minds.put(tx, mind._replace(folder_id=folder_id or mind.folder_id))
             outlines = minds.outlines(tx, mind.ns)
-            targets: markdown.Targets[int] = markdown.Targets()
+            targets: note_links.Targets[int] = note_links.Targets()
             for entry in outlines:
                 targets.add(entry.key, entry.path, [entry.title, *entry.aliases])
+            file_names = {entry.key: note_links.file_name_in(entry.path) for entry in outlines}
             for entry in outlines:
-                for name, relation in entry.links:
-                    target = targets.find(name)
-                    if target and target != entry.key:
-                        links.add(tx, entry.key, target, relation)
+                _link_entry(tx, entry, targets, file_names)
 
     def _current_mind(self, tx: Transaction) -> Mind | None:
         """The Mind as it is stored now, or None if it was removed or given another folder."""
         mind = minds.find(tx, self._mind.ns)
         return mind if mind and mind.folder == self._mind.folder else None
+
+
+def _link_entry(
+    tx: Transaction, entry: minds.Outline, targets: note_links.Targets[int], file_names: dict[int, str]
+) -> None:
+    """Make one note's links. If a nearer note now has a target's name, the link moves to that one."""
+    names = {note_links.file_name_in(name) for name, _ in entry.links}
+    by_relation: dict[str, set[int]] = {}
+    for name, relation in entry.links:
+        target = targets.find(name, entry.path)
+        if target and target != entry.key:
+            by_relation.setdefault(relation, set()).add(target)
+    for relation, wanted in by_relation.items():
+        linked = set(links.targets_of(tx, [entry.key], relation))
+        for target in wanted - linked:
+            links.add(tx, entry.key, target, relation)
+        for target in linked - wanted:
+            if file_names.get(target) in names:
+                links.remove(tx, entry.key, target, relation)
+
+
+def _is_read_as_now(source: Source) -> bool:
+    return _file_stamp(source).startswith(folder.READING_RULES)
 
 
 def _file_stamp(source: Source) -> str:

@@ -18,6 +18,12 @@ def add(tx: Transaction, source: int, target: int, relation: str) -> None:
     tx.execute("INSERT INTO links VALUES (?, ?, ?) ON CONFLICT DO NOTHING", (source, target, relation))
 
 
+def remove(tx: Transaction, source: int, target: int, relation: str) -> None:
+    """Delete one link."""
+    query = "DELETE FROM links WHERE source = ? AND target = ? AND relation = ?"
+    tx.execute(query, (source, target, relation))
+
+
 def remove_to(tx: Transaction, target: int, relation: str) -> None:
     """Delete the links of one relation that end at a memory."""
     tx.execute("DELETE FROM links WHERE target = ? AND relation = ?", (target, relation))

@@ -6,19 +6,27 @@ from typing import IO
 
 import msgspec
 
-from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.exchange.formats import own_markdown
 from trinitas.exchange.formats.reader import FileReader, InputFile
-from trinitas.exchange.items import ImportedRecord, Located, PendingLink, Problem, foreign, source_of
-from trinitas.files import markdown, text_files
+from trinitas.exchange.items import (
+    PICTURES,
+    ImportedRecord,
+    Item,
+    LeftOut,
+    Located,
+    PendingLink,
+    Problem,
+    foreign,
+    source_of,
+)
+from trinitas.files import markdown, note_dates, note_links, pictures, text_files
 from trinitas.memory import private_sections
 
 LARGEST_NOTE_BYTES = 8 * 2**20
-_CREATED_KEYS = ("created", "created_at", "date")
-_UPDATED_KEYS = ("updated", "updated_at", "modified")
-_COMMON_KEYS = ("title", "type", "tags", "tag", *_CREATED_KEYS, *_UPDATED_KEYS)
-"""The front matter that becomes a record's fields. The rest becomes its metadata."""
+_UNREADABLE_DATES = "dates that are unclear or no dates, so their notes have the file's time"
+_LOOSE_LINKS = "links to files that are not among these notes"
+_EMPTY_NOTES = "notes with no text, or none outside <private> tags"
 
 
 class MarkdownNotes(FileReader):
@@ -29,7 +37,7 @@ class MarkdownNotes(FileReader):
     suffixes = markdown.SUFFIXES
 
     def __init__(self) -> None:
-        self._targets: markdown.Targets[bytes] = markdown.Targets()
+        self._targets: note_links.Targets[bytes] = note_links.Targets()
         self._links: list[tuple[str, bytes, str, str]] = []
 
     def read(self, file: InputFile, stream: IO[bytes]) -> list[Located]:
@@ -45,23 +53,36 @@ class MarkdownNotes(FileReader):
     def finish(self) -> Iterator[Located]:
         """Yield the links between notes, now that every target is known."""
         for path, source, target_name, relation in self._links:
-            target = self._targets.find(target_name)
-            if target:
-                yield path, PendingLink(source, target, relation)
+            target = self._targets.find(target_name, path)
+            yield path, PendingLink(source, target, relation) if target else LeftOut(_LOOSE_LINKS)
 
-    def _parse(self, file: InputFile, text: str) -> Iterator[ImportedRecord]:
-        if not own_markdown.is_ours(text):
-            text = private_sections.strip(text)  # or its tags and links would be taken from there too
-        if not text.strip():
+    def _parse(self, file: InputFile, text: str) -> Iterator[Item]:
+        if own_markdown.is_ours(text):
+            yield from self._parse_export(file, text)
             return
-        notes = own_markdown.pages(text) if own_markdown.is_ours(text) else [markdown.parse(text)]
-        for note in notes:
-            if "trinitas" not in note.fields:
-                yield self._foreign_note(file, note, text)
-            elif "session_id" in note.fields:
-                yield from own_markdown.turns_of(note)
-            else:
-                yield self._own_note(file, note, text)
+        text = private_sections.strip(text)  # or its tags and links would be taken from there too
+        if not text.strip():
+            yield LeftOut(_EMPTY_NOTES)
+        elif pictures.is_picture(file.path, text):
+            yield LeftOut(PICTURES)
+        else:
+            prose = pictures.without_embedded(text)
+            yield from self._parse_note(file, markdown.parse(prose), prose)
+            yield LeftOut(PICTURES, prose.count(pictures.GAP) - text.count(pictures.GAP))
+
+    def _parse_export(self, file: InputFile, text: str) -> Iterator[Item]:
+        for note in own_markdown.pages(text):
+            yield from self._parse_note(file, note, text)
+
+    def _parse_note(self, file: InputFile, note: markdown.Note, text: str) -> Iterator[Item]:
+        if "trinitas" not in note.fields:
+            yield self._foreign_note(file, note, text)
+        elif "session_id" in note.fields:
+            yield from own_markdown.turns_of(note)
+        else:
+            yield self._own_note(file, note, text)
+        if note_dates.created(note).is_unreadable:
+            yield LeftOut(_UNREADABLE_DATES)
 
     def _foreign_note(self, file: InputFile, note: markdown.Note, text: str) -> ImportedRecord:
         title = note.title or PurePosixPath(file.path).stem
@@ -84,16 +105,20 @@ class MarkdownNotes(FileReader):
         self, file: InputFile, note: markdown.Note, identity: str, title: str | None, content: str
     ) -> ImportedRecord:
         """Return a note's record, and keep its links for `finish`."""
+        created, updated = note_dates.created(note), note_dates.updated(note)
+        # What does not become one of the record's fields becomes its metadata.
+        taken = {key for key in ("title", "type") if note.field(key)} | {created.key, updated.key}
+        taken |= {key for key in ("tags", "tag") if not isinstance(note.fields.get(key), dict)}
         imported = foreign(
             "markdown",
             identity,
-            times.parse(note.field(*_CREATED_KEYS), "created") or file.modified_at,
-            times.parse(note.field(*_UPDATED_KEYS), "updated"),
-            type=note.field("type"),
+            created.time or file.modified_at,
+            updated.time,
+            type=note.type,
             title=title,
             content=content,
             tags=note.tags,
-            metadata={key: value for key, value in note.fields.items() if key not in _COMMON_KEYS},
+            metadata={key: value for key, value in note.fields.items() if key not in taken},
         )
         (source,) = imported.sources
         self._targets.add(source, file.path, [title, *note.aliases])

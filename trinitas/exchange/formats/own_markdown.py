@@ -120,7 +120,7 @@ def restore_fields(imported: ImportedRecord, note: markdown.Note) -> None:
     imported.has_own_id = True
     imported.record = msgspec.structs.replace(
         imported.record,
-        tags=tags if isinstance(tags, list) else re.findall(r"[^\s,#]+", tags),
+        tags=re.findall(r"[^\s,#]+", tags) if isinstance(tags, str) else msgspec.convert(tags, list[str]),
         metadata=parse_metadata(note.field("metadata")),
         expires_at=times.parse(note.field("expires_at"), "expires_at"),
         **fields,
@@ -132,7 +132,7 @@ def _parse_page(text: str) -> markdown.Note:
     front = _FRONT_MATTER.match(text)
     try:
         loaded = yaml.load(front[1], yaml.BaseLoader) if front else None
-        fields = msgspec.convert(loaded, markdown.FrontMatter)
+        fields = msgspec.convert(loaded, dict[str, str | list[str]])
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError, msgspec.ValidationError):
         return markdown.parse(text)  # it was edited by hand
     note = markdown.parse(_FRONT_MATTER.sub("---\n---\n", text, count=1))

@@ -5,7 +5,7 @@ A host's transcripts need no entry: their reader belongs in that host's module i
 
 from collections.abc import Iterable
 
-from trinitas.exchange.formats import chats, notes, own, servers, transcripts
+from trinitas.exchange.formats import chatgpt, claude_export, notes, own, servers, transcripts
 from trinitas.exchange.formats.reader import FileReader, JsonReader
 
 
@@ -14,8 +14,8 @@ def json_readers() -> list[JsonReader]:
     return [
         own.OwnExport(),
         servers.MemoryManager(),
-        chats.ChatGpt(),
-        chats.Claude(),
+        chatgpt.ChatGpt(),
+        claude_export.Claude(),
         *transcripts.readers(),
         servers.KnowledgeGraph(),
         servers.Tdai(),

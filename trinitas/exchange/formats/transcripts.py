@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 
 from trinitas.exchange.formats.reader import Json, JsonReader
-from trinitas.exchange.items import ImportedRecord, Item, Located, foreign, source_of
+from trinitas.exchange.items import ImportedRecord, Item, LeftOut, Located, foreign, source_of
 from trinitas.hosts import known
 from trinitas.hosts.known.base import Host
 from trinitas.hosts.known.transcripts import Message
@@ -36,6 +36,10 @@ class Transcript(JsonReader):
     def finish(self) -> Iterator[Located]:
         for message in self._reader.finish():
             yield message.location, self._as_record(message)
+        for reason, number in self._reader.left_out.items():
+            if number:
+                yield self.location.rpartition(", line ")[0], LeftOut(reason, number)
+        self._reader.left_out.clear()
 
     def awaits_results(self) -> bool:
         """Return whether a tool's call has been read whose result has not."""

@@ -37,11 +37,11 @@ def from_transcript(
     with path.open("rb") as file:
         if _checksum_before(file, start.offset) != start.checksum:
             start = START  # it was rewritten; the store will skip the turns that it has
-        offset = file.seek(start.offset)
+        file.seek(start.offset)
         transcript.resume(start.checkpoint or {})
         position = start
         while lines := _read_complete_lines(file):
-            offset += sum(map(len, lines))
+            offset = file.tell()
             batch = _parse(transcript, lines)
             if not (wait_for_results and transcript.awaits_results()):
                 position = Position(offset, _checksum_before(file, offset), transcript.checkpoint())
@@ -113,10 +113,24 @@ def _checksum_before(file: BinaryIO, offset: int) -> int:
 
 def _read_complete_lines(file: BinaryIO) -> list[bytes]:
     """Read a chunk of lines. A last line that the host is still writing is left for the next hook."""
-    lines = file.readlines(CHUNK_BYTES)
-    if lines and not _is_complete(lines[-1]):
-        lines.pop()
+    lines: list[bytes] = []
+    end = file.tell()
+    enough = end + CHUNK_BYTES
+    while end < enough and _is_complete(line := _read_line(file)):
+        lines.append(line)
+        end = file.tell()
+    file.seek(end)
     return lines
+
+
+def _read_line(file: BinaryIO) -> bytes:
+    """Read a line. Of one that is over the limit, only the line break is kept."""
+    line = file.readline(json_values.LONGEST_RECORD)
+    if len(line) < json_values.LONGEST_RECORD:
+        return line
+    while line and not line.endswith(b"\n"):
+        line = file.readline(CHUNK_BYTES)
+    return line[-1:]
 
 
 def _is_complete(line: bytes) -> bool:

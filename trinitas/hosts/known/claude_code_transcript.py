@@ -1,6 +1,7 @@
 """Read Claude Code's transcripts: what was said in the main conversation, and what its tools did."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -11,7 +12,10 @@ from trinitas import times
 from trinitas.hosts.known.activity_log import SHORTEST_REPORT, ActivityLog
 from trinitas.hosts.known.claude_code import EDITING_TOOLS, READING_TOOLS, SHELL_TOOLS
 from trinitas.hosts.known.transcripts import (
+    FROM_THE_HOST,
     INJECTED_TAG,
+    OF_SUBAGENTS,
+    REWOUND,
     Json,
     Message,
     TranscriptReader,
@@ -73,7 +77,7 @@ class ClaudeCodeTranscript(TranscriptReader):
         self._calls_since_prompt: list[str] = []
         self._thread = _Thread()
         self._last = Message(key="", location="", session_id="", role=None, text="", time=None)
-        self._absorbed: list[str] = []
+        self._absorbed: Counter[str] = Counter()
 
     def recognises(self, entry: Json) -> bool:
         return "type" in entry and any(key in entry for key in ("sessionId", "parentUuid", "leafUuid"))
@@ -84,6 +88,7 @@ class ClaudeCodeTranscript(TranscriptReader):
         if kind == "user" and not entry.get("isSidechain") and not _has_results(entry):
             self._log.pause()  # a prompt, a notification, a summary or a Stop hook's feedback
         if any(entry.get(flag) for flag in ("isMeta", "isSidechain", "isApiErrorMessage")):
+            self.left_out[OF_SUBAGENTS if entry.get("isSidechain") else FROM_THE_HOST] += 1
             return ()
         if kind == "assistant":
             self._parse_assistant(self._place_of(entry, location), entry["message"].get("content"))
@@ -95,7 +100,10 @@ class ClaudeCodeTranscript(TranscriptReader):
 
     def finish(self) -> Iterable[Message]:
         rewound = self._thread.rewound()
-        return [event for event in self._log.take() if event.entry_id not in rewound]
+        events = self._log.take()
+        kept = [event for event in events if event.entry_id not in rewound]
+        self.left_out[REWOUND] += len(events) - len(kept)
+        return kept
 
     def awaits_results(self) -> bool:
         return not self._calls.keys().isdisjoint(self._calls_since_prompt)
@@ -152,20 +160,24 @@ class ClaudeCodeTranscript(TranscriptReader):
             if prompt and not results:
                 self._thread.add_prompt(entry)
                 self._calls_since_prompt.clear()
+            elif text and not prompt:
+                self.left_out[FROM_THE_HOST] += 1
+        elif text:
+            self.left_out[FROM_THE_HOST] += 1
 
     def _parse_queued(self, entry: Json, location: str) -> None:
         """Add a prompt that was typed while the agent worked. One that waited its turn is a usual entry."""
         attachment = entry.get("attachment")
         if entry.get("reason") == "absorbed_mid_turn":
             prompt = typed_text(text_of(entry.get("content")))
-            self._absorbed.append(prompt)
+            self._absorbed[prompt] += 1
         elif isinstance(attachment, dict) and attachment.get("type") == "queued_command":
             text = text_of(attachment.get("prompt"))
             self._add_background_report(self._place_of(entry, location), text)
             is_typed = _is_from_a_person(attachment) and attachment.get("commandMode", "prompt") == "prompt"
             prompt = typed_text(text) if is_typed else ""
-            if prompt in self._absorbed:  # some versions log it in both ways
-                self._absorbed.remove(prompt)
+            if self._absorbed[prompt]:  # some versions log it in both ways
+                self._absorbed[prompt] -= 1
                 return
         else:
             return

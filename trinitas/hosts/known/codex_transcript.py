@@ -3,6 +3,7 @@
 `codex_tools.py` reads what the tools did.
 """
 
+import itertools
 import zlib
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
@@ -15,6 +16,8 @@ from trinitas.hosts.known.activity_reader import ActivityReader
 from trinitas.hosts.known.codex import typed_text
 from trinitas.hosts.known.codex_tools import CodexTools
 from trinitas.hosts.known.transcripts import (
+    OF_SUBAGENTS,
+    REWOUND,
     Json,
     Message,
     message_text,
@@ -86,6 +89,7 @@ class CodexTranscript(ActivityReader):
         if "payload" not in entry:  # the earliest files hold a header, and then bare response items
             kind, payload = "session_meta" if _is_early_header(entry) else "response_item", entry
         if self._progress.is_subagent:  # its parent has the task and the report
+            self.left_out[OF_SUBAGENTS] += 1
             return ()
         if kind == "session_meta":
             self._parse_meta(msgspec.convert(payload, _SessionMeta), entry.get("timestamp"))
@@ -103,12 +107,15 @@ class CodexTranscript(ActivityReader):
         return ()
 
     def finish(self) -> Iterable[Message]:
-        messages = self._messages + self.log.take()
-        if self._progress.events:
-            repeats = set(map(id, self._response_items))
-            messages = [message for message in messages if id(message) not in repeats]
-        self._messages, self._response_items = [], []
+        self._settle()
+        messages, self._messages = self._messages, []
         return messages
+
+    def _settle(self) -> None:
+        """Move the log's events to `_messages`, without the response items that events have repeated."""
+        repeats = set(map(id, self._response_items)) if self._progress.events else set()
+        self._messages += [message for message in self.log.take() if id(message) not in repeats]
+        self._response_items = []
 
     def awaits_results(self) -> bool:
         return bool(self._tools.open_calls)
@@ -212,11 +219,14 @@ class CodexTranscript(ActivityReader):
 
     def _roll_back(self, count: object) -> None:
         """Drop the last `count` prompts, and all that followed them."""
-        messages = list(self.finish())
-        prompts = [place for place, message in enumerate(messages) if message.role == "user"]
-        if isinstance(count, int) and count > 0 and prompts:
-            del messages[prompts[-count:][0] :]
-        self._messages = messages
+        self._settle()
+        wanted = count if isinstance(count, int) else 0
+        places = range(len(self._messages) - 1, -1, -1)
+        prompts = (place for place in places if self._messages[place].role == "user")
+        dropped = list(itertools.islice(prompts, min(max(wanted, 0), len(places))))
+        if dropped:
+            self.left_out[REWOUND] += len(self._messages) - dropped[-1]
+            del self._messages[dropped[-1] :]
 
 
 def _is_early_header(entry: Json) -> bool:

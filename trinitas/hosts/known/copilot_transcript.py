@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from trinitas.activity import tool_calls
 from trinitas.hosts.known.activity_reader import ActivityReader
 from trinitas.hosts.known.copilot import EDITING_TOOLS, READING_TOOL, SHELL_TOOLS
-from trinitas.hosts.known.transcripts import Json, Message, object_in, string_in
+from trinitas.hosts.known.transcripts import FROM_THE_HOST, OF_SUBAGENTS, Json, Message, object_in, string_in
 
 
 class CopilotTranscript(ActivityReader):
@@ -22,6 +22,7 @@ class CopilotTranscript(ActivityReader):
     def parse(self, entry: Json, location: str) -> Iterable[Message]:
         kind, data = entry.get("type"), object_in(entry, "data")
         if entry.get("agentId") or data.get("parentToolCallId"):
+            self.left_out[OF_SUBAGENTS] += 1
             return ()
         if kind == "session.start":
             self.session_id = string_in(data, "sessionId") or self.session_id
@@ -31,6 +32,8 @@ class CopilotTranscript(ActivityReader):
         if kind == "user.message" and data.get("source", "user") == "user":
             self._calls.clear()
             self.add_turn(at, "user", string_in(data, "content"))
+        elif kind == "user.message":
+            self.left_out[FROM_THE_HOST] += 1
         elif kind == "assistant.message":
             self.add_turn(at, "assistant", string_in(data, "content"))
         elif kind == "tool.execution_start":

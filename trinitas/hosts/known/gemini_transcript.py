@@ -10,6 +10,8 @@ from trinitas.activity import tool_calls
 from trinitas.hosts.known.activity_reader import ActivityReader
 from trinitas.hosts.known.gemini import EDITING_TOOLS, READING_TOOL, SHELL_TOOL, SUBAGENT_TOOL, typed_text
 from trinitas.hosts.known.transcripts import (
+    OF_SUBAGENTS,
+    REWOUND,
     Json,
     Message,
     decoded,
@@ -46,13 +48,16 @@ class GeminiTranscript(ActivityReader):
         if self.recognises(entry):
             self.session_id = string_in(entry, "sessionId") or self.session_id
             self._is_subagent = entry.get("kind") == "subagent"
+        if self._is_subagent:
+            self.left_out[OF_SUBAGENTS] += 1
+            return ()
         if "$set" in entry or "$patch" in entry:
             self._is_copying = False
         if "$rewindTo" in entry:
             self._rewind(string_in(entry, "$rewindTo"))
         listed = entry.get("messages") or object_in(entry, "$set").get("messages")
         for message in objects_in(listed) or [entry]:
-            if string_in(message, "id") and "type" in message and not (self._is_subagent or self._is_copying):
+            if string_in(message, "id") and "type" in message and not self._is_copying:
                 self._keep(message, location)
         self._is_copying &= not listed
         return ()
@@ -81,8 +86,10 @@ class GeminiTranscript(ActivityReader):
 
     def _rewind(self, id: str) -> None:
         """Drop a message and all after it. If an earlier hook has read it, all here are after it."""
-        while self._messages and self._messages.popitem()[0] != id:
-            continue
+        while self._messages:
+            self.left_out[REWOUND] += 1
+            if self._messages.popitem()[0] == id:
+                return
 
     def _add_prompt(self, at: Message, text: str) -> None:
         summary = _summary_in(text)

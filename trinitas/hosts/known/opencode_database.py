@@ -12,6 +12,7 @@ from trinitas.errors import InvalidInput
 from trinitas.hosts.known.transcripts import Json, decoded, object_in
 
 LOCK_TIMEOUT_MS = 2000
+LARGEST_ROW_BYTES = 64 * 2**20
 _SESSIONS = "SELECT id, directory FROM session WHERE parent_id IS NULL ORDER BY time_created"
 _PARTS = """
     SELECT message.id, message.data, part.data FROM message JOIN part ON part.message_id = message.id
@@ -34,6 +35,9 @@ def _rows(path: Path, query: str, *values: str) -> Iterator[Any]:
     try:
         with contextlib.closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)) as connection:
             connection.set_busy_timeout(LOCK_TIMEOUT_MS)
+            connection.limit(apsw.SQLITE_LIMIT_LENGTH, LARGEST_ROW_BYTES)
             yield from connection.execute(query, values)
+    except apsw.TooBigError:
+        raise InvalidInput(f"A message in it is over the limit of {LARGEST_ROW_BYTES >> 20} MiB.") from None
     except (apsw.Error, UnicodeError) as error:
         raise InvalidInput(f"OpenCode's database cannot be read: {error}.") from None

@@ -12,7 +12,6 @@ from trinitas.hosts.known.opencode import typed_text
 from trinitas.hosts.known.transcripts import Json, Message, object_in, objects_in, string_in, text_of
 
 _EDITING_TOOLS = ("edit", "multiedit", "write", "patch", "apply_patch")
-_REPORT = r"(?s)<task_result>(.*)</task_result>"
 _REASON_FOR_REFUSAL = r"(?s)The user rejected .{0,100}? following feedback: (.+)"
 
 
@@ -60,8 +59,8 @@ class OpenCodeTranscript(ActivityReader):
         elif tool == "read" or tool in _EDITING_TOOLS:
             self.add_files(at, tool_calls.files_in(arguments), changed=tool != "read")
         elif tool == "task":
-            report = re.search(_REPORT, output)
-            self.add_report(at, string_in(arguments, "description"), report[1] if report else "")
+            report = output.partition("<task_result>")[2].rpartition("</task_result>")[0]
+            self.add_report(at, string_in(arguments, "description"), report)
         elif tool == "question":
             questions = [string_in(one, "question") for one in objects_in(arguments.get("questions"))]
             answers = object_in(state, "metadata").get("answers")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
@@ -12,6 +13,11 @@ Json = dict[str, Any]
 
 INJECTED_TAG = "trinitas-memory"
 """The tag around what our hooks inject, which must not be stored again."""
+
+# Why a reader leaves something out, in the words that an import reports.
+REWOUND = "turns and actions that you rewound, since the session went on without them"
+OF_SUBAGENTS = "entries of subagents, whose reports are in their parents' sessions"
+FROM_THE_HOST = "messages that the host or another agent wrote, and you did not"
 
 # These rules are for hosts whose readers have none of their own. Some messages are identified by their
 # cleaned text, so a change here makes stores import those messages again.
@@ -78,6 +84,8 @@ class TranscriptReader:
         """
         self.session_id = session_id
         self.in_project = in_project
+        self.left_out: Counter[str] = Counter()
+        """How much it has left out on purpose, by the reason."""
 
     def recognises(self, entry: Json) -> bool:
         """Return whether an entry shows that the file is this host's transcript."""

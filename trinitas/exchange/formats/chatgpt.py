@@ -1,0 +1,126 @@
+"""ChatGPT's data export: conversations, and the canvases in them."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from trinitas.exchange.formats import chatgpt_markup, chats
+from trinitas.exchange.formats.chats import Message
+from trinitas.exchange.formats.reader import Json, JsonReader
+from trinitas.exchange.items import Item, LeftOut
+from trinitas.hosts.known.transcripts import decoded, object_in, objects_in, string_in, text_of
+
+_THINKING_TYPES = ("thoughts", "reasoning_recap")
+_HIDDEN_TYPES = ("user_editable_context", "model_editable_context")
+_CANVAS_TOOL = "canmore"
+_SEARCH_TOOLS = ("browser", "web", "web.run", "myfiles_browser")
+_WHOLE_TEXT = (".*", "(?s).*", "^.*$", r"[\s\S]*")
+_BROKEN_CANVAS = "canvases that ChatGPT did not finish writing, and so never showed"
+
+
+class _Message(msgspec.Struct):
+    author: Json = {}
+    content: Json | None = None
+    create_time: Any = None
+    metadata: Json | None = None
+    recipient: Any = None
+
+
+class _Node(msgspec.Struct):
+    parent: str | None = None
+    message: _Message | None = None
+
+
+class _Conversation(msgspec.Struct):
+    mapping: dict[str, _Node]
+    id: str | None = None
+    conversation_id: str | None = None
+    title: str | None = None
+    create_time: Any = None
+    current_node: str | None = None
+
+
+class ChatGpt(JsonReader):
+    """Reads the branch of each conversation that the user ended on, without regenerated answers."""
+
+    name = "ChatGPT"
+
+    def recognises(self, value: Json) -> bool:
+        return isinstance(value.get("mapping"), dict)
+
+    def parse(self, value: Json) -> Iterator[Item]:
+        chat = msgspec.convert(value, _Conversation)
+        id = chat.conversation_id or chat.id
+        return chats.turns("chatgpt", id, chat.title, chat.create_time, _messages(chat))
+
+
+class _Canvases:
+    """The canvases of one conversation. A change does not say which it is for, so it goes to the newest."""
+
+    def __init__(self) -> None:
+        self._documents = chats.Documents()
+        self._name = ""
+
+    def read(self, call: Message) -> Message | LeftOut:
+        """Return the text that a call to the canvas tool writes."""
+        arguments = object_in(decoded(call.text))
+        if not arguments:
+            return LeftOut(_BROKEN_CANVAS)
+        if "content" in arguments:
+            self._name = string_in(arguments, "name")
+            return chats.written(call, self._name, self._write(string_in(arguments, "content")))
+        texts = [self._update(update) for update in objects_in(arguments.get("updates"))]
+        texts += [string_in(comment, "comment") for comment in objects_in(arguments.get("comments"))]
+        return chats.written(call, self._name, None if None in texts else text_of(texts))
+
+    def _write(self, text: str) -> str | None:
+        return self._documents.write(self._name, chatgpt_markup.plain(text))
+
+    def _update(self, update: Json) -> str | None:
+        pattern, new = string_in(update, "pattern"), string_in(update, "replacement")
+        if pattern in _WHOLE_TEXT:
+            return self._write(new)
+        # A file's own regular expression could run for ever, so it is only looked for as plain text.
+        old = re.sub(r"\\(\W)", r"\1", pattern)
+        return self._documents.edit(self._name, old, chatgpt_markup.plain(new))
+
+
+def _messages(chat: _Conversation) -> Iterator[Message | LeftOut]:
+    """Yield what is on the branch from the root to the current node."""
+    parents = {id: node.parent for id, node in chat.mapping.items()}
+    leaf = chat.current_node if chat.current_node in parents else _last_leaf(parents)
+    unread = {id: node.message for id, node in chat.mapping.items() if node.message}
+    canvases = _Canvases()
+    for id in chats.branch_to(leaf, parents):
+        if id in unread:
+            yield from _read(id, unread.pop(id), canvases)
+    yield LeftOut(chats.OTHER_BRANCHES, len(unread))
+
+
+def _last_leaf(parents: dict[str, str | None]) -> str | None:
+    with_children = set(parents.values())
+    return next((id for id in reversed(parents) if id not in with_children), None)
+
+
+def _read(id: str, given: _Message, canvases: _Canvases) -> Iterator[Message | LeftOut]:
+    content, recipient = given.content or {}, str(given.recipient or "all")
+    parts = content.get("parts")
+    text = text_of(parts) or text_of(content.get("text"))
+    message = Message(id, string_in(given.author, "role"), text, given.create_time)
+    if content.get("content_type") in _THINKING_TYPES:
+        yield LeftOut(chats.THINKING)
+    elif recipient.startswith(_CANVAS_TOOL):
+        yield canvases.read(message)
+    elif string_in(given.author, "name").startswith(_CANVAS_TOOL):  # it only confirms the call
+        return
+    elif content.get("content_type") in _HIDDEN_TYPES:
+        yield LeftOut(chats.HIDDEN)
+    elif object_in(given.metadata).get("is_visually_hidden_from_conversation"):
+        yield LeftOut(chats.HIDDEN, bool(text))
+    elif recipient in _SEARCH_TOOLS or (recipient != "all" and object_in(decoded(text))):
+        yield LeftOut(chats.TOOL_CALLS)
+    else:
+        yield message._replace(text=chatgpt_markup.plain(text).strip())
+        yield LeftOut(chats.ATTACHMENTS, sum("text" not in part for part in objects_in(parts)))
