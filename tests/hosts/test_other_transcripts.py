@@ -24,9 +24,16 @@ from trinitas.exchange.importing import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.exchange.items import ImportedRecord
 from trinitas.exchange.json_values import Value
+from trinitas.files import compressed
 from trinitas.files.compressed import zstd
 from trinitas.hosts import known
-from trinitas.hosts.known.transcripts import INJECTED_TAG, without_blocks
+from trinitas.hosts.known.transcripts import (
+    FROM_THE_HOST,
+    INJECTED_TAG,
+    OF_SUBAGENTS,
+    REWOUND,
+    without_blocks,
+)
 from trinitas.learning.learner import Learner
 
 FILES = {
@@ -266,3 +273,28 @@ def test_a_field_of_the_wrong_shape_breaks_no_reader(sample, tmp_path, data):
     items = transcript.read(Value(*numbered) for numbered in enumerate(entries))
     contents = [item.record.content for _, item in items if isinstance(item, ImportedRecord)]
     assert (ASKED in contents or DONE in contents) and "recalled text" not in " ".join(contents)
+
+
+@pytest.mark.parametrize("sample", ["codex", "gemini", "opencode", "copilot"])
+def test_a_transcript_that_another_program_saved_again_reads_alike(sample, project, tmp_path):
+    clean = "\r\n\r\n".join(map(json.dumps, getattr(histories, sample)(project)))
+    (path := tmp_path / "saved.jsonl").write_text(clean.replace(": 0}", ": 0.0}"), "utf-16", newline="")
+    assert imported(path).failures == [] and stored() == STORED
+
+
+def test_an_import_counts_what_was_rewound_and_what_others_said(project, tmp_path):
+    undone = codex_line("event_msg", type="thread_rolled_back", num_turns=1)
+    write_lines(tmp_path / "all/a.jsonl", [*histories.codex(project), codex_says("user", "Undo me"), undone])
+    subagent = codex_line("session_meta", id="s2", source={"subagent": "review"})
+    write_lines(tmp_path / "all/b.jsonl", [subagent, codex_says("user", "Review it")])
+    write_lines(tmp_path / "all/c.jsonl", histories.copilot(project))
+    left_out = {
+        reason: (one.count, *one.places) for reason, one in imported(tmp_path / "all").left_out.items()
+    }
+    assert left_out == {REWOUND: (1, "a.jsonl"), OF_SUBAGENTS: (1, "b.jsonl"), FROM_THE_HOST: (1, "c.jsonl")}
+
+
+def test_a_compressed_transcript_has_a_limit(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(compressed, "LARGEST_UNPACKED_BYTES", 100)
+    (path := tmp_path / "a.jsonl.zst").write_bytes(zstd.compress(b" " * 200))
+    assert "unpacks to more than the limit" in imported(path).failures[0]

@@ -6,7 +6,8 @@ import pytest
 from tests.clients import run
 from tests.hosts.events import Session
 from tests.repositories import git, repository
-from trinitas import Memory, Minds
+from trinitas import Memory, Minds, times
+from trinitas.learning.repository import documents
 
 RULES = "# Shop\n\n## Money\n\nAmounts are whole cents, never floats.\n\n```sh\n# not a heading\n```\n"
 RULES += "\n## Tests\n\nRun make check.\n"
@@ -126,3 +127,13 @@ def test_it_says_that_a_teams_server_gets_nothing(shop, home):
     assert "team's server" not in run("learn").stderr
     (home / "team-tokens.json").write_text("{}")
     assert "team's server" in run("learn").stderr
+
+
+def test_files_as_people_save_them(shop):
+    (shop / ".cursor/rules").mkdir(parents=True)
+    (shop / ".cursor/rules/style.MDC").write_text("--- \nglobs: *.py \n--- \nIndent with tabs.")
+    (shop / "docs/adr/3-queue.md").write_text("# Use a queue\n\n**Date:** 14 March 2026\n")
+    found = {item.record.content: item.record for _, item in documents(shop)}
+    assert "Indent with tabs." in found and not any("globs" in content for content in found)
+    (queue,) = [record for record in found.values() if record.title == "Use a queue"]
+    assert queue.created_at == times.parse("2026-03-14", "date")

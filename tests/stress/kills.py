@@ -106,7 +106,13 @@ def prepare_job(kind, folder, number):
         (project / "AGENTS.md").write_text(f"# Rules\nKeep rule {number}.")
         git(project, "commit", "--allow-empty", "-m", f"Commit {number}")
         said = (
-            code_line(f"{number}-{line}", "user", f"said {line}", sessionId=f"s{number}", cwd=str(project))
+            code_line(
+                f"{number}-{line}",
+                "user",
+                f"Explain why the refund of order {line} was late.",
+                sessionId=f"s{number}",
+                cwd=str(project),
+            )
             for line in range(SAID)
         )
         histories.write_lines(transcript_of(folder, number), said)

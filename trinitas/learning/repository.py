@@ -23,8 +23,8 @@ LONGEST_MESSAGE = 4000
 LARGEST_FILE_BYTES = 500_000
 
 _INSTRUCTION_FILE = re.compile(
-    r"(^|/)((CLAUDE(\.local)?|AGENTS|GEMINI)\.md|\.cursorrules|\.github/copilot-instructions\.md"
-    r"|\.(cursor|claude)/rules/.+\.mdc?)$"
+    r"(^|/)((CLAUDE(\.local)?|AGENTS|GEMINI)\.(?i:md)|\.cursorrules|\.github/copilot-instructions\.md"
+    r"|\.(cursor|claude)/rules/.+\.(?i:mdc?))$"
 )
 _DECISION_RECORD = re.compile(
     r"(?i)(^|/)(adrs?|decisions|decision[-_]records|architecture[-_]decisions)/"
@@ -98,8 +98,8 @@ def documents(root: Path) -> Iterator[Located]:
 
 def _sections(path: str, text: str, changed_at: datetime) -> Iterator[ImportedRecord]:
     _, body = markdown.split(text)
-    if path.endswith(".mdc"):  # Cursor's `globs: *.py` is not valid YAML
-        body = re.sub(r"(?s)\A---\n.*?\n---\n", "", body)
+    if path.lower().endswith(".mdc"):  # Cursor's `globs: *.py` is not valid YAML
+        body = re.sub(r"(?s)\A\s*---[ \t]*\n.*?\n---[ \t]*(\n|\Z)", "", body)
     headings = [match for match in _HEADING_OR_CODE.finditer(body) if match[2]]
     starts = [("", 0), *((_heading_in(match[2]), match.end()) for match in headings)]
     ends = [*(match.start() for match in headings), len(body)]

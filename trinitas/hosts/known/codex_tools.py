@@ -7,7 +7,16 @@ from typing import Any
 
 from trinitas.activity import commands, tool_calls
 from trinitas.hosts.known.activity_reader import ActivityReader
-from trinitas.hosts.known.transcripts import Json, Message, decoded, object_in, objects_in, string_in, text_of
+from trinitas.hosts.known.transcripts import (
+    Json,
+    Message,
+    decoded,
+    exit_code_in,
+    object_in,
+    objects_in,
+    string_in,
+    text_of,
+)
 
 _SHELL_TOOLS = ("shell", "shell_command", "exec_command", "container.exec")
 _SHELL = r"(sh|shell|cmd)(\.exe)?$"
@@ -31,7 +40,7 @@ class CodexTools:
         self.open_calls.pop(string_in(item, "id"), None)  # its output will only repeat this
         if item["type"] == "CommandExecution":
             output = string_in(item, "aggregated_output")
-            self._add_command(at, item.get("command"), output, item.get("exit_code"))
+            self._add_command(at, item.get("command"), output, exit_code_in(item, "exit_code"))
         elif item.get("status", "completed") == "completed":
             self._reader.add_files(at, object_in(item, "changes"), changed=True)
 
@@ -56,10 +65,10 @@ class CodexTools:
         elif tool == "request_user_input":
             self._reader.add_answers(at, _questions_and_answers(fields, decoded(result)))
 
-    def _add_command(self, at: Message, words: Any, output: str, exit_code: object) -> None:
+    def _add_command(self, at: Message, words: Any, output: str, exit_code: int | None) -> None:
         """Add a command that has ended. Codex reads files with commands, and once patched them so too."""
         command = _command_line(words)
-        if not isinstance(exit_code, int):
+        if exit_code is None:
             return
         patched = tool_calls.files_in(command)
         shown = tool_calls.files_shown_by(command)
@@ -86,11 +95,11 @@ def _questions_and_answers(arguments: Json, result: Any) -> Iterator[tuple[str, 
         yield string_in(question, "question"), text_of(chosen)
 
 
-def _outcome(result: str) -> tuple[str, object]:
+def _outcome(result: str) -> tuple[str, int | None]:
     """Return the output and the exit code in a call's result, which is JSON or has a heading."""
     fields = object_in(decoded(result))
     if "metadata" in fields:
-        return string_in(fields, "output"), object_in(fields, "metadata").get("exit_code")
+        return string_in(fields, "output"), exit_code_in(fields["metadata"], "exit_code")
     heading, separator, output = result.partition("\nOutput:")
     code = re.search(_EXIT_CODE, heading) if separator else None
     return (output, int(code[1][:9])) if code else (result, None)

@@ -5,7 +5,15 @@ from collections.abc import Callable, Iterable
 from trinitas.activity import tool_calls
 from trinitas.hosts.known.activity_reader import ActivityReader
 from trinitas.hosts.known.copilot import EDITING_TOOLS, READING_TOOL, SHELL_TOOLS
-from trinitas.hosts.known.transcripts import FROM_THE_HOST, OF_SUBAGENTS, Json, Message, object_in, string_in
+from trinitas.hosts.known.transcripts import (
+    FROM_THE_HOST,
+    OF_SUBAGENTS,
+    Json,
+    Message,
+    exit_code_in,
+    object_in,
+    string_in,
+)
 
 
 class CopilotTranscript(ActivityReader):
@@ -54,7 +62,7 @@ class CopilotTranscript(ActivityReader):
             return
         if tool in SHELL_TOOLS and "exitCode" in object_in(outcome, "shellExecution"):
             command, purpose = string_in(arguments, "command"), string_in(arguments, "description")
-            failed = str(outcome["shellExecution"]["exitCode"]) != "0"
+            failed = exit_code_in(outcome["shellExecution"], "exitCode") != 0
             self.add_command(at, command, purpose, output.partition("<shellId: ")[0], failed=failed)
         elif tool == READING_TOOL or tool in EDITING_TOOLS:
             self.add_files(at, tool_calls.files_in(arguments), changed=tool != READING_TOOL)

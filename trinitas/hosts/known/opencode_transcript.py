@@ -9,7 +9,15 @@ from collections.abc import Iterable
 from trinitas.activity import tool_calls
 from trinitas.hosts.known.activity_reader import ActivityReader
 from trinitas.hosts.known.opencode import typed_text
-from trinitas.hosts.known.transcripts import Json, Message, object_in, objects_in, string_in, text_of
+from trinitas.hosts.known.transcripts import (
+    Json,
+    Message,
+    exit_code_in,
+    object_in,
+    objects_in,
+    string_in,
+    text_of,
+)
 
 _EDITING_TOOLS = ("edit", "multiedit", "write", "patch", "apply_patch")
 _REASON_FOR_REFUSAL = r"(?s)The user rejected .{0,100}? following feedback: (.+)"
@@ -53,7 +61,8 @@ class OpenCodeTranscript(ActivityReader):
             refusal = re.match(_REASON_FOR_REFUSAL, string_in(state, "error"))
             self.add_turn(at, "user", refusal[1] if refusal else "")
         elif tool == "bash":
-            failed = str(object_in(state, "metadata").get("exit", 0)) != "0"
+            outcome = object_in(state, "metadata")
+            failed = "exit" in outcome and exit_code_in(outcome, "exit") != 0
             command, purpose = string_in(arguments, "command"), string_in(arguments, "description")
             self.add_command(at, command, purpose, output, failed=failed)
         elif tool == "read" or tool in _EDITING_TOOLS:

@@ -193,6 +193,14 @@ def string_in(value: Any, key: str) -> str:
     return found if isinstance(found, str) else ""
 
 
+def exit_code_in(value: Any, key: str) -> int | None:
+    """Return the whole number under a key, however it is spelled, or None if there is none."""
+    try:
+        return msgspec.convert(object_in(value).get(key), int, strict=False)
+    except (msgspec.ValidationError, UnicodeError):
+        return None
+
+
 def decoded(text: Any) -> Any:
     """Return the value in a string of JSON, or None if it is anything else."""
     try:
