@@ -277,7 +277,10 @@ def test_a_field_of_the_wrong_shape_breaks_no_reader(sample, tmp_path, data):
 
 @pytest.mark.parametrize("sample", ["codex", "gemini", "opencode", "copilot"])
 def test_a_transcript_that_another_program_saved_again_reads_alike(sample, project, tmp_path):
-    clean = "\r\n\r\n".join(map(json.dumps, getattr(histories, sample)(project)))
+    entries = getattr(histories, sample)(project)
+    if sample == "opencode":  # as `opencode export` writes it
+        entries = [{"info": {"projectID": "p", "directory": str(project)}, "messages": entries}]
+    clean = "\r\n\r\n".join(map(json.dumps, entries))
     (path := tmp_path / "saved.jsonl").write_text(clean.replace(": 0}", ": 0.0}"), "utf-16", newline="")
     assert imported(path).failures == [] and stored() == STORED
 
