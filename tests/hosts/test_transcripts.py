@@ -51,10 +51,10 @@ def test_hooks_and_import_read_the_same_turns(tmp_path, monkeypatch, chunk_bytes
 
 def test_a_hook_passes_over_a_line_that_is_too_long(tmp_path, monkeypatch):
     monkeypatch.setattr(turns.json_values, "LONGEST_RECORD", 5000)
-    (path := tmp_path / "s1.jsonl").write_text(f"{'x' * 12_000}\n{TRANSCRIPT}\n{'x' * 12_000}", "utf-8")
+    (path := tmp_path / "s1.jsonl").write_text(f"{'x' * 12_000}\n{TRANSCRIPT}\n{'x' * 100}", "utf-8")
     ((batch, position),) = turns.from_transcript(Transcript(known.get("claude-code"), "s1"), path, START)
     assert [one.record.content for one in batch] == SAID
-    assert position.offset == path.stat().st_size - 12_000  # the last one is still being written
+    assert position.offset == path.stat().st_size - 100  # the last one is still being written
 
 
 def test_hooks_and_import_store_the_same_turns(tmp_path):

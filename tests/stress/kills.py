@@ -22,6 +22,7 @@ from tests.clients import tool_call
 from tests.exchange.samples import code_line
 from tests.hosts import histories
 from tests.repositories import git, repository
+from trinitas.store import migrations
 
 JOBS = {
     "import": 0.35,
@@ -29,13 +30,15 @@ JOBS = {
     "backup": 0.15,
     "migration": 0.15,
     "erasure": 0.15,
-    "learn": 0.4,
-    "hook": 0.3,
+    "learn": 0.3,
+    "hook": 0.2,
 }
 """Each with about as many seconds as it takes, within which the kill falls."""
 IMPORTED = 600
 SAID = 300
 """The turns in a transcript that `learn` or a hook reads."""
+MOST_HOOKS = 10
+"""A hook that runs out of time, or finds the store busy, leaves the rest to the next."""
 ROUNDS_A_STORE = 21
 
 
@@ -167,13 +170,14 @@ def check_job(kind, steps, folder, number):
 
 def check_session(kind, steps, folder, number):
     """Run again, `learn` or a hook leaves each turn there once, and one digest."""
-    assert start_job(kind, steps, folder, number).wait() == 0
-    for _ in range(5):  # a hook that found the store busy leaves the rest to the next ones
-        if any(Path(os.environ["TRINITAS_HOME"]).glob("hooks/spool-*/*.json")):
-            start_job(kind, steps, folder, number).wait()
     counted = "SELECT type, count(*), count(DISTINCT content) FROM memories WHERE {} GROUP BY 1 ORDER BY 1"
-    found = ask(folder / "memory.db", counted.format(f"session_id = 's{number}'"))
-    assert found == [("session", 1, 1), ("turn", SAID, SAID)], (kind, found)
+    whole = [("session", 1, 1), ("turn", SAID, SAID)]
+    for _ in range(MOST_HOOKS if kind == "hook" else 1):
+        assert start_job(kind, steps, folder, number).wait() == 0
+        found = ask(folder / "memory.db", counted.format(f"session_id = 's{number}'"))
+        if found == whole:
+            break
+    assert found == whole, (kind, found)
     if kind == "learn":
         of_project = f"content IN ('Commit {number}', 'Keep rule {number}.')"
         assert ask(folder / "memory.db", counted.format(of_project)) == [
@@ -182,12 +186,14 @@ def check_session(kind, steps, folder, number):
         ]
 
 
-def wait_for_vectors(path, job):
-    """Until the job has stored one, so that the kill falls in the embedding and not before it."""
-    newest = "SELECT max(seq) FROM vectors"
-    before = ask(path, newest)
-    while job.poll() is None and ask(path, newest) == before:
-        time.sleep(0.05)
+def wait_for_work(kind, path, job, number):
+    """Until the job has stored something, so that the kill falls in its work and not before it."""
+    progress = "SELECT max(seq) FROM vectors"
+    if kind != "embedding":
+        progress = f"SELECT count(*) FROM memories WHERE session_id = 's{number}'"
+    before = ask(path, progress)
+    while job.poll() is None and ask(path, progress) == before:
+        time.sleep(0.01)
 
 
 def trial(folder, rounds, writers=4, seed=0):
@@ -203,8 +209,8 @@ def trial(folder, rounds, writers=4, seed=0):
             kind = list(JOBS)[number % len(JOBS)]
             prepare_job(kind, folder, number)
             job = start_job(kind, steps, folder, number)
-            if kind == "embedding":
-                wait_for_vectors(path, job)
+            if kind in ("embedding", "learn", "hook"):
+                wait_for_work(kind, path, job, number)
             time.sleep(chance.uniform(0, JOBS[kind]))
             assert job.poll() in (None, 0)
             counts[f"jobs killed during {kind}"] += job.poll() is None
@@ -214,7 +220,7 @@ def trial(folder, rounds, writers=4, seed=0):
             job.wait()
             counts["servers killed"] += len(victims)
 
-            steps = ask(path, "PRAGMA user_version")[0][0] - 1
+            steps = ask(path, "PRAGMA user_version")[0][0] - 1 - len(migrations.STEPS)
             for writer in [writer for writer in running if writer in victims or writer.steps != steps]:
                 writer.kill()
                 running.remove(writer)

@@ -166,16 +166,24 @@ def refuse_in_a_hook():
     yield "a line of 600 MiB, in a hook", taken
 
 
-def main():
+def refuse_all():
     for refusals in (refuse_messages(MESSAGES), refuse_files(FILES), refuse_histories(), refuse_in_a_hook()):
         for name, taken in refusals:
             print(f"{name:<40} refused in {taken:.2f} s")
+
+
+def main(words):
+    """With words, only measure the growth of the kinds of work that have one of them in their name."""
+    if not words:
+        refuse_all()
+    names = [name for name in growth.WORK if not words or any(word in name for word in words)]
     print("For ten times the input:")
-    return bool([name for name in growth.WORK if not growth.grows_in_step(name)])
+    out_of_step = [name for name in names if not growth.grows_in_step(name)]
+    return f"Out of step: {', '.join(out_of_step)}" if out_of_step else None
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(TRINITAS_HOME=scratch, TRINITAS_NS="stress", TRINITAS_EMBEDDINGS="off")
         os.chdir(scratch)
-        sys.exit(main())
+        sys.exit(main(sys.argv[1:]))

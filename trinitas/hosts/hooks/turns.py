@@ -124,13 +124,9 @@ def _read_complete_lines(file: BinaryIO) -> list[bytes]:
 
 
 def _read_line(file: BinaryIO) -> bytes:
-    """Read a line. Of one that is over the limit, only the line break is kept."""
+    """Read a line. One over the limit is passed in blank pieces, so that a hook can stop between two."""
     line = file.readline(json_values.LONGEST_RECORD)
-    if len(line) < json_values.LONGEST_RECORD:
-        return line
-    while line and not line.endswith(b"\n"):
-        line = file.readline(CHUNK_BYTES)
-    return line[-1:]
+    return line if len(line) < json_values.LONGEST_RECORD else b"\n"
 
 
 def _is_complete(line: bytes) -> bool:
