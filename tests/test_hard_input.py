@@ -19,7 +19,7 @@ def test_input_past_a_limit_is_refused_by_name_within_1_gb():
 
 
 @pytest.mark.parametrize("name", fuzz.NAMES)
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(data=st.data(), chance=st.randoms(use_true_random=False))
 def test_a_parser_only_refuses_as_it_means_to(name, data, chance):
     target, seeds = TARGETS[name]

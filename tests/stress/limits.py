@@ -16,7 +16,7 @@ from tests.exchange import exports
 from tests.exchange.samples import code_line, lines
 from tests.hosts import histories
 from tests.repositories import repository
-from tests.stress import growth
+from tests.stress import growth, kills
 from trinitas import Memory
 from trinitas.files.compressed import zstd
 
@@ -159,10 +159,14 @@ def refuse_in_a_hook():
     write_long_transcript(path := Path("hooked.jsonl").absolute(), Path.cwd())
     event = {"hook_event_name": "Stop", "session_id": "s1", "transcript_path": str(path)}
     started = time.perf_counter()
-    subprocess.run([*CAPPED, "hook", "--db", "hooked.db"], input=json.dumps(event).encode(), check=True)
+    for _ in range(kills.MOST_HOOKS):
+        subprocess.run([*CAPPED, "hook", "--db", "hooked.db"], input=json.dumps(event).encode(), check=True)
+        with Memory("hooked.db") as memory:
+            stored = {turn.content for turn in memory.page(types=["turn"])}
+        if "after" in stored:
+            break
+    assert stored == {"before", "after"}, stored
     taken = time.perf_counter() - started
-    with Memory("hooked.db") as memory:
-        assert {turn.content for turn in memory.page(types=["turn"])} == {"before", "after"}
     yield "a line of 600 MiB, in a hook", taken
 
 

@@ -16,8 +16,8 @@ HIDDEN = "system and hidden messages, which the chat did not show"
 TOOL_CALLS = "calls to tools such as web search, which hold no document"
 ATTACHMENTS = "attached pictures, recordings and other files, whose text is not in the export"
 
-MOST_EDITS = 1000
-"""So many edits in a conversation are applied to their documents. Later ones give only their new words."""
+MOST_CHARACTERS_SEARCHED = 50_000_000
+"""For all the edits in a conversation together. Later edits give only their new words."""
 _LONGEST_CONTEXT = 2000
 _ROLES = {"human": "user", "user": "user", "assistant": "assistant", "tool": "tool"}
 
@@ -40,7 +40,7 @@ class Documents:
         self._texts: dict[str, str] = {}
         self._pictures: set[str] = set()
         self._with_private: set[str] = set()
-        self._edits = 0
+        self._searched = 0
 
     def write(self, name: str, text: str) -> str | None:
         """Note a document's whole text, and return it, or None if it is a picture."""
@@ -57,9 +57,9 @@ class Documents:
         """Replace a passage, and return the lines that it is now in, or None if the document is a picture."""
         if name in self._pictures:
             return None
-        self._edits += 1
         text = self._texts.get(name, "")
-        if not old or self._edits > MOST_EDITS or old not in text:
+        self._searched += len(text)
+        if not old or self._searched > MOST_CHARACTERS_SEARCHED or old not in text:
             return new
         before, _, after = text.partition(old)
         self._texts[name] = before + new + after
