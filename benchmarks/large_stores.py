@@ -87,8 +87,8 @@ class Corpus:
                     for record in records:
                         writing.insert(tx, writing.prepare(record, memory.settings))
                     jobs = embedding_jobs.waiting(tx, model, len(records), unclaimed=True)[::-1]
+                    embedding_jobs.complete(tx, jobs)
                     for job, row in zip(jobs, rows, strict=True):
-                        embedding_jobs.complete(tx, job)
                         tx.vectors.put(model, job.key, *sketches.quantise([row]))
         return partial.rename(path)
 

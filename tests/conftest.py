@@ -1,5 +1,6 @@
 import contextlib
 import os
+import uuid
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,15 @@ MODEL_CACHE = constants.HF_HUB_CACHE
 HOST_VARIABLES = ("CLAUDE_", "CODEX_", "COPILOT_", "DEVIN_", "GEMINI_", "VSCODE_")
 
 
+POSTGRES = os.environ.get("TESTED_POSTGRES")
+"""The URL of a database, from `scripts/postgres`. With it, each test's store is a new schema there."""
+
+
+def pytest_runtest_setup(item):
+    if POSTGRES and item.get_closest_marker("sqlite_only"):
+        pytest.skip("about SQLite's files")
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """A scratch home and working folder, with embeddings off. Only the model cache is the real one."""
@@ -35,6 +45,8 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("TRINITAS_REGISTRY_URL", "off")
     monkeypatch.setenv("TRINITAS_PRICES_URL", "off")
     monkeypatch.setenv("HF_HUB_CACHE", MODEL_CACHE)
+    if POSTGRES:
+        monkeypatch.setenv("TRINITAS_DB", f"{POSTGRES}?schema=test_{uuid.uuid4().hex}")
     monkeypatch.chdir(tmp_path)
     return tmp_path / "trinitas"
 

@@ -185,7 +185,7 @@ class Forgotten(msgspec.Struct, kw_only=True):
     removed: int
     matched: int
     erased: bool = False
-    """False while old bytes remain in the database's files. They go once `obstacle` is gone."""
+    """False while old bytes may remain in the database's files, as `obstacle` explains."""
     obstacle: str | None = None
     backups: list[str] = []
     """The backups that still hold the text."""

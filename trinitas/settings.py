@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -22,6 +23,7 @@ _Positive = Annotated[int, msgspec.Meta(ge=1)]
 _TokenBudget = Annotated[int, msgspec.Meta(ge=200)]
 # A scheme has at least two letters, which a drive on Windows has not.
 _NOT_A_PATH = r"^\s*([A-Za-z][\w+.:-]+:[/\\]|(file|sqlite3?):|:memory:)|(^|[\s;])(host|dbname|password)="
+_POSTGRES_SCHEMES = ("postgresql://", "postgres://")
 _SWITCH_WORDS = {"on": True, "yes": True, "off": False, "no": False}
 
 
@@ -57,6 +59,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     max_content_length: _Positive = 1_000_000
     lock_timeout: Annotated[float, msgspec.Meta(gt=0)] = 15.0
     providers: str | None = None
+    db_connections: Annotated[int, msgspec.Meta(ge=4)] = 20
+    db_cache_mb: _Positive = 512
     registry_url: str = REGISTRY_URL
     prices_url: str = PRICES_URL
     pipeline: Literal["noop", "atom", "scenario", "persona"] | None = "noop"
@@ -104,7 +108,20 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     oauth_login_client_id: str | None = None
 
     @property
+    def uses_postgres(self) -> bool:
+        """Whether `db` is the URL of a PostgreSQL database."""
+        return self.db.startswith(_POSTGRES_SCHEMES)
+
+    @property
+    def db_name(self) -> str:
+        """The store as it may be shown: its path, or its URL without the password."""
+        return without_password(self.db) if self.uses_postgres else str(self.db_path)
+
+    @property
     def db_path(self) -> Path:
+        """The SQLite file. For PostgreSQL there is none, and this only names a store's local files."""
+        if self.uses_postgres:
+            return Path(self.home, f"postgresql-{zlib.crc32(self.db_name.encode(errors='replace')):08x}")
         return Path(self.db).expanduser().absolute()
 
     @property
@@ -128,18 +145,28 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
                 raise InvalidInput(f"{source} is not a setting. The settings are {', '.join(types)}.")
             if value is not None:
                 values[name] = _convert(value, types[name], source)
-        _check_is_path(values["db"])
+        _check_db(values["db"])
         if values.get("embeddings", "").lower() == "multilingual":
             values["embeddings"] = MULTILINGUAL_MODEL
         return cls(**values)
 
 
-def _check_is_path(db: str) -> None:
-    """Refuse a database address. The message does not repeat it, since it may hold a password."""
-    if re.search(_NOT_A_PATH, db):
+def without_password(url: str) -> str:
+    """A PostgreSQL URL with only the parts that tell stores apart, even if its password is not escaped."""
+    rest = url.partition("://")[2]
+    if re.search("[?&][a-z]*password=.*@", rest):  # it is not clear which @ ends the user's name
+        return "postgresql://…"
+    place, _, query = rest.rpartition("@")[2].partition("?")
+    kept = [one for one in query.split("&") if one.startswith(("host=", "port=", "dbname=", "schema="))]
+    return f"postgresql://{place}?{'&'.join(kept)}".removesuffix("?")
+
+
+def _check_db(db: str) -> None:
+    """Refuse any other kind of address. The message does not repeat it, since it may hold a password."""
+    if not db.startswith(_POSTGRES_SCHEMES) and re.search(_NOT_A_PATH, db):
         raise InvalidInput(
-            "db must be the path of a SQLite file, such as ~/memory.db. "
-            "A URL, a connection string and :memory: are not supported."
+            "db must be the path of a SQLite file, such as ~/memory.db, or a URL that starts with "
+            "postgresql://. Other URLs, connection strings and :memory: are not supported."
         )
 
 

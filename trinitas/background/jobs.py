@@ -42,6 +42,10 @@ def _is_replica(settings: Settings) -> bool:
     return settings.replica
 
 
+def _uses_sqlite(settings: Settings) -> bool:
+    return not settings.uses_postgres
+
+
 def _distills(settings: Settings) -> bool:
     has_model = bool(settings.orchestrator_api_key or settings.orchestrator_agent)
     return has_model and settings.pipeline not in (None, "noop")
@@ -56,15 +60,16 @@ JOBS = (
         retry_delay=2,
         must_finish=_embeds_locally,
     ),
-    Job("memory.jobs:finish_erasures", servers_only=False, start_delay=1, retry_delay=2),
+    Job("memory.jobs:finish_erasures", _uses_sqlite, servers_only=False, start_delay=1, retry_delay=2),
     Job("memory.jobs:remove_old", servers_only=False, start_delay=1, retry_delay=2),
     Job("memory.jobs:mirror_personas", servers_only=False, start_delay=1, retry_delay=2),
     Job("access.jobs:save_audit_lines", _is_replica, servers_only=False, start_delay=0, retry_delay=2),
     Job("access.jobs:remove_old", _is_replica),
+    Job("memory.jobs:optimise", lambda settings: settings.uses_postgres, start_delay=30),
     Job("minds.jobs:watch_vaults"),
     Job("minds.jobs:describe_entries"),
     Job("exchange.jobs:follow_team", lambda settings: settings.team_sync),
-    Job("exchange.jobs:back_up_daily", lambda settings: settings.backups),
+    Job("exchange.jobs:back_up_daily", lambda settings: settings.backups and _uses_sqlite(settings)),
     Job("orchestrator.pipeline:distill_in_background", _distills, retry_delay=300),
     Job("hosts.jobs:drain_spool"),
     Job("hosts.hooks.lending:lend_model", _lends_model, must_finish=_embeds_locally),

@@ -15,7 +15,9 @@ from protocol.errors import Failure, RpcError
 from trinitas.errors import InvalidInput, TrinitasError
 from trinitas.files import text_files
 
-db_option = click.option("--db", metavar="FILE", help="The database. Default: your own.")
+db_option = click.option(
+    "--db", metavar="FILE|URL", help="A SQLite file or a postgresql:// URL. Default: your own."
+)
 ns_option = click.option("--ns", metavar="NAME", help="The namespace. Default: this git project.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

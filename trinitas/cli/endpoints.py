@@ -127,7 +127,7 @@ class Endpoints:
     async def _announce(self) -> None:
         """Print the server's URLs, and how to connect to the first one."""
         urls = [pair for kind in self._addresses for pair in self._urls(kind)]
-        lines = [f"Trinitas {__version__} is serving {self._memory.settings.db_path}", ""]
+        lines = [f"Trinitas {__version__} is serving {self._memory.settings.db_name}", ""]
         if self._settings.log_format == "json":
             say(logs.json_line("info", __name__, lines[0], urls=[url for _, url in urls]), err=True)
             return

@@ -45,7 +45,7 @@ def viewer(port: int | None, edit: bool, open_browser: bool, ns: str | None, db:
 
         async def announce() -> None:
             mode = "" if edit else ", read-only"
-            say(f"Showing {memory.settings.db_path}{mode}. This link signs you in:", err=True)
+            say(f"Showing {memory.settings.db_name}{mode}. This link signs you in:", err=True)
             say(link)
             sys.stdout.flush()
             if open_browser:

@@ -29,6 +29,7 @@ ABANDONED_SECONDS = 3600
 
 def back_up(settings: Settings, parent: Path | None = None, label: str = "trinitas") -> tuple[Path, Manifest]:
     """Make a backup, and return its folder and manifest. The folder is named only once it is verified."""
+    _refuse_postgres(settings)
     if not settings.db_path.is_file():
         raise InvalidInput(f"{settings.db_path} does not exist, so there is nothing to back up.")
     with _new_folder(parent or usual_folder(settings), label) as (draft, final):
@@ -49,6 +50,7 @@ def back_up(settings: Settings, parent: Path | None = None, label: str = "trinit
 
 def restore(settings: Settings, folder: Path) -> tuple[Manifest, Path | None]:
     """Put a backup in place of the store. Return its manifest, and the folder that keeps the old store."""
+    _refuse_postgres(settings)
     manifest, live = _checked_manifest(folder), settings.db_path
     kept: list[Path] = []
     make_folder(live.parent)
@@ -102,6 +104,14 @@ def keep_daily(settings: Settings) -> None:
         back_up(settings, parent, label)
         for old in earlier[: max(len(earlier) + 1 - (settings.backups or 1), 0)]:
             shutil.rmtree(old)
+
+
+def _refuse_postgres(settings: Settings) -> None:
+    if settings.uses_postgres:
+        raise InvalidInput(
+            f"{settings.db_name} is in PostgreSQL, whose backups are the job of pg_dump and pg_restore. "
+            "`trinitas copy` can also copy it to or from a SQLite file."
+        )
 
 
 def _age(folder: Path) -> float:

@@ -34,13 +34,15 @@ def create(store: ScopedStore, content: str, type: str, ns: str | None, fields: 
     if unknown := fields.keys() - _CREATABLE:
         raise InvalidInput(f"{min(unknown)} cannot be set. The fields are {', '.join(sorted(_CREATABLE))}.")
     draft = _draft(store, ns, fields | {"content": content, "type": type})
-    with store.write() as tx:
+    with store.write(within=draft.record.ns) as tx:
+        writing.read_ahead(tx, draft)
         return writing.insert(tx, draft)
 
 
 def store_once(store: ScopedStore, draft: writing.Draft, supersedes: str | None) -> tuple[Saved, Record]:
     """Store a draft. If a current memory has the same text, add the draft's tags and so on to that one."""
-    with store.write() as tx:
+    with store.write(within=None if supersedes else draft.record.ns) as tx:
+        writing.read_ahead(tx, draft)
         outdated = lookup.latest(tx, supersedes, "supersedes") if supersedes else None
         if outdated and draft.record.ns == store.scope.own_ns != outdated.ns:
             raise InvalidInput(

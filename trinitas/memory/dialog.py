@@ -28,7 +28,8 @@ def store_turn(
         created_at=times.parse(created_at, "created_at"),
         **fields,
     )
-    with store.write() as tx:
+    with store.write(within=draft.record.ns) as tx:
+        writing.read_ahead(tx, draft)
         return writing.insert(tx, draft)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from trinitas.errors import StoreError
 from trinitas.memory import personas, writing
 from trinitas.settings import Settings
-from trinitas.store.backends import backend_for
+from trinitas.store.backends import backend_of
 
 if TYPE_CHECKING:
     from trinitas.background.scheduler import Scheduler
@@ -31,7 +31,7 @@ class Engine:
 
     def __init__(self, settings: Settings, download_timeout: float, use: Use) -> None:
         self.settings = settings
-        self.database = backend_for(settings.db_path).open(
+        self.database = backend_of(settings).open(
             settings.lock_timeout, check=use != "brief", read_only=use == "viewing"
         )
         self.backlog: Backlog | None = None

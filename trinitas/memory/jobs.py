@@ -10,6 +10,7 @@ from trinitas.store import runs
 
 CHECK_SECONDS = 1.0
 RETENTION_SECONDS = 3600.0
+OPTIMISE_SECONDS = 3600.0
 
 
 def embed(memory: Memory) -> Iterator[float]:
@@ -39,12 +40,19 @@ def remove_old(memory: Memory) -> Iterator[float]:
         yield RETENTION_SECONDS
 
 
+def optimise(memory: Memory) -> Iterator[float]:
+    """Give the namespaces that have grown large their indexes. Of several replicas, one does it."""
+    while True:
+        memory.store.optimise()
+        yield OPTIMISE_SECONDS
+
+
 def mirror_personas(memory: Memory) -> Iterator[float]:
     """Update the personas' files after any change to the store."""
-    mirrored = 0
+    mirrored: object = None
     while True:
         with memory.store.read() as tx:
-            newest, _ = tx.catalog.head()
+            newest = tx.catalog.revision()
         if newest != mirrored:
             memory.store.mirror_personas()
             mirrored = newest

@@ -43,10 +43,15 @@ class ScopedStore:
         return self._engine.database.read(self.scope.allowed)
 
     @contextlib.contextmanager
-    def write(self, *, durable: bool = True, bulk: bool = False) -> Iterator[Transaction]:
-        """Open a write to the caller's namespaces. Raises `Forbidden` if the caller is read-only."""
+    def write(
+        self, *, durable: bool = True, bulk: bool = False, within: str | None = None
+    ) -> Iterator[Transaction]:
+        """Open a write to the caller's namespaces. Raises `Forbidden` if the caller is read-only.
+
+        `Database.write` describes the options.
+        """
         self.scope.check_writable()
-        with self._engine.database.write(self.scope.allowed, durable=durable, bulk=bulk) as tx:
+        with self._engine.database.write(self.scope.allowed, durable=durable, bulk=bulk, within=within) as tx:
             yield tx
         if self.backlog is not None:
             self.backlog.note_write()
@@ -98,6 +103,14 @@ class ScopedStore:
     def yield_to_writers(self) -> None:
         """Let waiting writers in. A long job calls this between its writes."""
         self._engine.database.yield_to_writers()
+
+    def claim(self, work: str) -> contextlib.AbstractContextManager[bool]:
+        """Try to become the only process that does some work until the block ends. It gives True if so."""
+        return self._engine.database.claim(work)
+
+    def optimise(self) -> None:
+        """Build the indexes that only large namespaces need."""
+        self._engine.database.optimise()
 
     def finish_erasure(self, timeout: float = ERASURE_SECONDS) -> None:
         """Wipe the traces of deleted text. Raise `StoreError` with the cause if that is not possible yet."""

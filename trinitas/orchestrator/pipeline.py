@@ -1,13 +1,10 @@
 """Distil in the background of a server, within a daily budget that all servers of a store share."""
 
-import contextlib
 import hashlib
 import math
 import time
 from collections.abc import Iterator
 from typing import cast
-
-from filelock import FileLock, Timeout
 
 from trinitas import times
 from trinitas.memory import Memory
@@ -26,11 +23,12 @@ _MICRODOLLARS_PER_DOLLAR = 1_000_000
 
 def distill_in_background(memory: Memory) -> Iterator[float]:
     """Distil whenever writing has paused, so that a conversation is sent in batches and not turn by turn."""
-    last_seen = last_distilled = None
+    last_seen: object = None
+    last_distilled: object = None
     last_run = time.monotonic()
     while True:
         with memory.store.read() as tx:
-            newest = tx.catalog.head()
+            newest = tx.catalog.revision()
         has_paused = newest == last_seen
         is_overdue = time.monotonic() - last_run > MAX_WAIT_SECONDS
         if newest != last_distilled and (has_paused or is_overdue):
@@ -45,17 +43,16 @@ def distill_waiting(memory: Memory, through: Layer) -> bool:
     """Distil all that is waiting, up to a layer. Return False if it must be tried again later."""
     if memory.settings.orchestrator_agent and _has_just_run(memory):
         return False
-    lock = FileLock(f"{memory.settings.db_path}.pipeline", timeout=0, mode=0o600)
-    with contextlib.suppress(Timeout), lock:
-        _distill_within_cap(memory, through)
-        return True
-    return False
+    with memory.store.claim("pipeline") as is_ours:
+        if is_ours:
+            _distill_within_cap(memory, through)
+        return is_ours
 
 
 def _distill_within_cap(memory: Memory, through: Layer) -> None:
     """Distil each writable namespace, and add each call to today's total.
 
-    The caller holds the pipeline's file lock, so no other process changes that total meanwhile.
+    The caller has claimed the pipeline, so no other process changes that total meanwhile.
     """
     today = times.now_ms() // times.DAY_MS
     with memory.store.read() as tx:

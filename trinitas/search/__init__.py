@@ -4,6 +4,7 @@
   They need no numpy, so hooks can use them, as `reminders` does.
 - Writing: `indexing` keeps the keyword index in step, and `backlog` the vectors.
 - Models: `embedders` loads one, and `calibration` measures what its cosines mean.
+- RAM: `caches` holds the catalog's `columns` and some vectors between searches.
 - One search, which `searcher` runs: `selection` applies the filter, `gathering` reads `postings` and the
   `vector_index`, `evidence` fuses the two, `ranking` adds up the `signals`, `passage_ranking` looks inside
   the best memories, and `hits` fetches them.

@@ -4,6 +4,7 @@ import itertools
 import threading
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from trinitas.errors import ModelError
@@ -12,7 +13,7 @@ from trinitas.search import passages
 from trinitas.search.models import Loader, OnDownload
 from trinitas.settings import Settings
 from trinitas.store import embedding_jobs, memories
-from trinitas.store.database import NO_LIMIT, Database
+from trinitas.store.database import NO_LIMIT, Database, Namespaces, Transaction
 from trinitas.store.embedding_jobs import Job
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ CATCH_UP_SECONDS = 10.0
 QUIET_SECONDS = 0.3
 POLL_SECONDS = 2.0
 """How often to look for other processes' work, and the longest that a burst of writes delays embedding."""
+_CLAIMS = "claims on the backlog"
 
 
 class Backlog:
@@ -90,20 +92,25 @@ class Backlog:
                     yield 0.001  # locks are not fair, and a search may be waiting for this one
             last_round = time.monotonic()
 
-    def prepare_for_search(self, embedder: "Embedder", *, briefly: bool) -> int:
+    def prepare_for_search(self, embedder: "Embedder", *, briefly: bool, within: Namespaces = None) -> int:
         """Return the model's number. First embed a small backlog, so that what was just stored is found."""
-        most_jobs = BRIEF_JOBS if briefly else SMALL_JOBS
-        most_characters = BRIEF_CHARACTERS if briefly else SMALL_CHARACTERS
         with self._database.read() as tx:
             model = embedding_jobs.find_model(tx, embedder.fingerprint)
-            jobs = embedding_jobs.waiting(tx, model, most_jobs + 1, unclaimed=False) if model else []
+            jobs = self.worth_waiting_for(tx, model, briefly, within) if model else []
         if not model:
             self.model_number(embedder)  # its first use, which gives it a job for every memory
-            return self.prepare_for_search(embedder, briefly=briefly)
-        is_small = len(jobs) <= most_jobs and sum(job.size for job in jobs) <= most_characters
-        if jobs and is_small and not self._database.is_read_only:
-            self._finish_through(embedder, model, jobs[0].ticket)
+            return self.prepare_for_search(embedder, briefly=briefly, within=within)
+        if jobs:
+            self._finish_through(embedder, model, jobs[0].ticket, within)
         return model
+
+    def worth_waiting_for(self, tx: Transaction, model: int, briefly: bool, within: Namespaces) -> list[Job]:
+        """Return the jobs of some namespaces, newest first, if they are few enough for a search to do."""
+        most_jobs = BRIEF_JOBS if briefly else SMALL_JOBS
+        most_characters = BRIEF_CHARACTERS if briefly else SMALL_CHARACTERS
+        jobs = embedding_jobs.waiting(tx, model, most_jobs + 1, unclaimed=False, within=within)
+        is_small = len(jobs) <= most_jobs and sum(job.size for job in jobs) <= most_characters
+        return jobs if is_small and not self._database.is_read_only else []
 
     def finish(self, embedder: "Embedder", report: Callable[[], object]) -> None:
         """Embed all that is waiting, and call `report` after each batch."""
@@ -114,13 +121,13 @@ class Backlog:
                 report()
         report()
 
-    def _finish_through(self, embedder: "Embedder", model: int, ticket: int) -> None:
+    def _finish_through(self, embedder: "Embedder", model: int, ticket: int, within: Namespaces) -> None:
         """Do the jobs up to a ticket, for at most `CATCH_UP_SECONDS`."""
         deadline = time.monotonic() + CATCH_UP_SECONDS
         # Jobs that others have claimed come last, and are not waited for: their process may be dead.
         for unclaimed in (True, False):
             while time.monotonic() < deadline:
-                if not self._embed_batch(embedder, model, unclaimed, through=ticket):
+                if not self._embed_batch(embedder, model, unclaimed, ticket, within):
                     break
 
     def _load(self, on_download: OnDownload) -> "Embedder":
@@ -128,31 +135,41 @@ class Backlog:
 
         return embedders.load(self._settings, on_download, self._mask)
 
-    def _embed_batch(self, embedder: "Embedder", model: int, unclaimed: bool, through: int = NO_LIMIT) -> int:
+    def _embed_batch(
+        self,
+        embedder: "Embedder",
+        model: int,
+        unclaimed: bool,
+        through: int = NO_LIMIT,
+        within: Namespaces = None,
+    ) -> int:
         """Embed the newest few memories that are waiting, and return how many they were."""
         from trinitas.search.sketches import quantise
 
+        waiting = partial(embedding_jobs.waiting, unclaimed=unclaimed, through=through, within=within)
         with self._embedding:
             with self._database.read() as tx:  # an idle server takes no write lock
-                has_work = embedding_jobs.waiting(tx, model, 1, unclaimed=unclaimed, through=through)
+                has_work = waiting(tx, model, 1)
             if self._is_interrupted or not has_work:
                 return 0
-            with self._database.write(durable=False) as tx:
-                waiting = embedding_jobs.waiting(tx, model, BATCH_JOBS, unclaimed=unclaimed, through=through)
-                jobs = _batch(waiting)
+            with self._database.write(durable=False, within=_CLAIMS) as tx:
+                jobs = _batch(waiting(tx, model, BATCH_JOBS))
                 embedding_jobs.claim(tx, jobs)
                 records = memories.by_keys(tx, [job.key for job in jobs])
+            if not jobs:  # another process was quicker
+                return 0
             texts_by_job = [passages.to_embed(record) for record in records]
             try:
                 rows = iter(self._embed_all(embedder, list(itertools.chain(*texts_by_job))))
             except BaseException:
-                with self._database.write(durable=False) as tx:
+                with self._database.write(durable=False, within=_CLAIMS) as tx:
                     embedding_jobs.release(tx, jobs)
                 raise
             vectors = [quantise([next(rows) for _ in texts]) for texts in texts_by_job]
-            with self._database.write(durable=False) as tx:
+            with self._database.write(durable=False, within=f"job {jobs[0].ticket}") as tx:
+                still_wanted = embedding_jobs.complete(tx, jobs)
                 for job, (codes, bits) in zip(jobs, vectors, strict=True):
-                    if embedding_jobs.complete(tx, job):
+                    if job in still_wanted:
                         tx.vectors.put(model, job.key, codes, bits)
             return len(jobs)
 

@@ -11,28 +11,29 @@ from trinitas.search.indexing import UNNAMED_ASSISTANT
 from trinitas.store.indexes import Flag
 
 LONGEST_EXCHANGE = 255
-DENSE_LOOKUP_KEYS = 200_000
-"""In a store with up to so many keys, a table with a place for each is the quickest way to find one."""
+DENSE_LOOKUP_SLOTS = 200_000
+"""With up to so many slots, a table with a place for each is the quickest way to find one."""
 
 
 class Candidates:
     """Every array here has a place for each candidate. They are shared between searches: do not edit them."""
 
-    def __init__(self, keys: Ints, columns: Columns, mean_length: float) -> None:
-        """`keys` must be sorted. `mean_length` is that of the whole scope."""
-        self.keys = keys
+    def __init__(self, slots: Ints, columns: Columns, mean_length: float) -> None:
+        """`slots` must be sorted. `mean_length` is that of the whole scope."""
+        self.slots = slots
+        self.keys = columns.keys_of(slots)
         self.mean_length = mean_length
         self._columns = columns
         self._facts: dict[str, Ints] = {}
         self._flags: dict[Flag, Mask] = {}
 
     def __len__(self) -> int:
-        return len(self.keys)
+        return len(self.slots)
 
     def fact(self, name: str) -> Ints:
         """Return one field of `Facts`."""
         if name not in self._facts:
-            self._facts[name] = self._columns[name][self.keys]
+            self._facts[name] = self._columns[name][self.slots]
         return self._facts[name]
 
     def flagged(self, flag: Flag) -> Mask:
@@ -41,12 +42,12 @@ class Candidates:
             self._flags[flag] = (self.fact("flags") & int(flag)).astype(bool)
         return self._flags[flag]
 
-    def places_of(self, keys: Ints) -> Ints:
-        """Return where each of these keys is among the candidates, or -1 if it is not one."""
-        if self._columns.size <= DENSE_LOOKUP_KEYS:
-            return self._place_table[keys]
-        places = self.keys.searchsorted(keys)
-        return np.where(np.append(self.keys, -1)[places] == keys, places, -1)
+    def places_of(self, slots: Ints) -> Ints:
+        """Return where each of these slots is among the candidates, or -1 if it is not one."""
+        if self._columns.size <= DENSE_LOOKUP_SLOTS:
+            return self._place_table[slots]
+        places = self.slots.searchsorted(slots)
+        return np.where(np.append(self.slots, -1)[places] == slots, places, -1)
 
     def shifted(self, values: Floats, step: int) -> Floats:
         """Return the value of the turn `step` places later in the same session, or 0 where there is none."""
@@ -109,5 +110,5 @@ class Candidates:
     @cached_property
     def _place_table(self) -> Ints:
         table = np.full(self._columns.size, -1, np.intp)
-        table[self.keys] = np.arange(len(self.keys))
+        table[self.slots] = np.arange(len(self.slots))
         return table

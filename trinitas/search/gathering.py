@@ -45,6 +45,8 @@ FOR_SIMILAR = Effort(
     whole_scope=2000, postings=1000, by_words=24, by_vector=64, by_period=0, ranked=24, with_neighbours=1
 )
 """A near repeat stands out by its vector and its rarest words, so few candidates are needed."""
+FOR_SIMILAR_IF_REMOTE = FOR_SIMILAR._replace(ranked=100)
+"""Keeping all that were nominated saves a round trip."""
 
 
 class QueryVector(NamedTuple):
@@ -56,6 +58,19 @@ class QueryVector(NamedTuple):
     """Whether the model reads only English."""
 
 
+def read_ahead(
+    tx: Transaction, selection: Selection, query: Query, effort: Effort, embedded: QueryVector | None
+) -> None:
+    """Announce what a `Gatherer` will read first. `selection` may be a little out of date."""
+    is_small = _is_small(selection, effort, embedded.vectors.dimensions if embedded else 0)
+    limit = _postings_limit(selection, effort, is_small)
+    tx.read_ahead(lambda: postings.read(tx, selection, query.terms, limit))
+    if embedded is not None and not is_small:
+        tx.read_ahead(
+            lambda: embedded.vectors.sketches.nearest(tx, embedded.vector, selection, effort.by_vector)
+        )
+
+
 class Gatherer:
     """One search's reading, inside one snapshot. It reads the keywords first, which need no vector."""
 
@@ -64,12 +79,10 @@ class Gatherer:
     ) -> None:
         """`dimensions` is the width of the vectors that will be compared, or 0."""
         self._tx, self._selection, self._query, self._effort = tx, selection, query, effort
-        cost = max(dimensions / USUAL_DIMENSIONS, 1)
-        self._is_small = (
-            cost * selection.size <= effort.whole_scope
-            and cost * selection.total_length <= effort.whole_scope_terms
+        self._is_small = _is_small(selection, effort, dimensions)
+        self._postings = postings.read(
+            tx, selection, query.terms, _postings_limit(selection, effort, self._is_small)
         )
-        self._postings = postings.read(tx, selection, query.terms, self._postings_limit())
         self._of_whole_scope = self._keywords(selection.everything(), None) if self._is_small else None
 
     def gather(self, embedded: QueryVector | None) -> tuple[KeywordEvidence, VectorEvidence | None]:
@@ -78,16 +91,9 @@ class Gatherer:
             return self._gather_from_large_scope(embedded)
         if embedded is None:
             return self._of_whole_scope, None
-        keys = self._of_whole_scope.candidates.keys
-        similarities = embedded.vectors.compare_cached(self._tx, embedded.vector, keys)
+        slots = self._of_whole_scope.candidates.slots
+        similarities = embedded.vectors.compare_cached(self._tx, embedded.vector, slots)
         return self._of_whole_scope, _vector_evidence(embedded, similarities, similarities.best)
-
-    def _postings_limit(self) -> int:
-        """Return how many occurrences make a term too common to read in full."""
-        if self._is_small:  # a common term is counted in each candidate's row, which costs several postings
-            return max(self._effort.postings, POSTINGS_PER_ROW * self._selection.size)
-        # Under a narrow filter, the newest postings may all be of other memories.
-        return NO_LIMIT if self._selection.is_narrowed else self._effort.postings
 
     def _keywords(self, candidates: Candidates, scope_scores: Floats | None) -> KeywordEvidence:
         """Return what the keyword index says of these candidates."""
@@ -121,15 +127,27 @@ class Gatherer:
         if embedded is None:
             return self._keywords(self._strongest(seeds, strength), scores), None
 
+        self._read_ahead_for(seeds, embedded)
         of_seeds = embedded.vectors.compare(self._tx, embedded.vector, seeds)
         candidates = self._strongest(seeds, strength + np.nan_to_num(of_seeds.best))
-        added = np.setdiff1d(candidates.keys, seeds, assume_unique=True)
+        added = np.setdiff1d(candidates.slots, seeds, assume_unique=True)
+        embedded.vectors.read_ahead(self._tx, added)
+        keywords = self._keywords(candidates, scores)
         _, _, order = np.intersect1d(
-            candidates.keys, np.concatenate([seeds, added]), assume_unique=True, return_indices=True
+            candidates.slots, np.concatenate([seeds, added]), assume_unique=True, return_indices=True
         )
         similarities = of_seeds.joined(embedded.vectors.compare(self._tx, embedded.vector, added), order)
         typical = embedded.vectors.compare_cached(self._tx, embedded.vector, selection.sample()).best
-        return self._keywords(candidates, scores), _vector_evidence(embedded, similarities, typical)
+        return keywords, _vector_evidence(embedded, similarities, typical)
+
+    def _read_ahead_for(self, seeds: Ints, embedded: QueryVector) -> None:
+        """Announce what else can be read with the vectors of the nominated memories."""
+        embedded.vectors.read_ahead(self._tx, self._selection.sample(), cached=True)
+        if len(seeds) <= self._effort.ranked:  # then they are all kept, and may be all the candidates
+            keys = self._selection.columns.keys_of(seeds)
+            self._tx.read_ahead(
+                lambda: postings.count_common(self._tx, keys, self._query.terms, self._postings)
+            )
 
     def _strongest(self, seeds: Ints, strength: Floats) -> Candidates:
         """Return the memories to rank: the strongest memories and notes, and some neighbours."""
@@ -139,8 +157,8 @@ class Gatherer:
         centres = seeds[top(strength, effort.with_neighbours)]
         before, after = columns["previous"][centres], columns["next"][centres]
         near = np.concatenate([before, columns["previous"][before], after, columns["next"][after]])
-        keys = np.unique(np.concatenate([best, best_notes, near[self._selection.mask[near]]]))
-        return Candidates(keys, columns, self._selection.mean_length)
+        slots = np.unique(np.concatenate([best, best_notes, near[self._selection.mask[near]]]))
+        return Candidates(slots, columns, self._selection.mean_length)
 
     def _from_period(self, matching: Ints, scores: Floats) -> Ints:
         """Return the best matches from the periods that the query names, and their newest memories."""
@@ -156,8 +174,27 @@ class Gatherer:
         newest = np.flatnonzero(inside & self._selection.mask)[-self._effort.by_period :]
         return np.concatenate([matching[top(scores, self._effort.by_period)], newest])
 
-    def _is_note(self, keys: Ints) -> Mask:
-        return self._selection.columns["flags"][keys] & int(Flag.TURN) == 0
+    def _is_note(self, slots: Ints) -> Mask:
+        return self._selection.columns["flags"][slots] & int(Flag.TURN) == 0
+
+
+def _is_small(selection: Selection, effort: Effort, dimensions: int) -> bool:
+    """Whether a scope can be ranked whole."""
+    cost = max(dimensions / USUAL_DIMENSIONS, 1)
+    return (
+        cost * selection.size <= effort.whole_scope
+        and cost * selection.total_length <= effort.whole_scope_terms
+    )
+
+
+def _postings_limit(selection: Selection, effort: Effort, is_small: bool) -> int:
+    """Return how many occurrences make a term too common to read in full."""
+    if is_small:
+        # A common term is counted in each candidate's row, which costs several postings. The limit rises in
+        # steps, so that it is known before the scope's latest size is.
+        return effort.postings * (1 + POSTINGS_PER_ROW * selection.size // effort.postings)
+    # Under a narrow filter, the newest postings may all be of other memories.
+    return NO_LIMIT if selection.is_narrowed else effort.postings
 
 
 def _vector_evidence(embedded: QueryVector, similarities: Similarities, typical: Floats) -> VectorEvidence:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ WORTH_OF_OTHER_FORM = 0.85
 class Postings(NamedTuple):
     """The memories in scope that have one term."""
 
-    keys: Ints
+    slots: Ints
     counts: Floats | Ints
     """How often each has it. Another form of a word counts for less than 1."""
     rarity: float
@@ -57,23 +58,29 @@ def read(tx: Transaction, selection: Selection, terms: list[Term], limit: int) -
     """Return the postings of each term. Of a term with `limit` occurrences or more, only the newest."""
     words = [term.parts[0] for term in terms if len(term.parts) == 1]
     fragments = [fragment for term in terms for fragment in term.fragments]
+    if tx.is_remote:
+        tx.read_ahead(
+            *(
+                partial(_newest, tx, selection, term, limit)
+                for term in terms
+                if _is_read_apart(selection, term)
+            )
+        )
     occurrences = _occurrences(tx, selection, words + fragments, limit)
     found = []
     for term in terms:
         if len(term.parts) > 1:
-            keys, counts = _in_scope(
-                selection, tx.keywords.newest_with(term.parts, selection.namespaces, NO_LIMIT)
-            )
+            slots, counts = _in_scope(selection, _newest(tx, selection, term, limit))
         elif term.parts[0] in occurrences:
-            keys, counts = _in_scope(selection, occurrences[term.parts[0]])
+            slots, counts = _in_scope(selection, occurrences[term.parts[0]])
         else:
-            found.append(_newest_postings(tx, selection, term, limit // 10))
+            found.append(_newest_postings(tx, selection, term, limit))
             continue
         of_fragments = [occurrences[fragment] for fragment in term.fragments if fragment in occurrences]
         if any(map(len, of_fragments)):
-            found.append(_with_other_forms(selection, keys, counts, of_fragments))
+            found.append(_with_other_forms(selection, slots, counts, of_fragments))
         else:
-            found.append(Postings(keys, counts, rarity_of(len(keys), selection.size), is_complete=True))
+            found.append(Postings(slots, counts, rarity_of(len(slots), selection.size), is_complete=True))
     return found
 
 
@@ -82,59 +89,75 @@ def count_in(tx: Transaction, candidates: Candidates, terms: list[Term], posting
     counts = np.zeros((len(postings), len(candidates) + 1), np.float32)  # the last place takes all others
     for row, found in zip(counts, postings, strict=True):
         if found.is_complete:
-            row[candidates.places_of(found.keys)] = found.counts
+            row[candidates.places_of(found.slots)] = found.counts
     common = [row for row, found in enumerate(postings) if not found.is_complete]
     if common:
-        words = [terms[row].parts[0] for row in common]
-        counts[common, :-1] = tx.keywords.term_counts(candidates.keys.tolist(), words)
+        counts[common, :-1] = count_common(tx, candidates.keys, terms, postings)
     return counts[:, :-1]
 
 
+def count_common(tx: Transaction, keys: Ints, terms: list[Term], postings: list[Postings]) -> list[list[int]]:
+    """Return a row for each term that was too common to read in full: how often each memory has it."""
+    words = [term.parts[0] for term, found in zip(terms, postings, strict=True) if not found.is_complete]
+    return tx.keywords.term_counts(keys.tolist(), words) if words else []
+
+
 def totals(selection: Selection, postings: list[Postings]) -> tuple[Ints, Floats]:
-    """Return the keys of the memories that are in any of these postings, in order, and the BM25 of each."""
+    """Return the slots of the memories that are in any of these postings, in order, and the BM25 of each."""
     if not postings:
         return np.zeros(0, np.intp), np.zeros(0)
-    keys = np.concatenate([found.keys for found in postings])
+    slots = np.concatenate([found.slots for found in postings])
     counts = np.concatenate([found.counts for found in postings], dtype=np.float32)
-    rarities = np.repeat([found.rarity for found in postings], [len(found.keys) for found in postings])
-    scores = rarities * bm25(counts, selection.columns["length"][keys] / selection.mean_length)
-    order = keys.argsort(kind="stable")  # quick, since each term's keys are in order already
-    distinct, repeats = runs(keys[order])
+    rarities = np.repeat([found.rarity for found in postings], [len(found.slots) for found in postings])
+    scores = rarities * bm25(counts, selection.columns["length"][slots] / selection.mean_length)
+    order = slots.argsort(kind="stable")  # quick, since each term's slots are in order already
+    distinct, repeats = runs(slots[order])
     return distinct, np.add.reduceat(scores[order], repeats.cumsum() - repeats)
 
 
 def _occurrences(tx: Transaction, selection: Selection, terms: list[str], limit: int) -> dict[str, Ints]:
-    """Return a key for each occurrence of each term, except of the terms that are too common."""
+    """Return a slot for each occurrence of each term, except of the terms that are too common."""
     wanted = [term for term in dict.fromkeys(terms) if term not in selection.common_terms]
     found = dict(zip(wanted, tx.keywords.occurrences(wanted, selection.namespaces, limit), strict=True))
     for term in wanted:
         if len(found[term]) >= limit:
             selection.common_terms.add(term)
             del found[term]
-    return found
+    return {term: selection.columns.slots_of(keys) for term, keys in found.items()}
+
+
+def _is_read_apart(selection: Selection, term: Term) -> bool:
+    """Whether a term is known to need `_newest`."""
+    return len(term.parts) > 1 or term.parts[0] in selection.common_terms
+
+
+def _newest(tx: Transaction, selection: Selection, term: Term, limit: int) -> Ints:
+    """Return the slots of all memories that have a phrase, or of the newest that have a common term."""
+    limit = NO_LIMIT if len(term.parts) > 1 else limit // 10
+    return selection.columns.slots_of(tx.keywords.newest_with(term.parts, selection.namespaces, limit))
 
 
 def _in_scope(selection: Selection, occurrences: Ints) -> tuple[Ints, Ints]:
-    """Return the keys that pass the filter, and how often each occurs."""
+    """Return the slots that pass the filter, and how often each occurs."""
     return runs(occurrences[selection.mask[occurrences]])
 
 
 def _newest_postings(tx: Transaction, selection: Selection, term: Term, limit: int) -> Postings:
     """Return the newest postings of a common term, and estimate its rarity from how far back they reach."""
-    newest = tx.keywords.newest_with(term.parts, selection.namespaces, limit)
-    keys, counts = _in_scope(selection, newest)
+    newest = _newest(tx, selection, term, limit)
+    slots, counts = _in_scope(selection, newest)
     covered = int(np.count_nonzero(selection.mask[newest.min(initial=len(selection.mask)) :]))
-    holders = len(keys) * selection.size / max(covered, 1)
-    return Postings(keys, counts, rarity_of(holders, selection.size), is_complete=False)
+    holders = len(slots) * selection.size / max(covered, 1)
+    return Postings(slots, counts, rarity_of(holders, selection.size), is_complete=False)
 
 
-def _with_other_forms(selection: Selection, keys: Ints, counts: Ints, of_fragments: list[Ints]) -> Postings:
+def _with_other_forms(selection: Selection, slots: Ints, counts: Ints, of_fragments: list[Ints]) -> Postings:
     """Add the memories that have enough of a word's fragments to those that have the word itself."""
-    holders = np.unique(np.concatenate([keys, *of_fragments]))
+    holders = np.unique(np.concatenate([slots, *of_fragments]))
     has_fragment = np.zeros((len(of_fragments), len(holders)), np.int8)
     for row, occurrences in zip(has_fragment, of_fragments, strict=True):
         row[holders.searchsorted(occurrences)] = 1
     weights = form_counts(has_fragment) * selection.mask[holders]
-    weights[holders.searchsorted(keys)] = counts
+    weights[holders.searchsorted(slots)] = counts
     rarity = rarity_of(float(np.minimum(weights, 1).sum()), selection.size)
     return Postings(holders[weights > 0], weights[weights > 0], rarity, is_complete=True)

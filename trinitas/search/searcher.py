@@ -1,26 +1,25 @@
 """Run one search from end to end: parse, embed, gather, rank, and fetch the winners."""
 
 import contextlib
-import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from trinitas import times
 from trinitas.errors import ModelError, StoreError
 from trinitas.records import Detail, Hit, Mode, Record, Results
-from trinitas.search import hits, indexing, passages
+from trinitas.search import gathering, hits, indexing, passages
 from trinitas.search.arrays import Floats
 from trinitas.search.backlog import Backlog
+from trinitas.search.caches import Cache, Caches
 from trinitas.search.evidence import Evidence, KeywordEvidence, VectorEvidence
-from trinitas.search.gathering import FOR_SIMILAR, Effort, Gatherer, QueryVector
+from trinitas.search.gathering import FOR_SIMILAR, FOR_SIMILAR_IF_REMOTE, Effort, Gatherer, QueryVector
 from trinitas.search.models import Loader, OnDownload
 from trinitas.search.query import LONGEST_QUERY, Query, parse
 from trinitas.search.ranking import Ranking, most_alike
-from trinitas.search.selection import Selections
-from trinitas.search.vector_index import VectorIndex
 from trinitas.settings import Settings
-from trinitas.store import memories, meta
+from trinitas.store import embedding_jobs, memories
 from trinitas.store.database import Database, Transaction
 from trinitas.store.filters import Filter
 
@@ -40,6 +39,11 @@ class _Embedding(NamedTuple):
     model: int
     vector: Future[Floats]
 
+    def result(self, cache: Cache) -> QueryVector:
+        """Wait for the vector."""
+        index = cache.vectors(self.model, self.embedder.dimensions, self.embedder.scale)
+        return QueryVector(index, self.vector.result(), self.embedder.english_only)
+
 
 class Searcher:
     """One process's searches of one store, and what they keep in RAM between them."""
@@ -49,10 +53,8 @@ class Searcher:
     ) -> None:
         self.effort = Effort()
         self._database, self._settings, self._backlog = database, settings, backlog
-        self._selections = Selections()
-        self._index: VectorIndex | None = None
-        self._last_restore = 0
-        self._lock = threading.Lock()
+        self._caches = Caches(database.is_remote, settings.db_cache_mb << 20)
+        self._last_model: int | None = None
         self._query_threads = ThreadPoolExecutor(QUERIES_AT_ONCE, "trinitas-query")
         self._reranker: Loader[Reranker] = Loader(self._load_reranker, download_timeout)
         with database.read() as tx:
@@ -68,12 +70,11 @@ class Searcher:
         embedding, note = None, None
         if mode != "keyword":
             try:
-                embedding = self._start_embedding(text, wait=True)
+                embedding = self._start_embedding(text, wanted, wait=True)
             except (ModelError, StoreError) as error:
                 note = f"Only keywords were searched: {error}"
 
-        with self._snapshot() as tx:
-            keywords, vectors = self._gather(tx, query, wanted, embedding, self.effort)
+        with self._gathered(query, wanted, embedding, self.effort) as (tx, keywords, vectors):
             if vectors is not None and vectors.embedded_share < ENOUGH_EMBEDDED:
                 note = f"Only keywords were searched: just {vectors.embedded_share:.0%} is embedded so far."
                 vectors = None
@@ -99,38 +100,62 @@ class Searcher:
         query = parse(text, times.now())
         embedding = None
         with contextlib.suppress(ModelError):
-            embedding = self._start_embedding(text, wait=False)
-        with self._snapshot() as tx:
-            keywords, vectors = self._gather(tx, query, wanted, embedding, FOR_SIMILAR)
+            embedding = self._start_embedding(text, wanted, wait=False)
+        effort = FOR_SIMILAR_IF_REMOTE if self._database.is_remote else FOR_SIMILAR
+        with self._gathered(query, wanted, embedding, effort, like=record) as (tx, keywords, vectors):
             keys = most_alike(Evidence(keywords, vectors, "hybrid"), limit + 1)
-            return memories.by_keys(tx, [key for key in keys if key != record.key][:limit])
+            others = [key for key in keys if key != record.key][:limit]
+            return memories.by_keys(tx, others) if others else []
 
     @contextlib.contextmanager
-    def _snapshot(self) -> Iterator[Transaction]:
-        """Open a read that the arrays agree with. It begins inside the lock, so it is never older."""
-        with self._lock, self._database.read() as tx:
-            last_restore = meta.get(tx, meta.LAST_RESTORE)
-            if last_restore != self._last_restore:  # the file went back in time
-                self._selections, self._index, self._last_restore = Selections(), None, last_restore
-            for keys in self._selections.catch_up(tx):
-                if self._index is not None:
-                    self._index.invalidate(keys)
-            yield tx
+    def _snapshot(self, wanted: Filter) -> Iterator[tuple[Transaction, Cache]]:
+        """Open a read, with the cache for a filter. It begins inside the lock, so it is never the older."""
+        cache = self._caches.covering(wanted.namespaces)
+        with cache.lock, self._database.read() as tx:
+            yield tx, cache
+
+    @contextlib.contextmanager
+    def _gathered(
+        self,
+        query: Query,
+        wanted: Filter,
+        embedding: _Embedding | None,
+        effort: Effort,
+        like: Record | None = None,
+    ) -> Iterator[tuple[Transaction, KeywordEvidence, VectorEvidence | None]]:
+        """Open a read, and gather the evidence. `like` is the memory that the query was made from, if any."""
+        if embedding and self._backlog and self._database.is_remote:
+            # A look at the backlog beforehand would cost a round trip, so it goes with the first reads.
+            with self._snapshot(wanted) as (tx, cache):
+                is_behind = partial(_is_behind, tx, self._backlog, embedding, wanted, like)
+                tx.read_ahead(is_behind)
+                _catch_up(tx, cache, query, wanted, embedding, effort)
+                if not is_behind():
+                    yield tx, *_gather(tx, cache, query, wanted, embedding, effort)
+                    return
+            with contextlib.suppress(ModelError, StoreError):  # the vectors that there are will do
+                self._last_model = self._backlog.prepare_for_search(
+                    embedding.embedder, briefly=like is not None, within=wanted.namespaces
+                )
+                embedding = embedding._replace(model=self._last_model)
+        with self._snapshot(wanted) as (tx, cache):
+            _catch_up(tx, cache, query, wanted, embedding, effort)
+            yield tx, *_gather(tx, cache, query, wanted, embedding, effort)
 
     def _load_reranker(self, on_download: OnDownload) -> "Reranker":
         from trinitas.search.reranker import Reranker
 
         return Reranker(self._settings.reranker or DEFAULT_RERANKER, on_download)
 
-    def _start_embedding(self, text: str, wait: bool) -> _Embedding:
+    def _start_embedding(self, text: str, wanted: Filter, wait: bool) -> _Embedding:
         """Start to embed a query, and any memories that are waiting. `wait` is for the model to load."""
         if self._backlog is None:
             raise ModelError("embeddings are off.")
         loader = self._backlog.loader
         if wait and loader.model is None:
             loader.start()
-            with self._snapshot():
-                pass  # a large catalog loads while the model does
+            with self._snapshot(wanted) as (tx, cache):
+                cache.catch_up(tx)  # a large catalog loads while the model does
             loader.wait()
         embedder = loader.model
         if embedder is None:
@@ -142,20 +167,10 @@ class Searcher:
             vector.set_result(embedder.query(text))
         if self._settings.embeds_remotely:
             vector.result()  # a service may be slow or fail, and a snapshot must not stay open for that
-        return _Embedding(embedder, self._backlog.prepare_for_search(embedder, briefly=not wait), vector)
-
-    def _gather(
-        self, tx: Transaction, query: Query, wanted: Filter, embedding: _Embedding | None, effort: Effort
-    ) -> tuple[KeywordEvidence, VectorEvidence | None]:
-        """Read the keyword index while the query is being embedded, and then compare the vectors."""
-        selection = self._selections.select(tx, wanted)
-        if embedding is None:
-            return Gatherer(tx, selection, query, effort, dimensions=0).gather(None)
-        embedder, model, vector = embedding
-        if self._index is None or self._index.model != model:
-            self._index = VectorIndex(model, embedder.dimensions, embedder.scale)
-        gatherer = Gatherer(tx, selection, query, effort, embedder.dimensions)
-        return gatherer.gather(QueryVector(self._index, vector.result(), embedder.english_only))
+        if not self._database.is_remote:
+            return _Embedding(embedder, self._backlog.prepare_for_search(embedder, briefly=not wait), vector)
+        self._last_model = self._last_model or self._backlog.model_number(embedder)  # `_gathered` checks it
+        return _Embedding(embedder, self._last_model, vector)
 
     def _find_literally(self, query: Query, wanted: Filter, limit: int) -> Results:
         """Search for a query of signs alone, such as `=>`, which no index holds."""
@@ -166,3 +181,32 @@ class Searcher:
             for record in records
         )
         return Results(found, "keyword")
+
+
+def _is_behind(
+    tx: Transaction, backlog: Backlog, embedding: _Embedding, wanted: Filter, like: Record | None
+) -> bool:
+    """Whether a search should first embed some memories, or ask for its model's number again."""
+    find_model = partial(embedding_jobs.find_model, tx, embedding.embedder.fingerprint)
+    tx.read_ahead(find_model)
+    jobs = backlog.worth_waiting_for(tx, embedding.model, like is not None, wanted.namespaces)
+    return find_model() != embedding.model or any(like is None or job.key != like.key for job in jobs)
+
+
+def _catch_up(
+    tx: Transaction, cache: Cache, query: Query, wanted: Filter, embedding: _Embedding | None, effort: Effort
+) -> None:
+    """Bring a cache up to date. A remote store is asked for the search's first reads at the same time."""
+    selection = cache.selections.read_ahead(tx, wanted) if tx.is_remote else None
+    if selection is not None:
+        gathering.read_ahead(tx, selection, query, effort, embedding.result(cache) if embedding else None)
+    cache.catch_up(tx)
+
+
+def _gather(
+    tx: Transaction, cache: Cache, query: Query, wanted: Filter, embedding: _Embedding | None, effort: Effort
+) -> tuple[KeywordEvidence, VectorEvidence | None]:
+    """Read the keyword index while the query is being embedded, and then compare the vectors."""
+    selection = cache.selections.select(tx, wanted)
+    gatherer = Gatherer(tx, selection, query, effort, embedding.embedder.dimensions if embedding else 0)
+    return gatherer.gather(embedding.result(cache) if embedding else None)

@@ -11,7 +11,7 @@ from trinitas.search.indexing import NEVER
 from trinitas.store import namespaces
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
-from trinitas.store.indexes import Flag, NamespaceNumbers
+from trinitas.store.indexes import Changes, Flag, NamespaceNumbers
 
 SELECTIONS_KEPT = 8
 SAMPLE_SIZE = 300
@@ -39,7 +39,8 @@ class Selection:
             self._mask = self._passes(slice(None))
         else:
             self._mask = np.zeros(columns.size, bool)
-            self._mask[tx.catalog.keys(wanted)] = True
+            self._mask[columns.slots_of(tx.catalog.keys(wanted))] = True
+            self._mask[0] = False
         self.size = int(np.count_nonzero(self._mask))
         self.total_length = int(np.einsum("i,i->", columns["length"], self._mask, dtype=np.int64))
         self.first_expiry = int(columns["expires"].min(where=self._mask, initial=NEVER))
@@ -49,7 +50,7 @@ class Selection:
 
     @property
     def mask(self) -> Mask:
-        """Whether each key passes."""
+        """Whether each slot passes."""
         return self._mask[: self.columns.size]
 
     @property
@@ -64,27 +65,27 @@ class Selection:
         return self._everything
 
     def sample(self) -> Ints:
-        """Return the keys of some of its memories, drawn at random but the same in every process."""
+        """Return the slots of some of its memories, drawn at random but the same in every process."""
         if self._sample is None or self._changes_since_sample > RESAMPLE_AFTER * self.size:
-            keys = np.flatnonzero(self.mask)
-            self._sample = np.random.default_rng(0).choice(keys, min(SAMPLE_SIZE, len(keys)), replace=False)
+            slots = np.flatnonzero(self.mask)
+            self._sample = np.random.default_rng(0).choice(slots, min(SAMPLE_SIZE, len(slots)), replace=False)
             self._changes_since_sample = 0
         return self._sample
 
-    def update(self, keys: Ints, old_lengths: Ints) -> None:
+    def update(self, slots: Ints, old_lengths: Ints) -> None:
         """Take account of memories whose facts have just changed."""
         self._mask = grown(self._mask, self.columns.size)
-        passed, passes = self._mask[keys], self._passes(keys)
-        self._mask[keys] = passes
+        passed, passes = self._mask[slots], self._passes(slots)
+        self._mask[slots] = passes
         self.size += int(passes.sum()) - int(passed.sum())
-        self.total_length += int(self.columns["length"][keys[passes]].sum()) - int(old_lengths[passed].sum())
-        self.first_expiry = int(self.columns["expires"][keys[passes]].min(initial=self.first_expiry))
+        self.total_length += int(self.columns["length"][slots[passes]].sum()) - int(old_lengths[passed].sum())
+        self.first_expiry = int(self.columns["expires"][slots[passes]].min(initial=self.first_expiry))
         self._everything = None
-        self._changes_since_sample += len(keys)
+        self._changes_since_sample += len(slots)
         if (passed & ~passes).any():  # a term may be rare again
             self.common_terms.clear()
 
-    def _passes(self, keys: Ints | slice) -> Mask:
+    def _passes(self, slots: Ints | slice) -> Mask:
         """Whether each of these memories passes a filter that `_is_in_columns`."""
         columns, wanted = self.columns, self.wanted
         required, forbidden = int(Flag.EXISTS), int(Flag.ARCHIVED)
@@ -94,32 +95,39 @@ class Selection:
             required |= Flag.TURN
         elif wanted.turns is False:
             forbidden |= Flag.TURN
-        passes = columns["flags"][keys] & (required | forbidden) == required
-        passes &= columns["expires"][keys] > times.now_ms()
+        passes = columns["flags"][slots] & (required | forbidden) == required
+        passes &= columns["expires"][slots] > times.now_ms()
         if self.namespaces is not None:
-            passes &= np.isin(columns["ns"][keys], self.namespaces)
+            passes &= np.isin(columns["ns"][slots], self.namespaces)
         if wanted.since:
-            passes &= columns["created"][keys] >= times.to_ms(wanted.since)
+            passes &= columns["created"][slots] >= times.to_ms(wanted.since)
         if wanted.until:
-            passes &= columns["created"][keys] <= times.to_ms(wanted.until)
+            passes &= columns["created"][slots] <= times.to_ms(wanted.until)
         return passes
 
 
 class Selections:
     """The catalog, and the selections that were used last. Updating one costs far less than making it."""
 
-    def __init__(self) -> None:
-        self._columns = Columns()
+    def __init__(self, columns: Columns) -> None:
+        self._columns = columns
         self._kept: dict[object, Selection] = {}
 
-    def catch_up(self, tx: Transaction) -> list[Ints]:
-        """Take in what any process has changed, and return the changed keys in chunks."""
+    def take_in(self, changes: Changes) -> list[Ints]:
+        """Apply the catalog's changes, and return the changed slots in chunks."""
         changed = []
-        for keys, old_lengths in self._columns.catch_up(tx):
+        for slots, old_lengths in self._columns.take_in(changes):
             for selection in self._kept.values():
-                selection.update(keys, old_lengths)
-            changed.append(keys)
+                selection.update(slots, old_lengths)
+            changed.append(slots)
         return changed
+
+    def read_ahead(self, tx: Transaction, wanted: Filter) -> Selection | None:
+        """Announce what `select` will read. Return what it gave for this filter before, if that was kept."""
+        tx.read_ahead(lambda: namespaces.numbers(tx, wanted.namespaces))
+        if not _is_in_columns(wanted):
+            tx.read_ahead(lambda: tx.catalog.keys(wanted))
+        return next((selection for selection in self._kept.values() if selection.wanted == wanted), None)
 
     def select(self, tx: Transaction, wanted: Filter) -> Selection:
         """Return the memories that pass a filter."""

@@ -1,13 +1,14 @@
 """Find the passages nearest to a query among any number, by their vectors at one bit a dimension."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from trinitas.search.arrays import Floats, Ints, Mask, grown
 from trinitas.search.selection import Selection
 from trinitas.store.database import Transaction
-from trinitas.store.indexes import Flag
+from trinitas.store.indexes import Flag, ScannedVectors, SearchedVectors
 
 SCAN_CHUNK = 32_768  # keeps a scan's temporaries in the processor's cache
 SAMPLE = 20_000
@@ -16,6 +17,8 @@ FIRST_PASS_FACTOR = 40
 """Among so many sketches, a first pass keeps so many times the number that is wanted."""
 SHARE_FOR_NOTES = 8
 """Notes get an eighth as many places again, so that a mass of turns cannot crowd them out."""
+MOST_KEYS_SENT = 50_000
+"""For a narrow filter that so few memories pass, a remote database is told which they are."""
 
 
 def quantise(rows: Sequence[Floats]) -> tuple[Ints, Ints]:
@@ -26,10 +29,10 @@ def quantise(rows: Sequence[Floats]) -> tuple[Ints, Ints]:
 
 
 class Sketches:
-    """One model's sketches, in RAM. Turns and notes are kept apart, so that a search of notes is quick.
+    """One model's sketches. Turns and notes are kept apart, so that a search of notes is quick.
 
-    An edited memory's old sketch stays until the process ends. At worst it nominates a candidate, whose real
-    cosine then decides.
+    Unless the database can search them, they are held in RAM. There, an edited memory's old sketch stays
+    until the process ends. At worst it nominates a candidate, whose real cosine then decides.
     """
 
     def __init__(self, model: int, dimensions: int) -> None:
@@ -39,22 +42,45 @@ class Sketches:
         self._turns, self._notes = _Table(self._width), _Table(self._width)
 
     def nearest(self, tx: Transaction, query: Floats, selection: Selection, count: int) -> Ints:
-        """Return the keys of about `count` memories in scope whose signs agree most with the query's."""
-        self._catch_up(tx, selection.columns["flags"])
+        """Return the slots of about `count` memories in scope whose signs agree most with the query's."""
         signs = _signs(query[None])[0]
-        keys, distances = self._notes.nearest(signs, selection.mask, count)
+        if isinstance(tx.vectors, ScannedVectors):
+            self._catch_up(tx.vectors, selection.columns["flags"])
+            of_notes = partial(self._notes.nearest, signs, selection.mask, count)
+            of_turns = partial(self._turns.nearest, signs, selection.mask, count)
+        else:
+            assert isinstance(tx.vectors, SearchedVectors)
+            of_notes = partial(self._ask, tx.vectors, signs, selection, count, is_turn=False)
+            of_turns = partial(self._ask, tx.vectors, signs, selection, count, is_turn=True)
         if selection.wanted.turns is False:
-            return keys
-        turn_keys, turn_distances = self._turns.nearest(signs, selection.mask, count)
-        order = np.concatenate([distances, turn_distances]).argsort(kind="stable")
+            return of_notes()[0]
+        tx.read_ahead(of_turns)
+        (notes, note_distances), (turns, turn_distances) = of_notes(), of_turns()
+        order = np.concatenate([note_distances, turn_distances]).argsort(kind="stable")
         return np.concatenate(
-            [np.concatenate([keys, turn_keys])[order[:count]], keys[: count // SHARE_FOR_NOTES]]
+            [np.concatenate([notes, turns])[order[:count]], notes[: count // SHARE_FOR_NOTES]]
         )
 
-    def _catch_up(self, tx: Transaction, flags: Ints) -> None:
-        """Load the sketches that any process has added."""
-        head = tx.vectors.head()
-        for keys, bits in tx.vectors.sketches(self._model, self._width, self._seq, head):
+    def _ask(
+        self, vectors: SearchedVectors, signs: Ints, selection: Selection, count: int, *, is_turn: bool
+    ) -> tuple[Ints, Ints]:
+        """Have the database find the nearest turns or notes in scope. Return their slots and distances."""
+        columns = selection.columns
+        if not selection.is_narrowed or selection.size > MOST_KEYS_SENT:
+            keys, distances = vectors.nearest_in(self._model, signs, selection.namespaces, is_turn, count)
+            slots = columns.slots_of(keys)
+            passes = selection.mask[slots]
+            # The database knows only the namespaces. If the filter rules out much more, it must be told.
+            if len(keys) < count or passes.sum() >= count // 2:
+                return slots[passes], distances[passes]
+        eligible = np.flatnonzero(selection.mask & ((columns["flags"] & int(Flag.TURN) > 0) == is_turn))
+        keys, distances = vectors.nearest_among(self._model, signs, columns.keys_of(eligible).tolist(), count)
+        return columns.slots_of(keys), distances
+
+    def _catch_up(self, vectors: ScannedVectors, flags: Ints) -> None:
+        """Load the sketches that any process has added. Here a memory's slot is its key."""
+        head = vectors.head()
+        for keys, bits in vectors.sketches(self._model, self._width, self._seq, head):
             is_turn = (flags[keys] & int(Flag.TURN)).astype(bool)
             self._turns.add(keys[is_turn], bits[is_turn], head - self._seq)
             self._notes.add(keys[~is_turn], bits[~is_turn], head - self._seq)

@@ -10,6 +10,7 @@ import numpy as np
 
 from trinitas.search.arrays import Floats, Ints, grown, ranges, unit
 from trinitas.search.calibration import Scale
+from trinitas.search.columns import Columns
 from trinitas.search.sketches import Sketches
 from trinitas.store.database import Transaction
 
@@ -56,38 +57,51 @@ class Similarities(NamedTuple):
 class VectorIndex:
     """One model's vectors, as one process sees them."""
 
-    def __init__(self, model: int, dimensions: int, scale: Scale) -> None:
+    def __init__(self, model: int, dimensions: int, scale: Scale, columns: Columns) -> None:
         self.model = model
         self.dimensions = dimensions
         self.scale = scale
         self.sketches = Sketches(model, dimensions)
+        self._columns = columns
         self._starts: Ints = np.zeros(0, np.int32)
         self._counts: Ints = np.zeros(0, np.int32)
-        """By key: the first row of a memory in the cache, and its number of rows."""
+        """By slot: the first row of a memory in the cache, and its number of rows."""
         self._empty_cache()
 
-    def compare(self, tx: Transaction, query: Floats, keys: Ints) -> Similarities:
+    def compare(self, tx: Transaction, query: Floats, slots: Ints) -> Similarities:
         """Return the similarities of these memories, with their vectors read from the database."""
-        counts, vectors = self._read(tx, keys)
+        counts, vectors = self._read(tx, slots)
         return self._similarities(query, vectors, counts.cumsum() - counts, counts)
 
-    def compare_cached(self, tx: Transaction, query: Floats, keys: Ints) -> Similarities:
+    def compare_cached(self, tx: Transaction, query: Floats, slots: Ints) -> Similarities:
         """As `compare`, for memories that the next search will need too."""
-        size = int(keys.max(initial=0)) + 1
-        self._starts, self._counts = grown(self._starts, size), grown(self._counts, size)
-        missing = keys[self._counts[keys] == 0]
+        missing = self._not_cached(slots)
         if len(missing) and not self._load(tx, missing):
             self._empty_cache()  # it may be full of other scopes
-            if not self._load(tx, keys):
-                return self.compare(tx, query, keys)
-        vectors, starts, counts = self._cache[: self._rows_used], self._starts[keys], self._counts[keys]
+            if not self._load(tx, slots):
+                return self.compare(tx, query, slots)
+        vectors, starts, counts = self._cache[: self._rows_used], self._starts[slots], self._counts[slots]
         if 4 * counts.sum() < len(vectors):  # they are a small part of the cache
             vectors, starts = vectors[ranges(starts, counts)], counts.cumsum() - counts
         return self._similarities(query, vectors, starts, counts)
 
-    def invalidate(self, keys: Ints) -> None:
+    def read_ahead(self, tx: Transaction, slots: Ints, *, cached: bool = False) -> None:
+        """Announce what `compare` will read, or with `cached` what `compare_cached` will."""
+        tx.read_ahead(lambda: self._read(tx, self._not_cached(slots) if cached else slots))
+
+    @property
+    def cached_bytes(self) -> int:
+        """The RAM that the cache takes."""
+        return int(self._cache[: self._rows_used].nbytes)
+
+    def invalidate(self, slots: Ints) -> None:
         """Drop these memories from the cache, because they have changed."""
-        self._counts[keys[keys < len(self._counts)]] = 0
+        self._counts[slots[slots < len(self._counts)]] = 0
+
+    def _not_cached(self, slots: Ints) -> Ints:
+        size = int(slots.max(initial=0)) + 1
+        self._starts, self._counts = grown(self._starts, size), grown(self._counts, size)
+        return slots[self._counts[slots] == 0]
 
     def _empty_cache(self) -> None:
         # Rows that are never written take no RAM.
@@ -95,21 +109,21 @@ class VectorIndex:
         self._rows_used = 0
         self._counts[:] = 0
 
-    def _load(self, tx: Transaction, keys: Ints) -> bool:
+    def _load(self, tx: Transaction, slots: Ints) -> bool:
         """Add these memories' vectors to the cache. Return False if there is no room."""
-        counts, vectors = self._read(tx, keys)
+        counts, vectors = self._read(tx, slots)
         first, end = self._rows_used, self._rows_used + len(vectors)
         if end > len(self._cache):
             return False
         self._cache[first:end] = vectors
-        self._starts[keys], self._counts[keys] = first + counts.cumsum() - counts, counts
+        self._starts[slots], self._counts[slots] = first + counts.cumsum() - counts, counts
         self._rows_used = end
         return True
 
-    def _read(self, tx: Transaction, keys: Ints) -> tuple[Ints, Floats]:
+    def _read(self, tx: Transaction, slots: Ints) -> tuple[Ints, Floats]:
         """Return each memory's number of passages, and all their unit vectors."""
-        stored = tx.vectors.codes(self.model, self.dimensions, keys.tolist())
-        counts = np.zeros(len(keys), np.intp)
+        stored = tx.vectors.codes(self.model, self.dimensions, self._columns.keys_of(slots).tolist())
+        counts = np.zeros(len(slots), np.intp)
         counts[stored.owners] = stored.counts
         return counts, unit(stored.matrix)
 

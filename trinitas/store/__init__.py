@@ -1,5 +1,5 @@
 """All SQL.
 
-`database.py` and `indexes.py` are the seam: they say what a database engine must provide, and `sqlite/`
-provides it. The other modules are functions that take a `Transaction`, and their SQL suits any engine.
+`database.py` and `indexes.py` are the seam: they say what a database engine must provide, and `sqlite/` and
+`postgres/` provide it. The other modules are functions that take a `Transaction`, and their SQL suits both.
 """

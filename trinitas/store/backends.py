@@ -2,10 +2,26 @@
 
 from pathlib import Path
 
-from trinitas.store.database import Backend
+from trinitas.errors import StoreError
+from trinitas.settings import Settings
+from trinitas.store.database import Backend, FileBackend
 from trinitas.store.sqlite.backend import SqliteFile
 
 
-def backend_for(location: Path) -> Backend:
-    """The backend that keeps the database at `location`."""
-    return SqliteFile(location)
+def backend_of(settings: Settings) -> Backend:
+    """The backend that keeps the store which the settings name."""
+    if not settings.uses_postgres:
+        return backend_for(settings.db_path)
+    try:
+        from trinitas.store.postgres.backend import PostgresServer
+    except ImportError as error:
+        raise StoreError(
+            f"{settings.db_name} needs PostgreSQL's client library, which cannot be loaded ({error}). "
+            "Install the extra: pip install 'trinitas[postgres]'."
+        ) from None
+    return PostgresServer(settings.db, settings.db_connections)
+
+
+def backend_for(file: Path) -> FileBackend:
+    """The backend that keeps the database in a file."""
+    return SqliteFile(file)

@@ -40,6 +40,8 @@ def remember_folder(settings: Settings, parent: Path) -> None:
 
 def databases(settings: Settings) -> list[Path]:
     """Every copy of a database that Trinitas has made and can still find, including those for migrations."""
+    if settings.uses_postgres:  # Trinitas makes none of those
+        return []
     live = settings.db_path
     found = [file for file in live.parent.glob("*.format*.bak") if file.name.startswith(f"{live.name}.")]
     for parent in _folders(settings):

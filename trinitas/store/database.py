@@ -1,4 +1,4 @@
-"""What Trinitas needs from a database engine. `sqlite/` implements it."""
+"""What Trinitas needs from a database engine. `sqlite/` and `postgres/` implement it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Sequence
@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+from trinitas import times
 from trinitas.errors import Forbidden, StoreError
 from trinitas.store.indexes import Catalog, KeywordIndex, VectorStore
 
@@ -39,6 +40,22 @@ class Transaction(ABC):
     keywords: KeywordIndex
     catalog: Catalog
     vectors: VectorStore
+    is_remote = False
+    """Whether each result costs a round trip, so that it pays to read more at once."""
+
+    def now_ms(self) -> int:
+        """The time that decides what has expired."""
+        return times.now_ms()
+
+    def read_ahead(self, *reads: Callable[[], object]) -> None:  # noqa: B027
+        """Announce functions that are about to be called, so that their queries can share a round trip.
+
+        This is only a hint, and never changes a result. A remote engine runs each function as far as its
+        first query, so the function must change nothing before that.
+        """
+
+    def reserve_key(self) -> None:  # noqa: B027
+        """Announce that a memory is about to be inserted. Like `read_ahead`, it can save a round trip."""
 
     def sees(self, ns: str) -> bool:
         """Whether this transaction may read and write a namespace."""
@@ -72,11 +89,19 @@ class Transaction(ABC):
 
     @abstractmethod
     def execute_many(self, sql: str, rows: Iterable[Values]) -> None:
-        """Run a statement once for each set of values."""
+        """Run a statement once for each set of values. A remote engine sends them with its next query."""
 
     @abstractmethod
     def insert(self, sql: str, values: Values, key_column: str) -> int:
         """Insert one row and return the number that the database gave it in `key_column`."""
+
+    @abstractmethod
+    def columns_of(self, table: str) -> list[str]:
+        """The names of a table's columns."""
+
+    @abstractmethod
+    def continue_numbering(self, table: str, column: str) -> None:
+        """Make `insert` go on above the numbers of the rows that were copied into a table."""
 
     @abstractmethod
     def schedule_erasure(self) -> None:
@@ -91,6 +116,8 @@ class Database(ABC):
     """An open database, shared by this process's threads and by any number of other processes."""
 
     is_read_only: bool
+    is_remote = False
+    """Whether it is on a server, and so may be far larger than this process's RAM."""
 
     @abstractmethod
     def read(self, visible: Namespaces = None) -> AbstractContextManager[Transaction]:
@@ -98,13 +125,28 @@ class Database(ABC):
 
     @abstractmethod
     def write(
-        self, visible: Namespaces = None, *, durable: bool = True, bulk: bool = False
+        self,
+        visible: Namespaces = None,
+        *,
+        durable: bool = True,
+        bulk: bool = False,
+        within: str | None = None,
     ) -> AbstractContextManager[Transaction]:
         """Open a write that takes effect whole or not at all.
 
         No other write changes what it has read before it ends, so it can decide and then act. A `durable`
         write is on the disk when the block ends; index upkeep need not be. `bulk` announces many rows.
+
+        `within` promises that the write keeps to one namespace, or to something else of that name, and
+        deletes no memory. Writes within different names may then run side by side.
         """
+
+    @abstractmethod
+    def claim(self, work: str) -> AbstractContextManager[bool]:
+        """Try to become the only process that does some work until the block ends. It gives True if so."""
+
+    def optimise(self, *, after_bulk: bool = False) -> None:  # noqa: B027
+        """Build the indexes that only large namespaces need, if the engine has such. It may take minutes."""
 
     @abstractmethod
     def yield_to_writers(self) -> None:
@@ -137,6 +179,10 @@ class Backend(ABC):
     @abstractmethod
     def verify(self) -> int:
         """Check the whole database and return its number of memories. Raises `DamagedStore`."""
+
+
+class FileBackend(Backend):
+    """A database in a file on this machine, which Trinitas can back up itself."""
 
     @abstractmethod
     def copy_to(self, file: Path) -> None:

@@ -25,7 +25,8 @@ def waiting(tx: Transaction, wanted: Filter, except_types: Sequence[str], limit:
     """The keys of the oldest unread memories. A vault's files are left out, since they keep changing."""
     where, values = wanted.sql(tx)
     query = f"""
-        SELECT key FROM memories WHERE {where} AND key NOT IN (SELECT key FROM distilled)
+        SELECT key FROM memories WHERE {where}
+        AND NOT EXISTS (SELECT 1 FROM distilled WHERE distilled.key = memories.key)
         AND NOT (type IN ?) AND origin IS DISTINCT FROM 'vault'
         ORDER BY created_at, key LIMIT ?
     """

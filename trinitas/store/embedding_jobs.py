@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from trinitas import times
-from trinitas.store.database import NO_LIMIT, Transaction
+from trinitas.store.database import NO_LIMIT, Namespaces, Transaction
 from trinitas.store.filters import Filter
 
 DELETE_BATCH = 50_000
+NEWEST_LOOKED_AT = 2000
 CLAIM_MS = 20_000
 CLAIM_MS_PER_CHARACTER = 0.25  # several times what a laptop needs
 
@@ -24,6 +25,11 @@ def find_model(tx: Transaction, fingerprint: str) -> int | None:
     """The number of the model with this fingerprint, if it is in use."""
     found: int | None = tx.value("SELECT number FROM models WHERE fingerprint = ?", (fingerprint,))
     return found
+
+
+def models(tx: Transaction) -> list[int]:
+    """The numbers of the models in use."""
+    return tx.column("SELECT number FROM models")
 
 
 def add_model(tx: Transaction, name: str, fingerprint: str) -> int:
@@ -51,15 +57,16 @@ def remove_some_of_other_models(tx: Transaction, keep: int | None) -> bool:
 def add(tx: Transaction, sizes: dict[int, int]) -> None:
     """Ask every model to embed these memories. `sizes` has the length of each key's content."""
     # Row by row: a statement that may write several opens a savepoint, at which FTS5 flushes a segment.
-    for model in tx.column("SELECT number FROM models"):
+    for model in models(tx):
         rows = [(model, key, size) for key, size in sizes.items()]
         tx.execute_many("INSERT INTO backlog (model, key, size) VALUES (?, ?, ?)", rows)
 
 
 def restart(tx: Transaction, key: int, size: int) -> None:
     """Drop the vectors and jobs of a memory whose text has changed, and ask for new ones."""
-    tx.vectors.remove(key)
+    # The jobs go first. That waits for a process that is just storing their vectors, which then go too.
     tx.execute("DELETE FROM backlog WHERE key = ?", (key,))
+    tx.vectors.remove(key)
     add(tx, {key: size})
 
 
@@ -79,15 +86,31 @@ def count_pending(tx: Transaction, name: str) -> int:
 
 
 def waiting(
-    tx: Transaction, model: int, limit: int, *, unclaimed: bool, through: int = NO_LIMIT
+    tx: Transaction,
+    model: int,
+    limit: int,
+    *,
+    unclaimed: bool,
+    through: int = NO_LIMIT,
+    within: Namespaces = None,
 ) -> list[Job]:
-    """A model's newest jobs, up to the ticket `through`."""
+    """A model's newest jobs, up to the ticket `through`.
+
+    With `within`, only the jobs of those namespaces that are among the `NEWEST_LOOKED_AT` of all.
+    """
     query = """
         SELECT ticket, key, size FROM backlog WHERE model = ? AND ticket <= ? AND claimed_until <= ?
         ORDER BY ticket DESC LIMIT ?
     """
     claimed_until = times.now_ms() if unclaimed else NO_LIMIT
-    return [Job(*row) for row in tx.rows(query, (model, through, claimed_until, limit))]
+    values: list[object] = [model, through, claimed_until]
+    if within is not None:
+        query = f"""
+            SELECT * FROM ({query}) AS newest
+            WHERE (SELECT ns FROM memories WHERE key = newest.key) IN ? ORDER BY ticket DESC LIMIT ?
+        """
+        values += [NEWEST_LOOKED_AT, within]
+    return [Job(*row) for row in tx.rows(query, (*values, limit))]
 
 
 def claim(tx: Transaction, jobs: Sequence[Job]) -> None:
@@ -101,11 +124,14 @@ def release(tx: Transaction, jobs: Sequence[Job]) -> None:
     _set_claim(tx, jobs, 0)
 
 
-def complete(tx: Transaction, job: Job) -> bool:
-    """Take a job off the queue. Return False if its memory was edited or deleted since it was claimed."""
-    return tx.execute("DELETE FROM backlog WHERE ticket = ?", (job.ticket,)) > 0
+def complete(tx: Transaction, jobs: Sequence[Job]) -> set[Job]:
+    """Take jobs off the queue. Return those whose memories were not edited or deleted in the meantime."""
+    delete = "DELETE FROM backlog WHERE ticket IN ? RETURNING ticket"
+    tickets = set(tx.column(delete, ([job.ticket for job in jobs],)))
+    return {job for job in jobs if job.ticket in tickets}
 
 
 def _set_claim(tx: Transaction, jobs: Sequence[Job], until: int) -> None:
-    rows = [(until, job.ticket) for job in jobs]
-    tx.execute_many("UPDATE backlog SET claimed_until = ? WHERE ticket = ?", rows)
+    # One statement locks the rows in the same order as `complete` does, so the two cannot deadlock.
+    tickets = [job.ticket for job in jobs]
+    tx.execute_many("UPDATE backlog SET claimed_until = ? WHERE ticket IN ?", [(until, tickets)])

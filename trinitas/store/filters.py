@@ -48,7 +48,7 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
 
     def sql(self, tx: Transaction) -> tuple[str, list[object]]:
         """A condition on the `memories` table and its values, limited to what the transaction sees."""
-        conditions = self.within(tx.visible)._content_conditions() + self._state_conditions()
+        conditions = self.within(tx.visible)._content_conditions() + self._state_conditions(tx.now_ms())
         where = " AND ".join(condition[0] for condition in conditions)
         return where or "1 = 1", [value for condition in conditions for value in condition[1:]]
 
@@ -83,7 +83,7 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
             conditions.append(("created_at <= ?", times.to_ms(self.until)))
         return conditions
 
-    def _state_conditions(self) -> list[_Condition]:
+    def _state_conditions(self, now_ms: int) -> list[_Condition]:
         conditions: list[_Condition] = []
         if self.pinned is not None:
             conditions.append((f"pinned = {int(bool(self.pinned))}",))  # a partial index needs a literal
@@ -92,9 +92,9 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
         if self.superseded is not None:
             conditions.append(("superseded_by IS NOT NULL" if self.superseded else "superseded_by IS NULL",))
         if self.expired:
-            conditions.append(("expires_at <= ?", times.now_ms()))
+            conditions.append(("expires_at <= ?", now_ms))
         elif self.expired is not None:
-            conditions.append(("(expires_at IS NULL OR expires_at > ?)", times.now_ms()))
+            conditions.append(("(expires_at IS NULL OR expires_at > ?)", now_ms))
         return conditions
 
 

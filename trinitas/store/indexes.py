@@ -5,8 +5,9 @@ no time to load it.
 """
 
 import enum
+import struct
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -123,6 +124,19 @@ class Facts(NamedTuple):
 
 FACT_TYPES = "IIBBIIIIqqff"
 """The type of each field of `Facts`, as `struct` and numpy both spell it."""
+FACT_PACKING = struct.Struct("<" + FACT_TYPES)
+FACT_FIELDS = [(name, "<" + code) for name, code in zip(Facts._fields, FACT_TYPES, strict=True)]
+"""How facts are stored: packed by `struct`, and read back by numpy."""
+
+
+class Changes(NamedTuple):
+    """What has changed in the catalog since a reader last looked."""
+
+    position: object
+    """How far the reader has come once it has taken these."""
+    highest_key: int
+    chunks: "Iterable[NDArray[np.void]]"
+    """Arrays with the fields of `Facts`."""
 
 
 class Catalog(ABC):
@@ -133,12 +147,16 @@ class Catalog(ABC):
         """Replace the facts of these memories."""
 
     @abstractmethod
-    def head(self) -> tuple[int, int]:
-        """The number of the newest change, and the highest key. No lower change may commit later."""
+    def revision(self) -> object:
+        """A value that changes with every write to a memory."""
 
     @abstractmethod
-    def changes(self, after: int, through: int) -> "Iterator[NDArray[np.void]]":
-        """The facts that changed between two heads, in chunks, as arrays with the fields of `Facts`."""
+    def changes(self, namespaces: Sequence[str] | None, after: object) -> Changes | None:
+        """The changes since an earlier position, or all facts if `after` is None.
+
+        They cover at least these namespaces, which must be the same each time. The result is None if the
+        position is no longer valid, as after a restore.
+        """
 
     @abstractmethod
     def keys(self, wanted: "Filter") -> "Ints":
@@ -165,6 +183,25 @@ class Codes(NamedTuple):
     """A row for each passage."""
 
 
+class StoredVectors(NamedTuple):
+    """One model's vectors of one memory, in a form that any engine can take."""
+
+    key: int
+    model: int
+    codes: bytes
+    passages: int
+    bits: bytes
+
+
+class Nearest(NamedTuple):
+    """Passages, nearest first."""
+
+    keys: "Ints"
+    """The memory that each is from."""
+    distances: "Ints"
+    """In bits."""
+
+
 class VectorStore(ABC):
     """Each model's vectors for the passages of each memory."""
 
@@ -181,6 +218,18 @@ class VectorStore(ABC):
         """Delete a batch of other models' vectors. Return True once none is left."""
 
     @abstractmethod
+    def codes(self, model: int, dimensions: int, keys: Sequence[int]) -> Codes:
+        """The vectors of these memories."""
+
+    @abstractmethod
+    def stored(self, keys: Sequence[int]) -> list[StoredVectors]:
+        """Every model's vectors of these memories, by key and model."""
+
+
+class ScannedVectors(VectorStore):
+    """Vectors whose sketches each process loads and scans for itself."""
+
+    @abstractmethod
     def head(self) -> int:
         """The number of the newest `put`. No lower one may commit later."""
 
@@ -188,6 +237,16 @@ class VectorStore(ABC):
     def sketches(self, model: int, words: int, after: int, through: int) -> Iterator[Sketches]:
         """The sketches that were put between two heads, in chunks. Each is `words` words wide."""
 
+
+class SearchedVectors(VectorStore):
+    """Vectors whose sketches the database searches."""
+
     @abstractmethod
-    def codes(self, model: int, dimensions: int, keys: Sequence[int]) -> Codes:
-        """The vectors of these memories."""
+    def nearest_in(
+        self, model: int, bits: "Ints", namespaces: NamespaceNumbers, is_turn: bool, count: int
+    ) -> Nearest:
+        """The passages nearest to a sketch among the turns of some namespaces, or among their notes."""
+
+    @abstractmethod
+    def nearest_among(self, model: int, bits: "Ints", keys: Sequence[int], count: int) -> Nearest:
+        """The passages nearest to a sketch among these memories."""

@@ -9,12 +9,15 @@ import msgspec
 
 from trinitas import times
 from trinitas.records import Record
-from trinitas.store.database import NO_LIMIT, Namespaces, Row, Transaction
+from trinitas.store.database import NO_LIMIT, Namespaces, Row, Transaction, Values
 from trinitas.store.filters import Filter
 from trinitas.store.links import DERIVED_FROM
 
 Position = tuple[int, int]
 """A place in the order of time: when a memory was created, and its key."""
+
+_BATCH_BYTES = 100_000
+_BYTES_BESIDES_TEXT = 500
 
 _FIELDS = Record.__struct_fields__
 _TIME_FIELDS = ("created_at", "updated_at", "expires_at")
@@ -80,8 +83,11 @@ def stream_newest(
         where += " AND (created_at, key) < (?, ?)"
         values += before
     # Only the keys are sorted. A sort of whole rows would hold all their text.
-    query = f"SELECT key FROM memories WHERE {where} ORDER BY created_at DESC, key DESC LIMIT ? OFFSET ?"
-    with contextlib.closing(tx.stream(query, (*values, limit, offset))) as rows:
+    query = f"FROM memories WHERE {where} ORDER BY created_at DESC, key DESC LIMIT ? OFFSET ?"
+    if tx.is_remote:
+        yield from _stream_in_batches(tx, query, (*values, limit, offset))
+        return
+    with contextlib.closing(tx.stream(f"SELECT key {query}", (*values, limit, offset))) as rows:
         for row in rows:
             yield from map(_to_record, tx.rows(f"{_SELECT} WHERE key = ?", row))
 
@@ -111,6 +117,11 @@ def after_key(tx: Transaction, key: int, limit: int, wanted: Filter | None = Non
 def stream_after_key(tx: Transaction, key: int, wanted: Filter) -> Generator[Record, None, None]:
     """As `after_key`, one at a time and to the end. Close the generator if you stop early."""
     where, values = wanted.sql(tx)
+    if tx.is_remote:
+        yield from _stream_in_batches(
+            tx, f"FROM memories WHERE key > ? AND {where} ORDER BY key", (key, *values)
+        )
+        return
     query = f"{_SELECT} /*no index*/ WHERE key > ? AND {where} ORDER BY key"
     with contextlib.closing(tx.stream(query, (key, *values))) as rows:
         yield from map(_to_record, rows)
@@ -157,7 +168,7 @@ def count_up_to(tx: Transaction, namespaces: Namespaces, most: int) -> int:
     where, values = Filter.in_any_state(namespaces).sql(tx)
     return int(
         tx.value(
-            f"SELECT count(*) FROM (SELECT 1 FROM memories WHERE {where} LIMIT ?) AS some", (*values, most)
+            f"SELECT count(*) FROM (SELECT 1 FROM memories WHERE {where} LIMIT ?) AS few", (*values, most)
         )
     )
 
@@ -196,6 +207,22 @@ def duplicate_of(tx: Transaction, record: Record, *, is_derived: bool = False) -
         values.append(DERIVED_FROM)
     query = f"{_SELECT} /*index memories_by_digest*/ WHERE digest = ? AND {where} LIMIT 1"
     return _first(tx.rows(query, (_digest(record), *values)))
+
+
+def _stream_in_batches(tx: Transaction, query: str, values: Values) -> Generator[Record, None, None]:
+    """Yield the memories of a query that starts at FROM. Each round trip fetches a bounded amount of text."""
+    batch: list[int] = []
+    size = 0
+    sizes = f"SELECT key, octet_length(content) + octet_length(metadata) + octet_length(details) {query}"
+    with contextlib.closing(tx.stream(sizes, values)) as rows:
+        for key, length in rows:
+            batch.append(key)
+            size += length + _BYTES_BESIDES_TEXT
+            if size >= _BATCH_BYTES:
+                yield from by_keys(tx, batch)
+                batch, size = [], 0
+    if batch:
+        yield from by_keys(tx, batch)
 
 
 def _digest(record: Record) -> bytes | None:

@@ -1,6 +1,7 @@
 """The versions of the storage format.
 
 To change the format, edit `schema.sql` and append to `STEPS` the SQL that turns the last format into it.
+From format 3 on, do the same for PostgreSQL, in `postgres/schema.sql` and `POSTGRES_STEPS`.
 """
 
 _TO_FORMAT_2 = """
@@ -21,6 +22,9 @@ _TO_FORMAT_2 = """
 
 STEPS: list[str] = [_TO_FORMAT_2]
 """`STEPS[0]` turns format 1 into format 2, and so on."""
+
+POSTGRES_STEPS: dict[int, str] = {}
+"""For each format, the SQL that turns it into the next. The first format in PostgreSQL is 2."""
 
 
 def current_format() -> int:

@@ -6,8 +6,13 @@ from trinitas.store.indexes import NamespaceNumbers
 
 def number(tx: Transaction, name: str) -> int:
     """The namespace's number, which it is given on first use."""
-    known: int | None = tx.value("SELECT number FROM namespaces WHERE name = ?", (name,))
-    return known or tx.insert("INSERT INTO namespaces (name) VALUES (?)", (name,), "number")
+    return known_number(tx, name) or tx.insert("INSERT INTO namespaces (name) VALUES (?)", (name,), "number")
+
+
+def known_number(tx: Transaction, name: str) -> int | None:
+    """The namespace's number, if it is in use."""
+    found: int | None = tx.value("SELECT number FROM namespaces WHERE name = ?", (name,))
+    return found
 
 
 def numbers(tx: Transaction, names: Namespaces) -> NamespaceNumbers:
@@ -16,7 +21,7 @@ def numbers(tx: Transaction, names: Namespaces) -> NamespaceNumbers:
         names = tx.visible
     if names is None:
         return None
-    return tx.column("SELECT number FROM namespaces WHERE name IN ?", (list(filter(tx.sees, names)),))
+    return sorted(tx.column("SELECT number FROM namespaces WHERE name IN ?", (list(filter(tx.sees, names)),)))
 
 
 def in_use(tx: Transaction, except_initial: str) -> list[str]:

@@ -43,7 +43,7 @@ def _knows_nothing_new(paths: list[str], payload: "dict[str, Any]", options: dic
     new_paths = [path for path in paths if line_for(payload, path) not in done]
     if not new_paths:
         return True
-    if not database:  # it is on a team's server
+    if not database:  # it is on a team's server or in PostgreSQL
         return False
     from trinitas.store.sqlite import quick_look
 

@@ -172,7 +172,8 @@ class Hook:
         """Return the list that `fast_path.py` reads, which is made if need be."""
         path = self._list_of_files()
         if afresh or not path.exists():
-            database = "" if "--url" in self._options else self._settings.db_path
+            is_remote = "--url" in self._options or self._settings.uses_postgres
+            database = "" if is_remote else self._settings.db_path
             with contextlib.suppress(OSError), open(path, "w", encoding="utf-8", opener=open_private) as file:
                 print(database, file=file)
         return path

@@ -16,7 +16,7 @@ from trinitas.hosts.install.installer import Installer
 from trinitas.hosts.install.server_entries import Entry
 from trinitas.memory import Memory, project, redaction, spool
 from trinitas.settings import Settings
-from trinitas.store.backends import backend_for
+from trinitas.store.backends import backend_of
 from trinitas.store.database import DamagedStore
 
 RECENT_ERROR_SECONDS = 86_400
@@ -35,7 +35,7 @@ def run_checks(settings: Settings) -> Iterator[Check]:
     """Run every check, and yield each result as soon as it is known."""
     yield from _check_database(settings)
     location = _unsafe_location(settings.db_path.resolve())
-    if location:
+    if location and not settings.uses_postgres:
         finding = f"The database is on {location}, where locks do not hold."
         yield Check("folder", "warning", finding, _USE_LOCAL_DISK)
     yield _check_model(settings)
@@ -59,22 +59,23 @@ def run_checks(settings: Settings) -> Iterator[Check]:
 
 
 def _check_database(settings: Settings) -> Iterator[Check]:
-    path = settings.db_path
-    if not path.exists():
+    path = settings.db_name
+    if not (settings.uses_postgres or settings.db_path.exists()):
         yield Check("database", "ok", f"{path} will be made on first use.")
         return
     try:
-        with Memory(path, use="brief", embeddings="off", lock_timeout=2) as memory:
-            count = backend_for(path).verify()
+        with Memory(settings.db, use="brief", embeddings="off", lock_timeout=2) as memory:
+            count = backend_of(settings).verify()
             with memory.store.scoped(read_only=False).write(durable=False) as tx:
                 unindexed = tx.keywords.count_unindexed()
     except StoreError as error:
         finding, _, fix = str(error).rpartition(". ")
-        if isinstance(error, DamagedStore):
+        if isinstance(error, DamagedStore) and not settings.uses_postgres:
             fix = "`trinitas restore FOLDER` puts a backup back."
         yield Check("database", "fault", f"{finding}.", fix)
         return
-    yield Check("database", "ok", f"{path} is sound, and holds {count:,} memories.")
+    state = "can be reached" if settings.uses_postgres else "is sound"
+    yield Check("database", "ok", f"{path} {state}, and holds {count:,} memories.")
     if unindexed:
         yield Check("indexes", "fault", f"{unindexed:,} memories are not indexed.", "Run `trinitas reindex`.")
     else:

@@ -43,10 +43,10 @@ def save_choice(settings: Settings, embeddings: str) -> None:
 
 def _foreign_share(settings: Settings) -> float:
     """Return the share of the newest memories that are in another language than English."""
-    if not settings.db_path.exists():
+    if not (settings.uses_postgres or settings.db_path.exists()):
         return 0
     try:
-        with Memory(settings.db_path, use="viewing", embeddings="off") as memory:
+        with Memory(settings.db, use="viewing", embeddings="off") as memory:
             newest = memory.page(limit=SAMPLED_MEMORIES)
     except StoreError:  # the doctor reports that by itself
         return 0

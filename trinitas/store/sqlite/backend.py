@@ -9,7 +9,7 @@ import apsw
 
 from trinitas.errors import StoreError
 from trinitas.store import meta, sources
-from trinitas.store.database import Backend, DamagedStore, Row, Transaction
+from trinitas.store.database import DamagedStore, FileBackend, Row, Transaction
 from trinitas.store.sqlite import copies, schema
 from trinitas.store.sqlite.database import SqliteDatabase
 from trinitas.store.sqlite.transaction import SqliteTransaction
@@ -18,7 +18,7 @@ _TOKENS = "SELECT * FROM tokens"
 _TOMBSTONES = "SELECT ns, source, stamp FROM sources WHERE key IS NULL"
 
 
-class SqliteFile(Backend):
+class SqliteFile(FileBackend):
     def __init__(self, path: Path) -> None:
         self._path = path
 

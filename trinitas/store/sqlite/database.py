@@ -72,7 +72,12 @@ class SqliteDatabase(Database):
 
     @contextlib.contextmanager
     def write(
-        self, visible: Namespaces = None, *, durable: bool = True, bulk: bool = False
+        self,
+        visible: Namespaces = None,
+        *,
+        durable: bool = True,
+        bulk: bool = False,
+        within: str | None = None,
     ) -> Iterator[SqliteTransaction]:
         with self._locked_writer() as writer:
             if bulk != self._is_bulk:
@@ -86,6 +91,18 @@ class SqliteDatabase(Database):
                 schema.check_current(writer, self.path)
                 self._check_file_is_in_place()
                 yield SqliteTransaction(writer, visible)
+
+    @contextlib.contextmanager
+    def claim(self, work: str) -> Iterator[bool]:
+        from filelock import FileLock, Timeout  # slow to import
+
+        lock = FileLock(f"{self.path}.{work}", timeout=0, mode=0o600)
+        with contextlib.suppress(Timeout):
+            lock.acquire()
+        try:
+            yield lock.is_locked
+        finally:
+            lock.release()
 
     def yield_to_writers(self) -> None:
         time.sleep(2 * LONGEST_POLL_SECONDS)  # they poll, and need a gap to get in

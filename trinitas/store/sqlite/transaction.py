@@ -42,6 +42,12 @@ class SqliteTransaction(Transaction):
         self._run(sql, values)
         return self.connection.last_insert_rowid()
 
+    def columns_of(self, table: str) -> list[str]:
+        return self.column("SELECT name FROM pragma_table_info(?)", (table,))
+
+    def continue_numbering(self, table: str, column: str) -> None:
+        """Do nothing, since SQLite does so by itself."""
+
     def schedule_erasure(self) -> None:
         erasure.schedule(self)
 

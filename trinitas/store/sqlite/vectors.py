@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from trinitas.store.database import Transaction
-from trinitas.store.indexes import Codes, Sketches, VectorStore
+from trinitas.store.indexes import Codes, ScannedVectors, Sketches, StoredVectors
 from trinitas.store.sqlite.arrays import CHUNK_ROWS, from_commas
 
 if TYPE_CHECKING:
     from trinitas.store.indexes import Ints
 
 
-class SqliteVectors(VectorStore):
+class SqliteVectors(ScannedVectors):
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
 
@@ -53,3 +53,25 @@ class SqliteVectors(VectorStore):
         ((owners, sizes, joined),) = self._tx.rows(query, (keys, model))
         matrix = np.frombuffer(joined or b"", np.int8).reshape(-1, dimensions)
         return Codes(from_commas(owners), from_commas(sizes) // dimensions, matrix)
+
+    def stored(self, keys: Sequence[int]) -> list[StoredVectors]:
+        query = """
+            SELECT key, vectors.model, codes, bits FROM vectors JOIN sketches USING (seq)
+            WHERE key IN ? ORDER BY key, vectors.model
+        """
+        found = []
+        for key, model, codes, keyed_bits in self._tx.rows(query, (keys,)):
+            rows = _rows_in(keyed_bits)
+            found.append(StoredVectors(key, model, codes, len(rows), b"".join(rows)))
+        return found
+
+
+def _rows_in(keyed_bits: bytes) -> list[bytes]:
+    """Take a memory's sketches apart. Their width is the shortest step at which its key repeats."""
+    key, size = keyed_bits[:8], len(keyed_bits)
+    step = next(
+        step
+        for step in range(16, size + 1, 8)
+        if size % step == 0 and all(keyed_bits.startswith(key, start) for start in range(0, size, step))
+    )
+    return [keyed_bits[start + 8 : start + step] for start in range(0, size, step)]
