@@ -39,7 +39,7 @@ def beside(server: Server, baseline, detail: str = "full") -> list[float]:
     return search_beside(server, baseline, questions(), {"limit": 10, "detail": detail})
 
 
-def serve(path: Path) -> Server:
+def serve(path: Path | str) -> Server:
     return Server([*TRINITAS, "--db", str(path)], TRINITAS_BACKUPS="0")  # a daily one would run meanwhile
 
 

@@ -25,7 +25,7 @@ RECENT_EVENTS = 12
 
 def refresh(store: ScopedStore, ns: str, session_id: str, place: str | None) -> None:
     """Bring a session's fixes and its digest up to date with its turns and activity."""
-    with store.write(durable=False) as tx:
+    with store.write(durable=False, within=ns) as tx:
         events = session_log.read(tx, ns, session_id)
         fixes.store_fixes(store, tx, events)
         _store_digest(store, tx, events, place)

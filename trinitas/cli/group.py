@@ -20,6 +20,7 @@ MODULES = {
     "login": ["login", "logout"],
     "mind": ["mind"],
     "moving": ["export", "import", "backup", "restore", "sync-export", "sync-import"],
+    "copying": ["copy"],
     "route": ["route"],
     "workflows": ["review", "reason", "distill"],
     "install": [

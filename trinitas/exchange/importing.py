@@ -3,6 +3,7 @@
 import contextlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -87,7 +88,8 @@ class Importer:
         for batch in _batches(items):
             skipped_before = self.outcome.skipped
             if prepared := self._prepare(batch):
-                with self._store.read() if self._dry_run else self._store.write(bulk=True) as tx:
+                write = partial(self._store.write, bulk=True, within=self._only_namespace(prepared))
+                with self._store.read() if self._dry_run else write() as tx:
                     self._store_batch(tx, prepared)
             self._expects_known = self.outcome.skipped > skipped_before
         for (ns, session_id), place in () if self._dry_run else self._sessions.items():
@@ -120,6 +122,19 @@ class Importer:
             elif item is not None:
                 prepared.append((where, item))
         return prepared
+
+    def _only_namespace(self, batch: list[tuple[str, _Prepared | Companion]]) -> str | None:
+        """The one namespace that a batch from a transcript adds to. Other imports may reach further."""
+        namespaces = set()
+        for _, item in batch:
+            if (
+                not isinstance(item, _Prepared)
+                or not item.imported.is_from_transcript
+                or item.imported.has_own_id
+            ):
+                return None
+            namespaces.add(item.imported.record.ns)
+        return namespaces.pop() if len(namespaces) == 1 and not (self._revive or self._upsert) else None
 
     def _check(self, tx: Transaction, where: str, item: Item) -> ImportedRecord | Companion | None:
         """The item as it may be stored, or None if it is wrong, private or stored already."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from trinitas.errors import StoreError
 from trinitas.memory import personas, writing
 from trinitas.settings import Settings
+from trinitas.store import meta
 from trinitas.store.backends import backend_of
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class Engine:
         self.database = backend_of(settings).open(
             settings.lock_timeout, check=use != "brief", read_only=use == "viewing"
         )
+        self._refuse_unfinished_copy()
         self.backlog: Backlog | None = None
         if settings.embeddings.lower() != "off":
             from trinitas.search import backlog
@@ -80,3 +82,14 @@ class Engine:
         if self.backlog is not None:
             self.backlog.loader.wait_while_loading()  # an exit would crash the model's native code
         self.database.close()
+
+    def _refuse_unfinished_copy(self) -> None:
+        try:
+            with self.database.read() as tx:
+                is_unfinished = meta.get(tx, meta.UNFINISHED_COPY)
+            if is_unfinished:
+                name = self.settings.db_name
+                raise StoreError(f"{name} is an unfinished copy. Run `trinitas copy` again to complete it.")
+        except BaseException:
+            self.database.close()
+            raise

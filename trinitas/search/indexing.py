@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from trinitas import times
@@ -91,9 +92,14 @@ class _Analyser:
 def add(tx: Transaction, analysed: Sequence[tuple[Record, Entry]]) -> None:
     """Index new memories, and queue them for embedding."""
     if any(record.key == 1 for record, _ in analysed):  # a store's first memory: no older rules were used
-        meta.put(tx, "index_rules", RULES)
+        mark_up_to_date(tx)
     _put(tx, analysed)
     embedding_jobs.add(tx, {record.key: len(record.content) for record, _ in analysed})
+
+
+def add_copied(tx: Transaction, records: Sequence[Record]) -> None:
+    """Index memories that were copied from another store, as their vectors and embedding jobs are."""
+    _put(tx, [(record, analyse(record)) for record in records])
 
 
 def update(tx: Transaction, old: Record, new: Record, entry: Entry) -> None:
@@ -119,6 +125,11 @@ def remove(tx: Transaction, keys: Sequence[int]) -> None:
     tx.catalog.put([Facts(key) for key in keys])
 
 
+def mark_up_to_date(tx: Transaction) -> None:
+    """Note that the whole index was built under today's `RULES`."""
+    meta.put(tx, "index_rules", RULES)
+
+
 def is_outdated(tx: Transaction) -> bool:
     """Whether the index was built under older `RULES`."""
     return (meta.get(tx, "index_rules") or 1) < RULES
@@ -135,7 +146,7 @@ def rebuild(database: Database, report: Callable[[int], object] = lambda left: N
             refresh(tx, batch)
             meta.put(tx, "reindexed_through", batch[-1].key if batch else 0)
             if not batch:
-                meta.put(tx, "index_rules", RULES)
+                mark_up_to_date(tx)
                 return
         left -= len(batch)
         database.yield_to_writers()
@@ -151,6 +162,10 @@ def _put(tx: Transaction, analysed: Sequence[tuple[Record, Entry]]) -> None:
         ]
     )
     tags.add(tx, [record for record, _ in analysed])
+    if tx.is_remote:
+        tx.read_ahead(
+            *(partial(sessions.turn_before, tx, record) for record, _ in analysed if record.is_turn)
+        )
     tx.catalog.put([_facts(tx, record, entry, numbers[record.ns]) for record, entry in analysed])
 
 

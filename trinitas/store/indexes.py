@@ -192,6 +192,11 @@ class StoredVectors(NamedTuple):
     passages: int
     bits: bytes
 
+    def sketches(self) -> list[bytes]:
+        """The bits of each passage."""
+        width = len(self.bits) // self.passages
+        return [self.bits[start : start + width] for start in range(0, len(self.bits), width)]
+
 
 class Nearest(NamedTuple):
     """Passages, nearest first."""
@@ -205,9 +210,13 @@ class Nearest(NamedTuple):
 class VectorStore(ABC):
     """Each model's vectors for the passages of each memory."""
 
-    @abstractmethod
     def put(self, model: int, key: int, codes: "Ints", bits: "Ints") -> None:
         """Store a memory's vectors in both forms, with a row for each passage."""
+        self.put_stored(StoredVectors(key, model, codes.tobytes(), len(bits), bits.tobytes()))
+
+    @abstractmethod
+    def put_stored(self, vectors: StoredVectors) -> None:
+        """Store a memory's vectors. It must have none of that model yet."""
 
     @abstractmethod
     def remove(self, key: int) -> None:

@@ -15,7 +15,7 @@ _ANY = Filter.in_any_state()
 
 def add(tx: Transaction, source: int, target: int, relation: str) -> None:
     """Link two memories, unless they have this link already."""
-    tx.execute("INSERT INTO links VALUES (?, ?, ?) ON CONFLICT DO NOTHING", (source, target, relation))
+    tx.execute_many("INSERT INTO links VALUES (?, ?, ?) ON CONFLICT DO NOTHING", [(source, target, relation)])
 
 
 def remove_to(tx: Transaction, target: int, relation: str) -> None:

@@ -4,6 +4,12 @@ from trinitas.store.database import Transaction
 
 LAST_RESTORE = "restore"
 """A random number that changes with each restore. What a process remembers of the store is then wrong."""
+UNFINISHED_COPY = "unfinished_copy"
+"""Not 0 while the store is a copy that lacks some of its original."""
+_ABOUT_ONE_DATABASE = (
+    *(LAST_RESTORE, UNFINISHED_COPY, "copy_revision", "index_rules", "reindexed_through"),
+    *("erasures_owed", "erasures_done", "rewrites_owed", "rewrites_done"),
+)
 
 
 def get(tx: Transaction, name: str) -> int:
@@ -15,3 +21,8 @@ def put(tx: Transaction, name: str, value: int) -> None:
     """Set the number with this name."""
     upsert = "INSERT INTO meta VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
     tx.execute(upsert, (name, value))
+
+
+def portable(tx: Transaction) -> dict[str, int]:
+    """The numbers that a copy of the store takes with it: all but those about its indexes and files."""
+    return dict(tx.rows("SELECT name, value FROM meta WHERE NOT (name IN ?)", (_ABOUT_ONE_DATABASE,)))

@@ -79,12 +79,12 @@ def find(tx: Transaction, ns: str, source: bytes) -> Source | None:
 def put(tx: Transaction, ns: str, source: bytes, stamp: str | None, key: int | None) -> None:
     """Record that a source was read, and which memory it became."""
     tx.check_sees(ns)
-    tx.execute(_UPSERT, (ns, source, stamp, key))
+    tx.execute_many(_UPSERT, [(ns, source, stamp, key)])
 
 
 def add_tombstone(tx: Transaction, source: bytes, stamp: str | None = None) -> None:
     """Record that something was forgotten whose name is the same in every namespace."""
-    tx.execute(_UPSERT, (NO_NAMESPACE, source, stamp, None))
+    tx.execute_many(_UPSERT, [(NO_NAMESPACE, source, stamp, None)])
 
 
 def remove_tombstones(tx: Transaction, source: bytes) -> None:

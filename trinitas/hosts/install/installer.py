@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -18,7 +19,7 @@ from trinitas.hosts.install import command_lines, hook_entries, opencode_plugin,
 from trinitas.hosts.install.config_files import SERVER_NAME, ConfigFile, is_toml
 from trinitas.hosts.install.server_entries import Entry
 from trinitas.hosts.known.base import Host
-from trinitas.settings import Settings
+from trinitas.settings import Settings, read_config
 
 Part = Literal["server", "hooks", "skill"]
 Outcome = Literal["added", "removed", "unchanged", "failed"]
@@ -159,12 +160,26 @@ class Installer:
         """Return the arguments for the store that the user chose, or else those of the old entry."""
         if self._url:
             return ["--url", self._url]
+        if self._settings.uses_postgres:
+            return self._postgres_arguments()
         if self._settings.db_path != Path(self._settings.home, "memory.db"):
             return ["--db", str(self._settings.db_path)]
         if self._local or old is None:
             return []
         flags = server_entries.flag_values(old, server_entries.STORE_FLAGS)
         return list(itertools.chain(*flags.items()))
+
+    def _postgres_arguments(self) -> list[str]:
+        """Return the arguments that name a PostgreSQL store, which must never hold its password."""
+        settings = self._settings
+        if read_config(Path(settings.config)).get("db") == settings.db:
+            return []
+        if re.search(r"://[^/]*:.*@|password=", settings.db):
+            raise InvalidInput(
+                "The database's password would be written into the hosts' files. "
+                f'Put the URL in {settings.config} as "db", or keep the password in ~/.pgpass.'
+            )
+        return ["--db", settings.db]
 
     def _apply_skill(self, owner: str, folder: Path) -> Change:
         skill = Path(__file__).with_name("SKILL.md").read_bytes()

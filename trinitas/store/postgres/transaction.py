@@ -50,7 +50,8 @@ class PostgresTransaction(Transaction):
         """Whether the server has answered the first batch, which takes the locks."""
         self._connection: Connection | None = connection
         self._queue: list[_Statement] = []
-        self._ahead: dict[tuple[str, Values], _Statement] = {}
+        self._ahead: dict[str, dict[Values, _Statement]] = {}
+        """The announced queries, by their SQL and their values."""
         self._is_announcing = False
         self._reserved_key: _Statement | None = None
         self._cursor_numbers = itertools.count()
@@ -73,13 +74,12 @@ class PostgresTransaction(Transaction):
 
     def rows(self, sql: str, values: Values = ()) -> list[Row]:
         statement = _Statement(sql, values)
-        name = (statement.sql, statement.values)
-        if name in self._ahead:
-            statement = self._ahead[name]
+        if statement.values in self._ahead.get(statement.sql, ()):
+            statement = self._ahead[statement.sql][statement.values]
         else:
             self._queue.append(statement)
         if self._is_announcing:
-            self._ahead[name] = statement
+            self._ahead.setdefault(statement.sql, {})[statement.values] = statement
             raise _Announced
         return list(self._rows_of(statement))
 
@@ -136,7 +136,7 @@ class PostgresTransaction(Transaction):
             self.send()
         changed = _changed_tables(sql) if self._ahead else None
         if changed:
-            self._ahead = {name: read for name, read in self._ahead.items() if not changed.search(read.sql)}
+            self._ahead = {query: read for query, read in self._ahead.items() if not changed.search(query)}
         statement = _Statement(sql, values)
         self._queue.append(statement)
         return statement

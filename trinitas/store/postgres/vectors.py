@@ -35,8 +35,9 @@ class PostgresVectors(SearchedVectors):
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
 
-    def put(self, model: int, key: int, codes: "Ints", bits: "Ints") -> None:
-        self._tx.execute_many(_PUT, [(key, model, codes.tobytes(), list(map(_bit_string, bits)))])
+    def put_stored(self, vectors: StoredVectors) -> None:
+        sketches = list(map(_bit_string, vectors.sketches()))
+        self._tx.execute_many(_PUT, [(vectors.key, vectors.model, vectors.codes, sketches)])
 
     def remove(self, key: int) -> None:
         self._tx.execute_many("DELETE FROM vectors WHERE key = ?", [(key,)])
@@ -88,11 +89,11 @@ class PostgresVectors(SearchedVectors):
     def _nearest(self, bits: "Ints", count: int, condition: str, *values: object) -> bytes:
         """The joined keys and distances of the nearest sketches that meet a condition."""
         query = _NEAREST.format(width=8 * bits.nbytes, condition=condition, count=count)
-        return self._tx.value(query, (_bit_string(bits), *values)) or b""
+        return self._tx.value(query, (_bit_string(bits.tobytes()), *values)) or b""
 
 
-def _bit_string(bits: "Ints") -> str:
-    return f"x{bits.tobytes().hex()}"
+def _bit_string(bits: bytes) -> str:
+    return f"x{bits.hex()}"
 
 
 def _nearest_first(joined: bytes, count: int) -> Nearest:

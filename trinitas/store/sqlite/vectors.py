@@ -1,24 +1,21 @@
 """Vectors as blobs. `schema.sql` describes the two tables."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from trinitas.store.database import Transaction
 from trinitas.store.indexes import Codes, ScannedVectors, Sketches, StoredVectors
 from trinitas.store.sqlite.arrays import CHUNK_ROWS, from_commas
-
-if TYPE_CHECKING:
-    from trinitas.store.indexes import Ints
 
 
 class SqliteVectors(ScannedVectors):
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
 
-    def put(self, model: int, key: int, codes: "Ints", bits: "Ints") -> None:
+    def put_stored(self, vectors: StoredVectors) -> None:
+        key, model = vectors.key, vectors.model
         insert = "INSERT INTO vectors (key, model, codes) VALUES (?, ?, ?)"
-        seq = self._tx.insert(insert, (key, model, codes.tobytes()), "seq")
-        keyed_bits = b"".join(key.to_bytes(8, "little") + row.tobytes() for row in bits)
+        seq = self._tx.insert(insert, (key, model, vectors.codes), "seq")
+        keyed_bits = b"".join(key.to_bytes(8, "little") + row for row in vectors.sketches())
         self._tx.execute("INSERT INTO sketches VALUES (?, ?, ?)", (seq, model, keyed_bits))
 
     def remove(self, key: int) -> None:
