@@ -39,7 +39,7 @@ def test_a_bad_config_names_its_fault(home, text, message):
 @pytest.mark.parametrize(
     "db",
     [
-        *("postgresql://user:hunter2@host/db", "jdbc:mysql://host/db", "host=db password=hunter2"),
+        *("mysql://user:hunter2@host/db", "jdbc:mysql://host/db", "host=db password=hunter2"),
         *("sqlite:///a.db", "file:a.db?mode=ro", ":memory:"),
     ],
 )

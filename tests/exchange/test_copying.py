@@ -1,0 +1,86 @@
+"""`trinitas copy`. Its target is the test's own store, so `scripts/postgres` tries it on PostgreSQL."""
+
+import pytest
+
+from tests.clients import run
+from trinitas import Memory
+from trinitas.errors import InvalidInput, StoreError
+from trinitas.exchange.copying import copy_store
+from trinitas.settings import Settings
+from trinitas.store import tables
+from trinitas.store.backends import backend_of
+
+
+@pytest.fixture
+def original(home, monkeypatch):
+    monkeypatch.setattr(tables, "PAGE", 4)
+    with Memory("original.db", use="brief") as memory:
+        for number in range(12):
+            memory.capture(f"walrus {number}", tags=["zoo"])
+        yield memory
+
+
+def copy(original, progress=lambda stage, left: None):
+    return copy_store(original.settings, Settings.load(), progress)
+
+
+def cut_off(stage, left):
+    if left < 6:
+        raise KeyboardInterrupt
+
+
+def contents(memory):
+    return sorted((hit.id, hit.content) for hit in memory.search("walrus", tags=["zoo"], limit=100))
+
+
+def test_it_resumes_and_takes_in_what_has_changed_since(original):
+    with pytest.raises(KeyboardInterrupt):
+        copy(original, cut_off)
+    with pytest.raises(StoreError, match="unfinished copy"):
+        Memory()
+    *_, second, first = original.page()
+    original.forget(first.id, confirm=True)
+    original.update(second.id, content="walrus, edited")
+    original.capture("walrus, new", tags=["zoo"])
+    assert copy(original) == 12
+    with Memory() as copied:
+        assert contents(copied) == contents(original) and len(contents(copied)) == 12
+        assert copied.capture("walrus, after the copy").id
+
+
+def test_a_store_that_holds_anything_is_not_written_over(original, memory):
+    memory.capture("Mine.")
+    with pytest.raises(InvalidInput, match="is not empty"):
+        copy(original)
+    assert [one.content for one in memory.page()] == ["Mine."]
+
+
+def test_what_a_running_server_adds_to_the_copy_is_not_deleted(original, memory):
+    with pytest.raises(KeyboardInterrupt):
+        copy(original, cut_off)
+    with memory.store.write() as tx:
+        for table in ("memories", "key"), ("namespaces", "number"):
+            tx.continue_numbering(*table)
+    id = memory.create("Written in between.").id
+    with pytest.raises(StoreError, match="Something else has written"):
+        copy(original)
+    assert memory.get(id)
+
+
+def test_the_check_finds_a_copy_that_differs(original):
+    def spoil(stage, left):
+        if stage == "checking":
+            database = backend_of(Settings.load()).open(5)
+            with database.write() as tx:
+                tx.execute("UPDATE memories SET content = 'spoilt' WHERE key = 7")
+            database.close()
+
+    with pytest.raises(StoreError, match="differs from the original in its memories"):
+        copy(original, spoil)
+    assert copy(original) == 12
+
+
+def test_the_command_names_a_missing_or_identical_source(original):
+    assert "does not exist" in run("copy", "new.db", "--from", "missing.db").stderr
+    assert "both the source and the target" in run("copy", "original.db", "--from", "original.db").stderr
+    assert "Copied and checked 12 memories" in run("copy", "new.db", "--from", "original.db").stdout
