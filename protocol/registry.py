@@ -145,6 +145,8 @@ class Registry:
     signing_key: Callable[[Peer], bytes] = lambda peer: _PROCESS_KEY
     """Signs what a stateless client carries between retries. Each caller should have its own, and every
     process that may get the retry must give the same."""
+    change_mark: Callable[[], object] = object
+    """Gives the same value only while no resource has changed, which saves polling. It must not block."""
 
     def tool(self, name: str) -> Tool:
         for tool in self.tools:

@@ -41,8 +41,13 @@ class Subscriptions:
     async def push(self, send: Send, extra_params: Json) -> None:
         """Send updates until cancelled."""
         await self._wanted.wait()
+        polled_at = None
         while True:
             await anyio.sleep(POLL_SECONDS)
+            mark = self._registry.change_mark()
+            if mark == polled_at:
+                continue
+            polled_at = mark
             versions = await in_worker(partial(_poll, list(self._probes.items())))
             for uri, version in versions.items():
                 if uri in self._probes and self._versions.setdefault(uri, version) != version:

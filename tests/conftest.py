@@ -46,6 +46,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("TRINITAS_PRICES_URL", "off")
     monkeypatch.setenv("HF_HUB_CACHE", MODEL_CACHE)
     if POSTGRES:
+        (tmp_path / "trinitas").mkdir(mode=0o700)  # as SQLite's file would have done
         monkeypatch.setenv("TRINITAS_DB", f"{POSTGRES}?schema=test_{uuid.uuid4().hex}")
     monkeypatch.chdir(tmp_path)
     return tmp_path / "trinitas"

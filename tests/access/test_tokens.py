@@ -93,11 +93,11 @@ def attempts(tool, mine, theirs):
 def state(memory, ns=None):
     with memory.engine.database.read() as tx:
         tables = [
-            tx.rows(f"SELECT * FROM {name} WHERE coalesce(ns = ?, 1)", (ns,))
+            tx.rows(f"SELECT * FROM {name} WHERE ns = coalesce(?, ns) ORDER BY 1, 2", (ns,))
             for name in ("memories", "runs", "minds", "sources")
         ]
-        linked = "SELECT links.* FROM links, memories WHERE key IN (source, target) AND coalesce(ns = ?, 1)"
-        return [*tables, tx.rows(linked, (ns,))]
+        linked = "SELECT links.* FROM links, memories WHERE key IN (source, target) AND ns = coalesce(?, ns)"
+        return [*tables, sorted(tx.rows(linked, (ns,)))]
 
 
 @pytest.fixture

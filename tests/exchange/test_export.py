@@ -2,6 +2,7 @@ import io
 import itertools
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -59,6 +60,7 @@ def test_export_import_and_export_again_give_the_same(tmp_path, steps, form):
             )
 
 
+@pytest.mark.sqlite_only
 def test_the_command_filters_and_writes_each_format(memory, tmp_path):
     kept = memory.capture(
         "Use Postgres.", "decision", ["db"], ns="shop", title="a/../b: c", metadata={"pr": 7}

@@ -51,6 +51,7 @@ def test_a_session_stays_forgotten_when_its_project_gets_another_name(session, t
 
 
 @pytest.mark.parametrize("flags", [("--session", "one"), ("--type", "turn"), ("--before", "2100-01-01")])
+@pytest.mark.sqlite_only
 def test_the_spool_and_unread_turns_are_forgotten_too(session, home, flags):
     session.say("user", "The walrusq is ill.")
     with locked(home):
@@ -87,6 +88,7 @@ def test_a_name_that_another_graph_also_uses_is_another_memory():
     assert "1 had been forgotten" in take("b", "Keeps a walrus.") and "1 added" in take("b", "Writes Rust.")
 
 
+@pytest.mark.sqlite_only
 def test_forget_names_the_backups_that_hold_the_text_and_can_purge_them(memory, home, tmp_path):
     memory.capture("The rest stays.")
     too_early = run("backup").stdout.strip()
@@ -106,6 +108,7 @@ def test_forget_names_the_backups_that_hold_the_text_and_can_purge_them(memory, 
     assert run("restore", holders[1]).returncode == 0 and everything() == ["The rest stays."]
 
 
+@pytest.mark.sqlite_only
 def test_a_damaged_backup_is_not_passed_off_as_purged(memory):
     id = memory.capture("The walrus is ill.").id
     folder = Path(run("backup").stdout.strip())
@@ -115,6 +118,7 @@ def test_a_damaged_backup_is_not_passed_off_as_purged(memory):
     assert done.returncode == 1 and "Erased 1" in done.stdout and str(folder) in done.stderr
 
 
+@pytest.mark.sqlite_only
 def test_a_restore_keeps_out_what_was_forgotten_and_is_not_in_the_backup(memory, session):
     id = memory.capture("Forgotten by mistake.").id
     backup = run("backup").stdout.strip()
@@ -128,6 +132,7 @@ def test_a_restore_keeps_out_what_was_forgotten_and_is_not_in_the_backup(memory,
     assert json.loads(run("forget", "--purge-backups", "--json").stdout).get("purged", []) == []
 
 
+@pytest.mark.sqlite_only
 def test_a_purge_reaches_the_turns_of_a_forgotten_session_that_had_lapsed(home):
     with Memory(use="brief", turn_retention_days=30) as memory:
         memory.store_turn("s", "user", "The walrusq is ill.", created_at="2001-01-01")

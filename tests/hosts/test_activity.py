@@ -158,6 +158,7 @@ def test_a_file_gets_its_decisions_and_its_last_change_once_for_each_agent(worke
     assert "(file src/tax.py)  Rates are decimals." in log and "subagent a1" in log
 
 
+@pytest.mark.sqlite_only
 def test_a_tool_hook_with_nothing_to_say_imports_next_to_nothing(worked, shop):
     session, new = later(worked), {"file_path": str(worked.folder / "new.py")}
     session.send("SessionStart")

@@ -156,6 +156,7 @@ def test_a_hook_does_not_wait_for_input_that_never_ends():
         assert hook.wait(20) == 0
 
 
+@pytest.mark.sqlite_only
 def test_a_hook_loads_no_model_and_nothing_else_that_is_slow(session, shop):
     shop.capture(REFUNDS)
     session.command = f"'{sys.executable}' -X importtime '{TRINITAS}' hook"

@@ -76,6 +76,7 @@ def test_with_hooks_off_a_user_can_still_import(session):
 
 
 @pytest.mark.parametrize("redaction", ["on", "off"])
+@pytest.mark.sqlite_only
 def test_private_sections_reach_no_file(session, home, monkeypatch, redaction):
     monkeypatch.setenv("TRINITAS_REDACT_SECRETS", redaction)
     session.say("user", "Call me <private>on walrusq\n123</private>tomorrow.")

@@ -64,6 +64,7 @@ def test_the_viewer_and_the_task_list_load_one_long_text_at_a_time(quiet):
     assert peak_bytes(quiet.tasks, limit=1) < 15 * 100_000
 
 
+@pytest.mark.sqlite_only
 def test_forgetting_one_memory_rewrites_a_few_pages(quiet, home):
     fill(quiet, 4000)
     id = quiet.capture("The walrusq is ill.").id
@@ -75,6 +76,7 @@ def test_forgetting_one_memory_rewrites_a_few_pages(quiet, home):
     assert traces(home, "walrusq", "narwhalq") == []
 
 
+@pytest.mark.sqlite_only
 def test_words_that_fill_whole_pages_of_the_index_leave_no_key_behind(quiet, home):
     ids = [quiet.create(" ".join(f"zanzibq{n}x{m}y" for m in range(300))).id for n in range(8)]
     for id in ids:
@@ -82,6 +84,7 @@ def test_words_that_fill_whole_pages_of_the_index_leave_no_key_behind(quiet, hom
     assert traces(home, "zanzib") == []
 
 
+@pytest.mark.sqlite_only
 def test_a_full_disk_is_named_and_not_filled(quiet, home, monkeypatch):
     fill(quiet, 100)
     quiet.capture("Another namespace stays.", ns="other")

@@ -15,6 +15,7 @@ def no_daily_backup(home, monkeypatch):
     monkeypatch.setenv("TRINITAS_BACKUPS", "0")
 
 
+@pytest.mark.sqlite_only
 def test_nothing_of_a_forgotten_memory_is_left_in_any_byte(model, server, home):
     words = ["zanzibq", "quokkz", "xylophq", "wombatz", "narwhq"]
     keep = server.call("capture", content="An unrelated fact.")["id"]
@@ -33,6 +34,7 @@ def test_nothing_of_a_forgotten_memory_is_left_in_any_byte(model, server, home):
     assert not server.call("capture", content=f"First {words[0]}.")["duplicate"]
 
 
+@pytest.mark.sqlite_only
 def test_nothing_is_left_after_pages_have_split_and_moved(memory, home):
     chance = random.Random(0)
     ids = {}
@@ -51,6 +53,7 @@ def test_nothing_is_left_after_pages_have_split_and_moved(memory, home):
     assert traces(home, *(word[2:] for word in doomed)) == []
 
 
+@pytest.mark.sqlite_only
 def test_a_reader_delays_the_last_step_but_no_writer(server, home):
     id = server.call("capture", content="zanzibq")["id"]
     with contextlib.closing(apsw.Connection(str(home / "memory.db"))) as reader:

@@ -297,6 +297,7 @@ def test_a_server_looks_again_after_a_restore(minds, vault, start):
     eventually(lambda: server.found("quokka", ns="docs"))
 
 
+@pytest.mark.sqlite_only
 def test_a_note_that_cannot_be_opened_leaves_a_file_of_that_name_alone(minds, vault):
     resource = pytest.importorskip("resource")
     write(vault, {f"{NOTE_PREFIX}Plan.md": "Not indexed yet."})

@@ -2,12 +2,13 @@ import os
 
 import pytest
 
-from tests.postgres.servers import Postgres
+from tests.postgres.servers import PASSWORD, Postgres
 
 
 @pytest.fixture
-def url(home):
-    """The URL of this test's store, which does not exist yet."""
+def url(home, monkeypatch):
+    """The URL of this test's store, with its password. The store does not exist yet."""
+    monkeypatch.setenv("TRINITAS_DB", os.environ["TRINITAS_DB"].replace("@", f":{PASSWORD}@"))
     return os.environ["TRINITAS_DB"]
 
 

@@ -108,7 +108,9 @@ def test_the_password_is_in_no_output_and_no_file(listen, url, tmp_path):
     assert ".pgpass" in outputs["install"].stdout + outputs["install"].stderr
     assert schema_of(url) in server.log()
     assert not any(PASSWORD in done.stdout + done.stderr for done in outputs.values())
-    assert not [file for file in tmp_path.rglob("*") if file.is_file() and PASSWORD.encode() in file.read_bytes()]
+    assert not [
+        file for file in tmp_path.rglob("*") if file.is_file() and PASSWORD.encode() in file.read_bytes()
+    ]
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGQUIT])

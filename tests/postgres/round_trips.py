@@ -6,6 +6,9 @@ import threading
 
 from psycopg.conninfo import conninfo_to_dict
 
+_NOT_WAITED_FOR = (b"COMMIT", b"NOTIFY")
+"""On their own, these follow a read and a write. Another thread sends them, so no caller waits for them."""
+
 
 class CountingProxy(contextlib.AbstractContextManager):
     """Passes a store's traffic on. Use `url` in place of the store's own."""
@@ -13,8 +16,6 @@ class CountingProxy(contextlib.AbstractContextManager):
     def __init__(self, url):
         self.round_trips = 0
         """Batches and single statements, each of which the client waits for."""
-        self.ends_of_reads = 0
-        """The lone COMMITs that end reads. Another thread sends those, and no caller waits for them."""
         self._port = int(conninfo_to_dict(url.partition("?")[0])["port"])
         self._listener = socket.create_server(("127.0.0.1", 0))
         own_port = self._listener.getsockname()[1]
@@ -46,9 +47,7 @@ class CountingProxy(contextlib.AbstractContextManager):
             kind = b""  # the first message has none
             while length := messages.read(4):
                 body = messages.read(int.from_bytes(length) - 4)
-                if (kind, body) == (b"Q", b"COMMIT\0"):
-                    self.ends_of_reads += 1
-                elif kind in (b"Q", b"S"):  # a query, or the Sync that ends a batch
+                if kind == b"S" or (kind == b"Q" and not body.startswith(_NOT_WAITED_FOR)):  # S ends a batch
                     self.round_trips += 1
                 server.sendall(kind + length + body)
                 kind = messages.read(1)

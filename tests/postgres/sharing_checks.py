@@ -101,7 +101,10 @@ def test_watchers_hear_of_a_write_without_asking(memory, monkeypatch):
 
 def test_forget_does_not_claim_that_the_bytes_are_gone(memory):
     outcome = memory.forget(memory.capture("The walrus is ill.").id, confirm=True)
-    assert (outcome.removed, outcome.erased) == (1, False) and "PostgreSQL keeps old bytes" in outcome.obstacle
+    assert (outcome.removed, outcome.erased) == (
+        1,
+        False,
+    ) and "PostgreSQL keeps old bytes" in outcome.obstacle
     with memory.store.read() as tx:
         for table in ("memories", "history", "words", "postings", "tags"):
             assert tx.rows(f"SELECT * FROM {table}") == [], table
@@ -133,7 +136,11 @@ def test_a_capture_and_a_search_take_at_most_five_round_trips(model, url, effort
             memory.reindex()
             memory.search("catches up")
             assert 0 < proxy.count(use_tool, memory, "search", {"query": f'When is "the {animal}" fed?'}) <= 5
-            assert 0 < proxy.count(use_tool, memory, "capture", {"content": f"The {animal} is fed at noon."}) <= 5
+            assert (
+                0
+                < proxy.count(use_tool, memory, "capture", {"content": f"The {animal} is fed at noon."})
+                <= 5
+            )
 
 
 def test_a_large_namespace_gets_a_graph_and_a_small_one_is_still_exact(url, monkeypatch):
@@ -143,7 +150,9 @@ def test_a_large_namespace_gets_a_graph_and_a_small_one_is_still_exact(url, monk
         with memory.store.write() as tx:
             model = embedding_jobs.add_model(tx, "random", "random")
             for number, vector in enumerate(vectors):
-                key = writing.insert(tx, memory.store.draft("large" if number >= 20 else "small", content="x")).key
+                key = writing.insert(
+                    tx, memory.store.draft("large" if number >= 20 else "small", content="x")
+                ).key
                 tx.vectors.put(model, key, *sketches.quantise([vector]))
         memory.engine.database.optimise(after_bulk=True)
         query = sketches.quantise([vectors[1000]])[1][0]
@@ -156,7 +165,9 @@ def test_a_large_namespace_gets_a_graph_and_a_small_one_is_still_exact(url, monk
         memory.forget(ns="large", confirm=True)
         memory.store.optimise()
     schema = url.partition("schema=")[2]
-    assert sql(url, "SELECT 1 FROM pg_indexes WHERE schemaname = %s AND indexname ~ '^graph'", (schema,)) == []
+    assert (
+        sql(url, "SELECT 1 FROM pg_indexes WHERE schemaname = %s AND indexname ~ '^graph'", (schema,)) == []
+    )
 
 
 def test_no_acknowledged_write_is_lost_while_replicas_and_the_database_are_killed():

@@ -2,8 +2,10 @@ import pytest
 
 from tests.races import before_next_write
 from trinitas import InvalidInput, Memory
+from trinitas.memory import personas
 from trinitas.reasoning import distilling
 from trinitas.reasoning.distilling import Distiller
+from trinitas.settings import Settings
 
 
 def answer(distiller, layer, *items):
@@ -61,7 +63,7 @@ def test_a_scripted_host_distils_across_a_restart(start, home):
     assert "2,000" in server.refusal("layer_submit", job_id=job["job_id"], output={"persona": "x" * 2001})
     server.call("layer_submit", job_id=job["job_id"], output={"persona": "- Ships often"})
     assert server.call("layer_extract") == {"done": True}
-    assert (home / "memory-personas/default.md").read_text() == "- Ships often\n"
+    assert (personas.folder(Settings.load()) / "default.md").read_text() == "- Ships often\n"
 
     recalled = server.call("recall", query="deploy")["results"]
     assert [one["type"] for one in recalled] == ["persona", "scenario", "atom", "turn"]
@@ -73,7 +75,7 @@ def test_a_scripted_host_distils_across_a_restart(start, home):
     assert "#34;Fridays#34;#93;" in canvas["mermaid"] and canvas["mermaid"].count("-->") == 3
 
     assert server.call("forget", id=turn, confirm=True)["removed"] == 4
-    assert list(home.glob("memory-personas/*")) == []
+    assert list(personas.folder(Settings.load()).glob("*")) == []
 
 
 @pytest.mark.parametrize("way", ["forget", "delete", "supersede", "reword", "retire", "expire"])

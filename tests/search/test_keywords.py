@@ -99,7 +99,8 @@ def test_an_index_from_older_rules_is_rebuilt(memory, monkeypatch):
     memory.capture("the quick fox")
     memory.search("fox")
     with memory.engine.database.write() as tx:
-        tx.execute("DELETE FROM words; DELETE FROM catalog")
+        tx.keywords.remove([1])
+        tx.execute("DELETE FROM catalog")
     monkeypatch.setattr(indexing, "RULES", indexing.RULES + 1)
     with Memory() as upgraded:
         assert [hit.content for hit in upgraded.search("fox")] == ["the quick fox"]

@@ -107,7 +107,7 @@ def test_a_vector_of_text_that_has_since_changed_is_dropped(memory):
         model = embedding_jobs.add_model(tx, "model", "fingerprint")
         (job,) = embedding_jobs.waiting(tx, model, 10, unclaimed=True)
         embedding_jobs.restart(tx, job.key, 5)
-        assert not embedding_jobs.complete(tx, job)
+        assert not embedding_jobs.complete(tx, [job])
         assert len(tx.vectors.codes(model, 384, [job.key]).owners) == 0
         assert embedding_jobs.count_pending(tx, "model") == 1
 

@@ -18,7 +18,9 @@ OF_ONE_ENGINE = {"store_format", "words", "postings", "catalog", "vectors", "ske
 def shared_tables(schema):
     """The columns of each table, in order."""
     found = re.findall(r"(?ms)^CREATE TABLE (\w+) \(\n(.*?)^\)", (ROOT / schema).read_text("utf-8"))
-    return {name: re.findall(r"(?m)^    ([a-z_]+) ", body) for name, body in found if name not in OF_ONE_ENGINE}
+    return {
+        name: re.findall(r"(?m)^    ([a-z_]+) ", body) for name, body in found if name not in OF_ONE_ENGINE
+    }
 
 
 def test_both_engines_have_the_same_tables_and_a_copy_takes_them_all():
@@ -40,7 +42,10 @@ def test_a_missing_extra_is_named(monkeypatch):
 @pytest.mark.parametrize(
     ("url", "shown"),
     [
-        ("postgres://ann:hunter2@db:5432/team?sslmode=require&schema=a", "postgresql://db:5432/team?schema=a"),
+        (
+            "postgres://ann:hunter2@db:5432/team?sslmode=require&schema=a",
+            "postgresql://db:5432/team?schema=a",
+        ),
         ("postgresql://ann:hun@ter/2?x@db/team", "postgresql://db/team"),
         ("postgresql:///team?password=hunter2&host=/run", "postgresql:///team?host=/run"),
         ("postgresql://db/team?password=a@hunter2", "postgresql://…"),

@@ -72,7 +72,9 @@ class Replica:
             reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
             with contextlib.closing(writer):
                 writer.write(request.encode())
-                head, _, reply = (await asyncio.wait_for(reader.read(), RECOVERY_SECONDS)).partition(b"\r\n\r\n")
+                head, _, reply = (await asyncio.wait_for(reader.read(), RECOVERY_SECONDS)).partition(
+                    b"\r\n\r\n"
+                )
             status = int(head.split()[1])
             if status != 200:
                 raise Refused(f"status {status}")
@@ -93,7 +95,9 @@ class Replica:
         deadline = time.monotonic() + RECOVERY_SECONDS
         while True:
             with contextlib.suppress(Refused):
-                return {hit["id"] for hit in (await self.call("search", query=word, ns=ns, limit=100))["results"]}
+                return {
+                    hit["id"] for hit in (await self.call("search", query=word, ns=ns, limit=100))["results"]
+                }
             assert time.monotonic() < deadline, "a replica did not recover"
             await asyncio.sleep(0.1)
 
@@ -173,4 +177,6 @@ def run(rounds, clients=500):
 if __name__ == "__main__":
     outcome = run(int(sys.argv[1]) if sys.argv[1:] else 100)
     print(dict(outcome))
-    sys.exit(1 if outcome["lost"] or outcome["missing from a search"] or outcome["refused: status 401"] else 0)
+    sys.exit(
+        1 if outcome["lost"] or outcome["missing from a search"] or outcome["refused: status 401"] else 0
+    )

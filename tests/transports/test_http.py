@@ -139,6 +139,7 @@ def test_origin_and_host_are_checked_on_every_route(listen):
     assert preflight["access-control-allow-headers"] == "authorization"
 
 
+@pytest.mark.sqlite_only
 def test_ready_checks_the_database(listen, home):
     web = listen(env={"TRINITAS_READY_PATH": "readyz"}).web("")
     assert web.get("/health").json() == web.get("/readyz").json() == {"status": "ok"}

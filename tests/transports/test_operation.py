@@ -3,12 +3,15 @@ import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.clients import PATIENCE, STATELESS, request, tool_call
 from tests.network import eventually
 from tests.transports.helpers import impatient, posix_only, write_lock
 
 
 @posix_only
+@pytest.mark.sqlite_only
 def test_on_sigterm_work_in_flight_finishes_and_nothing_new_begins(listen, home):
     site = listen()
     probes, clients = site.web(""), [site.connect(transport) for transport in ("tcp", "ws", "sse")]

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from trinitas.errors import StoreError
-from trinitas.memory import removal
+from trinitas.memory import personas, removal
 from trinitas.memory.api import Memory
 from trinitas.store import runs
 
@@ -51,9 +51,10 @@ def mirror_personas(memory: Memory) -> Iterator[float]:
     """Update the personas' files after any change to the store."""
     mirrored: object = None
     while True:
-        with memory.store.read() as tx:
-            newest = tx.catalog.revision()
-        if newest != mirrored:
-            memory.store.mirror_personas()
-            mirrored = newest
+        if personas.folder(memory.settings).is_dir():
+            with memory.store.read() as tx:
+                newest = tx.catalog.revision()
+            if newest != mirrored:
+                memory.store.mirror_personas()
+                mirrored = newest
         yield CHECK_SECONDS

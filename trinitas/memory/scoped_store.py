@@ -108,6 +108,10 @@ class ScopedStore:
         """Try to become the only process that does some work until the block ends. It gives True if so."""
         return self._engine.database.claim(work)
 
+    def change_mark(self) -> object:
+        """A value that stays the same only while nothing is known to have changed."""
+        return self._engine.database.change_mark()
+
     def optimise(self) -> None:
         """Build the indexes that only large namespaces need."""
         self._engine.database.optimise()

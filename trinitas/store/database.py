@@ -145,6 +145,13 @@ class Database(ABC):
     def claim(self, work: str) -> AbstractContextManager[bool]:
         """Try to become the only process that does some work until the block ends. It gives True if so."""
 
+    def change_mark(self) -> object:
+        """A value that stays the same only while nothing is known to have changed. It never blocks.
+
+        By default it is new each time, so watchers look for themselves.
+        """
+        return object()
+
     def optimise(self, *, after_bulk: bool = False) -> None:  # noqa: B027
         """Build the indexes that only large namespaces need, if the engine has such. It may take minutes."""
 

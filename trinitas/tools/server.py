@@ -45,6 +45,7 @@ def build_registry(memory: Memory) -> Registry:
         run_tool=gate.run_tool,
         needs_roots=gate.callers.needs_roots,
         signing_key=gate.signing_key,
+        change_mark=memory.store.change_mark,
     )
 
 

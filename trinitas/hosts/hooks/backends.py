@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import sys
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -100,6 +101,10 @@ class LocalStore:
 
     @functools.cached_property
     def _memory(self) -> Memory:
+        if self._settings.uses_postgres:
+            sys.modules.pop(
+                "typing_extensions", None
+            )  # cli/hook.py bars it to save time, but psycopg needs it
         memory = Memory(self._settings.db, embeddings="off", lock_timeout=LOCK_TIMEOUT_SECONDS, use="brief")
         return memory.scoped(client=self._client)
 

@@ -55,10 +55,12 @@ class _Position(NamedTuple):
 class PostgresCatalog(Catalog):
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
+        self.has_changed = False
 
     def put(self, facts: Sequence[Facts]) -> None:
         rows = [(one.key, one.ns, bool(one.flags & Flag.TURN), FACT_PACKING.pack(*one)) for one in facts]
         if rows:
+            self.has_changed = True
             self._tx.execute_many(_PUT, [list(zip(*rows, strict=True))])
 
     def revision(self) -> object:

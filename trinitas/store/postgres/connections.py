@@ -52,6 +52,7 @@ class Connections:
             max_size=most,
             max_idle=IDLE_SECONDS,
             reconnect_timeout=1,  # then the next caller starts it afresh, with no ever longer pauses
+            num_workers=2,
             open=True,
         )
 
@@ -78,22 +79,24 @@ class Connections:
                     "Try again, or raise the setting db_connections."
                 )
 
-    def give_back(self, connection: Connection, ending: str = "ROLLBACK") -> None:
-        """End a connection's transaction if it has one, and return it to the pool."""
-        if connection.info.transaction_status != TransactionStatus.IDLE:
-            try:
-                connection.execute(ending, prepare=False)
-            except psycopg.Error:
-                connection.close()
-        self._pool.putconn(connection)
-
-    def give_back_soon(self, connection: Connection) -> None:
-        """End a read without making its caller wait for the round trip."""
-        # After a ROLLBACK, psycopg would drop its prepared statements.
+    def give_back(self, connection: Connection, last_statement: str | None = None) -> None:
+        """Return a connection to the pool. A transaction that is still open after the statement is undone."""
         try:
-            self._ending.submit(self.give_back, connection, "COMMIT")
+            if last_statement:
+                connection.execute(last_statement, prepare=False)
+            if connection.info.transaction_status != TransactionStatus.IDLE:
+                connection.execute("ROLLBACK", prepare=False)
+        except psycopg.Error:
+            connection.close()
+        finally:
+            self._pool.putconn(connection)
+
+    def give_back_soon(self, connection: Connection, last_statement: str | None) -> None:
+        """As `give_back`, without making the caller wait for the round trip."""
+        try:
+            self._ending.submit(self.give_back, connection, last_statement)
         except RuntimeError:  # the store is closed, or Python is exiting
-            self.give_back(connection, "COMMIT")
+            self.give_back(connection, last_statement)
 
     def close(self) -> None:
         """Close the idle connections now, and the others when they are given back."""

@@ -18,7 +18,7 @@ import psycopg
 from trinitas.errors import StoreError
 from trinitas.store import migrations
 from trinitas.store.database import Database, Namespaces
-from trinitas.store.postgres import connections, errors, graphs, schema
+from trinitas.store.postgres import connections, errors, graphs, notices, schema
 from trinitas.store.postgres.address import Address
 from trinitas.store.postgres.connections import Connection, Connections
 from trinitas.store.postgres.transaction import PostgresTransaction
@@ -53,6 +53,7 @@ class PostgresDatabase(Database):
             self._pgvector_schema = schema.prepare(connection, address)
             self._is_direct = connections.is_direct(connection)
             ((commits,),) = connection.execute("SHOW synchronous_commit")
+        self._listener = notices.Listener(address)
         self._durable_commits = "on" if commits == "off" else commits
         self._connections = Connections(address, most_connections, lock_timeout, prepares=self._is_direct)
 
@@ -66,7 +67,8 @@ class PostgresDatabase(Database):
                 yield tx
             finally:
                 tx.end()
-                self._connections.give_back_soon(connection)
+                # After a ROLLBACK, psycopg would drop its prepared statements.
+                self._connections.give_back_soon(connection, "COMMIT" if tx.has_begun else None)
 
     @contextlib.contextmanager
     def write(
@@ -78,7 +80,7 @@ class PostgresDatabase(Database):
         within: str | None = None,
     ) -> Iterator[PostgresTransaction]:
         if self.is_read_only:
-            raise StoreError(f"{self._address.shown} was opened read-only.")
+            raise StoreError(f"{self._address.shown} cannot be written, since it was opened read-only.")
         settings = _FOR_WRITES | {"synchronous_commit": self._durable_commits if durable else "off"}
         store_lock = self._address.lock()
         locks = (None, store_lock) if within is None else (store_lock, self._address.lock("within", within))
@@ -86,6 +88,7 @@ class PostgresDatabase(Database):
             connection = self._connections.take()
             tx = PostgresTransaction(connection, visible)
             self._writes[tx] = connection
+            is_news = False
             try:
                 # Unlike a snapshot, each statement then sees all that was written before it got the lock.
                 self._begin(tx, "READ COMMITTED", settings, locks)
@@ -93,10 +96,14 @@ class PostgresDatabase(Database):
                     tx.send()
                 yield tx
                 self._commit(tx, connection)
+                is_news = within is None or tx.catalog.has_changed
             finally:
                 tx.end()
                 del self._writes[tx]
-                self._connections.give_back(connection)
+                if is_news:
+                    self._connections.give_back_soon(connection, notices.statement(self._address))
+                else:
+                    self._connections.give_back(connection)
 
     @contextlib.contextmanager
     def claim(self, work: str) -> Iterator[bool]:
@@ -114,6 +121,11 @@ class PostgresDatabase(Database):
             finally:
                 with contextlib.suppress(psycopg.Error):
                     connection.execute("ROLLBACK")  # closing would free the lock only a moment later
+
+    def change_mark(self) -> object:
+        return (
+            self._listener.mark() if self._is_direct else object()
+        )  # through a pooler, LISTEN hears nothing
 
     def optimise(self, *, after_bulk: bool = False) -> None:
         with self.claim("optimise") as is_ours:
@@ -154,6 +166,7 @@ class PostgresDatabase(Database):
 
     def close(self) -> None:
         self._is_closed = True
+        self._listener.close()
         self._connections.close()
 
     def _begin(

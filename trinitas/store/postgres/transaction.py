@@ -40,6 +40,7 @@ class _Announced(Exception):
 
 class PostgresTransaction(Transaction):
     is_remote = True
+    catalog: PostgresCatalog
 
     def __init__(self, connection: Connection, visible: Namespaces) -> None:
         self.visible = visible
