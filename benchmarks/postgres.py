@@ -106,7 +106,7 @@ def round_trips(url: str, size: int) -> None:
     """Call the tools in a process with no background jobs, so that only their own trips are counted."""
     texts = [item["text"] for item in datasets.load("locomo-dev")[2]["items"][:100]]
     with CountingProxy(url) as proxy, Memory(proxy.url, use="brief") as memory:
-        trips = partial(proxy.count, use_tool, memory)
+        trips = proxy.tool_counter(memory)
 
         def capture(text: str, *, then_embed: bool) -> int:
             count = trips("capture", {"content": text})

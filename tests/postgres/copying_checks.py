@@ -31,5 +31,5 @@ def test_a_store_with_every_kind_of_record_goes_there_and_back(format, model, ur
     for db in (url, "back.db"):
         assert all_of(db) == expected
         with Memory(db) as memory:
-            id = memory.capture("A quokka came after the copy.", ns="new").id
-            assert memory.search("small marsupial", ns="new")[0].id == id
+            id = memory.capture("A puppy came after the copy.", ns="new").id
+            assert memory.search("young dog", ns="new")[0].id == id

@@ -6,6 +6,9 @@ import threading
 
 from psycopg.conninfo import conninfo_to_dict
 
+from protocol.call import Call, Peer
+from trinitas.tools.server import build_registry
+
 _NOT_WAITED_FOR = (b"COMMIT", b"NOTIFY")
 """On their own, these follow a read and a write. Another thread sends them, so no caller waits for them."""
 
@@ -26,11 +29,16 @@ class CountingProxy(contextlib.AbstractContextManager):
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
 
-    def count(self, function, *arguments, **keywords):
-        """Call a function, and return how many round trips it made."""
-        before = self.round_trips
-        function(*arguments, **keywords)
-        return self.round_trips - before
+    def tool_counter(self, memory):
+        """Return a function that calls a tool as a running server would, and gives its round trips."""
+        registry = build_registry(memory)
+
+        def count(name, arguments):
+            before = self.round_trips
+            registry.run_tool(Call(Peer("cli"), "cli"), registry.tool(name), arguments)
+            return self.round_trips - before
+
+        return count
 
     def _accept(self):
         with contextlib.suppress(OSError):

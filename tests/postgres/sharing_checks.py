@@ -30,7 +30,7 @@ def test_a_change_that_commits_after_a_later_one_is_not_skipped(memory):
     for ns in ("shop", "global"):
         memory.capture("Something else.", ns=ns)
     with Memory(ns="shop") as reader, memory.store.write(within="shop") as tx:
-        writing.insert(tx, memory.store.draft("shop", content="The slow walrus."))
+        writing.insert(tx, memory.store.draft("shop", type="note", content="The slow walrus."))
         tx.send()  # it has its key and its place in the log, and has not committed
         reader.capture("The quick walrus.", ns="global")
         assert found(reader, "walrus") == ["The quick walrus."]
@@ -132,15 +132,12 @@ def test_a_capture_and_a_search_take_at_most_five_round_trips(model, url, effort
             memory.create(f"The {ANIMALS[number % 8]} is fed at {number}. " * (1 + number % 2 * 40))
         memory.search("loads the model and embeds the rest")
         memory.capture("Loads what a capture needs.")
+        trips = proxy.tool_counter(memory)
         for animal in ANIMALS:
             memory.reindex()
             memory.search("catches up")
-            assert 0 < proxy.count(use_tool, memory, "search", {"query": f'When is "the {animal}" fed?'}) <= 5
-            assert (
-                0
-                < proxy.count(use_tool, memory, "capture", {"content": f"The {animal} is fed at noon."})
-                <= 5
-            )
+            assert 0 < trips("search", {"query": f'When is "the {animal}" fed?'}) <= 5
+            assert 0 < trips("capture", {"content": f"The {animal} is fed at noon."}) <= 5
 
 
 def test_a_large_namespace_gets_a_graph_and_a_small_one_is_still_exact(url, monkeypatch):
@@ -151,7 +148,7 @@ def test_a_large_namespace_gets_a_graph_and_a_small_one_is_still_exact(url, monk
             model = embedding_jobs.add_model(tx, "random", "random")
             for number, vector in enumerate(vectors):
                 key = writing.insert(
-                    tx, memory.store.draft("large" if number >= 20 else "small", content="x")
+                    tx, memory.store.draft("large" if number >= 20 else "small", type="note", content="x")
                 ).key
                 tx.vectors.put(model, key, *sketches.quantise([vector]))
         memory.engine.database.optimise(after_bulk=True)

@@ -148,7 +148,7 @@ class PostgresTransaction(Transaction):
         if connection is None:
             raise RuntimeError("The transaction has ended.")
         batch, self._queue = self._queue, []
-        with connection.pipeline() if len(batch) > 1 else contextlib.nullcontext():
+        with connection.pipeline():  # even for one statement, or preparing it would be a trip of its own
             for statement in batch:
                 cursor = psycopg.RawCursor(connection)
                 statement.result = cursor.execute(statement.sql, statement.values, binary=True)
