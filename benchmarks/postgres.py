@@ -9,7 +9,6 @@ import shutil
 import statistics
 import sys
 import time
-from functools import partial
 from pathlib import Path
 
 from benchmarks import coding, datasets, recall
@@ -29,7 +28,6 @@ from benchmarks.scale import LARGE, MEDIUM, questions, serve
 from tests.postgres.round_trips import CountingProxy
 from tests.postgres.servers import Postgres, new_store
 from trinitas import Memory
-from trinitas.cli.memories import use_tool
 from trinitas.exchange.copying import copy_store
 from trinitas.settings import Settings
 

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import os
 
 import apsw
 import pytest
@@ -16,7 +17,8 @@ from trinitas.store import audit_lines, migrations
 
 @pytest.fixture
 def replicas(listen, provider, tmp_path, monkeypatch):
-    monkeypatch.setenv("TRINITAS_DB", str(tmp_path / "team.db"))
+    if "TRINITAS_DB" not in os.environ:  # scripts/postgres has set it
+        monkeypatch.setenv("TRINITAS_DB", str(tmp_path / "team.db"))
     monkeypatch.setenv("TRINITAS_REPLICA", "on")
     settings = provider.settings(metrics="public")
     return listen(env=settings), listen(env=settings | {"TRINITAS_HOME": str(tmp_path / "second")})
@@ -77,6 +79,7 @@ def test_sessions_tokens_and_the_audit_log_are_shared(replicas, provider, tmp_pa
     assert list(tmp_path.glob("*/audit.jsonl")) == []
 
 
+@pytest.mark.sqlite_only
 def test_without_the_database_callers_get_503_and_service_resumes(replicas, provider, tmp_path):
     site = replicas[0]
     tokens = (site.token, run("token", "create", "ci").stdout.strip(), provider.token())

@@ -1,16 +1,18 @@
 """Making, migrating and reaching a store in PostgreSQL."""
 
 import concurrent.futures
+import os
 import signal
 import subprocess
 
 import pytest
 
-from tests.clients import run
+from tests.clients import request, run, tool_call
 from tests.network import eventually
-from tests.postgres.servers import PASSWORD, USER, PgBouncer, free_port, program, sql
+from tests.postgres.servers import PASSWORD, USER, PgBouncer, Postgres, free_port, program, sql
 from trinitas import Memory
 from trinitas.errors import StoreError
+from trinitas.memory import writing
 from trinitas.store import migrations
 
 
@@ -128,6 +130,39 @@ def test_service_resumes_by_itself_after_the_database_was_away(own_server, start
     server.call("capture", content="Said after the outage.")
     assert sorted(server.found("outage")) == ["Said after the outage.", "Said before the outage."]
     assert PASSWORD not in server.log() and "Traceback" not in server.log()
+
+
+def test_replicas_answer_503_while_the_database_is_away(own_server, listen, provider):
+    site = listen("--replica", env=provider.settings())
+    tokens = (site.token, run("token", "create", "ci").stdout.strip(), provider.token())
+
+    def statuses():
+        calls = (request("initialize"), tool_call("search", query="x"), tool_call("capture", content="x"))
+        answers = [site.web(token).post("/mcp", json=call) for token in tokens for call in calls]
+        return {answer.status_code for answer in (*answers, site.web("").get("/ready"))}
+
+    assert statuses() == {200}
+    own_server.stop()
+    assert statuses() == {503}
+    own_server.start()
+    assert statuses() == {200}
+    eventually(lambda: '"error"' in run("audit").stdout)  # those lines had to wait
+    assert PASSWORD not in site.log() and "Traceback" not in site.log()
+
+
+def test_a_reader_starts_afresh_after_a_crash_that_loses_what_it_has_read():
+    with Postgres(fsync="off", wal_writer_delay="10s") as server, Memory(server.url, use="brief") as memory:
+        memory.capture("The first walrus.")
+        with memory.store.write(durable=False) as tx:
+            for _ in range(50):
+                writing.insert(tx, memory.store.draft(None, type="note", content="A lost walrus."))
+        assert len(memory.search("walrus", limit=100)) > 1
+        with memory.store.read() as tx:
+            os.kill(tx.value("SELECT pg_backend_pid()"), signal.SIGKILL)
+        eventually(lambda: "reinitializing" in (server.folder / "log").read_text())
+        eventually(memory.store.is_usable)
+        memory.capture("The second penguin.")
+        assert [hit.content for hit in memory.search("penguin")] == ["The second penguin."]
 
 
 def test_a_write_whose_connection_is_lost_is_not_acknowledged(memory, url):

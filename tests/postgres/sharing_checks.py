@@ -11,7 +11,6 @@ from tests.postgres.round_trips import CountingProxy
 from tests.postgres.servers import sql
 from tests.stress import replicas
 from trinitas import Memory
-from trinitas.cli.memories import use_tool
 from trinitas.errors import StoreError
 from trinitas.memory import writing
 from trinitas.search import sketches

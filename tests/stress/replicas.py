@@ -18,6 +18,8 @@ from collections import Counter, defaultdict
 
 from tests.clients import TRINITAS, tool_call
 from tests.postgres.servers import Postgres, free_port, new_store, sql
+from trinitas import Memory
+from trinitas.access import Access
 
 REPLICAS = 3
 NAMESPACES = 20
@@ -25,7 +27,6 @@ WRITES_A_ROUND = 2
 """For each client."""
 ROUND_SECONDS = 3.0
 RECOVERY_SECONDS = 120
-TOKEN = "the-token-of-the-trial"
 
 
 class Refused(Exception):
@@ -33,12 +34,13 @@ class Refused(Exception):
 
 
 class Replica:
-    def __init__(self, url, folder):
+    def __init__(self, url, token, folder):
         self.port = free_port()
+        self._token = token
         self._settings = {
             "TRINITAS_HOME": tempfile.mkdtemp(dir=folder),  # nothing is shared but the database
             "TRINITAS_DB": url,
-            "TRINITAS_TOKEN": TOKEN,
+            "TRINITAS_REPLICA": "on",
             "TRINITAS_EMBEDDINGS": "off",
             "TRINITAS_MAX_TOKENS_SEARCH": "100000",
             "TRINITAS_MAX_TOKENS_RESULT": "100000",
@@ -64,7 +66,8 @@ class Replica:
         """Call a tool on a new connection. Raises `Refused` with the kind of failure."""
         body = json.dumps(tool_call(tool, **arguments))
         request = (
-            f"POST /mcp HTTP/1.1\r\nHost: 127.0.0.1:{self.port}\r\nAuthorization: Bearer {TOKEN}\r\n"
+            f"POST /mcp HTTP/1.1\r\nHost: 127.0.0.1:{self.port}\r\n"
+            f"Authorization: Bearer {self._token}\r\n"
             "Content-Type: application/json\r\nAccept: application/json, text/event-stream\r\n"
             f"Connection: close\r\nContent-Length: {len(body)}\r\n\r\n{body}"
         )
@@ -164,7 +167,9 @@ def run(rounds, clients=500):
     """Run the trial, and return its counts."""
     with tempfile.TemporaryDirectory() as folder, Postgres() as server:
         url = new_store(server.url)
-        replicas = [Replica(url, folder) for _ in range(REPLICAS)]
+        with Memory(url, use="brief", home=folder) as memory:
+            token = Access(memory).create("trial", [], read_only=False)  # checking it needs the database
+        replicas = [Replica(url, token, folder) for _ in range(REPLICAS)]
         trial = Trial(server, url, replicas, clients)
         try:
             asyncio.run(trial.run(rounds))

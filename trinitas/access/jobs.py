@@ -55,7 +55,7 @@ def remove_old(memory: Memory) -> Iterator[float]:
         with store.write() as tx:
             http_sessions.remove_expired(tx)
         while days:
-            with store.write() as tx:
+            with store.write(within=audit_lines.LOCK) as tx:
                 removed = audit_lines.remove_some_before(tx, max(times.now_ms() - int(days * _DAY_MS), 0))
             if removed < audit_lines.PAGE:
                 break

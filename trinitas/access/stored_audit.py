@@ -37,7 +37,7 @@ class UnsavedLines:
         with self._saving:
             lines = self._lines[:]
             if lines:
-                with store.scoped(read_only=False).write() as tx:
+                with store.scoped(read_only=False).write(within=audit_lines.LOCK) as tx:
                     audit_lines.add(tx, lines)
                 del self._lines[: len(lines)]
 

@@ -12,6 +12,7 @@ from trinitas.access.people import Person
 from trinitas.errors import StoreError
 from trinitas.memory import Memory
 from trinitas.store import http_sessions
+from trinitas.store.database import Transaction
 from trinitas.store.grants import Grant
 
 RENEW_AFTER = 0.1
@@ -26,7 +27,7 @@ class StoredSessions:
         self._lifetime_ms = int(memory.settings.session_timeout * 1000)
 
     def add(self, grant: object, id: str, state: Json) -> None:
-        with _reported_as_unavailable(), self._store.write(durable=False) as tx:
+        with self._write(grant) as tx:
             http_sessions.keep_newest(tx, _holder(grant), MOST_SESSIONS_A_TOKEN - 1)
             http_sessions.put(tx, _holder(grant), id, self._new_expiry(), json.dumps(state))
 
@@ -42,7 +43,7 @@ class StoredSessions:
         return dict(json.loads(state))
 
     def change(self, grant: object, id: str, edit: Callable[[Json], None]) -> None:
-        with _reported_as_unavailable(), self._store.write(durable=False) as tx:
+        with self._write(grant) as tx:
             found = http_sessions.find(tx, _holder(grant), id)
             if found is not None:
                 state = json.loads(found[1])
@@ -50,8 +51,14 @@ class StoredSessions:
                 http_sessions.put(tx, _holder(grant), id, self._new_expiry(), json.dumps(state))
 
     def remove(self, grant: object, id: str) -> None:
-        with _reported_as_unavailable(), self._store.write(durable=False) as tx:
+        with self._write(grant) as tx:
             http_sessions.remove(tx, _holder(grant), id)
+
+    @contextlib.contextmanager
+    def _write(self, grant: object) -> Iterator[Transaction]:
+        """Open a write to one holder's sessions."""
+        with _reported_as_unavailable(), self._store.write(durable=False, within=_holder(grant)) as tx:
+            yield tx
 
     def _new_expiry(self) -> int:
         return times.now_ms() + self._lifetime_ms

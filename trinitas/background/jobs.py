@@ -42,6 +42,10 @@ def _is_replica(settings: Settings) -> bool:
     return settings.replica
 
 
+def _uses_postgres(settings: Settings) -> bool:
+    return settings.uses_postgres
+
+
 def _uses_sqlite(settings: Settings) -> bool:
     return not settings.uses_postgres
 
@@ -65,7 +69,7 @@ JOBS = (
     Job("memory.jobs:mirror_personas", servers_only=False, start_delay=1, retry_delay=2),
     Job("access.jobs:save_audit_lines", _is_replica, servers_only=False, start_delay=0, retry_delay=2),
     Job("access.jobs:remove_old", _is_replica),
-    Job("memory.jobs:optimise", lambda settings: settings.uses_postgres, start_delay=30),
+    Job("memory.jobs:optimise", _uses_postgres, start_delay=30),
     Job("minds.jobs:watch_vaults"),
     Job("minds.jobs:describe_entries"),
     Job("exchange.jobs:follow_team", lambda settings: settings.team_sync),

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from trinitas.store.database import Row, Transaction
 
 PAGE = 1000
+LOCK = "audit lines"
+"""What a write of these lines stays `within`, so that it keeps no other kind of write waiting."""
 
 
 def add(tx: Transaction, lines: Iterable[tuple[int, str]]) -> None:

@@ -29,8 +29,12 @@ COPIED = (
     Table("projects", ("name",)),
     Table("minds", ("ns",)),
     Table("tokens", ("name",)),
+    Table("audit", ("seq",), is_numbered=True),
 )
-"""The tables that are the same in every engine, each after those that it refers to."""
+"""The tables that are the same in every engine, each after those that it refers to.
+
+`http_sessions` is left out, since a client whose session is gone opens another.
+"""
 
 
 class Page(NamedTuple):

@@ -40,8 +40,12 @@ _CHANGES = """
         FROM (SELECT * FROM catalog WHERE ns = number AND seq > coalesce(known.seq, 0) ORDER BY seq) AS log
     ) AS changed
 """
-# After a restart, a failover or a restore, the log may have gone back in time.
-_HISTORY = "SELECT pg_postmaster_start_time()::text, 'catalog'::regclass::oid"
+# After a restart, a failover or a restore, the log may have gone back in time. So it may after one of
+# PostgreSQL's processes has crashed, which leaves the start time as it was, and resets the statistics.
+_HISTORY = """
+    SELECT pg_postmaster_start_time()::text, pg_stat_get_bgwriter_stat_reset_time()::text,
+        'catalog'::regclass::oid
+"""
 
 
 class _Position(NamedTuple):

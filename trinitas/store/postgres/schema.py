@@ -10,7 +10,7 @@ from trinitas.store.postgres import errors
 from trinitas.store.postgres.address import Address, lock_number
 from trinitas.store.postgres.connections import Connection
 
-OLDEST_POSTGRES = 14
+OLDEST_POSTGRES = 15
 OLDEST_PGVECTOR = (0, 8)
 
 
