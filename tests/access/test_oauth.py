@@ -191,7 +191,7 @@ def test_providers_name_things_differently(tokens, provider):
 
 
 def test_groups_in_the_config_file(tokens, provider, home):
-    home.mkdir()
+    home.mkdir(exist_ok=True)
     (home / "config.json").write_text(json.dumps({"oauth_groups": {"/Web team": ["shop-*", "global"]}}))
     checker = tokens()
     assert checker.check(provider.token(groups=["/Web team", "*"])).namespaces == ("shop-*", "global")

@@ -61,6 +61,7 @@ with Memory() as memory:
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "['billing']"
 
 
+@pytest.mark.sqlite_only
 def test_list_recall_stats_and_forget():
     first = run("remember", "Use pnpm", "--type", "decision").stdout.strip()
     for text in ("one", "two"):
@@ -71,7 +72,7 @@ def test_list_recall_stats_and_forget():
     assert "scratch 2" in run("stats").stdout
 
     assert "Add --yes" in run("forget", "--tag", "scratch").stderr
-    assert run("forget", "--tag", "scratch", "--yes").stdout.startswith("Erased 2.")
+    assert run("forget", "--tag", "scratch", "--yes").stdout == "Erased 2.\n"
     assert json.loads(run("forget", first, "--json").stdout) == {"removed": 1, "erased": True}
     assert run("forget", first).returncode == run("forget").returncode == 1
     assert json.loads(run("stats", "--json").stdout)["total"] == 0

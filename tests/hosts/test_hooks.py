@@ -144,6 +144,7 @@ def test_what_a_lock_holds_up_is_spooled_masked_and_stored_later(session, shop, 
         b'{"hook_event_name": "SessionStart"}',
     ],
 )
+@pytest.mark.sqlite_only
 def test_a_hook_exits_0_whatever_happens(home, stdin):
     home.mkdir()
     (home / "memory.db").write_bytes(b"rubbish" * 1000)

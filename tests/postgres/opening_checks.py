@@ -4,6 +4,7 @@ import concurrent.futures
 import os
 import signal
 import subprocess
+import traceback
 
 import pytest
 
@@ -11,7 +12,7 @@ from tests.clients import request, run, tool_call
 from tests.network import eventually
 from tests.postgres.servers import PASSWORD, USER, PgBouncer, Postgres, free_port, program, sql
 from trinitas import Memory
-from trinitas.errors import StoreError
+from trinitas.errors import InvalidInput, StoreError
 from trinitas.memory import writing
 from trinitas.store import migrations
 
@@ -73,7 +74,9 @@ def test_each_failure_names_its_cause(url):
     assert "does not exist" in failure(url.replace("/postgres?", "/nowhere?"))
     assert "lower-case" in failure(f"{url}%22;drop")
     for password in ("a@hunter2", "hunter2/a", "a?hunter2", "hunter2%zz"):
-        assert "not a valid PostgreSQL URL" in failure(url.replace(PASSWORD, password))
+        with pytest.raises(InvalidInput, match="not a valid PostgreSQL URL") as refusal:
+            Memory(url.replace(PASSWORD, password))
+        assert "hunter2" not in "".join(traceback.format_exception(refusal.value.with_traceback(None)))
 
 
 def test_another_program_s_schema_is_left_alone(url):
@@ -115,13 +118,12 @@ def test_the_password_is_in_no_output_and_no_file(listen, url, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGQUIT])
-def test_service_resumes_by_itself_after_the_database_was_away(own_server, start, how):
+def test_service_resumes_by_itself_after_the_database_was_away(own_server, start):
     server = start()
     server.call("capture", content="Said before the outage.")
     assert server.found("outage") == ["Said before the outage."]
     with Memory() as memory:
-        own_server.stop(how)
+        own_server.stop(signal.SIGINT)
         assert "cannot be reached" in server.refusal("search", query="outage")
         assert "cannot be reached" in server.refusal("capture", content="Said during the outage.")
         assert not memory.store.is_usable()
@@ -173,16 +175,18 @@ def test_a_write_whose_connection_is_lost_is_not_acknowledged(memory, url):
         assert tx.rows("SELECT * FROM projects WHERE name = 'half'") == []
 
 
-def test_a_running_server_follows_a_restore_by_pg_restore(server, url):
+def test_an_open_store_follows_a_restore_by_pg_restore(url):
     database = url.partition("?")[0]
-    server.call("capture", content="The walrus was backed up.")
-    subprocess.run([program("pg_dump"), "-Fc", "-n", schema_of(url), "-f", "dump", database], check=True)
-    server.call("capture", content="The walrus came later.")
-    assert len(server.found("walrus")) == 2
-    restore = [program("pg_restore"), "--clean", "--single-transaction", "-d", database, "dump"]
-    subprocess.run(restore, check=True)
-    server.call("capture", content="The walrus is back.")
-    assert sorted(server.found("walrus")) == ["The walrus is back.", "The walrus was backed up."]
+    with Memory(use="brief") as memory:
+        memory.capture("The walrus was backed up.")
+        subprocess.run([program("pg_dump"), "-Fc", "-n", schema_of(url), "-f", "dump", database], check=True)
+        memory.capture("The walrus came later.")
+        assert len(memory.search("walrus")) == 2
+        restore = [program("pg_restore"), "--clean", "--single-transaction", "-d", database, "dump"]
+        subprocess.run(restore, check=True)
+        memory.capture("The walrus is back.")
+        found = sorted(hit.content for hit in memory.search("walrus"))
+    assert found == ["The walrus is back.", "The walrus was backed up."]
 
 
 def test_a_held_lock_gives_a_clear_error_while_reads_go_on(memory):

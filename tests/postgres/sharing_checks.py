@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 
+from tests.clients import run
 from tests.network import eventually
 from tests.postgres.round_trips import CountingProxy
 from tests.postgres.servers import sql
@@ -100,10 +101,10 @@ def test_watchers_hear_of_a_write_without_asking(memory, monkeypatch):
 
 def test_forget_does_not_claim_that_the_bytes_are_gone(memory):
     outcome = memory.forget(memory.capture("The walrus is ill.").id, confirm=True)
-    assert (outcome.removed, outcome.erased) == (
-        1,
-        False,
-    ) and "PostgreSQL keeps old bytes" in outcome.obstacle
+    assert (outcome.removed, outcome.erased) == (1, False)
+    assert "PostgreSQL keeps old bytes" in outcome.obstacle and not memory.purge_backups().erased
+    said = run("forget", memory.capture("The walrus is well.").id).stdout
+    assert said.startswith("Removed 1. The text is deleted, but PostgreSQL")
     with memory.store.read() as tx:
         for table in ("memories", "history", "words", "postings", "tags"):
             assert tx.rows(f"SELECT * FROM {table}") == [], table
@@ -141,7 +142,7 @@ def test_a_capture_and_a_search_take_at_most_five_round_trips(model, url, effort
 
 def test_a_large_namespace_gets_a_graph_and_a_small_one_is_still_exact(url, monkeypatch):
     monkeypatch.setattr(graphs, "SMALLEST_GROUP", 500)
-    vectors = np.random.default_rng(0).normal(size=(2020, 384)).astype(np.float32)
+    vectors = np.random.default_rng(0).normal(size=(620, 384)).astype(np.float32)
     with Memory(use="brief") as memory:
         with memory.store.write() as tx:
             model = embedding_jobs.add_model(tx, "random", "random")
@@ -151,12 +152,12 @@ def test_a_large_namespace_gets_a_graph_and_a_small_one_is_still_exact(url, monk
                 ).key
                 tx.vectors.put(model, key, *sketches.quantise([vector]))
         memory.engine.database.optimise(after_bulk=True)
-        query = sketches.quantise([vectors[1000]])[1][0]
+        query = sketches.quantise([vectors[300]])[1][0]
         with memory.store.read() as tx:
             assert sorted(tx.vectors.nearest_in(model, query, [1], False, 50).keys) == list(range(1, 21))
             tx.rows("SELECT set_config('enable_sort', 'off', true)")  # so few rows are quicker to sort
             nearest = tx.vectors.nearest_in(model, query, [2], False, 300)
-            assert (nearest.keys[0], nearest.distances[0], len(set(nearest.keys))) == (1001, 0, 300)
+            assert (nearest.keys[0], nearest.distances[0], len(set(nearest.keys))) == (301, 0, 300)
             assert tx.value("SELECT pg_stat_get_xact_numscans('graph_1_2_notes'::regclass)") > 0
         memory.forget(ns="large", confirm=True)
         memory.store.optimise()

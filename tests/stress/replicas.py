@@ -167,7 +167,7 @@ def run(rounds, clients=500):
     """Run the trial, and return its counts."""
     with tempfile.TemporaryDirectory() as folder, Postgres() as server:
         url = new_store(server.url)
-        with Memory(url, use="brief", home=folder) as memory:
+        with Memory(url, use="brief") as memory:
             token = Access(memory).create("trial", [], read_only=False)  # checking it needs the database
         replicas = [Replica(url, token, folder) for _ in range(REPLICAS)]
         trial = Trial(server, url, replicas, clients)

@@ -82,7 +82,8 @@ def forget(
         say_json(outcome)
     else:
         if not only_purges:
-            say(f"Erased {outcome['removed']}. {outcome.get('obstacle', '')}".rstrip())
+            done = "Removed" if "obstacle" in outcome else "Erased"
+            say(f"{done} {outcome['removed']}. {outcome.get('obstacle', '')}".rstrip())
         for earlier in outcome.get("earlier", ()):
             say(f"It had superseded {earlier['id']}, which stays: {earlier['content']}", err=True)
         _print_backups(outcome, purge_backups)

@@ -451,7 +451,8 @@ class Memory:
     def purge_backups(self) -> Forgotten:
         """Erase all that was ever forgotten from the backups."""
         purged, failed = forgetting.purge_backups(self.store)
-        return Forgotten(removed=0, matched=0, erased=True, purged=purged, backups=failed)
+        erased = not self.settings.uses_postgres  # its backups are out of our reach
+        return Forgotten(removed=0, matched=0, erased=erased, purged=purged, backups=failed)
 
     def delete(self, id: str) -> Forgotten:
         """Erase one memory. Unlike `forget`, it keeps the summaries and merges that were made from it."""

@@ -79,6 +79,5 @@ class PartialColumns(Columns):
         self._keys = grown(self._keys, self.size)
         self._keys[start : self.size] = new
         if self._by_key is not None or new[0] < self._keys[start - 1]:
-            self._by_key = self._keys[: self.size].argsort(
-                kind="stable"
-            )  # quick, as they are nearly in order
+            # This kind of sort is quick, as they are nearly in order.
+            self._by_key = self._keys[: self.size].argsort(kind="stable")

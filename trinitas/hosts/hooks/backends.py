@@ -102,9 +102,8 @@ class LocalStore:
     @functools.cached_property
     def _memory(self) -> Memory:
         if self._settings.uses_postgres:
-            sys.modules.pop(
-                "typing_extensions", None
-            )  # cli/hook.py bars it to save time, but psycopg needs it
+            # cli/hook.py bars this module to save time, but psycopg needs it.
+            sys.modules.pop("typing_extensions", None)
         memory = Memory(self._settings.db, embeddings="off", lock_timeout=LOCK_TIMEOUT_SECONDS, use="brief")
         return memory.scoped(client=self._client)
 

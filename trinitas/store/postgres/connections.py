@@ -18,6 +18,8 @@ Connection = psycopg.Connection[Row]
 
 POOL_WAIT_SECONDS = 0.5
 """After so long without a connection, we find out whether the server is away or the pool only busy."""
+LEAST_TIMEOUT_SECONDS = 5.0
+"""A hook waits only a moment for locks, but logging in to the server may take longer than that."""
 IDLE_SECONDS = 120.0
 ENDING_THREADS = 4
 
@@ -43,7 +45,7 @@ class Connections:
 
     def __init__(self, address: Address, most: int, timeout: float, *, prepares: bool) -> None:
         """`prepares` lets the server keep the plans of statements, which a pooler would lose."""
-        self._address, self._timeout = address, timeout
+        self._address, self._timeout = address, max(timeout, LEAST_TIMEOUT_SECONDS)
         self._was_away = False
         self._ending = ThreadPoolExecutor(ENDING_THREADS, "trinitas-postgres")
         self._pool: ConnectionPool[Connection] = ConnectionPool(

@@ -123,9 +123,8 @@ class PostgresDatabase(Database):
                     connection.execute("ROLLBACK")  # closing would free the lock only a moment later
 
     def change_mark(self) -> object:
-        return (
-            self._listener.mark() if self._is_direct else object()
-        )  # through a pooler, LISTEN hears nothing
+        # Through a pooler, LISTEN hears nothing.
+        return self._listener.mark() if self._is_direct else object()
 
     def optimise(self, *, after_bulk: bool = False) -> None:
         with self.claim("optimise") as is_ours:
