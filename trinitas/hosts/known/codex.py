@@ -13,7 +13,7 @@ _EDITOR_CONTEXT = ("# Context from my IDE setup:", "# Files mentioned by the use
 _REQUEST_HEADING = "## My request for Codex:"
 # Codex passes a server only the variables that are named. The server must agree with the hooks on these.
 _PASSED_VARIABLES = """HF_HOME HF_HUB_CACHE HF_HUB_OFFLINE XDG_CACHE_HOME
-    TRINITAS_DB TRINITAS_NS TRINITAS_EMBEDDINGS TRINITAS_HOOKS""".split()
+    TRINITAS_DB TRINITAS_NS TRINITAS_EMBEDDINGS TRINITAS_HOOKS PGPASSWORD""".split()
 
 
 class CodexHooks(HookProtocol):
