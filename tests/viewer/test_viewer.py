@@ -1,13 +1,13 @@
 import httpx
 import pytest
 
-from tests.clients import run
+from tests.clients import PATIENCE, run
 from trinitas import Memory, StoreError
 from trinitas.viewer import views
 
 
 def signed_in(viewer):
-    client = httpx.Client(base_url=viewer.base)
+    client = httpx.Client(base_url=viewer.base, timeout=PATIENCE)
     assert "<title>Trinitas" in client.get(viewer.link).text
     return client
 
