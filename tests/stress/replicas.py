@@ -120,7 +120,11 @@ class Trial:
             await asyncio.gather(asyncio.to_thread(self._make_trouble, number), *clients)
             await asyncio.gather(*(self._check(replica, word, ids) for replica in self._replicas))
             self._all_ids.update(*ids.values())
+            self._count_lost()
             print(f"round {number + 1}: {dict(self.counts)}", flush=True)
+
+    def _count_lost(self):
+        """Count the acknowledged writes of all rounds so far that the database lacks."""
         stored = {id for (id,) in sql(self._url, f"SELECT id FROM {self._url.partition('=')[2]}.memories")}
         self.counts["lost"] = len(self._all_ids - stored)
 
