@@ -61,6 +61,7 @@ with Memory() as memory:
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "['billing']"
 
 
+@pytest.mark.sqlite_only
 def test_list_recall_stats_and_forget():
     first = run("remember", "Use pnpm", "--type", "decision").stdout.strip()
     for text in ("one", "two"):

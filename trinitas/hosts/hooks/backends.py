@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import sys
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -100,6 +101,9 @@ class LocalStore:
 
     @functools.cached_property
     def _memory(self) -> Memory:
+        if self._settings.uses_postgres:
+            # cli/hook.py bars this module to save time, but psycopg needs it.
+            sys.modules.pop("typing_extensions", None)
         memory = Memory(self._settings.db, embeddings="off", lock_timeout=LOCK_TIMEOUT_SECONDS, use="brief")
         return memory.scoped(client=self._client)
 
