@@ -45,6 +45,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("TRINITAS_REGISTRY_URL", "off")
     monkeypatch.setenv("TRINITAS_PRICES_URL", "off")
     monkeypatch.setenv("HF_HUB_CACHE", MODEL_CACHE)
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin at each start of a process
     if POSTGRES:
         (tmp_path / "trinitas").mkdir(mode=0o700)  # as SQLite's file would have done
         monkeypatch.setenv("TRINITAS_DB", f"{POSTGRES}?schema=test_{uuid.uuid4().hex}")

@@ -23,6 +23,7 @@ LINES = [
 ]
 
 
+@pytest.mark.slow
 def test_the_readmes_commands(model, tmp_path, monkeypatch, start, view):
     monkeypatch.chdir(project := repository(tmp_path / "shop"))
     monkeypatch.setenv("PATH", os.defpath)

@@ -11,6 +11,7 @@ from tests.stress.targets import TARGETS
 
 
 @pytest.mark.skipif(not shutil.which("prlimit"), reason="needs prlimit")
+@pytest.mark.slow
 def test_input_past_a_limit_is_refused_by_name_within_1_gb():
     refused = dict(limits.refuse_messages(limits.MESSAGES)) | dict(
         limits.refuse_files(list(limits.FILES)[:2])

@@ -16,6 +16,7 @@ from tests.repositories import repository
 
 
 @pytest.mark.parametrize(("mode", "revision"), [("auto", "2026-07-28"), ("legacy", "2025-11-25")])
+@pytest.mark.slow
 def test_a_conversation_is_stored_and_its_evidence_found_after_a_restart(model, mode, revision):
     conversation = public_data.load("retrieval/locomo-dev.json")[0]
     launch = StdioServerParameters(command=TRINITAS, args=["serve"], env=dict(os.environ))

@@ -48,7 +48,7 @@ jobs:
           path: ~/.cache/huggingface/hub
           key: models-${{ runner.os }}-${{ hashFiles('trinitas/search/model_files.py') }}
       - run: scripts/check
-      - run: scripts/test
+      - run: scripts/test -m ""
         if: ${{ !cancelled() }}
       - run: scripts/wheel
         if: ${{ !cancelled() }}

@@ -63,6 +63,7 @@ def test_a_stop_waits_only_for_a_job_that_must_finish(begin, monkeypatch, must_f
     may_end.set()
 
 
+@pytest.mark.slow
 def test_a_program_that_ends_while_the_model_is_busy_exits_cleanly(model):
     program = """
 import time, trinitas

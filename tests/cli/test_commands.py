@@ -62,6 +62,7 @@ with Memory() as memory:
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_list_recall_stats_and_forget():
     first = run("remember", "Use pnpm", "--type", "decision").stdout.strip()
     for text in ("one", "two"):

@@ -53,6 +53,7 @@ def test_tools_and_hooks(shop, start, listen, tmp_path, monkeypatch, on_a_server
     assert item["stale"].startswith("src/cart.py was deleted") and "compute_vat" not in item["stale"]
 
 
+@pytest.mark.slow
 def test_the_command_line(shop):
     old = run("remember", "VAT is in src/tax.py.").stdout.strip()
     shop.commit({"src/tax.py": None})

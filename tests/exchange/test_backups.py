@@ -37,6 +37,7 @@ def test_a_backup_is_whole_while_a_server_writes(server, tmp_path):
         assert all(copy.get(id) for id in before)
 
 
+@pytest.mark.slow
 def test_a_restore_under_a_running_server_keeps_what_it_replaces(model, server):
     server.call("capture", content="The kitchen is painted yellow.")
     token = run("token", "create", "leaked").stdout
@@ -54,6 +55,7 @@ def test_a_restore_under_a_running_server_keeps_what_it_replaces(model, server):
     assert server.found("invoices") == ["Invoices go out monthly."]
 
 
+@pytest.mark.slow
 def test_a_damaged_backup_is_refused_and_a_damaged_store_is_kept(home):
     run("remember", "precious")
     good, bad = back_up(), back_up()

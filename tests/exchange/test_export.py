@@ -41,6 +41,7 @@ def exported(memory, form="ndjson"):
     st.lists(st.tuples(st.sampled_from(list(STEPS)), TEXT, NS), max_size=10),
     st.sampled_from(["json", "ndjson"]),
 )
+@pytest.mark.slow
 def test_export_import_and_export_again_give_the_same(tmp_path, steps, form):
     with (
         Memory(tmp_path / f"{next(_stores)}.db") as first,
@@ -61,6 +62,7 @@ def test_export_import_and_export_again_give_the_same(tmp_path, steps, form):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_the_command_filters_and_writes_each_format(memory, tmp_path):
     kept = memory.capture(
         "Use Postgres.", "decision", ["db"], ns="shop", title="a/../b: c", metadata={"pr": 7}

@@ -19,6 +19,7 @@ def session(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("target", ["all.json", "all.ndjson", "all.md", "folder/"])
+@pytest.mark.slow
 def test_an_older_export_brings_nothing_back(target):
     with Memory() as memory:
         doomed = [memory.capture("The walrus is ill.").id, memory.store_turn("s", "user", "Walrus!").id]
@@ -89,6 +90,7 @@ def test_a_name_that_another_graph_also_uses_is_another_memory():
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_forget_names_the_backups_that_hold_the_text_and_can_purge_them(memory, home, tmp_path):
     memory.capture("The rest stays.")
     too_early = run("backup").stdout.strip()
@@ -119,6 +121,7 @@ def test_a_damaged_backup_is_not_passed_off_as_purged(memory):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_restore_keeps_out_what_was_forgotten_and_is_not_in_the_backup(memory, session):
     id = memory.capture("Forgotten by mistake.").id
     backup = run("backup").stdout.strip()

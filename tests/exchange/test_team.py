@@ -194,6 +194,7 @@ def pull(memory, other):
 @given(
     st.lists(st.tuples(st.booleans(), st.sampled_from([*STEPS, "pull", "export"])), min_size=6, max_size=14)
 )
+@pytest.mark.slow
 def test_any_edits_converge(tmp_path, monkeypatch, steps):
     with contextlib.ExitStack() as stack:
         pair = []

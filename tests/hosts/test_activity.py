@@ -227,6 +227,7 @@ def test_the_timeline_and_the_filters(worked, shop, server):
     assert server.call("search", query="rates", filters={"branch": "elsewhere"})["results"] == []
 
 
+@pytest.mark.slow
 def test_the_commands_that_look_back_and_edit(worked, shop):
     assert "Asked: Lower the tax rate" in run("sessions").stdout
     assert "Tax books at 7 percent" in run("timeline").stdout

@@ -53,6 +53,7 @@ def parsed(path):
     return tomllib.loads(path.read_text()) if path.suffix == ".toml" else json.loads(path.read_bytes())
 
 
+@pytest.mark.slow
 def test_install_twice_then_uninstall_restores_every_byte(configs, tmp_path, start):
     before = snapshot(tmp_path)
     assert "would be added" in run("install", "--dry-run").stdout and snapshot(tmp_path) == before
@@ -116,6 +117,7 @@ def test_a_project_and_an_unknown_host(tmp_path):
     assert "trinitas-mcp" in run("install", "trae").stdout
 
 
+@pytest.mark.slow
 def test_a_teams_server_keeps_each_project_apart(tmp_path, listen, start):
     team = listen("--http", "0", "--db", "team.db")
     done = run("install", "claude-code", "--url", team.url("http"), "--token", team.token)

@@ -42,6 +42,7 @@ def learn(*flags):
     return json.loads(run("learn", "--json", *flags).stdout)
 
 
+@pytest.mark.slow
 def test_it_reads_this_project_once_and_suggests_a_question_that_works(shop):
     expected = {"turn": 1, "commit": 2, "instruction": 3, "decision": 2}
     assert learn("--dry-run")["added"] == expected and "Nothing found" in run("list").stderr

@@ -34,6 +34,7 @@ def fill(memory, count):
     Importer(memory.store).run(ndjson_items("\n".join(lines)))
 
 
+@pytest.mark.slow
 def test_a_list_loads_only_what_fits_its_answer(quiet):
     for _ in range(60):
         quiet.store_turn("s", "user", "x" + "." * 200_000)
@@ -55,6 +56,7 @@ def peak_bytes(function, *arguments, **keywords):
     return peak
 
 
+@pytest.mark.slow
 def test_the_viewer_and_the_task_list_load_one_long_text_at_a_time(quiet):
     for _ in range(40):
         quiet.store_turn("s", "user", "x" + "." * 100_000)
@@ -65,6 +67,7 @@ def test_the_viewer_and_the_task_list_load_one_long_text_at_a_time(quiet):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_forgetting_one_memory_rewrites_a_few_pages(quiet, home):
     fill(quiet, 4000)
     id = quiet.capture("The walrusq is ill.").id

@@ -16,6 +16,7 @@ def no_daily_backup(home, monkeypatch):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_nothing_of_a_forgotten_memory_is_left_in_any_byte(model, server, home):
     words = ["zanzibq", "quokkz", "xylophq", "wombatz", "narwhq"]
     keep = server.call("capture", content="An unrelated fact.")["id"]
@@ -35,6 +36,7 @@ def test_nothing_of_a_forgotten_memory_is_left_in_any_byte(model, server, home):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_nothing_is_left_after_pages_have_split_and_moved(memory, home):
     chance = random.Random(0)
     ids = {}

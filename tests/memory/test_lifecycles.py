@@ -173,5 +173,5 @@ class Lifecycles(RuleBasedStateMachine):
             assert indexes() == kept
 
 
-TestLifecycles = Lifecycles.TestCase
+TestLifecycles = pytest.mark.slow(Lifecycles.TestCase)
 TestLifecycles.settings = settings(max_examples=25, stateful_step_count=25)

@@ -129,6 +129,7 @@ def test_the_user_s_own_merge_stands(aliased, memory, monkeypatch):
     assert memory.namespaces() == {NAME: 1, "everything": 1}
 
 
+@pytest.mark.slow
 def test_a_team_s_server_and_its_tokens_keep_the_former_name(aliased, memory, listen, start, monkeypatch):
     memory.capture("old rule", ns=FORMER_NAME)
     memory.capture("new rule", ns=NAME)

@@ -194,6 +194,7 @@ def test_one_connection_may_mix_the_eras():
     assert ["resultType" in reply["result"] for reply in replies] == [True, False, True, False]
 
 
+@pytest.mark.slow
 def test_no_json_value_crashes_the_dispatcher(memory):
     registry = build_registry(memory)
     scalars = (

@@ -65,6 +65,7 @@ def test_a_query_finds_the_memory_that_holds_it(filled, query):
         st.sampled_from([*CASES, *"\"*^:(){}-+\0'_ ", "NEAR(", " OR ", "31 Feb 2020", "999 years ago"])
     ).map("".join)
 )
+@pytest.mark.slow
 def test_no_query_makes_search_fail(filled, query):
     if query.strip():
         assert len(filled.search(query, ns="*", limit=5)) <= 5

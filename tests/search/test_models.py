@@ -88,6 +88,7 @@ def test_an_endpoint_gets_batches_that_it_takes_and_no_secrets(endpoint):
         assert "answered 401: Wrong key" in note and "hunter-two" not in note and secret not in note
 
 
+@pytest.mark.slow
 def test_two_models_keep_their_own_vectors_until_a_reindex(endpoint):
     with Memory() as default:
         default.capture(FACT)
@@ -129,6 +130,7 @@ def load(folder):
     return embedders.load(Settings.load(embeddings=str(folder)), lambda: None)
 
 
+@pytest.mark.slow
 def test_pooling_is_read_in_its_newer_form_or_refused_by_name(model_folder, tmp_path):
     folder = shutil.copytree(model_folder, tmp_path / "model")
     (folder / "1_Pooling").mkdir()
@@ -171,6 +173,7 @@ def test_a_network_s_inputs_and_outside_weights(model_folder, tmp_path):
         load(folder)
 
 
+@pytest.mark.slow
 def test_the_multilingual_model_crosses_languages_and_knows_what_is_unrelated():
     with Memory(embeddings="multilingual", download_patience=600) as memory:
         memory.capture(FACT)

@@ -154,6 +154,7 @@ def test_common_words_cost_little_and_still_count(memory):
     assert [hit.id for hit in memory.search("cache", ns="small")] == [small]
 
 
+@pytest.mark.slow
 def test_recall_on_a_slice_of_the_public_sets_in_one_namespace(model, memory, monkeypatch):
     talk, (faq,) = (
         public_data.load("retrieval/locomo-dev.json")[1],

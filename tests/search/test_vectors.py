@@ -33,6 +33,7 @@ def test_what_was_just_stored_is_found_by_meaning(model, memory):
     assert memory.search(PARAPHRASE, mode="vector").mode == "vector"
 
 
+@pytest.mark.slow
 def test_the_end_of_a_long_note_is_found_and_shown(model, server):
     filler = "".join(f"Step {number} of the build copies assets into the bundle. " for number in range(400))
     server.call("capture", content=filler + FACT)

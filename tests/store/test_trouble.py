@@ -71,6 +71,7 @@ def test_a_lock_that_a_suspended_process_holds(start):
     assert holder.wait() == 0 and not server.call("capture", content="blocked")["duplicate"]
 
 
+@pytest.mark.slow
 def test_a_database_that_is_damaged_under_a_server(start, home):
     with Memory() as memory:
         for number in range(200):
@@ -113,5 +114,6 @@ def test_a_model_that_is_half_downloaded(model, model_folder, start, tmp_path):
 
 
 @on_linux
+@pytest.mark.slow
 def test_kills_during_each_kind_of_work(tmp_path):
     assert kills.trial(tmp_path, rounds=len(kills.JOBS), writers=2)["acknowledged writes"] > 0

@@ -42,6 +42,7 @@ def bridge(start):
     )
 
 
+@pytest.mark.slow
 def test_all_three_work_on_every_transport_in_both_eras(listen, start, bridge, memory, tmp_path):
     site = listen()
     links = {name: lambda name=name: site.connect(name) for name in ("tcp", "ws", "http", "sse")}
