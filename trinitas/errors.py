@@ -17,6 +17,10 @@ class Forbidden(TrinitasError):
     """The caller's token or the server's mode does not allow it."""
 
 
+class Conflict(TrinitasError):
+    """Somebody else changed a memory after the caller had read it."""
+
+
 class StoreError(TrinitasError):
     """The database cannot be used: it is foreign, newer, damaged, locked or out of room."""
 

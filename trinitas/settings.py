@@ -92,6 +92,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     replica: bool = False
     public_url: str | None = None
     metrics: Literal["token", "public", "off"] = "token"
+    viewer: bool = True
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["warning", "info"] = "warning"
     oauth_issuer: str | None = None

@@ -86,6 +86,12 @@ class Exchange:
         return h11.Connection(h11.CLIENT).send(self._request) or b"", self._connection.trailing_data[0]
 
     @property
+    def is_same_origin(self) -> bool:
+        """False if a page at another host or port sent the request. A proxy may have changed the scheme."""
+        origin = self.headers.get("origin")
+        return origin is None or origin.partition("://")[2] == self.headers.get("host")
+
+    @property
     def has_answered(self) -> bool:
         return self._connection.our_state not in (h11.IDLE, h11.SEND_RESPONSE)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 
 import anyio
 import anyio.to_thread
@@ -24,6 +25,23 @@ METRICS_PATH = "/metrics"
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 Route = Callable[[Exchange, Peer], Awaitable[None]]
+Admit = Callable[[], Awaitable[Peer]]
+"""Gives the caller of a request. Raises `Refusal` unless its token is good."""
+
+
+@dataclass(frozen=True)
+class WebApp:
+    """Pages that are served beside MCP, under one path."""
+
+    name: str
+    """The first part of its paths, and the transport of its callers."""
+    route: Callable[[Exchange, Admit], Awaitable[None]]
+
+    def owns(self, exchange: Exchange) -> bool:
+        """Whether a request is for it. Its bare path still takes MCP, as any unused path does."""
+        if exchange.path.rstrip("/") != f"/{self.name}":
+            return exchange.path.startswith(f"/{self.name}/")
+        return exchange.method in ("GET", "HEAD") and "event-stream" not in exchange.headers.get("accept", "")
 
 
 @dataclass(frozen=True)
@@ -39,6 +57,7 @@ class Options:
     """Set if clients can log in at an identity provider."""
     metrics: Callable[[], Awaitable[bytes]] | None = None
     metrics_need_token: bool = True
+    app: WebApp | None = None
 
 
 class Site:
@@ -89,7 +108,8 @@ class Site:
 
     async def _route(self, exchange: Exchange) -> None:
         path = exchange.path.rstrip("/")
-        self._check_where_from(exchange)
+        app = self._app_for(exchange)
+        self._check_where_from(exchange, allows_own_origin=app is not None)
         if exchange.method == "OPTIONS":
             await exchange.respond(204)
         elif path in (self._options.health_path, self._options.ready_path):
@@ -99,6 +119,9 @@ class Site:
         elif self._pages:
             with self._network.lifetime.working():
                 await self._pages(exchange)
+        elif app:
+            with self._network.lifetime.working():
+                await app.route(exchange, partial(self._admit, exchange, app.name))
         elif path.startswith("/.well-known/") and exchange.method in ("GET", "HEAD"):
             await self._describe_resource(exchange, path)
         elif path == METRICS_PATH and exchange.method in ("GET", "HEAD"):
@@ -109,20 +132,29 @@ class Site:
                 raise Refusal(426, "Connect here with a WebSocket client.", {"upgrade": "websocket"})
             await serve_websocket(self._network, exchange.link, peer, *exchange.for_upgrade())
         else:
-            peer = await self._admit(exchange, "sse" if path in self._sse else STREAMABLE_HTTP)
-            methods = self._sse.get(path, self._mcp)
-            if exchange.method not in methods:
-                allowed = ", ".join(methods)
-                problem = f"This path takes {allowed}. For Streamable HTTP, send POST to /mcp."
-                raise Refusal(405, problem, {"allow": allowed})
-            with self._network.lifetime.working():
-                await methods[exchange.method](exchange, peer)
+            await self._serve_mcp(exchange, path)
 
-    def _check_where_from(self, exchange: Exchange) -> None:
+    async def _serve_mcp(self, exchange: Exchange, path: str) -> None:
+        peer = await self._admit(exchange, "sse" if path in self._sse else STREAMABLE_HTTP)
+        methods = self._sse.get(path, self._mcp)
+        if exchange.method not in methods:
+            allowed = ", ".join(methods)
+            problem = f"This path takes {allowed}. For Streamable HTTP, send POST to /mcp."
+            raise Refusal(405, problem, {"allow": allowed})
+        with self._network.lifetime.working():
+            await methods[exchange.method](exchange, peer)
+
+    def _app_for(self, exchange: Exchange) -> WebApp | None:
+        app = self._options.app
+        return app if app and not self._websocket_only and app.owns(exchange) else None
+
+    def _check_where_from(self, exchange: Exchange, allows_own_origin: bool) -> None:
         guard, headers = self._network.guard, exchange.headers
         if not guard.knows_host(headers.get("host", "localhost"), exchange.link.own_address):
             raise Refusal(403, "This Host is not allowed. Start the server with --allow-host to allow it.")
         if (origin := headers.get("origin")) is None:
+            return
+        if allows_own_origin and exchange.is_same_origin:
             return
         if not origin.isascii() or not guard.accepts_origin(origin):
             raise Refusal(

@@ -13,7 +13,7 @@ from protocol.registry import Registry
 from transports import addresses
 from transports.addresses import Address
 from transports.guard import Guard
-from transports.http.site import Options, Site
+from transports.http.site import Options, Site, WebApp
 from transports.lifetime import Lifetime, Service
 from transports.network import Handler, Network
 from transports.tcp import serve_tcp
@@ -26,6 +26,8 @@ from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.monitoring import logs
 from trinitas.settings import Settings
+from trinitas.viewer.team import NAME as VIEWER
+from trinitas.viewer.team import TeamViewer
 
 DEFAULT_PORT = 8787
 SPARE_PORTS = 100
@@ -69,6 +71,7 @@ class Endpoints:
             resource=self._checks.protected_resource(),
             metrics=None if settings.metrics == "off" else partial(self._metrics, network),
             metrics_need_token=settings.metrics == "token",
+            app=WebApp(VIEWER, TeamViewer(self._memory).route) if settings.viewer else None,
         )
         handlers: dict[str, Handler] = {
             "http": Site(network, options).serve,
@@ -132,6 +135,9 @@ class Endpoints:
             say(logs.json_line("info", __name__, lines[0], urls=[url for _, url in urls]), err=True)
             return
         lines += [f"  {name:<10} {url}" for name, url in urls]
+        if self._settings.viewer and "http" in self._addresses:
+            page = self._urls("http")[0][1].removesuffix("mcp") + VIEWER
+            lines += ["", f"In a browser, the viewer is at {page}/"]
         is_local = all(addresses.is_loopback(address.host) for address in self._addresses.values())
         if not self._tls and not is_local:
             lines += [

@@ -20,6 +20,7 @@ from trinitas import __version__
 from trinitas.cli.common import db_option, say
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
+from trinitas.viewer.relay import Relay
 from trinitas.viewer.site import Viewer
 
 DEFAULT_PORT = 7331
@@ -31,21 +32,27 @@ SPARE_PORTS = 20
 @click.option("--edit", is_flag=True, help="Allow editing, pinning and forgetting.")
 @click.option("--open", "open_browser", is_flag=True, help="Open the page in your browser.")
 @click.option("--ns", metavar="NAME", help="Show only this namespace. Default: all.")
+@click.option("--url", help="Show a team's server, with your saved login or token for it.")
 @db_option
-def viewer(port: int | None, edit: bool, open_browser: bool, ns: str | None, db: str | None) -> None:
+def viewer(
+    port: int | None, edit: bool, open_browser: bool, ns: str | None, url: str | None, db: str | None
+) -> None:
     """Serve a web page that shows what is remembered, to this machine alone."""
+    if url and db:
+        raise click.UsageError("Give either --url or --db.")
     listener = _listen(port)
+    writes_here = edit and not url
     with Memory(
-        db, download_patience=0, use="lasting" if edit else "viewing", read_only=None if edit else True
+        db, download_patience=0, use="lasting" if writes_here else "viewing", read_only=None if edit else True
     ) as memory:
-        pages = Viewer(memory, ns)
+        pages = Viewer(memory, ns, Relay(memory, url, ns) if url else None)
         link = f"http://{addresses.LOOPBACK}:{listener.getsockname()[1]}/?token={pages.token}"
-        if memory.store.backlog:
+        if memory.store.backlog and not url:
             memory.store.backlog.loader.start()
 
         async def announce() -> None:
             mode = "" if edit else ", read-only"
-            say(f"Showing {memory.settings.db_name}{mode}. This link signs you in:", err=True)
+            say(f"Showing {url or memory.settings.db_name}{mode}. This link signs you in:", err=True)
             say(link)
             sys.stdout.flush()
             if open_browser:

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 from msgspec.structs import replace
 
 from trinitas import times
-from trinitas.errors import InvalidInput
+from trinitas.errors import Conflict, InvalidInput
 from trinitas.memory import checking, checks, lookup, private_sections, redaction, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Role
@@ -17,16 +17,24 @@ EDITABLE = (
     *("content", "title", "type", "ns", "tags", "refs", "metadata", "importance", "pinned", "archived"),
     *("agent_id", "created_at", "expires_at", "superseded_by", "session_id", "role", "speaker"),
 )
+_COMPARABLE = ("title", "content", "tags", "superseded_by")
 
 LabelField = Literal["tags", "refs"]
 
 
-def update(store: ScopedStore, id: str, fields: dict[str, Any]) -> Record:
-    """Set fields of a memory. A task's notes follow it into another namespace."""
+def update(
+    store: ScopedStore, id: str, fields: dict[str, Any], expected: dict[str, Any] | None = None
+) -> Record:
+    """Set fields of a memory. A task's notes follow it into another namespace.
+
+    Raises `Conflict` unless the memory still has the values in `expected`.
+    """
     given_ns = fields.get("ns")
     fields = _checked(store, fields)
     with store.write() as tx:
         old = lookup.find(tx, id)
+        if expected:
+            check_unchanged(tx, old, expected)
         if given_ns == old.ns:  # a person who sends the team's `global` back does not mean their own
             del fields["ns"]
         if fields.get("superseded_by") == lookup.ELSEWHERE:  # sent back as it was read
@@ -43,6 +51,19 @@ def update(store: ScopedStore, id: str, fields: dict[str, Any]) -> Record:
                 store, replace(old, content=changes["content"], details={})
             )
         return writing.edit(tx, old, store.settings, **changes)
+
+
+def check_unchanged(tx: Transaction, record: Record, expected: dict[str, Any]) -> None:
+    """Raise `Conflict` unless a memory has these values, as its reader was shown them.
+
+    Values are compared instead of versions, since digests and mirrors are rewritten under the same version.
+    """
+    if unknown := expected.keys() - set(_COMPARABLE):
+        raise InvalidInput(f"{min(unknown)} cannot be expected. The fields are {', '.join(_COMPARABLE)}.")
+    shown = replace(record)
+    lookup.hide_successors(tx, [shown])
+    if any(getattr(shown, name) != value for name, value in expected.items()):
+        raise Conflict("This memory was changed by someone else in the meantime. Look at it again.")
 
 
 def add_labels(store: ScopedStore, id: str, field: LabelField, labels: Sequence[str]) -> Record:

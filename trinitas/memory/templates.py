@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import get_args
 
-from trinitas.memory import capturing, checking, checks, writing
+from trinitas.errors import InvalidInput
+from trinitas.memory import capturing, checking, checks, lookup, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import HandoffStatus, Record, Saved
 from trinitas.store import memories
@@ -45,6 +46,16 @@ def handoff(
             if _replaces(new, old):
                 new = writing.supersede(tx, old, new, store.settings)
     return Saved(id=new.id, redacted=draft.redacted)
+
+
+def set_handoff_status(store: ScopedStore, id: str, status: str) -> Record:
+    """Set the status of a handoff, and leave the rest of it as it is."""
+    status = checks.one_of(status, "status", get_args(HandoffStatus))
+    with store.write() as tx:
+        record = lookup.find(tx, id)
+        if record.type != "handoff":
+            raise InvalidInput(f"id {id!r} is a {record.type}. Only tasks and handoffs have a status to set.")
+        return writing.edit(tx, record, store.settings, status=status)
 
 
 def decision_record(

@@ -40,16 +40,22 @@ _NOT_NOTES = _RECORDS_OF_WORK | {"task", "task_note", "handoff", "review", "summ
 _MIRRORS_OF_FILES = ("vault", "repository")
 
 
-def concerns(store: ScopedStore, ns: str | None) -> list[Concern]:
+def concerns(store: ScopedStore, ns: str | None, most_notes: int = MOST_NOTES) -> list[Concern]:
     """Return what needs a look in one namespace: stale notes, then conflicts, then duplicates.
 
     For a client on another machine, every note with a tie is listed as stale, and the client sorts them out.
     """
     with store.read() as tx:
-        notes = _notes(tx, store.scope.to_write(ns), MOST_NOTES)
+        notes = _notes(tx, store.scope.to_write(ns), most_notes)
     checked = checking.marked(store, notes, TIMEOUT_SECONDS)
     found = [Concern("stale", one) for one in checked if one.stale or _names_code(one)]
     return found + sorted(_pairs([one for one in checked if not one.unmerged]), key=lambda one: one.kind)
+
+
+def has_more_notes(store: ScopedStore, ns: str | None, count: int) -> bool:
+    """Return whether a namespace has more than so many notes to look at."""
+    with store.read() as tx:
+        return len(_notes(tx, store.scope.to_write(ns), count + 1)) > count
 
 
 def count_waiting(store: ScopedStore, ns: str | None) -> int:

@@ -8,6 +8,8 @@ import msgspec
 from trinitas.errors import InvalidInput
 from trinitas.memory import checks, writing
 from trinitas.memory.capability import Capability
+from trinitas.memory.scope import Namespaces
+from trinitas.memory.scoped_store import ScopedStore
 from trinitas.reasoning import findings, grounding, perspectives, review_context
 from trinitas.reasoning.checklists import Kind
 from trinitas.reasoning.duplicates import Meanings
@@ -222,6 +224,15 @@ class Reviews(Capability):
             metadata={"review_id": review.id, "verdict": review.verdict},
             session_id=review.session_id,
         )
+
+
+def page(
+    store: ScopedStore, within: Namespaces, finished: bool | None, limit: int, offset: int
+) -> list[Review]:
+    """Return the finished or the unfinished reviews, or with None both, newest first."""
+    with store.read() as tx:
+        found = runs.find(tx, "review", within, finished=finished, limit=limit, offset=offset)
+    return [_to_review(run) for run in found]
 
 
 def _to_review(run: Run) -> Review:

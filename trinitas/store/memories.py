@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 from collections.abc import Generator, Sequence
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -101,10 +102,15 @@ def oldest(tx: Transaction, wanted: Filter) -> Record:
 
 def oldest_after(tx: Transaction, wanted: Filter, after: Position, limit: int) -> list[Record]:
     """The memories that pass a filter and come after a position, oldest first."""
+    return by_keys(tx, keys_after(tx, wanted, after, limit))
+
+
+def keys_after(tx: Transaction, wanted: Filter, after: Position, limit: int) -> list[int]:
+    """As `oldest_after`, with only the keys."""
     where, values = wanted.sql(tx)
     query = f"SELECT key FROM memories WHERE {where} AND (created_at, key) > (?, ?)"
     query += " ORDER BY created_at, key LIMIT ?"
-    return by_keys(tx, tx.column(query, (*values, *after, limit)))
+    return tx.column(query, (*values, *after, limit))
 
 
 def after_key(tx: Transaction, key: int, limit: int, wanted: Filter | None = None) -> list[Record]:
@@ -149,6 +155,22 @@ def sessions_of(tx: Transaction, wanted: Filter) -> list[tuple[int, str | None]]
     """The key and the session of each memory that passes a filter."""
     where, values = wanted.sql(tx)
     return tx.rows(f"SELECT key, session_id FROM memories WHERE {where}", values)
+
+
+def newest_refs(tx: Transaction, wanted: Filter, limit: int) -> list[tuple[str, datetime, list[str]]]:
+    """The namespace, time and refs of the newest memories that pass a filter."""
+    where, values = wanted.sql(tx)
+    newest_keys = f"SELECT key FROM memories WHERE {where} ORDER BY created_at DESC LIMIT ?"
+    query = f"SELECT ns, created_at, refs FROM memories WHERE key IN ({newest_keys}) ORDER BY 2 DESC"
+    rows = tx.rows(query, (*values, limit))
+    return [(ns, times.from_ms(time), msgspec.json.decode(refs)) for ns, time, refs in rows]
+
+
+def statuses(tx: Transaction, wanted: Filter) -> list[tuple[Position, str | None]]:
+    """The position and the status of each memory that passes a filter, newest first."""
+    where, values = wanted.sql(tx)
+    query = f"SELECT created_at, key, status FROM memories WHERE {where} ORDER BY 1 DESC, 2 DESC"
+    return [((time, key), status) for time, key, status in tx.rows(query, values)]
 
 
 def types(tx: Transaction) -> list[str]:

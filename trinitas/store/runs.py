@@ -43,7 +43,9 @@ def find(
     id: str | None = None,
     session_id: str | None = None,
     outcome: int | None = None,
+    finished: bool | None = None,
     limit: int = NO_LIMIT,
+    offset: int = 0,
 ) -> list[Run]:
     """The runs of a kind that have not expired, newest first. `outcome` is a memory's key."""
     wanted = Filter(
@@ -53,15 +55,17 @@ def find(
     if outcome:
         where += " AND outcome = ?"
         values.append(outcome)
+    if finished is not None:
+        where += " AND outcome IS NOT NULL" if finished else " AND outcome IS NULL"
     # A run follows its outcome into another namespace.
     query = f"""
         SELECT id, kind, ns, session_id, memory, created_at, expires_at, state FROM (
             SELECT runs.id, kind, coalesce(memories.ns, runs.ns) AS ns, runs.session_id, outcome,
                 memories.id AS memory, runs.created_at, runs.expires_at, state
             FROM runs LEFT JOIN memories ON key = outcome
-        ) AS placed WHERE {where} AND kind = ? ORDER BY created_at DESC, id LIMIT ?
+        ) AS placed WHERE {where} AND kind = ? ORDER BY created_at DESC, id LIMIT ? OFFSET ?
     """
-    return list(map(_to_run, tx.rows(query, (*values, kind, limit))))
+    return list(map(_to_run, tx.rows(query, (*values, kind, limit, offset))))
 
 
 def is_taken(tx: Transaction, id: str) -> bool:

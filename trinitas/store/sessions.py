@@ -7,13 +7,23 @@ from trinitas import times
 from trinitas.records import Record, SessionStats
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
+from trinitas.store.memories import Position
 
 
 class Activity(NamedTuple):
     """One conversation in a list of them."""
 
+    ns: str
     session_id: str
     turn_count: int
+    last_at: datetime
+
+
+class Tally(NamedTuple):
+    """How much a session holds, and when it ran."""
+
+    by_type: dict[str, int]
+    first_at: datetime
     last_at: datetime
 
 
@@ -25,6 +35,16 @@ def turn_before(tx: Transaction, turn: Record) -> int:
         ORDER BY created_at DESC, key DESC LIMIT 1
     """
     return int(tx.value(query, (turn.session_id, turn.ns, times.to_ms(turn.created_at), turn.key)) or 0)
+
+
+def prompts_before(tx: Transaction, step: Record, count: int) -> list[int]:
+    """The keys of the user's last turns before a step of a session, newest first."""
+    where, values = Filter(namespaces=[step.ns], session_id=step.session_id).sql(tx)
+    query = f"""
+        SELECT key FROM memories WHERE {where} AND role = 'user' AND (created_at, key) < (?, ?)
+        ORDER BY created_at DESC, key DESC LIMIT ?
+    """
+    return tx.column(query, (*values, times.to_ms(step.created_at), step.key, count))
 
 
 def around(tx: Transaction, turn: Record, count: int) -> list[int]:
@@ -72,14 +92,47 @@ def ids_starting(tx: Transaction, prefix: str, limit: int) -> list[str]:
 
 
 def newest(tx: Transaction, turns: Filter, limit: int, offset: int) -> list[Activity]:
-    """Conversations, the most recently active first."""
+    """Conversations, the most recently active first. One id in two namespaces makes two."""
     where, values = turns.sql(tx)
     query = f"""
-        SELECT session_id, count(*), max(created_at) FROM memories WHERE session_id IS NOT NULL AND {where}
-        GROUP BY 1 ORDER BY 3 DESC LIMIT ? OFFSET ?
+        SELECT session_id, ns, count(*), max(created_at) FROM memories
+        WHERE session_id IS NOT NULL AND {where} GROUP BY 1, 2 ORDER BY 4 DESC, 1, 2 LIMIT ? OFFSET ?
     """
     rows = tx.rows(query, (*values, limit, offset))
-    return [Activity(session_id, count, times.from_ms(last)) for session_id, count, last in rows]
+    return [Activity(ns, session_id, count, times.from_ms(last)) for session_id, ns, count, last in rows]
+
+
+def latest_of_each(
+    tx: Transaction, wanted: Filter, before: Position | None, limit: int, *, with_others: bool
+) -> list[int]:
+    """The key of each session's last memory that passes a filter, newest first.
+
+    `with_others` puts the memories that belong to no session among them.
+    """
+    where, values = wanted.sql(tx)
+    if not with_others:
+        where += " AND /*unindexed*/session_id IS NOT NULL"
+    position = "AND (created_at, key) < (?, ?)" if before else ""
+    query = f"""
+        SELECT key FROM memories WHERE {where} {position} AND NOT EXISTS (
+            SELECT 1 FROM memories AS later /*index memories_by_session*/
+            WHERE later.session_id = memories.session_id AND later.ns = memories.ns AND {where}
+                AND later.created_at >= memories.created_at
+                AND (later.created_at > memories.created_at OR later.key > memories.key)
+        ) ORDER BY created_at DESC, key DESC LIMIT ?
+    """
+    return tx.column(query, (*values, *(before or ()), *values, limit))
+
+
+def tally(tx: Transaction, session: Filter) -> Tally:
+    """Count the memories of one session. It must have some."""
+    where, values = session.sql(tx)
+    query = f"""
+        SELECT CASE WHEN role IS NULL THEN type ELSE 'turn' END, count(*), min(created_at), max(created_at)
+        FROM memories WHERE {where} GROUP BY 1
+    """
+    types, counts, firsts, lasts = zip(*tx.rows(query, values), strict=True)
+    return Tally(dict(zip(types, counts, strict=True)), times.from_ms(min(firsts)), times.from_ms(max(lasts)))
 
 
 def matching(tx: Transaction, wanted: Filter) -> list[tuple[str, str]]:

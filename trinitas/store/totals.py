@@ -55,8 +55,17 @@ def stats(tx: Transaction, wanted: Filter) -> Stats:
     )
 
 
-def by_day(tx: Transaction, wanted: Filter, utc_offset_ms: int) -> list[tuple[int, int]]:
-    """Each local day that has memories, as days since 1970, with how many it has."""
+def by_period(tx: Transaction, wanted: Filter, length_ms: int, utc_offset_ms: int) -> list[tuple[int, int]]:
+    """Each period that has memories, such as a day or an hour, counted from 1970, with how many it has."""
     where, values = wanted.sql(tx)
-    query = f"SELECT (created_at + ?) / {times.DAY_MS}, count(*) FROM memories WHERE {where} GROUP BY 1"
-    return tx.rows(query, (utc_offset_ms, *values))
+    query = f"SELECT (created_at + ?) / ?, count(*) FROM memories WHERE {where} GROUP BY 1 ORDER BY 1"
+    return tx.rows(query, (utc_offset_ms, length_ms, *values))
+
+
+def revision(tx: Transaction) -> object:
+    """A value that changes when a memory is written, a link is added or an unfinished run moves on."""
+    query = """
+        SELECT (SELECT count(*) FROM links), count(*), sum(octet_length(state))
+        FROM runs WHERE outcome IS NULL
+    """
+    return tx.catalog.head(), tx.rows(query)

@@ -1,50 +1,32 @@
-"""The viewer's HTTP routes: static files and a JSON API. All of them need a token."""
+"""The routes of `trinitas viewer`. All need a token, but for the form that asks for one."""
 
 import hashlib
 import hmac
-from collections.abc import Callable
-from pathlib import Path
 
 import anyio.to_thread
-import msgspec
 
-from protocol.arguments import Arguments
-from protocol.codec import decode
-from protocol.errors import BadArguments, Unreadable
 from transports.guard import bearer
 from transports.http.exchange import Exchange, Refusal
 from trinitas.access import OWNER, Access
 from trinitas.access.audit import AuditLog
 from trinitas.access.authentication import DATABASE_AWAY
-from trinitas.errors import Forbidden, InvalidInput, NotFound, StoreError, TrinitasError
+from trinitas.errors import StoreError, TrinitasError
 from trinitas.memory import Memory
-from trinitas.results.budget import Json
 from trinitas.results.shapes import without_empty
 from trinitas.store.grants import Grant
-from trinitas.viewer import views
+from trinitas.viewer import api, pages
+from trinitas.viewer.relay import Relay
 
-_CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_SECURITY_HEADERS = {
-    "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-    "require-trusted-types-for 'script'",
-    "referrer-policy": "same-origin",
-    "cross-origin-resource-policy": "same-origin",
-}
-_ERROR_STATUSES = {NotFound: 404, Forbidden: 403, InvalidInput: 400}
-_SIGN_IN_MESSAGE = b"Unauthorized. Open the link that `trinitas viewer` printed."
+_SIGN_IN_FILES = ("/sign-in.js", "/server.js", "/styles/base.css", "/icon.svg", "/vendor/inter.woff2")
 
 
 class Viewer:
     """Serves the viewer's page and API for one store."""
 
-    def __init__(self, memory: Memory, ns: str | None) -> None:
-        """Show `memory`. If `ns` is given, show only that namespace."""
-        self._memory, self._ns = memory, ns
+    def __init__(self, memory: Memory, ns: str | None, relay: Relay | None = None) -> None:
+        """Show `memory`, or the team's server behind `relay`. If `ns` is given, show only that namespace."""
+        self._memory, self._ns, self._relay = memory, ns, relay
         self._access, self._audit = Access(memory), AuditLog(memory.settings)
-        self._files = {f"/{path.name}": path for path in Path(__file__).with_name("page").iterdir()}
-        self._files[""] = self._files["/index.html"]
-        self._arguments = {name: Arguments(view, {}) for name, view in (views.READS | views.WRITES).items()}
 
     @property
     def token(self) -> str:
@@ -52,35 +34,27 @@ class Viewer:
 
         It is not the owner's token, because a browser sends its cookies to every port of a host.
         """
-        return hmac.new(self._access.token_on_this_machine().encode(), b"viewer", hashlib.sha256).hexdigest()[
-            :32
-        ]
+        key = self._access.token_on_this_machine().encode()
+        return hmac.new(key, b"viewer", hashlib.sha256).hexdigest()[:32]
 
     async def route(self, exchange: Exchange) -> None:
         """Authenticate a request, and answer it with a static file or a view's JSON."""
-        exchange.response_headers |= _SECURITY_HEADERS
+        exchange.response_headers |= pages.SECURITY_HEADERS
+        path = exchange.path.rstrip("/")
         grant = self._authenticate(exchange)
-        if grant is None:
+        if grant is None and path not in _SIGN_IN_FILES:
             if "text/html" not in exchange.headers.get("accept", ""):
                 raise Refusal(401, "Unauthorized", {"www-authenticate": "Bearer"})
-            await exchange.respond_with(401, _SIGN_IN_MESSAGE, "text/plain")
-            return
-
-        path = exchange.path.rstrip("/")
-        name = path.removeprefix("/api/")
-        if exchange.method == "POST" and name in views.WRITES:
-            await self._respond(exchange, views.WRITES[name], grant, await _read_json_body(exchange))
-        elif exchange.method not in ("GET", "HEAD"):
-            raise Refusal(405, "This path takes GET.", {"allow": "GET, HEAD"})
-        elif path in self._files:
-            file = self._files[path]
-            content_type = f"{_CONTENT_TYPES[file.suffix]}; charset=utf-8"
-            await exchange.respond_with(200, file.read_bytes(), content_type)
-        elif name in views.READS:
-            arguments = {key: value for key, value in exchange.query.items() if key != "token"}
-            await self._respond(exchange, views.READS[name], grant, arguments)
+            await pages.send(exchange, "/sign-in.html", 401)
+        elif grant and path.startswith(api.PREFIX):
+            request = await api.read_request(exchange, path)
+            try:
+                body = await anyio.to_thread.run_sync(self._answer, grant, request)
+            except TrinitasError as error:
+                raise api.refusal_for(error) from None
+            await exchange.respond_with(200, body, "application/json")
         else:
-            raise Refusal(404, "There is no such page.")
+            await pages.send(exchange, path)
 
     def _authenticate(self, exchange: Exchange) -> Grant | None:
         """Return what the request's token allows, or None. A valid token in the URL also sets a cookie."""
@@ -95,6 +69,8 @@ class Viewer:
             grant = OWNER if is_viewer_token else self._access.authenticate(token)
         except StoreError:
             raise Refusal(503, DATABASE_AWAY) from None
+        if self._relay and grant is not OWNER:  # a token for this store must not borrow the team's login
+            return None
         if grant and "token" in exchange.query:
             value = self.token if grant is OWNER else token
             exchange.response_headers["set-cookie"] = (
@@ -102,36 +78,23 @@ class Viewer:
             )
         return grant
 
-    async def _respond(
-        self, exchange: Exchange, view: Callable[..., Json], grant: Grant, arguments: object
-    ) -> None:
-        """Run a view in a worker thread, and send its result."""
-        body = await anyio.to_thread.run_sync(self._call_view, view, grant, arguments)
-        await exchange.respond_with(200, body, "application/json")
-
-    def _call_view(self, view: Callable[..., Json], grant: Grant, arguments: object) -> bytes:
-        """Return a view's result as JSON. Errors become HTTP refusals, and writes go in the audit log."""
-        name = view.__name__
-        outcome = "error"
-        try:
-            result = view(self._memory_for(grant), **self._arguments[name].read(arguments))
-            body = msgspec.json.encode(result)
-            outcome = "ok"
-            return body
-        except BadArguments as error:
-            raise Refusal(400, str(error)) from None
-        except TrinitasError as error:
-            raise Refusal(_ERROR_STATUSES.get(type(error), 503), str(error)) from None
-        finally:
-            if name in views.WRITES:
-                caller = without_empty({"transport": "viewer", "token": grant.name})
-                self._audit.record(name, caller, outcome, arguments)
+    def _answer(self, grant: Grant, request: api.Request) -> bytes:
+        """Return a view's result as JSON. Writes go in the audit log."""
+        if self._relay:
+            return self._relay.answer(request)
+        memory = self._memory_for(grant)
+        if not request.is_write:
+            return api.call(memory, request)
+        caller = without_empty({"transport": "viewer", "token": grant.name})
+        return api.call_and_log(memory, request, self._audit, caller)
 
     def _memory_for(self, grant: Grant) -> Memory:
         """Return the store, limited to what both the token and the viewer's own options allow."""
         read_only = grant.read_only or self._memory.scope.read_only
-        memory = self._memory.scoped(allowed=grant.namespaces, read_only=read_only, home=None, project=None)
-        return memory.scoped(allowed=memory.scope.to_list(self._ns))
+        memory = self._memory.scoped(allowed=grant.namespaces, read_only=read_only, client="viewer")
+        if grant is not OWNER:  # only the owner may make the viewer look at its own checkout
+            memory = memory.scoped(home=None, project=None, token_name=grant.name)
+        return api.limited_to(memory, self._ns)
 
 
 def _cookie_name(exchange: Exchange) -> str:
@@ -147,17 +110,3 @@ def _cookie_value(exchange: Exchange, name: str) -> str:
         if key == name:
             return value
     return ""
-
-
-async def _read_json_body(exchange: Exchange) -> object:
-    """Return the JSON body of a POST, if it came from the viewer's own page."""
-    # SameSite is not enough: a page on another local port is the same site, though not the same origin.
-    own_origin = f"http://{exchange.headers.get('host')}"
-    is_same_origin = exchange.headers.get("origin", own_origin) == own_origin
-    is_json = "json" in exchange.headers.get("content-type", "")
-    if not (is_same_origin and is_json):
-        raise Refusal(403, "Only the viewer's own page can change memories.")
-    try:
-        return decode(await exchange.read_body())
-    except Unreadable as error:
-        raise Refusal(400, str(error)) from None

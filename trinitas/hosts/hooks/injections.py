@@ -1,6 +1,8 @@
 """A log of what hooks put into each session, and why. It has ids, and none of the memories' text."""
 
 import contextlib
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -32,19 +34,29 @@ def append(log: Path, injection: Injection) -> None:
 
 def of_session(settings: Settings, session_id: str | None, ns: str | None) -> list[Injection]:
     """Return the log of the session whose id starts so, or else of a namespace's latest session."""
-    logs = sorted(
-        hooks_folder(settings).glob("*.injected"), key=lambda log: log.stat().st_mtime, reverse=True
-    )
-    for log in logs:
-        entries = _read(log)
-        if entries and (entries[0].session_id.startswith(session_id) if session_id else entries[0].ns == ns):
+    for entries in newest_logs(settings):
+        if entries[0].session_id.startswith(session_id) if session_id else entries[0].ns == ns:
             return entries
     return []
 
 
-def _read(log: Path) -> list[Injection]:
+def newest_logs(settings: Settings) -> Iterator[list[Injection]]:
+    """Yield the log of each session, starting with the one that was told something last."""
+    logs = []
+    with contextlib.suppress(FileNotFoundError), os.scandir(hooks_folder(settings)) as files:
+        for file in files:
+            if file.name.endswith(".injected"):
+                with contextlib.suppress(FileNotFoundError):  # a hook has just cleared it out
+                    logs.append((file.stat().st_mtime, file.path))
+    for _, path in sorted(logs, reverse=True):
+        if entries := _read(path):
+            yield entries
+
+
+def _read(path: str) -> list[Injection]:
     entries = []
-    for line in log.read_bytes().splitlines():
-        with contextlib.suppress(msgspec.DecodeError):  # a hook was killed as it wrote
-            entries.append(msgspec.json.decode(line, type=Injection))
+    with contextlib.suppress(FileNotFoundError), open(path, "rb") as lines:  # noqa: PTH123, it is quicker
+        for line in lines:
+            with contextlib.suppress(msgspec.DecodeError):  # a hook was killed as it wrote
+                entries.append(msgspec.json.decode(line, type=Injection))
     return entries

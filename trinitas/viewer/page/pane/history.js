@@ -1,0 +1,52 @@
+// A memory's edits, newest first, each as what it changed.
+
+import { usePages } from "../data.js";
+import { fullTime } from "../dates.js";
+import { More } from "../parts/basics.js";
+import { Difference } from "../parts/difference.js";
+import { html } from "../vendor/preact.js";
+
+const FIELDS = {
+  title: "Title", content: "Content", tags: "Tags", refs: "Refs", type: "Type", status: "Status", ns: "Project",
+  pinned: "Pinned", archived: "Archived", superseded_by: "Replaced by", importance: "Importance", metadata: "Metadata",
+  expires_at: "Expires", created_at: "Created", agent_id: "Agent", session_id: "Session", role: "Role", speaker: "Speaker",
+};
+
+export function History({ item }) {
+  const versions = usePages("versions", { id: item.id });
+  const former = versions.items?.filter((old) => old.version < item.version) ?? [];
+  return html`
+    <section class="history" aria-label="History">
+      <h3 class="label">History</h3>
+      ${former.map((old, place) => html`<${Edit} key=${old.version} before=${old} after=${former[place - 1] ?? item} />`)}
+      <${More} of=${versions} label="Show older edits" />
+    </section>`;
+}
+
+function Edit({ before, after }) {
+  const changed = Object.keys(FIELDS).filter((name) => JSON.stringify(before[name]) !== JSON.stringify(after[name]));
+  return html`
+    <div class="card">
+      <p class="soft">Version ${before.version} → ${after.version} · ${fullTime(after.updated_at)}</p>
+      ${!changed.length && html`<p>It was confirmed, or Trinitas updated its own notes on it.</p>`}
+      ${changed.length > 0 && html`
+        <dl>
+          ${changed.map((name) => html`<dt>${FIELDS[name]}</dt><dd><${Change} before=${before[name]} after=${after[name]} /></dd>`)}
+        </dl>`}
+    </div>`;
+}
+
+function Change({ before, after }) {
+  if (!Array.isArray(before ?? after)) return html`<${Difference} before=${asText(before)} after=${asText(after)} />`;
+  const [old, current] = [before ?? [], after ?? []];
+  const label = (one) => {
+    if (!current.includes(one)) return html`<del>${one}</del>`;
+    return old.includes(one) ? html`<span>${one}</span>` : html`<ins>${one}</ins>`;
+  };
+  return html`<div class="row difference">${[...new Set([...old, ...current])].map(label)}</div>`;
+}
+
+function asText(value) {
+  if (typeof value === "boolean") return value ? "yes" : "no";
+  return typeof value === "object" ? JSON.stringify(value, null, 1) : String(value ?? "");
+}

@@ -1,0 +1,130 @@
+// One memory, beside the screen: its text, links and history, and the ways to change it.
+
+import { fileLink, here, link, linkTo, sessionLink } from "../address.js";
+import { useData } from "../data.js";
+import { fullTime } from "../dates.js";
+import { hasStatus, setArchived, StatusChoice } from "../parts/actions.js";
+import { Button, capitalised, Guarded, Icon, Problem, spaced } from "../parts/basics.js";
+import { Doubts, KindBadge, statesOf } from "../parts/cards.js";
+import { isProse, Markdown, matchedWords, PlainText } from "../parts/markdown.js";
+import { attempt } from "../parts/notices.js";
+import { Archive, MessageSquare, Pencil, Pin, Trash2, Waypoints, X } from "../vendor/lucide.js";
+import { html, useLayoutEffect, useRef, useState } from "../vendor/preact.js";
+import { drafts, startDraft } from "./drafts.js";
+import { Editor } from "./editor.js";
+import { ForgetDialog } from "./forget.js";
+import { History } from "./history.js";
+
+const LINKS_AT_FIRST = 6;
+const RELATIONS = new Map(Object.entries({
+  "out derived_from": "Made from", "in derived_from": "Went into", "out supersedes": "Replaces",
+  "in supersedes": "Replaced by", "out note_on": "A note on", "in note_on": "Notes", "in links_to": "Linked from",
+}));
+
+export function Pane({ id, overview }) {
+  const pane = useRef(null);
+  useLayoutEffect(() => pane.current.scrollTo(0, 0), [id]);
+  return html`
+    <aside id="pane" ref=${pane} aria-label="Memory" tabindex="0">
+      <a class="button quiet close" href=${link({ id: null })} aria-label="Close" title="Close (Esc)"><${Icon} of=${X} /></a>
+      <${Guarded} key=${id}><${Memory} id=${id} canEdit=${overview.can_edit} /><//>
+    </aside>`;
+}
+
+function Memory({ id, canEdit }) {
+  const { data, error } = useData("one", { id, q: here().q }, { keepsLast: true });
+  const item = data?.item;
+  const draft = drafts.get(id);
+  const editor = draft && (item || draft.base) && html`<${Editor} id=${id} item=${item} draft=${draft} />`;
+  const problem = error?.status === 404 ? new Error("This memory has been forgotten, or is not in your reach.") : error;
+  return html`
+    <div class="row top">
+      ${item && html`<${KindBadge} item=${item} /><span class="soft">${statesOf(item).join(" · ")}</span>`}
+    </div>
+    <${Problem} error=${problem} />
+    ${editor || (item && html`<${Reading} item=${item} words=${matchedWords(data.marked)} canEdit=${canEdit} hasLinks=${data.links.length > 0} />`)}
+    ${item && html`
+      <${Links} links=${data.links} />
+      ${item.version > 1 && html`<${History} item=${item} />`}
+      <${About} item=${item} />`}`;
+}
+
+function Reading({ item, words, canEdit, hasLinks }) {
+  const [showsSource, setShowsSource] = useState(false);
+  const hasText = item.content !== item.title;
+  const Text = isProse(item) && !showsSource ? Markdown : PlainText;
+  return html`
+    <div class="stack">
+      ${item.title ? html`<h2>${item.title}</h2>` : html`<h2 class="unseen">${capitalised(spaced(item.type))}</h2>`}
+      <${Doubts} item=${item} />
+      ${hasText && html`<div class="content"><${Text} text=${item.content} words=${words} /></div>`}
+      ${item.tags && html`
+        <div class="row">${item.tags.map((tag) => html`<a key=${tag} class="chip" href=${linkTo("memories", { tag })}>${tag}</a>`)}</div>`}
+      ${canEdit && html`<${Changes} item=${item} />`}
+      <div class="row tight">
+        ${item.session_id && item.type !== "review" && html`
+          <a class="button quiet" href=${sessionLink(item, item.type === "session" ? null : item.id)}>
+            <${Icon} of=${MessageSquare} />Show in its session
+          </a>`}
+        ${hasLinks && html`
+          <a class="button quiet" href=${linkTo("graph", { around: item.id, id: item.id })}><${Icon} of=${Waypoints} />Graph</a>`}
+        ${hasText && isProse(item) && html`
+          <${Button} class="quiet" aria-pressed=${showsSource} onClick=${() => setShowsSource(!showsSource)}>Source<//>`}
+      </div>
+    </div>`;
+}
+
+function Changes({ item }) {
+  const [isForgetting, setForgetting] = useState(false);
+  const { id, pinned, archived } = item;
+  const pin = () => attempt("update", { id, fields: { pinned: !pinned } }, pinned ? "Unpinned." : "Pinned to every briefing.");
+  return html`
+    <div class="row">
+      ${hasStatus(item) && html`<${StatusChoice} item=${item} label="Status" where="pane" />`}
+      <${Button} icon=${Pencil} data-key="edit ${id}" onClick=${() => startDraft(id, "edit")}>Edit<//>
+      <${Button} icon=${Pin} onClick=${pin}>${pinned ? "Unpin" : "Pin"}<//>
+      <${Button} icon=${Archive} onClick=${() => setArchived(id, !archived)}>${archived ? "Restore" : "Archive"}<//>
+      <${Button} icon=${Trash2} class="danger" onClick=${() => setForgetting(true)}>Forget<//>
+    </div>
+    ${isForgetting && html`<${ForgetDialog} item=${item} onClose=${() => setForgetting(false)} />`}`;
+}
+
+function Links({ links }) {
+  const heading = ({ direction, relation }) =>
+    RELATIONS.get(`${direction} ${relation}`) ?? `${direction === "in" ? "← " : ""}${spaced(relation)}`;
+  return [...Map.groupBy(links, heading)].map(([name, some]) => html`<${LinkGroup} key=${name} name=${name} links=${some} />`);
+}
+
+function LinkGroup({ name, links }) {
+  const [showsAll, setShowsAll] = useState(false);
+  const shown = showsAll ? links : links.slice(0, LINKS_AT_FIRST);
+  return html`
+    <h3 class="label">${name}</h3>
+    <div class="rows">
+      ${shown.map(({ id, title }) => html`<a key=${id} href=${link({ id })}><span class="one-line">${title}</span></a>`)}
+    </div>
+    ${shown.length < links.length && html`<${Button} class="quiet" onClick=${() => setShowsAll(true)}>Show all ${links.length}<//>`}`;
+}
+
+function About({ item }) {
+  const reference = (ref) => (ref.includes("://") ? ref : html`<a class="text-link" href=${fileLink(item.ns, pathIn(ref))}>${ref}</a>`);
+  const facts = Object.entries({
+    Project: item.ns,
+    Created: fullTime(item.created_at),
+    Edited: item.updated_at !== item.created_at && fullTime(item.updated_at),
+    Expires: item.expires_at && fullTime(item.expires_at),
+    Status: item.status && spaced(item.status),
+    "Written by": [item.agent_id, item.client, item.token_name].filter(Boolean).join(", "),
+    Origin: item.origin,
+    Branch: item.branch,
+    Refs: item.refs?.map((ref) => html`<div>${reference(ref)}</div>`),
+    Id: html`<code>${item.id}</code>`,
+  });
+  const own = Object.entries(item.metadata ?? {}).map(([name, value]) => [name, typeof value === "string" ? value : JSON.stringify(value)]);
+  return html`
+    <h3 class="label">About</h3>
+    <dl>${[...facts, ...own].filter(([, value]) => value).map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`)}</dl>`;
+}
+
+// A ref may end in a line number, an anchor or a symbol.
+const pathIn = (ref) => ref.replace(/(:\d+(-\d+)?|#.*|::\w+)$/, "");

@@ -1,0 +1,61 @@
+// A memory as an item of a list, and the links and marks that go with one.
+
+import { fileLink, here, link } from "../address.js";
+import { FileCode, TriangleAlert } from "../vendor/lucide.js";
+import { html } from "../vendor/preact.js";
+import { Badge, Icon, spaced, Time } from "./basics.js";
+import { Content, matchedWords, PlainText, wholeText } from "./markdown.js";
+
+const TAGS_SHOWN = 4;
+
+// A link that opens a memory in the pane. With the class `cover`, all of its card is the link.
+export function Opener({ id, children, ...attributes }) {
+  const current = here().id === id ? "true" : undefined;
+  return html`<a href=${link({ id })} data-item data-id=${id} aria-current=${current} ...${attributes}>${children}</a>`;
+}
+
+export const KindBadge = ({ item }) => html`<${Badge} word=${item.speaker ?? item.role ?? item.type} hueOf=${item.type} />`;
+
+export function statesOf(item) {
+  const hasExpired = item.expires_at && new Date(item.expires_at) <= Date.now();
+  const states = { pinned: item.pinned, archived: item.archived, replaced: item.superseded_by, expired: hasExpired };
+  return Object.keys(states).filter((name) => states[name]);
+}
+
+// `item` is what the server calls a card. `children` go at its foot.
+export function Card({ item, clock = false, showsStatus = true, children }) {
+  const labels = [
+    !here().ns && item.ns,
+    ...statesOf(item),
+    showsStatus && item.status && spaced(item.status),
+    item.origin === "team" && "team's",
+  ];
+  const { title, snippet } = item;
+  return html`
+    <article class="card">
+      <div class="row">
+        <${KindBadge} item=${item} />
+        <span class="soft">${labels.filter(Boolean).join(" · ")}</span>
+        ${item.tags?.slice(0, TAGS_SHOWN).map((tag) => html`<span class="chip">${tag}</span>`)}
+        <span class="push"><${Time} at=${item.created_at} clock=${clock} /></span>
+      </div>
+      <${Opener} id=${item.id} class="cover">
+        ${title && html`<h3><${PlainText} flat text=${wholeText(title)} words=${matchedWords(title)} /></h3>`}
+        ${snippet.length > 0 && html`
+          <p class="excerpt"><${Content} flat item=${item} text=${wholeText(snippet)} words=${matchedWords(snippet)} /></p>`}
+      <//>
+      ${item.why && html`<p class="why">Found by ${item.why}</p>`}
+      ${children}
+    </article>`;
+}
+
+// The reasons to doubt a memory that a check against the code found.
+export function Doubts({ item }) {
+  return [item.stale, item.moved, item.unmerged].filter(Boolean).map((text) => html`
+    <p class="doubt"><${Icon} of=${TriangleAlert} /><span>${text}</span></p>`);
+}
+
+export function FileChip({ ns, path }) {
+  const name = path.split("/").at(-1) || path;
+  return html`<a class="chip file" href=${fileLink(ns, path)} title=${path}><${Icon} of=${FileCode} />${name}</a>`;
+}

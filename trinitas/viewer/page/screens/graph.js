@@ -1,0 +1,129 @@
+// Memories and their links. Zooming spreads the nodes and leaves the text its size, so more labels find room.
+
+import { here, link, linkTo } from "../address.js";
+import { useData } from "../data.js";
+import { Badge, Button, Empty, Header, Problem, spaced, tint } from "../parts/basics.js";
+import * as d3 from "../vendor/d3.js";
+import { Maximize, Minus, Plus } from "../vendor/lucide.js";
+import { html, useLayoutEffect, useMemo, useRef, useState } from "../vendor/preact.js";
+
+const LABEL_CHARACTERS = 28;
+const CHARACTER_WIDTH = 6.8;
+const LABEL_HEIGHT = 16;
+const MARGIN = 70;
+const ZOOM_STEP = 1.5;
+const PAN_STEP = 80;
+const PAN_KEYS = new Map(Object.entries({ ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }));
+
+export function Graph({ place: { ns, around } }) {
+  const { data, error } = useData("graph", { ns, around });
+  const header = html`<${Header} title="Graph" about="How memories are linked. Drag to move, and scroll or pinch to zoom." />`;
+  if (!data) return html`${header}<${Problem} error=${error} />`;
+  if (!data.edges.length) {
+    return html`${header}<${Empty} title="No links yet"><p>Corrections, digests, notes on tasks and [[links]] in notes make them.</p><//>`;
+  }
+  return html`
+    ${header}
+    <div class="row filters">
+      ${around && html`<a class="button" href=${linkTo("graph")}>Show all links</a>`}
+      ${[...new Set(data.nodes.map((node) => node.type))].map((type) => html`<${Badge} key=${type} word=${type} />`)}
+      ${data.is_cut && html`<span class="soft push">Only ${data.nodes.length} are shown. Open one and choose Graph to see around it.</span>`}
+    </div>
+    <${Canvas} key="${ns} ${around}" graph=${data} />`;
+}
+
+function Canvas({ graph }) {
+  const { nodes, edges } = useMemo(() => arranged(graph), [JSON.stringify(graph)]);
+  const svg = useRef(null);
+  const [view, setView] = useState(d3.zoomIdentity);
+  const zoom = useMemo(() => d3.zoom().scaleExtent([0.05, 8]).on("zoom", ({ transform }) => setView(transform)), []);
+  const surface = () => d3.select(svg.current);
+  const fit = () => surface().call(zoom.transform, fitting(nodes, svg.current.getBoundingClientRect()));
+  const scaleBy = (factor) => surface().call(zoom.scaleBy, factor);
+  useLayoutEffect(() => {
+    surface().call(zoom);
+    fit();
+  }, []);
+
+  const onKeyDown = (event) => {
+    const direction = PAN_KEYS.get(event.key);
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (direction) surface().call(zoom.translateBy, ...direction.map((sign) => (sign * PAN_STEP) / view.k));
+    else if (event.key === "+" || event.key === "=") scaleBy(ZOOM_STEP);
+    else if (event.key === "-") scaleBy(1 / ZOOM_STEP);
+    else return;
+    event.preventDefault();
+  };
+  const reveal = (node) => {
+    const [x, y] = view.apply([node.x, node.y]);
+    const { width, height } = svg.current.getBoundingClientRect();
+    if (x < 0 || y < 0 || x > width || y > height) surface().call(zoom.translateTo, node.x, node.y);
+  };
+
+  const labelled = withRoom(nodes, view);
+  return html`
+    <div class="card graph" onKeyDown=${onKeyDown}>
+      <div class="zoom">
+        <${Button} icon=${Plus} aria-label="Zoom in" onClick=${() => scaleBy(ZOOM_STEP)} />
+        <${Button} icon=${Minus} aria-label="Zoom out" onClick=${() => scaleBy(1 / ZOOM_STEP)} />
+        <${Button} icon=${Maximize} aria-label="Fit to the window" onClick=${fit} />
+      </div>
+      <svg ref=${svg} class="canvas" role="group" aria-label="Links among memories. The arrow keys move it." tabindex="0">
+        <marker id="arrow" viewBox="0 0 8 8" refX="20" refY="4" markerWidth="7" markerHeight="7" orient="auto"><path d="M0 0L8 4L0 8z" /></marker>
+        ${edges.map(({ source, target, relation }) => html`
+          <line class=${relation === "supersedes" ? "replaces" : ""} marker-end="url(#arrow)"
+            x1=${view.applyX(source.x)} y1=${view.applyY(source.y)} x2=${view.applyX(target.x)} y2=${view.applyY(target.y)}>
+            <title>${spaced(relation)}</title>
+          </line>`)}
+        ${nodes.map((node) => html`
+          <a key=${node.id} href=${link({ id: node.id })} style=${tint(node.type)} class=${labelled.has(node) ? "" : "unlabelled"}
+            aria-label="${node.type}: ${node.label}" aria-current=${here().id === node.id ? "true" : undefined} onFocus=${() => reveal(node)}>
+            <title>${node.label}</title>
+            <circle cx=${view.applyX(node.x)} cy=${view.applyY(node.y)} r=${node.radius} />
+            <text x=${view.applyX(node.x)} y=${view.applyY(node.y) + node.radius + 13}>${node.short}</text>
+          </a>`)}
+      </svg>
+    </div>`;
+}
+
+// Lays a graph out by forces. The same graph always gets the same layout.
+function arranged(graph) {
+  const nodes = graph.nodes.map((node) => {
+    const degree = graph.edges.filter(([from, to]) => from === node.id || to === node.id).length;
+    const letters = [...node.label];
+    const short = letters.length > LABEL_CHARACTERS ? `${letters.slice(0, LABEL_CHARACTERS - 1).join("")}…` : node.label;
+    return { ...node, degree, short, radius: 5 + Math.min(degree, 10) / 2 };
+  });
+  const edges = graph.edges.map(([source, target, relation]) => ({ source, target, relation }));
+  d3.forceSimulation(nodes)
+    .force("links", d3.forceLink(edges).id((node) => node.id).distance(120))
+    .force("apart", d3.forceManyBody().strength(-520))
+    .force("room", d3.forceCollide(46))
+    .force("x", d3.forceX().strength(0.05))
+    .force("y", d3.forceY().strength(0.12)) // wider than high, as labels and screens are
+    .stop()
+    .tick(300);
+  return { nodes, edges };
+}
+
+function fitting(nodes, { width, height }) {
+  const [xs, ys] = [nodes.map((node) => node.x), nodes.map((node) => node.y)];
+  const [left, right, top, bottom] = [Math.min(...xs), Math.max(...xs), Math.min(...ys), Math.max(...ys)];
+  const scale = Math.min((width - 2 * MARGIN) / (right - left), (height - MARGIN) / (bottom - top), 1.6);
+  return d3.zoomIdentity.translate(width / 2, height / 2).scale(Math.max(scale, 0.05)).translate(-(left + right) / 2, -(top + bottom) / 2);
+}
+
+// The nodes whose labels cover no other label, the best linked first. The rest show theirs on hover or focus.
+function withRoom(nodes, view) {
+  const boxOf = (node) => {
+    const wide = node.short.match(/[\u2e80-\uffef\p{Extended_Pictographic}A-Z]/gu)?.length ?? 0;
+    const halfWidth = ((node.short.length + wide) * CHARACTER_WIDTH) / 2;
+    return { node, x: node.x * view.k, y: node.y * view.k + node.radius, halfWidth };
+  };
+  const placed = [];
+  for (const box of nodes.toSorted((one, other) => other.degree - one.degree).map(boxOf)) {
+    const isClearOf = (other) => Math.abs(other.x - box.x) > other.halfWidth + box.halfWidth || Math.abs(other.y - box.y) > LABEL_HEIGHT;
+    if (placed.every(isClearOf)) placed.push(box);
+  }
+  return new Set(placed.map((box) => box.node));
+}

@@ -1,0 +1,52 @@
+// Reviews with their findings. Those that still wait for an answer come first, however old they are.
+
+import { here } from "../address.js";
+import { usePages } from "../data.js";
+import { Badge, Empty, Header, More, spaced, Time } from "../parts/basics.js";
+import { Opener } from "../parts/cards.js";
+import { Markdown } from "../parts/markdown.js";
+import { html } from "../vendor/preact.js";
+
+const names = (perspectives) => spaced(perspectives.join(", "));
+
+export function Reviews({ place: { ns } }) {
+  const sections = [
+    ["Under way", usePages("reviews", { ns, finished: "false" })],
+    ["Finished", usePages("reviews", { ns, finished: "true" })],
+  ];
+  return html`
+    <${Header} title="Reviews" about="Work that was checked from several perspectives." />
+    ${sections.every(([, list]) => list.items?.length === 0) && html`
+      <${Empty} title="None yet">
+        <p>Ask your agent for one, or run:</p><code class="command">git diff | trinitas review - --live</code>
+      <//>`}
+    ${sections.map(([name, list]) => html`
+      <section key=${name} aria-label=${name}>
+        ${list.items?.length > 0 && html`<h2 class="label">${name}</h2>`}
+        ${list.items?.map((item) => html`<${Review} key=${item.review_id} item=${item} />`)}
+        <${More} of=${list} />
+      </section>`)}`;
+}
+
+function Review({ item }) {
+  const task = html`<${Markdown} flat text=${item.task} />`;
+  const labels = [!here().ns && item.ns, item.pending.length > 0 && `for ${names(item.pending)}`];
+  return html`
+    <article class="card review">
+      <div class="row">
+        <${Badge} word=${item.verdict ?? "waiting"} />
+        <span class="soft">${labels.filter(Boolean).join(" · ")}</span>
+        <span class="push"><${Time} at=${item.created_at} /></span>
+      </div>
+      <h3 class="excerpt">${item.id ? html`<${Opener} id=${item.id} class="cover">${task}<//>` : task}</h3>
+      ${item.findings.map((finding) => html`
+        <div class="finding">
+          <${Badge} word=${finding.severity} />
+          <div>
+            <${Markdown} text=${finding.summary} />
+            ${finding.suggestion && html`<div class="suggestion"><${Markdown} text=${finding.suggestion} /></div>`}
+            <p class="soft">${finding.location && html`<code>${finding.location}</code> · `}found by ${names(finding.perspectives)}</p>
+          </div>
+        </div>`)}
+    </article>`;
+}

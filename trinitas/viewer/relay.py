@@ -1,0 +1,80 @@
+"""`trinitas viewer --url`: pass the page's calls on to a team's server, with this machine's login.
+
+Two things exist only here, and are added to the server's answers: the hooks' logs, and the code.
+"""
+
+import ssl
+from urllib.parse import quote, urljoin
+
+import httpx
+import msgspec
+
+from transports.http.exchange import Refusal
+from trinitas.errors import StoreError
+from trinitas.hosts.team_server.checking import check_result
+from trinitas.hosts.team_server.remote import Remote
+from trinitas.memory import Memory
+from trinitas.memory.tidying import TIMEOUT_SECONDS
+from trinitas.results.budget import Json
+from trinitas.viewer import api, team
+from trinitas.viewer.views import told
+
+SERVER_TIMEOUT_SECONDS = 120.0
+
+
+class Relay:
+    """Answers the viewer's API from a team's server."""
+
+    def __init__(self, memory: Memory, url: str, ns: str | None) -> None:
+        """`memory` is the store on this machine. It gives the settings and the project."""
+        self._memory, self._ns = memory, ns
+        self._remote = Remote(url, memory.settings)
+        # The system's certificates, as for the bridge.
+        self._client = httpx.Client(
+            base_url=urljoin(url.rstrip("/"), f"{team.NAME}{api.PREFIX}"),
+            timeout=SERVER_TIMEOUT_SECONDS,
+            verify=ssl.create_default_context(),
+        )
+
+    def answer(self, request: api.Request) -> bytes:
+        """Return a view's result as JSON."""
+        if request.name == "injected":
+            return api.call(api.limited_to(self._memory, self._ns), request)
+        result = self._ask_server(request)
+        if self._memory.scope.project:
+            check_result(result, self._memory.scope.project, self._memory.settings, TIMEOUT_SECONDS)
+        if request.name == "overview":
+            result |= {"server": self._remote.parts.netloc}
+        elif request.name == "briefing":
+            result["waiting"] += sum("stale" in item for item in result["items"])  # as a hook counts them
+            result |= told.as_text(result["items"], result["waiting"])
+        return msgspec.json.encode(result)
+
+    def _ask_server(self, request: api.Request) -> Json:
+        response = self._send(request)
+        if response.status_code == 401 and self._remote.renew_login():
+            response = self._send(request)
+        url = self._remote.url
+        if response.status_code == 401:  # passed on as it is, the page would ask for this viewer's token
+            raise StoreError(f"{url} does not accept your login. Run `trinitas login {url}`.")
+        try:
+            result = msgspec.json.decode(response.content, type=Json)
+        except msgspec.DecodeError:
+            raise StoreError(f"{url} gave no usable answer ({response.status_code}).") from None
+        if "content-security-policy" not in response.headers and response.status_code in (400, 404, 405, 406):
+            raise StoreError(f"{url} has no viewer. It is too old, or TRINITAS_VIEWER is off there.")
+        if response.is_error:
+            raise Refusal(response.status_code, str(result.get("error")))
+        return result
+
+    def _send(self, request: api.Request) -> httpx.Response:
+        headers = self._remote.headers(self._memory.scope.project)
+        if self._ns:
+            headers[team.ONLY_HEADER] = quote(self._ns)
+        try:
+            if request.is_write:
+                return self._client.post(request.name, json=request.arguments, headers=headers)
+            assert isinstance(request.arguments, dict)
+            return self._client.get(request.name, params=request.arguments, headers=headers)
+        except httpx.HTTPError as error:
+            raise StoreError(f"{self._remote.url} cannot be reached ({type(error).__name__}).") from None

@@ -1,0 +1,52 @@
+"""The views that write. `expected` has the values that the user saw. If one has changed, they answer 409."""
+
+from typing import Any
+
+import msgspec
+
+from trinitas.memory import Memory, editing, lookup, templates
+from trinitas.results.budget import Json
+from trinitas.viewer.views.common import in_project
+
+Fields = dict[str, Any]
+
+
+def update(memory: Memory, id: str, fields: Fields, expected: Fields | None = None) -> Json:
+    """Set fields of a memory."""
+    editing.update(_beside(memory, id).store, id, fields, expected)
+    return {"ok": True}
+
+
+def set_status(memory: Memory, id: str, status: str) -> Json:
+    """Set the status of a task or a handoff."""
+    if memory.get(id).type == "task":
+        memory.set_task_status(id, status)
+    else:
+        templates.set_handoff_status(memory.store, id, status)
+    return {"ok": True}
+
+
+def confirm(memory: Memory, id: str) -> Json:
+    """Record that a memory still holds."""
+    _beside(memory, id).confirm(id)
+    return {"ok": True}
+
+
+def replace(
+    memory: Memory, id: str, content: str | None = None, by: str | None = None, expected: Fields | None = None
+) -> Json:
+    """Supersede a memory by a new one with this content, or `by` one that exists. Its own text stays."""
+    with memory.store.read() as tx:
+        editing.check_unchanged(tx, lookup.find(tx, id), expected or {})
+    return {"id": _beside(memory, id).replace(id, content, by=by).id}
+
+
+def forget(memory: Memory, id: str, confirm: bool = False, purge_backups: bool = False) -> Json:
+    """Erase a memory. Without `confirm`, only count what would be erased."""
+    outcome = memory.forget(id, confirm=confirm, purge_backups=purge_backups)
+    return msgspec.structs.asdict(outcome) | {"sample": None, "earlier": None}
+
+
+def _beside(memory: Memory, id: str) -> Memory:
+    """Return the store as an agent in a memory's own namespace sees it, so that a change stays there."""
+    return in_project(memory, memory.get(id).ns).scoped(own_ns=None)

@@ -1,0 +1,76 @@
+"""What the views share: paging, a memory as a list item, and the caller's place in a project."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Annotated
+
+from protocol.arguments import about
+from trinitas import times
+from trinitas.memory import Memory
+from trinitas.records import Hit, Page, Record
+from trinitas.results import shapes
+from trinitas.results.budget import Json
+from trinitas.store.memories import Position
+from trinitas.viewer import snippets
+
+PAGE_SIZE = 40
+SNIPPET_CHARACTERS = 320
+
+Count = Annotated[int, about(minimum=0, maximum=2**31)]
+
+
+def page_of(records: Iterator[Record], shape: Callable[[Record], Json], size: int = PAGE_SIZE) -> Json:
+    """Return a page of items and the cursor of the next, with only one whole text loaded at a time."""
+    items, last = [], []
+    for record in itertools.islice(records, size):
+        items.append(shape(record))
+        last = [record]
+    return {"items": items, "cursor": Page(last, has_more=next(records, None) is not None).cursor}
+
+
+def position_of(record: Record) -> Position:
+    """Return a memory's place in the order of time."""
+    return times.to_ms(record.created_at), record.key
+
+
+def card(record: Record, query: str = "") -> Json:
+    """Return a memory as a list item, with the query highlighted in its title and excerpt."""
+    fields = {
+        name: value
+        for name, value in shapes.compact(record).items()
+        if name not in ("content", "metadata", "notes")
+    }
+    return fields | {
+        "superseded_by": bool(record.superseded_by),
+        "title": record.title and snippets.highlight(record.title, query),
+        "snippet": [] if record.content == record.title else snippets.highlight(_excerpt(record), query),
+    }
+
+
+def clipped(record: Record, characters: int) -> Json:
+    """Return a memory with the start of its text. If that is not all of it, `length` says how long it is."""
+    item = shapes.compact(record) | {"content": record.content[:characters]}
+    item.pop("metadata", None)
+    length = len(record.content) if len(record.content) > characters else None
+    commit = record.details.get("commit")
+    return item | shapes.without_empty(
+        {"length": length, "branch": record.branch, "commit": commit if isinstance(commit, str) else None}
+    )
+
+
+def in_project(memory: Memory, ns: str) -> Memory:
+    """Return the store as an agent in a namespace sees it. The caller's checkout counts only in its own."""
+    if ns == memory.scope.home:
+        return memory
+    return memory.scoped(home=ns, project=None, told_branch=None, told_commit=None)
+
+
+def _excerpt(record: Record) -> str:
+    """Return the start of a memory, or of its matching passage, with an ellipsis at each cut."""
+    start = 0
+    if isinstance(record, Hit) and len(record.content) > SNIPPET_CHARACTERS:
+        start = record.passage[0]
+    end = start + SNIPPET_CHARACTERS
+    before = "…" if start else ""
+    after = "…" if end < len(record.content) else ""
+    return before + record.content[start:end].strip() + after

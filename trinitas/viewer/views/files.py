@@ -1,0 +1,81 @@
+"""The files that were changed lately, and the past of one."""
+
+import contextlib
+
+from msgspec.structs import replace
+
+from trinitas import times
+from trinitas.activity import session_log
+from trinitas.memory import Memory, checks
+from trinitas.memory.searching import MOST_ABOUT_A_FILE
+from trinitas.records import COMMIT, EDIT, SESSION, Page, Record
+from trinitas.results import shapes
+from trinitas.results.budget import Json
+from trinitas.search import markers
+from trinitas.store import memories, namespaces, sessions
+from trinitas.store.database import Transaction
+from trinitas.store.filters import Filter
+from trinitas.viewer.views.common import card, clipped, page_of
+from trinitas.viewer.views.sessions import LINE_CHARACTERS, host_of
+
+RECENT_CHANGES = 1000
+MAX_FILES = 300
+MAX_NOTES = 50
+PROMPTS_SEARCHED = 5
+EVENT_CHARACTERS = 600
+
+
+def files(memory: Memory, ns: str | None = None) -> Json:
+    """List the files of the newest edits and commits, the last changed first."""
+    within = memory.scope.to_list(ns)
+    with memory.store.read() as tx:
+        changes = [
+            change
+            for type in (EDIT, COMMIT)  # one at a time, so that an index gives the order
+            for change in memories.newest_refs(tx, Filter(namespaces=within, types=(type,)), RECENT_CHANGES)
+        ]
+    changes.sort(key=lambda change: change[1], reverse=True)
+    found: dict[tuple[str, str], Json] = {}
+    for name, time, paths in changes[:RECENT_CHANGES]:
+        for path in paths:
+            if (name, path) not in found:
+                found[name, path] = {"ns": name, "path": path, "last_at": times.iso(time), "changes": 0}
+            found[name, path]["changes"] += 1
+    return {"items": list(found.values())[:MAX_FILES]}
+
+
+def file(memory: Memory, path: str, ns: str | None = None, cursor: str | None = None) -> Json:
+    """Return the notes about a file, and a page of its edits, commits and fixes, newest first."""
+    path = checks.text(path, "path", checks.LONGEST_LABEL).strip()
+    within = memory.scope.to_list(ns)
+    term = [markers.of_file(path)]
+    with memory.store.read() as tx:
+        numbers = namespaces.numbers(tx, within)
+        wanted = Filter(namespaces=within, keys=tx.keywords.keys_with(term, numbers, MOST_ABOUT_A_FILE))
+        with contextlib.closing(memories.stream_newest(tx, wanted, before=Page.position(cursor))) as records:
+            events = (one for one in records if _is_event(one) and markers.names_file(one, path))
+            page = page_of(events, lambda event: _event(tx, event))
+        curated = replace(wanted, keys=tx.keywords.curated_with(term, numbers, MOST_ABOUT_A_FILE))
+        candidates = memories.stream_newest(tx, curated, MAX_NOTES)
+        notes = [card(one) for one in candidates if one.is_curated and markers.names_file(one, path)]
+    return page | {"notes": notes}
+
+
+def _is_event(record: Record) -> bool:
+    return not record.is_curated and record.type != SESSION
+
+
+def _event(tx: Transaction, record: Record) -> Json:
+    item = clipped(record, EVENT_CHARACTERS) | {"host": host_of(record)}
+    if record.session_id and record.type == EDIT:
+        item["request"] = _request_behind(tx, record)
+    return item
+
+
+def _request_behind(tx: Transaction, edit: Record) -> str | None:
+    """Return the user's last prompt before an edit that was more than a go-ahead."""
+    for key in sessions.prompts_before(tx, edit, PROMPTS_SEARCHED):
+        for prompt in memories.by_keys(tx, [key]):
+            if session_log.names_a_subject(prompt):
+                return shapes.one_line(prompt.content, LINE_CHARACTERS)
+    return None

@@ -1,0 +1,127 @@
+"""The store as a whole: its totals, and its memories listed, searched or counted over time."""
+
+import hashlib
+from typing import Annotated, Literal
+
+from msgspec.structs import replace
+
+from protocol.arguments import about
+from trinitas import times
+from trinitas.errors import InvalidInput
+from trinitas.memory import Memory, checks, reading
+from trinitas.results.budget import Json
+from trinitas.store import totals
+from trinitas.store.filters import Filter
+from trinitas.viewer import snippets
+from trinitas.viewer.views.common import PAGE_SIZE, card, page_of
+
+MAX_FACETS = 24
+MAX_HITS = 1000
+MINUTE_MS = 60_000
+
+State = Literal["current", "pinned", "archived", "any"]
+
+
+def overview(memory: Memory, ns: str | None = None) -> Json:
+    """Return the namespaces, the most used types and tags, and who the caller is and what they may do."""
+    scope = memory.scope
+    wanted = Filter.in_any_state(scope.to_list(ns))
+    with memory.store.read() as tx:
+        return {
+            "namespaces": memory.namespaces(),
+            "types": totals.by(tx, "type", wanted, MAX_FACETS),
+            "tags": totals.by(tx, "tag", wanted, MAX_FACETS),
+            "can_edit": not scope.read_only,
+            "home": scope.home if scope.home and scope.sees(scope.home) else None,
+            "own_ns": scope.own_ns,
+            "caller": scope.token_name,
+        }
+
+
+def revision(memory: Memory) -> Json:
+    """Return a text that changes with every write, so that an open page knows when to look again."""
+    with memory.store.read() as tx:
+        state = totals.revision(tx)
+    return {"revision": hashlib.sha256(repr(state).encode()).hexdigest()[:16]}
+
+
+def activity(
+    memory: Memory, ns: str | None = None, type: str | None = None, tag: str | None = None, zone: int = 0
+) -> Json:
+    """Count memories in any state by day. `zone` is a fixed offset from UTC, in minutes."""
+    offset = max(min(zone, 1440), -1440) * MINUTE_MS
+    with memory.store.read() as tx:
+        return {"days": totals.by_period(tx, _filter(memory, ns, type, tag, "any"), times.DAY_MS, offset)}
+
+
+def periods(
+    memory: Memory,
+    ns: str | None = None,
+    type: str | None = None,
+    tag: str | None = None,
+    state: State = "current",
+    minutes: Annotated[int, about(minimum=15, maximum=1440)] = 60,
+) -> Json:
+    """Count what `found` lists, by periods since 1970. The browser adds them up to days in its own zone."""
+    wanted = _filter(memory, ns, type, tag, state)
+    with memory.store.read() as tx:
+        return {"periods": totals.by_period(tx, wanted, minutes * MINUTE_MS, 0)}
+
+
+def found(
+    memory: Memory,
+    q: str = "",
+    ns: str | None = None,
+    type: str | None = None,
+    tag: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    retired: bool = False,
+    cursor: str | None = None,
+    state: State = "current",
+) -> Json:
+    """Search for `q`, or with no `q`, list a page of the newest memories.
+
+    `retired` is the state "any": it includes those that are archived, expired or superseded.
+    """
+    wanted = replace(
+        _filter(memory, ns, type, tag, "any" if retired else state),
+        since=times.parse(since, "since"),
+        until=times.parse(until, "until", through=True),
+    )
+    if q.strip():
+        return _search(memory, q, wanted, cursor)
+    with reading.streamed(memory.store, wanted, PAGE_SIZE + 1, cursor=cursor) as records:
+        return page_of(records, card)
+
+
+def _filter(memory: Memory, ns: str | None, type: str | None, tag: str | None, state: State) -> Filter:
+    every = Filter.in_any_state(
+        memory.scope.to_list(ns), types=checks.types(type), tags=(tag,) if tag else ()
+    )
+    if state == "any":
+        return every
+    if state == "archived":
+        return replace(every, archived=True)
+    current = replace(every, archived=False, expired=False, superseded=False)
+    return replace(current, pinned=True) if state == "pinned" else current
+
+
+def _search(memory: Memory, q: str, wanted: Filter, cursor: str | None) -> Json:
+    """Return a page of hits, and how they were found. The cursor is the number of hits to skip."""
+    if cursor and not (cursor.isdecimal() and len(cursor) <= len(str(MAX_HITS))):
+        raise InvalidInput("cursor is not one that this search gave.")
+    start = min(int(cursor or 0), MAX_HITS)
+    end = start + PAGE_SIZE
+    with memory.store.read() as tx:
+        query = snippets.complete(tx, checks.text(q, "q", checks.LONGEST_LABEL), wanted.namespaces)
+    hits = memory.store.search(query, wanted, "hybrid", end + 1)
+    return {
+        "items": [card(hit, query) for hit in hits[start:end]],
+        "cursor": str(end) if end < min(len(hits), MAX_HITS) else None,
+        "query": query,
+        "mode": hits.mode,
+        "note": hits.note,
+        # A read-only viewer embeds nothing, so what was written since the last server ran has no vector.
+        "unembedded": memory.pending_embeddings() if hits.mode == "hybrid" else 0,
+    }

@@ -1,0 +1,77 @@
+"""One memory: its text, its former versions, its links, and what would be erased with it."""
+
+from collections import Counter
+
+from trinitas.memory import Memory, checking, lookup, removal
+from trinitas.memory.scope import EVERY
+from trinitas.reasoning.canvas import Canvas, label
+from trinitas.results import shapes
+from trinitas.results.budget import Json, shrink
+from trinitas.store import links, memories
+from trinitas.store.filters import Filter
+from trinitas.viewer import snippets
+from trinitas.viewer.views.common import Count, card, clipped, in_project
+
+HIGHLIGHTED_CHARACTERS = 50_000
+MAX_LINKS = 500
+MAX_NODES = 120
+MAX_CARDS = 200
+CARD_CHARACTERS = 900
+VERSIONS_PER_PAGE = 5
+MAX_NAMED = 12
+
+
+def one(memory: Memory, id: str, q: str = "") -> Json:
+    """Return one memory with its marks, links and history, and the words of `q` highlighted."""
+    record = memory.get(id)
+    (record,) = checking.marked(in_project(memory, record.ns).store, [record], checking.HOOK_TIMEOUT_SECONDS)
+    start, rest = record.content[:HIGHLIGHTED_CHARACTERS], record.content[HIGHLIGHTED_CHARACTERS:]
+    return {
+        "item": shapes.full(record),
+        "marked": [*snippets.highlight(start, q), (rest, False)],
+        "links": memory.links(id)[:MAX_LINKS],
+        "history": [shrink(shapes.full(old), 2000) for old in memory.history(id, limit=50)],
+    }
+
+
+def cards(memory: Memory, ids: list[str]) -> Json:
+    """Return the start of each of these memories. Those that are gone or out of sight are left out."""
+    with memory.store.read() as tx:
+        records = memories.stream_newest(tx, Filter.in_any_state(ids=ids[:MAX_CARDS]))
+        items = [
+            clipped(one, CARD_CHARACTERS) | {"superseded_by": bool(one.superseded_by)} for one in records
+        ]
+    return {"items": items}
+
+
+def versions(memory: Memory, id: str, cursor: Count = 0) -> Json:
+    """Return a page of a memory's whole former versions, newest first, from the version `cursor` on."""
+    found = memory.history(id, through=cursor or None, limit=VERSIONS_PER_PAGE + 1)
+    next_version = found[-1].version if len(found) > VERSIONS_PER_PAGE else None
+    return {"items": [shapes.full(old) for old in found[:VERSIONS_PER_PAGE]], "cursor": next_version}
+
+
+def forgetting(memory: Memory, id: str) -> Json:
+    """Say what `forget` would erase with a memory, and which of the memories that it replaced would stay."""
+    with memory.store.read() as tx:
+        record = lookup.find(tx, id)
+        others = [key for key in removal.with_all_derived(tx, [record.key]).keys if key != record.key]
+        types = Counter(other.type for key in others for other in memories.by_keys(tx, [key]))
+        named = memories.by_keys(tx, others[:MAX_NAMED])
+        link_count = len(links.of(tx, record.key))
+    return {
+        "versions": record.version - 1,
+        "links": link_count,
+        "types": types,
+        "others": [card(other) for other in named],
+        "earlier": [card(earlier) for earlier in memory.forget(id).earlier],
+        "can_purge": memory.scope.allowed is None,
+    }
+
+
+def graph(memory: Memory, ns: str | None = None, around: str | None = None) -> Json:
+    """Return the link graph of a namespace, or of the memory whose id is `around`."""
+    in_sight = memory.scoped(allowed=memory.scope.to_list(None if around else ns), home=None)
+    result = Canvas.over(in_sight).graph(EVERY, around, MAX_NODES)
+    nodes = [{"id": node.id, "type": node.type, "label": label(node)} for node in result.nodes]
+    return {"nodes": nodes, "edges": result.edges, "is_cut": result.is_cut}

@@ -1,0 +1,150 @@
+"""A project's story: its timeline of sessions, and the steps of one. A session is an id in a namespace."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Generator
+
+from msgspec.structs import replace
+
+from trinitas import times
+from trinitas.errors import NotFound
+from trinitas.hosts import known
+from trinitas.memory import Memory, checks, lookup
+from trinitas.records import COMMIT, EDIT, SESSION, Page, Record
+from trinitas.results import shapes
+from trinitas.results.budget import Json
+from trinitas.store import memories, sessions
+from trinitas.store.database import Transaction
+from trinitas.store.filters import Filter
+from trinitas.viewer.views.common import clipped, page_of, position_of
+
+ENTRIES_PER_PAGE = 25
+STEPS_PER_PAGE = 100
+COMMITS_ON_A_CARD = 4
+MAX_COMMITS = 200
+MAX_EDITS = 2000
+LINE_CHARACTERS = 240
+DIGEST_CHARACTERS = 2000
+STEP_CHARACTERS = 4000
+_BEGINNING = (-(2**62), 0)
+
+
+def timeline(
+    memory: Memory,
+    ns: str | None = None,
+    branch: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    only_sessions: bool = False,
+    cursor: str | None = None,
+) -> Json:
+    """List a page of sessions, each at its last step, among the commits and notes that belong to none."""
+    wanted = Filter(
+        namespaces=memory.scope.to_list(ns),
+        branch=checks.optional_name(branch, "branch"),
+        since=times.parse(since, "since"),
+        until=times.parse(until, "until", through=True),
+    )
+    with memory.store.read() as tx:
+        keys = sessions.latest_of_each(
+            tx, wanted, Page.position(cursor), ENTRIES_PER_PAGE + 1, with_others=not only_sessions
+        )
+        return page_of(_one_by_one(tx, keys), lambda record: _entry(tx, record), ENTRIES_PER_PAGE)
+
+
+def session(memory: Memory, session_id: str, ns: str | None = None) -> Json:
+    """Return a session's digest, host, branch, files and commits. Without `ns`, the latest of that id."""
+    with memory.store.read() as tx:
+        last = _last_step(memory, tx, session_id, ns)
+        edits = memories.newest_refs(tx, replace(_steps_of(last), types=(EDIT,)), MAX_EDITS)
+        changes = Counter(path for _, _, paths in edits for path in paths)
+        files = [path for path, _ in changes.most_common()]
+        return _summary(tx, last, MAX_COMMITS) | {"files": files, "last_id": last.id}
+
+
+def steps(
+    memory: Memory,
+    session_id: str,
+    ns: str | None = None,
+    at: str | None = None,
+    earlier: bool = False,
+    cursor: str | None = None,
+) -> Json:
+    """Return a page of a session's talk and activity, from its start or from the memory whose id is `at`.
+
+    With `earlier`, it goes back from just before that memory.
+    """
+    with memory.store.read() as tx:
+        wanted = _steps_of(_last_step(memory, tx, session_id, ns))
+        position = Page.position(cursor)
+        if position is None and at and (anchor := memories.by_id(tx, at)):
+            time, key = position_of(anchor)
+            position = (time, key if earlier else key - 1)
+        if earlier:
+            records = memories.stream_newest(tx, wanted, STEPS_PER_PAGE + 1, before=position or _BEGINNING)
+        else:
+            records = _one_by_one(
+                tx, memories.keys_after(tx, wanted, position or _BEGINNING, STEPS_PER_PAGE + 1)
+            )
+        with contextlib.closing(records):
+            return page_of(records, lambda record: _step(tx, record), STEPS_PER_PAGE)
+
+
+def host_of(record: Record) -> str | None:
+    """Return the name of the program that a turn or a step came from."""
+    source = record.origin or record.client
+    return known.get(source).name if source in known.IDS else source
+
+
+def _one_by_one(tx: Transaction, keys: list[int]) -> Generator[Record, None, None]:
+    """Yield these memories, loading each only when it is asked for, since each may be large."""
+    for key in keys:
+        yield from memories.by_keys(tx, [key])
+
+
+def _last_step(memory: Memory, tx: Transaction, session_id: str, ns: str | None) -> Record:
+    wanted = Filter.in_any_state(memory.scope.to_list(ns), session_id=checks.name(session_id, "session_id"))
+    found = memories.newest(tx, wanted, 1)
+    if not found:
+        raise NotFound("Nothing of this session is stored. It may have been forgotten, or never recorded.")
+    return found[0]
+
+
+def _steps_of(member: Record) -> Filter:
+    """Return the filter for a memory's session. A step that was silenced still happened, so it passes."""
+    return Filter.in_any_state([member.ns], session_id=member.session_id)
+
+
+def _step(tx: Transaction, record: Record) -> Json:
+    lookup.hide_successors(tx, [record])
+    return clipped(record, STEP_CHARACTERS)
+
+
+def _entry(tx: Transaction, record: Record) -> Json:
+    if record.session_id is None:
+        return clipped(record, LINE_CHARACTERS)
+    return _summary(tx, record, COMMITS_ON_A_CARD) | {"created_at": times.iso(record.created_at)}
+
+
+def _summary(tx: Transaction, member: Record, most_commits: int) -> Json:
+    wanted = _steps_of(member)
+    tally = sessions.tally(tx, wanted)
+    first = memories.oldest(tx, wanted)
+    digests, commits = (
+        memories.newest(tx, replace(wanted, types=(type,)), most) if type in tally.by_type else []
+        for type, most in ((SESSION, 1), (COMMIT, most_commits))
+    )
+    return {
+        "ns": member.ns,
+        "session_id": member.session_id,
+        "title": shapes.one_line(str(first.metadata.get("conversation") or first.content), LINE_CHARACTERS),
+        "host": host_of(first),
+        "branch": member.branch or first.branch,
+        "author": first.token_name,
+        "first_at": times.iso(tally.first_at),
+        "last_at": times.iso(tally.last_at),
+        "counts": tally.by_type,
+        "digest": clipped(digests[0], DIGEST_CHARACTERS) if digests else None,
+        "files": digests[0].refs if digests else [],
+        "commits": [clipped(commit, LINE_CHARACTERS) for commit in reversed(commits)],
+    }

@@ -1,0 +1,73 @@
+"""What hooks told the agents, and what they would tell the next one."""
+
+import functools
+import itertools
+from collections.abc import Iterator
+
+import msgspec
+
+from trinitas.hosts.hooks import context, injections
+from trinitas.hosts.hooks.injections import Injection
+from trinitas.hosts.hooks.speaking import BRIEFING_CHARACTERS
+from trinitas.hosts.sessions import Sessions
+from trinitas.memory import Memory
+from trinitas.memory.scope import DEFAULT
+from trinitas.results.budget import Json, count_tokens
+from trinitas.store import namespaces
+from trinitas.viewer.views.common import Count, in_project
+
+SESSIONS_PER_PAGE = 10
+
+
+def injected(memory: Memory, ns: str | None = None, session_id: str | None = None, cursor: Count = 0) -> Json:
+    """List what was injected into one session or into the latest ones, from the logs on this machine.
+
+    The logs hold only ids. `cards` gives the text.
+    """
+    logs = _visible_logs(memory, ns, session_id)
+    found = list(itertools.islice(logs, cursor, cursor + SESSIONS_PER_PAGE + 1))
+    has_more = len(found) > SESSIONS_PER_PAGE
+    return {"items": found[:SESSIONS_PER_PAGE], "cursor": cursor + SESSIONS_PER_PAGE if has_more else None}
+
+
+def briefing(memory: Memory, ns: str) -> Json:
+    """Return the briefing that a session in this namespace would start with now."""
+    sessions = Sessions.over(in_project(memory, ns))
+    items = [item | {"heading": context.heading_of(item)} for item in sessions.briefing(ns)]
+    waiting = sessions.waiting(ns)
+    return {"items": items, "waiting": waiting} | as_text(items, waiting)
+
+
+def as_text(items: list[Json], waiting: int) -> Json:
+    """Return a briefing's exact text, its cost, and the ids of the memories that there was room for."""
+    text, shown = context.briefing(items, BRIEFING_CHARACTERS, waiting)
+    return {"text": text, "tokens": count_tokens(text), "shown": [item["id"] for item in shown]}
+
+
+def _visible_logs(memory: Memory, ns: str | None, session_id: str | None) -> Iterator[Json]:
+    """Yield each session's injections, newest session first. One id in two projects makes two sessions."""
+    within = memory.scope.to_list(ns)
+    namespace_of = functools.cache(functools.partial(_namespace_of, memory, ns))
+    for log in injections.newest_logs(memory.settings):
+        if session_id not in (None, log[0].session_id):
+            continue
+        by_namespace: dict[str, list[Injection]] = {}
+        for entry in log:
+            by_namespace.setdefault(namespace_of(entry.ns), []).append(entry)
+        for name, entries in by_namespace.items():
+            if within is None or name in within:
+                yield {
+                    "ns": name,
+                    "session_id": entries[0].session_id,
+                    "tokens": sum(entry.tokens for entry in entries),
+                    "entries": [msgspec.structs.asdict(entry) for entry in entries],
+                }
+
+
+def _namespace_of(memory: Memory, asked_for: str | None, logged: str | None) -> str:
+    """Return where a project's memories are. A hook logs the project's own name, which may not be that."""
+    project = memory.scope.project
+    if asked_for and project and (logged, asked_for) == (project.name, project.former_name):
+        return asked_for
+    with memory.store.read() as tx:
+        return namespaces.of_project(tx, logged or DEFAULT) or logged or DEFAULT

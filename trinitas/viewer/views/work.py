@@ -1,0 +1,92 @@
+"""What is waiting for somebody: tasks and handoffs, reviews, and notes that need a look."""
+
+from typing import Literal
+
+from trinitas.memory import Memory, tidying
+from trinitas.memory.tasks import CLOSED, is_open
+from trinitas.reasoning import reviews as stored_reviews
+from trinitas.records import Concern, Page
+from trinitas.results.budget import Json
+from trinitas.store import memories
+from trinitas.store.filters import Filter
+from trinitas.viewer.views.common import PAGE_SIZE, Count, card, clipped, in_project, page_of
+
+TASKS_WITHOUT_A_STAGE = 400
+NOTES_AT_FIRST = 100
+NOTE_CHARACTERS = 3000
+
+Stage = Literal["todo", "doing", "closed"]
+
+
+def tasks(
+    memory: Memory, ns: str | None = None, stage: Stage | None = None, cursor: str | None = None
+) -> Json:
+    """List a page of the tasks and handoffs at one stage. With no stage, one long page, open ones first."""
+    wanted = Filter(namespaces=memory.scope.to_list(ns), types=("task", "handoff"))
+    before = Page.position(cursor)
+    with memory.store.read() as tx:
+        stages = [(position, _stage_of(status)) for position, status in memories.statuses(tx, wanted)]
+        if stage:
+            positions = [position for position, found in stages if found == stage]
+        else:
+            positions = [position for position, _ in sorted(stages, key=lambda one: one[1] == "closed")]
+        keys = (key for time, key in positions if before is None or (time, key) < before)
+        records = (record for key in keys for record in memories.by_keys(tx, [key]))
+        page = page_of(
+            records,
+            lambda record: card(record) | {"is_open": is_open(record)},
+            PAGE_SIZE if stage else TASKS_WITHOUT_A_STAGE,
+        )
+    return {"items": page["items"], "cursor": page["cursor"] if stage else None, "total": len(positions)}
+
+
+def reviews(memory: Memory, ns: str | None = None, finished: bool | None = None, cursor: Count = 0) -> Json:
+    """List a page of reviews with their findings, newest first."""
+    found = stored_reviews.page(memory.store, memory.scope.to_list(ns), finished, PAGE_SIZE + 1, cursor)
+    items = [
+        {
+            "review_id": review.id,
+            "task": review.state.task,
+            "verdict": review.verdict,
+            "pending": review.pending,
+            "ns": review.ns,
+            "id": review.memory_id,
+            "created_at": review.created_at,
+            "findings": review.findings,
+        }
+        for review in found[:PAGE_SIZE]
+    ]
+    return {"items": items, "cursor": cursor + PAGE_SIZE if len(found) > PAGE_SIZE else None}
+
+
+def concerns(memory: Memory, ns: str, thorough: bool = False) -> Json:
+    """List the stale, conflicting and duplicate notes among the newest, or if `thorough`, as `tidy` does.
+
+    For a caller whose code is on another machine, `to_check` has the notes that may be stale.
+    """
+    store = in_project(memory, ns).store
+    depth = tidying.MOST_NOTES if thorough else NOTES_AT_FIRST
+    items: list[Json] = []
+    to_check: list[Json] = []
+    for concern in tidying.concerns(store, ns, depth):
+        is_known = concern.kind != "stale" or concern.memory.stale
+        (items if is_known else to_check).append(_concern(concern))
+    result = {
+        "items": items,
+        "depth": depth,
+        "truncated": tidying.has_more_notes(store, ns, depth),
+        "checks_code": bool(store.settings.code_checks and (store.scope.project or store.scope.told_commit)),
+    }
+    return result | {"to_check": to_check} if to_check else result
+
+
+def _stage_of(status: str | None) -> Stage:
+    status = (status or "todo").casefold()
+    if status in CLOSED:
+        return "closed"
+    return "todo" if status == "todo" else "doing"
+
+
+def _concern(concern: Concern) -> Json:
+    later = clipped(concern.other, NOTE_CHARACTERS) if concern.other else None
+    return clipped(concern.memory, NOTE_CHARACTERS) | {"kind": concern.kind, "later": later}
