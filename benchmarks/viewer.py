@@ -1,36 +1,155 @@
-"""The viewer's answers at 100,000 memories, beside one plain scan of their text."""
+"""What each screen of the viewer costs at 100,000 memories, beside the first release's viewer.
 
+Usage: scripts/bench viewer [FOLDER]. With a folder, the two stores are kept there for the next run.
+
+Chromium opens each screen in both viewers, and the API requests that it makes are then timed one after the
+other. A screen that the first release lacks is compared with the screen that it opened on.
+"""
+
+import contextlib
+import json
 import os
+import random
 import subprocess
+import sys
+import tarfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
 
-import apsw
 import httpx
+import msgspec
 
-from benchmarks.harness import TRINITAS, median_ms, report_ratio, scratch_home
-from benchmarks.hooks import fill
+from benchmarks.harness import report_ratio, scratch_home
+from benchmarks.large_stores import made_up_texts
+from tests.browser.chromium import chromium
+from trinitas.hosts.hooks.injections import Injection
 
-ASKED = (
-    "overview",
-    "activity",
-    "found",
-    "found?q=family+pai",
-    "found?q=family&type=decision",
-    "conversations",
-)
+ROOT = Path(__file__).parents[1]
+RELEASE = "a1827f9"
+MEMORIES = 100_000
+SESSION_LENGTH = 100
+LOGGED_SESSIONS = 500
+ROUNDS = 15
+START = 1_735_689_600  # a year of work follows
+STEPS = {"turn": 50, "command": 25, "edit": 8, "read": 6, "commit": 1}
+NOTES = {"decision": 4, "note": 4, "task": 1, "handoff": 0.2}
+
+SCREENS = {  # its address now, and in the first release
+    "Memories": ("memories?", "memories?"),
+    "A search": ("memories?q=family+pai", "memories?q=family+pai"),
+    "A search with a memory open": ("memories?q=family&id=m5001", "memories?q=family&id=m5001"),
+    "Decisions": ("decisions?", "decisions?"),
+    "Tasks": ("tasks?", "tasks?"),
+    "Reviews": ("reviews?", "reviews?"),
+    "Graph": ("graph?", "graph?"),
+    "Timeline / conversations": ("timeline?", "conversations?"),
+    "A session / a conversation": ("session?session=s700", "conversations?session=s700"),
+    "Pinned (new)": ("pinned?", "memories?"),
+    "Archived (new)": ("archived?", "memories?"),
+    "Files (new)": ("files?", "memories?"),
+    "A file (new)": ("file?path=src/part0.py", "memories?"),
+    "Told to agents (new)": ("told?", "memories?"),
+    "Next briefing (new)": ("briefing?", "memories?"),
+    "Needs a look (new)": ("tidy?", "memories?"),
+}
+
+
+def records() -> Iterator[dict]:
+    """Sessions of talk and activity with a digest each, among notes, tasks and handoffs."""
+    chance, kinds = random.Random(0), STEPS | NOTES
+    for number, text in enumerate(made_up_texts(MEMORIES)):
+        session, step = divmod(number, SESSION_LENGTH)
+        (type,) = chance.choices(list(kinds), list(kinds.values()))
+        type = "session" if step == SESSION_LENGTH - 1 else type
+        record = {"trinitas": 1, "id": f"m{number}", "ns": "bench", "type": type, "content": text}
+        record["created_at"] = START + session * 31_000 + step * 40
+        if type not in NOTES:
+            record |= {"session_id": f"s{session}", "branch": f"work-{session // 5}"}
+        if type == "turn":
+            record["role"] = chance.choice(["user", "assistant", "assistant", "assistant"])
+        elif type in ("edit", "read", "session"):
+            record["refs"] = [f"src/part{int(chance.expovariate(1 / 60))}.py" for _ in range(2)]
+        elif type in ("task", "handoff"):
+            record["status"] = chance.choice(["in_progress", "done", "done", "done"])
+        elif type in NOTES:
+            record["tags"] = [f"area{chance.randrange(30)}"]
+        yield record
+
+
+def command(code: Path, home: Path, *arguments: object) -> dict:
+    """The options for `subprocess` that run the Trinitas in the folder `code`."""
+    env = os.environ | {"PYTHONPATH": str(code), "TRINITAS_HOME": str(home), "TRINITAS_EMBEDDINGS": "off"}
+    program = [sys.executable, "-c", "from trinitas.cli import main; main()", *map(str, arguments)]
+    return {"args": program, "env": env, "cwd": code, "stdout": subprocess.PIPE, "text": True}
+
+
+def prepare(folder: Path) -> None:
+    """Unpack the first release, and let each version import the same memories."""
+    subprocess.run(["git", "archive", "--output", folder / "release.tar", RELEASE], cwd=ROOT, check=True)
+    with tarfile.open(folder / "release.tar") as archive:
+        archive.extractall(folder / "release")
+    (folder / "all.ndjson").write_text("".join(f"{json.dumps(record)}\n" for record in records()))
+    imports = [
+        subprocess.Popen(**command(code, folder / home, "import", folder / "all.ndjson"))
+        for code, home in ((ROOT, "now"), (folder / "release", "then"))
+    ]
+    for running in imports:
+        print(running.communicate()[0].strip())
+        assert running.returncode == 0
+    (folder / "now/hooks").mkdir(exist_ok=True)
+    for session in range(1000 - LOGGED_SESSIONS, 1000):
+        told = [[(f"m{session * 50 + 4 * one + n}", "briefing") for n in range(4)] for one in range(5)]
+        log = [Injection("2025-12-01T09:00:00Z", f"s{session}", "SessionStart", 500, one, "bench") for one in told]
+        (folder / f"now/hooks/{session}.injected").write_bytes(msgspec.json.Encoder().encode_lines(log))
+
+
+class Viewer(contextlib.AbstractContextManager):
+    def __init__(self, code: Path, home: Path) -> None:
+        self._process = subprocess.Popen(**command(code, home, "viewer", "--port", "0"))
+        self._link = self._process.stdout.readline().strip()
+        token = self._link.partition("=")[2]
+        self._client = httpx.Client(headers={"authorization": f"Bearer {token}"}, timeout=600)
+
+    def __exit__(self, *exception: object) -> None:
+        self._process.terminate()
+        self._process.wait()
+
+    def requests_of(self, page, place: str) -> list[str]:
+        """The API requests that a screen makes when it is opened afresh."""
+        page.goto("about:blank")
+        page.goto(f"{self._link}#/{place}&ns=bench")
+        page.wait_for_selector("html:not([data-busy]) #view *", timeout=600_000)
+        if "id=" in place:
+            page.wait_for_selector("aside dl")
+        urls = page.evaluate("performance.getEntriesByType('resource').map((entry) => entry.name)")
+        return list(dict.fromkeys(url for url in urls if "/api/" in url))
+
+    def milliseconds(self, urls: list[str]) -> float:
+        started = time.perf_counter()
+        for url in urls:
+            self._client.get(url).raise_for_status()
+        return (time.perf_counter() - started) * 1000
+
+
+def compare(folder: Path) -> None:
+    with Viewer(ROOT, folder / "now") as now, Viewer(folder / "release", folder / "then") as then:
+        with chromium() as browser:
+            page = browser.new_page()
+            ours = {new: now.requests_of(page, new) for new, _ in SCREENS.values()}
+            theirs = {old: then.requests_of(page, old) for old in {old for _, old in SCREENS.values()}}
+        for name, (new, old) in SCREENS.items():
+            rounds = [(now.milliseconds(ours[new]), then.milliseconds(theirs[old])) for _ in range(ROUNDS)]
+            # The best round is the one that other work on the machine disturbed least.
+            report_ratio(name, *map(min, zip(*rounds, strict=True)), at_most=2)
+        thorough = [f"{url}&thorough=true" for url in ours["tidy?"] if "concerns" in url]
+        report_ratio("Look further back, once", now.milliseconds(thorough), then.milliseconds(theirs["memories?"]))
+
 
 if __name__ == "__main__":
-    with scratch_home() as home:
-        fill(home)
-        scan = apsw.Connection(str(home / "memory.db")).execute
-        command, env = [TRINITAS[0], "viewer", "--port", "0"], os.environ | {"TRINITAS_EMBEDDINGS": "off"}
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as viewer:
-            base, _, token = viewer.stdout.readline().strip().partition("/?token=")
-            page = httpx.Client(base_url=f"{base}/api/", headers={"authorization": f"Bearer {token}"})
-            for path in ASKED:
-                ours = median_ms(lambda path, page=page: page.get(path).raise_for_status(), [path] * 9)
-                bare = median_ms(
-                    lambda sql, scan=scan: scan(sql).get,
-                    ["SELECT count(*) FROM memories WHERE content LIKE '%family%'"] * 9,
-                )
-                report_ratio(f"{path} / a LIKE scan", ours, bare)
-            viewer.terminate()
+    with scratch_home() as scratch:
+        folder = Path(sys.argv[1]).absolute() if sys.argv[1:] else scratch
+        folder.mkdir(parents=True, exist_ok=True)
+        if not (folder / "now/hooks").exists():
+            prepare(folder)
+        compare(folder)
