@@ -100,7 +100,10 @@ def prepare(folder: Path) -> None:
     (folder / "now/hooks").mkdir(exist_ok=True)
     for session in range(1000 - LOGGED_SESSIONS, 1000):
         told = [[(f"m{session * 50 + 4 * one + n}", "briefing") for n in range(4)] for one in range(5)]
-        log = [Injection("2025-12-01T09:00:00Z", f"s{session}", "SessionStart", 500, one, "bench") for one in told]
+        log = [
+            Injection("2025-12-01T09:00:00Z", f"s{session}", "SessionStart", 500, one, "bench")
+            for one in told
+        ]
         (folder / f"now/hooks/{session}.injected").write_bytes(msgspec.json.Encoder().encode_lines(log))
 
 
@@ -143,7 +146,9 @@ def compare(folder: Path) -> None:
             # The best round is the one that other work on the machine disturbed least.
             report_ratio(name, *map(min, zip(*rounds, strict=True)), at_most=2)
         thorough = [f"{url}&thorough=true" for url in ours["tidy?"] if "concerns" in url]
-        report_ratio("Look further back, once", now.milliseconds(thorough), then.milliseconds(theirs["memories?"]))
+        report_ratio(
+            "Look further back, once", now.milliseconds(thorough), then.milliseconds(theirs["memories?"])
+        )
 
 
 if __name__ == "__main__":

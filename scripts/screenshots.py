@@ -1,87 +1,41 @@
-"""Photograph the viewer over an invented shop's memories. Usage: python -m scripts.screenshots FOLDER
+"""Photograph the viewer over an invented shop's memories.
 
-docs/viewer.png is the one named search.png.
+Usage: python -m scripts.screenshots FOLDER [NAME...]
+docs/viewer.png is timeline.png, and docs/viewer-session.png is session.png.
 """
 
-import random
+import os
 import subprocess
 import sys
-from datetime import timedelta
 from pathlib import Path
 
-from benchmarks import datasets
 from benchmarks.harness import TRINITAS, scratch_home
-from tests.browser.chromium import chromium
-from trinitas import Memory, times
-from trinitas.reasoning.reviews import Reviews
+from tests.browser.chromium import chromium, settled
+from tests.viewer import shop
 
-AREAS = {"orders": "order", "auth": "token", "payments": "pay", "deploys": "deploy", "database": "sql"}
-
-
-def furnish(memory: Memory) -> str:
-    """Gives the id of a memory with a history."""
-    chance, ids = random.Random(1), []
-    for number, topic in enumerate(datasets.sample_notes()):
-        began = times.now() - timedelta(days=chance.triangular(3, 70, 20))
-        for place, text in enumerate(topic["talk"]):
-            memory.store_turn(
-                f"s{number}",
-                "assistant" if place == 2 else "user",
-                text,
-                created_at=began + timedelta(minutes=place),
-            )
-        old = memory.capture(topic["earlier"], topic["type"]).id if "earlier" in topic else None
-        tags = [tag for tag, word in AREAS.items() if word in str(topic).lower()]
-        draft = topic["current"].split(". ")[0] + "."
-        ids.append(memory.capture(draft, topic["type"], tags, title=topic["title"], supersedes=old).id)
-        memory.update(ids[-1], content=topic["current"], created_at=began + timedelta(days=2))
-    for other in ids[3:12:2]:
-        memory.link(ids[0], other)
-    memory.capture("Prefers small commits with imperative subjects.", "preference", ns="global")
-    memory.handoff(
-        "Port refunds to the new gateway",
-        "in_progress",
-        "The client is done.",
-        next_steps=["Handle webhooks"],
-    )
-    for title, status in (("Add an index on orders.customer", "todo"), ("Rotate the signing key", "done")):
-        memory.set_task_status(memory.create_task(title).id, status)
-    reviews = Reviews.over(memory)
-    review = reviews.begin("ALTER TABLE ...", "A SQL migration that adds a region to orders")
-    finding = {
-        "severity": "high",
-        "summary": "NOT NULL with no default fails on existing rows.",
-        "location": "0042.sql:1",
-    }
-    for name in review.pending:
-        reviews.submit(review.id, name, [finding | {"suggestion": "Add it as nullable, then backfill."}])
-    memory.search("embed what is waiting")
-    return ids[0]
+LOOKS = {"": (1360, 860, "light"), "-dark": (1360, 860, "dark"), "-narrow": (390, 844, "light")}
 
 
-def main(folder: Path) -> None:
-    with scratch_home(), Memory(ns="shop") as memory, chromium() as browser:
-        id = furnish(memory)
-        places = {name: name for name in ("memories", "tasks", "reviews", "graph")}
-        places |= {
-            "search": f"memories?q=which database do we use for orders&id={id}",
-            "talk": "conversations?session=s0",
-        }
-        with subprocess.Popen(
-            [TRINITAS[0], "viewer", "--port", "0", "--edit"], stdout=subprocess.PIPE, text=True
-        ) as viewer:
+def main(folder: Path, names: list[str]) -> None:
+    with scratch_home() as home, chromium() as browser:
+        os.environ.update(TRINITAS_NS=shop.NS, TRINITAS_EMBEDDINGS="off")
+        made = shop.furnish(home / "shop")
+        command = [TRINITAS[0], "viewer", "--port", "0", "--edit"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=made.folder) as viewer:
             try:
-                link, page = (
-                    viewer.stdout.readline().strip(),
-                    browser.new_page(viewport={"width": 1360, "height": 800}),
-                )
-                for name, place in places.items():
-                    page.emulate_media(color_scheme="dark" if name in ("memories", "graph") else "light")
-                    page.goto(f"{link}#/{place}", wait_until="networkidle")
-                    page.screenshot(path=folder / f"{name}.png")
+                link, page = viewer.stdout.readline().strip(), browser.new_page()
+                for name, place in shop.screens(made).items():
+                    if names and name not in names:
+                        continue
+                    page.goto(f"{link}#/{place}")
+                    for suffix, (width, height, scheme) in LOOKS.items():
+                        page.set_viewport_size({"width": width, "height": height})
+                        page.emulate_media(color_scheme=scheme)
+                        settled(page).screenshot(path=folder / f"{name}{suffix}.png")
+                    page.set_viewport_size({"width": 1360, "height": 860})
             finally:
                 viewer.terminate()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:])

@@ -84,8 +84,8 @@ class Listening(StdioClient):
 class Viewing(StdioClient):
     """A running `trinitas viewer`. `link` is its sign-in URL."""
 
-    def __init__(self, *flags):
-        super().__init__(*flags, command=(TRINITAS, "viewer", "--port", "0"))
+    def __init__(self, *flags, **options):
+        super().__init__(*flags, command=(TRINITAS, "viewer", "--port", "0"), **options)
         self.link = self.inbox.get(timeout=PATIENCE).decode().strip()
         self.base = self.link.partition("/?")[0]
 

@@ -52,6 +52,8 @@ def test_the_readmes_commands(model, tmp_path, monkeypatch, start, view):
     viewer = view()
     with httpx.Client(base_url=viewer.base) as browser:
         assert browser.get(viewer.link).is_success and browser.get("/app.js").is_success
+        for file in (ROOT / "trinitas/viewer/page").rglob("*.*"):  # with the libraries and their licences
+            assert browser.get(file.as_posix().rpartition("/viewer/page")[2]).content == file.read_bytes()
 
 
 @pytest.mark.skipif(

@@ -15,3 +15,10 @@ def chromium():
     assert program, "Install Chromium, or name it in $CHROMIUM."
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=_OFFLINE)
+
+
+def settled(page):
+    """Wait until the page has drawn its address, and all that it asked for."""
+    page.evaluate("new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)))")
+    page.wait_for_selector("html:not([data-busy])", state="attached")
+    return page

@@ -1,9 +1,19 @@
+import uuid
+from datetime import timedelta
+
 import httpx
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from tests.clients import PATIENCE, run
-from trinitas import Memory, StoreError
+from tests.clients import PATIENCE
+from tests.viewer.rights import assert_nothing_hidden_shows, changes_to, hide_something
+from tests.viewer.shop import ORDERS, WEBHOOKS, record_session
+from trinitas import Memory, Reviews, StoreError, times
+from trinitas.access import Access
+from trinitas.errors import Conflict
 from trinitas.viewer import views
+from trinitas.viewer.views import sessions
 
 
 def signed_in(viewer):
@@ -26,8 +36,8 @@ def test_nothing_is_served_without_the_token(view, listen, memory):
 def test_without_edit_nothing_can_change(view, memory):
     id = memory.capture("kept").id
     client = signed_in(view())
-    assert client.post("/api/update", json={"id": id, "fields": {"content": "x"}}).status_code == 403
-    assert client.post("/api/forget", json={"id": id, "confirm": True}).status_code == 403
+    for name, arguments in changes_to(id).items():
+        assert client.post(f"/api/{name}", json=arguments).status_code == 403, name
     with Memory(use="viewing") as viewing, pytest.raises(StoreError, match="cannot be written"):
         viewing.capture("even if a check were missed")
     assert [one.content for one in memory.page()] == ["kept"]
@@ -45,17 +55,67 @@ def test_another_local_page_cannot_edit(view, memory):
 
 
 def test_every_view_keeps_to_a_tokens_namespaces(view, memory):
-    turn = memory.store_turn("s", "user", "hidden", ns="secret")
-    memory.link(memory.create_task("hidden", ns="secret").id, turn.id)
-    memory.create("hidden", tags=["hidden"], ns="global")
-    token = run("token", "create", "t", "--ns", "shop").stdout.strip()
+    id = hide_something(memory)
+    token = Access(memory).create("t", ["shop"], read_only=False)
     limited = httpx.Client(base_url=view().base, headers={"authorization": f"Bearer {token}"})
-    needed = {"one": {"id": turn.id}, "transcript": {"session_id": "s"}, "found": {"q": "hidde"}}
     for client in (limited, signed_in(view("--ns", "shop"))):
-        for name in views.READS:
-            answer = client.get(f"/api/{name}", params=needed.get(name))
-            assert answer.status_code == (404 if name == "one" else 200)
-            assert "hidden" not in answer.text and "secret" not in answer.text
+        assert_nothing_hidden_shows(client, id)
+
+
+def test_the_first_releases_routes_answer_as_they_did(view, memory):
+    turn = memory.store_turn("s", "user", "Hello.", ns="one", created_at="2026-03-14T23:30:00Z")
+    memory.store_turn("s", "user", "Elsewhere.", ns="two", created_at="2026-03-15T09:00:00Z")
+    memory.link(memory.create_task("Open", ns="work").id, turn.id)
+    memory.archive(memory.capture("Shelved.", ns="old").id)
+    memory.handoff("Closed", "done", "All of it.", ns="work")
+    Reviews.over(memory).begin("work", "A review")
+    client = signed_in(view("--edit"))
+
+    def get(name, **arguments):
+        return client.get(f"/api/{name}", params=arguments).raise_for_status().json()
+
+    assert get("overview", ns="one").items() >= {"types": {"turn": 1}, "tags": {}, "can_edit": True}.items()
+    assert get("activity", ns="one", zone=60) == {"days": [[20527, 1]]}
+    assert [len(get("found", ns="old", retired=flag)["items"]) for flag in (False, True)] == [0, 1]
+    assert get("found", q="hello").keys() >= {"items", "mode", "query"}
+    assert get("one", id=turn.id).keys() == {"item", "marked", "links", "history"}
+    assert [(one["ns"], one["turns"]) for one in get("conversations")["items"]] == [("two", 1), ("one", 1)]
+    assert [one["content"] for one in get("transcript", session_id="s")["items"]] == ["Hello.", "Elsewhere."]
+    assert [one["is_open"] for one in get("tasks")["items"]] == [True, False]
+    assert [(one["task"], one["verdict"]) for one in get("reviews")["items"]] == [("A review", None)]
+    assert [len(get("graph")[part]) for part in ("nodes", "edges")] == [2, 1]
+    assert client.post("/api/forget", json={"id": turn.id}).json()["matched"] == 1
+
+    for name in views.READS:
+        for wrong in ({"cursor": "9" * 5000}, {"cursor": "²", "q": "x"}, {"since": "soon"}, {"ns": "\0"}):
+            assert client.get(f"/api/{name}", params=wrong).status_code in (200, 400), (name, wrong)
+
+
+def test_a_digest_that_was_rewritten_under_the_same_version_is_not_overwritten(memory):
+    record_session(memory, "s", ORDERS, times.now() - timedelta(hours=2))
+    (seen,) = memory.page(types=["session"])
+    record_session(memory, "s", WEBHOOKS, times.now() - timedelta(hours=1))
+    assert memory.get(seen.id).version == seen.version
+    with pytest.raises(Conflict):
+        views.WRITES["update"](memory, seen.id, {"content": "Mine."}, {"content": seen.content})
+    assert "payment gateway" in memory.get(seen.id).content
+
+
+@settings(max_examples=15)
+@given(st.lists(st.tuples(st.sampled_from("ab"), st.sampled_from([None, "x", "y"]), st.integers(1, 3))))
+def test_the_timeline_lists_each_session_and_note_once_across_pages(memory, monkeypatch, steps):
+    monkeypatch.setattr(sessions, "ENTRIES_PER_PAGE", 2)
+    prefix, expected = uuid.uuid4().hex, set()
+    memory = memory.scoped(allowed=[prefix + "a", prefix + "b"])
+    for ns, session_id, day in steps:
+        if session_id:
+            memory.store_turn(session_id, "user", "Said.", ns=prefix + ns, created_at=f"2026-03-0{day}")
+        expected.add((prefix + ns, session_id or memory.create("Noted.", ns=prefix + ns).id))
+    pages = [sessions.timeline(memory)]
+    while pages[-1]["cursor"]:
+        pages.append(sessions.timeline(memory, cursor=pages[-1]["cursor"]))
+    listed = [(one["ns"], one.get("session_id") or one["id"]) for page in pages for one in page["items"]]
+    assert sorted(listed) == sorted(expected)
 
 
 @pytest.mark.parametrize("typed", ["ap", "approva", "approval", "second appr"])

@@ -18,7 +18,10 @@ import { html, useLayoutEffect } from "./vendor/preact.js";
 function App() {
   const { id, ...place } = here();
   const screen = screenOf(place);
-  const { data: overview, error } = useData("overview", {});
+  const { data, error } = useData("overview", { ns: place.ns }, { keepsLast: true });
+  // A bookmark may name a project that is out of reach. The others must still be on offer.
+  const ofAll = useData("overview", error && place.ns ? {} : null).data;
+  const overview = data ?? ofAll;
   const isOpening = !location.hash;
 
   useScrollMemory(address(place));

@@ -48,5 +48,5 @@ def forget(memory: Memory, id: str, confirm: bool = False, purge_backups: bool =
 
 
 def _beside(memory: Memory, id: str) -> Memory:
-    """Return the store as an agent in a memory's own namespace sees it, so that a change stays there."""
-    return in_project(memory, memory.get(id).ns).scoped(own_ns=None)
+    """Return the store as an agent in a memory's own namespace sees it."""
+    return in_project(memory, memory.get(id).ns)

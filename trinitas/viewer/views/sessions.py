@@ -20,7 +20,7 @@ from trinitas.viewer.views.common import clipped, page_of, position_of
 
 ENTRIES_PER_PAGE = 25
 STEPS_PER_PAGE = 100
-COMMITS_ON_A_CARD = 4
+COMMITS_ON_A_CARD = 3
 MAX_COMMITS = 200
 MAX_EDITS = 2000
 LINE_CHARACTERS = 240

@@ -56,21 +56,23 @@ function Reading({ item, words, canEdit, hasLinks }) {
   return html`
     <div class="stack">
       ${item.title ? html`<h2>${item.title}</h2>` : html`<h2 class="unseen">${capitalised(spaced(item.type))}</h2>`}
+      <div class="tools">
+        ${canEdit && html`<${Changes} item=${item} />`}
+        <div class="row tight">
+          ${item.session_id && item.type !== "review" && html`
+            <a class="button quiet" href=${sessionLink(item, item.type === "session" ? null : item.id)}>
+              <${Icon} of=${MessageSquare} />Show in its session
+            </a>`}
+          ${hasLinks && html`
+            <a class="button quiet" href=${linkTo("graph", { around: item.id, id: item.id })}><${Icon} of=${Waypoints} />Graph</a>`}
+          ${hasText && isProse(item) && html`
+            <${Button} class="quiet" aria-pressed=${showsSource} onClick=${() => setShowsSource(!showsSource)}>Source<//>`}
+        </div>
+      </div>
       <${Doubts} item=${item} />
       ${hasText && html`<div class="content"><${Text} text=${item.content} words=${words} /></div>`}
       ${item.tags && html`
         <div class="row">${item.tags.map((tag) => html`<a key=${tag} class="chip" href=${linkTo("memories", { tag })}>${tag}</a>`)}</div>`}
-      ${canEdit && html`<${Changes} item=${item} />`}
-      <div class="row tight">
-        ${item.session_id && item.type !== "review" && html`
-          <a class="button quiet" href=${sessionLink(item, item.type === "session" ? null : item.id)}>
-            <${Icon} of=${MessageSquare} />Show in its session
-          </a>`}
-        ${hasLinks && html`
-          <a class="button quiet" href=${linkTo("graph", { around: item.id, id: item.id })}><${Icon} of=${Waypoints} />Graph</a>`}
-        ${hasText && isProse(item) && html`
-          <${Button} class="quiet" aria-pressed=${showsSource} onClick=${() => setShowsSource(!showsSource)}>Source<//>`}
-      </div>
     </div>`;
 }
 

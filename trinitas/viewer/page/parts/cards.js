@@ -42,7 +42,9 @@ export function Card({ item, clock = false, showsStatus = true, children }) {
       <${Opener} id=${item.id} class="cover">
         ${title && html`<h3><${PlainText} flat text=${wholeText(title)} words=${matchedWords(title)} /></h3>`}
         ${snippet.length > 0 && html`
-          <p class="excerpt"><${Content} flat item=${item} text=${wholeText(snippet)} words=${matchedWords(snippet)} /></p>`}
+          <p class="excerpt ${item.type === "command" ? "command" : ""}">
+            <${Content} flat item=${item} text=${wholeText(snippet)} words=${matchedWords(snippet)} />
+          </p>`}
       <//>
       ${item.why && html`<p class="why">Found by ${item.why}</p>`}
       ${children}

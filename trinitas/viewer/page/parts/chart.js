@@ -6,7 +6,8 @@ import { dayFromNumber, dayNumber, dayOf, shortDate, startOf } from "../dates.js
 import { html, useMemo } from "../vendor/preact.js";
 import { counted } from "./basics.js";
 
-const BARS = 72;
+const FEWEST_BARS = 30;
+const MOST_BARS = 72;
 
 // The server counts by periods so short that none spans a local midnight, in summer or in winter.
 const offsets = [0, 6].map((month) => new Date(new Date().getFullYear(), month).getTimezoneOffset());
@@ -40,7 +41,7 @@ export function Chart({ filter, since, until }) {
         <strong>${counted(total, "memory", "memories")}</strong>
         <span class="soft">a bar for ${days === 1 ? "each day" : `every ${days} days`}</span>
       </figcaption>
-      <svg viewBox="0 0 ${BARS * 10} 100" preserveAspectRatio="none" aria-hidden="true">
+      <svg viewBox="0 0 ${bars.length * 10} 100" preserveAspectRatio="none" aria-hidden="true">
         ${bars.map((bar, place) => bar.count > 0 && drawn(bar, place))}
       </svg>
       <div class="row soft"><span>${named(bars[0].since)}</span><span class="push">${named(bars.at(-1).until)}</span></div>
@@ -52,9 +53,11 @@ function barsOf(periods) {
   if (!periods.length) return [];
   const days = periods.map(([period, count]) => [dayNumber(dayOf(period * MINUTES * 60_000)), count]);
   const last = days.at(-1)[0];
-  const width = Math.ceil((last - days[0][0] + 1) / BARS);
-  const first = last - BARS * width + 1;
-  const bars = Array.from({ length: BARS }, (_, place) => {
+  const span = last - days[0][0] + 1;
+  const width = Math.ceil(span / MOST_BARS);
+  const length = Math.max(Math.ceil(span / width), FEWEST_BARS);
+  const first = last - length * width + 1;
+  const bars = Array.from({ length }, (_, place) => {
     const start = first + place * width;
     return { since: dayFromNumber(start), until: dayFromNumber(start + width - 1), count: 0 };
   });

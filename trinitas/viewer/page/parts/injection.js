@@ -9,6 +9,7 @@ import { setArchived } from "./actions.js";
 import { Button, counted, Icon, Problem, Time } from "./basics.js";
 import { Doubts, KindBadge, Opener, statesOf } from "./cards.js";
 import { Content } from "./markdown.js";
+import { Digest } from "./session-facts.js";
 
 const IDS_PER_REQUEST = 100;
 
@@ -53,7 +54,8 @@ export function Injection({ entry, told, canEdit }) {
     </div>`;
 }
 
-export function ToldItem({ item, why, canEdit }) {
+// With `whole` it shows all of the text, and otherwise two lines.
+export function ToldItem({ item, why, canEdit, whole = false }) {
   if (!item) return html`<p class="told-item soft">${why}. This memory has been forgotten, or is not in your reach.</p>`;
   const states = statesOf(item).map((state) => (state === "archived" ? "silenced" : state));
   return html`
@@ -69,8 +71,9 @@ export function ToldItem({ item, why, canEdit }) {
             <//>
           </span>`}
       </div>
-      <${Opener} id=${item.id} class="excerpt">
-        ${item.title && item.title !== item.content && html`<strong>${item.title}: </strong>`}<${Content} flat item=${item} />
+      <${Opener} id=${item.id} class="told-text ${whole ? "" : "excerpt"}">
+        ${item.title && item.title !== item.content && html`<strong>${item.title}: </strong>`}
+        ${whole && item.type === "session" ? html`<${Digest} whole digest=${item} />` : html`<${Content} flat item=${item} />`}
       <//>
       <${Doubts} item=${item} />
     </div>`;

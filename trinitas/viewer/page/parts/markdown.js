@@ -66,7 +66,8 @@ function container({ token, children }, flat) {
   if (flat) return [children, " "];
   if (token.hidden) return children; // a paragraph in a tight list
   if (token.tag === "table") return html`<div class="table" tabindex="0"><table>${children}</table></div>`;
-  return h(HEADINGS[token.tag] ?? token.tag, { start: token.attrGet("start") }, children);
+  if (token.tag === "ol") return h("ol", { start: token.attrGet("start") ?? 1 }, children);
+  return h(HEADINGS[token.tag] ?? token.tag, null, children);
 }
 
 function leaf(token, words, flat) {

@@ -12,22 +12,24 @@ const LABELLED = /^(Asked|Then|Plan|Outcome|Commits|Changed|Open): (.*)/;
 const SHOWN_ELSEWHERE = ["Asked", "Commits", "Changed"];
 
 // A digest's lines as pairs of a label and a text. One that a person has rewritten may have no labels.
-function linesOf(session) {
-  const lines = session.digest?.content.split("\n").filter((line) => line.trim()) ?? [];
+function linesOf(digest) {
+  const lines = digest?.content.split("\n").filter((line) => line.trim()) ?? [];
   return lines.map((line) => line.match(LABELLED)?.slice(1) ?? ["", line]);
 }
 
-export function titleOf(session) {
-  return linesOf(session).find(([label]) => label === "Asked")?.[1] ?? session.title;
+export function Title({ session }) {
+  const asked = linesOf(session.digest).find(([label]) => label === "Asked");
+  return html`<${Markdown} flat text=${asked?.[1] ?? session.title} />`;
 }
 
-export function Digest({ session }) {
-  const lines = linesOf(session).filter(([label]) => !SHOWN_ELSEWHERE.includes(label));
+// Unless `whole`, it leaves out the lines that a session's title, commits and files show.
+export function Digest({ digest, whole = false }) {
+  const lines = linesOf(digest).filter(([label]) => whole || !SHOWN_ELSEWHERE.includes(label));
   if (!lines.length) return null;
   return html`
     <dl class="digest">
       ${lines.map(([label, text]) => html`
-        <dt class=${label === "Open" ? "open" : ""}>${label || "Digest"}</dt><dd><${Markdown} flat text=${text} /></dd>`)}
+        <dt class=${label.toLowerCase()}>${label || "Digest"}</dt><dd><${Markdown} flat text=${text} /></dd>`)}
     </dl>`;
 }
 
@@ -38,6 +40,7 @@ export function Facts({ session, children }) {
     session.author?.replace(/^user:/, ""),
     counted(counts.turn ?? 0, "turn"),
     counts.command && counted(counts.command, "command"),
+    counts.commit && counted(counts.commit, "commit"),
     duration(session.first_at, session.last_at),
   ];
   return html`
@@ -52,7 +55,7 @@ export function Facts({ session, children }) {
 
 export function Commit({ item }) {
   return html`
-    <${Opener} id=${item.id} class="commit" data-item=${undefined}>
+    <${Opener} id=${item.id} class="commit" title=${firstLine(item.content)} data-item=${undefined}>
       <${Icon} of=${GitCommitHorizontal} />
       ${item.commit && html`<code>${item.commit.slice(0, 7)}</code>`}
       <span class="one-line">${firstLine(item.content)}</span>

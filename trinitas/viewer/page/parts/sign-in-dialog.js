@@ -1,6 +1,6 @@
 // Asks for a token over the page, so that a draft behind it is not lost.
 
-import { connection, refresh } from "../data.js";
+import { connection, dropUnused, refresh } from "../data.js";
 import { isOnTeamServer, signIn } from "../server.js";
 import { html, useState } from "../vendor/preact.js";
 import { Dialog } from "./dialog.js";
@@ -13,6 +13,7 @@ export function SignIn() {
     try {
       await signIn(token.value, stay?.checked);
       connection.needsToken = false;
+      dropUnused(); // the new token may allow less
       refresh();
     } catch (error) {
       setProblem(error.message);

@@ -8,9 +8,10 @@ import { Maximize, Minus, Plus } from "../vendor/lucide.js";
 import { html, useLayoutEffect, useMemo, useRef, useState } from "../vendor/preact.js";
 
 const LABEL_CHARACTERS = 28;
-const CHARACTER_WIDTH = 6.8;
-const LABEL_HEIGHT = 16;
-const MARGIN = 70;
+const LABEL_FONT = "12px Inter, system-ui, sans-serif";
+const LABEL_HEIGHT = 18;
+const HUB_DEGREE = 5;
+const MARGIN = 90;
 const ZOOM_STEP = 1.5;
 const PAN_STEP = 80;
 const PAN_KEYS = new Map(Object.entries({ ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }));
@@ -60,7 +61,21 @@ function Canvas({ graph }) {
     if (x < 0 || y < 0 || x > width || y > height) surface().call(zoom.translateTo, node.x, node.y);
   };
 
-  const labelled = withRoom(nodes, view);
+  const offsets = placedLabels(nodes, view);
+  const drawn = (node) => {
+    const [x, y] = view.apply([node.x, node.y]);
+    const [dx, dy] = offsets.get(node) ?? [0, LABEL_HEIGHT];
+    return html`
+      <a key=${node.id} href=${link({ id: node.id })} style=${tint(node.type)} onFocus=${() => reveal(node)}
+        aria-label="${node.type}: ${node.label}" aria-current=${here().id === node.id ? "true" : undefined}>
+        <title>${node.label}</title>
+        <circle cx=${x} cy=${y} r=${node.radius} />
+        <g class=${offsets.has(node) ? "" : "crowded"} transform="translate(${x + dx} ${y + dy})">
+          <rect x=${-node.halfWidth} y=${-LABEL_HEIGHT / 2} width=${2 * node.halfWidth} height=${LABEL_HEIGHT} rx="5" />
+          <text y="4">${node.short}</text>
+        </g>
+      </a>`;
+  };
   return html`
     <div class="card graph" onKeyDown=${onKeyDown}>
       <div class="zoom">
@@ -75,32 +90,28 @@ function Canvas({ graph }) {
             x1=${view.applyX(source.x)} y1=${view.applyY(source.y)} x2=${view.applyX(target.x)} y2=${view.applyY(target.y)}>
             <title>${spaced(relation)}</title>
           </line>`)}
-        ${nodes.map((node) => html`
-          <a key=${node.id} href=${link({ id: node.id })} style=${tint(node.type)} class=${labelled.has(node) ? "" : "unlabelled"}
-            aria-label="${node.type}: ${node.label}" aria-current=${here().id === node.id ? "true" : undefined} onFocus=${() => reveal(node)}>
-            <title>${node.label}</title>
-            <circle cx=${view.applyX(node.x)} cy=${view.applyY(node.y)} r=${node.radius} />
-            <text x=${view.applyX(node.x)} y=${view.applyY(node.y) + node.radius + 13}>${node.short}</text>
-          </a>`)}
+        ${nodes.map(drawn)}
       </svg>
     </div>`;
 }
 
 // Lays a graph out by forces. The same graph always gets the same layout.
 function arranged(graph) {
+  const ruler = Object.assign(document.createElement("canvas").getContext("2d"), { font: LABEL_FONT });
   const nodes = graph.nodes.map((node) => {
     const degree = graph.edges.filter(([from, to]) => from === node.id || to === node.id).length;
-    const letters = [...node.label];
-    const short = letters.length > LABEL_CHARACTERS ? `${letters.slice(0, LABEL_CHARACTERS - 1).join("")}…` : node.label;
-    return { ...node, degree, short, radius: 5 + Math.min(degree, 10) / 2 };
+    const letters = [...node.label.replaceAll("`", "")];
+    const short = letters.length > LABEL_CHARACTERS ? `${letters.slice(0, LABEL_CHARACTERS - 1).join("")}…` : letters.join("");
+    return { ...node, degree, short, radius: 5 + Math.min(degree, 10) / 2, halfWidth: ruler.measureText(short).width / 2 + 4 };
   });
+  nodes.sort((one, other) => one.degree - other.degree); // so the hubs are drawn on top
   const edges = graph.edges.map(([source, target, relation]) => ({ source, target, relation }));
   d3.forceSimulation(nodes)
     .force("links", d3.forceLink(edges).id((node) => node.id).distance(120))
     .force("apart", d3.forceManyBody().strength(-520))
     .force("room", d3.forceCollide(46))
-    .force("x", d3.forceX().strength(0.05))
-    .force("y", d3.forceY().strength(0.12)) // wider than high, as labels and screens are
+    .force("x", d3.forceX().strength(0.06))
+    .force("y", d3.forceY().strength(0.085)) // wider than high, as labels and screens are
     .stop()
     .tick(300);
   return { nodes, edges };
@@ -113,17 +124,24 @@ function fitting(nodes, { width, height }) {
   return d3.zoomIdentity.translate(width / 2, height / 2).scale(Math.max(scale, 0.05)).translate(-(left + right) / 2, -(top + bottom) / 2);
 }
 
-// The nodes whose labels cover no other label, the best linked first. The rest show theirs on hover or focus.
-function withRoom(nodes, view) {
-  const boxOf = (node) => {
-    const wide = node.short.match(/[\u2e80-\uffef\p{Extended_Pictographic}A-Z]/gu)?.length ?? 0;
-    const halfWidth = ((node.short.length + wide) * CHARACTER_WIDTH) / 2;
-    return { node, x: node.x * view.k, y: node.y * view.k + node.radius, halfWidth };
-  };
-  const placed = [];
-  for (const box of nodes.toSorted((one, other) => other.degree - one.degree).map(boxOf)) {
-    const isClearOf = (other) => Math.abs(other.x - box.x) > other.halfWidth + box.halfWidth || Math.abs(other.y - box.y) > LABEL_HEIGHT;
-    if (placed.every(isClearOf)) placed.push(box);
+// Finds each label a place beside its node where it covers no other label and no node, the best linked first. A hub
+// may cover nodes. The labels that get no place show on hover or focus. Returns where each one's middle is.
+function placedLabels(nodes, view) {
+  const boxAt = (node, dx, dy, halfWidth, halfHeight) => ({ x: node.x * view.k + dx, y: node.y * view.k + dy, halfWidth, halfHeight });
+  const overlap = (one, other) =>
+    Math.abs(one.x - other.x) < one.halfWidth + other.halfWidth && Math.abs(one.y - other.y) < one.halfHeight + other.halfHeight;
+  const dots = nodes.map((node) => boxAt(node, 0, 0, node.radius, node.radius));
+  const labels = [];
+  const offsets = new Map();
+  for (const node of nodes.toReversed()) {
+    const [across, down] = [node.halfWidth + node.radius + 2, LABEL_HEIGHT / 2 + node.radius + 1];
+    const boxFor = ([dx, dy]) => boxAt(node, dx, dy, node.halfWidth, LABEL_HEIGHT / 2);
+    const isClearOf = (boxes) => (offset) => !boxes.some((box) => overlap(box, boxFor(offset)));
+    const free = [[0, down], [0, -down], [across, 0], [-across, 0]].filter(isClearOf(labels));
+    const offset = free.find(isClearOf(dots)) ?? (node.degree >= HUB_DEGREE ? free[0] : null);
+    if (!offset) continue;
+    labels.push(boxFor(offset));
+    offsets.set(node, offset);
   }
-  return new Set(placed.map((box) => box.node));
+  return offsets;
 }

@@ -1,7 +1,7 @@
 // Lists of memories, searched or newest first.
 
 import { go, link } from "../address.js";
-import { useData, usePages, whileBusy } from "../data.js";
+import { usePages, whileBusy } from "../data.js";
 import { instants } from "../dates.js";
 import { ByDay, counted, Empty, Header, More } from "../parts/basics.js";
 import { Card } from "../parts/cards.js";
@@ -33,8 +33,6 @@ function List({ place, overview, title, about, whenEmpty, hasChart, type, state 
   const q = usePaused(place.q?.trim() ? place.q : undefined);
   const filter = { ns: place.ns, type: type ?? place.type, tag: place.tag, state: state ?? (place.retired ? "any" : null) };
   const list = usePages("found", { ...filter, q, ...instants(place) }, { keepsLast: true });
-  const isOneOfSeveral = place.ns && Object.keys(overview.namespaces).length > 1;
-  const facets = useData("overview", isOneOfSeveral ? { ns: place.ns } : {}, { keepsLast: true }).data;
   const answer = list.pages?.[0];
   const isNarrowed = q || place.type || place.tag || place.since || place.until;
   const cards = (items) => items.map((item) => html`<${Card} key=${item.id} item=${item} clock=${!answer.mode} />`);
@@ -42,8 +40,8 @@ function List({ place, overview, title, about, whenEmpty, hasChart, type, state 
     <${Header} title=${title} about=${about} />
     ${hasChart && !q && html`<${Chart} filter=${filter} since=${place.since} until=${place.until} />`}
     <div class="row filters">
-      ${!type && html`<${Choice} name="type" label="Type" any="Any type" counts=${facets?.types} />`}
-      <${Choice} name="tag" label="Tag" any="Any tag" counts=${facets?.tags} />
+      ${!type && html`<${Choice} name="type" label="Type" any="Any type" counts=${overview.types} />`}
+      <${Choice} name="tag" label="Tag" any="Any tag" counts=${overview.tags} />
       ${!state && html`
         <label class="row tight check soft" title="Archived, expired and replaced memories too">
           <input type="checkbox" checked=${Boolean(place.retired)} onChange=${({ target }) => go(link({ retired: target.checked }))} />

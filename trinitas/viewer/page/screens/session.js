@@ -2,15 +2,17 @@
 
 import { address, fileLink, link, linkTo } from "../address.js";
 import { useData, usePages } from "../data.js";
-import { fullTime } from "../dates.js";
+import { dayName, dayOf, fullTime } from "../dates.js";
 import { Button, counted, Icon, More, Problem } from "../parts/basics.js";
 import { Opener } from "../parts/cards.js";
 import { Injection, useToldMemories } from "../parts/injection.js";
-import { Commit, Digest, Facts, titleOf } from "../parts/session-facts.js";
+import { Commit, Digest, Facts, Title } from "../parts/session-facts.js";
 import { Step } from "../parts/steps.js";
 import { wasVisited } from "../position.js";
 import { ArrowLeft } from "../vendor/lucide.js";
 import { html, useLayoutEffect, useRef } from "../vendor/preact.js";
+
+const timeOf = (stepOrInjection) => Date.parse(stepOrInjection.created_at ?? stepOrInjection.time);
 
 export function Session({ place, overview }) {
   const which = { session_id: place.session, ns: place.in ?? place.ns };
@@ -22,9 +24,9 @@ export function Session({ place, overview }) {
   return html`
     ${back}
     <header class="session-head stack">
-      <h1>${titleOf(session)}</h1>
-      <${Facts} session=${session}><span class="soft">· ${fullTime(session.first_at)}</span><//>
-      <${Digest} session=${session} />
+      <h1><${Title} session=${session} /></h1>
+      <${Facts} session=${session}><span class="soft push">${fullTime(session.first_at)}</span><//>
+      <${Digest} digest=${session.digest} />
     </header>
     <div class="session-body">
       <${Summary} session=${session} injected=${injected} />
@@ -80,12 +82,17 @@ function Steps({ place, session, entries, canEdit }) {
     ? html`<${Injection} key=${`${one.time} ${one.event} ${one.reasons}`} entry=${one} told=${told} canEdit=${canEdit} />`
     : html`<${Step} key=${one.id} item=${one} isTarget=${one.id === place.at} host=${session.host} />`);
   const merged = isLoaded ? withInjections(steps, entries, earlier.more, later.more) : [];
+  const days = [...Map.groupBy(merged.filter((one) => one.type !== "session"), (one) => dayOf(timeOf(one)))];
+  const children = days.flatMap(([day, some]) => [
+    day !== dayOf(session.first_at) && html`<p key=${day} class="label">${dayName(day)}</p>`,
+    ...some.map(drawn),
+  ]);
   return html`
     <section class="talk" aria-label="Talk and activity">
       <h2 class="unseen">Talk and activity</h2>
       ${earlier.more && html`<${Button} class="more" onClick=${showEarlier}>Show earlier<//>`}
       <${Problem} error=${earlier.error} />
-      <div ref=${list} class="steps">${merged.filter((one) => one.type !== "session").map(drawn)}</div>
+      <div ref=${list} class="steps">${children}</div>
       <${More} of=${later} label="Show later" />
     </section>`;
 }
@@ -108,7 +115,6 @@ function useSteadyPrepend(list, earlier) {
 
 // Puts injections among the steps by their time. Those beyond an end that has more steps wait for these.
 function withInjections(steps, entries, hasEarlier, hasLater) {
-  const timeOf = (one) => Date.parse(one.created_at ?? one.time);
   const from = hasEarlier ? timeOf(steps[0]) : -Infinity;
   const to = hasLater ? timeOf(steps.at(-1)) : Infinity;
   const within = entries.filter((entry) => from <= timeOf(entry) && timeOf(entry) <= to);

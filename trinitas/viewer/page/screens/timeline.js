@@ -7,10 +7,10 @@ import { ByDay, Empty, firstLine, Header, More, Time } from "../parts/basics.js"
 import { FileChip, KindBadge, Opener } from "../parts/cards.js";
 import { Dates, Removable, Tabs } from "../parts/filters.js";
 import { Content } from "../parts/markdown.js";
-import { Commit, Digest, Facts, titleOf } from "../parts/session-facts.js";
+import { Commit, Digest, Facts, Title } from "../parts/session-facts.js";
 import { html } from "../vendor/preact.js";
 
-const FILES_SHOWN = 5;
+const FILES_SHOWN = 4;
 const TABS = [["Everything", { only: null }], ["Sessions", { only: "sessions" }]];
 
 export function Timeline({ place, overview }) {
@@ -49,24 +49,20 @@ function entry(item) {
 
 function SessionCard({ session }) {
   const { files, commits } = session;
-  const moreCommits = (session.counts.commit ?? 0) - commits.length;
   return html`
     <article class="card session">
       <div class="title">
-        <h3><a class="cover" data-item href=${sessionLink(session)}>${titleOf(session)}</a></h3>
+        <h3><a class="cover" data-item href=${sessionLink(session)}><${Title} session=${session} /></a></h3>
         <${Time} at=${session.created_at} clock />
       </div>
       <${Facts} session=${session} />
-      <${Digest} session=${session} />
+      <${Digest} digest=${session.digest} />
       ${commits.length > 0 && html`
-        <div class="commits">
-          ${commits.map((commit) => html`<${Commit} key=${commit.id} item=${commit} />`)}
-          ${moreCommits > 0 && html`<span class="soft">and ${moreCommits} earlier</span>`}
-        </div>`}
+        <div>${commits.map((commit) => html`<${Commit} key=${commit.id} item=${commit} />`)}</div>`}
       ${files.length > 0 && html`
         <div class="row">
           ${files.slice(0, FILES_SHOWN).map((path) => html`<${FileChip} key=${path} ns=${session.ns} path=${path} />`)}
-          ${files.length > FILES_SHOWN && html`<span class="soft">and more</span>`}
+          ${files.length > FILES_SHOWN && html`<span class="soft">+${files.length - FILES_SHOWN}</span>`}
         </div>`}
     </article>`;
 }

@@ -67,7 +67,7 @@ export function Briefing({ place, overview }) {
           <section key=${name}>
             <h2 class="label">${name}</h2>
             <div class="card flush">
-              ${items.map((item) => html`<${ToldItem} key=${item.id} item=${item} why=${item.branch} canEdit=${overview.can_edit} />`)}
+              ${items.map((item) => html`<${ToldItem} key=${item.id} whole item=${item} why=${item.branch} canEdit=${overview.can_edit} />`)}
             </div>
           </section>`)}`;
 }

@@ -1,0 +1,141 @@
+"""Changing memories: nothing that anybody wrote is lost, and the user is told what happens."""
+
+from playwright.sync_api import expect
+
+from tests.browser.pages import button, cards, choose, go, notice, pane, start_editing
+
+
+def test_an_agents_change_is_not_overwritten_unseen(memory, visit):
+    id = memory.capture("We deploy on Tuesdays.", tags=["ops"]).id
+    page = visit(f"memories?id={id}", "--edit")
+    page.route(
+        "**/api/revision*", lambda route: route.fulfill(json={"revision": "it never hears of a change"})
+    )
+    start_editing(page).fill("We deploy on Mondays.")
+    page.get_by_label("Tags").fill("mine")
+    memory.update(id, content="We deploy on Fridays.", tags=["ops", "theirs"])
+    button(page, "Save").click()
+    warning = page.locator(".conflict")
+    expect(warning).to_be_focused()
+    expect(warning.locator(".difference")).to_contain_text(["Fridays", "Mondays"])
+    assert memory.get(id).content == "We deploy on Fridays."
+
+    button(warning, "Keep mine").click()
+    expect(notice(page)).to_contain_text("Saved")
+    saved = memory.get(id)
+    assert (saved.content, saved.tags) == ("We deploy on Mondays.", ["ops", "theirs", "mine"])
+
+    page.unroute("**/api/revision*")
+    expect(pane(page).locator(".content")).to_have_text("We deploy on Mondays.")
+    start_editing(page).fill("We deploy at night.")
+    memory.replace(id, "We deploy all the time.")
+    expect(warning).to_contain_text("It has been replaced")  # this time before any attempt to save
+    button(warning, "Keep theirs").click()
+    expect(pane(page).locator(".content")).to_have_text("We deploy on Mondays.")
+
+
+def test_a_draft_outlasts_clicks_elsewhere_and_its_memory(memory, visit):
+    id = memory.capture("Drafts are written in Markdown.").id
+    memory.capture("Something else.")
+    page = visit(f"memories?id={id}", "--edit")
+    start_editing(page).fill("Drafts are written in AsciiDoc.")
+    page.get_by_text("Something else.").click()
+    expect(pane(page)).to_contain_text("Something else.")
+    choose(page, "Tasks").get_by_role("link", name="Return to it").click()
+    text = pane(page).get_by_label("Content")
+    expect(text).to_have_value("Drafts are written in AsciiDoc.")
+
+    with page.expect_event("dialog") as asked:
+        page.close(run_before_unload=True)
+    assert asked.value.type == "beforeunload"
+    asked.value.dismiss()
+
+    memory.forget(id, confirm=True)
+    expect(pane(page)).to_contain_text("has been forgotten")
+    expect(text).to_have_value("Drafts are written in AsciiDoc.")
+
+
+def test_tags_stay_whole_and_the_history_shows_each_change(memory, visit):
+    id = memory.capture("Line one.\r\nLine two.", tags=["Smith, Jones", "old"], title="The old title").id
+    page = visit(f"memories?id={id}", "--edit")
+    start_editing(page)
+    page.get_by_label("Title").fill("The new title")
+    button(page, "Remove the tag old").click()
+    page.get_by_label("Tags").fill("a, b")
+    page.keyboard.press("Enter")
+    button(page, "Save").click()
+    history = page.get_by_role("region", name="History")
+    expect(history.locator("del")).to_have_text(["old", "old"])
+    expect(history.locator("ins")).to_have_text(["new", "a, b"])
+    expect(history.locator("dt")).to_have_text(["Title", "Tags"])
+    assert (memory.get(id).tags, memory.get(id).content) == (
+        ["Smith, Jones", "a, b"],
+        "Line one.\r\nLine two.",
+    )
+
+    for number in range(6):
+        memory.update(id, content=f"Wording {number}.")
+    expect(history).to_contain_text("Version 7 → 8")
+    button(history, "Show older edits").click()
+    expect(history.locator(".card")).to_have_count(7)
+    pane(page).get_by_role("link", name="Smith, Jones").click()
+    expect(page.get_by_label("Tag", exact=True)).to_have_value("Smith, Jones")
+    expect(cards(page)).to_have_count(1)
+
+
+def test_the_status_of_a_task_and_of_a_handoff_can_be_set(memory, visit):
+    task = memory.create_task("Add an index").id
+    handoff = memory.handoff("Port refunds", "blocked", "Waiting for keys.").id
+    page = visit("tasks", "--edit")
+    choice = page.get_by_label("Status of Add an index")
+    choice.focus()
+    choice.select_option("done")
+    closed = page.get_by_role("region", name="Closed")
+    expect(closed.get_by_label("Status of Add an index")).to_be_focused()
+    page.get_by_role("link", name="Port refunds").click()
+    pane(page).get_by_label("Status").select_option("done")
+    expect(closed.locator("article")).to_have_count(2)
+    assert [step["status"] for step in memory.get(task).details["history"]] == ["todo", "done"]
+    assert (memory.get(handoff).status, memory.get(handoff).details["progress"]) == (
+        "done",
+        "Waiting for keys.",
+    )
+
+
+def test_pinned_and_archived_memories_have_their_lists(memory, visit):
+    kept, shelved = memory.capture("Always in mind.").id, memory.capture("Out of the way.").id
+    memory.capture("Neither.")
+    page = visit(f"memories?id={kept}", "--edit")
+    button(pane(page), "Pin").click()
+    expect(button(pane(page), "Unpin")).to_be_focused()
+    button(pane(go(page, f"memories?id={shelved}")), "Archive").click()
+    expect(cards(page)).to_have_count(2)
+    expect(cards(choose(page, "Pinned"))).to_contain_text(["Always in mind."])
+    expect(cards(page)).to_have_count(1)
+    expect(cards(choose(page, "Archived"))).to_contain_text(["Out of the way."])
+    button(page, "Undo").click()
+    expect(cards(page)).to_have_count(0)
+    assert memory.get(kept).pinned and not memory.get(shelved).archived
+
+
+def test_forgetting_says_what_goes_and_what_stays(memory, visit):
+    old = memory.capture("The safe's code was short.").id
+    id = memory.capture("The safe is in the cellar.", supersedes=old).id
+    memory.update(id, content="The safe is in the attic.")
+    merged = memory.merge([id, memory.capture("The attic is locked.").id], title="All about the attic")
+    page = visit(f"memories?id={id}", "--edit")
+    button(page, "Forget").click()
+    goes, stays = (page.get_by_role("region", name=name) for name in ("What is erased", "What stays"))
+    expect(goes.get_by_role("listitem")).to_contain_text(
+        ["1 former version", "2 links", "All about the attic"]
+    )
+    expect(stays).to_contain_text("The safe's code was short.")
+    page.keyboard.press("Escape")
+    expect(button(page, "Forget")).to_be_focused()
+
+    button(page, "Forget").click()
+    button(page, "Erase for good").click()
+    expect(notice(page)).to_contain_text("Erased 2 memories.")
+    expect(cards(page)).to_have_count(1)
+    left = {one.id for one in memory.page(include_superseded=True)}
+    assert old in left and not left & {id, merged.id}
