@@ -2,8 +2,9 @@
 
 Usage: scripts/bench viewer [FOLDER]. With a folder, the two stores are kept there for the next run.
 
-Chromium opens each screen in both viewers, and the API requests that it makes are then timed one after the
-other. A screen that the first release lacks is compared with the screen that it opened on.
+Chromium opens each screen in both viewers, and the API requests that it makes are then sent again. Their
+cost is the viewer's processor time, which Linux reports. A screen that the first release lacks is compared
+with the screen that it opened on.
 """
 
 import contextlib
@@ -13,7 +14,6 @@ import random
 import subprocess
 import sys
 import tarfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -30,10 +30,23 @@ RELEASE = "a1827f9"
 MEMORIES = 100_000
 SESSION_LENGTH = 100
 LOGGED_SESSIONS = 500
-ROUNDS = 15
+ROUNDS = 8
 START = 1_735_689_600  # a year of work follows
 STEPS = {"turn": 50, "command": 25, "edit": 8, "read": 6, "commit": 1}
 NOTES = {"decision": 4, "note": 4, "task": 1, "handoff": 0.2}
+
+COMMAND_LINE = "from trinitas.cli import main; main()"
+REVIEWS_AND_LINKS = """
+from trinitas import Memory, Reviews
+with Memory(ns="bench") as memory:
+    for number in range(1000):
+        memory.link(f"m{99_000 + number}", f"m{98_000 + number // 8}")
+    reviews = Reviews.over(memory)
+    for number in range(100):
+        review = reviews.begin("work", f"Review {number}")
+        for name in review.pending if number % 2 else ():
+            reviews.submit(review.id, name, [{"severity": "low", "summary": "It lacks a test."}])
+"""
 
 SCREENS = {  # its address now, and in the first release
     "Memories": ("memories?", "memories?"),
@@ -77,10 +90,10 @@ def records() -> Iterator[dict]:
         yield record
 
 
-def command(code: Path, home: Path, *arguments: object) -> dict:
+def command(code: Path, home: Path, *arguments: object, script: str = COMMAND_LINE) -> dict:
     """The options for `subprocess` that run the Trinitas in the folder `code`."""
     env = os.environ | {"PYTHONPATH": str(code), "TRINITAS_HOME": str(home), "TRINITAS_EMBEDDINGS": "off"}
-    program = [sys.executable, "-c", "from trinitas.cli import main; main()", *map(str, arguments)]
+    program = [sys.executable, "-c", script, *map(str, arguments)]
     return {"args": program, "env": env, "cwd": code, "stdout": subprocess.PIPE, "text": True}
 
 
@@ -90,13 +103,9 @@ def prepare(folder: Path) -> None:
     with tarfile.open(folder / "release.tar") as archive:
         archive.extractall(folder / "release")
     (folder / "all.ndjson").write_text("".join(f"{json.dumps(record)}\n" for record in records()))
-    imports = [
-        subprocess.Popen(**command(code, folder / home, "import", folder / "all.ndjson"))
-        for code, home in ((ROOT, "now"), (folder / "release", "then"))
-    ]
-    for running in imports:
-        print(running.communicate()[0].strip())
-        assert running.returncode == 0
+    for code, home in ((ROOT, folder / "now"), (folder / "release", folder / "then")):
+        subprocess.run(**command(code, home, "import", folder / "all.ndjson"), check=True)
+        subprocess.run(**command(code, home, script=REVIEWS_AND_LINKS), check=True)
     (folder / "now/hooks").mkdir(exist_ok=True)
     for session in range(1000 - LOGGED_SESSIONS, 1000):
         told = [[(f"m{session * 50 + 4 * one + n}", "briefing") for n in range(4)] for one in range(5)]
@@ -123,16 +132,22 @@ class Viewer(contextlib.AbstractContextManager):
         page.goto("about:blank")
         page.goto(f"{self._link}#/{place}&ns=bench")
         page.wait_for_selector("html:not([data-busy]) #view *", timeout=600_000)
+        page.wait_for_selector("#facets a, .side select")  # the totals have come too
         if "id=" in place:
             page.wait_for_selector("aside dl")
         urls = page.evaluate("performance.getEntriesByType('resource').map((entry) => entry.name)")
         return list(dict.fromkeys(url for url in urls if "/api/" in url))
 
-    def milliseconds(self, urls: list[str]) -> float:
-        started = time.perf_counter()
-        for url in urls:
+    def milliseconds(self, urls: list[str], rounds: int = ROUNDS) -> float:
+        """The processor time that one round of these requests takes."""
+        before = self._processor_ms()
+        for url in urls * rounds:
             self._client.get(url).raise_for_status()
-        return (time.perf_counter() - started) * 1000
+        return (self._processor_ms() - before) / rounds
+
+    def _processor_ms(self) -> float:
+        user, system = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) * 1000 / os.sysconf("SC_CLK_TCK")
 
 
 def compare(folder: Path) -> None:
@@ -141,14 +156,11 @@ def compare(folder: Path) -> None:
             page = browser.new_page()
             ours = {new: now.requests_of(page, new) for new, _ in SCREENS.values()}
             theirs = {old: then.requests_of(page, old) for old in {old for _, old in SCREENS.values()}}
+        baselines = {old: then.milliseconds(urls) for old, urls in theirs.items()}
         for name, (new, old) in SCREENS.items():
-            rounds = [(now.milliseconds(ours[new]), then.milliseconds(theirs[old])) for _ in range(ROUNDS)]
-            # The best round is the one that other work on the machine disturbed least.
-            report_ratio(name, *map(min, zip(*rounds, strict=True)), at_most=2)
+            report_ratio(name, now.milliseconds(ours[new]), baselines[old], at_most=2)
         thorough = [f"{url}&thorough=true" for url in ours["tidy?"] if "concerns" in url]
-        report_ratio(
-            "Look further back, once", now.milliseconds(thorough), then.milliseconds(theirs["memories?"])
-        )
+        report_ratio("Look further back (on request)", now.milliseconds(thorough, 1), baselines["memories?"])
 
 
 if __name__ == "__main__":

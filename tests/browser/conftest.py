@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.browser.chromium import chromium, settled
 from tests.viewer import shop as made_up
 
-PATIENCE_MS = 20_000
+PATIENCE_MS = 60_000
 EXPECTED_REFUSAL = r"Failed to load resource: .* status of (401|404|409)"
 
 

@@ -57,8 +57,10 @@ def test_markdown_is_rendered_safely(memory, visit, tmp_path):
 def test_stored_markup_is_text_on_every_screen(memory, visit):
     memory = memory.scoped(home=MARKUP)
     fields = {"title": MARKUP, "tags": [MARKUP], "refs": [MARKUP], "metadata": {MARKUP: MARKUP}}
-    note = memory.create(f"{MARKUP} The cache listens on port 1.", "decision", **fields)
-    memory.create(f"{MARKUP} The cache listens on port 2.", "constructor", pinned=True)
+    note = memory.create(MARKUP, "decision", **fields)
+    for port in (6379, 7000):
+        memory.create(f"The queue listens on port {port}.", title=MARKUP, pinned=True)
+    memory.create(MARKUP, "constructor")  # a type that every JavaScript object has
     memory.archive(memory.create(MARKUP).id)
     memory.update(note.id, title=f"{MARKUP} again")
     task = memory.create_task(MARKUP)
