@@ -78,6 +78,7 @@ history.scrollRestoration = "manual";
 addEventListener("keydown", onKey);
 keepFocus();
 whileBusy(async () => {
-  await watchStore();
+  // With the font there first, the text does not jump, and the graph measures its labels right.
+  await Promise.allSettled([watchStore(), document.fonts.load("14px Inter")]);
   await mount(App);
 });

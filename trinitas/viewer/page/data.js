@@ -11,7 +11,8 @@ const MOST_CACHED = 200;
 export const connection = { needsToken: isOnTeamServer && !savedToken(), problem: null };
 
 const cache = new Map();
-let generation = 0;
+let generation = 0; // rises whenever the store has changed
+let ownGeneration = 0; // rises only when this page has changed it
 let storeRevision = null;
 let running = 0;
 
@@ -24,11 +25,12 @@ export function useData(name, values, options) {
 // Returns the `pages` so far, their `items`, and a function for `more` if there are any.
 // - `keepsLast` shows the previous answer while the one for new values is on its way.
 // - `polls` is for what is not in the store, so that the store's revision says nothing of it.
+// - With `isLive` off, it is loaded again only after the user's own changes.
 // - `request` takes the place of a plain call.
-export function usePages(name, values, { keepsLast = false, polls = false, request = get } = {}) {
+export function usePages(name, values, { keepsLast = false, polls = false, isLive = true, request = get } = {}) {
   const entry = values && entryFor(`${name}?${encoded(values)}`);
   useLayoutEffect(() => {
-    if (entry) loadIfDue(entry, (cursor) => request(name, { ...values, cursor }));
+    if (entry) loadIfDue(entry, isLive ? generation : ownGeneration, (cursor) => request(name, { ...values, cursor }));
   });
   useLayoutEffect(() => {
     if (!entry) return undefined;
@@ -65,7 +67,8 @@ export function change(name, values) {
   });
 }
 
-export function refresh() {
+export function refresh({ isOwn = true } = {}) {
+  if (isOwn) ownGeneration += 1;
   generation += 1;
   redraw();
 }
@@ -102,7 +105,7 @@ async function poll() {
   if (connection.needsToken) return;
   try {
     const { revision } = await get("revision");
-    if (revision !== storeRevision || connection.problem) refresh();
+    if (revision !== storeRevision || connection.problem) refresh({ isOwn: false });
     storeRevision = revision;
     connection.problem = null;
   } catch (error) {
@@ -126,11 +129,11 @@ function expire(entry) {
 }
 
 // One load runs at a time. A change that comes meanwhile is picked up by the redraw at its end.
-function loadIfDue(entry, loadPage) {
-  const isCurrent = entry.generation === generation;
+function loadIfDue(entry, current, loadPage) {
+  const isCurrent = entry.generation === current;
   const lacksPages = entry.pages?.at(-1).cursor && entry.pages.length < entry.wanted;
   if (entry.isLoading || connection.needsToken || (isCurrent && !lacksPages)) return;
-  Object.assign(entry, { isLoading: true, generation });
+  Object.assign(entry, { isLoading: true, generation: current });
   whileBusy(async () => {
     const pages = isCurrent ? [...entry.pages] : [];
     try {

@@ -63,15 +63,18 @@ export function Editor({ id, item, draft }) {
 
   return html`
     <form ref=${form} class="stack editor" onSubmit=${onSubmit}>
-      ${isReplacing && html`<p class="soft">Write what holds now. It is stored as a new memory, and agents stop seeing this one.</p>`}
+      ${isReplacing && html`
+        <p class="soft">Write what holds now. It is stored as a new memory, and agents stop seeing this one.</p>`}
       ${!isReplacing && html`
         <label class="field">Title
           <input name="title" value=${mine.title ?? ""} onInput=${({ target }) => set("title", target.value || null)} />
         </label>`}
       <label class="field">Content
-        <textarea name="content" required value=${mine.content} onInput=${({ target }) => set("content", target.value)} />
+        <textarea name="content" required value=${mine.content}
+          onInput=${({ target }) => set("content", target.value)} />
       </label>
-      ${!isReplacing && html`<${Tags} tags=${mine.tags} draft=${draft} onAdd=${addTag} onChange=${(tags) => set("tags", tags)} />`}
+      ${!isReplacing && html`
+        <${Tags} tags=${mine.tags} draft=${draft} onAdd=${addTag} onChange=${(tags) => set("tags", tags)} />`}
       <p class="problem" role="alert">${problem}</p>
       <div class="row">
         <button class="primary">${isReplacing ? "Replace" : "Save"}</button>
@@ -120,9 +123,11 @@ function Tags({ tags, draft, onAdd, onChange }) {
       <div class="row">
         ${tags.map((tag) => html`
           <span key=${tag} class="chip">${tag}
-            <${Button} icon=${X} aria-label="Remove the tag ${tag}" onClick=${() => onChange(tags.filter((one) => one !== tag))} />
+            <${Button} icon=${X} aria-label="Remove the tag ${tag}"
+              onClick=${() => onChange(tags.filter((one) => one !== tag))} />
           </span>`)}
-        <input id="new-tag" class="small" placeholder="Add a tag, then Enter" value=${draft.newTag} onInput=${onInput} onKeyDown=${onKeyDown} />
+        <input id="new-tag" class="small" placeholder="Add a tag, then Enter" value=${draft.newTag} onInput=${onInput}
+          onKeyDown=${onKeyDown} />
       </div>
     </div>`;
 }
@@ -132,13 +137,16 @@ function Conflict({ theirs, mine, refusals, onKeepMine, onKeepTheirs }) {
   useLayoutEffect(() => {
     if (refusals) box.current.focus();
   }, [refusals]);
-  const asText = ({ title, content, tags }) => [title, content, tags.map((tag) => `#${tag}`).join(" ")].filter(Boolean).join("\n\n");
+  const asText = ({ title, content, tags }) =>
+    [title, content, tags.map((tag) => `#${tag}`).join(" ")].filter(Boolean).join("\n\n");
   const texts = { before: asText(theirs), after: asText(mine) };
   return html`
     <div ref=${box} class="callout warning stack conflict" role="alert" tabindex="-1">
       <strong>Someone else changed this memory while you were editing it. Your edit is not saved yet.</strong>
       ${theirs.superseded_by && html`
-        <p>It has been replaced by <a class="text-link" href=${link({ id: theirs.superseded_by })}>another memory</a>.</p>`}
+        <p>
+          It has been replaced by <a class="text-link" href=${link({ id: theirs.superseded_by })}>another memory</a>.
+        </p>`}
       <div class="pair">
         <div><h3 class="label">Theirs</h3><${OneSide} side="before" ...${texts} /></div>
         <div><h3 class="label">Yours</h3><${OneSide} side="after" ...${texts} /></div>

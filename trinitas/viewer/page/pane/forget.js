@@ -44,7 +44,9 @@ export function ForgetDialog({ item, onClose }) {
 
 function Plan({ plan, item }) {
   const others = Object.values(plan.types).reduce((sum, count) => sum + count, 0);
-  const kinds = Object.entries(plan.types).map(([type, count]) => `${spaced(type)}: ${count}`).join(", ");
+  const kinds = Object.entries(plan.types)
+    .map(([type, count]) => `${spaced(type)}: ${count}`)
+    .join(", ");
   return html`
     <section aria-label="What is erased">
       <h3 class="label">Erased, with no way back</h3>
@@ -63,15 +65,20 @@ function Plan({ plan, item }) {
       <ul>
         ${!others && html`<li>Any other memory</li>`}
         ${item.session_id && html`<li>The rest of its session, and the host's own transcript</li>`}
-        ${plan.earlier.length > 0 && html`<li>What it replaced, which stays out of searches<${Named} cards=${plan.earlier} /></li>`}
-        <li>Copies in exports, in your own files${plan.can_purge ? " and, unless you tick the box," : " and"} in backups</li>
+        ${plan.earlier.length > 0 && html`
+          <li>What it replaced, which stays out of searches<${Named} cards=${plan.earlier} /></li>`}
+        <li>
+          Copies in exports, in your own files${plan.can_purge ? " and, unless you tick the box," : " and"} in backups
+        </li>
       </ul>
     </section>`;
 }
 
 function Named({ cards }) {
   return cards.map((card) => html`
-    <p key=${card.id} class="named"><${KindBadge} item=${card} /><span class="one-line">${wholeText(card.title ?? card.snippet)}</span></p>`);
+    <p key=${card.id} class="named">
+      <${KindBadge} item=${card} /><span class="one-line">${wholeText(card.title ?? card.snippet)}</span>
+    </p>`);
 }
 
 function report({ removed, erased, obstacle, backups }) {

@@ -7,10 +7,26 @@ import { Difference } from "../parts/difference.js";
 import { html } from "../vendor/preact.js";
 
 const FIELDS = {
-  title: "Title", content: "Content", tags: "Tags", refs: "Refs", type: "Type", status: "Status", ns: "Project",
-  pinned: "Pinned", archived: "Archived", superseded_by: "Replaced by", importance: "Importance", metadata: "Metadata",
-  expires_at: "Expires", created_at: "Created", agent_id: "Agent", session_id: "Session", role: "Role", speaker: "Speaker",
+  title: "Title",
+  content: "Content",
+  tags: "Tags",
+  refs: "Refs",
+  type: "Type",
+  status: "Status",
+  ns: "Project",
+  pinned: "Pinned",
+  archived: "Archived",
+  superseded_by: "Replaced by",
+  importance: "Importance",
+  metadata: "Metadata",
+  expires_at: "Expires",
+  created_at: "Created",
+  agent_id: "Agent",
+  session_id: "Session",
+  role: "Role",
+  speaker: "Speaker",
 };
+const TEXTS = ["title", "content", "metadata"];
 
 export function History({ item }) {
   const versions = usePages("versions", { id: item.id });
@@ -18,7 +34,8 @@ export function History({ item }) {
   return html`
     <section class="history" aria-label="History">
       <h3 class="label">History</h3>
-      ${former.map((old, place) => html`<${Edit} key=${old.version} before=${old} after=${former[place - 1] ?? item} />`)}
+      ${former.map((old, place) => html`
+        <${Edit} key=${old.version} before=${old} after=${former[place - 1] ?? item} />`)}
       <${More} of=${versions} label="Show older edits" />
     </section>`;
 }
@@ -31,14 +48,16 @@ function Edit({ before, after }) {
       ${!changed.length && html`<p>It was confirmed, or Trinitas updated its own notes on it.</p>`}
       ${changed.length > 0 && html`
         <dl>
-          ${changed.map((name) => html`<dt>${FIELDS[name]}</dt><dd><${Change} before=${before[name]} after=${after[name]} /></dd>`)}
+          ${changed.map((name) => html`
+            <dt>${FIELDS[name]}</dt>
+            <dd><${Change} name=${name} before=${before[name]} after=${after[name]} /></dd>`)}
         </dl>`}
     </div>`;
 }
 
-function Change({ before, after }) {
-  if (!Array.isArray(before ?? after)) return html`<${Difference} before=${asText(before)} after=${asText(after)} />`;
-  const [old, current] = [before ?? [], after ?? []];
+function Change({ name, before, after }) {
+  if (TEXTS.includes(name)) return html`<${Difference} before=${asText(before)} after=${asText(after)} />`;
+  const [old, current] = [before, after].map((value) => asLabels(name, value));
   const label = (one) => {
     if (!current.includes(one)) return html`<del>${one}</del>`;
     return old.includes(one) ? html`<span>${one}</span>` : html`<ins>${one}</ins>`;
@@ -46,7 +65,11 @@ function Change({ before, after }) {
   return html`<div class="row difference">${[...new Set([...old, ...current])].map(label)}</div>`;
 }
 
-function asText(value) {
-  if (typeof value === "boolean") return value ? "yes" : "no";
-  return typeof value === "object" ? JSON.stringify(value, null, 1) : String(value ?? "");
+const asText = (value = "") => (typeof value === "string" ? value : JSON.stringify(value, null, 1));
+
+// A value that changes as a whole, as a list of none, one or several labels.
+function asLabels(name, value = []) {
+  if (Array.isArray(value)) return value;
+  if (typeof value === "boolean") return [value ? "yes" : "no"];
+  return [name.endsWith("_at") ? fullTime(value) : String(value)];
 }

@@ -16,17 +16,26 @@ import { ForgetDialog } from "./forget.js";
 import { History } from "./history.js";
 
 const LINKS_AT_FIRST = 6;
-const RELATIONS = new Map(Object.entries({
-  "out derived_from": "Made from", "in derived_from": "Went into", "out supersedes": "Replaces",
-  "in supersedes": "Replaced by", "out note_on": "A note on", "in note_on": "Notes", "in links_to": "Linked from",
-}));
+const RELATIONS = new Map(
+  Object.entries({
+    "out derived_from": "Made from",
+    "in derived_from": "Went into",
+    "out supersedes": "Replaces",
+    "in supersedes": "Replaced by",
+    "out note_on": "A note on",
+    "in note_on": "Notes",
+    "in links_to": "Linked from",
+  }),
+);
 
 export function Pane({ id, overview }) {
   const pane = useRef(null);
   useLayoutEffect(() => pane.current.scrollTo(0, 0), [id]);
   return html`
     <aside id="pane" ref=${pane} aria-label="Memory" tabindex="0">
-      <a class="button quiet close" href=${link({ id: null })} aria-label="Close" title="Close (Esc)"><${Icon} of=${X} /></a>
+      <a class="button quiet close" href=${link({ id: null })} aria-label="Close" title="Close (Esc)">
+        <${Icon} of=${X} />
+      </a>
       <${Guarded} key=${id}><${Memory} id=${id} canEdit=${overview.can_edit} /><//>
     </aside>`;
 }
@@ -42,7 +51,10 @@ function Memory({ id, canEdit }) {
       ${item && html`<${KindBadge} item=${item} /><span class="soft">${statesOf(item).join(" · ")}</span>`}
     </div>
     <${Problem} error=${problem} />
-    ${editor || (item && html`<${Reading} item=${item} words=${matchedWords(data.marked)} canEdit=${canEdit} hasLinks=${data.links.length > 0} />`)}
+    ${editor}
+    ${item && !editor && html`
+      <${Reading} item=${item} words=${matchedWords(data.marked)} canEdit=${canEdit}
+        hasLinks=${data.links.length > 0} />`}
     ${item && html`
       <${Links} links=${data.links} />
       ${item.version > 1 && html`<${History} item=${item} />`}
@@ -64,22 +76,27 @@ function Reading({ item, words, canEdit, hasLinks }) {
               <${Icon} of=${MessageSquare} />Show in its session
             </a>`}
           ${hasLinks && html`
-            <a class="button quiet" href=${linkTo("graph", { around: item.id, id: item.id })}><${Icon} of=${Waypoints} />Graph</a>`}
+            <a class="button quiet" href=${linkTo("graph", { around: item.id, id: item.id })}>
+              <${Icon} of=${Waypoints} />Graph
+            </a>`}
           ${hasText && isProse(item) && html`
-            <${Button} class="quiet" aria-pressed=${showsSource} onClick=${() => setShowsSource(!showsSource)}>Source<//>`}
+            <${Button} class="quiet" aria-pressed=${showsSource}
+              onClick=${() => setShowsSource(!showsSource)}>Source<//>`}
         </div>
       </div>
       <${Doubts} item=${item} />
       ${hasText && html`<div class="content"><${Text} text=${item.content} words=${words} /></div>`}
       ${item.tags && html`
-        <div class="row">${item.tags.map((tag) => html`<a key=${tag} class="chip" href=${linkTo("memories", { tag })}>${tag}</a>`)}</div>`}
+        <div class="row">${item.tags.map((tag) => html`
+          <a key=${tag} class="chip" href=${linkTo("memories", { tag })}>${tag}</a>`)}</div>`}
     </div>`;
 }
 
 function Changes({ item }) {
   const [isForgetting, setForgetting] = useState(false);
   const { id, pinned, archived } = item;
-  const pin = () => attempt("update", { id, fields: { pinned: !pinned } }, pinned ? "Unpinned." : "Pinned to every briefing.");
+  const pin = () =>
+    attempt("update", { id, fields: { pinned: !pinned } }, pinned ? "Unpinned." : "Pinned to every briefing.");
   return html`
     <div class="row">
       ${hasStatus(item) && html`<${StatusChoice} item=${item} label="Status" where="pane" />`}
@@ -93,8 +110,9 @@ function Changes({ item }) {
 
 function Links({ links }) {
   const heading = ({ direction, relation }) =>
-    RELATIONS.get(`${direction} ${relation}`) ?? `${direction === "in" ? "← " : ""}${spaced(relation)}`;
-  return [...Map.groupBy(links, heading)].map(([name, some]) => html`<${LinkGroup} key=${name} name=${name} links=${some} />`);
+    RELATIONS.get(`${direction} ${relation}`) ?? `${direction === "in" ? "← " : ""}${capitalised(spaced(relation))}`;
+  return [...Map.groupBy(links, heading)].map(([name, some]) => html`
+    <${LinkGroup} key=${name} name=${name} links=${some} />`);
 }
 
 function LinkGroup({ name, links }) {
@@ -103,13 +121,16 @@ function LinkGroup({ name, links }) {
   return html`
     <h3 class="label">${name}</h3>
     <div class="rows">
-      ${shown.map(({ id, title }) => html`<a key=${id} href=${link({ id })}><span class="one-line">${title}</span></a>`)}
+      ${shown.map(({ id, title }) => html`
+        <a key=${id} href=${link({ id })}><span class="one-line">${title}</span></a>`)}
     </div>
-    ${shown.length < links.length && html`<${Button} class="quiet" onClick=${() => setShowsAll(true)}>Show all ${links.length}<//>`}`;
+    ${shown.length < links.length && html`
+      <${Button} class="quiet" onClick=${() => setShowsAll(true)}>Show all ${links.length}<//>`}`;
 }
 
 function About({ item }) {
-  const reference = (ref) => (ref.includes("://") ? ref : html`<a class="text-link" href=${fileLink(item.ns, pathIn(ref))}>${ref}</a>`);
+  const reference = (ref) =>
+    ref.includes("://") ? ref : html`<a class="text-link" href=${fileLink(item.ns, pathIn(ref))}>${ref}</a>`;
   const facts = Object.entries({
     Project: item.ns,
     Created: fullTime(item.created_at),
@@ -122,10 +143,14 @@ function About({ item }) {
     Refs: item.refs?.map((ref) => html`<div>${reference(ref)}</div>`),
     Id: html`<code>${item.id}</code>`,
   });
-  const own = Object.entries(item.metadata ?? {}).map(([name, value]) => [name, typeof value === "string" ? value : JSON.stringify(value)]);
+  const own = Object.entries(item.metadata ?? {}).map(([name, value]) => [
+    name,
+    typeof value === "string" ? value : JSON.stringify(value),
+  ]);
   return html`
     <h3 class="label">About</h3>
-    <dl>${[...facts, ...own].filter(([, value]) => value).map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`)}</dl>`;
+    <dl>${[...facts, ...own].filter(([, value]) => value).map(([name, value]) => html`
+      <dt>${name}</dt><dd>${value}</dd>`)}</dl>`;
 }
 
 // A ref may end in a line number, an anchor or a symbol.

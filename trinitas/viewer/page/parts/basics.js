@@ -4,12 +4,44 @@
 import { clockTime, dayName, dayOf, fullTime, shortDate } from "../dates.js";
 import { h, html, useErrorBoundary } from "../vendor/preact.js";
 
-const HUES = new Map(Object.entries({
-  decision: 250, learning: 168, error: 350, note: 210, turn: 222, task: 30, handoff: 285, review: 320, rule: 190,
-  atom: 140, scenario: 190, persona: 265, session: 250, preference: 110, commit: 150, edit: 186, command: 30, fix: 130, plan: 270,
-  block: 350, critical: 350, high: 15, revise: 34, medium: 34, approve: 150, low: 210, info: 210, waiting: 222,
-  stale: 30, conflicting: 350, duplicate: 210, failed: 350, blocked: 350, done: 150,
-}));
+const HUES = new Map(
+  Object.entries({
+    decision: 250,
+    learning: 168,
+    error: 350,
+    note: 210,
+    turn: 222,
+    task: 30,
+    handoff: 285,
+    review: 320,
+    rule: 190,
+    atom: 140,
+    scenario: 190,
+    persona: 265,
+    session: 250,
+    preference: 110,
+    commit: 150,
+    edit: 186,
+    command: 30,
+    fix: 130,
+    plan: 270,
+    block: 350,
+    critical: 350,
+    high: 15,
+    revise: 34,
+    medium: 34,
+    approve: 150,
+    low: 210,
+    info: 210,
+    waiting: 222,
+    stale: 30,
+    conflicting: 350,
+    duplicate: 210,
+    failed: 350,
+    blocked: 350,
+    done: 150,
+  }),
+);
 
 export const spaced = (word) => word.replaceAll("_", " ");
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);

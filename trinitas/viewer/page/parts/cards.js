@@ -14,7 +14,8 @@ export function Opener({ id, children, ...attributes }) {
   return html`<a href=${link({ id })} data-item data-id=${id} aria-current=${current} ...${attributes}>${children}</a>`;
 }
 
-export const KindBadge = ({ item }) => html`<${Badge} word=${item.speaker ?? item.role ?? item.type} hueOf=${item.type} />`;
+export const KindBadge = ({ item }) =>
+  html`<${Badge} word=${item.speaker ?? item.role ?? item.type} hueOf=${item.type} />`;
 
 export function statesOf(item) {
   const hasExpired = item.expires_at && new Date(item.expires_at) <= Date.now();

@@ -44,7 +44,9 @@ export function Chart({ filter, since, until }) {
       <svg viewBox="0 0 ${bars.length * 10} 100" preserveAspectRatio="none" aria-hidden="true">
         ${bars.map((bar, place) => bar.count > 0 && drawn(bar, place))}
       </svg>
-      <div class="row soft"><span>${named(bars[0].since)}</span><span class="push">${named(bars.at(-1).until)}</span></div>
+      <div class="row soft">
+        <span>${named(bars[0].since)}</span><span class="push">${named(bars.at(-1).until)}</span>
+      </div>
     </figure>`;
 }
 

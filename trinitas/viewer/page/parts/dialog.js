@@ -15,7 +15,8 @@ export function Dialog({ title, onClose, children }) {
     onClose?.();
   };
   return html`
-    <dialog ref=${element} class="sheet" aria-label=${title} closedby=${onClose ? "closerequest" : "none"} onCancel=${onCancel}>
+    <dialog ref=${element} class="sheet" aria-label=${title} closedby=${onClose ? "closerequest" : "none"}
+      onCancel=${onCancel}>
       <div class="stack"><h2>${title}</h2>${children}</div>
     </dialog>`;
 }

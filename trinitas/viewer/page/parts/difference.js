@@ -21,8 +21,36 @@ export function OneSide({ before, after, side }) {
 
 function useParts(before, after) {
   // Texts with little in common would take long, and are shown as wholly replaced.
-  const wholly = [{ value: before, removed: true }, { value: after, added: true }];
-  return useMemo(() => diffWordsWithSpace(before, after, { maxEditLength: MOST_EDITS }) ?? wholly, [before, after]);
+  const wholly = [
+    { value: before, removed: true },
+    { value: after, added: true },
+  ];
+  const options = { maxEditLength: MOST_EDITS };
+  return useMemo(() => joined(diffWordsWithSpace(before, after, options) ?? wholly), [before, after]);
+}
+
+// Makes one change of those that only a space separates, so that a phrase is replaced as a phrase.
+function joined(parts) {
+  const isChange = (part) => Boolean(part?.added || part?.removed);
+  const result = [];
+  let [went, came] = ["", ""];
+  const endChange = () => {
+    if (went) result.push({ value: went, removed: true });
+    if (came) result.push({ value: came, added: true });
+    [went, came] = ["", ""];
+  };
+  parts.forEach((part, place) => {
+    const isBridge = part.value === " " && isChange(parts[place - 1]) && isChange(parts[place + 1]);
+    if (isChange(part) || isBridge) {
+      if (!part.added) went += part.value;
+      if (!part.removed) came += part.value;
+    } else {
+      endChange();
+      result.push(part);
+    }
+  });
+  endChange();
+  return result;
 }
 
 function marked({ value, added, removed }) {

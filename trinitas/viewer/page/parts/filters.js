@@ -20,22 +20,27 @@ export function Tabs({ label, choices }) {
 // `counts` has the values to choose from, with how many memories have each.
 export function Choice({ name, label, any, counts }) {
   const value = here()[name] ?? "";
-  const options = new Map(Object.entries(counts ?? {}).map(([one, count]) => [one, `${one} (${count.toLocaleString()})`]));
+  const options = new Map(
+    Object.entries(counts ?? {}).map(([one, count]) => [one, `${one} (${count.toLocaleString()})`]),
+  );
   if (value && !options.has(value)) options.set(value, value);
   if (!options.size) return null;
   return html`
-    <select class="small" aria-label=${label} value=${value} onChange=${({ target }) => go(link({ [name]: target.value }))}>
+    <select class="small" aria-label=${label} value=${value}
+      onChange=${({ target }) => go(link({ [name]: target.value }))}>
       <option value="">${any}</option>
       ${[...options].map(([one, text]) => html`<option key=${one} value=${one}>${text}</option>`)}
     </select>`;
 }
 
 export function Dates() {
-  return html`<span class="row dates"><${DateField} name="since" label="From" /><${DateField} name="until" label="To" /></span>`;
+  return html`
+    <span class="row dates"><${DateField} name="since" label="From" /><${DateField} name="until" label="To" /></span>`;
 }
 
 export function Removable({ name, children }) {
-  return html`<a class="chip" href=${link({ [name]: null })} title="Remove this filter">${children}<${Icon} of=${X} /></a>`;
+  return html`
+    <a class="chip" href=${link({ [name]: null })} title="Remove this filter">${children}<${Icon} of=${X} /></a>`;
 }
 
 function DateField({ name, label }) {
@@ -52,5 +57,8 @@ function DateField({ name, label }) {
     written.current = target.value;
     go(link({ [name]: target.value }), { replace: Boolean(value) });
   };
-  return html`<label class="row soft">${label}<input ref=${input} class="small" type="date" max="9999-12-31" onInput=${onInput} /></label>`;
+  return html`
+    <label class="row soft">
+      ${label}<input ref=${input} class="small" type="date" max="9999-12-31" onInput=${onInput} />
+    </label>`;
 }

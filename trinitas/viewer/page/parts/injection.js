@@ -56,7 +56,9 @@ export function Injection({ entry, told, canEdit }) {
 
 // With `whole` it shows all of the text, and otherwise two lines.
 export function ToldItem({ item, why, canEdit, whole = false }) {
-  if (!item) return html`<p class="told-item soft">${why}. This memory has been forgotten, or is not in your reach.</p>`;
+  if (!item) {
+    return html`<p class="told-item soft">${why}. This memory has been forgotten, or is not in your reach.</p>`;
+  }
   const states = statesOf(item).map((state) => (state === "archived" ? "silenced" : state));
   return html`
     <div class="told-item ${item.archived ? "silenced" : ""}">
@@ -73,7 +75,9 @@ export function ToldItem({ item, why, canEdit, whole = false }) {
       </div>
       <${Opener} id=${item.id} class="told-text ${whole ? "" : "excerpt"}">
         ${item.title && item.title !== item.content && html`<strong>${item.title}: </strong>`}
-        ${whole && item.type === "session" ? html`<${Digest} whole digest=${item} />` : html`<${Content} flat item=${item} />`}
+        ${whole && item.type === "session"
+          ? html`<${Digest} whole digest=${item} />`
+          : html`<${Content} flat item=${item} />`}
       <//>
       <${Doubts} item=${item} />
     </div>`;

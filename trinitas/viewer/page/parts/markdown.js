@@ -63,7 +63,7 @@ function build(tokens, words, flat) {
 function container({ token, children }, flat) {
   if (INLINE_TAGS.has(token.tag)) return h(token.tag, null, children);
   if (token.tag === "a") return flat ? children : outsideLink(token.attrGet("href"), children);
-  if (flat) return [children, " "];
+  if (flat) return [token.tag === "li" && "• ", children, token.tag === "tr" ? "· " : " "];
   if (token.hidden) return children; // a paragraph in a tight list
   if (token.tag === "table") return html`<div class="table" tabindex="0"><table>${children}</table></div>`;
   if (token.tag === "ol") return h("ol", { start: token.attrGet("start") ?? 1 }, children);
@@ -80,7 +80,9 @@ function leaf(token, words, flat) {
     case "fence":
       return h(flat ? "code" : "pre", null, highlighted(token.content.trimEnd(), words));
     case "image":
-      return flat ? token.content : outsideLink(token.attrGet("src"), `Image: ${token.content || token.attrGet("src")}`);
+      return flat
+        ? token.content
+        : outsideLink(token.attrGet("src"), `Image: ${token.content || token.attrGet("src")}`);
     case "softbreak":
     case "hardbreak":
       return flat ? " " : h("br");

@@ -47,7 +47,9 @@ export function Facts({ session, children }) {
     <div class="row facts">
       ${host && html`<span class="fact"><${Icon} of=${Bot} />${host}</span>`}
       ${branch && html`
-        <a class="fact" href=${linkTo("timeline", { branch })} title="The timeline of this branch"><${Icon} of=${GitBranch} />${branch}</a>`}
+        <a class="fact" href=${linkTo("timeline", { branch })} title="The timeline of this branch">
+          <${Icon} of=${GitBranch} />${branch}
+        </a>`}
       <span class="soft">${facts.filter(Boolean).join(" · ")}</span>
       ${children}
     </div>`;

@@ -11,7 +11,8 @@ export function SideBar({ place, overview }) {
   const [isOpen, setOpen] = useState(false);
   const screen = screenOf(place);
   const entry = (one) => html`
-    <a key=${one.view} href=${linkTo(one.view)} aria-current=${one.view === (screen.under ?? screen.view) ? "page" : undefined}
+    <a key=${one.view} href=${linkTo(one.view)}
+      aria-current=${one.view === (screen.under ?? screen.view) ? "page" : undefined}
       onClick=${() => setOpen(false)}><${Icon} of=${one.icon} />${one.name}</a>`;
   return html`
     <header class="side ${isOpen ? "open" : ""}">
@@ -52,10 +53,13 @@ function Footer({ overview }) {
   };
   return html`
     <div class="foot row">
-      <span class="soft" title=${hint}>${who && html`${who}<br />`}${overview.can_edit ? "Editing is on" : "Read-only"}</span>
+      <span class="soft" title=${hint}>
+        ${who && html`${who}<br />`}${overview.can_edit ? "Editing is on" : "Read-only"}
+      </span>
       <span class="row push">
         ${savedToken() && html`<${Button} class="quiet" onClick=${leave}>Sign out<//>`}
-        <${Button} class="quiet" icon=${SunMoon} aria-label="Light or dark" title="Light or dark" onClick=${toggleTheme} />
+        <${Button} class="quiet" icon=${SunMoon} aria-label="Light or dark" title="Light or dark"
+          onClick=${toggleTheme} />
       </span>
     </div>`;
 }

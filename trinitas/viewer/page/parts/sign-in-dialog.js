@@ -28,7 +28,8 @@ export function SignIn() {
       <form class="stack" onSubmit=${onSubmit}>
         <p>${advice}</p>
         <label class="field">Token <input name="token" type="password" autocomplete="off" required /></label>
-        ${isOnTeamServer && html`<label class="row"><input name="stay" type="checkbox" /> Stay signed in on this browser</label>`}
+        ${isOnTeamServer && html`
+          <label class="row"><input name="stay" type="checkbox" /> Stay signed in on this browser</label>`}
         <p class="problem" role="alert">${problem}</p>
         <button class="primary">Sign in</button>
       </form>

@@ -8,21 +8,26 @@ import { Content } from "./markdown.js";
 
 const FOLDED_FROM = 1400;
 const FILES_SHOWN = 8;
-const ACTIVITIES = new Map(Object.entries({ read: Eye, edit: Pencil, command: Terminal, commit: GitCommitHorizontal, fix: Wrench }));
+const ACTIVITIES = new Map(
+  Object.entries({ read: Eye, edit: Pencil, command: Terminal, commit: GitCommitHorizontal, fix: Wrench }),
+);
 
 export function Step({ item, isTarget, host }) {
   const isActivity = !item.role && ACTIVITIES.has(item.type);
   const kind = isActivity ? "activity" : `turn ${item.role === "user" ? "user" : ""} ${item.role ? "" : "document"}`;
   return html`
     <div class="${kind} ${isTarget ? "target" : ""} ${item.archived ? "silenced" : ""}" data-step=${item.id}>
-      ${isActivity ? html`<${Activity} item=${item} />` : html`<${Turn} item=${item} host=${host} isTarget=${isTarget} />`}
+      ${isActivity
+        ? html`<${Activity} item=${item} />`
+        : html`<${Turn} item=${item} host=${host} isTarget=${isTarget} />`}
     </div>`;
 }
 
 function Turn({ item, host, isTarget }) {
   const [isUnfolded, setUnfolded] = useState(isTarget);
   const isFolded = item.content.length > FOLDED_FROM && !isUnfolded;
-  const speaker = item.speaker ?? (item.role === "assistant" && host ? host : capitalised(spaced(item.role ?? item.type)));
+  const speaker =
+    item.speaker ?? (item.role === "assistant" && host ? host : capitalised(spaced(item.role ?? item.type)));
   return html`
     <${Opener} id=${item.id} class="row speaker" title="Open this memory">
       <strong>${speaker}</strong>
@@ -34,12 +39,16 @@ function Turn({ item, host, isTarget }) {
     </div>
     ${isFolded && html`<${Button} class="quiet" onClick=${() => setUnfolded(true)}>Show more<//>`}
     ${!isFolded && item.length && html`
-      <${Opener} id=${item.id} class="button quiet" data-item=${undefined}>Read all ${item.length.toLocaleString()} characters<//>`}`;
+      <${Opener} id=${item.id} class="button quiet"
+        data-item=${undefined}>Read all ${item.length.toLocaleString()} characters<//>`}`;
 }
 
 function Activity({ item }) {
   const hasFailed = item.status === "failed";
-  const icon = html`<span class=${hasFailed ? "failed" : item.type}><${Icon} of=${hasFailed ? CircleX : ACTIVITIES.get(item.type)} /></span>`;
+  const icon = html`
+    <span class=${hasFailed ? "failed" : item.type}>
+      <${Icon} of=${hasFailed ? CircleX : ACTIVITIES.get(item.type)} />
+    </span>`;
   if (item.type === "command") return html`${icon}<${Command} item=${item} />`;
   if (item.refs && (item.type === "read" || item.type === "edit")) {
     return html`
@@ -50,9 +59,10 @@ function Activity({ item }) {
         ${item.refs.length > FILES_SHOWN && `and ${item.refs.length - FILES_SHOWN} more`}
       </div>`;
   }
-  const text = item.type === "commit"
-    ? html`Committed <code>${item.commit?.slice(0, 7)}</code> ${firstLine(item.content)}`
-    : html`Learnt a fix: <${Content} flat item=${item} />`;
+  const text =
+    item.type === "commit"
+      ? html`Committed <code>${item.commit?.slice(0, 7)}</code> ${firstLine(item.content)}`
+      : html`Learnt a fix: <${Content} flat item=${item} />`;
   return html`${icon}<${Opener} id=${item.id} class="excerpt">${text}<//>`;
 }
 
@@ -64,7 +74,8 @@ function Command({ item }) {
   return html`
     <div>
       <${Opener} id=${item.id} class="one-line">
-        ${item.status === "failed" && html`<strong class="failed">Failed: </strong>`}${description.trim()} <code>${line.join(" ")}</code>
+        ${item.status === "failed" && html`<strong class="failed">Failed: </strong>`}
+        ${description.trim()} <code>${line.join(" ")}</code>
       <//>
       ${error && html`<pre class="error">${error}</pre>`}
     </div>`;

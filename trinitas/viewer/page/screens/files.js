@@ -26,7 +26,9 @@ export function Files({ place }) {
     <${Problem} error=${error} />
     ${data && !matching.length && html`
       <${Empty} title=${typed ? "No recent change matches" : "No changes are recorded yet"}>
-        <p>${typed ? "Press Enter to look further back." : "The hooks record them, and trinitas learn reads the earlier ones."}</p>
+        <p>
+          ${typed ? "Press Enter to look further back." : "The hooks record them as agents work."}
+        </p>
       <//>`}
     <div class="rows">${matching.map((file) => html`<${FileRow} key="${file.ns} ${file.path}" file=${file} />`)}</div>`;
 }
@@ -36,7 +38,9 @@ function FileRow({ file }) {
   return html`
     <a href=${fileLink(file.ns, file.path)} data-item class="file-row">
       <${Icon} of=${FileCode} />
-      <span class="one-line"><strong>${file.path.slice(cut)}</strong> <span class="soft">${file.path.slice(0, cut)}</span></span>
+      <span class="one-line">
+        <strong>${file.path.slice(cut)}</strong> <span class="soft">${file.path.slice(0, cut)}</span>
+      </span>
       ${!here().ns && html`<span class="soft project">${file.ns}</span>`}
       <span class="soft">${counted(file.changes, "change")}</span>
       <${Time} at=${file.last_at} />
@@ -55,7 +59,8 @@ export function File({ place }) {
       <h2 class="label">Notes and decisions about it</h2>
       ${notes.map((note) => html`<${Card} key=${note.id} item=${note} />`)}`}
     <${ByDay} items=${list.items ?? []}>
-      ${(items) => html`<div class="thread">${folded(items).map((run) => html`<${Change} key=${run.at(-1).id} run=${run} />`)}</div>`}
+      ${(items) => html`
+        <div class="thread">${folded(items).map((run) => html`<${Change} key=${run.at(-1).id} run=${run} />`)}</div>`}
     <//>
     <${More} of=${list} />`;
 }
@@ -65,7 +70,11 @@ function folded(items) {
   const runs = [];
   for (const item of items) {
     const last = runs.at(-1)?.[0];
-    const continues = item.type === "edit" && last?.type === "edit" && last.session_id === item.session_id && last.request === item.request;
+    const continues =
+      item.type === "edit" &&
+      last?.type === "edit" &&
+      last.session_id === item.session_id &&
+      last.request === item.request;
     if (continues) runs.at(-1).push(item);
     else runs.push([item]);
   }
@@ -75,7 +84,10 @@ function folded(items) {
 function Change({ run }) {
   const [item] = run;
   const text = item.type === "commit" ? firstLine(item.content) : item.content;
-  const body = html`<p class="excerpt">${item.request ? `For “${item.request}”` : html`<${Content} flat item=${item} text=${text} />`}</p>`;
+  const body = html`
+    <p class="excerpt">
+      ${item.request ? `For “${item.request}”` : html`<${Content} flat item=${item} text=${text} />`}
+    </p>`;
   return html`
     <article class="card">
       <div class="row facts">

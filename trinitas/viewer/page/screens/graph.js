@@ -14,21 +14,29 @@ const HUB_DEGREE = 5;
 const MARGIN = 90;
 const ZOOM_STEP = 1.5;
 const PAN_STEP = 80;
-const PAN_KEYS = new Map(Object.entries({ ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }));
+const PAN_KEYS = new Map(
+  Object.entries({ ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }),
+);
 
 export function Graph({ place: { ns, around } }) {
   const { data, error } = useData("graph", { ns, around });
-  const header = html`<${Header} title="Graph" about="How memories are linked. Drag to move, and scroll or pinch to zoom." />`;
+  const header = html`
+    <${Header} title="Graph" about="How memories are linked. Drag to move, and scroll or pinch to zoom." />`;
   if (!data) return html`${header}<${Problem} error=${error} />`;
   if (!data.edges.length) {
-    return html`${header}<${Empty} title="No links yet"><p>Corrections, digests, notes on tasks and [[links]] in notes make them.</p><//>`;
+    return html`
+      ${header}
+      <${Empty} title="No links yet"><p>Corrections, digests, notes on tasks and [[links]] make them.</p><//>`;
   }
   return html`
     ${header}
     <div class="row filters">
       ${around && html`<a class="button" href=${linkTo("graph")}>Show all links</a>`}
       ${[...new Set(data.nodes.map((node) => node.type))].map((type) => html`<${Badge} key=${type} word=${type} />`)}
-      ${data.is_cut && html`<span class="soft push">Only ${data.nodes.length} are shown. Open one and choose Graph to see around it.</span>`}
+      ${data.is_cut && html`
+        <span class="soft push">
+          Only ${data.nodes.length} are shown. Open one and choose Graph to see around it.
+        </span>`}
     </div>
     <${Canvas} key="${ns} ${around}" graph=${data} />`;
 }
@@ -37,7 +45,8 @@ function Canvas({ graph }) {
   const { nodes, edges } = useMemo(() => arranged(graph), [JSON.stringify(graph)]);
   const svg = useRef(null);
   const [view, setView] = useState(d3.zoomIdentity);
-  const zoom = useMemo(() => d3.zoom().scaleExtent([0.05, 8]).on("zoom", ({ transform }) => setView(transform)), []);
+  const onZoom = ({ transform }) => setView(transform);
+  const zoom = useMemo(() => d3.zoom().scaleExtent([0.05, 8]).on("zoom", onZoom), []);
   const surface = () => d3.select(svg.current);
   const fit = () => surface().call(zoom.transform, fitting(nodes, svg.current.getBoundingClientRect()));
   const scaleBy = (factor) => surface().call(zoom.scaleBy, factor);
@@ -83,11 +92,15 @@ function Canvas({ graph }) {
         <${Button} icon=${Minus} aria-label="Zoom out" onClick=${() => scaleBy(1 / ZOOM_STEP)} />
         <${Button} icon=${Maximize} aria-label="Fit to the window" onClick=${fit} />
       </div>
-      <svg ref=${svg} class="canvas" role="group" aria-label="Links among memories. The arrow keys move it." tabindex="0">
-        <marker id="arrow" viewBox="0 0 8 8" refX="20" refY="4" markerWidth="7" markerHeight="7" orient="auto"><path d="M0 0L8 4L0 8z" /></marker>
+      <svg ref=${svg} class="canvas" role="group" aria-label="Links among memories. The arrow keys move it."
+        tabindex="0">
+        <marker id="arrow" viewBox="0 0 8 8" refX="20" refY="4" markerWidth="7" markerHeight="7" orient="auto">
+          <path d="M0 0L8 4L0 8z" />
+        </marker>
         ${edges.map(({ source, target, relation }) => html`
           <line class=${relation === "supersedes" ? "replaces" : ""} marker-end="url(#arrow)"
-            x1=${view.applyX(source.x)} y1=${view.applyY(source.y)} x2=${view.applyX(target.x)} y2=${view.applyY(target.y)}>
+            x1=${view.applyX(source.x)} y1=${view.applyY(source.y)}
+            x2=${view.applyX(target.x)} y2=${view.applyY(target.y)}>
             <title>${spaced(relation)}</title>
           </line>`)}
         ${nodes.map(drawn)}
@@ -101,8 +114,15 @@ function arranged(graph) {
   const nodes = graph.nodes.map((node) => {
     const degree = graph.edges.filter(([from, to]) => from === node.id || to === node.id).length;
     const letters = [...node.label.replaceAll("`", "")];
-    const short = letters.length > LABEL_CHARACTERS ? `${letters.slice(0, LABEL_CHARACTERS - 1).join("")}…` : letters.join("");
-    return { ...node, degree, short, radius: 5 + Math.min(degree, 10) / 2, halfWidth: ruler.measureText(short).width / 2 + 4 };
+    const short =
+      letters.length > LABEL_CHARACTERS ? `${letters.slice(0, LABEL_CHARACTERS - 1).join("")}…` : letters.join("");
+    return {
+      ...node,
+      degree,
+      short,
+      radius: 5 + Math.min(degree, 10) / 2,
+      halfWidth: ruler.measureText(short).width / 2 + 4,
+    };
   });
   nodes.sort((one, other) => one.degree - other.degree); // so the hubs are drawn on top
   const edges = graph.edges.map(([source, target, relation]) => ({ source, target, relation }));
@@ -121,15 +141,24 @@ function fitting(nodes, { width, height }) {
   const [xs, ys] = [nodes.map((node) => node.x), nodes.map((node) => node.y)];
   const [left, right, top, bottom] = [Math.min(...xs), Math.max(...xs), Math.min(...ys), Math.max(...ys)];
   const scale = Math.min((width - 2 * MARGIN) / (right - left), (height - MARGIN) / (bottom - top), 1.6);
-  return d3.zoomIdentity.translate(width / 2, height / 2).scale(Math.max(scale, 0.05)).translate(-(left + right) / 2, -(top + bottom) / 2);
+  return d3.zoomIdentity
+    .translate(width / 2, height / 2)
+    .scale(Math.max(scale, 0.05))
+    .translate(-(left + right) / 2, -(top + bottom) / 2);
 }
 
 // Finds each label a place beside its node where it covers no other label and no node, the best linked first. A hub
 // may cover nodes. The labels that get no place show on hover or focus. Returns where each one's middle is.
 function placedLabels(nodes, view) {
-  const boxAt = (node, dx, dy, halfWidth, halfHeight) => ({ x: node.x * view.k + dx, y: node.y * view.k + dy, halfWidth, halfHeight });
+  const boxAt = (node, dx, dy, halfWidth, halfHeight) => ({
+    x: node.x * view.k + dx,
+    y: node.y * view.k + dy,
+    halfWidth,
+    halfHeight,
+  });
   const overlap = (one, other) =>
-    Math.abs(one.x - other.x) < one.halfWidth + other.halfWidth && Math.abs(one.y - other.y) < one.halfHeight + other.halfHeight;
+    Math.abs(one.x - other.x) < one.halfWidth + other.halfWidth &&
+    Math.abs(one.y - other.y) < one.halfHeight + other.halfHeight;
   const dots = nodes.map((node) => boxAt(node, 0, 0, node.radius, node.radius));
   const labels = [];
   const offsets = new Map();

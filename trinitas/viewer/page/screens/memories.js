@@ -18,20 +18,27 @@ export function Memories(props) {
 }
 
 export const Decisions = (props) => html`
-  <${List} ...${props} title="Decisions" type="decision" whenEmpty="Agents record them with the adr tool, or with capture." />`;
+  <${List} ...${props} title="Decisions" type="decision"
+    whenEmpty="Agents record them with the adr tool, or with capture." />`;
 
 export const Pinned = (props) => html`
   <${List} ...${props} title="Pinned" state="pinned" about="These are in every briefing of their project."
     whenEmpty="Open a memory and choose Pin." />`;
 
 export const Archived = (props) => html`
-  <${List} ...${props} title="Archived" state="archived" about="These are kept, but agents neither find them nor are told them."
+  <${List} ...${props} title="Archived" state="archived"
+    about="These are kept, but agents neither find them nor are told them."
     whenEmpty="What you archive or silence is listed here." />`;
 
 // `type` and `state` fix those filters. Otherwise the user chooses them.
 function List({ place, overview, title, about, whenEmpty, hasChart, type, state }) {
   const q = usePaused(place.q?.trim() ? place.q : undefined);
-  const filter = { ns: place.ns, type: type ?? place.type, tag: place.tag, state: state ?? (place.retired ? "any" : null) };
+  const filter = {
+    ns: place.ns,
+    type: type ?? place.type,
+    tag: place.tag,
+    state: state ?? (place.retired ? "any" : null),
+  };
   const list = usePages("found", { ...filter, q, ...instants(place) }, { keepsLast: true });
   const answer = list.pages?.[0];
   const isNarrowed = q || place.type || place.tag || place.since || place.until;
@@ -44,12 +51,14 @@ function List({ place, overview, title, about, whenEmpty, hasChart, type, state 
       <${Choice} name="tag" label="Tag" any="Any tag" counts=${overview.tags} />
       ${!state && html`
         <label class="row tight check soft" title="Archived, expired and replaced memories too">
-          <input type="checkbox" checked=${Boolean(place.retired)} onChange=${({ target }) => go(link({ retired: target.checked }))} />
+          <input type="checkbox" checked=${Boolean(place.retired)}
+            onChange=${({ target }) => go(link({ retired: target.checked }))} />
           Retired too
         </label>`}
       <${Dates} />
     </div>
-    <div role="status" class="how">${answer?.mode && html`<${HowFound} answer=${answer} hits=${list.items} hasMore=${list.more} />`}</div>
+    <div role="status" class="how">${answer?.mode && html`
+      <${HowFound} answer=${answer} hits=${list.items} hasMore=${list.more} />`}</div>
     ${list.items?.length === 0 && html`
       <${Empty} title=${isNarrowed ? "Nothing matches" : "None yet"}>
         <p>${isNarrowed ? "Try fewer words, or take a filter off." : whenEmpty}</p>
@@ -62,7 +71,8 @@ function List({ place, overview, title, about, whenEmpty, hasChart, type, state 
 function HowFound({ answer, hits, hasMore }) {
   const usedMeaning = answer.mode === "hybrid" && hits.some((hit) => hit.why.includes("meaning"));
   const count = hasMore ? `The best ${hits.length} hits` : counted(hits.length, "hit");
-  const waiting = answer.unembedded > 0 &&
+  const waiting =
+    answer.unembedded > 0 &&
     `${counted(answer.unembedded, "memory has", "memories have")} no embedding yet, so only keywords find those.`;
   return html`
     <h2>${count}, by ${usedMeaning ? "keywords and meaning" : "keywords"}.</h2> <span>${answer.note || waiting}</span>`;

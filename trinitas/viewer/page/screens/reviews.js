@@ -45,7 +45,8 @@ function Review({ item }) {
           <div>
             <${Markdown} text=${finding.summary} />
             ${finding.suggestion && html`<div class="suggestion"><${Markdown} text=${finding.suggestion} /></div>`}
-            <p class="soft">${finding.location && html`<code>${finding.location}</code> · `}found by ${names(finding.perspectives)}</p>
+            <p class="soft">${finding.location && html`
+              <code>${finding.location}</code> · `}found by ${names(finding.perspectives)}</p>
           </div>
         </div>`)}
     </article>`;

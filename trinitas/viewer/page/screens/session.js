@@ -30,7 +30,8 @@ export function Session({ place, overview }) {
     </header>
     <div class="session-body">
       <${Summary} session=${session} injected=${injected} />
-      <${Steps} key=${address(place)} place=${place} session=${session} entries=${injected?.entries ?? []} canEdit=${overview.can_edit} />
+      <${Steps} key=${address(place)} place=${place} session=${session} entries=${injected?.entries ?? []}
+        canEdit=${overview.can_edit} />
     </div>`;
 }
 
@@ -45,12 +46,17 @@ function Summary({ session, injected }) {
           : html`<span class="soft">Nothing is in this machine's log.</span>`}</p>
       </div>
       ${commits.length > 0 && html`
-        <div><h2 class="label">Commits</h2>${commits.map((commit) => html`<${Commit} key=${commit.id} item=${commit} />`)}</div>`}
+        <div>
+          <h2 class="label">Commits</h2>
+          ${commits.map((commit) => html`<${Commit} key=${commit.id} item=${commit} />`)}
+        </div>`}
       ${files.length > 0 && html`
         <div>
           <h2 class="label">${counted(files.length, "file")} changed</h2>
           <div class="paths">
-            ${files.map((path) => html`<a key=${path} class="one-line" href=${fileLink(session.ns, path)} title=${path}>${path.split("/").at(-1)}</a>`)}
+            ${files.map((path) => html`
+              <a key=${path} class="one-line" href=${fileLink(session.ns, path)}
+                title=${path}>${path.split("/").at(-1)}</a>`)}
           </div>
         </div>`}
       <div class="row tight">
@@ -74,16 +80,18 @@ function Steps({ place, session, entries, canEdit }) {
   useLayoutEffect(() => {
     if (!isLoaded || !place.at) return;
     const target = elementOf(place.at) ?? list.current.lastElementChild; // a digest is last, and is not a step
-    if (!wasVisited(address(place)) || document.querySelector("main").scrollTop === 0) target?.scrollIntoView({ block: "center" });
+    const wasPutBack = wasVisited(address(place)) && document.querySelector("main").scrollTop > 0;
+    if (!wasPutBack) target?.scrollIntoView({ block: "center" });
   }, [isLoaded]);
   const showEarlier = useSteadyPrepend(list, earlier);
 
-  const drawn = (one) => (one.reasons
-    ? html`<${Injection} key=${`${one.time} ${one.event} ${one.reasons}`} entry=${one} told=${told} canEdit=${canEdit} />`
-    : html`<${Step} key=${one.id} item=${one} isTarget=${one.id === place.at} host=${session.host} />`);
+  const drawn = (one) =>
+    one.reasons
+      ? html`<${Injection} key="${one.time} ${one.reasons}" entry=${one} told=${told} canEdit=${canEdit} />`
+      : html`<${Step} key=${one.id} item=${one} isTarget=${one.id === place.at} host=${session.host} />`;
   const merged = isLoaded ? withInjections(steps, entries, earlier.more, later.more) : [];
-  const days = [...Map.groupBy(merged.filter((one) => one.type !== "session"), (one) => dayOf(timeOf(one)))];
-  const children = days.flatMap(([day, some]) => [
+  const listed = merged.filter((one) => one.type !== "session"); // the digest is at the top
+  const children = [...Map.groupBy(listed, (one) => dayOf(timeOf(one)))].flatMap(([day, some]) => [
     day !== dayOf(session.first_at) && html`<p key=${day} class="label">${dayName(day)}</p>`,
     ...some.map(drawn),
   ]);

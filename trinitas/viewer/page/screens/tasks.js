@@ -13,13 +13,16 @@ export function Tasks({ place: { ns }, overview }) {
     ["Under way", usePages("tasks", { ns, stage: "doing" })],
     ["Closed", usePages("tasks", { ns, stage: "closed" })],
   ];
-  const header = html`<${Header} title="Tasks and handoffs" about="Open ones go into the briefing of the next session." />`;
+  const header = html`
+    <${Header} title="Tasks and handoffs" about="Open ones go into the briefing of the next session." />`;
   if (columns.every(([, list]) => list.items?.length === 0)) {
-    return html`${header}<${Empty} title="None yet"><p>Agents leave them with the task_create and handoff tools.</p><//>`;
+    return html`
+      ${header}<${Empty} title="None yet"><p>Agents leave them with the task_create and handoff tools.</p><//>`;
   }
   const card = (item) => html`
     <${Card} key=${item.id} item=${item} showsStatus=${!overview.can_edit}>
-      ${overview.can_edit && html`<${StatusChoice} item=${item} where="board" label="Status of ${wholeText(item.title ?? item.snippet)}" />`}
+      ${overview.can_edit && html`
+        <${StatusChoice} item=${item} where="board" label="Status of ${wholeText(item.title ?? item.snippet)}" />`}
     <//>`;
   return html`
     ${header}

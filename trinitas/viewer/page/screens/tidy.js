@@ -23,32 +23,41 @@ const EXPLANATIONS = {
 
 export function Tidy({ place, overview }) {
   const ns = projectOf(place, overview);
-  const { data, error } = useData("concerns", ns ? { ns, thorough: Boolean(place.thorough) } : null);
+  const thorough = Boolean(place.thorough); // that takes too long to repeat whenever an agent writes
+  const { data, error } = useData("concerns", ns ? { ns, thorough } : null, { isLive: !thorough });
   const [count, setCount] = useState(SHOWN_AT_A_TIME);
-  const header = html`<${Header} title="Needs a look" about="An agent believes what it is told. Settle these, so that it is told the truth." />`;
+  const about = "Notes that may be out of date. Agents are told them until you settle them.";
+  const header = html`<${Header} title="Needs a look" about=${about} />`;
   if (!ns) return html`${header}<${ChooseProject} overview=${overview} />`;
-  if (!data) return html`${header}<${Problem} error=${error} />${!error && html`<p class="soft" role="status">Comparing the notes…</p>`}`;
+  if (!data && error) return html`${header}<${Problem} error=${error} />`;
+  if (!data) return html`${header}<p class="soft" role="status">Comparing the notes…</p>`;
   return html`
     ${header}
     <${Problem} error=${error} />
-    <${Limits} data=${data} isThorough=${place.thorough} canEdit=${overview.can_edit} />
+    <${Limits} data=${data} isThorough=${thorough} canEdit=${overview.can_edit} />
     ${data.items.length
       ? html`<h2 class="label">${counted(data.items.length, "thing")} to settle</h2>`
       : html`<${Empty} title="Nothing needs a look" />`}
     ${data.items.slice(0, count).map((item) => html`
       <${Concern} key="${item.kind} ${item.id} ${item.later?.id}" item=${item} canEdit=${overview.can_edit} />`)}
-    ${count < data.items.length && html`<${Button} class="more" onClick=${() => setCount(count + SHOWN_AT_A_TIME)}>Show more<//>`}`;
+    ${count < data.items.length && html`
+      <${Button} class="more" onClick=${() => setCount(count + SHOWN_AT_A_TIME)}>Show more<//>`}`;
 }
 
-// Says what was not looked at, so that an empty list is not taken for a clean bill.
+// Says what was not looked at, so that an empty list does not mislead.
 function Limits({ data, isThorough, canEdit }) {
   const command = isOnTeamServer ? "trinitas viewer --url" : "trinitas viewer";
   return html`
     ${data.truncated && !isThorough && html`
-      <p class="callout">Only the newest ${data.depth} notes were compared. <a class="text-link" href=${link({ thorough: "yes" })}>Look further back</a></p>`}
+      <p class="callout row">
+        Only the newest ${data.depth} notes were compared.
+        <a class="text-link" href=${link({ thorough: "yes" })}>Look further back</a>
+      </p>`}
     ${data.truncated && isThorough && html`<p class="callout">There may be more. They follow as these are settled.</p>`}
     ${!data.checks_code && html`
-      <p class="callout">To find stale notes too, run <code>${command}</code> in this project's folder, with code checks on.</p>`}
+      <p class="callout">
+        To find stale notes too, run <code>${command}</code> in this project's folder, with code checks on.
+      </p>`}
     ${!canEdit && !isOnTeamServer && data.items.length > 0 && html`
       <p class="callout">To settle them here, start the viewer with <code>--edit</code>.</p>`}`;
 }
@@ -56,20 +65,25 @@ function Limits({ data, isThorough, canEdit }) {
 function Concern({ item, canEdit }) {
   const { id, later } = item;
   const confirm = () => attempt("confirm", { id }, later ? "Both stay." : "Confirmed.");
-  const texts = later && { before: item.content, after: later.content };
+  const text = (note, side) => {
+    if (item.kind !== "conflicting") return html`<${Content} item=${note} />`;
+    return html`<${OneSide} side=${side} before=${item.content} after=${later.content} />`;
+  };
   return html`
     <article class="card concern stack">
       <h3 class="row"><${Badge} word=${item.kind} />${EXPLANATIONS[item.kind]}</h3>
       <div class="pair">
-        <${Note} item=${item} name=${later ? "Earlier" : "The note"} other=${later} canEdit=${canEdit}>
-          ${later ? html`<${OneSide} side="before" ...${texts} />` : html`<${Content} item=${item} />`}
+        <${Note} item=${item} name=${later ? "Earlier" : "Remembered"} other=${later} canEdit=${canEdit}>
+          ${text(item, "before")}
         <//>
         ${later
-          ? html`<${Note} item=${later} name="Later" other=${item} canEdit=${canEdit}><${OneSide} side="after" ...${texts} /><//>`
+          ? html`<${Note} item=${later} name="Later" other=${item} canEdit=${canEdit}>${text(later, "after")}<//>`
           : html`<div class="stack"><span class="label">The code now</span><${Doubts} item=${item} /></div>`}
       </div>
       ${canEdit && html`
-        <div class="row"><${Button} icon=${Check} onClick=${confirm}>${later ? "Confirm both" : "Confirm that it holds"}<//></div>`}
+        <div class="row">
+          <${Button} icon=${Check} onClick=${confirm}>${later ? "Confirm both" : "Confirm that it holds"}<//>
+        </div>`}
     </article>`;
 }
 
@@ -81,7 +95,8 @@ function Note({ item, name, other, canEdit, children }) {
   return html`
     <div class="stack" role="group" aria-label=${name}>
       <${Opener} id=${item.id} class="row" title="Open this memory">
-        <span class="label">${name}</span><${KindBadge} item=${item} /><span class="push"><${Time} at=${item.created_at} /></span>
+        <span class="label">${name}</span><${KindBadge} item=${item} />
+        <span class="push"><${Time} at=${item.created_at} /></span>
       <//>
       ${item.title && html`<strong>${item.title}</strong>`}
       ${children}

@@ -11,11 +11,18 @@ import { Commit, Digest, Facts, Title } from "../parts/session-facts.js";
 import { html } from "../vendor/preact.js";
 
 const FILES_SHOWN = 4;
-const TABS = [["Everything", { only: null }], ["Sessions", { only: "sessions" }]];
+const TABS = [
+  ["Everything", { only: null }],
+  ["Sessions", { only: "sessions" }],
+];
 
 export function Timeline({ place, overview }) {
   const { ns, branch, only } = place;
-  const list = usePages("timeline", { ns, branch, only_sessions: Boolean(only), ...instants(place) }, { keepsLast: true });
+  const list = usePages(
+    "timeline",
+    { ns, branch, only_sessions: Boolean(only), ...instants(place) },
+    { keepsLast: true },
+  );
   if (!Object.keys(overview.namespaces).length) return html`<${Header} title="Timeline" /><${Welcome} />`;
   return html`
     <${Header} title="Timeline" about="What your agents did, newest first." />
@@ -26,7 +33,8 @@ export function Timeline({ place, overview }) {
     </div>
     ${list.items?.length === 0 && html`
       <${Empty} title="Nothing happened here">
-        <p>Take a filter off, or read this project's past sessions and commits:</p><code class="command">trinitas learn</code>
+        <p>Take a filter off, or read this project's past sessions and commits:</p>
+        <code class="command">trinitas learn</code>
       <//>`}
     <${ByDay} items=${list.items ?? []}>${(items) => html`<div class="thread">${items.map(entry)}</div>`}<//>
     <${More} of=${list} />`;

@@ -11,7 +11,10 @@ import { isOnTeamServer } from "../server.js";
 import { html } from "../vendor/preact.js";
 
 const HEADINGS = ["Rules and preferences", "Open", "Decisions", "Recent work"];
-const TABS = [["Items", { as: null }], ["Exact text", { as: "text" }]];
+const TABS = [
+  ["Items", { as: null }],
+  ["Exact text", { as: "text" }],
+];
 
 export function Told({ place, overview }) {
   const list = usePages("injected", { ns: place.ns }, { polls: true });
@@ -33,7 +36,8 @@ export function Told({ place, overview }) {
           <span class="soft">${!here().ns && `${session.ns} · `}${counted(session.tokens, "token")} in all</span>
           <a class="button quiet push" href=${sessionLink(session)}>Open the session</a>
         </div>
-        ${session.entries.map((entry) => html`<${Injection} entry=${entry} told=${told} canEdit=${overview.can_edit} />`)}
+        ${session.entries.map((entry) => html`
+          <${Injection} entry=${entry} told=${told} canEdit=${overview.can_edit} />`)}
       </section>`)}
     <${More} of=${list} />`;
 }
@@ -41,15 +45,21 @@ export function Told({ place, overview }) {
 export function Briefing({ place, overview }) {
   const ns = projectOf(place, overview);
   const { data, error } = useData("briefing", ns ? { ns } : null);
-  const header = html`<${Header} title="Next briefing" about="What an agent would be told if it started a session now." />`;
+  const header = html`
+    <${Header} title="Next briefing" about="What an agent would be told if it started a session now." />`;
   if (!ns) return html`${header}<${ChooseProject} overview=${overview} />`;
   if (!data) return html`${header}<${Problem} error=${error} />`;
   if (!data.text) {
-    return html`${header}<${Empty} title="It would be told nothing"><p>Rules, decisions, open work and recent sessions go here.</p><//>`;
+    return html`
+      ${header}
+      <${Empty} title="It would be told nothing"><p>Rules, decisions, open work and recent sessions go here.</p><//>`;
   }
   const shown = data.items.filter((item) => data.shown.includes(item.id));
   const leftOut = data.items.filter((item) => !data.shown.includes(item.id));
-  const groups = [...HEADINGS.map((name) => [name, shown.filter((item) => item.heading === name)]), ["Left out for lack of room", leftOut]];
+  const groups = [
+    ...HEADINGS.map((name) => [name, shown.filter((item) => item.heading === name)]),
+    ["Left out for lack of room", leftOut],
+  ];
   return html`
     ${header}
     <div class="row filters">
@@ -59,7 +69,9 @@ export function Briefing({ place, overview }) {
     <${Problem} error=${error} />
     ${data.waiting > 0 && html`
       <p class="callout">
-        <a class="text-link" href=${linkTo("tidy", { ns })}>${counted(data.waiting, "note needs", "notes need")} a look</a>
+        <a class="text-link" href=${linkTo("tidy", { ns })}>
+          ${counted(data.waiting, "note needs", "notes need")} a look
+        </a>
       </p>`}
     ${place.as === "text"
       ? html`<pre class="card exact">${data.text}</pre>`
@@ -67,7 +79,8 @@ export function Briefing({ place, overview }) {
           <section key=${name}>
             <h2 class="label">${name}</h2>
             <div class="card flush">
-              ${items.map((item) => html`<${ToldItem} key=${item.id} whole item=${item} why=${item.branch} canEdit=${overview.can_edit} />`)}
+              ${items.map((item) => html`
+                <${ToldItem} key=${item.id} whole item=${item} why=${item.branch} canEdit=${overview.can_edit} />`)}
             </div>
           </section>`)}`;
 }
