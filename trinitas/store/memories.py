@@ -167,9 +167,12 @@ def newest_refs(tx: Transaction, wanted: Filter, limit: int) -> list[tuple[str, 
 
 
 def statuses(tx: Transaction, wanted: Filter) -> list[tuple[Position, str | None]]:
-    """The position and the status of each memory that passes a filter, newest first."""
+    """The position and the status of each memory that passes a filter on types, newest first."""
     where, values = wanted.sql(tx)
-    query = f"SELECT created_at, key, status FROM memories WHERE {where} ORDER BY 1 DESC, 2 DESC"
+    query = f"""
+        SELECT created_at, key, status FROM memories /*index memories_by_type*/
+        WHERE {where} ORDER BY 1 DESC, 2 DESC
+    """
     return [((time, key), status) for time, key, status in tx.rows(query, values)]
 
 

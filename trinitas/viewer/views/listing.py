@@ -10,7 +10,7 @@ from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory, checks, reading
 from trinitas.results.budget import Json
-from trinitas.store import totals
+from trinitas.store import memories, totals
 from trinitas.store.filters import Filter
 from trinitas.viewer import snippets
 from trinitas.viewer.views.common import PAGE_SIZE, card, page_of
@@ -27,9 +27,10 @@ def overview(memory: Memory, ns: str | None = None) -> Json:
     scope = memory.scope
     wanted = Filter.in_any_state(scope.to_list(ns))
     with memory.store.read() as tx:
+        by_type = replace(wanted, types=tuple(memories.types(tx)))  # so that an index alone can count them
         return {
             "namespaces": memory.namespaces(),
-            "types": totals.by(tx, "type", wanted, MAX_FACETS),
+            "types": totals.by(tx, "type", by_type, MAX_FACETS),
             "tags": totals.by(tx, "tag", wanted, MAX_FACETS),
             "can_edit": not scope.read_only,
             "home": scope.home if scope.home and scope.sees(scope.home) else None,
