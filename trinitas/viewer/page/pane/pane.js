@@ -76,7 +76,7 @@ function Reading({ item, words, canEdit, hasLinks }) {
               <${Icon} of=${MessageSquare} />Show in its session
             </a>`}
           ${hasLinks && html`
-            <a class="button quiet" href=${linkTo("graph", { around: item.id, id: item.id })}>
+            <a class="button quiet" href=${linkTo("graph", { around: item.id })}>
               <${Icon} of=${Waypoints} />Graph
             </a>`}
           ${hasText && isProse(item) && html`

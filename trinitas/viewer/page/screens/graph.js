@@ -12,6 +12,7 @@ const LABEL_FONT = "12px Inter, system-ui, sans-serif";
 const LABEL_HEIGHT = 18;
 const HUB_DEGREE = 5;
 const MARGIN = 90;
+const SMALLEST_FIT = 0.35; // below this the nodes run together, so a small window shows only a part
 const ZOOM_STEP = 1.5;
 const PAN_STEP = 80;
 const PAN_KEYS = new Map(
@@ -70,13 +71,14 @@ function Canvas({ graph }) {
     if (x < 0 || y < 0 || x > width || y > height) surface().call(zoom.translateTo, node.x, node.y);
   };
 
-  const offsets = placedLabels(nodes, view);
+  const offsets = placedLabels(nodes, view, svg.current?.clientWidth ?? 0);
+  const chosen = here().id ?? here().around;
   const drawn = (node) => {
     const [x, y] = view.apply([node.x, node.y]);
     const [dx, dy] = offsets.get(node) ?? [0, LABEL_HEIGHT];
     return html`
       <a key=${node.id} href=${link({ id: node.id })} style=${tint(node.type)} onFocus=${() => reveal(node)}
-        aria-label="${node.type}: ${node.label}" aria-current=${here().id === node.id ? "true" : undefined}>
+        aria-label="${node.type}: ${node.label}" aria-current=${chosen === node.id ? "true" : undefined}>
         <title>${node.label}</title>
         <circle cx=${x} cy=${y} r=${node.radius} />
         <g class=${offsets.has(node) ? "" : "crowded"} transform="translate(${x + dx} ${y + dy})">
@@ -143,13 +145,13 @@ function fitting(nodes, { width, height }) {
   const scale = Math.min((width - 2 * MARGIN) / (right - left), (height - MARGIN) / (bottom - top), 1.6);
   return d3.zoomIdentity
     .translate(width / 2, height / 2)
-    .scale(Math.max(scale, 0.05))
+    .scale(Math.max(scale, SMALLEST_FIT))
     .translate(-(left + right) / 2, -(top + bottom) / 2);
 }
 
 // Finds each label a place beside its node where it covers no other label and no node, the best linked first. A hub
 // may cover nodes. The labels that get no place show on hover or focus. Returns where each one's middle is.
-function placedLabels(nodes, view) {
+function placedLabels(nodes, view, width) {
   const boxAt = (node, dx, dy, halfWidth, halfHeight) => ({
     x: node.x * view.k + dx,
     y: node.y * view.k + dy,
@@ -166,7 +168,9 @@ function placedLabels(nodes, view) {
     const [across, down] = [node.halfWidth + node.radius + 2, LABEL_HEIGHT / 2 + node.radius + 1];
     const boxFor = ([dx, dy]) => boxAt(node, dx, dy, node.halfWidth, LABEL_HEIGHT / 2);
     const isClearOf = (boxes) => (offset) => !boxes.some((box) => overlap(box, boxFor(offset)));
-    const free = [[0, down], [0, -down], [across, 0], [-across, 0]].filter(isClearOf(labels));
+    const x = view.applyX(node.x);
+    const isUncut = ([dx]) => x < 0 || x > width || (x + dx > node.halfWidth && x + dx < width - node.halfWidth);
+    const free = [[0, down], [0, -down], [across, 0], [-across, 0]].filter(isUncut).filter(isClearOf(labels));
     const offset = free.find(isClearOf(dots)) ?? (node.degree >= HUB_DEGREE ? free[0] : null);
     if (!offset) continue;
     labels.push(boxFor(offset));
