@@ -80,7 +80,7 @@ def test_a_local_viewer_shows_the_teams_memories_with_this_machines_code_and_log
     memory, listen, view, provider, tmp_path, monkeypatch
 ):
     folder, team = shop.checkout(tmp_path / "shop"), tmp_path / "team"
-    server = listen("--http", "0", env=provider.settings(home=str(team)))
+    server = listen("--http", "0", env=provider.settings(home=str(team), db=str(team / "memory.db")))
     monkeypatch.setenv("TRINITAS_NS", shop.NS)
     monkeypatch.chdir(folder)
     with Memory(team / "memory.db") as theirs:
