@@ -13,7 +13,7 @@ MARKDOWN = f"""# Orders
 
 Use **PostgreSQL** and `pg_dump`. See [the guide](https://example.com/guide).
 
-1. First
+1. First __init__.py
 2. Second
 
 | A | B |
@@ -44,7 +44,7 @@ def test_markdown_is_rendered_safely(memory, visit, tmp_path):
         content = pane(go(page, f"memories?id={id}")).locator(".content")
         expect(content.get_by_role("heading", name="Orders")).to_be_visible()
         expect(content.locator("strong, code, li, td")).to_have_text(
-            ["PostgreSQL", "pg_dump", "First", "Second", "1", "2"]
+            ["PostgreSQL", "pg_dump", "First __init__.py", "Second", "1", "2"]
         )
         assert content.locator("ol").evaluate("(list) => list.start") == 1
         expect(content.get_by_role("link")).to_have_text(["the guide", "Image: A pixel"])

@@ -61,6 +61,7 @@ function build(tokens, words, flat) {
 }
 
 function container({ token, children }, flat) {
+  if (token.markup === "__") return ["__", children, "__"]; // far more often a name such as __init__.py than bold
   if (INLINE_TAGS.has(token.tag)) return h(token.tag, null, children);
   if (token.tag === "a") return flat ? children : outsideLink(token.attrGet("href"), children);
   if (flat) return [token.tag === "li" && "• ", children, token.tag === "tr" ? "· " : " "];
