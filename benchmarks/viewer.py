@@ -30,7 +30,7 @@ RELEASE = "a1827f9"
 MEMORIES = 100_000
 SESSION_LENGTH = 100
 LOGGED_SESSIONS = 500
-ROUNDS = 6
+ROUNDS = 15
 START = 1_735_689_600  # a year of work follows
 STEPS = {"turn": 50, "command": 25, "edit": 8, "read": 6, "commit": 1}
 NOTES = {"decision": 4, "note": 4, "task": 1, "handoff": 0.2}
@@ -122,6 +122,7 @@ class Viewer(contextlib.AbstractContextManager):
         self._link = self._process.stdout.readline().strip()
         token = self._link.partition("=")[2]
         self._client = httpx.Client(headers={"authorization": f"Bearer {token}"}, timeout=600)
+        self._totals_ms = 0.0
 
     def __exit__(self, *exception: object) -> None:
         self._process.terminate()
@@ -137,6 +138,12 @@ class Viewer(contextlib.AbstractContextManager):
             page.wait_for_selector("aside dl")
         urls = page.evaluate("performance.getEntriesByType('resource').map((entry) => entry.name)")
         return list(dict.fromkeys(url for url in urls if "/api/" in url))
+
+    def cost(self, urls: list[str]) -> tuple[float, float]:
+        """What a screen costs when it is opened afresh, and when the page has the totals already."""
+        own = self.milliseconds([url for url in urls if "/overview" not in url])
+        self._totals_ms = self._totals_ms or self.milliseconds([url for url in urls if "/overview" in url])
+        return self._totals_ms + own, own
 
     def milliseconds(self, urls: list[str], rounds: int = ROUNDS) -> float:
         """The processor time that one round of these requests takes."""
@@ -156,11 +163,15 @@ def compare(folder: Path) -> None:
             page = browser.new_page()
             ours = {new: now.requests_of(page, new) for new, _ in SCREENS.values()}
             theirs = {old: then.requests_of(page, old) for old in {old for _, old in SCREENS.values()}}
-        baselines = {old: then.milliseconds(urls) for old, urls in theirs.items()}
+        baselines = {old: then.cost(urls) for old, urls in theirs.items()}
         for name, (new, old) in SCREENS.items():
-            report_ratio(name, now.milliseconds(ours[new]), baselines[old], at_most=2)
+            (whole, own), (whole_then, own_then) = now.cost(ours[new]), baselines[old]
+            report_ratio(name, whole, whole_then, at_most=2)
+            report_ratio("  without the totals", own, own_then)
         thorough = [f"{url}&thorough=true" for url in ours["tidy?"] if "concerns" in url]
-        report_ratio("Look further back (on request)", now.milliseconds(thorough, 1), baselines["memories?"])
+        report_ratio(
+            "Look further back, on request", now.milliseconds(thorough, 1), baselines["memories?"][0]
+        )
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.pages import button, cards, choose, go, notice, pane, start_editing
+from tests.clients import run
 
 
 def test_an_agents_change_is_not_overwritten_unseen(memory, visit):
@@ -123,6 +124,7 @@ def test_forgetting_says_what_goes_and_what_stays(memory, visit):
     id = memory.capture("The safe is in the cellar.", supersedes=old).id
     memory.update(id, content="The safe is in the attic.")
     merged = memory.merge([id, memory.capture("The attic is locked.").id], title="All about the attic")
+    assert run("backup").returncode == 0
     page = visit(f"memories?id={id}", "--edit")
     button(page, "Forget").click()
     goes, stays = (page.get_by_role("region", name=name) for name in ("What is erased", "What stays"))
@@ -134,8 +136,10 @@ def test_forgetting_says_what_goes_and_what_stays(memory, visit):
     expect(button(page, "Forget")).to_be_focused()
 
     button(page, "Forget").click()
+    page.get_by_label("from the backups").check()
     button(page, "Erase for good").click()
     expect(notice(page)).to_contain_text("Erased 2 memories.")
+    assert "backup" not in notice(page).text_content()  # it would name one that still held the text
     expect(cards(page)).to_have_count(1)
     left = {one.id for one in memory.page(include_superseded=True)}
     assert old in left and not left & {id, merged.id}

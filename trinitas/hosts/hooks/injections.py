@@ -11,6 +11,8 @@ from trinitas.files.private_files import open_private
 from trinitas.hosts.hooks.places import hooks_folder
 from trinitas.settings import Settings
 
+_sessions_by_path: dict[str, str] = {}
+
 
 class Injection(msgspec.Struct, omit_defaults=True):
     """One output of a hook."""
@@ -40,17 +42,24 @@ def of_session(settings: Settings, session_id: str | None, ns: str | None) -> li
     return []
 
 
-def newest_logs(settings: Settings) -> Iterator[list[Injection]]:
-    """Yield the log of each session, starting with the one that was told something last."""
+def newest_logs(settings: Settings, session_id: str | None = None) -> Iterator[list[Injection]]:
+    """Yield the log of each session, or only of those with this id, the latest to be told something first."""
     logs = []
     with contextlib.suppress(FileNotFoundError), os.scandir(hooks_folder(settings)) as files:
         for file in files:
-            if file.name.endswith(".injected"):
+            if file.name.endswith(".injected") and (not session_id or _session_of(file.path) == session_id):
                 with contextlib.suppress(FileNotFoundError):  # a hook has just cleared it out
                     logs.append((file.stat().st_mtime, file.path))
     for _, path in sorted(logs, reverse=True):
         if entries := _read(path):
             yield entries
+
+
+def _session_of(path: str) -> str | None:
+    """Return whose log a file is. That never changes, so each file is read for it once."""
+    if path not in _sessions_by_path and (entries := _read(path)):
+        _sessions_by_path[path] = entries[0].session_id
+    return _sessions_by_path.get(path)
 
 
 def _read(path: str) -> list[Injection]:

@@ -48,9 +48,7 @@ def _visible_logs(memory: Memory, ns: str | None, session_id: str | None) -> Ite
     """Yield each session's injections, newest session first. One id in two projects makes two sessions."""
     within = memory.scope.to_list(ns)
     namespace_of = functools.cache(functools.partial(_namespace_of, memory, ns))
-    for log in injections.newest_logs(memory.settings):
-        if session_id not in (None, log[0].session_id):
-            continue
+    for log in injections.newest_logs(memory.settings, session_id):
         by_namespace: dict[str, list[Injection]] = {}
         for entry in log:
             by_namespace.setdefault(namespace_of(entry.ns), []).append(entry)

@@ -5,7 +5,7 @@ import { change, dropUnused, useData } from "../data.js";
 import { Button, counted, Problem, spaced } from "../parts/basics.js";
 import { KindBadge } from "../parts/cards.js";
 import { Dialog } from "../parts/dialog.js";
-import { wholeText } from "../parts/markdown.js";
+import { Content, wholeText } from "../parts/markdown.js";
 import { notify } from "../parts/notices.js";
 import { html, useState } from "../vendor/preact.js";
 import { dropDraft } from "./drafts.js";
@@ -27,10 +27,12 @@ export function ForgetDialog({ item, onClose }) {
   };
   return html`
     <${Dialog} title="Forget this memory?" onClose=${onClose}>
-      <blockquote class="excerpt">${(item.title || item.content).slice(0, 300)}</blockquote>
+      <blockquote class="excerpt">
+        ${item.title ?? html`<${Content} flat item=${item} text=${item.content.slice(0, 300)} />`}
+      </blockquote>
       ${plan && html`<${Plan} plan=${plan} item=${item} />`}
       ${plan?.can_purge && html`
-        <label class="row tight check">
+        <label class="row check">
           <input type="checkbox" checked=${purges} onChange=${({ target }) => setPurges(target.checked)} />
           Also erase all that was ever forgotten from the backups
         </label>`}
