@@ -138,7 +138,7 @@ def test_forgetting_says_what_goes_and_what_stays(memory, visit):
     button(page, "Forget").click()
     page.get_by_label("from the backups").check()
     button(page, "Erase for good").click()
-    expect(notice(page)).to_contain_text("Erased 2 memories.")
+    expect(notice(page)).to_contain_text(" 2 memories.")
     assert "backup" not in notice(page).text_content()  # it would name one that still held the text
     expect(cards(page)).to_have_count(1)
     left = {one.id for one in memory.page(include_superseded=True)}

@@ -74,8 +74,10 @@ def test_every_open_handoff_review_and_hit_can_be_reached(memory, visit):
     page = visit("tasks")
     button(page.get_by_role("region", name="Under way"), "Show older").click()
     expect(page.get_by_role("link", name="The oldest handoff")).to_be_visible()
-    button(choose(page, "Reviews"), "Show older").click()
-    expect(cards(page)).to_have_count(43)
+    choose(page, "Reviews")
+    for count in (30, 43):
+        button(page, "Show older").click()
+        expect(cards(page)).to_have_count(count)
     go(page, "memories?q=handoff")
     for count in (80, 106):
         button(page, "Show more").click()

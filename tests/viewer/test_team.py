@@ -3,6 +3,7 @@
 import json
 
 import httpx
+import pytest
 
 from tests.hosts.test_login import remote_with_login
 from tests.repositories import git
@@ -76,6 +77,7 @@ def test_the_page_is_public_and_its_data_is_not(memory, listen):
     assert behind_a_proxy.get("api/revision").is_success
 
 
+@pytest.mark.slow
 def test_a_local_viewer_shows_the_teams_memories_with_this_machines_code_and_log(
     memory, listen, view, provider, tmp_path, monkeypatch
 ):
@@ -109,6 +111,7 @@ def test_a_local_viewer_shows_the_teams_memories_with_this_machines_code_and_log
     assert "cannot be reached" in client.get("/api/found").json()["error"]
 
 
+@pytest.mark.slow
 def test_a_server_can_do_without_the_viewer(listen, view):
     server = listen("--http", "0", env={"TRINITAS_VIEWER": "off"})
     assert server.web("").get("/viewer/").status_code == 401

@@ -68,4 +68,4 @@ def revision(tx: Transaction) -> object:
         SELECT (SELECT count(*) FROM links), count(*), sum(octet_length(state))
         FROM runs WHERE outcome IS NULL
     """
-    return tx.catalog.head(), tx.rows(query)
+    return tx.catalog.revision(), tx.rows(query)

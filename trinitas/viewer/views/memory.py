@@ -58,6 +58,7 @@ def forgetting(memory: Memory, id: str) -> Json:
         others = [key for key in removal.with_all_derived(tx, [record.key]).keys if key != record.key]
         types = Counter(other.type for key in others for other in memories.by_keys(tx, [key]))
         named = memories.by_keys(tx, others[:MAX_NAMED])
+        can_purge = memory.scope.allowed is None and not tx.is_remote  # a database server has its own backups
         link_count = len(links.of(tx, record.key))
     return {
         "versions": record.version - 1,
@@ -65,7 +66,7 @@ def forgetting(memory: Memory, id: str) -> Json:
         "types": types,
         "others": [card(other) for other in named],
         "earlier": [card(earlier) for earlier in memory.forget(id).earlier],
-        "can_purge": memory.scope.allowed is None,
+        "can_purge": can_purge,
     }
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 from trinitas.memory import Memory, tidying
 from trinitas.memory.tasks import CLOSED, is_open
 from trinitas.reasoning import reviews as stored_reviews
+from trinitas.reasoning.findings import verdict
 from trinitas.records import Concern, Page
 from trinitas.results.budget import Json
 from trinitas.store import memories
@@ -12,6 +13,7 @@ from trinitas.store.filters import Filter
 from trinitas.viewer.views.common import PAGE_SIZE, Count, card, clipped, in_project, page_of
 
 TASKS_WITHOUT_A_STAGE = 400
+REVIEWS_PER_SECTION = 15
 NOTES_AT_FIRST = 100
 NOTE_CHARACTERS = 3000
 
@@ -42,21 +44,9 @@ def tasks(
 
 def reviews(memory: Memory, ns: str | None = None, finished: bool | None = None, cursor: Count = 0) -> Json:
     """List a page of reviews with their findings, newest first."""
-    found = stored_reviews.page(memory.store, memory.scope.to_list(ns), finished, PAGE_SIZE + 1, cursor)
-    items = [
-        {
-            "review_id": review.id,
-            "task": review.state.task,
-            "verdict": review.verdict,
-            "pending": review.pending,
-            "ns": review.ns,
-            "id": review.memory_id,
-            "created_at": review.created_at,
-            "findings": review.findings,
-        }
-        for review in found[:PAGE_SIZE]
-    ]
-    return {"items": items, "cursor": cursor + PAGE_SIZE if len(found) > PAGE_SIZE else None}
+    size = PAGE_SIZE if finished is None else REVIEWS_PER_SECTION
+    found = stored_reviews.page(memory.store, memory.scope.to_list(ns), finished, size + 1, cursor)
+    return {"items": list(map(_review, found[:size])), "cursor": cursor + size if len(found) > size else None}
 
 
 def concerns(memory: Memory, ns: str, thorough: bool = False) -> Json:
@@ -90,3 +80,17 @@ def _stage_of(status: str | None) -> Stage:
 def _concern(concern: Concern) -> Json:
     later = clipped(concern.other, NOTE_CHARACTERS) if concern.other else None
     return clipped(concern.memory, NOTE_CHARACTERS) | {"kind": concern.kind, "later": later}
+
+
+def _review(review: stored_reviews.Review) -> Json:
+    merged = review.findings
+    return {
+        "review_id": review.id,
+        "task": review.state.task,
+        "verdict": None if review.pending else verdict(merged),
+        "pending": review.pending,
+        "ns": review.ns,
+        "id": review.memory_id,
+        "created_at": review.created_at,
+        "findings": merged,
+    }

@@ -84,8 +84,8 @@ function Named({ cards }) {
 }
 
 function report({ removed, erased, obstacle, backups }) {
-  const sentences = [`Erased ${counted(removed, "memory", "memories")}.`];
-  if (!erased && obstacle) sentences.push(`Traces remain in the database's files for now: ${obstacle}`);
+  const sentences = [`${erased ? "Erased" : "Removed"} ${counted(removed, "memory", "memories")}.`];
+  if (obstacle) sentences.push(obstacle);
   if (backups.length) sentences.push(`The text is still in ${counted(backups.length, "backup")}.`);
   return sentences.join(" ");
 }
