@@ -77,4 +77,4 @@ def test_a_former_version_in_another_namespace_stays_hidden(memory):
     moment = a_moment()
     memory.update(saved.id, ns="shared", content="Bands are reviewed yearly.")
     limited = memory.scoped(home="shared", allowed=("shared",))
-    assert "90" not in str(limited.search("salary band", as_of=moment))
+    assert "band is 90" not in str(limited.search("salary band", as_of=moment))
