@@ -3,28 +3,23 @@
 import hmac
 import logging
 import os
-from urllib.parse import unquote
 
 from protocol.call import Call, Peer
+from trinitas.access import remote_callers
 from trinitas.access.authentication import ANYONE, OWNER
 from trinitas.access.people import Person
-from trinitas.code import git
+from trinitas.access.remote_callers import NAMESPACE_HEADER
 from trinitas.errors import TrinitasError
-from trinitas.memory import Memory, checks, namespaces, roots
+from trinitas.memory import Memory, namespaces, roots
 from trinitas.memory.project import Project
 from trinitas.store import signing_key
 from trinitas.store.grants import Grant
 
 log = logging.getLogger(__name__)
 
-NAMESPACE_HEADER = "trinitas-namespace"
-FORMER_NAMESPACE_HEADER = "trinitas-former-namespace"
-BRANCH_HEADER = "trinitas-branch"
-COMMIT_HEADER = "trinitas-commit"
 DETAIL_HEADER = "trinitas-detail"
-READ_ONLY_HEADER = "trinitas-read-only"
 ROOTS_HEADER = "trinitas-roots"
-"""Says that the client's roots will name their project in `_meta`, with the keys of the headers above."""
+"""Says that the client's roots will name their project in `_meta`, with the names of the headers as keys."""
 
 
 class Callers:
@@ -76,30 +71,15 @@ class Callers:
         return memory
 
     def _on_the_network(self, call: Call, grant: Grant) -> Memory:
-        server, told = self._memory, self._told_by(call)
-        wants_read_only = call.peer.headers.get(READ_ONLY_HEADER) == "true"
-        view = server.scoped(
-            home=server.settings.ns,
-            allowed=grant.namespaces,
-            read_only=grant.read_only or server.scope.read_only or wants_read_only,
-            client=call.client,
-            token_name=grant.name,
-            project=None,
-            told_branch=_name_in(told, BRANCH_HEADER),
-            told_commit=git.as_hash(str(told.get(COMMIT_HEADER, ""))),
-            detail="brief" if call.peer.headers.get(DETAIL_HEADER) == "brief" else None,
-        )
-        if isinstance(grant, Person):
-            view = view.scoped(allowed=grant.namespaces_in(server.store), own_ns=grant.own_ns)
-        requested_ns = _name_in(told, NAMESPACE_HEADER)
-        if server.settings.ns:
-            return view
-        if requested_ns:
-            ns = namespaces.of_told_project(view.store, requested_ns, _name_in(told, FORMER_NAMESPACE_HEADER))
+        told = self._told_by(call)
+        detail = "brief" if call.peer.headers.get(DETAIL_HEADER) == "brief" else None
+        view = remote_callers.view_for(self._memory, grant, call.peer.headers, told)
+        view = view.scoped(client=call.client, detail=detail)
+        if ns := remote_callers.told_namespace(view, told):
             # This raises if the token lacks that namespace, so that writes cannot land in another.
             return view.scoped(home=view.scope.to_write(ns))
         # Only the owner's roots may make the server look at its own disk.
-        return self._in_roots(view, call) if _is_owner(call.peer) else view
+        return self._in_roots(view, call) if _is_owner(call.peer) and not view.settings.ns else view
 
     def _told_by(self, call: Call) -> dict[str, object]:
         """Return what a caller says of its project: in a root that the bridge has named, or in headers."""
@@ -129,7 +109,3 @@ class Callers:
 
 def _is_owner(peer: Peer) -> bool:
     return peer.grant in (OWNER, ANYONE)
-
-
-def _name_in(told: dict[str, object], header: str) -> str | None:
-    return checks.optional_name(unquote(str(told.get(header, ""))), f"The {header.title()} header")

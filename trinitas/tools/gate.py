@@ -10,9 +10,10 @@ from protocol import errors as protocol_errors
 from protocol.call import Call, Peer
 from protocol.questions import InputRequired
 from protocol.registry import Blocks, Completer, Effect, Prompt, Resource, Tool
+from trinitas.access import remote_callers
 from trinitas.access.audit import AuditLog
 from trinitas.access.authentication import DATABASE_AWAY
-from trinitas.access.people import NAME_PREFIX, Person
+from trinitas.access.people import Person
 from trinitas.errors import Forbidden, NotFound, StoreError, TrinitasError
 from trinitas.memory import Memory
 from trinitas.monitoring import calls
@@ -110,10 +111,5 @@ class Gate:
 
 def _caller(call: Call) -> Json:
     """Who made a call, for the audit log."""
-    grant = call.peer.grant
     caller: Json = {"transport": call.peer.transport, "client": call.client}
-    if isinstance(grant, Person):
-        caller |= {"person": str(grant.name).removeprefix(NAME_PREFIX), "subject": grant.subject}
-    elif isinstance(grant, Grant):
-        caller["token"] = grant.name
-    return without_empty(caller)
+    return without_empty(caller | remote_callers.audit_fields(call.peer.grant))
