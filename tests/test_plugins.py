@@ -36,6 +36,7 @@ def test_the_registry_entry_reaches_a_server(listen):
 
 @needs_sh
 @pytest.mark.parametrize("scope", [[], ["--project"]])
+@pytest.mark.slow
 def test_the_plugin_steps_aside_for_an_install(start, memory, tmp_path, monkeypatch, scope):
     monkeypatch.chdir(repository(tmp_path / "shop"))
     monkeypatch.setenv("PATH", f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}")

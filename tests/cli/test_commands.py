@@ -79,6 +79,7 @@ def test_list_recall_stats_and_forget():
     assert json.loads(run("stats", "--json").stdout)["total"] == 0
 
 
+@pytest.mark.slow
 def test_a_project_follows_its_merged_namespace(tmp_path):
     project = repository(tmp_path / "shop")
     run("remember", "a kept fact", cwd=project)

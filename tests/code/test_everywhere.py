@@ -17,6 +17,7 @@ def eventually(ask, has_it):
 
 
 @pytest.mark.parametrize("on_a_server", [False, True])
+@pytest.mark.slow
 def test_tools_and_hooks(shop, start, listen, tmp_path, monkeypatch, on_a_server):
     hook, command = HOOK, [TRINITAS, "serve"]
     if on_a_server:

@@ -53,6 +53,7 @@ def test_a_session_stays_forgotten_when_its_project_gets_another_name(session, t
 
 @pytest.mark.parametrize("flags", [("--session", "one"), ("--type", "turn"), ("--before", "2100-01-01")])
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_the_spool_and_unread_turns_are_forgotten_too(session, home, flags):
     session.say("user", "The walrusq is ill.")
     with locked(home):
@@ -78,6 +79,7 @@ def test_a_fork_of_a_forgotten_session_gives_only_what_is_new(session, keeps_ids
     assert everything() == ["Something new"]
 
 
+@pytest.mark.slow
 def test_a_name_that_another_graph_also_uses_is_another_memory():
     def take(ns, fact):
         entity = {"type": "entity", "name": "Alice", "entityType": "person", "observations": [fact]}

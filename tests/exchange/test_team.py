@@ -107,6 +107,7 @@ def test_a_link_in_place_of_the_folder_is_refused(clones, tmp_path):
         Team.over(clones[0]).export()
 
 
+@pytest.mark.slow
 def test_the_commands_and_a_starting_server(clones, start, tmp_path):
     one, two = clones
     one.store_turn("s", "user", "Quokka talk")

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
@@ -200,6 +201,7 @@ def chosen(memories, pick):
     return ids[pick % len(ids)] if ids else None
 
 
+@pytest.mark.slow
 def test_two_stores_follow_the_model():
     examples = int(os.environ.get("TWO_STORES_EXAMPLES", "4"))
     run_state_machine_as_test(TwoStores, settings=settings(max_examples=examples, stateful_step_count=30))

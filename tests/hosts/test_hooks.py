@@ -32,6 +32,7 @@ def said(memory, id="one"):
     return [turn.content for turn in memory.recent_turns(id, 100)]
 
 
+@pytest.mark.slow
 def test_a_later_session_hears_of_the_first_and_another_project_does_not(tmp_path, session, shop):
     (tmp_path / ".claude").mkdir()
     run("install", "claude-code")

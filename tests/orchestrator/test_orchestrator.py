@@ -87,6 +87,7 @@ def test_calls_in_parallel_cannot_overshoot_the_cap(endpoint):
     assert orchestrator.spending.dollars == 6 and sum(isinstance(error, OverBudget) for error in errors) == 5
 
 
+@pytest.mark.slow
 def test_a_live_review_blocks_and_loses_no_perspective(endpoint):
     broken = ["perspective: tests"]
     site = endpoint(
@@ -124,6 +125,7 @@ def test_a_server_distils_in_the_background(endpoint, start, memory):
 
 
 @pytest.mark.parametrize("name", ["full_review_workflow.py", "host_orchestrator.py"])
+@pytest.mark.slow
 def test_the_examples_run_with_no_key_and_live(endpoint, monkeypatch, name):
     site = endpoint(thinker)
     command = [sys.executable, Path(__file__).parents[2] / "examples" / name]

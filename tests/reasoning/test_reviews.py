@@ -31,6 +31,7 @@ def test_the_strategy_depends_on_the_task(task, kind, expected):
     assert strategies[1].task_type == kind and expected in [one.name for one in strategies[1].perspectives]
 
 
+@pytest.mark.slow
 def test_a_review_from_start_to_verdict_across_a_restart(start, home):
     first = start()
     decision = first.call(

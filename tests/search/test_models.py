@@ -107,6 +107,7 @@ def test_two_models_keep_their_own_vectors_until_a_reindex(endpoint):
         assert (count(default, "vectors"), found(default)) == (2, [FACT])
 
 
+@pytest.mark.slow
 def test_a_folder_s_own_pooling_and_prefixes_are_used(model_folder, tmp_path):
     folder = shutil.copytree(model_folder, tmp_path / "model")
 
@@ -210,6 +211,7 @@ def test_an_interrupted_reindex_resumes(model, monkeypatch, stage):
         assert (reported[0], reported[-1], len(memory.search("entry", limit=100))) == (18, 0, 50)
 
 
+@pytest.mark.slow
 def test_reranking_is_opt_in_and_puts_the_answer_first(start, tmp_path):
     folder = bert_to_onnx.convert(DEFAULT_RERANKER, tmp_path / "reranker")
     server = start(env={"TRINITAS_RERANKER": str(folder)})

@@ -43,6 +43,7 @@ def test_the_end_of_a_long_note_is_found_and_shown(model, server):
     assert (filler + FACT)[hit["offset"] :] == hit["content"]
 
 
+@pytest.mark.slow
 def test_without_the_model_it_uses_keywords_says_so_and_catches_up(model, no_hub, start):
     offline = start(env=no_hub)
     offline.call("capture", content=FACT)

@@ -101,6 +101,7 @@ def test_other_sqlite_tools_can_read_it(path):
         assert connection.execute("SELECT count(*) FROM words('fact*')").fetchone() == (30,)
 
 
+@pytest.mark.slow
 def test_eight_processes_share_a_new_file(start):
     def write(server):
         for number in range(50):

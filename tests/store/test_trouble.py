@@ -40,6 +40,7 @@ def test_a_disk_that_takes_no_more(server, home):
 
 
 @on_linux
+@pytest.mark.slow
 def test_a_folder_that_cannot_be_written(home):
     # Root may write anywhere, unless it gives that up.
     command = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] * (os.geteuid() == 0)
@@ -97,6 +98,7 @@ def test_no_write_is_acknowledged_to_a_file_that_was_deleted(server, home):
     assert "deleted or replaced" in server.refusal("capture", content="after")
 
 
+@pytest.mark.slow
 def test_a_model_that_is_half_downloaded(model, model_folder, start, tmp_path):
     name = f"models--{DEFAULT_MODEL.replace('/', '--')}"
     copy = shutil.copytree(

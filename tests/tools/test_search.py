@@ -50,6 +50,7 @@ def test_broken_characters_cost_only_themselves(start):
 
 
 @pytest.mark.parametrize("filler", ["plain words here ", "x[i]={0:1};", "用户身份验证"])
+@pytest.mark.slow
 def test_results_stay_within_their_budget(server, filler):
     for number in range(60):
         server.call(

@@ -49,6 +49,7 @@ def test_the_owner_s_token_is_private_and_rotates_without_a_restart(listen, home
     ] == [401, 200]
 
 
+@pytest.mark.slow
 def test_named_tokens_are_listed_stored_hashed_and_revoked_on_open_connections(listen, home):
     site, secret = listen(), create("ci", "--ns", "shop", "--read-only")
     (listed,) = json.loads(run("token", "list", "--json").stdout)["tokens"]
