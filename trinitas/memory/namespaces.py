@@ -6,7 +6,7 @@ from trinitas.errors import InvalidInput, NotFound, StoreError, TrinitasError
 from trinitas.memory import writing
 from trinitas.memory.project import Project
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.store import grants, memories, namespaces, totals
+from trinitas.store import memories, namespaces, totals
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
@@ -88,6 +88,8 @@ def _under_former_name(store: ScopedStore, name: str, former_name: str) -> str |
         if old == new:
             return old
         is_first = new == name and not _has_memories(tx, name)
+        from trinitas.store import grants  # only now, since it would slow every hook's start
+
         # The user's choices stand: an earlier merge, or a token that would lose these memories.
         must_stay = bool(assigned) or any(old in (grant.namespaces or ()) for grant in grants.every(tx))
     if is_first:
