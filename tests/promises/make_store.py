@@ -13,12 +13,13 @@ from pathlib import Path
 
 from tests.clients import run
 from tests.exchange.samples import SAMPLES
-from tests.repositories import repository
+from tests.hosts import histories
+from tests.repositories import git, repository
 from trinitas import Distiller, Memory, Minds, Reasoner, Reviews
 from trinitas.access import Access
 from trinitas.hosts.sessions import Sessions, Turn
 from trinitas.minds.describing import describe_some
-from trinitas.store import migrations
+from trinitas.store import audit_lines, migrations
 
 REMOTE = "https://example.invalid/shop.git"
 
@@ -84,6 +85,22 @@ def bring_in(memory):
         tx.execute("UPDATE minds SET folder = '/a/vault/that/is/not/mounted' WHERE folder IS NOT NULL")
 
 
+def learn_from_work(memory, home):
+    """Add a session with its activity, fix and digest, commits, instructions, and notes on code."""
+    Path("tax.py").write_text("def compute_tax(price):\n    return price * 0.07\n")
+    Path("AGENTS.md").write_text("## Money\n\nAmounts are whole cents.\n")
+    git(".", "add", "tax.py", "AGENTS.md")
+    git(".", "commit", "-m", "Tax books at 7 percent")
+    session = histories.codex(Path.cwd())
+    session[0]["payload"]["id"] = "worked"
+    histories.write_lines(home / ".codex/sessions/2026/03/14/rollout-worked.jsonl", session)
+    assert run("learn", env=histories.environment_with_home(home)).returncode == 0
+    note = memory.capture("compute_tax does no rounding.", refs=["tax.py::compute_tax"])
+    assert run("tidy", "confirm", note.id).returncode == 0
+    with memory.engine.database.write() as tx:
+        audit_lines.add(tx, [(4 * 10**12, '{"tool": "search", "caller": "reader"}')])
+
+
 def main(sample):
     sample.mkdir()
     with (
@@ -96,6 +113,7 @@ def main(sample):
         with Memory() as memory:
             furnish(memory)
             bring_in(memory)
+            learn_from_work(memory, Path(scratch, "home"))
             run("sync-export")
             memory.reindex()
         run("export", sample / "export.ndjson")

@@ -12,6 +12,7 @@ import pytest
 
 from tests.clients import run
 from tests.exchange.samples import SAMPLES
+from tests.hosts import histories
 from tests.promises.make_store import REMOTE
 from tests.repositories import repository
 from trinitas import Distiller, Memory, Reasoner, Reviews
@@ -48,7 +49,6 @@ def test_the_sample_has_rows_in_every_table(sample, home):
     path = unpack(sample, home)
     tables = [name for (name,) in ask(path, "SELECT name FROM sqlite_schema WHERE sql LIKE 'CREATE TABLE%'")]
     assert {name for name in tables if not ask(path, f"SELECT 1 FROM {name} LIMIT 1")} <= {
-        "audit",
         "backlog",
         "http_sessions",
         "projects",
@@ -100,3 +100,10 @@ def test_its_export_imports(sample):
 def test_its_teams_files_import_and_stay_as_they_are(sample):
     shutil.copytree(sample / "team", ".trinitas/memories")
     assert "6 added" in run("sync-import").stdout and "6 unchanged" in run("sync-export").stdout
+
+
+@pytest.mark.parametrize("sample", range(2, migrations.current_format() + 1), indirect=True)
+def test_a_fix_that_it_learnt_is_told_when_the_failure_comes_again(sample, home):
+    unpack(sample, home)
+    failure = json.dumps({"failure": [histories.ERROR]})
+    assert "make migrate" in run("call", "session_context", failure).stdout
