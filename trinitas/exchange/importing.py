@@ -11,8 +11,8 @@ from msgspec.structs import asdict, replace
 
 from trinitas.activity import digests
 from trinitas.errors import Forbidden, InvalidInput
-from trinitas.exchange import companions, forgotten
-from trinitas.exchange.items import Companion, ImportedRecord, Item, LeftOut, Located
+from trinitas.exchange import forgotten, other_items
+from trinitas.exchange.items import ImportedRecord, Item, LeftOut, Located, OtherItem
 from trinitas.exchange.validation import PROVENANCE, Validator
 from trinitas.memory import private_sections, project, redaction, writing
 from trinitas.memory.lookup import ELSEWHERE
@@ -123,11 +123,11 @@ class Importer:
 
     # Before the write
 
-    def _prepare(self, batch: list[Located]) -> list[tuple[str, _Prepared | Companion]]:
+    def _prepare(self, batch: list[Located]) -> list[tuple[str, _Prepared | OtherItem]]:
         """Do the slow work while no lock is held. Each stage takes the whole batch, which is faster."""
         with self._store.read() as tx:
             checked = [(where, self._check(tx, where, item)) for where, item in batch]
-        prepared: list[tuple[str, _Prepared | Companion]] = []
+        prepared: list[tuple[str, _Prepared | OtherItem]] = []
         for where, item in checked:
             if isinstance(item, ImportedRecord):
                 prepared.append((where, _Prepared(item, writing.analysed(item.record))))
@@ -135,7 +135,7 @@ class Importer:
                 prepared.append((where, item))
         return prepared
 
-    def _only_namespace(self, batch: list[tuple[str, _Prepared | Companion]]) -> str | None:
+    def _only_namespace(self, batch: list[tuple[str, _Prepared | OtherItem]]) -> str | None:
         """The one namespace that a batch from a transcript adds to. Other imports may reach further."""
         namespaces = set()
         for _, item in batch:
@@ -148,7 +148,7 @@ class Importer:
             namespaces.add(item.imported.record.ns)
         return namespaces.pop() if len(namespaces) == 1 and not (self._revive or self._upsert) else None
 
-    def _check(self, tx: Transaction, where: str, item: Item) -> ImportedRecord | Companion | None:
+    def _check(self, tx: Transaction, where: str, item: Item) -> ImportedRecord | OtherItem | None:
         """The item as it may be stored, or None if it is wrong, private or stored already."""
         if isinstance(item, LeftOut):
             self._leave_out(where, item)
@@ -235,7 +235,7 @@ class Importer:
 
     # Inside the write
 
-    def _store_batch(self, tx: Transaction, batch: list[tuple[str, _Prepared | Companion]]) -> None:
+    def _store_batch(self, tx: Transaction, batch: list[tuple[str, _Prepared | OtherItem]]) -> None:
         self._has_tombstones = sources.has_tombstones(tx)
         for where, item in batch:
             try:
@@ -244,7 +244,7 @@ class Importer:
                 elif not self._dry_run:
                     writing.index_all(tx, self._unindexed)  # it may edit one of them
                     ns = self._validator.namespace("")
-                    companions.store(tx, item, ns, self._store.settings, revive=self._revive)
+                    other_items.store(tx, item, ns, self._store.settings, revive=self._revive)
             except (InvalidInput, Forbidden) as error:
                 self._fail(where, error)
         writing.index_all(tx, self._unindexed)

@@ -75,9 +75,9 @@ class LeftOut(NamedTuple):
 
 PICTURES = "pictures, which have no prose to search"
 
-Companion = PendingLink | Supersession | Tombstone | Mind | Run
+OtherItem = PendingLink | Supersession | Tombstone | Mind | Run
 """Anything to store that is not a memory."""
-Item = ImportedRecord | Companion | Problem | LeftOut
+Item = ImportedRecord | OtherItem | Problem | LeftOut
 Located = tuple[str, Item]
 """A location, such as `memory.jsonl, line 12`, and the item that was found there."""
 
@@ -99,18 +99,13 @@ def foreign(
         updated_at=updated_at or created_at,
         **given,
     )
-    return ImportedRecord(record, {source_of(origin, name): None})
+    return ImportedRecord(record, {sources.foreign(origin, name): None})
 
 
 def replaceable(origin: str, name: str, created_at: datetime | None, **fields: Any) -> ImportedRecord:
     """Return a record as `foreign` does. If its fields differ at a later import, its memory is updated."""
     imported = foreign(origin, name, created_at, None, **fields)
     (imported.slot,) = imported.sources
-    imported.sources[imported.slot] = source_of(origin, repr(fields)).hex()
+    imported.sources[imported.slot] = sources.foreign(origin, repr(fields)).hex()
     imported.on_change = "replace"
     return imported
-
-
-def source_of(origin: str, name: str) -> bytes:
-    """Return the digest by which a store recognises another program's record."""
-    return sources.name(sources.FOREIGN, origin, name)

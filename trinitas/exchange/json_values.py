@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any, NamedTuple
 
 from trinitas.exchange.items import Problem
@@ -38,6 +38,11 @@ def values(text: IO[str], named_as_lines: bool = False) -> Iterator[Value]:
     if _is_json_lines(start, named_as_lines):
         return _line_values(start, text)
     return _Document(start, text).values()
+
+
+def numbered(records: Iterable[Any]) -> Iterator[Value]:
+    """Return records that are parsed already, as if each had been a line."""
+    return (Value(line, data) for line, data in enumerate(records, 1))
 
 
 def _is_json_lines(start: str, named_as_lines: bool) -> bool:

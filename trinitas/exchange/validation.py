@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.exchange import opt_out
-from trinitas.exchange.items import Companion, ImportedRecord, PendingLink, Problem, Tombstone
+from trinitas.exchange.items import ImportedRecord, OtherItem, PendingLink, Problem, Tombstone
 from trinitas.memory import checks, namespaces, project, redaction, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Role
@@ -42,7 +42,7 @@ class Validator:
             return True
         return not self._ledger.is_empty() and self._ledger.has(turn)
 
-    def placed(self, item: ImportedRecord | Companion | Problem) -> ImportedRecord | Companion:
+    def placed(self, item: ImportedRecord | OtherItem | Problem) -> ImportedRecord | OtherItem:
         """The item, in its namespace. A record still has to be `sanitized`, which is slow."""
         if isinstance(item, Problem):
             raise InvalidInput(item.cause)

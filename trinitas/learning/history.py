@@ -62,7 +62,7 @@ def items(session: Session) -> Iterator[Located]:
 
 def _entries(host: Host, source: PastSession) -> Generator[json_values.Value, None, None]:
     if source.id:
-        yield from itertools.starmap(json_values.Value, enumerate(host.entries_of(source), 1))
+        yield from json_values.numbered(host.entries_of(source))
         return
     with source.path.open("rb") as file:
         text = text_files.reader(compressed.unpacked(source.path.name, file))

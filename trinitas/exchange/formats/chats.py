@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from trinitas.errors import InvalidInput
 from trinitas.exchange.formats.reader import parse_time
-from trinitas.exchange.items import PICTURES, Item, LeftOut, Problem, foreign, source_of
+from trinitas.exchange.items import PICTURES, Item, LeftOut, Problem, foreign
 from trinitas.files import pictures
 from trinitas.memory import writing
+from trinitas.store import sources
 
 OTHER_BRANCHES = "messages that you regenerated or edited, since the conversation went on without them"
 THINKING = "pieces of the model's thinking, which are not part of its answers"
@@ -91,7 +92,7 @@ def turns(
     messages: Iterable[Message | LeftOut],
 ) -> Iterator[Item]:
     """Yield a conversation's turns. A message without a time gets that of the one before it."""
-    session_id = conversation_id or source_of(origin, f"{title} {started}").hex()[2:18]
+    session_id = conversation_id or sources.foreign(origin, f"{title} {started}").hex()[2:18]
     time: datetime | None = None
     for message in messages:
         if isinstance(message, LeftOut):

@@ -18,10 +18,10 @@ from trinitas.exchange.items import (
     PendingLink,
     Problem,
     foreign,
-    source_of,
 )
 from trinitas.files import markdown, note_dates, note_links, pictures, text_files
 from trinitas.memory import private_sections
+from trinitas.store import sources
 
 LARGEST_NOTE_BYTES = 8 * 2**20
 _UNREADABLE_DATES = "dates that are unclear or no dates, so their notes have the file's time"
@@ -58,7 +58,8 @@ class MarkdownNotes(FileReader):
 
     def _parse(self, file: InputFile, text: str) -> Iterator[Item]:
         if own_markdown.is_ours(text):
-            yield from self._parse_export(file, text)
+            for note in own_markdown.pages(text):
+                yield from self._parse_note(file, note, text)
             return
         text = private_sections.strip(text)  # or its tags and links would be taken from there too
         if not text.strip():
@@ -69,10 +70,6 @@ class MarkdownNotes(FileReader):
             prose = pictures.without_embedded(text)
             yield from self._parse_note(file, markdown.parse(prose), prose)
             yield LeftOut(PICTURES, prose.count(pictures.GAP) - text.count(pictures.GAP))
-
-    def _parse_export(self, file: InputFile, text: str) -> Iterator[Item]:
-        for note in own_markdown.pages(text):
-            yield from self._parse_note(file, note, text)
 
     def _parse_note(self, file: InputFile, note: markdown.Note, text: str) -> Iterator[Item]:
         if "trinitas" not in note.fields:
@@ -89,8 +86,8 @@ class MarkdownNotes(FileReader):
         content = note.body.lstrip("\n").rstrip() or title
         imported = self._as_record(file, note, f"{title}\n{content}", title, content)
         # The file's place is a second source, by which an edited note replaces its earlier text.
-        imported.slot = source_of("markdown file", file.address)
-        imported.sources[imported.slot] = source_of("markdown", text).hex()
+        imported.slot = sources.foreign("markdown file", file.address)
+        imported.sources[imported.slot] = sources.foreign("markdown", text).hex()
         imported.on_change = "replace"
         return imported
 

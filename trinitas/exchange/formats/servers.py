@@ -7,16 +7,9 @@ import msgspec
 
 from trinitas.errors import InvalidInput
 from trinitas.exchange.formats.reader import Json, JsonReader, parse_labels, parse_metadata, parse_time
-from trinitas.exchange.items import (
-    ImportedRecord,
-    Item,
-    Located,
-    PendingLink,
-    Supersession,
-    foreign,
-    source_of,
-)
+from trinitas.exchange.items import ImportedRecord, Item, Located, PendingLink, Supersession, foreign
 from trinitas.records import Role
+from trinitas.store import sources
 
 
 class _Entity(msgspec.Struct, rename="camel"):
@@ -72,8 +65,8 @@ class KnowledgeGraph(JsonReader):
         (source,) = imported.sources
         self._entities[entity.name] = source
         # The stamp changes with the content, so a later copy of the file adds its new observations.
-        imported.sources[source] = source_of(self._ORIGIN, content).hex()
-        imported.sources[source_of(self._ORIGIN, f"{entity.name}\n{content}")] = None
+        imported.sources[source] = sources.foreign(self._ORIGIN, content).hex()
+        imported.sources[sources.foreign(self._ORIGIN, f"{entity.name}\n{content}")] = None
         imported.slot = source
         imported.on_change = "append"
         return imported

@@ -2,14 +2,15 @@
 
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from trinitas.exchange.formats.reader import Json, JsonReader
-from trinitas.exchange.items import ImportedRecord, Item, LeftOut, Located, foreign, source_of
+from trinitas.exchange.items import ImportedRecord, Item, LeftOut, Located, foreign
 from trinitas.hosts import known
 from trinitas.hosts.known.base import Host
 from trinitas.hosts.known.transcripts import Message
 from trinitas.memory import project
+from trinitas.store import sources
 
 
 class Transcript(JsonReader):
@@ -29,9 +30,9 @@ class Transcript(JsonReader):
     def recognises(self, value: Json) -> bool:
         return self._reader.recognises(value)
 
-    def parse(self, value: Json) -> Iterator[Item]:
-        for message in self._reader.parse(value, self.location):
-            yield self._as_record(message)
+    def parse(self, value: Json) -> Iterable[Item]:
+        self._reader.parse(value, self.location)
+        return ()
 
     def finish(self) -> Iterator[Located]:
         for message in self._reader.finish():
@@ -87,7 +88,7 @@ def readers() -> list[Transcript]:
 
 def reply_stand_in(session_id: str, text: str) -> bytes:
     """Return the source under which a hook stores a reply that the transcript does not have yet."""
-    return source_of("reply", f"{session_id} {text}")
+    return sources.foreign("reply", f"{session_id} {text}")
 
 
 @functools.lru_cache(maxsize=256)

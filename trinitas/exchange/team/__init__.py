@@ -1,5 +1,6 @@
 """Share a project's memories through its git repository.
 
 `files` reads and writes the folder, `versions` orders the versions in it, and `following` brings one memory
-into line with the checkout. `sync` has the two commands.
+into line with the checkout. `reading` and `writing` each make one pass over all of them, for the two commands
+in `sync`.
 """

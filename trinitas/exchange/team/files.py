@@ -161,9 +161,8 @@ def _record_in(given: dict[str, object]) -> Record:
 
 
 def _shared(record: Record) -> dict[str, object]:
-    fields = shapes.compact(record) | shapes.without_empty(
-        {"details": record.details, "branch": record.branch}
-    )
+    more = shapes.without_empty({"details": record.details, "branch": record.branch})
+    fields = shapes.compact(record) | more
     return {name: fields[name] for name in SHARED_FIELDS if name in fields}
 
 

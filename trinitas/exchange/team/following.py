@@ -130,9 +130,8 @@ def hide(tx: Transaction, mine: Record, last: LastSync, settings: Settings) -> L
     new = replace(mine, archived=True)
     _overwrite(tx, mine, new, [mine], settings)
     base = last.base or digests(team_versions.as_shared(tx, mine, settings))
-    return replace(
-        last, is_hidden=True, is_from_main=False, base=base | {"archived": digests(new)["archived"]}
-    )
+    base = base | {"archived": digests(new)["archived"]}
+    return replace(last, is_hidden=True, is_from_main=False, base=base)
 
 
 def last_edited(record: Record, former: list[Record]) -> datetime:

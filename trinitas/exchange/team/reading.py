@@ -55,6 +55,13 @@ def may_share(record: Record, ns: str) -> bool:
     return is_ours and bool(SAFE_ID.fullmatch(record.id))
 
 
+def shared_before(tx: Transaction, ns: str) -> tuple[dict[bytes, sources.Source], list[tuple[int, str]]]:
+    """Return a namespace's team sources by their names, and the key and id of each memory among them."""
+    known = sources.of_kind(tx, ns, sources.TEAM)
+    keys = [source.key for source in known.values() if source.key]
+    return known, memories.keys_and_ids(tx, Filter.in_any_state([ns], keys=keys))
+
+
 class Reading:
     """One pass over a checkout's files."""
 
@@ -70,9 +77,7 @@ class Reading:
         listing = self._folder.listing()
         self._has_files = bool(listing)
         with self._store.read() as tx:
-            known = sources.of_kind(tx, self._ns, sources.TEAM)
-            shared_keys = [source.key for source in known.values() if source.key]
-            stored = memories.keys_and_ids(tx, Filter.in_any_state([self._ns], keys=shared_keys))
+            known, stored = shared_before(tx, self._ns)
         for id in sorted(listing.keys() | {id for _, id in stored}):
             files, source = listing.get(id, {}), known.get(source_of(id))
             if source and self._is_up_to_date(source, files):
@@ -161,6 +166,7 @@ class Reading:
         last = LastSync.parse(source.stamp if source else None)
         if is_reverted:  # they were shared, so they go as a teammate's files would
             last = replace(last, written=[name for name in last.written if name in names])
+        is_checkout_older = versions is not None and last.is_ahead_of(self._checkout, names)
         if mine is None:
             is_withdrawn = source is not None and source.stamp != sources.LAPSED
             if is_withdrawn or sources.tombstone(tx, sources.of_id(id)) or not versions:
@@ -169,9 +175,7 @@ class Reading:
             mine = following.adopt(tx, versions, self._store.settings)
             state = last.moved_to(self._checkout, names, following.digests(versions[-1].record))
             self._outcome.added += 1
-        elif not may_share(mine, self._ns) or (
-            versions is not None and last.is_ahead_of(self._checkout, names)
-        ):
+        elif not may_share(mine, self._ns) or is_checkout_older:
             self._outcome.unchanged += 1
             return
         else:

@@ -8,7 +8,7 @@ from trinitas.exchange.team import versions as team_versions
 from trinitas.exchange.team.checkout import Checkout
 from trinitas.exchange.team.files import TeamFolder, Version, state_of
 from trinitas.exchange.team.following import LastSync
-from trinitas.exchange.team.reading import Exchanged, Files, may_share, source_of
+from trinitas.exchange.team.reading import Exchanged, Files, may_share, shared_before, source_of
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
 from trinitas.store import history, links, memories, sources
@@ -29,9 +29,7 @@ class Writing:
         """Write the memories of these types, and all that were shared before."""
         listing = self._folder.listing()
         with self._store.read() as tx:
-            known = sources.of_kind(tx, self._ns, sources.TEAM)
-            shared_keys = [source.key for source in known.values() if source.key]
-            stored = memories.keys_and_ids(tx, Filter.in_any_state([self._ns], keys=shared_keys))
+            known, stored = shared_before(tx, self._ns)
             stored += memories.keys_and_ids(tx, Filter.in_any_state([self._ns], types=tuple(types)))
         for id, files in listing.items():
             source = known.get(source_of(id))
@@ -135,8 +133,10 @@ class Writing:
         state = last.moved_to(self._checkout, names | {name}, following.digests(shared))
         state.written.append(name)
         sources.put(tx, self._ns, source_of(record.id), state.stamp(), record.key)
-        self._outcome.updated += bool(names)
-        self._outcome.added += not names
+        if names:
+            self._outcome.updated += 1
+        else:
+            self._outcome.added += 1
 
     def _tasks_of(self, tx: Transaction, record: Record) -> list[Record]:
         """The task that a memory is a note on, if it is in this project."""

@@ -11,14 +11,15 @@ from typing import Any, BinaryIO
 from trinitas import times
 from trinitas.exchange import json_values
 from trinitas.exchange.formats.transcripts import Transcript, reply_stand_in
-from trinitas.exchange.items import ImportedRecord, source_of
+from trinitas.exchange.items import ImportedRecord
 from trinitas.hosts.hooks.state import START, Position
 from trinitas.hosts.hooks.tool_events import ToolEvent
 from trinitas.hosts.known.activity_log import LONGEST_TEXT, ActivityLog
-from trinitas.hosts.known.transcripts import INJECTED_TAG, Message, message_text, without_blocks
+from trinitas.hosts.known.transcripts import Message, message_text, without_injections
 from trinitas.memory import project, writing
 from trinitas.memory.spool import Turn
 from trinitas.records import COMPACTION
+from trinitas.store import sources
 
 CHUNK_BYTES = 2 * 2**20
 CHECKSUM_BYTES = 64
@@ -50,7 +51,7 @@ def from_transcript(
 
 def from_entries(transcript: Transcript, entries: list[Any]) -> list[ImportedRecord]:
     """Return the turns in the entries that an event carries."""
-    return _records(transcript, (json_values.Value(*numbered) for numbered in enumerate(entries, 1)))
+    return _records(transcript, json_values.numbered(entries))
 
 
 def from_tool(tool: ToolEvent, session_id: str, folder: str, root: str) -> list[Turn]:
@@ -58,17 +59,16 @@ def from_tool(tool: ToolEvent, session_id: str, folder: str, root: str) -> list[
     now, log = times.now(), ActivityLog()
     at = Message(key=os.urandom(8).hex(), location="", session_id=session_id, role=None, text="", time=now)
     if tool.command:
-        output = without_blocks(tool.output, [INJECTED_TAG])
-        log.ran(at, without_blocks(tool.command, [INJECTED_TAG]), "", output, failed=tool.failed)
+        log.ran(at, without_injections(tool.command), "", without_injections(tool.output), failed=tool.failed)
     else:
         for path in filter(None, (project.path_from(root, file, folder) for file in tool.files)):
             log.touched(at, path, changed=True)
     return [
         Turn(
-            source_of("tool", event.key).hex(),
-            "",
-            event.text,
-            times.iso(now),
+            source=sources.foreign("tool", event.key).hex(),
+            role="",
+            content=event.text,
+            created_at=times.iso(now),
             type=event.type,
             refs=event.refs,
             status=event.status,
@@ -80,10 +80,10 @@ def from_tool(tool: ToolEvent, session_id: str, folder: str, root: str) -> list[
 
 def from_summary(session_id: str, summary: str | None) -> list[Turn]:
     """Return the summary that an event carries after compaction, if it has one."""
-    text = writing.shortened(without_blocks(summary or "", [INJECTED_TAG]), LONGEST_TEXT)
+    text = writing.shortened(without_injections(summary or ""), LONGEST_TEXT)
     if not text:
         return []
-    source = source_of(COMPACTION, f"{session_id} {text}")
+    source = sources.foreign(COMPACTION, f"{session_id} {text}")
     return [Turn(source.hex(), "", text, times.iso(times.now()), type=COMPACTION)]
 
 
@@ -93,13 +93,13 @@ def from_prompt(session_id: str, prompt: str, prompt_id: str | None) -> list[Tur
     if not text:
         return []
     now = times.iso(times.now())
-    source = source_of("prompt", f"{session_id} {prompt_id or now} {text}")
+    source = sources.foreign("prompt", f"{session_id} {prompt_id or now} {text}")
     return [Turn(source.hex(), "user", text, now)]
 
 
 def from_reply(session_id: str, reply: str | None) -> list[Turn]:
     """Return the turn for a reply that an event carries, or none if it is empty."""
-    text = without_blocks(reply or "", [INJECTED_TAG])
+    text = without_injections(reply or "")
     if not text:
         return []
     return [Turn(reply_stand_in(session_id, text).hex(), "assistant", text, times.iso(times.now()))]

@@ -8,14 +8,15 @@ import msgspec
 
 from trinitas import times
 from trinitas.hosts.known.activity_log import SHORTEST_REPORT, ActivityLog
-from trinitas.hosts.known.transcripts import INJECTED_TAG, Json, Message, TranscriptReader, without_blocks
+from trinitas.hosts.known.transcripts import Json, Message, TranscriptReader, without_injections
 from trinitas.records import ANSWER, COMPACTION, REPORT
 
 
 class ActivityReader(TranscriptReader):
-    """A subclass calls `place` for each entry, and then the `add_` method for what happened there.
+    """Collects a transcript's turns and activity in a log.
 
-    Those methods remove what our hooks injected, wherever the host has put it.
+    A subclass calls `place` for each entry, and then the `add_` method for what happened there. Those methods
+    remove what our hooks injected, wherever the host has put it.
     """
 
     def __init__(self, session_id: str | None, in_project: Callable[[str, str], str | None]) -> None:
@@ -50,7 +51,7 @@ class ActivityReader(TranscriptReader):
         )
 
     def add_turn(self, at: Message, role: str, text: str) -> None:
-        text = _without_injections(text)
+        text = without_injections(text)
         if text:
             self.log.said(msgspec.structs.replace(at, role=role, text=text))
 
@@ -64,9 +65,7 @@ class ActivityReader(TranscriptReader):
 
     def add_command(self, at: Message, command: str, purpose: str, output: str, *, failed: bool) -> None:
         if command.strip():
-            self.log.ran(
-                at, _without_injections(command), purpose, _without_injections(output), failed=failed
-            )
+            self.log.ran(at, without_injections(command), purpose, without_injections(output), failed=failed)
 
     def add_answers(self, at: Message, pairs: Iterable[tuple[str, str]]) -> None:
         """Add the agent's questions, each with the user's answer."""
@@ -75,18 +74,14 @@ class ActivityReader(TranscriptReader):
 
     def add_report(self, at: Message, task: str, report: str) -> None:
         """Add what a subagent found."""
-        report = _without_injections(report)
+        report = without_injections(report)
         if len(report) >= SHORTEST_REPORT:
-            first_line = _without_injections(task).partition("\n")[0]
+            first_line = without_injections(task).partition("\n")[0]
             self.log.noted(at, REPORT, f"{first_line}\n{report}")
 
     def add_summary(self, at: Message, summary: str) -> None:
         """Add the summary that the host made at compaction."""
         self.log.pause()
-        summary = _without_injections(summary)
+        summary = without_injections(summary)
         if len(summary) >= SHORTEST_REPORT:
             self.log.noted(at, COMPACTION, summary)
-
-
-def _without_injections(text: str) -> str:
-    return without_blocks(text, [INJECTED_TAG])

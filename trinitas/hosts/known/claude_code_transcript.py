@@ -19,9 +19,12 @@ from trinitas.hosts.known.transcripts import (
     Json,
     Message,
     TranscriptReader,
+    object_in,
     objects_in,
+    string_in,
     text_of,
     without_blocks,
+    without_injections,
 )
 from trinitas.records import ANSWER, COMPACTION, PLAN, REPORT
 
@@ -63,12 +66,11 @@ class _ToolCall(NamedTuple):
     input: Json
 
     def text(self, field: str) -> str:
-        value = self.input.get(field)
-        return value if isinstance(value, str) else ""
+        return string_in(self.input, field)
 
 
 class ClaudeCodeTranscript(TranscriptReader):
-    """Every event waits for `finish`, since a later line may show that the user rewound it."""
+    """Reads a session's file, without what the user rewound."""
 
     def __init__(self, session_id: str | None, in_project: Callable[[str, str], str | None]) -> None:
         super().__init__(session_id, in_project)
@@ -78,25 +80,25 @@ class ClaudeCodeTranscript(TranscriptReader):
         self._thread = _Thread()
         self._last = Message(key="", location="", session_id="", role=None, text="", time=None)
         self._absorbed: Counter[str] = Counter()
+        """The prompts that were typed in the middle of a turn, and may be logged once more."""
 
     def recognises(self, entry: Json) -> bool:
         return "type" in entry and any(key in entry for key in ("sessionId", "parentUuid", "leafUuid"))
 
-    def parse(self, entry: Json, location: str) -> Iterable[Message]:
+    def parse(self, entry: Json, location: str) -> None:
         self._thread.add(entry)
         kind = entry.get("type")
         if kind == "user" and not entry.get("isSidechain") and not _has_results(entry):
             self._log.pause()  # a prompt, a notification, a summary or a Stop hook's feedback
         if any(entry.get(flag) for flag in ("isMeta", "isSidechain", "isApiErrorMessage")):
             self.left_out[OF_SUBAGENTS if entry.get("isSidechain") else FROM_THE_HOST] += 1
-            return ()
+            return
         if kind == "assistant":
             self._parse_assistant(self._place_of(entry, location), entry["message"].get("content"))
         elif kind == "user":
             self._parse_user(self._place_of(entry, location), entry)
         elif kind in ("attachment", "queue-operation"):
             self._parse_queued(entry, location)
-        return ()
 
     def finish(self) -> Iterable[Message]:
         rewound = self._thread.rewound()
@@ -109,7 +111,10 @@ class ClaudeCodeTranscript(TranscriptReader):
         return not self._calls.keys().isdisjoint(self._calls_since_prompt)
 
     def _place_of(self, entry: Json, location: str) -> Message:
-        """Return a message with no text yet, which says when and where an entry was written."""
+        """Return a message that says when and where an entry was written.
+
+        Its text is the raw timestamp, which goes into the key of a turn that has no id.
+        """
         fields, last = msgspec.convert(entry, _Entry), self._last
         if fields.type in ("user", "assistant") and "message" not in entry:
             raise msgspec.ValidationError("Object missing required field `message`")
@@ -134,7 +139,7 @@ class ClaudeCodeTranscript(TranscriptReader):
             self._log.said(msgspec.structs.replace(at, key=key, role=role, text=text))
 
     def _parse_assistant(self, at: Message, content: Any) -> None:
-        text = without_blocks(text_of(content), [INJECTED_TAG])
+        text = without_injections(text_of(content))
         if text != _REPLY_BY_THE_HOST:
             self._add_turn(at, "assistant", text)
         for block in _blocks(content, "tool_use"):
@@ -149,7 +154,8 @@ class ClaudeCodeTranscript(TranscriptReader):
         for result in results:
             id = str(result.get("tool_use_id"))
             call = self._calls.pop(id, None) or _ToolCall("", {})
-            self._parse_result(msgspec.structs.replace(at, key=id), call, result, entry.get("toolUseResult"))
+            details = object_in(entry, "toolUseResult")
+            self._parse_result(msgspec.structs.replace(at, key=id), call, result, details)
         if entry.get("isCompactSummary"):
             self._add_summary(at, text)
         elif text.startswith("<task-notification>"):
@@ -167,11 +173,11 @@ class ClaudeCodeTranscript(TranscriptReader):
 
     def _parse_queued(self, entry: Json, location: str) -> None:
         """Add a prompt that was typed while the agent worked. One that waited its turn is a usual entry."""
-        attachment = entry.get("attachment")
+        attachment = object_in(entry, "attachment")
         if entry.get("reason") == "absorbed_mid_turn":
             prompt = typed_text(text_of(entry.get("content")))
             self._absorbed[prompt] += 1
-        elif isinstance(attachment, dict) and attachment.get("type") == "queued_command":
+        elif attachment.get("type") == "queued_command":
             text = text_of(attachment.get("prompt"))
             self._add_background_report(self._place_of(entry, location), text)
             is_typed = _is_from_a_person(attachment) and attachment.get("commandMode", "prompt") == "prompt"
@@ -183,10 +189,10 @@ class ClaudeCodeTranscript(TranscriptReader):
             return
         self._add_turn(self._place_of(entry, location), "user", prompt)
 
-    def _parse_result(self, at: Message, call: _ToolCall, result: Json, details: Any) -> None:
+    def _parse_result(self, at: Message, call: _ToolCall, result: Json, details: Json) -> None:
         output = without_blocks(text_of(result.get("content")), _HOST_TAGS)
         failed = bool(result.get("is_error"))
-        details = details if isinstance(details, dict) else {}
+        is_in_background = call.input.get("run_in_background") or details.get("isAsync")
         if failed and output.startswith(_REFUSAL):
             reason = re.search(_REASON_FOR_REFUSAL, output)
             self._add_turn(at, "user", reason[1].strip() if reason else "")
@@ -203,9 +209,7 @@ class ClaudeCodeTranscript(TranscriptReader):
             self._log.noted(at, PLAN, str(approved or call.text("plan")))
         elif call.name == "AskUserQuestion":
             self._log.noted(at, ANSWER, _questions_and_answers(details.get("answers"), output))
-        elif call.name in ("Task", "Agent") and not (
-            call.input.get("run_in_background") or details.get("isAsync")
-        ):
+        elif call.name in ("Task", "Agent") and not is_in_background:
             self._add_report(at, call.text("description"), output)
 
     def _add_command(self, at: Message, call: _ToolCall, output: str, failed: bool) -> None:
@@ -270,13 +274,11 @@ def _add_child(children: dict[str, list[str]], entry: Json) -> None:
 
 
 def _has_results(entry: Json) -> bool:
-    message = entry.get("message")
-    return isinstance(message, dict) and bool(_blocks(message.get("content"), "tool_result"))
+    return bool(_blocks(object_in(entry, "message").get("content"), "tool_result"))
 
 
 def _is_from_a_person(entry: Json) -> bool:
-    origin = entry.get("origin")
-    return not isinstance(origin, dict) or origin.get("kind", "human") == "human"
+    return bool(object_in(entry, "origin").get("kind", "human") == "human")
 
 
 def _blocks(content: Any, type: str) -> list[Json]:

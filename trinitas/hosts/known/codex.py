@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from trinitas.hosts.known.base import Host, PastSession, Paths
-from trinitas.hosts.known.hook_protocol import Action, Event, HookProtocol
+from trinitas.hosts.known.hook_protocol import Event, HookProtocol
 from trinitas.hosts.known.transcripts import TranscriptReader
 
 _EDITOR_CONTEXT = ("# Context from my IDE setup:", "# Files mentioned by the user:")
@@ -17,7 +17,7 @@ _PASSED_VARIABLES = """HF_HOME HF_HUB_CACHE HF_HUB_OFFLINE XDG_CACHE_HOME
 
 
 class CodexHooks(HookProtocol):
-    """The user trusts each hook's command, timeout and matcher. After a change they must do so again."""
+    """Codex's hooks. The user must trust one again after any change to its command, timeout or matcher."""
 
     installed_events: Mapping[str, str | None] = {
         **HookProtocol.installed_events,
@@ -25,6 +25,7 @@ class CodexHooks(HookProtocol):
         "PostToolUse": "Bash|apply_patch",
     }
     starts_again_after_compaction = True
+    sends_subagent_turns = True
 
     def timeout_of(self, event_name: str) -> int:
         return 3 if event_name == "SessionEnd" else self.timeout  # it allows no more there
@@ -35,10 +36,6 @@ class CodexHooks(HookProtocol):
         event.is_unrecorded = event.transcript_path is None
         event.last_assistant_message = None  # the transcript has it already
         return event
-
-    def action_for(self, event: Event) -> Action | None:
-        action = super().action_for(event)
-        return None if event.agent_id and action not in ("brief subagent", "tool") else action
 
 
 class Codex(Host):

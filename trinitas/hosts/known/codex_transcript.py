@@ -50,6 +50,10 @@ class _SessionMeta(msgspec.Struct):
     thread_source: Any = None
     git: Any = None
 
+    @property
+    def is_subagent(self) -> bool:
+        return self.thread_source == "subagent" or "subagent" in object_in(self.source)
+
 
 class _Progress(msgspec.Struct):
     """What the lines so far mean for those that follow."""
@@ -67,7 +71,7 @@ class CodexTranscript(ActivityReader):
     """Reads a rollout file.
 
     Codex logs each message as an event and again as a response item. The events are used, or the response
-    items if the file has no events. That is known only at the end, so every message waits for `finish`.
+    items if the file has no events.
     """
 
     def __init__(self, session_id: str | None, in_project: Callable[[str, str], str | None]) -> None:
@@ -84,16 +88,17 @@ class CodexTranscript(ActivityReader):
     def recognises(self, entry: Json) -> bool:
         return (entry.get("type") in _ENTRY_TYPES and "payload" in entry) or _is_early_header(entry)
 
-    def parse(self, entry: Json, location: str) -> Iterable[Message]:
+    def parse(self, entry: Json, location: str) -> None:
         kind, payload = entry.get("type"), object_in(entry, "payload")
         if "payload" not in entry:  # the earliest files hold a header, and then bare response items
-            kind, payload = "session_meta" if _is_early_header(entry) else "response_item", entry
+            kind = "session_meta" if _is_early_header(entry) else "response_item"
+            payload = entry
         if self._progress.is_subagent:  # its parent has the task and the report
             self.left_out[OF_SUBAGENTS] += 1
-            return ()
+            return
         if kind == "session_meta":
             self._parse_meta(msgspec.convert(payload, _SessionMeta), entry.get("timestamp"))
-            return ()
+            return
         at = self._place_in_thread(location, entry.get("timestamp"))
         if kind == "event_msg":
             self._parse_event(at, payload)
@@ -101,10 +106,9 @@ class CodexTranscript(ActivityReader):
             self._parse_response_item(at, payload)
         elif kind == "compacted":
             summary = string_in(payload, "message")
-            self.add_summary(
-                at, summary.partition("\n")[2] if summary.startswith(_SUMMARY_PREFACE) else summary
-            )
-        return ()
+            if summary.startswith(_SUMMARY_PREFACE):
+                summary = summary.partition("\n")[2]
+            self.add_summary(at, summary)
 
     def finish(self) -> Iterable[Message]:
         self._settle()
@@ -131,9 +135,7 @@ class CodexTranscript(ActivityReader):
         started = times.parse(meta.timestamp or written or None, "timestamp")
         if self._progress.thread_id is None:
             self._progress.thread_id = meta.id
-            self._progress.is_subagent = meta.thread_source == "subagent" or "subagent" in object_in(
-                meta.source
-            )
+            self._progress.is_subagent = meta.is_subagent
             if not self._progress.is_subagent:
                 self.folder, self.branch = meta.cwd or self.folder, string_in(meta.git, "branch") or None
             self.time = self._started = started
@@ -203,7 +205,7 @@ class CodexTranscript(ActivityReader):
     def _add_message(self, at: Message, role: str, text: str, number: int) -> list[Message]:
         """Add a turn, and return it in a list that is empty if the host wrote all of it."""
         if self._progress.thread_id is None:  # made from the first message, to be the same at every import
-            name = sources.name(sources.FOREIGN, "codex", f"{at.time} {text}")
+            name = sources.foreign("codex", f"{at.time} {text}")
             self._progress.thread_id = at.session_id = name.hex()[2:18]
         said = typed_text(text) if role == "user" else without_blocks(text, ["oai-mem-citation"])
         # Stores know a turn by a key with its text as it was before that cleaning.

@@ -18,7 +18,7 @@ _TOOLS = (READING_TOOL, *EDITING_TOOLS, *SHELL_TOOLS, "Read", "Edit", "Write", "
 
 
 class CopilotHooks(HookProtocol):
-    """Events with Claude Code's names get input like Claude Code's. The others do not say their name."""
+    """Copilot CLI's hooks. Events with Claude Code's names get its input, and the others give no name."""
 
     actions: Mapping[str, Action] = {
         "SessionStart": "brief",
@@ -35,6 +35,7 @@ class CopilotHooks(HookProtocol):
         "PostToolUse": "|".join(_TOOLS),
     }
     has_groups = False
+    sends_subagent_turns = True
     project_variable = "COPILOT_PROJECT_DIR"
 
     def parse_event(self, payload: dict[str, Any]) -> Event:
@@ -49,10 +50,6 @@ class CopilotHooks(HookProtocol):
             folder = config_folder() / "session-state" / Path(event.session_id).name
             event.transcript_path = str(folder / "events.jsonl")
         return event
-
-    def action_for(self, event: Event) -> Action | None:
-        action = super().action_for(event)
-        return None if event.agent_id and action not in ("brief subagent", "tool") else action
 
     def format_output(self, payload: dict[str, Any], context: str) -> str:
         if "transformedPrompt" in payload:

@@ -1,6 +1,6 @@
 """Read Copilot CLI's `events.jsonl`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from trinitas.activity import tool_calls
 from trinitas.hosts.known.activity_reader import ActivityReader
@@ -17,7 +17,7 @@ from trinitas.hosts.known.transcripts import (
 
 
 class CopilotTranscript(ActivityReader):
-    """Each line is an event with a `type` and its `data`. Those of a subagent have an `agentId`."""
+    """Reads a session's events. Each has a `type` and its `data`, and a subagent's has an `agentId`."""
 
     def __init__(self, session_id: str | None, in_project: Callable[[str, str], str | None]) -> None:
         super().__init__(session_id, in_project)
@@ -27,11 +27,11 @@ class CopilotTranscript(ActivityReader):
     def recognises(self, entry: Json) -> bool:
         return entry.get("type") == "session.start" and "sessionId" in object_in(entry, "data")
 
-    def parse(self, entry: Json, location: str) -> Iterable[Message]:
+    def parse(self, entry: Json, location: str) -> None:
         kind, data = entry.get("type"), object_in(entry, "data")
         if entry.get("agentId") or data.get("parentToolCallId"):
             self.left_out[OF_SUBAGENTS] += 1
-            return ()
+            return
         if kind == "session.start":
             self.session_id = string_in(data, "sessionId") or self.session_id
             self.folder = string_in(data.get("context"), "cwd") or self.folder
@@ -50,7 +50,6 @@ class CopilotTranscript(ActivityReader):
             self._add_call(at, self._calls.pop(string_in(data, "toolCallId"), {}), data)
         elif kind == "session.compaction_complete":
             self.add_summary(at, string_in(data, "summaryContent"))
-        return ()
 
     def awaits_results(self) -> bool:
         return bool(self._calls)

@@ -11,7 +11,7 @@ from trinitas.hosts.known.hook_protocol import Action, Event, HookProtocol
 
 
 class CursorHooks(HookProtocol):
-    """It sends its own event names even to Claude Code's hooks."""
+    """Cursor's hooks. It sends its own event names even to Claude Code's hooks."""
 
     actions: Mapping[str, Action] = {
         "sessionStart": "brief",

@@ -20,7 +20,7 @@ _HOST_MESSAGES = ("System: Please continue.", "System: Potential loop", "I ran t
 
 
 class GeminiHooks(HookProtocol):
-    """Its event for compaction comes before every request to the model, so we do not use it."""
+    """Gemini CLI's hooks. We skip its event for compaction, which comes before every request to a model."""
 
     actions: Mapping[str, Action] = {
         "SessionStart": "brief",

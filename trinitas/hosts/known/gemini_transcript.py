@@ -32,7 +32,7 @@ _PLAN_REFUSAL = r"(?s)Plan rejected\. User feedback: (.*?)\n\nThe plan is stored
 
 
 class GeminiTranscript(ActivityReader):
-    """A message is written again each time that it changes, so every one waits for `finish`."""
+    """Reads a chat. A message is written again each time that it changes, and its last form counts."""
 
     def __init__(self, session_id: str | None, in_project: Callable[[str, str], str | None]) -> None:
         super().__init__(session_id, in_project)
@@ -44,13 +44,13 @@ class GeminiTranscript(ActivityReader):
     def recognises(self, entry: Json) -> bool:
         return "sessionId" in entry and "projectHash" in entry
 
-    def parse(self, entry: Json, location: str) -> Iterable[Message]:
+    def parse(self, entry: Json, location: str) -> None:
         if self.recognises(entry):
             self.session_id = string_in(entry, "sessionId") or self.session_id
             self._is_subagent = entry.get("kind") == "subagent"
         if self._is_subagent:
             self.left_out[OF_SUBAGENTS] += 1
-            return ()
+            return
         if "$set" in entry or "$patch" in entry:
             self._is_copying = False
         if "$rewindTo" in entry:
@@ -59,8 +59,8 @@ class GeminiTranscript(ActivityReader):
         for message in objects_in(listed) or [entry]:
             if string_in(message, "id") and "type" in message and not self._is_copying:
                 self._keep(message, location)
-        self._is_copying &= not listed
-        return ()
+        if listed:
+            self._is_copying = False
 
     def finish(self) -> Iterable[Message]:
         messages, self._messages = self._messages, {}
@@ -68,9 +68,8 @@ class GeminiTranscript(ActivityReader):
             if message["type"] == "user":
                 self._add_prompt(at, text_of(message.get("displayContent") or message.get("content")))
             elif message["type"] == "gemini":
-                self.add_turn(
-                    at, "assistant", without_blocks(_spoken(message.get("content")), ["hook_context"])
-                )
+                reply = without_blocks(_spoken(message.get("content")), ["hook_context"])
+                self.add_turn(at, "assistant", reply)
                 for number, call in enumerate(objects_in(message.get("toolCalls"))):
                     self._add_call(msgspec.structs.replace(at, key=f"{at.key}/{number}"), call)
         return super().finish()
@@ -118,16 +117,14 @@ class GeminiTranscript(ActivityReader):
         elif tool == READING_TOOL or tool in EDITING_TOOLS:
             self.add_files(at, tool_calls.files_in(arguments), changed=tool != READING_TOOL)
         elif tool == SUBAGENT_TOOL:
-            report = output.partition("\nResult:\n")[2]
-            self.add_report(
-                at, string_in(arguments, "prompt"), string_in(decoded(report), "response") or report
-            )
+            result = output.partition("\nResult:\n")[2]
+            report = string_in(decoded(result), "response") or result
+            self.add_report(at, string_in(arguments, "prompt"), report)
         elif tool == "ask_user":
             answers = object_in(decoded(output), "answers")
             questions = [string_in(one, "question") for one in objects_in(arguments.get("questions"))]
-            self.add_answers(
-                at, [(one, string_in(answers, str(place))) for place, one in enumerate(questions)]
-            )
+            pairs = [(one, string_in(answers, str(place))) for place, one in enumerate(questions)]
+            self.add_answers(at, pairs)
         elif tool == "exit_plan_mode":
             refusal = re.match(_PLAN_REFUSAL, output)
             self.add_turn(at, "user", refusal[1] if refusal else "")

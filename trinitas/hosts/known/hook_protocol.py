@@ -66,6 +66,8 @@ class HookProtocol:
     """Whether it refuses a prompt if the hook's program is gone or cannot start."""
     starts_again_after_compaction = False
     """Whether it then sends the event for a session's start, and so asks for a new briefing."""
+    sends_subagent_turns = False
+    """Whether a subagent sends events for its prompts and stops too. Those are ignored."""
     briefs_with_first_prompt = False
     """Whether the briefing must wait for the session's first prompt."""
     project_variable: str | None = None
@@ -77,7 +79,10 @@ class HookProtocol:
 
     def action_for(self, event: Event) -> Action | None:
         """Return what to do for an event, or None to ignore it."""
-        return self.actions.get(event.hook_event_name)
+        action = self.actions.get(event.hook_event_name)
+        if self.sends_subagent_turns and event.agent_id and action not in ("brief subagent", "tool"):
+            return None
+        return action
 
     def parse_event(self, payload: dict[str, Any]) -> Event:
         """Return the event in a hook's input. Fields that are empty or not text are ignored."""

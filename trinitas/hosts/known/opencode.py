@@ -11,7 +11,7 @@ from trinitas.hosts.known.transcripts import Json, TranscriptReader, objects_in
 
 
 class OpenCodeHooks(HookProtocol):
-    """The plugin speaks as Claude Code does, and passes on the new messages itself."""
+    """Our plugin's events. They are like Claude Code's, and carry the new messages themselves."""
 
     starts_again_after_compaction = True
 

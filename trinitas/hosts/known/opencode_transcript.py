@@ -4,7 +4,6 @@
 """
 
 import re
-from collections.abc import Iterable
 
 from trinitas.activity import tool_calls
 from trinitas.hosts.known.activity_reader import ActivityReader
@@ -24,17 +23,16 @@ _REASON_FOR_REFUSAL = r"(?s)The user rejected .{0,100}? following feedback: (.+)
 
 
 class OpenCodeTranscript(ActivityReader):
-    """A fork copies messages under new ids and keeps their times, so keys are made from the times."""
+    """Reads a session's messages. Their keys are made from their times, since a fork gives them new ids."""
 
     def recognises(self, entry: Json) -> bool:
         info = object_in(entry, "info")
         return ("sessionID" in info and "parts" in entry) or ("projectID" in info and "messages" in entry)
 
-    def parse(self, entry: Json, location: str) -> Iterable[Message]:
+    def parse(self, entry: Json, location: str) -> None:
         self.folder = string_in(entry.get("info"), "directory") or self.folder
         for message in objects_in(entry.get("messages")) or [entry]:
             self._parse_message(object_in(message, "info"), objects_in(message.get("parts")), location)
-        return ()
 
     def _parse_message(self, info: Json, parts: list[Json], location: str) -> None:
         self.session_id = string_in(info, "sessionID") or self.session_id

@@ -91,13 +91,13 @@ class TranscriptReader:
         """Return whether an entry shows that the file is this host's transcript."""
         raise NotImplementedError
 
-    def parse(self, entry: Json, location: str) -> Iterable[Message]:
-        """Return an entry's messages. Raise `InvalidInput` or `msgspec.ValidationError` for a bad entry."""
+    def parse(self, entry: Json, location: str) -> None:
+        """Take in an entry. Raise `InvalidInput` or `msgspec.ValidationError` for a bad one."""
         raise NotImplementedError
 
     def finish(self) -> Iterable[Message]:
-        """Return the messages that were held back until the end of the file."""
-        return ()
+        """Return the messages in the entries so far. They wait for this, since a later entry may undo one."""
+        raise NotImplementedError
 
     def awaits_results(self) -> bool:
         """Return whether a tool that was called since the last prompt has yet to give its result."""
@@ -152,6 +152,11 @@ def without_blocks(text: str, tags: Sequence[str]) -> str:
             if f"{left}{INJECTED_TAG}" in text:
                 text = _without_blocks_in(text, [INJECTED_TAG], left, right)
     return text.strip()
+
+
+def without_injections(text: str) -> str:
+    """Return a text without what our hooks injected."""
+    return without_blocks(text, [INJECTED_TAG])
 
 
 def _without_blocks_in(text: str, tags: Sequence[str], left: str, right: str) -> str:

@@ -11,7 +11,7 @@ from trinitas.hosts.known.transcripts import string_in
 
 
 class VsCodeHooks(HookProtocol):
-    """It ignores matchers, and drops what a hook says to a prompt."""
+    """VS Code's hooks. It ignores matchers, and drops what a hook says to a prompt."""
 
     actions: Mapping[str, Action] = {
         "SessionStart": "brief",

@@ -1,6 +1,6 @@
 """Store the items of an import that are not memories: links, corrections, tombstones, Minds and reviews."""
 
-from trinitas.exchange.items import Companion, PendingLink, Supersession, Tombstone
+from trinitas.exchange.items import OtherItem, PendingLink, Supersession, Tombstone
 from trinitas.exchange.validation import ID
 from trinitas.memory import lookup, writing
 from trinitas.records import Record
@@ -11,7 +11,7 @@ from trinitas.store.minds import Mind
 from trinitas.store.runs import Run
 
 
-def store(tx: Transaction, item: Companion, ns: str, settings: Settings, *, revive: bool) -> None:
+def store(tx: Transaction, item: OtherItem, ns: str, settings: Settings, *, revive: bool) -> None:
     """Store an item unless the store has it already. `ns` is where a link's sources are looked for."""
     if isinstance(item, PendingLink):
         source, target = _key_of(tx, ns, item.source), _key_of(tx, ns, item.target)
