@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from trinitas.activity import commands, fixes, prose, session_log
+from trinitas.activity import fixes, prose, session_log
 from trinitas.activity.session_log import Exchange
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMMAND, COMMIT, EDIT, PLAN, SESSION, Record
@@ -79,9 +79,8 @@ class _Digest:
         chosen = [asking[0], *busiest[: MOST_ASKED - 1]]
         prompts = [one.prompt for one in asking if one in chosen and one.prompt]
         for number, prompt in enumerate(prompts):
-            self.add(
-                "Then" if number else "Asked", _request(prompt.content, 140 if number else 200), [prompt]
-            )
+            label, longest = ("Then", 140) if number else ("Asked", 200)
+            self.add(label, _request(prompt.content, longest), [prompt])
 
     def add_plan(self, plans: list[Record]) -> None:
         """Add the heading of the last plan that was approved."""
@@ -91,20 +90,13 @@ class _Digest:
     def add_outcome(self, exchanges: list[Exchange]) -> None:
         """Add the reply that closed the largest piece of work, or else the fullest answer."""
 
-        def weight(exchange: Exchange) -> tuple[bool, bool, int, int]:
-            reply = exchange.closing_reply
-            said = len(prose.gist(reply.content, 300)) if reply else 0
-            is_finished = (
-                reply is not None and reply is exchange.events[-1] and not prose.is_interim(reply.content)
-            )
-            return said > 80, is_finished, len(exchange.of_type(EDIT)), said // 100
-
-        reply = max(reversed(exchanges), key=weight).closing_reply
+        reply = max(reversed(exchanges), key=_rank_as_outcome).closing_reply
         if reply:
             self.add("Outcome", prose.gist(reply.content, 300), [reply])
 
     def add_commits(self, commits: list[Record]) -> None:
-        commits = list({commit.content.partition("\n")[0]: commit for commit in commits}.values())  # amended
+        """Add the first few commits. Of those with one subject, as after an amend, the last counts."""
+        commits = list({commit.content.partition("\n")[0]: commit for commit in commits}.values())
         subjects = [_subject_of(commit) for commit in commits[:MOST_COMMITS]]
         more = f"; and {len(commits) - MOST_COMMITS} more" if len(commits) > MOST_COMMITS else ""
         self.add("Commits", "; ".join(subjects) + more, commits[:MOST_COMMITS])
@@ -112,7 +104,7 @@ class _Digest:
     def add_open_ends(self, events: list[Record], exchanges: list[Exchange]) -> None:
         """Add a command that was still failing at the end, and what the last real reply left open."""
         recent = events[-RECENT_EVENTS:]
-        runs = [one for one in recent if one.type == COMMAND and commands.steps(fixes.command_line(one))]
+        runs = [one for one in recent if one.type == COMMAND and fixes.steps_of(one)]
         if runs and runs[-1].status == fixes.FAILED:
             command = shapes.one_line(fixes.command_line(runs[-1]), 80)
             error = shapes.one_line(" ".join(fixes.error_lines(runs[-1])[:1]), 120)
@@ -122,6 +114,16 @@ class _Digest:
         sentence = prose.open_end(reply.content) if reply else None
         if reply and sentence and not any(sentence[:60] in line for line in self.lines):
             self.add("Open", shapes.one_line(sentence, 160), [reply])
+
+
+def _rank_as_outcome(exchange: Exchange) -> tuple[bool, bool, int, int]:
+    """Return a key that prefers a real reply, then a finished one, then more edits, then more words."""
+    reply, edits = exchange.closing_reply, len(exchange.of_type(EDIT))
+    if reply is None:
+        return False, False, edits, 0
+    length = len(prose.gist(reply.content, 300))
+    is_finished = reply is exchange.events[-1] and not prose.is_interim(reply.content)
+    return length > 80, is_finished, edits, length // 100
 
 
 def _work_in(exchange: Exchange) -> int:

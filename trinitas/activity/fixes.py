@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
 
 def outcomes(events: Sequence[Record]) -> Iterator[Outcome]:
     """Yield what came of each failed command. One that only looked around, such as `grep`, is left out."""
-    steps = {event.key: commands.steps(command_line(event)) for event in events if event.type == COMMAND}
+    steps = {event.key: steps_of(event) for event in events if event.type == COMMAND}
     for place, event in enumerate(events):
         if event.status == FAILED and steps.get(event.key):
             later = events[place + 1 :]
@@ -39,13 +39,10 @@ def store_fixes(store: ScopedStore, tx: Transaction, events: Sequence[Record]) -
     """Store a `fix` for each distinct failure that was followed by a pass."""
     done = set()
     for failure, between, passed in outcomes(events):
-        errors = failure.details.get("errors") or []
-        if (
-            passed is None
-            or not errors
-            or len(between) > MOST_EVENTS_BETWEEN
-            or (passed.key, errors[0]) in done
-        ):
+        errors = failure.details.get("errors")
+        if passed is None or not errors:
+            continue
+        if len(between) > MOST_EVENTS_BETWEEN or (passed.key, errors[0]) in done:
             continue
         done.add((passed.key, errors[0]))
         between = _until_the_error_went(failure, between)
@@ -67,6 +64,11 @@ def store_fixes(store: ScopedStore, tx: Transaction, events: Sequence[Record]) -
 def command_line(command: Record) -> str:
     """Return the command line in a `command` memory."""
     return f"\n{command.content}".partition("\n$ ")[2].partition("\nFailed:")[0]
+
+
+def steps_of(command: Record) -> list[str]:
+    """Return the parts of a `command` memory's line that do something."""
+    return commands.steps(command_line(command))
 
 
 def error_lines(command: Record) -> list[str]:
@@ -100,28 +102,14 @@ def _until_the_error_went(failure: Record, between: list[Record]) -> list[Record
 
 def _remedy(failure: Record, between: list[Record], passed: Record) -> tuple[str, list[Record]]:
     """Return the sentences that say what made a command pass, and the events that they are made from."""
-    same = commands.steps(command_line(failure))
     edits = [event for event in between if event.type == EDIT]
-    runs = [
-        event
-        for event in between
-        if event.type == COMMAND
-        and event.status != FAILED
-        and set(commands.steps(command_line(event))) - set(same)
-    ]
-    not_checks = [run for run in runs if not all(map(commands.is_check, commands.steps(command_line(run))))]
-    runs = (not_checks if not_checks or edits else runs)[-MOST_SHOWN:]
-    done = [f"changing {prose.file_names(_changed_files(edits), MOST_SHOWN)}"] if edits else []
-    if runs:
-        done.append("running " + ", ".join(dict.fromkeys(map(_quoted, runs))))
-    has_new_steps = not set(commands.steps(command_line(passed))) <= set(same)
-    # If nothing else was done, a smaller difference, such as a `cd`, must be the fix.
-    is_changed = has_new_steps or (not done and _before_pipe(passed) != _before_pipe(failure))
-    text = f"It passed as {_quoted(passed)}" if is_changed else "It passed"
-    if done:
-        text += f" after {' and '.join(done)}."
-    else:
-        text += "." if is_changed else " when it was run again."
+    runs = [run for run in between if run.type == COMMAND and run.status != FAILED]
+    runs = [run for run in runs if _has_new_steps(run, failure)]
+    not_checks = [run for run in runs if not all(map(commands.is_check, steps_of(run)))]
+    if not_checks or edits:
+        runs = not_checks
+    runs = runs[-MOST_SHOWN:]
+    text = _how_it_passed(failure, passed, edits, runs)
 
     last_step = max((step.key for step in (*edits, *runs)), default=0)
     replies = [event for event in between if event.role == "assistant" and event.key < last_step][:3]
@@ -130,6 +118,25 @@ def _remedy(failure: Record, between: list[Record], passed: Record) -> tuple[str
     if reason and said:
         return f"{text} The agent said: {said}", [*edits, *runs, reason]
     return text, [*edits, *runs]
+
+
+def _how_it_passed(failure: Record, passed: Record, edits: list[Record], runs: list[Record]) -> str:
+    """Return the sentence that names what was changed and run before a command passed."""
+    done = [f"changing {prose.file_names(_changed_files(edits), MOST_SHOWN)}"] if edits else []
+    if runs:
+        done.append("running " + ", ".join(dict.fromkeys(map(_quoted, runs))))
+    has_new_steps = _has_new_steps(passed, failure)
+    if done:
+        how = f" as {_quoted(passed)}" if has_new_steps else ""
+        return f"It passed{how} after {' and '.join(done)}."
+    # Nothing else was done, so even a small difference, such as a `cd`, must be the fix.
+    if has_new_steps or _before_pipe(passed) != _before_pipe(failure):
+        return f"It passed as {_quoted(passed)}."
+    return "It passed when it was run again."
+
+
+def _has_new_steps(run: Record, failure: Record) -> bool:
+    return not set(steps_of(run)) <= set(steps_of(failure))
 
 
 def _changed_files(events: list[Record]) -> list[str]:

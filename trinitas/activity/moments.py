@@ -24,14 +24,9 @@ def about_file(tx: Transaction, within: Namespaces, path: str, session_id: str |
     notes = [note for note in notes if note.status not in markers.NO_LONGER_IN_FORCE]
     notes.sort(key=lambda note: not (note.pinned or note.type == "decision"))
 
-    changes = (
-        change
-        for change in _naming(tx, within, path, tx.keywords.keys_with(term, numbers, MOST_READ))
-        if change.type in (EDIT, COMMIT) and len(change.refs) <= MOST_FILES_IN_A_CHANGE
-    )
-    last = next((one for one in changes if one.session_id is None or one.session_id != session_id), None)
-    explained = _with_its_reason(tx, last) if last and last.type == EDIT else last
-    return notes[:MOST_NOTES] + ([explained] if explained else [])
+    named = _naming(tx, within, path, tx.keywords.keys_with(term, numbers, MOST_READ))
+    change = _last_change(tx, named, session_id)
+    return notes[:MOST_NOTES] + ([change] if change else [])
 
 
 def about_failure(tx: Transaction, within: Namespaces, lines: list[str]) -> list[Record]:
@@ -53,6 +48,16 @@ def _naming(tx: Transaction, within: Namespaces, path: str, keys: list[int]) -> 
     """Return the current memories among these that name this very file, newest first."""
     found = memories.newest(tx, Filter(namespaces=within, keys=keys))
     return [record for record in found if markers.names_file(record, path)]
+
+
+def _last_change(tx: Transaction, newest_first: list[Record], session_id: str | None) -> Record | None:
+    """Return the newest small commit or edit among these memories that is not this session's own."""
+    for record in newest_first:
+        is_small_change = record.type in (EDIT, COMMIT) and len(record.refs) <= MOST_FILES_IN_A_CHANGE
+        is_own = session_id is not None and record.session_id == session_id
+        if is_small_change and not is_own:
+            return _with_its_reason(tx, record) if record.type == EDIT else record
+    return None
 
 
 def _with_its_reason(tx: Transaction, edit: Record) -> Record | None:

@@ -14,6 +14,7 @@ _PLEASANTRY = (
 _ANNOUNCEMENT = (
     r"(?i)(now,? )?(let me|let's|I'll now)\b|(here's|here is) (a|the|what)\b.{0,50}:$|summary.{0,20}$"
 )
+_NEXT_STEP = r"(?i)(now,? )?(let me(?! know)|let's|I need to|I'll)\b"
 _OPEN_END = (
     r"(?i)\b(remains?|remaining|still (needs?|fails?|failing|to do|open|missing)|not yet|todo|next steps?"
     r"|follow-up|left to do|is left|you'll need to)\b"
@@ -46,10 +47,7 @@ def gist(text: str, longest: int) -> str:
 def is_interim(text: str) -> bool:
     """Return whether a reply ends by announcing a next step, as one in the middle of the work does."""
     last = "".join(sentences(text)[-1:])
-    return (
-        last.endswith(":")
-        or re.match(r"(?i)(now,? )?(let me(?! know)|let's|I need to|I'll)\b", last) is not None
-    )
+    return last.endswith(":") or re.match(_NEXT_STEP, last) is not None
 
 
 def open_end(text: str) -> str | None:
@@ -58,12 +56,14 @@ def open_end(text: str) -> str | None:
     for sentence in reversed(found):
         if re.search(_OPEN_END, sentence) and not re.search(_NOTHING_OPEN, sentence):
             return sentence
-    is_question = found and found[-1].endswith("?") and len(found[-1].split()) > 7 and found[-1][:3] != "Or "
-    return found[-1] if is_question and "anything else" not in found[-1] else None
+    last = found[-1] if found else ""
+    is_long_question = last.endswith("?") and len(last.split()) > 7
+    is_afterthought = last.startswith("Or ") or "anything else" in last
+    return last if is_long_question and not is_afterthought else None
 
 
 def file_names(paths: list[str], most: int) -> str:
-    """Return the first few of these files by their names, and count the rest."""
+    """Return the paths of one or two files. Of more, return the first few names, and count the rest."""
     names = list(dict.fromkeys(path.rpartition("/")[2] for path in paths))
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(paths if len(paths) <= 2 else names[:most]) + more

@@ -52,9 +52,8 @@ class _Question(NamedTuple):
 
 def check(ties: Sequence[Tie], checkout: Checkout, home: str, timeout: float | None = None) -> list[Marks]:
     """Return the marks for each tie. One that git cannot check within `timeout` gets none this time."""
-    return _checker_for(checkout.root, checkout.git_folder, home).check(
-        ties, checkout, timeout or TIMEOUT_SECONDS
-    )
+    checker = _checker_for(checkout.root, checkout.git_folder, home)
+    return checker.check(ties, checkout, timeout or TIMEOUT_SECONDS)
 
 
 class _Checker:
@@ -142,10 +141,10 @@ class _Checker:
 
 
 def _side_branch(tie: Tie, checkout: Checkout) -> str | None:
-    """Return the branch that a memory is from, unless that branch's word holds in this checkout."""
-    at_home = {checkout.branch, checkout.default_branch, *MAIN_BRANCHES} - {None}
-    is_adopted = tie.confirmed and tie.confirmed.branch in at_home
-    return None if is_adopted or tie.branch in at_home else tie.branch
+    """Return a memory's branch, or None if it was written or confirmed on this branch or a main one."""
+    trusted = {checkout.branch, checkout.default_branch, *MAIN_BRANCHES} - {None}
+    is_adopted = tie.confirmed and tie.confirmed.branch in trusted
+    return None if is_adopted or tie.branch in trusted else tie.branch
 
 
 @functools.lru_cache(maxsize=8)
@@ -155,6 +154,9 @@ def _checker_for(root: Path, git_folder: Path, home: str) -> _Checker:
 
 
 def _joined(reasons: list[str]) -> str | None:
+    """Return the first few distinct reasons as one mark, or None if there are none."""
+    if not reasons:
+        return None
     distinct = list(dict.fromkeys(reason[:LONGEST_MARK] for reason in reasons))
     more = f"; and {len(distinct) - MOST_REASONS} more" if len(distinct) > MOST_REASONS else ""
-    return "; ".join(distinct[:MOST_REASONS]) + more or None
+    return "; ".join(distinct[:MOST_REASONS]) + more

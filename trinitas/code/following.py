@@ -116,7 +116,10 @@ def _changes_to_path(history: History, path: str, after: Change) -> list[Change]
 
 
 def _trail_of_symbol(history: History, tie: Tie, name: str, age: int, files: list[str]) -> list[Change]:
-    """As `_trail_of_file`. A symbol that kept its name has moved only if the memory names its former file."""
+    """Return a symbol's moves and renames, and its deletion if that came last.
+
+    One that kept its name counts as moved only if the memory names its former file.
+    """
     changes = history.changes(name, age)
     if not changes or changes[-1].kind == ADDED or not _existed(history, tie, changes[0], None):
         return []
@@ -172,6 +175,7 @@ def _describe_move(name: str, trail: list[Change], *, is_file: bool) -> str:
     first, last = trail[0], trail[-1]
     if is_file:
         return f"{first.path} is now {last.new_path}"
-    if new_names := [change.new_name for change in trail if change.new_name]:
+    new_names = [change.new_name for change in trail if change.new_name]
+    if new_names:
         return f"{name} is now {new_names[-1]} in {last.new_path}"
     return f"{name} is now in {last.new_path}"

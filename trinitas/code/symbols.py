@@ -101,10 +101,14 @@ def changes(commit: str, removed: Side, added: Side) -> Iterator[tuple[str, Chan
 
 def _uses(lines: list[str], names: set[str]) -> dict[str, set[str]]:
     """Return the lines that have one of these names, with that name left out, and what fills each."""
+    if not names:
+        return {}
     uses = collections.defaultdict(set)
-    for line in lines if names else ():
+    for line in lines:
         words = re.findall(r"\w+", line)
-        for name in names.intersection(words) if len(words) >= LEAST_WORDS_OF_A_LINE else ():
+        if len(words) < LEAST_WORDS_OF_A_LINE:
+            continue
+        for name in names.intersection(words):
             uses[" ".join("?" if word == name else word for word in words)].add(name)
     return uses
 

@@ -73,9 +73,9 @@ def of(record: Record, passage: tuple[int, int] | None = None) -> Tie | None:
         return None
     # What mirrors a file is rewritten with that file.
     written_at = record.updated_at if record.origin in ("vault", "repository") else record.created_at
-    written = _moment_in(record.details.get(WRITTEN)) or Moment(
-        times.to_ms(written_at) // 1000, as_hash(str(record.details.get("commit")))
-    )
+    written = _moment_in(record.details.get(WRITTEN))
+    if written is None:
+        written = Moment(times.to_ms(written_at) // 1000, as_hash(str(record.details.get("commit"))))
     confirmed = _moment_in(record.details.get(CONFIRMED))
     return Tie(written, files, symbols, branch, confirmed, bool(re.search(_TELLS_OF_A_CHANGE, text)))
 

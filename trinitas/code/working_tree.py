@@ -14,7 +14,7 @@ _COMMENT = r'\s*(#(?!define|\[)|//|/\*|\*|--|<!--|""")'
 
 
 class WorkingTree:
-    """It remembers git's answers, so it serves for one round of checks."""
+    """A working tree's files and symbols. It keeps git's answers, so it serves for one round of checks."""
 
     def __init__(self, root: Path, expected_symbols: set[str]) -> None:
         self.root = root

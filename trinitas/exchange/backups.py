@@ -74,7 +74,8 @@ def restore(settings: Settings, folder: Path) -> tuple[Manifest, Path | None]:
             kept.append(_keep_damaged(settings, shutil.move))
             backend_for(live).restore_from(staged, lambda: None)
     for suffix, log in audit.files(settings).items():
-        if (name := f"{AUDIT_LOG}{suffix}") in manifest.sha256:
+        name = f"{AUDIT_LOG}{suffix}"
+        if name in manifest.sha256:
             if is_new and log.exists():  # nothing else has kept it
                 _copy(log, log.with_name(f"{log.name}.before-restore"))
             _copy(folder / name, log)
@@ -88,9 +89,8 @@ def keep_daily(settings: Settings) -> None:
     from filelock import FileLock, Timeout
 
     parent = usual_folder(settings)
-    label = (
-        f"daily-{hashlib.sha256(os.fsencode(settings.db_path)).hexdigest()[:6]}"  # a home may serve several
-    )
+    # Several stores may share one folder of backups.
+    label = f"daily-{hashlib.sha256(os.fsencode(settings.db_path)).hexdigest()[:6]}"
     make_folder(parent)
     with contextlib.suppress(Timeout), FileLock(parent / ".lock", timeout=0, mode=0o600):
         for abandoned in parent.glob(f".{label}-*"):
@@ -185,7 +185,6 @@ def _copy(source: Path, target: Path) -> None:
 def _copy_in_another_process(source: Path, target: Path) -> None:
     """Copy a database's file. Closing it here would drop every lock that this process holds on it."""
     program = "import shutil, sys; shutil.copy(*sys.argv[1:])"
-    if subprocess.run(
-        [sys.executable, "-I", "-c", program, source, target], stdin=subprocess.DEVNULL
-    ).returncode:
+    done = subprocess.run([sys.executable, "-I", "-c", program, source, target], stdin=subprocess.DEVNULL)
+    if done.returncode:
         raise StoreError(f"{source} could not be copied to {target}. Nothing was restored.")

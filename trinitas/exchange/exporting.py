@@ -65,9 +65,8 @@ class Exporter:
 
     def write_json(self, file: BinaryIO) -> int:
         """Write one JSON object that has a list of the records."""
-        file.write(
-            b'{"trinitas":%d,"exported_at":"%b","records":[' % (own.VERSION, times.iso(times.now()).encode())
-        )
+        now = times.iso(times.now())
+        file.write(f'{{"trinitas":{own.VERSION},"exported_at":"{now}","records":['.encode())
         count = self._write_lines(file, b"\n", b",\n", b"\n")
         file.write(b"]}\n")
         return count
@@ -115,6 +114,7 @@ class Exporter:
         return lines, None
 
     def _write_lines(self, file: BinaryIO, before: bytes, between: bytes, after: bytes) -> int:
+        """Write all lines, with these bytes around them if there are any, and count the memories."""
         count, has_begun = 0, False
         with self._store.read() as tx, contextlib.closing(self._lines(tx, _Place())) as lines:
             for _, line in lines:
@@ -156,7 +156,7 @@ class Exporter:
             former[::-1],
             sources.of_memory(tx, record.key),
             distilled=distilled.is_marked(tx, record.key),
-            review=reviews and own.run_fields(reviews[0]),
+            review=own.run_fields(reviews[0]) if reviews else None,
         )
 
     def _other_lines(self, tx: Transaction) -> list[Json]:

@@ -3,7 +3,6 @@
 import contextlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -62,6 +61,10 @@ class _Prepared(NamedTuple):
     draft: writing.Draft
 
 
+_Batch = list[tuple[str, _Prepared | OtherItem]]
+"""Items that are ready to be stored, each with its location."""
+
+
 class Importer:
     """One import."""
 
@@ -99,14 +102,13 @@ class Importer:
         self._store.scope.check_writable()
         for batch in _batches(items):
             skipped_before = self.outcome.skipped
-            if prepared := self._prepare(batch):
-                write = partial(self._store.write, bulk=True, within=self._only_namespace(prepared))
-                with self._store.read() if self._dry_run else write() as tx:
+            prepared = self._prepare(batch)
+            if prepared:
+                with self._transaction_for(prepared) as tx:
                     self._store_batch(tx, prepared)
             self._expects_known = self.outcome.skipped > skipped_before
-        for (ns, session_id), place in () if self._dry_run else self._sessions.items():
-            with contextlib.suppress(Forbidden, InvalidInput):  # its turns were refused, and reported, too
-                digests.refresh(self._store, ns, session_id, place)
+        if not self._dry_run:
+            self._refresh_digests()
         return self.outcome
 
     def run_all_or_nothing(self, items: Iterable[Located]) -> Imported:
@@ -121,13 +123,18 @@ class Importer:
                 )
         return self.outcome
 
+    def _refresh_digests(self) -> None:
+        for (ns, session_id), place in self._sessions.items():
+            with contextlib.suppress(Forbidden, InvalidInput):  # its turns were refused, and reported, too
+                digests.refresh(self._store, ns, session_id, place)
+
     # Before the write
 
-    def _prepare(self, batch: list[Located]) -> list[tuple[str, _Prepared | OtherItem]]:
+    def _prepare(self, batch: list[Located]) -> _Batch:
         """Do the slow work while no lock is held. Each stage takes the whole batch, which is faster."""
         with self._store.read() as tx:
             checked = [(where, self._check(tx, where, item)) for where, item in batch]
-        prepared: list[tuple[str, _Prepared | OtherItem]] = []
+        prepared: _Batch = []
         for where, item in checked:
             if isinstance(item, ImportedRecord):
                 prepared.append((where, _Prepared(item, writing.analysed(item.record))))
@@ -135,18 +142,23 @@ class Importer:
                 prepared.append((where, item))
         return prepared
 
-    def _only_namespace(self, batch: list[tuple[str, _Prepared | OtherItem]]) -> str | None:
+    def _transaction_for(self, batch: _Batch) -> contextlib.AbstractContextManager[Transaction]:
+        if self._dry_run:
+            return self._store.read()
+        return self._store.write(bulk=True, within=self._only_namespace(batch))
+
+    def _only_namespace(self, batch: _Batch) -> str | None:
         """The one namespace that a batch from a transcript adds to. Other imports may reach further."""
+        if self._revive or self._upsert:
+            return None
         namespaces = set()
         for _, item in batch:
-            if (
-                not isinstance(item, _Prepared)
-                or not item.imported.is_from_transcript
-                or item.imported.has_own_id
-            ):
+            if not isinstance(item, _Prepared):
+                return None
+            if item.imported.has_own_id or not item.imported.is_from_transcript:
                 return None
             namespaces.add(item.imported.record.ns)
-        return namespaces.pop() if len(namespaces) == 1 and not (self._revive or self._upsert) else None
+        return namespaces.pop() if len(namespaces) == 1 else None
 
     def _check(self, tx: Transaction, where: str, item: Item) -> ImportedRecord | OtherItem | None:
         """The item as it may be stored, or None if it is wrong, private or stored already."""
@@ -187,6 +199,7 @@ class Importer:
         return not is_activity or self._store.settings.capture == "all"
 
     def _place_of(self, folder: str | None) -> str | None:
+        """The place for a session's digest: its folder, unless that is in a git project."""
         return project.place_of(folder) if folder and not project.around(folder) else self._place
 
     def _leave_out(self, where: str, item: LeftOut) -> None:
@@ -211,14 +224,9 @@ class Importer:
             return bool(slot and slot.key and slot.stamp in imported.sources.values())
         if self._upsert and imported.has_own_id:
             return False
-        if self._stored_key(tx, imported):
+        if _key_made_from(tx, imported.record.ns, imported.sources):
             return True
         return imported.has_own_id and memories.namespace_of(tx, imported.record.id) is not None
-
-    def _stored_key(self, tx: Transaction, imported: ImportedRecord) -> int | None:
-        """The key of the memory that was made from any of a record's sources."""
-        found = (sources.find(tx, imported.record.ns, name) for name in imported.sources)
-        return next((source.key for source in found if source and source.key), None)
 
     def _is_forgotten(self, tx: Transaction, imported: ImportedRecord) -> bool:
         if self._revive or not self._has_tombstones:
@@ -235,7 +243,7 @@ class Importer:
 
     # Inside the write
 
-    def _store_batch(self, tx: Transaction, batch: list[tuple[str, _Prepared | OtherItem]]) -> None:
+    def _store_batch(self, tx: Transaction, batch: _Batch) -> None:
         self._has_tombstones = sources.has_tombstones(tx)
         for where, item in batch:
             try:
@@ -314,25 +322,24 @@ class Importer:
         """The memory that an earlier import made of a record which has changed since."""
         if not (imported.on_change and imported.slot):
             return None
-        source = sources.find(tx, imported.record.ns, imported.slot)
-        found = memories.by_keys(tx, [source.key]) if source and source.key else []
+        key = _key_made_from(tx, imported.record.ns, [imported.slot])
+        found = memories.by_keys(tx, [key]) if key else []
+        if not found:
+            return None
         # A note may have been matched to a memory with the same text that the user wrote.
-        is_from_elsewhere = (
-            found and imported.on_change == "replace" and found[0].origin != imported.record.origin
-        )
-        return found[0] if found and not is_from_elsewhere else None
+        is_from_elsewhere = imported.on_change == "replace" and found[0].origin != imported.record.origin
+        return None if is_from_elsewhere else found[0]
 
     def _duplicate_of(self, tx: Transaction, imported: ImportedRecord) -> int | None:
         """The key of the memory that the store has already for a record with no id to be known by."""
         record = imported.record
         if imported.stand_in:
-            source = sources.find(tx, record.ns, imported.stand_in)
-            return source.key if source else None
+            return _key_made_from(tx, record.ns, [imported.stand_in])
         if imported.has_own_id or record.is_turn or record.is_activity:
             return None
         if imported.on_change:  # its file may have been moved
-            named = (sources.find(tx, record.ns, name) for name in forgotten.unique_names(imported))
-            if key := next((source.key for source in named if source and source.key), None):
+            key = _key_made_from(tx, record.ns, forgotten.unique_names(imported))
+            if key:
                 return key
         duplicate = memories.duplicate_of(tx, record)
         return duplicate.key if duplicate else None
@@ -341,6 +348,12 @@ class Importer:
         self.outcome.added += 1
         self.outcome.namespaces[record.ns] += 1
         self.outcome.types[record.type] += 1
+
+
+def _key_made_from(tx: Transaction, ns: str, names: Iterable[bytes]) -> int | None:
+    """The key of the memory that was made from any of these sources."""
+    found = (sources.find(tx, ns, name) for name in names)
+    return next((source.key for source in found if source and source.key), None)
 
 
 def _changes_since_last_import(old: Record, imported: ImportedRecord) -> dict[str, Any]:

@@ -62,9 +62,8 @@ class InputFiles:
         self._folders: dict[PurePosixPath, str] = {}
         """For each folder of transcripts, the folder in which they were held."""
         self._file_readers = registry.file_readers()
-        self._suffixes = _JSON_SUFFIXES + tuple(
-            suffix for reader in self._file_readers for suffix in reader.suffixes
-        )
+        other_suffixes = (suffix for reader in self._file_readers for suffix in reader.suffixes)
+        self._suffixes = (*_JSON_SUFFIXES, *other_suffixes)
 
     def items(self) -> Iterator[Located]:
         """Yield the items of every file. Raise `InvalidInput` if no file is in a known format."""

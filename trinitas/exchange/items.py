@@ -106,6 +106,7 @@ def replaceable(origin: str, name: str, created_at: datetime | None, **fields: A
     """Return a record as `foreign` does. If its fields differ at a later import, its memory is updated."""
     imported = foreign(origin, name, created_at, None, **fields)
     (imported.slot,) = imported.sources
+    # Stores keep this stamp, so a caller that reorders its fields makes each memory count as changed.
     imported.sources[imported.slot] = sources.foreign(origin, repr(fields)).hex()
     imported.on_change = "replace"
     return imported

@@ -31,8 +31,8 @@ def store(tx: Transaction, item: OtherItem, ns: str, settings: Settings, *, revi
 
 def _retire(tx: Transaction, item: Supersession, settings: Settings) -> None:
     """Supersede a memory. If what replaced it is not here, archive it, so that it is not taken as current."""
-    keys = (_key_of(tx, item.ns, source) if source else None for source in (item.source, item.successor))
-    old, new = (memories.by_keys(tx, [key])[0] if key else None for key in keys)
+    old = _memory_from(tx, item.ns, item.source)
+    new = _memory_from(tx, item.ns, item.successor) if item.successor else None
     if old is None or old.superseded_by or old.archived or (new and new.id == old.id):
         return
     writing.check_editable(tx, old)
@@ -47,6 +47,11 @@ def _store_run(tx: Transaction, run: Run, ns: str, revive: bool) -> None:
         return
     if revive or not sources.tombstone(tx, sources.of_id(run.id)):
         runs.put(tx, run)
+
+
+def _memory_from(tx: Transaction, ns: str, source: bytes) -> Record | None:
+    key = _key_of(tx, ns, source)
+    return memories.by_keys(tx, [key])[0] if key else None
 
 
 def _key_of(tx: Transaction, ns: str, name: str | bytes) -> int | None:

@@ -28,17 +28,14 @@ class Validator:
 
     def __init__(self, store: ScopedStore, into: str | None) -> None:
         self._store, self._settings, self._scope = store, store.settings, store.scope
-        self._into = into and self._scope.to_write(into)
+        self._into = self._scope.to_write(into) if into else None
         self._namespaces: dict[tuple[str, str | None], str] = {}
         self._marked: dict[str, bool] = {}
         self._ledger = opt_out.Ledger.of_marked(self._settings)
 
     def is_opted_out(self, turn: ImportedRecord) -> bool:
         """Whether a turn's project is opted out now, or was when the turn was said."""
-        folder = turn.folder
-        if folder and folder not in self._marked:
-            self._marked[folder] = opt_out.is_marked(Path(folder), project.around(folder))
-        if folder and self._marked[folder]:
+        if turn.folder and self._is_marked(turn.folder):
             return True
         return not self._ledger.is_empty() and self._ledger.has(turn)
 
@@ -80,6 +77,11 @@ class Validator:
             record.version = max(record.version, old.version + 1)
         imported.record = writing.sanitized(record, settings)[0]
         return imported
+
+    def _is_marked(self, folder: str) -> bool:
+        if folder not in self._marked:
+            self._marked[folder] = opt_out.is_marked(Path(folder), project.around(folder))
+        return self._marked[folder]
 
     def _checked(self, tx: Transaction, record: Record) -> Record:
         if record.role is not None and not (record.role in _ROLES and record.session_id):

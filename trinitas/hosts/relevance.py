@@ -17,6 +17,8 @@ PASSAGES = 8
 LEAST_MEMORIES_TO_CHOOSE_FROM = 300
 LEAST_TERMS = 3
 LEAST_TERMS_BESIDES_CHORES = 2
+# The bar is lower if a top hit is close in meaning: its weight by this factor, and its share by this much.
+WEIGHT_EASED_BY_MEANING = 0.7
 SHARE_EASED_BY_MEANING = 0.05
 
 # Every session has these chores, so a past session that had them too is no help.
@@ -25,6 +27,8 @@ _CHORES = """address branch comment commit create draft feedback issue lint merg
 
 
 class Found(NamedTuple):
+    """What a prompt brought to mind."""
+
     notes: list[Hit]
     work: list[Hit]
     """Passages of past work."""
@@ -42,6 +46,10 @@ class _Bar(NamedTuple):
 
     def is_passed_by(self, match: past_work.Match) -> bool:
         return match.weight >= self.sure_weight or (match.weight >= self.weight and match.share >= self.share)
+
+    def eased(self) -> "_Bar":
+        weight, share = self.weight * WEIGHT_EASED_BY_MEANING, self.share - SHARE_EASED_BY_MEANING
+        return self._replace(weight=weight, share=share)
 
 
 _FIRST_PROMPT = _Bar(weight=1.0, share=0.4, sure_weight=3.0)
@@ -63,15 +71,17 @@ def for_prompt(store: ScopedStore, prompt: Prompt, within: Namespaces, *, by_mea
         return Found(notes, match.hits if bar.is_passed_by(match) else [], closest)
 
     found = store.search(prompt.text, Filter(namespaces=within), "hybrid", 3 * PASSAGES, detail="brief")
-    hits = [
-        one for one in found if past_work.is_worth_saying(one) and (one.session_id or "") != prompt.session_id
-    ]
+    hits = [hit for hit in found if past_work.is_worth_saying(hit) and not _is_from_own_session(hit, prompt)]
     close = [hit for hit in hits[:3] if "meaning" in hit.why]
     if close:
-        bar = bar._replace(weight=0.7 * bar.weight, share=bar.share - SHARE_EASED_BY_MEANING)
+        bar = bar.eased()
     if not bar.is_passed_by(match):  # a note may share no word with the prompt
         hits = [hit for hit in close if hit.is_curated]
     return Found(notes, [replace(hit, why="meaning") for hit in hits[:PASSAGES]], closest)
+
+
+def _is_from_own_session(hit: Hit, prompt: Prompt) -> bool:
+    return (hit.session_id or "") == prompt.session_id
 
 
 def _has_a_subject(terms: list[Term]) -> bool:

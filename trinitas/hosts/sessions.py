@@ -12,6 +12,7 @@ from trinitas.memory.spool import Turn, source_name
 from trinitas.records import SESSION, Hit, Marked, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
+from trinitas.store.database import Namespaces
 
 BRIEFING_ITEMS = 15
 LONGEST_ITEM = 900
@@ -46,7 +47,7 @@ class Sessions(Capability):
         """
         from trinitas.hosts import relevance
 
-        within = searching.namespaces_to_search(self.store, ns or self.store.scope.ns)
+        within = self._namespaces(ns)
         notes, work, closest = relevance.for_prompt(self.store, prompt, within, by_meaning=by_meaning)
         hits = notes[:MOST_NOTES]
         hits += [hit for hit in work if all(hit.id != note.id for note in hits)][:MOST_PASSAGES]
@@ -61,7 +62,7 @@ class Sessions(Capability):
         """
         from trinitas.activity import moments
 
-        within = searching.namespaces_to_search(self.store, ns or self.store.scope.ns)
+        within = self._namespaces(ns)
         with self.store.read() as tx:
             found = moments.about_file(tx, within, path, session_id)
         return [
@@ -74,7 +75,7 @@ class Sessions(Capability):
         """What fixed a failure with these error lines before."""
         from trinitas.activity import moments
 
-        within = searching.namespaces_to_search(self.store, ns or self.store.scope.ns)
+        within = self._namespaces(ns)
         with self.store.read() as tx:
             found = moments.about_failure(tx, within, lines)
         return [_item(record, "same error") for record in self._checked(found)]
@@ -107,6 +108,9 @@ class Sessions(Capability):
                 imported.stand_in = source_name(turn.stand_in) if turn.stand_in else None
                 items.append(("turn", imported))
         return Importer(self.store, place=place).run(items).added
+
+    def _namespaces(self, ns: str | None) -> Namespaces:
+        return searching.namespaces_to_search(self.store, ns or self.store.scope.ns)
 
     def _checked(self, records: Sequence[Record]) -> list[Marked]:
         marked = checking.marked(self.store, records, HOOK_TIMEOUT_SECONDS)

@@ -22,6 +22,7 @@ from trinitas.store import memories, sources
 from trinitas.store.filters import Filter
 
 _Groups = dict[str, tuple[Project | None, list[history.Session]]]
+"""By a project's name, or by a folder outside any: the project if there is one, and its sessions."""
 Progress = Callable[[int], object]
 """Called with the number of transcripts and repositories that are left."""
 
@@ -69,7 +70,9 @@ class Learner:
     ) -> _Groups:
         """Return each project, or each folder outside any, with its transcripts."""
         groups: _Groups = {wanted.name: (wanted, [])} if wanted else {}
-        only = (wanted.name if wanted else str(folder)) if folder else None
+        only = None
+        if folder:
+            only = wanted.name if wanted else str(folder)
         for session in sessions:
             held_in = session.folder
             found = project.around(str(held_in)) if held_in.is_absolute() else None
@@ -137,14 +140,17 @@ class Learner:
                 and not (record.pinned or any(map(was_not_read, record.refs)))
             ]
             self._learned.removed += len(gone)
-            for record in () if self._dry_run else gone:
+            if self._dry_run:
+                return
+            for record in gone:
                 # This leaves no tombstone, since another branch may have the file.
                 for name in sources.of_memory(tx, record.key):
                     sources.remove(tx, ns, name)
                 removal.remove(tx, removal.Plan([record.key]), sources.LAPSED)
 
     def _import(self, items: Iterable[Located], ns: str) -> None:
-        outcome, learned = Importer(self._store, into=ns, dry_run=self._dry_run).run(items), self._learned
+        outcome = Importer(self._store, into=ns, dry_run=self._dry_run).run(items)
+        learned = self._learned
         learned.added += outcome.types
         learned.updated += outcome.updated
         learned.left_out += outcome.forgotten + outcome.private

@@ -39,31 +39,25 @@ def commits(root: Path, known: set[str]) -> Iterator[Located]:
     if not git.run(root, "rev-list", "--all", "-n1"):
         return
     layout = "--format=%x1e%H%x1f%aI%x1f%an%x1f%B%x1f"
-    log = git.run(
-        root,
-        "log",
-        "--no-merges",
-        "--no-show-signature",
-        "--no-renames",
-        "--name-only",
-        layout,
-        f"-n{MOST_COMMITS}",
-    )
+    options = ("--no-merges", "--no-show-signature", "--no-renames", "--name-only")
+    log = git.run(root, "log", *options, layout, f"-n{MOST_COMMITS}")
     for entry in reversed(log.split("\x1e")[1:]):
         fields = entry.split("\x1f")
-        if len(fields) != 5 or fields[0][:7] in known or fields[2].endswith("[bot]"):
+        if len(fields) != 5:  # its message has one of our separators
             continue
         sha, time, author, message, files = fields
+        if sha[:7] in known or author.endswith("[bot]"):
+            continue
         text = writing.shortened(commands.without_trailers(message), LONGEST_MESSAGE)
         if text and text not in known:
             paths = [path for path in files.splitlines() if path][:MOST_FILES_IN_A_COMMIT]
             # Not named by its hash, which a rebase changes.
             name = f"{time} {author} {text}"
             details = {"commit": sha[:7]}
-            yield (
-                f"commit {sha[:7]}",
-                foreign("git", name, _time_in(time), type=COMMIT, content=text, refs=paths, details=details),
+            commit = foreign(
+                "git", name, _time_in(time), type=COMMIT, content=text, refs=paths, details=details
             )
+            yield f"commit {sha[:7]}", commit
 
 
 def documents(root: Path) -> Iterator[Located]:
@@ -90,10 +84,10 @@ def documents(root: Path) -> Iterator[Located]:
         if text.strip() and text not in read:  # one is often a copy of another
             read.add(text)
             changed_at = times.from_ms(status.st_mtime_ns // 10**6)
-            records = (
-                _sections(path, text, changed_at) if is_instructions else [_decision(path, text, changed_at)]
-            )
-            yield from ((path, record) for record in records)
+            if is_instructions:
+                yield from ((path, section) for section in _sections(path, text, changed_at))
+            else:
+                yield path, _decision(path, text, changed_at)
 
 
 def _sections(path: str, text: str, changed_at: datetime) -> Iterator[ImportedRecord]:
@@ -122,23 +116,31 @@ def _heading_in(line: str) -> str:
 
 def _decision(path: str, text: str, changed_at: datetime) -> ImportedRecord:
     note = markdown.parse(text)
-    stated = re.search(
-        rf"(?is)\bstatus\b\W{{0,20}}({_STATUSES})", f"status: {note.field('status')}\n{note.body}"
-    )
-    dated = re.search(r"(?i)\bdate\W{1,8}([^\n|*]{0,20}\d{4}[^\n|*]*)", note.body)
-    status = stated[1].lower() if stated else None
-    if re.search(r"(?im)^[^\w\n]*superseded by\b", note.body):  # adr-tools adds this line below "Accepted"
-        status = "superseded"
     return replaceable(
         FILES_ORIGIN,
         path,
-        note_dates.created(note).time or (note_dates.parse(dated[1]) if dated else None) or changed_at,
+        note_dates.created(note).time or _date_in(note.body) or changed_at,
         type="decision",
         title=note.title or PurePosixPath(path).stem,
         content=note.body.strip() or text,
-        status=status,
+        status=_status_of(note),
         refs=[path],
     )
+
+
+def _status_of(note: markdown.Note) -> str | None:
+    """Return the status that a decision record states, in its front matter or else in its text."""
+    if re.search(r"(?im)^[^\w\n]*superseded by\b", note.body):  # adr-tools adds this line below "Accepted"
+        return "superseded"
+    text = f"status: {note.field('status')}\n{note.body}"
+    stated = re.search(rf"(?is)\bstatus\b\W{{0,20}}({_STATUSES})", text)
+    return stated[1].lower() if stated else None
+
+
+def _date_in(body: str) -> datetime | None:
+    """Return the date that follows the word "Date" in a decision record."""
+    dated = re.search(r"(?i)\bdate\W{1,8}([^\n|*]{0,20}\d{4}[^\n|*]*)", body)
+    return note_dates.parse(dated[1]) if dated else None
 
 
 def _time_in(text: str) -> datetime | None:

@@ -48,9 +48,9 @@ class Minds(Capability):
             ns = _registered(tx, name).ns
             minds.remove(tx, ns)
             files = sources.of_kind(tx, ns, sources.VAULT)
-            mirrored = {name: source.key for name, source in files.items() if source.key}
-            for source in mirrored:
-                sources.remove(tx, ns, source)
+            mirrored = {file: source.key for file, source in files.items() if source.key}
+            for file in mirrored:
+                sources.remove(tx, ns, file)
         return removal.remove_all(self.store, list(mirrored.values()))
 
     def select(self, name: str | None) -> None:

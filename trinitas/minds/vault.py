@@ -102,9 +102,8 @@ class Vault:
         if not listing.files and known and is_another_folder:
             return Synced(missing=True)
 
-        self._forgotten_digests = (
-            set() if revive else {_digest(one) for one in known.values() if one.key is None}
-        )
+        forgotten = {_digest(one) for one in known.values() if one.key is None}
+        self._forgotten_digests = set() if revive else forgotten
         report, changed = Synced(skipped=dict(listing.skipped)), []
         for path, stamp in sorted(listing.files.items()):
             source = known.pop(sources.vault_file(path), None)
@@ -197,14 +196,16 @@ class Vault:
         elif key is None:
             key = writing.insert(tx, draft).key
             report.added += 1
-        elif source and _is_read_as_now(source) and _digest(source) == digest and not is_renamed:
+        elif source and _has_current_rules(source) and _digest(source) == digest and not is_renamed:
             report.unchanged += 1
         else:
             (old,) = memories.by_keys(tx, [key])
             writing.overwrite(tx, old, draft._replace(record=replace(draft.record, version=old.version + 1)))
             minds.remove_links(tx, key, [relation for _, relation in old.details.get("links", ())])
-            report.renamed += is_renamed
-            report.updated += not is_renamed
+            if is_renamed:
+                report.renamed += 1
+            else:
+                report.updated += 1
         sources.put(tx, ns, name, f"{file.stamp} {digest}", key)
 
     def _remove(self, names: list[bytes], report: Synced) -> None:
@@ -264,7 +265,8 @@ def _link_entry(
                 links.remove(tx, entry.key, target, relation)
 
 
-def _is_read_as_now(source: Source) -> bool:
+def _has_current_rules(source: Source) -> bool:
+    """Whether a file was last read by today's `READING_RULES`."""
     return _file_stamp(source).startswith(folder.READING_RULES)
 
 

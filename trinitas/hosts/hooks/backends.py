@@ -26,7 +26,7 @@ MAX_SEEN_IDS_SENT = 500
 
 
 class Backend(Protocol):
-    """Each method raises `StoreError` if the store is locked or cannot be reached.
+    """What a hook asks of a store. Each method raises `StoreError` if that is locked or cannot be reached.
 
     `session_id` names the session whose own memories are left out, since the agent still has them.
     """
@@ -158,9 +158,8 @@ class TeamServer:
         from trinitas.hosts.team_server.checking import check_result
         from trinitas.hosts.team_server.remote import Remote
 
-        result = Remote(self._url, self._settings).call(
-            tool, arguments, self._project, SERVER_TIMEOUT_SECONDS
-        )
+        remote = Remote(self._url, self._settings)
+        result = remote.call(tool, arguments, self._project, SERVER_TIMEOUT_SECONDS)
         if self._project:
             check_result(result, self._project, self._settings, HOOK_TIMEOUT_SECONDS)
         return result

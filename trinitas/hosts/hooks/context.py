@@ -15,6 +15,7 @@ _OPEN = "Open"
 _RECENT = "Recent work"
 _HEADING_BY_TYPE = {"handoff": _OPEN, "task": _OPEN, "decision": DECISIONS, "session": _RECENT}
 _LONGEST_IN_BRIEFING = {RULES: 500, _OPEN: 700, DECISIONS: 300, _RECENT: 900}
+_LONGEST_REMINDER = 900
 
 # Hosts wrap what a hook gives in tags of their own, such as <system-reminder> and <hook_context>. This finds
 # the start of any closing tag, and of an opening one with such a name, but leaves `a < b` and `List<int>`.
@@ -45,7 +46,8 @@ def briefing(items: list[Json], room: int, waiting: int = 0) -> tuple[str, list[
     lines = [line for heading, some in sections.items() if some for line in (f"{heading}:", *some)]
     if waiting >= LEAST_WAITING_TO_MENTION:
         lines.append(f"{waiting} notes look stale, conflicting or duplicate. The tidy tool lists them.")
-    return block([PREAMBLE, *lines]) if lines else "", shown
+    text = block([PREAMBLE, *lines]) if lines else ""
+    return text, shown
 
 
 def reminders(items: list[Json], room: int, intro: str = "") -> tuple[str, list[Json]]:
@@ -54,7 +56,7 @@ def reminders(items: list[Json], room: int, intro: str = "") -> tuple[str, list[
     room -= len(block(lines))
     shown = []
     for item in items:
-        line = _line(item, 900, with_branch=False)
+        line = _line(item, _LONGEST_REMINDER, with_branch=False)
         if len(line) < room:
             lines.append(line)
             shown.append(item)

@@ -62,14 +62,11 @@ class Hook:
             spool = Spool(settings)
         self._recorder = Recorder(self._backend, spool, settings)
 
-        # A subagent has not heard what its parent was told, so it has a state of its own.
         self._action = self._host.hook_protocol.action_for(event)
         session = f"{url or settings.db} {event.session_id}"
-        agent = (
-            f"{session} {event.agent_id}"
-            if event.agent_id and self._action not in _SESSION_ACTIONS
-            else session
-        )
+        # A subagent has not heard what its parent was told, so it has a state of its own.
+        is_subagent = event.agent_id and self._action not in _SESSION_ACTIONS
+        agent = f"{session} {event.agent_id}" if is_subagent else session
         self._state_file = hooks_folder(settings) / f"{project.place_of(agent)}.json"
         self._log = hooks_folder(settings) / f"{project.place_of(session)}.injected"
         self._state = SessionState.load(self._state_file)
@@ -92,7 +89,7 @@ class Hook:
             self._state.save(self._state_file)
         if not speech.text:
             return ""
-        self._note(speech)
+        self._log_injection(speech)
         return self._host.hook_protocol.format_output(self._payload, speech.text)
 
     def _store(self, *, is_compaction: bool) -> None:
@@ -181,20 +178,21 @@ class Hook:
     def _is_new_file(self, name: str) -> bool:
         """Return whether the agent meets a file for the first time, and note that it has."""
         path, line = self._start_list_of_files(afresh=False), fast_path.line_for(self._payload, name)
-        with contextlib.suppress(OSError), path.open("r+", encoding="utf-8") as file:
-            if line in file.read().splitlines():
+        with contextlib.suppress(OSError):
+            if line in path.read_text(encoding="utf-8").splitlines():
                 return False
         with contextlib.suppress(OSError), path.open("a", encoding="utf-8") as file:
             print(line, file=file)
         return True
 
     def _note_run(self) -> None:
+        """Touch the file that shows the doctor when this host last ran a hook."""
         with contextlib.suppress(OSError):
             path = last_run_file(self._settings, self._host.id if self._host.id in known.IDS else "other")
             os.close(open_private(path, os.O_WRONLY | os.O_CREAT))
             path.touch()
 
-    def _note(self, speech: Speech) -> None:
+    def _log_injection(self, speech: Speech) -> None:
         event = self._event
         injection = injections.Injection(
             time=times.iso(times.now()),
@@ -209,9 +207,8 @@ class Hook:
         injections.append(self._log, injection)
 
     def _record(self, turns: list[Turn]) -> None:
-        self._recorder.record(
-            SpooledTurns(self._event.session_id, turns, self._host.id, self._ns, self._place)
-        )
+        batch = SpooledTurns(self._event.session_id, turns, self._host.id, self._ns, self._place)
+        self._recorder.record(batch)
 
 
 def _joined(speeches: list[Speech]) -> Speech:

@@ -37,7 +37,9 @@ def append(log: Path, injection: Injection) -> None:
 def of_session(settings: Settings, session_id: str | None, ns: str | None) -> list[Injection]:
     """Return the log of the session whose id starts so, or else of a namespace's latest session."""
     for entries in newest_logs(settings):
-        if entries[0].session_id.startswith(session_id) if session_id else entries[0].ns == ns:
+        first = entries[0]
+        is_wanted = first.session_id.startswith(session_id) if session_id else first.ns == ns
+        if is_wanted:
             return entries
     return []
 

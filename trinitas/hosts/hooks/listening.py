@@ -49,7 +49,9 @@ class Listener:
     def store_tool(self, tool: ToolEvent, folder: Path, root: Path) -> None:
         """Store a command or a change, if no transcript will have it. A subagent's steps are left out."""
         is_private = self._state.is_off_the_record and self._state.has_private_prompt
-        if not (self._host.hooks_read_transcripts or self._event.agent_id or is_private) and tool.is_work():
+        if self._host.hooks_read_transcripts or self._event.agent_id or is_private:
+            return
+        if tool.is_work():
             from trinitas.hosts.hooks import turns
 
             self._record(turns.from_tool(tool, self._event.session_id, str(folder), str(root)))
@@ -94,7 +96,8 @@ class Listener:
             carried += turns.from_prompt(event.session_id, event.prompt, event.prompt_id)
         ledger.add(opt_out.name_of_text(event.session_id, turn.role, turn.content) for turn in carried)
 
-        state.is_off_the_record, state.was_ever_off, state.has_private_prompt = True, True, is_prompt
+        state.is_off_the_record = state.was_ever_off = True
+        state.has_private_prompt = is_prompt
         state.save(self._state_file)
         for batch, position in self._unread(wait_for_results=False):
             ledger.add(name for imported in batch for name in opt_out.names_of(imported))

@@ -10,7 +10,7 @@ DRAIN_SECONDS = 0.25
 
 
 class Recorder:
-    """After one failure it spools everything, so that a hook waits for only one timeout."""
+    """Stores batches of turns. After a failure it spools the rest, so a hook waits for only one timeout."""
 
     def __init__(self, backend: Backend, spool: Spool, settings: Settings) -> None:
         self._backend = backend

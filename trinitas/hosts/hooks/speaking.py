@@ -50,7 +50,7 @@ class Speaker:
         return Speech(text, tuple(shown))
 
     def at_subagent_start(self) -> Speech:
-        """A subagent gets the rules and decisions. The history is its parent's business."""
+        """Return a briefing with only the rules and decisions. The history is the parent's business."""
         wanted = (context.RULES, context.DECISIONS)
         items = [item for item in self._backend.briefing() if context.heading_of(item) in wanted]
         return self._said(*context.briefing(self._unseen(items), SUBAGENT_CHARACTERS))
@@ -85,7 +85,7 @@ class Speaker:
         return self._said(*context.reminders(self._unseen(items), TOOL_CHARACTERS, "This has failed before."))
 
     def _is_worth_telling(self, item: Json) -> bool:
-        """A decision always is. Once the task is known, a change is only if it was made for a related one."""
+        """Return False for a change that was made for an unrelated task, once this one's task is known."""
         related = set(self._state.related)
         return item["type"] not in (EDIT, COMMIT) or not related or not related.isdisjoint(item["context"])
 
@@ -107,5 +107,6 @@ class Speaker:
         return False
 
     def _said(self, text: str, items: list[Json]) -> Speech:
+        """Note these memories as seen, and return their text, or silence if there are none."""
         self._state.seen += [item["id"] for item in items]
         return Speech(text, tuple(items)) if items else Speech()

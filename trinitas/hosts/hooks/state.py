@@ -27,7 +27,7 @@ START = Position(0, 0)
 
 
 class SessionState(msgspec.Struct):
-    """The field names are the keys in the file, so a rename loses the state of running sessions."""
+    """One agent's state. Its fields are the keys in its file, so a rename loses that of running sessions."""
 
     read_to: Position = START
     seen: list[str] = []

@@ -77,7 +77,7 @@ class ToolEvent:
         if "tool_output" in payload:  # Cursor's is JSON in a string
             result = _decoded(result)
         self.output = result if isinstance(result, str) else "\n".join(_texts(result))
-        if "turn_id" in payload:
+        if "turn_id" in payload:  # it is Codex
             self.failed = _failed_in_rollout(payload, len(self.output))
             return
         end = self.output[-_LAST_CHARACTERS:]

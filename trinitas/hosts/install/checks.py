@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 
 class Check(NamedTuple):
-    """A `note` is something that only some users need to act on."""
+    """One finding, with its fix. A `note` is something that only some users need to act on."""
 
     name: str
     state: Literal["ok", "note", "warning", "fault"]

@@ -44,8 +44,9 @@ def check(host: Host, settings: Settings) -> tuple[list[Check], list[Entry]]:
     steps = {step.why: step for scope in reversed(scopes) for step in next_steps.for_host(scope)}
     is_waiting_for_user = any(step.is_needed for step in steps.values())
     checks = [_find_fault(host, entries, hooks) or _check_runs(host, hooks, settings, is_waiting_for_user)]
-    for step in steps.values() if entries or hooks else ():
-        checks.append(Check(host.name, "warning" if step.is_needed else "note", step.why, step.action))
+    if entries or hooks:
+        for step in steps.values():
+            checks.append(Check(host.name, "warning" if step.is_needed else "note", step.why, step.action))
     return checks, entries
 
 
@@ -55,7 +56,9 @@ def _hooks_of(host: Host) -> _Hooks | None:
         return None
     if host.has_plugin:
         words = opencode_plugin.command_in(file)
-        return _Hooks(file, words[:1], file.read_bytes() == opencode_plugin.content(words)) if words else None
+        if not words:
+            return None
+        return _Hooks(file, words[:1], is_current=file.read_bytes() == opencode_plugin.content(words))
     entries = list(hook_entries.entries(read_config(file)))
     programs = [command_lines.program_of(entry.hook["command"]) for entry in entries]
     is_current = {entry.event for entry in entries} >= set(host.hook_protocol.installed_events)

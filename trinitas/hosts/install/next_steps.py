@@ -46,9 +46,8 @@ def _claude_code(host: Host) -> Iterator[Step]:
     if settings.get("disableAllHooks") is True:
         action = 'Remove "disableAllHooks" from its settings.'
         yield Step(host.name, "All its hooks are turned off.", action, is_needed=True)
-    if server_entries.read(host) and f"mcp__{SERVER_NAME}" not in str(
-        object_in(settings, "permissions").get("allow")
-    ):
+    is_allowed = f"mcp__{SERVER_NAME}" in str(object_in(settings, "permissions").get("allow"))
+    if server_entries.read(host) and not is_allowed:
         tools = ",".join(f"mcp__{SERVER_NAME}__{tool}" for tool in EVERYDAY_TOOLS)
         why = "It asks before it first uses a tool, and `claude -p` refuses the call."
         yield Step(host.name, why, f"For headless runs, add: --allowedTools {tools}", is_needed=False)

@@ -64,9 +64,8 @@ def add(config: dict[str, Any], host: Host, entry: Entry) -> None:
     old = find(config, host) or {}
     merged = {key: value for key, value in old.items() if key not in _HTTP_FIELDS} | entry
     users = _users_arguments(old)
-    has_detail = any(word.startswith("--detail") for word in users) or "TRINITAS_DETAIL" in str(
-        old.get("env")
-    )
+    has_detail_flag = any(word.startswith("--detail") for word in users)
+    has_detail = has_detail_flag or "TRINITAS_DETAIL" in str(old.get("env"))
     merged["args"] = [word for word in entry["args"] if not (has_detail and word in BRIEF)] + users
     if isinstance(old.get("env"), dict):
         merged["env"] = old["env"] | entry.get("env", {})

@@ -76,7 +76,8 @@ class Bridge:
             return
         messages = _parse_messages(payload)
         ids = [json.dumps(one["id"]) for one in messages if "id" in one and "method" in one]
-        if self._roots and sum(map(self._roots.rewrite, messages)):
+        rewritten = [one for one in messages if self._roots.rewrite(one)] if self._roots else []
+        if rewritten:
             payload = json.dumps(messages if payload.lstrip().startswith(b"[") else messages[0]).encode()
         try:
             socket = self._connection()
@@ -149,7 +150,8 @@ class Bridge:
                 in_roots = self._roots.project if self._roots else None
                 payload = self._remote.checked(str(text).encode(), in_roots or self._project)
                 messages = _parse_messages(payload)
-                if sum(map(self._watches.is_for_host, messages)) or not messages:
+                for_host = [one for one in messages if self._watches.is_for_host(one)]
+                if for_host or not messages:
                     answered = [json.dumps(one.get("id")) for one in messages if "method" not in one]
                     self._write_to_host(payload, answered)
         with self._sending:

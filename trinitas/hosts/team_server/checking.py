@@ -19,22 +19,22 @@ MOST_STALE_LISTED = 40
 
 def check_result(result: Json, project: Project, settings: Settings, timeout: float | None = None) -> None:
     """Mark the memories in a tool's result, and rank the doubtful ones lower."""
-    lists = {name: value for name in ("results", "items", "turns", "to_check") if (value := result.get(name))}
-    items = [item for some in [[result.get("item")], *lists.values()] for item in some]
+    items = [result.get("item")]
+    for name in ("results", "items", "turns", "to_check"):
+        items += result.get(name) or ()
     tied = [item for item in items if isinstance(item, dict) and "tie" in item]
     try:
         ties = msgspec.convert([item.pop("tie") for item in tied], list[Tie])
     except msgspec.ValidationError:
         return
-    for item, marks in zip(
-        tied, checker.check(ties, checkout_of(project), settings.home, timeout), strict=True
-    ):
+    found = checker.check(ties, checkout_of(project), settings.home, timeout)
+    for item, marks in zip(tied, found, strict=True):
         item |= {name: mark for name, mark in marks._asdict().items() if mark}
     if "to_check" in result:
         stale = [item for item in result.pop("to_check") if "stale" in item]
         result["items"] = stale[:MOST_STALE_LISTED] + result["items"]
         result["truncated"] |= len(stale) > MOST_STALE_LISTED
-    elif "results" in lists and any(map(_is_doubtful, tied)):
+    elif result.get("results") and any(map(_is_doubtful, tied)):
         result["results"] = _reranked(result["results"])
 
 

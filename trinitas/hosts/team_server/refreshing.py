@@ -54,15 +54,16 @@ def refresh(credentials: Credentials, stale: Login) -> str:
         if login and login.refresh_token:
             try:
                 grant = {"grant_type": "refresh_token", "refresh_token": login.refresh_token}
-                credentials.write(login := get_tokens(login, grant))
-                return login.access_token
+                fresh = get_tokens(login, grant)
+                credentials.write(fresh)
+                return fresh.access_token
             except WrongToken:
                 credentials.write(replace(login, refresh_token=None))  # or every hook would ask again
         raise WrongToken(f"Your login has ended. Run `trinitas login {credentials.url}`.")
 
 
 def refresh_if_possible(credentials: Credentials, due: Login) -> str:
-    """As `refresh`, but if that fails, go on with the old token for as long as it lasts."""
+    """Return a new access token, or the old one if none can be had and it has not expired."""
     try:
         return refresh(credentials, due)
     except StoreError:
