@@ -1,9 +1,11 @@
+import contextlib
 import json
 import os
 import sys
 import tomllib
 from pathlib import Path
 
+import apsw
 import pytest
 
 from tests.clients import PROGRAMS, run
@@ -184,6 +186,17 @@ def test_the_doctor_names_each_fault_and_its_fix(configs, tmp_path, home):
     assert found["folder"].startswith("warning") and found["model"].startswith("fault")
     path.write_bytes(b"rubbish" * 1000)
     assert "restore" in checks()["database"]
+
+
+def test_the_doctor_reports_an_error_that_names_no_fix_as_its_finding(tmp_path):
+    path = tmp_path / "memory.db"
+    Memory(path).close()
+    with contextlib.closing(apsw.Connection(str(path))) as connection:
+        connection.pragma("user_version", 1)  # its tables are today's, so the migration fails
+    done = run("doctor", "--json", "--db", path)
+    (check,) = [check for check in json.loads(done.stdout)["checks"] if check["name"] == "database"]
+    assert check["state"] == "fault" and "could not be migrated" in check["finding"]
+    assert "fix" not in check
 
 
 def test_codex_keeps_dotted_keys_and_comments(configs):

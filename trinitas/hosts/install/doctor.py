@@ -69,10 +69,10 @@ def _check_database(settings: Settings) -> Iterator[Check]:
             with memory.store.scoped(read_only=False).write(durable=False) as tx:
                 unindexed = tx.keywords.count_unindexed()
     except StoreError as error:
-        finding, _, fix = str(error).rpartition(". ")
+        finding, fix = _finding_and_fix(error)
         if isinstance(error, DamagedStore) and not settings.uses_postgres:
             fix = "`trinitas restore FOLDER` puts a backup back."
-        yield Check("database", "fault", f"{finding}.", fix)
+        yield Check("database", "fault", finding, fix)
         return
     state = "can be reached" if settings.uses_postgres else "is sound"
     yield Check("database", "ok", f"{path} {state}, and holds {count:,} memories.")
@@ -80,6 +80,12 @@ def _check_database(settings: Settings) -> Iterator[Check]:
         yield Check("indexes", "fault", f"{unindexed:,} memories are not indexed.", "Run `trinitas reindex`.")
     else:
         yield Check("indexes", "ok", "Every memory is in the keyword index.")
+
+
+def _finding_and_fix(error: StoreError) -> tuple[str, str | None]:
+    """Split an error's message. Its last sentence says what to do, unless it has only one."""
+    finding, separator, fix = str(error).rpartition(". ")
+    return (f"{finding}.", fix) if separator else (str(error), None)
 
 
 def _unsafe_location(path: Path) -> str | None:
