@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.exchange import opt_out
-from trinitas.exchange.items import Companion, ImportedRecord, PendingLink, Problem, Tombstone
+from trinitas.exchange.items import ImportedRecord, OtherItem, PendingLink, Problem, Tombstone
 from trinitas.memory import checks, namespaces, project, redaction, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Role
@@ -28,21 +28,18 @@ class Validator:
 
     def __init__(self, store: ScopedStore, into: str | None) -> None:
         self._store, self._settings, self._scope = store, store.settings, store.scope
-        self._into = into and self._scope.to_write(into)
+        self._into = self._scope.to_write(into) if into else None
         self._namespaces: dict[tuple[str, str | None], str] = {}
         self._marked: dict[str, bool] = {}
         self._ledger = opt_out.Ledger.of_marked(self._settings)
 
     def is_opted_out(self, turn: ImportedRecord) -> bool:
         """Whether a turn's project is opted out now, or was when the turn was said."""
-        folder = turn.folder
-        if folder and folder not in self._marked:
-            self._marked[folder] = opt_out.is_marked(Path(folder), project.around(folder))
-        if folder and self._marked[folder]:
+        if turn.folder and self._is_marked(turn.folder):
             return True
         return not self._ledger.is_empty() and self._ledger.has(turn)
 
-    def placed(self, item: ImportedRecord | Companion | Problem) -> ImportedRecord | Companion:
+    def placed(self, item: ImportedRecord | OtherItem | Problem) -> ImportedRecord | OtherItem:
         """The item, in its namespace. A record still has to be `sanitized`, which is slow."""
         if isinstance(item, Problem):
             raise InvalidInput(item.cause)
@@ -80,6 +77,11 @@ class Validator:
             record.version = max(record.version, old.version + 1)
         imported.record = writing.sanitized(record, settings)[0]
         return imported
+
+    def _is_marked(self, folder: str) -> bool:
+        if folder not in self._marked:
+            self._marked[folder] = opt_out.is_marked(Path(folder), project.around(folder))
+        return self._marked[folder]
 
     def _checked(self, tx: Transaction, record: Record) -> Record:
         if record.role is not None and not (record.role in _ROLES and record.session_id):
