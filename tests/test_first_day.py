@@ -34,7 +34,7 @@ def test_the_readmes_commands(model, tmp_path, monkeypatch, start, view):
             done = run(*arguments)
             assert done.returncode == 0, done
             outputs[arguments[0]] = done.stdout
-    assert "Refunds over 500 euros" in outputs["search"] and "shook hands" in outputs["doctor"]
+    assert "Refunds over 500 euros" in outputs["search"] and "It answered" in outputs["doctor"]
 
     entry = json.loads((tmp_path / ".claude.json").read_bytes())["mcpServers"]["trinitas"]
     assert (

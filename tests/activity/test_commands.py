@@ -100,3 +100,23 @@ def test_no_text_breaks_the_readers(text):
     assert commands.commit_message(f"git commit {text}") != ""
     assert len(failures.key_lines(text)) <= failures.MOST_LINES
     assert len(prose.gist(text, 20)) <= 21 and prose.open_end(text) != ""
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "branch"),
+    [
+        ("git checkout -b try-redis", "Switched to a new branch 'try-redis'", "try-redis"),
+        ("cd /shop && git checkout main && make", "Switched to branch 'main'\nok", "main"),
+        ("git commit -am Queue", "[fix/queue 4f78067] Queue", "fix/queue"),
+        ("git switch -q -c quiet && make", "", "quiet"),
+        ("git checkout -q -b gone && git checkout -q main", "", None),
+        ("git checkout tax.py", "", None),
+        ("git switch -", "", None),
+        ("git commit -m x", "[detached HEAD 4f78067] x", None),
+        ("cd ../other && git checkout -b x", "Switched to a new branch 'x'", None),
+        ("git init && git checkout -b x", "Switched to a new branch 'x'", None),
+        ("cat notes.txt", "Switched to branch 'x'", None),
+    ],
+)
+def test_the_branch_that_a_command_leaves(command, output, branch):
+    assert commands.branch_after(command, output, "/shop", failed=False) == branch

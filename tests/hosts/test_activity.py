@@ -275,3 +275,22 @@ def test_another_pipe_is_no_fix(shop):
     session.use("Bash", "ok", command="go test | tail -20")
     session.send("Stop")
     assert shop.page(types=["fix"])[0].content.endswith("It passed when it was run again.")
+
+
+def test_work_on_a_branch_that_the_agent_made_is_unmerged_though_the_host_still_says_main(shop):
+    folder = shop.scope.project.root
+    git(folder, "checkout", "-b", "try-redis")
+    (folder / "refunds.py").write_text("QUEUE = 'redis'\n")
+    git(folder, "add", "refunds.py")
+    git(folder, "commit", "-m", "Queue refunds")
+    git(folder, "checkout", "main")
+    session = Session(folder, "one")
+    session.say("user", "Try a Redis queue for the refunds", gitBranch="main")
+    session.use("Bash", "Switched to a new branch 'try-redis'", command="git checkout -b try-redis")
+    session.use("Write", "ok", file_path=str(folder / "refunds.py"))
+    session.say("assistant", "Refunds now go through a Redis queue.", gitBranch="main")
+    session.use("Bash", "Switched to branch 'main'", command="git checkout main")
+    session.send("Stop")
+    branches = {one.role or one.type: one.branch for one in shop.page(types=["turn", "edit", "session"])}
+    assert branches == {"user": "main", "edit": "try-redis", "assistant": "try-redis", "session": "try-redis"}
+    assert "has not reached" in later(session).send("SessionStart")

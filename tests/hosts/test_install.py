@@ -76,7 +76,11 @@ def test_install_twice_then_uninstall_restores_every_byte(configs, tmp_path, sta
     assert "supersedes" in (tmp_path / ".agents/skills/trinitas-memory/SKILL.md").read_text()
     checked = run("doctor")
     (warning,) = [line for line in checked.stdout.splitlines() if line.startswith("warning")]
-    assert checked.returncode == 0 and "shook hands" in checked.stdout and "until you trust them" in warning
+    assert (
+        checked.returncode == 0
+        and "It answered" in checked.stdout
+        and "until you trust them" in warning
+    )
 
     assert run("uninstall").returncode == 0 and snapshot(tmp_path) == before
 

@@ -138,3 +138,12 @@ def test_files_as_people_save_them(shop):
     assert "Indent with tabs." in found and not any("globs" in content for content in found)
     (queue,) = [record for record in found.values() if record.title == "Use a queue"]
     assert queue.created_at == times.parse("2026-03-14", "date")
+
+
+def test_a_file_is_dated_by_its_last_commit_unless_it_has_been_edited(shop):
+    for name in ("AGENTS.md", "CLAUDE.md"):
+        (shop / name).write_text(f"The rule of {name}.")
+    git(shop, "commit", "-am", "Rules", "--date=2024-05-06T12:00:00Z")
+    (shop / "CLAUDE.md").write_text("A new rule.")
+    years = {path: item.record.created_at.year for path, item in documents(shop)}
+    assert years["AGENTS.md"] == 2024 and years["CLAUDE.md"] > 2024

@@ -118,7 +118,8 @@ def main(sample):
             memory.reindex()
         run("export", sample / "export.ndjson")
         backup = Path(run("backup").stdout.strip())
-        shutil.copy(backup / "manifest.json", sample)
+        for name in ("manifest.json", "audit.jsonl"):
+            shutil.copy(backup / name, sample)
         (sample / "memory.db.gz").write_bytes(gzip.compress((backup / "memory.db").read_bytes()))
         shutil.copytree(".trinitas/memories", sample / "team")
 

@@ -87,7 +87,7 @@ def test_it_opens_whole_and_its_work_goes_on(sample, home, model):
 
 
 def test_its_backup_restores(sample, tmp_path):
-    shutil.copy(sample / "manifest.json", unpack(sample, tmp_path / "backup").parent)
+    unpack(sample, shutil.copytree(sample, tmp_path / "backup"))
     assert run("restore", tmp_path / "backup").returncode == 0
     assert_holds_all_of(sample)
 

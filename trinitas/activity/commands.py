@@ -24,6 +24,8 @@ _PRINTING = (
 )
 _GIT_COMMIT = r"\bgit\s+(?:-[cC]\s+\S+\s+){0,8}commit\b(?! --dry-run)"
 _IN_SCRATCH_REPOSITORY = r"\bmktemp\b|\bgit init\b"
+_GIT_SWITCH = r"git (?:switch(?: -[qcC])*|checkout(?: -q)? -[bB](?: -q)?) ([\w./][\w./-]*)(?: \S+)?"
+_BRANCH_IN_OUTPUT = r"(?m)^(?:Switched to (?:a new |and reset )?branch '(\S+)'|\[(\S+) (?:\(root-commit\) )?[0-9a-f]{7,40}\] )"
 _SEPARATORS = r"&&|\|\||[;\n]"
 _NOISE = r"\s?\d?>&\d|\s?\d?>\s*/dev/null"
 _OTHERS_THAT_COMPLAIN = ("bash", "sh", "zsh", "(eval)", "error", "fatal", "usage")
@@ -82,6 +84,24 @@ def commit_message(command: str) -> str | None:
     if bodies and "<<" in re.split(_SEPARATORS, arguments)[0]:
         return without_trailers(bodies[-1]) or None
     return without_trailers("\n\n".join(_message_options(arguments))) or None
+
+
+def branch_after(command: str, output: str, folder: str | None, *, failed: bool) -> str | None:
+    """Return the branch that a command left checked out in `folder`, or None if it does not show that."""
+    script = "\n".join(line for line, _ in _lines_and_documents(command))
+    if not re.search(r"\bgit (checkout|switch|commit)\b", script) or re.search(
+        _IN_SCRATCH_REPOSITORY, script
+    ):
+        return None
+    visited = re.findall(r"""\b(?:cd|pushd|git -C) +["']?([^"';&|\n]+)""", script)
+    if any(path.strip() != folder for path in visited):
+        return None
+    reported = ["".join(groups) for groups in re.findall(_BRANCH_IN_OUTPUT, output[:_READ_CHARACTERS])]
+    if reported or failed:
+        return reported[-1] if reported else None
+    switches = [step for step in steps(script) if step.startswith(("git switch ", "git checkout "))]
+    quiet_switch = re.fullmatch(_GIT_SWITCH, switches[-1]) if switches else None
+    return quiet_switch[1] if quiet_switch else None
 
 
 def without_trailers(message: str) -> str:

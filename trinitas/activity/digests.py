@@ -8,6 +8,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from trinitas.activity import fixes, prose, session_log
 from trinitas.activity.session_log import Exchange
 from trinitas.memory.scoped_store import ScopedStore
@@ -47,12 +49,15 @@ def _store_digest(store: ScopedStore, tx: Transaction, events: list[Record], pla
     digest.add_commits([event for event in events if event.type == COMMIT])
     digest.add("Changed", prose.file_names(files, MOST_FILES), [])
     digest.add_open_ends(events, exchanges)
+    # The agent may have gone back to another branch at the end.
+    changed_on = [event.branch for event in events if event.type in (EDIT, COMMIT)]
+    last = replace(events[-1], branch=changed_on[-1]) if changed_on else events[-1]
     if digest.lines:
         session_log.put_derived(
             store,
             tx,
-            sources.foreign(SESSION, str(events[-1].session_id)),
-            events[-1],
+            sources.foreign(SESSION, str(last.session_id)),
+            last,
             digest.quoted + [event for event in events if event.type == EDIT],
             type=SESSION,
             content="\n".join(digest.lines),

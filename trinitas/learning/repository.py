@@ -36,12 +36,7 @@ _HEADING_OR_CODE = re.compile(r"^(```|~~~).*?(?:^\1|\Z)|^#{1,3} +([^\n]+)", re.D
 
 def commits(root: Path, known: set[str]) -> Iterator[Located]:
     """Yield the newest commits of the checked-out branch, except those whose hash or message is `known`."""
-    if not git.run(root, "rev-list", "--all", "-n1"):
-        return
-    layout = "--format=%x1e%H%x1f%aI%x1f%an%x1f%B%x1f"
-    options = ("--no-merges", "--no-show-signature", "--no-renames", "--name-only")
-    log = git.run(root, "log", *options, layout, f"-n{MOST_COMMITS}")
-    for entry in reversed(log.split("\x1e")[1:]):
+    for entry in reversed(_log(root, "%H%x1f%aI%x1f%an%x1f%B%x1f")):
         fields = entry.split("\x1f")
         if len(fields) != 5:  # its message has one of our separators
             continue
@@ -64,6 +59,7 @@ def documents(root: Path) -> Iterator[Located]:
     """Yield each section of the instruction files, and each decision record."""
     listed = git.run(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
     read = set()
+    committed_at = _times_of_last_commits(root)
     for path in dict.fromkeys([*listed, "CLAUDE.local.md"]):  # that one is usually ignored
         is_instructions = bool(_INSTRUCTION_FILE.search(path))
         file = root / path
@@ -83,11 +79,30 @@ def documents(root: Path) -> Iterator[Located]:
             continue
         if text.strip() and text not in read:  # one is often a copy of another
             read.add(text)
-            changed_at = times.from_ms(status.st_mtime_ns // 10**6)
+            changed_at = _time_in(committed_at.get(path)) or times.from_ms(status.st_mtime_ns // 10**6)
             if is_instructions:
                 yield from ((path, section) for section in _sections(path, text, changed_at))
             else:
                 yield path, _decision(path, text, changed_at)
+
+
+def _times_of_last_commits(root: Path) -> dict[str, str]:
+    """Return when each unmodified file was last committed. Its time on disk may be that of the clone."""
+    found: dict[str, str] = {}
+    for entry in reversed(_log(root, "%aI%x1f")):
+        time, _, files = entry.partition("\x1f")
+        found |= dict.fromkeys(files.splitlines(), time)
+    for path in git.run(root, "ls-files", "-z", "--modified").split("\0"):
+        found.pop(path, None)
+    return found
+
+
+def _log(root: Path, layout: str) -> list[str]:
+    """Return the latest commits, newest first, each in this layout and followed by its files."""
+    if not git.run(root, "rev-list", "--all", "-n1"):
+        return []
+    options = ("--no-merges", "--no-show-signature", "--no-renames", "--name-only", f"-n{MOST_COMMITS}")
+    return git.run(root, "log", *options, f"--format=%x1e{layout}").split("\x1e")[1:]
 
 
 def _sections(path: str, text: str, changed_at: datetime) -> Iterator[ImportedRecord]:
@@ -143,7 +158,7 @@ def _date_in(body: str) -> datetime | None:
     return note_dates.parse(dated[1]) if dated else None
 
 
-def _time_in(text: str) -> datetime | None:
+def _time_in(text: str | None) -> datetime | None:
     with contextlib.suppress(InvalidInput):
         return times.parse(text, "date")
     return None

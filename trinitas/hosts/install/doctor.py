@@ -38,20 +38,21 @@ def run_checks(settings: Settings) -> Iterator[Check]:
     if location and not settings.uses_postgres:
         finding = f"The database is on {location}, where locks do not hold."
         yield Check("folder", "warning", finding, _USE_LOCAL_DISK)
-    yield _check_model(settings)
-    reason = model_advice.reason_for_multilingual(settings)
-    if reason:
-        yield Check("language", "warning", reason, model_advice.ADVICE)
 
-    hosts = [host for host in known.hosts() if host.is_installed()]
+    hosts = [host_checks.check(host, settings) for host in known.hosts() if host.is_installed()]
+    entries = [entry for _, host_entries in hosts for entry in host_entries]
+    uses_only_a_teams_server = entries and all(map(_url_in, entries))
+    if not uses_only_a_teams_server:
+        yield _check_model(settings)
+        reason = model_advice.reason_for_multilingual(settings)
+        if reason:
+            yield Check("language", "warning", reason, model_advice.ADVICE)
+
     if not hosts:
         yield Check(
             "hosts", "warning", "No known host was found.", "`trinitas install NAME` prints a config."
         )
-    entries: list[Entry] = []
-    for host in hosts:
-        checks, host_entries = host_checks.check(host, settings)
-        entries += host_entries
+    for checks, _ in hosts:
         yield from checks
     for entry in _entries_to_start(entries, settings):
         yield _check_server(entry)
@@ -144,8 +145,13 @@ def _entries_to_start(entries: list[Entry], settings: Settings) -> list[Entry]:
     return list(by_arguments.values()) or [Installer(settings).server_entry(known.GENERIC)]
 
 
+def _url_in(entry: Entry) -> str | None:
+    """Return the team's server that a host's entry connects to, or None if it uses a store here."""
+    return server_entries.flag_values(entry, ["--url"]).get("--url")
+
+
 def _check_server(entry: Entry) -> Check:
-    url = server_entries.flag_values(entry, ["--url"]).get("--url")
+    url = _url_in(entry)
     started = time.monotonic()
     try:
         count = handshake.count_tools(entry)
@@ -155,7 +161,7 @@ def _check_server(entry: Entry) -> Check:
             fix = f"Check that server and your token, then run `trinitas install --url {url}`."
         return Check("server", "fault", f"The handshake failed: {error}", fix)
     seconds = time.monotonic() - started
-    finding = f"{url or 'A real process'} shook hands and listed {count} tools in {seconds:.1f} s."
+    finding = f"{url or 'It'} answered and listed {count} tools in {seconds:.1f} s."
     return Check("server", "ok", finding)
 
 
@@ -167,7 +173,7 @@ def _check_hooks(settings: Settings) -> Iterator[Check]:
     waiting = spool.count_all_batches(settings)
     if waiting:
         fix = "A project's next session stores them, once its store is up and your token may write there."
-        yield Check("hooks", "warning", f"{waiting:,} batches of turns are waiting to be stored.", fix)
+        yield Check("hooks", "warning", f"Batches of turns waiting to be stored: {waiting:,}.", fix)
     error_file = last_error_file(settings)
     if error_file.exists() and time.time() - error_file.stat().st_mtime < RECENT_ERROR_SECONDS:
         finding = f"One failed in the last day: {error_file.read_text(encoding='utf-8')}"

@@ -73,9 +73,9 @@ def _find_fault(host: Host, entries: list[Entry], hooks: list[_Hooks]) -> Check 
         if Path(program).is_absolute() and not Path(program).exists():
             return Check(host.name, "fault", f"It starts {program}, which is gone.", fix)
     if not entries:
-        return Check(host.name, "warning", "It has no server of ours.", fix)
+        return Check(host.name, "warning", "Trinitas is not among its servers.", fix)
     if host.hooks_file and not hooks:
-        return Check(host.name, "warning", "It has no hooks of ours.", fix)
+        return Check(host.name, "warning", "It has none of Trinitas's hooks.", fix)
     for found in hooks:
         if not found.is_current:
             finding = f"The hooks in {found.file} are incomplete, or from an earlier version."

@@ -63,7 +63,7 @@ def _codex(host: Host) -> Iterator[Step]:
     ours = hook_entries.entries(_config(host.hooks_file))
     if host.hooks_file and not all(_is_trusted(entry, host.hooks_file, states) for entry in ours):
         action = "Start `codex`, type /hooks, and trust each hook that runs `trinitas hook`."
-        yield Step(host.name, "It skips our hooks until you trust them.", action, is_needed=True)
+        yield Step(host.name, "It skips new hooks until you trust them.", action, is_needed=True)
     if server_entries.read(host) and "mcp_optional_startup_grace_ms" not in settings:
         why = "`codex exec` goes on without the tools if the server is slow to start."
         action = f"Put `mcp_optional_startup_grace_ms = 10000` on the first line of {user_file}."

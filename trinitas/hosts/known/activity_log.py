@@ -4,7 +4,7 @@ No file's contents and no bulk output are kept.
 """
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -24,6 +24,13 @@ _COMMIT_REFUSED = (
 )
 
 
+class _Switch(NamedTuple):
+    """A change of branch that the agent made. Hosts report one late, or never."""
+
+    reported: str | None
+    actual: str
+
+
 class ActivityLog:
     """The events of one transcript, in order. Files that are read or changed in a row make one event.
 
@@ -34,6 +41,7 @@ class ActivityLog:
         self._events: list[Message] = []
         self._open: dict[str, Message] = {}
         """The `read` and `edit` events that further files are added to."""
+        self._switch: _Switch | None = None
 
     def take(self) -> list[Message]:
         """Return the events so far, and start afresh."""
@@ -44,16 +52,23 @@ class ActivityLog:
         """Start new lists of files, at a point where a hook may have stored the lists so far."""
         self._open.clear()
 
+    def actual_branch(self, reported: str | None) -> str | None:
+        """Return the branch that the agent switched to, until the host reports a change of its own."""
+        if self._switch and self._switch.reported != reported:
+            self._switch = None
+        return self._switch.actual if self._switch else reported
+
     def said(self, turn: Message) -> None:
         """Add a turn."""
         if turn.role == "user":
             self.pause()
-        self._events.append(turn)
+        self._events.append(msgspec.structs.replace(turn, branch=self.actual_branch(turn.branch)))
 
     def noted(self, at: Message, type: str, text: str, **fields: Any) -> Message:
         """Add an event with this type and text."""
         text = writing.shortened(text, LONGEST_TEXT).strip()
-        event = msgspec.structs.replace(at, role=None, type=type, text=text, **fields)
+        branch = self.actual_branch(at.branch)
+        event = msgspec.structs.replace(at, role=None, type=type, text=text, branch=branch, **fields)
         if text:
             self._events.append(event)
         return event
@@ -74,6 +89,9 @@ class ActivityLog:
         """Add a command with its outcome, and the commit that it made if any."""
         self._open.pop(EDIT, None)  # it matters which changes came before a run
         command = writing.shortened(command, LONGEST_TEXT)
+        branch = commands.branch_after(command, output, at.folder, failed=failed)
+        if branch:
+            self._switch = _Switch(at.branch, branch)
         message = commands.commit_message(command)
         made = re.search(_COMMIT_MADE, output) if message else None
         if message and (made or not (failed or re.search(_COMMIT_REFUSED, output))):

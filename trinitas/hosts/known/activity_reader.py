@@ -30,7 +30,9 @@ class ActivityReader(TranscriptReader):
         return self.log.take()
 
     def checkpoint(self) -> Json:
-        return {"folder": self.folder, "branch": self.branch}
+        # If the host names no branch, a hook asks the checkout, which also sees the user's own switches.
+        branch = self.log.actual_branch(self.branch) if self.branch else None
+        return {"folder": self.folder, "branch": branch}
 
     def resume(self, checkpoint: Json) -> None:
         self.folder = checkpoint.get("folder") or self.folder
