@@ -86,6 +86,12 @@ def test_it_opens_whole_and_its_work_goes_on(sample, home, model):
         assert Distiller.over(memory).submit(unfinished["distill"], {"items": ["DNS is slow."]}).ids
 
 
+def test_the_viewer_can_be_the_first_to_open_it(sample, home):
+    with Memory(unpack(sample, home), use="viewing", embeddings="off") as memory:
+        for detail in ("full", "brief"):
+            assert "beagle" in memory.search("beagle", detail=detail)[0].content
+
+
 def test_its_backup_restores(sample, tmp_path):
     shutil.copy(sample / "manifest.json", unpack(sample, tmp_path / "backup").parent)
     assert run("restore", tmp_path / "backup").returncode == 0

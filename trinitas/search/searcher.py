@@ -59,7 +59,7 @@ class Searcher:
         self._reranker: Loader[Reranker] = Loader(self._load_reranker, download_timeout)
         with database.read() as tx:
             outdated = indexing.is_outdated(tx)
-        if outdated:
+        if outdated and not database.is_read_only:  # the viewer makes do with the older index
             indexing.rebuild(database)
 
     def search(self, text: str, wanted: Filter, mode: Mode, limit: int, detail: Detail) -> Results:

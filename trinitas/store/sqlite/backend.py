@@ -23,8 +23,10 @@ class SqliteFile(FileBackend):
         self._path = path
 
     def open(self, lock_timeout: float, *, check: bool = True, read_only: bool = False) -> SqliteDatabase:
-        if read_only and not self._path.exists():
-            self.open(lock_timeout).close()
+        if read_only:
+            with contextlib.suppress(schema.NeedsWriting):
+                return SqliteDatabase(self._path, lock_timeout, check=check, read_only=True)
+            self.open(lock_timeout).close()  # this sets the file up, or migrates it
         return SqliteDatabase(self._path, lock_timeout, check=check, read_only=read_only)
 
     def verify(self) -> int:

@@ -14,10 +14,16 @@ CHECK_SECONDS = 0.02
 WAL_SWITCH_SECONDS = 10.0
 
 
+class NeedsWriting(StoreError):
+    """A file has to be set up or migrated, and its connection cannot write."""
+
+
 def prepare(connection: apsw.Connection, path: Path, check: bool) -> None:
     """Leave the file ready for use, or raise without having changed it."""
     with connection:
         found = format_of(connection, path)
+    if connection.readonly("main") and not _is_ready(connection, found):
+        raise NeedsWriting(f"{path} cannot be written. Check the permissions of the file and of its folder.")
     if not found:
         path.chmod(0o600)  # somebody else may have made the empty file
     elif check:
@@ -45,6 +51,11 @@ def format_of(connection: apsw.Connection, path: Path) -> int:
     if found > migrations.current_format():
         raise _too_new(path, found)
     return found
+
+
+def _is_ready(connection: apsw.Connection, found: int) -> bool:
+    """Whether a file of this format can be used as it is. A backup that was copied into place has no log."""
+    return found == migrations.current_format() and connection.pragma("journal_mode") == "wal"
 
 
 def _too_new(path: Path, found: int) -> StoreError:
