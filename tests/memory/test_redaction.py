@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from benchmarks.made_up_secrets import generated
 from trinitas import Memory
 from trinitas.memory.redaction import cut, redact, redact_json
+from trinitas.memory.writing import without_private_keys
 
 KEY = "sk-proj-" + "Zq7Xw2Lk9" * 4
 
@@ -235,6 +236,12 @@ def test_a_cut_far_into_a_private_key_drops_the_block():
     text = "before\n" + ENCRYPTED_KEY.format("abcd/efgh\n" * 2000) + "\nafter"
     assert cut(text, 10_000) == "before\n"
     assert redact(cut(text, len(text) - 1)) == "before\n[REDACTED:private_key]\n"
+
+
+@pytest.mark.parametrize("kind", ["", "RSA ", "SM2 ", "ED25519 "])
+def test_a_private_key_of_any_kind_is_dropped_before_a_text_is_split(kind):
+    key = f"-----BEGIN {kind}PRIVATE KEY-----\n{'A' * 64}\n-----END {kind}PRIVATE KEY-----"
+    assert without_private_keys(f"before\n{key}\nafter") == "before\n\nafter"
 
 
 def test_a_cut_far_below_a_heading_splits_no_cell():

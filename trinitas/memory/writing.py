@@ -1,7 +1,6 @@
 """The one write path. A record is checked and redacted by `prepare`, then stored and indexed by `insert`."""
 
 import os
-import re
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar, cast
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 from trinitas import times
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.memory import checks, layers, private_sections, redaction
+from trinitas.memory.redaction import known_keys
 from trinitas.records import Record
 from trinitas.search import indexing
 from trinitas.settings import Settings
@@ -73,9 +73,7 @@ def shortened(text: str, longest: int) -> str:
 
 def without_private_keys(text: str) -> str:
     """Text without private keys and sections, whose single lines would not be recognised later."""
-    return re.sub(
-        r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(-----END [^\n]*|$)", "", private_sections.strip(text)
-    )
+    return known_keys.drop_private_keys(private_sections.strip(text))
 
 
 def checked_session(session_id: str | None) -> str | None:

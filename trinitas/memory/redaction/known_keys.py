@@ -23,18 +23,26 @@ _ANY_SHAPE = "|".join(f"(?P<{kind}>{shape})" for kind, shape in _SHAPES.items())
 # A key may also follow an escape that ends in a letter or digit, such as \n or %20.
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 
-_BLOCK_HEADER = BLOCK_START + r"[A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
+_HEADER_START = BLOCK_START + r"[A-Z0-9 ]{0,30}PRIVATE KEY"
+_BLOCK_HEADER = _HEADER_START + r"[A-Z ]{0,10}-----"
 _UP_TO_FOOTER = r"(?:[^-]++|-(?!----))*+-----END [A-Z0-9 ]{0,50}-----"
 _BASE64_LINES = r"(?:(?:\s|\\[rn])*+[A-Za-z0-9+/=]{16,})+"
 _BLOCK = f"{_BLOCK_HEADER}(?:{_UP_TO_FOOTER}|{_BASE64_LINES})"
 
 _KEY = lazy_pattern(f"(?P<private_key>{_BLOCK})|{_WORD_START}(?:{_ANY_SHAPE})", re.ASCII)
 _PRIVATE_KEY = lazy_pattern(_BLOCK, re.ASCII)
+_TO_FOOTER_OR_END = lazy_pattern(_HEADER_START + r".*?(-----END [^\n]*|$)", re.DOTALL)
 _OPENAI_SIGN = lazy_pattern(r"[A-Za-z0-9]{16}|^sk-(proj|svcacct|admin)-")
 
 
 def mask_keys(text: str) -> str:
+    """Replace each key of a known shape with a mask that names its kind."""
     return _KEY.sub(_mask_key, text) if len(text) >= SHORTEST_KEY else text
+
+
+def drop_private_keys(text: str) -> str:
+    """Remove each private key block. One with no footer takes the rest of the text with it."""
+    return _TO_FOOTER_OR_END.sub("", text)
 
 
 def before_private_key(text: str, position: int) -> int:
