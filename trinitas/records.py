@@ -64,6 +64,7 @@ class Record(msgspec.Struct, kw_only=True):
 
     @property
     def is_turn(self) -> bool:
+        """Whether it is a turn of a conversation."""
         return self.role is not None
 
     @property
@@ -94,6 +95,7 @@ class Marked(Record, kw_only=True):
 
     @property
     def is_doubtful(self) -> bool:
+        """Whether its code is gone, or its branch has not reached the checkout."""
         return bool(self.stale or self.unmerged)
 
 
@@ -207,6 +209,8 @@ class Link(msgspec.Struct):
 
 
 class Stats(msgspec.Struct, kw_only=True):
+    """The totals of a store, or of some of its namespaces."""
+
     total: int
     archived: int
     superseded: int
@@ -225,6 +229,8 @@ class Stats(msgspec.Struct, kw_only=True):
 
 
 class SessionStats(msgspec.Struct, kw_only=True):
+    """The totals of one conversation."""
+
     session_id: str
     turn_count: int
     roles: dict[str, int]

@@ -9,10 +9,11 @@ from trinitas.errors import InvalidInput
 When = datetime | date | str | int | float
 
 DAY_MS = 86_400_000
+MILLISECOND = timedelta(milliseconds=1)
+"""The smallest step between two stored times."""
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Year 1 and year 9999 stand for "never" in many languages. Clamping to these avoids overflow.
 _EARLIEST, _LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 29, tzinfo=UTC)
-_MILLISECOND = timedelta(milliseconds=1)
 _FIRST_EPOCH_MS = 10**11  # as seconds this would be the year 5138
 _MAX_TIME_LENGTH = 80
 # Defaults for the parts that a text leaves out. They differ in year, month and day, so parsing with each
@@ -32,15 +33,18 @@ def now() -> datetime:
 
 
 def now_ms() -> int:
+    """The current time in milliseconds since 1970."""
     return time.time_ns() // 1_000_000
 
 
 def to_ms(moment: datetime) -> int:
-    return (moment - _EPOCH) // _MILLISECOND
+    """Convert a time to milliseconds since 1970."""
+    return (moment - _EPOCH) // MILLISECOND
 
 
 def from_ms(milliseconds: int) -> datetime:
-    return _EPOCH + milliseconds * _MILLISECOND
+    """Convert milliseconds since 1970 to a time in UTC."""
+    return _EPOCH + milliseconds * MILLISECOND
 
 
 def iso(moment: datetime) -> str:

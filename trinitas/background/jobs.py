@@ -31,7 +31,7 @@ def _embeds(settings: Settings) -> bool:
 
 
 def _embeds_locally(settings: Settings) -> bool:
-    return not settings.embeddings.startswith(("http://", "https://"))
+    return not settings.embeds_remotely
 
 
 def _lends_model(settings: Settings) -> bool:

@@ -28,6 +28,8 @@ FrontMatter = dict[str, Any]
 
 
 class Note(NamedTuple):
+    """A parsed note."""
+
     body: str
     fields: FrontMatter
     """The front matter: text, and lists and maps of text."""

@@ -4,7 +4,7 @@ import bisect
 import posixpath
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Generic, TypeVar
 from urllib.parse import unquote
 
@@ -35,15 +35,12 @@ Target = TypeVar("Target")
 
 def links_in(text: str) -> list[Link]:
     """Return the links to other files, each once. The name in a Markdown link starts with `./` or `/`."""
-    links = []
-    for match in _WIKI_LINK.finditer(text) if "[[" in text else ():  # much faster than the pattern
-        relation = (match["word"] or match["words"] or match["field"] or "").strip()
-        links.append((match["target"].strip(" \\"), relation or LINKS_TO))
-    for match in _MARKDOWN_LINK.finditer(text) if "](" in text or "]:" in text else ():
-        address = match["bracketed"] or match["bare"]
-        path = unquote(address.partition("#")[0].partition("?")[0])
-        if path and not _URL.match(address):
-            links.append((path if path.startswith("/") else f"./{path}", LINKS_TO))
+    links: list[Link] = []
+    # These tests are much faster than the patterns.
+    if "[[" in text:
+        links += _wiki_links(text)
+    if "](" in text or "]:" in text:
+        links += _markdown_links(text)
     return [link for link in dict.fromkeys(links) if link[0] and not _MEDIA.search(link[0])][:MAX_LINKS]
 
 
@@ -86,8 +83,10 @@ class Targets(Generic[Target]):
     def _nearest(self, ending: str, folder: str) -> str | None:
         """Return the shortest path with this ending under a folder, or else under the folders above it."""
         namesakes = self._paths_by_ending.get(_last_parts(ending, 2), [])
+        if not namesakes:
+            return None
         parts = folder.split("/")
-        for depth in range(len(parts), -1, -1) if namesakes else ():
+        for depth in range(len(parts), -1, -1):
             prefix = "".join(f"{part}/" for part in parts[:depth])
             first = bisect.bisect_left(namesakes, prefix)
             compared = namesakes[first : first + _MOST_NAMESAKES]
@@ -95,6 +94,20 @@ class Targets(Generic[Target]):
             if paths:
                 return min(paths, key=lambda path: path.count("/"))
         return None
+
+
+def _wiki_links(text: str) -> Iterator[Link]:
+    for match in _WIKI_LINK.finditer(text):
+        relation = (match["word"] or match["words"] or match["field"] or "").strip()
+        yield match["target"].strip(" \\"), relation or LINKS_TO
+
+
+def _markdown_links(text: str) -> Iterator[Link]:
+    for match in _MARKDOWN_LINK.finditer(text):
+        address = match["bracketed"] or match["bare"]
+        path = unquote(address.partition("#")[0].partition("?")[0])
+        if path and not _URL.match(address):
+            yield (path if path.startswith("/") else f"./{path}"), LINKS_TO
 
 
 def _last_parts(path: str, count: int) -> str:

@@ -450,9 +450,7 @@ class Memory:
 
     def purge_backups(self) -> Forgotten:
         """Erase all that was ever forgotten from the backups."""
-        purged, failed = forgetting.purge_backups(self.store)
-        erased = not self.settings.uses_postgres  # its backups are out of our reach
-        return Forgotten(removed=0, matched=0, erased=erased, purged=purged, backups=failed)
+        return forgetting.purge_backups(self.store)
 
     def delete(self, id: str) -> Forgotten:
         """Erase one memory. Unlike `forget`, it keeps the summaries and merges that were made from it."""

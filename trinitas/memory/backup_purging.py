@@ -21,8 +21,10 @@ from trinitas.store.filters import Filter
 
 def holding(settings: Settings, ids: Sequence[str]) -> list[Path]:
     """The backups that hold any of these memories. One that cannot be read may do so, and is listed too."""
+    if not ids:
+        return []
     found = []
-    for file in backups.databases(settings) if ids else ():
+    for file in backups.databases(settings):
         with contextlib.suppress(StoreError), backend_for(file).read_copy() as copy:
             if not memories.keys(copy, Filter.in_any_state(ids=ids)):
                 continue
@@ -47,7 +49,8 @@ def purge(store: ScopedStore) -> tuple[list[Path], list[Path]]:
 
 def _forgotten_memories(tx: Transaction, copy: Transaction) -> list[int]:
     """The keys, in a backup, of the memories that the live store has forgotten."""
-    keys, cut_off = [], _turns_before_cut_offs(tx, copy)
+    cut_off = _turns_before_cut_offs(tx, copy)
+    keys = []
     for key, id in memories.keys_and_ids(copy, Filter.in_any_state()):
         # Format 1 left no tombstone for an id, only for a source.
         names = [sources.of_id(id), *sources.of_memory(copy, key)]

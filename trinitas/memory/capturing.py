@@ -52,7 +52,7 @@ def store_once(store: ScopedStore, draft: writing.Draft, supersedes: str | None)
         duplicate = memories.duplicate_of(tx, draft.record)
         if duplicate:
             changes = _combined(duplicate, draft.record)
-            if _adopts(store, duplicate):
+            if _reaches_main_branch(store, duplicate):
                 changes["details"] = checking.confirmed_here(store, duplicate)
             record = writing.edit(tx, duplicate, store.settings, **changes)
         else:
@@ -68,15 +68,18 @@ def _draft(store: ScopedStore, ns: str | None, fields: dict[str, Any]) -> writin
 
 
 def _contradicted(record: Record, notes: list[Record]) -> list[Record]:
+    """Those of the notes that a new memory seems to correct."""
     from trinitas.search import conflicts
 
     return [note for note in notes if conflicts.corrects(record.content, note.content)][:MOST_SIMILAR]
 
 
-def _adopts(store: ScopedStore, stored: Record) -> bool:
+def _reaches_main_branch(store: ScopedStore, stored: Record) -> bool:
     """Return whether a repeat brings to a main branch what was first said on another."""
     scope = store.scope
-    main_branches = {*MAIN_BRANCHES, scope.project and scope.project.default_branch} - {None}
+    main_branches = set(MAIN_BRANCHES)
+    if scope.project and (default_branch := scope.project.default_branch):
+        main_branches.add(default_branch)
     return scope.branch in main_branches and stored.branch not in (None, *main_branches)
 
 

@@ -29,8 +29,12 @@ def mark(store: ScopedStore, records: list[M], timeout: float | None = None) -> 
     scope = store.scope
     if not (store.settings.code_checks and (scope.project or scope.told_commit)):
         return records
-    own = (one for one in records if one.ns == scope.ns)
-    tied = [(one, tie) for one in own if (tie := ties.of(one, one.passage if isinstance(one, Hit) else None))]
+    tied = []
+    for record in records:
+        passage = record.passage if isinstance(record, Hit) else None
+        tie = ties.of(record, passage) if record.ns == scope.ns else None
+        if tie:
+            tied.append((record, tie))
     if scope.project is None:
         for record, tie in tied:
             record.tie = msgspec.to_builtins(tie)

@@ -42,14 +42,11 @@ def update(
         if fields.get("superseded_by"):
             fields["superseded_by"] = _checked_successor(tx, old, fields["superseded_by"])
         if "ns" in fields:
-            for note in memories.by_keys(tx, links.sources_of(tx, old.key, links.NOTE_ON)):
-                if note.ns == old.ns:
-                    writing.edit(tx, note, store.settings, ns=fields["ns"])
+            _move_notes(store, tx, old, fields["ns"])
         changes = _with_implied_changes(old, fields)
         if "details" in changes and isinstance(changes["content"], str):  # its new text is of today's code
-            changes["details"] = checking.tied_to_checkout(
-                store, replace(old, content=changes["content"], details={})
-            )
+            reworded = replace(old, content=changes["content"], details={})
+            changes["details"] = checking.tied_to_checkout(store, reworded)
         return writing.edit(tx, old, store.settings, **changes)
 
 
@@ -83,9 +80,8 @@ def remove_labels(store: ScopedStore, id: str, field: LabelField, labels: Sequen
 
 def link(store: ScopedStore, from_id: str, to_id: str, relation: str) -> None:
     """Link one memory to another."""
-    relation = redaction.redact(
-        checks.name(private_sections.strip(checks.name(relation, "relation")), "relation")
-    )
+    public = private_sections.strip(checks.name(relation, "relation"))
+    relation = redaction.redact(checks.name(public, "relation"))  # checked again, as nothing may be left
     with store.write() as tx:
         source, target = lookup.find(tx, from_id, "from_id"), lookup.find(tx, to_id, "to_id")
         if source.key == target.key:
@@ -103,7 +99,15 @@ def _change_labels(
         return writing.edit(tx, old, store.settings, **changes)
 
 
+def _move_notes(store: ScopedStore, tx: Transaction, task: Record, ns: str) -> None:
+    """Move the notes that are in a task's namespace to another."""
+    for note in memories.by_keys(tx, links.sources_of(tx, task.key, links.NOTE_ON)):
+        if note.ns == task.ns:
+            writing.edit(tx, note, store.settings, ns=ns)
+
+
 def _checked(store: ScopedStore, fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields of an update, with their times parsed and their namespace resolved."""
     if unknown := fields.keys() - set(EDITABLE):
         raise InvalidInput(f"{min(unknown)} cannot be set. The fields are {', '.join(EDITABLE)}.")
     for name in fields.keys() & {"created_at", "expires_at"}:
@@ -119,6 +123,7 @@ def _checked(store: ScopedStore, fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _checked_successor(tx: Transaction, record: Record, id: str) -> str:
+    """The id of the memory that is to supersede a record. Raises if that would make a ring."""
     successor = lookup.find(tx, id, "superseded_by")
     if lookup.latest(tx, successor.id).id == record.id:
         raise InvalidInput("superseded_by leads back to this memory. Name one that replaces it.")

@@ -1,7 +1,6 @@
 """Erase memories for good."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 
 from trinitas import times
 from trinitas.errors import Forbidden, InvalidInput, StoreError
@@ -15,8 +14,9 @@ from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.times import When
 
-SAMPLE = 3
+SAMPLE_SIZE = 3
 MOST_EARLIER = 20
+"""The longest that `Forgotten.sample` and `Forgotten.earlier` may be."""
 
 
 def selection(
@@ -44,7 +44,7 @@ def selection(
         types=types,
         tags=labels,
         session_id=checks.optional_name(session_id, "session_id"),
-        until=before - timedelta(milliseconds=1) if before else None,
+        until=before - times.MILLISECOND if before else None,
     )
 
 
@@ -52,7 +52,8 @@ def preview(store: ScopedStore, wanted: Filter) -> Forgotten:
     """What `forget` would erase."""
     with store.read() as tx:
         keys = removal.with_all_derived(tx, memories.keys(tx, wanted)).keys
-        sample = memories.by_keys(tx, list(dict.fromkeys(keys[: SAMPLE - 1] + keys[-1:])))
+        first_and_last = list(dict.fromkeys(keys[: SAMPLE_SIZE - 1] + keys[-1:]))
+        sample = memories.by_keys(tx, first_and_last)
         earlier = memories.by_keys(tx, links.predecessors(tx, keys)[:MOST_EARLIER])
     return Forgotten(removed=0, matched=len(keys), sample=sample, earlier=earlier)
 
@@ -73,19 +74,26 @@ def forget(store: ScopedStore, wanted: Filter, purge: bool) -> Forgotten:
     outcome = _erase_traces(store, len(ids))
     outcome.earlier = earlier
     if purge:
-        outcome.purged, outcome.backups = purge_backups(store)
+        of_backups = purge_backups(store)
+        outcome.purged, outcome.backups = of_backups.purged, of_backups.backups
     elif store.scope.allowed is None:  # a limited token learns nothing of the server's files
         outcome.backups = list(map(str, backup_purging.holding(store.settings, ids)))
     return outcome
 
 
-def purge_backups(store: ScopedStore) -> tuple[list[str], list[str]]:
-    """Erase what was forgotten from the backups. Return those that changed, and those that could not."""
+def purge_backups(store: ScopedStore) -> Forgotten:
+    """Erase what was forgotten from the backups, and list those that changed and those that could not."""
     from trinitas.memory import backup_purging
 
     _check_may_purge(store)
     purged, failed = backup_purging.purge(store)
-    return list(map(str, purged)), list(map(str, failed))
+    return Forgotten(
+        removed=0,
+        matched=0,
+        erased=not store.settings.uses_postgres,  # its backups are out of our reach
+        purged=list(map(str, purged)),
+        backups=list(map(str, failed)),
+    )
 
 
 def delete(store: ScopedStore, id: str) -> Forgotten:

@@ -47,17 +47,19 @@ def of_project(store: ScopedStore, project: Project) -> str:
 
     A project that was used before it had a remote keeps its memories, and shares them with its clones.
     """
-    if project.former_name and (kept := _under_former_name(store, project.name, project.former_name)):
-        return kept
+    if project.former_name:
+        kept = _under_former_name(store, project.name, project.former_name)
+        if kept:
+            return kept
     with store.read() as tx:
         if assigned := namespaces.of_project(tx, project.name):
             return assigned
         earlier = [
             name
             for name in project.earlier_names
-            if _is_used(tx, name) and not namespaces.is_assigned(tx, name)
+            if _has_current_memories(tx, name) and not namespaces.is_assigned(tx, name)
         ]
-        if not earlier or _is_used(tx, project.name):
+        if not earlier or _has_current_memories(tx, project.name):
             return project.name
     return _adopt(store, project.name, earlier[0])
 
@@ -116,5 +118,5 @@ def _has_memories(tx: Transaction, ns: str) -> bool:
     return bool(memories.newest(tx, Filter.in_any_state([ns]), limit=1))
 
 
-def _is_used(tx: Transaction, ns: str) -> bool:
+def _has_current_memories(tx: Transaction, ns: str) -> bool:
     return bool(memories.newest(tx, Filter(namespaces=[ns]), limit=1))

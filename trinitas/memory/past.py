@@ -27,7 +27,10 @@ def version_at(tx: Transaction, record: Record, time: datetime) -> Record | None
     if record.created_at > time:
         return None
     then = record
-    while then.updated_at > time and (former := history.versions(tx, record.key, then.version - 1, 1)):
+    while then.updated_at > time:
+        former = history.versions(tx, record.key, then.version - 1, limit=1)
+        if not former:
+            break
         then = replace(former[0], key=record.key)
     is_recorded = then.updated_at <= time and record.version > 1
     if record.superseded_by and not is_recorded:  # imported or backdated, so only its successor has the time
@@ -79,8 +82,8 @@ def _reworded_since(
             then = version_at(tx, record, time)
             if then is None or then.content == record.content:
                 continue
-            has = set(terms(f"{then.title or ''} {then.content}"))
-            share = sum(has.issuperset(term.parts) for term in query.terms) / max(len(query.terms), 1)
+            its_terms = set(terms(f"{then.title or ''} {then.content}"))
+            share = sum(its_terms.issuperset(term.parts) for term in query.terms) / max(len(query.terms), 1)
             if share >= LEAST_SHARE_OF_QUERY:
                 score, passage = round(best_score * share**0.5, 3), passages.best_for(then.content, query)
                 hits.append(Hit.of(then, score=score, why="words of a former version", passage=passage))
@@ -88,6 +91,7 @@ def _reworded_since(
 
 
 def _in_any_state(wanted: Filter, time: datetime) -> Filter:
+    """Widen a filter to the memories that existed at a time, whatever has become of them since."""
     until = min(wanted.until or time, time)
     return replace(wanted, until=until, archived=None, expired=None, superseded=None)
 

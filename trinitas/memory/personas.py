@@ -29,13 +29,13 @@ def mirror(database: Database, settings: Settings, *, create: bool = False) -> N
 
 
 def _files(database: Database, root: Path) -> dict[Path, bytes]:
+    """The files that the folder should hold, each with its content."""
     with database.read() as tx:
         newest_first = memories.newest(tx, Filter(types=("persona",)))
     wanted: dict[Path, bytes] = {}
     for persona in newest_first:
-        wanted.setdefault(
-            root / f"{text_files.distinct_name(persona.ns)}.md", f"{persona.content}\n".encode()
-        )
+        path = root / f"{text_files.distinct_name(persona.ns)}.md"
+        wanted.setdefault(path, f"{persona.content}\n".encode())
     return wanted
 
 

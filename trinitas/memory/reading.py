@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
 
 from trinitas import times
 from trinitas.memory import checks, lookup
@@ -11,8 +10,6 @@ from trinitas.records import Link, Page, Record, Stats
 from trinitas.store import history, links, memories, sessions, totals
 from trinitas.store.filters import Filter
 from trinitas.times import When
-
-_TICK = timedelta(milliseconds=1)
 
 
 def get(store: ScopedStore, id: str) -> Record:
@@ -71,8 +68,8 @@ def list_filter(
         archived=archived,
         superseded=None if include_superseded else False,
         expired=None if include_expired else False,
-        since=start + _TICK if start else None,
-        until=end - _TICK if end else None,
+        since=start + times.MILLISECOND if start else None,
+        until=end - times.MILLISECOND if end else None,
     )
 
 

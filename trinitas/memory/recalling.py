@@ -23,12 +23,14 @@ from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.times import When
 
-MOST_PERSONAS = 2
-MOST_SESSIONS = 3
 RULE_TYPES = ("preference", "rule", "feedback")
+MOST_PERSONAS = 2
 MOST_DISTILLED = 4
+MOST_SESSIONS = 3
 SESSIONS_SEARCHED = 60
+"""A briefing chooses its sessions from so many of the latest."""
 RECALL_ENVELOPE_TOKENS = 45
+"""Kept for the fields around the list."""
 LEFT_OUT_TOKENS = 150
 """Kept for naming the memories that did not fit."""
 
@@ -68,7 +70,9 @@ def recall(
         candidates, note = _matches(store, query, ns, mode, end + 1, detail, time)
     else:
         sections = _briefing_sections(store, ns, end + 1, place, time)
-        candidates, note = _interleave(sections if time else _checked(store, sections)), None
+        if time is None:  # today's code says nothing of what held earlier
+            sections = _checked(store, sections)
+        candidates, note = _interleave(sections), None
     chosen, left_out = _fill(candidates[start:end], min(budget, store.settings.max_tokens_result), shape)
     return Recalled(chosen, left_out, end if len(candidates) > end else None, note)
 
@@ -168,9 +172,8 @@ def _last_sessions(tx: Transaction, digests: Filter, place: str | None, branch: 
         recent += memories.newest(tx, replace(digests, branch=branch), MOST_SESSIONS)
     if place is not None:
         recent = [digest for digest in recent if digest.details.get("place") == place]
-    recent = sorted(
-        {one.id: one for one in recent}.values(), key=lambda one: one.branch not in (branch, None)
-    )
+    unique = {digest.id: digest for digest in recent}.values()
+    recent = sorted(unique, key=lambda digest: digest.branch not in (branch, None))
     worked = [digest for digest in recent if digest.details.get("has_work")]
     talked = [digest for digest in recent if not digest.details.get("has_work")]
     taken = worked[:MOST_SESSIONS] + talked[: max(MOST_SESSIONS - len(worked), 1)]

@@ -107,10 +107,13 @@ def remove(tx: Transaction, plan: Plan, stamp: str | None = None) -> list[str]:
 
 
 def _leave_tombstones(tx: Transaction, record: Record, stamp: str | None) -> None:
-    if stamp == sources.LAPSED or (stamp and (record.is_turn or record.is_activity)):
-        sources.set_stamps(tx, [record.key], stamp)
-    if stamp != sources.LAPSED:
-        tombstones.add(tx, record, stamp)
+    """Stamp the sources of a memory that is about to go, and unless it only lapsed, leave its tombstones."""
+    if stamp == sources.LAPSED:
+        sources.set_stamp(tx, record.key, stamp)
+        return
+    if stamp and (record.is_turn or record.is_activity):
+        sources.set_stamp(tx, record.key, stamp)
+    tombstones.add(tx, record, stamp)
 
 
 def remove_old_turns(store: ScopedStore, within: Namespaces) -> int:
@@ -120,7 +123,6 @@ def remove_old_turns(store: ScopedStore, within: Namespaces) -> int:
         return 0
     until = times.now() - timedelta(min(days, LONGEST_RETENTION_DAYS))
     old = Filter.in_any_state(within, pinned=False, until=until)
-    # Summaries first: they quote turns, and an interruption must not leave them behind.
-    summaries = remove_matching(store, replace(old, types=(SESSION,)), alone, sources.LAPSED)
-    activity = remove_matching(store, replace(old, activity=True), alone, sources.LAPSED)
-    return len(summaries + activity + remove_matching(store, replace(old, turns=True), alone, sources.LAPSED))
+    # Digests first: they quote turns, and an interruption must not leave them behind.
+    kinds = (replace(old, types=(SESSION,)), replace(old, activity=True), replace(old, turns=True))
+    return sum(len(remove_matching(store, kind, alone, sources.LAPSED)) for kind in kinds)

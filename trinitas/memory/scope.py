@@ -19,6 +19,8 @@ Namespaces = Sequence[str] | None
 
 
 class Scope(msgspec.Struct, frozen=True, kw_only=True):
+    """One caller: their rights, their project, and the names that their writes are signed with."""
+
     home: str | None = None
     """The namespace that was set or found for this caller, if any."""
     allowed: Namespaces = None
@@ -78,6 +80,7 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
             raise Forbidden("This server or token is read-only, so nothing can be changed through it.")
 
     def _permitted(self, ns: str) -> str:
+        """The namespace that an argument names. Raises `Forbidden` if the caller may not use it."""
         ns = self._meant_by(checks.name(ns, "ns"))
         listed = self.allowed
         if isinstance(self.allowed, MatchingNamespaces):

@@ -53,10 +53,8 @@ def search(
         superseded=None if include_superseded else False,
     )
     query = checks.text(query, "query", store.settings.max_content_length)
-    mode, detail = (
-        checks.one_of(mode, "mode", get_args(Mode)),
-        checks.one_of(detail, "detail", get_args(Detail)),
-    )
+    mode = checks.one_of(mode, "mode", get_args(Mode))
+    detail = checks.one_of(detail, "detail", get_args(Detail))
     limit = checks.count(limit, "limit")
     depth = math.ceil(limit / checking.WINDOW) * checking.WINDOW
     if time := times.parse(as_of, "as_of", through=True):
@@ -99,4 +97,5 @@ def keys_about_file(store: ScopedStore, file: str, within: Namespaces) -> list[i
         numbers = namespaces.numbers(tx, within)
         terms = (markers.of_file(path), markers.of_read(path))
         keys = [key for term in terms for key in tx.keywords.keys_with([term], numbers, MOST_ABOUT_A_FILE)]
+        # A marker stands for the file's name alone, so each memory is read to compare the folders too.
         return [key for key in keys for one in memories.by_keys(tx, [key]) if markers.names_file(one, path)]

@@ -24,7 +24,7 @@ from trinitas.records import (
     Saved,
 )
 from trinitas.search import conflicts, markers, newer, statements
-from trinitas.store import memories
+from trinitas.store import memories, minds
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
@@ -32,12 +32,13 @@ MOST_NOTES = 5000
 """The newest so many are looked at."""
 NOTES_IN_A_QUICK_LOOK = 100
 TIMEOUT_SECONDS = 30.0
-MOST_RIVALS = 4
+MOST_COMPARED = 4
+"""Each note is compared with so many later ones: those that share most of its terms."""
 MOST_NOTES_WITH_A_TERM = 60
 DUPLICATE_SHARE = 0.8
 _RECORDS_OF_WORK = {"turn", "conversation", SESSION, READ, EDIT, COMMAND, COMMIT, COMPACTION, INSTRUCTION}
 _NOT_NOTES = _RECORDS_OF_WORK | {"task", "task_note", "handoff", "review", "summary", "persona"}
-_MIRRORS_OF_FILES = ("vault", "repository")
+_MIRRORS_OF_FILES = (minds.VAULT, "repository")
 
 
 def concerns(store: ScopedStore, ns: str | None, most_notes: int = MOST_NOTES) -> list[Concern]:
@@ -93,8 +94,7 @@ def confirm(store: ScopedStore, id: str) -> Record:
         for pair in _pairs(notes, only=record.id):
             assert pair.other
             earlier = lookup.find(tx, pair.memory.id)
-            settled = earlier.details.get(newer.SETTLED)
-            settled = [*(settled if isinstance(settled, list) else []), newer.fingerprint(pair.other)]
+            settled = [*newer.settled_with(earlier), newer.fingerprint(pair.other)]
             writing.edit(tx, earlier, store.settings, details=earlier.details | {newer.SETTLED: settled})
         return lookup.find(tx, id)
 
@@ -135,6 +135,7 @@ def _notes(tx: Transaction, ns: str, most: int) -> list[Record]:
 
 
 def _names_code(record: Marked) -> bool:
+    """Return whether a note has files or symbols for a client on another machine to check."""
     return record.tie is not None and bool(record.tie.get("files") or record.tie.get("symbols"))
 
 
@@ -146,7 +147,7 @@ def _pairs(notes: list[Marked], only: str | None = None) -> Iterator[Concern]:
         shared = collections.Counter(
             other for term in terms[place] for other in later_with[term][-MOST_NOTES_WITH_A_TERM:]
         )
-        for other in sorted(shared, key=lambda other: (-shared[other], other))[:MOST_RIVALS]:
+        for other in sorted(shared, key=lambda other: (-shared[other], other))[:MOST_COMPARED]:
             later = notes[other]
             if only not in (None, note.id, later.id) or newer.coexist(later, note):
                 continue

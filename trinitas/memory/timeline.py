@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from trinitas import times
 from trinitas.memory import checks, lookup, searching
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import COMMAND, COMMIT, EDIT, FIX, PLAN, READ, SESSION, Page, Record
+from trinitas.records import COMMAND, EDIT, READ, SESSION, Page, Record
 from trinitas.store import memories
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.times import When
 
-MILESTONES = (COMMIT, PLAN, FIX)
+_SMALL_STEPS = (READ, EDIT, COMMAND)
 
 
 def events(
@@ -59,7 +59,7 @@ def _worth_listing(records: Iterator[Record], wanted: Filter) -> Iterator[Record
         elif wanted.keys is not None:
             is_listed = record.type != READ
         else:
-            is_listed = not record.is_activity or record.type not in (READ, EDIT, COMMAND)
+            is_listed = not (record.is_activity and record.type in _SMALL_STEPS)
         if is_listed:
             yield record
 
@@ -67,7 +67,7 @@ def _worth_listing(records: Iterator[Record], wanted: Filter) -> Iterator[Record
 def _around(tx: Transaction, wanted: Filter, centre: Record, limit: int) -> list[Record]:
     """Return a memory with its neighbours in time: in its session if it has one, or else in its namespace."""
     nearby = replace(wanted, namespaces=[centre.ns], session_id=centre.session_id)
-    position = (times.to_ms(centre.created_at), centre.key)
+    position = memories.position_of(centre)
     before = memories.newest(tx, nearby, limit if centre.type == SESSION else limit // 2, before=position)
     before = before[: limit - 1]
     after = memories.oldest_after(tx, nearby, position, limit - 1 - len(before))

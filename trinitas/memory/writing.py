@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar, cast
 
 from msgspec.structs import replace
@@ -20,9 +19,9 @@ from trinitas.store.database import Transaction
 T = TypeVar("T")
 
 _ID_LETTERS = b"abcdefghijklmnopqrstuvwxyz234567" * 8
-_NAMES = ("agent_id", "session_id", "speaker", "status")
+_OPTIONAL_NAMES = ("agent_id", "session_id", "speaker", "status")
 _FREE_TEXT = ("content", "title", "tags", "refs", "metadata", "details")
-_LABELS = ("type", "agent_id", "speaker", "status", "client", "branch")
+_ONE_LINE = ("type", "agent_id", "speaker", "status", "client", "branch")
 
 
 class Draft(NamedTuple):
@@ -139,11 +138,10 @@ def edit(
     check_editable(tx, old)
     check_open(tx, draft.record.ns)
     # Later than the version before, even if that one came from a clock that runs ahead.
-    now = max(times.now(), old.updated_at + timedelta(milliseconds=1))
+    now = max(times.now(), old.updated_at + times.MILLISECOND)
     history.add(tx, old)
-    new = overwrite(
-        tx, old, draft._replace(record=replace(draft.record, version=old.version + 1, updated_at=now))
-    )
+    next_version = replace(draft.record, version=old.version + 1, updated_at=now)
+    new = overwrite(tx, old, draft._replace(record=next_version))
     if with_distilled:
         retire_distilled(tx, old, new, settings)
     return new
@@ -205,6 +203,7 @@ def check_editable(tx: Transaction, record: Record) -> None:
 
 
 def _checked(record: Record, longest: int) -> Record:
+    """The record with each field validated and trimmed. `longest` limits its content."""
     importance = record.importance
     if importance is not None and not (isinstance(importance, int | float) and 0 <= importance <= 1):
         raise InvalidInput("importance must be a number from 0 to 1.")
@@ -219,19 +218,21 @@ def _checked(record: Record, longest: int) -> Record:
         details=checks.json_object(record.details, "details", 2 * longest),
         pinned=bool(record.pinned),
         archived=bool(record.archived),
-        **{name: checks.optional_name(getattr(record, name), name) for name in _NAMES},
+        **{name: checks.optional_name(getattr(record, name), name) for name in _OPTIONAL_NAMES},
     )
 
 
 def _without_private(record: Record) -> Record:
-    given = {name: value for name in _FREE_TEXT + _LABELS if (value := getattr(record, name))}
+    """The record without its private sections. A field that they emptied gets its default."""
+    given = {name: value for name in _FREE_TEXT + _ONE_LINE if (value := getattr(record, name))}
     public = private_sections.strip_json(given)
     if public == given:
         return record
     if not public["content"]:
         raise InvalidInput("content is all inside <private> tags, so nothing was stored.")
-    labels = {name: public[name] or None for name in public.keys() & _LABELS}
-    record = replace(record, **public | labels)
+    for name in public.keys() & _ONE_LINE:
+        public[name] = public[name] or None
+    record = replace(record, **public)
     return replace(
         record,
         type=record.type or "note",
@@ -242,10 +243,11 @@ def _without_private(record: Record) -> Record:
 
 
 def _redacted(record: Record) -> Record:
+    """The record with its secrets masked."""
     for name in ("ns", "session_id"):
         refuse_secret(getattr(record, name), name)
     fields = {name: redaction.redact_json(value) for name in _FREE_TEXT if (value := getattr(record, name))}
-    fields |= {name: redaction.redact_known(value) for name in _LABELS if (value := getattr(record, name))}
+    fields |= {name: redaction.redact_known(value) for name in _ONE_LINE if (value := getattr(record, name))}
     for name in fields.keys() & {"tags", "refs"}:  # two may now be the same
         fields[name] = list(dict.fromkeys(fields[name]))
     return replace(record, **fields)

@@ -57,10 +57,10 @@ def first_that_fit(hits: Sequence[Hit], limit: int, note: str | None, *, with_ns
         is_remark = hit.role == "assistant" and len(whole["content"].encode()) < REMARK_BYTES
         if is_remark and rank >= REMARKS_SHOWN_IN_TOP:
             continue
-        can_lean = hit.is_turn and not will_be_reordered
-        repeated = [name for name in _SAID_ONCE if can_lean and whole.get(name) == previous.get(name)]
+        may_omit = hit.is_turn and not will_be_reordered
+        repeated = [name for name in _SAID_ONCE if may_omit and whole.get(name) == previous.get(name)]
         shown = {name: value for name, value in whole.items() if name not in repeated}
-        previous = whole if can_lean else {}
+        previous = whole if may_omit else {}
         room -= len(msgspec.json.encode({name: shown[name] for name in shown if name != "tie"})) + 1
         if room < 0:
             break

@@ -33,6 +33,7 @@ QUIET_SECONDS = 0.3
 POLL_SECONDS = 2.0
 """How often to look for other processes' work, and the longest that a burst of writes delays embedding."""
 _CLAIMS = "claims on the backlog"
+"""What a write of claims stays `within`, so that it keeps no other kind of write waiting."""
 
 
 class Backlog:

@@ -16,7 +16,7 @@ from trinitas.search.models import OnDownload
 from trinitas.search.query import LONGEST_QUERY
 from trinitas.settings import DEFAULT_MODEL, MULTILINGUAL_MODEL, Settings
 
-Mask = Callable[[str], str]
+Redact = Callable[[str], str]
 """Hides the secrets in a text."""
 
 _POOLINGS: dict[str, Callable[[Floats], Floats]] = {
@@ -40,7 +40,13 @@ class Embedder:
     """A loaded model. Its `fingerprint` changes with anything that would change its vectors."""
 
     def __init__(
-        self, encode: Encode, identity: str, prefixes: Prefixes, *, is_default: bool, mask: Mask | None = None
+        self,
+        encode: Encode,
+        identity: str,
+        prefixes: Prefixes,
+        *,
+        is_default: bool,
+        mask: Redact | None = None,
     ) -> None:
         """`mask` is applied to queries. It is for a model that runs on another machine."""
         self._encode = encode
@@ -49,9 +55,7 @@ class Embedder:
         self.english_only = is_default
         self._centre: Floats = np.zeros(1, np.float32)
         if not is_default:  # whose vectors are known to be spread out
-            self._centre = calibration.find_centre(
-                lambda texts: encode([prefixes.document + t for t in texts])
-            )
+            self._centre = calibration.find_centre(self._encode_documents)
         self.dimensions = len(self.query("width"))
         self.scale = calibration.find_scale(self._queries, self.documents)
         recipe = json.dumps([identity, prefixes, len(self._centre), passages.PASSAGE_BYTES])
@@ -65,16 +69,19 @@ class Embedder:
 
     def documents(self, texts: Sequence[str]) -> Floats:
         """Return a vector for each passage."""
-        return self._embed([self._prefixes.document + text for text in texts])
+        return self._centred(self._encode_documents(texts))
 
     def _queries(self, texts: Sequence[str]) -> Floats:
-        return self._embed([self._prefixes.query + text for text in texts])
+        return self._centred(self._encode([self._prefixes.query + text for text in texts]))
 
-    def _embed(self, texts: Sequence[str]) -> Floats:
-        return unit(unit(self._encode(texts)) - self._centre)
+    def _encode_documents(self, texts: Sequence[str]) -> Floats:
+        return self._encode([self._prefixes.document + text for text in texts])
+
+    def _centred(self, vectors: Floats) -> Floats:
+        return unit(unit(vectors) - self._centre)
 
 
-def load(settings: Settings, on_download: OnDownload, mask: Mask = str) -> Embedder:
+def load(settings: Settings, on_download: OnDownload, mask: Redact = str) -> Embedder:
     """Load the model that the settings name. Raise `ModelError` if it cannot be used."""
     name = settings.embeddings
     if settings.embeds_remotely:

@@ -167,9 +167,8 @@ class Gatherer:
         created = self._selection.columns["created"]
         inside: Mask = np.zeros(len(created), bool)
         for start, end in self._query.periods:
-            inside |= (created >= int(start * times.DAY_MS)) & (
-                created < int((end + DAYS_AFTER_PERIOD) * times.DAY_MS)
-            )
+            start_ms, end_ms = int(start * times.DAY_MS), int((end + DAYS_AFTER_PERIOD) * times.DAY_MS)
+            inside |= (created >= start_ms) & (created < end_ms)
         matching, scores = matching[inside[matching]], scores[inside[matching]]
         newest = np.flatnonzero(inside & self._selection.mask)[-self._effort.by_period :]
         return np.concatenate([matching[top(scores, self._effort.by_period)], newest])

@@ -39,9 +39,8 @@ def of_memories(tx: Transaction, ranking: Ranking, limit: int) -> list[Hit]:
     places = ranking.best(limit)
     records = _Records(tx, ranking)
     records.read_ahead(places)
-    best_passage = {
-        found.place: found.number for found in reversed(passage_ranking.rank(tx, ranking, places))
-    }
+    worst_first = reversed(passage_ranking.rank(tx, ranking, places))
+    best_passage = {found.place: found.number for found in worst_first}
     winners = [
         RankedPassage(place, best_passage[place], score)
         for place, score in zip(places.tolist(), ranking.scores[places].tolist(), strict=True)

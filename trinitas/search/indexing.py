@@ -19,6 +19,7 @@ RULES = 2
 
 REBUILD_BATCH = 500
 NEVER = 2**63 - 1
+"""The time of expiry of a memory that has none."""
 UNNAMED_ASSISTANT = 1
 """The speaker code of an assistant's turn that names no speaker."""
 DIGEST, LIST_OF_FILES = 2, 3
@@ -127,24 +128,24 @@ def remove(tx: Transaction, keys: Sequence[int]) -> None:
 
 def mark_up_to_date(tx: Transaction) -> None:
     """Note that the whole index was built under today's `RULES`."""
-    meta.put(tx, "index_rules", RULES)
+    meta.put(tx, meta.INDEX_RULES, RULES)
 
 
 def is_outdated(tx: Transaction) -> bool:
     """Whether the index was built under older `RULES`."""
-    return (meta.get(tx, "index_rules") or 1) < RULES
+    return (meta.get(tx, meta.INDEX_RULES) or 1) < RULES
 
 
 def rebuild(database: Database, report: Callable[[int], object] = lambda left: None) -> None:
     """Index every memory anew, in short writes that others can come between. It resumes where it stopped."""
     with database.read() as tx:
-        left = memories.count_after_key(tx, meta.get(tx, "reindexed_through"))
+        left = memories.count_after_key(tx, meta.get(tx, meta.REINDEXED_THROUGH))
     while True:
         report(max(left, 0))
         with database.write(durable=False) as tx:
-            batch = memories.after_key(tx, meta.get(tx, "reindexed_through"), REBUILD_BATCH)
+            batch = memories.after_key(tx, meta.get(tx, meta.REINDEXED_THROUGH), REBUILD_BATCH)
             refresh(tx, batch)
-            meta.put(tx, "reindexed_through", batch[-1].key if batch else 0)
+            meta.put(tx, meta.REINDEXED_THROUGH, batch[-1].key if batch else 0)
             if not batch:
                 mark_up_to_date(tx)
                 return
@@ -152,20 +153,23 @@ def rebuild(database: Database, report: Callable[[int], object] = lambda left: N
         database.yield_to_writers()
 
 
+def is_list_of_files(record: Record) -> bool:
+    """Whether a memory only says which files an agent read or changed."""
+    return record.is_activity and record.type in (READ, EDIT)
+
+
 def _put(tx: Transaction, analysed: Sequence[tuple[Record, Entry]]) -> None:
     """Write memories to the keyword index, the tags and the catalog."""
-    numbers = {ns: namespaces.number(tx, ns) for ns in dict.fromkeys(record.ns for record, _ in analysed)}
-    tx.keywords.add(
-        [
-            KeywordEntry(record.key, numbers[record.ns], entry.sections, record.is_curated)
-            for record, entry in analysed
-        ]
-    )
-    tags.add(tx, [record for record, _ in analysed])
+    records = [record for record, _ in analysed]
+    numbers = {ns: namespaces.number(tx, ns) for ns in dict.fromkeys(record.ns for record in records)}
+    keyword_entries = [
+        KeywordEntry(record.key, numbers[record.ns], entry.sections, record.is_curated)
+        for record, entry in analysed
+    ]
+    tx.keywords.add(keyword_entries)
+    tags.add(tx, records)
     if tx.is_remote:
-        tx.read_ahead(
-            *(partial(sessions.turn_before, tx, record) for record, _ in analysed if record.is_turn)
-        )
+        tx.read_ahead(*(partial(sessions.turn_before, tx, record) for record in records if record.is_turn))
     tx.catalog.put([_facts(tx, record, entry, numbers[record.ns]) for record, entry in analysed])
 
 
@@ -205,7 +209,7 @@ def _speaker(record: Record) -> int:
         return words.speaker_code(name[0])
     if record.type == SESSION:
         return DIGEST
-    if record.is_activity and record.type in (READ, EDIT):
+    if is_list_of_files(record):
         return LIST_OF_FILES
     return UNNAMED_ASSISTANT if record.role == "assistant" else 0
 

@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterator
 
 from trinitas.records import FIX, READ, Record
-from trinitas.search.file_marker import of_file
-
-__all__ = ["of_file"]
+from trinitas.search.file_marker import of_file as of_file
 
 NO_LONGER_IN_FORCE = ("done", "cancelled", "superseded", "deprecated", "rejected")
 MOST_FILES = 200

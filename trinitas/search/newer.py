@@ -80,14 +80,22 @@ def _could_correct(later: Hit, earlier: Record) -> bool:
     """Return whether one memory could correct another, if its words say so."""
     if later.created_at <= earlier.created_at or later.superseded_by or earlier.superseded_by:
         return False
-    are_strangers = later.speaker and earlier.speaker and later.speaker != earlier.speaker
-    return later.ns == earlier.ns and not (later.is_doubtful or are_strangers or coexist(later, earlier))
+    speakers_differ = later.speaker and earlier.speaker and later.speaker != earlier.speaker
+    if later.ns != earlier.ns or later.is_doubtful or speakers_differ:
+        return False
+    return not coexist(later, earlier)
 
 
 def coexist(later: Record, earlier: Record) -> bool:
     """Return whether someone has said that both hold, and neither has been reworded since."""
-    settled = earlier.details.get(SETTLED)
-    return isinstance(settled, list) and fingerprint(later) in settled
+    settled = settled_with(earlier)
+    return bool(settled) and fingerprint(later) in settled
+
+
+def settled_with(record: Record) -> list[str]:
+    """Return the fingerprints of the later memories which someone said do not outdate this one."""
+    settled = record.details.get(SETTLED)
+    return settled if isinstance(settled, list) else []
 
 
 def fingerprint(record: Record) -> str:

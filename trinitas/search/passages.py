@@ -55,10 +55,9 @@ def to_embed(record: Record) -> list[str]:
     label = (record.speaker or record.title or "")[:120]
     prefix = f"{label}: " if label and not record.content.startswith(label) else ""
     cuts = spans(record.content)
+    headings = headings_over(record.content, [start for start, _ in cuts])
     texts = []
-    for (start, end), heading in zip(
-        cuts, headings_over(record.content, [cut[0] for cut in cuts]), strict=True
-    ):
+    for (start, end), heading in zip(cuts, headings, strict=True):
         text = record.content[start:end]
         is_new = heading and heading != label and not text.startswith("#")
         texts.append(f"{prefix}{heading}: {text}" if is_new else prefix + text)
@@ -72,7 +71,8 @@ def best_for(content: str, query: Query) -> Span:
         return cuts[0]
     texts = [words.fold(content[start:end]) for start, end in cuts]
     scores = [0.0] * len(cuts)
-    for needle, weight in list(map(_needle, query.terms)) or [(query.text, 1)]:
+    needles = list(map(_needle, query.terms)) or [(query.text, 1)]  # a query of signs has no terms
+    for needle, weight in needles:
         holders = [number for number, text in enumerate(texts) if needle in text]
         for number in holders:
             scores[number] += weight / len(holders) ** 0.5

@@ -6,14 +6,14 @@ and otherwise nothing is returned.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from trinitas.records import EDIT, READ, Hit, Record
-from trinitas.search import passages
+from trinitas.records import Hit, Record
+from trinitas.search import indexing, passages
 from trinitas.search.query import Term
 from trinitas.store import memories, namespaces
-from trinitas.store.database import Transaction
+from trinitas.store.database import Namespaces, Transaction
 from trinitas.store.filters import Filter
 
 MOST_HOLDERS = 600
@@ -46,7 +46,7 @@ class _Passage(NamedTuple):
 
 
 def find(
-    tx: Transaction, terms: list[Term], within: Sequence[str] | None, except_session: str | None, limit: int
+    tx: Transaction, terms: list[Term], within: Namespaces, except_session: str | None, limit: int
 ) -> Match:
     """Return the best passages for a prompt's terms."""
     numbers = namespaces.numbers(tx, within)
@@ -74,7 +74,7 @@ def find(
 
 def is_worth_saying(record: Record) -> bool:
     """Return whether a memory can help with a prompt. A bare list of files cannot."""
-    return not (record.is_activity and record.type in (READ, EDIT))
+    return not indexing.is_list_of_files(record)
 
 
 def _scored(key: int, sections: list[str], rarity: dict[Term, float]) -> Iterator[_Passage]:

@@ -59,13 +59,8 @@ def read(tx: Transaction, selection: Selection, terms: list[Term], limit: int) -
     words = [term.parts[0] for term in terms if len(term.parts) == 1]
     fragments = [fragment for term in terms for fragment in term.fragments]
     if tx.is_remote:
-        tx.read_ahead(
-            *(
-                partial(_newest, tx, selection, term, limit)
-                for term in terms
-                if _is_read_apart(selection, term)
-            )
-        )
+        read_apart = [term for term in terms if _is_read_apart(selection, term)]
+        tx.read_ahead(*(partial(_newest, tx, selection, term, limit) for term in read_apart))
     occurrences = _occurrences(tx, selection, words + fragments, limit)
     found = []
     for term in terms:

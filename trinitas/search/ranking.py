@@ -30,14 +30,16 @@ COVERAGE_AS_SIMILARITY = 0.5
 CLOSE = 0.68
 """From here on, a hit's `why` says "meaning"."""
 ALIKE = 1.45
+"""From here on, two memories say much the same."""
 
 RRF_OFFSET = 60
 SHARE_OF_NEIGHBOUR = 0.4
 LEAST_SHARE_OF_BEST = 0.2
 NOTES_CONSIDERED = 20
 NOTES_RAISED = 3
-RAISE = (0.53, 0.79, 2.5), (0.5, 1.0, 1.3)
-"""A note's relevance, and the share of the best older turn's score that it earns."""
+NOTE_RELEVANCES = (0.53, 0.79, 2.5)
+SHARES_EARNED = (0.5, 1.0, 1.3)
+"""The share of the best older turn's score that a note earns at each of those relevances."""
 NEARLY_AS_GOOD = 0.95
 STRONG_SIGNAL = 0.6
 WORDS_SHOWN = 4
@@ -158,11 +160,9 @@ class Ranking:
         for row in top(relevance, NOTES_RAISED):
             note = notes[row]
             may_pass = (turn_days <= candidates.days[note]) & (turns_asked_for <= asked_for[note])
-            best_passed, best_other = (
-                turn_scores[may_pass].max(initial=0),
-                turn_scores[~may_pass].max(initial=0),
-            )
-            raised = best_passed * np.interp(relevance[row], *RAISE)
+            best_passed = turn_scores[may_pass].max(initial=0)
+            best_other = turn_scores[~may_pass].max(initial=0)
+            raised = best_passed * np.interp(relevance[row], NOTE_RELEVANCES, SHARES_EARNED)
             if best_other > NEARLY_AS_GOOD * best_passed:
                 raised = min(raised, (best_passed + best_other) / 2, 0.99 * best_other)
             scores[note] = max(scores[note], raised)
@@ -175,9 +175,8 @@ class Ranking:
             return by_words
         similarities = evidence.vectors.similarities
         subject = unit(similarities.closest_vectors(best_turns).sum(axis=0))
-        like_turns = evidence.vectors.scale.similarity(
-            np.vecdot(similarities.closest_vectors(notes), subject)
-        )
+        cosines = np.vecdot(similarities.closest_vectors(notes), subject)
+        like_turns = evidence.vectors.scale.similarity(cosines)
         by_vectors = 0.6 * evidence.similarity[notes] + 0.4 * like_turns + 0.4 * evidence.coverage[notes]
         return np.where(np.isnan(by_vectors), by_words, by_vectors)
 
@@ -196,9 +195,9 @@ class Ranking:
     def _matched_words(self, places: Ints) -> list[list[str]]:
         """Return the rarest words of the query that each of these candidates has."""
         keywords, terms = self.evidence.keywords, self.evidence.query.terms
-        rarest_first = (
-            (-keywords.rarity).argsort(kind="stable").tolist() if self.evidence.uses_keywords else []
-        )
+        if not self.evidence.uses_keywords:
+            return [[] for _ in places]
+        rarest_first = (-keywords.rarity).argsort(kind="stable").tolist()
         return [
             [terms[row].shown for row in rarest_first if counts[row]][:WORDS_SHOWN]
             for counts in keywords.counts[:, places].T.tolist()

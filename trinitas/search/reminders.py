@@ -8,14 +8,13 @@ import functools
 import itertools
 import math
 from collections import Counter
-from collections.abc import Sequence
 
 from trinitas import times
 from trinitas.records import Hit, Record
 from trinitas.search import passages, words
 from trinitas.search.query import Query, Term, parse
 from trinitas.store import memories, namespaces
-from trinitas.store.database import Transaction
+from trinitas.store.database import Namespaces, Transaction
 from trinitas.store.filters import Filter
 
 MOST_TERMS = 24
@@ -33,7 +32,7 @@ _FILLER_WORDS = """add ahead change check code continue file fix get go good hel
     proceed sorry sound still yeah yep"""
 
 
-def for_prompt(tx: Transaction, prompt: str, within: Sequence[str] | None) -> list[Hit]:
+def for_prompt(tx: Transaction, prompt: str, within: Namespaces) -> list[Hit]:
     """Return the memories in these namespaces that a prompt should bring to mind, best first."""
     query = parse(prompt, times.now())
     numbers = namespaces.numbers(tx, within)

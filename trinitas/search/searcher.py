@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 ENOUGH_EMBEDDED = 0.5
+"""The share of a scope that must have vectors before they count."""
 QUERIES_AT_ONCE = 6
 
 

@@ -27,9 +27,8 @@ class Selection:
         self.columns = columns
         self.wanted = wanted
         self.namespaces = numbers
-        self.is_narrowed = replace(wanted, turns=None, superseded=False) != Filter(
-            namespaces=wanted.namespaces
-        )
+        whole_namespaces = Filter(namespaces=wanted.namespaces)
+        self.is_narrowed = replace(wanted, turns=None, superseded=False) != whole_namespaces
         """Whether it may be a small part of its namespaces."""
         self.common_terms: set[str] = set()
         """Terms that a search found too common to read in full."""

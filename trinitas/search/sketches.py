@@ -1,5 +1,6 @@
 """Find the passages nearest to a query among any number, by their vectors at one bit a dimension."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -37,7 +38,7 @@ class Sketches:
 
     def __init__(self, model: int, dimensions: int) -> None:
         self._model = model
-        self._width = -(-dimensions // 64)
+        self._width = _words_for(dimensions)
         self._seq = 0
         self._turns, self._notes = _Table(self._width), _Table(self._width)
 
@@ -57,9 +58,8 @@ class Sketches:
         tx.read_ahead(of_turns)
         (notes, note_distances), (turns, turn_distances) = of_notes(), of_turns()
         order = np.concatenate([note_distances, turn_distances]).argsort(kind="stable")
-        return np.concatenate(
-            [np.concatenate([notes, turns])[order[:count]], notes[: count // SHARE_FOR_NOTES]]
-        )
+        nearest = np.concatenate([notes, turns])[order[:count]]
+        return np.concatenate([nearest, notes[: count // SHARE_FOR_NOTES]])
 
     def _ask(
         self, vectors: SearchedVectors, signs: Ints, selection: Selection, count: int, *, is_turn: bool
@@ -135,9 +135,14 @@ def _closest(distances: Ints, sampled: Mask, step: int, count: int) -> Ints:
     return np.flatnonzero(distances <= int(closer_than.searchsorted(count)))
 
 
+def _words_for(dimensions: int) -> int:
+    """Return how many 64-bit words a sketch takes."""
+    return math.ceil(dimensions / 64)
+
+
 def _signs(matrix: Floats) -> Ints:
     """Return the sign of each dimension, packed into 64-bit words."""
-    padded = np.zeros((len(matrix), -(-matrix.shape[1] // 64) * 64), bool)
+    padded = np.zeros((len(matrix), 64 * _words_for(matrix.shape[1])), bool)
     padded[:, : matrix.shape[1]] = matrix > 0
     return np.packbits(padded, axis=1).view("<u8")
 

@@ -18,6 +18,8 @@ _OTHER_FOLDERS = "backup-folders"
 
 
 class Manifest(msgspec.Struct, omit_defaults=True):
+    """What a backup's folder says of itself, with each file's digest."""
+
     trinitas: int
     made_at: str
     memories: int

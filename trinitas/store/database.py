@@ -18,6 +18,8 @@ Values = Sequence[object]
 
 NO_LIMIT = 2**62
 """A `LIMIT` that every engine accepts, and that no table reaches."""
+LAST_CHARACTER = "\U0010ffff"
+"""A prefix followed by this sorts after every text that starts with the prefix."""
 
 
 class DamagedStore(StoreError):

@@ -22,6 +22,10 @@ NamespaceNumbers = Sequence[int] | None
 """Namespaces by the numbers that `namespaces.numbers` gives. None means all of them."""
 
 
+CURATED = "_curated"
+"""A term that no text can give. Curated memories have it, so that the index can find just those."""
+
+
 class Section(NamedTuple):
     """The terms of one part of a memory, joined by spaces."""
 
@@ -163,8 +167,8 @@ class Catalog(ABC):
         """The keys of the memories that pass a filter."""
 
 
-class Sketches(NamedTuple):
-    """Passages' vectors at one bit a dimension."""
+class SketchChunk(NamedTuple):
+    """Some passages' sketches: their vectors at one bit a dimension."""
 
     keys: "Ints"
     """The memory that each passage is from."""
@@ -243,7 +247,7 @@ class ScannedVectors(VectorStore):
         """The number of the newest `put`. No lower one may commit later."""
 
     @abstractmethod
-    def sketches(self, model: int, words: int, after: int, through: int) -> Iterator[Sketches]:
+    def sketches(self, model: int, words: int, after: int, through: int) -> Iterator[SketchChunk]:
         """The sketches that were put between two heads, in chunks. Each is `words` words wide."""
 
 

@@ -31,6 +31,11 @@ _INSERT = f"INSERT INTO memories ({', '.join(_WRITTEN)}) VALUES ({', '.join('?' 
 _UPDATE = f"UPDATE memories SET {', '.join(f'{name} = ?' for name in _WRITTEN)} WHERE key = ?"
 
 
+def position_of(record: Record) -> Position:
+    """A memory's place in the order of time."""
+    return times.to_ms(record.created_at), record.key
+
+
 def insert(tx: Transaction, record: Record) -> None:
     """Store a new record, and set its key."""
     tx.check_sees(record.ns)
@@ -43,10 +48,10 @@ def update(tx: Transaction, record: Record) -> None:
     tx.execute(_UPDATE, [*_to_row(record), record.key])
 
 
-def delete(tx: Transaction, key: int) -> bool:
-    """Delete a memory with its history, links, tags and vectors. Return False if there was none."""
+def delete(tx: Transaction, key: int) -> None:
+    """Delete a memory with its history, links, tags and vectors."""
     where, values = Filter.in_any_state(keys=[key]).sql(tx)
-    return tx.execute(f"DELETE FROM memories WHERE {where}", values) > 0
+    tx.execute(f"DELETE FROM memories WHERE {where}", values)
 
 
 def by_keys(tx: Transaction, keys: Sequence[int]) -> list[Record]:
@@ -191,11 +196,8 @@ def types(tx: Transaction) -> list[str]:
 def count_up_to(tx: Transaction, namespaces: Namespaces, most: int) -> int:
     """How many memories these namespaces have, or `most` if they have more."""
     where, values = Filter.in_any_state(namespaces).sql(tx)
-    return int(
-        tx.value(
-            f"SELECT count(*) FROM (SELECT 1 FROM memories WHERE {where} LIMIT ?) AS few", (*values, most)
-        )
-    )
+    query = f"SELECT count(*) FROM (SELECT 1 FROM memories WHERE {where} LIMIT ?) AS few"
+    return int(tx.value(query, (*values, most)))
 
 
 def containing(tx: Transaction, wanted: Filter, text: str, limit: int) -> list[Record]:
@@ -252,13 +254,8 @@ def _stream_in_batches(tx: Transaction, query: str, values: Values) -> Generator
 
 def _digest(record: Record) -> bytes | None:
     """What duplicates are found by. None where saying a thing twice is not a duplicate."""
-    if (
-        record.is_turn
-        or record.is_activity
-        or record.origin == "git"
-        or record.status
-        or record.type == "task_note"
-    ):
+    is_event = record.is_turn or record.is_activity or record.origin == "git"
+    if is_event or record.status or record.type == "task_note":
         return None
     return hashlib.sha256(record.content.strip().encode()).digest()[:16]
 

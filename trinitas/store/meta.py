@@ -6,9 +6,17 @@ LAST_RESTORE = "restore"
 """A random number that changes with each restore. What a process remembers of the store is then wrong."""
 UNFINISHED_COPY = "unfinished_copy"
 """Not 0 while the store is a copy that lacks some of its original."""
+INDEX_RULES = "index_rules"
+"""The version of the rules under which the keyword index was built."""
+REINDEXED_THROUGH = "reindexed_through"
+"""The last key that an unfinished reindex has done."""
+ERASURES_OWED, ERASURES_DONE = "erasures_owed", "erasures_done"
+REWRITES_OWED, REWRITES_DONE = "rewrites_owed", "rewrites_done"
+"""The counters of `sqlite/erasure.py`."""
+
 _ABOUT_ONE_DATABASE = (
-    *(LAST_RESTORE, UNFINISHED_COPY, "copy_revision", "index_rules", "reindexed_through"),
-    *("erasures_owed", "erasures_done", "rewrites_owed", "rewrites_done"),
+    *(LAST_RESTORE, UNFINISHED_COPY, "copy_revision", INDEX_RULES, REINDEXED_THROUGH),
+    *(ERASURES_OWED, ERASURES_DONE, REWRITES_OWED, REWRITES_DONE),
 )
 
 

@@ -4,6 +4,8 @@ To change the format, edit `schema.sql` and append to `STEPS` the SQL that turns
 From format 3 on, do the same for PostgreSQL, in `postgres/schema.sql` and `POSTGRES_STEPS`.
 """
 
+from trinitas.errors import StoreError
+
 _TO_FORMAT_2 = """
     CREATE INDEX tombstones ON sources (source) WHERE key IS NULL;
     INSERT INTO words (words, rank) VALUES ('secure-delete', 1);
@@ -30,3 +32,11 @@ POSTGRES_STEPS: dict[int, str] = {}
 def current_format() -> int:
     """The format that this version of Trinitas writes."""
     return len(STEPS) + 1
+
+
+def too_new(store: object, found: int) -> StoreError:
+    """The error for a store that a newer Trinitas has migrated. `store` is its path or its address."""
+    return StoreError(
+        f"{store} is in format {found}, from a newer Trinitas; this one reads up to format "
+        f"{current_format()}. Upgrade Trinitas and start it again."
+    )

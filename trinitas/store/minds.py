@@ -13,6 +13,8 @@ NOTE = "note"
 
 
 class Mind(NamedTuple):
+    """A namespace of notes, and the folder that it mirrors if it has one."""
+
     ns: str
     folder: str | None = None
     folder_id: str | None = None

@@ -11,6 +11,8 @@ from trinitas.store.filters import Filter
 
 
 class Run(msgspec.Struct, kw_only=True):
+    """One review, reasoning loop or distilling job. What `state` holds depends on its `kind`."""
+
     id: str
     kind: str
     ns: str

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from trinitas import times
 from trinitas.records import Record, SessionStats
-from trinitas.store.database import Transaction
+from trinitas.store.database import LAST_CHARACTER, Transaction
 from trinitas.store.filters import Filter
-from trinitas.store.memories import Position
+from trinitas.store.memories import Position, position_of
 
 
-class Activity(NamedTuple):
+class Conversation(NamedTuple):
     """One conversation in a list of them."""
 
     ns: str
@@ -34,7 +34,7 @@ def turn_before(tx: Transaction, turn: Record) -> int:
         WHERE session_id = ? AND /*unindexed*/ns = ? AND role IS NOT NULL AND (created_at, key) < (?, ?)
         ORDER BY created_at DESC, key DESC LIMIT 1
     """
-    return int(tx.value(query, (turn.session_id, turn.ns, times.to_ms(turn.created_at), turn.key)) or 0)
+    return int(tx.value(query, (turn.session_id, turn.ns, *position_of(turn))) or 0)
 
 
 def prompts_before(tx: Transaction, step: Record, count: int) -> list[int]:
@@ -44,13 +44,13 @@ def prompts_before(tx: Transaction, step: Record, count: int) -> list[int]:
         SELECT key FROM memories WHERE {where} AND role = 'user' AND (created_at, key) < (?, ?)
         ORDER BY created_at DESC, key DESC LIMIT ?
     """
-    return tx.column(query, (*values, times.to_ms(step.created_at), step.key, count))
+    return tx.column(query, (*values, *position_of(step), count))
 
 
 def around(tx: Transaction, turn: Record, count: int) -> list[int]:
     """The keys of up to `count` current turns on each side of this one, in order."""
     where, values = Filter(namespaces=[turn.ns], session_id=turn.session_id, turns=True).sql(tx)
-    values += [times.to_ms(turn.created_at), turn.key, count]
+    values += [*position_of(turn), count]
     select = f"SELECT key FROM memories WHERE {where} AND (created_at, key)"
     before = tx.column(f"{select} < (?, ?) ORDER BY created_at DESC, key DESC LIMIT ?", values)
     after = tx.column(f"{select} > (?, ?) ORDER BY created_at, key LIMIT ?", values)
@@ -88,10 +88,10 @@ def ids_starting(tx: Transaction, prefix: str, limit: int) -> list[str]:
         SELECT DISTINCT session_id FROM memories /*index memories_by_session*/
         WHERE session_id BETWEEN ? AND ? AND {where} ORDER BY session_id LIMIT ?
     """
-    return tx.column(query, (prefix, prefix + "\U0010ffff", *values, limit))
+    return tx.column(query, (prefix, prefix + LAST_CHARACTER, *values, limit))
 
 
-def newest(tx: Transaction, turns: Filter, limit: int, offset: int) -> list[Activity]:
+def newest(tx: Transaction, turns: Filter, limit: int, offset: int) -> list[Conversation]:
     """Conversations, the most recently active first. One id in two namespaces makes two."""
     where, values = turns.sql(tx)
     query = f"""
@@ -99,7 +99,7 @@ def newest(tx: Transaction, turns: Filter, limit: int, offset: int) -> list[Acti
         WHERE session_id IS NOT NULL AND {where} GROUP BY 1, 2 ORDER BY 4 DESC, 1, 2 LIMIT ? OFFSET ?
     """
     rows = tx.rows(query, (*values, limit, offset))
-    return [Activity(ns, session_id, count, times.from_ms(last)) for session_id, ns, count, last in rows]
+    return [Conversation(ns, session_id, count, times.from_ms(last)) for session_id, ns, count, last in rows]
 
 
 def latest_of_each(

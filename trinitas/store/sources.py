@@ -1,7 +1,7 @@
 """Where ingested memories came from. A source with no memory is a tombstone: its text was forgotten."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from trinitas.store.database import Namespaces, Transaction
@@ -13,8 +13,11 @@ FOREIGN = b"f"
 EXPORT = b"e"
 """A memory's own id, as an export gives it."""
 VAULT = b"v"
+"""A file in a Mind's folder."""
 TEAM = b"t"
+"""A file that a team shares through git."""
 SESSION = b"s"
+"""A whole conversation."""
 
 _PAGE = 200
 _UPSERT = """
@@ -30,6 +33,8 @@ LAPSED = "lapsed"
 
 
 class Source(NamedTuple):
+    """What a namespace knows of one source."""
+
     stamp: str | None
     """The state of the source when it was last read."""
     key: int | None
@@ -99,9 +104,9 @@ def remove(tx: Transaction, ns: str, source: bytes) -> None:
     tx.execute("DELETE FROM sources WHERE ns = ? AND source = ?", (ns, source))
 
 
-def set_stamps(tx: Transaction, keys: Sequence[int], stamp: str) -> None:
-    """Give a stamp to every source of these memories, which are about to be removed."""
-    tx.execute_many("UPDATE sources SET stamp = ? WHERE key = ?", [(stamp, key) for key in keys])
+def set_stamp(tx: Transaction, key: int, stamp: str) -> None:
+    """Give a stamp to every source of a memory that is about to be removed."""
+    tx.execute_many("UPDATE sources SET stamp = ? WHERE key = ?", [(stamp, key)])
 
 
 def of_kind(tx: Transaction, ns: str, kind: bytes) -> dict[bytes, Source]:

@@ -9,6 +9,8 @@ PAGE = 500
 
 
 class Table(NamedTuple):
+    """A table that is copied."""
+
     name: str
     primary_key: tuple[str, ...]
     is_numbered: bool = False

@@ -37,6 +37,7 @@ _CODE = lazy_pattern(
 
 
 def mask_assignments(text: str) -> str:
+    """Replace each value that is given to a secret's name with a mask."""
     return _ASSIGNMENT.sub(_mask_assignment, text) if may_name_secret(text) else text
 
 

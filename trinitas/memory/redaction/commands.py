@@ -118,6 +118,7 @@ _BARE_ARGUMENT = lazy_pattern(r"""(?:\\[^\s"'n]|[;&|](?![\s&|]|$)|<(?!/)|[^\s"'`
 
 
 def mask_passwords(text: str) -> str:
+    """Replace each password in a command or a SQL statement with a mask."""
     return mask_spans(text, sorted(_find_passwords(text)), "password")
 
 

@@ -38,6 +38,7 @@ _HOST_NAME = lazy_pattern(r"localhost|[\w-]+(\.[\w-]+){2,}")
 
 
 def mask_passwords(text: str) -> str:
+    """Replace each password in a URL or a login file with a mask."""
     spans = [*_find_in_urls(text), *_find_in_netrc(text), *_find_in_pgpass(text)]
     return mask_spans(text, sorted(spans), "password")
 

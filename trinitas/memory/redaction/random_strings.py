@@ -31,6 +31,7 @@ _CLASS_CHANGES = (b"aA", b"a0", b"Aa", b"A0", b"0a", b"0A")
 
 
 def mask_random_strings(text: str) -> str:
+    """Replace each long random word with a mask, unless it is a known kind of public id."""
     return _URL_OR_LONG_WORD.sub(_mask_if_random, text)
 
 

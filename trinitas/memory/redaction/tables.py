@@ -55,6 +55,7 @@ _NO_HEADINGS = _Columns({}, set())
 
 
 def mask_cells(text: str) -> str:
+    """Replace each secret in a table with a mask."""
     if "|" not in text or not may_name_secret(text):
         return text
     lines: list[str] = []

@@ -31,6 +31,8 @@ _BY_WORDS = {
 }
 _AWAY = "cannot be reached: {reason}. Check the address, and that PostgreSQL is running."
 _IDLE_TOO_LONG = "25P03"
+_CORRUPT = ("XX001", "XX002")
+_OVER_A_LIMIT = "54"
 
 
 @contextlib.contextmanager
@@ -42,9 +44,9 @@ def as_store_errors(address: Address) -> Iterator[None]:
         code, reason = error.sqlstate or "", reason_of(error)
         if code == WRONG_FORMAT:
             raise wrong_format(address, int(reason)) from None
-        if code in ("XX001", "XX002"):
+        if code in _CORRUPT:
             raise DamagedStore(f"{address.shown} is damaged ({reason}). Restore a backup.") from None
-        if code.startswith("54"):
+        if code.startswith(_OVER_A_LIMIT):
             raise InvalidInput(f"A value is too large for PostgreSQL: {reason}. Shorten it.") from None
         if code in _BY_CODE:
             message = _BY_CODE[code]
@@ -64,10 +66,7 @@ def wrong_format(address: Address, found: int) -> StoreError:
     """The error for a store that is not in the format that this version writes."""
     if found < migrations.current_format():
         return StoreError(f"{address.shown} was replaced by an older store. Start Trinitas again.")
-    return StoreError(
-        f"{address.shown} is in format {found}, from a newer Trinitas; this one reads up to format "
-        f"{migrations.current_format()}. Upgrade Trinitas and start it again."
-    )
+    return migrations.too_new(address.shown, found)
 
 
 def reason_of(error: psycopg.Error) -> str:

@@ -11,14 +11,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from trinitas.store.database import Transaction
-from trinitas.store.indexes import KeywordEntry, KeywordIndex, NamespaceNumbers
+from trinitas.store.indexes import CURATED, KeywordEntry, KeywordIndex, NamespaceNumbers
 from trinitas.store.postgres.values import numbers
 
 if TYPE_CHECKING:
     from trinitas.store.indexes import Ints
 
-CURATED = "_curated"
-"""A term that no text can give. Curated memories have it, so that they can be listed."""
 
 _ADD = """
     WITH given (key, ns, terms, is_curated) AS (
@@ -181,7 +179,8 @@ def _row(entry: KeywordEntry) -> str:
     """The `terms` of a memory's row in `words`."""
     in_order = "|".join(_spaced(section.in_order) for section in entry.sections)
     further = "|".join(_spaced(section.further) for section in entry.sections)
-    return f"{in_order}\n{further}{f'{CURATED} ' if entry.is_curated else ''}"
+    curated = f"{CURATED} " if entry.is_curated else ""
+    return f"{in_order}\n{further}{curated}"
 
 
 def _spaced(terms: str) -> str:

@@ -68,9 +68,8 @@ def _upgrade(connection: Connection, address: Address) -> None:
     else:
         _add_pgvector(connection, address)
         # Even with IF NOT EXISTS, this would need a right that the owner of a ready-made schema may lack.
-        if not connection.execute(
-            "SELECT 1 FROM pg_namespace WHERE nspname = %s", (address.schema,)
-        ).rowcount:
+        existing = connection.execute("SELECT 1 FROM pg_namespace WHERE nspname = %s", (address.schema,))
+        if not existing.rowcount:
             connection.execute(f'CREATE SCHEMA "{address.schema}"')
         scripts = [Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")]
     connection.execute(f'SET LOCAL search_path = "{address.schema}", {_pgvector_schema(connection, address)}')

@@ -1,1 +1,4 @@
-"""The SQLite engine: one file, with FTS5 for keywords. Only `store/backends.py` imports it."""
+"""The store in one SQLite file, with FTS5 for keywords.
+
+Other code reaches it through `store/backends.py`. Only the hooks' fast path imports `quick_look` directly.
+"""

@@ -31,8 +31,7 @@ class SqliteFile(FileBackend):
 
     def verify(self) -> int:
         with copies.connect(self._path) as connection:
-            if not schema.format_of(connection, self._path):
-                raise StoreError(f"{self._path} is empty, not a Trinitas database.")
+            self._check_is_a_store(connection)
             verdict = connection.execute("PRAGMA integrity_check(1)").get  # it covers FTS5 too
             if verdict != "ok":
                 raise apsw.CorruptError(" ".join(str(verdict).split()))
@@ -44,8 +43,7 @@ class SqliteFile(FileBackend):
     @contextlib.contextmanager
     def read_copy(self) -> Iterator[SqliteTransaction]:
         with copies.connect(self._path, unchanging=True) as connection:
-            if not schema.format_of(connection, self._path):
-                raise StoreError(f"{self._path} is empty, not a Trinitas database.")
+            self._check_is_a_store(connection)
             yield SqliteTransaction(connection, None)
 
     @contextlib.contextmanager
@@ -80,6 +78,10 @@ class SqliteFile(FileBackend):
     def files(self) -> list[Path]:
         possible = (Path(f"{self._path}{suffix}") for suffix in ("-wal", "-shm", ""))
         return [file for file in possible if file.exists()]
+
+    def _check_is_a_store(self, connection: apsw.Connection) -> None:
+        if not schema.format_of(connection, self._path):
+            raise StoreError(f"{self._path} is empty, not a Trinitas database.")
 
     def _rows(self, query: str) -> list[Row]:
         """The rows of a query, or none if the file is too damaged to give them."""

@@ -23,28 +23,28 @@ ROOM_FACTOR = 3
 
 def schedule(tx: Transaction) -> None:
     """Record that one more erasure is owed."""
-    meta.put(tx, "erasures_owed", meta.get(tx, "erasures_owed") + 1)
+    meta.put(tx, meta.ERASURES_OWED, meta.get(tx, meta.ERASURES_OWED) + 1)
 
 
 def schedule_rewrite(tx: Transaction) -> None:
     """Record that the keyword index holds deleted words, so the next erasure must rewrite it."""
-    meta.put(tx, "rewrites_owed", meta.get(tx, "rewrites_owed") + 1)
+    meta.put(tx, meta.REWRITES_OWED, meta.get(tx, meta.REWRITES_OWED) + 1)
 
 
 def finish(database: "SqliteDatabase", timeout: float) -> None:
     """Carry out the erasures that are owed. Raise `StoreError` with the cause if some text must stay."""
     with database.read() as tx:
-        erasures, rewrites = meta.get(tx, "erasures_owed"), meta.get(tx, "rewrites_owed")
-        if meta.get(tx, "erasures_done") >= erasures:
+        erasures, rewrites = meta.get(tx, meta.ERASURES_OWED), meta.get(tx, meta.REWRITES_OWED)
+        if meta.get(tx, meta.ERASURES_DONE) >= erasures:
             return
-        needs_rewrite = meta.get(tx, "rewrites_done") < rewrites
+        needs_rewrite = meta.get(tx, meta.REWRITES_DONE) < rewrites
     if needs_rewrite:
         _check_room(database)
         _rewrite_keyword_index(database)
-        _record_progress(database, "rewrites_done", rewrites)
+        _record_progress(database, meta.REWRITES_DONE, rewrites)
     if not database.empty_log(timeout):
         raise StoreError("Another process is reading, so the last bytes go when it has finished.")
-    _record_progress(database, "erasures_done", erasures)
+    _record_progress(database, meta.ERASURES_DONE, erasures)
 
 
 def _check_room(database: "SqliteDatabase") -> None:

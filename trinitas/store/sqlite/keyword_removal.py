@@ -6,7 +6,7 @@ is cheaper to turn the option off and rewrite the whole index later.
 
 from collections.abc import Sequence
 
-from trinitas.store.database import Transaction
+from trinitas.store.database import LAST_CHARACTER, Transaction
 from trinitas.store.sqlite import erasure
 
 MOST_ROWS_IN_PLACE = 50
@@ -73,7 +73,7 @@ def _is_left_in_page_keys(tx: Transaction, terms: list[str]) -> bool:
             if len(shared) > HARMLESS_PREFIX_BYTES:
                 suspects.add(shared.decode(errors="ignore"))
     query = "SELECT 1 FROM postings WHERE term >= ? AND term < ? LIMIT 1"
-    return not all(tx.value(query, (prefix, prefix + "\U0010ffff")) for prefix in suspects)
+    return not all(tx.value(query, (prefix, prefix + LAST_CHARACTER)) for prefix in suspects)
 
 
 def _common_start(one: bytes, other: bytes) -> bytes:

@@ -11,16 +11,13 @@ between sections. FTS5 skips those signs, so they only serve to take the row apa
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from trinitas.store.database import Transaction
-from trinitas.store.indexes import KeywordEntry, KeywordIndex, NamespaceNumbers
+from trinitas.store.database import LAST_CHARACTER, Transaction
+from trinitas.store.indexes import CURATED, KeywordEntry, KeywordIndex, NamespaceNumbers
 from trinitas.store.sqlite import keyword_removal
 from trinitas.store.sqlite.arrays import from_commas
 
 if TYPE_CHECKING:
     from trinitas.store.indexes import Ints
-
-CURATED = "_curated"
-"""A term that no text can give. Curated memories have it, so FTS5 can find just those."""
 
 
 class Fts5Index(KeywordIndex):
@@ -51,12 +48,11 @@ class Fts5Index(KeywordIndex):
         return from_commas(self._match([phrase], namespaces, limit))
 
     def keys_with(self, phrase: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> list[int]:
-        found = self._match([phrase], namespaces, limit)
-        return list(map(int, found.split(","))) if found else []
+        return _as_list(self._match([phrase], namespaces, limit))
 
     def curated_with(self, phrase: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> list[int]:
-        found = self._match([[CURATED], phrase] if phrase else [[CURATED]], namespaces, limit)
-        return list(map(int, found.split(","))) if found else []
+        phrases: list[Sequence[str]] = [[CURATED], phrase] if phrase else [[CURATED]]
+        return _as_list(self._match(phrases, namespaces, limit))
 
     def term_counts(self, keys: Sequence[int], terms: Sequence[str]) -> list[list[int]]:
         query = "SELECT rowid, ' ' || terms FROM words WHERE rowid IN ?"
@@ -73,7 +69,7 @@ class Fts5Index(KeywordIndex):
         found: list[str] = []
         start = prefix
         for _ in range(20 * limit):  # other namespaces' terms lie between ours
-            stored = self._tx.value(query, (start, prefix + "\U0010ffff"))
+            stored = self._tx.value(query, (start, prefix + LAST_CHARACTER))
             if not stored or len(found) == limit:
                 break
             term, _, ns = stored.rpartition("_")
@@ -101,6 +97,10 @@ class Fts5Index(KeywordIndex):
             query = " ".join(f'"{text}"' for text in stored)
             parts.append(self._tx.value(select, (query, limit)))
         return ",".join(filter(None, parts))
+
+
+def _as_list(joined: str) -> list[int]:
+    return list(map(int, joined.split(","))) if joined else []
 
 
 def _in_namespace(terms: str, ns: int) -> str:

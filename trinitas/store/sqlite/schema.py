@@ -38,7 +38,7 @@ def check_current(connection: apsw.Connection, path: Path) -> None:
     """Raise if another process has migrated the file to a newer format."""
     found = connection.execute("PRAGMA user_version").get
     if found != migrations.current_format():
-        raise _too_new(path, found)
+        raise migrations.too_new(path, found)
 
 
 def format_of(connection: apsw.Connection, path: Path) -> int:
@@ -49,20 +49,13 @@ def format_of(connection: apsw.Connection, path: Path) -> int:
     if owner != APPLICATION_ID or found < 1:
         raise StoreError(f"{path} is another program's database, not Trinitas's. Choose another path.")
     if found > migrations.current_format():
-        raise _too_new(path, found)
+        raise migrations.too_new(path, found)
     return found
 
 
 def _is_ready(connection: apsw.Connection, found: int) -> bool:
     """Whether a file of this format can be used as it is. A backup that was copied into place has no log."""
     return found == migrations.current_format() and connection.pragma("journal_mode") == "wal"
-
-
-def _too_new(path: Path, found: int) -> StoreError:
-    return StoreError(
-        f"{path} is in format {found}, from a newer Trinitas; this one reads up to format "
-        f"{migrations.current_format()}. Upgrade Trinitas and start it again."
-    )
 
 
 def _look_for_damage(connection: apsw.Connection) -> None:
@@ -98,7 +91,8 @@ def _upgrade(connection: apsw.Connection, path: Path) -> None:
         found = format_of(connection, path)  # another process may have been quicker
         if 0 < found < migrations.current_format():
             _back_up(path, path.with_name(f"{path.name}.format{found}.bak"))
-        for script in migrations.STEPS[found - 1 :] if found else [_schema()]:
+        scripts = migrations.STEPS[found - 1 :] if found else [_schema()]
+        for script in scripts:
             try:
                 connection.execute(script).fetchall()
             except (apsw.SQLError, apsw.ConstraintError) as error:

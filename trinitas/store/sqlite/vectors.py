@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from trinitas.store.database import Transaction
-from trinitas.store.indexes import Codes, ScannedVectors, Sketches, StoredVectors
+from trinitas.store.indexes import Codes, ScannedVectors, SketchChunk, StoredVectors
 from trinitas.store.sqlite.arrays import CHUNK_ROWS, from_commas
 
 
@@ -28,7 +28,7 @@ class SqliteVectors(ScannedVectors):
     def head(self) -> int:
         return int(self._tx.value("SELECT max(seq) FROM sketches") or 0)
 
-    def sketches(self, model: int, words: int, after: int, through: int) -> Iterator[Sketches]:
+    def sketches(self, model: int, words: int, after: int, through: int) -> Iterator[SketchChunk]:
         import numpy as np
 
         query = """
@@ -37,7 +37,7 @@ class SqliteVectors(ScannedVectors):
         for start in range(after, through, CHUNK_ROWS):
             joined = self._tx.value(query, (start, start + CHUNK_ROWS, model))
             rows = np.frombuffer(joined or b"", "<u8").reshape(-1, 1 + words)
-            yield Sketches(rows[:, 0], rows[:, 1:])
+            yield SketchChunk(rows[:, 0], rows[:, 1:])
 
     def codes(self, model: int, dimensions: int, keys: Sequence[int]) -> Codes:
         import numpy as np
