@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 ENOUGH_EMBEDDED = 0.5
+"""The share of a scope that must have vectors before they count."""
 QUERIES_AT_ONCE = 6
 
 
@@ -59,7 +60,7 @@ class Searcher:
         self._reranker: Loader[Reranker] = Loader(self._load_reranker, download_timeout)
         with database.read() as tx:
             outdated = indexing.is_outdated(tx)
-        if outdated:
+        if outdated and not database.is_read_only:  # the viewer makes do with the older index
             indexing.rebuild(database)
 
     def search(self, text: str, wanted: Filter, mode: Mode, limit: int, detail: Detail) -> Results:

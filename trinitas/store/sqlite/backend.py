@@ -23,14 +23,15 @@ class SqliteFile(FileBackend):
         self._path = path
 
     def open(self, lock_timeout: float, *, check: bool = True, read_only: bool = False) -> SqliteDatabase:
-        if read_only and not self._path.exists():
-            self.open(lock_timeout).close()
+        if read_only:
+            with contextlib.suppress(schema.NeedsWriting):
+                return SqliteDatabase(self._path, lock_timeout, check=check, read_only=True)
+            self.open(lock_timeout).close()  # this sets the file up, or migrates it
         return SqliteDatabase(self._path, lock_timeout, check=check, read_only=read_only)
 
     def verify(self) -> int:
         with copies.connect(self._path) as connection:
-            if not schema.format_of(connection, self._path):
-                raise StoreError(f"{self._path} is empty, not a Trinitas database.")
+            self._check_is_a_store(connection)
             verdict = connection.execute("PRAGMA integrity_check(1)").get  # it covers FTS5 too
             if verdict != "ok":
                 raise apsw.CorruptError(" ".join(str(verdict).split()))
@@ -42,8 +43,7 @@ class SqliteFile(FileBackend):
     @contextlib.contextmanager
     def read_copy(self) -> Iterator[SqliteTransaction]:
         with copies.connect(self._path, unchanging=True) as connection:
-            if not schema.format_of(connection, self._path):
-                raise StoreError(f"{self._path} is empty, not a Trinitas database.")
+            self._check_is_a_store(connection)
             yield SqliteTransaction(connection, None)
 
     @contextlib.contextmanager
@@ -78,6 +78,10 @@ class SqliteFile(FileBackend):
     def files(self) -> list[Path]:
         possible = (Path(f"{self._path}{suffix}") for suffix in ("-wal", "-shm", ""))
         return [file for file in possible if file.exists()]
+
+    def _check_is_a_store(self, connection: apsw.Connection) -> None:
+        if not schema.format_of(connection, self._path):
+            raise StoreError(f"{self._path} is empty, not a Trinitas database.")
 
     def _rows(self, query: str) -> list[Row]:
         """The rows of a query, or none if the file is too damaged to give them."""
