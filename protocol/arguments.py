@@ -74,7 +74,8 @@ class Arguments:
                 return self._tidy_fields(value, kind, path) if isinstance(kind, types.StructType) else value
         elif isinstance(kind, types.ListType):
             if not isinstance(value, dict):
-                if len(items := _as_list(value, holds)) > limits.LIST_ITEMS:
+                items = _as_list(value, holds)
+                if len(items) > limits.LIST_ITEMS:
                     raise BadArguments(f"{path} has more entries than the limit of {limits.LIST_ITEMS:,}.")
                 return [self._tidy(item, kind.item_type, f"{path}[{n}]") for n, item in enumerate(items)]
         elif (scalar := _as_scalar(value, kind, holds)) is not None:
@@ -84,7 +85,7 @@ class Arguments:
 
     def _tidy_fields(self, given: Json, struct: types.StructType, path: str) -> Json:
         fields = {field.name: field for field in struct.fields}
-        prefix = path and path + "."
+        prefix = f"{path}." if path else ""
         tidy: Json = {}
         for spelled, value in given.items():
             name = _WORD_START.sub("_", spelled).lower()

@@ -25,16 +25,16 @@ class Peer:
     headers: Mapping[str, str] = field(default_factory=dict)
     """HTTP headers, by their names in lower case."""
     is_welcome: Callable[[], Awaitable[bool]] = _always
-    """False once its token has been revoked."""
+    """Tells whether its token is still good."""
     before_request: Callable[[], None] = lambda: None
-    """May raise `RpcError` to refuse one."""
+    """Is called before each request, and may raise `RpcError` to refuse it."""
     takes_requests: bool = True
     """False if nothing but the reply can be sent to it."""
 
 
 @dataclass
 class Call:
-    """Handlers run on worker threads. `progress` and `log` are for them, and block until sent."""
+    """One request, as its handler sees it on a worker thread. `progress` and `log` block until sent."""
 
     peer: Peer
     client: str | None = None

@@ -18,6 +18,7 @@ _KINDS: dict[type, str] = {str: "a string", dict: "an object", list: "an array"}
 
 
 def param(params: Json, name: str, kind: type[T], default: T | None = None) -> T:
+    """Return one of a request's parameters. Raises `RpcError` if it is missing or of another type."""
     value = default if params.get(name) is None else params[name]
     if not isinstance(value, kind):
         raise RpcError(INVALID_PARAMS, f'"{name}" must be {_KINDS[kind]}.')

@@ -22,6 +22,8 @@ _NEXT_FRAME = re.compile(rb"content-(length|type)[ \t]*:", re.IGNORECASE)
 
 
 class Framing(enum.Enum):
+    """How a message is marked off from the next."""
+
     LINE = enum.auto()
     CONTENT_LENGTH = enum.auto()
 
@@ -54,6 +56,8 @@ Parsing = Generator[Event | None, None, T]
 
 
 class Framer:
+    """Takes a stream's bytes as they arrive, and gives its frames and `Authorization` headers."""
+
     def __init__(self) -> None:
         self._buffer = bytearray()
         self._ended = False

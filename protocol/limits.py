@@ -16,3 +16,4 @@ ANSWER_SECONDS = 600.0
 ROOTS_SECONDS = 10.0
 
 MESSAGE_TOO_LARGE = f"The message is over the limit of {MESSAGE_BYTES >> 20} MiB. Send it in smaller parts."
+TOO_MANY_SUBSCRIPTIONS = f"A client may watch at most {SUBSCRIPTIONS} resources."

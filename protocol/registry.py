@@ -105,7 +105,7 @@ class Resource:
 
 @dataclass
 class Prompt:
-    """`render` takes the call and the arguments as keywords, and gives a text or content blocks."""
+    """A prompt. `render` takes the call and the arguments as keywords, and gives a text or blocks."""
 
     name: str
     description: str
@@ -131,6 +131,8 @@ _PROCESS_KEY = os.urandom(32)
 
 @dataclass
 class Registry:
+    """Everything that one server offers, and the application's hooks around it."""
+
     name: str
     version: str
     instructions: str = ""

@@ -41,15 +41,19 @@ _NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri
 
 @dataclass(frozen=True)
 class Revision:
+    """One revision of MCP, and how it differs from the others."""
+
     date: str
     stateless: bool = False
     bad_arguments_are_results: bool = False
     missing_resource_code: int = RESOURCE_NOT_FOUND
 
     def has(self, method: str) -> bool:
+        """Whether a method is part of this revision."""
         return method not in (_HANDSHAKE_METHODS if self.stateless else _STATELESS_METHODS)
 
     def finish(self, method: str, result: Json, server_info: Json) -> Json:
+        """Return a result with the fields that this revision adds to it."""
         if not self.stateless and method != "server/discover":
             return result
         meta = {**result.get("_meta", {}), META + "serverInfo": server_info}

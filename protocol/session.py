@@ -39,6 +39,8 @@ CAPABILITIES: Json = {
 
 
 class Session:
+    """Answers one client's messages, and keeps what its handshake settled."""
+
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self._server_info = {"name": registry.name, "version": registry.version}
@@ -102,16 +104,18 @@ class Session:
 
     def _describe_call(self, request: Request, revision: Revision, peer: Peer, send: Send) -> Call:
         meta = revisions.meta_of(request.params)
-        told = {key.removeprefix(META): meta[key] for key in meta} if revision.stateless else self._handshake
-        client, token = told.get("clientInfo"), meta.get("progressToken")
-        capabilities = told.get("clientCapabilities") or {}
+        declared = self._handshake
+        if revision.stateless:
+            declared = {key.removeprefix(META): value for key, value in meta.items()}
+        capabilities = declared.get("clientCapabilities") or {}
+        token = meta.get("progressToken")
         return Call(
             peer,
-            client=str(client["name"])[:80] if isinstance(client, dict) and "name" in client else None,
+            client=client_name(declared.get("clientInfo")),
             capabilities=capabilities if revision.stateless or peer.takes_requests else {},
             send=for_workers(send),
             progress_token=token if is_id(token) else None,
-            log_level=told.get("logLevel"),
+            log_level=declared.get("logLevel"),
         )
 
     async def _route(self, request: Request, revision: Revision, call: Call, channel: Channel) -> Json:
@@ -136,7 +140,9 @@ class Session:
                 self._subscriptions.remove(param(params, "uri", str))
             case "logging/setLevel":
                 self._handshake["logLevel"] = _log_level(params)
-            case _ if method != "ping":
+            case "ping":
+                pass
+            case _:
                 raise RpcError(METHOD_NOT_FOUND, f"Unknown method {method[:80]}.")
         return {}
 
@@ -172,6 +178,13 @@ class Session:
             tasks.start_soon(subscriptions.push, send, tag)
             await self._closed.wait()
             tasks.cancel_scope.cancel()
+
+
+def client_name(client_info: object) -> str | None:
+    """Return the name that a client gives itself in `clientInfo`, or None."""
+    if isinstance(client_info, dict) and "name" in client_info:
+        return str(client_info["name"])[:80]
+    return None
 
 
 def _log_level(params: Json) -> str:

@@ -19,6 +19,8 @@ POLL_SECONDS = 0.25
 
 
 class Subscriptions:
+    """The resources that one client watches, each with the version that it last had."""
+
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self._probes: dict[str, Callable[[], object]] = {}
@@ -29,7 +31,7 @@ class Subscriptions:
         """Watch a URI, which need not have content yet."""
         resource, variables = self._registry.resource(uri)
         if uri not in self._probes and len(self._probes) >= limits.SUBSCRIPTIONS:
-            raise RpcError(INVALID_PARAMS, f"A client may watch at most {limits.SUBSCRIPTIONS} resources.")
+            raise RpcError(INVALID_PARAMS, limits.TOO_MANY_SUBSCRIPTIONS)
         self._probes[uri] = probe = partial(resource.version or resource.read, call, **variables)
         self._versions |= await in_worker(partial(_poll, [(uri, probe)]))
         self._wanted.set()

@@ -19,8 +19,10 @@ class Address(NamedTuple):
 
 
 def parse(text: str, default_host: str) -> Address:
-    """A port, `host:port` or a URL. Raises ValueError."""
-    parts = urlsplit(text if "://" in text else f"//:{text}" if text.isdigit() else f"//{text}")
+    """Parse a port, `host:port` or a URL. Raises ValueError."""
+    if text.isdigit():
+        text = f":{text}"
+    parts = urlsplit(text if "://" in text else f"//{text}")
     if parts.port is None:
         raise ValueError("it names no port")
     return Address(parts.hostname or default_host, parts.port)

@@ -21,6 +21,8 @@ Write = Callable[[bytes], Awaitable[None]]
 
 
 class Conversation:
+    """One connection's messages in flight. `converse` opens one."""
+
     def __init__(self, session: Session, tasks: anyio.abc.TaskGroup) -> None:
         self._session = session
         self._tasks = tasks
@@ -87,7 +89,7 @@ class Conversation:
 
 @contextlib.asynccontextmanager
 async def converse(registry: Registry, *endings: Task) -> AsyncIterator[Conversation]:
-    """Leaving the block waits for the answers still owed.
+    """Open a conversation. Leaving the block waits for the answers that are still owed.
 
     The block and those answers are cancelled if the peer leaves, or if one of `endings` returns.
     """
@@ -106,6 +108,7 @@ async def converse(registry: Registry, *endings: Task) -> AsyncIterator[Conversa
 
 
 async def first_to_finish(*tasks: Task) -> None:
+    """Run the tasks together until one returns, and cancel the others."""
     async with anyio.create_task_group() as group:
         for task in tasks:
             group.start_soon(_cancel_after, task, group.cancel_scope)

@@ -26,11 +26,14 @@ It may raise `RpcError` instead: `UNAUTHORIZED` or `FORBIDDEN` to say why a toke
 
 
 def bearer(authorization: str) -> str:
+    """Return the bearer token in an `Authorization` header, or "" if there is none."""
     scheme, _, token = authorization.strip().partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
 class Guard:
+    """Checks each request's token, host and origin, and limits each token's rate."""
+
     def __init__(
         self,
         authenticate: Authenticate,
@@ -73,7 +76,7 @@ class Guard:
         )
 
     def knows_host(self, host: str, own_address: str) -> bool:
-        """A page that points its own name at this machine cannot choose the Host header."""
+        """Whether a Host header names this server. It does not for a page that points its own name here."""
         name = _host_of(host)
         return is_loopback(name) or name == own_address or not self._hosts.isdisjoint((name, "*"))
 
@@ -115,19 +118,23 @@ class Guard:
     def _allow_request(self, grant: Hashable, token_to_recheck: str | None) -> None:
         if token_to_recheck is not None and self._authenticate(token_to_recheck) != grant:
             raise RpcError(UNAUTHORIZED, "Unauthorized: the token was revoked.")
-        if not self._per_minute:
-            return
+        if self._per_minute:
+            self._count_request(grant)
+
+    def _count_request(self, grant: Hashable) -> None:
+        """Take one request from a grant's allowance, which refills steadily. Raise if there is none left."""
         now = time.monotonic()
-        left, then = self._buckets.get(grant, (self._per_minute, now))
-        left = min(left + (now - then) * self._per_minute / 60, self._per_minute)
-        self._buckets[grant] = (left - 1 if left >= 1 else left, now)
+        left, counted_at = self._buckets.get(grant, (self._per_minute, now))
+        left = min(left + (now - counted_at) * self._per_minute / 60, self._per_minute)
         if left < 1:
             wait = math.ceil((1 - left) * 60 / self._per_minute)
             problem = f"This token's rate limit is {self._per_minute} requests a minute. Wait {wait} s."
             raise RpcError(TOO_MANY_REQUESTS, problem, {"retryAfter": wait})
+        self._buckets[grant] = (left - 1, now)
 
 
 async def until_revoked(peer: Peer) -> None:
+    """Return once the peer's token is no longer good."""
     while await peer.is_welcome():
         await anyio.sleep(RECHECK_SECONDS)
 

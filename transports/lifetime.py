@@ -14,6 +14,8 @@ _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGHUP
 
 
 class Lifetime:
+    """Runs a server's services, and counts the work in flight so that a stop can wait for it."""
+
     def __init__(self, grace_seconds: float) -> None:
         self.stopping = False
         self._grace_seconds = grace_seconds

@@ -20,6 +20,7 @@ _NO_TOKEN = 'Unauthorized. Send "Authorization: Bearer TOKEN" as the first line.
 
 
 async def serve_tcp(network: Network, link: Link) -> None:
+    """Check a connection's token, and then serve it to its end."""
     if link.over_limit or network.lifetime.stopping:
         problem = TOO_MANY_CONNECTIONS if link.over_limit else "The server is stopping."
         await _write(link, Framing.LINE, encode(RpcError(UNAVAILABLE, problem).reply(None)))

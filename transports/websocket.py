@@ -22,7 +22,7 @@ _MASK_BYTES = 4
 
 
 async def serve_websocket(network: Network, link: Link, peer: Peer, handshake: bytes, early: bytes) -> None:
-    """`handshake` is the request that asked for the upgrade, and `early` whatever came after it."""
+    """Serve a WebSocket. `handshake` is the request for the upgrade, and `early` whatever came after it."""
     socket = _Socket(link)
     if not await socket.open(handshake):
         return

@@ -16,12 +16,13 @@ from transports.network import Link, stall_deadline
 IDLE_SECONDS = 120.0
 KEEP_ALIVE_SECONDS = 15.0
 RETRY_SECONDS = 2
+NO_SUCH_PAGE = "There is no such page."
 _HEADERS_TOO_LARGE = f"The headers are over the limit of {limits.HEADER_BYTES >> 10} KiB."
 _EVENT_STREAM = {"content-type": "text/event-stream", "x-accel-buffering": "no"}
 
 
 class Refusal(Exception):
-    """Answered as `{"error": message}`."""
+    """A request is refused with this status, and answered with `{"error": message}`."""
 
     def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(message)
@@ -30,6 +31,8 @@ class Refusal(Exception):
 
 
 class Exchange:
+    """Reads one request from a connection, and sends its response whole or as a stream of events."""
+
     def __init__(self, link: Link, connection: h11.Connection) -> None:
         self.link = link
         self.method = self.path = ""
@@ -43,7 +46,7 @@ class Exchange:
         self._connection = connection
 
     async def read_head(self, is_first: bool) -> bool:
-        """False if the peer left, or stayed silent, before it began a request."""
+        """Read the request's line and headers. Return False if the peer left or stayed silent instead."""
         if not self._connection.trailing_data[0]:
             with anyio.move_on_after(network.GREETING_SECONDS if is_first else IDLE_SECONDS):
                 self._connection.receive_data(await self.link.receive())
@@ -58,10 +61,8 @@ class Exchange:
         self.path, _, query = request.target.decode().partition("?")
         self.query = dict(parse_qsl(query)) if query else {}
         self.headers = {name.decode(): value.decode(errors="replace") for name, value in request.headers}
-        if (
-            len(request.target) + sum(len(name) + len(value) + 4 for name, value in request.headers)
-            > limits.HEADER_BYTES
-        ):
+        header_bytes = sum(len(name) + len(value) + 4 for name, value in request.headers)
+        if len(request.target) + header_bytes > limits.HEADER_BYTES:
             raise Refusal(431, _HEADERS_TOO_LARGE)
         if self.headers.get("content-length", "0") == "0" and "transfer-encoding" not in self.headers:
             self._connection.next_event()  # the end of a request that has no body
@@ -84,6 +85,16 @@ class Exchange:
     def for_upgrade(self) -> tuple[bytes, bytes]:
         """The request's bytes, and those that followed it, for the protocol that takes over."""
         return h11.Connection(h11.CLIENT).send(self._request) or b"", self._connection.trailing_data[0]
+
+    @property
+    def is_get(self) -> bool:
+        """Whether the method is GET, or HEAD, which is answered in the same way."""
+        return self.method in ("GET", "HEAD")
+
+    def require_get(self) -> None:
+        """Raise `Refusal` unless the method is GET or HEAD."""
+        if not self.is_get:
+            raise Refusal(405, "This path takes GET.", {"allow": "GET, HEAD"})
 
     @property
     def is_same_origin(self) -> bool:
@@ -122,7 +133,7 @@ class Exchange:
         await self._send(h11.EndOfMessage())
 
     async def until_disconnected(self) -> None:
-        """Meanwhile a stream of events gets comments, so that neither proxies nor clients give up on it."""
+        """Wait for the peer to leave. Meanwhile a stream gets comments, so that nobody gives up on it."""
         while True:
             with anyio.move_on_after(KEEP_ALIVE_SECONDS) as quiet:
                 if len(self._connection.trailing_data[0]) > limits.HEADER_BYTES:

@@ -23,6 +23,8 @@ class _Stream(NamedTuple):
 
 
 class LegacySse:
+    """Serves `GET /sse` and `POST /messages`, and keeps the open streams."""
+
     def __init__(self, network: Network) -> None:
         self._network = network
         self._streams: dict[str, _Stream] = {}

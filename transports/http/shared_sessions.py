@@ -15,16 +15,13 @@ import anyio
 
 from protocol import limits, revisions
 from protocol.call import Peer
-from protocol.codec import decode, encode
-from protocol.errors import INVALID_PARAMS, Json, RpcError, Unreadable
+from protocol.errors import INVALID_PARAMS, Json, RpcError
 from protocol.features import param
 from protocol.jsonrpc import is_id
-from protocol.session import Session
+from protocol.session import Session, client_name
 from protocol.workers import in_worker
-from transports.conversation import first_to_finish
-from transports.guard import until_revoked
 from transports.http.exchange import Exchange, Refusal
-from transports.http.streamable import SESSION_HEADER, Streamable
+from transports.http.streamable import SESSION_ENDED, SESSION_HEADER, Streamable, send_reply, session_id_of
 from transports.network import Network
 
 T = TypeVar("T")
@@ -32,7 +29,6 @@ T = TypeVar("T")
 FOLLOW_SECONDS = 1.0
 """How soon an open stream learns of a subscription that another replica took."""
 LONGEST_URI = 2000
-_ENDED = "The session has ended. Send initialize again."
 _SETTLING_METHODS = ("logging/setLevel", "resources/subscribe", "resources/unsubscribe")
 
 
@@ -53,32 +49,14 @@ class SessionStore(Protocol):
 
 
 class SharedStreamable(Streamable):
+    """Serves POST, GET and DELETE, with the sessions kept in a `SessionStore`."""
+
     def __init__(self, network: Network, session_seconds: float, store: SessionStore) -> None:
         super().__init__(network, session_seconds)
         self._store = store
 
-    async def post(self, exchange: Exchange, peer: Peer) -> None:
-        try:
-            message = decode(await exchange.read_body())
-        except Unreadable as error:
-            await exchange.respond(400, error.reply(error.request_id))
-            return
-        request = message if isinstance(message, dict) else {}
-        stateless = revisions.is_stateless(request.get("params"), peer.headers)
-        session = Session(self._network.registry)
-        if not stateless and request.get("method") == "initialize":
-            id = secrets.token_urlsafe(24)
-            await _in_store(self._store.add, peer.grant, id, _first_state(request.get("params")))
-            exchange.response_headers[SESSION_HEADER] = id
-        elif not stateless and SESSION_HEADER in exchange.headers:
-            await _resume(session, peer, await self._state(exchange, peer))
-            if _settling_requests(message):
-                await self._settle(exchange, peer, session, message)
-                return
-        await self._answer(exchange, peer, session, message, stateless)
-
     async def get(self, exchange: Exchange, peer: Peer) -> None:
-        """The stream on which a session hears of the resources that it watches."""
+        """Serve the stream on which a session hears of the resources that it watches."""
         session, watched = Session(self._network.registry), set[str]()
         await _watch(session, peer, watched, await self._state(exchange, peer))
 
@@ -91,28 +69,32 @@ class SharedStreamable(Streamable):
                     if refusal.status == 404:  # any other means that the store is away for now
                         return
 
-        await exchange.start_events()
-        with self._network.lifetime.until_stopping():
-            await first_to_finish(
-                partial(session.push_updates, lambda note: exchange.send_event(encode(note))),
-                follow_subscriptions,
-                exchange.until_disconnected,
-                partial(until_revoked, peer),
-            )
-        await exchange.end_events()
+        await self._stream_updates(exchange, peer, session, follow_subscriptions)
 
     async def delete(self, exchange: Exchange, peer: Peer) -> None:
         await self._state(exchange, peer)
-        await _in_store(self._store.remove, peer.grant, exchange.headers[SESSION_HEADER])
+        await _in_store(self._store.remove, peer.grant, session_id_of(exchange))
         await exchange.respond(200)
+
+    async def _initialize(self, exchange: Exchange, peer: Peer, request: Json) -> None:
+        id = secrets.token_urlsafe(24)
+        await _in_store(self._store.add, peer.grant, id, _first_state(request.get("params")))
+        exchange.response_headers[SESSION_HEADER] = id
+        await self._answer(exchange, peer, Session(self._network.registry), request, stateless=False)
+
+    async def _answer_in_session(self, exchange: Exchange, peer: Peer, message: Any) -> None:
+        session = Session(self._network.registry)
+        await _resume(session, peer, await self._state(exchange, peer))
+        if _settling_requests(message):
+            await self._settle(exchange, peer, session, message)
+        else:
+            await self._answer(exchange, peer, session, message, stateless=False)
 
     async def _state(self, exchange: Exchange, peer: Peer) -> Json:
         """The saved state of the request's session. Raises `Refusal` if it has none."""
-        if SESSION_HEADER not in exchange.headers or revisions.is_stateless(None, peer.headers):
-            raise Refusal(405, "Send MCP messages here with POST.", {"allow": "POST"})
-        state = await _in_store(self._store.find, peer.grant, exchange.headers[SESSION_HEADER])
+        state = await _in_store(self._store.find, peer.grant, session_id_of(exchange))
         if state is None:
-            raise Refusal(404, _ENDED)
+            raise Refusal(404, SESSION_ENDED)
         return state
 
     async def _settle(self, exchange: Exchange, peer: Peer, session: Session, message: Any) -> None:
@@ -126,13 +108,11 @@ class SharedStreamable(Streamable):
                 continue
             edit = partial(_apply, request["method"], request["params"])
             try:
-                await in_worker(
-                    partial(self._store.change, peer.grant, exchange.headers[SESSION_HEADER], edit)
-                )
+                await in_worker(partial(self._store.change, peer.grant, session_id_of(exchange), edit))
             except RpcError as error:
                 del reply["result"]
                 reply |= error.reply(reply["id"])
-        await self._respond(exchange, message, answer, stateless=False)
+        await send_reply(exchange, message, answer, stateless=False)
 
 
 def _settling_requests(message: Any) -> list[Json]:
@@ -149,11 +129,10 @@ def _settling_requests(message: Any) -> list[Json]:
 def _first_state(params: object) -> Json:
     """What is kept of the parameters of `initialize`."""
     given = params if isinstance(params, dict) else {}
-    client = given.get("clientInfo")
-    has_name = isinstance(client, dict) and "name" in client
+    name = client_name(given.get("clientInfo"))
     handshake = {
         "protocolVersion": revisions.negotiate(given.get("protocolVersion")).date,
-        "clientInfo": {"name": str(given["clientInfo"]["name"])[:80]} if has_name else None,
+        "clientInfo": None if name is None else {"name": name},
     }
     return {"handshake": handshake, "level": None, "uris": []}
 
@@ -167,7 +146,7 @@ def _apply(method: str, params: Json, state: Json) -> None:
     state["uris"] = [other for other in state["uris"] if other != uri]
     if method == "resources/subscribe":
         if len(state["uris"]) >= limits.SUBSCRIPTIONS:
-            raise RpcError(INVALID_PARAMS, f"A client may watch at most {limits.SUBSCRIPTIONS} resources.")
+            raise RpcError(INVALID_PARAMS, limits.TOO_MANY_SUBSCRIPTIONS)
         if len(uri) > LONGEST_URI:
             raise RpcError(INVALID_PARAMS, f"A URI to watch has at most {LONGEST_URI:,} characters.")
         state["uris"].append(uri)

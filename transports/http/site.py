@@ -13,7 +13,7 @@ from protocol.call import STREAMABLE_HTTP, Peer
 from protocol.errors import FORBIDDEN, UNAVAILABLE, RpcError
 from transports.guard import bearer
 from transports.http.authorization import ProtectedResource
-from transports.http.exchange import Exchange, Refusal
+from transports.http.exchange import NO_SUCH_PAGE, Exchange, Refusal
 from transports.http.legacy_sse import MESSAGES_PATH, LegacySse
 from transports.http.shared_sessions import SessionStore, SharedStreamable
 from transports.http.streamable import SESSION_HEADER, Streamable
@@ -41,13 +41,15 @@ class WebApp:
         """Whether a request is for it. Its bare path still takes MCP, as any unused path does."""
         if exchange.path.rstrip("/") != f"/{self.name}":
             return exchange.path.startswith(f"/{self.name}/")
-        return exchange.method in ("GET", "HEAD") and "event-stream" not in exchange.headers.get("accept", "")
+        return exchange.is_get and "event-stream" not in exchange.headers.get("accept", "")
 
 
 @dataclass(frozen=True)
 class Options:
+    """What a `Site` serves besides MCP, and how it keeps sessions."""
+
     is_ready: Callable[[], bool]
-    """It may block."""
+    """Answers the readiness probe. It may block."""
     health_path: str = "/health"
     ready_path: str = "/ready"
     session_seconds: float = 3600.0
@@ -61,6 +63,8 @@ class Options:
 
 
 class Site:
+    """Serves the connections of one HTTP port."""
+
     def __init__(
         self,
         network: Network,
@@ -122,9 +126,9 @@ class Site:
         elif app:
             with self._network.lifetime.working():
                 await app.route(exchange, partial(self._admit, exchange, app.name))
-        elif path.startswith("/.well-known/") and exchange.method in ("GET", "HEAD"):
+        elif path.startswith("/.well-known/") and exchange.is_get:
             await self._describe_resource(exchange, path)
-        elif path == METRICS_PATH and exchange.method in ("GET", "HEAD"):
+        elif path == METRICS_PATH and exchange.is_get:
             await self._send_metrics(exchange)
         elif path == "/ws" or self._websocket_only:
             peer = await self._admit(exchange, "websocket", exchange.query.get("token", ""))
@@ -200,7 +204,7 @@ class Site:
         """Say where to log in. Clients try other well-known paths too, and must hear that there is none."""
         resource = self._options.resource
         if resource is None or path not in resource.metadata_paths:
-            raise Refusal(404, "There is no such page.")
+            raise Refusal(404, NO_SUCH_PAGE)
         await exchange.respond(200, resource.metadata())
 
     async def _send_metrics(self, exchange: Exchange) -> None:
@@ -211,12 +215,16 @@ class Site:
         await exchange.respond_with(200, await self._options.metrics(), _METRICS_TYPE)
 
     async def _probe(self, exchange: Exchange, asks_ready: bool) -> None:
-        if exchange.method not in ("GET", "HEAD"):
-            raise Refusal(405, "This path takes GET.", {"allow": "GET, HEAD"})
-        well = not asks_ready
-        if asks_ready and not self._network.lifetime.stopping:
-            with anyio.move_on_after(READY_SECONDS):
-                well = await anyio.to_thread.run_sync(
-                    self._options.is_ready, abandon_on_cancel=True, limiter=self._probing
-                )
-        await exchange.respond(200 if well else 503, {"status": "ok" if well else "unavailable"})
+        exchange.require_get()
+        is_ok = await self._is_ready() if asks_ready else True
+        await exchange.respond(200 if is_ok else 503, {"status": "ok" if is_ok else "unavailable"})
+
+    async def _is_ready(self) -> bool:
+        """Whether the server can take work. A check that takes too long counts as no."""
+        if self._network.lifetime.stopping:
+            return False
+        with anyio.move_on_after(READY_SECONDS):
+            return await anyio.to_thread.run_sync(
+                self._options.is_ready, abandon_on_cancel=True, limiter=self._probing
+            )
+        return False

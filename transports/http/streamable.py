@@ -16,13 +16,14 @@ from protocol.codec import decode, encode
 from protocol.errors import FORBIDDEN, TOO_MANY_REQUESTS, UNAVAILABLE, Json, Unreadable
 from protocol.jsonrpc import GONE
 from protocol.session import Session
-from transports.conversation import first_to_finish
+from transports.conversation import Task, first_to_finish
 from transports.guard import until_revoked
 from transports.http.exchange import Exchange, Refusal
 from transports.network import Network
 
 SESSION_HEADER = "mcp-session-id"
 MOST_SESSIONS_A_TOKEN = 4096
+SESSION_ENDED = "The session has ended. Send initialize again."
 
 _STATUS_OF_ERROR = {
     errors.INVALID_REQUEST: 400,
@@ -36,18 +37,20 @@ _STATUS_OF_ERROR = {
 
 
 @dataclass
-class _Held:
+class _OpenSession:
     session: Session
     in_use: int = 0
     last_used: float = field(default_factory=time.monotonic)
 
 
 class Streamable:
+    """Serves POST, GET and DELETE, with the sessions kept in this process."""
+
     def __init__(self, network: Network, session_seconds: float) -> None:
         self._network = network
         self._session_seconds = session_seconds
         # By token first, so that no token can use, or crowd out, another's sessions.
-        self._sessions: dict[object, dict[str, _Held]] = {}
+        self._sessions: dict[object, dict[str, _OpenSession]] = {}
 
     async def post(self, exchange: Exchange, peer: Peer) -> None:
         try:
@@ -57,31 +60,46 @@ class Streamable:
             return
         request = message if isinstance(message, dict) else {}
         stateless = revisions.is_stateless(request.get("params"), peer.headers)
-        if request.get("method") == "initialize" and not stateless:
-            exchange.headers[SESSION_HEADER] = exchange.response_headers[SESSION_HEADER] = self._open(peer)
-        if stateless or SESSION_HEADER not in exchange.headers:
+        opens_session = request.get("method") == "initialize" and not stateless
+        if stateless or not (opens_session or SESSION_HEADER in exchange.headers):
             await self._answer(exchange, peer, Session(self._network.registry), message, stateless)
+        elif opens_session:
+            await self._initialize(exchange, peer, request)
         else:
-            with self._using(exchange, peer) as session:
-                await self._answer(exchange, peer, session, message, stateless)
+            await self._answer_in_session(exchange, peer, message)
 
     async def get(self, exchange: Exchange, peer: Peer) -> None:
-        """The stream on which a session hears of the resources that it watches."""
+        """Serve the stream on which a session hears of the resources that it watches."""
         with self._using(exchange, peer) as session:
-            await exchange.start_events()
-            with self._network.lifetime.until_stopping():
-                await first_to_finish(
-                    partial(session.push_updates, lambda note: exchange.send_event(encode(note))),
-                    exchange.until_disconnected,
-                    partial(until_revoked, peer),
-                )
-            await exchange.end_events()
+            await self._stream_updates(exchange, peer, session)
 
     async def delete(self, exchange: Exchange, peer: Peer) -> None:
         with self._using(exchange, peer) as session:
             session.close()
             del self._sessions[peer.grant][exchange.headers[SESSION_HEADER]]
         await exchange.respond(200)
+
+    async def _initialize(self, exchange: Exchange, peer: Peer, request: Json) -> None:
+        """Open a session, and answer its `initialize`."""
+        exchange.headers[SESSION_HEADER] = exchange.response_headers[SESSION_HEADER] = self._open(peer)
+        await self._answer_in_session(exchange, peer, request)
+
+    async def _answer_in_session(self, exchange: Exchange, peer: Peer, message: Any) -> None:
+        """Answer a message in the session that its header names."""
+        with self._using(exchange, peer) as session:
+            await self._answer(exchange, peer, session, message, stateless=False)
+
+    async def _stream_updates(self, exchange: Exchange, peer: Peer, session: Session, *endings: Task) -> None:
+        """Send a session's updates until the client leaves, the server stops or one of `endings` returns."""
+        await exchange.start_events()
+        with self._network.lifetime.until_stopping():
+            await first_to_finish(
+                partial(session.push_updates, lambda note: exchange.send_event(encode(note))),
+                *endings,
+                exchange.until_disconnected,
+                partial(until_revoked, peer),
+            )
+        await exchange.end_events()
 
     async def _answer(
         self, exchange: Exchange, peer: Peer, session: Session, message: Any, stateless: bool
@@ -119,18 +137,15 @@ class Streamable:
             session.close()
             await anyio.sleep_forever()
 
-        if stateless:  # only this era takes a disconnection as cancelling
-            await first_to_finish(handle, exchange.until_disconnected, *[close_when_stopping] * listens)
+        if stateless and listens:
+            await first_to_finish(handle, exchange.until_disconnected, close_when_stopping)
+        elif stateless:  # only this era takes a disconnection as cancelling
+            await first_to_finish(handle, exchange.until_disconnected)
         elif peer.takes_requests and SESSION_HEADER in exchange.headers:
             await first_to_finish(handle, attend_to_waiting)
         else:
             await handle()
-        await self._respond(exchange, message, reply, stateless)
-
-    async def _respond(
-        self, exchange: Exchange, message: Any, reply: Json | list[Json] | None, stateless: bool
-    ) -> None:
-        await _respond(exchange, reply, _status(message, reply, stateless))
+        await send_reply(exchange, message, reply, stateless)
 
     def _open(self, peer: Peer) -> str:
         sessions = self._sessions.setdefault(peer.grant, {})
@@ -139,19 +154,17 @@ class Streamable:
         if len(sessions) >= MOST_SESSIONS_A_TOKEN:
             del sessions[min(sessions, key=lambda name: (sessions[name].in_use, sessions[name].last_used))]
         name = secrets.token_urlsafe(24)
-        sessions[name] = _Held(Session(self._network.registry))
+        sessions[name] = _OpenSession(Session(self._network.registry))
         return name
 
-    def _has_expired(self, held: _Held) -> bool:
+    def _has_expired(self, held: _OpenSession) -> bool:
         return not held.in_use and time.monotonic() - held.last_used > self._session_seconds
 
     @contextlib.contextmanager
     def _using(self, exchange: Exchange, peer: Peer) -> Iterator[Session]:
-        if SESSION_HEADER not in exchange.headers or revisions.is_stateless(None, peer.headers):
-            raise Refusal(405, "Send MCP messages here with POST.", {"allow": "POST"})
-        held = self._sessions.get(peer.grant, {}).get(exchange.headers[SESSION_HEADER])
+        held = self._sessions.get(peer.grant, {}).get(session_id_of(exchange))
         if held is None or self._has_expired(held):
-            raise Refusal(404, "The session has ended. Send initialize again.")
+            raise Refusal(404, SESSION_ENDED)
         held.in_use += 1
         try:
             yield held.session
@@ -160,8 +173,18 @@ class Streamable:
             held.last_used = time.monotonic()
 
 
-async def _respond(exchange: Exchange, reply: Json | list[Json] | None, status: int) -> None:
-    """Send a reply as the last event of a stream, or else as plain JSON."""
+def session_id_of(exchange: Exchange) -> str:
+    """Return the id of a request's session. Raises `Refusal` if it can have none."""
+    if SESSION_HEADER not in exchange.headers or revisions.is_stateless(None, exchange.headers):
+        raise Refusal(405, "Send MCP messages here with POST.", {"allow": "POST"})
+    return exchange.headers[SESSION_HEADER]
+
+
+async def send_reply(
+    exchange: Exchange, message: Any, reply: Json | list[Json] | None, stateless: bool
+) -> None:
+    """Send a message's reply as the last event of a stream, or else as plain JSON."""
+    status = _status(message, reply, stateless)
     takes_only_events = exchange.headers.get("accept", "").strip() == "text/event-stream"
     if exchange.has_answered or (status == 200 and takes_only_events):
         if reply is not None:

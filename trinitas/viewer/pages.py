@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from transports.http.exchange import Exchange, Refusal
+from transports.http.exchange import NO_SUCH_PAGE, Exchange, Refusal
 
 SECURITY_HEADERS = {
     "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -29,9 +29,8 @@ _FILES = {
 
 async def send(exchange: Exchange, path: str, status: int = 200) -> None:
     """Answer with the file at a path such as `/app.js`. The empty path is the page itself."""
-    if exchange.method not in ("GET", "HEAD"):
-        raise Refusal(405, "This path takes GET.", {"allow": "GET, HEAD"})
+    exchange.require_get()
     file = _FILES.get(path or "/index.html")
     if file is None:
-        raise Refusal(404, "There is no such page.")
+        raise Refusal(404, NO_SUCH_PAGE)
     await exchange.respond_with(status, file.read_bytes(), _CONTENT_TYPES[file.suffix])
