@@ -49,6 +49,7 @@ def test_people_and_tokens_keep_to_their_rights(memory, listen, provider, home):
     lines = [json.loads(line) for line in (home / "audit.jsonl").read_text().splitlines()]
     by_ann = {line["tool"] for line in lines if line["caller"].get("person") == "ann"}
     assert {"found", "replace"} <= by_ann and "revision" not in by_ann
+    assert {line["tool"] for line in lines if line["outcome"] == "refused"} >= changes_to(id).keys()
 
 
 def test_the_page_is_public_and_its_data_is_not(memory, listen):

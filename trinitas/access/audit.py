@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from trinitas import times
+from trinitas.errors import Forbidden
 from trinitas.files.private_files import make_folder
 from trinitas.memory import redaction
 from trinitas.settings import Settings
@@ -29,6 +30,11 @@ def files(settings: Settings) -> dict[str, Path]:
     else:
         path = Path(settings.audit_log).expanduser().absolute()
     return {"": path} | {f".{age}": Path(f"{path}.{age}") for age in range(1, FILES_KEPT + 1)}
+
+
+def outcome_of(error: Exception) -> str:
+    """Return the outcome to log for a call that raised an error."""
+    return "refused" if isinstance(error, Forbidden) else "error"
 
 
 class AuditLog:

@@ -11,7 +11,7 @@ from protocol.call import Call, Peer
 from protocol.questions import InputRequired
 from protocol.registry import Blocks, Completer, Effect, Prompt, Resource, Tool
 from trinitas.access import remote_callers
-from trinitas.access.audit import AuditLog
+from trinitas.access.audit import AuditLog, outcome_of
 from trinitas.access.authentication import DATABASE_AWAY
 from trinitas.access.people import Person
 from trinitas.errors import Forbidden, NotFound, StoreError, TrinitasError
@@ -52,7 +52,7 @@ class Gate:
                 outcome = "asked"
                 raise
             except Exception as error:
-                outcome = "refused" if isinstance(error, Forbidden) else "error"
+                outcome = outcome_of(error)
                 raise
             finally:
                 self._audit.record(tool.name, _caller(call), outcome, given)

@@ -7,8 +7,8 @@ import msgspec
 from protocol.arguments import Arguments
 from protocol.codec import decode
 from protocol.errors import BadArguments, Unreadable
-from transports.http.exchange import Exchange, Refusal
-from trinitas.access.audit import AuditLog
+from transports.http.exchange import NO_SUCH_PAGE, Exchange, Refusal
+from trinitas.access.audit import AuditLog, outcome_of
 from trinitas.errors import Conflict, Forbidden, InvalidInput, NotFound, TrinitasError
 from trinitas.memory import Memory
 from trinitas.memory.scope import GLOBAL
@@ -38,10 +38,9 @@ async def read_request(exchange: Exchange, path: str) -> Request:
     name = path.removeprefix(PREFIX)
     if exchange.method == "POST" and name in views.WRITES:
         return Request(name, await _read_json_body(exchange))
-    if exchange.method not in ("GET", "HEAD"):
-        raise Refusal(405, "This path takes GET.", {"allow": "GET, HEAD"})
+    exchange.require_get()
     if name not in views.READS:
-        raise Refusal(404, "There is no such page.")
+        raise Refusal(404, NO_SUCH_PAGE)
     return Request(name, {key: value for key, value in exchange.query.items() if key != "token"})
 
 
@@ -55,11 +54,12 @@ def call(memory: Memory, request: Request) -> bytes:
 
 def call_and_log(memory: Memory, request: Request, audit: AuditLog, caller: Json) -> bytes:
     """As `call`, with a line in the audit log."""
-    outcome = "error"
+    outcome = "ok"
     try:
-        body = call(memory, request)
-        outcome = "ok"
-        return body
+        return call(memory, request)
+    except Exception as error:
+        outcome = outcome_of(error)
+        raise
     finally:
         audit.record(request.name, caller, outcome, request.arguments)
 
