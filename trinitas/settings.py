@@ -28,7 +28,7 @@ _SWITCH_WORDS = {"on": True, "yes": True, "off": False, "no": False}
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
-    """Each field after the first two is a key of `config.json`. `docs/settings.md` describes them."""
+    """The settings, which `docs/settings.md` describes. All but the first two are keys of `config.json`."""
 
     home: str
     config: str
@@ -150,6 +150,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         if values.get("embeddings", "").lower() == "multilingual":
             values["embeddings"] = MULTILINGUAL_MODEL
         return cls(**values)
+
+
+def split_list(setting: str | None) -> list[str]:
+    """The items of a setting that holds several, separated by commas or spaces."""
+    return (setting or "").replace(",", " ").split()
 
 
 def without_password(url: str) -> str:

@@ -45,7 +45,7 @@ class Access:
             return OWNER
         # This look-up need not take constant time: a digest reveals nothing about a token.
         with self._store.read() as tx:
-            grant = grants.find(tx, _digest(token))
+            grant = grants.find(tx, token_digest(token))
         if grant and grant.name == OWNER.name:
             return OWNER if self._is_owner_in_store else None
         return grant
@@ -58,15 +58,15 @@ class Access:
             known = self._configured_token or self._read_file()
         except StoreError:
             return None
-        return OWNER if hmac.compare_digest(_digest(token), _digest(known)) else None
+        return OWNER if hmac.compare_digest(token_digest(token), token_digest(known)) else None
 
     def owner_token(self) -> str | None:
         """The owner's token, which is made on first use. None means that another replica made it."""
         token = self.token_on_this_machine()
         if self._is_owner_in_store:
             with self._store.write() as tx:
-                grants.add(tx, OWNER, _digest(token))  # the first replica's token wins
-                return token if grants.find(tx, _digest(token)) else None
+                grants.add(tx, OWNER, token_digest(token))  # the first replica's token wins
+                return token if grants.find(tx, token_digest(token)) else None
         return token
 
     def token_on_this_machine(self) -> str:
@@ -87,7 +87,7 @@ class Access:
             return token
         with self._store.write() as tx:
             grants.remove(tx, str(OWNER.name))
-            grants.add(tx, OWNER, _digest(token))
+            grants.add(tx, OWNER, token_digest(token))
             self._write_file(token, replace=True)
         return token
 
@@ -99,7 +99,7 @@ class Access:
         grant = Grant(name, None if is_unlimited else allowed, read_only)
         token = _new_token()
         with self._store.write() as tx:
-            if name == OWNER.name or not grants.add(tx, grant, _digest(token)):
+            if name == OWNER.name or not grants.add(tx, grant, token_digest(token)):
                 raise InvalidInput(
                     f"A token is already named {name!r}. Choose another name, or revoke that one."
                 )
@@ -138,5 +138,6 @@ def _new_token() -> str:
     return TOKEN_PREFIX + secrets.token_urlsafe(32)
 
 
-def _digest(token: str) -> bytes:
+def token_digest(token: str) -> bytes:
+    """Return the hash under which a token is stored or remembered."""
     return hashlib.sha256(token.encode(errors="replace")).digest()

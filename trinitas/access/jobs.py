@@ -16,7 +16,6 @@ SAVE_SECONDS = 0.25
 LAST_TRIES = 10
 LAST_TRY_SECONDS = 0.05
 CLEAN_UP_SECONDS = 3600.0
-_DAY_MS = 86_400_000
 
 
 def save_audit_lines(memory: Memory) -> Iterator[float]:
@@ -38,7 +37,7 @@ def save_audit_lines(memory: Memory) -> Iterator[float]:
 
 
 def _save_last_lines(memory: Memory, unsaved: stored_audit.UnsavedLines) -> None:
-    """A store that is closing waits for no lock, so this tries a few times."""
+    """Save what is left, in a few tries, since a store that is closing waits for no lock."""
     for _ in range(LAST_TRIES):
         try:
             unsaved.save(memory.store)
@@ -55,8 +54,9 @@ def remove_old(memory: Memory) -> Iterator[float]:
         with store.write() as tx:
             http_sessions.remove_expired(tx)
         while days:
+            oldest_kept_ms = max(times.now_ms() - int(days * times.DAY_MS), 0)
             with store.write(within=audit_lines.LOCK) as tx:
-                removed = audit_lines.remove_some_before(tx, max(times.now_ms() - int(days * _DAY_MS), 0))
+                removed = audit_lines.remove_some_before(tx, oldest_kept_ms)
             if removed < audit_lines.PAGE:
                 break
             yield SAVE_SECONDS

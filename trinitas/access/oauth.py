@@ -1,6 +1,5 @@
 """Check the identity provider's access tokens: a JWT by its signature, and any other by asking."""
 
-import hashlib
 import math
 import threading
 import time
@@ -10,11 +9,12 @@ from urllib.parse import quote, urlsplit
 import jwt
 
 from trinitas.access import provider
+from trinitas.access.authentication import token_digest
 from trinitas.access.people import ClaimRules, Claims, Person, TokenRefused
 from trinitas.access.provider import ProviderError
 from trinitas.access.signing_keys import SigningKeys
 from trinitas.errors import InvalidInput
-from trinitas.settings import Settings
+from trinitas.settings import Settings, split_list
 
 ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
 """Public-key algorithms only: with a shared-secret one, anybody could sign with the published key."""
@@ -43,12 +43,12 @@ class AccessTokens:
     """Checks access tokens, and remembers the good ones for a short while."""
 
     def __init__(self, settings: Settings) -> None:
-        """Raises `InvalidInput` if the settings are incomplete. It does not contact the provider yet."""
+        """Check the settings, and raise `InvalidInput` if they are incomplete. Nothing is fetched yet."""
         _check_settings(settings)
         self._settings = settings
         self.issuer = str(settings.oauth_issuer)
         self.resource = str(settings.public_url).rstrip("/")
-        self._audiences = _split(settings.oauth_audience or self.resource)
+        self._audiences = split_list(settings.oauth_audience or self.resource)
         self._rules = ClaimRules(settings)
         self._keys = SigningKeys(lambda: self._endpoint("jwks_uri"))
         self._metadata: provider.Json | None = None
@@ -59,21 +59,23 @@ class AccessTokens:
     def scopes(self) -> list[str]:
         """The scopes that clients are told to ask for."""
         settings = self._settings
-        return _split(settings.oauth_scopes or f"{settings.oauth_read_scope} {settings.oauth_write_scope}")
+        return split_list(
+            settings.oauth_scopes or f"{settings.oauth_read_scope} {settings.oauth_write_scope}"
+        )
 
     def remembered(self, token: str) -> Person | None:
         """The person, if this token was checked a moment ago. It never waits."""
-        checked = self._checked.get(_digest(token))
+        checked = self._checked.get(token_digest(token))
         if checked and time.time() < min(checked.expires_at, checked.recheck_at):
             return checked.person
         return None
 
     def check(self, token: str) -> Person:
         """The person whose token this is. Raises `TokenRefused`, or `ProviderError` if it cannot tell."""
-        earlier = self._checked.get(_digest(token))
+        earlier = self._checked.get(token_digest(token))
         if earlier and time.time() >= earlier.expires_at:  # this holds even while the provider is away
             raise TokenRefused(_EXPIRED)
-        claims = self._verify_jwt(token) if is_jwt(token) else self._introspect(token)
+        claims = self._verify_jwt(token) if _is_jwt(token) else self._introspect(token)
         expires_at = claims.get("exp", math.inf)
         if not isinstance(expires_at, int | float) or not time.time() < expires_at:
             raise TokenRefused(_EXPIRED)
@@ -83,7 +85,7 @@ class AccessTokens:
         with self._lock:
             if len(self._checked) >= MOST_REMEMBERED:
                 del self._checked[next(iter(self._checked))]
-            self._checked[_digest(token)] = _Checked(person, expires_at, time.time() + RECHECK_SECONDS)
+            self._checked[token_digest(token)] = _Checked(person, expires_at, time.time() + RECHECK_SECONDS)
         return person
 
     def _verify_jwt(self, token: str) -> Claims:
@@ -139,7 +141,7 @@ class AccessTokens:
         return provider.endpoint(self._metadata, name)
 
 
-def is_jwt(token: str) -> bool:
+def _is_jwt(token: str) -> bool:
     """Whether a token has the form of a signed JWT."""
     try:
         jwt.get_unverified_header(token)
@@ -161,11 +163,3 @@ def _check_settings(settings: Settings) -> None:
         )
     if bool(settings.oauth_client_id) != bool(settings.oauth_client_secret):
         raise InvalidInput("Set both TRINITAS_OAUTH_CLIENT_ID and TRINITAS_OAUTH_CLIENT_SECRET, or neither.")
-
-
-def _split(setting: str) -> list[str]:
-    return setting.replace(",", " ").split()
-
-
-def _digest(token: str) -> bytes:
-    return hashlib.sha256(token.encode(errors="replace")).digest()

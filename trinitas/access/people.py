@@ -45,7 +45,8 @@ class Person(Grant):
 
     def namespaces_in(self, store: ScopedStore) -> MatchingNamespaces:
         """The namespaces of a whole store that this person may use."""
-        patterns, in_use = self.namespaces or (), []
+        patterns = self.namespaces or ()
+        in_use = []
         if any(map(has_wildcard, patterns)):
             with store.read() as tx:
                 in_use = namespaces.in_use(tx, PERSONAL_PREFIX)
@@ -64,12 +65,12 @@ class ClaimRules:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._groups = _parse_groups(settings.oauth_groups)
-        self._namespaces_claim = settings.oauth_namespaces_claim or (
-            "groups" if self._groups is not None else None
-        )
+        self._namespaces_claim = settings.oauth_namespaces_claim or None
+        if self._namespaces_claim is None and self._groups is not None:
+            self._namespaces_claim = "groups"
 
     def person(self, claims: Claims) -> Person:
-        """Raises `TokenRefused` if the claims name nobody, or have neither of our scopes."""
+        """Return the person. Raises `TokenRefused` if the claims name nobody, or have neither scope."""
         settings = self._settings
         subject = _claim(claims, settings.oauth_subject_claim)
         if type(subject) not in (str, int) or subject == "":

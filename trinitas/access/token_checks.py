@@ -30,7 +30,7 @@ class TokenChecks:
     def __init__(self, access: Access, settings: Settings) -> None:
         self._access = access
         self._settings = settings
-        self._is_database_local = "://" not in settings.db
+        self._is_database_local = not settings.uses_postgres
         self._last_warning = -math.inf
         self._tokens: AccessTokens | None = None
         if settings.oauth_issuer:

@@ -13,7 +13,7 @@ from trinitas.routing import built_in, catalogue, choosing
 from trinitas.routing.cache import CachedCatalogue
 from trinitas.routing.catalogue import Model, Registry
 from trinitas.routing.types import Choice, Constraints, TaskType
-from trinitas.settings import Settings
+from trinitas.settings import Settings, split_list
 
 
 class Router:
@@ -26,7 +26,7 @@ class Router:
         folder = Path(settings.home, "catalogues")
         self._registry = CachedCatalogue(folder, settings.registry_url, catalogue.parse_registry)
         self._prices = CachedCatalogue(folder, settings.prices_url, catalogue.parse_prices)
-        self._own_providers = (settings.providers or "").replace(",", " ").split()
+        self._own_providers = split_list(settings.providers)
         self._registry_lock = threading.Lock()
         self._prices_lock = threading.Lock()
 
@@ -57,7 +57,8 @@ class Router:
             registry, source = self.registry(may_fetch=may_fetch)
         models, price_source = prices.result()
         today = times.iso(times.now())[:10]
-        constraints, remarks = constraints or Constraints(), []
+        constraints = constraints or Constraints()
+        remarks = []
         if self._own_providers and not constraints.providers:
             constraints = msgspec.structs.replace(constraints, providers=self._own_providers)
             remarks.append(f"The providers setting allows only {', '.join(self._own_providers)}.")

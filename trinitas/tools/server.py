@@ -7,6 +7,7 @@ from trinitas import __version__
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.minds.library import Minds
+from trinitas.settings import split_list
 from trinitas.tools import dialog, layers, manage, minds, reason, review, routing, tasks, tidying
 from trinitas.tools import memory as memory_tools
 from trinitas.tools.gate import Gate
@@ -51,7 +52,7 @@ def build_registry(memory: Memory) -> Registry:
 
 def _listed_toolsets(memory: Memory) -> list[str]:
     """The toolsets that the `tools` setting names, with "all" and "default" expanded."""
-    names = [name.strip().lower() for name in (memory.settings.tools or "default").split(",") if name.strip()]
+    names = split_list((memory.settings.tools or "default").lower())
     in_use = {"minds": Minds.over(memory).added(), "layers": memory.settings.pipeline not in (None, "noop")}
     default = [name for name in TOOLSETS if name not in ON_REQUEST or in_use.get(name)]
     groups = {"all": list(TOOLSETS), "default": default}
