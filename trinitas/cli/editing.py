@@ -5,7 +5,7 @@ import sys
 import click
 
 from trinitas.cli.common import argument_or_stdin, db_option, json_option, report, say, say_json
-from trinitas.cli.memories import show_all, use_tool
+from trinitas.cli.tool_calls import show_all, use_tool
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.results import shapes
@@ -47,13 +47,13 @@ def edit(
         fields | {"content": argument_or_stdin(" ".join(text)), "tags": ",".join(tags)}
     )
     with Memory(db, embeddings="off") as memory:
-        changes = changes or _edited_by_hand(memory, id)
+        changes = changes or _changes_from_editor(memory, id)
         if changes:
             use_tool(memory, "memory_update", changes | {"id": id})
     report(as_json, {"changed": bool(changes)}, "Saved." if changes else "Nothing changed.")
 
 
-def _edited_by_hand(memory: Memory, id: str) -> dict[str, str]:
+def _changes_from_editor(memory: Memory, id: str) -> dict[str, str]:
     if not sys.stdin.isatty():
         raise InvalidInput('Give the new text, or "-" to read it from standard input.')
     before = memory.get(id)

@@ -1,8 +1,6 @@
-"""The network side of `trinitas serve`: open the ports, set the guard, and tell the user how to connect."""
+"""The network side of `trinitas serve`: open the ports, and set up the guard and the transports on them."""
 
-import json
 import ssl
-import sys
 from collections.abc import Mapping
 from functools import partial
 
@@ -17,22 +15,19 @@ from transports.http.site import Options, Site, WebApp
 from transports.lifetime import Lifetime, Service
 from transports.network import Handler, Network
 from transports.tcp import serve_tcp
-from trinitas import __version__
 from trinitas.access import Access
 from trinitas.access.stored_sessions import StoredSessions
 from trinitas.access.token_checks import TokenChecks
-from trinitas.cli.common import say
+from trinitas.cli.banner import Banner
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
-from trinitas.monitoring import logs
-from trinitas.settings import Settings
+from trinitas.settings import Settings, split_list
 from trinitas.viewer.team import NAME as VIEWER
 from trinitas.viewer.team import TeamViewer
 
 DEFAULT_PORT = 8787
 SPARE_PORTS = 100
 _WILDCARD_TO_LOOPBACK = {"0.0.0.0": addresses.LOOPBACK, "::": "::1"}
-_PING = '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"ping_mcp"}}'
 
 
 class Endpoints:
@@ -103,8 +98,8 @@ class Endpoints:
         return Guard(
             self._checks.authenticate,
             look_up=self._checks.look_up,
-            hosts=[*_split_commas(settings.allow_host), *own_hosts, *filter(None, [settings.public_url])],
-            origins=_split_commas(settings.allow_origin),
+            hosts=[*split_list(settings.allow_host), *own_hosts, *filter(None, [settings.public_url])],
+            origins=split_list(settings.allow_origin),
             requests_per_minute=settings.rate_limit,
         )
 
@@ -128,68 +123,9 @@ class Endpoints:
         return Address(_WILDCARD_TO_LOOPBACK.get(host, host), self._sockets[kind].getsockname()[1])
 
     async def _announce(self) -> None:
-        """Print the server's URLs, and how to connect to the first one."""
-        urls = [pair for kind in self._addresses for pair in self._urls(kind)]
-        lines = [f"Trinitas {__version__} is serving {self._memory.settings.db_name}", ""]
-        if self._settings.log_format == "json":
-            say(logs.json_line("info", __name__, lines[0], urls=[url for _, url in urls]), err=True)
-            return
-        lines += [f"  {name:<10} {url}" for name, url in urls]
-        if self._settings.viewer and "http" in self._addresses:
-            page = self._urls("http")[0][1].removesuffix("mcp") + VIEWER
-            lines += ["", f"In a browser, the viewer is at {page}/"]
+        ports = {kind: self._client_address(kind) for kind in self._addresses}
         is_local = all(addresses.is_loopback(address.host) for address in self._addresses.values())
-        if not self._tls and not is_local:
-            lines += [
-                "",
-                "Other machines can connect, and without --tls-cert the token travels in the clear.",
-            ]
-        if self._settings.oauth_issuer:
-            lines += ["", f"People log in at {self._settings.oauth_issuer}. Each connects with:"]
-            lines.append(f"  trinitas install --url {self._settings.public_url}")
-        say("\n".join([*lines, *self._instructions(*urls[0]), ""]), err=True)
-
-    def _urls(self, kind: str) -> list[tuple[str, str]]:
-        """Return the name and URL of each transport that one port serves."""
-        address = self._client_address(kind)
-        if kind == "tcp":
-            return [("TCP", f"tls://{address}" if self._tls else f"tcp://{address}")]
-        http, ws = ("https", "wss") if self._tls else ("http", "ws")
-        websocket = ("WebSocket", f"{ws}://{address}/ws")
-        if kind == "ws":
-            return [websocket]
-        return [("HTTP", f"{http}://{address}/mcp"), ("SSE", f"{http}://{address}/sse"), websocket]
-
-    def _instructions(self, name: str, url: str) -> list[str]:
-        """Return the lines that show how to use a transport: a client config, a command to try, or both."""
-        # A log may be kept and shared, so the token is printed only to a terminal.
-        visible_token = self._token if sys.stderr.isatty() else None
-        header = f"Authorization: Bearer {visible_token or '$(trinitas token)'}"
-        if name == "TCP":
-            return ["", "Try it:", f"  {self._tcp_example(header)}"]
-        entry: dict[str, object] = {"type": "http" if name == "HTTP" else "ws", "url": url}
-        needs_token = not self._settings.no_auth
-        if needs_token:
-            entry["headers"] = {"Authorization": f"Bearer {visible_token or '${TRINITAS_TOKEN}'}"}
-        lines = ["", "Client config:", "  " + json.dumps({"mcpServers": {"trinitas": entry}})]
-        if needs_token and not visible_token:
-            lines.append("  (`trinitas token` prints the token.)")
-        if name == "HTTP":
-            header_option = f' -H "{header}"' if needs_token else ""
-            lines += ["", "Try it:", f"  curl {url}{header_option} -d '{_PING}'"]
-        return lines
-
-    def _tcp_example(self, header: str) -> str:
-        """Return a shell command that pings the TCP port."""
-        first_line = "" if self._settings.no_auth else f'"{header}" '
-        address = self._client_address("tcp")
-        host, port = address
-        client = f"openssl s_client -quiet -connect {address}" if self._tls else f"nc {host} {port}"
-        return f"printf '%s\\n' {first_line}'{_PING}' | {client}"
-
-
-def _split_commas(setting: str) -> list[str]:
-    return [item.strip() for item in setting.split(",") if item.strip()]
+        Banner(self._settings, ports, self._token, is_local=is_local).print()
 
 
 def _tls_context(settings: Settings) -> ssl.SSLContext | None:

@@ -91,8 +91,8 @@ def _run(
     steps = [step for target in hosts for step in next_steps.for_host(target)] if is_installed else []
     if as_json:
         listed = [shapes.without_empty(change._asdict()) for change in changes]
-        left = shapes.without_empty({"config": config, "steps": [step._asdict() for step in steps]})
-        say_json({"changes": listed, "dry_run": dry_run} | left)
+        to_do = shapes.without_empty({"config": config, "steps": [step._asdict() for step in steps]})
+        say_json({"changes": listed, "dry_run": dry_run} | to_do)
     else:
         _print_changes(changes, config, installer.backups, dry_run)
         _print_steps(steps)
@@ -208,9 +208,9 @@ def _offer_to_learn(db: str | None) -> None:
     can_ask = sys.stdin.isatty() and sys.stdout.isatty() and projects.current() is not None
     question = "\nRead this project's past sessions, git log and instruction files into memory now?"
     if can_ask and click.confirm(question, default=False):
-        from trinitas.cli import learn
+        from trinitas.cli.learn import learn
 
-        learn.run(everywhere=False, dry_run=False, ns=None, db=db, as_json=False)
+        click.get_current_context().invoke(learn, db=db)
     else:
         say("To start with what your agents have done so far, run `trinitas learn` in a project.")
 

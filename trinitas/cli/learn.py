@@ -10,10 +10,10 @@ from trinitas.cli.common import ProgressBars, db_option, json_option, name_some,
 from trinitas.hosts.team_server import credentials
 from trinitas.learning.learner import Learned, Learner
 from trinitas.memory import Memory
-from trinitas.records import COMMIT, PLAN
+from trinitas.records import COMMIT, PLAN, READ, SESSION
 from trinitas.results import shapes
 
-_NAMES = {
+_PLURAL_BY_TYPE = {
     "turn": "turns of talk",
     "command": "commands",
     "edit": "changes to files",
@@ -38,20 +38,14 @@ def learn(everywhere: bool, dry_run: bool, ns: str | None, db: str | None, as_js
 
     It is safe to run again, and then adds only what is new.
     """
-    run(everywhere=everywhere, dry_run=dry_run, ns=ns, db=db, as_json=as_json)
-
-
-def run(*, everywhere: bool, dry_run: bool, ns: str | None, db: str | None, as_json: bool) -> None:
-    """Learn, and say what was found."""
     with Memory(db, ns=ns, embeddings="off", use="brief") as memory:
-        here = memory.scope.project
         if credentials.tokens_file(memory.settings).exists():
             say("This fills the store on this machine. Agents on a team's server do not read it.", err=True)
         with ProgressBars("sources", 0.3) as bars:
             learner = Learner(
                 memory.store, dry_run=dry_run, progress=lambda left: bars.update("learning", left)
             )
-            learned = learner.run(None if everywhere else here.root if here else Path.cwd())
+            learned = learner.run(None if everywhere else _this_folder(memory))
         within = memory.scope.home if everywhere else memory.ns
         question = _question_to_try(memory, within) if learned.projects and not dry_run else None
     if as_json:
@@ -64,14 +58,21 @@ def run(*, everywhere: bool, dry_run: bool, ns: str | None, db: str | None, as_j
         say(f"\nAsk your agent, or try it here:\n  trinitas search {shlex.quote(question)}")
 
 
+def _this_folder(memory: Memory) -> Path:
+    """Return the root of the current git project, or else the working directory."""
+    project = memory.scope.project
+    return project.root if project else Path.cwd()
+
+
 def _print_learned(learned: Learned, dry_run: bool) -> None:
     for failure in learned.failures[:10]:
         say(f"Not read: {failure}", err=True)
     where = f" of {name_some(learned.projects)}" if learned.projects else ""
     say(f"Read {learned.sessions:,} session{'' if learned.sessions == 1 else 's'}{where}.")
     added = dict(learned.added)
-    added.pop("read", None)
-    counts = {name: added.pop(type, 0) for type, name in _NAMES.items()} | {"notes": sum(added.values())}
+    added.pop(READ, None)
+    counts = {name: added.pop(type, 0) for type, name in _PLURAL_BY_TYPE.items()}
+    counts["notes"] = sum(added.values())
     lines = [f"{count:>8,} {name}" for name, count in counts.items() if count]
     say("\n".join(["It would store:" if dry_run else "Stored:", *lines]) if lines else "Nothing is new.")
     others = {
@@ -91,8 +92,8 @@ def _print_learned(learned: Learned, dry_run: bool) -> None:
 
 def _question_to_try(memory: Memory, ns: str | None) -> str | None:
     """Return a question that the newest decision, explained commit or plan answers."""
-    recent = memory.page(ns=ns, types=["decision", COMMIT, PLAN, "session"], limit=30)
-    explained = [one for one in recent if one.type != "session" and "\n" in one.content] or recent
+    recent = memory.page(ns=ns, types=["decision", COMMIT, PLAN, SESSION], limit=30)
+    explained = [one for one in recent if one.type != SESSION and "\n" in one.content] or recent
     if not explained:
         return None
     subject = (explained[0].title or explained[0].content.splitlines()[0]).removeprefix("Asked: ")

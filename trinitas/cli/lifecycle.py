@@ -5,7 +5,7 @@ import sys
 import click
 
 from trinitas.cli.common import db_option, json_option, ns_option, report, say, say_json
-from trinitas.cli.memories import show_all, use_tool
+from trinitas.cli.tool_calls import show_all, use_tool
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.results import shapes
@@ -82,13 +82,19 @@ def forget(
         say_json(outcome)
     else:
         if not only_purges:
-            done = "Removed" if "obstacle" in outcome else "Erased"
-            say(f"{done} {outcome['removed']}. {outcome.get('obstacle', '')}".rstrip())
-        for earlier in outcome.get("earlier", ()):
-            say(f"It had superseded {earlier['id']}, which stays: {earlier['content']}", err=True)
+            _print_removed(outcome)
         _print_backups(outcome, purge_backups)
     if purge_backups and outcome.get("backups"):
         raise InvalidInput(f"These could not be purged, so delete them: {', '.join(outcome['backups'])}")
+
+
+def _print_removed(outcome: Json) -> None:
+    if "obstacle" in outcome:
+        say(f"Removed {outcome['removed']}. {outcome['obstacle']}")
+    else:
+        say(f"Erased {outcome['removed']}.")
+    for earlier in outcome.get("earlier", ()):
+        say(f"It had superseded {earlier['id']}, which stays: {earlier['content']}", err=True)
 
 
 def _print_backups(outcome: Json, were_purged: bool) -> None:

@@ -7,10 +7,11 @@ import click
 import msgspec
 
 from trinitas.cli.common import db_option, json_option, ns_option, say, say_json
-from trinitas.cli.memories import show_all, use_tool
+from trinitas.cli.tool_calls import show_all, use_tool
 from trinitas.errors import NotFound
 from trinitas.hosts.hooks import injections
 from trinitas.memory import Memory
+from trinitas.records import SESSION
 from trinitas.results import shapes
 
 
@@ -34,10 +35,8 @@ def timeline(db: str | None, as_json: bool, **arguments: object) -> None:
         return
     for item in result["items"]:
         labels = [item["time"], item["id"], item["type"], item.get("status"), item.get("branch")]
-        say(
-            "  ".join(filter(None, labels))
-            + "".join(f"\n    {line}" for line in item["content"].splitlines())
-        )
+        lines = [f"    {line}" for line in item["content"].splitlines()]
+        say("\n".join(["  ".join(filter(None, labels)), *lines]))
     if not result["items"] or "hint" in result:
         say(result.get("hint", "Nothing found."), err=True)
 
@@ -50,7 +49,7 @@ def timeline(db: str | None, as_json: bool, **arguments: object) -> None:
 def sessions(limit: int, ns: str | None, db: str | None, as_json: bool) -> None:
     """Show the digests of the latest sessions, each under its session's id."""
     with Memory(db, embeddings="off") as memory:
-        digests = memory.page(ns=ns or memory.scope.home, types=["session"], limit=limit)
+        digests = memory.page(ns=ns or memory.scope.home, types=[SESSION], limit=limit)
     items = list(map(shapes.full, digests))
     if not as_json:
         items = [item | {"id": item.get("session_id", item["id"])} for item in items]
@@ -65,9 +64,8 @@ def injected(session: str | None, db: str | None, as_json: bool) -> None:
     """Show what hooks told the agent in a session, and why. Default: this project's latest session."""
     with Memory(db, embeddings="off") as memory:
         project = memory.scope.project
-        entries = injections.of_session(
-            memory.settings, session, memory.settings.ns or (project.name if project else None)
-        )
+        project_name = project.name if project else None
+        entries = injections.of_session(memory.settings, session, memory.settings.ns or project_name)
         texts = {id: _text_of(memory, id) for entry in entries for id, _ in entry.reasons}
     if as_json:
         listed = [

@@ -1,58 +1,15 @@
-"""`trinitas remember`, `search`, `recall` and `call`, and how any command calls a tool."""
-
-import textwrap
+"""`trinitas remember`, `search`, `recall` and `call`."""
 
 import click
 
-from protocol.call import Call, Peer
 from protocol.codec import decode
 from trinitas.cli.common import argument_or_stdin, db_option, json_option, ns_option, say, say_json
+from trinitas.cli.tool_calls import show_all, use_tool
 from trinitas.memory import Memory
 from trinitas.records import Mode
 from trinitas.results import shapes
-from trinitas.results.budget import Json
-from trinitas.tools.server import build_registry
 
-CLIENT = "trinitas-cli"
 as_of_option = click.option("--as-of", metavar="TIME", help="Show what held at this date or time.")
-
-
-def use_tool(memory: Memory, name: str, arguments: object) -> Json:
-    """Call an MCP tool. Commands do so to follow the same rules and print the same JSON as the server."""
-    registry = build_registry(memory)
-    result = registry.run_tool(Call(Peer("cli"), client=CLIENT), registry.tool(name), arguments)
-    assert isinstance(result, dict)
-    return result
-
-
-def show_all(result: Json, key: str, as_json: bool) -> None:
-    """Print a tool's result: as JSON, or the memories in `result[key]` with any remarks on stderr."""
-    if as_json:
-        say_json(result)
-        return
-    for item in result[key]:
-        _show(item)
-    if not result[key]:
-        say("Nothing found.", err=True)
-    for name in ("note", "hint"):
-        if result.get(name):
-            say(result[name], err=True)
-
-
-def _show(item: Json) -> None:
-    """Print one memory: a heading, then its text indented."""
-    label = item.get("speaker") or item.get("role") or item.get("by") or item.get("type", "note")
-    heading = [item["id"], label, item.get("date") or item["created_at"][:10]]
-    heading += [f"[{item[name]}]" for name in ("status", "branch") if name in item]
-    heading += [f"#{tag}" for tag in item.get("tags", ())]
-    if "why" in item:
-        heading.append(f"({item['why']})")
-    lines = [item.get("title"), item["content"].strip(), *(f"- {note}" for note in item.get("notes", ()))]
-    lines += [f"! {item[name]}" for name in ("stale", "moved", "unmerged") if name in item]
-    if "newer" in item:
-        lines.append(f"! {item['newer']} is later, and says otherwise")
-    distinct_lines = dict.fromkeys(line for line in lines if line)  # a title may equal the content
-    say("  ".join(heading) + "\n" + textwrap.indent("\n".join(distinct_lines), "    "))
 
 
 @click.command()

@@ -7,7 +7,7 @@ import click
 
 from protocol.errors import Failure
 from trinitas.cli.common import db_option, ns_option, say
-from trinitas.cli.memories import show_all, use_tool
+from trinitas.cli.tool_calls import show_all, use_tool
 from trinitas.memory import Memory
 
 HELP = """\

@@ -5,7 +5,7 @@ from typing import get_args
 import click
 
 from trinitas.cli.common import db_option, json_option, say, say_json
-from trinitas.cli.memories import use_tool
+from trinitas.cli.tool_calls import use_tool
 from trinitas.memory import Memory
 from trinitas.routing.types import TaskType
 
@@ -16,7 +16,7 @@ from trinitas.routing.types import TaskType
 @click.option(
     "--exclude", "--exclude-providers", "excluded", metavar="ID", multiple=True, help="Not this provider."
 )
-@click.option("--provider", "--providers", "allowed", metavar="ID", multiple=True, help="Only this provider.")
+@click.option("--provider", "allowed", metavar="ID", multiple=True, help="Only this provider.")
 @click.option("--api-style", help="Only providers with this API, such as openai.")
 @click.option("--max-cost", type=float, help="The most US dollars for a million tokens, or for an image.")
 @click.option("--min-context", type=int, help="The fewest tokens of context.")

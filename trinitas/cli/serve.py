@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -18,7 +18,7 @@ from trinitas.monitoring import logs
 from trinitas.settings import Settings
 from trinitas.tools.server import build_registry
 
-SERVING_YOUNG_OBJECTS = 2000
+SERVING_GC_THRESHOLD = 2000
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
@@ -59,25 +59,18 @@ def serve(
 ) -> None:
     """Serve memory to MCP clients, on any mix of transports. ADDR is a port, host:port or a URL."""
     if url:
-        from trinitas.hosts.team_server.bridge import Bridge
-        from trinitas.hosts.team_server.remote import Remote
-
         if http is not None or tcp or ws or flags["db"] or flags["tools"]:
             say("With --url, the team's server chooses the store, the tools and the ports.", err=True)
         ours = Settings.load(ns=flags["ns"], read_only=flags["read_only"] or None, detail=flags["detail"])
-        Bridge(Remote(url, ours)).run()
-        os._exit(0)
+        _run_bridge(url, ours)
     _step_aside_if_installed()
     import anyio
 
     from transports.lifetime import Lifetime, Service
     from transports.stdio import serve_stdio
 
-    if http and port is not None:
-        raise click.UsageError("Give the HTTP port once: with --http or with --port.")
     implies_http = (port is not None or flags["host"]) and not (transport or mcp or tcp or ws)
-    if not http and (http == "" or transport in ("streamable-http", "sse") or implies_http):
-        http = "" if port is None else str(port)
+    http = _http_address(http, port, is_wanted=bool(implies_http) or transport in ("streamable-http", "sse"))
     wanted = {kind: text for kind, text in {"http": http, "ws": ws, "tcp": tcp}.items() if text is not None}
     on_stdio = mcp or transport == "stdio" or not wanted
     if on_stdio and sys.platform == "win32":
@@ -101,10 +94,33 @@ def serve(
             await lifetime.run(services)
 
         gc.freeze()  # what is loaded by now stays, and need not be traced again
-        gc.set_threshold(SERVING_YOUNG_OBJECTS)
+        gc.set_threshold(SERVING_GC_THRESHOLD)
         with contextlib.suppress(KeyboardInterrupt):
             anyio.run(run)
     os._exit(0)  # threads that are blocked on a pipe or a download must not keep the process alive
+
+
+def _run_bridge(url: str, settings: Settings) -> NoReturn:
+    """Pass stdio on to a team's server, and exit when the client leaves."""
+    from trinitas.hosts.team_server.bridge import Bridge
+    from trinitas.hosts.team_server.remote import Remote
+
+    Bridge(Remote(url, settings)).run()
+    os._exit(0)
+
+
+def _http_address(given: str | None, port: int | None, is_wanted: bool) -> str | None:
+    """Return where to serve HTTP, from `--http` and `--port`: "" for the default port, or None for nowhere.
+
+    `is_wanted` says that other options ask for HTTP, even without `--http`.
+    """
+    if given and port is not None:
+        raise click.UsageError("Give the HTTP port once: with --http or with --port.")
+    if given:
+        return given
+    if given is None and not is_wanted:
+        return None
+    return "" if port is None else str(port)
 
 
 def _step_aside_if_installed() -> None:

@@ -5,7 +5,7 @@ import textwrap
 import click
 
 from trinitas.cli.common import argument_or_stdin, db_option, json_option, ns_option, report, say, say_json
-from trinitas.cli.memories import use_tool
+from trinitas.cli.tool_calls import use_tool
 from trinitas.memory import Memory
 from trinitas.results.budget import Json
 from trinitas.tools import tidying

@@ -11,6 +11,7 @@ from trinitas.access import Access
 from trinitas.cli.common import db_option, json_option, say, say_json
 from trinitas.errors import NotFound
 from trinitas.memory import Memory
+from trinitas.memory.scope import EVERY
 
 
 @contextlib.contextmanager
@@ -86,7 +87,7 @@ def list_tokens(db: str | None, as_json: bool) -> None:
         rows: list[dict[str, Any]] = [
             {
                 "name": grant.name,
-                "ns": grant.namespaces or ("*",),
+                "ns": grant.namespaces or (EVERY,),
                 "read_only": grant.read_only,
                 "created_at": times.iso(times.from_ms(grant.created_ms)),
             }

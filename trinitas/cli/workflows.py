@@ -12,7 +12,7 @@ import msgspec
 
 from trinitas import orchestrator
 from trinitas.cli.common import argument_or_stdin, db_option, json_option, ns_option, report, say, say_json
-from trinitas.cli.memories import use_tool
+from trinitas.cli.tool_calls import use_tool
 from trinitas.errors import InvalidInput, ModelError
 from trinitas.files import text_files
 from trinitas.memory import Memory
@@ -65,10 +65,7 @@ def review(
     """
     if bool(file) == bool(resume):
         raise click.UsageError("Give FILE or --resume.")
-    with (
-        Memory(db, ns=ns, orchestrator_agent=agent) as memory,
-        _orchestrator(memory, live or bool(agent)) as client,
-    ):
+    with _open(db, ns, live, agent) as (memory, client):
         reviews = Reviews.over(memory)
         begun = _begin_review(reviews, file, **options) if file else reviews.find(resume)[0]
         if client is None:
@@ -81,7 +78,8 @@ def review(
     else:
         say("\n".join([*map(findings.as_text, done.findings), f"Verdict: {done.verdict or 'incomplete'}"]))
     if errors:
-        causes, flag = " ".join(dict.fromkeys(errors.values())), f"--agent {agent}" if agent else "--live"
+        causes = " ".join(dict.fromkeys(errors.values()))
+        flag = f"--agent {agent}" if agent else "--live"
         raise ModelError(f"{causes} `trinitas review --resume {done.id} {flag}` asks again.")
     if done.verdict == "block":
         raise InvalidInput("The verdict is block.")
@@ -139,10 +137,7 @@ def reason(
     **options: Any,
 ) -> None:
     """Think PROBLEM through, and remember the conclusion. Without --live, print the first prompt."""
-    with (
-        Memory(db, ns=ns, orchestrator_agent=agent) as memory,
-        _orchestrator(memory, live or bool(agent)) as client,
-    ):
+    with _open(db, ns, live, agent) as (memory, client):
         step = Reasoner.over(memory).start(argument_or_stdin(" ".join(problem)), **options)
         if client:
             step = orchestrator.reason(memory, client, step)
@@ -173,10 +168,7 @@ def distill(
     through: Layer, live: bool, agent: AgentName | None, ns: str | None, db: str | None, as_json: bool
 ) -> None:
     """Distil new memories into facts, topics and a persona. Without --live, print the next prompt."""
-    with (
-        Memory(db, ns=ns, orchestrator_agent=agent) as memory,
-        _orchestrator(memory, live or bool(agent)) as client,
-    ):
+    with _open(db, ns, live, agent) as (memory, client):
         if client:
             counts = orchestrator.distill(memory, client, through)
             report(as_json, counts, ", ".join(f"{layer}: {n:,}" for layer, n in counts.items()))
@@ -188,15 +180,18 @@ def distill(
 
 
 @contextlib.contextmanager
-def _orchestrator(memory: Memory, live: bool) -> Iterator[Orchestrator | None]:
-    """Yield an orchestrator that logs its calls and prints their total cost, or None without --live."""
-    if not live:
-        yield None
-        return
-    logging.getLogger("trinitas.orchestrator").setLevel(logging.INFO)
-    with Orchestrator.from_settings(memory.settings) as client:
-        try:
-            yield client
-        finally:
-            if client.spending.calls:
-                say(f"In all: {client.spending}.", err=True)
+def _open(
+    db: str | None, ns: str | None, live: bool, agent: AgentName | None
+) -> Iterator[tuple[Memory, Orchestrator | None]]:
+    """Open the store, and with --live or --agent an orchestrator that logs its calls and their total cost."""
+    with Memory(db, ns=ns, orchestrator_agent=agent) as memory:
+        if not (live or agent):
+            yield memory, None
+            return
+        logging.getLogger("trinitas.orchestrator").setLevel(logging.INFO)
+        with Orchestrator.from_settings(memory.settings) as client:
+            try:
+                yield memory, client
+            finally:
+                if client.spending.calls:
+                    say(f"In all: {client.spending}.", err=True)
