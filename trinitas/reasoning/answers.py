@@ -71,7 +71,9 @@ def _last_object(output: str, keys: Collection[str]) -> dict[str, Any] | None:
     """The object that `object_in` describes. None if there is none, or if the answer was cut off."""
     candidates = list(_candidates(output, keys))
     decisive = [one for one in candidates if one is None or any(one.get(key) for key in keys)]
-    return (decisive or candidates or [None])[-1]
+    if decisive:
+        return decisive[-1]
+    return candidates[-1] if candidates else None
 
 
 def _candidates(output: str, keys: Collection[str]) -> Iterator[dict[str, Any] | None]:

@@ -10,7 +10,8 @@ from trinitas.memory import checks, writing
 from trinitas.memory.capability import Capability
 from trinitas.reasoning import answers, grounding, loop, steps
 from trinitas.reasoning.loop import ProfileName, State
-from trinitas.reasoning.workspace import Workspace, related_memories
+from trinitas.reasoning.related import related_memories
+from trinitas.reasoning.run_store import RunStore
 from trinitas.store import runs
 
 MAX_PROBLEM_LENGTH = 20_000
@@ -33,9 +34,9 @@ class Reasoner(Capability):
     LIFETIME = timedelta(days=1)
 
     @property
-    def _runs(self) -> Workspace:
+    def _runs(self) -> RunStore:
         not_found = "names no run: it was cancelled, or left alone for a day. reason_start begins another."
-        return Workspace("reason", self.LIFETIME, not_found)
+        return RunStore("reason", self.LIFETIME, not_found)
 
     def start(
         self,

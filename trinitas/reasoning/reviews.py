@@ -15,7 +15,7 @@ from trinitas.reasoning.checklists import Kind
 from trinitas.reasoning.duplicates import Meanings
 from trinitas.reasoning.findings import Finding, Verdict
 from trinitas.reasoning.perspectives import Depth, Perspective, Strategy
-from trinitas.reasoning.workspace import Workspace
+from trinitas.reasoning.run_store import RunStore
 from trinitas.store import memories, runs
 from trinitas.store.filters import Filter
 from trinitas.store.runs import Run
@@ -97,9 +97,9 @@ class Reviews(Capability):
     LIFETIME = timedelta(days=30)
 
     @property
-    def _runs(self) -> Workspace:
+    def _runs(self) -> RunStore:
         not_found = "names no review. Take it from execute_review; one that is never finished lasts 30 days."
-        return Workspace("review", self.LIFETIME, not_found)
+        return RunStore("review", self.LIFETIME, not_found)
 
     def propose(
         self, task: str, task_type: Kind | None = None, depth: Depth = "standard", content: str = ""

@@ -1,4 +1,4 @@
-"""Store the runs of reviews, reasoning loops and distilling jobs, and find memories for their prompts."""
+"""Store the runs of reviews, reasoning loops and distilling jobs."""
 
 from datetime import timedelta
 
@@ -6,18 +6,13 @@ import msgspec
 
 from trinitas import times
 from trinitas.errors import NotFound
-from trinitas.memory import checks, searching, writing
-from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import Record
+from trinitas.memory import checks, writing
 from trinitas.store import runs
 from trinitas.store.database import Transaction
 from trinitas.store.runs import Run
 
-MAX_KEY_WORDS = 25
-SCANNED_CHARACTERS = 50_000
 
-
-class Workspace(msgspec.Struct, frozen=True):
+class RunStore(msgspec.Struct, frozen=True):
     """Creates, saves and finds the runs of one kind."""
 
     kind: str
@@ -53,17 +48,3 @@ class Workspace(msgspec.Struct, frozen=True):
         if not found:
             raise NotFound(f"{argument} {id!r} {self.not_found}")
         return found[0]
-
-
-def related_memories(
-    store: ScopedStore, text: str, ns: str, limit: int, types: tuple[str, ...] | None = None
-) -> list[Record]:
-    """Search for the memories related to a text. A long text is reduced to its key words first."""
-    from trinitas.search.query import LONGEST_QUERY
-    from trinitas.search.sentences import key_words
-
-    if len(text) > LONGEST_QUERY // 4:
-        text = " ".join(key_words("", text[:SCANNED_CHARACTERS], MAX_KEY_WORDS))
-    if not text.strip():
-        return []
-    return list(searching.search(store, text, ns=ns, limit=limit, type=types, rerank=False))
