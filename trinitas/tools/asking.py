@@ -91,11 +91,10 @@ def _layer_distill(call: Call, memory: Memory, ns: str | None = None) -> Json:
     notes.setdefault("stored", 0)
     notes.setdefault("samples", 0)
     while job := distiller.extract(None, ns):
-        if notes["samples"] >= MAX_SAMPLES:
-            if notes.get("problem"):
-                return {"stored": notes["stored"]} | layers.job_result(job)
+        may_sample = notes["samples"] < MAX_SAMPLES
+        if not may_sample and not notes.get("problem"):
             return {"stored": notes["stored"], "done": False}
-        text = _sample(call, job)
+        text = _sample(call, job) if may_sample else None
         if text is None:
             return {"stored": notes["stored"]} | layers.job_result(job)
         notes["samples"] += 1

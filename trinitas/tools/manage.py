@@ -252,9 +252,10 @@ def session_context(
     if prompt:
         found = sessions.reminders(Prompt(prompt, session_id, follow_up), seen or [], ns, by_meaning=True)
         return {"items": found.items} | shapes.without_empty({"related": found.related})
-    return {"items": sessions.briefing(ns, place)} | shapes.without_empty(
-        {"waiting": sessions.waiting(ns) or None}
-    )
+    result: Json = {"items": sessions.briefing(ns, place)}
+    if waiting := sessions.waiting(ns):
+        result["waiting"] = waiting
+    return result
 
 
 @toolset.tool(Effect.SETS)

@@ -43,7 +43,7 @@ def read_memory(memory: Memory, id: str, part: Part, context: int = 0, history: 
     return result | shapes.without_empty({"hint": " ".join(hints)})
 
 
-def recall_result(found: Recalled, budget: int, shape: Callable[[Record], Json] = shapes.recalled) -> Json:
+def recall_result(found: Recalled, budget: int, shape: Callable[[Record], Json]) -> Json:
     """Return what `recall` found. Previews of what was left out, and the note, are added if they fit."""
     result: Json = {"results": list(map(shape, found)), "truncated": found.truncated}
     result |= shapes.without_empty({"next_offset": found.next_offset})

@@ -37,7 +37,7 @@ def tidy(
     if action == "confirm":
         memory.confirm(id)
     else:
-        memory.update(id, archived=True)
+        memory.archive(id)
     return OK
 
 

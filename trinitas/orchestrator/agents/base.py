@@ -27,7 +27,8 @@ INSTRUCTIONS = (
 )
 STOP_SECONDS = 2.0
 ERROR_CHARACTERS = 250
-_OF_THE_CALLING_SESSION = ("TRINITAS_", "CLAUDECODE", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_SESSION_ID")
+_SESSION_VARIABLES = ("TRINITAS_", "CLAUDECODE", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_SESSION_ID")
+"""The starts of the variables that belong to the calling session, and that a run must not inherit."""
 
 T = TypeVar("T")
 
@@ -68,9 +69,7 @@ class Run:
         return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
 
     def _environment(self) -> dict[str, str]:
-        env = {
-            name: value for name, value in os.environ.items() if not name.startswith(_OF_THE_CALLING_SESSION)
-        }
+        env = {name: value for name, value in os.environ.items() if not name.startswith(_SESSION_VARIABLES)}
         # An administrator's hooks and servers run whatever the flags say, and may be ours.
         env |= {"TRINITAS_HOOKS": "off", "TRINITAS_PIPELINE": "noop", "PWD": str(self._folder)}
         # Agents write error reports that quote the prompt into the temporary folder.

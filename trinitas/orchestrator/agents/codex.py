@@ -6,6 +6,7 @@ each source of tools is turned off by itself: the features, the MCP servers and 
 
 import contextlib
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -89,20 +90,20 @@ class Codex(Agent):
 
 def _servers_off(run: Run) -> str:
     """Return the setting that turns off each of the user's MCP servers."""
-    servers = decode(run.start(["mcp", "list", "--json", *_as_arguments(list(_SETTINGS))]), list[_Server])
+    servers = decode(run.start(["mcp", "list", "--json", *_as_arguments(_SETTINGS)]), list[_Server])
     entries = [f"{_toml(server.name)}={{enabled=false}}" for server in servers]
     return f"mcp_servers={{{','.join(entries)}}}"
 
 
 def _models_without_tools(run: Run) -> str:
     """Return the setting for a copy of Codex's list of models, in which no model brings its own tools."""
-    catalogue = decode(run.start(["debug", "models", *_as_arguments(list(_SETTINGS))]), _Catalogue)
+    catalogue = decode(run.start(["debug", "models", *_as_arguments(_SETTINGS)]), _Catalogue)
     file = run.scratch / "models.json"
     file.write_bytes(msgspec.json.encode({"models": [model | _WITHOUT_TOOLS for model in catalogue.models]}))
     return f"model_catalog_json={_toml(file)}"
 
 
-def _as_arguments(settings: list[str]) -> list[str]:
+def _as_arguments(settings: Sequence[str]) -> list[str]:
     return [f"--config={setting}" for setting in settings]
 
 

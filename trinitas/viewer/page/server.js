@@ -7,7 +7,7 @@ const UNREACHABLE = isOnTeamServer
   ? "The server cannot be reached."
   : "The viewer is not running. Start it again with: trinitas viewer";
 
-export class ServerError extends Error {
+class ServerError extends Error {
   // `status` is 0 if there was no answer.
   constructor(message, status) {
     super(message);

@@ -13,7 +13,7 @@ Fields = dict[str, Any]
 
 def update(memory: Memory, id: str, fields: Fields, expected: Fields | None = None) -> Json:
     """Set fields of a memory."""
-    editing.update(_beside(memory, id).store, id, fields, expected)
+    editing.update(_in_project_of(memory, id).store, id, fields, expected)
     return {"ok": True}
 
 
@@ -28,7 +28,7 @@ def set_status(memory: Memory, id: str, status: str) -> Json:
 
 def confirm(memory: Memory, id: str) -> Json:
     """Record that a memory still holds."""
-    _beside(memory, id).confirm(id)
+    _in_project_of(memory, id).confirm(id)
     return {"ok": True}
 
 
@@ -38,7 +38,7 @@ def replace(
     """Supersede a memory by a new one with this content, or `by` one that exists. Its own text stays."""
     with memory.store.read() as tx:
         editing.check_unchanged(tx, lookup.find(tx, id), expected or {})
-    return {"id": _beside(memory, id).replace(id, content, by=by).id}
+    return {"id": _in_project_of(memory, id).replace(id, content, by=by).id}
 
 
 def forget(memory: Memory, id: str, confirm: bool = False, purge_backups: bool = False) -> Json:
@@ -47,6 +47,6 @@ def forget(memory: Memory, id: str, confirm: bool = False, purge_backups: bool =
     return msgspec.structs.asdict(outcome) | {"sample": None, "earlier": None}
 
 
-def _beside(memory: Memory, id: str) -> Memory:
+def _in_project_of(memory: Memory, id: str) -> Memory:
     """Return the store as an agent in a memory's own namespace sees it."""
     return in_project(memory, memory.get(id).ns)

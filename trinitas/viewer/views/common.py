@@ -1,16 +1,16 @@
 """What the views share: paging, a memory as a list item, and the caller's place in a project."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Annotated
 
 from protocol.arguments import about
-from trinitas import times
 from trinitas.memory import Memory
 from trinitas.records import Hit, Page, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
-from trinitas.store.memories import Position
+from trinitas.store import memories
+from trinitas.store.database import Transaction
 from trinitas.viewer import snippets
 
 PAGE_SIZE = 40
@@ -28,9 +28,15 @@ def page_of(records: Iterator[Record], shape: Callable[[Record], Json], size: in
     return {"items": items, "cursor": Page(last, has_more=next(records, None) is not None).cursor}
 
 
-def position_of(record: Record) -> Position:
-    """Return a memory's place in the order of time."""
-    return times.to_ms(record.created_at), record.key
+def one_by_one(tx: Transaction, keys: Iterable[int]) -> Generator[Record, None, None]:
+    """Yield these memories, loading each only when it is asked for, since each may be large."""
+    for key in keys:
+        yield from memories.by_keys(tx, [key])
+
+
+def session_title(first: Record) -> str:
+    """Return the title of the session that begins with this memory: its imported one, or its first words."""
+    return str(first.metadata.get("conversation") or first.content)
 
 
 def card(record: Record, query: str = "") -> Json:

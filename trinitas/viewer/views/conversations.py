@@ -8,7 +8,7 @@ from trinitas.results import shapes
 from trinitas.results.budget import Json, shrink
 from trinitas.store import memories, sessions
 from trinitas.store.filters import Filter
-from trinitas.viewer.views.common import PAGE_SIZE, Count
+from trinitas.viewer.views.common import PAGE_SIZE, Count, session_title
 
 TURNS_PER_PAGE = 200
 
@@ -21,14 +21,13 @@ def conversations(memory: Memory, ns: str | None = None, offset: Count = 0) -> J
         items = []
         for row in rows[:PAGE_SIZE]:
             first_turn = memories.oldest(tx, replace(wanted, namespaces=[row.ns], session_id=row.session_id))
-            title = str(first_turn.metadata.get("conversation") or first_turn.content)
             items.append(
                 {
                     "session_id": row.session_id,
                     "turns": row.turn_count,
                     "last_at": times.iso(row.last_at),
                     "ns": row.ns,
-                    "title": title[:160],
+                    "title": session_title(first_turn)[:160],
                     "origin": first_turn.origin,
                 }
             )

@@ -15,7 +15,7 @@ from trinitas.search import markers
 from trinitas.store import memories, namespaces, sessions
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
-from trinitas.viewer.views.common import card, clipped, page_of
+from trinitas.viewer.views.common import card, clipped, one_by_one, page_of
 from trinitas.viewer.views.sessions import LINE_CHARACTERS, host_of
 
 RECENT_CHANGES = 1000
@@ -74,8 +74,7 @@ def _event(tx: Transaction, record: Record) -> Json:
 
 def _request_behind(tx: Transaction, edit: Record) -> str | None:
     """Return the user's last prompt before an edit that was more than a go-ahead."""
-    for key in sessions.prompts_before(tx, edit, PROMPTS_SEARCHED):
-        for prompt in memories.by_keys(tx, [key]):
-            if session_log.names_a_subject(prompt):
-                return shapes.one_line(prompt.content, LINE_CHARACTERS)
+    for prompt in one_by_one(tx, sessions.prompts_before(tx, edit, PROMPTS_SEARCHED)):
+        if session_log.names_a_subject(prompt):
+            return shapes.one_line(prompt.content, LINE_CHARACTERS)
     return None

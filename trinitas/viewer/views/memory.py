@@ -10,7 +10,7 @@ from trinitas.results.budget import Json, shrink
 from trinitas.store import links, memories
 from trinitas.store.filters import Filter
 from trinitas.viewer import snippets
-from trinitas.viewer.views.common import Count, card, clipped, in_project
+from trinitas.viewer.views.common import Count, card, clipped, in_project, one_by_one
 
 HIGHLIGHTED_CHARACTERS = 50_000
 MAX_LINKS = 500
@@ -56,7 +56,7 @@ def forgetting(memory: Memory, id: str) -> Json:
     with memory.store.read() as tx:
         record = lookup.find(tx, id)
         others = [key for key in removal.with_all_derived(tx, [record.key]).keys if key != record.key]
-        types = Counter(other.type for key in others for other in memories.by_keys(tx, [key]))
+        types = Counter(other.type for other in one_by_one(tx, others))
         named = memories.by_keys(tx, others[:MAX_NAMED])
         can_purge = memory.scope.allowed is None and not tx.is_remote  # a database server has its own backups
         link_count = len(links.of(tx, record.key))

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Generator
 
 from msgspec.structs import replace
 
@@ -16,7 +15,7 @@ from trinitas.results.budget import Json
 from trinitas.store import memories, sessions
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
-from trinitas.viewer.views.common import clipped, page_of, position_of
+from trinitas.viewer.views.common import clipped, one_by_one, page_of, session_title
 
 ENTRIES_PER_PAGE = 25
 STEPS_PER_PAGE = 100
@@ -49,7 +48,7 @@ def timeline(
         keys = sessions.latest_of_each(
             tx, wanted, Page.position(cursor), ENTRIES_PER_PAGE + 1, with_others=not only_sessions
         )
-        return page_of(_one_by_one(tx, keys), lambda record: _entry(tx, record), ENTRIES_PER_PAGE)
+        return page_of(one_by_one(tx, keys), lambda record: _entry(tx, record), ENTRIES_PER_PAGE)
 
 
 def session(memory: Memory, session_id: str, ns: str | None = None) -> Json:
@@ -77,13 +76,13 @@ def steps(
     with memory.store.read() as tx:
         wanted = _steps_of(_last_step(memory, tx, session_id, ns))
         position = Page.position(cursor)
-        if position is None and at and (anchor := memories.by_id(tx, at)):
-            time, key = position_of(anchor)
-            position = (time, key if earlier else key - 1)
+        anchor = memories.by_id(tx, at) if at and position is None else None
+        if anchor:
+            position = (times.to_ms(anchor.created_at), anchor.key if earlier else anchor.key - 1)
         if earlier:
             records = memories.stream_newest(tx, wanted, STEPS_PER_PAGE + 1, before=position or _BEGINNING)
         else:
-            records = _one_by_one(
+            records = one_by_one(
                 tx, memories.keys_after(tx, wanted, position or _BEGINNING, STEPS_PER_PAGE + 1)
             )
         with contextlib.closing(records):
@@ -94,12 +93,6 @@ def host_of(record: Record) -> str | None:
     """Return the name of the program that a turn or a step came from."""
     source = record.origin or record.client
     return known.get(source).name if source in known.IDS else source
-
-
-def _one_by_one(tx: Transaction, keys: list[int]) -> Generator[Record, None, None]:
-    """Yield these memories, loading each only when it is asked for, since each may be large."""
-    for key in keys:
-        yield from memories.by_keys(tx, [key])
 
 
 def _last_step(memory: Memory, tx: Transaction, session_id: str, ns: str | None) -> Record:
@@ -130,14 +123,15 @@ def _summary(tx: Transaction, member: Record, most_commits: int) -> Json:
     wanted = _steps_of(member)
     tally = sessions.tally(tx, wanted)
     first = memories.oldest(tx, wanted)
-    digests, commits = (
-        memories.newest(tx, replace(wanted, types=(type,)), most) if type in tally.by_type else []
-        for type, most in ((SESSION, 1), (COMMIT, most_commits))
-    )
+    digests, commits = [], []
+    if SESSION in tally.by_type:
+        digests = memories.newest(tx, replace(wanted, types=(SESSION,)), 1)
+    if COMMIT in tally.by_type:
+        commits = memories.newest(tx, replace(wanted, types=(COMMIT,)), most_commits)
     return {
         "ns": member.ns,
         "session_id": member.session_id,
-        "title": shapes.one_line(str(first.metadata.get("conversation") or first.content), LINE_CHARACTERS),
+        "title": shapes.one_line(session_title(first), LINE_CHARACTERS),
         "host": host_of(first),
         "branch": member.branch or first.branch,
         "author": first.token_name,

@@ -10,7 +10,7 @@ from trinitas.records import Concern, Page
 from trinitas.results.budget import Json
 from trinitas.store import memories
 from trinitas.store.filters import Filter
-from trinitas.viewer.views.common import PAGE_SIZE, Count, card, clipped, in_project, page_of
+from trinitas.viewer.views.common import PAGE_SIZE, Count, card, clipped, in_project, one_by_one, page_of
 
 TASKS_WITHOUT_A_STAGE = 400
 REVIEWS_PER_SECTION = 15
@@ -33,9 +33,8 @@ def tasks(
         else:
             positions = [position for position, _ in sorted(stages, key=lambda one: one[1] == "closed")]
         keys = (key for time, key in positions if before is None or (time, key) < before)
-        records = (record for key in keys for record in memories.by_keys(tx, [key]))
         page = page_of(
-            records,
+            one_by_one(tx, keys),
             lambda record: card(record) | {"is_open": is_open(record)},
             PAGE_SIZE if stage else TASKS_WITHOUT_A_STAGE,
         )

@@ -30,7 +30,7 @@ export function SideBar({ place, overview }) {
     </header>`;
 }
 
-export function projectName(ns, overview) {
+function projectName(ns, overview) {
   return ns === overview.own_ns ? "Your own" : ns;
 }
 
