@@ -16,12 +16,14 @@ OPENING = """\
 [Using memory](memory.md) explains their behaviour and results. A `*` marks a required argument.
 
 - `--tools memory,tasks` chooses the sets that are listed, and `all` lists every one. A tool that is not
-  listed can still be called. Each `memory_*`, `task_*` and `export_*` tool also answers to a dotted name,
-  such as `memory.tags.add`.
+  listed can still be called. `minds` is also listed once you have added a Mind, and `layers` once
+  `TRINITAS_PIPELINE` names a layer.
+- Each `memory_*`, `task_*` and `export_*` tool also answers to a dotted name, such as `memory.tags.add`.
 - A result is one JSON object, sent both as `structuredContent` and as text. Empty fields are left out. A
   failure is an `isError` result that names the argument and the cause, and nothing was changed.
 - Arguments are read as models send them: `agentId` for `agent_id`, `"5"` for 5, `"a,b"` or a JSON string for
-  a list, and null or `""` for an omitted option. `session_key` stands for `ns`, and `pin` for `pinned`.
+  a list, and null or `""` for an omitted option. `namespace` and `session_key` stand for `ns`, and `pin` for
+  `pinned`.
 - Times go in as ISO dates or times, or epoch seconds or milliseconds, and are local unless they name a zone.
   They come out in UTC.
 """
