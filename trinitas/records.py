@@ -90,7 +90,7 @@ class Marked(Record, kw_only=True):
     """Which branch it is from, if that has not reached the checkout."""
     newer: str | None = None
     """The id of a later memory that answers differently."""
-    tie: dict[str, Any] | None = None
+    anchor: dict[str, Any] | None = None
     """What a client on another machine needs to check it."""
 
     @property
@@ -105,6 +105,11 @@ class Concern(msgspec.Struct):
     kind: Literal["stale", "conflicting", "duplicate"]
     memory: Marked
     other: Marked | None = None
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether it may be stale, which only a client that has the code can tell."""
+        return self.kind == "stale" and not self.memory.stale
 
 
 class Hit(Marked, kw_only=True):

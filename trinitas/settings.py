@@ -126,6 +126,16 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         return Path(self.db).expanduser().absolute()
 
     @property
+    def embeds(self) -> bool:
+        """Whether memories are given vectors."""
+        return self.embeddings.lower() != "off"
+
+    @property
+    def uses_layers(self) -> bool:
+        """Whether `pipeline` names a layer to distil to."""
+        return self.pipeline not in (None, "noop")
+
+    @property
     def embeds_remotely(self) -> bool:
         """Whether `embeddings` is the URL of a service."""
         return self.embeddings.startswith(("http://", "https://"))

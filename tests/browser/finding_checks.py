@@ -121,7 +121,7 @@ def test_a_read_only_viewer_says_how_it_searched(model, visit):
     with Memory(embeddings="off") as memory:
         memory.capture("Invoice zq81 is overdue.")
     page.locator("#search").fill("which breed is the puppy?")
-    expect(how).to_contain_text("by keywords and meaning. 1 memory has no embedding yet")
+    expect(how).to_contain_text("by keywords and meaning. 1 memory in the store has no embedding yet")
 
 
 @pytest.mark.parametrize(

@@ -34,11 +34,11 @@ def test_tools_and_hooks(shop, start, listen, tmp_path, monkeypatch, on_a_server
     reason = f"compute_vat in src/tax.py was deleted in {commit}"
 
     item = eventually(lambda: agent.call("memory_get", id=stale)["item"], lambda item: "stale" in item)
-    assert item["stale"] == reason and "tie" not in item
+    assert item["stale"] == reason and "anchor" not in item
     for tool, detail in [("search", "brief"), ("search", "full"), ("recall", "brief")]:
         hits = agent.call(tool, query="invoice rounding", detail=detail)["results"]
         assert [(hit["id"], hit.get("stale")) for hit in hits] == [(sound, None), (stale, reason)]
-        assert '"tie"' not in json.dumps(hits)
+        assert '"anchor"' not in json.dumps(hits)
     assert [item["kind"] for item in agent.call("tidy")["items"]] == ["stale", "stale"]
 
     briefing = Session(shop.folder, "one", hook).send("SessionStart")

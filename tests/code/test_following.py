@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.code.shop import CART, TAX
 from trinitas import Memory, times
-from trinitas.code import checker, ties
+from trinitas.code import anchors, checker
 from trinitas.errors import InvalidInput
 from trinitas.records import Record
 
@@ -177,7 +177,7 @@ def test_any_text_and_details_give_a_tie_that_is_safe_for_git(text, details):
     now = times.now()
     record = Record(id="a", ns="b", type="note", content=text, created_at=now, updated_at=now, branch="x")
     record.details = {"checkout": details, "commit": details}
-    commit = ties.of(record).written.commit
+    commit = anchors.of(record).written.commit
     assert commit is None or int(commit, 16) >= 0
 
 

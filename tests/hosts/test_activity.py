@@ -294,3 +294,20 @@ def test_work_on_a_branch_that_the_agent_made_is_unmerged_though_the_host_still_
     branches = {one.role or one.type: one.branch for one in shop.page(types=["turn", "edit", "session"])}
     assert branches == {"user": "main", "edit": "try-redis", "assistant": "try-redis", "session": "try-redis"}
     assert "has not reached" in later(session).send("SessionStart")
+
+
+def test_a_digest_is_written_again_without_a_forgotten_turn_but_not_if_it_was_forgotten_itself(worked, shop):
+    (prompt,) = [turn for turn in shop.recent_turns("one", 100) if "Lower the tax" in turn.content]
+    shop.forget(prompt.id, confirm=True)
+    assert not shop.page(types=["session"])
+    run("import", worked.transcript)
+    (digest,) = shop.page(types=["session"])
+    assert "reduced rate" in digest.content and "Lower the tax" not in digest.content
+    shop.forget(digest.id, confirm=True)
+    run("import", worked.transcript)
+    assert not shop.page(types=["session"])
+
+
+def test_a_prompt_brings_a_commit_without_the_command_that_made_it(worked):
+    told = later(worked).send("UserPromptSubmit", prompt="Why do we tax books at 7 percent?")
+    assert "commit] Tax books" in told and "git commit" not in told

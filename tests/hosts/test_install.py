@@ -76,11 +76,7 @@ def test_install_twice_then_uninstall_restores_every_byte(configs, tmp_path, sta
     assert "supersedes" in (tmp_path / ".agents/skills/trinitas-memory/SKILL.md").read_text()
     checked = run("doctor")
     (warning,) = [line for line in checked.stdout.splitlines() if line.startswith("warning")]
-    assert (
-        checked.returncode == 0
-        and "It answered" in checked.stdout
-        and "until you trust them" in warning
-    )
+    assert checked.returncode == 0 and "It answered" in checked.stdout and "until you trust them" in warning
 
     assert run("uninstall").returncode == 0 and snapshot(tmp_path) == before
 
@@ -251,3 +247,14 @@ def test_a_projects_hooks_take_the_place_of_the_users(tmp_path):
     session.send("Stop")
     with Memory() as users, Memory(tmp_path / "own.db") as projects:
         assert (users.session_ids(), projects.session_ids()) == ([], ["one"])
+
+
+def test_a_wrong_token_changes_no_file_and_commands_say_that_they_stay_local(tmp_path, listen):
+    team = listen("--http", "0", "--db", "team.db")
+    refused = run("install", "claude-code", "--url", team.url("http"), "--token", "wrong")
+    assert refused.returncode == 1 and not (tmp_path / ".claude.json").exists()
+    run("install", "claude-code", "--url", team.url("http"), "--token", team.token)
+    assert f"Your agents use {team.url('http')}" in run("learn").stderr
+    assert "Your agents" not in run("list", "--db", "team.db").stderr
+    run("install", "claude-code", "--local")
+    assert "Your agents" not in run("list").stderr

@@ -124,12 +124,6 @@ def test_the_log_neither_doubles_nor_revives_a_commit_that_a_session_made(shop, 
     assert learn()["added"] == {}
 
 
-def test_it_says_that_a_teams_server_gets_nothing(shop, home):
-    assert "team's server" not in run("learn").stderr
-    (home / "team-tokens.json").write_text("{}")
-    assert "team's server" in run("learn").stderr
-
-
 def test_files_as_people_save_them(shop):
     (shop / ".cursor/rules").mkdir(parents=True)
     (shop / ".cursor/rules/style.MDC").write_text("--- \nglobs: *.py \n--- \nIndent with tabs.")

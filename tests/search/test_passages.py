@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.clients import run
 from trinitas import InvalidInput, Memory
-from trinitas.cli.memories import use_tool
+from trinitas.cli.tool_calls import use_tool
 from trinitas.search import passages, words
 from trinitas.search.gathering import Effort
 

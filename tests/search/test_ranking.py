@@ -6,7 +6,7 @@ import pytest
 from benchmarks import datasets
 from tests import public_data
 from trinitas import Memory, times
-from trinitas.cli.memories import use_tool
+from trinitas.cli.tool_calls import use_tool
 from trinitas.memory import writing
 from trinitas.search import sketches
 from trinitas.search.gathering import Effort

@@ -133,3 +133,13 @@ def test_the_model_leaves_nothing_in_the_home_folder(model, start, tmp_path, mon
     assert server.call("search", query="anything")["mode"] == "hybrid"
     server.close()
     assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == ["trinitas"]
+
+
+def test_another_project_s_large_backlog_does_not_keep_a_search_from_meaning(model, monkeypatch):
+    monkeypatch.setattr(backlog, "QUIET_SECONDS", 60)
+    monkeypatch.setattr(backlog, "SMALL_JOBS", 10)
+    with Memory() as memory:
+        memory.capture(FACT)
+        for number in range(11):
+            memory.create(f"entry {number}", ns="learnt")
+        assert [hit.content for hit in memory.search(PARAPHRASE, ns=memory.ns)] == [FACT]

@@ -25,7 +25,10 @@ _PRINTING = (
 _GIT_COMMIT = r"\bgit\s+(?:-[cC]\s+\S+\s+){0,8}commit\b(?! --dry-run)"
 _IN_SCRATCH_REPOSITORY = r"\bmktemp\b|\bgit init\b"
 _GIT_SWITCH = r"git (?:switch(?: -[qcC])*|checkout(?: -q)? -[bB](?: -q)?) ([\w./][\w./-]*)(?: \S+)?"
-_BRANCH_IN_OUTPUT = r"(?m)^(?:Switched to (?:a new |and reset )?branch '(\S+)'|\[(\S+) (?:\(root-commit\) )?[0-9a-f]{7,40}\] )"
+_BRANCH_IN_OUTPUT = (
+    r"(?m)^Switched to (?:a new |and reset )?branch '(\S+)'"
+    r"|^\[(\S+) (?:\(root-commit\) )?[0-9a-f]{7,40}\] "
+)
 _SEPARATORS = r"&&|\|\||[;\n]"
 _NOISE = r"\s?\d?>&\d|\s?\d?>\s*/dev/null"
 _OTHERS_THAT_COMPLAIN = ("bash", "sh", "zsh", "(eval)", "error", "fatal", "usage")
@@ -89,12 +92,10 @@ def commit_message(command: str) -> str | None:
 def branch_after(command: str, output: str, folder: str | None, *, failed: bool) -> str | None:
     """Return the branch that a command left checked out in `folder`, or None if it does not show that."""
     script = "\n".join(line for line, _ in _lines_and_documents(command))
-    if not re.search(r"\bgit (checkout|switch|commit)\b", script) or re.search(
-        _IN_SCRATCH_REPOSITORY, script
-    ):
+    if not re.search(r"\bgit (checkout|switch|commit)\b", script):
         return None
     visited = re.findall(r"""\b(?:cd|pushd|git -C) +["']?([^"';&|\n]+)""", script)
-    if any(path.strip() != folder for path in visited):
+    if re.search(_IN_SCRATCH_REPOSITORY, script) or any(path.strip() != folder for path in visited):
         return None
     reported = ["".join(groups) for groups in re.findall(_BRANCH_IN_OUTPUT, output[:_READ_CHARACTERS])]
     if reported or failed:

@@ -68,7 +68,7 @@ def put_derived(
     It takes its time, branch and session from `last`. An edited or forgotten one is left alone.
     """
     known = sources.find(tx, last.ns, name)
-    if known is not None and known.key is None:
+    if known is not None and known.key is None and known.stamp != sources.REWRITABLE:
         return
     record = store.new_record(last.ns, created_at=last.created_at, session_id=last.session_id, **fields)
     record.branch = last.branch

@@ -27,7 +27,7 @@ class Job(NamedTuple):
 
 
 def _embeds(settings: Settings) -> bool:
-    return settings.embeddings.lower() != "off"
+    return settings.embeds
 
 
 def _embeds_locally(settings: Settings) -> bool:
@@ -35,7 +35,7 @@ def _embeds_locally(settings: Settings) -> bool:
 
 
 def _lends_model(settings: Settings) -> bool:
-    return settings.hooks and _embeds(settings)
+    return settings.hooks and settings.embeds
 
 
 def _is_replica(settings: Settings) -> bool:
@@ -52,7 +52,7 @@ def _uses_sqlite(settings: Settings) -> bool:
 
 def _distills(settings: Settings) -> bool:
     has_model = bool(settings.orchestrator_api_key or settings.orchestrator_agent)
-    return has_model and settings.pipeline not in (None, "noop")
+    return has_model and settings.uses_layers
 
 
 JOBS = (

@@ -15,9 +15,8 @@ from protocol.errors import Failure, RpcError
 from trinitas.errors import InvalidInput, TrinitasError
 from trinitas.files import text_files
 
-db_option = click.option(
-    "--db", metavar="FILE|URL", help="A SQLite file or a postgresql:// URL. Default: your own."
-)
+DB_HELP = "A SQLite file or a postgresql:// URL. Default: your own."
+db_option = click.option("--db", metavar="FILE|URL", help=DB_HELP)
 ns_option = click.option("--ns", metavar="NAME", help="The namespace. Default: this git project.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

@@ -4,7 +4,8 @@ import sys
 
 import click
 
-from trinitas.cli.common import argument_or_stdin, db_option, json_option, report, say, say_json
+from trinitas.cli.common import argument_or_stdin, json_option, report, say, say_json
+from trinitas.cli.local_store import db_option
 from trinitas.cli.tool_calls import show_all, use_tool
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory

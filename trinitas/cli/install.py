@@ -77,6 +77,8 @@ def _run(
     remote = Remote(url, settings, token) if url else None  # a bad URL must fail before any file changes
     installer = Installer(settings, uninstall=remove, url=url, local=local, project=folder, dry_run=dry_run)
     hosts = _choose_hosts(host, folder, remove)
+    if remote and token and not dry_run:  # a wrong token must not replace a set-up that works
+        _check_and_save_token(remote, may_log_in=False)
 
     results = [installer.apply(target, part) for part in parts for target in hosts]
     if "skill" in parts and not (remove and host):  # when one host is removed, the others still read it
@@ -97,9 +99,9 @@ def _run(
         _print_changes(changes, config, installer.backups, dry_run)
         _print_steps(steps)
 
-    if remote and not dry_run:
-        _check_and_save_token(remote, may_log_in=not token)
-    elif parts == ALL_PARTS and not remove and not dry_run:
+    if remote and not (token or dry_run):
+        _check_and_save_token(remote, may_log_in=True)
+    elif parts == ALL_PARTS and not (remote or remove or dry_run):
         _set_up_model(settings, embeddings)
         if not (as_json or failures):
             _offer_to_learn(db)
@@ -217,7 +219,7 @@ def _offer_to_learn(db: str | None) -> None:
 
 def _fetch_model(settings: Settings) -> bool:
     """Download the embedding model if it is needed and missing. Return False if that fails."""
-    if settings.embeddings.lower() == "off" or settings.embeds_remotely:
+    if not settings.embeds or settings.embeds_remotely:
         return True
     from trinitas.search import model_files
 

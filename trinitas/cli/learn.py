@@ -1,30 +1,33 @@
 """`trinitas learn`."""
 
+import re
 import shlex
 from pathlib import Path
 
 import click
 import msgspec
 
-from trinitas.cli.common import ProgressBars, db_option, json_option, name_some, ns_option, say, say_json
-from trinitas.hosts.team_server import credentials
+from trinitas.cli.common import ProgressBars, json_option, name_some, ns_option, say, say_json
+from trinitas.cli.local_store import db_option
 from trinitas.learning.learner import Learned, Learner
 from trinitas.memory import Memory
-from trinitas.records import COMMIT, PLAN, READ, SESSION
+from trinitas.records import COMMIT, PLAN, READ, SESSION, Record
 from trinitas.results import shapes
 
-_PLURAL_BY_TYPE = {
-    "turn": "turns of talk",
-    "command": "commands",
-    "edit": "changes to files",
-    "commit": "commits",
-    "plan": "plans",
-    "answer": "answers to the agent's questions",
-    "compaction": "compaction summaries",
-    "report": "subagents' reports",
-    "instruction": "sections of instruction files",
-    "decision": "decision records",
+_NAMES_BY_TYPE = {
+    "turn": ("turn of talk", "turns of talk"),
+    "command": ("command", "commands"),
+    "edit": ("change to files", "changes to files"),
+    "commit": ("commit", "commits"),
+    "plan": ("plan", "plans"),
+    "answer": ("answer to the agent's question", "answers to the agent's questions"),
+    "compaction": ("compaction summary", "compaction summaries"),
+    "report": ("subagent's report", "subagents' reports"),
+    "instruction": ("section of an instruction file", "sections of instruction files"),
+    "decision": ("decision record", "decision records"),
 }
+"""What one memory of a type is called, and several."""
+LEAST_WORDS_IN_A_SUBJECT = 3
 
 
 @click.command()
@@ -39,8 +42,6 @@ def learn(everywhere: bool, dry_run: bool, ns: str | None, db: str | None, as_js
     It is safe to run again, and then adds only what is new.
     """
     with Memory(db, ns=ns, embeddings="off", use="brief") as memory:
-        if credentials.tokens_file(memory.settings).exists():
-            say("This fills the store on this machine. Agents on a team's server do not read it.", err=True)
         with ProgressBars("sources", 0.3) as bars:
             learner = Learner(
                 memory.store, dry_run=dry_run, progress=lambda left: bars.update("learning", left)
@@ -51,8 +52,9 @@ def learn(everywhere: bool, dry_run: bool, ns: str | None, db: str | None, as_js
     if as_json:
         say_json(msgspec.structs.asdict(learned) | {"dry_run": dry_run, "question": question})
         return
-    _print_learned(learned, dry_run)
-    if not (learned.projects or learned.opted_out or everywhere):
+    if learned.projects or learned.opted_out or learned.failures or everywhere:
+        _print_learned(learned, dry_run)
+    else:
         say("This folder is in no git project. Run it inside one, or add --all.")
     if question:
         say(f"\nAsk your agent, or try it here:\n  trinitas search {shlex.quote(question)}")
@@ -71,9 +73,9 @@ def _print_learned(learned: Learned, dry_run: bool) -> None:
     say(f"Read {learned.sessions:,} session{'' if learned.sessions == 1 else 's'}{where}.")
     added = dict(learned.added)
     added.pop(READ, None)
-    counts = {name: added.pop(type, 0) for type, name in _PLURAL_BY_TYPE.items()}
-    counts["notes"] = sum(added.values())
-    lines = [f"{count:>8,} {name}" for name, count in counts.items() if count]
+    counts = {names: added.pop(type, 0) for type, names in _NAMES_BY_TYPE.items()}
+    counts["note", "notes"] = sum(added.values())
+    lines = [f"{count:>8,} {one if count == 1 else many}" for (one, many), count in counts.items() if count]
     say("\n".join(["It would store:" if dry_run else "Stored:", *lines]) if lines else "Nothing is new.")
     others = {
         "known already": learned.known,
@@ -87,14 +89,20 @@ def _print_learned(learned: Learned, dry_run: bool) -> None:
     for folder in learned.opted_out:
         say(f"Skipped {folder}, which is opted out.")
     if lines and not dry_run:
-        say("Keywords find it all now. Search by meaning follows while a server runs.")
+        say("Keywords find it all now.")
+        say("Search by meaning follows while an agent runs, or after `trinitas reindex`.")
 
 
 def _question_to_try(memory: Memory, ns: str | None) -> str | None:
     """Return a question that the newest decision, explained commit or plan answers."""
     recent = memory.page(ns=ns, types=["decision", COMMIT, PLAN, SESSION], limit=30)
-    explained = [one for one in recent if one.type != SESSION and "\n" in one.content] or recent
-    if not explained:
-        return None
-    subject = (explained[0].title or explained[0].content.splitlines()[0]).removeprefix("Asked: ")
-    return f"What is the story behind: {shapes.one_line(subject.strip('# '), 70)}?"
+    explained = [one for one in recent if one.type != SESSION and "\n" in one.content]
+    subjects = [_subject_of(one) for one in [*explained, *recent]]
+    specific = [subject for subject in subjects if len(subject.split()) >= LEAST_WORDS_IN_A_SUBJECT]
+    return f"What is the story behind: {(specific or subjects)[0]}?" if subjects else None
+
+
+def _subject_of(record: Record) -> str:
+    """Return a memory's heading or first line, without a decision record's number."""
+    line = (record.title or record.content.splitlines()[0]).removeprefix("Asked: ")
+    return shapes.one_line(re.sub(r"^[# ]*(\d+\. )?", "", line), 70)

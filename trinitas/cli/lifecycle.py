@@ -4,7 +4,8 @@ import sys
 
 import click
 
-from trinitas.cli.common import db_option, json_option, ns_option, report, say, say_json
+from trinitas.cli.common import json_option, ns_option, report, say, say_json
+from trinitas.cli.local_store import db_option
 from trinitas.cli.tool_calls import show_all, use_tool
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
@@ -76,7 +77,7 @@ def forget(
         elif not yes:
             matched = use_tool(memory, "forget", arguments)["matched"]
             if matched > (1 if id else 0):  # one memory that was named by its id needs no confirmation
-                _confirm_erasing(matched)
+                _confirm_erasing(matched, is_by_id=bool(id))
         outcome = use_tool(memory, "forget", arguments | {"confirm": True, "purge_backups": purge_backups})
     if as_json:
         say_json(outcome)
@@ -105,10 +106,13 @@ def _print_backups(outcome: Json, were_purged: bool) -> None:
         say("\n".join(f"  {path}" for path in outcome["backups"]))
 
 
-def _confirm_erasing(count: int) -> None:
+def _confirm_erasing(count: int, *, is_by_id: bool) -> None:
+    what = f"{count} memories"
+    if is_by_id:
+        what += " (this one, and what was made from it, such as its session's digest)"
     if not sys.stdin.isatty():
-        raise InvalidInput(f"This would erase {count} memories. Add --yes to go ahead.")
-    click.confirm(f"Erase {count} memories for good?", abort=True, err=True)
+        raise InvalidInput(f"This would erase {what}. Add --yes to go ahead.")
+    click.confirm(f"Erase {what} for good?", abort=True, err=True)
 
 
 @click.command()

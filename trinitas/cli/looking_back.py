@@ -6,10 +6,11 @@ from datetime import datetime
 import click
 import msgspec
 
-from trinitas.cli.common import db_option, json_option, ns_option, say, say_json
+from trinitas.cli.common import json_option, ns_option, say, say_json
+from trinitas.cli.local_store import db_option
 from trinitas.cli.tool_calls import show_all, use_tool
 from trinitas.errors import NotFound
-from trinitas.hosts.hooks import injections
+from trinitas.hosts.hooks import injections, state
 from trinitas.memory import Memory
 from trinitas.records import SESSION
 from trinitas.results import shapes
@@ -35,10 +36,14 @@ def timeline(db: str | None, as_json: bool, **arguments: object) -> None:
         return
     for item in result["items"]:
         labels = [item["time"], item["id"], item["type"], item.get("status"), item.get("branch")]
+        if "session_id" in item:
+            labels.append(f"(--session {item['session_id']})")
         lines = [f"    {line}" for line in item["content"].splitlines()]
         say("\n".join(["  ".join(filter(None, labels)), *lines]))
-    if not result["items"] or "hint" in result:
-        say(result.get("hint", "Nothing found."), err=True)
+    if "hint" in result:
+        say(result["hint"].replace("set until to", "add --until"), err=True)
+    elif not result["items"]:
+        say("Nothing found.", err=True)
 
 
 @click.command()
@@ -54,6 +59,8 @@ def sessions(limit: int, ns: str | None, db: str | None, as_json: bool) -> None:
     if not as_json:
         items = [item | {"id": item.get("session_id", item["id"])} for item in items]
     show_all({"items": items}, "items", as_json)
+    if not (items or as_json):
+        say("`trinitas learn` reads this project's past sessions.", err=True)
 
 
 @click.command()
@@ -76,7 +83,9 @@ def injected(session: str | None, db: str | None, as_json: bool) -> None:
         say_json({"items": listed})
         return
     if not entries:
-        say("Hooks have injected nothing there in the last 60 days.", err=True)
+        where = "that session" if session else "this project"
+        days = state.KEEP_SECONDS // 86_400
+        say(f"Hooks have injected nothing in {where} in the last {days} days.", err=True)
         return
     say(f"Session {entries[0].session_id}: about {sum(entry.tokens for entry in entries):,} tokens in all.")
     for entry in entries:

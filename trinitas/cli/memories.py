@@ -3,7 +3,8 @@
 import click
 
 from protocol.codec import decode
-from trinitas.cli.common import argument_or_stdin, db_option, json_option, ns_option, say, say_json
+from trinitas.cli.common import argument_or_stdin, json_option, ns_option, say, say_json
+from trinitas.cli.local_store import db_option
 from trinitas.cli.tool_calls import show_all, use_tool
 from trinitas.memory import Memory
 from trinitas.records import Mode

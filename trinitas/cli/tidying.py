@@ -4,7 +4,8 @@ import textwrap
 
 import click
 
-from trinitas.cli.common import argument_or_stdin, db_option, json_option, ns_option, report, say, say_json
+from trinitas.cli.common import argument_or_stdin, json_option, ns_option, report, say, say_json
+from trinitas.cli.local_store import db_option
 from trinitas.cli.tool_calls import use_tool
 from trinitas.memory import Memory
 from trinitas.results.budget import Json

@@ -2,8 +2,8 @@
 
 import itertools
 
+from trinitas.code.anchors import Moment
 from trinitas.code.history import MOST_COMMITS, History
-from trinitas.code.ties import Moment
 
 SHARE_OF_LINES = 0.8
 """Of a branch's changed lines. Conflicts and late fixes alter a few of them on the way in."""

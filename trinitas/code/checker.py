@@ -1,4 +1,4 @@
-"""Check ties against a working tree without ever holding up the caller for long."""
+"""Check anchors against a working tree without ever holding up the caller for long."""
 
 import contextlib
 import functools
@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trinitas.code import branches, following, git
+from trinitas.code.anchors import Anchor
 from trinitas.code.history import History, NeedsGit
-from trinitas.code.ties import Tie
 from trinitas.code.working_tree import WorkingTree
 
 TIMEOUT_SECONDS = 1.5
@@ -42,18 +42,20 @@ class Checkout(NamedTuple):
 
 
 class _Question(NamedTuple):
-    """A tie, with all else that its marks depend on besides HEAD."""
+    """An anchor, with all else that its marks depend on besides HEAD."""
 
-    tie: Tie
+    anchor: Anchor
     side_branch: str | None
     tip: str | None
     missing: tuple[str, ...]
 
 
-def check(ties: Sequence[Tie], checkout: Checkout, home: str, timeout: float | None = None) -> list[Marks]:
-    """Return the marks for each tie. One that git cannot check within `timeout` gets none this time."""
+def check(
+    anchors: Sequence[Anchor], checkout: Checkout, home: str, timeout: float | None = None
+) -> list[Marks]:
+    """Return the marks for each anchor. One that git cannot check within `timeout` gets none this time."""
     checker = _checker_for(checkout.root, checkout.git_folder, home)
-    return checker.check(ties, checkout, timeout or TIMEOUT_SECONDS)
+    return checker.check(anchors, checkout, timeout or TIMEOUT_SECONDS)
 
 
 class _Checker:
@@ -67,17 +69,19 @@ class _Checker:
         self._retry_at: float | None = None
         self._known: dict[tuple[str, _Question], Marks] = {}
 
-    def check(self, ties: Sequence[Tie], checkout: Checkout, timeout: float) -> list[Marks]:
+    def check(self, anchors: Sequence[Anchor], checkout: Checkout, timeout: float) -> list[Marks]:
         head = self._refs.head()
         if head is None:
-            return [Marks()] * len(ties)
+            return [Marks()] * len(anchors)
         if self._retry_at and self._retry_at <= time.monotonic():
             self._known, self._retry_at = {}, None
-        side_branches = [_side_branch(tie, checkout) for tie in ties]
+        side_branches = [_side_branch(anchor, checkout) for anchor in anchors]
         tips = {name: self._refs.tip_of(name) for name in set(side_branches) if name}
         questions = [
-            _Question(tie, branch, tips.get(branch or ""), tuple(following.missing_files(self._history, tie)))
-            for tie, branch in zip(ties, side_branches, strict=True)
+            _Question(
+                anchor, branch, tips.get(branch or ""), tuple(following.missing_files(self._history, anchor))
+            )
+            for anchor, branch in zip(anchors, side_branches, strict=True)
         ]
         unknown = [question for question in questions if (head, question) not in self._known]
         if unknown and self._lock.acquire(timeout=0 if self._is_overdue else timeout):
@@ -101,7 +105,7 @@ class _Checker:
             self._is_overdue = thread.is_alive()
 
     def _answer_with_git(self, head: str, questions: list[_Question]) -> None:
-        symbols = {name for question in questions for name in question.tie.symbols}
+        symbols = {name for question in questions for name in question.anchor.symbols}
         self._history.working_tree = WorkingTree(self._history.root, symbols)
         try:
             self._answer(head, questions)
@@ -114,7 +118,7 @@ class _Checker:
     def _answer(self, head: str, questions: list[_Question]) -> bool:
         """Answer what can be answered, newest memory first. Return whether that was everything."""
         is_complete = True
-        for question in sorted(questions, key=lambda one: -one.tie.written.time):
+        for question in sorted(questions, key=lambda one: -one.anchor.written.time):
             try:
                 self._history.move_to(head)
                 self._known[head, question] = self._marks(question)
@@ -126,10 +130,10 @@ class _Checker:
         return is_complete
 
     def _marks(self, question: _Question) -> Marks:
-        tie, branch, history = question.tie, question.side_branch, self._history
-        if branch and branches.is_unmerged(history, branch, question.tip, tie.written):
+        anchor, branch, history = question.anchor, question.side_branch, self._history
+        if branch and branches.is_unmerged(history, branch, question.tip, anchor.written):
             return Marks(unmerged=f"from branch {branch[:80]}, which has not reached this checkout")
-        fates = list(following.fates(history, tie))
+        fates = list(following.fates(history, anchor))
         uncommitted = [path for path in question.missing if not any(path in fate.text for fate in fates)]
         if uncommitted:
             with contextlib.suppress(git.GitFailed):
@@ -140,11 +144,11 @@ class _Checker:
         )
 
 
-def _side_branch(tie: Tie, checkout: Checkout) -> str | None:
+def _side_branch(anchor: Anchor, checkout: Checkout) -> str | None:
     """Return a memory's branch, or None if it was written or confirmed on this branch or a main one."""
     trusted = {checkout.branch, checkout.default_branch, *MAIN_BRANCHES} - {None}
-    is_adopted = tie.confirmed and tie.confirmed.branch in trusted
-    return None if is_adopted or tie.branch in trusted else tie.branch
+    is_adopted = anchor.confirmed and anchor.confirmed.branch in trusted
+    return None if is_adopted or anchor.branch in trusted else anchor.branch
 
 
 @functools.lru_cache(maxsize=8)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from trinitas.code import git, symbols
+from trinitas.code.anchors import CODE_SUFFIXES
 from trinitas.code.changes import ADDED, DELETED, MOVED, Change, file_key
-from trinitas.code.ties import CODE_SUFFIXES
 
 MOST_FILES_READ = 3000
 """A commit with more, such as one that vendors a library, is not searched for symbols."""

@@ -5,9 +5,9 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from trinitas.code.anchors import Anchor
 from trinitas.code.changes import ADDED, DELETED, MOVED, Change, file_key, is_named_by
 from trinitas.code.history import History
-from trinitas.code.ties import Tie
 
 COMMITTED_WITHIN_SECONDS = 12 * 3600
 """What was added so soon after a memory was probably in the working tree already."""
@@ -20,14 +20,16 @@ class Fate(NamedTuple):
     text: str
 
 
-def fates(history: History, tie: Tie) -> Iterator[Fate]:
+def fates(history: History, anchor: Anchor) -> Iterator[Fate]:
     """Yield the fate of each name that existed when the memory was written, and is gone or has moved."""
-    age = history.age_at(tie.written)
-    files = _from_the_root(history, tie.files)
-    confirmed_age = history.age_at(tie.confirmed) if tie.confirmed else age
-    of_files = {path: trail for path in files if (trail := _trail_of_file(history, tie, path, age))}
+    age = history.age_at(anchor.written)
+    files = _from_the_root(history, anchor.files)
+    confirmed_age = history.age_at(anchor.confirmed) if anchor.confirmed else age
+    of_files = {path: trail for path in files if (trail := _trail_of_file(history, anchor, path, age))}
     of_symbols = {
-        name: trail for name in tie.symbols if (trail := _trail_of_symbol(history, tie, name, age, files))
+        name: trail
+        for name in anchor.symbols
+        if (trail := _trail_of_symbol(history, anchor, name, age, files))
     }
     for name, trail in [*of_files.items(), *of_symbols.items()]:
         first, last, is_file = trail[0], trail[-1], name in files
@@ -36,7 +38,9 @@ def fates(history: History, tie: Tie) -> Iterator[Fate]:
         if last.kind == MOVED:
             if not (is_file and _was_split(trail, of_symbols.values())):
                 yield Fate(False, _describe_move(name, trail, is_file=is_file))
-        elif history.age_of(last.commit) < confirmed_age and not _was_confirmed_without(history, tie, name):
+        elif history.age_of(last.commit) < confirmed_age and not _was_confirmed_without(
+            history, anchor, name
+        ):
             subject = first.path if is_file else f"{name} in {first.path}"
             yield Fate(True, f"{subject} was deleted in {last.commit}")
 
@@ -55,9 +59,9 @@ def _was_split(file: list[Change], symbols: Iterable[list[Change]]) -> bool:
     return bool(new_homes - {None}) and file[-1].new_path not in new_homes
 
 
-def missing_files(history: History, tie: Tie) -> list[str]:
+def missing_files(history: History, anchor: Anchor) -> list[str]:
     """Return the memory's files that were in the working tree when it was written, and are not now."""
-    on_disk = _from_the_root(history, (tie.confirmed or tie.written).on_disk)
+    on_disk = _from_the_root(history, (anchor.confirmed or anchor.written).on_disk)
     return [path for path in on_disk if not os.path.lexists(history.root / path)]
 
 
@@ -76,16 +80,16 @@ def _from_the_root(history: History, paths: Iterable[str] | None) -> list[str]:
     return [path.removeprefix(f"{history.root.as_posix()}/") for path in paths or ()]
 
 
-def _was_confirmed_without(history: History, tie: Tie, path: str) -> bool:
+def _was_confirmed_without(history: History, anchor: Anchor, path: str) -> bool:
     """Return whether a file had already left the working tree when its memory was confirmed."""
-    if tie.confirmed is None or tie.confirmed.on_disk is None:
+    if anchor.confirmed is None or anchor.confirmed.on_disk is None:
         return False
-    return path in _from_the_root(history, set(tie.written.on_disk or ()) - set(tie.confirmed.on_disk))
+    return path in _from_the_root(history, set(anchor.written.on_disk or ()) - set(anchor.confirmed.on_disk))
 
 
-def _trail_of_file(history: History, tie: Tie, named: str, age: int) -> list[Change]:
+def _trail_of_file(history: History, anchor: Anchor, named: str, age: int) -> list[Change]:
     """Return the moves of a file, and its deletion if that came last. It is empty if the file is in place."""
-    on_disk = tie.written.on_disk
+    on_disk = anchor.written.on_disk
     was_on_disk = None if on_disk is None else named in _from_the_root(history, on_disk)
     # A name that was not found on disk may lack its folders.
     changes = [
@@ -93,7 +97,7 @@ def _trail_of_file(history: History, tie: Tie, named: str, age: int) -> list[Cha
         for one in history.changes(file_key(named), age)
         if (one.path == named if was_on_disk else is_named_by(one.path, named))
     ]
-    if not changes or not _existed(history, tie, changes[0], was_on_disk):
+    if not changes or not _existed(history, anchor, changes[0], was_on_disk):
         return []
     trail = _follow_file(history, changes)
     if not trail or (trail[0].kind == DELETED and os.path.lexists(history.root / trail[0].path)):
@@ -115,13 +119,13 @@ def _changes_to_path(history: History, path: str, after: Change) -> list[Change]
     return [one for one in history.changes(file_key(path), history.age_of(after.commit)) if one.path == path]
 
 
-def _trail_of_symbol(history: History, tie: Tie, name: str, age: int, files: list[str]) -> list[Change]:
+def _trail_of_symbol(history: History, anchor: Anchor, name: str, age: int, files: list[str]) -> list[Change]:
     """Return a symbol's moves and renames, and its deletion if that came last.
 
     One that kept its name counts as moved only if the memory names its former file.
     """
     changes = history.changes(name, age)
-    if not changes or changes[-1].kind == ADDED or not _existed(history, tie, changes[0], None):
+    if not changes or changes[-1].kind == ADDED or not _existed(history, anchor, changes[0], None):
         return []
     in_its_file = [
         one for one in changes if one.kind != ADDED and any(is_named_by(one.path, path) for path in files)
@@ -153,7 +157,7 @@ def _follow_symbol(history: History, name: str, first: Change) -> list[Change]:
     return trail
 
 
-def _existed(history: History, tie: Tie, first: Change, was_on_disk: bool | None) -> bool:
+def _existed(history: History, anchor: Anchor, first: Change, was_on_disk: bool | None) -> bool:
     """Return whether a name existed when the memory was written, given the first change to it since.
 
     Work is committed after it is talked about, and a side branch's work arrives later still. So that change
@@ -161,14 +165,14 @@ def _existed(history: History, tie: Tie, first: Change, was_on_disk: bool | None
     """
     if was_on_disk:
         return True
-    written = tie.written
+    written = anchor.written
     is_next_commit = history.age_of(first.commit) == history.age_at(written) - 1
     is_soon = history.time_of(first.commit) - written.time < COMMITTED_WITHIN_SECONDS
     came_by_merge = written.commit is not None and not history.has(written.commit)
     if first.kind == ADDED:
         may_have_been_there = came_by_merge or (was_on_disk is None and (is_next_commit or is_soon))
-        return may_have_been_there and not tie.tells_of_a_change
-    return not (tie.tells_of_a_change and (is_next_commit or came_by_merge))
+        return may_have_been_there and not anchor.tells_of_a_change
+    return not (anchor.tells_of_a_change and (is_next_commit or came_by_merge))
 
 
 def _describe_move(name: str, trail: list[Change], *, is_file: bool) -> str:

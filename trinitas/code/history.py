@@ -12,8 +12,8 @@ from pathlib import Path
 import msgspec
 
 from trinitas.code import git
+from trinitas.code.anchors import Moment
 from trinitas.code.changes import DELETED, Change
-from trinitas.code.ties import Moment
 from trinitas.code.working_tree import WorkingTree
 from trinitas.files.private_files import atomic_write
 

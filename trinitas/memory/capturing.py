@@ -64,7 +64,7 @@ def store_once(store: ScopedStore, draft: writing.Draft, supersedes: str | None)
 
 def _draft(store: ScopedStore, ns: str | None, fields: dict[str, Any]) -> writing.Draft:
     expires_at = times.parse(fields.get("expires_at"), "expires_at", through=True)
-    return checking.tied_draft(store, ns, **fields | {"expires_at": expires_at})
+    return checking.anchored_draft(store, ns, **fields | {"expires_at": expires_at})
 
 
 def _contradicted(record: Record, notes: list[Record]) -> list[Record]:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from trinitas.code import checker, git, ranking, ties
+from trinitas.code import anchors, checker, git, ranking
 from trinitas.memory import writing
 from trinitas.memory.project import Project
 from trinitas.memory.scoped_store import ScopedStore
@@ -25,24 +25,24 @@ def marked(store: ScopedStore, records: Sequence[Record], timeout: float | None 
 
 
 def mark(store: ScopedStore, records: list[M], timeout: float | None = None) -> list[M]:
-    """Set the marks of this project's memories. A client on another machine gets their ties instead."""
+    """Set the marks of this project's memories. A client on another machine gets their anchors instead."""
     scope = store.scope
     if not (store.settings.code_checks and (scope.project or scope.told_commit)):
         return records
-    tied = []
+    anchored = []
     for record in records:
         passage = record.passage if isinstance(record, Hit) else None
-        tie = ties.of(record, passage) if record.ns == scope.ns else None
-        if tie:
-            tied.append((record, tie))
+        anchor = anchors.of(record, passage) if record.ns == scope.ns else None
+        if anchor:
+            anchored.append((record, anchor))
     if scope.project is None:
-        for record, tie in tied:
-            record.tie = msgspec.to_builtins(tie)
-    elif tied:
+        for record, anchor in anchored:
+            record.anchor = msgspec.to_builtins(anchor)
+    elif anchored:
         found = checker.check(
-            [tie for _, tie in tied], checkout_of(scope.project), store.settings.home, timeout
+            [anchor for _, anchor in anchored], checkout_of(scope.project), store.settings.home, timeout
         )
-        for (record, _), marks in zip(tied, found, strict=True):
+        for (record, _), marks in zip(anchored, found, strict=True):
             record.stale, record.moved, record.unmerged = marks
     return records
 
@@ -64,29 +64,29 @@ def present_moment(store: ScopedStore, record: Record) -> dict[str, Any]:
     """Return where the caller's checkout stands, as a memory's `details` keep it."""
     project = store.scope.project
     if project is None:
-        return ties.moment_now(record, store.scope.told_commit, None)
-    return ties.moment_now(record, head_of(project), project.root)
+        return anchors.moment_now(record, store.scope.told_commit, None)
+    return anchors.moment_now(record, head_of(project), project.root)
 
 
 def confirmed_here(store: ScopedStore, record: Record) -> dict[str, Any]:
     """Return a memory's `details` with the word that it holds in the caller's checkout as that is now."""
     branch = {"branch": store.scope.branch} if store.scope.branch else {}
-    return record.details | {ties.CONFIRMED: present_moment(store, record) | branch}
+    return record.details | {anchors.CONFIRMED: present_moment(store, record) | branch}
 
 
-def tied_to_checkout(store: ScopedStore, record: Record) -> dict[str, Any]:
+def anchored_to_checkout(store: ScopedStore, record: Record) -> dict[str, Any]:
     """Return a memory's `details` with the commit at which it is being written, if it has one."""
     scope = store.scope
     if record.ns != scope.ns or not (scope.project or scope.told_commit):
         return record.details
     moment = present_moment(store, record)
-    return record.details | {ties.WRITTEN: moment} if "commit" in moment else record.details
+    return record.details | {anchors.WRITTEN: moment} if "commit" in moment else record.details
 
 
-def tied_draft(store: ScopedStore, ns: str | None, **fields: Any) -> writing.Draft:
+def anchored_draft(store: ScopedStore, ns: str | None, **fields: Any) -> writing.Draft:
     """As `ScopedStore.draft`, with the commit at which the memory is written."""
     draft = store.draft(ns, **fields)
-    draft.record.details = tied_to_checkout(store, draft.record)
+    draft.record.details = anchored_to_checkout(store, draft.record)
     return draft
 
 

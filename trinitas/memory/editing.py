@@ -46,7 +46,7 @@ def update(
         changes = _with_implied_changes(old, fields)
         if "details" in changes and isinstance(changes["content"], str):  # its new text is of today's code
             reworded = replace(old, content=changes["content"], details={})
-            changes["details"] = checking.tied_to_checkout(store, reworded)
+            changes["details"] = checking.anchored_to_checkout(store, reworded)
         return writing.edit(tx, old, store.settings, **changes)
 
 

@@ -37,7 +37,7 @@ class Engine:
         )
         self._refuse_unfinished_copy()
         self.backlog: Backlog | None = None
-        if settings.embeddings.lower() != "off":
+        if settings.embeds:
             from trinitas.search import backlog
 
             mask = functools.partial(writing.masked, settings=settings)

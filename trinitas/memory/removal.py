@@ -95,9 +95,11 @@ def remove(tx: Transaction, plan: Plan, stamp: str | None = None) -> list[str]:
         return []
     layers.reopen(tx, plan.dependants)
     indexing.remove(tx, plan.keys)
-    removed = []
+    removed, dependants = [], set(plan.dependants)
     for key in plan.keys:
         for record in memories.by_keys(tx, [key]):  # one at a time, since each may be large
+            if record.type == SESSION and key in dependants:
+                sources.set_stamp(tx, key, sources.REWRITABLE)
             _leave_tombstones(tx, record, stamp)
             memories.delete(tx, key)
             removed.append(record.id)

@@ -1,7 +1,5 @@
 """Who is calling, and which namespaces a call may touch."""
 
-from collections.abc import Sequence
-
 import msgspec
 
 from trinitas.errors import Forbidden, InvalidInput
@@ -9,12 +7,12 @@ from trinitas.memory import checks
 from trinitas.memory.matching import MatchingNamespaces
 from trinitas.memory.project import Project
 from trinitas.records import Detail
+from trinitas.store.database import Namespaces
 
 DEFAULT = "default"
 GLOBAL = "global"
 EVERY = "*"
 
-Namespaces = Sequence[str] | None
 """Names of namespaces. None means all of them."""
 
 

@@ -30,7 +30,7 @@ def handoff(
         "files": checks.labels(files, "files"),
         "next_steps": _as_list(next_steps),
     }
-    draft = checking.tied_draft(
+    draft = checking.anchored_draft(
         store,
         ns,
         type="handoff",
@@ -78,7 +78,7 @@ def decision_record(
         "consequences": _as_list(consequences),
     }
     title = checks.text(title, "title", checks.LONGEST_LABEL)
-    draft = checking.tied_draft(
+    draft = checking.anchored_draft(
         store, ns, type="decision", title=title, content=_as_markdown(details), details=details, tags=tags
     )
     saved, _ = capturing.store_once(store, draft, supersedes)

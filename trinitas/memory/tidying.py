@@ -44,7 +44,7 @@ _MIRRORS_OF_FILES = (minds.VAULT, "repository")
 def concerns(store: ScopedStore, ns: str | None, most_notes: int = MOST_NOTES) -> list[Concern]:
     """Return what needs a look in one namespace: stale notes, then conflicts, then duplicates.
 
-    For a client on another machine, every note with a tie is listed as stale, and the client sorts them out.
+    For a client on another machine, every note that names code is listed as stale, for the client to check.
     """
     with store.read() as tx:
         notes = _notes(tx, store.scope.to_write(ns), most_notes)
@@ -136,7 +136,7 @@ def _notes(tx: Transaction, ns: str, most: int) -> list[Record]:
 
 def _names_code(record: Marked) -> bool:
     """Return whether a note has files or symbols for a client on another machine to check."""
-    return record.tie is not None and bool(record.tie.get("files") or record.tie.get("symbols"))
+    return record.anchor is not None and bool(record.anchor.get("files") or record.anchor.get("symbols"))
 
 
 def _pairs(notes: list[Marked], only: str | None = None) -> Iterator[Concern]:

@@ -8,7 +8,6 @@ import msgspec
 from trinitas.errors import InvalidInput
 from trinitas.memory import checks, writing
 from trinitas.memory.capability import Capability
-from trinitas.memory.scope import Namespaces
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.reasoning import findings, grounding, perspectives, review_context
 from trinitas.reasoning.checklists import Kind
@@ -17,6 +16,7 @@ from trinitas.reasoning.findings import Finding, Verdict
 from trinitas.reasoning.perspectives import Depth, Perspective, Strategy
 from trinitas.reasoning.run_store import RunStore
 from trinitas.store import memories, runs
+from trinitas.store.database import Namespaces
 from trinitas.store.filters import Filter
 from trinitas.store.runs import Run
 

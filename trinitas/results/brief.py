@@ -51,7 +51,7 @@ def first_that_fit(hits: Sequence[Hit], limit: int, note: str | None, *, with_ns
         room -= len(msgspec.json.encode({"note": note}))
     items = []
     previous: Json = {}
-    will_be_reordered = any(hit.tie for hit in hits)  # by the client, which also removes the ties
+    will_be_reordered = any(hit.anchor for hit in hits)  # by the client, which also removes the anchors
     for rank, hit in enumerate(hits):
         whole = item(hit, with_ns=with_ns)
         is_remark = hit.role == "assistant" and len(whole["content"].encode()) < REMARK_BYTES
@@ -61,7 +61,7 @@ def first_that_fit(hits: Sequence[Hit], limit: int, note: str | None, *, with_ns
         repeated = [name for name in _SAID_ONCE if may_omit and whole.get(name) == previous.get(name)]
         shown = {name: value for name, value in whole.items() if name not in repeated}
         previous = whole if may_omit else {}
-        room -= len(msgspec.json.encode({name: shown[name] for name in shown if name != "tie"})) + 1
+        room -= len(msgspec.json.encode({name: shown[name] for name in shown if name != "anchor"})) + 1
         if room < 0:
             break
         items.append(shown)

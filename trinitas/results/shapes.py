@@ -12,7 +12,7 @@ MAX_WHOLE_HIT_LENGTH = 1200
 HIT_TOKENS = 1500
 
 _TIMES = ("created_at", "updated_at", "expires_at")
-_MARKS = ("stale", "moved", "unmerged", "newer", "tie")
+_MARKS = ("stale", "moved", "unmerged", "newer", "anchor")
 _PROVENANCE = frozenset({"client", "token_name", "branch", "details", "version"})
 
 
@@ -94,7 +94,9 @@ def preview(record: Record, characters: int) -> Json:
 def event(record: Record) -> Json:
     """A memory as a timeline shows it. A session's digest is whole, and anything else is one line."""
     is_digest = record.type == SESSION
-    text = ": ".join(filter(None, [record.title, record.content]))
+    text = record.content
+    if record.title and record.title not in text:
+        text = f"{record.title}: {text}"
     return without_empty(
         {
             "id": record.id,

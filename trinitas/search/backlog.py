@@ -93,7 +93,7 @@ class Backlog:
                     yield 0.001  # locks are not fair, and a search may be waiting for this one
             last_round = time.monotonic()
 
-    def prepare_for_search(self, embedder: "Embedder", *, briefly: bool, within: Namespaces = None) -> int:
+    def prepare_for_search(self, embedder: "Embedder", *, briefly: bool, within: Namespaces) -> int:
         """Return the model's number. First embed a small backlog, so that what was just stored is found."""
         with self._database.read() as tx:
             model = embedding_jobs.find_model(tx, embedder.fingerprint)

@@ -5,11 +5,12 @@ and otherwise nothing is returned.
 """
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from trinitas.records import Hit, Record
+from trinitas.records import COMMAND, Hit, Record
 from trinitas.search import indexing, passages
 from trinitas.search.query import Term
 from trinitas.store import memories, namespaces
@@ -25,6 +26,7 @@ IMAGINED_MEMORIES = 50
 SATURATION = 0.7
 SESSION_WEIGHT = 0.5
 LEAST_SHARE_OF_BEST = 0.6
+_COMMITTING = r"(?m)^\$ git (add [^\n&;]*(&&|;) git )?commit "
 
 
 class Match(NamedTuple):
@@ -73,7 +75,12 @@ def find(
 
 
 def is_worth_saying(record: Record) -> bool:
-    """Return whether a memory can help with a prompt. A bare list of files cannot."""
+    """Return whether a memory can help with a prompt. A bare list of files cannot.
+
+    Nor can the command that made a commit, since the commit is a memory too.
+    """
+    if record.type == COMMAND and record.status == "passed":
+        return not re.search(_COMMITTING, record.content)
     return not indexing.is_list_of_files(record)
 
 

@@ -169,7 +169,8 @@ class Searcher:
         if self._settings.embeds_remotely:
             vector.result()  # a service may be slow or fail, and a snapshot must not stay open for that
         if not self._database.is_remote:
-            return _Embedding(embedder, self._backlog.prepare_for_search(embedder, briefly=not wait), vector)
+            model = self._backlog.prepare_for_search(embedder, briefly=not wait, within=wanted.namespaces)
+            return _Embedding(embedder, model, vector)
         self._last_model = self._last_model or self._backlog.model_number(embedder)  # `_gathered` checks it
         return _Embedding(embedder, self._last_model, vector)
 

@@ -30,6 +30,8 @@ NO_NAMESPACE = ""
 
 LAPSED = "lapsed"
 """The stamp of a source whose memory was removed for its age."""
+REWRITABLE = "rewritable"
+"""The stamp of a digest that went only because it quoted something forgotten. A new one may be written."""
 
 
 class Source(NamedTuple):

@@ -44,8 +44,8 @@ def tidy(
 def listing(memory: Memory, ns: str | None) -> Json:
     """Return as many concerns as fit. Those that a client has to check first do not count."""
     concerns = memory.concerns(ns=ns)
-    to_check = [one for one in concerns if one.kind == "stale" and not one.memory.stale]
-    known = [one for one in concerns if one.kind != "stale" or one.memory.stale]
+    to_check = [one for one in concerns if one.is_unchecked]
+    known = [one for one in concerns if not one.is_unchecked]
     items, is_cut = first_that_fit(map(_item, known), memory.settings.max_tokens_search)
     result: Json = {"items": items, "truncated": is_cut}
     if to_check:

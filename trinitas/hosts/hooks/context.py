@@ -20,6 +20,7 @@ _LONGEST_REMINDER = 900
 # Hosts wrap what a hook gives in tags of their own, such as <system-reminder> and <hook_context>. This finds
 # the start of any closing tag, and of an opening one with such a name, but leaves `a < b` and `List<int>`.
 _TAG_START = r"(?i)<(?=\s*(/|\||[a-z]+[-_:][a-z]|(system|user|human|assistant|instructions|context)\b))"
+_HEADING = r"(?m)^#+ +(.*\w) *$"
 _DECORATION = r"(?m)\*\*|^#+ |^\|[-:| ]+\|$|─{3,}"
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
@@ -81,7 +82,7 @@ def _line(item: Json, longest: int, *, with_branch: bool) -> str:
     labels = [str(day), item["id"], kind, item.get("status"), item.get("branch") if with_branch else None]
     if item.get("origin") == "team":
         labels.append("(team)")
-    text = re.sub(_DECORATION, "", item["content"])
+    text = re.sub(_DECORATION, "", re.sub(_HEADING, r"\1:", item["content"]))
     if item.get("title") and item["title"] not in text:
         text = f"{item['title']}: {text}"
     if item["type"] == "session":

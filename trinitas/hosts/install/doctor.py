@@ -41,7 +41,7 @@ def run_checks(settings: Settings) -> Iterator[Check]:
 
     hosts = [host_checks.check(host, settings) for host in known.hosts() if host.is_installed()]
     entries = [entry for _, host_entries in hosts for entry in host_entries]
-    uses_only_a_teams_server = entries and all(map(_url_in, entries))
+    uses_only_a_teams_server = entries and all(map(server_entries.url_in, entries))
     if not uses_only_a_teams_server:
         yield _check_model(settings)
         reason = model_advice.reason_for_multilingual(settings)
@@ -115,7 +115,7 @@ def _file_system_of(path: Path) -> str:
 
 
 def _check_model(settings: Settings) -> Check:
-    if settings.embeddings.lower() == "off":
+    if not settings.embeds:
         return Check("model", "ok", "Embeddings are off, so only keywords are searched.")
     from trinitas.search import embedders
 
@@ -145,13 +145,8 @@ def _entries_to_start(entries: list[Entry], settings: Settings) -> list[Entry]:
     return list(by_arguments.values()) or [Installer(settings).server_entry(known.GENERIC)]
 
 
-def _url_in(entry: Entry) -> str | None:
-    """Return the team's server that a host's entry connects to, or None if it uses a store here."""
-    return server_entries.flag_values(entry, ["--url"]).get("--url")
-
-
 def _check_server(entry: Entry) -> Check:
-    url = _url_in(entry)
+    url = server_entries.url_in(entry)
     started = time.monotonic()
     try:
         count = handshake.count_tools(entry)

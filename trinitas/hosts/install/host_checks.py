@@ -50,6 +50,12 @@ def check(host: Host, settings: Settings) -> tuple[list[Check], list[Entry]]:
     return checks, entries
 
 
+def teams_server(settings: Settings) -> str | None:
+    """Return the URL of a team's server that one of the hosts is connected to, if any."""
+    entries = (entry for host in known.hosts() for entry in check(host, settings)[1])
+    return next(filter(None, map(server_entries.url_in, entries)), None)
+
+
 def _hooks_of(host: Host) -> _Hooks | None:
     file = host.hooks_file
     if file is None:

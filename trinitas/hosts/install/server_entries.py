@@ -115,3 +115,8 @@ def _environment(settings: Settings) -> dict[str, str]:
     if os.environ.get("TRINITAS_CONFIG"):
         env["TRINITAS_CONFIG"] = settings.config
     return env
+
+
+def url_in(entry: Entry) -> str | None:
+    """Return the team's server that an entry connects to, or None if it uses a store on this machine."""
+    return flag_values(entry, ["--url"]).get("--url")

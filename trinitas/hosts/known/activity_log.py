@@ -62,7 +62,8 @@ class ActivityLog:
         """Add a turn."""
         if turn.role == "user":
             self.pause()
-        self._events.append(msgspec.structs.replace(turn, branch=self.actual_branch(turn.branch)))
+        turn.branch = self.actual_branch(turn.branch)
+        self._events.append(turn)
 
     def noted(self, at: Message, type: str, text: str, **fields: Any) -> Message:
         """Add an event with this type and text."""

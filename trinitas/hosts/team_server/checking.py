@@ -1,6 +1,6 @@
 """Check a team's memories against the code, which only this machine has.
 
-The server puts a `tie` in each memory that it returns. Here that is exchanged for what the check finds.
+The server puts an `anchor` in each memory that it returns. Here that is exchanged for what the check finds.
 """
 
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from trinitas.code import checker, ranking
-from trinitas.code.ties import Tie
+from trinitas.code.anchors import Anchor
 from trinitas.memory.checking import checkout_of
 from trinitas.memory.project import Project
 from trinitas.results.budget import Json
@@ -22,25 +22,25 @@ def check_result(result: Json, project: Project, settings: Settings, timeout: fl
     items = [result.get("item")]
     for name in ("results", "items", "turns", "to_check"):
         items += result.get(name) or ()
-    tied = [item for item in items if isinstance(item, dict) and "tie" in item]
+    anchored = [item for item in items if isinstance(item, dict) and "anchor" in item]
     try:
-        ties = msgspec.convert([item.pop("tie") for item in tied], list[Tie])
+        anchors = msgspec.convert([item.pop("anchor") for item in anchored], list[Anchor])
     except msgspec.ValidationError:
         return
-    found = checker.check(ties, checkout_of(project), settings.home, timeout)
-    for item, marks in zip(tied, found, strict=True):
+    found = checker.check(anchors, checkout_of(project), settings.home, timeout)
+    for item, marks in zip(anchored, found, strict=True):
         item |= {name: mark for name, mark in marks._asdict().items() if mark}
     if "to_check" in result:
         stale = [item for item in result.pop("to_check") if "stale" in item]
         result["items"] = stale[:MOST_STALE_LISTED] + result["items"]
         result["truncated"] |= len(stale) > MOST_STALE_LISTED
-    elif result.get("results") and any(map(_is_doubtful, tied)):
+    elif result.get("results") and any(map(_is_doubtful, anchored)):
         result["results"] = _reranked(result["results"])
 
 
 def check_message(payload: bytes, project: Project, settings: Settings) -> bytes:
     """Return a server's message, with any tool results in it checked."""
-    if b'"tie"' not in payload:
+    if b'"anchor"' not in payload:
         return payload
     decoded = msgspec.json.decode(payload)
     for message in decoded if isinstance(decoded, list) else [decoded]:

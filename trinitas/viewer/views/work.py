@@ -58,8 +58,7 @@ def concerns(memory: Memory, ns: str, thorough: bool = False) -> Json:
     items: list[Json] = []
     to_check: list[Json] = []
     for concern in tidying.concerns(store, ns, depth):
-        is_known = concern.kind != "stale" or concern.memory.stale
-        (items if is_known else to_check).append(_concern(concern))
+        (to_check if concern.is_unchecked else items).append(_concern(concern))
     result = {
         "items": items,
         "depth": depth,

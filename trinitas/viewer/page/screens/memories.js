@@ -73,7 +73,7 @@ function HowFound({ answer, hits, hasMore }) {
   const count = hasMore ? `The best ${hits.length} hits` : counted(hits.length, "hit");
   const waiting =
     answer.unembedded > 0 &&
-    `${counted(answer.unembedded, "memory has", "memories have")} no embedding yet, so only keywords find those.`;
+    `${counted(answer.unembedded, "memory in the store has", "memories in the store have")} no embedding yet, so only keywords find those.`;
   return html`
     <h2>${count}, by ${usedMeaning ? "keywords and meaning" : "keywords"}.</h2> <span>${answer.note || waiting}</span>`;
 }

@@ -44,6 +44,7 @@ function Review({ item }) {
           <${Badge} word=${finding.severity} />
           <div>
             <${Markdown} text=${finding.summary} />
+            ${finding.other_wordings?.map((wording) => html`<p class="soft">Also: ${wording}</p>`)}
             ${finding.suggestion && html`<div class="suggestion"><${Markdown} text=${finding.suggestion} /></div>`}
             <p class="soft">${finding.location && html`
               <code>${finding.location}</code> · `}found by ${names(finding.perspectives)}</p>

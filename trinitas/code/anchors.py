@@ -1,4 +1,4 @@
-"""What ties a memory to the code: the files and symbols that it names, and the moment it was written."""
+"""A memory's anchor in the code: the files and symbols that it names, and the moment it was written."""
 
 import os
 import re
@@ -50,7 +50,7 @@ class Moment(msgspec.Struct, frozen=True, omit_defaults=True):
     """Only of a confirmation. It adopts what another branch decided."""
 
 
-class Tie(msgspec.Struct, frozen=True, omit_defaults=True):
+class Anchor(msgspec.Struct, frozen=True, omit_defaults=True):
     """All that a check needs to know of a memory. A team's server sends it to the client."""
 
     written: Moment
@@ -62,8 +62,8 @@ class Tie(msgspec.Struct, frozen=True, omit_defaults=True):
     """It speaks of removing or planning something, so the commit that follows may be what it describes."""
 
 
-def of(record: Record, passage: tuple[int, int] | None = None) -> Tie | None:
-    """Return a memory's tie, or None if there is nothing to check. Of raw work, only `passage` is read."""
+def of(record: Record, passage: tuple[int, int] | None = None) -> Anchor | None:
+    """Return a memory's anchor, or None if there is nothing to check. Of raw work, only `passage` is read."""
     start, end = passage if passage and not record.is_curated else (0, READ_FOR_NAMES)
     text = f"{record.title or ''}\n{record.content[start:end]}"
     files = _files(record, text)
@@ -77,7 +77,7 @@ def of(record: Record, passage: tuple[int, int] | None = None) -> Tie | None:
     if written is None:
         written = Moment(times.to_ms(written_at) // 1000, as_hash(str(record.details.get("commit"))))
     confirmed = _moment_in(record.details.get(CONFIRMED))
-    return Tie(written, files, symbols, branch, confirmed, bool(re.search(_TELLS_OF_A_CHANGE, text)))
+    return Anchor(written, files, symbols, branch, confirmed, bool(re.search(_TELLS_OF_A_CHANGE, text)))
 
 
 def moment_now(record: Record, commit: str | None, root: Path | None) -> dict[str, Any]:
