@@ -17,7 +17,7 @@ from trinitas.search import embedders
 from trinitas.settings import Settings
 
 NEED_TOOL_CALLS = ("how", "plan")
-"""The answers to these kinds of question are mostly in commands and plans, which are not imported."""
+"""The answers to these kinds of question are mostly in commands and plans. `learning.py` asks them."""
 
 
 def import_sessions(store: Path, scratch: Path) -> None:

@@ -2,7 +2,10 @@
 
 import pytest
 
-from trinitas.errors import InvalidInput
+from tests.races import before_next_write
+from trinitas import Memory
+from trinitas.errors import Conflict, InvalidInput
+from trinitas.memory import tidying
 
 
 def listed(memory):
@@ -40,3 +43,14 @@ def test_what_is_confirmed_rests_until_something_changes(memory, notes, which):
     assert not any(hit.newer for hit in memory.search("cache port", type="note"))
     memory.update(notes[1], content="The cache listens on port 8000.")
     assert ("conflicting", *notes[:2]) in listed(memory)
+
+
+@pytest.mark.parametrize("by_another", [False, True])
+def test_a_note_that_changes_just_before_it_is_replaced_stays(by_another):
+    with Memory() as memory:
+        old, other = memory.create("Deploy on Mondays."), memory.create("Deploy on Fridays.")
+        before_next_write(memory.store, lambda: memory.update(old.id, content="Deploy on Tuesdays."))
+        content, by = (None, other.id) if by_another else ("Deploy at noon.", None)
+        with pytest.raises(Conflict):
+            tidying.replace(memory.store, old.id, content, by, expected={"content": old.content})
+        assert memory.get(old.id).superseded_by is None

@@ -6,7 +6,7 @@ from typing import Any
 from trinitas import times
 from trinitas.code.checker import MAIN_BRANCHES
 from trinitas.errors import InvalidInput, StoreError
-from trinitas.memory import checking, lookup, writing
+from trinitas.memory import checking, editing, lookup, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Saved
 from trinitas.store import memories
@@ -16,9 +16,18 @@ MOST_SIMILAR = 3
 _CREATABLE = {"title", "agent_id", "metadata", "tags", "refs", "importance", "pinned", "expires_at"}
 
 
-def capture(store: ScopedStore, ns: str | None, supersedes: str | None, **fields: Any) -> Saved:
-    """Store a memory unless it is a duplicate, and list the memories that are similar to it."""
-    saved, record = store_once(store, _draft(store, ns, fields), supersedes)
+def capture(
+    store: ScopedStore,
+    ns: str | None,
+    supersedes: str | None,
+    expected: dict[str, Any] | None = None,
+    **fields: Any,
+) -> Saved:
+    """Store a memory unless it is a duplicate, and list the memories that are similar to it.
+
+    `expected` has values that the superseded memory must still have.
+    """
+    saved, record = store_once(store, _draft(store, ns, fields), supersedes, expected)
     if not saved.duplicate:
         with contextlib.suppress(StoreError):  # it is stored, and that is what the caller must hear
             others = Filter(namespaces=store.scope.to_search(record.ns), turns=False)
@@ -39,10 +48,14 @@ def create(store: ScopedStore, content: str, type: str, ns: str | None, fields: 
         return writing.insert(tx, draft)
 
 
-def store_once(store: ScopedStore, draft: writing.Draft, supersedes: str | None) -> tuple[Saved, Record]:
+def store_once(
+    store: ScopedStore, draft: writing.Draft, supersedes: str | None, expected: dict[str, Any] | None = None
+) -> tuple[Saved, Record]:
     """Store a draft. If a current memory has the same text, add the draft's tags and so on to that one."""
     with store.write(within=None if supersedes else draft.record.ns) as tx:
         writing.read_ahead(tx, draft)
+        if supersedes and expected:
+            editing.check_unchanged(tx, lookup.find(tx, supersedes), expected)
         outdated = lookup.latest(tx, supersedes, "supersedes") if supersedes else None
         if outdated and draft.record.ns == store.scope.own_ns != outdated.ns:
             raise InvalidInput(

@@ -5,10 +5,11 @@ import contextlib
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from trinitas.errors import InvalidInput
 from trinitas.files.private_files import open_private
-from trinitas.memory import capturing, checking, checks, lookup, writing
+from trinitas.memory import capturing, checking, checks, editing, lookup, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import (
     COMMAND,
@@ -99,8 +100,13 @@ def confirm(store: ScopedStore, id: str) -> Record:
         return lookup.find(tx, id)
 
 
-def replace(store: ScopedStore, id: str, content: str | None, by: str | None) -> Saved:
-    """Supersede a memory, either by a new one with this content or by one that exists."""
+def replace(
+    store: ScopedStore, id: str, content: str | None, by: str | None, expected: dict[str, Any] | None = None
+) -> Saved:
+    """Supersede a memory, either by a new one with this content or by one that exists.
+
+    Raise `Conflict` if it no longer has the `expected` values.
+    """
     if (content is None) == (by is None):
         raise InvalidInput("To replace a memory, give either its new content or the id of another in by.")
     if by is None:
@@ -111,9 +117,10 @@ def replace(store: ScopedStore, id: str, content: str | None, by: str | None) ->
             raise InvalidInput("content is what the memory says already. If it still holds, confirm it.")
         refs = _refs_that_hold(store, old)
         kept = {"type": old.type, "tags": old.tags, "refs": refs, "importance": old.importance}
-        return capturing.capture(store, old.ns, id, content=content, **kept)
+        return capturing.capture(store, old.ns, id, expected, content=content, **kept)
     with store.write() as tx:
         old, new = lookup.find(tx, id), lookup.latest(tx, by, "by")
+        editing.check_unchanged(tx, old, expected or {})
         if old.id == new.id:
             raise InvalidInput("by leads back to this memory. Name one that replaces it.")
         return Saved(id=writing.supersede(tx, old, new, store.settings).id)

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from trinitas.memory import Memory, editing, lookup, templates
+from trinitas.memory import Memory, editing, templates, tidying
 from trinitas.results.budget import Json
 from trinitas.viewer.views.common import in_project
 
@@ -36,9 +36,7 @@ def replace(
     memory: Memory, id: str, content: str | None = None, by: str | None = None, expected: Fields | None = None
 ) -> Json:
     """Supersede a memory by a new one with this content, or `by` one that exists. Its own text stays."""
-    with memory.store.read() as tx:
-        editing.check_unchanged(tx, lookup.find(tx, id), expected or {})
-    return {"id": _in_project_of(memory, id).replace(id, content, by=by).id}
+    return {"id": tidying.replace(_in_project_of(memory, id).store, id, content, by, expected).id}
 
 
 def forget(memory: Memory, id: str, confirm: bool = False, purge_backups: bool = False) -> Json:
