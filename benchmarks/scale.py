@@ -1,6 +1,6 @@
 """Speed and memory from a thousand memories to a million.
 
-Usage: scripts/bench scale [FOLDER]. The stores take a quarter of an hour and 3 GB to build; a FOLDER keeps them.
+Usage: scripts/bench scale [FOLDER]. The stores take 15 minutes and 3 GB to build; a FOLDER keeps them.
 """
 
 import shutil
