@@ -59,7 +59,7 @@ def test_the_readmes_commands(model, tmp_path, monkeypatch, start, view):
 @pytest.mark.skipif(
     os.name != "posix" or PROGRAMS.parents[1] != ROOT, reason="it is about the checkout's own"
 )
-def test_the_readmes_first_command_serves(listen, monkeypatch):
+def test_the_readmes_command_to_serve(listen, monkeypatch):
     monkeypatch.setenv("PYTHON", sys.executable)  # another would make the script set up the environment anew
-    program, command, *flags = LINES[0]
+    program, command, *flags = next(line for line in LINES if "serve" in line)
     assert listen(*flags, "0", command=(ROOT / program, command)).connect("http").call("ping_mcp")["ok"]
