@@ -4,6 +4,7 @@ import contextlib
 import io
 import itertools
 import os
+import posixpath
 import zipfile
 import zlib
 from collections import Counter
@@ -59,7 +60,7 @@ class InputFiles:
         self._path = path
         self._progress = progress
         self._damaged: list[Located] = []
-        self._folders: dict[PurePosixPath, str] = {}
+        self._folders: dict[str, str] = {}
         """For each folder of transcripts, the folder in which they were held."""
         self._file_readers = registry.file_readers()
         other_suffixes = (suffix for reader in self._file_readers for suffix in reader.suffixes)
@@ -200,11 +201,11 @@ class InputFiles:
         """Give a note that Claude Code wrote the project of the transcripts beside its folder."""
         if not isinstance(item, ImportedRecord):
             return
-        folder = PurePosixPath(file.path).parent
+        folder = posixpath.dirname(file.path)
         if item.folder:
             self._folders.setdefault(folder, item.folder)
-        elif _is_note_of_claude_code(file) and folder.parent in self._folders:
-            item.folder, item.is_from_transcript = self._folders[folder.parent], True
+        elif _is_note_of_claude_code(file) and (project := self._folders.get(posixpath.dirname(folder))):
+            item.folder, item.is_from_transcript = project, True
 
     def _read(self, file: InputFile, stream: IO[bytes]) -> Iterator[Located]:
         for reader in self._file_readers:
@@ -243,7 +244,7 @@ def ndjson_items(text: str) -> Iterator[Located]:
 
 
 def _is_note_of_claude_code(file: InputFile) -> bool:
-    return PurePosixPath(file.path).match("memory/*.md")
+    return file.path.endswith(".md") and PurePosixPath(file.path).parent.name == "memory"
 
 
 def _is_zip(path: Path) -> bool:

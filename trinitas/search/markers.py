@@ -49,6 +49,8 @@ def files_in_refs(refs: list[str]) -> list[str]:
 
 def files_in_text(text: str) -> list[str]:
     """Return all that looks like a file's path in a text."""
+    if "file" not in text and not re.search(r"\.[A-Za-z]", text):  # most prose, and far quicker to rule out
+        return []
     return [path.removeprefix("./") for path in re.findall(_FILE_IN_TEXT, text)]
 
 
