@@ -146,6 +146,7 @@ def large_repository(scratch: Path) -> None:
 if __name__ == "__main__":
     with scratch_home() as home:
         folder = Path(sys.argv[1]).absolute() if sys.argv[1:] else home
+        folder.mkdir(exist_ok=True)
         del os.environ["TRINITAS_NS"]
         corrections()
         own_history(home, folder)
