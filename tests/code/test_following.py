@@ -273,3 +273,19 @@ def test_a_symbol_is_followed_out_of_a_file_that_was_split(shop, memory):
     vat = TAX[TAX.index("def compute_vat") : TAX.index("def is_exempt")]
     shop.commit({"src/tax.py": None, "lib/tax.py": WITHOUT_VAT, "lib/vat.py": vat})
     assert marks(memory, saved) == (None, "compute_vat is now in lib/vat.py")
+
+
+def test_a_symbol_is_followed_out_of_a_file_that_was_renamed_first(shop, memory):
+    saved = memory.capture("compute_vat in src/tax.py rounds to cents.")
+    vat = TAX[TAX.index("def compute_vat") : TAX.index("def is_exempt")]
+    shop.commit({"src/tax.py": None, "lib/tax.py": TAX})
+    shop.commit({"lib/tax.py": WITHOUT_VAT, "lib/vat.py": vat})
+    assert marks(memory, saved) == (None, "compute_vat is now in lib/vat.py")
+
+
+def test_a_new_namesake_does_not_hide_a_move(shop, memory):
+    saved = memory.capture("compute_vat in src/tax.py rounds to cents.")
+    vat = TAX[TAX.index("def compute_vat") : TAX.index("def is_exempt")]
+    shop.commit({"src/tax.py": WITHOUT_VAT, "src/vat.py": vat})
+    shop.commit({"tools/report.py": "def compute_vat(rows):\n    return sum(rows)\n"})
+    assert marks(memory, saved) == (None, "compute_vat is now in src/vat.py")

@@ -26,10 +26,11 @@ def fates(history: History, anchor: Anchor) -> Iterator[Fate]:
     files = _from_the_root(history, anchor.files)
     confirmed_age = history.age_at(anchor.confirmed) if anchor.confirmed else age
     of_files = {path: trail for path in files if (trail := _trail_of_file(history, anchor, path, age))}
+    later_paths = [move.new_path for trail in of_files.values() for move in trail if move.new_path]
     of_symbols = {
         name: trail
         for name in anchor.symbols
-        if (trail := _trail_of_symbol(history, anchor, name, age, files))
+        if (trail := _trail_of_symbol(history, anchor, name, age, files, later_paths))
     }
     for name, trail in [*of_files.items(), *of_symbols.items()]:
         first, last, is_file = trail[0], trail[-1], name in files
@@ -55,7 +56,8 @@ def _went_with_its_file(symbol: list[Change], files: Iterable[list[Change]]) -> 
 
 def _was_split(file: list[Change], symbols: Iterable[list[Change]]) -> bool:
     """Return whether a symbol of this file is now somewhere else than the most of it."""
-    new_homes = {symbol[-1].new_path for symbol in symbols if symbol[0].path == file[0].path}
+    paths = {file[0].path, *(move.new_path for move in file)}
+    new_homes = {symbol[-1].new_path for symbol in symbols if symbol[0].path in paths}
     return bool(new_homes - {None}) and file[-1].new_path not in new_homes
 
 
@@ -119,22 +121,28 @@ def _changes_to_path(history: History, path: str, after: Change) -> list[Change]
     return [one for one in history.changes(file_key(path), history.age_of(after.commit)) if one.path == path]
 
 
-def _trail_of_symbol(history: History, anchor: Anchor, name: str, age: int, files: list[str]) -> list[Change]:
+def _trail_of_symbol(
+    history: History, anchor: Anchor, name: str, age: int, files: list[str], later_paths: list[str]
+) -> list[Change]:
     """Return a symbol's moves and renames, and its deletion if that came last.
 
-    One that kept its name counts as moved only if the memory names its former file.
+    One that kept its name counts as moved only if the memory names its former file. `files` are those
+    that the memory names, and `later_paths` is where they have moved since.
     """
     changes = history.changes(name, age)
+    in_its_file = _changes_in(files, changes) or _changes_in(later_paths, changes)
+    changes = in_its_file or changes  # other files may define the same name
     if not changes or changes[-1].kind == ADDED or not _existed(history, anchor, changes[0], None):
         return []
-    in_its_file = [
-        one for one in changes if one.kind != ADDED and any(is_named_by(one.path, path) for path in files)
-    ]
-    trail = _follow_symbol(history, name, (in_its_file or changes)[-1])
+    trail = _follow_symbol(history, name, changes[-1])
     if any(one.kind == DELETED or one.new_name for one in trail):
         return trail
     has_left_its_file = in_its_file and trail and trail[-1].new_path != trail[0].path
     return trail if has_left_its_file else []
+
+
+def _changes_in(files: list[str], changes: list[Change]) -> list[Change]:
+    return [one for one in changes if any(is_named_by(one.path, path) for path in files)]
 
 
 def _follow_symbol(history: History, name: str, first: Change) -> list[Change]:
