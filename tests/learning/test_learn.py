@@ -4,9 +4,12 @@ import shlex
 import pytest
 
 from tests.clients import run
+from tests.exchange.samples import code_line
 from tests.hosts.events import Session
+from tests.hosts.histories import write_lines
 from tests.repositories import git, repository
 from trinitas import Memory, Minds, times
+from trinitas.learning.learner import Learner
 from trinitas.learning.repository import documents
 
 RULES = "# Shop\n\n## Money\n\nAmounts are whole cents, never floats.\n\n```sh\n# not a heading\n```\n"
@@ -141,3 +144,28 @@ def test_a_file_is_dated_by_its_last_commit_unless_it_has_been_edited(shop):
     (shop / "CLAUDE.md").write_text("A new rule.")
     years = {path: item.record.created_at.year for path, item in documents(shop)}
     assert years["AGENTS.md"] == 2024 and years["CLAUDE.md"] > 2024
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"sessionId": "cut \ud83d"},
+        {"message": "\ud83d"},
+        {"cwd": "/a\0b"},
+    ],
+    ids=ascii,
+)
+def test_one_damaged_transcript_stops_no_other(shop, tmp_path, damage):
+    edit = {"type": "tool_use", "id": "t", "name": "Edit", "input": {"file_path": "../tax.py"}}
+    result = {"type": "tool_result", "tool_use_id": "t", "content": "Done"}
+    lines = [
+        code_line("1", "user", "Lower the tax on books"),
+        code_line("2", "assistant", [edit]),
+        code_line("3", "user", [result]),
+    ]
+    write_lines(
+        tmp_path / ".claude/projects/a/a.jsonl", [{"cwd": str(shop), **one, **damage} for one in lines]
+    )
+    with Memory(embeddings="off") as memory:
+        Learner(memory.store, dry_run=False, progress=lambda left: None).run(None)
+        assert memory.search("refunds gateway")[0].content == "Port the refunds to the new gateway"

@@ -13,7 +13,7 @@ from trinitas.errors import Forbidden, InvalidInput
 from trinitas.exchange import forgotten, other_items
 from trinitas.exchange.items import ImportedRecord, Item, LeftOut, Located, OtherItem
 from trinitas.exchange.validation import PROVENANCE, Validator
-from trinitas.memory import private_sections, project, redaction, writing
+from trinitas.memory import checks, private_sections, project, redaction, writing
 from trinitas.memory.lookup import ELSEWHERE
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
@@ -126,7 +126,7 @@ class Importer:
     def _refresh_digests(self) -> None:
         for (ns, session_id), place in self._sessions.items():
             with contextlib.suppress(Forbidden, InvalidInput):  # its turns were refused, and reported, too
-                digests.refresh(self._store, ns, session_id, place)
+                digests.refresh(self._store, ns, checks.name(session_id, "session_id"), place)
 
     # Before the write
 

@@ -77,7 +77,7 @@ def folder_of(host: Host, source: PastSession) -> str | None:
     reader = reader_class(None, lambda path, folder: None)
     with contextlib.closing(_entries(host, source)) as entries:
         for _, entry in itertools.islice(entries, LINES_READ):
-            with contextlib.suppress(InvalidInput, msgspec.ValidationError):
+            with contextlib.suppress(InvalidInput, msgspec.ValidationError, UnicodeError):
                 reader.parse(object_in(entry), "")
             folder = reader.folder or string_in(entry, "cwd")
             if folder:

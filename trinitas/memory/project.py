@@ -3,6 +3,7 @@
 This reads git's files directly, because starting git would slow every call.
 """
 
+import contextlib
 import functools
 import hashlib
 import os
@@ -97,7 +98,8 @@ def path_from(root: str, path: str, folder: str) -> str | None:
     start = posixpath.normpath(root.replace("\\", "/")).rstrip("/") + "/"
     plain = posixpath.normpath(whole.replace("\\", "/"))
     if not plain.startswith(start):  # the root has had its links resolved
-        plain = Path(os.path.realpath(whole)).as_posix()
+        with contextlib.suppress(OSError, ValueError):  # no file here can have this path
+            plain = Path(os.path.realpath(whole)).as_posix()
     return plain.removeprefix(start) if root and plain.startswith(start) else None
 
 
