@@ -6,10 +6,9 @@ from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from trinitas.errors import InvalidInput
 from trinitas.exchange import json_values
+from trinitas.exchange.formats.reader import RECORD_ERRORS
 from trinitas.exchange.formats.transcripts import Transcript
 from trinitas.exchange.items import Located, Problem
 from trinitas.files import compressed, text_files
@@ -77,7 +76,7 @@ def folder_of(host: Host, source: PastSession) -> str | None:
     reader = reader_class(None, lambda path, folder: None)
     with contextlib.closing(_entries(host, source)) as entries:
         for _, entry in itertools.islice(entries, LINES_READ):
-            with contextlib.suppress(InvalidInput, msgspec.ValidationError, UnicodeError):
+            with contextlib.suppress(*RECORD_ERRORS):
                 reader.parse(object_in(entry), "")
             folder = reader.folder or string_in(entry, "cwd")
             if folder:

@@ -14,6 +14,9 @@ from trinitas.exchange.json_values import Value
 
 Json = dict[str, Any]
 
+RECORD_ERRORS = (InvalidInput, msgspec.ValidationError, UnicodeError)
+"""What parsing a bad record can raise."""
+
 
 class JsonReader:
     """Reads one JSON or JSON Lines file, whose format is recognised by its content."""
@@ -28,7 +31,7 @@ class JsonReader:
         raise NotImplementedError
 
     def parse(self, value: Json) -> Iterable[Item]:
-        """Return one record's items. Raise `InvalidInput` or `msgspec.ValidationError` for a bad record."""
+        """Return one record's items. Raise one of `RECORD_ERRORS` for a bad record."""
         raise NotImplementedError
 
     def finish(self) -> Iterable[Located]:
@@ -52,10 +55,10 @@ class JsonReader:
             return
         try:
             yield from self.parse(data)
-        except (InvalidInput, msgspec.ValidationError) as error:
-            yield Problem(str(error))
         except UnicodeError:
             yield Problem("A name in it holds half of a surrogate pair.")
+        except RECORD_ERRORS as error:
+            yield Problem(str(error))
 
 
 class InputFile(msgspec.Struct, frozen=True):
