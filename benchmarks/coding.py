@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks import datasets
 from benchmarks.harness import TRINITAS, Server, report, report_ratio, scratch_home, search_beside
-from trinitas.search import embedders
+from trinitas.embedding import embedders
 from trinitas.settings import Settings
 
 NEED_TOOL_CALLS = ("how", "plan")

@@ -11,8 +11,8 @@ from benchmarks import datasets
 from benchmarks.harness import TRINITAS, report, report_ratio, scratch_home
 from benchmarks.large_stores import made_up_texts
 from trinitas import Memory
-from trinitas.hosts.prompt import Prompt
-from trinitas.hosts.sessions import Sessions
+from trinitas.sessions.prompt import Prompt
+from trinitas.sessions.reminding import Sessions
 
 MEMORIES = 100_000
 ROUNDS = 25

@@ -15,12 +15,14 @@ import numpy as np
 
 from benchmarks import datasets
 from trinitas import Memory, times
+from trinitas.arrays import unit
+from trinitas.embedding import embedders
 from trinitas.memory import writing
 from trinitas.records import Record
-from trinitas.search import embedders, passages, sketches, words
-from trinitas.search.arrays import unit
+from trinitas.search import sketches
 from trinitas.settings import Settings
 from trinitas.store import embedding_jobs
+from trinitas.text import passages, words
 
 BATCH = 5000
 SESSION_TURNS = 25

@@ -18,10 +18,10 @@ from pathlib import Path
 from benchmarks import datasets
 from benchmarks.coding import answered, reply_to
 from benchmarks.harness import TRINITAS, Server, report, scratch_home
-from trinitas.hosts.hooks.handler import Hook
-from trinitas.hosts.known.claude_code import EDITING_TOOLS, READING_TOOLS
-from trinitas.hosts.known.claude_code_transcript import typed_text
-from trinitas.hosts.known.transcripts import text_of
+from trinitas.events.readers.base import text_of
+from trinitas.events.readers.claude_code import typed_text
+from trinitas.hooks.handler import Hook
+from trinitas.hosts.claude_code import EDITING_TOOLS, READING_TOOLS
 from trinitas.results.budget import count_tokens
 
 ORIGINAL_FOLDER = b"/home/dev/cli"

@@ -28,7 +28,7 @@ from benchmarks.scale import LARGE, MEDIUM, questions, serve
 from tests.postgres.round_trips import CountingProxy
 from tests.postgres.servers import Postgres, new_store
 from trinitas import Memory
-from trinitas.exchange.copying import copy_store
+from trinitas.backups.copying import copy_store
 from trinitas.settings import Settings
 
 SERVER_SETTINGS = {"shared_buffers": "4GB", "max_wal_size": "8GB"}

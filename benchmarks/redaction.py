@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks import datasets
 from benchmarks.harness import median_ms, report
 from benchmarks.made_up_secrets import BASE62, generated
-from trinitas.memory.redaction import redact
+from trinitas.redaction import redact
 
 EACH = 1000
 HOSTILE = [

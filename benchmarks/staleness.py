@@ -17,7 +17,7 @@ from pathlib import Path
 
 from benchmarks.harness import TRINITAS, Server, report, report_ratio, scratch_home
 from trinitas import Memory
-from trinitas.memory import checking
+from trinitas.memory import staleness
 from trinitas.results import shapes
 
 HERE = Path(__file__).parent
@@ -92,7 +92,7 @@ def own_history(scratch: Path, kept: Path) -> None:
         names_then = names_in_checkout()
         git("merge", "--quiet", "--ff-only", head)
         lost = names_then - names_in_checkout()
-        checked = checking.marked(memory.store, memory.page(ns=memory.ns, limit=100_000), timeout=600)
+        checked = staleness.marked(memory.store, memory.page(ns=memory.ns, limit=100_000), timeout=600)
 
     for name, is_docstring in (("log and docs", False), ("docstrings", True)):
         some = [one for one in checked if (one.type == "docstring") == is_docstring]

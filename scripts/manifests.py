@@ -8,8 +8,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from trinitas import __version__
-from trinitas.hosts import known
+from trinitas import __version__, hosts
 
 ROOT = Path(__file__).resolve().parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
@@ -43,7 +42,7 @@ def files() -> dict[str, str]:
         "server.json": registry_entry(),
     }
     texts = {path: as_text(document) for path, document in documents.items()}
-    skill = (ROOT / "trinitas/hosts/install/SKILL.md").read_text(encoding="utf-8")
+    skill = (ROOT / "trinitas/install/SKILL.md").read_text(encoding="utf-8")
     return texts | {"plugin/skills/trinitas-memory/SKILL.md": skill}
 
 
@@ -54,7 +53,7 @@ def servers(host_id: str, launcher: str) -> dict[str, Any]:
 
 def hooks(host_id: str, launcher: str) -> dict[str, Any]:
     """Return the hooks that `trinitas install` would give a host, started through the launcher."""
-    host = known.get(host_id)
+    host = hosts.get(host_id)
     command = " ".join(["sh", f'"{launcher}"', host_id, "hook", *host.hook_arguments()])
     hook = {"type": "command", "command": command, "timeout": host.hook_protocol.timeout}
     events = {}

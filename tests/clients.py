@@ -70,7 +70,8 @@ class Client:
 
     def refusal(self, name, /, **arguments):
         result = self.ask("tools/call", {"name": name, "arguments": arguments})["result"]
-        assert result["isError"] and "structuredContent" not in result, result
+        assert result["isError"], result
+        assert "structuredContent" not in result, result
         return result["content"][0]["text"]
 
     def found(self, query, **arguments):

@@ -11,7 +11,7 @@ from tests.clients import StdioClient
 from tests.endpoints import Endpoint
 from tests.network import Listening, Viewing
 from trinitas import Memory
-from trinitas.search import model_files
+from trinitas.embedding import model_files
 from trinitas.settings import DEFAULT_MODEL
 
 settings.register_profile(

@@ -34,13 +34,12 @@ def test_the_readmes_commands(model, tmp_path, monkeypatch, start, view):
             done = run(*arguments)
             assert done.returncode == 0, done
             outputs[arguments[0]] = done.stdout
-    assert "Refunds over 500 euros" in outputs["search"] and "It answered" in outputs["doctor"]
+    assert "Refunds over 500 euros" in outputs["search"]
+    assert "It answered" in outputs["doctor"]
 
     entry = json.loads((tmp_path / ".claude.json").read_bytes())["mcpServers"]["trinitas"]
-    assert (
-        Path(entry["command"]).parent == PROGRAMS
-        and (tmp_path / ".claude/skills/trinitas-memory/SKILL.md").exists()
-    )
+    assert Path(entry["command"]).parent == PROGRAMS
+    assert (tmp_path / ".claude/skills/trinitas-memory/SKILL.md").exists()
     assert (
         start(command=[entry["command"]]).call("search", query="who approves paying money back?")["mode"]
         == "hybrid"
@@ -51,7 +50,8 @@ def test_the_readmes_commands(model, tmp_path, monkeypatch, start, view):
     assert "Refunds over" in Session(project, "one", hook["command"]).send("SessionStart")
     viewer = view()
     with httpx.Client(base_url=viewer.base) as browser:
-        assert browser.get(viewer.link).is_success and browser.get("/app.js").is_success
+        assert browser.get(viewer.link).is_success
+        assert browser.get("/app.js").is_success
         for file in (ROOT / "trinitas/viewer/page").rglob("*.*"):  # with the libraries and their licences
             assert browser.get(file.as_posix().rpartition("/viewer/page")[2]).content == file.read_bytes()
 

@@ -85,4 +85,5 @@ def test_it_answers_the_server_s_questions(listen, memory, tmp_path, mode):
 
     assert "did not confirm" in anyio.run(main).content[0].text
     ((ns, count),) = memory.namespaces().items()
-    assert ns.startswith("shop-") and count == 4
+    assert ns.startswith("shop-")
+    assert count == 4

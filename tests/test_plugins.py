@@ -26,7 +26,8 @@ def test_the_manifests_are_current():
 
 def test_the_registry_entry_reaches_a_server(listen):
     entry, site = manifests.registry_entry(), listen("--http", "0")
-    assert re.fullmatch(r"[a-zA-Z0-9.-]+/[\w.-]+", entry["name"]) and len(entry["description"]) <= 100
+    assert re.fullmatch(r"[a-zA-Z0-9.-]+/[\w.-]+", entry["name"])
+    assert len(entry["description"]) <= 100
     (remote,) = entry["remotes"]
     headers = {one["name"]: one["value"].format(token=site.token) for one in remote["headers"]}
     ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
@@ -59,4 +60,5 @@ def test_without_trinitas_a_hook_is_silent_and_the_server_says_what_to_do(tmp_pa
     hook = subprocess.run([*launch, "hook"], env=env, capture_output=True)
     server = subprocess.run([*launch, "serve"], env=env, capture_output=True)
     assert (hook.returncode, hook.stdout + hook.stderr) == (0, b"")
-    assert server.returncode == 1 and b"pip install ." in server.stderr
+    assert server.returncode == 1
+    assert b"pip install ." in server.stderr

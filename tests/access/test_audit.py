@@ -39,11 +39,14 @@ def test_several_processes_lose_no_line_while_it_rotates(start, home):
     servers = [start(command=(sys.executable, "-c", program)) for _ in range(4)]
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda server: [server.call("ping_mcp") for _ in range(100)], servers))
-    assert len(entries(home)) == 400 and (home / "audit.jsonl.2").exists()
+    assert len(entries(home)) == 400
+    assert (home / "audit.jsonl.2").exists()
 
 
 def test_it_can_be_off_and_never_fails_a_call(start, home, tmp_path):
-    assert start(env={"TRINITAS_AUDIT_LOG": "off"}).call("ping_mcp") and entries(home) == []
+    assert start(env={"TRINITAS_AUDIT_LOG": "off"}).call("ping_mcp")
+    assert entries(home) == []
     server = start(env={"TRINITAS_AUDIT_LOG": str(tmp_path)})
-    assert server.call("ping_mcp") and server.call("ping_mcp")
+    assert server.call("ping_mcp")
+    assert server.call("ping_mcp")
     assert server.log().count("cannot be written") == 1

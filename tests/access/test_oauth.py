@@ -62,7 +62,9 @@ def test_metadata_challenges_and_scopes(listen, provider):
         (site.web(reader).post("/mcp", json=tool_call("capture", content="x")), 403, "insufficient_scope"),
     ):
         challenge = response.headers["www-authenticate"]
-        assert response.status_code == status and f'error="{error}"' in challenge and where in challenge
+        assert response.status_code == status
+        assert f'error="{error}"' in challenge
+        assert where in challenge
     assert site.connect("http", reader).found("x") == []
     over_websocket = site.connect("ws", reader).ask("tools/call", {"name": "capture"})
     assert "memory:write" in over_websocket["error"]["message"]
@@ -95,12 +97,15 @@ def test_while_the_provider_is_away_callers_get_503_and_fixed_tokens_work(listen
     site = listen(env=provider.settings() | CLIENT)
     for token in ("secret-opaque", provider.token()):
         response = ping(site, token)
-        assert response.status_code == 503 and "www-authenticate" not in response.headers
+        assert response.status_code == 503
+        assert "www-authenticate" not in response.headers
     assert ping(site, site.token).status_code == 200
     provider.is_down = False
     assert ping(site, "secret-opaque").status_code == 200
-    assert ping(site, "trn_revoked").status_code == 401 and "trn_revoked" not in str(provider.requests)
-    assert "answered 502" in site.log() and "secret" not in site.log()
+    assert ping(site, "trn_revoked").status_code == 401
+    assert "trn_revoked" not in str(provider.requests)
+    assert "answered 502" in site.log()
+    assert "secret" not in site.log()
 
 
 def test_each_fault_of_a_jwt_is_named(tokens, provider):
@@ -136,7 +141,8 @@ def test_each_fault_of_a_jwt_is_named(tokens, provider):
 def test_keys_follow_the_provider_and_outlast_its_absence(tokens, provider, monkeypatch):
     checker = tokens()
     old = provider.token()
-    assert checker.check(old) == checker.check(provider.token(jti="2")) and provider.count("/keys") == 1
+    assert checker.check(old) == checker.check(provider.token(jti="2"))
+    assert provider.count("/keys") == 1
     provider.keys = {"second": new_key()}
     assert checker.check(provider.token(kid="second"))
     with pytest.raises(TokenRefused):
@@ -166,7 +172,8 @@ def test_introspection(tokens, provider):
     }
     checker = tokens(CLIENT)
     assert (checker.check("good").name, checker.check("program").name) == ("user:ann.b", "user:nightly")
-    assert checker.remembered("good") and not checker.remembered("foreign")
+    assert checker.remembered("good")
+    assert not checker.remembered("foreign")
     del provider.opaque["good"]
     for token in ("good", "foreign", "for nobody", "old", "refresh"):
         with pytest.raises(TokenRefused):
@@ -185,7 +192,8 @@ def test_providers_name_things_differently(tokens, provider):
     claims = {"aud": "1234", "uid": 7, "scope": None, "realm_access": {"roles": ["shop", "a\nb", 5]}}
     as_list = checker.check(provider.token(scp=["memory:read"], email="ann@example.com\n", **claims))
     as_text = checker.check(provider.token("renamed", scp="openid memory:write", **claims))
-    assert as_list == as_text and (as_list.read_only, as_text.read_only) == (True, False)
+    assert as_list == as_text
+    assert (as_list.read_only, as_text.read_only) == (True, False)
     assert (as_list.name, as_text.name, as_list.namespaces) == ("user:ann@example.com", "user:7", ("shop",))
     assert checker.scopes == ["api://one/read"]
 

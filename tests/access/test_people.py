@@ -58,7 +58,8 @@ def test_a_claim_names_the_namespaces(listen, provider):
         "plan of [ab]",
     }
     assert person("payroll other").found("plan") == ["plan of payroll"]
-    assert person(None).found("plan") == [] and person(None).call("ping_mcp")["ns"].startswith("~ann-")
+    assert person(None).found("plan") == []
+    assert person(None).call("ping_mcp")["ns"].startswith("~ann-")
     assert "shop-*, global" in person(["shop-*"]).refusal("capture", content="x", ns="payroll")
 
     # With no project named, a write must not land in the team's `global`.
@@ -87,4 +88,5 @@ def test_no_tool_reaches_another_persons_namespace(listen, provider, memory, tmp
     answers = [(str(arguments), json.dumps(result)) for _, arguments, result in sweep(ben, mine, theirs)]
     for asked, answer in answers:
         assert [word for word in (CANARY, her_ns, theirs["id"]) if word in answer and word not in asked] == []
-    assert state(memory, her_ns) == before and any("shared own" in answer for _, answer in answers)
+    assert state(memory, her_ns) == before
+    assert any("shared own" in answer for _, answer in answers)

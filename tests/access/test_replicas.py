@@ -70,7 +70,8 @@ def test_sessions_tokens_and_the_audit_log_are_shared(replicas, provider, tmp_pa
     rotated = run("token", "rotate").stdout.strip()
     assert second.web(first.token).post("/mcp", json=request("ping")).status_code == 401
     assert second.connect("ws", rotated).call("ping_mcp")["ok"]
-    assert run("token", "list").stdout == "" and run("token", "revoke", "owner").returncode == 1
+    assert run("token", "list").stdout == ""
+    assert run("token", "revoke", "owner").returncode == 1
 
     assert [site.close() for site in replicas] == [0, 0]
     lines = audit()
@@ -100,7 +101,8 @@ def test_without_the_database_callers_get_503_and_service_resumes(replicas, prov
         assert [site.web("").get(path).status_code for path in ("/ready", "/health")] == [503, 200]
         assert "trinitas_database_up 0.0" in site.web("").get("/metrics").text
         eventually(lambda: "Audit lines are waiting" in site.log())
-    assert statuses() == {200} and site.web("").get("/ready").status_code == 200
+    assert statuses() == {200}
+    assert site.web("").get("/ready").status_code == 200
     connected.call("store_dialog_turn", session_id="s", role="user", content="back again")
     assert connected.notifications or connected.receive()["params"] == {"uri": "conversation://s"}
     eventually(lambda: ("recall", "error") in [(line["tool"], line["outcome"]) for line in audit()])

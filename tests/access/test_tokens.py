@@ -184,9 +184,8 @@ def test_a_limited_token_sees_and_changes_only_its_own(listen, memory, sides, tm
 
     for asked, text in answers:
         assert [word for word in hidden if word in text and word not in str(asked)] == [], (asked, text)
-    assert state(memory, "global") == before and [path.name for path in (tmp_path / "theirs").iterdir()] == [
-        "a.md"
-    ]
+    assert state(memory, "global") == before
+    assert [path.name for path in (tmp_path / "theirs").iterdir()] == ["a.md"]
     assert any("shared own" in text for _, text in answers)
 
 
@@ -195,4 +194,5 @@ def test_a_read_only_token_changes_nothing(listen, memory, sides, tmp_path):
     before = state(memory)
     for tool, _, result in sweep(client, *sides[:2]):
         assert ("token is read-only" in json.dumps(result)) == (tool.effect is not Effect.READS), tool.name
-    assert state(memory) == before and len(list(tmp_path.glob("*/*.md"))) == 2
+    assert state(memory) == before
+    assert len(list(tmp_path.glob("*/*.md"))) == 2

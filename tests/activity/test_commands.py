@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trinitas.activity import commands, failures, prose
+from trinitas.events import commands, failures
+from trinitas.sessions import prose
 
 
 @pytest.mark.parametrize(
@@ -86,7 +87,8 @@ def test_a_failure_is_the_same_whatever_its_ids_paths_and_times(one, other):
 )
 def test_different_failures_of_one_tool_share_no_signature(output, one, other):
     first, second = (failures.signatures(failures.key_lines(output.format(name))) for name in (one, other))
-    assert first and set(first).isdisjoint(second)
+    assert first
+    assert set(first).isdisjoint(second)
 
 
 @pytest.mark.parametrize("output", ["Exit code 1", "FAIL\n1 failed, 3 passed", "[lint] ERROR task failed"])
@@ -99,7 +101,8 @@ def test_no_text_breaks_the_readers(text):
     assert all(step.strip() for step in commands.steps(text))
     assert commands.commit_message(f"git commit {text}") != ""
     assert len(failures.key_lines(text)) <= failures.MOST_LINES
-    assert len(prose.gist(text, 20)) <= 21 and prose.open_end(text) != ""
+    assert len(prose.gist(text, 20)) <= 21
+    assert prose.open_end(text) != ""
 
 
 @pytest.mark.parametrize(

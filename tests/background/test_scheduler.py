@@ -75,4 +75,5 @@ while memory.pending_embeddings() == 20:
 print(memory.pending_embeddings())
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "") and int(done.stdout) > 0
+    assert (done.returncode, done.stderr) == (0, "")
+    assert int(done.stdout) > 0

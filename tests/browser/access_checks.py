@@ -48,6 +48,7 @@ def test_a_teams_server_shows_each_caller_what_they_may_see(memory, listen, brow
     start_editing(page).fill("Of our shop.")
     button(page, "Save").click()
     expect(cards(page)).to_contain_text(["Of our shop."])
-    assert memory.get(id).content == "Of our shop." and page.context.cookies() == []
+    assert memory.get(id).content == "Of our shop."
+    assert page.context.cookies() == []
     assert run("token", "revoke", "writer").returncode == 0
     expect(page.get_by_role("dialog", name="Sign in")).to_be_visible()

@@ -116,7 +116,8 @@ def test_pinned_and_archived_memories_have_their_lists(memory, visit):
     expect(cards(choose(page, "Archived"))).to_contain_text(["Out of the way."])
     button(page, "Undo").click()
     expect(cards(page)).to_have_count(0)
-    assert memory.get(kept).pinned and not memory.get(shelved).archived
+    assert memory.get(kept).pinned
+    assert not memory.get(shelved).archived
 
 
 def test_forgetting_says_what_goes_and_what_stays(memory, visit):
@@ -142,4 +143,5 @@ def test_forgetting_says_what_goes_and_what_stays(memory, visit):
     assert "backup" not in notice(page).text_content()  # it would name one that still held the text
     expect(cards(page)).to_have_count(1)
     left = {one.id for one in memory.page(include_superseded=True)}
-    assert old in left and not left & {id, merged.id}
+    assert old in left
+    assert not left & {id, merged.id}

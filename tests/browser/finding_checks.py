@@ -104,7 +104,8 @@ def test_a_list_is_where_it_was_left(memory, visit):
     expect(page.locator(".target")).to_contain_text("Turn number 7.")
     page.go_back()
     expect(cards(page)).to_have_count(60)
-    assert settled(page) and item.bounding_box()["y"] == place
+    assert settled(page)
+    assert item.bounding_box()["y"] == place
 
 
 def test_a_read_only_viewer_says_how_it_searched(model, visit):
@@ -160,7 +161,8 @@ def test_a_large_graph_is_readable_and_can_be_zoomed_and_panned(memory, visit):
         return not (is_beside or one["bottom"] <= other["top"] or other["bottom"] <= one["top"])
 
     labels = boxes(".canvas text")
-    assert len(labels) >= 12 and min(box["height"] for box in labels) >= 12
+    assert len(labels) >= 12
+    assert min(box["height"] for box in labels) >= 12
     assert not any(overlap(*pair) for pair in itertools.combinations(labels, 2))
     for _ in range(5):
         button(page, "Zoom in").click()
@@ -172,7 +174,8 @@ def test_a_large_graph_is_readable_and_can_be_zoomed_and_panned(memory, visit):
     page.mouse.down()
     page.mouse.move(area["x"] + 110, area["y"] + 10)
     page.mouse.up()
-    assert settled(page) and boxes(".canvas circle")[0]["x"] == pytest.approx(start + 100, abs=1)
+    assert settled(page)
+    assert boxes(".canvas circle")[0]["x"] == pytest.approx(start + 100, abs=1)
     page.locator(".canvas").press("ArrowRight")
     assert boxes(".canvas circle")[0]["x"] == pytest.approx(start + 20, abs=1)
     page.locator(".canvas circle").last.click()

@@ -100,7 +100,8 @@ def test_what_a_hook_told_can_be_corrected_and_silenced(tmp_path, monkeypatch, v
 
     expect(choose(page, "Next briefing").locator(".told-item")).to_have_text([re.compile("PostgreSQL")])
     told = Session(project, "second").send("SessionStart")
-    assert "PostgreSQL" in told and "Fridays" not in told
+    assert "PostgreSQL" in told
+    assert "Fridays" not in told
 
 
 def test_what_needs_a_look_is_settled_side_by_side(shop, memory, visit):
@@ -124,5 +125,6 @@ def test_what_needs_a_look_is_settled_side_by_side(shop, memory, visit):
     button(pane(page), "Replace").click()
     expect(notice(page)).to_contain_text("Replaced.")
     expect(settled(page).get_by_text("Nothing needs a look")).to_be_visible()
-    assert memory.get(shop.earlier).superseded_by == shop.later and not memory.get(shop.duplicate).archived
+    assert memory.get(shop.earlier).superseded_by == shop.later
+    assert not memory.get(shop.duplicate).archived
     assert memory.get(memory.get(shop.stale).superseded_by).content == "VAT rates come from the tax service."

@@ -51,7 +51,8 @@ def test_markdown_is_rendered_safely(memory, visit, tmp_path):
         expect(content).to_contain_text(MARKUP)
     button(page, "Source").click()
     expect(content).to_contain_text("**PostgreSQL**")
-    assert page.evaluate("window.ran") is None and page.locator("#app script, .work img").count() == 0
+    assert page.evaluate("window.ran") is None
+    assert page.locator("#app script, .work img").count() == 0
 
 
 def test_stored_markup_is_text_on_every_screen(memory, visit):

@@ -79,7 +79,8 @@ def test_the_menu_of_a_narrow_window_has_every_control(memory, visit):
     pane(page).get_by_role("link", name="Close").click()
     expect(page.get_by_role("link", name="Of the shop.")).to_be_focused()
     page.reload()
-    assert settled(page) and background() != light
+    assert settled(page)
+    assert background() != light
 
 
 def test_the_focus_stays_where_the_keyboard_works(memory, visit):

@@ -11,7 +11,9 @@ from tests.repositories import repository
 def test_remember_search_and_call():
     saved = run("remember", "Привет:", "deploys are on Tuesdays", "--tag", "ops,ci", env={"LC_ALL": "C"})
     shown = run("search", "deploy", env={"LC_ALL": "C"}).stdout
-    assert saved.stdout.strip() in shown and "#ops  #ci" in shown and "Привет: deploys" in shown
+    assert saved.stdout.strip() in shown
+    assert "#ops  #ci" in shown
+    assert "Привет: deploys" in shown
     as_json = json.loads(run("search", "deploy", "--json").stdout)
     assert as_json == json.loads(run("call", "search", "-", stdin=b'{"query": "deploy"}').stdout)
 
@@ -28,7 +30,8 @@ def test_standard_input_is_read_as_people_save_it(encoding):
 def test_stored_text_cannot_steer_the_terminal(flags):
     run("remember", "alarm \x1b]0;title\x07 \x9b2J")
     shown = run("search", "alarm", *flags).stdout
-    assert "alarm" in shown and not set(shown) & set("\x1b\x07\x9b")
+    assert "alarm" in shown
+    assert not set(shown) & set("\x1b\x07\x9b")
 
 
 @pytest.mark.parametrize(
@@ -42,7 +45,8 @@ def test_stored_text_cannot_steer_the_terminal(flags):
 )
 def test_a_failure_is_one_line_and_exit_1(arguments, cause):
     done = run(*arguments)
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1) and cause in done.stderr
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert cause in done.stderr
 
 
 def test_wrong_usage_is_exit_2():
@@ -67,9 +71,11 @@ def test_list_recall_stats_and_forget():
     first = run("remember", "Use pnpm", "--type", "decision").stdout.strip()
     for text in ("one", "two"):
         run("remember", text, "--tag", "scratch")
-    assert "Use pnpm" in run("recall").stdout and "Use pnpm" in run("recall", "pnpm").stdout
+    assert "Use pnpm" in run("recall").stdout
+    assert "Use pnpm" in run("recall", "pnpm").stdout
     page = run("list", "-n", "2")
-    assert "Use pnpm" in run("list", "--cursor", page.stderr.split()[-1]).stdout and "pnpm" not in page.stdout
+    assert "Use pnpm" in run("list", "--cursor", page.stderr.split()[-1]).stdout
+    assert "pnpm" not in page.stdout
     assert "scratch 2" in run("stats").stdout
 
     assert "Add --yes" in run("forget", "--tag", "scratch").stderr
@@ -93,4 +99,5 @@ def test_a_project_follows_its_merged_namespace(tmp_path):
 def test_the_repl_carries_on_after_a_mistake():
     done = run("repl", stdin=b"note don't panic\r\nnote\nwhat\n\ntask buy milk\nsearch panic\ntasks\nlist\n")
     assert (done.returncode, done.stdout.count("don't panic"), done.stdout.count("buy milk")) == (0, 2, 2)
-    assert "content is empty" in done.stderr and "no command 'what'" in done.stderr
+    assert "content is empty" in done.stderr
+    assert "no command 'what'" in done.stderr

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.code.shop import TAX
-from trinitas.code import git
+from trinitas.git import runner
 
 
 def decide_on_a_branch(shop, memory, before_committing):
@@ -25,7 +25,8 @@ def test_a_branchs_decision_ranks_below_mains_and_corrects_nothing(shop, memory)
     on_branch = decide_on_a_branch(shop, memory, before_committing=True)
     for first, second in (memory.search("do payments go through Stripe"), memory.recall()):
         assert (first.id, first.unmerged, first.newer) == (on_main.id, None, None)
-        assert second.id == on_branch.id and "try/stripe" in second.unmerged
+        assert second.id == on_branch.id
+        assert "try/stripe" in second.unmerged
     assert memory.concerns() == []
 
     shop.git("switch", "try/stripe")
@@ -95,10 +96,11 @@ def test_a_branch_that_has_arrived_is_not_compared_again(shop, memory, monkeypat
     shop.git("branch", "-D", "try/stripe")
     assert memory.check(saved.id).unmerged is None
     shop.commit({})
-    commands, run = [], git.run
+    commands, run = [], runner.run
     monkeypatch.setattr(
-        git, "run", lambda *given, **options: commands.append(given[1]) or run(*given, **options)
+        runner, "run", lambda *given, **options: commands.append(given[1]) or run(*given, **options)
     )
-    assert memory.check(saved.id).unmerged is None and "merge-base" not in commands
+    assert memory.check(saved.id).unmerged is None
+    assert "merge-base" not in commands
     shop.git("reset", "--hard", "HEAD~2")
     assert memory.check(saved.id).unmerged

@@ -34,7 +34,8 @@ def test_tools_and_hooks(shop, start, listen, tmp_path, monkeypatch, on_a_server
     reason = f"compute_vat in src/tax.py was deleted in {commit}"
 
     item = eventually(lambda: agent.call("memory_get", id=stale)["item"], lambda item: "stale" in item)
-    assert item["stale"] == reason and "anchor" not in item
+    assert item["stale"] == reason
+    assert "anchor" not in item
     for tool, detail in [("search", "brief"), ("search", "full"), ("recall", "brief")]:
         hits = agent.call(tool, query="invoice rounding", detail=detail)["results"]
         assert [(hit["id"], hit.get("stale")) for hit in hits] == [(sound, None), (stale, reason)]
@@ -42,7 +43,8 @@ def test_tools_and_hooks(shop, start, listen, tmp_path, monkeypatch, on_a_server
     assert [item["kind"] for item in agent.call("tidy")["items"]] == ["stale", "stale"]
 
     briefing = Session(shop.folder, "one", hook).send("SessionStart")
-    assert f"(stale: {reason}) {text}" in briefing and "2 notes look stale" in briefing
+    assert f"(stale: {reason}) {text}" in briefing
+    assert "2 notes look stale" in briefing
     assert reason in Session(shop.folder, "two", hook).send("UserPromptSubmit", prompt=text)
     reading = {"tool_name": "Read", "tool_input": {"file_path": str(shop.folder / "src/cart.py")}}
     assert reason in Session(shop.folder, "three", hook).send("PreToolUse", **reading)
@@ -51,7 +53,8 @@ def test_tools_and_hooks(shop, start, listen, tmp_path, monkeypatch, on_a_server
     assert "stale" not in agent.call("memory_get", id=stale)["item"]
     shop.commit({"src/cart.py": None})
     item = eventually(lambda: agent.call("memory_get", id=stale)["item"], lambda item: "stale" in item)
-    assert item["stale"].startswith("src/cart.py was deleted") and "compute_vat" not in item["stale"]
+    assert item["stale"].startswith("src/cart.py was deleted")
+    assert "compute_vat" not in item["stale"]
 
 
 @pytest.mark.slow

@@ -31,9 +31,11 @@ def test_a_deleted_file_is_stale_and_ranks_lower(shop, memory):
 
     commit = shop.commit({"src/tax.py": None})
     first, second = memory.search(query)
-    assert (first.id, first.stale) == (other.id, None) and first.score >= second.score
+    assert (first.id, first.stale) == (other.id, None)
+    assert first.score >= second.score
     assert second.stale == marks(memory, by_ref)[0] == f"src/tax.py was deleted in {commit}"
-    assert memory.recall(query)[1].stale and memory.get(about_tax.id).version == 1
+    assert memory.recall(query)[1].stale
+    assert memory.get(about_tax.id).version == 1
 
     shop.git("revert", "--no-edit", "HEAD")
     assert marks(memory, about_tax) == (None, None)
@@ -100,7 +102,8 @@ def test_only_what_existed_then_is_tied(shop, memory):
     shop.commit({"src/coupons.py": None, "src/gifts.py": None})
     for saved in (about_the_past, about_the_future, about_a_deletion):
         assert marks(memory, saved) == (None, None)
-    assert marks(memory, about_new_work)[0] and marks(memory, about_new_symbol)[0]
+    assert marks(memory, about_new_work)[0]
+    assert marks(memory, about_new_symbol)[0]
 
 
 def test_a_deletion_counts_before_it_is_committed(shop, memory):
@@ -117,7 +120,8 @@ def test_talk_is_placed_by_its_time_and_other_projects_are_left_alone(shop, memo
     elsewhere = memory.capture("Their bug is in src/tax.py.", ns="blog")
     monkeypatch.setenv("GIT_COMMITTER_DATE", f"{times.now_ms() // 1000 + 60} +0000")
     shop.commit({"src/tax.py": None})
-    assert marks(memory, turn)[0] and marks(memory, elsewhere) == (None, None)
+    assert marks(memory, turn)[0]
+    assert marks(memory, elsewhere) == (None, None)
 
 
 def test_a_new_text_is_tied_anew(shop, memory):

@@ -12,7 +12,7 @@ import pytest
 from tests.clients import run
 from tests.network import eventually
 from trinitas import Memory
-from trinitas.exchange import backups
+from trinitas.backups import archive
 
 
 def back_up(*arguments):
@@ -50,7 +50,8 @@ def test_a_restore_under_a_running_server_keeps_what_it_replaces(model, server):
     server.call("capture", content="Our dog is a beagle.", ns="pets")  # under the key that the invoices had
     assert server.found("invoices") == []
     assert server.found("which breed is the puppy?", ns="pets") == ["Our dog is a beagle."]
-    assert token and "leaked" not in run("token", "list").stdout
+    assert token
+    assert "leaked" not in run("token", "list").stdout
     run("restore", kept)
     assert server.found("invoices") == ["Invoices go out monthly."]
 
@@ -64,7 +65,8 @@ def test_a_damaged_backup_is_refused_and_a_damaged_store_is_kept(home):
     assert f"Did you mean {bad}" in run("restore", good.parent).stderr
 
     (home / "memory.db").write_bytes(b"rubbish" * 1000)
-    assert run("backup").returncode == 1 and len(list(good.parent.iterdir())) == 2
+    assert run("backup").returncode == 1
+    assert len(list(good.parent.iterdir())) == 2
     kept = json.loads(run("restore", good, "--json").stdout)["kept"]
     assert "precious" in run("search", "precious").stdout
     assert Path(kept, "memory.db").read_bytes().startswith(b"rubbish")
@@ -72,7 +74,7 @@ def test_a_damaged_backup_is_refused_and_a_damaged_store_is_kept(home):
 
 def test_daily_backups_rotate_and_spare_others(memory, start, home):
     memory.store_turn("s", "user", "hello", created_at="2026-01-01")
-    manual, _ = backups.back_up(memory.settings)
+    manual, _ = archive.back_up(memory.settings)
 
     def daily():
         return sorted(manual.parent.glob("daily-*"))
@@ -80,27 +82,30 @@ def test_daily_backups_rotate_and_spare_others(memory, start, home):
     start()
     eventually(daily)
     first = daily()
-    backups.keep_daily(memory.settings)
+    archive.keep_daily(memory.settings)
     assert daily() == first
     for _ in range(4):
         os.utime(daily()[-1], (time.time() - 90_000,) * 2)
-        backups.keep_daily(memory.settings)
-    assert len(daily()) == 3 and first[0] not in daily() and manual.exists()
+        archive.keep_daily(memory.settings)
+    assert len(daily()) == 3
+    assert first[0] not in daily()
+    assert manual.exists()
 
 
 def test_a_backup_from_a_wrong_clock_displaces_no_real_one(memory, home):
     memory.store_turn("s", "user", "hello")
     for _ in range(2):
-        backups.keep_daily(memory.settings)
+        archive.keep_daily(memory.settings)
         real = max(home.glob("backups/daily-*"))
         os.utime(real, (time.time() - 90_000,) * 2)
     ahead = shutil.copytree(real, real.with_name(f"{real.name[:13]}21000101-000000-000Z"))
     os.utime(ahead, (time.time() + 400 * 86_400,) * 2)
     before = set(home.glob("backups/daily-*"))
     for _ in range(3):
-        backups.keep_daily(memory.settings)
+        archive.keep_daily(memory.settings)
     after = set(home.glob("backups/daily-*"))
-    assert len(after - before) == 1 and before - after == {ahead}
+    assert len(after - before) == 1
+    assert before - after == {ahead}
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows ends a process without a signal")

@@ -89,7 +89,8 @@ def test_projects_and_memory_follow_a_later_export(read):
     example = exports.PROJECT | {"uuid": "p2", "is_starter_project": True}
     kept = ["Pier two is dry at low tide.", "Runs a ferry.", "Is redoing the piers."]
     contents, left_out = read(exports.PROJECT, example, exports.MEMORIES)
-    assert contents == ["Give times in 24 hours.", *kept] and list(left_out.values()) == [1, 1]
+    assert contents == ["Give times in 24 hours.", *kept]
+    assert list(left_out.values()) == [1, 1]
     assert read(exports.PROJECT | {"prompt_template": "Be brief."})[0] == ["Be brief.", *kept]
 
 
@@ -118,7 +119,8 @@ def test_the_branch_that_the_user_ended_on(read, messages, leaf, branch):
 @given(st.dictionaries(st.sampled_from("abcd"), st.sampled_from("abcde"), min_size=1))
 def test_any_parents_give_a_branch_with_no_message_twice(parents):
     branch = chats.branch_to(leaf := next(iter(parents)), parents)
-    assert branch[-1] == leaf and len(set(branch)) == len(branch)
+    assert branch[-1] == leaf
+    assert len(set(branch)) == len(branch)
     assert [parents[id] for id in branch[1:]] == branch[:-1]
 
 
@@ -126,4 +128,5 @@ def test_the_command_says_what_it_left_out_and_where(tmp_path):
     (folder := tmp_path / "export" / ".obsidian").mkdir(parents=True)
     (folder.parent / "conversations.json").write_text(json.dumps([exports.ARTIFACT_CHAT]))
     printed = run("import", folder.parent).stdout
-    assert f"  {PICTURES}: 2\n    see conversations.json, line 1\n" in printed and "see .obsidian" in printed
+    assert f"  {PICTURES}: 2\n    see conversations.json, line 1\n" in printed
+    assert "see .obsidian" in printed

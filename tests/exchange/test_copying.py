@@ -4,8 +4,8 @@ import pytest
 
 from tests.clients import run
 from trinitas import Memory
+from trinitas.backups.copying import copy_store
 from trinitas.errors import InvalidInput, StoreError
-from trinitas.exchange.copying import copy_store
 from trinitas.settings import Settings
 from trinitas.store import tables
 from trinitas.store.backends import backend_of
@@ -44,7 +44,8 @@ def test_it_resumes_and_takes_in_what_has_changed_since(original):
     original.capture("walrus, new", tags=["zoo"])
     assert copy(original) == 12
     with Memory() as copied:
-        assert contents(copied) == contents(original) and len(contents(copied)) == 12
+        assert contents(copied) == contents(original)
+        assert len(contents(copied)) == 12
         assert copied.capture("walrus, after the copy").id
 
 

@@ -70,7 +70,8 @@ def test_the_command_filters_and_writes_each_format(memory, tmp_path):
     memory.store_turn("s/1", "user", "Which database?", ns="shop")
     memory.capture("Elsewhere.", "decision", ns="blog")
     whole = json.loads(run("export").stdout)
-    assert whole["trinitas"] == 1 and len(whole["records"]) == 3
+    assert whole["trinitas"] == 1
+    assert len(whole["records"]) == 3
     assert run("export", "a.ndjson", "--session-key", "shop", "--type", "decision").returncode == 0
     assert json.loads((tmp_path / "a.ndjson").read_bytes())["id"] == kept.id
     assert "0 added, 1 skipped" in run("import", "a.ndjson").stdout
@@ -97,7 +98,8 @@ def test_the_tools_page_and_upsert(start, memory):
     pages = [source.call("export.dump")]
     while "nextCursor" in pages[-1]:
         pages.append(source.call("export_dump", cursor=pages[-1]["nextCursor"]))
-    assert len(pages) > 2 and sum(page["count"] for page in pages) == 12
+    assert len(pages) > 2
+    assert sum(page["count"] for page in pages) == 12
     assert [target.call("export_import", ndjson=page["ndjson"])["upserted"] for page in pages] == [
         page["count"] for page in pages
     ]
@@ -107,7 +109,8 @@ def test_the_tools_page_and_upsert(start, memory):
     assert "line 2" in target.refusal("export_import", ndjson=f"{edit}\nnot JSON")
     assert target.found("changed") == []
     target.call("export_import", ndjson=edit)
-    assert len(target.call("memory_get", id=ids[0], history=True)["history"]) == 1 and target.found("changed")
+    assert len(target.call("memory_get", id=ids[0], history=True)["history"]) == 1
+    assert target.found("changed")
 
 
 def test_an_import_names_no_folder_and_obeys_a_token(listen, memory, tmp_path):
@@ -120,7 +123,8 @@ def test_an_import_names_no_folder_and_obeys_a_token(listen, memory, tmp_path):
         {"id": "a", "content": "x", "links": [{"from": "a", "to": theirs}]},
     ]
     limited.call("export_import", ndjson="\n".join(map(json.dumps, lines)))
-    assert memory.links(theirs) == [] and "no folder" in run("mind", "list").stdout
+    assert memory.links(theirs) == []
+    assert "no folder" in run("mind", "list").stdout
     assert "hidden" not in limited.call("export_dump")["ndjson"]
 
 

@@ -30,7 +30,8 @@ def test_an_older_export_brings_nothing_back(target):
     for flags in ((), ("--ns", "another")):
         assert "2 had been forgotten" in run("import", target, *flags).stdout
         assert everything() == ["The rest stays."]
-    assert "2 added" in run("import", target, "--revive").stdout and len(everything()) == 3
+    assert "2 added" in run("import", target, "--revive").stdout
+    assert len(everything()) == 3
 
 
 def test_the_import_tool_restores_what_was_deleted_and_not_what_was_forgotten(server):
@@ -38,7 +39,8 @@ def test_the_import_tool_restores_what_was_deleted_and_not_what_was_forgotten(se
     dump = server.call("export_dump")["ndjson"]
     server.call("memory_delete", id=deleted, hard=True)
     server.call("forget", id=forgotten, confirm=True)
-    assert server.call("export_import", ndjson=dump)["forgotten"] == 1 and everything() == ["deleted"]
+    assert server.call("export_import", ndjson=dump)["forgotten"] == 1
+    assert everything() == ["deleted"]
     server.call("export_import", ndjson=dump, revive=True)
     assert everything() == ["deleted", "forgotten"]
 
@@ -48,7 +50,8 @@ def test_a_session_stays_forgotten_when_its_project_gets_another_name(session, t
     session.send("Stop")
     run("forget", "--session", "one", "--yes")
     git(session.folder, "remote", "add", "origin", "https://example.invalid/shop.git")
-    assert "1 had been forgotten" in run("import", session.transcript).stdout and everything() == []
+    assert "1 had been forgotten" in run("import", session.transcript).stdout
+    assert everything() == []
 
 
 @pytest.mark.parametrize("flags", [("--session", "one"), ("--type", "turn"), ("--before", "2100-01-01")])
@@ -59,12 +62,14 @@ def test_the_spool_and_unread_turns_are_forgotten_too(session, home, flags):
     with locked(home):
         session.send("Stop")
     session.say("user", "No hook has read this narwhalq yet.")
-    assert traces(home, "walrusq") and json.loads(run("forget", *flags, "--yes", "--json").stdout)["erased"]
+    assert traces(home, "walrusq")
+    assert json.loads(run("forget", *flags, "--yes", "--json").stdout)["erased"]
     assert traces(home, "walrusq") == []
     session.send("Stop", last_assistant_message="A late answer about the walrusq.")
     run("import", session.transcript)
     session.fork("two", keeps_ids=False).send("Stop")
-    assert everything() == [] and traces(home, "walrusq", "narwhalq") == []
+    assert everything() == []
+    assert traces(home, "walrusq", "narwhalq") == []
 
 
 @pytest.mark.parametrize("keeps_ids", [True, False])
@@ -88,7 +93,8 @@ def test_a_name_that_another_graph_also_uses_is_another_memory():
 
     take("a", "Keeps a walrus.")
     run("forget", "--ns", "a", "--yes")
-    assert "1 had been forgotten" in take("b", "Keeps a walrus.") and "1 added" in take("b", "Writes Rust.")
+    assert "1 had been forgotten" in take("b", "Keeps a walrus.")
+    assert "1 added" in take("b", "Writes Rust.")
 
 
 @pytest.mark.sqlite_only
@@ -102,14 +108,17 @@ def test_forget_names_the_backups_that_hold_the_text_and_can_purge_them(memory, 
     holders = [run("backup", *folder).stdout.strip() for folder in ((), (tmp_path / "disk",))]
 
     said = run("forget", id, "--yes").stdout
-    assert all(holder in said for holder in holders) and too_early not in said and "--purge-backups" in said
+    assert all(holder in said for holder in holders)
+    assert too_early not in said
+    assert "--purge-backups" in said
     assert traces(tmp_path, "walrusq", "narwhalq") == ["walrusq", "narwhalq"]
     with pytest.raises(Forbidden, match="cannot purge"):
         memory.scoped(allowed=(memory.ns,)).purge_backups()
 
     assert sorted(json.loads(run("forget", "--purge-backups", "--json").stdout)["purged"]) == sorted(holders)
     assert traces(tmp_path, "walrusq", "narwhalq") == []
-    assert run("restore", holders[1]).returncode == 0 and everything() == ["The rest stays."]
+    assert run("restore", holders[1]).returncode == 0
+    assert everything() == ["The rest stays."]
 
 
 @pytest.mark.sqlite_only
@@ -119,7 +128,9 @@ def test_a_damaged_backup_is_not_passed_off_as_purged(memory):
     with (folder / "memory.db").open("ab") as file:
         file.write(b"\0" * 4096)
     done = run("forget", id, "--purge-backups")
-    assert done.returncode == 1 and "Erased 1" in done.stdout and str(folder) in done.stderr
+    assert done.returncode == 1
+    assert "Erased 1" in done.stdout
+    assert str(folder) in done.stderr
 
 
 @pytest.mark.sqlite_only

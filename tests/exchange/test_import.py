@@ -81,11 +81,11 @@ def test_a_folder_of_notes_keeps_its_relations(memory, tmp_path):
     (notes / "Ledger.md").write_text("Double entry.", encoding="utf-8")
     (notes / "photo.jpg").write_bytes(b"\xff\xd8")
     done = run("import", notes)
-    assert "2 added, 0 skipped, 0 failed (Markdown)" in done.stdout and "photo.jpg" in done.stdout
+    assert "2 added, 0 skipped, 0 failed (Markdown)" in done.stdout
+    assert "photo.jpg" in done.stdout
     ledger, shop = stored(memory)
-    assert shop.tags == ["tech"] and [(one.id, one.relation) for one in memory.links(shop.id)] == [
-        (ledger.id, "depends_on")
-    ]
+    assert shop.tags == ["tech"]
+    assert [(one.id, one.relation) for one in memory.links(shop.id)] == [(ledger.id, "depends_on")]
 
 
 def test_an_archive_of_many_files(memory, tmp_path, monkeypatch):
@@ -132,7 +132,8 @@ def test_each_failure_has_its_line_and_costs_one_record(memory, tmp_path):
     )
     trial, done = run("import", "a.ndjson", "--dry-run", "--json"), run("import", "a.ndjson")
     assert json.loads(trial.stdout)["added"] == 2
-    assert done.returncode == 1 and "2 added, 0 skipped, 5 failed" in done.stdout
+    assert done.returncode == 1
+    assert "2 added, 0 skipped, 5 failed" in done.stdout
     for cause in (
         "2: content is empty",
         "3: created_at could have its day",
@@ -145,7 +146,8 @@ def test_each_failure_has_its_line_and_costs_one_record(memory, tmp_path):
 
 def test_a_cut_document_keeps_what_came_before(memory, tmp_path):
     outcome = take(memory, tmp_path / "a.json", document([CLAUDE, CLAUDE | {"uuid": "k2"}])[:-30])
-    assert outcome.added == 2 and "cut short" in outcome.failures[0]
+    assert outcome.added == 2
+    assert "cut short" in outcome.failures[0]
 
 
 @pytest.mark.parametrize("content", [b"", b"[]", b'{"version": 1, "captures": []}'])
@@ -177,14 +179,16 @@ def test_secrets_are_masked_and_what_was_forgotten_stays_away(memory, tmp_path, 
     assert memory.history("n0")[0].content == "was [REDACTED:openai]"
     assert not any(KEY.encode() in path.read_bytes() for path in home.iterdir())
     memory.forget("n0", confirm=True)
-    assert take(memory, tmp_path / "a.ndjson").forgotten == 1 and stored(memory) == []
+    assert take(memory, tmp_path / "a.ndjson").forgotten == 1
+    assert stored(memory) == []
     assert take(memory, tmp_path / "a.ndjson", revive=True).added == 1
 
 
 def test_a_transcript_goes_to_the_project_that_it_was_said_in(memory, tmp_path):
     project = repository(tmp_path / "shop")
     take(memory, tmp_path / "a.jsonl", lines(code_line("1", "user", ASKED, cwd=str(project))))
-    assert ASKED in run("search", "build", cwd=project).stdout and stored(memory)[0].ns.startswith("shop-")
+    assert ASKED in run("search", "build", cwd=project).stdout
+    assert stored(memory)[0].ns.startswith("shop-")
 
 
 @given(st.lists(JSON, max_size=5), st.sampled_from([None, 1]), st.integers(1, 9))

@@ -140,7 +140,8 @@ def test_a_date_that_cannot_be_read_costs_nothing_else(read, tmp_path):
     notes = read({f"{name}.md": f"---\n{matter}\n---\n{name}" for name, matter in matters.items()})
     assert notes["keys"].created_at == notes["second"].created_at == times.parse(DAY, "date")
     saved = (tmp_path / "notes/template.md").stat().st_mtime
-    assert abs(notes["template"].created_at.timestamp() - saved) < 1 and notes["template"].title == "Kept"
+    assert abs(notes["template"].created_at.timestamp() - saved) < 1
+    assert notes["template"].title == "Kept"
 
 
 def test_an_import_of_notes_says_what_it_left_out(memory, tmp_path):
@@ -154,7 +155,8 @@ def test_an_import_of_notes_says_what_it_left_out(memory, tmp_path):
         "pictures,": (1, "c.md"),
         "links": (1, "a.md"),
     }
-    assert PICTURES in left_out and stored(memory)[0].metadata == {"date": "soon"}
+    assert PICTURES in left_out
+    assert stored(memory)[0].metadata == {"date": "soon"}
 
 
 def test_pictures_are_not_indexed_as_prose(read):
@@ -168,7 +170,8 @@ def test_pictures_are_not_indexed_as_prose(read):
             "howto.md": f"```\n{DRAWING}\n```\nhowto",
         }
     )
-    assert set(notes) == {"page", "howto"} and DRAWING in notes["howto"].content
+    assert set(notes) == {"page", "howto"}
+    assert DRAWING in notes["howto"].content
     assert notes["page"].content == "<svg>…</svg>\n![a](data:image/png;base64,…)\npage"
 
 

@@ -30,7 +30,9 @@ def test_an_archive_in_an_archive_is_read_within_the_same_limits(memory, tmp_pat
         "Cut.zip": chats("g3")[:100],
     }
     outcome = take(memory, tmp_path / "portal.zip", zipped(portal))
-    assert memory.session_ids() == ["g1"] and outcome.failed == 1 and "Cut.zip" in outcome.failures[0]
+    assert memory.session_ids() == ["g1"]
+    assert outcome.failed == 1
+    assert "Cut.zip" in outcome.failures[0]
     monkeypatch.setattr(input_files, "LARGEST_ARCHIVE_BYTES", 40_000)
     with pytest.raises(InvalidInput, match="limit"):
         take(memory, tmp_path / "portal.zip")

@@ -12,9 +12,9 @@ from tests.exchange.teams import exchange, files, publish, root
 from tests.network import eventually
 from tests.repositories import git
 from trinitas import InvalidInput, Memory, NotFound
-from trinitas.exchange.team.files import state_of
-from trinitas.exchange.team.sync import Team
 from trinitas.reasoning.distilling import Distiller
+from trinitas.team_sync.files import state_of
+from trinitas.team_sync.sync import Team
 
 KEY = "ghp_" + "a1B2c3D4e5" * 4
 
@@ -43,7 +43,8 @@ def test_two_clones_converge(clones):
     one.capture("a private note")
     one.store_turn("s", "user", "private talk")
     exchange(one, two)
-    assert "private" not in str(files(one)) and two.get(both).origin == "team"
+    assert "private" not in str(files(one))
+    assert two.get(both).origin == "team"
 
     one.update(both, content="Use Memcached.")
     time.sleep(0.005)
@@ -56,9 +57,11 @@ def test_two_clones_converge(clones):
     two.update(doomed, content="Walrus, edited")
     exchange(one, two)
 
-    assert shared(one) == shared(two) and len(shared(one)) == 6
+    assert shared(one) == shared(two)
+    assert len(shared(one)) == 6
     for memory in clones:
-        assert memory.get(both).content == "Use Valkey." and memory.get(stale).superseded_by == fresh
+        assert memory.get(both).content == "Use Valkey."
+        assert memory.get(stale).superseded_by == fresh
         assert {"Use Redis.", "Use Memcached."} <= {old.content for old in memory.history(both)}
         assert [note.content for note in memory.tasks()[0].notes] == ["All ported."]
     assert (one.get(both).pinned, two.get(both).pinned) == (True, False)
@@ -67,7 +70,8 @@ def test_two_clones_converge(clones):
     exchange(one, two)
     settled = files(one)
     exchange(one, two)
-    assert files(one) == files(two) == settled and "Walrus" not in str(settled)
+    assert files(one) == files(two) == settled
+    assert "Walrus" not in str(settled)
     assert one.get(both).content == "Use Redis."
 
 
@@ -77,7 +81,8 @@ def test_what_was_forgotten_does_not_come_back(clones):
     exchange(one, two)
     two.forget(id, confirm=True)
     plant(two, id)
-    assert Team.over(two).import_().added == 0 and shared(two) == {}
+    assert Team.over(two).import_().added == 0
+    assert shared(two) == {}
 
 
 def test_a_cloned_file_is_not_trusted(clones):
@@ -133,7 +138,9 @@ def test_housekeeping_on_one_side_erases_nothing_on_the_other(clones):
     assert two.cleanup().removed == 1
     for _ in range(2):
         exchange(one, two)
-    assert one.get(moved) and one.get(expiring) and two.get(moved).ns == "global"
+    assert one.get(moved)
+    assert one.get(expiring)
+    assert two.get(moved).ns == "global"
 
 
 @pytest.mark.parametrize("edit_is_pushed", [True, False])
@@ -151,7 +158,8 @@ def test_an_unaware_edit_does_not_undo_a_supersession(clones, edit_is_pushed):
     assert [(memory.get(old).superseded_by, memory.get(old).tags) for memory in clones] == [(new, ["db"])] * 2
     two.update(old, superseded_by=None)
     exchange(one, two)
-    assert one.get(old).superseded_by is None and shared(one) == shared(two)
+    assert one.get(old).superseded_by is None
+    assert shared(one) == shared(two)
 
 
 def test_a_memory_that_came_by_export_joins_the_sync(clones, tmp_path):
@@ -165,7 +173,8 @@ def test_a_memory_that_came_by_export_joins_the_sync(clones, tmp_path):
     exchange(one, two)
     one.forget(id, confirm=True)
     exchange(one, two)
-    assert list(two.page()) == [] and list(tmp_path.glob("two-personas/*")) == []
+    assert list(two.page()) == []
+    assert list(tmp_path.glob("two-personas/*")) == []
 
 
 STEPS = {
@@ -211,4 +220,5 @@ def test_any_edits_converge(tmp_path, monkeypatch, steps):
                 pull(pair[side], pair[1 - side]) if step == "pull" else STEPS[step](pair[side], id, number)
             time.sleep(0.002)
         seen = [shared(memory.scoped(allowed=("shop",))) for memory in pair]
-        assert seen[0] == seen[1] and files(pair[0]) == files(pair[1])
+        assert seen[0] == seen[1]
+        assert files(pair[0]) == files(pair[1])

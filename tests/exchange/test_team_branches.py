@@ -12,7 +12,7 @@ from tests.hosts.events import Session
 from tests.network import eventually
 from tests.repositories import git
 from trinitas import NotFound, times
-from trinitas.exchange.team.sync import Team
+from trinitas.team_sync.sync import Team
 
 ON_MAIN = {"Use Redis.", "Ship weekly.", "Keep the walrus."}
 ON_BRANCH = {"Use Valkey.", "Ship daily."}
@@ -50,8 +50,11 @@ def test_a_branch_holds_only_while_it_is_checked_out_until_it_is_merged(team):
         switch(me, "idea")
         assert current(me) == ON_BRANCH
         switch(me, "main")
-        assert current(me) == ON_MAIN and me.get(ids[2]).pinned and me.links(ids[1]) == []
-        assert Team.over(me).export().held_back == 1 and files(me) == before
+        assert current(me) == ON_MAIN
+        assert me.get(ids[2]).pinned
+        assert me.links(ids[1]) == []
+        assert Team.over(me).export().held_back == 1
+        assert files(me) == before
 
     me.add_tags(ids[1], ["release"])  # which must not undo the supersession that the branch brings
     publish(me)
@@ -67,13 +70,15 @@ def test_the_author_of_a_branch_gets_mains_decisions_back_too(team):
     switch(teammate, "main")
     assert current(teammate) == {"Use Redis.", "Ship weekly."}  # their own forgetting holds everywhere
     before = files(teammate)
-    assert Team.over(teammate).export().held_back == 2 and files(teammate) == before
+    assert Team.over(teammate).export().held_back == 2
+    assert files(teammate) == before
     switch(teammate, "idea")
     assert current(teammate) == ON_BRANCH
 
     switch(teammate, "main")
     git(root(teammate), "branch", "-D", "idea")
-    assert Team.over(teammate).export().removed == 1 and "walrus" not in str(files(teammate))
+    assert Team.over(teammate).export().removed == 1
+    assert "walrus" not in str(files(teammate))
 
 
 def test_a_repository_whose_main_branch_is_called_develop_keeps_its_decisions(team):
@@ -93,7 +98,8 @@ def test_a_revert_holds_for_the_author_too(team):
     git(root(me), "revert", "--no-edit", "HEAD")
     before = files(me)
     Team.over(me).export()
-    assert current(me) == ON_MAIN and files(me) == before
+    assert current(me) == ON_MAIN
+    assert files(me) == before
 
 
 def test_a_commit_that_deletes_every_file_leaves_the_author_their_memories(team):
@@ -109,7 +115,8 @@ def test_a_memory_that_expired_on_a_branch_comes_back_after_a_cleanup(team):
     switch(me, "-b", "brief")
     me.update(ids[0], expires_at="2001-01-01")
     publish(me)
-    assert me.cleanup().removed == 1 and Team.over(me).import_().added == 0
+    assert me.cleanup().removed == 1
+    assert Team.over(me).import_().added == 0
     switch(me, "main")
     assert current(me) == ON_MAIN
 
@@ -125,7 +132,8 @@ def test_a_server_and_a_hook_follow_the_checkout(team, start):
 
     git(root(me), "checkout", "idea")
     briefing = Session(root(me), "s", env={"TRINITAS_DB": me.settings.db}).send("SessionStart")
-    assert "Valkey" in briefing and "Redis" not in briefing
+    assert "Valkey" in briefing
+    assert "Redis" not in briefing
 
 
 def test_an_edit_on_top_of_a_branchs_text_does_not_reach_main(team):
@@ -135,7 +143,8 @@ def test_an_edit_on_top_of_a_branchs_text_does_not_reach_main(team):
     switch(me, "main")
     Team.over(me).export()
     assert (me.get(ids[0]).content, me.get(ids[0]).tags) == ("Use Redis.", ["cache"])
-    assert "Valkey" not in str(files(me)) and "Use Valkey 9." in [old.content for old in me.history(ids[0])]
+    assert "Valkey" not in str(files(me))
+    assert "Use Valkey 9." in [old.content for old in me.history(ids[0])]
 
 
 def test_what_was_captured_on_an_unmerged_branch_waits_for_it(team):
@@ -148,7 +157,8 @@ def test_what_was_captured_on_an_unmerged_branch_waits_for_it(team):
     assert "2 belong to other branches" in run("sync-export", "--db", me.settings.db, cwd=root(me)).stdout
     assert files(me) == before
     git(root(me), "merge", "mine")
-    assert Team.over(me).export().held_back == 0 and "SQLite" in str(files(me))
+    assert Team.over(me).export().held_back == 0
+    assert "SQLite" in str(files(me))
 
 
 def test_an_older_branch_keeps_what_main_has_said_since(clones):
@@ -163,7 +173,8 @@ def test_an_older_branch_keeps_what_main_has_said_since(clones):
         switch(me, branch)
         before = files(me)
         Team.over(me).export()
-        assert current(me) == {"Use Valkey."} and files(me) == before
+        assert current(me) == {"Use Valkey."}
+        assert files(me) == before
 
 
 def test_deleting_files_that_were_never_committed_loses_nothing(clones):
@@ -171,7 +182,8 @@ def test_deleting_files_that_were_never_committed_loses_nothing(clones):
     me.capture("Use Redis.", "decision")
     Team.over(me).export()
     shutil.rmtree(root(me) / ".trinitas")
-    assert Team.over(me).export().added == 1 and current(me) == {"Use Redis."}
+    assert Team.over(me).export().added == 1
+    assert current(me) == {"Use Redis."}
 
 
 def test_a_merge_that_is_undone_takes_its_edits_away(clones):
@@ -184,7 +196,8 @@ def test_a_merge_that_is_undone_takes_its_edits_away(clones):
     exchange(me, teammate)
     git(root(me), "reset", "--hard", "before")
     Team.over(me).export()
-    assert current(me) == {"Use Redis."} and len(files(me)) == 1
+    assert current(me) == {"Use Redis."}
+    assert len(files(me)) == 1
 
 
 @pytest.mark.parametrize("days", [3, 400, -400])
@@ -200,7 +213,8 @@ def test_the_later_edit_wins_whatever_a_teammates_clock_says(clones, monkeypatch
         publish(teammate)
     git(root(me), "pull", "--no-rebase", "--no-edit", root(teammate), "main")
     if reads_before_editing:
-        assert Team.over(me).import_().failures == [] and current(me) == {"Use Valkey."}
+        assert Team.over(me).import_().failures == []
+        assert current(me) == {"Use Valkey."}
     me.update(id, content="Use Memcached.")
     exchange(me, teammate)
     assert current(me) == current(teammate) == {"Use Memcached."}

@@ -21,7 +21,7 @@ from trinitas import Memory
 from trinitas.exchange.exporting import Exporter
 from trinitas.exchange.importing import Importer
 from trinitas.exchange.input_files import InputFiles
-from trinitas.exchange.team.sync import Team
+from trinitas.team_sync.sync import Team
 
 LIVE, SUPERSEDED, FORGOTTEN = range(3)
 WHO = st.integers(0, 1)

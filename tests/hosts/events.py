@@ -54,7 +54,8 @@ class Session:
         if not done.stdout:
             return ""
         output = json.loads(done.stdout)["hookSpecificOutput"]
-        assert output["hookEventName"] == name and name not in ("Stop", "PreCompact", "SessionEnd")
+        assert output["hookEventName"] == name
+        assert name not in ("Stop", "PreCompact", "SessionEnd")
         return output["additionalContext"]
 
     def fork(self, id, keeps_ids):

@@ -11,7 +11,7 @@ from tests.network import eventually
 from tests.repositories import git, repository
 from tests.stores import traces
 from trinitas import Memory
-from trinitas.hosts.hooks import rule_cues
+from trinitas.hooks import rule_cues
 
 KEY = "ghp_" + "a1B2c3D4e5" * 4
 ERROR = "Exit code 3\ncollecting\n{} OperationalError: no such table: orders in {}/shop.db"
@@ -53,14 +53,16 @@ def later(session, id="two"):
 def test_the_work_is_stored_masked_and_is_no_dialog(worked, shop, home):
     kinds = shop.stats().types
     assert kinds == {"turn": 6, "read": 1, "edit": 1, "command": 4, "commit": 1, "fix": 1, "session": 1}
-    assert shop.session_stats("one").turn_count == 6 and len(shop.recent_turns("one", 100)) == 6
+    assert shop.session_stats("one").turn_count == 6
+    assert len(shop.recent_turns("one", 100)) == 6
     assert traces(home, "contentsq", "bulkq", KEY.lower()) == []
     assert "./migrate.sh" in shop.search("how do we create the tables?")[0].content
     assert "0 added" in run("import", worked.transcript).stdout
 
     shop.forget(session_id="one", confirm=True)
     run("import", worked.transcript)
-    assert shop.stats().total == 0 and traces(home, "migrate", "orders") == []
+    assert shop.stats().total == 0
+    assert traces(home, "migrate", "orders") == []
 
 
 def test_activity_is_exported_and_lapses_like_talk(worked, shop, tmp_path):
@@ -101,17 +103,20 @@ def test_the_digest_tells_what_happened_and_throwaways_push_nothing_out(worked, 
         run("import", chat.transcript)
     assert len(shop.page(types=["session"])) == 5
     briefing = later(worked).send("SessionStart")
-    assert "Lower the tax rate" in briefing and "{" not in briefing
+    assert "Lower the tax rate" in briefing
+    assert "{" not in briefing
 
 
 def test_the_briefing_comes_again_after_compaction_and_subagents_get_the_rules(worked, shop):
     shop.capture("Never use floats for money.", "preference")
     session = later(worked)
     first = session.send("SessionStart", source="startup")
-    assert "Never use floats" in first and session.send("SessionStart", source="resume") == ""
+    assert "Never use floats" in first
+    assert session.send("SessionStart", source="resume") == ""
     assert session.send("SessionStart", source="compact") == first
     to_subagent = session.send("SubagentStart", agent_id="a1")
-    assert "Never use floats" in to_subagent and "Lower the tax" not in to_subagent
+    assert "Never use floats" in to_subagent
+    assert "Lower the tax" not in to_subagent
 
 
 def test_this_branchs_work_comes_first(worked, shop):
@@ -128,11 +133,9 @@ def test_a_failure_gets_its_fix_once_and_another_failure_gets_nothing(worked, sh
     session, again = later(worked), ERROR.format("17:40:55", "/private/var/b77")
     said = session.send("PostToolUseFailure", error=again)
     (fix,) = shop.page(types=["fix"])
-    assert (
-        "after running `./migrate.sh`" in said
-        and fix.id in said
-        and f"{fix.created_at.astimezone():%F}" in said
-    )
+    assert "after running `./migrate.sh`" in said
+    assert fix.id in said
+    assert f"{fix.created_at.astimezone():%F}" in said
     assert session.send("PostToolUseFailure", error=again) == ""
     assert (
         later(worked, "three").send("PostToolUseFailure", error="Exit code 1\nTypeError: not callable") == ""
@@ -151,11 +154,13 @@ def test_a_file_gets_its_decisions_and_its_last_change_once_for_each_agent(worke
     session, tax = later(worked), {"file_path": str(worked.folder / "src/tax.py")}
     said = session.send("PreToolUse", tool_input=tax)
     assert all(part in said for part in ("Rates are decimals", "must not import", "Lower the tax rate"))
-    assert "another file" not in said and session.send("PreToolUse", tool_input=tax) == ""
+    assert "another file" not in said
+    assert session.send("PreToolUse", tool_input=tax) == ""
     assert "Rates are decimals" in session.send("PreToolUse", tool_input=tax, agent_id="a1")
 
     log = run("injected", "two").stdout
-    assert "(file src/tax.py)  Rates are decimals." in log and "subagent a1" in log
+    assert "(file src/tax.py)  Rates are decimals." in log
+    assert "subagent a1" in log
 
 
 @pytest.mark.sqlite_only
@@ -164,7 +169,8 @@ def test_a_tool_hook_with_nothing_to_say_imports_next_to_nothing(worked, shop):
     session.send("SessionStart")
     session.command = f"'{sys.executable}' -X importtime '{TRINITAS}' hook"
     assert session.send("PreToolUse", tool_input=new) == ""
-    assert "apsw" in session.complaint and "msgspec" not in session.complaint
+    assert "apsw" in session.complaint
+    assert "msgspec" not in session.complaint
     shop.capture("Keep it small.", refs=["new.py"])
     assert "Keep it small" in session.send("PreToolUse", tool_input=new)
 
@@ -182,7 +188,8 @@ def test_a_running_server_lends_its_model_and_a_killed_one_is_not_missed(model, 
     session, prompt = Session(shop.scope.project.root, "one"), "When is the dog due for shots?"
     assert session.send("UserPromptSubmit", prompt=prompt) == ""
     server = start(cwd=home)
-    assert server.found("puppy") and eventually(lambda: list(home.glob("hooks/models-*/*.json")))
+    assert server.found("puppy")
+    assert eventually(lambda: list(home.glob("hooks/models-*/*.json")))
     assert "vaccination" in later(session).send("UserPromptSubmit", prompt=prompt)
     server.process.kill()
     server.process.wait()
@@ -216,14 +223,18 @@ def test_the_timeline_and_the_filters(worked, shop, server):
         return [item["type"] for item in server.call("timeline", **arguments)["items"]]
 
     note = server.call("capture", content="Rates are decimals.", refs=["src/tax.py"])["id"]
-    assert kinds() == ["fix", "commit", "session", "note"] and kinds(since="2026-06-01") == ["note"]
-    assert kinds(file="tax.py") == ["edit", "session", "note"] and kinds(branch="elsewhere") == []
+    assert kinds() == ["fix", "commit", "session", "note"]
+    assert kinds(since="2026-06-01") == ["note"]
+    assert kinds(file="tax.py") == ["edit", "session", "note"]
+    assert kinds(branch="elsewhere") == []
     assert kinds(around=shop.page(types=["edit"])[0].id, limit=3) == ["read", "edit", "command"]
-    assert len(kinds(session_id="one")) == 14 and server.call("timeline", limit=1)["truncated"]
+    assert len(kinds(session_id="one")) == 14
+    assert server.call("timeline", limit=1)["truncated"]
     hits = server.call("search", query="rates", filters={"file": str(worked.folder / "src/tax.py")})[
         "results"
     ]
-    assert hits[0]["id"] == note and {hit["type"] for hit in hits} <= {"note", "session"}
+    assert hits[0]["id"] == note
+    assert {hit["type"] for hit in hits} <= {"note", "session"}
     assert server.call("search", query="rates", filters={"branch": "elsewhere"})["results"] == []
 
 
@@ -234,12 +245,12 @@ def test_the_commands_that_look_back_and_edit(worked, shop):
     id = run("remember", "Rates are floats.", "--ref", "src/tax.py").stdout.strip()
     assert run("edit", id, "Rates are decimals.").returncode == run("pin", id).returncode == 0
     shown = run("show", id).stdout
-    assert "Rates are decimals." in shown and "pinned: True" in shown and "src/tax.py" in shown
+    assert "Rates are decimals." in shown
+    assert "pinned: True" in shown
+    assert "src/tax.py" in shown
     run("unpin", id)
-    assert (
-        not json.loads(run("show", id, "--json").stdout)["pinned"]
-        and "Give the new" in run("edit", id).stderr
-    )
+    assert not json.loads(run("show", id, "--json").stdout)["pinned"]
+    assert "Give the new" in run("edit", id).stderr
 
 
 def test_a_hook_in_the_middle_of_the_work_loses_and_doubles_nothing(shop):
@@ -266,7 +277,8 @@ def test_a_long_digest_keeps_its_plan_and_open_end_in_the_briefing(shop):
     session.say("assistant", "The rates are lower in every country. " * 12 + "Norway still needs a rate.")
     session.send("Stop")
     briefing = later(session).send("SessionStart")
-    assert "Plan: Reduced rates" in briefing and "Open: Norway still needs a rate." in briefing
+    assert "Plan: Reduced rates" in briefing
+    assert "Open: Norway still needs a rate." in briefing
 
 
 def test_another_pipe_is_no_fix(shop):
@@ -302,7 +314,8 @@ def test_a_digest_is_written_again_without_a_forgotten_turn_but_not_if_it_was_fo
     assert not shop.page(types=["session"])
     run("import", worked.transcript)
     (digest,) = shop.page(types=["session"])
-    assert "reduced rate" in digest.content and "Lower the tax" not in digest.content
+    assert "reduced rate" in digest.content
+    assert "Lower the tax" not in digest.content
     shop.forget(digest.id, confirm=True)
     run("import", worked.transcript)
     assert not shop.page(types=["session"])
@@ -310,4 +323,5 @@ def test_a_digest_is_written_again_without_a_forgotten_turn_but_not_if_it_was_fo
 
 def test_a_prompt_brings_a_commit_without_the_command_that_made_it(worked):
     told = later(worked).send("UserPromptSubmit", prompt="Why do we tax books at 7 percent?")
-    assert "commit] Tax books" in told and "git commit" not in told
+    assert "commit] Tax books" in told
+    assert "git commit" not in told

@@ -2,12 +2,11 @@ import tomllib
 
 import pytest
 
-from trinitas import InvalidInput
-from trinitas.hosts import known
-from trinitas.hosts.install import server_entries
-from trinitas.hosts.install.config_files import ConfigFile
+from trinitas import InvalidInput, hosts
+from trinitas.install import server_entries
+from trinitas.install.config_files import ConfigFile
 
-CODEX = known.get("codex")
+CODEX = hosts.get("codex")
 ENTRY = {"command": "trinitas-mcp", "args": [], "env": {"A": "b"}}
 
 

@@ -11,9 +11,8 @@ import pytest
 from tests.clients import PROGRAMS, run
 from tests.hosts.events import HOOK, Session
 from tests.repositories import repository
-from trinitas import Memory
-from trinitas.hosts import known
-from trinitas.hosts.install import server_entries
+from trinitas import Memory, hosts
+from trinitas.install import server_entries
 
 THEIRS = {"other": {"command": "npx", "args": ["é"]}}
 THEIR_HOOK = {"matcher": "x", "hooks": [{"type": "command", "command": "notify trinitas hook"}]}
@@ -28,19 +27,19 @@ def no_real_hosts(monkeypatch):
 @pytest.fixture
 def configs(tmp_path):
     """Every host, each with another tool's entries, saved in its own way."""
-    hosts = {host.id: host for host in known.hosts()}
+    by_id = {host.id: host for host in hosts.every()}
     servers = json.dumps({"mcpServers": THEIRS, "theme": 1.5}, indent="\t")
-    files = {host.servers_file: servers.encode() for host in hosts.values()} | {
-        hosts["claude-code"].hooks_file: json.dumps({"hooks": {"Stop": [THEIR_HOOK], "Idle": []}}).encode(),
-        hosts["cursor"].hooks_file: b'{"version": 1, "hooks": {"preCompact": [{"command": "./audit.sh"}]}}',
-        hosts["cursor"].servers_file: servers.replace("\n", "\r\n").encode("utf-8-sig"),
-        hosts["vscode"].servers_file: '{"servers": {}, "inputs": []}'.encode("utf-16"),
-        hosts["codex"].servers_file: b'# mine\nmodel = "o"\n\n[mcp_servers.other]\ncommand = "npx"  # keep\n',
+    files = {host.servers_file: servers.encode() for host in by_id.values()} | {
+        by_id["claude-code"].hooks_file: json.dumps({"hooks": {"Stop": [THEIR_HOOK], "Idle": []}}).encode(),
+        by_id["cursor"].hooks_file: b'{"version": 1, "hooks": {"preCompact": [{"command": "./audit.sh"}]}}',
+        by_id["cursor"].servers_file: servers.replace("\n", "\r\n").encode("utf-8-sig"),
+        by_id["vscode"].servers_file: '{"servers": {}, "inputs": []}'.encode("utf-16"),
+        by_id["codex"].servers_file: b'# mine\nmodel = "o"\n\n[mcp_servers.other]\ncommand = "npx"  # keep\n',
     }
     for path, data in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
-    return hosts
+    return by_id
 
 
 def snapshot(folder):
@@ -58,10 +57,12 @@ def parsed(path):
 @pytest.mark.slow
 def test_install_twice_then_uninstall_restores_every_byte(configs, tmp_path, start):
     before = snapshot(tmp_path)
-    assert "would be added" in run("install", "--dry-run").stdout and snapshot(tmp_path) == before
+    assert "would be added" in run("install", "--dry-run").stdout
+    assert snapshot(tmp_path) == before
     assert run("install").returncode == 0
     installed = snapshot(tmp_path)
-    assert "added" not in run("install").stdout and snapshot(tmp_path) == installed
+    assert "added" not in run("install").stdout
+    assert snapshot(tmp_path) == installed
 
     for host in configs.values():
         assert Path(server_entries.read(host)["command"]).parent == PROGRAMS
@@ -76,9 +77,12 @@ def test_install_twice_then_uninstall_restores_every_byte(configs, tmp_path, sta
     assert "supersedes" in (tmp_path / ".agents/skills/trinitas-memory/SKILL.md").read_text()
     checked = run("doctor")
     (warning,) = [line for line in checked.stdout.splitlines() if line.startswith("warning")]
-    assert checked.returncode == 0 and "It answered" in checked.stdout and "until you trust them" in warning
+    assert checked.returncode == 0
+    assert "It answered" in checked.stdout
+    assert "until you trust them" in warning
 
-    assert run("uninstall").returncode == 0 and snapshot(tmp_path) == before
+    assert run("uninstall").returncode == 0
+    assert snapshot(tmp_path) == before
 
 
 def test_what_changed_since_the_install_stays(configs, tmp_path):
@@ -91,9 +95,11 @@ def test_what_changed_since_the_install_stays(configs, tmp_path):
     codex.write_text("# later\n" + codex.read_text())
     run("uninstall-hooks")
     assert parsed(settings) == {"hooks": {"Stop": [THEIR_HOOK], "Idle": []}, "model": "new"}
-    assert settings.is_symlink() and real.stat().st_mode & 0o777 == 0o640
+    assert settings.is_symlink()
+    assert real.stat().st_mode & 0o777 == 0o640
     run("uninstall", "codex")
-    assert codex.read_text().startswith("# later\n# mine") and "trinitas" not in codex.read_text()
+    assert codex.read_text().startswith("# later\n# mine")
+    assert "trinitas" not in codex.read_text()
     assert "trinitas" in parsed(configs["claude-code"].servers_file)["mcpServers"]
 
 
@@ -101,19 +107,18 @@ def test_what_changed_since_the_install_stays(configs, tmp_path):
 def test_a_file_that_cannot_be_parsed_is_left_alone(configs, text):
     configs["vscode"].servers_file.write_text(text)
     done = run("install")
-    assert done.returncode == 1 and "left alone" in done.stderr and '"servers": {' in done.stdout
-    assert (
-        configs["vscode"].servers_file.read_text() == text
-        and "trinitas" in parsed(configs["gemini"].servers_file)["mcpServers"]
-    )
+    assert done.returncode == 1
+    assert "left alone" in done.stderr
+    assert '"servers": {' in done.stdout
+    assert configs["vscode"].servers_file.read_text() == text
+    assert "trinitas" in parsed(configs["gemini"].servers_file)["mcpServers"]
 
 
 def test_a_project_and_an_unknown_host(tmp_path):
     project = repository(tmp_path / "shop")
     run("install", "claude-code", "--project", cwd=project)
-    assert (
-        "trinitas" in parsed(project / ".mcp.json")["mcpServers"] and not (tmp_path / ".claude.json").exists()
-    )
+    assert "trinitas" in parsed(project / ".mcp.json")["mcpServers"]
+    assert not (tmp_path / ".claude.json").exists()
     run("uninstall", "--project", cwd=project)
     assert [path for path in snapshot(project) if ".git" not in path.parts] == []
     assert "trinitas-mcp" in run("install", "trae").stdout
@@ -123,7 +128,8 @@ def test_a_project_and_an_unknown_host(tmp_path):
 def test_a_teams_server_keeps_each_project_apart(tmp_path, listen, start):
     team = listen("--http", "0", "--db", "team.db")
     done = run("install", "claude-code", "--url", team.url("http"), "--token", team.token)
-    assert done.stderr == "" and team.token not in (tmp_path / ".claude.json").read_text()
+    assert done.stderr == ""
+    assert team.token not in (tmp_path / ".claude.json").read_text()
     entry = parsed(tmp_path / ".claude.json")["mcpServers"]["trinitas"]
     hook = parsed(tmp_path / ".claude/settings.json")["hooks"]["Stop"][0]["hooks"][0]["command"]
     shop, blog = repository(tmp_path / "café"), repository(tmp_path / "blog")
@@ -133,19 +139,19 @@ def test_a_teams_server_keeps_each_project_apart(tmp_path, listen, start):
     assert start(command=[entry["command"], *entry["args"]], cwd=blog).found("refunds") == []
 
     reader = start("--read-only", command=[entry["command"], *entry["args"]], cwd=shop)
-    assert reader.found("refunds") and "read-only" in reader.refusal("capture", content="x")
+    assert reader.found("refunds")
+    assert "read-only" in reader.refusal("capture", content="x")
     batch = b'[{"jsonrpc":"2.0","id":1,"method":"ping"}]'
     framed = run("serve", *entry["args"], stdin=b"Content-Length: %d\r\n\r\n%b" % (len(batch), batch)).stdout
-    assert framed.startswith("Content-Length") and '"result"' in framed
+    assert framed.startswith("Content-Length")
+    assert '"result"' in framed
 
     session = Session(shop, "one", hook)
     session.say("user", "Port the walrus gateway")
     session.send("Stop")
     assert "second approval" in session.send("UserPromptSubmit", prompt="Which approval do refunds need?")
-    assert (
-        "walrus" in Session(shop, "two", hook).send("SessionStart")
-        and Session(blog, "three", hook).send("SessionStart") == ""
-    )
+    assert "walrus" in Session(shop, "two", hook).send("SessionStart")
+    assert Session(blog, "three", hook).send("SessionStart") == ""
 
     address = team.url("http")
     team.close()
@@ -179,11 +185,10 @@ def test_the_doctor_names_each_fault_and_its_fix(configs, tmp_path, home):
         }
 
     found = checks()
-    assert (
-        "fault Run `trinitas reindex" in found["indexes"]
-        and "fault Run `trinitas install cursor" in found["Cursor"]
-    )
-    assert found["folder"].startswith("warning") and found["model"].startswith("fault")
+    assert "fault Run `trinitas reindex" in found["indexes"]
+    assert "fault Run `trinitas install cursor" in found["Cursor"]
+    assert found["folder"].startswith("warning")
+    assert found["model"].startswith("fault")
     path.write_bytes(b"rubbish" * 1000)
     assert "restore" in checks()["database"]
 
@@ -195,7 +200,8 @@ def test_the_doctor_reports_an_error_that_names_no_fix_as_its_finding(tmp_path):
         connection.pragma("user_version", 1)  # its tables are today's, so the migration fails
     done = run("doctor", "--json", "--db", path)
     (check,) = [check for check in json.loads(done.stdout)["checks"] if check["name"] == "database"]
-    assert check["state"] == "fault" and "could not be migrated" in check["finding"]
+    assert check["state"] == "fault"
+    assert "could not be migrated" in check["finding"]
     assert "fix" not in check
 
 
@@ -205,7 +211,8 @@ def test_codex_keeps_dotted_keys_and_comments(configs):
     run("install", "codex")
     path.write_text(path.read_text() + '# my notes\n[profiles.a]\nmodel="y"\n')
     run("install", "codex", "--db", "other.db")
-    assert parsed(path)["model"] == "x" and parsed(path)["mcp_servers"]["trinitas"]["args"][0] == "--db"
+    assert parsed(path)["model"] == "x"
+    assert parsed(path)["mcp_servers"]["trinitas"]["args"][0] == "--db"
     run("uninstall")
     assert path.read_text().split() == (theirs + '# my notes\n[profiles.a]\nmodel="y"\n').split()
 
@@ -252,7 +259,8 @@ def test_a_projects_hooks_take_the_place_of_the_users(tmp_path):
 def test_a_wrong_token_changes_no_file_and_commands_say_that_they_stay_local(tmp_path, listen):
     team = listen("--http", "0", "--db", "team.db")
     refused = run("install", "claude-code", "--url", team.url("http"), "--token", "wrong")
-    assert refused.returncode == 1 and not (tmp_path / ".claude.json").exists()
+    assert refused.returncode == 1
+    assert not (tmp_path / ".claude.json").exists()
     run("install", "claude-code", "--url", team.url("http"), "--token", team.token)
     assert f"Your agents use {team.url('http')}" in run("learn").stderr
     assert "Your agents" not in run("list", "--db", "team.db").stderr

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from trinitas.access.provider import ProviderError
 from trinitas.errors import InvalidInput
-from trinitas.hosts.team_server import logging_in
-from trinitas.hosts.team_server.credentials import Login, WrongToken
-from trinitas.hosts.team_server.remote import Remote
+from trinitas.remote import logging_in
+from trinitas.remote.credentials import Login, WrongToken
+from trinitas.remote.remote import Remote
 from trinitas.settings import Settings
 
 
@@ -73,4 +73,5 @@ def test_a_token_that_the_server_refuses_early_is_refreshed(provider, listen, st
     provider.pages["/token"] = lambda form, headers: (200, {"access_token": provider.token()})
     assert remote_with_login(provider, url).call("ping_mcp", {}, None, 30)["ok"]
     remote_with_login(provider, url)
-    assert start("--url", url).call("ping_mcp")["ok"] and provider.count("/token") == 2
+    assert start("--url", url).call("ping_mcp")["ok"]
+    assert provider.count("/token") == 2

@@ -9,11 +9,10 @@ from tests.clients import TRINITAS
 from tests.hosts import histories
 from tests.hosts.events import Session
 from tests.hosts.histories import ASKED, DONE, ERROR, PATCH, RUNS, STORED, write_lines
-from trinitas import Memory
-from trinitas.activity import tool_calls
-from trinitas.hosts import known
-from trinitas.hosts.hooks import callers
-from trinitas.hosts.install.installer import Installer
+from trinitas import Memory, hosts
+from trinitas.events import tool_calls
+from trinitas.hooks import callers
+from trinitas.install.installer import Installer
 from trinitas.settings import Settings
 
 RULE = "Never use floats for money."
@@ -187,7 +186,7 @@ def remember(text, type):
 
 def install_hooks(*host_ids, project=None):
     for id in host_ids:
-        Installer(Settings.load(), project=project).apply(known.get(id, project), "hooks")
+        Installer(Settings.load(), project=project).apply(hosts.get(id, project), "hooks")
 
 
 def work(send, host):
@@ -212,7 +211,8 @@ def test_each_host_is_told_at_the_start_at_a_file_and_at_a_failure(host_class, p
         briefing = send(host.id, host.event("BeforeAgent", prompt="Carry on"))
     assert f"Asked: {ASKED}" in host.context(briefing)
     remember(DECISION, "decision")
-    assert DECISION in host.context(send(host.id, host.edit())) and send(host.id, host.edit()) is None
+    assert DECISION in host.context(send(host.id, host.edit()))
+    assert send(host.id, host.edit()) is None
     assert send(host.id, host.run("make test", ERROR, 0)) is None
     assert "`make migrate`" in host.context(send(host.id, host.run("make test", ERROR, 3)))
 
@@ -223,7 +223,8 @@ def test_the_briefing_comes_again_after_compaction(host_class, project, send):
     host = host_class(project)
     assert RULE in host.context(send(host.id, host.start()))
     assert send(host.id, host.edit()) is send(host.id, host.compact()) is None
-    assert RULE in host.context(send(host.id, host.edit())) and send(host.id, host.edit()) is None
+    assert RULE in host.context(send(host.id, host.edit()))
+    assert send(host.id, host.edit()) is None
     assert len(stored("compaction")) == (host.id == "devin")
 
 
@@ -231,7 +232,9 @@ def test_gemini_is_briefed_again_once_its_transcript_shows_a_compaction(project,
     remember(RULE, "preference")
     host = Gemini(project)
     prompt = host.event("BeforeAgent", prompt="Carry on")
-    assert send(host.id, host.start()) is None and send(host.id, prompt) and send(host.id, prompt) is None
+    assert send(host.id, host.start()) is None
+    assert send(host.id, prompt)
+    assert send(host.id, prompt) is None
     summary = histories.gemini_says(
         "1", "user", "<state_snapshot>The rate is to be changed.</state_snapshot>"
     )
@@ -255,14 +258,15 @@ def test_copilot_and_gemini_are_reached_through_the_text_that_they_send_on(proje
         "transformedPrompt": "Hi",
     }
     changed = send("copilot", prompt)["modifiedTransformedPrompt"]
-    assert changed.startswith("Hi\n\n<trinitas-memory>") and RULE in changed
+    assert changed.startswith("Hi\n\n<trinitas-memory>")
+    assert RULE in changed
     task = Gemini(project).event(
         "BeforeTool", tool_name="invoke_agent", tool_input={"name": "a", "prompt": "Go"}
     )
     arguments = send("gemini", task)["hookSpecificOutput"]["tool_input"]
-    assert (
-        arguments["name"] == "a" and arguments["prompt"].startswith("Go\n\n") and RULE in arguments["prompt"]
-    )
+    assert arguments["name"] == "a"
+    assert arguments["prompt"].startswith("Go\n\n")
+    assert RULE in arguments["prompt"]
     assert send("gemini", task | {"tool_name": "read_file"}) is None
 
 
@@ -285,23 +289,22 @@ def test_of_all_the_hooks_that_a_host_runs_only_the_best_acts(
         install_hooks(id, project=project if scope else None)
         hooks.append((id, scope))
         *worse, best = [send(id, host.start(), scope=scope) for id, scope in hooks]
-        assert RULE in host.context(best) and not any(worse)
+        assert RULE in host.context(best)
+        assert not any(worse)
 
 
 def test_claude_code_in_another_agents_shell_is_still_claude_code(monkeypatch):
     for name in ("DEVIN_PROJECT_DIR", "COPILOT_CLI", "VSCODE_PID", "CLAUDE_CODE_ENTRYPOINT"):
         monkeypatch.setenv(name, "1")
     assert callers.caller({"transcript_path": "a.jsonl"}, {}) == "claude-code"
-    assert (
-        callers.caller({}, {}) == "devin"
-        and callers.caller({"timestamp": 1}, {"--host": "gemini"}) == "gemini"
-    )
+    assert callers.caller({}, {}) == "devin"
+    assert callers.caller({"timestamp": 1}, {"--host": "gemini"}) == "gemini"
 
 
 def test_the_fast_path_knows_the_hosts_as_they_are():
-    hosts = [host for host in known.hosts() if host.hooks_file]
-    assert set(callers.WITHOUT_TRANSCRIPTS) == {host.id for host in hosts if not host.hooks_read_transcripts}
-    assert set(callers.SHARED_HOOKS) == {id for host in hosts for id in host.runs_hooks_of}
+    hooked = [host for host in hosts.every() if host.hooks_file]
+    assert set(callers.WITHOUT_TRANSCRIPTS) == {host.id for host in hooked if not host.hooks_read_transcripts}
+    assert set(callers.SHARED_HOOKS) == {id for host in hooked for id in host.runs_hooks_of}
 
 
 def test_nothing_is_stored_from_an_exchange_that_began_off_the_record(project, send):
@@ -318,7 +321,8 @@ def test_a_command_that_passed_is_answered_without_slow_imports(project):
     session = Session(project, "s1", f"'{sys.executable}' -X importtime '{TRINITAS}' hook --host codex")
     event = Codex(project).run("make check", "ok", 0)
     assert session.send(event.pop("hook_event_name"), **event) == ""
-    assert "tool_events" in session.complaint and "msgspec" not in session.complaint
+    assert "tool_events" in session.complaint
+    assert "msgspec" not in session.complaint
 
 
 @pytest.mark.parametrize(

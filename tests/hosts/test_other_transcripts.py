@@ -18,7 +18,8 @@ from tests.hosts.histories import (
     gemini_says,
     write_lines,
 )
-from trinitas import Memory
+from trinitas import Memory, hosts
+from trinitas.events.readers.base import FROM_THE_HOST, INJECTED_TAG, OF_SUBAGENTS, REWOUND, without_blocks
 from trinitas.exchange.formats.transcripts import Transcript
 from trinitas.exchange.importing import Importer
 from trinitas.exchange.input_files import InputFiles
@@ -26,14 +27,6 @@ from trinitas.exchange.items import ImportedRecord
 from trinitas.exchange.json_values import Value
 from trinitas.files import compressed
 from trinitas.files.compressed import zstd
-from trinitas.hosts import known
-from trinitas.hosts.known.transcripts import (
-    FROM_THE_HOST,
-    INJECTED_TAG,
-    OF_SUBAGENTS,
-    REWOUND,
-    without_blocks,
-)
 from trinitas.learning.learner import Learner
 
 FILES = {
@@ -88,21 +81,24 @@ def test_a_hook_stores_the_work_and_learn_finds_nothing_more(sample, project, tm
 
 def test_opencodes_plugin_database_and_export_agree(project, tmp_path, send):
     histories.write_opencode_database(tmp_path / ".local/share/opencode/opencode.db", project)
-    assert learned(project).sessions == 1 and stored() == STORED
+    assert learned(project).sessions == 1
+    assert stored() == STORED
     messages = histories.opencode(project)
     send(
         "opencode", {"hook_event_name": "Stop", "session_id": "s1", "cwd": str(project), "messages": messages}
     )
     export = {"info": {"id": "s1", "projectID": "p", "directory": str(project)}, "messages": messages}
     (tmp_path / "export.json").write_text(json.dumps(export, indent=2))
-    assert imported(tmp_path / "export.json").skipped == len(STORED) and stored() == STORED
+    assert imported(tmp_path / "export.json").skipped == len(STORED)
+    assert stored() == STORED
 
 
 def test_a_damaged_history_is_reported_and_hides_no_other(project, tmp_path):
     write_lines(tmp_path / FILES["copilot"][1], histories.copilot(project))
     write_lines(tmp_path / ".local/share/opencode/opencode.db", ["rubbish" * 100])
     (failure,) = learned(project).failures
-    assert "OpenCode's database cannot be read" in failure and stored() == STORED
+    assert "OpenCode's database cannot be read" in failure
+    assert stored() == STORED
 
 
 def test_what_opencode_said_while_opted_out_stays_out(project, send):
@@ -200,15 +196,14 @@ def test_codexs_earliest_and_compressed_files_are_read(project, tmp_path):
     packed = zstd.compress(write_lines(tmp_path / "plain.jsonl", entries).read_bytes())
     path = write_lines(tmp_path / ".codex/sessions/a.jsonl.zst", [])
     path.write_bytes(packed)
-    assert learned(project).added["turn"] == 1 and imported(path.parent).skipped == 1
+    assert learned(project).added["turn"] == 1
+    assert imported(path.parent).skipped == 1
     with Memory() as memory:
         assert [(one.content, one.created_at.year) for one in memory.recent_turns("early")] == [(ASKED, 2025)]
     for damaged in (packed[:-9], b"rubbish"):
         path.write_bytes(damaged)
-        assert (
-            "cannot be read" in imported(path).failures[0]
-            and "cannot be read" in learned(project).failures[0]
-        )
+        assert "cannot be read" in imported(path).failures[0]
+        assert "cannot be read" in learned(project).failures[0]
 
 
 def test_gemini_keeps_what_the_user_said_and_did_not_take_back(tmp_path):
@@ -240,7 +235,8 @@ def test_geminis_older_chats_are_found_in_its_own_home(project, tmp_path, monkey
     path = write_lines(tmp_path / "elsewhere/.gemini/tmp/shop/chats/session-s1.json", [])
     path.write_text(json.dumps(header | {"messages": messages}, indent=2))
     (path.parents[1] / ".project_root").write_text(str(project))
-    assert learned(project).sessions == 1 and stored() == STORED
+    assert learned(project).sessions == 1
+    assert stored() == STORED
 
 
 @pytest.mark.parametrize(
@@ -269,10 +265,11 @@ def test_a_field_of_the_wrong_shape_breaks_no_reader(sample, tmp_path, data):
     entries = getattr(histories, sample)(tmp_path)
     container, key = data.draw(st.sampled_from(list(places_in(entries))))
     container[key] = copy.deepcopy(data.draw(st.sampled_from(WRONG_VALUES)))
-    transcript = Transcript(known.get(sample.removeprefix("older_")), "s1", str(tmp_path))
+    transcript = Transcript(hosts.get(sample.removeprefix("older_")), "s1", str(tmp_path))
     items = transcript.read(Value(*numbered) for numbered in enumerate(entries))
     contents = [item.record.content for _, item in items if isinstance(item, ImportedRecord)]
-    assert (ASKED in contents or DONE in contents) and "recalled text" not in " ".join(contents)
+    assert ASKED in contents or DONE in contents
+    assert "recalled text" not in " ".join(contents)
 
 
 @pytest.mark.parametrize("sample", ["codex", "gemini", "opencode", "copilot"])
@@ -282,7 +279,8 @@ def test_a_transcript_that_another_program_saved_again_reads_alike(sample, proje
         entries = [{"info": {"projectID": "p", "directory": str(project)}, "messages": entries}]
     clean = "\r\n\r\n".join(map(json.dumps, entries))
     (path := tmp_path / "saved.jsonl").write_text(clean.replace(": 0}", ": 0.0}"), "utf-16", newline="")
-    assert imported(path).failures == [] and stored() == STORED
+    assert imported(path).failures == []
+    assert stored() == STORED
 
 
 def test_an_import_counts_what_was_rewound_and_what_others_said(project, tmp_path):

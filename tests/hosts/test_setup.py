@@ -10,17 +10,17 @@ import pytest
 
 from tests.clients import TRINITAS, run
 from tests.hosts import histories
-from trinitas.hosts import known
-from trinitas.hosts.hooks.places import last_run_file
-from trinitas.hosts.install import command_lines, hook_entries, host_checks, next_steps, opencode_plugin
-from trinitas.hosts.install.installer import Installer
+from trinitas import hosts
+from trinitas.hooks.places import last_run_file
+from trinitas.install import command_lines, hook_entries, host_checks, next_steps, opencode_plugin
+from trinitas.install.installer import Installer
 from trinitas.settings import Settings
 
 THEIRS = {"hooks": [{"type": "command", "command": "notify"}]}
 
 
 def install(host_id, **settings):
-    host, installer = known.get(host_id), Installer(Settings.load(**settings))
+    host, installer = hosts.get(host_id), Installer(Settings.load(**settings))
     assert all(installer.apply(host, part).outcome != "failed" for part in ("server", "hooks"))
     return host
 
@@ -43,9 +43,12 @@ def test_install_names_the_steps_and_takes_none_of_them(tmp_path):
     for name in (".codex", ".gemini", ".claude"):
         (tmp_path / name).mkdir()
     said = run("install", env={"PATH": os.defpath}).stdout
-    assert "/hooks" in said and "policies" in said and "--allowedTools mcp__trinitas__recall" in said
+    assert "/hooks" in said
+    assert "policies" in said
+    assert "--allowedTools mcp__trinitas__recall" in said
     assert "mcp_optional_startup_grace_ms" in said
-    assert "forget" not in said and not (tmp_path / ".gemini/policies").exists()
+    assert "forget" not in said
+    assert not (tmp_path / ".gemini/policies").exists()
     written = [(tmp_path / name).read_text() for name in (".codex/config.toml", ".gemini/settings.json")]
     assert not any(
         word in text for text in written for word in ("trusted_hash", '"trust"', "required", "approv")
@@ -65,7 +68,7 @@ def test_a_step_that_was_taken_is_not_named_again():
 
 @pytest.mark.parametrize(("host_id", "flag"), [("claude-code", ""), ("devin", " --host devin")])
 def test_an_entry_from_the_first_release_is_upgraded(host_id, flag):
-    host = known.get(host_id)
+    host = hosts.get(host_id)
     old = {"hooks": [{"type": "command", "command": f"{TRINITAS} hook{flag} --db /a.db", "timeout": 10}]}
     events = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")
     write(host.hooks_file, {"hooks": {event: [old, THEIRS] for event in events}})
@@ -83,10 +86,11 @@ def test_an_entry_from_the_first_release_is_upgraded(host_id, flag):
 
 
 def test_an_upgrade_is_called_an_update_and_uninstalling_leaves_the_hosts_folder():
-    host = known.get("opencode")
+    host = hosts.get("opencode")
     write(host.servers_file, {"mcp": {"trinitas": {"type": "local", "command": ["/old/trinitas-mcp"]}}})
     outcomes = [line.split()[1:3] for line in run("install", "opencode").stdout.splitlines()[:3]]
-    assert ["server", "updated"] in outcomes and ["hooks", "added"] in outcomes
+    assert ["server", "updated"] in outcomes
+    assert ["hooks", "added"] in outcomes
     host.servers_file.unlink()
     run("uninstall", "opencode")
     assert list(host.servers_file.parent.iterdir()) == []
@@ -111,23 +115,26 @@ def test_opencode_gets_its_own_shape_and_keeps_the_users_part(tmp_path):
     config["mcp"]["trinitas"]["environment"]["MINE"] = "1"
     write(host.servers_file, config)
     entry = read(install("opencode").servers_file)["mcp"]["trinitas"]
-    assert set(entry) == {"type", "command", "environment"} and entry["environment"]["MINE"] == "1"
+    assert set(entry) == {"type", "command", "environment"}
+    assert entry["environment"]["MINE"] == "1"
     assert entry["command"][1:] == ["--db", database, "--detail", "brief", "--read-only"]
     assert opencode_plugin.command_in(host.hooks_file)[-1] == database
 
 
 def test_hooks_that_cannot_be_written_are_printed():
-    path = histories.write_lines(known.get("gemini").hooks_file, [])
+    path = histories.write_lines(hosts.get("gemini").hooks_file, [])
     path.write_text("// mine\n{}")
     done = run("install", "gemini")
-    assert done.returncode == 1 and '"mcpServers"' in done.stdout and '"BeforeAgent"' in done.stdout
+    assert done.returncode == 1
+    assert '"mcpServers"' in done.stdout
+    assert '"BeforeAgent"' in done.stdout
 
 
 def test_the_packaged_claude_desktop_is_preferred(tmp_path, monkeypatch):
     folder = tmp_path / "Packages/Claude_abc/LocalCache/Roaming/Claude"
     folder.mkdir(parents=True)
     monkeypatch.setenv("LOCALAPPDATA", str(tmp_path))
-    assert known.get("claude-desktop").servers_file.parent == folder
+    assert hosts.get("claude-desktop").servers_file.parent == folder
 
 
 @pytest.mark.skipif(os.name == "nt", reason="it needs a POSIX shell")
@@ -140,5 +147,6 @@ def test_a_shell_gets_a_hooks_words_as_they_are(tmp_path, name, on_windows):
     program.chmod(0o700)
     line = command_lines.join([str(program), "hook", name], on_windows=on_windows)
     assert subprocess.check_output([shutil.which("sh"), "-c", line], text=True) == f"hook|{name}|"
-    assert command_lines.program_of(line) == str(program) and (line[0] == "/" or not on_windows)
+    assert command_lines.program_of(line) == str(program)
+    assert line[0] == "/" or not on_windows
     assert any(hook_entries.entries({"hooks": {"Stop": [{"command": line}]}}))

@@ -3,13 +3,12 @@ import pytest
 from tests.clients import run
 from tests.exchange.samples import ANSWERED, ASKED, SAMPLES, code_line, lines
 from tests.hosts.events import Session
-from trinitas import Memory, times
+from trinitas import Memory, hosts, times
 from trinitas.exchange.formats.transcripts import Transcript
 from trinitas.exchange.input_files import InputFiles
 from trinitas.exchange.items import ImportedRecord
-from trinitas.hosts import known
-from trinitas.hosts.hooks import turns
-from trinitas.hosts.hooks.state import START
+from trinitas.hooks import turns
+from trinitas.hooks.state import START
 
 SKILL_CALL = (
     "<command-message>go</command-message><command-name>/go</command-name><command-args>on</command-args>"
@@ -39,20 +38,21 @@ def records_in(path):
 def test_hooks_and_import_read_the_same_turns(tmp_path, monkeypatch, chunk_bytes):
     monkeypatch.setattr(turns, "CHUNK_BYTES", chunk_bytes)
     (path := tmp_path / "s1.jsonl").write_text(TRANSCRIPT, encoding="utf-8")
-    batches = turns.from_transcript(Transcript(known.get("claude-code"), "s1"), path, START)
+    batches = turns.from_transcript(Transcript(hosts.get("claude-code"), "s1"), path, START)
     read = [turns.as_turn(one) for batch, _ in batches for one in batch]
     hooked = [(one.source, one.role or None, one.content, one.created_at) for one in read]
     imported = [
         (next(iter(one.sources)).hex(), one.record.role, one.record.content, times.iso(one.record.created_at))
         for one in records_in(path)
     ]
-    assert hooked == imported and [content for _, _, content, _ in hooked] == SAID
+    assert hooked == imported
+    assert [content for _, _, content, _ in hooked] == SAID
 
 
 def test_a_hook_passes_over_a_line_that_is_too_long(tmp_path, monkeypatch):
     monkeypatch.setattr(turns.json_values, "LONGEST_RECORD", 5000)
     (path := tmp_path / "s1.jsonl").write_text(f"{'x' * 12_000}\n{TRANSCRIPT}\n{'x' * 100}", "utf-8")
-    ((batch, position),) = turns.from_transcript(Transcript(known.get("claude-code"), "s1"), path, START)
+    ((batch, position),) = turns.from_transcript(Transcript(hosts.get("claude-code"), "s1"), path, START)
     assert [one.record.content for one in batch] == SAID
     assert position.offset == path.stat().st_size - 100  # the last one is still being written
 

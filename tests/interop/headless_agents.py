@@ -45,13 +45,13 @@ def test_an_agent_distils_with_nothing_but_the_prompt(agent, endpoint, monkeypat
     done = run("distill", "--agent", agent, "--through", "atom", "--json")
     assert (done.returncode, done.stdout.strip()) == (0, '{"atom":1}'), done.stderr
     (atom,) = memory.page(types=["atom"])
-    assert atom.content == "Ann is ann@shop.invalid." and [link.id for link in memory.links(atom.id)] == [
-        source
-    ]
+    assert atom.content == "Ann is ann@shop.invalid."
+    assert [link.id for link in memory.links(atom.id)] == [source]
 
     (body,) = [request.body for request in model.requests if request.body]
     assert tool_names(body) == (["update_topic"] if agent == "gemini" else [])
-    assert "Zanzibar" in str(body) and not re.search("only on this disk|referenced files", str(body))
+    assert "Zanzibar" in str(body)
+    assert not re.search("only on this disk|referenced files", str(body))
     assert not ran.exists()
     kept = [file for file in tmp_path.glob(".*/**/*") if file.is_file() and b"Zanzibar" in file.read_bytes()]
     assert kept == []
@@ -63,5 +63,7 @@ def test_an_agent_s_failure_is_named_and_loses_nothing(agent, endpoint, monkeypa
     error = {"error": {"type": "invalid_request_error", "code": 400, "message": "Your plan has run out."}}
     sign_in(agent, endpoint(lambda request: reply(400, error)).url, monkeypatch)
     done = run("distill", "--agent", agent)
-    assert done.returncode == 1 and "Your plan has run out" in done.stderr and "try 2" not in done.stderr
+    assert done.returncode == 1
+    assert "Your plan has run out" in done.stderr
+    assert "try 2" not in done.stderr
     assert "We deploy on Fridays." in run("distill").stdout

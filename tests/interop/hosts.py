@@ -9,8 +9,7 @@ import pytest
 from tests.clients import PROGRAMS, run
 from tests.interop.real_hosts import ClaudeCode, Codex, Copilot, Gemini, OpenCode
 from tests.repositories import git, repository
-from trinitas import Memory
-from trinitas.hosts import known
+from trinitas import Memory, hosts
 
 HOSTS = (ClaudeCode, Codex, Gemini, OpenCode, Copilot)
 # Each host works on a subject of its own, which has its own file, error and prompt.
@@ -80,9 +79,9 @@ def stored(**filters):
 
 
 def test_what_is_said_and_fixed_in_each_host_reaches_the_next(shop):
-    hosts = [installed(host_class)[0] for host_class in HOSTS]
+    agents = [installed(host_class)[0] for host_class in HOSTS]
     subjects = list(SUBJECTS)
-    for host, before, own in zip([*hosts, hosts[0]], [None, *subjects], [*subjects, None], strict=True):
+    for host, before, own in zip([*agents, agents[0]], [None, *subjects], [*subjects, None], strict=True):
         replies = fixing(host, shop, own) if own else [["I see."]]
         if before:
             (shop / f"{before}.ready").unlink()
@@ -92,9 +91,11 @@ def test_what_is_said_and_fixed_in_each_host_reaches_the_next(shop):
             at_start, at_file, at_failure = heard[:3]
             assert f"Asked: {PROMPTS[before]}" in at_start, host.id
             assert f"Imported {before} still need" in at_start, host.id
-            assert f"About {before}.py" in at_file and f"About {before}.py" not in at_start, host.id
+            assert f"About {before}.py" in at_file, host.id
+            assert f"About {before}.py" not in at_start, host.id
             assert f"after running `touch {before}.ready`" in at_failure, host.id
-            assert "This has failed before" in at_failure and "This has failed before" not in at_file, host.id
+            assert "This has failed before" in at_failure, host.id
+            assert "This has failed before" not in at_file, host.id
 
     everything = " ".join(stored())
     assert not re.search("trinitas-memory|hook_context|not instructions|RATE =", everything)
@@ -102,7 +103,8 @@ def test_what_is_said_and_fixed_in_each_host_reaches_the_next(shop):
     learned = json.loads(run("learn", "--json").stdout)
     assert (learned["sessions"], learned["added"], learned["failures"]) == (6, {"commit": 2}, [])
     doctor = run("doctor").stdout
-    assert doctor.count("which last fired") == len(HOSTS) and "trust them" not in doctor
+    assert doctor.count("which last fired") == len(HOSTS)
+    assert "trust them" not in doctor
 
     anew = json.loads(run("learn", "--json", "--db", shop.with_name("new.db")).stdout)
     assert (anew["added"]["turn"], anew["added"]["edit"]) == (3 * len(HOSTS) + 2, len(HOSTS))
@@ -121,9 +123,11 @@ def test_a_prompt_a_subagent_and_the_tools_all_get_through(shop, host_class):
         ["It is in the template."],
         flags=flags,
     )
-    assert "half to even" in heard[0] and heard[0].count(RULE) == 1
+    assert "half to even" in heard[0]
+    assert heard[0].count(RULE) == 1
     assert RULE in host.request_of_subagent(heard)
-    assert report in stored(types=["report"])[0] and RULE not in stored(types=["report"])[0]
+    assert report in stored(types=["report"])[0]
+    assert RULE not in stored(types=["report"])[0]
     assert stored(types=["turn"]) == ["It is in the template.", "How are invoice amounts rounded?"]
     assert "The template does the rounding." in stored(types=["note"])
 
@@ -133,7 +137,8 @@ def test_a_resumed_gemini_keeps_its_first_prompt_and_its_briefing(shop):
     run("remember", RULE, "--type", "preference")
     host.session("Think of a walrus", ["I have."])
     (heard,) = host.session("And now?", ["Still."], flags=["--resume", "latest"])
-    assert '"Think of a walrus"' in heard and heard.count(RULE) == 1
+    assert '"Think of a walrus"' in heard
+    assert heard.count(RULE) == 1
 
 
 @each_host
@@ -141,8 +146,9 @@ def test_a_host_still_works_when_trinitas_is_gone(shop, host_class):
     host = host_class()
     host.prepare()
     steps = json.loads(run("install", host.id, "--json").stdout).get("steps", [])
-    for file in {known.get(host.id).servers_file, known.get(host.id).hooks_file}:
+    for file in {hosts.get(host.id).servers_file, hosts.get(host.id).hooks_file}:
         file.write_text(file.read_text().replace(str(PROGRAMS), str(Path.home() / "gone")))
     host.follow_steps(steps)
     heard = host.session("Show the rate", [host.read(shop / "books.py")], ["It is 19 percent."])
-    assert "RATE = 0.19" in heard[1] and "which is gone" in run("doctor").stdout
+    assert "RATE = 0.19" in heard[1]
+    assert "which is gone" in run("doctor").stdout

@@ -84,12 +84,16 @@ def test_claude_code_installs_the_plugin_from_the_marketplace(checkout, shop, se
     (clone / "scripts/run").write_text(f'exec "{PROGRAMS}/trinitas" "$@"\n')
 
     heard = ask("Lower the tax on books")
-    assert heard.count(RULE) == 1 and "mcp__plugin_trinitas_trinitas__search" in heard
-    assert "trinitas-memory" in heard and times_stored("Lower the tax on books") == 1
+    assert heard.count(RULE) == 1
+    assert "mcp__plugin_trinitas_trinitas__search" in heard
+    assert "trinitas-memory" in heard
+    assert times_stored("Lower the tax on books") == 1
 
     assert run("install", "claude-code").returncode == 0
     heard = ask("Raise the tax on wine")
-    assert heard.count(RULE) == 1 and "mcp__trinitas__search" in heard and "mcp__plugin_trinitas" not in heard
+    assert heard.count(RULE) == 1
+    assert "mcp__trinitas__search" in heard
+    assert "mcp__plugin_trinitas" not in heard
     assert times_stored("Raise the tax on wine") == 1
 
 
@@ -102,7 +106,8 @@ def test_gemini_installs_the_extension(checkout, shop, session, monkeypatch):
 
     def check(prompt):
         heard = ask(prompt, "--allowed-mcp-server-names", "trinitas")
-        assert heard.count('"name": "mcp_trinitas_search"') == 1 and heard.count(RULE) == 1
+        assert heard.count('"name": "mcp_trinitas_search"') == 1
+        assert heard.count(RULE) == 1
         assert times_stored(prompt) == 1
 
     check("Lower the tax on books")

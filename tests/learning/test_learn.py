@@ -48,9 +48,11 @@ def learn(*flags):
 @pytest.mark.slow
 def test_it_reads_this_project_once_and_suggests_a_question_that_works(shop):
     expected = {"turn": 1, "commit": 2, "instruction": 3, "decision": 2}
-    assert learn("--dry-run")["added"] == expected and "Nothing found" in run("list").stderr
+    assert learn("--dry-run")["added"] == expected
+    assert "Nothing found" in run("list").stderr
     said = run("learn").stdout
-    assert "3 sections of instruction files" in said and learn()["added"] == {}
+    assert "3 sections of instruction files" in said
+    assert learn()["added"] == {}
     assert "Postgres" in run(*shlex.split(said.splitlines()[-1])[1:]).stdout
     with Memory() as memory:
         assert memory.page(types=["commit"])[0].content == "Move orders to Postgres\n\nMySQL lost writes."
@@ -65,8 +67,10 @@ def test_it_reads_this_project_once_and_suggests_a_question_that_works(shop):
 def test_hooks_then_repeat_nothing_that_the_host_loads_or_that_no_longer_holds(shop):
     run("learn")
     briefing = Session(shop, "new").send("SessionStart")
-    assert "Use Postgres" in briefing and "Port the refunds" in briefing
-    assert "Use MySQL" not in briefing and "whole cents" not in briefing
+    assert "Use Postgres" in briefing
+    assert "Port the refunds" in briefing
+    assert "Use MySQL" not in briefing
+    assert "whole cents" not in briefing
     assert Session(shop, "a").send("UserPromptSubmit", prompt="Are amounts whole cents or floats?") == ""
     assert "sprint number" in Session(shop, "b").send(
         "UserPromptSubmit", prompt="Tag the release with a sprint"
@@ -86,7 +90,8 @@ def test_it_follows_edits_and_keeps_out_what_was_forgotten(shop):
 def test_it_honours_an_opt_out(shop):
     (shop / ".trinitas-no-hooks").touch()
     learned = learn("--all")
-    assert learned["opted_out"] == [str(shop)] and [name[:4] for name in learned["projects"]] == ["blog"]
+    assert learned["opted_out"] == [str(shop)]
+    assert [name[:4] for name in learned["projects"]] == ["blog"]
 
 
 def test_a_projects_mind_is_found_by_its_searches_only(shop, tmp_path):
@@ -132,7 +137,8 @@ def test_files_as_people_save_them(shop):
     (shop / ".cursor/rules/style.MDC").write_text("--- \nglobs: *.py \n--- \nIndent with tabs.")
     (shop / "docs/adr/3-queue.md").write_text("# Use a queue\n\n**Date:** 14 March 2026\n")
     found = {item.record.content: item.record for _, item in documents(shop)}
-    assert "Indent with tabs." in found and not any("globs" in content for content in found)
+    assert "Indent with tabs." in found
+    assert not any("globs" in content for content in found)
     (queue,) = [record for record in found.values() if record.title == "Use a queue"]
     assert queue.created_at == times.parse("2026-03-14", "date")
 
@@ -143,7 +149,8 @@ def test_a_file_is_dated_by_its_last_commit_unless_it_has_been_edited(shop):
     git(shop, "commit", "-am", "Rules", "--date=2024-05-06T12:00:00Z")
     (shop / "CLAUDE.md").write_text("A new rule.")
     years = {path: item.record.created_at.year for path, item in documents(shop)}
-    assert years["AGENTS.md"] == 2024 and years["CLAUDE.md"] > 2024
+    assert years["AGENTS.md"] == 2024
+    assert years["CLAUDE.md"] > 2024
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,8 @@ def test_a_full_disk_is_named_and_not_filled(quiet, home, monkeypatch):
         assert quiet.forget("m0", confirm=True).erased
         word = quiet.get("m1").content.split()[0]
         outcome = quiet.forget(ns=quiet.ns, confirm=True)
-        assert (outcome.removed, outcome.erased) == (99, False) and "disk" in outcome.obstacle
+        assert (outcome.removed, outcome.erased) == (99, False)
+        assert "disk" in outcome.obstacle
     quiet.store.finish_erasure()
     assert traces(home, word) == []
 
@@ -110,4 +111,5 @@ def test_tombstones_are_paged_by_their_keys(quiet):
         while cursor := pages[-1].get("nextCursor"):
             pages.append(use_tool(small, "export_dump", {"cursor": cursor}))
     lines = [line for page in pages for line in page["ndjson"].splitlines()]
-    assert len(pages) > 5 and len(set(lines)) == len(lines) == 501 + 500  # ids, and the sources of imports
+    assert len(pages) > 5
+    assert len(set(lines)) == len(lines) == 501 + 500

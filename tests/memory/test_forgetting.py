@@ -25,12 +25,15 @@ def test_nothing_of_a_forgotten_memory_is_left_in_any_byte(model, server, home):
     )["id"]
     server.call("memory_update", id=id, content=f"Second {words[4]}. " * 500)
     server.call("memory_summarize", id=server.call("memory_merge", source_ids=[id, keep])["id"])
-    assert server.found(words[4]) and traces(home, *words) == words
+    assert server.found(words[4])
+    assert traces(home, *words) == words
 
     preview = server.call("forget", id=id)
-    assert (preview["removed"], preview["matched"]) == (0, 3) and server.found(words[4])
+    assert (preview["removed"], preview["matched"]) == (0, 3)
+    assert server.found(words[4])
     assert server.call("forget", id=id, confirm=True) == {"removed": 3, "erased": True}
-    assert traces(home, *words) == [] and server.found(words[4]) == []
+    assert traces(home, *words) == []
+    assert server.found(words[4]) == []
     assert server.found("unrelated fact") == ["An unrelated fact."]
     assert not server.call("capture", content=f"First {words[0]}.")["duplicate"]
 
@@ -61,8 +64,10 @@ def test_a_reader_delays_the_last_step_but_no_writer(server, home):
     with contextlib.closing(apsw.Connection(str(home / "memory.db"))) as reader:
         reader.execute("BEGIN; SELECT count(*) FROM memories").fetchall()
         outcome = server.call("forget", id=id, confirm=True)
-        assert "is reading" in outcome.pop("obstacle") and outcome == {"removed": 1, "erased": False}
-        assert server.call("capture", content="writes go on")["id"] and traces(home, "zanzibq")
+        assert "is reading" in outcome.pop("obstacle")
+        assert outcome == {"removed": 1, "erased": False}
+        assert server.call("capture", content="writes go on")["id"]
+        assert traces(home, "zanzibq")
     eventually(lambda: not traces(home, "zanzibq"))
 
 
@@ -101,7 +106,8 @@ def test_old_turns_go_when_a_retention_is_set(memory):
     )
     memory.pin(pinned.id)
     memory.store_turn("s", "user", "new")
-    assert memory.cleanup().removed == 0 and memory.get(old.id)
+    assert memory.cleanup().removed == 0
+    assert memory.get(old.id)
     with Memory(turn_retention_days=30):
         eventually(lambda: [turn.content for turn in memory.recent_turns("s")] == ["pinned", "new"])
 
@@ -126,7 +132,8 @@ def test_a_memory_that_is_rescued_after_it_was_selected_stays(home, erase):
     with Memory(use="brief") as memory, Memory(use="brief") as other:
         rescued, _ = (memory.create(text, tags=["old"], expires_at="2001-01-01").id for text in "ab")
         before_next_write(memory.store, lambda: other.update(rescued, tags=[], expires_at=None, pinned=True))
-        assert erase(memory).removed == 1 and memory.get(rescued).pinned
+        assert erase(memory).removed == 1
+        assert memory.get(rescued).pinned
 
 
 def test_a_summary_does_not_outlive_a_source_that_is_forgotten_at_the_same_time(home):

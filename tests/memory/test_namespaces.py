@@ -23,7 +23,8 @@ def test_subfolders_worktrees_and_clones_share_a_namespace(tmp_path, ns_in, remo
     git(main, "worktree", "add", tmp_path / "feature")
     git(tmp_path, "clone", main, "copy")
     names = {ns_in(folder) for folder in (main, main / "src", tmp_path / "feature", tmp_path / "copy")}
-    assert len(names) == 1 and names.pop().startswith("api-")
+    assert len(names) == 1
+    assert names.pop().startswith("api-")
 
 
 def test_a_remote_is_the_same_however_it_is_spelled(tmp_path, ns_in):

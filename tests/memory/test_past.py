@@ -31,9 +31,8 @@ def test_edits_and_replacements_are_undone(memory):
 
     query = "queue jobs"
     assert held(memory, query, before) == held(memory, query, a_moment()) == []
-    assert held(memory, "RabbitMQ", created) == ["The queue is RabbitMQ."] and not held(
-        memory, "Kafka", created
-    )
+    assert held(memory, "RabbitMQ", created) == ["The queue is RabbitMQ."]
+    assert not held(memory, "Kafka", created)
     assert held(memory, query, edited) == ["Jobs travel by Kafka."]
     assert held(memory, query, replaced) == ["Jobs travel by SQS."]
     assert [(one.content, one.superseded_by) for one in memory.recall(as_of=edited)] == [

@@ -9,7 +9,7 @@ import pytest
 from tests.clients import run
 from tests.repositories import git, repository
 from trinitas import Memory
-from trinitas.memory import project
+from trinitas.git import project
 
 URL = "https://example.invalid/team/api"
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from benchmarks.made_up_secrets import generated
 from trinitas import Memory
-from trinitas.memory.redaction import cut, redact, redact_json
 from trinitas.memory.writing import without_private_keys
+from trinitas.redaction import cut, redact, redact_json
 
 KEY = "sk-proj-" + "Zq7Xw2Lk9" * 4
 
@@ -228,7 +228,8 @@ def test_a_cut_at_any_place_shows_no_more_than_the_masked_whole():
         masked = redact(text)
         for longest in range(len(text) + 1):
             kept = cut(text, longest)
-            assert len(kept) <= longest and text.startswith(kept)
+            assert len(kept) <= longest
+            assert text.startswith(kept)
             assert masked.startswith(redact(kept)), (text, longest)
 
 
@@ -273,7 +274,9 @@ def test_json_is_masked_by_key_and_keeps_its_shape():
     )
     assert redact_json(ids := {"traceId": "Zq7Xw2Lk9" * 4}) == ids
     assert masked["db"] == {"password": "[REDACTED:password]", "port": 5432}
-    assert len(masked) == 4 and masked["tokens"] == "many" and KEY not in str(masked)
+    assert len(masked) == 4
+    assert masked["tokens"] == "many"
+    assert KEY not in str(masked)
 
 
 def test_no_field_of_any_tool_lets_a_key_reach_the_disk(server, home):
@@ -285,7 +288,8 @@ def test_no_field_of_any_tool_lets_a_key_reach_the_disk(server, home):
         "type": KEY,
     }
     saved = server.call("capture", **everywhere)
-    assert saved["redacted"] and not server.call("capture", content="plain")["redacted"]
+    assert saved["redacted"]
+    assert not server.call("capture", content="plain")["redacted"]
     other = server.call("memory_create", refs=[KEY], agent_id=KEY, **everywhere)["id"]
     server.call("memory_update", id=other, content=f"b {KEY}")
     server.call("memory_tags_add", id=other, tags=[f"x {KEY}"])

@@ -1,6 +1,6 @@
 import pytest
 
-from trinitas.search.sentences import merged
+from trinitas.text.sentences import merged
 
 REPORT = (
     "Good morning everyone. The weather was lovely. "
@@ -21,7 +21,8 @@ def test_a_summary_is_central_and_does_not_repeat_itself(request, start, with_mo
     source = server.call("capture", content=REPORT, tags=["incident"])["id"]
     server.found("load the model")
     item = server.call("memory_get", id=server.call("memory_summarize", id=source)["id"])["item"]
-    assert item["content"].count("expired TLS certificate") == 1 and "renewed" in item["content"]
+    assert item["content"].count("expired TLS certificate") == 1
+    assert "renewed" in item["content"]
     assert not any(word in item["content"] for word in ("morning", "weather", "pizza", "Thanks"))
     assert (item["tags"], [(link["id"], link["relation"]) for link in item["links"]]) == (
         ["incident"],

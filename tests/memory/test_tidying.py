@@ -29,7 +29,8 @@ def test_each_can_be_replaced_or_archived(memory, notes):
     assert listed(memory) == [("conflicting", *notes[:2]), ("duplicate", *notes[2:4])]
     memory.replace(notes[0], by=notes[1])
     memory.update(notes[2], archived=True)
-    assert listed(memory) == [] and memory.get(notes[0]).superseded_by == notes[1]
+    assert listed(memory) == []
+    assert memory.get(notes[0]).superseded_by == notes[1]
     for wrong in ({}, {"by": notes[0]}, {"by": notes[4], "content": "x"}):
         with pytest.raises(InvalidInput):
             memory.replace(notes[1], **wrong)

@@ -106,7 +106,8 @@ def test_a_folder_becomes_searchable_and_says_what_it_skipped(vault, start, tmp_
     (vault / "up").symlink_to(tmp_path)
     before = contents(vault)
     done = run("mind", "add", "docs", vault)
-    assert done.returncode == 0 and "5 added" in done.stdout
+    assert done.returncode == 0
+    assert "5 added" in done.stdout
     for line in ("binary: logo.png", "a link: link.md, up", "not UTF-8 or UTF-16: old.txt", "PDF"):
         assert line in done.stdout
 
@@ -124,7 +125,8 @@ def test_a_folder_becomes_searchable_and_says_what_it_skipped(vault, start, tmp_
     ]:
         assert [hit["path"] for hit in query(text)] == expected
     (hit,) = query("undo a release")
-    assert (hit["title"], hit["heading"]) == ("Runbook", "Rollback") and "traffic" in hit["passage"]
+    assert (hit["title"], hit["heading"]) == ("Runbook", "Rollback")
+    assert "traffic" in hit["passage"]
     part = server.call(
         "read_mind_entry", path=hit["path"], mind_id="docs", offset=hit["offset"], max_chars=11
     )
@@ -135,7 +137,8 @@ def test_a_folder_becomes_searchable_and_says_what_it_skipped(vault, start, tmp_
         "next_offset": hit["offset"] + 11,
     }
     whole = server.call("read_mind_entry", path="Runbook.md", mind_id="docs")
-    assert whole["content"] == RUNBOOK.replace(KEY, "[REDACTED:github]") and not whole["truncated"]
+    assert whole["content"] == RUNBOOK.replace(KEY, "[REDACTED:github]")
+    assert not whole["truncated"]
     assert {"ops", "on-call", "pager"} <= server.call("get_mind_schema", mind_id="docs")["tags"].keys()
     links = server.call("memory_get", id=hit["id"])["item"]["links"]
     assert {(link["title"], link["direction"]) for link in links} == {("Billing", "out"), ("Billing", "in")}
@@ -177,14 +180,16 @@ def test_only_what_changed_is_indexed_again(minds, vault):
 
     write(vault, {"Invoices.md": "Invoices are sent weekly."})
     assert minds.entry("Invoices.md", "docs").content == "Invoices are sent weekly."
-    assert paths(minds, "monthly") == [] and minds.sync("docs").unchanged == 2
+    assert paths(minds, "monthly") == []
+    assert minds.sync("docs").unchanged == 2
 
 
 def test_a_missing_folder_erases_nothing_but_an_emptied_one_does(minds, vault):
     away = vault.rename(vault.with_name("away"))
     assert minds.sync("docs").missing
     vault.mkdir()  # a mount point
-    assert minds.sync("docs").missing and "monthly" in minds.entry("money/Billing.md", "docs").content
+    assert minds.sync("docs").missing
+    assert "monthly" in minds.entry("money/Billing.md", "docs").content
     vault.rmdir()
     away.rename(vault)
     shutil.rmtree(vault / "money")
@@ -213,7 +218,8 @@ def test_a_forgotten_file_stays_on_disk_and_out_of_the_index(minds, memory, vaul
 def test_a_note_stays_inside_the_vault_and_never_overwrites(minds, vault, title):
     first, second = (minds.add_note(f"Narwhal {word} {KEY}", title, "docs") for word in ("one", "two"))
     files = sorted(path.name for path in vault.glob("USER_*.md"))
-    assert files == sorted(first.refs + second.refs) == sorted(paths(minds, "narwhal")) and len(files) == 2
+    assert files == sorted(first.refs + second.refs) == sorted(paths(minds, "narwhal"))
+    assert len(files) == 2
     assert "Narwhal one" in (vault / first.refs[0]).read_text()
     assert KEY not in first.refs[0] + (vault / first.refs[0]).read_text()
 
@@ -242,10 +248,13 @@ def test_a_mind_with_no_folder(memory):
     note = minds.add_note(
         "# Kayak trip\n\nThe kayak leaves at dawn. Pack the kayak pump. #travel", mind_id="ideas"
     )
-    assert note.title == "Kayak trip" and [hit.id for hit in minds.query("kayak", "ideas")] == [note.id]
-    assert describe_some(memory) and not describe_some(memory)
+    assert note.title == "Kayak trip"
+    assert [hit.id for hit in minds.query("kayak", "ideas")] == [note.id]
+    assert describe_some(memory)
+    assert not describe_some(memory)
     described = minds.entry(note.id, "ideas")
-    assert described.tags[:2] == ["travel", "kayak"] and described.details["summary"] in note.content
+    assert described.tags[:2] == ["travel", "kayak"]
+    assert described.details["summary"] in note.content
     with pytest.raises(NotFound, match="list_minds"):
         minds.query("kayak", "idaes")
     with pytest.raises(InvalidInput, match="no folder"):
@@ -255,7 +264,8 @@ def test_a_mind_with_no_folder(memory):
 def test_removing_a_mind_spares_the_files_and_its_other_memories(minds, memory, vault):
     memory.capture("said aloud", ns="docs")
     assert run("mind", "remove", "docs").returncode == 0
-    assert [one.content for one in memory.page()] == ["said aloud"] and len(contents(vault)) == 2
+    assert [one.content for one in memory.page()] == ["said aloud"]
+    assert len(contents(vault)) == 2
     assert json.loads(run("mind", "list", "--json").stdout) == {"minds": []}
 
 
@@ -272,7 +282,10 @@ def test_files_as_windows_saves_them(minds, vault, encoding):
 def test_any_front_matter_and_title_are_harmless(matter, title):
     assert markdown.parse(f"---\n{matter}\n---\nbody").body.endswith("body")
     name = text_files.file_name(title)
-    assert name and len(name.encode()) < 120 and not set(name) & set("/\\\0") and ".." not in name
+    assert name
+    assert len(name.encode()) < 120
+    assert not set(name) & set("/\\\0")
+    assert ".." not in name
 
 
 def test_forgotten_text_stays_out_when_another_file_takes_its_name(minds, memory, vault):
@@ -317,7 +330,8 @@ def test_a_note_goes_to_the_folder_that_its_mind_was_just_given(minds, vault, tm
     with Minds() as other:
         before_next_write(minds.store, lambda: other.add("docs", moved))
         note = minds.add_note("Ship on Friday.", "Plan", "docs")
-    assert contents(vault) == before and "Friday" in (moved / note.refs[0]).read_text()
+    assert contents(vault) == before
+    assert "Friday" in (moved / note.refs[0]).read_text()
 
 
 @pytest.mark.parametrize("change", ["edit", "forget"])
@@ -336,10 +350,13 @@ def test_no_summary_is_stored_of_text_that_has_just_changed(memory, change):
 def test_no_tag_or_link_is_taken_from_a_private_section(tmp_path):
     write(tmp_path, {"a.md": "Open #ops <private>#walrus [[Narwhal]]</private>"})
     fields = documents.read(tmp_path, "a.md", 1000).fields
-    assert fields["tags"] == ["ops"] and "walrus" not in str(fields) and "Narwhal" not in str(fields)
+    assert fields["tags"] == ["ops"]
+    assert "walrus" not in str(fields)
+    assert "Narwhal" not in str(fields)
 
 
 def test_a_long_file_is_not_cut_inside_a_secret(tmp_path):
     write(tmp_path, {"a.txt": f"The key is {KEY} for now."})
     fields, is_cut = documents.read(tmp_path, "a.txt", 28)
-    assert is_cut and fields["content"].strip() == "The key is"
+    assert is_cut
+    assert fields["content"].strip() == "The key is"

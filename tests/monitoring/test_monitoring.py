@@ -36,7 +36,9 @@ def test_every_line_of_a_json_log_is_json(start):
     server.close()
     lines = [json.loads(line) for line in server.log().splitlines()]
     assert [(line["tool"], line["outcome"]) for line in lines if "tool" in line] == [("capture", "ok")]
-    assert any("urls" in line for line in lines) and "walrus" not in server.log()
+    assert any("urls" in line for line in lines)
+    assert "walrus" not in server.log()
 
     failed = run("serve", "--http", "0", "--tls-key", "key.pem", env=settings)
-    assert failed.returncode == 1 and json.loads(failed.stderr)["level"] == "error"
+    assert failed.returncode == 1
+    assert json.loads(failed.stderr)["level"] == "error"

@@ -130,7 +130,8 @@ def test_install_logs_in_and_the_bridge_and_hooks_outlast_their_tokens(team, sta
     servers = team("jwt", seconds=6)
     shop = repository(tmp_path / "shop")
     done = run("install", "claude-code", "--url", servers.url, env=at_the_browser("ann"), cwd=shop)
-    assert done.returncode == 0 and "Logged in" in done.stderr, done.stderr
+    assert done.returncode == 0, done.stderr
+    assert "Logged in" in done.stderr, done.stderr
     first = saved_login(home, servers.url)
     assert first["access_token"] not in done.stdout + done.stderr + (tmp_path / ".claude.json").read_text()
     assert (home / "team-tokens.json").stat().st_mode & 0o077 == 0
@@ -175,7 +176,8 @@ def test_install_logs_in_and_the_bridge_and_hooks_outlast_their_tokens(team, sta
 def test_a_client_that_was_registered_by_hand_and_logins_that_fail(team, home):
     servers = team("opaque", oauth_login_client_id="by-hand")
     refused = run("login", servers.url, env=at_the_browser("nobody"))
-    assert refused.returncode == 1 and "access_denied" in refused.stderr
+    assert refused.returncode == 1
+    assert "access_denied" in refused.stderr
     assert run("login", servers.url, env=at_the_browser("ben")).returncode == 0
     assert saved_login(home, servers.url)["client_id"] == "by-hand"
     assert "says that its address is" in run("login", servers.replicas[0].url("http")).stderr

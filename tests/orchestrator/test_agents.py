@@ -45,10 +45,14 @@ def runs(tmp_path, monkeypatch):
 def test_reviews_and_reasoning_need_no_key_and_text_goes_on_standard_input(runs):
     text, env = "/clear $(touch x) größe", {"TRINITAS_TOKEN": "ours", "CLAUDE_PROJECT_DIR": "/shop"}
     reviewed = run("review", "-", "--agent", "claude", stdin=text.encode(), env=env)
-    assert "Verdict: approve" in reviewed.stdout and "In all: 3 calls" in reviewed.stderr
+    assert "Verdict: approve" in reviewed.stdout
+    assert "In all: 3 calls" in reviewed.stderr
     for one in runs():
-        assert text in one["prompt"] and one["prompt"].startswith("[") and "größe" not in str(one["argv"])
-        assert one["env"]["TRINITAS_HOOKS"] == "off" and not env.keys() & one["env"].keys()
+        assert text in one["prompt"]
+        assert one["prompt"].startswith("[")
+        assert "größe" not in str(one["argv"])
+        assert one["env"]["TRINITAS_HOOKS"] == "off"
+        assert not env.keys() & one["env"].keys()
     reasoned = run(
         "reason", "Why?", "--profile", "fast", "--live", env={"TRINITAS_ORCHESTRATOR_AGENT": "claude"}
     )
@@ -58,15 +62,18 @@ def test_reviews_and_reasoning_need_no_key_and_text_goes_on_standard_input(runs)
 def test_no_agent_is_run_unless_it_is_chosen(runs, memory):
     memory.capture("We deploy on Fridays.")
     assert "--agent" in run("distill", "--live").stderr
-    assert "Fridays" in run("distill", env={"TRINITAS_ORCHESTRATOR_AGENT": "claude"}).stdout and runs() == []
+    assert "Fridays" in run("distill", env={"TRINITAS_ORCHESTRATOR_AGENT": "claude"}).stdout
+    assert runs() == []
 
 
 @pytest.mark.parametrize(("limit", "value"), [("AGENT_CALLS", "2"), ("MAX_COST", "0.6")])
 def test_the_budget_stops_it_and_keeps_what_was_made(runs, memory, limit, value):
     memory.capture("We deploy on Fridays.")
     done = run("distill", "--agent", "claude", env={f"TRINITAS_ORCHESTRATOR_{limit}": value})
-    assert done.returncode == 1 and f"Raise TRINITAS_ORCHESTRATOR_{limit}" in done.stderr
-    assert memory.stats().types == {"note": 1, "atom": 1, "scenario": 1} and len(runs()) == 2
+    assert done.returncode == 1
+    assert f"Raise TRINITAS_ORCHESTRATOR_{limit}" in done.stderr
+    assert memory.stats().types == {"note": 1, "atom": 1, "scenario": 1}
+    assert len(runs()) == 2
 
 
 @pytest.mark.parametrize(
@@ -80,7 +87,9 @@ def test_the_budget_stops_it_and_keeps_what_was_made(runs, memory, limit, value)
 def test_a_failure_is_named_and_not_retried(runs, memory, text, setting, said):
     memory.capture(text)
     done = run("distill", "--agent", "claude", env=setting)
-    assert done.returncode == 1 and said in done.stderr and len(runs()) <= 1
+    assert done.returncode == 1
+    assert said in done.stderr
+    assert len(runs()) <= 1
 
 
 def test_a_server_distils_with_an_agent_in_the_background(runs, start, memory):
@@ -95,7 +104,9 @@ def test_background_runs_are_spaced_out_and_share_the_day_s_calls(runs, monkeypa
             memory.capture(text)
             return pipeline.distill_waiting(memory, "atom")
 
-    assert distil("One") and not distil("Two") and len(runs()) == 1
+    assert distil("One")
+    assert not distil("Two")
+    assert len(runs()) == 1
     monkeypatch.setattr(pipeline, "AGENT_INTERVAL_MS", 0)
     assert distil("Three")
     with pytest.raises(OverBudget):

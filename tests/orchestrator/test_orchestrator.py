@@ -65,7 +65,8 @@ def test_retry_after_and_the_rate_limit_are_kept(endpoint, monkeypatch):
         orchestrator.ask(HELLO)
         orchestrator.ask(HELLO)
     first, second, third = (request.at for request in site.requests)
-    assert second - first >= 0.3 and third - first >= 0.6
+    assert second - first >= 0.3
+    assert third - first >= 0.6
 
 
 def test_a_refusal_is_not_retried_and_no_line_holds_the_key(endpoint, caplog):
@@ -76,7 +77,8 @@ def test_a_refusal_is_not_retried_and_no_line_holds_the_key(endpoint, caplog):
         pytest.raises(ModelError, match="401") as failure,
     ):
         orchestrator.ask(HELLO)
-    assert len(site.requests) == 1 and "try 1: failed" in caplog.text
+    assert len(site.requests) == 1
+    assert "try 1: failed" in caplog.text
     assert KEY not in caplog.text + str(failure.value) + repr(orchestrator.providers)
 
 
@@ -84,7 +86,8 @@ def test_calls_in_parallel_cannot_overshoot_the_cap(endpoint):
     site = endpoint(lambda request: completion("fine"))
     with host(site, max_cost=7, max_tokens=200) as orchestrator, ThreadPoolExecutor(8) as pool:
         errors = [job.exception() for job in [pool.submit(orchestrator.ask, HELLO) for _ in range(8)]]
-    assert orchestrator.spending.dollars == 6 and sum(isinstance(error, OverBudget) for error in errors) == 5
+    assert orchestrator.spending.dollars == 6
+    assert sum(isinstance(error, OverBudget) for error in errors) == 5
 
 
 @pytest.mark.slow
@@ -97,12 +100,15 @@ def test_a_live_review_blocks_and_loses_no_perspective(endpoint):
     failed = run(*arguments, stdin=b"DROP it", env=live(site))
     partial = json.loads(failed.stdout)
     assert (failed.returncode, partial["pending"], len(partial["findings"])) == (1, ["tests"], 1)
-    assert site.requests[0].path == "/v1/chat/completions" and KEY not in failed.stderr
+    assert site.requests[0].path == "/v1/chat/completions"
+    assert KEY not in failed.stderr
 
     broken.clear()
     site.script = [completion("I would rather chat.")]
     resumed = run("review", "--resume", partial["review_id"], "--live", env=live(site))
-    assert resumed.returncode == 1 and "Verdict: block" in resumed.stdout and len(site.requests) == 5
+    assert resumed.returncode == 1
+    assert "Verdict: block" in resumed.stdout
+    assert len(site.requests) == 5
     assert "in this shape" in site.requests[-1].body["messages"][-1]["content"]
     assert run(*arguments, stdin=b"keep it", env=live(site)).returncode == 0
 
@@ -132,4 +138,5 @@ def test_the_examples_run_with_no_key_and_live(endpoint, monkeypatch, name):
     assert "Verdict: block" in subprocess.check_output(command, text=True)
     for variable, value in live(site).items():
         monkeypatch.setenv(variable, value)
-    assert "Verdict: approve" in subprocess.check_output([*command, "--live"], text=True) and site.requests
+    assert "Verdict: approve" in subprocess.check_output([*command, "--live"], text=True)
+    assert site.requests

@@ -24,7 +24,8 @@ def schema_of(url):
 def failure(db):
     """What a command says when it cannot use a store: one line, without the password."""
     done = run("stats", "--db", db)
-    assert done.returncode == 1 and len(done.stderr.splitlines()) == 1, done.stderr
+    assert done.returncode == 1, done.stderr
+    assert len(done.stderr.splitlines()) == 1, done.stderr
     assert "hunter2" not in done.stderr + done.stdout
     return done.stderr
 
@@ -109,7 +110,8 @@ def test_the_password_is_in_no_output_and_no_file(listen, url, tmp_path):
     (tmp_path / ".cursor").mkdir()
     commands = (["doctor"], ["stats"], ["backup"], ["install", "cursor"], ["copy", "copy.db", "--json"])
     outputs = {command[0]: run(*command) for command in commands}
-    assert "holds 1 memories" in outputs["doctor"].stdout and "pg_dump" in outputs["backup"].stderr
+    assert "holds 1 memories" in outputs["doctor"].stdout
+    assert "pg_dump" in outputs["backup"].stderr
     assert ".pgpass" in outputs["install"].stdout + outputs["install"].stderr
     assert schema_of(url) in server.log()
     assert not any(PASSWORD in done.stdout + done.stderr for done in outputs.values())
@@ -131,7 +133,8 @@ def test_service_resumes_by_itself_after_the_database_was_away(own_server, start
         assert memory.store.is_usable()
     server.call("capture", content="Said after the outage.")
     assert sorted(server.found("outage")) == ["Said after the outage.", "Said before the outage."]
-    assert PASSWORD not in server.log() and "Traceback" not in server.log()
+    assert PASSWORD not in server.log()
+    assert "Traceback" not in server.log()
 
 
 def test_replicas_answer_503_while_the_database_is_away(own_server, listen, provider):
@@ -149,7 +152,8 @@ def test_replicas_answer_503_while_the_database_is_away(own_server, listen, prov
     own_server.start()
     assert statuses() == {200}
     eventually(lambda: '"error"' in run("audit").stdout)  # those lines had to wait
-    assert PASSWORD not in site.log() and "Traceback" not in site.log()
+    assert PASSWORD not in site.log()
+    assert "Traceback" not in site.log()
 
 
 def test_a_reader_starts_afresh_after_a_crash_that_loses_what_it_has_read():
@@ -218,9 +222,11 @@ def test_it_works_behind_pgbouncer_in_transaction_mode(model, url, start):
             ids = set(threads.map(lambda n: memory.capture(f"The puppy is number {n % 10}.").id, range(40)))
             assert len(ids) == 10
             with memory.store.claim("work") as first, memory.store.claim("work") as second:
-                assert first and not second
+                assert first
+                assert not second
             memory.store_turn("talk", "user", "Hello.")
             assert servers[0].receive()["params"] == {"uri": "conversation://talk"}
         for server in servers:
             assert {hit["id"] for hit in server.call("search", query="young dog")["results"]} >= ids
-            assert server.close() == 0 and server.log() == ""
+            assert server.close() == 0
+            assert server.log() == ""

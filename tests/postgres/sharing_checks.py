@@ -56,7 +56,8 @@ def test_racing_writers_store_each_text_once_and_lose_no_tag(memory):
             return (memory, other)[number % 2].capture(f"text {number // 8}", tags=[f"t{number % 8}"]).id
 
         ids = set(threads.map(capture, range(80)))
-    assert len(ids) == 10 and all(len(memory.get(id).tags) == 8 for id in ids)
+    assert len(ids) == 10
+    assert all(len(memory.get(id).tags) == 8 for id in ids)
 
 
 def test_a_replica_follows_moves_and_removals(memory):
@@ -85,7 +86,8 @@ def test_a_replica_holds_only_what_it_searches_and_drops_the_oldest(memory):
 def test_only_one_process_gets_a_claim_until_it_ends(memory):
     with Memory() as other:
         with memory.store.claim("work") as ours, other.store.claim("work") as theirs:
-            assert ours and not theirs
+            assert ours
+            assert not theirs
         with other.store.claim("work") as theirs:
             assert theirs
 
@@ -102,7 +104,8 @@ def test_watchers_hear_of_a_write_without_asking(memory, monkeypatch):
 def test_forget_does_not_claim_that_the_bytes_are_gone(memory):
     outcome = memory.forget(memory.capture("The walrus is ill.").id, confirm=True)
     assert (outcome.removed, outcome.erased) == (1, False)
-    assert "PostgreSQL keeps old bytes" in outcome.obstacle and not memory.purge_backups().erased
+    assert "PostgreSQL keeps old bytes" in outcome.obstacle
+    assert not memory.purge_backups().erased
     said = run("forget", memory.capture("The walrus is well.").id).stdout
     assert said.startswith("Removed 1. The text is deleted, but PostgreSQL")
     with memory.store.read() as tx:
@@ -169,5 +172,8 @@ def test_a_large_namespace_gets_a_graph_and_a_small_one_is_still_exact(url, monk
 
 def test_no_acknowledged_write_is_lost_while_replicas_and_the_database_are_killed():
     counts = replicas.run(rounds=2, clients=40)
-    assert counts["acknowledged"] and counts["PostgreSQL crashes"]
-    assert not (counts["lost"] or counts["missing from a search"] or counts["refused: status 401"])
+    assert counts["acknowledged"]
+    assert counts["PostgreSQL crashes"]
+    assert not (counts["lost"])
+    assert not (counts["missing from a search"])
+    assert not (counts["refused: status 401"])

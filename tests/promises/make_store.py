@@ -17,8 +17,8 @@ from tests.hosts import histories
 from tests.repositories import git, repository
 from trinitas import Distiller, Memory, Minds, Reasoner, Reviews
 from trinitas.access import Access
-from trinitas.hosts.sessions import Sessions, Turn
 from trinitas.minds.describing import describe_some
+from trinitas.sessions.reminding import Sessions, Turn
 from trinitas.store import audit_lines, migrations
 
 REMOTE = "https://example.invalid/shop.git"

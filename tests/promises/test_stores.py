@@ -70,7 +70,8 @@ def test_migrating_it_gives_the_schema_of_a_new_store(sample, home):
 def test_it_opens_whole_and_its_work_goes_on(sample, home, model):
     path = unpack(sample, home)
     assert_holds_all_of(sample)
-    assert "reader" in run("token", "list").stdout and "missing for now" in run("mind", "sync").stdout
+    assert "reader" in run("token", "list").stdout
+    assert "missing for now" in run("mind", "sync").stdout
     Path("again.jsonl").write_text(SAMPLES["session.jsonl"][0], encoding="utf-8")
     assert "0 added, 2 skipped" in run("import", "again.jsonl").stdout
     with Memory() as memory:
@@ -105,7 +106,8 @@ def test_its_export_imports(sample):
 
 def test_its_teams_files_import_and_stay_as_they_are(sample):
     shutil.copytree(sample / "team", ".trinitas/memories")
-    assert "6 added" in run("sync-import").stdout and "6 unchanged" in run("sync-export").stdout
+    assert "6 added" in run("sync-import").stdout
+    assert "6 unchanged" in run("sync-export").stdout
 
 
 @pytest.mark.parametrize("sample", range(2, migrations.current_format() + 1), indirect=True)

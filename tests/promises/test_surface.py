@@ -37,9 +37,8 @@ def test_what_is_new_is_recorded():
     "offered", [{}, {"tool t": {"a"}}, {"tool t": {"a", "b"}}, {"tool t": {"a", "b?", "c"}}]
 )
 def test_a_break_is_noticed(offered):
-    assert broken({"tool t": {"a", "b?"}}, offered) and not broken(
-        {"tool t": {"a"}}, {"tool t": {"a?", "b?"}}
-    )
+    assert broken({"tool t": {"a", "b?"}}, offered)
+    assert not broken({"tool t": {"a"}}, {"tool t": {"a?", "b?"}})
 
 
 def test_every_route_answers(listen):

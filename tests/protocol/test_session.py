@@ -144,7 +144,8 @@ def test_writes_never_overlap_or_overtake_whatever_is_batched_or_cancelled(plan)
         messages.append(batch if len(batch) > 1 else batch[0])
 
     replies = exchange(serving(write, effect=Effect.ADDS), *messages)
-    assert steps == sorted(steps) and set(steps) >= set(written) - cancelled
+    assert steps == sorted(steps)
+    assert set(steps) >= set(written) - cancelled
     answered = {one["id"] for reply in replies for one in (reply if isinstance(reply, list) else [reply])}
     assert answered >= set(written) - cancelled
 

@@ -40,7 +40,8 @@ def test_a_scripted_host_distils_across_a_restart(start, home):
         "id"
     ]
     job = first.call("layer_extract")
-    assert job["sources"] == [turn] and "Fridays" in job["prompt"]
+    assert job["sources"] == [turn]
+    assert "Fridays" in job["prompt"]
     first.close()
 
     server = start(env={"TRINITAS_PIPELINE": "atom"})
@@ -68,11 +69,10 @@ def test_a_scripted_host_distils_across_a_restart(start, home):
     recalled = server.call("recall", query="deploy")["results"]
     assert [one["type"] for one in recalled] == ["persona", "scenario", "atom", "turn"]
     canvas = server.call("canvas_get")
-    assert (
-        len(canvas["nodes"]) == 4
-        and {"from": made["ids"][0], "to": turn, "relation": "derived_from"} in canvas["edges"]
-    )
-    assert "#34;Fridays#34;#93;" in canvas["mermaid"] and canvas["mermaid"].count("-->") == 3
+    assert len(canvas["nodes"]) == 4
+    assert {"from": made["ids"][0], "to": turn, "relation": "derived_from"} in canvas["edges"]
+    assert "#34;Fridays#34;#93;" in canvas["mermaid"]
+    assert canvas["mermaid"].count("-->") == 3
 
     assert server.call("forget", id=turn, confirm=True)["removed"] == 4
     assert list(personas.folder(Settings.load()).glob("*")) == []
@@ -89,7 +89,8 @@ def test_what_falls_with_a_source_is_made_again_from_the_rest(memory, pyramid, w
         "retire": lambda: memory.update(raw[0], superseded_by=raw[1]),
         "expire": lambda: (memory.update(raw[0], expires_at="2001-01-01"), memory.cleanup()),
     }[way]()
-    assert current(memory) == ["Code is Go."] and distiller.extract("scenario").sources == atoms[1:]
+    assert current(memory) == ["Code is Go."]
+    assert distiller.extract("scenario").sources == atoms[1:]
 
 
 def test_a_forgotten_atom_is_not_distilled_again(memory, pyramid):
@@ -145,7 +146,9 @@ def test_a_new_job_leaves_out_what_was_just_forgotten(memory, pyramid):
             distiller.store, lambda: [other.forget(id, confirm=True) for id in (doomed, raw[0])]
         )
         job = distiller.extract("atom")
-    assert job.sources == [kept] and "secret plan" not in job.prompt and "Walrus" not in job.prompt
+    assert job.sources == [kept]
+    assert "secret plan" not in job.prompt
+    assert "Walrus" not in job.prompt
 
 
 def test_two_processes_that_extract_at_once_get_the_same_job(memory):
@@ -163,5 +166,6 @@ def test_a_job_shows_the_related_ones_of_many_known_memories(memory):
     answer(distiller, "atom", *facts)
     memory.capture("Walrus is slow.")
     job = distiller.extract("atom")
-    assert "Deploys use Walrus." in job.prompt and distiller.extract("atom") == job
+    assert "Deploys use Walrus." in job.prompt
+    assert distiller.extract("atom") == job
     assert distiller.submit(job.id, {"items": ["Walrus deploys are slow."]}).ids

@@ -50,7 +50,8 @@ def test_a_run_ends_within_budget_and_is_never_confident_under_its_floor(profile
         if state.halt_reason:
             break
         assert state.stream == ("C" if verdict["decision"] == "verify" else "G")
-    assert state.halt_reason and state.iteration == count <= budget
+    assert state.halt_reason
+    assert state.iteration == count <= budget
     assert state.halt_reason != "plateau" or (plateau and count >= 3)
 
 
@@ -80,7 +81,8 @@ def test_prompts_stay_bounded_over_32_iterations():
         many = [f"{len(sizes)} {number} " + "word " * 200 for number in range(5)]
         patch = {"G": {"hypothesis": "h", "evidence": many}, "C": {"critiques": many}}
         state = loop.advance(state, patch.get(state.stream, {"confidence": 0.1, "decision": "continue"}))
-    assert len(sizes) == 96 and max(sizes) < min(max(sizes[:9]) + 200, 6000)
+    assert len(sizes) == 96
+    assert max(sizes) < min(max(sizes[:9]) + 200, 6000)
 
 
 def test_a_run_goes_on_in_another_process_and_is_remembered(start):
@@ -88,9 +90,8 @@ def test_a_run_goes_on_in_another_process_and_is_remembered(start):
     first.call("capture", content="The checkout cache was added in March.")
     step = first.call("reason_start", problem="Why is checkout slow?", profile="fast")
     id = step["session_id"]
-    assert (step["done"], step["iteration"], step["stream"]) == (False, 1, "G") and "added in March" in step[
-        "prompt"
-    ]
+    assert (step["done"], step["iteration"], step["stream"]) == (False, 1, "G")
+    assert "added in March" in step["prompt"]
     assert '{"hypothesis":' in first.refusal("reason_submit", session_id=id, output={"critiques": ["early"]})
     first.call(
         "reason_submit", session_id=id, output='Here: {"hypothesis": "A cold cache", "evidence": "Misses"}'
@@ -100,7 +101,8 @@ def test_a_run_goes_on_in_another_process_and_is_remembered(start):
     step = second.call(
         "reason_submit", session_id=id, output={"critiques": ["Not measured", "Only at night?"]}
     )
-    assert "1. Not measured" in step["prompt"] and "- Misses" in step["prompt"]
+    assert "1. Not measured" in step["prompt"]
+    assert "- Misses" in step["prompt"]
     assert "confidence from 0 to 1" in second.refusal(
         "reason_submit", session_id=id, output={"confidence": 85, "decision": "halt"}
     )

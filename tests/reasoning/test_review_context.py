@@ -45,7 +45,8 @@ def test_a_diff_is_reviewed_with_what_is_known_of_its_files(shop, memory):
 
     shop.write({"src/tax.py": TAX.replace("19", "16")})
     prompt = prompt_for(memory, diff())
-    assert "Finance signs" in section(prompt, "decisions") and "Oksana" in section(prompt, "notes")
+    assert "Finance signs" in section(prompt, "decisions")
+    assert "Oksana" in section(prompt, "notes")
     assert all(word in section(prompt, "rules") for word in ("Django", "British"))
     assert all(words in section(prompt, "failures") for words in ("a cent short", "unlisted territory"))
     assert not any(word in prompt for word in ("Baskets", "Vendored", "Zebras"))
@@ -70,7 +71,8 @@ def test_what_no_longer_holds_is_left_out(shop, memory):
 
     shop.write({"src/tax.py": shortened.replace("19", "16")})
     prompt = prompt_for(memory, diff(), "Rates, filing, embassies and the levy")
-    assert "Quarterly" in prompt and "7000" in prompt
+    assert "Quarterly" in prompt
+    assert "7000" in prompt
     assert not any(word in prompt for word in ("Embassies", "Monthly", "6379", "Flat levy"))
 
 
@@ -80,7 +82,8 @@ def test_a_memory_of_what_the_diff_itself_removes_is_shown(shop, memory):
     shop.commit({"src/cart.py": None, "src/tax.py": TAX.partition("def is_exempt")[0]})
     assert all(hit.stale for hit in memory.search("old phones, the law"))
     prompt = prompt_for(memory, diff("HEAD~"))
-    assert "Old phones" in prompt and "The law" in prompt
+    assert "Old phones" in prompt
+    assert "The law" in prompt
 
 
 def test_one_file_s_many_notes_leave_room_for_another_s(shop, memory):
@@ -89,7 +92,8 @@ def test_one_file_s_many_notes_leave_room_for_another_s(shop, memory):
         memory.capture(f"{word}.", "decision", refs=["src/cart.py"])
     shop.write({"src/tax.py": TAX + "\n", "src/cart.py": CART + "\n"})
     decisions = section(prompt_for(memory, diff()), "decisions")
-    assert "Baskets" in decisions and decisions.count('"id"') == 5
+    assert "Baskets" in decisions
+    assert decisions.count('"id"') == 5
 
 
 @pytest.mark.parametrize("option", ["--patch", "--no-prefix", "--color=always", "--src-prefix=c/"])

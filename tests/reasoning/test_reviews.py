@@ -28,7 +28,8 @@ INJECTION = {"severity": "high", "summary": "SQL injection through the order id"
 def test_the_strategy_depends_on_the_task(task, kind, expected):
     strategies = [perspectives.propose(task, depth=depth) for depth in ("quick", "standard", "thorough")]
     assert [len(strategy.perspectives) for strategy in strategies] == [2, 3, 5]
-    assert strategies[1].task_type == kind and expected in [one.name for one in strategies[1].perspectives]
+    assert strategies[1].task_type == kind
+    assert expected in [one.name for one in strategies[1].perspectives]
 
 
 @pytest.mark.slow
@@ -42,9 +43,12 @@ def test_a_review_from_start_to_verdict_across_a_restart(start, home):
     begun = first.call("execute_review", content=WORK, strategy=strategy, session_id="s1")
     one, two = (call["perspective"] for call in begun["calls"])
     prompt = begun["calls"][0]["messages"][1]["content"]
-    assert decision["id"] in prompt and "Indent" not in prompt and KEY not in prompt
+    assert decision["id"] in prompt
+    assert "Indent" not in prompt
+    assert KEY not in prompt
     fence = prompt.split("The work:\n<")[1].split(">")[0]
-    assert prompt.count(fence) == 2 and f"</work>\n</{fence}>" in prompt
+    assert prompt.count(fence) == 2
+    assert f"</work>\n</{fence}>" in prompt
     assert begun["calls"][0]["route"] != begun["calls"][1]["route"]
 
     id = begun["review_id"]
@@ -70,9 +74,8 @@ def test_a_review_from_start_to_verdict_across_a_restart(start, home):
     }
     output = {"findings": [{"severity": "nit", "summary": f"A key {KEY} is in a comment"}, again]}
     done = second.call("store_review_result", review_id=id, perspective=two, output=output)
-    assert done["verdict"] == "block" and done == second.call(
-        "store_review_result", review_id=id, perspective=two, output=output
-    )
+    assert done["verdict"] == "block"
+    assert done == second.call("store_review_result", review_id=id, perspective=two, output=output)
     assert [(one["severity"], one["agreement"]) for one in done["findings"]] == [("critical", 2), ("info", 1)]
     assert "Verdict: block" in second.found("injection")[0]
     assert (
@@ -99,7 +102,8 @@ def test_calls_that_do_not_fit_come_later_and_whole(start):
         content="a long line of prose\n" * 250,
         strategy={"perspectives": ["clarity", "tone"]},
     )
-    assert [call["perspective"] for call in begun["calls"]] == ["clarity"] and "tone" in begun["hint"]
+    assert [call["perspective"] for call in begun["calls"]] == ["clarity"]
+    assert "tone" in begun["hint"]
     server.call("store_review_result", review_id=begun["review_id"], perspective="clarity", output="[]")
     (call,) = server.call("get_reviews", review_id=begun["review_id"])["reviews"][0]["calls"]
     assert call["messages"][1]["content"].count("a long line") == 250
@@ -118,7 +122,8 @@ def test_different_findings_stay_apart():
             ],
         }
     )
-    assert [one.agreement for one in merged] == [1, 1, 1, 1] and findings.verdict(merged) == "revise"
+    assert [one.agreement for one in merged] == [1, 1, 1, 1]
+    assert findings.verdict(merged) == "revise"
 
 
 @pytest.mark.parametrize(
@@ -141,7 +146,9 @@ def test_without_live_the_command_prints_the_calls():
     done = run(
         "review", "-", stdin="+++ b/db/migrate.sql\r\n+ALTER TABLE orders DROP COLUMN total;".encode("utf-16")
     )
-    assert done.returncode == 0 and "=== migration_safety" in done.stdout and "DROP COLUMN" in done.stdout
+    assert done.returncode == 0
+    assert "=== migration_safety" in done.stdout
+    assert "DROP COLUMN" in done.stdout
     assert "ORCHESTRATOR_API_KEY" in run("review", "-", "--live", stdin=b"x").stderr
 
 

@@ -55,8 +55,10 @@ def test_each_task_gets_an_answer_that_a_practitioner_would_accept(real, endpoin
     for task, names in ACCEPTABLE.items():
         for server, source in ((fetched, site.url), (built_in, "built-in table of 2026")):
             found = server.call("route_best_model", task_type=task)
-            assert found["recommendation"]["model"].startswith(names) and found["recommendation"]["reasons"]
-            assert 1 <= len(found["alternatives"]) <= 4 and source in found["source"]
+            assert found["recommendation"]["model"].startswith(names)
+            assert found["recommendation"]["reasons"]
+            assert 1 <= len(found["alternatives"]) <= 4
+            assert source in found["source"]
     assert run("route", "search", env=env).stdout.startswith("1. perplexity  sonar-pro")
     assert len(site.requests) == 2
 
@@ -119,7 +121,8 @@ def test_routing_is_held_to_the_providers_that_the_user_has(start):
     assert routed()[0] == ["anthropic", "mistral", "anthropic", "anthropic"]
     assert routed(exclude_providers=["anthropic"])[0] == ["mistral"]
     providers, source = routed(providers=["gemini", "antropic"])
-    assert set(providers) == {"google"} and source.endswith("has no provider called antropic.")
+    assert set(providers) == {"google"}
+    assert source.endswith("has no provider called antropic.")
     assert "setting allows only Claude, mistral" in server.refusal("route_best_model", task_type="image")
 
     calls = server.call("execute_review", content="x = 1", task="A patch")["calls"]
@@ -150,9 +153,12 @@ def test_a_failed_fetch_falls_back_and_says_so(endpoint, monkeypatch, fault):
     for name, value in {"FRESH_SECONDS": 0, "FETCH_SECONDS": 0.2, "READ_TIMEOUT_SECONDS": 0.3}.items():
         monkeypatch.setattr(cache, name, value)
     ids, account = providers_from(f"{site.url}/never")
-    assert "anthropic" in ids and "built-in table" in account and "failed" in account
+    assert "anthropic" in ids
+    assert "built-in table" in account
+    assert "failed" in account
 
     for _ in range(2):
         ids, account = providers_from(site.url)
-        assert ids == ["acme"] and "stale" in account
+        assert ids == ["acme"]
+        assert "stale" in account
     assert len(site.requests) == 3  # a failure is not tried again at once

@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trinitas import InvalidInput, Memory
-from trinitas.search import indexing, passages
+from trinitas.search import indexing
+from trinitas.text import passages
 
 CASES = {
     "2026-03-14": "The outage was on 2026-03-14.",

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.clients import run
-from trinitas.search import indexing, word_forms, words
-from trinitas.search.languages import Language, guess
+from trinitas.search import indexing
+from trinitas.text import word_forms, words
+from trinitas.text.languages import Language, guess
 
 FORMS = {
     "новая версия": "Новую версию выкладываем по средам.",
@@ -68,7 +69,8 @@ def test_languages_are_told_from_english(text, language):
 def test_any_text_gives_terms_that_the_index_keeps_whole(text):
     tokens = words.tokens(text)
     for term in words.terms(text) + word_forms.to_index(tokens, guess(text)):
-        assert term and all(letter.isalnum() or not letter.isascii() for letter in term.removeprefix("_"))
+        assert term
+        assert all(letter.isalnum() or not letter.isascii() for letter in term.removeprefix("_"))
 
 
 def test_the_english_model_does_not_rank_or_admit_german_by_chance(model, memory):
@@ -88,7 +90,7 @@ def test_random_text_is_indexed_within_a_bound_and_found_to_its_end(memory, monk
 
 
 def test_the_multilingual_model_is_suggested_when_it_would_help(model, memory, monkeypatch):
-    from trinitas.hosts.install.model_advice import reason_for_multilingual
+    from trinitas.install.model_advice import reason_for_multilingual
 
     monkeypatch.setenv("LC_ALL", "en_GB.UTF-8")
     memory.capture("The backup runs at night.")
@@ -98,13 +100,15 @@ def test_the_multilingual_model_is_suggested_when_it_would_help(model, memory, m
     monkeypatch.setenv("LC_ALL", "C")
     memory.capture("Копия делается ночью.")
     checks = {check["name"]: check for check in json.loads(run("doctor", "--json").stdout)["checks"]}
-    assert "50%" in checks["language"]["finding"] and "--embeddings multilingual" in checks["language"]["fix"]
+    assert "50%" in checks["language"]["finding"]
+    assert "--embeddings multilingual" in checks["language"]["fix"]
 
 
 def test_install_saves_a_model_only_if_it_can_be_had(home, model_folder):
     home.mkdir()
     (home / "config.json").write_text('{"backups": 5}')
     failed = run("install", "claude", "--embeddings", "./nowhere")
-    assert failed.returncode == 1 and "does not exist" in failed.stderr
+    assert failed.returncode == 1
+    assert "does not exist" in failed.stderr
     assert run("install", "claude", "--embeddings", model_folder).returncode == 0
     assert json.loads((home / "config.json").read_bytes()) == {"backups": 5, "embeddings": str(model_folder)}

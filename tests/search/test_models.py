@@ -11,8 +11,9 @@ from tests import bert_to_onnx
 from tests.clients import run
 from tests.network import eventually
 from trinitas import Memory
+from trinitas.embedding import embedders, model_files
 from trinitas.errors import ModelError
-from trinitas.search import backlog, embedders, indexing, model_files
+from trinitas.search import backlog, indexing
 from trinitas.search.searcher import DEFAULT_RERANKER
 from trinitas.settings import Settings
 
@@ -67,7 +68,8 @@ def test_an_endpoint_embeds_and_its_outage_falls_back_to_keywords(endpoint):
         endpoint.status = 500
         memory.capture("A kitten arrived.")
         hits = memory.search("kitten")
-        assert (len(hits), hits.mode) == (1, "keyword") and "answered 500" in hits.note
+        assert (len(hits), hits.mode) == (1, "keyword")
+        assert "answered 500" in hits.note
         endpoint.status = 200
         assert eventually(lambda: found(memory, "baby cat"))[0] == "A kitten arrived."
 
@@ -81,11 +83,14 @@ def test_an_endpoint_gets_batches_that_it_takes_and_no_secrets(endpoint):
         memory.capture(FACT)
         assert found(memory) == [FACT]
         assert sum(len(asked["input"]) > 5 for _, _, asked in endpoint.seen) <= 2
-        assert memory.search(f"puppy {secret}").mode == "hybrid" and secret not in str(endpoint.seen)
+        assert memory.search(f"puppy {secret}").mode == "hybrid"
+        assert secret not in str(endpoint.seen)
 
         endpoint.status, endpoint.error = 401, f"Wrong key hunter-two, or {secret}"
         note = memory.search("puppy").note
-        assert "answered 401: Wrong key" in note and "hunter-two" not in note and secret not in note
+        assert "answered 401: Wrong key" in note
+        assert "hunter-two" not in note
+        assert secret not in note
 
 
 @pytest.mark.slow
@@ -101,7 +106,8 @@ def test_two_models_keep_their_own_vectors_until_a_reindex(endpoint):
         assert (embedded.count(FACT), count(default, "vectors")) == (1, 4)
 
         done = run("reindex")
-        assert done.returncode == 0 and "keywords: 100%" in done.stderr
+        assert done.returncode == 0
+        assert "keywords: 100%" in done.stderr
         assert (count(default, "vectors"), count(default, "models"), found(default)) == (2, 1, [FACT])
         default.reindex(all_vectors=True)
         assert (count(default, "vectors"), found(default)) == (2, [FACT])
@@ -123,7 +129,8 @@ def test_a_folder_s_own_pooling_and_prefixes_are_used(model_folder, tmp_path):
     (folder / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
     (folder / "config_sentence_transformers.json").write_text('{"prompts": {"query": "ask: "}}')
     by_files = vector("dog")
-    assert np.allclose(by_files[0], by_setting[0]) and by_files[1] == by_setting[1] != plain[1]
+    assert np.allclose(by_files[0], by_setting[0])
+    assert by_files[1] == by_setting[1] != plain[1]
     assert plain[0] @ by_files[0] < 0.9
 
 
@@ -189,7 +196,8 @@ def test_a_missing_model_is_named(memory):
         lacking.capture(FACT)
         assert "nowhere does not exist" in lacking.search("puppy").note
     done = run("reindex", env={"TRINITAS_EMBEDDINGS": "./nowhere"})
-    assert done.returncode == 1 and "nowhere does not exist" in done.stderr
+    assert done.returncode == 1
+    assert "nowhere does not exist" in done.stderr
 
 
 @pytest.mark.parametrize("stage", ["keywords", "vectors"])
@@ -221,7 +229,9 @@ def test_reranking_is_opt_in_and_puts_the_answer_first(start, tmp_path):
     query = "What time does the backup run?"
     assert server.found(query, rerank=False)[0] != answer
     (hit,) = server.call("search", query=query, limit=1)["results"]
-    assert hit["content"] == answer and "reranked" in hit["why"]
+    assert hit["content"] == answer
+    assert "reranked" in hit["why"]
 
     lacking = start(env={"TRINITAS_RERANKER": "./nowhere"}).call("search", query=query)
-    assert lacking["results"] and "not reranked" in lacking["note"]
+    assert lacking["results"]
+    assert "not reranked" in lacking["note"]

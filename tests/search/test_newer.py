@@ -70,7 +70,8 @@ def test_a_shared_subject_is_no_correction(memory):
         here = memory.scoped(home=f"case{number}")
         old = as_note(here, earlier, "2025-01-01")
         assert here.capture(later).conflicts == [], question
-        assert here.search(question)[0].newer is None and here.concerns() == []
+        assert here.search(question)[0].newer is None
+        assert here.concerns() == []
         assert here.search(earlier)[0].id == old
 
 
@@ -78,9 +79,8 @@ def test_capture_names_the_conflict_and_the_way_out(server):
     old = server.call("capture", content="The cache listens on port 6379.")
     assert "conflicts" not in old
     new = server.call("capture", content="The cache listens on port 7000.")
-    assert [one["id"] for one in new["conflicts"]] == [old["id"]] and f'supersedes "{old["id"]}"' in new[
-        "hint"
-    ]
+    assert [one["id"] for one in new["conflicts"]] == [old["id"]]
+    assert f'supersedes "{old["id"]}"' in new["hint"]
     hits = server.call("search", query="cache port", detail="brief")["results"]
     assert [hit.get("newer") for hit in hits] == [None, new["id"]]
     assert (

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from tests.clients import run
 from trinitas import InvalidInput, Memory
 from trinitas.cli.tool_calls import use_tool
-from trinitas.search import passages, words
 from trinitas.search.gathering import Effort
+from trinitas.text import passages, words
 
 FILLER = "The formatter was run over every package, and the imports were sorted again afterwards. " * 4
 ANSWER = "Webhooks are retried five times, because the provider drops them under load. " + "It is so. " * 20
@@ -50,7 +50,8 @@ def test_full_is_the_default_unless_a_setting_says_otherwise(memory):
         (hit,) = use_tool(brief, "search", {"query": "pnpm", "ns": "*"})["results"]
         (briefed,) = use_tool(brief, "recall", {})["results"]
     assert hit == briefed | {"ns": "default"}
-    assert briefed.keys() == {"id", "content", "date", "type", "title"} and briefed["id"] == saved
+    assert briefed.keys() == {"id", "content", "date", "type", "title"}
+    assert briefed["id"] == saved
     assert "Use pnpm." in run("search", "pnpm", env={"TRINITAS_DETAIL": "brief"}).stdout
     with pytest.raises(InvalidInput, match="detail"):
         memory.search("pnpm", detail="tiny")
@@ -62,7 +63,8 @@ def test_a_brief_reply_is_bounded_and_a_higher_limit_raises_the_bound(memory):
     usual, longer = (
         use_tool(memory, "search", {"query": "needle", "detail": "brief", "limit": n}) for n in (20, 40)
     )
-    assert usual["truncated"] and 5000 < len(json.dumps(usual, separators=(",", ":"))) <= 6000
+    assert usual["truncated"]
+    assert 5000 < len(json.dumps(usual, separators=(",", ":"))) <= 6000
     assert len(longer["results"]) > 20
 
 

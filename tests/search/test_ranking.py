@@ -10,7 +10,7 @@ from trinitas.cli.tool_calls import use_tool
 from trinitas.memory import writing
 from trinitas.search import sketches
 from trinitas.search.gathering import Effort
-from trinitas.search.periods import periods
+from trinitas.text.periods import periods
 
 FRUGAL = Effort(
     whole_scope=10, postings=30, by_words=40, by_vector=80, by_period=30, ranked=50, with_neighbours=20
@@ -70,17 +70,18 @@ def test_the_named_speaker_and_the_named_time_win(memory):
         memory.store_turn(
             str(session), "user", "I fixed the build.", speaker=speaker, created_at=now - timedelta(days)
         )
-    assert (hit := best(memory, "what did Bo fix")).speaker == "Bo" and "speaker" in hit.why
-    assert (
-        hit := best(memory, f"the build on {now - timedelta(200):%d %B %Y}")
-    ).session_id == "2" and "date" in hit.why
+    assert (hit := best(memory, "what did Bo fix")).speaker == "Bo"
+    assert "speaker" in hit.why
+    assert (hit := best(memory, f"the build on {now - timedelta(200):%d %B %Y}")).session_id == "2"
+    assert "date" in hit.why
     assert best(memory, "what happened yesterday").session_id == "0"
 
 
 def test_a_time_said_in_a_turn_counts(memory):
     memory.store_turn("a", "user", "We moved house last month.", created_at="2023-06-20")
     memory.store_turn("b", "user", "We moved house.", created_at="2023-09-20")
-    assert (hit := best(memory, "moved house in May 2023")).session_id == "a" and "date mentioned" in hit.why
+    assert (hit := best(memory, "moved house in May 2023")).session_id == "a"
+    assert "date mentioned" in hit.why
 
 
 def test_importance_settles_a_tie_and_never_buries_a_better_match(memory):
@@ -148,9 +149,8 @@ def test_common_words_cost_little_and_still_count(memory):
     small = memory.capture("cache", ns="small").id
     fill(memory, (f"cache {number}" for number in range(500)))
     memory.engine.searcher.effort = FRUGAL
-    assert (
-        hit := best(memory, "zebra cache", ns="default")
-    ).id == wanted and hit.why == "words: zebra, cache"
+    assert (hit := best(memory, "zebra cache", ns="default")).id == wanted
+    assert hit.why == "words: zebra, cache"
     assert [hit.id for hit in memory.search("cache", ns="small")] == [small]
 
 
@@ -174,7 +174,8 @@ def test_recall_on_a_slice_of_the_public_sets_in_one_namespace(model, memory, mo
         return statistics.mean(map(datasets.recall, questions, [ids] * len(questions), hits))
 
     exhaustive = recall(memory, talk["questions"])
-    assert exhaustive >= 0.80 and recall(memory, answerable) >= 0.76
+    assert exhaustive >= 0.80
+    assert recall(memory, answerable) >= 0.76
     memory.engine.searcher.effort = Effort(whole_scope=10)
     monkeypatch.setattr(sketches, "FIRST_PASS_FROM", 10)
     assert recall(memory, talk["questions"]) >= exhaustive - 0.02

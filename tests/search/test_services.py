@@ -6,9 +6,9 @@ import pytest
 from huggingface_hub import constants
 
 from tests.endpoints import reply
+from trinitas.embedding import model_files
+from trinitas.embedding.endpoint import Endpoint
 from trinitas.errors import ModelError
-from trinitas.search import model_files
-from trinitas.search.endpoint import Endpoint
 from trinitas.settings import Settings
 
 

@@ -39,7 +39,8 @@ def test_the_end_of_a_long_note_is_found_and_shown(model, server):
     server.call("capture", content=filler + FACT)
     server.call("capture", content="Lunch is at noon.")
     hit = server.call("search", query="when must the young dog be vaccinated")["results"][0]
-    assert hit["content"].endswith(FACT) and hit["length"] > 20_000
+    assert hit["content"].endswith(FACT)
+    assert hit["length"] > 20_000
     assert (filler + FACT)[hit["offset"] :] == hit["content"]
 
 

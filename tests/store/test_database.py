@@ -56,7 +56,8 @@ def test_a_file_that_cannot_be_used_is_refused_by_name_and_left_alone(path, spoi
     before = path.read_bytes()
     done = run("serve", "--db", path)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
-    assert cause in done.stderr and str(path) in done.stderr
+    assert cause in done.stderr
+    assert str(path) in done.stderr
     assert (path.read_bytes(), list(path.parent.iterdir())) == (before, [path])
 
 

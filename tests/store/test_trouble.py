@@ -31,7 +31,9 @@ def test_a_disk_that_takes_no_more(server, home):
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (1_000_000, unlimited[1]))
     results = [store(server, f"filler {number} " * 5000) for number in range(12)]
     kept = [result["structuredContent"]["id"] for result in results if not result.get("isError")]
-    assert kept and "free space" in results[-1]["content"][0]["text"] and server.found("before")
+    assert kept
+    assert "free space" in results[-1]["content"][0]["text"]
+    assert server.found("before")
 
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, unlimited)
     server.call("capture", content="after")
@@ -50,10 +52,13 @@ def test_a_folder_that_cannot_be_written(home):
     refused = subprocess.run([*command, TRINITAS, "remember", "lost?"], capture_output=True, text=True)
     if "setpriv:" in refused.stderr:
         pytest.skip("root cannot give up its rights here")
-    assert refused.returncode == 1 and "permissions" in refused.stderr and refused.stderr.count("\n") == 1
+    assert refused.returncode == 1
+    assert "permissions" in refused.stderr
+    assert refused.stderr.count("\n") == 1
     for path in (home, *home.iterdir()):
         path.chmod(0o700)
-    assert run("remember", "after").returncode == 0 and "before" in run("list").stdout
+    assert run("remember", "after").returncode == 0
+    assert "before" in run("list").stdout
 
 
 @on_linux
@@ -66,10 +71,12 @@ def test_a_lock_that_a_suspended_process_holds(start):
     os.waitpid(holder.pid, os.WUNTRACED)
     try:
         assert "suspended" in server.refusal("capture", content="blocked")
-        assert server.found("before") and start().found("before")
+        assert server.found("before")
+        assert start().found("before")
     finally:
         holder.send_signal(signal.SIGCONT)
-    assert holder.wait() == 0 and not server.call("capture", content="blocked")["duplicate"]
+    assert holder.wait() == 0
+    assert not server.call("capture", content="blocked")["duplicate"]
 
 
 @pytest.mark.slow
@@ -86,9 +93,11 @@ def test_a_database_that_is_damaged_under_a_server(start, home):
         file.write(b"\xa5" * (size // 4))
     assert "Restore a backup" in server.refusal("search", query="fact", limit=100)
 
-    assert run("restore", folder).returncode == 0 and list(home.glob("backups/damaged-*/memory.db"))
+    assert run("restore", folder).returncode == 0
+    assert list(home.glob("backups/damaged-*/memory.db"))
     server.call("capture", content="after")
-    assert len(server.found("150")) == 1 and "after" in run("list", "-n", "1").stdout
+    assert len(server.found("150")) == 1
+    assert "after" in run("list", "-n", "1").stdout
 
 
 @on_linux

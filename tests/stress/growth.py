@@ -12,20 +12,19 @@ from tests.exchange import exports
 from tests.exchange.samples import code_line, lines
 from tests.hosts import histories
 from tests.repositories import repository
-from trinitas import Memory, Minds, Reviews
+from trinitas import Memory, Minds, Reviews, hosts
 from trinitas.exchange.formats.transcripts import Transcript
 from trinitas.exchange.importing import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.files import pdf
-from trinitas.hosts import known
-from trinitas.hosts.hooks import turns
-from trinitas.hosts.hooks.state import START
-from trinitas.hosts.known.base import PastSession
+from trinitas.hooks import turns
+from trinitas.hooks.state import START
+from trinitas.hosts.base import PastSession
 from trinitas.learning import history
 from trinitas.learning import repository as repository_files
 from trinitas.reasoning import answers
 from trinitas.reasoning.answers import BadAnswer
-from trinitas.search import words
+from trinitas.text import words
 
 USUAL = 90_000
 """In characters."""
@@ -52,7 +51,8 @@ def importing(memory, name, text):
 
 
 def _checked(outcome):
-    assert outcome.added and not outcome.failed, outcome
+    assert outcome.added, outcome
+    assert not outcome.failed, outcome
 
 
 def reading(files):
@@ -61,7 +61,8 @@ def reading(files):
 
     def read():
         found = InputFiles(folder)
-        assert sum(1 for _ in found.items()) and not found.passed_over
+        assert sum(1 for _ in found.items())
+        assert not found.passed_over
 
     return read
 
@@ -97,7 +98,7 @@ def claude_code_session(size):
 
 def hooking(size):
     path = folder_of({"a.jsonl": claude_code_session(size)}) / "a.jsonl"
-    return lambda: list(turns.from_transcript(Transcript(known.get("claude-code")), path, START))
+    return lambda: list(turns.from_transcript(Transcript(hosts.get("claude-code")), path, START))
 
 
 def learning_instructions(size):
@@ -110,7 +111,7 @@ def learning_from_opencode(size):
     data = folder_of({}).absolute()
     histories.write_opencode_database(data / "opencode/opencode.db", data, copies=size // 2000)
     source = PastSession(data / "opencode/opencode.db", str(data), "s1")
-    return lambda: list(history.items(history.Session(known.get("opencode"), source, data)))
+    return lambda: list(history.items(history.Session(hosts.get("opencode"), source, data)))
 
 
 def rolled_back_session(size):

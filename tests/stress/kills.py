@@ -88,7 +88,8 @@ def ask(path, statement):
 
 def check_integrity(path):
     """SQLite's check includes FTS5's."""
-    assert ask(path, "PRAGMA integrity_check") == [("ok",)] and ask(path, "PRAGMA foreign_key_check") == []
+    assert ask(path, "PRAGMA integrity_check") == [("ok",)]
+    assert ask(path, "PRAGMA foreign_key_check") == []
     assert ask(path, "SELECT key FROM memories EXCEPT SELECT rowid FROM words") == []
     unembedded = "SELECT key, number FROM memories, models EXCEPT SELECT key, model FROM vectors"
     assert ask(path, f"{unembedded} EXCEPT SELECT key, model FROM backlog") == []

@@ -127,7 +127,8 @@ def refuse_messages(names):
             message, started = make(), time.perf_counter()
             server.send_bytes(message)
             reply = server.receive()
-            assert ("error" in reply or reply["result"]["isError"]) and limit in str(reply), (name, reply)
+            assert "error" in reply or reply["result"]["isError"], (name, reply)
+            assert limit in str(reply), (name, reply)
             yield name, time.perf_counter() - started
         assert server.call("ping_mcp")["ok"]
     finally:
@@ -140,7 +141,8 @@ def refuse_files(names):
         write(Path(file))
         started = time.perf_counter()
         done = subprocess.run([*CAPPED, "import", file], capture_output=True, text=True)
-        assert done.returncode == 1 and limit in done.stderr.splitlines()[-1], (name, done.stderr[-500:])
+        assert done.returncode == 1, (name, done.stderr[-500:])
+        assert limit in done.stderr.splitlines()[-1], (name, done.stderr[-500:])
         yield name, time.perf_counter() - started
 
 
@@ -150,7 +152,8 @@ def refuse_histories():
             write(Path(home), project := repository(Path(home, "shop")))
             started, env = time.perf_counter(), histories.environment_with_home(home)
             done = subprocess.run([*CAPPED, "learn"], cwd=project, env=env, capture_output=True, text=True)
-            assert done.returncode == 0 and limit in done.stderr, (name, done.stderr[-500:])
+            assert done.returncode == 0, (name, done.stderr[-500:])
+            assert limit in done.stderr, (name, done.stderr[-500:])
             yield name, time.perf_counter() - started
 
 

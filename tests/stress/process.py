@@ -15,7 +15,7 @@ if __name__ == "__main__":
     if sys.argv[1] != "serve":
         from trinitas.cli import learn, lifecycle, moving, upkeep  # noqa: F401
         from trinitas.exchange import importing
-        from trinitas.hosts.hooks import handler, turns  # noqa: F401
+        from trinitas.hooks import handler, turns  # noqa: F401
 
         importing.BATCH = 50
         turns.CHUNK_BYTES = 10_000

@@ -20,11 +20,10 @@ from tests.clients import STATELESS, request, tool_call
 from tests.exchange import exports
 from tests.exchange.samples import SAMPLES
 from tests.stress import transcript_targets
-from trinitas import InvalidInput, Memory
+from trinitas import InvalidInput, Memory, redaction
 from trinitas.exchange.importing import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.files import markdown, pdf
-from trinitas.memory import redaction
 from trinitas.minds import documents
 from trinitas.reasoning import answers, distilling, findings, loop, steps
 from trinitas.tools.server import TOOLSETS, build_registry

@@ -7,16 +7,15 @@ from pathlib import Path
 
 from tests.exchange.samples import code_line
 from tests.hosts import histories
-from trinitas import InvalidInput
+from trinitas import InvalidInput, hosts
 from trinitas.exchange.formats.transcripts import Transcript
 from trinitas.exchange.importing import Importer
-from trinitas.hosts import known
-from trinitas.hosts.hooks import turns
-from trinitas.hosts.hooks.state import START
-from trinitas.hosts.known.base import PastSession
+from trinitas.hooks import turns
+from trinitas.hooks.state import START
+from trinitas.hosts.base import PastSession
 from trinitas.learning import history
 
-HOSTS = {host.id: host for host in known.hosts() if host.transcript_reader()}
+HOSTS = {host.id: host for host in hosts.every() if host.transcript_reader()}
 """Asking for the readers imports them, which must happen while the fuzzer instruments imports."""
 _FOLDER = Path("/nowhere/shop")
 _REPORT = "The tax table is read in two places."

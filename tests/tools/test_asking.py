@@ -9,7 +9,7 @@ from tests.asked import YES, Asked, roots, sampled
 from tests.clients import run, tool_call
 from tests.repositories import git, repository
 from trinitas import Memory
-from trinitas.memory import project
+from trinitas.git import project
 
 EVERY_NOTE = {"filter": {"type": "note"}, "confirm": True}
 both_eras = pytest.mark.parametrize("stateless", [False, True], ids=["handshake", "stateless"])
@@ -83,7 +83,8 @@ def test_roots_are_asked_again_when_they_change(server, shop, memory, tmp_path):
 def test_roots_are_not_asked_for_when_the_project_is_known(start, shop, stateless, tmp_path):
     for server in (start(cwd=shop), start("--ns", "a"), start(env={"CLAUDE_PROJECT_DIR": str(tmp_path)})):
         client = Asked(server, stateless, roots=lambda params: roots(shop))
-        assert client.call("capture", content="Tabs")["id"] and client.questions == []
+        assert client.call("capture", content="Tabs")["id"]
+        assert client.questions == []
 
 
 def test_a_home_folder_in_git_is_not_taken_for_the_project(start, shop, memory, tmp_path):
@@ -126,7 +127,8 @@ def test_a_named_token_s_roots_count_only_through_the_bridge(listen, bridge, sho
         run("token", "create", "ann", "--ns", "docs", "--ns", name_of(shop)).stdout.strip(),
     )
     direct = Asked(site.connect("ws", token), stateless, roots=lambda params: roots(shop))
-    assert memory.get(direct.call("capture", content="Tabs")["id"]).ns == "docs" and direct.questions == []
+    assert memory.get(direct.call("capture", content="Tabs")["id"]).ns == "docs"
+    assert direct.questions == []
 
     folders = [shop]
     bridged = Asked(bridge(site, TRINITAS_TOKEN=token), stateless, roots=lambda params: roots(*folders))
@@ -166,7 +168,8 @@ def test_one_memory_a_count_and_other_clients_need_no_consent(server, memory):
     assert client.call("forget", filter={"type": "note"})["matched"] == 3
     assert client.call("forget", id=memory.page()[0].id, confirm=True)["removed"] == 1
     client.capabilities = {"elicitation": {"url": {}}}
-    assert client.call("forget", **EVERY_NOTE)["removed"] == 2 and client.questions == []
+    assert client.call("forget", **EVERY_NOTE)["removed"] == 2
+    assert client.questions == []
 
 
 @both_eras
@@ -192,7 +195,8 @@ def test_open_questions_hold_up_no_write_and_end_with_their_request(server, memo
     server.send({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 0}})
     assert server.receive()["params"] == {"requestId": questions[0]["id"]}
     server.send({"jsonrpc": "2.0", "id": questions[0]["id"], "result": YES})
-    assert server.close() == 0 and memory.stats().types == {"note": 4}
+    assert server.close() == 0
+    assert memory.stats().types == {"note": 4}
 
 
 def test_a_stopping_http_server_answers_a_call_that_waits(listen, memory):
@@ -202,7 +206,8 @@ def test_a_stopping_http_server_answers_a_call_that_waits(listen, memory):
     link.send(tool_call("forget", **EVERY_NOTE))
     assert link.receive()["method"] == "elicitation/create"
     site.process.terminate()
-    assert link.receive()["method"] == "notifications/cancelled" and link.receive()["result"]["isError"]
+    assert link.receive()["method"] == "notifications/cancelled"
+    assert link.receive()["result"]["isError"]
 
 
 def test_a_retry_may_reach_another_process_but_only_unchanged_and_from_its_caller(listen, memory):
@@ -233,7 +238,8 @@ def test_a_malformed_sample_is_asked_for_again_and_facts_cite_their_sources(serv
         server, stateless, sampling=lambda params: answers.pop(0) if answers else cite_first(params)
     )
     assert client.call("layer_distill") == {"stored": 3, "done": True}
-    assert "in this shape" in str(client.questions[1]) and "in this shape" not in str(client.questions[2])
+    assert "in this shape" in str(client.questions[1])
+    assert "in this shape" not in str(client.questions[2])
     assert [link.id for link in memory.links(memory.page(types=["atom"])[0].id) if link.id == cited]
 
 
@@ -241,7 +247,8 @@ def test_the_agent_gets_the_prompt_if_sampling_is_missing_refused_or_useless(ser
     memory.capture("We deploy on Fridays.")
     for answerers in ({}, {"sampling": lambda params: None}, {"sampling": lambda params: sampled("Sure!")}):
         result = Asked(server, False, **answerers).call("layer_distill")
-        assert result["stored"] == 0 and "We deploy on Fridays." in result["prompt"]
+        assert result["stored"] == 0
+        assert "We deploy on Fridays." in result["prompt"]
 
 
 def test_a_sample_of_what_was_forgotten_meanwhile_is_dropped(server, memory):

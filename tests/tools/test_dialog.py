@@ -65,7 +65,8 @@ def test_search_memory_is_literal_by_default_and_ranked_on_request(server):
     assert contents(find("Ärger")) == ["ärgerlich", "100% ÄRGER"]
     assert contents(find("%")) == contents(find("billing", mode="keyword"))[:1] == ["100% ÄRGER"]
     assert contents(find("ASSIST")) == ["ärgerlich"]
-    assert contents(find("billing")) == [] and "hybrid" in find("billing")["hint"]
+    assert contents(find("billing")) == []
+    assert "hybrid" in find("billing")["hint"]
 
 
 def test_long_conversations_come_in_pages_that_fit_a_host(server):

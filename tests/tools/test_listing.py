@@ -18,7 +18,8 @@ def size(tools):
 
 
 def check_schema(schema):
-    assert schema.keys() <= KEYWORDS and isinstance(schema["type"], str)
+    assert schema.keys() <= KEYWORDS
+    assert isinstance(schema["type"], str)
     assert all(isinstance(member, str) for member in schema.get("enum", ()))
     if schema["type"] == "array":
         check_schema(schema["items"])
@@ -40,7 +41,8 @@ def test_every_declaration_suits_every_host(start):
 
 def test_lists_stay_within_their_budgets(start):
     default = listed(start())
-    assert len(default) <= 27 and size(default) <= 15_000
+    assert len(default) <= 27
+    assert size(default) <= 15_000
     assert size(listed(start("--tools", "memory"))) <= 6000
 
 
@@ -52,4 +54,5 @@ def test_an_unlisted_tool_can_still_be_called(start):
 
 def test_an_unknown_toolset_is_refused():
     done = run("serve", "--tools", "memory,dialogue")
-    assert done.returncode == 1 and "no toolset 'dialogue'" in done.stderr
+    assert done.returncode == 1
+    assert "no toolset 'dialogue'" in done.stderr

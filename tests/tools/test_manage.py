@@ -134,7 +134,8 @@ def test_stats(server):
         "first_at": "2020-01-01T00:00:00Z",
         "content_bytes": 8,
     }
-    assert expected.items() <= stats.items() and stats["file_bytes"] > 0
+    assert expected.items() <= stats.items()
+    assert stats["file_bytes"] > 0
     assert [one["content"] for one in server.read("trinitas://recent")["items"]] == ["x", "a fact", "y"]
 
 
@@ -147,7 +148,9 @@ def test_a_task_s_notes_follow_it_and_the_newest_are_shown(server):
     server.call("memory_update", id=id, ns="q", title="new")
     assert server.call("forget", filter={"ns": "p"})["matched"] == 0
     (task,) = server.call("task_list")["items"]
-    assert task["content"] == "new" and task["notes"][-1].startswith("38 ") and "memory_get" in task["hint"]
+    assert task["content"] == "new"
+    assert task["notes"][-1].startswith("38 ")
+    assert "memory_get" in task["hint"]
 
 
 def test_the_ends_of_time(server):

@@ -29,7 +29,8 @@ def test_a_correction_retires_the_old_fact_and_keeps_its_trail(server):
     second = server.call("capture", content="We deploy on Thursdays", supersedes=first)["id"]
     assert server.found("deploy") == ["We deploy on Thursdays"]
     assert len(server.found("deploy", filters={"include_superseded": True})) == 2
-    assert item(server, first)["superseded_by"] == second and item(server, second)["pinned"]
+    assert item(server, first)["superseded_by"] == second
+    assert item(server, second)["pinned"]
     assert [(link["id"], link["relation"]) for link in item(server, second)["links"]] == [
         (first, "supersedes")
     ]
@@ -61,7 +62,8 @@ def test_capture_points_out_close_memories(model, start):
 def test_a_repeat_adds_its_tags_and_outlives_an_expiry(server):
     id = server.call("capture", content="fact", tags=["a"], expires_at="2999-01-01")["id"]
     server.call("capture", content="fact", tags=["b", "A"])
-    assert item(server, id)["tags"] == ["a", "b"] and "expires_at" not in item(server, id)
+    assert item(server, id)["tags"] == ["a", "b"]
+    assert "expires_at" not in item(server, id)
 
 
 def test_every_edit_keeps_the_former_version(server):
@@ -74,7 +76,8 @@ def test_every_edit_keeps_the_former_version(server):
         0.9,
         "editor",
     )
-    assert "title" not in got["item"] and item(server, id, version=1)["title"] == "Title"
+    assert "title" not in got["item"]
+    assert item(server, id, version=1)["title"] == "Title"
     assert [old["content"] for old in got["history"]] == ["one"]
     assert (server.found("one"), server.found("two")) == ([], ["two"])
     assert server.read(f"mem://default/{id}")["content"] == "two"
@@ -131,7 +134,8 @@ def test_handoffs_and_decisions_are_structured_and_read_as_markdown(server):
     assert handoff["details"]["next_steps"] == HANDOFF["next_steps"]
     assert "Next steps:\n- Deduplicate webhooks by event id\n- Port refunds" in handoff["content"]
     briefing = server.call("recall")
-    assert [one["id"] for one in briefing["results"]] == [handoff["id"]] and json_tokens(briefing) <= 500
+    assert [one["id"] for one in briefing["results"]] == [handoff["id"]]
+    assert json_tokens(briefing) <= 500
     server.call("handoff", **HANDOFF | {"status": "done"})
     assert server.call("recall") == {"results": [], "truncated": False}
     assert "status must be one of" in server.refusal("handoff", **HANDOFF | {"status": "meh"})
@@ -184,7 +188,8 @@ def test_the_briefing_has_each_section_in_order(start):
     kinds = ["persona", "note", "note", "note", "handoff", "task", "decision", "decision", "decision", "note"]
     assert [one["type"] for one in briefing["results"]] == kinds
     rest = server.call("recall", offset=briefing["next_offset"], limit=100)
-    assert len({one["id"] for one in briefing["results"] + rest["results"]}) == 34 and not rest["truncated"]
+    assert len({one["id"] for one in briefing["results"] + rest["results"]}) == 34
+    assert not rest["truncated"]
     for prompt, expected in (("briefing", "Port refunds"), ("handoff", HANDOFF["task"])):
         assert (
             expected
@@ -199,7 +204,8 @@ def test_recall_fills_its_budget_with_whole_items_and_names_the_rest(server, fil
     for text in texts:
         server.call("capture", content=text)
     found = server.call("recall", query="needle", max_tokens=budget)
-    assert json_tokens(found) <= budget and found["truncated"]
+    assert json_tokens(found) <= budget
+    assert found["truncated"]
     assert all(one["content"] in texts for one in found["results"])
     assert f"{5 - len(found['results'])} too long" in found["hint"]
     assert budget == 50 or (found["results"] and found["left_out"])

@@ -57,5 +57,6 @@ def test_results_stay_within_their_budget(server, filler):
             "capture", content=f"needle {number} " + filler * 60, metadata={"bulk": "z" * 9000 * (number % 2)}
         )
     found = server.call("search", query="needle", limit=100)
-    assert found["truncated"] and "did not fit" in found["hint"]
+    assert found["truncated"]
+    assert "did not fit" in found["hint"]
     assert 5000 < json_tokens(found) <= 8000

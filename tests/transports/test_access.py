@@ -115,7 +115,8 @@ def test_read_only_servers_and_tokens(listen, start):
 def test_no_auth_is_for_loopback_only(listen):
     assert listen("--no-auth").web("").post("/", json=request("ping")).status_code == 200
     refused = run("serve", "--no-auth", "--http", "0.0.0.0:0")
-    assert refused.returncode == 1 and "loopback only" in refused.stderr
+    assert refused.returncode == 1
+    assert "loopback only" in refused.stderr
 
 
 def test_each_token_has_its_own_rate_limit(listen):

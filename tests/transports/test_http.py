@@ -47,7 +47,8 @@ def test_routes(site):
         assert web.post(path, content=PING).json()["result"] == {}
     assert web.post("/mcp", json={"jsonrpc": "2.0", "method": "notifications/initialized"}).status_code == 202
     assert web.post("/mcp", content=b"").status_code == 400
-    assert (refused := web.post("/sse", content=PING)).status_code == 405 and "/mcp" in refused.text
+    assert (refused := web.post("/sse", content=PING)).status_code == 405
+    assert "/mcp" in refused.text
     assert [web.request(method, "/mcp").status_code for method in ("GET", "DELETE", "PUT")] == [405] * 3
     assert (web.get("/ws").status_code, web.post("/messages?session_id=x", content=PING).status_code) == (
         426,
@@ -132,7 +133,8 @@ def test_origin_and_host_are_checked_on_every_route(listen):
             site.connect(transport, Origin="https://evil.example")
 
     local = site.web(Origin="http://localhost:3000", Host="memory.example:8787").post("/mcp", content=PING)
-    assert local.status_code == 200 and "access-control-allow-origin" not in local.headers
+    assert local.status_code == 200
+    assert "access-control-allow-origin" not in local.headers
     asking = {"Origin": "https://app.example", "Access-Control-Request-Headers": "authorization"}
     preflight = site.web("", **asking).options("/mcp").headers
     assert preflight["access-control-allow-origin"] == "https://app.example"
@@ -151,10 +153,12 @@ def test_ready_checks_the_database(listen, home):
 def test_addresses(listen):
     first, second = listen("--http"), listen("--transport", "streamable-http", "--host", "localhost")
     ports = [httpx.URL(site.url("http")).port for site in (first, second)]
-    assert 8787 <= ports[0] < ports[1] and second.connect().call("ping_mcp")["ok"]
+    assert 8787 <= ports[0] < ports[1]
+    assert second.connect().call("ping_mcp")["ok"]
     for spelling in (ports[0], f"127.0.0.1:{ports[0]}", f"http://127.0.0.1:{ports[0]}/mcp"):
         taken = run("serve", "--http", spelling)
-        assert taken.returncode == 1 and f"Cannot listen on 127.0.0.1:{ports[0]}" in taken.stderr
+        assert taken.returncode == 1
+        assert f"Cannot listen on 127.0.0.1:{ports[0]}" in taken.stderr
     assert run("serve", "--tcp", "nowhere").returncode == run("serve", "--ws", "99999").returncode == 2
 
 

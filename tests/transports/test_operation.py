@@ -32,7 +32,8 @@ def test_on_sigterm_work_in_flight_finishes_and_nothing_new_begins(listen, home)
     assert all(client.receive()["result"]["structuredContent"]["id"] for client in clients)
     assert listener.receive()["result"]["resultType"] == "complete"
     assert site.process.wait(PATIENCE) == 0
-    assert "in flight" not in site.log() and "Unexpected" not in site.log()
+    assert "in flight" not in site.log()
+    assert "Unexpected" not in site.log()
 
 
 @posix_only
@@ -70,14 +71,16 @@ def test_slow_stalled_and_vanished_clients_cost_the_others_nothing(listen):
         return True
 
     eventually(deaf_was_dropped)
-    assert healthy.found("served") == ["still served"] and "Unexpected" not in site.log()
+    assert healthy.found("served") == ["still served"]
+    assert "Unexpected" not in site.log()
 
 
 def test_connections_past_the_limit_are_told_so(listen):
     site = listen(command=impatient(network__MOST_CONNECTIONS=2))
     holders = [site.connect("ws"), site.connect("ws")]
     refused = site.web().post("/", json=request("ping"))
-    assert refused.status_code == 503 and "connections" in refused.text
+    assert refused.status_code == 503
+    assert "connections" in refused.text
     assert "connections" in site.connect("tcp").receive()["error"]["message"]
     holders[0].socket.close()
     eventually(lambda: site.web().get("/health").status_code == 200)

@@ -115,7 +115,8 @@ def test_half_a_message_is_dropped_and_an_idle_peer_is_not(site):
     eventually(lambda: fails_to_send(pinging, frame(b"", Opcode.PING)))
     for connection in stalled:
         read_to_end(connection)
-    assert all(client.ask("ping") for client in idle) and "Unexpected" not in site.log()
+    assert all(client.ask("ping") for client in idle)
+    assert "Unexpected" not in site.log()
 
 
 def test_half_a_first_message_is_dropped_where_no_token_is_needed(listen):
@@ -189,7 +190,8 @@ def test_a_server_out_of_descriptors_says_so_once_and_recovers(listen, transport
     eventually(lambda: "New connections must wait" in site.log())
     time.sleep(0.5)
     if reserved > 0:
-        assert early.call("capture", content="still served")["id"] and early.found("served")
+        assert early.call("capture", content="still served")["id"]
+        assert early.found("served")
     for connection in crowd:
         connection.close()
     assert site.connect(transport).call("capture", content="recovered")["id"]

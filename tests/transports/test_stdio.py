@@ -77,7 +77,8 @@ trinitas.cli.serve_main()
     server = start(command=(sys.executable, "-c", noisy))
     assert server.call("ping_mcp")["ok"]
     assert server.close() == 0
-    assert "native noise" in server.log() and server.inbox.empty()
+    assert "native noise" in server.log()
+    assert server.inbox.empty()
 
 
 def test_the_tool_list_needs_no_heavy_import(start):
@@ -106,7 +107,8 @@ def test_it_exits_when_its_parent_dies_though_the_pipe_stays_open():
         os.write(parent.stdin.fileno(), lines(request("ping")))
         parent.stdout.readline()
         parent.kill()
-        assert select.select([parent.stdout], [], [], PATIENCE)[0] and parent.stdout.read() == b""
+        assert select.select([parent.stdout], [], [], PATIENCE)[0]
+        assert parent.stdout.read() == b""
 
 
 def test_it_exits_when_nobody_reads_its_answers():

@@ -46,7 +46,8 @@ def assert_nothing_hidden_shows(client, id):
         arguments = (by_name | others).get(name, {})
         answer = client.get(f"api/{name}", params=arguments)
         assert answer.status_code == (404 if name in by_name else 200), name
-        assert "hidden" not in answer.text and "secret" not in answer.text, name
+        assert "hidden" not in answer.text, name
+        assert "secret" not in answer.text, name
         for ns in ("secret", "global"):
             asked = client.get(f"api/{name}", params=arguments | {"ns": ns})
             assert asked.status_code in (400, 403), name  # 400 where a view takes no namespace

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 from tests.repositories import git, repository
 from trinitas import Memory, Reviews, times
 from trinitas.files.private_files import make_folder
-from trinitas.hosts.hooks import injections
-from trinitas.hosts.hooks.places import hooks_folder
-from trinitas.hosts.sessions import Sessions
+from trinitas.hooks import injections
+from trinitas.hooks.places import hooks_folder
 from trinitas.memory.spool import Turn
+from trinitas.sessions.reminding import Sessions
 
 NS = "shop"
 PLAIN_SCREENS = (

@@ -48,7 +48,8 @@ def test_people_and_tokens_keep_to_their_rights(memory, listen, provider, home):
 
     lines = [json.loads(line) for line in (home / "audit.jsonl").read_text().splitlines()]
     by_ann = {line["tool"] for line in lines if line["caller"].get("person") == "ann"}
-    assert {"found", "replace"} <= by_ann and "revision" not in by_ann
+    assert {"found", "replace"} <= by_ann
+    assert "revision" not in by_ann
     assert {line["tool"] for line in lines if line["outcome"] == "refused"} >= changes_to(id).keys()
 
 
@@ -57,7 +58,8 @@ def test_the_page_is_public_and_its_data_is_not(memory, listen):
     server = listen("--http", "0", "--allow-host", "memory.example.com", env={"TRINITAS_RATE_LIMIT": "2"})
     nobody = viewer_of(server, "")
     page = server.web("").get("/viewer", follow_redirects=True)
-    assert "<title>Trinitas" in page.text and "default-src 'none'" in page.headers["content-security-policy"]
+    assert "<title>Trinitas" in page.text
+    assert "default-src 'none'" in page.headers["content-security-policy"]
     assert [nobody.get(path).status_code for path in ("api/found", f"api/found?token={server.token}")] == [
         401
     ] * 2

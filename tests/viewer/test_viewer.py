@@ -51,7 +51,8 @@ def test_another_local_page_cannot_edit(view, memory):
         == 403
     )
     assert client.post("/api/update", json=change | {"fields": {"key": 1}}).status_code == 400
-    assert client.post("/api/update", json=change).status_code == 200 and memory.get(change["id"]).pinned
+    assert client.post("/api/update", json=change).status_code == 200
+    assert memory.get(change["id"]).pinned
 
 
 def test_every_view_keeps_to_a_tokens_namespaces(view, memory):

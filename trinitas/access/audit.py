@@ -8,10 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from trinitas import times
+from trinitas import redaction, times
 from trinitas.errors import Forbidden
 from trinitas.files.private_files import make_folder
-from trinitas.memory import redaction
 from trinitas.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from pathlib import Path
 from trinitas.errors import InvalidInput, NotFound, StoreError
 from trinitas.files import text_files
 from trinitas.files.private_files import atomic_write
-from trinitas.memory import Memory, checks
+from trinitas.memory import Memory, validation
 from trinitas.memory.scope import EVERY
 from trinitas.store import grants
 from trinitas.store.grants import Grant
@@ -93,8 +93,8 @@ class Access:
 
     def create(self, name: str, namespaces: Sequence[str], read_only: bool) -> str:
         """Make a named token. Only its digest is stored, so it cannot be shown again."""
-        name = checks.name(name, "name")
-        allowed = tuple(checks.name(ns, "ns") for ns in namespaces)
+        name = validation.name(name, "name")
+        allowed = tuple(validation.name(ns, "ns") for ns in namespaces)
         is_unlimited = not allowed or EVERY in allowed
         grant = Grant(name, None if is_unlimited else allowed, read_only)
         token = _new_token()
@@ -108,7 +108,7 @@ class Access:
     def revoke(self, name: str) -> None:
         """Delete a named token."""
         with self._store.write() as tx:
-            if name.strip() == OWNER.name or not grants.remove(tx, checks.name(name, "name")):
+            if name.strip() == OWNER.name or not grants.remove(tx, validation.name(name, "name")):
                 raise NotFound(f"No token is named {name!r}. `trinitas token list` shows them.")
 
     def named(self) -> list[Grant]:

@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from trinitas.errors import InvalidInput
-from trinitas.memory import checks
-from trinitas.memory.matching import PERSONAL_PREFIX, MatchingNamespaces, has_wildcard
+from trinitas.memory import validation
+from trinitas.memory.namespace_patterns import PERSONAL_PREFIX, MatchingNamespaces, has_wildcard
 from trinitas.memory.scope import EVERY
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.settings import Settings
@@ -141,7 +141,7 @@ def _texts(value: object) -> list[str]:
 
 def _is_name(text: str) -> bool:
     try:
-        return checks.name(text, "ns") == text
+        return validation.name(text, "ns") == text
     except InvalidInput:
         return False
 

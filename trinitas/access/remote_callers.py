@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from urllib.parse import unquote
 
 from trinitas.access.people import NAME_PREFIX, Person
-from trinitas.code import git
-from trinitas.memory import Memory, checks, namespaces
+from trinitas.git import runner
+from trinitas.memory import Memory, namespaces, validation
 from trinitas.results.budget import Json
 from trinitas.results.shapes import without_empty
 from trinitas.store.grants import Grant
@@ -30,7 +30,7 @@ def view_for(server: Memory, grant: Grant, headers: Mapping[str, str], told: Map
         token_name=grant.name,
         project=None,
         told_branch=name_in(told, BRANCH_HEADER),
-        told_commit=git.as_hash(str(told.get(COMMIT_HEADER, ""))),
+        told_commit=runner.as_hash(str(told.get(COMMIT_HEADER, ""))),
     )
     if isinstance(grant, Person):
         return view.scoped(allowed=grant.namespaces_in(server.store), own_ns=grant.own_ns)
@@ -47,7 +47,7 @@ def told_namespace(view: Memory, told: Mapping[str, object]) -> str | None:
 
 def name_in(told: Mapping[str, object], header: str) -> str | None:
     """Return the name that a header gives, decoded and checked."""
-    return checks.optional_name(unquote(str(told.get(header, ""))), f"The {header.title()} header")
+    return validation.optional_name(unquote(str(told.get(header, ""))), f"The {header.title()} header")
 
 
 def audit_fields(grant: object) -> Json:

@@ -72,9 +72,9 @@ JOBS = (
     Job("memory.jobs:optimise", _uses_postgres, start_delay=30),
     Job("minds.jobs:watch_vaults"),
     Job("minds.jobs:describe_entries"),
-    Job("exchange.jobs:follow_team", lambda settings: settings.team_sync),
-    Job("exchange.jobs:back_up_daily", lambda settings: settings.backups and _uses_sqlite(settings)),
+    Job("team_sync.jobs:follow_team", lambda settings: settings.team_sync),
+    Job("backups.jobs:back_up_daily", lambda settings: settings.backups and _uses_sqlite(settings)),
     Job("orchestrator.pipeline:distill_in_background", _distills, retry_delay=300),
-    Job("hosts.jobs:drain_spool"),
-    Job("hosts.hooks.lending:lend_model", _lends_model, must_finish=_embeds_locally),
+    Job("sessions.jobs:drain_spool"),
+    Job("hooks.lending:lend_model", _lends_model, must_finish=_embeds_locally),
 )

@@ -2,8 +2,8 @@
 
 import click
 
+from trinitas.backups.copying import copy_store
 from trinitas.cli.common import ProgressBars, json_option, report
-from trinitas.exchange.copying import copy_store
 from trinitas.settings import Settings
 
 

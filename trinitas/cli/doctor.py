@@ -6,8 +6,8 @@ import click
 
 from trinitas.cli.common import db_option, json_option, say, say_json
 from trinitas.errors import InvalidInput
-from trinitas.hosts.install.checks import Check
-from trinitas.hosts.install.doctor import run_checks
+from trinitas.install.checks import Check
+from trinitas.install.doctor import run_checks
 from trinitas.results import shapes
 from trinitas.settings import Settings
 

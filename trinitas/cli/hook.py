@@ -48,17 +48,17 @@ def _parse_options(arguments: list[str]) -> dict[str, str]:
 def _answer(data: bytes, options: dict[str, str]) -> str:
     import json
 
-    from trinitas.hosts.hooks import fast_path
+    from trinitas.hooks import fast_path
 
     payload = json.loads(data)
     if fast_path.has_nothing_to_say(payload, options):
         return ""
     if host_id := os.environ.get("TRINITAS_PLUGIN"):  # set by plugin/launch
-        from trinitas.hosts.hooks import plugin
+        from trinitas.hooks import plugin
 
         if plugin.has_installed_hooks(host_id):
             return ""
-    from trinitas.hosts.hooks.handler import Hook
+    from trinitas.hooks.handler import Hook
 
     return Hook(payload, options).answer()
 
@@ -73,7 +73,7 @@ def _report(error: BaseException) -> None:
     """Print an error, and save it for `trinitas doctor`."""
     from trinitas.errors import TrinitasError
     from trinitas.files.private_files import open_private
-    from trinitas.hosts.hooks.places import last_error_file
+    from trinitas.hooks.places import last_error_file
     from trinitas.settings import Settings
 
     # Only our own messages are sure to hold none of the user's text.

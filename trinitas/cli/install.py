@@ -9,16 +9,16 @@ from typing import Any
 
 import click
 
+from trinitas import hosts
 from trinitas.cli.common import db_option, json_option, say, say_json
 from trinitas.errors import InvalidInput, ModelError, StoreError
-from trinitas.hosts import known
-from trinitas.hosts.hooks import callers
-from trinitas.hosts.install import model_advice, next_steps
-from trinitas.hosts.install.installer import ANY_AGENT, Change, Installer, Part
-from trinitas.hosts.known.base import Host
-from trinitas.hosts.team_server.credentials import WrongToken
-from trinitas.hosts.team_server.remote import Remote
-from trinitas.memory import project as projects
+from trinitas.git import project as projects
+from trinitas.hooks import callers
+from trinitas.hosts.base import Host
+from trinitas.install import model_advice, next_steps
+from trinitas.install.installer import ANY_AGENT, Change, Installer, Part
+from trinitas.remote.credentials import WrongToken
+from trinitas.remote.remote import Remote
 from trinitas.results import shapes
 from trinitas.settings import Settings
 
@@ -52,7 +52,7 @@ def _command(name: str, purpose: str, parts: tuple[Part, ...], *, remove: bool =
     function: Callable[..., Any] = functools.partial(_run, parts, remove)
     for option in reversed(options):
         function = option(function)
-    help_text = f"{purpose}\n\nHOST is one of {', '.join(known.IDS)}. Default: all."
+    help_text = f"{purpose}\n\nHOST is one of {', '.join(hosts.IDS)}. Default: all."
     return click.command(name, help=help_text)(function)
 
 
@@ -76,11 +76,11 @@ def _run(
     folder = _project_root() if project else None
     remote = Remote(url, settings, token) if url else None  # a bad URL must fail before any file changes
     installer = Installer(settings, uninstall=remove, url=url, local=local, project=folder, dry_run=dry_run)
-    hosts = _choose_hosts(host, folder, remove)
+    chosen = _choose_hosts(host, folder, remove)
     if remote and token and not dry_run:  # a wrong token must not replace a set-up that works
         _check_and_save_token(remote, may_log_in=False)
 
-    results = [installer.apply(target, part) for part in parts for target in hosts]
+    results = [installer.apply(target, part) for part in parts for target in chosen]
     if "skill" in parts and not (remove and host):  # when one host is removed, the others still read it
         results.append(installer.apply_shared_skill())
     changes = [change for change in results if change is not None]
@@ -88,9 +88,9 @@ def _run(
         changes = [change for change in changes if change.outcome != "unchanged"]
     failures = [change for change in changes if change.outcome == "failed"]
 
-    config = "" if remove else _config_to_paste(installer, parts, hosts, failures)
+    config = "" if remove else _config_to_paste(installer, parts, chosen, failures)
     is_installed = "hooks" in parts and not (remove or dry_run)
-    steps = [step for target in hosts for step in next_steps.for_host(target)] if is_installed else []
+    steps = [step for target in chosen for step in next_steps.for_host(target)] if is_installed else []
     if as_json:
         listed = [shapes.without_empty(change._asdict()) for change in changes]
         to_do = shapes.without_empty({"config": config, "steps": [step._asdict() for step in steps]})
@@ -125,20 +125,20 @@ def _project_root() -> Path:
 def _choose_hosts(name: str | None, folder: Path | None, remove: bool) -> list[Host]:
     """Return the named host. With no name, return the installed hosts, or all of them when removing."""
     if name:
-        host = known.find(name, folder)
+        host = hosts.find(name, folder)
         return [host] if host else []
-    return [host for host in known.hosts(folder) if remove or host.is_installed()]
+    return [host for host in hosts.every(folder) if remove or host.is_installed()]
 
 
 def _config_to_paste(
-    installer: Installer, parts: tuple[Part, ...], hosts: list[Host], failures: list[Change]
+    installer: Installer, parts: tuple[Part, ...], chosen: list[Host], failures: list[Change]
 ) -> str:
     """Return the config for the files that we could not edit, or "" if there are none."""
-    if "server" in parts and not any(host.servers_file for host in hosts):
-        return installer.snippet(known.GENERIC)
+    if "server" in parts and not any(host.servers_file for host in chosen):
+        return installer.snippet(hosts.GENERIC)
     failed = {(change.host, change.part) for change in failures}
     snippets = []
-    for host in hosts:
+    for host in chosen:
         if (host.name, "server") in failed:
             snippets.append(installer.snippet(host))
         if (host.name, "hooks") in failed and not host.has_plugin:
@@ -221,7 +221,7 @@ def _fetch_model(settings: Settings) -> bool:
     """Download the embedding model if it is needed and missing. Return False if that fails."""
     if not settings.embeds or settings.embeds_remotely:
         return True
-    from trinitas.search import model_files
+    from trinitas.embedding import model_files
 
     try:
         model_files.locate(settings.embeddings, lambda: say(f"Fetching {settings.embeddings} ...", err=True))
@@ -231,7 +231,7 @@ def _fetch_model(settings: Settings) -> bool:
     return True
 
 
-_HOSTS_WITH_HOOKS = ", ".join(host.id for host in known.hosts() if host.project_paths.hooks)
+_HOSTS_WITH_HOOKS = ", ".join(host.id for host in hosts.every() if host.project_paths.hooks)
 
 
 @click.command()

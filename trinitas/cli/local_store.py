@@ -3,7 +3,7 @@
 import click
 
 from trinitas.cli.common import DB_HELP, say
-from trinitas.hosts.team_server import credentials
+from trinitas.remote import credentials
 from trinitas.settings import Settings
 
 
@@ -12,7 +12,7 @@ def _warn_if_agents_use_a_server(
 ) -> str | None:
     settings = Settings.load(db=db)
     if db is None and credentials.tokens_file(settings).exists():
-        from trinitas.hosts.install import host_checks
+        from trinitas.install import host_checks
 
         url = host_checks.teams_server(settings)
         if url:

@@ -7,10 +7,10 @@ import click
 
 from trinitas.cli.common import say
 from trinitas.errors import InvalidInput, StoreError
-from trinitas.hosts.team_server import logging_in, refreshing
-from trinitas.hosts.team_server.credentials import Credentials, Login, WrongToken
-from trinitas.hosts.team_server.remote import Remote
-from trinitas.memory import project
+from trinitas.git import project
+from trinitas.remote import logging_in, refreshing
+from trinitas.remote.credentials import Credentials, Login, WrongToken
+from trinitas.remote.remote import Remote
 from trinitas.settings import Settings
 
 PING_TIMEOUT_SECONDS = 10.0

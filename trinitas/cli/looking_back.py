@@ -10,7 +10,7 @@ from trinitas.cli.common import json_option, ns_option, say, say_json
 from trinitas.cli.local_store import db_option
 from trinitas.cli.tool_calls import show_all, use_tool
 from trinitas.errors import NotFound
-from trinitas.hosts.hooks import injections, state
+from trinitas.hooks import injections, state
 from trinitas.memory import Memory
 from trinitas.records import SESSION
 from trinitas.results import shapes

@@ -13,6 +13,7 @@ from typing import BinaryIO
 import click
 import msgspec
 
+from trinitas.backups import archive
 from trinitas.cli.common import (
     ProgressBars,
     clean_up_on_termination,
@@ -25,15 +26,14 @@ from trinitas.cli.common import (
     say_json,
 )
 from trinitas.errors import InvalidInput
-from trinitas.exchange import backups
 from trinitas.exchange.exporting import Exporter
 from trinitas.exchange.importing import Imported, Importer
 from trinitas.exchange.input_files import InputFiles
-from trinitas.exchange.team.reading import Exchanged
-from trinitas.exchange.team.sync import Team
 from trinitas.files.private_files import atomic_write
 from trinitas.memory import Memory
 from trinitas.settings import Settings
+from trinitas.team_sync.reading import Exchanged
+from trinitas.team_sync.sync import Team
 
 _FORMAT_BY_SUFFIX = {".ndjson": "ndjson", ".jsonl": "ndjson", ".md": "markdown"}
 
@@ -178,7 +178,7 @@ def backup(folder: Path | None, db: str | None, as_json: bool) -> None:
     clean_up_on_termination()
     if folder:
         folder = folder.expanduser().absolute()
-    made, manifest = backups.back_up(Settings.load(db=db), folder)
+    made, manifest = archive.back_up(Settings.load(db=db), folder)
     if as_json:
         say_json({"path": str(made), "memories": manifest.memories})
     else:
@@ -193,7 +193,7 @@ def backup(folder: Path | None, db: str | None, as_json: bool) -> None:
 def restore(folder: Path, db: str | None, as_json: bool) -> None:
     """Check a backup and put it in place. What it replaces is kept as a backup too."""
     clean_up_on_termination()
-    manifest, kept = backups.restore(Settings.load(db=db), folder.expanduser())
+    manifest, kept = archive.restore(Settings.load(db=db), folder.expanduser())
     if as_json:
         say_json({"memories": manifest.memories, "kept": str(kept) if kept else None})
     else:

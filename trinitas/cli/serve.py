@@ -102,8 +102,8 @@ def serve(
 
 def _run_bridge(url: str, settings: Settings) -> NoReturn:
     """Pass stdio on to a team's server, and exit when the client leaves."""
-    from trinitas.hosts.team_server.bridge import Bridge
-    from trinitas.hosts.team_server.remote import Remote
+    from trinitas.remote.bridge import Bridge
+    from trinitas.remote.remote import Remote
 
     Bridge(Remote(url, settings)).run()
     os._exit(0)
@@ -135,7 +135,7 @@ def _step_aside_if_installed() -> None:
 
     from transports.lifetime import Lifetime
     from transports.stdio import serve_stdio
-    from trinitas.hosts.hooks import plugin
+    from trinitas.hooks import plugin
 
     async def serve_nothing() -> None:
         lifetime, empty = Lifetime(grace_seconds=1), Registry("trinitas", __version__)

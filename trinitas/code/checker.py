@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from trinitas.code import branches, following, git
+from trinitas.code import branches, following
 from trinitas.code.anchors import Anchor
 from trinitas.code.history import History, NeedsGit
 from trinitas.code.working_tree import WorkingTree
+from trinitas.git import runner
 
 TIMEOUT_SECONDS = 1.5
 RETRY_SECONDS = 30
@@ -62,7 +63,7 @@ class _Checker:
     """Answers from what it knows, and leaves the rest to a thread that goes on after the caller has left."""
 
     def __init__(self, root: Path, git_folder: Path, file: Path) -> None:
-        self._refs = git.Refs(root, git_folder)
+        self._refs = runner.Refs(root, git_folder)
         self._history = History(root, file)
         self._lock = threading.Lock()
         self._is_overdue = False
@@ -124,7 +125,7 @@ class _Checker:
                 self._known[head, question] = self._marks(question)
             except NeedsGit:
                 is_complete = False
-            except git.GitFailed:
+            except runner.GitFailed:
                 self._known[head, question] = Marks()
                 self._retry_at = time.monotonic() + RETRY_SECONDS
         return is_complete
@@ -136,7 +137,7 @@ class _Checker:
         fates = list(following.fates(history, anchor))
         uncommitted = [path for path in question.missing if not any(path in fate.text for fate in fates)]
         if uncommitted:
-            with contextlib.suppress(git.GitFailed):
+            with contextlib.suppress(runner.GitFailed):
                 fates += following.uncommitted_deletions(history, uncommitted)
         return Marks(
             stale=_joined([fate.text for fate in fates if fate.is_gone]),

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from trinitas.code import git, symbols
+from trinitas.code import symbols
 from trinitas.code.anchors import CODE_SUFFIXES
 from trinitas.code.changes import ADDED, DELETED, MOVED, Change, file_key
+from trinitas.git import runner
 
 MOST_FILES_READ = 3000
 """A commit with more, such as one that vendors a library, is not searched for symbols."""
@@ -37,7 +38,7 @@ def changes_in(root: Path, commits: list[tuple[str, str]]) -> Iterator[tuple[str
 def _diff(root: Path, commits: list[tuple[str, str]], *options: str) -> dict[str, str]:
     """Return each commit's diff against its parent. Huge files count as binary, and so are skipped."""
     command = ["-c", "core.bigFileThreshold=500k", "diff-tree", "--stdin", "--always", "-r", "-M", *options]
-    output = git.run(root, *command, stdin="".join(f"{commit} {parent}\n" for commit, parent in commits))
+    output = runner.run(root, *command, stdin="".join(f"{commit} {parent}\n" for commit, parent in commits))
     hashes = "|".join(commit for commit, _ in commits)
     parts = re.split(rf"(?<![^\n\0])({hashes})[\n\0]", output) if commits else [""]
     return dict(zip(parts[1::2], parts[2::2], strict=True))

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import msgspec
 
-from trinitas.code import git
 from trinitas.code.anchors import Moment
 from trinitas.code.changes import DELETED, Change
 from trinitas.code.working_tree import WorkingTree
 from trinitas.files.private_files import atomic_write
+from trinitas.git import runner
 
 MOST_COMMITS = 3000
 COMMITS_AT_ONCE = 40
@@ -58,7 +58,7 @@ class History:
 
     def git(self, *arguments: str, stdin: str = "", may_miss: bool = False) -> str:
         """Run git in the working tree. Raise `NeedsGit` unless that is allowed now."""
-        return git.run(self._working_tree().root, *arguments, stdin=stdin, may_miss=may_miss)
+        return runner.run(self._working_tree().root, *arguments, stdin=stdin, may_miss=may_miss)
 
     def move_to(self, head: str) -> None:
         """Follow the checkout to another commit."""

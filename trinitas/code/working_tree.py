@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from trinitas.code import git
+from trinitas.git import runner
 
 SYMBOLS_AT_ONCE = 50
 _PROSE = ("*.md", "*.mdx", "*.rst", "*.txt", "*.adoc", ".trinitas", "CHANGELOG*")
@@ -36,7 +36,9 @@ class WorkingTree:
             names = {name, *itertools.islice(unknown, SYMBOLS_AT_ONCE)}
             options = ("-I", "-h", "-w", "-F", "--no-color", "--no-line-number", "--no-column", "-f", "-")
             paths = (f":(exclude){pattern}" for pattern in _PROSE)
-            found = git.run(self.root, "grep", *options, "--", *paths, stdin="\n".join(names), may_miss=True)
+            found = runner.run(
+                self.root, "grep", *options, "--", *paths, stdin="\n".join(names), may_miss=True
+            )
             code = (line for line in found.split("\n") if not re.match(_COMMENT, line))
             words = {word for line in code for word in re.findall(r"\w+", line)}
             self._is_used |= {one: one in words for one in names}
@@ -44,4 +46,4 @@ class WorkingTree:
 
     @functools.cached_property
     def _paths(self) -> str:
-        return "\0" + git.run(self.root, "ls-files", "-z")
+        return "\0" + runner.run(self.root, "ls-files", "-z")

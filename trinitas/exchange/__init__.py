@@ -1,1 +1,1 @@
-"""Move memories in and out: import, export, backups and a team's shared files."""
+"""Import and export memories."""

@@ -14,7 +14,7 @@ from trinitas.errors import InvalidInput
 from trinitas.exchange.formats import own
 from trinitas.files import text_files
 from trinitas.files.private_files import open_private
-from trinitas.memory import checks, lookup
+from trinitas.memory import lookup, validation
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
 from trinitas.results.budget import Json, json_tokens
@@ -57,7 +57,7 @@ class Exporter:
 
     def __init__(self, store: ScopedStore, ns: str | None = None, types: Sequence[str] | None = None) -> None:
         self._store = store
-        self._wanted = Filter.in_any_state(store.scope.to_list(ns), types=checks.types(types))
+        self._wanted = Filter.in_any_state(store.scope.to_list(ns), types=validation.types(types))
 
     def write_ndjson(self, file: BinaryIO) -> int:
         """Write a line of JSON for each record."""

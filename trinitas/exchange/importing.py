@@ -8,15 +8,18 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import asdict, replace
 
-from trinitas.activity import digests
+from trinitas import redaction
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.exchange import forgotten, other_items
 from trinitas.exchange.items import ImportedRecord, Item, LeftOut, Located, OtherItem
 from trinitas.exchange.validation import PROVENANCE, Validator
-from trinitas.memory import checks, private_sections, project, redaction, writing
+from trinitas.git import project
+from trinitas.memory import validation, writing
 from trinitas.memory.lookup import ELSEWHERE
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
+from trinitas.redaction import private_sections
+from trinitas.sessions import digests
 from trinitas.store import distilled, history, memories, minds, sources
 from trinitas.store.database import Transaction
 
@@ -126,7 +129,7 @@ class Importer:
     def _refresh_digests(self) -> None:
         for (ns, session_id), place in self._sessions.items():
             with contextlib.suppress(Forbidden, InvalidInput):  # its turns were refused, and reported, too
-                digests.refresh(self._store, ns, checks.name(session_id, "session_id"), place)
+                digests.refresh(self._store, ns, validation.name(session_id, "session_id"), place)
 
     # Before the write
 

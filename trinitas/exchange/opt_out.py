@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trinitas.files.private_files import open_private
+from trinitas.git.project import Project
 from trinitas.memory import tombstones
-from trinitas.memory.project import Project
 from trinitas.settings import Settings
 from trinitas.store import sources
 

@@ -7,10 +7,12 @@ from typing import get_args
 import msgspec
 from msgspec.structs import replace
 
+from trinitas import redaction
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.exchange import opt_out
 from trinitas.exchange.items import ImportedRecord, OtherItem, PendingLink, Problem, Tombstone
-from trinitas.memory import checks, namespaces, project, redaction, writing
+from trinitas.git import project
+from trinitas.memory import namespaces, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Role
 from trinitas.store import memories, sources
@@ -44,7 +46,7 @@ class Validator:
         if isinstance(item, Problem):
             raise InvalidInput(item.cause)
         if isinstance(item, PendingLink):
-            return item._replace(relation=redaction.redact(checks.name(item.relation, "relation")))
+            return item._replace(relation=redaction.redact(validation.name(item.relation, "relation")))
         if isinstance(item, Run):
             return self._checked_run(item)
         if isinstance(item, Tombstone) and item.ns == sources.NO_NAMESPACE and self._scope.allowed is None:
@@ -90,7 +92,7 @@ class Validator:
             raise InvalidInput("version must be a whole number of at least 1.")
         for name in (*PROVENANCE, "superseded_by"):
             if value := getattr(record, name):
-                setattr(record, name, redaction.redact_known(checks.name(value, name)))
+                setattr(record, name, redaction.redact_known(validation.name(value, name)))
         if self._scope.allowed is not None:  # a limited token cannot write in another's name
             record.token_name = self._scope.token_name
             for id in filter(None, (record.id, record.superseded_by)):
@@ -103,16 +105,16 @@ class Validator:
         from trinitas.reasoning import reviews
 
         longest = 4 * self._settings.max_content_length
-        state = checks.json_object(run.state, "state", longest)
+        state = validation.json_object(run.state, "state", longest)
         try:
             msgspec.convert(state, reviews.State)
         except msgspec.ValidationError as error:
             raise InvalidInput(f"This review's state is wrong: {error}") from None
         return replace(
             run,
-            id=checks.name(run.id, "id"),
+            id=validation.name(run.id, "id"),
             ns=self.namespace(run.ns),
             session_id=writing.checked_session(run.session_id),
-            outcome=checks.optional_name(run.outcome, "outcome"),
+            outcome=validation.optional_name(run.outcome, "outcome"),
             state=writing.masked(state, self._settings),
         )

@@ -6,15 +6,15 @@ from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from trinitas import hosts
 from trinitas.errors import InvalidInput
+from trinitas.events.readers.base import object_in, string_in
 from trinitas.exchange import json_values
 from trinitas.exchange.formats.reader import RECORD_ERRORS
 from trinitas.exchange.formats.transcripts import Transcript
 from trinitas.exchange.items import Located, Problem
 from trinitas.files import compressed, text_files
-from trinitas.hosts import known
-from trinitas.hosts.known.base import Host, PastSession
-from trinitas.hosts.known.transcripts import object_in, string_in
+from trinitas.hosts.base import Host, PastSession
 
 LINES_READ = 200
 """A transcript names its folder within so many lines."""
@@ -32,7 +32,7 @@ class Session(NamedTuple):
 
 def find(on_failure: Callable[[str], object]) -> Iterator[Session]:
     """Yield every host's sessions that say where they were held. One that is damaged hides no other."""
-    for host in known.hosts():
+    for host in hosts.every():
         try:
             sources = list(host.past_sessions())
         except _READ_ERRORS as error:

@@ -6,15 +6,16 @@ from pathlib import Path
 
 import msgspec
 
-from trinitas.code.git import GitFailed
 from trinitas.errors import InvalidInput
 from trinitas.exchange import opt_out
 from trinitas.exchange.importing import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.exchange.items import ImportedRecord, Located
+from trinitas.git import project
+from trinitas.git.project import Project
+from trinitas.git.runner import GitFailed
 from trinitas.learning import history, repository
-from trinitas.memory import namespaces, project, removal
-from trinitas.memory.project import Project
+from trinitas.memory import namespaces, removal
 from trinitas.memory.scope import DEFAULT
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMMIT, INSTRUCTION, Record

@@ -8,13 +8,14 @@ from datetime import datetime
 from pathlib import Path, PurePosixPath
 
 from trinitas import times
-from trinitas.activity import commands
-from trinitas.code import git
 from trinitas.errors import InvalidInput
+from trinitas.events import commands
 from trinitas.exchange.items import ImportedRecord, Located, Problem, foreign, replaceable
 from trinitas.files import markdown, note_dates, pictures, text_files
-from trinitas.memory import private_sections, writing
+from trinitas.git import runner
+from trinitas.memory import writing
 from trinitas.records import COMMIT, INSTRUCTION
+from trinitas.redaction import private_sections
 
 FILES_ORIGIN = "repository"
 MOST_COMMITS = 2000
@@ -57,7 +58,7 @@ def commits(root: Path, known: set[str]) -> Iterator[Located]:
 
 def documents(root: Path) -> Iterator[Located]:
     """Yield each section of the instruction files, and each decision record."""
-    listed = git.run(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
+    listed = runner.run(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
     read = set()
     committed_at = _times_of_last_commits(root)
     for path in dict.fromkeys([*listed, "CLAUDE.local.md"]):  # that one is usually ignored
@@ -92,17 +93,17 @@ def _times_of_last_commits(root: Path) -> dict[str, str]:
     for entry in reversed(_log(root, "%aI%x1f")):
         time, _, files = entry.partition("\x1f")
         found |= dict.fromkeys(files.splitlines(), time)
-    for path in git.run(root, "ls-files", "-z", "--modified").split("\0"):
+    for path in runner.run(root, "ls-files", "-z", "--modified").split("\0"):
         found.pop(path, None)
     return found
 
 
 def _log(root: Path, layout: str) -> list[str]:
     """Return the latest commits, newest first, each in this layout and followed by its files."""
-    if not git.run(root, "rev-list", "--all", "-n1"):
+    if not runner.run(root, "rev-list", "--all", "-n1"):
         return []
     options = ("--no-merges", "--no-show-signature", "--no-renames", "--name-only", f"-n{MOST_COMMITS}")
-    return git.run(root, "log", *options, f"--format=%x1e{layout}").split("\x1e")[1:]
+    return runner.run(root, "log", *options, f"--format=%x1e{layout}").split("\x1e")[1:]
 
 
 def _sections(path: str, text: str, changed_at: datetime) -> Iterator[ImportedRecord]:

@@ -6,23 +6,23 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from trinitas.errors import InvalidInput
+from trinitas.git import project
 from trinitas.memory import (
     capturing,
-    checking,
-    checks,
     dialog,
     editing,
     forgetting,
     namespaces,
-    project,
     reading,
     recalling,
     searching,
+    staleness,
     summaries,
     tasks,
     templates,
     timeline,
     upkeep,
+    validation,
 )
 from trinitas.memory.engine import Engine, Use
 from trinitas.memory.scope import EVERY, Scope
@@ -73,7 +73,7 @@ class Memory:
         for a model that is still downloading. Other keywords are settings, such as `embeddings="off"`.
         """
         self.settings = Settings.load(db=os.fspath(path) if path else None, ns=ns, **settings)
-        home = checks.optional_name(self.settings.ns, "ns")
+        home = validation.optional_name(self.settings.ns, "ns")
         if home == EVERY:
             raise InvalidInput('ns "*" cannot be the default namespace. Name one.')
         self.engine = Engine(self.settings, download_patience, use)
@@ -204,7 +204,7 @@ class Memory:
 
     def check(self, id: str) -> Marked:
         """Return a memory with what a check against the code finds."""
-        return checking.marked(self.store, [self.get(id)])[0]
+        return staleness.marked(self.store, [self.get(id)])[0]
 
     def concerns(self, *, ns: str | None = None) -> list[Concern]:
         """Return the notes that are stale, or that a later note corrects or nearly repeats."""

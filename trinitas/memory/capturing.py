@@ -6,7 +6,7 @@ from typing import Any
 from trinitas import times
 from trinitas.code.checker import MAIN_BRANCHES
 from trinitas.errors import InvalidInput, StoreError
-from trinitas.memory import checking, editing, lookup, writing
+from trinitas.memory import editing, lookup, staleness, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Saved
 from trinitas.store import memories
@@ -66,7 +66,7 @@ def store_once(
         if duplicate:
             changes = _combined(duplicate, draft.record)
             if _reaches_main_branch(store, duplicate):
-                changes["details"] = checking.confirmed_here(store, duplicate)
+                changes["details"] = staleness.confirmed_here(store, duplicate)
             record = writing.edit(tx, duplicate, store.settings, **changes)
         else:
             record = writing.insert(tx, draft)
@@ -77,7 +77,7 @@ def store_once(
 
 def _draft(store: ScopedStore, ns: str | None, fields: dict[str, Any]) -> writing.Draft:
     expires_at = times.parse(fields.get("expires_at"), "expires_at", through=True)
-    return checking.anchored_draft(store, ns, **fields | {"expires_at": expires_at})
+    return staleness.anchored_draft(store, ns, **fields | {"expires_at": expires_at})
 
 
 def _contradicted(record: Record, notes: list[Record]) -> list[Record]:

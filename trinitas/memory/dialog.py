@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import Any, get_args
 
 from trinitas import times
-from trinitas.memory import checks, reading, writing
+from trinitas.memory import reading, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Role, SessionStats
-from trinitas.search.words import fold
 from trinitas.store import sessions
 from trinitas.store.database import NO_LIMIT
 from trinitas.store.filters import Filter
+from trinitas.text.words import fold
 from trinitas.times import When
 
 
@@ -23,8 +23,8 @@ def store_turn(
     draft = store.draft(
         ns,
         type="turn",
-        session_id=checks.name(session_id, "session_id"),
-        role=checks.one_of(role, "role", get_args(Role)),
+        session_id=validation.name(session_id, "session_id"),
+        role=validation.one_of(role, "role", get_args(Role)),
         created_at=times.parse(created_at, "created_at"),
         **fields,
     )
@@ -37,7 +37,7 @@ def newest_turns(
     store: ScopedStore, session_id: str, limit: int, offset: int, ns: str | None
 ) -> contextlib.AbstractContextManager[Iterator[Record]]:
     """Stream a session's turns, newest first, after skipping the `offset` newest."""
-    limit, offset = checks.count(limit, "limit"), checks.count(offset, "offset", 0)
+    limit, offset = validation.count(limit, "limit"), validation.count(offset, "offset", 0)
     return reading.streamed(store, _turns_of(store, session_id, ns), limit, offset=offset)
 
 
@@ -46,10 +46,10 @@ def turns_containing(
     store: ScopedStore, session_id: str, text: str, limit: int, ns: str | None
 ) -> Iterator[Iterator[Record]]:
     """Stream the turns whose content or role contains `text`, ignoring case, newest first."""
-    needle = fold(checks.text(text, "query", store.settings.max_content_length))
+    needle = fold(validation.text(text, "query", store.settings.max_content_length))
     with reading.streamed(store, _turns_of(store, session_id, ns), NO_LIMIT) as turns:
         matches = (turn for turn in turns if needle in fold(turn.content) or needle in str(turn.role))
-        yield itertools.islice(matches, checks.count(limit, "limit"))
+        yield itertools.islice(matches, validation.count(limit, "limit"))
 
 
 def stats(store: ScopedStore, session_id: str, ns: str | None) -> SessionStats:
@@ -73,4 +73,4 @@ def session_ids(store: ScopedStore, prefix: str, limit: int) -> list[str]:
 
 def _turns_of(store: ScopedStore, session_id: str, ns: str | None) -> Filter:
     namespaces = store.scope.to_list(ns)
-    return Filter(namespaces=namespaces, session_id=checks.name(session_id, "session_id"), turns=True)
+    return Filter(namespaces=namespaces, session_id=validation.name(session_id, "session_id"), turns=True)

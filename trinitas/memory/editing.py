@@ -5,11 +5,12 @@ from typing import Any, Literal, get_args
 
 from msgspec.structs import replace
 
-from trinitas import times
+from trinitas import redaction, times
 from trinitas.errors import Conflict, InvalidInput
-from trinitas.memory import checking, checks, lookup, private_sections, redaction, writing
+from trinitas.memory import lookup, staleness, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Role
+from trinitas.redaction import private_sections
 from trinitas.store import links, memories
 from trinitas.store.database import Transaction
 
@@ -46,7 +47,7 @@ def update(
         changes = _with_implied_changes(old, fields)
         if "details" in changes and isinstance(changes["content"], str):  # its new text is of today's code
             reworded = replace(old, content=changes["content"], details={})
-            changes["details"] = checking.anchored_to_checkout(store, reworded)
+            changes["details"] = staleness.anchored_to_checkout(store, reworded)
         return writing.edit(tx, old, store.settings, **changes)
 
 
@@ -65,14 +66,14 @@ def check_unchanged(tx: Transaction, record: Record, expected: dict[str, Any]) -
 
 def add_labels(store: ScopedStore, id: str, field: LabelField, labels: Sequence[str]) -> Record:
     """Add tags or refs to a memory."""
-    added = checks.labels(labels, field)
+    added = validation.labels(labels, field)
     return _change_labels(store, id, field, lambda current: current + added)
 
 
 def remove_labels(store: ScopedStore, id: str, field: LabelField, labels: Sequence[str]) -> Record:
     """Take tags or refs off a memory. The case of a tag does not matter."""
     normal: Callable[[str], str] = str.casefold if field == "tags" else str
-    unwanted = set(map(normal, checks.labels(labels, field)))
+    unwanted = set(map(normal, validation.labels(labels, field)))
     return _change_labels(
         store, id, field, lambda current: [one for one in current if normal(one) not in unwanted]
     )
@@ -80,8 +81,8 @@ def remove_labels(store: ScopedStore, id: str, field: LabelField, labels: Sequen
 
 def link(store: ScopedStore, from_id: str, to_id: str, relation: str) -> None:
     """Link one memory to another."""
-    public = private_sections.strip(checks.name(relation, "relation"))
-    relation = redaction.redact(checks.name(public, "relation"))  # checked again, as nothing may be left
+    public = private_sections.strip(validation.name(relation, "relation"))
+    relation = redaction.redact(validation.name(public, "relation"))  # checked again, as nothing may be left
     with store.write() as tx:
         source, target = lookup.find(tx, from_id, "from_id"), lookup.find(tx, to_id, "to_id")
         if source.key == target.key:
@@ -136,7 +137,7 @@ def _with_implied_changes(old: Record, fields: dict[str, Any]) -> dict[str, Any]
         if not (old.is_turn and fields[name]):
             raise InvalidInput(f"{name} belongs to dialog turns: it cannot be given to others, or emptied.")
     if "role" in fields:
-        checks.one_of(fields["role"], "role", get_args(Role))
+        validation.one_of(fields["role"], "role", get_args(Role))
     if old.type == "task" and old.title == old.content and fields.get("title"):
         return {"content": fields["title"]} | fields
     if old.type != "task" and fields.get("content", old.content) != old.content:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from trinitas import times
 from trinitas.errors import Forbidden, InvalidInput, StoreError
-from trinitas.memory import checks, lookup, removal, tombstones
+from trinitas.memory import lookup, removal, tombstones, validation
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import EVERY
 from trinitas.memory.scoped_store import ScopedStore
@@ -30,7 +30,7 @@ def selection(
 ) -> Filter:
     """The filter that the arguments of `Memory.forget` stand for."""
     before = times.parse(date_before, "date_before")
-    types, labels = checks.types(type), tuple(checks.labels(tags, "tags"))
+    types, labels = validation.types(type), tuple(validation.labels(tags, "tags"))
     is_filtered = bool(types or labels or before or session_id or (ns and ns != EVERY))
     if bool(id) == is_filtered:
         raise InvalidInput(
@@ -43,7 +43,7 @@ def selection(
         store.scope.to_list(ns) if ns or session_id else (store.scope.ns,),
         types=types,
         tags=labels,
-        session_id=checks.optional_name(session_id, "session_id"),
+        session_id=validation.optional_name(session_id, "session_id"),
         until=before - times.MILLISECOND if before else None,
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from trinitas.errors import NotFound
-from trinitas.memory import checks
+from trinitas.memory import validation
 from trinitas.records import Record
 from trinitas.store import memories
 from trinitas.store.database import Transaction
@@ -14,7 +14,7 @@ ELSEWHERE = "elsewhere"
 
 def find(tx: Transaction, id: str, argument: str = "id") -> Record:
     """The memory with this id. One that the caller may not see is reported as not existing."""
-    id = checks.name(id, argument)
+    id = validation.name(id, argument)
     record = memories.by_id(tx, id)
     if record is None:
         raise NotFound(f"{argument} {id!r} names no memory. Take an id from search or recall.")

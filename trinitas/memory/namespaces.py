@@ -3,8 +3,8 @@
 import contextlib
 
 from trinitas.errors import InvalidInput, NotFound, StoreError, TrinitasError
+from trinitas.git.project import Project
 from trinitas.memory import writing
-from trinitas.memory.project import Project
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.store import memories, namespaces, totals
 from trinitas.store.database import Transaction

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from trinitas import times
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Detail, Hit, Mode, Record, Results
-from trinitas.search import passages
-from trinitas.search.query import Query, parse
-from trinitas.search.words import terms
 from trinitas.store import history, memories
 from trinitas.store.database import NO_LIMIT, Transaction
 from trinitas.store.filters import Filter
+from trinitas.text import passages
+from trinitas.text.query import Query, parse
+from trinitas.text.words import terms
 
 MOST_EDITED = 2000
 DEPTHS = (2, 10, 50)

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from trinitas import times
-from trinitas.memory import checks, lookup
+from trinitas.memory import lookup, validation
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Link, Page, Record, Stats
 from trinitas.store import history, links, memories, sessions, totals
@@ -39,7 +39,7 @@ def context_of(store: ScopedStore, id: str, turns: int) -> list[Record]:
     """The turns on each side of a turn, oldest first."""
     with store.read() as tx:
         turn = lookup.find(tx, id)
-        keys = sessions.around(tx, turn, checks.count(turns, "context")) if turn.is_turn else []
+        keys = sessions.around(tx, turn, validation.count(turns, "context")) if turn.is_turn else []
         return memories.by_keys(tx, keys)
 
 
@@ -61,9 +61,9 @@ def list_filter(
     start, end = times.parse(after, "after"), times.parse(before, "before")
     return Filter(
         namespaces=store.scope.to_list(ns),
-        types=checks.types(types),
-        tags=tuple(checks.labels(tags, "tags")),
-        agent_id=checks.optional_name(agent_id, "agent_id"),
+        types=validation.types(types),
+        tags=tuple(validation.labels(tags, "tags")),
+        agent_id=validation.optional_name(agent_id, "agent_id"),
         pinned=pinned,
         archived=archived,
         superseded=None if include_superseded else False,
@@ -75,7 +75,7 @@ def list_filter(
 
 def page(store: ScopedStore, wanted: Filter, limit: int, cursor: str | None) -> Page:
     """A page of memories, newest first."""
-    limit = checks.count(limit, "limit")
+    limit = validation.count(limit, "limit")
     with streamed(store, wanted, limit + 1, cursor=cursor) as records:
         found = list(records)
     return Page(found[:limit], has_more=len(found) > limit)

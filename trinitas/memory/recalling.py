@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from trinitas import times
 from trinitas.code import ranking
-from trinitas.memory import checking, checks, searching
+from trinitas.memory import searching, staleness, validation
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import EVERY, GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
@@ -61,10 +61,10 @@ def recall(
 
     Folders outside any git project share a namespace. `place` keeps a briefing to one folder's sessions.
     """
-    start = checks.count(offset, "offset", 0)
-    end = start + checks.count(limit, "limit")
-    budget = checks.count(max_tokens or store.settings.max_tokens_recall, "max_tokens")
-    shape = shape_for(checks.one_of(detail, "detail", get_args(Detail)), ns)
+    start = validation.count(offset, "offset", 0)
+    end = start + validation.count(limit, "limit")
+    budget = validation.count(max_tokens or store.settings.max_tokens_recall, "max_tokens")
+    shape = shape_for(validation.one_of(detail, "detail", get_args(Detail)), ns)
     time = times.parse(as_of, "as_of", through=True)
     if query and query.strip():
         candidates, note = _matches(store, query, ns, mode, end + 1, detail, time)
@@ -84,7 +84,7 @@ def shape_for(detail: Detail, ns: str | None) -> Callable[[Record], Json]:
 
 def briefing(store: ScopedStore, ns: str | None, limit: int, place: str | None) -> list[Record]:
     """The memories of a briefing, the most needed first."""
-    sections = _checked(store, _briefing_sections(store, ns, limit, place), checking.HOOK_TIMEOUT_SECONDS)
+    sections = _checked(store, _briefing_sections(store, ns, limit, place), staleness.HOOK_TIMEOUT_SECONDS)
     return [one.record for one in _interleave(sections)[:limit]]
 
 
@@ -92,7 +92,7 @@ def _checked(
     store: ScopedStore, sections: list[list[Record]], timeout: float | None = None
 ) -> list[list[Record]]:
     """The same sections with their marks, and doubtful notes lower in each. Sessions keep their order."""
-    checked = iter(checking.marked(store, [record for section in sections for record in section], timeout))
+    checked = iter(staleness.marked(store, [record for section in sections for record in section], timeout))
     marked = [list(itertools.islice(checked, len(section))) for section in sections]
     return [list(ranking.demoted(some, lambda one: one.is_doubtful and one.is_curated)) for some in marked]
 

@@ -3,9 +3,9 @@
 import msgspec
 
 from trinitas.errors import Forbidden, InvalidInput
-from trinitas.memory import checks
-from trinitas.memory.matching import MatchingNamespaces
-from trinitas.memory.project import Project
+from trinitas.git.project import Project
+from trinitas.memory import validation
+from trinitas.memory.namespace_patterns import MatchingNamespaces
 from trinitas.records import Detail
 from trinitas.store.database import Namespaces
 
@@ -79,7 +79,7 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
 
     def _permitted(self, ns: str) -> str:
         """The namespace that an argument names. Raises `Forbidden` if the caller may not use it."""
-        ns = self._meant_by(checks.name(ns, "ns"))
+        ns = self._meant_by(validation.name(ns, "ns"))
         listed = self.allowed
         if isinstance(self.allowed, MatchingNamespaces):
             self.allowed.note_use(ns)

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import get_args
 
 from trinitas import times
-from trinitas.memory import checking, checks, lookup, project
+from trinitas.git import project
+from trinitas.memory import lookup, staleness, validation
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Detail, Mode, Results
 from trinitas.search import markers
@@ -43,20 +44,20 @@ def search(
     wanted = Filter(
         namespaces=within,
         keys=keys_about_file(store, file, within) if file else None,
-        branch=checks.optional_name(branch, "branch"),
-        types=checks.types(type),
-        tags=tuple(checks.labels(tags, "tags")),
-        agent_id=checks.optional_name(agent_id, "agent_id"),
-        session_id=checks.optional_name(session_id, "session_id"),
+        branch=validation.optional_name(branch, "branch"),
+        types=validation.types(type),
+        tags=tuple(validation.labels(tags, "tags")),
+        agent_id=validation.optional_name(agent_id, "agent_id"),
+        session_id=validation.optional_name(session_id, "session_id"),
         since=times.parse(date_from, "date_from"),
         until=times.parse(date_to, "date_to", through=True),
         superseded=None if include_superseded else False,
     )
-    query = checks.text(query, "query", store.settings.max_content_length)
-    mode = checks.one_of(mode, "mode", get_args(Mode))
-    detail = checks.one_of(detail, "detail", get_args(Detail))
-    limit = checks.count(limit, "limit")
-    depth = math.ceil(limit / checking.WINDOW) * checking.WINDOW
+    query = validation.text(query, "query", store.settings.max_content_length)
+    mode = validation.one_of(mode, "mode", get_args(Mode))
+    detail = validation.one_of(detail, "detail", get_args(Detail))
+    limit = validation.count(limit, "limit")
+    depth = math.ceil(limit / staleness.WINDOW) * staleness.WINDOW
     if time := times.parse(as_of, "as_of", through=True):
         from trinitas.memory import past
 
@@ -64,8 +65,8 @@ def search(
     else:
         rerank = bool(store.settings.reranker) if rerank is None else rerank
         found = store.search(query, wanted, mode, depth, rerank=rerank, detail=detail)
-        checking.mark(store, found)
-    hits = Results(checking.current_first(found, query)[:limit], found.mode, found.note)
+        staleness.mark(store, found)
+    hits = Results(staleness.current_first(found, query)[:limit], found.mode, found.note)
     if include_superseded:
         with store.read() as tx:
             lookup.hide_successors(tx, hits)
@@ -89,7 +90,7 @@ def namespaces_to_search(store: ScopedStore, ns: str | None) -> Namespaces:
 
 def keys_about_file(store: ScopedStore, file: str, within: Namespaces) -> list[int]:
     """The keys of the memories that name a file. Its path may be absolute, or lack its leading folders."""
-    path = checks.text(file, "file", checks.LONGEST_LABEL).strip()
+    path = validation.text(file, "file", validation.LONGEST_LABEL).strip()
     if store.scope.project:
         root = str(store.scope.project.root)
         path = project.path_from(root, path, root) or path

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from trinitas.errors import InvalidInput, ModelError
-from trinitas.memory import checks, lookup, writing
+from trinitas.memory import lookup, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
 from trinitas.store import links
@@ -12,7 +12,7 @@ from trinitas.store import links
 
 def summarize(store: ScopedStore, ids: str | Sequence[str]) -> Record:
     """Store the most central sentences of one memory or of several."""
-    from trinitas.search import sentences
+    from trinitas.text import sentences
 
     sources = _read_sources(store, ids, least=1)
     texts = [source.content for source in sources]
@@ -21,13 +21,13 @@ def summarize(store: ScopedStore, ids: str | Sequence[str]) -> Record:
         content = sentences.summary(texts, embedder.documents if embedder else None)
     except ModelError:
         content = sentences.summary(texts, None)
-    title = f"Summary: {sources[0].title}"[: checks.LONGEST_LABEL] if sources[0].title else None
+    title = f"Summary: {sources[0].title}"[: validation.LONGEST_LABEL] if sources[0].title else None
     return _store_derived(store, sources, None, type="summary", title=title, content=content)
 
 
 def merge(store: ScopedStore, ids: Sequence[str], title: str | None, ns: str | None) -> Record:
     """Store the text of several memories without its repeats, with all their tags and refs."""
-    from trinitas.search import sentences
+    from trinitas.text import sentences
 
     sources = _read_sources(store, ids, least=2)
     types = {source.type for source in sources if not (source.is_turn or source.status)}
@@ -45,7 +45,7 @@ def merge(store: ScopedStore, ids: Sequence[str], title: str | None, ns: str | N
 
 
 def _read_sources(store: ScopedStore, ids: str | Sequence[str], least: int) -> list[Record]:
-    unique = checks.labels(ids, "source_ids")
+    unique = validation.labels(ids, "source_ids")
     if len(unique) < least:
         raise InvalidInput(f"source_ids needs at least {least} different ids.")
     with store.read() as tx:

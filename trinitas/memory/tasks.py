@@ -6,7 +6,7 @@ import msgspec
 
 from trinitas import times
 from trinitas.errors import InvalidInput
-from trinitas.memory import checks, lookup, writing
+from trinitas.memory import lookup, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Task
 from trinitas.store import links, memories
@@ -18,7 +18,7 @@ CLOSED = ("done", "cancelled")
 
 def create(store: ScopedStore, title: str, ns: str | None) -> Record:
     """Store a task with the status "todo"."""
-    title = checks.text(title, "title", checks.LONGEST_LABEL)
+    title = validation.text(title, "title", validation.LONGEST_LABEL)
     details = {"history": [_step("todo")]}
     draft = store.draft(ns, type="task", title=title, content=title, status="todo", details=details)
     with store.write() as tx:
@@ -27,7 +27,7 @@ def create(store: ScopedStore, title: str, ns: str | None) -> Record:
 
 def set_status(store: ScopedStore, id: str, status: str, note: str | None) -> Record:
     """Set a task's status, and add a note to it if one is given."""
-    status = checks.name(status, "status")
+    status = validation.name(status, "status")
     with store.write() as tx:
         task = _find(tx, id)
         if note:
@@ -47,7 +47,7 @@ def add_note(store: ScopedStore, id: str, note: str) -> Record:
 def listed(store: ScopedStore, status: str | None, ns: str | None, limit: int, offset: int) -> list[Task]:
     """Tasks with their notes: open ones first, then newest first."""
     status = (status or "").strip().casefold()
-    limit, offset = checks.count(limit, "limit"), checks.count(offset, "offset", 0)
+    limit, offset = validation.count(limit, "limit"), validation.count(offset, "offset", 0)
     wanted = Filter(namespaces=store.scope.to_search(ns), types=("task",))
     open_keys: list[int] = []
     closed_keys: list[int] = []
@@ -91,7 +91,7 @@ def _notes_on(tx: Transaction, task: Record) -> list[Record]:
 
 
 def _insert_note(store: ScopedStore, tx: Transaction, task: Record, text: str) -> Record:
-    text = checks.text(text, "note", store.settings.max_content_length)
+    text = validation.text(text, "note", store.settings.max_content_length)
     note = writing.insert(tx, store.draft(task.ns, type="task_note", content=text))
     links.add(tx, note.key, task.key, links.NOTE_ON)
     return note

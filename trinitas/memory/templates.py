@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import get_args
 
 from trinitas.errors import InvalidInput
-from trinitas.memory import capturing, checking, checks, lookup, writing
+from trinitas.memory import capturing, lookup, staleness, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import HandoffStatus, Record, Saved
 from trinitas.store import memories
@@ -25,17 +25,17 @@ def handoff(
 ) -> Saved:
     """Store a handoff, and supersede the earlier ones that it replaces."""
     details = {
-        "progress": checks.text(progress, "progress", store.settings.max_content_length),
+        "progress": validation.text(progress, "progress", store.settings.max_content_length),
         "decisions": _as_list(decisions),
-        "files": checks.labels(files, "files"),
+        "files": validation.labels(files, "files"),
         "next_steps": _as_list(next_steps),
     }
-    draft = checking.anchored_draft(
+    draft = staleness.anchored_draft(
         store,
         ns,
         type="handoff",
-        title=checks.text(task, "task", checks.LONGEST_LABEL),
-        status=checks.one_of(status, "status", get_args(HandoffStatus)),
+        title=validation.text(task, "task", validation.LONGEST_LABEL),
+        status=validation.one_of(status, "status", get_args(HandoffStatus)),
         content=_as_markdown(details),
         details=details,
     )
@@ -50,7 +50,7 @@ def handoff(
 
 def set_handoff_status(store: ScopedStore, id: str, status: str) -> Record:
     """Set the status of a handoff, and leave the rest of it as it is."""
-    status = checks.one_of(status, "status", get_args(HandoffStatus))
+    status = validation.one_of(status, "status", get_args(HandoffStatus))
     with store.write() as tx:
         record = lookup.find(tx, id)
         if record.type != "handoff":
@@ -72,13 +72,13 @@ def decision_record(
     """Store a decision with its reasons, unless it is a duplicate."""
     longest = store.settings.max_content_length
     details = {
-        "decision": checks.text(decision, "decision", longest),
-        "context": checks.text(context, "context", longest),
+        "decision": validation.text(decision, "decision", longest),
+        "context": validation.text(context, "context", longest),
         "alternatives": _as_list(alternatives),
         "consequences": _as_list(consequences),
     }
-    title = checks.text(title, "title", checks.LONGEST_LABEL)
-    draft = checking.anchored_draft(
+    title = validation.text(title, "title", validation.LONGEST_LABEL)
+    draft = staleness.anchored_draft(
         store, ns, type="decision", title=title, content=_as_markdown(details), details=details, tags=tags
     )
     saved, _ = capturing.store_once(store, draft, supersedes)

@@ -9,7 +9,7 @@ from typing import Any
 
 from trinitas.errors import InvalidInput
 from trinitas.files.private_files import open_private
-from trinitas.memory import capturing, checking, checks, editing, lookup, writing
+from trinitas.memory import capturing, editing, lookup, staleness, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import (
     COMMAND,
@@ -49,7 +49,7 @@ def concerns(store: ScopedStore, ns: str | None, most_notes: int = MOST_NOTES) -
     """
     with store.read() as tx:
         notes = _notes(tx, store.scope.to_write(ns), most_notes)
-    checked = checking.marked(store, notes, TIMEOUT_SECONDS)
+    checked = staleness.marked(store, notes, TIMEOUT_SECONDS)
     found = [Concern("stale", one) for one in checked if one.stale or _names_code(one)]
     return found + sorted(_pairs([one for one in checked if not one.unmerged]), key=lambda one: one.kind)
 
@@ -65,7 +65,7 @@ def count_waiting(store: ScopedStore, ns: str | None) -> int:
     ns = store.scope.to_write(ns)
     with store.read() as tx:
         notes = _notes(tx, ns, NOTES_IN_A_QUICK_LOOK)
-    checked = checking.marked(store, notes, checking.HOOK_TIMEOUT_SECONDS)
+    checked = staleness.marked(store, notes, staleness.HOOK_TIMEOUT_SECONDS)
     merged = [one for one in checked if not one.unmerged]
     return sum(bool(one.stale) for one in checked) + _count_pairs(store, ns, merged)
 
@@ -91,7 +91,7 @@ def confirm(store: ScopedStore, id: str) -> Record:
     with store.write() as tx:
         record = lookup.find(tx, id)
         notes = [Marked.of(note) for note in _notes(tx, record.ns, MOST_NOTES)]
-        record = writing.edit(tx, record, store.settings, details=checking.confirmed_here(store, record))
+        record = writing.edit(tx, record, store.settings, details=staleness.confirmed_here(store, record))
         for pair in _pairs(notes, only=record.id):
             assert pair.other
             earlier = lookup.find(tx, pair.memory.id)
@@ -112,7 +112,7 @@ def replace(
     if by is None:
         with store.read() as tx:
             old = lookup.find(tx, id)
-        content = checks.text(content, "content", store.settings.max_content_length)
+        content = validation.text(content, "content", store.settings.max_content_length)
         if content.strip() == old.content.strip():
             raise InvalidInput("content is what the memory says already. If it still holds, confirm it.")
         refs = _refs_that_hold(store, old)
@@ -128,7 +128,7 @@ def replace(
 
 def _refs_that_hold(store: ScopedStore, record: Record) -> list[str]:
     """Return a memory's refs, without the files that a check finds to be gone."""
-    stale = checking.marked(store, [record])[0].stale or ""
+    stale = staleness.marked(store, [record])[0].stale or ""
     return [ref for ref in record.refs if not any(path in stale for path in markers.files_in_refs([ref]))]
 
 

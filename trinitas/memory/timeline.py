@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from trinitas import times
-from trinitas.memory import checks, lookup, searching
+from trinitas.memory import lookup, searching, validation
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMMAND, EDIT, READ, SESSION, Page, Record
 from trinitas.store import memories
@@ -31,13 +31,13 @@ def events(
     limit: int,
 ) -> Page:
     """Return the newest matching events, oldest first. `Memory.timeline` describes the arguments."""
-    limit = checks.count(limit, "limit")
+    limit = validation.count(limit, "limit")
     wanted = Filter(
         namespaces=store.scope.to_list(ns) if session_id or around else store.scope.to_search(ns),
         since=times.parse(since, "since"),
         until=times.parse(until, "until", through=True),
-        branch=checks.optional_name(branch, "branch"),
-        session_id=checks.optional_name(session_id, "session_id"),
+        branch=validation.optional_name(branch, "branch"),
+        session_id=validation.optional_name(session_id, "session_id"),
     )
     if file:
         wanted = replace(wanted, keys=searching.keys_about_file(store, file, wanted.namespaces))

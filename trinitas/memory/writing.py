@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from msgspec.structs import replace
 
-from trinitas import times
+from trinitas import redaction, times
 from trinitas.errors import Forbidden, InvalidInput
-from trinitas.memory import checks, layers, private_sections, redaction
-from trinitas.memory.redaction import known_keys
+from trinitas.memory import layers, validation
 from trinitas.records import Record
+from trinitas.redaction import known_keys, private_sections
 from trinitas.search import indexing
 from trinitas.settings import Settings
 from trinitas.store import distilled, embedding_jobs, history, links, memories, minds, namespaces
@@ -77,7 +77,7 @@ def without_private_keys(text: str) -> str:
 
 def checked_session(session_id: str | None) -> str | None:
     """A session's id as it may be stored."""
-    session_id = checks.optional_name(session_id, "session_id")
+    session_id = validation.optional_name(session_id, "session_id")
     refuse_secret(session_id, "session_id")
     return session_id
 
@@ -209,16 +209,18 @@ def _checked(record: Record, longest: int) -> Record:
         raise InvalidInput("importance must be a number from 0 to 1.")
     return replace(
         record,
-        type=checks.name(record.type, "type"),
-        content=checks.text(record.content, "content", longest),
-        title=checks.text(record.title, "title", checks.LONGEST_LABEL).strip() if record.title else None,
-        tags=checks.labels(record.tags, "tags"),
-        refs=checks.labels(record.refs, "refs"),
-        metadata=checks.json_object(record.metadata, "metadata", longest),
-        details=checks.json_object(record.details, "details", 2 * longest),
+        type=validation.name(record.type, "type"),
+        content=validation.text(record.content, "content", longest),
+        title=validation.text(record.title, "title", validation.LONGEST_LABEL).strip()
+        if record.title
+        else None,
+        tags=validation.labels(record.tags, "tags"),
+        refs=validation.labels(record.refs, "refs"),
+        metadata=validation.json_object(record.metadata, "metadata", longest),
+        details=validation.json_object(record.details, "details", 2 * longest),
         pinned=bool(record.pinned),
         archived=bool(record.archived),
-        **{name: checks.optional_name(getattr(record, name), name) for name in _OPTIONAL_NAMES},
+        **{name: validation.optional_name(getattr(record, name), name) for name in _OPTIONAL_NAMES},
     )
 
 
@@ -237,8 +239,8 @@ def _without_private(record: Record) -> Record:
         record,
         type=record.type or "note",
         title=record.title or None,
-        tags=checks.labels(record.tags, "tags"),
-        refs=checks.labels(record.refs, "refs"),
+        tags=validation.labels(record.tags, "tags"),
+        refs=validation.labels(record.refs, "refs"),
     )
 
 

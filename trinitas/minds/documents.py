@@ -6,9 +6,9 @@ import re
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from trinitas import times
+from trinitas import redaction, times
 from trinitas.files import markdown, note_dates, pdf, pictures, text_files
-from trinitas.memory import private_sections, redaction
+from trinitas.redaction import private_sections
 
 MAX_TEXT_BYTES = 16 * 2**20
 MAX_PDF_BYTES = 100 * 2**20

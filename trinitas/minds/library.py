@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from trinitas.errors import InvalidInput, NotFound, StoreError
 from trinitas.files import markdown, text_files
-from trinitas.memory import checks, removal, searching, writing
+from trinitas.memory import removal, searching, validation, writing
 from trinitas.memory.capability import Capability
 from trinitas.minds import NOTE_PREFIX
 from trinitas.records import Record, Results, Stats
@@ -32,7 +32,7 @@ class Minds(Capability):
         self, name: str, folder: str | os.PathLike[str] | None = None, *, read_only: bool = False
     ) -> Mind:
         """Add a Mind, or change the folder or mode of one. `sync` then indexes it."""
-        ns = self.store.scope.to_write(checks.name(name, "NAME"))
+        ns = self.store.scope.to_write(validation.name(name, "NAME"))
         root = Path(folder).expanduser().resolve() if folder else None
         if root and not root.is_dir():
             raise InvalidInput(f"{root} is not a folder. Name one that exists.")
@@ -118,7 +118,7 @@ class Minds(Capability):
     def entry(self, path: str, mind_id: str | None = None) -> Record:
         """Return the entry with this path or id. Only indexed files can be read."""
         mind = self.find(mind_id)
-        path = checks.text(path, "path", checks.LONGEST_LABEL)
+        path = validation.text(path, "path", validation.LONGEST_LABEL)
         for candidate in (path, path.replace("\\", "/").removeprefix("./")):
             record = self._refreshed_entry(mind, candidate)
             if record:
@@ -135,7 +135,7 @@ class Minds(Capability):
         """Add a note to a Mind. If the Mind has a folder, the note becomes a new file there."""
         mind = self.find(mind_id)
         self.store.scope.check_writable()
-        content = checks.text(content, "content", self.store.settings.max_content_length)
+        content = validation.text(content, "content", self.store.settings.max_content_length)
         redacted = writing.masked(content, self.store.settings)  # a cut could split a secret and hide it
         note = markdown.parse(redacted)
         title = (title or "").strip() or note.title or _opening_words(note.body)

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 
 import httpx
 
+from trinitas import redaction
 from trinitas.errors import InvalidInput, ModelError
-from trinitas.memory import redaction
 from trinitas.orchestrator.agents import AGENTS, Agent
 from trinitas.orchestrator.completions import (
     ASSUMED_PRICE,

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from trinitas.errors import InvalidInput
-from trinitas.memory import checks
+from trinitas.memory import validation
 
 MAX_ANSWER_LENGTH = 500_000
 MAX_CANDIDATES = 100
@@ -29,7 +29,7 @@ def object_in(output: object, keys: Collection[str], shape: str) -> dict[str, An
     of the first key.
     """
     if not isinstance(output, str):
-        output = json.dumps(checks.json_object({"it": output}, "output", MAX_ANSWER_LENGTH)["it"])
+        output = json.dumps(validation.json_object({"it": output}, "output", MAX_ANSWER_LENGTH)["it"])
     if len(output) > MAX_ANSWER_LENGTH:
         raise BadAnswer(f"is over the limit of {MAX_ANSWER_LENGTH:,} characters", shape)
     if output.lstrip().startswith("<think>"):
@@ -39,7 +39,7 @@ def object_in(output: object, keys: Collection[str], shape: str) -> dict[str, An
     answer = _last_object(output, keys) if bare_list is None else {first_key: bare_list}
     if answer is None:
         raise BadAnswer(f"holds no complete JSON object with {' or '.join(map(json.dumps, keys))}", shape)
-    return checks.json_object(answer, "output", 2 * MAX_ANSWER_LENGTH)
+    return validation.json_object(answer, "output", 2 * MAX_ANSWER_LENGTH)
 
 
 def texts(value: object) -> list[str]:

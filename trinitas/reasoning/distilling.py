@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from trinitas.errors import InvalidInput
-from trinitas.memory import checks, lookup, writing
+from trinitas.memory import lookup, validation, writing
 from trinitas.memory.capability import Capability
 from trinitas.reasoning import grounding, layer_prompts
 from trinitas.reasoning.answers import BadAnswer
@@ -77,7 +77,7 @@ class Distiller(Capability):
         """
         self.store.scope.check_writable()
         ns = self.store.scope.to_write(ns)
-        layers = [checks.one_of(layer, "layer", UPWARDS)] if layer else UPWARDS
+        layers = [validation.one_of(layer, "layer", UPWARDS)] if layer else UPWARDS
         for candidate in layers:
             job = self._next_job(candidate, ns)
             if job:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from trinitas.errors import ModelError
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.reasoning import known_problems
-from trinitas.search import languages, words
-from trinitas.search.languages import Language
+from trinitas.text import languages, words
+from trinitas.text.languages import Language
 
 if TYPE_CHECKING:
-    from trinitas.search.arrays import Floats
-    from trinitas.search.embedders import Embedder
+    from trinitas.arrays import Floats
+    from trinitas.embedding.embedders import Embedder
 
 MAX_LINE_DISTANCE = 3
 OTHER_KIND_PENALTY = 0.5

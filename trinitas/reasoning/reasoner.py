@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from trinitas.errors import InvalidInput
-from trinitas.memory import checks, writing
+from trinitas.memory import validation, writing
 from trinitas.memory.capability import Capability
 from trinitas.reasoning import answers, grounding, loop, steps
 from trinitas.reasoning.loop import ProfileName, State
@@ -47,8 +47,8 @@ class Reasoner(Capability):
     ) -> Step:
         """Begin a run, and return its first prompt. `plateau` ends it early once confidence stops rising."""
         self.store.scope.check_writable()
-        problem = writing.masked(checks.text(problem, "problem", MAX_PROBLEM_LENGTH), self.store.settings)
-        checks.one_of(profile, "profile", list(loop.PROFILES))
+        problem = writing.masked(validation.text(problem, "problem", MAX_PROBLEM_LENGTH), self.store.settings)
+        validation.one_of(profile, "profile", list(loop.PROFILES))
         if max_iterations is None:
             max_iterations = loop.PROFILES[profile].iterations
         if not 1 <= max_iterations <= loop.MOST_ITERATIONS:

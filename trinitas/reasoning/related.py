@@ -12,8 +12,8 @@ def related_memories(
     store: ScopedStore, text: str, ns: str, limit: int, types: tuple[str, ...] | None = None
 ) -> list[Record]:
     """Search for the memories related to a text. A long text is reduced to its key words first."""
-    from trinitas.search.query import LONGEST_QUERY
-    from trinitas.search.sentences import key_words
+    from trinitas.text.query import LONGEST_QUERY
+    from trinitas.text.sentences import key_words
 
     if len(text) > LONGEST_QUERY // 4:
         text = " ".join(key_words("", text[:SCANNED_CHARACTERS], MAX_KEY_WORDS))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from trinitas.memory import checking, searching
+from trinitas.memory import searching, staleness
 from trinitas.memory.recalling import RULE_TYPES
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.reasoning import grounding, patches
@@ -83,7 +83,7 @@ def choose(store: ScopedStore, task: str, content: str) -> Chosen:
     ids: dict[_Section, list[str]] = {}
     for section in _SECTIONS:
         candidates = [record for record in in_force.values() if _section_of(record) is section]
-        checked = checking.marked(store, candidates[: CANDIDATES_PER_PLACE * section.most])
+        checked = staleness.marked(store, candidates[: CANDIDATES_PER_PLACE * section.most])
         sound = [record for record in checked if not _is_outdated(record, patch)]
         uncorrected = (record.id for record in sound if not _is_corrected(record, sound))
         ids[section] = list(itertools.islice(uncorrected, section.most))

@@ -6,7 +6,7 @@ from typing import Any, get_args
 import msgspec
 
 from trinitas.errors import InvalidInput
-from trinitas.memory import checks, writing
+from trinitas.memory import validation, writing
 from trinitas.memory.capability import Capability
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.reasoning import findings, grounding, perspectives, review_context
@@ -107,8 +107,8 @@ class Reviews(Capability):
         """Choose the perspectives for a task. Nothing is stored."""
         task = self._checked_text(task, "task", MAX_TASK_LENGTH)
         if task_type:
-            checks.one_of(task_type, "task_type", get_args(Kind))
-        checks.one_of(depth, "depth", get_args(Depth))
+            validation.one_of(task_type, "task_type", get_args(Kind))
+        validation.one_of(depth, "depth", get_args(Depth))
         strategy = perspectives.propose(task, content, task_type, depth)
         strategy.task = task
         return strategy
@@ -164,8 +164,8 @@ class Reviews(Capability):
         """Store one perspective's answer. It may answer again until the last one has answered."""
         given = Result(
             findings.read(output),
-            checks.optional_name(model, "model"),
-            checks.json_object(usage or {}, "usage", 2000) or None,
+            validation.optional_name(model, "model"),
+            validation.json_object(usage or {}, "usage", 2000) or None,
         )
         result = msgspec.convert(writing.masked(msgspec.to_builtins(given), self.store.settings), Result)
         result.findings = list(map(findings.shortened, result.findings))
@@ -192,20 +192,20 @@ class Reviews(Capability):
         with self.store.read() as tx:
             if review_id:
                 return [_to_review(self._runs.find(tx, review_id, "review_id"))]
-            session_id = checks.optional_name(session_id, "session_id")
+            session_id = validation.optional_name(session_id, "session_id")
             within = self.store.scope.allowed if session_id else self.store.scope.to_search(None)
             found = runs.find(tx, self._runs.kind, within, session_id=session_id, limit=limit)
             return [_to_review(run) for run in found]
 
     def _checked_text(self, text: str, argument: str, max_length: int) -> str:
         """Validate a text argument, and return it with its secrets redacted."""
-        return writing.masked(checks.text(text, argument, max_length), self.store.settings)
+        return writing.masked(validation.text(text, argument, max_length), self.store.settings)
 
     def _checked_perspectives(self, strategy: Strategy) -> list[Perspective]:
         """Validate a strategy's perspectives, and fill in those that are given only by name."""
-        given = checks.json_object(msgspec.to_builtins(strategy), "strategy", 50_000)
+        given = validation.json_object(msgspec.to_builtins(strategy), "strategy", 50_000)
         chosen = msgspec.convert(writing.masked(given, self.store.settings), Strategy).perspectives
-        names = {_normalise_name(checks.name(one.name, "A perspective's name")) for one in chosen}
+        names = {_normalise_name(validation.name(one.name, "A perspective's name")) for one in chosen}
         if not 0 < len(names) == len(chosen) <= MAX_PERSPECTIVES:
             raise InvalidInput(
                 f"strategy needs 1 to {MAX_PERSPECTIVES} perspectives, each with its own name."

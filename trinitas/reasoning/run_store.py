@@ -6,7 +6,7 @@ import msgspec
 
 from trinitas import times
 from trinitas.errors import NotFound
-from trinitas.memory import checks, writing
+from trinitas.memory import validation, writing
 from trinitas.store import runs
 from trinitas.store.database import Transaction
 from trinitas.store.runs import Run
@@ -44,7 +44,7 @@ class RunStore(msgspec.Struct, frozen=True):
 
     def find(self, tx: Transaction, id: str, argument: str) -> Run:
         """Return the run with this id, or raise `NotFound` with a message that names `argument`."""
-        found = runs.find(tx, self.kind, id=checks.name(id, argument))
+        found = runs.find(tx, self.kind, id=validation.name(id, argument))
         if not found:
             raise NotFound(f"{argument} {id!r} {self.not_found}")
         return found[0]

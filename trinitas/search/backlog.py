@@ -7,18 +7,18 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
+from trinitas.embedding.models import Loader, OnDownload
 from trinitas.errors import ModelError
 from trinitas.files import downloads
-from trinitas.search import passages
-from trinitas.search.models import Loader, OnDownload
 from trinitas.settings import Settings
 from trinitas.store import embedding_jobs, memories
 from trinitas.store.database import NO_LIMIT, Database, Namespaces, Transaction
 from trinitas.store.embedding_jobs import Job
+from trinitas.text import passages
 
 if TYPE_CHECKING:
-    from trinitas.search.arrays import Floats
-    from trinitas.search.embedders import Embedder
+    from trinitas.arrays import Floats
+    from trinitas.embedding.embedders import Embedder
 
 BATCH_JOBS = 32
 BATCH_CHARACTERS = 16_000
@@ -132,7 +132,7 @@ class Backlog:
                     break
 
     def _load(self, on_download: OnDownload) -> "Embedder":
-        from trinitas.search import embedders
+        from trinitas.embedding import embedders
 
         return embedders.load(self._settings, on_download, self._mask)
 

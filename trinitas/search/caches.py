@@ -6,7 +6,7 @@ each set of namespaces that is searched, and those that were not used lately are
 
 import threading
 
-from trinitas.search.calibration import Scale
+from trinitas.embedding.calibration import Scale
 from trinitas.search.columns import Columns, PartialColumns
 from trinitas.search.selection import Selections
 from trinitas.search.vector_index import VectorIndex

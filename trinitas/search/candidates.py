@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from trinitas import times
-from trinitas.search.arrays import Floats, Ints, Mask
+from trinitas.arrays import Floats, Ints, Mask
 from trinitas.search.columns import Columns
 from trinitas.search.indexing import UNNAMED_ASSISTANT
 from trinitas.store.indexes import Flag

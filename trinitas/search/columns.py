@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from trinitas.search.arrays import Ints, grown
+from trinitas.arrays import Ints, grown
 from trinitas.store.indexes import FACT_TYPES, Changes, Facts
 
 _TYPES = dict(zip(Facts._fields, FACT_TYPES, strict=True))

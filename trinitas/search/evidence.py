@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trinitas.arrays import Floats, Ints, Mask, relative
+from trinitas.embedding.calibration import Scale
 from trinitas.records import Mode
-from trinitas.search.arrays import Floats, Ints, Mask, relative
-from trinitas.search.calibration import Scale
 from trinitas.search.candidates import Candidates
-from trinitas.search.languages import Language
 from trinitas.search.postings import bm25
-from trinitas.search.query import Query
 from trinitas.search.vector_index import Similarities
 from trinitas.store.indexes import Flag
+from trinitas.text.languages import Language
+from trinitas.text.query import Query
 
 KEYWORD_WEIGHT = 0.35
 """Of a keyword z-score, where a vector z-score weighs 1."""

@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from trinitas import times
+from trinitas.arrays import Floats, Ints, Mask, relative, top
 from trinitas.search import postings
-from trinitas.search.arrays import Floats, Ints, Mask, relative, top
 from trinitas.search.candidates import Candidates
 from trinitas.search.evidence import KeywordEvidence, Spread, VectorEvidence
-from trinitas.search.query import Query
 from trinitas.search.selection import Selection
 from trinitas.search.vector_index import Similarities, VectorIndex
 from trinitas.store.database import NO_LIMIT, Transaction
 from trinitas.store.indexes import Flag
+from trinitas.text.query import Query
 
 USUAL_DIMENSIONS = 384
 DAYS_AFTER_PERIOD = 3

@@ -4,13 +4,14 @@ import itertools
 
 import numpy as np
 
+from trinitas.arrays import Ints
 from trinitas.records import Hit, Record
-from trinitas.search import passage_ranking, passages
-from trinitas.search.arrays import Ints
+from trinitas.search import passage_ranking
 from trinitas.search.passage_ranking import RankedPassage
 from trinitas.search.ranking import LEAST_SHARE_OF_BEST, Ranking
 from trinitas.store import memories
 from trinitas.store.database import Transaction
+from trinitas.text import passages
 
 WIDENINGS = (1, 2, 10)
 """How many memories are read for each passage that is wanted: at first, and if too many are repeats."""

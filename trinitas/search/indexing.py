@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from trinitas import times
 from trinitas.records import EDIT, READ, SESSION, Record
-from trinitas.search import languages, markers, passages, word_forms, words
-from trinitas.search.languages import Language
-from trinitas.search.periods import Period, periods
+from trinitas.search import markers
 from trinitas.store import embedding_jobs, memories, meta, namespaces, sessions, tags
 from trinitas.store.database import Database, Transaction
 from trinitas.store.indexes import Facts, Flag, KeywordEntry, Section
+from trinitas.text import languages, passages, word_forms, words
+from trinitas.text.languages import Language
+from trinitas.text.periods import Period, periods
 
 RULES = 2
 """Raise this when the same memory would get other terms or facts. Every store then reindexes itself."""

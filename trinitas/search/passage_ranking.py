@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trinitas.arrays import Floats, Ints, ranges
 from trinitas.search import postings
-from trinitas.search.arrays import Floats, Ints, ranges
 from trinitas.search.evidence import Evidence
-from trinitas.search.query import Term
 from trinitas.search.ranking import Ranking
 from trinitas.store.database import Transaction
 from trinitas.store.indexes import Flag
+from trinitas.text.query import Term
 
 SHORTFALL_WEIGHT = 1.0
 PREVIOUS_WEIGHT = 0.2

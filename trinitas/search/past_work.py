@@ -11,11 +11,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from trinitas.records import COMMAND, Hit, Record
-from trinitas.search import indexing, passages
-from trinitas.search.query import Term
+from trinitas.search import indexing
 from trinitas.store import memories, namespaces
 from trinitas.store.database import Namespaces, Transaction
 from trinitas.store.filters import Filter
+from trinitas.text import passages
+from trinitas.text.query import Term
 
 MOST_HOLDERS = 600
 """Of a word that more memories have, only the newest are read."""

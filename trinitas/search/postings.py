@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trinitas.search.arrays import Floats, Ints, runs
+from trinitas.arrays import Floats, Ints, runs
 from trinitas.search.candidates import Candidates
-from trinitas.search.query import Term
 from trinitas.search.selection import Selection
 from trinitas.store.database import NO_LIMIT, Transaction
+from trinitas.text.query import Term
 
 SATURATION = 1.2
 LENGTH_PENALTY = 0.5

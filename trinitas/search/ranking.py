@@ -15,7 +15,7 @@ from typing import Literal
 
 import numpy as np
 
-from trinitas.search.arrays import Floats, Ints, Mask, top, unit
+from trinitas.arrays import Floats, Ints, Mask, top, unit
 from trinitas.search.evidence import Evidence
 from trinitas.search.signals import SIGNALS, Values
 

@@ -11,11 +11,11 @@ from collections import Counter
 
 from trinitas import times
 from trinitas.records import Hit, Record
-from trinitas.search import passages, words
-from trinitas.search.query import Query, Term, parse
 from trinitas.store import memories, namespaces
 from trinitas.store.database import Namespaces, Transaction
 from trinitas.store.filters import Filter
+from trinitas.text import passages, words
+from trinitas.text.query import Query, Term, parse
 
 MOST_TERMS = 24
 MOST_HOLDERS = 200

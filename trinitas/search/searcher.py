@@ -7,25 +7,26 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from trinitas import times
+from trinitas.arrays import Floats
+from trinitas.embedding.models import Loader, OnDownload
 from trinitas.errors import ModelError, StoreError
 from trinitas.records import Detail, Hit, Mode, Record, Results
-from trinitas.search import gathering, hits, indexing, passages
-from trinitas.search.arrays import Floats
+from trinitas.search import gathering, hits, indexing
 from trinitas.search.backlog import Backlog
 from trinitas.search.caches import Cache, Caches
 from trinitas.search.evidence import Evidence, KeywordEvidence, VectorEvidence
 from trinitas.search.gathering import FOR_SIMILAR, FOR_SIMILAR_IF_REMOTE, Effort, Gatherer, QueryVector
-from trinitas.search.models import Loader, OnDownload
-from trinitas.search.query import LONGEST_QUERY, Query, parse
 from trinitas.search.ranking import Ranking, most_alike
 from trinitas.settings import Settings
 from trinitas.store import embedding_jobs, memories
 from trinitas.store.database import Database, Transaction
 from trinitas.store.filters import Filter
+from trinitas.text import passages
+from trinitas.text.query import LONGEST_QUERY, Query, parse
 
 if TYPE_CHECKING:
-    from trinitas.search.embedders import Embedder
-    from trinitas.search.reranker import Reranker
+    from trinitas.embedding.embedders import Embedder
+    from trinitas.embedding.reranker import Reranker
 
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 ENOUGH_EMBEDDED = 0.5
@@ -86,7 +87,7 @@ class Searcher:
 
     def search_and_rerank(self, text: str, wanted: Filter, mode: Mode, limit: int, detail: Detail) -> Results:
         """As `search`, with the best hits reordered by a cross-encoder."""
-        from trinitas.search.reranker import DEPTH
+        from trinitas.embedding.reranker import DEPTH
 
         found = self.search(text, wanted, mode, max(limit, DEPTH), detail)
         reranker = self._reranker.wait()
@@ -144,7 +145,7 @@ class Searcher:
             yield tx, *_gather(tx, cache, query, wanted, embedding, effort)
 
     def _load_reranker(self, on_download: OnDownload) -> "Reranker":
-        from trinitas.search.reranker import Reranker
+        from trinitas.embedding.reranker import Reranker
 
         return Reranker(self._settings.reranker or DEFAULT_RERANKER, on_download)
 

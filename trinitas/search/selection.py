@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from trinitas import times
-from trinitas.search.arrays import Ints, Mask, grown
+from trinitas.arrays import Ints, Mask, grown
 from trinitas.search.candidates import Candidates
 from trinitas.search.columns import Columns
 from trinitas.search.indexing import NEVER

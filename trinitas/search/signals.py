@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trinitas import times
-from trinitas.search.arrays import Floats, Mask, highest_in_group, relative
+from trinitas.arrays import Floats, Mask, highest_in_group, relative
 from trinitas.search.evidence import Evidence
 from trinitas.search.indexing import DIGEST, LIST_OF_FILES
 from trinitas.search.postings import bm25, rarity_of

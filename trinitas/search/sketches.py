@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from trinitas.search.arrays import Floats, Ints, Mask, grown
+from trinitas.arrays import Floats, Ints, Mask, grown
 from trinitas.search.selection import Selection
 from trinitas.store.database import Transaction
 from trinitas.store.indexes import Flag, ScannedVectors, SearchedVectors

@@ -5,7 +5,7 @@ import itertools
 import re
 from typing import NamedTuple
 
-from trinitas.search import words
+from trinitas.text import words
 
 LONGEST_SENTENCE = 400
 MOST_SENTENCES = 8

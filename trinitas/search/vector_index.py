@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trinitas.search.arrays import Floats, Ints, grown, ranges, unit
-from trinitas.search.calibration import Scale
+from trinitas.arrays import Floats, Ints, grown, ranges, unit
+from trinitas.embedding.calibration import Scale
 from trinitas.search.columns import Columns
 from trinitas.search.sketches import Sketches
 from trinitas.store.database import Transaction

@@ -10,8 +10,9 @@ from trinitas.access.authentication import ANYONE, OWNER
 from trinitas.access.people import Person
 from trinitas.access.remote_callers import NAMESPACE_HEADER
 from trinitas.errors import TrinitasError
-from trinitas.memory import Memory, namespaces, roots
-from trinitas.memory.project import Project
+from trinitas.git import roots
+from trinitas.git.project import Project
+from trinitas.memory import Memory, namespaces
 from trinitas.store import signing_key
 from trinitas.store.grants import Grant
 
@@ -91,13 +92,13 @@ class Callers:
 
     def _follow_team(self, memory: Memory, project: Project) -> None:
         """Read a root's team files if they have changed. The background job knows only the working folder."""
-        from trinitas.exchange.team import checkout
+        from trinitas.team_sync import checkout
 
         state = checkout.state(project)
         if self._followed.get(project) == state or memory.scope.read_only or not memory.settings.team_sync:
             return
         if checkout.has_team(memory.store, project) and not checkout.is_followed(memory.store, project):
-            from trinitas.exchange.team.sync import Team
+            from trinitas.team_sync.sync import Team
 
             try:
                 Team.over(memory).import_()

@@ -4,14 +4,14 @@ from typing import Annotated
 
 from protocol.arguments import about
 from protocol.registry import Effect
-from trinitas.hosts.prompt import Prompt
-from trinitas.hosts.sessions import Sessions
 from trinitas.memory import Memory, reading
 from trinitas.memory.scope import EVERY
 from trinitas.memory.spool import Turn
 from trinitas.records import Page, Record
 from trinitas.results import shapes
 from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, shrink
+from trinitas.sessions.prompt import Prompt
+from trinitas.sessions.reminding import Sessions
 from trinitas.tools.toolset import OK, Importance, Limit, Metadata, Ns, Tags, Time, Toolset
 
 toolset = Toolset("manage")

@@ -10,8 +10,8 @@ from trinitas.minds.library import Minds
 from trinitas.records import Hit
 from trinitas.results import shapes
 from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, shrink
-from trinitas.search import passages
 from trinitas.store.minds import Mind
+from trinitas.text import passages
 from trinitas.tools.toolset import Limit, Offset, Toolset
 
 toolset = Toolset("minds")

@@ -11,10 +11,10 @@ import msgspec
 
 from transports.http.exchange import Refusal
 from trinitas.errors import StoreError
-from trinitas.hosts.team_server.checking import check_result
-from trinitas.hosts.team_server.remote import Remote
 from trinitas.memory import Memory
 from trinitas.memory.tidying import TIMEOUT_SECONDS
+from trinitas.remote.checking import check_result
+from trinitas.remote.remote import Remote
 from trinitas.results.budget import Json
 from trinitas.viewer import api, team
 from trinitas.viewer.views import told

@@ -2,9 +2,9 @@
 
 import re
 
-from trinitas.search import words
 from trinitas.store import namespaces
 from trinitas.store.database import Namespaces, Transaction
+from trinitas.text import words
 
 MAX_COMPLETIONS = 3
 MAX_SUFFIX_LENGTH = 4

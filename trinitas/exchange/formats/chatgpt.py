@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
+from trinitas.events.readers.base import decoded, object_in, objects_in, string_in, text_of
 from trinitas.exchange.formats import chatgpt_markup, chats
 from trinitas.exchange.formats.chats import Message
 from trinitas.exchange.formats.reader import Json, JsonReader
 from trinitas.exchange.items import Item, LeftOut
-from trinitas.hosts.known.transcripts import decoded, object_in, objects_in, string_in, text_of
 
 _THINKING_TYPES = ("thoughts", "reasoning_recap")
 _HIDDEN_TYPES = ("user_editable_context", "model_editable_context")

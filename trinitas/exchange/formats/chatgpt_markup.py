@@ -5,7 +5,7 @@ Most of it has the form U+E200, a kind, arguments that each follow a U+E202, and
 
 import re
 
-from trinitas.hosts.known.transcripts import decoded, object_in, string_in
+from trinitas.events.readers.base import decoded, object_in, string_in
 
 # An answer that was stopped may end inside its markup.
 _MARKUP = re.compile(r"( ?)\ue200(\w{1,40})(?:\ue202([^\ue200\ue201]*+))?(?:\ue201|\Z)")

@@ -9,12 +9,12 @@ import msgspec
 
 from trinitas import times
 from trinitas.errors import InvalidInput
+from trinitas.events.readers.base import object_in, objects_in, string_in, text_of, without_blocks
 from trinitas.exchange.formats import chats
 from trinitas.exchange.formats.chats import Message
 from trinitas.exchange.formats.reader import Json, JsonReader, parse_time
 from trinitas.exchange.items import PICTURES, Item, LeftOut, replaceable
 from trinitas.files import pictures
-from trinitas.hosts.known.transcripts import object_in, objects_in, string_in, text_of, without_blocks
 
 _ORIGIN = "claude"
 _NO_PARENT = "00000000-0000-4000-8000-000000000000"

@@ -20,7 +20,7 @@ from trinitas.exchange.items import (
     foreign,
 )
 from trinitas.files import markdown, note_dates, note_links, pictures, text_files
-from trinitas.memory import private_sections
+from trinitas.redaction import private_sections
 from trinitas.store import sources
 
 LARGEST_NOTE_BYTES = 8 * 2**20

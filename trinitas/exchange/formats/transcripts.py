@@ -4,12 +4,12 @@ import functools
 import os
 from collections.abc import Iterable, Iterator
 
+from trinitas import hosts
+from trinitas.events.readers.base import Message
 from trinitas.exchange.formats.reader import Json, JsonReader
 from trinitas.exchange.items import ImportedRecord, Item, LeftOut, Located, foreign
-from trinitas.hosts import known
-from trinitas.hosts.known.base import Host
-from trinitas.hosts.known.transcripts import Message
-from trinitas.memory import project
+from trinitas.git import project
+from trinitas.hosts.base import Host
 from trinitas.store import sources
 
 
@@ -83,7 +83,7 @@ class Transcript(JsonReader):
 
 def readers() -> list[Transcript]:
     """Return a new reader for each host whose transcripts we can read."""
-    return [Transcript(host) for host in known.hosts() if host.transcript_reader()]
+    return [Transcript(host) for host in hosts.every() if host.transcript_reader()]
 
 
 def reply_stand_in(session_id: str, text: str) -> bytes:

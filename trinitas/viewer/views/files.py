@@ -5,13 +5,13 @@ import contextlib
 from msgspec.structs import replace
 
 from trinitas import times
-from trinitas.activity import session_log
-from trinitas.memory import Memory, checks
+from trinitas.memory import Memory, validation
 from trinitas.memory.searching import MOST_ABOUT_A_FILE
 from trinitas.records import COMMIT, EDIT, SESSION, Page, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
 from trinitas.search import markers
+from trinitas.sessions import session_log
 from trinitas.store import memories, namespaces, sessions
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -46,7 +46,7 @@ def files(memory: Memory, ns: str | None = None) -> Json:
 
 def file(memory: Memory, path: str, ns: str | None = None, cursor: str | None = None) -> Json:
     """Return the notes about a file, and a page of its edits, commits and fixes, newest first."""
-    path = checks.text(path, "path", checks.LONGEST_LABEL).strip()
+    path = validation.text(path, "path", validation.LONGEST_LABEL).strip()
     within = memory.scope.to_list(ns)
     term = [markers.of_file(path)]
     with memory.store.read() as tx:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from protocol.arguments import about
 from trinitas import times
 from trinitas.errors import InvalidInput
-from trinitas.memory import Memory, checks, reading
+from trinitas.memory import Memory, reading, validation
 from trinitas.results.budget import Json
 from trinitas.store import memories, totals
 from trinitas.store.filters import Filter
@@ -98,7 +98,7 @@ def found(
 
 def _filter(memory: Memory, ns: str | None, type: str | None, tag: str | None, state: State) -> Filter:
     every = Filter.in_any_state(
-        memory.scope.to_list(ns), types=checks.types(type), tags=(tag,) if tag else ()
+        memory.scope.to_list(ns), types=validation.types(type), tags=(tag,) if tag else ()
     )
     if state == "any":
         return every
@@ -115,7 +115,7 @@ def _search(memory: Memory, q: str, wanted: Filter, cursor: str | None) -> Json:
     start = min(int(cursor or 0), MAX_HITS)
     end = start + PAGE_SIZE
     with memory.store.read() as tx:
-        query = snippets.complete(tx, checks.text(q, "q", checks.LONGEST_LABEL), wanted.namespaces)
+        query = snippets.complete(tx, validation.text(q, "q", validation.LONGEST_LABEL), wanted.namespaces)
     hits = memory.store.search(query, wanted, "hybrid", end + 1)
     return {
         "items": [card(hit, query) for hit in hits[start:end]],

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from trinitas.memory import Memory, checking, lookup, removal
+from trinitas.memory import Memory, lookup, removal, staleness
 from trinitas.memory.scope import EVERY
 from trinitas.reasoning.canvas import Canvas, label
 from trinitas.results import shapes
@@ -24,7 +24,9 @@ MAX_NAMED = 12
 def one(memory: Memory, id: str, q: str = "") -> Json:
     """Return one memory with its marks, links and history, and the words of `q` highlighted."""
     record = memory.get(id)
-    (record,) = checking.marked(in_project(memory, record.ns).store, [record], checking.HOOK_TIMEOUT_SECONDS)
+    (record,) = staleness.marked(
+        in_project(memory, record.ns).store, [record], staleness.HOOK_TIMEOUT_SECONDS
+    )
     start, rest = record.content[:HIGHLIGHTED_CHARACTERS], record.content[HIGHLIGHTED_CHARACTERS:]
     return {
         "item": shapes.full(record),

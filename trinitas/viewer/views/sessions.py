@@ -5,10 +5,9 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from trinitas import times
+from trinitas import hosts, times
 from trinitas.errors import NotFound
-from trinitas.hosts import known
-from trinitas.memory import Memory, checks, lookup
+from trinitas.memory import Memory, lookup, validation
 from trinitas.records import COMMIT, EDIT, SESSION, Page, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
@@ -40,7 +39,7 @@ def timeline(
     """List a page of sessions, each at its last step, among the commits and notes that belong to none."""
     wanted = Filter(
         namespaces=memory.scope.to_list(ns),
-        branch=checks.optional_name(branch, "branch"),
+        branch=validation.optional_name(branch, "branch"),
         since=times.parse(since, "since"),
         until=times.parse(until, "until", through=True),
     )
@@ -92,11 +91,13 @@ def steps(
 def host_of(record: Record) -> str | None:
     """Return the name of the program that a turn or a step came from."""
     source = record.origin or record.client
-    return known.get(source).name if source in known.IDS else source
+    return hosts.get(source).name if source in hosts.IDS else source
 
 
 def _last_step(memory: Memory, tx: Transaction, session_id: str, ns: str | None) -> Record:
-    wanted = Filter.in_any_state(memory.scope.to_list(ns), session_id=checks.name(session_id, "session_id"))
+    wanted = Filter.in_any_state(
+        memory.scope.to_list(ns), session_id=validation.name(session_id, "session_id")
+    )
     found = memories.newest(tx, wanted, 1)
     if not found:
         raise NotFound("Nothing of this session is stored. It may have been forgotten, or never recorded.")

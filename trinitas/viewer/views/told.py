@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 import msgspec
 
-from trinitas.hosts.hooks import context, injections
-from trinitas.hosts.hooks.injections import Injection
-from trinitas.hosts.hooks.speaking import BRIEFING_CHARACTERS
-from trinitas.hosts.sessions import Sessions
+from trinitas.hooks import context, injections
+from trinitas.hooks.injections import Injection
+from trinitas.hooks.speaking import BRIEFING_CHARACTERS
 from trinitas.memory import Memory
 from trinitas.memory.scope import DEFAULT
 from trinitas.results.budget import Json, count_tokens
+from trinitas.sessions.reminding import Sessions
 from trinitas.store import namespaces
 from trinitas.viewer.views.common import Count, in_project
 

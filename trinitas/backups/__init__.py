@@ -1,0 +1,1 @@
+"""Copies of a whole store: backups, and moves between SQLite and PostgreSQL."""

@@ -1,0 +1,1 @@
+"""Turn text into vectors: find, load and run the models."""

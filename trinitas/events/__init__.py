@@ -1,0 +1,1 @@
+"""What happened in a session, as hosts record it. Nothing here opens the store."""

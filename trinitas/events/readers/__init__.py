@@ -1,0 +1,1 @@
+"""A reader for the transcripts of each host."""

@@ -1,0 +1,290 @@
+"""Read Claude Code's transcripts: what was said in the main conversation, and what its tools did."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+from trinitas import times
+from trinitas.events.readers.activity_log import SHORTEST_REPORT, ActivityLog
+from trinitas.events.readers.base import (
+    FROM_THE_HOST,
+    INJECTED_TAG,
+    OF_SUBAGENTS,
+    REWOUND,
+    Json,
+    Message,
+    TranscriptReader,
+    object_in,
+    objects_in,
+    string_in,
+    text_of,
+    without_blocks,
+    without_injections,
+)
+from trinitas.hosts.claude_code import EDITING_TOOLS, READING_TOOLS, SHELL_TOOLS
+from trinitas.records import ANSWER, COMPACTION, PLAN, REPORT
+
+_HOST_TAGS = f"""{INJECTED_TAG} system-reminder local-command-stdout local-command-stderr local-command-caveat
+    bash-stdout bash-stderr ide_opened_file ide_selection ide_diagnostics user-prompt-submit-hook""".split()
+_HOST_MESSAGE = (
+    r"\[Request interrupted|<command-(name|message)>[^<]*</command-\1>\s*(<command-|$)"
+    r"|(?s:(Another Claude session sent a message:\s*)?"
+    r"<(task-notification|teammate-message|cross-session-message)\b[^<>]*>.*</\4>)"
+)
+# A skill called with the user's own words. The host's built-in commands start with <command-name> instead.
+_SKILL_CALL = (
+    r"(?s)<command-message>[^<]*</command-message>\s*<command-name>([^<]*)</command-name>\s*"
+    r"<command-args>(.+)</command-args>"
+)
+_REPLY_BY_THE_HOST = "No response requested."
+_REFUSAL = "The user doesn't want to"
+_REASON_FOR_REFUSAL = r"(?s)(?:the user said|reason for the rejection):\s*(.+?)(?:\n\nNote: The user's .*)?$"
+_SUMMARY_FRAME = (
+    r"(?s)^This session is being continued from.*?\n\n(Analysis:.*?\n(?=Summary:))?(Summary:\s*)?"
+    r"|\n(If you need specific details from before compaction|Please continue the conversation from"
+    r"|Continue the conversation from).*$"
+)
+_REPORT_FOOTER = r"(?s)(agentId: \w+|<usage>).*$"
+
+
+class _Entry(msgspec.Struct, rename="camel"):
+    type: str
+    message: Json = {}
+    uuid: str | None = None
+    session_id: str | None = None
+    timestamp: Any = None
+    cwd: str | None = None
+    git_branch: str | None = None
+
+
+class _ToolCall(NamedTuple):
+    name: str
+    input: Json
+
+    def text(self, field: str) -> str:
+        return string_in(self.input, field)
+
+
+class ClaudeCodeTranscript(TranscriptReader):
+    """Reads a session's file, without what the user rewound."""
+
+    def __init__(self, session_id: str | None, in_project: Callable[[str, str], str | None]) -> None:
+        super().__init__(session_id, in_project)
+        self._log = ActivityLog()
+        self._calls: dict[str, _ToolCall] = {}
+        self._calls_since_prompt: list[str] = []
+        self._thread = _Thread()
+        self._last = Message(key="", location="", session_id="", role=None, text="", time=None)
+        self._absorbed: Counter[str] = Counter()
+        """The prompts that were typed in the middle of a turn, and may be logged once more."""
+
+    def recognises(self, entry: Json) -> bool:
+        return "type" in entry and any(key in entry for key in ("sessionId", "parentUuid", "leafUuid"))
+
+    def parse(self, entry: Json, location: str) -> None:
+        self._thread.add(entry)
+        kind = entry.get("type")
+        if kind == "user" and not entry.get("isSidechain") and not _has_results(entry):
+            self._log.pause()  # a prompt, a notification, a summary or a Stop hook's feedback
+        if any(entry.get(flag) for flag in ("isMeta", "isSidechain", "isApiErrorMessage")):
+            self.left_out[OF_SUBAGENTS if entry.get("isSidechain") else FROM_THE_HOST] += 1
+            return
+        if kind == "assistant":
+            self._parse_assistant(self._place_of(entry, location), entry["message"].get("content"))
+        elif kind == "user":
+            self._parse_user(self._place_of(entry, location), entry)
+        elif kind in ("attachment", "queue-operation"):
+            self._parse_queued(entry, location)
+
+    def finish(self) -> Iterable[Message]:
+        rewound = self._thread.rewound()
+        events = self._log.take()
+        kept = [event for event in events if event.entry_id not in rewound]
+        self.left_out[REWOUND] += len(events) - len(kept)
+        return kept
+
+    def awaits_results(self) -> bool:
+        return not self._calls.keys().isdisjoint(self._calls_since_prompt)
+
+    def _place_of(self, entry: Json, location: str) -> Message:
+        """Return a message that says when and where an entry was written.
+
+        Its text is the raw timestamp, which goes into the key of a turn that has no id.
+        """
+        fields, last = msgspec.convert(entry, _Entry), self._last
+        if fields.type in ("user", "assistant") and "message" not in entry:
+            raise msgspec.ValidationError("Object missing required field `message`")
+        self.session_id = self.session_id or fields.session_id or fields.uuid or "claude-code"
+        time: datetime | None = times.parse(fields.timestamp, "timestamp") if fields.timestamp else last.time
+        self._last = Message(
+            key=fields.uuid or "",
+            entry_id=fields.uuid,
+            location=location,
+            session_id=fields.session_id or self.session_id,
+            role=None,
+            text=str(fields.timestamp),
+            time=time,
+            branch=fields.git_branch or last.branch,
+            folder=fields.cwd or last.folder,
+        )
+        return self._last
+
+    def _add_turn(self, at: Message, role: str, text: str) -> None:
+        if text:
+            key = at.key or f"{at.session_id} {at.text} {text}"
+            self._log.said(msgspec.structs.replace(at, key=key, role=role, text=text))
+
+    def _parse_assistant(self, at: Message, content: Any) -> None:
+        text = without_injections(text_of(content))
+        if text != _REPLY_BY_THE_HOST:
+            self._add_turn(at, "assistant", text)
+        for block in _blocks(content, "tool_use"):
+            if isinstance(block.get("input"), dict):
+                self._calls[str(block.get("id"))] = _ToolCall(str(block.get("name")), block["input"])
+                self._calls_since_prompt.append(str(block.get("id")))
+
+    def _parse_user(self, at: Message, entry: Json) -> None:
+        content = entry["message"].get("content")
+        text = text_of(content)
+        results = _blocks(content, "tool_result")
+        for result in results:
+            id = str(result.get("tool_use_id"))
+            call = self._calls.pop(id, None) or _ToolCall("", {})
+            details = object_in(entry, "toolUseResult")
+            self._parse_result(msgspec.structs.replace(at, key=id), call, result, details)
+        if entry.get("isCompactSummary"):
+            self._add_summary(at, text)
+        elif text.startswith("<task-notification>"):
+            self._add_background_report(at, text)
+        elif _is_from_a_person(entry) and (results or "toolUseResult" not in entry):
+            prompt = typed_text(text)
+            self._add_turn(at, "user", prompt)
+            if prompt and not results:
+                self._thread.add_prompt(entry)
+                self._calls_since_prompt.clear()
+            elif text and not prompt:
+                self.left_out[FROM_THE_HOST] += 1
+        elif text:
+            self.left_out[FROM_THE_HOST] += 1
+
+    def _parse_queued(self, entry: Json, location: str) -> None:
+        """Add a prompt that was typed while the agent worked. One that waited its turn is a usual entry."""
+        attachment = object_in(entry, "attachment")
+        if entry.get("reason") == "absorbed_mid_turn":
+            prompt = typed_text(text_of(entry.get("content")))
+            self._absorbed[prompt] += 1
+        elif attachment.get("type") == "queued_command":
+            text = text_of(attachment.get("prompt"))
+            self._add_background_report(self._place_of(entry, location), text)
+            is_typed = _is_from_a_person(attachment) and attachment.get("commandMode", "prompt") == "prompt"
+            prompt = typed_text(text) if is_typed else ""
+            if self._absorbed[prompt]:  # some versions log it in both ways
+                self._absorbed[prompt] -= 1
+                return
+        else:
+            return
+        self._add_turn(self._place_of(entry, location), "user", prompt)
+
+    def _parse_result(self, at: Message, call: _ToolCall, result: Json, details: Json) -> None:
+        output = without_blocks(text_of(result.get("content")), _HOST_TAGS)
+        failed = bool(result.get("is_error"))
+        is_in_background = call.input.get("run_in_background") or details.get("isAsync")
+        if failed and output.startswith(_REFUSAL):
+            reason = re.search(_REASON_FOR_REFUSAL, output)
+            self._add_turn(at, "user", reason[1].strip() if reason else "")
+        elif call.name in SHELL_TOOLS:
+            self._add_command(at, call, output, failed)
+        elif failed:
+            return
+        elif call.name in READING_TOOLS + EDITING_TOOLS:
+            path = self.in_project(call.text("file_path") or call.text("notebook_path"), at.folder or "")
+            if path:
+                self._log.touched(at, path, changed=call.name in EDITING_TOOLS)
+        elif call.name == "ExitPlanMode":
+            approved = details.get("plan") or output.partition("## Approved Plan")[2].partition("\n")[2]
+            self._log.noted(at, PLAN, str(approved or call.text("plan")))
+        elif call.name == "AskUserQuestion":
+            self._log.noted(at, ANSWER, _questions_and_answers(details.get("answers"), output))
+        elif call.name in ("Task", "Agent") and not is_in_background:
+            self._add_report(at, call.text("description"), output)
+
+    def _add_command(self, at: Message, call: _ToolCall, output: str, failed: bool) -> None:
+        never_ran = failed and re.match(r"<tool_use_error>|\[Request interrupted|Permission ", output)
+        if call.text("command").strip() and not never_ran:
+            self._log.ran(at, call.text("command"), call.text("description"), output, failed=failed)
+
+    def _add_summary(self, at: Message, text: str) -> None:
+        if len(text) >= SHORTEST_REPORT:
+            self._log.noted(at, COMPACTION, re.sub(_SUMMARY_FRAME, "", text), key=at.key or text)
+
+    def _add_background_report(self, at: Message, notification: str) -> None:
+        task, _, rest = notification.partition("<summary>")[2].partition("</summary>")
+        report = rest.partition("<result>")[2].rpartition("</result>")[0]
+        if notification.startswith("<task-notification>") and at.key:
+            self._add_report(at, task, report)
+
+    def _add_report(self, at: Message, task: str, output: str) -> None:
+        report = re.sub(_REPORT_FOOTER, "", output).rstrip()
+        if len(report) >= SHORTEST_REPORT:
+            self._log.noted(at, REPORT, f"{task}\n{report}")
+
+
+class _Thread:
+    """The tree of a transcript's entries. Of two prompts with one parent, the earlier was rewound."""
+
+    def __init__(self) -> None:
+        self._children: dict[str, list[str]] = {}
+        self._prompts: dict[str, list[str]] = {}
+
+    def add(self, entry: Json) -> None:
+        _add_child(self._children, entry)
+
+    def add_prompt(self, entry: Json) -> None:
+        _add_child(self._prompts, entry)
+
+    def rewound(self) -> set[str]:
+        """Return the ids of the entries that the user went back on."""
+        found: set[str] = set()
+        waiting = [id for prompts in self._prompts.values() for id in prompts if id != prompts[-1]]
+        while waiting:
+            id = waiting.pop()
+            if id not in found:
+                found.add(id)
+                waiting += self._children.get(id, ())
+        return found
+
+
+def typed_text(text: str) -> str:
+    """Return what the user wrote in a prompt, without anything that the host or a hook put there."""
+    text = without_blocks(text, _HOST_TAGS)
+    skill = re.match(_SKILL_CALL, text)
+    if skill:
+        return f"{skill[1]} {skill[2]}".strip()
+    return "" if re.match(_HOST_MESSAGE, text) else text
+
+
+def _add_child(children: dict[str, list[str]], entry: Json) -> None:
+    id, parent = entry.get("uuid"), entry.get("parentUuid")
+    if isinstance(id, str) and isinstance(parent, str):
+        children.setdefault(parent, []).append(id)
+
+
+def _has_results(entry: Json) -> bool:
+    return bool(_blocks(object_in(entry, "message").get("content"), "tool_result"))
+
+
+def _is_from_a_person(entry: Json) -> bool:
+    return bool(object_in(entry, "origin").get("kind", "human") == "human")
+
+
+def _blocks(content: Any, type: str) -> list[Json]:
+    return [block for block in objects_in(content) if block.get("type") == type]
+
+
+def _questions_and_answers(answers: Any, output: str) -> str:
+    pairs = answers.items() if isinstance(answers, dict) else re.findall(r'"([^"]+)"="([^"]*)"', output)
+    return "\n".join(f"{question}\nThe user answered: {answer}" for question, answer in pairs)

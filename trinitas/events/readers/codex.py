@@ -1,0 +1,235 @@
+"""Read Codex's rollout files: whose thread each line belongs to, and what was said.
+
+`codex_tools.py` reads what the tools did.
+"""
+
+import itertools
+import zlib
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+
+from trinitas import times
+from trinitas.events.readers.activity_reader import ActivityReader
+from trinitas.events.readers.base import (
+    OF_SUBAGENTS,
+    REWOUND,
+    Json,
+    Message,
+    message_text,
+    object_in,
+    string_in,
+    text_of,
+    without_blocks,
+)
+from trinitas.events.readers.codex_tools import CodexTools
+from trinitas.hosts.codex import typed_text
+from trinitas.records import PLAN
+from trinitas.store import sources
+
+_ENTRY_TYPES = ("session_meta", "event_msg", "response_item", "turn_context")
+# A message's role, by the type of its event in older files, and of its completed item in newer ones.
+_ROLES = {
+    "user_message": "user",
+    "UserMessage": "user",
+    "agent_message": "assistant",
+    "AgentMessage": "assistant",
+}
+_SUMMARY_PREFACE = "Another language model started"
+_PLAN_APPROVAL = "Implement the plan."
+_TIME_TO_COPY = timedelta(milliseconds=500)
+
+
+class _SessionMeta(msgspec.Struct):
+    id: str | None = None
+    cwd: str | None = None
+    timestamp: Any = None
+    source: Any = None
+    thread_source: Any = None
+    git: Any = None
+
+    @property
+    def is_subagent(self) -> bool:
+        return self.thread_source == "subagent" or "subagent" in object_in(self.source)
+
+
+class _Progress(msgspec.Struct):
+    """What the lines so far mean for those that follow."""
+
+    thread_id: str | None = None
+    is_subagent: bool = False
+    events: int = 0
+    """How many messages were logged as events. A message's number is part of its key."""
+    response_items: int = 0
+    last_event: tuple[str, int] | None = None
+    """Its type, and a checksum of its role and text."""
+
+
+class CodexTranscript(ActivityReader):
+    """Reads a rollout file.
+
+    Codex logs each message as an event and again as a response item. The events are used, or the response
+    items if the file has no events.
+    """
+
+    def __init__(self, session_id: str | None, in_project: Callable[[str, str], str | None]) -> None:
+        super().__init__(session_id, in_project)
+        self._progress = _Progress()
+        self._tools = CodexTools(self)
+        self._started: datetime | None = None
+        self._ancestors: list[tuple[str, datetime]] = []
+        """Each thread that a fork has copied, with the time before which the lines are that thread's."""
+        self._messages: list[Message] = []
+        self._response_items: list[Message] = []
+        self._proposed_plan = ""
+
+    def recognises(self, entry: Json) -> bool:
+        return (entry.get("type") in _ENTRY_TYPES and "payload" in entry) or _is_early_header(entry)
+
+    def parse(self, entry: Json, location: str) -> None:
+        kind, payload = entry.get("type"), object_in(entry, "payload")
+        if "payload" not in entry:  # the earliest files hold a header, and then bare response items
+            kind = "session_meta" if _is_early_header(entry) else "response_item"
+            payload = entry
+        if self._progress.is_subagent:  # its parent has the task and the report
+            self.left_out[OF_SUBAGENTS] += 1
+            return
+        if kind == "session_meta":
+            self._parse_meta(msgspec.convert(payload, _SessionMeta), entry.get("timestamp"))
+            return
+        at = self._place_in_thread(location, entry.get("timestamp"))
+        if kind == "event_msg":
+            self._parse_event(at, payload)
+        elif kind == "response_item":
+            self._parse_response_item(at, payload)
+        elif kind == "compacted":
+            summary = string_in(payload, "message")
+            if summary.startswith(_SUMMARY_PREFACE):
+                summary = summary.partition("\n")[2]
+            self.add_summary(at, summary)
+
+    def finish(self) -> Iterable[Message]:
+        self._settle()
+        messages, self._messages = self._messages, []
+        return messages
+
+    def _settle(self) -> None:
+        """Move the log's events to `_messages`, without the response items that events have repeated."""
+        repeats = set(map(id, self._response_items)) if self._progress.events else set()
+        self._messages += [message for message in self.log.take() if id(message) not in repeats]
+        self._response_items = []
+
+    def awaits_results(self) -> bool:
+        return bool(self._tools.open_calls)
+
+    def checkpoint(self) -> Json:
+        return super().checkpoint() | {"progress": msgspec.to_builtins(self._progress)}
+
+    def resume(self, checkpoint: Json) -> None:
+        super().resume(checkpoint)
+        self._progress = msgspec.convert(checkpoint.get("progress", {}), _Progress)
+
+    def _parse_meta(self, meta: _SessionMeta, written: Any) -> None:
+        started = times.parse(meta.timestamp or written or None, "timestamp")
+        if self._progress.thread_id is None:
+            self._progress.thread_id = meta.id
+            self._progress.is_subagent = meta.is_subagent
+            if not self._progress.is_subagent:
+                self.folder, self.branch = meta.cwd or self.folder, string_in(meta.git, "branch") or None
+            self.time = self._started = started
+        elif meta.id and meta.id != self._progress.thread_id and self._started:
+            # A copied line either keeps its time, or gets the moment at which it was copied.
+            copied = times.parse(written or None, "timestamp") or self._started
+            has_new_times = copied >= self._started
+            self._ancestors.append((meta.id, copied + _TIME_TO_COPY if has_new_times else self._started))
+            self._started = started
+
+    def _place_in_thread(self, location: str, timestamp: Any) -> Message:
+        """Return a line's place. What a fork has copied stays its parent's, so that it is stored once."""
+        at = self.place("", location, timestamp)
+        at.session_id = self._progress.thread_id or at.session_id
+        for thread_id, until in self._ancestors:
+            if at.time and at.time < until:
+                at.session_id = thread_id
+        at.key = f"{at.session_id}@{timestamp}"
+        return at
+
+    def _parse_event(self, at: Message, payload: Json) -> None:
+        event_type = string_in(payload, "type")
+        item = object_in(payload, "item") if event_type == "item_completed" else {}
+        role = _ROLES.get(event_type) or _ROLES.get(string_in(item, "type"))
+        if role:
+            text = message_text(role, item.get("content") or payload.get("message"))
+            if not self._repeats_last_event(event_type, role, text) and text:
+                self._add_message(at, role, text, self._progress.events)
+                self._progress.events += 1
+        elif event_type == "thread_rolled_back":
+            self._roll_back(payload.get("num_turns"))
+        elif event_type == "task_started":
+            self.log.pause()
+        elif item.get("type") == "Plan":
+            self._proposed_plan = string_in(item, "text")
+        elif item:
+            self._tools.parse_item(at, item)
+
+    def _repeats_last_event(self, event_type: str, role: str, text: str) -> bool:
+        """Return whether the event before was the same message in the other form. Some files have both."""
+        last, checksum = self._progress.last_event, zlib.crc32(f"{role} {text}".encode(errors="replace"))
+        is_repeat = last is not None and last[0] != event_type and last[1] == checksum
+        self._progress.last_event = None if is_repeat else (event_type, checksum)
+        return is_repeat
+
+    def _parse_response_item(self, at: Message, payload: Json) -> None:
+        kind, role = payload.get("type"), payload.get("role")
+        if kind == "message" and role in ("user", "assistant"):
+            self._note_folder(text_of(payload.get("content")))
+            text = message_text(role, payload.get("content"))
+            if text and not self._progress.events:
+                self._response_items += self._add_message(at, role, text, self._progress.response_items)
+                self._progress.response_items += 1
+        elif kind == "agent_message":
+            heading, _, report = text_of(payload.get("content")).partition("\nPayload:\n")
+            if heading.startswith("Message Type: FINAL_ANSWER"):
+                at.key += f"/{payload.get('id')}"
+                self.add_report(at, string_in(payload, "author").rpartition("/")[2], report)
+        else:
+            self._tools.parse_response_item(at, payload)
+
+    def _note_folder(self, text: str) -> None:
+        """Take the working directory from what the model was told. The earliest files have it only there."""
+        if self.folder is None and text.startswith("<environment_context>"):
+            self.folder = text.partition("<cwd>")[2].partition("</cwd>")[0] or None
+
+    def _add_message(self, at: Message, role: str, text: str, number: int) -> list[Message]:
+        """Add a turn, and return it in a list that is empty if the host wrote all of it."""
+        if self._progress.thread_id is None:  # made from the first message, to be the same at every import
+            name = sources.foreign("codex", f"{at.time} {text}")
+            self._progress.thread_id = at.session_id = name.hex()[2:18]
+        said = typed_text(text) if role == "user" else without_blocks(text, ["oai-mem-citation"])
+        # Stores know a turn by a key with its text as it was before that cleaning.
+        turn = msgspec.structs.replace(at, key=f"{at.session_id} {number} {text}", role=role, text=said)
+        if said:
+            self.log.said(turn)
+        if role == "user":
+            if said == _PLAN_APPROVAL:
+                self.log.noted(at, PLAN, self._proposed_plan)
+            self._proposed_plan = ""
+            self._tools.open_calls.clear()
+        return [turn] if said else []
+
+    def _roll_back(self, count: object) -> None:
+        """Drop the last `count` prompts, and all that followed them."""
+        self._settle()
+        wanted = count if isinstance(count, int) else 0
+        places = range(len(self._messages) - 1, -1, -1)
+        prompts = (place for place in places if self._messages[place].role == "user")
+        dropped = list(itertools.islice(prompts, min(max(wanted, 0), len(places))))
+        if dropped:
+            self.left_out[REWOUND] += len(self._messages) - dropped[-1]
+            del self._messages[dropped[-1] :]
+
+
+def _is_early_header(entry: Json) -> bool:
+    return {"id", "timestamp", "instructions"} <= entry.keys() and "type" not in entry

@@ -1,0 +1,69 @@
+"""Read Copilot CLI's `events.jsonl`."""
+
+from collections.abc import Callable
+
+from trinitas.events import tool_calls
+from trinitas.events.readers.activity_reader import ActivityReader
+from trinitas.events.readers.base import (
+    FROM_THE_HOST,
+    OF_SUBAGENTS,
+    Json,
+    Message,
+    exit_code_in,
+    object_in,
+    string_in,
+)
+from trinitas.hosts.copilot import EDITING_TOOLS, READING_TOOL, SHELL_TOOLS
+
+
+class CopilotTranscript(ActivityReader):
+    """Reads a session's events. Each has a `type` and its `data`, and a subagent's has an `agentId`."""
+
+    def __init__(self, session_id: str | None, in_project: Callable[[str, str], str | None]) -> None:
+        super().__init__(session_id, in_project)
+        self._calls: dict[str, Json] = {}
+        """The calls since the last prompt that have no result yet."""
+
+    def recognises(self, entry: Json) -> bool:
+        return entry.get("type") == "session.start" and "sessionId" in object_in(entry, "data")
+
+    def parse(self, entry: Json, location: str) -> None:
+        kind, data = entry.get("type"), object_in(entry, "data")
+        if entry.get("agentId") or data.get("parentToolCallId"):
+            self.left_out[OF_SUBAGENTS] += 1
+            return
+        if kind == "session.start":
+            self.session_id = string_in(data, "sessionId") or self.session_id
+            self.folder = string_in(data.get("context"), "cwd") or self.folder
+            self.branch = string_in(data.get("context"), "branch") or None
+        at = self.place(string_in(entry, "id") or location, location, entry.get("timestamp"))
+        if kind == "user.message" and data.get("source", "user") == "user":
+            self._calls.clear()
+            self.add_turn(at, "user", string_in(data, "content"))
+        elif kind == "user.message":
+            self.left_out[FROM_THE_HOST] += 1
+        elif kind == "assistant.message":
+            self.add_turn(at, "assistant", string_in(data, "content"))
+        elif kind == "tool.execution_start":
+            self._calls[string_in(data, "toolCallId")] = data
+        elif kind == "tool.execution_complete":
+            self._add_call(at, self._calls.pop(string_in(data, "toolCallId"), {}), data)
+        elif kind == "session.compaction_complete":
+            self.add_summary(at, string_in(data, "summaryContent"))
+
+    def awaits_results(self) -> bool:
+        return bool(self._calls)
+
+    def _add_call(self, at: Message, call: Json, outcome: Json) -> None:
+        tool, arguments = call.get("toolName"), call.get("arguments")
+        output = string_in(outcome.get("result"), "content")
+        if not outcome.get("success"):  # a command that ran has succeeded, whatever its exit code
+            return
+        if tool in SHELL_TOOLS and "exitCode" in object_in(outcome, "shellExecution"):
+            command, purpose = string_in(arguments, "command"), string_in(arguments, "description")
+            failed = exit_code_in(outcome["shellExecution"], "exitCode") != 0
+            self.add_command(at, command, purpose, output.partition("<shellId: ")[0], failed=failed)
+        elif tool == READING_TOOL or tool in EDITING_TOOLS:
+            self.add_files(at, tool_calls.files_in(arguments), changed=tool != READING_TOOL)
+        elif tool == "task" and string_in(arguments, "mode") != "background":
+            self.add_report(at, string_in(arguments, "description"), output)

@@ -1,0 +1,144 @@
+"""Read Gemini CLI's chats: one JSON object in older versions, and a line for each change in newer ones."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import msgspec
+
+from trinitas.events import tool_calls
+from trinitas.events.readers.activity_reader import ActivityReader
+from trinitas.events.readers.base import (
+    OF_SUBAGENTS,
+    REWOUND,
+    Json,
+    Message,
+    decoded,
+    object_in,
+    objects_in,
+    string_in,
+    text_of,
+    without_blocks,
+)
+from trinitas.hosts.gemini import EDITING_TOOLS, READING_TOOL, SHELL_TOOL, SUBAGENT_TOOL, typed_text
+
+_FIRST_WORKSPACE = r"\*\*Workspace Directories:\*\*\s+- (.+)"
+_SUMMARY = r"(?s)<state_snapshot>(.*)</state_snapshot>"
+_EXIT_CODE = r"(?m)^Exit Code: (-?\d+)$"
+_SHELL_FRAME = (
+    r"(?m)^</?untrusted_context>$|^Output: (\(empty\))?|^(Exit Code|Process Group PGID|Signal): .*$"
+)
+_PLAN_REFUSAL = r"(?s)Plan rejected\. User feedback: (.*?)\n\nThe plan is stored"
+
+
+class GeminiTranscript(ActivityReader):
+    """Reads a chat. A message is written again each time that it changes, and its last form counts."""
+
+    def __init__(self, session_id: str | None, in_project: Callable[[str, str], str | None]) -> None:
+        super().__init__(session_id, in_project)
+        self._is_subagent = False
+        self._is_copying = False
+        """Whether the lines repeat the messages that a compaction has kept, under new ids."""
+        self._messages: dict[str, tuple[Message, Json]] = {}
+
+    def recognises(self, entry: Json) -> bool:
+        return "sessionId" in entry and "projectHash" in entry
+
+    def parse(self, entry: Json, location: str) -> None:
+        if self.recognises(entry):
+            self.session_id = string_in(entry, "sessionId") or self.session_id
+            self._is_subagent = entry.get("kind") == "subagent"
+        if self._is_subagent:
+            self.left_out[OF_SUBAGENTS] += 1
+            return
+        if "$set" in entry or "$patch" in entry:
+            self._is_copying = False
+        if "$rewindTo" in entry:
+            self._rewind(string_in(entry, "$rewindTo"))
+        listed = entry.get("messages") or object_in(entry, "$set").get("messages")
+        for message in objects_in(listed) or [entry]:
+            if string_in(message, "id") and "type" in message and not self._is_copying:
+                self._keep(message, location)
+        if listed:
+            self._is_copying = False
+
+    def finish(self) -> Iterable[Message]:
+        messages, self._messages = self._messages, {}
+        for at, message in messages.values():
+            if message["type"] == "user":
+                self._add_prompt(at, text_of(message.get("displayContent") or message.get("content")))
+            elif message["type"] == "gemini":
+                reply = without_blocks(_spoken(message.get("content")), ["hook_context"])
+                self.add_turn(at, "assistant", reply)
+                for number, call in enumerate(objects_in(message.get("toolCalls"))):
+                    self._add_call(msgspec.structs.replace(at, key=f"{at.key}/{number}"), call)
+        return super().finish()
+
+    def _keep(self, message: Json, location: str) -> None:
+        text = text_of(message.get("content")) if message["type"] == "user" else ""
+        workspace = re.search(_FIRST_WORKSPACE, text) if text.startswith("<session_context>") else None
+        if workspace:
+            self.folder = workspace[1].strip()
+        id = message["id"]
+        self._messages[id] = (self.place(id, location, message.get("timestamp")), message)
+        self._is_copying = _summary_in(text) is not None
+
+    def _rewind(self, id: str) -> None:
+        """Drop a message and all after it. If an earlier hook has read it, all here are after it."""
+        while self._messages:
+            self.left_out[REWOUND] += 1
+            if self._messages.popitem()[0] == id:
+                return
+
+    def _add_prompt(self, at: Message, text: str) -> None:
+        summary = _summary_in(text)
+        if summary is None:
+            self.add_turn(at, "user", typed_text(text))
+        else:
+            self.add_summary(at, summary)
+
+    def _add_call(self, at: Message, call: Json) -> None:
+        tool, arguments = call.get("name"), object_in(call, "args")
+        if call.get("status") != "success":  # a command that ran has this status, whatever its exit code
+            return
+        responses = [
+            object_in(part, "functionResponse", "response") for part in objects_in(call.get("result"))
+        ]
+        output = without_blocks("\n".join(string_in(one, "output") for one in responses), ["hook_context"])
+        if tool == SHELL_TOOL:
+            codes = re.findall(_EXIT_CODE, output)
+            self.add_command(
+                at,
+                string_in(arguments, "command"),
+                string_in(arguments, "description"),
+                re.sub(_SHELL_FRAME, "", output),
+                failed=bool(codes) and codes[-1] != "0",
+            )
+        elif tool == READING_TOOL or tool in EDITING_TOOLS:
+            self.add_files(at, tool_calls.files_in(arguments), changed=tool != READING_TOOL)
+        elif tool == SUBAGENT_TOOL:
+            result = output.partition("\nResult:\n")[2]
+            report = string_in(decoded(result), "response") or result
+            self.add_report(at, string_in(arguments, "prompt"), report)
+        elif tool == "ask_user":
+            answers = object_in(decoded(output), "answers")
+            questions = [string_in(one, "question") for one in objects_in(arguments.get("questions"))]
+            pairs = [(one, string_in(answers, str(place))) for place, one in enumerate(questions)]
+            self.add_answers(at, pairs)
+        elif tool == "exit_plan_mode":
+            refusal = re.match(_PLAN_REFUSAL, output)
+            self.add_turn(at, "user", refusal[1] if refusal else "")
+
+
+def _summary_in(text: str) -> str | None:
+    """Return the summary in a message that stands for the compacted part of a chat, or None."""
+    is_summary = text.startswith(("<state_snapshot>", "<scratchpad>")) and text.endswith("</state_snapshot>")
+    found = re.search(_SUMMARY, text) if is_summary else None
+    return found[1] if found else None
+
+
+def _spoken(content: Any) -> str:
+    """Return a reply's text, without the model's thoughts."""
+    if isinstance(content, list):
+        content = [part for part in objects_in(content) if not part.get("thought")]
+    return text_of(content)

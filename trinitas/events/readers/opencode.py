@@ -1,0 +1,80 @@
+"""Read OpenCode's messages. Each entry is `{"info": MESSAGE, "parts": [...]}`, as its own API gives them.
+
+`opencode export` writes a list of those beside the session's `info`.
+"""
+
+import re
+
+from trinitas.events import tool_calls
+from trinitas.events.readers.activity_reader import ActivityReader
+from trinitas.events.readers.base import (
+    Json,
+    Message,
+    exit_code_in,
+    object_in,
+    objects_in,
+    string_in,
+    text_of,
+)
+from trinitas.hosts.opencode import typed_text
+
+_EDITING_TOOLS = ("edit", "multiedit", "write", "patch", "apply_patch")
+_REASON_FOR_REFUSAL = r"(?s)The user rejected .{0,100}? following feedback: (.+)"
+
+
+class OpenCodeTranscript(ActivityReader):
+    """Reads a session's messages. Their keys are made from their times, since a fork gives them new ids."""
+
+    def recognises(self, entry: Json) -> bool:
+        info = object_in(entry, "info")
+        return ("sessionID" in info and "parts" in entry) or ("projectID" in info and "messages" in entry)
+
+    def parse(self, entry: Json, location: str) -> None:
+        self.folder = string_in(entry.get("info"), "directory") or self.folder
+        for message in objects_in(entry.get("messages")) or [entry]:
+            self._parse_message(object_in(message, "info"), objects_in(message.get("parts")), location)
+
+    def _parse_message(self, info: Json, parts: list[Json], location: str) -> None:
+        self.session_id = string_in(info, "sessionID") or self.session_id
+        created = object_in(info, "time").get("created")
+        if info.get("role") == "user":
+            self.log.pause()
+            text = typed_text(_text_in(parts))
+            self.add_turn(self.place(f"{created} user {text}", location, created), "user", text)
+        elif not object_in(info, "time").get("completed"):  # it is still being written
+            return
+        elif info.get("summary") is True:
+            self.add_summary(self.place(f"{created}/summary", location, created), _text_in(parts))
+        else:
+            text = _text_in(parts)
+            self.add_turn(self.place(f"{created} assistant {text}", location, created), "assistant", text)
+            for part in parts:
+                if part.get("type") == "tool":
+                    at = self.place(f"{created}/{part.get('callID')}", location, created)
+                    self._add_call(at, string_in(part, "tool"), object_in(part, "state"))
+
+    def _add_call(self, at: Message, tool: str, state: Json) -> None:
+        arguments, output = object_in(state, "input"), string_in(state, "output")
+        if state.get("status") != "completed":
+            refusal = re.match(_REASON_FOR_REFUSAL, string_in(state, "error"))
+            self.add_turn(at, "user", refusal[1] if refusal else "")
+        elif tool == "bash":
+            outcome = object_in(state, "metadata")
+            failed = "exit" in outcome and exit_code_in(outcome, "exit") != 0
+            command, purpose = string_in(arguments, "command"), string_in(arguments, "description")
+            self.add_command(at, command, purpose, output, failed=failed)
+        elif tool == "read" or tool in _EDITING_TOOLS:
+            self.add_files(at, tool_calls.files_in(arguments), changed=tool != "read")
+        elif tool == "task":
+            report = output.partition("<task_result>")[2].rpartition("</task_result>")[0]
+            self.add_report(at, string_in(arguments, "description"), report)
+        elif tool == "question":
+            questions = [string_in(one, "question") for one in objects_in(arguments.get("questions"))]
+            answers = object_in(state, "metadata").get("answers")
+            if isinstance(answers, list):
+                self.add_answers(at, zip(questions, map(text_of, answers), strict=False))
+
+
+def _text_in(parts: list[Json]) -> str:
+    """Return a message's text, without the parts that OpenCode or a plugin has added."""
+    return text_of([part for part in parts if not (part.get("synthetic") or part.get("ignored"))])

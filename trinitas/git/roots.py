@@ -1,0 +1,43 @@
+"""Find the project among the folders that an MCP client has open, which the protocol calls its roots."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from trinitas.git import project
+from trinitas.git.project import Project
+
+
+def are_needed(here: Project | None) -> bool:
+    """Return whether only the client can say which project this process serves.
+
+    `here` is the project around the working folder. VS Code starts a user's servers in the home folder,
+    which is not the project even if the user keeps it in git.
+    """
+    if Path(os.environ.get("CLAUDE_PROJECT_DIR") or os.devnull).is_dir():
+        return False
+    return here is None or str(here.root) == os.path.realpath(os.path.expanduser("~"))  # noqa: PTH111
+
+
+def project_in(uris: Iterable[str]) -> Project | None:
+    """Return the project of the first root that is in one on this machine."""
+    for uri in uris:
+        folder = _local_folder(uri)
+        found = project.around(folder) if folder else None
+        if found:
+            return found
+    return None
+
+
+def _local_folder(uri: str) -> str | None:
+    """Return the path that a `file:` URI names, if that exists here."""
+    from urllib.request import url2pathname  # slow to import
+
+    try:
+        parts = urlsplit(uri)
+        path = Path(url2pathname(parts.path))
+        is_local = parts.scheme == "file" and parts.netloc in ("", "localhost")
+        return str(path) if is_local and path.is_absolute() and path.exists() else None
+    except (ValueError, OSError):
+        return None

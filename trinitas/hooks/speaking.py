@@ -1,0 +1,113 @@
+"""What a hook tells the agent at each moment. It says a thing once, and otherwise stays silent."""
+
+import contextlib
+from pathlib import Path
+from typing import NamedTuple
+
+from trinitas.git import project
+from trinitas.hooks import context, rule_cues
+from trinitas.hooks.backends import Backend
+from trinitas.hooks.state import SessionState
+from trinitas.hosts.base import Host
+from trinitas.hosts.hook_protocol import Event
+from trinitas.memory import writing
+from trinitas.records import COMMIT, EDIT, INSTRUCTION
+from trinitas.results.budget import Json
+from trinitas.sessions.prompt import Prompt
+
+MAX_PROMPT_LENGTH = 4000
+BRIEFING_CHARACTERS = 4000
+SUBAGENT_CHARACTERS = 1500
+FIRST_PROMPT_CHARACTERS = 2000
+LATER_PROMPT_CHARACTERS = 1100
+LEAST_WORDS_OF_A_TASK = 4
+MOST_RELATED = 30
+TOOL_CHARACTERS = 1100
+
+
+class Speech(NamedTuple):
+    """The text to inject, and the memories in it."""
+
+    text: str = ""
+    items: tuple[Json, ...] = ()
+    asks_to_capture: bool = False
+
+
+class Speaker:
+    """Chooses the words for one event. It notes in `state` what the agent has been told."""
+
+    def __init__(self, host: Host, event: Event, backend: Backend, state: SessionState, root: Path) -> None:
+        self._host, self._event, self._backend, self._state, self._root = host, event, backend, state, root
+
+    def at_session_start(self) -> Speech:
+        items = self._backend.briefing()
+        if self._event.source == "resume":  # it still has what it was told, and needs no digest of itself
+            items = [item for item in items if item.get("session_id") != self._event.session_id]
+        else:
+            self._state.seen = []
+            self._state.was_compacted = self._event.source == "compact"
+        text, shown = context.briefing(self._unseen(items), BRIEFING_CHARACTERS, self._backend.waiting())
+        self._state.seen += [item["id"] for item in shown]
+        return Speech(text, tuple(shown))
+
+    def at_subagent_start(self) -> Speech:
+        """Return a briefing with only the rules and decisions. The history is the parent's business."""
+        wanted = (context.RULES, context.DECISIONS)
+        items = [item for item in self._backend.briefing() if context.heading_of(item) in wanted]
+        return self._said(*context.briefing(self._unseen(items), SUBAGENT_CHARACTERS))
+
+    def at_prompt(self, prompt: str) -> Speech:
+        prompt = writing.shortened(prompt, MAX_PROMPT_LENGTH)
+        if not prompt:
+            return Speech()
+        own_session = None if self._state.was_compacted else self._event.session_id
+        is_follow_up = self._state.has_had_a_prompt
+        self._state.has_had_a_prompt |= len(prompt.split()) >= LEAST_WORDS_OF_A_TASK
+        found = self._backend.reminders(Prompt(prompt, own_session, is_follow_up), self._state.seen)
+        self._state.related = list(dict.fromkeys(found.related + self._state.related))[:MOST_RELATED]
+        room = LATER_PROMPT_CHARACTERS if is_follow_up else FIRST_PROMPT_CHARACTERS
+        speech = self._said(*context.reminders(self._unseen(found.items), room))
+        if not rule_cues.sounds_like_a_rule(prompt):
+            return speech
+        text = "\n".join(filter(None, [speech.text, context.block([rule_cues.NUDGE])]))
+        return Speech(text, speech.items, asks_to_capture=True)
+
+    def at_file(self, file: str) -> Speech:
+        path = project.path_from(str(self._root), file, self._event.cwd or str(self._root))
+        items = self._backend.about_file(path, self._event.session_id) if path else []
+        items = [item for item in self._unseen(items) if self._is_worth_telling(item)]
+        return self._said(*context.reminders(items, TOOL_CHARACTERS, f"About {path}."))
+
+    def at_failure(self, error: str) -> Speech:
+        from trinitas.events.readers.activity_log import key_lines
+
+        lines = key_lines(error)
+        items = self._backend.about_failure(lines) if lines else []
+        return self._said(*context.reminders(self._unseen(items), TOOL_CHARACTERS, "This has failed before."))
+
+    def _is_worth_telling(self, item: Json) -> bool:
+        """Return False for a change that was made for an unrelated task, once this one's task is known."""
+        related = set(self._state.related)
+        return item["type"] not in (EDIT, COMMIT) or not related or not related.isdisjoint(item["context"])
+
+    def _unseen(self, items: list[Json]) -> list[Json]:
+        return [item for item in items if item["id"] not in self._state.seen and not self._is_loaded(item)]
+
+    def _is_loaded(self, item: Json) -> bool:
+        """Return whether a memory is a section of an instruction file that the host reads by itself."""
+        if item["type"] != INSTRUCTION or not item.get("refs"):
+            return False
+        path, loaded = item["refs"][0], self._host.loaded_instructions
+        if any(path.startswith(name) or path.endswith(f"/{name}") for name in loaded):
+            return True
+        for name in loaded:  # one file may include another, or be a link to it
+            with contextlib.suppress(OSError):
+                file = self._root / name
+                if f"@{path}".encode() in file.read_bytes() or file.samefile(self._root / path):
+                    return True
+        return False
+
+    def _said(self, text: str, items: list[Json]) -> Speech:
+        """Note these memories as seen, and return their text, or silence if there are none."""
+        self._state.seen += [item["id"] for item in items]
+        return Speech(text, tuple(items)) if items else Speech()

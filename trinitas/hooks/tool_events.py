@@ -1,0 +1,130 @@
+"""Read a tool event from any host: its files, its command, and whether that failed.
+
+`fast_path.py` needs this before it is worth importing what we know of the host, so the hosts' shapes are
+gathered here.
+"""
+
+import json
+import re
+
+from trinitas.events import tool_calls
+
+TYPE_CHECKING = False  # `typing` is slow to import
+if TYPE_CHECKING:
+    from typing import Any
+
+_BEFORE_A_TOOL = ("PreToolUse", "preToolUse")
+_AFTER_A_TOOL = ("PostToolUse", "postToolUse", "AfterTool")
+_AFTER_A_FAILURE = ("PostToolUseFailure", "postToolUseFailure")
+_SHELL_TOOLS = "bash powershell shell exec run_shell_command run_in_terminal runterminalcommand".split()
+_EDITING_WORDS = ("edit", "write", "replace", "create_file", "createfile", "patch")
+_RESULT_FIELDS = ("tool_response", "tool_result", "tool_output")
+_OUTPUT_FIELDS = ("output", "stdout", "stderr", "error", "llmContent", "text_result_for_llm")
+# Gemini CLI, Devin, Copilot CLI and VS Code give the exit code only in a line after the output.
+_EXIT_LINE = r"(?im)^(?:exit code:|<.*exit code|command exited with code) (-?\d+)>?$"
+_FRAME = r"(?m)^</?untrusted_context>$|^Output: |^Process Group PGID: \d+$"
+_LAST_CHARACTERS = 200
+
+
+def is_tool_event(payload: "dict[str, Any]") -> bool:
+    return payload.get("hook_event_name") in (*_BEFORE_A_TOOL, *_AFTER_A_TOOL, *_AFTER_A_FAILURE)
+
+
+class ToolEvent:
+    """One call of a tool, before or after it has run."""
+
+    def __init__(self, payload: "dict[str, Any]") -> None:
+        name, tool = payload.get("hook_event_name"), str(payload.get("tool_name")).lower()
+        arguments = payload.get("tool_input")
+        self.command = _text(arguments, "command") if tool in _SHELL_TOOLS else ""
+        self.files = tool_calls.files_in(arguments) or tool_calls.files_shown_by(self.command)
+        self.changes_files = False
+        self.failed = False
+        self.output = ""
+        """Only a command's, or a failure's."""
+        if _was_stopped(payload):
+            self.command, self.files = "", []
+        elif name in _AFTER_A_FAILURE:
+            self.failed, self.files = True, []
+            self.output = _text(payload, "error") or _text(payload, "error_message")
+        elif name in _BEFORE_A_TOOL:
+            self.command = ""
+        elif self.command:
+            self._read_result(payload)
+        elif not tool.startswith("mcp") and not _says_failed(payload.get("tool_response")):
+            self.changes_files = any(word in tool for word in _EDITING_WORDS)
+
+    def shows_failure(self) -> bool:
+        """Return whether it failed, even if a pipe has kept that from the exit code."""
+        if self.failed:
+            return bool(self.output.strip())
+        if "|" not in self.command:
+            return False
+        from trinitas.events import commands, failures
+
+        return bool(commands.steps(self.command)) and failures.shows_failed_run(self.output)
+
+    def is_work(self) -> bool:
+        """Return whether it changed a file, or ran a command that does more than look around."""
+        if not self.command:
+            return self.changes_files and bool(self.files)
+        from trinitas.events import commands
+
+        return bool(commands.steps(self.command))
+
+    def _read_result(self, payload: "dict[str, Any]") -> None:
+        result = next((payload[field] for field in _RESULT_FIELDS if field in payload), "")
+        if "tool_output" in payload:  # Cursor's is JSON in a string
+            result = _decoded(result)
+        self.output = result if isinstance(result, str) else "\n".join(_texts(result))
+        if "turn_id" in payload:  # it is Codex
+            self.failed = _failed_in_rollout(payload, len(self.output))
+            return
+        end = self.output[-_LAST_CHARACTERS:]
+        codes = re.findall(_EXIT_LINE, end) if "code" in end.lower() else []
+        self.failed = _says_failed(result) or any(code != "0" for code in codes[-1:])
+        if self.failed:
+            self.output = re.sub(_FRAME, "", re.sub(_EXIT_LINE, "", self.output))
+
+
+def _was_stopped(payload: "dict[str, Any]") -> bool:
+    """Return whether the user or the host stopped a tool. Gemini CLI would then drop what a hook says."""
+    if payload.get("is_interrupt") or payload.get("failure_type") == "permission_denied":
+        return True
+    response = payload.get("tool_response")
+    is_gemini = payload.get("hook_event_name") == "AfterTool"
+    return is_gemini and isinstance(response, dict) and bool(response.get("error"))
+
+
+def _failed_in_rollout(payload: "dict[str, Any]", output_length: int) -> bool:
+    """Return whether one of Codex's commands failed. Its event does not say, but its transcript does."""
+    from trinitas.files import last_lines
+
+    wanted = f'"id":"{_text(payload, "tool_use_id")}"'
+    # The line holds the output more than once, with escapes.
+    entry = last_lines.last_object_with(_text(payload, "transcript_path"), wanted, 8 * output_length)
+    inner = entry.get("payload")
+    return isinstance(inner, dict) and _says_failed(inner.get("item"))
+
+
+def _says_failed(result: object) -> bool:
+    if not isinstance(result, dict):
+        return False
+    return result.get("success") is False or bool(result.get("exit_code") or result.get("exitCode"))
+
+
+def _texts(result: object) -> list[str]:
+    return [text for field in _OUTPUT_FIELDS if (text := _text(result, field))]
+
+
+def _text(value: object, key: str) -> str:
+    found = value.get(key) if isinstance(value, dict) else None
+    return found.encode(errors="replace").decode() if isinstance(found, str) else ""
+
+
+def _decoded(result: object) -> object:
+    try:
+        found = json.loads(result) if isinstance(result, str) else result
+    except (ValueError, RecursionError):
+        return result
+    return found if isinstance(found, dict) else result

@@ -1,0 +1,136 @@
+"""The base class of every host. Its defaults are what most hosts do."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from trinitas.events.readers.base import Json, TranscriptReader
+from trinitas.hosts.hook_protocol import HookProtocol
+
+
+class Paths(msgspec.Struct, frozen=True):
+    """Where a host keeps its config. A path is None if we install nothing of that kind there."""
+
+    servers: Path | str | None = None
+    hooks: Path | str | None = None
+    skills: Path | str | None = None
+
+
+class PastSession(msgspec.Struct, frozen=True):
+    """A session in a host's history."""
+
+    path: Path
+    folder: str | None = None
+    """Where the agent worked, if the transcript itself does not say."""
+    id: str | None = None
+    """Set if the file is a database that holds many sessions."""
+
+
+class Host:
+    """A program that agents run in. A subclass overrides what differs from these defaults."""
+
+    name = "Unknown host"
+    aliases: tuple[str, ...] = ()
+    """Other names that the command line accepts for it."""
+    program: str | None = None
+    """Its executable, which is looked for on the PATH."""
+    project_paths = Paths()
+    """Relative to a project's root."""
+
+    servers_key = "mcpServers"
+    """The key under which its config lists MCP servers."""
+    server_fields: Mapping[str, Any] = {}
+    """Extra fields that our server's entry needs."""
+    server_env: Mapping[str, str] = {}
+    """Extra environment variables that our server needs."""
+
+    hook_protocol = HookProtocol()
+    has_plugin = False
+    """Whether its hooks file is a script of ours, instead of entries in its config."""
+    runs_hooks_of: tuple[str, ...] = ()
+    """The other hosts whose hooks it runs too, the best fit first."""
+    looks_for_config_in_root = False
+    """Whether it finds a project's config when it is started in one of the project's subfolders."""
+    hooks_read_transcripts = False
+    """Whether its reader can start in the middle of a file. Hooks read only what is new."""
+    loaded_instructions: tuple[str, ...] = ()
+    """The instruction files and folders that it gives its model by itself, which hooks need not repeat."""
+
+    def __init__(self, id: str, project: Path | None = None) -> None:
+        """With `project`, the config files are that project's instead of the user's."""
+        self.id = id
+        self._project = project
+
+    def transcript_reader(self) -> type[TranscriptReader] | None:
+        """Return the class that reads its transcripts, or None if we cannot read them."""
+        return None
+
+    def past_sessions(self) -> Iterator[PastSession]:
+        """Yield the sessions that it has kept, without those of subagents where the path tells."""
+        return iter(())
+
+    def entries_of(self, session: PastSession) -> Iterator[Json]:
+        """Yield the entries of a past session that is in a database."""
+        return iter(())
+
+    def written_entry(self, entry: Json) -> Json:
+        """Return a server's entry in the form that its config has. The usual is `command`, `args`, `env`."""
+        return entry
+
+    def usual_entry(self, written: Json) -> Json:
+        """Return a server's entry from its config in the usual form."""
+        return written
+
+    def user_paths(self) -> Paths:
+        """Return the absolute paths of the user's own config."""
+        return Paths()
+
+    def install_markers(self) -> list[Path]:
+        """Return the paths whose existence shows that the host is installed."""
+        return []
+
+    def hook_arguments(self) -> list[str]:
+        """Return the arguments that tell `trinitas hook` which host is calling."""
+        return ["--host", self.id]
+
+    def is_installed(self) -> bool:
+        """Return whether the host is on this machine."""
+        import shutil  # slow to import, and no hook needs it
+
+        if any(path.exists() for path in self.install_markers()):
+            return True
+        return self.program is not None and shutil.which(self.program) is not None
+
+    @property
+    def servers_file(self) -> Path | None:
+        return self._absolute(self._paths().servers)
+
+    @property
+    def hooks_file(self) -> Path | None:
+        return self._absolute(self._paths().hooks)
+
+    @property
+    def skills_folder(self) -> Path | None:
+        return self._absolute(self._paths().skills)
+
+    def _paths(self) -> Paths:
+        return self.project_paths if self._project else self.user_paths()
+
+    def _absolute(self, path: Path | str | None) -> Path | None:
+        if path is None:
+            return None
+        return self._project / path if self._project else Path(path)
+
+
+def app_config_folder() -> Path:
+    """Return the folder where desktop applications keep their settings on this system."""
+    system = sys.platform  # through a variable, so that mypy checks every branch
+    if system == "darwin":
+        return Path.home() / "Library/Application Support"
+    if system == "win32":
+        return Path(os.environ.get("APPDATA") or Path.home() / "AppData/Roaming")
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")

@@ -1,0 +1,67 @@
+"""Claude Code. Its transcripts are read by `claude_code_transcript.py`."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from trinitas.events.readers.base import TranscriptReader
+from trinitas.hosts.base import Host, PastSession, Paths
+from trinitas.hosts.hook_protocol import HookProtocol
+
+READING_TOOLS = ("Read",)
+EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+SHELL_TOOLS = ("Bash", "PowerShell")
+
+
+class ClaudeCodeHooks(HookProtocol):
+    installed_events: Mapping[str, str | None] = {
+        **HookProtocol.installed_events,
+        "SubagentStart": None,
+        "PreToolUse": "|".join(READING_TOOLS + EDITING_TOOLS),
+        "PostToolUseFailure": "|".join(SHELL_TOOLS),
+    }
+    starts_again_after_compaction = True
+    project_variable = "CLAUDE_PROJECT_DIR"
+
+
+class ClaudeCode(Host):
+    name = "Claude Code"
+    aliases = ("claude",)
+    program = "claude"
+    # A hook names a path on this machine, so it goes in the settings file that is not committed.
+    project_paths = Paths(servers=".mcp.json", hooks=".claude/settings.local.json", skills=".claude/skills")
+    server_fields: Mapping[str, Any] = {"type": "stdio"}
+    hook_protocol = ClaudeCodeHooks()
+    hooks_read_transcripts = True
+    loaded_instructions = ("CLAUDE.md", "CLAUDE.local.md", ".claude/")
+
+    def transcript_reader(self) -> type[TranscriptReader]:
+        from trinitas.events.readers.claude_code import ClaudeCodeTranscript
+
+        return ClaudeCodeTranscript
+
+    def past_sessions(self) -> Iterator[PastSession]:
+        paths = sorted((_config_folder() / "projects").rglob("*.jsonl"))
+        return (PastSession(path) for path in paths if "subagents" not in path.parts)
+
+    def user_paths(self) -> Paths:
+        folder = _config_folder()
+        return Paths(servers=_servers_file(), hooks=folder / "settings.json", skills=folder / "skills")
+
+    def install_markers(self) -> list[Path]:
+        return [_config_folder(), _servers_file()]
+
+    def hook_arguments(self) -> list[str]:
+        return []  # it is the default host
+
+
+def _config_folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
+def _servers_file() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json")
+
+
+HOST = ClaudeCode

@@ -1,0 +1,87 @@
+"""OpenCode. It has no hook commands, so a plugin of ours, `install/opencode_plugin.js`, sends the events."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from trinitas.events.readers.base import Json, TranscriptReader, objects_in
+from trinitas.hosts.base import Host, PastSession, Paths
+from trinitas.hosts.hook_protocol import Event, HookProtocol
+
+
+class OpenCodeHooks(HookProtocol):
+    """Our plugin's events. They are like Claude Code's, and carry the new messages themselves."""
+
+    starts_again_after_compaction = True
+
+    def parse_event(self, payload: dict[str, Any]) -> Event:
+        event = super().parse_event(payload)
+        event.prompt = typed_text(event.prompt or "")
+        event.entries = objects_in(payload.get("messages"))
+        return event
+
+
+class OpenCode(Host):
+    name = "OpenCode"
+    aliases = ("open-code",)
+    program = "opencode"
+    project_paths = Paths(servers="opencode.json", hooks=".opencode/plugins/trinitas.js")
+    servers_key = "mcp"
+    server_fields: Mapping[str, Any] = {"type": "local"}
+    hook_protocol = OpenCodeHooks()
+    has_plugin = True
+    looks_for_config_in_root = True
+    hooks_read_transcripts = True
+    loaded_instructions = ("AGENTS.md",)
+
+    def transcript_reader(self) -> type[TranscriptReader]:
+        from trinitas.events.readers.opencode import OpenCodeTranscript
+
+        return OpenCodeTranscript
+
+    def past_sessions(self) -> Iterator[PastSession]:
+        from trinitas.events.readers import opencode_database
+
+        path = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", "opencode/opencode.db")
+        for id, folder in opencode_database.sessions(path) if path.exists() else ():
+            yield PastSession(path, folder, id)
+
+    def entries_of(self, session: PastSession) -> Iterator[Json]:
+        from trinitas.events.readers import opencode_database
+
+        return opencode_database.messages(session.path, session.id or "")
+
+    def written_entry(self, entry: Json) -> Json:
+        written = {key: value for key, value in entry.items() if key not in ("args", "env")}
+        written["command"] = [entry["command"], *entry["args"]]
+        return written | ({"environment": entry["env"]} if "env" in entry else {})
+
+    def usual_entry(self, written: Json) -> Json:
+        entry = {key: value for key, value in written.items() if key != "environment"}
+        words = written.get("command")
+        if isinstance(words, list) and words:
+            entry |= {"command": words[0], "args": words[1:]}
+        return entry | ({"env": written["environment"]} if "environment" in written else {})
+
+    def user_paths(self) -> Paths:
+        # It merges `opencode.jsonc` with this file, so the user's comments there are left in peace.
+        folder = _config_folder()
+        return Paths(servers=folder / "opencode.json", hooks=folder / "plugins/trinitas.js")
+
+    def install_markers(self) -> list[Path]:
+        return [_config_folder()]
+
+
+def typed_text(prompt: str) -> str:
+    """Return a prompt without the quotes that `opencode run` puts around one with spaces."""
+    inner = prompt[1:-1]
+    is_quoted = prompt[:1] == prompt[-1:] == '"' and " " in inner and '"' not in inner.replace('\\"', "")
+    return inner.replace('\\"', '"') if is_quoted else prompt
+
+
+def _config_folder() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode")
+
+
+HOST = OpenCode

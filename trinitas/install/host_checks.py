@@ -1,0 +1,130 @@
+"""The doctor's checks of one host: its config, what the user has yet to do, and when its hooks last ran."""
+
+import contextlib
+import time
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from trinitas import hosts
+from trinitas.errors import InvalidInput
+from trinitas.git import project
+from trinitas.hooks.places import last_run_file
+from trinitas.hosts.base import Host
+from trinitas.install import command_lines, hook_entries, next_steps, opencode_plugin, server_entries
+from trinitas.install.checks import Check
+from trinitas.install.config_files import read_config
+from trinitas.install.server_entries import Entry
+from trinitas.settings import Settings
+
+LONGEST_TURN_SECONDS = 86_400
+"""A host that was used for longer than this after its last hook is not running them."""
+
+
+class _Hooks(NamedTuple):
+    """Our hooks in one file."""
+
+    file: Path
+    programs: list[str]
+    is_current: bool
+    """Whether they are all that `install` would write today."""
+
+
+def check(host: Host, settings: Settings) -> tuple[list[Check], list[Entry]]:
+    """Check the user's and the current project's config. Also return our server's entries in them."""
+    current = project.current()
+    scopes = [host, hosts.get(host.id, current.root if current else Path.cwd())]
+    try:
+        entries = [entry for entry in map(server_entries.read, scopes) if entry is not None]
+        hooks = [found for found in map(_hooks_of, scopes) if found is not None]
+    except (InvalidInput, OSError) as error:
+        fix = f"Run `trinitas install {host.id}`, and paste what it prints."
+        return [Check(host.name, "warning", f"Its config cannot be checked: {error}.", fix)], []
+    # A step that both configs show is named once.
+    steps = {step.why: step for scope in reversed(scopes) for step in next_steps.for_host(scope)}
+    is_waiting_for_user = any(step.is_needed for step in steps.values())
+    checks = [_find_fault(host, entries, hooks) or _check_runs(host, hooks, settings, is_waiting_for_user)]
+    if entries or hooks:
+        for step in steps.values():
+            checks.append(Check(host.name, "warning" if step.is_needed else "note", step.why, step.action))
+    return checks, entries
+
+
+def teams_server(settings: Settings) -> str | None:
+    """Return the URL of a team's server that one of the hosts is connected to, if any."""
+    entries = (entry for host in hosts.every() for entry in check(host, settings)[1])
+    return next(filter(None, map(server_entries.url_in, entries)), None)
+
+
+def _hooks_of(host: Host) -> _Hooks | None:
+    file = host.hooks_file
+    if file is None:
+        return None
+    if host.has_plugin:
+        words = opencode_plugin.command_in(file)
+        if not words:
+            return None
+        return _Hooks(file, words[:1], is_current=file.read_bytes() == opencode_plugin.content(words))
+    entries = list(hook_entries.entries(read_config(file)))
+    programs = [command_lines.program_of(entry.hook["command"]) for entry in entries]
+    is_current = {entry.event for entry in entries} >= set(host.hook_protocol.installed_events)
+    return _Hooks(file, programs, is_current) if entries else None
+
+
+def _find_fault(host: Host, entries: list[Entry], hooks: list[_Hooks]) -> Check | None:
+    fix = f"Run `trinitas install {host.id}`."
+    programs = [str(entry["command"]) for entry in entries if "command" in entry]
+    programs += [program for found in hooks for program in found.programs]
+    for program in programs:
+        if Path(program).is_absolute() and not Path(program).exists():
+            return Check(host.name, "fault", f"It starts {program}, which is gone.", fix)
+    if not entries:
+        return Check(host.name, "warning", "Trinitas is not among its servers.", fix)
+    if host.hooks_file and not hooks:
+        return Check(host.name, "warning", "It has none of Trinitas's hooks.", fix)
+    for found in hooks:
+        if not found.is_current:
+            finding = f"The hooks in {found.file} are incomplete, or from an earlier version."
+            flag = "" if found.file == host.hooks_file else " --project"
+            return Check(host.name, "warning", finding, f"Run `trinitas install {host.id}{flag}`.")
+    return None
+
+
+def _check_runs(host: Host, hooks: list[_Hooks], settings: Settings, is_waiting_for_user: bool) -> Check:
+    """Say when the hooks last ran. Warn if the host was used without them, and no open step explains it."""
+    if not hooks:
+        return Check(host.name, "ok", "It has the server.")
+    last_run = _modified(last_run_file(settings, host.id))
+    history = f"last fired {_describe(last_run)}" if last_run else "have not fired yet"
+    expected_from = max(_modified(found.file) for found in hooks)
+    if last_run:
+        expected_from = max(expected_from, last_run + LONGEST_TURN_SECONDS)
+    # A project's hooks fire only there, so other projects' sessions prove nothing about them.
+    last_use = _last_use(host) if hooks[0].file == host.hooks_file else 0
+    if last_use > expected_from and not is_waiting_for_user:
+        finding = f"It was used {_describe(last_use)}, but its hooks {history}."
+        return Check(host.name, "warning", finding, "Restart it, send a prompt, and run this again.")
+    return Check(host.name, "ok", f"It has the server and the hooks, which {history}.")
+
+
+def _last_use(host: Host) -> float:
+    with contextlib.suppress(InvalidInput, OSError):
+        return max(map(_modified, {session.path for session in host.past_sessions()}), default=0)
+    return 0
+
+
+def _modified(path: Path) -> float:
+    """Return when a file last changed, or 0 if it is missing."""
+    try:
+        return path.stat().st_mtime
+    except OSError:
+        return 0
+
+
+def _describe(moment: float) -> str:
+    minutes = int(time.time() - moment) // 60
+    if minutes < 1:
+        return "just now"
+    if minutes < 60:
+        return f"{minutes} min ago"
+    return f"on {datetime.fromtimestamp(moment).astimezone():%Y-%m-%d at %H:%M}"

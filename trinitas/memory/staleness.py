@@ -1,0 +1,106 @@
+"""Mark the memories that have gone out of date, as they are recalled. The store is not changed."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import msgspec
+
+from trinitas.code import anchors, checker, ranking
+from trinitas.git import runner
+from trinitas.git.project import Project
+from trinitas.memory import writing
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.records import Hit, Marked, Record
+
+M = TypeVar("M", bound=Marked)
+
+HOOK_TIMEOUT_SECONDS = 0.4
+WINDOW = 20
+"""Hits change places only within runs of so many, so that the pages of a search fit together."""
+
+
+def marked(store: ScopedStore, records: Sequence[Record], timeout: float | None = None) -> list[Marked]:
+    """Return these memories with what a check against the caller's checkout finds."""
+    return mark(store, [one if isinstance(one, Marked) else Marked.of(one) for one in records], timeout)
+
+
+def mark(store: ScopedStore, records: list[M], timeout: float | None = None) -> list[M]:
+    """Set the marks of this project's memories. A client on another machine gets their anchors instead."""
+    scope = store.scope
+    if not (store.settings.code_checks and (scope.project or scope.told_commit)):
+        return records
+    anchored = []
+    for record in records:
+        passage = record.passage if isinstance(record, Hit) else None
+        anchor = anchors.of(record, passage) if record.ns == scope.ns else None
+        if anchor:
+            anchored.append((record, anchor))
+    if scope.project is None:
+        for record, anchor in anchored:
+            record.anchor = msgspec.to_builtins(anchor)
+    elif anchored:
+        found = checker.check(
+            [anchor for _, anchor in anchored], checkout_of(scope.project), store.settings.home, timeout
+        )
+        for (record, _), marks in zip(anchored, found, strict=True):
+            record.stale, record.moved, record.unmerged = marks
+    return records
+
+
+def current_first(hits: list[Hit], query: str) -> list[Hit]:
+    """Return marked hits with corrections moved up and doubtful ones down. The scores stay in order."""
+    from trinitas.search import newer
+
+    reordered = []
+    for start in range(0, len(hits), WINDOW):
+        window = newer.put_first(hits[start : start + WINDOW], query)
+        reordered += ranking.demoted(window, lambda hit: hit.is_doubtful)
+    for hit, score in zip(reordered, [hit.score for hit in hits], strict=True):
+        hit.score = score
+    return reordered
+
+
+def present_moment(store: ScopedStore, record: Record) -> dict[str, Any]:
+    """Return where the caller's checkout stands, as a memory's `details` keep it."""
+    project = store.scope.project
+    if project is None:
+        return anchors.moment_now(record, store.scope.told_commit, None)
+    return anchors.moment_now(record, head_of(project), project.root)
+
+
+def confirmed_here(store: ScopedStore, record: Record) -> dict[str, Any]:
+    """Return a memory's `details` with the word that it holds in the caller's checkout as that is now."""
+    branch = {"branch": store.scope.branch} if store.scope.branch else {}
+    return record.details | {anchors.CONFIRMED: present_moment(store, record) | branch}
+
+
+def anchored_to_checkout(store: ScopedStore, record: Record) -> dict[str, Any]:
+    """Return a memory's `details` with the commit at which it is being written, if it has one."""
+    scope = store.scope
+    if record.ns != scope.ns or not (scope.project or scope.told_commit):
+        return record.details
+    moment = present_moment(store, record)
+    return record.details | {anchors.WRITTEN: moment} if "commit" in moment else record.details
+
+
+def anchored_draft(store: ScopedStore, ns: str | None, **fields: Any) -> writing.Draft:
+    """As `ScopedStore.draft`, with the commit at which the memory is written."""
+    draft = store.draft(ns, **fields)
+    draft.record.details = anchored_to_checkout(store, draft.record)
+    return draft
+
+
+def head_of(project: Project) -> str | None:
+    """Return the commit that is checked out, or None if there is none yet."""
+    return _refs_of(project).head()
+
+
+def checkout_of(project: Project) -> checker.Checkout:
+    """Return a project as the checker takes it."""
+    return checker.Checkout(project.root, project.head_file.parent, project.branch, project.default_branch)
+
+
+@functools.lru_cache(maxsize=8)
+def _refs_of(project: Project) -> runner.Refs:
+    return runner.Refs(project.root, project.head_file.parent)

@@ -1,0 +1,98 @@
+"""Mask secrets in text and in JSON.
+
+Each module holds one kind of rule. Every pattern either consumes what it scans or scans a bounded stretch,
+so the time is linear in the text.
+"""
+
+from typing import Any
+
+from trinitas.redaction import assignments, commands, connections, known_keys, random_strings, tables, values
+from trinitas.redaction.masks import lazy_pattern, mask
+
+__all__ = ["cut", "mask", "redact", "redact_json", "redact_known"]
+
+LONGEST_WORD = 300
+"""`cut` keeps words up to this length whole."""
+CONTEXT_LENGTH = 2500
+"""How far to each side of a cut a rule may need to look."""
+
+_ID_NAME = lazy_pattern(r"(?:^|[_-])(?i:ids?)$|[a-z]Ids?$")
+_VISIBLE_TO_X = b" " * 33 + b"x" * 223
+
+
+def redact(text: str) -> str:
+    """Replace each secret in `text` with `[REDACTED:kind]`."""
+    has_long_word = _has_long_word(text)
+    if has_long_word or known_keys.BLOCK_START in text:
+        text = known_keys.mask_keys(text)
+    text = connections.mask_passwords(text)
+    text = commands.mask_passwords(text)
+    text = tables.mask_cells(text)
+    text = assignments.mask_assignments(text)
+    return random_strings.mask_random_strings(text) if has_long_word else text
+
+
+def redact_known(text: str) -> str:
+    """Mask only keys of known shapes. This suits names and ids, which may rightly look random."""
+    return known_keys.mask_keys(text)
+
+
+def redact_json(value: Any, key: str = "") -> Any:
+    """Mask the keys and values of JSON at any depth. `key` is the name under which `value` stands."""
+    if isinstance(value, dict):
+        return _redact_object(value)
+    if isinstance(value, list):
+        return [redact_json(item, key) for item in value]
+    kind = values.kind_named_by(key) if key and type(value) in (str, int) else None
+    if kind and values.could_be_secret(str(value), kind, is_literal=True):
+        return mask(kind)
+    if not isinstance(value, str):
+        return value
+    is_id = key and _ID_NAME.search(key[-values.NAME_END_LENGTH :]) and " " not in value
+    return redact_known(value) if is_id else redact(value)
+
+
+def cut(text: str, longest: int) -> str:
+    """The start of `text`, at most `longest` characters of it, ending where it splits no secret.
+
+    The result is not masked, and masking may lengthen it. Only the text around the cut is examined.
+    """
+    if len(text) <= longest:
+        return text
+    end, step = max(longest, 0), 1
+    while True:
+        end = known_keys.before_private_key(text, _word_start(text, end))
+        if end == 0 or _is_safe_end(text, end):
+            return text[:end]
+        end, step = max(end - step, 0), step * 2
+
+
+def _word_start(text: str, position: int) -> int:
+    """The start of the word that a cut at `position` would split. A very long or a first word is split."""
+    if text[position].isspace():
+        return position
+    for start in range(position, max(position - LONGEST_WORD, 0), -1):
+        if text[start - 1].isspace():
+            return start
+    return position
+
+
+def _is_safe_end(text: str, end: int) -> bool:
+    """Whether what precedes `end` is masked in the same way with and without what follows."""
+    start = max(end - CONTEXT_LENGTH, 0)
+    return redact(text[start : end + CONTEXT_LENGTH]).startswith(redact(text[start:end]))
+
+
+def _redact_object(fields: dict[str, Any]) -> dict[str, Any]:
+    masked: dict[str, Any] = {}
+    for name, value in fields.items():
+        masked_name = redact(name)
+        if masked_name in masked:  # two secrets became the same mask
+            masked_name = f"{masked_name} {len(masked)}"
+        masked[masked_name] = redact_json(value, name)
+    return masked
+
+
+def _has_long_word(text: str) -> bool:
+    """Whether a word is long enough to be a key. Most prose has none, and is spared the slowest patterns."""
+    return b"x" * known_keys.SHORTEST_KEY in text.encode(errors="replace").translate(_VISIBLE_TO_X)

@@ -1,0 +1,72 @@
+"""Check a team's memories against the code, which only this machine has.
+
+The server puts an `anchor` in each memory that it returns. Here that is exchanged for what the check finds.
+"""
+
+from typing import Any
+
+import msgspec
+
+from trinitas.code import checker, ranking
+from trinitas.code.anchors import Anchor
+from trinitas.git.project import Project
+from trinitas.memory.staleness import checkout_of
+from trinitas.results.budget import Json
+from trinitas.settings import Settings
+
+MOST_STALE_LISTED = 40
+
+
+def check_result(result: Json, project: Project, settings: Settings, timeout: float | None = None) -> None:
+    """Mark the memories in a tool's result, and rank the doubtful ones lower."""
+    items = [result.get("item")]
+    for name in ("results", "items", "turns", "to_check"):
+        items += result.get(name) or ()
+    anchored = [item for item in items if isinstance(item, dict) and "anchor" in item]
+    try:
+        anchors = msgspec.convert([item.pop("anchor") for item in anchored], list[Anchor])
+    except msgspec.ValidationError:
+        return
+    found = checker.check(anchors, checkout_of(project), settings.home, timeout)
+    for item, marks in zip(anchored, found, strict=True):
+        item |= {name: mark for name, mark in marks._asdict().items() if mark}
+    if "to_check" in result:
+        stale = [item for item in result.pop("to_check") if "stale" in item]
+        result["items"] = stale[:MOST_STALE_LISTED] + result["items"]
+        result["truncated"] |= len(stale) > MOST_STALE_LISTED
+    elif result.get("results") and any(map(_is_doubtful, anchored)):
+        result["results"] = _reranked(result["results"])
+
+
+def check_message(payload: bytes, project: Project, settings: Settings) -> bytes:
+    """Return a server's message, with any tool results in it checked."""
+    if b'"anchor"' not in payload:
+        return payload
+    decoded = msgspec.json.decode(payload)
+    for message in decoded if isinstance(decoded, list) else [decoded]:
+        _check_tool_result(message.get("result") or {}, project, settings)
+    return msgspec.json.encode(decoded)
+
+
+def _check_tool_result(result: dict[str, Any], project: Project, settings: Settings) -> None:
+    structured = result.get("structuredContent")
+    if isinstance(structured, dict):
+        check_result(structured, project, settings)
+        result["content"] = [{"type": "text", "text": msgspec.json.encode(structured).decode()}]
+
+
+def _is_doubtful(item: Json) -> bool:
+    return "stale" in item or "unmerged" in item
+
+
+def _reranked(hits: list[Json]) -> list[Json]:
+    """Return hits with the doubtful ones lower. They correct no other, and the scores stay in order."""
+    doubtful_ids = {hit["id"] for hit in hits if _is_doubtful(hit)}
+    reranked = ranking.demoted(hits, _is_doubtful)
+    scores = [hit.get("score") for hit in hits]
+    for hit, score in zip(reranked, scores, strict=True):
+        if hit.get("newer") in doubtful_ids:
+            del hit["newer"]
+        if score is not None:
+            hit["score"] = score
+    return reranked

@@ -1,0 +1,145 @@
+"""Write a session's digest: what was asked, what came of it, the files and commits, and what was left open.
+
+It is made of the session's own words. A session's first and last prompts are often a greeting and thanks, so
+the digest goes by where the work was done.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.records import COMMAND, COMMIT, EDIT, PLAN, SESSION, Record
+from trinitas.results import shapes
+from trinitas.sessions import fixes, prose, session_log
+from trinitas.sessions.session_log import Exchange
+from trinitas.store import sources
+from trinitas.store.database import Transaction
+
+MOST_ASKED = 3
+MOST_COMMITS = 4
+MOST_FILES = 5
+MOST_REFS = 30
+RECENT_EVENTS = 12
+
+
+def refresh(store: ScopedStore, ns: str, session_id: str, place: str | None) -> None:
+    """Bring a session's fixes and its digest up to date with its turns and activity."""
+    with store.write(durable=False, within=ns) as tx:
+        events = session_log.read(tx, ns, session_id)
+        fixes.store_fixes(store, tx, events)
+        _store_digest(store, tx, events, place)
+
+
+def _store_digest(store: ScopedStore, tx: Transaction, events: list[Record], place: str | None) -> None:
+    exchanges = session_log.exchanges(events)
+    has_work = any(event.type in (EDIT, COMMIT, PLAN) for event in events)
+    asking = [exchange for exchange in exchanges if session_log.names_a_subject(exchange.prompt)]
+    if not (has_work or asking):  # a throwaway
+        return
+    changes = Counter(path for event in events if event.type == EDIT for path in event.refs)
+    files = [path for path, _ in changes.most_common(MOST_REFS)]
+
+    digest = _Digest()
+    digest.add_asked(asking or exchanges[:1])
+    digest.add_plan([event for event in events if event.type == PLAN])
+    digest.add_outcome(exchanges)
+    digest.add_commits([event for event in events if event.type == COMMIT])
+    digest.add("Changed", prose.file_names(files, MOST_FILES), [])
+    digest.add_open_ends(events, exchanges)
+    # The agent may have gone back to another branch at the end.
+    changed_on = [event.branch for event in events if event.type in (EDIT, COMMIT)]
+    last = replace(events[-1], branch=changed_on[-1]) if changed_on else events[-1]
+    if digest.lines:
+        session_log.put_derived(
+            store,
+            tx,
+            sources.foreign(SESSION, str(last.session_id)),
+            last,
+            digest.quoted + [event for event in events if event.type == EDIT],
+            type=SESSION,
+            content="\n".join(digest.lines),
+            refs=files,
+            details=shapes.without_empty({"place": place, "has_work": has_work or None}),
+        )
+
+
+class _Digest:
+    """The lines of a digest, and the events that they quote."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.quoted: list[Record] = []
+
+    def add(self, label: str, text: str, quoted: Sequence[Record]) -> None:
+        if text:
+            self.lines.append(f"{label}: {text}")
+            self.quoted += quoted
+
+    def add_asked(self, asking: list[Exchange]) -> None:
+        """Add the first request, and the later ones that led to most work."""
+        busiest = sorted((one for one in asking[1:] if _work_in(one)), key=_work_in, reverse=True)
+        chosen = [asking[0], *busiest[: MOST_ASKED - 1]]
+        prompts = [one.prompt for one in asking if one in chosen and one.prompt]
+        for number, prompt in enumerate(prompts):
+            label, longest = ("Then", 140) if number else ("Asked", 200)
+            self.add(label, _request(prompt.content, longest), [prompt])
+
+    def add_plan(self, plans: list[Record]) -> None:
+        """Add the heading of the last plan that was approved."""
+        if plans:
+            self.add("Plan", _request(plans[-1].content.partition("\n")[0], 100), plans[-1:])
+
+    def add_outcome(self, exchanges: list[Exchange]) -> None:
+        """Add the reply that closed the largest piece of work, or else the fullest answer."""
+
+        reply = max(reversed(exchanges), key=_rank_as_outcome).closing_reply
+        if reply:
+            self.add("Outcome", prose.gist(reply.content, 300), [reply])
+
+    def add_commits(self, commits: list[Record]) -> None:
+        """Add the first few commits. Of those with one subject, as after an amend, the last counts."""
+        commits = list({commit.content.partition("\n")[0]: commit for commit in commits}.values())
+        subjects = [_subject_of(commit) for commit in commits[:MOST_COMMITS]]
+        more = f"; and {len(commits) - MOST_COMMITS} more" if len(commits) > MOST_COMMITS else ""
+        self.add("Commits", "; ".join(subjects) + more, commits[:MOST_COMMITS])
+
+    def add_open_ends(self, events: list[Record], exchanges: list[Exchange]) -> None:
+        """Add a command that was still failing at the end, and what the last real reply left open."""
+        recent = events[-RECENT_EVENTS:]
+        runs = [one for one in recent if one.type == COMMAND and fixes.steps_of(one)]
+        if runs and runs[-1].status == fixes.FAILED:
+            command = shapes.one_line(fixes.command_line(runs[-1]), 80)
+            error = shapes.one_line(" ".join(fixes.error_lines(runs[-1])[:1]), 120)
+            self.add("Open", f"`{command}` was still failing. {error}".strip(), runs[-1:])
+        real = [one for one in exchanges if _work_in(one) or session_log.names_a_subject(one.prompt)]
+        reply = real[-1].closing_reply if real else None
+        sentence = prose.open_end(reply.content) if reply else None
+        if reply and sentence and not any(sentence[:60] in line for line in self.lines):
+            self.add("Open", shapes.one_line(sentence, 160), [reply])
+
+
+def _rank_as_outcome(exchange: Exchange) -> tuple[bool, bool, int, int]:
+    """Return a key that prefers a real reply, then a finished one, then more edits, then more words."""
+    reply, edits = exchange.closing_reply, len(exchange.of_type(EDIT))
+    if reply is None:
+        return False, False, edits, 0
+    length = len(prose.gist(reply.content, 300))
+    is_finished = reply is exchange.events[-1] and not prose.is_interim(reply.content)
+    return length > 80, is_finished, edits, length // 100
+
+
+def _work_in(exchange: Exchange) -> int:
+    return len(exchange.of_type(EDIT)) + len(exchange.of_type(PLAN))
+
+
+def _subject_of(commit: Record) -> str:
+    subject = shapes.one_line(commit.content.splitlines()[0], 80)
+    return f"{commit.details.get('commit', '')} {subject}".strip()
+
+
+def _request(prompt: str, longest: int) -> str:
+    text = re.sub(r"^Implement the following plan:\s*#* *(.*)", r"Implement: \1.", prompt[: 4 * longest])
+    return shapes.one_line(re.sub(r"(?m)^#+ |\*\*|```", "", text), longest)

@@ -1,0 +1,152 @@
+"""Find the commands that failed in a session and later passed, and what was done in between."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from trinitas.events import commands
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.records import COMMAND, EDIT, FIX, Record
+from trinitas.results import shapes
+from trinitas.sessions import prose, session_log
+from trinitas.store import sources
+from trinitas.store.database import Transaction
+
+FAILED = "failed"
+MOST_EVENTS_BETWEEN = 40
+"""After so many, too much has changed to say what the fix was."""
+MOST_COMMANDS_TO_VARIANT = 3
+MOST_SHOWN = 4
+
+
+class Outcome(NamedTuple):
+    """A failed command, the events that followed, and the run that passed if there was one."""
+
+    failure: Record
+    between: list[Record]
+    passed: Record | None
+
+
+def outcomes(events: Sequence[Record]) -> Iterator[Outcome]:
+    """Yield what came of each failed command. One that only looked around, such as `grep`, is left out."""
+    steps = {event.key: steps_of(event) for event in events if event.type == COMMAND}
+    for place, event in enumerate(events):
+        if event.status == FAILED and steps.get(event.key):
+            later = events[place + 1 :]
+            end = _place_of_pass(steps[event.key], later, steps)
+            yield Outcome(event, list(later[:end]), None if end is None else later[end])
+
+
+def store_fixes(store: ScopedStore, tx: Transaction, events: Sequence[Record]) -> None:
+    """Store a `fix` for each distinct failure that was followed by a pass."""
+    done = set()
+    for failure, between, passed in outcomes(events):
+        errors = failure.details.get("errors")
+        if passed is None or not errors:
+            continue
+        if len(between) > MOST_EVENTS_BETWEEN or (passed.key, errors[0]) in done:
+            continue
+        done.add((passed.key, errors[0]))
+        between = _until_the_error_went(failure, between)
+        remedy, quoted = _remedy(failure, between, passed)
+        error = shapes.one_line(" ".join(error_lines(failure)[:2]), 240)
+        session_log.put_derived(
+            store,
+            tx,
+            sources.foreign(FIX, failure.id),
+            passed,
+            [failure, passed, *quoted],
+            type=FIX,
+            content=f"{_quoted(failure)} failed: {error}\n{remedy}",
+            refs=_changed_files(between)[:20],
+            details={"errors": errors},
+        )
+
+
+def command_line(command: Record) -> str:
+    """Return the command line in a `command` memory."""
+    return f"\n{command.content}".partition("\n$ ")[2].partition("\nFailed:")[0]
+
+
+def steps_of(command: Record) -> list[str]:
+    """Return the parts of a `command` memory's line that do something."""
+    return commands.steps(command_line(command))
+
+
+def error_lines(command: Record) -> list[str]:
+    """Return the output that a failed `command` memory has kept."""
+    return command.content.partition("\nFailed:")[2].strip().splitlines()
+
+
+def _place_of_pass(failed: list[str], later: Sequence[Record], steps: dict[int, list[str]]) -> int | None:
+    """Return where among the later events the same steps passed, or soon after a variant of them did."""
+    left = set(failed)
+    runs = [(place, event) for place, event in enumerate(later) if steps.get(event.key)]
+    for count, (place, event) in enumerate(runs):
+        if event.status == FAILED:
+            continue
+        left -= set(steps[event.key])
+        is_soon = count < MOST_COMMANDS_TO_VARIANT and all(one.type != EDIT for one in later[:place])
+        if not left or (is_soon and commands.is_variant(failed[-1], steps[event.key][-1])):
+            return place
+    return None
+
+
+def _until_the_error_went(failure: Record, between: list[Record]) -> list[Record]:
+    """Leave out what came after a run that failed for other reasons: this error was gone by then."""
+    errors = set(failure.details["errors"])
+    for place, event in enumerate(between):
+        is_rerun = event.status == FAILED and command_line(event) == command_line(failure)
+        if is_rerun and errors.isdisjoint(event.details.get("errors") or ()):
+            return between[:place]
+    return between
+
+
+def _remedy(failure: Record, between: list[Record], passed: Record) -> tuple[str, list[Record]]:
+    """Return the sentences that say what made a command pass, and the events that they are made from."""
+    edits = [event for event in between if event.type == EDIT]
+    runs = [run for run in between if run.type == COMMAND and run.status != FAILED]
+    runs = [run for run in runs if _has_new_steps(run, failure)]
+    not_checks = [run for run in runs if not all(map(commands.is_check, steps_of(run)))]
+    if not_checks or edits:
+        runs = not_checks
+    runs = runs[-MOST_SHOWN:]
+    text = _how_it_passed(failure, passed, edits, runs)
+
+    last_step = max((step.key for step in (*edits, *runs)), default=0)
+    replies = [event for event in between if event.role == "assistant" and event.key < last_step][:3]
+    reason = max(replies, key=lambda reply: len(prose.gist(reply.content, 200)), default=None)
+    said = prose.gist(reason.content, 240) if reason else ""
+    if reason and said:
+        return f"{text} The agent said: {said}", [*edits, *runs, reason]
+    return text, [*edits, *runs]
+
+
+def _how_it_passed(failure: Record, passed: Record, edits: list[Record], runs: list[Record]) -> str:
+    """Return the sentence that names what was changed and run before a command passed."""
+    done = [f"changing {prose.file_names(_changed_files(edits), MOST_SHOWN)}"] if edits else []
+    if runs:
+        done.append("running " + ", ".join(dict.fromkeys(map(_quoted, runs))))
+    has_new_steps = _has_new_steps(passed, failure)
+    if done:
+        how = f" as {_quoted(passed)}" if has_new_steps else ""
+        return f"It passed{how} after {' and '.join(done)}."
+    # Nothing else was done, so even a small difference, such as a `cd`, must be the fix.
+    if has_new_steps or _before_pipe(passed) != _before_pipe(failure):
+        return f"It passed as {_quoted(passed)}."
+    return "It passed when it was run again."
+
+
+def _has_new_steps(run: Record, failure: Record) -> bool:
+    return not set(steps_of(run)) <= set(steps_of(failure))
+
+
+def _changed_files(events: list[Record]) -> list[str]:
+    return list(dict.fromkeys(path for event in events if event.type == EDIT for path in event.refs))
+
+
+def _before_pipe(command: Record) -> str:
+    return command_line(command).partition(" | ")[0]
+
+
+def _quoted(command: Record) -> str:
+    return f"`{shapes.one_line(command_line(command), 120)}`"

@@ -1,0 +1,141 @@
+"""What hooks ask of a store, whether it is on this machine or on a team's server."""
+
+from collections.abc import Sequence
+
+from trinitas import times
+from trinitas.code import ranking
+from trinitas.memory import recalling, searching, staleness, validation, writing
+from trinitas.memory.capability import Capability
+from trinitas.memory.spool import Turn, source_name
+from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
+from trinitas.records import SESSION, Hit, Marked, Record
+from trinitas.results import shapes
+from trinitas.results.budget import Json
+from trinitas.sessions.prompt import Prompt, Reminders
+from trinitas.store.database import Namespaces
+
+BRIEFING_ITEMS = 15
+LONGEST_ITEM = 900
+SHORTEST_LINE = 60
+MOST_NOTES = 3
+MOST_PASSAGES = 6
+
+
+class Sessions(Capability):
+    """Briefs an agent at the start of a session, reminds it as it works, and records what happens.
+
+    Each reminder has `why`, which says how it was found and holds none of the prompt's words.
+    """
+
+    def briefing(self, ns: str | None = None, place: str | None = None) -> list[Json]:
+        """What an agent should know at the start. `place` stands for a folder outside any git project."""
+        found = recalling.briefing(self.store, ns or self.store.scope.ns, BRIEFING_ITEMS, place)
+        return [_item(record, "briefing") for record in found]
+
+    def waiting(self, ns: str | None = None) -> int:
+        """How many notes need a look, since they are stale, conflict or repeat each other."""
+        from trinitas.memory import tidying
+
+        return tidying.count_waiting(self.store, ns)
+
+    def reminders(
+        self, prompt: Prompt, seen: Sequence[str], ns: str | None = None, *, by_meaning: bool = False
+    ) -> Reminders:
+        """The notes and the past work that are clearly about a prompt, except those whose ids are in `seen`.
+
+        `by_meaning` uses the embedding model too, if it is loaded already.
+        """
+        from trinitas.sessions import relevance
+
+        within = self._namespaces(ns)
+        notes, work, closest = relevance.for_prompt(self.store, prompt, within, by_meaning=by_meaning)
+        hits = notes[:MOST_NOTES]
+        hits += [hit for hit in work if all(hit.id != note.id for note in hits)][:MOST_PASSAGES]
+        hits = staleness.current_first(staleness.mark(self.store, hits, HOOK_TIMEOUT_SECONDS), prompt.text)
+        items = [_item(hit, f"prompt, by {hit.why}") for hit in hits if hit.id not in seen]
+        return Reminders(items, list(dict.fromkeys(hit.id for hit in closest)))
+
+    def about_file(self, path: str, ns: str | None = None, session_id: str | None = None) -> list[Json]:
+        """The decisions about a file, and what was last done there and why.
+
+        `context` has the ids of all that was said and done around that change.
+        """
+        from trinitas.sessions import moments
+
+        within = self._namespaces(ns)
+        with self.store.read() as tx:
+            found = moments.about_file(tx, within, path, session_id)
+        return [
+            _item(record, f"file {path}", longest=400)
+            | {"context": record.details.get("context", [record.id])}
+            for record in self._checked(found)
+        ]
+
+    def about_failure(self, lines: list[str], ns: str | None = None) -> list[Json]:
+        """What fixed a failure with these error lines before."""
+        from trinitas.sessions import moments
+
+        within = self._namespaces(ns)
+        with self.store.read() as tx:
+            found = moments.about_failure(tx, within, lines)
+        return [_item(record, "same error") for record in self._checked(found)]
+
+    def record(
+        self, session_id: str, turns: list[Turn], origin: str, ns: str | None = None, place: str | None = None
+    ) -> int:
+        """Store the turns and activity that are new, update the session's digest, and count the new ones."""
+        from trinitas.exchange.importing import Importer
+        from trinitas.exchange.items import ImportedRecord
+
+        ns, session_id = self.store.scope.to_write(ns), validation.name(session_id, "session_id")
+        items = []
+        for turn in turns:
+            record = self.store.new_record(
+                ns,
+                created_at=times.parse(turn.created_at, "created_at"),
+                type=turn.type,
+                session_id=session_id,
+                role=turn.role or None,
+                content=writing.shortened(turn.content, self.store.settings.max_content_length),
+                origin=origin,
+                refs=turn.refs,
+                status=turn.status,
+                details=turn.details,
+            )
+            record.branch = turn.branch or record.branch
+            if record.content and (record.is_turn or record.is_activity):
+                imported = ImportedRecord(record, {source_name(turn.source): None}, is_from_transcript=True)
+                imported.stand_in = source_name(turn.stand_in) if turn.stand_in else None
+                items.append(("turn", imported))
+        return Importer(self.store, place=place).run(items).added
+
+    def _namespaces(self, ns: str | None) -> Namespaces:
+        return searching.namespaces_to_search(self.store, ns or self.store.scope.ns)
+
+    def _checked(self, records: Sequence[Record]) -> list[Marked]:
+        marked = staleness.marked(self.store, records, HOOK_TIMEOUT_SECONDS)
+        return ranking.demoted(marked, lambda record: record.is_doubtful)
+
+
+def _item(record: Record, why: str, longest: int = LONGEST_ITEM) -> Json:
+    """Return a memory as a hook is given it: a hit's passage, or the start of any other."""
+    start, end = record.passage if isinstance(record, Hit) else (0, len(record.content))
+    if len(record.content) <= longest and record.is_curated:
+        start, end = 0, len(record.content)
+    text = record.content[start:end]
+    if record.type == SESSION:
+        text = _with_every_line(text, longest)
+    item = shapes.recalled(record) | {"content": text[:longest], "why": why}
+    item.pop("metadata", None)
+    if len(item["content"]) < len(record.content):
+        item["length"] = len(record.content)
+    return item | shapes.without_empty({"branch": record.branch})
+
+
+def _with_every_line(digest: str, longest: int) -> str:
+    """Fit a digest by shortening its longest lines, since the last ones say what was left open."""
+    lines = digest.splitlines()
+    width = min(max(map(len, lines), default=0), longest)
+    while width > SHORTEST_LINE and sum(min(len(line), width) + len(" | ") for line in lines) > longest:
+        width -= 10
+    return "\n".join(shapes.one_line(line, width) for line in lines)

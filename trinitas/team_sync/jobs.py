@@ -1,0 +1,27 @@
+"""The background job that reads a team's files."""
+
+import logging
+from collections.abc import Iterator
+
+from trinitas.memory import Memory
+from trinitas.memory.scope import GLOBAL
+from trinitas.team_sync import checkout
+
+log = logging.getLogger(__name__)
+
+TEAM_SECONDS = 1.0
+MOST_FAILURES_LOGGED = 5
+
+
+def follow_team(memory: Memory) -> Iterator[float]:
+    """Read the team's files at the start, and again whenever a pull or a checkout has changed them."""
+    project, last_state = memory.scope.project, None
+    while project and memory.ns != GLOBAL:
+        state = checkout.state(project)
+        if state != last_state and checkout.has_team(memory.store, project):
+            from trinitas.team_sync.sync import Team
+
+            for failure in Team.over(memory).import_().failures[:MOST_FAILURES_LOGGED]:
+                log.warning("A team's file was not read: %r", failure)
+        last_state = state
+        yield TEAM_SECONDS

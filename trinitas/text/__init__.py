@@ -1,0 +1,1 @@
+"""Read text: its words, sentences, passages, language and dates."""

@@ -1,0 +1,108 @@
+"""Parse a query as people type it. Nothing in it is syntax, except that double quotes mark a phrase."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+from trinitas.text import languages, word_forms, words
+from trinitas.text.languages import Language
+from trinitas.text.periods import Period, periods
+
+LONGEST_QUERY = 2000
+MOST_TERMS = 48
+LONGEST_SHOWN = 60
+
+_PHRASE = re.compile(r'["“„]([^"“”„]+)["”“]')
+_EVERYDAY_NUMBER = re.compile(r"\d\d?|(19|20)\d\d|\d+(st|nd|rd|th|s)")
+_SIGN_OF_CODE = re.compile(r"[a-z][A-Z]|\w[_./]\w|[+#]$|\d|^[A-Z]{6,}$")
+
+
+class Term(NamedTuple):
+    """One word or phrase to look up."""
+
+    shown: str
+    """As the user typed it."""
+    parts: tuple[str, ...]
+    """One term of the index, or several for a phrase."""
+    exact: bool
+    """True for a quoted phrase or a name from code. Whoever types one means just that."""
+    fragments: tuple[str, ...] = ()
+    """What finds the word's other forms. See `word_forms`."""
+
+
+class Query(msgspec.Struct, frozen=True):
+    """A parsed query."""
+
+    text: str
+    terms: list[Term]
+    periods: list[Period]
+    speakers: list[int]
+    """The code that each word would have as a speaker's name."""
+    language: Language
+
+
+def parse(text: str, now: datetime) -> Query:
+    """Parse a query. `now` is the time that "yesterday" is counted from."""
+    text = text.strip()[:LONGEST_QUERY]
+    language = languages.guess(text)
+    tokens = [token for token in words.tokens(text) if token.parts]
+    content_words = [token for token in tokens if not _is_stop_word(token, language)]
+
+    terms = {term.parts: term for term in _phrases(text)}
+    for token in content_words or tokens:
+        for term in _terms_of(token, language):
+            terms.setdefault(term.parts, term)
+    return Query(
+        text=text,
+        terms=list(terms.values())[:MOST_TERMS],
+        periods=periods(text, now),
+        speakers=list({words.speaker_code(token.parts[0]) for token in content_words}),
+        language=language,
+    )
+
+
+def _is_stop_word(token: words.Token, language: Language) -> bool:
+    """Whether a token is too common in the query's language to be worth looking up."""
+    word = token.text.lower()
+    if token.whole:
+        return False
+    return word in words.STOP_WORDS or (language is Language.OTHER and word in languages.OTHER_STOP_WORDS)
+
+
+def _phrases(text: str) -> Iterator[Term]:
+    """Yield a term for each quoted phrase."""
+    for phrase in _PHRASE.findall(text):
+        parts = tuple(part for token in words.tokens(phrase) for part in token.parts)
+        if parts:
+            yield Term(f'"{phrase[:LONGEST_SHOWN]}"', parts, exact=True)
+
+
+def _terms_of(token: words.Token, language: Language) -> Iterator[Term]:
+    """Yield a term for a token as a whole, and one for each of its parts."""
+    is_code = _is_code(token.text)
+    if token.whole:
+        yield Term(token.text[:LONGEST_SHOWN], (token.whole,), is_code)
+    for part in token.parts:
+        if token.whole and part in words.STOP_WORDS:
+            continue
+        fragments = () if is_code else word_forms.to_search(token, part, language)
+        yield Term(_as_typed(token, part), (part,), is_code and not token.whole, fragments)
+
+
+def _as_typed(token: words.Token, part: str) -> str:
+    """Return the word of a token that a stem came from, or else the stem."""
+    if len(token.parts) == 1:
+        return token.text[:LONGEST_SHOWN]
+    if not (part.isascii() and part.isalpha()):
+        return part
+    # A stem's last letter may not be in the word: "studies" becomes "studi".
+    typed = re.search(f"{part[:-1] or part}[a-z]*", token.text.lower())
+    return typed[0] if typed else part
+
+
+def _is_code(text: str) -> bool:
+    """True of `getUserById`, `a/b`, `POL-358` and `ECONNRESET`; not of `well-known`, `8th` or `2023`."""
+    return bool(_SIGN_OF_CODE.search(text)) and not _EVERYDAY_NUMBER.fullmatch(text)
