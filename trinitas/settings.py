@@ -1,7 +1,6 @@
 """Settings: a flag beats a `TRINITAS_*` variable, which beats `config.json`, which beats the default."""
 
 import json
-import os
 import re
 import zlib
 from collections.abc import Iterable
@@ -10,6 +9,7 @@ from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
+from trinitas import environment
 from trinitas.errors import InvalidInput
 from trinitas.files import text_files
 
@@ -123,7 +123,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         """The SQLite file. For PostgreSQL there is none, and this only names a store's local files."""
         if self.uses_postgres:
             return Path(self.home, f"postgresql-{zlib.crc32(self.db_name.encode(errors='replace')):08x}")
-        return Path(self.db).expanduser().absolute()
+        return environment.absolute(self.db)
 
     @property
     def embeds(self) -> bool:
@@ -144,7 +144,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     def load(cls, **flags: object) -> "Settings":
         """Read the settings from all sources. A flag that is None counts as not given."""
         home, config = _default_paths()
-        config = Path(os.environ.get("TRINITAS_CONFIG") or config).expanduser().absolute()
+        config = environment.absolute(environment.get("TRINITAS_CONFIG") or config)
         types = {
             field.name: field.type
             for field in msgspec.structs.fields(cls)
@@ -193,8 +193,8 @@ def _raw_values(
     values = {name: (value, f"{name} in {config}") for name, value in read_config(config).items()}
     for name in names:
         variable = f"TRINITAS_{name.upper()}"
-        if os.environ.get(variable):
-            values[name] = (os.environ[variable], variable)
+        if value := environment.get(variable):
+            values[name] = (value, variable)
     for name, flag in flags.items():
         if flag is not None:
             values[name] = (flag, name)
@@ -208,8 +208,8 @@ def data_folder() -> Path:
 
 def _default_paths() -> tuple[Path, Path]:
     """The data folder and the config file."""
-    if override := os.environ.get("TRINITAS_HOME"):
-        home = Path(override).expanduser().absolute()
+    if override := environment.get("TRINITAS_HOME"):
+        home = environment.absolute(override)
         return home, home / "config.json"
     import platformdirs
 

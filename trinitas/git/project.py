@@ -15,6 +15,7 @@ from urllib.parse import unquote
 
 import msgspec
 
+from trinitas import environment
 from trinitas.git import git_files, remotes
 from trinitas.git.git_files import read
 
@@ -56,14 +57,14 @@ class Project(msgspec.Struct, frozen=True):
 
 def current() -> Project | None:
     """The project that this process works in, if any."""
-    return around(os.environ.get("CLAUDE_PROJECT_DIR") or os.curdir)
+    return around(environment.get("CLAUDE_PROJECT_DIR") or os.curdir)
 
 
 def around(folder: str) -> Project | None:
     """The project that contains a folder, if any."""
     try:
-        found = _find_working_tree(Path(folder).resolve())
-    except (OSError, ValueError):  # the folder was deleted, or its name is not a valid path
+        found = _find_working_tree(environment.absolute(folder).resolve())
+    except (OSError, ValueError, RuntimeError):  # the folder was deleted, or its name is not a valid path
         return None
     if found is None:
         return None

@@ -1,10 +1,10 @@
 """Run git, and read its refs."""
 
 import functools
-import os
 import re
 from pathlib import Path
 
+from trinitas import environment
 from trinitas.errors import InvalidInput
 
 TIMEOUT_SECONDS = 120
@@ -29,7 +29,10 @@ def run(
             input=stdin.encode(errors="replace"),
             capture_output=True,
             timeout=timeout,
-            env=os.environ | {"GIT_NO_LAZY_FETCH": "1"},  # a partial clone would download what it lacks
+            env={
+                **environment.variables(),
+                "GIT_NO_LAZY_FETCH": "1",
+            },  # a partial clone would download what it lacks
         )
     except (OSError, ValueError, subprocess.TimeoutExpired) as error:
         raise GitFailed(f"git could not be run: {error}") from None

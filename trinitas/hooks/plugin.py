@@ -4,11 +4,10 @@ The host runs both. The installed entries win, since they may name another store
 """
 
 import json
-import os
 import re
 from pathlib import Path
 
-from trinitas import hosts
+from trinitas import environment, hosts
 from trinitas.hosts.base import Host
 
 _INSTALLED_HOOK = re.compile(rb"""trinitas(\.exe)?[\\'"]* hook\b""", re.IGNORECASE)
@@ -31,7 +30,7 @@ def has_installed_server(host_id: str) -> bool:
 
 
 def _both_scopes(host_id: str) -> list[Host]:
-    folder = Path(os.environ.get("CLAUDE_PROJECT_DIR") or os.curdir)
+    folder = environment.absolute(environment.get("CLAUDE_PROJECT_DIR") or ".")
     return [hosts.get(host_id), hosts.get(host_id, folder)]
 
 

@@ -1,6 +1,5 @@
 """The base class of every host. Its defaults are what most hosts do."""
 
-import os
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from trinitas import environment
 from trinitas.events.readers.base import Json, TranscriptReader
 from trinitas.hosts.hook_protocol import HookProtocol
 
@@ -130,7 +130,7 @@ def app_config_folder() -> Path:
     """Return the folder where desktop applications keep their settings on this system."""
     system = sys.platform  # through a variable, so that mypy checks every branch
     if system == "darwin":
-        return Path.home() / "Library/Application Support"
+        return environment.home() / "Library/Application Support"
     if system == "win32":
-        return Path(os.environ.get("APPDATA") or Path.home() / "AppData/Roaming")
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+        return Path(environment.get("APPDATA") or environment.home() / "AppData/Roaming")
+    return Path(environment.get("XDG_CONFIG_HOME") or environment.home() / ".config")

@@ -1,10 +1,10 @@
 """Claude Code. Its transcripts are read by `claude_code_transcript.py`."""
 
-import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from trinitas import environment
 from trinitas.events.readers.base import TranscriptReader
 from trinitas.hosts.base import Host, PastSession, Paths
 from trinitas.hosts.hook_protocol import HookProtocol
@@ -57,11 +57,11 @@ class ClaudeCode(Host):
 
 
 def _config_folder() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    return Path(environment.get("CLAUDE_CONFIG_DIR") or environment.home() / ".claude")
 
 
 def _servers_file() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json")
+    return Path(environment.get("CLAUDE_CONFIG_DIR") or environment.home(), ".claude.json")
 
 
 HOST = ClaudeCode

@@ -1,8 +1,8 @@
 """Claude Desktop. It has no project config."""
 
-import os
 from pathlib import Path
 
+from trinitas import environment
 from trinitas.hosts.base import Host, Paths, app_config_folder
 
 
@@ -18,7 +18,7 @@ class ClaudeDesktop(Host):
 
 def _config_folder() -> Path:
     """Return its folder. On Windows, the packaged build reads a private copy of the usual one."""
-    local = os.environ.get("LOCALAPPDATA")
+    local = environment.get("LOCALAPPDATA")
     packaged = sorted(Path(local).glob("Packages/Claude_*/LocalCache/Roaming/Claude")) if local else []
     return packaged[0] if packaged else app_config_folder() / "Claude"
 

@@ -1,10 +1,10 @@
 """Codex CLI. Its transcripts are read by `codex_transcript.py`."""
 
-import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from trinitas import environment
 from trinitas.events.readers.base import TranscriptReader
 from trinitas.hosts.base import Host, PastSession, Paths
 from trinitas.hosts.hook_protocol import Event, HookProtocol
@@ -78,7 +78,7 @@ def typed_text(prompt: str) -> str:
 
 
 def _config_folder() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+    return Path(environment.get("CODEX_HOME") or environment.home() / ".codex")
 
 
 HOST = Codex

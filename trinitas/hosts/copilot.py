@@ -1,11 +1,11 @@
 """GitHub Copilot CLI. Its transcripts are read by `copilot_transcript.py`."""
 
 import json
-import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from trinitas import environment
 from trinitas.events.readers.base import TranscriptReader, string_in
 from trinitas.hosts.base import Host, PastSession, Paths
 from trinitas.hosts.hook_protocol import Action, Event, HookProtocol
@@ -90,7 +90,7 @@ class Copilot(Host):
 
 
 def config_folder() -> Path:
-    return Path(os.environ.get("COPILOT_HOME") or Path.home() / ".copilot")
+    return Path(environment.get("COPILOT_HOME") or environment.home() / ".copilot")
 
 
 HOST = Copilot

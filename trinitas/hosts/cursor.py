@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from trinitas import environment
 from trinitas.hosts.base import Host, Paths
 from trinitas.hosts.hook_protocol import Action, Event, HookProtocol
 
@@ -54,11 +55,11 @@ class Cursor(Host):
     loaded_instructions = ("AGENTS.md", ".cursorrules", ".cursor/")
 
     def user_paths(self) -> Paths:
-        folder = Path.home() / ".cursor"
+        folder = environment.home() / ".cursor"
         return Paths(servers=folder / "mcp.json", hooks=folder / "hooks.json", skills=folder / "skills")
 
     def install_markers(self) -> list[Path]:
-        return [Path.home() / ".cursor"]
+        return [environment.home() / ".cursor"]
 
 
 HOST = Cursor

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from trinitas import environment
 from trinitas.hosts.base import Host, Paths, app_config_folder
 from trinitas.hosts.hook_protocol import Action, HookProtocol
 
@@ -46,7 +47,7 @@ class Devin(Host):
 
 
 def _config_folder() -> Path:
-    parent = app_config_folder() if sys.platform == "win32" else Path.home() / ".config"
+    parent = app_config_folder() if sys.platform == "win32" else environment.home() / ".config"
     return parent / "devin"
 
 

@@ -2,11 +2,11 @@
 
 import contextlib
 import json
-import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from trinitas import environment
 from trinitas.events.readers.base import TranscriptReader, object_in, string_in, without_blocks
 from trinitas.hosts.base import Host, PastSession, Paths
 from trinitas.hosts.hook_protocol import Action, Event, HookProtocol
@@ -93,7 +93,7 @@ def typed_text(prompt: str) -> str:
 
 
 def config_folder() -> Path:
-    return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
+    return Path(environment.get("GEMINI_CLI_HOME") or environment.home(), ".gemini")
 
 
 def _project_of(chat: Path) -> str | None:

@@ -1,10 +1,10 @@
 """OpenCode. It has no hook commands, so a plugin of ours, `install/opencode_plugin.js`, sends the events."""
 
-import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from trinitas import environment
 from trinitas.events.readers.base import Json, TranscriptReader, objects_in
 from trinitas.hosts.base import Host, PastSession, Paths
 from trinitas.hosts.hook_protocol import Event, HookProtocol
@@ -43,7 +43,9 @@ class OpenCode(Host):
     def past_sessions(self) -> Iterator[PastSession]:
         from trinitas.events.readers import opencode_database
 
-        path = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", "opencode/opencode.db")
+        path = Path(
+            environment.get("XDG_DATA_HOME") or environment.home() / ".local/share", "opencode/opencode.db"
+        )
         for id, folder in opencode_database.sessions(path) if path.exists() else ():
             yield PastSession(path, folder, id)
 
@@ -81,7 +83,7 @@ def typed_text(prompt: str) -> str:
 
 
 def _config_folder() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode")
+    return Path(environment.get("XDG_CONFIG_HOME") or environment.home() / ".config", "opencode")
 
 
 HOST = OpenCode

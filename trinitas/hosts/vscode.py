@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from trinitas import environment
 from trinitas.events.readers.base import string_in
 from trinitas.files import last_lines
 from trinitas.hosts.base import Host, Paths, app_config_folder
@@ -53,7 +54,7 @@ class VsCode(Host):
     def user_paths(self) -> Paths:
         return Paths(
             servers=app_config_folder() / "Code/User/mcp.json",
-            hooks=Path.home() / ".copilot/hooks/trinitas-vscode.json",
+            hooks=environment.home() / ".copilot/hooks/trinitas-vscode.json",
         )
 
     def install_markers(self) -> list[Path]:

@@ -2,10 +2,10 @@
 
 import contextlib
 import json
-import os
 from typing import Any
 from urllib.parse import SplitResult, quote, urlsplit
 
+from trinitas import environment
 from trinitas.errors import InvalidInput, StoreError
 from trinitas.git.project import Project
 from trinitas.memory import staleness
@@ -115,7 +115,7 @@ class Remote:
         return check_message(message, project, self._settings) if project else message
 
     def _credential(self) -> Credential | None:
-        return self._given_token or self.credentials.read() or os.environ.get("TRINITAS_TOKEN")
+        return self._given_token or self.credentials.read() or environment.get("TRINITAS_TOKEN")
 
     def _token(self) -> str | None:
         """Return the token to send. Raise `StoreError` if a login has expired and cannot be refreshed."""
