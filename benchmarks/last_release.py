@@ -1,0 +1,41 @@
+"""The last release, unpacked from this repository's history, as a baseline to run beside today's code."""
+
+import compileall
+import subprocess
+import sysconfig
+import tarfile
+import tempfile
+import venv
+from pathlib import Path
+
+COMMIT = "7ce0e30"
+ROOT = Path(__file__).resolve().parents[1]
+LAUNCHER = """#!{python}
+import re
+import sys
+from trinitas.cli import main
+sys.exit(main())
+"""
+"""What pip writes for a console script."""
+
+
+def program(folder: Path) -> str:
+    """Unpack the release into a folder, unless it is there, and return the path of its `trinitas` program.
+
+    It uses the packages of this environment. Give it a store of its own, since it cannot open a newer one.
+    """
+    home = folder / f"release-{COMMIT}"
+    launcher = home / "environment/bin/trinitas"
+    if not launcher.exists():
+        with tempfile.TemporaryFile() as packed:
+            subprocess.run(["git", "archive", COMMIT], cwd=ROOT, stdout=packed, check=True)
+            packed.seek(0)
+            with tarfile.open(fileobj=packed) as archive:
+                archive.extractall(home / "source", filter="data")
+        compileall.compile_dir(home / "source", quiet=2)
+        venv.create(home / "environment", symlinks=True)
+        (packages,) = home.glob("environment/lib/python*/site-packages")
+        (packages / "release.pth").write_text(f"{home / 'source'}\n{sysconfig.get_path('purelib')}\n")
+        launcher.write_text(LAUNCHER.format(python=launcher.with_name("python")))
+        launcher.chmod(0o755)
+    return str(launcher)
