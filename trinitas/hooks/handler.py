@@ -20,7 +20,7 @@ from trinitas.hooks.recorder import Recorder
 from trinitas.hooks.speaking import Speaker, Speech
 from trinitas.hooks.state import SessionState, delete_old_states
 from trinitas.hooks.tool_events import ToolEvent
-from trinitas.hosts.hook_protocol import Action, Event
+from trinitas.hosts.hook_protocol import Action, HookInput
 from trinitas.memory.spool import Spool, SpooledTurns, Turn
 from trinitas.results.budget import count_tokens
 from trinitas.settings import Settings
@@ -143,7 +143,7 @@ class Hook:
         self._state.save(self._state_file)
         return speech
 
-    def _speaker(self, event: Event) -> Speaker:
+    def _speaker(self, event: HookInput) -> Speaker:
         return Speaker(self._host, event, self._backend, self._state, self._root)
 
     def _is_off_the_record(self, action: Action) -> bool:

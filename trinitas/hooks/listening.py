@@ -11,7 +11,7 @@ from trinitas.exchange import opt_out
 from trinitas.hooks.state import Position, SessionState
 from trinitas.hooks.tool_events import ToolEvent
 from trinitas.hosts.base import Host
-from trinitas.hosts.hook_protocol import Event
+from trinitas.hosts.hook_protocol import HookInput
 from trinitas.memory.spool import Turn
 from trinitas.records import COMPACTION
 from trinitas.settings import Settings
@@ -26,7 +26,7 @@ class Listener:
     def __init__(
         self,
         host: Host,
-        event: Event,
+        event: HookInput,
         settings: Settings,
         state: SessionState,
         state_file: Path,

@@ -9,7 +9,7 @@ from trinitas.hooks import context, rule_cues
 from trinitas.hooks.backends import Backend
 from trinitas.hooks.state import SessionState
 from trinitas.hosts.base import Host
-from trinitas.hosts.hook_protocol import Event
+from trinitas.hosts.hook_protocol import HookInput
 from trinitas.memory import writing
 from trinitas.records import COMMIT, EDIT, INSTRUCTION
 from trinitas.results.budget import Json
@@ -36,7 +36,9 @@ class Speech(NamedTuple):
 class Speaker:
     """Chooses the words for one event. It notes in `state` what the agent has been told."""
 
-    def __init__(self, host: Host, event: Event, backend: Backend, state: SessionState, root: Path) -> None:
+    def __init__(
+        self, host: Host, event: HookInput, backend: Backend, state: SessionState, root: Path
+    ) -> None:
         self._host, self._event, self._backend, self._state, self._root = host, event, backend, state, root
 
     def at_session_start(self) -> Speech:

@@ -7,7 +7,7 @@ from typing import Any
 from trinitas import environment
 from trinitas.events.readers.base import TranscriptReader
 from trinitas.hosts.base import Host, PastSession, Paths
-from trinitas.hosts.hook_protocol import Event, HookProtocol
+from trinitas.hosts.hook_protocol import HookInput, HookProtocol
 
 _EDITOR_CONTEXT = ("# Context from my IDE setup:", "# Files mentioned by the user:")
 _REQUEST_HEADING = "## My request for Codex:"
@@ -30,7 +30,7 @@ class CodexHooks(HookProtocol):
     def timeout_of(self, event_name: str) -> int:
         return 3 if event_name == "SessionEnd" else self.timeout  # it allows no more there
 
-    def parse_event(self, payload: dict[str, Any]) -> Event:
+    def parse_event(self, payload: dict[str, Any]) -> HookInput:
         event = super().parse_event(payload)
         event.prompt = typed_text(event.prompt or "")
         event.is_unrecorded = event.transcript_path is None

@@ -8,7 +8,7 @@ from typing import Any
 from trinitas import environment
 from trinitas.events.readers.base import TranscriptReader, string_in
 from trinitas.hosts.base import Host, PastSession, Paths
-from trinitas.hosts.hook_protocol import Action, Event, HookProtocol
+from trinitas.hosts.hook_protocol import Action, HookInput, HookProtocol
 
 READING_TOOL = "view"
 EDITING_TOOLS = ("edit", "create", "apply_patch")
@@ -38,7 +38,7 @@ class CopilotHooks(HookProtocol):
     sends_subagent_turns = True
     project_variable = "COPILOT_PROJECT_DIR"
 
-    def parse_event(self, payload: dict[str, Any]) -> Event:
+    def parse_event(self, payload: dict[str, Any]) -> HookInput:
         usual = {"session_id": payload.get("sessionId"), "agent_id": payload.get("agentId")}
         if "transformedPrompt" in payload:
             usual["hook_event_name"] = "userPromptTransformed"

@@ -8,7 +8,7 @@ from typing import Any
 
 from trinitas import environment
 from trinitas.hosts.base import Host, Paths
-from trinitas.hosts.hook_protocol import Action, Event, HookProtocol
+from trinitas.hosts.hook_protocol import Action, HookInput, HookProtocol
 
 
 class CursorHooks(HookProtocol):
@@ -29,7 +29,7 @@ class CursorHooks(HookProtocol):
     }
     has_groups = False
 
-    def parse_event(self, payload: dict[str, Any]) -> Event:
+    def parse_event(self, payload: dict[str, Any]) -> HookInput:
         usual = {
             "session_id": payload.get("conversation_id") or payload.get("session_id"),
             "prompt_id": payload.get("generation_id"),

@@ -9,7 +9,7 @@ from typing import Any
 from trinitas import environment
 from trinitas.events.readers.base import TranscriptReader, object_in, string_in, without_blocks
 from trinitas.hosts.base import Host, PastSession, Paths
-from trinitas.hosts.hook_protocol import Action, Event, HookProtocol
+from trinitas.hosts.hook_protocol import Action, HookInput, HookProtocol
 
 READING_TOOL = "read_file"
 EDITING_TOOLS = ("replace", "write_file")
@@ -40,14 +40,14 @@ class GeminiHooks(HookProtocol):
     # It puts what a hook says at the start in front of the prompt, and on resuming it drops that message.
     briefs_with_first_prompt = True
 
-    def parse_event(self, payload: dict[str, Any]) -> Event:
+    def parse_event(self, payload: dict[str, Any]) -> HookInput:
         event = super().parse_event(payload)
         event.prompt = typed_text(event.prompt or "")
         if payload.get("tool_name") == SUBAGENT_TOOL:  # subagents have no id, and each is new
             event.agent_id = f"subagent {payload.get('timestamp')}"
         return event
 
-    def action_for(self, event: Event) -> Action | None:
+    def action_for(self, event: HookInput) -> Action | None:
         action = super().action_for(event)
         return None if action == "brief subagent" and not event.agent_id else action
 

@@ -16,7 +16,7 @@ Action = Literal["brief", "brief subagent", "remind", "prompt", "tool", "store",
 """
 
 
-class Event(msgspec.Struct):
+class HookInput(msgspec.Struct):
     """The parts of a hook's input that we use."""
 
     hook_event_name: str
@@ -77,21 +77,21 @@ class HookProtocol:
         """Return the timeout to register for an event."""
         return self.timeout
 
-    def action_for(self, event: Event) -> Action | None:
+    def action_for(self, event: HookInput) -> Action | None:
         """Return what to do for an event, or None to ignore it."""
         action = self.actions.get(event.hook_event_name)
         if self.sends_subagent_turns and event.agent_id and action not in ("brief subagent", "tool"):
             return None
         return action
 
-    def parse_event(self, payload: dict[str, Any]) -> Event:
+    def parse_event(self, payload: dict[str, Any]) -> HookInput:
         """Return the event in a hook's input. Fields that are empty or not text are ignored."""
         texts = {
             name: value.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair
             for name, value in payload.items()
             if isinstance(value, str) and value and name not in ("entries", "is_unrecorded")
         }
-        return msgspec.convert(texts, Event)
+        return msgspec.convert(texts, HookInput)
 
     def format_output(self, payload: dict[str, Any], context: str) -> str:
         """Return what a hook must print for `context` to reach the model. `payload` is its input."""

@@ -7,7 +7,7 @@ from typing import Any
 from trinitas import environment
 from trinitas.events.readers.base import Json, TranscriptReader, objects_in
 from trinitas.hosts.base import Host, PastSession, Paths
-from trinitas.hosts.hook_protocol import Event, HookProtocol
+from trinitas.hosts.hook_protocol import HookInput, HookProtocol
 
 
 class OpenCodeHooks(HookProtocol):
@@ -15,7 +15,7 @@ class OpenCodeHooks(HookProtocol):
 
     starts_again_after_compaction = True
 
-    def parse_event(self, payload: dict[str, Any]) -> Event:
+    def parse_event(self, payload: dict[str, Any]) -> HookInput:
         event = super().parse_event(payload)
         event.prompt = typed_text(event.prompt or "")
         event.entries = objects_in(payload.get("messages"))

@@ -8,7 +8,7 @@ from trinitas import environment
 from trinitas.events.readers.base import string_in
 from trinitas.files import last_lines
 from trinitas.hosts.base import Host, Paths, app_config_folder
-from trinitas.hosts.hook_protocol import Action, Event, HookProtocol
+from trinitas.hosts.hook_protocol import Action, HookInput, HookProtocol
 
 
 class VsCodeHooks(HookProtocol):
@@ -25,7 +25,7 @@ class VsCodeHooks(HookProtocol):
     installed_events: Mapping[str, str | None] = dict.fromkeys(actions)
     has_groups = False
 
-    def parse_event(self, payload: dict[str, Any]) -> Event:
+    def parse_event(self, payload: dict[str, Any]) -> HookInput:
         # Earlier versions spell two of the fields in another way.
         earlier = {"session_id": payload.get("sessionId"), "hook_event_name": payload.get("hookEventName")}
         event = super().parse_event(earlier | payload)
