@@ -15,6 +15,7 @@ from trinitas.git import project
 from trinitas.memory import namespaces, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Role
+from trinitas.redaction import masking
 from trinitas.store import memories, sources
 from trinitas.store.database import Transaction
 from trinitas.store.runs import Run
@@ -116,5 +117,5 @@ class Validator:
             ns=self.namespace(run.ns),
             session_id=writing.checked_session(run.session_id),
             outcome=validation.optional_name(run.outcome, "outcome"),
-            state=writing.masked(state, self._settings),
+            state=masking.masked(state, self._settings),
         )

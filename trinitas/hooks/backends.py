@@ -11,10 +11,11 @@ import msgspec
 from trinitas.errors import TrinitasError
 from trinitas.git.project import Project
 from trinitas.hooks import borrowing
-from trinitas.memory import Memory, writing
+from trinitas.memory import Memory
 from trinitas.memory.scope import DEFAULT
 from trinitas.memory.spool import SpooledTurns
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
+from trinitas.redaction import masking
 from trinitas.results.budget import Json
 from trinitas.sessions.prompt import Prompt, Reminders
 from trinitas.sessions.reminding import Sessions
@@ -132,7 +133,7 @@ class TeamServer:
 
     def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
         arguments = {
-            "prompt": writing.masked(prompt.text, self._settings),
+            "prompt": masking.masked(prompt.text, self._settings),
             "seen": seen[-MAX_SEEN_IDS_SENT:],
             "session_id": prompt.session_id,
             "follow_up": prompt.is_follow_up,
@@ -143,7 +144,7 @@ class TeamServer:
         return self._session_context(file=path, session_id=session_id)
 
     def about_failure(self, lines: list[str]) -> list[Json]:
-        return self._session_context(failure=writing.masked(lines, self._settings))
+        return self._session_context(failure=masking.masked(lines, self._settings))
 
     def set_namespace(self, batch: SpooledTurns) -> None:
         """Do nothing, since the server settles it."""

@@ -2,8 +2,8 @@
 
 from trinitas.errors import StoreError
 from trinitas.hooks.backends import Backend
-from trinitas.memory import writing
 from trinitas.memory.spool import Spool, SpooledTurns
+from trinitas.redaction import masking
 from trinitas.settings import Settings
 
 DRAIN_SECONDS = 0.25
@@ -30,7 +30,7 @@ class Recorder:
         if self._settings.capture == "talk":
             batch.turns = [turn for turn in batch.turns if turn.role]
         for turn in batch.turns:
-            turn.refs = writing.masked(turn.refs, self._settings)
+            turn.refs = masking.masked(turn.refs, self._settings)
             turn.content = self._masked(turn.content)
         batch.turns = [turn for turn in batch.turns if turn.content]
         if not batch.turns or self._settings.read_only:
@@ -46,5 +46,5 @@ class Recorder:
 
     def _masked(self, text: str) -> str:
         longest = self._settings.max_content_length
-        valid_text = writing.shortened(text, longest).encode(errors="replace").decode()
-        return writing.masked(valid_text, self._settings)[:longest]  # a mask may be longer than its secret
+        valid_text = masking.shortened(text, longest).encode(errors="replace").decode()
+        return masking.masked(valid_text, self._settings)[:longest]  # a mask may be longer than its secret

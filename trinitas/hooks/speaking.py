@@ -10,8 +10,8 @@ from trinitas.hooks.backends import Backend
 from trinitas.hooks.state import SessionState
 from trinitas.hosts.base import Host
 from trinitas.hosts.hook_protocol import HookInput
-from trinitas.memory import writing
 from trinitas.records import COMMIT, EDIT, INSTRUCTION
+from trinitas.redaction import masking
 from trinitas.results.budget import Json
 from trinitas.sessions.prompt import Prompt
 
@@ -59,7 +59,7 @@ class Speaker:
         return self._said(*context.briefing(self._unseen(items), SUBAGENT_CHARACTERS))
 
     def at_prompt(self, prompt: str) -> Speech:
-        prompt = writing.shortened(prompt, MAX_PROMPT_LENGTH)
+        prompt = masking.shortened(prompt, MAX_PROMPT_LENGTH)
         if not prompt:
             return Speech()
         own_session = None if self._state.was_compacted else self._event.session_id

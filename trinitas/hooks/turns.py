@@ -17,9 +17,9 @@ from trinitas.exchange.items import ImportedRecord
 from trinitas.git import project
 from trinitas.hooks.state import START, Position
 from trinitas.hooks.tool_events import ToolEvent
-from trinitas.memory import writing
 from trinitas.memory.spool import Turn
 from trinitas.records import COMPACTION
+from trinitas.redaction import masking
 from trinitas.store import sources
 
 CHUNK_BYTES = 2 * 2**20
@@ -81,7 +81,7 @@ def from_tool(tool: ToolEvent, session_id: str, folder: str, root: str) -> list[
 
 def from_summary(session_id: str, summary: str | None) -> list[Turn]:
     """Return the summary that an event carries after compaction, if it has one."""
-    text = writing.shortened(without_injections(summary or ""), LONGEST_TEXT)
+    text = masking.shortened(without_injections(summary or ""), LONGEST_TEXT)
     if not text:
         return []
     source = sources.foreign(COMPACTION, f"{session_id} {text}")

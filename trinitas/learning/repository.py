@@ -13,9 +13,8 @@ from trinitas.events import commands
 from trinitas.exchange.items import ImportedRecord, Located, Problem, foreign, replaceable
 from trinitas.files import markdown, note_dates, pictures, text_files
 from trinitas.git import runner
-from trinitas.memory import writing
 from trinitas.records import COMMIT, INSTRUCTION
-from trinitas.redaction import private_sections
+from trinitas.redaction import masking, private_sections
 
 FILES_ORIGIN = "repository"
 MOST_COMMITS = 2000
@@ -44,7 +43,7 @@ def commits(root: Path, known: set[str]) -> Iterator[Located]:
         sha, time, author, message, files = fields
         if sha[:7] in known or author.endswith("[bot]"):
             continue
-        text = writing.shortened(commands.without_trailers(message), LONGEST_MESSAGE)
+        text = masking.shortened(commands.without_trailers(message), LONGEST_MESSAGE)
         if text and text not in known:
             paths = [path for path in files.splitlines() if path][:MOST_FILES_IN_A_COMMIT]
             # Not named by its hash, which a rebase changes.

@@ -7,7 +7,8 @@ import threading
 from typing import TYPE_CHECKING, Literal
 
 from trinitas.errors import StoreError
-from trinitas.memory import personas, writing
+from trinitas.memory import personas
+from trinitas.redaction import masking
 from trinitas.settings import Settings
 from trinitas.store import meta
 from trinitas.store.backends import backend_of
@@ -40,7 +41,7 @@ class Engine:
         if settings.embeds:
             from trinitas.search import backlog
 
-            mask = functools.partial(writing.masked, settings=settings)
+            mask = functools.partial(masking.masked, settings=settings)
             self.backlog = backlog.Backlog(self.database, settings, download_timeout, mask)
         self._use = use
         self._download_timeout = download_timeout

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -10,13 +10,11 @@ from trinitas import redaction, times
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.memory import layers, validation
 from trinitas.records import Record
-from trinitas.redaction import known_keys, private_sections
+from trinitas.redaction import private_sections
 from trinitas.search import indexing
 from trinitas.settings import Settings
 from trinitas.store import distilled, embedding_jobs, history, links, memories, minds, namespaces
 from trinitas.store.database import Transaction
-
-T = TypeVar("T")
 
 _ID_LETTERS = b"abcdefghijklmnopqrstuvwxyz234567" * 8
 _OPTIONAL_NAMES = ("agent_id", "session_id", "speaker", "status")
@@ -57,22 +55,6 @@ def sanitized(record: Record, settings: Settings) -> tuple[Record, bool]:
 def analysed(safe: Record, redacted: bool = False) -> Draft:
     """A draft of a record that is `sanitized` already."""
     return Draft(safe, indexing.analyse(safe), redacted)
-
-
-def masked(value: T, settings: Settings) -> T:
-    """Text or JSON without its private sections and, unless redaction is off, without its secrets."""
-    public = private_sections.strip_json(value)
-    return cast(T, redaction.redact_json(public) if settings.redact_secrets else public)
-
-
-def shortened(text: str, longest: int) -> str:
-    """The start of a text, without private sections or half a secret. It costs far less than masking."""
-    return redaction.cut(private_sections.strip(text), longest)
-
-
-def without_private_keys(text: str) -> str:
-    """Text without private keys and sections, whose single lines would not be recognised later."""
-    return known_keys.drop_private_keys(private_sections.strip(text))
 
 
 def checked_session(session_id: str | None) -> str | None:

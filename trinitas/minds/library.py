@@ -13,6 +13,7 @@ from trinitas.memory import removal, searching, validation, writing
 from trinitas.memory.capability import Capability
 from trinitas.minds import NOTE_PREFIX
 from trinitas.records import Record, Results, Stats
+from trinitas.redaction import masking
 from trinitas.store import memories, minds, sources, totals
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -136,7 +137,7 @@ class Minds(Capability):
         mind = self.find(mind_id)
         self.store.scope.check_writable()
         content = validation.text(content, "content", self.store.settings.max_content_length)
-        redacted = writing.masked(content, self.store.settings)  # a cut could split a secret and hide it
+        redacted = masking.masked(content, self.store.settings)  # a cut could split a secret and hide it
         note = markdown.parse(redacted)
         title = (title or "").strip() or note.title or _opening_words(note.body)
         draft = self.store.draft(

@@ -12,6 +12,7 @@ from trinitas.reasoning import answers, grounding, loop, steps
 from trinitas.reasoning.loop import ProfileName, State
 from trinitas.reasoning.related import related_memories
 from trinitas.reasoning.run_store import RunStore
+from trinitas.redaction import masking
 from trinitas.store import runs
 
 MAX_PROBLEM_LENGTH = 20_000
@@ -47,7 +48,7 @@ class Reasoner(Capability):
     ) -> Step:
         """Begin a run, and return its first prompt. `plateau` ends it early once confidence stops rising."""
         self.store.scope.check_writable()
-        problem = writing.masked(validation.text(problem, "problem", MAX_PROBLEM_LENGTH), self.store.settings)
+        problem = masking.masked(validation.text(problem, "problem", MAX_PROBLEM_LENGTH), self.store.settings)
         validation.one_of(profile, "profile", list(loop.PROFILES))
         if max_iterations is None:
             max_iterations = loop.PROFILES[profile].iterations
@@ -69,7 +70,7 @@ class Reasoner(Capability):
                 )
             state = msgspec.convert(run.state, State)
             patch = answers.object_in(output, loop.KEYS[state.stream], loop.SHAPES[state.stream])
-            state = loop.advance(state, writing.masked(patch, self.store.settings))
+            state = loop.advance(state, masking.masked(patch, self.store.settings))
             if not state.halt_reason:
                 self._runs.save(tx, run, state)
                 return Step(run.id, state, steps.prompt(state, ()))

@@ -15,6 +15,7 @@ from trinitas.reasoning.duplicates import Meanings
 from trinitas.reasoning.findings import Finding, Verdict
 from trinitas.reasoning.perspectives import Depth, Perspective, Strategy
 from trinitas.reasoning.run_store import RunStore
+from trinitas.redaction import masking
 from trinitas.store import memories, runs
 from trinitas.store.database import Namespaces
 from trinitas.store.filters import Filter
@@ -167,7 +168,7 @@ class Reviews(Capability):
             validation.optional_name(model, "model"),
             validation.json_object(usage or {}, "usage", 2000) or None,
         )
-        result = msgspec.convert(writing.masked(msgspec.to_builtins(given), self.store.settings), Result)
+        result = msgspec.convert(masking.masked(msgspec.to_builtins(given), self.store.settings), Result)
         result.findings = list(map(findings.shortened, result.findings))
         meanings = Meanings(self.store)
         while True:
@@ -199,12 +200,12 @@ class Reviews(Capability):
 
     def _checked_text(self, text: str, argument: str, max_length: int) -> str:
         """Validate a text argument, and return it with its secrets redacted."""
-        return writing.masked(validation.text(text, argument, max_length), self.store.settings)
+        return masking.masked(validation.text(text, argument, max_length), self.store.settings)
 
     def _checked_perspectives(self, strategy: Strategy) -> list[Perspective]:
         """Validate a strategy's perspectives, and fill in those that are given only by name."""
         given = validation.json_object(msgspec.to_builtins(strategy), "strategy", 50_000)
-        chosen = msgspec.convert(writing.masked(given, self.store.settings), Strategy).perspectives
+        chosen = msgspec.convert(masking.masked(given, self.store.settings), Strategy).perspectives
         names = {_normalise_name(validation.name(one.name, "A perspective's name")) for one in chosen}
         if not 0 < len(names) == len(chosen) <= MAX_PERSPECTIVES:
             raise InvalidInput(

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from trinitas import times
 from trinitas.code import ranking
-from trinitas.memory import recalling, searching, staleness, validation, writing
+from trinitas.memory import recalling, searching, staleness, validation
 from trinitas.memory.capability import Capability
 from trinitas.memory.spool import Turn, source_name
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.records import SESSION, Hit, Marked, Record
+from trinitas.redaction import masking
 from trinitas.results import shapes
 from trinitas.results.budget import Json
 from trinitas.sessions.prompt import Prompt, Reminders
@@ -96,7 +97,7 @@ class Sessions(Capability):
                 type=turn.type,
                 session_id=session_id,
                 role=turn.role or None,
-                content=writing.shortened(turn.content, self.store.settings.max_content_length),
+                content=masking.shortened(turn.content, self.store.settings.max_content_length),
                 origin=origin,
                 refs=turn.refs,
                 status=turn.status,

@@ -10,8 +10,8 @@ import msgspec
 
 from trinitas.events import commands, failures
 from trinitas.events.readers.base import Message
-from trinitas.memory import writing
 from trinitas.records import COMMAND, COMMIT, EDIT, READ
+from trinitas.redaction import masking
 
 MOST_FILES = 100
 LONGEST_TEXT = 20_000
@@ -67,7 +67,7 @@ class ActivityLog:
 
     def noted(self, at: Message, type: str, text: str, **fields: Any) -> Message:
         """Add an event with this type and text."""
-        text = writing.shortened(text, LONGEST_TEXT).strip()
+        text = masking.shortened(text, LONGEST_TEXT).strip()
         branch = self.actual_branch(at.branch)
         event = msgspec.structs.replace(at, role=None, type=type, text=text, branch=branch, **fields)
         if text:
@@ -89,7 +89,7 @@ class ActivityLog:
     def ran(self, at: Message, command: str, purpose: str, output: str, *, failed: bool) -> None:
         """Add a command with its outcome, and the commit that it made if any."""
         self._open.pop(EDIT, None)  # it matters which changes came before a run
-        command = writing.shortened(command, LONGEST_TEXT)
+        command = masking.shortened(command, LONGEST_TEXT)
         branch = commands.branch_after(command, output, at.folder, failed=failed)
         if branch:
             self._switch = _Switch(at.branch, branch)
@@ -99,14 +99,14 @@ class ActivityLog:
             details = {"commit": made[1][:7]} if made else {}
             self.noted(at, COMMIT, message, key=f"{at.key} commit", details=details)
 
-        line = writing.shortened(commands.without_file_contents(command), commands.LONGEST_COMMAND)
+        line = masking.shortened(commands.without_file_contents(command), commands.LONGEST_COMMAND)
         text = "\n".join(filter(None, [" ".join(purpose.split()), f"$ {line}"]))
         is_hidden_failure = "|" in line and commands.steps(line) and failures.shows_failed_run(output)
         if not (failed or is_hidden_failure):
             self.noted(at, COMMAND, text, status="passed")
             return
         if not commands.steps(line):
-            output = commands.complaints(writing.without_private_keys(output))
+            output = commands.complaints(masking.without_private_keys(output))
         lines = key_lines(output)
         text += "\n".join(["\nFailed:", *lines])
         self.noted(at, COMMAND, text, status="failed", details={"errors": failures.signatures(lines)})
@@ -114,5 +114,5 @@ class ActivityLog:
 
 def key_lines(output: str) -> list[str]:
     """Return the lines of a failure that may be kept or sent: short, and with no half of a secret."""
-    lines = failures.key_lines(writing.without_private_keys(output))
-    return list(filter(None, (writing.shortened(line, failures.LONGEST_LINE) for line in lines)))
+    lines = failures.key_lines(masking.without_private_keys(output))
+    return list(filter(None, (masking.shortened(line, failures.LONGEST_LINE) for line in lines)))

@@ -8,7 +8,7 @@ from trinitas.errors import InvalidInput
 from trinitas.exchange.formats.reader import parse_time
 from trinitas.exchange.items import PICTURES, Item, LeftOut, Problem, foreign
 from trinitas.files import pictures
-from trinitas.memory import writing
+from trinitas.redaction import masking
 from trinitas.store import sources
 
 OTHER_BRANCHES = "messages that you regenerated or edited, since the conversation went on without them"
@@ -50,7 +50,7 @@ class Documents:
             return None
         self._pictures.discard(name)
         self._texts[name] = text
-        if writing.without_private_keys(text).strip() != text.strip():
+        if masking.without_private_keys(text).strip() != text.strip():
             self._with_private.add(name)
         return text
 
