@@ -1,6 +1,7 @@
 """A project's name, with real git and ssh."""
 
 import hashlib
+import os
 import shutil
 import subprocess
 
@@ -8,7 +9,7 @@ import pytest
 
 from tests.clients import run
 from tests.repositories import git, repository
-from trinitas import Memory
+from trinitas import Memory, environment
 from trinitas.git import project
 
 URL = "https://example.invalid/team/api"
@@ -92,8 +93,7 @@ def test_an_ssh_alias_is_resolved_and_a_tunnel_is_not(tmp_path):
         assert name_in(repository(tmp_path / host, f"git@{host}:team/api.git")) == NAME
 
 
-def test_git_s_answer_is_kept_until_a_config_changes(aliased, tmp_path, home, monkeypatch):
-    git(aliased, "config", "http.extraHeader", "a-password")
+def test_git_s_answer_is_kept_until_a_config_changes(aliased, tmp_path, monkeypatch):
     assert name_in(aliased) == NAME
     (tmp_path / ".gitconfig").write_text(
         '[url "https://me:a-password@other.invalid/"]\n\tinsteadOf = work:\n'
@@ -102,9 +102,27 @@ def test_git_s_answer_is_kept_until_a_config_changes(aliased, tmp_path, home, mo
         without_git.setenv("PATH", "")
         assert name_in(aliased) == NAME
     assert name_in(aliased) == name_for("other.invalid/team/api")
-    assert "a-password" not in next((home / "remotes").iterdir()).read_text()
     monkeypatch.setattr(subprocess, "run", None)
     assert name_in(aliased) == name_for("other.invalid/team/api")
+
+
+def test_each_caller_s_own_config_names_the_project(aliased, tmp_path):
+    other_home = {**os.environ, "HOME": str(tmp_path / "other"), "USERPROFILE": str(tmp_path / "other")}
+    rule = {"GIT_CONFIG_KEY_0": "url.https://other.invalid/.insteadOf", "GIT_CONFIG_VALUE_0": "work:"}
+    names = []
+    for variables in (os.environ, other_home, other_home | rule | {"GIT_CONFIG_COUNT": "1"}, os.environ):
+        with environment.use(variables, str(aliased)):
+            names.append(project.current().name)
+    assert names == [NAME, name_for("work/team/api"), name_for("other.invalid/team/api"), NAME]
+
+
+def test_a_change_in_an_included_config_is_noticed(tmp_path):
+    folder = repository(tmp_path / "clone")
+    git(folder, "config", "include.path", "more")
+    git(folder, "config", "--file", ".git/more", "remote.origin.url", "https://other.invalid/team/api")
+    assert name_in(folder) == name_for("other.invalid/team/api")
+    git(folder, "config", "--file", ".git/more", "remote.origin.url", URL)
+    assert name_in(folder) == NAME
 
 
 def test_memories_under_the_former_name_are_found_from_every_clone(aliased, memory, tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from urllib.parse import unquote
 
 from trinitas.access.people import NAME_PREFIX, Person
-from trinitas.git import runner
+from trinitas.git import git_files
 from trinitas.memory import Memory, namespaces, validation
 from trinitas.results.budget import Json
 from trinitas.results.shapes import without_empty
@@ -30,7 +30,7 @@ def view_for(server: Memory, grant: Grant, headers: Mapping[str, str], told: Map
         token_name=grant.name,
         project=None,
         told_branch=name_in(told, BRANCH_HEADER),
-        told_commit=runner.as_hash(str(told.get(COMMIT_HEADER, ""))),
+        told_commit=git_files.as_hash(str(told.get(COMMIT_HEADER, ""))),
     )
     if isinstance(grant, Person):
         return view.scoped(allowed=grant.namespaces_in(server.store), own_ns=grant.own_ns)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 
 from trinitas import times
-from trinitas.git.runner import HASH, as_hash
+from trinitas.git.git_files import HASH, as_hash
 from trinitas.records import SESSION, Record
 from trinitas.search import markers
 

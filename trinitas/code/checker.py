@@ -1,6 +1,7 @@
 """Check anchors against a working tree without ever holding up the caller for long."""
 
 import contextlib
+import contextvars
 import functools
 import hashlib
 import os
@@ -14,7 +15,7 @@ from trinitas.code import branches, following
 from trinitas.code.anchors import Anchor
 from trinitas.code.history import History, NeedsGit
 from trinitas.code.working_tree import WorkingTree
-from trinitas.git import runner
+from trinitas.git import git_files, runner
 
 TIMEOUT_SECONDS = 1.5
 RETRY_SECONDS = 30
@@ -63,7 +64,7 @@ class _Checker:
     """Answers from what it knows, and leaves the rest to a thread that goes on after the caller has left."""
 
     def __init__(self, root: Path, git_folder: Path, file: Path) -> None:
-        self._refs = runner.Refs(root, git_folder)
+        self._git_folder = git_folder
         self._history = History(root, file)
         self._lock = threading.Lock()
         self._is_overdue = False
@@ -71,13 +72,13 @@ class _Checker:
         self._known: dict[tuple[str, _Question], Marks] = {}
 
     def check(self, anchors: Sequence[Anchor], checkout: Checkout, timeout: float) -> list[Marks]:
-        head = self._refs.head()
+        head = git_files.head(self._git_folder)
         if head is None:
             return [Marks()] * len(anchors)
         if self._retry_at and self._retry_at <= time.monotonic():
             self._known, self._retry_at = {}, None
         side_branches = [_side_branch(anchor, checkout) for anchor in anchors]
-        tips = {name: self._refs.tip_of(name) for name in set(side_branches) if name}
+        tips = {name: git_files.tip_of(self._git_folder, name) for name in set(side_branches) if name}
         questions = [
             _Question(
                 anchor, branch, tips.get(branch or ""), tuple(following.missing_files(self._history, anchor))
@@ -100,7 +101,8 @@ class _Checker:
             if not needs_git:
                 self._lock.release()
         if needs_git:
-            thread = threading.Thread(target=self._answer_with_git, args=(head, questions), daemon=True)
+            work = functools.partial(self._answer_with_git, head, questions)
+            thread = threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True)
             thread.start()
             thread.join(timeout)
             self._is_overdue = thread.is_alive()

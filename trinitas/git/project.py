@@ -1,10 +1,6 @@
-"""Find the git project that a folder belongs to.
-
-This reads git's files directly, because starting git would slow every call.
-"""
+"""Find the git project that a folder belongs to."""
 
 import contextlib
-import functools
 import hashlib
 import os
 import posixpath
@@ -17,11 +13,8 @@ import msgspec
 
 from trinitas import environment
 from trinitas.git import git_files, remotes
-from trinitas.git.git_files import read
 
 MAX_LOCAL_CLONE_DEPTH = 5
-_REFTABLE_HEAD = "ref: refs/heads/.invalid"
-"""All that the file HEAD ever says in a repository that keeps its refs in tables."""
 
 
 class Project(msgspec.Struct, frozen=True):
@@ -31,7 +24,7 @@ class Project(msgspec.Struct, frozen=True):
     """Made from the remote's address, so it is the same in every clone. With no remote, from the path."""
     earlier_names: tuple[str, ...]
     """Its `former_name`, its name from before it had a remote, and that of the folder it was cloned from."""
-    head_file: Path
+    git_folder: Path
     root: Path
     """The top of this working tree."""
     former_name: str | None = None
@@ -40,23 +33,23 @@ class Project(msgspec.Struct, frozen=True):
     @property
     def main_root(self) -> Path:
         """The top of the repository's main working tree."""
-        return _common_folder(self.head_file.parent).parent
+        return git_files.common_folder(self.git_folder).parent
 
     @property
     def default_branch(self) -> str | None:
         """The default branch of the remote `origin`, if this clone knows it."""
-        target = _symbolic_ref(_common_folder(self.head_file.parent), "refs/remotes/origin/HEAD")
+        target = git_files.symbolic_ref(git_files.common_folder(self.git_folder), "refs/remotes/origin/HEAD")
         return target.removeprefix("refs/remotes/origin/") or None
 
     @property
     def branch(self) -> str | None:
         """The branch that is checked out now, or None if HEAD is detached."""
-        target = _symbolic_ref(self.head_file.parent, "HEAD")
+        target = git_files.symbolic_ref(self.git_folder, "HEAD")
         return target.removeprefix("refs/heads/") if target.startswith("refs/heads/") else None
 
 
 def current() -> Project | None:
-    """The project that this process works in, if any."""
+    """The project that the caller works in, if any."""
     return around(environment.get("CLAUDE_PROJECT_DIR") or os.curdir)
 
 
@@ -69,19 +62,19 @@ def around(folder: str) -> Project | None:
     if found is None:
         return None
     root, git_folder = found
-    repository = _common_folder(git_folder)
+    repository = git_files.common_folder(git_folder)
     original, name = _origin(repository, remotes.resolved)
     _, written_name = _origin(repository, remotes.as_written)
     candidates = dict.fromkeys([written_name, _local_name(original), _local_name(repository)])
     earlier_names = tuple(candidate for candidate in candidates if candidate != name)
     former_name = written_name if written_name != name else None
-    return Project(name, earlier_names, git_folder / "HEAD", root, former_name)
+    return Project(name, earlier_names, git_folder, root, former_name)
 
 
 def _find_working_tree(start: Path) -> tuple[Path, Path] | None:
     """Return the root and git folder of the nearest working tree at or above `start`, if there is one."""
     for folder in (start, *start.parents):
-        git_folder = _git_folder(folder)
+        git_folder = git_files.git_folder_of(folder)
         if git_folder:
             return folder, git_folder
     return None
@@ -100,7 +93,7 @@ def path_from(root: str, path: str, folder: str) -> str | None:
     plain = posixpath.normpath(whole.replace("\\", "/"))
     if not plain.startswith(start):  # the root has had its links resolved
         with contextlib.suppress(OSError, ValueError):  # no file here can have this path
-            plain = Path(os.path.realpath(whole)).as_posix()
+            plain = Path(os.path.realpath(environment.folder() / whole)).as_posix()
     return plain.removeprefix(start) if root and plain.startswith(start) else None
 
 
@@ -113,35 +106,6 @@ def _local_name(repository: Path) -> str:
     """Return a project name made from a repository's path."""
     folder = repository.parent if repository.name == ".git" else repository
     return _name(os.path.normcase(folder.as_posix()), folder.name)
-
-
-def _git_folder(folder: Path) -> Path | None:
-    """Return the git folder of the working tree whose root is `folder`, or None if it is not one."""
-    marker = folder / ".git"
-    pointer = read(marker)
-    if pointer.startswith("gitdir:"):  # a worktree or a submodule
-        return (folder / pointer.removeprefix("gitdir:").strip()).resolve()
-    return marker if read(marker / "HEAD") else None
-
-
-def _common_folder(git_folder: Path) -> Path:
-    """The folder that all worktrees of a repository have in common."""
-    return (git_folder / read(git_folder / "commondir")).resolve()
-
-
-def _symbolic_ref(git_folder: Path, name: str) -> str:
-    """Return the ref that a symbolic one such as HEAD points to, or ""."""
-    text = read(git_folder / name)
-    if text and text != _REFTABLE_HEAD:
-        return text.removeprefix("ref: ") if text.startswith("ref: ") else ""
-    tables = read(git_folder / "reftable/tables.list")
-    return _symbolic_ref_in_tables(git_folder, name, tables) if tables else ""
-
-
-@functools.lru_cache(maxsize=64)
-def _symbolic_ref_in_tables(git_folder: Path, name: str, tables: str) -> str:
-    """Ask git for a symbolic ref. Every change of a ref changes `tables`, the list of the tables' names."""
-    return git_files.ask_git(git_folder, "symbolic-ref", "--quiet", name) or ""
 
 
 def _origin(repository: Path, remote_of: Callable[[Path], remotes.Remote]) -> tuple[Path, str]:
@@ -160,11 +124,11 @@ def _local_remote(repository: Path, url: str) -> Path:
     """Return the repository that a remote's path or `file:` URL points to."""
     path = re.sub(r"^file://(/(?=\w:))?", "", unquote(url))
     folder = (repository.parent / path).resolve()
-    git_folder = _git_folder(folder)
+    git_folder = git_files.git_folder_of(folder)
     if git_folder is None:
-        is_bare = bool(read(folder / "HEAD"))
+        is_bare = bool(git_files.read(folder, "HEAD"))
         git_folder = folder if is_bare else folder / ".git"
-    return _common_folder(git_folder)
+    return git_files.common_folder(git_folder)
 
 
 def _name(identity: str, label: str) -> str:

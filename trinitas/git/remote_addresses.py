@@ -14,8 +14,6 @@ _OTHER_SPELLINGS = (
     # Bitbucket Server, whose HTTP addresses have more in their path than its SSH ones
     (r"([^/]+)/(?:bitbucket/|stash/)?scm/([^/]+/[^/]+)", r"\1/\2"),
 )
-_SIGNS = ("ssh.", "azure.com/", "visualstudio.com/", "/scm/")
-"""Each of those spellings has one of these. Other addresses spare a hook the compiling of the patterns."""
 
 
 def parse(url: str) -> str | None:
@@ -37,8 +35,6 @@ def ssh_host(url: str) -> str | None:
 
 def usual_spelling(address: str) -> str:
     """Return one address for all those under which a hosting service offers the same repository."""
-    if not any(sign in address for sign in _SIGNS):
-        return address
     for pattern, replacement in _OTHER_SPELLINGS:
         address = re.sub(f"^{pattern}$", replacement, address)
     return address

@@ -1,28 +1,25 @@
 """Find where a repository's remote is, as git and ssh would.
 
 Most configs say so plainly. Where one has `insteadOf`, an include or an SSH alias, git and ssh are asked.
-That is too slow for every hook, so the answer is kept in a file until a config changes.
+The answer is kept in RAM until a config changes.
 """
 
-import contextlib
-import hashlib
 import os
 import re
 import time
 from pathlib import Path
+from typing import NamedTuple
 
-import msgspec
-
-from trinitas import settings
-from trinitas.files.private_files import atomic_write
-from trinitas.git import git_files, remote_addresses
+from trinitas import environment
+from trinitas.git import git_files, remote_addresses, runner
 
 CACHE_SECONDS = 3600
 """ssh does not say which files its config includes, so a change in those is noticed only by age."""
+MOST_CACHED = 256
 _REMOTE = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*"?([^"\r\n]+)', re.MULTILINE)
 
 
-class Remote(msgspec.Struct, frozen=True):
+class Remote(NamedTuple):
     """A remote on the network, or in a local folder. With neither field, there is no remote."""
 
     address: str | None = None
@@ -31,18 +28,20 @@ class Remote(msgspec.Struct, frozen=True):
     """A path or a `file:` URL."""
 
 
-class _Cached(msgspec.Struct):
+class _Answer(NamedTuple):
+    """A repository's remote, and the versions of the config files that it follows from."""
+
     remote: Remote
-    made_at: float
-    variables: str
-    """A digest of the environment variables that change git's config."""
-    modified: dict[str, int]
-    """When each config file was last changed, or 0 if it does not exist."""
+    versions: dict[Path, git_files.Version]
+    expires_at: float
 
     def is_current(self) -> bool:
-        is_young = 0 <= time.time() - self.made_at < CACHE_SECONDS
-        is_unchanged = all(_modified(Path(name)) == when for name, when in self.modified.items())
-        return is_young and is_unchanged and self.variables == _variables_digest()
+        is_unchanged = all(git_files.version_of(file) == seen for file, seen in self.versions.items())
+        return is_unchanged and time.time() < self.expires_at
+
+
+_answers: dict[tuple[Path, tuple[str, ...]], _Answer] = {}
+"""By the repository and the caller's variables."""
 
 
 def as_written(repository: Path) -> Remote:
@@ -52,8 +51,40 @@ def as_written(repository: Path) -> Remote:
 
 def resolved(repository: Path) -> Remote:
     """Return the remote `origin`, or else the first, as git and ssh understand it."""
-    remote = as_written(repository) if _is_plain(repository) else _cached_or_asked(repository)
-    return Remote(remote_addresses.usual_spelling(remote.address)) if remote.address else remote
+    key = (repository, _config_variables())
+    answer = _answers.get(key)
+    if answer and answer.is_current():
+        return answer.remote
+    try:
+        answer = _find(repository)
+    except runner.GitFailed:  # a program that fails once must not rename the project
+        return answer.remote if answer else _in_usual_spelling(as_written(repository))
+    if len(_answers) >= MOST_CACHED:
+        _answers.clear()
+    _answers[key] = answer
+    return answer.remote
+
+
+def _config_variables() -> tuple[str, ...]:
+    """Return the caller's variables that decide which config git and ssh read."""
+    variables = environment.variables()
+    homes = ("HOME", "USERPROFILE", "XDG_CONFIG_HOME")
+    names = [name for name in variables if name in homes or name.startswith("GIT_")]
+    return tuple(f"{name}={variables[name]}" for name in sorted(names))
+
+
+def _find(repository: Path) -> _Answer:
+    """Work out the remote afresh. Raise `GitFailed` if git or ssh is needed, and fails."""
+    versions = {file: git_files.version_of(file) for file in [*_git_configs(repository), _ssh_config()]}
+    if _is_plain(repository):
+        remote = as_written(repository)
+    else:
+        words = runner.ask(repository, "config", "--list", "--show-origin", "--name-only", "-z").split("\0")
+        origins, keys = words[::2], words[1::2]
+        files = {repository / name.removeprefix("file:") for name in origins if name.startswith("file:")}
+        versions = {file: git_files.version_of(file) for file in files} | versions
+        remote = _without_alias(_url_from_git(repository, keys))
+    return _Answer(_in_usual_spelling(remote), versions, time.time() + CACHE_SECONDS)
 
 
 def _from_url(url: str) -> Remote:
@@ -61,8 +92,12 @@ def _from_url(url: str) -> Remote:
     return Remote(address) if address else Remote(folder=url or None)
 
 
+def _in_usual_spelling(remote: Remote) -> Remote:
+    return Remote(remote_addresses.usual_spelling(remote.address)) if remote.address else remote
+
+
 def _written_url(repository: Path) -> str:
-    urls: dict[str, str] = dict(_REMOTE.findall(git_files.read(repository / "config")))
+    urls: dict[str, str] = dict(_REMOTE.findall(git_files.read(repository, "config")))
     url = urls.get("origin") or next(iter(urls.values()), "")
     return url.strip().replace("\\\\", "/")
 
@@ -70,64 +105,35 @@ def _written_url(repository: Path) -> str:
 def _is_plain(repository: Path) -> bool:
     """Return whether nothing could make the remote differ from what the repository's config spells out."""
     url = _written_url(repository)
-    if "#" in url or ";" in url or _git_variables():
+    if "#" in url or ";" in url or any(name.startswith("GIT_CONFIG") for name in environment.variables()):
         return False
     if remote_addresses.ssh_host(url) and _ssh_config().exists():
         return False
-    configs = " ".join(git_files.read(path) for path in _git_configs(repository)).lower()
+    configs = " ".join(git_files.read(file.parent, file.name) for file in _git_configs(repository)).lower()
     return "insteadof" not in configs and "[include" not in configs
 
 
-def _cached_or_asked(repository: Path) -> Remote:
-    name = hashlib.sha256(os.fsencode(repository)).hexdigest()[:16]
-    file = settings.data_folder() / "remotes" / f"{name}.json"
-    try:
-        old = msgspec.json.decode(git_files.read(file), type=_Cached)
-    except msgspec.DecodeError:
-        old = None
-    if old and old.is_current():
-        return old.remote
-    new = _ask(repository)
-    if new is None:  # a program that fails once must not rename the project
-        return old.remote if old else as_written(repository)
-    with contextlib.suppress(OSError, UnicodeError):
-        content = msgspec.json.encode(new)
-        with atomic_write(file) as opened:
-            opened.write(content)
-    return new.remote
+def _url_from_git(repository: Path, config_keys: list[str]) -> str:
+    """Return the remote's URL after `insteadOf`, or "" if the config names no remote."""
+    names = [found[1] for key in config_keys if (found := re.fullmatch(r"remote\.(.+)\.url", key))]
+    if not names:
+        return ""
+    return runner.ask(repository, "ls-remote", "--get-url", "--", "origin" if "origin" in names else names[0])
 
 
-def _ask(repository: Path) -> _Cached | None:
-    """Return what git and ssh say of the remote, or None if one of them fails."""
-    modified = {str(path): _modified(path) for path in [*_git_configs(repository), _ssh_config()]}
-    listing = git_files.ask_git(repository, "config", "--list", "--show-origin", "--name-only", "--null")
-    if listing is None:
-        return None
-    words = listing.split("\0")
-    origins, keys = words[::2], words[1::2]
-    files = {origin.removeprefix("file:") for origin in origins if origin.startswith("file:")}
-    modified = {name: _modified(Path(name)) for name in files} | modified
-
-    names = [key[len("remote.") : -len(".url")] for key in keys if re.fullmatch(r"remote\..+\.url", key)]
-    remote: Remote | None = Remote()
-    if names:
-        name = "origin" if "origin" in names else names[0]
-        url = git_files.ask_git(repository, "ls-remote", "--get-url", "--", name)
-        remote = None if url is None else _without_alias(url)
-    return None if remote is None else _Cached(remote, time.time(), _variables_digest(), modified)
-
-
-def _without_alias(url: str) -> Remote | None:
-    """Return a URL's remote with the host that ssh would connect to, or None if ssh fails."""
-    remote, alias = _from_url(url), remote_addresses.ssh_host(url)
+def _without_alias(url: str) -> Remote:
+    """Return a URL's remote with the host that ssh would connect to."""
+    remote, alias, config = _from_url(url), remote_addresses.ssh_host(url), _ssh_config()
     # The name comes from a repository's files, and ssh may put it into a command.
-    if not (remote.address and alias and re.fullmatch(r"\w[\w.-]*", alias) and _ssh_config().exists()):
+    if not (remote.address and alias and re.fullmatch(r"\w[\w.-]*", alias)):
+        return remote
+    if not _may_have_aliases(config):
         return remote
     # -G only prints the settings. Without canonicalising, it looks up no name either.
-    printed = git_files.output_of("ssh", "-G", "-F", _ssh_config(), "-o", "CanonicalizeHostname=no", alias)
-    found = re.search(r"^hostname (\S+)", printed or "", re.MULTILINE)
+    command = ["ssh", "-G", "-F", str(config), "-o", "CanonicalizeHostname=no", alias]
+    found = re.search(r"^hostname (\S+)", runner.run_program(command, config.parent), re.MULTILINE)
     if found is None:
-        return None
+        raise runner.GitFailed("ssh named no host.")
     host = found[1].lower()
     is_only_a_route = "." in alias and re.fullmatch(r"[\d.]+|.*:.*|localhost", host)
     if is_only_a_route:  # such as a tunnel to the server that other clones know by its name
@@ -135,11 +141,20 @@ def _without_alias(url: str) -> Remote | None:
     return Remote(f"{host}/{remote.address.partition('/')[2]}")
 
 
+def _may_have_aliases(ssh_config: Path) -> bool:
+    try:
+        return bool(re.search(b"(?i)hostname|include", ssh_config.read_bytes()))
+    except OSError:
+        return False
+
+
 def _git_configs(repository: Path) -> list[Path]:
     """Return the config files that git reads by itself."""
     home = _home()
-    config_home = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
-    return [repository / "config", home / ".gitconfig", config_home / "git/config", Path("/etc/gitconfig")]
+    config_home = Path(environment.get("XDG_CONFIG_HOME") or home / ".config")
+    usual = [repository / "config", home / ".gitconfig", config_home / "git/config", Path("/etc/gitconfig")]
+    named = [environment.get("GIT_CONFIG_GLOBAL"), environment.get("GIT_CONFIG_SYSTEM")]
+    return usual + [repository / name for name in named if name]
 
 
 def _ssh_config() -> Path:
@@ -147,19 +162,7 @@ def _ssh_config() -> Path:
 
 
 def _home() -> Path:
-    return Path(os.path.expanduser("~"))  # noqa: PTH111  # `Path.home` raises for an account without one
-
-
-def _git_variables() -> list[tuple[str, str]]:
-    return sorted((name, os.environ[name]) for name in os.environ if name.startswith("GIT_CONFIG"))
-
-
-def _variables_digest() -> str:
-    return hashlib.sha256(ascii([_home(), _git_variables()]).encode()).hexdigest()[:16]
-
-
-def _modified(path: Path) -> int:
     try:
-        return path.stat().st_mtime_ns
-    except OSError:
-        return 0
+        return environment.home()
+    except RuntimeError:  # an account without a home folder has no config there
+        return Path(os.devnull)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from trinitas import environment
 from trinitas.git import project
 from trinitas.git.project import Project
 
@@ -15,9 +16,9 @@ def are_needed(here: Project | None) -> bool:
     `here` is the project around the working folder. VS Code starts a user's servers in the home folder,
     which is not the project even if the user keeps it in git.
     """
-    if Path(os.environ.get("CLAUDE_PROJECT_DIR") or os.devnull).is_dir():
+    if environment.absolute(environment.get("CLAUDE_PROJECT_DIR") or os.devnull).is_dir():
         return False
-    return here is None or str(here.root) == os.path.realpath(os.path.expanduser("~"))  # noqa: PTH111
+    return here is None or str(here.root) == _real_home()
 
 
 def project_in(uris: Iterable[str]) -> Project | None:
@@ -28,6 +29,13 @@ def project_in(uris: Iterable[str]) -> Project | None:
         if found:
             return found
     return None
+
+
+def _real_home() -> str | None:
+    try:
+        return os.path.realpath(environment.home())
+    except RuntimeError:  # an account without a home folder
+        return None
 
 
 def _local_folder(uri: str) -> str | None:

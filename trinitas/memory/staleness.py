@@ -1,13 +1,12 @@
 """Mark the memories that have gone out of date, as they are recalled. The store is not changed."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import msgspec
 
 from trinitas.code import anchors, checker, ranking
-from trinitas.git import runner
+from trinitas.git import git_files
 from trinitas.git.project import Project
 from trinitas.memory import writing
 from trinitas.memory.scoped_store import ScopedStore
@@ -93,14 +92,9 @@ def anchored_draft(store: ScopedStore, ns: str | None, **fields: Any) -> writing
 
 def head_of(project: Project) -> str | None:
     """Return the commit that is checked out, or None if there is none yet."""
-    return _refs_of(project).head()
+    return git_files.head(project.git_folder)
 
 
 def checkout_of(project: Project) -> checker.Checkout:
     """Return a project as the checker takes it."""
-    return checker.Checkout(project.root, project.head_file.parent, project.branch, project.default_branch)
-
-
-@functools.lru_cache(maxsize=8)
-def _refs_of(project: Project) -> runner.Refs:
-    return runner.Refs(project.root, project.head_file.parent)
+    return checker.Checkout(project.root, project.git_folder, project.branch, project.default_branch)
