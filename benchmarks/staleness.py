@@ -41,22 +41,19 @@ def corrections() -> None:
             pair["old"] = memory.capture(pair["earlier"]).id
         for pair in pairs:
             saved = memory.capture(pair["later"])
-            pair["new"], pair["warned"] = saved.id, pair["old"] in [one.id for one in saved.conflicts]
+            pair["new"], pair["shown"] = saved.id, pair["old"] in [one.id for one in saved.similar]
         while memory.pending_embeddings():
             time.sleep(0.1)
         for pair in pairs:
             hits = memory.search(pair["question"])
             pair["is_first"] = hits[0].id == pair["new"]
-            pair["marked"] = any(hit.id == pair["old"] and hit.newer for hit in hits)
 
     def share(name: str, field: str) -> float:
         return statistics.mean(pair[field] for pair in sets[name])
 
     report("corrections: the later comes first", share("corrections", "is_first"), at_least=0.85)
-    report("corrections: the earlier is marked", share("corrections", "marked"))
-    report("corrections: capture warns", share("corrections", "warned"))
-    report("same subject: the earlier is marked", share("same_subject", "marked"), at_most=0.05)
-    report("same subject: capture warns", share("same_subject", "warned"), at_most=0.05)
+    report("corrections: capture shows the earlier as similar", share("corrections", "shown"))
+    report("same subject: capture shows the earlier as similar", share("same_subject", "shown"))
 
 
 def names_in_checkout() -> set[str]:

@@ -89,7 +89,7 @@ class Marked(Record, kw_only=True):
     unmerged: str | None = None
     """Which branch it is from, if that has not reached the checkout."""
     newer: str | None = None
-    """The id of a later memory that answers differently."""
+    """The id of a later memory that was judged to correct it. Nothing judges that yet, so it is None."""
     anchor: dict[str, Any] | None = None
     """What a client on another machine needs to check it."""
 
@@ -100,7 +100,10 @@ class Marked(Record, kw_only=True):
 
 
 class Concern(msgspec.Struct):
-    """A note that needs a look. `other` is the later note that corrects or repeats it."""
+    """A note that needs a look. `other` is the later note that corrects or repeats it.
+
+    A pair is `conflicting` only once it has been judged so, and nothing judges that yet.
+    """
 
     kind: Literal["stale", "conflicting", "duplicate"]
     memory: Marked
@@ -183,7 +186,7 @@ class Saved(msgspec.Struct, kw_only=True):
     similar: list[Record] = []
     """Similar current memories, which the new one may have made out of date."""
     conflicts: list[Record] = []
-    """The current memories that it seems to contradict."""
+    """The current memories that it was judged to contradict. Nothing judges that yet, so it is empty."""
 
 
 class Forgotten(msgspec.Struct, kw_only=True):

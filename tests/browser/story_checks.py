@@ -106,11 +106,11 @@ def test_what_a_hook_told_can_be_corrected_and_silenced(tmp_path, monkeypatch, v
 
 def test_what_needs_a_look_is_settled_side_by_side(shop, memory, visit):
     page = visit("tidy?ns=shop", "--edit")
-    expect(cards(page)).to_contain_text(["legacy_rates.py was deleted", "conflicting", "duplicate"])
-    stale, conflict, duplicate = (cards(page).filter(has_text=text) for text in ("VAT", "cache", "ledger"))
-    earlier, later = (conflict.get_by_role("group", name=name) for name in ("Earlier", "Later"))
-    expect(earlier.locator("del")).to_have_text("6379")
-    expect(later.locator("ins")).to_have_text("7000")
+    expect(cards(page)).to_contain_text(["legacy_rates.py was deleted", "duplicate", "duplicate"])
+    stale, repeated, duplicate = (cards(page).filter(has_text=text) for text in ("VAT", "cache", "ledger"))
+    earlier, later = (repeated.get_by_role("group", name=name) for name in ("Earlier", "Later"))
+    expect(earlier.locator("del")).to_have_text("The")
+    expect(later.locator("ins")).to_have_text("the")
     assert earlier.bounding_box()["y"] == later.bounding_box()["y"]
 
     button(later, "Keep only this").click()

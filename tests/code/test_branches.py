@@ -24,7 +24,7 @@ def test_a_branchs_decision_ranks_below_mains_and_corrects_nothing(shop, memory)
     on_main = memory.capture("Payments go through Adyen.", "decision")
     on_branch = decide_on_a_branch(shop, memory, before_committing=True)
     for first, second in (memory.search("do payments go through Stripe"), memory.recall()):
-        assert (first.id, first.unmerged, first.newer) == (on_main.id, None, None)
+        assert (first.id, first.unmerged) == (on_main.id, None)
         assert second.id == on_branch.id
         assert "try/stripe" in second.unmerged
     assert memory.concerns() == []

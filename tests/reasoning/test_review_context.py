@@ -59,8 +59,6 @@ def test_what_no_longer_holds_is_left_out(shop, memory):
 
     decide("Embassies skip it through is_exempt.")
     decide("Quarterly filing.", supersedes=decide("Monthly filing."))
-    decide("The rates cache listens on port 6379.")
-    memory.update(decide("The rates cache listens on port 7000."), created_at="2100-01-01")
     shop.git("switch", "-c", "experiment")
     shop.commit({"src/trial.py": "TRIAL = 1\n"})
     with Memory() as on_branch:
@@ -72,8 +70,7 @@ def test_what_no_longer_holds_is_left_out(shop, memory):
     shop.write({"src/tax.py": shortened.replace("19", "16")})
     prompt = prompt_for(memory, diff(), "Rates, filing, embassies and the levy")
     assert "Quarterly" in prompt
-    assert "7000" in prompt
-    assert not any(word in prompt for word in ("Embassies", "Monthly", "6379", "Flat levy"))
+    assert not any(word in prompt for word in ("Embassies", "Monthly", "Flat levy"))
 
 
 def test_a_memory_of_what_the_diff_itself_removes_is_shown(shop, memory):

@@ -151,9 +151,9 @@ def _notes(memory):
         rule=rule,
         stale=memory.capture("VAT rates for 2024 are listed in src/billing/legacy_rates.py.").id,
         earlier=memory.capture("The cache listens on port 6379.").id,
-        later=memory.capture("The cache listens on port 7000.").id,
+        later=memory.create("the cache listens on port 6379.").id,
         original=memory.capture("Invoice numbers are issued by the ledger service.").id,
-        duplicate=memory.capture("The ledger service issues invoice numbers.").id,
+        duplicate=memory.create("Invoice numbers are issued by the ledger service!").id,
     )
 
 

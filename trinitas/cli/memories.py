@@ -53,9 +53,10 @@ def remember(
         say(saved["id"])
         if saved["redacted"]:
             say("A secret in it was masked.", err=True)
-        for old in saved.get("conflicts", ()):
-            say(f"It seems to contradict {old['id']}: {shapes.one_line(old['content'], 100)}", err=True)
-            say(f"If so, run: trinitas tidy replace {old['id']} --by {saved['id']}", err=True)
+        if "hint" in saved:
+            for other in saved["similar"]:
+                say(f"Similar: {other['id']}  {shapes.one_line(other['content'], 100)}", err=True)
+            say(f"If one is now wrong, run: trinitas tidy replace ID --by {saved['id']}", err=True)
 
 
 @click.command()

@@ -43,7 +43,5 @@ def _show(item: Json) -> None:
         heading.append(f"({item['why']})")
     lines = [item.get("title"), item["content"].strip(), *(f"- {note}" for note in item.get("notes", ()))]
     lines += [f"! {item[name]}" for name in ("stale", "moved", "unmerged") if name in item]
-    if "newer" in item:
-        lines.append(f"! {item['newer']} is later, and says otherwise")
     distinct_lines = dict.fromkeys(line for line in lines if line)  # a title may equal the content
     say("  ".join(heading) + "\n" + textwrap.indent("\n".join(distinct_lines), "    "))

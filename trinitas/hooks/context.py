@@ -46,7 +46,7 @@ def briefing(items: list[Json], room: int, waiting: int = 0) -> tuple[str, list[
             room -= len(line) + 1
     lines = [line for heading, some in sections.items() if some for line in (f"{heading}:", *some)]
     if waiting >= LEAST_WAITING_TO_MENTION:
-        lines.append(f"{waiting} notes look stale, conflicting or duplicate. The tidy tool lists them.")
+        lines.append(f"{waiting} notes look stale or duplicate. The tidy tool lists them.")
     text = block([PREAMBLE, *lines]) if lines else ""
     return text, shown
 
@@ -95,5 +95,5 @@ def _line(item: Json, longest: int, *, with_branch: bool) -> str:
 
 def _doubts(item: Json) -> str:
     """Return the marks of a memory, which stand before its text so that they are read first."""
-    wordings = {"stale": "stale: {}", "moved": "{}", "unmerged": "{}", "newer": "the later {} says otherwise"}
+    wordings = {"stale": "stale: {}", "moved": "{}", "unmerged": "{}"}
     return "".join(f"({wording.format(item[name])}) " for name, wording in wordings.items() if name in item)

@@ -32,9 +32,7 @@ def capture(
         with contextlib.suppress(StoreError):  # it is stored, and that is what the caller must hear
             others = Filter(namespaces=store.scope.to_search(record.ns), turns=False)
             similar = store.similar(record, others, 3 * MOST_SIMILAR)
-            notes = [other for other in similar if other.is_curated]
-            saved.similar = notes[:MOST_SIMILAR]
-            saved.conflicts = _contradicted(record, notes)
+            saved.similar = [other for other in similar if other.is_curated][:MOST_SIMILAR]
     return saved
 
 
@@ -78,13 +76,6 @@ def store_once(
 def _draft(store: ScopedStore, ns: str | None, fields: dict[str, Any]) -> writing.Draft:
     expires_at = times.parse(fields.get("expires_at"), "expires_at", through=True)
     return staleness.anchored_draft(store, ns, **fields | {"expires_at": expires_at})
-
-
-def _contradicted(record: Record, notes: list[Record]) -> list[Record]:
-    """Those of the notes that a new memory seems to correct."""
-    from trinitas.search import conflicts
-
-    return [note for note in notes if conflicts.corrects(record.content, note.content)][:MOST_SIMILAR]
 
 
 def _reaches_main_branch(store: ScopedStore, stored: Record) -> bool:

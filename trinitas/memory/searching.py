@@ -66,7 +66,7 @@ def search(
         rerank = bool(store.settings.reranker) if rerank is None else rerank
         found = store.search(query, wanted, mode, depth, rerank=rerank, detail=detail)
         staleness.mark(store, found)
-    hits = Results(staleness.current_first(found, query)[:limit], found.mode, found.note)
+    hits = Results(staleness.current_first(found)[:limit], found.mode, found.note)
     if include_superseded:
         with store.read() as tx:
             lookup.hide_successors(tx, hits)

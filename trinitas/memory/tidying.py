@@ -1,14 +1,10 @@
-"""List the notes that need a look, and settle them: stale, conflicting and nearly duplicate ones."""
+"""List the notes that need a look, and settle them: stale ones, and those that repeat each other."""
 
-import collections
-import contextlib
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from trinitas.errors import InvalidInput
-from trinitas.files.private_files import open_private
 from trinitas.memory import capturing, editing, lookup, staleness, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import (
@@ -24,7 +20,7 @@ from trinitas.records import (
     Record,
     Saved,
 )
-from trinitas.search import conflicts, markers, newer, statements
+from trinitas.search import markers
 from trinitas.store import memories, minds
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -33,17 +29,15 @@ MOST_NOTES = 5000
 """The newest so many are looked at."""
 NOTES_IN_A_QUICK_LOOK = 100
 TIMEOUT_SECONDS = 30.0
-MOST_COMPARED = 4
-"""Each note is compared with so many later ones: those that share most of its terms."""
-MOST_NOTES_WITH_A_TERM = 60
-DUPLICATE_SHARE = 0.8
+COEXISTS_WITH = "coexists_with"
+"""The key in a note's `details` that lists the later notes which someone has said may stay beside it."""
 _RECORDS_OF_WORK = {"turn", "conversation", SESSION, READ, EDIT, COMMAND, COMMIT, COMPACTION, INSTRUCTION}
 _NOT_NOTES = _RECORDS_OF_WORK | {"task", "task_note", "handoff", "review", "summary", "persona"}
 _MIRRORS_OF_FILES = (minds.VAULT, "repository")
 
 
 def concerns(store: ScopedStore, ns: str | None, most_notes: int = MOST_NOTES) -> list[Concern]:
-    """Return what needs a look in one namespace: stale notes, then conflicts, then duplicates.
+    """Return what needs a look in one namespace: stale notes, then duplicates.
 
     For a client on another machine, every note that names code is listed as stale, for the client to check.
     """
@@ -51,7 +45,7 @@ def concerns(store: ScopedStore, ns: str | None, most_notes: int = MOST_NOTES) -
         notes = _notes(tx, store.scope.to_write(ns), most_notes)
     checked = staleness.marked(store, notes, TIMEOUT_SECONDS)
     found = [Concern("stale", one) for one in checked if one.stale or _names_code(one)]
-    return found + sorted(_pairs([one for one in checked if not one.unmerged]), key=lambda one: one.kind)
+    return found + [Concern("duplicate", *pair) for pair in _duplicates(checked)]
 
 
 def has_more_notes(store: ScopedStore, ns: str | None, count: int) -> bool:
@@ -62,28 +56,10 @@ def has_more_notes(store: ScopedStore, ns: str | None, count: int) -> bool:
 
 def count_waiting(store: ScopedStore, ns: str | None) -> int:
     """Return how many of the newest notes need a look. It is quick enough for a hook."""
-    ns = store.scope.to_write(ns)
     with store.read() as tx:
-        notes = _notes(tx, ns, NOTES_IN_A_QUICK_LOOK)
+        notes = _notes(tx, store.scope.to_write(ns), NOTES_IN_A_QUICK_LOOK)
     checked = staleness.marked(store, notes, staleness.HOOK_TIMEOUT_SECONDS)
-    merged = [one for one in checked if not one.unmerged]
-    return sum(bool(one.stale) for one in checked) + _count_pairs(store, ns, merged)
-
-
-def _count_pairs(store: ScopedStore, ns: str, notes: list[Marked]) -> int:
-    """Count the pairs among some notes. The count is kept in a file until one of them changes."""
-    if len(notes) < 2:
-        return 0
-    file = Path(store.settings.home, "checkouts", f"{zlib.crc32(ns.encode()):x}.pairs")
-    state = zlib.crc32(str([(note.id, note.version) for note in notes]).encode())
-    with contextlib.suppress(OSError, ValueError):
-        counted_state, count = map(int, file.read_bytes().split())
-        if counted_state == state:
-            return count
-    count = len(list(_pairs(notes)))
-    with contextlib.suppress(OSError), open(file, "wb", opener=open_private) as opened:
-        opened.write(f"{state} {count}".encode())
-    return count
+    return sum(bool(one.stale) for one in checked) + len(list(_duplicates(checked)))
 
 
 def confirm(store: ScopedStore, id: str) -> Record:
@@ -92,11 +68,11 @@ def confirm(store: ScopedStore, id: str) -> Record:
         record = lookup.find(tx, id)
         notes = [Marked.of(note) for note in _notes(tx, record.ns, MOST_NOTES)]
         record = writing.edit(tx, record, store.settings, details=staleness.confirmed_here(store, record))
-        for pair in _pairs(notes, only=record.id):
-            assert pair.other
-            earlier = lookup.find(tx, pair.memory.id)
-            settled = [*newer.settled_with(earlier), newer.fingerprint(pair.other)]
-            writing.edit(tx, earlier, store.settings, details=earlier.details | {newer.SETTLED: settled})
+        for earlier, later in _duplicates(notes):
+            if record.id in (earlier.id, later.id):
+                stored = lookup.find(tx, earlier.id)
+                kept = {COEXISTS_WITH: [*_coexisting(stored), _fingerprint(later)]}
+                writing.edit(tx, stored, store.settings, details=stored.details | kept)
         return lookup.find(tx, id)
 
 
@@ -146,32 +122,32 @@ def _names_code(record: Marked) -> bool:
     return record.anchor is not None and bool(record.anchor.get("files") or record.anchor.get("symbols"))
 
 
-def _pairs(notes: list[Marked], only: str | None = None) -> Iterator[Concern]:
-    """Yield each note that a later one repeats or corrects. `notes` come newest first."""
-    terms = [{term for one in statements.of(note.content) for term in one.subject} for note in notes]
-    later_with = collections.defaultdict[str, list[int]](list)
-    for place, note in enumerate(notes):
-        shared = collections.Counter(
-            other for term in terms[place] for other in later_with[term][-MOST_NOTES_WITH_A_TERM:]
-        )
-        for other in sorted(shared, key=lambda other: (-shared[other], other))[:MOST_COMPARED]:
-            later = notes[other]
-            if only not in (None, note.id, later.id) or newer.coexist(later, note):
-                continue
-            if conflicts.corrects(later.content, note.content):
-                yield Concern("conflicting", note, later)
-            elif shared[other] >= DUPLICATE_SHARE * len(terms[place] | terms[other]) and _agree(note, later):
-                yield Concern("duplicate", note, later)
-        for term in terms[place]:
-            later_with[term].append(place)
+def _duplicates(notes: list[Marked]) -> Iterator[tuple[Marked, Marked]]:
+    """Yield each note that a later one repeats, with the latest such one. `notes` come newest first."""
+    latest: dict[tuple[str, str], Marked] = {}
+    for note in notes:
+        if note.unmerged:
+            continue
+        later = latest.setdefault((_wording(note.title or ""), _wording(note.content)), note)
+        if later is not note and _fingerprint(later) not in _coexisting(note):
+            yield note, later
 
 
-def _agree(one: Record, other: Record) -> bool:
-    """Return whether two texts give the same figures, and are both affirmative or both negative."""
+def _wording(text: str) -> str:
+    """Return a text without its spacing, the punctuation after words, and the case of plain words.
 
-    def facts(record: Record) -> tuple[set[tuple[str, str]], bool]:
-        said = statements.of(record.content)
-        figures = {value for statement in said for value in statement.values if value[0] != "name"}
-        return figures, any(statement.is_negative for statement in said)
+    Any other difference may change the meaning, as one figure or one "not" does.
+    """
+    words = (word.rstrip(".,;:!\u3002") or word for word in text.split())
+    return " ".join(word.casefold() if word.isalpha() else word for word in words)
 
-    return facts(one) == facts(other)
+
+def _coexisting(note: Record) -> list[str]:
+    """Return the fingerprints of the later notes which someone has said may stay beside this one."""
+    fingerprints = note.details.get(COEXISTS_WITH)
+    return fingerprints if isinstance(fingerprints, list) else []
+
+
+def _fingerprint(note: Record) -> str:
+    """Return a note's id with a checksum of its text, so that a confirmation ends when it is reworded."""
+    return f"{note.id}:{zlib.crc32(note.content.encode()):x}"

@@ -13,7 +13,7 @@ from trinitas.memory.scoped_store import ScopedStore
 from trinitas.reasoning import grounding, patches
 from trinitas.reasoning.related import related_memories
 from trinitas.records import FIX, INSTRUCTION, Marked, Record
-from trinitas.search import conflicts, markers, newer
+from trinitas.search import markers
 from trinitas.store import memories, namespaces
 from trinitas.store.filters import Filter
 
@@ -84,9 +84,7 @@ def choose(store: ScopedStore, task: str, content: str) -> Chosen:
     for section in _SECTIONS:
         candidates = [record for record in in_force.values() if _section_of(record) is section]
         checked = staleness.marked(store, candidates[: CANDIDATES_PER_PLACE * section.most])
-        sound = [record for record in checked if not _is_outdated(record, patch)]
-        uncorrected = (record.id for record in sound if not _is_corrected(record, sound))
-        ids[section] = list(itertools.islice(uncorrected, section.most))
+        ids[section] = [record.id for record in checked if not _is_outdated(record, patch)][: section.most]
     return Chosen(ids.pop(_DECISIONS), list(itertools.chain(*ids.values())))
 
 
@@ -159,11 +157,3 @@ def _is_outdated(record: Marked, patch: patches.Patch) -> bool:
     reasons = record.stale.split("; ") if record.stale else []
     removed_here = tuple(f"{name} " for name in patch.removed)
     return not all(reason.startswith(removed_here) for reason in reasons if "deleted" in reason)
-
-
-def _is_corrected(record: Record, others: Sequence[Record]) -> bool:
-    """Return whether a later note among the others says otherwise."""
-    later = (one for one in others if one.is_curated and one.created_at > record.created_at)
-    return record.is_curated and any(
-        conflicts.corrects(one.content, record.content) and not newer.coexist(one, record) for one in later
-    )

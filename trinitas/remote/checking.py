@@ -60,13 +60,10 @@ def _is_doubtful(item: Json) -> bool:
 
 
 def _reranked(hits: list[Json]) -> list[Json]:
-    """Return hits with the doubtful ones lower. They correct no other, and the scores stay in order."""
-    doubtful_ids = {hit["id"] for hit in hits if _is_doubtful(hit)}
+    """Return hits with the doubtful ones lower. The scores stay in order."""
     reranked = ranking.demoted(hits, _is_doubtful)
     scores = [hit.get("score") for hit in hits]
     for hit, score in zip(reranked, scores, strict=True):
-        if hit.get("newer") in doubtful_ids:
-            del hit["newer"]
         if score is not None:
             hit["score"] = score
     return reranked

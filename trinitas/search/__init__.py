@@ -9,8 +9,7 @@
 - One search, which `searcher` runs: `selection` applies the filter, `gathering` reads `postings` and the
   `vector_index`, `evidence` fuses the two, `ranking` adds up the `signals`, `passage_ranking` looks inside
   the best memories, and `hits` fetches them.
-- Afterwards: `reranker` may reorder the hits, and `newer` puts corrections first. For that, `conflicts`
-  compares the `statements` of two texts.
+- Afterwards: `reranker` may reorder the hits.
 
 Modules that need numpy or a model are imported on first use, so that a server starts without them.
 """

@@ -34,7 +34,7 @@ class Sessions(Capability):
         return [_item(record, "briefing") for record in found]
 
     def waiting(self, ns: str | None = None) -> int:
-        """How many notes need a look, since they are stale, conflict or repeat each other."""
+        """How many notes need a look, since they are stale or repeat each other."""
         from trinitas.memory import tidying
 
         return tidying.count_waiting(self.store, ns)
@@ -52,7 +52,7 @@ class Sessions(Capability):
         notes, work, closest = relevance.for_prompt(self.store, prompt, within, by_meaning=by_meaning)
         hits = notes[:MOST_NOTES]
         hits += [hit for hit in work if all(hit.id != note.id for note in hits)][:MOST_PASSAGES]
-        hits = staleness.current_first(staleness.mark(self.store, hits, HOOK_TIMEOUT_SECONDS), prompt.text)
+        hits = staleness.current_first(staleness.mark(self.store, hits, HOOK_TIMEOUT_SECONDS))
         items = [_item(hit, f"prompt, by {hit.why}") for hit in hits if hit.id not in seen]
         return Reminders(items, list(dict.fromkeys(hit.id for hit in closest)))
 

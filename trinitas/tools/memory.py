@@ -68,8 +68,8 @@ def capture(
     supersedes: Supersedes = None,
     refs: Annotated[Tags, about("Files")] = None,
 ) -> Json:
-    """Remember one fact, lesson or fix, worded to stand alone. Personal preferences go to ns "global". For
-    a weighed decision use adr."""
+    """Remember one fact, lesson or fix, worded to stand alone. Personal preferences go to ns "global". If a
+    fact changed, pass supersedes. For a weighed decision use adr."""
     saved = memory.capture(
         content,
         type,
@@ -82,14 +82,15 @@ def capture(
         supersedes=supersedes,
         refs=refs,
     )
-    result = asdict(saved) | {"similar": [shapes.preview(record, 200) for record in saved.similar]}
-    del result["conflicts"]
-    if saved.conflicts:
-        result["conflicts"] = [shapes.preview(record, 200) for record in saved.conflicts]
-        result["hint"] = (
-            f"This seems to contradict {saved.conflicts[0].id}. If that one is now wrong, "
-            f'call capture again with the same content and supersedes "{saved.conflicts[0].id}".'
-        )
+    similar = [shapes.preview(record, 200) for record in saved.similar]
+    result: Json = {
+        "id": saved.id,
+        "duplicate": saved.duplicate,
+        "redacted": saved.redacted,
+        "similar": similar,
+    }
+    if similar and not supersedes:
+        result["hint"] = "If this makes a similar memory wrong, repeat the call with its id in supersedes."
     return result
 
 

@@ -49,7 +49,7 @@ def reviews(memory: Memory, ns: str | None = None, finished: bool | None = None,
 
 
 def concerns(memory: Memory, ns: str, thorough: bool = False) -> Json:
-    """List the stale, conflicting and duplicate notes among the newest, or if `thorough`, as `tidy` does.
+    """List the stale and duplicate notes among the newest, or if `thorough`, as `tidy` does.
 
     For a caller whose code is on another machine, `to_check` has the notes that may be stale.
     """

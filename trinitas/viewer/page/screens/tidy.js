@@ -66,7 +66,7 @@ function Concern({ item, canEdit }) {
   const { id, later } = item;
   const confirm = () => attempt("confirm", { id }, later ? "Both stay." : "Confirmed.");
   const text = (note, side) => {
-    if (item.kind !== "conflicting") return html`<${Content} item=${note} />`;
+    if (!later) return html`<${Content} item=${note} />`;
     return html`<${OneSide} side=${side} before=${item.content} after=${later.content} />`;
   };
   return html`
