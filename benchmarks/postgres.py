@@ -1,4 +1,4 @@
-"""PostgreSQL beside SQLite: speed, round trips and recall. The server is a real one, on loopback.
+"""PostgreSQL beside SQLite: speed and recall. The server is a real one, on loopback.
 
 Usage: scripts/bench postgres [FOLDER [SIZE...]]. The sizes are 100000 and 1000000 unless given. A FOLDER
 keeps the SQLite stores, and may be the one that the `scale` and `coding` benchmarks use.
@@ -6,7 +6,6 @@ keeps the SQLite stores, and may be the one that the `scale` and `coding` benchm
 
 import json
 import shutil
-import statistics
 import sys
 import time
 from pathlib import Path
@@ -25,7 +24,6 @@ from benchmarks.harness import (
 )
 from benchmarks.large_stores import Corpus
 from benchmarks.scale import LARGE, MEDIUM, questions, serve
-from tests.postgres.round_trips import CountingProxy
 from tests.postgres.servers import Postgres, new_store
 from trinitas import Memory
 from trinitas.backups.copying import copy_store
@@ -100,35 +98,6 @@ def speed(corpus: Corpus, size: int, url: str, path: Path) -> None:
         report_ratio(f"peak RAM at {size:,} / SQLite's", *peaks, "MB")
 
 
-def round_trips(url: str, size: int) -> None:
-    """Call the tools in a process with no background jobs, so that only their own trips are counted."""
-    texts = [item["text"] for item in datasets.load("locomo-dev")[2]["items"][:100]]
-    with CountingProxy(url) as proxy, Memory(proxy.url, use="brief") as memory:
-        trips = proxy.tool_counter(memory)
-
-        def capture(text: str, *, then_embed: bool) -> int:
-            count = trips("capture", {"content": text})
-            if then_embed:  # as the background job does within a second
-                memory.store.backlog.finish(memory.store.backlog.loader.wait(), lambda: None)
-            return count
-
-        trips("search", {"query": "the first search loads the model and the catalog"})
-        counts = {
-            "search": [trips("search", {"query": query}) for query in questions()],
-            "brief search": [trips("search", {"query": query, "detail": "brief"}) for query in questions()],
-            "capture": [capture(text, then_embed=True) for text in texts[:60]],
-            "capture in a burst": [capture(text, then_embed=False) for text in texts[60:80]],
-            "stored turn": [
-                trips("store_dialog_turn", {"session_id": "s", "role": "user", "content": text})
-                for text in texts[80:]
-            ],
-            "search just after a write": [trips("search", {"query": "what was just said"})],
-        }
-    for name, each in counts.items():
-        within = f"most {max(each)}; {sum(count <= 5 for count in each)} of {len(each)} within 5"
-        report(f"round trips at {size:,}: {name}", statistics.median(each), at_most=5, of=within)
-
-
 def main(home: Path, kept: Path, sizes: list[int], server: Postgres) -> None:
     on_sqlite = locomo_recall(home / "locomo.db")
     report_recall("LoCoMo recall@10", locomo_recall(new_store(server.url)), on_sqlite)
@@ -142,7 +111,6 @@ def main(home: Path, kept: Path, sizes: list[int], server: Postgres) -> None:
         path = Path(shutil.copy(corpus.store(size), home / "large.db"))
         url = copied(path, server)
         speed(corpus, size, url, path)
-        round_trips(url, size)
         report_recall(f"LoCoMo, small namespaces beside {size:,}", locomo_recall(url), on_sqlite)
 
 

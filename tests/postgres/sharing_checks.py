@@ -8,14 +8,12 @@ import pytest
 
 from tests.clients import run
 from tests.network import eventually
-from tests.postgres.round_trips import CountingProxy
 from tests.postgres.servers import sql
 from tests.stress import replicas
 from trinitas import Memory
 from trinitas.errors import StoreError
 from trinitas.memory import writing
 from trinitas.search import sketches
-from trinitas.search.gathering import FOR_SIMILAR_IF_REMOTE, Effort
 from trinitas.store import embedding_jobs
 from trinitas.store.postgres import graphs, notices
 
@@ -121,26 +119,6 @@ def test_any_text_comes_back_as_it_was(memory):
     assert (stored.content, stored.title, stored.metadata) == (text, text, {"a\0": text})
     for tag in stored.tags:
         assert [hit.id for hit in memory.search(text, tags=[tag], type=["note", text])] == [id]
-
-
-@pytest.mark.parametrize("effort", [Effort(), Effort(whole_scope=5, postings=10)], ids=["small", "large"])
-def test_a_capture_and_a_search_take_at_most_five_round_trips(model, url, effort, monkeypatch):
-    if effort.whole_scope == 5:
-        for_similar = FOR_SIMILAR_IF_REMOTE._replace(whole_scope=5, postings=10)
-        monkeypatch.setattr("trinitas.search.searcher.FOR_SIMILAR_IF_REMOTE", for_similar)
-    with CountingProxy(url) as proxy, Memory(proxy.url, use="brief") as memory:
-        memory.engine.searcher.effort = effort
-        for number in range(24):
-            memory.store_turn("talk", "user", f"We saw the {ANIMALS[number % 8]} on day {number}.")
-            memory.create(f"The {ANIMALS[number % 8]} is fed at {number}. " * (1 + number % 2 * 40))
-        memory.search("loads the model and embeds the rest")
-        memory.capture("Loads what a capture needs.")
-        trips = proxy.tool_counter(memory)
-        for animal in ANIMALS:
-            memory.reindex()
-            memory.search("catches up")
-            assert 0 < trips("search", {"query": f'When is "the {animal}" fed?'}) <= 5
-            assert 0 < trips("capture", {"content": f"The {animal} is fed at noon."}) <= 5
 
 
 def test_a_large_namespace_gets_a_graph_and_a_small_one_is_still_exact(url, monkeypatch):

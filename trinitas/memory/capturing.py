@@ -42,7 +42,6 @@ def create(store: ScopedStore, content: str, type: str, ns: str | None, fields: 
         raise InvalidInput(f"{min(unknown)} cannot be set. The fields are {', '.join(sorted(_CREATABLE))}.")
     draft = _draft(store, ns, fields | {"content": content, "type": type})
     with store.write(within=draft.record.ns) as tx:
-        writing.read_ahead(tx, draft)
         return writing.insert(tx, draft)
 
 
@@ -51,7 +50,6 @@ def store_once(
 ) -> tuple[Saved, Record]:
     """Store a draft. If a current memory has the same text, add the draft's tags and so on to that one."""
     with store.write(within=None if supersedes else draft.record.ns) as tx:
-        writing.read_ahead(tx, draft)
         if supersedes and expected:
             editing.check_unchanged(tx, lookup.find(tx, supersedes), expected)
         outdated = lookup.latest(tx, supersedes, "supersedes") if supersedes else None

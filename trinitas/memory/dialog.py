@@ -29,7 +29,6 @@ def store_turn(
         **fields,
     )
     with store.write(within=draft.record.ns) as tx:
-        writing.read_ahead(tx, draft)
         return writing.insert(tx, draft)
 
 

@@ -13,7 +13,7 @@ from trinitas.records import Record
 from trinitas.redaction import private_sections
 from trinitas.search import indexing
 from trinitas.settings import Settings
-from trinitas.store import distilled, embedding_jobs, history, links, memories, minds, namespaces
+from trinitas.store import distilled, history, links, memories, minds
 from trinitas.store.database import Transaction
 
 _ID_LETTERS = b"abcdefghijklmnopqrstuvwxyz234567" * 8
@@ -73,18 +73,6 @@ def refuse_secret(value: str | None, argument: str) -> None:
 
 
 # Inside the write.
-
-
-def read_ahead(tx: Transaction, draft: Draft) -> None:
-    """Announce what `insert` will ask for, which saves a remote database several round trips."""
-    if tx.is_remote:
-        ns = draft.record.ns
-        tx.reserve_key()
-        tx.read_ahead(
-            lambda: minds.is_read_only(tx, ns),
-            lambda: namespaces.known_number(tx, ns),
-            lambda: embedding_jobs.models(tx),
-        )
 
 
 def insert(tx: Transaction, draft: Draft, unindexed: list[Draft] | None = None) -> Record:

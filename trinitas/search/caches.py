@@ -10,7 +10,7 @@ from trinitas.embedding.calibration import Scale
 from trinitas.search.columns import Columns, PartialColumns
 from trinitas.search.selection import Selections
 from trinitas.search.vector_index import VectorIndex
-from trinitas.store.database import Namespaces, Transaction
+from trinitas.store.database import Database, Namespaces, Transaction
 
 BYTES_PER_SLOT = 80
 LEAST_BYTES = 2 << 20
@@ -19,9 +19,9 @@ LEAST_BYTES = 2 << 20
 class Cache:
     """The catalog of some namespaces, with their selections and vectors. Hold `lock` to use it."""
 
-    def __init__(self, namespaces: Namespaces, is_partial: bool) -> None:
+    def __init__(self, namespaces: Namespaces) -> None:
         self.lock = threading.Lock()
-        self._namespaces, self._is_partial = namespaces, is_partial
+        self._namespaces = namespaces
         self._index: VectorIndex | None
         self._position: object
         self._start_afresh()
@@ -47,7 +47,7 @@ class Cache:
         return LEAST_BYTES + BYTES_PER_SLOT * self._columns.size + (index.cached_bytes if index else 0)
 
     def _start_afresh(self) -> None:
-        self._columns = PartialColumns() if self._is_partial else Columns()
+        self._columns = Columns() if self._namespaces is None else PartialColumns()
         self.selections = Selections(self._columns)
         self._index = self._position = None
 
@@ -55,19 +55,18 @@ class Cache:
 class Caches:
     """The caches of one store."""
 
-    def __init__(self, is_remote: bool, most_bytes: int) -> None:
-        self._whole = None if is_remote else Cache(None, is_partial=False)
+    def __init__(self, database: Database, most_bytes: int) -> None:
+        self._database = database
         self._most_bytes = most_bytes
         self._lock = threading.Lock()
         self._by_last_use: dict[frozenset[str] | None, Cache] = {}
 
     def covering(self, namespaces: Namespaces) -> Cache:
         """Return a cache for these namespaces. It is kept even if it alone is over the limit."""
-        if self._whole is not None:
-            return self._whole
+        namespaces = self._database.loaded_with(namespaces)
         name = None if namespaces is None else frozenset(namespaces)
         with self._lock:
-            cache = self._by_last_use.pop(name, None) or Cache(namespaces, is_partial=True)
+            cache = self._by_last_use.pop(name, None) or Cache(namespaces)
             total = sum(one.estimated_bytes() for one in (cache, *self._by_last_use.values()))
             while self._by_last_use and total > self._most_bytes:
                 total -= self._by_last_use.pop(next(iter(self._by_last_use))).estimated_bytes()

@@ -45,8 +45,6 @@ FOR_SIMILAR = Effort(
     whole_scope=2000, postings=1000, by_words=24, by_vector=64, by_period=0, ranked=24, with_neighbours=1
 )
 """A near repeat stands out by its vector and its rarest words, so few candidates are needed."""
-FOR_SIMILAR_IF_REMOTE = FOR_SIMILAR._replace(ranked=100)
-"""Keeping all that were nominated saves a round trip."""
 
 
 class QueryVector(NamedTuple):
@@ -56,19 +54,6 @@ class QueryVector(NamedTuple):
     vector: Floats
     is_english_only: bool
     """Whether the model reads only English."""
-
-
-def read_ahead(
-    tx: Transaction, selection: Selection, query: Query, effort: Effort, embedded: QueryVector | None
-) -> None:
-    """Announce what a `Gatherer` will read first. `selection` may be a little out of date."""
-    is_small = _is_small(selection, effort, embedded.vectors.dimensions if embedded else 0)
-    limit = _postings_limit(selection, effort, is_small)
-    tx.read_ahead(lambda: postings.read(tx, selection, query.terms, limit))
-    if embedded is not None and not is_small:
-        tx.read_ahead(
-            lambda: embedded.vectors.sketches.nearest(tx, embedded.vector, selection, effort.by_vector)
-        )
 
 
 class Gatherer:
@@ -127,11 +112,9 @@ class Gatherer:
         if embedded is None:
             return self._keywords(self._strongest(seeds, strength), scores), None
 
-        self._read_ahead_for(seeds, embedded)
         of_seeds = embedded.vectors.compare(self._tx, embedded.vector, seeds)
         candidates = self._strongest(seeds, strength + np.nan_to_num(of_seeds.best))
         added = np.setdiff1d(candidates.slots, seeds, assume_unique=True)
-        embedded.vectors.read_ahead(self._tx, added)
         keywords = self._keywords(candidates, scores)
         _, _, order = np.intersect1d(
             candidates.slots, np.concatenate([seeds, added]), assume_unique=True, return_indices=True
@@ -139,15 +122,6 @@ class Gatherer:
         similarities = of_seeds.joined(embedded.vectors.compare(self._tx, embedded.vector, added), order)
         typical = embedded.vectors.compare_cached(self._tx, embedded.vector, selection.sample()).best
         return keywords, _vector_evidence(embedded, similarities, typical)
-
-    def _read_ahead_for(self, seeds: Ints, embedded: QueryVector) -> None:
-        """Announce what else can be read with the vectors of the nominated memories."""
-        embedded.vectors.read_ahead(self._tx, self._selection.sample(), cached=True)
-        if len(seeds) <= self._effort.ranked:  # then they are all kept, and may be all the candidates
-            keys = self._selection.columns.keys_of(seeds)
-            self._tx.read_ahead(
-                lambda: postings.count_common(self._tx, keys, self._query.terms, self._postings)
-            )
 
     def _strongest(self, seeds: Ints, strength: Floats) -> Candidates:
         """Return the memories to rank: the strongest memories and notes, and some neighbours."""

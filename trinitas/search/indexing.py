@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 from trinitas import times
@@ -169,8 +168,6 @@ def _put(tx: Transaction, analysed: Sequence[tuple[Record, Entry]]) -> None:
     ]
     tx.keywords.add(keyword_entries)
     tags.add(tx, records)
-    if tx.is_remote:
-        tx.read_ahead(*(partial(sessions.turn_before, tx, record) for record in records if record.is_turn))
     tx.catalog.put([_facts(tx, record, entry, numbers[record.ns]) for record, entry in analysed])
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -58,9 +57,6 @@ def read(tx: Transaction, selection: Selection, terms: list[Term], limit: int) -
     """Return the postings of each term. Of a term with `limit` occurrences or more, only the newest."""
     words = [term.parts[0] for term in terms if len(term.parts) == 1]
     fragments = [fragment for term in terms for fragment in term.fragments]
-    if tx.is_remote:
-        read_apart = [term for term in terms if _is_read_apart(selection, term)]
-        tx.read_ahead(*(partial(_newest, tx, selection, term, limit) for term in read_apart))
     occurrences = _occurrences(tx, selection, words + fragments, limit)
     found = []
     for term in terms:
@@ -119,11 +115,6 @@ def _occurrences(tx: Transaction, selection: Selection, terms: list[str], limit:
             selection.common_terms.add(term)
             del found[term]
     return {term: selection.columns.slots_of(keys) for term, keys in found.items()}
-
-
-def _is_read_apart(selection: Selection, term: Term) -> bool:
-    """Whether a term is known to need `_newest`."""
-    return len(term.parts) > 1 or term.parts[0] in selection.common_terms
 
 
 def _newest(tx: Transaction, selection: Selection, term: Term, limit: int) -> Ints:

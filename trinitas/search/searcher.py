@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from trinitas import times
@@ -11,14 +10,14 @@ from trinitas.arrays import Floats
 from trinitas.embedding.models import Loader, OnDownload
 from trinitas.errors import ModelError, StoreError
 from trinitas.records import Detail, Hit, Mode, Record, Results
-from trinitas.search import gathering, hits, indexing
+from trinitas.search import hits, indexing
 from trinitas.search.backlog import Backlog
 from trinitas.search.caches import Cache, Caches
 from trinitas.search.evidence import Evidence, KeywordEvidence, VectorEvidence
-from trinitas.search.gathering import FOR_SIMILAR, FOR_SIMILAR_IF_REMOTE, Effort, Gatherer, QueryVector
+from trinitas.search.gathering import FOR_SIMILAR, Effort, Gatherer, QueryVector
 from trinitas.search.ranking import Ranking, most_alike
 from trinitas.settings import Settings
-from trinitas.store import embedding_jobs, memories
+from trinitas.store import memories
 from trinitas.store.database import Database, Transaction
 from trinitas.store.filters import Filter
 from trinitas.text import passages
@@ -55,8 +54,7 @@ class Searcher:
     ) -> None:
         self.effort = Effort()
         self._database, self._settings, self._backlog = database, settings, backlog
-        self._caches = Caches(database.is_remote, settings.db_cache_mb << 20)
-        self._last_model: int | None = None
+        self._caches = Caches(database, settings.db_cache_mb << 20)
         self._query_threads = ThreadPoolExecutor(QUERIES_AT_ONCE, "trinitas-query")
         self._reranker: Loader[Reranker] = Loader(self._load_reranker, download_timeout)
         with database.read() as tx:
@@ -103,8 +101,7 @@ class Searcher:
         embedding = None
         with contextlib.suppress(ModelError):
             embedding = self._start_embedding(text, wanted, wait=False)
-        effort = FOR_SIMILAR_IF_REMOTE if self._database.is_remote else FOR_SIMILAR
-        with self._gathered(query, wanted, embedding, effort, like=record) as (tx, keywords, vectors):
+        with self._gathered(query, wanted, embedding, FOR_SIMILAR) as (tx, keywords, vectors):
             keys = most_alike(Evidence(keywords, vectors, "hybrid"), limit + 1)
             others = [key for key in keys if key != record.key][:limit]
             return memories.by_keys(tx, others) if others else []
@@ -123,25 +120,10 @@ class Searcher:
         wanted: Filter,
         embedding: _Embedding | None,
         effort: Effort,
-        like: Record | None = None,
     ) -> Iterator[tuple[Transaction, KeywordEvidence, VectorEvidence | None]]:
-        """Open a read, and gather the evidence. `like` is the memory that the query was made from, if any."""
-        if embedding and self._backlog and self._database.is_remote:
-            # A look at the backlog beforehand would cost a round trip, so it goes with the first reads.
-            with self._snapshot(wanted) as (tx, cache):
-                is_behind = partial(_is_behind, tx, self._backlog, embedding, wanted, like)
-                tx.read_ahead(is_behind)
-                _catch_up(tx, cache, query, wanted, embedding, effort)
-                if not is_behind():
-                    yield tx, *_gather(tx, cache, query, wanted, embedding, effort)
-                    return
-            with contextlib.suppress(ModelError, StoreError):  # the vectors that there are will do
-                self._last_model = self._backlog.prepare_for_search(
-                    embedding.embedder, briefly=like is not None, within=wanted.namespaces
-                )
-                embedding = embedding._replace(model=self._last_model)
+        """Open a read, and gather the evidence."""
         with self._snapshot(wanted) as (tx, cache):
-            _catch_up(tx, cache, query, wanted, embedding, effort)
+            cache.catch_up(tx)
             yield tx, *_gather(tx, cache, query, wanted, embedding, effort)
 
     def _load_reranker(self, on_download: OnDownload) -> "Reranker":
@@ -169,11 +151,8 @@ class Searcher:
             vector.set_result(embedder.query(text))
         if self._settings.embeds_remotely:
             vector.result()  # a service may be slow or fail, and a snapshot must not stay open for that
-        if not self._database.is_remote:
-            model = self._backlog.prepare_for_search(embedder, briefly=not wait, within=wanted.namespaces)
-            return _Embedding(embedder, model, vector)
-        self._last_model = self._last_model or self._backlog.model_number(embedder)  # `_gathered` checks it
-        return _Embedding(embedder, self._last_model, vector)
+        model = self._backlog.prepare_for_search(embedder, briefly=not wait, within=wanted.namespaces)
+        return _Embedding(embedder, model, vector)
 
     def _find_literally(self, query: Query, wanted: Filter, limit: int) -> Results:
         """Search for a query of signs alone, such as `=>`, which no index holds."""
@@ -184,26 +163,6 @@ class Searcher:
             for record in records
         )
         return Results(found, "keyword")
-
-
-def _is_behind(
-    tx: Transaction, backlog: Backlog, embedding: _Embedding, wanted: Filter, like: Record | None
-) -> bool:
-    """Whether a search should first embed some memories, or ask for its model's number again."""
-    find_model = partial(embedding_jobs.find_model, tx, embedding.embedder.fingerprint)
-    tx.read_ahead(find_model)
-    jobs = backlog.worth_waiting_for(tx, embedding.model, like is not None, wanted.namespaces)
-    return find_model() != embedding.model or any(like is None or job.key != like.key for job in jobs)
-
-
-def _catch_up(
-    tx: Transaction, cache: Cache, query: Query, wanted: Filter, embedding: _Embedding | None, effort: Effort
-) -> None:
-    """Bring a cache up to date. A remote store is asked for the search's first reads at the same time."""
-    selection = cache.selections.read_ahead(tx, wanted) if tx.is_remote else None
-    if selection is not None:
-        gathering.read_ahead(tx, selection, query, effort, embedding.result(cache) if embedding else None)
-    cache.catch_up(tx)
 
 
 def _gather(

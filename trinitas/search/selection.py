@@ -121,13 +121,6 @@ class Selections:
             changed.append(slots)
         return changed
 
-    def read_ahead(self, tx: Transaction, wanted: Filter) -> Selection | None:
-        """Announce what `select` will read. Return what it gave for this filter before, if that was kept."""
-        tx.read_ahead(lambda: namespaces.numbers(tx, wanted.namespaces))
-        if not _is_in_columns(wanted):
-            tx.read_ahead(lambda: tx.catalog.keys(wanted))
-        return next((selection for selection in self._kept.values() if selection.wanted == wanted), None)
-
     def select(self, tx: Transaction, wanted: Filter) -> Selection:
         """Return the memories that pass a filter."""
         numbers = namespaces.numbers(tx, wanted.namespaces)

@@ -55,7 +55,6 @@ class Sketches:
             of_turns = partial(self._ask, tx.vectors, signs, selection, count, is_turn=True)
         if selection.wanted.turns is False:
             return of_notes()[0]
-        tx.read_ahead(of_turns)
         (notes, note_distances), (turns, turn_distances) = of_notes(), of_turns()
         order = np.concatenate([note_distances, turn_distances]).argsort(kind="stable")
         nearest = np.concatenate([notes, turns])[order[:count]]

@@ -85,10 +85,6 @@ class VectorIndex:
             vectors, starts = vectors[ranges(starts, counts)], counts.cumsum() - counts
         return self._similarities(query, vectors, starts, counts)
 
-    def read_ahead(self, tx: Transaction, slots: Ints, *, cached: bool = False) -> None:
-        """Announce what `compare` will read, or with `cached` what `compare_cached` will."""
-        tx.read_ahead(lambda: self._read(tx, self._not_cached(slots) if cached else slots))
-
     @property
     def cached_bytes(self) -> int:
         """The RAM that the cache takes."""

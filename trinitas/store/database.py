@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from trinitas import times
 from trinitas.errors import Forbidden, StoreError
 from trinitas.store.indexes import Catalog, KeywordIndex, VectorStore
 
@@ -43,21 +42,7 @@ class Transaction(ABC):
     catalog: Catalog
     vectors: VectorStore
     is_remote = False
-    """Whether each result costs a round trip, so that it pays to read more at once."""
-
-    def now_ms(self) -> int:
-        """The time that decides what has expired."""
-        return times.now_ms()
-
-    def read_ahead(self, *reads: Callable[[], object]) -> None:  # noqa: B027
-        """Announce functions that are about to be called, so that their queries can share a round trip.
-
-        This is only a hint, and never changes a result. A remote engine runs each function as far as its
-        first query, so the function must change nothing before that.
-        """
-
-    def reserve_key(self) -> None:  # noqa: B027
-        """Announce that a memory is about to be inserted. Like `read_ahead`, it can save a round trip."""
+    """Whether each result costs a round trip, so that it pays to read more at once. Only `store` asks."""
 
     def sees(self, ns: str) -> bool:
         """Whether this transaction may read and write a namespace."""
@@ -118,8 +103,6 @@ class Database(ABC):
     """An open database, shared by this process's threads and by any number of other processes."""
 
     is_read_only: bool
-    is_remote = False
-    """Whether it is on a server, and so may be far larger than this process's RAM."""
 
     @abstractmethod
     def read(self, visible: Namespaces = None) -> AbstractContextManager[Transaction]:
@@ -146,6 +129,10 @@ class Database(ABC):
     @abstractmethod
     def claim(self, work: str) -> AbstractContextManager[bool]:
         """Try to become the only process that does some work until the block ends. It gives True if so."""
+
+    @abstractmethod
+    def loaded_with(self, namespaces: Namespaces) -> Namespaces:
+        """The namespaces whose facts `Catalog.changes` gives when it is asked for these."""
 
     def change_mark(self) -> object:
         """A value that stays the same only while nothing is known to have changed. It never blocks.

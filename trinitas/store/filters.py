@@ -48,7 +48,7 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
 
     def sql(self, tx: Transaction) -> tuple[str, list[object]]:
         """A condition on the `memories` table and its values, limited to what the transaction sees."""
-        conditions = self.within(tx.visible)._content_conditions() + self._state_conditions(tx.now_ms())
+        conditions = self.within(tx.visible)._content_conditions() + self._state_conditions(times.now_ms())
         where = " AND ".join(condition[0] for condition in conditions)
         return where or "1 = 1", [value for condition in conditions for value in condition[1:]]
 

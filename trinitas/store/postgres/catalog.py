@@ -8,13 +8,14 @@ agree. A reader therefore keeps its place in each namespace, and loads only thos
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from trinitas.store.database import Namespaces, Transaction
+from trinitas.store.database import Namespaces
 from trinitas.store.filters import Filter
 from trinitas.store.indexes import FACT_FIELDS, FACT_PACKING, Catalog, Changes, Facts, Flag
 from trinitas.store.postgres.values import numbers
 
 if TYPE_CHECKING:
     from trinitas.store.indexes import Ints
+    from trinitas.store.postgres.transaction import PostgresTransaction
 
 # A deleted memory has the namespace 0, so it leaves every namespace and enters none.
 _PUT = """
@@ -57,7 +58,7 @@ class _Position(NamedTuple):
 
 
 class PostgresCatalog(Catalog):
-    def __init__(self, tx: Transaction) -> None:
+    def __init__(self, tx: "PostgresTransaction") -> None:
         self._tx = tx
         self.has_changed = False
 
@@ -79,9 +80,8 @@ class PostgresCatalog(Catalog):
         values: list[object] = [list(known), list(known.values())]
         if namespaces is not None:
             query, values = f"{query} WHERE name IN ?", [*values, namespaces]
-        self._tx.read_ahead(lambda: self._tx.rows(_HISTORY))
-        rows = self._tx.rows(query, values)
-        position = _Position(self._tx.rows(_HISTORY), {ns: seq for ns, seq, _, _ in rows})
+        rows, history = self._tx.rows_of_each((query, values), (_HISTORY, ()))
+        position = _Position(history, {ns: seq for ns, seq, _, _ in rows})
         if isinstance(after, _Position):
             # A namespace that loses its last memory is deleted, with its log.
             if after.history != position.history or known.keys() - position.newest.keys():

@@ -41,8 +41,6 @@ _BYTES_REMAIN = (
 
 
 class PostgresDatabase(Database):
-    is_remote = True
-
     def __init__(self, address: Address, lock_timeout: float, most_connections: int, read_only: bool) -> None:
         self.is_read_only = read_only
         self._address = address
@@ -121,6 +119,9 @@ class PostgresDatabase(Database):
             finally:
                 with contextlib.suppress(psycopg.Error):
                     connection.execute("ROLLBACK")  # closing would free the lock only a moment later
+
+    def loaded_with(self, namespaces: Namespaces) -> Namespaces:
+        return namespaces
 
     def change_mark(self) -> object:
         # Through a pooler, LISTEN hears nothing.

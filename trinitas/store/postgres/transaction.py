@@ -1,18 +1,16 @@
-"""Run the store's shared SQL on PostgreSQL, in as few round trips as possible.
+"""Run the store's shared SQL on PostgreSQL.
 
-A statement whose result is not needed yet waits in a queue: the transaction's start, most writes, and the
-reads that were announced with `read_ahead`. The queue is sent as one pipeline when a result is needed.
+A statement whose result is not needed yet waits in a queue: the transaction's start, and most writes. The
+queue is sent as one pipeline when a result is needed.
 """
 
-import contextlib
 import functools
 import itertools
 import re
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Generator, Iterable
 
 import psycopg
 
-from trinitas import times
 from trinitas.store.database import Namespaces, Row, Transaction, Values
 from trinitas.store.postgres import values as conversion
 from trinitas.store.postgres.catalog import PostgresCatalog
@@ -31,11 +29,6 @@ class _Statement:
         self.sql = _in_postgres_dialect(sql)
         self.values = tuple(map(conversion.to_database, values))
         self.result: psycopg.RawCursor[Row] | None = None
-        self.rows: list[Row] | None = None
-
-
-class _Announced(Exception):
-    """Stops a function that `read_ahead` has run as far as its first query."""
 
 
 class PostgresTransaction(Transaction):
@@ -51,38 +44,15 @@ class PostgresTransaction(Transaction):
         """Whether the server has answered the first batch, which takes the locks."""
         self._connection: Connection | None = connection
         self._queue: list[_Statement] = []
-        self._ahead: dict[str, dict[Values, _Statement]] = {}
-        """The announced queries, by their SQL and their values."""
-        self._is_announcing = False
-        self._reserved_key: _Statement | None = None
         self._cursor_numbers = itertools.count()
-        self._started_ms = times.now_ms()
-
-    def now_ms(self) -> int:
-        return self._started_ms  # so that a query which is read ahead is the same when it is made
-
-    def read_ahead(self, *reads: Callable[[], object]) -> None:
-        was_announcing, self._is_announcing = self._is_announcing, True
-        try:
-            for read in reads:
-                with contextlib.suppress(_Announced):
-                    read()
-        finally:
-            self._is_announcing = was_announcing
-
-    def reserve_key(self) -> None:
-        self._reserved_key = self.queue("SELECT nextval('memories_key_seq')")
 
     def rows(self, sql: str, values: Values = ()) -> list[Row]:
-        statement = _Statement(sql, values)
-        if statement.values in self._ahead.get(statement.sql, ()):
-            statement = self._ahead[statement.sql][statement.values]
-        else:
-            self._queue.append(statement)
-        if self._is_announcing:
-            self._ahead.setdefault(statement.sql, {})[statement.values] = statement
-            raise _Announced
-        return list(self._rows_of(statement))
+        return self._rows_of(self.queue(sql, values))
+
+    def rows_of_each(self, *queries: tuple[str, Values]) -> list[list[Row]]:
+        """Run several queries in one round trip, and return the rows of each."""
+        statements = [self.queue(sql, values) for sql, values in queries]
+        return list(map(self._rows_of, statements))
 
     def stream(self, sql: str, values: Values = ()) -> Generator[Row, None, None]:
         cursor = f"stream_{next(self._cursor_numbers)}"  # it is closed with the transaction
@@ -101,12 +71,7 @@ class PostgresTransaction(Transaction):
             self.queue(sql, values)
 
     def insert(self, sql: str, values: Values, key_column: str) -> int:
-        if self._reserved_key and sql.startswith("INSERT INTO memories ("):
-            ((key,),), self._reserved_key = self._rows_of(self._reserved_key), None
-            with_key = sql.replace("(", "(key, ", 1).replace("VALUES (", "VALUES (?, ", 1)
-            self.queue(with_key, (key, *values))
-        else:
-            ((key,),) = self._rows_of(self.queue(f"{sql} RETURNING {key_column}", values))
+        ((key,),) = self.rows(f"{sql} RETURNING {key_column}", values)
         return int(key)
 
     def columns_of(self, table: str) -> list[str]:
@@ -132,12 +97,9 @@ class PostgresTransaction(Transaction):
         return int(self.value(query))
 
     def queue(self, sql: str, values: Values = ()) -> _Statement:
-        """Add a statement to the next batch, and forget what was read ahead from the tables it changes."""
+        """Add a statement to the next batch."""
         if len(self._queue) >= LONGEST_QUEUE:
             self.send()
-        changed = _changed_tables(sql) if self._ahead else None
-        if changed:
-            self._ahead = {query: read for query, read in self._ahead.items() if not changed.search(query)}
         statement = _Statement(sql, values)
         self._queue.append(statement)
         return statement
@@ -165,9 +127,7 @@ class PostgresTransaction(Transaction):
         return statement.result
 
     def _rows_of(self, statement: _Statement) -> list[Row]:
-        if statement.rows is None:
-            statement.rows = list(map(conversion.from_database, self._result_of(statement).fetchall()))
-        return statement.rows
+        return list(map(conversion.from_database, self._result_of(statement).fetchall()))
 
 
 @functools.lru_cache(maxsize=512)
@@ -177,12 +137,3 @@ def _in_postgres_dialect(sql: str) -> str:
     sql = sql.replace("lower(?)", 'lower(? COLLATE "C")')  # as the columns are
     numbers = itertools.count(1)
     return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
-
-
-@functools.lru_cache(maxsize=512)
-def _changed_tables(sql: str) -> re.Pattern[str] | None:
-    """A pattern that finds the names of the tables which a statement may change. None if it only reads."""
-    if "DELETE" in sql:
-        return re.compile("")  # it may cascade to any table
-    tables = re.findall(r"(?:INSERT INTO|UPDATE) (?!SET\b)(\w+)", sql)
-    return re.compile(rf"\b({'|'.join(tables)})\b") if tables else None

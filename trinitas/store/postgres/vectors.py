@@ -1,16 +1,15 @@
 """Vectors in PostgreSQL, where pgvector finds the nearest sketches."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING
 
-from trinitas.store.database import Transaction
 from trinitas.store.indexes import Codes, NamespaceNumbers, Nearest, SearchedVectors, StoredVectors
 from trinitas.store.postgres import graphs
 from trinitas.store.postgres.values import numbers
 
 if TYPE_CHECKING:
     from trinitas.store.indexes import Ints
+    from trinitas.store.postgres.transaction import PostgresTransaction
 
 DELETE_BATCH = 10_000
 MOST_SEARCHED_APART = 8
@@ -32,7 +31,7 @@ _NEAREST = """
 
 
 class PostgresVectors(SearchedVectors):
-    def __init__(self, tx: Transaction) -> None:
+    def __init__(self, tx: "PostgresTransaction") -> None:
         self._tx = tx
 
     def put_stored(self, vectors: StoredVectors) -> None:
@@ -76,20 +75,19 @@ class PostgresVectors(SearchedVectors):
         if namespaces is None:
             namespaces = self._tx.column("SELECT number FROM namespaces")
         if len(namespaces) <= MOST_SEARCHED_APART:
-            conditions = [graphs.condition(model, ns, is_turn) for ns in namespaces]
-            reads = [partial(self._nearest, bits, count, condition) for condition in conditions]
-            self._tx.read_ahead(*reads)
-            return _nearest_first(b"".join(read() for read in reads), count)
+            return self._nearest(bits, count, [graphs.condition(model, ns, is_turn) for ns in namespaces])
         condition = "model = ? AND ns IN ? AND is_turn = ?::integer::boolean"
-        return _nearest_first(self._nearest(bits, count, condition, model, namespaces, is_turn), count)
+        return self._nearest(bits, count, [condition], model, namespaces, is_turn)
 
     def nearest_among(self, model: int, bits: "Ints", keys: Sequence[int], count: int) -> Nearest:
-        return _nearest_first(self._nearest(bits, count, "model = ? AND key IN ?", model, keys), count)
+        return self._nearest(bits, count, ["model = ? AND key IN ?"], model, keys)
 
-    def _nearest(self, bits: "Ints", count: int, condition: str, *values: object) -> bytes:
-        """The joined keys and distances of the nearest sketches that meet a condition."""
-        query = _NEAREST.format(width=8 * bits.nbytes, condition=condition, count=count)
-        return self._tx.value(query, (_bit_string(bits.tobytes()), *values)) or b""
+    def _nearest(self, bits: "Ints", count: int, conditions: list[str], *values: object) -> Nearest:
+        """The nearest sketches that meet any of these conditions, each of which gets a statement."""
+        queries = [_NEAREST.format(width=8 * bits.nbytes, condition=one, count=count) for one in conditions]
+        values = (_bit_string(bits.tobytes()), *values)
+        results = self._tx.rows_of_each(*((query, values) for query in queries))
+        return _nearest_first(b"".join(joined or b"" for ((joined,),) in results), count)
 
 
 def _bit_string(bits: bytes) -> str:

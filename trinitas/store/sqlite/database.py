@@ -104,6 +104,9 @@ class SqliteDatabase(Database):
         finally:
             lock.release()
 
+    def loaded_with(self, namespaces: Namespaces) -> Namespaces:
+        return None  # one log holds them all
+
     def yield_to_writers(self) -> None:
         time.sleep(2 * LONGEST_POLL_SECONDS)  # they poll, and need a gap to get in
 

@@ -60,7 +60,9 @@ def forgetting(memory: Memory, id: str) -> Json:
         others = [key for key in removal.with_all_derived(tx, [record.key]).keys if key != record.key]
         types = Counter(other.type for other in one_by_one(tx, others))
         named = memories.by_keys(tx, others[:MAX_NAMED])
-        can_purge = memory.scope.allowed is None and not tx.is_remote  # a database server has its own backups
+        can_purge = (
+            memory.scope.allowed is None and not memory.settings.uses_postgres
+        )  # it has its own backups
         link_count = len(links.of(tx, record.key))
     return {
         "versions": record.version - 1,
