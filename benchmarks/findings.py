@@ -40,7 +40,7 @@ def main(part: str = "test") -> None:
         with scratch_home(), Memory(embeddings=model, download_patience=600) as memory:
             for place, location in LOCATIONS.items():
                 for kind, some in pairs.items():
-                    share = mean(are_merged(Reviews.over(memory), pair, location) for pair in some)
+                    share = mean(are_merged(Reviews(memory), pair, location) for pair in some)
                     report(f"merged, {name}, {place}, {kind}", share, of=f"of {len(some)}")
 
 

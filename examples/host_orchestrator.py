@@ -50,7 +50,7 @@ def main(live: bool) -> None:
         Memory(Path(folder, "memory.db"), embeddings="off") as memory,
         Orchestrator.from_settings(memory.settings) if live else stand_in() as host,
     ):
-        begun = Reviews.over(memory).begin(MIGRATION, "A SQL migration of the orders table")
+        begun = Reviews(memory).begin(MIGRATION, "A SQL migration of the orders table")
         review, errors = orchestrator.review(memory, host, begun)
     for finding in review.findings:
         print(f"[{finding.severity}] {finding.summary} ({', '.join(finding.perspectives)})")

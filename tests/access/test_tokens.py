@@ -32,7 +32,7 @@ def furnish(memory, folder, word):
     """Every kind of record, and the values by which a caller could name each."""
     folder.mkdir()
     (folder / "a.md").write_text(f"shared {word}")
-    minds = Minds.over(memory)
+    minds = Minds(memory)
     minds.add(memory.ns, folder)
     minds.sync(memory.ns)
     note = memory.create(
@@ -42,7 +42,7 @@ def furnish(memory, folder, word):
     task, session = memory.create_task(f"shared {word}"), f"talk-{len(word)}"
     memory.handoff(f"shared {word}", "blocked", word)
     memory.store_turn(session, "user", f"shared {word}")
-    review = Reviews.over(memory).begin(word, f"shared {word}", session_id=session)
+    review = Reviews(memory).begin(word, f"shared {word}", session_id=session)
     return {
         **dict.fromkeys(("id", "from_id", "supersedes", "superseded_by"), task.id),
         "to_id": note.id,
@@ -50,10 +50,10 @@ def furnish(memory, folder, word):
         "ns": memory.ns,
         "mind_id": memory.ns,
         "session_id": session,
-        "run": Reasoner.over(memory).start(f"shared {word}").session_id,
+        "run": Reasoner(memory).start(f"shared {word}").session_id,
         "review_id": review.id,
         "perspective": review.pending[0],
-        "job_id": Distiller.over(memory).extract().id,
+        "job_id": Distiller(memory).extract().id,
         "ndjson": json.dumps({"id": note.id, "content": "overwritten"}),
         "filter": {"ns": memory.ns},
         "filters": {"session_id": session, "include_superseded": True},

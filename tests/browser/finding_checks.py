@@ -24,7 +24,7 @@ def test_an_empty_store_says_how_to_begin_and_what_is_written_appears(memory, vi
     expect(page.locator("#search")).to_be_focused()
 
     choose(page, "Reviews")
-    Reviews.over(memory).begin("work", "A review that has stored no memory yet")
+    Reviews(memory).begin("work", "A review that has stored no memory yet")
     expect(cards(page)).to_contain_text(["no memory yet"])
 
 
@@ -64,7 +64,7 @@ def test_the_current_search_stays_when_the_pane_is_used(memory, visit):
 
 
 def test_every_open_handoff_review_and_hit_can_be_reached(memory, visit):
-    reviews = Reviews.over(memory)
+    reviews = Reviews(memory)
     memory.handoff("The oldest handoff", "blocked", "It waits.")
     reviews.begin("work", "The oldest review")
     for number in range(105):

@@ -70,11 +70,11 @@ def test_an_early_hit_is_shown_in_its_place_in_a_long_session(memory, visit):
 def test_one_session_id_in_two_projects_is_two_sessions(memory, visit):
     memory.store_turn("main", "user", "About the shop.", ns="shop")
     turn = memory.store_turn("main", "user", "About the blog.", ns="blog")
-    page = visit("conversations")  # the first release's addresses still lead somewhere
+    page = visit("timeline?only=sessions")
     expect(cards(page)).to_contain_text(["About the blog.", "About the shop."])
     page.get_by_role("link", name="About the shop.").click()
     expect(page.locator(".turn")).to_have_text([re.compile("About the shop.")])
-    go(page, f"conversations?ns=blog&session=main&id={turn.id}")
+    go(page, f"session?ns=blog&session=main&id={turn.id}&at={turn.id}")
     expect(page.locator(".turn")).to_have_text([re.compile("About the blog.")])
 
 

@@ -29,9 +29,9 @@ Use **PostgreSQL** and `pg_dump`. See [the guide](https://example.com/guide).
 def test_markdown_is_rendered_safely(memory, visit, tmp_path):
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes/orders.md").write_text(MARKDOWN.replace("# Orders", "# Title\n\n## Orders"))
-    minds = Minds.over(memory)
+    minds = Minds(memory)
     minds.sync(minds.add("notes", tmp_path / "notes").ns)
-    reviews = Reviews.over(memory)
+    reviews = Reviews(memory)
     review = reviews.begin("work", "Check the `orders` table")
     for name in review.pending:
         reviews.submit(review.id, name, [{"severity": "low", "summary": "It lacks an **index**."}])
@@ -78,7 +78,7 @@ def test_stored_markup_is_text_on_every_screen(memory, visit):
     ]
     record_session(memory, MARKUP, steps, began, MARKUP, MARKUP)
     log_injection(memory, MARKUP, began, MARKUP, 5, [(note.id, MARKUP)], MARKUP)
-    reviews = Reviews.over(memory)
+    reviews = Reviews(memory)
     review = reviews.begin("work", MARKUP)
     reviews.submit(review.id, review.pending[0], [{"severity": "low", "summary": MARKUP, "location": MARKUP}])
 

@@ -9,7 +9,7 @@ def root(memory):
 
 
 def publish(memory):
-    assert Team.over(memory).export().failures == []
+    assert Team(memory).export().failures == []
     git(root(memory), "add", "-A")
     git(root(memory), "commit", "--allow-empty", "-m", "share")
 
@@ -20,7 +20,7 @@ def exchange(one, two):
         publish(memory)
     for memory, other in ((one, two), (two, one)):
         git(root(memory), "pull", "--no-rebase", "--no-edit", root(other), "main")
-        assert Team.over(memory).import_().failures == []
+        assert Team(memory).import_().failures == []
 
 
 def files(memory):

@@ -243,7 +243,7 @@ def test_the_import_tool_stores_nothing_if_a_line_fails_only_as_it_is_written(ho
     with Memory(use="brief") as memory, Memory(use="brief") as other:
         lines = [json.dumps({"id": f"m{n}", "content": "text", "ns": "a"}) for n in range(2100)]
         lines.append(json.dumps({"content": "text", "ns": "b"}))
-        before_next_write(memory.store, lambda: Minds.over(other).add("b", read_only=True))
+        before_next_write(memory.store, lambda: Minds(other).add("b", read_only=True))
         with pytest.raises(InvalidInput, match="Nothing was imported"):
             Importer(memory.store, upsert=True).run_all_or_nothing(ndjson_items("\n".join(lines)))
         assert memory.stats().total == 0

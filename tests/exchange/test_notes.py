@@ -34,8 +34,8 @@ def read(request, memory, tmp_path):
 
 
 def index(memory, root):
-    Minds.over(memory).add("docs", root)
-    return Minds.over(memory).sync("docs")
+    Minds(memory).add("docs", root)
+    return Minds(memory).sync("docs")
 
 
 def linked_from(memory, note):
@@ -73,7 +73,7 @@ source"""
 def test_a_link_in_a_mind_moves_to_the_nearest_note_of_its_name(memory, tmp_path):
     write(root := tmp_path / "notes", {"boats/Ferry.md": "[[Plan]]", "archive/Plan.md": "far", "a.md": "own"})
     index(memory, root)
-    ferry, own = (Minds.over(memory).entry(path, "docs") for path in ("boats/Ferry.md", "a.md"))
+    ferry, own = (Minds(memory).entry(path, "docs") for path in ("boats/Ferry.md", "a.md"))
     memory.link(ferry.id, own.id, "links_to")
     write(root, {"boats/Plan.md": "near"})
     index(memory, root)
@@ -210,7 +210,7 @@ def test_a_mind_reads_its_files_again_under_new_rules(memory, tmp_path, monkeypa
         earlier.setattr(folder, "READING_RULES", "")
         earlier.setattr(markdown.note_links, "links_in", lambda text: [])
         index(memory, root)
-        memory.forget(Minds.over(memory).entry("c.md", "docs").id, confirm=True)
+        memory.forget(Minds(memory).entry("c.md", "docs").id, confirm=True)
     synced = index(memory, root)
     assert (synced.added, synced.updated, index(memory, root).unchanged) == (0, 2, 2)
-    assert linked_from(memory, Minds.over(memory).entry("a.md", "docs")) == {"target": "links_to"}
+    assert linked_from(memory, Minds(memory).entry("a.md", "docs")) == {"target": "links_to"}

@@ -81,7 +81,7 @@ def test_what_was_forgotten_does_not_come_back(clones):
     exchange(one, two)
     two.forget(id, confirm=True)
     plant(two, id)
-    assert Team.over(two).import_().added == 0
+    assert Team(two).import_().added == 0
     assert shared(two) == {}
 
 
@@ -94,7 +94,7 @@ def test_a_cloned_file_is_not_trusted(clones):
     plant(memory, "d", updated_at="2999-01-01")
     plant(memory, elsewhere, forgotten=True)
     plant(memory, private, updated_at=time.time() + 60)
-    outcome = Team.over(memory).import_()
+    outcome = Team(memory).import_()
     assert (outcome.added, len(outcome.failures), memory.get("c").superseded_by) == (2, 4, "elsewhere")
     planted = memory.get("a")
     assert (planted.ns, planted.pinned, planted.origin, KEY in planted.content) == (
@@ -109,7 +109,7 @@ def test_a_cloned_file_is_not_trusted(clones):
 def test_a_link_in_place_of_the_folder_is_refused(clones, tmp_path):
     (root(clones[0]) / ".trinitas").symlink_to(tmp_path)
     with pytest.raises(InvalidInput, match="is a link"):
-        Team.over(clones[0]).export()
+        Team(clones[0]).export()
 
 
 @pytest.mark.slow
@@ -167,7 +167,7 @@ def test_a_memory_that_came_by_export_joins_the_sync(clones, tmp_path):
     id = one.capture("Use Redis.", "decision").id
     run("export", tmp_path / "a.json", "--db", one.settings.db)
     run("import", tmp_path / "a.json", "--db", two.settings.db)
-    distiller = Distiller.over(two)
+    distiller = Distiller(two)
     for layer in ("atom", "scenario", "persona"):
         distiller.submit(distiller.extract().id, {layer: f"Redis, as a {layer}"})
     exchange(one, two)
@@ -186,7 +186,7 @@ STEPS = {
     "supersede from global": lambda memory, id, n: memory.capture(f"rule {n}", ns="global", supersedes=id),
     "reinstate": lambda memory, id, n: memory.update(id, superseded_by=None),
     "forget": lambda memory, id, n: memory.forget(id, confirm=True),
-    "export": lambda memory, id, n: Team.over(memory).export(),
+    "export": lambda memory, id, n: Team(memory).export(),
 }
 _worlds = itertools.count()
 
@@ -197,7 +197,7 @@ def pull(memory, other):
     for name, text in files(other).items():
         if not (folder / name).exists() or '"forgotten"' in text:
             (folder / name).write_text(text)
-    assert Team.over(memory).import_().failures == []
+    assert Team(memory).import_().failures == []
 
 
 @settings(max_examples=20)

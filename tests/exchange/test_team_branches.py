@@ -24,7 +24,7 @@ def current(memory):
 
 def switch(memory, *arguments):
     git(root(memory), "checkout", *arguments)
-    assert Team.over(memory).import_().failures == []
+    assert Team(memory).import_().failures == []
 
 
 @pytest.fixture
@@ -53,13 +53,13 @@ def test_a_branch_holds_only_while_it_is_checked_out_until_it_is_merged(team):
         assert current(me) == ON_MAIN
         assert me.get(ids[2]).pinned
         assert me.links(ids[1]) == []
-        assert Team.over(me).export().held_back == 1
+        assert Team(me).export().held_back == 1
         assert files(me) == before
 
     me.add_tags(ids[1], ["release"])  # which must not undo the supersession that the branch brings
     publish(me)
     git(root(me), "merge", "--squash", "idea")
-    Team.over(me).import_()
+    Team(me).import_()
     assert current(me) == ON_BRANCH
     with pytest.raises(NotFound):
         me.get(ids[2])
@@ -70,14 +70,14 @@ def test_the_author_of_a_branch_gets_mains_decisions_back_too(team):
     switch(teammate, "main")
     assert current(teammate) == {"Use Redis.", "Ship weekly."}  # their own forgetting holds everywhere
     before = files(teammate)
-    assert Team.over(teammate).export().held_back == 2
+    assert Team(teammate).export().held_back == 2
     assert files(teammate) == before
     switch(teammate, "idea")
     assert current(teammate) == ON_BRANCH
 
     switch(teammate, "main")
     git(root(teammate), "branch", "-D", "idea")
-    assert Team.over(teammate).export().removed == 1
+    assert Team(teammate).export().removed == 1
     assert "walrus" not in str(files(teammate))
 
 
@@ -97,7 +97,7 @@ def test_a_revert_holds_for_the_author_too(team):
     publish(me)
     git(root(me), "revert", "--no-edit", "HEAD")
     before = files(me)
-    Team.over(me).export()
+    Team(me).export()
     assert current(me) == ON_MAIN
     assert files(me) == before
 
@@ -106,7 +106,7 @@ def test_a_commit_that_deletes_every_file_leaves_the_author_their_memories(team)
     me, _, _ = team
     git(root(me), "rm", "-r", ".trinitas")
     git(root(me), "commit", "-m", "stop sharing")
-    Team.over(me).import_()
+    Team(me).import_()
     assert current(me) == ON_MAIN
 
 
@@ -116,7 +116,7 @@ def test_a_memory_that_expired_on_a_branch_comes_back_after_a_cleanup(team):
     me.update(ids[0], expires_at="2001-01-01")
     publish(me)
     assert me.cleanup().removed == 1
-    assert Team.over(me).import_().added == 0
+    assert Team(me).import_().added == 0
     switch(me, "main")
     assert current(me) == ON_MAIN
 
@@ -141,7 +141,7 @@ def test_an_edit_on_top_of_a_branchs_text_does_not_reach_main(team):
     switch(me, "idea")
     me.update(ids[0], content="Use Valkey 9.", tags=["cache"])
     switch(me, "main")
-    Team.over(me).export()
+    Team(me).export()
     assert (me.get(ids[0]).content, me.get(ids[0]).tags) == ("Use Redis.", ["cache"])
     assert "Valkey" not in str(files(me))
     assert "Use Valkey 9." in [old.content for old in me.history(ids[0])]
@@ -157,7 +157,7 @@ def test_what_was_captured_on_an_unmerged_branch_waits_for_it(team):
     assert "2 belong to other branches" in run("sync-export", "--db", me.settings.db, cwd=root(me)).stdout
     assert files(me) == before
     git(root(me), "merge", "mine")
-    assert Team.over(me).export().held_back == 0
+    assert Team(me).export().held_back == 0
     assert "SQLite" in str(files(me))
 
 
@@ -172,7 +172,7 @@ def test_an_older_branch_keeps_what_main_has_said_since(clones):
     for branch in ("before-sharing", "before-the-edit"):
         switch(me, branch)
         before = files(me)
-        Team.over(me).export()
+        Team(me).export()
         assert current(me) == {"Use Valkey."}
         assert files(me) == before
 
@@ -180,9 +180,9 @@ def test_an_older_branch_keeps_what_main_has_said_since(clones):
 def test_deleting_files_that_were_never_committed_loses_nothing(clones):
     me, _ = clones
     me.capture("Use Redis.", "decision")
-    Team.over(me).export()
+    Team(me).export()
     shutil.rmtree(root(me) / ".trinitas")
-    assert Team.over(me).export().added == 1
+    assert Team(me).export().added == 1
     assert current(me) == {"Use Redis."}
 
 
@@ -195,7 +195,7 @@ def test_a_merge_that_is_undone_takes_its_edits_away(clones):
     teammate.capture("Ship daily.", "decision")
     exchange(me, teammate)
     git(root(me), "reset", "--hard", "before")
-    Team.over(me).export()
+    Team(me).export()
     assert current(me) == {"Use Redis."}
     assert len(files(me)) == 1
 
@@ -213,7 +213,7 @@ def test_the_later_edit_wins_whatever_a_teammates_clock_says(clones, monkeypatch
         publish(teammate)
     git(root(me), "pull", "--no-rebase", "--no-edit", root(teammate), "main")
     if reads_before_editing:
-        assert Team.over(me).import_().failures == []
+        assert Team(me).import_().failures == []
         assert current(me) == {"Use Valkey."}
     me.update(id, content="Use Memcached.")
     exchange(me, teammate)

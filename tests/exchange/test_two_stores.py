@@ -75,7 +75,7 @@ class TwoStores(RuleBasedStateMachine):
 
     def pull(self, person):
         git(person.root, "pull", "--no-rebase", "--no-edit", "origin", person.branch)
-        assert Team.over(person.memory).import_().failures == []
+        assert Team(person.memory).import_().failures == []
         files = self.branches[person.branch]
         if person.branch == "main":
             person.forgotten |= {id for id, one in files.items() if one.state == FORGOTTEN}
@@ -84,7 +84,7 @@ class TwoStores(RuleBasedStateMachine):
         }
 
     def publish(self, person):
-        assert Team.over(person.memory).export().failures == []
+        assert Team(person.memory).export().failures == []
         git(person.root, "add", "-A")
         git(person.root, "commit", "--allow-empty", "-m", "share")
         git(person.root, "push", "origin", person.branch)

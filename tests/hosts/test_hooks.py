@@ -125,7 +125,7 @@ def test_only_what_clearly_bears_on_a_prompt(memory, prompt, expected):
     for text in (REFUNDS, "getUserById returns null for guests.", "Stripe webhooks need the raw body."):
         memory.capture(text)
     assert [
-        item["content"].split()[0] for item in Sessions.over(memory).reminders(Prompt(prompt), []).items
+        item["content"].split()[0] for item in Sessions(memory).reminders(Prompt(prompt), []).items
     ] == expected
 
 

@@ -96,7 +96,7 @@ def test_it_honours_an_opt_out(shop):
 
 def test_a_projects_mind_is_found_by_its_searches_only(shop, tmp_path):
     with Memory() as memory:
-        minds = Minds.over(memory)
+        minds = Minds(memory)
         minds.add("handbook", shop / "docs")
         minds.sync("handbook")
         assert {hit.ns for hit in memory.search("transactions")} == {"handbook"}

@@ -62,7 +62,7 @@ def test_the_viewer_and_the_task_list_load_one_long_text_at_a_time(quiet):
         quiet.store_turn("s", "user", "x" + "." * 100_000)
         quiet.create("x" + "." * 100_000, "task")
     assert peak_bytes(views.found, quiet) < 15 * 100_000
-    assert peak_bytes(views.transcript, quiet, "s") < 15 * 100_000
+    assert peak_bytes(views.READS["steps"], quiet, "s") < 15 * 100_000
     assert peak_bytes(quiet.tasks, limit=1) < 15 * 100_000
 
 

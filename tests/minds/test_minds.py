@@ -75,7 +75,7 @@ def vault(tmp_path):
 
 @pytest.fixture
 def minds(memory, vault):
-    library = Minds.over(memory)
+    library = Minds(memory)
     library.add("docs", vault)
     library.sync("docs")
     return library
@@ -242,7 +242,7 @@ def test_a_read_only_mind_takes_no_writes(minds, memory, vault):
 
 
 def test_a_mind_with_no_folder(memory):
-    minds = Minds.over(memory)
+    minds = Minds(memory)
     minds.add("ideas")
     memory.capture("Kayaks are red.", ns="global")
     note = minds.add_note(
@@ -327,8 +327,8 @@ def test_a_note_that_cannot_be_opened_leaves_a_file_of_that_name_alone(minds, va
 def test_a_note_goes_to_the_folder_that_its_mind_was_just_given(minds, vault, tmp_path):
     before, moved = contents(vault), tmp_path / "moved"
     moved.mkdir()
-    with Minds() as other:
-        before_next_write(minds.store, lambda: other.add("docs", moved))
+    with Memory() as other:
+        before_next_write(minds.store, lambda: Minds(other).add("docs", moved))
         note = minds.add_note("Ship on Friday.", "Plan", "docs")
     assert contents(vault) == before
     assert "Friday" in (moved / note.refs[0]).read_text()
@@ -336,7 +336,7 @@ def test_a_note_goes_to_the_folder_that_its_mind_was_just_given(minds, vault, tm
 
 @pytest.mark.parametrize("change", ["edit", "forget"])
 def test_no_summary_is_stored_of_text_that_has_just_changed(memory, change):
-    note = Minds.over(memory).add_note("The kayak leaves at dawn.", "Trip")
+    note = Minds(memory).add_note("The kayak leaves at dawn.", "Trip")
     with Memory() as other:
         actions = {
             "edit": lambda: other.update(note.id, content="The train leaves at noon."),

@@ -80,7 +80,7 @@ def test_a_count_that_is_missing_or_a_guess_proves_nothing():
 
 
 def test_a_review_approves_no_code_that_the_model_never_saw(endpoint, count, memory):
-    begun = Reviews.over(memory).begin(TEXTS["code"] * 250, "A patch")
+    begun = Reviews(memory).begin(TEXTS["code"] * 250, "A patch")
     with client(endpoint(ollama(count, 4096))) as orchestrator:
         cut, errors = review(memory, orchestrator, begun)
     assert cut.verdict is None
@@ -100,7 +100,7 @@ def azure(request):
 def test_the_other_name_for_the_limit_is_tried_and_remembered(endpoint, memory):
     site = endpoint(azure)
     with client(site, retries=0) as orchestrator:
-        done, errors = review(memory, orchestrator, Reviews.over(memory).begin("x = 1", "A patch"))
+        done, errors = review(memory, orchestrator, Reviews(memory).begin("x = 1", "A patch"))
         assert (done.verdict, errors) == ("approve", {})
         site.requests.clear()
         orchestrator.ask(HELLO)

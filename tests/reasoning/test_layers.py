@@ -15,7 +15,7 @@ def answer(distiller, layer, *items):
 @pytest.fixture
 def pyramid(memory):
     """Two raw memories, an atom of each, and one scenario and persona over both."""
-    distiller = Distiller.over(memory)
+    distiller = Distiller(memory)
     raw = [memory.capture(text).id for text in ("I deploy with Walrus.", "I write in Go.")]
     atoms = answer(
         distiller,
@@ -113,7 +113,7 @@ def test_a_new_fact_supersedes_and_a_rewrite_keeps_its_sources(memory, pyramid):
 
 def test_a_job_whose_source_was_forgotten_stores_nothing(memory):
     distiller, doomed, kept = (
-        Distiller.over(memory),
+        Distiller(memory),
         memory.capture("secret plan").id,
         memory.capture("other").id,
     )
@@ -153,14 +153,14 @@ def test_a_new_job_leaves_out_what_was_just_forgotten(memory, pyramid):
 
 def test_two_processes_that_extract_at_once_get_the_same_job(memory):
     memory.capture("I write in Go.")
-    distiller, jobs = Distiller.over(memory), []
-    with Distiller() as other:
-        before_next_write(distiller.store, lambda: jobs.append(other.extract()))
+    distiller, jobs = Distiller(memory), []
+    with Memory() as other:
+        before_next_write(distiller.store, lambda: jobs.append(Distiller(other).extract()))
         assert [distiller.extract()] == jobs
 
 
 def test_a_job_shows_the_related_ones_of_many_known_memories(memory):
-    distiller = Distiller.over(memory)
+    distiller = Distiller(memory)
     memory.capture("Many facts.")
     facts = ["Deploys use Walrus.", *(f"Fact {number}." for number in range(distilling.MAX_KNOWN + 1))]
     answer(distiller, "atom", *facts)

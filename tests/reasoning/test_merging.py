@@ -22,13 +22,13 @@ LEAK = finding("The connection is left open after an exception", "Close it in a 
 
 def begin(memory, *names):
     strategy = Strategy([Perspective(name, "Look closely.") for name in names])
-    return Reviews.over(memory).begin("The work", "A patch", strategy).id
+    return Reviews(memory).begin("The work", "A patch", strategy).id
 
 
 def reviewed(memory, **by_perspective):
     id = begin(memory, *by_perspective)
     for name, some in by_perspective.items():
-        review = Reviews.over(memory).submit(id, name, {"findings": some})
+        review = Reviews(memory).submit(id, name, {"findings": some})
     return review
 
 
@@ -41,7 +41,7 @@ def test_one_problem_in_different_words_is_one_finding_that_names_both(model, me
     assert (apart.summary, apart.agreement) == (LEAK["summary"], 1)
     assert one["summary"] in memory.get(review.memory_id).content
     with Memory(embeddings="off") as without_model:
-        assert Reviews.over(without_model).find(review.id)[0].findings == review.findings
+        assert Reviews(without_model).find(review.id)[0].findings == review.findings
 
 
 def test_an_english_model_does_not_compare_other_languages(model, memory):
@@ -56,12 +56,12 @@ def test_a_review_ends_by_words_when_the_model_is_missing(home):
 
 
 def test_an_answer_that_changes_while_the_last_is_embedded_is_merged_too(model, memory):
-    id, reviews = begin(memory, "a", "b"), Reviews.over(memory)
+    id, reviews = begin(memory, "a", "b"), Reviews(memory)
     reviews.submit(id, "a", {"findings": [LEAK]})
 
     def answer_again():
         with Memory(embeddings="off") as other:
-            Reviews.over(other).submit(id, "a", {"findings": [TENANT]})
+            Reviews(other).submit(id, "a", {"findings": [TENANT]})
 
     before_next_write(reviews.store, lambda: before_next_write(reviews.store, answer_again))
     assert [one.agreement for one in reviews.submit(id, "b", {"findings": [SHARED]}).findings] == [2]

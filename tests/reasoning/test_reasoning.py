@@ -120,7 +120,7 @@ def test_a_run_goes_on_in_another_process_and_is_remembered(start):
 
 
 def test_cancelled_and_abandoned_runs_are_gone(memory, monkeypatch):
-    reasoner = Reasoner.over(memory)
+    reasoner = Reasoner(memory)
     reasoner.cancel(cancelled := reasoner.start("one").session_id)
     monkeypatch.setattr(Reasoner, "LIFETIME", timedelta(0))
     for id in (cancelled, reasoner.start("two").session_id):

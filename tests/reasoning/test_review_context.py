@@ -18,7 +18,7 @@ def diff(*options):
 
 
 def prompt_for(memory, content, task="A patch"):
-    reviews = Reviews.over(memory)
+    reviews = Reviews(memory)
     return reviews.messages(reviews.begin(content, task))["correctness"][1]["content"]
 
 

@@ -159,7 +159,7 @@ def test_a_quoted_empty_answer_does_not_hide_the_real_one():
 
 def test_a_review_keeps_no_text_of_a_decision_that_was_just_forgotten(memory):
     decision = memory.capture("Refunds need a quokka's approval.", type="decision").id
-    reviews = Reviews.over(memory)
+    reviews = Reviews(memory)
     with Memory() as other:
         before_next_write(reviews.store, lambda: other.forget(decision, confirm=True))
         review = reviews.begin("DROP TABLE refunds", "A migration of refunds")

@@ -68,8 +68,8 @@ def reading(files):
 
 
 def indexing(memory, files):
-    Minds.over(memory).add("vault", folder_of(files))
-    return lambda: Minds.over(memory).sync("vault")
+    Minds(memory).add("vault", folder_of(files))
+    return lambda: Minds(memory).sync("vault")
 
 
 def finding_json(text):
@@ -181,7 +181,7 @@ WORK = {
     "capture of Chinese": lambda memory, size: doing(memory.capture, "用户身份验证" * (size // 6)),
     "search": lambda memory, size: doing(memory.search, prose(size)),
     "a summary": lambda memory, size: doing(memory.summarize, memory.create(prose(size)).id),
-    "a review": lambda memory, size: doing(Reviews.over(memory).begin, prose(size), "A patch"),
+    "a review": lambda memory, size: doing(Reviews(memory).begin, prose(size), "A patch"),
     "a broken answer": lambda memory, size: doing(finding_json, '{"a":' * (size // 10)),
     "a vault's file of headings and links": lambda memory, size: indexing(
         memory, {"a.md": "\n## a [[b #c `\n" * (size // 15)}

@@ -24,7 +24,7 @@ def hide_something(memory):
     record_session(secret, "s", [said("user", "hidden"), changed("hidden/a.py")], times.now())
     id = secret.create("hidden", "decision", pinned=True).id
     secret.link(secret.create_task("hidden").id, id)
-    Reviews.over(secret).begin("work", "hidden")
+    Reviews(secret).begin("work", "hidden")
     log_injection(secret, "s", times.now(), "PostToolUse", 5, [(id, "file hidden/a.py")], "secret")
     memory.create("hidden", tags=["hidden"], ns="global")
     return id
@@ -36,7 +36,6 @@ def assert_nothing_hidden_shows(client, id):
     by_name |= dict.fromkeys(("session", "steps"), {"session_id": "s"})  # noqa: RUF024
     others = {
         "cards": {"ids": id},
-        "transcript": {"session_id": "s"},
         "found": {"q": "hidde"},
         "file": {"path": "a.py"},
         "briefing": {"ns": "shop"},

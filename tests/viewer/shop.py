@@ -87,7 +87,7 @@ def record_session(memory, session_id, steps, began, host="claude-code", branch=
         Turn(uuid.uuid4().hex, created_at=times.iso(began + timedelta(minutes=3 * n)), branch=branch, **step)
         for n, step in enumerate(steps)
     ]
-    Sessions.over(memory).record(session_id, turns, host)
+    Sessions(memory).record(session_id, turns, host)
 
 
 def log_injection(memory, session_id, time, event, tokens, reasons, ns=NS):
@@ -162,7 +162,7 @@ def _work(memory):
     memory.handoff("Fix VAT rounding", "in_progress", "Invoices are done.", next_steps=steps)
     for title, status in (("Add a region to orders", "todo"), ("Rotate the signing key", "done")):
         memory.set_task_status(memory.create_task(title).id, status)
-    reviews = Reviews.over(memory)
+    reviews = Reviews(memory)
     review = reviews.begin("ALTER TABLE ...", "A SQL migration that adds a region to orders")
     finding = {
         "severity": "high",

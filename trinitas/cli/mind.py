@@ -1,11 +1,14 @@
 """`trinitas mind`."""
 
+import contextlib
 import dataclasses
+from collections.abc import Iterator
 from functools import partial
 
 import click
 
 from trinitas.cli.common import ProgressBars, db_option, json_option, name_some, report, say, say_json
+from trinitas.memory import Memory
 from trinitas.minds.library import Minds
 
 
@@ -22,7 +25,7 @@ def mind() -> None:
 @json_option
 def add(name: str, folder: str | None, read_only: bool, db: str | None, as_json: bool) -> None:
     """Add a Mind, and index the Markdown, text, source files and PDFs in FOLDER."""
-    with Minds(db, embeddings="off") as minds:
+    with _minds_in(db) as minds:
         added = minds.add(name, folder, read_only=read_only)
         if added.folder:
             _sync(minds, [added.ns], as_json, revive=False)
@@ -35,7 +38,7 @@ def add(name: str, folder: str | None, read_only: bool, db: str | None, as_json:
 @json_option
 def list_minds(db: str | None, as_json: bool) -> None:
     """Show each Mind, its count and its folder. A star marks the selected one."""
-    with Minds(db, embeddings="off") as minds:
+    with _minds_in(db) as minds:
         rows = [
             {
                 "id": added.ns,
@@ -64,7 +67,7 @@ def list_minds(db: str | None, as_json: bool) -> None:
 @db_option
 def select(name: str | None, db: str | None) -> None:
     """Choose the Mind that tools use when they name none. With no NAME, go back to each project's own."""
-    with Minds(db, embeddings="off") as minds:
+    with _minds_in(db) as minds:
         minds.select(name)
     say(f"Selected {name}." if name else "No Mind is selected.")
 
@@ -76,7 +79,7 @@ def select(name: str | None, db: str | None) -> None:
 @json_option
 def sync(name: str | None, revive: bool, db: str | None, as_json: bool) -> None:
     """Index what has changed in one vault, or in all. A running server does this by itself."""
-    with Minds(db, embeddings="off") as minds:
+    with _minds_in(db) as minds:
         names = [name] if name else [added.ns for added in minds.added() if added.folder]
         _sync(minds, names, as_json, revive)
 
@@ -86,9 +89,15 @@ def sync(name: str | None, revive: bool, db: str | None, as_json: bool) -> None:
 @db_option
 def remove(name: str, db: str | None) -> None:
     """Drop a Mind and the index of its files. The files stay, and so do its other memories."""
-    with Minds(db, embeddings="off") as minds:
+    with _minds_in(db) as minds:
         count = minds.remove(name)
         say(f"Removed {name} and the index of its {count:,} files.")
+
+
+@contextlib.contextmanager
+def _minds_in(db: str | None) -> Iterator[Minds]:
+    with Memory(db, embeddings="off") as memory:
+        yield Minds(memory)
 
 
 def _sync(minds: Minds, names: list[str], as_json: bool, revive: bool) -> None:

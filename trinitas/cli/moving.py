@@ -212,7 +212,8 @@ def sync_export(kinds: tuple[str, ...], dialog: bool, ns: str | None, db: str | 
     clean_up_on_termination()
     if dialog:
         kinds += ("turn",)
-    with Team(db, ns=ns, embeddings="off") as team:
+    with Memory(db, ns=ns, embeddings="off") as memory:
+        team = Team(memory)
         outcome = team.export(",".join(kinds))
         _print_exchanged(outcome, f"Wrote {team.folder().path}", as_json)
 
@@ -223,7 +224,8 @@ def sync_export(kinds: tuple[str, ...], dialog: bool, ns: str | None, db: str | 
 @json_option
 def sync_import(ns: str | None, db: str | None, as_json: bool) -> None:
     """Read what the team has shared in .trinitas/. A running server does this by itself."""
-    with Team(db, ns=ns, embeddings="off") as team:
+    with Memory(db, ns=ns, embeddings="off") as memory:
+        team = Team(memory)
         _print_exchanged(team.import_(), f"Read {team.folder().path}", as_json)
 
 

@@ -66,7 +66,7 @@ def review(
     if bool(file) == bool(resume):
         raise click.UsageError("Give FILE or --resume.")
     with _open(db, ns, live, agent) as (memory, client):
-        reviews = Reviews.over(memory)
+        reviews = Reviews(memory)
         begun = _begin_review(reviews, file, **options) if file else reviews.find(resume)[0]
         if client is None:
             _print_calls(begun, review_tools.pending_calls(memory, begun), as_json)
@@ -138,7 +138,7 @@ def reason(
 ) -> None:
     """Think PROBLEM through, and remember the conclusion. Without --live, print the first prompt."""
     with _open(db, ns, live, agent) as (memory, client):
-        step = Reasoner.over(memory).start(argument_or_stdin(" ".join(problem)), **options)
+        step = Reasoner(memory).start(argument_or_stdin(" ".join(problem)), **options)
         if client:
             step = orchestrator.reason(memory, client, step)
     if as_json:
@@ -175,7 +175,7 @@ def distill(
         elif as_json:
             say_json(use_tool(memory, "layer_extract", {}))
         else:
-            job = Distiller.over(memory).extract()
+            job = Distiller(memory).extract()
             say(job.prompt if job else "Everything is distilled.")
 
 

@@ -98,7 +98,7 @@ class LocalStore:
             from trinitas.team_sync.sync import Team
 
             with contextlib.suppress(TrinitasError):  # an older briefing is better than none
-                Team.over(self._memory).import_()
+                Team(self._memory).import_()
 
     @functools.cached_property
     def _memory(self) -> Memory:
@@ -110,7 +110,7 @@ class LocalStore:
 
     @property
     def _sessions(self) -> Sessions:
-        return Sessions.over(self._memory)
+        return Sessions(self._memory)
 
 
 class TeamServer:

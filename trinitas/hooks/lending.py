@@ -53,6 +53,6 @@ def _answer_one(memory: Memory, listener: socket.socket, offer: borrowing.Offer)
         # The hook may be in another project than this server.
         there = project.around(request.folder)
         ns = request.ns or (namespaces.of_project(memory.store, there) if there else None)
-        sessions = Sessions.over(memory.scoped(project=there, home=ns))
+        sessions = Sessions(memory.scoped(project=there, home=ns))
         found = sessions.reminders(request.prompt, request.seen, by_meaning=True)
         connection.sendall(msgspec.json.encode(found) + b"\n")

@@ -110,11 +110,6 @@ class Memory:
         view.store = self.store.scoped(**changes)
         return view
 
-    @classmethod
-    def over(cls, other: "Memory") -> "Memory":
-        """The `Memory` behind an object such as `Minds`, with the same open store and scope."""
-        return other.scoped()
-
     # Storing
 
     def capture(
@@ -207,7 +202,7 @@ class Memory:
         return staleness.marked(self.store, [self.get(id)])[0]
 
     def concerns(self, *, ns: str | None = None) -> list[Concern]:
-        """Return the notes that are stale, or that a later note corrects or nearly repeats."""
+        """Return the notes that are stale, or that a later note repeats."""
         from trinitas.memory import tidying
 
         return tidying.concerns(self.store, ns)

@@ -23,7 +23,7 @@ def review(memory: Memory, orchestrator: Orchestrator, begun: Review) -> tuple[R
 
     Returns the updated review, and the error of each perspective that failed.
     """
-    reviews = Reviews.over(memory)
+    reviews = Reviews(memory)
     providers = list(orchestrator.providers)
 
     def ask(number: int, name: str, messages: Messages) -> str | None:
@@ -49,7 +49,7 @@ def review(memory: Memory, orchestrator: Orchestrator, begun: Review) -> tuple[R
 
 def reason(memory: Memory, orchestrator: Orchestrator, step: Step) -> Step:
     """Answer each prompt of a reasoning run until it ends, and return the last step."""
-    reasoner, session_id = Reasoner.over(memory), step.session_id
+    reasoner, session_id = Reasoner(memory), step.session_id
     while step.prompt:
         label = f"{step.state.stream}{step.state.iteration}"
         step = _ask_until_accepted(
@@ -68,7 +68,7 @@ def distill(
 
     Each batch is stored as soon as it is answered.
     """
-    distiller = Distiller.over(memory)
+    distiller = Distiller(memory)
 
     def run_job(job: Job) -> int:
         result = _ask_until_accepted(

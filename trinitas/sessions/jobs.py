@@ -13,7 +13,7 @@ SPOOL_SECONDS = 5.0
 
 def drain_spool(memory: Memory) -> Iterator[float]:
     """Store the turns that hooks left in the spool while the store was locked."""
-    spool, sessions = Spool(memory.settings), Sessions.over(memory.scoped(project=None))
+    spool, sessions = Spool(memory.settings), Sessions(memory.scoped(project=None))
     while True:
         spool.drain(lambda spooled: sessions.record(**asdict(spooled)), SPOOL_SECONDS)
         yield SPOOL_SECONDS

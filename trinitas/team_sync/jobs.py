@@ -21,7 +21,7 @@ def follow_team(memory: Memory) -> Iterator[float]:
         if state != last_state and checkout.has_team(memory.store, project):
             from trinitas.team_sync.sync import Team
 
-            for failure in Team.over(memory).import_().failures[:MOST_FAILURES_LOGGED]:
+            for failure in Team(memory).import_().failures[:MOST_FAILURES_LOGGED]:
                 log.warning("A team's file was not read: %r", failure)
         last_state = state
         yield TEAM_SECONDS

@@ -87,7 +87,7 @@ def _excerpt(text: str) -> str:
 
 def _layer_distill(call: Call, memory: Memory, ns: str | None = None) -> Json:
     """Distil a few batches on the client's model. If it refuses or fails, hand the prompt to the agent."""
-    distiller, notes = Distiller.over(memory), call.notes
+    distiller, notes = Distiller(memory), call.notes
     notes.setdefault("stored", 0)
     notes.setdefault("samples", 0)
     while job := distiller.extract(None, ns):

@@ -101,7 +101,7 @@ class Callers:
             from trinitas.team_sync.sync import Team
 
             try:
-                Team.over(memory).import_()
+                Team(memory).import_()
             except TrinitasError as error:
                 log.warning("The team's files were not read: %s", error)
                 return

@@ -22,7 +22,7 @@ def layer_extract(
 ) -> Json:
     """Get the next batch of memories to distil, as a prompt. Answer it with layer_submit, and repeat until
     done."""
-    job = Distiller.over(memory).extract(_parse_layer(layer) if layer else None, ns)
+    job = Distiller(memory).extract(_parse_layer(layer) if layer else None, ns)
     return job_result(job) if job else {"done": True}
 
 
@@ -37,7 +37,7 @@ def layer_distill(memory: Memory, ns: Ns = None) -> Json:
 @toolset.tool(Effect.ADDS)
 def layer_submit(memory: Memory, job_id: str, output: Output) -> Json:
     """Store the answer to a prompt of layer_extract. Each item is linked to its sources."""
-    made = Distiller.over(memory).submit(job_id, output)
+    made = Distiller(memory).submit(job_id, output)
     return {"stored": len(made.ids), "superseded": made.superseded, "skipped": made.skipped, "ids": made.ids}
 
 
@@ -46,7 +46,7 @@ def canvas_get(
     memory: Memory, ns: SearchNs = None, id: Annotated[str | None, about("Draw around this")] = None
 ) -> Json:
     """Draw how memories are linked, such as a fact to its sources: nodes, edges and a Mermaid chart."""
-    graph = Canvas.over(memory).graph(ns, id)
+    graph = Canvas(memory).graph(ns, id)
     result: Json = {
         "nodes": [{"id": node.id, "type": node.type, "label": label(node)} for node in graph.nodes],
         "edges": [{"from": start, "to": end, "relation": relation} for start, end, relation in graph.edges],

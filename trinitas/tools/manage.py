@@ -244,7 +244,7 @@ def session_context(
 ) -> Json:
     """For hooks on another machine: the briefing, or what clearly bears on a prompt, a file or a failure.
     Agents use recall."""
-    sessions = Sessions.over(memory)
+    sessions = Sessions(memory)
     if file:
         return {"items": sessions.about_file(file, ns, session_id)}
     if failure:
@@ -263,4 +263,4 @@ def session_record(
     memory: Memory, session_id: str, turns: list[Turn], origin: str, place: str | None = None, ns: Ns = None
 ) -> Json:
     """For hooks on another machine: store a transcript's turns, each once. Agents use store_dialog_turn."""
-    return {"added": Sessions.over(memory).record(session_id, turns, origin, ns, place)}
+    return {"added": Sessions(memory).record(session_id, turns, origin, ns, place)}

@@ -23,7 +23,7 @@ MAX_CHARACTERS = 60_000
 @toolset.tool(Effect.READS)
 def list_minds(memory: Memory) -> Json:
     """List the knowledge bases (Minds) that query_knowledge_base can search."""
-    library = Minds.over(memory)
+    library = Minds(memory)
     found = {mind.ns: mind for mind in library.added()}
     found.setdefault(memory.ns, Mind(memory.ns))
     return {"minds": [_mind_item(mind, library.entry_count(ns)) for ns, mind in found.items()]}
@@ -32,7 +32,7 @@ def list_minds(memory: Memory) -> Json:
 @toolset.tool(Effect.READS)
 def get_mind_schema(memory: Memory, mind_id: MindId = None) -> Json:
     """See a Mind's tags and types, with their counts: the words to search it with."""
-    library = Minds.over(memory)
+    library = Minds(memory)
     mind = library.find(mind_id)
     counts = shapes.stats(library.vocabulary(mind))
     topics = ", ".join(list(counts["tags"])[:8])
@@ -54,7 +54,7 @@ def query_knowledge_base(
 ) -> Json:
     """Search a Mind's documents and notes. Each hit has its best passage; to read on from there, pass its
     path and offset to read_mind_entry."""
-    library = Minds.over(memory)
+    library = Minds(memory)
     hits = library.query(query, mind_id, limit)
     items = (_hit_item(hit, library.path_of(hit)) for hit in hits)
     results, truncated = first_that_fit(items, memory.settings.max_tokens_search)
@@ -75,7 +75,7 @@ def read_mind_entry(
     max_chars: Annotated[Limit, about("At most 60000")] = 20_000,
 ) -> Json:
     """Read an entry that query_knowledge_base found. If it is truncated, call again from next_offset."""
-    library = Minds.over(memory)
+    library = Minds(memory)
     record = library.entry(path, mind_id)
     part = {"content": record.content[offset : offset + min(max_chars, MAX_CHARACTERS)]}
     content = shrink(part, memory.settings.max_tokens_result - ENVELOPE_TOKENS)["content"]
@@ -91,7 +91,7 @@ def read_mind_entry(
 def add_note(memory: Memory, content: str, title: str | None = None, mind_id: MindId = None) -> Json:
     """Add a Markdown note to a Mind; in a vault it becomes a new file. For a fact about this project use
     capture."""
-    library = Minds.over(memory)
+    library = Minds(memory)
     record = library.add_note(content, title, mind_id)
     return {"id": record.id, "path": library.path_of(record)}
 

@@ -23,19 +23,19 @@ def reason_start(
 ) -> Json:
     """Think a hard problem through in rounds of hypothesis, critique and synthesis.
     Answer each prompt with reason_submit until done."""
-    return step_result(Reasoner.over(memory).start(problem, profile, max_iterations, plateau))
+    return step_result(Reasoner(memory).start(problem, profile, max_iterations, plateau))
 
 
 @toolset.tool(Effect.ADDS)
 def reason_submit(memory: Memory, session_id: str, output: Output) -> Json:
     """Answer the last reasoning prompt. It returns the next one, or the conclusion, which is remembered."""
-    return step_result(Reasoner.over(memory).submit(session_id, output))
+    return step_result(Reasoner(memory).submit(session_id, output))
 
 
 @toolset.tool(Effect.DESTROYS)
 def reason_cancel(memory: Memory, session_id: str) -> Json:
     """Discard a reasoning run."""
-    Reasoner.over(memory).cancel(session_id)
+    Reasoner(memory).cancel(session_id)
     return OK
 
 

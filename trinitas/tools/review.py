@@ -26,7 +26,7 @@ def propose_review_strategy(
     memory: Memory, task: str, task_type: Kind | None = None, depth: Depth = "standard"
 ) -> Json:
     """Choose the perspectives and checklists for a review. execute_review can too."""
-    return {"strategy": msgspec.to_builtins(Reviews.over(memory).propose(task, task_type, depth))}
+    return {"strategy": msgspec.to_builtins(Reviews(memory).propose(task, task_type, depth))}
 
 
 @toolset.tool(Effect.ADDS)
@@ -40,7 +40,7 @@ def execute_review(
     """Start a review: a prompt for each perspective, with related memories. Answer each, yourself or by
     another model, in store_review_result."""
     parsed = _parse_strategy(strategy) if strategy else None
-    review = Reviews.over(memory).begin(content, task, parsed, session_id)
+    review = Reviews(memory).begin(content, task, parsed, session_id)
     return {"review_id": review.id} | _calls_that_fit(memory, review)
 
 
@@ -54,7 +54,7 @@ def store_review_result(
     usage: Metadata = None,
 ) -> Json:
     """Store one perspective's findings. After the last it returns the verdict and the merged findings."""
-    review = Reviews.over(memory).submit(review_id, perspective, output, model, usage)
+    review = Reviews(memory).submit(review_id, perspective, output, model, usage)
     if review.pending:
         return {"status": "pending", "pending": review.pending}
     return {"status": "complete", "pending": []} | _outcome(review, memory.settings.max_tokens_result)
@@ -64,7 +64,7 @@ def store_review_result(
 def get_reviews(memory: Memory, review_id: str | None = None, session_id: str | None = None) -> Json:
     """Read a review or a session's reviews. By review_id, an unfinished one comes with its remaining
     calls."""
-    reviews = Reviews.over(memory).find(review_id, session_id, 100)
+    reviews = Reviews(memory).find(review_id, session_id, 100)
     budget = memory.settings.max_tokens_result
     items, truncated = first_that_fit((_summary(review, budget // 2) for review in reviews), budget)
     if review_id and reviews[0].pending:
@@ -81,7 +81,7 @@ def pending_calls(memory: Memory, review: Review) -> list[Json]:
     names = [perspective.name for perspective in review.state.perspectives]
     return [
         {"perspective": name, "messages": messages, "route": routes[names.index(name) % len(routes)]}
-        for name, messages in Reviews.over(memory).messages(review).items()
+        for name, messages in Reviews(memory).messages(review).items()
     ]
 
 

@@ -53,7 +53,7 @@ def build_registry(memory: Memory) -> Registry:
 def _listed_toolsets(memory: Memory) -> list[str]:
     """The toolsets that the `tools` setting names, with "all" and "default" expanded."""
     names = split_list((memory.settings.tools or "default").lower())
-    in_use = {"minds": Minds.over(memory).added(), "layers": memory.settings.uses_layers}
+    in_use = {"minds": Minds(memory).added(), "layers": memory.settings.uses_layers}
     default = [name for name in TOOLSETS if name not in ON_REQUEST or in_use.get(name)]
     groups = {"all": list(TOOLSETS), "default": default}
     listed = []

@@ -6,11 +6,7 @@ import { encoded } from "./server.js";
 
 export function here() {
   const [, view, query] = location.hash.match(/^#\/(\w+)\??(.*)/) ?? [];
-  const place = { ...Object.fromEntries(new URLSearchParams(query)), view: view ?? "timeline" };
-  if (view !== "conversations") return place;
-  // A bookmark from the first release.
-  if (place.session) return { ...place, view: "session", at: place.id };
-  return { ...place, view: "timeline", only: "sessions" };
+  return { ...Object.fromEntries(new URLSearchParams(query)), view: view ?? "timeline" };
 }
 
 export function address({ view, ...rest }) {

@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 from trinitas.results.budget import Json
 from trinitas.viewer.views.changing import confirm, forget, replace, set_status, update
-from trinitas.viewer.views.conversations import conversations, transcript
 from trinitas.viewer.views.files import file, files
 from trinitas.viewer.views.listing import activity, found, overview, periods, revision
 from trinitas.viewer.views.memory import cards, forgetting, graph, one, versions
@@ -15,7 +14,7 @@ from trinitas.viewer.views.sessions import session, steps, timeline
 from trinitas.viewer.views.told import briefing, injected
 from trinitas.viewer.views.work import concerns, reviews, tasks
 
-__all__ = ["READS", "WRITES", "found", "transcript"]
+__all__ = ["READS", "WRITES", "found"]
 
 
 def _by_name(*views: Callable[..., Json]) -> dict[str, Callable[..., Json]]:
@@ -25,7 +24,7 @@ def _by_name(*views: Callable[..., Json]) -> dict[str, Callable[..., Json]]:
 READS = _by_name(
     *(overview, revision, activity, periods, found),
     *(one, cards, versions, forgetting, graph),
-    *(timeline, session, steps, conversations, transcript, files, file),
+    *(timeline, session, steps, files, file),
     *(injected, briefing, concerns, tasks, reviews),
 )
 WRITES = _by_name(update, set_status, confirm, replace, forget)

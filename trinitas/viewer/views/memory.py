@@ -77,6 +77,6 @@ def forgetting(memory: Memory, id: str) -> Json:
 def graph(memory: Memory, ns: str | None = None, around: str | None = None) -> Json:
     """Return the link graph of a namespace, or of the memory whose id is `around`."""
     in_sight = memory.scoped(allowed=memory.scope.to_list(None if around else ns), home=None)
-    result = Canvas.over(in_sight).graph(EVERY, around, MAX_NODES)
+    result = Canvas(in_sight).graph(EVERY, around, MAX_NODES)
     nodes = [{"id": node.id, "type": node.type, "label": label(node)} for node in result.nodes]
     return {"nodes": nodes, "edges": result.edges, "is_cut": result.is_cut}
