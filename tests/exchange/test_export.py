@@ -72,7 +72,7 @@ def test_the_command_filters_and_writes_each_format(memory, tmp_path):
     whole = json.loads(run("export").stdout)
     assert whole["trinitas"] == 1
     assert len(whole["records"]) == 3
-    assert run("export", "a.ndjson", "--session-key", "shop", "--type", "decision").returncode == 0
+    assert run("export", "a.ndjson", "--ns", "shop", "--type", "decision").returncode == 0
     assert json.loads((tmp_path / "a.ndjson").read_bytes())["id"] == kept.id
     assert "0 added, 1 skipped" in run("import", "a.ndjson").stdout
 

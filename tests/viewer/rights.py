@@ -36,6 +36,8 @@ def assert_nothing_hidden_shows(client, id):
     by_name |= dict.fromkeys(("session", "steps"), {"session_id": "s"})  # noqa: RUF024
     others = {
         "cards": {"ids": id},
+        "tasks": {"stage": "todo"},
+        "reviews": {"finished": False},
         "found": {"q": "hidde"},
         "file": {"path": "a.py"},
         "briefing": {"ns": "shop"},

@@ -76,12 +76,13 @@ def test_the_routes_answer_over_http(view, memory):
         return client.get(f"/api/{name}", params=arguments).raise_for_status().json()
 
     assert get("overview", ns="one").items() >= {"types": {"turn": 1}, "tags": {}, "can_edit": True}.items()
-    assert get("activity", ns="one", zone=60) == {"days": [[20527, 1]]}
-    assert [len(get("found", ns="old", retired=flag)["items"]) for flag in (False, True)] == [0, 1]
+    assert get("periods", ns="one", minutes=1440) == {"periods": [[20526, 1]]}
+    assert [len(get("found", ns="old", state=state)["items"]) for state in ("current", "any")] == [0, 1]
     assert get("found", q="hello").keys() >= {"items", "mode", "query"}
-    assert get("one", id=turn.id).keys() == {"item", "marked", "links", "history"}
-    assert [one["is_open"] for one in get("tasks")["items"]] == [True, False]
-    assert [(one["task"], one["verdict"]) for one in get("reviews")["items"]] == [("A review", None)]
+    assert get("one", id=turn.id).keys() == {"item", "marked", "links"}
+    assert [get("tasks", stage=stage)["total"] for stage in ("todo", "doing", "closed")] == [1, 0, 1]
+    (review,) = get("reviews", finished=False)["items"]
+    assert (review["task"], review["verdict"]) == ("A review", None)
     assert [len(get("graph")[part]) for part in ("nodes", "edges")] == [2, 1]
     assert client.post("/api/forget", json={"id": turn.id}).json()["matched"] == 1
 

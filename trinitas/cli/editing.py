@@ -37,7 +37,7 @@ def show(id: str, db: str | None, as_json: bool) -> None:
 @click.argument("text", nargs=-1)
 @click.option("--title", help="A new heading.")
 @click.option("--type", help="A new type.")
-@click.option("--tag", "--tags", "tags", multiple=True, help="Its tags from now on. May be repeated.")
+@click.option("--tag", "tags", multiple=True, help="Its tags from now on. May be repeated.")
 @db_option
 @json_option
 def edit(

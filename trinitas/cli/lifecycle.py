@@ -15,7 +15,7 @@ from trinitas.results.budget import Json
 
 @click.command("list")
 @click.option("--type", "kinds", multiple=True, help="Only memories of this type. May be repeated.")
-@click.option("--tag", "--tags", "tags", multiple=True, help="Only memories with this tag.")
+@click.option("--tag", "tags", multiple=True, help="Only memories with this tag.")
 @click.option("--pinned", is_flag=True, help="Only pinned memories.")
 @click.option("--archived", is_flag=True, help="The archived memories instead.")
 @click.option("--limit", "-n", type=click.IntRange(1), default=20, help="The most to show.")
@@ -44,13 +44,11 @@ def list_memories(
 @click.command()
 @click.argument("id", required=False)
 @click.option("--type", help="Instead of an ID: every memory of this type.")
-@click.option("--tag", "--tags", "tags", multiple=True, help="... with this tag.")
+@click.option("--tag", "tags", multiple=True, help="... with this tag.")
 @click.option("--before", "date_before", metavar="DATE", help="... from before this time.")
 @click.option("--session", "session_id", help="... of this conversation.")
 @click.option("--ns", help="... in this namespace. Default: this git project.")
-@click.option(
-    "--yes", "--confirm", "-y", "yes", is_flag=True, help="Do not ask before erasing more than one."
-)
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before erasing more than one.")
 @click.option(
     "--purge-backups", is_flag=True, help="Also erase from the backups all that was ever forgotten."
 )

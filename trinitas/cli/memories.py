@@ -17,7 +17,7 @@ as_of_option = click.option("--as-of", metavar="TIME", help="Show what held at t
 @click.argument("text", nargs=-1, required=True)
 @click.option("--type", "kind", default="note", help="note, decision, learning, error or any word.")
 @click.option("--title", help="A heading for it.")
-@click.option("--tag", "--tags", "tags", multiple=True, help="A tag. Repeat it, or separate with commas.")
+@click.option("--tag", "tags", multiple=True, help="A tag. Repeat it, or separate with commas.")
 @click.option(
     "--ref", "refs", metavar="PATH", multiple=True, help="A file that it is about. May be repeated."
 )
@@ -66,7 +66,7 @@ def remember(
 )
 @click.option("--limit", "-n", type=click.IntRange(1, 100), default=10, help="The most hits to show.")
 @click.option("--type", "kind", help="Only memories of this type.")
-@click.option("--tag", "--tags", "tags", multiple=True, help="Only memories with this tag.")
+@click.option("--tag", "tags", multiple=True, help="Only memories with this tag.")
 @click.option("--file", metavar="PATH", help="Only memories about this file.")
 @click.option("--branch", help="Only memories from this branch.")
 @as_of_option

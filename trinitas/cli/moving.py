@@ -46,7 +46,7 @@ _FORMAT_BY_SUFFIX = {".ndjson": "ndjson", ".jsonl": "ndjson", ".md": "markdown"}
     type=click.Choice(["json", "ndjson", "markdown"]),
     help="Default: as FILE ends, Markdown for a folder, else JSON.",
 )
-@click.option("--ns", "--session-key", "ns", metavar="NAME", help="Only this namespace. Default: all.")
+@click.option("--ns", metavar="NAME", help="Only this namespace. Default: all.")
 @click.option("--type", "kinds", multiple=True, help="Only memories of this type. May be repeated.")
 @db_option
 @json_option
@@ -96,7 +96,7 @@ def _open_output(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
 
 @click.command("import")
 @click.argument("path")
-@click.option("--ns", "--session-key", "ns", metavar="NAME", help="Put everything in this namespace.")
+@click.option("--ns", metavar="NAME", help="Put everything in this namespace.")
 @click.option("--dry-run", is_flag=True, help="Count and check, and store nothing.")
 @click.option("--revive", is_flag=True, help="Also store what was forgotten.")
 @db_option
@@ -203,7 +203,7 @@ def restore(folder: Path, db: str | None, as_json: bool) -> None:
 
 @click.command("sync-export")
 @click.option("--type", "kinds", multiple=True, help="Share this type too, such as note. May be repeated.")
-@click.option("--dialog", "--include-dialog", "dialog", is_flag=True, help="Share raw conversations too.")
+@click.option("--dialog", is_flag=True, help="Share raw conversations too.")
 @ns_option
 @db_option
 @json_option

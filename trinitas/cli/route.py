@@ -13,9 +13,7 @@ from trinitas.routing.types import TaskType
 @click.command()
 @click.argument("task_type", type=click.Choice(get_args(TaskType)))
 @click.option("--prefer-free", is_flag=True, help="Put providers with a free tier first.")
-@click.option(
-    "--exclude", "--exclude-providers", "excluded", metavar="ID", multiple=True, help="Not this provider."
-)
+@click.option("--exclude", "excluded", metavar="ID", multiple=True, help="Not this provider.")
 @click.option("--provider", "allowed", metavar="ID", multiple=True, help="Only this provider.")
 @click.option("--api-style", help="Only providers with this API, such as openai.")
 @click.option("--max-cost", type=float, help="The most US dollars for a million tokens, or for an image.")

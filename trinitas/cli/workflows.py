@@ -39,7 +39,7 @@ agent_option = click.option(
 @click.command()
 @click.argument("file", required=False)
 @click.option("--task", help="What the work is, and is for. Default: told from FILE.")
-@click.option("--type", "--task-type", "kind", type=click.Choice(get_args(Kind)), help="Default: inferred.")
+@click.option("--type", "kind", type=click.Choice(get_args(Kind)), help="Default: inferred.")
 @click.option(
     "--depth", type=click.Choice(get_args(Depth)), default="standard", help="2, 3 or 5 perspectives."
 )

@@ -227,10 +227,8 @@ class Reviews(Capability):
         )
 
 
-def page(
-    store: ScopedStore, within: Namespaces, finished: bool | None, limit: int, offset: int
-) -> list[Review]:
-    """Return the finished or the unfinished reviews, or with None both, newest first."""
+def page(store: ScopedStore, within: Namespaces, finished: bool, limit: int, offset: int) -> list[Review]:
+    """Return the finished or the unfinished reviews, newest first."""
     with store.read() as tx:
         found = runs.find(tx, "review", within, finished=finished, limit=limit, offset=offset)
     return [_to_review(run) for run in found]

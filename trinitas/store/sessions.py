@@ -10,15 +10,6 @@ from trinitas.store.filters import Filter
 from trinitas.store.memories import Position, position_of
 
 
-class Conversation(NamedTuple):
-    """One conversation in a list of them."""
-
-    ns: str
-    session_id: str
-    turn_count: int
-    last_at: datetime
-
-
 class Tally(NamedTuple):
     """How much a session holds, and when it ran."""
 
@@ -89,17 +80,6 @@ def ids_starting(tx: Transaction, prefix: str, limit: int) -> list[str]:
         WHERE session_id BETWEEN ? AND ? AND {where} ORDER BY session_id LIMIT ?
     """
     return tx.column(query, (prefix, prefix + LAST_CHARACTER, *values, limit))
-
-
-def newest(tx: Transaction, turns: Filter, limit: int, offset: int) -> list[Conversation]:
-    """Conversations, the most recently active first. One id in two namespaces makes two."""
-    where, values = turns.sql(tx)
-    query = f"""
-        SELECT session_id, ns, count(*), max(created_at) FROM memories
-        WHERE session_id IS NOT NULL AND {where} GROUP BY 1, 2 ORDER BY 4 DESC, 1, 2 LIMIT ? OFFSET ?
-    """
-    rows = tx.rows(query, (*values, limit, offset))
-    return [Conversation(ns, session_id, count, times.from_ms(last)) for session_id, ns, count, last in rows]
 
 
 def latest_of_each(

@@ -55,11 +55,11 @@ def stats(tx: Transaction, wanted: Filter) -> Stats:
     )
 
 
-def by_period(tx: Transaction, wanted: Filter, length_ms: int, utc_offset_ms: int) -> list[tuple[int, int]]:
+def by_period(tx: Transaction, wanted: Filter, length_ms: int) -> list[tuple[int, int]]:
     """Each period that has memories, such as a day or an hour, counted from 1970, with how many it has."""
     where, values = wanted.sql(tx)
-    query = f"SELECT (created_at + ?) / ?, count(*) FROM memories WHERE {where} GROUP BY 1 ORDER BY 1"
-    return tx.rows(query, (utc_offset_ms, length_ms, *values))
+    query = f"SELECT created_at / ?, count(*) FROM memories WHERE {where} GROUP BY 1 ORDER BY 1"
+    return tx.rows(query, (length_ms, *values))
 
 
 def revision(tx: Transaction) -> object:

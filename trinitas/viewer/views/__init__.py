@@ -8,7 +8,7 @@ from collections.abc import Callable
 from trinitas.results.budget import Json
 from trinitas.viewer.views.changing import confirm, forget, replace, set_status, update
 from trinitas.viewer.views.files import file, files
-from trinitas.viewer.views.listing import activity, found, overview, periods, revision
+from trinitas.viewer.views.listing import found, overview, periods, revision
 from trinitas.viewer.views.memory import cards, forgetting, graph, one, versions
 from trinitas.viewer.views.sessions import session, steps, timeline
 from trinitas.viewer.views.told import briefing, injected
@@ -22,7 +22,7 @@ def _by_name(*views: Callable[..., Json]) -> dict[str, Callable[..., Json]]:
 
 
 READS = _by_name(
-    *(overview, revision, activity, periods, found),
+    *(overview, revision, periods, found),
     *(one, cards, versions, forgetting, graph),
     *(timeline, session, steps, files, file),
     *(injected, briefing, concerns, tasks, reviews),

@@ -46,15 +46,6 @@ def revision(memory: Memory) -> Json:
     return {"revision": hashlib.sha256(repr(state).encode()).hexdigest()[:16]}
 
 
-def activity(
-    memory: Memory, ns: str | None = None, type: str | None = None, tag: str | None = None, zone: int = 0
-) -> Json:
-    """Count memories in any state by day. `zone` is a fixed offset from UTC, in minutes."""
-    offset = max(min(zone, 1440), -1440) * MINUTE_MS
-    with memory.store.read() as tx:
-        return {"days": totals.by_period(tx, _filter(memory, ns, type, tag, "any"), times.DAY_MS, offset)}
-
-
 def periods(
     memory: Memory,
     ns: str | None = None,
@@ -66,7 +57,7 @@ def periods(
     """Count what `found` lists, by periods since 1970. The browser adds them up to days in its own zone."""
     wanted = _filter(memory, ns, type, tag, state)
     with memory.store.read() as tx:
-        return {"periods": totals.by_period(tx, wanted, minutes * MINUTE_MS, 0)}
+        return {"periods": totals.by_period(tx, wanted, minutes * MINUTE_MS)}
 
 
 def found(
@@ -77,16 +68,12 @@ def found(
     tag: str | None = None,
     since: str | None = None,
     until: str | None = None,
-    retired: bool = False,
     cursor: str | None = None,
     state: State = "current",
 ) -> Json:
-    """Search for `q`, or with no `q`, list a page of the newest memories.
-
-    `retired` is the state "any": it includes those that are archived, expired or superseded.
-    """
+    """Search for `q`, or with no `q`, list a page of the newest memories."""
     wanted = replace(
-        _filter(memory, ns, type, tag, "any" if retired else state),
+        _filter(memory, ns, type, tag, state),
         since=times.parse(since, "since"),
         until=times.parse(until, "until", through=True),
     )

@@ -6,7 +6,7 @@ from trinitas.memory import Memory, lookup, removal, staleness
 from trinitas.memory.scope import EVERY
 from trinitas.reasoning.canvas import Canvas, label
 from trinitas.results import shapes
-from trinitas.results.budget import Json, shrink
+from trinitas.results.budget import Json
 from trinitas.store import links, memories
 from trinitas.store.filters import Filter
 from trinitas.viewer import snippets
@@ -22,7 +22,7 @@ MAX_NAMED = 12
 
 
 def one(memory: Memory, id: str, q: str = "") -> Json:
-    """Return one memory with its marks, links and history, and the words of `q` highlighted."""
+    """Return one memory with its marks and links, and the words of `q` highlighted."""
     record = memory.get(id)
     (record,) = staleness.marked(
         in_project(memory, record.ns).store, [record], staleness.HOOK_TIMEOUT_SECONDS
@@ -32,7 +32,6 @@ def one(memory: Memory, id: str, q: str = "") -> Json:
         "item": shapes.full(record),
         "marked": [*snippets.highlight(start, q), (rest, False)],
         "links": memory.links(id)[:MAX_LINKS],
-        "history": [shrink(shapes.full(old), 2000) for old in memory.history(id, limit=50)],
     }
 
 

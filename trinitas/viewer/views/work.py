@@ -3,47 +3,36 @@
 from typing import Literal
 
 from trinitas.memory import Memory, tidying
-from trinitas.memory.tasks import CLOSED, is_open
+from trinitas.memory.tasks import CLOSED
 from trinitas.reasoning import reviews as stored_reviews
 from trinitas.reasoning.findings import verdict
 from trinitas.records import Concern, Page
 from trinitas.results.budget import Json
 from trinitas.store import memories
 from trinitas.store.filters import Filter
-from trinitas.viewer.views.common import PAGE_SIZE, Count, card, clipped, in_project, one_by_one, page_of
+from trinitas.viewer.views.common import Count, card, clipped, in_project, one_by_one, page_of
 
-TASKS_WITHOUT_A_STAGE = 400
-REVIEWS_PER_SECTION = 15
+REVIEWS_PER_PAGE = 15
 NOTES_AT_FIRST = 100
 NOTE_CHARACTERS = 3000
 
 Stage = Literal["todo", "doing", "closed"]
 
 
-def tasks(
-    memory: Memory, ns: str | None = None, stage: Stage | None = None, cursor: str | None = None
-) -> Json:
-    """List a page of the tasks and handoffs at one stage. With no stage, one long page, open ones first."""
+def tasks(memory: Memory, stage: Stage, ns: str | None = None, cursor: str | None = None) -> Json:
+    """List a page of the tasks and handoffs at one stage."""
     wanted = Filter(namespaces=memory.scope.to_list(ns), types=("task", "handoff"))
     before = Page.position(cursor)
     with memory.store.read() as tx:
-        stages = [(position, _stage_of(status)) for position, status in memories.statuses(tx, wanted)]
-        if stage:
-            positions = [position for position, found in stages if found == stage]
-        else:
-            positions = [position for position, _ in sorted(stages, key=lambda one: one[1] == "closed")]
+        statuses = memories.statuses(tx, wanted)
+        positions = [position for position, status in statuses if _stage_of(status) == stage]
         keys = (key for time, key in positions if before is None or (time, key) < before)
-        page = page_of(
-            one_by_one(tx, keys),
-            lambda record: card(record) | {"is_open": is_open(record)},
-            PAGE_SIZE if stage else TASKS_WITHOUT_A_STAGE,
-        )
-    return {"items": page["items"], "cursor": page["cursor"] if stage else None, "total": len(positions)}
+        return page_of(one_by_one(tx, keys), card) | {"total": len(positions)}
 
 
-def reviews(memory: Memory, ns: str | None = None, finished: bool | None = None, cursor: Count = 0) -> Json:
-    """List a page of reviews with their findings, newest first."""
-    size = PAGE_SIZE if finished is None else REVIEWS_PER_SECTION
+def reviews(memory: Memory, finished: bool, ns: str | None = None, cursor: Count = 0) -> Json:
+    """List a page of the finished or the unfinished reviews with their findings, newest first."""
+    size = REVIEWS_PER_PAGE
     found = stored_reviews.page(memory.store, memory.scope.to_list(ns), finished, size + 1, cursor)
     return {"items": list(map(_review, found[:size])), "cursor": cursor + size if len(found) > size else None}
 
