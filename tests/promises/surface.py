@@ -1,10 +1,10 @@
-"""Every name that a user's program may rely on. `python -m tests.promises.surface` records the new ones."""
+"""The names that the user docs show. `python -m tests.promises.surface` records the new ones."""
 
 import inspect
+import re
 from pathlib import Path
 
 import click
-import msgspec
 
 import trinitas
 from trinitas import orchestrator
@@ -15,7 +15,8 @@ from trinitas.tools.resources import RESOURCES
 from trinitas.tools.server import TOOLSETS
 
 RECORD = Path(__file__).with_name("surface.txt")
-_NOT_PROMISED = {"engine", "scope", "scoped", "use", "key", "position", "of"}
+ROOT = Path(__file__).parents[2]
+_FOR_CONTRIBUTORS = ("architecture.md", "benchmarks.md")
 
 
 def recorded():
@@ -24,7 +25,8 @@ def recorded():
     return {name: set(parts.split()) for name, parts in pairs}
 
 
-def current():
+def offered():
+    """Every name that the product has, in the shape of `recorded`."""
     found = {"settings": set(Settings.__struct_fields__), "resources": {one.uri for one in RESOURCES}}
     for name, toolset in TOOLSETS.items():
         found[f"toolset {name}"] = {
@@ -38,8 +40,30 @@ def current():
     for module in (trinitas, orchestrator):
         found[f"module {module.__name__}"] = set(module.__all__)
         for name in module.__all__:
-            found |= dict(_python(getattr(module, name), name))
+            if inspect.isclass(thing := getattr(module, name)):
+                found[f"class {name}"] = _members(thing)
     return {name: parts or {"-"} for name, parts in found.items()}
+
+
+def documented():
+    """The part of `offered` that the docs show. They list every tool, prompt, resource and setting."""
+    pages = [page for page in ROOT.glob("docs/*.md") if page.name not in _FOR_CONTRIBUTORS]
+    anywhere = _words_in_code([ROOT / "README.md", *pages])
+    in_python = _words_in_code([ROOT / "docs/python.md", ROOT / "docs/memory.md"])  # that has the fields
+    found = {}
+    for name, parts in offered().items():
+        kind, _, subject = name.partition(" ")
+        if kind == "class" and subject not in in_python:
+            continue
+        shown = {"command": anywhere, "module": in_python, "class": in_python}.get(kind)
+        found[name] = {part for part in parts if shown is None or part.rstrip("?") in shown} or {"-"}
+    return found
+
+
+def _words_in_code(pages):
+    """The names and flags in the code blocks and spans of some pages."""
+    text = "\n".join(page.read_text(encoding="utf-8") for page in pages)
+    return set(re.findall(r"[\w-]+", " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL))))
 
 
 def _arguments(schema, prefix=""):
@@ -53,50 +77,21 @@ def _commands(group, prefix):
     context = click.Context(group)
     for name in group.list_commands(context):
         command = group.get_command(context, name)
-        parts = {option + "?" * (not one.required) for one in command.params for option in one.opts}
+        options = [one for one in command.params if isinstance(one, click.Option)]
+        parts = {flag + "?" * (not one.required) for one in options for flag in one.opts}
         yield f"{prefix} {name}", parts
         if isinstance(command, click.Group):
             yield from _commands(command, f"{prefix} {name}")
 
 
-def _python(thing, name):
-    if inspect.isfunction(thing):
-        parameters = [
-            one
-            for one in inspect.signature(thing).parameters.values()
-            if one.name not in {"self", *_NOT_PROMISED}
-        ]
-        # Those that may be given by position must keep it.
-        yield (
-            f"python {name}",
-            {
-                f"{place}." * (one.kind < one.VAR_POSITIONAL)
-                + one.name
-                + "?" * (one.default is not one.empty or one.kind == one.VAR_KEYWORD)
-                for place, one in enumerate(parameters)
-            },
-        )
-        return
-    bases = [base for base in thing.__mro__ if base.__module__.startswith("trinitas")]
-    if thing is not trinitas.Memory and not issubclass(thing, msgspec.Struct):
-        bases = bases[:1]  # what the others share with Memory is promised there
-    members = {
-        key: value
-        for base in reversed(bases)
-        for key, value in vars(base).items()
-        if key not in _NOT_PROMISED
-    }
-    yield f"class {name}", {f"{key}?" for key in members if key[0].islower()}
-    for key, value in members.items():
-        if inspect.isfunction(value) and (
-            key[0].islower() or (key == "__init__" and not issubclass(thing, list))
-        ):
-            yield from _python(value, f"{name}.{key}")
+def _members(cls):
+    ours = [base for base in cls.__mro__ if base.__module__.startswith("trinitas")]
+    return {name for base in ours for name in vars(base) if not name.startswith("_")}
 
 
 if __name__ == "__main__":
-    old, new = recorded() if RECORD.exists() else {}, current()
-    merged = {name: (old.get(name, set()) | new.get(name, set())) for name in sorted(old | new)}
+    old, new = recorded() if RECORD.exists() else {}, documented()
+    merged = {name: old.get(name, set()) | new.get(name, set()) for name in sorted(old | new)}
     RECORD.write_text(
         "".join(f"{name}: {' '.join(sorted(parts))}\n" for name, parts in merged.items()),
         "utf-8",

@@ -1,4 +1,7 @@
-"""A program that was written against a release keeps working in every later one."""
+"""What the user docs have shown keeps working.
+
+If users gain from breaking a name, take it out of `surface.txt` and put the step in the changelog.
+"""
 
 import pytest
 
@@ -16,7 +19,7 @@ def broken(promised, offered):
         faults += [
             f"{name}: {part}" for part in parts if not {part, f"{part}?"} & now and (part != "-" or not now)
         ]
-        takes_arguments = name.startswith(("tool ", "prompt ", "command ", "python "))
+        takes_arguments = name.startswith(("tool ", "prompt ", "command "))
         faults += [
             f"{name}: new {part}" for part in now - parts if takes_arguments and not part.endswith("?")
         ]
@@ -24,12 +27,14 @@ def broken(promised, offered):
 
 
 def test_nothing_that_was_promised_is_missing():
-    assert broken(surface.recorded(), surface.current()) == []
+    assert broken(surface.recorded(), surface.offered()) == []
 
 
-def test_what_is_new_is_recorded():
+def test_what_the_docs_show_is_recorded():
     recorded = surface.recorded()
-    unrecorded = [name for name, parts in surface.current().items() if not parts <= recorded.get(name, set())]
+    unrecorded = [
+        name for name, parts in surface.documented().items() if not parts <= recorded.get(name, set())
+    ]
     assert unrecorded == [], "run .venv/bin/python -m tests.promises.surface"
 
 
@@ -38,6 +43,9 @@ def test_what_is_new_is_recorded():
 )
 def test_a_break_is_noticed(offered):
     assert broken({"tool t": {"a", "b?"}}, offered)
+
+
+def test_an_optional_argument_is_no_break():
     assert not broken({"tool t": {"a"}}, {"tool t": {"a?", "b?"}})
 
 
