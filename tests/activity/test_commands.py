@@ -1,8 +1,10 @@
+import shlex
+
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from trinitas.events import commands, failures
+from trinitas.events import commands, failures, shell
 from trinitas.sessions import prose
 
 
@@ -32,12 +34,38 @@ def test_the_message_of_a_commit(command, message):
         ("cat > a <<'THE-END'; cat > b <<B\nTHE-END\nx\nB\nmake", "cat > a <<THE-END; cat > b <<B …\nmake"),
         ("printf 'a=1\\nb=2\\n' > .env && make", "printf … > .env && make"),
         ('echo "a\nb" | tee a.ini', "echo … | tee a.ini"),
+        ('ssh box "cat > a <<END\nx = 1\nEND"\nmake', 'ssh box "cat > a <<END …\n"\nmake'),
         ("echo dist >> .gitignore", "echo dist >> .gitignore"),
         ("bc <<< one\necho $((1<<20))\nmake", "bc <<< one\necho $((1<<20))\nmake"),
     ],
 )
 def test_a_file_that_a_command_writes_is_not_kept(command, kept):
     assert commands.without_file_contents(command) == kept
+
+
+@pytest.mark.parametrize(
+    ("command", "steps"),
+    [
+        ("awk '{a=1; print a}' f", []),
+        ('grep -E "a|b;c" f && make 2>&1 | tail', ["make"]),
+        ("pytest -k 'a || b'  # don't stop; go\nmake", ["pytest -k 'a || b'", "make"]),
+        ('kill "$(pgrep -f "a;b" | head -1)"; make', ['kill "$(pgrep -f "a;b" | head -1)"', "make"]),
+        ("(cd shop && make \\\n all) & sleep 1", ["make all"]),
+        ("python - <<'END'\nit's; here\nEND\nmake", ["python - <<END", "make"]),
+        ("python - <<END …\nmake", ["python - <<END …", "make"]),
+        ("grep '<<END' a.sh\nmake", ["make"]),
+        ("echo 'a\\'; echo $'b\\'; c'; find . -exec wc {} \\; ; make", ["make"]),
+    ],
+)
+def test_the_steps_of_a_command(command, steps):
+    assert commands.steps(command) == steps
+
+
+@given(st.lists(st.lists(st.text("a <;|&#()$`'\"\\\n"), min_size=1, max_size=3), max_size=3))
+def test_quoted_words_come_back_as_they_were(argument_lists):
+    script = " && ".join(map(shlex.join, argument_lists))
+    assume("<<" not in script and "\\\n" not in script)
+    assert [shell.words(command.text) for command in shell.split(script)] == argument_lists
 
 
 def test_a_file_that_a_failed_command_printed_is_not_kept():

@@ -3,12 +3,11 @@
 import difflib
 import itertools
 import re
-import shlex
-from collections.abc import Iterator
+
+from trinitas.events import shell
 
 LONGEST_COMMAND = 700
 SLIP_LIKENESS = 0.88
-_READ_CHARACTERS = 20_000
 
 # These only look around, so their failures need no fix and their successes fix nothing.
 _LOOKING = frozenset(
@@ -16,7 +15,6 @@ _LOOKING = frozenset(
     tail test tr tree true type uniq wc which xargs""".split()
 )
 _LOOKING_IN_GIT = frozenset("blame branch diff grep log ls-files ls-tree rev-parse show status".split())
-_HERE_DOCUMENT = r"""(?<!<)<<-?[ \t]*(?:'([^'\n]+)'|"([^"\n]+)"|\\?([A-Za-z_][\w.-]*))"""
 _PRINTING = (
     r"(?s)\b(?P<program>echo|printf) "
     r"""(?P<text>(?:'[^']*'?|"(?:[^"\\]|\\.)*"?|[^'"\n;&|>])*)"""
@@ -29,15 +27,13 @@ _BRANCH_IN_OUTPUT = (
     r"(?m)^Switched to (?:a new |and reset )?branch '(\S+)'"
     r"|^\[(\S+) (?:\(root-commit\) )?[0-9a-f]{7,40}\] "
 )
-_SEPARATORS = r"&&|\|\||[;\n]"
-_NOISE = r"\s?\d?>&\d|\s?\d?>\s*/dev/null"
+_NOISE = r"\\\n|\s?\d?>&\d|\s?\d?>\s*/dev/null"
 _OTHERS_THAT_COMPLAIN = ("bash", "sh", "zsh", "(eval)", "error", "fatal", "usage")
 
 
 def without_file_contents(command: str) -> str:
     """Return a command without its here-documents' bodies, or the lines that it prints into a file."""
-    lines = (f"{line} …" if bodies else line for line, bodies in _lines_and_documents(command))
-    return re.sub(_PRINTING, _without_printed_lines, "\n".join(lines)).strip()
+    return re.sub(_PRINTING, _without_printed_lines, shell.without_documents(command)).strip()
 
 
 def complaints(output: str) -> str:
@@ -50,9 +46,9 @@ def complaints(output: str) -> str:
 def steps(command: str) -> list[str]:
     """Return the parts of a command line that do something, without pipes and redirections of output."""
     found = []
-    for part in re.split(_SEPARATORS, command):
-        step = " ".join(re.sub(_NOISE, "", part.partition("|")[0]).split())
-        if step and not step.startswith("#") and not _only_looks(step):
+    for part in shell.split(command):
+        step = " ".join(re.sub(_NOISE, "", part.text).split())
+        if step and not part.is_piped and not _only_looks(step):
             found.append(step)
     return found
 
@@ -74,30 +70,25 @@ def is_check(step: str) -> bool:
 
 def commit_message(command: str) -> str | None:
     """Return the message that a command line gives to `git commit`, or None if it makes none here."""
-    lines = list(_lines_and_documents(command))
-    script = "\n".join(line for line, _ in lines)
-    commit = re.search(_GIT_COMMIT, script)
-    if commit is None:
-        return None
-    before, arguments = script[: commit.start()], script[commit.end() :]
-    is_quoted = re.match(r"\s*(#|(echo|printf|grep|rg) [^|]*$)", re.split(_SEPARATORS, before)[-1])
-    if is_quoted or re.search(_IN_SCRATCH_REPOSITORY, before):
-        return None
-    _, bodies = lines[before.count("\n")]
-    if bodies and "<<" in re.split(_SEPARATORS, arguments)[0]:
-        return without_trailers(bodies[-1]) or None
-    return without_trailers("\n\n".join(_message_options(arguments))) or None
+    for part in shell.split(command) if "commit" in command else ():
+        commit = re.search(_GIT_COMMIT, part.text)
+        if re.search(_IN_SCRATCH_REPOSITORY, part.text[: commit.start() if commit else None]):
+            return None
+        if commit and not part.text.startswith(("echo ", "printf ", "grep ", "rg ")):
+            messages = part.documents[-1:] or _message_options(part.text[commit.end() :])
+            return without_trailers("\n\n".join(messages)) or None
+    return None
 
 
 def branch_after(command: str, output: str, folder: str | None, *, failed: bool) -> str | None:
     """Return the branch that a command left checked out in `folder`, or None if it does not show that."""
-    script = "\n".join(line for line, _ in _lines_and_documents(command))
+    script = shell.without_documents(command)
     if not re.search(r"\bgit (checkout|switch|commit)\b", script):
         return None
     visited = re.findall(r"""\b(?:cd|pushd|git -C) +["']?([^"';&|\n]+)""", script)
     if re.search(_IN_SCRATCH_REPOSITORY, script) or any(path.strip() != folder for path in visited):
         return None
-    reported = ["".join(groups) for groups in re.findall(_BRANCH_IN_OUTPUT, output[:_READ_CHARACTERS])]
+    reported = ["".join(groups) for groups in re.findall(_BRANCH_IN_OUTPUT, output[: shell.READ_CHARACTERS])]
     if reported or failed:
         return reported[-1] if reported else None
     switches = [step for step in steps(script) if step.startswith(("git switch ", "git checkout "))]
@@ -113,19 +104,6 @@ def without_trailers(message: str) -> str:
     return "\n".join([subject, *body]).strip()
 
 
-def _lines_and_documents(command: str) -> Iterator[tuple[str, list[str]]]:
-    """Yield each line of a command, with the bodies of the here-documents that it opens."""
-    lines = iter(command[:_READ_CHARACTERS].split("\n"))
-    for line in lines:
-        ends = ["".join(groups) for groups in re.findall(_HERE_DOCUMENT, line)]
-        yield re.sub(_HERE_DOCUMENT, r"<<\1\2\3", line), [_body(lines, end) for end in ends]
-
-
-def _body(lines: Iterator[str], end: str) -> str:
-    """Take the lines up to a here-document's end, which the bracket of a `$(` may follow."""
-    return "\n".join(itertools.takewhile(lambda line: line.partition(")")[0].strip() != end, lines))
-
-
 def _without_printed_lines(printing: re.Match[str]) -> str:
     has_several_lines = re.search(r"(\n|\\n)[^'\"]", printing["text"])
     if printing["into_file"] and has_several_lines:
@@ -134,25 +112,20 @@ def _without_printed_lines(printing: re.Match[str]) -> str:
 
 
 def _message_options(arguments: str) -> list[str]:
-    lexer = shlex.shlex(arguments, posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
+    """Return the values of `-m`. More commands follow the arguments if the commit is inside a quote."""
     messages, previous = [], ""
-    try:
-        for word in lexer:
-            if re.fullmatch(r"-[a-z]*m|--message", previous):
-                messages.append(word)
-            elif word.startswith("--message="):
-                messages.append(word.removeprefix("--message="))
-            elif word in ("&&", "||", ";", "|"):
-                break
-            previous = word
-    except ValueError:  # a quote that is never closed
-        pass
+    for word in shell.words(shell.split(f"commit{arguments}")[0].text):
+        if re.fullmatch(r"-[a-z]*m|--message", previous):
+            messages.append(word)
+        elif word.startswith("--message="):
+            messages.append(word.removeprefix("--message="))
+        previous = word
     return messages
 
 
 def _only_looks(step: str) -> bool:
-    program, *arguments = re.sub(r"^(\w+=\S*\s+)+", "", step).split()
+    words = itertools.dropwhile(lambda word: re.match(r"\w+=", word), shell.words(step))
+    program, *arguments = list(words) or [""]
     if program == "git":
         return bool(_LOOKING_IN_GIT.intersection(arguments[:3]))
     edits_in_place = program == "sed" and any(word.startswith("-i") for word in arguments[:2])

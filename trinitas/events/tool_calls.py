@@ -1,9 +1,8 @@
-"""Find the files that a tool's call is about, whichever host's tool it is.
-
-The hook at every tool call imports this, so it imports little itself.
-"""
+"""Find the files that a tool's call is about, whichever host's tool it is."""
 
 import re
+
+from trinitas.events import shell
 
 _PATH_FIELDS = ("file_path", "filePath", "notebook_path", "absolute_path", "target_file", "path")
 _LIST_FIELDS = ("files", "replacements")
@@ -35,19 +34,16 @@ def files_shown_by(command: str) -> list[str]:
     if len(command) > _LONGEST_READING_COMMAND or "<<" in command:
         return []
     found = []
-    for part in command.replace("&&", ";").replace("|", ";").replace("\n", ";").split(";"):
-        if part.strip().partition(" ")[0] in _PROGRAMS_THAT_SHOW_FILES:
-            found += _file_arguments(part)
+    for part in shell.split(command):
+        if part.text.partition(" ")[0] in _PROGRAMS_THAT_SHOW_FILES:
+            found += _file_arguments(part.text)
     return list(dict.fromkeys(found))
 
 
 def _file_arguments(command: str) -> list[str]:
-    import shlex
-
-    try:
-        program, *words = shlex.split(command)
-    except ValueError:  # a quote that is never closed
+    if "$(" in command or "`" in command:  # the words of a substitution are no files
         return []
+    program, *words = shell.words(command)
     if any(word.startswith((">", "-i")) for word in words):  # it writes
         return []
     names = [word for word in words if not word.startswith(("-", "+")) and not word.isdigit()]

@@ -1,0 +1,173 @@
+"""Split a shell script into its commands, minding quotes, substitutions, comments and here-documents.
+
+Scripts come from transcripts, so they may be cut off or wrong. Whatever is left open runs to the end.
+`shlex` finds the words of one command, but knows neither substitutions nor here-documents. tree-sitter-bash
+knows both, but takes seconds on some broken scripts.
+"""
+
+import contextlib
+import re
+import shlex
+from typing import NamedTuple
+
+READ_CHARACTERS = 20_000
+LEFT_OUT = " …"
+"""Ends a line whose here-documents were taken out."""
+
+_TOKEN = re.compile(
+    r"""(?P<document>(?<!<)<<-?[ \t]*(?P<name>'[^'\n]+'|"[^"\n]+"|\\?[A-Za-z_][\w.-]*))
+    | (?P<separator>&&|\|[|&]?|[;\n]|(?<![<>])&(?!>))
+    | (?P<comment>(?<![^\s;])\#)
+    | \\[\s\S] | \$' | [\w$<>=]?\( | ['"`)]""",
+    re.VERBOSE,
+)
+_QUOTES = ("'", "$'", '"')
+
+
+class Command(NamedTuple):
+    """One command of a script, such as either side of a pipe."""
+
+    text: str
+    """As written, with its quotes and substitutions, but without the bodies of its here-documents."""
+    documents: list[str]
+    is_piped: bool
+    """Whether it reads what the command before it prints."""
+
+
+def split(script: str) -> list[Command]:
+    """Return a script's commands. Those inside a substitution stay part of the command that has it."""
+    return _Scanner(script).commands
+
+
+def without_documents(script: str) -> str:
+    """Return a script with `LEFT_OUT` in place of its here-documents' bodies."""
+    return "".join(_Scanner(script).kept)
+
+
+def words(command: str) -> list[str]:
+    """Return the words of one command without their quotes, up to any quote that is never closed."""
+    lexer = shlex.shlex(command.replace("\\\n", ""), posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    found = []
+    with contextlib.suppress(ValueError):
+        for word in lexer:
+            found.append(word)
+    return found
+
+
+class _Document(NamedTuple):
+    """A here-document whose body starts on the next line."""
+
+    name: str
+    bodies: list[str]
+    """Those of the command that opened it."""
+    depth: int
+    """How many quotes and substitutions were open there."""
+
+
+class _Scanner:
+    """Reads a script once, from left to right."""
+
+    def __init__(self, script: str) -> None:
+        self.commands: list[Command] = []
+        self.kept: list[str] = []
+        """The pieces of the script that are no here-document's body."""
+        self._script, self._position = script[:READ_CHARACTERS], 0
+        self._open: list[str] = []
+        """The quotes and substitutions that the position is in, innermost last."""
+        self._awaited: list[_Document] = []
+        self._first_piece, self._is_piped = 0, False
+        self._bodies: list[str] = []
+        while token := _TOKEN.search(self._script, self._position):
+            self._keep_until(token.start())
+            self._read(token)
+        self._keep_until(len(self._script))
+        self._end_command()
+
+    def _read(self, token: re.Match[str]) -> None:
+        text, inside = token[0], self._open[-1] if self._open else None
+        if token["document"]:
+            name = token["name"].strip("'\"\\")
+            self._awaited.append(_Document(name, self._bodies, len(self._open)))
+            self.kept.append(f"<<{name}")
+            self._position = token.end()
+        elif token["comment"] and inside not in _QUOTES:
+            if inside is None:
+                self._end_command()
+            self._keep_until(self._end_of_line())
+            if inside is None:
+                self._first_piece = len(self.kept)
+        elif inside is None and (token["separator"] or text in ("(", ")")):
+            self._separate(text)
+        elif text == "\n":
+            self._pass_line_end()
+        else:
+            self._keep_until(token.end())
+            self._open_or_close(text, inside)
+
+    def _separate(self, separator: str) -> None:
+        self._end_command()
+        self._is_piped |= separator in ("|", "|&")
+        if separator == "\n":
+            self._pass_line_end()
+        else:
+            self._keep_until(self._position + len(separator))
+        self._first_piece = len(self.kept)
+
+    def _open_or_close(self, text: str, inside: str | None) -> None:
+        if inside in ("'", "$'"):
+            # Only in $'...' does a backslash keep a quote from closing.
+            closes, opens = text in ("'", "$'") or (text, inside) == ("\\'", "'"), False
+        elif inside == '"':
+            closes, opens = text == '"', text in ("$(", "`")
+        else:
+            closes = (text, inside) in ((")", "("), ("`", "`"))
+            opens = text in (*_QUOTES, "`") or (text.endswith("(") and text != "\\(")
+        if closes:
+            self._open.pop()
+            # `<<` in a quote that spans lines is for another shell, as with ssh. Within one line it is text.
+            while inside in _QUOTES and self._awaited and self._awaited[-1].depth > len(self._open):
+                self._awaited.pop()
+        elif opens:
+            self._open.append("(" if text.endswith("(") else text)
+
+    def _pass_line_end(self) -> None:
+        """Go past a line break, and past the bodies of the here-documents that the line opened."""
+        awaited, self._awaited = self._awaited, []
+        if awaited and not self._script.endswith(LEFT_OUT, 0, self._position):
+            self.kept.append(LEFT_OUT)
+            for document in awaited:
+                document.bodies.append(self._take_body(document.name))
+            if self._script[self._position : self._position + 1] not in ("", "\n"):
+                self.kept.append("\n")
+                return
+        self._keep_until(self._position + 1)
+
+    def _take_body(self, name: str) -> str:
+        """Take the lines up to a here-document's end, which a closing bracket or quote may follow."""
+        lines = []
+        while self._position < len(self._script):
+            start = self._position = self._position + 1
+            self._position = self._end_of_line()
+            line = self._script[start : self._position]
+            rest = line.strip().removeprefix(name)
+            closers = (")", *self._open[-1:])
+            if line.lstrip().startswith(name) and (not rest or rest.lstrip().startswith(closers)):
+                self._position = start + len(line.rstrip()) - len(rest) if rest else self._position
+                break
+            lines.append(line)
+        return "\n".join(lines)
+
+    def _end_command(self) -> None:
+        text = "".join(self.kept[self._first_piece :]).strip()
+        if text:
+            self.commands.append(Command(text, self._bodies, self._is_piped))
+            self._bodies, self._is_piped = [], False
+
+    def _end_of_line(self) -> int:
+        end = self._script.find("\n", self._position)
+        return len(self._script) if end == -1 else end
+
+    def _keep_until(self, end: int) -> None:
+        self.kept.append(self._script[self._position : end])
+        self._position = end
