@@ -1,10 +1,11 @@
-"""`Memory`, the public class. Its methods only pass their arguments on."""
+"""`Memory`, the public class. Its methods turn their arguments into a draft or a filter, and pass it on."""
 
 import copy
 import os
 from collections.abc import Sequence
 from typing import Any, Self
 
+from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.git import project
 from trinitas.memory import (
@@ -20,6 +21,7 @@ from trinitas.memory import (
     summaries,
     tasks,
     templates,
+    tidying,
     timeline,
     upkeep,
     validation,
@@ -47,6 +49,7 @@ from trinitas.records import (
     Task,
 )
 from trinitas.settings import Settings
+from trinitas.store.filters import Filter
 from trinitas.times import When
 
 
@@ -131,19 +134,18 @@ class Memory:
         `supersedes` is the id of a memory that this one makes wrong. That one leaves searches and briefings,
         and can still be read by its id. `refs` are the files that it is about.
         """
-        return capturing.capture(
-            self.store,
+        draft = self.store.draft(
             ns,
-            supersedes,
             content=content,
             type=type,
             tags=tags,
             title=title,
             metadata=metadata,
             importance=importance,
-            expires_at=expires_at,
+            expires_at=times.parse(expires_at, "expires_at", through=True),
             refs=refs,
         )
+        return capturing.capture(self.store, draft, supersedes)
 
     def create(self, content: str, type: str = "note", *, ns: str | None = None, **fields: Any) -> Record:
         """Store a memory even if its text is there already.
@@ -203,20 +205,14 @@ class Memory:
 
     def concerns(self, *, ns: str | None = None) -> list[Concern]:
         """Return the notes that are stale, or that a later note repeats."""
-        from trinitas.memory import tidying
-
         return tidying.concerns(self.store, ns)
 
     def confirm(self, id: str) -> Record:
         """Record that a memory still holds. It is no concern again until something else changes."""
-        from trinitas.memory import tidying
-
         return tidying.confirm(self.store, id)
 
     def replace(self, id: str, content: str | None = None, *, by: str | None = None) -> Saved:
         """Supersede a memory by a new one with this content, or `by` one that exists."""
-        from trinitas.memory import tidying
-
         return tidying.replace(self.store, id, content, by)
 
     # Finding
@@ -248,24 +244,21 @@ class Memory:
         memories: each hit stands for its `passage`, and a memory may come more than once. `as_of` searches
         what held at that time. Otherwise the hits are checked against the code.
         """
+        within = self.scope.to_list(ns) if session_id else searching.namespaces_to_search(self.store, ns)
+        wanted = Filter(
+            namespaces=within,
+            keys=searching.keys_about_file(self.store, file, within) if file else None,
+            branch=validation.optional_name(branch, "branch"),
+            types=validation.types(type),
+            tags=tuple(validation.labels(tags, "tags")),
+            agent_id=validation.optional_name(agent_id, "agent_id"),
+            session_id=validation.optional_name(session_id, "session_id"),
+            since=times.parse(date_from, "date_from"),
+            until=times.parse(date_to, "date_to", through=True),
+            superseded=None if include_superseded else False,
+        )
         return searching.search(
-            self.store,
-            query,
-            mode=mode,
-            ns=ns,
-            limit=limit,
-            type=type,
-            tags=tags,
-            agent_id=agent_id,
-            session_id=session_id,
-            file=file,
-            branch=branch,
-            date_from=date_from,
-            date_to=date_to,
-            include_superseded=include_superseded,
-            as_of=as_of,
-            rerank=rerank,
-            detail=detail,
+            self.store, query, wanted, limit=limit, mode=mode, as_of=as_of, rerank=rerank, detail=detail
         )
 
     def recall(
@@ -349,17 +342,14 @@ class Memory:
         With `file` it lists the changes to that file too, and with `session_id` every step of that session.
         `around` is the id of a memory, whose neighbours in time are listed.
         """
-        return timeline.events(
-            self.store,
-            since=since,
-            until=until,
-            branch=branch,
-            file=file,
-            session_id=session_id,
-            around=around,
-            ns=ns,
-            limit=limit,
+        wanted = Filter(
+            namespaces=self.scope.to_list(ns) if session_id or around else self.scope.to_search(ns),
+            since=times.parse(since, "since"),
+            until=times.parse(until, "until", through=True),
+            branch=validation.optional_name(branch, "branch"),
+            session_id=validation.optional_name(session_id, "session_id"),
         )
+        return timeline.events(self.store, wanted, file, around, limit)
 
     def get(self, id: str) -> Record:
         """Return a memory, even an archived, expired or superseded one."""

@@ -17,17 +17,13 @@ _CREATABLE = {"title", "agent_id", "metadata", "tags", "refs", "importance", "pi
 
 
 def capture(
-    store: ScopedStore,
-    ns: str | None,
-    supersedes: str | None,
-    expected: dict[str, Any] | None = None,
-    **fields: Any,
+    store: ScopedStore, draft: writing.Draft, supersedes: str | None, expected: dict[str, Any] | None = None
 ) -> Saved:
     """Store a memory unless it is a duplicate, and list the memories that are similar to it.
 
     `expected` has values that the superseded memory must still have.
     """
-    saved, record = store_once(store, _draft(store, ns, fields), supersedes, expected)
+    saved, record = store_once(store, staleness.with_anchor(store, draft), supersedes, expected)
     if not saved.duplicate:
         with contextlib.suppress(StoreError):  # it is stored, and that is what the caller must hear
             others = Filter(namespaces=store.scope.to_search(record.ns), turns=False)
@@ -40,7 +36,8 @@ def create(store: ScopedStore, content: str, type: str, ns: str | None, fields: 
     """Store a memory even if it is a duplicate."""
     if unknown := fields.keys() - _CREATABLE:
         raise InvalidInput(f"{min(unknown)} cannot be set. The fields are {', '.join(sorted(_CREATABLE))}.")
-    draft = _draft(store, ns, fields | {"content": content, "type": type})
+    fields = fields | {"expires_at": times.parse(fields.get("expires_at"), "expires_at", through=True)}
+    draft = staleness.with_anchor(store, store.draft(ns, content=content, type=type, **fields))
     with store.write(within=draft.record.ns) as tx:
         return writing.insert(tx, draft)
 
@@ -69,11 +66,6 @@ def store_once(
         if outdated and outdated.id != record.id:
             record = writing.supersede(tx, outdated, record, store.settings)
     return Saved(id=record.id, duplicate=duplicate is not None, redacted=draft.redacted), record
-
-
-def _draft(store: ScopedStore, ns: str | None, fields: dict[str, Any]) -> writing.Draft:
-    expires_at = times.parse(fields.get("expires_at"), "expires_at", through=True)
-    return staleness.anchored_draft(store, ns, **fields | {"expires_at": expires_at})
 
 
 def _reaches_main_branch(store: ScopedStore, stored: Record) -> bool:

@@ -116,7 +116,8 @@ def _matches(
     time: datetime | None,
 ) -> tuple[list[_Candidate], str | None]:
     """The personas, the distilled matches and then the other matches, with the search's note."""
-    hits = searching.search(store, query, ns=ns, mode=mode, limit=limit, detail=detail, as_of=time)
+    wanted = Filter(namespaces=searching.namespaces_to_search(store, ns))
+    hits = searching.search(store, query, wanted, mode=mode, limit=limit, detail=detail, as_of=time)
     here, lower_layers = store.scope.to_search(ns), LAYERS[1:]
     with store.read() as tx:
         personas = _newest_at(time)(tx, Filter(namespaces=here, types=("persona",)), MOST_PERSONAS)
@@ -125,9 +126,8 @@ def _matches(
         )
     found = personas if hits else []
     if has_distilled:  # a search of their own, so that a mass of raw memories cannot crowd them out
-        found += searching.search(
-            store, query, ns=ns, mode=mode, limit=MOST_DISTILLED, type=lower_layers, as_of=time
-        )
+        distilled = replace(wanted, types=lower_layers)
+        found += searching.search(store, query, distilled, mode=mode, limit=MOST_DISTILLED, as_of=time)
     whole = {record.id: _without_passage(record) for record in found}
     unique = [*whole.values(), *(hit for hit in hits if hit.id not in whole)]
     sections = {layer: number for number, layer in enumerate(LAYERS)}

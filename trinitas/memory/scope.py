@@ -13,8 +13,6 @@ DEFAULT = "default"
 GLOBAL = "global"
 EVERY = "*"
 
-"""Names of namespaces. None means all of them."""
-
 
 class Scope(msgspec.Struct, frozen=True, kw_only=True):
     """One caller: their rights, their project, and the names that their writes are signed with."""

@@ -1,8 +1,9 @@
 """The open store as one caller sees it. Every feature reads and writes through this."""
 
 import contextlib
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from msgspec.structs import replace
 
@@ -19,6 +20,28 @@ if TYPE_CHECKING:
     from trinitas.search.backlog import Backlog
 
 ERASURE_SECONDS = 0.5
+
+
+class Fields(TypedDict, total=False):
+    """What a caller may say of a new memory. `Record` describes each field."""
+
+    type: str
+    content: str
+    title: str | None
+    tags: Sequence[str] | None
+    refs: Sequence[str] | None
+    metadata: dict[str, Any] | None
+    details: dict[str, Any] | None
+    importance: float | None
+    pinned: bool
+    status: str | None
+    agent_id: str | None
+    session_id: str | None
+    role: str | None
+    speaker: str | None
+    origin: str | None
+    created_at: datetime | None
+    expires_at: datetime | None
 
 
 class ScopedStore:
@@ -70,7 +93,7 @@ class ScopedStore:
             **given,
         )
 
-    def draft(self, ns: str | None, **fields: Any) -> writing.Draft:
+    def draft(self, ns: str | None, **fields: Unpack[Fields]) -> writing.Draft:
         """A `new_record` that is checked, redacted and ready for `writing.insert`."""
         return writing.prepare(self.new_record(ns, **fields), self.settings)
 

@@ -1,13 +1,12 @@
 """Check the arguments of a search, and run it."""
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
 from trinitas import times
 from trinitas.git import project
-from trinitas.memory import lookup, staleness, validation
+from trinitas.memory import lookup, past, staleness, validation
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Detail, Mode, Results
 from trinitas.search import markers
@@ -22,52 +21,28 @@ MOST_ABOUT_A_FILE = 5000
 def search(
     store: ScopedStore,
     query: str,
+    wanted: Filter,
     *,
     limit: int,
     mode: Mode = "hybrid",
-    ns: str | None = None,
-    type: str | Sequence[str] | None = None,
-    tags: Sequence[str] | None = None,
-    agent_id: str | None = None,
-    session_id: str | None = None,
-    file: str | None = None,
-    branch: str | None = None,
-    date_from: When | None = None,
-    date_to: When | None = None,
-    include_superseded: bool = False,
     as_of: When | None = None,
     rerank: bool | None = None,
     detail: Detail = "full",
 ) -> Results:
-    """The memories that match a query, best first. `Memory.search` describes the arguments."""
-    within = store.scope.to_list(ns) if session_id else namespaces_to_search(store, ns)
-    wanted = Filter(
-        namespaces=within,
-        keys=keys_about_file(store, file, within) if file else None,
-        branch=validation.optional_name(branch, "branch"),
-        types=validation.types(type),
-        tags=tuple(validation.labels(tags, "tags")),
-        agent_id=validation.optional_name(agent_id, "agent_id"),
-        session_id=validation.optional_name(session_id, "session_id"),
-        since=times.parse(date_from, "date_from"),
-        until=times.parse(date_to, "date_to", through=True),
-        superseded=None if include_superseded else False,
-    )
+    """The memories that pass a filter and match a query, best first. `Memory.search` describes the rest."""
     query = validation.text(query, "query", store.settings.max_content_length)
     mode = validation.one_of(mode, "mode", get_args(Mode))
     detail = validation.one_of(detail, "detail", get_args(Detail))
     limit = validation.count(limit, "limit")
     depth = math.ceil(limit / staleness.WINDOW) * staleness.WINDOW
     if time := times.parse(as_of, "as_of", through=True):
-        from trinitas.memory import past
-
         found = past.search(store, query, wanted, mode, depth, detail, time)
     else:
         rerank = bool(store.settings.reranker) if rerank is None else rerank
         found = store.search(query, wanted, mode, depth, rerank=rerank, detail=detail)
         staleness.mark(store, found)
     hits = Results(staleness.current_first(found)[:limit], found.mode, found.note)
-    if include_superseded:
+    if wanted.superseded is not False:
         with store.read() as tx:
             lookup.hide_successors(tx, hits)
     return hits

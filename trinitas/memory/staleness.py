@@ -98,9 +98,8 @@ def anchored_to_checkout(store: ScopedStore, record: Record) -> dict[str, Any]:
     return record.details | {anchors.WRITTEN: moment} if "commit" in moment else record.details
 
 
-def anchored_draft(store: ScopedStore, ns: str | None, **fields: Any) -> writing.Draft:
-    """As `ScopedStore.draft`, with the commit at which the memory is written."""
-    draft = store.draft(ns, **fields)
+def with_anchor(store: ScopedStore, draft: writing.Draft) -> writing.Draft:
+    """Give a draft the commit at which it is being written, and return it."""
     draft.record.details = anchored_to_checkout(store, draft.record)
     return draft
 

@@ -30,8 +30,7 @@ def handoff(
         "files": validation.labels(files, "files"),
         "next_steps": _as_list(next_steps),
     }
-    draft = staleness.anchored_draft(
-        store,
+    draft = store.draft(
         ns,
         type="handoff",
         title=validation.text(task, "task", validation.LONGEST_LABEL),
@@ -39,6 +38,7 @@ def handoff(
         content=_as_markdown(details),
         details=details,
     )
+    draft = staleness.with_anchor(store, draft)
     with store.write() as tx:
         earlier = memories.newest(tx, Filter(namespaces=[draft.record.ns], types=("handoff",)))
         new = writing.insert(tx, draft)
@@ -78,10 +78,10 @@ def decision_record(
         "consequences": _as_list(consequences),
     }
     title = validation.text(title, "title", validation.LONGEST_LABEL)
-    draft = staleness.anchored_draft(
-        store, ns, type="decision", title=title, content=_as_markdown(details), details=details, tags=tags
+    draft = store.draft(
+        ns, type="decision", title=title, content=_as_markdown(details), details=details, tags=tags
     )
-    saved, _ = capturing.store_once(store, draft, supersedes)
+    saved, _ = capturing.store_once(store, staleness.with_anchor(store, draft), supersedes)
     return saved
 
 

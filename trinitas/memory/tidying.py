@@ -92,8 +92,10 @@ def replace(
         if content.strip() == old.content.strip():
             raise InvalidInput("content is what the memory says already. If it still holds, confirm it.")
         refs = _refs_that_hold(store, old)
-        kept = {"type": old.type, "tags": old.tags, "refs": refs, "importance": old.importance}
-        return capturing.capture(store, old.ns, id, expected, content=content, **kept)
+        draft = store.draft(
+            old.ns, content=content, type=old.type, tags=old.tags, refs=refs, importance=old.importance
+        )
+        return capturing.capture(store, draft, id, expected)
     with store.write() as tx:
         old, new = lookup.find(tx, id), lookup.latest(tx, by, "by")
         editing.check_unchanged(tx, old, expected or {})

@@ -6,42 +6,22 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from trinitas import times
 from trinitas.memory import lookup, searching, validation
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMMAND, EDIT, READ, SESSION, Page, Record
 from trinitas.store import memories
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
-from trinitas.times import When
 
 _SMALL_STEPS = (READ, EDIT, COMMAND)
 
 
-def events(
-    store: ScopedStore,
-    *,
-    since: When | None,
-    until: When | None,
-    branch: str | None,
-    file: str | None,
-    session_id: str | None,
-    around: str | None,
-    ns: str | None,
-    limit: int,
-) -> Page:
+def events(store: ScopedStore, wanted: Filter, file: str | None, around: str | None, limit: int) -> Page:
     """Return the newest matching events, oldest first. `Memory.timeline` describes the arguments."""
     limit = validation.count(limit, "limit")
-    wanted = Filter(
-        namespaces=store.scope.to_list(ns) if session_id or around else store.scope.to_search(ns),
-        since=times.parse(since, "since"),
-        until=times.parse(until, "until", through=True),
-        branch=validation.optional_name(branch, "branch"),
-        session_id=validation.optional_name(session_id, "session_id"),
-    )
     if file:
         wanted = replace(wanted, keys=searching.keys_about_file(store, file, wanted.namespaces))
-    elif not (session_id or around):
+    elif not (wanted.session_id or around):
         wanted = replace(wanted, turns=False)
     with store.read() as tx:
         if around:

@@ -106,7 +106,7 @@ class Minds(Capability):
     def query(self, text: str, mind_id: str | None = None, limit: int = 5) -> Results:
         """Search one Mind. Unlike `Memory.search`, it leaves `global` out."""
         ns = self.find(mind_id).ns
-        return searching.search(self.store.scoped(allowed=(ns,)), text, ns=ns, limit=limit)
+        return searching.search(self.store.scoped(allowed=(ns,)), text, Filter(namespaces=[ns]), limit=limit)
 
     def path_of(self, record: Record) -> str:
         """Return an entry's path within its folder, or its id if `entry` could not find it by a path."""

@@ -3,13 +3,14 @@
 from trinitas.memory import searching
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
+from trinitas.store.filters import Filter
 
 MAX_KEY_WORDS = 25
 SCANNED_CHARACTERS = 50_000
 
 
 def related_memories(
-    store: ScopedStore, text: str, ns: str, limit: int, types: tuple[str, ...] | None = None
+    store: ScopedStore, text: str, ns: str, limit: int, types: tuple[str, ...] = ()
 ) -> list[Record]:
     """Search for the memories related to a text. A long text is reduced to its key words first."""
     from trinitas.text.query import LONGEST_QUERY
@@ -19,4 +20,5 @@ def related_memories(
         text = " ".join(key_words("", text[:SCANNED_CHARACTERS], MAX_KEY_WORDS))
     if not text.strip():
         return []
-    return list(searching.search(store, text, ns=ns, limit=limit, type=types, rerank=False))
+    wanted = Filter(namespaces=searching.namespaces_to_search(store, ns), types=types)
+    return list(searching.search(store, text, wanted, limit=limit, rerank=False))

@@ -101,8 +101,16 @@ def timeline(
     limit: Limit = 20,
 ) -> Json:
     """List past sessions and events by time. For a subject, use search."""
-    conditions = {name: value for name, value in locals().items() if name not in ("memory", "limit")}
-    events = memory.timeline(limit=min(limit, 200), **conditions)
+    events = memory.timeline(
+        since=since,
+        until=until,
+        branch=branch,
+        file=file,
+        session_id=session_id,
+        around=around,
+        ns=ns,
+        limit=min(limit, 200),
+    )
     items, is_cut = first_that_fit(map(shapes.event, reversed(events)), memory.settings.max_tokens_search)
     result: Json = {"items": items[::-1], "truncated": is_cut or events.has_more}
     if result["truncated"]:

@@ -38,8 +38,20 @@ def memory_create(
 ) -> Json:
     """Store a memory with exactly these fields, even if its text is there already. In everyday use prefer
     capture, which notices repeats."""
-    fields = {name: value for name, value in locals().items() if name != "memory"}
-    return {"id": memory.create(**fields).id}
+    record = memory.create(
+        content,
+        type,
+        ns=ns,
+        title=title,
+        agent_id=agent_id,
+        metadata=metadata,
+        tags=tags,
+        refs=refs,
+        importance=importance,
+        pinned=pinned,
+        expires_at=expires_at,
+    )
+    return {"id": record.id}
 
 
 @toolset.tool(Effect.READS)
@@ -59,10 +71,19 @@ def memory_list(
     include_expired: bool = False,
 ) -> Json:
     """Page through memories, newest first. To find them by subject, use search."""
-    conditions = {
-        name: value for name, value in locals().items() if name not in ("memory", "limit", "cursor")
-    }
-    wanted = reading.list_filter(memory.store, **conditions)
+    wanted = reading.list_filter(
+        memory.store,
+        ns=ns,
+        types=types,
+        tags=tags,
+        agent_id=agent_id,
+        pinned=pinned,
+        archived=archived,
+        include_superseded=include_superseded,
+        include_expired=include_expired,
+        before=before,
+        after=after,
+    )
     limit = min(limit, MAX_LISTED)
     cursors = []
 

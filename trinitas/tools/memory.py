@@ -191,11 +191,26 @@ def memory_update(
     clear: Annotated[Tags, about("Fields to empty")] = None,
 ) -> Json:
     """Edit, pin or archive a memory; history is kept. If the fact changed, capture with supersedes."""
-    changes = {
-        name: value
-        for name, value in locals().items()
-        if value is not None and name not in ("memory", "id", "clear")
+    fields = {
+        "content": content,
+        "title": title,
+        "type": type,
+        "ns": ns,
+        "tags": tags,
+        "refs": refs,
+        "metadata": metadata,
+        "importance": importance,
+        "pinned": pinned,
+        "archived": archived,
+        "agent_id": agent_id,
+        "created_at": created_at,
+        "expires_at": expires_at,
+        "superseded_by": superseded_by,
+        "session_id": session_id,
+        "role": role,
+        "speaker": speaker,
     }
+    changes = {name: value for name, value in fields.items() if value is not None}
     if not (changes or clear):
         raise InvalidInput("Nothing to change. Give a field, such as content, tags or pinned.")
     cleared = dict.fromkeys(clear or ())
