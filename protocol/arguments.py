@@ -84,7 +84,7 @@ class Arguments:
         raise BadArguments(f"{path or 'The arguments'} must be {_expectation(kind)}, not {shown}.")
 
     def _tidy_fields(self, given: Json, struct: types.StructType, path: str) -> Json:
-        fields = {field.name: field for field in struct.fields}
+        fields = {field.name: field for field in _offered(struct)}
         prefix = f"{path}." if path else ""
         tidy: Json = {}
         for spelled, value in given.items():
@@ -105,6 +105,11 @@ class Arguments:
         return tidy
 
 
+def _offered(struct: types.StructType) -> list[types.Field]:
+    """The fields that a caller may pass: all but those marked `Meta(extra={"internal": True})`."""
+    return [field for field in struct.fields if "internal" not in (getattr(field.type, "extra", None) or {})]
+
+
 def _unwrap(declared: types.Type) -> tuple[types.Type, str | None, str | None]:
     """The type without its `| None`, what it holds, and its description."""
     holds = description = None
@@ -122,7 +127,7 @@ def _schema(declared: types.Type) -> Json:
     kind, _, description = _unwrap(declared)
     schema: Json = {"type": _JSON_TYPES[type(kind)], "description": description}
     if isinstance(kind, types.StructType):
-        schema["properties"] = {field.name: _schema(field.type) for field in kind.fields}
+        schema["properties"] = {field.name: _schema(field.type) for field in _offered(kind)}
         schema["required"] = [field.name for field in kind.fields if field.required] or None
     elif isinstance(kind, types.ListType):
         schema["items"] = _schema(kind.item_type)

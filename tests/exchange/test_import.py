@@ -11,11 +11,13 @@ from tests.exchange.samples import ASKED, CHATGPT, CLAUDE, ISO, SAMPLES, code_li
 from tests.races import before_next_write
 from tests.repositories import repository
 from trinitas import InvalidInput, Memory, Minds, times
-from trinitas.exchange import importing, input_files, json_values
+from trinitas.exchange import input_files
 from trinitas.exchange.formats import registry
 from trinitas.exchange.importing import Importer
 from trinitas.exchange.input_files import InputFiles, ndjson_items
-from trinitas.exchange.items import Problem
+from trinitas.files import json_values
+from trinitas.files.json_values import Problem
+from trinitas.sessions import recording
 
 KEY = "sk-proj-" + "a1B2c3D4e5" * 4
 SAVED_AS = {
@@ -156,7 +158,7 @@ def test_no_records_is_said(content):
 
 
 def test_an_interrupted_import_can_be_run_again(memory, tmp_path, monkeypatch):
-    monkeypatch.setattr(importing, "BATCH", 10)
+    monkeypatch.setattr(recording, "MOST_IN_A_WRITE", 10)
     (tmp_path / "a.ndjson").write_text(lines(*numbered(50)))
 
     def interrupted():

@@ -303,7 +303,7 @@ def test_claude_code_in_another_agents_shell_is_still_claude_code(monkeypatch):
 
 def test_the_fast_path_knows_the_hosts_as_they_are():
     hooked = [host for host in hosts.every() if host.hooks_file]
-    assert set(callers.WITHOUT_TRANSCRIPTS) == {host.id for host in hooked if not host.hooks_read_transcripts}
+    assert set(callers.WITHOUT_TRANSCRIPTS) == {host.id for host in hooked if not host.transcript_reader}
     assert set(callers.SHARED_HOOKS) == {id for host in hooked for id in host.runs_hooks_of}
 
 

@@ -19,14 +19,13 @@ from tests.hosts.histories import (
     write_lines,
 )
 from trinitas import Memory, hosts
+from trinitas.events.event import Event
 from trinitas.events.readers.base import FROM_THE_HOST, INJECTED_TAG, OF_SUBAGENTS, REWOUND, without_blocks
-from trinitas.exchange.formats.transcripts import Transcript
 from trinitas.exchange.importing import Importer
 from trinitas.exchange.input_files import InputFiles
-from trinitas.exchange.items import ImportedRecord
-from trinitas.exchange.json_values import Value
 from trinitas.files import compressed
 from trinitas.files.compressed import zstd
+from trinitas.files.json_values import Value
 from trinitas.learning.learner import Learner
 
 FILES = {
@@ -265,9 +264,9 @@ def test_a_field_of_the_wrong_shape_breaks_no_reader(sample, tmp_path, data):
     entries = getattr(histories, sample)(tmp_path)
     container, key = data.draw(st.sampled_from(list(places_in(entries))))
     container[key] = copy.deepcopy(data.draw(st.sampled_from(WRONG_VALUES)))
-    transcript = Transcript(hosts.get(sample.removeprefix("older_")), "s1", str(tmp_path))
+    transcript = hosts.get(sample.removeprefix("older_")).transcript_reader("s1", str(tmp_path))
     items = transcript.read(Value(*numbered) for numbered in enumerate(entries))
-    contents = [item.record.content for _, item in items if isinstance(item, ImportedRecord)]
+    contents = [item.content for _, item in items if isinstance(item, Event)]
     assert ASKED in contents or DONE in contents
     assert "recalled text" not in " ".join(contents)
 

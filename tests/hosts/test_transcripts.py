@@ -3,11 +3,11 @@ import pytest
 from tests.clients import run
 from tests.exchange.samples import ANSWERED, ASKED, SAMPLES, code_line, lines
 from tests.hosts.events import Session
-from trinitas import Memory, hosts, times
-from trinitas.exchange.formats.transcripts import Transcript
+from trinitas import Memory
+from trinitas.events.event import Event
+from trinitas.events.readers.claude_code import ClaudeCodeTranscript
 from trinitas.exchange.input_files import InputFiles
-from trinitas.exchange.items import ImportedRecord
-from trinitas.hooks import turns
+from trinitas.hooks import transcript_tail
 from trinitas.hooks.state import START
 
 SKILL_CALL = (
@@ -30,30 +30,30 @@ def stored_turns(path):
         ]
 
 
-def records_in(path):
-    return [item for _, item in InputFiles(path).items() if isinstance(item, ImportedRecord)]
+def events_in(items):
+    return [item for _, item in items if isinstance(item, Event)]
 
 
-@pytest.mark.parametrize("chunk_bytes", [1, turns.CHUNK_BYTES])
+@pytest.mark.parametrize("chunk_bytes", [1, transcript_tail.CHUNK_BYTES])
 def test_hooks_and_import_read_the_same_turns(tmp_path, monkeypatch, chunk_bytes):
-    monkeypatch.setattr(turns, "CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setattr(transcript_tail, "CHUNK_BYTES", chunk_bytes)
     (path := tmp_path / "s1.jsonl").write_text(TRANSCRIPT, encoding="utf-8")
-    batches = turns.from_transcript(Transcript(hosts.get("claude-code"), "s1"), path, START)
-    read = [turns.as_turn(one) for batch, _ in batches for one in batch]
-    hooked = [(one.source, one.role or None, one.content, one.created_at) for one in read]
+    batches = transcript_tail.read(ClaudeCodeTranscript("s1"), path, START)
+    hooked = [
+        (one.source, one.role, one.content, one.created_at) for part, _ in batches for one in events_in(part)
+    ]
     imported = [
-        (next(iter(one.sources)).hex(), one.record.role, one.record.content, times.iso(one.record.created_at))
-        for one in records_in(path)
+        (one.source, one.role, one.content, one.created_at) for one in events_in(InputFiles(path).items())
     ]
     assert hooked == imported
     assert [content for _, _, content, _ in hooked] == SAID
 
 
 def test_a_hook_passes_over_a_line_that_is_too_long(tmp_path, monkeypatch):
-    monkeypatch.setattr(turns.json_values, "LONGEST_RECORD", 5000)
+    monkeypatch.setattr(transcript_tail.json_values, "LONGEST_RECORD", 5000)
     (path := tmp_path / "s1.jsonl").write_text(f"{'x' * 12_000}\n{TRANSCRIPT}\n{'x' * 100}", "utf-8")
-    ((batch, position),) = turns.from_transcript(Transcript(hosts.get("claude-code"), "s1"), path, START)
-    assert [one.record.content for one in batch] == SAID
+    ((batch, position),) = transcript_tail.read(ClaudeCodeTranscript("s1"), path, START)
+    assert [one.content for one in events_in(batch)] == SAID
     assert position.offset == path.stat().st_size - 100  # the last one is still being written
 
 
@@ -75,5 +75,5 @@ def test_hooks_and_import_store_the_same_turns(tmp_path):
 )
 def test_a_turn_keeps_the_source_that_existing_stores_know_it_by(tmp_path, name, expected):
     (tmp_path / name).write_text(SAMPLES[name][0], encoding="utf-8")
-    reply = records_in(tmp_path / name)[-1]
-    assert [source.hex() for source in reply.sources] == [expected]
+    reply = events_in(InputFiles(tmp_path / name).items())[-1]
+    assert reply.source == expected

@@ -17,8 +17,9 @@ from tests.hosts import histories
 from tests.repositories import git, repository
 from trinitas import Distiller, Memory, Minds, Reasoner, Reviews
 from trinitas.access import Access
+from trinitas.events.event import Batch, Event
 from trinitas.minds.describing import describe_some
-from trinitas.sessions.reminding import Sessions, Turn
+from trinitas.sessions import recording
 from trinitas.store import audit_lines, migrations
 
 REMOTE = "https://example.invalid/shop.git"
@@ -44,9 +45,8 @@ def furnish(memory):
     memory.merge([new.id, memory.summarize(note.id).id])
     memory.capture("Our dog is a beagle.", "preference", ns="global")
     memory.store_turn("talk", "user", "Who signs off refunds?", speaker="customer")
-    Sessions.over(memory).record(
-        "hooked", [Turn("66" * 16, "user", "Port the gateway", "2026-03-14")], "claude-code"
-    )
+    turn = Event("66" * 16, "user", "Port the gateway", "2026-03-14")
+    recording.record_batch(memory.store, Batch("hooked", [turn], "claude-code", None, None))
 
     distiller, reviews, reasoner = Distiller.over(memory), Reviews.over(memory), Reasoner.over(memory)
     for layer in ("atom", "scenario", "persona"):

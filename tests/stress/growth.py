@@ -13,11 +13,10 @@ from tests.exchange.samples import code_line, lines
 from tests.hosts import histories
 from tests.repositories import repository
 from trinitas import Memory, Minds, Reviews, hosts
-from trinitas.exchange.formats.transcripts import Transcript
 from trinitas.exchange.importing import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.files import pdf
-from trinitas.hooks import turns
+from trinitas.hooks import transcript_tail
 from trinitas.hooks.state import START
 from trinitas.hosts.base import PastSession
 from trinitas.learning import history
@@ -98,7 +97,7 @@ def claude_code_session(size):
 
 def hooking(size):
     path = folder_of({"a.jsonl": claude_code_session(size)}) / "a.jsonl"
-    return lambda: list(turns.from_transcript(Transcript(hosts.get("claude-code")), path, START))
+    return lambda: list(transcript_tail.read(hosts.get("claude-code").transcript_reader(), path, START))
 
 
 def learning_instructions(size):

@@ -14,10 +14,10 @@ if __name__ == "__main__":
     migrations.STEPS += [_STEP] * int(sys.argv.pop(1))
     if sys.argv[1] != "serve":
         from trinitas.cli import learn, lifecycle, moving, upkeep  # noqa: F401
-        from trinitas.exchange import importing
-        from trinitas.hooks import handler, turns  # noqa: F401
+        from trinitas.hooks import handler, transcript_tail  # noqa: F401
+        from trinitas.sessions import recording
 
-        importing.BATCH = 50
-        turns.CHUNK_BYTES = 10_000
+        recording.MOST_IN_A_WRITE = 50
+        transcript_tail.CHUNK_BYTES = 10_000
         print("beginning", flush=True)
     main()

@@ -5,18 +5,23 @@ import functools
 import json
 from pathlib import Path
 
+import msgspec
+
 from tests.exchange.samples import code_line
 from tests.hosts import histories
 from trinitas import InvalidInput, hosts
-from trinitas.exchange.formats.transcripts import Transcript
+from trinitas.events.event import Event
+from trinitas.events.opt_out import OptOuts
+from trinitas.events.report import Report
 from trinitas.exchange.importing import Importer
-from trinitas.hooks import turns
+from trinitas.hooks import transcript_tail
 from trinitas.hooks.state import START
 from trinitas.hosts.base import PastSession
 from trinitas.learning import history
+from trinitas.sessions import recording
 
-HOSTS = {host.id: host for host in hosts.every() if host.transcript_reader()}
-"""Asking for the readers imports them, which must happen while the fuzzer instruments imports."""
+HOSTS = {host.id: host for host in hosts.every() if host.transcript_reader}
+"""Asking for the hosts imports their readers, which must happen while the fuzzer instruments imports."""
 _FOLDER = Path("/nowhere/shop")
 _REPORT = "The tax table is read in two places."
 _NOTIFICATION = f"<task-notification><summary>Look</summary><result>{_REPORT}</result></task-notification>"
@@ -30,8 +35,12 @@ def read(host, open_store, data):
     position = START
     for written in (data[: len(data) // 2], data):
         path.write_bytes(written)
-        for batch, reached in turns.from_transcript(Transcript(host, "s"), path, position):
-            json.dumps([reached, *(turns.as_turn(one).details for one in batch)])
+        for items, reached in transcript_tail.read(host.transcript_reader("s"), path, position):
+            events = [item for _, item in items if isinstance(item, Event)]
+            json.dumps(reached)
+            msgspec.json.encode(
+                recording.screened(events, memory.settings, OptOuts(memory.settings), Report())
+            )
             position = reached
 
     source = PastSession(path)

@@ -8,11 +8,11 @@ from types import SimpleNamespace
 
 from tests.repositories import git, repository
 from trinitas import Memory, Reviews, times
+from trinitas.events.event import Batch, Event
 from trinitas.files.private_files import make_folder
 from trinitas.hooks import injections
 from trinitas.hooks.places import hooks_folder
-from trinitas.memory.spool import Turn
-from trinitas.sessions.reminding import Sessions
+from trinitas.sessions import recording
 
 NS = "shop"
 PLAIN_SCREENS = (
@@ -84,10 +84,10 @@ ORDERS = [
 def record_session(memory, session_id, steps, began, host="claude-code", branch="main"):
     """Store a session as the hooks would, with three minutes between its steps."""
     turns = [
-        Turn(uuid.uuid4().hex, created_at=times.iso(began + timedelta(minutes=3 * n)), branch=branch, **step)
+        Event(uuid.uuid4().hex, created_at=times.iso(began + timedelta(minutes=3 * n)), branch=branch, **step)
         for n, step in enumerate(steps)
     ]
-    Sessions(memory).record(session_id, turns, host)
+    recording.record_batch(memory.store, Batch(session_id, turns, host, None, None))
 
 
 def log_injection(memory, session_id, time, event, tokens, reasons, ns=NS):

@@ -26,8 +26,9 @@ from trinitas.cli.common import (
     say_json,
 )
 from trinitas.errors import InvalidInput
+from trinitas.events.report import Report
 from trinitas.exchange.exporting import Exporter
-from trinitas.exchange.importing import Imported, Importer
+from trinitas.exchange.importing import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.files.private_files import atomic_write
 from trinitas.memory import Memory
@@ -134,7 +135,7 @@ def _on_disk(path: str) -> Iterator[Path]:
         yield copy
 
 
-def _print_imported(outcome: Imported, files: InputFiles, dry_run: bool) -> None:
+def _print_imported(outcome: Report, files: InputFiles, dry_run: bool) -> None:
     for failure in outcome.failures:
         say(failure)
     summary = "Dry run: " if dry_run else ""
@@ -152,7 +153,7 @@ def _print_imported(outcome: Imported, files: InputFiles, dry_run: bool) -> None
     _print_left_out(outcome, files)
 
 
-def _print_left_out(outcome: Imported, files: InputFiles) -> None:
+def _print_left_out(outcome: Report, files: InputFiles) -> None:
     known = outcome.skipped - outcome.forgotten - outcome.private
     if known:
         say(f"{known:,} had been stored already.")

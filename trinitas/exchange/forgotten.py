@@ -1,11 +1,10 @@
-"""Recognise what was forgotten when a file or a hook offers it again."""
+"""Recognise what was forgotten when a file offers it again."""
 
 from trinitas.exchange.items import ImportedRecord
 from trinitas.memory import tombstones
 from trinitas.records import Record
-from trinitas.store import memories, sources
+from trinitas.store import sources
 from trinitas.store.database import Transaction
-from trinitas.store.filters import Filter
 
 
 def is_forgotten(tx: Transaction, imported: ImportedRecord) -> bool:
@@ -13,13 +12,8 @@ def is_forgotten(tx: Transaction, imported: ImportedRecord) -> bool:
     record = imported.record
     if any(sources.tombstone(tx, name) for name in unique_names(imported)):
         return True
-    if not _is_in_a_session(record):
-        return False
     # An export's session ids are the user's own, so another namespace may use the same one.
-    through = tombstones.cut_off(tx, str(record.session_id), record.ns, is_unique=not imported.has_own_id)
-    if through is None:
-        return False
-    return record.created_at <= through or (not imported.has_own_id and _answers_forgotten_prompt(tx, record))
+    return _is_in_a_session(record) and tombstones.is_cut_off(tx, record, is_unique=not imported.has_own_id)
 
 
 def was_forgotten_by_id(tx: Transaction, id: str) -> bool:
@@ -28,22 +22,9 @@ def was_forgotten_by_id(tx: Transaction, id: str) -> bool:
 
 
 def extend_to_copies(tx: Transaction, imported: ImportedRecord) -> None:
-    """Leave tombstones for a forgotten turn that was just skipped.
-
-    If it is a copy in a fork, the fork is forgotten as far as its original was.
-    """
-    turn = imported.record
-    if not _is_in_a_session(turn) or imported.has_own_id:
-        return
-    session_id = str(turn.session_id)
-    stamps = [one.stamp for name in unique_names(imported) for one in sources.tombstones_of(tx, name)]
-    cut_offs = [tombstones.cut_off(tx, session_id, turn.ns), *map(tombstones.cut_off_in, stamps)]
-    through = max(filter(None, cut_offs), default=None)
-    if through is None:
-        return
-    tombstones.add_session(tx, turn.ns, session_id, through)
-    for name in imported.sources:
-        sources.add_tombstone(tx, name, tombstones.cut_off_stamp(through))
+    """Leave tombstones for a forgotten turn of a chat that was just skipped."""
+    if _is_in_a_session(imported.record) and not imported.has_own_id:
+        tombstones.extend_to_copy(tx, imported.record, imported.sources, unique_names(imported))
 
 
 def unique_names(imported: ImportedRecord) -> list[bytes]:
@@ -54,17 +35,7 @@ def unique_names(imported: ImportedRecord) -> list[bytes]:
         names += [name for name in imported.sources if name != imported.slot]
     if _is_in_a_session(record) and record.origin:
         names.append(tombstones.of_turn(record))
-    if imported.stand_in:
-        names.append(imported.stand_in)
     return names
-
-
-def _answers_forgotten_prompt(tx: Transaction, turn: Record) -> bool:
-    """Whether a turn is a reply in a forgotten session where the user has said nothing since."""
-    if turn.role == "user":
-        return False
-    earlier = Filter.in_any_state([turn.ns], session_id=turn.session_id, turns=True, until=turn.created_at)
-    return not memories.newest(tx, earlier, 1)
 
 
 def _is_in_a_session(record: Record) -> bool:

@@ -1,62 +1,31 @@
-"""Store what the readers give, once each, in short writes that other writers can come between."""
+"""Store what the readers give, once each, in short writes that other writers can come between.
 
-import contextlib
-from collections import Counter
+A transcript's events are passed on to `sessions/recording.py`. All else is stored here.
+"""
+
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-import msgspec
 from msgspec.structs import asdict, replace
 
-from trinitas import redaction
 from trinitas.errors import Forbidden, InvalidInput
+from trinitas.events.event import Event
+from trinitas.events.opt_out import OptOuts
+from trinitas.events.report import LeftOut, Report
 from trinitas.exchange import forgotten, other_items
-from trinitas.exchange.items import ImportedRecord, Item, LeftOut, Located, OtherItem
+from trinitas.exchange.items import ImportedRecord, Item, Located, OtherItem
 from trinitas.exchange.validation import PROVENANCE, Validator
-from trinitas.git import project
-from trinitas.memory import validation, writing
+from trinitas.memory import writing
 from trinitas.memory.lookup import ELSEWHERE
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
 from trinitas.redaction import private_sections
-from trinitas.sessions import digests
+from trinitas.sessions import recording
 from trinitas.store import distilled, history, memories, minds, sources
 from trinitas.store.database import Transaction
 
-BATCH = 2000
-BATCH_CHARACTERS = 1_000_000
-MOST_FAILURES_KEPT = 10_000
-MOST_PLACES_KEPT = 5
-_ACTIVITY = "commands, edits and other activity, since TRINITAS_CAPTURE is not `all`"
 _NOT_UPSERTED = ("key", "id", "version", "updated_at", *PROVENANCE)
 _FROM_A_NOTE = ("content", "title", "type", "tags", "metadata", "status")
-
-
-class Omissions(msgspec.Struct):
-    """How much an import left out for one reason."""
-
-    count: int = 0
-    places: list[str] = []
-    """The first few files or lines."""
-
-
-class Imported(msgspec.Struct):
-    """What an import did."""
-
-    added: int = 0
-    updated: int = 0
-    skipped: int = 0
-    forgotten: int = 0
-    """How many of the skipped records had been forgotten."""
-    private: int = 0
-    """How many of the skipped records were said during an opt-out, or are all inside `<private>` tags."""
-    failed: int = 0
-    failures: list[str] = []
-    left_out: dict[str, Omissions] = {}
-    """What the files hold that is not meant to be stored, by the reason."""
-    namespaces: Counter[str] = msgspec.field(default_factory=Counter)
-    """Where the added ones went."""
-    types: Counter[str] = msgspec.field(default_factory=Counter)
 
 
 class _Prepared(NamedTuple):
@@ -79,42 +48,31 @@ class Importer:
         dry_run: bool = False,
         upsert: bool = False,
         revive: bool = False,
-        place: str | None = None,
     ) -> None:
         """Prepare to import into `store`.
 
         `into` overrides the records' namespaces. `dry_run` only counts. `upsert` edits a memory whose id is
-        known, and `revive` lets forgotten records come back. `place` is for the digests of sessions that
-        name no folder.
+        known, and `revive` lets forgotten records come back.
         """
-        self.outcome = Imported()
+        self.outcome = Report()
         self._store = store
         self._validator = Validator(store, into)
         self._dry_run, self._upsert, self._revive = dry_run, upsert, revive
         self._expects_known = True
         """Looking a record up before it is prepared pays only while many turn out to be known."""
         self._has_tombstones = True
-        self._place = place
-        self._sessions: dict[tuple[str, str], str | None] = {}
-        """The namespace and id of each session that a transcript gave, with its place."""
+        self._opt_outs = OptOuts(store.settings)
         self._unindexed: list[writing.Draft] = []
         self._seen_in_dry_run: set[tuple[str, bytes]] = set()
 
-    def run(self, items: Iterable[Located]) -> Imported:
+    def run(self, items: Iterable[Located]) -> Report:
         """Import the items. One that is wrong is counted as failed, and the others are still stored."""
         self._store.scope.check_writable()
-        for batch in _batches(items):
-            skipped_before = self.outcome.skipped
-            prepared = self._prepare(batch)
-            if prepared:
-                with self._transaction_for(prepared) as tx:
-                    self._store_batch(tx, prepared)
-            self._expects_known = self.outcome.skipped > skipped_before
-        if not self._dry_run:
-            self._refresh_digests()
+        write = recording.preview if self._dry_run else recording.record
+        write(self._store, self._import_all_but_events(items), self.outcome, revive=self._revive)
         return self.outcome
 
-    def run_all_or_nothing(self, items: Iterable[Located]) -> Imported:
+    def run_all_or_nothing(self, items: Iterable[Located]) -> Report:
         """Import the items in one write. If any is wrong, raise `InvalidInput` and store none."""
         prepared = self._prepare(list(items))
         with self._store.write(bulk=True) as tx:
@@ -126,10 +84,28 @@ class Importer:
                 )
         return self.outcome
 
-    def _refresh_digests(self) -> None:
-        for (ns, session_id), place in self._sessions.items():
-            with contextlib.suppress(Forbidden, InvalidInput):  # its turns were refused, and reported, too
-                digests.refresh(self._store, ns, validation.name(session_id, "session_id"), place)
+    def _import_all_but_events(self, items: Iterable[Located]) -> Iterator[Event]:
+        """Import the items as they come, but yield those that are events, each in its namespace."""
+        for batch in recording.in_writes(items, _characters_in):
+            self._import([one for one in batch if not isinstance(one[1], Event)])
+            for where, item in batch:
+                if not isinstance(item, Event):
+                    continue
+                try:
+                    item.ns = self._validator.namespace(item.ns or "", item.folder)
+                except (InvalidInput, Forbidden) as error:
+                    self.outcome.fail(where, error)
+                else:
+                    yield item
+
+    def _import(self, batch: list[Located]) -> None:
+        if not batch:
+            return
+        skipped_before = self.outcome.skipped
+        if prepared := self._prepare(batch):
+            with self._store.read() if self._dry_run else self._store.write(bulk=True) as tx:
+                self._store_batch(tx, prepared)
+        self._expects_known = self.outcome.skipped > skipped_before
 
     # Before the write
 
@@ -145,78 +121,32 @@ class Importer:
                 prepared.append((where, item))
         return prepared
 
-    def _transaction_for(self, batch: _Batch) -> contextlib.AbstractContextManager[Transaction]:
-        if self._dry_run:
-            return self._store.read()
-        return self._store.write(bulk=True, within=self._only_namespace(batch))
-
-    def _only_namespace(self, batch: _Batch) -> str | None:
-        """The one namespace that a batch from a transcript adds to. Other imports may reach further."""
-        if self._revive or self._upsert:
-            return None
-        namespaces = set()
-        for _, item in batch:
-            if not isinstance(item, _Prepared):
-                return None
-            if item.imported.has_own_id or not item.imported.is_from_transcript:
-                return None
-            namespaces.add(item.imported.record.ns)
-        return namespaces.pop() if len(namespaces) == 1 else None
-
     def _check(self, tx: Transaction, where: str, item: Item) -> ImportedRecord | OtherItem | None:
         """The item as it may be stored, or None if it is wrong, private or stored already."""
+        assert not isinstance(item, Event)
         if isinstance(item, LeftOut):
-            self._leave_out(where, item)
+            self.outcome.leave_out(where, item)
             return None
         try:
             if isinstance(item, ImportedRecord) and self._is_private(item):
-                self.outcome.skipped += 1
-                self.outcome.private += 1
-                return None
-            if isinstance(item, ImportedRecord) and not self._is_captured(item):
-                self._leave_out(where, LeftOut(_ACTIVITY))
+                self.outcome.count_private()
                 return None
             placed = self._validator.placed(item)
             if not isinstance(placed, ImportedRecord):
                 return placed
-            if placed.is_from_transcript and placed.record.session_id:
-                session = (placed.record.ns, placed.record.session_id)
-                if session not in self._sessions:
-                    self._sessions[session] = self._place_of(placed.folder)
             if self._expects_known and self._is_stored(tx, placed):
                 self.outcome.skipped += 1
                 return None
             return self._validator.sanitized(tx, placed)
         except (InvalidInput, Forbidden) as error:
-            self._fail(where, error)
+            self.outcome.fail(where, error)
             return None
 
     def _is_private(self, imported: ImportedRecord) -> bool:
         content = imported.record.content
         if isinstance(content, str) and content and not private_sections.strip(content):
             return True
-        return imported.is_from_transcript and self._validator.is_opted_out(imported)
-
-    def _is_captured(self, imported: ImportedRecord) -> bool:
-        is_activity = imported.is_from_transcript and imported.record.is_activity
-        return not is_activity or self._store.settings.capture == "all"
-
-    def _place_of(self, folder: str | None) -> str | None:
-        """The place for a session's digest: its folder, unless that is in a git project."""
-        return project.place_of(folder) if folder and not project.around(folder) else self._place
-
-    def _leave_out(self, where: str, item: LeftOut) -> None:
-        if not item.number:
-            return
-        omissions = self.outcome.left_out.setdefault(item.reason, Omissions())
-        omissions.count += item.number
-        if len(omissions.places) < MOST_PLACES_KEPT and where not in omissions.places:
-            omissions.places.append(where)
-
-    def _fail(self, where: str, cause: object) -> None:
-        self.outcome.failed += 1
-        if len(self.outcome.failures) < MOST_FAILURES_KEPT:
-            self.outcome.failures.append(f"{where}: {redaction.redact(str(cause)[:500])}")
+        return self._opt_outs.covers_folder(imported.folder)
 
     # What the store knows
 
@@ -257,15 +187,14 @@ class Importer:
                     ns = self._validator.namespace("")
                     other_items.store(tx, item, ns, self._store.settings, revive=self._revive)
             except (InvalidInput, Forbidden) as error:
-                self._fail(where, error)
+                self.outcome.fail(where, error)
         writing.index_all(tx, self._unindexed)
 
     def _store_record(self, tx: Transaction, imported: ImportedRecord, draft: writing.Draft) -> None:
         if self._is_stored(tx, imported):  # another process may have been quicker
             self.outcome.skipped += 1
         elif self._is_forgotten(tx, imported):
-            self.outcome.skipped += 1
-            self.outcome.forgotten += 1
+            self.outcome.count_forgotten()
             if not self._dry_run:
                 forgotten.extend_to_copies(tx, imported)
         elif self._dry_run:
@@ -282,7 +211,7 @@ class Importer:
         elif self._duplicate_of(tx, imported) or not self._seen_in_dry_run.isdisjoint(names):
             self.outcome.skipped += 1
         else:
-            self._count_added(record)
+            self.outcome.count_added(record)
         self._seen_in_dry_run |= names
 
     def _store_memory(self, tx: Transaction, imported: ImportedRecord, draft: writing.Draft) -> None:
@@ -291,8 +220,6 @@ class Importer:
             key = self._edit(tx, old, _changes_since_last_import(old, imported))
         elif duplicate_key := self._duplicate_of(tx, imported):
             key = duplicate_key
-            if imported.stand_in:
-                sources.remove(tx, record.ns, imported.stand_in)
             self.outcome.skipped += 1
         elif self._upsert and (old := memories.by_id(tx, record.id)):
             key = self._edit(tx, old, _changes(old, record))
@@ -318,7 +245,7 @@ class Importer:
         if self._has_tombstones and (self._revive or self._upsert):
             for name in forgotten.unique_names(imported):
                 sources.remove_tombstones(tx, name)
-        self._count_added(draft.record)
+        self.outcome.count_added(draft.record)
         return key
 
     def _earlier_state(self, tx: Transaction, imported: ImportedRecord) -> Record | None:
@@ -336,8 +263,6 @@ class Importer:
     def _duplicate_of(self, tx: Transaction, imported: ImportedRecord) -> int | None:
         """The key of the memory that the store has already for a record with no id to be known by."""
         record = imported.record
-        if imported.stand_in:
-            return _key_made_from(tx, record.ns, [imported.stand_in])
         if imported.has_own_id or record.is_turn or record.is_activity:
             return None
         if imported.on_change:  # its file may have been moved
@@ -346,11 +271,6 @@ class Importer:
                 return key
         duplicate = memories.duplicate_of(tx, record)
         return duplicate.key if duplicate else None
-
-    def _count_added(self, record: Record) -> None:
-        self.outcome.added += 1
-        self.outcome.namespaces[record.ns] += 1
-        self.outcome.types[record.type] += 1
 
 
 def _key_made_from(tx: Transaction, ns: str, names: Iterable[bytes]) -> int | None:
@@ -380,13 +300,8 @@ def _changes(old: Record, new: Record) -> dict[str, Any]:
     }
 
 
-def _batches(items: Iterable[Located]) -> Iterator[list[Located]]:
-    batch: list[Located] = []
-    size = 0
-    for where, item in items:
-        batch.append((where, item))
-        size += len(item.record.content) if isinstance(item, ImportedRecord) else 0
-        if len(batch) == BATCH or size > BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    yield batch
+def _characters_in(located: Located) -> int:
+    _, item = located
+    if isinstance(item, ImportedRecord):
+        return len(item.record.content)
+    return len(item.content) if isinstance(item, Event) else 0

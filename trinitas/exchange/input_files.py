@@ -18,11 +18,13 @@ import msgspec
 
 from trinitas import times
 from trinitas.errors import InvalidInput
-from trinitas.exchange import json_values
+from trinitas.events.event import Event
+from trinitas.events.report import LeftOut
 from trinitas.exchange.formats import own, registry, servers
 from trinitas.exchange.formats.reader import InputFile
-from trinitas.exchange.items import ImportedRecord, Item, LeftOut, Located, Problem
-from trinitas.files import compressed, text_files
+from trinitas.exchange.items import ImportedRecord, Item, Located
+from trinitas.files import compressed, json_values, text_files
+from trinitas.files.json_values import Problem
 
 LARGEST_ARCHIVE_BYTES = 4 * 2**30
 MOST_ARCHIVE_FILES = 100_000
@@ -199,13 +201,11 @@ class InputFiles:
 
     def _place_beside_transcripts(self, file: InputFile, item: Item) -> None:
         """Give a note that Claude Code wrote the project of the transcripts beside its folder."""
-        if not isinstance(item, ImportedRecord):
-            return
         folder = posixpath.dirname(file.path)
-        if item.folder:
+        if isinstance(item, Event) and item.folder:
             self._folders.setdefault(folder, item.folder)
-        elif _is_note_of_claude_code(file) and (project := self._folders.get(posixpath.dirname(folder))):
-            item.folder, item.is_from_transcript = project, True
+        elif isinstance(item, ImportedRecord) and _is_note_of_claude_code(file):
+            item.folder = self._folders.get(posixpath.dirname(folder))
 
     def _read(self, file: InputFile, stream: IO[bytes]) -> Iterator[Located]:
         for reader in self._file_readers:

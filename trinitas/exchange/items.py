@@ -6,6 +6,9 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from trinitas import times
+from trinitas.events.event import Event
+from trinitas.events.report import LeftOut
+from trinitas.files.json_values import Problem
 from trinitas.memory import writing
 from trinitas.records import Record
 from trinitas.store import sources
@@ -24,15 +27,11 @@ class ImportedRecord(msgspec.Struct):
     history: list[Record] = []
     is_distilled: bool = False
     folder: str | None = None
-    """The working directory of its session, which decides its project."""
-    is_from_transcript: bool = False
-    """Whether a project's opt-out applies to it."""
+    """The folder of the sessions that wrote it. That decides its project, whose opt-out applies."""
     slot: bytes | None = None
     """The one of `sources` that names its place and not its text. It is unique only within a namespace."""
     on_change: Literal["append", "replace"] | None = None
     """What to do with the stored memory's text if `slot` is known with another stamp."""
-    stand_in: bytes | None = None
-    """A temporary source under which a hook may have stored the same text already."""
 
 
 class PendingLink(NamedTuple):
@@ -59,25 +58,11 @@ class Tombstone(NamedTuple):
     stamp: str | None
 
 
-class Problem(NamedTuple):
-    """A record that could not be read."""
-
-    cause: str
-
-
-class LeftOut(NamedTuple):
-    """Something in a file that is not imported on purpose."""
-
-    reason: str
-    """What it is, in the plural, and why it is left out."""
-    number: int = 1
-
-
 PICTURES = "pictures, which have no prose to search"
 
 OtherItem = PendingLink | Supersession | Tombstone | Mind | Run
 """Anything to store that is not a memory."""
-Item = ImportedRecord | OtherItem | Problem | LeftOut
+Item = ImportedRecord | Event | OtherItem | Problem | LeftOut
 Located = tuple[str, Item]
 """A location, such as `memory.jsonl, line 12`, and the item that was found there."""
 

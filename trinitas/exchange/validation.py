@@ -1,7 +1,6 @@
 """Check what a file gives before any of it is stored: where it goes, and what only a file can get wrong."""
 
 import re
-from pathlib import Path
 from typing import get_args
 
 import msgspec
@@ -9,11 +8,12 @@ from msgspec.structs import replace
 
 from trinitas import redaction
 from trinitas.errors import Forbidden, InvalidInput
-from trinitas.exchange import opt_out
-from trinitas.exchange.items import ImportedRecord, OtherItem, PendingLink, Problem, Tombstone
+from trinitas.exchange.items import ImportedRecord, OtherItem, PendingLink, Tombstone
+from trinitas.files.json_values import Problem
 from trinitas.git import project
 from trinitas.memory import namespaces, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
+from trinitas.reasoning import reviews
 from trinitas.records import Record, Role
 from trinitas.redaction import masking
 from trinitas.store import memories, sources
@@ -33,14 +33,6 @@ class Validator:
         self._store, self._settings, self._scope = store, store.settings, store.scope
         self._into = self._scope.to_write(into) if into else None
         self._namespaces: dict[tuple[str, str | None], str] = {}
-        self._marked: dict[str, bool] = {}
-        self._ledger = opt_out.Ledger.of_marked(self._settings)
-
-    def is_opted_out(self, turn: ImportedRecord) -> bool:
-        """Whether a turn's project is opted out now, or was when the turn was said."""
-        if turn.folder and self._is_marked(turn.folder):
-            return True
-        return not self._ledger.is_empty() and self._ledger.has(turn)
 
     def placed(self, item: ImportedRecord | OtherItem | Problem) -> ImportedRecord | OtherItem:
         """The item, in its namespace. A record still has to be `sanitized`, which is slow."""
@@ -81,11 +73,6 @@ class Validator:
         imported.record = writing.sanitized(record, settings)[0]
         return imported
 
-    def _is_marked(self, folder: str) -> bool:
-        if folder not in self._marked:
-            self._marked[folder] = opt_out.is_marked(Path(folder), project.around(folder))
-        return self._marked[folder]
-
     def _checked(self, tx: Transaction, record: Record) -> Record:
         if record.role is not None and not (record.role in _ROLES and record.session_id):
             raise InvalidInput(f"A turn needs a session_id, and a role among {', '.join(_ROLES)}.")
@@ -103,8 +90,6 @@ class Validator:
         return record
 
     def _checked_run(self, run: Run) -> Run:
-        from trinitas.reasoning import reviews
-
         longest = 4 * self._settings.max_content_length
         state = validation.json_object(run.state, "state", longest)
         try:

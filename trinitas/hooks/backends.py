@@ -9,14 +9,15 @@ from typing import Any, Protocol
 import msgspec
 
 from trinitas.errors import TrinitasError
+from trinitas.events.event import Batch
 from trinitas.git.project import Project
 from trinitas.hooks import borrowing
 from trinitas.memory import Memory
 from trinitas.memory.scope import DEFAULT
-from trinitas.memory.spool import SpooledTurns
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.redaction import masking
 from trinitas.results.budget import Json
+from trinitas.sessions import recording
 from trinitas.sessions.prompt import Prompt, Reminders
 from trinitas.sessions.reminding import Sessions
 from trinitas.settings import Settings
@@ -47,11 +48,11 @@ class Backend(Protocol):
     def about_failure(self, lines: list[str]) -> list[Json]:
         """Return what fixed a failure with these error lines before."""
 
-    def set_namespace(self, batch: SpooledTurns) -> None:
+    def set_namespace(self, batch: Batch) -> None:
         """Settle a new batch's namespace, so that whoever drains the spool puts it in the right one."""
 
-    def record(self, batch: SpooledTurns) -> None:
-        """Store a batch of turns."""
+    def record(self, batch: Batch) -> list[str]:
+        """Store a batch of events, and return why any were refused."""
 
 
 class LocalStore:
@@ -80,12 +81,12 @@ class LocalStore:
     def about_failure(self, lines: list[str]) -> list[Json]:
         return self._sessions.about_failure(lines)
 
-    def set_namespace(self, batch: SpooledTurns) -> None:
+    def set_namespace(self, batch: Batch) -> None:
         batch.ns = batch.ns or DEFAULT  # this stands if the next line cannot open the store
         batch.ns = self._memory.ns
 
-    def record(self, batch: SpooledTurns) -> None:
-        self._sessions.record(**msgspec.structs.asdict(batch))
+    def record(self, batch: Batch) -> list[str]:
+        return recording.record_batch(self._memory.store, batch).failures
 
     def _follow_team(self) -> None:
         """Read the team's files if the checkout has changed, since a server that is starting has not yet."""
@@ -146,11 +147,11 @@ class TeamServer:
     def about_failure(self, lines: list[str]) -> list[Json]:
         return self._session_context(failure=masking.masked(lines, self._settings))
 
-    def set_namespace(self, batch: SpooledTurns) -> None:
+    def set_namespace(self, batch: Batch) -> None:
         """Do nothing, since the server settles it."""
 
-    def record(self, batch: SpooledTurns) -> None:
-        self._call("session_record", msgspec.to_builtins(batch))
+    def record(self, batch: Batch) -> list[str]:
+        return list(self._call("session_record", msgspec.to_builtins(batch)).get("refused", []))
 
     def _session_context(self, **arguments: object) -> list[Json]:
         return list(self._call("session_context", arguments)["items"])

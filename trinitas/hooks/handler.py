@@ -1,4 +1,4 @@
-"""Answer one event from a host: `listening.py` stores what happened, and `speaking.py` says what helps."""
+"""Answer one event from a host: `capture.py` stores what happened, and `speaking.py` says what helps."""
 
 import contextlib
 import itertools
@@ -9,19 +9,18 @@ from typing import Any
 import msgspec
 
 from trinitas import hosts, times
-from trinitas.exchange import opt_out
+from trinitas.events import opt_out
+from trinitas.events.spool import Spool
 from trinitas.files.private_files import open_private
 from trinitas.git import project
 from trinitas.hooks import callers, fast_path, injections, precedence
 from trinitas.hooks.backends import Backend, LocalStore, TeamServer
-from trinitas.hooks.listening import Listener
+from trinitas.hooks.capture import Capture, Destination
 from trinitas.hooks.places import hooks_folder, last_run_file
-from trinitas.hooks.recorder import Recorder
 from trinitas.hooks.speaking import Speaker, Speech
 from trinitas.hooks.state import SessionState, delete_old_states
 from trinitas.hooks.tool_events import ToolEvent
 from trinitas.hosts.hook_protocol import Action, HookInput
-from trinitas.memory.spool import Spool, SpooledTurns, Turn
 from trinitas.results.budget import count_tokens
 from trinitas.settings import Settings
 
@@ -59,7 +58,7 @@ class Hook:
         else:
             self._backend = LocalStore(settings, self._host.id, self._folder, self._place)
             spool = Spool(settings)
-        self._recorder = Recorder(self._backend, spool, settings)
+        destination = Destination(self._backend, spool, settings, self._project, self._ns, self._place)
 
         self._action = self._host.hook_protocol.action_for(event)
         session = f"{url or settings.db} {event.session_id}"
@@ -69,7 +68,7 @@ class Hook:
         self._state_file = hooks_folder(settings) / f"{project.place_of(agent)}.json"
         self._log = hooks_folder(settings) / f"{project.place_of(session)}.injected"
         self._state = SessionState.load(self._state_file)
-        self._listener = Listener(self._host, event, settings, self._state, self._state_file, self._record)
+        self._capture = Capture(self._host, event, settings, self._state, self._state_file, destination)
 
     def answer(self) -> str:
         """Handle the event, and return what to print."""
@@ -92,8 +91,8 @@ class Hook:
         return self._host.hook_protocol.format_output(self._payload, speech.text)
 
     def _store(self, *, is_compaction: bool) -> None:
-        self._recorder.drain_spool()
-        self._listener.store_new_events()
+        self._capture.drain_spool()
+        self._capture.store_new_events()
         if is_compaction:
             self._state.briefing_due = "compact"
             self._state.save(self._state_file)
@@ -104,7 +103,7 @@ class Hook:
         event = self._event
         speaker = self._speaker(event)
         if action == "brief":
-            self._recorder.drain_spool()
+            self._capture.drain_spool()
             delete_old_states(self._state_file.parent)
             self._start_list_of_files(afresh=event.source != "resume")
             if self._host.hook_protocol.briefs_with_first_prompt:
@@ -117,14 +116,14 @@ class Hook:
             return self._about_tool(speaker)
         if not event.prompt or _is_command(event.prompt):
             return Speech()
-        self._listener.store_prompt(event.prompt)
+        self._capture.store_prompt(event.prompt)
         if action == "prompt":
             return Speech()
         return _joined([self._late_briefing(), speaker.at_prompt(event.prompt)])
 
     def _about_tool(self, speaker: Speaker) -> Speech:
         tool = ToolEvent(self._payload)
-        self._listener.store_tool(tool, Path(self._event.cwd or self._folder), self._root)
+        self._capture.store_tool(tool, Path(self._event.cwd or self._folder), self._root)
         speeches = [self._late_briefing()]
         if tool.shows_failure():
             speeches.append(speaker.at_failure(tool.output))
@@ -155,10 +154,10 @@ class Hook:
         ends_opt_out = action not in _STORING_ACTIONS or self._state.has_private_prompt
         if is_off:
             self._state.was_marked = is_marked
-            self._listener.keep_off_the_record(stay_off=True, is_prompt=action in _PROMPT_ACTIONS)
+            self._capture.keep_off_the_record(stay_off=True, is_prompt=action in _PROMPT_ACTIONS)
         elif self._state.is_off_the_record and ends_opt_out:
             # What was said since the last event is still from before the opt-out ended.
-            self._listener.keep_off_the_record(stay_off=False, is_prompt=False)
+            self._capture.keep_off_the_record(stay_off=False, is_prompt=False)
         return is_off
 
     def _list_of_files(self) -> Path:
@@ -204,10 +203,6 @@ class Hook:
             asked_to_capture=speech.asks_to_capture,
         )
         injections.append(self._log, injection)
-
-    def _record(self, turns: list[Turn]) -> None:
-        batch = SpooledTurns(self._event.session_id, turns, self._host.id, self._ns, self._place)
-        self._recorder.record(batch)
 
 
 def _joined(speeches: list[Speech]) -> Speech:

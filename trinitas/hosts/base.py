@@ -1,5 +1,6 @@
 """The base class of every host. Its defaults are what most hosts do."""
 
+import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -55,8 +56,8 @@ class Host:
     """The other hosts whose hooks it runs too, the best fit first."""
     looks_for_config_in_root = False
     """Whether it finds a project's config when it is started in one of the project's subfolders."""
-    hooks_read_transcripts = False
-    """Whether its reader can start in the middle of a file. Hooks read only what is new."""
+    transcript_reader: type[TranscriptReader] | None = None
+    """None if we cannot read its transcripts. Hooks then record what their own input carries."""
     loaded_instructions: tuple[str, ...] = ()
     """The instruction files and folders that it gives its model by itself, which hooks need not repeat."""
 
@@ -64,10 +65,6 @@ class Host:
         """With `project`, the config files are that project's instead of the user's."""
         self.id = id
         self._project = project
-
-    def transcript_reader(self) -> type[TranscriptReader] | None:
-        """Return the class that reads its transcripts, or None if we cannot read them."""
-        return None
 
     def past_sessions(self) -> Iterator[PastSession]:
         """Yield the sessions that it has kept, without those of subagents where the path tells."""
@@ -99,8 +96,6 @@ class Host:
 
     def is_installed(self) -> bool:
         """Return whether the host is on this machine."""
-        import shutil  # slow to import, and no hook needs it
-
         if any(path.exists() for path in self.install_markers()):
             return True
         return self.program is not None and shutil.which(self.program) is not None

@@ -1,17 +1,18 @@
-"""Claude Code. Its transcripts are read by `claude_code_transcript.py`."""
+"""Claude Code."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from trinitas import environment
-from trinitas.events.readers.base import TranscriptReader
+from trinitas.events.readers.claude_code import (
+    EDITING_TOOLS,
+    READING_TOOLS,
+    SHELL_TOOLS,
+    ClaudeCodeTranscript,
+)
 from trinitas.hosts.base import Host, PastSession, Paths
 from trinitas.hosts.hook_protocol import HookProtocol
-
-READING_TOOLS = ("Read",)
-EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
-SHELL_TOOLS = ("Bash", "PowerShell")
 
 
 class ClaudeCodeHooks(HookProtocol):
@@ -33,13 +34,8 @@ class ClaudeCode(Host):
     project_paths = Paths(servers=".mcp.json", hooks=".claude/settings.local.json", skills=".claude/skills")
     server_fields: Mapping[str, Any] = {"type": "stdio"}
     hook_protocol = ClaudeCodeHooks()
-    hooks_read_transcripts = True
+    transcript_reader = ClaudeCodeTranscript
     loaded_instructions = ("CLAUDE.md", "CLAUDE.local.md", ".claude/")
-
-    def transcript_reader(self) -> type[TranscriptReader]:
-        from trinitas.events.readers.claude_code import ClaudeCodeTranscript
-
-        return ClaudeCodeTranscript
 
     def past_sessions(self) -> Iterator[PastSession]:
         paths = sorted((_config_folder() / "projects").rglob("*.jsonl"))

@@ -1,16 +1,14 @@
-"""Codex CLI. Its transcripts are read by `codex_transcript.py`."""
+"""Codex CLI."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from trinitas import environment
-from trinitas.events.readers.base import TranscriptReader
+from trinitas.events.readers.codex import CodexTranscript, typed_text
 from trinitas.hosts.base import Host, PastSession, Paths
 from trinitas.hosts.hook_protocol import HookInput, HookProtocol
 
-_EDITOR_CONTEXT = ("# Context from my IDE setup:", "# Files mentioned by the user:")
-_REQUEST_HEADING = "## My request for Codex:"
 # Codex passes a server only the variables that are named. The server must agree with the hooks on these.
 _PASSED_VARIABLES = """HF_HOME HF_HUB_CACHE HF_HUB_OFFLINE XDG_CACHE_HOME
     TRINITAS_DB TRINITAS_NS TRINITAS_EMBEDDINGS TRINITAS_HOOKS PGPASSWORD""".split()
@@ -48,13 +46,8 @@ class Codex(Host):
     server_fields: Mapping[str, Any] = {"env_vars": _PASSED_VARIABLES}
     hook_protocol = CodexHooks()
     looks_for_config_in_root = True
-    hooks_read_transcripts = True
+    transcript_reader = CodexTranscript
     loaded_instructions = ("AGENTS.md",)
-
-    def transcript_reader(self) -> type[TranscriptReader]:
-        from trinitas.events.readers.codex import CodexTranscript
-
-        return CodexTranscript
 
     def past_sessions(self) -> Iterator[PastSession]:
         for name in ("sessions", "archived_sessions"):
@@ -68,13 +61,6 @@ class Codex(Host):
 
     def install_markers(self) -> list[Path]:
         return [_config_folder()]
-
-
-def typed_text(prompt: str) -> str:
-    """Return a prompt without the open tabs and the selection that an editor puts before it."""
-    if prompt.lstrip().startswith(_EDITOR_CONTEXT):
-        return prompt.rpartition(_REQUEST_HEADING)[2].strip()
-    return prompt
 
 
 def _config_folder() -> Path:

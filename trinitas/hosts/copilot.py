@@ -1,4 +1,4 @@
-"""GitHub Copilot CLI. Its transcripts are read by `copilot_transcript.py`."""
+"""GitHub Copilot CLI."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -6,13 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from trinitas import environment
-from trinitas.events.readers.base import TranscriptReader, string_in
+from trinitas.events.readers.base import string_in
+from trinitas.events.readers.copilot import EDITING_TOOLS, READING_TOOL, SHELL_TOOLS, CopilotTranscript
 from trinitas.hosts.base import Host, PastSession, Paths
 from trinitas.hosts.hook_protocol import Action, HookInput, HookProtocol
 
-READING_TOOL = "view"
-EDITING_TOOLS = ("edit", "create", "apply_patch")
-SHELL_TOOLS = ("bash", "powershell")
 # A matcher may be tried against its own name for a tool, or against Claude Code's.
 _TOOLS = (READING_TOOL, *EDITING_TOOLS, *SHELL_TOOLS, "Read", "Edit", "Write", "Bash")
 
@@ -69,13 +67,8 @@ class Copilot(Host):
     hook_protocol = CopilotHooks()
     runs_hooks_of = ("vscode", "claude-code")
     looks_for_config_in_root = True
-    hooks_read_transcripts = True
+    transcript_reader = CopilotTranscript
     loaded_instructions = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/")
-
-    def transcript_reader(self) -> type[TranscriptReader]:
-        from trinitas.events.readers.copilot import CopilotTranscript
-
-        return CopilotTranscript
 
     def past_sessions(self) -> Iterator[PastSession]:
         return map(PastSession, sorted(config_folder().glob("session-state/*/events.jsonl")))

@@ -1,4 +1,4 @@
-"""Gemini CLI. Its transcripts are read by `gemini_transcript.py`."""
+"""Gemini CLI."""
 
 import contextlib
 import json
@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from trinitas import environment
-from trinitas.events.readers.base import TranscriptReader, object_in, string_in, without_blocks
+from trinitas.events.readers.base import object_in, string_in
+from trinitas.events.readers.gemini import (
+    EDITING_TOOLS,
+    READING_TOOL,
+    SHELL_TOOL,
+    SUBAGENT_TOOL,
+    GeminiTranscript,
+    typed_text,
+)
 from trinitas.hosts.base import Host, PastSession, Paths
 from trinitas.hosts.hook_protocol import Action, HookInput, HookProtocol
-
-READING_TOOL = "read_file"
-EDITING_TOOLS = ("replace", "write_file")
-SHELL_TOOL = "run_shell_command"
-SUBAGENT_TOOL = "invoke_agent"
-_ATTACHED_FILES = "--- Content from referenced files ---"
-_HOST_MESSAGES = ("System: Please continue.", "System: Potential loop", "I ran the following shell command:")
 
 
 class GeminiHooks(HookProtocol):
@@ -66,13 +67,8 @@ class Gemini(Host):
     program = "gemini"
     project_paths = Paths(servers=".gemini/settings.json", hooks=".gemini/settings.json")
     hook_protocol = GeminiHooks()
-    hooks_read_transcripts = True
+    transcript_reader = GeminiTranscript
     loaded_instructions = ("GEMINI.md",)
-
-    def transcript_reader(self) -> type[TranscriptReader]:
-        from trinitas.events.readers.gemini import GeminiTranscript
-
-        return GeminiTranscript
 
     def past_sessions(self) -> Iterator[PastSession]:
         for path in sorted(config_folder().glob("tmp/*/chats/session-*.json*")):
@@ -83,13 +79,6 @@ class Gemini(Host):
 
     def install_markers(self) -> list[Path]:
         return [config_folder()]
-
-
-def typed_text(prompt: str) -> str:
-    """Return what the user wrote in a prompt, without anything that the host or a hook put there."""
-    text = without_blocks(prompt, ["hook_context", "session_context"]).partition(_ATTACHED_FILES)[0].strip()
-    is_from_host = text == "Please continue." or text.startswith(_HOST_MESSAGES)
-    return "" if is_from_host else text
 
 
 def config_folder() -> Path:

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from trinitas import environment
-from trinitas.events.readers.base import Json, TranscriptReader, objects_in
+from trinitas.events.readers import opencode_database
+from trinitas.events.readers.base import Json, objects_in
+from trinitas.events.readers.opencode import OpenCodeTranscript, typed_text
 from trinitas.hosts.base import Host, PastSession, Paths
 from trinitas.hosts.hook_protocol import HookInput, HookProtocol
 
@@ -32,17 +34,10 @@ class OpenCode(Host):
     hook_protocol = OpenCodeHooks()
     has_plugin = True
     looks_for_config_in_root = True
-    hooks_read_transcripts = True
+    transcript_reader = OpenCodeTranscript
     loaded_instructions = ("AGENTS.md",)
 
-    def transcript_reader(self) -> type[TranscriptReader]:
-        from trinitas.events.readers.opencode import OpenCodeTranscript
-
-        return OpenCodeTranscript
-
     def past_sessions(self) -> Iterator[PastSession]:
-        from trinitas.events.readers import opencode_database
-
         path = Path(
             environment.get("XDG_DATA_HOME") or environment.home() / ".local/share", "opencode/opencode.db"
         )
@@ -50,8 +45,6 @@ class OpenCode(Host):
             yield PastSession(path, folder, id)
 
     def entries_of(self, session: PastSession) -> Iterator[Json]:
-        from trinitas.events.readers import opencode_database
-
         return opencode_database.messages(session.path, session.id or "")
 
     def written_entry(self, entry: Json) -> Json:
@@ -73,13 +66,6 @@ class OpenCode(Host):
 
     def install_markers(self) -> list[Path]:
         return [_config_folder()]
-
-
-def typed_text(prompt: str) -> str:
-    """Return a prompt without the quotes that `opencode run` puts around one with spaces."""
-    inner = prompt[1:-1]
-    is_quoted = prompt[:1] == prompt[-1:] == '"' and " " in inner and '"' not in inner.replace('\\"', "")
-    return inner.replace('\\"', '"') if is_quoted else prompt
 
 
 def _config_folder() -> Path:

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from trinitas import hosts, redaction
 from trinitas.errors import ModelError, StoreError, TrinitasError
-from trinitas.exchange import opt_out
+from trinitas.events import opt_out, spool
 from trinitas.git import project
 from trinitas.hooks.places import last_error_file
 from trinitas.install import handshake, host_checks, model_advice, server_entries
 from trinitas.install.checks import Check
 from trinitas.install.installer import Installer
 from trinitas.install.server_entries import Entry
-from trinitas.memory import Memory, spool
+from trinitas.memory import Memory
 from trinitas.settings import Settings
 from trinitas.store.backends import backend_of
 from trinitas.store.database import DamagedStore

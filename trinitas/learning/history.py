@@ -9,11 +9,9 @@ from typing import NamedTuple
 from trinitas import hosts
 from trinitas.errors import InvalidInput
 from trinitas.events.readers.base import object_in, string_in
-from trinitas.exchange import json_values
-from trinitas.exchange.formats.reader import RECORD_ERRORS
-from trinitas.exchange.formats.transcripts import Transcript
-from trinitas.exchange.items import Located, Problem
-from trinitas.files import compressed, text_files
+from trinitas.exchange.items import Located
+from trinitas.files import compressed, json_values, text_files
+from trinitas.files.json_values import Problem
 from trinitas.hosts.base import Host, PastSession
 
 LINES_READ = 200
@@ -51,11 +49,13 @@ def find(on_failure: Callable[[str], object]) -> Iterator[Session]:
 def items(session: Session) -> Iterator[Located]:
     """Yield a session's turns and activity, and a `Problem` for whatever cannot be read."""
     host, source, folder = session
-    transcript = Transcript(host, source.id, str(folder))
+    if host.transcript_reader is None:
+        return
+    reader = host.transcript_reader(source.id, str(folder))
     try:
-        yield from transcript.read(_entries(host, source), f"{source.path}, ")
+        yield from reader.read(_entries(host, source), f"{source.path}, ")
     except _READ_ERRORS as error:
-        yield from transcript.finish()
+        yield from reader.read([], f"{source.path}, ")  # what it had read until then
         yield str(source.path), Problem(f"This file cannot be read: {error}")
 
 
@@ -70,13 +70,12 @@ def _entries(host: Host, source: PastSession) -> Generator[json_values.Value, No
 
 def folder_of(host: Host, source: PastSession) -> str | None:
     """Return the first working directory that a transcript names, or None if it is a subagent's."""
-    reader_class = host.transcript_reader()
-    if reader_class is None:
+    if host.transcript_reader is None:
         return None
-    reader = reader_class(None, lambda path, folder: None)
+    reader = host.transcript_reader()
     with contextlib.closing(_entries(host, source)) as entries:
         for _, entry in itertools.islice(entries, LINES_READ):
-            with contextlib.suppress(*RECORD_ERRORS):
+            with contextlib.suppress(*json_values.RECORD_ERRORS):
                 reader.parse(object_in(entry), "")
             folder = reader.folder or string_in(entry, "cwd")
             if folder:

@@ -7,7 +7,8 @@ from pathlib import Path
 import msgspec
 
 from trinitas.errors import InvalidInput
-from trinitas.exchange import opt_out
+from trinitas.events import opt_out
+from trinitas.events.event import Event
 from trinitas.exchange.importing import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.exchange.items import ImportedRecord, Located
@@ -87,7 +88,7 @@ class Learner:
         if ns not in self._learned.projects:
             self._learned.projects.append(ns)
         self._learned.sessions += len(transcripts)
-        made: list[Record] = []
+        made: list[Event] = []
         self._import(_noting_commits(self._sessions(transcripts), made), ns)
         if found:
             try:
@@ -109,13 +110,14 @@ class Learner:
             except (InvalidInput, OSError) as error:
                 self._learned.failures.append(f"{notes}: {error}")
 
-    def _commits_to_skip(self, ns: str, in_transcripts: list[Record]) -> set[str]:
+    def _commits_to_skip(self, ns: str, in_transcripts: list[Event]) -> set[str]:
         """Return the short hash, or else the message, of each commit that a session made.
 
         One that is in a transcript and not in the store was forgotten, and the log must not bring it back.
         """
         with self._store.read() as tx:
-            made = memories.newest(tx, Filter.in_any_state([ns], types=(COMMIT,), activity=True))
+            stored = memories.newest(tx, Filter.in_any_state([ns], types=(COMMIT,), activity=True))
+        made: list[Record | Event] = [*stored]
         if self._store.settings.capture == "all":
             made += in_transcripts
         return {str(commit.details.get("commit") or commit.content) for commit in made}
@@ -163,9 +165,9 @@ class Learner:
         self._progress(self._left)
 
 
-def _noting_commits(items: Iterable[Located], commits: list[Record]) -> Iterator[Located]:
+def _noting_commits(items: Iterable[Located], commits: list[Event]) -> Iterator[Located]:
     """Pass items on, and add those that are commits to a list."""
     for where, item in items:
-        if isinstance(item, ImportedRecord) and item.record.type == COMMIT:
-            commits.append(item.record)
+        if isinstance(item, Event) and item.type == COMMIT:
+            commits.append(item)
         yield where, item

@@ -10,8 +10,9 @@ from pathlib import Path, PurePosixPath
 from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.events import commands
-from trinitas.exchange.items import ImportedRecord, Located, Problem, foreign, replaceable
+from trinitas.exchange.items import ImportedRecord, Located, foreign, replaceable
 from trinitas.files import markdown, note_dates, pictures, text_files
+from trinitas.files.json_values import Problem
 from trinitas.git import runner
 from trinitas.records import COMMIT, INSTRUCTION
 from trinitas.redaction import masking, private_sections

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from trinitas import times
 from trinitas.errors import Forbidden, InvalidInput, StoreError
+from trinitas.events.event import Event
+from trinitas.events.spool import Spool
 from trinitas.memory import lookup, removal, tombstones, validation
 from trinitas.memory.layers import LAYERS
-from trinitas.memory.scope import EVERY
+from trinitas.memory.scope import DEFAULT, EVERY
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import FIX, SESSION, Forgotten
 from trinitas.store import links, memories, runs, sessions, sources
@@ -126,10 +128,8 @@ def _takes_whole_conversations(wanted: Filter) -> bool:
 
 def _cut_off_sessions(store: ScopedStore, tx: Transaction, wanted: Filter) -> str:
     """Keep out the matching turns that are not stored yet, and return the stamp for those that are."""
-    from trinitas.memory import spool
-
     through = min(wanted.until, times.now()) if wanted.until else times.now()
-    found = set(sessions.matching(tx, wanted)) | spool.sessions(store.settings, wanted.within(tx.visible))
+    found = set(sessions.matching(tx, wanted)) | _spooled_sessions(store, wanted.within(tx.visible))
     if wanted.session_id and not found:
         found.add((wanted.namespaces[0] if wanted.namespaces else store.scope.ns, wanted.session_id))
     for ns, session_id in found:
@@ -142,15 +142,35 @@ def _cut_off_sessions(store: ScopedStore, tx: Transaction, wanted: Filter) -> st
     return tombstones.cut_off_stamp(through)
 
 
+def _spooled_sessions(store: ScopedStore, wanted: Filter) -> set[tuple[str, str]]:
+    """The namespace and id of each session in the local spool that a filter selects."""
+    spooled = {(event.ns or DEFAULT, event.session_id) for event in Spool(store.settings).events()}
+    return {
+        (ns, session_id)
+        for ns, session_id in spooled
+        if (wanted.namespaces is None or ns in wanted.namespaces) and wanted.session_id in (None, session_id)
+    }
+
+
+def _remove_from_spool(store: ScopedStore) -> None:
+    """Take the forgotten events out of the local spool, and leave their tombstones."""
+    spool = Spool(store.settings)
+    if spool.is_empty():
+        return
+    with store.write() as tx:
+
+        def is_forgotten(event: Event) -> bool:
+            ns = event.ns or DEFAULT
+            return tx.sees(ns) and tombstones.cover_spooled(tx, ns, event)
+
+        spool.remove(is_forgotten)
+
+
 def _erase_traces(store: ScopedStore, removed: int) -> Forgotten:
     """Wipe the copies of erased text that are outside the tables, and report whether any remain."""
-    from trinitas.memory import spool
-
     outcome = Forgotten(removed=removed, matched=removed)
     try:
-        if spool.Spool(store.settings).all_files():
-            with store.write() as tx:
-                spool.remove_forgotten(store.settings, tx)
+        _remove_from_spool(store)
         store.mirror_personas()
         store.finish_erasure()
         outcome.erased = True

@@ -5,12 +5,15 @@ was said and when, since a fork may give it a new id. A session has a cut-off, w
 not been stored yet when it was forgotten.
 """
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from trinitas import times
+from trinitas.events.event import Event, name_of_saying
 from trinitas.records import Record
-from trinitas.store import sources
+from trinitas.store import memories, sources
 from trinitas.store.database import Transaction
+from trinitas.store.filters import Filter
 
 DELETED = "deleted"
 """The stamp of an id that was deleted and not forgotten. `export_import` may store it again."""
@@ -27,12 +30,7 @@ def add(tx: Transaction, record: Record, stamp: str | None = None) -> None:
 
 def of_turn(turn: Record) -> bytes:
     """The name of a turn by its role, time and text."""
-    return of_saying(turn.role, turn.created_at, turn.content)
-
-
-def of_saying(role: str | None, time: datetime, text: str) -> bytes:
-    """As `of_turn`, for a turn that is not a record yet."""
-    return sources.foreign("turn", f"{role} {times.to_ms(time)} {text}")
+    return name_of_saying(turn.role, turn.created_at, turn.content)
 
 
 def cut_off_stamp(through: datetime) -> str:
@@ -63,3 +61,43 @@ def add_session(tx: Transaction, ns: str, session_id: str, through: datetime) ->
     sources.add_tombstone(tx, sources.of_session(session_id, ns), stamp)
     if tx.visible is None:
         sources.add_tombstone(tx, sources.of_session(session_id, None), stamp)
+
+
+def is_cut_off(tx: Transaction, turn: Record, *, is_unique: bool = True) -> bool:
+    """Whether a turn is in the forgotten part of its session, or answers a prompt that is."""
+    through = cut_off(tx, str(turn.session_id), turn.ns, is_unique=is_unique)
+    if through is None:
+        return False
+    if turn.created_at <= through:
+        return True
+    if turn.role == "user" or not is_unique:
+        return False
+    earlier = Filter.in_any_state([turn.ns], session_id=turn.session_id, turns=True, until=turn.created_at)
+    return not memories.newest(tx, earlier, 1)
+
+
+def extend_to_copy(tx: Transaction, turn: Record, its_sources: Iterable[bytes], names: list[bytes]) -> None:
+    """Leave tombstones for a forgotten turn that was offered again, and is known by these `names`.
+
+    If it is a copy in a fork, the fork is forgotten as far as its original was.
+    """
+    session_id = str(turn.session_id)
+    stamps = [one.stamp for name in names for one in sources.tombstones_of(tx, name)]
+    through = max(filter(None, [cut_off(tx, session_id, turn.ns), *map(cut_off_in, stamps)]), default=None)
+    if through is None:
+        return
+    add_session(tx, turn.ns, session_id, through)
+    for name in its_sources:
+        sources.add_tombstone(tx, name, cut_off_stamp(through))
+
+
+def cover_spooled(tx: Transaction, ns: str, event: Event) -> bool:
+    """Whether a spooled event was forgotten. If only its session was, it gets tombstones of its own."""
+    if any(sources.tombstone(tx, name) for name in (event.source_name, event.stand_in_name) if name):
+        return True
+    through = cut_off(tx, event.session_id, ns)
+    if through is None or event.time > through:
+        return False
+    for name in (event.source_name, name_of_saying(event.role, event.time, event.content)):
+        sources.add_tombstone(tx, name, cut_off_stamp(through))
+    return True

@@ -1,19 +1,21 @@
 """The background job that stores what hooks could not."""
 
+import logging
 from collections.abc import Iterator
 
-from msgspec.structs import asdict
-
+from trinitas.events.spool import Spool
 from trinitas.memory import Memory
-from trinitas.memory.spool import Spool
-from trinitas.sessions.reminding import Sessions
+from trinitas.sessions import recording
+
+log = logging.getLogger(__name__)
 
 SPOOL_SECONDS = 5.0
 
 
 def drain_spool(memory: Memory) -> Iterator[float]:
-    """Store the turns that hooks left in the spool while the store was locked."""
-    spool, sessions = Spool(memory.settings), Sessions(memory.scoped(project=None))
+    """Store the events that hooks left in the spool while the store was locked."""
+    spool, store = Spool(memory.settings), memory.store.scoped(project=None)
     while True:
-        spool.drain(lambda spooled: sessions.record(**asdict(spooled)), SPOOL_SECONDS)
+        for cause in spool.drain(lambda batch: recording.record_batch(store, batch).failures, SPOOL_SECONDS):
+            log.warning("An event was not stored: %r", cause)
         yield SPOOL_SECONDS

@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 
-from trinitas import times
 from trinitas.code import ranking
-from trinitas.memory import recalling, searching, staleness, validation
+from trinitas.memory import recalling, searching, staleness
 from trinitas.memory.capability import Capability
-from trinitas.memory.spool import Turn, source_name
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.records import SESSION, Hit, Marked, Record
-from trinitas.redaction import masking
 from trinitas.results import shapes
 from trinitas.results.budget import Json
 from trinitas.sessions.prompt import Prompt, Reminders
@@ -23,7 +20,7 @@ MOST_PASSAGES = 6
 
 
 class Sessions(Capability):
-    """Briefs an agent at the start of a session, reminds it as it works, and records what happens.
+    """Briefs an agent at the start of a session, and reminds it as it works.
 
     Each reminder has `why`, which says how it was found and holds none of the prompt's words.
     """
@@ -80,35 +77,6 @@ class Sessions(Capability):
         with self.store.read() as tx:
             found = moments.about_failure(tx, within, lines)
         return [_item(record, "same error") for record in self._checked(found)]
-
-    def record(
-        self, session_id: str, turns: list[Turn], origin: str, ns: str | None = None, place: str | None = None
-    ) -> int:
-        """Store the turns and activity that are new, update the session's digest, and count the new ones."""
-        from trinitas.exchange.importing import Importer
-        from trinitas.exchange.items import ImportedRecord
-
-        ns, session_id = self.store.scope.to_write(ns), validation.name(session_id, "session_id")
-        items = []
-        for turn in turns:
-            record = self.store.new_record(
-                ns,
-                created_at=times.parse(turn.created_at, "created_at"),
-                type=turn.type,
-                session_id=session_id,
-                role=turn.role or None,
-                content=masking.shortened(turn.content, self.store.settings.max_content_length),
-                origin=origin,
-                refs=turn.refs,
-                status=turn.status,
-                details=turn.details,
-            )
-            record.branch = turn.branch or record.branch
-            if record.content and (record.is_turn or record.is_activity):
-                imported = ImportedRecord(record, {source_name(turn.source): None}, is_from_transcript=True)
-                imported.stand_in = source_name(turn.stand_in) if turn.stand_in else None
-                items.append(("turn", imported))
-        return Importer(self.store, place=place).run(items).added
 
     def _namespaces(self, ns: str | None) -> Namespaces:
         return searching.namespaces_to_search(self.store, ns or self.store.scope.ns)

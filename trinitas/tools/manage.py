@@ -4,9 +4,9 @@ from typing import Annotated
 
 from protocol.arguments import about
 from protocol.registry import Effect
+from trinitas.events.event import Batch, Event
 from trinitas.memory import Memory, reading
 from trinitas.memory.scope import EVERY
-from trinitas.memory.spool import Turn
 from trinitas.records import Page, Record
 from trinitas.results import shapes
 from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, shrink
@@ -281,7 +281,10 @@ def session_context(
 
 @toolset.tool(Effect.SETS)
 def session_record(
-    memory: Memory, session_id: str, turns: list[Turn], origin: str, place: str | None = None, ns: Ns = None
+    memory: Memory, session_id: str, turns: list[Event], origin: str, place: str | None = None, ns: Ns = None
 ) -> Json:
     """For hooks on another machine: store a transcript's turns, each once. Agents use store_dialog_turn."""
-    return {"added": Sessions(memory).record(session_id, turns, origin, ns, place)}
+    from trinitas.sessions import recording
+
+    report = recording.record_batch(memory.store, Batch(session_id, turns, origin, ns, place))
+    return {"added": report.added} | shapes.without_empty({"refused": report.failures[:20]})

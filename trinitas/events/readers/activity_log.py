@@ -4,12 +4,12 @@ No file's contents and no bulk output are kept.
 """
 
 import re
+from collections.abc import Container
 from typing import Any, NamedTuple
 
-import msgspec
-
 from trinitas.events import commands, failures
-from trinitas.events.readers.base import Message
+from trinitas.events.event import Event
+from trinitas.events.readers.base import Entry
 from trinitas.records import COMMAND, COMMIT, EDIT, READ
 from trinitas.redaction import masking
 
@@ -34,18 +34,22 @@ class _Switch(NamedTuple):
 class ActivityLog:
     """The events of one transcript, in order. Files that are read or changed in a row make one event.
 
-    Each method takes a `Message` that gives the event's key, time and place.
+    Each method takes the `Entry` that gives the event's key, time and place.
     """
 
     def __init__(self) -> None:
-        self._events: list[Message] = []
-        self._open: dict[str, Message] = {}
+        self._events: list[tuple[Entry, Event]] = []
+        self._open: dict[str, tuple[Entry, Event]] = {}
         """The `read` and `edit` events that further files are added to."""
         self._switch: _Switch | None = None
 
-    def take(self) -> list[Message]:
-        """Return the events so far, and start afresh."""
-        events, self._events, self._open = self._events, [], {}
+    def __len__(self) -> int:
+        return len(self._events)
+
+    def take(self, without: Container[str] = ()) -> list[Event]:
+        """Return the events so far, except those of the entries with these ids, and start afresh."""
+        events = [event for at, event in self._events if at.id not in without]
+        self._events, self._open = [], {}
         return events
 
     def pause(self) -> None:
@@ -58,35 +62,36 @@ class ActivityLog:
             self._switch = None
         return self._switch.actual if self._switch else reported
 
-    def said(self, turn: Message) -> None:
+    def said(self, at: Entry, role: str, text: str) -> Event:
         """Add a turn."""
-        if turn.role == "user":
+        if role == "user":
             self.pause()
-        turn.branch = self.actual_branch(turn.branch)
-        self._events.append(turn)
+        return self._add(at, at.event(role, text))
 
-    def noted(self, at: Message, type: str, text: str, **fields: Any) -> Message:
+    def noted(self, at: Entry, type: str, text: str, **fields: Any) -> Event:
         """Add an event with this type and text."""
-        text = masking.shortened(text, LONGEST_TEXT).strip()
-        branch = self.actual_branch(at.branch)
-        event = msgspec.structs.replace(at, role=None, type=type, text=text, branch=branch, **fields)
-        if text:
-            self._events.append(event)
+        return self._add(at, at.event("", masking.shortened(text, LONGEST_TEXT).strip(), type=type, **fields))
+
+    def _add(self, at: Entry, event: Event) -> Event:
+        event.branch = self.actual_branch(at.branch)
+        if event.content:
+            self._events.append((at, event))
         return event
 
-    def touched(self, at: Message, path: str, *, changed: bool) -> None:
+    def touched(self, at: Entry, path: str, *, changed: bool) -> None:
         """Add a file that was read or changed. `path` is from the project's root."""
         type = EDIT if changed else READ
-        event = self._open.get(type)
+        first, event = self._open.get(type, (at, None))
         if event is None or len(event.refs) == MOST_FILES:
             verb = "Changed" if changed else "Read"
-            self._open[type] = self.noted(at, type, f"{verb} {path}", refs=[path])
+            self._open[type] = at, self.noted(at, type, f"{verb} {path}", refs=[path])
         elif path not in event.refs:
             event.refs.append(path)
-            event.text += f", {path}"
-            event.key = f"{event.key.partition(' ')[0]} {at.key}"  # a longer list is another event
+            event.content += f", {path}"
+            # A longer list is another event.
+            event.source = first.keyed(f"{first.key.partition(' ')[0]} {at.key}").source
 
-    def ran(self, at: Message, command: str, purpose: str, output: str, *, failed: bool) -> None:
+    def ran(self, at: Entry, command: str, purpose: str, output: str, *, failed: bool) -> None:
         """Add a command with its outcome, and the commit that it made if any."""
         self._open.pop(EDIT, None)  # it matters which changes came before a run
         command = masking.shortened(command, LONGEST_TEXT)
@@ -97,7 +102,7 @@ class ActivityLog:
         made = re.search(_COMMIT_MADE, output) if message else None
         if message and (made or not (failed or re.search(_COMMIT_REFUSED, output))):
             details = {"commit": made[1][:7]} if made else {}
-            self.noted(at, COMMIT, message, key=f"{at.key} commit", details=details)
+            self.noted(at.keyed(f"{at.key} commit"), COMMIT, message, details=details)
 
         line = masking.shortened(commands.without_file_contents(command), commands.LONGEST_COMMAND)
         text = "\n".join(filter(None, [" ".join(purpose.split()), f"$ {line}"]))

@@ -1,14 +1,13 @@
 """A base for the readers of transcripts that hold both talk and tool calls."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-import msgspec
-
 from trinitas import times
+from trinitas.events.event import Event
 from trinitas.events.readers.activity_log import SHORTEST_REPORT, ActivityLog
-from trinitas.events.readers.base import Json, Message, TranscriptReader, without_injections
+from trinitas.events.readers.base import Entry, Json, TranscriptReader, without_injections
 from trinitas.records import ANSWER, COMPACTION, REPORT
 
 
@@ -19,69 +18,61 @@ class ActivityReader(TranscriptReader):
     remove what our hooks injected, wherever the host has put it.
     """
 
-    def __init__(self, session_id: str | None, in_project: Callable[[str, str], str | None]) -> None:
-        super().__init__(session_id, in_project)
+    def __init__(self, session_id: str | None = None, folder: str | None = None) -> None:
+        super().__init__(session_id, folder)
         self.log = ActivityLog()
         self.branch: str | None = None
         self.time: datetime | None = None
         """That of the last entry which had one."""
 
-    def finish(self) -> Iterable[Message]:
+    def finish(self) -> Iterable[Event]:
         return self.log.take()
 
     def checkpoint(self) -> Json:
         # If the host names no branch, a hook asks the checkout, which also sees the user's own switches.
         branch = self.log.actual_branch(self.branch) if self.branch else None
-        return {"folder": self.folder, "branch": branch}
+        return super().checkpoint() | {"folder": self.folder, "branch": branch}
 
     def resume(self, checkpoint: Json) -> None:
+        super().resume(checkpoint)
         self.folder = checkpoint.get("folder") or self.folder
         self.branch = checkpoint.get("branch")
 
-    def place(self, key: str, location: str, timestamp: Any) -> Message:
-        """Return a message with no text yet, which says when and where something happened."""
+    def place(self, key: str, location: str, timestamp: Any) -> Entry:
+        """Return when and where something happened."""
         self.time = times.parse(timestamp or None, "timestamp") or self.time
-        return Message(
-            key=key,
-            location=location,
-            session_id=self.session_id or "unknown",
-            role=None,
-            text="",
-            time=self.time,
-            branch=self.branch,
-            folder=self.folder,
-        )
+        session_id = self.session_id or "unknown"
+        return Entry(self.origin, key, session_id, location, self.time, self.branch, self.folder)
 
-    def add_turn(self, at: Message, role: str, text: str) -> None:
+    def add_turn(self, at: Entry, role: str, text: str) -> None:
         text = without_injections(text)
         if text:
-            self.log.said(msgspec.structs.replace(at, role=role, text=text))
+            self.log.said(at, role, text)
 
-    def add_files(self, at: Message, paths: Iterable[str], *, changed: bool) -> None:
+    def add_files(self, at: Entry, paths: Iterable[str], *, changed: bool) -> None:
         """Add those of the files that are in the project."""
         for number, path in enumerate(paths):
             from_root = self.in_project(path, at.folder or "")
             if from_root:
-                one_file = msgspec.structs.replace(at, key=f"{at.key}/{number}")
-                self.log.touched(one_file, from_root, changed=changed)
+                self.log.touched(at.keyed(f"{at.key}/{number}"), from_root, changed=changed)
 
-    def add_command(self, at: Message, command: str, purpose: str, output: str, *, failed: bool) -> None:
+    def add_command(self, at: Entry, command: str, purpose: str, output: str, *, failed: bool) -> None:
         if command.strip():
             self.log.ran(at, without_injections(command), purpose, without_injections(output), failed=failed)
 
-    def add_answers(self, at: Message, pairs: Iterable[tuple[str, str]]) -> None:
+    def add_answers(self, at: Entry, pairs: Iterable[tuple[str, str]]) -> None:
         """Add the agent's questions, each with the user's answer."""
         lines = [f"{question}\nThe user answered: {answer}" for question, answer in pairs if answer]
         self.log.noted(at, ANSWER, "\n".join(lines))
 
-    def add_report(self, at: Message, task: str, report: str) -> None:
+    def add_report(self, at: Entry, task: str, report: str) -> None:
         """Add what a subagent found."""
         report = without_injections(report)
         if len(report) >= SHORTEST_REPORT:
             first_line = without_injections(task).partition("\n")[0]
             self.log.noted(at, REPORT, f"{first_line}\n{report}")
 
-    def add_summary(self, at: Message, summary: str) -> None:
+    def add_summary(self, at: Entry, summary: str) -> None:
         """Add the summary that the host made at compaction."""
         self.log.pause()
         summary = without_injections(summary)

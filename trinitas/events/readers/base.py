@@ -1,15 +1,25 @@
 """What all transcript readers share: their interface, and the cleaning of a message's text."""
 
 import json
+import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
 import msgspec
 
+from trinitas import times
+from trinitas.events.event import Event, reply_stand_in
+from trinitas.events.report import LeftOut
+from trinitas.files import json_values
+from trinitas.git import project
+from trinitas.store import sources
+
 Json = dict[str, Any]
+Read = Event | LeftOut | json_values.Problem
+"""What a reader finds in a transcript."""
 
 INJECTED_TAG = "trinitas-memory"
 """The tag around what our hooks inject, which must not be stored again."""
@@ -47,45 +57,83 @@ _ESCAPED_BRACKETS = (
 _TEXT_BLOCK_TYPES = ("text", "input_text", "output_text")
 
 
-class Message(msgspec.Struct, kw_only=True):
-    """One thing that the user or the assistant said, or that the agent did."""
+class Entry(msgspec.Struct):
+    """When and where something in a transcript happened. A reader makes its events from this."""
 
+    origin: str
+    """The id of the host."""
     key: str
-    """Unique among the host's messages. Stores recognise a message by it, so it must never change."""
-    location: str
-    """Where it is in the file, for error messages."""
+    """Unique among the host's events. Their sources are made from it, so it must never change."""
     session_id: str
-    role: str | None
-    """None for activity."""
-    text: str
-    time: datetime | None
+    location: str = ""
+    time: datetime | None = None
     branch: str | None = None
     folder: str | None = None
-    """The session's working directory."""
-    entry_id: str | None = None
-    """The host's id for the entry that it came from."""
-    type: str = "turn"
-    refs: list[str] = []
-    status: str | None = None
-    details: Json = {}
+    id: str | None = None
+    """The host's own id for the entry."""
+
+    @property
+    def source(self) -> str:
+        return sources.foreign(self.origin, self.key).hex()
+
+    def keyed(self, key: str) -> "Entry":
+        """Return a copy with another key."""
+        return msgspec.structs.replace(self, key=key)
+
+    def event(self, role: str, text: str, **fields: Any) -> Event:
+        """Return the event that happened here. `fields` are further fields of `Event`."""
+        return Event(
+            self.source,
+            role,
+            text,
+            times.iso(self.time or times.now()),
+            branch=self.branch,
+            stand_in=reply_stand_in(self.session_id, text) if role == "assistant" else None,
+            session_id=self.session_id,
+            origin=self.origin,
+            folder=self.folder,
+            location=self.location,
+            **fields,
+        )
 
 
 class TranscriptReader:
-    """Turns the entries of one transcript into messages, for hooks and for import alike. It does no I/O."""
+    """Turns the entries of one transcript into events, for hooks, `learn` and import alike."""
 
-    folder: str | None = None
-    """The session's working directory. The caller may set it, for a transcript that names none."""
+    origin: str
+    """The id of the host."""
+    name: str
+    """The format's name, as users see it."""
 
-    def __init__(self, session_id: str | None, in_project: Callable[[str, str], str | None]) -> None:
-        """`session_id` is used for entries that name no session.
-
-        `in_project` takes a file's path and the working directory. It gives the path from the project's root,
-        or None for a file outside the project.
-        """
+    def __init__(self, session_id: str | None = None, folder: str | None = None) -> None:
+        """`session_id` and `folder` are used for entries that name no session or working directory."""
         self.session_id = session_id
-        self.in_project = in_project
+        self.folder = folder
         self.left_out: Counter[str] = Counter()
         """How much it has left out on purpose, by the reason."""
+        self._first_folder: str | None = None
+        self._roots: dict[str, str | None] = {}
+        """The root of the repository around each working directory."""
+
+    def read(self, values: Iterable[json_values.Value], prefix: str = "") -> Iterator[tuple[str, Read]]:
+        """Yield what some entries hold, each with its location. A bad entry costs only itself."""
+        yield from json_values.parsed(values, self.parse, prefix)
+        for event in self.finish():
+            yield event.location, event
+        for reason, number in (+self.left_out).items():
+            yield prefix.removesuffix(", "), LeftOut(reason, number)
+        self.left_out.clear()
+
+    def in_project(self, path: str, folder: str) -> str | None:
+        """Return a file's path from its repository's root, or else from the session's first folder.
+
+        `folder` is the working directory. A file outside the project gives None.
+        """
+        self._first_folder = self._first_folder or folder
+        if folder not in self._roots:
+            found = project.around(folder) if os.path.isabs(folder) else None  # noqa: PTH117
+            self._roots[folder] = str(found.root) if found else None
+        return project.path_from(self._roots[folder] or self._first_folder, path, folder)
 
     def recognises(self, entry: Json) -> bool:
         """Return whether an entry shows that the file is this host's transcript."""
@@ -95,8 +143,8 @@ class TranscriptReader:
         """Take in an entry. Raise `InvalidInput` or `msgspec.ValidationError` for a bad one."""
         raise NotImplementedError
 
-    def finish(self) -> Iterable[Message]:
-        """Return the messages in the entries so far. They wait for this, since a later entry may undo one."""
+    def finish(self) -> Iterable[Event]:
+        """Return the events in the entries so far. They wait for this, since a later entry may undo one."""
         raise NotImplementedError
 
     def awaits_results(self) -> bool:
@@ -105,10 +153,11 @@ class TranscriptReader:
 
     def checkpoint(self) -> Json:
         """Return what a new reader must know to go on from here. It holds nothing that was said."""
-        return {}
+        return {"first_folder": self._first_folder}
 
     def resume(self, checkpoint: Json) -> None:
         """Go on from another reader's `checkpoint`, in the middle of the same file."""
+        self._first_folder = checkpoint.get("first_folder")
 
 
 def message_text(role: str, content: Any) -> str:

@@ -2,21 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
 
 from trinitas import times
+from trinitas.events.event import Event
 from trinitas.events.readers.activity_log import SHORTEST_REPORT, ActivityLog
 from trinitas.events.readers.base import (
     FROM_THE_HOST,
     INJECTED_TAG,
     OF_SUBAGENTS,
     REWOUND,
+    Entry,
     Json,
-    Message,
     TranscriptReader,
     object_in,
     objects_in,
@@ -25,9 +26,11 @@ from trinitas.events.readers.base import (
     without_blocks,
     without_injections,
 )
-from trinitas.hosts.claude_code import EDITING_TOOLS, READING_TOOLS, SHELL_TOOLS
 from trinitas.records import ANSWER, COMPACTION, PLAN, REPORT
 
+READING_TOOLS = ("Read",)
+EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+SHELL_TOOLS = ("Bash", "PowerShell")
 _HOST_TAGS = f"""{INJECTED_TAG} system-reminder local-command-stdout local-command-stderr local-command-caveat
     bash-stdout bash-stderr ide_opened_file ide_selection ide_diagnostics user-prompt-submit-hook""".split()
 _HOST_MESSAGE = (
@@ -51,7 +54,7 @@ _SUMMARY_FRAME = (
 _REPORT_FOOTER = r"(?s)(agentId: \w+|<usage>).*$"
 
 
-class _Entry(msgspec.Struct, rename="camel"):
+class _Fields(msgspec.Struct, rename="camel"):
     type: str
     message: Json = {}
     uuid: str | None = None
@@ -72,13 +75,18 @@ class _ToolCall(NamedTuple):
 class ClaudeCodeTranscript(TranscriptReader):
     """Reads a session's file, without what the user rewound."""
 
-    def __init__(self, session_id: str | None, in_project: Callable[[str, str], str | None]) -> None:
-        super().__init__(session_id, in_project)
+    origin = "claude-code"
+    name = "Claude Code"
+
+    def __init__(self, session_id: str | None = None, folder: str | None = None) -> None:
+        super().__init__(session_id, folder)
         self._log = ActivityLog()
         self._calls: dict[str, _ToolCall] = {}
         self._calls_since_prompt: list[str] = []
         self._thread = _Thread()
-        self._last = Message(key="", location="", session_id="", role=None, text="", time=None)
+        self._last = Entry(self.origin, "", "")
+        self._raw_time = ""
+        """The last entry's timestamp as it was written, which goes into the key of a turn with no id."""
         self._absorbed: Counter[str] = Counter()
         """The prompts that were typed in the middle of a turn, and may be logged once more."""
 
@@ -100,45 +108,41 @@ class ClaudeCodeTranscript(TranscriptReader):
         elif kind in ("attachment", "queue-operation"):
             self._parse_queued(entry, location)
 
-    def finish(self) -> Iterable[Message]:
-        rewound = self._thread.rewound()
-        events = self._log.take()
-        kept = [event for event in events if event.entry_id not in rewound]
-        self.left_out[REWOUND] += len(events) - len(kept)
+    def finish(self) -> Iterable[Event]:
+        logged = len(self._log)
+        kept = self._log.take(without=self._thread.rewound())
+        self.left_out[REWOUND] += logged - len(kept)
         return kept
 
     def awaits_results(self) -> bool:
         return not self._calls.keys().isdisjoint(self._calls_since_prompt)
 
-    def _place_of(self, entry: Json, location: str) -> Message:
-        """Return a message that says when and where an entry was written.
-
-        Its text is the raw timestamp, which goes into the key of a turn that has no id.
-        """
-        fields, last = msgspec.convert(entry, _Entry), self._last
+    def _place_of(self, entry: Json, location: str) -> Entry:
+        """Return when and where an entry was written."""
+        fields, last = msgspec.convert(entry, _Fields), self._last
         if fields.type in ("user", "assistant") and "message" not in entry:
             raise msgspec.ValidationError("Object missing required field `message`")
         self.session_id = self.session_id or fields.session_id or fields.uuid or "claude-code"
         time: datetime | None = times.parse(fields.timestamp, "timestamp") if fields.timestamp else last.time
-        self._last = Message(
+        self._raw_time = str(fields.timestamp)
+        self._last = Entry(
+            origin=self.origin,
             key=fields.uuid or "",
-            entry_id=fields.uuid,
+            id=fields.uuid,
             location=location,
             session_id=fields.session_id or self.session_id,
-            role=None,
-            text=str(fields.timestamp),
             time=time,
             branch=fields.git_branch or last.branch,
             folder=fields.cwd or last.folder,
         )
         return self._last
 
-    def _add_turn(self, at: Message, role: str, text: str) -> None:
+    def _add_turn(self, at: Entry, role: str, text: str) -> None:
         if text:
-            key = at.key or f"{at.session_id} {at.text} {text}"
-            self._log.said(msgspec.structs.replace(at, key=key, role=role, text=text))
+            key = at.key or f"{at.session_id} {self._raw_time} {text}"
+            self._log.said(at.keyed(key), role, text)
 
-    def _parse_assistant(self, at: Message, content: Any) -> None:
+    def _parse_assistant(self, at: Entry, content: Any) -> None:
         text = without_injections(text_of(content))
         if text != _REPLY_BY_THE_HOST:
             self._add_turn(at, "assistant", text)
@@ -147,7 +151,7 @@ class ClaudeCodeTranscript(TranscriptReader):
                 self._calls[str(block.get("id"))] = _ToolCall(str(block.get("name")), block["input"])
                 self._calls_since_prompt.append(str(block.get("id")))
 
-    def _parse_user(self, at: Message, entry: Json) -> None:
+    def _parse_user(self, at: Entry, entry: Json) -> None:
         content = entry["message"].get("content")
         text = text_of(content)
         results = _blocks(content, "tool_result")
@@ -155,7 +159,7 @@ class ClaudeCodeTranscript(TranscriptReader):
             id = str(result.get("tool_use_id"))
             call = self._calls.pop(id, None) or _ToolCall("", {})
             details = object_in(entry, "toolUseResult")
-            self._parse_result(msgspec.structs.replace(at, key=id), call, result, details)
+            self._parse_result(at.keyed(id), call, result, details)
         if entry.get("isCompactSummary"):
             self._add_summary(at, text)
         elif text.startswith("<task-notification>"):
@@ -189,7 +193,7 @@ class ClaudeCodeTranscript(TranscriptReader):
             return
         self._add_turn(self._place_of(entry, location), "user", prompt)
 
-    def _parse_result(self, at: Message, call: _ToolCall, result: Json, details: Json) -> None:
+    def _parse_result(self, at: Entry, call: _ToolCall, result: Json, details: Json) -> None:
         output = without_blocks(text_of(result.get("content")), _HOST_TAGS)
         failed = bool(result.get("is_error"))
         is_in_background = call.input.get("run_in_background") or details.get("isAsync")
@@ -212,22 +216,22 @@ class ClaudeCodeTranscript(TranscriptReader):
         elif call.name in ("Task", "Agent") and not is_in_background:
             self._add_report(at, call.text("description"), output)
 
-    def _add_command(self, at: Message, call: _ToolCall, output: str, failed: bool) -> None:
+    def _add_command(self, at: Entry, call: _ToolCall, output: str, failed: bool) -> None:
         never_ran = failed and re.match(r"<tool_use_error>|\[Request interrupted|Permission ", output)
         if call.text("command").strip() and not never_ran:
             self._log.ran(at, call.text("command"), call.text("description"), output, failed=failed)
 
-    def _add_summary(self, at: Message, text: str) -> None:
+    def _add_summary(self, at: Entry, text: str) -> None:
         if len(text) >= SHORTEST_REPORT:
-            self._log.noted(at, COMPACTION, re.sub(_SUMMARY_FRAME, "", text), key=at.key or text)
+            self._log.noted(at.keyed(at.key or text), COMPACTION, re.sub(_SUMMARY_FRAME, "", text))
 
-    def _add_background_report(self, at: Message, notification: str) -> None:
+    def _add_background_report(self, at: Entry, notification: str) -> None:
         task, _, rest = notification.partition("<summary>")[2].partition("</summary>")
         report = rest.partition("<result>")[2].rpartition("</result>")[0]
         if notification.startswith("<task-notification>") and at.key:
             self._add_report(at, task, report)
 
-    def _add_report(self, at: Message, task: str, output: str) -> None:
+    def _add_report(self, at: Entry, task: str, output: str) -> None:
         report = re.sub(_REPORT_FOOTER, "", output).rstrip()
         if len(report) >= SHORTEST_REPORT:
             self._log.noted(at, REPORT, f"{task}\n{report}")

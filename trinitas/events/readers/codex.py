@@ -5,19 +5,20 @@
 
 import itertools
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
 
 from trinitas import times
+from trinitas.events.event import Event
 from trinitas.events.readers.activity_reader import ActivityReader
 from trinitas.events.readers.base import (
     OF_SUBAGENTS,
     REWOUND,
+    Entry,
     Json,
-    Message,
     message_text,
     object_in,
     string_in,
@@ -25,10 +26,11 @@ from trinitas.events.readers.base import (
     without_blocks,
 )
 from trinitas.events.readers.codex_tools import CodexTools
-from trinitas.hosts.codex import typed_text
 from trinitas.records import PLAN
 from trinitas.store import sources
 
+_EDITOR_CONTEXT = ("# Context from my IDE setup:", "# Files mentioned by the user:")
+_REQUEST_HEADING = "## My request for Codex:"
 _ENTRY_TYPES = ("session_meta", "event_msg", "response_item", "turn_context")
 # A message's role, by the type of its event in older files, and of its completed item in newer ones.
 _ROLES = {
@@ -74,15 +76,18 @@ class CodexTranscript(ActivityReader):
     items if the file has no events.
     """
 
-    def __init__(self, session_id: str | None, in_project: Callable[[str, str], str | None]) -> None:
-        super().__init__(session_id, in_project)
+    origin = "codex"
+    name = "Codex"
+
+    def __init__(self, session_id: str | None = None, folder: str | None = None) -> None:
+        super().__init__(session_id, folder)
         self._progress = _Progress()
         self._tools = CodexTools(self)
         self._started: datetime | None = None
         self._ancestors: list[tuple[str, datetime]] = []
         """Each thread that a fork has copied, with the time before which the lines are that thread's."""
-        self._messages: list[Message] = []
-        self._response_items: list[Message] = []
+        self._messages: list[Event] = []
+        self._response_items: list[Event] = []
         self._proposed_plan = ""
 
     def recognises(self, entry: Json) -> bool:
@@ -110,7 +115,7 @@ class CodexTranscript(ActivityReader):
                 summary = summary.partition("\n")[2]
             self.add_summary(at, summary)
 
-    def finish(self) -> Iterable[Message]:
+    def finish(self) -> Iterable[Event]:
         self._settle()
         messages, self._messages = self._messages, []
         return messages
@@ -146,7 +151,7 @@ class CodexTranscript(ActivityReader):
             self._ancestors.append((meta.id, copied + _TIME_TO_COPY if has_new_times else self._started))
             self._started = started
 
-    def _place_in_thread(self, location: str, timestamp: Any) -> Message:
+    def _place_in_thread(self, location: str, timestamp: Any) -> Entry:
         """Return a line's place. What a fork has copied stays its parent's, so that it is stored once."""
         at = self.place("", location, timestamp)
         at.session_id = self._progress.thread_id or at.session_id
@@ -156,7 +161,7 @@ class CodexTranscript(ActivityReader):
         at.key = f"{at.session_id}@{timestamp}"
         return at
 
-    def _parse_event(self, at: Message, payload: Json) -> None:
+    def _parse_event(self, at: Entry, payload: Json) -> None:
         event_type = string_in(payload, "type")
         item = object_in(payload, "item") if event_type == "item_completed" else {}
         role = _ROLES.get(event_type) or _ROLES.get(string_in(item, "type"))
@@ -181,7 +186,7 @@ class CodexTranscript(ActivityReader):
         self._progress.last_event = None if is_repeat else (event_type, checksum)
         return is_repeat
 
-    def _parse_response_item(self, at: Message, payload: Json) -> None:
+    def _parse_response_item(self, at: Entry, payload: Json) -> None:
         kind, role = payload.get("type"), payload.get("role")
         if kind == "message" and role in ("user", "assistant"):
             self._note_folder(text_of(payload.get("content")))
@@ -202,22 +207,20 @@ class CodexTranscript(ActivityReader):
         if self.folder is None and text.startswith("<environment_context>"):
             self.folder = text.partition("<cwd>")[2].partition("</cwd>")[0] or None
 
-    def _add_message(self, at: Message, role: str, text: str, number: int) -> list[Message]:
+    def _add_message(self, at: Entry, role: str, text: str, number: int) -> list[Event]:
         """Add a turn, and return it in a list that is empty if the host wrote all of it."""
         if self._progress.thread_id is None:  # made from the first message, to be the same at every import
             name = sources.foreign("codex", f"{at.time} {text}")
             self._progress.thread_id = at.session_id = name.hex()[2:18]
         said = typed_text(text) if role == "user" else without_blocks(text, ["oai-mem-citation"])
         # Stores know a turn by a key with its text as it was before that cleaning.
-        turn = msgspec.structs.replace(at, key=f"{at.session_id} {number} {text}", role=role, text=said)
-        if said:
-            self.log.said(turn)
+        turns = [self.log.said(at.keyed(f"{at.session_id} {number} {text}"), role, said)] if said else []
         if role == "user":
             if said == _PLAN_APPROVAL:
                 self.log.noted(at, PLAN, self._proposed_plan)
             self._proposed_plan = ""
             self._tools.open_calls.clear()
-        return [turn] if said else []
+        return turns
 
     def _roll_back(self, count: object) -> None:
         """Drop the last `count` prompts, and all that followed them."""
@@ -233,3 +236,10 @@ class CodexTranscript(ActivityReader):
 
 def _is_early_header(entry: Json) -> bool:
     return {"id", "timestamp", "instructions"} <= entry.keys() and "type" not in entry
+
+
+def typed_text(prompt: str) -> str:
+    """Return a prompt without the open tabs and the selection that an editor puts before it."""
+    if prompt.lstrip().startswith(_EDITOR_CONTEXT):
+        return prompt.rpartition(_REQUEST_HEADING)[2].strip()
+    return prompt

@@ -8,8 +8,8 @@ from typing import Any
 from trinitas.events import commands, tool_calls
 from trinitas.events.readers.activity_reader import ActivityReader
 from trinitas.events.readers.base import (
+    Entry,
     Json,
-    Message,
     decoded,
     exit_code_in,
     object_in,
@@ -32,7 +32,7 @@ class CodexTools:
         self.open_calls: dict[str, tuple[str, Any]] = {}
         """The name and arguments of each call since the last prompt that has no result yet."""
 
-    def parse_item(self, at: Message, item: Json) -> None:
+    def parse_item(self, at: Entry, item: Json) -> None:
         """Add a completed item."""
         at.key = f"{at.session_id}/{item.get('id')}"
         if item.get("type") not in ("CommandExecution", "FileChange"):
@@ -44,7 +44,7 @@ class CodexTools:
         elif item.get("status", "completed") == "completed":
             self._reader.add_files(at, object_in(item, "changes"), changed=True)
 
-    def parse_response_item(self, at: Message, item: Json) -> None:
+    def parse_response_item(self, at: Entry, item: Json) -> None:
         """Note a call, or add what came of it."""
         kind, call_id = item.get("type"), string_in(item, "call_id")
         if kind == "function_call":
@@ -55,7 +55,7 @@ class CodexTools:
             at.key = f"{at.session_id}/{call_id}"
             self._add_result(at, *self.open_calls.pop(call_id), text_of(item.get("output")))
 
-    def _add_result(self, at: Message, tool: str, arguments: Any, result: str) -> None:
+    def _add_result(self, at: Entry, tool: str, arguments: Any, result: str) -> None:
         output, exit_code = _outcome(result)
         fields = object_in(arguments)
         if tool in _SHELL_TOOLS:
@@ -65,7 +65,7 @@ class CodexTools:
         elif tool == "request_user_input":
             self._reader.add_answers(at, _questions_and_answers(fields, decoded(result)))
 
-    def _add_command(self, at: Message, words: Any, output: str, exit_code: int | None) -> None:
+    def _add_command(self, at: Entry, words: Any, output: str, exit_code: int | None) -> None:
         """Add a command that has ended. Codex reads files with commands, and once patched them so too."""
         command = _command_line(words)
         if exit_code is None:

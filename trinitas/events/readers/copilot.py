@@ -1,26 +1,30 @@
 """Read Copilot CLI's `events.jsonl`."""
 
-from collections.abc import Callable
-
 from trinitas.events import tool_calls
 from trinitas.events.readers.activity_reader import ActivityReader
 from trinitas.events.readers.base import (
     FROM_THE_HOST,
     OF_SUBAGENTS,
+    Entry,
     Json,
-    Message,
     exit_code_in,
     object_in,
     string_in,
 )
-from trinitas.hosts.copilot import EDITING_TOOLS, READING_TOOL, SHELL_TOOLS
+
+READING_TOOL = "view"
+EDITING_TOOLS = ("edit", "create", "apply_patch")
+SHELL_TOOLS = ("bash", "powershell")
 
 
 class CopilotTranscript(ActivityReader):
     """Reads a session's events. Each has a `type` and its `data`, and a subagent's has an `agentId`."""
 
-    def __init__(self, session_id: str | None, in_project: Callable[[str, str], str | None]) -> None:
-        super().__init__(session_id, in_project)
+    origin = "copilot"
+    name = "Copilot CLI"
+
+    def __init__(self, session_id: str | None = None, folder: str | None = None) -> None:
+        super().__init__(session_id, folder)
         self._calls: dict[str, Json] = {}
         """The calls since the last prompt that have no result yet."""
 
@@ -54,7 +58,7 @@ class CopilotTranscript(ActivityReader):
     def awaits_results(self) -> bool:
         return bool(self._calls)
 
-    def _add_call(self, at: Message, call: Json, outcome: Json) -> None:
+    def _add_call(self, at: Entry, call: Json, outcome: Json) -> None:
         tool, arguments = call.get("toolName"), call.get("arguments")
         output = string_in(outcome.get("result"), "content")
         if not outcome.get("success"):  # a command that ran has succeeded, whatever its exit code

@@ -1,18 +1,17 @@
 """Read Gemini CLI's chats: one JSON object in older versions, and a line for each change in newer ones."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
-import msgspec
-
 from trinitas.events import tool_calls
+from trinitas.events.event import Event
 from trinitas.events.readers.activity_reader import ActivityReader
 from trinitas.events.readers.base import (
     OF_SUBAGENTS,
     REWOUND,
+    Entry,
     Json,
-    Message,
     decoded,
     object_in,
     objects_in,
@@ -20,8 +19,13 @@ from trinitas.events.readers.base import (
     text_of,
     without_blocks,
 )
-from trinitas.hosts.gemini import EDITING_TOOLS, READING_TOOL, SHELL_TOOL, SUBAGENT_TOOL, typed_text
 
+READING_TOOL = "read_file"
+EDITING_TOOLS = ("replace", "write_file")
+SHELL_TOOL = "run_shell_command"
+SUBAGENT_TOOL = "invoke_agent"
+_ATTACHED_FILES = "--- Content from referenced files ---"
+_HOST_MESSAGES = ("System: Please continue.", "System: Potential loop", "I ran the following shell command:")
 _FIRST_WORKSPACE = r"\*\*Workspace Directories:\*\*\s+- (.+)"
 _SUMMARY = r"(?s)<state_snapshot>(.*)</state_snapshot>"
 _EXIT_CODE = r"(?m)^Exit Code: (-?\d+)$"
@@ -34,12 +38,15 @@ _PLAN_REFUSAL = r"(?s)Plan rejected\. User feedback: (.*?)\n\nThe plan is stored
 class GeminiTranscript(ActivityReader):
     """Reads a chat. A message is written again each time that it changes, and its last form counts."""
 
-    def __init__(self, session_id: str | None, in_project: Callable[[str, str], str | None]) -> None:
-        super().__init__(session_id, in_project)
+    origin = "gemini"
+    name = "Gemini CLI"
+
+    def __init__(self, session_id: str | None = None, folder: str | None = None) -> None:
+        super().__init__(session_id, folder)
         self._is_subagent = False
         self._is_copying = False
         """Whether the lines repeat the messages that a compaction has kept, under new ids."""
-        self._messages: dict[str, tuple[Message, Json]] = {}
+        self._messages: dict[str, tuple[Entry, Json]] = {}
 
     def recognises(self, entry: Json) -> bool:
         return "sessionId" in entry and "projectHash" in entry
@@ -62,7 +69,7 @@ class GeminiTranscript(ActivityReader):
         if listed:
             self._is_copying = False
 
-    def finish(self) -> Iterable[Message]:
+    def finish(self) -> Iterable[Event]:
         messages, self._messages = self._messages, {}
         for at, message in messages.values():
             if message["type"] == "user":
@@ -71,7 +78,7 @@ class GeminiTranscript(ActivityReader):
                 reply = without_blocks(_spoken(message.get("content")), ["hook_context"])
                 self.add_turn(at, "assistant", reply)
                 for number, call in enumerate(objects_in(message.get("toolCalls"))):
-                    self._add_call(msgspec.structs.replace(at, key=f"{at.key}/{number}"), call)
+                    self._add_call(at.keyed(f"{at.key}/{number}"), call)
         return super().finish()
 
     def _keep(self, message: Json, location: str) -> None:
@@ -90,14 +97,14 @@ class GeminiTranscript(ActivityReader):
             if self._messages.popitem()[0] == id:
                 return
 
-    def _add_prompt(self, at: Message, text: str) -> None:
+    def _add_prompt(self, at: Entry, text: str) -> None:
         summary = _summary_in(text)
         if summary is None:
             self.add_turn(at, "user", typed_text(text))
         else:
             self.add_summary(at, summary)
 
-    def _add_call(self, at: Message, call: Json) -> None:
+    def _add_call(self, at: Entry, call: Json) -> None:
         tool, arguments = call.get("name"), object_in(call, "args")
         if call.get("status") != "success":  # a command that ran has this status, whatever its exit code
             return
@@ -142,3 +149,10 @@ def _spoken(content: Any) -> str:
     if isinstance(content, list):
         content = [part for part in objects_in(content) if not part.get("thought")]
     return text_of(content)
+
+
+def typed_text(prompt: str) -> str:
+    """Return what the user wrote in a prompt, without anything that the host or a hook put there."""
+    text = without_blocks(prompt, ["hook_context", "session_context"]).partition(_ATTACHED_FILES)[0].strip()
+    is_from_host = text == "Please continue." or text.startswith(_HOST_MESSAGES)
+    return "" if is_from_host else text

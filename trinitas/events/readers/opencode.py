@@ -8,15 +8,14 @@ import re
 from trinitas.events import tool_calls
 from trinitas.events.readers.activity_reader import ActivityReader
 from trinitas.events.readers.base import (
+    Entry,
     Json,
-    Message,
     exit_code_in,
     object_in,
     objects_in,
     string_in,
     text_of,
 )
-from trinitas.hosts.opencode import typed_text
 
 _EDITING_TOOLS = ("edit", "multiedit", "write", "patch", "apply_patch")
 _REASON_FOR_REFUSAL = r"(?s)The user rejected .{0,100}? following feedback: (.+)"
@@ -24,6 +23,9 @@ _REASON_FOR_REFUSAL = r"(?s)The user rejected .{0,100}? following feedback: (.+)
 
 class OpenCodeTranscript(ActivityReader):
     """Reads a session's messages. Their keys are made from their times, since a fork gives them new ids."""
+
+    origin = "opencode"
+    name = "OpenCode"
 
     def recognises(self, entry: Json) -> bool:
         info = object_in(entry, "info")
@@ -53,7 +55,7 @@ class OpenCodeTranscript(ActivityReader):
                     at = self.place(f"{created}/{part.get('callID')}", location, created)
                     self._add_call(at, string_in(part, "tool"), object_in(part, "state"))
 
-    def _add_call(self, at: Message, tool: str, state: Json) -> None:
+    def _add_call(self, at: Entry, tool: str, state: Json) -> None:
         arguments, output = object_in(state, "input"), string_in(state, "output")
         if state.get("status") != "completed":
             refusal = re.match(_REASON_FOR_REFUSAL, string_in(state, "error"))
@@ -78,3 +80,10 @@ class OpenCodeTranscript(ActivityReader):
 def _text_in(parts: list[Json]) -> str:
     """Return a message's text, without the parts that OpenCode or a plugin has added."""
     return text_of([part for part in parts if not (part.get("synthetic") or part.get("ignored"))])
+
+
+def typed_text(prompt: str) -> str:
+    """Return a prompt without the quotes that `opencode run` puts around one with spaces."""
+    inner = prompt[1:-1]
+    is_quoted = prompt[:1] == prompt[-1:] == '"' and " " in inner and '"' not in inner.replace('\\"', "")
+    return inner.replace('\\"', '"') if is_quoted else prompt

@@ -7,10 +7,11 @@ from typing import Any
 import msgspec
 
 from trinitas.events.readers.base import decoded, object_in, objects_in, string_in, text_of
+from trinitas.events.report import LeftOut
 from trinitas.exchange.formats import chatgpt_markup, chats
 from trinitas.exchange.formats.chats import Message
 from trinitas.exchange.formats.reader import Json, JsonReader
-from trinitas.exchange.items import Item, LeftOut
+from trinitas.exchange.items import Item
 
 _THINKING_TYPES = ("thoughts", "reasoning_recap")
 _HIDDEN_TYPES = ("user_editable_context", "model_editable_context")

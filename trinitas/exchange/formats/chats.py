@@ -5,9 +5,11 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from trinitas.errors import InvalidInput
+from trinitas.events.report import LeftOut
 from trinitas.exchange.formats.reader import parse_time
-from trinitas.exchange.items import PICTURES, Item, LeftOut, Problem, foreign
+from trinitas.exchange.items import PICTURES, Item, foreign
 from trinitas.files import pictures
+from trinitas.files.json_values import Problem
 from trinitas.redaction import masking
 from trinitas.store import sources
 

@@ -8,14 +8,11 @@ from typing import IO, Any
 import msgspec
 
 from trinitas import times
-from trinitas.errors import InvalidInput
-from trinitas.exchange.items import Item, Located, Problem
-from trinitas.exchange.json_values import Value
+from trinitas.exchange.items import Item, Located
+from trinitas.files import json_values
+from trinitas.files.json_values import Value
 
 Json = dict[str, Any]
-
-RECORD_ERRORS = (InvalidInput, msgspec.ValidationError, UnicodeError)
-"""What parsing a bad record can raise."""
 
 
 class JsonReader:
@@ -31,7 +28,7 @@ class JsonReader:
         raise NotImplementedError
 
     def parse(self, value: Json) -> Iterable[Item]:
-        """Return one record's items. Raise one of `RECORD_ERRORS` for a bad record."""
+        """Return one record's items. Raise one of `json_values.RECORD_ERRORS` for a bad record."""
         raise NotImplementedError
 
     def finish(self) -> Iterable[Located]:
@@ -40,25 +37,12 @@ class JsonReader:
 
     def read(self, values: Iterable[Value], prefix: str = "") -> Iterator[Located]:
         """Yield the items of all records. A bad record becomes a `Problem`, and reading goes on."""
-        for line, data in values:
-            self.location = f"{prefix}line {line}"
-            for item in self._parse_safely(data):
-                yield self.location, item
+        yield from json_values.parsed(values, self._parse_at, prefix)
         yield from self.finish()
 
-    def _parse_safely(self, data: object) -> Iterator[Item]:
-        if isinstance(data, Problem):
-            yield data
-            return
-        if not isinstance(data, dict):
-            yield Problem("This is not a JSON object.")
-            return
-        try:
-            yield from self.parse(data)
-        except UnicodeError:
-            yield Problem("A name in it holds half of a surrogate pair.")
-        except RECORD_ERRORS as error:
-            yield Problem(str(error))
+    def _parse_at(self, value: Json, location: str) -> Iterable[Item]:
+        self.location = location
+        return self.parse(value)
 
 
 class InputFile(msgspec.Struct, frozen=True):

@@ -1,22 +1,26 @@
 """The formats that can be imported. To add one, write its reader and list it here.
 
-A host's transcripts need no entry: their reader belongs in that host's module in `hosts.known`.
+A host's transcripts need no entry: their reader belongs in `events/readers/`, and the host names it.
 """
 
 from collections.abc import Iterable
 
-from trinitas.exchange.formats import chatgpt, claude_export, notes, own, servers, transcripts
+from trinitas import hosts
+from trinitas.events.readers.base import TranscriptReader
+from trinitas.exchange.formats import chatgpt, claude_export, notes, own, servers
 from trinitas.exchange.formats.reader import FileReader, JsonReader
 
+AnyJsonReader = JsonReader | TranscriptReader
 
-def json_readers() -> list[JsonReader]:
+
+def json_readers() -> list[AnyJsonReader]:
     """Return a new reader for each JSON format. The first that recognises a record reads the whole file."""
     return [
         own.OwnExport(),
         servers.MemoryManager(),
         chatgpt.ChatGpt(),
         claude_export.Claude(),
-        *transcripts.readers(),
+        *(host.transcript_reader() for host in hosts.every() if host.transcript_reader),
         servers.KnowledgeGraph(),
         servers.Tdai(),
         servers.MemoryService(),
@@ -28,7 +32,7 @@ def file_readers() -> list[FileReader]:
     return [notes.MarkdownNotes()]
 
 
-def find_reader(readers: Iterable[JsonReader], value: object) -> JsonReader | None:
+def find_reader(readers: Iterable[AnyJsonReader], value: object) -> AnyJsonReader | None:
     """Return the first of `readers` that recognises a JSON value, or None."""
     if not isinstance(value, dict):
         return None

@@ -2,10 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from typing import IO, Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any, NamedTuple, TypeVar
 
-from trinitas.exchange.items import Problem
+import msgspec
+
+from trinitas.errors import InvalidInput
+
+T = TypeVar("T")
 
 LONGEST_RECORD = 64 * 2**20
 """In characters. A whole conversation is one record."""
@@ -18,6 +22,16 @@ _NOT_UTF8 = "This is not UTF-8 or UTF-16. Save the file as UTF-8."
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
 _SEPARATORS = re.compile(r"[\s,\ufeff]*")
 _DECODER = json.JSONDecoder(strict=False)
+
+
+RECORD_ERRORS = (InvalidInput, msgspec.ValidationError, UnicodeError)
+"""What parsing a bad record can raise."""
+
+
+class Problem(NamedTuple):
+    """A record that could not be read."""
+
+    cause: str
 
 
 class Value(NamedTuple):
@@ -43,6 +57,27 @@ def values(text: IO[str], named_as_lines: bool = False) -> Iterator[Value]:
 def numbered(records: Iterable[Any]) -> Iterator[Value]:
     """Return records that are parsed already, as if each had been a line."""
     return (Value(line, data) for line, data in enumerate(records, 1))
+
+
+def parsed(
+    records: Iterable[Value], parse: Callable[[dict[str, Any], str], Iterable[T] | None], prefix: str
+) -> Iterator[tuple[str, T | Problem]]:
+    """Yield what `parse` makes of each record and its location, such as `memory.jsonl, line 12`.
+
+    A bad record becomes a `Problem`, and reading goes on.
+    """
+    for line, data in records:
+        location = f"{prefix}line {line}"
+        if not isinstance(data, dict):
+            yield location, data if isinstance(data, Problem) else Problem("This is not a JSON object.")
+            continue
+        try:
+            for item in parse(data, location) or ():
+                yield location, item
+        except UnicodeError:
+            yield location, Problem("A name in it holds half of a surrogate pair.")
+        except RECORD_ERRORS as error:
+            yield location, Problem(str(error))
 
 
 def _is_json_lines(start: str, named_as_lines: bool) -> bool:

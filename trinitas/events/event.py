@@ -1,0 +1,117 @@
+"""`Event`: one thing that happened in a session. Readers give it, hooks spool and send it, and it is stored.
+
+A new field needs a line here. If `Record` has a field of the same name, it is masked and stored by itself.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Annotated, Any, get_args
+
+import msgspec
+from msgspec.structs import replace
+
+from trinitas import times
+from trinitas.errors import InvalidInput
+from trinitas.records import ACTIVITY_TYPES, Role
+from trinitas.store import sources
+
+_INTERNAL = msgspec.Meta(extra={"internal": True})
+"""Marks a field that the tool `session_record` does not take."""
+
+
+class Event(msgspec.Struct, omit_defaults=True):
+    """Something that the user or the assistant said, or that the agent did.
+
+    The names of its fields are keys in spool files and in calls to a team's server.
+    """
+
+    source: str
+    """A digest, in hex, that identifies it. Stores, tombstones and opt-outs know it by this for good."""
+    role: str
+    """Empty for activity."""
+    content: str
+    created_at: str
+    type: str = "turn"
+    refs: list[str] = []
+    status: str | None = None
+    details: dict[str, Any] = {}
+    branch: str | None = None
+    stand_in: str | None = None
+    """The source under which a hook may have stored its text before the transcript had it."""
+    speaker: str | None = None
+    """Who spoke, if the role does not say."""
+    ns: str | None = None
+    """The namespace of the project that it belongs to, if that is settled."""
+    session_id: Annotated[str, _INTERNAL] = ""
+    origin: Annotated[str, _INTERNAL] = ""
+    """The id of the host. A `Batch` carries this and the session once for all its events."""
+    folder: Annotated[str | None, _INTERNAL] = None
+    """Where the agent worked. It is never stored or sent."""
+    location: Annotated[str, _INTERNAL] = ""
+    """Where it was read, for error messages. It is never stored or sent."""
+
+    def check(self) -> None:
+        """Raise `InvalidInput` unless it is a turn or activity, and has sources that can be read."""
+        roles = get_args(Role)
+        if not (self.role in roles if self.role else self.type in ACTIVITY_TYPES):
+            raise InvalidInput(
+                f"It needs a role among {', '.join(roles)}, or a type among {', '.join(ACTIVITY_TYPES)}."
+            )
+        _name_in(self.source)
+        _name_in(self.stand_in or "")
+
+    @property
+    def time(self) -> datetime:
+        return times.parse(self.created_at, "created_at") or times.now()
+
+    @property
+    def source_name(self) -> bytes:
+        """`source`, as the store knows it."""
+        return _name_in(self.source)
+
+    @property
+    def stand_in_name(self) -> bytes | None:
+        """`stand_in`, as the store knows it."""
+        return _name_in(self.stand_in) if self.stand_in else None
+
+
+class Batch(msgspec.Struct):
+    """Masked events of one session: a file in the spool, or the arguments of the tool `session_record`."""
+
+    session_id: str
+    turns: list[Event]
+    """The events, without what they have in common. `events` gives them whole."""
+    origin: str
+    ns: str | None
+    place: str | None
+    """Stands for the session's folder, if that is in no git project."""
+
+    def events(self) -> list[Event]:
+        """Return the events with their session, host and namespace."""
+        shared = {"session_id": self.session_id, "origin": self.origin}
+        return [replace(event, ns=event.ns or self.ns, **shared) for event in self.turns]
+
+
+def batches(events: Iterable[Event], ns: str | None, place: str | None) -> Iterator[Batch]:
+    """Yield a batch for each run of events from one session."""
+    for (session_id, origin), run in itertools.groupby(events, lambda one: (one.session_id, one.origin)):
+        turns = [replace(event, session_id="", origin="", folder=None, location="") for event in run]
+        yield Batch(session_id, turns, origin, ns, place)
+
+
+def reply_stand_in(session_id: str, text: str) -> str:
+    """Return the source under which a hook stores a reply that the transcript does not have yet."""
+    return sources.foreign("reply", f"{session_id} {text}").hex()
+
+
+def name_of_saying(role: str | None, time: datetime, text: str) -> bytes:
+    """Return the name of an event by what was said and when. It holds in a fork that gives new ids."""
+    return sources.foreign("turn", f"{role or None} {times.to_ms(time)} {text}")
+
+
+def _name_in(digest: str) -> bytes:
+    try:
+        return sources.FOREIGN + bytes.fromhex(digest)[1:16]
+    except ValueError:
+        raise InvalidInput("A turn's source must be a digest in hex.") from None

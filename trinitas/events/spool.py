@@ -1,0 +1,95 @@
+"""A queue on disk for masked events that could not be stored yet, with one file for each batch."""
+
+import contextlib
+import hashlib
+import itertools
+import os
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from trinitas.errors import Forbidden, InvalidInput
+from trinitas.events.event import Batch, Event
+from trinitas.files.private_files import atomic_write
+from trinitas.settings import Settings
+
+_file_numbers = itertools.count()
+"""Tells apart the files that one process writes within a tick of the clock."""
+
+
+class Spool:
+    """The batches that wait for one destination."""
+
+    def __init__(self, settings: Settings, remote: str | None = None) -> None:
+        """`remote` names a server and a project, so that a project that is refused there blocks no other."""
+        destination = hashlib.sha256(os.fsencode(remote or settings.db_path)).hexdigest()[:12]
+        self._folder = Path(settings.home, "hooks", f"spool-{destination}")
+
+    def put(self, batch: Batch) -> None:
+        """Add a batch to the end of the queue."""
+        _write(self._folder / f"{time.time_ns()}-{os.getpid()}-{next(_file_numbers):09}.json", batch)
+
+    def drain(self, record: Callable[[Batch], list[str]], seconds: float) -> list[str]:
+        """Pass the batches to `record` and delete them, until none is left or `seconds` have passed.
+
+        Like `record`, it returns why any events were refused. Their file is set aside, so that it is not lost
+        and blocks no other. Recording a batch twice does no harm, so processes need no lock.
+        """
+        deadline = time.monotonic() + seconds
+        all_refusals = []
+        for path in sorted(self._folder.glob("*.json")):
+            try:
+                refusals = record(msgspec.json.decode(path.read_bytes(), type=Batch))
+            except FileNotFoundError:  # another process stored it
+                continue
+            except (msgspec.DecodeError, InvalidInput, Forbidden) as error:
+                refusals = [str(error)]
+            refused = path.with_suffix(".refused")
+            all_refusals += [f"{refused}: {cause}" for cause in refusals]
+            with contextlib.suppress(FileNotFoundError):
+                if refusals:
+                    path.replace(refused)
+                else:
+                    path.unlink()
+            if time.monotonic() > deadline:
+                break
+        return all_refusals
+
+    def is_empty(self) -> bool:
+        """Return whether it has no file at all, waiting or refused."""
+        return not any(self._folder.glob("*"))
+
+    def events(self) -> Iterator[Event]:
+        """Yield the events in all its files, waiting or refused."""
+        for _, batch in self._batches():
+            yield from batch.events()
+
+    def remove(self, is_unwanted: Callable[[Event], bool]) -> None:
+        """Take some events out of all its files."""
+        for path, batch in self._batches():
+            pairs = zip(batch.turns, batch.events(), strict=True)
+            kept = [turn for turn, event in pairs if not is_unwanted(event)]
+            if not kept:
+                path.unlink(missing_ok=True)
+            elif kept != batch.turns:
+                _write(path, msgspec.structs.replace(batch, turns=kept))
+
+    def _batches(self) -> Iterator[tuple[Path, Batch]]:
+        for path in sorted(self._folder.glob("*")):
+            try:
+                batch = msgspec.json.decode(path.read_bytes(), type=Batch)
+            except (FileNotFoundError, msgspec.DecodeError):
+                continue
+            yield path, batch
+
+
+def count_all_batches(settings: Settings) -> int:
+    """Return how many batches are waiting, for all destinations together."""
+    return len(list(Path(settings.home, "hooks").glob("spool-*/*.json")))
+
+
+def _write(path: Path, batch: Batch) -> None:
+    with atomic_write(path) as file:
+        file.write(msgspec.json.encode(batch))

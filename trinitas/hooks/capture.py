@@ -1,0 +1,221 @@
+"""Capture what a session has said and done since the last hook, or keep it off the record.
+
+Events come from the unread end of the transcript, and from the hook's own input where no transcript has them.
+They are screened here, and then go to the backend, or to the spool if that is locked or down.
+"""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from trinitas import environment, times
+from trinitas.errors import StoreError
+from trinitas.events import opt_out
+from trinitas.events.event import Event, batches, reply_stand_in
+from trinitas.events.readers.activity_log import LONGEST_TEXT, ActivityLog
+from trinitas.events.readers.base import Entry, Read, message_text, without_injections
+from trinitas.events.report import Report
+from trinitas.events.spool import Spool
+from trinitas.files import json_values
+from trinitas.files.private_files import open_private
+from trinitas.git import project
+from trinitas.git.project import Project
+from trinitas.hooks import transcript_tail
+from trinitas.hooks.backends import Backend
+from trinitas.hooks.places import last_error_file
+from trinitas.hooks.state import Position, SessionState
+from trinitas.hooks.tool_events import ToolEvent
+from trinitas.hosts.base import Host
+from trinitas.hosts.hook_protocol import HookInput
+from trinitas.records import COMPACTION
+from trinitas.redaction import masking
+from trinitas.sessions import recording
+from trinitas.settings import Settings
+from trinitas.store import sources
+
+DRAIN_SECONDS = 0.25
+
+
+class Destination:
+    """Where a hook's events go. After one failure it spools the rest, so a hook waits for one timeout."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        spool: Spool,
+        settings: Settings,
+        checkout: Project | None,
+        ns: str | None,
+        place: str | None,
+    ) -> None:
+        self._backend, self._spool, self._settings = backend, spool, settings
+        self._checkout, self._ns, self._place = checkout, ns, place
+        self._opt_outs = opt_out.OptOuts(settings, for_hooks=True)
+        self._has_failed = False
+
+    def drain_spool(self) -> None:
+        """Store what earlier hooks had to spool, for a short while."""
+        if self._settings.read_only:
+            return
+        try:
+            self.report(self._spool.drain(self._backend.record, DRAIN_SECONDS))
+        except StoreError:
+            self._has_failed = True
+
+    def send(self, events: list[Event]) -> None:
+        """Store or spool the events that may be kept."""
+        if self._settings.read_only or not events:
+            return
+        branch = self._checkout.branch if self._checkout else None
+        for event in events:
+            event.branch = event.branch or branch
+        report = Report()
+        safe = recording.screened(events, self._settings, self._opt_outs, report)
+        self.report(report.failures)
+        for batch in batches(safe, self._ns, self._place):
+            try:
+                self._backend.set_namespace(batch)
+                if not self._has_failed:
+                    self.report(self._backend.record(batch))
+            except StoreError:
+                self._has_failed = True
+            if self._has_failed:
+                self._spool.put(batch)
+
+    def report(self, refusals: list[str]) -> None:
+        """Leave word for `trinitas doctor` of events that cannot be stored. The hook goes on."""
+        if refusals:
+            path = last_error_file(self._settings)
+            with contextlib.suppress(OSError), open(path, "wb", opener=open_private) as file:
+                file.write(f"{len(refusals):,} not stored. {refusals[0]}".encode(errors="replace"))
+
+
+class Capture:
+    """Finds the events for one run of a hook. It saves `state` after each step, as a hook may be cut off."""
+
+    def __init__(
+        self,
+        host: Host,
+        hook_input: HookInput,
+        settings: Settings,
+        state: SessionState,
+        state_file: Path,
+        destination: Destination,
+    ) -> None:
+        self._host, self._input, self._settings = host, hook_input, settings
+        self._state, self._state_file = state, state_file
+        self._destination = destination
+        self._transcript = None
+        if host.transcript_reader and hook_input.transcript_path:
+            self._transcript = environment.absolute(hook_input.transcript_path)
+
+    def drain_spool(self) -> None:
+        """Store what earlier hooks had to spool, for a short while."""
+        self._destination.drain_spool()
+
+    def store_prompt(self, prompt: str) -> None:
+        """Store the input's prompt, if no transcript will have it."""
+        if self._transcript is None and self._input.entries is None and not self._input.is_unrecorded:
+            self._destination.send(self._prompt(prompt))
+
+    def store_tool(self, tool: ToolEvent, folder: Path, root: Path) -> None:
+        """Store a command or a change, if no transcript will have it. A subagent's steps are left out."""
+        is_private = self._state.is_off_the_record and self._state.has_private_prompt
+        if self._host.transcript_reader or self._input.agent_id or is_private or not tool.is_work():
+            return
+        log = ActivityLog()
+        at = Entry(self._host.id, os.urandom(8).hex(), self._input.session_id)
+        if tool.command:
+            command, output = without_injections(tool.command), without_injections(tool.output)
+            log.ran(at, command, "", output, failed=tool.failed)
+        else:
+            for path in filter(None, (project.path_from(str(root), one, str(folder)) for one in tool.files)):
+                log.touched(at, path, changed=True)
+        self._destination.send(log.take())
+
+    def store_new_events(self) -> None:
+        """Store the unread end of the transcript, and a reply or a summary that only the input has."""
+        state = self._state
+        if self._transcript is not None and not self._transcript.exists():
+            return  # the user told the host to keep no record
+        for events, position in self._unread(wait_for_results=True):
+            if events:
+                state.last_reply = events[-1].stand_in
+            was_compacted = any(event.type == COMPACTION for event in events)
+            if was_compacted and not self._host.hook_protocol.starts_again_after_compaction:
+                state.briefing_due = "compact"
+            self._destination.send(events)
+            state.read_to = position
+            state.save(self._state_file)
+        self._destination.send([reply for reply in self._reply() if reply.source != state.last_reply])
+        if not (self._host.transcript_reader or state.was_ever_off):  # a summary may quote anything
+            self._destination.send(self._summary())
+
+    def keep_off_the_record(self, *, stay_off: bool, is_prompt: bool) -> None:
+        """Enter all that is new in a ledger, so that it is never stored, whoever reads it later."""
+        state = self._state
+        ledger_of = opt_out.Ledger.of_marked if state.was_marked else opt_out.Ledger.of_hooks_off
+        ledger = ledger_of(self._settings)
+        # The input may carry text that the transcript does not have yet.
+        ledger.add_texts(self._reply() + (self._prompt(self._input.prompt or "") if is_prompt else []))
+
+        state.is_off_the_record = state.was_ever_off = True
+        state.has_private_prompt = is_prompt
+        state.save(self._state_file)
+        for events, position in self._unread(wait_for_results=False):
+            ledger.add(events)
+            state.read_to = position
+            state.save(self._state_file)
+        if not stay_off:
+            state.is_off_the_record = False
+            state.save(self._state_file)
+
+    def _unread(self, *, wait_for_results: bool) -> Iterator[tuple[list[Event], Position]]:
+        """Yield the transcript's new events in parts, each with the position to go on from."""
+        if self._host.transcript_reader is None:
+            return
+        reader, start = (
+            self._host.transcript_reader(self._input.session_id, self._input.cwd),
+            self._state.read_to,
+        )
+        if self._input.entries is not None:
+            yield self._events_in(reader.read(json_values.numbered(self._input.entries))), start
+        elif self._transcript is not None:
+            parts = transcript_tail.read(reader, self._transcript, start, wait_for_results=wait_for_results)
+            for items, position in parts:
+                yield self._events_in(items), position
+
+    def _events_in(self, items: Iterable[tuple[str, Read]]) -> list[Event]:
+        """Return the events among what a reader gave, and report the entries that it could not read."""
+        read = [item for _, item in items]
+        where = f"An entry of {self._transcript or self._host.name}"
+        report = Report()
+        for item in read:
+            if isinstance(item, json_values.Problem):
+                report.fail(where, item.cause)
+        if not self._state.is_off_the_record:  # a cause may quote the entry
+            self._destination.report(report.failures)
+        return [item for item in read if isinstance(item, Event)]
+
+    # Each of these returns the event for a text in the hook's input, or none if that is empty.
+
+    def _prompt(self, prompt: str) -> list[Event]:
+        text = message_text("user", prompt)
+        name = f"{self._input.session_id} {self._input.prompt_id or times.iso(times.now())} {text}"
+        return self._carried(sources.foreign("prompt", name).hex(), "user", text)
+
+    def _reply(self) -> list[Event]:
+        text = without_injections(self._input.last_assistant_message or "")
+        return self._carried(reply_stand_in(self._input.session_id, text), "assistant", text)
+
+    def _summary(self) -> list[Event]:
+        text = masking.shortened(without_injections(self._input.summary or ""), LONGEST_TEXT)
+        source = sources.foreign(COMPACTION, f"{self._input.session_id} {text}")
+        return self._carried(source.hex(), "", text, COMPACTION)
+
+    def _carried(self, source: str, role: str, text: str, type: str = "turn") -> list[Event]:
+        if not text:
+            return []
+        now, session_id = times.iso(times.now()), self._input.session_id
+        return [Event(source, role, text, now, type, session_id=session_id, origin=self._host.id)]

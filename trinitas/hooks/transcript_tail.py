@@ -1,0 +1,73 @@
+"""Read the end of a transcript that the host is still writing, from where the last hook stopped."""
+
+import io
+import json
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from trinitas.events.readers.base import Read, TranscriptReader
+from trinitas.files import json_values
+from trinitas.hooks.state import START, Position
+
+CHUNK_BYTES = 2 * 2**20
+CHECKSUM_BYTES = 64
+
+
+def read(
+    reader: TranscriptReader, path: Path, start: Position, *, wait_for_results: bool = False
+) -> Iterator[tuple[list[tuple[str, Read]], Position]]:
+    """Yield what follows `start` in parts, each with the position to continue from.
+
+    With `wait_for_results`, the position stays before a tool's call until its result is there too, since
+    neither makes an event alone.
+    """
+    if not path.is_file():
+        return
+    with path.open("rb") as file:
+        if _checksum_before(file, start.offset) != start.checksum:
+            start = START  # it was rewritten; the store will skip the turns that it has
+        file.seek(start.offset)
+        reader.resume(start.checkpoint or {})
+        position = start
+        while lines := _read_complete_lines(file):
+            offset = file.tell()
+            text = io.StringIO(b"".join(lines).decode(errors="replace"))
+            items = list(reader.read(json_values.values(text, named_as_lines=True)))
+            if not (wait_for_results and reader.awaits_results()):
+                position = Position(offset, _checksum_before(file, offset), reader.checkpoint())
+            yield items, position
+
+
+def _checksum_before(file: BinaryIO, offset: int) -> int:
+    """Return a checksum of the last bytes before an offset, and leave the file there."""
+    checked_from = file.seek(max(offset - CHECKSUM_BYTES, 0))
+    return zlib.crc32(file.read(offset - checked_from))
+
+
+def _read_complete_lines(file: BinaryIO) -> list[bytes]:
+    """Read a chunk of lines. A last line that the host is still writing is left for the next hook."""
+    lines: list[bytes] = []
+    end = file.tell()
+    enough = end + CHUNK_BYTES
+    while end < enough and _is_complete(line := _read_line(file)):
+        lines.append(line)
+        end = file.tell()
+    file.seek(end)
+    return lines
+
+
+def _read_line(file: BinaryIO) -> bytes:
+    """Read a line. One over the limit is passed in blank pieces, so that a hook can stop between two."""
+    line = file.readline(json_values.LONGEST_RECORD)
+    return line if len(line) < json_values.LONGEST_RECORD else b"\n"
+
+
+def _is_complete(line: bytes) -> bool:
+    if line.endswith(b"\n"):
+        return True
+    try:
+        return isinstance(json.loads(line), dict)
+    except (ValueError, RecursionError):
+        return False

@@ -1,0 +1,278 @@
+"""Record sessions' events. Hooks, `learn`, import, the spool and a team's server all call `record`.
+
+An event goes through these steps, and the report says at which one any stopped:
+
+1. `_Filter.admits` leaves out what was opted out, is private, or is not to be captured.
+2. `_masked` checks it, cuts it and masks it. That is the slow part, so no lock is held.
+3. `_store` skips what is known or was forgotten, and writes the rest.
+4. Each session's digest is brought up to date.
+
+Before a hook lets events out of its hands, to the spool or a server, it takes them through the first two
+steps with `screened`.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from trinitas import redaction
+from trinitas.errors import Forbidden, InvalidInput
+from trinitas.events.event import Batch, Event
+from trinitas.events.opt_out import OptOuts
+from trinitas.events.report import LeftOut, Report
+from trinitas.git import project
+from trinitas.memory import tombstones, validation, writing
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.records import Record
+from trinitas.redaction import masking, private_sections
+from trinitas.sessions import digests
+from trinitas.settings import Settings
+from trinitas.store import minds, sources
+from trinitas.store.database import Transaction
+
+T = TypeVar("T")
+
+MOST_IN_A_WRITE = 2000
+MOST_CHARACTERS_IN_A_WRITE = 1_000_000
+ACTIVITY = "commands, edits and other activity, since TRINITAS_CAPTURE is not `all`"
+LONG_ENDS = "the ends of texts that are longer than TRINITAS_MAX_CONTENT_LENGTH"
+_COPIED_FIELDS = {*Event.__struct_fields__} & {*Record.__struct_fields__} - {"role", "created_at", "ns"}
+"""Those that an event and its record have in the same form."""
+
+
+def record(
+    store: ScopedStore,
+    events: Iterable[Event],
+    report: Report | None = None,
+    *,
+    place: str | None = None,
+    revive: bool = False,
+) -> Report:
+    """Store the events that are new and may be kept, and update their sessions' digests.
+
+    An event that is wrong is reported, and the others are still stored. `place` is for the digests of
+    sessions that name no folder. `revive` lets forgotten events come back.
+    """
+    store.scope.check_writable()
+    report = report or Report()
+    preparation = _Preparation(store, report)
+    for drafts in preparation.drafts(events):
+        namespaces = {one.draft.record.ns for one in drafts}
+        with store.write(bulk=True, within=namespaces.pop() if len(namespaces) == 1 else None) as tx:
+            _store(tx, drafts, report, revive)
+    for (ns, session_id), first in preparation.sessions.items():
+        is_outside_git = first.folder and not project.around(first.folder)
+        its_place = project.place_of(str(first.folder)) if is_outside_git else place
+        with contextlib.suppress(Forbidden, InvalidInput):  # its events were refused, and reported, too
+            digests.refresh(store.scoped(client=_origin_of(first)), ns, session_id, its_place)
+    return report
+
+
+def record_batch(store: ScopedStore, batch: Batch) -> Report:
+    """Record what a hook has sent or spooled. Raise if the caller may store none of it."""
+    store.scope.to_write(batch.ns)
+    validation.name(batch.session_id, "session_id")
+    return record(store, batch.events(), place=batch.place)
+
+
+def screened(events: Iterable[Event], settings: Settings, opt_outs: OptOuts, report: Report) -> list[Event]:
+    """Return the events that may be kept, masked just as they would be stored."""
+    wanted, safe = _Filter(settings, opt_outs, report), []
+    for event in events:
+        try:
+            if wanted.admits(event):
+                masked = _masked(event, "", settings)
+                safe.append(replace(event, **{name: getattr(masked, name) for name in _COPIED_FIELDS}))
+        except InvalidInput as error:
+            report.fail(_where(event), error)
+    return safe
+
+
+def preview(store: ScopedStore, events: Iterable[Event], report: Report, *, revive: bool = False) -> None:
+    """Count what `record` would do, and store nothing."""
+    counted: set[tuple[str, bytes]] = set()
+    for drafts in _Preparation(store, report).drafts(events):
+        with store.read() as tx:
+            may_be_forgotten = not revive and sources.has_tombstones(tx)
+            for event, draft in drafts:
+                ns, source = draft.record.ns, event.source_name
+                if (ns, source) in counted or _key_of(tx, ns, source):
+                    report.skipped += 1
+                elif may_be_forgotten and _is_forgotten(tx, event, draft.record):
+                    report.count_forgotten()
+                elif _key_of(tx, ns, event.stand_in_name):
+                    report.skipped += 1
+                else:
+                    try:
+                        writing.check_open(tx, ns)
+                    except Forbidden as error:
+                        report.fail(_where(event), error)
+                    else:
+                        report.count_added(draft.record)
+                        counted.add((ns, source))
+
+
+def in_writes(items: Iterable[T], characters_in: Callable[[T], int]) -> Iterator[list[T]]:
+    """Split items into writes that are short enough for other writers to come between."""
+    part: list[T] = []
+    characters = 0
+    for item in items:
+        part.append(item)
+        characters += characters_in(item)
+        if len(part) == MOST_IN_A_WRITE or characters > MOST_CHARACTERS_IN_A_WRITE:
+            yield part
+            part, characters = [], 0
+    if part:
+        yield part
+
+
+# Before the write
+
+
+class _Filter(NamedTuple):
+    """Decides which events are wanted at all, and reports the others."""
+
+    settings: Settings
+    opt_outs: OptOuts
+    report: Report
+
+    def admits(self, event: Event) -> bool:
+        """Return whether an event may be kept. Ask in their order, before they are masked."""
+        public = private_sections.strip(event.content)
+        if self.opt_outs.covers(event) or (event.content and not public):
+            self.report.count_private()
+            return False
+        event.check()
+        if not event.role and self.settings.capture != "all":
+            self.report.leave_out(_where(event), LeftOut(ACTIVITY))
+            return False
+        if len(public) > self.settings.max_content_length:
+            self.report.leave_out(_where(event), LeftOut(LONG_ENDS))
+        return True
+
+
+class _Drafted(NamedTuple):
+    event: Event
+    draft: writing.Draft
+
+
+class _Preparation:
+    """Makes drafts of the events that are wanted and not stored yet."""
+
+    def __init__(self, store: ScopedStore, report: Report) -> None:
+        self._store, self._report = store, report
+        self._filter = _Filter(store.settings, OptOuts(store.settings), report)
+        self.sessions: dict[tuple[str, str], Event] = {}
+        """The first wanted event of each session, by its namespace and id."""
+
+    def drafts(self, events: Iterable[Event]) -> Iterator[list[_Drafted]]:
+        """Yield the drafts for one write at a time."""
+        # Looking events up before they are masked pays only while some turn out to be known.
+        expects_known = True
+        for part in in_writes(events, lambda event: len(event.content)):
+            skipped_before = self._report.skipped
+            with self._store.read() as tx:
+                records = [(event, self._new_record(tx, event, expects_known)) for event in part]
+            if drafts := [_Drafted(event, writing.analysed(one)) for event, one in records if one]:
+                yield drafts
+            expects_known = self._report.skipped > skipped_before
+
+    def _new_record(self, tx: Transaction, event: Event, may_be_known: bool) -> Record | None:
+        scope = self._store.scope
+        try:
+            if not self._filter.admits(event):
+                return None
+            ns = scope.to_write(event.ns)
+            writing.refuse_secret(ns, "ns")
+            self.sessions.setdefault((ns, validation.name(event.session_id, "session_id")), event)
+            if may_be_known and _key_of(tx, ns, event.source_name):
+                self._report.skipped += 1
+                return None
+            new = _masked(event, ns, self._store.settings)
+        except (InvalidInput, Forbidden) as error:
+            self._report.fail(_where(event), error)
+            return None
+        new.token_name = scope.token_name
+        return new
+
+
+def _masked(event: Event, ns: str, settings: Settings) -> Record:
+    """Return an event as it may be stored: checked, cut to the limit, and with nothing private or secret."""
+    longest, time, origin = settings.max_content_length, event.time, _origin_of(event)
+    fields: dict[str, Any] = {name: getattr(event, name) for name in _COPIED_FIELDS}
+    fields |= {
+        "content": masking.shortened(event.content, longest),
+        "branch": validation.optional_name(event.branch, "branch"),
+        "origin": origin,
+        "client": origin,
+    }
+    raw = Record(
+        id=writing.new_id(), ns=ns, role=event.role or None, created_at=time, updated_at=time, **fields
+    )
+    safe, _ = writing.sanitized(raw, settings)
+    safe.content = safe.content[:longest]  # a mask may be longer than its secret
+    return safe
+
+
+def _origin_of(event: Event) -> str:
+    if event.origin.strip() == minds.VAULT:  # it would be let into a read-only Mind
+        raise InvalidInput(f"origin must name a host, and {minds.VAULT!r} is none.")
+    return redaction.redact_known(validation.name(event.origin, "origin"))
+
+
+def _where(event: Event) -> str:
+    return event.location or f"An event of {event.created_at[:40]!r}"
+
+
+# Inside the write
+
+
+def _store(tx: Transaction, drafts: list[_Drafted], report: Report, revive: bool) -> None:
+    has_tombstones = sources.has_tombstones(tx)
+    unindexed: list[writing.Draft] = []
+    for event, draft in drafts:
+        turn, source, stand_in = draft.record, event.source_name, event.stand_in_name
+        if _key_of(tx, turn.ns, source):  # another process may have been quicker
+            report.skipped += 1
+        elif has_tombstones and not revive and _is_forgotten(tx, event, turn):
+            report.count_forgotten()
+            tombstones.extend_to_copy(tx, turn, [source], _names_of(event, turn))
+        elif stand_in and (key := _key_of(tx, turn.ns, stand_in)):
+            # It now has its real source, and the same words may be said again.
+            sources.remove(tx, turn.ns, stand_in)
+            sources.put(tx, turn.ns, source, None, key)
+            report.skipped += 1
+        else:
+            try:
+                key = writing.insert(tx, draft, unindexed).key
+            except (InvalidInput, Forbidden) as error:
+                report.fail(_where(event), error)
+                continue
+            if has_tombstones and revive:
+                for name in _names_of(event, turn):
+                    sources.remove_tombstones(tx, name)
+            sources.put(tx, turn.ns, source, None, key)
+            report.count_added(turn)
+    writing.index_all(tx, unindexed)
+
+
+def _key_of(tx: Transaction, ns: str, source: bytes | None) -> int | None:
+    """Return the key of the memory that was made from a source, if the store has it."""
+    found = sources.find(tx, ns, source) if source else None
+    return found.key if found else None
+
+
+def _is_forgotten(tx: Transaction, event: Event, turn: Record) -> bool:
+    """Return whether an event that the store does not hold was forgotten, or was removed for its age."""
+    return (
+        sources.find(tx, turn.ns, event.source_name) is not None
+        or any(sources.tombstone(tx, name) for name in _names_of(event, turn))
+        or tombstones.is_cut_off(tx, turn)
+    )
+
+
+def _names_of(event: Event, turn: Record) -> list[bytes]:
+    """Return the names that stand for an event in every namespace."""
+    return list(filter(None, [event.source_name, tombstones.of_turn(turn), event.stand_in_name]))
