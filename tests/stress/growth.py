@@ -185,6 +185,9 @@ WORK = {
     "a vault's file of headings and links": lambda memory, size: indexing(
         memory, {"a.md": "\n## a [[b #c `\n" * (size // 15)}
     ),
+    "a note of quotations and fences": lambda memory, size: reading(
+        {"a.md": "> # a\nb\n" * (size // 16) + "- ~~~\n> ```\n" * (size // 24)}
+    ),
     "a vault of notes with one name": lambda memory, size: indexing(memory, notes_of_one_name(size)),
     "links between notes with one name": lambda memory, size: reading(notes_of_one_name(size)),
     "a note of unclosed links and pictures": lambda memory, size: reading(

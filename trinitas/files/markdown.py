@@ -5,13 +5,13 @@ import re
 from typing import Any, NamedTuple
 
 from trinitas.files import note_links
+from trinitas.text import structure
 
 SUFFIXES = (".md", ".markdown", ".mdx")
 MAX_TAGS = 50
 MAX_TITLE_LENGTH = 200
 LONGEST_FIELDS = 200_000
 """In characters of JSON. With YAML's aliases, a few lines could stand for gigabytes."""
-CODE = re.compile(r"^(```|~~~).*?(?:^\1|\Z)|`[^`\n]{1,300}`", re.DOTALL | re.MULTILINE)
 
 _FRONT_MATTER = re.compile(
     r"\A\s{0,100}---[ \t]*\n(.{0,20000}?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE
@@ -57,7 +57,7 @@ class Note(NamedTuple):
 def parse(text: str) -> Note:
     """Parse a note. Tags and links inside code are ignored."""
     fields, body = split(text)
-    prose = CODE.sub(" ", body)
+    prose = structure.without_code(body)
     aliases = _as_list(fields.get("aliases") or fields.get("alias"), ",")[:MAX_TAGS]
     permalink = _as_list(fields.get("permalink"), ",")[:1]
     links = note_links.links_in(f"{_as_json(fields) if fields else ''}\n{prose}")

@@ -2,7 +2,7 @@
 
 import re
 
-from trinitas.files import markdown
+from trinitas.text import structure
 
 GAP = "…"
 """What stands in a text where a picture's data was."""
@@ -20,7 +20,7 @@ _START_LENGTH = 2000
 _DATA_URL = re.compile(r"(data:image/[\w.+-]{1,30};base64,)[A-Za-z0-9+/=]{100,}")
 _NOTEBOOK_OUTPUT = re.compile(r'("image/(?:png|jpeg|gif|webp)": ?")(?:[A-Za-z0-9+/=]|\\n){100,}+')
 _CODE_OR_DRAWING = re.compile(
-    rf"{markdown.CODE.pattern}|(?P<drawing><svg[\s>](?:(?!</?svg[\s>]).)*+</svg>)", markdown.CODE.flags
+    rf"{structure.INLINE_CODE}|(?P<drawing><svg[\s>](?:(?!</?svg[\s>]).)*+</svg>)", re.DOTALL
 )
 
 
@@ -44,5 +44,10 @@ def without_encoded(text: str) -> str:
 def without_embedded(text: str) -> str:
     """Return a page without its pictures in base64 or SVG. SVG that is shown as code stays."""
     if "<svg" in text:
-        text = _CODE_OR_DRAWING.sub(lambda found: f"<svg>{GAP}</svg>" if found["drawing"] else found[0], text)
+        parts = structure.parts(text)
+        text = "".join(_without_drawings(part.text) if part.code is None else part.text for part in parts)
     return without_encoded(text)
+
+
+def _without_drawings(prose: str) -> str:
+    return _CODE_OR_DRAWING.sub(lambda found: f"<svg>{GAP}</svg>" if found["drawing"] else found[0], prose)

@@ -16,6 +16,7 @@ from trinitas.files.json_values import Problem
 from trinitas.git import runner
 from trinitas.records import COMMIT, INSTRUCTION
 from trinitas.redaction import masking, private_sections
+from trinitas.text import structure
 
 FILES_ORIGIN = "repository"
 MOST_COMMITS = 2000
@@ -32,7 +33,6 @@ _DECISION_RECORD = re.compile(
     r"(.+/)?(?!(readme|index)\.|[^/]*template\.)[^/]+\.md$"
 )
 _STATUSES = "proposed|draft|accepted|approved|rejected|deprecated|superseded"
-_HEADING_OR_CODE = re.compile(r"^(```|~~~).*?(?:^\1|\Z)|^#{1,3} +([^\n]+)", re.DOTALL | re.MULTILINE)
 
 
 def commits(root: Path, known: set[str]) -> Iterator[Located]:
@@ -110,24 +110,15 @@ def _sections(path: str, text: str, changed_at: datetime) -> Iterator[ImportedRe
     _, body = markdown.split(text)
     if path.lower().endswith(".mdc"):  # Cursor's `globs: *.py` is not valid YAML
         body = re.sub(r"(?s)\A\s*---[ \t]*\n.*?\n---[ \t]*(\n|\Z)", "", body)
-    headings = [match for match in _HEADING_OR_CODE.finditer(body) if match[2]]
-    starts = [("", 0), *((_heading_in(match[2]), match.end()) for match in headings)]
-    ends = [*(match.start() for match in headings), len(body)]
     seen: Counter[str] = Counter()
-    for (heading, start), end in zip(starts, ends, strict=True):
-        content = body[start:end].strip()
-        if content:
+    for heading, section in structure.sections(body, deepest=3):
+        if content := section.strip():
             seen[heading] += 1
             name = f"{path} {heading} {seen[heading]}"
             title = f"{path}: {heading}"[: markdown.MAX_TITLE_LENGTH] if heading else path
             yield replaceable(
                 FILES_ORIGIN, name, changed_at, type=INSTRUCTION, title=title, content=content, refs=[path]
             )
-
-
-def _heading_in(line: str) -> str:
-    """Return a heading without the marks that may close it. The one in "C#" stays."""
-    return re.sub(r" #+$", "", line.strip())
 
 
 def _decision(path: str, text: str, changed_at: datetime) -> ImportedRecord:

@@ -10,12 +10,12 @@ from trinitas.minds import NOTE_PREFIX
 from trinitas.records import Record
 from trinitas.results import shapes
 from trinitas.store import memories, minds
+from trinitas.text import structure
 
 BATCH_SIZE = 50
 MAX_TAGS = 5
 SUMMARY_CHARACTERS = 240
 READ_CHARACTERS = 20_000
-_NOT_PROSE = re.compile(r"^```.*?(?:^```|\Z)|^#{1,6} [^\n]*|\[\[|\]\]", re.DOTALL | re.MULTILINE)
 
 
 def describe_some(memory: Memory) -> bool:
@@ -58,4 +58,5 @@ def _with_summary_and_tags(record: Record) -> Record:
 def _prose(record: Record) -> str:
     """The start of an entry without its front matter, code and headings."""
     body = markdown.split(record.content[:READ_CHARACTERS])[1]
-    return _NOT_PROSE.sub("", body).strip() or record.title or "(no text)"
+    text = "".join(section.text for section in structure.sections(structure.prose(body)))
+    return re.sub(r"\[\[|\]\]", "", text).strip() or record.title or "(no text)"

@@ -13,7 +13,7 @@ from pathspec import GitIgnoreSpec
 from trinitas.files import text_files
 from trinitas.minds import NOTE_PREFIX
 
-READING_RULES = "r2:"
+READING_RULES = "r3:"
 """The start of every stamp. Change it when the same file would give another entry, and all are read again."""
 _IGNORED_NAMES = ("node_modules", "__pycache__")
 _JUNCTION = 0xA0000003  # Windows's other kind of link to a folder

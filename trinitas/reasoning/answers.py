@@ -7,6 +7,7 @@ from typing import Any
 
 from trinitas.errors import InvalidInput
 from trinitas.memory import validation
+from trinitas.text import structure
 
 MAX_ANSWER_LENGTH = 500_000
 MAX_CANDIDATES = 100
@@ -57,7 +58,11 @@ def texts(value: object) -> list[str]:
 
 def _bare_list(output: str) -> list[Any] | None:
     """The JSON list that makes up the whole output, apart from a code fence, or None."""
-    text = output.strip().removeprefix("```json").strip("`\n \ufeff")
+    text = output.strip().removeprefix("\ufeff")
+    parts = structure.parts(text) if re.match(structure.FENCE_MARK, text) else []
+    if len(parts) == 1 and parts[0].code:
+        text = parts[0].code
+    text = text.strip("`\r\n ").removeprefix("json").lstrip()  # a fence on one line is inline code
     if not text.startswith("["):
         return None
     try:

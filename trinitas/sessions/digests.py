@@ -17,6 +17,7 @@ from trinitas.sessions import fixes, prose, session_log
 from trinitas.sessions.session_log import Exchange
 from trinitas.store import sources
 from trinitas.store.database import Transaction
+from trinitas.text import structure
 
 MOST_ASKED = 3
 MOST_COMMITS = 4
@@ -142,4 +143,4 @@ def _subject_of(commit: Record) -> str:
 
 def _request(prompt: str, longest: int) -> str:
     text = re.sub(r"^Implement the following plan:\s*#* *(.*)", r"Implement: \1.", prompt[: 4 * longest])
-    return shapes.one_line(re.sub(r"(?m)^#+ |\*\*|```", "", text), longest)
+    return shapes.one_line(re.sub(rf"(?m)^#+ |\*\*|{structure.FENCE_MARK}", "", text), longest)

@@ -3,8 +3,8 @@
 import re
 
 from trinitas.results import shapes
+from trinitas.text import structure
 
-_CODE_BLOCK = r"(?sm)^[ \t]*(```|~~~).*?(^[ \t]*\1|\Z)"
 _NOT_PROSE = r"\s*(\||[-=─_*]{3,}|#+ |`?★)"
 _PLEASANTRY = (
     r"(?i)^(\W*(done|perfect|great|excellent|good( \w+)?|ok(ay)?|sure|got it|all (set|done)|yes|I see"
@@ -25,10 +25,10 @@ _NOTHING_OPEN = r"(?i)\b(no|nothing|none|zero|all)\b|\bremains? (the same|unchan
 def sentences(text: str) -> list[str]:
     """Return the sentences and list items of a text, without its code, tables, headings and emphasis."""
     found: list[str] = []
-    for line in re.sub(_CODE_BLOCK, "", text).splitlines():
+    for line in structure.prose(text).splitlines():
         if not re.match(_NOT_PROSE, line):
             plain = re.sub(r"^\s*([-*•]|\d+\.)\s+|\*\*|[✅✓❌]", "", line).strip()
-            found += filter(None, re.split(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+(?=[A-Z`])", plain))
+            found += filter(None, map(str.strip, structure.sentences(plain)))
     return found
 
 
@@ -38,7 +38,7 @@ def gist(text: str, longest: int) -> str:
     for sentence in sentences(text):
         plain = re.sub(_PLEASANTRY, "", sentence)
         if plain and not re.match(_ANNOUNCEMENT, plain):
-            kept.append(plain if plain[-1] in ".!?:;," else f"{plain};")
+            kept.append(plain if plain[-1] in ".!?:;,。！？" else f"{plain};")
         if sum(map(len, kept)) > longest:
             break
     return shapes.one_line(" ".join(kept), longest).rstrip(":;")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from trinitas.arrays import Floats, relative, top, unit
-from trinitas.text import passages, words
+from trinitas.text import passages, structure, words
 
 MOST_CHOSEN = 5
 MOST_COMPARED = 150
@@ -16,13 +16,11 @@ NOVELTY = 0.6
 """How much a sentence loses for being like one that is chosen already."""
 REPEAT = 0.85
 
-_SENTENCE_END = re.compile(r"(?<=[.!?]\s)(?<!\be\.g\. )(?<!\bi\.e\. )|(?<=[。！？\n])")
 _COMMON_WORDS = words.STOP_WORDS | frozenset(
     """always another anything around between cannot every everything get gets like made make makes many may
     might much must need needs never new now one redacted see something still thing things two use used uses
     using way well within without""".split()
 )
-_FENCED = re.compile(r"(^```.*?(?:^```|\Z))", re.DOTALL | re.MULTILINE)
 
 
 def summary(texts: Sequence[str], embed: Callable[[Sequence[str]], Floats] | None) -> str:
@@ -85,7 +83,7 @@ def key_words(title: str, text: str, count: int) -> list[str]:
 
 def _distinct_sentences(texts: Sequence[str]) -> list[str]:
     """Return each sentence once. One that is longer than a passage is cut."""
-    whole = (sentence for text in texts for sentence in _SENTENCE_END.split(text))
+    whole = (sentence for text in texts for sentence in structure.sentences(text))
     pieces = (sentence[start:end].strip() for sentence in whole for start, end in passages.spans(sentence))
     return list(dict.fromkeys(filter(None, pieces)))
 
@@ -93,9 +91,8 @@ def _distinct_sentences(texts: Sequence[str]) -> list[str]:
 def _sentences_and_code(text: str) -> list[str]:
     """Split a text into sentences and whole blocks of code."""
     pieces = []
-    for number, block in enumerate(_FENCED.split(text)):
-        is_code = number % 2 == 1
-        pieces += [block] if is_code else _SENTENCE_END.split(block)
+    for part in structure.parts(text):
+        pieces += structure.sentences(part.text) if part.code is None else [part.text]
     return pieces
 
 
