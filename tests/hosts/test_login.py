@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from trinitas.access.provider import ProviderError
 from trinitas.errors import InvalidInput
-from trinitas.remote import logging_in
+from trinitas.remote import browser_login
 from trinitas.remote.credentials import Login, WrongToken
 from trinitas.remote.remote import Remote
 from trinitas.settings import Settings
@@ -23,7 +23,7 @@ def log_in(provider, client_id="ours", **answer):
         assert httpx.get(asked["redirect_uri"], params={"code": "stray", "state": "ü"}).status_code == 404
         httpx.get(asked["redirect_uri"], params=answer | {"state": asked["state"]})
 
-    return logging_in.log_in(logging_in.SignOn(provider.url, [provider.issuer]), browse, client_id, 0)
+    return browser_login.log_in(browser_login.SignOn(provider.url, [provider.issuer]), browse, client_id, 0)
 
 
 def remote_with_login(provider, url, **changes):
@@ -50,21 +50,21 @@ def test_only_the_right_answer_logs_in(provider):
 def test_a_login_outlasts_the_providers_absence_but_not_its_refusal(provider):
     provider.is_down = True
     remote = remote_with_login(provider, provider.url, refresh_at=1, expires_at=time.time() + 600)
-    assert remote.headers(None)["Authorization"] == "Bearer old"
+    assert next(remote.attempts(None))["Authorization"] == "Bearer old"
     remote = remote_with_login(provider, provider.url, refresh_at=1, expires_at=2)
     with pytest.raises(ProviderError):
-        remote.headers(None)
+        next(remote.attempts(None))
 
     provider.is_down = False
     provider.pages["/token"] = lambda form, headers: (200, {"access_token": "new", "expires_in": "600"})
-    assert remote.headers(None)["Authorization"] == "Bearer new"
+    assert next(remote.attempts(None))["Authorization"] == "Bearer new"
     assert remote.credentials.read().refresh_token == "again"
 
     provider.pages["/token"] = lambda form, headers: (400, {"error": "invalid_grant"})
     provider.requests.clear()
     for _ in range(2):
         with pytest.raises(WrongToken, match="trinitas login"):
-            remote.renew_login()
+            list(remote.attempts(None))
     assert provider.count("/token") == 1
 
 

@@ -8,7 +8,7 @@ import click
 from trinitas.cli.common import say
 from trinitas.errors import InvalidInput, StoreError
 from trinitas.git import project
-from trinitas.remote import logging_in, refreshing
+from trinitas.remote import browser_login, tokens
 from trinitas.remote.credentials import Credentials, Login, WrongToken
 from trinitas.remote.remote import Remote
 from trinitas.settings import Settings
@@ -42,7 +42,7 @@ def logout(url: str) -> None:
             raise InvalidInput("Nothing is saved for that URL. Write it as you did to log in.")
         credentials.write(None)
     say(f"Logged out of {url}.")
-    if isinstance(saved, Login) and not refreshing.revoke(saved):
+    if isinstance(saved, Login) and not tokens.revoke(saved):
         say("The identity provider could not be told. End the login there too, if that matters.", err=True)
 
 
@@ -50,7 +50,7 @@ def log_in_if_offered(
     remote: Remote, client_id: str | None = None, port: int | None = None, *, open_browser: bool = True
 ) -> bool:
     """Log in, and save the login. Return False if the server has no single sign-on."""
-    sign_on = logging_in.find_sign_on(remote.url)
+    sign_on = browser_login.find_sign_on(remote.url)
     if sign_on is None:
         return False
 
@@ -59,7 +59,7 @@ def log_in_if_offered(
         if open_browser:  # on a thread, since some browsers return only when they are closed
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
 
-    new = logging_in.log_in(sign_on, show, client_id, port)
+    new = browser_login.log_in(sign_on, show, client_id, port)
     with remote.credentials.locked():
         remote.credentials.write(new)
     _try_out(remote)

@@ -112,20 +112,23 @@ class Bridge:
     def _connection(self) -> ClientConnection:
         """Return the connection. If the server refuses a login's token, try once more with a new one."""
         earlier = self._socket
-        try:
-            socket = self._connection_with_current_headers()
-        except InvalidStatus as error:
-            if _status(error) != UNAUTHORIZED or not self._remote.renew_login():
-                raise
-            socket = self._connection_with_current_headers()
+        for headers in self._remote.attempts(self._project):
+            try:
+                socket = self._connection_with(headers)
+                break
+            except InvalidStatus as error:
+                if _status(error) != UNAUTHORIZED:
+                    raise
+                refusal = error
+        else:
+            raise refusal
         if socket is not earlier:
             for request in self._watches.requests():
                 socket.send(json.dumps(request))
         return socket
 
-    def _connection_with_current_headers(self) -> ClientConnection:
+    def _connection_with(self, headers: dict[str, str]) -> ClientConnection:
         """Return the connection. Open a new one if it was lost, or if the checkout or token has changed."""
-        headers = self._remote.headers(self._project)
         if self._roots:
             headers["Trinitas-Roots"] = "true"
         socket = self._socket

@@ -1,21 +1,27 @@
-"""A small client for a team's server, used by hooks, the installer and the bridge."""
+"""The client for a team's server, used by hooks, the installer, the viewer and the bridge."""
 
 import contextlib
 import json
-from typing import Any
+from collections.abc import Iterator
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Any
 from urllib.parse import SplitResult, quote, urlsplit
 
 from trinitas import environment
 from trinitas.errors import InvalidInput, StoreError
+from trinitas.git import roots
 from trinitas.git.project import Project
 from trinitas.memory import staleness
 from trinitas.remote.checking import check_message
 from trinitas.remote.credentials import Credential, Credentials, Login, WrongToken
 from trinitas.settings import Settings
 
+if TYPE_CHECKING:
+    import httpx
+
 
 class Remote:
-    """A team's server: its URL, and the token for it."""
+    """A team's server: its URL, and the token for it. Threads may share one."""
 
     def __init__(self, url: str, settings: Settings, token: str | None = None) -> None:
         """Without `token`, use the token or login that was saved for this URL, or else TRINITAS_TOKEN."""
@@ -32,26 +38,30 @@ class Remote:
             with self.credentials.locked():
                 self.credentials.write(token)
 
-    def renew_login(self) -> bool:
-        """Get a new access token after the server has refused one. Return False if there is no login."""
-        login = self._credential()
-        if not isinstance(login, Login):
-            return False
-        from trinitas.remote import refreshing
+    def attempts(self, project: Project | None) -> Iterator[dict[str, str]]:
+        """Yield the headers that give the server our token, our checkout and our settings.
 
-        refreshing.refresh(self.credentials, login)
-        return True
-
-    def headers(self, project: Project | None) -> dict[str, str]:
-        """Return the headers that give the server our token, our checkout and our settings."""
+        Whoever is answered 401 asks for the next. For a login, those have a renewed token.
+        Raise `StoreError` if a login has expired or is refused, and cannot be renewed.
+        """
         headers = self.project_headers(project)
         if self._settings.read_only:
             headers["Trinitas-Read-Only"] = "true"
         if self._settings.detail == "brief":
             headers["Trinitas-Detail"] = "brief"
-        if token := self._token():
-            headers["Authorization"] = f"Bearer {token}"
-        return headers
+        credential = self._credential()
+        if not isinstance(credential, Login):
+            yield headers | _bearer(credential)
+            return
+        token = credential.access_token
+        if credential.is_due:
+            from trinitas.remote import tokens  # it imports httpx
+
+            token = tokens.refresh_if_possible(self.credentials, credential)
+        yield headers | _bearer(token)
+        from trinitas.remote import tokens
+
+        yield headers | _bearer(tokens.refresh(self.credentials, token))
 
     def project_headers(self, project: Project | None) -> dict[str, str]:
         """Return the headers that name our namespace, branch and commit."""
@@ -66,49 +76,45 @@ class Remote:
 
     def needs_roots(self, project: Project | None) -> bool:
         """Return whether only the host's roots can name the namespace."""
-        from trinitas.git import roots
-
         return not self._settings.ns and roots.are_needed(project)
 
     def call(
         self, tool: str, arguments: dict[str, Any], project: Project | None, timeout: float
     ) -> dict[str, Any]:
         """Call a tool, and return its structured result. Raise `StoreError` for any failure."""
+        params = {"name": tool, "arguments": arguments}
+        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        url = self.parts._replace(path=self.parts.path or "/mcp").geturl()
+        response = self.send(url, message, project, timeout)
+        if response.status_code == HTTPStatus.UNAUTHORIZED:
+            raise WrongToken(f"{self.url} does not accept the token.{reason_in(response.content)}")
+        if response.status_code != HTTPStatus.OK:
+            status = f"{response.status_code} {response.reason_phrase}"
+            raise StoreError(f"{self.url} answered {status}.{reason_in(response.content)}")
         try:
-            return self._call_once(tool, arguments, project, timeout)
-        except WrongToken:
-            if not self.renew_login():
-                raise
-        return self._call_once(tool, arguments, project, timeout)
-
-    def _call_once(
-        self, tool: str, arguments: dict[str, Any], project: Project | None, timeout: float
-    ) -> dict[str, Any]:
-        import http.client  # it loads in a fifth of httpx's time
-
-        kind = http.client.HTTPSConnection if self.parts.scheme == "https" else http.client.HTTPConnection
-        message = {
-            "jsonrpc": "2.0",
-            "id": 1,
-            "method": "tools/call",
-            "params": {"name": tool, "arguments": arguments},
-        }
-        headers = self.headers(project) | {"Content-Type": "application/json", "Accept": "application/json"}
-        try:
-            with contextlib.closing(kind(self.parts.netloc, timeout=timeout)) as connection:
-                connection.request("POST", self.parts.path or "/mcp", json.dumps(message), headers)
-                response = connection.getresponse()
-                if response.status == http.client.UNAUTHORIZED:
-                    raise WrongToken(f"{self.url} does not accept the token.{reason_in(response.read())}")
-                if response.status != http.client.OK:
-                    status = f"{response.status} {response.reason}"
-                    raise StoreError(f"{self.url} answered {status}.{reason_in(response.read())}")
-                result = json.loads(response.read())["result"]
+            result = response.json()["result"]
             if result.get("isError"):
                 raise StoreError(f"{self.url} refused: {result['content'][0]['text']}")
             return dict(result["structuredContent"])
-        except (OSError, http.client.HTTPException, ValueError, LookupError, TypeError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise StoreError(f"{self.url} gave no usable answer ({type(error).__name__}).") from None
+
+    def send(
+        self,
+        url: str,
+        message: object,
+        project: Project | None,
+        timeout: float,
+        *,
+        headers: dict[str, str] | None = None,
+        use_proxy: bool = False,
+    ) -> "httpx.Response":
+        """POST a message as JSON to one of the server's URLs, or GET it if the message is None."""
+        from trinitas.remote import connections  # httpx is slow to import, and the bridge has no need of it
+
+        body = None if message is None else json.dumps(message).encode()
+        attempts = (ours | (headers or {}) for ours in self.attempts(project))
+        return connections.send(url, body, attempts, timeout, use_proxy)
 
     def checked(self, message: bytes, project: Project | None) -> bytes:
         """Return a message from the server, with its memories checked against the project's code."""
@@ -117,16 +123,9 @@ class Remote:
     def _credential(self) -> Credential | None:
         return self._given_token or self.credentials.read() or environment.get("TRINITAS_TOKEN")
 
-    def _token(self) -> str | None:
-        """Return the token to send. Raise `StoreError` if a login has expired and cannot be refreshed."""
-        credential = self._credential()
-        if not isinstance(credential, Login):
-            return credential
-        if not credential.is_due:
-            return credential.access_token
-        from trinitas.remote import refreshing
 
-        return refreshing.refresh_if_possible(self.credentials, credential)
+def _bearer(token: str | None) -> dict[str, str]:
+    return {"Authorization": f"Bearer {token}"} if token else {}
 
 
 def reason_in(body: bytes) -> str:

@@ -3,7 +3,6 @@
 Two things exist only here, and are added to the server's answers: the hooks' logs, and the code.
 """
 
-import ssl
 from urllib.parse import quote, urljoin
 
 import httpx
@@ -29,12 +28,7 @@ class Relay:
         """`memory` is the store on this machine. It gives the settings and the project."""
         self._memory, self._ns = memory, ns
         self._remote = Remote(url, memory.settings)
-        # The system's certificates, as for the bridge.
-        self._client = httpx.Client(
-            base_url=urljoin(url.rstrip("/"), f"{team.NAME}{api.PREFIX}"),
-            timeout=SERVER_TIMEOUT_SECONDS,
-            verify=ssl.create_default_context(),
-        )
+        self._api_url = urljoin(url.rstrip("/"), f"{team.NAME}{api.PREFIX}").rstrip("/")
 
     def answer(self, request: api.Request) -> bytes:
         """Return a view's result as JSON."""
@@ -52,8 +46,6 @@ class Relay:
 
     def _ask_server(self, request: api.Request) -> Json:
         response = self._send(request)
-        if response.status_code == 401 and self._remote.renew_login():
-            response = self._send(request)
         url = self._remote.url
         if response.status_code == 401:  # passed on as it is, the page would ask for this viewer's token
             raise StoreError(f"{url} does not accept your login. Run `trinitas login {url}`.")
@@ -68,13 +60,12 @@ class Relay:
         return result
 
     def _send(self, request: api.Request) -> httpx.Response:
-        headers = self._remote.headers(self._memory.scope.project)
-        if self._ns:
-            headers[team.ONLY_HEADER] = quote(self._ns)
-        try:
-            if request.is_write:
-                return self._client.post(request.name, json=request.arguments, headers=headers)
+        url, project = f"{self._api_url}/{request.name}", self._memory.scope.project
+        headers = {team.ONLY_HEADER: quote(self._ns)} if self._ns else {}
+        if not request.is_write:
             assert isinstance(request.arguments, dict)
-            return self._client.get(request.name, params=request.arguments, headers=headers)
-        except httpx.HTTPError as error:
-            raise StoreError(f"{self._remote.url} cannot be reached ({type(error).__name__}).") from None
+            url += f"?{httpx.QueryParams(request.arguments)}"
+        message = request.arguments if request.is_write else None
+        return self._remote.send(
+            url, message, project, SERVER_TIMEOUT_SECONDS, headers=headers, use_proxy=True
+        )

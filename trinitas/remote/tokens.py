@@ -40,8 +40,8 @@ def get_tokens(login: Login, grant: dict[str, str]) -> Login:
     return login
 
 
-def refresh(credentials: Credentials, stale: Login) -> str:
-    """Return an access token in place of the one in `stale`, and save it.
+def refresh(credentials: Credentials, stale: str) -> str:
+    """Return an access token in place of the `stale` one, and save it.
 
     Hooks and bridges run side by side. One of them asks the provider, and the others take its result.
     """
@@ -49,7 +49,7 @@ def refresh(credentials: Credentials, stale: Login) -> str:
         login = credentials.read()
         if isinstance(login, str):
             return login
-        if login and login.access_token != stale.access_token and not login.is_due:
+        if login and login.access_token != stale and not login.is_due:
             return login.access_token
         if login and login.refresh_token:
             try:
@@ -65,7 +65,7 @@ def refresh(credentials: Credentials, stale: Login) -> str:
 def refresh_if_possible(credentials: Credentials, due: Login) -> str:
     """Return a new access token, or the old one if none can be had and it has not expired."""
     try:
-        return refresh(credentials, due)
+        return refresh(credentials, due.access_token)
     except StoreError:
         if due.expires_at is not None and time.time() < due.expires_at:
             return due.access_token

@@ -12,7 +12,7 @@ from transports.http.authorization import METADATA_PATH
 from trinitas.access import provider
 from trinitas.access.provider import Json, ProviderError
 from trinitas.errors import InvalidInput
-from trinitas.remote import redirect, refreshing
+from trinitas.remote import redirect, tokens
 from trinitas.remote.credentials import Login
 
 LOGIN_SECONDS = 300.0
@@ -78,7 +78,7 @@ def log_in(sign_on: SignOn, show: Callable[[str], None], client_id: str | None, 
         client_secret=secret,
     )
     grant = {"grant_type": "authorization_code", "code": code, "redirect_uri": page.url}
-    return refreshing.get_tokens(login, grant | {"code_verifier": verifier})
+    return tokens.get_tokens(login, grant | {"code_verifier": verifier})
 
 
 def _checked(metadata: Json, url: str) -> SignOn:
@@ -111,7 +111,7 @@ def _register(metadata: Json, redirect_url: str) -> tuple[str, str | None]:
         "POST", provider.endpoint(metadata, "registration_endpoint"), json=client
     )
     if status not in (200, 201) or "client_id" not in answer:
-        cause = refreshing.explain(answer) or f"status {status}"
+        cause = tokens.explain(answer) or f"status {status}"
         raise InvalidInput(f"{metadata['issuer']} did not register this client ({cause}). {advice}")
     needs_secret = answer.get("client_secret") and answer.get("token_endpoint_auth_method") != "none"
     return str(answer["client_id"]), str(answer["client_secret"]) if needs_secret else None
@@ -123,7 +123,7 @@ def _code_in(answer: dict[str, str], metadata: Json) -> str:
     if names_issuer and answer.get("iss") != metadata["issuer"]:
         raise InvalidInput(f"The login's answer is not from {metadata['issuer']}, so it was not used.")
     if "code" not in answer:
-        raise InvalidInput(f"The login failed: {refreshing.explain(answer) or 'no code was given'}.")
+        raise InvalidInput(f"The login failed: {tokens.explain(answer) or 'no code was given'}.")
     return answer["code"]
 
 
