@@ -1,7 +1,7 @@
 FROM python:3.13-slim
 
 COPY . /src
-RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[postgres]" \
+RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[multilingual,postgres]" \
     && useradd --system --uid 10001 --home-dir /data trinitas \
     && install -d -o trinitas -m 700 /data /data/huggingface
 

@@ -35,8 +35,11 @@ def main(extra: str) -> None:
     installed = stamp.read_text() if stamp.exists() else ""
     if installed not in (wanted + extra, wanted + "dev"):
         print(f"Setting up {HOME} ...", file=sys.stderr)
+        # Someone who has the multilingual extra keeps it, although the environment is made anew.
+        has_onnx = any(HOME.glob("[Ll]ib*/**/site-packages/onnx"))
+        extras = extra or ("multilingual" if has_onnx else "")
         venv.create(HOME, with_pip=True, symlinks=os.name != "nt", clear=not installed.startswith(wanted))
-        target = f".[{extra}]" if extra else "."
+        target = f".[{extras}]" if extras else "."
         install = [PROGRAMS / "python", "-m", "pip", "install", "-q", "-c", "constraints.txt", "-e", target]
         if subprocess.run(install, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=sys.stderr).returncode:
             sys.exit("The packages could not be installed; pip's messages are above.")

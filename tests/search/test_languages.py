@@ -1,11 +1,14 @@
 import json
 import random
+import sys
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.clients import run
+from trinitas import Memory
+from trinitas.cli.tool_calls import use_tool
 from trinitas.search import indexing
 from trinitas.text import word_forms, words
 from trinitas.text.languages import Language, guess
@@ -112,3 +115,12 @@ def test_install_saves_a_model_only_if_it_can_be_had(home, model_folder):
     assert "does not exist" in failed.stderr
     assert run("install", "claude", "--embeddings", model_folder).returncode == 0
     assert json.loads((home / "config.json").read_bytes()) == {"backups": 5, "embeddings": str(model_folder)}
+
+
+def test_without_its_extra_the_multilingual_model_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    with Memory(embeddings="multilingual") as memory:
+        memory.capture("Die Rechnung ist bezahlt")
+        result = use_tool(memory, "search", {"query": "Rechnung"})
+    assert len(result["results"]) == 1
+    assert "pip install" in str(result)

@@ -1,7 +1,9 @@
 """Find a model's files in a folder or the Hugging Face cache, and download them on first use."""
 
 import hashlib
+import importlib.util
 import os
+import sys
 from http import HTTPStatus
 from pathlib import Path
 from typing import NamedTuple
@@ -56,6 +58,8 @@ class ModelFiles(NamedTuple):
 def locate(name: str, on_download: OnDownload) -> ModelFiles:
     """Return the files of a model in a folder or on the hub. `on_download` is called before any download."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if name == MULTILINGUAL_MODEL:
+        _require_onnx()
     if name in _PINS:
         return _pinned_files(name, on_download)
     folder = Path(name).expanduser()
@@ -71,6 +75,16 @@ def locate(name: str, on_download: OnDownload) -> ModelFiles:
         raise ModelError(f"{name} keeps its weights in {weights.name}, which is missing")
     digest = _sha256(network) + (_sha256(weights) if weights.exists() else "")
     return ModelFiles(folder, network, digest)
+
+
+def _require_onnx() -> None:
+    """Raise `ModelError`, with the command to run, unless the package that builds the network is there."""
+    if importlib.util.find_spec("onnx"):
+        return
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    has_pip = importlib.util.find_spec("pip")  # uv's environments have none
+    command = f"{python} -m pip install onnx" if has_pip else f"uv pip install --python {python} onnx"
+    raise ModelError(f"the multilingual model needs the `multilingual` extra; add it with `{command}`")
 
 
 def _pinned_files(name: str, on_download: OnDownload) -> ModelFiles:

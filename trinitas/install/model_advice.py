@@ -16,7 +16,8 @@ from trinitas.text.languages import Language
 SAMPLED_MEMORIES = 200
 LEAST_FOREIGN_SHARE = 0.2
 ADVICE = (
-    "`trinitas install --embeddings multilingual` adds a model (220 MB) that reads and crosses languages."
+    "`trinitas install --embeddings multilingual` adds a model (220 MB) that reads and crosses languages. "
+    "It needs the `multilingual` extra, and says how to add that."
 )
 
 
