@@ -1,13 +1,15 @@
 """Mask secrets in text and in JSON.
 
 Each module holds one kind of rule. Every pattern either consumes what it scans or scans a bounded stretch,
-so the time is linear in the text.
+so the time is linear in the text. The patterns are strings, which `re` compiles when they are first used:
+compiling them all would slow every start, and most text needs few.
 """
 
+import re
 from typing import Any
 
 from trinitas.redaction import assignments, commands, connections, known_keys, random_strings, tables, values
-from trinitas.redaction.masks import lazy_pattern, mask
+from trinitas.redaction.masks import mask
 
 __all__ = ["cut", "mask", "redact", "redact_json", "redact_known"]
 
@@ -16,7 +18,7 @@ LONGEST_WORD = 300
 CONTEXT_LENGTH = 2500
 """How far to each side of a cut a rule may need to look."""
 
-_ID_NAME = lazy_pattern(r"(?:^|[_-])(?i:ids?)$|[a-z]Ids?$")
+_ID_NAME = r"(?:^|[_-])(?i:ids?)$|[a-z]Ids?$"
 _VISIBLE_TO_X = b" " * 33 + b"x" * 223
 
 
@@ -48,7 +50,7 @@ def redact_json(value: Any, key: str = "") -> Any:
         return mask(kind)
     if not isinstance(value, str):
         return value
-    is_id = key and _ID_NAME.search(key[-values.NAME_END_LENGTH :]) and " " not in value
+    is_id = key and re.search(_ID_NAME, key[-values.NAME_END_LENGTH :]) and " " not in value
     return redact_known(value) if is_id else redact(value)
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from trinitas.redaction.masks import lazy_pattern, mask
+from trinitas.redaction.masks import mask
 from trinitas.redaction.values import SECRET_NAME, could_be_secret, may_name_secret
 
 SHORTEST_KEY_IN_PROSE = 12
@@ -25,20 +25,17 @@ _VALUE = r"""(?:
 )"""
 # The first two characters of any scheme, flag or name. Testing them first makes a search much faster.
 _MAY_START = r"(?=[-abcekprst][-aceinoprsuw])"
-_ASSIGNMENT = lazy_pattern(f"{_MAY_START}(?:{_SCHEME}|{_NAME}{_SIGN}){_VALUE}", re.IGNORECASE | re.VERBOSE)
+_ASSIGNMENT = f"(?ix){_MAY_START}(?:{_SCHEME}|{_NAME}{_SIGN}){_VALUE}"
 
-_CODE = lazy_pattern(
-    r"""[\[({] | [a-z_][\w.]*[\[(]  # a collection, a call or an index
+_CODE = r"""(?x)[\[({] | [a-z_][\w.]*[\[(]  # a collection, a call or an index
     | (self|this|os|env|args|config|settings|process)\.
     | (?i:([\w.]*[._])?(password|passwd|pass|secret|token|key)(_\w*)?\)?$)  # a variable that holds the secret
-    """,
-    re.VERBOSE,
-)
+    """
 
 
 def mask_assignments(text: str) -> str:
     """Replace each value that is given to a secret's name with a mask."""
-    return _ASSIGNMENT.sub(_mask_assignment, text) if may_name_secret(text) else text
+    return re.sub(_ASSIGNMENT, _mask_assignment, text) if may_name_secret(text) else text
 
 
 def _mask_assignment(found: re.Match[str]) -> str:
@@ -76,7 +73,7 @@ def _is_literal(found: re.Match[str], value: str) -> bool:
 
 def _is_code(found: re.Match[str], value: str) -> bool:
     """Whether the value is an expression. Few are when a name in capitals is set, as in an .env file."""
-    if found["quoted"] or found["scheme"] or not _CODE.match(value):
+    if found["quoted"] or found["scheme"] or not re.match(_CODE, value):
         return False
     sets_environment = found["sign"] == "=" and found["name"].isupper()
     return not sets_environment or "(" in value or "[" in value

@@ -7,7 +7,7 @@ a command of a program that is listed here. Long options such as `--password` co
 import re
 from collections.abc import Iterator
 
-from trinitas.redaction.masks import Span, lazy_pattern, mask_spans
+from trinitas.redaction.masks import Span, mask_spans
 from trinitas.redaction.values import PROSE_WORDS, could_be_argument, could_be_secret
 
 LONGEST_QUOTED = 300
@@ -42,13 +42,13 @@ def _word(names: str) -> str:
     return rf"{_OPTION_START}(?:{names})(?:=|{_GAP})"
 
 
-def _password_start(lead: str, separator: str = "") -> re.Pattern[str]:
-    """Match `lead`, any opening quote, and with `separator` the user's name that comes first."""
+def _password_start(lead: str, separator: str = "") -> str:
+    """A pattern for `lead`, any opening quote, and with `separator` the user's name that comes first."""
     opening = rf"{_QUOTE}(?=[^\s,\])}}])"
     pattern = rf"(?:{lead})(?!-)(?P<quote>{opening})?+"
     if separator:
         pattern += rf"[^\s{separator}]{{0,100}}{separator}(?P<later_quote>{opening})?"
-    return lazy_pattern(pattern)
+    return pattern
 
 
 class _Rule:
@@ -63,7 +63,7 @@ class _Rule:
         self.hints = [name for name in names if not any(other in name for other in names if other != name)]
         """Text that has none of these names none of the programs."""
         program = "|".join(_literal(name, _PROGRAM_START) for name in names)
-        self.command = lazy_pattern(rf"""(?:{program})(?:\.exe)?(?=[\s"'])(?x:{_REST_OF_COMMAND})""")
+        self.command = rf"""(?:{program})(?:\.exe)?(?=[\s"'])(?x:{_REST_OF_COMMAND})"""
         self.password_start = _password_start(lead, separator)
 
 
@@ -103,9 +103,9 @@ _LONG_OPTION = _password_start(
     rf"{_literal('-', _OPTION_START)}(?:-?(?:[a-z]{{1,20}}-){{0,3}}(?i:password|passwd|passphrase)"
     rf"|-(?:[a-z]{{1,20}}-)?pass|-pwd|-requirepass|(?:src|dest)?(?:store|key)pass)(?:=|{_GAP})"
 )
-_SWITCH = lazy_pattern(r"-(?:no|ask|skip|prompt|show|reset|with|without|use)-")
-_OPTION_BEFORE = lazy_pattern(rf"\s--?[a-zA-Z][^\s,]*+{_GAP}(?:\S++{_GAP})?$")
-_OPTION_AFTER = lazy_pattern(rf"{_GAP}--?[a-zA-Z]")
+_SWITCH = r"-(?:no|ask|skip|prompt|show|reset|with|without|use)-"
+_OPTION_BEFORE = rf"\s--?[a-zA-Z][^\s,]*+{_GAP}(?:\S++{_GAP})?$"
+_OPTION_AFTER = rf"{_GAP}--?[a-zA-Z]"
 _SQL_PASSWORD = _password_start(
     r"(?i:\bidentified (?:with \w{1,40} )?by|\b(?:with|login|encrypted) password) (?=\\?[\"'])"
 )
@@ -114,7 +114,7 @@ _PIPED_PASSWORD = _password_start(
 )
 _PIPED_LOGIN = _password_start(r"echo (?=[^\n|]{1,300}\| ?(?:sudo )?chpasswd)", separator=":")
 
-_BARE_ARGUMENT = lazy_pattern(r"""(?:\\[^\s"'n]|[;&|](?![\s&|]|$)|<(?!/)|[^\s"'`\\;&|<]){1,300}""")
+_BARE_ARGUMENT = r"""(?:\\[^\s"'n]|[;&|](?![\s&|]|$)|<(?!/)|[^\s"'`\\;&|<]){1,300}"""
 
 
 def mask_passwords(text: str) -> str:
@@ -124,7 +124,7 @@ def mask_passwords(text: str) -> str:
 
 def _find_passwords(text: str) -> Iterator[Span]:
     for rule in {rule for hint, rule in _HINTS if hint in text}:
-        for command in rule.command.finditer(text):
+        for command in re.finditer(rule.command, text):
             yield from _arguments_after(rule.password_start, text, *command.span())
     lowered = text.lower()
     if "pass" in lowered or "--pwd" in text:
@@ -136,15 +136,15 @@ def _find_passwords(text: str) -> Iterator[Span]:
         yield from _arguments_after(_PIPED_LOGIN, text, 0, len(text))
 
 
-def _arguments_after(password_start: re.Pattern[str], text: str, start: int, end: int) -> Iterator[Span]:
-    for found in password_start.finditer(text, start, end):
+def _arguments_after(password_start: str, text: str, start: int, end: int) -> Iterator[Span]:
+    for found in re.compile(password_start).finditer(text, start, end):
         if span := _read_password(found):
             yield span
 
 
 def _find_after_long_options(text: str) -> Iterator[Span]:
-    for found in _LONG_OPTION.finditer(text):
-        span = None if _SWITCH.search(found[0]) else _read_password(found)
+    for found in re.finditer(_LONG_OPTION, text):
+        span = None if re.search(_SWITCH, found[0]) else _read_password(found)
         if span and (found["quote"] or _is_argument(found, span)):
             yield span
 
@@ -160,7 +160,9 @@ def _is_argument(option: re.Match[str], span: Span) -> bool:
     if not PROSE_WORDS.isdisjoint(before.rpartition("\n")[2].lower().split()):
         return False
     ends_command = text[end : end + 1] in ("", "\r", "\n", "`")
-    return bool(ends_command or _OPTION_BEFORE.search(before) or _OPTION_AFTER.match(text, end))
+    return bool(
+        ends_command or re.search(_OPTION_BEFORE, before) or re.compile(_OPTION_AFTER).match(text, end)
+    )
 
 
 def _read_password(password_start: re.Match[str]) -> Span | None:
@@ -169,6 +171,6 @@ def _read_password(password_start: re.Match[str]) -> Span | None:
     quote = password_start.groupdict().get("later_quote") or password_start["quote"]
     end = text.find(quote, start, start + LONGEST_QUOTED) if quote else -1
     if end == -1 or "\n" in text[start:end]:
-        bare = _BARE_ARGUMENT.match(text, start)
+        bare = re.compile(_BARE_ARGUMENT).match(text, start)
         end = start + len(bare[0].rstrip(".,:)")) if bare else start
     return (start, end) if could_be_argument(text[start:end]) else None

@@ -3,38 +3,29 @@
 import re
 from collections.abc import Iterator
 
-from trinitas.redaction.masks import Span, is_placeholder, lazy_pattern, mask_spans
+from trinitas.redaction.masks import Span, is_placeholder, mask_spans
 from trinitas.redaction.values import could_be_argument, could_be_secret
 
-_URL = lazy_pattern(
-    r"""://[^\s/:@\[]{0,100}:
+_URL = r"""(?x)://[^\s/:@\[]{0,100}:
     (?!\d+[?#/])  # a port
     (?P<password>[^\s/]{1,200}|[^\s@]{1,60}) (?=@[\w\[])
-    """,
-    re.VERBOSE,
-)
+    """
 
 _BLANK = r"(?:\s|\\[nt]){1,40}+"
-_NETRC = lazy_pattern(
-    rf"""(?:\b|(?<=\\n))
+_NETRC = rf"""(?xm)(?:\b|(?<=\\n))
     (?: (?:machine {_BLANK} (?P<host>[\w.:-]{{1,200}}+) | (?P<default>^default)) {_BLANK} )?
     (?P<login> (?:(?:login|user|account|port) {_BLANK} [^\s\\]{{1,100}}+ {_BLANK}){{1,3}} )?
     password {_BLANK} (?: "(?P<quoted>[^"\n]{{1,300}})" | (?P<bare>(?:[^\s"'`\\]|\\[^\s"n]){{1,300}}) )
     (?P<later_login> {_BLANK} login \b)?
-    """,
-    re.VERBOSE | re.MULTILINE,
-)
+    """
 
-_PGPASS = lazy_pattern(
-    r"""(?: (?P<line_start>^[ \t]{0,20}) | (?<=[\s"'`]) )
+_PGPASS = r"""(?xm)(?: (?P<line_start>^[ \t]{0,20}) | (?<=[\s"'`]) )
     (?P<host>[\w./-]{1,200}+|\*) : (?P<port>\d{4,5}|\*)
     : (?:[^\W\d][\w.-]{0,62}+|\*) : (?:[^\W\d][\w.@-]{0,100}+|\*) :  # the database and the user
     (?P<password> (?(line_start) \S{1,300}+(?:[ ][^\s#]\S{0,300}+){0,8} | [^\s"'`]{1,300} ) )
-    """,
-    re.VERBOSE | re.MULTILINE,
-)
-_POSTGRES_PORT = lazy_pattern(r"\*|\d?54\d\d|6432|6543")
-_HOST_NAME = lazy_pattern(r"localhost|[\w-]+(\.[\w-]+){2,}")
+    """
+_POSTGRES_PORT = r"\*|\d?54\d\d|6432|6543"
+_HOST_NAME = r"localhost|[\w-]+(\.[\w-]+){2,}"
 
 
 def mask_passwords(text: str) -> str:
@@ -45,7 +36,7 @@ def mask_passwords(text: str) -> str:
 
 def _find_in_urls(text: str) -> Iterator[Span]:
     if "://" in text:
-        for url in _URL.finditer(text):
+        for url in re.finditer(_URL, text):
             if not is_placeholder(url["password"]):
                 yield url.span("password")
 
@@ -53,7 +44,7 @@ def _find_in_urls(text: str) -> Iterator[Span]:
 def _find_in_netrc(text: str) -> Iterator[Span]:
     """Find the password in `machine HOST login USER password PASSWORD`, on one line or on several."""
     if "password" in text and ("machine" in text or "login" in text):
-        for entry in _NETRC.finditer(text):
+        for entry in re.finditer(_NETRC, text):
             group = "quoted" if entry["quoted"] else "bare"
             if could_be_argument(entry[group]) and _is_netrc_entry(entry, entry[group]):
                 yield entry.span(group)
@@ -72,10 +63,12 @@ def _find_in_pgpass(text: str) -> Iterator[Span]:
     if text.count(":") < 4:
         return
     names_the_file = "pgpass" in text
-    for entry in _PGPASS.finditer(text):
+    for entry in re.finditer(_PGPASS, text):
         # Cache keys and the output of grep have this shape too.
         is_entry = (
-            names_the_file or _POSTGRES_PORT.fullmatch(entry["port"]) or _HOST_NAME.fullmatch(entry["host"])
+            names_the_file
+            or re.fullmatch(_POSTGRES_PORT, entry["port"])
+            or re.fullmatch(_HOST_NAME, entry["host"])
         )
         if is_entry and could_be_argument(entry["password"]):
             yield entry.span("password")

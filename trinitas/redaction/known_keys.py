@@ -2,7 +2,7 @@
 
 import re
 
-from trinitas.redaction.masks import lazy_pattern, mask
+from trinitas.redaction.masks import mask
 
 SHORTEST_KEY = 15
 LONGEST_BLOCK = 100_000
@@ -29,30 +29,30 @@ _UP_TO_FOOTER = r"(?:[^-]++|-(?!----))*+-----END [A-Z0-9 ]{0,50}-----"
 _BASE64_LINES = r"(?:(?:\s|\\[rn])*+[A-Za-z0-9+/=]{16,})+"
 _BLOCK = f"{_BLOCK_HEADER}(?:{_UP_TO_FOOTER}|{_BASE64_LINES})"
 
-_KEY = lazy_pattern(f"(?P<private_key>{_BLOCK})|{_WORD_START}(?:{_ANY_SHAPE})", re.ASCII)
-_PRIVATE_KEY = lazy_pattern(_BLOCK, re.ASCII)
-_TO_FOOTER_OR_END = lazy_pattern(_HEADER_START + r".*?(-----END [^\n]*|$)", re.DOTALL)
-_OPENAI_SIGN = lazy_pattern(r"[A-Za-z0-9]{16}|^sk-(proj|svcacct|admin)-")
+_KEY = f"(?a)(?P<private_key>{_BLOCK})|{_WORD_START}(?:{_ANY_SHAPE})"
+_PRIVATE_KEY = "(?a)" + _BLOCK
+_TO_FOOTER_OR_END = "(?s)" + _HEADER_START + r".*?(-----END [^\n]*|$)"
+_OPENAI_SIGN = r"[A-Za-z0-9]{16}|^sk-(proj|svcacct|admin)-"
 
 
 def mask_keys(text: str) -> str:
     """Replace each key of a known shape with a mask that names its kind."""
-    return _KEY.sub(_mask_key, text) if len(text) >= SHORTEST_KEY else text
+    return re.sub(_KEY, _mask_key, text) if len(text) >= SHORTEST_KEY else text
 
 
 def drop_private_keys(text: str) -> str:
     """Remove each private key block. One with no footer takes the rest of the text with it."""
-    return _TO_FOOTER_OR_END.sub("", text)
+    return re.sub(_TO_FOOTER_OR_END, "", text)
 
 
 def before_private_key(text: str, position: int) -> int:
     """The start of the private key block that `position` falls within, or else `position`."""
     start = text.rfind(BLOCK_START, 0, position)
-    block = _PRIVATE_KEY.match(text, start, position + LONGEST_BLOCK) if start >= 0 else None
+    block = re.compile(_PRIVATE_KEY).match(text, start, position + LONGEST_BLOCK) if start >= 0 else None
     return start if block and block.end() > position else position
 
 
 def _mask_key(found: re.Match[str]) -> str:
-    if found.lastgroup == "openai" and not _OPENAI_SIGN.search(found[0]):
+    if found.lastgroup == "openai" and not re.search(_OPENAI_SIGN, found[0]):
         return found[0]  # a name such as "sk-1234-fix-login-redirect-loop"
     return mask(str(found.lastgroup))

@@ -1,42 +1,22 @@
-"""What the rules share: the mask, patterns that compile late, and placeholders."""
+"""What the rules share: the mask, and placeholders."""
 
 import re
 from collections.abc import Iterable
-from typing import Any, cast
 
 Span = tuple[int, int]
 
 MASK_START = "[REDACTED:"
 
-
-class _LazyPattern:
-    def __init__(self, source: str, flags: int) -> None:
-        self._source, self._flags = source, flags
-
-    def __getattr__(self, name: str) -> Any:
-        method = getattr(re.compile(self._source, self._flags), name)
-        setattr(self, name, method)
-        return method
-
-
-def lazy_pattern(source: str, flags: int = 0) -> re.Pattern[str]:
-    """A pattern that is compiled on first use. Most text needs few, and a hook has no time for the rest."""
-    return cast(re.Pattern[str], _LazyPattern(source, flags))
-
-
-_PLACEHOLDER = lazy_pattern(
-    r"""\[REDACTED
+_PLACEHOLDER = r"""(?x)\[REDACTED
     | \$[{(A-Z_a-z]+[})]?$ | \$[{(]  # a shell variable or command
     | <.*>$ | \{.*\}$ | %\(?\w*\)?s$  # a slot in a template
     | [*x.…•]+$ | (?i:your[_ -])
-    """,
-    re.VERBOSE,
-)
+    """
 
 
 def is_placeholder(value: str) -> bool:
     """Whether `value` only stands for a secret, as `${DB_PASSWORD}`, `<token>` and `****` do."""
-    return bool(_PLACEHOLDER.match(value))
+    return bool(re.match(_PLACEHOLDER, value))
 
 
 def mask(kind: str) -> str:

@@ -5,28 +5,26 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from trinitas.redaction.masks import MASK_START, lazy_pattern, mask
+from trinitas.redaction.masks import MASK_START, mask
 from trinitas.redaction.values import could_be_argument, could_be_secret, kind_named_by, may_name_secret
 
 LONGEST_LABEL = 60
 LONGEST_VALUE = 300
 
-_DIVIDER = lazy_pattern(r"(?=.*-)[\s>|:+-]*+$")
-_CELL_BORDER = lazy_pattern(r"(?<!\\)\|")
-_LABEL_DECORATION = lazy_pattern(r"[*`:]| ?\([^()]*\)")
-_FEATURE = lazy_pattern(r"(?i)(reset|forgot|change|update|show|hide|require|has|needs?|validate|hash)s?\b")
-_VALUE_HEADING = lazy_pattern(r"\b(values?|default|example)\b", re.IGNORECASE)
-_USER_HEADING = lazy_pattern(r"\b(user ?name|user|login|account|e-?mail)\b", re.IGNORECASE)
+_DIVIDER = r"(?=.*-)[\s>|:+-]*+$"
+_CELL_BORDER = r"(?<!\\)\|"
+_LABEL_DECORATION = r"[*`:]| ?\([^()]*\)"
+_FEATURE = r"(?i)(reset|forgot|change|update|show|hide|require|has|needs?|validate|hash)s?\b"
+_VALUE_HEADING = r"(?i)\b(values?|default|example)\b"
+_USER_HEADING = r"(?i)\b(user ?name|user|login|account|e-?mail)\b"
 # What tables of fields, features and test results say about a password.
-_DESCRIPTION = lazy_pattern(
-    r"""yes|n/a|tbd|todo|same|set|unknown|hidden|masked|redacted|hashed|encrypted|generated|random|default
+_DESCRIPTION = r"""(?ix)
+    yes|n/a|tbd|todo|same|set|unknown|hidden|masked|redacted|hashed|encrypted|generated|random|default
     | vault|1password|bitwarden|keychain|sso|enabled|disabled|supported|valid|invalid|blank|weak|strong
     | [\w.]+\([\d, ]*\).* | \d{4}-\d\d-\d\d | \d+[-+]\d*  # a type, a date, a range of lengths
     | https?://.* | \w*_(password|pass|secret|token|key)  # where the secret is kept
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
-_LETTERS_AND_DIGITS = lazy_pattern(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+\d)(?=\d*+[A-Za-z])[A-Za-z0-9]{8}")
+    """
+_LETTERS_AND_DIGITS = r"(?<![A-Za-z0-9])(?=[A-Za-z]*+\d)(?=\d*+[A-Za-z])[A-Za-z0-9]{8}"
 
 
 class _Cell(NamedTuple):
@@ -68,8 +66,8 @@ def _mask_table(lines: list[str]) -> Iterator[str]:
     """Mask a run of lines. Until one stands above a divider, only those that start with "|" are rows."""
     columns = None
     for line, next_line in itertools.pairwise([*lines, ""]):
-        is_heading = columns is None and _DIVIDER.match(next_line)
-        if _DIVIDER.match(line) or not (columns or is_heading or line.lstrip().startswith("|")):
+        is_heading = columns is None and re.match(_DIVIDER, next_line)
+        if re.match(_DIVIDER, line) or not (columns or is_heading or line.lstrip().startswith("|")):
             yield line
             continue
         row = _split_cells(line)
@@ -82,7 +80,7 @@ def _mask_table(lines: list[str]) -> Iterator[str]:
 def _split_cells(line: str) -> list[_Cell]:
     cells = []
     start = 0
-    for raw in _CELL_BORDER.split(line):
+    for raw in re.split(_CELL_BORDER, line):
         text = raw.strip()
         for mark in ("**", "`"):
             if text.startswith(mark) and text.endswith(mark):
@@ -93,22 +91,22 @@ def _split_cells(line: str) -> list[_Cell]:
 
 
 def _read_headings(row: list[_Cell]) -> _Columns:
-    has_users = any(_USER_HEADING.search(cell.text) for cell in row)
+    has_users = any(re.search(_USER_HEADING, cell.text) for cell in row)
     columns = _Columns({}, set())
     for number, cell in enumerate(row):
         if kind := _kind_named_by(cell):
             columns.kinds[number] = kind
         is_password = kind == "password" and (has_users or cell.text.lower() == "password")
-        if is_password or _VALUE_HEADING.search(cell.text):
+        if is_password or re.search(_VALUE_HEADING, cell.text):
             columns.literal.add(number)
     return columns
 
 
 def _kind_named_by(label: _Cell) -> str | None:
     """The kind of secret that a label names. "Admin password (test):" names one; "Reset password" none."""
-    if len(label.text) > LONGEST_LABEL or _FEATURE.match(label.text):
+    if len(label.text) > LONGEST_LABEL or re.match(_FEATURE, label.text):
         return None
-    return kind_named_by(_LABEL_DECORATION.sub("", label.text))
+    return kind_named_by(re.sub(_LABEL_DECORATION, "", label.text))
 
 
 def _find_secrets(row: list[_Cell], columns: _Columns) -> Iterator[tuple[_Cell, str]]:
@@ -127,7 +125,7 @@ def _find_secrets(row: list[_Cell], columns: _Columns) -> Iterator[tuple[_Cell, 
 
 def _is_secret(cell: _Cell, kind: str, is_literal: bool) -> bool:
     value = cell.text
-    if len(value) > LONGEST_VALUE or _DESCRIPTION.fullmatch(value):
+    if len(value) > LONGEST_VALUE or re.fullmatch(_DESCRIPTION, value):
         return False
     if " " in value and not (cell.is_code and is_literal):
         return False
@@ -136,7 +134,7 @@ def _is_secret(cell: _Cell, kind: str, is_literal: bool) -> bool:
     if kind == "password":
         return could_be_argument(value) and could_be_secret(value, kind, is_literal=is_literal)
     # Tokens are also what lexers and design systems list, so a key must look like one.
-    return bool(_LETTERS_AND_DIGITS.search(value)) and could_be_secret(value, kind, is_literal=False)
+    return bool(re.search(_LETTERS_AND_DIGITS, value)) and could_be_secret(value, kind, is_literal=False)
 
 
 def _mask_row(line: str, secrets: Iterator[tuple[_Cell, str]]) -> str:
