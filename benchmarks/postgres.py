@@ -26,7 +26,7 @@ from benchmarks.large_stores import Corpus
 from benchmarks.scale import LARGE, MEDIUM, questions, serve
 from tests.postgres.servers import Postgres, new_store
 from trinitas import Memory
-from trinitas.backups.copying import copy_store
+from trinitas.backups.store_copy import copy_store
 from trinitas.settings import Settings
 
 SERVER_SETTINGS = {"shared_buffers": "4GB", "max_wal_size": "8GB"}

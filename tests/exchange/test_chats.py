@@ -8,7 +8,7 @@ from tests.clients import run
 from tests.exchange import exports
 from tests.exchange.exports import NO_PARENT, TIMETABLE, claude_calls, claude_chat, claude_says, markup
 from tests.exchange.test_import import stored, take
-from trinitas.exchange.formats import chatgpt_markup, chats
+from trinitas.exchange.formats import chatgpt, chats
 from trinitas.exchange.items import PICTURES
 
 
@@ -41,7 +41,7 @@ def read(memory, tmp_path):
     ],
 )
 def test_markup_becomes_what_the_reader_saw(written, seen):
-    assert chatgpt_markup.plain(written) == (seen or written)
+    assert chatgpt.without_markup(written) == (seen or written)
 
 
 def test_a_canvas_is_stored_as_its_text(read, memory):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from tests.clients import run
 from trinitas import Memory
-from trinitas.exchange.exporting import Exporter
-from trinitas.exchange.importing import Importer
+from trinitas.exchange.exporter import Exporter
+from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 
 TEXT = st.text(min_size=1, max_size=30).filter(str.strip) | st.just("password=hunter2! a\u2028b\r\n\0")

@@ -13,7 +13,7 @@ from tests.repositories import repository
 from trinitas import InvalidInput, Memory, Minds, times
 from trinitas.exchange import input_files
 from trinitas.exchange.formats import registry
-from trinitas.exchange.importing import Importer
+from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles, ndjson_items
 from trinitas.files import json_values
 from trinitas.files.json_values import Problem

@@ -18,8 +18,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from tests.repositories import git, repository
 from tests.stores import traces
 from trinitas import Memory
-from trinitas.exchange.exporting import Exporter
-from trinitas.exchange.importing import Importer
+from trinitas.exchange.exporter import Exporter
+from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.team_sync.sync import Team
 

@@ -13,7 +13,7 @@ import pytest
 from tests.stores import traces
 from trinitas import Memory
 from trinitas.cli.tool_calls import use_tool
-from trinitas.exchange.importing import Importer
+from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import ndjson_items
 from trinitas.viewer import views
 

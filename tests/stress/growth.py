@@ -13,7 +13,7 @@ from tests.exchange.samples import code_line, lines
 from tests.hosts import histories
 from tests.repositories import repository
 from trinitas import Memory, Minds, Reviews, hosts
-from trinitas.exchange.importing import Importer
+from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.files import pdf
 from trinitas.hooks import transcript_tail

@@ -21,7 +21,7 @@ from tests.exchange import exports
 from tests.exchange.samples import SAMPLES
 from tests.stress import transcript_targets
 from trinitas import InvalidInput, Memory, redaction
-from trinitas.exchange.importing import Importer
+from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.files import markdown, pdf
 from trinitas.minds import documents

@@ -13,7 +13,7 @@ from trinitas import InvalidInput, hosts
 from trinitas.events.event import Event
 from trinitas.events.opt_out import OptOuts
 from trinitas.events.report import Report
-from trinitas.exchange.importing import Importer
+from trinitas.exchange.importer import Importer
 from trinitas.hooks import transcript_tail
 from trinitas.hooks.state import START
 from trinitas.hosts.base import PastSession

@@ -2,7 +2,7 @@
 
 import click
 
-from trinitas.backups.copying import copy_store
+from trinitas.backups.store_copy import copy_store
 from trinitas.cli.common import ProgressBars, json_option, report
 from trinitas.settings import Settings
 

@@ -27,14 +27,14 @@ from trinitas.cli.common import (
 )
 from trinitas.errors import InvalidInput
 from trinitas.events.report import Report
-from trinitas.exchange.exporting import Exporter
-from trinitas.exchange.importing import Importer
+from trinitas.exchange.exporter import Exporter
+from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.files.private_files import atomic_write
 from trinitas.memory import Memory
 from trinitas.settings import Settings
-from trinitas.team_sync.reading import Exchanged
 from trinitas.team_sync.sync import Team
+from trinitas.team_sync.sync_import import Exchanged
 
 _FORMAT_BY_SUFFIX = {".ndjson": "ndjson", ".jsonl": "ndjson", ".md": "markdown"}
 

@@ -20,8 +20,8 @@ from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.events.event import Event
 from trinitas.events.report import LeftOut
-from trinitas.exchange.formats import own, registry, servers
-from trinitas.exchange.formats.reader import InputFile
+from trinitas.exchange.formats import memory_servers, own_json, registry
+from trinitas.exchange.formats.base import InputFile
 from trinitas.exchange.items import ImportedRecord, Item, Located
 from trinitas.files import compressed, json_values, text_files
 from trinitas.files.json_values import Problem
@@ -236,8 +236,8 @@ class InputFiles:
 
 def ndjson_items(text: str) -> Iterator[Located]:
     """Yield the items in lines that are McpMemoryManager's or ours. Ours need not give their version."""
-    ours = own.OwnExport()
-    readers = [ours, servers.MemoryManager()]
+    ours = own_json.OwnExport()
+    readers = [ours, memory_servers.MemoryManager()]
     for value in json_values.values(io.StringIO(text, newline=None), named_as_lines=True):
         reader = registry.find_reader(readers, value.data) or ours
         yield from reader.read([value])

@@ -1,7 +1,7 @@
 """Store the items of an import that are not memories: links, corrections, tombstones, Minds and reviews."""
 
 from trinitas.exchange.items import OtherItem, PendingLink, Supersession, Tombstone
-from trinitas.exchange.validation import ID
+from trinitas.exchange.validator import ID
 from trinitas.memory import lookup, writing
 from trinitas.records import Record
 from trinitas.settings import Settings

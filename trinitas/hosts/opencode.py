@@ -5,9 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from trinitas import environment
-from trinitas.events.readers import opencode_database
 from trinitas.events.readers.base import Json, objects_in
-from trinitas.events.readers.opencode import OpenCodeTranscript, typed_text
+from trinitas.events.readers.opencode import (
+    OpenCodeTranscript,
+    messages_in_database,
+    sessions_in_database,
+    typed_text,
+)
 from trinitas.hosts.base import Host, PastSession, Paths
 from trinitas.hosts.hook_protocol import HookInput, HookProtocol
 
@@ -41,11 +45,11 @@ class OpenCode(Host):
         path = Path(
             environment.get("XDG_DATA_HOME") or environment.home() / ".local/share", "opencode/opencode.db"
         )
-        for id, folder in opencode_database.sessions(path) if path.exists() else ():
+        for id, folder in sessions_in_database(path) if path.exists() else ():
             yield PastSession(path, folder, id)
 
     def entries_of(self, session: PastSession) -> Iterator[Json]:
-        return opencode_database.messages(session.path, session.id or "")
+        return messages_in_database(session.path, session.id or "")
 
     def written_entry(self, entry: Json) -> Json:
         written = {key: value for key, value in entry.items() if key not in ("args", "env")}

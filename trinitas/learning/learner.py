@@ -9,7 +9,7 @@ import msgspec
 from trinitas.errors import InvalidInput
 from trinitas.events import opt_out
 from trinitas.events.event import Event
-from trinitas.exchange.importing import Importer
+from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.exchange.items import ImportedRecord, Located
 from trinitas.git import project

@@ -1,1 +1,1 @@
-"""Make sense of what an agent did: its commands, their failures and fixes, and each session's digest."""
+"""Sessions in the store: record their events, make digests and fixes of them, and remind an agent."""

@@ -18,7 +18,7 @@ import msgspec
 
 from trinitas import times
 from trinitas.errors import InvalidInput
-from trinitas.exchange.formats import own
+from trinitas.exchange.formats import own_json
 from trinitas.files import text_files
 from trinitas.files.private_files import atomic_write
 from trinitas.records import Record
@@ -105,7 +105,7 @@ class TeamFolder:
             if len(data) > LARGEST_FILE_BYTES:
                 raise InvalidInput(f"it is over the limit of {LARGEST_FILE_BYTES >> 20} MiB")
             given = msgspec.convert(json.loads(text_files.decode(data)), dict)
-            if given.get("trinitas") != own.VERSION or given.get("id") != id:
+            if given.get("trinitas") != own_json.VERSION or given.get("id") != id:
                 raise InvalidInput("its version or its id is not the expected one")
             if given.get("forgotten") is True:
                 return None
@@ -138,7 +138,9 @@ class TeamFolder:
             with atomic_write(self.path / "README.md", 0o666) as file:
                 file.write(_README)
         with atomic_write(self._memories / name, 0o666) as file:
-            file.write(msgspec.json.format(msgspec.json.encode({"trinitas": own.VERSION} | fields)) + b"\n")
+            file.write(
+                msgspec.json.format(msgspec.json.encode({"trinitas": own_json.VERSION} | fields)) + b"\n"
+            )
 
 
 def state_of(record: Record) -> str:
@@ -154,7 +156,7 @@ def digest_of_fields(record: Record, names: Sequence[str]) -> str:
 def _record_in(given: dict[str, object]) -> Record:
     if not given.get("created_at"):
         raise InvalidInput("it has no created_at")
-    record = own.record_of({key: given.get(key) for key in (*SHARED_FIELDS, "updated_at")})
+    record = own_json.record_of({key: given.get(key) for key in (*SHARED_FIELDS, "updated_at")})
     if max(record.created_at, record.updated_at) > times.now() + CLOCK_SLACK:
         raise InvalidInput("it is dated far in the future")
     return record

@@ -9,8 +9,8 @@ from trinitas.memory.capability import Capability
 from trinitas.memory.scope import GLOBAL
 from trinitas.team_sync.checkout import Checkout
 from trinitas.team_sync.files import TeamFolder
-from trinitas.team_sync.reading import SHARED_TYPES, Exchanged, Reading
-from trinitas.team_sync.writing import Writing
+from trinitas.team_sync.sync_export import SyncExport
+from trinitas.team_sync.sync_import import SHARED_TYPES, Exchanged, SyncImport
 
 
 class Team(Capability):
@@ -23,12 +23,12 @@ class Team(Capability):
     def import_(self) -> Exchanged:
         """Make the store follow the checkout's files."""
         self.store.scope.check_writable()
-        return Reading(self.store, self.folder(), Checkout(self._project())).run()
+        return SyncImport(self.store, self.folder(), Checkout(self._project())).run()
 
     def export(self, more_types: Sequence[str] = ()) -> Exchanged:
         """Read the files, then write what has changed here."""
         failures = self.import_().failures
-        writing = Writing(self.store, self.folder(), Checkout(self._project()))
+        writing = SyncExport(self.store, self.folder(), Checkout(self._project()))
         outcome = writing.run(SHARED_TYPES + validation.types(more_types))
         outcome.failures = failures
         return outcome

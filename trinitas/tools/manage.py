@@ -224,7 +224,7 @@ def task_add_note(memory: Memory, id: str, note: str) -> Json:
 def export_dump(memory: Memory, ns: AnyNs = None, cursor: str | None = None) -> Json:
     """Export memories with their links and history as NDJSON, for export_import. If there is a nextCursor,
     call again with it for the rest."""
-    from trinitas.exchange.exporting import Exporter
+    from trinitas.exchange.exporter import Exporter
 
     lines, next_cursor = Exporter(memory.store, ns).page(
         cursor, memory.settings.max_tokens_result - ENVELOPE_TOKENS
@@ -241,7 +241,7 @@ def export_import(
 ) -> Json:
     """Store what export_dump gave, all or nothing. A memory whose id exists is updated, and keeps its
     history."""
-    from trinitas.exchange.importing import Importer
+    from trinitas.exchange.importer import Importer
     from trinitas.exchange.input_files import ndjson_items
 
     outcome = Importer(memory.store, upsert=True, revive=revive).run_all_or_nothing(ndjson_items(ndjson))

@@ -3,13 +3,22 @@
 `opencode export` writes a list of those beside the session's `info`.
 """
 
+import contextlib
+import itertools
 import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
+import apsw
+
+from trinitas.errors import InvalidInput
 from trinitas.events import tool_calls
 from trinitas.events.readers.activity_reader import ActivityReader
 from trinitas.events.readers.base import (
     Entry,
     Json,
+    decoded,
     exit_code_in,
     object_in,
     objects_in,
@@ -19,6 +28,14 @@ from trinitas.events.readers.base import (
 
 _EDITING_TOOLS = ("edit", "multiedit", "write", "patch", "apply_patch")
 _REASON_FOR_REFUSAL = r"(?s)The user rejected .{0,100}? following feedback: (.+)"
+
+LOCK_TIMEOUT_MS = 2000
+LARGEST_ROW_BYTES = 64 * 2**20
+_SESSIONS = "SELECT id, directory FROM session WHERE parent_id IS NULL ORDER BY time_created"
+_PARTS = """
+    SELECT message.id, message.data, part.data FROM message JOIN part ON part.message_id = message.id
+    WHERE message.session_id = ? ORDER BY message.time_created, message.id, part.id
+"""
 
 
 class OpenCodeTranscript(ActivityReader):
@@ -87,3 +104,29 @@ def typed_text(prompt: str) -> str:
     inner = prompt[1:-1]
     is_quoted = prompt[:1] == prompt[-1:] == '"' and " " in inner and '"' not in inner.replace('\\"', "")
     return inner.replace('\\"', '"') if is_quoted else prompt
+
+
+# OpenCode's own database, which is opened read-only
+
+
+def sessions_in_database(path: Path) -> list[tuple[str, str]]:
+    """Return the id and the folder of each session that is not a subagent's."""
+    return [(str(id), str(folder)) for id, folder in _rows(path, _SESSIONS)]
+
+
+def messages_in_database(path: Path, session_id: str) -> Iterator[Json]:
+    """Yield a session's messages, in the form that `OpenCodeTranscript` reads."""
+    for (_, info), rows in itertools.groupby(_rows(path, _PARTS, session_id), key=lambda row: row[:2]):
+        yield {"info": object_in(decoded(info)), "parts": [decoded(part) for _, _, part in rows]}
+
+
+def _rows(path: Path, query: str, *values: str) -> Iterator[Any]:
+    try:
+        with contextlib.closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)) as connection:
+            connection.set_busy_timeout(LOCK_TIMEOUT_MS)
+            connection.limit(apsw.SQLITE_LIMIT_LENGTH, LARGEST_ROW_BYTES)
+            yield from connection.execute(query, values)
+    except apsw.TooBigError:
+        raise InvalidInput(f"A message in it is over the limit of {LARGEST_ROW_BYTES >> 20} MiB.") from None
+    except (apsw.Error, UnicodeError) as error:
+        raise InvalidInput(f"OpenCode's database cannot be read: {error}.") from None

@@ -8,9 +8,9 @@ import msgspec
 
 from trinitas.events.readers.base import decoded, object_in, objects_in, string_in, text_of
 from trinitas.events.report import LeftOut
-from trinitas.exchange.formats import chatgpt_markup, chats
+from trinitas.exchange.formats import chats
+from trinitas.exchange.formats.base import Json, JsonReader
 from trinitas.exchange.formats.chats import Message
-from trinitas.exchange.formats.reader import Json, JsonReader
 from trinitas.exchange.items import Item
 
 _THINKING_TYPES = ("thoughts", "reasoning_recap")
@@ -19,6 +19,13 @@ _CANVAS_TOOL = "canmore"
 _SEARCH_TOOLS = ("browser", "web", "web.run", "myfiles_browser")
 _WHOLE_TEXT = (".*", "(?s).*", "^.*$", r"[\s\S]*")
 _BROKEN_CANVAS = "canvases that ChatGPT did not finish writing, and so never showed"
+
+# Most markup in answers has the form U+E200, a kind, arguments that each follow a U+E202, and U+E201.
+# An answer that was stopped may end inside its markup.
+_MARKUP = re.compile(r"( ?)\ue200(\w{1,40})(?:\ue202([^\ue200\ue201]*+))?(?:\ue201|\Z)")
+_CITED_PASSAGE = re.compile(r"\ue203([^\ue203\ue204]*+)\ue204\ue206?")
+_OLDER_CITATION = re.compile(r" ?【[\w:]{1,40}†[^【】\n]{0,300}】")
+_WRITING_BLOCK = re.compile(r"^:::writing\{[^\n]*+\n((?:(?!:::)[^\n]*+\n)*+):::$", re.MULTILINE)
 
 
 class _Message(msgspec.Struct):
@@ -77,7 +84,7 @@ class _Canvases:
         return chats.written(call, self._name, None if None in texts else text_of(texts))
 
     def _write(self, text: str) -> str | None:
-        return self._documents.write(self._name, chatgpt_markup.plain(text))
+        return self._documents.write(self._name, without_markup(text))
 
     def _update(self, update: Json) -> str | None:
         pattern, new = string_in(update, "pattern"), string_in(update, "replacement")
@@ -85,7 +92,7 @@ class _Canvases:
             return self._write(new)
         # A file's own regular expression could run for ever, so it is only looked for as plain text.
         old = re.sub(r"\\(\W)", r"\1", pattern)
-        return self._documents.edit(self._name, old, chatgpt_markup.plain(new))
+        return self._documents.edit(self._name, old, without_markup(new))
 
 
 def _messages(chat: _Conversation) -> Iterator[Message | LeftOut]:
@@ -123,5 +130,36 @@ def _read(id: str, given: _Message, canvases: _Canvases) -> Iterator[Message | L
     elif recipient in _SEARCH_TOOLS or (recipient != "all" and object_in(decoded(text))):
         yield LeftOut(chats.TOOL_CALLS)
     else:
-        yield message._replace(text=chatgpt_markup.plain(text).strip())
+        yield message._replace(text=without_markup(text).strip())
         yield LeftOut(chats.ATTACHMENTS, sum("text" not in part for part in objects_in(parts)))
+
+
+def without_markup(text: str) -> str:
+    """Return a text without citations and widgets. Names, links and formulas stay as words."""
+    text = _MARKUP.sub(_shown_for, text)
+    text = _CITED_PASSAGE.sub(r"\1", text)
+    text = _WRITING_BLOCK.sub(lambda block: block[1].rstrip("\n"), text)
+    return _OLDER_CITATION.sub("", text)
+
+
+def _shown_for(markup: re.Match[str]) -> str:
+    space, kind, arguments = markup[1], markup[2], markup[3] or ""
+    words = _words_in(kind, arguments)
+    if words:
+        return space + words
+    word_follows = markup.string[markup.end() : markup.end() + 1].isalnum()
+    return space if word_follows else ""
+
+
+def _words_in(kind: str, arguments: str) -> str:
+    if kind in ("entity", "product_entity"):
+        fields = decoded(arguments)
+        has_name = isinstance(fields, list) and len(fields) > 1 and isinstance(fields[1], str)
+        return str(fields[1]) if has_name else ""
+    if kind in ("url", "link_title"):
+        label, _, address = arguments.partition("\ue202")
+        return f"[{label}]({address})" if address.startswith("http") else label
+    if kind == "genui":
+        widgets = object_in(decoded(arguments)).items()
+        return " ".join(string_in(widget, "content") for name, widget in widgets if name.startswith("math"))
+    return ""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from trinitas.errors import InvalidInput
 from trinitas.events.report import LeftOut
-from trinitas.exchange.formats.reader import parse_time
+from trinitas.exchange.formats.base import parse_time
 from trinitas.exchange.items import PICTURES, Item, foreign
 from trinitas.files import pictures
 from trinitas.files.json_values import Problem

@@ -9,7 +9,7 @@ import msgspec
 from trinitas.errors import InvalidInput
 from trinitas.events.report import LeftOut
 from trinitas.exchange.formats import own_markdown
-from trinitas.exchange.formats.reader import FileReader, InputFile
+from trinitas.exchange.formats.base import FileReader, InputFile
 from trinitas.exchange.items import PICTURES, ImportedRecord, Item, Located, PendingLink, foreign
 from trinitas.files import markdown, note_dates, note_links, pictures, text_files
 from trinitas.files.json_values import Problem

@@ -11,7 +11,7 @@ import msgspec
 import yaml
 
 from trinitas import times
-from trinitas.exchange.formats.reader import parse_metadata
+from trinitas.exchange.formats.base import parse_metadata
 from trinitas.exchange.items import ImportedRecord, foreign
 from trinitas.files import markdown
 from trinitas.records import Record

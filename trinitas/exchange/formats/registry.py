@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from trinitas import hosts
 from trinitas.events.readers.base import TranscriptReader
-from trinitas.exchange.formats import chatgpt, claude_export, notes, own, servers
-from trinitas.exchange.formats.reader import FileReader, JsonReader
+from trinitas.exchange.formats import chatgpt, claude_export, memory_servers, notes, own_json
+from trinitas.exchange.formats.base import FileReader, JsonReader
 
 AnyJsonReader = JsonReader | TranscriptReader
 
@@ -16,14 +16,14 @@ AnyJsonReader = JsonReader | TranscriptReader
 def json_readers() -> list[AnyJsonReader]:
     """Return a new reader for each JSON format. The first that recognises a record reads the whole file."""
     return [
-        own.OwnExport(),
-        servers.MemoryManager(),
+        own_json.OwnExport(),
+        memory_servers.MemoryManager(),
         chatgpt.ChatGpt(),
         claude_export.Claude(),
         *(host.transcript_reader() for host in hosts.every() if host.transcript_reader),
-        servers.KnowledgeGraph(),
-        servers.Tdai(),
-        servers.MemoryService(),
+        memory_servers.KnowledgeGraph(),
+        memory_servers.Tdai(),
+        memory_servers.MemoryService(),
     ]
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.clients import run
 from trinitas import Memory
-from trinitas.backups.copying import copy_store
+from trinitas.backups.store_copy import copy_store
 from trinitas.errors import InvalidInput, StoreError
 from trinitas.settings import Settings
 from trinitas.store import tables

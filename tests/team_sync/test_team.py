@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.clients import run
-from tests.exchange.teams import exchange, files, publish, root
 from tests.network import eventually
 from tests.repositories import git
+from tests.team_sync.teams import exchange, files, publish, root
 from trinitas import InvalidInput, Memory, NotFound
 from trinitas.reasoning.distilling import Distiller
 from trinitas.team_sync.files import state_of

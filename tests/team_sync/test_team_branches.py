@@ -7,10 +7,10 @@ from datetime import timedelta
 import pytest
 
 from tests.clients import run
-from tests.exchange.teams import exchange, files, publish, root
 from tests.hosts.events import Session
 from tests.network import eventually
 from tests.repositories import git
+from tests.team_sync.teams import exchange, files, publish, root
 from trinitas import NotFound, times
 from trinitas.team_sync.sync import Team
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, get_args
 import msgspec
 
 from trinitas.errors import InvalidInput
-from trinitas.exchange.formats.reader import Json, JsonReader, parse_labels, parse_metadata, parse_time
+from trinitas.exchange.formats.base import Json, JsonReader, parse_labels, parse_metadata, parse_time
 from trinitas.exchange.items import ImportedRecord, Item, Located, PendingLink, Supersession, foreign
 from trinitas.records import Role
 from trinitas.store import sources

@@ -8,15 +8,15 @@ from trinitas.records import Record
 from trinitas.store import history, links, memories, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
-from trinitas.team_sync import following
+from trinitas.team_sync import three_way
 from trinitas.team_sync import versions as team_versions
 from trinitas.team_sync.checkout import Checkout
 from trinitas.team_sync.files import TeamFolder, Version, state_of
-from trinitas.team_sync.following import LastSync
-from trinitas.team_sync.reading import Exchanged, Files, may_share, shared_before, source_of
+from trinitas.team_sync.sync_import import Exchanged, Files, may_share, shared_before, source_of
+from trinitas.team_sync.three_way import LastSync
 
 
-class Writing:
+class SyncExport:
     """One pass over the store's shared memories. The checkout must have been read just before."""
 
     def __init__(self, store: ScopedStore, folder: TeamFolder, checkout: Checkout) -> None:
@@ -80,7 +80,7 @@ class Writing:
             last = LastSync.parse(source.stamp if source else None)
             shared = team_versions.as_shared(tx, record, self._store.settings)
             is_in_files = bool(versions) and versions[-1].state == state_of(shared)
-            if is_in_files or (not last.is_hidden and following.digests(shared) == last.base):
+            if is_in_files or (not last.is_hidden and three_way.digests(shared) == last.base):
                 self._outcome.unchanged += 1
             elif self._belongs_to_another_branch(tx, record, last, set(files)):
                 self._outcome.held_back += 1
@@ -128,9 +128,9 @@ class Writing:
             reinstated=was_superseded and not shared.superseded_by,
             follows=tuple(sorted({*team_versions.heads(versions), *seen_elsewhere})),
         )
-        edited_at = following.last_edited(record, history.versions(tx, record.key, record.version))
+        edited_at = three_way.last_edited(record, history.versions(tx, record.key, record.version))
         name = self._folder.write(version, edited_at)
-        state = last.moved_to(self._checkout, names | {name}, following.digests(shared))
+        state = last.moved_to(self._checkout, names | {name}, three_way.digests(shared))
         state.written.append(name)
         sources.put(tx, self._ns, source_of(record.id), state.stamp(), record.key)
         if names:

@@ -19,11 +19,11 @@ from trinitas.records import SESSION, Record
 from trinitas.store import links, memories, minds, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
-from trinitas.team_sync import following
+from trinitas.team_sync import three_way
 from trinitas.team_sync import versions as team_versions
 from trinitas.team_sync.checkout import Checkout
 from trinitas.team_sync.files import SAFE_ID, TeamFolder, Version
-from trinitas.team_sync.following import LastSync
+from trinitas.team_sync.three_way import LastSync
 
 SHARED_TYPES = ("decision", "learning", "handoff", "task", "task_note")
 
@@ -62,7 +62,7 @@ def shared_before(tx: Transaction, ns: str) -> tuple[dict[bytes, sources.Source]
     return known, memories.keys_and_ids(tx, Filter.in_any_state([ns], keys=keys))
 
 
-class Reading:
+class SyncImport:
     """One pass over a checkout's files."""
 
     def __init__(self, store: ScopedStore, folder: TeamFolder, checkout: Checkout) -> None:
@@ -172,8 +172,8 @@ class Reading:
             if is_withdrawn or sources.tombstone(tx, sources.of_id(id)) or not versions:
                 self._outcome.unchanged += 1
                 return
-            mine = following.adopt(tx, versions, self._store.settings)
-            state = last.moved_to(self._checkout, names, following.digests(versions[-1].record))
+            mine = three_way.adopt(tx, versions, self._store.settings)
+            state = last.moved_to(self._checkout, names, three_way.digests(versions[-1].record))
             self._outcome.added += 1
         elif not may_share(mine, self._ns) or is_checkout_older:
             self._outcome.unchanged += 1
@@ -188,13 +188,13 @@ class Reading:
         self, tx: Transaction, mine: Record, names: set[str], versions: list[Version] | None, last: LastSync
     ) -> LastSync:
         """Bring a stored memory into line with its files, and return what to remember of them."""
-        base = following.digests(versions[-1].record) if versions else {}
+        base = three_way.digests(versions[-1].record) if versions else {}
         if versions is not None and not last.is_hidden and last.was_discarded_in(self._checkout, names):
             self._outcome.unchanged += 1  # what they said counts as not shared yet
         elif not versions:
             self._outcome.removed += not last.is_hidden
-            return following.hide(tx, mine, last, self._store.settings)
-        elif following.merge(tx, mine, versions, last, self._store.settings):
+            return three_way.hide(tx, mine, last, self._store.settings)
+        elif three_way.merge(tx, mine, versions, last, self._store.settings):
             self._outcome.updated += 1
         else:
             self._outcome.unchanged += 1

@@ -21,7 +21,7 @@ from tests.hosts.histories import (
 from trinitas import Memory, hosts
 from trinitas.events.event import Event
 from trinitas.events.readers.base import FROM_THE_HOST, INJECTED_TAG, OF_SUBAGENTS, REWOUND, without_blocks
-from trinitas.exchange.importing import Importer
+from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.files import compressed
 from trinitas.files.compressed import zstd

@@ -11,7 +11,7 @@ import msgspec
 
 from trinitas import times
 from trinitas.errors import InvalidInput
-from trinitas.exchange.formats import own
+from trinitas.exchange.formats import own_json, own_markdown
 from trinitas.files import text_files
 from trinitas.files.private_files import open_private
 from trinitas.memory import lookup, validation
@@ -66,7 +66,7 @@ class Exporter:
     def write_json(self, file: BinaryIO) -> int:
         """Write one JSON object that has a list of the records."""
         now = times.iso(times.now())
-        file.write(f'{{"trinitas":{own.VERSION},"exported_at":"{now}","records":['.encode())
+        file.write(f'{{"trinitas":{own_json.VERSION},"exported_at":"{now}","records":['.encode())
         count = self._write_lines(file, b"\n", b",\n", b"\n")
         file.write(b"]}\n")
         return count
@@ -135,10 +135,10 @@ class Exporter:
         if not place.source:
             for line in self._other_lines(tx)[place.others :]:
                 place = _Place(place.key, place.others + 1)
-                yield place, own.other_line(line)
+                yield place, own_json.other_line(line)
         if not self._wanted.types:
             for one in sources.tombstones_after(tx, self._wanted.namespaces, place.ns, place.source):
-                yield place._replace(source=one.source, ns=one.ns), own.tombstone_line(one)
+                yield place._replace(source=one.source, ns=one.ns), own_json.tombstone_line(one)
 
     def _records(self, tx: Transaction, after_key: int) -> Generator[Record, None, None]:
         with contextlib.closing(memories.stream_after_key(tx, after_key, self._wanted)) as records:
@@ -150,19 +150,19 @@ class Exporter:
         former = history.versions(tx, record.key, record.version) if record.version > 1 else []
         lookup.hide_successors(tx, former)
         reviews = runs.find(tx, "review", None, outcome=record.key) if record.type == "review" else []
-        return own.memory_line(
+        return own_json.memory_line(
             record,
             links.of(tx, record.key, self._wanted, only_earlier=True),
             former[::-1],
             sources.of_memory(tx, record.key),
             distilled=distilled.is_marked(tx, record.key),
-            review=own.run_fields(reviews[0]) if reviews else None,
+            review=own_json.run_fields(reviews[0]) if reviews else None,
         )
 
     def _other_lines(self, tx: Transaction) -> list[Json]:
         namespaces, types = self._wanted.namespaces, self._wanted.types
         unfinished = [run for run in runs.find(tx, "review", namespaces) if not run.outcome]
-        lines = list(map(own.run_fields, unfinished)) if not types or "review" in types else []
+        lines = list(map(own_json.run_fields, unfinished)) if not types or "review" in types else []
         if not types:
             added = (mind for mind in minds.every(tx) if namespaces is None or mind.ns in namespaces)
             lines += [{"kind": "mind", "ns": mind.ns, "read_only": mind.read_only} for mind in added]
@@ -183,8 +183,6 @@ class Exporter:
 
 
 def _as_markdown(record: Record, *, starts_page: bool) -> str:
-    from trinitas.exchange.formats import own_markdown
-
     if not record.is_turn:
         return own_markdown.page(record)
     start = own_markdown.conversation_start(record) if starts_page else ""

@@ -12,10 +12,10 @@ from trinitas.errors import Forbidden, InvalidInput
 from trinitas.events.event import Event
 from trinitas.events.opt_out import OptOuts
 from trinitas.events.report import LeftOut, Report
-from trinitas.exchange import forgotten, other_items
+from trinitas.exchange import other_items
 from trinitas.exchange.items import ImportedRecord, Item, Located, OtherItem
-from trinitas.exchange.validation import PROVENANCE, Validator
-from trinitas.memory import writing
+from trinitas.exchange.validator import PROVENANCE, Validator
+from trinitas.memory import tombstones, writing
 from trinitas.memory.lookup import ELSEWHERE
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
@@ -166,13 +166,18 @@ class Importer:
             return False
         record = imported.record
         if self._upsert and imported.has_own_id:
-            return memories.by_id(tx, record.id) is None and forgotten.was_forgotten_by_id(tx, record.id)
+            stamps = [one.stamp for one in sources.tombstones_of(tx, sources.of_id(record.id))]
+            return memories.by_id(tx, record.id) is None and any(one != tombstones.DELETED for one in stamps)
         here = [source for name in imported.sources if (source := sources.find(tx, record.ns, name))]
         if any(source.key for source in here):
             return False
         if self._upsert:
             here = [source for source in here if source.stamp != sources.LAPSED]
-        return bool(here) or forgotten.is_forgotten(tx, imported)
+        if here or any(sources.tombstone(tx, name) for name in _unique_names(imported)):
+            return True
+        # An export's session ids are the user's own, so another namespace may use the same one.
+        is_unique = not imported.has_own_id
+        return _is_in_a_session(record) and tombstones.is_cut_off(tx, record, is_unique=is_unique)
 
     # Inside the write
 
@@ -195,8 +200,8 @@ class Importer:
             self.outcome.skipped += 1
         elif self._is_forgotten(tx, imported):
             self.outcome.count_forgotten()
-            if not self._dry_run:
-                forgotten.extend_to_copies(tx, imported)
+            if not (self._dry_run or imported.has_own_id) and _is_in_a_session(draft.record):
+                tombstones.extend_to_copy(tx, draft.record, imported.sources, _unique_names(imported))
         elif self._dry_run:
             self._count_memory(tx, imported, draft.record)
         else:
@@ -243,7 +248,7 @@ class Importer:
         if imported.is_distilled:
             distilled.mark(tx, [key])
         if self._has_tombstones and (self._revive or self._upsert):
-            for name in forgotten.unique_names(imported):
+            for name in _unique_names(imported):
                 sources.remove_tombstones(tx, name)
         self.outcome.count_added(draft.record)
         return key
@@ -266,11 +271,26 @@ class Importer:
         if imported.has_own_id or record.is_turn or record.is_activity:
             return None
         if imported.on_change:  # its file may have been moved
-            key = _key_made_from(tx, record.ns, forgotten.unique_names(imported))
+            key = _key_made_from(tx, record.ns, _unique_names(imported))
             if key:
                 return key
         duplicate = memories.duplicate_of(tx, record)
         return duplicate.key if duplicate else None
+
+
+def _unique_names(imported: ImportedRecord) -> list[bytes]:
+    """The names that stand for this record in every namespace."""
+    record = imported.record
+    names = [sources.of_id(record.id)] if imported.has_own_id else []
+    if _is_in_a_session(record) or not imported.has_own_id:
+        names += [name for name in imported.sources if name != imported.slot]
+    if _is_in_a_session(record) and record.origin:
+        names.append(tombstones.of_turn(record))
+    return names
+
+
+def _is_in_a_session(record: Record) -> bool:
+    return record.is_turn or record.is_activity
 
 
 def _key_made_from(tx: Transaction, ns: str, names: Iterable[bytes]) -> int | None:

@@ -10,7 +10,7 @@ import msgspec
 
 from trinitas import times
 from trinitas.errors import InvalidInput
-from trinitas.exchange.formats.reader import Json, JsonReader
+from trinitas.exchange.formats.base import Json, JsonReader
 from trinitas.exchange.items import ImportedRecord, Item, PendingLink, Tombstone
 from trinitas.memory import writing
 from trinitas.records import Link, Record
