@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from benchmarks.made_up_secrets import generated
 from trinitas import Memory
-from trinitas.memory.writing import without_private_keys
 from trinitas.redaction import cut, redact, redact_json
+from trinitas.redaction.masking import without_private_keys
 
 KEY = "sk-proj-" + "Zq7Xw2Lk9" * 4
 
