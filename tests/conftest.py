@@ -14,8 +14,23 @@ from trinitas import Memory
 from trinitas.embedding import model_files
 from trinitas.settings import DEFAULT_MODEL
 
+# Examples share their test's fixtures on purpose. `too_slow` would fail a seeded run on a busy machine.
+SHARED_FIXTURES = HealthCheck.function_scoped_fixture
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[SHARED_FIXTURES, HealthCheck.too_slow],
+)
+settings.register_profile(
+    "random",
+    derandomize=False,
+    database=None,
+    deadline=None,
+    suppress_health_check=[SHARED_FIXTURES],
+    max_examples=500,
+    print_blob=True,
 )
 settings.load_profile("seeded")
 

@@ -11,7 +11,7 @@ from trinitas import Memory
 _PROGRAM = """
 import pathlib, sys
 data = b"".join(file.read_bytes().lower() for file in pathlib.Path(sys.argv[1]).rglob("*") if file.is_file())
-print(*(word for word in sys.argv[2:] if word.encode() in data))
+print(*(word for word in sys.argv[2:] if word.encode().lower() in data))
 """
 
 

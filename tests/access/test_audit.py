@@ -44,9 +44,9 @@ def test_several_processes_lose_no_line_while_it_rotates(start, home):
 
 
 def test_it_can_be_off_and_never_fails_a_call(start, home, tmp_path):
-    assert start(env={"TRINITAS_AUDIT_LOG": "off"}).call("ping_mcp")
+    assert start(env={"TRINITAS_AUDIT_LOG": "off"}).call("ping_mcp")["ok"]
     assert entries(home) == []
     server = start(env={"TRINITAS_AUDIT_LOG": str(tmp_path)})
-    assert server.call("ping_mcp")
-    assert server.call("ping_mcp")
+    assert server.call("ping_mcp")["ok"]
+    assert server.call("ping_mcp")["ok"]
     assert server.log().count("cannot be written") == 1

@@ -104,7 +104,8 @@ def test_without_the_database_callers_get_503_and_service_resumes(replicas, prov
     assert statuses() == {200}
     assert site.web("").get("/ready").status_code == 200
     connected.call("store_dialog_turn", session_id="s", role="user", content="back again")
-    assert connected.notifications or connected.receive()["params"] == {"uri": "conversation://s"}
+    notification = connected.notifications[0] if connected.notifications else connected.receive()
+    assert notification["params"] == {"uri": "conversation://s"}
     eventually(lambda: ("recall", "error") in [(line["tool"], line["outcome"]) for line in audit()])
     assert "Unexpected" not in site.log()
 

@@ -144,11 +144,8 @@ def test_a_limited_token_sees_and_changes_only_its_own(listen, memory, sides, tm
     answers = []
     for tool, arguments, result in sweep(client, mine, theirs):
         text = json.dumps(result)
-        assert not result.get("isError") or any(reason in text for reason in REASONS), (
-            tool.name,
-            arguments,
-            text,
-        )
+        if result.get("isError"):
+            assert any(reason in text for reason in REASONS), (tool.name, arguments, text)
         answers.append((arguments, text))
     for resource, id, ns in itertools.product(
         RESOURCES, (theirs["id"], theirs["review_id"], theirs["session_id"], retired), ("global", "shop")

@@ -104,7 +104,7 @@ def test_a_list_is_where_it_was_left(memory, visit):
     expect(page.locator(".target")).to_contain_text("Turn number 7.")
     page.go_back()
     expect(cards(page)).to_have_count(60)
-    assert settled(page)
+    settled(page)
     assert item.bounding_box()["y"] == place
 
 
@@ -174,7 +174,7 @@ def test_a_large_graph_is_readable_and_can_be_zoomed_and_panned(memory, visit):
     page.mouse.down()
     page.mouse.move(area["x"] + 110, area["y"] + 10)
     page.mouse.up()
-    assert settled(page)
+    settled(page)
     assert boxes(".canvas circle")[0]["x"] == pytest.approx(start + 100, abs=1)
     page.locator(".canvas").press("ArrowRight")
     assert boxes(".canvas circle")[0]["x"] == pytest.approx(start + 20, abs=1)

@@ -79,7 +79,7 @@ def test_the_menu_of_a_narrow_window_has_every_control(memory, visit):
     pane(page).get_by_role("link", name="Close").click()
     expect(page.get_by_role("link", name="Of the shop.")).to_be_focused()
     page.reload()
-    assert settled(page)
+    settled(page)
     assert background() != light
 
 

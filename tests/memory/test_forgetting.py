@@ -107,7 +107,7 @@ def test_old_turns_go_when_a_retention_is_set(memory):
     memory.pin(pinned.id)
     memory.store_turn("s", "user", "new")
     assert memory.cleanup().removed == 0
-    assert memory.get(old.id)
+    assert memory.get(old.id).content == old.content
     with Memory(turn_retention_days=30):
         eventually(lambda: [turn.content for turn in memory.recent_turns("s")] == ["pinned", "new"])
 

@@ -14,7 +14,7 @@ from tests.network import eventually
 from tests.races import before_next_write
 from trinitas import Forbidden, InvalidInput, Memory, NotFound, StoreError
 from trinitas.files import markdown, text_files
-from trinitas.minds import NOTE_PREFIX, documents
+from trinitas.minds import documents
 from trinitas.minds.describing import describe_some
 from trinitas.minds.library import Minds
 
@@ -313,7 +313,7 @@ def test_a_server_looks_again_after_a_restore(minds, vault, start):
 @pytest.mark.sqlite_only
 def test_a_note_that_cannot_be_opened_leaves_a_file_of_that_name_alone(minds, vault):
     resource = pytest.importorskip("resource")
-    write(vault, {f"{NOTE_PREFIX}Plan.md": "Not indexed yet."})
+    write(vault, {"USER_Plan.md": "Not indexed yet."})
     before, limits = contents(vault), resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
     try:

@@ -47,6 +47,7 @@ def test_reviews_and_reasoning_need_no_key_and_text_goes_on_standard_input(runs)
     reviewed = run("review", "-", "--agent", "claude", stdin=text.encode(), env=env)
     assert "Verdict: approve" in reviewed.stdout
     assert "In all: 3 calls" in reviewed.stderr
+    assert len(runs()) == 3
     for one in runs():
         assert text in one["prompt"]
         assert one["prompt"].startswith("[")

@@ -85,7 +85,7 @@ def test_a_review_approves_no_code_that_the_model_never_saw(endpoint, count, mem
         cut, errors = review(memory, orchestrator, begun)
     assert cut.verdict is None
     assert cut.pending == list(errors) == begun.pending
-    assert all(error.endswith("OLLAMA_CONTEXT_LENGTH.") for error in errors.values())
+    assert {error.split()[-1] for error in errors.values()} == {"OLLAMA_CONTEXT_LENGTH."}
     with client(endpoint(ollama(count, 16_384))) as orchestrator:
         assert review(memory, orchestrator, cut)[0].verdict == "approve"
 

@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 from trinitas import NotFound
 from trinitas.reasoning import loop, steps
 from trinitas.reasoning.answers import BadAnswer
-from trinitas.reasoning.loop import PROFILES, State
+from trinitas.reasoning.loop import State
 from trinitas.reasoning.reasoner import Reasoner
 
+FLOORS = {"fast": 0.7, "balanced": 0.8, "deep": 0.85, "max": 0.9}
+PATCH_FIELDS = {"G": "evidence", "C": "critiques", "S": "confidence"}
 SENTENCES = st.lists(st.sampled_from(["a", "b c", "1"]), max_size=2)
 VERDICTS = st.fixed_dictionaries(
     {
@@ -34,7 +36,7 @@ def iterate(state, **verdict):
 
 
 @given(
-    st.sampled_from(list(PROFILES)),
+    st.sampled_from(list(FLOORS)),
     st.integers(1, 8),
     st.booleans(),
     st.lists(VERDICTS, min_size=8, max_size=8),
@@ -43,16 +45,16 @@ def test_a_run_ends_within_budget_and_is_never_confident_under_its_floor(profile
     state = State(problem="p", profile=profile, max_iterations=budget, plateau=plateau)
     for count, verdict in enumerate(verdicts, 1):
         state = iterate(state, **verdict)
-        has_earned_it = verdict["confidence"] >= PROFILES[profile].min_confidence and count >= (
-            1 if profile == "fast" else 2
-        )
+        has_earned_it = verdict["confidence"] >= FLOORS[profile] and count >= (1 if profile == "fast" else 2)
         assert (state.halt_reason == "confident") == (verdict["decision"] == "halt" and has_earned_it)
         if state.halt_reason:
             break
         assert state.stream == ("C" if verdict["decision"] == "verify" else "G")
     assert state.halt_reason
     assert state.iteration == count <= budget
-    assert state.halt_reason != "plateau" or (plateau and count >= 3)
+    if state.halt_reason == "plateau":
+        assert plateau
+        assert count >= 3
 
 
 @given(st.sampled_from("GCS"), JUNK)
@@ -63,7 +65,7 @@ def test_any_patch_advances_or_shows_the_shape(stream, patch):
     try:
         assert loop.advance(state, patch).stream != stream
     except BadAnswer as error:
-        assert loop.SHAPES[stream] in str(error)
+        assert f'"{PATCH_FIELDS[stream]}":' in str(error)
 
 
 def test_a_plateau_needs_both_to_stand_still():

@@ -77,7 +77,7 @@ def test_a_memory_of_what_the_diff_itself_removes_is_shown(shop, memory):
     memory.capture("Old phones still need src/cart.py.", "decision")
     memory.capture("The law requires is_exempt in src/tax.py.", "decision")
     shop.commit({"src/cart.py": None, "src/tax.py": TAX.partition("def is_exempt")[0]})
-    assert all(hit.stale for hit in memory.search("old phones, the law"))
+    assert [bool(hit.stale) for hit in memory.search("old phones, the law")] == [True, True]
     prompt = prompt_for(memory, diff("HEAD~"))
     assert "Old phones" in prompt
     assert "The law" in prompt

@@ -4,6 +4,7 @@ import pytest
 
 from tests.clients import run
 from tests.races import before_next_write
+from tests.stores import traces
 from trinitas import Memory, Reviews
 from trinitas.reasoning import findings, perspectives
 from trinitas.reasoning.answers import BadAnswer
@@ -84,7 +85,7 @@ def test_a_review_from_start_to_verdict_across_a_restart(start, home):
         == second.call("get_reviews", session_id="s1")
     )
     assert second.call("get_session_stats", session_id="s1")["review_count"] == 1
-    assert not any(KEY.encode() in path.read_bytes() for path in home.glob("memory.db*"))
+    assert traces(home, KEY) == []
 
     second.call("execute_review", content="unfinished", task="Another", session_id="s1")
     dump, elsewhere = second.call("export_dump")["ndjson"], start("--db", "other.db")

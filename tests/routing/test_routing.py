@@ -92,14 +92,20 @@ def test_constraints_are_never_broken(real, task, wanted):
         assert getattr(wanted, str(error).split()[0].removeprefix("constraints.")) not in (None, [])
         return
     styles = {provider.id: provider.api_style for provider in providers}
+    assert choices
     for choice in choices:
-        assert choice.provider not in map(str.lower, wanted.exclude_providers)
-        assert not wanted.providers or choice.provider in map(str.lower, wanted.providers)
-        assert wanted.api_style in (None, styles[choice.provider])
-        assert wanted.max_cost is None or max(choice.cost.values()) <= wanted.max_cost
         same = [one for one in models if (one.provider, one.name) == (choice.provider, choice.model)]
-        assert not wanted.min_context or max(one.context or 0 for one in same) >= wanted.min_context
-        assert not same or not all(one.retires and one.retires <= "2026-12-01" for one in same)
+        assert choice.provider not in map(str.lower, wanted.exclude_providers)
+        if wanted.providers:
+            assert choice.provider in map(str.lower, wanted.providers)
+        if wanted.api_style:
+            assert styles[choice.provider] == wanted.api_style
+        if wanted.max_cost is not None:
+            assert max(choice.cost.values()) <= wanted.max_cost
+        if wanted.min_context:
+            assert max(one.context or 0 for one in same) >= wanted.min_context
+        if same:
+            assert max(one.retires or "9999" for one in same) > "2026-12-01"
 
 
 def test_the_constraint_that_excludes_all_is_named(server):

@@ -208,7 +208,9 @@ def test_recall_fills_its_budget_with_whole_items_and_names_the_rest(server, fil
     assert found["truncated"]
     assert all(one["content"] in texts for one in found["results"])
     assert f"{5 - len(found['results'])} too long" in found["hint"]
-    assert budget == 50 or (found["results"] and found["left_out"])
+    if budget > 50:
+        assert found["results"]
+        assert found["left_out"]
 
 
 def test_another_title_or_a_summary_is_no_duplicate(server):

@@ -41,7 +41,8 @@ def test_every_transport_needs_the_token(listen):
 
 def test_the_owner_s_token_is_private_and_rotates_without_a_restart(listen, home):
     site = listen()
-    assert os.name != "posix" or (home / "token").stat().st_mode & 0o077 == 0
+    if os.name == "posix":
+        assert (home / "token").stat().st_mode & 0o077 == 0
     rotated = run("token", "rotate").stdout.strip()
     assert rotated == run("token").stdout.strip() != site.token
     assert [

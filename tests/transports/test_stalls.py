@@ -115,7 +115,7 @@ def test_half_a_message_is_dropped_and_an_idle_peer_is_not(site):
     eventually(lambda: fails_to_send(pinging, frame(b"", Opcode.PING)))
     for connection in stalled:
         read_to_end(connection)
-    assert all(client.ask("ping") for client in idle)
+    assert [client.ask("ping")["result"] for client in idle] == [{}] * len(idle)
     assert "Unexpected" not in site.log()
 
 
@@ -195,6 +195,6 @@ def test_a_server_out_of_descriptors_says_so_once_and_recovers(listen, transport
     for connection in crowd:
         connection.close()
     assert site.connect(transport).call("capture", content="recovered")["id"]
-    assert early.ask("ping")
+    assert early.ask("ping")["result"] == {}
     assert site.log().count("New connections must wait") == 1
     assert site.log().count("\n") < lines + 10  # background work may report the lack too

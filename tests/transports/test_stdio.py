@@ -87,7 +87,8 @@ def test_the_tool_list_needs_no_heavy_import(start):
     imported = {line.rpartition("|")[2].strip() for line in server.log().splitlines()}
     assert "apsw" in imported
     assert not imported & {"onnxruntime", "httpx", "huggingface_hub", "websockets", "h11"}
-    assert sys.platform == "win32" or "numpy" not in imported
+    if sys.platform != "win32":
+        assert "numpy" not in imported
 
 
 @posix_only

@@ -1,5 +1,7 @@
 """Checks of every view against a caller's rights, for each of the ways to serve the viewer."""
 
+import inspect
+
 from tests.viewer.shop import changed, log_injection, record_session, said
 from trinitas import Reviews, times
 from trinitas.viewer import views
@@ -51,4 +53,5 @@ def assert_nothing_hidden_shows(client, id):
         assert "secret" not in answer.text, name
         for ns in ("secret", "global"):
             asked = client.get(f"api/{name}", params=arguments | {"ns": ns})
-            assert asked.status_code in (400, 403), name  # 400 where a view takes no namespace
+            takes_ns = "ns" in inspect.signature(views.READS[name]).parameters
+            assert asked.status_code == (403 if takes_ns else 400), name

@@ -86,9 +86,13 @@ def test_the_routes_answer_over_http(view, memory):
     assert [len(get("graph")[part]) for part in ("nodes", "edges")] == [2, 1]
     assert client.post("/api/forget", json={"id": turn.id}).json()["matched"] == 1
 
+    for name in ("found", "timeline"):
+        for wrong in ({"cursor": "9" * 5000}, {"cursor": "²"}, {"since": "soon"}, {"ns": "\0"}):
+            assert client.get(f"/api/{name}", params=wrong).status_code == 400, (name, wrong)
+    assert client.get("/api/found", params={"cursor": "²", "q": "x"}).status_code == 400
     for name in views.READS:
-        for wrong in ({"cursor": "9" * 5000}, {"cursor": "²", "q": "x"}, {"since": "soon"}, {"ns": "\0"}):
-            assert client.get(f"/api/{name}", params=wrong).status_code in (200, 400), (name, wrong)
+        for wrong in ({"cursor": "9" * 5000}, {"since": "soon"}, {"ns": "\0"}):
+            assert not client.get(f"/api/{name}", params=wrong).is_server_error, (name, wrong)
 
 
 def test_a_digest_that_was_rewritten_under_the_same_version_is_not_overwritten(memory):
