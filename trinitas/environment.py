@@ -54,3 +54,15 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     given = Path(path)
     expanded = home().joinpath(*given.parts[1:]) if given.parts[:1] == ("~",) else given.expanduser()
     return expanded if expanded.is_absolute() else folder() / expanded
+
+
+def our_paths() -> tuple[Path, Path]:
+    """Return the folder for Trinitas's data, and the path of its config file."""
+    if named := get("TRINITAS_HOME"):
+        data = config = absolute(named)
+    else:
+        import platformdirs  # slow to import, and the installer names the folders for each hook
+
+        folders = platformdirs.PlatformDirs("trinitas", appauthor=False)
+        data, config = folders.user_data_path, folders.user_config_path
+    return data, absolute(get("TRINITAS_CONFIG") or config / "config.json")

@@ -1,5 +1,6 @@
 """Settings: a flag beats a `TRINITAS_*` variable, which beats `config.json`, which beats the default."""
 
+import functools
 import json
 import re
 import zlib
@@ -125,6 +126,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             return Path(self.home, f"postgresql-{zlib.crc32(self.db_name.encode(errors='replace')):08x}")
         return environment.absolute(self.db)
 
+    def db_identity(self) -> object:
+        """Return a value that is equal for one store, and differs once its file is deleted or replaced."""
+        if self.uses_postgres:
+            return self.db
+        path = self.db_path.resolve()
+        return str(path), path.stat().st_ino if path.exists() else None
+
     @property
     def embeds(self) -> bool:
         """Whether memories are given vectors."""
@@ -143,13 +151,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     @classmethod
     def load(cls, **flags: object) -> "Settings":
         """Read the settings from all sources. A flag that is None counts as not given."""
-        home, config = _default_paths()
-        config = environment.absolute(environment.get("TRINITAS_CONFIG") or config)
-        types = {
-            field.name: field.type
-            for field in msgspec.structs.fields(cls)
-            if field.name not in ("home", "config")
-        }
+        home, config = environment.our_paths()
+        types = _types()
         values: dict[str, Any] = {"home": str(home), "config": str(config), "db": str(home / "memory.db")}
         for name, (value, source) in _raw_values(config, types, flags).items():
             if name not in types:
@@ -160,6 +163,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         if values.get("embeddings", "").lower() == "multilingual":
             values["embeddings"] = MULTILINGUAL_MODEL
         return cls(**values)
+
+
+@functools.cache
+def _types() -> dict[str, Any]:
+    """The type of each setting that the user can give."""
+    fields = msgspec.structs.fields(Settings)
+    return {field.name: field.type for field in fields if field.name not in ("home", "config")}
 
 
 def split_list(setting: str | None) -> list[str]:
@@ -199,22 +209,6 @@ def _raw_values(
         if flag is not None:
             values[name] = (flag, name)
     return values
-
-
-def data_folder() -> Path:
-    """The folder that `Settings.home` names, found without reading any settings."""
-    return _default_paths()[0]
-
-
-def _default_paths() -> tuple[Path, Path]:
-    """The data folder and the config file."""
-    if override := environment.get("TRINITAS_HOME"):
-        home = environment.absolute(override)
-        return home, home / "config.json"
-    import platformdirs
-
-    folders = platformdirs.PlatformDirs("trinitas", appauthor=False)
-    return folders.user_data_path, folders.user_config_path / "config.json"
 
 
 def read_config(path: Path) -> dict[str, object]:

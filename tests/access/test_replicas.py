@@ -11,7 +11,8 @@ import pytest
 from tests.clients import request, run, tool_call
 from tests.network import HttpClient, event_data, eventually
 from trinitas import Memory, times
-from trinitas.access import stored_audit
+from trinitas.access import jobs, stored_audit
+from trinitas.scheduler import Job
 from trinitas.store import audit_lines, migrations
 
 
@@ -115,5 +116,6 @@ def test_old_audit_lines_go_and_the_rest_come_back_in_order(monkeypatch):
     now = times.now_ms()
     with Memory() as memory, memory.store.write() as tx:
         audit_lines.add(tx, [(now + 1, "d"), (now, "a"), (now, "b"), (now, "c"), *[(1000, "old")] * 3])
-    with Memory(use="serving", replica=True) as memory:
+    with Memory(replica=True) as memory:
+        memory.store.run_in_background(Job(jobs.remove_old_sessions_and_lines, memory.store))
         eventually(lambda: list(stored_audit.lines_since(memory.store, 0)) == ["a", "b", "c", "d"])

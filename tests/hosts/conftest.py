@@ -1,9 +1,10 @@
 import json
+import os
 
 import pytest
 
 from tests.repositories import repository
-from trinitas.cli import hook
+from trinitas.hooks import handler
 
 
 @pytest.fixture
@@ -14,13 +15,14 @@ def project(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def send(project, monkeypatch):
+def send(project):
     """Answers an event in this process, as the hook for a host would. Returns the decoded output, or None."""
 
     def answer(host_id, event, *, scope=None):
         options = {"--host": host_id} | ({"--scope": scope} if scope else {})
-        with monkeypatch.context() as inner:
-            inner.setenv("CLAUDE_PROJECT_DIR", "")  # the hook sets it
-            return json.loads(hook._answer(json.dumps(event).encode(), options) or "null")
+        call = {"input": json.dumps(event).encode(), "options": options, "variables": dict(os.environ)}
+        printed = []
+        handler.answer(call | {"id": os.urandom(8).hex()}, printed.append)
+        return json.loads(printed[0] or "null")
 
     return answer

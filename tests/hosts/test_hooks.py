@@ -1,6 +1,5 @@
 import json
 import subprocess
-import sys
 
 import pytest
 
@@ -163,17 +162,6 @@ def test_a_hook_exits_0_whatever_happens(home, stdin):
 def test_a_hook_does_not_wait_for_input_that_never_ends():
     with subprocess.Popen([TRINITAS, "hook"], stdin=subprocess.PIPE) as hook:
         assert hook.wait(20) == 0
-
-
-@pytest.mark.sqlite_only
-def test_a_hook_loads_no_model_and_nothing_else_that_is_slow(session, shop):
-    shop.capture(REFUNDS)
-    session.command = f"'{sys.executable}' -X importtime '{TRINITAS}' hook"
-    session.env = {"TRINITAS_EMBEDDINGS": ""}
-    assert session.send("UserPromptSubmit", prompt=REFUNDS)
-    assert {line.split("|")[-1].strip() for line in session.complaint.splitlines()}.isdisjoint(
-        {"numpy", "click", "httpx", "anyio", "logging", "platformdirs", "tomlkit"}
-    )
 
 
 def test_a_project_can_opt_out(session, shop):

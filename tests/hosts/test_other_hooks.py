@@ -1,17 +1,14 @@
 """The hooks of every host but Claude Code, with events in the shape that each one's maker documents."""
 
 import json
-import sys
 
 import pytest
 
-from tests.clients import TRINITAS
 from tests.hosts import histories
-from tests.hosts.events import Session
 from tests.hosts.histories import ASKED, DONE, ERROR, PATCH, RUNS, STORED, write_lines
 from trinitas import Memory, hosts
 from trinitas.events import tool_calls
-from trinitas.hooks import callers
+from trinitas.hooks import precedence
 from trinitas.install.installer import Installer
 from trinitas.settings import Settings
 
@@ -296,15 +293,9 @@ def test_of_all_the_hooks_that_a_host_runs_only_the_best_acts(
 def test_claude_code_in_another_agents_shell_is_still_claude_code(monkeypatch):
     for name in ("DEVIN_PROJECT_DIR", "COPILOT_CLI", "VSCODE_PID", "CLAUDE_CODE_ENTRYPOINT"):
         monkeypatch.setenv(name, "1")
-    assert callers.caller({"transcript_path": "a.jsonl"}, {}) == "claude-code"
-    assert callers.caller({}, {}) == "devin"
-    assert callers.caller({"timestamp": 1}, {"--host": "gemini"}) == "gemini"
-
-
-def test_the_fast_path_knows_the_hosts_as_they_are():
-    hooked = [host for host in hosts.every() if host.hooks_file]
-    assert set(callers.WITHOUT_TRANSCRIPTS) == {host.id for host in hooked if not host.transcript_reader}
-    assert set(callers.SHARED_HOOKS) == {id for host in hooked for id in host.runs_hooks_of}
+    assert precedence.caller({"transcript_path": "a.jsonl"}, {}).id == "claude-code"
+    assert precedence.caller({}, {}).id == "devin"
+    assert precedence.caller({"timestamp": 1}, {"--host": "gemini"}).id == "gemini"
 
 
 def test_nothing_is_stored_from_an_exchange_that_began_off_the_record(project, send):
@@ -315,14 +306,6 @@ def test_nothing_is_stored_from_an_exchange_that_began_off_the_record(project, s
     for event in (host.edit(), host.reply(DONE), host.compact(), host.prompt("On the record")):
         send(host.id, event)
     assert stored("turn", "edit", "compaction") == [("turn", "On the record")]
-
-
-def test_a_command_that_passed_is_answered_without_slow_imports(project):
-    session = Session(project, "s1", f"'{sys.executable}' -X importtime '{TRINITAS}' hook --host codex")
-    event = Codex(project).run("make check", "ok", 0)
-    assert session.send(event.pop("hook_event_name"), **event) == ""
-    assert "tool_events" in session.complaint
-    assert "msgspec" not in session.complaint
 
 
 @pytest.mark.parametrize(

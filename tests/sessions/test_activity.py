@@ -1,13 +1,11 @@
 """Hooks take in the work, and speak at the moment that it helps."""
 
 import json
-import sys
 
 import pytest
 
-from tests.clients import TRINITAS, run
+from tests.clients import run
 from tests.hosts.events import Session
-from tests.network import eventually
 from tests.repositories import git, repository
 from tests.stores import traces
 from trinitas import Memory
@@ -163,40 +161,11 @@ def test_a_file_gets_its_decisions_and_its_last_change_once_for_each_agent(worke
     assert "subagent a1" in log
 
 
-@pytest.mark.sqlite_only
-def test_a_tool_hook_with_nothing_to_say_imports_next_to_nothing(worked, shop):
-    session, new = later(worked), {"file_path": str(worked.folder / "new.py")}
-    session.send("SessionStart")
-    session.command = f"'{sys.executable}' -X importtime '{TRINITAS}' hook"
-    assert session.send("PreToolUse", tool_input=new) == ""
-    assert "apsw" in session.complaint
-    assert "msgspec" not in session.complaint
-    shop.capture("Keep it small.", refs=["new.py"])
-    assert "Keep it small" in session.send("PreToolUse", tool_input=new)
-
-
 def test_a_prompt_gets_past_work_but_not_its_own_session(worked):
     question = "Why has a fresh checkout no tables?"
     assert "until it is migrated" in later(worked).send("UserPromptSubmit", prompt=question)
     assert worked.send("UserPromptSubmit", prompt=question) == ""
     assert later(worked, "three").send("UserPromptSubmit", prompt="Draw a walrus on a bicycle") == ""
-
-
-def test_a_running_server_lends_its_model_and_a_killed_one_is_not_missed(model, shop, start, home):
-    shop.capture("The puppy needs its vaccination before Friday.")
-    shop.close()
-    session, prompt = Session(shop.scope.project.root, "one"), "When is the dog due for shots?"
-    assert session.send("UserPromptSubmit", prompt=prompt) == ""
-    server = start(cwd=home)
-    assert server.found("puppy")
-    assert eventually(lambda: list(home.glob("hooks/models-*/*.json")))
-    assert "vaccination" in later(session).send("UserPromptSubmit", prompt=prompt)
-    server.process.kill()
-    server.process.wait()
-    assert "vaccination" in later(session, "three").send(
-        "UserPromptSubmit", prompt="puppy vaccination before Friday"
-    )
-    assert list(home.glob("hooks/models-*/*.json")) == []
 
 
 def test_a_rule_is_left_to_the_agent(shop):

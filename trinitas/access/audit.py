@@ -9,8 +9,11 @@ from pathlib import Path
 import msgspec
 
 from trinitas import redaction, times
+from trinitas.access import jobs, stored_audit
 from trinitas.errors import Forbidden
 from trinitas.files.private_files import make_folder
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.scheduler import Job
 from trinitas.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -42,16 +45,16 @@ class AuditLog:
     A replica has no file of its own, and passes its lines to `stored_audit`.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, store: ScopedStore) -> None:
+        settings = store.settings
         self._is_on = settings.audit_log.lower() not in _OFF
         self._files = list(files(settings).values())
         self._path = self._files[0]
         self._has_warned = False
         self._unsaved = None
         if settings.replica:
-            from trinitas.access import stored_audit
-
             self._unsaved = stored_audit.unsaved(settings)
+            store.run_in_background(Job(jobs.save_audit_lines, store, retry_delay=2))
 
     def record(self, tool: str, caller: dict[str, str], outcome: str, arguments: object) -> None:
         """Log one call. If the log cannot be written, warn once and let the call succeed."""

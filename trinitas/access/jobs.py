@@ -2,12 +2,12 @@
 
 import logging
 import time
-from collections.abc import Iterator
 
 from trinitas import times
 from trinitas.access import stored_audit
 from trinitas.errors import StoreError
-from trinitas.memory import Memory
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.scheduler import Pauses
 from trinitas.store import audit_lines, http_sessions
 
 log = logging.getLogger(__name__)
@@ -18,38 +18,38 @@ LAST_TRY_SECONDS = 0.05
 CLEAN_UP_SECONDS = 3600.0
 
 
-def save_audit_lines(memory: Memory) -> Iterator[float]:
+def save_audit_lines(store: ScopedStore) -> Pauses:
     """Save this process's audit lines as they come, and the last ones when it stops."""
-    unsaved = stored_audit.unsaved(memory.settings)
+    unsaved = stored_audit.unsaved(store.settings)
     has_warned = False
     try:
         while True:
             yield SAVE_SECONDS
             try:
-                unsaved.save(memory.store)
+                unsaved.save(store)
                 has_warned = False
             except StoreError as error:
                 if not has_warned:
                     log.warning("Audit lines are waiting for the database: %s", error)
                 has_warned = True
     finally:
-        _save_last_lines(memory, unsaved)
+        _save_last_lines(store, unsaved)
 
 
-def _save_last_lines(memory: Memory, unsaved: stored_audit.UnsavedLines) -> None:
+def _save_last_lines(store: ScopedStore, unsaved: stored_audit.UnsavedLines) -> None:
     """Save what is left, in a few tries, since a store that is closing waits for no lock."""
     for _ in range(LAST_TRIES):
         try:
-            unsaved.save(memory.store)
+            unsaved.save(store)
             return
         except StoreError:
             time.sleep(LAST_TRY_SECONDS)
     log.warning("%d audit lines were lost, because the database could not be written.", len(unsaved))
 
 
-def remove_old(memory: Memory) -> Iterator[float]:
+def remove_old_sessions_and_lines(store: ScopedStore) -> Pauses:
     """Delete idle sessions, and the audit lines that are past their retention."""
-    store, days = memory.store, memory.settings.audit_days
+    days = store.settings.audit_days
     while True:
         with store.write() as tx:
             http_sessions.remove_expired(tx)

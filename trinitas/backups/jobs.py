@@ -1,15 +1,15 @@
 """The background job that makes backups."""
 
-from collections.abc import Iterator
 from datetime import timedelta
 
 from trinitas import times
 from trinitas.memory import Memory
+from trinitas.scheduler import Pauses
 
 BACKUP_CHECK_SECONDS = 3600.0
 
 
-def back_up_daily(memory: Memory) -> Iterator[float]:
+def back_up_daily(memory: Memory) -> Pauses:
     """Make a backup each day."""
     while True:
         # A store that has only just begun would use up the day's backup on next to nothing.

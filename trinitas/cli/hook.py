@@ -1,38 +1,47 @@
-"""`trinitas hook`. It avoids click, which is slow to import and exits with 2 on a wrong flag."""
+"""`trinitas hook`: forward a host's event to the leading server, or else answer it in this process.
+
+The user waits for this at every prompt and tool call, so with a leader it imports next to nothing. It avoids
+click for a second reason: click exits with 2 on a wrong flag, which a host takes as an order to block.
+"""
+
+# pathlib is slow to import.
+# ruff: noqa: PTH109, PTH111, PTH116
 
 import _thread
 import os
 import sys
 import time
 
-TYPE_CHECKING = False  # `typing` and `threading` are slow to import, and this runs at every tool call
-if TYPE_CHECKING:
-    from typing import NoReturn
+from trinitas.leader import client
 
 INPUT_TIMEOUT_SECONDS = 2.0
 TOTAL_TIMEOUT_SECONDS = 8.0
 """Hosts are told to wait for 10. The next hook reads whatever this one had no time for."""
+GREETING_SECONDS = 0.25
+ANSWER_SECONDS = 2.5
 MAX_EVENT_BYTES = 32 * 2**20
 
 
-def run(arguments: list[str]) -> "NoReturn":
+def run(arguments: list[str]) -> None:
     """Answer the event on standard input, and exit with 0 whatever happens."""
-    # msgspec works without this module, whose import would take a tenth of a hook's time.
-    sys.modules["typing_extensions"] = None  # type: ignore[assignment]
-    options = _parse_options(arguments)
-    for flag, variable in (("--home", "TRINITAS_HOME"), ("--config", "TRINITAS_CONFIG")):
-        if flag in options:
-            os.environ[variable] = options[flag]
     is_reading = _thread.allocate_lock()
     is_reading.acquire()
     _thread.start_new_thread(_exit_on_timeout, (is_reading,))
     try:
+        options = _parse_options(arguments)
+        home = _settle_folders(options)
         data = sys.stdin.buffer.read(MAX_EVENT_BYTES)
         is_reading.release()
-        sys.stdout.buffer.write(_answer(data, options).encode())
-        sys.stdout.flush()
+        # The fields of `hooks.handler.Call`.
+        call = {"input": data, "options": options, "variables": dict(os.environ), "id": os.urandom(8).hex()}
+        if not _forward(home, call):
+            from trinitas.hooks import handler
+
+            handler.answer(call, _print)
     except BaseException as error:
-        _report(error)
+        from trinitas.hooks import last_error
+
+        last_error.report(last_error.cause_of(error))
     finally:
         os._exit(0)  # a host takes 2 as an order to block, and shows any other code to the user
 
@@ -45,39 +54,45 @@ def _parse_options(arguments: list[str]) -> dict[str, str]:
     return dict(zip(words[::2], words[1::2], strict=False))
 
 
-def _answer(data: bytes, options: dict[str, str]) -> str:
-    import json
+def _settle_folders(options: dict[str, str]) -> str:
+    """Name our folders in this process's variables, so that a leader never uses its own. Return the home."""
+    for flag, variable in (("--home", "TRINITAS_HOME"), ("--config", "TRINITAS_CONFIG")):
+        if flag in options:
+            os.environ[variable] = options[flag]
+    if not os.environ.get("TRINITAS_HOME"):
+        from trinitas import environment
 
-    from trinitas.hooks import fast_path
+        home, config = environment.our_paths()
+        os.environ.update(TRINITAS_HOME=str(home), TRINITAS_CONFIG=str(config))
+    return os.path.expanduser(os.environ["TRINITAS_HOME"])
 
-    payload = json.loads(data)
-    if fast_path.has_nothing_to_say(payload, options):
-        return ""
-    if host_id := os.environ.get("TRINITAS_PLUGIN"):  # set by plugin/launch
-        from trinitas.hooks import plugin
 
-        if plugin.has_installed_hooks(host_id):
-            return ""
-    from trinitas.hooks.handler import Hook
+def _forward(home: str, call: dict[str, object]) -> bool:
+    """Have a leader handle the event, and print its answer. Return False if none did."""
+    for offer in filter(None, map(client.read_offer, client.offer_files(home))):
+        try:
+            place = {"folder": os.getcwd(), "inode": os.stat(os.curdir).st_ino}
+            request = {"call": call | place, "deadline": time.time() + ANSWER_SECONDS}
+            answer = client.ask(offer, "hook", request, GREETING_SECONDS, ANSWER_SECONDS)
+        except (client.NoAnswer, OSError):
+            continue
+        if isinstance(answer, str):
+            _print(answer)
+            return True
+        if isinstance(answer, dict):
+            from trinitas.hooks import last_error
 
-    return Hook(payload, options).answer()
+            last_error.report(answer["error"])
+            return True
+    return False
+
+
+def _print(output: str) -> None:
+    sys.stdout.buffer.write(output.encode())
+    sys.stdout.flush()
 
 
 def _exit_on_timeout(is_reading: _thread.LockType) -> None:
     if is_reading.acquire(timeout=INPUT_TIMEOUT_SECONDS):
         time.sleep(TOTAL_TIMEOUT_SECONDS - INPUT_TIMEOUT_SECONDS)
     os._exit(0)
-
-
-def _report(error: BaseException) -> None:
-    """Print an error, and save it for `trinitas doctor`."""
-    from trinitas.errors import TrinitasError
-    from trinitas.files.private_files import open_private
-    from trinitas.hooks.places import last_error_file
-    from trinitas.settings import Settings
-
-    # Only our own messages are sure to hold none of the user's text.
-    cause = str(error) if isinstance(error, TrinitasError) else type(error).__name__
-    print(f"trinitas hook: {cause}", file=sys.stderr, flush=True)
-    with open(last_error_file(Settings.load()), "w", encoding="utf-8", opener=open_private) as file:
-        file.write(cause)

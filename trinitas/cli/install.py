@@ -13,7 +13,7 @@ from trinitas import hosts
 from trinitas.cli.common import db_option, json_option, say, say_json
 from trinitas.errors import InvalidInput, ModelError, StoreError
 from trinitas.git import project as projects
-from trinitas.hooks import callers
+from trinitas.hooks import precedence
 from trinitas.hosts.base import Host
 from trinitas.install import model_advice, next_steps
 from trinitas.install.installer import ANY_AGENT, Change, Installer, Part
@@ -235,7 +235,7 @@ _HOSTS_WITH_HOOKS = ", ".join(host.id for host in hosts.every() if host.project_
 
 
 @click.command()
-@click.option("--host", help=f"One of {_HOSTS_WITH_HOOKS}. Default: {callers.DEFAULT_ID}.")
+@click.option("--host", help=f"One of {_HOSTS_WITH_HOOKS}. Default: {precedence.DEFAULT_ID}.")
 @click.option("--url", help="A team's server.")
 @click.option("--scope", help="project, for a hook that takes the place of the user's own there.")
 @click.option("--home", help="As TRINITAS_HOME.")

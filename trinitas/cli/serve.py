@@ -12,6 +12,7 @@ import click
 from protocol.call import Peer
 from protocol.registry import Registry
 from trinitas import __version__
+from trinitas.cli import leading
 from trinitas.cli.common import db_option, ns_option, say
 from trinitas.memory import Memory
 from trinitas.monitoring import logs
@@ -95,7 +96,7 @@ def serve(
 
         gc.freeze()  # what is loaded by now stays, and need not be traced again
         gc.set_threshold(SERVING_GC_THRESHOLD)
-        with contextlib.suppress(KeyboardInterrupt):
+        with leading.as_server(memory), contextlib.suppress(KeyboardInterrupt):
             anyio.run(run)
     os._exit(0)  # threads that are blocked on a pipe or a download must not keep the process alive
 
@@ -105,7 +106,9 @@ def _run_bridge(url: str, settings: Settings) -> NoReturn:
     from trinitas.remote.bridge import Bridge
     from trinitas.remote.remote import Remote
 
-    Bridge(Remote(url, settings)).run()
+    bridge = Bridge(Remote(url, settings))
+    with leading.as_bridge(url, settings):
+        bridge.run()
     os._exit(0)
 
 
@@ -128,19 +131,18 @@ def _step_aside_if_installed() -> None:
 
     Exiting at once would show in the host as a failure.
     """
-    host_id = os.environ.get("TRINITAS_PLUGIN")  # set by plugin/launch
-    if not host_id:
+    if not os.environ.get("TRINITAS_PLUGIN"):
         return
     import anyio
 
     from transports.lifetime import Lifetime
     from transports.stdio import serve_stdio
-    from trinitas.hooks import plugin
+    from trinitas.hooks import precedence
 
     async def serve_nothing() -> None:
         lifetime, empty = Lifetime(grace_seconds=1), Registry("trinitas", __version__)
         await lifetime.run([partial(serve_stdio, empty, lifetime, Peer("stdio"))])
 
-    if plugin.has_installed_server(host_id):
+    if precedence.is_needless_plugin_server():
         anyio.run(serve_nothing)
         os._exit(0)

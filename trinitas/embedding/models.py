@@ -26,6 +26,9 @@ class Loader(Generic[Model]):
         self.model: Model | None = None
         self.state = "loading"
         """While there is no model, the reason."""
+        self.borrow: Callable[[], Model | None] | None = None
+        """If set, it is asked first for a stand-in that uses another process's model."""
+        self._is_borrowed = False
         self._load = load
         self._download_timeout = download_timeout
         self._changed = threading.Condition()
@@ -33,6 +36,11 @@ class Loader(Generic[Model]):
         self._downloading = False
         self._retry_at = 0.0
         self._retry_after = FIRST_RETRY_SECONDS
+
+    @property
+    def has_own(self) -> bool:
+        """Whether the model is loaded in this process."""
+        return self.model is not None and not self._is_borrowed
 
     def start(self) -> None:
         """Start loading, unless the model is loaded, is loading, or failed a moment ago."""
@@ -50,6 +58,15 @@ class Loader(Generic[Model]):
             self._changed.wait_for(lambda: self._thread is None, self._download_timeout)
         return self.model
 
+    def wait_for_own(self) -> Model | None:
+        """As `wait`, but stop borrowing, and load the model in this process."""
+        self.borrow = None
+        self.wait_while_loading()
+        with self._changed:
+            if self._is_borrowed:
+                self.model, self._is_borrowed = None, False
+        return self.wait()
+
     def wait_while_loading(self) -> None:
         """Wait while a model is being read from the disk."""
         with self._changed:
@@ -64,7 +81,10 @@ class Loader(Generic[Model]):
     def _run(self) -> None:
         """Load the model, or else note why it failed and when to try again."""
         try:
-            self.model = self._load(self._on_download)
+            borrow = self.borrow
+            stand_in = borrow() if borrow else None
+            self._is_borrowed = stand_in is not None
+            self.model = stand_in or self._load(self._on_download)
         except Exception as error:  # whatever a model's libraries raise, keyword search must go on
             reason = str(error) if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
             self.state = f"unavailable ({' '.join(reason.split())[:300]})"

@@ -21,8 +21,10 @@ def open_private(path: str | Path, flags: int) -> int:
 
 
 @contextlib.contextmanager
-def atomic_write(path: Path, mode: int = 0o600, *, overwrite: bool = True) -> Iterator[BinaryIO]:
-    """Open a temporary file that becomes `path` once it is complete and on the disk.
+def atomic_write(
+    path: Path, mode: int = 0o600, *, overwrite: bool = True, durable: bool = True
+) -> Iterator[BinaryIO]:
+    """Open a temporary file that becomes `path` once it is complete and, if `durable`, on the disk.
 
     Without `overwrite`, this raises `FileExistsError` if `path` exists by then.
     """
@@ -31,8 +33,9 @@ def atomic_write(path: Path, mode: int = 0o600, *, overwrite: bool = True) -> It
     try:
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         if overwrite:
             partial.replace(path)
         else:

@@ -2,8 +2,6 @@
 
 import contextlib
 import functools
-import sys
-from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec
@@ -11,7 +9,6 @@ import msgspec
 from trinitas.errors import TrinitasError
 from trinitas.events.event import Batch
 from trinitas.git.project import Project
-from trinitas.hooks import borrowing
 from trinitas.memory import Memory
 from trinitas.memory.scope import DEFAULT
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
@@ -21,6 +18,7 @@ from trinitas.sessions import recording
 from trinitas.sessions.prompt import Prompt, Reminders
 from trinitas.sessions.reminding import Sessions
 from trinitas.settings import Settings
+from trinitas.team_sync import checkout
 
 LOCK_TIMEOUT_SECONDS = 0.05
 SERVER_TIMEOUT_SECONDS = 1.5
@@ -56,13 +54,13 @@ class Backend(Protocol):
 
 
 class LocalStore:
-    """The store on this machine. It is opened on first use."""
+    """The store on this machine: as the leader has it open, or else opened on first use."""
 
-    def __init__(self, settings: Settings, client: str, folder: Path, place: str | None) -> None:
+    def __init__(self, settings: Settings, client: str, place: str | None, leaders: Memory | None) -> None:
         self._settings = settings
         self._client = client
-        self._folder = folder
         self._place = place
+        self._leaders = leaders
 
     def briefing(self) -> list[Json]:
         self._follow_team()
@@ -72,8 +70,7 @@ class LocalStore:
         return self._sessions.waiting()
 
     def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
-        by_meaning = borrowing.reminders(self._settings, prompt, seen, self._folder)
-        return self._sessions.reminders(prompt, seen) if by_meaning is None else by_meaning
+        return self._sessions.reminders(prompt, seen, by_meaning=self._may_use_model())
 
     def about_file(self, path: str, session_id: str) -> list[Json]:
         return self._sessions.about_file(path, None, session_id)
@@ -90,8 +87,6 @@ class LocalStore:
 
     def _follow_team(self) -> None:
         """Read the team's files if the checkout has changed, since a server that is starting has not yet."""
-        from trinitas.team_sync import checkout
-
         store, project = self._memory.store, self._memory.scope.project
         if not (project and store.settings.team_sync and checkout.has_team(store, project)):
             return
@@ -101,12 +96,22 @@ class LocalStore:
             with contextlib.suppress(TrinitasError):  # an older briefing is better than none
                 Team(self._memory).import_()
 
+    def _may_use_model(self) -> bool:
+        """Return whether to use the leader's model. Only a service that the hook names gets its prompt."""
+        if self._leaders is None or not self._settings.embeds:
+            return False
+        leaders = self._leaders.settings
+        return not leaders.embeds_remotely or leaders.embeddings == self._settings.embeddings
+
     @functools.cached_property
     def _memory(self) -> Memory:
-        if self._settings.uses_postgres:
-            # cli/hook.py bars this module to save time, but psycopg needs it.
-            sys.modules.pop("typing_extensions", None)
-        memory = Memory(self._settings.db, embeddings="off", lock_timeout=LOCK_TIMEOUT_SECONDS, use="brief")
+        if self._leaders:
+            settings = msgspec.structs.replace(self._settings, lock_timeout=LOCK_TIMEOUT_SECONDS)
+            memory = self._leaders.as_opened_with(settings)
+        else:  # there is no time to load a model
+            memory = Memory(
+                self._settings.db, embeddings="off", lock_timeout=LOCK_TIMEOUT_SECONDS, use="brief"
+            )
         return memory.scoped(client=self._client)
 
     @property

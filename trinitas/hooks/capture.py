@@ -4,9 +4,7 @@ Events come from the unread end of the transcript, and from the hook's own input
 They are screened here, and then go to the backend, or to the spool if that is locked or down.
 """
 
-import contextlib
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from trinitas import environment, times
@@ -18,13 +16,11 @@ from trinitas.events.readers.base import Entry, Read, message_text, without_inje
 from trinitas.events.report import Report
 from trinitas.events.spool import Spool
 from trinitas.files import json_values
-from trinitas.files.private_files import open_private
 from trinitas.git import project
 from trinitas.git.project import Project
-from trinitas.hooks import transcript_tail
+from trinitas.hooks import last_error, transcript_tail
 from trinitas.hooks.backends import Backend
-from trinitas.hooks.places import last_error_file
-from trinitas.hooks.state import Position, SessionState
+from trinitas.hooks.state import Position, StateFile
 from trinitas.hooks.tool_events import ToolEvent
 from trinitas.hosts.base import Host
 from trinitas.hosts.hook_protocol import HookInput
@@ -86,26 +82,25 @@ class Destination:
     def report(self, refusals: list[str]) -> None:
         """Leave word for `trinitas doctor` of events that cannot be stored. The hook goes on."""
         if refusals:
-            path = last_error_file(self._settings)
-            with contextlib.suppress(OSError), open(path, "wb", opener=open_private) as file:
-                file.write(f"{len(refusals):,} not stored. {refusals[0]}".encode(errors="replace"))
+            last_error.save(f"{len(refusals):,} not stored. {refusals[0]}")
 
 
 class Capture:
-    """Finds the events for one run of a hook. It saves `state` after each step, as a hook may be cut off."""
+    """Finds the events for one run of a hook. It saves the state after each step, as it may be cut off."""
 
     def __init__(
         self,
         host: Host,
         hook_input: HookInput,
         settings: Settings,
-        state: SessionState,
-        state_file: Path,
+        state_file: StateFile,
         destination: Destination,
+        check_deadline: Callable[[], None],
     ) -> None:
+        """`check_deadline` raises if the event has been handled by another process meanwhile."""
         self._host, self._input, self._settings = host, hook_input, settings
-        self._state, self._state_file = state, state_file
-        self._destination = destination
+        self._state, self._state_file = state_file.state, state_file
+        self._destination, self._check_deadline = destination, check_deadline
         self._transcript = None
         if host.transcript_reader and hook_input.transcript_path:
             self._transcript = environment.absolute(hook_input.transcript_path)
@@ -117,7 +112,7 @@ class Capture:
     def store_prompt(self, prompt: str) -> None:
         """Store the input's prompt, if no transcript will have it."""
         if self._transcript is None and self._input.entries is None and not self._input.is_unrecorded:
-            self._destination.send(self._prompt(prompt))
+            self._send(self._prompt(prompt))
 
     def store_tool(self, tool: ToolEvent, folder: Path, root: Path) -> None:
         """Store a command or a change, if no transcript will have it. A subagent's steps are left out."""
@@ -125,14 +120,14 @@ class Capture:
         if self._host.transcript_reader or self._input.agent_id or is_private or not tool.is_work():
             return
         log = ActivityLog()
-        at = Entry(self._host.id, os.urandom(8).hex(), self._input.session_id)
+        at = Entry(self._host.id, self._input.call_id, self._input.session_id)
         if tool.command:
             command, output = without_injections(tool.command), without_injections(tool.output)
             log.ran(at, command, "", output, failed=tool.failed)
         else:
             for path in filter(None, (project.path_from(str(root), one, str(folder)) for one in tool.files)):
                 log.touched(at, path, changed=True)
-        self._destination.send(log.take())
+        self._send(log.take())
 
     def store_new_events(self) -> None:
         """Store the unread end of the transcript, and a reply or a summary that only the input has."""
@@ -145,12 +140,12 @@ class Capture:
             was_compacted = any(event.type == COMPACTION for event in events)
             if was_compacted and not self._host.hook_protocol.starts_again_after_compaction:
                 state.briefing_due = "compact"
-            self._destination.send(events)
+            self._send(events)
             state.read_to = position
-            state.save(self._state_file)
-        self._destination.send([reply for reply in self._reply() if reply.source != state.last_reply])
+            self._save()
+        self._send([reply for reply in self._reply() if reply.source != state.last_reply])
         if not (self._host.transcript_reader or state.was_ever_off):  # a summary may quote anything
-            self._destination.send(self._summary())
+            self._send(self._summary())
 
     def keep_off_the_record(self, *, stay_off: bool, is_prompt: bool) -> None:
         """Enter all that is new in a ledger, so that it is never stored, whoever reads it later."""
@@ -161,15 +156,25 @@ class Capture:
         ledger.add_texts(self._reply() + (self._prompt(self._input.prompt or "") if is_prompt else []))
 
         state.is_off_the_record = state.was_ever_off = True
-        state.has_private_prompt = is_prompt
-        state.save(self._state_file)
+        if stay_off:  # otherwise a repeat of this event must find it as it was
+            state.has_private_prompt = is_prompt
+        self._save()
         for events, position in self._unread(wait_for_results=False):
+            self._check_deadline()
             ledger.add(events)
             state.read_to = position
-            state.save(self._state_file)
+            self._save()
         if not stay_off:
-            state.is_off_the_record = False
-            state.save(self._state_file)
+            state.is_off_the_record = state.has_private_prompt = False
+            self._save()
+
+    def _send(self, events: list[Event]) -> None:
+        self._check_deadline()
+        self._destination.send(events)
+
+    def _save(self) -> None:
+        self._check_deadline()
+        self._state_file.save()
 
     def _unread(self, *, wait_for_results: bool) -> Iterator[tuple[list[Event], Position]]:
         """Yield the transcript's new events in parts, each with the position to go on from."""
@@ -202,7 +207,7 @@ class Capture:
 
     def _prompt(self, prompt: str) -> list[Event]:
         text = message_text("user", prompt)
-        name = f"{self._input.session_id} {self._input.prompt_id or times.iso(times.now())} {text}"
+        name = f"{self._input.session_id} {self._input.prompt_id or self._input.call_id} {text}"
         return self._carried(sources.foreign("prompt", name).hex(), "user", text)
 
     def _reply(self) -> list[Event]:

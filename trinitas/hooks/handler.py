@@ -1,26 +1,38 @@
-"""Answer one event from a host: `capture.py` stores what happened, and `speaking.py` says what helps."""
+"""Answer one event from a host: store what has happened, and tell the agent what helps.
+
+The leading server and a hook that found no leader both call `answer`. A leader may be killed at any moment,
+and the hook then repeats the event, so each step must be harmless to do twice.
+"""
 
 import contextlib
 import itertools
+import json
+import math
 import os
+import threading
+import time
+import weakref
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
-from trinitas import hosts, times
+from trinitas import environment, hosts, times
 from trinitas.events import opt_out
 from trinitas.events.spool import Spool
 from trinitas.files.private_files import open_private
 from trinitas.git import project
-from trinitas.hooks import callers, fast_path, injections, precedence
+from trinitas.hooks import injections, precedence
 from trinitas.hooks.backends import Backend, LocalStore, TeamServer
 from trinitas.hooks.capture import Capture, Destination
 from trinitas.hooks.places import hooks_folder, last_run_file
 from trinitas.hooks.speaking import Speaker, Speech
-from trinitas.hooks.state import SessionState, delete_old_states
+from trinitas.hooks.state import StateFile, delete_old_states
 from trinitas.hooks.tool_events import ToolEvent
+from trinitas.hosts.base import Host
 from trinitas.hosts.hook_protocol import Action, HookInput
+from trinitas.memory import Memory
 from trinitas.results.budget import count_tokens
 from trinitas.settings import Settings
 
@@ -31,81 +43,138 @@ MOST_FILES_TOLD = 3
 """Of those that one call of a tool is about."""
 
 
-class Hook:
+_locks_by_session: weakref.WeakValueDictionary[Path, threading.Lock] = weakref.WeakValueDictionary()
+
+
+class Call(msgspec.Struct):
     """One run of `trinitas hook`."""
 
-    def __init__(self, payload: dict[str, Any], options: dict[str, str]) -> None:
-        """`payload` is the host's input, and `options` maps each flag, such as `--db`, to its value."""
-        self._payload, self._options = payload, options
-        url = options.get("--url")
-        self._host = hosts.get(callers.caller(payload, options))
-        self._event = event = self._host.hook_protocol.parse_event(payload)
-        self._settings = settings = Settings.load(db=options.get("--db"))
+    input: bytes
+    options: dict[str, str]
+    """The value of each flag, such as `--db`."""
+    variables: dict[str, str]
+    id: str
+    """Random. It names what has no id of its own, so that a repeat stores nothing twice."""
+    folder: str = os.curdir
 
-        variable = self._host.hook_protocol.project_variable
-        named_folder = os.environ.get(variable) if variable else None
-        self._folder = Path(named_folder or event.cwd or os.curdir).absolute()
-        os.environ["CLAUDE_PROJECT_DIR"] = str(self._folder)  # the store finds its project by this too
+
+class Leader(NamedTuple):
+    """What differs when a leader handles an event. The defaults are for a hook's own process."""
+
+    deadline: float = math.inf
+    """When the hook stops waiting and does the work itself, by `time.time()`."""
+    memory: Memory | None = None
+    accepts: Callable[[Settings], bool] = lambda settings: True
+
+
+def answer(fields: dict[str, Any], send: Callable[[str], None], leader: Leader | None = None) -> None:
+    """Handle an event in its own environment, and send what the hook must print. `fields` are a `Call`'s."""
+    call, leader = msgspec.convert(fields, Call), leader or Leader()
+    payload = json.loads(call.input)
+    with environment.use(call.variables, call.folder):
+        if precedence.is_needless_plugin():
+            return send("")
+        settings = Settings.load(db=call.options.get("--db"))
+        if not leader.accepts(settings):
+            return None
+        host = precedence.caller(payload, call.options)
+        given = host.hook_protocol.parse_event(payload)
+        given.call_id = call.id
+        variable = host.hook_protocol.project_variable
+        folder = environment.absolute((variable and environment.get(variable)) or given.cwd or os.curdir)
+    # The store finds its project by this variable.
+    with environment.use(call.variables | {"CLAUDE_PROJECT_DIR": str(folder)}, call.folder):
+        return Hook(call, payload, host, given, settings, folder, leader).answer(send)
+
+
+class Hook:
+    """One event, with its host, its project and its session's state."""
+
+    def __init__(
+        self,
+        call: Call,
+        payload: dict[str, Any],
+        host: Host,
+        event: HookInput,
+        settings: Settings,
+        folder: Path,
+        leader: Leader,
+    ) -> None:
+        self._call, self._payload, self._host, self._event = call, payload, host, event
+        self._settings, self._folder, self._deadline = settings, folder, leader.deadline
         self._project = project.current()
-        self._root = self._project.root if self._project else self._folder
+        self._root = self._project.root if self._project else folder
         self._ns = settings.ns or (self._project.name if self._project else None)
-        self._place = None if self._ns else project.place_of(str(self._folder))
+        self._place = None if self._ns else project.place_of(str(folder))
+        self._action = host.hook_protocol.action_for(event)
 
         self._backend: Backend
-        if url:
+        if url := call.options.get("--url"):
             self._backend = TeamServer(url, settings, self._project, self._place)
             spool = Spool(settings, f"{url} {self._ns}")
         else:
-            self._backend = LocalStore(settings, self._host.id, self._folder, self._place)
+            self._backend = LocalStore(settings, host.id, self._place, leader.memory)
             spool = Spool(settings)
-        destination = Destination(self._backend, spool, settings, self._project, self._ns, self._place)
+        self._destination = Destination(self._backend, spool, settings, self._project, self._ns, self._place)
 
-        self._action = self._host.hook_protocol.action_for(event)
         session = f"{url or settings.db} {event.session_id}"
         # A subagent has not heard what its parent was told, so it has a state of its own.
         is_subagent = event.agent_id and self._action not in _SESSION_ACTIONS
         agent = f"{session} {event.agent_id}" if is_subagent else session
-        self._state_file = hooks_folder(settings) / f"{project.place_of(agent)}.json"
+        self._state_path = hooks_folder(settings) / f"{project.place_of(agent)}.json"
         self._log = hooks_folder(settings) / f"{project.place_of(session)}.injected"
-        self._state = SessionState.load(self._state_file)
-        self._capture = Capture(self._host, event, settings, self._state, self._state_file, destination)
 
-    def answer(self) -> str:
-        """Handle the event, and return what to print."""
-        action = self._action
-        if action is None or not precedence.is_chosen(self._host, self._options, self._folder, self._root):
-            return ""
+    def answer(self, send: Callable[[str], None]) -> None:
+        """Handle the event, and send what to print."""
+        action, options = self._action, self._call.options
+        if action is None or not precedence.is_chosen(self._host, options, self._folder, self._root):
+            return send("")
+        # Parallel tool calls share a state.
+        with _locks_by_session.setdefault(self._state_path, threading.Lock()):
+            self._check_deadline()
+            self._state_file = StateFile(self._state_path)
+            self._state = self._state_file.state
+            self._capture = Capture(
+                self._host,
+                self._event,
+                self._settings,
+                self._state_file,
+                self._destination,
+                self._check_deadline,
+            )
+            speech = self._handle(action)
+            self._check_deadline()
+            send(speech.text and self._host.hook_protocol.format_output(self._payload, speech.text))
+            # Only now, or a repeat of this event would take it all as told.
+            self._state_file.save()
+            if speech.text:
+                self._log_injection(speech)
+        return None
+
+    def _handle(self, action: Action) -> Speech:
         if action in _SESSION_ACTIONS:
             self._note_run()
         if self._is_off_the_record(action):
-            return ""
-        if action in _STORING_ACTIONS:
-            self._store(is_compaction=action == "compact")
-            return ""
-        speech = self._speech(action)
-        if action in _SESSION_ACTIONS or speech.text:
-            self._state.save(self._state_file)
-        if not speech.text:
-            return ""
-        self._log_injection(speech)
-        return self._host.hook_protocol.format_output(self._payload, speech.text)
-
-    def _store(self, *, is_compaction: bool) -> None:
+            return Speech()
+        if action not in _STORING_ACTIONS:
+            return self._speech(action)
         self._capture.drain_spool()
         self._capture.store_new_events()
-        if is_compaction:
+        if action == "compact":
             self._state.briefing_due = "compact"
-            self._state.save(self._state_file)
-        if self._state.briefing_due:  # without the list, the next file gets past `fast_path.py`
-            self._list_of_files().unlink(missing_ok=True)
+        return Speech()
+
+    def _check_deadline(self) -> None:
+        """Stop a leader that is late. The hook has taken over, and the session may have moved on."""
+        if time.time() > self._deadline:
+            raise TimeoutError
 
     def _speech(self, action: Action) -> Speech:
         event = self._event
         speaker = self._speaker(event)
         if action == "brief":
             self._capture.drain_spool()
-            delete_old_states(self._state_file.parent)
-            self._start_list_of_files(afresh=event.source != "resume")
+            delete_old_states(self._state_path.parent)
             if self._host.hook_protocol.briefs_with_first_prompt:
                 self._state.briefing_due = self._state.briefing_due or event.source or "startup"
                 return Speech()
@@ -139,7 +208,6 @@ class Hook:
             return Speech()
         speech = self._speaker(msgspec.structs.replace(self._event, source=source)).at_session_start()
         self._state.briefing_due = None
-        self._state.save(self._state_file)
         return speech
 
     def _speaker(self, event: HookInput) -> Speaker:
@@ -160,27 +228,12 @@ class Hook:
             self._capture.keep_off_the_record(stay_off=False, is_prompt=False)
         return is_off
 
-    def _list_of_files(self) -> Path:
-        return Path(fast_path.files_list(self._settings.home, self._payload, self._options))
-
-    def _start_list_of_files(self, *, afresh: bool) -> Path:
-        """Return the list that `fast_path.py` reads, which is made if need be."""
-        path = self._list_of_files()
-        if afresh or not path.exists():
-            is_remote = "--url" in self._options or self._settings.uses_postgres
-            database = "" if is_remote else self._settings.db_path
-            with contextlib.suppress(OSError), open(path, "w", encoding="utf-8", opener=open_private) as file:
-                print(database, file=file)
-        return path
-
     def _is_new_file(self, name: str) -> bool:
         """Return whether the agent meets a file for the first time, and note that it has."""
-        path, line = self._start_list_of_files(afresh=False), fast_path.line_for(self._payload, name)
-        with contextlib.suppress(OSError):
-            if line in path.read_text(encoding="utf-8").splitlines():
-                return False
-        with contextlib.suppress(OSError), path.open("a", encoding="utf-8") as file:
-            print(line, file=file)
+        digest = project.place_of(name)
+        if digest in self._state.files:
+            return False
+        self._state.files.append(digest)
         return True
 
     def _note_run(self) -> None:

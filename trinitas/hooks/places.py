@@ -16,8 +16,3 @@ def hooks_folder(settings: Settings) -> Path:
 def last_run_file(settings: Settings, host_id: str) -> Path:
     """Return the empty file whose time shows `trinitas doctor` when a host last ran a hook."""
     return hooks_folder(settings) / "last-run" / host_id
-
-
-def last_error_file(settings: Settings) -> Path:
-    """Return the file where a failed hook leaves its error for `trinitas doctor`."""
-    return hooks_folder(settings) / "last-error.txt"

@@ -46,7 +46,7 @@ class Speaker:
         if self._event.source == "resume":  # it still has what it was told, and needs no digest of itself
             items = [item for item in items if item.get("session_id") != self._event.session_id]
         else:
-            self._state.seen = []
+            self._state.seen, self._state.files = [], []
             self._state.was_compacted = self._event.source == "compact"
         text, shown = context.briefing(self._unseen(items), BRIEFING_CHARACTERS, self._backend.waiting())
         self._state.seen += [item["id"] for item in shown]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from trinitas.files.private_files import make_folder
+from trinitas.files.private_files import atomic_write
 
 KEEP_SECONDS = 60 * 86_400
 
@@ -32,6 +32,8 @@ class SessionState(msgspec.Struct):
     read_to: Position = START
     seen: list[str] = []
     """The ids of the memories that were injected."""
+    files: list[str] = []
+    """A digest of each path that was looked up for the agent."""
     has_had_a_prompt: bool = False
     related: list[str] = []
     """The ids of the memories that came closest to the latest prompts."""
@@ -49,19 +51,26 @@ class SessionState(msgspec.Struct):
     has_private_prompt: bool = False
     """Whether that event was a prompt, whose answer is then off the record too."""
 
-    @classmethod
-    def load(cls, path: Path) -> "SessionState":
-        """Return the saved state, or a new one if the file is missing or damaged."""
-        try:
-            return msgspec.json.decode(path.read_bytes(), type=cls)
-        except (OSError, msgspec.DecodeError):
-            return cls()
 
-    def save(self, path: Path) -> None:
-        """Write the state, without a sync: that is slow, and a torn file only costs one more read."""
-        with contextlib.suppress(OSError):
-            make_folder(path.parent)
-            path.write_bytes(msgspec.json.encode(self))
+class StateFile:
+    """A session's state, and the file that it is kept in."""
+
+    def __init__(self, path: Path) -> None:
+        """A file that is missing or damaged gives a new state."""
+        self._path = path
+        try:
+            self.state = msgspec.json.decode(path.read_bytes(), type=SessionState)
+        except (OSError, msgspec.DecodeError):
+            self.state = SessionState()
+        self._saved = msgspec.json.encode(self.state)
+
+    def save(self) -> None:
+        """Write the state if it has changed. A sync is slow, and a lost change only costs one more read."""
+        encoded = msgspec.json.encode(self.state)
+        if encoded != self._saved:
+            with contextlib.suppress(OSError), atomic_write(self._path, durable=False) as file:
+                file.write(encoded)
+            self._saved = encoded
 
 
 def delete_old_states(folder: Path) -> None:

@@ -1,20 +1,13 @@
-"""Read a tool event from any host: its files, its command, and whether that failed.
-
-`fast_path.py` needs this before it is worth importing what we know of the host, so the hosts' shapes are
-gathered here.
-"""
+"""Read a tool event from any host: its files, its command, and whether that failed."""
 
 import json
 import re
+from typing import Any
 
-from trinitas.events import tool_calls
-
-TYPE_CHECKING = False  # `typing` is slow to import
-if TYPE_CHECKING:
-    from typing import Any
+from trinitas.events import commands, failures, tool_calls
+from trinitas.files import last_lines
 
 _BEFORE_A_TOOL = ("PreToolUse", "preToolUse")
-_AFTER_A_TOOL = ("PostToolUse", "postToolUse", "AfterTool")
 _AFTER_A_FAILURE = ("PostToolUseFailure", "postToolUseFailure")
 _SHELL_TOOLS = "bash powershell shell exec run_shell_command run_in_terminal runterminalcommand".split()
 _EDITING_WORDS = ("edit", "write", "replace", "create_file", "createfile", "patch")
@@ -26,14 +19,10 @@ _FRAME = r"(?m)^</?untrusted_context>$|^Output: |^Process Group PGID: \d+$"
 _LAST_CHARACTERS = 200
 
 
-def is_tool_event(payload: "dict[str, Any]") -> bool:
-    return payload.get("hook_event_name") in (*_BEFORE_A_TOOL, *_AFTER_A_TOOL, *_AFTER_A_FAILURE)
-
-
 class ToolEvent:
     """One call of a tool, before or after it has run."""
 
-    def __init__(self, payload: "dict[str, Any]") -> None:
+    def __init__(self, payload: dict[str, Any]) -> None:
         name, tool = payload.get("hook_event_name"), str(payload.get("tool_name")).lower()
         arguments = payload.get("tool_input")
         self.command = _text(arguments, "command") if tool in _SHELL_TOOLS else ""
@@ -60,19 +49,15 @@ class ToolEvent:
             return bool(self.output.strip())
         if "|" not in self.command:
             return False
-        from trinitas.events import commands, failures
-
         return bool(commands.steps(self.command)) and failures.shows_failed_run(self.output)
 
     def is_work(self) -> bool:
         """Return whether it changed a file, or ran a command that does more than look around."""
         if not self.command:
             return self.changes_files and bool(self.files)
-        from trinitas.events import commands
-
         return bool(commands.steps(self.command))
 
-    def _read_result(self, payload: "dict[str, Any]") -> None:
+    def _read_result(self, payload: dict[str, Any]) -> None:
         result = next((payload[field] for field in _RESULT_FIELDS if field in payload), "")
         if "tool_output" in payload:  # Cursor's is JSON in a string
             result = _decoded(result)
@@ -87,7 +72,7 @@ class ToolEvent:
             self.output = re.sub(_FRAME, "", re.sub(_EXIT_LINE, "", self.output))
 
 
-def _was_stopped(payload: "dict[str, Any]") -> bool:
+def _was_stopped(payload: dict[str, Any]) -> bool:
     """Return whether the user or the host stopped a tool. Gemini CLI would then drop what a hook says."""
     if payload.get("is_interrupt") or payload.get("failure_type") == "permission_denied":
         return True
@@ -96,10 +81,8 @@ def _was_stopped(payload: "dict[str, Any]") -> bool:
     return is_gemini and isinstance(response, dict) and bool(response.get("error"))
 
 
-def _failed_in_rollout(payload: "dict[str, Any]", output_length: int) -> bool:
+def _failed_in_rollout(payload: dict[str, Any], output_length: int) -> bool:
     """Return whether one of Codex's commands failed. Its event does not say, but its transcript does."""
-    from trinitas.files import last_lines
-
     wanted = f'"id":"{_text(payload, "tool_use_id")}"'
     # The line holds the output more than once, with escapes.
     entry = last_lines.last_object_with(_text(payload, "transcript_path"), wanted, 8 * output_length)

@@ -34,6 +34,8 @@ class HookInput(msgspec.Struct):
     """What the host has kept at compaction."""
     entries: list[Any] | None = None
     """The new part of the transcript, from a host that keeps it in no file."""
+    call_id: str = ""
+    """The same for each attempt at this event, and different for every other."""
     is_unrecorded: bool = False
     """Whether the user told the host to keep no record of the session."""
 

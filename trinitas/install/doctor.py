@@ -10,7 +10,7 @@ from trinitas import hosts, redaction
 from trinitas.errors import ModelError, StoreError, TrinitasError
 from trinitas.events import opt_out, spool
 from trinitas.git import project
-from trinitas.hooks.places import last_error_file
+from trinitas.hooks import last_error
 from trinitas.install import handshake, host_checks, model_advice, server_entries
 from trinitas.install.checks import Check
 from trinitas.install.installer import Installer
@@ -170,7 +170,7 @@ def _check_hooks(settings: Settings) -> Iterator[Check]:
     if waiting:
         fix = "A project's next session stores them, once its store is up and your token may write there."
         yield Check("hooks", "warning", f"Batches of turns waiting to be stored: {waiting:,}.", fix)
-    error_file = last_error_file(settings)
+    error_file = last_error.file()
     if error_file.exists() and time.time() - error_file.stat().st_mtime < RECENT_ERROR_SECONDS:
         finding = f"One failed in the last day: {error_file.read_text(encoding='utf-8')}"
         yield Check("hooks", "warning", finding, f"If that is fixed, delete {error_file}.")

@@ -13,6 +13,7 @@ from trinitas.memory import (
     dialog,
     editing,
     forgetting,
+    jobs,
     namespaces,
     reading,
     recalling,
@@ -75,17 +76,20 @@ class Memory:
         `ns` defaults to the git project around the working folder. A search waits `download_patience` seconds
         for a model that is still downloading. Other keywords are settings, such as `embeddings="off"`.
         """
-        self.settings = Settings.load(db=os.fspath(path) if path else None, ns=ns, **settings)
-        home = validation.optional_name(self.settings.ns, "ns")
-        if home == EVERY:
-            raise InvalidInput('ns "*" cannot be the default namespace. Name one.')
-        self.engine = Engine(self.settings, download_patience, use)
-        here = project.current()
-        store = ScopedStore(self.engine, Scope(project=here, read_only=self.settings.read_only))
+        loaded = Settings.load(db=os.fspath(path) if path else None, ns=ns, **settings)
+        _default_namespace(loaded)  # a wrong one is refused before the file is made
+        self.engine = Engine(loaded, download_patience, use)
+        self._place_here(loaded)
+        for job in jobs.upkeep(self.store) if use == "lasting" else ():
+            self.store.run_in_background(job)
+
+    def _place_here(self, settings: Settings) -> None:
+        """Take these settings, and the project around the working folder."""
+        home, here = _default_namespace(settings), project.current()
+        store = ScopedStore(self.engine, Scope(project=here, read_only=settings.read_only), settings)
         if home is None and here is not None:
             home = namespaces.of_project(store, here)
-        self.store = store.scoped(home=home)
-        self.engine.start_jobs(self)
+        self.settings, self.store = settings, store.scoped(home=home)
 
     def __enter__(self) -> Self:
         return self
@@ -106,6 +110,12 @@ class Memory:
     def scope(self) -> Scope:
         """Who is calling, and which namespaces they may use."""
         return self.store.scope
+
+    def as_opened_with(self, settings: Settings) -> Self:
+        """The same open store, as if it had been opened with these settings in the present environment."""
+        view = copy.copy(self)
+        view._place_here(settings)
+        return view
 
     def scoped(self, **changes: Any) -> Self:
         """The same open store as another caller sees it. The keywords are fields of `Scope`."""
@@ -540,3 +550,10 @@ class Memory:
         a plain call carries on from where it stopped.
         """
         upkeep.reindex(self.store, all_vectors, progress)
+
+
+def _default_namespace(settings: Settings) -> str | None:
+    ns = validation.optional_name(settings.ns, "ns")
+    if ns == EVERY:
+        raise InvalidInput('ns "*" cannot be the default namespace. Name one.')
+    return ns

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Literal
 from trinitas.errors import StoreError
 from trinitas.memory import personas
 from trinitas.redaction import masking
+from trinitas.scheduler import Scheduler
+from trinitas.search.backlog import Backlog
 from trinitas.settings import Settings
 from trinitas.store import meta
 from trinitas.store.backends import backend_of
 
 if TYPE_CHECKING:
-    from trinitas.background.scheduler import Scheduler
-    from trinitas.search.backlog import Backlog
     from trinitas.search.searcher import Searcher
 
 Use = Literal["lasting", "serving", "brief", "viewing"]
 """What a store is opened for.
 
 - `lasting`: a command or a user's program. The store is kept in order in the background.
-- `serving`: a server, which also runs the jobs that are for servers only.
+- `serving`: a server, which starts the background jobs itself, since most are for its leader alone.
 - `brief`: a hook. There are no background jobs, and no check for damage at the start.
 - `viewing`: the database is opened read-only, with no background jobs.
 """
@@ -39,13 +39,11 @@ class Engine:
         self._refuse_unfinished_copy()
         self.backlog: Backlog | None = None
         if settings.embeds:
-            from trinitas.search import backlog
-
             mask = functools.partial(masking.masked, settings=settings)
-            self.backlog = backlog.Backlog(self.database, settings, download_timeout, mask)
+            self.backlog = Backlog(self.database, settings, download_timeout, mask)
+        self.scheduler = Scheduler()
         self._use = use
         self._download_timeout = download_timeout
-        self._scheduler: Scheduler | None = None
         self._searcher: Searcher | None = None
         self._searcher_lock = threading.Lock()
         atexit.register(self.close)
@@ -60,24 +58,14 @@ class Engine:
                 self._searcher = Searcher(self.database, self.settings, self.backlog, self._download_timeout)
             return self._searcher
 
-    def start_jobs(self, memory: object) -> None:
-        """Start the background jobs that suit this use, and give them `memory` to work with."""
-        if self._use in ("brief", "viewing"):
-            return
-        from trinitas.background import jobs, scheduler
-
-        is_server = self._use == "serving" and not self.settings.read_only
-        self._scheduler = scheduler.Scheduler(self.settings)
-        self._scheduler.start([job for job in jobs.JOBS if is_server or not job.servers_only], memory)
-
     def close(self) -> None:
         """Stop the background jobs and close the database."""
         atexit.unregister(self.close)
         self.database.stop_waiting()
         if self.backlog is not None:
             self.backlog.interrupt()
-        if self._scheduler is not None:
-            self._scheduler.stop()
+        self.scheduler.stop()
+        if self._use in ("lasting", "serving"):
             with contextlib.suppress(StoreError):  # a command may end before that job's first round
                 personas.mirror(self.database, self.settings)
         if self.backlog is not None:

@@ -1,11 +1,11 @@
 """The background jobs that keep any open store in order."""
 
 import contextlib
-from collections.abc import Iterator
 
 from trinitas.errors import StoreError
 from trinitas.memory import personas, removal
-from trinitas.memory.api import Memory
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.scheduler import Job, Pauses
 from trinitas.store import runs
 
 CHECK_SECONDS = 1.0
@@ -13,23 +13,34 @@ RETENTION_SECONDS = 3600.0
 OPTIMISE_SECONDS = 3600.0
 
 
-def embed(memory: Memory) -> Iterator[float]:
+def upkeep(store: ScopedStore) -> list[Job[ScopedStore]]:
+    """Return the jobs that this store's settings call for."""
+    settings = store.settings
+    # A command is often over before the first round of these.
+    jobs = [Job(one, store, start_delay=1, retry_delay=2) for one in (remove_old, mirror_personas)]
+    if not settings.uses_postgres:
+        jobs.append(Job(finish_erasures, store, start_delay=1, retry_delay=2))
+    if settings.embeds:
+        jobs.append(Job(embed, store, retry_delay=2, must_finish=not settings.embeds_remotely))
+    return jobs
+
+
+def embed(store: ScopedStore) -> Pauses:
     """Give new and edited memories their vectors."""
-    if backlog := memory.store.backlog:
+    if backlog := store.backlog:
         yield from backlog.keep_up()
 
 
-def finish_erasures(memory: Memory) -> Iterator[float]:
+def finish_erasures(store: ScopedStore) -> Pauses:
     """Wipe the traces that a `forget` had to leave because of a reader or a full disk."""
     while True:
         with contextlib.suppress(StoreError):  # `forget` has told the user what is in the way
-            memory.store.finish_erasure(timeout=0)
+            store.finish_erasure(timeout=0)
         yield CHECK_SECONDS
 
 
-def remove_old(memory: Memory) -> Iterator[float]:
+def remove_old(store: ScopedStore) -> Pauses:
     """Remove turns that are past their retention, and abandoned runs."""
-    store = memory.store
     while not store.scope.read_only:
         removal.remove_old_turns(store, None)
         with store.read() as tx:
@@ -40,21 +51,21 @@ def remove_old(memory: Memory) -> Iterator[float]:
         yield RETENTION_SECONDS
 
 
-def optimise(memory: Memory) -> Iterator[float]:
+def optimise(store: ScopedStore) -> Pauses:
     """Give the namespaces that have grown large their indexes. Of several replicas, one does it."""
     while True:
-        memory.store.optimise()
+        store.optimise()
         yield OPTIMISE_SECONDS
 
 
-def mirror_personas(memory: Memory) -> Iterator[float]:
+def mirror_personas(store: ScopedStore) -> Pauses:
     """Update the personas' files after any change to the store."""
     mirrored: object = None
     while True:
-        if personas.folder(memory.settings).is_dir():
-            with memory.store.read() as tx:
+        if personas.folder(store.settings).is_dir():
+            with store.read() as tx:
                 newest = tx.catalog.revision()
             if newest != mirrored:
-                memory.store.mirror_personas()
+                store.mirror_personas()
                 mirrored = newest
         yield CHECK_SECONDS

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from msgspec.structs import replace
 
@@ -12,12 +12,12 @@ from trinitas.memory import personas, writing
 from trinitas.memory.engine import Engine
 from trinitas.memory.scope import Scope
 from trinitas.records import Detail, Mode, Record, Results
+from trinitas.scheduler import Job
 from trinitas.search import indexing
+from trinitas.search.backlog import Backlog
+from trinitas.settings import Settings
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
-
-if TYPE_CHECKING:
-    from trinitas.search.backlog import Backlog
 
 ERASURE_SECONDS = 0.5
 
@@ -47,14 +47,14 @@ class Fields(TypedDict, total=False):
 class ScopedStore:
     """An engine with a caller's scope. Its transactions and searches see only that caller's namespaces."""
 
-    def __init__(self, engine: Engine, scope: Scope) -> None:
+    def __init__(self, engine: Engine, scope: Scope, settings: Settings) -> None:
         self._engine = engine
         self.scope = scope
-        self.settings = engine.settings
+        self.settings = settings
 
     def scoped(self, **changes: Any) -> "ScopedStore":
         """The same store with these fields of the scope changed."""
-        return ScopedStore(self._engine, replace(self.scope, **changes))
+        return ScopedStore(self._engine, replace(self.scope, **changes), self.settings)
 
     @property
     def default_detail(self) -> Detail:
@@ -74,7 +74,9 @@ class ScopedStore:
         `Database.write` describes the options.
         """
         self.scope.check_writable()
-        with self._engine.database.write(self.scope.allowed, durable=durable, bulk=bulk, within=within) as tx:
+        with self._engine.database.write(
+            self.scope.allowed, durable=durable, bulk=bulk, within=within, timeout=self.settings.lock_timeout
+        ) as tx:
             yield tx
         if self.backlog is not None:
             self.backlog.note_write()
@@ -119,9 +121,13 @@ class ScopedStore:
     # Upkeep of the whole store. None of it shows or changes what a memory says.
 
     @property
-    def backlog(self) -> "Backlog | None":
+    def backlog(self) -> Backlog | None:
         """The embedding model and its queue, or None if embeddings are off."""
         return self._engine.backlog
+
+    def run_in_background(self, job: Job[Any]) -> None:
+        """Run a job until the store is closed, unless it is running already."""
+        self._engine.scheduler.start(job)
 
     def yield_to_writers(self) -> None:
         """Let waiting writers in. A long job calls this between its writes."""

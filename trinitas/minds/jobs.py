@@ -1,11 +1,11 @@
 """The background jobs that keep Minds up to date."""
 
 import time
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from trinitas.memory import Memory
 from trinitas.minds.describing import describe_some
+from trinitas.scheduler import Pauses
 from trinitas.store import meta, minds
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ PAUSE_FACTOR = 200
 """The watcher pauses this many times as long as its quickest recent round took: 0.5% of a core."""
 
 
-def watch_vaults(memory: Memory) -> Iterator[float]:
+def watch_vaults(memory: Memory) -> Pauses:
     """Index the files that change in the folders of Minds."""
     vaults: dict[tuple[str, str, int], Vault] = {}
     last_cost = 0.0
@@ -40,7 +40,7 @@ def watch_vaults(memory: Memory) -> Iterator[float]:
         yield min(max(pause, SHORTEST_PAUSE_SECONDS), LONGEST_PAUSE_SECONDS)
 
 
-def describe_entries(memory: Memory) -> Iterator[float]:
+def describe_entries(memory: Memory) -> Pauses:
     """Give new entries a summary and tags."""
     while True:
         yield 0.05 if describe_some(memory) else SHORTEST_PAUSE_SECONDS

@@ -3,7 +3,6 @@
 import hashlib
 import math
 import time
-from collections.abc import Iterator
 from typing import cast
 
 from trinitas import times
@@ -12,6 +11,7 @@ from trinitas.orchestrator.calls import Orchestrator
 from trinitas.orchestrator.limits import Spending
 from trinitas.orchestrator.workflows import distill
 from trinitas.reasoning.distilling import Layer
+from trinitas.scheduler import Pauses
 from trinitas.store import meta, minds
 
 CHECK_SECONDS = 3.0
@@ -21,7 +21,7 @@ AGENT_INTERVAL_MS = 30 * 60_000
 _MICRODOLLARS_PER_DOLLAR = 1_000_000
 
 
-def distill_in_background(memory: Memory) -> Iterator[float]:
+def distill_in_background(memory: Memory) -> Pauses:
     """Distil whenever writing has paused, so that a conversation is sent in batches and not turn by turn."""
     last_seen: object = None
     last_distilled: object = None

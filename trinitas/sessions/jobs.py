@@ -1,10 +1,10 @@
 """The background job that stores what hooks could not."""
 
 import logging
-from collections.abc import Iterator
 
 from trinitas.events.spool import Spool
 from trinitas.memory import Memory
+from trinitas.scheduler import Pauses
 from trinitas.sessions import recording
 
 log = logging.getLogger(__name__)
@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 SPOOL_SECONDS = 5.0
 
 
-def drain_spool(memory: Memory) -> Iterator[float]:
+def drain_spool(memory: Memory) -> Pauses:
     """Store the events that hooks left in the spool while the store was locked."""
     spool, store = Spool(memory.settings), memory.store.scoped(project=None)
     while True:

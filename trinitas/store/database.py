@@ -116,6 +116,7 @@ class Database(ABC):
         durable: bool = True,
         bulk: bool = False,
         within: str | None = None,
+        timeout: float | None = None,
     ) -> AbstractContextManager[Transaction]:
         """Open a write that takes effect whole or not at all.
 
@@ -124,6 +125,8 @@ class Database(ABC):
 
         `within` promises that the write keeps to one namespace, or to something else of that name, and
         deletes no memory. Writes within different names may then run side by side.
+
+        `timeout` is how long to wait for other writers, if not as long as the database was opened with.
         """
 
     @abstractmethod

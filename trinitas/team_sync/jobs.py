@@ -1,10 +1,10 @@
 """The background job that reads a team's files."""
 
 import logging
-from collections.abc import Iterator
 
 from trinitas.memory import Memory
 from trinitas.memory.scope import GLOBAL
+from trinitas.scheduler import Pauses
 from trinitas.team_sync import checkout
 
 log = logging.getLogger(__name__)
@@ -13,7 +13,7 @@ TEAM_SECONDS = 1.0
 MOST_FAILURES_LOGGED = 5
 
 
-def follow_team(memory: Memory) -> Iterator[float]:
+def follow_team(memory: Memory) -> Pauses:
     """Read the team's files at the start, and again whenever a pull or a checkout has changed them."""
     project, last_state = memory.scope.project, None
     while project and memory.ns != GLOBAL:

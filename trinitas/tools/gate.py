@@ -36,7 +36,7 @@ class Gate:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self.callers = Callers(memory)
-        self._audit = AuditLog(memory.settings)
+        self._audit = AuditLog(memory.store)
 
     def run_tool(self, call: Call, tool: Tool, given: Any) -> Json | Blocks:
         """Run a tool with the raw arguments `given`, and record the call in the audit log."""

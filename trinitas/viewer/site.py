@@ -26,7 +26,7 @@ class Viewer:
     def __init__(self, memory: Memory, ns: str | None, relay: Relay | None = None) -> None:
         """Show `memory`, or the team's server behind `relay`. If `ns` is given, show only that namespace."""
         self._memory, self._ns, self._relay = memory, ns, relay
-        self._access, self._audit = Access(memory), AuditLog(memory.settings)
+        self._access, self._audit = Access(memory), AuditLog(memory.store)
 
     @property
     def token(self) -> str:

@@ -30,7 +30,7 @@ class TeamViewer:
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._audit = AuditLog(memory.settings)
+        self._audit = AuditLog(memory.store)
 
     async def route(self, exchange: Exchange, admit: Admit) -> None:
         """Answer a request with a static file or a view's JSON."""

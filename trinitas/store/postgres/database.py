@@ -76,10 +76,13 @@ class PostgresDatabase(Database):
         durable: bool = True,
         bulk: bool = False,
         within: str | None = None,
+        timeout: float | None = None,
     ) -> Iterator[PostgresTransaction]:
         if self.is_read_only:
             raise StoreError(f"{self._address.shown} cannot be written, since it was opened read-only.")
         settings = _FOR_WRITES | {"synchronous_commit": self._durable_commits if durable else "off"}
+        if timeout and self._lock_timeout:  # a store that is closing waits for nothing
+            settings["lock_timeout"] = _milliseconds(timeout)
         store_lock = self._address.lock()
         locks = (None, store_lock) if within is None else (store_lock, self._address.lock("within", within))
         with self._as_store_errors():
@@ -177,9 +180,9 @@ class PostgresDatabase(Database):
         locks: tuple[int | None, int | None] = (None, None),
     ) -> None:
         """Queue the start of a transaction. It checks the format, which a newer server may have changed."""
-        settings = settings | {
+        usual = {
             "search_path": f'"{self._address.schema}", {self._pgvector_schema}',
-            "lock_timeout": f"{min(max(round(self._lock_timeout * 1000), 1), 2**31 - 1)}ms",
+            "lock_timeout": _milliseconds(self._lock_timeout),
             # Both take longer to start than our statements take to run.
             "jit": "off",
             "max_parallel_workers_per_gather": "0",
@@ -187,7 +190,7 @@ class PostgresDatabase(Database):
         tx.queue(f"BEGIN ISOLATION LEVEL {isolation}")
         tx.queue(
             f'SELECT "{self._address.schema}".enter(?, ?, ?, ?)',
-            (migrations.current_format(), json.dumps(settings), *locks),
+            (migrations.current_format(), json.dumps(usual | settings), *locks),
         )
 
     def _commit(self, tx: PostgresTransaction, connection: Connection) -> None:
@@ -206,3 +209,8 @@ class PostgresDatabase(Database):
         if self._is_closed:
             raise StoreError(f"{self._address.shown} was closed. Open a new Memory to use it again.")
         return errors.as_store_errors(self._address)
+
+
+def _milliseconds(seconds: float) -> str:
+    """Return a timeout as a setting of PostgreSQL's, where 0 would mean none."""
+    return f"{min(max(round(seconds * 1000), 1), 2**31 - 1)}ms"

@@ -1,4 +1,4 @@
 """The store in one SQLite file, with FTS5 for keywords.
 
-Other code reaches it through `store/backends.py`. Only the hooks' fast path imports `quick_look` directly.
+Other code reaches it through `store/backends.py`.
 """

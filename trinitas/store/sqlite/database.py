@@ -78,8 +78,9 @@ class SqliteDatabase(Database):
         durable: bool = True,
         bulk: bool = False,
         within: str | None = None,
+        timeout: float | None = None,
     ) -> Iterator[SqliteTransaction]:
-        with self._locked_writer() as writer:
+        with self._locked_writer(timeout or self._lock_timeout) as writer:
             if bulk != self._is_bulk:
                 writer.pragma("cache_size", -(BULK_CACHE_KIB if bulk else CACHE_KIB))
                 self._is_bulk = bulk
@@ -120,12 +121,9 @@ class SqliteDatabase(Database):
         """
         deadline = time.monotonic() + timeout
         while True:
-            with self._locked_writer() as writer:
+            with self._locked_writer(self._lock_timeout) as writer:
                 writer.set_busy_handler(None)
-                try:
-                    is_blocked, _, _ = writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").get
-                finally:
-                    writer.set_busy_handler(_BusyHandler(self._lock_timeout, self._stopped_waiting))
+                is_blocked, _, _ = writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").get
             if not is_blocked or time.monotonic() >= deadline:
                 return not is_blocked
             self.yield_to_writers()
@@ -159,11 +157,12 @@ class SqliteDatabase(Database):
         raise StoreError(f"{self.path} was deleted or replaced while it was open. Start Trinitas again.")
 
     @contextlib.contextmanager
-    def _locked_writer(self) -> Iterator[apsw.Connection]:
+    def _locked_writer(self, timeout: float) -> Iterator[apsw.Connection]:
         with self._as_store_errors():
-            if not self._write_lock.acquire(timeout=self._lock_timeout):
+            if not self._write_lock.acquire(timeout=timeout):
                 raise apsw.BusyError
             try:
+                self._writer.set_busy_handler(_BusyHandler(timeout, self._stopped_waiting))
                 yield self._writer
             finally:
                 self._write_lock.release()

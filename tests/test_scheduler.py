@@ -4,28 +4,18 @@ import threading
 
 import pytest
 
-import trinitas.background.jobs
 from tests.network import eventually
-from trinitas import StoreError
-from trinitas.background import scheduler
-from trinitas.background.jobs import Job
-from trinitas.settings import Settings
+from trinitas import StoreError, scheduler
 
 
-@pytest.fixture
-def begin(monkeypatch):
-    """Starts a function as the only job of a scheduler."""
-
-    def begin_one(function, **options):
-        monkeypatch.setattr(trinitas.background.jobs, "under_test", function, raising=False)
-        started = scheduler.Scheduler(Settings.load())
-        started.start([Job("background.jobs:under_test", start_delay=0, retry_delay=0.01, **options)], None)
-        return started
-
-    return begin_one
+def begin(function, **options):
+    """Start a function as the only job of a scheduler."""
+    started = scheduler.Scheduler()
+    started.start(scheduler.Job(function, None, retry_delay=0.01, **options))
+    return started
 
 
-def test_a_job_that_fails_is_started_again_and_each_cause_is_logged_once(begin, caplog):
+def test_a_job_that_fails_is_started_again_and_each_cause_is_logged_once(caplog):
     errors = [ValueError("a bug"), StoreError("locked"), StoreError("locked")]
     rounds = []
 
@@ -46,7 +36,7 @@ def test_a_job_that_fails_is_started_again_and_each_cause_is_logged_once(begin, 
 
 
 @pytest.mark.parametrize("must_finish", [True, False])
-def test_a_stop_waits_only_for_a_job_that_must_finish(begin, monkeypatch, must_finish):
+def test_a_stop_waits_only_for_a_job_that_must_finish(monkeypatch, must_finish):
     monkeypatch.setattr(scheduler, "STOP_SECONDS", 0)
     has_begun, may_end, has_ended = threading.Event(), threading.Event(), threading.Event()
 
@@ -56,7 +46,7 @@ def test_a_stop_waits_only_for_a_job_that_must_finish(begin, monkeypatch, must_f
         has_ended.set()
         yield 1
 
-    running = begin(job, must_finish=lambda settings: must_finish)
+    running = begin(job, must_finish=must_finish)
     has_begun.wait()
     running.stop()
     assert has_ended.is_set() == must_finish

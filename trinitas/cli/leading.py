@@ -1,0 +1,87 @@
+"""Make a server take part in choosing a leader, and say what it answers while it leads.
+
+The handshake waits for this module, so whatever does the work is imported when it is first needed.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from trinitas.embedding.models import Loader
+from trinitas.leader.election import Election
+from trinitas.memory import Memory, jobs
+from trinitas.scheduler import Job, Pauses, Scheduler
+from trinitas.settings import Settings
+
+START_DELAY_SECONDS = 0.3
+"""A server answers its handshake first."""
+
+SHARED_SETTINGS = (
+    *("embeddings", "embeddings_model", "embeddings_pooling"),
+    *("embeddings_query_prefix", "embeddings_document_prefix"),
+    *("redact_secrets", "max_content_length", "turn_retention_days", "backups", "replica", "audit_days"),
+)
+"""What the model and the leader's jobs go by. Servers that differ in one of these do not share a leader."""
+
+
+@contextlib.contextmanager
+def as_server(memory: Memory) -> Iterator[None]:
+    """Lead or follow the other servers of this store, and run the background jobs that fall to this one."""
+    settings, store = memory.settings, memory.store
+    if settings.read_only:  # it may not store what hooks send
+        for job in jobs.upkeep(store):
+            store.run_in_background(job)
+        yield
+        return
+    identity = settings.db_identity()
+    election = Election(settings.home, [identity, *(getattr(settings, name) for name in SHARED_SETTINGS)])
+    election.services["hook"] = partial(_answer_hook, memory, identity)
+    if store.backlog and not settings.embeds_remotely:
+        store.backlog.loader.borrow = partial(_borrow_model, election, store.backlog.loader)
+        election.services["model"] = partial(_lend_model, store.backlog.loader)
+    store.run_in_background(Job(Election.take_part, election, START_DELAY_SECONDS))
+    store.run_in_background(Job(_start_jobs, (memory, election), START_DELAY_SECONDS))
+    with contextlib.closing(election):
+        yield
+
+
+@contextlib.contextmanager
+def as_bridge(url: str, settings: Settings) -> Iterator[None]:
+    """Lead or follow the other bridges to a team's server. Their leader answers that server's hooks."""
+    election = Election(settings.home, url)
+    election.services["hook"] = partial(_answer_teams_hook, url)
+    Scheduler().start(Job(Election.take_part, election, START_DELAY_SECONDS))
+    with contextlib.closing(election):
+        yield
+
+
+def _start_jobs(subject: tuple[Memory, Election]) -> Pauses:
+    from trinitas.cli import server_jobs
+
+    yield 0
+    server_jobs.start(*subject)
+
+
+def _answer_hook(memory: Memory, identity: object, call: Any, send: Callable[[object], None]) -> None:
+    from trinitas.hooks import forwarded
+
+    forwarded.answer_from_store(memory, identity, call, send)
+
+
+def _answer_teams_hook(url: str, call: Any, send: Callable[[object], None]) -> None:
+    from trinitas.hooks import forwarded
+
+    forwarded.answer_from_team(url, call, send)
+
+
+def _borrow_model(election: Election, loader: Loader[Any]) -> Any:
+    from trinitas.leader import shared_model
+
+    return shared_model.borrow(election, loader)
+
+
+def _lend_model(loader: Loader[Any], request: Any, send: Callable[[object], None]) -> None:
+    from trinitas.leader import shared_model
+
+    shared_model.answer(loader, request, send)
