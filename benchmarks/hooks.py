@@ -1,24 +1,105 @@
-"""Each hook event beside a bare `python -c pass` at 100,000 memories, and what a prompt gets injected."""
+"""Hooks and five windows on real coding sessions, beside the last release and a bare `python -c pass`.
 
+Usage: scripts/bench hooks [FOLDER]. Embedding takes a few minutes; a FOLDER keeps the stores.
+"""
+
+import contextlib
 import json
+import os
+import shutil
 import statistics
 import subprocess
 import sys
+import tarfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
-from benchmarks import datasets
-from benchmarks.harness import TRINITAS, report, report_ratio, scratch_home
-from benchmarks.large_stores import made_up_texts
-from trinitas import Memory
-from trinitas.sessions.prompt import Prompt
-from trinitas.sessions.reminding import Sessions
+from benchmarks import datasets, last_release
+from benchmarks.harness import TRINITAS, Server, report, report_ratio, resident_mb, scratch_home
 
-MEMORIES = 100_000
-ROUNDS = 25
+ROUNDS = 40
+WINDOWS = 5
+ORIGINAL_FOLDER = b"/home/dev/cli"
+TARGETS_WITH_A_LEADER = {"start": 2, "prompt": 2.5, "file, nothing to say": 1.5, "Codex's command": 1.5}
+
+
+class Version:
+    """One version's program, and its own store of the sessions."""
+
+    def __init__(self, program: str, home: Path) -> None:
+        self.program, self.home = program, home
+
+    def run(self, *arguments: str) -> None:
+        env = os.environ | {"TRINITAS_HOME": str(self.home)}
+        subprocess.run([self.program, *arguments], env=env, capture_output=True, check=True)
+
+    def server(self) -> Server:
+        return Server([self.program, "serve"], TRINITAS_HOME=str(self.home))
+
+    def hook(self, host: str) -> list[str]:
+        """The command as the installer writes it."""
+        folders = ["--home", str(self.home), "--config", str(self.home / "config.json")]
+        return [self.program, "hook", "--host", host, *folders]
+
+
+def set_up(folder: Path) -> list[Version]:
+    """Let the last release learn the sessions. Each version then gets a fresh copy of that store."""
+    project, history = folder / "cli", folder / "claude/projects/cli"
+    del os.environ["TRINITAS_NS"]
+    os.environ.update(CLAUDE_CONFIG_DIR=str(folder / "claude"), CODEX_HOME=str(folder / "codex"))
+    learnt = Version(last_release.program(folder), folder / "learnt")
+    if not learnt.home.exists():
+        history.mkdir(parents=True)
+        subprocess.run(["git", "init", "-q", project], check=True)
+        with tarfile.open(datasets.path_of("coding/sessions.tar.xz")) as archive:
+            for member in filter(tarfile.TarInfo.isfile, archive):
+                text = archive.extractfile(member).read().replace(ORIGINAL_FOLDER, bytes(project))
+                (history / Path(member.name).name).write_bytes(text)
+        os.chdir(project)
+        learnt.run("learn")
+        with learnt.server() as server:
+            server.wait_for_vectors()
+    os.chdir(project)
+    versions = [Version(TRINITAS[0], folder / "now"), Version(learnt.program, folder / "then")]
+    for version in versions:
+        shutil.rmtree(version.home, ignore_errors=True)
+        shutil.copytree(learnt.home, version.home)
+        with version.server() as server:
+            server.wait_for_vectors()
+    return versions
+
+
+def events_of_a_session(folder: Path, question: str) -> dict[str, tuple[str, dict]]:
+    """Each kind of event by name, with the host that sends it."""
+    id = os.urandom(8).hex()
+    transcript, rollout = folder / "transcript.jsonl", folder / "rollout.jsonl"
+    turns = {"user": f"Tidy up part {id}", "assistant": f"Part {id} is tidied, and its tests pass."}
+    lines = [{"type": role, "uuid": role + id, "message": {"content": text}} for role, text in turns.items()]
+    transcript.write_text("".join(f"{json.dumps(line)}\n" for line in lines), encoding="utf-8")
+    item = {"type": "CommandExecution", "id": id, "command": "make check", "exit_code": 0}
+    line = {"type": "event_msg", "payload": {"type": "item_completed", "item": item}}
+    rollout.write_text(json.dumps(line, separators=(",", ":")) + "\n", encoding="utf-8")
+
+    def event(name: str, **fields: object) -> dict:
+        common = {"session_id": id, "cwd": str(Path.cwd()), "transcript_path": str(transcript)}
+        return {"hook_event_name": name} | common | fields
+
+    command = {"tool_name": "Bash", "tool_input": {"command": "make check"}}
+    codex = command | {"turn_id": "t", "transcript_path": str(rollout), "tool_use_id": id}
+    read = {"tool_name": "Read", "tool_input": {"file_path": f"src/{id}.go"}}
+    return {
+        "start": ("claude-code", event("SessionStart", source="startup")),
+        "prompt": ("claude-code", event("UserPromptSubmit", prompt=question)),
+        "file, nothing to say": ("claude-code", event("PreToolUse", **read)),
+        "failure": ("claude-code", event("PostToolUseFailure", **command, error=f"undefined: x{id}")),
+        "Codex's command": ("codex", event("PostToolUse", **codex)),
+        "stop, two new turns": ("claude-code", event("Stop")),
+    }
 
 
 def milliseconds(command: list[str], event: dict | None = None) -> float:
+    time.sleep(0.05)  # the model's threads spin for a while after a query
     started = time.perf_counter()
     done = subprocess.run(command, input=json.dumps(event).encode(), capture_output=True, check=True)
     if done.stderr:
@@ -26,107 +107,50 @@ def milliseconds(command: list[str], event: dict | None = None) -> float:
     return (time.perf_counter() - started) * 1000
 
 
-def fill(home: Path) -> None:
-    """Four in five are turns."""
-    with (home / "all.ndjson").open("w", encoding="utf-8") as file:
-        for number, text in enumerate(made_up_texts(MEMORIES)):
-            kind = {"type": "turn", "role": "user", "session_id": str(number // 25)} if number % 5 else {}
-            print(
-                json.dumps({"trinitas": 1, "id": str(number), "content": text, "type": "decision"} | kind),
-                file=file,
-            )
-    subprocess.run([TRINITAS[0], "import", home / "all.ndjson"], capture_output=True, check=True)
-
-
-def other_hosts_events(home: Path, number: int) -> dict[str, tuple[str, dict]]:
-    """Codex calls the hook after every command, and Cursor's edits are stored one by one."""
-    rollout = home / "rollout.jsonl"
-    items = [
-        {"type": "UserMessage", "content": f"Run check number {number}"},
-        {"type": "CommandExecution", "id": f"c{number}", "command": "make check", "exit_code": 0},
-    ]
-    with rollout.open("a", encoding="utf-8") as file:
-        for item in items:
-            line = {"type": "event_msg", "payload": {"type": "item_completed", "item": item}}
-            print(json.dumps(line, separators=(",", ":")), file=file)
-    common = {"hook_event_name": "PostToolUse", "session_id": "s", "cwd": str(home)}
-    codex = common | {"turn_id": "t", "transcript_path": str(rollout), "tool_use_id": f"c{number}"}
-    command = {"tool_name": "Bash", "tool_input": {"command": f"cat src/new{number}.py | tail -5"}}
-    edit = {
-        "hook_event_name": "postToolUse",
-        "tool_name": "Write",
-        "tool_input": {"file_path": f"{number}.py"},
+def time_hooks(versions: list[Version], folder: Path, questions: list[str]) -> tuple[dict, float]:
+    """Return each event's median for each version, and the median of a bare Python."""
+    durations, bare = defaultdict(list), []
+    for question in questions:
+        for name, (host, event) in events_of_a_session(folder, question).items():
+            durations[name].append([milliseconds(version.hook(host), event) for version in versions])
+            bare.append(milliseconds([sys.executable, "-c", "pass"]))
+    medians = {
+        name: list(map(statistics.median, zip(*rows, strict=True))) for name, rows in durations.items()
     }
-    return {
-        "Codex's command, with nothing to say": ("codex", codex | command),
-        "Codex's Stop": ("codex", codex | {"hook_event_name": "Stop", "session_id": "codex"}),
-        "Cursor's edit": ("cursor", common | edit | {"session_id": "cursor"}),
-    }
+    return medians, statistics.median(bare)
 
 
-def time_events(home: Path) -> None:
-    """The installer gives a hook its folders, as TRINITAS_HOME does here."""
-    transcript, times = home / "transcript.jsonl", {}
-    questions = [one["question"] for one in datasets.load("stackfaq")[0]["questions"]]
-    for number, text in enumerate(made_up_texts(ROUNDS)):
-        with transcript.open("a", encoding="utf-8") as file:
-            for role in ("user", "assistant"):
-                line = {"type": role, "uuid": f"{role}{number}", "message": {"content": text * 3}}
-                print(
-                    json.dumps(line),
-                    json.dumps({"type": "user", "message": {"content": []}, "toolUseResult": "x" * 50_000}),
-                    sep="\n",
-                    file=file,
-                )
-        common = {
-            "session_id": "s",
-            "cwd": str(home),
-            "transcript_path": str(transcript),
-            "prompt": f"{questions[number * 40]} {text}",
-        }
-        common |= {"tool_input": {"file_path": f"src/new{number}.py"}, "error": f"ValueError: {text}"}
-        for name in ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUseFailure", "Stop"):
-            times.setdefault(name, []).append(
-                milliseconds([TRINITAS[0], "hook"], common | {"hook_event_name": name})
-            )
-            times.setdefault("bare", []).append(milliseconds([sys.executable, "-c", "pass"]))
-        for name, (host, event) in other_hosts_events(home, number).items():
-            times.setdefault(name, []).append(milliseconds([TRINITAS[0], "hook", "--host", host], event))
-    bare = statistics.median(times.pop("bare"))
-    for name, some in times.items():
-        report_ratio(
-            f"{name} / python -c pass",
-            statistics.median(some),
-            bare,
-            at_most=3 if name == "PreToolUse" or "nothing to say" in name else 8,
-        )
+def ram_of_windows(version: Version, questions: list[str]) -> float:
+    with contextlib.ExitStack() as stack:
+        servers = [stack.enter_context(version.server()) for _ in range(WINDOWS)]
+        for server in servers:
+            server.wait_for_vectors()
+            for question in questions[:10]:
+                server.call("search", {"query": question})
+        return sum(resident_mb(server.process.pid) for server in servers)
 
 
-def judge_reminders(home: Path) -> None:
-    """On the sample notes, asked their own questions and then questions on other matters."""
-    topics = datasets.sample_notes()
-    with Memory(home / "coding.db", embeddings="off") as memory:
-        sessions, found = Sessions.over(memory), []
-        ids = [memory.capture(one["current"], one["type"], title=one["title"]).id for one in topics]
-        for id, topic in zip(ids, topics, strict=True):
-            found += [
-                id in [item["id"] for item in sessions.reminders(Prompt(text), []).items]
-                for text in topic["questions"]
-            ]
-        others = [
-            one["question"]
-            for name in ("stackfaq", "locomo-dev")
-            for one in datasets.load(name)[0]["questions"]
-        ]
-        report("prompts that get their answer injected", statistics.mean(found))
-        report(
-            "unrelated prompts that get anything",
-            statistics.mean(bool(sessions.reminders(Prompt(text), []).items) for text in others),
-        )
+def measure(folder: Path) -> None:
+    versions = set_up(folder)
+    labelled = json.loads(datasets.path_of("coding/questions.json").read_bytes())
+    questions = [one["question"] for one in labelled][:: len(labelled) // ROUNDS][:ROUNDS]
+
+    with versions[0].server() as ours, versions[1].server() as theirs:
+        for server in (ours, theirs):
+            server.wait_for_vectors()
+        medians, bare = time_hooks(versions, folder, questions)
+    for name, (now, then) in medians.items():
+        report_ratio(f"{name}, with a leader / python", now, bare, at_most=TARGETS_WITH_A_LEADER.get(name))
+        report_ratio("  the last release, with a server / python", then, bare)
+
+    medians, _ = time_hooks(versions, folder, questions)
+    for name, (now, then) in medians.items():
+        report_ratio(f"{name}, with no leader / the last release", now, then, at_most=1.5)
+
+    now, then = (ram_of_windows(version, questions) for version in versions)
+    report("MB of five windows that have each searched", now, at_most=400, of=f"the last release: {then:.0f}")
 
 
 if __name__ == "__main__":
-    with scratch_home() as folder:
-        judge_reminders(folder)
-        fill(folder)
-        time_events(folder)
+    with scratch_home() as scratch:
+        measure(Path(sys.argv[1]).resolve() if sys.argv[1:] else scratch)

@@ -11,7 +11,7 @@ import pytest
 from tests.clients import TRINITAS, run
 from tests.hosts import histories
 from trinitas import hosts
-from trinitas.hooks.places import last_run_file
+from trinitas.hooks.paths import last_run_file
 from trinitas.install import command_lines, hook_entries, host_checks, next_steps, opencode_plugin
 from trinitas.install.installer import Installer
 from trinitas.settings import Settings

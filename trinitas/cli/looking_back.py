@@ -10,7 +10,7 @@ from trinitas.cli.common import json_option, ns_option, say, say_json
 from trinitas.cli.local_store import db_option
 from trinitas.cli.tool_calls import show_all, use_tool
 from trinitas.errors import NotFound
-from trinitas.hooks import injections, state
+from trinitas.hooks import injection_log, state
 from trinitas.memory import Memory
 from trinitas.records import SESSION
 from trinitas.results import shapes
@@ -72,7 +72,7 @@ def injected(session: str | None, db: str | None, as_json: bool) -> None:
     with Memory(db, embeddings="off") as memory:
         project = memory.scope.project
         project_name = project.name if project else None
-        entries = injections.of_session(memory.settings, session, memory.settings.ns or project_name)
+        entries = injection_log.of_session(memory.settings, session, memory.settings.ns or project_name)
         texts = {id: _text_of(memory, id) for entry in entries for id, _ in entry.reasons}
     if as_json:
         listed = [

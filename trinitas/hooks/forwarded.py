@@ -47,7 +47,7 @@ def _sees_the_same(call: Any, names: str) -> bool:
 
     A container may share the user's home folder and nothing else.
     """
-    theirs, ours = call["variables"], os.environ
+    theirs, ours = call["variables"], os.environ  # noqa: TID251
     is_named = re.compile(names).fullmatch
     is_alike = all(theirs.get(name) == ours.get(name) for name in filter(is_named, {*theirs, *ours}))
     return is_alike and Path(call["folder"]).stat().st_ino == call["inode"]

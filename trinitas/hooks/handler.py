@@ -23,11 +23,11 @@ from trinitas.events import opt_out
 from trinitas.events.spool import Spool
 from trinitas.files.private_files import open_private
 from trinitas.git import project
-from trinitas.hooks import injections, precedence
+from trinitas.hooks import injection_log, precedence
 from trinitas.hooks.backends import Backend, LocalStore, TeamServer
 from trinitas.hooks.capture import Capture, Destination
-from trinitas.hooks.places import hooks_folder, last_run_file
-from trinitas.hooks.speaking import Speaker, Speech
+from trinitas.hooks.injector import Injected, Injector
+from trinitas.hooks.paths import hooks_folder, last_run_file
 from trinitas.hooks.state import StateFile, delete_old_states
 from trinitas.hooks.tool_events import ToolEvent
 from trinitas.hosts.base import Host
@@ -142,76 +142,76 @@ class Hook:
                 self._destination,
                 self._check_deadline,
             )
-            speech = self._handle(action)
+            injected = self._handle(action)
             self._check_deadline()
-            send(speech.text and self._host.hook_protocol.format_output(self._payload, speech.text))
+            send(injected.text and self._host.hook_protocol.format_output(self._payload, injected.text))
             # Only now, or a repeat of this event would take it all as told.
             self._state_file.save()
-            if speech.text:
-                self._log_injection(speech)
+            if injected.text:
+                self._log_injection(injected)
         return None
 
-    def _handle(self, action: Action) -> Speech:
+    def _handle(self, action: Action) -> Injected:
         if action in _SESSION_ACTIONS:
             self._note_run()
         if self._is_off_the_record(action):
-            return Speech()
+            return Injected()
         if action not in _STORING_ACTIONS:
-            return self._speech(action)
+            return self._inject(action)
         self._capture.drain_spool()
         self._capture.store_new_events()
         if action == "compact":
             self._state.briefing_due = "compact"
-        return Speech()
+        return Injected()
 
     def _check_deadline(self) -> None:
         """Stop a leader that is late. The hook has taken over, and the session may have moved on."""
         if time.time() > self._deadline:
             raise TimeoutError
 
-    def _speech(self, action: Action) -> Speech:
+    def _inject(self, action: Action) -> Injected:
         event = self._event
-        speaker = self._speaker(event)
+        injector = self._injector(event)
         if action == "brief":
             self._capture.drain_spool()
             delete_old_states(self._state_path.parent)
             if self._host.hook_protocol.briefs_with_first_prompt:
                 self._state.briefing_due = self._state.briefing_due or event.source or "startup"
-                return Speech()
-            return speaker.at_session_start()
+                return Injected()
+            return injector.at_session_start()
         if action == "brief subagent":
-            return speaker.at_subagent_start()
+            return injector.at_subagent_start()
         if action == "tool":
-            return self._about_tool(speaker)
+            return self._about_tool(injector)
         if not event.prompt or _is_command(event.prompt):
-            return Speech()
+            return Injected()
         self._capture.store_prompt(event.prompt)
         if action == "prompt":
-            return Speech()
-        return _joined([self._late_briefing(), speaker.at_prompt(event.prompt)])
+            return Injected()
+        return _joined([self._late_briefing(), injector.at_prompt(event.prompt)])
 
-    def _about_tool(self, speaker: Speaker) -> Speech:
+    def _about_tool(self, injector: Injector) -> Injected:
         tool = ToolEvent(self._payload)
         self._capture.store_tool(tool, Path(self._event.cwd or self._folder), self._root)
-        speeches = [self._late_briefing()]
+        parts = [self._late_briefing()]
         if tool.shows_failure():
-            speeches.append(speaker.at_failure(tool.output))
+            parts.append(injector.at_failure(tool.output))
         else:
             new_files = filter(self._is_new_file, tool.files)
-            speeches += map(speaker.at_file, itertools.islice(new_files, MOST_FILES_TOLD))
-        return _joined(speeches)
+            parts += map(injector.at_file, itertools.islice(new_files, MOST_FILES_TOLD))
+        return _joined(parts)
 
-    def _late_briefing(self) -> Speech:
+    def _late_briefing(self) -> Injected:
         """Return the briefing if one is due that had to wait for a prompt or a tool."""
         source = self._state.briefing_due
         if not source:
-            return Speech()
-        speech = self._speaker(msgspec.structs.replace(self._event, source=source)).at_session_start()
+            return Injected()
+        injected = self._injector(msgspec.structs.replace(self._event, source=source)).at_session_start()
         self._state.briefing_due = None
-        return speech
+        return injected
 
-    def _speaker(self, event: HookInput) -> Speaker:
-        return Speaker(self._host, event, self._backend, self._state, self._root)
+    def _injector(self, event: HookInput) -> Injector:
+        return Injector(self._host, event, self._backend, self._state, self._root)
 
     def _is_off_the_record(self, action: Action) -> bool:
         """Return whether the hooks are off here, and keep what was said while they were out of the store."""
@@ -243,26 +243,26 @@ class Hook:
             os.close(open_private(path, os.O_WRONLY | os.O_CREAT))
             path.touch()
 
-    def _log_injection(self, speech: Speech) -> None:
+    def _log_injection(self, injected: Injected) -> None:
         event = self._event
-        injection = injections.Injection(
+        injection = injection_log.Injection(
             time=times.iso(times.now()),
             session_id=event.session_id,
             event=event.hook_event_name,
-            tokens=count_tokens(speech.text),
-            reasons=[(item["id"], item.get("why", "")) for item in speech.items],
+            tokens=count_tokens(injected.text),
+            reasons=[(item["id"], item.get("why", "")) for item in injected.items],
             ns=self._ns,
             agent_id=event.agent_id,
-            asked_to_capture=speech.asks_to_capture,
+            asked_to_capture=injected.asks_to_capture,
         )
-        injections.append(self._log, injection)
+        injection_log.append(self._log, injection)
 
 
-def _joined(speeches: list[Speech]) -> Speech:
-    return Speech(
-        "\n".join(speech.text for speech in speeches if speech.text),
-        tuple(item for speech in speeches for item in speech.items),
-        any(speech.asks_to_capture for speech in speeches),
+def _joined(parts: list[Injected]) -> Injected:
+    return Injected(
+        "\n".join(injected.text for injected in parts if injected.text),
+        tuple(item for injected in parts for item in injected.items),
+        any(injected.asks_to_capture for injected in parts),
     )
 
 

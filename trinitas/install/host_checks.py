@@ -9,7 +9,7 @@ from typing import NamedTuple
 from trinitas import hosts
 from trinitas.errors import InvalidInput
 from trinitas.git import project
-from trinitas.hooks.places import last_run_file
+from trinitas.hooks.paths import last_run_file
 from trinitas.hosts.base import Host
 from trinitas.install import command_lines, hook_entries, next_steps, opencode_plugin, server_entries
 from trinitas.install.checks import Check

@@ -14,7 +14,7 @@ import tomlkit
 from trinitas.errors import InvalidInput
 from trinitas.files import text_files
 from trinitas.files.private_files import atomic_write
-from trinitas.hooks.places import PROJECT_HOOK_ARGUMENTS
+from trinitas.hooks.paths import PROJECT_HOOK_ARGUMENTS
 from trinitas.hosts.base import Host
 from trinitas.install import command_lines, hook_entries, opencode_plugin, server_entries
 from trinitas.install.config_files import SERVER_NAME, ConfigFile, is_toml

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import msgspec
 
-from trinitas.hooks import context, injections
-from trinitas.hooks.injections import Injection
-from trinitas.hooks.speaking import BRIEFING_CHARACTERS
+from trinitas.hooks import context, injection_log
+from trinitas.hooks.injection_log import Injection
+from trinitas.hooks.injector import BRIEFING_CHARACTERS
 from trinitas.memory import Memory
 from trinitas.memory.scope import DEFAULT
 from trinitas.results.budget import Json, count_tokens
@@ -48,7 +48,7 @@ def _visible_logs(memory: Memory, ns: str | None, session_id: str | None) -> Ite
     """Yield each session's injections, newest session first. One id in two projects makes two sessions."""
     within = memory.scope.to_list(ns)
     namespace_of = functools.cache(functools.partial(_namespace_of, memory, ns))
-    for log in injections.newest_logs(memory.settings, session_id):
+    for log in injection_log.newest_logs(memory.settings, session_id):
         by_namespace: dict[str, list[Injection]] = {}
         for entry in log:
             by_namespace.setdefault(namespace_of(entry.ns), []).append(entry)

@@ -25,7 +25,7 @@ MOST_RELATED = 30
 TOOL_CHARACTERS = 1100
 
 
-class Speech(NamedTuple):
+class Injected(NamedTuple):
     """The text to inject, and the memories in it."""
 
     text: str = ""
@@ -33,7 +33,7 @@ class Speech(NamedTuple):
     asks_to_capture: bool = False
 
 
-class Speaker:
+class Injector:
     """Chooses the words for one event. It notes in `state` what the agent has been told."""
 
     def __init__(
@@ -41,7 +41,7 @@ class Speaker:
     ) -> None:
         self._host, self._event, self._backend, self._state, self._root = host, event, backend, state, root
 
-    def at_session_start(self) -> Speech:
+    def at_session_start(self) -> Injected:
         items = self._backend.briefing()
         if self._event.source == "resume":  # it still has what it was told, and needs no digest of itself
             items = [item for item in items if item.get("session_id") != self._event.session_id]
@@ -50,37 +50,37 @@ class Speaker:
             self._state.was_compacted = self._event.source == "compact"
         text, shown = context.briefing(self._unseen(items), BRIEFING_CHARACTERS, self._backend.waiting())
         self._state.seen += [item["id"] for item in shown]
-        return Speech(text, tuple(shown))
+        return Injected(text, tuple(shown))
 
-    def at_subagent_start(self) -> Speech:
+    def at_subagent_start(self) -> Injected:
         """Return a briefing with only the rules and decisions. The history is the parent's business."""
         wanted = (context.RULES, context.DECISIONS)
         items = [item for item in self._backend.briefing() if context.heading_of(item) in wanted]
         return self._said(*context.briefing(self._unseen(items), SUBAGENT_CHARACTERS))
 
-    def at_prompt(self, prompt: str) -> Speech:
+    def at_prompt(self, prompt: str) -> Injected:
         prompt = masking.shortened(prompt, MAX_PROMPT_LENGTH)
         if not prompt:
-            return Speech()
+            return Injected()
         own_session = None if self._state.was_compacted else self._event.session_id
         is_follow_up = self._state.has_had_a_prompt
         self._state.has_had_a_prompt |= len(prompt.split()) >= LEAST_WORDS_OF_A_TASK
         found = self._backend.reminders(Prompt(prompt, own_session, is_follow_up), self._state.seen)
         self._state.related = list(dict.fromkeys(found.related + self._state.related))[:MOST_RELATED]
         room = LATER_PROMPT_CHARACTERS if is_follow_up else FIRST_PROMPT_CHARACTERS
-        speech = self._said(*context.reminders(self._unseen(found.items), room))
+        injected = self._said(*context.reminders(self._unseen(found.items), room))
         if not rule_cues.sounds_like_a_rule(prompt):
-            return speech
-        text = "\n".join(filter(None, [speech.text, context.block([rule_cues.NUDGE])]))
-        return Speech(text, speech.items, asks_to_capture=True)
+            return injected
+        text = "\n".join(filter(None, [injected.text, context.block([rule_cues.NUDGE])]))
+        return Injected(text, injected.items, asks_to_capture=True)
 
-    def at_file(self, file: str) -> Speech:
+    def at_file(self, file: str) -> Injected:
         path = project.path_from(str(self._root), file, self._event.cwd or str(self._root))
         items = self._backend.about_file(path, self._event.session_id) if path else []
         items = [item for item in self._unseen(items) if self._is_worth_telling(item)]
         return self._said(*context.reminders(items, TOOL_CHARACTERS, f"About {path}."))
 
-    def at_failure(self, error: str) -> Speech:
+    def at_failure(self, error: str) -> Injected:
         from trinitas.events.readers.activity_log import key_lines
 
         lines = key_lines(error)
@@ -109,7 +109,7 @@ class Speaker:
                     return True
         return False
 
-    def _said(self, text: str, items: list[Json]) -> Speech:
+    def _said(self, text: str, items: list[Json]) -> Injected:
         """Note these memories as seen, and return their text, or silence if there are none."""
         self._state.seen += [item["id"] for item in items]
-        return Speech(text, tuple(items)) if items else Speech()
+        return Injected(text, tuple(items)) if items else Injected()

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from trinitas.files.private_files import open_private
-from trinitas.hooks.places import hooks_folder
+from trinitas.hooks.paths import hooks_folder
 from trinitas.settings import Settings
 
 _sessions_by_path: dict[str, str] = {}
