@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from trinitas.code import diffs
 from trinitas.code.anchors import Moment
 from trinitas.code.changes import DELETED, Change
 from trinitas.code.working_tree import WorkingTree
@@ -151,8 +152,6 @@ class History:
         self._read_back_to = age
 
     def _add(self, commits: list[tuple[str, str]]) -> None:
-        from trinitas.code import diffs
-
         by_name: dict[str, list[Change]] = {}
         for name, change in diffs.changes_in(self.root, commits):
             change.commit = change.commit[:SHORT_HASH]

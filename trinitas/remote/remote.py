@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import sys
 from collections.abc import Iterator
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
@@ -110,7 +111,10 @@ class Remote:
         use_proxy: bool = False,
     ) -> "httpx.Response":
         """POST a message as JSON to one of the server's URLs, or GET it if the message is None."""
-        from trinitas.remote import connections  # httpx is slow to import, and the bridge has no need of it
+        # httpx is slow to import, and the bridge has no need of it. Nobody needs httpx's own command line,
+        # which doubles that time where `rich` is installed.
+        sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+        from trinitas.remote import connections
 
         body = None if message is None else json.dumps(message).encode()
         attempts = (ours | (headers or {}) for ours in self.attempts(project))
