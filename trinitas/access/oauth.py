@@ -14,6 +14,7 @@ from trinitas.access.people import ClaimRules, Claims, Person, TokenRefused
 from trinitas.access.provider import ProviderError
 from trinitas.access.signing_keys import SigningKeys
 from trinitas.errors import InvalidInput
+from trinitas.results.budget import Json
 from trinitas.settings import Settings, split_list
 
 ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
@@ -51,7 +52,7 @@ class AccessTokens:
         self._audiences = split_list(settings.oauth_audience or self.resource)
         self._rules = ClaimRules(settings)
         self._keys = SigningKeys(lambda: self._endpoint("jwks_uri"))
-        self._metadata: provider.Json | None = None
+        self._metadata: Json | None = None
         self._checked: dict[bytes, _Checked] = {}
         self._lock = threading.Lock()
 

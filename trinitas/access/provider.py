@@ -8,10 +8,9 @@ import httpx
 
 from transports.addresses import is_loopback
 from trinitas.errors import StoreError
+from trinitas.results.budget import Json
 
 TIMEOUT_SECONDS = 5.0
-
-Json = dict[str, Any]
 
 
 class ProviderError(StoreError):

@@ -1,8 +1,6 @@
 """Backups: a folder with the database, the audit log, and a manifest of their digests."""
 
 import contextlib
-import hashlib
-import os
 import shutil
 import subprocess
 import sys
@@ -15,6 +13,7 @@ from trinitas import times
 from trinitas.access import audit
 from trinitas.errors import InvalidInput, StoreError
 from trinitas.files.private_files import atomic_write, make_folder
+from trinitas.files.text_files import path_digest
 from trinitas.memory import personas
 from trinitas.settings import Settings
 from trinitas.store import backups
@@ -90,7 +89,7 @@ def keep_daily(settings: Settings) -> None:
 
     parent = usual_folder(settings)
     # Several stores may share one folder of backups.
-    label = f"daily-{hashlib.sha256(os.fsencode(settings.db_path)).hexdigest()[:6]}"
+    label = f"daily-{path_digest(settings.db_path, 6)}"
     make_folder(parent)
     with contextlib.suppress(Timeout), FileLock(parent / ".lock", timeout=0, mode=0o600):
         for abandoned in parent.glob(f".{label}-*"):

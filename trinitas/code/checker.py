@@ -3,8 +3,6 @@
 import contextlib
 import contextvars
 import functools
-import hashlib
-import os
 import threading
 import time
 from collections.abc import Sequence
@@ -15,6 +13,7 @@ from trinitas.code import branches, following
 from trinitas.code.anchors import Anchor
 from trinitas.code.history import History, NeedsGit
 from trinitas.code.working_tree import WorkingTree
+from trinitas.files.text_files import path_digest
 from trinitas.git import git_files, runner
 
 TIMEOUT_SECONDS = 1.5
@@ -156,7 +155,7 @@ def _side_branch(anchor: Anchor, checkout: Checkout) -> str | None:
 
 @functools.lru_cache(maxsize=8)
 def _checker_for(root: Path, git_folder: Path, home: str) -> _Checker:
-    name = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+    name = path_digest(root, 16)
     return _Checker(root, git_folder, Path(home, "checkouts", f"{name}.msgpack"))
 
 

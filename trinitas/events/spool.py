@@ -1,7 +1,6 @@
 """A queue on disk for masked events that could not be stored yet, with one file for each batch."""
 
 import contextlib
-import hashlib
 import itertools
 import os
 import time
@@ -13,6 +12,7 @@ import msgspec
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.events.event import Batch, Event
 from trinitas.files.private_files import atomic_write
+from trinitas.files.text_files import path_digest
 from trinitas.settings import Settings
 
 _file_numbers = itertools.count()
@@ -24,7 +24,7 @@ class Spool:
 
     def __init__(self, settings: Settings, remote: str | None = None) -> None:
         """`remote` names a server and a project, so that a project that is refused there blocks no other."""
-        destination = hashlib.sha256(os.fsencode(remote or settings.db_path)).hexdigest()[:12]
+        destination = path_digest(remote or settings.db_path, 12)
         self._folder = Path(settings.home, "hooks", f"spool-{destination}")
 
     def put(self, batch: Batch) -> None:

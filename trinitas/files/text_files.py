@@ -1,7 +1,9 @@
 """Decode users' text files in any Unicode encoding, and make safe file names."""
 
+import hashlib
 import io
 import json
+import os
 import re
 import zlib
 from typing import IO
@@ -40,3 +42,8 @@ def distinct_name(name: str) -> str:
     """Return a safe file name that differs for different names, even if the file system ignores case."""
     safe = file_name(name).lower()
     return safe if safe == name else f"{safe}-{zlib.crc32(name.encode(errors='replace')):08x}"
+
+
+def path_digest(path: str | os.PathLike[str], length: int) -> str:
+    """Return hex digits that stand for a path or an address in a name. Stored names depend on them."""
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:length]

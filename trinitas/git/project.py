@@ -12,6 +12,7 @@ from urllib.parse import unquote
 import msgspec
 
 from trinitas import environment
+from trinitas.files.text_files import path_digest
 from trinitas.git import git_files, remotes
 
 MAX_LOCAL_CLONE_DEPTH = 5
@@ -134,4 +135,4 @@ def _local_remote(repository: Path, url: str) -> Path:
 def _name(identity: str, label: str) -> str:
     """Return a readable label followed by a digest, which tells projects with the same label apart."""
     readable = re.sub(r"[^\w.-]+", "-", label.removesuffix(".git").lower()).strip("-.")[:40]
-    return f"{readable or 'project'}-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:8]}"
+    return f"{readable or 'project'}-{path_digest(identity, 8)}"

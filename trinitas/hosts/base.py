@@ -9,8 +9,9 @@ from typing import Any
 import msgspec
 
 from trinitas import environment
-from trinitas.events.readers.base import Json, TranscriptReader
+from trinitas.events.readers.base import TranscriptReader
 from trinitas.hosts.hook_protocol import HookProtocol
+from trinitas.results.budget import Json
 
 
 class Paths(msgspec.Struct, frozen=True):

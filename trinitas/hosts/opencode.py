@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from trinitas import environment
-from trinitas.events.readers.base import Json, objects_in
+from trinitas.events.readers.base import objects_in
 from trinitas.events.readers.opencode import (
     OpenCodeTranscript,
     messages_in_database,
@@ -14,6 +14,7 @@ from trinitas.events.readers.opencode import (
 )
 from trinitas.hosts.base import Host, PastSession, Paths
 from trinitas.hosts.hook_protocol import HookInput, HookProtocol
+from trinitas.results.budget import Json
 
 
 class OpenCodeHooks(HookProtocol):

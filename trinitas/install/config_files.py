@@ -1,7 +1,6 @@
 """Edit a host's JSON or TOML file, and keep everything that is not ours: content, layout, mode and links."""
 
 import copy
-import hashlib
 import json
 import os
 import re
@@ -14,6 +13,7 @@ from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.files import text_files
 from trinitas.files.private_files import atomic_write
+from trinitas.files.text_files import path_digest
 from trinitas.install import toml_text
 
 SERVER_NAME = "trinitas"
@@ -51,7 +51,7 @@ class ConfigFile:
         self._is_toml = is_toml(path)
         self._servers_key = servers_key
         self._backups = backups
-        self._backup_prefix = f"{path.name.lstrip('.')}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:8]}"
+        self._backup_prefix = f"{path.name.lstrip('.')}-{path_digest(path, 8)}"
         self._old_bytes = self._target.read_bytes() if self._target.exists() else None
         self.data = _parse(self._old_bytes or b"", self._is_toml)
         self._old_data = copy.deepcopy(self.data)

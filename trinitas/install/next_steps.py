@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 from trinitas import hosts
 from trinitas.errors import InvalidInput
-from trinitas.events.readers.base import Json, object_in, objects_in
+from trinitas.events.readers.base import object_in, objects_in
 from trinitas.hosts import gemini
 from trinitas.hosts.base import Host
 from trinitas.install import hook_entries, server_entries
 from trinitas.install.config_files import SERVER_NAME, read_config
+from trinitas.results.budget import Json
 
 EVERYDAY_TOOLS = ("recall", "search", "timeline", "memory_get", "capture", "handoff")
 """The tools that we suggest allowing. None of them erases anything."""

@@ -10,10 +10,11 @@ import msgspec
 
 from transports.http.authorization import METADATA_PATH
 from trinitas.access import provider
-from trinitas.access.provider import Json, ProviderError
+from trinitas.access.provider import ProviderError
 from trinitas.errors import InvalidInput
 from trinitas.remote import redirect, tokens
 from trinitas.remote.credentials import Login
+from trinitas.results.budget import Json
 
 LOGIN_SECONDS = 300.0
 OFFLINE_SCOPE = "offline_access"

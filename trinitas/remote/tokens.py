@@ -12,6 +12,7 @@ from trinitas.access import provider
 from trinitas.access.provider import ProviderError
 from trinitas.errors import StoreError
 from trinitas.remote.credentials import Credentials, Login, WrongToken
+from trinitas.results.budget import Json
 
 REFRESH_EARLY_SECONDS = 60.0
 _FITS_A_HEADER = re.compile(r"[!-~]+")
@@ -87,7 +88,7 @@ def explain(refusal: dict[str, Any]) -> str:
     return ": ".join(str(part)[:300] for part in parts if part).rstrip(".")
 
 
-def _post(login: Login, url: str, form: dict[str, str]) -> tuple[int, provider.Json]:
+def _post(login: Login, url: str, form: dict[str, str]) -> tuple[int, Json]:
     """Send a form to the provider as the login's client."""
     if login.client_secret is None:
         return provider.request("POST", url, data=form | {"client_id": login.client_id})

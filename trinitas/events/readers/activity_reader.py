@@ -7,8 +7,9 @@ from typing import Any
 from trinitas import times
 from trinitas.events.event import Event
 from trinitas.events.readers.activity_log import SHORTEST_REPORT, ActivityLog
-from trinitas.events.readers.base import Entry, Json, TranscriptReader, without_injections
+from trinitas.events.readers.base import Entry, TranscriptReader, without_injections
 from trinitas.records import ANSWER, COMPACTION, REPORT
+from trinitas.results.budget import Json
 
 
 class ActivityReader(TranscriptReader):

@@ -15,9 +15,9 @@ from trinitas.events.event import Event, reply_stand_in
 from trinitas.events.report import LeftOut
 from trinitas.files import json_values
 from trinitas.git import project
+from trinitas.results.budget import Json
 from trinitas.store import sources
 
-Json = dict[str, Any]
 Read = Event | LeftOut | json_values.Problem
 """What a reader finds in a transcript."""
 

@@ -17,7 +17,6 @@ from trinitas.events.readers.base import (
     OF_SUBAGENTS,
     REWOUND,
     Entry,
-    Json,
     TranscriptReader,
     object_in,
     objects_in,
@@ -27,6 +26,7 @@ from trinitas.events.readers.base import (
     without_injections,
 )
 from trinitas.records import ANSWER, COMPACTION, PLAN, REPORT
+from trinitas.results.budget import Json
 
 READING_TOOLS = ("Read",)
 EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")

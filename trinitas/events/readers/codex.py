@@ -18,7 +18,6 @@ from trinitas.events.readers.base import (
     OF_SUBAGENTS,
     REWOUND,
     Entry,
-    Json,
     message_text,
     object_in,
     string_in,
@@ -27,6 +26,7 @@ from trinitas.events.readers.base import (
 )
 from trinitas.events.readers.codex_tools import CodexTools
 from trinitas.records import PLAN
+from trinitas.results.budget import Json
 from trinitas.store import sources
 
 _EDITOR_CONTEXT = ("# Context from my IDE setup:", "# Files mentioned by the user:")

@@ -9,7 +9,6 @@ from trinitas.events import commands, tool_calls
 from trinitas.events.readers.activity_reader import ActivityReader
 from trinitas.events.readers.base import (
     Entry,
-    Json,
     decoded,
     exit_code_in,
     object_in,
@@ -17,6 +16,7 @@ from trinitas.events.readers.base import (
     string_in,
     text_of,
 )
+from trinitas.results.budget import Json
 
 _SHELL_TOOLS = ("shell", "shell_command", "exec_command", "container.exec")
 _SHELL = r"(sh|shell|cmd)(\.exe)?$"

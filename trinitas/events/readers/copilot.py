@@ -6,11 +6,11 @@ from trinitas.events.readers.base import (
     FROM_THE_HOST,
     OF_SUBAGENTS,
     Entry,
-    Json,
     exit_code_in,
     object_in,
     string_in,
 )
+from trinitas.results.budget import Json
 
 READING_TOOL = "view"
 EDITING_TOOLS = ("edit", "create", "apply_patch")

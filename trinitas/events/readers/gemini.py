@@ -11,7 +11,6 @@ from trinitas.events.readers.base import (
     OF_SUBAGENTS,
     REWOUND,
     Entry,
-    Json,
     decoded,
     object_in,
     objects_in,
@@ -19,6 +18,7 @@ from trinitas.events.readers.base import (
     text_of,
     without_blocks,
 )
+from trinitas.results.budget import Json
 
 READING_TOOL = "read_file"
 EDITING_TOOLS = ("replace", "write_file")

@@ -17,7 +17,6 @@ from trinitas.events import tool_calls
 from trinitas.events.readers.activity_reader import ActivityReader
 from trinitas.events.readers.base import (
     Entry,
-    Json,
     decoded,
     exit_code_in,
     object_in,
@@ -25,6 +24,7 @@ from trinitas.events.readers.base import (
     string_in,
     text_of,
 )
+from trinitas.results.budget import Json
 
 _EDITING_TOOLS = ("edit", "multiedit", "write", "patch", "apply_patch")
 _REASON_FOR_REFUSAL = r"(?s)The user rejected .{0,100}? following feedback: (.+)"

@@ -11,8 +11,7 @@ from trinitas import times
 from trinitas.exchange.items import Item, Located
 from trinitas.files import json_values
 from trinitas.files.json_values import Value
-
-Json = dict[str, Any]
+from trinitas.results.budget import Json
 
 
 class JsonReader:

@@ -9,9 +9,10 @@ import msgspec
 from trinitas.events.readers.base import decoded, object_in, objects_in, string_in, text_of
 from trinitas.events.report import LeftOut
 from trinitas.exchange.formats import chats
-from trinitas.exchange.formats.base import Json, JsonReader
+from trinitas.exchange.formats.base import JsonReader
 from trinitas.exchange.formats.chats import Message
 from trinitas.exchange.items import Item
+from trinitas.results.budget import Json
 
 _THINKING_TYPES = ("thoughts", "reasoning_recap")
 _HIDDEN_TYPES = ("user_editable_context", "model_editable_context")

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, get_args
 import msgspec
 
 from trinitas.errors import InvalidInput
-from trinitas.exchange.formats.base import Json, JsonReader, parse_labels, parse_metadata, parse_time
+from trinitas.exchange.formats.base import JsonReader, parse_labels, parse_metadata, parse_time
 from trinitas.exchange.items import ImportedRecord, Item, Located, PendingLink, Supersession, foreign
 from trinitas.records import Role
+from trinitas.results.budget import Json
 from trinitas.store import sources
 
 

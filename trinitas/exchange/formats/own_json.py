@@ -10,11 +10,12 @@ import msgspec
 
 from trinitas import times
 from trinitas.errors import InvalidInput
-from trinitas.exchange.formats.base import Json, JsonReader
+from trinitas.exchange.formats.base import JsonReader
 from trinitas.exchange.items import ImportedRecord, Item, PendingLink, Tombstone
 from trinitas.memory import writing
 from trinitas.records import Link, Record
 from trinitas.results import shapes
+from trinitas.results.budget import Json
 from trinitas.store import sources
 from trinitas.store.minds import Mind
 from trinitas.store.runs import Run
