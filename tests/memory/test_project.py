@@ -10,7 +10,7 @@ import pytest
 from tests.clients import run
 from tests.repositories import git, repository
 from trinitas import Memory, environment
-from trinitas.git import project
+from trinitas.git import project, remotes
 
 URL = "https://example.invalid/team/api"
 
@@ -131,30 +131,37 @@ def test_memories_under_the_former_name_are_found_from_every_clone(aliased, memo
     assert found_in(repository(tmp_path / "plain", URL), monkeypatch) == {"old rule"}
 
 
-def test_memories_under_both_names_are_joined(aliased, memory, monkeypatch):
+def test_the_former_name_is_worked_out_only_once(aliased, memory, monkeypatch):
+    memory.capture("old rule", ns=FORMER_NAME)
+    assert found_in(aliased, monkeypatch, read_only=True) == {"old rule"}
+    assert found_in(aliased, monkeypatch) == {"old rule"}
+    monkeypatch.setattr(remotes, "as_written", None)
+    assert found_in(aliased, monkeypatch) == {"old rule"}
+
+
+def test_memories_under_both_names_are_joined_by_a_merge(aliased, memory, monkeypatch):
     memory.capture("old rule", ns=FORMER_NAME)
     memory.capture("new rule", ns=NAME)
-    assert found_in(aliased, monkeypatch, read_only=True) == {"old rule"}
+    assert found_in(aliased, monkeypatch) == {"new rule"}
+    assert run("ns", "merge", FORMER_NAME, NAME).returncode == 0
     assert found_in(aliased, monkeypatch) == {"old rule", "new rule"}
-    assert memory.namespaces() == {NAME: 2}
 
 
 def test_the_user_s_own_merge_stands(aliased, memory, monkeypatch):
     memory.capture("old rule", ns=FORMER_NAME)
-    memory.capture("new rule", ns=NAME)
     assert run("ns", "merge", FORMER_NAME, "everything").returncode == 0
     assert found_in(aliased, monkeypatch) == {"old rule"}
-    assert memory.namespaces() == {NAME: 1, "everything": 1}
+    assert memory.namespaces() == {"everything": 1}
 
 
 @pytest.mark.slow
-def test_a_team_s_server_and_its_tokens_keep_the_former_name(aliased, memory, listen, start, monkeypatch):
+def test_a_team_s_server_finds_them_after_a_merge(aliased, memory, listen, start, monkeypatch):
     memory.capture("old rule", ns=FORMER_NAME)
-    memory.capture("new rule", ns=NAME)
-    site, limited = listen(), run("token", "create", "ann", "--ns", FORMER_NAME).stdout.strip()
-    assert found_in(aliased, monkeypatch) == {"old rule"}
-    for token in (site.token, limited):
-        assert start("--url", site.url("http"), env={"TRINITAS_TOKEN": token}).found("rule") == ["old rule"]
+    site = listen()
+    monkeypatch.chdir(aliased)
+    teammate = start("--url", site.url("http"), env={"TRINITAS_TOKEN": site.token})
+    assert run("ns", "merge", FORMER_NAME, teammate.call("ping_mcp")["ns"]).returncode == 0
+    assert teammate.found("rule") == ["old rule"]
 
 
 def test_the_placeholder_of_reftable_is_no_branch(tmp_path):

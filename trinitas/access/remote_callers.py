@@ -8,13 +8,12 @@ from urllib.parse import unquote
 
 from trinitas.access.people import NAME_PREFIX, Person
 from trinitas.git import git_files
-from trinitas.memory import Memory, namespaces, validation
+from trinitas.memory import Memory, validation
 from trinitas.results.budget import Json
 from trinitas.results.shapes import without_empty
 from trinitas.store.grants import Grant
 
 NAMESPACE_HEADER = "trinitas-namespace"
-FORMER_NAMESPACE_HEADER = "trinitas-former-namespace"
 BRANCH_HEADER = "trinitas-branch"
 COMMIT_HEADER = "trinitas-commit"
 READ_ONLY_HEADER = "trinitas-read-only"
@@ -40,9 +39,7 @@ def view_for(server: Memory, grant: Grant, headers: Mapping[str, str], told: Map
 def told_namespace(view: Memory, told: Mapping[str, object]) -> str | None:
     """Return the namespace of the caller's project, unless it names none or the server has a fixed one."""
     name = name_in(told, NAMESPACE_HEADER)
-    if not name or view.settings.ns:
-        return None
-    return namespaces.of_told_project(view.store, name, name_in(told, FORMER_NAMESPACE_HEADER))
+    return None if view.settings.ns else name
 
 
 def name_in(told: Mapping[str, object], header: str) -> str | None:

@@ -23,13 +23,9 @@ class Project(msgspec.Struct, frozen=True):
 
     name: str
     """Made from the remote's address, so it is the same in every clone. With no remote, from the path."""
-    earlier_names: tuple[str, ...]
-    """Its `former_name`, its name from before it had a remote, and that of the folder it was cloned from."""
     git_folder: Path
     root: Path
     """The top of this working tree."""
-    former_name: str | None = None
-    """The name that the bare text of its remote's URL gives, if that differs. Earlier releases used it."""
 
     @property
     def main_root(self) -> Path:
@@ -63,13 +59,20 @@ def around(folder: str) -> Project | None:
     if found is None:
         return None
     root, git_folder = found
-    repository = git_files.common_folder(git_folder)
-    original, name = _origin(repository, remotes.resolved)
-    _, written_name = _origin(repository, remotes.as_written)
-    candidates = dict.fromkeys([written_name, _local_name(original), _local_name(repository)])
-    earlier_names = tuple(candidate for candidate in candidates if candidate != name)
-    former_name = written_name if written_name != name else None
-    return Project(name, earlier_names, git_folder, root, former_name)
+    _, name = _origin(git_files.common_folder(git_folder), remotes.resolved)
+    return Project(name, git_folder, root)
+
+
+def unresolved_name(project: Project) -> str:
+    """The name that the bare text of its remote's URL gives. Version 0.1 stored memories under that."""
+    return _origin(git_files.common_folder(project.git_folder), remotes.as_written)[1]
+
+
+def local_names(project: Project) -> list[str]:
+    """The names that it had with no remote: that of the folder it was cloned from, and its own."""
+    repository = git_files.common_folder(project.git_folder)
+    original, _ = _origin(repository, remotes.resolved)
+    return [_local_name(original), _local_name(repository)]
 
 
 def _find_working_tree(start: Path) -> tuple[Path, Path] | None:

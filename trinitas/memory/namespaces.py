@@ -2,8 +2,8 @@
 
 import contextlib
 
-from trinitas.errors import InvalidInput, NotFound, StoreError, TrinitasError
-from trinitas.git.project import Project
+from trinitas.errors import InvalidInput, NotFound, StoreError
+from trinitas.git.project import Project, local_names, unresolved_name
 from trinitas.memory import writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.store import memories, namespaces, totals
@@ -45,63 +45,30 @@ def merge(store: ScopedStore, source: str, target: str) -> int:
 def of_project(store: ScopedStore, project: Project) -> str:
     """The namespace of a git project.
 
-    A project that was used before it had a remote keeps its memories, and shares them with its clones.
+    One that is new to the store takes over the memories that it has under an earlier name, and shares them
+    with its clones. That is recorded, so it happens once.
     """
-    if project.former_name:
-        kept = _under_former_name(store, project.name, project.former_name)
-        if kept:
-            return kept
     with store.read() as tx:
         if assigned := namespaces.of_project(tx, project.name):
             return assigned
-        earlier = [
-            name
-            for name in project.earlier_names
-            if _has_current_memories(tx, name) and not namespaces.is_assigned(tx, name)
-        ]
-        if not earlier or _has_current_memories(tx, project.name):
+        if _has_current_memories(tx, project.name):
             return project.name
-    return _adopt(store, project.name, earlier[0])
+        earlier = _earlier_namespace(tx, project)
+    return _adopt(store, project.name, earlier) if earlier else project.name
 
 
-def of_told_project(store: ScopedStore, name: str, former_name: str | None) -> str:
-    """The namespace of a project that a client on another machine has named.
-
-    It stays under its former name if that has memories, or if the token allows only that. Nothing is moved
-    or recorded, since one client's word must not change where other clients' memories go.
-    """
-    if former_name is None or not store.scope.sees(former_name):
-        return name
-    with store.read() as tx:
-        return former_name if _has_memories(tx, former_name) or not store.scope.sees(name) else name
-
-
-def _under_former_name(store: ScopedStore, name: str, former_name: str) -> str | None:
-    """Return the namespace that has the memories from a project's former name, or None if there are none.
-
-    If the project's clones have used both names, the two namespaces are merged.
-    """
-    with store.read() as tx:
-        assigned = namespaces.of_project(tx, former_name)
-        if assigned is None and not _has_memories(tx, former_name):
-            return None
-        old = assigned or former_name
-        new = namespaces.of_project(tx, name) or name
-        if old == new:
-            return old
-        is_first = new == name and not _has_memories(tx, name)
-        from trinitas.store import grants  # only now, since it would slow every hook's start
-
-        # The user's choices stand: an earlier merge, or a token that would lose these memories.
-        must_stay = bool(assigned) or any(old in (grant.namespaces or ()) for grant in grants.every(tx))
-    if is_first:
-        return _adopt(store, name, old)
-    if must_stay:
-        return old
-    with contextlib.suppress(TrinitasError):  # read-only, locked, or another process is merging them
-        merge(store, old, new)
-    with store.read() as tx:
-        return old if _has_memories(tx, old) else new
+def _earlier_namespace(tx: Transaction, project: Project) -> str | None:
+    """Return where a project's memories went before its remote was resolved, or before it had one."""
+    unresolved = unresolved_name(project)
+    if unresolved != project.name and not _has_memories(tx, project.name):
+        if merged_into := namespaces.of_project(tx, unresolved):
+            return merged_into
+        if _has_memories(tx, unresolved):
+            return unresolved
+    for name in local_names(project):
+        if _has_current_memories(tx, name) and not namespaces.is_assigned(tx, name):
+            return name
+    return None
 
 
 def _adopt(store: ScopedStore, name: str, ns: str) -> str:

@@ -47,7 +47,7 @@ def as_text(items: list[Json], waiting: int) -> Json:
 def _visible_logs(memory: Memory, ns: str | None, session_id: str | None) -> Iterator[Json]:
     """Yield each session's injections, newest session first. One id in two projects makes two sessions."""
     within = memory.scope.to_list(ns)
-    namespace_of = functools.cache(functools.partial(_namespace_of, memory, ns))
+    namespace_of = functools.cache(functools.partial(_namespace_of, memory))
     for log in injection_log.newest_logs(memory.settings, session_id):
         by_namespace: dict[str, list[Injection]] = {}
         for entry in log:
@@ -62,10 +62,7 @@ def _visible_logs(memory: Memory, ns: str | None, session_id: str | None) -> Ite
                 }
 
 
-def _namespace_of(memory: Memory, asked_for: str | None, logged: str | None) -> str:
+def _namespace_of(memory: Memory, logged: str | None) -> str:
     """Return where a project's memories are. A hook logs the project's own name, which may not be that."""
-    project = memory.scope.project
-    if asked_for and project and (logged, asked_for) == (project.name, project.former_name):
-        return asked_for
     with memory.store.read() as tx:
         return namespaces.of_project(tx, logged or DEFAULT) or logged or DEFAULT
