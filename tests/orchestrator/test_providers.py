@@ -8,7 +8,7 @@ import pytest
 from tests.endpoints import completion, reply
 from trinitas import ModelError, Reviews
 from trinitas.embedding import model_files
-from trinitas.orchestrator import Orchestrator, Provider, calls, review, truncation
+from trinitas.orchestrator import Orchestrator, Provider, calls, completions, review
 from trinitas.settings import MULTILINGUAL_MODEL
 
 HELLO = [{"role": "user", "content": "hello"}]
@@ -74,9 +74,9 @@ def test_a_prompt_just_over_the_context_fails_and_one_just_under_it_passes(endpo
 
 def test_a_count_that_is_missing_or_a_guess_proves_nothing():
     dense = "x[1] = 2;\n" * 2000
-    assert truncation.was_cut(dense, 2050)
-    assert not truncation.was_cut(dense, 0)
-    assert not truncation.was_cut(dense, len(dense) // 4)
+    assert completions.was_cut(dense, 2050)
+    assert not completions.was_cut(dense, 0)
+    assert not completions.was_cut(dense, len(dense) // 4)
 
 
 def test_a_review_approves_no_code_that_the_model_never_saw(endpoint, count, memory):

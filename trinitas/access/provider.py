@@ -1,6 +1,7 @@
 """Talk to an identity provider. Both the server and `trinitas login` find its endpoints here."""
 
 import functools
+import ssl
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -77,8 +78,6 @@ def request(method: str, url: str, **options: Any) -> tuple[int, Json]:
 
 @functools.cache
 def _client() -> httpx.Client:
-    import ssl
-
     # The system's certificates, as for the bridge: a company's provider often has its own authority.
     trusted = ssl.create_default_context()
     return httpx.Client(timeout=TIMEOUT_SECONDS, verify=trusted, headers={"accept": "application/json"})

@@ -19,8 +19,7 @@ MODULES = {
     "audit": ["audit"],
     "login": ["login", "logout"],
     "mind": ["mind"],
-    "moving": ["export", "import", "backup", "restore", "sync-export", "sync-import"],
-    "copying": ["copy"],
+    "moving": ["export", "import", "backup", "restore", "sync-export", "sync-import", "copy"],
     "route": ["route"],
     "workflows": ["review", "reason", "distill"],
     "install": [

@@ -1,4 +1,4 @@
-"""`trinitas export`, `import`, `backup`, `restore`, `sync-export` and `sync-import`."""
+"""`trinitas export`, `import`, `backup`, `restore`, `copy`, `sync-export` and `sync-import`."""
 
 import contextlib
 import dataclasses
@@ -14,6 +14,7 @@ import click
 import msgspec
 
 from trinitas.backups import archive
+from trinitas.backups.store_copy import copy_store
 from trinitas.cli.common import (
     ProgressBars,
     clean_up_on_termination,
@@ -200,6 +201,23 @@ def restore(folder: Path, db: str | None, as_json: bool) -> None:
     else:
         say(f"Restored {manifest.memories:,} memories from {manifest.made_at}.")
         say(f"What was there is kept in {kept}." if kept else "There was no database to replace.")
+
+
+@click.command()
+@click.argument("target")
+@click.option("--from", "source", metavar="FILE|URL", help="The store to copy. Default: your own.")
+@json_option
+def copy(target: str, source: str | None, as_json: bool) -> None:
+    """Copy a whole store to TARGET, a new SQLite file or a postgresql:// URL, and check the copy.
+
+    What is written after the command has started is not copied, so stop the servers before a move. If it is
+    interrupted, run it again to carry on.
+    """
+    original, new = Settings.load(db=source), Settings.load(db=target)
+    with ProgressBars("rows", delay_seconds=1) as bars:
+        count = copy_store(original, new, bars.update)
+    sentence = f"Copied and checked {count:,} memories from {original.db_name} to {new.db_name}."
+    report(as_json, {"memories": count, "from": original.db_name, "to": new.db_name}, sentence)
 
 
 @click.command("sync-export")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from trinitas import times
 from trinitas.code import ranking
-from trinitas.memory import searching, staleness, validation
+from trinitas.memory import past, searching, staleness, validation
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import EVERY, GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
@@ -101,8 +101,6 @@ def _newest_at(time: datetime | None) -> _Newest:
     """The function that lists the newest memories, as they are now or as they were at a time."""
     if time is None:
         return memories.newest
-    from trinitas.memory import past
-
     return functools.partial(past.newest, time=time)
 
 

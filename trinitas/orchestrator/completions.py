@@ -12,7 +12,6 @@ import httpx
 import msgspec
 
 from trinitas.files import downloads
-from trinitas.orchestrator import truncation
 from trinitas.settings import OPENAI_URL
 
 ASSUMED_PRICE = (5.0, 25.0)
@@ -21,6 +20,19 @@ MAX_RESPONSE_BYTES = 8 * 2**20
 _RETRYABLE_STATUSES = (408, 409, 425, 429)
 _NEW_LIMIT_FIELD = "max_completion_tokens"
 _NOT_A_COMPLETION = "the answer is not a chat completion in JSON"
+LEAST_SHARE_READ = 0.85
+SHORTEST_CHECKED = 1000
+"""A prompt of fewer tokens fits any context."""
+_PIECE = re.compile(
+    r"""
+    [\u0e00-\u0e7f]{1,4} | [\u3040-\u30ff]{1,3} | [\u3400-\u9fff\uac00-\ud7af]{1,2}  # Thai, kana, Han, Hangul
+    | [A-Z]?[a-z]{1,10} | [A-Z]{1,5} | [^\W\d_A-Za-z]{1,6}  # a word, or part of a long one
+    | \d{1,3}
+    | [^\w\s]{2,} | (?<=\s)[^\w\s] | [^\w\s](?![^\W\d])  # signs, except one that joins the word after it
+    | \s{2,}
+    """,
+    re.VERBOSE,
+)
 
 Messages = Sequence[Mapping[str, str]]
 
@@ -175,13 +187,32 @@ class ChatClient:
         return None
 
 
+def fewest_tokens(text: str) -> int:
+    """Estimate the tokens in a text. The estimate errs low."""
+    return sum(1 for _ in _PIECE.finditer(text))
+
+
+def was_cut(prompt: str, tokens_read: int) -> bool:
+    """Return whether `tokens_read` is too few for the whole prompt. 0 means that it is not known.
+
+    Ollama shortens a prompt that exceeds its context to half of that context, and answers as if all were
+    well. Our usual estimate of tokens can be four times the true count, so it is no guide. The count is
+    compared with the pieces that a tokenizer splits a text into, each of which takes a token or more.
+    """
+    is_guess = abs(4 * tokens_read - len(prompt)) < len(prompt) / 50  # some gateways just divide by four
+    if not tokens_read or is_guess:
+        return False
+    fewest = fewest_tokens(prompt)
+    return fewest >= SHORTEST_CHECKED and tokens_read < LEAST_SHARE_READ * fewest
+
+
 def _cut_prompt(messages: Messages, tokens_read: int) -> AttemptFailed | None:
     """Return the failure to report if the model did not get the whole prompt."""
     prompt = "\n".join(message["content"] for message in messages)
-    if not truncation.was_cut(prompt, tokens_read):
+    if not was_cut(prompt, tokens_read):
         return None
     return AttemptFailed(
-        f"the model read only {tokens_read:,} tokens of at least {truncation.fewest_tokens(prompt):,}, so "
+        f"the model read only {tokens_read:,} tokens of at least {fewest_tokens(prompt):,}, so "
         "its answer was not used. Send less, or give it a longer context: for Ollama, restart that with a "
         "higher OLLAMA_CONTEXT_LENGTH.",
         retryable=False,

@@ -11,8 +11,8 @@ from trinitas.memory import lookup, validation, writing
 from trinitas.memory.capability import Capability
 from trinitas.reasoning import grounding, layer_prompts
 from trinitas.reasoning.answers import BadAnswer
+from trinitas.reasoning.grounding import related_memories
 from trinitas.reasoning.layer_prompts import SHAPE, SOURCE_CHARACTERS, Item, items_in
-from trinitas.reasoning.related import related_memories
 from trinitas.reasoning.run_store import RunStore
 from trinitas.records import COMMIT, INSTRUCTION, SESSION, Record
 from trinitas.results.budget import count_tokens

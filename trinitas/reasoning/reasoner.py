@@ -9,8 +9,8 @@ from trinitas.errors import InvalidInput
 from trinitas.memory import validation, writing
 from trinitas.memory.capability import Capability
 from trinitas.reasoning import answers, grounding, loop, steps
+from trinitas.reasoning.grounding import related_memories
 from trinitas.reasoning.loop import ProfileName, State
-from trinitas.reasoning.related import related_memories
 from trinitas.reasoning.run_store import RunStore
 from trinitas.redaction import masking
 from trinitas.store import runs

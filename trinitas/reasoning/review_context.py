@@ -11,7 +11,7 @@ from trinitas.memory import searching, staleness
 from trinitas.memory.recalling import RULE_TYPES
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.reasoning import grounding, patches
-from trinitas.reasoning.related import related_memories
+from trinitas.reasoning.grounding import related_memories
 from trinitas.records import FIX, INSTRUCTION, Marked, Record
 from trinitas.search import markers
 from trinitas.store import memories, namespaces
