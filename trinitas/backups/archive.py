@@ -85,7 +85,7 @@ def restore(settings: Settings, folder: Path) -> tuple[Manifest, Path | None]:
 
 def keep_daily(settings: Settings) -> None:
     """Make today's backup if it is due, and drop the oldest. Of several servers, one does it."""
-    from filelock import FileLock, Timeout
+    from filelock import FileLock, Timeout  # slow to import, and needed once a day
 
     parent = usual_folder(settings)
     # Several stores may share one folder of backups.

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from trinitas import times
+from trinitas.backups import archive
 from trinitas.memory import Memory
 from trinitas.scheduler import Pauses
 
@@ -14,7 +15,5 @@ def back_up_daily(memory: Memory) -> Pauses:
     while True:
         # A store that has only just begun would use up the day's backup on next to nothing.
         if memory.page(limit=1, before=times.now() - timedelta(seconds=1)):
-            from trinitas.backups import archive
-
             archive.keep_daily(memory.settings)
         yield BACKUP_CHECK_SECONDS

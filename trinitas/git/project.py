@@ -52,10 +52,7 @@ def current() -> Project | None:
 
 def around(folder: str) -> Project | None:
     """The project that contains a folder, if any."""
-    try:
-        found = _find_working_tree(environment.absolute(folder).resolve())
-    except (OSError, ValueError, RuntimeError):  # the folder was deleted, or its name is not a valid path
-        return None
+    found = _find_working_tree(folder)
     if found is None:
         return None
     root, git_folder = found
@@ -75,12 +72,20 @@ def local_names(project: Project) -> list[str]:
     return [_local_name(original), _local_name(repository)]
 
 
-def _find_working_tree(start: Path) -> tuple[Path, Path] | None:
-    """Return the root and git folder of the nearest working tree at or above `start`, if there is one."""
-    for folder in (start, *start.parents):
-        git_folder = git_files.git_folder_of(folder)
-        if git_folder:
-            return folder, git_folder
+def root_around(folder: str) -> Path | None:
+    """The root of the working tree that contains a folder, if any. It costs far less than `around`."""
+    found = _find_working_tree(folder)
+    return found[0] if found else None
+
+
+def _find_working_tree(name: str) -> tuple[Path, Path] | None:
+    """Return the root and git folder of the nearest working tree at or above a folder, if there is one."""
+    # The folder may have been deleted, or its name may not be a valid path.
+    with contextlib.suppress(OSError, ValueError, RuntimeError):
+        start = environment.absolute(name).resolve()
+        for folder in (start, *start.parents):
+            if git_folder := git_files.git_folder_of(folder):
+                return folder, git_folder
     return None
 
 

@@ -95,7 +95,6 @@ class _Digest:
 
     def add_outcome(self, exchanges: list[Exchange]) -> None:
         """Add the reply that closed the largest piece of work, or else the fullest answer."""
-
         reply = max(reversed(exchanges), key=_rank_as_outcome).closing_reply
         if reply:
             self.add("Outcome", prose.gist(reply.content, 300), [reply])
@@ -109,12 +108,12 @@ class _Digest:
 
     def add_open_ends(self, events: list[Record], exchanges: list[Exchange]) -> None:
         """Add a command that was still failing at the end, and what the last real reply left open."""
-        recent = events[-RECENT_EVENTS:]
-        runs = [one for one in recent if one.type == COMMAND and fixes.steps_of(one)]
-        if runs and runs[-1].status == fixes.FAILED:
-            command = shapes.one_line(fixes.command_line(runs[-1]), 80)
-            error = shapes.one_line(" ".join(fixes.error_lines(runs[-1])[:1]), 120)
-            self.add("Open", f"`{command}` was still failing. {error}".strip(), runs[-1:])
+        recent = reversed(events[-RECENT_EVENTS:])
+        run = next((one for one in recent if one.type == COMMAND and fixes.steps_of(one)), None)
+        if run and run.status == fixes.FAILED:
+            command = shapes.one_line(fixes.command_line(run), 80)
+            error = shapes.one_line(" ".join(fixes.error_lines(run)[:1]), 120)
+            self.add("Open", f"`{command}` was still failing. {error}".strip(), [run])
         real = [one for one in exchanges if _work_in(one) or session_log.names_a_subject(one.prompt)]
         reply = real[-1].closing_reply if real else None
         sentence = prose.open_end(reply.content) if reply else None

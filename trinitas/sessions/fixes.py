@@ -1,6 +1,7 @@
 """Find the commands that failed in a session and later passed, and what was done in between."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from trinitas.events import commands
@@ -19,21 +20,22 @@ MOST_SHOWN = 4
 
 
 class Outcome(NamedTuple):
-    """A failed command, the events that followed, and the run that passed if there was one."""
+    """A failed command, the events that followed, and the run that passed."""
 
     failure: Record
     between: list[Record]
-    passed: Record | None
+    passed: Record
 
 
 def outcomes(events: Sequence[Record]) -> Iterator[Outcome]:
-    """Yield what came of each failed command. One that only looked around, such as `grep`, is left out."""
-    steps = {event.key: steps_of(event) for event in events if event.type == COMMAND}
+    """Yield each failed command that passed soon after. One that only looked, as `grep` does, is left out."""
+    steps_in = functools.cache(commands.steps)  # splitting is slow, and the same lines recur
     for place, event in enumerate(events):
-        if event.status == FAILED and steps.get(event.key):
-            later = events[place + 1 :]
-            end = _place_of_pass(steps[event.key], later, steps)
-            yield Outcome(event, list(later[:end]), None if end is None else later[end])
+        if event.type == COMMAND and event.status == FAILED and (failed := steps_in(command_line(event))):
+            later = events[place + 1 : place + 2 + MOST_EVENTS_BETWEEN]
+            end = _place_of_pass(failed, later, steps_in)
+            if end is not None:
+                yield Outcome(event, list(later[:end]), later[end])
 
 
 def store_fixes(store: ScopedStore, tx: Transaction, events: Sequence[Record]) -> None:
@@ -41,9 +43,7 @@ def store_fixes(store: ScopedStore, tx: Transaction, events: Sequence[Record]) -
     done = set()
     for failure, between, passed in outcomes(events):
         errors = failure.details.get("errors")
-        if passed is None or not errors:
-            continue
-        if len(between) > MOST_EVENTS_BETWEEN or (passed.key, errors[0]) in done:
+        if not errors or (passed.key, errors[0]) in done:
             continue
         done.add((passed.key, errors[0]))
         between = _until_the_error_went(failure, between)
@@ -77,16 +77,20 @@ def error_lines(command: Record) -> list[str]:
     return command.content.partition("\nFailed:")[2].strip().splitlines()
 
 
-def _place_of_pass(failed: list[str], later: Sequence[Record], steps: dict[int, list[str]]) -> int | None:
+def _place_of_pass(
+    failed: list[str], later: Sequence[Record], steps_in: Callable[[str], list[str]]
+) -> int | None:
     """Return where among the later events the same steps passed, or soon after a variant of them did."""
     left = set(failed)
-    runs = [(place, event) for place, event in enumerate(later) if steps.get(event.key)]
-    for count, (place, event) in enumerate(runs):
+    runs = ((place, event) for place, event in enumerate(later) if event.type == COMMAND)
+    working = ((place, event) for place, event in runs if steps_in(command_line(event)))
+    for count, (place, event) in enumerate(working):
         if event.status == FAILED:
             continue
-        left -= set(steps[event.key])
+        steps = steps_in(command_line(event))
+        left -= set(steps)
         is_soon = count < MOST_COMMANDS_TO_VARIANT and all(one.type != EDIT for one in later[:place])
-        if not left or (is_soon and commands.is_variant(failed[-1], steps[event.key][-1])):
+        if not left or (is_soon and commands.is_variant(failed[-1], steps[-1])):
             return place
     return None
 

@@ -1,6 +1,7 @@
 """Cut an agent's Markdown down to a line of plain text."""
 
 import re
+from collections.abc import Iterable, Iterator
 
 from trinitas.results import shapes
 from trinitas.text import structure
@@ -24,18 +25,20 @@ _NOTHING_OPEN = r"(?i)\b(no|nothing|none|zero|all)\b|\bremains? (the same|unchan
 
 def sentences(text: str) -> list[str]:
     """Return the sentences and list items of a text, without its code, tables, headings and emphasis."""
-    found: list[str] = []
-    for line in structure.prose(text).splitlines():
+    return list(_sentences_in(structure.prose(text).splitlines()))
+
+
+def _sentences_in(lines: Iterable[str]) -> Iterator[str]:
+    for line in lines:
         if not re.match(_NOT_PROSE, line):
             plain = re.sub(r"^\s*([-*•]|\d+\.)\s+|\*\*|[✅✓❌]", "", line).strip()
-            found += filter(None, map(str.strip, structure.sentences(plain)))
-    return found
+            yield from filter(None, map(str.strip, structure.sentences(plain)))
 
 
 def gist(text: str, longest: int) -> str:
     """Return the start of a reply, without its pleasantries and announcements."""
     kept: list[str] = []
-    for sentence in sentences(text):
+    for sentence in _sentences_in(structure.prose(text).splitlines()):
         plain = re.sub(_PLEASANTRY, "", sentence)
         if plain and not re.match(_ANNOUNCEMENT, plain):
             kept.append(plain if plain[-1] in ".!?:;,。！？" else f"{plain};")

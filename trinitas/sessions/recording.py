@@ -12,6 +12,7 @@ steps with `screened`.
 """
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
@@ -63,10 +64,10 @@ def record(
         with store.write(bulk=True, within=namespaces.pop() if len(namespaces) == 1 else None) as tx:
             _store(tx, drafts, report, revive)
     for (ns, session_id), first in preparation.sessions.items():
-        is_outside_git = first.folder and not project.around(first.folder)
+        is_outside_git = first.folder and not project.root_around(first.folder)
         its_place = project.place_of(str(first.folder)) if is_outside_git else place
         with contextlib.suppress(Forbidden, InvalidInput):  # its events were refused, and reported, too
-            digests.refresh(store.scoped(client=_origin_of(first)), ns, session_id, its_place)
+            digests.refresh(store.scoped(client=_checked_origin(first.origin)), ns, session_id, its_place)
     return report
 
 
@@ -164,6 +165,7 @@ class _Preparation:
     def __init__(self, store: ScopedStore, report: Report) -> None:
         self._store, self._report = store, report
         self._filter = _Filter(store.settings, OptOuts(store.settings), report)
+        self._namespaces: dict[tuple[str | None, str], str] = {}
         self.sessions: dict[tuple[str, str], Event] = {}
         """The first wanted event of each session, by its namespace and id."""
 
@@ -180,13 +182,10 @@ class _Preparation:
             expects_known = self._report.skipped > skipped_before
 
     def _new_record(self, tx: Transaction, event: Event, may_be_known: bool) -> Record | None:
-        scope = self._store.scope
         try:
             if not self._filter.admits(event):
                 return None
-            ns = scope.to_write(event.ns)
-            writing.refuse_secret(ns, "ns")
-            self.sessions.setdefault((ns, validation.name(event.session_id, "session_id")), event)
+            ns = self._namespace_of(event)
             if may_be_known and _key_of(tx, ns, event.source_name):
                 self._report.skipped += 1
                 return None
@@ -194,32 +193,42 @@ class _Preparation:
         except (InvalidInput, Forbidden) as error:
             self._report.fail(_where(event), error)
             return None
-        new.token_name = scope.token_name
+        new.token_name = self._store.scope.token_name
         return new
+
+    def _namespace_of(self, event: Event) -> str:
+        """Return the namespace that an event goes to. Its session is checked and noted the first time."""
+        named = (event.ns, event.session_id)
+        if named not in self._namespaces:
+            ns = self._store.scope.to_write(event.ns)
+            writing.refuse_secret(ns, "ns")
+            self.sessions.setdefault((ns, validation.name(event.session_id, "session_id")), event)
+            self._namespaces[named] = ns
+        return self._namespaces[named]
 
 
 def _masked(event: Event, ns: str, settings: Settings) -> Record:
     """Return an event as it may be stored: checked, cut to the limit, and with nothing private or secret."""
-    longest, time, origin = settings.max_content_length, event.time, _origin_of(event)
+    longest, time = settings.max_content_length, event.time
     fields: dict[str, Any] = {name: getattr(event, name) for name in _COPIED_FIELDS}
     fields |= {
         "content": masking.shortened(event.content, longest),
         "branch": validation.optional_name(event.branch, "branch"),
-        "origin": origin,
-        "client": origin,
     }
     raw = Record(
         id=writing.new_id(), ns=ns, role=event.role or None, created_at=time, updated_at=time, **fields
     )
     safe, _ = writing.sanitized(raw, settings)
     safe.content = safe.content[:longest]  # a mask may be longer than its secret
+    safe.origin = safe.client = _checked_origin(event.origin)
     return safe
 
 
-def _origin_of(event: Event) -> str:
-    if event.origin.strip() == minds.VAULT:  # it would be let into a read-only Mind
+@functools.lru_cache(maxsize=64)
+def _checked_origin(origin: str) -> str:
+    if origin.strip() == minds.VAULT:  # it would be let into a read-only Mind
         raise InvalidInput(f"origin must name a host, and {minds.VAULT!r} is none.")
-    return redaction.redact_known(validation.name(event.origin, "origin"))
+    return redaction.redact_known(validation.name(origin, "origin"))
 
 
 def _where(event: Event) -> str:

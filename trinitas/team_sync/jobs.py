@@ -6,6 +6,7 @@ from trinitas.memory import Memory
 from trinitas.memory.scope import GLOBAL
 from trinitas.scheduler import Pauses
 from trinitas.team_sync import checkout
+from trinitas.team_sync.sync import Team
 
 log = logging.getLogger(__name__)
 
@@ -19,8 +20,6 @@ def follow_team(memory: Memory) -> Pauses:
     while project and memory.ns != GLOBAL:
         state = checkout.state(project)
         if state != last_state and checkout.has_team(memory.store, project):
-            from trinitas.team_sync.sync import Team
-
             for failure in Team(memory).import_().failures[:MOST_FAILURES_LOGGED]:
                 log.warning("A team's file was not read: %r", failure)
         last_state = state

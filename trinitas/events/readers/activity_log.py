@@ -106,7 +106,7 @@ class ActivityLog:
 
         line = masking.shortened(commands.without_file_contents(command), commands.LONGEST_COMMAND)
         text = "\n".join(filter(None, [" ".join(purpose.split()), f"$ {line}"]))
-        is_hidden_failure = "|" in line and commands.steps(line) and failures.shows_failed_run(output)
+        is_hidden_failure = "|" in line and failures.shows_failed_run(output) and commands.steps(line)
         if not (failed or is_hidden_failure):
             self.noted(at, COMMAND, text, status="passed")
             return

@@ -131,8 +131,8 @@ class TranscriptReader:
         """
         self._first_folder = self._first_folder or folder
         if folder not in self._roots:
-            found = project.around(folder) if os.path.isabs(folder) else None  # noqa: PTH117
-            self._roots[folder] = str(found.root) if found else None
+            root = project.root_around(folder) if os.path.isabs(folder) else None  # noqa: PTH117
+            self._roots[folder] = str(root) if root else None
         return project.path_from(self._roots[folder] or self._first_folder, path, folder)
 
     def recognises(self, entry: Json) -> bool:
