@@ -3,7 +3,7 @@ import json
 import zipfile
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.clients import run
@@ -193,6 +193,8 @@ def test_a_transcript_goes_to_the_project_that_it_was_said_in(memory, tmp_path):
     assert stored(memory)[0].ns.startswith("shop-")
 
 
+@example([0.5, 1e-07, 1e22], None, 1)
+@example([0.0], None, 2)
 @given(st.lists(JSON, max_size=5), st.sampled_from([None, 1]), st.integers(1, 9))
 def test_a_document_reads_alike_in_pieces_of_any_size(values, indent, size):
     with pytest.MonkeyPatch.context() as patch:

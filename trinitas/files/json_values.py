@@ -184,7 +184,8 @@ class _Document:
         while True:
             try:
                 data, end = _DECODER.raw_decode(self._buffer, self._position)
-                if end < len(self._buffer) or not self._read_more():  # a number may go on in the next chunk
+                # A number may go on in the next chunk, even after "1." or "1e-".
+                if end + len("e-") < len(self._buffer) or not self._read_more():
                     break
             except json.JSONDecodeError as error:
                 if not self._read_more():
