@@ -1,5 +1,5 @@
 -- Everything that Trinitas stores. `PRAGMA user_version` holds the format's number.
--- This is format 2. A change here needs a step in trinitas/store/migrations.py.
+-- This is format 3. A change here needs a step in trinitas/store/migrations.py.
 -- Times are milliseconds since 1970 in UTC. Columns marked JSON hold JSON text.
 
 
@@ -174,8 +174,17 @@ CREATE TABLE tags (
 
 CREATE INDEX tags_by_memory ON tags (key);
 
--- The keyword index; its rowid is the memory's key. Terms arrive folded and stemmed, and end in their
--- namespace's number (`refund_3`), so a search reads no other namespace's postings.
+-- Where each passage starts and stops in the content, in characters. A memory of one passage has no row.
+CREATE TABLE passages (
+    key    INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    start  INTEGER NOT NULL,
+    stop   INTEGER NOT NULL,
+    PRIMARY KEY (key, number)
+) STRICT, WITHOUT ROWID;
+
+-- The keyword index, with a row for each passage; trinitas/store/passages.py gives the rowid. Terms arrive folded
+-- and stemmed, and end in their namespace's number (`refund_3`), so a search reads no other namespace's postings.
 CREATE VIRTUAL TABLE words USING fts5 (terms, tokenize = "ascii tokenchars '_'", columnsize = 0);
 INSERT INTO words (words, rank) VALUES ('secure-delete', 1);
 CREATE VIRTUAL TABLE postings USING fts5vocab (words, instance);

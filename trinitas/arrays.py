@@ -33,6 +33,17 @@ def runs(values: Ints) -> tuple[Ints, Ints]:
     return values[edges[:-1]], edges[1:] - edges[:-1]
 
 
+def distinct(values: Ints) -> Ints:
+    """Return the different values, in order. `np.unique` would import several more of numpy's modules."""
+    return runs(np.sort(values))[0]
+
+
+def is_among(values: Ints, others: Ints) -> Mask:
+    """Return which of these values, none of them negative, are also in `others`."""
+    ordered = np.sort(others)
+    return np.append(ordered, -1)[ordered.searchsorted(values)] == values
+
+
 def ranges(starts: Ints, lengths: Ints) -> Ints:
     """Return the numbers of several ranges, one range after another."""
     ends = lengths.cumsum()

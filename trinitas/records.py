@@ -121,6 +121,22 @@ class Hit(Marked, kw_only=True):
     score: float
     why: str
     passage: tuple[int, int]
+    similarity: float | None = None
+    """Of the passage to the query: 0 for an unrelated text, 1 for a good answer, and None with no model."""
+    coverage: float = 0
+    """The share of the query's terms that the passage has, with rare terms counting for more."""
+    rarity: float = 0
+    """The sum of those terms' weights. A term that no other memory has weighs 1."""
+    specifics: int = 0
+    """How many of those terms are names from code, numbers or quoted phrases."""
+
+
+class PromptHits(msgspec.Struct):
+    """The hits for a prompt, best first. Notes are apart, so that a mass of turns cannot crowd them out."""
+
+    notes: list[Hit]
+    work: list[Hit]
+    scope_size: int
 
 
 class Results(list[Hit]):

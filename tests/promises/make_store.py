@@ -43,6 +43,7 @@ def furnish(memory):
     )
     memory.archive(memory.create("Archived.", expires_at="2999-01-01").id)
     memory.merge([new.id, memory.summarize(note.id).id])
+    memory.create("Parcels are weighed at the dock. " * 20 + "\n\nLabels are printed last.")
     memory.capture("Our dog is a beagle.", "preference", ns="global")
     memory.store_turn("talk", "user", "Who signs off refunds?", speaker="customer")
     turn = Event("66" * 16, "user", "Port the gateway", "2026-03-14")

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.network import eventually
 from trinitas import InvalidInput, Memory
 from trinitas.search import indexing
 from trinitas.text import passages
@@ -105,4 +106,4 @@ def test_an_index_from_older_rules_is_rebuilt(memory, monkeypatch):
         tx.execute("DELETE FROM catalog")
     monkeypatch.setattr(indexing, "RULES", indexing.RULES + 1)
     with Memory() as upgraded:
-        assert [hit.content for hit in upgraded.search("fox")] == ["the quick fox"]
+        assert [hit.content for hit in eventually(lambda: upgraded.search("fox"))] == ["the quick fox"]

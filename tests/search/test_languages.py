@@ -87,7 +87,7 @@ def test_random_text_is_indexed_within_a_bound_and_found_to_its_end(memory, monk
     monkeypatch.setattr(indexing, "MOST_DISTINCT_TERMS", 500)
     text = "".join(map(chr, random.Random(0).choices(range(0x4E00, 0x4F00), k=5000))) + "猫"
     record = memory.create(text)
-    terms = {term for section in indexing.analyse(record).sections for term in " ".join(section).split()}
+    terms = {term for passage in indexing.analyse(record).terms for term in passage.split()}
     assert len(terms) < 1200
     assert [hit.id for query in (text[:4], "猫") for hit in memory.search(query)] == [record.id] * 2
 

@@ -10,7 +10,6 @@ from tests.clients import run
 from trinitas import InvalidInput, Memory
 from trinitas.cli.tool_calls import use_tool
 from trinitas.search.gathering import Effort
-from trinitas.text import passages, words
 
 FILLER = "The formatter was run over every package, and the imports were sorted again afterwards. " * 4
 ANSWER = "Webhooks are retried five times, because the provider drops them under load. " + "It is so. " * 20
@@ -114,20 +113,11 @@ def test_the_installer_asks_for_brief_results_and_keeps_the_user_s_choice(tmp_pa
 
 
 @settings(max_examples=25)
-@given(
-    st.lists(
-        st.sampled_from(["a_1 ", "| ", "\n\n", "слово ", "用户", "x" * 300, "_2 ", ". "]),
-        min_size=1,
-        max_size=200,
-    )
-)
-def test_the_index_gives_back_the_terms_of_each_passage(memory, pieces):
-    record = memory.create("start " + "".join(pieces), tags=["tag"])
-    with memory.store.read() as tx:
-        *stored, labels = tx.keywords.sections([record.key])[record.key]
-    expected = [words.terms(record.content[start:end]) for start, end in passages.spans(record.content)]
-    assert [[term for term in text.split() if term[0] != "_"] for text in stored] == expected
-    assert "tag" in labels.split()
+@given(st.lists(st.sampled_from(["a_1 ", "| ", "\n\n", "слово ", "用户", "x" * 300, ". "]), max_size=200))
+def test_a_hit_is_the_passage_that_has_the_word(memory, pieces):
+    needle = f"needle{memory.stats().total}x"
+    memory.create("".join(pieces) + f"\n\n{needle}\n\n" + "".join(pieces))
+    assert needle in shown(memory.search(needle, detail="brief"))[0]
 
 
 @pytest.mark.parametrize("effort", [Effort(), Effort(whole_scope=0)])

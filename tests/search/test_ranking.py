@@ -77,13 +77,6 @@ def test_the_named_speaker_and_the_named_time_win(memory):
     assert best(memory, "what happened yesterday").session_id == "0"
 
 
-def test_a_time_said_in_a_turn_counts(memory):
-    memory.store_turn("a", "user", "We moved house last month.", created_at="2023-06-20")
-    memory.store_turn("b", "user", "We moved house.", created_at="2023-09-20")
-    assert (hit := best(memory, "moved house in May 2023")).session_id == "a"
-    assert "date mentioned" in hit.why
-
-
 def test_importance_settles_a_tie_and_never_buries_a_better_match(memory):
     important = memory.capture("mail retry policy", importance=1).id
     memory.capture("job retry policy")

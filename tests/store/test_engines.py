@@ -26,7 +26,12 @@ def shared_tables(schema):
 def test_both_engines_have_the_same_tables_and_a_copy_takes_them_all():
     in_sqlite = shared_tables("schema.sql")
     assert in_sqlite == shared_tables("trinitas/store/postgres/schema.sql")
-    assert {table.name for table in tables.COPIED} == in_sqlite.keys() - {"meta", "tags", "http_sessions"}
+    assert {table.name for table in tables.COPIED} == in_sqlite.keys() - {
+        "meta",
+        "tags",
+        "passages",
+        "http_sessions",
+    }
     assert list(migrations.POSTGRES_STEPS) == list(range(2, migrations.current_format()))
 
 

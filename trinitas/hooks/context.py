@@ -16,6 +16,8 @@ _RECENT = "Recent work"
 _HEADING_BY_TYPE = {"handoff": _OPEN, "task": _OPEN, "decision": DECISIONS, "session": _RECENT}
 _LONGEST_IN_BRIEFING = {RULES: 500, _OPEN: 700, DECISIONS: 300, _RECENT: 900}
 _LONGEST_REMINDER = 900
+_SHORTEST_REMINDER = 150
+_ROOM_FOR_LABELS = 60
 
 # Hosts wrap what a hook gives in tags of their own, such as <system-reminder> and <hook_context>. This finds
 # the start of any closing tag, and of an opening one with such a name, but leaves `a < b` and `List<int>`.
@@ -52,17 +54,32 @@ def briefing(items: list[Json], room: int, waiting: int = 0) -> tuple[str, list[
 
 
 def reminders(items: list[Json], room: int, intro: str = "") -> tuple[str, list[Json]]:
-    """Return a block with a line for each memory that fits, and those memories."""
-    lines = [f"{SHORT_PREAMBLE} {escaped(intro)}".strip()]
-    room -= len(block(lines))
-    shown = []
-    for item in items:
-        line = _line(item, _LONGEST_REMINDER, with_branch=False)
-        if len(line) < room:
-            lines.append(line)
-            shown.append(item)
-            room -= len(line) + 1
-    return block(lines), shown
+    """Return a block with a line for each memory that fits, and those memories.
+
+    A note fits only together with its `later` ones. They are all shortened if need be.
+    """
+    heading = f"{SHORT_PREAMBLE} {escaped(intro)}".strip()
+    room -= len(block([heading]))
+    lines: dict[int, str] = {}
+    for place in range(len(items)):
+        group = sorted(_with_later(items, place) - lines.keys())
+        share = room // max(len(group), 1) - _ROOM_FOR_LABELS
+        may_shorten = len(group) > 1 and share >= _SHORTEST_REMINDER
+        for longest in (_LONGEST_REMINDER, share) if may_shorten else (_LONGEST_REMINDER,):
+            tried = {one: _line(items[one], longest, with_branch=False) for one in group}
+            size = sum(len(line) + 1 for line in tried.values())
+            if size <= room:
+                lines |= tried
+                room -= size
+                break
+    places = sorted(lines)
+    return block([heading, *(lines[place] for place in places)]), [items[place] for place in places]
+
+
+def _with_later(items: list[Json], place: int) -> set[int]:
+    """Return an item's place, with those of the later notes on its subject, and of theirs."""
+    later = [other for other, item in enumerate(items) if item["id"] in items[place].get("later", ())]
+    return {place}.union(*(_with_later(items, other) for other in later))
 
 
 def block(lines: list[str]) -> str:

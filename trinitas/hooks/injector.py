@@ -68,7 +68,8 @@ class Injector:
         found = self._backend.reminders(Prompt(prompt, own_session, is_follow_up), self._state.seen)
         self._state.related = list(dict.fromkeys(found.related + self._state.related))[:MOST_RELATED]
         room = LATER_PROMPT_CHARACTERS if is_follow_up else FIRST_PROMPT_CHARACTERS
-        injected = self._said(*context.reminders(self._unseen(found.items), room))
+        items = [item for item in found.items if not self._is_loaded(item)]  # `seen` has been applied
+        injected = self._said(*context.reminders(items, room))
         if not rule_cues.sounds_like_a_rule(prompt):
             return injected
         text = "\n".join(filter(None, [injected.text, context.block([rule_cues.NUDGE])]))

@@ -11,6 +11,7 @@ from trinitas.store import runs
 CHECK_SECONDS = 1.0
 RETENTION_SECONDS = 3600.0
 OPTIMISE_SECONDS = 3600.0
+UPGRADE_PAUSE_SECONDS = 0.02
 
 
 def upkeep(store: ScopedStore) -> list[Job[ScopedStore]]:
@@ -18,6 +19,7 @@ def upkeep(store: ScopedStore) -> list[Job[ScopedStore]]:
     settings = store.settings
     # A command is often over before the first round of these.
     jobs = [Job(one, store, start_delay=1, retry_delay=2) for one in (remove_old, mirror_personas)]
+    jobs.append(Job(upgrade_index, store, start_delay=1, retry_delay=2))
     if not settings.uses_postgres:
         jobs.append(Job(finish_erasures, store, start_delay=1, retry_delay=2))
     if settings.embeds:
@@ -49,6 +51,12 @@ def remove_old(store: ScopedStore) -> Pauses:
             with store.write() as tx:
                 runs.delete_expired(tx)
         yield RETENTION_SECONDS
+
+
+def upgrade_index(store: ScopedStore) -> Pauses:
+    """Bring the index of an older release up to date, in short writes that others can come between."""
+    while not (store.scope.read_only or store.upgrade_index()):
+        yield UPGRADE_PAUSE_SECONDS
 
 
 def optimise(store: ScopedStore) -> Pauses:

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 from datetime import datetime
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from trinitas import times
 from trinitas.memory.scoped_store import ScopedStore
@@ -53,7 +53,7 @@ def newest(tx: Transaction, wanted: Filter, limit: int = NO_LIMIT, *, time: date
 def search(
     store: ScopedStore, text: str, wanted: Filter, mode: Mode, limit: int, detail: Detail, time: datetime
 ) -> Results:
-    """Search what held at a time. The indexes have today's text, so former wordings are matched apart."""
+    """Return the hits that held at a time, in no order. Former wordings are matched without the index."""
     wanted = _in_any_state(wanted, time)
     query = parse(text, times.now())
     for depth in DEPTHS:
@@ -61,14 +61,12 @@ def search(
         with store.read() as tx:
             versions = [(hit, version_at(tx, _as_record(hit), time)) for hit in found]
         hits = [
-            Hit.of(then, score=hit.score, why=hit.why, passage=hit.passage)
-            for hit, then in versions
-            if then and then.content == hit.content
+            replace(hit, **asdict(then)) for hit, then in versions if then and then.content == hit.content
         ]
         if len(hits) >= limit or len(found) < limit * depth:
             break
     hits += _reworded_since(store, query, wanted, time, best_score=found[0].score if found else 1.0)
-    return Results(sorted(hits, key=lambda hit: -hit.score)[:limit], found.mode, found.note)
+    return Results(hits, found.mode, found.note)
 
 
 def _reworded_since(

@@ -9,7 +9,6 @@ from typing import NamedTuple, get_args
 from msgspec.structs import replace
 
 from trinitas import times
-from trinitas.code import ranking
 from trinitas.memory import past, searching, staleness, validation
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import EVERY, GLOBAL
@@ -18,6 +17,7 @@ from trinitas.memory.tasks import is_open
 from trinitas.records import SESSION, Detail, Hit, Mode, Recalled, Record
 from trinitas.results import brief, shapes
 from trinitas.results.budget import Json, json_tokens
+from trinitas.search import ranking
 from trinitas.store import memories
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter

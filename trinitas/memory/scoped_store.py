@@ -11,13 +11,14 @@ from trinitas import times
 from trinitas.memory import personas, writing
 from trinitas.memory.engine import Engine
 from trinitas.memory.scope import Scope
-from trinitas.records import Detail, Mode, Record, Results
+from trinitas.records import Detail, Mode, PromptHits, Record, Results
 from trinitas.scheduler import Job
 from trinitas.search import indexing
 from trinitas.search.backlog import Backlog
 from trinitas.settings import Settings
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
+from trinitas.text.query import Query
 
 ERASURE_SECONDS = 0.5
 
@@ -114,6 +115,13 @@ class ScopedStore:
         search = searcher.search_and_rerank if rerank else searcher.search
         return search(text, wanted.within(self.scope.allowed), mode, limit, detail)
 
+    def for_prompt(
+        self, query: Query, wanted: Filter, except_session: str | None, *, by_meaning: bool
+    ) -> PromptHits:
+        """The best notes and past work for a prompt. `by_meaning` uses the model too, if it is loaded."""
+        wanted = wanted.within(self.scope.allowed)
+        return self._engine.searcher.for_prompt(query, wanted, except_session, by_meaning=by_meaning)
+
     def similar(self, record: Record, wanted: Filter, limit: int) -> list[Record]:
         """The caller's memories that pass a filter and say much the same as this one."""
         return self._engine.searcher.similar(record, wanted.within(self.scope.allowed), limit)
@@ -157,6 +165,10 @@ class ScopedStore:
         """Index every memory again. `report` is told how many are left."""
         self.scope.check_writable()
         indexing.rebuild(self._engine.database, report)
+
+    def upgrade_index(self) -> bool:
+        """Bring a little more of an older release's index up to date. Return True once it all is."""
+        return indexing.upgrade(self._engine.database)
 
     def is_usable(self) -> bool:
         """Whether a new connection could use the database now."""

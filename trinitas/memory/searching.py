@@ -9,7 +9,7 @@ from trinitas.git import project
 from trinitas.memory import lookup, past, staleness, validation
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Detail, Mode, Results
-from trinitas.search import markers
+from trinitas.search import markers, ranking
 from trinitas.store import memories, minds, namespaces
 from trinitas.store.database import Namespaces
 from trinitas.store.filters import Filter
@@ -34,14 +34,14 @@ def search(
     mode = validation.one_of(mode, "mode", get_args(Mode))
     detail = validation.one_of(detail, "detail", get_args(Detail))
     limit = validation.count(limit, "limit")
-    depth = math.ceil(limit / staleness.WINDOW) * staleness.WINDOW
+    depth = math.ceil(limit / ranking.WINDOW) * ranking.WINDOW
     if time := times.parse(as_of, "as_of", through=True):
         found = past.search(store, query, wanted, mode, depth, detail, time)
     else:
         rerank = bool(store.settings.reranker) if rerank is None else rerank
         found = store.search(query, wanted, mode, depth, rerank=rerank, detail=detail)
         staleness.mark(store, found)
-    hits = Results(staleness.current_first(found)[:limit], found.mode, found.note)
+    hits = Results(ranking.order(found)[:limit], found.mode, found.note)
     if wanted.superseded is not False:
         with store.read() as tx:
             lookup.hide_successors(tx, hits)

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from trinitas.code import anchors, checker, ranking
+from trinitas.code import anchors, checker
 from trinitas.git import git_files
 from trinitas.git.project import Project
 from trinitas.memory import writing
@@ -15,9 +15,6 @@ from trinitas.records import Hit, Marked, Record
 M = TypeVar("M", bound=Marked)
 
 HOOK_TIMEOUT_SECONDS = 0.4
-WEIGHT_OF_LATENESS = 0.1
-WINDOW = 20
-"""Hits change places only within runs of so many, so that the pages of a search fit together."""
 
 
 def marked(store: ScopedStore, records: Sequence[Record], timeout: float | None = None) -> list[Marked]:
@@ -46,33 +43,6 @@ def mark(store: ScopedStore, records: list[M], timeout: float | None = None) -> 
         for (record, _), marks in zip(anchored, found, strict=True):
             record.stale, record.moved, record.unmerged = marks
     return records
-
-
-def current_first(hits: list[Hit]) -> list[Hit]:
-    """Return marked hits with later work moved up and doubtful ones down. The scores stay in order."""
-    reordered = []
-    for start in range(0, len(hits), WINDOW):
-        window = _favour_later_work(hits[start : start + WINDOW])
-        reordered += ranking.demoted(window, lambda hit: hit.is_doubtful)
-    for hit, score in zip(reordered, [hit.score for hit in hits], strict=True):
-        hit.score = score
-    return reordered
-
-
-def _favour_later_work(hits: list[Hit]) -> list[Hit]:
-    """Return the hits with an agent's later work ahead of earlier work that matches about as well.
-
-    Work revises itself as it goes, mostly without saying so. Notes and people's talk keep their places.
-    """
-    places = [place for place, hit in enumerate(hits) if not (hit.is_curated or hit.speaker)]
-    if len(places) < 3:
-        return hits
-    oldest_first = sorted({hits[place].created_at for place in places})
-    step = WEIGHT_OF_LATENESS * hits[0].score / len(oldest_first)
-    work = [hits[place] for place in places]
-    work.sort(key=lambda hit: hit.score + step * oldest_first.index(hit.created_at), reverse=True)
-    moved = dict(zip(places, work, strict=True))
-    return [moved.get(place, hit) for place, hit in enumerate(hits)]
 
 
 def present_moment(store: ScopedStore, record: Record) -> dict[str, Any]:

@@ -7,11 +7,12 @@ from typing import Any
 
 import msgspec
 
-from trinitas.code import checker, ranking
+from trinitas.code import checker
 from trinitas.code.anchors import Anchor
 from trinitas.git.project import Project
 from trinitas.memory.staleness import checkout_of
 from trinitas.results.budget import Json
+from trinitas.search import ranking
 from trinitas.settings import Settings
 
 MOST_STALE_LISTED = 40
@@ -35,7 +36,7 @@ def check_result(result: Json, project: Project, settings: Settings, timeout: fl
         result["items"] = stale[:MOST_STALE_LISTED] + result["items"]
         result["truncated"] |= len(stale) > MOST_STALE_LISTED
     elif result.get("results") and any(map(_is_doubtful, anchored)):
-        result["results"] = _reranked(result["results"])
+        result["results"] = _demoted(result["results"])
 
 
 def check_message(payload: bytes, project: Project, settings: Settings) -> bytes:
@@ -59,11 +60,10 @@ def _is_doubtful(item: Json) -> bool:
     return "stale" in item or "unmerged" in item
 
 
-def _reranked(hits: list[Json]) -> list[Json]:
-    """Return hits with the doubtful ones lower. The scores stay in order."""
-    reranked = ranking.demoted(hits, _is_doubtful)
-    scores = [hit.get("score") for hit in hits]
-    for hit, score in zip(reranked, scores, strict=True):
-        if score is not None:
-            hit["score"] = score
-    return reranked
+def _demoted(hits: list[Json]) -> list[Json]:
+    """Return hits with the doubtful ones lower, as `ranking.order` would have done with the code at hand."""
+    demoted = ranking.demoted(hits, _is_doubtful)
+    scored = [hit for hit in demoted if "score" in hit]
+    for hit, score in zip(scored, ranking.never_rising([hit["score"] for hit in scored]), strict=True):
+        hit["score"] = score
+    return demoted

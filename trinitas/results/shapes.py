@@ -13,6 +13,7 @@ HIT_TOKENS = 1500
 
 _TIMES = ("created_at", "updated_at", "expires_at")
 _MARKS = ("stale", "moved", "unmerged", "newer", "anchor")
+_FOR_THRESHOLDS = frozenset({"similarity", "coverage", "rarity", "specifics"})
 _PROVENANCE = frozenset({"client", "token_name", "branch", "details", "version"})
 
 
@@ -30,7 +31,7 @@ def full(record: Record, without: frozenset[str] = frozenset()) -> Json:
     fields = {
         name: value
         for name, value in msgspec.structs.asdict(record).items()
-        if name not in without and (value or value == 0)
+        if (value or value == 0) and name not in without and name not in _FOR_THRESHOLDS
     }
     del fields["key"]
     for name in _TIMES:

@@ -1,28 +1,37 @@
-"""The memories that one search ranks, and the facts about them that do not depend on the query."""
+"""The memories and passages that one search ranks, and the facts about them that no query changes."""
 
+import math
 from functools import cached_property
 
 import numpy as np
 
 from trinitas import times
-from trinitas.arrays import Floats, Ints, Mask
+from trinitas.arrays import Floats, Ints, Mask, distinct
 from trinitas.search.columns import Columns
 from trinitas.search.indexing import UNNAMED_ASSISTANT
+from trinitas.store.database import Transaction
 from trinitas.store.indexes import Flag
 
-LONGEST_EXCHANGE = 255
+SUBSTANTIAL_TERMS = 60
 DENSE_LOOKUP_SLOTS = 200_000
 """With up to so many slots, a table with a place for each is the quickest way to find one."""
 
 
 class Candidates:
-    """Every array here has a place for each candidate. They are shared between searches: do not edit them."""
+    """Some memories and all their passages. The arrays are shared between searches: do not edit them.
 
-    def __init__(self, slots: Ints, columns: Columns, mean_length: float) -> None:
-        """`slots` must be sorted. `mean_length` is that of the whole scope."""
+    A memory's *place* is its index in the arrays of memories, and a passage's *row* in those of passages.
+    """
+
+    def __init__(self, tx: Transaction, slots: Ints, columns: Columns) -> None:
+        """`slots` must be sorted."""
         self.slots = slots
         self.keys = columns.keys_of(slots)
-        self.mean_length = mean_length
+        self.sizes = columns.count_passages(tx, slots)
+        """How many passages each memory has."""
+        self.first_rows = self.sizes.cumsum() - self.sizes
+        self.owners = np.arange(len(slots)).repeat(self.sizes)
+        """For each passage, the place of its memory."""
         self._columns = columns
         self._facts: dict[str, Ints] = {}
         self._flags: dict[Flag, Mask] = {}
@@ -49,6 +58,22 @@ class Candidates:
         places = self.slots.searchsorted(slots)
         return np.where(np.append(self.slots, -1)[places] == slots, places, -1)
 
+    def numbers_of(self, rows: Ints) -> Ints:
+        """Return the number of each of these passages within its memory."""
+        return rows - self.first_rows[self.owners[rows]]
+
+    def highest(self, of_passages: Floats) -> Floats:
+        """Return for each memory the highest of its passages' values, which must not be negative."""
+        if len(of_passages) == len(self):
+            return of_passages
+        highest = np.zeros(len(self), of_passages.dtype)
+        np.maximum.at(highest, self.owners, of_passages)
+        return highest
+
+    def mean(self, of_passages: Floats) -> Floats:
+        """Return for each memory the mean of its passages' values."""
+        return (np.bincount(self.owners, of_passages, len(self)) / self.sizes).astype(np.float32)
+
     def shifted(self, values: Floats, step: int) -> Floats:
         """Return the value of the turn `step` places later in the same session, or 0 where there is none."""
         padded = np.zeros(len(values) + 1, values.dtype)
@@ -62,14 +87,19 @@ class Candidates:
         return {-1: before[:-1], -2: before[before[:-1]], 1: after[:-1], 2: after[after[:-1]]}
 
     @cached_property
+    def all_neighbours(self) -> Ints:
+        """The same places, with a row for each step."""
+        return np.stack(list(self.neighbours.values()))
+
+    @cached_property
+    def has_turns(self) -> bool:
+        """Whether any is a turn."""
+        return bool(self.is_turn.any())
+
+    @cached_property
     def is_turn(self) -> Mask:
         """Which are raw talk or activity. The others are called notes here, whatever their type."""
         return self.fact("session") != 0
-
-    @cached_property
-    def lengths(self) -> Floats:
-        """The number of terms, as a share of the scope's mean."""
-        return np.asarray(self.fact("length") / self.mean_length, np.float32)
 
     @cached_property
     def days(self) -> Floats:
@@ -79,22 +109,13 @@ class Candidates:
     @cached_property
     def sessions(self) -> Ints:
         """The session, numbered from 0. Memories that are not turns share one."""
-        return np.unique(self.fact("session"), return_inverse=True)[1]
+        return distinct(self.fact("session")).searchsorted(self.fact("session"))
 
     @cached_property
-    def exchanges(self) -> Ints | None:
-        """For an assistant's turn, the place of the prompt before it, and for any other memory its own.
-
-        None if no assistant speaks.
-        """
-        before = self.neighbours[-1]
-        follows = (self.fact("speaker") == UNNAMED_ASSISTANT) & (before >= 0)
-        if not follows.any():
-            return None
-        first = np.where(follows, before, np.arange(len(self)))
-        for _ in range(LONGEST_EXCHANGE.bit_length()):  # each round doubles the steps taken back
-            first = first[first]
-        return first
+    def substance(self) -> Floats:
+        """From 0 for a turn with no words to 1 for one of `SUBSTANTIAL_TERMS`. A note has 0."""
+        lengths = np.minimum(self.fact("length"), SUBSTANTIAL_TERMS, dtype=np.float32)
+        return np.log1p(lengths) / math.log1p(SUBSTANTIAL_TERMS) * self.is_turn
 
     @cached_property
     def is_interim(self) -> Mask:
@@ -105,7 +126,7 @@ class Candidates:
     @cached_property
     def speakers(self) -> frozenset[int]:
         """The codes of all who speak."""
-        return frozenset(np.unique(self.fact("speaker")).tolist())
+        return frozenset(distinct(self.fact("speaker")).tolist())
 
     @cached_property
     def _place_table(self) -> Ints:

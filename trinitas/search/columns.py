@@ -9,7 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from trinitas.arrays import Ints, grown
-from trinitas.store.indexes import FACT_TYPES, Changes, Facts
+from trinitas.store import passages
+from trinitas.store.database import Transaction
+from trinitas.store.indexes import FACT_TYPES, Changes, Facts, Flag
 
 _TYPES = dict(zip(Facts._fields, FACT_TYPES, strict=True))
 
@@ -21,6 +23,8 @@ class Columns:
         self.size = 1
         self._arrays = {name: np.zeros(1, _TYPES[name]) for name in Facts._fields[1:]}
         self._arrays["next"] = np.zeros(1, _TYPES["previous"])
+        self._passage_counts: Ints = np.zeros(1, np.int32)
+        """They are read when first needed, and 0 until then."""
 
     def __getitem__(self, name: str) -> Ints:
         return self._arrays[name][: self.size]
@@ -33,6 +37,16 @@ class Columns:
         """Return the key of each of these slots."""
         return slots
 
+    def count_passages(self, tx: Transaction, slots: Ints) -> Ints:
+        """Return how many passages each of these memories has in the keyword index."""
+        is_long = self._arrays["flags"][slots] & int(Flag.SEVERAL_PASSAGES) > 0
+        unknown = slots[is_long & (self._passage_counts[slots] == 0)]
+        if len(unknown):
+            keys = self.keys_of(unknown).tolist()
+            stored = passages.counts(tx, keys)
+            self._passage_counts[unknown] = [stored.get(key, 1) for key in keys]  # 1 if it is not cut yet
+        return np.where(is_long, self._passage_counts[slots], 1)
+
     def take_in(self, changes: Changes) -> Iterator[tuple[Ints, Ints]]:
         """Apply changes. Yield the changed slots in chunks, with their old lengths."""
         for facts in changes.chunks:
@@ -41,6 +55,8 @@ class Columns:
             for name, array in self._arrays.items():
                 self._arrays[name] = grown(array, self.size)
             slots, previous = self.slots_of(keys), self.slots_of(facts["previous"])
+            self._passage_counts = grown(self._passage_counts, self.size)
+            self._passage_counts[slots[self._passage_counts[slots] > 0]] = 0  # unwritten pages take no RAM
             old_lengths = self._arrays["length"][slots]
             for name in Facts._fields[1:]:
                 self._arrays[name][slots] = previous if name == "previous" else facts[name]

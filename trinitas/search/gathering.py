@@ -1,4 +1,4 @@
-"""Choose the memories worth ranking, and gather the evidence on each.
+"""Choose the memories worth ranking, and gather the evidence on each of their passages.
 
 In a small scope that is every memory. In a large one it is the best by keywords, the nearest by sketches and
 the best from a period that the query names, with the neighbours of the strongest turns among them.
@@ -9,19 +9,30 @@ from typing import NamedTuple
 import numpy as np
 
 from trinitas import times
-from trinitas.arrays import Floats, Ints, Mask, relative, top
+from trinitas.arrays import Floats, Ints, Mask, distinct, is_among, relative, top
 from trinitas.search import postings
 from trinitas.search.candidates import Candidates
-from trinitas.search.evidence import KeywordEvidence, Spread, VectorEvidence
+from trinitas.search.columns import PartialColumns
+from trinitas.search.evidence import KeywordEvidence, Scope, Spread, VectorEvidence
+from trinitas.search.postings import Counts
 from trinitas.search.selection import Selection
-from trinitas.search.vector_index import Similarities, VectorIndex
+from trinitas.search.vector_index import VectorIndex
+from trinitas.store import memories, namespaces
 from trinitas.store.database import NO_LIMIT, Transaction
-from trinitas.store.indexes import Flag
+from trinitas.store.filters import Filter
+from trinitas.store.indexes import Changes
 from trinitas.text.query import Query
 
 USUAL_DIMENSIONS = 384
 DAYS_AFTER_PERIOD = 3
 POSTINGS_PER_ROW = 10
+
+# The limits of a search without a cache.
+UNCACHED_POSTINGS = 3000
+UNCACHED_MATCHES = 400
+UNCACHED_NOTES = 100
+UNCACHED_WITH_REPLIES = 40
+MOST_COUNTED = 15_000
 
 
 class Effort(NamedTuple):
@@ -64,34 +75,36 @@ class Gatherer:
     ) -> None:
         """`dimensions` is the width of the vectors that will be compared, or 0."""
         self._tx, self._selection, self._query, self._effort = tx, selection, query, effort
-        self._is_small = _is_small(selection, effort, dimensions)
-        self._postings = postings.read(
-            tx, selection, query.terms, _postings_limit(selection, effort, self._is_small)
-        )
-        self._of_whole_scope = self._keywords(selection.everything(), None) if self._is_small else None
+        is_small = _is_small(selection, effort, dimensions)
+        limit = _postings_limit(selection, effort, is_small)
+        self._postings = postings.read(tx, selection.namespaces, query.terms, limit, selection.common_terms)
+        self._by_slot, self._rarity = postings.in_scope(self._postings, selection, len(query.terms))
+        self._of_whole_scope = self._keywords(selection.everything(tx), None) if is_small else None
 
     def gather(self, embedded: QueryVector | None) -> tuple[KeywordEvidence, VectorEvidence | None]:
-        """Return what the keywords say of each candidate, and what the vectors say."""
+        """Return what the keywords say of each candidate passage, and what the vectors say."""
         if self._of_whole_scope is None:
             return self._gather_from_large_scope(embedded)
         if embedded is None:
             return self._of_whole_scope, None
-        slots = self._of_whole_scope.candidates.slots
-        similarities = embedded.vectors.compare_cached(self._tx, embedded.vector, slots)
-        return self._of_whole_scope, _vector_evidence(embedded, similarities, similarities.best)
+        candidates = self._of_whole_scope.candidates
+        similarities = embedded.vectors.compare_cached(self._tx, embedded.vector, candidates)
+        return self._of_whole_scope, _vector_evidence(embedded, similarities, similarities)
 
     def _keywords(self, candidates: Candidates, scope_scores: Floats | None) -> KeywordEvidence:
         """Return what the keyword index says of these candidates."""
-        counts = postings.count_in(self._tx, candidates, self._query.terms, self._postings)
-        rarity = np.array([found.rarity for found in self._postings], np.float32)
-        return KeywordEvidence(self._query, candidates, counts, rarity, self._selection.size, scope_scores)
+        selection = self._selection
+        counts = postings.of_candidates(self._tx, self._postings, selection, candidates, self._query.terms)
+        scope = Scope(selection.size, selection.mean_length, self._rarity, scope_scores)
+        return KeywordEvidence(self._query, candidates, counts, scope)
 
     def _gather_from_large_scope(
         self, embedded: QueryVector | None
     ) -> tuple[KeywordEvidence, VectorEvidence | None]:
         """Let keywords, sketches and dates nominate memories, and gather the evidence on the strongest."""
-        selection, effort = self._selection, self._effort
-        matching, scores = postings.totals(selection, self._postings)
+        tx, selection, effort = self._tx, self._selection, self._effort
+        lengths = selection.columns["length"][self._by_slot.texts] / selection.mean_length
+        matching, scores = _totals(self._by_slot, self._by_slot.bm25(self._rarity, lengths))
         dated = self._from_period(matching, scores)
         is_note = self._is_note(matching)
         nominated = [
@@ -100,28 +113,24 @@ class Gatherer:
             matching[is_note][top(scores[is_note], effort.by_words // 8)],
         ]
         if embedded is not None:
-            nominated.append(
-                embedded.vectors.sketches.nearest(self._tx, embedded.vector, selection, effort.by_vector)
-            )
-        seeds = np.unique(np.concatenate(nominated))
+            sketches = embedded.vectors.sketches
+            nominated.append(sketches.nearest(tx, embedded.vector, selection, effort.by_vector))
+        seeds = distinct(np.concatenate(nominated))
 
         # A rough score, which only decides who is ranked properly.
-        strength = np.isin(seeds, dated).astype(np.float32)
-        _, in_seeds, in_matching = np.intersect1d(seeds, matching, assume_unique=True, return_indices=True)
-        strength[in_seeds] += relative(scores)[in_matching]
+        strength = is_among(seeds, dated).astype(np.float32)
+        nearest = matching.searchsorted(seeds)
+        strength += np.append(relative(scores), 0)[nearest] * (np.append(matching, 0)[nearest] == seeds)
         if embedded is None:
             return self._keywords(self._strongest(seeds, strength), scores), None
 
-        of_seeds = embedded.vectors.compare(self._tx, embedded.vector, seeds)
-        candidates = self._strongest(seeds, strength + np.nan_to_num(of_seeds.best))
-        added = np.setdiff1d(candidates.slots, seeds, assume_unique=True)
-        keywords = self._keywords(candidates, scores)
-        _, _, order = np.intersect1d(
-            candidates.slots, np.concatenate([seeds, added]), assume_unique=True, return_indices=True
-        )
-        similarities = of_seeds.joined(embedded.vectors.compare(self._tx, embedded.vector, added), order)
-        typical = embedded.vectors.compare_cached(self._tx, embedded.vector, selection.sample()).best
-        return keywords, _vector_evidence(embedded, similarities, typical)
+        vectors, vector = embedded.vectors, embedded.vector
+        of_seeds = Candidates(tx, seeds, selection.columns)
+        strength += of_seeds.highest(np.fmax(vectors.compare(tx, vector, of_seeds), 0))
+        candidates = self._strongest(seeds, strength)
+        typical = vectors.compare_cached(tx, vector, Candidates(tx, selection.sample(), selection.columns))
+        similarities = vectors.compare(tx, vector, candidates)
+        return self._keywords(candidates, scores), _vector_evidence(embedded, similarities, typical)
 
     def _strongest(self, seeds: Ints, strength: Floats) -> Candidates:
         """Return the memories to rank: the strongest memories and notes, and some neighbours."""
@@ -131,8 +140,8 @@ class Gatherer:
         centres = seeds[top(strength, effort.with_neighbours)]
         before, after = columns["previous"][centres], columns["next"][centres]
         near = np.concatenate([before, columns["previous"][before], after, columns["next"][after]])
-        slots = np.unique(np.concatenate([best, best_notes, near[self._selection.mask[near]]]))
-        return Candidates(slots, columns, self._selection.mean_length)
+        slots = distinct(np.concatenate([best, best_notes, near[self._selection.mask[near]]]))
+        return Candidates(self._tx, slots, columns)
 
     def _from_period(self, matching: Ints, scores: Floats) -> Ints:
         """Return the best matches from the periods that the query names, and their newest memories."""
@@ -148,7 +157,47 @@ class Gatherer:
         return np.concatenate([matching[top(scores, self._effort.by_period)], newest])
 
     def _is_note(self, slots: Ints) -> Mask:
-        return self._selection.columns["flags"][slots] & int(Flag.TURN) == 0
+        return self._selection.columns["session"][slots] == 0
+
+
+def gather_without_cache(tx: Transaction, wanted: Filter, query: Query) -> KeywordEvidence:
+    """Gather the evidence of keywords alone, and read the facts of only the best matches.
+
+    That suits a process which searches once. `wanted` must ask for no more than namespaces.
+    """
+    numbers = namespaces.numbers(tx, wanted.namespaces)
+    size = memories.count_up_to(tx, wanted.namespaces, MOST_COUNTED)
+    found = postings.read(tx, numbers, query.terms, UNCACHED_POSTINGS, set())
+    by_key = Counts(found.terms, found.keys, found.counts).merged()
+    holders = np.bincount(by_key.terms, np.minimum(by_key.counts, 1), len(query.terms))
+    holders[found.common] = UNCACHED_POSTINGS
+    rarity = postings.rarity_of(holders, size)
+    matching, scores = _totals(by_key, by_key.bm25(rarity, 1.0))
+
+    is_note = is_among(matching, np.array(tx.keywords.curated_with((), numbers, MOST_COUNTED), np.intp))
+    strongest = matching[top(scores, UNCACHED_WITH_REPLIES)]
+    keys = [
+        matching[top(scores, UNCACHED_MATCHES)],
+        matching[is_note][top(scores[is_note], UNCACHED_NOTES)],
+        *(strongest + step for step in (1, 2)),  # a reply is usually stored next
+    ]
+    selection = _selection_of(tx, wanted, distinct(np.concatenate(keys)))
+    candidates = selection.everything(tx)
+    counts = postings.of_candidates(tx, found, selection, candidates, query.terms)
+    return KeywordEvidence(query, candidates, counts, Scope(size, selection.mean_length, rarity, scores))
+
+
+def _selection_of(tx: Transaction, wanted: Filter, keys: Ints) -> Selection:
+    """Return those of these memories that pass a filter, in columns of their own."""
+    columns = PartialColumns()
+    list(columns.take_in(Changes(None, 0, [tx.catalog.facts(keys.tolist())])))
+    return Selection(tx, columns, wanted, namespaces.numbers(tx, wanted.namespaces))
+
+
+def _totals(counts: Counts, values: Floats) -> tuple[Ints, Floats]:
+    """Return the texts that have any term, in order, and the sum of each one's values."""
+    _, texts, sums = Counts(np.zeros_like(counts.terms), counts.texts, values).merged()
+    return texts, sums
 
 
 def _is_small(selection: Selection, effort: Effort, dimensions: int) -> bool:
@@ -162,22 +211,18 @@ def _is_small(selection: Selection, effort: Effort, dimensions: int) -> bool:
 
 def _postings_limit(selection: Selection, effort: Effort, is_small: bool) -> int:
     """Return how many occurrences make a term too common to read in full."""
-    if is_small:
-        # A common term is counted in each candidate's row, which costs several postings. The limit rises in
-        # steps, so that it is known before the scope's latest size is.
-        return effort.postings * (1 + POSTINGS_PER_ROW * selection.size // effort.postings)
+    if is_small:  # a common term is counted in each candidate's row, which costs several postings
+        return effort.postings + POSTINGS_PER_ROW * selection.size
     # Under a narrow filter, the newest postings may all be of other memories.
     return NO_LIMIT if selection.is_narrowed else effort.postings
 
 
-def _vector_evidence(embedded: QueryVector, similarities: Similarities, typical: Floats) -> VectorEvidence:
+def _vector_evidence(embedded: QueryVector, similarities: Floats, typical: Floats) -> VectorEvidence:
     """Return what the vectors say. `typical` has the similarities of the whole scope, or of a sample."""
     known = typical[~np.isnan(typical)]
-    scale = embedded.vectors.scale
     return VectorEvidence(
         similarities=similarities,
-        scale=scale,
-        spread=Spread.of(known, len(known), scale.spread),
+        spread=Spread.of(known, len(known), embedded.vectors.scale.spread),
         embedded_share=len(known) / len(typical) if len(typical) else 1,
         is_english_only=embedded.is_english_only,
     )

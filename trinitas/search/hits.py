@@ -1,67 +1,87 @@
-"""Fetch the winners of a ranking as hits: one for each memory, or one for each passage."""
+"""Fetch the best passages of a search as hits."""
 
-import itertools
+import math
 
 import numpy as np
 
+from trinitas.arrays import Ints, Mask
 from trinitas.records import Hit
-from trinitas.search import passage_ranking
-from trinitas.search.passage_ranking import RankedPassage
-from trinitas.search.ranking import LEAST_SHARE_OF_BEST, Ranking
+from trinitas.search.scoring import Scores
 from trinitas.store import memories
+from trinitas.store import passages as stored_passages
 from trinitas.store.database import Transaction
+from trinitas.store.indexes import Flag
 from trinitas.text import passages
 
-WIDENINGS = (1, 2, 10)
-"""How many memories are read for each passage that is wanted: at first, and if too many are repeats."""
+READ_FOR_EACH = 10
+"""At most so many passages are read for each that is wanted, if the others are repeats."""
 
 
-def of_memories(tx: Transaction, ranking: Ranking, limit: int) -> list[Hit]:
+def of_memories(tx: Transaction, scores: Scores, limit: int, among: Mask | None = None) -> list[Hit]:
     """Return a hit for each of the best memories, with its best passage marked."""
-    places = ranking.best(limit)
-    worst_first = reversed(passage_ranking.rank(tx, ranking, places))
-    best_passage = {found.place: found.number for found in worst_first}
-    winners = [
-        RankedPassage(place, best_passage[place], score)
-        for place, score in zip(places.tolist(), ranking.scores[places].tolist(), strict=True)
-    ]
-    return _fetch(tx, ranking, winners)
+    return _fetch(tx, scores, scores.best_memories(limit, among))
 
 
-def of_passages(tx: Transaction, ranking: Ranking, limit: int) -> list[Hit]:
+def of_passages(tx: Transaction, scores: Scores, limit: int, among: Mask | None = None) -> list[Hit]:
     """Return a hit for each of the best passages. A text that is stored several times is given once."""
-    for widening in WIDENINGS:
-        places = ranking.best(limit * widening)
-        found = _without_repeats(tx, ranking, passage_ranking.rank(tx, ranking, places), limit)
-        if len(found) == limit or len(places) < limit * widening:
-            break
-    return found
-
-
-def _without_repeats(tx: Transaction, ranking: Ranking, ranked: list[RankedPassage], limit: int) -> list[Hit]:
-    """Return hits for the first passages whose texts differ, without any that are far behind."""
-    waiting = (found for found in ranked if found.score > LEAST_SHARE_OF_BEST * ranked[0].score)
+    rows = scores.best_passages(limit * READ_FOR_EACH, among)
     distinct: dict[str, Hit] = {}
-    while len(distinct) < limit:
-        batch = list(itertools.islice(waiting, limit - len(distinct)))
-        if not batch:
-            break
-        for hit in _fetch(tx, ranking, batch):
+    count = limit + limit // 4  # a few spare ones usually save a second read
+    while len(rows) and len(distinct) < limit:
+        for hit in _fetch(tx, scores, rows[:count]):
             text = hit.content[slice(*hit.passage)]
             distinct.setdefault(" ".join([hit.title or "", *text.lower().split()]), hit)
-    return list(distinct.values())
+        rows = rows[count:]
+    return list(distinct.values())[:limit]
 
 
-def _fetch(tx: Transaction, ranking: Ranking, winners: list[RankedPassage]) -> list[Hit]:
+def _fetch(tx: Transaction, scores: Scores, rows: Ints) -> list[Hit]:
     """Read the memories of these passages, and make a hit for each passage."""
-    if not winners:
+    if not len(rows):
         return []
-    places = np.array([winner.place for winner in winners])
-    keys = ranking.evidence.candidates.keys[places].tolist()
+    evidence, candidates = scores.evidence, scores.evidence.candidates
+    places = candidates.owners[rows]
+    keys, numbers = candidates.keys[places].tolist(), candidates.numbers_of(rows).tolist()
+    is_long = candidates.flagged(Flag.SEVERAL_PASSAGES)[places]
     records = {record.key: record for record in memories.by_keys(tx, keys)}
-    last_needed = dict(sorted((key, winner.number) for key, winner in zip(keys, winners, strict=True)))
-    spans = {key: passages.spans(records[key].content, number + 1) for key, number in last_needed.items()}
-    return [
-        Hit.of(records[key], score=round(winner.score, 3), why=why, passage=spans[key][winner.number])
-        for key, winner, why in zip(keys, winners, ranking.explain(places), strict=True)
-    ]
+    spans = (
+        stored_passages.spans(tx, candidates.keys[places[is_long]].tolist(), numbers) if is_long.any() else {}
+    )
+    terms_held = _terms_held(scores, rows)
+    reasons = scores.explain(rows, terms_held)
+    specific = {place for place, term in enumerate(evidence.query.terms) if term.is_specific}
+    numeric = np.stack([scores.values[rows], evidence.similarity[rows], evidence.coverage[rows]], dtype=float)
+
+    hits = []
+    for index, (score, similarity, coverage) in enumerate(numeric.T.round(3).tolist()):
+        record, span = records[keys[index]], spans.get((keys[index], numbers[index]))
+        if span is None:  # it has one passage, or an upgrade has yet to cut it
+            whole = (0, len(record.content))
+            span = passages.best_for(record.content, evidence.query) if is_long[index] else whole
+        hit = Hit.of(
+            record,
+            score=score,
+            why=reasons[index],
+            passage=span,
+            similarity=None if math.isnan(similarity) else similarity,
+            coverage=coverage,
+            rarity=coverage * evidence.keywords.total_uniqueness,
+            specifics=len(specific.intersection(terms_held[index])),
+        )
+        hits.append(hit)
+    return hits
+
+
+def _terms_held(scores: Scores, rows: Ints) -> list[list[int]]:
+    """Return the places in the query of the terms that each of these passages has, rarest first."""
+    keywords = scores.evidence.keywords
+    held: dict[int, list[int]] = {row: [] for row in rows.tolist()}
+    if scores.evidence.uses_keywords:
+        is_wanted = np.zeros(len(scores.values), bool)
+        is_wanted[rows] = True
+        (entries,) = is_wanted[keywords.counts.texts].nonzero()
+        terms, texts = keywords.counts.terms[entries], keywords.counts.texts[entries]
+        rarest_first = np.lexsort((terms, -keywords.scope.rarity[terms]))
+        for term, row in zip(terms[rarest_first].tolist(), texts[rarest_first].tolist(), strict=True):
+            held[row].append(term)
+    return list(held.values())

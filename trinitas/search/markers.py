@@ -1,10 +1,10 @@
 """Terms that no text can give, by which the keyword index finds the memories about a file or an error."""
 
 import re
+import zlib
 from collections.abc import Iterator
 
 from trinitas.records import FIX, READ, Record
-from trinitas.search.file_marker import of_file as of_file
 
 NO_LONGER_IN_FORCE = ("done", "cancelled", "superseded", "deprecated", "rejected")
 MOST_FILES = 200
@@ -12,6 +12,12 @@ _READ_FOR_FILES = 20_000
 _FILE_IN_TEXT = (
     r"(?<![\w/.:-])(?:[\w.-]+/)*(?:[\w-]+(?:\.[\w-]+)*\.[A-Za-z]\w{0,5}|[A-Z][a-z]+file)\b(?![(/])"
 )
+
+
+def of_file(path: str) -> str:
+    """Return the term for a file. It depends on the name alone, since people leave out leading folders."""
+    name = path.replace("\\", "/").rpartition("/")[2]
+    return f"_file{zlib.crc32(name.encode(errors='replace')):08x}"
 
 
 def of_read(path: str) -> str:

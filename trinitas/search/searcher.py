@@ -1,4 +1,4 @@
-"""Run one search from end to end: parse, embed, gather, rank, and fetch the winners."""
+"""Run one search from end to end: parse, embed, gather, score, and fetch the winners."""
 
 import contextlib
 from collections.abc import Iterator
@@ -9,15 +9,15 @@ from trinitas import times
 from trinitas.arrays import Floats
 from trinitas.embedding.models import Loader, OnDownload
 from trinitas.errors import ModelError, StoreError
-from trinitas.records import Detail, Hit, Mode, Record, Results
-from trinitas.search import hits, indexing
+from trinitas.records import Detail, Hit, Mode, PromptHits, Record, Results
+from trinitas.search import gathering, hits, indexing, ranking, scoring
 from trinitas.search.backlog import Backlog
 from trinitas.search.caches import Cache, Caches
-from trinitas.search.evidence import Evidence, KeywordEvidence, VectorEvidence
+from trinitas.search.evidence import Evidence
 from trinitas.search.gathering import FOR_SIMILAR, Effort, Gatherer, QueryVector
-from trinitas.search.ranking import Ranking, most_alike
+from trinitas.search.scoring import Scores
 from trinitas.settings import Settings
-from trinitas.store import memories
+from trinitas.store import memories, namespaces
 from trinitas.store.database import Database, Transaction
 from trinitas.store.filters import Filter
 from trinitas.text import passages
@@ -31,6 +31,8 @@ DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 ENOUGH_EMBEDDED = 0.5
 """The share of a scope that must have vectors before they count."""
 QUERIES_AT_ONCE = 6
+PASSAGES_FOR_PROMPT = 12
+NOTES_FOR_PROMPT = 12
 
 
 class _Embedding(NamedTuple):
@@ -40,10 +42,14 @@ class _Embedding(NamedTuple):
     model: int
     vector: Future[Floats]
 
-    def result(self, cache: Cache) -> QueryVector:
-        """Wait for the vector."""
-        index = cache.vectors(self.model, self.embedder.dimensions, self.embedder.scale)
-        return QueryVector(index, self.vector.result(), self.embedder.english_only)
+
+class _Gathered(NamedTuple):
+    """An open snapshot, and what a search has read from it."""
+
+    tx: Transaction
+    evidence: Evidence
+    note: str | None = None
+    """Why vectors do not count, though a model was at hand."""
 
 
 class Searcher:
@@ -57,42 +63,57 @@ class Searcher:
         self._caches = Caches(database, settings.db_cache_mb << 20)
         self._query_threads = ThreadPoolExecutor(QUERIES_AT_ONCE, "trinitas-query")
         self._reranker: Loader[Reranker] = Loader(self._load_reranker, download_timeout)
-        with database.read() as tx:
-            outdated = indexing.is_outdated(tx)
-        if outdated and not database.is_read_only:  # the viewer makes do with the older index
-            indexing.rebuild(database)
 
     def search(self, text: str, wanted: Filter, mode: Mode, limit: int, detail: Detail) -> Results:
-        """Return the best memories, or for `brief` detail the best passages."""
+        """Return the best memories by score, or for `brief` detail the best passages."""
         query = parse(text, times.now())
         if not query.terms:
             return self._find_literally(query, wanted, limit)
-        embedding, note = None, None
+        embedding, no_model = None, None
         if mode != "keyword":
             try:
                 embedding = self._start_embedding(text, wanted, wait=True)
             except (ModelError, StoreError) as error:
-                note = f"Only keywords were searched: {error}"
-
-        with self._gathered(query, wanted, embedding, self.effort) as (tx, keywords, vectors):
-            if vectors is not None and vectors.embedded_share < ENOUGH_EMBEDDED:
-                note = f"Only keywords were searched: just {vectors.embedded_share:.0%} is embedded so far."
-                vectors = None
-            mode = "keyword" if vectors is None else mode
-            ranking = Ranking(Evidence(keywords, vectors, mode), self._settings.fusion)
+                no_model = _only_keywords(error)
+        with self._gathered(query, wanted, embedding, mode, self.effort) as (tx, evidence, note):
             fetch = hits.of_passages if detail == "brief" else hits.of_memories
-            return Results(fetch(tx, ranking, limit), mode, note)
+            found = fetch(tx, Scores(evidence, self._settings.fusion), limit)
+        return Results(found, "keyword" if evidence.vectors is None else mode, no_model or note)
 
     def search_and_rerank(self, text: str, wanted: Filter, mode: Mode, limit: int, detail: Detail) -> Results:
-        """As `search`, with the best hits reordered by a cross-encoder."""
-        from trinitas.embedding.reranker import DEPTH
-
-        found = self.search(text, wanted, mode, max(limit, DEPTH), detail)
+        """As `search`, with the best hits scored anew by a cross-encoder. It may return more than `limit`."""
+        found = self.search(text, wanted, mode, max(limit, ranking.RERANKED), detail)
         reranker = self._reranker.wait()
-        if reranker is not None:
-            return Results(reranker.reorder(text[:LONGEST_QUERY], found)[:limit], found.mode, found.note)
-        note = f"{found.note or ''} The hits were not reranked: that model is {self._reranker.state}."
-        return Results(found[:limit], found.mode, note.strip())
+        if reranker is None:
+            note = f"{found.note or ''} The hits were not reranked: that model is {self._reranker.state}."
+            found.note = note.strip()
+        elif len(found) > 1:
+            best = found[: ranking.RERANKED]
+            ranking.rerank(best, reranker.judge(text[:LONGEST_QUERY], best))
+        return found
+
+    def for_prompt(
+        self, query: Query, wanted: Filter, except_session: str | None, *, by_meaning: bool
+    ) -> PromptHits:
+        """Return the best notes and other passages in some namespaces. It never waits for a model to load."""
+        embedding = None
+        if by_meaning:
+            with contextlib.suppress(ModelError, StoreError):
+                embedding = self._start_embedding(query.text, wanted, wait=False)
+        gathered = self._gathered(query, wanted, embedding, "hybrid", self.effort)
+        with gathered if embedding else self._gathered_without_cache(query, wanted) as (tx, evidence, _):
+            scores, candidates = Scores(evidence, "score"), evidence.candidates
+            is_work = candidates.is_turn
+            if except_session is not None:
+                for ns in namespaces.numbers(tx, wanted.namespaces) or ():
+                    is_work = is_work & (
+                        candidates.fact("session") != indexing.session_code(ns, except_session)
+                    )
+            return PromptHits(
+                notes=hits.of_memories(tx, scores, NOTES_FOR_PROMPT, ~candidates.is_turn),
+                work=hits.of_passages(tx, scores, PASSAGES_FOR_PROMPT, is_work),
+                scope_size=evidence.keywords.scope.size,
+            )
 
     def similar(self, record: Record, wanted: Filter, limit: int) -> list[Record]:
         """Return the memories that say much the same. It uses the model only if that is loaded already."""
@@ -101,16 +122,16 @@ class Searcher:
         embedding = None
         with contextlib.suppress(ModelError):
             embedding = self._start_embedding(text, wanted, wait=False)
-        with self._gathered(query, wanted, embedding, FOR_SIMILAR) as (tx, keywords, vectors):
-            keys = most_alike(Evidence(keywords, vectors, "hybrid"), limit + 1)
-            others = [key for key in keys if key != record.key][:limit]
+        with self._gathered(query, wanted, embedding, "hybrid", FOR_SIMILAR, enough=0) as (tx, evidence, _):
+            others = [key for key in scoring.most_alike(evidence, limit + 1) if key != record.key][:limit]
             return memories.by_keys(tx, others) if others else []
 
     @contextlib.contextmanager
     def _snapshot(self, wanted: Filter) -> Iterator[tuple[Transaction, Cache]]:
-        """Open a read, with the cache for a filter. It begins inside the lock, so it is never the older."""
+        """Open a read, with an up-to-date cache. It begins inside the lock, so it is never the older."""
         cache = self._caches.covering(wanted.namespaces)
         with cache.lock, self._database.read() as tx:
+            cache.catch_up(tx)
             yield tx, cache
 
     @contextlib.contextmanager
@@ -119,12 +140,35 @@ class Searcher:
         query: Query,
         wanted: Filter,
         embedding: _Embedding | None,
+        mode: Mode,
         effort: Effort,
-    ) -> Iterator[tuple[Transaction, KeywordEvidence, VectorEvidence | None]]:
-        """Open a read, and gather the evidence."""
+        enough: float = ENOUGH_EMBEDDED,
+    ) -> Iterator[_Gathered]:
+        """Open a read. Read the keyword index while the query is being embedded, then compare the vectors."""
         with self._snapshot(wanted) as (tx, cache):
-            cache.catch_up(tx)
-            yield tx, *_gather(tx, cache, query, wanted, embedding, effort)
+            selection = cache.selections.select(tx, wanted)
+            gatherer = Gatherer(
+                tx, selection, query, effort, embedding.embedder.dimensions if embedding else 0
+            )
+            embedded, note = None, None
+            if embedding is not None:
+                embedder = embedding.embedder
+                index = cache.vectors(embedding.model, embedder.dimensions, embedder.scale)
+                try:
+                    embedded = QueryVector(index, embedding.vector.result(), embedder.english_only)
+                except ModelError as error:
+                    note = _only_keywords(error)
+            keywords, vectors = gatherer.gather(embedded)
+            if vectors is not None and vectors.embedded_share < enough:
+                note = _only_keywords(f"just {vectors.embedded_share:.0%} is embedded so far.")
+                vectors = None
+            yield _Gathered(tx, Evidence(keywords, vectors, "keyword" if vectors is None else mode), note)
+
+    @contextlib.contextmanager
+    def _gathered_without_cache(self, query: Query, wanted: Filter) -> Iterator[_Gathered]:
+        """As `_gathered`, by keywords alone. A hook's own process has no time to load a cache."""
+        with self._database.read() as tx:
+            yield _Gathered(tx, Evidence(gathering.gather_without_cache(tx, wanted, query), None, "keyword"))
 
     def _load_reranker(self, on_download: OnDownload) -> "Reranker":
         from trinitas.embedding.reranker import Reranker
@@ -138,8 +182,8 @@ class Searcher:
         loader = self._backlog.loader
         if wait and loader.model is None:
             loader.start()
-            with self._snapshot(wanted) as (tx, cache):
-                cache.catch_up(tx)  # a large catalog loads while the model does
+            with self._snapshot(wanted):  # a large catalog loads while the model does
+                pass
             loader.wait()
         embedder = loader.model
         if embedder is None:
@@ -165,10 +209,5 @@ class Searcher:
         return Results(found, "keyword")
 
 
-def _gather(
-    tx: Transaction, cache: Cache, query: Query, wanted: Filter, embedding: _Embedding | None, effort: Effort
-) -> tuple[KeywordEvidence, VectorEvidence | None]:
-    """Read the keyword index while the query is being embedded, and then compare the vectors."""
-    selection = cache.selections.select(tx, wanted)
-    gatherer = Gatherer(tx, selection, query, effort, embedding.embedder.dimensions if embedding else 0)
-    return gatherer.gather(embedding.result(cache) if embedding else None)
+def _only_keywords(reason: object) -> str:
+    return f"Only keywords were searched: {reason}"

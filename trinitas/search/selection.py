@@ -57,17 +57,17 @@ class Selection:
         """The mean number of terms in a memory."""
         return max(self.total_length / max(self.size, 1), 1)
 
-    def everything(self) -> Candidates:
+    def everything(self, tx: Transaction) -> Candidates:
         """Return all its memories as candidates."""
         if self._everything is None:
-            self._everything = Candidates(np.flatnonzero(self.mask), self.columns, self.mean_length)
+            self._everything = Candidates(tx, np.flatnonzero(self.mask), self.columns)
         return self._everything
 
     def sample(self) -> Ints:
-        """Return the slots of some of its memories, drawn at random but the same in every process."""
+        """Return the slots of some of its memories, spread evenly from the oldest to the newest."""
         if self._sample is None or self._changes_since_sample > RESAMPLE_AFTER * self.size:
             slots = np.flatnonzero(self.mask)
-            self._sample = np.random.default_rng(0).choice(slots, min(SAMPLE_SIZE, len(slots)), replace=False)
+            self._sample = slots[:: 1 + len(slots) // SAMPLE_SIZE].copy()
             self._changes_since_sample = 0
         return self._sample
 

@@ -1,30 +1,66 @@
-"""Decide whether memory has anything to say about a prompt. Silence is better than noise."""
+"""Decide which of a prompt's hits are worth telling unasked. Silence is better than noise.
 
+Search does the ranking. Here are only thresholds on the numbers that each hit carries.
+"""
+
+import math
+import re
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from trinitas import times
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import Hit
-from trinitas.search import past_work, reminders
+from trinitas.records import COMMAND, EDIT, READ, Hit
+from trinitas.search import ranking
 from trinitas.sessions.prompt import Prompt
 from trinitas.store.database import Namespaces
 from trinitas.store.filters import Filter
 from trinitas.text import words
-from trinitas.text.query import Term, parse
+from trinitas.text.query import Term, parse, subject_terms
 
-PASSAGES = 8
+MOST_NOTES = 3
+MOST_LATER_NOTES = 2
+LATER_SHARE_OF_SCORE = 0.25
+"""A later note with this share of a note's score is on its subject."""
+MOST_PASSAGES = 6
+LEAST_SHARE_OF_BEST = 0.6
 LEAST_MEMORIES_TO_CHOOSE_FROM = 300
 LEAST_TERMS = 3
 LEAST_TERMS_BESIDES_CHORES = 2
-# The bar is lower if a top hit is close in meaning: its weight by this factor, and its share by this much.
-WEIGHT_EASED_BY_MEANING = 0.7
-SHARE_EASED_BY_MEANING = 0.05
 
 # Every session has these chores, so a past session that had them too is no help.
 _CHORES = """address branch comment commit create draft feedback issue lint merge message open pr pull push
     rebase reply respond review start test together"""
+_COMMITTING = re.compile(r"(?m)^\$ git (add [^\n&;]*(&&|;) git )?commit ")
+
+
+class _Bar(NamedTuple):
+    """A hit passes if it reaches all of these. `Hit` describes them, and `_closeness` the first."""
+
+    closeness: float = -math.inf
+    rarity: float = 0
+    specifics: int = 0
+    similarity: float = 0
+
+    def is_passed_by(self, hit: Hit) -> bool:
+        has_words = hit.rarity >= self.rarity and hit.specifics >= self.specifics
+        return (
+            has_words and _closeness(hit) >= self.closeness and max(hit.similarity or 0, 0) >= self.similarity
+        )
+
+
+# One bar of a row is enough. A long prompt has many words besides its subject, so there rare words will do.
+_FOR_A_NOTE = (
+    _Bar(closeness=1),
+    _Bar(closeness=0.75, rarity=1.75),
+    _Bar(rarity=2.5),
+    _Bar(specifics=1, rarity=0.9),
+    _Bar(similarity=0.9),
+)
+_FOR_WORK = (_Bar(closeness=0.8), _Bar(rarity=3))
+_FOR_WORK_AT_A_FOLLOW_UP = (_Bar(closeness=1.1, rarity=2), _Bar(rarity=4))
+"""A later prompt leans on the conversation, so its own words say less of what it needs."""
 
 
 class Found(NamedTuple):
@@ -34,55 +70,67 @@ class Found(NamedTuple):
     work: list[Hit]
     """Passages of past work."""
     closest: list[Hit]
-    """The best passages by keywords, worth telling or not. In a small store they would mean nothing."""
-
-
-class _Bar(NamedTuple):
-    """What the best passage must reach. `past_work.Match` describes the two measures."""
-
-    weight: float
-    share: float
-    sure_weight: float
-    """With this weight, any share will do: the prompt is just long."""
-
-    def is_passed_by(self, match: past_work.Match) -> bool:
-        return match.weight >= self.sure_weight or (match.weight >= self.weight and match.share >= self.share)
-
-    def eased(self) -> "_Bar":
-        weight, share = self.weight * WEIGHT_EASED_BY_MEANING, self.share - SHARE_EASED_BY_MEANING
-        return self._replace(weight=weight, share=share)
-
-
-_FIRST_PROMPT = _Bar(weight=1.0, share=0.4, sure_weight=3.0)
-_FOLLOW_UP = _Bar(weight=2.2, share=0.6, sure_weight=4.0)
-"""A later prompt leans on the conversation, so its own words say less of what it needs."""
+    """The best passages, worth telling or not. In a small store they would mean nothing."""
 
 
 def for_prompt(store: ScopedStore, prompt: Prompt, within: Namespaces, *, by_meaning: bool) -> Found:
     """Return what a prompt should bring to mind."""
-    terms = reminders.key_terms(parse(prompt.text, times.now()))
-    with store.read() as tx:
-        notes = [replace(hit, why="words") for hit in reminders.for_prompt(tx, prompt.text, within)]
-        if not _has_a_subject(terms):
-            return Found(notes, [], [])
-        match = past_work.find(tx, terms, within, prompt.session_id, PASSAGES)
-    closest = match.hits if match.scope_size >= LEAST_MEMORIES_TO_CHOOSE_FROM else []
-    bar = _FOLLOW_UP if prompt.is_follow_up else _FIRST_PROMPT
-    if not (by_meaning and store.backlog and store.backlog.loader.model):
-        return Found(notes, match.hits if bar.is_passed_by(match) else [], closest)
-
-    found = store.search(prompt.text, Filter(namespaces=within), "hybrid", 3 * PASSAGES, detail="brief")
-    hits = [hit for hit in found if past_work.is_worth_saying(hit) and not _is_from_own_session(hit, prompt)]
-    close = [hit for hit in hits[:3] if "meaning" in hit.why]
-    if close:
-        bar = bar.eased()
-    if not bar.is_passed_by(match):  # a note may share no word with the prompt
-        hits = [hit for hit in close if hit.is_curated]
-    return Found(notes, [replace(hit, why="meaning") for hit in hits[:PASSAGES]], closest)
+    query = parse(prompt.text, times.now())
+    terms = subject_terms(query)
+    if not terms:
+        return Found([], [], [])
+    wanted = Filter(namespaces=within)
+    found = store.for_prompt(replace(query, terms=terms), wanted, prompt.session_id, by_meaning=by_meaning)
+    work = [hit for hit in found.work if _is_worth_saying(hit)] if _has_a_subject(terms) else []
+    work = [hit for hit in work if hit.score >= LEAST_SHARE_OF_BEST * work[0].score]
+    bars = _FOR_WORK_AT_A_FOLLOW_UP if prompt.is_follow_up else _FOR_WORK
+    speaks = work and any(bar.is_passed_by(work[0]) for bar in bars)
+    closest = work if found.scope_size >= LEAST_MEMORIES_TO_CHOOSE_FROM else []
+    return Found(_notes_worth_telling(found.notes), work[:MOST_PASSAGES] if speaks else [], closest)
 
 
-def _is_from_own_session(hit: Hit, prompt: Prompt) -> bool:
-    return (hit.session_id or "") == prompt.session_id
+def to_tell(notes: list[Hit], work: list[Hit], seen: set[str]) -> list[tuple[Hit, list[str]]]:
+    """Return what to tell, in order. Each note comes with the ids of the later ones on its subject.
+
+    Nobody has judged whether a later note corrects an earlier one. So it is told whenever the earlier is,
+    even if the agent has heard it before.
+    """
+    later = {note.id: [hit.id for hit in _later_than(note, notes)] for note in notes}
+    told = {note.id for note in notes} - seen
+    for note in sorted(notes, key=lambda note: (note.created_at, note.key)):
+        if note.id in told:
+            told.update(later[note.id])
+    hits = [note for note in notes if note.id in told] + [hit for hit in work if hit.id not in seen]
+    ordered = ranking.order(hits)
+    return [(hit, later.get(hit.id, [])) for hit in sorted(ordered, key=lambda hit: not hit.is_curated)]
+
+
+def _notes_worth_telling(notes: list[Hit]) -> list[Hit]:
+    """Return the first notes that pass a bar, and the later ones on their subjects, which need not."""
+    passing = [note for note in notes if any(bar.is_passed_by(note) for bar in _FOR_A_NOTE)][:MOST_NOTES]
+    ids = {hit.id for note in passing for hit in (note, *_later_than(note, notes))}
+    return [note for note in notes if note.id in ids]
+
+
+def _later_than(note: Hit, notes: list[Hit]) -> list[Hit]:
+    """Return the later notes on a note's subject."""
+    least = LATER_SHARE_OF_SCORE * note.score
+    return [hit for hit in notes if hit.score >= least and ranking.may_update(hit, note)][:MOST_LATER_NOTES]
+
+
+def _closeness(hit: Hit) -> float:
+    """Return a hit's coverage plus half its similarity. With no model, the coverage counts twice."""
+    return hit.coverage + (hit.coverage if hit.similarity is None else hit.similarity / 2)
+
+
+def _is_worth_saying(hit: Hit) -> bool:
+    """Return whether a memory can help with a prompt. A bare list of files cannot.
+
+    Nor can the command that made a commit, since the commit is a memory too.
+    """
+    if hit.type == COMMAND and hit.status == "passed":
+        return not _COMMITTING.search(hit.content)
+    return not (hit.is_activity and hit.type in (READ, EDIT))
 
 
 def _has_a_subject(terms: list[Term]) -> bool:

@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 
-from trinitas.code import ranking
 from trinitas.memory import recalling, searching, staleness
 from trinitas.memory.capability import Capability
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.records import SESSION, Hit, Marked, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
+from trinitas.search import ranking
+from trinitas.sessions import relevance
 from trinitas.sessions.prompt import Prompt, Reminders
 from trinitas.store.database import Namespaces
 
 BRIEFING_ITEMS = 15
 LONGEST_ITEM = 900
 SHORTEST_LINE = 60
-MOST_NOTES = 3
-MOST_PASSAGES = 6
 
 
 class Sessions(Capability):
@@ -43,14 +42,13 @@ class Sessions(Capability):
 
         `by_meaning` uses the embedding model too, if it is loaded already.
         """
-        from trinitas.sessions import relevance
-
         within = self._namespaces(ns)
         notes, work, closest = relevance.for_prompt(self.store, prompt, within, by_meaning=by_meaning)
-        hits = notes[:MOST_NOTES]
-        hits += [hit for hit in work if all(hit.id != note.id for note in hits)][:MOST_PASSAGES]
-        hits = staleness.current_first(staleness.mark(self.store, hits, HOOK_TIMEOUT_SECONDS))
-        items = [_item(hit, f"prompt, by {hit.why}") for hit in hits if hit.id not in seen]
+        staleness.mark(self.store, notes + work, HOOK_TIMEOUT_SECONDS)
+        items = [
+            _item(hit, _why(hit)) | shapes.without_empty({"later": later})
+            for hit, later in relevance.to_tell(notes, work, set(seen))
+        ]
         return Reminders(items, list(dict.fromkeys(hit.id for hit in closest)))
 
     def about_file(self, path: str, ns: str | None = None, session_id: str | None = None) -> list[Json]:
@@ -84,6 +82,10 @@ class Sessions(Capability):
     def _checked(self, records: Sequence[Record]) -> list[Marked]:
         marked = staleness.marked(self.store, records, HOOK_TIMEOUT_SECONDS)
         return ranking.demoted(marked, lambda record: record.is_doubtful)
+
+
+def _why(hit: Hit) -> str:
+    return "prompt, by words" if hit.similarity is None else "prompt, by meaning"
 
 
 def _item(record: Record, why: str, longest: int = LONGEST_ITEM) -> Json:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from trinitas.memory import writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import FIX, Record
-from trinitas.search import reminders
 from trinitas.store import links, memories, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
+from trinitas.text.query import count_subject_words
 
 MOST_EVENTS = 1200
 LEAST_SUBJECT_WORDS = 3
@@ -57,7 +57,7 @@ def exchanges(events: Sequence[Record]) -> list[Exchange]:
 
 def names_a_subject(prompt: Record | None) -> bool:
     """Return whether a prompt is more than a greeting, a go-ahead or thanks."""
-    return prompt is not None and reminders.count_subject_words(prompt.content[:400]) >= LEAST_SUBJECT_WORDS
+    return prompt is not None and count_subject_words(prompt.content[:400]) >= LEAST_SUBJECT_WORDS
 
 
 def put_derived(

@@ -1,7 +1,7 @@
 """The indexes that a database engine keeps for search. All can be rebuilt from the memories.
 
-Reads that may cover a million memories return numpy arrays. numpy is imported only by those, since a hook has
-no time to load it.
+Reads that may cover a million memories return numpy arrays. numpy is imported only by those, since a server
+answers its handshake without it.
 """
 
 import enum
@@ -23,65 +23,52 @@ NamespaceNumbers = Sequence[int] | None
 
 
 CURATED = "_curated"
-"""A term that no text can give. Curated memories have it, so that the index can find just those."""
-
-
-class Section(NamedTuple):
-    """The terms of one part of a memory, joined by spaces."""
-
-    in_order: str
-    """In reading order. A phrase may run on into the next section."""
-    further: str
-    """Other terms that it can be found by."""
+"""A term that no text can give. Curated memories have it in their first passage."""
 
 
 class KeywordEntry(NamedTuple):
-    """One memory as the keyword index takes it."""
+    """One passage as the keyword index takes it."""
 
-    key: int
+    id: int
+    """As `passages.id_of` gives it."""
     ns: int
-    sections: Sequence[Section]
-    is_curated: bool
-    """False for raw conversation."""
+    terms: str
+    """Joined by spaces. Those of a phrase are side by side."""
 
 
 class KeywordIndex(ABC):
-    """Which memories have which terms. It only finds them: `search` does the scoring."""
+    """Which passages have which terms. It only finds them: `search` does the scoring."""
 
     @abstractmethod
     def add(self, entries: Sequence[KeywordEntry]) -> None:
-        """Index memories that are not in the index."""
+        """Index every passage of some memories that are not in the index."""
 
     @abstractmethod
     def remove(self, keys: Sequence[int]) -> None:
-        """Take memories out of the index."""
+        """Take every passage of these memories out of the index."""
 
     @abstractmethod
     def occurrences(self, terms: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> "list[Ints]":
-        """For each term, a memory's key for each time that it has it, up to `limit` a namespace.
+        """For each term, a passage's id for each time that it has it, up to `limit` a namespace.
 
-        The keys of one memory are side by side.
+        The ids of one passage are side by side.
         """
 
     @abstractmethod
     def newest_with(self, phrase: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> "Ints":
-        """The keys of the newest memories that have these terms side by side, up to `limit` a namespace."""
+        """The highest ids of the passages that have these terms side by side, up to `limit` a namespace."""
 
     @abstractmethod
     def keys_with(self, phrase: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> list[int]:
-        """As `newest_with`, without numpy."""
+        """As `newest_with`, without numpy, for a term that only first passages have. Their ids are keys."""
 
     @abstractmethod
     def curated_with(self, phrase: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> list[int]:
-        """As `newest_with`, for curated memories only. An empty phrase matches all of those."""
+        """As `keys_with`, for curated memories only. An empty phrase matches all of those."""
 
     @abstractmethod
-    def term_counts(self, keys: Sequence[int], terms: Sequence[str]) -> list[list[int]]:
-        """For each term, how often each of these memories has it."""
-
-    @abstractmethod
-    def sections(self, keys: Sequence[int]) -> dict[int, list[str]]:
-        """For each of these memories, the terms of each section, with a space on both sides of each term."""
+    def term_counts(self, ids: Sequence[int], terms: Sequence[str]) -> list[list[int]]:
+        """For each term, how often each of these passages has it."""
 
     @abstractmethod
     def terms_starting(self, prefix: str, namespaces: NamespaceNumbers, limit: int) -> list[str]:
@@ -121,16 +108,15 @@ class Facts(NamedTuple):
     speaker: int = 0
     created: int = 0
     expires: int = 0
-    about_start: float = 0
-    about_end: float = 0
-    """The period that the text speaks of, in days since 1970."""
 
 
-FACT_TYPES = "IIBBIIIIqqff"
+FACT_TYPES = "IIBBIIIIqq"
 """The type of each field of `Facts`, as `struct` and numpy both spell it."""
 FACT_PACKING = struct.Struct("<" + FACT_TYPES)
 FACT_FIELDS = [(name, "<" + code) for name, code in zip(Facts._fields, FACT_TYPES, strict=True)]
 """How facts are stored: packed by `struct`, and read back by numpy."""
+STORED_FACTS = f"substr(facts, 1, {FACT_PACKING.size})"
+"""The SQL that reads them. Rows from formats 1 and 2 end in further fields, which nothing uses."""
 
 
 class Changes(NamedTuple):
@@ -161,6 +147,10 @@ class Catalog(ABC):
         They cover at least these namespaces, which must be the same each time. The result is None if the
         position is no longer valid, as after a restore.
         """
+
+    @abstractmethod
+    def facts(self, keys: Sequence[int]) -> "NDArray[np.void]":
+        """The facts of these memories, in any order."""
 
     @abstractmethod
     def keys(self, wanted: "Filter") -> "Ints":

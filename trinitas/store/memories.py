@@ -138,6 +138,11 @@ def stream_after_key(tx: Transaction, key: int, wanted: Filter) -> Generator[Rec
         yield from map(_to_record, rows)
 
 
+def keys_before(tx: Transaction, key: int, limit: int) -> list[int]:
+    """The highest keys below this one, in any namespace and state, from the highest down."""
+    return tx.column("SELECT key FROM memories WHERE key < ? ORDER BY key DESC LIMIT ?", (key, limit))
+
+
 def count_after_key(tx: Transaction, key: int) -> int:
     """How many memories were written after this one."""
     where, values = Filter.in_any_state().sql(tx)
@@ -154,12 +159,6 @@ def keys_and_ids(tx: Transaction, wanted: Filter) -> list[tuple[int, str]]:
     """The key and the id of each memory that passes a filter."""
     where, values = wanted.sql(tx)
     return tx.rows(f"SELECT key, id FROM memories WHERE {where}", values)
-
-
-def sessions_of(tx: Transaction, wanted: Filter) -> list[tuple[int, str | None]]:
-    """The key and the session of each memory that passes a filter."""
-    where, values = wanted.sql(tx)
-    return tx.rows(f"SELECT key, session_id FROM memories WHERE {where}", values)
 
 
 def newest_refs(tx: Transaction, wanted: Filter, limit: int) -> list[tuple[str, datetime, list[str]]]:

@@ -10,12 +10,14 @@ INDEX_RULES = "index_rules"
 """The version of the rules under which the keyword index was built."""
 REINDEXED_THROUGH = "reindexed_through"
 """The last key that an unfinished reindex has done."""
+UPGRADED_FROM = "upgraded_from"
+"""The lowest key that an unfinished upgrade of the index has done."""
 ERASURES_OWED, ERASURES_DONE = "erasures_owed", "erasures_done"
 REWRITES_OWED, REWRITES_DONE = "rewrites_owed", "rewrites_done"
 """The counters of `sqlite/erasure.py`."""
 
 _ABOUT_ONE_DATABASE = (
-    *(LAST_RESTORE, UNFINISHED_COPY, "copy_revision", INDEX_RULES, REINDEXED_THROUGH),
+    *(LAST_RESTORE, UNFINISHED_COPY, "copy_revision", INDEX_RULES, REINDEXED_THROUGH, UPGRADED_FROM),
     *(ERASURES_OWED, ERASURES_DONE, REWRITES_OWED, REWRITES_DONE),
 )
 

@@ -1,7 +1,7 @@
 """The versions of the storage format.
 
 To change the format, edit `schema.sql` and append to `STEPS` the SQL that turns the last format into it.
-From format 3 on, do the same for PostgreSQL, in `postgres/schema.sql` and `POSTGRES_STEPS`.
+Do the same for PostgreSQL, in `postgres/schema.sql` and `POSTGRES_STEPS`.
 """
 
 from trinitas.errors import StoreError
@@ -22,10 +22,28 @@ _TO_FORMAT_2 = """
         ON CONFLICT (name) DO UPDATE SET value = value + 1;
 """
 
-STEPS: list[str] = [_TO_FORMAT_2]
+# No row is rewritten here. A long memory stays one row of the keyword index until `indexing.upgrade` cuts it.
+_TO_FORMAT_3 = """
+    CREATE TABLE passages (
+        key INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE,
+        number INTEGER NOT NULL, start INTEGER NOT NULL, stop INTEGER NOT NULL,
+        PRIMARY KEY (key, number)
+    ) STRICT, WITHOUT ROWID;
+"""
+_POSTGRES_TO_FORMAT_3 = """
+    CREATE TABLE passages (
+        key BIGINT NOT NULL REFERENCES memories ON DELETE CASCADE,
+        number INTEGER NOT NULL, start INTEGER NOT NULL, stop INTEGER NOT NULL,
+        PRIMARY KEY (key, number)
+    );
+    ALTER TABLE words RENAME key TO passage;
+    ALTER TABLE postings RENAME key TO passage;
+"""
+
+STEPS: list[str] = [_TO_FORMAT_2, _TO_FORMAT_3]
 """`STEPS[0]` turns format 1 into format 2, and so on."""
 
-POSTGRES_STEPS: dict[int, str] = {}
+POSTGRES_STEPS: dict[int, str] = {2: _POSTGRES_TO_FORMAT_3}
 """For each format, the SQL that turns it into the next. The first format in PostgreSQL is 2."""
 
 

@@ -1,5 +1,6 @@
 """Parse a query as people type it. Nothing in it is syntax, except that double quotes mark a phrase."""
 
+import functools
 import re
 from collections.abc import Iterator
 from datetime import datetime
@@ -14,6 +15,14 @@ from trinitas.text.periods import Period, periods
 LONGEST_QUERY = 2000
 MOST_TERMS = 48
 LONGEST_SHOWN = 60
+MOST_SUBJECT_TERMS = 24
+
+# What people say to an agent whatever the subject is.
+_FILLER_WORDS = """add ahead change check code continue file fix get go good help know let like look make need
+    new now ok okay please right run see show sure tell thanks thing think try update use want way work write
+    yes
+    actually alright also bye carry cheers continue cool done great hello hey hi lgtm lot maybe nice perfect
+    proceed sorry sound still yeah yep"""
 
 _PHRASE = re.compile(r'["“„]([^"“”„]+)["”“]')
 _EVERYDAY_NUMBER = re.compile(r"\d\d?|(19|20)\d\d|\d+(st|nd|rd|th|s)")
@@ -31,6 +40,11 @@ class Term(NamedTuple):
     """True for a quoted phrase or a name from code. Whoever types one means just that."""
     fragments: tuple[str, ...] = ()
     """What finds the word's other forms. See `word_forms`."""
+
+    @property
+    def is_specific(self) -> bool:
+        """Whether it singles one thing out, as a name from code, a quoted phrase or a number does."""
+        return self.exact or self.parts[0].isdigit()
 
 
 class Query(msgspec.Struct, frozen=True):
@@ -62,6 +76,25 @@ def parse(text: str, now: datetime) -> Query:
         speakers=list({words.speaker_code(token.parts[0]) for token in content_words}),
         language=language,
     )
+
+
+def subject_terms(prompt: Query) -> list[Term]:
+    """Return the terms of a prompt that say what it is about."""
+
+    def is_filler(term: Term) -> bool:
+        return term.parts[0] in _filler() or term.shown.lower() in words.STOP_WORDS
+
+    return [term for term in prompt.terms if term.exact or not is_filler(term)][:MOST_SUBJECT_TERMS]
+
+
+def count_subject_words(text: str) -> int:
+    """Return how many different words of a text say what it is about."""
+    return len(words.significant_terms(text) - _filler())
+
+
+@functools.cache
+def _filler() -> set[str]:
+    return words.significant_terms(_FILLER_WORDS)
 
 
 def _is_stop_word(token: words.Token, language: Language) -> bool:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import apsw.unicode
 
 LONGEST_TERM = 64
-_RESERVED_SPEAKER_CODES = 4
-"""The lowest codes stand for no name. `indexing` lists them."""
+FIRST_SPEAKER_CODE = 4
+"""Lower codes stand for no name."""
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be because been before being both but by can
     could did didn't do does doesn't doing don't during each for from had has have having he her here hers
@@ -95,7 +95,7 @@ def fold(text: str) -> str:
 
 def speaker_code(term: str) -> int:
     """Return the number that stands for a speaker's name in the catalog."""
-    return max(zlib.crc32(term.encode()), _RESERVED_SPEAKER_CODES)
+    return max(zlib.crc32(term.encode()), FIRST_SPEAKER_CODE)
 
 
 def is_unspaced(word: str) -> bool:

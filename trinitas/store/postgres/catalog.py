@@ -10,10 +10,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from trinitas.store.database import Namespaces
 from trinitas.store.filters import Filter
-from trinitas.store.indexes import FACT_FIELDS, FACT_PACKING, Catalog, Changes, Facts, Flag
+from trinitas.store.indexes import FACT_FIELDS, FACT_PACKING, STORED_FACTS, Catalog, Changes, Facts, Flag
 from trinitas.store.postgres.values import numbers
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from trinitas.store.indexes import Ints
     from trinitas.store.postgres.transaction import PostgresTransaction
 
@@ -32,11 +35,11 @@ _PUT = """
     INSERT INTO catalog (key, ns, is_turn, facts) SELECT * FROM given WHERE ns <> 0
     ON CONFLICT (key, ns) DO UPDATE SET seq = excluded.seq, is_turn = excluded.is_turn, facts = excluded.facts
 """
-_CHANGES = """
+_CHANGES = f"""
     SELECT number, changed.* FROM namespaces
     LEFT JOIN unnest(?::bigint[], ?::bigint[]) AS known (ns, seq) ON known.ns = number
     CROSS JOIN LATERAL (
-        SELECT coalesce(max(seq), known.seq, 0), string_agg(facts, ''),
+        SELECT coalesce(max(seq), known.seq, 0), string_agg({STORED_FACTS}, ''),
             string_agg(int8send(key), '') FILTER (WHERE facts IS NULL AND known.seq IS NOT NULL)
         FROM (SELECT * FROM catalog WHERE ns = number AND seq > coalesce(known.seq, 0) ORDER BY seq) AS log
     ) AS changed
@@ -94,6 +97,12 @@ class PostgresCatalog(Catalog):
         gone["key"] = gone_keys
         facts = np.concatenate([present, gone])
         return Changes(position, int(facts["key"].max(initial=0)), [facts])
+
+    def facts(self, keys: Sequence[int]) -> "NDArray[np.void]":
+        import numpy as np
+
+        query = f"SELECT string_agg({STORED_FACTS}, '') FROM catalog WHERE key IN ?"
+        return np.frombuffer(self._tx.value(query, (keys,)) or b"", np.dtype(FACT_FIELDS))
 
     def keys(self, wanted: Filter) -> "Ints":
         where, values = wanted.sql(self._tx)

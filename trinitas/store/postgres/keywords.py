@@ -1,15 +1,15 @@
-"""The keyword index, as a B-tree with a row for each term of each memory.
+"""The keyword index, as a B-tree with a row for each term of each passage.
 
 PostgreSQL's own text search would not rank as SQLite's side does, and its GIN index knows neither how often a
-memory has a term nor which memories are the newest. This B-tree gives both without reading the table.
+passage has a term nor which passages are the newest. This B-tree gives both without reading the table.
 
-A row of `words` has two lines: the sections' terms in reading order, then their further terms. A bar stands
-between sections, and every term and sign has one space on each side.
+In a row of `words`, every term has one space on each side.
 """
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from trinitas.store import passages
 from trinitas.store.database import Transaction
 from trinitas.store.indexes import CURATED, KeywordEntry, KeywordIndex, NamespaceNumbers
 from trinitas.store.postgres.values import numbers
@@ -18,51 +18,57 @@ if TYPE_CHECKING:
     from trinitas.store.indexes import Ints
 
 
-_ADD = """
-    WITH given (key, ns, terms, is_curated) AS (
-        SELECT * FROM unnest(?::bigint[], ?::integer[], ?::text[], ?::boolean[])
-    ), added AS (INSERT INTO words SELECT key, ns, terms FROM given)
+_ADD = f"""
+    WITH given (passage, ns, terms) AS (
+        SELECT * FROM unnest(?::bigint[], ?::integer[], ?::text[])
+    ), added AS (INSERT INTO words SELECT * FROM given)
     INSERT INTO postings
-    SELECT key, ns, least(count(*), 32767), is_curated, term
-    FROM given, LATERAL (SELECT part COLLATE "C" FROM string_to_table(terms, ' ') AS part) AS parts (term)
-    WHERE term NOT IN ('', '|', E'\\n') GROUP BY term, ns, key, is_curated
+    SELECT passage, ns, least(count(*), 32767), is_curated, term
+    FROM (SELECT *, strpos(terms, ' {CURATED} ') > 0 AS is_curated FROM given) AS marked,
+        LATERAL (SELECT part COLLATE "C" FROM string_to_table(terms, ' ') AS part) AS parts (term)
+    WHERE term <> '' GROUP BY term, ns, passage, is_curated
 """
-_REMOVE = """
-    WITH removed AS (DELETE FROM words WHERE key IN ? RETURNING *)
+_REMOVE = f"""
+    WITH RECURSIVE ids (id) AS (
+        SELECT * FROM unnest(?::bigint[])
+        UNION ALL
+        SELECT (SELECT passage FROM words WHERE passage = id - {passages.STEP}) FROM ids WHERE id IS NOT NULL
+    ), removed AS (DELETE FROM words WHERE passage = ANY(ARRAY(SELECT id FROM ids)) RETURNING *)
     DELETE FROM postings WHERE ctid = ANY(ARRAY(
-        SELECT (SELECT ctid FROM postings WHERE (term, ns, key) = (held.term, held.ns, held.key))
-        FROM (SELECT DISTINCT key, ns, term FROM removed, string_to_table(terms, ' ') AS term) AS held
+        SELECT (SELECT ctid FROM postings WHERE (term, ns, passage) = (held.term, held.ns, held.passage))
+        FROM (SELECT DISTINCT passage, ns, term FROM removed, string_to_table(terms, ' ') AS term) AS held
     ))
 """
 _OCCURRENCES = """
     SELECT wanted.term, found.* FROM unnest(?::text[]) AS wanted (term), {scope}, LATERAL (
-        SELECT string_agg(int8send(key << 16 | count), '') FROM (
-            SELECT key, count FROM postings WHERE term = wanted.term AND ns = number ORDER BY key DESC LIMIT ?
+        SELECT string_agg(int8send(passage) || int8send(count), '') FROM (
+            SELECT passage, count FROM postings WHERE term = wanted.term AND ns = number
+            ORDER BY passage DESC LIMIT ?
         ) AS newest
     ) AS found (postings) WHERE postings IS NOT NULL
 """
 _MATCHES = """
-    SELECT string_agg(int8send(key), '') FROM {scope}, LATERAL (
-        SELECT key FROM postings WHERE term = ? AND ns = number {conditions} ORDER BY key DESC LIMIT ?
+    SELECT string_agg(int8send(passage), '') FROM {scope}, LATERAL (
+        SELECT passage FROM postings WHERE term = ? AND ns = number {conditions} ORDER BY passage DESC LIMIT ?
     ) AS newest
 """
 _HAS_TERM = """
-    AND EXISTS (SELECT FROM postings AS other WHERE (term, ns, key) = (?, postings.ns, postings.key))
+    AND EXISTS (SELECT FROM postings AS other WHERE (term, ns, passage) = (?, postings.ns, postings.passage))
 """
-_HAS_PHRASE = "AND (SELECT strpos(replace(terms, ' |', ''), ?) > 0 FROM words WHERE key = postings.key)"
+_HAS_PHRASE = "AND (SELECT strpos(terms, ?) > 0 FROM words WHERE passage = postings.passage)"
 _TERMS_JOINED = 2
-"""So many terms of a phrase, besides the first, are looked up before a memory's own terms are read."""
+"""So many terms of a phrase, besides the first, are looked up before a passage's own terms are read."""
 
 
 class PostgresKeywords(KeywordIndex):
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
         self._read: dict[tuple[str, str], tuple[int, list[Ints]]] = {}
-        """What `occurrences` found for a term in some namespaces: its limit, and each namespace's keys."""
+        """What `occurrences` found for a term in some namespaces: its limit, and each namespace's ids."""
 
     def add(self, entries: Sequence[KeywordEntry]) -> None:
         self._read.clear()
-        rows = [(entry.key, entry.ns, _row(entry), entry.is_curated) for entry in entries]
+        rows = [(entry.id, entry.ns, f" {entry.terms} ") for entry in entries]
         if rows:
             self._tx.execute_many(_ADD, [list(zip(*rows, strict=True))])
 
@@ -78,21 +84,21 @@ class PostgresKeywords(KeywordIndex):
         scope, values = _scope(namespaces)
         by_term: dict[str, list[Ints]] = {term: [] for term in terms}
         for term, joined in self._tx.rows(_OCCURRENCES.format(scope=scope), (terms, *values, limit)):
-            by_term[term].append(numbers(joined))
+            by_term[term].append(numbers(joined).reshape(-1, 2))
         found: list[Ints] = []
         for term in terms:
-            self._read[term, str(namespaces)] = limit, [postings >> 16 for postings in by_term[term]]
-            postings = np.concatenate([numbers(None), *by_term[term]])[::-1]
-            found.append((postings >> 16).repeat(postings & 0xFFFF))
+            self._read[term, str(namespaces)] = limit, [postings[:, 0] for postings in by_term[term]]
+            ids, counts = np.concatenate([numbers(None).reshape(0, 2), *by_term[term]])[::-1].T
+            found.append(ids.repeat(counts))
         return found
 
     def newest_with(self, phrase: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> "Ints":
         import numpy as np
 
         # A term that has just turned out to be common need not be read again.
-        limit_before, keys = self._read.get((" ".join(phrase), str(namespaces)), (-1, []))
+        limit_before, ids = self._read.get((" ".join(phrase), str(namespaces)), (-1, []))
         if limit <= limit_before:
-            return np.concatenate([numbers(None), *(newest[:limit] for newest in keys)])
+            return np.concatenate([numbers(None), *(newest[:limit] for newest in ids)])
         return numbers(self._match(phrase, namespaces, limit))
 
     def keys_with(self, phrase: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> list[int]:
@@ -101,23 +107,18 @@ class PostgresKeywords(KeywordIndex):
     def curated_with(self, phrase: Sequence[str], namespaces: NamespaceNumbers, limit: int) -> list[int]:
         return _as_list(self._match(phrase or [CURATED], namespaces, limit, "AND is_curated"))
 
-    def term_counts(self, keys: Sequence[int], terms: Sequence[str]) -> list[list[int]]:
+    def term_counts(self, ids: Sequence[int], terms: Sequence[str]) -> list[list[int]]:
         query = """
             WITH held AS MATERIALIZED (
-                SELECT key, (SELECT ns FROM words WHERE key = given.key)
-                FROM unnest(?::bigint[]) AS given (key)
+                SELECT id, (SELECT ns FROM words WHERE passage = id) FROM unnest(?::bigint[]) AS given (id)
             )
             SELECT ARRAY(
                 SELECT coalesce(
-                    (SELECT count FROM postings WHERE (term, ns, key) = (wanted.term, held.ns, held.key)), 0
+                    (SELECT count FROM postings WHERE (term, ns, passage) = (wanted.term, held.ns, id)), 0
                 ) FROM held
             ) FROM unnest(?::text[]) AS wanted (term)
         """
-        return self._tx.column(query, (keys, terms))
-
-    def sections(self, keys: Sequence[int]) -> dict[int, list[str]]:
-        rows = self._tx.rows("SELECT key, terms FROM words WHERE key IN ?", (keys,))
-        return {key: _sections_in(row) for key, row in rows}
+        return self._tx.column(query, (ids, terms))
 
     def terms_starting(self, prefix: str, namespaces: NamespaceNumbers, limit: int) -> list[str]:
         # Each step jumps to the next term. Other namespaces' terms lie between ours.
@@ -142,14 +143,14 @@ class PostgresKeywords(KeywordIndex):
         query = """
             SELECT count(*) FROM memories
             WHERE NOT EXISTS (SELECT FROM catalog WHERE key = memories.key AND facts IS NOT NULL)
-                OR NOT EXISTS (SELECT FROM words WHERE key = memories.key)
+                OR NOT EXISTS (SELECT FROM words WHERE passage = memories.key)
         """
         return int(self._tx.value(query))
 
     def _match(
         self, phrase: Sequence[str], namespaces: NamespaceNumbers, limit: int, conditions: str = ""
     ) -> bytes:
-        """The joined keys of the newest memories that have a phrase."""
+        """The highest ids, joined, of the passages that have a phrase."""
         if not phrase:
             return b""
         scope, values = _scope(namespaces)
@@ -172,22 +173,4 @@ def _scope(namespaces: NamespaceNumbers) -> tuple[str, list[object]]:
 
 
 def _as_list(joined: bytes) -> list[int]:
-    return [int.from_bytes(joined[start : start + 8]) for start in range(0, len(joined), 8)]
-
-
-def _row(entry: KeywordEntry) -> str:
-    """The `terms` of a memory's row in `words`."""
-    in_order = "|".join(_spaced(section.in_order) for section in entry.sections)
-    further = "|".join(_spaced(section.further) for section in entry.sections)
-    curated = f"{CURATED} " if entry.is_curated else ""
-    return f"{in_order}\n{further}{curated}"
-
-
-def _spaced(terms: str) -> str:
-    return f" {terms} " if terms else " "
-
-
-def _sections_in(row: str) -> list[str]:
-    """Take a row apart into the terms of each section."""
-    in_order, _, further = row.partition("\n")
-    return [first + second for first, second in zip(in_order.split("|"), further.split("|"), strict=True)]
+    return [int.from_bytes(joined[start : start + 8], signed=True) for start in range(0, len(joined), 8)]

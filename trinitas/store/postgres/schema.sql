@@ -1,4 +1,4 @@
--- The store in PostgreSQL, in format 2. The SQLite schema, in the top-level schema.sql, explains each column.
+-- The store in PostgreSQL, in format 3. The SQLite schema, in the top-level schema.sql, explains each column.
 -- The two have the same tables and columns, apart from the indexes at the end. A test checks that.
 -- Text is in the "C" collation, so that it sorts and compares as in SQLite.
 
@@ -213,21 +213,29 @@ CREATE TABLE backlog (
 
 CREATE INDEX backlog_by_model ON backlog (model, ticket);
 
--- Each memory's terms in order, for phrases and passages. keywords.py describes the layout.
+CREATE TABLE passages (
+    key    BIGINT NOT NULL REFERENCES memories ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    start  INTEGER NOT NULL,
+    stop   INTEGER NOT NULL,
+    PRIMARY KEY (key, number)
+);
+
+-- Each passage's terms in order, for phrases.
 CREATE TABLE words (
-    key   BIGINT PRIMARY KEY,
-    ns    INTEGER NOT NULL,
-    terms TEXT COLLATE "C" NOT NULL
+    passage BIGINT PRIMARY KEY,
+    ns      INTEGER NOT NULL,
+    terms   TEXT COLLATE "C" NOT NULL
 );
 
 -- The keyword index. A search reads only the B-tree, as long as vacuum keeps up with new rows.
 CREATE TABLE postings (
-    key        BIGINT NOT NULL,
+    passage    BIGINT NOT NULL,
     ns         INTEGER NOT NULL,
     count      SMALLINT NOT NULL,
     is_curated BOOLEAN NOT NULL,
     term       TEXT COLLATE "C" NOT NULL,
-    PRIMARY KEY (term, ns, key) INCLUDE (count, is_curated)
+    PRIMARY KEY (term, ns, passage) INCLUDE (count, is_curated)
 ) WITH (autovacuum_vacuum_insert_scale_factor = 0.01, autovacuum_vacuum_scale_factor = 0.02);
 
 -- What ranking needs of each memory, and a change log for each namespace. catalog.py explains the order.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from trinitas.store.indexes import Ints
 
-CHUNK_ROWS = 50_000
+CHUNK_ROWS = 20_000
 """How many rows one statement joins or deletes, which bounds the memory and time that it takes."""
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from trinitas.store import meta
 from trinitas.store.database import Namespaces, Transaction
 from trinitas.store.filters import Filter
-from trinitas.store.indexes import FACT_FIELDS, FACT_PACKING, Catalog, Changes, Facts
+from trinitas.store.indexes import FACT_FIELDS, FACT_PACKING, STORED_FACTS, Catalog, Changes, Facts
 from trinitas.store.sqlite.arrays import CHUNK_ROWS, from_commas
 
 if TYPE_CHECKING:
@@ -38,14 +38,19 @@ class SqliteCatalog(Catalog):
             return None
         return Changes((restore, seq), highest_key, self._between(seq_before, seq))
 
+    def facts(self, keys: Sequence[int]) -> "NDArray[np.void]":
+        return self._read("key IN ?", keys)
+
     def keys(self, wanted: Filter) -> "Ints":
         where, values = wanted.sql(self._tx)
         return from_commas(self._tx.value(f"SELECT group_concat(key) FROM memories WHERE {where}", values))
 
     def _between(self, after: int, through: int) -> "Iterator[NDArray[np.void]]":
+        for start in range(after, through, CHUNK_ROWS):
+            yield self._read("seq > ? AND seq <= ?", start, start + CHUNK_ROWS)
+
+    def _read(self, condition: str, *values: object) -> "NDArray[np.void]":
         import numpy as np
 
-        query = "SELECT CAST(group_concat(facts, '') AS BLOB) FROM catalog WHERE seq > ? AND seq <= ?"
-        for start in range(after, through, CHUNK_ROWS):
-            joined = self._tx.value(query, (start, start + CHUNK_ROWS))
-            yield np.frombuffer(joined or b"", np.dtype(FACT_FIELDS))
+        query = f"SELECT CAST(group_concat({STORED_FACTS}, '') AS BLOB) FROM catalog WHERE {condition}"
+        return np.frombuffer(self._tx.value(query, values) or b"", np.dtype(FACT_FIELDS))

@@ -6,13 +6,22 @@ is cheaper to turn the option off and rewrite the whole index later.
 
 from collections.abc import Sequence
 
+from trinitas.store import passages
 from trinitas.store.database import LAST_CHARACTER, Transaction
 from trinitas.store.sqlite import erasure
 
-MOST_ROWS_IN_PLACE = 50
+MOST_MEMORIES_IN_PLACE = 50
 MOST_TERMS_IN_PLACE = 2000
 HARMLESS_PREFIX_BYTES = 3
 
+# This asks the index itself, since the backups of older formats have no table of passages.
+_ROWS_OF_MEMORIES = f"""
+    WITH RECURSIVE held (id) AS (
+        SELECT value FROM json_each(?)
+        UNION ALL
+        SELECT words.rowid FROM held JOIN words ON words.rowid = id - {passages.STEP}
+    ) SELECT id FROM held ORDER BY id
+"""
 # For each term and each segment, the page keys on either side of the term. A key starts with "0".
 _PAGE_KEYS_BESIDE = """
     WITH RECURSIVE segments (id) AS (
@@ -28,32 +37,31 @@ _PAGE_KEYS_BESIDE = """
 
 
 def remove(tx: Transaction, keys: Sequence[int]) -> None:
-    """Delete rows from the index, and schedule a rewrite if any of their words may remain."""
-    terms = _terms_if_few(tx, keys)
+    """Delete memories' rows from the index, and schedule a rewrite if any of their words may remain."""
+    ids = tx.column(_ROWS_OF_MEMORIES, (keys,))
+    terms = _terms_if_few(tx, ids) if len(keys) <= MOST_MEMORIES_IN_PLACE else None
     if terms is None:
         _set_secure_delete(tx, False)
-        _delete(tx, keys)
+        _delete(tx, ids)
         _set_secure_delete(tx, True)
     else:
-        _delete(tx, keys)
+        _delete(tx, ids)
     if terms is None or _is_left_in_page_keys(tx, terms):
         erasure.schedule_rewrite(tx)
 
 
-def _terms_if_few(tx: Transaction, keys: Sequence[int]) -> list[str] | None:
+def _terms_if_few(tx: Transaction, ids: Sequence[int]) -> list[str] | None:
     """The distinct terms of these rows, or None if they are too many to wipe in place."""
-    if len(keys) > MOST_ROWS_IN_PLACE:
-        return None
     terms: set[str] = set()
-    for key in keys:
-        terms.update((tx.value("SELECT terms FROM words WHERE rowid = ?", (key,)) or "").split())
+    for id in ids:
+        terms.update((tx.value("SELECT terms FROM words WHERE rowid = ?", (id,)) or "").split())
         if len(terms) > MOST_TERMS_IN_PLACE:
             return None
     return list(terms)
 
 
-def _delete(tx: Transaction, keys: Sequence[int]) -> None:
-    tx.execute_many("DELETE FROM words WHERE rowid = ?", [(key,) for key in sorted(keys)])
+def _delete(tx: Transaction, ids: Sequence[int]) -> None:
+    tx.execute_many("DELETE FROM words WHERE rowid = ?", [(id,) for id in ids])
 
 
 def _set_secure_delete(tx: Transaction, is_on: bool) -> None:

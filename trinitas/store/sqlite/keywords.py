@@ -1,11 +1,8 @@
-"""The keyword index, in FTS5.
+"""The keyword index, in FTS5, with a row for each passage.
 
 Each term is stored with its namespace's number, as in `refund_3`, so a search reads no other namespace's
 postings. FTS5's own bm25() is not used: it would weigh a word by how common it is in every namespace, and it
 costs several times as much for each posting.
-
-A row has two lines: the sections' terms in reading order, then their further terms. On both, a bar stands
-between sections. FTS5 skips those signs, so they only serve to take the row apart again.
 """
 
 from collections.abc import Sequence
@@ -25,7 +22,8 @@ class Fts5Index(KeywordIndex):
         self._tx = tx
 
     def add(self, entries: Sequence[KeywordEntry]) -> None:
-        rows = ((entry.key, _row(entry)) for entry in entries)
+        # FTS5 writes a segment whenever a row's id is lower than the last.
+        rows = ((entry.id, _in_namespace(entry.terms, entry.ns)) for entry in sorted(entries))
         self._tx.execute_many("INSERT INTO words (rowid, terms) VALUES (?, ?)", rows)
 
     def remove(self, keys: Sequence[int]) -> None:
@@ -54,15 +52,12 @@ class Fts5Index(KeywordIndex):
         phrases: list[Sequence[str]] = [[CURATED], phrase] if phrase else [[CURATED]]
         return _as_list(self._match(phrases, namespaces, limit))
 
-    def term_counts(self, keys: Sequence[int], terms: Sequence[str]) -> list[list[int]]:
-        query = "SELECT rowid, ' ' || terms FROM words WHERE rowid IN ?"
-        stored: dict[int, str] = dict(self._tx.rows(query, (keys,)))
+    def term_counts(self, ids: Sequence[int], terms: Sequence[str]) -> list[list[int]]:
+        query = "SELECT id, ' ' || c0 FROM words_content WHERE id IN ?"  # several times quicker than `words`
+        stored: dict[int, str] = dict(self._tx.rows(query, (ids,)))
+        rows = [stored.get(id, "") for id in ids]
         needles = [f" {term}_" for term in terms]
-        return [[stored[key].count(needle) for key in keys] for needle in needles]
-
-    def sections(self, keys: Sequence[int]) -> dict[int, list[str]]:
-        rows = self._tx.rows("SELECT rowid, terms FROM words WHERE rowid IN ?", (keys,))
-        return {key: _sections_in(row) for key, row in rows}
+        return [[row.count(needle) for row in rows] for needle in needles]
 
     def terms_starting(self, prefix: str, namespaces: NamespaceNumbers, limit: int) -> list[str]:
         query = "SELECT term FROM postings WHERE term >= ? AND term < ? LIMIT 1"
@@ -86,7 +81,7 @@ class Fts5Index(KeywordIndex):
         return int(self._tx.value(query))
 
     def _match(self, phrases: Sequence[Sequence[str]], namespaces: NamespaceNumbers, limit: int) -> str:
-        """The comma-separated keys of the newest memories that have every phrase."""
+        """The comma-separated highest ids of the passages that have every phrase."""
         if namespaces is None:
             namespaces = self._tx.column("SELECT number FROM namespaces")
         select = "SELECT group_concat(rowid) FROM (SELECT rowid FROM words(?) ORDER BY rowid DESC LIMIT ?)"
@@ -106,18 +101,3 @@ def _as_list(joined: str) -> list[int]:
 def _in_namespace(terms: str, ns: int) -> str:
     """Add a namespace's number to each of these terms, which are joined by spaces."""
     return f"{terms} ".replace(" ", f"_{ns} ").rstrip() if terms else ""
-
-
-def _row(entry: KeywordEntry) -> str:
-    """The text that FTS5 is given for a memory."""
-    in_order = " | ".join(_in_namespace(section.in_order, entry.ns) for section in entry.sections)
-    further = " | ".join(_in_namespace(section.further, entry.ns) for section in entry.sections)
-    curated = _in_namespace(CURATED, entry.ns) if entry.is_curated else ""
-    return f"{in_order} \n {further} {curated}"
-
-
-def _sections_in(row: str) -> list[str]:
-    """Take a row apart into the terms of each section, without their namespace."""
-    ns = row.rpartition("_")[2].rstrip(" |\n")
-    in_order, _, further = f" {row} ".replace(f"_{ns} ", " ").partition("\n")
-    return [first + second for first, second in zip(in_order.split("|"), further.split("|"), strict=False)]

@@ -1,0 +1,90 @@
+"""Nobody has judged whether a later note corrects an earlier one, so the later is put first or told too."""
+
+import pytest
+
+from tests.hosts.events import Session
+from tests.repositories import repository
+from trinitas import Memory
+
+EARLIER = "The nightly database backup runs at 02:00 UTC."
+LATER = "The nightly database backup runs at 04:30 UTC."
+QUESTION = "When does the nightly database backup run?"
+
+
+def found(memory, query, **options):
+    return [hit.content for hit in memory.search(query, **options)]
+
+
+@pytest.mark.parametrize("mode", ["hybrid", "keyword"])
+def test_of_two_equal_matches_the_later_is_first_whatever_its_length(model, memory, mode):
+    later = f"{LATER} See cron."
+    for text in (EARLIER, later, "Lunch is at noon."):
+        memory.capture(text)
+    hits = memory.search(QUESTION, mode=mode)
+    assert [hit.content for hit in hits] == [later, EARLIER]
+    assert hits[0].score >= hits[1].score
+    assert hits[1].newer is None
+
+
+@pytest.mark.parametrize("mode", ["hybrid", "keyword"])
+def test_a_note_on_another_issue_is_not_news_of_this_one(model, memory, mode):
+    for number in (41, 42):
+        memory.capture(f"Issue {number} is blocked by the slow review of the payment gateway's retry logic.")
+    query = "Is issue 41 blocked by the slow review of the payment gateway's retry logic?"
+    assert found(memory, query, mode=mode)[0].startswith("Issue 41")
+
+
+def test_a_later_note_that_matches_far_worse_stays_behind(memory):
+    for text in (EARLIER, "The backup disk was replaced, and the nightly report now goes to Ann."):
+        memory.capture(text)
+    assert found(memory, QUESTION)[0] == EARLIER
+
+
+@pytest.fixture
+def shop(tmp_path, monkeypatch):
+    monkeypatch.chdir(repository(tmp_path / "shop"))
+    with Memory() as memory:
+        yield memory
+
+
+@pytest.fixture
+def tell(shop):
+    """Returns what one session's prompt hook says."""
+    session = Session(shop.scope.project.root, "one")
+    return lambda prompt: session.send("UserPromptSubmit", prompt=prompt)
+
+
+def test_a_later_note_is_told_though_it_would_not_be_alone(shop, tell):
+    later = "The nightly backup moved to half past four."
+    question = "When does the nightly database backup run in UTC on weekdays?"
+    shop.capture(EARLIER)
+    shop.capture(later)
+    told = tell(question)
+    assert EARLIER in told
+    assert later in told
+
+
+def test_a_later_note_is_told_beyond_the_limit_of_notes(shop, tell):
+    for region in ("Europe", "Asia", "Africa"):
+        shop.capture(f"{EARLIER} That is in {region}.", importance=1)
+    shop.capture(f"{LATER} That holds for every region since the last move.")
+    assert LATER in tell(QUESTION)
+
+
+def test_a_later_note_is_told_again_with_an_earlier_one_that_is_new_to_the_agent(shop, tell):
+    shop.capture(EARLIER)
+    shop.capture(f"{LATER} Ask Zbigniew about restores.")
+    assert EARLIER not in tell("Ask Zbigniew about restores")
+    told = tell(QUESTION)
+    assert EARLIER in told
+    assert LATER in told
+    assert tell(QUESTION) == ""
+
+
+def test_long_notes_are_shortened_so_that_the_later_fits_too(shop, tell):
+    shop.capture(EARLIER + " It takes a while." * 45, importance=1)
+    shop.capture(LATER + " It takes a while." * 45)
+    tell("This first prompt leaves later ones less room")
+    told = tell(QUESTION)
+    assert EARLIER in told
+    assert LATER in told
