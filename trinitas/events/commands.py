@@ -82,7 +82,7 @@ def commit_message(command: str) -> str | None:
 
 def branch_after(command: str, output: str, folder: str | None, *, failed: bool) -> str | None:
     """Return the branch that a command left checked out in `folder`, or None if it does not show that."""
-    script = shell.without_documents(command)
+    script = shell.without_documents(command) if "git " in command else ""
     if not re.search(r"\bgit (checkout|switch|commit)\b", script):
         return None
     visited = re.findall(r"""\b(?:cd|pushd|git -C) +["']?([^"';&|\n]+)""", script)

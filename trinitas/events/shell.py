@@ -41,7 +41,7 @@ def split(script: str) -> list[Command]:
 
 def without_documents(script: str) -> str:
     """Return a script with `LEFT_OUT` in place of its here-documents' bodies."""
-    return "".join(_Scanner(script).kept)
+    return "".join(_Scanner(script).kept) if "<<" in script else script[:READ_CHARACTERS]
 
 
 def words(command: str) -> list[str]:

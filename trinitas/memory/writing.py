@@ -1,5 +1,6 @@
 """The one write path. A record is checked and redacted by `prepare`, then stored and indexed by `insert`."""
 
+import functools
 import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -64,6 +65,7 @@ def checked_session(session_id: str | None) -> str | None:
     return session_id
 
 
+@functools.lru_cache(maxsize=256)  # every record of a session asks again; what raises is not kept
 def refuse_secret(value: str | None, argument: str) -> None:
     """Raise if a name looks like a secret. Masking would merge it with others, and hide it from its owner."""
     if value and redaction.redact_known(value) != value:

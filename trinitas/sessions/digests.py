@@ -24,6 +24,7 @@ MOST_COMMITS = 4
 MOST_FILES = 5
 MOST_REFS = 30
 RECENT_EVENTS = 12
+LONGEST_OUTCOME = 300
 
 
 def refresh(store: ScopedStore, ns: str, session_id: str, place: str | None) -> None:
@@ -95,9 +96,9 @@ class _Digest:
 
     def add_outcome(self, exchanges: list[Exchange]) -> None:
         """Add the reply that closed the largest piece of work, or else the fullest answer."""
-        reply = max(reversed(exchanges), key=_rank_as_outcome).closing_reply
+        reply = _best_outcome(exchanges).closing_reply
         if reply:
-            self.add("Outcome", prose.gist(reply.content, 300), [reply])
+            self.add("Outcome", prose.gist(reply.content, LONGEST_OUTCOME), [reply])
 
     def add_commits(self, commits: list[Record]) -> None:
         """Add the first few commits. Of those with one subject, as after an amend, the last counts."""
@@ -121,12 +122,27 @@ class _Digest:
             self.add("Open", shapes.one_line(sentence, 160), [reply])
 
 
+def _best_outcome(exchanges: list[Exchange]) -> Exchange:
+    """Return the exchange that ranks highest, and of equals the last.
+
+    Ranking a reply is slow, so it starts with the most edits, and stops when none that is left can win.
+    """
+    first, *others = sorted(exchanges, key=lambda one: len(one.of_type(EDIT)))[::-1]
+    best, best_rank = first, _rank_as_outcome(first)
+    for exchange in others:
+        if best_rank >= (True, True, len(exchange.of_type(EDIT)), LONGEST_OUTCOME // 100):
+            break
+        if (rank := _rank_as_outcome(exchange)) > best_rank:
+            best, best_rank = exchange, rank
+    return best
+
+
 def _rank_as_outcome(exchange: Exchange) -> tuple[bool, bool, int, int]:
     """Return a key that prefers a real reply, then a finished one, then more edits, then more words."""
     reply, edits = exchange.closing_reply, len(exchange.of_type(EDIT))
     if reply is None:
         return False, False, edits, 0
-    length = len(prose.gist(reply.content, 300))
+    length = len(prose.gist(reply.content, LONGEST_OUTCOME))
     is_finished = reply is exchange.events[-1] and not prose.is_interim(reply.content)
     return length > 80, is_finished, edits, length // 100
 
