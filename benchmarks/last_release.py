@@ -10,13 +10,6 @@ from pathlib import Path
 
 COMMIT = "7ce0e30"
 ROOT = Path(__file__).resolve().parents[1]
-LAUNCHER = """#!{python}
-import re
-import sys
-from trinitas.cli import main
-sys.exit(main())
-"""
-"""What pip writes for a console script."""
 
 
 def program(folder: Path) -> str:
@@ -36,6 +29,8 @@ def program(folder: Path) -> str:
         venv.create(home / "environment", symlinks=True)
         (packages,) = home.glob("environment/lib/python*/site-packages")
         (packages / "release.pth").write_text(f"{home / 'source'}\n{sysconfig.get_path('purelib')}\n")
-        launcher.write_text(LAUNCHER.format(python=launcher.with_name("python")))
+        # Versions of pip differ in what the program imports, so both get the same one.
+        todays = Path(sysconfig.get_path("scripts"), "trinitas").read_text()
+        launcher.write_text(todays.replace(sysconfig.get_path("scripts"), str(launcher.parent)))
         launcher.chmod(0o755)
     return str(launcher)

@@ -16,6 +16,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 HOME = ROOT / ".venv"
 PROGRAMS = HOME / ("Scripts" if os.name == "nt" else "bin")
+QUICK_PIP = "pip>=25.2"
+"""Earlier versions write a `trinitas` program that imports `re`, which makes each hook half as slow again."""
 
 
 def wait_for_other_setups() -> None:
@@ -25,6 +27,12 @@ def wait_for_other_setups() -> None:
 
         with contextlib.suppress(OSError):  # some network drives have no locks
             fcntl.flock(os.open(__file__, os.O_RDONLY), fcntl.LOCK_EX)
+
+
+def pip_install(*arguments: str) -> None:
+    command = [PROGRAMS / "python", "-m", "pip", "install", "-q", *arguments]
+    if subprocess.run(command, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=sys.stderr).returncode:
+        sys.exit("The packages could not be installed; pip's messages are above.")
 
 
 def main(extra: str) -> None:
@@ -40,9 +48,8 @@ def main(extra: str) -> None:
         extras = extra or ("multilingual" if has_onnx else "")
         venv.create(HOME, with_pip=True, symlinks=os.name != "nt", clear=not installed.startswith(wanted))
         target = f".[{extras}]" if extras else "."
-        install = [PROGRAMS / "python", "-m", "pip", "install", "-q", "-c", "constraints.txt", "-e", target]
-        if subprocess.run(install, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=sys.stderr).returncode:
-            sys.exit("The packages could not be installed; pip's messages are above.")
+        pip_install(QUICK_PIP)
+        pip_install("-c", "constraints.txt", "-e", target)
         for package in ("protocol", "transports", "trinitas"):  # an editable install leaves this out
             compileall.compile_dir(ROOT / package, quiet=2)
         stamp.write_text(wanted + extra)

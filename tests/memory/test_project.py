@@ -106,6 +106,13 @@ def test_git_s_answer_is_kept_until_a_config_changes(aliased, tmp_path, monkeypa
     assert name_in(aliased) == name_for("other.invalid/team/api")
 
 
+def test_a_process_that_cannot_run_git_keeps_the_project_s_name(aliased, tmp_path, home):
+    git(aliased, "config", "http.extraHeader", "a-password")
+    assert name_in(aliased) == NAME
+    assert NAME in run("call", "ping_mcp", cwd=aliased, env={"PATH": str(tmp_path)}).stdout
+    assert "a-password" not in next((home / "remotes").iterdir()).read_text()
+
+
 def test_each_caller_s_own_config_names_the_project(aliased, tmp_path):
     other_home = {**os.environ, "HOME": str(tmp_path / "other"), "USERPROFILE": str(tmp_path / "other")}
     rule = {"GIT_CONFIG_KEY_0": "url.https://other.invalid/.insteadOf", "GIT_CONFIG_VALUE_0": "work:"}

@@ -1,9 +1,12 @@
 """Find where a repository's remote is, as git and ssh would.
 
 Most configs say so plainly. Where one has `insteadOf`, an include or an SSH alias, git and ssh are asked.
-The answer is kept in RAM until a config changes.
+The answer is kept in RAM until a config changes. The last one is also saved, for a process in which git or
+ssh fails: that must not rename the project.
 """
 
+import contextlib
+import json
 import os
 import re
 import time
@@ -11,6 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trinitas import environment
+from trinitas.files.private_files import atomic_write
+from trinitas.files.text_files import path_digest
 from trinitas.git import git_files, remote_addresses, runner
 
 CACHE_SECONDS = 3600
@@ -57,8 +62,8 @@ def resolved(repository: Path) -> Remote:
         return answer.remote
     try:
         answer = _find(repository)
-    except runner.GitFailed:  # a program that fails once must not rename the project
-        return answer.remote if answer else _in_usual_spelling(as_written(repository))
+    except runner.GitFailed:
+        return _last_known(repository) or _in_usual_spelling(as_written(repository))
     if len(_answers) >= MOST_CACHED:
         _answers.clear()
     _answers[key] = answer
@@ -84,7 +89,26 @@ def _find(repository: Path) -> _Answer:
         files = {repository / name.removeprefix("file:") for name in origins if name.startswith("file:")}
         versions = {file: git_files.version_of(file) for file in files} | versions
         remote = _without_alias(_url_from_git(repository, keys))
+        _save(repository, _in_usual_spelling(remote))
     return _Answer(_in_usual_spelling(remote), versions, time.time() + CACHE_SECONDS)
+
+
+def _last_known(repository: Path) -> Remote | None:
+    try:
+        return Remote(*json.loads(_saved_file(repository).read_bytes())["remote"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+
+
+def _save(repository: Path, remote: Remote) -> None:
+    if remote != _last_known(repository):
+        with contextlib.suppress(OSError), atomic_write(_saved_file(repository)) as file:
+            file.write(json.dumps({"remote": remote}).encode())
+
+
+def _saved_file(repository: Path) -> Path:
+    home, _ = environment.our_paths()
+    return home / "remotes" / f"{path_digest(repository, 16)}.json"
 
 
 def _from_url(url: str) -> Remote:
