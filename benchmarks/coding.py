@@ -1,35 +1,38 @@
-"""Questions about real coding sessions: how soon the answer comes in what the agent reads, and how fast.
+"""Questions about three projects' real sessions, asked and unasked, beside the last release.
 
-Usage: scripts/bench coding [FOLDER]. Embedding the sessions takes a few minutes; a FOLDER keeps the store.
+Usage: scripts/bench coding [FOLDER [PROJECT...]]. Embedding takes some minutes; a FOLDER keeps the stores.
 """
 
 import json
+import os
 import re
 import statistics
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
-from benchmarks import datasets
-from benchmarks.harness import TRINITAS, Server, report, report_ratio, scratch_home, search_beside
-from trinitas.embedding import embedders
-from trinitas.settings import Settings
+from benchmarks.harness import Server, report, report_beside, report_ratio, scratch_home, searches_in_turn
+from benchmarks.last_release import Version
+from benchmarks.projects import CODING, PROJECTS, Project
 
-NEED_TOOL_CALLS = ("how", "plan")
-"""The answers to these kinds of question are mostly in commands and plans. `learning.py` asks them."""
+NOISE_CHARACTERS = 300
 
 
-def import_sessions(store: Path, scratch: Path) -> None:
-    with tarfile.open(datasets.path_of("coding/sessions.tar.xz")) as archive:
-        archive.extractall(scratch, filter="data")
-    command = [TRINITAS[0], "import", scratch / "sessions", "--db", store, "--ns", "bench"]
-    subprocess.run(command, capture_output=True, check=True)
-
-
-def reply_to(server: Server, query: str) -> str:
+def reply_to(server: Server, query: str, detail: str = "brief") -> str:
     """The text that the agent is given."""
-    return server.ask("tools/call", {"name": "search", "arguments": {"query": query}})["content"][0]["text"]
+    call = {"name": "search", "arguments": {"query": query, "detail": detail}}
+    return server.ask("tools/call", call)["content"][0]["text"]
+
+
+def context_of(output: str | bytes) -> str:
+    return json.loads(output)["hookSpecificOutput"]["additionalContext"] if output else ""
+
+
+def first_prompt(version: Version, prompt: str) -> str:
+    """What the prompt hook gives a new session."""
+    event = {"hook_event_name": "UserPromptSubmit", "session_id": os.urandom(8).hex(), "prompt": prompt}
+    event["transcript_path"] = "none.jsonl"
+    return context_of(subprocess.check_output(version.hook("claude-code"), input=json.dumps(event).encode()))
 
 
 def first_place(needles: list[str], text: str) -> float:
@@ -49,41 +52,53 @@ def answered(questions: list[dict], replies: list[str], characters: int) -> floa
     )
 
 
-def measure(store: Path, detail: str) -> None:
-    questions = json.loads(datasets.path_of("coding/questions.json").read_bytes())
-    questions = [one for one in questions if one["kind"] not in NEED_TOOL_CALLS]
-    asked = [one["question"] for one in questions]
-    is_brief = detail == "brief"
-    with Server([*TRINITAS, "--db", str(store), "--detail", detail]) as server:
-        server.wait_for_vectors()
-        replies = [reply_to(server, query) for query in asked]
-        timings = search_beside(server, embedders.load(Settings.load(), lambda: None).query, asked, {})
-
-    sizes = list(map(len, replies))
-    content = sum(len(hit["content"]) for reply in replies for hit in json.loads(reply)["results"])
+def asked(server: Server, questions: list[dict]) -> dict[str, float]:
+    brief, full = (
+        [reply_to(server, one["question"], detail) for one in questions] for detail in ("brief", "full")
+    )
     current_first = statistics.mean(
         first_place(one["answers"], reply) < first_place(one["stale"], reply)
-        for one, reply in zip(questions, replies, strict=True)
+        for one, reply in zip(questions, brief, strict=True)
         if one.get("stale")
     )
-    rows = [
-        ("answer within 2,000 characters", answered(questions, replies, 2000), {"at_least": 0.6}),
-        ("answer within 6,000 characters", answered(questions, replies, 6000), {}),
-        ("the current answer before any outdated one", current_first, {}),
-        ("characters in the mean reply", statistics.mean(sizes), {}),
-        ("characters in the longest reply", max(sizes), {"at_most": 6000}),
-        ("share that is not content", 1 - content / sum(sizes), {"at_most": 0.2}),
-    ]
-    for name, value, target in rows:
-        report(f"{detail}: {name}", value, **(target if is_brief else {}))
-    report_ratio(f"{detail}: search / embedding the query", *timings, **({"at_most": 3} if is_brief else {}))
+    return {
+        "asked, within 2,000": answered(questions, brief, 2000),
+        "asked, within 6,000": answered(questions, brief, 6000),
+        "asked for full hits, within 6,000": answered(questions, full, 6000),
+        "the current answer first": current_first,
+    }
+
+
+def unasked(project: Project, versions: list[Version], how: str) -> None:
+    questions, found, noise = project.labels("questions"), [], []
+    for version in versions:
+        found.append(answered(questions, [first_prompt(version, one["question"]) for one in questions], 2000))
+        said = [first_prompt(version, prompt) for prompt in project.labels("unrelated")]
+        noise.append(statistics.mean(len(text) > NOISE_CHARACTERS for text in said))
+    report_beside(f"{project.name}: unasked, {how}", *found)
+    report(f"{project.name}: noise, {how}", noise[0], at_most=noise[1])
+
+
+def measure(project: Project, kept: Path) -> None:
+    versions, questions = project.versions(kept), project.labels("questions")
+    with versions[0].server() as ours, versions[1].server() as theirs:
+        for server in (ours, theirs):
+            server.wait_for_vectors()
+        now, then = asked(ours, questions), asked(theirs, questions)
+        for name in now:
+            report_beside(f"{project.name}: {name}", now[name], then[name])
+        queries = [one["question"] for one in questions]
+        for detail in ("brief", "full"):
+            timings = searches_in_turn([ours, theirs], queries, {"detail": detail})
+            target = 0.65 if project is CODING else None
+            report_ratio(f"{project.name}: {detail} search / the last release", *timings, at_most=target)
+        unasked(project, versions, "with a server")
+    unasked(project, versions, "no server")
 
 
 if __name__ == "__main__":
     with scratch_home() as home:
-        kept = Path(sys.argv[1]) if sys.argv[1:] else home
-        kept.mkdir(exist_ok=True)
-        if not (kept / "coding.db").exists():
-            import_sessions(kept / "coding.db", home)
-        measure(kept / "coding.db", "brief")
-        measure(kept / "coding.db", "full")
+        folder = Path(sys.argv[1]).absolute() if sys.argv[1:] else home
+        for one in PROJECTS:
+            if one.name in sys.argv[2:] or not sys.argv[2:]:
+                measure(one, folder)

@@ -11,6 +11,7 @@ import sysconfig
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 TRINITAS = [str(Path(sysconfig.get_path("scripts")) / "trinitas"), "serve"]
@@ -95,6 +96,20 @@ def search_beside(server: Server, baseline: Callable, queries: list[str], argume
     return medians(rounds)
 
 
+def searches_in_turn(servers: list[Server], queries: list[str], arguments: dict) -> list[float]:
+    """Each server's median search, measured in turns."""
+    rounds = []
+    for start in range(0, len(queries), ROUND):
+        calls = [{"query": query} | arguments for query in queries[start : start + ROUND]]
+        rounds.append(tuple(_after_a_pause(partial(server.call, "search"), calls) for server in servers))
+    return medians(rounds)
+
+
+def _after_a_pause(action: Callable, inputs: Iterable) -> float:
+    time.sleep(0.1)  # the threads of the other server's model spin for a while
+    return median_ms(action, inputs)
+
+
 def report(
     name: str, value: float, *, at_most: float | None = None, at_least: float | None = None, of: str = ""
 ) -> None:
@@ -108,3 +123,8 @@ def report(
 
 def report_ratio(name: str, ours: float, baseline: float, unit: str = "ms", **target: float) -> None:
     report(name, ours / baseline, of=f"{ours:.2f} / {baseline:.2f} {unit}", **target)
+
+
+def report_beside(name: str, now: float, then: float, of: str = "") -> None:
+    """Report a share that should be no lower than the last release's."""
+    report(name, round(now, 3), at_least=round(then, 3), of=of)

@@ -6,68 +6,21 @@ Usage: scripts/bench hooks [FOLDER]. Embedding takes a few minutes; a FOLDER kee
 import contextlib
 import json
 import os
-import shutil
 import statistics
 import subprocess
 import sys
-import tarfile
 import time
 from collections import defaultdict
 from pathlib import Path
 
-from benchmarks import datasets, last_release
-from benchmarks.harness import TRINITAS, Server, report, report_ratio, resident_mb, scratch_home
+from benchmarks import datasets
+from benchmarks.harness import report, report_ratio, resident_mb, scratch_home
+from benchmarks.last_release import Version
+from benchmarks.projects import CODING
 
 ROUNDS = 40
 WINDOWS = 5
-ORIGINAL_FOLDER = b"/home/dev/cli"
 TARGETS_WITH_A_LEADER = {"start": 2, "prompt": 2.5, "file, nothing to say": 1.5, "Codex's command": 1.5}
-
-
-class Version:
-    """One version's program, and its own store of the sessions."""
-
-    def __init__(self, program: str, home: Path) -> None:
-        self.program, self.home = program, home
-
-    def run(self, *arguments: str) -> None:
-        env = os.environ | {"TRINITAS_HOME": str(self.home)}
-        subprocess.run([self.program, *arguments], env=env, capture_output=True, check=True)
-
-    def server(self) -> Server:
-        return Server([self.program, "serve"], TRINITAS_HOME=str(self.home))
-
-    def hook(self, host: str) -> list[str]:
-        """The command as the installer writes it."""
-        folders = ["--home", str(self.home), "--config", str(self.home / "config.json")]
-        return [self.program, "hook", "--host", host, *folders]
-
-
-def set_up(folder: Path) -> list[Version]:
-    """Let the last release learn the sessions. Each version then gets a fresh copy of that store."""
-    project, history = folder / "cli", folder / "claude/projects/cli"
-    del os.environ["TRINITAS_NS"]
-    os.environ.update(CLAUDE_CONFIG_DIR=str(folder / "claude"), CODEX_HOME=str(folder / "codex"))
-    learnt = Version(last_release.program(folder), folder / "learnt")
-    if not learnt.home.exists():
-        history.mkdir(parents=True)
-        subprocess.run(["git", "init", "-q", project], check=True)
-        with tarfile.open(datasets.path_of("coding/sessions.tar.xz")) as archive:
-            for member in filter(tarfile.TarInfo.isfile, archive):
-                text = archive.extractfile(member).read().replace(ORIGINAL_FOLDER, bytes(project))
-                (history / Path(member.name).name).write_bytes(text)
-        os.chdir(project)
-        learnt.run("learn")
-        with learnt.server() as server:
-            server.wait_for_vectors()
-    os.chdir(project)
-    versions = [Version(TRINITAS[0], folder / "now"), Version(learnt.program, folder / "then")]
-    for version in versions:
-        shutil.rmtree(version.home, ignore_errors=True)
-        shutil.copytree(learnt.home, version.home)
-        with version.server() as server:
-            server.wait_for_vectors()
-    return versions
 
 
 def events_of_a_session(folder: Path, question: str) -> dict[str, tuple[str, dict]]:
@@ -131,7 +84,7 @@ def ram_of_windows(version: Version, questions: list[str]) -> float:
 
 
 def measure(folder: Path) -> None:
-    versions = set_up(folder)
+    versions = CODING.versions(folder)
     labelled = json.loads(datasets.path_of("coding/questions.json").read_bytes())
     questions = [one["question"] for one in labelled][:: len(labelled) // ROUNDS][:ROUNDS]
 

@@ -1,35 +1,31 @@
-"""Search in German, Russian and Chinese, and from those languages over English, through a real server.
+"""Search in German, Russian and Chinese, and from those languages over English, beside the last release.
 
-Usage: scripts/bench languages
+Usage: scripts/bench languages [FOLDER [MODEL...]]. A FOLDER keeps the store. `MODELS` has the choices.
 """
 
 import random
-import statistics
+import sys
+from pathlib import Path
 
 from benchmarks import datasets, recall
 from benchmarks.harness import TRINITAS, Server, report, resident_mb, scratch_home
 
-TARGETS = {("xquad-same", "default"): 0.95, ("xquad-cross", "multilingual"): 0.90}
 MODELS = {"default": "", "off": "off", "multilingual": "multilingual"}
 LONG_TEXT = 1_000_000
 
 
-def measure_recall(model: str, name: str) -> None:
-    scopes = datasets.load(name)
-    ids: recall.Ids = {}
-    with scratch_home(), Server(TRINITAS, TRINITAS_EMBEDDINGS=MODELS[model]) as server:
-        # The scopes of the cross-language set have the same English paragraphs, which are stored once.
-        placed = [(scope, scope["name"].partition("-over-")[2]) for scope in scopes]
-        for scope, ns in placed:
-            if ns not in ids:
-                recall.store(server, ids, scope, ns)
-        if model != "off":
-            server.wait_for_vectors()
-        by_scope = {scope["name"]: recall.score(server, ids, [(scope, ns)])[0] for scope, ns in placed}
-        remark = ", ".join(f"{scope} {value:.3f}" for scope, value in by_scope.items())
-        remark += f"; {resident_mb(server.process.pid):.0f} MB"
-    mean = statistics.mean(by_scope.values())
-    report(f"{name} recall@10, {model}", mean, at_least=TARGETS.get((name, model)), of=remark)
+def measure_recall(kept: Path, models: list[str]) -> None:
+    # The scopes of the cross-language set have the same English paragraphs, which are stored once.
+    same = [(scope, scope["name"]) for scope in datasets.load("xquad-same")]
+    cross = [(scope, "english") for scope in datasets.load("xquad-cross")]
+    versions, ids = recall.stored_by_release(kept, "languages", same + cross[:1])
+    sets = {scope["name"]: [(scope, ns)] for scope, ns in same + cross}
+    for model in models:
+        if model == "multilingual":
+            for version in versions:
+                with version.server(TRINITAS_EMBEDDINGS=model) as server:
+                    server.wait_for_vectors()
+        recall.compare(versions, ids, sets, model, TRINITAS_EMBEDDINGS=MODELS[model])
 
 
 def measure_long_captures() -> None:
@@ -51,6 +47,5 @@ def measure_long_captures() -> None:
 
 if __name__ == "__main__":
     measure_long_captures()
-    for model_name in MODELS:
-        for set_name in ("xquad-cross", "xquad-same"):
-            measure_recall(model_name, set_name)
+    with scratch_home() as home:
+        measure_recall(Path(sys.argv[1]) if sys.argv[1:] else home, sys.argv[2:] or list(MODELS))

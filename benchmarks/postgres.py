@@ -4,7 +4,7 @@ Usage: scripts/bench postgres [FOLDER [SIZE...]]. The sizes are 100000 and 10000
 keeps the SQLite stores, and may be the one that the `scale` and `coding` benchmarks use.
 """
 
-import json
+import os
 import shutil
 import sys
 import time
@@ -12,18 +12,15 @@ from pathlib import Path
 
 from benchmarks import coding, datasets, recall
 from benchmarks.harness import (
-    TRINITAS,
-    Server,
-    median_ms,
-    medians,
     report,
     report_ratio,
     resident_mb,
     scratch_home,
-    search_beside,
+    searches_in_turn,
 )
 from benchmarks.large_stores import Corpus
-from benchmarks.scale import LARGE, MEDIUM, questions, serve
+from benchmarks.projects import CODING
+from benchmarks.scale import LARGE, MEDIUM, planted_recall, questions, serve, storing_in_turn
 from tests.postgres.servers import Postgres, new_store
 from trinitas import Memory
 from trinitas.backups.store_copy import copy_store
@@ -59,21 +56,13 @@ def locomo_recall(store: Path | str) -> float:
 
 
 def coding_answers(store: Path | str) -> float:
-    asked = json.loads(datasets.path_of("coding/questions.json").read_bytes())
-    asked = [one for one in asked if one["kind"] not in coding.NEED_TOOL_CALLS]
-    with Server([*TRINITAS, "--db", str(store), "--detail", "brief"], TRINITAS_BACKUPS="0") as server:
+    asked = CODING.labels("questions")
+    with serve(store) as server:
         server.wait_for_vectors()
         return coding.answered(asked, [coding.reply_to(server, one["question"]) for one in asked], 2000)
 
 
-def planted_recall(corpus: Corpus, server: Server) -> float:
-    """Recall@10 for the real conversation that lies among all the other memories of the namespace."""
-    ids = {"bench": {item["id"]: item["id"] for item in corpus.planted["items"]}}
-    return recall.score(server, ids, [(corpus.planted, "bench")])[0]
-
-
 def speed(corpus: Corpus, size: int, url: str, path: Path) -> None:
-    turns = [datasets.storing(item) for item in datasets.load("locomo-dev")[1]["items"]]
     with serve(url) as postgres, serve(path) as sqlite:
         recalls = []
         for server in (postgres, sqlite):
@@ -81,19 +70,11 @@ def speed(corpus: Corpus, size: int, url: str, path: Path) -> None:
             recalls.append(planted_recall(corpus, server))
         report_recall(f"recall@10 in one namespace of {size:,}", *recalls)
 
-        def on_sqlite(query: str) -> None:
-            sqlite.call("search", {"query": query, "limit": 10})
-
-        searches = search_beside(postgres, on_sqlite, questions(), {"limit": 10})
+        searches = searches_in_turn([postgres, sqlite], questions(), {"limit": 10})
         report_ratio(f"search at {size:,} / SQLite's", *searches, at_most=2.5)
 
-        def store_ms(server: Server, start: int) -> float:
-            duration = median_ms(lambda turn: server.call(*turn), turns[start : start + 40])
-            server.wait_for_vectors()
-            return duration
-
-        rounds = [(store_ms(postgres, start), store_ms(sqlite, start)) for start in range(0, 360, 40)]
-        report_ratio(f"store_dialog_turn at {size:,} / SQLite's", *medians(rounds), at_most=2.5)
+        turns = storing_in_turn([postgres, sqlite])
+        report_ratio(f"store_dialog_turn at {size:,} / SQLite's", *turns, at_most=2.5)
         peaks = [resident_mb(server.process.pid, "VmHWM") for server in (postgres, sqlite)]
         report_ratio(f"peak RAM at {size:,} / SQLite's", *peaks, "MB")
 
@@ -101,10 +82,9 @@ def speed(corpus: Corpus, size: int, url: str, path: Path) -> None:
 def main(home: Path, kept: Path, sizes: list[int], server: Postgres) -> None:
     on_sqlite = locomo_recall(home / "locomo.db")
     report_recall("LoCoMo recall@10", locomo_recall(new_store(server.url)), on_sqlite)
-    if not (kept / "coding.db").exists():
-        coding.import_sessions(kept / "coding.db", home)
-    answered = coding_answers(kept / "coding.db")
-    report_recall("coding answers", coding_answers(copied(kept / "coding.db", server)), answered)
+    learnt = CODING.versions(kept)[0].home / "memory.db"
+    report_recall("coding answers", coding_answers(copied(learnt, server)), coding_answers(learnt))
+    os.environ["TRINITAS_NS"] = "bench"
 
     corpus = Corpus(kept)
     for size in sizes:
@@ -116,6 +96,6 @@ def main(home: Path, kept: Path, sizes: list[int], server: Postgres) -> None:
 
 if __name__ == "__main__":
     with scratch_home() as scratch, Postgres(**SERVER_SETTINGS) as running:
-        folder = Path(sys.argv[1]) if sys.argv[1:] else scratch
+        folder = Path(sys.argv[1]).absolute() if sys.argv[1:] else scratch
         folder.mkdir(exist_ok=True)
         main(scratch, folder, list(map(int, sys.argv[2:])) or [MEDIUM, LARGE], running)

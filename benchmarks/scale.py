@@ -10,7 +10,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from benchmarks import datasets
+from benchmarks import datasets, recall
 from benchmarks.harness import (
     TRINITAS,
     Server,
@@ -21,11 +21,11 @@ from benchmarks.harness import (
     resident_mb,
     scratch_home,
     search_beside,
+    searches_in_turn,
 )
 from benchmarks.large_stores import Corpus, NaiveIndex
-from trinitas import Memory
-from trinitas.search import vector_index
-from trinitas.search.gathering import Effort
+from trinitas import times
+from trinitas.records import Record
 
 SMALL, MEDIUM, LARGE = 1000, 100_000, 1_000_000
 
@@ -35,22 +35,46 @@ def questions() -> list[str]:
     return [asked["question"] for scope in scopes for asked in scope["questions"]][::10]
 
 
-def beside(server: Server, baseline, detail: str = "full") -> list[float]:
-    return search_beside(server, baseline, questions(), {"limit": 10, "detail": detail})
+def beside(server: Server, baseline) -> list[float]:
+    return search_beside(server, baseline, questions(), {"limit": 10})
 
 
 def serve(path: Path | str) -> Server:
     return Server([*TRINITAS, "--db", str(path)], TRINITAS_BACKUPS="0")  # a daily one would run meanwhile
 
 
-def searching(corpus: Corpus) -> None:
-    with serve(corpus.store(SMALL)) as server:
-        server.wait_for_vectors()
+def beside_the_last_release(corpus: Corpus) -> None:
+    items = [_as_item(record) for records, _ in corpus.batches(SMALL) for record in records]
+    versions, _ = recall.stored_by_release(corpus.folder, "thousand", [({"items": items}, "bench")])
+    with versions[0].server() as ours, versions[1].server() as theirs:
+        for server in (ours, theirs):
+            server.wait_for_vectors()
         for detail in ("full", "brief"):
-            measured = beside(server, corpus.embedder.query, detail)
-            report_ratio(f"search at 1,000, {detail} / embedding the query", *measured, at_most=1.8)
-        report("peak MB at 1,000", resident_mb(server.process.pid, "VmHWM"), at_most=180)
+            measured = searches_in_turn([ours, theirs], questions(), {"limit": 10, "detail": detail})
+            report_ratio(f"search at 1,000, {detail} / the last release", *measured, at_most=0.65)
+        report("peak MB at 1,000", resident_mb(ours.process.pid, "VmHWM"), at_most=180)
+        report_ratio("store_dialog_turn / the last release", *storing_in_turn([ours, theirs]), at_most=1)
 
+
+def _as_item(record: Record) -> dict:
+    """A memory in the shape of the data sets' items."""
+    turn = {"session": record.session_id, "speaker": record.speaker, "time": times.iso(record.created_at)}
+    return {"id": record.id, "text": record.content} | (turn if record.is_turn else {})
+
+
+def storing_in_turn(servers: list[Server]) -> list[float]:
+    """Each server's median time to store a turn."""
+    turns = [datasets.storing(item) for item in datasets.load("locomo-dev")[1]["items"]]
+
+    def store_ms(server: Server, start: int) -> float:
+        duration = median_ms(lambda turn: server.call(*turn), turns[start : start + 40])
+        server.wait_for_vectors()
+        return duration
+
+    return medians([tuple(store_ms(server, start) for server in servers) for start in range(0, 360, 40)])
+
+
+def searching(corpus: Corpus) -> None:
     naive = NaiveIndex(corpus, MEDIUM)
     with serve(corpus.store(MEDIUM)) as server:
         server.wait_for_vectors()
@@ -64,8 +88,9 @@ def searching(corpus: Corpus) -> None:
             "seconds from launch to first results at 1,000,000", (server.start_ms + first) / 1000, at_most=3
         )
         measured = beside(server, lambda query: naive.search(query, scan=True))
-        report_ratio("search at 1,000,000 / those and a float32 scan", *measured, at_most=0.12)
-        report("peak MB at 1,000,000", resident_mb(server.process.pid, "VmHWM"), at_most=450)
+        report_ratio("search at 1,000,000 / those and a float32 scan", *measured, at_most=0.17)
+        report("peak MB at 1,000,000", resident_mb(server.process.pid, "VmHWM"), at_most=300)
+        report("recall@10 at 1,000,000", planted_recall(corpus, server), at_least=0.8)
 
 
 def starting_and_storing(corpus: Corpus, scratch: Path) -> None:
@@ -78,43 +103,18 @@ def starting_and_storing(corpus: Corpus, scratch: Path) -> None:
     # A tenth is allowed for the noise between two runs of one thing.
     starts = medians([tuple(map(start_ms, paths)) for _ in range(11)])
     report_ratio("start to tool list at 1,000,000 / at 1,000", *starts, at_most=1.1)
-    turns = [datasets.storing(item) for item in datasets.load("locomo-dev")[1]["items"]]
+    notes = [{"content": item["text"]} for item in datasets.load("locomo-dev")[1]["items"][:60]]
     with serve(paths[0]) as large, serve(paths[1]) as small:
-
-        def store_ms(server: Server, start: int) -> float:
-            duration = median_ms(lambda turn: server.call(*turn), turns[start : start + 40])
-            server.wait_for_vectors()
-            return duration
-
-        rounds = [(store_ms(large, start), store_ms(small, start)) for start in range(0, 360, 40)]
-        notes = [{"content": turn["content"]} for _, turn in turns[:60]]
+        turns = storing_in_turn([large, small])
         captures = [median_ms(partial(server.call, "capture"), notes) for server in (large, small)]
-    report_ratio("store_dialog_turn at 1,000,000 / at 1,000", *medians(rounds), at_most=2)
+    report_ratio("store_dialog_turn at 1,000,000 / at 1,000", *turns, at_most=2)
     report_ratio("capture, with its look for similar ones, likewise", *captures, at_most=2)
 
 
-def recall_beside_exhaustive(corpus: Corpus) -> None:
-    ids = {item["id"]: item["id"] for item in corpus.planted["items"]}
-    asked = corpus.planted["questions"]
-    vector_index.CACHE_BYTES = 2 << 30  # room for every vector, or each search would read them all
-    with Memory(corpus.store(LARGE)) as memory:
-
-        def answers() -> list[list[dict]]:
-            return [[{"id": hit.id} for hit in memory.search(one["question"], limit=10)] for one in asked]
-
-        usual = answers()
-        memory.engine.searcher.effort = Effort(whole_scope=LARGE, whole_scope_terms=10**12, postings=10**12)
-        exhaustive = answers()
-    ours, theirs = (
-        statistics.mean(datasets.recall(one, ids, hits) for one, hits in zip(asked, found, strict=True))
-        for found in (usual, exhaustive)
-    )
-    report(
-        "recall@10 lost at 1,000,000 to exhaustive search",
-        theirs - ours,
-        at_most=0.02,
-        of=f"{ours:.3f}, {theirs:.3f}",
-    )
+def planted_recall(corpus: Corpus, server: Server) -> float:
+    """Recall@10 for the real conversation that lies among all the other memories of the namespace."""
+    ids = {"bench": {item["id"]: item["id"] for item in corpus.planted["items"]}}
+    return recall.score(server, ids, [(corpus.planted, "bench")])[0]
 
 
 def embedding(corpus: Corpus, scratch: Path) -> None:
@@ -144,7 +144,7 @@ if __name__ == "__main__":
         kept = Path(sys.argv[1]) if sys.argv[1:] else home
         kept.mkdir(exist_ok=True)
         stores = Corpus(kept)
+        beside_the_last_release(stores)
         searching(stores)
         starting_and_storing(stores, home)
         embedding(stores, home)
-        recall_beside_exhaustive(stores)

@@ -1,0 +1,59 @@
+"""The three projects whose sessions have labelled questions."""
+
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks import datasets
+from benchmarks.last_release import Version, program, side_by_side
+
+
+class Project(NamedTuple):
+    name: str
+    data: str
+    """Its folder among the data sets."""
+    repository: str
+    is_from_claude_code: bool = True
+
+    def labels(self, name: str) -> list:
+        return json.loads(datasets.path_of(f"{self.data}/{name}.json").read_bytes())
+
+    def unpack(self, folder: Path) -> Path:
+        """Put the transcripts where Claude Code keeps its own, and return that folder.
+
+        They then seem to be held in a new repository, which becomes the working folder.
+        """
+        root, history = folder / self.repository, folder / "claude/projects" / self.repository
+        shutil.rmtree(history, ignore_errors=True)
+        history.mkdir(parents=True)
+        subprocess.run(["git", "init", "-q", root], check=True)
+        original = f"/home/dev/{self.repository}".encode()
+        with tarfile.open(datasets.path_of(f"{self.data}/sessions.tar.xz")) as archive:
+            for member in filter(tarfile.TarInfo.isfile, archive):
+                text = archive.extractfile(member).read().replace(original, root.as_posix().encode())
+                (history / Path(member.name).name).write_bytes(text)
+        os.environ.pop("TRINITAS_NS", None)
+        os.environ.update(CLAUDE_CONFIG_DIR=str(folder / "claude"), CODEX_HOME=str(folder / "codex"))
+        os.chdir(root)
+        return history
+
+    def versions(self, kept: Path) -> list[Version]:
+        """Let the last release take the sessions in, once. Return both versions, each with a copy of that."""
+        history = self.unpack(kept / self.name)
+        learnt = Version(program(kept), kept / self.name / "learnt")
+        if not learnt.home.exists():
+            learnt.run(*(["learn"] if self.is_from_claude_code else ["import", str(history)]))
+            learnt.run("reindex")
+        return side_by_side(learnt)
+
+
+CODING = Project("coding", "coding", "cli")
+PROJECTS = [
+    CODING,
+    Project("chkit", "projects/chkit", "chkit"),
+    Project("nimbus", "projects/nimbus", "nimbus", is_from_claude_code=False),
+]
