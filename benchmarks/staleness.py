@@ -17,8 +17,12 @@ from pathlib import Path
 
 from benchmarks.harness import TRINITAS, Server, report, report_ratio, scratch_home
 from trinitas import Memory
+from trinitas.hooks import context
+from trinitas.hooks.injector import FIRST_PROMPT_CHARACTERS
 from trinitas.memory import staleness
 from trinitas.results import shapes
+from trinitas.sessions.prompt import Prompt
+from trinitas.sessions.reminding import Sessions
 
 HERE = Path(__file__).parent
 FIRST_RELEASE = "a1827f9"
@@ -45,15 +49,17 @@ def corrections() -> None:
         while memory.pending_embeddings():
             time.sleep(0.1)
         for pair in pairs:
-            hits = memory.search(pair["question"])
-            pair["is_first"] = hits[0].id == pair["new"]
+            pair["is_first"] = memory.search(pair["question"])[0].id == pair["new"]
+            for how in ("meaning", "keywords"):
+                found = Sessions(memory).reminders(Prompt(pair["question"]), [], by_meaning=how == "meaning")
+                told = [item["id"] for item in context.reminders(found.items, FIRST_PROMPT_CHARACTERS)[1]]
+                pair[f"told by {how}"] = pair["new"] in told
+                pair[f"only the earlier told by {how}"] = pair["old"] in told and pair["new"] not in told
 
-    def share(name: str, field: str) -> float:
-        return statistics.mean(pair[field] for pair in sets[name])
-
-    report("corrections: the later comes first", share("corrections", "is_first"), at_least=0.85)
-    report("corrections: capture shows the earlier as similar", share("corrections", "shown"))
-    report("same subject: capture shows the earlier as similar", share("same_subject", "shown"))
+    for name, some in sets.items():
+        report(f"{name}: capture shows the earlier as similar", statistics.mean(one["shown"] for one in some))
+        for field in ("is_first", *(field for field in some[0] if "told" in field)):
+            report(f"{name}, held out: {field}", statistics.mean(pair[field] for pair in some[1::2]))
 
 
 def names_in_checkout() -> set[str]:

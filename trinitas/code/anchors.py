@@ -66,9 +66,10 @@ def of(record: Record, passage: tuple[int, int] | None = None) -> Anchor | None:
     """Return a memory's anchor, or None if there is nothing to check. Of raw work, only `passage` is read."""
     start, end = passage if passage and not record.is_curated else (0, READ_FOR_NAMES)
     text = f"{record.title or ''}\n{record.content[start:end]}"
-    files = _files(record, text)
+    names = _without_plain_words(text)
+    files = _files(record, names)
     branch = None if record.origin in ("team", "git") else record.branch  # those came with the checkout
-    symbols = _symbols(record, text)
+    symbols = _symbols(record, names)
     if not (files or symbols or branch):
         return None
     # What mirrors a file is rewritten with that file.
@@ -88,6 +89,15 @@ def moment_now(record: Record, commit: str | None, root: Path | None) -> dict[st
         on_disk = [path for path in named if os.path.isfile(root / path)]  # noqa: PTH113, it never raises
     moment = {"time": times.now_ms() // 1000, "commit": commit, "on_disk": on_disk}
     return {name: value for name, value in moment.items() if value is not None}
+
+
+def _without_plain_words(text: str) -> str:
+    """Return the words of a text that may be code. That spares the slow patterns most of it."""
+    return " ".join(
+        word
+        for word in text.split()
+        if not (word.rstrip(".,:;?!").isalpha() and word[1:].islower()) or "file" in word
+    )
 
 
 def _files(record: Record, text: str) -> tuple[str, ...]:

@@ -40,8 +40,9 @@ def search(
     else:
         rerank = bool(store.settings.reranker) if rerank is None else rerank
         found = store.search(query, wanted, mode, depth, rerank=rerank, detail=detail)
-        staleness.mark(store, found)
-    hits = Results(ranking.order(found)[:limit], found.mode, found.note)
+    # Today's code says nothing of what held at an earlier time.
+    ordered = ranking.order(found, limit, lambda some: time or staleness.mark(store, some))
+    hits = Results(ordered, found.mode, found.note)
     if wanted.superseded is not False:
         with store.read() as tx:
             lookup.hide_successors(tx, hits)

@@ -128,16 +128,21 @@ def rerank(hits: Sequence[Hit], verdicts: Sequence[float]) -> None:
         hit.why += "; reranked"
 
 
-def order(hits: Sequence[Hit]) -> list[Hit]:
-    """Return hits in their final order. One that has lost places shows no higher score than those before."""
+def order(hits: Sequence[Hit], limit: int, mark: Callable[[list[Hit]], object]) -> list[Hit]:
+    """Return the first hits in their final order. One that has lost places shows the score of the one before.
+
+    `mark` checks hits against the code. That is slow, so it is given only those that may be returned.
+    """
     by_score = sorted(hits, key=lambda hit: -hit.score)
-    ordered: list[Hit] = []
-    for start in range(0, len(by_score), WINDOW):
-        window = by_score[start : start + WINDOW]
-        ordered += demoted(window if start else _later_notes_first(window), lambda hit: hit.is_doubtful)
-    for hit, score in zip(ordered, never_rising([hit.score for hit in ordered]), strict=True):
+    ranked = _later_notes_first(by_score[:WINDOW]) + by_score[WINDOW:]
+    mark(ranked[:limit])
+    if any(hit.is_doubtful for hit in ranked[:limit]):
+        mark(ranked[limit:])
+        windows = (ranked[start : start + WINDOW] for start in range(0, len(ranked), WINDOW))
+        ranked = [hit for window in windows for hit in demoted(window, lambda hit: hit.is_doubtful)]
+    for hit, score in zip(ranked, never_rising([hit.score for hit in ranked]), strict=True):
         hit.score = score
-    return ordered
+    return ranked[:limit]
 
 
 def demoted(ranked: Sequence[T], is_doubtful: Callable[[T], object]) -> list[T]:
@@ -180,7 +185,7 @@ def _later_notes_first(hits: list[Hit]) -> list[Hit]:
         return hit.score >= ABOUT_EQUAL * best.score and is_worth_as_much and may_update(hit, best)
 
     later = sorted(filter(goes_first, hits), key=lambda hit: (hit.created_at, hit.key), reverse=True)
-    return hits[:place] + later + [hit for hit in hits[place:] if not goes_first(hit)]
+    return hits[:place] + later + [hit for hit in hits[place:] if not goes_first(hit)] if later else hits
 
 
 def _importance(hit: Hit) -> float:

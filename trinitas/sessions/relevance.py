@@ -5,12 +5,15 @@ Search does the ranking. Here are only thresholds on the numbers that each hit c
 
 import math
 import re
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from trinitas import times
+from trinitas.memory import staleness
 from trinitas.memory.scoped_store import ScopedStore
+from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.records import COMMAND, EDIT, READ, Hit
 from trinitas.search import ranking
 from trinitas.sessions.prompt import Prompt
@@ -89,19 +92,20 @@ def for_prompt(store: ScopedStore, prompt: Prompt, within: Namespaces, *, by_mea
     return Found(_notes_worth_telling(found.notes), work[:MOST_PASSAGES] if speaks else [], closest)
 
 
-def to_tell(notes: list[Hit], work: list[Hit], seen: set[str]) -> list[tuple[Hit, list[str]]]:
+def to_tell(store: ScopedStore, found: Found, seen: set[str]) -> list[tuple[Hit, list[str]]]:
     """Return what to tell, in order. Each note comes with the ids of the later ones on its subject.
 
     Nobody has judged whether a later note corrects an earlier one. So it is told whenever the earlier is,
     even if the agent has heard it before.
     """
+    notes, work, _ = found
     later = {note.id: [hit.id for hit in _later_than(note, notes)] for note in notes}
     told = {note.id for note in notes} - seen
     for note in sorted(notes, key=lambda note: (note.created_at, note.key)):
         if note.id in told:
             told.update(later[note.id])
     hits = [note for note in notes if note.id in told] + [hit for hit in work if hit.id not in seen]
-    ordered = ranking.order(hits)
+    ordered = ranking.order(hits, len(hits), partial(staleness.mark, store, timeout=HOOK_TIMEOUT_SECONDS))
     return [(hit, later.get(hit.id, [])) for hit in sorted(ordered, key=lambda hit: not hit.is_curated)]
 
 

@@ -43,13 +43,12 @@ class Sessions(Capability):
         `by_meaning` uses the embedding model too, if it is loaded already.
         """
         within = self._namespaces(ns)
-        notes, work, closest = relevance.for_prompt(self.store, prompt, within, by_meaning=by_meaning)
-        staleness.mark(self.store, notes + work, HOOK_TIMEOUT_SECONDS)
+        found = relevance.for_prompt(self.store, prompt, within, by_meaning=by_meaning)
         items = [
             _item(hit, _why(hit)) | shapes.without_empty({"later": later})
-            for hit, later in relevance.to_tell(notes, work, set(seen))
+            for hit, later in relevance.to_tell(self.store, found, set(seen))
         ]
-        return Reminders(items, list(dict.fromkeys(hit.id for hit in closest)))
+        return Reminders(items, list(dict.fromkeys(hit.id for hit in found.closest)))
 
     def about_file(self, path: str, ns: str | None = None, session_id: str | None = None) -> list[Json]:
         """The decisions about a file, and what was last done there and why.
