@@ -1,6 +1,7 @@
 """Load a model in the background, so that nothing waits for it unless it chooses to."""
 
 import logging
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -85,6 +86,7 @@ class Loader(Generic[Model]):
             stand_in = borrow() if borrow else None
             self._is_borrowed = stand_in is not None
             self.model = stand_in or self._load(self._on_download)
+            _return_freed_memory()
         except Exception as error:  # whatever a model's libraries raise, keyword search must go on
             reason = str(error) if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
             self.state = f"unavailable ({' '.join(reason.split())[:300]})"
@@ -95,3 +97,12 @@ class Loader(Generic[Model]):
         with self._changed:
             self._thread = None
             self._changed.notify_all()
+
+
+def _return_freed_memory() -> None:
+    """Give the system the RAM that loading has freed. glibc would keep about 20 MB of it."""
+    if sys.platform == "linux":
+        import ctypes
+
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            trim(0)

@@ -20,6 +20,8 @@ IDLE_READERS = 8
 LONGEST_POLL_SECONDS = 0.004
 CLOSE_SECONDS = 1.0
 CACHE_KIB = 4000
+READER_CACHE_KIB = 1000
+"""Each window has readers of its own, while the system's cache of the file serves them all."""
 BULK_CACHE_KIB = 48_000
 """Enough for the pages that a batch of imported rows is scattered over."""
 # Without `fullfsync`, macOS leaves a commit in the drive's cache, where a power cut loses it.
@@ -60,6 +62,7 @@ class SqliteDatabase(Database):
                 reader = self._idle_readers.pop()
             except IndexError:
                 reader = self._connect()
+                reader.pragma("cache_size", -READER_CACHE_KIB)
             try:
                 with _transaction(reader, "BEGIN"):
                     schema.check_current(reader, self.path)
