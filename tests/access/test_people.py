@@ -4,7 +4,7 @@ import json
 
 from tests.access.test_tokens import CANARY, furnish, state, sweep
 from tests.clients import run
-from trinitas.minds.describing import describe_some
+from trinitas.minds.descriptions import describe_some
 
 
 def contents(result):

@@ -8,7 +8,7 @@ import pytest
 from protocol.registry import Effect
 from tests.clients import run
 from trinitas import Distiller, Minds, Reasoner, Reviews
-from trinitas.minds.describing import describe_some
+from trinitas.minds.descriptions import describe_some
 from trinitas.tools.prompts import PROMPTS
 from trinitas.tools.resources import RESOURCES
 from trinitas.tools.server import TOOLSETS

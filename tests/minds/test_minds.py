@@ -15,7 +15,7 @@ from tests.races import before_next_write
 from trinitas import Forbidden, InvalidInput, Memory, NotFound, StoreError
 from trinitas.files import markdown, text_files
 from trinitas.minds import documents
-from trinitas.minds.describing import describe_some
+from trinitas.minds.descriptions import describe_some
 from trinitas.minds.library import Minds
 
 KEY = "ghp_" + "a1B2c3D4e5" * 4

@@ -18,7 +18,7 @@ from tests.repositories import git, repository
 from trinitas import Distiller, Memory, Minds, Reasoner, Reviews
 from trinitas.access import Access
 from trinitas.events.event import Batch, Event
-from trinitas.minds.describing import describe_some
+from trinitas.minds.descriptions import describe_some
 from trinitas.sessions import recording
 from trinitas.store import audit_lines, migrations
 

@@ -9,7 +9,7 @@ from tests import public_data
 from tests.clients import run
 from tests.endpoints import FAULTS, reply
 from trinitas import InvalidInput
-from trinitas.routing import cache, catalogue, choosing
+from trinitas.routing import cache, catalogue, scores
 from trinitas.routing.router import Router
 from trinitas.routing.types import Constraints, TaskType
 from trinitas.settings import Settings
@@ -87,7 +87,7 @@ def test_each_task_gets_an_answer_that_a_practitioner_would_accept(real, endpoin
 def test_constraints_are_never_broken(real, task, wanted):
     providers, models, _ = real
     try:
-        choices = choosing.choose(task, wanted, providers, models, "2026-12-01")
+        choices = scores.choose(task, wanted, providers, models, "2026-12-01")
     except InvalidInput as error:
         assert getattr(wanted, str(error).split()[0].removeprefix("constraints.")) not in (None, [])
         return

@@ -13,7 +13,6 @@ _STEP = "CREATE TABLE copy AS SELECT * FROM memories; UPDATE memories SET versio
 if __name__ == "__main__":
     migrations.STEPS += [_STEP] * int(sys.argv.pop(1))
     if sys.argv[1] != "serve":
-        from trinitas.cli import learn, lifecycle, moving, upkeep  # noqa: F401
         from trinitas.hooks import handler, transcript_tail  # noqa: F401
         from trinitas.sessions import recording
 

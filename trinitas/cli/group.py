@@ -9,17 +9,17 @@ from trinitas import __version__
 MODULES = {
     "serve": ["serve"],
     "memories": ["remember", "search", "recall", "call"],
-    "lifecycle": ["list", "forget", "stats", "ns"],
-    "editing": ["show", "edit", "pin", "unpin"],
-    "tidying": ["tidy"],
+    "housekeeping": ["list", "forget", "stats", "ns"],
+    "edit": ["show", "edit", "pin", "unpin"],
+    "tidy": ["tidy"],
     "learn": ["learn"],
-    "looking_back": ["timeline", "sessions", "injected"],
+    "timeline": ["timeline", "sessions", "injected"],
     "repl": ["repl"],
     "token": ["token"],
     "audit": ["audit"],
     "login": ["login", "logout"],
     "mind": ["mind"],
-    "moving": ["export", "import", "backup", "restore", "sync-export", "sync-import", "copy"],
+    "import_export": ["export", "import", "backup", "restore", "sync-export", "sync-import", "copy"],
     "route": ["route"],
     "workflows": ["review", "reason", "distill"],
     "install": [
@@ -32,7 +32,7 @@ MODULES = {
     ],
     "doctor": ["doctor"],
     "viewer": ["viewer"],
-    "upkeep": ["reindex"],
+    "reindex": ["reindex"],
 }
 
 

@@ -13,6 +13,7 @@ from trinitas.memory import (
     dialog,
     editing,
     forgetting,
+    handoffs_and_decisions,
     jobs,
     namespaces,
     reading,
@@ -21,16 +22,14 @@ from trinitas.memory import (
     staleness,
     summaries,
     tasks,
-    templates,
     tidying,
     timeline,
-    upkeep,
     validation,
 )
 from trinitas.memory.engine import Engine, Use
+from trinitas.memory.handoffs_and_decisions import Lines
 from trinitas.memory.scope import EVERY, Scope
-from trinitas.memory.scoped_store import ScopedStore
-from trinitas.memory.templates import Lines
+from trinitas.memory.scoped_store import Progress, ScopedStore
 from trinitas.records import (
     Concern,
     Detail,
@@ -177,7 +176,7 @@ class Memory:
         supersedes: str | None = None,
     ) -> Saved:
         """Store a decision with its reasons, as a memory of the type "decision"."""
-        return templates.decision_record(
+        return handoffs_and_decisions.decision_record(
             self.store, title, context, decision, alternatives, consequences, tags, ns, supersedes
         )
 
@@ -197,7 +196,9 @@ class Memory:
         It replaces this branch's earlier handoff of the same task. When the task is done, it replaces those
         of every branch.
         """
-        return templates.handoff(self.store, task, status, progress, decisions, files, next_steps, ns)
+        return handoffs_and_decisions.handoff(
+            self.store, task, status, progress, decisions, files, next_steps, ns
+        )
 
     def summarize(self, ids: str | Sequence[str]) -> Record:
         """Store a summary made of the most central sentences of one memory or of several."""
@@ -535,21 +536,19 @@ class Memory:
 
     def embedder_state(self) -> str:
         """Return the embedding model's name, followed by the reason if it is not loaded."""
-        return upkeep.embedder_state(self.store)
+        return self.store.embedder_state()
 
     def pending_embeddings(self) -> int:
         """Count the memories that have no vector yet."""
-        return upkeep.pending_embeddings(self.store)
+        return self.store.pending_embeddings()
 
-    def reindex(
-        self, *, all_vectors: bool = False, progress: upkeep.Progress = lambda stage, left: None
-    ) -> None:
+    def reindex(self, *, all_vectors: bool = False, progress: Progress = lambda stage, left: None) -> None:
         """Rebuild the keyword index, embed what has no vector yet, and drop other models' vectors.
 
         `all_vectors` embeds everything again. Searches keep working during a reindex. If it is interrupted,
         a plain call carries on from where it stopped.
         """
-        upkeep.reindex(self.store, all_vectors, progress)
+        self.store.reindex(all_vectors, progress)
 
 
 def _default_namespace(settings: Settings) -> str | None:

@@ -3,11 +3,12 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from typing import Any, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 from msgspec.structs import replace
 
 from trinitas import times
+from trinitas.errors import ModelError
 from trinitas.memory import personas, writing
 from trinitas.memory.engine import Engine
 from trinitas.memory.scope import Scope
@@ -16,11 +17,15 @@ from trinitas.scheduler import Job
 from trinitas.search import indexing
 from trinitas.search.backlog import Backlog
 from trinitas.settings import Settings
+from trinitas.store import embedding_jobs
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.text.query import Query
 
 ERASURE_SECONDS = 0.5
+
+Progress = Callable[[Literal["keywords", "vectors"], int], object]
+"""Called with the stage, and how many memories it has left."""
 
 
 class Fields(TypedDict, total=False):
@@ -161,10 +166,39 @@ class ScopedStore:
         """Update the personas' Markdown files. `create` makes their folder if there is none."""
         personas.mirror(self._engine.database, self.settings, create=create)
 
-    def rebuild_keyword_index(self, report: Callable[[int], object]) -> None:
-        """Index every memory again. `report` is told how many are left."""
+    def embedder_state(self) -> str:
+        """The embedding model's name, followed by the reason if it is not loaded."""
+        backlog = self.backlog
+        if backlog is None:
+            return "off"
+        return backlog.name if backlog.loader.model else f"{backlog.name}: {backlog.loader.state}"
+
+    def pending_embeddings(self) -> int:
+        """How many memories have no vector yet."""
+        if self.backlog is None:
+            return 0
+        with self.read() as tx:
+            return embedding_jobs.count_pending(tx, self.backlog.name)
+
+    def reindex(self, all_vectors: bool, progress: Progress) -> None:
+        """Rebuild the keyword index, drop other models' vectors, and embed what has no vector."""
         self.scope.check_writable()
-        indexing.rebuild(self._engine.database, report)
+        indexing.rebuild(self._engine.database, lambda left: progress("keywords", left))
+        backlog = self.backlog
+        if backlog is None:
+            return
+        embedder = backlog.loader.wait()
+        if embedder is None:
+            raise ModelError(
+                f"The embedding model is {backlog.loader.state}. Keyword search works without it."
+            )
+        keep = None if all_vectors else backlog.model_number(embedder)
+        while True:  # in short writes, so that other processes are not locked out
+            with self.write(durable=False) as tx:
+                if embedding_jobs.remove_some_of_other_models(tx, keep):
+                    break
+            self.yield_to_writers()
+        backlog.finish(embedder, lambda: progress("vectors", self.pending_embeddings()))
 
     def upgrade_index(self) -> bool:
         """Bring a little more of an older release's index up to date. Return True once it all is."""

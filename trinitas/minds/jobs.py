@@ -4,7 +4,7 @@ import time
 from typing import TYPE_CHECKING
 
 from trinitas.memory import Memory
-from trinitas.minds.describing import describe_some
+from trinitas.minds.descriptions import describe_some
 from trinitas.scheduler import Pauses
 from trinitas.store import meta, minds
 

@@ -9,7 +9,7 @@ import msgspec
 
 from trinitas import times
 from trinitas.errors import InvalidInput
-from trinitas.routing import built_in, catalogue, choosing
+from trinitas.routing import built_in, catalogue, scores
 from trinitas.routing.cache import CachedCatalogue
 from trinitas.routing.catalogue import Model, Registry
 from trinitas.routing.types import Choice, Constraints, TaskType
@@ -66,7 +66,7 @@ class Router:
             catalogue_name = registry.metadata.get("name", "The registry")
             remarks.append(f"{catalogue_name} has no provider called {' or '.join(unknown)}.")
         try:
-            choices = choosing.choose(task, constraints, registry.providers, models, today)
+            choices = scores.choose(task, constraints, registry.providers, models, today)
         except InvalidInput as error:
             raise InvalidInput(" ".join([str(error), *remarks])) from None
         return choices, " ".join([source, price_source, *remarks])

@@ -20,7 +20,7 @@ from trinitas.monitoring import calls
 from trinitas.results.budget import Json
 from trinitas.results.shapes import without_empty
 from trinitas.store.grants import Grant
-from trinitas.tools import asking
+from trinitas.tools import client_questions
 from trinitas.tools.callers import Callers
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ class Gate:
                 if tool.effect is not Effect.READS:
                     self._check_write_scope(call)
                     memory.scope.check_writable()
-                return asking.run(call, memory, tool, tool.arguments.read(given))
+                return client_questions.run(call, memory, tool, tool.arguments.read(given))
             except InputRequired:
                 outcome = "asked"
                 raise

@@ -5,7 +5,7 @@ from typing import Annotated
 from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas.memory import Memory
-from trinitas.minds.describing import summary_of
+from trinitas.minds.descriptions import summary_of
 from trinitas.minds.library import Minds
 from trinitas.records import Hit
 from trinitas.results import shapes

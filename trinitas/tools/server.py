@@ -8,7 +8,7 @@ from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.minds.library import Minds
 from trinitas.settings import split_list
-from trinitas.tools import dialog, layers, manage, minds, reason, review, routing, tasks, tidying
+from trinitas.tools import dialog, layers, manage, minds, reason, review, routing, tasks, tidy
 from trinitas.tools import memory as memory_tools
 from trinitas.tools.gate import Gate
 from trinitas.tools.prompts import PROMPTS
@@ -16,7 +16,7 @@ from trinitas.tools.resources import RESOURCES
 
 TOOLSETS = {
     module.toolset.name: module.toolset
-    for module in (memory_tools, tidying, dialog, tasks, manage, minds, routing, review, reason, layers)
+    for module in (memory_tools, tidy, dialog, tasks, manage, minds, routing, review, reason, layers)
 }
 ON_REQUEST = ("manage", "layers", "minds")
 """Toolsets that are listed only if they are asked for or in use. Their tools can always be called."""

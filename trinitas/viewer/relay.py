@@ -16,7 +16,7 @@ from trinitas.remote.checking import check_result
 from trinitas.remote.remote import Remote
 from trinitas.results.budget import Json
 from trinitas.viewer import api, team
-from trinitas.viewer.views import told
+from trinitas.viewer.views import injections
 
 SERVER_TIMEOUT_SECONDS = 120.0
 
@@ -41,7 +41,7 @@ class Relay:
             result |= {"server": self._remote.parts.netloc}
         elif request.name == "briefing":
             result["waiting"] += sum("stale" in item for item in result["items"])  # as a hook counts them
-            result |= told.as_text(result["items"], result["waiting"])
+            result |= injections.as_text(result["items"], result["waiting"])
         return msgspec.json.encode(result)
 
     def _ask_server(self, request: api.Request) -> Json:

@@ -6,13 +6,13 @@ Like a tool, each takes the caller's `Memory` and typed arguments.
 from collections.abc import Callable
 
 from trinitas.results.budget import Json
-from trinitas.viewer.views.changing import confirm, forget, replace, set_status, update
+from trinitas.viewer.views.edits import confirm, forget, replace, set_status, update
 from trinitas.viewer.views.files import file, files
+from trinitas.viewer.views.injections import briefing, injected
 from trinitas.viewer.views.listing import found, overview, periods, revision
 from trinitas.viewer.views.memory import cards, forgetting, graph, one, versions
+from trinitas.viewer.views.open_work import concerns, reviews, tasks
 from trinitas.viewer.views.sessions import session, steps, timeline
-from trinitas.viewer.views.told import briefing, injected
-from trinitas.viewer.views.work import concerns, reviews, tasks
 
 __all__ = ["READS", "WRITES", "found"]
 

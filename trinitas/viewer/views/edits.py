@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from trinitas.memory import Memory, editing, templates, tidying
+from trinitas.memory import Memory, editing, handoffs_and_decisions, tidying
 from trinitas.results.budget import Json
 from trinitas.viewer.views.common import in_project
 
@@ -22,7 +22,7 @@ def set_status(memory: Memory, id: str, status: str) -> Json:
     if memory.get(id).type == "task":
         memory.set_task_status(id, status)
     else:
-        templates.set_handoff_status(memory.store, id, status)
+        handoffs_and_decisions.set_handoff_status(memory.store, id, status)
     return {"ok": True}
 
 

@@ -9,7 +9,7 @@ from trinitas.cli.local_store import db_option
 from trinitas.cli.tool_calls import use_tool
 from trinitas.memory import Memory
 from trinitas.results.budget import Json
-from trinitas.tools import tidying
+from trinitas.tools.tidy import listing
 
 _DONE = {"confirm": "Confirmed.", "replace": "Replaced.", "archive": "Archived."}
 _HOW_TO_SETTLE = """
@@ -39,7 +39,7 @@ def tidy(
     """List stale and duplicate notes. Then confirm, replace or archive one."""
     with Memory(db, ns=ns, embeddings="off") as memory:
         if action == "list":
-            _show(tidying.listing(memory, None), as_json)
+            _show(listing(memory, None), as_json)
             return
         content = argument_or_stdin(" ".join(text)) or None
         done = use_tool(memory, "tidy", {"action": action, "id": id, "content": content, "by": by})
