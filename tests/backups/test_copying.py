@@ -65,7 +65,7 @@ def test_what_a_running_server_adds_to_the_copy_is_not_deleted(original, memory)
     id = memory.create("Written in between.").id
     with pytest.raises(StoreError, match="Something else has written"):
         copy(original)
-    assert memory.get(id)
+    assert memory.get(id).content == "Written in between."
 
 
 def test_the_check_finds_a_copy_that_differs(original):

@@ -90,7 +90,7 @@ def test_a_symbol_that_moves_to_another_file(shop, memory):
     assert marks(memory, saved) == (None, "compute_vat is now in src/vat.py")
 
 
-def test_only_what_existed_then_is_tied(shop, memory):
+def test_only_what_existed_then_is_anchored(shop, memory):
     shop.commit({"src/cart.py": None})
     about_the_past = memory.capture("src/cart.py held ShoppingCart.")
     about_the_future = memory.capture("Coupons belong in src/coupons.py. We will add apply_coupon there.")
@@ -124,7 +124,7 @@ def test_talk_is_placed_by_its_time_and_other_projects_are_left_alone(shop, memo
     assert marks(memory, elsewhere) == (None, None)
 
 
-def test_a_new_text_is_tied_anew(shop, memory):
+def test_a_new_text_is_anchored_anew(shop, memory):
     saved = memory.capture("VAT is in src/tax.py.")
     shop.commit({"src/tax.py": None})
     memory.update(saved.id, pinned=True)
@@ -173,16 +173,17 @@ def test_names_reach_git_as_data(shop, memory, home):
 @given(
     st.text(),
     st.recursive(
-        st.none() | st.text() | st.integers(),
+        st.none() | st.text() | st.integers() | st.sampled_from(["a" * 40, "--output=a", "-" + "a" * 39]),
         lambda inner: st.dictionaries(st.sampled_from(["time", "commit", "on_disk"]), inner),
     ),
 )
-def test_any_text_and_details_give_a_tie_that_is_safe_for_git(text, details):
+def test_any_text_and_details_give_an_anchor_that_is_safe_for_git(text, details):
     now = times.now()
     record = Record(id="a", ns="b", type="note", content=text, created_at=now, updated_at=now, branch="x")
     record.details = {"checkout": details, "commit": details}
     commit = anchors.of(record).written.commit
-    assert commit is None or int(commit, 16) >= 0
+    if commit is not None:
+        assert set(commit) <= set("0123456789abcdef")
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ def test_what_any_failure_says_identifies_none(output):
 def test_no_text_breaks_the_readers(text):
     assert all(step.strip() for step in commands.steps(text))
     assert commands.commit_message(f"git commit {text}") != ""
-    assert len(failures.key_lines(text)) <= failures.MOST_LINES
+    assert len(failures.key_lines(text)) <= 6
     assert len(prose.gist(text, 20)) <= 21
     assert prose.open_end(text) != ""
 

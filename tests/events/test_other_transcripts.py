@@ -267,7 +267,7 @@ def test_a_field_of_the_wrong_shape_breaks_no_reader(sample, tmp_path, data):
     transcript = hosts.get(sample.removeprefix("older_")).transcript_reader("s1", str(tmp_path))
     items = transcript.read(Value(*numbered) for numbered in enumerate(entries))
     contents = [item.content for _, item in items if isinstance(item, Event)]
-    assert ASKED in contents or DONE in contents
+    assert {ASKED, DONE} & set(contents), "one bad field may cost one turn, and not both"
     assert "recalled text" not in " ".join(contents)
 
 

@@ -192,7 +192,7 @@ class TwoStores(RuleBasedStateMachine):
         for person in self.people:
             person.memory.close()
             words = [word for id in person.forgotten for word in self.words[id]]
-            assert not words or traces(person.data, *words) == []
+            assert traces(person.data, *words) == []
 
 
 def chosen(memories, pick):

@@ -66,7 +66,8 @@ def test_install_twice_then_uninstall_restores_every_byte(configs, tmp_path, sta
 
     for host in configs.values():
         assert Path(server_entries.read(host)["command"]).parent == PROGRAMS
-        assert "other" in parsed(host.servers_file)[host.servers_key] or host.id in ("vscode", "opencode")
+        if host.id not in ("vscode", "opencode"):
+            assert "other" in parsed(host.servers_file)[host.servers_key]
     assert installed[configs["cursor"].servers_file].startswith(b'\xef\xbb\xbf{\r\n\t"mcpServers"')
     assert b"# keep" in installed[configs["codex"].servers_file]
     assert parsed(configs["claude-code"].hooks_file)["hooks"]["Stop"][0] == THEIR_HOOK

@@ -148,5 +148,6 @@ def test_a_shell_gets_a_hooks_words_as_they_are(tmp_path, name, on_windows):
     line = command_lines.join([str(program), "hook", name], on_windows=on_windows)
     assert subprocess.check_output([shutil.which("sh"), "-c", line], text=True) == f"hook|{name}|"
     assert command_lines.program_of(line) == str(program)
-    assert line[0] == "/" or not on_windows
+    if on_windows:
+        assert line[0] == "/"
     assert any(hook_entries.entries({"hooks": {"Stop": [{"command": line}]}}))

@@ -111,5 +111,5 @@ def test_a_long_line_of_dashes_is_no_header():
 
 @settings(max_examples=100)
 @given(st.text('"\\ab/038tnxé中 '), st.text('"\\ab/038tnxé中 '))
-def test_any_header_can_be_read(old, new):
+def test_any_header_names_one_file_or_two(old, new):
     assert len(patches.read(f'--- "{old}"\n+++ "{new}"\n').files) in (1, 2)

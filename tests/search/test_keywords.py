@@ -80,7 +80,8 @@ def test_no_query_makes_search_fail(filled, query):
 def test_passages_cover_the_text_in_order(text):
     pieces = [text[start:end] for start, end in passages.spans(text)]
     assert "".join("".join(pieces).split()) == "".join(text.split())
-    assert text.isspace() or max(len(piece.encode()) for piece in pieces) <= passages.PASSAGE_BYTES
+    if not text.isspace():
+        assert max(len(piece.encode()) for piece in pieces) <= 500
 
 
 def test_titles_tags_and_metadata_values_are_searched(memory):

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.clients import run
+from tests.stores import traces
 from trinitas import Memory
 from trinitas.cli.tool_calls import use_tool
 from trinitas.search import indexing
@@ -46,9 +47,10 @@ def test_the_exact_form_comes_before_another(memory):
 
 def test_forgetting_leaves_no_fragment_behind(memory):
     memory.capture("Это останется.")
-    memory.forget(memory.capture("Пароль лежит под ковриком.").id, confirm=True)
-    files = memory.settings.db_path.parent.glob("memory.db*")
-    assert not any("оврик"[:4].encode() in file.read_bytes() for file in files)
+    id, home = memory.capture("Пароль лежит под ковриком.").id, memory.settings.db_path.parent
+    assert traces(home, "оври") == ["оври"]
+    memory.forget(id, confirm=True)
+    assert traces(home, "оври") == []
 
 
 @pytest.mark.parametrize(

@@ -206,7 +206,8 @@ def trial(folder, rounds, writers=4, seed=0):
         os.environ["TRINITAS_DB"] = str(path)
         for number in range(rounds):
             running += [Writer(steps, acknowledged) for _ in range(writers - len(running))]
-            assert all(writer.has_begun.wait(60) and writer.is_alive() for writer in running)
+            assert all(writer.has_begun.wait(60) for writer in running)
+            assert all(writer.is_alive() for writer in running)
             kind = list(JOBS)[number % len(JOBS)]
             prepare_job(kind, folder, number)
             job = start_job(kind, steps, folder, number)

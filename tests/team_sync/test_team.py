@@ -138,8 +138,8 @@ def test_housekeeping_on_one_side_erases_nothing_on_the_other(clones):
     assert two.cleanup().removed == 1
     for _ in range(2):
         exchange(one, two)
-    assert one.get(moved)
-    assert one.get(expiring)
+    assert one.get(moved).content == "Use Redis."
+    assert one.get(expiring).content == "Brief."
     assert two.get(moved).ns == "global"
 
 
