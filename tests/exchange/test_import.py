@@ -179,7 +179,7 @@ def test_secrets_are_masked_and_what_was_forgotten_stays_away(memory, tmp_path, 
     (line,) = numbered(1, title=KEY, history=[{"content": f"was {KEY}"}], client=KEY)
     take(memory, tmp_path / "a.ndjson", lines(line))
     assert memory.history("n0")[0].content == "was [REDACTED:openai]"
-    assert not any(KEY.encode() in path.read_bytes() for path in home.iterdir())
+    assert not any(KEY.encode() in path.read_bytes() for path in home.rglob("*") if path.is_file())
     memory.forget("n0", confirm=True)
     assert take(memory, tmp_path / "a.ndjson").forgotten == 1
     assert stored(memory) == []

@@ -179,7 +179,7 @@ def test_an_event_whose_answer_was_lost_is_stored_once_and_still_answered(shop, 
     identity = shop.settings.db_identity()
     pretend(lambda request, send: forwarded.answer_from_store(shop, identity, request, lose))
     session = session_in(shop, "one", "--host", "devin")
-    assert REFUNDS in session.send("UserPromptSubmit", prompt="Who gives approval for large refunds?")
+    assert REFUNDS in session.send("UserPromptSubmit", prompt="Do refunds over 500 euros need approval?")
     session.send("PostToolUse", tool_name="exec", tool_input={"command": "make deploy"}, tool_response="ok")
     assert sorted(one.type for one in shop.page() if one.session_id and one.type != "session") == [
         "command",

@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -304,7 +305,7 @@ def test_no_field_of_any_tool_lets_a_key_reach_the_disk(server, home):
     assert "looks like a secret" in server.refusal(
         "store_dialog_turn", session_id=KEY, role="user", content="x"
     )
-    for file in home.iterdir():
+    for file in filter(Path.is_file, home.rglob("*")):
         assert b"zq7xw2" not in file.read_bytes().lower()
 
 

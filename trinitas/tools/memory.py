@@ -68,8 +68,8 @@ def capture(
     supersedes: Supersedes = None,
     refs: Annotated[Tags, about("Files")] = None,
 ) -> Json:
-    """Remember one fact, lesson or fix, worded to stand alone. Personal preferences go to ns "global". If a
-    fact changed, pass supersedes. For a weighed decision use adr."""
+    """Remember one fact, lesson or fix, worded to stand alone. Personal preferences go to ns "global". For
+    a weighed decision use adr."""
     saved = memory.capture(
         content,
         type,
