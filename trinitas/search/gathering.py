@@ -29,9 +29,11 @@ POSTINGS_PER_ROW = 10
 
 # The limits of a search without a cache.
 UNCACHED_POSTINGS = 3000
-UNCACHED_MATCHES = 400
-UNCACHED_NOTES = 100
-UNCACHED_WITH_REPLIES = 40
+"""More in a scope that is small enough to count."""
+UNCACHED_MATCHES = 250
+UNCACHED_NOTES = 50
+UNCACHED_WITH_REPLIES = 20
+MOST_NOTES_LISTED = 3000
 MOST_COUNTED = 15_000
 
 
@@ -167,14 +169,15 @@ def gather_without_cache(tx: Transaction, wanted: Filter, query: Query) -> Keywo
     """
     numbers = namespaces.numbers(tx, wanted.namespaces)
     size = memories.count_up_to(tx, wanted.namespaces, MOST_COUNTED)
-    found = postings.read(tx, numbers, query.terms, UNCACHED_POSTINGS, set())
+    limit = UNCACHED_POSTINGS + (size if size < MOST_COUNTED else 0)
+    found = postings.read(tx, numbers, query.terms, limit, set())
     by_key = Counts(found.terms, found.keys, found.counts).merged()
     holders = np.bincount(by_key.terms, np.minimum(by_key.counts, 1), len(query.terms))
-    holders[found.common] = UNCACHED_POSTINGS
+    holders[found.common] = limit
     rarity = postings.rarity_of(holders, size)
     matching, scores = _totals(by_key, by_key.bm25(rarity, 1.0))
 
-    is_note = is_among(matching, np.array(tx.keywords.curated_with((), numbers, MOST_COUNTED), np.intp))
+    is_note = is_among(matching, np.array(tx.keywords.curated_with((), numbers, MOST_NOTES_LISTED), np.intp))
     strongest = matching[top(scores, UNCACHED_WITH_REPLIES)]
     keys = [
         matching[top(scores, UNCACHED_MATCHES)],
