@@ -96,6 +96,12 @@ def test_a_decision_outranks_older_talk_but_not_newer(model, memory):
     assert best(memory, query).id == newer
 
 
+def test_many_later_notes_on_the_subject_do_not_push_out_the_talk_that_answers(memory):
+    said = memory.store_turn("a", "user", "The gateway listens on port 8443.", created_at="2024-01-01").id
+    fill(memory, (f"The gateway port is named in the file of service {number}." for number in range(20)))
+    assert said in [hit.id for hit in memory.search("gateway listens port", limit=5)]
+
+
 def test_an_exact_name_beats_a_close_meaning(model, memory):
     exact = memory.capture("Seen once in the nightly job: E4417.").id
     memory.capture("The payment error means that the card was declined.")

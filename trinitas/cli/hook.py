@@ -35,6 +35,7 @@ def run(arguments: list[str]) -> None:
         # The fields of `hooks.handler.Call`.
         call = {"input": data, "options": options, "variables": dict(os.environ), "id": os.urandom(8).hex()}
         if not _forward(home, call):
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting more nearly doubles numpy's import
             from trinitas.hooks import handler
 
             handler.answer(call, _print)

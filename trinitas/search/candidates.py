@@ -11,6 +11,7 @@ from trinitas.search.columns import Columns
 from trinitas.search.indexing import UNNAMED_ASSISTANT
 from trinitas.store.database import Transaction
 from trinitas.store.indexes import Flag
+from trinitas.text.words import FIRST_SPEAKER_CODE
 
 SUBSTANTIAL_TERMS = 60
 DENSE_LOOKUP_SLOTS = 200_000
@@ -116,6 +117,11 @@ class Candidates:
         """From 0 for a turn with no words to 1 for one of `SUBSTANTIAL_TERMS`. A note has 0."""
         lengths = np.minimum(self.fact("length"), SUBSTANTIAL_TERMS, dtype=np.float32)
         return np.log1p(lengths) / math.log1p(SUBSTANTIAL_TERMS) * self.is_turn
+
+    @cached_property
+    def is_named(self) -> Mask:
+        """Which have a speaker's name, as talk between people does."""
+        return self.fact("speaker") >= FIRST_SPEAKER_CODE
 
     @cached_property
     def is_interim(self) -> Mask:

@@ -94,6 +94,8 @@ class Evidence:
         self.keywords = keywords
         self.vectors = vectors
         self.uses_keywords = mode != "vector"
+        self.related_from = ranking.RELATED + ranking.RELATED_RISE * math.log10(max(keywords.scope.size, 1))
+        """The similarity that is more than chance in a scope of this size."""
 
     @cached_property
     def similarity(self) -> Floats:

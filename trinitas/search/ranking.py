@@ -84,12 +84,13 @@ SIGNALS = {
     "all_words": Signal(0.3),  # it has every word; that finds a tag or a ref, which is not embedded
     # When it was said, and by whom.
     "period": Signal(1.0, "date"),  # it dates from a period that the query names
-    "speaker": Signal(0.25, "speaker"),  # the query names its speaker
+    "speaker": Signal(0.3, "speaker"),  # the query names its speaker
     # A turn's context.
     "session": Signal(0.5),  # something in its session matches
     "reply": Signal(0.3, "answers a match"),  # it answers a question that matches
     "neighbours": Signal(0.4),  # in talk between people, the turns around it match
-    "substance": Signal(0.3),  # it says more than "OK, thanks"
+    "words_nearby": Signal(0.5),  # and they have the words of the query that it lacks
+    "substance": Signal(0.4),  # it says more than "OK, thanks"
     "interim": Signal(-0.3),  # an agent said it in the middle of its work, as in "Let me check the tests"
     # A note.
     "settles": Signal(0.7),  # it is clearly relevant, and was written after the talk that matches well

@@ -1,6 +1,5 @@
 """Score the candidate passages of a search, as `ranking.py` describes, and choose the best."""
 
-import math
 from typing import Literal
 
 import numpy as np
@@ -91,7 +90,7 @@ class Scores:
         period, names = self._signals["period"], self._signals["names"]
         has_words = coverage > 0
         is_dated = False if period is None else (period >= 1)[self._candidates.owners]
-        threshold = ranking.RELATED + ranking.RELATED_RISE * math.log10(max(evidence.keywords.scope.size, 1))
+        threshold = evidence.related_from
         is_convincing = (
             (similarity + ranking.COVERAGE_AS_SIMILARITY * coverage >= threshold)
             | (coverage >= ranking.RELATED_COVERAGE)

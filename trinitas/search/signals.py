@@ -9,17 +9,19 @@ from collections.abc import Callable
 import numpy as np
 
 from trinitas import times
-from trinitas.arrays import Floats, Mask, highest_in_group
+from trinitas.arrays import Floats, Mask, highest_in_group, relative, top
 from trinitas.search import ranking
 from trinitas.search.evidence import Evidence
+from trinitas.search.postings import Counts
 from trinitas.store.indexes import Flag
-from trinitas.text import words
 
 DAYS_TOLD_LATER = 7
+SHARE_OF_NEARBY_WORDS = 0.3
 MATCHES_WELL = 0.8
 """As a share of the best turn's match."""
-SETTLING_RELEVANCE = (0.6, 1.0)
-"""The similarities between which a note goes from not at all to surely relevant."""
+SETTLING_NOTES = 2
+SETTLING_MARGIN = 0.4
+"""A note is surely relevant if it is so much closer than it must be to count as related."""
 RECENCY_HALF_LIFE_DAYS = 30
 
 Values = Floats | Mask | None
@@ -88,11 +90,28 @@ def reply(evidence: Evidence) -> Values:
 def neighbours(evidence: Evidence) -> Values:
     """For a turn with a named speaker, the mean match of the two turns before it and the two after."""
     candidates = evidence.candidates
-    is_named = candidates.fact("speaker") >= words.FIRST_SPEAKER_CODE
-    if not is_named.any():
+    if not candidates.is_named.any():
         return None
     padded = np.append(evidence.best_match, np.float32(0))
-    return padded[candidates.all_neighbours].mean(axis=0) * is_named
+    return padded[candidates.all_neighbours].mean(axis=0) * candidates.is_named
+
+
+@signal
+def words_nearby(evidence: Evidence) -> Values:
+    """For a turn with a named speaker, its BM25 together with the turns around it."""
+    candidates, keywords = evidence.candidates, evidence.keywords
+    if not (evidence.uses_keywords and candidates.is_named.any()):
+        return None
+    own, size = keywords.counts, len(candidates) + 1  # the last place is for no neighbour
+    places = candidates.owners[own.texts]
+    around = np.concatenate([places[None], candidates.all_neighbours[:, places] % size])
+    shares = np.array([1] + [SHARE_OF_NEARBY_WORDS] * (len(around) - 1), np.float32)[:, None]
+    counts = np.bincount((own.terms * size + around).ravel(), (shares * own.counts).ravel())
+    (pairs,) = counts.nonzero()
+    together = Counts(pairs // size, pairs % size, counts[pairs])
+    return relative(
+        together.total(together.bm25(keywords.scope.rarity, 1.0), size)[:-1] * candidates.is_named
+    )
 
 
 @signal
@@ -109,17 +128,19 @@ def interim(evidence: Evidence) -> Values:
 
 @signal
 def settles(evidence: Evidence) -> Values:
-    """How surely a note is about the query, if it is no older than the turns that match well."""
+    """How surely one of the best few notes is about the query, if no turn that matches well is later."""
     candidates = evidence.candidates
     if not candidates.has_turns or candidates.is_turn.all():
         return None
     of_turns = evidence.best_match * candidates.is_turn
     last_said = candidates.days.max(where=of_turns > MATCHES_WELL * of_turns.max(), initial=-np.inf)
     is_later_note = ~candidates.is_turn & (candidates.days >= last_said)
+    of_notes = evidence.best_match * is_later_note
+    is_among_best = np.zeros(len(candidates), bool)
+    is_among_best[top(of_notes, SETTLING_NOTES)] = True
     similarity = np.where(np.isnan(evidence.similarity), evidence.coverage, evidence.similarity)
-    relevance = similarity + ranking.COVERAGE_AS_SIMILARITY * evidence.coverage
-    least, sure = SETTLING_RELEVANCE
-    return ((relevance - least) / (sure - least)).clip(0, 1) * is_later_note[candidates.owners]
+    relevance = similarity + ranking.COVERAGE_AS_SIMILARITY * evidence.coverage - evidence.related_from
+    return (relevance / SETTLING_MARGIN).clip(0, 1) * (is_among_best & is_later_note)[candidates.owners]
 
 
 @signal

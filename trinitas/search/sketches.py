@@ -91,7 +91,7 @@ class _Table:
 
     def __init__(self, width: int) -> None:
         self._count = 0
-        self._keys: Ints = np.zeros(0, np.int64)
+        self._keys: Ints = np.zeros(0, np.uint32)
         self._words: Ints = np.zeros((width, 0), np.uint64)
 
     def add(self, keys: Ints, bits: Ints, expected: int) -> None:
@@ -116,7 +116,7 @@ class _Table:
             # Half of the bits are enough to rule out nearly all.
             half = (len(signs) + 1) // 2
             rows = _closest(_hamming(words[:half], signs[:half]), sampled, step, FIRST_PASS_FACTOR * count)
-            keys, words, step = keys[rows], words.take(rows, axis=1), 1
+            keys, words, step = keys[rows], words[:, rows], 1
             sampled = eligible[keys]
         distances = _hamming(words, signs)
         within = _closest(distances, sampled, step, 3 * count)

@@ -2,6 +2,7 @@
 
 To change the format, edit `schema.sql` and append to `STEPS` the SQL that turns the last format into it.
 Do the same for PostgreSQL, in `postgres/schema.sql` and `POSTGRES_STEPS`.
+A step must be quick at any size, and delete nothing that users stored: a large file is not copied beforehand.
 """
 
 from trinitas.errors import StoreError
