@@ -33,7 +33,7 @@ _SYMBOL = (
 )
 _FULL_PATH = r"(?<![\w/.:~-])(?:[A-Za-z]:)?(?:/[\w.-]+){2,}\.[A-Za-z]\w{0,5}\b"
 _TELLS_OF_A_CHANGE = (
-    r"(?i)\b(remov|delet|drop|renam|replac|retir|moved?\b|no longer|gone\b|rid of"
+    r"\b(remov|delet|drop|renam|replac|retir|moved?\b|no longer|gone\b|rid of"
     r"|will\b|plan|todo|going to|should be added|later\b)"
 )
 
@@ -78,7 +78,9 @@ def of(record: Record, passage: tuple[int, int] | None = None) -> Anchor | None:
     if written is None:
         written = Moment(times.to_ms(written_at) // 1000, as_hash(str(record.details.get("commit"))))
     confirmed = _moment_in(record.details.get(CONFIRMED))
-    return Anchor(written, files, symbols, branch, confirmed, bool(re.search(_TELLS_OF_A_CHANGE, text)))
+    return Anchor(
+        written, files, symbols, branch, confirmed, bool(re.search(_TELLS_OF_A_CHANGE, text.lower()))
+    )
 
 
 def moment_now(record: Record, commit: str | None, root: Path | None) -> dict[str, Any]:
