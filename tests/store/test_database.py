@@ -107,7 +107,7 @@ def test_files_are_for_their_owner_only(server, home):
 def test_other_sqlite_tools_can_read_it(path):
     with contextlib.closing(sqlite3.connect(path)) as connection:
         assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        assert connection.execute("SELECT count(*) FROM words('fact*')").fetchone() == (30,)
+        assert connection.execute("SELECT count(*) FROM words('fact*') WHERE rowid > 0").fetchone() == (30,)
 
 
 @pytest.mark.slow

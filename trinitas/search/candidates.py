@@ -114,14 +114,21 @@ class Candidates:
 
     @cached_property
     def substance(self) -> Floats:
-        """From 0 for a turn with no words to 1 for one of `SUBSTANTIAL_TERMS`. A note has 0."""
+        """From 0 for a turn with no words to 1 for one of `SUBSTANTIAL_TERMS`."""
         lengths = np.minimum(self.fact("length"), SUBSTANTIAL_TERMS, dtype=np.float32)
-        return np.log1p(lengths) / math.log1p(SUBSTANTIAL_TERMS) * self.is_turn
+        return np.log1p(lengths) / math.log1p(SUBSTANTIAL_TERMS)
 
     @cached_property
-    def is_named(self) -> Mask:
-        """Which have a speaker's name, as talk between people does."""
-        return self.fact("speaker") >= FIRST_SPEAKER_CODE
+    def kinds(self) -> Ints:
+        """The column of `ranking.Weights` that applies: 0 for a note, 1 for work and 2 for talk."""
+        has_names = np.zeros(len(self), bool)
+        has_names[self.sessions[self.fact("speaker") >= FIRST_SPEAKER_CODE]] = True
+        return self.is_turn * (1 + has_names[self.sessions])
+
+    @cached_property
+    def kinds_present(self) -> list[int]:
+        """The different values of `kinds`."""
+        return np.bincount(self.kinds).nonzero()[0].tolist()
 
     @cached_property
     def is_interim(self) -> Mask:

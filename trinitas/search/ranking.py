@@ -23,9 +23,12 @@ What is ranked is a passage. A memory's score is that of its best passage.
        score = (match + sum of SIGNALS) * product of (1 + each of FACTORS)
 
    A signal is its weight times a value from 0 to 1, which `signals.py` measures in a function of the same
-   name. Here a *note* is what someone chose to keep, and a *turn* is any raw talk or activity. With
-   `fusion=rrf` the score is the reciprocal rank fusion of keywords and vectors instead. A reranker, if asked
-   for, scores the best hits anew: see `rerank`.
+   name. Turns have a context and notes have none, so context must only order turns among themselves. The
+   sums of work, and those of talk, are therefore scaled down until the best is what one of them earns by
+   its match and the signals `OF_THE_PASSAGE_ALONE`.
+
+   With `fusion=rrf` the score is the reciprocal rank fusion of keywords and vectors instead. A reranker, if
+   asked for, scores the best hits anew: see `rerank`.
 
 4. **Order.** Hits go by score, with two exceptions. Of notes that match about equally, the later comes first.
    A hit whose code is gone, or whose branch is not merged, falls a few places.
@@ -70,38 +73,36 @@ ALIKE = 1.45
 # Step 3: score.
 
 
-class Signal(NamedTuple):
-    """A row of the tables below."""
+class Weights(NamedTuple):
+    """A signal's weight for each kind of memory."""
 
-    weight: float
-    reason: str | None = None
-    """What a hit's `why` says if the signal is strong."""
+    note: float
+    """What someone chose to keep."""
+    work: float
+    """An agent's session: its turns, commands, commits and digest."""
+    talk: float
+    """A session with named speakers. Between people, a turn says little without those around it."""
 
 
-SIGNALS = {
-    # What the passage says.
-    "names": Signal(0.5),  # it has the query's quoted phrases and rare names from code
-    "all_words": Signal(0.3),  # it has every word; that finds a tag or a ref, which is not embedded
-    # When it was said, and by whom.
-    "period": Signal(1.0, "date"),  # it dates from a period that the query names
-    "speaker": Signal(0.3, "speaker"),  # the query names its speaker
-    # A turn's context.
-    "session": Signal(0.5),  # something in its session matches
-    "reply": Signal(0.3, "answers a match"),  # it answers a question that matches
-    "neighbours": Signal(0.4),  # in talk between people, the turns around it match
-    "words_nearby": Signal(0.5),  # and they have the words of the query that it lacks
-    "substance": Signal(0.4),  # it says more than "OK, thanks"
-    "interim": Signal(-0.3),  # an agent said it in the middle of its work, as in "Let me check the tests"
-    # A note.
-    "settles": Signal(0.7),  # it is clearly relevant, and was written after the talk that matches well
+# fmt: off
+SIGNALS = {                # note  work  talk
+    "names":        Weights(0.5,   0.5,  0.5),  # it has the query's quoted phrases and rare names from code
+    "all_words":    Weights(0.3,   0.3,  0.3),  # it has every word; that finds a tag, which is not embedded
+    "period":       Weights(0.5,   1,    2),    # it dates from a period that the query names
+    "settles":      Weights(1,     0,    0),    # it is clearly relevant, and later than the talk that matches
+    "session":      Weights(0,     0.5,  1.5),  # something in its session matches
+    "reply":        Weights(0,     0.3,  0.5),  # it answers a matching question
+    "substance":    Weights(0,     0.3,  1),    # it says more than "OK, thanks"
+    "interim":      Weights(0,    -0.3,  0),    # it is said in mid-work, as "Let me check the tests"
+    "neighbours":   Weights(0,     0,    0.5),  # the turns around it match
+    "words_nearby": Weights(0,     0,    1),    # they have the words of the query that it lacks
+    "speaker":      Weights(0,     0,    0.5),  # the query names its speaker
 }
-FACTORS = {
-    "turn": Signal(-0.45),  # context nearly doubles a good turn's score, and must not push notes down
-    "pinned": Signal(0.04, "pinned"),
-    "importance": Signal(0.04),
-    "recency": Signal(0.02),
-    "superseded": Signal(-0.15),
-}
+# fmt: on
+OF_THE_PASSAGE_ALONE = ("names", "all_words", "period")
+FACTORS = {"pinned": 0.04, "importance": 0.04, "recency": 0.02, "superseded": -0.15}
+REASONS = {"period": "date", "reply": "answers a match", "speaker": "speaker", "pinned": "pinned"}
+"""What a hit's `why` says of a signal that is strong."""
 LEAST_SHARE_OF_BEST = 0.2
 """A passage with a lower share of the best score is left out."""
 RRF_OFFSET = 60

@@ -1,5 +1,6 @@
 """Score the candidate passages of a search, as `ranking.py` describes, and choose the best."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
@@ -8,7 +9,7 @@ from trinitas.arrays import Floats, Ints, Mask, top
 from trinitas.search import ranking
 from trinitas.search.evidence import Evidence
 from trinitas.search.ranking import FACTORS, SIGNALS
-from trinitas.search.signals import MEASURES
+from trinitas.search.signals import MEASURES, Values
 
 STRONG_SIGNAL = 0.6
 WORDS_SHOWN = 4
@@ -20,14 +21,15 @@ class Scores:
     def __init__(self, evidence: Evidence, fusion: Literal["score", "rrf"]) -> None:
         self.evidence = evidence
         self._candidates = evidence.candidates
-        self._signals = {name: MEASURES[name](evidence) for name in SIGNALS | FACTORS}
+        kinds = self._candidates.kinds_present
+        counting = [name for name, weights in SIGNALS.items() if any(weights[kind] for kind in kinds)]
+        self._signals: dict[str, Values] = {name: MEASURES[name](evidence) for name in [*counting, *FACTORS]}
         related = self._related()
         self.values: Floats
         if fusion == "rrf":
             self.values = self._reciprocal_ranks() * related
         else:
-            summed = evidence.match + self._sum_of_signals()
-            self.values = summed * self._product_of_factors() * self._with_neighbours(related)
+            self.values = self._sums(self._with_neighbours(related)) * self._product_of_factors()
 
     def best_passages(self, limit: int, among: Mask | None = None) -> Ints:
         """Return the rows of the best passages, best first. `among` says which memories may have them."""
@@ -49,10 +51,10 @@ class Scores:
         """Return the `why` of each of these passages. `terms_held` has each one's terms, rarest first."""
         evidence, places = self.evidence, self._candidates.owners[rows]
         applies = {"meaning": (evidence.similarity[rows] >= ranking.CLOSE).tolist()}
-        for name, signal in (SIGNALS | FACTORS).items():
-            values = self._signals[name]
-            if signal.reason and values is not None:
-                applies[signal.reason] = (values[places] >= STRONG_SIGNAL).tolist()
+        for name, reason in ranking.REASONS.items():
+            values = self._signals.get(name)
+            if values is not None:
+                applies[reason] = (values[places] >= STRONG_SIGNAL).tolist()
         is_turn = self._candidates.is_turn[places].tolist()
         explanations = []
         for index, held in enumerate(terms_held):
@@ -62,32 +64,47 @@ class Scores:
             explanations.append("; ".join(reasons) or ("near a match" if is_turn[index] else "meaning"))
         return explanations
 
-    def _sum_of_signals(self) -> Floats:
-        """Return for each passage what the signals add to its match."""
+    def _sums(self, is_related: Mask) -> Floats:
+        """Return each passage's match and signals, with context kept from lifting one kind above another."""
+        candidates, match = self._candidates, self.evidence.match
+        sums = (match + self._weighted(SIGNALS, candidates.kinds)) * is_related
+        alone = (match + self._weighted(ranking.OF_THE_PASSAGE_ALONE, 0)) * is_related
+        for kind in filter(None, candidates.kinds_present):  # all but notes
+            of_kind = (candidates.kinds == kind)[candidates.owners]
+            scale = (alone * of_kind).max() / (sums * of_kind).max(initial=1e-9)
+            np.multiply(sums, scale, out=sums, where=of_kind)
+        return sums
+
+    def _weighted(self, names: Iterable[str], kinds: Ints | int) -> Floats:
+        """Return for each passage the sum of some signals, with the weights for its kind."""
         owners = self._candidates.owners
         of_memories = np.zeros(len(self._candidates), np.float32)
         of_passages = np.zeros(len(owners), np.float32)
-        for name, signal in SIGNALS.items():
-            values = self._signals[name]
-            if values is not None:
-                total = of_passages if len(values) == len(owners) else of_memories
-                total += np.float32(signal.weight) * values
+        for name in names:
+            values = self._signals.get(name)
+            if values is None:
+                continue
+            weights = np.array(SIGNALS[name], np.float32)[kinds]
+            if len(values) == len(of_memories):
+                of_memories += weights * values
+            else:
+                of_passages += (weights[owners] if weights.ndim else weights) * values
         return of_passages + of_memories[owners]
 
     def _product_of_factors(self) -> Floats:
         """Return for each passage what its sum is multiplied by."""
         product = np.ones(len(self._candidates), np.float32)
-        for name, factor in FACTORS.items():
+        for name, weight in FACTORS.items():
             values = self._signals[name]
             if values is not None:
-                product *= 1 + np.float32(factor.weight) * values
+                product *= 1 + np.float32(weight) * values
         return product[self._candidates.owners]
 
     def _related(self) -> Mask:
         """Return which passages have anything to do with the query."""
         evidence = self.evidence
         similarity, coverage = evidence.similarity, evidence.coverage
-        period, names = self._signals["period"], self._signals["names"]
+        period, names = self._signals.get("period"), self._signals.get("names")
         has_words = coverage > 0
         is_dated = False if period is None else (period >= 1)[self._candidates.owners]
         threshold = evidence.related_from

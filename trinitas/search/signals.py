@@ -74,10 +74,7 @@ def speaker(evidence: Evidence) -> Values:
 @signal
 def session(evidence: Evidence) -> Values:
     """The best match in the turn's session."""
-    candidates = evidence.candidates
-    if not candidates.has_turns:
-        return None
-    return highest_in_group(evidence.best_match, candidates.sessions) * candidates.is_turn
+    return highest_in_group(evidence.best_match, evidence.candidates.sessions)
 
 
 @signal
@@ -88,19 +85,15 @@ def reply(evidence: Evidence) -> Values:
 
 @signal
 def neighbours(evidence: Evidence) -> Values:
-    """For a turn with a named speaker, the mean match of the two turns before it and the two after."""
-    candidates = evidence.candidates
-    if not candidates.is_named.any():
-        return None
-    padded = np.append(evidence.best_match, np.float32(0))
-    return padded[candidates.all_neighbours].mean(axis=0) * candidates.is_named
+    """The mean match of the two turns before it and the two after."""
+    return np.append(evidence.best_match, np.float32(0))[evidence.candidates.all_neighbours].mean(axis=0)
 
 
 @signal
 def words_nearby(evidence: Evidence) -> Values:
-    """For a turn with a named speaker, its BM25 together with the turns around it."""
+    """Its BM25 together with the turns around it."""
     candidates, keywords = evidence.candidates, evidence.keywords
-    if not (evidence.uses_keywords and candidates.is_named.any()):
+    if not evidence.uses_keywords:
         return None
     own, size = keywords.counts, len(candidates) + 1  # the last place is for no neighbour
     places = candidates.owners[own.texts]
@@ -108,16 +101,14 @@ def words_nearby(evidence: Evidence) -> Values:
     shares = np.array([1] + [SHARE_OF_NEARBY_WORDS] * (len(around) - 1), np.float32)[:, None]
     counts = np.bincount((own.terms * size + around).ravel(), (shares * own.counts).ravel())
     (pairs,) = counts.nonzero()
-    together = Counts(pairs // size, pairs % size, counts[pairs])
-    return relative(
-        together.total(together.bm25(keywords.scope.rarity, 1.0), size)[:-1] * candidates.is_named
-    )
+    together = Counts(pairs // size, pairs % size, counts[pairs].astype(np.float32))
+    return relative(together.total(together.bm25(keywords.scope.rarity, 1.0), size)[:-1] * candidates.is_turn)
 
 
 @signal
 def substance(evidence: Evidence) -> Values:
     """The logarithm of a turn's length, up to a few sentences."""
-    return evidence.candidates.substance if evidence.candidates.has_turns else None
+    return evidence.candidates.substance
 
 
 @signal
@@ -141,12 +132,6 @@ def settles(evidence: Evidence) -> Values:
     similarity = np.where(np.isnan(evidence.similarity), evidence.coverage, evidence.similarity)
     relevance = similarity + ranking.COVERAGE_AS_SIMILARITY * evidence.coverage - evidence.related_from
     return (relevance / SETTLING_MARGIN).clip(0, 1) * (is_among_best & is_later_note)[candidates.owners]
-
-
-@signal
-def turn(evidence: Evidence) -> Values:
-    """Whether it is raw talk or activity, and not a note."""
-    return evidence.candidates.is_turn
 
 
 @signal
