@@ -1,4 +1,5 @@
 import contextlib
+import json
 import os
 import uuid
 from pathlib import Path
@@ -10,8 +11,10 @@ from hypothesis import HealthCheck, settings
 from tests.clients import StdioClient
 from tests.endpoints import Endpoint
 from tests.network import Listening, Viewing
+from tests.repositories import repository
 from trinitas import Memory
 from trinitas.embedding import model_files
+from trinitas.hooks import handler
 from trinitas.settings import DEFAULT_MODEL
 
 # Examples share their test's fixtures on purpose. `too_slow` would fail a seeded run on a busy machine.
@@ -134,3 +137,31 @@ def provider():
 def view(home):
     """Starts viewers, and ends them after the test."""
     yield from _factory(Viewing)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty git project, which is the working folder."""
+    monkeypatch.chdir(repository(tmp_path / "shop"))
+    return tmp_path / "shop"
+
+
+@pytest.fixture
+def send(project):
+    """Answers an event in this process, as the hook for a host would. Returns the decoded output, or None."""
+
+    def answer(host_id, event, *, scope=None):
+        options = {"--host": host_id} | ({"--scope": scope} if scope else {})
+        call = {"input": json.dumps(event).encode(), "options": options, "variables": dict(os.environ)}
+        printed = []
+        handler.answer(call | {"id": os.urandom(8).hex()}, printed.append)
+        return json.loads(printed[0] or "null")
+
+    return answer
+
+
+@pytest.fixture
+def shop(project):
+    """The store, as it is opened in that project."""
+    with Memory() as memory:
+        yield memory

@@ -123,13 +123,15 @@ def test_another_installation_is_not_asked(shop, lead, tmp_path):
 
 
 def test_a_locked_store_does_not_hold_up_a_forwarded_hook(shop, lead):
-    lead()
+    lead(TRINITAS_CAPTURE="talk")
     session = session_in(shop)
     session.say("user", "While it is locked")
+    session.use("Bash", "done", command="make deploy")
     with shop.store.write():
         session.send("Stop")
     assert session.was_forwarded
     assert eventually(lambda: said(shop)) == ["While it is locked"]
+    assert len(shop.page(types=["command"])) == 1
 
 
 def test_a_prompt_is_matched_by_meaning_with_the_leaders_model(model, shop, lead):

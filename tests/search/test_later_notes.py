@@ -3,8 +3,6 @@
 import pytest
 
 from tests.hosts.events import Session
-from tests.repositories import repository
-from trinitas import Memory
 
 EARLIER = "The nightly database backup runs at 02:00 UTC."
 LATER = "The nightly database backup runs at 04:30 UTC."
@@ -38,13 +36,6 @@ def test_a_later_note_that_matches_far_worse_stays_behind(memory):
     for text in (EARLIER, "The backup disk was replaced, and the nightly report now goes to Ann."):
         memory.capture(text)
     assert found(memory, QUESTION)[0] == EARLIER
-
-
-@pytest.fixture
-def shop(tmp_path, monkeypatch):
-    monkeypatch.chdir(repository(tmp_path / "shop"))
-    with Memory() as memory:
-        yield memory
 
 
 @pytest.fixture

@@ -6,20 +6,13 @@ import pytest
 
 from tests.clients import run
 from tests.hosts.events import Session
-from tests.repositories import git, repository
+from tests.repositories import git
 from tests.stores import traces
 from trinitas import Memory
 from trinitas.hooks import rule_cues
 
 KEY = "ghp_" + "a1B2c3D4e5" * 4
 ERROR = "Exit code 3\ncollecting\n{} OperationalError: no such table: orders in {}/shop.db"
-
-
-@pytest.fixture
-def shop(tmp_path, monkeypatch):
-    monkeypatch.chdir(repository(tmp_path / "shop"))
-    with Memory() as memory:
-        yield memory
 
 
 @pytest.fixture

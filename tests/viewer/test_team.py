@@ -5,7 +5,7 @@ import json
 import httpx
 import pytest
 
-from tests.hosts.test_login import remote_with_login
+from tests.remote.test_login import remote_with_login
 from tests.repositories import git
 from tests.viewer import shop
 from tests.viewer.rights import assert_nothing_hidden_shows, changes_to, hide_something

@@ -11,6 +11,8 @@ import click
 
 from trinitas import hosts
 from trinitas.cli.common import db_option, json_option, say, say_json
+from trinitas.cli.hook import run
+from trinitas.embedding import model_files
 from trinitas.errors import InvalidInput, ModelError, StoreError
 from trinitas.git import project as projects
 from trinitas.hooks import precedence
@@ -221,8 +223,6 @@ def _fetch_model(settings: Settings) -> bool:
     """Download the embedding model if it is needed and missing. Return False if that fails."""
     if not settings.embeds or settings.embeds_remotely:
         return True
-    from trinitas.embedding import model_files
-
     try:
         model_files.locate(settings.embeddings, lambda: say(f"Fetching {settings.embeddings} ...", err=True))
     except ModelError as error:
@@ -243,6 +243,4 @@ _HOSTS_WITH_HOOKS = ", ".join(host.id for host in hosts.every() if host.project_
 @db_option
 def hook(**options: object) -> None:
     """Answer a host's event, read as JSON from standard input. Hosts call this, and it always exits 0."""
-    from trinitas.cli.hook import run
-
     run(sys.argv[2:])

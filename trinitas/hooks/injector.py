@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 from typing import NamedTuple
 
+from trinitas.events.readers.activity_log import key_lines
 from trinitas.git import project
 from trinitas.hooks import context, rule_cues
 from trinitas.hooks.backends import Backend
@@ -82,8 +83,6 @@ class Injector:
         return self._said(*context.reminders(items, TOOL_CHARACTERS, f"About {path}."))
 
     def at_failure(self, error: str) -> Injected:
-        from trinitas.events.readers.activity_log import key_lines
-
         lines = key_lines(error)
         items = self._backend.about_failure(lines) if lines else []
         return self._said(*context.reminders(self._unseen(items), TOOL_CHARACTERS, "This has failed before."))

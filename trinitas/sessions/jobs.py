@@ -2,6 +2,8 @@
 
 import logging
 
+from msgspec.structs import replace
+
 from trinitas.events.spool import Spool
 from trinitas.memory import Memory
 from trinitas.scheduler import Pauses
@@ -14,7 +16,8 @@ SPOOL_SECONDS = 5.0
 
 def drain_spool(memory: Memory) -> Pauses:
     """Store the events that hooks left in the spool while the store was locked."""
-    spool, store = Spool(memory.settings), memory.store.scoped(project=None)
+    settings = replace(memory.settings, capture="all")  # each hook has applied its own setting
+    spool, store = Spool(settings), memory.as_opened_with(settings).store.scoped(project=None)
     while True:
         for cause in spool.drain(lambda batch: recording.record_batch(store, batch).failures, SPOOL_SECONDS):
             log.warning("An event was not stored: %r", cause)

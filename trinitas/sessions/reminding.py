@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from trinitas.memory import recalling, searching, staleness
+from trinitas.memory import recalling, searching, staleness, tidying
 from trinitas.memory.capability import Capability
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.records import SESSION, Hit, Marked, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
 from trinitas.search import ranking
-from trinitas.sessions import relevance
+from trinitas.sessions import moments, relevance
 from trinitas.sessions.prompt import Prompt, Reminders
 from trinitas.store.database import Namespaces
 
@@ -31,8 +31,6 @@ class Sessions(Capability):
 
     def waiting(self, ns: str | None = None) -> int:
         """How many notes need a look, since they are stale or repeat each other."""
-        from trinitas.memory import tidying
-
         return tidying.count_waiting(self.store, ns)
 
     def reminders(
@@ -55,8 +53,6 @@ class Sessions(Capability):
 
         `context` has the ids of all that was said and done around that change.
         """
-        from trinitas.sessions import moments
-
         within = self._namespaces(ns)
         with self.store.read() as tx:
             found = moments.about_file(tx, within, path, session_id)
@@ -68,8 +64,6 @@ class Sessions(Capability):
 
     def about_failure(self, lines: list[str], ns: str | None = None) -> list[Json]:
         """What fixed a failure with these error lines before."""
-        from trinitas.sessions import moments
-
         within = self._namespaces(ns)
         with self.store.read() as tx:
             found = moments.about_failure(tx, within, lines)

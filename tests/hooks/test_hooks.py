@@ -7,19 +7,11 @@ from tests.clients import TRINITAS, run
 from tests.hosts.events import Session
 from tests.network import eventually
 from tests.repositories import git, repository
-from trinitas import Memory
 from trinitas.sessions.prompt import Prompt
 from trinitas.sessions.reminding import Sessions
 
 KEY = "ghp_" + "a1B2c3D4e5" * 4
 REFUNDS = "Refunds over 500 euros need a second approval."
-
-
-@pytest.fixture
-def shop(tmp_path, monkeypatch):
-    monkeypatch.chdir(repository(tmp_path / "shop"))
-    with Memory() as memory:
-        yield memory
 
 
 @pytest.fixture
