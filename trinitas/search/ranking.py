@@ -91,9 +91,10 @@ SIGNALS = {                # note  work  talk
     "period":       Weights(0.5,   1,    2),    # it dates from a period that the query names
     "settles":      Weights(1,     0,    0),    # it is clearly relevant, and later than the talk that matches
     "session":      Weights(0,     0.5,  1.5),  # something in its session matches
-    "reply":        Weights(0,     0.3,  0.5),  # it answers a matching question
-    "substance":    Weights(0,     0.3,  1),    # it says more than "OK, thanks"
-    "interim":      Weights(0,    -0.3,  0),    # it is said in mid-work, as "Let me check the tests"
+    "reply":        Weights(0,     0.1,  0.5),  # it answers a matching question
+    "follows":      Weights(0,     0.2,  0),    # the turn before it matches
+    "substance":    Weights(0,     0,    1),    # it says more than "OK, thanks"
+    "interim":      Weights(0,    -0.3,  0),    # it is a remark in mid-work, as "Let me check the tests"
     "neighbours":   Weights(0,     0,    0.5),  # the turns around it match
     "words_nearby": Weights(0,     0,    1),    # they have the words of the query that it lacks
     "speaker":      Weights(0,     0,    0.5),  # the query names its speaker

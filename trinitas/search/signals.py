@@ -84,6 +84,12 @@ def reply(evidence: Evidence) -> Values:
 
 
 @signal
+def follows(evidence: Evidence) -> Values:
+    """The match of the turn before."""
+    return evidence.candidates.shifted(evidence.best_match, -1)
+
+
+@signal
 def neighbours(evidence: Evidence) -> Values:
     """The mean match of the two turns before it and the two after."""
     return np.append(evidence.best_match, np.float32(0))[evidence.candidates.all_neighbours].mean(axis=0)
@@ -113,8 +119,8 @@ def substance(evidence: Evidence) -> Values:
 
 @signal
 def interim(evidence: Evidence) -> Values:
-    """Whether it is an assistant's turn that another of its turns follows."""
-    return evidence.candidates.is_interim
+    """Whether it is an assistant's turn of one passage that another of its turns follows."""
+    return evidence.candidates.is_interim & ~evidence.candidates.flagged(Flag.SEVERAL_PASSAGES)
 
 
 @signal
