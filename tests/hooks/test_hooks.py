@@ -1,5 +1,7 @@
 import json
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -193,3 +195,11 @@ def test_devin_has_only_what_its_events_carry(session, shop):
     session.send("UserPromptSubmit", prompt="Rename the module")
     session.send("Stop", last_assistant_message="Renamed.")
     assert said(shop) == ["Rename the module", "Renamed."]
+
+
+def test_parallel_tool_calls_are_told_a_note_once(session, shop):
+    shop.capture("Rates are decimals.", "decision", refs=["tax.py"])
+    with ThreadPoolExecutor(4) as threads:
+        read = partial(session.send, tool_name="Read", tool_input={"file_path": "tax.py"})
+        told = list(threads.map(read, ["PreToolUse"] * 4))
+    assert "".join(told).count("Rates are decimals.") == 1

@@ -134,11 +134,13 @@ def test_a_locked_store_does_not_hold_up_a_forwarded_hook(shop, lead):
     assert len(shop.page(types=["command"])) == 1
 
 
-def test_a_prompt_is_matched_by_meaning_with_the_leaders_model(model, shop, lead):
+def test_a_prompt_is_matched_by_meaning_with_the_leaders_model(model, shop, lead, start, home):
     shop.capture("The puppy needs its vaccination before Friday.")
     prompt = "When is the dog due for shots?"
     assert session_in(shop).send("UserPromptSubmit", prompt=prompt) == ""
     assert lead().found("puppy", ns="*")
+    start(env={"TRINITAS_EMBEDDINGS": "off"})
+    eventually(lambda: len(offers(home)) == 2)
     assert "vaccination" in session_in(shop, "two").send("UserPromptSubmit", prompt=prompt)
     assert session_in(shop, "three", TRINITAS_EMBEDDINGS="off").send("UserPromptSubmit", prompt=prompt) == ""
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from benchmarks.harness import resident_mb
 from tests.clients import StdioClient
 from tests.hosts.events import Session
 from tests.leader.windows import TracedSession, has_loaded_model, leader_among, offers
@@ -61,9 +62,20 @@ def test_a_window_with_other_settings_does_its_own_work(model, start, home):
     assert by_meaning(other) == [PUPPY]
 
 
-def test_a_read_only_server_never_leads(start, home):
+@on_linux
+def test_a_read_only_server_never_leads_and_uses_the_leaders_model(model, start, home):
     servers = [start("--read-only"), start()]
     assert leader_among(home, servers) is servers[1]
+    servers[1].call("capture", content=PUPPY)
+    assert by_meaning(third := start("--read-only")) == [PUPPY]
+    assert not has_loaded_model(third)
+
+
+def test_a_server_with_the_model_replaces_a_leader_without(model, start, home, tmp_path):
+    first = leader_among(home, [start(env={"HF_HUB_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"})])
+    first.call("capture", content=PUPPY)
+    assert leader_among(home, [start()])
+    eventually(lambda: first.call("search", query=DOG)["mode"] == "hybrid")
 
 
 @pytest.mark.slow
@@ -83,6 +95,8 @@ def test_a_suspended_leader_is_replaced_and_follows_when_it_wakes(model, start, 
         leader.process.send_signal(signal.SIGCONT)
     assert by_meaning(leader) == [PUPPY]
     assert leader_among(home, [leader, follower]) is follower
+    if sys.platform == "linux":
+        eventually(lambda: resident_mb(leader.process.pid) < resident_mb(follower.process.pid) - 25)
 
 
 class Window:

@@ -10,7 +10,7 @@ from typing import Any
 
 from trinitas.embedding.models import Loader
 from trinitas.leader.election import Election
-from trinitas.memory import Memory, jobs
+from trinitas.memory import Memory
 from trinitas.scheduler import Job, Pauses, Scheduler
 from trinitas.settings import Settings
 
@@ -29,13 +29,10 @@ SHARED_SETTINGS = (
 def as_server(memory: Memory) -> Iterator[None]:
     """Lead or follow the other servers of this store, and run the background jobs that fall to this one."""
     settings, store = memory.settings, memory.store
-    if settings.read_only:  # it may not store what hooks send
-        for job in jobs.upkeep(store):
-            store.run_in_background(job)
-        yield
-        return
     identity = settings.db_identity()
-    election = Election(settings.home, [identity, *(getattr(settings, name) for name in SHARED_SETTINGS)])
+    group = [identity, *(getattr(settings, name) for name in SHARED_SETTINGS)]
+    # A read-only server may not store what hooks send.
+    election = Election(settings.home, group, may_lead=not settings.read_only, has_model=settings.embeds)
     election.services["hook"] = partial(_answer_hook, memory, identity)
     if store.backlog and not settings.embeds_remotely:
         store.backlog.loader.borrow = partial(_borrow_model, election, store.backlog.loader)

@@ -1,35 +1,34 @@
-"""The background jobs of a server that may write: the leader's, and those that each server runs."""
+"""The background jobs of a server: the leader's, and those that each server runs."""
 
 from typing import Any
 
 from trinitas.access.jobs import remove_old_sessions_and_lines
 from trinitas.backups.jobs import back_up_daily
-from trinitas.embedding.models import Loader
 from trinitas.leader.election import Election
 from trinitas.memory import Memory
-from trinitas.memory.jobs import embed, optimise, upkeep
+from trinitas.memory.jobs import optimise, upkeep
 from trinitas.minds.jobs import describe_entries, watch_vaults
-from trinitas.scheduler import Job, Pauses
+from trinitas.scheduler import Job
 from trinitas.sessions.jobs import drain_spool
 from trinitas.team_sync.jobs import follow_team
 
 
 def start(memory: Memory, election: Election) -> None:
     """Start all jobs. The leader's are paused while another server leads."""
-    backlog = memory.store.backlog
+    store, settings = memory.store, memory.settings
+    if settings.read_only:  # it never leads, and there may be no server that does
+        jobs: list[Job[Any]] = [*upkeep(store)]
+    else:
+        jobs = [job._replace(may_run=election.is_leading) for job in _of_the_store(memory)]
+        jobs += _of_this_project(memory)
+    if store.backlog and settings.embeds_remotely:
+        store.backlog.loader.start()
+    elif store.backlog:
+        from trinitas.leader.shared_model import keep_one_copy  # it imports numpy
 
-    def has_the_model() -> bool:
-        # A follower loads the model itself if the leader cannot.
-        is_own = backlog is not None and backlog.loader.has_own and not memory.settings.embeds_remotely
-        return is_own or election.is_leading()
-
-    for job in _of_the_store(memory):
-        may_run = has_the_model if job.function is embed else election.is_leading
-        memory.store.run_in_background(job._replace(may_run=may_run))
-    for job in _of_this_project(memory):
-        memory.store.run_in_background(job)
-    if backlog:
-        backlog.loader.start()  # so that `capture` finds similar notes by meaning
+        jobs.append(Job(keep_one_copy, (election, store.backlog.loader)))
+    for job in jobs:
+        store.run_in_background(job)
 
 
 def _of_the_store(memory: Memory) -> list[Job[Any]]:
@@ -37,8 +36,6 @@ def _of_the_store(memory: Memory) -> list[Job[Any]]:
     settings, store = memory.settings, memory.store
     jobs: list[Job[Any]] = [*upkeep(store)]
     jobs += [Job(function, memory) for function in (drain_spool, watch_vaults, describe_entries)]
-    if store.backlog:
-        jobs.append(Job(_load_model, store.backlog.loader))
     if settings.replica:
         jobs.append(Job(remove_old_sessions_and_lines, store))
     if settings.uses_postgres:
@@ -57,9 +54,3 @@ def _of_this_project(memory: Memory) -> list[Job[Any]]:
 
         jobs.append(Job(distill_in_background, memory, retry_delay=300))
     return jobs
-
-
-def _load_model(loader: Loader[Any]) -> Pauses:
-    """Have the model ready for others, in place of the one that an earlier leader lent."""
-    loader.wait_for_own()
-    yield 0

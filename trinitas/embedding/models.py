@@ -29,7 +29,7 @@ class Loader(Generic[Model]):
         """While there is no model, the reason."""
         self.borrow: Callable[[], Model | None] | None = None
         """If set, it is asked first for a stand-in that uses another process's model."""
-        self._is_borrowed = False
+        self.is_borrowed = self._needs_own = False
         self._load = load
         self._download_timeout = download_timeout
         self._changed = threading.Condition()
@@ -37,11 +37,6 @@ class Loader(Generic[Model]):
         self._downloading = False
         self._retry_at = 0.0
         self._retry_after = FIRST_RETRY_SECONDS
-
-    @property
-    def has_own(self) -> bool:
-        """Whether the model is loaded in this process."""
-        return self.model is not None and not self._is_borrowed
 
     def start(self) -> None:
         """Start loading, unless the model is loaded, is loading, or failed a moment ago."""
@@ -60,13 +55,19 @@ class Loader(Generic[Model]):
         return self.model
 
     def wait_for_own(self) -> Model | None:
-        """As `wait`, but stop borrowing, and load the model in this process."""
-        self.borrow = None
+        """As `wait`, but load the model in this process, in place of any stand-in."""
+        self._needs_own = True
         self.wait_while_loading()
         with self._changed:
-            if self._is_borrowed:
-                self.model, self._is_borrowed = None, False
+            if self.is_borrowed:
+                self.model, self.is_borrowed = None, False
         return self.wait()
+
+    def replace_with(self, stand_in: Model) -> None:
+        """Use a stand-in from now on, and free this process's own model."""
+        with self._changed:
+            self.model, self.is_borrowed, self._needs_own = stand_in, True, False
+        _return_freed_memory()
 
     def wait_while_loading(self) -> None:
         """Wait while a model is being read from the disk."""
@@ -82,9 +83,8 @@ class Loader(Generic[Model]):
     def _run(self) -> None:
         """Load the model, or else note why it failed and when to try again."""
         try:
-            borrow = self.borrow
-            stand_in = borrow() if borrow else None
-            self._is_borrowed = stand_in is not None
+            stand_in = self.borrow() if self.borrow and not self._needs_own else None
+            self.is_borrowed = stand_in is not None
             self.model = stand_in or self._load(self._on_download)
             _return_freed_memory()
         except Exception as error:  # whatever a model's libraries raise, keyword search must go on
@@ -100,7 +100,7 @@ class Loader(Generic[Model]):
 
 
 def _return_freed_memory() -> None:
-    """Give the system the RAM that loading has freed. glibc would keep about 20 MB of it."""
+    """Give the system the RAM that a model has freed. glibc would keep it."""
     if sys.platform == "linux":
         import ctypes
 

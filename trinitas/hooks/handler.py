@@ -9,9 +9,7 @@ import itertools
 import json
 import math
 import os
-import threading
 import time
-import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,7 +26,7 @@ from trinitas.hooks.backends import Backend, LocalStore, TeamServer
 from trinitas.hooks.capture import Capture, Destination
 from trinitas.hooks.injector import Injected, Injector
 from trinitas.hooks.paths import hooks_folder, last_run_file
-from trinitas.hooks.state import StateFile, delete_old_states
+from trinitas.hooks.state import StateFile, delete_old_states, locked
 from trinitas.hooks.tool_events import ToolEvent
 from trinitas.hosts.base import Host
 from trinitas.hosts.hook_protocol import Action, HookInput
@@ -41,9 +39,6 @@ _PROMPT_ACTIONS = ("remind", "prompt")
 _STORING_ACTIONS = ("store", "compact")
 MOST_FILES_TOLD = 3
 """Of those that one call of a tool is about."""
-
-
-_locks_by_session: weakref.WeakValueDictionary[Path, threading.Lock] = weakref.WeakValueDictionary()
 
 
 class Call(msgspec.Struct):
@@ -129,8 +124,7 @@ class Hook:
         action, options = self._action, self._call.options
         if action is None or not precedence.is_chosen(self._host, options, self._folder, self._root):
             return send("")
-        # Parallel tool calls share a state.
-        with _locks_by_session.setdefault(self._state_path, threading.Lock()):
+        with locked(self._state_path) if action == "tool" else contextlib.nullcontext():
             self._check_deadline()
             self._state_file = StateFile(self._state_path)
             self._state = self._state_file.state

@@ -3,13 +3,16 @@
 import contextlib
 import os
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import apsw
 import msgspec
 
-from trinitas.files.private_files import atomic_write
+from trinitas.files.private_files import atomic_write, make_folder
 
+LOCK_TIMEOUT_MS = 1000
 KEEP_SECONDS = 60 * 86_400
 
 
@@ -71,6 +74,19 @@ class StateFile:
             with contextlib.suppress(OSError), atomic_write(self._path, durable=False) as file:
                 file.write(encoded)
             self._saved = encoded
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Let the hooks of parallel tool calls use a state in turn. One that has waited too long goes ahead."""
+    with contextlib.ExitStack() as stack:
+        # An empty database is a lock on every system, and filelock would add a third to a hook's time.
+        with contextlib.suppress(OSError, apsw.Error):
+            make_folder(path.parent)
+            lock = stack.enter_context(contextlib.closing(apsw.Connection(str(path.with_suffix(".lock")))))
+            lock.set_busy_timeout(LOCK_TIMEOUT_MS)
+            lock.execute("PRAGMA journal_mode = OFF; BEGIN IMMEDIATE").fetchall()
+        yield
 
 
 def delete_old_states(folder: Path) -> None:

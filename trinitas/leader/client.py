@@ -32,7 +32,7 @@ class NoAnswer(Exception):
 
 
 def offer_files(home: str) -> list[str]:
-    """Return the offers of this build's leaders. There is one for each store, and often no other."""
+    """Return the offers of this build's leaders. There is often only one. The best comes first."""
     folder = os.path.join(home, FOLDER)
     try:
         names = sorted(os.listdir(folder))

@@ -30,19 +30,22 @@ ATTEMPTS = 3
 class Election:
     """This server's place in its group."""
 
-    def __init__(self, home: str, group: object) -> None:
-        """Servers whose `group` has the same `repr` can do each other's work, and so share a leader."""
+    def __init__(self, home: str, group: object, *, may_lead: bool = True, has_model: bool = False) -> None:
+        """Servers whose `group` has the same `repr` can do each other's work, and so share a leader.
+
+        Where a store has several groups, hooks prefer one that `has_model`.
+        """
         self.services: dict[str, Service] = {"pid": lambda _, send: send(os.getpid())}
         """What this server answers while it leads, by name."""
         self._folder = Path(home, client.FOLDER)
         # Several machines may share a home folder.
         name = hashlib.sha256(ascii((socket.gethostname(), group)).encode()).hexdigest()[:12]
-        self._file = self._folder / f"{client.BUILD}-{name}{client.OFFER_SUFFIX}"
+        self._file = self._folder / f"{client.BUILD}-{0 if has_model else 1}{name}{client.OFFER_SUFFIX}"
         self._lock = threading.Lock()
         self._listener: Listener | None = None
         self._leader: client.Offer | None = None
         self._is_leading = False
-        self._has_left = False
+        self._may_lead = may_lead
 
     def is_leading(self) -> bool:
         """Return whether this server led when it last looked."""
@@ -66,24 +69,31 @@ class Election:
                 leader = self._find_leader(failed=leader)
         return None
 
+    def take_over(self) -> None:
+        """Replace the present leader, although it answers."""
+        self._find_leader(failed=self._leader)
+
     def close(self) -> None:
         """Give up the lead for good, so that another server takes it."""
-        self._has_left = True
+        self._may_lead = False
         if self._listener and client.read_offer(self._file) == self._listener.offer:
             with contextlib.suppress(OSError):
                 self._file.unlink()
         self._follow(None)
 
     def _find_leader(self, failed: client.Offer | None = None) -> client.Offer | None:
-        """Return the offer of the server that leads, or None if that is this one, from before or from now."""
+        """Return the offer of another server that leads. If there is none, take the lead and return None."""
         with self._lock:
-            while not self._has_left:
+            while True:
                 offer = client.read_offer(self._file)
                 if self._listener and offer == self._listener.offer:
                     break
                 if offer and offer != failed and _answers(offer, HUNG_SECONDS):
                     self._follow(offer)
                     return offer
+                if not self._may_lead:
+                    self._follow(None)
+                    break
                 if self._claim(instead_of=offer):
                     self._leader, self._is_leading = None, True
                     break

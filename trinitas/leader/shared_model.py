@@ -10,13 +10,30 @@ from trinitas.embedding.calibration import Scale
 from trinitas.embedding.embedders import Embedder
 from trinitas.embedding.models import Loader
 from trinitas.errors import ModelError
-from trinitas.leader.election import Election
+from trinitas.leader.election import CHECK_SECONDS, Election
+from trinitas.scheduler import Pauses
 
 
 def borrow(election: Election, loader: Loader[Embedder]) -> Embedder | None:
     """Return a stand-in for the leader's model, or None if this server leads or the leader has no model."""
     facts: Any = election.ask("model", None)
     return LeadersEmbedder(election, loader, **facts) if facts else None
+
+
+def keep_one_copy(subject: tuple[Election, Loader[Embedder]]) -> Pauses:
+    """The background job that sees to it that the leader has the model, and no other server."""
+    election, loader = subject
+    loader.start()
+    while True:
+        loader.wait_while_loading()
+        if election.is_leading():
+            loader.wait_for_own()
+        elif not loader.is_borrowed:
+            if stand_in := borrow(election, loader):
+                loader.replace_with(stand_in)
+            elif loader.model:  # the leader could not load it, and this server could
+                election.take_over()
+        yield CHECK_SECONDS
 
 
 def answer(loader: Loader[Embedder], request: Any, send: Callable[[object], None]) -> None:

@@ -84,14 +84,16 @@ class Backlog:
             if not has_news_and_is_quiet and time.monotonic() - last_round < POLL_SECONDS:
                 continue
             handled = self._writes
-            self.loader.start()
-            self.loader.wait_while_loading()
-            embedder = self.loader.model
-            if embedder is not None:
-                model = self.model_number(embedder)
-                while self._embed_batch(embedder, model, unclaimed=True) and self._writes == handled:
-                    yield 0.001  # locks are not fair, and a search may be waiting for this one
+            yield from self._embed_until_a_write(handled)
             last_round = time.monotonic()
+
+    def _embed_until_a_write(self, writes: int) -> Iterator[float]:
+        self.loader.start()
+        self.loader.wait_while_loading()
+        if embedder := self.loader.model:
+            model = self.model_number(embedder)
+            while self._embed_batch(embedder, model, unclaimed=True) and self._writes == writes:
+                yield 0.001  # locks are not fair, and a search may be waiting for this one
 
     def prepare_for_search(self, embedder: "Embedder", *, briefly: bool, within: Namespaces) -> int:
         """Return the model's number. First embed a small backlog, so that what was just stored is found."""
