@@ -79,3 +79,22 @@ def test_long_notes_are_shortened_so_that_the_later_fits_too(shop, tell):
     told = tell(QUESTION)
     assert EARLIER in told
     assert LATER in told
+
+
+def test_the_newest_of_many_versions_is_told(shop, tell):
+    for number in range(1, 16):
+        shop.capture(f"The rate limit is {number}00 requests per minute.")
+    assert "is 1500 requests" in tell("What is the rate limit in requests per minute?")
+
+
+def test_a_later_note_is_told_though_it_lacks_the_names_in_the_prompt(shop, tell):
+    shop.capture("Webhook timeout is 30 seconds, set in config/webhooks.yaml as WEBHOOK_TIMEOUT.")
+    shop.capture("Correction: the webhook timeout is 60 seconds.")
+    assert "60 seconds" in tell("What is WEBHOOK_TIMEOUT in config/webhooks.yaml?")
+
+
+def test_a_longer_later_note_with_every_word_is_first(model, memory):
+    later = "The staging database moved to host db-07."
+    for text in ("The staging database is on host db-01.", later):
+        memory.capture(text)
+    assert found(memory, "which host has the staging database?")[0] == later

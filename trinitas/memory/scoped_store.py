@@ -12,7 +12,7 @@ from trinitas.errors import ModelError
 from trinitas.memory import personas, writing
 from trinitas.memory.engine import Engine
 from trinitas.memory.scope import Scope
-from trinitas.records import Detail, Mode, PromptHits, Record, Results
+from trinitas.records import Detail, Hit, Mode, PromptHits, Record, Results
 from trinitas.scheduler import Job
 from trinitas.search import indexing
 from trinitas.search.backlog import Backlog
@@ -126,6 +126,11 @@ class ScopedStore:
         """The best notes and past work for a prompt. `by_meaning` uses the model too, if it is loaded."""
         wanted = wanted.within(self.scope.allowed)
         return self._engine.searcher.for_prompt(query, wanted, except_session, by_meaning=by_meaning)
+
+    def notes_since(self, note: Record, query: Query, wanted: Filter, *, by_meaning: bool) -> list[Hit]:
+        """As `for_prompt`, for the other notes that are not older than one."""
+        wanted = wanted.within(self.scope.allowed)
+        return self._engine.searcher.notes_since(note, query, wanted, by_meaning=by_meaning)
 
     def similar(self, record: Record, wanted: Filter, limit: int) -> list[Record]:
         """The caller's memories that pass a filter and say much the same as this one."""

@@ -115,6 +115,8 @@ RERANKER_SHARE = 0.35
 
 ABOUT_EQUAL = 0.9
 """A note with this share of the best note's score matches about equally."""
+ABOUT_EQUAL_WITH_EVERY_WORD = 0.7
+"""So does one with this share, if it has every word of the query. A correction says more than it replaces."""
 PLACES_LOST = 3
 """A doubtful memory may still be the only answer, so it must stay in sight."""
 WINDOW = 20
@@ -185,7 +187,8 @@ def _later_notes_first(hits: list[Hit]) -> list[Hit]:
 
     def goes_first(hit: Hit) -> bool:
         is_worth_as_much = hit.pinned >= best.pinned and _importance(hit) >= _importance(best)
-        return hit.score >= ABOUT_EQUAL * best.score and is_worth_as_much and may_update(hit, best)
+        share = ABOUT_EQUAL_WITH_EVERY_WORD if hit.coverage > 0.99 else ABOUT_EQUAL
+        return hit.score >= share * best.score and is_worth_as_much and may_update(hit, best)
 
     later = sorted(filter(goes_first, hits), key=lambda hit: (hit.created_at, hit.key), reverse=True)
     return hits[:place] + later + [hit for hit in hits[place:] if not goes_first(hit)] if later else hits

@@ -96,12 +96,7 @@ class Searcher:
         self, query: Query, wanted: Filter, except_session: str | None, *, by_meaning: bool
     ) -> PromptHits:
         """Return the best notes and other passages in some namespaces. It never waits for a model to load."""
-        embedding = None
-        if by_meaning:
-            with contextlib.suppress(ModelError, StoreError):
-                embedding = self._start_embedding(query.text, wanted, wait=False)
-        gathered = self._gathered(query, wanted, embedding, "hybrid", self.effort)
-        with gathered if embedding else self._gathered_without_cache(query, wanted) as (tx, evidence, _):
+        with self._gathered_for_a_hook(query, wanted, by_meaning) as (tx, evidence):
             scores, candidates = Scores(evidence, "score"), evidence.candidates
             is_work = candidates.is_turn
             if except_session is not None:
@@ -115,6 +110,14 @@ class Searcher:
                 scope_size=evidence.keywords.scope.size,
             )
 
+    def notes_since(self, note: Record, query: Query, wanted: Filter, *, by_meaning: bool) -> list[Hit]:
+        """As `for_prompt`, for the other notes that are not older than one."""
+        with self._gathered_for_a_hook(query, wanted, by_meaning) as (tx, evidence):
+            candidates = evidence.candidates
+            is_as_new = candidates.days >= times.to_ms(note.created_at) / times.DAY_MS
+            among = ~candidates.is_turn & is_as_new & (candidates.keys != note.key)
+            return hits.of_memories(tx, Scores(evidence, "score"), NOTES_FOR_PROMPT, among)
+
     def similar(self, record: Record, wanted: Filter, limit: int) -> list[Record]:
         """Return the memories that say much the same. It uses the model only if that is loaded already."""
         text = passages.to_embed(record)[0]
@@ -125,6 +128,18 @@ class Searcher:
         with self._gathered(query, wanted, embedding, "hybrid", FOR_SIMILAR, enough=0) as (tx, evidence, _):
             others = [key for key in scoring.most_alike(evidence, limit + 1) if key != record.key][:limit]
             return memories.by_keys(tx, others) if others else []
+
+    @contextlib.contextmanager
+    def _gathered_for_a_hook(
+        self, query: Query, wanted: Filter, by_meaning: bool
+    ) -> Iterator[tuple[Transaction, Evidence]]:
+        embedding = None
+        if by_meaning:
+            with contextlib.suppress(ModelError, StoreError):
+                embedding = self._start_embedding(query.text, wanted, wait=False)
+        gathered = self._gathered(query, wanted, embedding, "hybrid", self.effort)
+        with gathered if embedding else self._gathered_without_cache(query, wanted) as (tx, evidence, _):
+            yield tx, evidence
 
     @contextlib.contextmanager
     def _snapshot(self, wanted: Filter) -> Iterator[tuple[Transaction, Cache]]:

@@ -5,6 +5,8 @@ Search does the ranking. Here are only thresholds on the numbers that each hit c
 
 import math
 import re
+from collections.abc import Callable
+from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
@@ -20,12 +22,16 @@ from trinitas.sessions.prompt import Prompt
 from trinitas.store.database import Namespaces
 from trinitas.store.filters import Filter
 from trinitas.text import words
-from trinitas.text.query import Term, parse, subject_terms
+from trinitas.text.query import Query, Term, parse, subject_terms
 
 MOST_NOTES = 3
 MOST_LATER_NOTES = 2
 LATER_SHARE_OF_SCORE = 0.25
-"""A later note with this share of a note's score is on its subject."""
+"""A later note that matches the prompt with this share of a note's score is on its subject."""
+SAME_SUBJECT = 0.8
+"""So is one that comes this close to the note itself."""
+SAME_SUBJECT_BY_WORDS = 0.3
+"""With no model, the two must have this share of the shorter one's words in common."""
 MOST_PASSAGES = 6
 LEAST_SHARE_OF_BEST = 0.6
 LEAST_MEMORIES_TO_CHOOSE_FROM = 300
@@ -70,6 +76,8 @@ class Found(NamedTuple):
     """What a prompt brought to mind."""
 
     notes: list[Hit]
+    later: dict[str, list[str]]
+    """By a note's id, the ids of the newest notes on its subject. Those are in `notes` too."""
     work: list[Hit]
     """Passages of past work."""
     closest: list[Hit]
@@ -78,18 +86,23 @@ class Found(NamedTuple):
 
 def for_prompt(store: ScopedStore, prompt: Prompt, within: Namespaces, *, by_meaning: bool) -> Found:
     """Return what a prompt should bring to mind."""
-    query = parse(prompt.text, times.now())
-    terms = subject_terms(query)
-    if not terms:
-        return Found([], [], [])
-    wanted = Filter(namespaces=within)
-    found = store.for_prompt(replace(query, terms=terms), wanted, prompt.session_id, by_meaning=by_meaning)
-    work = [hit for hit in found.work if _is_worth_saying(hit)] if _has_a_subject(terms) else []
+    query, wanted = _subject_of(prompt.text), Filter(namespaces=within)
+    if not query.terms:
+        return Found([], {}, [], [])
+
+    def neighbours_of(note: Hit) -> list[Hit]:
+        # A correction often has few of the prompt's words, so the note itself is a query too.
+        subject = _subject_of(_passage(note))
+        return store.notes_since(note, subject, wanted, by_meaning=by_meaning) if subject.terms else []
+
+    found = store.for_prompt(query, wanted, prompt.session_id, by_meaning=by_meaning)
+    work = [hit for hit in found.work if _is_worth_saying(hit)] if _has_a_subject(query.terms) else []
     work = [hit for hit in work if hit.score >= LEAST_SHARE_OF_BEST * work[0].score]
     bars = _FOR_WORK_AT_A_FOLLOW_UP if prompt.is_follow_up else _FOR_WORK
     speaks = work and any(bar.is_passed_by(work[0]) for bar in bars)
     closest = work if found.scope_size >= LEAST_MEMORIES_TO_CHOOSE_FROM else []
-    return Found(_notes_worth_telling(found.notes), work[:MOST_PASSAGES] if speaks else [], closest)
+    notes, later = _notes_worth_telling(found.notes, neighbours_of)
+    return Found(notes, later, work[:MOST_PASSAGES] if speaks else [], closest)
 
 
 def to_tell(store: ScopedStore, found: Found, seen: set[str]) -> list[tuple[Hit, list[str]]]:
@@ -98,10 +111,9 @@ def to_tell(store: ScopedStore, found: Found, seen: set[str]) -> list[tuple[Hit,
     Nobody has judged whether a later note corrects an earlier one. So it is told whenever the earlier is,
     even if the agent has heard it before.
     """
-    notes, work, _ = found
-    later = {note.id: [hit.id for hit in _later_than(note, notes)] for note in notes}
+    notes, later, work, _ = found
     told = {note.id for note in notes} - seen
-    for note in sorted(notes, key=lambda note: (note.created_at, note.key)):
+    for note in sorted(notes, key=_when):
         if note.id in told:
             told.update(later[note.id])
     hits = [note for note in notes if note.id in told] + [hit for hit in work if hit.id not in seen]
@@ -109,17 +121,55 @@ def to_tell(store: ScopedStore, found: Found, seen: set[str]) -> list[tuple[Hit,
     return [(hit, later.get(hit.id, [])) for hit in sorted(ordered, key=lambda hit: not hit.is_curated)]
 
 
-def _notes_worth_telling(notes: list[Hit]) -> list[Hit]:
-    """Return the first notes that pass a bar, and the later ones on their subjects, which need not."""
-    passing = [note for note in notes if any(bar.is_passed_by(note) for bar in _FOR_A_NOTE)][:MOST_NOTES]
-    ids = {hit.id for note in passing for hit in (note, *_later_than(note, notes))}
-    return [note for note in notes if note.id in ids]
+def _subject_of(text: str) -> Query:
+    query = parse(text, times.now())
+    return replace(query, terms=subject_terms(query))
 
 
-def _later_than(note: Hit, notes: list[Hit]) -> list[Hit]:
-    """Return the later notes on a note's subject."""
+def _notes_worth_telling(
+    matches: list[Hit], neighbours_of: Callable[[Hit], list[Hit]]
+) -> tuple[list[Hit], dict[str, list[str]]]:
+    """Return the first notes that pass a bar and the newest on their subjects, as `Found` has them."""
+    passing = [note for note in matches if any(bar.is_passed_by(note) for bar in _FOR_A_NOTE)][:MOST_NOTES]
+    notes: dict[str, Hit] = {}
+    later: dict[str, list[str]] = {}
+    for note in passing:
+        in_order = [note, *_later_than(note, matches, neighbours_of(note))]
+        for place, hit in enumerate(in_order):
+            notes.setdefault(hit.id, hit)
+            later.setdefault(hit.id, []).extend(newer.id for newer in in_order[place + 1 :])
+    return list(notes.values()), later
+
+
+def _later_than(note: Hit, matches: list[Hit], neighbours: list[Hit]) -> list[Hit]:
+    """Return the newest notes on a note's subject, oldest first.
+
+    `matches` are the hits for the prompt, and `neighbours` those for the note.
+    """
     least = LATER_SHARE_OF_SCORE * note.score
-    return [hit for hit in notes if hit.score >= least and ranking.may_update(hit, note)][:MOST_LATER_NOTES]
+    by_prompt = {hit.id: hit for hit in matches}
+    on_subject = {hit.id: hit for hit in matches if hit.score >= least and ranking.may_update(hit, note)}
+    for hit in neighbours:
+        if _when(hit) > _when(note) and _has_same_subject(hit, note):
+            on_subject[hit.id] = by_prompt.get(hit.id) or replace(hit, score=least)
+    return sorted(on_subject.values(), key=_when)[-MOST_LATER_NOTES:]
+
+
+def _has_same_subject(neighbour: Hit, note: Hit) -> bool:
+    if neighbour.similarity is not None:
+        return _closeness(neighbour) >= SAME_SUBJECT
+    # Not by coverage: in a small store, the words that two notes share count as common ones.
+    ours, theirs = (words.significant_terms(_passage(hit)) for hit in (neighbour, note))
+    return len(ours & theirs) >= max(2, SAME_SUBJECT_BY_WORDS * min(len(ours), len(theirs)))
+
+
+def _passage(hit: Hit) -> str:
+    return hit.content[slice(*hit.passage)]
+
+
+def _when(hit: Hit) -> tuple[datetime, int]:
+    """Return what sorts memories from old to new."""
+    return hit.created_at, hit.key
 
 
 def _closeness(hit: Hit) -> float:
