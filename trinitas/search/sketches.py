@@ -115,10 +115,14 @@ class _Table:
         if len(keys) > FIRST_PASS_FROM:
             # Half of the bits are enough to rule out nearly all.
             half = (len(signs) + 1) // 2
-            rows = _closest(_hamming(words[:half], signs[:half]), sampled, step, FIRST_PASS_FACTOR * count)
-            keys, words, step = keys[rows], words[:, rows], 1
+            by_half = _hamming(words[:half], signs[:half])
+            rows = _closest(by_half, sampled, step, FIRST_PASS_FACTOR * count)
+            other_half = np.array([column.take(rows) for column in words[half:]]).reshape(-1, len(rows))
+            distances = by_half[rows] + _hamming(other_half, signs[half:])
+            keys, step = keys[rows], 1
             sampled = eligible[keys]
-        distances = _hamming(words, signs)
+        else:
+            distances = _hamming(words, signs)
         within = _closest(distances, sampled, step, 3 * count)
         within = within[eligible[keys[within]]]
         closest = within[distances[within].argsort(kind="stable")[:count]]
