@@ -18,7 +18,7 @@ from benchmarks.harness import TRINITAS, report, scratch_home
 from benchmarks.projects import CODING
 from trinitas.events.readers.base import text_of
 from trinitas.events.readers.claude_code import typed_text
-from trinitas.hooks.handler import Hook
+from trinitas.hooks import handler
 from trinitas.hosts.claude_code import EDITING_TOOLS, READING_TOOLS
 from trinitas.results.budget import count_tokens
 
@@ -45,6 +45,14 @@ def events_of(entry: dict) -> Iterator[tuple[dict, str]]:
             yield {"hook_event_name": "PostToolUseFailure", "error": block["content"]}, block["content"]
 
 
+def send(event: dict) -> str:
+    """Handle an event in this process, and return what the agent is told."""
+    call = {"input": json.dumps(event).encode(), "variables": dict(os.environ), "id": os.urandom(8).hex()}
+    outputs: list[str] = []
+    handler.answer(call | {"options": {}}, outputs.append)
+    return context_of("".join(outputs))
+
+
 def replay(transcripts: list[Path], folder: Path) -> None:
     """Send each session's events to the hooks, oldest session first, starting from an empty store."""
     sessions = {path: list(map(json.loads, path.read_bytes().splitlines())) for path in transcripts}
@@ -52,15 +60,15 @@ def replay(transcripts: list[Path], folder: Path) -> None:
     for path, entries in sorted(sessions.items(), key=lambda pair: pair[1][0]["timestamp"]):
         common = {"session_id": entries[0]["sessionId"], "transcript_path": str(path)}
         Path(".git/HEAD").write_text(f"ref: refs/heads/{entries[0]['gitBranch']}", encoding="utf-8")
-        said, task = [context_of(Hook(common | {"hook_event_name": "SessionStart"}, {}).answer())], ""
+        said, task = [send(common | {"hook_event_name": "SessionStart"})], ""
         for event, cause in (event for entry in entries for event in events_of(entry)):
-            said.append(context_of(Hook(common | event, {}).answer()))
+            said.append(send(common | event))
             if cause and "\n- [" in said[-1]:
                 injections.append(
                     {"task": task, "event": event["hook_event_name"], "cause": cause, "said": said[-1]}
                 )
             task = event["prompt"] if len(event.get("prompt", "")) > 40 else task
-        Hook(common | {"hook_event_name": "SessionEnd"}, {}).answer()
+        send(common | {"hook_event_name": "SessionEnd"})
         tokens.append(sum(map(count_tokens, said)))
     report("replay: tokens injected in the median session", statistics.median(tokens), at_most=3000)
     report("replay: injections at prompts, files and failures", len(injections))

@@ -135,6 +135,17 @@ def test_the_only_literal_match_comes_first(model, memory):
     assert best(memory, "handoff").id == best(memory, "blocked").id == handoff.id
 
 
+def test_a_hit_says_in_numbers_how_it_matches_and_a_tool_leaves_them_out(model, memory):
+    memory.capture("The puppy needs its vaccination before Friday.")
+    by_meaning = best(memory, "dog shots deadline")
+    assert by_meaning.similarity > 0.5
+    assert by_meaning.coverage == 0
+    by_words = best(memory, "puppy kennel", mode="keyword")
+    assert by_words.similarity is None
+    assert by_words.coverage == 0.5
+    assert "coverage" not in use_tool(memory, "search", {"query": "puppy"})["results"][0]
+
+
 def test_filters_apply_before_ranking(memory):
     weak = memory.capture("An aside, among many other words, that mentions the cache once.", tags=["rare"]).id
     fill(memory, (f"cache cache {number}" for number in range(5000)))

@@ -41,7 +41,9 @@ def search(
         rerank = bool(store.settings.reranker) if rerank is None else rerank
         found = store.search(query, wanted, mode, depth, rerank=rerank, detail=detail)
     # Today's code says nothing of what held at an earlier time.
-    ordered = ranking.order(found, limit, lambda some: time or staleness.mark(store, some))
+    ordered = ranking.order(
+        found, limit, lambda some: time or staleness.mark(store, some), store.settings.fusion
+    )
     hits = Results(ordered, found.mode, found.note)
     if wanted.superseded is not False:
         with store.read() as tx:

@@ -113,8 +113,8 @@ RERANKER_SHARE = 0.35
 
 # Step 4: order.
 
-ABOUT_EQUAL = 0.9
-"""A note with this share of the best note's score matches about equally."""
+ABOUT_EQUAL = {"score": 0.9, "rrf": 0.99}
+"""For each fusion, the share of the best note's score from which another matches about equally."""
 ABOUT_EQUAL_WITH_EVERY_WORD = 0.7
 """So does one with this share, if it has every word of the query. A correction says more than it replaces."""
 PLACES_LOST = 3
@@ -133,13 +133,15 @@ def rerank(hits: Sequence[Hit], verdicts: Sequence[float]) -> None:
         hit.why += "; reranked"
 
 
-def order(hits: Sequence[Hit], limit: int, mark: Callable[[list[Hit]], object]) -> list[Hit]:
+def order(
+    hits: Sequence[Hit], limit: int, mark: Callable[[list[Hit]], object], fusion: str = "score"
+) -> list[Hit]:
     """Return the first hits in their final order. One that has lost places shows the score of the one before.
 
     `mark` checks hits against the code. That is slow, so it is given only those that may be returned.
     """
     by_score = sorted(hits, key=lambda hit: -hit.score)
-    ranked = _later_notes_first(by_score[:WINDOW]) + by_score[WINDOW:]
+    ranked = _later_notes_first(by_score[:WINDOW], ABOUT_EQUAL[fusion]) + by_score[WINDOW:]
     mark(ranked[:limit])
     if any(hit.is_doubtful for hit in ranked[:limit]):
         mark(ranked[limit:])
@@ -178,7 +180,7 @@ def may_update(later: Hit, earlier: Hit) -> bool:
     return are_notes and is_later and later.specifics >= earlier.specifics and not later.superseded_by
 
 
-def _later_notes_first(hits: list[Hit]) -> list[Hit]:
+def _later_notes_first(hits: list[Hit], least_share: float) -> list[Hit]:
     """Put before the best note the later ones that match about equally, the latest first."""
     place = next((place for place, hit in enumerate(hits) if hit.is_curated), None)
     if place is None:
@@ -187,7 +189,7 @@ def _later_notes_first(hits: list[Hit]) -> list[Hit]:
 
     def goes_first(hit: Hit) -> bool:
         is_worth_as_much = hit.pinned >= best.pinned and _importance(hit) >= _importance(best)
-        share = ABOUT_EQUAL_WITH_EVERY_WORD if hit.coverage > 0.99 else ABOUT_EQUAL
+        share = ABOUT_EQUAL_WITH_EVERY_WORD if hit.coverage > 0.99 else least_share
         return hit.score >= share * best.score and is_worth_as_much and may_update(hit, best)
 
     later = sorted(filter(goes_first, hits), key=lambda hit: (hit.created_at, hit.key), reverse=True)

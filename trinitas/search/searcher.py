@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, NamedTuple
 
 from trinitas import times
-from trinitas.arrays import Floats
+from trinitas.arrays import Floats, distinct
 from trinitas.embedding.models import Loader, OnDownload
 from trinitas.errors import ModelError, StoreError
 from trinitas.records import Detail, Hit, Mode, PromptHits, Record, Results
@@ -17,7 +17,7 @@ from trinitas.search.evidence import Evidence
 from trinitas.search.gathering import FOR_SIMILAR, Effort, Gatherer, QueryVector
 from trinitas.search.scoring import Scores
 from trinitas.settings import Settings
-from trinitas.store import memories, namespaces
+from trinitas.store import memories
 from trinitas.store.database import Database, Transaction
 from trinitas.store.filters import Filter
 from trinitas.text import passages
@@ -100,7 +100,7 @@ class Searcher:
             scores, candidates = Scores(evidence, "score"), evidence.candidates
             is_work = candidates.is_turn
             if except_session is not None:
-                for ns in namespaces.numbers(tx, wanted.namespaces) or ():
+                for ns in distinct(candidates.fact("ns")).tolist():
                     is_work = is_work & (
                         candidates.fact("session") != indexing.session_code(ns, except_session)
                     )

@@ -118,7 +118,7 @@ class _Table:
             by_half = _hamming(words[:half], signs[:half])
             rows = _closest(by_half, sampled, step, FIRST_PASS_FACTOR * count)
             other_half = np.array([column.take(rows) for column in words[half:]]).reshape(-1, len(rows))
-            distances = by_half[rows] + _hamming(other_half, signs[half:])
+            distances: Ints = by_half[rows] + _hamming(other_half, signs[half:])
             keys, step = keys[rows], 1
             sampled = eligible[keys]
         else:
