@@ -98,3 +98,17 @@ def test_a_longer_later_note_with_every_word_is_first(model, memory):
     for text in ("The staging database is on host db-01.", later):
         memory.capture(text)
     assert found(memory, "which host has the staging database?")[0] == later
+
+
+@pytest.mark.parametrize(
+    ("event", "fields"),
+    [("SessionStart", {}), ("SubagentStart", {}), ("PreToolUse", {"tool_input": {"file_path": "cron.py"}})],
+)
+def test_a_briefing_and_a_file_bring_the_later_note_too(shop, event, fields):
+    shop.capture(EARLIER, "decision", refs=["cron.py"])
+    shop.capture(LATER)
+    shop.capture("Lunch is at noon.")
+    told = Session(shop.scope.project.root, "one").send(event, **fields)
+    assert EARLIER in told
+    assert LATER in told
+    assert "Lunch" not in told

@@ -73,14 +73,6 @@ def test_an_older_file_is_backed_up_and_migrated(path, monkeypatch):
     assert sql(backup, "SELECT count(*) FROM memories") == 30
 
 
-def test_a_large_file_is_migrated_without_waiting_for_a_copy(path, monkeypatch):
-    monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, "CREATE TABLE extra (value TEXT)"])
-    monkeypatch.setattr("trinitas.store.sqlite.schema.MOST_BYTES_COPIED", path.stat().st_size - 1)
-    Memory(path).close()
-    assert sql(path, "SELECT count(*) FROM extra") == 0
-    assert list(path.parent.glob("*.bak")) == []
-
-
 def test_a_migration_that_fails_changes_nothing(path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(StoreError, match="could not be migrated"):
         patch.setattr(migrations, "STEPS", [*migrations.STEPS, "DELETE FROM memories", "not SQL"])

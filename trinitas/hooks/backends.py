@@ -64,7 +64,7 @@ class LocalStore:
 
     def briefing(self) -> list[Json]:
         self._follow_team()
-        return self._sessions.briefing(place=self._place)
+        return self._sessions.briefing(place=self._place, by_meaning=self._may_use_model())
 
     def waiting(self) -> int:
         return self._sessions.waiting()
@@ -73,10 +73,10 @@ class LocalStore:
         return self._sessions.reminders(prompt, seen, by_meaning=self._may_use_model())
 
     def about_file(self, path: str, session_id: str) -> list[Json]:
-        return self._sessions.about_file(path, None, session_id)
+        return self._sessions.about_file(path, None, session_id, by_meaning=self._may_use_model())
 
     def about_failure(self, lines: list[str]) -> list[Json]:
-        return self._sessions.about_failure(lines)
+        return self._sessions.about_failure(lines, by_meaning=self._may_use_model())
 
     def set_namespace(self, batch: Batch) -> None:
         batch.ns = batch.ns or DEFAULT  # this stands if the next line cannot open the store

@@ -55,7 +55,7 @@ class Injector:
 
     def at_subagent_start(self) -> Injected:
         """Return a briefing with only the rules and decisions. The history is the parent's business."""
-        wanted = (context.RULES, context.DECISIONS)
+        wanted = (context.RULES, context.DECISIONS, context.LATER)
         items = [item for item in self._backend.briefing() if context.heading_of(item) in wanted]
         return self._said(*context.briefing(self._unseen(items), SUBAGENT_CHARACTERS))
 

@@ -123,6 +123,11 @@ WINDOW = 20
 """Hits change places only within runs of so many, so that the pages of a search fit together."""
 
 
+def closeness(hit: Hit) -> float:
+    """Return one number for hooks' thresholds: coverage plus half the similarity, or else coverage twice."""
+    return hit.coverage + (hit.coverage if hit.similarity is None else hit.similarity / 2)
+
+
 def rerank(hits: Sequence[Hit], verdicts: Sequence[float]) -> None:
     """Score the best hits anew, by their ranks and a cross-encoder's verdicts. They stay above the rest."""
     highest, lowest = hits[0].score, hits[-1].score

@@ -6,7 +6,6 @@ Search does the ranking. Here are only thresholds on the numbers that each hit c
 import math
 import re
 from collections.abc import Callable
-from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
@@ -18,20 +17,16 @@ from trinitas.memory.scoped_store import ScopedStore
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.records import COMMAND, EDIT, READ, Hit
 from trinitas.search import ranking
+from trinitas.sessions import later_notes
 from trinitas.sessions.prompt import Prompt
 from trinitas.store.database import Namespaces
 from trinitas.store.filters import Filter
 from trinitas.text import words
-from trinitas.text.query import Query, Term, parse, subject_terms
+from trinitas.text.query import Term, parse_subject
 
 MOST_NOTES = 3
-MOST_LATER_NOTES = 2
 LATER_SHARE_OF_SCORE = 0.25
 """A later note that matches the prompt with this share of a note's score is on its subject."""
-SAME_SUBJECT = 0.8
-"""So is one that comes this close to the note itself."""
-SAME_SUBJECT_BY_WORDS = 0.3
-"""With no model, the two must have this share of the shorter one's words in common."""
 MOST_PASSAGES = 6
 LEAST_SHARE_OF_BEST = 0.6
 LEAST_MEMORIES_TO_CHOOSE_FROM = 300
@@ -45,7 +40,7 @@ _COMMITTING = re.compile(r"(?m)^\$ git (add [^\n&;]*(&&|;) git )?commit ")
 
 
 class _Bar(NamedTuple):
-    """A hit passes if it reaches all of these. `Hit` describes them, and `_closeness` the first."""
+    """A hit passes if it reaches all of these. `Hit` describes them, and `ranking.closeness` the first."""
 
     closeness: float = -math.inf
     rarity: float = 0
@@ -55,7 +50,9 @@ class _Bar(NamedTuple):
     def is_passed_by(self, hit: Hit) -> bool:
         has_words = hit.rarity >= self.rarity and hit.specifics >= self.specifics
         return (
-            has_words and _closeness(hit) >= self.closeness and max(hit.similarity or 0, 0) >= self.similarity
+            has_words
+            and ranking.closeness(hit) >= self.closeness
+            and max(hit.similarity or 0, 0) >= self.similarity
         )
 
 
@@ -86,21 +83,16 @@ class Found(NamedTuple):
 
 def for_prompt(store: ScopedStore, prompt: Prompt, within: Namespaces, *, by_meaning: bool) -> Found:
     """Return what a prompt should bring to mind."""
-    query, wanted = _subject_of(prompt.text), Filter(namespaces=within)
+    query = parse_subject(prompt.text, times.now())
     if not query.terms:
         return Found([], {}, [], [])
-
-    def neighbours_of(note: Hit) -> list[Hit]:
-        # A correction often has few of the prompt's words, so the note itself is a query too.
-        subject = _subject_of(_passage(note))
-        return store.notes_since(note, subject, wanted, by_meaning=by_meaning) if subject.terms else []
-
-    found = store.for_prompt(query, wanted, prompt.session_id, by_meaning=by_meaning)
+    found = store.for_prompt(query, Filter(namespaces=within), prompt.session_id, by_meaning=by_meaning)
     work = [hit for hit in found.work if _is_worth_saying(hit)] if _has_a_subject(query.terms) else []
     work = [hit for hit in work if hit.score >= LEAST_SHARE_OF_BEST * work[0].score]
     bars = _FOR_WORK_AT_A_FOLLOW_UP if prompt.is_follow_up else _FOR_WORK
     speaks = work and any(bar.is_passed_by(work[0]) for bar in bars)
     closest = work if found.scope_size >= LEAST_MEMORIES_TO_CHOOSE_FROM else []
+    neighbours_of = partial(later_notes.of, store, within=within, by_meaning=by_meaning)
     notes, later = _notes_worth_telling(found.notes, neighbours_of)
     return Found(notes, later, work[:MOST_PASSAGES] if speaks else [], closest)
 
@@ -113,17 +105,12 @@ def to_tell(store: ScopedStore, found: Found, seen: set[str]) -> list[tuple[Hit,
     """
     notes, later, work, _ = found
     told = {note.id for note in notes} - seen
-    for note in sorted(notes, key=_when):
+    for note in sorted(notes, key=later_notes.when):
         if note.id in told:
             told.update(later[note.id])
     hits = [note for note in notes if note.id in told] + [hit for hit in work if hit.id not in seen]
     ordered = ranking.order(hits, len(hits), partial(staleness.mark, store, timeout=HOOK_TIMEOUT_SECONDS))
     return [(hit, later.get(hit.id, [])) for hit in sorted(ordered, key=lambda hit: not hit.is_curated)]
-
-
-def _subject_of(text: str) -> Query:
-    query = parse(text, times.now())
-    return replace(query, terms=subject_terms(query))
 
 
 def _notes_worth_telling(
@@ -144,37 +131,13 @@ def _notes_worth_telling(
 def _later_than(note: Hit, matches: list[Hit], neighbours: list[Hit]) -> list[Hit]:
     """Return the newest notes on a note's subject, oldest first.
 
-    `matches` are the hits for the prompt, and `neighbours` those for the note.
+    `matches` are the hits for the prompt, and `neighbours` those that `later_notes` found.
     """
     least = LATER_SHARE_OF_SCORE * note.score
     by_prompt = {hit.id: hit for hit in matches}
     on_subject = {hit.id: hit for hit in matches if hit.score >= least and ranking.may_update(hit, note)}
-    for hit in neighbours:
-        if _when(hit) > _when(note) and _has_same_subject(hit, note):
-            on_subject[hit.id] = by_prompt.get(hit.id) or replace(hit, score=least)
-    return sorted(on_subject.values(), key=_when)[-MOST_LATER_NOTES:]
-
-
-def _has_same_subject(neighbour: Hit, note: Hit) -> bool:
-    if neighbour.similarity is not None:
-        return _closeness(neighbour) >= SAME_SUBJECT
-    # Not by coverage: in a small store, the words that two notes share count as common ones.
-    ours, theirs = (words.significant_terms(_passage(hit)) for hit in (neighbour, note))
-    return len(ours & theirs) >= max(2, SAME_SUBJECT_BY_WORDS * min(len(ours), len(theirs)))
-
-
-def _passage(hit: Hit) -> str:
-    return hit.content[slice(*hit.passage)]
-
-
-def _when(hit: Hit) -> tuple[datetime, int]:
-    """Return what sorts memories from old to new."""
-    return hit.created_at, hit.key
-
-
-def _closeness(hit: Hit) -> float:
-    """Return a hit's coverage plus half its similarity. With no model, the coverage counts twice."""
-    return hit.coverage + (hit.coverage if hit.similarity is None else hit.similarity / 2)
+    on_subject |= {hit.id: by_prompt.get(hit.id) or replace(hit, score=least) for hit in neighbours}
+    return sorted(on_subject.values(), key=later_notes.when)[-later_notes.MOST :]
 
 
 def _is_worth_saying(hit: Hit) -> bool:

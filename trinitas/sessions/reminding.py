@@ -5,29 +5,34 @@ from collections.abc import Sequence
 from trinitas.memory import recalling, searching, staleness, tidying
 from trinitas.memory.capability import Capability
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
-from trinitas.records import SESSION, Hit, Marked, Record
+from trinitas.records import INSTRUCTION, SESSION, Hit, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
 from trinitas.search import ranking
-from trinitas.sessions import moments, relevance
+from trinitas.sessions import later_notes, moments, relevance
 from trinitas.sessions.prompt import Prompt, Reminders
 from trinitas.store.database import Namespaces
 
 BRIEFING_ITEMS = 15
 LONGEST_ITEM = 900
 SHORTEST_LINE = 60
+LATER_NOTE = "later note"
+"""The `why` of a note that is told only because an earlier one on its subject is."""
 
 
 class Sessions(Capability):
     """Briefs an agent at the start of a session, and reminds it as it works.
 
     Each reminder has `why`, which says how it was found and holds none of the prompt's words.
+    `by_meaning` lets a method use the embedding model too, if it is loaded already.
     """
 
-    def briefing(self, ns: str | None = None, place: str | None = None) -> list[Json]:
+    def briefing(
+        self, ns: str | None = None, place: str | None = None, *, by_meaning: bool = False
+    ) -> list[Json]:
         """What an agent should know at the start. `place` stands for a folder outside any git project."""
         found = recalling.briefing(self.store, ns or self.store.scope.ns, BRIEFING_ITEMS, place)
-        return [_item(record, "briefing") for record in found]
+        return self._with_later_notes(found, [_item(record, "briefing") for record in found], ns, by_meaning)
 
     def waiting(self, ns: str | None = None) -> int:
         """How many notes need a look, since they are stale or repeat each other."""
@@ -36,10 +41,7 @@ class Sessions(Capability):
     def reminders(
         self, prompt: Prompt, seen: Sequence[str], ns: str | None = None, *, by_meaning: bool = False
     ) -> Reminders:
-        """The notes and the past work that are clearly about a prompt, except those whose ids are in `seen`.
-
-        `by_meaning` uses the embedding model too, if it is loaded already.
-        """
+        """The notes and the past work that are clearly about a prompt, except those that are in `seen`."""
         within = self._namespaces(ns)
         found = relevance.for_prompt(self.store, prompt, within, by_meaning=by_meaning)
         items = [
@@ -48,7 +50,9 @@ class Sessions(Capability):
         ]
         return Reminders(items, list(dict.fromkeys(hit.id for hit in found.closest)))
 
-    def about_file(self, path: str, ns: str | None = None, session_id: str | None = None) -> list[Json]:
+    def about_file(
+        self, path: str, ns: str | None = None, session_id: str | None = None, *, by_meaning: bool = False
+    ) -> list[Json]:
         """The decisions about a file, and what was last done there and why.
 
         `context` has the ids of all that was said and done around that change.
@@ -56,25 +60,49 @@ class Sessions(Capability):
         within = self._namespaces(ns)
         with self.store.read() as tx:
             found = moments.about_file(tx, within, path, session_id)
-        return [
+        found = self._checked(found)
+        items = [
             _item(record, f"file {path}", longest=400)
             | {"context": record.details.get("context", [record.id])}
-            for record in self._checked(found)
+            for record in found
         ]
+        return self._with_later_notes(found, items, ns, by_meaning)
 
-    def about_failure(self, lines: list[str], ns: str | None = None) -> list[Json]:
+    def about_failure(
+        self, lines: list[str], ns: str | None = None, *, by_meaning: bool = False
+    ) -> list[Json]:
         """What fixed a failure with these error lines before."""
         within = self._namespaces(ns)
         with self.store.read() as tx:
             found = moments.about_failure(tx, within, lines)
-        return [_item(record, "same error") for record in self._checked(found)]
+        found = self._checked(found)
+        return self._with_later_notes(found, [_item(one, "same error") for one in found], ns, by_meaning)
+
+    def _with_later_notes(
+        self, records: Sequence[Record], items: list[Json], ns: str | None, by_meaning: bool
+    ) -> list[Json]:
+        """Name in each note's item the later notes on its subject, and add those that are not there."""
+        known = {record.id for record in records}
+        added: dict[str, Record] = {}
+        for record, item in zip(records, items, strict=True):
+            if _states_a_fact(record):
+                found = later_notes.of(self.store, record, self._namespaces(ns), by_meaning=by_meaning)
+                later = list(filter(_states_a_fact, found))[-later_notes.MOST :]
+                item |= shapes.without_empty({"later": [hit.id for hit in later]})
+                added |= {hit.id: hit for hit in later if hit.id not in known}
+        return items + [_item(note, LATER_NOTE) for note in self._checked(list(added.values()))]
 
     def _namespaces(self, ns: str | None) -> Namespaces:
         return searching.namespaces_to_search(self.store, ns or self.store.scope.ns)
 
-    def _checked(self, records: Sequence[Record]) -> list[Marked]:
+    def _checked(self, records: Sequence[Record]) -> list[Record]:
         marked = staleness.marked(self.store, records, HOOK_TIMEOUT_SECONDS)
-        return ranking.demoted(marked, lambda record: record.is_doubtful)
+        return list(ranking.demoted(marked, lambda record: record.is_doubtful))
+
+
+def _states_a_fact(record: Record) -> bool:
+    """Return whether a memory is a note that another may correct, and not work to do or a file's copy."""
+    return record.is_curated and record.type not in ("handoff", "task", "persona", INSTRUCTION)
 
 
 def _why(hit: Hit) -> str:

@@ -78,13 +78,15 @@ def parse(text: str, now: datetime) -> Query:
     )
 
 
-def subject_terms(prompt: Query) -> list[Term]:
-    """Return the terms of a prompt that say what it is about."""
+def parse_subject(text: str, now: datetime) -> Query:
+    """As `parse`, for a prompt or a note: only the terms that say what it is about are kept."""
+    query = parse(text, now)
 
     def is_filler(term: Term) -> bool:
         return term.parts[0] in _filler() or term.shown.lower() in words.STOP_WORDS
 
-    return [term for term in prompt.terms if term.exact or not is_filler(term)][:MOST_SUBJECT_TERMS]
+    terms = [term for term in query.terms if term.exact or not is_filler(term)]
+    return msgspec.structs.replace(query, terms=terms[:MOST_SUBJECT_TERMS])
 
 
 def count_subject_words(text: str) -> int:

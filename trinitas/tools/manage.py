@@ -267,13 +267,13 @@ def session_context(
     Agents use recall."""
     sessions = Sessions(memory)
     if file:
-        return {"items": sessions.about_file(file, ns, session_id)}
+        return {"items": sessions.about_file(file, ns, session_id, by_meaning=True)}
     if failure:
-        return {"items": sessions.about_failure(failure[:20], ns)}
+        return {"items": sessions.about_failure(failure[:20], ns, by_meaning=True)}
     if prompt:
         found = sessions.reminders(Prompt(prompt, session_id, follow_up), seen or [], ns, by_meaning=True)
         return {"items": found.items} | shapes.without_empty({"related": found.related})
-    result: Json = {"items": sessions.briefing(ns, place)}
+    result: Json = {"items": sessions.briefing(ns, place, by_meaning=True)}
     if waiting := sessions.waiting(ns):
         result["waiting"] = waiting
     return result

@@ -12,8 +12,6 @@ from trinitas.store.sqlite import copies
 APPLICATION_ID = int.from_bytes(b"Trin")
 CHECK_SECONDS = 0.02
 WAL_SWITCH_SECONDS = 10.0
-MOST_BYTES_COPIED = 200_000_000
-"""A larger file is migrated without a copy, which would hold up the handshake and all writes."""
 
 
 class NeedsWriting(StoreError):
@@ -91,7 +89,7 @@ def _upgrade(connection: apsw.Connection, path: Path) -> None:
     connection.transaction_mode = "IMMEDIATE"
     with connection:
         found = format_of(connection, path)  # another process may have been quicker
-        if 0 < found < migrations.current_format() and path.stat().st_size <= MOST_BYTES_COPIED:
+        if 0 < found < migrations.current_format():
             _back_up(path, path.with_name(f"{path.name}.format{found}.bak"))
         scripts = migrations.STEPS[found - 1 :] if found else [_schema()]
         for script in scripts:

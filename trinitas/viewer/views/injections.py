@@ -33,7 +33,7 @@ def injected(memory: Memory, ns: str | None = None, session_id: str | None = Non
 def briefing(memory: Memory, ns: str) -> Json:
     """Return the briefing that a session in this namespace would start with now."""
     sessions = Sessions(in_project(memory, ns))
-    items = [item | {"heading": context.heading_of(item)} for item in sessions.briefing(ns)]
+    items = [item | {"heading": context.heading_of(item)} for item in sessions.briefing(ns, by_meaning=True)]
     waiting = sessions.waiting(ns)
     return {"items": items, "waiting": waiting} | as_text(items, waiting)
 

@@ -10,7 +10,7 @@ import { ChooseProject, projectOf } from "../parts/one-project.js";
 import { isOnTeamServer } from "../server.js";
 import { html } from "../vendor/preact.js";
 
-const HEADINGS = ["Rules and preferences", "Open", "Decisions", "Recent work"];
+const HEADINGS = ["Rules and preferences", "Open", "Decisions", "Later notes on the same subjects", "Recent work"];
 const TABS = [
   ["Items", { as: null }],
   ["Exact text", { as: "text" }],
