@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from trinitas import allocator
 from trinitas.embedding.models import Loader
 from trinitas.leader.election import Election
 from trinitas.memory import Memory
@@ -57,6 +58,7 @@ def _start_jobs(subject: tuple[Memory, Election]) -> Pauses:
     from trinitas.cli import server_jobs
 
     yield 0
+    allocator.share_arenas()
     server_jobs.start(*subject)
 
 

@@ -1,12 +1,12 @@
 """Load a model in the background, so that nothing waits for it unless it chooses to."""
 
 import logging
-import sys
 import threading
 import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from trinitas import allocator
 from trinitas.errors import ModelError
 
 log = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ class Loader(Generic[Model]):
         """Use a stand-in from now on, and free this process's own model."""
         with self._changed:
             self.model, self.is_borrowed, self._needs_own = stand_in, True, False
-        _return_freed_memory()
+        allocator.return_freed()
 
     def wait_while_loading(self) -> None:
         """Wait while a model is being read from the disk."""
@@ -86,7 +86,7 @@ class Loader(Generic[Model]):
             stand_in = self.borrow() if self.borrow and not self._needs_own else None
             self.is_borrowed = stand_in is not None
             self.model = stand_in or self._load(self._on_download)
-            _return_freed_memory()
+            allocator.return_freed()
         except Exception as error:  # whatever a model's libraries raise, keyword search must go on
             reason = str(error) if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
             self.state = f"unavailable ({' '.join(reason.split())[:300]})"
@@ -97,12 +97,3 @@ class Loader(Generic[Model]):
         with self._changed:
             self._thread = None
             self._changed.notify_all()
-
-
-def _return_freed_memory() -> None:
-    """Give the system the RAM that a model has freed. glibc would keep it."""
-    if sys.platform == "linux":
-        import ctypes
-
-        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-            trim(0)
