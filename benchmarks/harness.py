@@ -65,9 +65,9 @@ class Server(contextlib.AbstractContextManager):
             time.sleep(0.2)
 
 
-def resident_mb(pid: int, field: str = "VmRSS") -> float:
+def resident_mb(pid: int, field: str = "VmRSS", file: str = "status") -> float:
     """Linux only. `VmHWM` is the peak."""
-    return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
+    return int(Path(f"/proc/{pid}/{file}").read_text().split(f"{field}:")[1].split()[0]) / 1024
 
 
 def median_ms(action: Callable, inputs: Iterable) -> float:

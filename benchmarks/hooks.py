@@ -73,14 +73,16 @@ def time_hooks(versions: list[Version], folder: Path, questions: list[str]) -> t
     return medians, statistics.median(bare)
 
 
-def ram_of_windows(version: Version, questions: list[str]) -> float:
+def ram_of_windows(version: Version, questions: list[str]) -> tuple[float, float]:
+    """Return the sum of their resident sizes, and the same with each shared library counted once."""
     with contextlib.ExitStack() as stack:
         servers = [stack.enter_context(version.server()) for _ in range(WINDOWS)]
         for server in servers:
             server.wait_for_vectors()
             for question in questions[:10]:
                 server.call("search", {"query": question})
-        return sum(resident_mb(server.process.pid) for server in servers)
+        pids = [server.process.pid for server in servers]
+        return sum(map(resident_mb, pids)), sum(resident_mb(pid, "Pss", "smaps_rollup") for pid in pids)
 
 
 def measure(folder: Path) -> None:
@@ -100,8 +102,9 @@ def measure(folder: Path) -> None:
     for name, (now, then) in medians.items():
         report_ratio(f"{name}, with no leader / the last release", now, then, at_most=1.5)
 
-    now, then = (ram_of_windows(version, questions) for version in versions)
+    (now, shared), (then, their_shared) = (ram_of_windows(version, questions) for version in versions)
     report("MB of five windows that have each searched", now, at_most=400, of=f"the last release: {then:.0f}")
+    report("  with shared pages counted once", shared, of=f"the last release: {their_shared:.0f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
-"""Start-up and a durable write over stdio, beside an empty server on the official SDK."""
+"""Start-up and a durable write over stdio, beside an empty server on the official SDK and the last release."""
 
-from benchmarks import datasets
+from pathlib import Path
+
+from benchmarks import datasets, last_release
 from benchmarks.harness import (
     EMPTY_SDK_SERVER,
     TRINITAS,
@@ -11,16 +13,16 @@ from benchmarks.harness import (
     scratch_home,
 )
 
-STARTS = 9
+STARTS = 21
 ROUND = 100
 
 
-def start_ms(command: list[str]) -> float:
-    with Server(command) as server:
+def start_ms(command: list[str], **env: str) -> float:
+    with Server(command, **env) as server:
         return server.start_ms
 
 
-def main() -> None:
+def main(home: Path) -> None:
     turns = [datasets.storing(item) for scope in datasets.load("locomo-dev") for item in scope["items"]][
         :1000
     ]
@@ -35,8 +37,17 @@ def main() -> None:
 
     starts = [(start_ms(TRINITAS), start_ms(EMPTY_SDK_SERVER)) for _ in range(STARTS)]
     report_ratio("start to tool list / the SDK's", *medians(starts), at_most=0.25)
+    release = [last_release.program(home), "serve"]
+    starts = [
+        (
+            start_ms(TRINITAS, TRINITAS_HOME=str(home / "now")),
+            start_ms(release, TRINITAS_HOME=str(home / "then")),
+        )
+        for _ in range(STARTS)
+    ]
+    report_ratio("start to tool list / the last release's", *medians(starts), at_most=1)
 
 
 if __name__ == "__main__":
-    with scratch_home():
-        main()
+    with scratch_home() as folder:
+        main(folder)
