@@ -13,14 +13,18 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks import datasets
 from benchmarks.coding import context_of
 from benchmarks.harness import TRINITAS, report, scratch_home
 from benchmarks.projects import CODING
+from trinitas import Memory
 from trinitas.events.readers.base import text_of
 from trinitas.events.readers.claude_code import typed_text
 from trinitas.hooks import handler
 from trinitas.hosts.claude_code import EDITING_TOOLS, READING_TOOLS
 from trinitas.results.budget import count_tokens
+from trinitas.sessions.prompt import Prompt
+from trinitas.sessions.reminding import Sessions
 
 SAMPLE = 100
 
@@ -76,8 +80,30 @@ def replay(transcripts: list[Path], folder: Path) -> None:
     (folder / "injections.json").write_text(json.dumps(sample, indent=1), encoding="utf-8")
 
 
+def sample_notes(home: Path) -> None:
+    """Prompt with the sample notes' own questions, and then with questions on other matters."""
+    topics = datasets.sample_notes()
+    others = [
+        one["question"] for name in ("stackfaq", "locomo-dev") for one in datasets.load(name)[0]["questions"]
+    ]
+    with Memory(home / "notes.db", embeddings="off") as memory:
+
+        def told(prompt: str) -> list[str]:
+            return [item["id"] for item in Sessions(memory).reminders(Prompt(prompt), []).items]
+
+        ids = [memory.capture(one["current"], one["type"], title=one["title"]).id for one in topics]
+        found = [
+            id in told(text) for id, topic in zip(ids, topics, strict=True) for text in topic["questions"]
+        ]
+        report("sample notes: prompts that get their answer", statistics.mean(found))
+        report(
+            "sample notes: unrelated prompts that get anything", statistics.mean(map(bool, map(told, others)))
+        )
+
+
 if __name__ == "__main__":
     with scratch_home() as scratch:
+        sample_notes(scratch)
         kept = Path(sys.argv[1]).absolute() if sys.argv[1:] else scratch
         kept.mkdir(exist_ok=True)
         paths = sorted(CODING.unpack(scratch).glob("*.jsonl"))

@@ -1,4 +1,4 @@
-"""Start-up and a durable write over stdio, beside an empty server on the official SDK and the last release."""
+"""Start-up and a durable write over stdio, beside an empty server on the official SDK."""
 
 from pathlib import Path
 

@@ -162,7 +162,7 @@ class TeamServer:
         return list(self._call("session_context", arguments)["items"])
 
     def _call(self, tool: str, arguments: dict[str, Any]) -> Json:
-        from trinitas.remote.checking import check_result
+        from trinitas.remote.code_checks import check_result
         from trinitas.remote.remote import Remote
 
         remote = Remote(self._url, self._settings)

@@ -13,7 +13,7 @@ from trinitas.errors import InvalidInput, StoreError
 from trinitas.git import roots
 from trinitas.git.project import Project
 from trinitas.memory import staleness
-from trinitas.remote.checking import check_message
+from trinitas.remote.code_checks import check_message
 from trinitas.remote.credentials import Credential, Credentials, Login, WrongToken
 from trinitas.settings import Settings
 

@@ -11,7 +11,6 @@ from trinitas.records import Page, Record
 from trinitas.results import shapes
 from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, shrink
 from trinitas.sessions.prompt import Prompt
-from trinitas.sessions.reminding import Sessions
 from trinitas.tools.toolset import OK, Importance, Limit, Metadata, Ns, Tags, Time, Toolset
 
 toolset = Toolset("manage")
@@ -265,6 +264,8 @@ def session_context(
 ) -> Json:
     """For hooks on another machine: the briefing, or what clearly bears on a prompt, a file or a failure.
     Agents use recall."""
+    from trinitas.sessions.reminding import Sessions
+
     sessions = Sessions(memory)
     if file:
         return {"items": sessions.about_file(file, ns, session_id, by_meaning=True)}

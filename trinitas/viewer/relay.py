@@ -12,7 +12,7 @@ from transports.http.exchange import Refusal
 from trinitas.errors import StoreError
 from trinitas.memory import Memory
 from trinitas.memory.tidying import TIMEOUT_SECONDS
-from trinitas.remote.checking import check_result
+from trinitas.remote.code_checks import check_result
 from trinitas.remote.remote import Remote
 from trinitas.results.budget import Json
 from trinitas.viewer import api, team
