@@ -59,8 +59,8 @@ def test_stored_markup_is_text_on_every_screen(memory, visit):
     memory = memory.scoped(home=MARKUP)
     fields = {"title": MARKUP, "tags": [MARKUP], "refs": [MARKUP], "metadata": {MARKUP: MARKUP}}
     note = memory.create(MARKUP, "decision", **fields)
-    for port in (6379, 7000):
-        memory.create(f"The queue listens on port {port}.", title=MARKUP, pinned=True)
+    for ending in ".!":  # duplicates, for the screen that lists those
+        memory.create(f"The queue listens on port 6379{ending}", title=MARKUP, pinned=True)
     memory.create(MARKUP, "constructor")  # a type that every JavaScript object has
     memory.archive(memory.create(MARKUP).id)
     memory.update(note.id, title=f"{MARKUP} again")
