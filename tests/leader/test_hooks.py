@@ -1,5 +1,6 @@
 """A hook gives the same result with a leader as without one."""
 
+import contextlib
 import json
 import os
 import shlex
@@ -7,6 +8,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -235,3 +237,14 @@ def test_a_stranger_at_a_dead_leaders_port_gets_no_event(shop, lead, home):
                 heard += connection.recv(100_000)
             assert REFUNDS.encode() in hook.stdout.read()
     assert b"refunds" not in heard
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it always uses loopback there")
+@pytest.mark.parametrize(("name", "kind"), [("short", str), ("long" * 30, int)])
+def test_a_leader_is_reached_by_a_socket_file_or_else_by_loopback(name, kind):
+    with tempfile.TemporaryDirectory(dir="/tmp") as parent:
+        (folder := Path(parent, name)).mkdir()
+        with contextlib.closing(Listener(folder, {"echo": lambda text, send: send(text)})) as listener:
+            assert isinstance(listener.offer[0], kind)
+            assert client.ask(listener.offer, "echo", "x" * 500_000, PATIENCE, PATIENCE) == "x" * 500_000
+        assert list(folder.iterdir()) == []

@@ -13,6 +13,7 @@ leader that was killed. Only then does the caller send its request.
 import _socket
 import marshal
 import os
+import sys
 
 _VERSION_FILE = os.stat(os.path.join(os.path.dirname(os.path.dirname(__file__)), "__init__.py"))
 BUILD = f"{_VERSION_FILE.st_ino:x}.{_VERSION_FILE.st_mtime_ns:x}"
@@ -61,8 +62,11 @@ def ask(
     The argument and the answer are plain values, such as strings, bytes and dictionaries.
     """
     address, callers_key, leaders_key = offer
+    family = _socket.AF_INET
+    if sys.platform != "win32" and isinstance(address, str):
+        family = _socket.AF_UNIX
     try:
-        connection = _socket.socket(_socket.AF_INET if isinstance(address, int) else _socket.AF_UNIX)
+        connection = _socket.socket(family)
         try:
             connection.settimeout(greeting_seconds)
             connection.connect((LOOPBACK, address) if isinstance(address, int) else address)

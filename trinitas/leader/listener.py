@@ -7,6 +7,7 @@ import marshal
 import os
 import secrets
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -102,8 +103,9 @@ def remove_socket_file(offer: client.Offer) -> None:
 
 def _listen(path: Path) -> tuple[socket.socket, str | int]:
     """Listen at a path. Use loopback where that cannot be done: on Windows, or if the path is too long."""
-    with contextlib.suppress(AttributeError, OSError):
-        return socket.create_server(str(path), family=socket.AF_UNIX), str(path)
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            return socket.create_server(str(path), family=socket.AF_UNIX), str(path)
     listening = socket.create_server((client.LOOPBACK, 0))
     return listening, listening.getsockname()[1]
 
