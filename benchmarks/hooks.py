@@ -47,7 +47,7 @@ def events_of_a_session(folder: Path, question: str) -> dict[str, tuple[str, dic
         "file, nothing to say": ("claude-code", event("PreToolUse", **read)),
         "failure": ("claude-code", event("PostToolUseFailure", **command, error=f"undefined: x{id}")),
         "Codex's command": ("codex", event("PostToolUse", **codex)),
-        "stop, two new turns": ("claude-code", event("Stop")),
+        "stop, two new turns": ("claude-code", event("Stop", last_assistant_message=turns["assistant"])),
     }
 
 

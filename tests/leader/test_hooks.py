@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from tests.network import eventually
 from tests.repositories import repository
 from trinitas import Memory
 from trinitas.hooks import forwarded
+from trinitas.hosts.hook_protocol import HookProtocol
 from trinitas.leader import client
 from trinitas.leader.listener import Listener
 
@@ -248,3 +250,18 @@ def test_a_leader_is_reached_by_a_socket_file_or_else_by_loopback(name, kind):
             assert isinstance(listener.offer[0], kind)
             assert client.ask(listener.offer, "echo", "x" * 500_000, PATIENCE, PATIENCE) == "x" * 500_000
         assert list(folder.iterdir()) == []
+
+
+@pytest.mark.skipif("TESTED_PROGRAMS" in os.environ, reason="the hook must be this process's build")
+def test_a_reply_that_the_host_writes_just_after_its_event_is_stored(shop, pretend, monkeypatch):
+    session = session_in(shop)
+    session.say("user", "Anything else?")
+
+    def answer_before_the_host_has_written(request, send):
+        threading.Timer(0.05, session.say, ["assistant", "No, that is all."]).start()
+        forwarded.answer_from_store(shop, shop.settings.db_identity(), request, send)
+
+    monkeypatch.setattr(HookProtocol, "transcript_lag", 2)
+    pretend(answer_before_the_host_has_written)
+    session.send("SessionEnd")
+    assert said(shop) == ["Anything else?", "No, that is all."]

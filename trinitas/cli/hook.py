@@ -33,7 +33,8 @@ def run(arguments: list[str]) -> None:
         data = sys.stdin.buffer.read(MAX_EVENT_BYTES)
         is_reading.release()
         # The fields of `hooks.handler.Call`.
-        call = {"input": data, "options": options, "variables": dict(os.environ), "id": os.urandom(8).hex()}
+        call: dict[str, object] = {"input": data, "options": options, "variables": dict(os.environ)}
+        call |= {"id": os.urandom(8).hex(), "time": time.time()}
         if not _forward(home, call):
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting more nearly doubles numpy's import
             from trinitas.hooks import handler

@@ -21,7 +21,7 @@ from trinitas.events import opt_out
 from trinitas.events.spool import Spool
 from trinitas.files.private_files import open_private
 from trinitas.git import project
-from trinitas.hooks import injection_log, precedence
+from trinitas.hooks import injection_log, precedence, transcript_tail
 from trinitas.hooks.backends import Backend, LocalStore, TeamServer
 from trinitas.hooks.capture import Capture, Destination
 from trinitas.hooks.injector import Injected, Injector
@@ -50,6 +50,8 @@ class Call(msgspec.Struct):
     variables: dict[str, str]
     id: str
     """Random. It names what has no id of its own, so that a repeat stores nothing twice."""
+    time: float = 0
+    """When the event came, by `time.time()`."""
     folder: str = os.curdir
 
 
@@ -73,13 +75,25 @@ def answer(fields: dict[str, Any], send: Callable[[str], None], leader: Leader |
         if not leader.accepts(settings):
             return None
         host = precedence.caller(payload, call.options)
-        given = host.hook_protocol.parse_event(payload)
-        given.call_id = call.id
+        given = _read_input(host, payload, call)
         variable = host.hook_protocol.project_variable
         folder = environment.absolute((variable and environment.get(variable)) or given.cwd or os.curdir)
     # The store finds its project by this variable.
     with environment.use(call.variables | {"CLAUDE_PROJECT_DIR": str(folder)}, call.folder):
         return Hook(call, payload, host, given, settings, folder, leader).answer(send)
+
+
+def _read_input(host: Host, payload: dict[str, Any], call: Call) -> HookInput:
+    """Return an event's input, once the transcript can be expected to have the last reply."""
+    protocol = host.hook_protocol
+    given = protocol.parse_event(payload)
+    is_storing = protocol.action_for(given) in _STORING_ACTIONS
+    if is_storing and given.transcript_path and "last_assistant_message" not in payload:
+        path = environment.absolute(given.transcript_path)
+        transcript_tail.wait_for_write(path, call.time, protocol.transcript_lag)
+        given = protocol.parse_event(payload)  # it may look at the transcript
+    given.call_id = call.id
+    return given
 
 
 class Hook:

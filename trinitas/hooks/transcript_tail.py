@@ -1,7 +1,9 @@
 """Read the end of a transcript that the host is still writing, from where the last hook stopped."""
 
+import contextlib
 import io
 import json
+import time
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +15,7 @@ from trinitas.hooks.state import START, Position
 
 CHUNK_BYTES = 2 * 2**20
 CHECKSUM_BYTES = 64
+POLL_SECONDS = 0.01
 
 
 def read(
@@ -38,6 +41,16 @@ def read(
             if not (wait_for_results and reader.awaits_results()):
                 position = Position(offset, _checksum_before(file, offset), reader.checkpoint())
             yield items, position
+
+
+def wait_for_write(path: Path, since: float, seconds: float) -> None:
+    """Wait until the host has written to a transcript since a time, or so many seconds have passed since."""
+    until = time.monotonic() + min(since + seconds - time.time(), seconds)
+    while time.monotonic() < until:
+        with contextlib.suppress(OSError, ValueError):
+            if path.stat().st_mtime > since:
+                return
+        time.sleep(POLL_SECONDS)
 
 
 def _checksum_before(file: BinaryIO, offset: int) -> int:

@@ -34,6 +34,7 @@ class CopilotHooks(HookProtocol):
     }
     has_groups = False
     sends_subagent_turns = True
+    transcript_lag = 0.5
     project_variable = "COPILOT_PROJECT_DIR"
 
     def parse_event(self, payload: dict[str, Any]) -> HookInput:

@@ -72,6 +72,8 @@ class HookProtocol:
     """Whether a subagent sends events for its prompts and stops too. Those are ignored."""
     briefs_with_first_prompt = False
     """Whether the briefing must wait for the session's first prompt."""
+    transcript_lag = 0.15
+    """How many seconds after an event it may yet write its transcript. A leader is quicker than that."""
     project_variable: str | None = None
     """The environment variable in which it names the project's folder."""
 
