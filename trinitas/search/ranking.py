@@ -39,9 +39,10 @@ needs no numpy, so that a briefing and the bridge to a team's server can use ste
 
 import itertools
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import NamedTuple, TypeVar
 
-from trinitas.records import Hit
+from trinitas.records import Hit, Record
 
 T = TypeVar("T")
 
@@ -175,12 +176,17 @@ def never_rising(scores: Sequence[float]) -> list[float]:
     return list(itertools.accumulate(scores, min))
 
 
+def when(record: Record) -> tuple[datetime, int]:
+    """Return what sorts memories from old to new."""
+    return record.created_at, record.key
+
+
 def may_update(later: Hit, earlier: Hit) -> bool:
     """Whether one note came after another, and has as many of the names and numbers that were asked for.
 
-    That claims no conflict. It only keeps a later note on issue 42 from passing for news of issue 41.
+    That claims no conflict. It only keeps a later note on another ticket from passing for news of this one.
     """
-    is_later = (later.created_at, later.key) > (earlier.created_at, earlier.key)
+    is_later = when(later) > when(earlier)
     are_notes = later.is_curated and earlier.is_curated
     return are_notes and is_later and later.specifics >= earlier.specifics and not later.superseded_by
 
@@ -197,7 +203,7 @@ def _later_notes_first(hits: list[Hit], least_share: float) -> list[Hit]:
         share = ABOUT_EQUAL_WITH_EVERY_WORD if hit.coverage > 0.99 else least_share
         return hit.score >= share * best.score and is_worth_as_much and may_update(hit, best)
 
-    later = sorted(filter(goes_first, hits), key=lambda hit: (hit.created_at, hit.key), reverse=True)
+    later = sorted(filter(goes_first, hits), key=when, reverse=True)
     return hits[:place] + later + [hit for hit in hits[place:] if not goes_first(hit)] if later else hits
 
 

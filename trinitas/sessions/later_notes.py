@@ -4,8 +4,6 @@ Nobody has judged whether one of them corrects it. So a hook that tells a note t
 sees the dates. A correction often has few of a prompt's words, so the query is the note itself.
 """
 
-from datetime import datetime
-
 from trinitas import times
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Hit, Record
@@ -29,12 +27,8 @@ def of(store: ScopedStore, note: Record, within: Namespaces, *, by_meaning: bool
     if not subject.terms:
         return []
     found = store.notes_since(note, subject, Filter(namespaces=within), by_meaning=by_meaning)
-    return sorted((hit for hit in found if when(hit) > when(note) and _is_on_subject(hit, note)), key=when)
-
-
-def when(record: Record) -> tuple[datetime, int]:
-    """Return what sorts memories from old to new."""
-    return record.created_at, record.key
+    later = [hit for hit in found if ranking.when(hit) > ranking.when(note) and _is_on_subject(hit, note)]
+    return sorted(later, key=ranking.when)
 
 
 def _is_on_subject(hit: Hit, note: Record) -> bool:

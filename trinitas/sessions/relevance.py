@@ -105,7 +105,7 @@ def to_tell(store: ScopedStore, found: Found, seen: set[str]) -> list[tuple[Hit,
     """
     notes, later, work, _ = found
     told = {note.id for note in notes} - seen
-    for note in sorted(notes, key=later_notes.when):
+    for note in sorted(notes, key=ranking.when):
         if note.id in told:
             told.update(later[note.id])
     hits = [note for note in notes if note.id in told] + [hit for hit in work if hit.id not in seen]
@@ -137,7 +137,7 @@ def _later_than(note: Hit, matches: list[Hit], neighbours: list[Hit]) -> list[Hi
     by_prompt = {hit.id: hit for hit in matches}
     on_subject = {hit.id: hit for hit in matches if hit.score >= least and ranking.may_update(hit, note)}
     on_subject |= {hit.id: by_prompt.get(hit.id) or replace(hit, score=least) for hit in neighbours}
-    return sorted(on_subject.values(), key=later_notes.when)[-later_notes.MOST :]
+    return sorted(on_subject.values(), key=ranking.when)[-later_notes.MOST :]
 
 
 def _is_worth_saying(hit: Hit) -> bool:
