@@ -2,12 +2,13 @@
 
 import contextlib
 import functools
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
 from trinitas.errors import TrinitasError
 from trinitas.events.event import Batch
+from trinitas.events.spool import Spool
 from trinitas.git.project import Project
 from trinitas.memory import Memory
 from trinitas.memory.scope import DEFAULT
@@ -31,6 +32,9 @@ class Backend(Protocol):
     `session_id` names the session whose own memories are left out, since the agent still has them.
     """
 
+    spool: Spool
+    """Where its events wait while it is locked or down."""
+
     def briefing(self) -> list[Json]:
         """Return the memories that a session starts with."""
 
@@ -53,6 +57,22 @@ class Backend(Protocol):
         """Store a batch of events, and return why any were refused."""
 
 
+class Backends(NamedTuple):
+    """Chooses the backend for each project that a hook meets."""
+
+    settings: Settings
+    client: str
+    url: str | None
+    """Of the team's server, if the hook names one."""
+    leaders: Memory | None
+
+    def of_project(self, project: Project | None, place: str | None) -> Backend:
+        """Return where a project's memories are."""
+        if self.url:
+            return TeamServer(self.url, self.settings, project, place)
+        return LocalStore(self.settings, self.client, place, self.leaders)
+
+
 class LocalStore:
     """The store on this machine: as the leader has it open, or else opened on first use."""
 
@@ -61,6 +81,7 @@ class LocalStore:
         self._client = client
         self._place = place
         self._leaders = leaders
+        self.spool = Spool(settings)
 
     def briefing(self) -> list[Json]:
         self._follow_team()
@@ -128,6 +149,7 @@ class TeamServer:
         self._project = project
         self._waiting = 0
         self._place = place
+        self.spool = Spool(settings, f"{url} {settings.ns or (project.name if project else None)}")
 
     def briefing(self) -> list[Json]:
         result = self._call("session_context", {"place": self._place})

@@ -1,88 +1,29 @@
 """Capture what a session has said and done since the last hook, or keep it off the record.
 
 Events come from the unread end of the transcript, and from the hook's own input where no transcript has them.
-They are screened here, and then go to the backend, or to the spool if that is locked or down.
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from trinitas import environment, times
-from trinitas.errors import StoreError
 from trinitas.events import opt_out
-from trinitas.events.event import Event, batches, reply_stand_in
+from trinitas.events.event import Event, reply_stand_in
 from trinitas.events.readers.activity_log import LONGEST_TEXT, ActivityLog
 from trinitas.events.readers.base import Entry, Read, message_text, without_injections
 from trinitas.events.report import Report
-from trinitas.events.spool import Spool
 from trinitas.files import json_values
 from trinitas.git import project
-from trinitas.git.project import Project
-from trinitas.hooks import last_error, transcript_tail
-from trinitas.hooks.backends import Backend
+from trinitas.hooks import transcript_tail
+from trinitas.hooks.destination import Destination
 from trinitas.hooks.state import Position, StateFile
 from trinitas.hooks.tool_events import ToolEvent
 from trinitas.hosts.base import Host
 from trinitas.hosts.hook_protocol import HookInput
 from trinitas.records import COMPACTION
 from trinitas.redaction import masking
-from trinitas.sessions import recording
 from trinitas.settings import Settings
 from trinitas.store import sources
-
-DRAIN_SECONDS = 0.25
-
-
-class Destination:
-    """Where a hook's events go. After one failure it spools the rest, so a hook waits for one timeout."""
-
-    def __init__(
-        self,
-        backend: Backend,
-        spool: Spool,
-        settings: Settings,
-        checkout: Project | None,
-        ns: str | None,
-        place: str | None,
-    ) -> None:
-        self._backend, self._spool, self._settings = backend, spool, settings
-        self._checkout, self._ns, self._place = checkout, ns, place
-        self._opt_outs = opt_out.OptOuts(settings, for_hooks=True)
-        self._has_failed = False
-
-    def drain_spool(self) -> None:
-        """Store what earlier hooks had to spool, for a short while."""
-        if self._settings.read_only:
-            return
-        try:
-            self.report(self._spool.drain(self._backend.record, DRAIN_SECONDS))
-        except StoreError:
-            self._has_failed = True
-
-    def send(self, events: list[Event]) -> None:
-        """Store or spool the events that may be kept."""
-        if self._settings.read_only or not events:
-            return
-        branch = self._checkout.branch if self._checkout else None
-        for event in events:
-            event.branch = event.branch or branch
-        report = Report()
-        safe = recording.screened(events, self._settings, self._opt_outs, report)
-        self.report(report.failures)
-        for batch in batches(safe, self._ns, self._place):
-            try:
-                self._backend.set_namespace(batch)
-                if not self._has_failed:
-                    self.report(self._backend.record(batch))
-            except StoreError:
-                self._has_failed = True
-            if self._has_failed:
-                self._spool.put(batch)
-
-    def report(self, refusals: list[str]) -> None:
-        """Leave word for `trinitas doctor` of events that cannot be stored. The hook goes on."""
-        if refusals:
-            last_error.save(f"{len(refusals):,} not stored. {refusals[0]}")
 
 
 class Capture:

@@ -18,12 +18,12 @@ import msgspec
 
 from trinitas import environment, hosts, times
 from trinitas.events import opt_out
-from trinitas.events.spool import Spool
 from trinitas.files.private_files import open_private
 from trinitas.git import project
 from trinitas.hooks import injection_log, precedence, transcript_tail
-from trinitas.hooks.backends import Backend, LocalStore, TeamServer
-from trinitas.hooks.capture import Capture, Destination
+from trinitas.hooks.backends import Backends
+from trinitas.hooks.capture import Capture
+from trinitas.hooks.destination import Destination
 from trinitas.hooks.injector import Injected, Injector
 from trinitas.hooks.paths import hooks_folder, last_run_file
 from trinitas.hooks.state import StateFile, delete_old_states, locked
@@ -117,14 +117,10 @@ class Hook:
         self._place = None if self._ns else project.place_of(str(folder))
         self._action = host.hook_protocol.action_for(event)
 
-        self._backend: Backend
-        if url := call.options.get("--url"):
-            self._backend = TeamServer(url, settings, self._project, self._place)
-            spool = Spool(settings, f"{url} {self._ns}")
-        else:
-            self._backend = LocalStore(settings, host.id, self._place, leader.memory)
-            spool = Spool(settings)
-        self._destination = Destination(self._backend, spool, settings, self._project, self._ns, self._place)
+        url = call.options.get("--url")
+        backends = Backends(settings, host.id, url, leader.memory)
+        self._backend = backends.of_project(self._project, self._place)
+        self._destination = Destination(self._backend, settings, self._project, self._ns, self._place)
 
         session = f"{url or settings.db} {event.session_id}"
         # A subagent has not heard what its parent was told, so it has a state of its own.

@@ -63,6 +63,20 @@ def add_session(tx: Transaction, ns: str, session_id: str, through: datetime) ->
         sources.add_tombstone(tx, sources.of_session(session_id, None), stamp)
 
 
+def is_forgotten(tx: Transaction, event: Event, turn: Record) -> bool:
+    """Return whether an event that the store does not hold was forgotten, or was removed for its age."""
+    return (
+        sources.find(tx, turn.ns, event.source_name) is not None
+        or any(sources.tombstone(tx, name) for name in names_of(event, turn))
+        or is_cut_off(tx, turn)
+    )
+
+
+def names_of(event: Event, turn: Record) -> list[bytes]:
+    """Return the names that stand for an event in every namespace."""
+    return list(filter(None, [event.source_name, of_turn(turn), event.stand_in_name]))
+
+
 def is_cut_off(tx: Transaction, turn: Record, *, is_unique: bool = True) -> bool:
     """Whether a turn is in the forgotten part of its session, or answers a prompt that is."""
     through = cut_off(tx, str(turn.session_id), turn.ns, is_unique=is_unique)

@@ -101,7 +101,7 @@ def preview(store: ScopedStore, events: Iterable[Event], report: Report, *, revi
                 ns, source = draft.record.ns, event.source_name
                 if (ns, source) in counted or _key_of(tx, ns, source):
                     report.skipped += 1
-                elif may_be_forgotten and _is_forgotten(tx, event, draft.record):
+                elif may_be_forgotten and tombstones.is_forgotten(tx, event, draft.record):
                     report.count_forgotten()
                 elif _key_of(tx, ns, event.stand_in_name):
                     report.skipped += 1
@@ -245,9 +245,9 @@ def _store(tx: Transaction, drafts: list[_Drafted], report: Report, revive: bool
         turn, source, stand_in = draft.record, event.source_name, event.stand_in_name
         if _key_of(tx, turn.ns, source):  # another process may have been quicker
             report.skipped += 1
-        elif has_tombstones and not revive and _is_forgotten(tx, event, turn):
+        elif has_tombstones and not revive and tombstones.is_forgotten(tx, event, turn):
             report.count_forgotten()
-            tombstones.extend_to_copy(tx, turn, [source], _names_of(event, turn))
+            tombstones.extend_to_copy(tx, turn, [source], tombstones.names_of(event, turn))
         elif stand_in and (key := _key_of(tx, turn.ns, stand_in)):
             # It now has its real source, and the same words may be said again.
             sources.remove(tx, turn.ns, stand_in)
@@ -260,7 +260,7 @@ def _store(tx: Transaction, drafts: list[_Drafted], report: Report, revive: bool
                 report.fail(_where(event), error)
                 continue
             if has_tombstones and revive:
-                for name in _names_of(event, turn):
+                for name in tombstones.names_of(event, turn):
                     sources.remove_tombstones(tx, name)
             sources.put(tx, turn.ns, source, None, key)
             report.count_added(turn)
@@ -271,17 +271,3 @@ def _key_of(tx: Transaction, ns: str, source: bytes | None) -> int | None:
     """Return the key of the memory that was made from a source, if the store has it."""
     found = sources.find(tx, ns, source) if source else None
     return found.key if found else None
-
-
-def _is_forgotten(tx: Transaction, event: Event, turn: Record) -> bool:
-    """Return whether an event that the store does not hold was forgotten, or was removed for its age."""
-    return (
-        sources.find(tx, turn.ns, event.source_name) is not None
-        or any(sources.tombstone(tx, name) for name in _names_of(event, turn))
-        or tombstones.is_cut_off(tx, turn)
-    )
-
-
-def _names_of(event: Event, turn: Record) -> list[bytes]:
-    """Return the names that stand for an event in every namespace."""
-    return list(filter(None, [event.source_name, tombstones.of_turn(turn), event.stand_in_name]))
