@@ -26,6 +26,17 @@ def add(tx: Transaction, record: Record, stamp: str | None = None) -> None:
     sources.add_tombstone(tx, sources.of_id(record.id), stamp)
     if (record.is_turn or record.is_activity) and record.origin and stamp != DELETED:
         sources.add_tombstone(tx, of_turn(record), stamp)
+    if (record.is_turn or record.is_activity) and record.session_id:
+        sources.add_tombstone(tx, sources.of_part_of_session(record.session_id))
+
+
+def has_forgotten_part(tx: Transaction, session_id: str) -> bool:
+    """Whether anything of a session was forgotten or deleted, in any namespace. Retention does not count.
+
+    It holds for a fork too, from the moment that its copy of a forgotten event has been offered to the store.
+    """
+    names = (sources.of_part_of_session(session_id), sources.of_session(session_id, None))
+    return any(sources.tombstone(tx, name) for name in names)
 
 
 def of_turn(turn: Record) -> bytes:
@@ -59,6 +70,7 @@ def add_session(tx: Transaction, ns: str, session_id: str, through: datetime) ->
     """Forget all that a session said up to a time. A limited token does so for its own namespace only."""
     stamp = cut_off_stamp(max(through, cut_off(tx, session_id, ns) or through))
     sources.add_tombstone(tx, sources.of_session(session_id, ns), stamp)
+    sources.add_tombstone(tx, sources.of_part_of_session(session_id))
     if tx.visible is None:
         sources.add_tombstone(tx, sources.of_session(session_id, None), stamp)
 
@@ -97,6 +109,8 @@ def extend_to_copy(tx: Transaction, turn: Record, its_sources: Iterable[bytes], 
     """
     session_id = str(turn.session_id)
     stamps = [one.stamp for name in names for one in sources.tombstones_of(tx, name)]
+    if stamps:
+        sources.add_tombstone(tx, sources.of_part_of_session(session_id))
     through = max(filter(None, [cut_off(tx, session_id, turn.ns), *map(cut_off_in, stamps)]), default=None)
     if through is None:
         return

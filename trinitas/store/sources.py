@@ -76,6 +76,11 @@ def of_session(session_id: str, ns: str | None) -> bytes:
     return name(SESSION, session_id, ns or NO_NAMESPACE)
 
 
+def of_part_of_session(session_id: str) -> bytes:
+    """The name which says that some of a conversation was forgotten."""
+    return name(SESSION, session_id, NO_NAMESPACE, "part")
+
+
 def find(tx: Transaction, ns: str, source: bytes) -> Source | None:
     """What a namespace knows of a source, if anything."""
     tx.check_sees(ns)
