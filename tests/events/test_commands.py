@@ -4,8 +4,9 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from trinitas.events import commands, failures, shell
+from trinitas.events import commands, failures
 from trinitas.sessions import prose
+from trinitas.text import shell
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import difflib
 import itertools
 import re
 
-from trinitas.events import shell
+from trinitas.text import shell
 
 LONGEST_COMMAND = 700
 SLIP_LIKENESS = 0.88

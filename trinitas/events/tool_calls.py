@@ -2,7 +2,7 @@
 
 import re
 
-from trinitas.events import shell
+from trinitas.text import shell
 
 _PATH_FIELDS = ("file_path", "filePath", "notebook_path", "absolute_path", "target_file", "path")
 _LIST_FIELDS = ("files", "replacements")
