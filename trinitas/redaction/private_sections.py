@@ -13,26 +13,41 @@ def strip(text: str) -> str:
     Sections may nest. One that is never closed hides the rest of the text, unless its tag follows an ASCII
     word or a backtick, as in `List<private>` or in a sentence about the tag.
     """
-    if "<" not in text:
+    sections = _find(text)
+    if not sections:
         return text
-    hidden: list[tuple[int, int]] = []
+    kept, position = [], 0
+    for start, end in sections:
+        kept.append(text[position:start])
+        position = end
+    return "".join([*kept, text[position:]]).strip()
+
+
+def hidden(text: str) -> list[str]:
+    """Return what `strip` takes out: the text of each private section, without its tags."""
+    parts = (re.sub(_TAG, " ", text[start:end]).strip() for start, end in _find(text))
+    return [part for part in parts if part]
+
+
+def _find(text: str) -> list[tuple[int, int]]:
+    """Where the outermost sections start and end."""
+    if "<" not in text:
+        return []
+    found: list[tuple[int, int]] = []
     unclosed: list[int] = []
     for tag in re.finditer(_TAG, text):
         if not tag[1]:
             unclosed.append(tag.start())
         elif unclosed:
-            hidden.append((unclosed.pop(), tag.end()))
+            found.append((unclosed.pop(), tag.end()))
     for start in unclosed:
         if not re.match(_LOOKS_LIKE_CODE, text[max(start - 1, 0) : start]):
-            hidden.append((start, len(text)))
-    if not hidden:
-        return text
-
-    kept, position = [], 0
-    for start, end in sorted(hidden):
-        kept.append(text[position:start])
-        position = max(position, end)
-    return "".join([*kept, text[position:]]).strip()
+            found.append((start, len(text)))
+    outermost: list[tuple[int, int]] = []
+    for start, end in sorted(found):
+        if not outermost or start >= outermost[-1][1]:
+            outermost.append((start, end))
+    return outermost
 
 
 def strip_json(value: Any) -> Any:
