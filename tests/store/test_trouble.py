@@ -41,6 +41,43 @@ def test_a_disk_that_takes_no_more(server, home):
     kills.check_integrity(home / "memory.db")
 
 
+def leave_no_room():
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+
+
+@on_linux
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("ending", ["memory.close()", "os._exit(0)"], ids=["closed", "only in the log"])
+def test_a_full_disk_still_gives_the_briefing(project, home, ending):
+    storing = (
+        "import os, trinitas; memory = trinitas.Memory(); memory.capture('Ship on Mondays.', 'decision')"
+    )
+    subprocess.run([sys.executable, "-c", f"{storing}; {ending}"], check=True)
+    (home / "memory.db-shm").unlink(missing_ok=True)
+    event = b'{"hook_event_name": "SessionStart", "session_id": "one", "source": "startup"}'
+    done = subprocess.run([TRINITAS, "hook"], input=event, capture_output=True, preexec_fn=leave_no_room)
+    assert b"Ship on Mondays." in done.stdout
+
+
+@on_linux
+@pytest.mark.sqlite_only
+def test_a_store_that_was_opened_on_a_full_disk_writes_once_there_is_room(home):
+    with Memory() as memory:
+        memory.capture("before")
+    program = """
+import resource, trinitas
+memory = trinitas.Memory()
+print(len(memory.search("before")))
+resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+memory.capture("after")
+print(len(memory.page()))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, preexec_fn=leave_no_room)
+    assert done.stdout.split() == [b"1", b"2"]
+
+
 @on_linux
 @pytest.mark.slow
 def test_a_folder_that_cannot_be_written(home):
@@ -55,6 +92,7 @@ def test_a_folder_that_cannot_be_written(home):
     assert refused.returncode == 1
     assert "permissions" in refused.stderr
     assert refused.stderr.count("\n") == 1
+    assert b"before" in subprocess.run([*command, TRINITAS, "search", "before"], capture_output=True).stdout
     for path in (home, *home.iterdir()):
         path.chmod(0o700)
     assert run("remember", "after").returncode == 0

@@ -76,9 +76,9 @@ class AuditLog:
             if self._append(line + b"\n") > ROTATE_BYTES:
                 self._rotate()
         except OSError as error:
-            if not self._has_warned:
+            if not self._has_warned and outcome != "error":  # that error is likely to name the same disk
                 log.warning("The audit log %s cannot be written: %s", self._path, error.strerror)
-            self._has_warned = True
+                self._has_warned = True
 
     def _append(self, line: bytes) -> int:
         """Append a line and return the file's size. It is one write, so processes' lines never mix."""

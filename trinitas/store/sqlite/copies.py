@@ -15,13 +15,18 @@ from trinitas.store.sqlite.transaction import bind_list
 LOCK_TIMEOUT_SECONDS = 15
 
 
+def uri(path: Path) -> str:
+    """Return a path as an address, to which SQLite's options can be added."""
+    return f"file:{quote(os.fsencode(path), safe='')}"
+
+
 @contextlib.contextmanager
 def connect(path: Path, *, unchanging: bool = False) -> Iterator[apsw.Connection]:
     """Open an existing file as it is, with no check and no migration.
 
     An `unchanging` file is read without locks, so no other file appears beside it.
     """
-    address = f"file:{quote(os.fsencode(path), safe='')}" + ("?immutable=1" if unchanging else "")
+    address = uri(path) + ("?immutable=1" if unchanging else "")
     flags = apsw.SQLITE_OPEN_URI | (apsw.SQLITE_OPEN_READONLY if unchanging else apsw.SQLITE_OPEN_READWRITE)
     with as_store_errors(path), contextlib.closing(apsw.Connection(address, flags=flags)) as connection:
         connection.set_busy_timeout(LOCK_TIMEOUT_SECONDS * 1000)

@@ -11,8 +11,9 @@ import apsw
 
 from trinitas.errors import StoreError
 from trinitas.files.private_files import open_private
+from trinitas.store import migrations
 from trinitas.store.database import Database, Namespaces
-from trinitas.store.sqlite import erasure, schema
+from trinitas.store.sqlite import copies, erasure, schema
 from trinitas.store.sqlite.errors import as_store_errors, file_errors
 from trinitas.store.sqlite.transaction import SqliteTransaction, bind_list
 
@@ -24,6 +25,8 @@ READER_CACHE_KIB = 1000
 """Each window has readers of its own, while the system's cache of the file serves them all."""
 BULK_CACHE_KIB = 48_000
 """Enough for the pages that a batch of imported rows is scattered over."""
+_DISK_REFUSALS = (apsw.IOError, apsw.FullError, apsw.CantOpenError, apsw.ReadOnlyError)
+_NO_LOCKS = "win32-none" if os.name == "nt" else "unix-none"
 # Without `fullfsync`, macOS leaves a commit in the drive's cache, where a power cut loses it.
 _PRAGMAS = f"""
     PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA fullfsync = ON;
@@ -37,6 +40,8 @@ class SqliteDatabase(Database):
         self.is_read_only = read_only
         self._lock_timeout = lock_timeout
         self._idle_readers: list[apsw.Connection] = []
+        self._writer: apsw.Connection | None = None
+        """None while the disk has allowed nothing but reading."""
         self._write_lock = threading.Lock()
         self._is_durable = True
         self._is_bulk = False
@@ -47,31 +52,17 @@ class SqliteDatabase(Database):
             if not path.exists():
                 with contextlib.suppress(FileExistsError):
                     os.close(open_private(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
-            self._writer = self._connect()
             try:
-                schema.prepare(self._writer, path, check)
-                self._opened_file = path.stat()
-            except BaseException:
-                self._writer.close()
-                raise
+                self._open_writer(check)
+            except _DISK_REFUSALS as refusal:
+                self._check_is_readable(refusal)
+            self._opened_file = path.stat()
 
     @contextlib.contextmanager
     def read(self, visible: Namespaces = None) -> Iterator[SqliteTransaction]:
-        with self._as_store_errors():
-            try:
-                reader = self._idle_readers.pop()
-            except IndexError:
-                reader = self._connect()
-                reader.pragma("cache_size", -READER_CACHE_KIB)
-            try:
-                with _transaction(reader, "BEGIN"):
-                    schema.check_current(reader, self.path)
-                    yield SqliteTransaction(reader, visible)
-            finally:
-                if len(self._idle_readers) < IDLE_READERS and not self._is_closed:
-                    self._idle_readers.append(reader)
-                else:
-                    reader.close()
+        with self._as_store_errors(), self._reader() as reader, _transaction(reader, "BEGIN"):
+            schema.check_current(reader, self.path)
+            yield SqliteTransaction(reader, visible)
 
     @contextlib.contextmanager
     def write(
@@ -148,7 +139,8 @@ class SqliteDatabase(Database):
         self._is_closed = True
         while self._idle_readers:
             self._idle_readers.pop().close()
-        if self._write_lock.acquire(timeout=CLOSE_SECONDS):  # a long write must not hold up an exit
+        # A long write must not hold up an exit.
+        if self._writer and self._write_lock.acquire(timeout=CLOSE_SECONDS):
             self._writer.close()
             self._write_lock.release()
 
@@ -165,10 +157,61 @@ class SqliteDatabase(Database):
             if not self._write_lock.acquire(timeout=timeout):
                 raise apsw.BusyError
             try:
-                self._writer.set_busy_handler(_BusyHandler(timeout, self._stopped_waiting))
-                yield self._writer
+                writer = self._writer or self._open_writer(check=False)
+                writer.set_busy_handler(_BusyHandler(timeout, self._stopped_waiting))
+                yield writer
             finally:
                 self._write_lock.release()
+
+    def _open_writer(self, check: bool) -> apsw.Connection:
+        writer = self._connect()
+        try:
+            schema.prepare(writer, self.path, check)
+        except BaseException:
+            writer.close()
+            raise
+        self._writer = writer
+        return writer
+
+    def _check_is_readable(self, refusal: Exception) -> None:
+        """Raise the disk's refusal, unless the file can be read as it is, with no set-up or migration."""
+        with contextlib.closing(self._connect_without_writing()) as connection:
+            if schema.format_of(connection, self.path) != migrations.current_format():
+                raise refusal
+
+    @contextlib.contextmanager
+    def _reader(self) -> Iterator[apsw.Connection]:
+        may_keep = True
+        try:
+            reader = self._idle_readers.pop()
+        except IndexError:
+            try:
+                reader = self._connect()
+                reader.pragma("cache_size", -READER_CACHE_KIB)
+            except _DISK_REFUSALS:
+                if self._writer:  # then the cause is another, and writes may be going on
+                    raise
+                reader, may_keep = self._connect_without_writing(), False
+        try:
+            yield reader
+        finally:
+            if may_keep and len(self._idle_readers) < IDLE_READERS and not self._is_closed:
+                self._idle_readers.append(reader)
+            else:
+                reader.close()
+
+    def _connect_without_writing(self) -> apsw.Connection:
+        """Connect for one read on a full or read-only disk, where SQLite cannot make its shared index.
+
+        It takes no lock. None is needed, since no process can write without that index.
+        """
+        # An exclusive connection keeps the index in RAM. With no log, it would try to create one.
+        address = copies.uri(self.path) + (f"?vfs={_NO_LOCKS}" if _has_log(self.path) else "?immutable=1")
+        connection = apsw.Connection(address, flags=apsw.SQLITE_OPEN_URI | apsw.SQLITE_OPEN_READONLY)
+        connection.convert_binding = bind_list
+        connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE; PRAGMA temp_store = MEMORY").fetchall()
+        return connection
 
     def _connect(self) -> apsw.Connection:
         flags = apsw.SQLITE_OPEN_READONLY if self.is_read_only else apsw.SQLITE_OPEN_READWRITE
@@ -177,7 +220,11 @@ class SqliteDatabase(Database):
         connection.set_busy_handler(_BusyHandler(self._lock_timeout, self._stopped_waiting))
         # A file that has not been recognised yet must not change, even on closing.
         connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(_has_log(self.path)))
-        connection.execute(_PRAGMAS).fetchall()
+        try:
+            connection.execute(_PRAGMAS).fetchall()
+        except BaseException:
+            connection.close()
+            raise
         return connection
 
     def _as_store_errors(self) -> contextlib.AbstractContextManager[None]:
