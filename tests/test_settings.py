@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from trinitas import InvalidInput
+from trinitas import InvalidInput, Memory
 from trinitas.settings import Settings
 
 
@@ -52,3 +52,10 @@ def test_a_database_address_is_refused_without_being_repeated(db):
 @pytest.mark.parametrize("db", ["C:\\data\\a.db", "C:/data/a.db", "notes:2026.db", "~/a b.db"])
 def test_an_odd_path_is_still_a_path(db):
     assert Settings.load(db=db).db == db
+
+
+@pytest.mark.parametrize("endless", ["Infinity", "1e300"])
+def test_an_endless_timeout_works(home, endless):
+    write_config(home, f'{{"lock_timeout": {endless}}}')
+    with Memory() as memory:
+        assert memory.get(memory.capture("Hello.").id).content == "Hello."

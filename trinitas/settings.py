@@ -25,6 +25,8 @@ _TokenBudget = Annotated[int, msgspec.Meta(ge=200)]
 # A scheme has at least two letters, which a drive on Windows has not.
 _NOT_A_PATH = r"^\s*([A-Za-z][\w+.:-]+:[/\\]|(file|sqlite3?):|:memory:)|(^|[\s;])(host|dbname|password)="
 _POSTGRES_SCHEMES = ("postgresql://", "postgres://")
+_LONGEST_TIMEOUT_SECONDS = 2_000_000
+_LARGEST_NUMBER = 1_000_000_000
 _SWITCH_WORDS = {"on": True, "yes": True, "off": False, "no": False}
 
 
@@ -158,7 +160,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             if name not in types:
                 raise InvalidInput(f"{source} is not a setting. The settings are {', '.join(types)}.")
             if value is not None:
-                values[name] = _convert(value, types[name], source)
+                values[name] = _capped(name, _convert(value, types[name], source))
         _check_db(values["db"])
         if values.get("embeddings", "").lower() == "multilingual":
             values["embeddings"] = MULTILINGUAL_MODEL
@@ -223,6 +225,13 @@ def read_config(path: Path) -> dict[str, object]:
     if not isinstance(config, dict):
         raise InvalidInput(f"{path} must hold one JSON object.")
     return config
+
+
+def _capped(name: str, value: Any) -> Any:
+    """Lower a number that stands for "no limit" to one that timers and databases accept."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return value
+    return min(value, _LONGEST_TIMEOUT_SECONDS if name.endswith("_timeout") else _LARGEST_NUMBER)
 
 
 def _convert(value: object, expected: Any, source: str) -> Any:
