@@ -1,12 +1,15 @@
 """A stand-in for Claude Code as the model. `scripts/agents` runs the real agents."""
 
 import json
+import os
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.clients import run
+from tests.clients import TRINITAS, run
 from tests.network import eventually
 from trinitas import Memory
 from trinitas.orchestrator import OverBudget, pipeline
@@ -19,7 +22,8 @@ from pathlib import Path
 
 prompt = sys.stdin.buffer.read().decode()
 with Path(__file__).with_name("runs").open("a") as runs:
-    print(json.dumps({"argv": sys.argv, "prompt": prompt, "env": dict(os.environ)}), file=runs)
+    run = {"pid": os.getpid(), "argv": sys.argv, "prompt": prompt, "env": dict(os.environ)}
+    print(json.dumps(run), file=runs)
 if "STALL" in prompt:
     time.sleep(60)
 if "CRASH" in prompt:
@@ -91,6 +95,33 @@ def test_a_failure_is_named_and_not_retried(runs, memory, text, setting, said):
     assert done.returncode == 1
     assert said in done.stderr
     assert len(runs()) <= 1
+
+
+def is_running(pid):
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize(("command", "agents"), [(["reason", "STALL"], 1), (["review", "work.txt"], 3)])
+def test_the_agents_end_with_the_command(runs, command, agents):
+    Path("work.txt").write_text("STALL")
+    with subprocess.Popen([TRINITAS, *command, "--agent", "claude"], stderr=subprocess.DEVNULL) as process:
+        eventually(lambda: len(runs()) == agents)
+        process.terminate()
+        assert process.wait(30) == 128 + signal.SIGTERM
+    assert [one["pid"] for one in runs() if is_running(one["pid"])] == []
+
+
+@pytest.mark.slow
+def test_a_background_agent_ends_with_its_server(runs, start, memory):
+    memory.capture("STALL")
+    server = start(env={"TRINITAS_ORCHESTRATOR_AGENT": "claude", "TRINITAS_PIPELINE": "atom"})
+    eventually(runs)
+    server.close()
+    assert not is_running(runs()[0]["pid"])
 
 
 def test_a_server_distils_with_an_agent_in_the_background(runs, start, memory):

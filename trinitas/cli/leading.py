@@ -42,6 +42,10 @@ def as_server(memory: Memory) -> Iterator[None]:
     store.run_in_background(Job(_start_jobs, (memory, election), START_DELAY_SECONDS))
     with contextlib.closing(election):
         yield
+    if settings.orchestrator_agent:
+        from trinitas.orchestrator.agents import processes
+
+        processes.close_all()
 
 
 @contextlib.contextmanager

@@ -11,7 +11,16 @@ import click
 import msgspec
 
 from trinitas import orchestrator
-from trinitas.cli.common import argument_or_stdin, db_option, json_option, ns_option, report, say, say_json
+from trinitas.cli.common import (
+    argument_or_stdin,
+    clean_up_on_termination,
+    db_option,
+    json_option,
+    ns_option,
+    report,
+    say,
+    say_json,
+)
 from trinitas.cli.tool_calls import use_tool
 from trinitas.errors import InvalidInput, ModelError
 from trinitas.files import text_files
@@ -188,6 +197,7 @@ def _open(
         if not (live or agent):
             yield memory, None
             return
+        clean_up_on_termination()
         logging.getLogger("trinitas.orchestrator").setLevel(logging.INFO)
         with Orchestrator.from_settings(memory.settings) as client:
             try:

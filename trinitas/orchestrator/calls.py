@@ -83,7 +83,14 @@ class Orchestrator(contextlib.AbstractContextManager["Orchestrator"]):
         )
 
     def __exit__(self, *exception: object) -> None:
+        self.stop_agents()
         self._client.close()
+
+    def stop_agents(self) -> None:
+        """End the agents' programs that any thread is waiting for. Those calls, and later ones, fail."""
+        for provider in self.providers.values():
+            if isinstance(provider, Agent):
+                provider.processes.close()
 
     def ask(self, messages: Messages, label: str = "call", provider: str | None = None) -> Answer:
         """Return a model's answer, retrying after temporary failures. `label` names the call in the log.

@@ -42,7 +42,11 @@ def review(memory: Memory, orchestrator: Orchestrator, begun: Review) -> tuple[R
 
     calls = reviews.messages(begun)
     with ThreadPoolExecutor(len(calls) or 1) as pool:
-        outcomes = list(pool.map(ask, range(len(calls)), calls, calls.values()))
+        try:
+            outcomes = list(pool.map(ask, range(len(calls)), calls, calls.values()))
+        except (KeyboardInterrupt, SystemExit):
+            orchestrator.stop_agents()  # or the pool would wait for their answers
+            raise
     errors = {name: error for name, error in zip(calls, outcomes, strict=True) if error}
     return reviews.find(begun.id)[0], errors
 

@@ -18,6 +18,7 @@ import msgspec
 
 from trinitas.errors import InvalidInput
 from trinitas.files.private_files import atomic_write, make_folder
+from trinitas.orchestrator.agents.processes import Processes
 from trinitas.orchestrator.completions import AttemptFailed, Messages, Reply
 from trinitas.settings import Settings
 
@@ -25,7 +26,6 @@ INSTRUCTIONS = (
     "You answer one request from Trinitas, a memory for coding agents. It comes as messages, each under its "
     "role in brackets. You have no tools. Reply to the last message, in exactly the form that is asked for."
 )
-STOP_SECONDS = 2.0
 ERROR_CHARACTERS = 250
 _SESSION_VARIABLES = ("TRINITAS_", "CLAUDECODE", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_SESSION_ID")
 """The starts of the variables that belong to the calling session, and that a run must not inherit."""
@@ -36,7 +36,10 @@ T = TypeVar("T")
 class Run:
     """The programs that are started for one prompt. They share a time limit and a scratch folder."""
 
-    def __init__(self, program: str, folder: Path, scratch: Path, timeout: float) -> None:
+    def __init__(
+        self, processes: Processes, program: str, folder: Path, scratch: Path, timeout: float
+    ) -> None:
+        self._processes = processes
         self.scratch = scratch
         self._program = program
         self._folder = folder
@@ -47,25 +50,13 @@ class Run:
         self, arguments: Sequence[str], stdin: str = "", env: Mapping[str, str] | None = None
     ) -> subprocess.CompletedProcess[bytes]:
         """Run the agent's program to its end. Raise `AttemptFailed` if it cannot start, or is too slow."""
-        try:
-            process = subprocess.Popen(
-                [self._program, *arguments],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                cwd=self._folder,
-                env=self._environment() | dict(env or {}),
-            )
-        except OSError as error:
-            raise AttemptFailed(f"it could not be started: {error}", retryable=False) from None
-        with process:
+        variables = self._environment() | dict(env or {})
+        with self._processes.start([self._program, *arguments], self._folder, variables) as process:
             try:
                 output, errors = process.communicate(stdin.encode(), self._deadline - time.monotonic())
             except subprocess.TimeoutExpired:
                 cause = f"no answer in {self._timeout:g} s. TRINITAS_ORCHESTRATOR_TIMEOUT gives it longer."
                 raise AttemptFailed(cause, retryable=False) from None
-            finally:
-                _stop(process)
         return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
 
     def _environment(self) -> dict[str, str]:
@@ -97,6 +88,7 @@ class Agent(abc.ABC):
         self.per_minute = settings.orchestrator_rpm
         self.price = price
         self.folder = Path(settings.home, "agents", self.name)
+        self.processes = Processes()
 
     def __str__(self) -> str:
         return f"{self.name} with {self.chosen_model}" if self.chosen_model else self.name
@@ -109,7 +101,9 @@ class Agent(abc.ABC):
             make_folder(self.folder)
             self._write(".trinitas-no-hooks", "")  # so that `learn` skips any transcript that is left behind
             with tempfile.TemporaryDirectory(prefix="trinitas-", ignore_cleanup_errors=True) as scratch:
-                return self._ask(Run(self._program, self.folder, Path(scratch), timeout), prompt)
+                return self._ask(
+                    Run(self.processes, self._program, self.folder, Path(scratch), timeout), prompt
+                )
         except OSError as error:
             raise AttemptFailed(str(error), retryable=False) from None
 
@@ -141,13 +135,3 @@ def failure(done: subprocess.CompletedProcess[bytes], reason: str | None = None)
     """Return the error for a run that gave no answer. Agents retry by themselves, so it is final."""
     said = reason or (done.stderr or done.stdout).decode(errors="replace").strip()[-ERROR_CHARACTERS:]
     return AttemptFailed(f"it gave no answer (exit code {done.returncode}): {said}", retryable=False)
-
-
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    """End a process that is still running. A launcher passes the first signal on to the real program."""
-    if process.poll() is None:
-        process.terminate()
-        try:
-            process.wait(STOP_SECONDS)
-        except subprocess.TimeoutExpired:
-            process.kill()
