@@ -49,6 +49,18 @@ def test_it_resumes_and_takes_in_what_has_changed_since(original):
         assert copied.capture("walrus, after the copy").id
 
 
+def test_what_is_written_meanwhile_is_copied(original):
+    copy(original, lambda stage, left: original.capture("walrus, late", tags=["zoo"]))  # stored once
+    with Memory() as copied:
+        assert "walrus, late" in dict(contents(copied)).values()
+
+
+def test_it_does_not_finish_while_the_writes_go_on(original):
+    with pytest.raises(StoreError, match="keeps writing"):
+        copy(original, lambda stage, left: left or original.create("walrus, again", tags=["zoo"]))
+    assert copy(original) == original.stats().total
+
+
 def test_a_store_that_holds_anything_is_not_written_over(original, memory):
     memory.capture("Mine.")
     with pytest.raises(InvalidInput, match="is not empty"):

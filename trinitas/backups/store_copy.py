@@ -23,12 +23,16 @@ from trinitas.store.tables import Difference, Page, TableCopy
 Progress = Callable[[Literal["copying", "checking"], int], object]
 """Called with the stage, and how many rows it has left."""
 
+MOST_ROUNDS = 3
 _LAST_REVISION = "copy_revision"
 """In the copy's `meta`: its state after our last write. Any other state means that somebody else wrote."""
 
 
 def copy_store(source: Settings, target: Settings, progress: Progress = lambda stage, left: None) -> int:
-    """Copy one snapshot of a store into an empty one, check the copy, and return its number of memories."""
+    """Copy a store into an empty one, check the copy, and return its number of memories.
+
+    What is written meanwhile is taken in by a further round.
+    """
     if source.db_name == target.db_name:
         raise InvalidInput(f"{source.db_name} is both the source and the target. Name another target.")
     if not (source.uses_postgres or source.db_path.is_file()):
@@ -40,13 +44,23 @@ def copy_store(source: Settings, target: Settings, progress: Progress = lambda s
     ):
         if not is_ours:
             raise StoreError(f"Another process is copying to {target.db_name}. Wait for it, or end it.")
-        with original.read() as snapshot:
-            copier = _Copier(snapshot, copy, target.db_name, progress)
-            copier.start(_number_for(source.db_name))
-            copier.copy()
-            copier.check()
-            copier.finish()
-            count = tables.count(snapshot, tables.MEMORIES)
+        for _ in range(MOST_ROUNDS):
+            with original.read() as snapshot:
+                copier = _Copier(snapshot, copy, target.db_name, progress)
+                copier.start(_number_for(source.db_name))
+                copier.copy()
+                copier.check()
+                with original.read() as now:
+                    if tables.revision(now) != tables.revision(snapshot):
+                        continue
+                copier.finish()
+                count = tables.count(snapshot, tables.MEMORIES)
+                break
+        else:
+            raise StoreError(
+                f"Something keeps writing to {source.db_name}, so the copy lacks its latest changes. "
+                "Stop the servers and agents that use it, and run the command again to finish."
+            )
         copy.optimise(after_bulk=True)
     return count
 

@@ -210,8 +210,8 @@ def restore(folder: Path, db: str | None, as_json: bool) -> None:
 def copy(target: str, source: str | None, as_json: bool) -> None:
     """Copy a whole store to TARGET, a new SQLite file or a postgresql:// URL, and check the copy.
 
-    What is written after the command has started is not copied, so stop the servers before a move. If it is
-    interrupted, run it again to carry on.
+    Stop the servers before a move, or they go on writing to the old store. If it is interrupted, run it again
+    to carry on.
     """
     original, new = Settings.load(db=source), Settings.load(db=target)
     with ProgressBars("rows", delay_seconds=1) as bars:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from trinitas.store import totals
 from trinitas.store.database import Row, Transaction
 
 PAGE = 500
@@ -112,3 +113,9 @@ def count(tx: Transaction, table: Table) -> int:
 def is_empty(tx: Transaction, table: Table) -> bool:
     """Whether a table has no rows."""
     return not tx.rows(f"SELECT 1 FROM {table.name} LIMIT 1")
+
+
+def revision(tx: Transaction) -> object:
+    """A value that changes with whatever users write: memories, runs, tombstones, Minds and tokens."""
+    small_tables = [set(tx.rows(f"SELECT * FROM {name}")) for name in ("projects", "minds", "tokens")]
+    return totals.revision(tx), tx.value("SELECT count(*) FROM sources"), small_tables
