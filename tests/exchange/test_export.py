@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tests.clients import run
 from trinitas import Memory
 from trinitas.exchange.exporter import Exporter
+from trinitas.exchange.formats import notes, own_markdown
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 
@@ -177,6 +178,23 @@ def test_any_text_survives_markdown_and_controls_no_terminal(tmp_path, said, as_
         assert held(second) == held(first)
     for file in (folder / "out").rglob("*.md"):
         assert not set("\r\x1b\x07\x9b\u202e") & set(file.name + file.read_bytes().decode())
+
+
+@pytest.mark.parametrize("as_one_file", [True, False])
+def test_a_markdown_export_may_be_larger_than_a_note(tmp_path, monkeypatch, as_one_file):
+    monkeypatch.setattr(notes, "LARGEST_NOTE_BYTES", 1000)
+    monkeypatch.setattr(own_markdown, "LONGEST_RECORD", 1000)
+    said = {f"Turn {number}. " * 50 + "End." for number in range(9)}
+    with Memory(tmp_path / "a.db", use="brief") as first, Memory(tmp_path / "b.db", use="brief") as second:
+        for text in said:
+            first.store_turn("long", "user", text)
+        if as_one_file:
+            with (tmp_path / "out.md").open("wb") as file:
+                Exporter(first.store).write_markdown(file)
+        else:
+            Exporter(first.store).write_markdown_folder(tmp_path / "out.md")
+        assert Importer(second.store).run(InputFiles(tmp_path / "out.md").items()).failures == []
+        assert {one.content for one in second.page()} == said
 
 
 def test_long_fields_and_words_that_yaml_knows_survive_markdown(tmp_path):

@@ -17,6 +17,7 @@ from trinitas.redaction import private_sections
 from trinitas.store import sources
 
 LARGEST_NOTE_BYTES = 8 * 2**20
+_START_BYTES = 128
 _UNREADABLE_DATES = "dates that are unclear or no dates, so their notes have the file's time"
 _LOOSE_LINKS = "links to files that are not among these notes"
 _EMPTY_NOTES = "notes with no text, or none outside <private> tags"
@@ -33,15 +34,13 @@ class MarkdownNotes(FileReader):
         self._targets: note_links.Targets[bytes] = note_links.Targets()
         self._links: list[tuple[str, bytes, str, str]] = []
 
-    def read(self, file: InputFile, stream: IO[bytes]) -> list[Located]:
-        if file.size > LARGEST_NOTE_BYTES:
-            return [(file.path, Problem(f"This note is over the limit of {LARGEST_NOTE_BYTES >> 20} MiB."))]
+    def read(self, file: InputFile, stream: IO[bytes]) -> Iterator[Located]:
         try:
-            return [(file.path, record) for record in self._parse(file, text_files.decode(stream.read()))]
+            yield from ((file.path, item) for item in self._parse(file, stream))
         except UnicodeDecodeError as error:
-            return [(file.path, Problem(f"This file {text_files.explain(error)}"))]
+            yield file.path, Problem(f"This file {text_files.explain(error)}")
         except (InvalidInput, msgspec.ValidationError) as error:
-            return [(file.path, Problem(str(error)))]
+            yield file.path, Problem(str(error))
 
     def finish(self) -> Iterator[Located]:
         """Yield the links between notes, now that every target is known."""
@@ -49,12 +48,17 @@ class MarkdownNotes(FileReader):
             target = self._targets.find(target_name, path)
             yield path, PendingLink(source, target, relation) if target else LeftOut(_LOOSE_LINKS)
 
-    def _parse(self, file: InputFile, text: str) -> Iterator[Item]:
-        if own_markdown.is_ours(text):
-            for note in own_markdown.pages(text):
-                yield from self._parse_note(file, note, text)
+    def _parse(self, file: InputFile, stream: IO[bytes]) -> Iterator[Item]:
+        is_ours = own_markdown.is_ours(text_files.decode(stream.read(_START_BYTES), "replace"))
+        stream.seek(0)
+        if is_ours:
+            for note in own_markdown.pages(text_files.reader(stream)):
+                yield from self._parse_note(file, note, note.body)
             return
-        text = private_sections.strip(text)  # or its tags and links would be taken from there too
+        if file.size > LARGEST_NOTE_BYTES:
+            raise InvalidInput(f"This note is over the limit of {LARGEST_NOTE_BYTES >> 20} MiB.")
+        # Now, or its tags and links would be taken from there too.
+        text = private_sections.strip(text_files.decode(stream.read()))
         if not text.strip():
             yield LeftOut(_EMPTY_NOTES)
         elif pictures.is_picture(file.path, text):

@@ -4,16 +4,20 @@ Characters that could control a terminal, or pass for the start of a page or a t
 references such as `&#27;`. Markdown viewers show those as the characters themselves.
 """
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping
+from typing import IO
 
 import msgspec
 import yaml
 
 from trinitas import times
+from trinitas.errors import InvalidInput
 from trinitas.exchange.formats.base import parse_metadata
 from trinitas.exchange.items import ImportedRecord, foreign
 from trinitas.files import markdown
+from trinitas.files.json_values import LONGEST_RECORD
 from trinitas.records import Record
 from trinitas.results import shapes
 
@@ -24,7 +28,7 @@ _KEYS = (
     *("id", "ns", "status", "pinned", "archived", "importance", "expires_at", "superseded_by"),
     *("title", "type", "tags", "created_at", "updated_at", "refs"),
 )
-_PAGE_START = re.compile(r"^(?=---\ntrinitas: \d+\n)", re.MULTILINE)
+_PAGE_START = re.compile(r"---\ntrinitas: \d+\n")
 _FRONT_MATTER = re.compile(r"---\n(.*?)^---$\n?", re.DOTALL | re.MULTILINE)
 _TURN_HEADING = re.compile(r"^## (.{1,2048}), (\S{1,40}) <!-- (\w{1,9}) (\S{1,128}) -->$", re.MULTILINE)
 _CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069"
@@ -79,11 +83,36 @@ def is_ours(text: str) -> bool:
     return _PAGE_START.match(text) is not None
 
 
-def pages(text: str) -> Iterator[markdown.Note]:
-    """Yield the pages of a file. An export to a single file has many."""
-    for part in _PAGE_START.split(text):
-        if part.strip():
-            yield _parse_page(part)
+def pages(file: IO[str]) -> Iterator[markdown.Note]:
+    """Yield the pages of a file of any size. A conversation comes as many pages, of one turn each."""
+    page: markdown.Note | None = None
+    for part in _parts(file):
+        page = page._replace(body=part) if page and not is_ours(part) else _parse_page(part)
+        yield page
+
+
+def _parts(file: IO[str]) -> Iterator[str]:
+    """Cut a file before each page, and before each turn of a conversation."""
+    lines: list[str] = []
+    length, is_conversation = 0, False
+    while line := file.readline(LONGEST_RECORD + 1):
+        if len(lines) > 1 and is_ours(lines[-1] + line):
+            yield "".join(lines[:-1])
+            lines, length, is_conversation = lines[-1:], 0, False
+        elif _TURN_HEADING.match(line) and (is_conversation or _names_a_session(lines)):
+            yield "".join(lines)
+            lines, length, is_conversation = [], 0, True
+        lines.append(line)
+        length += len(line)
+        if length > LONGEST_RECORD:
+            raise InvalidInput(f"A page is over the limit of {LONGEST_RECORD >> 20} million characters.")
+    yield "".join(lines)
+
+
+def _names_a_session(page: list[str]) -> bool:
+    """Return whether a page's front matter is that of a conversation."""
+    front = itertools.takewhile(lambda line: line != "---\n", itertools.islice(page, 1, None))
+    return any(line.startswith("session_id:") for line in front)
 
 
 def body_of(note: markdown.Note) -> str:
