@@ -19,7 +19,7 @@ from trinitas.hooks.destination import Destination
 from trinitas.hooks.state import Position, StateFile
 from trinitas.hooks.tool_events import ToolEvent
 from trinitas.hosts.base import Host
-from trinitas.hosts.hook_protocol import HookInput
+from trinitas.hosts.hook_protocol import PROMPT_ACTIONS, SESSION_ACTIONS, STORING_ACTIONS, Action, HookInput
 from trinitas.records import COMPACTION
 from trinitas.redaction import masking
 from trinitas.settings import Settings
@@ -88,7 +88,22 @@ class Capture:
         if not (self._host.transcript_reader or state.was_ever_off):  # a summary may quote anything
             self._send(self._summary())
 
-    def keep_off_the_record(self, *, stay_off: bool, is_prompt: bool) -> None:
+    def is_off_the_record(self, action: Action, folder: Path) -> bool:
+        """Return whether the hooks are off here, and keep what was said while they were out of the store."""
+        is_marked = opt_out.is_marked(folder, project.around(str(folder)))
+        is_off = is_marked or not self._settings.hooks
+        if action not in SESSION_ACTIONS:
+            return is_off
+        ends_opt_out = action not in STORING_ACTIONS or self._state.has_private_prompt
+        if is_off:
+            self._state.was_marked = is_marked
+            self._keep_off_the_record(stay_off=True, is_prompt=action in PROMPT_ACTIONS)
+        elif self._state.is_off_the_record and ends_opt_out:
+            # What was said since the last event is still from before the opt-out ended.
+            self._keep_off_the_record(stay_off=False, is_prompt=False)
+        return is_off
+
+    def _keep_off_the_record(self, *, stay_off: bool, is_prompt: bool) -> None:
         """Enter all that is new in a ledger, so that it is never stored, whoever reads it later."""
         state = self._state
         ledger_of = opt_out.Ledger.of_marked if state.was_marked else opt_out.Ledger.of_hooks_off

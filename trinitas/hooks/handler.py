@@ -17,7 +17,6 @@ from typing import Any, NamedTuple
 import msgspec
 
 from trinitas import environment, hosts, times
-from trinitas.events import opt_out
 from trinitas.files.private_files import open_private
 from trinitas.git import project
 from trinitas.hooks import injection_log, precedence, transcript_tail
@@ -29,14 +28,11 @@ from trinitas.hooks.paths import hooks_folder, last_run_file
 from trinitas.hooks.state import StateFile, delete_old_states, locked
 from trinitas.hooks.tool_events import ToolEvent
 from trinitas.hosts.base import Host
-from trinitas.hosts.hook_protocol import Action, HookInput
+from trinitas.hosts.hook_protocol import SESSION_ACTIONS, STORING_ACTIONS, Action, HookInput
 from trinitas.memory import Memory
 from trinitas.results.budget import count_tokens
 from trinitas.settings import Settings
 
-_SESSION_ACTIONS = ("brief", "remind", "prompt", "store", "compact")
-_PROMPT_ACTIONS = ("remind", "prompt")
-_STORING_ACTIONS = ("store", "compact")
 MOST_FILES_TOLD = 3
 """Of those that one call of a tool is about."""
 
@@ -87,7 +83,7 @@ def _read_input(host: Host, payload: dict[str, Any], call: Call) -> HookInput:
     """Return an event's input, once the transcript can be expected to have the last reply."""
     protocol = host.hook_protocol
     given = protocol.parse_event(payload)
-    is_storing = protocol.action_for(given) in _STORING_ACTIONS
+    is_storing = protocol.action_for(given) in STORING_ACTIONS
     if is_storing and given.transcript_path and "last_assistant_message" not in payload:
         path = environment.absolute(given.transcript_path)
         transcript_tail.wait_for_write(path, call.time, protocol.transcript_lag)
@@ -124,7 +120,7 @@ class Hook:
 
         session = f"{url or settings.db} {event.session_id}"
         # A subagent has not heard what its parent was told, so it has a state of its own.
-        is_subagent = event.agent_id and self._action not in _SESSION_ACTIONS
+        is_subagent = event.agent_id and self._action not in SESSION_ACTIONS
         agent = f"{session} {event.agent_id}" if is_subagent else session
         self._state_path = hooks_folder(settings) / f"{project.place_of(agent)}.json"
         self._log = hooks_folder(settings) / f"{project.place_of(session)}.injected"
@@ -156,11 +152,11 @@ class Hook:
         return None
 
     def _handle(self, action: Action) -> Injected:
-        if action in _SESSION_ACTIONS:
+        if action in SESSION_ACTIONS:
             self._note_run()
-        if self._is_off_the_record(action):
+        if self._capture.is_off_the_record(action, self._folder):
             return Injected()
-        if action not in _STORING_ACTIONS:
+        if action not in STORING_ACTIONS:
             return self._inject(action)
         self._capture.drain_spool()
         self._capture.store_new_events()
@@ -216,21 +212,6 @@ class Hook:
 
     def _injector(self, event: HookInput) -> Injector:
         return Injector(self._host, event, self._backend, self._state, self._root)
-
-    def _is_off_the_record(self, action: Action) -> bool:
-        """Return whether the hooks are off here, and keep what was said while they were out of the store."""
-        is_marked = opt_out.is_marked(self._folder, self._project)
-        is_off = is_marked or not self._settings.hooks
-        if action not in _SESSION_ACTIONS:
-            return is_off
-        ends_opt_out = action not in _STORING_ACTIONS or self._state.has_private_prompt
-        if is_off:
-            self._state.was_marked = is_marked
-            self._capture.keep_off_the_record(stay_off=True, is_prompt=action in _PROMPT_ACTIONS)
-        elif self._state.is_off_the_record and ends_opt_out:
-            # What was said since the last event is still from before the opt-out ended.
-            self._capture.keep_off_the_record(stay_off=False, is_prompt=False)
-        return is_off
 
     def _is_new_file(self, name: str) -> bool:
         """Return whether the agent meets a file for the first time, and note that it has."""

@@ -14,6 +14,9 @@ Action = Literal["brief", "brief subagent", "remind", "prompt", "tool", "store",
 - `tool` speaks about a tool's files, or its failure.
 - `store` stores what is new. `compact` does so too, where no new start will follow a compaction.
 """
+PROMPT_ACTIONS = ("remind", "prompt")
+STORING_ACTIONS = ("store", "compact")
+SESSION_ACTIONS = ("brief", *PROMPT_ACTIONS, *STORING_ACTIONS)
 
 
 class HookInput(msgspec.Struct):
