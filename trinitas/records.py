@@ -88,6 +88,8 @@ class Marked(Record, kw_only=True):
     """Where code that it names is now."""
     unmerged: str | None = None
     """Which branch it is from, if that has not reached the checkout."""
+    unchecked: str | None = None
+    """Why it could not be compared with its code or its file."""
     newer: str | None = None
     """The id of a later memory that was judged to correct it. Nothing judges that yet, so it is None."""
     anchor: dict[str, Any] | None = None

@@ -1,10 +1,15 @@
 """The marks reach the agent by every door: tools, hooks, the command line and a team's server."""
 
 import json
+import os
+import shutil
+import sys
+import time
 
 import pytest
 
 from tests.clients import TRINITAS, run
+from tests.code.shop import TAX
 from tests.hosts.events import HOOK, Session
 
 
@@ -65,3 +70,19 @@ def test_the_command_line(shop):
     assert "! src/tax.py was deleted" in run("search", "VAT").stdout
     run("tidy", "replace", old, "VAT is worked out by the billing service.")
     assert "Nothing needs a look" in run("tidy").stderr
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for git is a shell script")
+def test_a_slow_check_goes_on_after_its_hook_has_ended(shop, memory, home, tmp_path, monkeypatch):
+    memory.capture("Charities pass is_exempt.", "decision")
+    commit = shop.commit({"src/tax.py": TAX[: TAX.index("def is_exempt")]})
+    slow = tmp_path / "bin/git"
+    slow.parent.mkdir()
+    slow.write_text(f'#!/bin/sh\nsleep 0.5\nexec {shutil.which("git")} "$@"\n')
+    slow.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{slow.parent}:{os.environ['PATH']}")
+    assert "(unchecked: git was too slow) Charities" in Session(shop.folder, "one").send("SessionStart")
+    while any(home.glob("checkouts/*.reading")):
+        time.sleep(0.1)
+    assert f"was deleted in {commit}) Charities" in Session(shop.folder, "two").send("SessionStart")

@@ -150,6 +150,7 @@ def test_worktrees_packed_refs_and_shallow_clones(shop, memory, tmp_path, monkey
 @pytest.mark.parametrize("script", [None, "exit 128", f"exec {shutil.which('sleep')} 5"])
 def test_search_answers_when_git_is_missing_broken_or_slow(shop, memory, tmp_path, monkeypatch, script):
     memory.capture("VAT is in src/tax.py.")
+    symbol, in_place = memory.capture("Ask is_exempt first."), memory.capture("Totals are in src/cart.py.")
     shop.commit({"src/tax.py": None})
     (tmp_path / "bin").mkdir()
     if script:
@@ -157,7 +158,35 @@ def test_search_answers_when_git_is_missing_broken_or_slow(shop, memory, tmp_pat
         (tmp_path / "bin/git").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.setattr(checker, "TIMEOUT_SECONDS", 0.2)
-    assert [hit.stale for _ in range(2) for hit in memory.search("VAT")] == [None, None]
+    missing = "src/tax.py is not in the working tree"
+    assert [hit.stale for _ in range(2) for hit in memory.search("VAT")] == [missing, missing]
+    assert memory.check(symbol.id).unchecked
+    assert not memory.check(in_place.id).unchecked
+
+
+def test_a_file_that_was_copied_and_later_deleted_has_moved(shop, memory):
+    saved = memory.capture("VAT is in src/tax.py.")
+    shop.commit({"billing/vat.py": f"import os\n{TAX}"})
+    shop.commit({"README.md": "A shop"})
+    shop.commit({"src/tax.py": None})
+    assert marks(memory, saved) == (None, "src/tax.py is now billing/vat.py")
+    commit = shop.commit({"billing/vat.py": None})
+    assert marks(memory, saved) == (f"src/tax.py was deleted in {commit}", None)
+
+
+def test_a_copy_that_is_older_than_the_memory_counts_too(shop, memory):
+    shop.commit({"billing/vat.py": TAX})
+    saved = memory.capture("VAT is in src/tax.py.")
+    shop.commit({"src/tax.py": None})
+    assert marks(memory, saved) == (None, "src/tax.py is now billing/vat.py")
+
+
+def test_an_empty_file_is_not_the_copy_of_another(shop, memory):
+    shop.commit({"src/flags.py": ""})
+    saved = memory.capture("Flags go in src/flags.py.")
+    shop.commit({"lib/__init__.py": ""})
+    commit = shop.commit({"src/flags.py": None})
+    assert marks(memory, saved) == (f"src/flags.py was deleted in {commit}", None)
 
 
 def test_names_reach_git_as_data(shop, memory, home):
@@ -269,8 +298,8 @@ def test_a_failure_of_git_is_not_remembered_for_long(shop, memory, monkeypatch):
     monkeypatch.setattr(checker, "RETRY_SECONDS", 0)
     with monkeypatch.context() as without_git:
         without_git.setenv("PATH", "")
-        assert marks(memory, saved) == (None, None)
-    assert marks(memory, saved)[0]
+        assert marks(memory, saved) == ("src/tax.py is not in the working tree", None)
+    assert "deleted" in marks(memory, saved)[0]
 
 
 def test_a_symbol_is_followed_out_of_a_file_that_was_split(shop, memory):

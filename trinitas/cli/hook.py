@@ -37,9 +37,11 @@ def run(arguments: list[str]) -> None:
         call |= {"id": os.urandom(8).hex(), "time": time.time()}
         if not _forward(home, call):
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting more nearly doubles numpy's import
+            from trinitas.code import checker
             from trinitas.hooks import handler
 
             handler.answer(call, _print)
+            checker.hand_over()
     except BaseException as error:
         from trinitas.hooks import last_error
 

@@ -43,5 +43,6 @@ def _show(item: Json) -> None:
         heading.append(f"({item['why']})")
     lines = [item.get("title"), item["content"].strip(), *(f"- {note}" for note in item.get("notes", ()))]
     lines += [f"! {item[name]}" for name in ("stale", "moved", "unmerged") if name in item]
+    lines += [f"! unchecked: {item['unchecked']}"] if "unchecked" in item else []
     distinct_lines = dict.fromkeys(line for line in lines if line)  # a title may equal the content
     say("  ".join(heading) + "\n" + textwrap.indent("\n".join(distinct_lines), "    "))

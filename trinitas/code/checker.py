@@ -1,24 +1,38 @@
-"""Check anchors against a working tree without ever holding up the caller for long."""
+"""Check anchors against a working tree without ever holding up the caller for long.
 
+What git does not answer in time is read in the background: by a thread, and once the process ends, by this
+module run as a program. The next check finds the answers in the history's file.
+"""
+
+import atexit
 import contextlib
 import contextvars
 import functools
+import os
+import subprocess
+import sys
+import tempfile
 import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from trinitas.code import branches, following
 from trinitas.code.anchors import Anchor
 from trinitas.code.history import History, NeedsGit
 from trinitas.code.working_tree import WorkingTree
+from trinitas.files.private_files import make_folder
 from trinitas.files.text_files import path_digest
 from trinitas.git import git_files, runner
 
 TIMEOUT_SECONDS = 1.5
 RETRY_SECONDS = 30
 """So long after git has failed, it is asked again."""
+CLAIM_SECONDS = 300
+"""So long after a process took over a checkout's checks, it counts as dead."""
 MOST_REASONS = 2
 LONGEST_MARK = 200
 MOST_REMEMBERED = 5000
@@ -31,6 +45,7 @@ class Marks(NamedTuple):
     stale: str | None = None
     moved: str | None = None
     unmerged: str | None = None
+    unchecked: str | None = None
 
 
 class Checkout(NamedTuple):
@@ -51,19 +66,68 @@ class _Question(NamedTuple):
     missing: tuple[str, ...]
 
 
+class _Unfinished(NamedTuple):
+    """The questions that git had not answered when their caller left."""
+
+    root: str
+    git_folder: str
+    file: str
+    head: str
+    questions: list[_Question]
+
+
+_unfinished: dict[Path, _Unfinished] = {}
+"""By the file of each history that is still being read."""
+
+
 def check(
     anchors: Sequence[Anchor], checkout: Checkout, home: str, timeout: float | None = None
 ) -> list[Marks]:
-    """Return the marks for each anchor. One that git cannot check within `timeout` gets none this time."""
+    """Return the marks for each anchor. One that git cannot check within `timeout` is marked as such."""
     checker = _checker_for(checkout.root, checkout.git_folder, home)
     return checker.check(anchors, checkout, timeout or TIMEOUT_SECONDS)
+
+
+@atexit.register
+def hand_over() -> None:
+    """Leave the unfinished checks to a process of their own, which ends with them. Call it before an exit."""
+    while _unfinished:
+        file, work = _unfinished.popitem()
+        with contextlib.suppress(OSError), tempfile.TemporaryFile() as request:
+            if _claim(file):
+                request.write(msgspec.msgpack.encode(work))
+                request.seek(0)
+                # -P, or Python would import from the working folder.
+                command = [sys.executable, "-P", "-m", __name__]
+                quiet = subprocess.DEVNULL
+                subprocess.Popen(command, stdin=request, stdout=quiet, stderr=quiet, start_new_session=True)
+
+
+def _claim(file: Path) -> bool:
+    """Take the right to read on for a history, and return False if another process has it."""
+    claim = file.with_suffix(".reading")
+    if claim.exists() and abs(time.time() - claim.stat().st_mtime) < CLAIM_SECONDS:
+        return False
+    make_folder(claim.parent)
+    claim.touch()
+    return True
+
+
+def _take_over() -> None:
+    """Finish the checks that `hand_over` has put on standard input."""
+    work = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=_Unfinished)
+    try:
+        checker = _Checker(Path(work.root), Path(work.git_folder), Path(work.file))
+        checker.answer_with_git(work.head, work.questions)
+    finally:
+        Path(work.file).with_suffix(".reading").unlink(missing_ok=True)
 
 
 class _Checker:
     """Answers from what it knows, and leaves the rest to a thread that goes on after the caller has left."""
 
     def __init__(self, root: Path, git_folder: Path, file: Path) -> None:
-        self._git_folder = git_folder
+        self._git_folder, self._file = git_folder, file
         self._history = History(root, file)
         self._lock = threading.Lock()
         self._is_overdue = False
@@ -87,7 +151,24 @@ class _Checker:
         unknown = [question for question in questions if (head, question) not in self._known]
         if unknown and self._lock.acquire(timeout=0 if self._is_overdue else timeout):
             self._find_out(head, unknown, timeout)
-        return [self._known.get((head, question), Marks()) for question in questions]
+        if self._is_overdue:
+            self._note_unfinished(head, unknown)
+        return [self._known.get((head, one)) or self._without_git(one, "was too slow") for one in questions]
+
+    def _note_unfinished(self, head: str, questions: list[_Question]) -> None:
+        earlier = _unfinished.get(self._file)
+        waiting = list(dict.fromkeys(questions + (earlier.questions if earlier else [])))[:MOST_REMEMBERED]
+        places = map(str, (self._history.root, self._git_folder, self._file))
+        _unfinished[self._file] = _Unfinished._make([*places, head, waiting])
+
+    def _without_git(self, question: _Question, fault: str) -> Marks:
+        """Return what the working tree alone shows, or else that the memory is unchecked."""
+        if question.missing:
+            return Marks(stale=_joined([f"{path} is not in the working tree" for path in question.missing]))
+        has_its_files = all(os.path.lexists(self._history.root / path) for path in question.anchor.files)
+        if has_its_files and not (question.anchor.symbols or question.side_branch):
+            return Marks()
+        return Marks(unchecked=f"git {fault}")
 
     def _find_out(self, head: str, questions: list[_Question], timeout: float) -> None:
         """Answer the questions, and then release the lock."""
@@ -100,13 +181,22 @@ class _Checker:
             if not needs_git:
                 self._lock.release()
         if needs_git:
-            work = functools.partial(self._answer_with_git, head, questions)
+            work = functools.partial(self._answer_and_release, head, questions)
             thread = threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True)
             thread.start()
             thread.join(timeout)
             self._is_overdue = thread.is_alive()
 
-    def _answer_with_git(self, head: str, questions: list[_Question]) -> None:
+    def _answer_and_release(self, head: str, questions: list[_Question]) -> None:
+        try:
+            self.answer_with_git(head, questions)
+        finally:
+            self._is_overdue = False
+            _unfinished.pop(self._file, None)
+            self._lock.release()
+
+    def answer_with_git(self, head: str, questions: list[_Question]) -> None:
+        """Answer the questions, however long that takes, and save what was read."""
         symbols = {name for question in questions for name in question.anchor.symbols}
         self._history.working_tree = WorkingTree(self._history.root, symbols)
         try:
@@ -114,8 +204,6 @@ class _Checker:
             self._history.save()
         finally:
             self._history.working_tree = None
-            self._is_overdue = False
-            self._lock.release()
 
     def _answer(self, head: str, questions: list[_Question]) -> bool:
         """Answer what can be answered, newest memory first. Return whether that was everything."""
@@ -127,7 +215,7 @@ class _Checker:
             except NeedsGit:
                 is_complete = False
             except runner.GitFailed:
-                self._known[head, question] = Marks()
+                self._known[head, question] = self._without_git(question, "failed")
                 self._retry_at = time.monotonic() + RETRY_SECONDS
         return is_complete
 
@@ -166,3 +254,7 @@ def _joined(reasons: list[str]) -> str | None:
     distinct = list(dict.fromkeys(reason[:LONGEST_MARK] for reason in reasons))
     more = f"; and {len(distinct) - MOST_REASONS} more" if len(distinct) > MOST_REASONS else ""
     return "; ".join(distinct[:MOST_REASONS]) + more
+
+
+if __name__ == "__main__":
+    _take_over()

@@ -14,6 +14,9 @@ from trinitas.git import runner
 MOST_FILES_READ = 3000
 """A commit with more, such as one that vendors a library, is not searched for symbols."""
 
+COPY_LIKENESS = "75%"
+"""More than git asks of a rename, since files that were written apart may share much boilerplate."""
+
 
 def changes_in(root: Path, commits: list[tuple[str, str]]) -> Iterator[tuple[str, Change]]:
     """Yield what changed in these commits, each given with its parent, under the name that it is found by."""
@@ -33,6 +36,16 @@ def changes_in(root: Path, commits: list[tuple[str, str]]) -> Iterator[tuple[str
                 yield file_key(new_path or path), Change(commit, ADDED, new_path or path)
             if status in "DR":
                 yield file_key(path), Change(commit, MOVED if new_path else DELETED, path, new_path)
+
+
+def earlier_copy(root: Path, path: str, deleted_in: str, earlier: list[str]) -> str | None:
+    """Return the file that was copied from a deleted one since one of some earlier commits, if any."""
+    options = ("--name-status", "-z", f"-M{COPY_LIKENESS}", "--no-rename-empty", "--diff-filter=R")
+    for commit in earlier:
+        listed = _diff(root, [(deleted_in, commit)], *options).get(deleted_in, "")
+        if copy := next((new for _, old, new in _changed_files(listed) if old == path), None):
+            return copy
+    return None
 
 
 def _diff(root: Path, commits: list[tuple[str, str]], *options: str) -> dict[str, str]:

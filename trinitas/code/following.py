@@ -101,17 +101,19 @@ def _trail_of_file(history: History, anchor: Anchor, named: str, age: int) -> li
     ]
     if not changes or not _existed(history, anchor, changes[0], was_on_disk):
         return []
-    trail = _follow_file(history, changes)
+    trail = _follow_file(history, changes, age)
     if not trail or (trail[0].kind == DELETED and os.path.lexists(history.root / trail[0].path)):
         return []  # it may only have been taken out of git
     return trail if was_on_disk or history.lacks_file(named, trail[0]) else []
 
 
-def _follow_file(history: History, changes: list[Change]) -> list[Change]:
+def _follow_file(history: History, changes: list[Change], age: int = 0) -> list[Change]:
     """Return the last of a path's changes, unless that added it, and the like for each path it moved to."""
     trail: list[Change] = []
     while changes and changes[-1].kind != ADDED:
         last = changes[-1]
+        if last.kind == DELETED and (copy := history.copy_of(last, age)):
+            last = Change(last.commit, MOVED, last.path, copy)
         trail.append(last)
         changes = _changes_to_path(history, last.new_path, last) if last.new_path else []
     return trail

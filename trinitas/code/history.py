@@ -21,6 +21,8 @@ from trinitas.git import runner
 MOST_COMMITS = 3000
 COMMITS_AT_ONCE = 40
 SHORT_HASH = 7
+COPY_DISTANCES = (2, 8, 50)
+"""A deleted file's copy is looked for among the files that are new since so many commits before."""
 
 
 class NeedsGit(Exception):
@@ -37,6 +39,8 @@ class _Saved(msgspec.Struct):
     """To questions about this HEAD."""
     settled: dict[str, str] = {}
     """The questions whose "yes" holds from some commit on, with that commit."""
+    copies: dict[str, str | None] = {}
+    """By a commit and the file that it deleted, the earlier copy of that file."""
 
 
 class History:
@@ -93,6 +97,17 @@ class History:
         self._read_diffs(age)
         since = [one for one in self._all_changes(name) if self._ages.get(one.commit, age) < age]
         return sorted(since, key=lambda change: -self.age_of(change.commit))
+
+    def copy_of(self, deletion: Change, age: int) -> str | None:
+        """Return the file that was copied from one before its deletion. It is known to be `age` old."""
+        name, saved = f"{deletion.commit} {deletion.path}", self._saved
+        if name not in saved.copies:
+            deleted = self.age_of(deletion.commit)
+            wanted = {age, *(deleted + distance for distance in COPY_DISTANCES)}
+            ages = sorted({min(one, len(saved.commits) - 1) for one in wanted if one > deleted + 1})
+            root, earlier = self._working_tree().root, [saved.commits[one][0] for one in ages]
+            saved.copies[name] = diffs.earlier_copy(root, deletion.path, saved.commits[deleted][0], earlier)
+        return saved.copies[name]
 
     def lacks_file(self, named: str, since: Change) -> bool:
         """Return whether no tracked file has this name. `since` is the change that took one away."""

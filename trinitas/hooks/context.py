@@ -123,5 +123,5 @@ def _line(item: Json, longest: int, *, with_branch: bool) -> str:
 
 def _doubts(item: Json) -> str:
     """Return the marks of a memory, which stand before its text so that they are read first."""
-    wordings = {"stale": "stale: {}", "moved": "{}", "unmerged": "{}"}
+    wordings = {"stale": "stale: {}", "moved": "{}", "unmerged": "{}", "unchecked": "unchecked: {}"}
     return "".join(f"({wording.format(item[name])}) " for name, wording in wordings.items() if name in item)

@@ -41,7 +41,7 @@ def mark(store: ScopedStore, records: list[M], timeout: float | None = None) -> 
             [anchor for _, anchor in anchored], checkout_of(scope.project), store.settings.home, timeout
         )
         for (record, _), marks in zip(anchored, found, strict=True):
-            record.stale, record.moved, record.unmerged = marks
+            record.stale, record.moved, record.unmerged, record.unchecked = marks
     return records
 
 

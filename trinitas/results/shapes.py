@@ -12,7 +12,7 @@ MAX_WHOLE_HIT_LENGTH = 1200
 HIT_TOKENS = 1500
 
 _TIMES = ("created_at", "updated_at", "expires_at")
-_MARKS = ("stale", "moved", "unmerged", "newer", "anchor")
+_MARKS = ("stale", "moved", "unmerged", "unchecked", "newer", "anchor")
 _FOR_THRESHOLDS = frozenset({"similarity", "coverage", "rarity", "specifics"})
 _PROVENANCE = frozenset({"client", "token_name", "branch", "details", "version"})
 

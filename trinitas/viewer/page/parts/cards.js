@@ -54,7 +54,8 @@ export function Card({ item, clock = false, showsStatus = true, children }) {
 
 // The reasons to doubt a memory that a check against the code found.
 export function Doubts({ item }) {
-  return [item.stale, item.moved, item.unmerged].filter(Boolean).map((text) => html`
+  const unchecked = item.unchecked && `unchecked: ${item.unchecked}`;
+  return [item.stale, item.moved, item.unmerged, unchecked].filter(Boolean).map((text) => html`
     <p class="doubt"><${Icon} of=${TriangleAlert} /><span>${text}</span></p>`);
 }
 
