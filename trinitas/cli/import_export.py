@@ -2,10 +2,7 @@
 
 import contextlib
 import dataclasses
-import shutil
 import sys
-import tempfile
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -109,7 +106,7 @@ def import_(path: str, ns: str | None, dry_run: bool, revive: bool, db: str | No
     What is there already is skipped, so after an interruption just run it again.
     """
     clean_up_on_termination()
-    with _on_disk(path) as source, Memory(db, embeddings="off") as memory, ProgressBars("B", 0.3) as bars:
+    with _source(path) as source, Memory(db, embeddings="off") as memory, ProgressBars("B", 0.3) as bars:
         files = InputFiles(source, partial(bars.update, "reading"))
         outcome = Importer(memory.store, into=ns, dry_run=dry_run, revive=revive).run(files.items())
     if as_json:
@@ -121,19 +118,13 @@ def import_(path: str, ns: str | None, dry_run: bool, revive: bool, db: str | No
         raise InvalidInput(f"{outcome.failed:,} failed. The first is {outcome.failures[0]}")
 
 
-@contextlib.contextmanager
-def _on_disk(path: str) -> Iterator[Path]:
-    """Yield the input as a path. A pipe is copied to a file first, since reading an archive needs seeks."""
+def _source(path: str) -> contextlib.AbstractContextManager[Path | BinaryIO]:
+    """Return the input as a path, or as an open pipe."""
     named = Path(path).expanduser()
-    is_pipe = path == "-" or (named.exists() and not named.is_file() and not named.is_dir())
-    if not is_pipe:
-        yield named
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "input")
-        with copy.open("wb") as file, sys.stdin.buffer if path == "-" else named.open("rb") as pipe:
-            shutil.copyfileobj(pipe, file)
-        yield copy
+    if path == "-":
+        return sys.stdin.buffer
+    is_pipe = named.exists() and not named.is_file() and not named.is_dir()
+    return named.open("rb") if is_pipe else contextlib.nullcontext(named)
 
 
 def _print_imported(outcome: Report, files: InputFiles, dry_run: bool) -> None:

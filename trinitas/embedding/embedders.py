@@ -65,7 +65,7 @@ class Embedder:
     def query(self, text: str) -> Floats:
         """Return the vector of a query."""
         if self._mask:
-            text = self._mask(text[: 10 * LONGEST_QUERY])  # half of a secret might not be recognised
+            text = self._mask(text)  # before the cut, since half of a secret might not be recognised
         return self._queries([text[:LONGEST_QUERY]])[0]
 
     def documents(self, texts: Sequence[str]) -> Floats:

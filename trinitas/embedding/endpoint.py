@@ -26,7 +26,7 @@ class Endpoint:
     """A service, and how many texts it has been found to take in one request."""
 
     def __init__(self, settings: Settings, mask: Callable[[str], str]) -> None:
-        """`mask` hides the secrets in a text."""
+        """`mask` hides the secrets in a text. All that is sent goes through it."""
         url = httpx.URL(settings.embeddings)
         self._url = url.copy_with(path=url.path.rstrip("/").removesuffix("/embeddings") + "/embeddings")
         self._key = settings.embeddings_api_key
@@ -41,7 +41,7 @@ class Endpoint:
         parts = []
         done, size = 0, self._batch_size
         while done < len(texts):
-            batch = texts[done : done + size]
+            batch = list(map(self._mask, texts[done : done + size]))
             response = self._post(batch)
             if response.status_code in _MAY_MEAN_TOO_MANY and len(batch) > 1:
                 size = len(batch) // 2

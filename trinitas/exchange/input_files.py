@@ -5,6 +5,8 @@ import io
 import itertools
 import os
 import posixpath
+import shutil
+import tempfile
 import zipfile
 import zlib
 from collections import Counter
@@ -37,6 +39,7 @@ _JSON_SUFFIXES = (".json", *_JSON_LINES_SUFFIXES)
 _ZIP_SIGNATURES = (b"PK\3\4", b"PK\5\6")
 _TEAM_FOLDERS = (".tdai-memory", ".remem-mcp")
 """Hidden folders where other memory servers keep a team's files."""
+_PIPE_NAME = "input"
 _HIDDEN = "hidden files and folders, which belong to other programs"
 _READ_ERRORS = (
     OSError,
@@ -52,14 +55,17 @@ _READ_ERRORS = (
 class InputFiles:
     """The files to import from one path, which is a file, a folder or a ZIP archive."""
 
-    def __init__(self, path: Path, progress: Callable[[int], object] = lambda left: None) -> None:
-        """`progress` is called with the number of bytes that are left."""
+    def __init__(
+        self, source: Path | IO[bytes], progress: Callable[[int], object] = lambda left: None
+    ) -> None:
+        """`source` is a path or a pipe. `progress` is called with the number of bytes that are left."""
         self.formats: Counter[str] = Counter()
         """How many files of each format were read."""
         self.passed_over: list[str] = []
         """The files that are in no known format."""
         self._hidden: set[str] = set()
-        self._path = path
+        self._path = source if isinstance(source, Path) else Path(_PIPE_NAME)
+        self._pipe = None if isinstance(source, Path) else source
         self._progress = progress
         self._damaged: list[Located] = []
         self._folders: dict[str, str] = {}
@@ -97,16 +103,20 @@ class InputFiles:
     def _list_files(self, stack: contextlib.ExitStack) -> list[InputFile]:
         """Return the files to read. An archive stays open until `stack` closes."""
         path = self._path
-        if path.is_dir():
+        if self._is_folder():
             files = [_disk_file(file, file.relative_to(path).as_posix()) for file in self._walk()]
             return self._with_inner_archives(files, stack)
-        if not _is_zip(path):
-            return [_disk_file(path, path.name)]
+        file = _piped_file(self._pipe, stack) if self._pipe else _disk_file(path, path.name)
+        if not _is_zip(file):
+            return [file]
         try:
-            archive = stack.enter_context(zipfile.ZipFile(path))
+            archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(file.open())))
         except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
             raise InvalidInput(f"{path.name} is a damaged or incomplete archive: {error}.") from None
-        return self._with_inner_archives(self._list_archive(archive), stack)
+        return self._with_inner_archives(self._list_archive(archive, file), stack)
+
+    def _is_folder(self) -> bool:
+        return self._pipe is None and self._path.is_dir()
 
     def _with_inner_archives(self, files: list[InputFile], stack: contextlib.ExitStack) -> list[InputFile]:
         """Return the files, with the contents of each archive in its place. Those are not opened further."""
@@ -118,7 +128,7 @@ class InputFiles:
         inner: list[InputFile] = []
         for archive in archives:
             inner += self._list_inner_archive(archive, stack)
-            self._check_limits(inner if self._path.is_dir() else files + inner)
+            self._check_limits(inner if self._is_folder() else files + inner)
         return [file for file in files if not _is_named_zip(file.path)] + inner
 
     def _list_inner_archive(self, file: InputFile, stack: contextlib.ExitStack) -> list[InputFile]:
@@ -152,7 +162,7 @@ class InputFiles:
         A folder may hold backups of itself, so there it must be named as OpenAI's Privacy Portal names it.
         """
         is_openais = PurePosixPath(path).name.startswith("Conversations_")
-        return _is_named_zip(path) and (is_openais or not self._path.is_dir())
+        return _is_named_zip(path) and (is_openais or not self._is_folder())
 
     def _walk(self) -> Iterator[Path]:
         for folder, subfolders, names in os.walk(self._path):
@@ -163,10 +173,10 @@ class InputFiles:
                 if file.is_file() and self._accept((within / name).as_posix()):
                     yield file
 
-    def _list_archive(self, archive: zipfile.ZipFile) -> list[InputFile]:
+    def _list_archive(self, archive: zipfile.ZipFile, file: InputFile) -> list[InputFile]:
         listed = [one for one in archive.infolist() if not _path_of(one).endswith("/")]
         members = [one for one in listed if self._accept(_path_of(one))]
-        files = [_archive_file(self._path.resolve(), archive, member) for member in members]
+        files = [_archive_file(Path(file.address), archive, member) for member in members]
         self._check_limits(files)
         return files
 
@@ -247,9 +257,9 @@ def _is_note_of_claude_code(file: InputFile) -> bool:
     return file.path.endswith(".md") and PurePosixPath(file.path).parent.name == "memory"
 
 
-def _is_zip(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) in _ZIP_SIGNATURES
+def _is_zip(file: InputFile) -> bool:
+    with file.open() as stream:
+        return stream.read(4) in _ZIP_SIGNATURES
 
 
 def _is_named_zip(path: str) -> bool:
@@ -266,6 +276,22 @@ def _disk_file(path: Path, name: str) -> InputFile:
     status = path.stat()
     modified_at = times.from_ms(status.st_mtime_ns // 10**6)
     return InputFile(name, str(path.resolve()), status.st_size, modified_at, lambda: path.open("rb"))
+
+
+def _piped_file(pipe: IO[bytes], stack: contextlib.ExitStack) -> InputFile:
+    """Copy a pipe, since reading an archive needs seeks.
+
+    The copy is not masked. So it has no name, and the system deletes it however this process ends.
+    """
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(pipe, copy)
+    copy.flush()
+
+    def from_the_start() -> IO[bytes]:
+        os.lseek(copy.fileno(), 0, os.SEEK_SET)
+        return open(copy.fileno(), "rb", closefd=False)
+
+    return InputFile(_PIPE_NAME, _PIPE_NAME, copy.tell(), times.now(), from_the_start)
 
 
 def _archive_file(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> InputFile:

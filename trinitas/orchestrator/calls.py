@@ -52,12 +52,14 @@ class Orchestrator(contextlib.AbstractContextManager["Orchestrator"]):
         retries: int = 4,
         max_tokens: int = 8192,
         max_calls: int | None = None,
+        redact_secrets: bool = True,
     ) -> None:
         """`providers` are keyed by their ids in the registry. The first is the default."""
         self.spending = Spending(max_cost, max_calls)
         self.providers = dict(providers)
         self._limiters = {name: RateLimiter(provider.per_minute) for name, provider in providers.items()}
         self._timeout, self._retries, self._max_tokens = timeout, retries, max_tokens
+        self._redact_secrets = redact_secrets
         self._client = httpx.Client(timeout=httpx.Timeout(timeout, connect=min(timeout, 10)))
         self._models = {
             name: one if isinstance(one, Agent) else ChatClient(self._client, one, max_tokens)
@@ -80,6 +82,7 @@ class Orchestrator(contextlib.AbstractContextManager["Orchestrator"]):
             timeout=settings.orchestrator_timeout,
             retries=settings.orchestrator_retries,
             max_calls=settings.orchestrator_agent_calls if settings.orchestrator_agent else None,
+            redact_secrets=settings.redact_secrets,
         )
 
     def __exit__(self, *exception: object) -> None:
@@ -99,6 +102,8 @@ class Orchestrator(contextlib.AbstractContextManager["Orchestrator"]):
         """
         name = provider if provider in self.providers else next(iter(self.providers))
         chosen, limiter = self.providers[name], self._limiters[name]
+        if self._redact_secrets:  # a memory may be from before a rule, or from while redaction was off
+            messages = [{**message, "content": redaction.redact(message["content"])} for message in messages]
         estimated_input = sum(count_tokens(message["content"]) for message in messages)
         attempt = 0
         while True:
