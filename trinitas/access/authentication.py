@@ -103,13 +103,23 @@ class Access:
                 raise InvalidInput(
                     f"A token is already named {name!r}. Choose another name, or revoke that one."
                 )
+            # The name may have been somebody else's, whose words must not pass for the new holder's own.
+            grants.rename_author(tx, name, f"{name} (revoked)")
+        return token
+
+    def renew(self, name: str) -> str:
+        """Replace a named token's secret, and return the new one. Its rights and own namespace stay."""
+        name, token = validation.name(name, "name"), _new_token()
+        with self._store.write() as tx:
+            if name == OWNER.name or not grants.replace_digest(tx, name, token_digest(token)):
+                raise _no_such_token(name)
         return token
 
     def revoke(self, name: str) -> None:
         """Delete a named token."""
         with self._store.write() as tx:
             if name.strip() == OWNER.name or not grants.remove(tx, validation.name(name, "name")):
-                raise NotFound(f"No token is named {name!r}. `trinitas token list` shows them.")
+                raise _no_such_token(name)
 
     def named(self) -> list[Grant]:
         """List the grants of the named tokens."""
@@ -132,6 +142,10 @@ class Access:
                 file.write(f"{token}\n".encode())
         except OSError as error:
             raise StoreError(f"{self._file} cannot be written: {error.strerror}.") from None
+
+
+def _no_such_token(name: str) -> NotFound:
+    return NotFound(f"No token is named {name!r}. `trinitas token list` shows them.")
 
 
 def _new_token() -> str:

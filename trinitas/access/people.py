@@ -1,7 +1,5 @@
 """A person who logged in at the team's identity provider, and what their token's claims allow."""
 
-import hashlib
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,11 +8,9 @@ import msgspec
 
 from trinitas.errors import InvalidInput
 from trinitas.memory import validation
-from trinitas.memory.namespace_patterns import PERSONAL_PREFIX, MatchingNamespaces, has_wildcard
+from trinitas.memory.namespace_patterns import own_namespace
 from trinitas.memory.scope import EVERY
-from trinitas.memory.scoped_store import ScopedStore
 from trinitas.settings import Settings
-from trinitas.store import namespaces
 from trinitas.store.grants import Grant
 
 Claims = Mapping[str, Any]
@@ -42,15 +38,6 @@ class Person(Grant):
     subject: str
     own_ns: str
     """The namespace that only this person sees. It is made from the issuer and the subject."""
-
-    def namespaces_in(self, store: ScopedStore) -> MatchingNamespaces:
-        """The namespaces of a whole store that this person may use."""
-        patterns = self.namespaces or ()
-        in_use = []
-        if any(map(has_wildcard, patterns)):
-            with store.read() as tx:
-                in_use = namespaces.in_use(tx, PERSONAL_PREFIX)
-        return MatchingNamespaces(patterns, self.own_ns, in_use)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Person) and other.own_ns == self.own_ns
@@ -88,7 +75,7 @@ class ClaimRules:
             self._namespaces(claims),
             read_only=not may_write,
             subject=_printable(str(subject)),
-            own_ns=_own_namespace(str(settings.oauth_issuer), str(subject)),
+            own_ns=own_namespace(str(subject), f"{settings.oauth_issuer} {subject}"),
         )
 
     def _name(self, claims: Claims, subject: str) -> str:
@@ -148,9 +135,3 @@ def _is_name(text: str) -> bool:
 
 def _printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in text[:LONGEST_NAME])
-
-
-def _own_namespace(issuer: str, subject: str) -> str:
-    """A name that an operator can recognise. Its digest keeps apart the subjects that look alike."""
-    digest = hashlib.sha256(f"{issuer} {subject}".encode(errors="surrogatepass")).hexdigest()
-    return f"{PERSONAL_PREFIX}{re.sub(r'[^A-Za-z0-9]+', '.', subject)[:16]}-{digest[:16]}"

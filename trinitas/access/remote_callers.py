@@ -6,11 +6,22 @@
 from collections.abc import Mapping
 from urllib.parse import unquote
 
+from trinitas.access.authentication import ANYONE, OWNER
 from trinitas.access.people import NAME_PREFIX, Person
 from trinitas.git import git_files
 from trinitas.memory import Memory, validation
+from trinitas.memory.namespace_patterns import (
+    PERSONAL_PREFIX,
+    MatchingNamespaces,
+    has_wildcard,
+    own_namespace,
+)
+from trinitas.memory.scope import DEFAULT, EVERY, GLOBAL
+from trinitas.memory.scoped_store import ScopedStore
 from trinitas.results.budget import Json
 from trinitas.results.shapes import without_empty
+from trinitas.store import grants, namespaces
+from trinitas.store.database import Namespaces
 from trinitas.store.grants import Grant
 
 NAMESPACE_HEADER = "trinitas-namespace"
@@ -22,18 +33,53 @@ READ_ONLY_HEADER = "trinitas-read-only"
 def view_for(server: Memory, grant: Grant, headers: Mapping[str, str], told: Mapping[str, object]) -> Memory:
     """Return the server's store within a token's rights, and with no way to the server's own checkout."""
     wants_read_only = headers.get(READ_ONLY_HEADER) == "true"
-    view = server.scoped(
+    return server.scoped(
         home=server.settings.ns,
-        allowed=grant.namespaces,
+        allowed=_allowed(server.store, grant),
+        own_ns=own_ns_of(grant),
+        is_unlimited=grant.namespaces is None,
         read_only=grant.read_only or server.scope.read_only or wants_read_only,
         token_name=grant.name,
         project=None,
         told_branch=name_in(told, BRANCH_HEADER),
         told_commit=git_files.as_hash(str(told.get(COMMIT_HEADER, ""))),
     )
+
+
+def own_ns_of(grant: Grant) -> str | None:
+    """Return the namespace that `global` means to a caller. The owner has the store's own `global`.
+
+    A token that is made again under the same name may be somebody else's, so it gets another.
+    """
     if isinstance(grant, Person):
-        return view.scoped(allowed=grant.namespaces_in(server.store), own_ns=grant.own_ns)
-    return view
+        return grant.own_ns
+    if grant in (OWNER, ANYONE):
+        return None
+    return own_namespace(str(grant.name), f"token {grant.name} {grant.created_ms}")
+
+
+def _allowed(store: ScopedStore, grant: Grant) -> Namespaces:
+    """Return the namespaces that a caller may use: their own, and the shared ones that they were granted."""
+    own = own_ns_of(grant)
+    if grant.namespaces is not None and not isinstance(grant, Person):
+        return (*grant.namespaces, str(own))
+    if own is None and _has_only_an_owner(store):
+        return None
+    patterns = (DEFAULT, GLOBAL, EVERY) if grant.namespaces is None else grant.namespaces
+    in_use = []
+    if any(map(has_wildcard, patterns)):
+        with store.read() as tx:
+            in_use = namespaces.in_use(tx, PERSONAL_PREFIX)
+    return MatchingNamespaces(patterns, own, in_use)
+
+
+def _has_only_an_owner(store: ScopedStore) -> bool:
+    """Return whether nobody else has a namespace of their own in a store, or could start one."""
+    if store.settings.oauth_issuer:
+        return False
+    with store.read() as tx:
+        has_tokens = any(grant.name != OWNER.name for grant in grants.every(tx))
+        return not (has_tokens or namespaces.any_with_initial(tx, PERSONAL_PREFIX))
 
 
 def told_namespace(view: Memory, told: Mapping[str, object]) -> str | None:

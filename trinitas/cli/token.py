@@ -8,6 +8,7 @@ import click
 
 from trinitas import times
 from trinitas.access import Access
+from trinitas.access.remote_callers import own_ns_of
 from trinitas.cli.common import db_option, json_option, say, say_json
 from trinitas.errors import NotFound
 from trinitas.memory import Memory
@@ -48,12 +49,13 @@ def token(db: str | None, as_json: bool) -> None:
 
 
 @token.command()
+@click.argument("name", required=False)
 @db_option
 @json_option
-def rotate(db: str | None, as_json: bool) -> None:
-    """Replace the owner's token, and print the new one. Running servers refuse the old one at once."""
+def rotate(name: str | None, db: str | None, as_json: bool) -> None:
+    """Replace the owner's token, or a named one, and print the new one. The old one is refused at once."""
     with _access(db) as access:
-        _print_token(access.rotate(), as_json)
+        _print_token(access.renew(name) if name else access.rotate(), as_json)
 
 
 @token.command()
@@ -82,12 +84,13 @@ def revoke(name: str, db: str | None) -> None:
 @db_option
 @json_option
 def list_tokens(db: str | None, as_json: bool) -> None:
-    """Show the named tokens and their limits."""
+    """Show the named tokens with their limits and their own namespaces."""
     with _access(db) as access:
         rows: list[dict[str, Any]] = [
             {
                 "name": grant.name,
                 "ns": grant.namespaces or (EVERY,),
+                "own_ns": own_ns_of(grant),
                 "read_only": grant.read_only,
                 "created_at": times.iso(times.from_ms(grant.created_ms)),
             }
@@ -98,4 +101,4 @@ def list_tokens(db: str | None, as_json: bool) -> None:
         return
     for row in rows:
         mode = "read-only" if row["read_only"] else "read-write"
-        say(f"{row['name']}  {','.join(row['ns'])}  {mode}  {row['created_at'][:10]}")
+        say(f"{row['name']}  {','.join(row['ns'])}  {mode}  {row['created_at'][:10]}  {row['own_ns']}")

@@ -42,7 +42,7 @@ class Validator:
             return item._replace(relation=redaction.redact(validation.name(item.relation, "relation")))
         if isinstance(item, Run):
             return self._checked_run(item)
-        if isinstance(item, Tombstone) and item.ns == sources.NO_NAMESPACE and self._scope.allowed is None:
+        if isinstance(item, Tombstone) and item.ns == sources.NO_NAMESPACE and not self._scope.is_limited:
             return item
         if not isinstance(item, ImportedRecord):
             return item._replace(ns=self.namespace(item.ns))
@@ -81,8 +81,9 @@ class Validator:
         for name in (*PROVENANCE, "superseded_by"):
             if value := getattr(record, name):
                 setattr(record, name, redaction.redact_known(validation.name(value, name)))
-        if self._scope.allowed is not None:  # a limited token cannot write in another's name
+        if self._scope.own_ns:  # only the owner can write in another's name
             record.token_name = self._scope.token_name
+        if self._scope.allowed is not None:
             for id in filter(None, (record.id, record.superseded_by)):
                 taken_in = memories.namespace_of(tx, id)
                 if taken_in is not None and not tx.sees(taken_in):

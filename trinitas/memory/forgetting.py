@@ -78,7 +78,7 @@ def forget(store: ScopedStore, wanted: Filter, purge: bool) -> Forgotten:
     if purge:
         of_backups = purge_backups(store)
         outcome.purged, outcome.backups = of_backups.purged, of_backups.backups
-    elif store.scope.allowed is None:  # a limited token learns nothing of the server's files
+    elif not store.scope.is_limited:  # a limited token learns nothing of the server's files
         outcome.backups = list(map(str, backup_purging.holding(store.settings, ids)))
     return outcome
 
@@ -117,7 +117,7 @@ def cleanup(store: ScopedStore, ns: str | None) -> Forgotten:
 
 def _check_may_purge(store: ScopedStore) -> None:
     store.scope.check_writable()
-    if store.scope.allowed is not None:
+    if store.scope.is_limited:
         raise Forbidden("Backups hold every namespace, so a token that is limited to some cannot purge them.")
 
 
@@ -131,7 +131,8 @@ def _cut_off_sessions(store: ScopedStore, tx: Transaction, wanted: Filter) -> st
     through = min(wanted.until, times.now()) if wanted.until else times.now()
     found = set(sessions.matching(tx, wanted)) | _spooled_sessions(store, wanted.within(tx.visible))
     if wanted.session_id and not found:
-        found.add((wanted.namespaces[0] if wanted.namespaces else store.scope.ns, wanted.session_id))
+        named = wanted.namespaces or ()
+        found.add((named[0] if len(named) == 1 else store.scope.ns, wanted.session_id))
     for ns, session_id in found:
         tombstones.add_session(tx, ns, session_id, through)
     if not (wanted.types or wanted.until):

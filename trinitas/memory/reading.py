@@ -101,6 +101,6 @@ def stats(store: ScopedStore, ns: str | None) -> Stats:
     """The totals of one namespace, or of all."""
     with store.read() as tx:
         found = totals.stats(tx, Filter.in_any_state(store.scope.to_list(ns)))
-        if tx.visible is None:
+        if not store.scope.is_limited:
             found.file_bytes = tx.database_bytes()
     return found

@@ -20,11 +20,16 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
     home: str | None = None
     """The namespace that was set or found for this caller, if any."""
     allowed: Namespaces = None
+    is_unlimited: bool = False
+    """Whether `allowed` leaves out nothing but other people's own namespaces."""
     read_only: bool = False
     client: str | None = None
     token_name: str | None = None
     own_ns: str | None = None
-    """On a team's server, the namespace of the person who calls. To them, `global` names this one."""
+    """On a team's server, the namespace of the person or named token that calls.
+
+    To them, `global` names this one.
+    """
     project: Project | None = None
     told_branch: str | None = None
     """The git branch that a client on another machine reported."""
@@ -37,6 +42,11 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
     def branch(self) -> str | None:
         """The git branch that the caller has checked out."""
         return self.project.branch if self.project else self.told_branch
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether the caller was granted only a part of the store, and so has no say over its files."""
+        return self.allowed is not None and not self.is_unlimited
 
     @property
     def ns(self) -> str:
@@ -78,13 +88,18 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
     def _permitted(self, ns: str) -> str:
         """The namespace that an argument names. Raises `Forbidden` if the caller may not use it."""
         ns = self._meant_by(validation.name(ns, "ns"))
-        listed = self.allowed
-        if isinstance(self.allowed, MatchingNamespaces):
-            self.allowed.note_use(ns)
-            listed = list(dict.fromkeys([*self.allowed.patterns, GLOBAL]))
-        if listed is not None and not self.sees(ns):
-            raise Forbidden(f"ns {ns!r} is outside this token's namespaces: {', '.join(listed)}.")
-        return ns
+        granted = self.allowed or ()
+        if isinstance(granted, MatchingNamespaces):
+            granted.note_use(ns)
+            granted = granted.patterns
+        if self.sees(ns):
+            return ns
+        if self.is_unlimited:
+            raise Forbidden(f"ns {ns!r} is outside this token's namespaces: it is another person's own.")
+        listed = dict.fromkeys(
+            GLOBAL if name == self.own_ns else name for name in (*granted, self.own_ns) if name
+        )
+        raise Forbidden(f"ns {ns!r} is outside this token's namespaces: {', '.join(listed)}.")
 
     def _meant_by(self, ns: str) -> str:
         return self.own_ns if ns == GLOBAL and self.own_ns else ns

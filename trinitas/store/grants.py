@@ -32,6 +32,16 @@ def remove(tx: Transaction, name: str) -> bool:
     return tx.execute("DELETE FROM tokens WHERE name = ?", (name,)) > 0
 
 
+def replace_digest(tx: Transaction, name: str, digest: bytes) -> bool:
+    """Give a token a new secret. Return False if none has this name."""
+    return tx.execute("UPDATE tokens SET digest = ? WHERE name = ?", (digest, name)) > 0
+
+
+def rename_author(tx: Transaction, name: str, new_name: str) -> None:
+    """Change the name with which a token has signed its memories."""
+    tx.execute("UPDATE memories SET token_name = ? WHERE token_name = ?", (new_name, name))
+
+
 def find(tx: Transaction, digest: bytes) -> Grant | None:
     """What the token with this digest allows, or None if there is no such token."""
     rows = tx.rows(f"{_SELECT} WHERE digest = ?", (digest,))

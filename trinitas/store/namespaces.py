@@ -33,6 +33,15 @@ def in_use(tx: Transaction, except_initial: str) -> list[str]:
     return tx.column(query, (except_initial, except_initial))
 
 
+def any_with_initial(tx: Transaction, initial: str) -> bool:
+    """Whether there is a namespace that `in_use` would leave out for this initial."""
+    query = """
+        SELECT name FROM namespaces WHERE substr(name, 1, 1) = ?
+        UNION SELECT ns FROM runs WHERE outcome IS NULL AND substr(ns, 1, 1) = ?
+    """
+    return bool(tx.column(query, (initial, initial)))
+
+
 def of_project(tx: Transaction, project: str) -> str | None:
     """The namespace that a project was assigned, if any."""
     found: str | None = tx.value("SELECT ns FROM projects WHERE name = ?", (project,))

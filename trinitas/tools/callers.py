@@ -7,7 +7,6 @@ import os
 from protocol.call import Call, Peer
 from trinitas.access import remote_callers
 from trinitas.access.authentication import ANYONE, OWNER
-from trinitas.access.people import Person
 from trinitas.access.remote_callers import NAMESPACE_HEADER
 from trinitas.errors import TrinitasError
 from trinitas.git import roots
@@ -51,8 +50,8 @@ class Callers:
             with store.write() as tx:
                 key = signing_key.find(tx) or signing_key.create(tx)
         caller = ascii(peer.grant.name if isinstance(peer.grant, Grant) else None)
-        if isinstance(peer.grant, Person):  # two people may have the same name
-            caller = f"person {peer.grant.own_ns}"
+        if isinstance(peer.grant, Grant) and (own := remote_callers.own_ns_of(peer.grant)):
+            caller = f"person {own}"  # two people may have the same name
         # With no key, this server has signed nothing, and a random one rejects every state.
         return hmac.digest(key or os.urandom(32), caller.encode(), "sha256")
 

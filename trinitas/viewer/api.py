@@ -11,7 +11,7 @@ from transports.http.exchange import NO_SUCH_PAGE, Exchange, Refusal
 from trinitas.access.audit import AuditLog, outcome_of
 from trinitas.errors import Conflict, Forbidden, InvalidInput, NotFound, TrinitasError
 from trinitas.memory import Memory
-from trinitas.memory.scope import GLOBAL
+from trinitas.memory.scope import EVERY, GLOBAL
 from trinitas.results.budget import Json
 from trinitas.viewer import views
 
@@ -71,7 +71,9 @@ def refusal_for(error: TrinitasError) -> Refusal:
 
 def limited_to(memory: Memory, ns: str | None) -> Memory:
     """Return the store with only one namespace in sight, if one is named."""
-    return memory.scoped(allowed=memory.scope.to_list(ns))
+    if ns in (None, "", EVERY):
+        return memory
+    return memory.scoped(allowed=memory.scope.to_list(ns), is_unlimited=False)
 
 
 def _read_arguments(request: Request) -> Json:

@@ -60,7 +60,7 @@ def forgetting(memory: Memory, id: str) -> Json:
         types = Counter(other.type for other in one_by_one(tx, others))
         named = memories.by_keys(tx, others[:MAX_NAMED])
         can_purge = (
-            memory.scope.allowed is None and not memory.settings.uses_postgres
+            not memory.scope.is_limited and not memory.settings.uses_postgres
         )  # it has its own backups
         link_count = len(links.of(tx, record.key))
     return {
