@@ -37,7 +37,8 @@ CREATE TABLE memories (
     refs          TEXT NOT NULL,              -- JSON list of paths, URLs and the like
     metadata      TEXT NOT NULL,              -- JSON object, the user's own
     details       TEXT NOT NULL,              -- JSON object: the fields of a handoff, decision or task
-    content       TEXT NOT NULL               -- last, so that reading the rest skips its overflow pages
+    content       TEXT NOT NULL,              -- late, so that reading the rest skips its overflow pages
+    author        TEXT                        -- user, agent, tool or repository; null in rows of older formats
 ) STRICT;
 
 CREATE INDEX memories_by_time ON memories (created_at);

@@ -12,7 +12,7 @@ from tests.clients import StdioClient
 from tests.endpoints import Endpoint
 from tests.network import Listening, Viewing
 from tests.repositories import repository
-from trinitas import Memory
+from trinitas import Memory, authors
 from trinitas.embedding import model_files
 from trinitas.hooks import handler
 from trinitas.settings import DEFAULT_MODEL
@@ -58,6 +58,8 @@ def home(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path))
+    for name in authors.AGENT_VARIABLES:
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("TRINITAS_HOME", str(tmp_path / "trinitas"))
     monkeypatch.setenv("TRINITAS_EMBEDDINGS", "off")
     monkeypatch.setenv("TRINITAS_REGISTRY_URL", "off")

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import msgspec
 
-from trinitas import times
+from trinitas import authors, times
+from trinitas.authors import Author
 from trinitas.errors import InvalidInput
 
 Mode = Literal["hybrid", "keyword", "vector"]
@@ -54,8 +55,27 @@ class Record(msgspec.Struct, kw_only=True):
     token_name: str | None = None
     branch: str | None = None
     origin: str | None = None
+    author: Author = cast(Author, None)
+    """Who it is from. A record that names nobody, as in older stores and exports, gets `default_author`."""
     version: int = 1
     key: int = 0
+
+    def __post_init__(self) -> None:
+        self.author = self.author or self.default_author()
+
+    def default_author(self, writer: Author | None = None) -> Author:
+        """Who a record of this kind is from, if `writer` stores it. None is a writer that is not known."""
+        if self.origin in authors.REPOSITORY_ORIGINS:
+            return "repository"
+        if self.origin in authors.FILE_ORIGINS:
+            return "tool"
+        if self.role == "user":  # only a transcript's reader gives a turn an origin
+            return writer or ("user" if self.origin else "agent")
+        if self.role in ("system", "tool") or (self.is_activity and self.type in (COMMAND, FIX)):
+            return "tool"
+        if self.is_turn or self.is_activity or (self.type == SESSION and self.session_id):
+            return "agent"
+        return writer or "agent"
 
     @classmethod
     def of(cls, record: "Record", **more: Any) -> Self:

@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from trinitas import times
+from trinitas.authors import Author
 from trinitas.errors import InvalidInput
 from trinitas.records import ACTIVITY_TYPES, Role
 from trinitas.store import sources
@@ -43,6 +44,8 @@ class Event(msgspec.Struct, omit_defaults=True):
     """Who spoke, if the role does not say."""
     ns: str | None = None
     """The namespace of the project that it belongs to, if that is settled."""
+    author: Author | None = None
+    """Who it is from, if a reader knows that to be less than its role says: a script's prompt is a tool's."""
     session_id: Annotated[str, _INTERNAL] = ""
     origin: Annotated[str, _INTERNAL] = ""
     """The id of the host. A `Batch` carries this and the session once for all its events."""

@@ -24,7 +24,7 @@ from trinitas.sessions import recording
 from trinitas.store import distilled, history, memories, minds, sources
 from trinitas.store.database import Transaction
 
-_NOT_UPSERTED = ("key", "id", "version", "updated_at", *PROVENANCE)
+_NOT_UPSERTED = ("key", "id", "version", "updated_at", "author", *PROVENANCE)
 _FROM_A_NOTE = ("content", "title", "type", "tags", "metadata", "status")
 
 
@@ -222,20 +222,20 @@ class Importer:
     def _store_memory(self, tx: Transaction, imported: ImportedRecord, draft: writing.Draft) -> None:
         record = draft.record
         if old := self._earlier_state(tx, imported):
-            key = self._edit(tx, old, _changes_since_last_import(old, imported))
+            key = self._edit(tx, old, record, _changes_since_last_import(old, imported))
         elif duplicate_key := self._duplicate_of(tx, imported):
             key = duplicate_key
             self.outcome.skipped += 1
         elif self._upsert and (old := memories.by_id(tx, record.id)):
-            key = self._edit(tx, old, _changes(old, record))
+            key = self._edit(tx, old, record, _changes(old, record))
         else:
             key = self._insert(tx, imported, draft)
         for source, stamp in imported.sources.items():
             sources.put(tx, record.ns, source, stamp, key)
 
-    def _edit(self, tx: Transaction, old: Record, changes: dict[str, Any]) -> int:
+    def _edit(self, tx: Transaction, old: Record, new: Record, changes: dict[str, Any]) -> int:
         writing.index_all(tx, self._unindexed)  # `old` may be among them
-        writing.edit(tx, old, self._store.settings, **changes)
+        writing.edit(tx, old, self._store.settings, by=new, **changes)
         self.outcome.updated += 1
         return old.key
 

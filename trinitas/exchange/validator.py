@@ -6,7 +6,7 @@ from typing import get_args
 import msgspec
 from msgspec.structs import replace
 
-from trinitas import redaction
+from trinitas import authors, redaction
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.exchange.items import ImportedRecord, OtherItem, PendingLink, Tombstone
 from trinitas.files.json_values import Problem
@@ -81,7 +81,8 @@ class Validator:
         for name in (*PROVENANCE, "superseded_by"):
             if value := getattr(record, name):
                 setattr(record, name, redaction.redact_known(validation.name(value, name)))
-        if self._scope.own_ns:  # only the owner can write in another's name
+        record.author = authors.least(record.author, self._scope.author)
+        if authors.person_of(self._scope) != authors.OWNER:  # only the owner can write in another's name
             record.token_name = self._scope.token_name
         if self._scope.allowed is not None:
             for id in filter(None, (record.id, record.superseded_by)):

@@ -152,7 +152,8 @@ class Learner:
                 removal.remove(tx, removal.Plan([record.key]), sources.LAPSED)
 
     def _import(self, items: Iterable[Located], ns: str) -> None:
-        outcome = Importer(self._store, into=ns, dry_run=self._dry_run).run(items)
+        # Whoever runs this has not written the files, whatever their front matter says.
+        outcome = Importer(self._store.scoped(author="agent"), into=ns, dry_run=self._dry_run).run(items)
         learned = self._learned
         learned.added += outcome.types
         learned.updated += outcome.updated

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, Self
 
-from trinitas import times
+from trinitas import authors, times
 from trinitas.errors import InvalidInput
 from trinitas.git import project
 from trinitas.memory import (
@@ -85,7 +85,8 @@ class Memory:
     def _place_here(self, settings: Settings) -> None:
         """Take these settings, and the project around the working folder."""
         home, here = _default_namespace(settings), project.current()
-        store = ScopedStore(self.engine, Scope(project=here, read_only=settings.read_only), settings)
+        scope = Scope(project=here, read_only=settings.read_only, author=authors.of_this_process())
+        store = ScopedStore(self.engine, scope, settings)
         if home is None and here is not None:
             home = namespaces.of_project(store, here)
         self.settings, self.store = settings, store.scoped(home=home)

@@ -48,7 +48,7 @@ def update(
         if "details" in changes and isinstance(changes["content"], str):  # its new text is of today's code
             reworded = replace(old, content=changes["content"], details={})
             changes["details"] = staleness.anchored_to_checkout(store, reworded)
-        return writing.edit(tx, old, store.settings, **changes)
+        return writing.edit(tx, old, store.settings, by=store.scope, **changes)
 
 
 def check_unchanged(tx: Transaction, record: Record, expected: dict[str, Any]) -> None:

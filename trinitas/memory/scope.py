@@ -2,6 +2,7 @@
 
 import msgspec
 
+from trinitas.authors import Author
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.git.project import Project
 from trinitas.memory import validation
@@ -25,6 +26,8 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
     read_only: bool = False
     client: str | None = None
     token_name: str | None = None
+    author: Author = "agent"
+    """The most trusted author that this caller's writes may have."""
     own_ns: str | None = None
     """On a team's server, the namespace of the person or named token that calls.
 

@@ -7,7 +7,8 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from msgspec.structs import replace
 
-from trinitas import times
+from trinitas import authors, times
+from trinitas.authors import Author
 from trinitas.errors import ModelError
 from trinitas.memory import personas, writing
 from trinitas.memory.engine import Engine
@@ -46,6 +47,7 @@ class Fields(TypedDict, total=False):
     role: str | None
     speaker: str | None
     origin: str | None
+    author: Author
     created_at: datetime | None
     expires_at: datetime | None
 
@@ -88,10 +90,13 @@ class ScopedStore:
             self.backlog.note_write()
 
     def new_record(self, ns: str | None, **fields: Any) -> Record:
-        """A new memory that names this caller as its author. A field that is None keeps its default."""
+        """A new memory that is signed by this caller. A field that is None keeps its default.
+
+        An `author` counts only if it is less trusted than the one that the memory would get.
+        """
         given: dict[str, Any] = {"created_at": times.now(), "content": None}
         given |= {name: value for name, value in fields.items() if value is not None}
-        return Record(
+        record = Record(
             id=writing.new_id(),
             ns=self.scope.to_write(ns),
             updated_at=given["created_at"],
@@ -100,6 +105,9 @@ class ScopedStore:
             branch=self.scope.branch,
             **given,
         )
+        writer = authors.least(self.scope.author, given.get("author", "user"))
+        record.author = authors.least(writer, record.default_author(writer))
+        return record
 
     def draft(self, ns: str | None, **fields: Unpack[Fields]) -> writing.Draft:
         """A `new_record` that is checked, redacted and ready for `writing.insert`."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from trinitas import authors
 from trinitas.errors import InvalidInput, ModelError
 from trinitas.memory import lookup, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
@@ -54,7 +55,13 @@ def _read_sources(store: ScopedStore, ids: str | Sequence[str], least: int) -> l
 
 def _store_derived(store: ScopedStore, sources: list[Record], ns: str | None, **fields: Any) -> Record:
     tags = [tag for source in sources for tag in source.tags]
-    draft = store.draft(ns or sources[0].ns, tags=tags, **fields)
+    author = authors.least(*(source.author for source in sources))
+    others = [one for one in sources if authors.person_of(one) != authors.person_of(store.scope)]
+    if others:
+        author = authors.least(author, "agent")
+    draft = store.draft(ns or sources[0].ns, tags=tags, author=author, **fields)
+    if others:  # a teammate's words do not become the caller's
+        draft.record.token_name = others[0].token_name
     with store.write() as tx:
         derived = writing.insert(tx, draft)
         for source in sources:  # looked up again, since one may have been forgotten since it was read

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from trinitas import redaction, times
+from trinitas import authors, redaction, times
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.memory import layers, validation
 from trinitas.records import Record
@@ -20,6 +20,7 @@ from trinitas.store.database import Transaction
 _ID_LETTERS = b"abcdefghijklmnopqrstuvwxyz234567" * 8
 _OPTIONAL_NAMES = ("agent_id", "session_id", "speaker", "status")
 _FREE_TEXT = ("content", "title", "tags", "refs", "metadata", "details")
+_WORDS = ("content", "title", "role", "speaker")
 _ONE_LINE = ("type", "agent_id", "speaker", "status", "client", "branch")
 
 
@@ -99,9 +100,18 @@ def index_all(tx: Transaction, drafts: list[Draft]) -> None:
 
 
 def edit(
-    tx: Transaction, old: Record, settings: Settings, *, with_distilled: bool = True, **changes: Any
+    tx: Transaction,
+    old: Record,
+    settings: Settings,
+    *,
+    by: authors.Writer | None = None,
+    with_distilled: bool = True,
+    **changes: Any,
 ) -> Record:
-    """Change a memory, and keep the version that it had. A change that changes nothing is not recorded."""
+    """Change a memory, and keep the version that it had. A change that changes nothing is not recorded.
+
+    A change to its words needs `by`, whose memory it then is.
+    """
     # A length limit that was lowered since must not freeze what was stored before.
     longest = max(settings.max_content_length, len(old.content))
     draft = prepare(replace(old, **changes), replace(settings, max_content_length=longest))
@@ -112,11 +122,25 @@ def edit(
     # Later than the version before, even if that one came from a clock that runs ahead.
     now = max(times.now(), old.updated_at + times.MILLISECOND)
     history.add(tx, old)
-    next_version = replace(draft.record, version=old.version + 1, updated_at=now)
+    next_version = signed(old, replace(draft.record, version=old.version + 1, updated_at=now), by)
     new = overwrite(tx, old, draft._replace(record=next_version))
     if with_distilled:
         retire_distilled(tx, old, new, settings)
     return new
+
+
+def signed(old: Record, new: Record, editor: authors.Writer | None) -> Record:
+    """The next version of a memory with its author. Nobody keeps their name on another's words."""
+    if all(getattr(old, name) == getattr(new, name) for name in _WORDS):
+        return new
+    if editor is None:
+        return replace(new, author=authors.least(old.author, "agent"))
+    # Only a new text raises its author: a new title or speaker leaves the old words there.
+    has_new_text = new.content != old.content and not (new.is_turn or new.is_activity)
+    author = editor.author if has_new_text else authors.least(old.author, editor.author)
+    if not has_new_text and authors.person_of(editor) != authors.person_of(old):
+        author = authors.least(author, "agent")
+    return replace(new, author=author, token_name=editor.token_name)
 
 
 def supersede(

@@ -197,7 +197,9 @@ class Distiller(Capability):
 
     def _store_item(self, tx: Transaction, item: Item, layer: Layer, ns: str, cited: list[Record]) -> Record:
         """Store an item, or reuse an identical memory, and link it to the memories that it cites."""
-        draft = self.store.draft(ns, type=layer, title=item.title, content=item.content.strip())
+        draft = self.store.draft(
+            ns, type=layer, title=item.title, content=item.content.strip(), author="agent"
+        )
         new = memories.duplicate_of(tx, draft.record, is_derived=True)
         if new is None:
             new = writing.insert(tx, draft)

@@ -93,6 +93,7 @@ class Reasoner(Capability):
             content += "\n\nOpen critiques:\n" + "\n".join(lines)
         return self.store.draft(
             ns,
+            author="agent",
             type="conclusion",
             title=grounding.clipped(" ".join(state.problem.split()), 200),
             content=content[: self.store.settings.max_content_length],

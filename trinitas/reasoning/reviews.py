@@ -219,6 +219,7 @@ class Reviews(Capability):
         content = "\n".join([f"Verdict: {review.verdict}", *lines])
         return self.store.draft(
             review.ns,
+            author="agent",
             type="review",
             title=grounding.clipped(f"Review: {' '.join(review.state.task.split())}", 200),
             content=content[: self.store.settings.max_content_length],

@@ -14,7 +14,7 @@ HIT_TOKENS = 1500
 _TIMES = ("created_at", "updated_at", "expires_at")
 _MARKS = ("stale", "moved", "unmerged", "unchecked", "newer", "anchor")
 _FOR_THRESHOLDS = frozenset({"similarity", "coverage", "rarity", "specifics"})
-_PROVENANCE = frozenset({"client", "token_name", "branch", "details", "version"})
+_PROVENANCE = frozenset({"client", "token_name", "branch", "details", "version", "author"})
 
 
 def without_empty(fields: Json) -> Json:

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from trinitas import redaction
+from trinitas import authors, redaction
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.events.event import Batch, Event
 from trinitas.events.opt_out import OptOuts
@@ -221,6 +221,7 @@ def _masked(event: Event, ns: str, settings: Settings) -> Record:
     safe, _ = writing.sanitized(raw, settings)
     safe.content = safe.content[:longest]  # a mask may be longer than its secret
     safe.origin = safe.client = _checked_origin(event.origin)
+    safe.author = authors.least(safe.default_author(), event.author or "user")
     return safe
 
 

@@ -24,7 +24,9 @@ _TO_FORMAT_2 = """
 """
 
 # No row is rewritten here. A long memory stays one row of the keyword index until `indexing.upgrade` cuts it.
+# An old row gets its author as it is read, from `Record.default_author`.
 _TO_FORMAT_3 = """
+    ALTER TABLE memories ADD COLUMN author TEXT;
     CREATE TABLE passages (
         key INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE,
         number INTEGER NOT NULL, start INTEGER NOT NULL, stop INTEGER NOT NULL,
@@ -32,6 +34,7 @@ _TO_FORMAT_3 = """
     ) STRICT, WITHOUT ROWID;
 """
 _POSTGRES_TO_FORMAT_3 = """
+    ALTER TABLE memories ADD COLUMN author TEXT COLLATE "C";
     CREATE TABLE passages (
         key BIGINT NOT NULL REFERENCES memories ON DELETE CASCADE,
         number INTEGER NOT NULL, start INTEGER NOT NULL, stop INTEGER NOT NULL,

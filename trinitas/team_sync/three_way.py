@@ -115,6 +115,7 @@ def merge(tx: Transaction, mine: Record, versions: list[Version], last: LastSync
     if changes:
         new.updated_at = min(max(latest.record.updated_at, mine.updated_at), times.now())
         new.origin = team_versions.ORIGIN
+        new = writing.signed(mine, new, latest.record)
     known = {state_of(shared), state_of(new), *map(state_of, former)}
     replaced = [mine] if changes else []
     replaced += [version.record for version in versions if version.state not in known]

@@ -76,7 +76,7 @@ def _in_order(versions: list[Version]) -> list[Version]:
 
 
 def _checked(given: Record, store: ScopedStore) -> Record:
-    record = replace(given, ns=store.scope.ns, origin=ORIGIN)
+    record = replace(given, ns=store.scope.ns, origin=ORIGIN, author="repository")
     validation.optional_name(record.branch, "branch")
     validation.optional_name(record.superseded_by, "superseded_by")
     with store.read() as tx:

@@ -60,7 +60,8 @@ class Callers:
         if isinstance(call.peer.grant, Grant):
             return self._on_the_network(call, call.peer.grant)
         # stdio and the command line, which run on the user's machine
-        return self._in_roots(self._memory.scoped(client=call.client), call)
+        author = self._memory.scope.author if call.peer.transport == "cli" else "agent"
+        return self._in_roots(self._memory.scoped(client=call.client, author=author), call)
 
     def _in_roots(self, memory: Memory, call: Call) -> Memory:
         """Return a view of the store in the project of the caller's roots, if they name one here."""
@@ -74,7 +75,7 @@ class Callers:
         told = self._told_by(call)
         detail = "brief" if call.peer.headers.get(DETAIL_HEADER) == "brief" else None
         view = remote_callers.view_for(self._memory, grant, call.peer.headers, told)
-        view = view.scoped(client=call.client, detail=detail)
+        view = view.scoped(client=call.client, detail=detail, author="agent")
         if ns := remote_callers.told_namespace(view, told):
             # This raises if the token lacks that namespace, so that writes cannot land in another.
             return view.scoped(home=view.scope.to_write(ns))

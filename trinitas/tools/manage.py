@@ -4,6 +4,7 @@ from typing import Annotated
 
 from protocol.arguments import about
 from protocol.registry import Effect
+from trinitas import authors
 from trinitas.events.event import Batch, Event
 from trinitas.memory import Memory, reading
 from trinitas.memory.scope import EVERY
@@ -287,5 +288,8 @@ def session_record(
     """For hooks on another machine: store a transcript's turns, each once. Agents use store_dialog_turn."""
     from trinitas.sessions import recording
 
+    if memory.scope.client and memory.scope.author != "user":  # a host names itself, and a hook does not
+        for turn in turns:
+            turn.author = authors.least(turn.author or "agent", "agent")
     report = recording.record_batch(memory.store, Batch(session_id, turns, origin, ns, place))
     return {"added": report.added} | shapes.without_empty({"refused": report.failures[:20]})

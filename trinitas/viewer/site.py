@@ -91,7 +91,9 @@ class Viewer:
     def _memory_for(self, grant: Grant) -> Memory:
         """Return the store, limited to what both the token and the viewer's own options allow."""
         read_only = grant.read_only or self._memory.scope.read_only
-        memory = self._memory.scoped(allowed=grant.namespaces, read_only=read_only, client="viewer")
+        memory = self._memory.scoped(
+            allowed=grant.namespaces, read_only=read_only, client="viewer", author="user"
+        )
         if grant is not OWNER:  # only the owner may make the viewer look at its own checkout
             memory = memory.scoped(home=None, project=None, token_name=grant.name)
         return api.limited_to(memory, self._ns)

@@ -67,7 +67,8 @@ class TeamViewer:
 
     def _memory_for(self, peer: Peer, grant: Grant) -> Memory:
         """Return the store as a caller may see it, in the project that its headers name."""
-        memory = remote_callers.view_for(self._memory, grant, peer.headers, peer.headers).scoped(client=NAME)
+        memory = remote_callers.view_for(self._memory, grant, peer.headers, peer.headers)
+        memory = memory.scoped(client=NAME, author="user")
         if ns := remote_callers.told_namespace(memory, peer.headers):
             memory = memory.scoped(home=ns)
         return api.limited_to(memory, remote_callers.name_in(peer.headers, ONLY_HEADER))

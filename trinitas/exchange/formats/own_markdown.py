@@ -8,11 +8,13 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping
 from typing import IO
+from urllib.parse import quote, unquote
 
 import msgspec
 import yaml
 
 from trinitas import times
+from trinitas.authors import Author
 from trinitas.errors import InvalidInput
 from trinitas.exchange.formats.base import parse_metadata
 from trinitas.exchange.items import ImportedRecord, foreign
@@ -26,11 +28,14 @@ VERSION = 2
 
 _KEYS = (
     *("id", "ns", "status", "pinned", "archived", "importance", "expires_at", "superseded_by"),
-    *("title", "type", "tags", "created_at", "updated_at", "refs"),
+    *("title", "type", "tags", "created_at", "updated_at", "refs", "author", "token_name"),
 )
 _PAGE_START = re.compile(r"---\ntrinitas: \d+\n")
 _FRONT_MATTER = re.compile(r"---\n(.*?)^---$\n?", re.DOTALL | re.MULTILINE)
-_TURN_HEADING = re.compile(r"^## (.{1,2048}), (\S{1,40}) <!-- (\w{1,9}) (\S{1,128}) -->$", re.MULTILINE)
+_TURN_HEADING = re.compile(
+    r"^## (.{1,2048}), (\S{1,40}) <!-- (\w{1,9}) ([^\s/]{1,128})(?:/(\w{1,10})(?:/(\S{1,3072}))?)? -->$",
+    re.MULTILINE,
+)
 _CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069"
 _NEEDS_ESCAPE = re.compile(
     rf"""[{_CONTROLS}]
@@ -55,11 +60,17 @@ class _Fields(msgspec.Struct):
     importance: float | None = None
     superseded_by: str | None = None
     refs: list[str] = []
+    author: Author = "agent"
+    token_name: str | None = None
 
 
 def page(record: Record) -> str:
     """Return a memory as a page."""
-    fields = shapes.compact(record)
+    fields = shapes.full(
+        record, frozenset(name for name in ("pinned", "archived") if not getattr(record, name))
+    )
+    if record.updated_at == record.created_at:
+        del fields["updated_at"]
     front = {key: fields[key] for key in _KEYS if key in fields}
     if record.metadata:
         front["metadata"] = msgspec.json.encode(record.metadata).decode()
@@ -74,7 +85,8 @@ def conversation_start(turn: Record) -> str:
 def section(turn: Record) -> str:
     """Return a turn as a section of its conversation's page."""
     speaker = _escape(str(turn.speaker or turn.role))
-    heading = f"## {speaker}, {times.iso(turn.created_at)} <!-- {turn.role} {turn.id} -->"
+    signed_id = "/".join(filter(None, (turn.id, turn.author, quote(turn.token_name or "", safe=":@"))))
+    heading = f"## {speaker}, {times.iso(turn.created_at)} <!-- {turn.role} {signed_id} -->"
     return f"{heading}\n\n{_escape(turn.content)}\n\n"
 
 
@@ -122,10 +134,10 @@ def body_of(note: markdown.Note) -> str:
 
 def turns_of(note: markdown.Note) -> Iterator[ImportedRecord]:
     """Yield the turns in a conversation's page."""
-    # After the text above the first heading, each turn has five parts: the heading's groups, then its text.
+    # After the text above the first heading, each turn has seven parts: the heading's groups, then its text.
     parts = _TURN_HEADING.split(note.body)
-    for start in range(1, len(parts), 5):
-        speaker, time, role, id, text = parts[start : start + 5]
+    for start in range(1, len(parts), 7):
+        speaker, time, role, id, author, token_name, text = parts[start : start + 7]
         turn = foreign(
             "markdown",
             id,
@@ -134,6 +146,8 @@ def turns_of(note: markdown.Note) -> Iterator[ImportedRecord]:
             type="turn",
             session_id=note.field("session_id"),
             role=role,
+            author=msgspec.convert(author or "agent", Author),
+            token_name=unquote(token_name) if token_name else None,
             speaker=None if speaker == role else _unescape(speaker, note),
             content=_unescape(text.strip("\n"), note),
         )

@@ -69,7 +69,8 @@ CREATE TABLE memories (
     refs          TEXT COLLATE "C" NOT NULL,
     metadata      TEXT COLLATE "C" NOT NULL,
     details       TEXT COLLATE "C" NOT NULL,
-    content       TEXT COLLATE "C" NOT NULL
+    content       TEXT COLLATE "C" NOT NULL,
+    author        TEXT COLLATE "C"
 );
 
 -- SQLite ends every index with the key by itself.
