@@ -104,7 +104,8 @@ def test_the_tools_page_and_upsert(start, memory):
     assert [target.call("export_import", ndjson=page["ndjson"])["upserted"] for page in pages] == [
         page["count"] for page in pages
     ]
-    assert target.call("export_dump")["ndjson"] == "".join(page["ndjson"] for page in pages)
+    as_an_agents = "".join(page["ndjson"] for page in pages).replace('"author":"user"', '"author":"agent"')
+    assert target.call("export_dump")["ndjson"] == as_an_agents
 
     edit = json.dumps({"id": ids[0], "content": "changed"})
     assert "line 2" in target.refusal("export_import", ndjson=f"{edit}\nnot JSON")

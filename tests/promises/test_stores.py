@@ -42,7 +42,9 @@ def assert_holds_all_of(sample):
     """A later export may say more of a record, but nothing less."""
     then, now = (sample / "export.ndjson").read_text("utf-8"), run("export", "--format", "ndjson").stdout
     for old, new in zip(*(map(json.loads, text.splitlines()) for text in (then, now)), strict=True):
-        assert {name: new.get(name) for name in old} == old
+        former = zip(old.pop("history", []), new.get("history", []), strict=True)
+        for old_version, new_version in [(old, new), *former]:
+            assert {name: new_version.get(name) for name in old_version} == old_version
 
 
 def test_the_sample_has_rows_in_every_table(sample, home):
