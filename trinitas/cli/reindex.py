@@ -14,7 +14,7 @@ DOWNLOAD_TIMEOUT_SECONDS = 3600
 )
 @db_option
 def reindex(all_vectors: bool, db: str | None) -> None:
-    """Rebuild the keyword index, embed what is pending, and drop the vectors of other models.
+    """Rebuild the keyword index, embed what is pending, drop the vectors of other models, and free space.
 
     Servers may stay running. If it is interrupted, run it again without --all to carry on.
     """

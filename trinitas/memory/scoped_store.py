@@ -194,9 +194,10 @@ class ScopedStore:
             return embedding_jobs.count_pending(tx, self.backlog.name)
 
     def reindex(self, all_vectors: bool, progress: Progress) -> None:
-        """Rebuild the keyword index, drop other models' vectors, and embed what has no vector."""
+        """Rebuild the keyword index, shrink the file, drop other models' vectors, and embed what has none."""
         self.scope.check_writable()
         indexing.rebuild(self._engine.database, lambda left: progress("keywords", left))
+        self._engine.database.release_space()
         backlog = self.backlog
         if backlog is None:
             return

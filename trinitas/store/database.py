@@ -147,6 +147,9 @@ class Database(ABC):
     def optimise(self, *, after_bulk: bool = False) -> None:  # noqa: B027
         """Build the indexes that only large namespaces need, if the engine has such. It may take minutes."""
 
+    def release_space(self) -> None:  # noqa: B027
+        """Give unused space back to the disk, unless the engine sees to that. Writers may have to wait."""
+
     @abstractmethod
     def yield_to_writers(self) -> None:
         """Let waiting writers in. A long job calls this between its writes."""

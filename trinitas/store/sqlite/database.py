@@ -13,7 +13,7 @@ from trinitas.errors import StoreError
 from trinitas.files.private_files import open_private
 from trinitas.store import migrations
 from trinitas.store.database import Database, Namespaces
-from trinitas.store.sqlite import copies, erasure, schema
+from trinitas.store.sqlite import copies, erasure, free_space, schema
 from trinitas.store.sqlite.errors import as_store_errors, file_errors
 from trinitas.store.sqlite.transaction import SqliteTransaction, bind_list
 
@@ -107,6 +107,19 @@ class SqliteDatabase(Database):
 
     def finish_erasure(self, timeout: float) -> None:
         erasure.finish(self, timeout)
+
+    def release_space(self) -> None:
+        free_space.release(self, may_take_long=True)
+        self.empty_log(self._lock_timeout)
+
+    def vacuum(self, *, in_memory: bool) -> None:
+        """Rewrite the whole file without its free pages, as one that can shrink in steps from then on."""
+        with self._locked_writer(self._lock_timeout) as writer, _freeing_room_if_full(writer):
+            writer.pragma("temp_store", "memory" if in_memory else "file")
+            try:
+                writer.execute("PRAGMA auto_vacuum = INCREMENTAL; VACUUM").fetchall()
+            finally:
+                writer.pragma("temp_store", "memory")
 
     def empty_log(self, timeout: float) -> bool:
         """Copy the write-ahead log into the file and truncate it. Return False if a reader still needs it.

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from trinitas.errors import StoreError
 from trinitas.store import meta
 from trinitas.store.database import Transaction
+from trinitas.store.sqlite import free_space
 
 if TYPE_CHECKING:
     from trinitas.store.sqlite.database import SqliteDatabase
@@ -42,6 +43,7 @@ def finish(database: "SqliteDatabase", timeout: float) -> None:
         _check_room(database)
         _rewrite_keyword_index(database)
         _record_progress(database, meta.REWRITES_DONE, rewrites)
+    free_space.release(database)
     if not database.empty_log(timeout):
         raise StoreError("Another process is reading, so the last bytes go when it has finished.")
     _record_progress(database, meta.ERASURES_DONE, erasures)

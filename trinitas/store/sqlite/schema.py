@@ -26,6 +26,7 @@ def prepare(connection: apsw.Connection, path: Path, check: bool) -> None:
         raise NeedsWriting(f"{path} cannot be written. Check the permissions of the file and of its folder.")
     if not found:
         path.chmod(0o600)  # somebody else may have made the empty file
+        connection.pragma("auto_vacuum", "incremental")  # it can be chosen only before the first write
     elif check:
         _look_for_damage(connection)
     connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0)
