@@ -1,25 +1,24 @@
 """What leaves the machine for a model's service, and what a killed import leaves behind."""
 
-import itertools
 import os
-import string
 import subprocess
 
 from tests.clients import TRINITAS
 from tests.endpoints import completion, reply
 from tests.orchestrator.test_orchestrator import host
 from trinitas import Memory
+from trinitas.embedding import calibration
 
 SECRET = "password=hunter2-blue"
-PAIRS = list(itertools.product(string.ascii_lowercase, repeat=2))
 
 
 def vectors(request):
-    rows = [[text.count(one + other) for one, other in PAIRS] + [1] for text in request.body["input"]]
-    return reply(body={"data": [{"embedding": row} for row in rows]})
+    """Answer as an embedding service. It is given no model, so no vector means anything."""
+    return reply(body={"data": [{"embedding": [len(text), 1]} for text in request.body["input"]]})
 
 
-def test_an_embedding_service_gets_masked_queries_and_memories(endpoint):
+def test_an_embedding_service_gets_masked_queries_and_memories(endpoint, monkeypatch):
+    monkeypatch.setattr(calibration, "find_scale", lambda *_: calibration.Scale(0, 1, 0.1))
     with Memory(redact_secrets=False) as earlier:
         earlier.capture(f"The walrus login is {SECRET}")
     service = endpoint(vectors)
