@@ -11,6 +11,7 @@ from tests.stores import everything, locked, traces
 from trinitas import InvalidInput, Memory
 from trinitas.hooks import context
 from trinitas.redaction import private_sections
+from trinitas.redaction.private_sections import UNCLOSED_MARK
 
 
 @pytest.fixture
@@ -94,7 +95,11 @@ def test_private_sections_reach_no_file(session, home, monkeypatch, redaction):
         id = memory.capture(f"A {hidden}", title=hidden, tags=[hidden, "b"], metadata={"a": [hidden]}).id
         memory.update(id, content="B <private>never closed walrusq")
         memory.handoff("Task", "blocked", f"Half way. {hidden}", next_steps=[f"Ask. {hidden}"])
-        assert (memory.get(id).content, memory.get(id).title, memory.get(id).tags) == ("B", None, ["b"])
+        assert (memory.get(id).content, memory.get(id).title, memory.get(id).tags) == (
+            f"B {UNCLOSED_MARK}",
+            None,
+            ["b"],
+        )
         with pytest.raises(InvalidInput, match="all inside <private>"):
             memory.capture(hidden)
     assert traces(home, "walrusq") == []
@@ -108,7 +113,7 @@ def test_text_that_only_mentions_the_tag_is_kept(text):
 
 
 def test_an_unclosed_section_hides_the_rest_in_a_script_without_spaces():
-    assert private_sections.strip("密码是<private>1234") == "密码是"
+    assert private_sections.strip("密码是<private>1234") == f"密码是{UNCLOSED_MARK}"
 
 
 SECTIONS = st.recursive(
@@ -121,7 +126,7 @@ SECTIONS = st.recursive(
 @given(SECTIONS, st.booleans())
 def test_nested_sections_are_left_out_whole(inside, is_closed):
     text = f"before <private>{inside}" + ("</private>after" if is_closed else "")
-    assert private_sections.strip(text) == ("before after" if is_closed else "before")
+    assert private_sections.strip(text) == ("before after" if is_closed else f"before {UNCLOSED_MARK}")
 
 
 @given(

@@ -51,7 +51,9 @@ def remember(
         say_json(saved)
     else:
         say(saved["id"])
-        if saved["redacted"]:
+        if "warning" in saved:
+            say(saved["warning"], err=True)
+        elif saved["redacted"]:
             say("A secret in it was masked.", err=True)
         if "hint" in saved:
             for other in saved["similar"]:

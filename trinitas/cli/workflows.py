@@ -77,12 +77,15 @@ def review(
     with _open(db, ns, live, agent) as (memory, client):
         reviews = Reviews(memory)
         begun = _begin_review(reviews, file, **options) if file else reviews.find(resume)[0]
+        if begun.warning:
+            say(begun.warning, err=True)
         if client is None:
             _print_calls(begun, review_tools.pending_calls(memory, begun), as_json)
             return
         done, errors = orchestrator.review(memory, client, begun)
     if as_json:
         outcome = {"review_id": done.id, "verdict": done.verdict, "pending": done.pending, "errors": errors}
+        outcome["warning"] = done.warning
         say_json(shapes.without_empty(outcome) | {"findings": msgspec.to_builtins(done.findings)})
     else:
         say("\n".join([*map(findings.as_text, done.findings), f"Verdict: {done.verdict or 'incomplete'}"]))

@@ -134,6 +134,8 @@ class Importer:
             placed = self._validator.placed(item)
             if not isinstance(placed, ImportedRecord):
                 return placed
+            if private_sections.loses_text(placed.record.content):
+                self.outcome.leave_out(where, LeftOut(private_sections.LEFT_OUT))
             if self._expects_known and self._is_stored(tx, placed):
                 self.outcome.skipped += 1
                 return None

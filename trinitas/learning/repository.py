@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path, PurePosixPath
 
-from trinitas import times
+from trinitas import redaction, times
 from trinitas.errors import InvalidInput
 from trinitas.events import commands
 from trinitas.exchange.items import ImportedRecord, Located, foreign, replaceable
@@ -44,11 +44,12 @@ def commits(root: Path, known: set[str]) -> Iterator[Located]:
         sha, time, author, message, files = fields
         if sha[:7] in known or author.endswith("[bot]"):
             continue
-        text = masking.shortened(commands.without_trailers(message), LONGEST_MESSAGE)
+        message = commands.without_trailers(message)
+        text = masking.shortened(message, LONGEST_MESSAGE)
         if text and text not in known:
             paths = [path for path in files.splitlines() if path][:MOST_FILES_IN_A_COMMIT]
             # Not named by its hash, which a rebase changes.
-            name = f"{time} {author} {text}"
+            name = f"{time} {author} {redaction.cut(private_sections.for_naming(message), LONGEST_MESSAGE)}"
             details = {"commit": sha[:7]}
             commit = foreign(
                 "git", name, _time_in(time), type=COMMIT, content=text, refs=paths, details=details

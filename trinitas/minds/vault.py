@@ -16,6 +16,7 @@ from trinitas.memory import removal, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.minds import documents, folder
 from trinitas.records import Record
+from trinitas.redaction import private_sections
 from trinitas.store import links, memories, minds, sources
 from trinitas.store.database import Transaction
 from trinitas.store.minds import Mind
@@ -170,6 +171,8 @@ class Vault:
             fields, is_cut = documents.read(self._root, path, settings.max_content_length)
             if is_cut:
                 report.skipped[path] = f"all after the first {settings.max_content_length:,} characters"
+            elif private_sections.loses_text(fields["content"]):
+                report.skipped[path] = private_sections.LEFT_OUT
             record = Record(id=writing.new_id(), ns=self._mind.ns, origin=minds.VAULT, refs=[path], **fields)
             return writing.prepare(record, settings)
         except OSError as error:  # what was indexed of it stays, since this may pass

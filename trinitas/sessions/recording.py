@@ -151,6 +151,8 @@ class _Filter(NamedTuple):
             return False
         if len(public) > self.settings.max_content_length:
             self.report.leave_out(_where(event), LeftOut(LONG_ENDS))
+        if private_sections.loses_text(public):
+            self.report.leave_out(_where(event), LeftOut(private_sections.LEFT_OUT))
         return True
 
 

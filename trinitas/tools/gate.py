@@ -17,6 +17,7 @@ from trinitas.access.people import Person
 from trinitas.errors import Forbidden, NotFound, StoreError, TrinitasError
 from trinitas.memory import Memory
 from trinitas.monitoring import calls
+from trinitas.redaction import private_sections
 from trinitas.results.budget import Json
 from trinitas.results.shapes import without_empty
 from trinitas.store.grants import Grant
@@ -47,7 +48,8 @@ class Gate:
                 if tool.effect is not Effect.READS:
                     self._check_write_scope(call)
                     memory.scope.check_writable()
-                return client_questions.run(call, memory, tool, tool.arguments.read(given))
+                result = client_questions.run(call, memory, tool, tool.arguments.read(given))
+                return result if tool.effect is Effect.READS else _with_warning(result, given)
             except InputRequired:
                 outcome = "asked"
                 raise
@@ -107,6 +109,13 @@ class Gate:
             if isinstance(error, StoreError) and is_remote and not self._memory.store.is_usable():
                 raise protocol_errors.RpcError(protocol_errors.UNAVAILABLE, DATABASE_AWAY) from error
             raise protocol_errors.Failure(str(error)) from error
+
+
+def _with_warning(result: T, arguments: Json) -> T:
+    """Add a warning to a tool's result if a stray `<private>` tag has cut one of its arguments."""
+    if isinstance(result, dict) and private_sections.loses_text(arguments):
+        result.setdefault("warning", private_sections.WARNING)
+    return result
 
 
 def _caller(call: Call) -> Json:

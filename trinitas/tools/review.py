@@ -41,7 +41,9 @@ def execute_review(
     another model, in store_review_result."""
     parsed = _parse_strategy(strategy) if strategy else None
     review = Reviews(memory).begin(content, task, parsed, session_id)
-    return {"review_id": review.id} | _calls_that_fit(memory, review)
+    return shapes.without_empty({"review_id": review.id, "warning": review.warning}) | _calls_that_fit(
+        memory, review
+    )
 
 
 @toolset.tool(Effect.SETS)
@@ -134,7 +136,7 @@ def _outcome(review: Review, budget: int) -> Json:
     findings, truncated = first_that_fit(map(msgspec.to_builtins, review.findings), budget)
     hint = "The least grave findings did not fit. memory_get with memory_id has all." if truncated else None
     return {"findings": findings} | shapes.without_empty(
-        {"verdict": review.verdict, "memory_id": review.memory_id, "hint": hint}
+        {"verdict": review.verdict, "warning": review.warning, "memory_id": review.memory_id, "hint": hint}
     )
 
 

@@ -75,6 +75,7 @@ def _review(review: stored_reviews.Review) -> Json:
         "review_id": review.id,
         "task": review.state.task,
         "verdict": None if review.pending else verdict(merged),
+        "warning": review.warning,
         "pending": review.pending,
         "ns": review.ns,
         "id": review.memory_id,

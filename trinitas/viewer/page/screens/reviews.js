@@ -35,6 +35,7 @@ function Review({ item }) {
     <article class="card review">
       <div class="row">
         <${Badge} word=${item.verdict ?? "waiting"} />
+        ${item.warning && html`<${Badge} word="partly hidden" />`}
         <span class="soft">${labels.filter(Boolean).join(" · ")}</span>
         <span class="push"><${Time} at=${item.created_at} /></span>
       </div>
