@@ -34,9 +34,32 @@ class Command(NamedTuple):
     """Whether it reads what the command before it prints."""
 
 
+class Stretch(NamedTuple):
+    """A part of a command: plain text, or the inside of a quote or a substitution."""
+
+    start: int
+    end: int
+    opening: str = ""
+    """What opened it, such as `"` or `$(`."""
+
+
+class Layout(NamedTuple):
+    """Where the parts of a command stand in its script."""
+
+    stretches: list[Stretch]
+    documents: list[Stretch]
+    """The bodies of its here-documents."""
+
+
 def split(script: str) -> list[Command]:
     """Return a script's commands. Those inside a substitution stay part of the command that has it."""
     return _Scanner(script).commands
+
+
+def layouts(script: str) -> list[tuple[Command, Layout]]:
+    """Return a script's commands, each with the places of its parts."""
+    scanner = _Scanner(script)
+    return list(zip(scanner.commands, scanner.layouts, strict=True))
 
 
 def without_documents(script: str) -> str:
@@ -63,6 +86,8 @@ class _Document(NamedTuple):
     """Those of the command that opened it."""
     depth: int
     """How many quotes and substitutions were open there."""
+    places: list[Stretch]
+    """Where `bodies` stand."""
 
 
 class _Scanner:
@@ -72,6 +97,10 @@ class _Scanner:
         self.commands: list[Command] = []
         self.kept: list[str] = []
         """The pieces of the script that are no here-document's body."""
+        self.layouts: list[Layout] = []
+        self._layout = Layout([], [])
+        self._start, self._opening = 0, ""
+        """Those of the stretch that is being read."""
         self._script, self._position = script[:READ_CHARACTERS], 0
         self._open: list[str] = []
         """The quotes and substitutions that the position is in, innermost last."""
@@ -88,7 +117,7 @@ class _Scanner:
         text, inside = token[0], self._open[-1] if self._open else None
         if token["document"]:
             name = token["name"].strip("'\"\\")
-            self._awaited.append(_Document(name, self._bodies, len(self._open)))
+            self._awaited.append(_Document(name, self._bodies, len(self._open), self._layout.documents))
             self.kept.append(f"<<{name}")
             self._position = token.end()
         elif token["comment"] and inside not in _QUOTES:
@@ -96,7 +125,7 @@ class _Scanner:
                 self._end_command()
             self._keep_until(self._end_of_line())
             if inside is None:
-                self._first_piece = len(self.kept)
+                self._start_command()
         elif inside is None and (token["separator"] or text in ("(", ")")):
             self._separate(text)
         elif text == "\n":
@@ -112,7 +141,7 @@ class _Scanner:
             self._pass_line_end()
         else:
             self._keep_until(self._position + len(separator))
-        self._first_piece = len(self.kept)
+        self._start_command()
 
     def _open_or_close(self, text: str, inside: str | None) -> None:
         if inside in ("'", "$'"):
@@ -125,10 +154,14 @@ class _Scanner:
             opens = text in (*_QUOTES, "`") or (text.endswith("(") and text != "\\(")
         if closes:
             self._open.pop()
+            if not self._open:
+                self._end_stretch(self._position - 1)
             # `<<` in a quote that spans lines is for another shell, as with ssh. Within one line it is text.
             while inside in _QUOTES and self._awaited and self._awaited[-1].depth > len(self._open):
                 self._awaited.pop()
         elif opens:
+            if not self._open:
+                self._end_stretch(self._position - len(text), text)
             self._open.append("(" if text.endswith("(") else text)
 
     def _pass_line_end(self) -> None:
@@ -137,7 +170,9 @@ class _Scanner:
         if awaited and not self._script.endswith(LEFT_OUT, 0, self._position):
             self.kept.append(LEFT_OUT)
             for document in awaited:
-                document.bodies.append(self._take_body(document.name))
+                start, body = self._position + 1, self._take_body(document.name)
+                document.bodies.append(body)
+                document.places.append(Stretch(start, start + len(body)))
             if self._script[self._position : self._position + 1] not in ("", "\n"):
                 self.kept.append("\n")
                 return
@@ -158,9 +193,20 @@ class _Scanner:
             lines.append(line)
         return "\n".join(lines)
 
+    def _end_stretch(self, end: int, next_opening: str = "") -> None:
+        if self._opening or end > self._start:
+            self._layout.stretches.append(Stretch(self._start, end, self._opening))
+        self._start, self._opening = self._position, next_opening
+
+    def _start_command(self) -> None:
+        self._first_piece, self._start = len(self.kept), self._position
+
     def _end_command(self) -> None:
         text = "".join(self.kept[self._first_piece :]).strip()
         if text:
+            self._end_stretch(self._position)
+            self.layouts.append(self._layout)
+            self._layout = Layout([], [])
             self.commands.append(Command(text, self._bodies, self._is_piped))
             self._bodies, self._is_piped = [], False
 
