@@ -10,13 +10,13 @@ import pytest
 from tests.clients import run
 from tests.repositories import git, repository
 from trinitas import Memory, environment
-from trinitas.git import project, remotes
+from trinitas.git import project
 
 URL = "https://example.invalid/team/api"
 
 
 def name_in(folder):
-    return project.around(str(folder)).name
+    return project.around(str(folder)).shared_name
 
 
 def name_for(address):
@@ -119,7 +119,7 @@ def test_each_caller_s_own_config_names_the_project(aliased, tmp_path):
     names = []
     for variables in (os.environ, other_home, other_home | rule | {"GIT_CONFIG_COUNT": "1"}, os.environ):
         with environment.use(variables, str(aliased)):
-            names.append(project.current().name)
+            names.append(project.current().shared_name)
     assert names == [NAME, name_for("work/team/api"), name_for("other.invalid/team/api"), NAME]
 
 
@@ -138,19 +138,14 @@ def test_memories_under_the_former_name_are_found_from_every_clone(aliased, memo
     assert found_in(repository(tmp_path / "plain", URL), monkeypatch) == {"old rule"}
 
 
-def test_the_former_name_is_worked_out_only_once(aliased, memory, monkeypatch):
+def test_a_read_only_store_finds_the_former_name_too(aliased, memory, monkeypatch):
     memory.capture("old rule", ns=FORMER_NAME)
     assert found_in(aliased, monkeypatch, read_only=True) == {"old rule"}
-    assert found_in(aliased, monkeypatch) == {"old rule"}
-    monkeypatch.setattr(remotes, "as_written", None)
-    assert found_in(aliased, monkeypatch) == {"old rule"}
 
 
-def test_memories_under_both_names_are_joined_by_a_merge(aliased, memory, monkeypatch):
+def test_memories_under_both_names_are_joined(aliased, memory, monkeypatch):
     memory.capture("old rule", ns=FORMER_NAME)
     memory.capture("new rule", ns=NAME)
-    assert found_in(aliased, monkeypatch) == {"new rule"}
-    assert run("ns", "merge", FORMER_NAME, NAME).returncode == 0
     assert found_in(aliased, monkeypatch) == {"old rule", "new rule"}
 
 
@@ -162,13 +157,14 @@ def test_the_user_s_own_merge_stands(aliased, memory, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_team_s_server_finds_them_after_a_merge(aliased, memory, listen, start, monkeypatch):
-    memory.capture("old rule", ns=FORMER_NAME)
+@pytest.mark.parametrize("names", [[FORMER_NAME], [FORMER_NAME, NAME]])
+def test_a_team_s_server_finds_them_too(aliased, memory, listen, start, monkeypatch, names):
+    for name in names:
+        memory.capture(f"rule of {name}", ns=name)
     site = listen()
     monkeypatch.chdir(aliased)
     teammate = start("--url", site.url("http"), env={"TRINITAS_TOKEN": site.token})
-    assert run("ns", "merge", FORMER_NAME, teammate.call("ping_mcp")["ns"]).returncode == 0
-    assert teammate.found("rule") == ["old rule"]
+    assert set(teammate.found("rule")) == {f"rule of {name}" for name in names}
 
 
 def test_the_placeholder_of_reftable_is_no_branch(tmp_path):

@@ -16,6 +16,7 @@ from trinitas.memory.namespace_patterns import (
     has_wildcard,
     own_namespace,
 )
+from trinitas.memory.namespaces import of_remote_project
 from trinitas.memory.scope import DEFAULT, EVERY, GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.results.budget import Json
@@ -25,9 +26,12 @@ from trinitas.store.database import Namespaces
 from trinitas.store.grants import Grant
 
 NAMESPACE_HEADER = "trinitas-namespace"
+FORMER_HEADER = "trinitas-former-namespaces"
+UNRESOLVED_HEADER = "trinitas-unresolved-namespace"
 BRANCH_HEADER = "trinitas-branch"
 COMMIT_HEADER = "trinitas-commit"
 READ_ONLY_HEADER = "trinitas-read-only"
+MOST_FORMER_NAMES = 10
 
 
 def view_for(server: Memory, grant: Grant, headers: Mapping[str, str], told: Mapping[str, object]) -> Memory:
@@ -85,7 +89,10 @@ def _has_only_an_owner(store: ScopedStore) -> bool:
 def told_namespace(view: Memory, told: Mapping[str, object]) -> str | None:
     """Return the namespace of the caller's project, unless it names none or the server has a fixed one."""
     name = name_in(told, NAMESPACE_HEADER)
-    return None if view.settings.ns else name
+    if view.settings.ns or name is None:
+        return None
+    former = unquote(str(told.get(FORMER_HEADER, ""))).split()[-MOST_FORMER_NAMES:]
+    return of_remote_project(view.store, name, former, name_in(told, UNRESOLVED_HEADER))
 
 
 def name_in(told: Mapping[str, object], header: str) -> str | None:

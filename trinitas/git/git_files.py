@@ -28,7 +28,7 @@ def read(folder: Path, name: str) -> str:
             return os.read(descriptor, MAX_FILE_BYTES).decode(errors="replace").strip("\ufeff \r\n")
         finally:
             os.close(descriptor)
-    except OSError:
+    except (OSError, ValueError):
         return ""
 
 

@@ -1,47 +1,73 @@
-"""Find the git project that a folder belongs to."""
+"""Find the project that a folder belongs to: a git repository, or else the folder itself."""
 
 import contextlib
 import hashlib
 import os
 import posixpath
 import re
-from collections.abc import Callable
 from pathlib import Path
-from urllib.parse import unquote
 
 import msgspec
 
 from trinitas import environment
-from trinitas.files.text_files import path_digest
-from trinitas.git import git_files, remotes
-
-MAX_LOCAL_CLONE_DEPTH = 5
+from trinitas.git import folders, git_files, identity, names, registry, remotes
+from trinitas.git.registry import Entry
 
 
 class Project(msgspec.Struct, frozen=True):
-    """A git working tree, and the name of its namespace."""
+    """A working tree or a plain folder, and the project that it is."""
 
     name: str
-    """Made from the remote's address, so it is the same in every clone. With no remote, from the path."""
-    git_folder: Path
+    """On this machine. It lasts through a move and a new remote. `identity.py` says how."""
+    shared_name: str
+    """On a team's server. It is made from the remote's address, so it is the same on every machine."""
     root: Path
-    """The top of this working tree."""
+    """The top of this working tree or folder."""
+    main_root: Path
+    """The top of the repository's main working tree."""
+    git_folder: Path | None = None
+    """None for a folder without git, and for one that is gone."""
+    former_names: tuple[str, ...] = ()
+    """The shared names that it had with earlier remotes, oldest first."""
+    is_named: bool = False
+    """Whether the user gave it its name."""
+    is_past: bool = False
+    """Whether `root` is gone, or holds another project by now."""
+
+    @classmethod
+    def of_entry(cls, entry: Entry, root: Path, git_folder: Path | None = None) -> "Project":
+        """Return the project that an entry of the registry stands for, in one of its working trees."""
+        path = Path(entry.path)
+        main_root = path.parent if entry.is_git else path
+        if git_folder == path:  # a submodule's git folder is not in its working tree
+            main_root = root
+        if entry.given_name:
+            return cls(entry.given_name, entry.given_name, root, main_root, git_folder, is_named=True)
+        former = tuple(entry.former_names)
+        return cls(entry.name, identity.shared_name(entry), root, main_root, git_folder, former)
 
     @property
-    def main_root(self) -> Path:
-        """The top of the repository's main working tree."""
-        return git_files.common_folder(self.git_folder).parent
+    def unresolved_name(self) -> str | None:
+        """The name that the bare text of its remote's URL gives, if that differs. Version 0.1 used it."""
+        if self.git_folder is None or self.is_named:
+            return None
+        repository = git_files.common_folder(self.git_folder)
+        name = names.origin(repository, remotes.as_written)[1]
+        is_path_or_same = name in (names.of_path(repository), names.origin(repository, remotes.resolved)[1])
+        return None if is_path_or_same else name
 
     @property
     def default_branch(self) -> str | None:
         """The default branch of the remote `origin`, if this clone knows it."""
+        if self.git_folder is None:
+            return None
         target = git_files.symbolic_ref(git_files.common_folder(self.git_folder), "refs/remotes/origin/HEAD")
         return target.removeprefix("refs/remotes/origin/") or None
 
     @property
     def branch(self) -> str | None:
-        """The branch that is checked out now, or None if HEAD is detached."""
-        target = git_files.symbolic_ref(self.git_folder, "HEAD")
+        """The branch that is checked out now, or None if HEAD is detached or there is no git."""
+        target = git_files.symbolic_ref(self.git_folder, "HEAD") if self.git_folder else ""
         return target.removeprefix("refs/heads/") if target.startswith("refs/heads/") else None
 
 
@@ -51,42 +77,41 @@ def current() -> Project | None:
 
 
 def around(folder: str) -> Project | None:
-    """The project that contains a folder, if any."""
-    found = _find_working_tree(folder)
-    if found is None:
+    """The project that contains a folder. Only a few have none, such as `/` and the home folder."""
+    start = folders.real(folder)
+    if start is None:
         return None
-    root, git_folder = found
-    _, name = _origin(git_files.common_folder(git_folder), remotes.resolved)
-    return Project(name, git_folder, root)
+    if found := folders.working_tree(start):
+        root, git_folder = found
+        return Project.of_entry(_entry_at(root, git_folder), root, git_folder)
+    top = folders.plain_top(start)
+    return Project.of_entry(_entry_at(top, None), top) if top else None
 
 
-def unresolved_name(project: Project) -> str:
-    """The name that the bare text of its remote's URL gives. Version 0.1 stored memories under that."""
-    return _origin(git_files.common_folder(project.git_folder), remotes.as_written)[1]
+def entry_of(project: Project) -> Entry:
+    """Return what the registry has on a project."""
+    return _entry_at(project.root, project.git_folder)
 
 
-def local_names(project: Project) -> list[str]:
-    """The names that it had with no remote: that of the folder it was cloned from, and its own."""
-    repository = git_files.common_folder(project.git_folder)
-    original, _ = _origin(repository, remotes.resolved)
-    return [_local_name(original), _local_name(repository)]
+def is_anothers_name(name: str, project: Project) -> bool:
+    """Return whether a project other than this one has a name, or had it, and is no clone of its remote."""
+    others = (
+        one for one in registry.read() if one.name != project.name and one.remote != project.shared_name
+    )
+    return any(name == one.name or name in one.former_names for one in others)
+
+
+def _entry_at(root: Path, git_folder: Path | None) -> Entry:
+    if git_folder is None:
+        return identity.of_folder(root)
+    return identity.of_repository(git_files.common_folder(git_folder), root)
 
 
 def root_around(folder: str) -> Path | None:
-    """The root of the working tree that contains a folder, if any. It costs far less than `around`."""
-    found = _find_working_tree(folder)
+    """The root of the git working tree that contains a folder, if any. It costs far less than `around`."""
+    start = folders.real(folder)
+    found = folders.working_tree(start) if start else None
     return found[0] if found else None
-
-
-def _find_working_tree(name: str) -> tuple[Path, Path] | None:
-    """Return the root and git folder of the nearest working tree at or above a folder, if there is one."""
-    # The folder may have been deleted, or its name may not be a valid path.
-    with contextlib.suppress(OSError, ValueError, RuntimeError):
-        start = environment.absolute(name).resolve()
-        for folder in (start, *start.parents):
-            if git_folder := git_files.git_folder_of(folder):
-                return folder, git_folder
-    return None
 
 
 def path_from(root: str, path: str, folder: str) -> str | None:
@@ -109,38 +134,3 @@ def path_from(root: str, path: str, folder: str) -> str | None:
 def place_of(folder: str) -> str:
     """Return a digest of a folder, which tells apart those outside any project. They share a namespace."""
     return hashlib.sha256(folder.encode(errors="replace")).hexdigest()[:16]
-
-
-def _local_name(repository: Path) -> str:
-    """Return a project name made from a repository's path."""
-    folder = repository.parent if repository.name == ".git" else repository
-    return _name(os.path.normcase(folder.as_posix()), folder.name)
-
-
-def _origin(repository: Path, remote_of: Callable[[Path], remotes.Remote]) -> tuple[Path, str]:
-    """Follow clones of local folders back to the first repository. Return it and the project's name."""
-    for _ in range(MAX_LOCAL_CLONE_DEPTH):
-        remote = remote_of(repository)
-        if remote.address:
-            return repository, _name(remote.address, remote.address.rpartition("/")[2])
-        if not remote.folder:
-            break
-        repository = _local_remote(repository, remote.folder)
-    return repository, _local_name(repository)
-
-
-def _local_remote(repository: Path, url: str) -> Path:
-    """Return the repository that a remote's path or `file:` URL points to."""
-    path = re.sub(r"^file://(/(?=\w:))?", "", unquote(url))
-    folder = (repository.parent / path).resolve()
-    git_folder = git_files.git_folder_of(folder)
-    if git_folder is None:
-        is_bare = bool(git_files.read(folder, "HEAD"))
-        git_folder = folder if is_bare else folder / ".git"
-    return git_files.common_folder(git_folder)
-
-
-def _name(identity: str, label: str) -> str:
-    """Return a readable label followed by a digest, which tells projects with the same label apart."""
-    readable = re.sub(r"[^\w.-]+", "-", label.removesuffix(".git").lower()).strip("-.")[:40]
-    return f"{readable or 'project'}-{path_digest(identity, 8)}"

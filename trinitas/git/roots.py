@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from trinitas import environment
-from trinitas.git import project
+from trinitas.git import folders, project
 from trinitas.git.project import Project
 
 
@@ -18,24 +18,14 @@ def are_needed(here: Project | None) -> bool:
     """
     if environment.absolute(environment.get("CLAUDE_PROJECT_DIR") or os.devnull).is_dir():
         return False
-    return here is None or str(here.root) == _real_home()
+    return here is None or here.git_folder is None or here.root == folders.home()
 
 
 def project_in(uris: Iterable[str]) -> Project | None:
-    """Return the project of the first root that is in one on this machine."""
-    for uri in uris:
-        folder = _local_folder(uri)
-        found = project.around(folder) if folder else None
-        if found:
-            return found
-    return None
-
-
-def _real_home() -> str | None:
-    try:
-        return os.path.realpath(environment.home())
-    except RuntimeError:  # an account without a home folder
-        return None
+    """Return the project of the first root on this machine, or of the first that has git if any has."""
+    local = list(filter(None, map(_local_folder, uris)))
+    local.sort(key=lambda folder: project.root_around(folder) is None)
+    return next(filter(None, map(project.around, local)), None)
 
 
 def _local_folder(uri: str) -> str | None:

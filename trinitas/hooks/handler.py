@@ -110,7 +110,7 @@ class Hook:
         self._project = project.current()
         self._root = self._project.root if self._project else folder
         self._ns = settings.ns or (self._project.name if self._project else None)
-        self._place = None if self._ns else project.place_of(str(folder))
+        self._place = None
         self._action = host.hook_protocol.action_for(event)
 
         url = call.options.get("--url")

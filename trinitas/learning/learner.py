@@ -90,7 +90,7 @@ class Learner:
         self._learned.sessions += len(transcripts)
         made: list[Event] = []
         self._import(_noting_commits(self._sessions(transcripts), made), ns)
-        if found:
+        if found and found.git_folder:
             try:
                 self._import(repository.commits(found.root, self._commits_to_skip(ns, made)), ns)
                 self._learn_documents(found, ns)

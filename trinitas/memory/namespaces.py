@@ -1,10 +1,17 @@
-"""List and merge namespaces, and find the one that a git project uses."""
+"""List and merge namespaces, and find the one that a project uses.
+
+`git/identity.py` gives a project its name. That is its namespace too, unless the store has assigned it
+another: after a merge, or because its memories were there under an earlier name.
+"""
 
 import contextlib
+from collections.abc import Sequence
 
-from trinitas.errors import InvalidInput, NotFound, StoreError
-from trinitas.git.project import Project, local_names, unresolved_name
-from trinitas.memory import writing
+from trinitas.errors import InvalidInput, NotFound, StoreError, TrinitasError
+from trinitas.git import names
+from trinitas.git import project as projects
+from trinitas.git.project import Project
+from trinitas.memory import inheritance, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.store import memories, namespaces, totals
 from trinitas.store.database import Transaction
@@ -43,47 +50,69 @@ def merge(store: ScopedStore, source: str, target: str) -> int:
 
 
 def of_project(store: ScopedStore, project: Project) -> str:
-    """The namespace of a git project.
-
-    One that is new to the store takes over the memories that it has under an earlier name, and shares them
-    with its clones. That is recorded, so it happens once.
-    """
+    """Return the namespace of a project on this machine."""
+    project, earlier = inheritance.checked(store, project)
+    name, shared = project.name, project.shared_name
+    # Another clone may have taken the memories of this remote's name with it.
+    is_ours = shared != name and not projects.is_anothers_name(shared, project)
     with store.read() as tx:
-        if assigned := namespaces.of_project(tx, project.name):
-            return assigned
-        if _has_current_memories(tx, project.name):
-            return project.name
-        earlier = _earlier_namespace(tx, project)
-    return _adopt(store, project.name, earlier) if earlier else project.name
+        ns = namespaces.in_use_by(tx, name)
+        of_clones = namespaces.in_use_by(tx, shared) if is_ours else None
+    if ns is None and (earlier := of_clones or earlier):
+        ns = _assign(store, name, earlier)
+    if ns and is_ours and of_clones is None:  # for clones that this machine's registry does not know
+        _assign(store, shared, ns)
+    return _with_alias(store, name, ns, project.unresolved_name) or name
 
 
-def _earlier_namespace(tx: Transaction, project: Project) -> str | None:
-    """Return where a project's memories went before its remote was resolved, or before it had one."""
-    unresolved = unresolved_name(project)
-    if unresolved != project.name and not _has_memories(tx, project.name):
-        if merged_into := namespaces.of_project(tx, unresolved):
-            return merged_into
-        if _has_memories(tx, unresolved):
-            return unresolved
-    for name in local_names(project):
-        if _has_current_memories(tx, name) and not namespaces.is_assigned(tx, name):
-            return name
+def of_remote_project(store: ScopedStore, name: str, former: Sequence[str], unresolved: str | None) -> str:
+    """Return the namespace of a project that a caller on another machine names.
+
+    A new name takes over a former one's namespace if the caller has written there, and no other name has
+    taken it over. So a rename carries over to all clones, and a template does not to those who only read it.
+    """
+    scope = store.scope
+    if unresolved and not scope.sees(name) and scope.sees(unresolved):  # a token from version 0.1
+        return unresolved
+    if not scope.sees(name):
+        return name
+    with store.read() as tx:
+        ns = namespaces.in_use_by(tx, name)
+        taken_over = None if ns else _to_take_over(tx, former, scope.token_name)
+    if taken_over:
+        ns = _assign(store, name, taken_over)
+    ns = _with_alias(store, name, ns, unresolved)
+    return ns if ns and scope.sees(ns) else name
+
+
+def _to_take_over(tx: Transaction, former: Sequence[str], token_name: str | None) -> str | None:
+    for name in reversed(former):
+        ns = namespaces.in_use_by(tx, name) if names.is_made_by_us(name) else None
+        if ns and tx.sees(ns) and namespaces.was_written_with(tx, ns, token_name):
+            return ns if set(namespaces.assigned_to(tx, ns)) <= set(former) else None
     return None
 
 
-def _adopt(store: ScopedStore, name: str, ns: str) -> str:
-    """Record that all clones of a project use this namespace, and return the one that is recorded."""
-    if not store.scope.read_only:
+def _with_alias(store: ScopedStore, name: str, ns: str | None, alias: str | None) -> str | None:
+    """Join a project's namespace, if any, with what version 0.1 stored under its unresolved address."""
+    if alias is None or not (names.is_made_by_us(alias) and store.scope.sees(alias)):
+        return ns
+    with store.read() as tx:
+        older = namespaces.in_use_by(tx, alias)
+        is_free = older == alias and not namespaces.assigned_to(tx, alias)
+    if older and ns is None:
+        return _assign(store, name, older)
+    if ns and is_free and ns != alias:
+        with contextlib.suppress(TrinitasError):  # if not now, the next caller goes on with it
+            merge(store, alias, ns)
+    return ns
+
+
+def _assign(store: ScopedStore, name: str, ns: str) -> str:
+    """Record that a project uses this namespace, and return the one that is recorded."""
+    if not store.scope.read_only and store.scope.sees(ns):
         with contextlib.suppress(StoreError), store.write() as tx:  # if not now, the next process notes it
             if assigned := namespaces.of_project(tx, name):
                 return assigned
             namespaces.assign(tx, name, ns)
     return ns
-
-
-def _has_memories(tx: Transaction, ns: str) -> bool:
-    return bool(memories.newest(tx, Filter.in_any_state([ns]), limit=1))
-
-
-def _has_current_memories(tx: Transaction, ns: str) -> bool:
-    return bool(memories.newest(tx, Filter(namespaces=[ns]), limit=1))

@@ -52,6 +52,11 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
         return self.allowed is not None and not self.is_unlimited
 
     @property
+    def has_checkout(self) -> bool:
+        """Whether the caller works in a git repository, here or on another machine."""
+        return bool(self.project.git_folder if self.project else self.told_commit)
+
+    @property
     def ns(self) -> str:
         """The namespace that is used when a call names none."""
         home = self.home or DEFAULT

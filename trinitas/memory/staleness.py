@@ -25,7 +25,7 @@ def marked(store: ScopedStore, records: Sequence[Record], timeout: float | None 
 def mark(store: ScopedStore, records: list[M], timeout: float | None = None) -> list[M]:
     """Set the marks of this project's memories. A client on another machine gets their anchors instead."""
     scope = store.scope
-    if not (store.settings.code_checks and (scope.project or scope.told_commit)):
+    if not (store.settings.code_checks and scope.has_checkout):
         return records
     anchored = []
     for record in records:
@@ -36,10 +36,8 @@ def mark(store: ScopedStore, records: list[M], timeout: float | None = None) -> 
     if scope.project is None:
         for record, anchor in anchored:
             record.anchor = msgspec.to_builtins(anchor)
-    elif anchored:
-        found = checker.check(
-            [anchor for _, anchor in anchored], checkout_of(scope.project), store.settings.home, timeout
-        )
+    elif anchored and (checkout := checkout_of(scope.project)):
+        found = checker.check([anchor for _, anchor in anchored], checkout, store.settings.home, timeout)
         for (record, _), marks in zip(anchored, found, strict=True):
             record.stale, record.moved, record.unmerged, record.unchecked = marks
     return records
@@ -48,7 +46,7 @@ def mark(store: ScopedStore, records: list[M], timeout: float | None = None) -> 
 def present_moment(store: ScopedStore, record: Record) -> dict[str, Any]:
     """Return where the caller's checkout stands, as a memory's `details` keep it."""
     project = store.scope.project
-    if project is None:
+    if project is None or project.git_folder is None:
         return anchors.moment_now(record, store.scope.told_commit, None)
     return anchors.moment_now(record, head_of(project), project.root)
 
@@ -62,7 +60,7 @@ def confirmed_here(store: ScopedStore, record: Record) -> dict[str, Any]:
 def anchored_to_checkout(store: ScopedStore, record: Record) -> dict[str, Any]:
     """Return a memory's `details` with the commit at which it is being written, if it has one."""
     scope = store.scope
-    if record.ns != scope.ns or not (scope.project or scope.told_commit):
+    if record.ns != scope.ns or not scope.has_checkout:
         return record.details
     moment = present_moment(store, record)
     return record.details | {anchors.WRITTEN: moment} if "commit" in moment else record.details
@@ -76,9 +74,11 @@ def with_anchor(store: ScopedStore, draft: writing.Draft) -> writing.Draft:
 
 def head_of(project: Project) -> str | None:
     """Return the commit that is checked out, or None if there is none yet."""
-    return git_files.head(project.git_folder)
+    return git_files.head(project.git_folder) if project.git_folder else None
 
 
-def checkout_of(project: Project) -> checker.Checkout:
-    """Return a project as the checker takes it."""
+def checkout_of(project: Project) -> checker.Checkout | None:
+    """Return a project as the checker takes it, or None if it has no git."""
+    if project.git_folder is None:
+        return None
     return checker.Checkout(project.root, project.git_folder, project.branch, project.default_branch)

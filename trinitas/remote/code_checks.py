@@ -28,8 +28,9 @@ def check_result(result: Json, project: Project, settings: Settings, timeout: fl
         anchors = msgspec.convert([item.pop("anchor") for item in anchored], list[Anchor])
     except msgspec.ValidationError:
         return
-    found = checker.check(anchors, checkout_of(project), settings.home, timeout)
-    for item, marks in zip(anchored, found, strict=True):
+    checkout = checkout_of(project)
+    found = checker.check(anchors, checkout, settings.home, timeout) if checkout else []
+    for item, marks in zip(anchored, found, strict=False):
         item |= {name: mark for name, mark in marks._asdict().items() if mark}
     if "to_check" in result:
         stale = [item for item in result.pop("to_check") if "stale" in item]

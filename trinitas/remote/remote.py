@@ -67,10 +67,13 @@ class Remote:
     def project_headers(self, project: Project | None) -> dict[str, str]:
         """Return the headers that name our namespace, branch and commit."""
         values = {
-            "Trinitas-Namespace": self._settings.ns or (project.name if project else None),
+            "Trinitas-Namespace": self._settings.ns or (project.shared_name if project else None),
             "Trinitas-Branch": project.branch if project else None,
             "Trinitas-Commit": staleness.head_of(project) if project and self._settings.code_checks else None,
         }
+        if project and not self._settings.ns:
+            values["Trinitas-Former-Namespaces"] = " ".join(project.former_names)
+            values["Trinitas-Unresolved-Namespace"] = project.unresolved_name
         return {name: quote(value, safe="/ @:+") for name, value in values.items() if value}
 
     def needs_roots(self, project: Project | None) -> bool:

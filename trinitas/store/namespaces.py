@@ -1,4 +1,4 @@
-"""Namespaces' numbers, and the git projects that use another namespace than their own name."""
+"""Namespaces' numbers, and the projects that use another namespace than their own name."""
 
 from trinitas.store.database import Namespaces, Transaction
 from trinitas.store.indexes import NamespaceNumbers
@@ -42,15 +42,43 @@ def any_with_initial(tx: Transaction, initial: str) -> bool:
     return bool(tx.column(query, (initial, initial)))
 
 
+def every(tx: Transaction) -> list[str]:
+    """The names of the namespaces in sight, oldest first."""
+    return list(filter(tx.sees, tx.column("SELECT name FROM namespaces ORDER BY number")))
+
+
 def of_project(tx: Transaction, project: str) -> str | None:
     """The namespace that a project was assigned, if any."""
     found: str | None = tx.value("SELECT ns FROM projects WHERE name = ?", (project,))
     return found
 
 
-def is_assigned(tx: Transaction, ns: str) -> bool:
-    """Whether any project was assigned this namespace."""
-    return bool(tx.value("SELECT count(*) FROM projects WHERE ns = ?", (ns,)))
+def in_use_by(tx: Transaction, project: str) -> str | None:
+    """The namespace that a project was assigned, or else its own name if that has memories."""
+    query = """
+        SELECT coalesce(
+            (SELECT ns FROM projects WHERE name = ?), (SELECT ns FROM memories WHERE ns = ? LIMIT 1)
+        )
+    """
+    found: str | None = tx.value(query, (project, project))
+    return found
+
+
+def assigned_to(tx: Transaction, ns: str) -> list[str]:
+    """The other projects that were assigned this namespace."""
+    return tx.column("SELECT name FROM projects WHERE ns = ? AND name <> ns", (ns,))
+
+
+def was_written_with(tx: Transaction, ns: str, token_name: str | None) -> bool:
+    """Whether a namespace has a memory that was stored with this token."""
+    query = "SELECT 1 FROM memories WHERE ns = ? AND coalesce(token_name, '') = ? LIMIT 1"
+    return bool(tx.value(query, (ns, token_name or "")))
+
+
+def of_session(tx: Transaction, session_id: str) -> list[str]:
+    """The namespaces in sight that have a part of a session."""
+    found = tx.column("SELECT DISTINCT ns FROM memories WHERE session_id = ?", (session_id,))
+    return list(filter(tx.sees, found))
 
 
 def assign(tx: Transaction, project: str, ns: str) -> None:

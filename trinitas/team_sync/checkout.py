@@ -91,6 +91,8 @@ def state(project: Project) -> tuple[str | None, int]:
 
 def has_team(store: ScopedStore, project: Project) -> bool:
     """Whether this checkout has a team's files, or another checkout of the project had them."""
+    if project.git_folder is None:
+        return False
     _, changed_at = state(project)
     with store.read() as tx:
         return bool(changed_at or meta.get(tx, _meta_name(store)))

@@ -17,7 +17,7 @@ MOST_FAILURES_LOGGED = 5
 def follow_team(memory: Memory) -> Pauses:
     """Read the team's files at the start, and again whenever a pull or a checkout has changed them."""
     project, last_state = memory.scope.project, None
-    while project and memory.ns != GLOBAL:
+    while project and project.git_folder and memory.ns != GLOBAL:
         state = checkout.state(project)
         if state != last_state and checkout.has_team(memory.store, project):
             for failure in Team(memory).import_().failures[:MOST_FAILURES_LOGGED]:

@@ -35,7 +35,7 @@ class Team(Capability):
 
     def _project(self) -> Project:
         scope = self.store.scope
-        if scope.project is None:
+        if scope.project is None or scope.project.git_folder is None:
             raise InvalidInput("This folder is not in a git project. Run it inside the one to share.")
         if scope.ns == GLOBAL:
             raise InvalidInput('The namespace "global" is personal, and is not shared with a team.')

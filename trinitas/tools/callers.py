@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 DETAIL_HEADER = "trinitas-detail"
 ROOTS_HEADER = "trinitas-roots"
 """Says that the client's roots will name their project in `_meta`, with the names of the headers as keys."""
+HOSTS_WITHOUT_PROJECTS = ("claude-ai",)
+"""Claude Desktop starts a server in a folder of its own, which changes with its version."""
 
 
 class Callers:
@@ -69,6 +71,8 @@ class Callers:
         if found:
             memory = memory.scoped(project=found, home=namespaces.of_project(memory.store, found))
             self._follow_team(memory, found)
+        elif call.client in HOSTS_WITHOUT_PROJECTS and self._lacks_project and not memory.settings.ns:
+            memory = memory.scoped(project=None, home=None)
         return memory
 
     def _on_the_network(self, call: Call, grant: Grant) -> Memory:

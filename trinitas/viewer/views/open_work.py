@@ -52,7 +52,7 @@ def concerns(memory: Memory, ns: str, thorough: bool = False) -> Json:
         "items": items,
         "depth": depth,
         "truncated": tidying.has_more_notes(store, ns, depth),
-        "checks_code": bool(store.settings.code_checks and (store.scope.project or store.scope.told_commit)),
+        "checks_code": bool(store.settings.code_checks and store.scope.has_checkout),
     }
     return result | {"to_check": to_check} if to_check else result
 

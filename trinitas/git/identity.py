@@ -1,0 +1,246 @@
+"""Decide which project a repository or a plain folder is, and keep that in the registry.
+
+A project is named once, after its remote or else its path, and keeps the name.
+
+| What is seen | Which project it is |
+|---|---|
+| Known marks, here or at a path that no longer has them | The same |
+| A known plain folder, after `git init` | The same |
+| Something new with a remote | That of the remote's other clones |
+| Something new without one, or a copy | A new one, with a name that no other has had |
+| A known clone with another remote | The same, unless it may have left a template: see `_change_remote` |
+
+Where two may be the same and nothing shows it, they stay apart, and are noted as `related`.
+"""
+
+import contextlib
+import copy
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from trinitas.git import marks, names, registry, remotes
+from trinitas.git.registry import Entry
+
+
+class _Sighting(NamedTuple):
+    """A repository or a plain folder, as it is now."""
+
+    path: Path
+    root: Path
+    marks: list[str]
+    remote: str | None = None
+
+    @property
+    def is_git(self) -> bool:
+        return self.path != self.root
+
+
+def of_repository(repository: Path, root: Path) -> Entry:
+    """Return the entry of the repository with this git folder. `root` is one of its working trees."""
+    return _entry(_Sighting(repository, root, marks.of_repository(repository), _remote_name(repository)))
+
+
+def of_folder(folder: Path) -> Entry:
+    """Return the entry of a plain folder."""
+    return _entry(_Sighting(folder, folder, marks.of_folder(folder)))
+
+
+def holder_of(root: Path, at: float | None = None) -> Entry | None:
+    """Return the entry that had a working tree at this path at a time, or else last."""
+    path = registry.as_text(root)
+    holders = [one for one in registry.read() if path in one.roots and (at is None or one.roots[path] <= at)]
+    return max(reversed(holders), key=lambda one: one.roots[path], default=None)
+
+
+def is_present(entry: Entry) -> bool:
+    """Return whether an entry's repository or folder is still where it was last seen."""
+    marks_of = marks.of_repository if entry.is_git else marks.of_folder
+    return not set(entry.marks).isdisjoint(marks_of(Path(entry.path)))
+
+
+def give_name(entry: Entry, name: str | None) -> None:
+    """Let a project use the namespace that the user names, or with None its own again."""
+    with registry.changing(must_save=True) as entries:
+        same = _same_in(entries, entry)
+        same.given_name = name
+
+
+def note_checked(entry: Entry, *, is_stranger: bool, related: Sequence[str]) -> Entry:
+    """Note that an entry was compared with a store.
+
+    If it `is_stranger` to what the store has under its path, that gets its own entry and keeps the name.
+    """
+    with registry.changing() as entries:
+        same = _same_in(entries, entry)
+        if is_stranger and not same.is_checked:
+            name = names.of_path(Path(same.path))
+            entries.insert(0, Entry(same.path, name, same.is_git, roots=dict.fromkeys(same.roots, 0)))
+            same.roots = dict.fromkeys(same.roots, marks.made_at(same.marks))
+            if same.name == name:
+                same.name = names.unused(name, names_in(entries))
+        for name in related:
+            _relate(same, name)
+        same.is_checked = True
+    return same
+
+
+def _same_in(entries: list[Entry], entry: Entry) -> Entry:
+    """Return an entry as the list has it. One that could not be saved is added."""
+    for one in entries:
+        if (one.path, one.marks) == (entry.path, entry.marks):
+            return one
+    entries.append(copy.deepcopy(entry))
+    return entries[-1]
+
+
+def _remote_name(repository: Path) -> str | None:
+    first, name = names.origin(repository, remotes.resolved)
+    if any(remotes.resolved(first)):
+        return name
+    if first == repository:
+        return None
+    if first.name == ".git" and first.is_dir():  # a clone of a working tree, which may have moved there
+        original = of_repository(first, first.parent)
+        return shared_name(original)
+    return name
+
+
+def shared_name(entry: Entry) -> str:
+    """Return the name that other clones give a project: its remote's, or its last remote's, or its own."""
+    return entry.remote or next(reversed(entry.former_names), entry.name)
+
+
+def _entry(seen: _Sighting) -> Entry:
+    root = registry.as_text(seen.root)
+    if not seen.marks:  # such as a worktree whose repository is gone
+        return holder_of(seen.root) or Entry(str(seen.path), names.of_path(seen.path), is_checked=True)
+    known = _at_its_path(registry.read(), seen)
+    is_unchanged = known and (known.marks, known.remote) == (seen.marks, seen.remote)
+    if known and is_unchanged and holder_of(seen.root) is known:
+        return known
+    with registry.changing() as entries:
+        entry = _at_its_path(entries, seen) or _moved(entries, seen) or _added(entries, seen)
+        if entry.remote != seen.remote:
+            _change_remote(entries, entry, seen)
+        _take_root(entries, entry, root, marks.made_at(seen.marks))
+        entry.path, entry.marks, entry.is_git = registry.as_text(seen.path), seen.marks, seen.is_git
+        entry.first_log_line = marks.first_log_line(seen.path) if seen.is_git else None
+    return entry
+
+
+def _at_its_path(entries: Sequence[Entry], seen: _Sighting) -> Entry | None:
+    path = registry.as_text(seen.path)
+    return next((one for one in entries if one.path == path and _marks_in_common(one, seen)), None)
+
+
+def _marks_in_common(entry: Entry, seen: _Sighting) -> int:
+    return len(set(entry.marks).intersection(seen.marks))
+
+
+def _moved(entries: list[Entry], seen: _Sighting) -> Entry | None:
+    """Return the entry of something that was last seen at another path, or as a plain folder."""
+    for entry in _alike(entries, seen):
+        is_at_another_path = entry.path != registry.as_text(seen.path)
+        if is_at_another_path and (not is_present(entry) or _is_same_folder(entry, seen)):
+            return entry
+    if seen.is_git and not marks.was_cloned(seen.path):
+        folder = marks.of_folder(seen.root)
+        return next((one for one in entries if not one.is_git and one.marks == folder), None)
+    return None
+
+
+def _alike(entries: list[Entry], seen: _Sighting) -> list[Entry]:
+    """Return the entries that something may be a copy of, the likeliest first."""
+    if not (seen.is_git or marks.made_at(seen.marks)):
+        return []  # an inode alone shows nothing
+    line = marks.first_log_line(seen.path) if seen.is_git else None
+    alike = [
+        one
+        for one in reversed(entries)
+        if _marks_in_common(one, seen) or (line and (one.first_log_line, one.remote) == (line, seen.remote))
+    ]
+    return sorted(alike, key=lambda one: -_marks_in_common(one, seen))
+
+
+def _is_same_folder(entry: Entry, seen: _Sighting) -> bool:
+    """Return whether two paths lead to one folder, as with a second mount or another case of letters."""
+    with contextlib.suppress(OSError):
+        return seen.path.samefile(entry.path)
+    return False
+
+
+def _added(entries: list[Entry], seen: _Sighting) -> Entry:
+    """Add the entry for something new."""
+    entry = Entry(registry.as_text(seen.path), "", remote=seen.remote)
+    _name_afresh(entries, entry, seen)
+    for original in _alike(entries, seen):
+        _relate(entry, original.name)
+    # A plain folder leaves nothing to compare, and the user may have restored it or deleted its `.git`.
+    before = holder_of(seen.root)
+    if before and not (seen.is_git and before.is_git):
+        _relate(entry, before.name)
+    entries.append(entry)
+    return entry
+
+
+def _name_afresh(entries: list[Entry], entry: Entry, seen: _Sighting) -> None:
+    """Give an entry the name of its remote's other clones, or else a new one."""
+    others = [one for one in entries if one is not entry]
+    wanted = seen.remote or names.of_path(seen.path)
+    # These were clones of the remote, and took their memories to another. It may have been a template.
+    left = {one.name for one in others if wanted in one.former_names and one.remote != wanted}
+    clones = [one for one in others if seen.remote and seen.remote == (one.remote or one.name)]
+    clones = [one for one in clones if one.name not in left or (one.remote and is_present(one))]
+    clones.sort(key=lambda one: one.name != wanted)
+    entry.name = clones[0].name if clones else names.unused(wanted, names_in(others))
+    for name in sorted(left) if seen.remote else ():
+        _relate(entry, name)
+
+
+def _change_remote(entries: list[Entry], entry: Entry, seen: _Sighting) -> None:
+    """Follow a clone to its new remote, or to none.
+
+    A renamed remote looks just like a new project that was begun from a template. That does no harm while
+    no other clone shares the memories. If one does, this clone keeps them only if it is the oldest, and its
+    names suggest a rename, or if another clone has already taken them to the same remote.
+    """
+    old_name, old_remote = entry.name, shared_name(entry)
+    sharing = [one for one in entries if one is entry or (one.name == old_name and is_present(one))]
+    follows_another = any(one.remote == seen.remote for one in entries if one.name == old_name and one.remote)
+    labels = (seen.root.name.lower(), seen.path.parent.name.lower(), names.label_in(seen.remote or ""))
+    looks_renamed = entry.remote is None or names.label_in(old_remote) in labels
+    if len(sharing) == 1 or follows_another or (sharing[0] is entry and looks_renamed):
+        entry.former_names = [*(name for name in entry.former_names if name != old_remote), old_remote]
+    else:
+        _name_afresh(entries, entry, seen)
+        entry.former_names = []
+        _relate(entry, old_name)
+    entry.remote = seen.remote
+    for clone in entries:
+        if seen.remote and clone.remote == seen.remote:
+            _relate(entry, clone.name)
+            _relate(clone, entry.name)
+
+
+def _take_root(entries: list[Entry], entry: Entry, root: str, made_at: float) -> None:
+    """Note that an entry has a working tree at a path, and since when if another had it before."""
+    last_change = max(
+        (one.roots[root] for one in entries if one is not entry and root in one.roots), default=-1
+    )
+    if last_change < 0:
+        entry.roots.setdefault(root, 0)
+    elif entry.roots.get(root, -1) <= last_change:
+        is_made_here = len(entry.roots) == 0 and made_at > last_change
+        entry.roots[root] = made_at if is_made_here else max(time.time(), last_change + 1)
+
+
+def _relate(entry: Entry, name: str | None) -> None:
+    if name and name != entry.name and name not in entry.related:
+        entry.related.append(name)
+
+
+def names_in(entries: Sequence[Entry]) -> set[str]:
+    """Return the names that some entries have, or had."""
+    return {name for one in entries for name in (one.name, *one.former_names)}

@@ -1,0 +1,66 @@
+"""Recognise a repository or a folder again, whatever its path, without writing into it.
+
+`git init` and `git clone` make files that seldom change, and their times are exact to a few milliseconds.
+A move keeps those times, even to another disk, and so does a rewritten history. A new repository has none of
+them. A plain folder is known by its inode and the time of its making, which last only within one disk.
+"""
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+
+from trinitas.files.text_files import path_digest
+from trinitas.git import git_files
+
+_SELDOM_CHANGED = ("description", "info/exclude", "objects/info", "refs/tags", "config")
+_AT_FDCWD, _STATX_BTIME, _STATX_SIZE = -100, 0x800, 256
+
+
+def of_repository(repository: Path) -> list[str]:
+    """Return the marks of a git folder. Any one of them shows that it is the same."""
+    versions = ((name, git_files.version_of(repository / name)) for name in _SELDOM_CHANGED)
+    return [f"{name} {version[0]}" for name, version in versions if version]
+
+
+def of_folder(folder: Path) -> list[str]:
+    """Return the mark of a plain folder, or none if it is gone."""
+    try:
+        status = folder.stat()
+    except (OSError, ValueError):
+        return []
+    return [f"{status.st_ino} {_birth_time(folder, status)}"]
+
+
+def made_at(marks: list[str]) -> float:
+    """Return when the repository or folder with these marks was made at the latest, or 0 if unknown."""
+    return min((int(mark.rpartition(" ")[2]) for mark in marks), default=0) / 1e9
+
+
+def first_log_line(repository: Path) -> str | None:
+    """Return a digest of a repository's first commit or cloning, with its author and time."""
+    line = _first_log_line(repository)
+    return path_digest(line, 16) if line else None
+
+
+def was_cloned(repository: Path) -> bool:
+    """Return whether a repository began as a clone, as far as its reflog still shows."""
+    return "\tclone: " in _first_log_line(repository)
+
+
+def _first_log_line(repository: Path) -> str:
+    return git_files.read(repository, "logs/HEAD").partition("\n")[0]
+
+
+def _birth_time(folder: Path, status: os.stat_result) -> int:
+    """Return when a folder was made in nanoseconds, or 0. Its inode alone would be given out again."""
+    if sys.platform != "linux":
+        return int(getattr(status, "st_birthtime", status.st_ctime) * 1e9)
+    import ctypes  # Python has no call for it on Linux
+    import struct
+
+    found = ctypes.create_string_buffer(_STATX_SIZE)
+    with contextlib.suppress(AttributeError):  # an older C library
+        ctypes.CDLL(None).statx(_AT_FDCWD, os.fsencode(folder), 0, _STATX_BTIME, found)
+    seconds, nanoseconds = struct.unpack_from("qI", found, 80)
+    return int(seconds * 10**9 + nanoseconds)

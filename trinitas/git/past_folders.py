@@ -1,0 +1,137 @@
+"""Find the project that a session worked in, though its folder may be gone, or hold another project by now.
+
+A folder that is gone is a project's if the registry or git still lists it, if the transcript names the
+project's remote, or if it lay where tools put that project's worktrees. Any other is a project of its own.
+"""
+
+import os
+import re
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from trinitas.git import folders, git_files, identity, marks, names, project, registry, remote_addresses
+from trinitas.git.project import Project
+from trinitas.git.registry import Entry
+
+_INSIDE_OR_BESIDE = re.compile(r"(?P<main>.+?)(?:/\.[\w-]+/|/\.?|[._-])worktrees/(?P<rest>.+)")
+"""Such as `shop/.claude/worktrees/tax`, `shop/.worktrees/tax` and `shop.worktrees/tax`."""
+_ELSEWHERE = re.compile(
+    r".*/(?:\.codex/worktrees/[^/]+/(?P<last>[^/]+)|(?:\.?worktrees|conductor/workspaces)/(?P<first>[^/]+)/[^/]+)"
+)
+"""Where Codex, Cursor and Conductor put them, under the name of the repository's folder."""
+
+
+def project_of(
+    folder: str, *, branch: str | None = None, remote: str | None = None, time: float | None = None
+) -> Project | None:
+    """Return the project that was in a folder at a time, or else last. Its `main_root` may still exist.
+
+    `branch` and `remote` are what the transcript says that the folder had.
+    """
+    path = folders.real(folder) if os.path.isabs(folder) else None  # noqa: PTH117
+    if path is None:
+        return None
+    address = remote_addresses.parse(remote or "")
+    remote_name = names.of_address(remote_addresses.usual_spelling(address)) if address else None
+    if os.path.isdir(path):  # noqa: PTH112, since `Path.is_dir` raises for a name that is too long
+        found = project.around(str(path))
+        return _predecessor(found, remote_name, time) or found if found and time else found
+    around = project.around(str(path)) if folders.working_tree(path) else None
+    gone = [one for one in (path, *path.parents) if not os.path.lexists(one)]
+    return (
+        _listed(gone, time)
+        or _with_remote(path, remote_name)
+        or _by_layout(path, gone, branch)
+        or (around and time and _predecessor(around, remote_name, time))
+        or around
+        or project.around(str(path))
+    )
+
+
+def _past(entry: Entry, root: Path) -> Project:
+    return replace(Project.of_entry(entry, root), is_past=True)
+
+
+def _predecessor(present: Project, remote_name: str | None, time: float) -> Project | None:
+    """Return the project that had a present one's path at an earlier time, if that was another."""
+    holder = identity.holder_of(present.root, time)
+    if holder and (holder.given_name or holder.name) != present.name:
+        return _past(holder, present.root)
+    entry = project.entry_of(present)
+    has_had_remote = remote_name in (None, entry.name, entry.remote, *entry.former_names)
+    if not has_had_remote and time < marks.made_at(entry.marks):
+        return _with_remote(present.root, remote_name)
+    return None
+
+
+def _listed(gone: list[Path], time: float | None) -> Project | None:
+    """Return the project that the registry has seen in one of these folders, or whose git lists one."""
+    for folder in gone:
+        holder = identity.holder_of(folder, time)
+        if holder and (holder.is_git or folder == gone[0]):
+            return _past(holder, folder)
+    for entry in _repositories():
+        for worktree in Path(entry.path).glob("worktrees/*"):
+            root = Path(os.path.normpath(worktree / git_files.read(worktree, "gitdir"))).parent
+            if root in gone:
+                return _past(entry, root)
+    return None
+
+
+def _with_remote(root: Path, remote_name: str | None) -> Project | None:
+    if remote_name is None:
+        return None
+    clones = [one for one in _repositories() if one.remote == remote_name]
+    clones += [one for one in _repositories() if remote_name in one.former_names]
+    return _past(clones[0], root) if clones else Project(remote_name, remote_name, root, root, is_past=True)
+
+
+def _by_layout(path: Path, gone: list[Path], branch: str | None) -> Project | None:
+    """Return the project whose worktree a folder was, going by where it lay and what it was called."""
+    if found := _INSIDE_OR_BESIDE.fullmatch(path.as_posix()):
+        # A worktree may be named after a branch that has a slash.
+        is_branch = branch and f"{found['rest']}/".startswith(f"{branch}/")
+        name = branch if is_branch else found["rest"].partition("/")[0]
+        root = Path(f"{found.string[: found.start('rest')]}{name}")
+        if root in gone and (entry := _repository_at(Path(found["main"]))):
+            return _past(entry, root)
+    if found := _ELSEWHERE.match(path.as_posix()):
+        label = found["last"] or found["first"]
+        named = [one for one in _repositories() if Path(one.path).parent.name == label]
+        if entry := _only_one(named) or _only_one([one for one in named if _has_branch(one, branch)]):
+            return _past(entry, Path(found[0]))
+    return _beside(gone[-1], branch) if gone and branch else None
+
+
+def _beside(root: Path, branch: str) -> Project | None:
+    """Return the project beside a folder that is named after its branch, as `shop-tax` or `tax` are."""
+    endings = {branch.replace("/", "-"), branch.rpartition("/")[2]}
+    for ending in endings:
+        if found := re.fullmatch(rf"(.+)[._-]{re.escape(ending)}", root.name):
+            entry = _repository_at(root.with_name(found[1])) if found[1].strip(".") else None
+            if entry:
+                return _past(entry, root)
+    beside = [one for one in _repositories() if Path(one.path).parent.parent == root.parent]
+    entry = _only_one([one for one in beside if root.name in endings and _has_branch(one, branch)])
+    return _past(entry, root) if entry else None
+
+
+def _repository_at(root: Path) -> Entry | None:
+    """Return the entry of the repository that is at a path, or that was there last."""
+    found = project.around(str(root)) if git_files.git_folder_of(root) else None
+    entry = project.entry_of(found) if found else identity.holder_of(root)
+    return entry if entry and entry.is_git else None
+
+
+def _repositories() -> list[Entry]:
+    return [entry for entry in reversed(registry.read()) if entry.is_git]
+
+
+def _has_branch(entry: Entry, branch: str | None) -> bool:
+    return bool(branch and branch not in ("main", "master") and git_files.tip_of(Path(entry.path), branch))
+
+
+def _only_one(entries: list[Entry]) -> Entry | None:
+    """Return the first of some entries, if they are all one project."""
+    return entries[0] if len({entry.name for entry in entries}) == 1 else None

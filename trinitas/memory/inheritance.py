@@ -1,0 +1,112 @@
+"""Compare a project that is new to the registry with the memories that a store has already.
+
+Versions 0.1 and 0.2 named a project without a remote after its path, so whatever is at that path now may be
+a stranger. And a project may have moved before it was first seen. The evidence is in the memories: their
+times, and the commits at which they were written.
+"""
+
+from pathlib import Path
+
+from trinitas.code import anchors
+from trinitas.git import git_files, identity, marks, names, registry, runner
+from trinitas.git import project as projects
+from trinitas.git.project import Project
+from trinitas.git.registry import Entry
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.records import Record
+from trinitas.store import memories, namespaces
+from trinitas.store.database import Transaction
+from trinitas.store.filters import Filter
+
+MEMORIES_READ = 50
+MOST_NAMESPACES_COMPARED = 100
+
+
+def checked(store: ScopedStore, project: Project) -> tuple[Project, str | None]:
+    """Return a project under the name that it may use, and any namespace that its path passes on."""
+    if project.is_named or project.is_past:
+        return project, None
+    entry, inherited = projects.entry_of(project), None
+    if not entry.is_checked and not store.scope.is_limited:
+        entry, inherited = _compare(store, entry)
+    return Project.of_entry(entry, project.root, project.git_folder), inherited
+
+
+def _compare(store: ScopedStore, entry: Entry) -> tuple[Entry, str | None]:
+    known = identity.names_in([one for one in registry.read() if one.name != entry.name])
+    path_name = names.of_path(Path(entry.path))
+    with store.read() as tx:
+        own = namespaces.in_use_by(tx, entry.name)
+        at_path = None if path_name in known else namespaces.in_use_by(tx, path_name)
+        is_settled = entry.name != path_name and (at_path == own or at_path != path_name)
+        earlier = _newest(tx, at_path) if at_path and not is_settled else []
+        has_other_owner = entry.name != path_name and bool(namespaces.assigned_to(tx, path_name))
+        unclaimed = {} if own or not entry.is_git else _unclaimed(tx, known | {path_name})
+    related = _maybe_about(entry, unclaimed)
+    if not earlier or has_other_owner:
+        return identity.note_checked(entry, is_stranger=False, related=related), None
+    is_same = _is_about(entry, earlier)
+    if is_same is not False:  # it is told only while the two are apart
+        related.append(path_name)
+    return identity.note_checked(
+        entry, is_stranger=not is_same, related=related
+    ), at_path if is_same else None
+
+
+def _is_about(entry: Entry, newest_first: list[Record]) -> bool | None:
+    """Return whether the memories under an entry's path are its own, or None if nothing shows it."""
+    last_written = max(record.updated_at for record in newest_first).timestamp()
+    was_there = marks.made_at(entry.marks) <= last_written
+    commits = _commits_in(newest_first)
+    found = _existing(entry, commits) if commits else None
+    if found is None:
+        return was_there or None
+    # Older commits may be a template's, and a history may have been rewritten.
+    if commits[0] in found or (found and was_there):
+        return True
+    return None if found or was_there else False
+
+
+def _maybe_about(entry: Entry, by_namespace: dict[str, list[Record]]) -> list[str]:
+    """Return the namespaces that name commits of an entry's repository, or name none and have its label."""
+    commits = {ns: _commits_in(records) for ns, records in by_namespace.items()}
+    every_commit = [commit for some in commits.values() for commit in some]
+    found = (every_commit and _existing(entry, every_commit)) or set()
+    return [
+        ns
+        for ns, some in commits.items()
+        if found.intersection(some) or (not some and names.label_in(ns) == names.label_in(entry.name))
+    ]
+
+
+def _unclaimed(tx: Transaction, known: set[str]) -> dict[str, list[Record]]:
+    """Return the newest memories of each project's namespace that no entry of the registry has."""
+    found = [ns for ns in namespaces.every(tx) if names.is_made_by_us(ns) and ns not in known]
+    return {ns: records for ns in found[-MOST_NAMESPACES_COMPARED:] if (records := _newest(tx, ns))}
+
+
+def _newest(tx: Transaction, ns: str) -> list[Record]:
+    """Return a namespace's newest memories, and its newest notes, which alone say at which commit."""
+    everything = memories.newest(tx, Filter.in_any_state([ns]), MEMORIES_READ)
+    return everything + memories.newest(
+        tx, Filter.in_any_state([ns], turns=False, activity=False), MEMORIES_READ
+    )
+
+
+def _commits_in(records: list[Record]) -> list[str]:
+    holders = (record.details.get(anchors.WRITTEN, record.details) for record in records)
+    named = (git_files.as_hash(str(one.get("commit"))) for one in holders if isinstance(one, dict))
+    return list(dict.fromkeys(filter(None, named)))
+
+
+def _existing(entry: Entry, commits: list[str]) -> set[str] | None:
+    """Return those of some commits that an entry's repository has, or None if git cannot say."""
+    if not entry.is_git:
+        return set()
+    repository, asked = Path(entry.path), "".join(f"{commit}\n" for commit in commits)
+    command = (f"--git-dir={repository}", "cat-file", "--batch-check=%(objecttype)")
+    try:
+        answers = runner.run(repository, *command, stdin=asked, timeout=runner.QUICK_SECONDS).splitlines()
+    except runner.GitFailed:
+        return None
+    return {commit for commit, answer in zip(commits, answers, strict=False) if answer == "commit"}
