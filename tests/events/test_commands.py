@@ -4,7 +4,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from trinitas.events import commands, failures
+from trinitas.events import checks, commands, failures
 from trinitas.sessions import prose
 from trinitas.text import shell
 
@@ -83,7 +83,7 @@ def test_a_file_that_a_failed_command_printed_is_not_kept():
     ],
 )
 def test_a_variant_of_a_command(failed, passed, expected):
-    assert commands.is_variant(failed, passed) == expected
+    assert checks.is_variant(failed, passed) == expected
 
 
 DETAILS = st.tuples(

@@ -246,7 +246,7 @@ def test_a_long_digest_keeps_its_plan_and_open_end_in_the_briefing(shop):
 def test_another_pipe_is_no_fix(shop):
     session = Session(shop.scope.project.root, "one")
     session.use("Bash", "--- FAIL: TestRefunds (0.1s)", command="go test | tail -30")
-    session.use("Bash", "ok", command="go test | tail -20")
+    session.use("Bash", "ok  shop  0.2s", command="go test | tail -20")
     session.send("Stop")
     assert shop.page(types=["fix"])[0].content.endswith("It passed when it was run again.")
 

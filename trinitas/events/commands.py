@@ -1,32 +1,38 @@
-"""Read shell commands: what is worth keeping of one, and whether two are the same run."""
+"""Read shell commands: what is worth keeping of one, and what it does."""
 
-import difflib
 import itertools
 import re
 
 from trinitas.text import shell
 
 LONGEST_COMMAND = 700
-SLIP_LIKENESS = 0.88
 
 # These only look around, so their failures need no fix and their successes fix nothing.
 _LOOKING = frozenset(
     """[ awk cat cd cut diff du echo fd file find grep head jq less ls printf ps pwd rg sed sleep sort stat
     tail test tr tree true type uniq wc which xargs""".split()
 )
+# These only steer the script, or print.
+_STEERING = frozenset(
+    """: ! [[ { } done esac exit false fi for popd pushd set wait
+    Get-ChildItem Get-Content Select-String Set-Location Write-Host Write-Output""".split()
+)
+_KEYWORDS = r"^(?:(?:if|then|elif|else|while|until|do|!|\{) )+"
+_PREPARING = r"(export|unset|source|\.|mkdir) |\$?[\w:]+ ?= ?[^\s(`]*$|\d?>"
 _LOOKING_IN_GIT = frozenset("blame branch diff grep log ls-files ls-tree rev-parse show status".split())
 _PRINTING = (
     r"(?s)\b(?P<program>echo|printf) "
     r"""(?P<text>(?:'[^']*'?|"(?:[^"\\]|\\.)*"?|[^'"\n;&|>])*)"""
     r"(?P<into_file>>(?!&)|\|\s*(?:sudo )?tee\b)?"
 )
-_GIT_COMMIT = r"\bgit\s+(?:-[cC]\s+\S+\s+){0,8}commit\b(?! --dry-run)"
+_GIT_COMMIT = r"\bgit\s+(?:-[cC]\s+\S+\s+){0,8}commit(?![\w-])"
 _IN_SCRATCH_REPOSITORY = r"\bmktemp\b|\bgit init\b"
 _GIT_SWITCH = r"git (?:switch(?: -[qcC])*|checkout(?: -q)? -[bB](?: -q)?) ([\w./][\w./-]*)(?: \S+)?"
 _BRANCH_IN_OUTPUT = (
     r"(?m)^Switched to (?:a new |and reset )?branch '(\S+)'"
     r"|^\[(\S+) (?:\(root-commit\) )?[0-9a-f]{7,40}\] "
 )
+_CHECKING = r"\b(tests?|(py|vi|unit)test|jest|mocha|rspec|\w*lint|mypy|vet|check|build|tsc)\b|--help"
 _NOISE = r"\\\n|\s?\d?>&\d|\s?\d?>\s*/dev/null"
 _OTHERS_THAT_COMPLAIN = ("bash", "sh", "zsh", "(eval)", "error", "fatal", "usage")
 
@@ -45,27 +51,23 @@ def complaints(output: str) -> str:
 
 def steps(command: str) -> list[str]:
     """Return the parts of a command line that do something, without pipes and redirections of output."""
-    found = []
-    for part in shell.split(command):
-        step = " ".join(re.sub(_NOISE, "", part.text).split())
-        if step and not part.is_piped and not _only_looks(step):
-            found.append(step)
-    return found
+    return list(filter(None, map(step_of, shell.split(command))))
 
 
-def is_variant(failed: str, passed: str) -> bool:
-    """Return whether one step is another with a few words added, a flag dropped or a slip mended."""
-    before, after = set(failed.split()), set(passed.split())
-    if before <= after:
-        return len(after) <= len(before) + 4
-    if after <= before:
-        return all(word.startswith("-") for word in before - after)
-    return difflib.SequenceMatcher(None, failed[:200], passed[:200]).ratio() >= SLIP_LIKENESS
+def step_of(part: shell.Command) -> str:
+    """Return what one command of a line does, or "" if it only looks around or reads a pipe."""
+    step = re.sub(_KEYWORDS, "", " ".join(re.sub(_NOISE, "", part.text).split()))
+    return step if step and not part.is_piped and not _only_looks(step) else ""
+
+
+def only_prepares(step: str) -> bool:
+    """Return whether a step only sets a variable or writes a file, so that its own status does not matter."""
+    return re.match(_PREPARING, step) is not None or step.partition(" ")[0] in _LOOKING
 
 
 def is_check(step: str) -> bool:
     """Return whether a step tests or builds. Such a step shows a fix, and is seldom the fix itself."""
-    return re.search(r"\b(tests?|pytest|lint|vet|check|build|tsc)\b|--help", step) is not None
+    return re.search(_CHECKING, step) is not None and not step.startswith(("git ", "gh "))
 
 
 def commit_message(command: str) -> str | None:
@@ -75,9 +77,16 @@ def commit_message(command: str) -> str | None:
         if re.search(_IN_SCRATCH_REPOSITORY, part.text[: commit.start() if commit else None]):
             return None
         if commit and not part.text.startswith(("echo ", "printf ", "grep ", "rg ")):
+            if "--dry-run" in shell.words(part.text):
+                continue
             messages = part.documents[-1:] or _message_options(part.text[commit.end() :])
             return without_trailers("\n\n".join(messages)) or None
     return None
+
+
+def is_commit(step: str) -> bool:
+    """Return whether a step runs `git commit`."""
+    return re.search(_GIT_COMMIT, step) is not None
 
 
 def branch_after(command: str, output: str, folder: str | None, *, failed: bool) -> str | None:
@@ -129,4 +138,8 @@ def _only_looks(step: str) -> bool:
     if program == "git":
         return bool(_LOOKING_IN_GIT.intersection(arguments[:3]))
     edits_in_place = program == "sed" and any(word.startswith("-i") for word in arguments[:2])
-    return program in _LOOKING and not edits_in_place and {">", ">>"}.isdisjoint(arguments)
+    return (
+        (program in _LOOKING or program in _STEERING)
+        and not edits_in_place
+        and {">", ">>"}.isdisjoint(arguments)
+    )

@@ -17,8 +17,23 @@ _SAYS_ERROR = (
     r"|\brefused\b|not found|no such|\bundefined\b|\binvalid\b|\bunknown\b|\bmissing\b|timed out|\bERR!)"
     r"|^E  |^\S+\.\w{1,5}:\d+(:\d+)?: "
 )
+_COUNTS_FAILURES = (
+    r"(?m)^(--- FAIL|FAIL\b|FAILED\b|test result: FAILED|BUILD FAILED|\[INFO\] BUILD FAILURE|Failed! )"
+    r"|^[= ]*(Tests?( Files| Suites)?:? +)?(\d+ [a-z]+, )*[1-9]\d* (failed|fail|failing|failures?|errors?)"
+    r"(,| in \d| \(| \||$)|^[#ℹ] fail [1-9]|^Found [1-9]\d* errors?(\.$| in)"
+)
 _SHOWS_FAILED_RUN = (
-    r"(?m)^(--- FAIL|FAIL\b|FAILED\b|Traceback \(most|npm (ERR!|error)|error(\[\w+\])?:|panic:)"
+    r"(?m)^(Traceback \(most|npm (ERR!|error)|(error|fatal)(\[\w+\])?:|panic:|make\S*: \*\*\* "
+    r"|ERROR task failed| ?ELIFECYCLE|[1-9]\d* issues:|✖ \d+ problems? \([1-9])"
+    r"|\berror TS\d+:|: command not found|^\S+\.go:\d+:\d+: |^ERROR:? .*(not found|exited \([1-9])"
+)
+# The command never began its work: its name, a flag, a path or the folder was wrong.
+_WRONG_CALL = (
+    r"(?i)command not found|is not recognized as|^(\w*sh|env|\(eval\)):.*(not found|no such file|no matches)"
+    r"|\b(unknown|unrecognized|invalid|no such) (shorthand )?(flag|option|command|arguments?|task)\b"
+    r"|flag provided but not defined|missing script|no rule to make target|no makefile found|no task "
+    r"|file or directory not found|can't open file|cannot find main module|does not contain main module"
+    r"|go\.mod file not found|enoent.*package\.json|could not find `cargo\.toml`|not a git repository"
 )
 # Nearly any failed run has a line made of these words, so it tells no failure from another.
 _GENERIC_WORDS = frozenset(
@@ -56,7 +71,7 @@ def key_lines(output: str) -> list[str]:
     """Return the few lines of a failed command's output that say most: its errors, or else its start."""
     if len(output) > 2 * _READ_AT_EACH_END:
         output = f"{output[:_READ_AT_EACH_END]}\n{output[-_READ_AT_EACH_END:]}"
-    stripped = (line.strip() for line in re.sub(_COLOUR_CODE, "", output).splitlines())
+    stripped = (line.strip() for line in without_colours(output).splitlines())
     lines = [line for line in dict.fromkeys(stripped) if line and not re.match(_NO_NEWS, line)]
     errors = [line for line in lines if _says_error(line[:LONGEST_LINE])]
     return (errors or lines[:3])[:MOST_LINES]
@@ -69,7 +84,27 @@ def _says_error(line: str) -> bool:
 
 def shows_failed_run(output: str) -> bool:
     """Return whether output reports a failure, which a pipe to `tail` keeps from the exit code."""
-    return re.search(_SHOWS_FAILED_RUN, output[-_READ_AT_EACH_END:]) is not None
+    return counts_failures(output) or re.search(_SHOWS_FAILED_RUN, output[-_READ_AT_EACH_END:]) is not None
+
+
+def counts_failures(output: str) -> bool:
+    """Return whether output has a runner's own verdict that something failed."""
+    return re.search(_COUNTS_FAILURES, output[-_READ_AT_EACH_END:]) is not None
+
+
+def has_errors(output: str) -> bool:
+    """Return whether any line of some output speaks of an error."""
+    return shows_failed_run(output) or any(_says_error(line[:LONGEST_LINE]) for line in output.splitlines())
+
+
+def is_wrong_call(lines: list[str]) -> bool:
+    """Return whether a failure's key lines say that the command was called wrongly, and checked nothing."""
+    return any(re.search(_WRONG_CALL, line) for line in lines[:2]) and not counts_failures("\n".join(lines))
+
+
+def without_colours(output: str) -> str:
+    """Return output without a terminal's codes."""
+    return re.sub(_COLOUR_CODE, "", output)
 
 
 def signatures(lines: list[str]) -> list[str]:

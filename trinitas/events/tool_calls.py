@@ -1,4 +1,4 @@
-"""Find the files that a tool's call is about, whichever host's tool it is."""
+"""Read a tool's call, whichever host's tool it is: its files, its folder and whether it ran to its end."""
 
 import re
 
@@ -7,6 +7,9 @@ from trinitas.text import shell
 _PATH_FIELDS = ("file_path", "filePath", "notebook_path", "absolute_path", "target_file", "path")
 _LIST_FIELDS = ("files", "replacements")
 _PATCH_FIELDS = ("command", "patchText", "patch", "input")
+_FOLDER_FIELDS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
+_UNFINISHED_FIELDS = """run_in_background is_background isBackground background detach backgroundTaskId
+    interrupted""".split()
 _PATCH_START = "*** Begin Patch"
 _FILE_IN_PATCH = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$"
 _PROGRAMS_THAT_SHOW_FILES = ("bat", "cat", "head", "nl", "sed", "tail", "Get-Content")
@@ -27,6 +30,19 @@ def files_in(arguments: object) -> list[str]:
     for field in _PATCH_FIELDS:
         found += _files_in_patch(arguments.get(field))
     return list(dict.fromkeys(path for path in found if isinstance(path, str) and path))
+
+
+def folder_in(arguments: object) -> str:
+    """Return the folder that a shell tool's arguments name, or ""."""
+    named = [arguments.get(field) for field in _FOLDER_FIELDS] if isinstance(arguments, dict) else []
+    return next((folder for folder in named if folder and isinstance(folder, str)), "")
+
+
+def is_finished(fields: object) -> bool:
+    """Return False if a shell tool's arguments or result say that it was left running, or was stopped."""
+    if not isinstance(fields, dict):
+        return True
+    return fields.get("mode") != "async" and not any(map(fields.get, _UNFINISHED_FIELDS))
 
 
 def files_shown_by(command: str) -> list[str]:

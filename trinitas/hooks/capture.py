@@ -61,10 +61,10 @@ class Capture:
         if self._host.transcript_reader or self._input.agent_id or is_private or not tool.is_work():
             return
         log = ActivityLog()
-        at = Entry(self._host.id, self._input.call_id, self._input.session_id)
+        at = Entry(self._host.id, self._input.call_id, self._input.session_id, folder=str(folder))
         if tool.command:
             command, output = without_injections(tool.command), without_injections(tool.output)
-            log.ran(at, command, "", output, failed=tool.failed)
+            log.ran(at, command, "", output, failed=tool.failed, call=tool.arguments)
         else:
             for path in filter(None, (project.path_from(str(root), one, str(folder)) for one in tool.files)):
                 log.touched(at, path, changed=True)

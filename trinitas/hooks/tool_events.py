@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from trinitas.events import commands, failures, tool_calls
+from trinitas.events import commands, outcomes, tool_calls
 from trinitas.files import last_lines
 
 _BEFORE_A_TOOL = ("PreToolUse", "preToolUse")
@@ -16,6 +16,9 @@ _OUTPUT_FIELDS = ("output", "stdout", "stderr", "error", "llmContent", "text_res
 # Gemini CLI, Devin, Copilot CLI and VS Code give the exit code only in a line after the output.
 _EXIT_LINE = r"(?im)^(?:exit code:|<.*exit code|command exited with code) (-?\d+)>?$"
 _FRAME = r"(?m)^</?untrusted_context>$|^Output: |^Process Group PGID: \d+$"
+_REFUSAL = (
+    r"(?i)\W*(error|failed|could not|(string replacement|applying patch) failed|the user (chose|cancel))"
+)
 _LAST_CHARACTERS = 200
 
 
@@ -28,7 +31,9 @@ class ToolEvent:
         self.command = _text(arguments, "command") if tool in _SHELL_TOOLS else ""
         self.files = tool_calls.files_in(arguments) or tool_calls.files_shown_by(self.command)
         self.changes_files = False
-        self.failed = False
+        self.arguments = arguments
+        self.failed: bool | None = None
+        """What the exit status says, or None if the host gave none."""
         self.output = ""
         """Only a command's, or a failure's."""
         if _was_stopped(payload):
@@ -40,22 +45,20 @@ class ToolEvent:
             self.command = ""
         elif self.command:
             self._read_result(payload)
-        elif not tool.startswith("mcp") and not _says_failed(payload.get("tool_response")):
+        elif not tool.startswith("mcp") and not any(_is_refusal(payload.get(one)) for one in _RESULT_FIELDS):
             self.changes_files = any(word in tool for word in _EDITING_WORDS)
 
     def shows_failure(self) -> bool:
         """Return whether it failed, even if a pipe has kept that from the exit code."""
         if self.failed:
             return bool(self.output.strip())
-        if "|" not in self.command:
-            return False
-        return bool(commands.steps(self.command)) and failures.shows_failed_run(self.output)
+        return outcomes.of_run(self.command, self.output, failed=self.failed).status == outcomes.FAILED
 
     def is_work(self) -> bool:
-        """Return whether it changed a file, or ran a command that does more than look around."""
+        """Return whether it changed a file, or ran a command that moves or does more than look around."""
         if not self.command:
             return self.changes_files and bool(self.files)
-        return bool(commands.steps(self.command))
+        return bool(commands.steps(self.command) or re.fullmatch(r"cd [^;&|\n]+", self.command))
 
     def _read_result(self, payload: dict[str, Any]) -> None:
         result = next((payload[field] for field in _RESULT_FIELDS if field in payload), "")
@@ -67,7 +70,8 @@ class ToolEvent:
             return
         end = self.output[-_LAST_CHARACTERS:]
         codes = re.findall(_EXIT_LINE, end) if "code" in end.lower() else []
-        self.failed = _says_failed(result) or any(code != "0" for code in codes[-1:])
+        if codes or _says_passed(result) or _says_failed(result):
+            self.failed = _says_failed(result) or any(code != "0" for code in codes[-1:])
         if self.failed:
             self.output = re.sub(_FRAME, "", re.sub(_EXIT_LINE, "", self.output))
 
@@ -94,6 +98,21 @@ def _says_failed(result: object) -> bool:
     if not isinstance(result, dict):
         return False
     return result.get("success") is False or bool(result.get("exit_code") or result.get("exitCode"))
+
+
+def _says_passed(result: object) -> bool:
+    if not isinstance(result, dict):
+        return False
+    return result.get("success") is True or 0 in (result.get("exit_code"), result.get("exitCode"))
+
+
+def _is_refusal(result: object) -> bool:
+    """Return whether a tool other than the shell says that it did not do its work."""
+    result = _decoded(result)
+    if isinstance(result, dict):
+        has_error = any(map(result.get, ("error", "is_error", "isError")))
+        return has_error or _says_failed(result) or result.get("result_type", "success") != "success"
+    return isinstance(result, str) and re.match(_REFUSAL, result) is not None
 
 
 def _texts(result: object) -> list[str]:

@@ -7,7 +7,7 @@ import threading
 from typing import TYPE_CHECKING, Literal
 
 from trinitas.errors import StoreError
-from trinitas.memory import personas
+from trinitas.memory import old_fixes, personas
 from trinitas.redaction import masking
 from trinitas.scheduler import Scheduler
 from trinitas.search.backlog import Backlog
@@ -37,6 +37,9 @@ class Engine:
             settings.lock_timeout, check=use != "brief", read_only=use == "viewing"
         )
         self._refuse_unfinished_copy()
+        if use != "viewing" and not settings.read_only:
+            with contextlib.suppress(StoreError):  # the next process will try again
+                old_fixes.archive_unproven(self.database)
         self.backlog: Backlog | None = None
         if settings.embeds:
             mask = functools.partial(masking.masked, settings=settings)

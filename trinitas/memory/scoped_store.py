@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from trinitas import authors, times
 from trinitas.authors import Author
 from trinitas.errors import ModelError
-from trinitas.memory import personas, writing
+from trinitas.memory import old_fixes, personas, writing
 from trinitas.memory.engine import Engine
 from trinitas.memory.scope import Scope
 from trinitas.records import Detail, Hit, Mode, PromptHits, Record, Results
@@ -215,8 +215,9 @@ class ScopedStore:
         backlog.finish(embedder, lambda: progress("vectors", self.pending_embeddings()))
 
     def upgrade_index(self) -> bool:
-        """Bring a little more of an older release's index up to date. Return True once it all is."""
-        return indexing.upgrade(self._engine.database)
+        """Bring a little more of an older release's data up to date. Return True once it all is."""
+        database = self._engine.database
+        return indexing.upgrade(database) and old_fixes.correct_some_commands(database)
 
     def is_usable(self) -> bool:
         """Whether a new connection could use the database now."""

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from trinitas.events import checks
+from trinitas.events.outcomes import FAILED
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMMAND, COMMIT, EDIT, PLAN, SESSION, Record
 from trinitas.results import shapes
@@ -109,12 +111,18 @@ class _Digest:
 
     def add_open_ends(self, events: list[Record], exchanges: list[Exchange]) -> None:
         """Add a command that was still failing at the end, and what the last real reply left open."""
-        recent = reversed(events[-RECENT_EVENTS:])
-        run = next((one for one in recent if one.type == COMMAND and fixes.steps_of(one)), None)
-        if run and run.status == fixes.FAILED:
-            command = shapes.one_line(fixes.command_line(run), 80)
-            error = shapes.one_line(" ".join(fixes.error_lines(run)[:1]), 120)
-            self.add("Open", f"`{command}` was still failing. {error}".strip(), [run])
+        recent = events[-RECENT_EVENTS:]
+        runs = [one for one in recent if one.type == COMMAND and fixes.steps_of(one)]
+        run = next((one for one in reversed(runs) if one.status), None)
+        if (
+            run
+            and run.status == FAILED
+            and checks.place_of_pass(run, recent[recent.index(run) + 1 :]) is None
+        ):
+            command = shapes.one_line(checks.command_line(run), 80)
+            error = shapes.one_line(" ".join(checks.error_lines(run)[:1]), 120)
+            state = "was still failing" if run is runs[-1] else "failed, and no later run showed its result"
+            self.add("Open", f"`{command}` {state}. {error}".strip(), [run])
         real = [one for one in exchanges if _work_in(one) or session_log.names_a_subject(one.prompt)]
         reply = real[-1].closing_reply if real else None
         sentence = prose.open_end(reply.content) if reply else None

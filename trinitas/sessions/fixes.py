@@ -1,10 +1,10 @@
 """Find the commands that failed in a session and later passed, and what was done in between."""
 
-import functools
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
-from trinitas.events import commands
+from trinitas.events import checks, commands
+from trinitas.events.checks import command_line, error_lines
+from trinitas.events.outcomes import FAILED
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMMAND, EDIT, FIX, Record
 from trinitas.results import shapes
@@ -12,41 +12,23 @@ from trinitas.sessions import prose, session_log
 from trinitas.store import sources
 from trinitas.store.database import Transaction
 
-FAILED = "failed"
 MOST_EVENTS_BETWEEN = 40
 """After so many, too much has changed to say what the fix was."""
-MOST_COMMANDS_TO_VARIANT = 3
 MOST_SHOWN = 4
 
 
-class Outcome(NamedTuple):
-    """A failed command, the events that followed, and the run that passed."""
-
-    failure: Record
-    between: list[Record]
-    passed: Record
-
-
-def outcomes(events: Sequence[Record]) -> Iterator[Outcome]:
-    """Yield each failed command that passed soon after. One that only looked, as `grep` does, is left out."""
-    steps_in = functools.cache(commands.steps)  # splitting is slow, and the same lines recur
-    for place, event in enumerate(events):
-        if event.type == COMMAND and event.status == FAILED and (failed := steps_in(command_line(event))):
-            later = events[place + 1 : place + 2 + MOST_EVENTS_BETWEEN]
-            end = _place_of_pass(failed, later, steps_in)
-            if end is not None:
-                yield Outcome(event, list(later[:end]), later[end])
-
-
 def store_fixes(store: ScopedStore, tx: Transaction, events: Sequence[Record]) -> None:
-    """Store a `fix` for each distinct failure that was followed by a pass."""
+    """Store a `fix` for each distinct failure that was followed by a pass of the same check."""
     done = set()
-    for failure, between, passed in outcomes(events):
-        errors = failure.details.get("errors")
-        if not errors or (passed.key, errors[0]) in done:
+    for place, failure in enumerate(events):
+        errors = failure.details.get("errors") if failure.type == COMMAND else None
+        later = events[place + 1 : place + 2 + MOST_EVENTS_BETWEEN]
+        end = checks.place_of_pass(failure, later) if errors else None
+        if not errors or end is None or (later[end].key, errors[0]) in done:
             continue
+        passed = later[end]
         done.add((passed.key, errors[0]))
-        between = _until_the_error_went(failure, between)
+        between = _until_the_error_went(failure, list(later[:end]))
         remedy, quoted = _remedy(failure, between, passed)
         error = shapes.one_line(" ".join(error_lines(failure)[:2]), 240)
         session_log.put_derived(
@@ -58,41 +40,13 @@ def store_fixes(store: ScopedStore, tx: Transaction, events: Sequence[Record]) -
             type=FIX,
             content=f"{_quoted(failure)} failed: {error}\n{remedy}",
             refs=_changed_files(between)[:20],
-            details={"errors": errors},
+            details={"errors": errors, "is_proven": True},
         )
-
-
-def command_line(command: Record) -> str:
-    """Return the command line in a `command` memory."""
-    return f"\n{command.content}".partition("\n$ ")[2].partition("\nFailed:")[0]
 
 
 def steps_of(command: Record) -> list[str]:
     """Return the parts of a `command` memory's line that do something."""
     return commands.steps(command_line(command))
-
-
-def error_lines(command: Record) -> list[str]:
-    """Return the output that a failed `command` memory has kept."""
-    return command.content.partition("\nFailed:")[2].strip().splitlines()
-
-
-def _place_of_pass(
-    failed: list[str], later: Sequence[Record], steps_in: Callable[[str], list[str]]
-) -> int | None:
-    """Return where among the later events the same steps passed, or soon after a variant of them did."""
-    left = set(failed)
-    runs = ((place, event) for place, event in enumerate(later) if event.type == COMMAND)
-    working = ((place, event) for place, event in runs if steps_in(command_line(event)))
-    for count, (place, event) in enumerate(working):
-        if event.status == FAILED:
-            continue
-        steps = steps_in(command_line(event))
-        left -= set(steps)
-        is_soon = count < MOST_COMMANDS_TO_VARIANT and all(one.type != EDIT for one in later[:place])
-        if not left or (is_soon and commands.is_variant(failed[-1], steps[-1])):
-            return place
-    return None
 
 
 def _until_the_error_went(failure: Record, between: list[Record]) -> list[Record]:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from trinitas import times
+from trinitas.events.outcomes import FAILED
 from trinitas.memory import staleness
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
@@ -145,7 +146,7 @@ def _is_worth_saying(hit: Hit) -> bool:
 
     Nor can the command that made a commit, since the commit is a memory too.
     """
-    if hit.type == COMMAND and hit.status == "passed":
+    if hit.type == COMMAND and hit.status != FAILED:
         return not _COMMITTING.search(hit.content)
     return not (hit.is_activity and hit.type in (READ, EDIT))
 

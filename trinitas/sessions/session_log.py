@@ -74,7 +74,8 @@ def put_derived(
     record.branch = last.branch
     if known and known.key:
         (old,) = memories.by_keys(tx, [known.key])
-        if old.version > 1 or (old.content, old.refs) == (record.content, record.refs):
+        is_same = (old.content, old.refs, old.archived) == (record.content, record.refs, False)
+        if old.version > 1 or is_same:
             return
         key = writing.overwrite(tx, old, writing.prepare(record, store.settings)).key
         links.remove_from(tx, key)

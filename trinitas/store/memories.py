@@ -155,6 +155,15 @@ def keys(tx: Transaction, wanted: Filter) -> list[int]:
     return tx.column(f"SELECT key FROM memories WHERE {where}", values)
 
 
+def activity_without(tx: Transaction, type: str, detail: str, after: int, limit: int) -> list[int]:
+    """The next keys of sessions' unedited memories of a type whose `details` lack a field."""
+    query = """
+        SELECT key FROM memories /*index memories_by_type*/ WHERE type = ? AND key > ? AND version = 1
+        AND session_id IS NOT NULL AND json_extract(details, ?) IS NULL ORDER BY key LIMIT ?
+    """
+    return tx.column(query, (type, after, f"$.{detail}", limit))
+
+
 def keys_and_ids(tx: Transaction, wanted: Filter) -> list[tuple[int, str]]:
     """The key and the id of each memory that passes a filter."""
     where, values = wanted.sql(tx)

@@ -21,6 +21,7 @@ _TOKEN = re.compile(
     | \\[\s\S] | \$' | [\w$<>=]?\( | ['"`)]""",
     re.VERBOSE,
 )
+_MOST_SEPARATORS = 100
 _QUOTES = ("'", "$'", '"')
 
 
@@ -32,6 +33,9 @@ class Command(NamedTuple):
     documents: list[str]
     is_piped: bool
     """Whether it reads what the command before it prints."""
+    before: str = ""
+    after: str = ""
+    """The operators, line breaks and brackets between it and its neighbours, such as `)&&`."""
 
 
 class Stretch(NamedTuple):
@@ -107,6 +111,8 @@ class _Scanner:
         self._awaited: list[_Document] = []
         self._first_piece, self._is_piped = 0, False
         self._bodies: list[str] = []
+        self._separators = ""
+        """Those since the last command."""
         while token := _TOKEN.search(self._script, self._position):
             self._keep_until(token.start())
             self._read(token)
@@ -137,6 +143,9 @@ class _Scanner:
     def _separate(self, separator: str) -> None:
         self._end_command()
         self._is_piped |= separator in ("|", "|&")
+        self._separators += separator if len(self._separators) < _MOST_SEPARATORS else ""
+        if self.commands:
+            self.commands[-1] = self.commands[-1]._replace(after=self._separators)
         if separator == "\n":
             self._pass_line_end()
         else:
@@ -207,8 +216,8 @@ class _Scanner:
             self._end_stretch(self._position)
             self.layouts.append(self._layout)
             self._layout = Layout([], [])
-            self.commands.append(Command(text, self._bodies, self._is_piped))
-            self._bodies, self._is_piped = [], False
+            self.commands.append(Command(text, self._bodies, self._is_piped, self._separators))
+            self._bodies, self._is_piped, self._separators = [], False, ""
 
     def _end_of_line(self) -> int:
         end = self._script.find("\n", self._position)

@@ -3,11 +3,12 @@
 No file's contents and no bulk output are kept.
 """
 
+import posixpath
 import re
 from collections.abc import Container
 from typing import Any, NamedTuple
 
-from trinitas.events import commands, failures
+from trinitas.events import checks, commands, failures, outcomes, tool_calls
 from trinitas.events.event import Event
 from trinitas.events.readers.base import Entry
 from trinitas.records import COMMAND, COMMIT, EDIT, READ
@@ -91,30 +92,48 @@ class ActivityLog:
             # A longer list is another event.
             event.source = first.keyed(f"{first.key.partition(' ')[0]} {at.key}").source
 
-    def ran(self, at: Entry, command: str, purpose: str, output: str, *, failed: bool) -> None:
-        """Add a command with its outcome, and the commit that it made if any."""
+    def ran(
+        self, at: Entry, command: str, purpose: str, output: str, *, failed: bool | None, call: object = None
+    ) -> None:
+        """Add a command with its outcome, and the commit that it made if any.
+
+        `failed` is None if the host gave no exit status. `call` has the tool's arguments.
+        """
         self._open.pop(EDIT, None)  # it matters which changes came before a run
         command = masking.shortened(command, LONGEST_TEXT)
-        branch = commands.branch_after(command, output, at.folder, failed=failed)
+        script = commands.without_file_contents(command)
+        outcome = outcomes.of_run(script, output, failed=failed, is_finished=tool_calls.is_finished(call))
+        branch = commands.branch_after(command, output, at.folder, failed=outcome.status != outcomes.PASSED)
         if branch:
             self._switch = _Switch(at.branch, branch)
+        self._add_commit(at, command, output, outcome)
+
+        line = masking.shortened(script, commands.LONGEST_COMMAND)
+        text = "\n".join(filter(None, [" ".join(purpose.split()), f"$ {line}"]))
+        folder = posixpath.join(at.folder or "", tool_calls.folder_in(call))
+        details = checks.details_of(script, folder, outcome)
+        if outcome.status == outcomes.FAILED:
+            if not commands.steps(line):
+                output = commands.complaints(masking.without_private_keys(output))
+            lines = key_lines(output)
+            text += "\n".join(["\nFailed:", *lines])
+            details["errors"] = failures.signatures(lines)
+        self.noted(at, COMMAND, text, status=outcome.status, details=details)
+
+    def _add_commit(self, at: Entry, command: str, output: str, outcome: outcomes.Outcome) -> None:
+        """Add a commit if git has named its hash, or if the step that makes it is known to have passed."""
         message = commands.commit_message(command)
-        made = re.search(_COMMIT_MADE, output) if message else None
-        if message and (made or not (failed or re.search(_COMMIT_REFUSED, output))):
+        if not message:
+            return
+        subject = re.escape(message.partition("\n")[0])
+        made = re.search(_COMMIT_MADE, output)
+        if not re.search(_COMMIT_REFUSED, output):  # or else the log would show an earlier one
+            made = made or re.search(rf"(?m)^([0-9a-f]{{7,40}}) (?:\(.*\) )?{subject}$", output)
+        steps = commands.steps(commands.without_file_contents(command))
+        first = next((place for place, step in enumerate(steps) if commands.is_commit(step)), None)
+        if made or (first in outcome.proven and not re.search(_COMMIT_REFUSED, output)):
             details = {"commit": made[1][:7]} if made else {}
             self.noted(at.keyed(f"{at.key} commit"), COMMIT, message, details=details)
-
-        line = masking.shortened(commands.without_file_contents(command), commands.LONGEST_COMMAND)
-        text = "\n".join(filter(None, [" ".join(purpose.split()), f"$ {line}"]))
-        is_hidden_failure = "|" in line and failures.shows_failed_run(output) and commands.steps(line)
-        if not (failed or is_hidden_failure):
-            self.noted(at, COMMAND, text, status="passed")
-            return
-        if not commands.steps(line):
-            output = commands.complaints(masking.without_private_keys(output))
-        lines = key_lines(output)
-        text += "\n".join(["\nFailed:", *lines])
-        self.noted(at, COMMAND, text, status="failed", details={"errors": failures.signatures(lines)})
 
 
 def key_lines(output: str) -> list[str]:

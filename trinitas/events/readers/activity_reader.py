@@ -57,9 +57,12 @@ class ActivityReader(TranscriptReader):
             if from_root:
                 self.log.touched(at.keyed(f"{at.key}/{number}"), from_root, changed=changed)
 
-    def add_command(self, at: Entry, command: str, purpose: str, output: str, *, failed: bool) -> None:
+    def add_command(
+        self, at: Entry, command: str, purpose: str, output: str, *, failed: bool | None, call: object
+    ) -> None:
         if command.strip():
-            self.log.ran(at, without_injections(command), purpose, without_injections(output), failed=failed)
+            command, output = without_injections(command), without_injections(output)
+            self.log.ran(at, command, purpose, output, failed=failed, call=call)
 
     def add_answers(self, at: Entry, pairs: Iterable[tuple[str, str]]) -> None:
         """Add the agent's questions, each with the user's answer."""

@@ -201,7 +201,7 @@ class ClaudeCodeTranscript(TranscriptReader):
             reason = re.search(_REASON_FOR_REFUSAL, output)
             self._add_turn(at, "user", reason[1].strip() if reason else "")
         elif call.name in SHELL_TOOLS:
-            self._add_command(at, call, output, failed)
+            self._add_command(at, call, output, failed, details)
         elif failed:
             return
         elif call.name in READING_TOOLS + EDITING_TOOLS:
@@ -216,10 +216,11 @@ class ClaudeCodeTranscript(TranscriptReader):
         elif call.name in ("Task", "Agent") and not is_in_background:
             self._add_report(at, call.text("description"), output)
 
-    def _add_command(self, at: Entry, call: _ToolCall, output: str, failed: bool) -> None:
+    def _add_command(self, at: Entry, call: _ToolCall, output: str, failed: bool, details: Json) -> None:
         never_ran = failed and re.match(r"<tool_use_error>|\[Request interrupted|Permission ", output)
         if call.text("command").strip() and not never_ran:
-            self._log.ran(at, call.text("command"), call.text("description"), output, failed=failed)
+            command, purpose = call.text("command"), call.text("description")
+            self._log.ran(at, command, purpose, output, failed=failed, call=call.input | details)
 
     def _add_summary(self, at: Entry, text: str) -> None:
         if len(text) >= SHORTEST_REPORT:

@@ -40,7 +40,7 @@ class CodexTools:
         self.open_calls.pop(string_in(item, "id"), None)  # its output will only repeat this
         if item["type"] == "CommandExecution":
             output = string_in(item, "aggregated_output")
-            self._add_command(at, item.get("command"), output, exit_code_in(item, "exit_code"))
+            self._add_command(at, item, output, exit_code_in(item, "exit_code"))
         elif item.get("status", "completed") == "completed":
             self._reader.add_files(at, object_in(item, "changes"), changed=True)
 
@@ -59,15 +59,15 @@ class CodexTools:
         output, exit_code = _outcome(result)
         fields = object_in(arguments)
         if tool in _SHELL_TOOLS:
-            self._add_command(at, fields.get("cmd") or fields.get("command"), output, exit_code)
+            self._add_command(at, fields, output, exit_code)
         elif tool == "apply_patch" and (exit_code == 0 or output.startswith("Success")):
             self._reader.add_files(at, tool_calls.files_in(arguments), changed=True)
         elif tool == "request_user_input":
             self._reader.add_answers(at, _questions_and_answers(fields, decoded(result)))
 
-    def _add_command(self, at: Entry, words: Any, output: str, exit_code: int | None) -> None:
+    def _add_command(self, at: Entry, call: Json, output: str, exit_code: int | None) -> None:
         """Add a command that has ended. Codex reads files with commands, and once patched them so too."""
-        command = _command_line(words)
+        command = _command_line(call.get("cmd") or call.get("command"))
         if exit_code is None:
             return
         patched = tool_calls.files_in(command)
@@ -76,7 +76,7 @@ class CodexTools:
             self._reader.add_files(at, patched or shown, changed=bool(patched))
         only_reads = shown and exit_code == 0 and not commands.steps(command)
         if not (patched or only_reads):
-            self._reader.add_command(at, command, "", output, failed=exit_code != 0)
+            self._reader.add_command(at, command, "", output, failed=exit_code != 0, call=call)
 
 
 def _command_line(words: Any) -> str:

@@ -66,7 +66,8 @@ class CopilotTranscript(ActivityReader):
         if tool in SHELL_TOOLS and "exitCode" in object_in(outcome, "shellExecution"):
             command, purpose = string_in(arguments, "command"), string_in(arguments, "description")
             failed = exit_code_in(outcome["shellExecution"], "exitCode") != 0
-            self.add_command(at, command, purpose, output.partition("<shellId: ")[0], failed=failed)
+            output = output.partition("<shellId: ")[0]
+            self.add_command(at, command, purpose, output, failed=failed, call=arguments)
         elif tool == READING_TOOL or tool in EDITING_TOOLS:
             self.add_files(at, tool_calls.files_in(arguments), changed=tool != READING_TOOL)
         elif tool == "task" and string_in(arguments, "mode") != "background":

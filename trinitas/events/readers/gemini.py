@@ -29,6 +29,7 @@ _HOST_MESSAGES = ("System: Please continue.", "System: Potential loop", "I ran t
 _FIRST_WORKSPACE = r"\*\*Workspace Directories:\*\*\s+- (.+)"
 _SUMMARY = r"(?s)<state_snapshot>(.*)</state_snapshot>"
 _EXIT_CODE = r"(?m)^Exit Code: (-?\d+)$"
+_NO_EXIT_CODE = r"(?m)^Exit Code: \(none\)|^Signal: (?!\(none\))|^Command was automatically cancelled"
 _SHELL_FRAME = (
     r"(?m)^</?untrusted_context>$|^Output: (\(empty\))?|^(Exit Code|Process Group PGID|Signal): .*$"
 )
@@ -111,6 +112,8 @@ class GeminiTranscript(ActivityReader):
         responses = [
             object_in(part, "functionResponse", "response") for part in objects_in(call.get("result"))
         ]
+        if tool != SHELL_TOOL and any(response.get("error") for response in responses):
+            return
         output = without_blocks("\n".join(string_in(one, "output") for one in responses), ["hook_context"])
         if tool == SHELL_TOOL:
             codes = re.findall(_EXIT_CODE, output)
@@ -119,7 +122,8 @@ class GeminiTranscript(ActivityReader):
                 string_in(arguments, "command"),
                 string_in(arguments, "description"),
                 re.sub(_SHELL_FRAME, "", output),
-                failed=bool(codes) and codes[-1] != "0",
+                failed=None if re.search(_NO_EXIT_CODE, output) else bool(codes) and codes[-1] != "0",
+                call=arguments,
             )
         elif tool == READING_TOOL or tool in EDITING_TOOLS:
             self.add_files(at, tool_calls.files_in(arguments), changed=tool != READING_TOOL)

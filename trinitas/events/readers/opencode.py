@@ -79,9 +79,9 @@ class OpenCodeTranscript(ActivityReader):
             self.add_turn(at, "user", refusal[1] if refusal else "")
         elif tool == "bash":
             outcome = object_in(state, "metadata")
-            failed = "exit" in outcome and exit_code_in(outcome, "exit") != 0
+            failed = exit_code_in(outcome, "exit") != 0 if "exit" in outcome else None
             command, purpose = string_in(arguments, "command"), string_in(arguments, "description")
-            self.add_command(at, command, purpose, output, failed=failed)
+            self.add_command(at, command, purpose, output, failed=failed, call=arguments)
         elif tool == "read" or tool in _EDITING_TOOLS:
             self.add_files(at, tool_calls.files_in(arguments), changed=tool != "read")
         elif tool == "task":

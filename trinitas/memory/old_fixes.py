@@ -1,0 +1,59 @@
+"""Judge again the fixes and commands that releases up to 0.2 stored.
+
+Those took an exit status of 0 for a pass, even after a pipe. The command lines show where that was a guess.
+Nothing is deleted: `learn` reads the output in the transcripts, and brings back what that proves.
+"""
+
+from msgspec.structs import replace
+
+from trinitas.events import checks, outcomes
+from trinitas.records import COMMAND, FIX, Record
+from trinitas.search import indexing
+from trinitas.store import links, memories, meta
+from trinitas.store.database import NO_LIMIT, Database, Transaction
+
+LOCK_TIMEOUT_SECONDS = 0.05
+COMMANDS_IN_A_WRITE = 100
+_MARK_OF_TODAYS = {FIX: "is_proven", COMMAND: "folders"}
+"""The key in `details` that the older releases did not write."""
+
+
+def archive_unproven(database: Database) -> None:
+    """Archive each old fix whose check is not known to have passed."""
+    _judge_next(database, FIX, NO_LIMIT)
+
+
+def correct_some_commands(database: Database) -> bool:
+    """Take the status "passed" from the next few old commands that hid it. Return True once all are done."""
+    return not _judge_next(database, COMMAND, COMMANDS_IN_A_WRITE)
+
+
+def _judge_next(database: Database, type: str, limit: int) -> bool:
+    """Judge the old memories of a type that have not been yet, and return whether there were any."""
+    progress = f"{type}_judged_through"
+    with database.read() as tx:
+        keys = memories.activity_without(tx, type, _MARK_OF_TODAYS[type], meta.get(tx, progress), limit)
+    if keys:
+        with database.write(durable=False, timeout=LOCK_TIMEOUT_SECONDS) as tx:
+            for old in memories.by_keys(tx, keys):
+                new = _judged_fix(tx, old) if type == FIX else _judged_command(old)
+                if new != old:
+                    memories.update(tx, new)
+                    indexing.refresh(tx, [new])
+            meta.put(tx, progress, keys[-1])
+    return bool(keys)
+
+
+def _judged_fix(tx: Transaction, fix: Record) -> Record:
+    made_from = memories.by_keys(tx, links.targets_of(tx, [fix.key], links.DERIVED_FROM))
+    made_from.sort(key=memories.position_of)
+    if not made_from or made_from[0].status != outcomes.FAILED:  # nothing is left to judge it by
+        return fix
+    is_proven = checks.place_of_pass(made_from[0], made_from[1:]) is not None
+    return fix if is_proven else replace(fix, archived=True)
+
+
+def _judged_command(command: Record) -> Record:
+    if command.status != outcomes.PASSED:
+        return command
+    return replace(command, status=outcomes.of_run(checks.command_line(command), "", failed=False).status)
