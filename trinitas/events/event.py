@@ -19,6 +19,8 @@ from trinitas.store import sources
 
 _INTERNAL = msgspec.Meta(extra={"internal": True})
 """Marks a field that the tool `session_record` does not take."""
+WITHDRAWAL = "withdrawal"
+"""The type of an event that takes back the one with its source. See `withdrawals.py`."""
 
 
 class Event(msgspec.Struct, omit_defaults=True):
@@ -46,6 +48,8 @@ class Event(msgspec.Struct, omit_defaults=True):
     """The namespace of the project that it belongs to, if that is settled."""
     author: Author | None = None
     """Who it is from, if a reader knows that to be less than its role says: a script's prompt is a tool's."""
+    fork: str | None = None
+    """The session whose transcript it was read from, if that only has a copy of it."""
     session_id: Annotated[str, _INTERNAL] = ""
     origin: Annotated[str, _INTERNAL] = ""
     """The id of the host. A `Batch` carries this and the session once for all its events."""
@@ -63,6 +67,10 @@ class Event(msgspec.Struct, omit_defaults=True):
             )
         _name_in(self.source)
         _name_in(self.stand_in or "")
+
+    @property
+    def is_withdrawal(self) -> bool:
+        return self.type == WITHDRAWAL and not self.role
 
     @property
     def time(self) -> datetime:

@@ -48,6 +48,9 @@ class Destination:
         report = Report()
         safe = recording.screened(events, self._settings, self._opt_outs, report)
         self.report(report.failures)
+        rewound = {(event.session_id, event.source) for event in safe if event.is_withdrawal}
+        if rewound:  # what waits in the spool may arrive after its withdrawal
+            self._spool.remove(lambda one: not one.is_withdrawal and (one.session_id, one.source) in rewound)
         for batch in batches(safe, self._ns, self._place):
             try:
                 self._backend.set_namespace(batch)

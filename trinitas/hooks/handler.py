@@ -25,10 +25,11 @@ from trinitas.hooks.capture import Capture
 from trinitas.hooks.destination import Destination
 from trinitas.hooks.injector import Injected, Injector
 from trinitas.hooks.paths import hooks_folder, last_run_file
+from trinitas.hooks.rewinds import Rewinds
 from trinitas.hooks.state import StateFile, delete_old_states, locked
 from trinitas.hooks.tool_events import ToolEvent
 from trinitas.hosts.base import Host
-from trinitas.hosts.hook_protocol import SESSION_ACTIONS, STORING_ACTIONS, Action, HookInput
+from trinitas.hosts.hook_protocol import PROMPT_ACTIONS, SESSION_ACTIONS, STORING_ACTIONS, Action, HookInput
 from trinitas.memory import Memory
 from trinitas.results.budget import count_tokens
 from trinitas.settings import Settings
@@ -156,9 +157,17 @@ class Hook:
             self._note_run()
         if self._capture.is_off_the_record(action, self._folder):
             return Injected()
+        rewinds = Rewinds(
+            self._state_path, f"{self._call.options.get('--url') or self._settings.db} {self._ns}"
+        )
+        if action == "brief":
+            self._destination.send(rewinds.in_latest_sessions())
+        elif action in PROMPT_ACTIONS:
+            self._destination.send(rewinds.in_this_session())
         if action not in STORING_ACTIONS:
             return self._inject(action)
         self._capture.drain_spool()
+        rewinds.watch(self._host, self._event)
         self._capture.store_new_events()
         if action == "compact":
             self._state.briefing_due = "compact"

@@ -9,11 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from trinitas.events.event import Event
 from trinitas.events.readers.base import Read, TranscriptReader
 from trinitas.files import json_values
 from trinitas.hooks.state import START, Position
 
 CHUNK_BYTES = 2 * 2**20
+REREAD_BYTES = 64 * 2**20
+"""A rewind to before so much of a transcript is left to `learn`, since a hook has little time."""
 CHECKSUM_BYTES = 64
 POLL_SECONDS = 0.01
 
@@ -33,14 +36,40 @@ def read(
             start = START  # it was rewritten; the store will skip the turns that it has
         file.seek(start.offset)
         reader.resume(start.checkpoint or {})
-        position = start
+        position, has_earlier_lines = start, start.offset > 0
         while lines := _read_complete_lines(file):
             offset = file.tell()
-            text = io.StringIO(b"".join(lines).decode(errors="replace"))
-            items = list(reader.read(json_values.values(text, named_as_lines=True)))
+            reader.has_met_a_rewind = False
+            items = list(reader.read(_values(lines)))
+            if reader.has_met_a_rewind and has_earlier_lines:
+                items = _without_rewound(items, _withdrawals_before(offset, path, reader))
+            has_earlier_lines = True
             if not (wait_for_results and reader.awaits_results()):
                 position = Position(offset, _checksum_before(file, offset), reader.checkpoint())
             yield items, position
+
+
+def _values(lines: list[bytes]) -> Iterator[json_values.Value]:
+    return json_values.values(io.StringIO(b"".join(lines).decode(errors="replace")), named_as_lines=True)
+
+
+def _withdrawals_before(end: int, path: Path, like: TranscriptReader) -> list[Event]:
+    """Read a transcript again in one go, since only that shows what a rewind has undone."""
+
+    def values(file: BinaryIO) -> Iterator[json_values.Value]:
+        file.seek(max(end - REREAD_BYTES, 0))
+        while file.tell() < end and (lines := _read_complete_lines(file)):
+            yield from _values(lines)
+
+    with path.open("rb") as file:
+        read = (item for _, item in type(like)(like.session_id, like.folder).read(values(file)))
+        return [item for item in read if isinstance(item, Event) and item.is_withdrawal]
+
+
+def _without_rewound(items: list[tuple[str, Read]], withdrawals: list[Event]) -> list[tuple[str, Read]]:
+    rewound = {event.source for event in withdrawals}
+    kept = [one for one in items if not (isinstance(one[1], Event) and one[1].source in rewound)]
+    return [*(("", event) for event in withdrawals), *kept]
 
 
 def wait_for_write(path: Path, since: float, seconds: float) -> None:

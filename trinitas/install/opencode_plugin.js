@@ -36,6 +36,10 @@ function slimmed({ info, parts }) {
   }
 }
 
+function isComplete({ info }) {
+  return info.role === "user" || info.time.completed
+}
+
 // An error in a plugin would end the user's turn.
 function harmless(handler) {
   return (...values) => handler(...values).catch(() => {})
@@ -70,15 +74,25 @@ export const Trinitas = async ({ client, directory }) => {
     const session = await sessions.get(id)
     if (!session || session.parent) return
     const { data } = await client.session.messages({ path: { id } })
-    const isNew = ({ info }) => !session.sent.has(info.id) && (info.role === "user" || info.time.completed)
-    const messages = data.filter(isNew)
+    const messages = data.filter((message) => !session.sent.has(message.info.id) && isComplete(message))
     if (messages.length === 0) return
     await send(session, "Stop", { messages: messages.map(slimmed) })
     for (const { info } of messages) session.sent.add(info.id)
   }
 
-  function storeInTurn(id) {
-    storing = storing.then(() => store(id)).catch(() => {})
+  // After an undo or a redo, pass on the whole session, with the place from which it is undone.
+  async function revise({ id, revert }) {
+    const session = revert ? await sessionOf(id) : await sessions.get(id)
+    if (!session || session.parent || session.undoneFrom === revert?.messageID) return
+    session.undoneFrom = revert?.messageID
+    const { data } = await client.session.messages({ path: { id } })
+    const info = { revert: { messageID: revert?.messageID } }
+    await send(session, "Stop", { messages: [{ info, messages: data.map(slimmed) }] })
+    for (const { info } of data.filter(isComplete)) session.sent.add(info.id)
+  }
+
+  function storeInTurn(id, work = () => store(id)) {
+    storing = storing.then(work).catch(() => {})
     return storing
   }
 
@@ -110,6 +124,7 @@ export const Trinitas = async ({ client, directory }) => {
     event: harmless(async ({ event }) => {
       const id = event.properties?.sessionID
       if (event.type === "session.idle") await storeInTurn(id)
+      if (event.type === "session.updated") await storeInTurn(id, () => revise(event.properties.info))
       if (event.type === "session.compacted") {
         const session = await sessions.get(id)
         if (!session || session.parent) return

@@ -4,13 +4,19 @@ Those took an exit status of 0 for a pass, even after a pipe. The command lines 
 Nothing is deleted: `learn` reads the output in the transcripts, and brings back what that proves.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 from msgspec.structs import replace
 
 from trinitas.events import checks, outcomes
+from trinitas.memory import writing
 from trinitas.records import COMMAND, FIX, Record
 from trinitas.search import indexing
+from trinitas.settings import Settings
 from trinitas.store import links, memories, meta
 from trinitas.store.database import NO_LIMIT, Database, Transaction
+from trinitas.store.filters import Filter
 
 LOCK_TIMEOUT_SECONDS = 0.05
 COMMANDS_IN_A_WRITE = 100
@@ -28,6 +34,29 @@ def correct_some_commands(database: Database) -> bool:
     return not _judge_next(database, COMMAND, COMMANDS_IN_A_WRITE)
 
 
+def set_outcomes(
+    tx: Transaction, found: Mapping[int, tuple[str | None, dict[str, Any]]], settings: Settings
+) -> None:
+    """Give old commands, by their keys, the status and details that a transcript shows."""
+    for old in memories.by_keys(tx, list(found)):
+        status, details = found[old.key]
+        steps = {name: details.get(name) for name in ("folders", "proven")}
+        _rewrite(
+            tx, old, writing.sanitized(replace(old, status=status, details=old.details | steps), settings)[0]
+        )
+    derived = [fix for key in found for fix in links.sources_of(tx, key, links.DERIVED_FROM)]
+    for fix in memories.newest(tx, Filter(keys=derived, types=(FIX,))) if derived else ():
+        if fix.version == 1:
+            _rewrite(tx, fix, _judged_fix(tx, fix))
+
+
+def _rewrite(tx: Transaction, old: Record, new: Record) -> None:
+    if new != old:
+        memories.update(tx, new)
+    if (new.status, new.archived) != (old.status, old.archived):
+        indexing.refresh(tx, [new])
+
+
 def _judge_next(database: Database, type: str, limit: int) -> bool:
     """Judge the old memories of a type that have not been yet, and return whether there were any."""
     progress = f"{type}_judged_through"
@@ -36,10 +65,7 @@ def _judge_next(database: Database, type: str, limit: int) -> bool:
     if keys:
         with database.write(durable=False, timeout=LOCK_TIMEOUT_SECONDS) as tx:
             for old in memories.by_keys(tx, keys):
-                new = _judged_fix(tx, old) if type == FIX else _judged_command(old)
-                if new != old:
-                    memories.update(tx, new)
-                    indexing.refresh(tx, [new])
+                _rewrite(tx, old, _judged_fix(tx, old) if type == FIX else _judged_command(old))
             meta.put(tx, progress, keys[-1])
     return bool(keys)
 
@@ -47,9 +73,10 @@ def _judge_next(database: Database, type: str, limit: int) -> bool:
 def _judged_fix(tx: Transaction, fix: Record) -> Record:
     made_from = memories.by_keys(tx, links.targets_of(tx, [fix.key], links.DERIVED_FROM))
     made_from.sort(key=memories.position_of)
-    if not made_from or made_from[0].status != outcomes.FAILED:  # nothing is left to judge it by
+    if not made_from or made_from[0].type != COMMAND:  # nothing is left to judge it by
         return fix
-    is_proven = checks.place_of_pass(made_from[0], made_from[1:]) is not None
+    failure, *later = made_from
+    is_proven = failure.status == outcomes.FAILED and checks.place_of_pass(failure, later) is not None
     return fix if is_proven else replace(fix, archived=True)
 
 

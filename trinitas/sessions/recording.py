@@ -29,6 +29,7 @@ from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
 from trinitas.redaction import masking, private_sections
 from trinitas.sessions import digests
+from trinitas.sessions.revisions import Revisions
 from trinitas.settings import Settings
 from trinitas.store import minds, sources
 from trinitas.store.database import Transaction
@@ -59,10 +60,12 @@ def record(
     store.scope.check_writable()
     report = report or Report()
     preparation = _Preparation(store, report)
-    for drafts in preparation.drafts(events):
+    revisions = Revisions(store)
+    for drafts in preparation.drafts(revisions.without_withdrawals(events)):
         namespaces = {one.draft.record.ns for one in drafts}
         with store.write(bulk=True, within=namespaces.pop() if len(namespaces) == 1 else None) as tx:
             _store(tx, drafts, report, revive)
+    revisions.apply()
     for (ns, session_id), first in preparation.sessions.items():
         is_outside_git = first.folder and not project.root_around(first.folder)
         its_place = project.place_of(str(first.folder)) if is_outside_git else place
@@ -83,7 +86,9 @@ def screened(events: Iterable[Event], settings: Settings, opt_outs: OptOuts, rep
     wanted, safe = _Filter(settings, opt_outs, report), []
     for event in events:
         try:
-            if wanted.admits(event):
+            if event.is_withdrawal:
+                safe.append(event)
+            elif wanted.admits(event):
                 masked = _masked(event, "", settings)
                 safe.append(replace(event, **{name: getattr(masked, name) for name in _COPIED_FIELDS}))
         except InvalidInput as error:
@@ -94,7 +99,7 @@ def screened(events: Iterable[Event], settings: Settings, opt_outs: OptOuts, rep
 def preview(store: ScopedStore, events: Iterable[Event], report: Report, *, revive: bool = False) -> None:
     """Count what `record` would do, and store nothing."""
     counted: set[tuple[str, bytes]] = set()
-    for drafts in _Preparation(store, report).drafts(events):
+    for drafts in _Preparation(store, report).drafts(one for one in events if not one.is_withdrawal):
         with store.read() as tx:
             may_be_forgotten = not revive and sources.has_tombstones(tx)
             for event, draft in drafts:

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from trinitas import times
-from trinitas.records import Record, SessionStats
+from trinitas.records import FIX, SESSION, Record, SessionStats
 from trinitas.store.database import LAST_CHARACTER, Transaction
 from trinitas.store.filters import Filter
 from trinitas.store.memories import Position, position_of
@@ -121,3 +121,29 @@ def matching(tx: Transaction, wanted: Filter) -> list[tuple[str, str]]:
     return tx.rows(
         f"SELECT DISTINCT ns, session_id FROM memories WHERE session_id IS NOT NULL AND {where}", values
     )
+
+
+class StoredEvent(NamedTuple):
+    """A turn or an action, under one of its sources."""
+
+    source: bytes
+    key: int
+    type: str
+    role: str | None
+    origin: str | None
+    time: int
+    is_old_command: bool
+    """Whether it is a command that an older release stored, and nobody has edited."""
+
+
+def stored_events(tx: Transaction, session_id: str, token_name: str | None) -> list[StoredEvent]:
+    """The events that one token, or a caller with none, has recorded of a session, in that order."""
+    where, values = Filter.in_any_state(session_id=session_id).sql(tx)
+    query = f"""
+        SELECT source, key, type, role, origin, created_at, is_old FROM sources JOIN (
+            SELECT key, type, role, origin, created_at,
+                type = 'command' AND version = 1 AND json_extract(details, '$.folders') IS NULL AS is_old
+            FROM memories WHERE {where} AND coalesce(token_name, '') = ? AND NOT (type IN ?)
+        ) AS events USING (key) WHERE stamp IS NULL ORDER BY key
+    """
+    return [StoredEvent(*row) for row in tx.rows(query, (*values, token_name or "", (SESSION, FIX)))]

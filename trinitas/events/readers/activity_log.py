@@ -44,14 +44,17 @@ class ActivityLog:
         """The `read` and `edit` events that further files are added to."""
         self._switch: _Switch | None = None
 
-    def __len__(self) -> int:
-        return len(self._events)
-
-    def take(self, without: Container[str] = ()) -> list[Event]:
-        """Return the events so far, except those of the entries with these ids, and start afresh."""
-        events = [event for at, event in self._events if at.id not in without]
+    def take(self) -> list[Event]:
+        """Return the events so far, and start afresh."""
+        events = [event for _, event in self._events]
         self._events, self._open = [], {}
         return events
+
+    def take_out(self, ids: Container[str | None]) -> list[Event]:
+        """Remove and return the events of the entries with these ids."""
+        taken = [event for at, event in self._events if at.id in ids]
+        self._events = [(at, event) for at, event in self._events if at.id not in ids]
+        return taken
 
     def pause(self) -> None:
         """Start new lists of files, at a point where a hook may have stored the lists so far."""

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from trinitas import times
+from trinitas.events import withdrawals
 from trinitas.events.event import Event
 from trinitas.events.readers.activity_log import SHORTEST_REPORT, ActivityLog
 from trinitas.events.readers.base import Entry, TranscriptReader, without_injections
@@ -25,8 +26,13 @@ class ActivityReader(TranscriptReader):
         self.branch: str | None = None
         self.time: datetime | None = None
         """That of the last entry which had one."""
+        self.entry_times: set[datetime] | None = None
+        """A set if the host deletes what was rewound, and the entries are read from the session's start."""
 
     def finish(self) -> Iterable[Event]:
+        if self.entry_times and self.session_id:
+            where = self.session_id, self.origin, self.folder
+            self.withdrawals.append(withdrawals.of_missing_prompts(self.entry_times, *where))
         return self.log.take()
 
     def checkpoint(self) -> Json:
@@ -42,6 +48,8 @@ class ActivityReader(TranscriptReader):
     def place(self, key: str, location: str, timestamp: Any) -> Entry:
         """Return when and where something happened."""
         self.time = times.parse(timestamp or None, "timestamp") or self.time
+        if self.entry_times is not None and self.time:
+            self.entry_times.add(self.time)
         session_id = self.session_id or "unknown"
         return Entry(self.origin, key, session_id, location, self.time, self.branch, self.folder)
 

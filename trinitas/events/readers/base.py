@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from trinitas import times
+from trinitas.events import withdrawals
 from trinitas.events.event import Event, reply_stand_in
 from trinitas.events.report import LeftOut
 from trinitas.files import json_values
@@ -111,6 +112,10 @@ class TranscriptReader:
         self.folder = folder
         self.left_out: Counter[str] = Counter()
         """How much it has left out on purpose, by the reason."""
+        self.withdrawals: list[Event] = []
+        """Those that `read` has yet to give."""
+        self.has_met_a_rewind = False
+        """Whether the last entries may have undone some that `read` gave earlier, or that it never saw."""
         self._first_folder: str | None = None
         self._roots: dict[str, str | None] = {}
         """The root of the repository around each working directory."""
@@ -118,11 +123,17 @@ class TranscriptReader:
     def read(self, values: Iterable[json_values.Value], prefix: str = "") -> Iterator[tuple[str, Read]]:
         """Yield what some entries hold, each with its location. A bad entry costs only itself."""
         yield from json_values.parsed(values, self.parse, prefix)
-        for event in self.finish():
+        events = list(self.finish())
+        withdrawn, self.withdrawals = self.withdrawals, []
+        for event in withdrawn + events:
             yield event.location, event
         for reason, number in (+self.left_out).items():
             yield prefix.removesuffix(", "), LeftOut(reason, number)
         self.left_out.clear()
+
+    def withdraw(self, events: Iterable[Event], session_id: str) -> None:
+        """Take back events that the user has rewound in a session. A hook may have stored them."""
+        self.withdrawals += [withdrawals.of(event, session_id) for event in events]
 
     def in_project(self, path: str, folder: str) -> str | None:
         """Return a file's path from its repository's root, or else from the session's first folder.

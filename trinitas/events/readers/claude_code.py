@@ -25,6 +25,7 @@ from trinitas.events.readers.base import (
     without_blocks,
     without_injections,
 )
+from trinitas.events.readers.entry_tree import EntryTree
 from trinitas.records import ANSWER, COMPACTION, PLAN, REPORT
 from trinitas.results.budget import Json
 
@@ -83,7 +84,7 @@ class ClaudeCodeTranscript(TranscriptReader):
         self._log = ActivityLog()
         self._calls: dict[str, _ToolCall] = {}
         self._calls_since_prompt: list[str] = []
-        self._thread = _Thread()
+        self._tree = EntryTree()
         self._last = Entry(self.origin, "", "")
         self._raw_time = ""
         """The last entry's timestamp as it was written, which goes into the key of a turn with no id."""
@@ -94,7 +95,7 @@ class ClaudeCodeTranscript(TranscriptReader):
         return "type" in entry and any(key in entry for key in ("sessionId", "parentUuid", "leafUuid"))
 
     def parse(self, entry: Json, location: str) -> None:
-        self._thread.add(entry)
+        self._tree.add(entry)
         kind = entry.get("type")
         if kind == "user" and not entry.get("isSidechain") and not _has_results(entry):
             self._log.pause()  # a prompt, a notification, a summary or a Stop hook's feedback
@@ -109,10 +110,20 @@ class ClaudeCodeTranscript(TranscriptReader):
             self._parse_queued(entry, location)
 
     def finish(self) -> Iterable[Event]:
-        logged = len(self._log)
-        kept = self._log.take(without=self._thread.rewound())
-        self.left_out[REWOUND] += logged - len(kept)
+        ids, self.has_met_a_rewind = self._tree.take()
+        rewound, kept = self._log.take_out(ids), self._log.take()
+        self.withdraw(rewound, self._last.session_id)
+        self.left_out[REWOUND] += len(rewound)
+        for event in kept:  # a fork's copies may still name the session that they came from
+            event.fork = self._last.session_id if event.session_id != self._last.session_id else None
         return kept
+
+    def checkpoint(self) -> Json:
+        return super().checkpoint() | self._tree.checkpoint()
+
+    def resume(self, checkpoint: Json) -> None:
+        super().resume(checkpoint)
+        self._tree.resume(checkpoint)
 
     def awaits_results(self) -> bool:
         return not self._calls.keys().isdisjoint(self._calls_since_prompt)
@@ -168,7 +179,7 @@ class ClaudeCodeTranscript(TranscriptReader):
             prompt = typed_text(text)
             self._add_turn(at, "user", prompt)
             if prompt and not results:
-                self._thread.add_prompt(entry)
+                self._tree.add_prompt(entry)
                 self._calls_since_prompt.clear()
             elif text and not prompt:
                 self.left_out[FROM_THE_HOST] += 1
@@ -238,31 +249,6 @@ class ClaudeCodeTranscript(TranscriptReader):
             self._log.noted(at, REPORT, f"{task}\n{report}")
 
 
-class _Thread:
-    """The tree of a transcript's entries. Of two prompts with one parent, the earlier was rewound."""
-
-    def __init__(self) -> None:
-        self._children: dict[str, list[str]] = {}
-        self._prompts: dict[str, list[str]] = {}
-
-    def add(self, entry: Json) -> None:
-        _add_child(self._children, entry)
-
-    def add_prompt(self, entry: Json) -> None:
-        _add_child(self._prompts, entry)
-
-    def rewound(self) -> set[str]:
-        """Return the ids of the entries that the user went back on."""
-        found: set[str] = set()
-        waiting = [id for prompts in self._prompts.values() for id in prompts if id != prompts[-1]]
-        while waiting:
-            id = waiting.pop()
-            if id not in found:
-                found.add(id)
-                waiting += self._children.get(id, ())
-        return found
-
-
 def typed_text(text: str) -> str:
     """Return what the user wrote in a prompt, without anything that the host or a hook put there."""
     text = without_blocks(text, _HOST_TAGS)
@@ -270,12 +256,6 @@ def typed_text(text: str) -> str:
     if skill:
         return f"{skill[1]} {skill[2]}".strip()
     return "" if re.match(_HOST_MESSAGE, text) else text
-
-
-def _add_child(children: dict[str, list[str]], entry: Json) -> None:
-    id, parent = entry.get("uuid"), entry.get("parentUuid")
-    if isinstance(id, str) and isinstance(parent, str):
-        children.setdefault(parent, []).append(id)
 
 
 def _has_results(entry: Json) -> bool:

@@ -118,6 +118,8 @@ class CodexTranscript(ActivityReader):
     def finish(self) -> Iterable[Event]:
         self._settle()
         messages, self._messages = self._messages, []
+        for event in messages:
+            event.fork = self._progress.thread_id if event.session_id != self._progress.thread_id else None
         return messages
 
     def _settle(self) -> None:
@@ -229,7 +231,9 @@ class CodexTranscript(ActivityReader):
         places = range(len(self._messages) - 1, -1, -1)
         prompts = (place for place in places if self._messages[place].role == "user")
         dropped = list(itertools.islice(prompts, min(max(wanted, 0), len(places))))
+        self.has_met_a_rewind = True
         if dropped:
+            self.withdraw(self._messages[dropped[-1] :], self._progress.thread_id or "unknown")
             self.left_out[REWOUND] += len(self._messages) - dropped[-1]
             del self._messages[dropped[-1] :]
 

@@ -37,6 +37,7 @@ class CopilotTranscript(ActivityReader):
             self.left_out[OF_SUBAGENTS] += 1
             return
         if kind == "session.start":
+            self.entry_times = set()
             self.session_id = string_in(data, "sessionId") or self.session_id
             self.folder = string_in(data.get("context"), "cwd") or self.folder
             self.branch = string_in(data.get("context"), "branch") or None

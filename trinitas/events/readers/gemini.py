@@ -72,7 +72,11 @@ class GeminiTranscript(ActivityReader):
 
     def finish(self) -> Iterable[Event]:
         messages, self._messages = self._messages, {}
-        for at, message in messages.values():
+        self._add_messages(messages.values())
+        return super().finish()
+
+    def _add_messages(self, messages: Iterable[tuple[Entry, Json]]) -> None:
+        for at, message in messages:
             if message["type"] == "user":
                 self._add_prompt(at, text_of(message.get("displayContent") or message.get("content")))
             elif message["type"] == "gemini":
@@ -80,7 +84,6 @@ class GeminiTranscript(ActivityReader):
                 self.add_turn(at, "assistant", reply)
                 for number, call in enumerate(objects_in(message.get("toolCalls"))):
                     self._add_call(at.keyed(f"{at.key}/{number}"), call)
-        return super().finish()
 
     def _keep(self, message: Json, location: str) -> None:
         text = text_of(message.get("content")) if message["type"] == "user" else ""
@@ -93,10 +96,14 @@ class GeminiTranscript(ActivityReader):
 
     def _rewind(self, id: str) -> None:
         """Drop a message and all after it. If an earlier hook has read it, all here are after it."""
-        while self._messages:
-            self.left_out[REWOUND] += 1
-            if self._messages.popitem()[0] == id:
-                return
+        self.has_met_a_rewind = True
+        is_known, dropped = id in self._messages, []
+        while id in self._messages if is_known else self._messages:
+            dropped.append(self._messages.popitem()[1])
+        self.left_out[REWOUND] += len(dropped)
+        if is_known:
+            self._add_messages(reversed(dropped))
+            self.withdraw(self.log.take(), self.session_id or "unknown")
 
     def _add_prompt(self, at: Entry, text: str) -> None:
         summary = _summary_in(text)

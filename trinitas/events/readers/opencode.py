@@ -6,7 +6,7 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,10 @@ import apsw
 
 from trinitas.errors import InvalidInput
 from trinitas.events import tool_calls
+from trinitas.events.event import Event
 from trinitas.events.readers.activity_reader import ActivityReader
 from trinitas.events.readers.base import (
+    REWOUND,
     Entry,
     decoded,
     exit_code_in,
@@ -32,6 +34,7 @@ _REASON_FOR_REFUSAL = r"(?s)The user rejected .{0,100}? following feedback: (.+)
 LOCK_TIMEOUT_MS = 2000
 LARGEST_ROW_BYTES = 64 * 2**20
 _SESSIONS = "SELECT id, directory FROM session WHERE parent_id IS NULL ORDER BY time_created"
+_REVERT = "SELECT revert FROM session WHERE id = ?"
 _PARTS = """
     SELECT message.id, message.data, part.data FROM message JOIN part ON part.message_id = message.id
     WHERE message.session_id = ? ORDER BY message.time_created, message.id, part.id
@@ -44,14 +47,35 @@ class OpenCodeTranscript(ActivityReader):
     origin = "opencode"
     name = "OpenCode"
 
+    def __init__(self, session_id: str | None = None, folder: str | None = None) -> None:
+        super().__init__(session_id, folder)
+        self._reverted_from = ""
+        """The first message that the user has undone. OpenCode deletes those only at the next prompt."""
+        self._before_revert: list[Event] | None = None
+
     def recognises(self, entry: Json) -> bool:
         info = object_in(entry, "info")
         return ("sessionID" in info and "parts" in entry) or ("projectID" in info and "messages" in entry)
 
     def parse(self, entry: Json, location: str) -> None:
         self.folder = string_in(entry.get("info"), "directory") or self.folder
+        if "messages" in entry:  # the whole session follows
+            self.entry_times = set()
+            self._reverted_from = string_in(object_in(entry, "info", "revert"), "messageID")
         for message in objects_in(entry.get("messages")) or [entry]:
-            self._parse_message(object_in(message, "info"), objects_in(message.get("parts")), location)
+            info = object_in(message, "info")
+            if self._reverted_from and info.get("id") == self._reverted_from:
+                self._before_revert = self.log.take()
+            self._parse_message(info, objects_in(message.get("parts")), location)
+
+    def finish(self) -> Iterable[Event]:
+        events = list(super().finish())
+        if self._before_revert is None:
+            return events
+        self.withdraw(events, self.session_id or "unknown")
+        self.left_out[REWOUND] += len(events)
+        kept, self._before_revert = self._before_revert, None
+        return kept
 
     def _parse_message(self, info: Json, parts: list[Json], location: str) -> None:
         self.session_id = string_in(info, "sessionID") or self.session_id
@@ -116,8 +140,12 @@ def sessions_in_database(path: Path) -> list[tuple[str, str]]:
 
 def messages_in_database(path: Path, session_id: str) -> Iterator[Json]:
     """Yield a session's messages, in the form that `OpenCodeTranscript` reads."""
-    for (_, info), rows in itertools.groupby(_rows(path, _PARTS, session_id), key=lambda row: row[:2]):
-        yield {"info": object_in(decoded(info)), "parts": [decoded(part) for _, _, part in rows]}
+    # Not every version has the column.
+    has_revert = any(_rows(path, "SELECT 1 FROM pragma_table_info('session') WHERE name = 'revert'"))
+    for (revert,) in _rows(path, _REVERT, session_id) if has_revert else [(None,)]:
+        yield {"info": {"revert": decoded(revert)}, "messages": []}
+    for (id, info), rows in itertools.groupby(_rows(path, _PARTS, session_id), key=lambda row: row[:2]):
+        yield {"info": object_in(decoded(info)) | {"id": id}, "parts": [decoded(part) for _, _, part in rows]}
 
 
 def _rows(path: Path, query: str, *values: str) -> Iterator[Any]:
