@@ -242,6 +242,12 @@ class Forgotten(msgspec.Struct, kw_only=True):
     sample: list[Record] = []
     earlier: list[Record] = []
     """Memories that these had superseded. They stay until they are forgotten themselves."""
+    repeats: list[Record] = []
+    """Some of the matched memories that go because they repeat the others, or may do so."""
+    runs: list[str] = []
+    """The ids of the unfinished reviews and reasoning runs that go too."""
+    also_in: list[Record] = []
+    """Notes and prompts that say much the same. They stay until they are forgotten themselves."""
 
 
 class Link(msgspec.Struct):

@@ -73,9 +73,10 @@ def forget(
         if only_purges:
             arguments = {}
         elif not yes:
-            matched = use_tool(memory, "forget", arguments)["matched"]
-            if matched > (1 if id else 0):  # one memory that was named by its id needs no confirmation
-                _confirm_erasing(matched, is_by_id=bool(id))
+            preview = use_tool(memory, "forget", arguments)
+            # One memory that was named by its id needs no confirmation.
+            if preview["matched"] > (1 if id else 0) or "runs" in preview:
+                _confirm_erasing(preview, is_by_id=bool(id))
         outcome = use_tool(memory, "forget", arguments | {"confirm": True, "purge_backups": purge_backups})
     if as_json:
         say_json(outcome)
@@ -94,6 +95,8 @@ def _print_removed(outcome: Json) -> None:
         say(f"Erased {outcome['removed']}.")
     for earlier in outcome.get("earlier", ()):
         say(f"It had superseded {earlier['id']}, which stays: {earlier['content']}", err=True)
+    for other in outcome.get("also_in", ()):
+        say(f"{other['id']} says much the same, and stays: {other['content']}", err=True)
 
 
 def _print_backups(outcome: Json, were_purged: bool) -> None:
@@ -104,10 +107,14 @@ def _print_backups(outcome: Json, were_purged: bool) -> None:
         say("\n".join(f"  {path}" for path in outcome["backups"]))
 
 
-def _confirm_erasing(count: int, *, is_by_id: bool) -> None:
-    what = f"{count} memories"
+def _confirm_erasing(preview: Json, *, is_by_id: bool) -> None:
+    for repeat in preview.get("repeats", ()):
+        say(f"This may repeat it, and goes too: {repeat['id']}  {repeat['content']}", err=True)
+    what = f"{preview['matched']} memories"
     if is_by_id:
         what += " (this one, and what was made from it, such as its session's digest)"
+    if "runs" in preview:
+        what += f", and the unfinished reviews or reasoning runs {', '.join(preview['runs'])}"
     if not sys.stdin.isatty():
         raise InvalidInput(f"This would erase {what}. Add --yes to go ahead.")
     click.confirm(f"Erase {what} for good?", abort=True, err=True)

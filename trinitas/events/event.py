@@ -50,6 +50,8 @@ class Event(msgspec.Struct, omit_defaults=True):
     """Who it is from, if a reader knows that to be less than its role says: a script's prompt is a tool's."""
     fork: str | None = None
     """The session whose transcript it was read from, if that only has a copy of it."""
+    forked_from: str | None = None
+    """The id of the session that its own began as a copy of, if the transcript says so."""
     session_id: Annotated[str, _INTERNAL] = ""
     origin: Annotated[str, _INTERNAL] = ""
     """The id of the host. A `Batch` carries this and the session once for all its events."""

@@ -20,6 +20,7 @@ from trinitas.hooks.state import Position, StateFile
 from trinitas.hooks.tool_events import ToolEvent
 from trinitas.hosts.base import Host
 from trinitas.hosts.hook_protocol import PROMPT_ACTIONS, SESSION_ACTIONS, STORING_ACTIONS, Action, HookInput
+from trinitas.memory import transcripts
 from trinitas.records import COMPACTION
 from trinitas.redaction import masking
 from trinitas.settings import Settings
@@ -45,6 +46,8 @@ class Capture:
         self._transcript = None
         if host.transcript_reader and hook_input.transcript_path:
             self._transcript = environment.absolute(hook_input.transcript_path)
+        if not settings.read_only and (self._transcript or not host.transcript_reader):
+            transcripts.note(settings, host, hook_input.session_id, self._transcript)
 
     def drain_spool(self) -> None:
         """Store what earlier hooks had to spool, for a short while."""

@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import msgspec
 
 from trinitas import environment
 from trinitas.events.readers.base import TranscriptReader
+from trinitas.files import compressed, json_values, text_files
 from trinitas.hosts.hook_protocol import HookProtocol
 from trinitas.results.budget import Json
 
@@ -74,6 +75,15 @@ class Host:
     def entries_of(self, session: PastSession) -> Iterator[Json]:
         """Yield the entries of a past session that is in a database."""
         return iter(())
+
+    def numbered_entries(self, session: PastSession) -> Generator[json_values.Value, None, None]:
+        """Yield the entries of a past session, from its file or its database, each with its place."""
+        if session.id:
+            yield from json_values.numbered(self.entries_of(session))
+            return
+        with session.path.open("rb") as file:
+            text = text_files.reader(compressed.unpacked(session.path.name, file))
+            yield from json_values.values(text, named_as_lines=".jsonl" in session.path.suffixes)
 
     def written_entry(self, entry: Json) -> Json:
         """Return a server's entry in the form that its config has. The usual is `command`, `args`, `env`."""

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from trinitas import hosts
 from trinitas.errors import InvalidInput
 from trinitas.events.readers.base import object_in, string_in
 from trinitas.exchange.items import Located
-from trinitas.files import compressed, json_values, text_files
+from trinitas.files import compressed, json_values
 from trinitas.files.json_values import Problem
 from trinitas.hosts.base import Host, PastSession
 
@@ -53,19 +53,10 @@ def items(session: Session) -> Iterator[Located]:
         return
     reader = host.transcript_reader(source.id, str(folder))
     try:
-        yield from reader.read(_entries(host, source), f"{source.path}, ")
+        yield from reader.read(host.numbered_entries(source), f"{source.path}, ")
     except _READ_ERRORS as error:
         yield from reader.read([], f"{source.path}, ")  # what it had read until then
         yield str(source.path), Problem(f"This file cannot be read: {error}")
-
-
-def _entries(host: Host, source: PastSession) -> Generator[json_values.Value, None, None]:
-    if source.id:
-        yield from json_values.numbered(host.entries_of(source))
-        return
-    with source.path.open("rb") as file:
-        text = text_files.reader(compressed.unpacked(source.path.name, file))
-        yield from json_values.values(text, named_as_lines=".jsonl" in source.path.suffixes)
 
 
 def folder_of(host: Host, source: PastSession) -> str | None:
@@ -73,7 +64,7 @@ def folder_of(host: Host, source: PastSession) -> str | None:
     if host.transcript_reader is None:
         return None
     reader = host.transcript_reader()
-    with contextlib.closing(_entries(host, source)) as entries:
+    with contextlib.closing(host.numbered_entries(source)) as entries:
         for _, entry in itertools.islice(entries, LINES_READ):
             with contextlib.suppress(*json_values.RECORD_ERRORS):
                 reader.parse(object_in(entry), "")

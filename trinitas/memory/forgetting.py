@@ -1,24 +1,39 @@
 """Erase memories for good."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from trinitas import times
 from trinitas.errors import Forbidden, InvalidInput, StoreError
-from trinitas.events.event import Event
 from trinitas.events.spool import Spool
-from trinitas.memory import lookup, removal, tombstones, validation
+from trinitas.memory import forgotten_sessions, lookup, quotes, removal, tombstones, validation
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import DEFAULT, EVERY
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import FIX, SESSION, Forgotten
-from trinitas.store import links, memories, runs, sessions, sources
+from trinitas.records import COMPACTION, FIX, SESSION, Forgotten
+from trinitas.store import forks, links, memories, runs, sessions, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.times import When
 
 SAMPLE_SIZE = 3
-MOST_EARLIER = 20
-"""The longest that `Forgotten.sample` and `Forgotten.earlier` may be."""
+MOST_NAMED = 20
+"""The longest that `Forgotten.sample`, and its other lists of memories, may be."""
+
+
+class Reach(NamedTuple):
+    """All that forgetting some memories erases."""
+
+    keys: list[int]
+    """Those memories, and what is linked to them as made from their text."""
+    repeats: list[int]
+    """The memories that hold their text without such a link, or may do so."""
+    runs: list[str]
+    """The ids of the unfinished runs that do."""
+    staying: list[int]
+    """The notes and prompts that say much the same."""
 
 
 def selection(
@@ -52,12 +67,73 @@ def selection(
 
 def preview(store: ScopedStore, wanted: Filter) -> Forgotten:
     """What `forget` would erase."""
+    its_sessions = forgotten_sessions.find(store, wanted) if _takes_whole_conversations(wanted) else []
     with store.read() as tx:
-        keys = removal.with_all_derived(tx, memories.keys(tx, wanted)).keys
-        first_and_last = list(dict.fromkeys(keys[: SAMPLE_SIZE - 1] + keys[-1:]))
-        sample = memories.by_keys(tx, first_and_last)
-        earlier = memories.by_keys(tx, links.predecessors(tx, keys)[:MOST_EARLIER])
-    return Forgotten(removed=0, matched=len(keys), sample=sample, earlier=earlier)
+        return _described(tx, reach(tx, wanted, its_sessions))
+
+
+def reach(tx: Transaction, wanted: Filter, its_sessions: Sequence[forgotten_sessions.Session] = ()) -> Reach:
+    """Work out all that goes with the memories that pass a filter."""
+    keys = removal.with_all_derived(tx, memories.keys(tx, wanted)).keys
+    is_by_name = wanted.ids is not None or wanted.keys is not None
+    copies = [key for session in its_sessions for key in session.held_by_forks]
+    copies += forgotten_sessions.copies_in_forks(tx, keys, also_originals=is_by_name)
+    gone = list(dict.fromkeys(keys + copies))
+
+    found = quotes.find(tx, gone, of_replies=is_by_name)
+    run_ids, outcomes = _split(tx, found.runs)
+    repeats = copies + found.keys + outcomes
+    while outcomes:  # a conclusion may have been shown to a later run
+        more_ids, outcomes = _split(tx, quotes.find(tx, outcomes, of_replies=False).runs)
+        outcomes = [key for key in outcomes if key not in repeats and key not in gone]
+        run_ids, repeats = run_ids + more_ids, repeats + outcomes
+    repeats += _summaries_after(tx, keys + repeats, its_sessions)
+    if _takes_whole_conversations(wanted) and not (wanted.types or wanted.until):
+        run_ids += runs.unfinished(tx, wanted.namespaces, wanted.session_id)
+
+    named = set(keys)
+    repeats = [
+        key for key in removal.with_all_derived(tx, list(dict.fromkeys(repeats))).keys if key not in named
+    ]
+    return Reach(
+        keys, repeats, list(dict.fromkeys(run_ids)), [key for key in found.staying if key not in repeats]
+    )
+
+
+def _split(tx: Transaction, some: list[runs.Run]) -> tuple[list[str], list[int]]:
+    """The ids of the unfinished runs, and the keys of the memories that the others ended in."""
+    outcomes = memories.keys(tx, Filter.in_any_state(ids=[run.outcome for run in some if run.outcome]))
+    return [run.id for run in some if not run.outcome], outcomes
+
+
+def _summaries_after(
+    tx: Transaction, keys: list[int], its_sessions: Sequence[forgotten_sessions.Session]
+) -> list[int]:
+    """The keys of the summaries that hosts made after any of these events, in their sessions or in forks."""
+    starts = {sources.of_part_of_session(id): start for id, start in sessions.starts(tx, keys).items()}
+    for session in its_sessions:
+        if session.is_whole:  # it may have nothing stored
+            starts.setdefault(sources.of_part_of_session(session.id), (0, 0))
+    found = []
+    for key, time, session_id in sessions.events_of_type(tx, COMPACTION) if starts else ():
+        reached = (starts[name] for name in forks.lineage(tx, session_id) if name in starts)
+        if any(time >= first_time or key > first_key for first_time, first_key in reached):
+            found.append(key)
+    return found
+
+
+def _described(tx: Transaction, found: Reach) -> Forgotten:
+    keys = found.keys + found.repeats
+    first_and_last = list(dict.fromkeys(keys[: SAMPLE_SIZE - 1] + keys[-1:]))
+    return Forgotten(
+        removed=0,
+        matched=len(keys),
+        sample=memories.by_keys(tx, first_and_last),
+        earlier=memories.by_keys(tx, links.predecessors(tx, keys)[:MOST_NAMED]),
+        repeats=memories.by_keys(tx, found.repeats[:MOST_NAMED]),
+        runs=found.runs,
+        also_in=memories.by_keys(tx, found.staying[:MOST_NAMED]),
+    )
 
 
 def forget(store: ScopedStore, wanted: Filter, purge: bool) -> Forgotten:
@@ -67,14 +143,24 @@ def forget(store: ScopedStore, wanted: Filter, purge: bool) -> Forgotten:
     store.scope.check_writable()
     if purge:
         _check_may_purge(store)
-    earlier = preview(store, wanted).earlier
-    stamp = None
-    if _takes_whole_conversations(wanted):
+    through = min(wanted.until, times.now()) if wanted.until else times.now()
+    its_sessions = forgotten_sessions.find(store, wanted) if _takes_whole_conversations(wanted) else []
+    for session in its_sessions:  # first, so that no hook adds to them meanwhile
+        forgotten_sessions.keep_out(store, session, through)
+    with store.read() as tx:
+        found = reach(tx, wanted, its_sessions)
+        described = _described(tx, found)
+    # These before their sources: after an interruption, the sources are the only way to find them.
+    if found.runs:
         with store.write() as tx:
-            stamp = _cut_off_sessions(store, tx, wanted)
-    ids = removal.remove_matching(store, wanted, removal.with_all_derived, stamp)
-    outcome = _erase_traces(store, len(ids))
-    outcome.earlier = earlier
+            removal.remove_runs(tx, found.runs)
+    ids = removal.remove_repeats(store, found.repeats)
+    is_by_time = not all(session.is_read for session in its_sessions)
+    stamp = tombstones.cut_off_stamp(through) if is_by_time else None
+    ids += removal.remove_matching(store, wanted, removal.with_all_derived, stamp)
+
+    erased = _erase_traces(store, len(ids))
+    outcome = replace(erased, earlier=described.earlier, runs=found.runs, also_in=described.also_in)
     if purge:
         of_backups = purge_backups(store)
         outcome.purged, outcome.backups = of_backups.purged, of_backups.backups
@@ -123,48 +209,20 @@ def _check_may_purge(store: ScopedStore) -> None:
 
 def _takes_whole_conversations(wanted: Filter) -> bool:
     """Whether a filter picks turns only by their session, namespace and time."""
-    return not (wanted.ids or wanted.tags) and (not wanted.types or "turn" in wanted.types)
-
-
-def _cut_off_sessions(store: ScopedStore, tx: Transaction, wanted: Filter) -> str:
-    """Keep out the matching turns that are not stored yet, and return the stamp for those that are."""
-    through = min(wanted.until, times.now()) if wanted.until else times.now()
-    found = set(sessions.matching(tx, wanted)) | _spooled_sessions(store, wanted.within(tx.visible))
-    if wanted.session_id and not found:
-        named = wanted.namespaces or ()
-        found.add((named[0] if len(named) == 1 else store.scope.ns, wanted.session_id))
-    for ns, session_id in found:
-        tombstones.add_session(tx, ns, session_id, through)
-    if not (wanted.types or wanted.until):
-        for id in runs.unfinished(tx, wanted.namespaces, wanted.session_id):
-            runs.delete(tx, id)
-            sources.add_tombstone(tx, sources.of_id(id))
-        tx.schedule_erasure()
-    return tombstones.cut_off_stamp(through)
-
-
-def _spooled_sessions(store: ScopedStore, wanted: Filter) -> set[tuple[str, str]]:
-    """The namespace and id of each session in the local spool that a filter selects."""
-    spooled = {(event.ns or DEFAULT, event.session_id) for event in Spool(store.settings).events()}
-    return {
-        (ns, session_id)
-        for ns, session_id in spooled
-        if (wanted.namespaces is None or ns in wanted.namespaces) and wanted.session_id in (None, session_id)
-    }
+    return (
+        wanted.ids is None
+        and wanted.keys is None
+        and not wanted.tags
+        and (not wanted.types or "turn" in wanted.types)
+    )
 
 
 def _remove_from_spool(store: ScopedStore) -> None:
-    """Take the forgotten events out of the local spool, and leave their tombstones."""
+    """Take the forgotten events out of the local spool."""
     spool = Spool(store.settings)
-    if spool.is_empty():
-        return
-    with store.write() as tx:
-
-        def is_forgotten(event: Event) -> bool:
-            ns = event.ns or DEFAULT
-            return tx.sees(ns) and tombstones.cover_spooled(tx, ns, event)
-
-        spool.remove(is_forgotten)
+    if not spool.is_empty():
+        with store.write() as tx:
+            spool.remove(lambda event: tx.sees(event.ns or DEFAULT) and tombstones.covers_spooled(tx, event))
 
 
 def _erase_traces(store: ScopedStore, removed: int) -> Forgotten:

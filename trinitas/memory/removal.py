@@ -11,7 +11,7 @@ from trinitas.memory import layers, tombstones
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import SESSION, Record
 from trinitas.search import indexing
-from trinitas.store import links, memories, namespaces, sources
+from trinitas.store import links, memories, namespaces, runs, sources
 from trinitas.store.database import Namespaces, Transaction
 from trinitas.store.filters import Filter
 
@@ -46,6 +46,11 @@ def with_all_derived(tx: Transaction, keys: list[int]) -> Plan:
     return Plan(named, links.with_dependants(tx, named, (links.DERIVED_FROM, links.NOTE_ON))[len(named) :])
 
 
+def as_dependants(tx: Transaction, keys: list[int]) -> Plan:
+    """As `with_all_derived`, for memories that nobody named. A digest among them may be written again."""
+    return Plan((), with_all_derived(tx, keys).keys)
+
+
 def with_derived_of(*types: str) -> Planner:
     """A planner that removes memories, their notes, and the memories of these types made from them."""
 
@@ -71,6 +76,19 @@ def remove_matching(store: ScopedStore, wanted: Filter, planner: Planner, stamp:
 def remove_all(store: ScopedStore, keys: list[int]) -> int:
     """Remove these copies of files and nothing else, in short writes, and return how many were removed."""
     return len(_remove_in_batches(store, keys, Filter.in_any_state(), alone, sources.LAPSED))
+
+
+def remove_repeats(store: ScopedStore, keys: list[int]) -> list[str]:
+    """Remove memories that go only because they repeat others, in short writes, and return their ids."""
+    return _remove_in_batches(store, keys, Filter.in_any_state(), as_dependants, None)
+
+
+def remove_runs(tx: Transaction, ids: Sequence[str]) -> None:
+    """Forget some unfinished runs."""
+    for id in ids:
+        runs.delete(tx, id)
+        sources.add_tombstone(tx, sources.of_id(id))
+    tx.schedule_erasure()
 
 
 def _remove_in_batches(

@@ -57,6 +57,8 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     profile: ProfileName
     max_iterations: int
     plateau: bool = False
+    given: tuple[str, ...] = ()
+    """The ids of the memories that the first prompt showed. It is forgotten with any that it may quote."""
     iteration: int = 1
     stream: Stream = "G"
     hypothesis: str = ""

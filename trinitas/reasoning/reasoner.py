@@ -36,7 +36,9 @@ class Reasoner(Capability):
 
     @property
     def _runs(self) -> RunStore:
-        not_found = "names no run: it was cancelled, or left alone for a day. reason_start begins another."
+        not_found = (
+            "names no run: it was cancelled, forgotten, or left alone for a day. reason_start begins another."
+        )
         return RunStore("reason", self.LIFETIME, not_found)
 
     def start(
@@ -54,8 +56,11 @@ class Reasoner(Capability):
             max_iterations = loop.PROFILES[profile].iterations
         if not 1 <= max_iterations <= loop.MOST_ITERATIONS:
             raise InvalidInput(f"max_iterations must be from 1 to {loop.MOST_ITERATIONS}.")
-        state = State(problem=problem, profile=profile, max_iterations=max_iterations, plateau=plateau)
         related = related_memories(self.store, problem, self.store.scope.ns, MAX_MEMORIES)
+        given = tuple(record.id for record in related)
+        state = State(
+            problem=problem, profile=profile, max_iterations=max_iterations, plateau=plateau, given=given
+        )
         prompt = steps.prompt(state, related)
         with self.store.write() as tx:
             return Step(self._runs.begin(tx, self.store.scope.ns, state).id, state, prompt)

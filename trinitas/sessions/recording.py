@@ -24,7 +24,7 @@ from trinitas.events.event import Batch, Event
 from trinitas.events.opt_out import OptOuts
 from trinitas.events.report import LeftOut, Report
 from trinitas.git import project
-from trinitas.memory import tombstones, validation, writing
+from trinitas.memory import forgotten_sessions, tombstones, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
 from trinitas.redaction import masking, private_sections
@@ -59,12 +59,13 @@ def record(
     """
     store.scope.check_writable()
     report = report or Report()
-    preparation = _Preparation(store, report)
+    preparation = _Preparation(store, report, may_write=True)
     revisions = Revisions(store)
-    for drafts in preparation.drafts(revisions.without_withdrawals(events)):
+    for drafts, offered in preparation.drafts(revisions.without_withdrawals(events)):
         namespaces = {one.draft.record.ns for one in drafts}
         with store.write(bulk=True, within=namespaces.pop() if len(namespaces) == 1 else None) as tx:
-            _store(tx, drafts, report, revive)
+            forgotten = set() if revive else forgotten_sessions.among(tx, offered, note=True)
+            _store(tx, drafts, forgotten, report, revive)
     revisions.apply()
     for (ns, session_id), first in preparation.sessions.items():
         is_outside_git = first.folder and not project.root_around(first.folder)
@@ -99,14 +100,16 @@ def screened(events: Iterable[Event], settings: Settings, opt_outs: OptOuts, rep
 def preview(store: ScopedStore, events: Iterable[Event], report: Report, *, revive: bool = False) -> None:
     """Count what `record` would do, and store nothing."""
     counted: set[tuple[str, bytes]] = set()
-    for drafts in _Preparation(store, report).drafts(one for one in events if not one.is_withdrawal):
+    for drafts, offered in _Preparation(store, report, may_write=False).drafts(
+        one for one in events if not one.is_withdrawal
+    ):
         with store.read() as tx:
-            may_be_forgotten = not revive and sources.has_tombstones(tx)
+            forgotten = set() if revive else forgotten_sessions.among(tx, offered, note=False)
             for event, draft in drafts:
                 ns, source = draft.record.ns, event.source_name
                 if (ns, source) in counted or _key_of(tx, ns, source):
                     report.skipped += 1
-                elif may_be_forgotten and tombstones.is_forgotten(tx, event, draft.record):
+                elif event.source in forgotten:
                     report.count_forgotten()
                 elif _key_of(tx, ns, event.stand_in_name):
                     report.skipped += 1
@@ -169,23 +172,25 @@ class _Drafted(NamedTuple):
 class _Preparation:
     """Makes drafts of the events that are wanted and not stored yet."""
 
-    def __init__(self, store: ScopedStore, report: Report) -> None:
-        self._store, self._report = store, report
+    def __init__(self, store: ScopedStore, report: Report, *, may_write: bool) -> None:
+        self._store, self._report, self._may_write = store, report, may_write
         self._filter = _Filter(store.settings, OptOuts(store.settings), report)
         self._namespaces: dict[tuple[str | None, str], str] = {}
         self.sessions: dict[tuple[str, str], Event] = {}
         """The first wanted event of each session, by its namespace and id."""
 
-    def drafts(self, events: Iterable[Event]) -> Iterator[list[_Drafted]]:
-        """Yield the drafts for one write at a time."""
+    def drafts(self, events: Iterable[Event]) -> Iterator[tuple[list[_Drafted], forgotten_sessions.Offered]]:
+        """Yield the drafts for one write at a time, with all the events that they were among."""
         # Looking events up before they are masked pays only while some turn out to be known.
         expects_known = True
         for part in in_writes(events, lambda event: len(event.content)):
+            if self._may_write:
+                forgotten_sessions.prepare(self._store, part)
             skipped_before = self._report.skipped
             with self._store.read() as tx:
                 records = [(event, self._new_record(tx, event, expects_known)) for event in part]
             if drafts := [_Drafted(event, writing.analysed(one)) for event, one in records if one]:
-                yield drafts
+                yield drafts, records
             expects_known = self._report.skipped > skipped_before
 
     def _new_record(self, tx: Transaction, event: Event, may_be_known: bool) -> Record | None:
@@ -246,16 +251,16 @@ def _where(event: Event) -> str:
 # Inside the write
 
 
-def _store(tx: Transaction, drafts: list[_Drafted], report: Report, revive: bool) -> None:
-    has_tombstones = sources.has_tombstones(tx)
+def _store(
+    tx: Transaction, drafts: list[_Drafted], forgotten: set[str], report: Report, revive: bool
+) -> None:
     unindexed: list[writing.Draft] = []
     for event, draft in drafts:
         turn, source, stand_in = draft.record, event.source_name, event.stand_in_name
         if _key_of(tx, turn.ns, source):  # another process may have been quicker
             report.skipped += 1
-        elif has_tombstones and not revive and tombstones.is_forgotten(tx, event, turn):
+        elif event.source in forgotten:
             report.count_forgotten()
-            tombstones.extend_to_copy(tx, turn, [source], tombstones.names_of(event, turn))
         elif stand_in and (key := _key_of(tx, turn.ns, stand_in)):
             # It now has its real source, and the same words may be said again.
             sources.remove(tx, turn.ns, stand_in)
@@ -267,7 +272,7 @@ def _store(tx: Transaction, drafts: list[_Drafted], report: Report, revive: bool
             except (InvalidInput, Forbidden) as error:
                 report.fail(_where(event), error)
                 continue
-            if has_tombstones and revive:
+            if revive:
                 for name in tombstones.names_of(event, turn):
                     sources.remove_tombstones(tx, name)
             sources.put(tx, turn.ns, source, None, key)

@@ -1,10 +1,11 @@
 """Dialog turns, seen as conversations."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from trinitas import times
-from trinitas.records import FIX, SESSION, Record, SessionStats
+from trinitas.records import ACTIVITY_TYPES, FIX, SESSION, Record, SessionStats
 from trinitas.store.database import LAST_CHARACTER, Transaction
 from trinitas.store.filters import Filter
 from trinitas.store.memories import Position, position_of
@@ -36,6 +37,15 @@ def prompts_before(tx: Transaction, step: Record, count: int) -> list[int]:
         ORDER BY created_at DESC, key DESC LIMIT ?
     """
     return tx.column(query, (*values, *position_of(step), count))
+
+
+def has_prompt(tx: Transaction, session_id: str, after_key: int = 0) -> bool:
+    """Whether any namespace has a turn of the user's in a session, or one stored after a key."""
+    query = """
+        SELECT 1 FROM memories /*index memories_by_session*/
+        WHERE session_id = ? AND role = 'user' AND /*unindexed*/key > ? LIMIT 1
+    """
+    return bool(tx.value(query, (session_id, after_key)))
 
 
 def around(tx: Transaction, turn: Record, count: int) -> list[int]:
@@ -147,3 +157,38 @@ def stored_events(tx: Transaction, session_id: str, token_name: str | None) -> l
         ) AS events USING (key) WHERE stamp IS NULL ORDER BY key
     """
     return [StoredEvent(*row) for row in tx.rows(query, (*values, token_name or "", (SESSION, FIX)))]
+
+
+def starts(tx: Transaction, keys: Sequence[int]) -> dict[str, Position]:
+    """For each session, the earliest time and the lowest key of its turns and activity among these."""
+    query = """
+        SELECT session_id, min(created_at), min(key) FROM memories
+        WHERE key IN ? AND /*unindexed*/session_id IS NOT NULL
+            AND (role IS NOT NULL OR /*unindexed*/type IN ?)
+        GROUP BY session_id
+    """
+    return {session_id: (time, key) for session_id, time, key in tx.rows(query, (keys, ACTIVITY_TYPES))}
+
+
+def events_of_type(tx: Transaction, type: str) -> list[tuple[int, int, str]]:
+    """The key, the time in milliseconds and the session of all activity of one type."""
+    where, values = Filter.in_any_state(types=(type,), activity=True).sql(tx)
+    return tx.rows(f"SELECT key, created_at, session_id FROM memories WHERE {where}", values)
+
+
+def keys_at_the_same_times(tx: Transaction, keys: Sequence[int]) -> list[int]:
+    """The keys of the events from transcripts that share their millisecond with one of another session.
+
+    Only the times of these memories are looked at.
+    """
+    where, values = Filter.in_any_state().sql(tx)
+    of_transcripts = f"/*unindexed*/session_id IS NOT NULL AND origin IS NOT NULL AND {where}"
+    query = f"""
+        SELECT key FROM memories /*index memories_by_time*/ WHERE {of_transcripts} AND created_at IN (
+            SELECT created_at FROM memories /*index memories_by_time*/
+            WHERE {of_transcripts} AND created_at IN (
+                SELECT created_at FROM memories WHERE key IN ? AND origin IS NOT NULL
+            ) GROUP BY created_at HAVING count(DISTINCT session_id) > 1
+        )
+    """
+    return tx.column(query, (*values, *values, keys))

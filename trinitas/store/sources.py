@@ -43,6 +43,14 @@ class Source(NamedTuple):
     """The memory that was made from it, unless that was forgotten."""
 
 
+class Holder(NamedTuple):
+    """The memory that was made from a source."""
+
+    key: int
+    ns: str
+    session_id: str | None
+
+
 class Tombstone(NamedTuple):
     """A source whose memory was forgotten."""
 
@@ -78,7 +86,12 @@ def of_session(session_id: str, ns: str | None) -> bytes:
 
 def of_part_of_session(session_id: str) -> bytes:
     """The name which says that some of a conversation was forgotten."""
-    return name(SESSION, session_id, NO_NAMESPACE, "part")
+    return of_mark(session_id, "part")
+
+
+def of_mark(session_id: str, mark: str) -> bytes:
+    """The name of some fact about a conversation."""
+    return name(SESSION, session_id, NO_NAMESPACE, mark)
 
 
 def find(tx: Transaction, ns: str, source: bytes) -> Source | None:
@@ -86,6 +99,15 @@ def find(tx: Transaction, ns: str, source: bytes) -> Source | None:
     tx.check_sees(ns)
     rows = tx.rows("SELECT stamp, key FROM sources WHERE ns = ? AND source = ?", (ns, source))
     return Source(*rows[0]) if rows else None
+
+
+def holder(tx: Transaction, source: bytes) -> Holder | None:
+    """The memory that was made from a source, in whichever namespace is in sight."""
+    query = """
+        SELECT memories.key, memories.ns, session_id FROM namespaces CROSS JOIN sources CROSS JOIN memories
+        WHERE sources.ns = name AND source = ? AND memories.key = sources.key
+    """
+    return next((Holder(*row) for row in tx.rows(query, (source,)) if tx.sees(row[1])), None)
 
 
 def put(tx: Transaction, ns: str, source: bytes, stamp: str | None, key: int | None) -> None:

@@ -238,6 +238,8 @@ def forget(
         hints.append("Backups still hold the text. If the user agrees, pass only purge_backups and confirm.")
     if outcome.earlier:
         hints.append("These superseded the memories in earlier, which stay. Forget them too if need be.")
+    if outcome.also_in:
+        hints.append("The memories in also_in say much the same, and stay. Forget them too if need be.")
     if not outcome.matched and filter and not (filter.ns or filter.session_id):
         hints.append(f'Only ns {memory.ns} was checked. Put ns "*" in the filter for all.')
     elif outcome.matched and not confirm:
@@ -251,9 +253,8 @@ def forget(
         )
     else:
         result["matched"] = outcome.matched
-    return result | shapes.without_empty(
-        {"sample": _previews(outcome.sample), "earlier": _previews(outcome.earlier), "hint": " ".join(hints)}
-    )
+    named = {name: _previews(getattr(outcome, name)) for name in ("sample", "repeats", "earlier", "also_in")}
+    return result | shapes.without_empty(named | {"runs": outcome.runs, "hint": " ".join(hints)})
 
 
 @toolset.tool(Effect.ADDS)

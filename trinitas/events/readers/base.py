@@ -110,6 +110,8 @@ class TranscriptReader:
         """`session_id` and `folder` are used for entries that name no session or working directory."""
         self.session_id = session_id
         self.folder = folder
+        self.forked_from: str | None = None
+        """The session that this one began as a copy of, if the entries so far have named it."""
         self.left_out: Counter[str] = Counter()
         """How much it has left out on purpose, by the reason."""
         self.withdrawals: list[Event] = []
@@ -126,6 +128,8 @@ class TranscriptReader:
         events = list(self.finish())
         withdrawn, self.withdrawals = self.withdrawals, []
         for event in withdrawn + events:
+            if event.session_id != self.forked_from:
+                event.forked_from = self.forked_from
             yield event.location, event
         for reason, number in (+self.left_out).items():
             yield prefix.removesuffix(", "), LeftOut(reason, number)

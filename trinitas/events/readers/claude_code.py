@@ -96,6 +96,7 @@ class ClaudeCodeTranscript(TranscriptReader):
 
     def parse(self, entry: Json, location: str) -> None:
         self._tree.add(entry)
+        self.forked_from = string_in(entry.get("forkedFrom"), "sessionId") or self.forked_from
         kind = entry.get("type")
         if kind == "user" and not entry.get("isSidechain") and not _has_results(entry):
             self._log.pause()  # a prompt, a notification, a summary or a Stop hook's feedback

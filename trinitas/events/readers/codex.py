@@ -51,6 +51,7 @@ class _SessionMeta(msgspec.Struct):
     source: Any = None
     thread_source: Any = None
     git: Any = None
+    forked_from_id: str | None = None
 
     @property
     def is_subagent(self) -> bool:
@@ -141,7 +142,7 @@ class CodexTranscript(ActivityReader):
     def _parse_meta(self, meta: _SessionMeta, written: Any) -> None:
         started = times.parse(meta.timestamp or written or None, "timestamp")
         if self._progress.thread_id is None:
-            self._progress.thread_id = meta.id
+            self._progress.thread_id, self.forked_from = meta.id, meta.forked_from_id
             self._progress.is_subagent = meta.is_subagent
             if not self._progress.is_subagent:
                 self.folder, self.branch = meta.cwd or self.folder, string_in(meta.git, "branch") or None
@@ -151,7 +152,7 @@ class CodexTranscript(ActivityReader):
             copied = times.parse(written or None, "timestamp") or self._started
             has_new_times = copied >= self._started
             self._ancestors.append((meta.id, copied + _TIME_TO_COPY if has_new_times else self._started))
-            self._started = started
+            self._started, self.forked_from = started, self.forked_from or meta.id
 
     def _place_in_thread(self, location: str, timestamp: Any) -> Entry:
         """Return a line's place. What a fork has copied stays its parent's, so that it is stored once."""

@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from trinitas.memory import Memory, lookup, removal, staleness
+from trinitas.memory import Memory, lookup, staleness
+from trinitas.memory.forgetting import reach
 from trinitas.memory.scope import EVERY
 from trinitas.reasoning.canvas import Canvas, label
 from trinitas.results import shapes
@@ -56,7 +57,8 @@ def forgetting(memory: Memory, id: str) -> Json:
     """Say what `forget` would erase with a memory, and which of the memories that it replaced would stay."""
     with memory.store.read() as tx:
         record = lookup.find(tx, id)
-        others = [key for key in removal.with_all_derived(tx, [record.key]).keys if key != record.key]
+        found = reach(tx, Filter.in_any_state(keys=[record.key]))
+        others = [key for key in found.keys + found.repeats if key != record.key]
         types = Counter(other.type for other in one_by_one(tx, others))
         named = memories.by_keys(tx, others[:MAX_NAMED])
         can_purge = (

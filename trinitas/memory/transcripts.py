@@ -1,0 +1,134 @@
+"""Find a session's transcript on this machine, to learn what the session holds when it is forgotten.
+
+Hooks note where each transcript is. A session that no hook has seen is looked for in the hosts' histories.
+"""
+
+import contextlib
+import itertools
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from trinitas import hosts
+from trinitas.errors import InvalidInput
+from trinitas.events.event import Event
+from trinitas.files import compressed, json_values
+from trinitas.files.private_files import atomic_write
+from trinitas.hosts.base import Host, PastSession
+from trinitas.settings import Settings
+from trinitas.store import sources
+
+ID_IN_A_NAME = 8
+"""Every host puts at least so much of a session's id into the name of its file or folder."""
+UUID_LENGTH = 36
+_READ_ERRORS = (OSError, EOFError, ValueError, compressed.Damaged, InvalidInput)
+
+
+class _Note(msgspec.Struct):
+    """What hooks have seen of a session's transcript."""
+
+    host: str
+    path: str | None
+    """None if the hooks' own input is all that there is of the session."""
+
+
+class Transcript(NamedTuple):
+    """Where a host keeps a session."""
+
+    host: Host
+    source: PastSession
+
+    def events(self, session_id: str, *, with_rewound: bool = False) -> list[Event] | None:
+        """Return a session's events in order, or None if there are none that can be read."""
+        events = self._read(session_id, one_by_one=False)
+        if with_rewound:  # a reader that has one entry at a time never learns that it was undone
+            kept = {event.source for event in events}
+            singly = self._read(session_id, one_by_one=True)
+            events = [event for event in singly if event.role and event.source not in kept] + events
+        return events or None
+
+    def _read(self, session_id: str, *, one_by_one: bool) -> list[Event]:
+        if self.host.transcript_reader is None:
+            return []
+        reader = self.host.transcript_reader(session_id, self.source.folder)
+        try:
+            entries = self.host.numbered_entries(self.source)
+            parts: Iterable[Iterable[json_values.Value]] = (
+                ([one] for one in entries) if one_by_one else [entries]
+            )
+            items = (item for part in parts for _, item in reader.read(part))
+            events = (item for item in items if isinstance(item, Event) and not item.is_withdrawal)
+            return [event for event in events if event.session_id == session_id]
+        except _READ_ERRORS:
+            return []
+
+
+def note(settings: Settings, host: Host, session_id: str, path: Path | None) -> None:
+    """Keep the place of a session's transcript, or the fact that it has none."""
+    known, new = _read_note(settings, session_id), _Note(host.id, str(path) if path else None)
+    if known is None or (path and known != new):
+        target = _path_of_note(settings, session_id)
+        with contextlib.suppress(OSError, UnicodeError), atomic_write(target, durable=False) as file:
+            file.write(msgspec.json.encode(new))
+
+
+def noted(settings: Settings, session_id: str) -> Transcript | None:
+    """Return the transcript that hooks have been given for a session."""
+    known = _read_note(settings, session_id)
+    return Transcript(hosts.get(known.host), PastSession(Path(known.path))) if known and known.path else None
+
+
+def beside(transcript: Transcript) -> Iterator[tuple[str, Transcript]]:
+    """Yield the other transcripts in the same folder, each with the session id that its name ends in."""
+    own = transcript.source.path
+    with contextlib.suppress(OSError):
+        for path in own.parent.iterdir():
+            if path != own and path.suffix == own.suffix:
+                yield path.stem[-UUID_LENGTH:], Transcript(transcript.host, PastSession(path))
+
+
+class Finder:
+    """Looks for sessions' transcripts. It lists the hosts' histories once."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._histories: list[Transcript] | None = None
+
+    def events(self, session_id: str) -> list[Event] | None:
+        """Return all that a session's transcript holds, or None if that cannot be known."""
+        of_hooks = noted(self._settings, session_id)
+        for transcript in itertools.chain([of_hooks] if of_hooks else [], self._named_for(session_id)):
+            if events := transcript.events(session_id, with_rewound=True):
+                return events
+        has_none = of_hooks is None and _read_note(self._settings, session_id) is not None
+        return [] if has_none else None
+
+    def _named_for(self, session_id: str) -> Iterator[Transcript]:
+        if self._histories is None:
+            self._histories = []
+            for host in hosts.every():
+                with contextlib.suppress(*_READ_ERRORS):
+                    self._histories += [Transcript(host, source) for source in host.past_sessions()]
+        yield from (one for one in self._histories if _is_named_for(one.source, session_id))
+
+
+def _is_named_for(source: PastSession, session_id: str) -> bool:
+    if source.id:
+        return source.id == session_id
+    names = (source.path.stem, source.path.parent.name)
+    if len(session_id) < ID_IN_A_NAME:
+        return session_id in names
+    return any(session_id[:ID_IN_A_NAME] in name for name in names)
+
+
+def _path_of_note(settings: Settings, session_id: str) -> Path:
+    return Path(settings.home, "hooks", f"{sources.of_session(session_id, None).hex()}.transcript")
+
+
+def _read_note(settings: Settings, session_id: str) -> _Note | None:
+    try:
+        return msgspec.json.decode(_path_of_note(settings, session_id).read_bytes(), type=_Note)
+    except (OSError, msgspec.DecodeError):
+        return None
