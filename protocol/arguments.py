@@ -63,8 +63,12 @@ class Arguments:
 
     def read(self, given: object) -> Json:
         """Keyword arguments for the function, or `BadArguments`."""
-        tidy = self._tidy({} if given in _OMITTED else given, self._type, "")
-        return msgspec.structs.asdict(msgspec.convert(tidy, self._struct))
+        return msgspec.structs.asdict(msgspec.convert(self.tidied(given), self._struct))
+
+    def tidied(self, given: object) -> Json:
+        """The arguments that were given, as JSON with the declared names and types, or `BadArguments`."""
+        tidy: Json = self._tidy({} if given in _OMITTED else given, self._type, "")
+        return tidy
 
     def _tidy(self, value: Any, declared: types.Type, path: str) -> Any:
         kind, holds, _ = _unwrap(declared)

@@ -5,7 +5,7 @@ import inspect
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
@@ -149,6 +149,16 @@ class Registry:
     process that may get the retry must give the same."""
     change_mark: Callable[[], object] = object
     """Gives the same value only while no resource has changed, which saves polling. It must not block."""
+    also_listed: Callable[[Call], Sequence[str]] | None = None
+    """Names the tools to list for a client, besides those that are `listed`."""
+
+    def listing(self, names: Sequence[str]) -> "Registry":
+        """Return a registry that lists these tools too."""
+        if not names:
+            return self
+        return replace(
+            self, tools=[replace(one, listed=one.listed or one.name in names) for one in self.tools]
+        )
 
     def tool(self, name: str) -> Tool:
         for tool in self.tools:

@@ -27,7 +27,7 @@ from protocol.jsonrpc import Dispatcher, Request, Send, is_id, notification
 from protocol.registry import Registry
 from protocol.revisions import META, Revision
 from protocol.subscriptions import Subscriptions
-from protocol.workers import WriteQueue, for_workers
+from protocol.workers import WriteQueue, for_workers, in_worker
 
 CAPABILITIES: Json = {
     "tools": {},
@@ -126,7 +126,7 @@ class Session:
                 handling.stateless() if revision.stateless else handling.with_handshake(self._asker)
             )
         if method in features.LISTS:
-            return features.list_page(self._registry, method, params)
+            return features.list_page(await self._to_list(method, call), method, params)
         match method:
             case "initialize":
                 return self._initialize(request)
@@ -145,6 +145,12 @@ class Session:
             case _:
                 raise RpcError(METHOD_NOT_FOUND, f"Unknown method {method[:80]}.")
         return {}
+
+    async def _to_list(self, method: str, call: Call) -> Registry:
+        registry = self._registry
+        if method == "tools/list" and registry.also_listed:
+            return registry.listing(await in_worker(partial(registry.also_listed, call)))
+        return registry
 
     def _offer(self) -> Json:
         return {"capabilities": CAPABILITIES, "instructions": self._registry.instructions}

@@ -9,7 +9,7 @@ import apsw
 import pytest
 
 from tests.clients import PROGRAMS, run
-from tests.hosts.events import HOOK, Session
+from tests.hosts.events import Session
 from tests.repositories import repository
 from trinitas import Memory, hosts
 from trinitas.install import server_entries
@@ -128,12 +128,13 @@ def test_a_project_and_an_unknown_host(tmp_path):
 @pytest.mark.slow
 def test_a_teams_server_keeps_each_project_apart(tmp_path, listen, start):
     team = listen("--http", "0", "--db", "team.db")
-    done = run("install", "claude-code", "--url", team.url("http"), "--token", team.token)
+    shop, blog = repository(tmp_path / "café"), repository(tmp_path / "blog")
+    folders = ("--folder", shop, "--folder", blog)
+    done = run("install", "claude-code", "--url", team.url("http"), "--token", team.token, *folders)
     assert done.stderr == ""
     assert team.token not in (tmp_path / ".claude.json").read_text()
     entry = parsed(tmp_path / ".claude.json")["mcpServers"]["trinitas"]
     hook = parsed(tmp_path / ".claude/settings.json")["hooks"]["Stop"][0]["hooks"][0]["command"]
-    shop, blog = repository(tmp_path / "café"), repository(tmp_path / "blog")
     agent = start(command=[entry["command"], *entry["args"]], cwd=shop)
     agent.call("capture", content="Refunds need a second approval.", type="decision")
     assert "score" not in agent.call("search", query="refunds")["results"][0]  # brief, as installed
@@ -156,7 +157,7 @@ def test_a_teams_server_keeps_each_project_apart(tmp_path, listen, start):
 
     address = team.url("http")
     team.close()
-    assert "Try again" in agent.ask("tools/list")["error"]["message"]
+    assert "Try again" in agent.ask("tools/call", {"name": "ping_mcp"})["error"]["message"]
     session.say("user", "Said while it was down")
     session.send("Stop")
     assert "waiting to be stored" in run("doctor").stdout
@@ -220,8 +221,9 @@ def test_codex_keeps_dotted_keys_and_comments(configs):
 
 def test_installing_again_keeps_the_store_and_the_users_arguments(configs):
     host, url = configs["claude-code"], "http://127.0.0.1:1/mcp"
-    run("install", "claude-code", "--url", url)
-    host.servers_file.write_text(host.servers_file.read_text().replace('"--url"', '"--read-only", "--url"'))
+    run("install", "claude-code")
+    earlier = f'"--read-only", "--url", "{url}", "--detail"'
+    host.servers_file.write_text(host.servers_file.read_text().replace('"--detail"', earlier))
     run("install", "claude-code")
     arguments = parsed(host.servers_file)["mcpServers"]["trinitas"]["args"]
     assert arguments == ["--url", url, "--read-only", "--detail", "brief"]
@@ -234,10 +236,11 @@ def test_a_project_that_a_token_may_not_write_holds_up_no_other(tmp_path, listen
     shop, blog = repository(tmp_path / "shop"), repository(tmp_path / "blog")
     ns = json.loads(run("ns", "list", "--json", cwd=shop).stdout)["current"]
     url = listen().url("http")
-    assert "not accept" in run("install-hooks", "--url", url, "--token", "wrong").stderr
-    run("install-hooks", "--url", url, "--token", run("token", "create", "t", "--ns", ns).stdout.strip())
+    joining = ("install-hooks", "--url", url, "--folder", shop, "--folder", blog)
+    assert "not accept" in run(*joining, "--token", "wrong").stderr
+    run(*joining, "--token", run("token", "create", "t", "--ns", ns).stdout.strip())
     for folder in (blog, shop):
-        session = Session(folder, folder.name, f"{HOOK} --url {url}")
+        session = Session(folder, folder.name)
         session.say("user", f"said in the {folder.name}")
         session.send("Stop")
     with Memory() as memory:
@@ -257,7 +260,7 @@ def test_a_projects_hooks_take_the_place_of_the_users(tmp_path):
         assert (users.session_ids(), projects.session_ids()) == ([], ["one"])
 
 
-def test_a_wrong_token_changes_no_file_and_commands_say_that_they_stay_local(tmp_path, listen):
+def test_a_wrong_token_changes_no_file_and_commands_say_that_they_stay_local(tmp_path, listen, project):
     team = listen("--http", "0", "--db", "team.db")
     refused = run("install", "claude-code", "--url", team.url("http"), "--token", "wrong")
     assert refused.returncode == 1

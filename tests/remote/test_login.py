@@ -73,5 +73,5 @@ def test_a_token_that_the_server_refuses_early_is_refreshed(provider, listen, st
     provider.pages["/token"] = lambda form, headers: (200, {"access_token": provider.token()})
     assert remote_with_login(provider, url).call("ping_mcp", {}, None, 30)["ok"]
     remote_with_login(provider, url)
-    assert start("--url", url).call("ping_mcp")["ok"]
+    assert start("--url", url, "--ns", "shop").call("ping_mcp")["ok"]
     assert provider.count("/token") == 2

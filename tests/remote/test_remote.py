@@ -30,7 +30,7 @@ def test_a_redirect_does_not_take_the_bridge_s_token_elsewhere(endpoint, start):
 
     server = endpoint(lambda request: redirect)
     bridge = start("--url", f"{server.url}/mcp", env={"TRINITAS_TOKEN": "a-token"})
-    assert "cannot be reached" in bridge.ask("tools/list", {})["error"]["message"]
+    assert "307" in bridge.ask("tools/call", {"name": "ping_mcp"})["error"]["message"]
     assert server.requests[0].headers["authorization"] == "Bearer a-token"
     assert [request for request in elsewhere.requests if "authorization" in request.headers] == []
 

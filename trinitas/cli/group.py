@@ -18,6 +18,7 @@ MODULES = {
     "token": ["token"],
     "audit": ["audit"],
     "login": ["login", "logout"],
+    "team": ["team"],
     "mind": ["mind"],
     "import_export": ["export", "import", "backup", "restore", "sync-export", "sync-import", "copy"],
     "route": ["route"],

@@ -10,11 +10,13 @@ from typing import Any
 import click
 
 from trinitas import hosts
+from trinitas.cli import team
 from trinitas.cli.common import db_option, json_option, say, say_json
 from trinitas.cli.hook import run
 from trinitas.embedding import model_files
 from trinitas.errors import InvalidInput, ModelError, StoreError
 from trinitas.git import project as projects
+from trinitas.git.project import Project
 from trinitas.hooks import precedence
 from trinitas.hosts.base import Host
 from trinitas.install import model_advice, next_steps
@@ -38,9 +40,10 @@ _model_option = click.option(
     "--embeddings", metavar="MODEL", help='The embedding model to use from now on, such as "multilingual".'
 )
 _team_options = (
-    click.option("--url", help="Use a team's server instead of a store on this machine."),
+    click.option("--url", help="Let this project use a team's server. Other folders stay on this machine."),
+    click.option("--folder", "folders", multiple=True, help="Join this project instead. May be repeated."),
     click.option("--token", envvar="TRINITAS_TOKEN", help="That server's token. Default: TRINITAS_TOKEN."),
-    click.option("--local", is_flag=True, help="Go back from a team's server to your own store."),
+    click.option("--local", is_flag=True, help="Leave every team's server, and use your own store again."),
 )
 
 
@@ -67,20 +70,24 @@ def _run(
     db: str | None,
     as_json: bool,
     url: str | None = None,
+    folders: tuple[str, ...] = (),
     token: str | None = None,
     local: bool = False,
     embeddings: str | None = None,
 ) -> None:
     """Add or remove these parts for the chosen hosts, and print what changed."""
-    if embeddings and url:
-        raise click.UsageError("With --url, the team's server chooses the embedding model.")
     settings = Settings.load(db=db, embeddings=embeddings or None)
     folder = _project_root() if project else None
     remote = Remote(url, settings, token) if url else None  # a bad URL must fail before any file changes
-    installer = Installer(settings, uninstall=remove, url=url, local=local, project=folder, dry_run=dry_run)
+    choice = team.Choice(url, folders, local)
+    installer = Installer(
+        settings, uninstall=remove, drop_flags=choice.outdated_flags, project=folder, dry_run=dry_run
+    )
     chosen = _choose_hosts(host, folder, remove)
     if remote and token and not dry_run:  # a wrong token must not replace a set-up that works
-        _check_and_save_token(remote, may_log_in=False)
+        _check_and_save_token(remote, choice.joining[0], may_log_in=False)
+    takes_all_out = remove and parts == ALL_PARTS and not host
+    notes = choice.apply(settings, leaves=local or takes_all_out, only_here=project, dry_run=dry_run)
 
     results = [installer.apply(target, part) for part in parts for target in chosen]
     if "skill" in parts and not (remove and host):  # when one host is removed, the others still read it
@@ -95,17 +102,19 @@ def _run(
     steps = [step for target in chosen for step in next_steps.for_host(target)] if is_installed else []
     if as_json:
         listed = [shapes.without_empty(change._asdict()) for change in changes]
-        to_do = shapes.without_empty({"config": config, "steps": [step._asdict() for step in steps]})
+        to_do = shapes.without_empty(
+            {"config": config, "steps": [step._asdict() for step in steps], "team": notes}
+        )
         say_json({"changes": listed, "dry_run": dry_run} | to_do)
     else:
         _print_changes(changes, config, installer.backups, dry_run)
-        _print_steps(steps)
+        _print_steps(steps, notes)
 
     if remote and not (token or dry_run):
-        _check_and_save_token(remote, may_log_in=True)
-    elif parts == ALL_PARTS and not (remote or remove or dry_run):
+        _check_and_save_token(remote, choice.joining[0], may_log_in=True)
+    if parts == ALL_PARTS and not (remove or dry_run):
         _set_up_model(settings, embeddings)
-        if not (as_json or failures):
+        if not (as_json or failures or remote):
             _offer_to_learn(db)
     if failures:
         raise InvalidInput(f"{failures[0].path} was left alone: {failures[0].cause}.")
@@ -165,8 +174,10 @@ def _print_changes(changes: list[Change], config: str, backups: Path, dry_run: b
         say(f"\nRestart your agents for this to take effect.{backups_note}")
 
 
-def _print_steps(steps: list[next_steps.Step]) -> None:
-    """Print what only the user can do, the needed steps first."""
+def _print_steps(steps: list[next_steps.Step], notes: list[str]) -> None:
+    """Print which projects joined or left a team, then what only the user can do, the needed steps first."""
+    if notes:
+        say("\n".join(["", *notes]))
     for heading, is_needed in (("Left for you to do:", True), ("Needed only in some cases:", False)):
         some = [step for step in steps if step.is_needed == is_needed]
         if some:
@@ -177,10 +188,10 @@ def _print_steps(steps: list[next_steps.Step]) -> None:
         say("\nAfter your next session, `trinitas doctor` shows whether the hooks have fired.")
 
 
-def _check_and_save_token(remote: Remote, may_log_in: bool) -> None:
+def _check_and_save_token(remote: Remote, project: Project, may_log_in: bool) -> None:
     """Save the token, or log in if the server refuses it. A server that is down only gets a warning."""
     try:
-        remote.call("ping_mcp", {}, projects.current(), PING_TIMEOUT_SECONDS)
+        remote.call("ping_mcp", {}, project, PING_TIMEOUT_SECONDS)
     except WrongToken as error:
         from trinitas.cli.login import log_in_if_offered
 
@@ -236,7 +247,7 @@ _HOSTS_WITH_HOOKS = ", ".join(host.id for host in hosts.every() if host.project_
 
 @click.command()
 @click.option("--host", help=f"One of {_HOSTS_WITH_HOOKS}. Default: {precedence.DEFAULT_ID}.")
-@click.option("--url", help="A team's server.")
+@click.option("--url", help="A team's server, as in CI. `install --url` needs none.")
 @click.option("--scope", help="project, for a hook that takes the place of the user's own there.")
 @click.option("--home", help="As TRINITAS_HOME.")
 @click.option("--config", help="As TRINITAS_CONFIG.")

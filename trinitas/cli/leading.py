@@ -12,8 +12,7 @@ from trinitas import allocator
 from trinitas.embedding.models import Loader
 from trinitas.leader.election import Election
 from trinitas.memory import Memory
-from trinitas.scheduler import Job, Pauses, Scheduler
-from trinitas.settings import Settings
+from trinitas.scheduler import Job, Pauses
 
 START_DELAY_SECONDS = 0.3
 """A server answers its handshake first."""
@@ -48,16 +47,6 @@ def as_server(memory: Memory) -> Iterator[None]:
         processes.close_all()
 
 
-@contextlib.contextmanager
-def as_bridge(url: str, settings: Settings) -> Iterator[None]:
-    """Lead or follow the other bridges to a team's server. Their leader answers that server's hooks."""
-    election = Election(settings.home, url)
-    election.services["hook"] = partial(_answer_teams_hook, url)
-    Scheduler().start(Job(Election.take_part, election, START_DELAY_SECONDS))
-    with contextlib.closing(election):
-        yield
-
-
 def _start_jobs(subject: tuple[Memory, Election]) -> Pauses:
     from trinitas.cli import server_jobs
 
@@ -70,12 +59,6 @@ def _answer_hook(memory: Memory, identity: object, call: Any, send: Callable[[ob
     from trinitas.hooks import forwarded
 
     forwarded.answer_from_store(memory, identity, call, send)
-
-
-def _answer_teams_hook(url: str, call: Any, send: Callable[[object], None]) -> None:
-    from trinitas.hooks import forwarded
-
-    forwarded.answer_from_team(url, call, send)
 
 
 def _borrow_model(election: Election, loader: Loader[Any]) -> Any:

@@ -3,7 +3,8 @@
 import click
 
 from trinitas.cli.common import DB_HELP, say
-from trinitas.remote import credentials
+from trinitas.git import project
+from trinitas.remote import memberships
 from trinitas.settings import Settings
 
 
@@ -11,12 +12,10 @@ def _warn_if_agents_use_a_server(
     context: click.Context, option: click.Parameter, db: str | None
 ) -> str | None:
     settings = Settings.load(db=db)
-    if db is None and credentials.tokens_file(settings).exists():
-        from trinitas.install import host_checks
-
-        url = host_checks.teams_server(settings)
-        if url:
-            say(f"This uses the store on this machine. Your agents use {url} instead.", err=True)
+    if db is None and memberships.file(settings).exists():
+        membership = memberships.of_project(settings, project.current())
+        if membership:
+            say(f"This uses the store on this machine. Your agents use {membership.url} instead.", err=True)
     return db
 
 

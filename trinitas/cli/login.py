@@ -7,7 +7,6 @@ import click
 
 from trinitas.cli.common import say
 from trinitas.errors import InvalidInput, StoreError
-from trinitas.git import project
 from trinitas.remote import browser_login, tokens
 from trinitas.remote.credentials import Credentials, Login, WrongToken
 from trinitas.remote.remote import Remote
@@ -71,7 +70,7 @@ def log_in_if_offered(
 def _try_out(remote: Remote) -> None:
     """Call the server once, so that a login that it does not accept is reported now."""
     try:
-        remote.call("ping_mcp", {}, project.current(), PING_TIMEOUT_SECONDS)
+        remote.call("ping_mcp", {}, None, PING_TIMEOUT_SECONDS)
     except WrongToken as error:
         raise InvalidInput(f"You logged in, but {error} Tell the server's operator.") from None
     except StoreError as error:

@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 import click
 
@@ -13,11 +13,12 @@ from protocol.call import Peer
 from protocol.registry import Registry
 from trinitas import __version__
 from trinitas.cli import leading
-from trinitas.cli.common import db_option, ns_option, say
+from trinitas.cli.common import db_option, ns_option
 from trinitas.memory import Memory
 from trinitas.monitoring import logs
+from trinitas.remote.remote import check_url
 from trinitas.settings import Settings
-from trinitas.tools.server import build_registry
+from trinitas.tools.server import build_registry, with_bridge
 
 SERVING_GC_THRESHOLD = 2000
 
@@ -45,7 +46,7 @@ SERVING_GC_THRESHOLD = 2000
 @click.option("--tls-cert", metavar="FILE", help="A PEM certificate chain: every port then uses TLS.")
 @click.option("--tls-key", metavar="FILE", help="Its private key, unless the chain's file holds it.")
 @click.option("--replica", is_flag=True, help="Share sessions and the audit log with other servers.")
-@click.option("--url", help="Pass stdio on to a team's server, instead of serving a store.")
+@click.option("--url", help="A team's server for stdio, as in CI. `install --url` needs none.")
 @ns_option
 @db_option
 def serve(
@@ -60,10 +61,7 @@ def serve(
 ) -> None:
     """Serve memory to MCP clients, on any mix of transports. ADDR is a port, host:port or a URL."""
     if url:
-        if http is not None or tcp or ws or flags["db"] or flags["tools"]:
-            say("With --url, the team's server chooses the store, the tools and the ports.", err=True)
-        ours = Settings.load(ns=flags["ns"], read_only=flags["read_only"] or None, detail=flags["detail"])
-        _run_bridge(url, ours)
+        check_url(url)  # a bad URL must fail at once
     _step_aside_if_installed()
     import anyio
 
@@ -91,7 +89,9 @@ def serve(
             lifetime = Lifetime(memory.settings.shutdown_timeout)
             services: list[Service] = endpoints.services(registry, lifetime) if endpoints else []
             if on_stdio:
-                services.append(partial(serve_stdio, registry, lifetime, Peer("stdio")))
+                services.append(
+                    partial(serve_stdio, with_bridge(registry, memory, url), lifetime, Peer("stdio"))
+                )
             await lifetime.run(services)
 
         gc.freeze()  # what is loaded by now stays, and need not be traced again
@@ -99,17 +99,6 @@ def serve(
         with leading.as_server(memory), contextlib.suppress(KeyboardInterrupt):
             anyio.run(run)
     os._exit(0)  # threads that are blocked on a pipe or a download must not keep the process alive
-
-
-def _run_bridge(url: str, settings: Settings) -> NoReturn:
-    """Pass stdio on to a team's server, and exit when the client leaves."""
-    from trinitas.remote.bridge import Bridge
-    from trinitas.remote.remote import Remote
-
-    bridge = Bridge(Remote(url, settings))
-    with leading.as_bridge(url, settings):
-        bridge.run()
-    os._exit(0)
 
 
 def _http_address(given: str | None, port: int | None, is_wanted: bool) -> str | None:

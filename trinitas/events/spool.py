@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -15,6 +15,8 @@ from trinitas.files.private_files import atomic_write
 from trinitas.files.text_files import path_digest
 from trinitas.settings import Settings
 
+_DEFAULT = "default"
+"""The namespace of what was said in no project."""
 _file_numbers = itertools.count()
 """Tells apart the files that one process writes within a tick of the clock."""
 
@@ -25,11 +27,11 @@ class Spool:
     def __init__(self, settings: Settings, remote: str | None = None) -> None:
         """`remote` names a server and a project, so that a project that is refused there blocks no other."""
         destination = path_digest(remote or settings.db_path, 12)
-        self._folder = Path(settings.home, "hooks", f"spool-{destination}")
+        self.folder = Path(settings.home, "hooks", f"spool-{destination}")
 
     def put(self, batch: Batch) -> None:
         """Add a batch to the end of the queue."""
-        _write(self._folder / f"{time.time_ns()}-{os.getpid()}-{next(_file_numbers):09}.json", batch)
+        _write(self.folder / f"{time.time_ns()}-{os.getpid()}-{next(_file_numbers):09}.json", batch)
 
     def drain(self, record: Callable[[Batch], list[str]], seconds: float) -> list[str]:
         """Pass the batches to `record` and delete them, until none is left or `seconds` have passed.
@@ -39,7 +41,7 @@ class Spool:
         """
         deadline = time.monotonic() + seconds
         all_refusals = []
-        for path in sorted(self._folder.glob("*.json")):
+        for path in sorted(self.folder.glob("*.json")):
             try:
                 refusals = record(msgspec.json.decode(path.read_bytes(), type=Batch))
             except FileNotFoundError:  # another process stored it
@@ -59,16 +61,16 @@ class Spool:
 
     def is_empty(self) -> bool:
         """Return whether it has no file at all, waiting or refused."""
-        return not any(self._folder.glob("*"))
+        return not any(self.folder.glob("*"))
 
     def events(self) -> Iterator[Event]:
         """Yield the events in all its files, waiting or refused."""
-        for _, batch in self._batches():
+        for _, batch in _batches_in(self.folder):
             yield from batch.events()
 
     def remove(self, is_unwanted: Callable[[Event], bool]) -> None:
         """Take some events out of all its files."""
-        for path, batch in self._batches():
+        for path, batch in _batches_in(self.folder):
             pairs = zip(batch.turns, batch.events(), strict=True)
             kept = [turn for turn, event in pairs if not is_unwanted(event)]
             if not kept:
@@ -76,18 +78,42 @@ class Spool:
             elif kept != batch.turns:
                 _write(path, msgspec.structs.replace(batch, turns=kept))
 
-    def _batches(self) -> Iterator[tuple[Path, Batch]]:
-        for path in sorted(self._folder.glob("*")):
-            try:
-                batch = msgspec.json.decode(path.read_bytes(), type=Batch)
-            except (FileNotFoundError, msgspec.DecodeError):
-                continue
-            yield path, batch
+
+def for_server(settings: Settings, url: str, ns: str | None) -> Spool:
+    """Return the spool of one namespace of this machine, for a team's server."""
+    return Spool(settings, f"{url} {ns}")
+
+
+def waiting_for(settings: Settings, url: str) -> set[str | None]:
+    """Return the namespaces that have batches in a spool `for_server`."""
+    found = set()
+    for folder in Path(settings.home, "hooks").glob("spool-*"):
+        for _, batch in itertools.islice(_batches_in(folder), 1):
+            if for_server(settings, url, batch.ns).folder == folder:
+                found.add(batch.ns)
+    return found
+
+
+def keep_here(settings: Settings, url: str, namespaces: Iterable[str | None]) -> None:
+    """Give the store on this machine the batches of some namespaces that were waiting for a server."""
+    for ns in namespaces:
+        for path, batch in _batches_in(for_server(settings, url, ns).folder):
+            _write(Spool(settings).folder / path.name, msgspec.structs.replace(batch, ns=ns or _DEFAULT))
+            path.unlink(missing_ok=True)
 
 
 def count_all_batches(settings: Settings) -> int:
     """Return how many batches are waiting, for all destinations together."""
     return len(list(Path(settings.home, "hooks").glob("spool-*/*.json")))
+
+
+def _batches_in(folder: Path) -> Iterator[tuple[Path, Batch]]:
+    for path in sorted(folder.glob("*")):
+        try:
+            batch = msgspec.json.decode(path.read_bytes(), type=Batch)
+        except (FileNotFoundError, msgspec.DecodeError):
+            continue
+        yield path, batch
 
 
 def _write(path: Path, batch: Batch) -> None:

@@ -2,18 +2,22 @@
 
 import contextlib
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
-from trinitas.errors import TrinitasError
+from trinitas.errors import StoreError, TrinitasError
+from trinitas.events import spool
 from trinitas.events.event import Batch
 from trinitas.events.spool import Spool
 from trinitas.git.project import Project
+from trinitas.hooks import last_error
 from trinitas.memory import Memory
-from trinitas.memory.scope import DEFAULT
+from trinitas.memory.scope import DEFAULT, GLOBAL
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
-from trinitas.redaction import masking
+from trinitas.remote import memberships, preferences
+from trinitas.remote.memberships import Membership
 from trinitas.results.budget import Json
 from trinitas.sessions import recording
 from trinitas.sessions.prompt import Prompt, Reminders
@@ -34,6 +38,8 @@ class Backend(Protocol):
 
     spool: Spool
     """Where its events wait while it is locked or down."""
+    advice: str | None
+    """What the user must do before their team's server is used again."""
 
     def briefing(self) -> list[Json]:
         """Return the memories that a session starts with."""
@@ -63,14 +69,27 @@ class Backends(NamedTuple):
     settings: Settings
     client: str
     url: str | None
-    """Of the team's server, if the hook names one."""
+    """The hook's `--url`, if it has one. At most, it stands for the project in which the session began."""
     leaders: Memory | None
+    first: Project | None = None
+    """That project."""
 
     def of_project(self, project: Project | None, place: str | None) -> Backend:
         """Return where a project's memories are."""
-        if self.url:
-            return TeamServer(self.url, self.settings, project, place)
-        return LocalStore(self.settings, self.client, place, self.leaders)
+        settings = self.settings
+        local = LocalStore(settings, self.client, place, self.leaders)
+        ns = settings.ns or (project.name if project else None)
+        is_first = ns == (settings.ns or (self.first.name if self.first else None))
+        membership = memberships.of_project(settings, project, self.url if is_first else None)
+        if membership:
+            return TeamServer(
+                membership, settings, project, local, spool.for_server(settings, membership.url, ns)
+            )
+        if self.url and is_first:  # an earlier release sent every folder there
+            with contextlib.suppress(OSError):
+                spool.keep_here(settings, self.url, [ns, None])
+            local.advice = memberships.advice_on(self.url, settings)
+        return local
 
 
 class LocalStore:
@@ -82,6 +101,7 @@ class LocalStore:
         self._place = place
         self._leaders = leaders
         self.spool = Spool(settings)
+        self.advice: str | None = None
 
     def briefing(self) -> list[Json]:
         self._follow_team()
@@ -105,6 +125,16 @@ class LocalStore:
 
     def record(self, batch: Batch) -> list[str]:
         return recording.record_batch(self._memory.store, batch).failures
+
+    def preferences(self, prompt: Prompt | None = None, seen: Sequence[str] = ()) -> list[Json]:
+        """Return the briefing from `global` alone, or its reminders. A store that fails has none."""
+        with contextlib.suppress(StoreError):
+            if not (self._settings.uses_postgres or self._settings.db_path.exists()):
+                return []
+            if prompt is None:
+                return self._sessions.briefing(GLOBAL, by_meaning=self._may_use_model())
+            return self._sessions.reminders(prompt, seen, GLOBAL, by_meaning=self._may_use_model()).items
+        return []
 
     def _follow_team(self) -> None:
         """Read the team's files if the checkout has changed, since a server that is starting has not yet."""
@@ -140,55 +170,84 @@ class LocalStore:
         return Sessions(self._memory)
 
 
-class TeamServer:
-    """A team's server, reached through its tools. All text is masked before it is sent."""
+class ServerFailed(StoreError):
+    """A team's server cannot be reached, or has refused."""
 
-    def __init__(self, url: str, settings: Settings, project: Project | None, place: str | None) -> None:
-        self._url = url
+
+class TeamServer:
+    """A team's server, reached through its tools, with the user's preferences from this machine."""
+
+    advice: str | None = None
+
+    def __init__(
+        self,
+        membership: Membership,
+        settings: Settings,
+        project: Project | None,
+        local: LocalStore,
+        spool: Spool,
+    ) -> None:
+        self._membership = membership
         self._settings = settings
         self._project = project
+        self._local = local
         self._waiting = 0
-        self._place = place
-        self.spool = Spool(settings, f"{url} {settings.ns or (project.name if project else None)}")
+        self.spool = spool
 
     def briefing(self) -> list[Json]:
-        result = self._call("session_context", {"place": self._place})
+        own = self._local.preferences()
+        result = self._context_beside(own, {})
         self._waiting = result.get("waiting", 0) + sum("stale" in item for item in result["items"])
-        return list(result["items"])
+        return preferences.mixed(own, result["items"])
 
     def waiting(self) -> int:
         return self._waiting
 
     def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
         arguments = {
-            "prompt": masking.masked(prompt.text, self._settings),
+            "prompt": prompt.text,
             "seen": seen[-MAX_SEEN_IDS_SENT:],
             "session_id": prompt.session_id,
             "follow_up": prompt.is_follow_up,
         }
-        return msgspec.convert(self._call("session_context", arguments), Reminders)
+        own = self._local.preferences(prompt, seen)
+        found = msgspec.convert(self._context_beside(own, arguments), Reminders)
+        return Reminders(preferences.mixed(own, found.items), found.related)
 
     def about_file(self, path: str, session_id: str) -> list[Json]:
-        return self._session_context(file=path, session_id=session_id)
+        return list(self._call("session_context", {"file": path, "session_id": session_id})["items"])
 
     def about_failure(self, lines: list[str]) -> list[Json]:
-        return self._session_context(failure=masking.masked(lines, self._settings))
+        return list(self._call("session_context", {"failure": lines})["items"])
 
     def set_namespace(self, batch: Batch) -> None:
-        """Do nothing, since the server settles it."""
+        """Keep this machine's name for it, which it needs if the project leaves before it is sent."""
 
     def record(self, batch: Batch) -> list[str]:
-        return list(self._call("session_record", msgspec.to_builtins(batch)).get("refused", []))
+        # The server settles the namespace, by the project that the request names.
+        turns = [msgspec.structs.replace(event, ns=None) for event in batch.turns]
+        arguments = msgspec.to_builtins(msgspec.structs.replace(batch, turns=turns, ns=None))
+        return list(self._call("session_record", arguments).get("refused", []))
 
-    def _session_context(self, **arguments: object) -> list[Json]:
-        return list(self._call("session_context", arguments)["items"])
+    def _context_beside(self, own: list[Json], arguments: Json) -> Json:
+        """Return what the server has to tell. If it fails, the user's own memories are still told."""
+        try:
+            return self._call("session_context", arguments)
+        except ServerFailed as error:
+            if not own:
+                raise
+            last_error.save(str(error))
+            return {"items": []}
 
     def _call(self, tool: str, arguments: dict[str, Any]) -> Json:
         from trinitas.remote.code_checks import check_result
         from trinitas.remote.remote import Remote
 
-        remote = Remote(self._url, self._settings)
-        result = remote.call(tool, arguments, self._project, SERVER_TIMEOUT_SECONDS)
+        remote = Remote(self._membership.url, self._settings, ns=self._membership.ns)
+        try:
+            result = remote.call(tool, arguments, self._project, SERVER_TIMEOUT_SECONDS)
+        except StoreError as error:
+            raise ServerFailed(str(error)) from None
         if self._project:
             check_result(result, self._project, self._settings, HOOK_TIMEOUT_SECONDS)
         return result

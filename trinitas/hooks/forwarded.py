@@ -9,15 +9,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from trinitas.errors import TrinitasError
 from trinitas.hooks import handler, last_error
+from trinitas.hooks.backends import ServerFailed
 from trinitas.memory import Memory
+from trinitas.remote import memberships
 from trinitas.settings import Settings
 
 # Libraries read these from the process, so they cannot be changed for one event.
 _READ_FOR_A_FILE = "TZ"
 _READ_FOR_POSTGRES = "TZ|PG[A-Z]+"
-_READ_FOR_A_TEAM = r"(?i)TZ|(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)"
+_READ_FOR_A_TEAM = r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)"
 
 
 def answer_from_store(memory: Memory, identity: object, request: Any, send: Callable[[object], None]) -> None:
@@ -28,17 +29,12 @@ def answer_from_store(memory: Memory, identity: object, request: Any, send: Call
 
     call = request["call"]
     variables = _READ_FOR_POSTGRES if memory.settings.uses_postgres else _READ_FOR_A_FILE
-    if "--url" not in call["options"] and _sees_the_same(call, variables):
-        handler.answer(call, send, handler.Leader(request["deadline"], memory, accepts))
-
-
-def answer_from_team(url: str, request: Any, send: Callable[[object], None]) -> None:
-    """Answer an event through the team's server that a bridge is for."""
-    call = request["call"]
-    if call["options"].get("--url") == url and _sees_the_same(call, _READ_FOR_A_TEAM):
+    if "--url" in call["options"] or memberships.file(memory.settings).exists():
+        variables += f"|{_READ_FOR_A_TEAM}"
+    if _sees_the_same(call, variables):
         try:
-            handler.answer(call, send, handler.Leader(request["deadline"]))
-        except TrinitasError as error:  # the hook would wait for that server as long, and fail as well
+            handler.answer(call, send, handler.Leader(request["deadline"], memory, accepts))
+        except ServerFailed as error:  # the hook would wait for that server as long, and fail as well
             send({"error": last_error.cause_of(error)})
 
 

@@ -115,7 +115,7 @@ class Hook:
         self._action = host.hook_protocol.action_for(event)
 
         url = call.options.get("--url")
-        backends = Backends(settings, host.id, url, leader.memory)
+        backends = Backends(settings, host.id, url, leader.memory, self._project)
         self._backend = backends.of_project(self._project, self._place)
         self._destination = Destination(self._backend, settings, self._project, self._ns, self._place)
 

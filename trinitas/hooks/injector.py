@@ -13,6 +13,7 @@ from trinitas.hosts.base import Host
 from trinitas.hosts.hook_protocol import HookInput
 from trinitas.records import COMMIT, EDIT, INSTRUCTION
 from trinitas.redaction import masking
+from trinitas.remote import memberships
 from trinitas.results.budget import Json
 from trinitas.sessions.prompt import Prompt
 
@@ -51,6 +52,9 @@ class Injector:
             self._state.was_compacted = self._event.source == "compact"
         text, shown = context.briefing(self._unseen(items), BRIEFING_CHARACTERS, self._backend.waiting())
         self._state.seen += [item["id"] for item in shown]
+        if self._backend.advice:
+            notice = memberships.FOR_THE_AGENT.format(self._backend.advice)
+            text = "\n".join(filter(None, [text, context.block([context.escaped(notice)])]))
         return Injected(text, tuple(shown))
 
     def at_subagent_start(self) -> Injected:

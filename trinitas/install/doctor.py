@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from trinitas import hosts, redaction
-from trinitas.errors import ModelError, StoreError, TrinitasError
+from trinitas.errors import InvalidInput, ModelError, StoreError, TrinitasError
 from trinitas.events import opt_out, spool
 from trinitas.git import project
 from trinitas.hooks import last_error
@@ -16,10 +16,13 @@ from trinitas.install.checks import Check
 from trinitas.install.installer import Installer
 from trinitas.install.server_entries import Entry
 from trinitas.memory import Memory
+from trinitas.remote import memberships
+from trinitas.remote.remote import Remote
 from trinitas.settings import Settings
 from trinitas.store.backends import backend_of
 from trinitas.store.database import DamagedStore
 
+PING_SECONDS = 5.0
 RECENT_ERROR_SECONDS = 86_400
 _SYNCED_FOLDER = re.compile(
     r"/(Dropbox|OneDrive|Google ?Drive|My Drive|iCloud ?Drive|"
@@ -42,12 +45,10 @@ def run_checks(settings: Settings) -> Iterator[Check]:
 
     checked = [host_checks.check(host, settings) for host in hosts.every() if host.is_installed()]
     entries = [entry for _, host_entries in checked for entry in host_entries]
-    uses_only_a_teams_server = entries and all(map(server_entries.url_in, entries))
-    if not uses_only_a_teams_server:
-        yield _check_model(settings)
-        reason = model_advice.reason_for_multilingual(settings)
-        if reason:
-            yield Check("language", "warning", reason, model_advice.ADVICE)
+    yield _check_model(settings)
+    reason = model_advice.reason_for_multilingual(settings)
+    if reason:
+        yield Check("language", "warning", reason, model_advice.ADVICE)
 
     if not checked:
         yield Check(
@@ -57,6 +58,7 @@ def run_checks(settings: Settings) -> Iterator[Check]:
         yield from checks
     for entry in _entries_to_start(entries, settings):
         yield _check_server(entry)
+    yield from _check_teams(settings)
     yield from _check_hooks(settings)
 
 
@@ -147,18 +149,38 @@ def _entries_to_start(entries: list[Entry], settings: Settings) -> list[Entry]:
 
 
 def _check_server(entry: Entry) -> Check:
-    url = server_entries.url_in(entry)
     started = time.monotonic()
     try:
         count = handshake.count_tools(entry)
     except TrinitasError as error:
         fix = "Fix the faults above, or reinstall Trinitas."
-        if url:
-            fix = f"Check that server and your token, then run `trinitas install --url {url}`."
         return Check("server", "fault", f"The handshake failed: {error}", fix)
     seconds = time.monotonic() - started
-    finding = f"{url or 'It'} answered and listed {count} tools in {seconds:.1f} s."
+    finding = f"It answered and listed {count} tools in {seconds:.1f} s."
     return Check("server", "ok", finding)
+
+
+def _check_teams(settings: Settings) -> Iterator[Check]:
+    try:
+        joined = memberships.every(settings)
+    except InvalidInput as error:
+        yield Check("team", "fault", str(error))
+        return
+    for url in sorted(host_checks.urls_in_configs()):
+        if advice := memberships.advice_on(url, settings):
+            finding = f"A host's config names {url}, but no project has joined it, so nothing is sent there."
+            yield Check("team", "warning", finding, advice)
+    for name, one in joined.items():
+        finding = f"{name} ({one.folder}) uses {one.url}."
+        try:
+            Remote(one.url, settings, ns=one.ns or one.shared_name).call("ping_mcp", {}, None, PING_SECONDS)
+        except TrinitasError as error:
+            fix = f"Check that server and your token, then run `trinitas install --url {one.url}` there."
+            yield Check("team", "fault", f"{finding} {error}", fix)
+        else:
+            yield Check("team", "ok", finding)
+    if joined and not memberships.of_project(settings, project.current()):
+        yield Check("team", "ok", "This folder has not joined, so its memories stay on this machine.")
 
 
 def _check_hooks(settings: Settings) -> Iterator[Check]:

@@ -11,7 +11,7 @@ from trinitas.install.server_entries import Entry
 
 TIMEOUT_SECONDS = 20
 # An entry may come from a cloned project, so nothing else in it is passed on.
-_PASSED_FLAGS = ("--url", "--db", "--tools")
+_PASSED_FLAGS = ("--db", "--tools")
 _PASSED_VARIABLES = ("TRINITAS_HOME", "TRINITAS_TOOLS")
 _INITIALIZE = {
     "protocolVersion": "2025-11-25",

@@ -1,6 +1,7 @@
 """The doctor's checks of one host: its config, what the user has yet to do, and when its hooks last ran."""
 
 import contextlib
+import re
 import time
 from datetime import datetime
 from pathlib import Path
@@ -19,6 +20,7 @@ from trinitas.settings import Settings
 
 LONGEST_TURN_SECONDS = 86_400
 """A host that was used for longer than this after its last hook is not running them."""
+_URL_OF_A_HOOK = r"""trinitas(?:\.exe)?\W+hook\b[^\n]*?--url\W+(https?://[^\s"'\\]+)"""
 
 
 class _Hooks(NamedTuple):
@@ -50,10 +52,18 @@ def check(host: Host, settings: Settings) -> tuple[list[Check], list[Entry]]:
     return checks, entries
 
 
-def teams_server(settings: Settings) -> str | None:
-    """Return the URL of a team's server that one of the hosts is connected to, if any."""
-    entries = (entry for host in hosts.every() for entry in check(host, settings)[1])
-    return next(filter(None, map(server_entries.url_in, entries)), None)
+def urls_in_configs() -> set[str]:
+    """Return each `--url` that a host gives our server or hooks, in the user's or this project's config."""
+    current = project.current()
+    scopes = [*hosts.every(), *hosts.every(current.root if current else Path.cwd())]
+    urls = set()
+    for host in scopes:
+        with contextlib.suppress(InvalidInput, OSError):
+            urls.add(server_entries.url_in(server_entries.read(host) or {}))
+        with contextlib.suppress(OSError):
+            hooks = host.hooks_file.read_text("utf-8", "replace") if host.hooks_file else ""
+            urls.update(re.findall(_URL_OF_A_HOOK, hooks))
+    return set(filter(None, urls))
 
 
 def _hooks_of(host: Host) -> _Hooks | None:

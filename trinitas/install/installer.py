@@ -5,7 +5,7 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -50,17 +50,15 @@ class Installer:
         settings: Settings,
         *,
         uninstall: bool = False,
-        url: str | None = None,
-        local: bool = False,
+        drop_flags: Sequence[str] = (),
         project: Path | None = None,
         dry_run: bool = False,
     ) -> None:
-        """`url`, `local` or a database in `settings` chooses the store. Otherwise each host keeps its own."""
+        """A database in `settings` chooses the store. Otherwise a host keeps all but `drop_flags`."""
         self.backups = Path(settings.home, "config-backups")
         self._settings = settings
         self._uninstall = uninstall
-        self._url = url
-        self._local = local
+        self._kept_flags = [flag for flag in server_entries.STORE_FLAGS if flag not in drop_flags]
         self._project = project
         self._dry_run = dry_run
 
@@ -158,15 +156,11 @@ class Installer:
 
     def _store_arguments(self, old: Entry | None) -> list[str]:
         """Return the arguments for the store that the user chose, or else those of the old entry."""
-        if self._url:
-            return ["--url", self._url]
         if self._settings.uses_postgres:
             return self._postgres_arguments()
         if self._settings.db_path != Path(self._settings.home, "memory.db"):
             return ["--db", str(self._settings.db_path)]
-        if self._local or old is None:
-            return []
-        flags = server_entries.flag_values(old, server_entries.STORE_FLAGS)
+        flags = server_entries.flag_values(old or {}, self._kept_flags)
         return list(itertools.chain(*flags.items()))
 
     def _postgres_arguments(self) -> list[str]:

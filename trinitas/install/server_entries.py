@@ -118,5 +118,5 @@ def _environment(settings: Settings) -> dict[str, str]:
 
 
 def url_in(entry: Entry) -> str | None:
-    """Return the team's server that an entry connects to, or None if it uses a store on this machine."""
+    """Return the team's server that an entry names, if any."""
     return flag_values(entry, ["--url"]).get("--url")

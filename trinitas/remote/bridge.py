@@ -1,224 +1,264 @@
-"""Pass a host's stdio to a team's server, with the token and this project's namespace.
+"""Let a host's server answer from a team's server, in the projects that have joined one.
 
-A host's own HTTP entry has fixed headers, so all projects would share one namespace. WebSocket carries every
-message of either protocol era, in both directions, so the server can ask the host for input.
+The host always talks to the server on its own machine, which makes the handshake and asks for roots and input
+as usual. The bridge wraps each handler of that server. A request that `routes.py` gives to a team's server is
+sent there as a stateless one, so there is no connection to keep or restore.
 """
 
 import contextlib
-import json
-import os
-import sys
-import threading
+import functools
 import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
+from urllib.parse import quote
 
-from websockets.exceptions import InvalidStatus, WebSocketException
-from websockets.sync.client import ClientConnection, connect
-
-from protocol.errors import FORBIDDEN, UNAUTHORIZED, UNAVAILABLE, RpcError, Unreadable
-from protocol.framing import Frame, Framer, Framing
-from protocol.jsonrpc import notification
-from trinitas.errors import StoreError
-from trinitas.git import project
+from protocol import errors, retries
+from protocol.call import Call
+from protocol.errors import Json, RpcError
+from protocol.questions import InputRequired, Question
+from protocol.registry import Completer, Prompt, Registry, Resource, Tool
+from trinitas.errors import StoreError, TrinitasError
+from trinitas.git import roots
+from trinitas.memory import Memory
+from trinitas.memory.scope import EVERY, GLOBAL
+from trinitas.remote import memberships, outgoing, preferences
+from trinitas.remote.code_checks import check_result
 from trinitas.remote.credentials import WrongToken
-from trinitas.remote.host_roots import HostRoots
-from trinitas.remote.remote import Remote, reason_in
-from trinitas.remote.watches import Watches
+from trinitas.remote.memberships import Membership
+from trinitas.remote.remote import Remote
+from trinitas.remote.routes import Routes
+from trinitas.settings import Settings
 
-_CLOSED = "The team's server closed the connection before it answered. Try again."
-CONNECT_SECONDS = 8.0
-LAST_ANSWERS_SECONDS = 10.0
-SHORTEST_GOOD_SECONDS = 1.0
-"""A connection that ends sooner is not opened again until the host speaks."""
-CHUNK_BYTES = 256 * 1024
-_ROOTS_CHANGED = json.dumps(notification("notifications/roots/list_changed", {}))
+ANSWER_SECONDS = 300.0
+LIST_SECONDS = 2.0
+POLL_SECONDS = 2.0
+"""How often a server is asked for a resource that the host watches."""
+_SAY_IF_MASKED = ("capture", "handoff", "adr")
+_NO_SUCH_ID = "names no "
 
 
 class Bridge:
-    """Forwards standard input on the main thread, and each connection's answers on a thread of its own."""
+    """Wraps the handlers of a registry whose clients are on this machine."""
 
-    def __init__(self, remote: Remote) -> None:
-        parts = remote.parts
-        path = parts.path.rstrip("/").removesuffix("/mcp").removesuffix("/sse").removesuffix("/ws")
-        self._url = f"{parts.scheme.replace('http', 'ws')}://{parts.netloc}{path}/ws"
-        self._remote, self._project = remote, project.current()
-        self._roots = HostRoots(remote) if remote.needs_roots(self._project) else None
-        self._handshake: dict[str, Any] | None = None
-        """The host's `initialize`, which each new connection must hear to know what the host can do."""
-        self._framing = Framing.LINE
-        self._changed = threading.Condition()
-        self._socket: ClientConnection | None = None
-        self._headers: dict[str, str] = {}
-        self._waiting: dict[str, ClientConnection] = {}
-        """Each request's id as JSON, with the connection that must answer it."""
-        self._watches = Watches()
-        self._sending = threading.Lock()
-        """Held while a connection is chosen, opened or sent to."""
+    def __init__(
+        self, local: Registry, settings: Settings, memory_for: Callable[[Call], Memory], flag: str | None
+    ) -> None:
+        """`flag` is the `--url` that the server was started with."""
+        self._local, self._memory_for, self._flag = local, memory_for, flag
+        self._settings = settings
+        self._is_watching = False
+        self._last_roots: list[Json] = []
 
-    def run(self) -> None:
-        """Forward messages until standard input ends, then wait for the last answers."""
-        framer = Framer()
-        while True:
-            data = os.read(sys.stdin.fileno(), CHUNK_BYTES)
-            for event in framer.feed(data):  # empty data tells the framer that the input has ended
-                if isinstance(event, Frame):
-                    self._framing = event.framing
-                    with self._sending:
-                        self._forward(event.payload)
-            if not data:
-                break
-        with self._changed:
-            self._changed.wait_for(lambda: not self._waiting, LAST_ANSWERS_SECONDS)
+    def registry(self) -> Registry:
+        """Return the registry to serve in place of the local one."""
+        return replace(
+            self._local,
+            run_tool=self._run_tool,
+            resources=list(map(self._resource, self._local.resources)),
+            prompts=list(map(self._prompt, self._local.prompts)),
+            change_mark=self._change_mark,
+            also_listed=self._servers_tools,
+        )
 
-    def _forward(self, payload: bytes | Unreadable) -> None:
-        if isinstance(payload, Unreadable):
-            self._write_to_host(json.dumps(payload.reply(payload.request_id)).encode(), [])
-            return
-        messages = _parse_messages(payload)
-        ids = [json.dumps(one["id"]) for one in messages if "id" in one and "method" in one]
-        rewritten = [one for one in messages if self._roots.rewrite(one)] if self._roots else []
-        if rewritten:
-            payload = json.dumps(messages if payload.lstrip().startswith(b"[") else messages[0]).encode()
-        try:
-            socket = self._connection()
-            if self._roots and self._roots.take_change():
-                socket.send(_ROOTS_CHANGED)
-            with self._changed:
-                for message in messages:
-                    self._watches.note_sent(message)
-                self._waiting |= {id: socket for id in ids if not self._watches.is_listen(id)}
-                for id in _cancelled_ids(messages):
-                    self._waiting.pop(id, None)
-            socket.send(payload.decode(errors="replace"))
-        except (OSError, WebSocketException, StoreError) as error:
-            self._socket = None
-            self._fail(list(dict.fromkeys(ids + self._watches.give_up_listens())), *self._explain(error))
-        for message in messages:
-            if message.get("method") == "initialize" and "id" in message:
-                self._handshake = message
+    def _may_reach_a_server(self) -> bool:
+        return bool(self._flag) or memberships.file(self._settings).exists()
 
-    def _explain(self, error: Exception) -> tuple[int, str]:
-        """Return the error code and the message for a failure to connect or send."""
-        url = self._remote.url
-        if isinstance(error, WrongToken):
-            return UNAUTHORIZED, str(error)
-        if isinstance(error, InvalidStatus) and _status(error) == FORBIDDEN:
-            return FORBIDDEN, f"{url} refuses this connection.{reason_in(bytes(error.response.body))}"
-        if _status(error) == UNAUTHORIZED:
-            advice = f"Run `trinitas install --url {url}` to log in, or add `--token TOKEN`."
-            return UNAUTHORIZED, f"The token is refused. {advice}"
-        return UNAVAILABLE, f"The team's memory at {url} cannot be reached ({error}). Try again."
+    def _caller(self, call: Call) -> "_Caller":
+        self._last_roots = call.roots or self._last_roots
+        return _Caller(call, self._memory_for(call), self._flag)
 
-    def _connection(self) -> ClientConnection:
-        """Return the connection. If the server refuses a login's token, try once more with a new one."""
-        earlier = self._socket
-        for headers in self._remote.attempts(self._project):
-            try:
-                socket = self._connection_with(headers)
-                break
-            except InvalidStatus as error:
-                if _status(error) != UNAUTHORIZED:
-                    raise
-                refusal = error
-        else:
-            raise refusal
-        if socket is not earlier:
-            for request in self._watches.requests():
-                socket.send(json.dumps(request))
-        return socket
+    def _run_tool(self, call: Call, tool: Tool, given: Any) -> Any:
+        def here(arguments: Json) -> Any:
+            return self._local.run_tool(call, tool, arguments)
 
-    def _connection_with(self, headers: dict[str, str]) -> ClientConnection:
-        """Return the connection. Open a new one if it was lost, or if the checkout or token has changed."""
-        if self._roots:
-            headers["Trinitas-Roots"] = "true"
-        socket = self._socket
-        if socket is not None:
-            if headers == self._headers or self._waiting:
-                return socket
-            socket.close()
-            self._socket = None
-        opening = connect(self._url, additional_headers=headers, open_timeout=CONNECT_SECONDS, max_size=None)
-        socket = opening.__enter__()
-        if self._handshake:
-            _repeat_handshake(socket, self._handshake)
-        self._socket, self._headers = socket, headers
-        threading.Thread(target=self._listen, args=(socket,), daemon=True).start()
-        return socket
+        if not self._may_reach_a_server():
+            return here(given)
+        with _as_protocol_errors():
+            result = self._caller(call).run_tool(tool, tool.arguments.tidied(given), here)
+        advice = self._flag and tool.name == "recall" and memberships.advice_on(self._flag, self._settings)
+        return result | {"warning": memberships.FOR_THE_AGENT.format(advice)} if advice else result
 
-    def _listen(self, socket: ClientConnection) -> None:
-        """Pass the server's messages to the host. When the connection ends, fail its open requests."""
-        opened_at = time.monotonic()
-        with contextlib.suppress(OSError, WebSocketException):
-            for text in socket:
-                in_roots = self._roots.project if self._roots else None
-                payload = self._remote.checked(str(text).encode(), in_roots or self._project)
-                messages = _parse_messages(payload)
-                for_host = [one for one in messages if self._watches.is_for_host(one)]
-                if for_host or not messages:
-                    answered = [json.dumps(one.get("id")) for one in messages if "method" not in one]
-                    self._write_to_host(payload, answered)
-        with self._sending:
-            if self._socket is socket:
-                self._socket = None
-                self._keep_watching(may_reconnect=time.monotonic() - opened_at > SHORTEST_GOOD_SECONDS)
-        unanswered = [id for id, sent_on in list(self._waiting.items()) if sent_on is socket]
-        self._fail(unanswered, UNAVAILABLE, _CLOSED)
+    def _resource(self, resource: Resource) -> Resource:
+        def answer(local: Callable[..., Any], call: Call, /, **variables: str) -> Any:
+            with _as_protocol_errors():
+                caller = self._caller(call)
+                server = caller.routes.server_for(variables)
+                if server is None:
+                    return local(call, **variables)
+                checked = outgoing.masked(variables, caller.memory.settings)  # quoted, a key would not show
+                uri = resource.uri.format(**{name: quote(value, safe="") for name, value in checked.items()})
+                return caller.ask(server, "resources/read", {"uri": uri})["contents"][0]["text"]
 
-    def _keep_watching(self, may_reconnect: bool) -> None:
-        """Connect again at once if the host is waiting for updates, since it will send nothing."""
-        if self._watches and may_reconnect:
-            with contextlib.suppress(OSError, WebSocketException, StoreError):
-                self._connection()
-                return
-        self._fail(self._watches.give_up_listens(), UNAVAILABLE, _CLOSED)
+        def version(call: Call, /, **variables: str) -> object:
+            call.roots = self._last_roots  # nobody asks for them before a subscription
+            self._is_watching = self._may_reach_a_server()
+            return answer(resource.version or resource.read, call, **variables)
 
-    def _fail(self, ids: list[str], code: int, cause: str) -> None:
-        for id in ids:
-            reply = RpcError(code, cause).reply(json.loads(id))
-            self._write_to_host(json.dumps(reply).encode(), [id])
+        completers = self._completers(resource.completers, {"type": "ref/resource", "uri": resource.uri})
+        return replace(
+            resource, read=functools.partial(answer, resource.read), version=version, completers=completers
+        )
 
-    def _write_to_host(self, payload: bytes, answered: list[str]) -> None:
-        with self._changed:
-            sys.stdout.buffer.write(self._framing.wrap(payload))
-            sys.stdout.flush()
-            for id in answered:
-                self._waiting.pop(id, None)
-            self._changed.notify_all()
+    def _prompt(self, prompt: Prompt) -> Prompt:
+        def render(call: Call, /, **arguments: str) -> Any:
+            with _as_protocol_errors():
+                caller = self._caller(call)
+                server = caller.routes.server_for(arguments)
+                if server is None:
+                    return prompt.render(call, **arguments)
+                params = {"name": prompt.name, "arguments": caller.routes.as_named_there(arguments, server)}
+                blocks = [one["content"] for one in caller.ask(server, "prompts/get", params)["messages"]]
+                if prompt.name == "briefing" and caller.memory.recall(arguments.get("query"), ns=GLOBAL):
+                    blocks.append({"type": "text", "text": prompt.render(call, **arguments | {"ns": GLOBAL})})
+                return blocks
 
+        completers = self._completers(prompt.completers, {"type": "ref/prompt", "name": prompt.name})
+        return replace(prompt, render=render, completers=completers)
 
-def _repeat_handshake(socket: ClientConnection, initialize: dict[str, Any]) -> None:
-    """Make the host's handshake again on a new connection. The host already has the answer."""
-    try:
-        socket.send(json.dumps(initialize))
-        answers = _parse_messages(str(socket.recv(CONNECT_SECONDS)).encode())
-        # Without its handshake the server would not ask for roots or consent, so a refusal must not pass.
-        if any("result" not in answer for answer in answers):
-            raise ConnectionError("it refused the handshake")
-        socket.send(json.dumps(notification("notifications/initialized", {})))
-    except (OSError, WebSocketException):
-        socket.close()
-        raise
+    def _completers(self, local: Mapping[str, Completer], ref: Json) -> dict[str, Completer]:
+        def complete(name: str, call: Call, typed: str) -> list[str]:
+            with _as_protocol_errors():
+                caller = self._caller(call)
+                if caller.home is None:
+                    return list(local[name](call, typed))
+                # What is typed for a namespace may be the name of a project that has not joined.
+                params = {"ref": ref, "argument": {"name": name, "value": "" if name == "ns" else typed}}
+                values = caller.ask(caller.home, "completion/complete", params)["completion"]["values"]
+                return [value for value in values if value.startswith(typed)]
 
+        return {name: functools.partial(complete, name) for name in local}
 
-def _parse_messages(payload: bytes) -> list[dict[str, Any]]:
-    """Return the message, or those of a batch. Invalid JSON gives none, and the server will refuse it."""
-    try:
-        decoded = json.loads(payload)
-    except (ValueError, RecursionError):
+    def _change_mark(self) -> object:
+        return self._local.change_mark(), self._is_watching and time.monotonic() // POLL_SECONDS
+
+    def _servers_tools(self, call: Call) -> list[str]:
+        """Return the tools that the project's server lists, if it answers soon."""
+        with contextlib.suppress(TrinitasError, RpcError):
+            caller = self._caller(call)
+            if caller.home and not self._settings.tools:
+                return [
+                    tool["name"] for tool in caller.ask(caller.home, "tools/list", {}, LIST_SECONDS)["tools"]
+                ]
         return []
-    messages = decoded if isinstance(decoded, list) else [decoded]
-    return [message for message in messages if isinstance(message, dict)]
 
 
-def _cancelled_ids(messages: list[dict[str, Any]]) -> list[str]:
-    """Return the ids, as JSON, of the requests that these messages cancel."""
-    return [
-        json.dumps(message["params"].get("requestId"))
-        for message in messages
-        if message.get("method") == "notifications/cancelled" and isinstance(message.get("params"), dict)
-    ]
+class _Caller:
+    """One request, with the store on this machine as its project sees it, and that project's server."""
+
+    def __init__(self, call: Call, memory: Memory, flag: str | None) -> None:
+        self._call, self.memory = call, memory
+        self._settings, self._project = memory.settings, memory.scope.project
+        self.home = memberships.of_project(self._settings, self._project, flag)
+        # With several projects open, nothing says which of them a request is about.
+        for root in call.roots if self.home and len(call.roots) > 1 else ():
+            found = roots.project_in([root["uri"]])
+            other = memberships.of_project(self._settings, found, flag) if found else self.home
+            if not (other and self.home and other.url == self.home.url):
+                self.home = None
+        self.routes = Routes(memory, self.home, self._has_namespace)
+
+    def run_tool(self, tool: Tool, arguments: Json, here: Callable[[Json], Any]) -> Any:
+        """Run a tool where its arguments belong. `here` runs it on this machine."""
+        server = self.routes.server_for(arguments)
+        if server is None:
+            replaces_own = self.routes.local_namespaces_of_ids({"id": arguments.get("supersedes")}) == [
+                GLOBAL
+            ]
+            # The project's namespace on this machine is not searched while it uses a server.
+            return here({"ns": GLOBAL} | arguments if self.home and replaces_own else arguments)
+        there = functools.partial(self._call_tool, server, tool)
+        if tool.name in ("search", "recall"):
+            find_in_both = functools.partial(preferences.find_in_both, self.memory, tool.name)
+            return find_in_both(arguments, here, there)
+        chosen = arguments.get("filter", {})
+        if tool.name == "forget" and chosen.get("ns", EVERY if "session_id" in chosen else None) == EVERY:
+            if "forgotten there" not in self._call.notes:  # a question here would run this again
+                self._call.notes["forgotten there"] = there(arguments)
+            return _added_up(self._call.notes["forgotten there"], here(arguments))
+        try:
+            return there(arguments)
+        except errors.Failure as failure:
+            if _NO_SUCH_ID in str(failure) and self.routes.local_namespaces_of_ids(arguments):
+                return here(arguments)  # it is from before the project joined
+            raise
+
+    def ask(self, server: Membership, method: str, params: Json, timeout: float = ANSWER_SECONDS) -> Json:
+        """Return a server's result. If it has questions, end the handler until the host has answered them."""
+        call = self._call
+        if method in retries.METHODS and "asked there" in call.notes:
+            state, asked = call.notes.pop("asked there")
+            answers = {name: call.answers.pop(name) or {} for name in asked if name in call.answers}
+            params = params | {"inputResponses": answers} | ({"requestState": state} if state else {})
+        capabilities = {
+            name: call.capabilities[name] for name in ("elicitation", "sampling") if call.can_ask(name)
+        }
+        is_own = self.home is not None and (
+            server is self.home or server.shared_name == self.home.shared_name
+        )
+        remote = Remote(server.url, self._settings, ns=server.ns or (None if is_own else server.shared_name))
+        try:
+            result = remote.request(
+                method,
+                params,
+                self._project if is_own else None,
+                timeout,
+                client=call.client or "mcp",
+                capabilities=capabilities,
+            )
+        except WrongToken as error:
+            advice = f" Run `trinitas install --url {server.url}` to log in, or add `--token TOKEN`."
+            raise RpcError(errors.UNAUTHORIZED, f"{error}{'' if '`' in str(error) else advice}") from None
+        except StoreError as error:
+            raise RpcError(errors.UNAVAILABLE, f"{error} Try again.") from None
+        except RpcError as error:
+            if "uri" in (error.data or {}):  # each revision has its own code for this
+                raise errors.NotFound(str(error)) from None
+            raise
+        if result.get("resultType") == "input_required":
+            call.notes["asked there"] = result.get("requestState"), list(result["inputRequests"])
+            raise InputRequired({name: _question(one) for name, one in result["inputRequests"].items()})
+        if is_own and self._project and "structuredContent" in result:
+            check_result(result["structuredContent"], self._project, self._settings)
+        return result
+
+    def _call_tool(self, server: Membership, tool: Tool, arguments: Json) -> Json:
+        params = {"name": tool.name, "arguments": self.routes.as_named_there(arguments, server)}
+        result = self.ask(server, "tools/call", params)
+        if result.get("isError"):
+            raise errors.Failure(result["content"][0]["text"])
+        outcome: Json = result["structuredContent"]
+        if tool.name in _SAY_IF_MASKED and outgoing.masked(arguments, self._settings) != arguments:
+            outcome["redacted"] = True  # the server cannot tell
+        return outcome
+
+    def _has_namespace(self, server: Membership, ns: str) -> bool:
+        """Return whether a server has a namespace, without telling it more than the first letter."""
+        params = {
+            "ref": {"type": "ref/prompt", "name": "briefing"},
+            "argument": {"name": "ns", "value": ns[0]},
+        }
+        return ns in self.ask(server, "completion/complete", params)["completion"]["values"]
 
 
-def _status(error: Exception) -> int | None:
-    """Return the HTTP status with which the server refused a connection, if that is the error."""
-    return error.response.status_code if isinstance(error, InvalidStatus) else None
+def _question(request: Json) -> Question:
+    return Question(request["method"].partition("/")[0], request["method"], request["params"])
+
+
+def _added_up(there: Json, here: Json) -> Json:
+    """Return one result for a `forget` that ran in both stores."""
+    total = here | there
+    for name in here.keys() & there.keys():
+        if name == "erased":
+            total[name] = here[name] and there[name]
+        elif name != "hint" and not isinstance(here[name], str):
+            total[name] = there[name] + here[name]
+    return total | ({"hint": here["hint"]} if here.get("matched") and "hint" in here else {})
+
+
+@contextlib.contextmanager
+def _as_protocol_errors() -> Iterator[None]:
+    try:
+        yield
+    except TrinitasError as error:
+        raise errors.Failure(str(error)) from error

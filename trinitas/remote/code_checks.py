@@ -3,8 +3,6 @@
 The server puts an `anchor` in each memory that it returns. Here that is exchanged for what the check finds.
 """
 
-from typing import Any
-
 import msgspec
 
 from trinitas.code import checker
@@ -38,23 +36,6 @@ def check_result(result: Json, project: Project, settings: Settings, timeout: fl
         result["truncated"] |= len(stale) > MOST_STALE_LISTED
     elif result.get("results") and any(map(_is_doubtful, anchored)):
         result["results"] = _demoted(result["results"])
-
-
-def check_message(payload: bytes, project: Project, settings: Settings) -> bytes:
-    """Return a server's message, with any tool results in it checked."""
-    if b'"anchor"' not in payload:
-        return payload
-    decoded = msgspec.json.decode(payload)
-    for message in decoded if isinstance(decoded, list) else [decoded]:
-        _check_tool_result(message.get("result") or {}, project, settings)
-    return msgspec.json.encode(decoded)
-
-
-def _check_tool_result(result: dict[str, Any], project: Project, settings: Settings) -> None:
-    structured = result.get("structuredContent")
-    if isinstance(structured, dict):
-        check_result(structured, project, settings)
-        result["content"] = [{"type": "text", "text": msgspec.json.encode(structured).decode()}]
 
 
 def _is_doubtful(item: Json) -> bool:

@@ -11,6 +11,7 @@ import httpx
 from trinitas import environment
 from trinitas.errors import StoreError
 
+CONNECT_SECONDS = 8.0
 KEEP_SECONDS = 60.0
 """So long an idle connection stays open."""
 
@@ -38,7 +39,7 @@ def send(
     """
     deadline = time.monotonic() + timeout
     headers = {"Accept": "application/json"} | ({"Content-Type": "application/json"} if body else {})
-    limits = {"timeout": httpx.Timeout(timeout).as_dict()}
+    limits = {"timeout": httpx.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)).as_dict()}
     try:
         # Made without the client, it gets none of the cookies that another caller was sent.
         request = httpx.Request(

@@ -2,18 +2,22 @@
 
 import contextlib
 import json
+import re
 import sys
 from collections.abc import Iterator
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
-from urllib.parse import SplitResult, quote, urlsplit
+from urllib.parse import SplitResult, quote, urlencode, urlsplit
 
-from trinitas import environment
+from msgspec.structs import replace
+
+from protocol.errors import Json, RpcError
+from protocol.revisions import META, STATELESS, VERSION_HEADER
+from trinitas import environment, redaction
 from trinitas.errors import InvalidInput, StoreError
-from trinitas.git import roots
 from trinitas.git.project import Project
-from trinitas.memory import staleness
-from trinitas.remote.code_checks import check_message
+from trinitas.memory import staleness, writing
+from trinitas.remote import outgoing
 from trinitas.remote.credentials import Credential, Credentials, Login, WrongToken
 from trinitas.settings import Settings
 
@@ -24,12 +28,17 @@ if TYPE_CHECKING:
 class Remote:
     """A team's server: its URL, and the token for it. Threads may share one."""
 
-    def __init__(self, url: str, settings: Settings, token: str | None = None) -> None:
-        """Without `token`, use the token or login that was saved for this URL, or else TRINITAS_TOKEN."""
+    def __init__(
+        self, url: str, settings: Settings, token: str | None = None, *, ns: str | None = None
+    ) -> None:
+        """Without `token`, use the token or login that was saved for this URL, or else TRINITAS_TOKEN.
+
+        `ns` takes the place of the setting.
+        """
         self.url = url
-        self.parts = _split_url(url)
+        self.parts = check_url(url)
         self.credentials = Credentials(url, settings)
-        self._settings = settings
+        self._settings = replace(settings, ns=ns or settings.ns)
         self._given_token = token
 
     def save_token(self) -> None:
@@ -66,6 +75,7 @@ class Remote:
 
     def project_headers(self, project: Project | None) -> dict[str, str]:
         """Return the headers that name our namespace, branch and commit."""
+        writing.refuse_secret(self._settings.ns, "ns")
         values = {
             "Trinitas-Namespace": self._settings.ns or (project.shared_name if project else None),
             "Trinitas-Branch": project.branch if project else None,
@@ -74,32 +84,62 @@ class Remote:
         if project and not self._settings.ns:
             values["Trinitas-Former-Namespaces"] = " ".join(project.former_names)
             values["Trinitas-Unresolved-Namespace"] = project.unresolved_name
-        return {name: quote(value, safe="/ @:+") for name, value in values.items() if value}
-
-    def needs_roots(self, project: Project | None) -> bool:
-        """Return whether only the host's roots can name the namespace."""
-        return not self._settings.ns and roots.are_needed(project)
+        return {
+            name: quote(redaction.redact_known(value), safe="/ @:+")
+            for name, value in values.items()
+            if value
+        }
 
     def call(
         self, tool: str, arguments: dict[str, Any], project: Project | None, timeout: float
     ) -> dict[str, Any]:
         """Call a tool, and return its structured result. Raise `StoreError` for any failure."""
-        params = {"name": tool, "arguments": arguments}
-        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-        url = self.parts._replace(path=self.parts.path or "/mcp").geturl()
-        response = self.send(url, message, project, timeout)
+        try:
+            result = self.request("tools/call", {"name": tool, "arguments": arguments}, project, timeout)
+            if result.get("isError"):
+                raise StoreError(f"{self.url} refused: {result['content'][0]['text']}")
+            return dict(result["structuredContent"])
+        except RpcError as error:
+            raise StoreError(f"{self.url} refused: {error}") from None
+        except (ValueError, LookupError, TypeError) as error:
+            raise self._unusable(error) from None
+
+    def request(
+        self,
+        method: str,
+        params: Json,
+        project: Project | None,
+        timeout: float,
+        *,
+        client: str | None = None,
+        capabilities: Json | None = None,
+    ) -> Json:
+        """Make a stateless MCP request, and return its result. `client` names the host that it is made for.
+
+        Raise `RpcError` if the server refuses the request, and `StoreError` if it cannot be used at all.
+        """
+        meta: Json = {"protocolVersion": STATELESS.date, "clientCapabilities": capabilities or {}}
+        meta |= {"clientInfo": {"name": client, "version": ""}} if client else {}
+        params = params | {"_meta": {META + name: value for name, value in meta.items()}}
+        headers = {VERSION_HEADER: STATELESS.date, "Mcp-Method": method}
+        if name := params.get("name") or params.get("uri"):
+            headers["Mcp-Name"] = name
+        message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        # A host's requests follow the proxy's variables, and a hook's do not.
+        response = self.send(
+            self._endpoint, message, project, timeout, headers=headers, use_proxy=bool(client)
+        )
         if response.status_code == HTTPStatus.UNAUTHORIZED:
             raise WrongToken(f"{self.url} does not accept the token.{reason_in(response.content)}")
+        if refusal := _rpc_error_in(response.content):
+            raise refusal
         if response.status_code != HTTPStatus.OK:
             status = f"{response.status_code} {response.reason_phrase}"
             raise StoreError(f"{self.url} answered {status}.{reason_in(response.content)}")
         try:
-            result = response.json()["result"]
-            if result.get("isError"):
-                raise StoreError(f"{self.url} refused: {result['content'][0]['text']}")
-            return dict(result["structuredContent"])
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise StoreError(f"{self.url} gave no usable answer ({type(error).__name__}).") from None
+            return dict(response.json()["result"])
+        except (ValueError, LookupError, TypeError) as error:
+            raise self._unusable(error) from None
 
     def send(
         self,
@@ -108,22 +148,32 @@ class Remote:
         project: Project | None,
         timeout: float,
         *,
+        query: Json | None = None,
         headers: dict[str, str] | None = None,
         use_proxy: bool = False,
     ) -> "httpx.Response":
-        """POST a message as JSON to one of the server's URLs, or GET it if the message is None."""
-        # httpx is slow to import, and the bridge has no need of it. Nobody needs httpx's own command line,
+        """POST a message as JSON to one of the server's URLs, or GET it if the message is None.
+
+        All that goes to a team's server passes here, and is masked.
+        """
+        # httpx is slow to import, and a handshake has no need of it. Nobody needs httpx's own command line,
         # which doubles that time where `rich` is installed.
         sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
         from trinitas.remote import connections
 
-        body = None if message is None else json.dumps(message).encode()
+        if query:
+            url += f"?{urlencode(outgoing.masked(query, self._settings))}"
+        body = None if message is None else json.dumps(outgoing.masked(message, self._settings)).encode()
         attempts = (ours | (headers or {}) for ours in self.attempts(project))
         return connections.send(url, body, attempts, timeout, use_proxy)
 
-    def checked(self, message: bytes, project: Project | None) -> bytes:
-        """Return a message from the server, with its memories checked against the project's code."""
-        return check_message(message, project, self._settings) if project else message
+    @property
+    def _endpoint(self) -> str:
+        """The URL of Streamable HTTP, even if the user has named another of the server's transports."""
+        return self.parts._replace(path=re.sub(r"^/?$|/(sse|ws)/?$", "/mcp", self.parts.path)).geturl()
+
+    def _unusable(self, cause: Exception) -> StoreError:
+        return StoreError(f"{self.url} gave no usable answer ({type(cause).__name__}).")
 
     def _credential(self) -> Credential | None:
         return self._given_token or self.credentials.read() or environment.get("TRINITAS_TOKEN")
@@ -131,6 +181,13 @@ class Remote:
 
 def _bearer(token: str | None) -> dict[str, str]:
     return {"Authorization": f"Bearer {token}"} if token else {}
+
+
+def _rpc_error_in(body: bytes) -> RpcError | None:
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        error = json.loads(body)["error"]
+        return RpcError(int(error["code"]), str(error["message"]), error.get("data"))
+    return None
 
 
 def reason_in(body: bytes) -> str:
@@ -143,7 +200,7 @@ def reason_in(body: bytes) -> str:
     return ""
 
 
-def _split_url(url: str) -> SplitResult:
+def check_url(url: str) -> SplitResult:
     """Return the parts of a plain HTTP or HTTPS URL. Raise `InvalidInput` for any other."""
     with contextlib.suppress(ValueError):
         parts = urlsplit(url)

@@ -75,6 +75,12 @@ def is_taken(tx: Transaction, id: str) -> bool:
     return bool(tx.value("SELECT count(*) FROM runs WHERE id = ?", (id,)))
 
 
+def namespace_of(tx: Transaction, id: str) -> str | None:
+    """The namespace that the run with this id began in, if there is one."""
+    found: str | None = tx.value("SELECT ns FROM runs WHERE id = ?", (id,))
+    return found
+
+
 def delete(tx: Transaction, id: str) -> None:
     """Delete one run."""
     tx.execute("DELETE FROM runs WHERE id = ?", (id,))

@@ -7,9 +7,11 @@ from trinitas import __version__
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.minds.library import Minds
+from trinitas.remote.bridge import Bridge
 from trinitas.settings import split_list
 from trinitas.tools import dialog, layers, manage, minds, reason, review, routing, tasks, tidy
 from trinitas.tools import memory as memory_tools
+from trinitas.tools.callers import Callers
 from trinitas.tools.gate import Gate
 from trinitas.tools.prompts import PROMPTS
 from trinitas.tools.resources import RESOURCES
@@ -48,6 +50,11 @@ def build_registry(memory: Memory) -> Registry:
         signing_key=gate.signing_key,
         change_mark=memory.store.change_mark,
     )
+
+
+def with_bridge(registry: Registry, memory: Memory, flag: str | None) -> Registry:
+    """Return the registry for a host on this machine, whose project may have joined a team's server."""
+    return Bridge(registry, memory.settings, Callers(memory).memory_for, flag).registry()
 
 
 def _listed_toolsets(memory: Memory) -> list[str]:

@@ -62,10 +62,8 @@ class Relay:
     def _send(self, request: api.Request) -> httpx.Response:
         url, project = f"{self._api_url}/{request.name}", self._memory.scope.project
         headers = {team.ONLY_HEADER: quote(self._ns)} if self._ns else {}
-        if not request.is_write:
-            assert isinstance(request.arguments, dict)
-            url += f"?{httpx.QueryParams(request.arguments)}"
+        query = None if request.is_write else msgspec.convert(request.arguments, Json)
         message = request.arguments if request.is_write else None
         return self._remote.send(
-            url, message, project, SERVER_TIMEOUT_SECONDS, headers=headers, use_proxy=True
+            url, message, project, SERVER_TIMEOUT_SECONDS, query=query, headers=headers, use_proxy=True
         )

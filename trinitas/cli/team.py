@@ -1,0 +1,120 @@
+"""`trinitas team`: the projects that use a team's server. `install --url` joins them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+import msgspec
+
+from trinitas.cli.common import db_option, json_option, say, say_json
+from trinitas.errors import InvalidInput, NotFound
+from trinitas.git import folders as git_folders
+from trinitas.git import project as projects
+from trinitas.git.project import Project
+from trinitas.install import host_checks
+from trinitas.install.server_entries import STORE_FLAGS
+from trinitas.memory import Memory
+from trinitas.remote import memberships
+from trinitas.remote.memberships import Membership
+from trinitas.remote.remote import Remote
+from trinitas.settings import Settings
+
+SHARE_TIMEOUT_SECONDS = 30.0
+_THE_REST = "Other folders and your personal preferences stay on this machine. See `trinitas team`."
+
+
+@click.group(invoke_without_command=True)
+@json_option
+def team(as_json: bool) -> None:
+    """List the projects that use a team's server, leave one, or share a memory with it."""
+    if click.get_current_context().invoked_subcommand:
+        return
+    joined = memberships.every(Settings.load())
+    if as_json:
+        say_json({"projects": [{"name": name} | msgspec.to_builtins(one) for name, one in joined.items()]})
+        return
+    for name, one in joined.items():
+        say(f"{name}  {one.url}  {one.folder}")
+    if not joined:
+        say("No project has joined a team's server. `trinitas install --url URL` joins the current one.")
+
+
+@team.command()
+@click.argument("project", required=False)
+def leave(project: str | None) -> None:
+    """Let a project use the store on this machine again. PROJECT is a folder or a name. Default: this one."""
+    settings = Settings.load()
+    name = project
+    if name not in memberships.every(settings):
+        found = _project_at(project) if project else projects.current()
+        name = found.name if found else None
+    left = memberships.leave(settings, [name] if name else [])
+    if not left:
+        raise NotFound("That project has not joined a team's server. `trinitas team` lists those that have.")
+    say("\n".join(_farewells(left)))
+
+
+@team.command()
+@click.argument("id")
+@db_option
+def share(id: str, db: str | None) -> None:
+    """Send a copy of one of your own memories, such as a preference, to this project's team."""
+    with Memory(db, embeddings="off") as memory:
+        record, project = memory.get(id), memory.scope.project
+        membership = memberships.of_project(memory.settings, project)
+        if membership is None:
+            raise InvalidInput("This project has not joined a team's server. Run this in one that has.")
+        fields = {name: getattr(record, name) for name in ("content", "type", "title", "tags", "refs")}
+        remote = Remote(membership.url, memory.settings, ns=membership.ns)
+        copy = remote.call("capture", fields, project, SHARE_TIMEOUT_SECONDS)
+    say(f"Your team can now see it, as {copy['id']} on {membership.url}.")
+
+
+class Choice:
+    """What the installer's options say of teams' servers."""
+
+    def __init__(self, url: str | None, folders: Sequence[str], local: bool) -> None:
+        if url and local:
+            raise click.UsageError("Give either --url or --local.")
+        if folders and not url:
+            raise click.UsageError("--folder names a project for a team's server, so it needs --url.")
+        self._url = url
+        self.joining = [_project_to_join(folder) for folder in folders or [""]] if url else []
+        # An earlier release wrote `--url`. It stays until the user has chosen, since it makes hooks ask them.
+        self.outdated_flags = STORE_FLAGS if local else ("--url",) if url else ()
+
+    def apply(self, settings: Settings, *, leaves: bool, only_here: bool, dry_run: bool) -> list[str]:
+        """Join the projects, or leave with this one or all. Return the lines that tell the user so."""
+        if self._url:
+            if not dry_run:
+                memberships.join(settings, self._url, self.joining)
+            verb = "would use" if dry_run else "now uses"
+            return [*(f"{one.main_root} {verb} {self._url}." for one in self.joining), _THE_REST]
+        if dry_run or not leaves:
+            return []
+        urls, here = host_checks.urls_in_configs(), projects.current()
+        if not (urls or memberships.file(settings).exists()):
+            return []
+        names = [one.name for one in [here] if one] if only_here else None
+        return _farewells(memberships.leave(settings, names, urls))
+
+
+def _project_to_join(folder: str) -> Project:
+    """Return the project in a folder, or with "" the git repository around the working folder."""
+    found = _project_at(folder) if folder else projects.current()
+    if found and found.root != git_folders.home() and (folder or found.git_folder):
+        return found
+    problem = f"{folder} is not a project" if folder else "This folder is not in a project's git repository"
+    raise InvalidInput(
+        f"{problem}, so nothing was changed. Run this in the team's project, or name each one with --folder."
+    )
+
+
+def _farewells(left: dict[str, Membership]) -> list[str]:
+    return [f"{name} has left {one.url}. What it has sent stays there." for name, one in left.items()]
+
+
+def _project_at(folder: str) -> Project | None:
+    if not Path(folder).expanduser().is_dir():
+        raise InvalidInput(f"{folder} is not a folder.")
+    return projects.around(folder)
