@@ -14,7 +14,7 @@ WRITTEN_BY_0_2_0 = """{"session_id": "s", "origin": "codex", "ns": "shop", "plac
 
 
 def batch_of(text):
-    return Batch("s", [Event("66" * 16, "user", text, "2026-03-14")], "codex", None, None)
+    return Batch("s", [Event("66" * 16, "user", text, "2026-03-14")], "codex", None)
 
 
 def test_threads_that_spool_within_one_tick_of_the_clock_lose_nothing(monkeypatch):

@@ -47,7 +47,7 @@ def furnish(memory):
     memory.capture("Our dog is a beagle.", "preference", ns="global")
     memory.store_turn("talk", "user", "Who signs off refunds?", speaker="customer")
     turn = Event("66" * 16, "user", "Port the gateway", "2026-03-14")
-    recording.record_batch(memory.store, Batch("hooked", [turn], "claude-code", None, None))
+    recording.record_batch(memory.store, Batch("hooked", [turn], "claude-code", None))
 
     distiller, reviews, reasoner = Distiller.over(memory), Reviews.over(memory), Reasoner.over(memory)
     for layer in ("atom", "scenario", "persona"):

@@ -162,7 +162,7 @@ def test_an_earlier_releases_hooks_keep_everything_here_and_name_the_step(team, 
     for folder in (shop, diary, None):
         ns = folder and project.around(str(folder)).name
         turn = Event(os.urandom(16).hex(), "user", f"Waiting in {folder and folder.name}", "2026-03-14")
-        spool.for_server(settings, team.url, ns).put(Batch(f"old-{ns}", [turn], "claude-code", ns, None))
+        spool.for_server(settings, team.url, ns).put(Batch(f"old-{ns}", [turn], "claude-code", ns))
     talk(diary, "My knee hurts", team.url)
     assert f"trinitas install --url {team.url}" in hook(Session(diary, "two"), "SessionStart", team.url)
     assert kept_here() == {"My knee hurts", "Waiting in diary", "Waiting in None"}

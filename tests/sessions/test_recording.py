@@ -103,7 +103,7 @@ def test_who_spoke_and_the_project_go_through_the_spool(memory):
     event = said(1, "Who signs off refunds?", speaker="Ann", ns="billing", folder="/home/ann/billing")
     spool = Spool(memory.settings)
     screened = recording.screened([event], memory.settings, OptOuts(memory.settings), Report())
-    for batch in batches(screened, "shop", None):
+    for batch in batches(screened, "shop"):
         spool.put(batch)
     assert [one.folder for one in spool.events()] == [None]
     spool.drain(lambda batch: recording.record_batch(memory.store, batch).failures, 60)
@@ -147,7 +147,7 @@ def test_a_hook_leaves_word_of_an_entry_that_it_cannot_read(session, home):
 def test_a_spool_file_with_a_refused_event_is_kept_and_blocks_no_other(memory, home):
     spool = Spool(memory.settings)
     for event in (said(1, "Wrong", role="narrator"), said(2, "Right")):
-        spool.put(Batch("s", [event], "codex", None, None))
+        spool.put(Batch("s", [event], "codex", None))
     (cause,) = spool.drain(lambda batch: recording.record_batch(memory.store, batch).failures, 60)
     (kept,) = home.glob("hooks/spool-*/*")
     assert kept.suffix == ".refused"

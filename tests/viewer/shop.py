@@ -87,7 +87,7 @@ def record_session(memory, session_id, steps, began, host="claude-code", branch=
         Event(uuid.uuid4().hex, created_at=times.iso(began + timedelta(minutes=3 * n)), branch=branch, **step)
         for n, step in enumerate(steps)
     ]
-    recording.record_batch(memory.store, Batch(session_id, turns, host, None, None))
+    recording.record_batch(memory.store, Batch(session_id, turns, host, None))
 
 
 def log_injection(memory, session_id, time, event, tokens, reasons, ns=NS):

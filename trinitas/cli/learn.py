@@ -55,13 +55,13 @@ def learn(everywhere: bool, dry_run: bool, ns: str | None, db: str | None, as_js
     if learned.projects or learned.opted_out or learned.failures or everywhere:
         _print_learned(learned, dry_run)
     else:
-        say("This folder is in no git project. Run it inside one, or add --all.")
+        say("This folder is in no project. Run it inside one, or add --all.")
     if question:
         say(f"\nAsk your agent, or try it here:\n  trinitas search {shlex.quote(question)}")
 
 
 def _this_folder(memory: Memory) -> Path:
-    """Return the root of the current git project, or else the working directory."""
+    """Return the root of the current project, or else the working directory."""
     project = memory.scope.project
     return project.root if project else Path.cwd()
 

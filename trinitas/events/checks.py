@@ -69,6 +69,12 @@ def details_of(line: str, folder: str, outcome: outcomes.Outcome) -> dict[str, o
     return {"folders": folders, "proven": outcome.proven}
 
 
+def folder_of(line: str, folder: str) -> str:
+    """Return the folder in which a line's last step runs, if the line starts in `folder`."""
+    found = _folders(line, folder) if re.search("cd |pushd |Set-Location ", line) else []
+    return next((path for step, path in reversed(found) if step), folder)
+
+
 def of_command(command: Record) -> list[Check]:
     """Return the steps of a `command` memory, but for those that only prepare the others."""
     line, details = command_line(command), command.details

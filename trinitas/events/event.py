@@ -21,6 +21,7 @@ _INTERNAL = msgspec.Meta(extra={"internal": True})
 """Marks a field that the tool `session_record` does not take."""
 WITHDRAWAL = "withdrawal"
 """The type of an event that takes back the one with its source. See `withdrawals.py`."""
+_ONLY_HERE = dict.fromkeys(("folder", "worked_in", "remote"))
 
 
 class Event(msgspec.Struct, omit_defaults=True):
@@ -57,6 +58,10 @@ class Event(msgspec.Struct, omit_defaults=True):
     """The id of the host. A `Batch` carries this and the session once for all its events."""
     folder: Annotated[str | None, _INTERNAL] = None
     """Where the agent worked. It is never stored or sent."""
+    worked_in: Annotated[str | None, _INTERNAL] = None
+    """The folder that `refs` start from, or that a command went to. It is never stored or sent."""
+    remote: Annotated[str | None, _INTERNAL] = None
+    """The remote's `host/path` for `folder`, if the transcript has it. It is never stored or sent."""
     location: Annotated[str, _INTERNAL] = ""
     """Where it was read, for error messages. It is never stored or sent."""
 
@@ -97,8 +102,6 @@ class Batch(msgspec.Struct):
     """The events, without what they have in common. `events` gives them whole."""
     origin: str
     ns: str | None
-    place: str | None
-    """Stands for the session's folder, if that is in no git project."""
 
     def events(self) -> list[Event]:
         """Return the events with their session, host and namespace."""
@@ -106,11 +109,11 @@ class Batch(msgspec.Struct):
         return [replace(event, ns=event.ns or self.ns, **shared) for event in self.turns]
 
 
-def batches(events: Iterable[Event], ns: str | None, place: str | None) -> Iterator[Batch]:
+def batches(events: Iterable[Event], ns: str | None) -> Iterator[Batch]:
     """Yield a batch for each run of events from one session."""
     for (session_id, origin), run in itertools.groupby(events, lambda one: (one.session_id, one.origin)):
-        turns = [replace(event, session_id="", origin="", folder=None, location="") for event in run]
-        yield Batch(session_id, turns, origin, ns, place)
+        turns = [replace(event, session_id="", origin="", location="", **_ONLY_HERE) for event in run]
+        yield Batch(session_id, turns, origin, ns)
 
 
 def reply_stand_in(session_id: str, text: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from trinitas.events.event import Event, name_of_saying
 from trinitas.files.private_files import open_private
-from trinitas.git import project
+from trinitas.git import past_folders
 from trinitas.git.project import Project
 from trinitas.settings import Settings
 from trinitas.store import sources
@@ -41,14 +41,14 @@ class OptOuts:
     def covers(self, event: Event) -> bool:
         """Whether an event's project is opted out now, or was when it happened. Ask in their order."""
         entered = [ledger.has(event) for ledger in self._ledgers]  # each ledger must see every prompt
-        return any(entered) or self.covers_folder(event.folder)
+        return any(entered) or self.covers_folder(event.folder) or self.covers_folder(event.worked_in)
 
     def covers_folder(self, folder: str | None) -> bool:
         """Whether a folder is opted out now."""
         if not folder:
             return False
         if folder not in self._marked:
-            self._marked[folder] = is_marked(Path(folder), project.around(folder))
+            self._marked[folder] = is_marked(Path(folder), past_folders.project_of(folder))
         return self._marked[folder]
 
 

@@ -12,7 +12,7 @@ from trinitas.errors import Forbidden, InvalidInput
 from trinitas.events.event import Event
 from trinitas.events.opt_out import OptOuts
 from trinitas.events.report import LeftOut, Report
-from trinitas.exchange import other_items
+from trinitas.exchange import other_items, past_sessions
 from trinitas.exchange.items import ImportedRecord, Item, Located, OtherItem
 from trinitas.exchange.validator import PROVENANCE, Validator
 from trinitas.memory import tombstones, writing
@@ -57,7 +57,9 @@ class Importer:
         self.outcome = Report()
         self._store = store
         self._validator = Validator(store, into)
+        self.projects = self._validator.projects
         self._dry_run, self._upsert, self._revive = dry_run, upsert, revive
+        self._copies = into is not None
         self._expects_known = True
         """Looking a record up before it is prepared pays only while many turn out to be known."""
         self._has_tombstones = True
@@ -69,7 +71,13 @@ class Importer:
         """Import the items. One that is wrong is counted as failed, and the others are still stored."""
         self._store.scope.check_writable()
         write = recording.preview if self._dry_run else recording.record
-        write(self._store, self._import_all_but_events(items), self.outcome, revive=self._revive)
+        write(
+            self._store,
+            self._import_all_but_events(items),
+            self.outcome,
+            copies=self._copies,
+            revive=self._revive,
+        )
         return self.outcome
 
     def run_all_or_nothing(self, items: Iterable[Located]) -> Report:
@@ -86,17 +94,21 @@ class Importer:
 
     def _import_all_but_events(self, items: Iterable[Located]) -> Iterator[Event]:
         """Import the items as they come, but yield those that are events, each in its namespace."""
-        for batch in recording.in_writes(items, _characters_in):
+        for batch in recording.in_writes(self._with_namespaces(items), _characters_in):
             self._import([one for one in batch if not isinstance(one[1], Event)])
-            for where, item in batch:
-                if not isinstance(item, Event):
-                    continue
-                try:
-                    item.ns = self._validator.namespace(item.ns or "", item.folder)
-                except (InvalidInput, Forbidden) as error:
-                    self.outcome.fail(where, error)
-                else:
-                    yield item
+            yield from (item for _, item in batch if isinstance(item, Event))
+
+    def _with_namespaces(self, items: Iterable[Located]) -> Iterator[Located]:
+        """Give each event the namespace of the project where it happened."""
+        placed = ((*one, None) for one in items) if self._copies else past_sessions.with_projects(items)
+        for where, item, found in placed:
+            try:
+                if isinstance(item, Event):
+                    item.ns = self._validator.namespace(item.ns or "", found)
+            except (InvalidInput, Forbidden) as error:
+                self.outcome.fail(where, error)
+            else:
+                yield where, item
 
     def _import(self, batch: list[Located]) -> None:
         if not batch:

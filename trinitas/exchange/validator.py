@@ -10,7 +10,8 @@ from trinitas import authors, redaction
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.exchange.items import ImportedRecord, OtherItem, PendingLink, Tombstone
 from trinitas.files.json_values import Problem
-from trinitas.git import project
+from trinitas.git import past_folders
+from trinitas.git.project import Project
 from trinitas.memory import namespaces, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.reasoning import reviews
@@ -32,7 +33,9 @@ class Validator:
     def __init__(self, store: ScopedStore, into: str | None) -> None:
         self._store, self._settings, self._scope = store, store.settings, store.scope
         self._into = self._scope.to_write(into) if into else None
-        self._namespaces: dict[tuple[str, str | None], str] = {}
+        self.projects: dict[Project, str] = {}
+        """Those that items have come from, with their namespaces."""
+        self._namespaces: dict[tuple[str, Project | None], str] = {}
 
     def placed(self, item: ImportedRecord | OtherItem | Problem) -> ImportedRecord | OtherItem:
         """The item, in its namespace. A record still has to be `sanitized`, which is slow."""
@@ -46,22 +49,25 @@ class Validator:
             return item
         if not isinstance(item, ImportedRecord):
             return item._replace(ns=self.namespace(item.ns))
-        item.record.ns = self.namespace(item.record.ns, item.folder)
+        item.record.ns = self.namespace(item.record.ns, past_folders.project_of(item.folder or ""))
         if item.has_own_id and not ID.fullmatch(item.record.id):
             raise InvalidInput("id must be up to 128 letters, digits and marks such as - and _.")
         writing.refuse_secret(item.record.id, "id")
         return item
 
-    def namespace(self, named: str, folder: str | None = None) -> str:
-        """The namespace for an item that names this one, or was said in this folder."""
-        if (named, folder) not in self._namespaces:
+    def namespace(self, named: str, found: Project | None = None) -> str:
+        """The namespace for an item that names this one, or is from this project.
+
+        What comes from another machine's folder goes to the caller's namespace.
+        """
+        if (named, found) not in self._namespaces:
             ns = self._into or named
-            if not ns and folder and (found := project.around(folder)):
-                ns = namespaces.of_project(self._store, found)
+            if not ns and found and past_folders.was_on_this_machine(found):
+                ns = self.projects[found] = namespaces.of_project(self._store, found)
             ns = self._scope.to_write(ns)
             writing.refuse_secret(ns, "ns")
-            self._namespaces[named, folder] = ns
-        return self._namespaces[named, folder]
+            self._namespaces[named, found] = ns
+        return self._namespaces[named, found]
 
     def sanitized(self, tx: Transaction, imported: ImportedRecord) -> ImportedRecord:
         """Check and redact a record and its history, in place."""

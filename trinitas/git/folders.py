@@ -57,9 +57,10 @@ def plain_top(folder: Path) -> Path | None:
     return None if is_shared or _belongs_to_a_program(folder) else folder
 
 
-def is_temporary(folder: Path) -> bool:
-    """Return whether a folder is one of the system's for temporary files, or lies in one."""
-    return any(map(folder.is_relative_to, _temporary_folders()))
+def temporary_folder_of(folder: Path) -> Path | None:
+    """Return the entry of the system's temporary folder that a folder lies in, if any."""
+    temporary = _temporary_folders()
+    return next((one for one in reversed((folder, *folder.parents)) if one.parent in temporary), None)
 
 
 def _shared_folders() -> set[Path]:

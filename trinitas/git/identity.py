@@ -54,6 +54,11 @@ def holder_of(root: Path, at: float | None = None) -> Entry | None:
     return max(reversed(holders), key=lambda one: one.roots[path], default=None)
 
 
+def roots_of(name: str) -> set[Path]:
+    """Return the top folders that a project has had."""
+    return {Path(root) for one in registry.read() if name in (one.name, one.given_name) for root in one.roots}
+
+
 def is_present(entry: Entry) -> bool:
     """Return whether an entry's repository or folder is still where it was last seen."""
     marks_of = marks.of_repository if entry.is_git else marks.of_folder
@@ -115,7 +120,7 @@ def shared_name(entry: Entry) -> str:
 def _entry(seen: _Sighting) -> Entry:
     root = registry.as_text(seen.root)
     if not seen.marks:  # such as a worktree whose repository is gone
-        return holder_of(seen.root) or Entry(str(seen.path), names.of_path(seen.path), is_checked=True)
+        return holder_of(seen.root) or Entry(str(seen.path), names.of_path(seen.path), seen.is_git)
     known = _at_its_path(registry.read(), seen)
     is_unchanged = known and (known.marks, known.remote) == (seen.marks, seen.remote)
     if known and is_unchanged and holder_of(seen.root) is known:

@@ -27,13 +27,12 @@ def project_of(
 ) -> Project | None:
     """Return the project that was in a folder at a time, or else last. Its `main_root` may still exist.
 
-    `branch` and `remote` are what the transcript says that the folder had.
+    `branch` and `remote`, as `host/path`, are what the transcript says that the folder had.
     """
     path = folders.real(folder) if os.path.isabs(folder) else None  # noqa: PTH117
     if path is None:
         return None
-    address = remote_addresses.parse(remote or "")
-    remote_name = names.of_address(remote_addresses.usual_spelling(address)) if address else None
+    remote_name = names.of_address(remote_addresses.usual_spelling(remote)) if remote else None
     if os.path.isdir(path):  # noqa: PTH112, since `Path.is_dir` raises for a name that is too long
         found = project.around(str(path))
         return _predecessor(found, remote_name, time) or found if found and time else found
@@ -47,6 +46,19 @@ def project_of(
         or around
         or project.around(str(path))
     )
+
+
+def was_on_this_machine(found: Project) -> bool:
+    """Return False for a project whose folder is gone without a trace, as is one from another machine."""
+    if not found.is_past or any(found.name in (one.name, one.given_name) for one in registry.read()):
+        return True
+    return len(found.root.parts) > 3 and os.path.isdir(found.root.parent)  # noqa: PTH112
+
+
+def present_form_of(found: Project) -> Project | None:
+    """Return a project as it is now, in another of its working trees if this one is gone."""
+    now = project.around(str(found.main_root)) if found.is_past else found
+    return now if now and now.name == found.name and not now.is_past else None
 
 
 def _past(entry: Entry, root: Path) -> Project:
@@ -84,7 +96,11 @@ def _with_remote(root: Path, remote_name: str | None) -> Project | None:
         return None
     clones = [one for one in _repositories() if one.remote == remote_name]
     clones += [one for one in _repositories() if remote_name in one.former_names]
-    return _past(clones[0], root) if clones else Project(remote_name, remote_name, root, root, is_past=True)
+    return (
+        _past(clones[0], root)
+        if clones
+        else Project(remote_name, remote_name, root, root, has_git=True, is_past=True)
+    )
 
 
 def _by_layout(path: Path, gone: list[Path], branch: str | None) -> Project | None:

@@ -1,7 +1,6 @@
 """Find the project that a folder belongs to: a git repository, or else the folder itself."""
 
 import contextlib
-import hashlib
 import os
 import posixpath
 import re
@@ -31,6 +30,8 @@ class Project(msgspec.Struct, frozen=True):
     """The shared names that it had with earlier remotes, oldest first."""
     is_named: bool = False
     """Whether the user gave it its name."""
+    has_git: bool = False
+    """Whether it is a repository, or was."""
     is_past: bool = False
     """Whether `root` is gone, or holds another project by now."""
 
@@ -41,10 +42,17 @@ class Project(msgspec.Struct, frozen=True):
         main_root = path.parent if entry.is_git else path
         if git_folder == path:  # a submodule's git folder is not in its working tree
             main_root = root
-        if entry.given_name:
-            return cls(entry.given_name, entry.given_name, root, main_root, git_folder, is_named=True)
-        former = tuple(entry.former_names)
-        return cls(entry.name, identity.shared_name(entry), root, main_root, git_folder, former)
+        return cls(
+            name=entry.given_name or entry.name,
+            shared_name=entry.given_name or identity.shared_name(entry),
+            root=root,
+            main_root=main_root,
+            git_folder=git_folder,
+            former_names=() if entry.given_name else tuple(entry.former_names),
+            is_named=bool(entry.given_name),
+            has_git=entry.is_git,
+            is_past=not entry.marks,
+        )
 
     @property
     def unresolved_name(self) -> str | None:
@@ -129,8 +137,3 @@ def path_from(root: str, path: str, folder: str) -> str | None:
         with contextlib.suppress(OSError, ValueError):  # no file here can have this path
             plain = Path(os.path.realpath(environment.folder() / whole)).as_posix()
     return plain.removeprefix(start) if root and plain.startswith(start) else None
-
-
-def place_of(folder: str) -> str:
-    """Return a digest of a folder, which tells apart those outside any project. They share a namespace."""
-    return hashlib.sha256(folder.encode(errors="replace")).hexdigest()[:16]

@@ -74,10 +74,10 @@ class Backends(NamedTuple):
     first: Project | None = None
     """That project."""
 
-    def of_project(self, project: Project | None, place: str | None) -> Backend:
+    def of_project(self, project: Project | None) -> Backend:
         """Return where a project's memories are."""
         settings = self.settings
-        local = LocalStore(settings, self.client, place, self.leaders)
+        local = LocalStore(settings, self.client, project, self.leaders)
         ns = settings.ns or (project.name if project else None)
         is_first = ns == (settings.ns or (self.first.name if self.first else None))
         membership = memberships.of_project(settings, project, self.url if is_first else None)
@@ -95,17 +95,19 @@ class Backends(NamedTuple):
 class LocalStore:
     """The store on this machine: as the leader has it open, or else opened on first use."""
 
-    def __init__(self, settings: Settings, client: str, place: str | None, leaders: Memory | None) -> None:
+    def __init__(
+        self, settings: Settings, client: str, project: Project | None, leaders: Memory | None
+    ) -> None:
         self._settings = settings
         self._client = client
-        self._place = place
+        self._project = project
         self._leaders = leaders
         self.spool = Spool(settings)
         self.advice: str | None = None
 
     def briefing(self) -> list[Json]:
         self._follow_team()
-        return self._sessions.briefing(place=self._place, by_meaning=self._may_use_model())
+        return self._sessions.briefing(by_meaning=self._may_use_model())
 
     def waiting(self) -> int:
         return self._sessions.waiting()
@@ -163,7 +165,7 @@ class LocalStore:
             memory = Memory(
                 self._settings.db, embeddings="off", lock_timeout=LOCK_TIMEOUT_SECONDS, use="brief"
             )
-        return memory.scoped(client=self._client)
+        return memory.in_project(self._project).scoped(client=self._client)
 
     @property
     def _sessions(self) -> Sessions:

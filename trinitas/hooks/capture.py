@@ -58,7 +58,7 @@ class Capture:
         if self._transcript is None and self._input.entries is None and not self._input.is_unrecorded:
             self._send(self._prompt(prompt))
 
-    def store_tool(self, tool: ToolEvent, folder: Path, root: Path) -> None:
+    def store_tool(self, tool: ToolEvent, folder: Path) -> None:
         """Store a command or a change, if no transcript will have it. A subagent's steps are left out."""
         is_private = self._state.is_off_the_record and self._state.has_private_prompt
         if self._host.transcript_reader or self._input.agent_id or is_private or not tool.is_work():
@@ -69,8 +69,10 @@ class Capture:
             command, output = without_injections(tool.command), without_injections(tool.output)
             log.ran(at, command, "", output, failed=tool.failed, call=tool.arguments)
         else:
-            for path in filter(None, (project.path_from(str(root), one, str(folder)) for one in tool.files)):
-                log.touched(at, path, changed=True)
+            folders = self._destination.placer.folders
+            for number, name in enumerate(tool.files):
+                if found := folders.file(name, str(folder), anywhere=True):
+                    log.touched(at.keyed(f"{at.key}/{number}"), *found, changed=True)
         self._send(log.take())
 
     def store_new_events(self) -> None:

@@ -1,48 +1,58 @@
 """Send a hook's events to their store, or to the spool if that is locked or down."""
 
+import itertools
+
 from trinitas.errors import StoreError
 from trinitas.events import opt_out
 from trinitas.events.event import Event, batches
+from trinitas.events.placing import Placer
 from trinitas.events.report import Report
 from trinitas.git.project import Project
 from trinitas.hooks import last_error
-from trinitas.hooks.backends import Backend
+from trinitas.hooks.backends import Backend, Backends
 from trinitas.sessions import recording
-from trinitas.settings import Settings
 
 DRAIN_SECONDS = 0.25
 
 
 class Destination:
-    """Where a hook's events go. After one failure it spools the rest, so a hook waits for one timeout."""
+    """Where a hook's events go: each to the backend of its project.
 
-    def __init__(
-        self,
-        backend: Backend,
-        settings: Settings,
-        checkout: Project | None,
-        ns: str | None,
-        place: str | None,
-    ) -> None:
-        self._backend, self._spool, self._settings = backend, backend.spool, settings
-        self._checkout, self._ns, self._place = checkout, ns, place
-        self._opt_outs = opt_out.OptOuts(settings, for_hooks=True)
-        self._has_failed = False
+    After one failure of a backend it spools the rest for it, so a hook waits for one timeout.
+    """
+
+    def __init__(self, backends: Backends, placer: Placer) -> None:
+        self._backends, self._settings, self.placer = backends, backends.settings, placer
+        self._opt_outs = opt_out.OptOuts(self._settings, for_hooks=True)
+        self._by_project: dict[Project | None, Backend] = {}
+        self._failed: set[Project | None] = set()
+
+    def backend_of(self, project: Project | None) -> Backend:
+        """Return where a project's memories are."""
+        if project not in self._by_project:
+            self._by_project[project] = self._backends.of_project(project)
+        return self._by_project[project]
 
     def drain_spool(self) -> None:
         """Store what earlier hooks had to spool, for a short while."""
         if self._settings.read_only:
             return
+        project = self.placer.present_project()
+        backend = self.backend_of(project)
         try:
-            self.report(self._spool.drain(self._backend.record, DRAIN_SECONDS))
+            self.report(backend.spool.drain(backend.record, DRAIN_SECONDS))
         except StoreError:
-            self._has_failed = True
+            self._failed.add(project)
 
     def send(self, events: list[Event]) -> None:
         """Store or spool the events that may be kept."""
         if self._settings.read_only or not events:
             return
-        branch = self._checkout.branch if self._checkout else None
+        for project, run in itertools.groupby(self.placer.place(events), lambda placed: placed[1]):
+            self._send_to(project, [event for event, _ in run])
+
+    def _send_to(self, project: Project | None, events: list[Event]) -> None:
+        backend, branch = self.backend_of(project), project.branch if project else None
         for event in events:
             event.branch = event.branch or branch
         report = Report()
@@ -50,16 +60,18 @@ class Destination:
         self.report(report.failures)
         rewound = {(event.session_id, event.source) for event in safe if event.is_withdrawal}
         if rewound:  # what waits in the spool may arrive after its withdrawal
-            self._spool.remove(lambda one: not one.is_withdrawal and (one.session_id, one.source) in rewound)
-        for batch in batches(safe, self._ns, self._place):
+            backend.spool.remove(
+                lambda one: not one.is_withdrawal and (one.session_id, one.source) in rewound
+            )
+        for batch in batches(safe, self._settings.ns or (project.name if project else None)):
             try:
-                self._backend.set_namespace(batch)
-                if not self._has_failed:
-                    self.report(self._backend.record(batch))
+                backend.set_namespace(batch)
+                if project not in self._failed:
+                    self.report(backend.record(batch))
             except StoreError:
-                self._has_failed = True
-            if self._has_failed:
-                self._spool.put(batch)
+                self._failed.add(project)
+            if project in self._failed:
+                backend.spool.put(batch)
 
     def report(self, refusals: list[str]) -> None:
         """Leave word for `trinitas doctor` of events that cannot be stored. The hook goes on."""

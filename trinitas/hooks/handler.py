@@ -5,6 +5,7 @@ and the hook then repeats the event, so each step must be harmless to do twice.
 """
 
 import contextlib
+import hashlib
 import itertools
 import json
 import math
@@ -17,8 +18,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from trinitas import environment, hosts, times
+from trinitas.events.placing import Placer
 from trinitas.files.private_files import open_private
 from trinitas.git import project
+from trinitas.git.project import Project
 from trinitas.hooks import injection_log, precedence, transcript_tail
 from trinitas.hooks.backends import Backends
 from trinitas.hooks.capture import Capture
@@ -108,23 +111,19 @@ class Hook:
     ) -> None:
         self._call, self._payload, self._host, self._event = call, payload, host, event
         self._settings, self._folder, self._deadline = settings, folder, leader.deadline
-        self._project = project.current()
-        self._root = self._project.root if self._project else folder
-        self._ns = settings.ns or (self._project.name if self._project else None)
-        self._place = None
+        self._root = project.root_around(str(folder)) or folder
         self._action = host.hook_protocol.action_for(event)
+        self._cwd = environment.absolute(event.cwd) if event.cwd else folder
 
         url = call.options.get("--url")
-        backends = Backends(settings, host.id, url, leader.memory, self._project)
-        self._backend = backends.of_project(self._project, self._place)
-        self._destination = Destination(self._backend, settings, self._project, self._ns, self._place)
+        self._backends = Backends(settings, host.id, url, leader.memory, project.current())
 
         session = f"{url or settings.db} {event.session_id}"
         # A subagent has not heard what its parent was told, so it has a state of its own.
         is_subagent = event.agent_id and self._action not in SESSION_ACTIONS
         agent = f"{session} {event.agent_id}" if is_subagent else session
-        self._state_path = hooks_folder(settings) / f"{project.place_of(agent)}.json"
-        self._log = hooks_folder(settings) / f"{project.place_of(session)}.injected"
+        self._state_path = hooks_folder(settings) / f"{_digest(agent)}.json"
+        self._log = hooks_folder(settings) / f"{_digest(session)}.injected"
 
     def answer(self, send: Callable[[str], None]) -> None:
         """Handle the event, and send what to print."""
@@ -135,6 +134,9 @@ class Hook:
             self._check_deadline()
             self._state_file = StateFile(self._state_path)
             self._state = self._state_file.state
+            self._state.trail.first_folder = self._state.trail.first_folder or str(self._folder)
+            self._placer = Placer(self._state.trail, str(self._cwd))
+            self._destination = Destination(self._backends, self._placer)
             self._capture = Capture(
                 self._host,
                 self._event,
@@ -157,21 +159,25 @@ class Hook:
             self._note_run()
         if self._capture.is_off_the_record(action, self._folder):
             return Injected()
-        rewinds = Rewinds(
-            self._state_path, f"{self._call.options.get('--url') or self._settings.db} {self._ns}"
-        )
         if action == "brief":
-            self._destination.send(rewinds.in_latest_sessions())
+            self._destination.send(self._rewinds().in_latest_sessions())
         elif action in PROMPT_ACTIONS:
-            self._destination.send(rewinds.in_this_session())
+            self._destination.send(self._rewinds().in_this_session())
         if action not in STORING_ACTIONS:
             return self._inject(action)
         self._capture.drain_spool()
-        rewinds.watch(self._host, self._event)
         self._capture.store_new_events()
+        self._rewinds().watch(self._host, self._event)
         if action == "compact":
             self._state.briefing_due = "compact"
         return Injected()
+
+    def _rewinds(self) -> Rewinds:
+        return Rewinds(self._state_path, _digest(f"{self._backends.url or self._settings.db} {self._ns()}"))
+
+    def _ns(self) -> str | None:
+        found = self._placer.present_project()
+        return self._settings.ns or (found.name if found else None)
 
     def _check_deadline(self) -> None:
         """Stop a leader that is late. The hook has taken over, and the session may have moved on."""
@@ -180,7 +186,7 @@ class Hook:
 
     def _inject(self, action: Action) -> Injected:
         event = self._event
-        injector = self._injector(event)
+        injector = self._injector(event, self._placer.present_project())
         if action == "brief":
             self._capture.drain_spool()
             delete_old_states(self._state_path.parent)
@@ -191,7 +197,7 @@ class Hook:
         if action == "brief subagent":
             return injector.at_subagent_start()
         if action == "tool":
-            return self._about_tool(injector)
+            return self._about_tool()
         if not event.prompt or _is_command(event.prompt):
             return Injected()
         self._capture.store_prompt(event.prompt)
@@ -199,32 +205,46 @@ class Hook:
             return Injected()
         return _joined([self._late_briefing(), injector.at_prompt(event.prompt)])
 
-    def _about_tool(self, injector: Injector) -> Injected:
+    def _about_tool(self) -> Injected:
         tool = ToolEvent(self._payload)
-        self._capture.store_tool(tool, Path(self._event.cwd or self._folder), self._root)
+        self._capture.store_tool(tool, self._cwd)
         parts = [self._late_briefing()]
         if tool.shows_failure():
-            parts.append(injector.at_failure(tool.output))
+            parts.append(self._about_failure(tool))
         else:
             new_files = filter(self._is_new_file, tool.files)
-            parts += map(injector.at_file, itertools.islice(new_files, MOST_FILES_TOLD))
+            parts += map(self._about_file, itertools.islice(new_files, MOST_FILES_TOLD))
         return _joined(parts)
+
+    def _about_file(self, name: str) -> Injected:
+        found = self._placer.folders.file(name, str(self._cwd), anywhere=True)
+        if found is None:
+            return Injected()
+        path, top = found
+        return self._injector(self._event, self._placer.project_at(top)).at_file(path)
+
+    def _about_failure(self, tool: ToolEvent) -> Injected:
+        top = self._placer.folders.other_top(tool.folder, str(self._cwd))
+        found = self._placer.project_at(top) if top else self._placer.present_project()
+        return self._injector(self._event, found).at_failure(tool.output)
 
     def _late_briefing(self) -> Injected:
         """Return the briefing if one is due that had to wait for a prompt or a tool."""
         source = self._state.briefing_due
         if not source:
             return Injected()
-        injected = self._injector(msgspec.structs.replace(self._event, source=source)).at_session_start()
+        event = msgspec.structs.replace(self._event, source=source)
+        injected = self._injector(event, self._placer.present_project()).at_session_start()
         self._state.briefing_due = None
         return injected
 
-    def _injector(self, event: HookInput) -> Injector:
-        return Injector(self._host, event, self._backend, self._state, self._root)
+    def _injector(self, event: HookInput, found: Project | None) -> Injector:
+        root = found.root if found else self._root
+        return Injector(self._host, event, self._destination.backend_of(found), self._state, root)
 
     def _is_new_file(self, name: str) -> bool:
         """Return whether the agent meets a file for the first time, and note that it has."""
-        digest = project.place_of(name)
+        digest = _digest(name)
         if digest in self._state.files:
             return False
         self._state.files.append(digest)
@@ -245,11 +265,15 @@ class Hook:
             event=event.hook_event_name,
             tokens=count_tokens(injected.text),
             reasons=[(item["id"], item.get("why", "")) for item in injected.items],
-            ns=self._ns,
+            ns=self._ns(),
             agent_id=event.agent_id,
             asked_to_capture=injected.asks_to_capture,
         )
         injection_log.append(self._log, injection)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def _joined(parts: list[Injected]) -> Injected:

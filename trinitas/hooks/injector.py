@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trinitas.events.readers.activity_log import key_lines
-from trinitas.git import project
 from trinitas.hooks import context, rule_cues
 from trinitas.hooks.backends import Backend
 from trinitas.hooks.state import SessionState
@@ -80,9 +79,9 @@ class Injector:
         text = "\n".join(filter(None, [injected.text, context.block([rule_cues.NUDGE])]))
         return Injected(text, injected.items, asks_to_capture=True)
 
-    def at_file(self, file: str) -> Injected:
-        path = project.path_from(str(self._root), file, self._event.cwd or str(self._root))
-        items = self._backend.about_file(path, self._event.session_id) if path else []
+    def at_file(self, path: str) -> Injected:
+        """Return the notes on a file, given its path from the project's root."""
+        items = self._backend.about_file(path, self._event.session_id)
         items = [item for item in self._unseen(items) if self._is_worth_telling(item)]
         return self._said(*context.reminders(items, TOOL_CHARACTERS, f"About {path}."))
 

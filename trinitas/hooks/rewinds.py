@@ -11,7 +11,6 @@ import msgspec
 from trinitas import environment, hosts
 from trinitas.events.event import Event
 from trinitas.files.private_files import atomic_write
-from trinitas.git.project import place_of
 from trinitas.hooks import transcript_tail
 from trinitas.hooks.state import StateFile
 from trinitas.hosts.base import Host
@@ -34,8 +33,8 @@ class Rewinds:
     """The transcripts of one project's sessions."""
 
     def __init__(self, state_path: Path, project: str) -> None:
-        """`state_path` is this session's. `project` is any text that stands for the project in its store."""
-        self._suffix = f".{place_of(project)}"
+        """`state_path` is this session's. `project` is a digest that stands for the project in its store."""
+        self._suffix = f".{project}"
         self._own = state_path.with_suffix(self._suffix)
 
     def watch(self, host: Host, event: HookInput) -> None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import apsw
 import msgspec
 
+from trinitas.events.placing import Trail
 from trinitas.files.private_files import atomic_write, make_folder
 
 LOCK_TIMEOUT_MS = 1000
@@ -33,6 +34,7 @@ class SessionState(msgspec.Struct):
     """One agent's state. Its fields are the keys in its file, so a rename loses that of running sessions."""
 
     read_to: Position = START
+    trail: Trail = msgspec.field(default_factory=Trail)
     seen: list[str] = []
     """The ids of the memories that were injected."""
     files: list[str] = []

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from trinitas.events import commands, outcomes, tool_calls
+from trinitas.events import checks, commands, outcomes, tool_calls
 from trinitas.files import last_lines
 
 _BEFORE_A_TOOL = ("PreToolUse", "preToolUse")
@@ -47,6 +47,11 @@ class ToolEvent:
             self._read_result(payload)
         elif not tool.startswith("mcp") and not any(_is_refusal(payload.get(one)) for one in _RESULT_FIELDS):
             self.changes_files = any(word in tool for word in _EDITING_WORDS)
+
+    @property
+    def folder(self) -> str:
+        """Where its command ran, as a path from the agent's working folder."""
+        return checks.folder_of(self.command, tool_calls.folder_in(self.arguments))
 
     def shows_failure(self) -> bool:
         """Return whether it failed, even if a pipe has kept that from the exit code."""

@@ -1,21 +1,29 @@
-"""Find the sessions that hosts have kept, and the folder in which each was held, and read them."""
+"""Find the sessions that hosts have kept, and the projects in which each was held, and read them."""
 
 import contextlib
 import itertools
+import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from trinitas import hosts
 from trinitas.errors import InvalidInput
+from trinitas.events.event import Event
+from trinitas.events.placing import Placer, Trail
 from trinitas.events.readers.base import object_in, string_in
+from trinitas.exchange import past_sessions
 from trinitas.exchange.items import Located
 from trinitas.files import compressed, json_values
 from trinitas.files.json_values import Problem
+from trinitas.git import identity
+from trinitas.git.project import Project
 from trinitas.hosts.base import Host, PastSession
 
 LINES_READ = 200
 """A transcript names its folder within so many lines."""
+FIRST_LINES = 20
+"""And mostly has its first prompt within so many."""
 _READ_ERRORS = (OSError, EOFError, compressed.Damaged, InvalidInput)
 
 
@@ -25,7 +33,9 @@ class Session(NamedTuple):
     host: Host
     source: PastSession
     folder: Path
-    """Where the agent worked."""
+    """Where it began."""
+    project: Project | None = None
+    """The one that was in that folder then."""
 
 
 def find(on_failure: Callable[[str], object]) -> Iterator[Session]:
@@ -39,16 +49,53 @@ def find(on_failure: Callable[[str], object]) -> Iterator[Session]:
         for source in sources:
             try:
                 folder = source.folder or folder_of(host, source)
+                session = _with_project(Session(host, source, Path(folder))) if folder else None
             except _READ_ERRORS as error:
                 on_failure(f"{source.path}: This file cannot be read: {error}")
                 continue
-            if folder:
-                yield Session(host, source, Path(folder))
+            if session:
+                yield session
+
+
+def has_worked_in(session: Session, wanted: Project) -> bool:
+    """Return whether any of a session belongs to a project. It is read only if it could have gone there."""
+    if session.project and session.project.name == wanted.name:
+        return True
+    roots = identity.roots_of(wanted.name) | {wanted.root}
+    if not (any(root.is_relative_to(session.folder) for root in roots) or _mentions(session, roots)):
+        return False
+    placed = past_sessions.with_projects(items(session))
+    return any(found and found.name == wanted.name for _, _, found in placed)
+
+
+def _mentions(session: Session, roots: set[Path]) -> bool:
+    """Return whether a transcript may name one of some folders, by a whole path or a relative one."""
+    path = session.source.path
+    if session.source.id or path.suffix not in (".json", ".jsonl"):  # in a database, or compressed
+        return True
+    names = {json.dumps(root.name, ensure_ascii=False)[1:-1].encode(errors="replace") for root in roots}
+    wanted = [separator + name for name in names for separator in (b"/", b"\\")]
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return any(one in line for line in file for one in wanted)
+    return False
+
+
+def _with_project(session: Session) -> Session:
+    """Find the project in which a session began, with the help of its first event."""
+    host, source, folder, _ = session
+    first = None
+    if host.transcript_reader:
+        reader = host.transcript_reader(source.id, str(folder))
+        with contextlib.suppress(*_READ_ERRORS), contextlib.closing(host.numbered_entries(source)) as entries:
+            read = reader.read(itertools.islice(entries, FIRST_LINES))
+            first = next((item for _, item in read if isinstance(item, Event)), None)
+    placer = Placer(Trail(), str(folder), is_past=True)
+    return session._replace(project=placer.project_at(placer.folders.top_of(str(folder)), first))
 
 
 def items(session: Session) -> Iterator[Located]:
     """Yield a session's turns and activity, and a `Problem` for whatever cannot be read."""
-    host, source, folder = session
+    host, source, folder, _ = session
     if host.transcript_reader is None:
         return
     reader = host.transcript_reader(source.id, str(folder))

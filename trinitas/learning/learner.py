@@ -12,7 +12,7 @@ from trinitas.events.event import Event
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.exchange.items import ImportedRecord, Located
-from trinitas.git import project
+from trinitas.git import past_folders, project
 from trinitas.git.project import Project
 from trinitas.git.runner import GitFailed
 from trinitas.learning import history, repository
@@ -53,50 +53,67 @@ class Learner:
         self._store, self._dry_run, self._progress = store, dry_run, progress
         self._learned = Learned()
         self._left = 0
+        self._commits_made: list[Event] = []
 
     def run(self, folder: Path | None) -> Learned:
         """Learn the project that holds `folder`, or with None every project that a host has a session of."""
         wanted = project.around(str(folder)) if folder else self._store.scope.project
         groups = self._group(history.find(self._learned.failures.append), folder, wanted)
         self._left = sum(len(sessions) + 1 for _, sessions in groups.values())
+        repositories = {wanted.name: wanted} if wanted else {}
         for name, (found, sessions) in groups.items():
             if opt_out.is_marked(found.root if found else Path(name), found):
                 self._learned.opted_out.append(str(found.root if found else name))
+                repositories.pop(name, None)
                 self._advance(len(sessions) + 1)
-            else:
-                self._learn(found, sessions)
+                continue
+            worked_in = self._learn_sessions(found, sessions)
+            for one in filter(None, [found, *worked_in]) if folder is None else ():
+                if present := past_folders.present_form_of(one):
+                    repositories.setdefault(present.name, present)
+        # Only now, since a session of any folder may have made a repository's commits.
+        for found in repositories.values():
+            if found.git_folder and not opt_out.is_marked(found.root, found):
+                self._learn_repository(found)
         return self._learned
 
     def _group(
         self, sessions: Iterable[history.Session], folder: Path | None, wanted: Project | None
     ) -> _Groups:
-        """Return each project, or each folder outside any, with its transcripts."""
+        """Return each project, or each folder outside any, with the transcripts that began there."""
         groups: _Groups = {wanted.name: (wanted, [])} if wanted else {}
-        only = None
-        if folder:
-            only = wanted.name if wanted else str(folder)
         for session in sessions:
-            held_in = session.folder
-            found = project.around(str(held_in)) if held_in.is_absolute() else None
-            name = found.name if found else str(held_in)
-            if only in (None, name):
+            found = session.project
+            name = found.name if found else str(session.folder)
+            if folder is None or (history.has_worked_in(session, wanted) if wanted else name == str(folder)):
                 groups.setdefault(name, (found, []))[1].append(session)
         return groups
 
-    def _learn(self, found: Project | None, transcripts: list[history.Session]) -> None:
+    def _learn_sessions(self, found: Project | None, transcripts: list[history.Session]) -> list[Project]:
+        """Store sessions that began in a project, each part where it belongs. Return where that was."""
+        self._learned.sessions += len(transcripts)
+        items = _noting_commits(self._sessions(transcripts), self._commits_made)
+        importer = self._import(items, self._namespace_of(found), by_project=not self._store.settings.ns)
+        self._advance(1)
+        for other in importer.projects:
+            self._namespace_of(other)
+        return list(importer.projects)
+
+    def _learn_repository(self, found: Project) -> None:
+        ns = self._namespace_of(found)
+        made = [commit for commit in self._commits_made if commit.ns == ns]
+        try:
+            self._import(repository.commits(found.root, self._commits_to_skip(ns, made)), ns)
+            self._learn_documents(found, ns)
+        except GitFailed as error:
+            self._learned.failures.append(f"{found.root}: {error}")
+
+    def _namespace_of(self, found: Project | None) -> str:
+        """Return a project's namespace, and list it as learnt."""
         ns = self._store.settings.ns or (namespaces.of_project(self._store, found) if found else DEFAULT)
         if ns not in self._learned.projects:
             self._learned.projects.append(ns)
-        self._learned.sessions += len(transcripts)
-        made: list[Event] = []
-        self._import(_noting_commits(self._sessions(transcripts), made), ns)
-        if found and found.git_folder:
-            try:
-                self._import(repository.commits(found.root, self._commits_to_skip(ns, made)), ns)
-                self._learn_documents(found, ns)
-            except GitFailed as error:
-                self._learned.failures.append(f"{found.root}: {error}")
-        self._advance(1)
+        return ns
 
     def _sessions(self, transcripts: list[history.Session]) -> Iterator[Located]:
         """Yield what these transcripts hold, and the notes that Claude Code keeps beside them."""
@@ -151,15 +168,19 @@ class Learner:
                     sources.remove(tx, ns, name)
                 removal.remove(tx, removal.Plan([record.key]), sources.LAPSED)
 
-    def _import(self, items: Iterable[Located], ns: str) -> None:
+    def _import(self, items: Iterable[Located], ns: str, *, by_project: bool = False) -> Importer:
+        """Import items into a namespace. With `by_project`, events go to their own projects instead."""
         # Whoever runs this has not written the files, whatever their front matter says.
-        outcome = Importer(self._store.scoped(author="agent"), into=ns, dry_run=self._dry_run).run(items)
+        store = self._store.scoped(author="agent", home=ns)
+        importer = Importer(store, into=None if by_project else ns, dry_run=self._dry_run)
+        outcome = importer.run(items)
         learned = self._learned
         learned.added += outcome.types
         learned.updated += outcome.updated
         learned.left_out += outcome.forgotten + outcome.private
         learned.known += outcome.skipped - outcome.forgotten - outcome.private
         learned.failures += outcome.failures
+        return importer
 
     def _advance(self, steps: int) -> None:
         self._left -= steps

@@ -72,7 +72,7 @@ class Memory:
     ) -> None:
         """Open the store at `path`, or the user's own.
 
-        `ns` defaults to the git project around the working folder. A search waits `download_patience` seconds
+        `ns` defaults to the project around the working folder. A search waits `download_patience` seconds
         for a model that is still downloading. Other keywords are settings, such as `embeddings="off"`.
         """
         loaded = Settings.load(db=os.fspath(path) if path else None, ns=ns, **settings)
@@ -116,6 +116,13 @@ class Memory:
         view = copy.copy(self)
         view._place_here(settings)
         return view
+
+    def in_project(self, found: project.Project | None) -> Self:
+        """The same open store, as if it had been opened in another project."""
+        if found == self.scope.project:
+            return self
+        home = _default_namespace(self.settings) or (found and namespaces.of_project(self.store, found))
+        return self.scoped(project=found, home=home)
 
     def scoped(self, **changes: Any) -> Self:
         """The same open store as another caller sees it. The keywords are fields of `Scope`."""

@@ -53,7 +53,6 @@ def recall(
     max_tokens: int | None,
     mode: Mode = "hybrid",
     offset: int = 0,
-    place: str | None = None,
     detail: Detail = "full",
     as_of: When | None = None,
 ) -> Recalled:
@@ -69,7 +68,7 @@ def recall(
     if query and query.strip():
         candidates, note = _matches(store, query, ns, mode, end + 1, detail, time)
     else:
-        sections = _briefing_sections(store, ns, end + 1, place, time)
+        sections = _briefing_sections(store, ns, end + 1, time)
         if time is None:  # today's code says nothing of what held earlier
             sections = _checked(store, sections)
         candidates, note = _interleave(sections), None
@@ -82,9 +81,9 @@ def shape_for(detail: Detail, ns: str | None) -> Callable[[Record], Json]:
     return functools.partial(brief.item, with_ns=ns == EVERY) if detail == "brief" else shapes.recalled
 
 
-def briefing(store: ScopedStore, ns: str | None, limit: int, place: str | None) -> list[Record]:
+def briefing(store: ScopedStore, ns: str | None, limit: int) -> list[Record]:
     """The memories of a briefing, the most needed first."""
-    sections = _checked(store, _briefing_sections(store, ns, limit, place), staleness.HOOK_TIMEOUT_SECONDS)
+    sections = _checked(store, _briefing_sections(store, ns, limit), staleness.HOOK_TIMEOUT_SECONDS)
     return [one.record for one in _interleave(sections)[:limit]]
 
 
@@ -138,7 +137,7 @@ def _without_passage(record: Record) -> Record:
 
 
 def _briefing_sections(
-    store: ScopedStore, ns: str | None, limit: int, place: str | None, time: datetime | None = None
+    store: ScopedStore, ns: str | None, limit: int, time: datetime | None = None
 ) -> list[list[Record]]:
     """The persona, pins, open handoffs and tasks, rules, decisions, last sessions and global preferences."""
     here = Filter(namespaces=store.scope.to_search(ns))
@@ -154,7 +153,7 @@ def _briefing_sections(
             list(filter(is_open, newest(tx, replace(here, types=("task",))))),
             newest(tx, replace(here, types=RULE_TYPES), limit),
             [one for one in decisions if one.status in (None, "accepted", "approved")],
-            _last_sessions(tx, replace(here, types=(SESSION,), until=time), place, branch),
+            _last_sessions(tx, replace(here, types=(SESSION,), until=time), branch),
         ]
         for name in filter(None, (store.scope.own_ns, GLOBAL)):
             if here.namespaces is None or name in here.namespaces:
@@ -163,13 +162,11 @@ def _briefing_sections(
     return sections
 
 
-def _last_sessions(tx: Transaction, digests: Filter, place: str | None, branch: str | None) -> list[Record]:
+def _last_sessions(tx: Transaction, digests: Filter, branch: str | None) -> list[Record]:
     """The latest digests, this branch's first. Of sessions that only talked, no more than one is taken."""
     recent = memories.newest(tx, digests, SESSIONS_SEARCHED)
     if branch:
         recent += memories.newest(tx, replace(digests, branch=branch), MOST_SESSIONS)
-    if place is not None:
-        recent = [digest for digest in recent if digest.details.get("place") == place]
     unique = {digest.id: digest for digest in recent}.values()
     recent = sorted(unique, key=lambda digest: digest.branch not in (branch, None))
     worked = [digest for digest in recent if digest.details.get("has_work")]

@@ -29,15 +29,15 @@ RECENT_EVENTS = 12
 LONGEST_OUTCOME = 300
 
 
-def refresh(store: ScopedStore, ns: str, session_id: str, place: str | None) -> None:
+def refresh(store: ScopedStore, ns: str, session_id: str) -> None:
     """Bring a session's fixes and its digest up to date with its turns and activity."""
     with store.write(durable=False, within=ns) as tx:
         events = session_log.read(tx, ns, session_id)
         fixes.store_fixes(store, tx, events)
-        _store_digest(store, tx, events, place)
+        _store_digest(store, tx, events)
 
 
-def _store_digest(store: ScopedStore, tx: Transaction, events: list[Record], place: str | None) -> None:
+def _store_digest(store: ScopedStore, tx: Transaction, events: list[Record]) -> None:
     exchanges = session_log.exchanges(events)
     has_work = any(event.type in (EDIT, COMMIT, PLAN) for event in events)
     asking = [exchange for exchange in exchanges if session_log.names_a_subject(exchange.prompt)]
@@ -66,7 +66,7 @@ def _store_digest(store: ScopedStore, tx: Transaction, events: list[Record], pla
             type=SESSION,
             content="\n".join(digest.lines),
             refs=files,
-            details=shapes.without_empty({"place": place, "has_work": has_work or None}),
+            details=shapes.without_empty({"has_work": has_work or None}),
         )
 
 

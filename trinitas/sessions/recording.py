@@ -23,12 +23,12 @@ from trinitas.errors import Forbidden, InvalidInput
 from trinitas.events.event import Batch, Event
 from trinitas.events.opt_out import OptOuts
 from trinitas.events.report import LeftOut, Report
-from trinitas.git import project
 from trinitas.memory import forgotten_sessions, tombstones, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
 from trinitas.redaction import masking, private_sections
 from trinitas.sessions import digests
+from trinitas.sessions.earlier_namespaces import EarlierNamespaces
 from trinitas.sessions.revisions import Revisions
 from trinitas.settings import Settings
 from trinitas.store import minds, sources
@@ -49,17 +49,17 @@ def record(
     events: Iterable[Event],
     report: Report | None = None,
     *,
-    place: str | None = None,
+    copies: bool = False,
     revive: bool = False,
 ) -> Report:
     """Store the events that are new and may be kept, and update their sessions' digests.
 
-    An event that is wrong is reported, and the others are still stored. `place` is for the digests of
-    sessions that name no folder. `revive` lets forgotten events come back.
+    An event that is wrong is reported, and the others are still stored. One that another namespace has
+    already stays there, unless `copies` are wanted. `revive` lets forgotten events come back.
     """
     store.scope.check_writable()
     report = report or Report()
-    preparation = _Preparation(store, report, may_write=True)
+    preparation = _Preparation(store, report, copies, may_write=True)
     revisions = Revisions(store)
     for drafts, offered in preparation.drafts(revisions.without_withdrawals(events)):
         namespaces = {one.draft.record.ns for one in drafts}
@@ -68,10 +68,8 @@ def record(
             _store(tx, drafts, forgotten, report, revive)
     revisions.apply()
     for (ns, session_id), first in preparation.sessions.items():
-        is_outside_git = first.folder and not project.root_around(first.folder)
-        its_place = project.place_of(str(first.folder)) if is_outside_git else place
         with contextlib.suppress(Forbidden, InvalidInput):  # its events were refused, and reported, too
-            digests.refresh(store.scoped(client=_checked_origin(first.origin)), ns, session_id, its_place)
+            digests.refresh(store.scoped(client=_checked_origin(first.origin)), ns, session_id)
     return report
 
 
@@ -79,7 +77,7 @@ def record_batch(store: ScopedStore, batch: Batch) -> Report:
     """Record what a hook has sent or spooled. Raise if the caller may store none of it."""
     store.scope.to_write(batch.ns)
     validation.name(batch.session_id, "session_id")
-    return record(store, batch.events(), place=batch.place)
+    return record(store, batch.events())
 
 
 def screened(events: Iterable[Event], settings: Settings, opt_outs: OptOuts, report: Report) -> list[Event]:
@@ -97,10 +95,12 @@ def screened(events: Iterable[Event], settings: Settings, opt_outs: OptOuts, rep
     return safe
 
 
-def preview(store: ScopedStore, events: Iterable[Event], report: Report, *, revive: bool = False) -> None:
+def preview(
+    store: ScopedStore, events: Iterable[Event], report: Report, *, copies: bool = False, revive: bool = False
+) -> None:
     """Count what `record` would do, and store nothing."""
     counted: set[tuple[str, bytes]] = set()
-    for drafts, offered in _Preparation(store, report, may_write=False).drafts(
+    for drafts, offered in _Preparation(store, report, copies, may_write=False).drafts(
         one for one in events if not one.is_withdrawal
     ):
         with store.read() as tx:
@@ -172,8 +172,9 @@ class _Drafted(NamedTuple):
 class _Preparation:
     """Makes drafts of the events that are wanted and not stored yet."""
 
-    def __init__(self, store: ScopedStore, report: Report, *, may_write: bool) -> None:
+    def __init__(self, store: ScopedStore, report: Report, copies: bool, *, may_write: bool) -> None:
         self._store, self._report, self._may_write = store, report, may_write
+        self._earlier = None if copies else EarlierNamespaces()
         self._filter = _Filter(store.settings, OptOuts(store.settings), report)
         self._namespaces: dict[tuple[str | None, str], str] = {}
         self.sessions: dict[tuple[str, str], Event] = {}
@@ -197,7 +198,7 @@ class _Preparation:
         try:
             if not self._filter.admits(event):
                 return None
-            ns = self._namespace_of(event)
+            ns = self._namespace_of(event, self._earlier.of(tx, event) if self._earlier else None)
             if may_be_known and _key_of(tx, ns, event.source_name):
                 self._report.skipped += 1
                 return None
@@ -208,11 +209,11 @@ class _Preparation:
         new.token_name = self._store.scope.token_name
         return new
 
-    def _namespace_of(self, event: Event) -> str:
+    def _namespace_of(self, event: Event, stored_in: str | None) -> str:
         """Return the namespace that an event goes to. Its session is checked and noted the first time."""
-        named = (event.ns, event.session_id)
+        named = (stored_in or event.ns, event.session_id)
         if named not in self._namespaces:
-            ns = self._store.scope.to_write(event.ns)
+            ns = self._store.scope.to_write(named[0])
             writing.refuse_secret(ns, "ns")
             self.sessions.setdefault((ns, validation.name(event.session_id, "session_id")), event)
             self._namespaces[named] = ns

@@ -27,11 +27,9 @@ class Sessions(Capability):
     `by_meaning` lets a method use the embedding model too, if it is loaded already.
     """
 
-    def briefing(
-        self, ns: str | None = None, place: str | None = None, *, by_meaning: bool = False
-    ) -> list[Json]:
-        """What an agent should know at the start. `place` stands for a folder outside any git project."""
-        found = recalling.briefing(self.store, ns or self.store.scope.ns, BRIEFING_ITEMS, place)
+    def briefing(self, ns: str | None = None, *, by_meaning: bool = False) -> list[Json]:
+        """What an agent should know at the start."""
+        found = recalling.briefing(self.store, ns or self.store.scope.ns, BRIEFING_ITEMS)
         return self._with_later_notes(found, [_item(record, "briefing") for record in found], ns, by_meaning)
 
     def waiting(self, ns: str | None = None) -> int:

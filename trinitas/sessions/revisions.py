@@ -23,7 +23,6 @@ from trinitas.search import indexing
 from trinitas.sessions import digests
 from trinitas.store import memories, sessions, sources
 from trinitas.store.database import Transaction
-from trinitas.store.filters import Filter
 from trinitas.store.sessions import StoredEvent
 
 _SHARED_BY = "shared by "
@@ -123,11 +122,9 @@ class Revisions:
         with self._store.write() as tx:
             for ns, name in shares:
                 sources.remove(tx, ns, name)
-            old_digests = memories.newest(tx, Filter.in_any_state(session_id=session_id, types=(SESSION,)))
             changed = _take_out(tx, [one for one in memories.by_keys(tx, keys) if not one.pinned])
-        place = old_digests[0].details.get("place") if old_digests else None
         for ns, id, client in changed:
-            digests.refresh(self._store.scoped(client=client), ns, id, place)
+            digests.refresh(self._store.scoped(client=client), ns, id)
 
 
 def _rewound(own: list[StoredEvent], transcript: _Transcript) -> list[int]:

@@ -110,6 +110,11 @@ def holder(tx: Transaction, source: bytes) -> Holder | None:
     return next((Holder(*row) for row in tx.rows(query, (source,)) if tx.sees(row[1])), None)
 
 
+def has_any(tx: Transaction, ns: str) -> bool:
+    """Whether a namespace knows of any source."""
+    return bool(tx.value("SELECT 1 FROM sources WHERE ns = ? LIMIT 1", (ns,)))
+
+
 def put(tx: Transaction, ns: str, source: bytes, stamp: str | None, key: int | None) -> None:
     """Record that a source was read, and which memory it became."""
     tx.check_sees(ns)

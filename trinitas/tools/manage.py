@@ -19,6 +19,7 @@ toolset = Toolset("manage")
 AnyNs = Annotated[str | None, about("Default: all namespaces")]
 ITEM_TOKENS = 2000
 MAX_LISTED = 1000
+Ignored = Annotated[str | None, about("Not used. Hooks of version 0.2 send it")]
 
 
 @toolset.tool(Effect.ADDS)
@@ -256,7 +257,7 @@ def session_context(
     memory: Memory,
     prompt: str | None = None,
     seen: Tags = None,
-    place: str | None = None,
+    place: Ignored = None,
     ns: Ns = None,
     session_id: str | None = None,
     follow_up: bool = False,
@@ -275,7 +276,7 @@ def session_context(
     if prompt:
         found = sessions.reminders(Prompt(prompt, session_id, follow_up), seen or [], ns, by_meaning=True)
         return {"items": found.items} | shapes.without_empty({"related": found.related})
-    result: Json = {"items": sessions.briefing(ns, place, by_meaning=True)}
+    result: Json = {"items": sessions.briefing(ns, by_meaning=True)}
     if waiting := sessions.waiting(ns):
         result["waiting"] = waiting
     return result
@@ -283,7 +284,7 @@ def session_context(
 
 @toolset.tool(Effect.SETS)
 def session_record(
-    memory: Memory, session_id: str, turns: list[Event], origin: str, place: str | None = None, ns: Ns = None
+    memory: Memory, session_id: str, turns: list[Event], origin: str, place: Ignored = None, ns: Ns = None
 ) -> Json:
     """For hooks on another machine: store a transcript's turns, each once. Agents use store_dialog_turn."""
     from trinitas.sessions import recording
@@ -291,5 +292,5 @@ def session_record(
     if memory.scope.client and memory.scope.author != "user":  # a host names itself, and a hook does not
         for turn in turns:
             turn.author = authors.least(turn.author or "agent", "agent")
-    report = recording.record_batch(memory.store, Batch(session_id, turns, origin, ns, place))
+    report = recording.record_batch(memory.store, Batch(session_id, turns, origin, ns))
     return {"added": report.added} | shapes.without_empty({"refused": report.failures[:20]})

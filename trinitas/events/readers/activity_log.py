@@ -20,6 +20,7 @@ LONGEST_TEXT = 20_000
 SHORTEST_REPORT = 20
 """A shorter report or summary is a placeholder."""
 _COMMIT_MADE = r"(?m)^\[[^\]\n]{0,300}?([0-9a-f]{7,40})\] "
+_GIT_FOLDER = r"""\bgit -C +("[^"\n]+"|'[^'\n]+'|\S+) +commit\b"""
 _COMMIT_REFUSED = (
     r"(?im)^(nothing (added )?to commit|no changes added to commit)|(hook|pre-commit).{0,40}failed"
 )
@@ -82,13 +83,13 @@ class ActivityLog:
             self._events.append((at, event))
         return event
 
-    def touched(self, at: Entry, path: str, *, changed: bool) -> None:
-        """Add a file that was read or changed. `path` is from the project's root."""
+    def touched(self, at: Entry, path: str, top: str | None = None, *, changed: bool) -> None:
+        """Add a file that was read or changed. `path` is from `top`, the top folder of its project."""
         type = EDIT if changed else READ
         first, event = self._open.get(type, (at, None))
-        if event is None or len(event.refs) == MOST_FILES:
+        if event is None or len(event.refs) == MOST_FILES or event.worked_in != top:
             verb = "Changed" if changed else "Read"
-            self._open[type] = at, self.noted(at, type, f"{verb} {path}", refs=[path])
+            self._open[type] = at, self.noted(at, type, f"{verb} {path}", refs=[path], worked_in=top)
         elif path not in event.refs:
             event.refs.append(path)
             event.content += f", {path}"
@@ -109,11 +110,12 @@ class ActivityLog:
         branch = commands.branch_after(command, output, at.folder, failed=outcome.status != outcomes.PASSED)
         if branch:
             self._switch = _Switch(at.branch, branch)
-        self._add_commit(at, command, output, outcome)
+        folder = posixpath.join(at.folder or "", tool_calls.folder_in(call))
+        ran_in = checks.folder_of(script, folder)
+        self._add_commit(at, command, output, outcome, ran_in)
 
         line = masking.shortened(script, commands.LONGEST_COMMAND)
         text = "\n".join(filter(None, [" ".join(purpose.split()), f"$ {line}"]))
-        folder = posixpath.join(at.folder or "", tool_calls.folder_in(call))
         details = checks.details_of(script, folder, outcome)
         if outcome.status == outcomes.FAILED:
             if not commands.steps(line):
@@ -121,9 +123,11 @@ class ActivityLog:
             lines = key_lines(output)
             text += "\n".join(["\nFailed:", *lines])
             details["errors"] = failures.signatures(lines)
-        self.noted(at, COMMAND, text, status=outcome.status, details=details)
+        self.noted(at, COMMAND, text, status=outcome.status, details=details, worked_in=ran_in)
 
-    def _add_commit(self, at: Entry, command: str, output: str, outcome: outcomes.Outcome) -> None:
+    def _add_commit(
+        self, at: Entry, command: str, output: str, outcome: outcomes.Outcome, ran_in: str
+    ) -> None:
         """Add a commit if git has named its hash, or if the step that makes it is known to have passed."""
         message = commands.commit_message(command)
         if not message:
@@ -136,7 +140,9 @@ class ActivityLog:
         first = next((place for place, step in enumerate(steps) if commands.is_commit(step)), None)
         if made or (first in outcome.proven and not re.search(_COMMIT_REFUSED, output)):
             details = {"commit": made[1][:7]} if made else {}
-            self.noted(at.keyed(f"{at.key} commit"), COMMIT, message, details=details)
+            if named := re.search(_GIT_FOLDER, command):
+                ran_in = posixpath.join(ran_in, named[1].strip("'\""))
+            self.noted(at.keyed(f"{at.key} commit"), COMMIT, message, details=details, worked_in=ran_in)
 
 
 def key_lines(output: str) -> list[str]:

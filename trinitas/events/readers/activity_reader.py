@@ -51,6 +51,7 @@ class ActivityReader(TranscriptReader):
         if self.entry_times is not None and self.time:
             self.entry_times.add(self.time)
         session_id = self.session_id or "unknown"
+        self.note_folder(self.folder)
         return Entry(self.origin, key, session_id, location, self.time, self.branch, self.folder)
 
     def add_turn(self, at: Entry, role: str, text: str) -> None:
@@ -59,11 +60,10 @@ class ActivityReader(TranscriptReader):
             self.log.said(at, role, text)
 
     def add_files(self, at: Entry, paths: Iterable[str], *, changed: bool) -> None:
-        """Add those of the files that are in the project."""
+        """Add those of the files that are in a project."""
         for number, path in enumerate(paths):
-            from_root = self.in_project(path, at.folder or "")
-            if from_root:
-                self.log.touched(at.keyed(f"{at.key}/{number}"), from_root, changed=changed)
+            if found := self.in_project(path, at.folder or "", changed=changed):
+                self.log.touched(at.keyed(f"{at.key}/{number}"), *found, changed=changed)
 
     def add_command(
         self, at: Entry, command: str, purpose: str, output: str, *, failed: bool | None, call: object

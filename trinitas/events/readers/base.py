@@ -1,7 +1,6 @@
 """What all transcript readers share: their interface, and the cleaning of a message's text."""
 
 import json
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +14,7 @@ from trinitas.events import withdrawals
 from trinitas.events.event import Event, reply_stand_in
 from trinitas.events.report import LeftOut
 from trinitas.files import json_values
-from trinitas.git import project
+from trinitas.git.work_folders import WorkFolders
 from trinitas.results.budget import Json
 from trinitas.store import sources
 
@@ -72,6 +71,7 @@ class Entry(msgspec.Struct):
     folder: str | None = None
     id: str | None = None
     """The host's own id for the entry."""
+    remote: str | None = None
 
     @property
     def source(self) -> str:
@@ -93,6 +93,7 @@ class Entry(msgspec.Struct):
             session_id=self.session_id,
             origin=self.origin,
             folder=self.folder,
+            remote=self.remote,
             location=self.location,
             **fields,
         )
@@ -119,8 +120,7 @@ class TranscriptReader:
         self.has_met_a_rewind = False
         """Whether the last entries may have undone some that `read` gave earlier, or that it never saw."""
         self._first_folder: str | None = None
-        self._roots: dict[str, str | None] = {}
-        """The root of the repository around each working directory."""
+        self._folders: WorkFolders | None = None
 
     def read(self, values: Iterable[json_values.Value], prefix: str = "") -> Iterator[tuple[str, Read]]:
         """Yield what some entries hold, each with its location. A bad entry costs only itself."""
@@ -139,16 +139,16 @@ class TranscriptReader:
         """Take back events that the user has rewound in a session. A hook may have stored them."""
         self.withdrawals += [withdrawals.of(event, session_id) for event in events]
 
-    def in_project(self, path: str, folder: str) -> str | None:
-        """Return a file's path from its repository's root, or else from the session's first folder.
-
-        `folder` is the working directory. A file outside the project gives None.
-        """
+    def note_folder(self, folder: str | None) -> None:
+        """Note the working directory of an entry."""
         self._first_folder = self._first_folder or folder
-        if folder not in self._roots:
-            root = project.root_around(folder) if os.path.isabs(folder) else None  # noqa: PTH117
-            self._roots[folder] = str(root) if root else None
-        return project.path_from(self._roots[folder] or self._first_folder, path, folder)
+
+    def in_project(self, path: str, folder: str, *, changed: bool) -> tuple[str, str] | None:
+        """Return a file's path from the top of its project, and that top. `folder` is the agent's own."""
+        self.note_folder(folder)
+        if self._folders is None or self._folders.first_folder != self._first_folder:
+            self._folders = WorkFolders(self._first_folder or "")
+        return self._folders.file(path, folder, anywhere=changed)
 
     def recognises(self, entry: Json) -> bool:
         """Return whether an entry shows that the file is this host's transcript."""

@@ -147,6 +147,7 @@ class ClaudeCodeTranscript(TranscriptReader):
             branch=fields.git_branch or last.branch,
             folder=fields.cwd or last.folder,
         )
+        self.note_folder(self._last.folder)
         return self._last
 
     def _add_turn(self, at: Entry, role: str, text: str) -> None:
@@ -217,9 +218,9 @@ class ClaudeCodeTranscript(TranscriptReader):
         elif failed:
             return
         elif call.name in READING_TOOLS + EDITING_TOOLS:
-            path = self.in_project(call.text("file_path") or call.text("notebook_path"), at.folder or "")
-            if path:
-                self._log.touched(at, path, changed=call.name in EDITING_TOOLS)
+            path, changed = call.text("file_path") or call.text("notebook_path"), call.name in EDITING_TOOLS
+            if found := self.in_project(path, at.folder or "", changed=changed):
+                self._log.touched(at, *found, changed=changed)
         elif call.name == "ExitPlanMode":
             approved = details.get("plan") or output.partition("## Approved Plan")[2].partition("\n")[2]
             self._log.noted(at, PLAN, str(approved or call.text("plan")))

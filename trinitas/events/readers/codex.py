@@ -25,6 +25,7 @@ from trinitas.events.readers.base import (
     without_blocks,
 )
 from trinitas.events.readers.codex_tools import CodexTools
+from trinitas.git import remote_addresses
 from trinitas.records import PLAN
 from trinitas.results.budget import Json
 from trinitas.store import sources
@@ -63,6 +64,8 @@ class _Progress(msgspec.Struct):
 
     thread_id: str | None = None
     is_subagent: bool = False
+    remote: str | None = None
+    """The repository's address, without any credentials."""
     events: int = 0
     """How many messages were logged as events. A message's number is part of its key."""
     response_items: int = 0
@@ -146,6 +149,7 @@ class CodexTranscript(ActivityReader):
             self._progress.is_subagent = meta.is_subagent
             if not self._progress.is_subagent:
                 self.folder, self.branch = meta.cwd or self.folder, string_in(meta.git, "branch") or None
+                self._progress.remote = remote_addresses.parse(string_in(meta.git, "repository_url"))
             self.time = self._started = started
         elif meta.id and meta.id != self._progress.thread_id and self._started:
             # A copied line either keeps its time, or gets the moment at which it was copied.
@@ -161,7 +165,7 @@ class CodexTranscript(ActivityReader):
         for thread_id, until in self._ancestors:
             if at.time and at.time < until:
                 at.session_id = thread_id
-        at.key = f"{at.session_id}@{timestamp}"
+        at.key, at.remote = f"{at.session_id}@{timestamp}", self._progress.remote
         return at
 
     def _parse_event(self, at: Entry, payload: Json) -> None:

@@ -1,0 +1,161 @@
+"""Decide which project each event of a session belongs to. Hooks, `learn` and import share this rule.
+
+- A change, a read or a command belongs to the project of its files, or of the folder that it ran in.
+- A prompt and all else that is said about it go together, to the project that was changed most. The one
+  that the prompt was typed in comes first, if it was changed at all.
+- If nothing was changed, they go to the project that the agent ended up in. In a folder that only holds
+  projects, that is the one it looked at, or else the one it last worked in.
+- A summary tells of the whole session. If that was in several projects, it stays with the plain folder in
+  which the session began. If it began in a repository, the summary is left out.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from trinitas.errors import InvalidInput
+from trinitas.events.event import Event
+from trinitas.git import past_folders
+from trinitas.git.project import Project
+from trinitas.git.work_folders import WorkFolders
+from trinitas.records import COMMAND, COMMIT, COMPACTION, EDIT, READ
+
+MIXED_SUMMARIES = "summaries of sessions that went from one project to another, whose turns are kept"
+
+Placed = tuple[Event, Project | None]
+
+
+class Trail(msgspec.Struct):
+    """Where a session has been. A hook keeps it for the next."""
+
+    first_folder: str | None = None
+    tops: list[str] = []
+    """The top folder of each project that it has talked in, the latest last."""
+    visited: list[str] = []
+    """And of each that has any of its events."""
+
+
+class Placer:
+    """Places the events of one session. Give them in their order."""
+
+    def __init__(self, trail: Trail, folder: str, *, is_past: bool = False) -> None:
+        """`folder` is for events that name none. If it `is_past`, its folders may have changed hands."""
+        trail.first_folder = trail.first_folder or folder
+        self._trail, self._folder, self._is_past = trail, folder, is_past
+        self.folders = WorkFolders(trail.first_folder)
+        self._projects: dict[str, Project | None] = {}
+
+    def place(self, events: Sequence[Event]) -> list[Placed]:
+        """Return events with their projects, without the summaries that belong to none."""
+        placed: list[Placed] = []
+        exchange: list[Event] = []
+        for event in events:
+            if exchange and (event.role == "user" or event.is_withdrawal):
+                placed += self._exchange(exchange)
+                exchange = []
+            if event.is_withdrawal:  # it holds no text, and what it takes back may be in any of them
+                here = map(self.folders.top_of, (self._folder, self._folder_of(event)))
+                tops = dict.fromkeys([*self._trail.visited, *here])
+                placed += [(event, self.project_at(top)) for top in tops]
+            else:
+                exchange.append(event)
+        return placed + self._exchange(exchange) if exchange else placed
+
+    def present_project(self) -> Project | None:
+        """Return the project that a prompt is taken to be about, before anything is done for it."""
+        return self.project_at(self._carried_on(self.folders.top_of(self._folder)))
+
+    def project_at(self, top: str, event: Event | None = None) -> Project | None:
+        """Return the project with this top folder. An event that happened there may help to find it."""
+        known = self._projects.get(top)
+        if top not in self._projects or (event and event.branch and known and _is_unknown(known)):
+            self._projects[top] = past_folders.project_of(
+                top,
+                branch=event.branch if event else None,
+                remote=event.remote if event and top == self.folders.top_of(self._folder_of(event)) else None,
+                time=_time_of(event) if event and self._is_past else None,
+            )
+        return self._projects[top]
+
+    def _exchange(self, events: Sequence[Event]) -> list[Placed]:
+        """Place a prompt and what followed it, or the rest of that."""
+        tops = [self._top_of(event) for event in events]
+        for event, top in zip(events, tops, strict=True):
+            self.project_at(top, event)
+        talk = self._top_of_talk(events, tops)
+        self._trail.tops = [*(top for top in self._trail.tops if top != talk), talk]
+        self._trail.visited = list(dict.fromkeys([*self._trail.visited, *tops, talk]))
+        placed: list[Placed] = []
+        for event, top in zip(events, tops, strict=True):
+            has_own_place = event.type in (EDIT, READ) or (
+                event.type in (COMMAND, COMMIT) and self._has_git(top)
+            )
+            if event.type != COMPACTION or len(set(map(self._name_at, self._trail.tops))) == 1:
+                placed.append((event, self.project_at(top if has_own_place else talk)))
+            elif not self._has_git(first := self.folders.top_of(self.folders.first_folder)):
+                placed.append((event, self.project_at(first)))
+        for event, found in placed:
+            if found and found.has_git and not self._is_in(found, self._folder_of(event)):
+                event.branch = None  # the host reports that of its own working folder
+        return placed
+
+    def _is_in(self, found: Project, folder: str) -> bool:
+        return self.project_at(self.folders.top_of(folder)) == found
+
+    def _top_of_talk(self, events: Sequence[Event], tops: list[str]) -> str:
+        typed_in = self.folders.top_of(self._folder_of(events[0]))
+        is_new = events[0].role == "user" or not self._trail.tops
+        here = typed_in if is_new else self._trail.tops[-1]
+        changed = Counter(
+            top
+            for event, top in zip(events, tops, strict=True)
+            if event.type in (EDIT, COMMIT)
+            for _ in event.refs or [top]
+        )
+        if len(changed) > 1 and not self._has_git(here):
+            del changed[here]
+        if changed:
+            return here if here in changed else changed.most_common(1)[0][0]
+        ended_in = self.folders.top_of(self._folder_of(events[-1]))
+        if ended_in != typed_in and (self._has_git(ended_in) or not self._has_git(typed_in)):
+            return ended_in
+        if self._has_git(typed_in):
+            return here
+        looked_at = Counter(top for top in tops if top != typed_in)
+        return looked_at.most_common(1)[0][0] if looked_at else self._carried_on(typed_in)
+
+    def _carried_on(self, top: str) -> str:
+        """Return the project last worked in, if the session is in a plain folder above it, or else `top`."""
+        last = self._trail.tops[-1] if self._trail.tops else top
+        return last if Path(last).is_relative_to(top) and not self._has_git(top) else top
+
+    def _top_of(self, event: Event) -> str:
+        folder = self._folder_of(event)
+        if event.type in (EDIT, READ) and event.worked_in:
+            return event.worked_in
+        other = self.folders.other_top(event.worked_in, folder) if event.worked_in else None
+        return other or self.folders.top_of(folder)
+
+    def _folder_of(self, event: Event) -> str:
+        return event.folder or self._folder
+
+    def _has_git(self, top: str) -> bool:
+        found = self.project_at(top)
+        return bool(found and found.has_git)
+
+    def _name_at(self, top: str) -> str | None:
+        found = self.project_at(top)
+        return found.name if found else None
+
+
+def _is_unknown(found: Project) -> bool:
+    return found.is_past and not found.has_git
+
+
+def _time_of(event: Event) -> float | None:
+    try:
+        return event.time.timestamp()
+    except InvalidInput:  # it is reported when the event is stored
+        return None
