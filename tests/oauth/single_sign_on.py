@@ -19,7 +19,7 @@ from mcp.client.oauth import BrowserAuth
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.clients import STATELESS, request, run, tool_call
-from tests.hosts.events import HOOK, Session
+from tests.hosts.events import Session
 from tests.identity import CLIENT
 from tests.network import eventually
 from tests.oauth import browser
@@ -136,7 +136,7 @@ def test_install_logs_in_and_the_bridge_and_hooks_outlast_their_tokens(team, sta
     assert first["access_token"] not in done.stdout + done.stderr + (tmp_path / ".claude.json").read_text()
     assert (home / "team-tokens.json").stat().st_mode & 0o077 == 0
 
-    agent = start("--url", servers.url, cwd=shop)
+    agent = start(cwd=shop)
     agent.call("capture", content="Refunds need a second approval.", type="decision")
     agent.ask("resources/subscribe", {"uri": "conversation://0"})
     watched = {"notifications": {"resourceSubscriptions": ["conversation://1"]}, "_meta": STATELESS}
@@ -145,7 +145,7 @@ def test_install_logs_in_and_the_bridge_and_hooks_outlast_their_tokens(team, sta
     wait_for_expiry(home, servers.url)
 
     def work(number):
-        session = Session(shop, str(number), f"{HOOK} --url {servers.url}")
+        session = Session(shop, str(number))
         session.say("user", f"Port walrus number {number}")
         session.send("Stop")
         return session.send("SessionStart")
@@ -165,7 +165,8 @@ def test_install_logs_in_and_the_bridge_and_hooks_outlast_their_tokens(team, sta
     assert run("logout", servers.url).stderr == ""
     (home / "team-tokens.json").write_text(json.dumps({servers.url: login | {"access_token": "stale"}}))
     assert (
-        f"trinitas login {servers.url}" in start("--url", servers.url).ask("tools/list")["error"]["message"]
+        f"trinitas login {servers.url}"
+        in start(cwd=shop).ask("tools/call", {"name": "ping_mcp"})["error"]["message"]
     )
     assert work(4) == ""
     assert run("login", servers.url, env=at_the_browser("ann"), cwd=shop).returncode == 0

@@ -45,7 +45,9 @@ class Banner:
             ]
         if self._settings.oauth_issuer:
             lines += ["", f"People log in at {self._settings.oauth_issuer}. Each connects with:"]
-            lines.append(f"  trinitas install --url {self._settings.public_url}")
+            lines.append(
+                f"  trinitas install --url {self._settings.public_url}    # in each of the team's projects"
+            )
         say("\n".join([*lines, *self._instructions(*urls[0]), ""]), err=True)
 
     def _urls(self, kind: str) -> list[tuple[str, str]]:

@@ -19,7 +19,10 @@ log = logging.getLogger(__name__)
 
 DETAIL_HEADER = "trinitas-detail"
 ROOTS_HEADER = "trinitas-roots"
-"""Says that the client's roots will name their project in `_meta`, with the names of the headers as keys."""
+"""Says that the client's roots will name their project in `_meta`, by the names of the headers.
+
+Teammates who still run 0.2 send it.
+"""
 HOSTS_WITHOUT_PROJECTS = ("claude-ai",)
 """Claude Desktop starts a server in a folder of its own, which changes with its version."""
 
@@ -87,7 +90,7 @@ class Callers:
         return self._in_roots(view, call) if _is_owner(call.peer) and not view.settings.ns else view
 
     def _told_by(self, call: Call) -> dict[str, object]:
-        """Return what a caller says of its project: in a root that the bridge has named, or in headers."""
+        """Return what a caller says of its project: in a root that its bridge has named, or in headers."""
         for root in call.roots:
             meta = root.get("_meta")
             if isinstance(meta, dict) and NAMESPACE_HEADER in meta:
