@@ -1,5 +1,7 @@
 """What was decided on a branch says so until that branch reaches the checkout."""
 
+import time
+
 import pytest
 
 from tests.code.shop import TAX
@@ -51,7 +53,7 @@ def test_the_mark_goes_once_the_branch_has_arrived(shop, memory, way, before_com
     assert bool(memory.check(saved.id).unmerged) == (way == "abandon")
 
 
-def test_code_that_came_with_a_squashed_branch_is_checked(shop, memory):
+def test_code_that_came_with_a_squashed_branch_is_checked(shop, memory, monkeypatch):
     shop.git("switch", "-c", "gifts")
     shop.commit({"src/gifts.py": "def wrap_gift():\n    pass\n"})
     saved = memory.capture("wrap_gift is free of charge.")
@@ -59,6 +61,7 @@ def test_code_that_came_with_a_squashed_branch_is_checked(shop, memory):
     shop.git("merge", "--squash", "gifts")
     shop.commit({})
     assert not memory.check(saved.id).is_doubtful
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 1} +0000")  # not in the memory's second
     shop.commit({"src/gifts.py": None})
     assert "wrap_gift" in memory.check(saved.id).stale
 

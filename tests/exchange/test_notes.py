@@ -12,7 +12,7 @@ from trinitas import Minds, times
 from trinitas.exchange.items import PICTURES
 from trinitas.files import markdown, note_dates
 from trinitas.files.pdf import with_whole_words
-from trinitas.minds import folder
+from trinitas.mirrors import folder
 
 DAY, MOMENT = "2026-03-14", "2026-03-14T09:30:00"
 BASE64 = "iVBORw0KGgo" * 20

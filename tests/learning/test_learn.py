@@ -10,7 +10,6 @@ from tests.hosts.histories import write_lines
 from tests.repositories import git, repository
 from trinitas import Memory, Minds, times
 from trinitas.learning.learner import Learner
-from trinitas.learning.repository import documents
 
 RULES = "# Shop\n\n## Money\n\nAmounts are whole cents, never floats.\n\n```sh\n# not a heading\n```\n"
 RULES += "\n## Tests\n\nRun make check.\n"
@@ -39,6 +38,12 @@ def shop(tmp_path, monkeypatch):
     past_session(tmp_path, repository(tmp_path / "blog"), "two", "Write a post about walrus tusks")
     monkeypatch.chdir(folder)
     return folder
+
+
+def learnt_here():
+    with Memory(embeddings="off") as memory:
+        Learner(memory.store, dry_run=False, progress=lambda left: None).run(memory.scope.project.root)
+        return memory.page(types=["instruction", "decision"])
 
 
 def learn(*flags):
@@ -136,7 +141,7 @@ def test_files_as_people_save_them(shop):
     (shop / ".cursor/rules").mkdir(parents=True)
     (shop / ".cursor/rules/style.MDC").write_text("--- \nglobs: *.py \n--- \nIndent with tabs.")
     (shop / "docs/adr/3-queue.md").write_text("# Use a queue\n\n**Date:** 14 March 2026\n")
-    found = {item.record.content: item.record for _, item in documents(shop)}
+    found = {record.content: record for record in learnt_here()}
     assert "Indent with tabs." in found
     assert not any("globs" in content for content in found)
     (queue,) = [record for record in found.values() if record.title == "Use a queue"]
@@ -148,7 +153,7 @@ def test_a_file_is_dated_by_its_last_commit_unless_it_has_been_edited(shop):
         (shop / name).write_text(f"The rule of {name}.")
     git(shop, "commit", "-am", "Rules", "--date=2024-05-06T12:00:00Z")
     (shop / "CLAUDE.md").write_text("A new rule.")
-    years = {path: item.record.created_at.year for path, item in documents(shop)}
+    years = {record.refs[0]: record.created_at.year for record in learnt_here()}
     assert years["AGENTS.md"] == 2024
     assert years["CLAUDE.md"] > 2024
 

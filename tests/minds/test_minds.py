@@ -14,9 +14,9 @@ from tests.network import eventually
 from tests.races import before_next_write
 from trinitas import Forbidden, InvalidInput, Memory, NotFound, StoreError
 from trinitas.files import markdown, text_files
-from trinitas.minds import documents
 from trinitas.minds.descriptions import describe_some
 from trinitas.minds.library import Minds
+from trinitas.mirrors import documents
 
 KEY = "ghp_" + "a1B2c3D4e5" * 4
 RUNBOOK = f"""\

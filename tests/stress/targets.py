@@ -24,7 +24,7 @@ from trinitas import InvalidInput, Memory, redaction
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.files import markdown, pdf
-from trinitas.minds import documents
+from trinitas.mirrors import documents
 from trinitas.reasoning import answers, distilling, findings, loop, steps
 from trinitas.tools.server import TOOLSETS, build_registry
 from trinitas.viewer import views

@@ -168,7 +168,7 @@ class Importer:
         """Whether the store holds a record, and has nothing more to note about it."""
         if imported.on_change:
             slot = sources.find(tx, imported.record.ns, imported.slot) if imported.slot else None
-            return bool(slot and slot.key and slot.stamp in imported.sources.values())
+            return bool(slot and slot.key and slot.stamp in (sources.MIRRORED, *imported.sources.values()))
         if self._upsert and imported.has_own_id:
             return False
         if _key_made_from(tx, imported.record.ns, imported.sources):

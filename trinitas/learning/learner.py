@@ -2,25 +2,25 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
 
-from trinitas.errors import InvalidInput
 from trinitas.events import opt_out
 from trinitas.events.event import Event
 from trinitas.exchange.importer import Importer
-from trinitas.exchange.input_files import InputFiles
-from trinitas.exchange.items import ImportedRecord, Located
+from trinitas.exchange.items import Located
 from trinitas.git import past_folders, project
 from trinitas.git.project import Project
 from trinitas.git.runner import GitFailed
 from trinitas.learning import history, repository
-from trinitas.memory import namespaces, removal
+from trinitas.memory import mirroring, namespaces
 from trinitas.memory.scope import DEFAULT
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import COMMIT, INSTRUCTION, Record
-from trinitas.store import memories, sources
+from trinitas.mirrors import places
+from trinitas.records import COMMIT, Record
+from trinitas.store import memories
 from trinitas.store.filters import Filter
 
 _Groups = dict[str, tuple[Project | None, list[history.Session]]]
@@ -38,7 +38,7 @@ class Learned(msgspec.Struct):
     """How many memories of each type are new."""
     updated: int = 0
     removed: int = 0
-    """Sections and records whose files no longer have them."""
+    """Sections, records and notes that have left their files since the last look."""
     known: int = 0
     left_out: int = 0
     """Forgotten, private or opted out."""
@@ -54,6 +54,8 @@ class Learner:
         self._learned = Learned()
         self._left = 0
         self._commits_made: list[Event] = []
+        self._note_folders: dict[str, set[str]] = {}
+        """By namespace, Claude Code's folders of notes that are yet to be read."""
 
     def run(self, folder: Path | None) -> Learned:
         """Learn the project that holds `folder`, or with None every project that a host has a session of."""
@@ -73,8 +75,10 @@ class Learner:
                     repositories.setdefault(present.name, present)
         # Only now, since a session of any folder may have made a repository's commits.
         for found in repositories.values():
-            if found.git_folder and not opt_out.is_marked(found.root, found):
+            if not opt_out.is_marked(found.root, found):
                 self._learn_repository(found)
+        for ns in list(self._note_folders):
+            self._learn_files(None, ns, {})
         return self._learned
 
     def _group(
@@ -93,7 +97,12 @@ class Learner:
         """Store sessions that began in a project, each part where it belongs. Return where that was."""
         self._learned.sessions += len(transcripts)
         items = _noting_commits(self._sessions(transcripts), self._commits_made)
-        importer = self._import(items, self._namespace_of(found), by_project=not self._store.settings.ns)
+        ns = self._namespace_of(found)
+        importer = self._import(items, ns, by_project=not self._store.settings.ns)
+        for session in transcripts:
+            if session.host.id == "claude-code":
+                notes = places.name_of_notes(session.source.path.with_name("memory"))
+                self._note_folders.setdefault(ns, set()).add(notes)
         self._advance(1)
         for other in importer.projects:
             self._namespace_of(other)
@@ -103,8 +112,9 @@ class Learner:
         ns = self._namespace_of(found)
         made = [commit for commit in self._commits_made if commit.ns == ns]
         try:
-            self._import(repository.commits(found.root, self._commits_to_skip(ns, made)), ns)
-            self._learn_documents(found, ns)
+            if found.git_folder:
+                self._import(repository.commits(found.root, self._commits_to_skip(ns, made)), ns)
+            self._learn_files(found, ns, repository.documents(found.root) if found.git_folder else {})
         except GitFailed as error:
             self._learned.failures.append(f"{found.root}: {error}")
 
@@ -116,16 +126,10 @@ class Learner:
         return ns
 
     def _sessions(self, transcripts: list[history.Session]) -> Iterator[Located]:
-        """Yield what these transcripts hold, and the notes that Claude Code keeps beside them."""
+        """Yield what these transcripts hold."""
         for session in transcripts:
             yield from history.items(session)
             self._advance(1)
-        beside = {one.source.path.with_name("memory") for one in transcripts if one.host.id == "claude-code"}
-        for notes in sorted(filter(Path.is_dir, beside)):
-            try:
-                yield from InputFiles(notes).items()
-            except (InvalidInput, OSError) as error:
-                self._learned.failures.append(f"{notes}: {error}")
 
     def _commits_to_skip(self, ns: str, in_transcripts: list[Event]) -> set[str]:
         """Return the short hash, or else the message, of each commit that a session made.
@@ -139,34 +143,17 @@ class Learner:
             made += in_transcripts
         return {str(commit.details.get("commit") or commit.content) for commit in made}
 
-    def _learn_documents(self, found: Project, ns: str) -> None:
-        """Store the sections and records that the files have, and remove those that they no longer have."""
-        items = list(repository.documents(found.root))
-        self._import(items, ns)
-        slots = [item.slot for _, item in items if isinstance(item, ImportedRecord) and item.slot]
-        unreadable = {path for path, item in items if not isinstance(item, ImportedRecord)}
-
-        def was_not_read(path: str) -> bool:
-            is_in_main_tree_only = (found.main_root / path).exists() and not (found.root / path).exists()
-            return path in unreadable or is_in_main_tree_only
-
-        with self._store.read() if self._dry_run else self._store.write() as tx:
-            current = {source.key for slot in slots if (source := sources.find(tx, ns, slot))}
-            gone = [
-                record
-                for record in memories.newest(tx, Filter(namespaces=[ns], types=(INSTRUCTION, "decision")))
-                if record.origin == repository.FILES_ORIGIN
-                and record.key not in current
-                and not (record.pinned or any(map(was_not_read, record.refs)))
-            ]
-            self._learned.removed += len(gone)
-            if self._dry_run:
-                return
-            for record in gone:
-                # This leaves no tombstone, since another branch may have the file.
-                for name in sources.of_memory(tx, record.key):
-                    sources.remove(tx, ns, name)
-                removal.remove(tx, removal.Plan([record.key]), sources.LAPSED)
+    def _learn_files(self, checkout: Project | None, ns: str, listed: dict[str, datetime | None]) -> None:
+        """Copy a project's instructions and decisions, and the notes that Claude Code keeps on it."""
+        notes = list(self._note_folders.pop(ns, ()))
+        outcome = mirroring.learn(self._store, ns, checkout, listed, notes, dry_run=self._dry_run)
+        learned = self._learned
+        learned.added += outcome.added
+        learned.updated += outcome.updated
+        learned.removed += outcome.gone
+        learned.left_out += outcome.forgotten
+        learned.known += outcome.known
+        learned.failures += outcome.failures
 
     def _import(self, items: Iterable[Located], ns: str, *, by_project: bool = False) -> Importer:
         """Import items into a namespace. With `by_project`, events go to their own projects instead."""

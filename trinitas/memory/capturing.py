@@ -6,7 +6,7 @@ from typing import Any
 from trinitas import times
 from trinitas.code.checker import MAIN_BRANCHES
 from trinitas.errors import InvalidInput, StoreError
-from trinitas.memory import editing, lookup, staleness, writing
+from trinitas.memory import editing, lookup, mirror_checks, staleness, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Saved
 from trinitas.store import memories
@@ -27,7 +27,7 @@ def capture(
     if not saved.duplicate:
         with contextlib.suppress(StoreError):  # it is stored, and that is what the caller must hear
             others = Filter(namespaces=store.scope.to_search(record.ns), turns=False)
-            similar = store.similar(record, others, 3 * MOST_SIMILAR)
+            similar = mirror_checks.current(store, store.similar(record, others, 3 * MOST_SIMILAR))
             saved.similar = [other for other in similar if other.is_curated][:MOST_SIMILAR]
     return saved
 

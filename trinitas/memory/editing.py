@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from trinitas import redaction, times
 from trinitas.errors import Conflict, InvalidInput
-from trinitas.memory import lookup, staleness, validation, writing
+from trinitas.memory import lookup, mirror_checks, staleness, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
+from trinitas.mirrors.copies import Copy
 from trinitas.records import Record, Role
 from trinitas.redaction import private_sections
 from trinitas.store import links, memories
@@ -48,6 +49,7 @@ def update(
         if "details" in changes and isinstance(changes["content"], str):  # its new text is of today's code
             reworded = replace(old, content=changes["content"], details={})
             changes["details"] = staleness.anchored_to_checkout(store, reworded)
+            changes["details"] |= mirror_checks.Checker(store, tx).details_after_edit(old, changes["content"])
         return writing.edit(tx, old, store.settings, by=store.scope, **changes)
 
 
@@ -58,6 +60,9 @@ def check_unchanged(tx: Transaction, record: Record, expected: dict[str, Any]) -
     """
     if unknown := expected.keys() - set(_COMPARABLE):
         raise InvalidInput(f"{min(unknown)} cannot be expected. The fields are {', '.join(_COMPARABLE)}.")
+    if copy := Copy.in_details(record):  # its reader was shown the file's text, which no edit can lose
+        from_the_file = {"title", "content"} - set(copy.edited_in(record))
+        expected = {name: value for name, value in expected.items() if name not in from_the_file}
     shown = replace(record)
     lookup.hide_successors(tx, [shown])
     if any(getattr(shown, name) != value for name, value in expected.items()):

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from trinitas import times
-from trinitas.memory import lookup, validation
+from trinitas.memory import lookup, mirror_checks, mirroring, validation
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Link, Page, Record, Stats
 from trinitas.store import history, links, memories, sessions, totals
@@ -17,7 +17,7 @@ def get(store: ScopedStore, id: str) -> Record:
     with store.read() as tx:
         record = lookup.find(tx, id)
         lookup.hide_successors(tx, [record])
-    return record
+        return mirror_checks.Checker(store, tx).check(record)[0]
 
 
 def links_of(store: ScopedStore, id: str) -> list[Link]:
@@ -91,8 +91,11 @@ def streamed(
         lookup.hide_successors(tx, [record])
         return record
 
+    if not wanted.session_id:
+        mirroring.follow(store, wanted.namespaces)
     with store.read() as tx:
-        records = memories.stream_newest(tx, wanted, limit, offset=offset, before=Page.position(cursor))
+        checker = mirror_checks.Checker(store, tx)
+        records = checker.stream_newest(wanted, limit, offset=offset, before=Page.position(cursor))
         with contextlib.closing(records):
             yield map(as_visible, records)
 

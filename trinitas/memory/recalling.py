@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 from msgspec.structs import replace
 
 from trinitas import times
-from trinitas.memory import past, searching, staleness, validation
+from trinitas.memory import mirror_checks, mirroring, past, searching, staleness, validation
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import EVERY, GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
@@ -96,11 +96,12 @@ def _checked(
     return [list(ranking.demoted(some, lambda one: one.is_doubtful and one.is_curated)) for some in marked]
 
 
-def _newest_at(time: datetime | None) -> _Newest:
-    """The function that lists the newest memories, as they are now or as they were at a time."""
+def _newest_at(store: ScopedStore, tx: Transaction, time: datetime | None) -> _Newest:
+    """The function that lists the newest memories in force, as they are now or as they were at a time."""
+    checker = mirror_checks.Checker(store, tx)
     if time is None:
-        return memories.newest
-    return functools.partial(past.newest, time=time)
+        return checker.newest_in_force
+    return functools.partial(past.newest, tx, checker, time=time)
 
 
 def _matches(
@@ -117,7 +118,7 @@ def _matches(
     hits = searching.search(store, query, wanted, mode=mode, limit=limit, detail=detail, as_of=time)
     here, lower_layers = store.scope.to_search(ns), LAYERS[1:]
     with store.read() as tx:
-        personas = _newest_at(time)(tx, Filter(namespaces=here, types=("persona",)), MOST_PERSONAS)
+        personas = _newest_at(store, tx, time)(Filter(namespaces=here, types=("persona",)), MOST_PERSONAS)
         has_distilled = any(
             memories.newest(tx, Filter(namespaces=here, types=(layer,)), 1) for layer in lower_layers
         )
@@ -142,22 +143,22 @@ def _briefing_sections(
     """The persona, pins, open handoffs and tasks, rules, decisions, last sessions and global preferences."""
     here = Filter(namespaces=store.scope.to_search(ns))
     branch = store.scope.branch
-    newest = _newest_at(time)
+    mirroring.follow(store, here.namespaces)
     with store.read() as tx:
-        handoffs = filter(is_open, newest(tx, replace(here, types=("handoff",))))
-        decisions = newest(tx, replace(here, types=("decision",)), 2 * limit)
+        newest = _newest_at(store, tx, time)
+        handoffs = filter(is_open, newest(replace(here, types=("handoff",))))
         sections = [
-            newest(tx, replace(here, types=("persona",)), limit),
-            newest(tx, replace(here, pinned=True), limit),
+            newest(replace(here, types=("persona",)), limit),
+            newest(replace(here, pinned=True), limit),
             sorted(handoffs, key=lambda handoff: handoff.branch != branch),
-            list(filter(is_open, newest(tx, replace(here, types=("task",))))),
-            newest(tx, replace(here, types=RULE_TYPES), limit),
-            [one for one in decisions if one.status in (None, "accepted", "approved")],
+            list(filter(is_open, newest(replace(here, types=("task",))))),
+            newest(replace(here, types=RULE_TYPES), limit),
+            newest(replace(here, types=("decision",)), limit),
             _last_sessions(tx, replace(here, types=(SESSION,), until=time), branch),
         ]
         for name in filter(None, (store.scope.own_ns, GLOBAL)):
             if here.namespaces is None or name in here.namespaces:
-                preferences = newest(tx, Filter(namespaces=[name], turns=False), limit)
+                preferences = newest(Filter(namespaces=[name], turns=False), limit)
                 sections.append(list(filter(is_open, preferences)))
     return sections
 

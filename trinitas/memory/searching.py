@@ -6,16 +6,19 @@ from typing import get_args
 
 from trinitas import times
 from trinitas.git import project
-from trinitas.memory import lookup, past, staleness, validation
+from trinitas.memory import lookup, mirror_checks, mirroring, past, staleness, validation
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Detail, Mode, Results
 from trinitas.search import markers, ranking
 from trinitas.store import memories, minds, namespaces
 from trinitas.store.database import Namespaces
 from trinitas.store.filters import Filter
+from trinitas.text.query import parse
 from trinitas.times import When
 
 MOST_ABOUT_A_FILE = 5000
+DEPTHS = (1, 4, 30)
+"""How many hits are read for each that is wanted: at first, and if too many are gone from their files."""
 
 
 def search(
@@ -36,10 +39,11 @@ def search(
     limit = validation.count(limit, "limit")
     depth = math.ceil(limit / ranking.WINDOW) * ranking.WINDOW
     if time := times.parse(as_of, "as_of", through=True):
+        mirroring.follow(store, wanted.namespaces)
         found = past.search(store, query, wanted, mode, depth, detail, time)
     else:
         rerank = bool(store.settings.reranker) if rerank is None else rerank
-        found = store.search(query, wanted, mode, depth, rerank=rerank, detail=detail)
+        found = current_hits(store, query, wanted, mode, depth, rerank=rerank, detail=detail)
     # Today's code says nothing of what held at an earlier time.
     ordered = ranking.order(
         found, limit, lambda some: time or staleness.mark(store, some), store.settings.fusion
@@ -49,6 +53,28 @@ def search(
         with store.read() as tx:
             lookup.hide_successors(tx, hits)
     return hits
+
+
+def current_hits(
+    store: ScopedStore,
+    query: str,
+    wanted: Filter,
+    mode: Mode,
+    limit: int,
+    *,
+    rerank: bool = False,
+    detail: Detail = "full",
+) -> Results:
+    """As `ScopedStore.search`, with the copies of files as the caller's checkout has them."""
+    unindexed = mirroring.follow(store, wanted.namespaces)
+    for depth in DEPTHS:
+        found = store.search(query, wanted, mode, limit * depth, rerank=rerank, detail=detail)
+        hits = mirror_checks.current(store, found)
+        if len(hits) >= limit or len(found) < limit * depth:
+            break
+    if unindexed:
+        hits = mirroring.with_unindexed(store, hits, unindexed, parse(query, times.now()), wanted)
+    return Results(hits, found.mode, found.note)
 
 
 def namespaces_to_search(store: ScopedStore, ns: str | None) -> Namespaces:

@@ -35,11 +35,12 @@ def mark(store: ScopedStore, records: list[M], timeout: float | None = None) -> 
             anchored.append((record, anchor))
     if scope.project is None:
         for record, anchor in anchored:
-            record.anchor = msgspec.to_builtins(anchor)
+            record.anchor = (record.anchor or {}) | msgspec.to_builtins(anchor)
     elif anchored and (checkout := checkout_of(scope.project)):
         found = checker.check([anchor for _, anchor in anchored], checkout, store.settings.home, timeout)
         for (record, _), marks in zip(anchored, found, strict=True):
-            record.stale, record.moved, record.unmerged, record.unchecked = marks
+            for name, text in marks._asdict().items():  # what a mirror's own file showed comes first
+                setattr(record, name, getattr(record, name) or text)
     return records
 
 

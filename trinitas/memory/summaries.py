@@ -5,7 +5,7 @@ from typing import Any
 
 from trinitas import authors
 from trinitas.errors import InvalidInput, ModelError
-from trinitas.memory import lookup, validation, writing
+from trinitas.memory import lookup, mirror_checks, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
 from trinitas.store import links
@@ -50,7 +50,8 @@ def _read_sources(store: ScopedStore, ids: str | Sequence[str], least: int) -> l
     if len(unique) < least:
         raise InvalidInput(f"source_ids needs at least {least} different ids.")
     with store.read() as tx:
-        return [lookup.find(tx, id) for id in unique]
+        checker = mirror_checks.Checker(store, tx)
+        return [checker.check(lookup.find(tx, id))[0] for id in unique]
 
 
 def _store_derived(store: ScopedStore, sources: list[Record], ns: str | None, **fields: Any) -> Record:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from trinitas.memory import lookup, searching, validation
+from trinitas.memory import lookup, mirror_checks, searching, validation
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMMAND, EDIT, READ, SESSION, Page, Record
 from trinitas.store import memories
-from trinitas.store.database import Transaction
+from trinitas.store.database import NO_LIMIT, Transaction
 from trinitas.store.filters import Filter
 
 _SMALL_STEPS = (READ, EDIT, COMMAND)
@@ -24,9 +24,11 @@ def events(store: ScopedStore, wanted: Filter, file: str | None, around: str | N
     elif not (wanted.session_id or around):
         wanted = replace(wanted, turns=False)
     with store.read() as tx:
+        checker = mirror_checks.Checker(store, tx)
         if around:
-            return Page(_around(tx, wanted, lookup.find(tx, around, "around"), limit), has_more=False)
-        with contextlib.closing(memories.stream_newest(tx, wanted)) as records:
+            nearby = _around(tx, wanted, lookup.find(tx, around, "around"), limit)
+            return Page(filter(None, map(checker.current, nearby)), has_more=False)
+        with contextlib.closing(checker.stream_newest(wanted, NO_LIMIT)) as records:
             found = list(itertools.islice(_worth_listing(records, wanted), limit + 1))
     return Page(found[:limit][::-1], has_more=len(found) > limit)
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from trinitas.files import markdown
 from trinitas.memory import Memory, writing
-from trinitas.minds import NOTE_PREFIX
+from trinitas.mirrors.places import NOTE_PREFIX
 from trinitas.records import Record
 from trinitas.results import shapes
 from trinitas.store import memories, minds

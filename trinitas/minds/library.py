@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from trinitas.errors import InvalidInput, NotFound, StoreError
 from trinitas.files import markdown, text_files
-from trinitas.memory import removal, searching, validation, writing
+from trinitas.memory import mirror_checks, removal, searching, validation, writing
 from trinitas.memory.capability import Capability
-from trinitas.minds import NOTE_PREFIX
+from trinitas.mirrors.places import NOTE_PREFIX
 from trinitas.records import Record, Results, Stats
 from trinitas.redaction import masking
 from trinitas.store import memories, minds, sources, totals
@@ -120,14 +120,16 @@ class Minds(Capability):
         """Return the entry with this path or id. Only indexed files can be read."""
         mind = self.find(mind_id)
         path = validation.text(path, "path", validation.LONGEST_LABEL)
-        for candidate in (path, path.replace("\\", "/").removeprefix("./")):
-            record = self._refreshed_entry(mind, candidate)
-            if record:
-                return record
+        record = self._refreshed_entry(mind, path)
+        record = record or self._refreshed_entry(mind, path.replace("\\", "/").removeprefix("./"))
         with self.store.read() as tx:
-            record = memories.by_id(tx, path)
-        if record and record.ns == mind.ns:
-            return record
+            record = record or memories.by_id(tx, path)
+            if (
+                record
+                and record.ns == mind.ns
+                and (shown := mirror_checks.Checker(self.store, tx).current(record))
+            ):
+                return shown
         raise NotFound(
             f"path {path[:200]!r} names no entry of the Mind {mind.ns!r}. Take one from query_knowledge_base."
         )

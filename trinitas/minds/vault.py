@@ -14,7 +14,7 @@ from trinitas.errors import InvalidInput
 from trinitas.files import note_links
 from trinitas.memory import removal, writing
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.minds import documents, folder
+from trinitas.mirrors import documents, folder
 from trinitas.records import Record
 from trinitas.redaction import private_sections
 from trinitas.store import links, memories, minds, sources

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from trinitas.memory import lookup
+from trinitas.memory import lookup, mirror_checks
 from trinitas.memory.capability import Capability
 from trinitas.memory.layers import LAYERS
 from trinitas.reasoning.grounding import clipped
@@ -49,7 +49,8 @@ class Canvas(Capability):
                 visible = Filter.in_any_state(self.store.scope.to_search(ns))
                 seeds = _default_seeds(tx, visible, limit)
             reached = _reachable(tx, seeds, visible, limit)
-            nodes = memories.by_keys(tx, reached[:limit])
+            checker = mirror_checks.Checker(self.store, tx)
+            nodes = list(filter(None, map(checker.current, memories.by_keys(tx, reached[:limit]))))
             ids = {node.key: node.id for node in nodes}
             edges = [
                 (ids[source], ids[target], relation)

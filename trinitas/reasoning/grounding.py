@@ -7,6 +7,7 @@ import msgspec
 
 from trinitas.memory import searching
 from trinitas.memory.scoped_store import ScopedStore
+from trinitas.mirrors.statuses import DECISION_TYPES
 from trinitas.records import Hit, Record
 from trinitas.results import shapes
 from trinitas.store.filters import Filter
@@ -49,6 +50,9 @@ def line_for(record: Record, longest: int) -> str:
         "id": record.id,
         kind: record.speaker or record.role or record.type,
         "on": f"{record.created_at:%Y-%m-%d}",
+        "status": record.status if record.type in DECISION_TYPES else None,
+        "stale": shapes.marks(record).get("stale"),
+        "unchecked": shapes.marks(record).get("unchecked"),
         "title": clipped(record.title or "", 200),
         "text": clipped(record.content[start : start + longest + 1], longest),
     }

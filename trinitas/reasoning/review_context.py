@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from trinitas.memory import searching, staleness
+from trinitas.memory import mirror_checks, searching, staleness
 from trinitas.memory.recalling import RULE_TYPES
 from trinitas.memory.scoped_store import ScopedStore
+from trinitas.mirrors import statuses
 from trinitas.reasoning import grounding, patches
 from trinitas.reasoning.grounding import related_memories
 from trinitas.records import FIX, INSTRUCTION, Marked, Record
@@ -40,7 +41,7 @@ class _Section(NamedTuple):
 
 _DECISIONS = _Section(
     "decisions",
-    ("decision", "adr"),
+    statuses.DECISION_TYPES,
     5,
     900,
     "This project has decided the following. Report where the work goes against one, and name its id.",
@@ -76,9 +77,11 @@ def choose(store: ScopedStore, task: str, content: str) -> Chosen:
     files = (patch.files or markers.files_in_text(task))[:MOST_FILES]
     for path in files:  # as words, `src` and `py` would match the memories about any file
         task = task.replace(path, PurePosixPath(path).stem)
-    found = _about_files(store, files) + _matching(store, task, patch.changed_lines or content)
-    found += _general_rules(store)
-    in_force = {record.id: record for record in found if record.status not in _NOT_IN_FORCE}
+    matching = _matching(store, task, patch.changed_lines or content)  # first, as it reads changed files
+    found = mirror_checks.current(store, _about_files(store, files) + matching + _general_rules(store))
+    in_force = {
+        record.id: record for record in statuses.in_force(found) if record.status not in _NOT_IN_FORCE
+    }
 
     ids: dict[_Section, list[str]] = {}
     for section in _SECTIONS:

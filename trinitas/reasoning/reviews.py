@@ -6,9 +6,10 @@ from typing import Any, get_args
 import msgspec
 
 from trinitas.errors import InvalidInput
-from trinitas.memory import validation, writing
+from trinitas.memory import mirror_checks, validation, writing
 from trinitas.memory.capability import Capability
 from trinitas.memory.scoped_store import ScopedStore
+from trinitas.mirrors import statuses
 from trinitas.reasoning import findings, grounding, perspectives, review_context
 from trinitas.reasoning.checklists import Kind
 from trinitas.reasoning.duplicates import Meanings
@@ -160,6 +161,7 @@ class Reviews(Capability):
         ids = state.decisions + state.notes
         with self.store.read() as tx:
             known = sorted(memories.newest(tx, Filter(ids=ids)), key=lambda record: ids.index(record.id))
+        known = statuses.in_force(mirror_checks.current(self.store, known))
         parts = [f"Task: {state.task}", *review_context.as_prompt(known)]
         parts += ["The work:\n" + grounding.fenced("work", state.content), "Give your findings as JSON."]
         return {

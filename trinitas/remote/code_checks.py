@@ -9,6 +9,7 @@ from trinitas.code import checker
 from trinitas.code.anchors import Anchor
 from trinitas.git.project import Project
 from trinitas.memory.staleness import checkout_of
+from trinitas.remote import file_checks
 from trinitas.results.budget import Json
 from trinitas.search import ranking
 from trinitas.settings import Settings
@@ -18,6 +19,7 @@ MOST_STALE_LISTED = 40
 
 def check_result(result: Json, project: Project, settings: Settings, timeout: float | None = None) -> None:
     """Mark the memories in a tool's result, and rank the doubtful ones lower."""
+    file_checks.check_result(result, project, settings)
     items = [result.get("item")]
     for name in ("results", "items", "turns", "to_check"):
         items += result.get(name) or ()

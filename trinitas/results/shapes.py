@@ -108,6 +108,7 @@ def event(record: Record) -> Json:
             "session_id": record.session_id if is_digest else None,
             "content": text[:1500] if is_digest else one_line(text, 240),
         }
+        | marks(record)
     )
 
 

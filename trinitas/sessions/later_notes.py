@@ -5,7 +5,9 @@ sees the dates. A correction often has few of a prompt's words, so the query is 
 """
 
 from trinitas import times
+from trinitas.memory import mirror_checks
 from trinitas.memory.scoped_store import ScopedStore
+from trinitas.mirrors import statuses
 from trinitas.records import Hit, Record
 from trinitas.search import ranking
 from trinitas.store.database import Namespaces
@@ -27,6 +29,7 @@ def of(store: ScopedStore, note: Record, within: Namespaces, *, by_meaning: bool
     if not subject.terms:
         return []
     found = store.notes_since(note, subject, Filter(namespaces=within), by_meaning=by_meaning)
+    found = statuses.in_force(mirror_checks.current(store, found))
     later = [hit for hit in found if ranking.when(hit) > ranking.when(note) and _is_on_subject(hit, note)]
     return sorted(later, key=ranking.when)
 

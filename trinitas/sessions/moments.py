@@ -3,6 +3,8 @@
 from msgspec.structs import replace
 
 from trinitas.events import failures
+from trinitas.memory.mirror_checks import Checker
+from trinitas.mirrors import statuses
 from trinitas.records import COMMIT, EDIT, FIX, Record
 from trinitas.results import shapes
 from trinitas.search import markers
@@ -17,12 +19,17 @@ MOST_FILES_IN_A_CHANGE = 8
 """A change that touches more says little about any one of them."""
 
 
-def about_file(tx: Transaction, within: Namespaces, path: str, session_id: str | None) -> list[Record]:
+def about_file(
+    tx: Transaction, checker: Checker, within: Namespaces, path: str, session_id: str | None
+) -> list[Record]:
     """Return the decisions about a file, and the last change that another session or a commit made to it."""
     numbers = namespaces.numbers(tx, within)
     term = [markers.of_file(path)]
     notes = _naming(tx, within, path, tx.keywords.curated_with(term, numbers, MOST_READ))
-    notes = [note for note in notes if note.status not in markers.NO_LONGER_IN_FORCE]
+    notes = statuses.in_force(filter(None, map(checker.current, notes)))
+    notes = [
+        one for one in notes if one.status not in markers.NO_LONGER_IN_FORCE and markers.names_file(one, path)
+    ]
     notes.sort(key=lambda note: not (note.pinned or note.type == "decision"))
 
     named = _naming(tx, within, path, tx.keywords.keys_with(term, numbers, MOST_READ))

@@ -13,9 +13,10 @@ from msgspec.structs import replace
 
 from trinitas import times
 from trinitas.events.outcomes import FAILED
-from trinitas.memory import staleness
+from trinitas.memory import mirror_checks, mirroring, staleness
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
+from trinitas.mirrors import statuses
 from trinitas.records import COMMAND, EDIT, READ, Hit
 from trinitas.search import ranking
 from trinitas.sessions import later_notes
@@ -87,7 +88,10 @@ def for_prompt(store: ScopedStore, prompt: Prompt, within: Namespaces, *, by_mea
     query = parse_subject(prompt.text, times.now())
     if not query.terms:
         return Found([], {}, [], [])
-    found = store.for_prompt(query, Filter(namespaces=within), prompt.session_id, by_meaning=by_meaning)
+    wanted, unindexed = Filter(namespaces=within), mirroring.follow(store, within)
+    found = store.for_prompt(query, wanted, prompt.session_id, by_meaning=by_meaning)
+    current = mirror_checks.current(store, found.notes)
+    found.notes = statuses.in_force(mirroring.with_unindexed(store, current, unindexed, query, wanted))
     work = [hit for hit in found.work if _is_worth_saying(hit)] if _has_a_subject(query.terms) else []
     work = [hit for hit in work if hit.score >= LEAST_SHARE_OF_BEST * work[0].score]
     bars = _FOR_WORK_AT_A_FOLLOW_UP if prompt.is_follow_up else _FOR_WORK

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from trinitas.memory import recalling, searching, staleness, tidying
+from trinitas.memory import mirror_checks, mirroring, recalling, searching, staleness, tidying
 from trinitas.memory.capability import Capability
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.records import INSTRUCTION, SESSION, Hit, Record
@@ -56,8 +56,9 @@ class Sessions(Capability):
         `context` has the ids of all that was said and done around that change.
         """
         within = self._namespaces(ns)
+        mirroring.follow(self.store, within)
         with self.store.read() as tx:
-            found = moments.about_file(tx, within, path, session_id)
+            found = moments.about_file(tx, mirror_checks.Checker(self.store, tx), within, path, session_id)
         found = self._checked(found)
         items = [
             _item(record, f"file {path}", longest=400)
@@ -73,7 +74,7 @@ class Sessions(Capability):
         within = self._namespaces(ns)
         with self.store.read() as tx:
             found = moments.about_failure(tx, within, lines)
-        found = self._checked(found)
+        found = self._checked(mirror_checks.current(self.store, found))
         return self._with_later_notes(found, [_item(one, "same error") for one in found], ns, by_meaning)
 
     def _with_later_notes(

@@ -164,6 +164,15 @@ def activity_without(tx: Transaction, type: str, detail: str, after: int, limit:
     return tx.column(query, (type, after, f"$.{detail}", limit))
 
 
+def keys_of_origin(
+    tx: Transaction, ns: str, origin: str, types: tuple[str, ...], limit: int = NO_LIMIT
+) -> list[int]:
+    """The keys of a namespace's newest memories of some types that came from one origin, in any state."""
+    where, values = Filter.in_any_state([ns], types=types).sql(tx)
+    query = f"SELECT key FROM memories /*index memories_by_type*/ WHERE {where} AND origin = ?"
+    return tx.column(f"{query} ORDER BY key DESC LIMIT ?", (*values, origin, limit))
+
+
 def keys_and_ids(tx: Transaction, wanted: Filter) -> list[tuple[int, str]]:
     """The key and the id of each memory that passes a filter."""
     where, values = wanted.sql(tx)
@@ -231,12 +240,14 @@ def duplicate_of(tx: Transaction, record: Record, *, is_derived: bool = False) -
     """A current memory of the same namespace with the same content, and no different title.
 
     A summary or a merge never counts: it would take the new memory with it when its source is forgotten.
+    Nor does the copy of a file, which changes with that file.
     For a record that `is_derived` itself, any memory of its type counts, and no other.
     """
     where, values = Filter(namespaces=[record.ns], types=(record.type,) if is_derived else ()).sql(tx)
     if record.title is not None:
         where += " AND (title IS NULL OR lower(title) = lower(?))"
         values.append(record.title)
+    where += " AND coalesce(origin, '') != 'repository' AND json_extract(details, '$.mirror') IS NULL"
     if not is_derived:
         where += " AND NOT EXISTS (SELECT 1 FROM links WHERE source = key AND relation = ?)"
         values.append(DERIVED_FROM)

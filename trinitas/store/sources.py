@@ -30,6 +30,8 @@ NO_NAMESPACE = ""
 
 LAPSED = "lapsed"
 """The stamp of a source whose memory was removed for its age."""
+MIRRORED = "mirrored"
+"""The stamp of a source whose memory follows its file by itself, so that an import leaves it alone."""
 REWRITABLE = "rewritable"
 """The stamp of a digest that went only because it quoted something forgotten. A new one may be written."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from trinitas.errors import InvalidInput
+from trinitas.memory.mirror_checks import Checker
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
 from trinitas.store import history, links, memories, sources
@@ -75,6 +76,9 @@ class SyncExport:
         with self._store.write() as tx:
             record = memories.by_id(tx, id)
             if record is None or not may_share(record, self._ns):
+                return
+            # A teammate has a committed file already, and must not be given any other.
+            if record.origin != team_versions.ORIGIN and Checker(self._store, tx).copy_of(record):
                 return
             source = sources.find(tx, self._ns, source_of(id))
             last = LastSync.parse(source.stamp if source else None)

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from trinitas import times
 from trinitas.memory import Memory, validation
+from trinitas.memory.mirror_checks import Checker
 from trinitas.memory.searching import MOST_ABOUT_A_FILE
 from trinitas.records import COMMIT, EDIT, SESSION, Page, Record
 from trinitas.results import shapes
@@ -56,7 +57,7 @@ def file(memory: Memory, path: str, ns: str | None = None, cursor: str | None = 
             events = (one for one in records if _is_event(one) and markers.names_file(one, path))
             page = page_of(events, lambda event: _event(tx, event))
         curated = replace(wanted, keys=tx.keywords.curated_with(term, numbers, MOST_ABOUT_A_FILE))
-        candidates = memories.stream_newest(tx, curated, MAX_NOTES)
+        candidates = Checker(memory.store, tx).stream_newest(curated, MAX_NOTES)
         notes = [card(one) for one in candidates if one.is_curated and markers.names_file(one, path)]
     return page | {"notes": notes}
 

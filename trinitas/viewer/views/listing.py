@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from protocol.arguments import about
 from trinitas import times
 from trinitas.errors import InvalidInput
-from trinitas.memory import Memory, reading, validation
+from trinitas.memory import Memory, reading, searching, validation
 from trinitas.results.budget import Json
 from trinitas.store import memories, totals
 from trinitas.store.filters import Filter
@@ -103,7 +103,7 @@ def _search(memory: Memory, q: str, wanted: Filter, cursor: str | None) -> Json:
     end = start + PAGE_SIZE
     with memory.store.read() as tx:
         query = snippets.complete(tx, validation.text(q, "q", validation.LONGEST_LABEL), wanted.namespaces)
-    hits = memory.store.search(query, wanted, "hybrid", end + 1)
+    hits = searching.current_hits(memory.store, query, wanted, "hybrid", end + 1)
     return {
         "items": [card(hit, query) for hit in hits[start:end]],
         "cursor": str(end) if end < min(len(hits), MAX_HITS) else None,

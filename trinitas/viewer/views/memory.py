@@ -4,6 +4,7 @@ from collections import Counter
 
 from trinitas.memory import Memory, lookup, staleness
 from trinitas.memory.forgetting import reach
+from trinitas.memory.mirror_checks import Checker
 from trinitas.memory.scope import EVERY
 from trinitas.reasoning.canvas import Canvas, label
 from trinitas.results import shapes
@@ -39,7 +40,7 @@ def one(memory: Memory, id: str, q: str = "") -> Json:
 def cards(memory: Memory, ids: list[str]) -> Json:
     """Return the start of each of these memories. Those that are gone or out of sight are left out."""
     with memory.store.read() as tx:
-        records = memories.stream_newest(tx, Filter.in_any_state(ids=ids[:MAX_CARDS]))
+        records = Checker(memory.store, tx).stream_newest(Filter.in_any_state(ids=ids[:MAX_CARDS]), MAX_CARDS)
         items = [
             clipped(one, CARD_CHARACTERS) | {"superseded_by": bool(one.superseded_by)} for one in records
         ]

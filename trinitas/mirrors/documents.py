@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from trinitas import redaction, times
 from trinitas.files import markdown, note_dates, pdf, pictures, text_files
+from trinitas.mirrors import places, statuses
 from trinitas.redaction import private_sections
 
 MAX_TEXT_BYTES = 16 * 2**20
@@ -63,7 +64,10 @@ def read(root: Path, path: str, longest: int) -> Document:
         "updated_at": modified,
     }
     if suffix in markdown.SUFFIXES:
-        fields |= _note_fields(markdown.parse(text))
+        note = markdown.parse(text)
+        fields |= _note_fields(note)
+        if fields["type"] in statuses.DECISION_TYPES or places.is_decision_record(f"{root.name}/{path}"):
+            fields["status"] = statuses.of(note, path)
     return Document(fields, is_cut=len(public) > longest)
 
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from pathspec import GitIgnoreSpec
 
 from trinitas.files import text_files
-from trinitas.minds import NOTE_PREFIX
+from trinitas.mirrors.places import NOTE_PREFIX
 
-READING_RULES = "r3:"
+READING_RULES = "r4:"
 """The start of every stamp. Change it when the same file would give another entry, and all are read again."""
 _IGNORED_NAMES = ("node_modules", "__pycache__")
 _JUNCTION = 0xA0000003  # Windows's other kind of link to a folder
@@ -69,10 +69,22 @@ def _changed_at(status: os.stat_result) -> int:
     return status.st_mtime_ns + status.st_ctime_ns  # Windows has only the first, and tools can reset that one
 
 
+def identity_of(folder: Path) -> str:
+    """Return a folder's device and inode."""
+    status = folder.stat()
+    return f"{status.st_dev}:{status.st_ino}"
+
+
+def is_ignored(root: Path, path: str) -> bool:
+    """Whether the .gitignore files in a folder and below it leave out a file."""
+    prefixes = ["", *(path[: slash.end()] for slash in re.finditer("/", path))]
+    rules = (_IgnoreFile(_read_gitignore(root / one), remove_prefix=one) for one in reversed(prefixes))
+    return _is_ignored(path, tuple(rules))
+
+
 def scan(root: Path) -> Listing:
     """List the files under `root`. Raises `OSError` if `root` itself cannot be read."""
-    status = root.stat()
-    listing = Listing(f"{status.st_dev}:{status.st_ino}")
+    listing = Listing(identity_of(root))
     pending = [("", _inherited_rules(root))]
     while pending:
         prefix, rules = pending.pop()

@@ -1,0 +1,253 @@
+"""Hold the memories that mirror files against those files, before they are told. The store is not changed.
+
+The store has one text for each, and every checkout may have another. So a caller is given the text that its
+own checkout has, and nothing of what its checkout lacks.
+"""
+
+import contextlib
+import os
+from collections.abc import Generator, Iterable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import msgspec
+from msgspec.structs import replace
+
+from trinitas import redaction
+from trinitas.git import project
+from trinitas.git.project import Project
+from trinitas.memory import mirror_registry
+from trinitas.memory.mirror_registry import Registry
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.mirrors import copies, parts, statuses
+from trinitas.mirrors.copies import Copy, Question
+from trinitas.mirrors.parts import Files, Part, Unreadable
+from trinitas.records import INSTRUCTION, Hit, Marked, Record
+from trinitas.store import memories, minds, namespaces, sources
+from trinitas.store.database import NO_LIMIT, Transaction
+from trinitas.store.filters import Filter
+from trinitas.text import passages
+
+R = TypeVar("R", bound=Record)
+
+
+def current(store: ScopedStore, records: Iterable[R]) -> list[R]:
+    """Return memories as their files have them now, without those that are gone from their files."""
+    records = list(records)
+    if not any(map(may_mirror, records)):
+        return records
+    with store.read() as tx:
+        return list(filter(None, map(Checker(store, tx).current, records)))
+
+
+def may_mirror(record: Record) -> bool:
+    """Return whether a memory may be the copy of a file. It reads nothing."""
+    return record.origin == minds.VAULT or mirror_registry.may_be_copy(record)
+
+
+class Checker:
+    """Checks memories during one transaction, and reads each file at most once."""
+
+    def __init__(self, store: ScopedStore, tx: Transaction) -> None:
+        self._store, self._tx = store, tx
+        self._registries: dict[str, Registry] = {}
+        self._files: dict[str, Files] = {}
+        self._minds: dict[str, str | None] | None = None
+
+    def current(self, record: R) -> R | None:
+        """Return a memory as its file has it now, or None if it is gone."""
+        checked, is_in_sight = self.check(record)
+        return checked if is_in_sight else None
+
+    def stream_newest(
+        self, wanted: Filter, limit: int, *, offset: int = 0, before: memories.Position | None = None
+    ) -> Generator[Record, None, None]:
+        """As `memories.stream_newest`, checked. A list that has archived memories has the gone ones too."""
+        while limit > 0:
+            records = memories.stream_newest(self._tx, wanted, limit, offset=offset, before=before)
+            unread, offset = limit, 0
+            with contextlib.closing(records):
+                for record in records:
+                    unread, before = unread - 1, memories.position_of(record)
+                    checked, is_in_sight = self.check(record)
+                    if is_in_sight or wanted.archived is not False:
+                        limit -= 1
+                        yield checked
+            if unread:
+                return
+
+    def newest_in_force(self, wanted: Filter, limit: int = NO_LIMIT) -> list[Record]:
+        """Return the newest memories that pass a filter, without decision records that are not accepted."""
+        depth = limit
+        while True:
+            found = list(self.stream_newest(wanted, depth))
+            in_force = statuses.in_force(found)
+            if len(in_force) >= limit or len(found) < depth:
+                return in_force[:limit]
+            depth *= 4
+
+    def check(self, record: R) -> tuple[R, bool]:
+        """Return a memory as its file has it now, and whether it is still to be listed."""
+        if record.origin == minds.VAULT:
+            return self._check_entry(record)
+        copy = self.copy_of(record)
+        if copy is None:
+            return record, True
+        question, scope = Question.about(record, copy), self._store.scope
+        if scope.project is None and scope.told_commit and record.ns == scope.ns:
+            anchor = {copies.KEY: msgspec.to_builtins(question)}
+            return _with(record, unchecked="the server does not have its file", anchor=anchor), True
+        try:
+            if self._is_as_stored(record, copy):
+                return record, True
+            found = copy.find(self.files_of(record.ns))
+        except Unreadable as error:
+            return _with(record, unchecked=str(error)), True
+        if found is None or self._was_forgotten(record, *found):
+            return _with(record, stale=question.gone), question.is_kept
+        return as_in_file(record, question, *found), True
+
+    def copy_of(self, record: Record) -> Copy | None:
+        """Return where a memory was copied from, unless it mirrors no file or is a Mind's."""
+        if not mirror_registry.may_be_copy(record):
+            return None
+        return mirror_registry.copy_of(self._tx, record, self.registry_of(record.ns))
+
+    def details_after_edit(self, record: Record, content: str) -> dict[str, Any]:
+        """Return what a memory that gets a new text must note of its file: what that says at this time."""
+        copy = self.copy_of(record)
+        if copy is None:
+            return {}
+        with contextlib.suppress(Unreadable):
+            if found := copy.find(self.files_of(record.ns)):
+                copy.file_text = parts.digest(found[1].content)
+        if parts.digest(content) == copy.file_text:
+            copy.written["content"] = copy.file_text
+        return copy.as_details()
+
+    def registry_of(self, ns: str) -> Registry:
+        if ns not in self._registries:
+            self._registries[ns] = mirror_registry.load(self._store, self._tx, ns)
+        return self._registries[ns]
+
+    def files_of(self, ns: str) -> Files:
+        """Return the files that a namespace's memories are held against."""
+        if ns not in self._files:
+            found = self.checkout_of(ns)
+            self._files[ns] = Files(
+                found.root if found else None, redacts=self._store.settings.redact_secrets
+            )
+        return self._files[ns]
+
+    def checkout_of(self, ns: str) -> Project | None:
+        """Return the caller's checkout if it is of a namespace's project, or else the one that was learnt."""
+        scope, registry = self._store.scope, self.registry_of(ns)
+        here = scope.project
+        if here and ((ns == scope.ns and not self._store.settings.ns) or here.name in registry.projects):
+            return here
+        if here and (
+            ns in (here.name, namespaces.of_project(self._tx, here.name)) or self._has_text(here, ns)
+        ):
+            return here
+        learnt = project.around(registry.root) if registry.root and Path(registry.root).is_dir() else None
+        return learnt if learnt and learnt.name in registry.projects else None
+
+    def _has_text(self, here: Project, ns: str) -> bool:
+        """Return whether a checkout has what was learnt into a chosen namespace, from a place not noted."""
+        registry = self.registry_of(ns)
+        if registry.projects or not registry.parents or ns != self._store.scope.ns:
+            return False
+        files = Files(here.root, redacts=self._store.settings.redact_secrets)
+        keys = memories.keys_of_origin(self._tx, ns, parts.REPOSITORY, (INSTRUCTION, "decision"), 20)
+        for record in memories.by_keys(self._tx, keys):
+            with contextlib.suppress(Unreadable):
+                if any(part.content == record.content for ref in record.refs for part in files.parts(ref)):
+                    return True
+        return False
+
+    def _is_as_stored(self, record: Record, copy: Copy) -> bool:
+        """Return whether the registry shows a memory to be up to date. That spares parsing its file."""
+        file = copy.places[0][0] if copy.places else ""
+        taken = self.registry_of(record.ns).taken.get(parts.digest(file))
+        if taken is None or taken.contents.get(record.id) != parts.digest(record.content):
+            return False
+        version = self.files_of(record.ns).version(file)
+        return version is not None and version.digest == taken.digest
+
+    def _was_forgotten(self, record: Record, file: str, part: Part) -> bool:
+        """Return whether a forgotten text has taken a memory's place in its file."""
+        if part.content == record.content:
+            return False
+        source = sources.find(self._tx, record.ns, parts.text_source(file, part.title, part.content))
+        return source is not None and source.key is None
+
+    # A Mind's entries
+
+    def file_of_entry(self, entry: Record) -> tuple[Path, str] | None:
+        """Return the folder of a Mind's entry and its path there. A worktree has its own copy of it."""
+        if self._minds is None:
+            self._minds = {mind.ns: mind.folder for mind in minds.every(self._tx)}
+        named, here = self._minds.get(entry.ns), self._store.scope.project
+        if not (named and entry.refs and sources.find(self._tx, entry.ns, sources.vault_file(entry.refs[0]))):
+            return None  # it was imported
+        folder, path = Path(named), entry.refs[0]
+        if Path(path).is_absolute() or ".." in Path(path).parts:
+            return None
+        if here and folder.is_relative_to(here.main_root):
+            own = here.root / folder.relative_to(here.main_root)
+            folder = own if os.path.lexists(own / path) else folder
+        return folder, path
+
+    def _check_entry(self, entry: R) -> tuple[R, bool]:
+        from trinitas.mirrors import documents, folder  # slow to import
+
+        place = self.file_of_entry(entry)
+        if place is None:
+            return entry, True
+        root, path = place
+        source = sources.find(self._tx, entry.ns, sources.vault_file(path))
+        settings = self._store.settings
+        try:
+            if source and (source.stamp or "").startswith(f"{folder.stamp((root / path).lstat())} "):
+                return entry, True
+            fields = documents.read(root, path, settings.max_content_length).fields
+        except (OSError, documents.Unsuitable) as error:
+            is_missing = isinstance(error, FileNotFoundError | NotADirectoryError)
+            if isinstance(error, OSError) and not (is_missing and self._has_its_folder(entry.ns, root)):
+                return _with(entry, unchecked=f"{path} cannot be read ({error.strerror})"), True
+            return _with(entry, stale=f"this is no longer in {path}"), False
+        shown = {name: fields.get(name) for name in (*copies.FOLLOWED, "status")}
+        return _with(entry, **(redaction.redact_json(shown) if settings.redact_secrets else shown)), True
+
+    def _has_its_folder(self, ns: str, root: Path) -> bool:
+        """Return False for a missing folder, or the empty one where a disk is not mounted."""
+        from trinitas.mirrors import folder
+
+        mind = minds.find(self._tx, ns)
+        with contextlib.suppress(OSError):
+            return any(root.iterdir()) or (mind is not None and mind.folder_id == folder.identity_of(root))
+        return False
+
+
+def as_in_file(record: R, question: Question, file: str, part: Part) -> R:
+    """Return a memory as it reads beside this part of a file."""
+    changes = question.changes(file, part)
+    if part.content == record.content:
+        changes.pop("stale", None)
+    if all(getattr(record, name, None) == value for name, value in changes.items()):
+        return record
+    # So that a second check does not take the file's text for an edit.
+    followed = {name: parts.digest(changes[name]) for name in copies.FOLLOWED if name in changes}
+    details = record.details | replace(question.copy, written=question.copy.written | followed).as_details()
+    if "stale" in changes:
+        details[copies.FILE_TEXT] = part.content
+    elif changes.get("content", record.content) != record.content:
+        changes["author"] = record.default_author()
+    return _with(record, details=details, **changes)
+
+
+def _with(record: R, **changes: Any) -> R:
+    """Return a memory with other fields or marks. A hit with another text shows the start of that."""
+    if isinstance(record, Hit) and changes.get("content", record.content) != record.content:
+        changes["passage"] = passages.spans(changes["content"])[0]
+    return cast(R, replace(record if isinstance(record, Marked) else Marked.of(record), **changes))

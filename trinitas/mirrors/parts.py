@@ -1,0 +1,213 @@
+"""Read a mirrored file into its parts: each section of instructions, or the one decision or note."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import re
+import stat
+import time
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+from trinitas import redaction, times
+from trinitas.files import markdown, note_dates, note_links, pictures, text_files
+from trinitas.git import git_files, runner
+from trinitas.mirrors import places, statuses
+from trinitas.records import INSTRUCTION
+from trinitas.redaction import private_sections
+from trinitas.store import sources
+from trinitas.text import structure
+
+REPOSITORY, MARKDOWN = "repository", "markdown"
+"""The origins of the memories that mirror a project's files, and Claude Code's notes."""
+LARGEST_FILE_BYTES = 500_000
+MOST_COMMITS = 500
+_SETTLED_NANOSECONDS = 2 * 10**9
+"""A file that changed less long ago could change again and keep its time."""
+
+
+class Unreadable(Exception):
+    """It cannot be told what a file says. The message says why."""
+
+
+class Part(NamedTuple):
+    """What one memory mirrors. Its text is masked."""
+
+    section: str
+    """Which part of its file it is. It is empty for a whole file."""
+    type: str
+    title: str
+    content: str
+    status: str | None = None
+    created_at: datetime | None = None
+    tags: tuple[str, ...] = ()
+    metadata: dict[str, Any] | None = None
+    links: tuple[note_links.Link, ...] = ()
+
+
+class Version(NamedTuple):
+    """The state of a file."""
+
+    digest: str
+    modified_at: datetime
+    arrived_at: int
+    """When it got its present text in this checkout, in milliseconds."""
+
+
+def digest(text: str | bytes | None) -> str:
+    """Return a short name for a text."""
+    data = text if isinstance(text, bytes) else (text or "").strip().encode(errors="replace")
+    return hashlib.blake2b(data, digest_size=6).hexdigest()
+
+
+class Files:
+    """The mirrored files of one checkout, as they are during one call. With no root it has only notes."""
+
+    def __init__(self, root: Path | None, *, redacts: bool) -> None:
+        self.root, self._redacts = root, redacts
+        self._ownership = places.Ownership(root) if root else None
+        self._parts: dict[str, list[Part]] = {}
+
+    def version(self, file: str) -> Version | None:
+        """Return the state of a file, or None if it is gone or not the project's own. Raises `Unreadable`."""
+        if not places.is_mirrored(file):
+            return None
+        path = self.path_of(file)
+        if self._ownership and not places.is_note(file) and not self._ownership.is_own(file):
+            return None
+        try:
+            status = path.lstat()
+            if not stat.S_ISREG(status.st_mode):
+                return None
+            if status.st_size > LARGEST_FILE_BYTES:
+                raise Unreadable(f"{file} is over the limit of {LARGEST_FILE_BYTES // 1000} kB")
+            changed = max(status.st_mtime_ns, status.st_ctime_ns)
+            read = _digest_of if time.time_ns() - changed > _SETTLED_NANOSECONDS else _digest_of.__wrapped__
+            found = read(path, (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise Unreadable(f"{file} cannot be read ({error.strerror})") from None
+        now = times.now_ms()
+        return Version(
+            found, times.from_ms(min(status.st_mtime_ns // 10**6, now)), min(changed // 10**6, now)
+        )
+
+    def parts(self, file: str) -> list[Part]:
+        """Return what a file says now. One that is gone has no parts. Raises `Unreadable`."""
+        if file not in self._parts:
+            try:
+                data = self.path_of(file).read_bytes() if self.version(file) else b""
+                self._parts[file] = _parts_of(file, data, self._redacts)
+            except UnicodeDecodeError as error:
+                raise Unreadable(f"{file} {text_files.explain(error)}".rstrip(".")) from None
+            except OSError as error:
+                raise Unreadable(f"{file} cannot be read ({error.strerror})") from None
+        return self._parts[file]
+
+    def commits_of(self, file: str) -> list[tuple[str, datetime]]:
+        """Return the commits that changed a file, newest first, with their times. It starts git."""
+        if places.is_note(file) or not (self.root and git_files.git_folder_of(self.root)):
+            return []
+        options = ("--first-parent", "--no-show-signature", "--format=%H %at", f"-n{MOST_COMMITS}")
+        lines = runner.run(self.root, "log", *options, "--", f":(literal){file}").splitlines()
+        return [(commit, times.from_ms(1000 * int(at))) for commit, at in map(str.split, lines)]
+
+    def parts_in(self, commit: str, file: str) -> list[Part]:
+        """Return what a file said in a commit. It starts git."""
+        with contextlib.suppress(runner.GitFailed, UnicodeDecodeError):  # that commit deleted it
+            if self.root and places.is_mirrored(file):
+                text = runner.run(self.root, "cat-file", "blob", f"{commit}:{file}")
+                if "\0" not in text and len(text) <= LARGEST_FILE_BYTES:  # the runner cannot read UTF-16
+                    return _parts_of(file, text.encode(), self._redacts)
+        return []
+
+    def path_of(self, file: str) -> Path:
+        """Return where a file is, or would be. Raises `Unreadable` if its whole folder is elsewhere."""
+        if places.is_note(file):
+            path, root = file.removeprefix(places.NOTES), places.notes_root()
+            if os.path.lexists(root / path.partition("/")[0]):
+                return root / path
+        elif self.root:
+            return self.root / file
+        raise Unreadable(f"{file} is not at hand")
+
+    def place_source(self, file: str, section: str) -> bytes:
+        """Return the name in `sources` of a part's place. An import gives a note the same names."""
+        if places.is_note(file):
+            return sources.foreign("markdown file", os.path.realpath(self.path_of(file)))
+        return sources.foreign(REPOSITORY, f"{file} {section}".rstrip())
+
+
+def text_source(file: str, title: str | None, content: str) -> bytes:
+    """Return the name in `sources` of a part's text, by which it is known after a rename."""
+    if places.is_note(file):
+        return sources.foreign(MARKDOWN, f"{title}\n{content}")
+    return sources.foreign("repository text", " ".join(content.split()))
+
+
+@functools.lru_cache(maxsize=4096)
+def _digest_of(path: Path, state: object) -> str:
+    return digest(path.read_bytes())
+
+
+@functools.lru_cache(maxsize=64)
+def _parts_of(file: str, data: bytes, redacts: bool) -> list[Part]:
+    # On the whole text, since a private section may span several headings.
+    text = pictures.without_embedded(private_sections.strip(text_files.decode(data)))
+    if not text.strip():
+        return []
+    if places.is_instructions(file):
+        found = list(_sections(file, text))
+    else:
+        found = [_note(file, text) if places.is_note(file) else _decision(file, text)]
+    return [_masked(part) for part in found] if redacts else found
+
+
+def _masked(part: Part) -> Part:
+    status = part.status and redaction.redact(part.status)
+    return part._replace(
+        title=redaction.redact(part.title), content=redaction.redact(part.content), status=status
+    )
+
+
+def _sections(file: str, text: str) -> Iterator[Part]:
+    _, body = markdown.split(text)
+    if file.lower().endswith(".mdc"):  # Cursor's `globs: *.py` is not valid YAML
+        body = re.sub(r"(?s)\A\s*---[ \t]*\n.*?\n---[ \t]*(\n|\Z)", "", body)
+    seen: Counter[str] = Counter()
+    for heading, section in structure.sections(body, deepest=3):
+        if content := section.strip():
+            seen[heading] += 1
+            title = f"{file}: {heading}"[: markdown.MAX_TITLE_LENGTH] if heading else file
+            yield Part(f"{heading} {seen[heading]}", INSTRUCTION, title, content)
+
+
+def _decision(file: str, text: str) -> Part:
+    note = markdown.parse(text)
+    dated = re.search(r"(?i)\bdate\W{1,8}([^\n|*]{0,20}\d{4}[^\n|*]*)", note.body)
+    created_at = note_dates.created(note).time or (note_dates.parse(dated[1]) if dated else None)
+    title = note.title or PurePosixPath(file).stem
+    return Part("", "decision", title, note.body.strip() or text, statuses.of(note, file), created_at)
+
+
+def _note(file: str, text: str) -> Part:
+    note = markdown.parse(text)
+    title, created = note.title or PurePosixPath(file).stem, note_dates.created(note)
+    taken = ("title", "type", "tags", "tag", created.key)
+    kind = (note.type or "note").lower()
+    return Part(
+        "",
+        kind,
+        title,
+        note.body.lstrip("\n").rstrip() or title,
+        statuses.of(note, file) if kind in statuses.DECISION_TYPES else None,
+        created.time,
+        tuple(note.tags),
+        {name: value for name, value in note.fields.items() if name not in taken},
+        tuple(note.links),
+    )

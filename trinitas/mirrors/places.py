@@ -1,0 +1,183 @@
+"""Which files are mirrored, and where they are looked for. Nothing here starts git.
+
+A file is named by its path from the project's root. One of Claude Code's notes is named by `NOTES` and its
+path from the folder in which Claude Code keeps its projects.
+"""
+
+import contextlib
+import functools
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from trinitas import environment
+from trinitas.git import git_files
+
+NOTES = "claude-code:"
+NOTE_PREFIX = "USER_"
+"""It opens the name of each file that `add_note` makes in a Mind's folder."""
+MOST_FILES_IN_A_FOLDER = 2000
+
+_USUAL_PARENTS = (
+    *("", ".claude", "architecture", "documentation"),
+    *("doc", "doc/architecture", "docs", "docs/architecture"),
+)
+_DECISION_FOLDER = r"(?i:adrs?|decisions|decision[-_]records|architecture[-_]decisions)"
+_INSTRUCTION_FILE = re.compile(
+    r"(^|/)((CLAUDE(\.local)?|AGENTS|GEMINI)\.(?i:md)|\.cursorrules|\.github/copilot-instructions\.md"
+    r"|\.(cursor|claude)/rules/.+\.(?i:mdc?))$"
+)
+_DECISION_RECORD = re.compile(
+    rf"(?i)(^|/){_DECISION_FOLDER}/(?!(.+/)?_?(templates?|examples?)/)(.+/)?"
+    r"(?!_?(readme|index|toc)\.|([\W\d_x]|adr|madr|decision|record)*template([-_](bare|minimal|short|full))*\.)"
+    r"[^/]+\.md$"
+)
+_NOTE = re.compile(rf"{NOTES}.+/memory/.+\.(?i:md|markdown|mdx)")
+_OTHERS_FOLDER = re.compile(
+    r"(?i)[._]*(vendor(ed|s)?|(third|3rd)[-_]?party|externals?|extern|deps|node_modules|bower_components"
+    r"|(site|dist)-packages|venv|pods|submodules|subprojects|([\w.]+[-_])?(examples?|samples?|fixtures?)"
+    r"|templates?|boilerplates?|scaffolds?|skeletons?|test[-_]?(data|files|cases|projects?|repos?)"
+    r"|snapshots|mocks|golden|.*\{\{.*)_*"
+)
+_TEST_FOLDER = re.compile(r"(?i)_*(tests?|spec|e2e)_*")
+
+
+def is_instructions(file: str) -> bool:
+    """Return whether a file holds instructions for an agent."""
+    return not is_note(file) and bool(_INSTRUCTION_FILE.search(file))
+
+
+def is_decision_record(file: str) -> bool:
+    """Return whether a file is in a folder of decision records, and is not its index or template."""
+    return not (is_note(file) or is_instructions(file)) and bool(_DECISION_RECORD.search(file))
+
+
+def is_note(file: str) -> bool:
+    """Return whether a file is one of Claude Code's notes."""
+    return bool(_NOTE.fullmatch(file))
+
+
+def is_mirrored(file: str) -> bool:
+    """Return whether a name is of a kind that is mirrored, and leads nowhere else. An import may give any."""
+    path = file.removeprefix(NOTES)
+    is_plain = not ({"", ".", ".."} & set(path.split("/")) or re.search(r"[\\\0]|^\w:", path))
+    return is_plain and (is_note(file) or is_instructions(file) or is_decision_record(file))
+
+
+def notes_root() -> Path:
+    """Return the folder in which Claude Code keeps each project's transcripts and notes."""
+    return Path(environment.get("CLAUDE_CONFIG_DIR") or environment.home() / ".claude", "projects")
+
+
+def name_of_notes(folder: Path) -> str:
+    """Return the name of one of Claude Code's folders of notes."""
+    return NOTES + folder.relative_to(notes_root()).as_posix()
+
+
+def notes_in(folder: str) -> list[str]:
+    """Return the notes in the folder with this name."""
+    return [
+        f"{NOTES}{path}" for path in _walk(notes_root(), folder.removeprefix(NOTES)) if is_note(NOTES + path)
+    ]
+
+
+def parent_of(file: str) -> str:
+    """Return the folder that a project's file is for: that of `AGENTS.md`, `.cursor/` or `adr/`."""
+    kind = _INSTRUCTION_FILE.search(file) or _DECISION_RECORD.search(file)
+    return file[: kind.start()] if kind else ""
+
+
+def in_known_places(root: Path, parents: Iterable[str]) -> list[str]:
+    """Return the files that are in a checkout's usual places, or under these `parent_of` known ones."""
+    found: set[str] = set()
+    for parent in {*_USUAL_PARENTS, *parents}:
+        for entry in _entries(root / parent):
+            path = posixpath.join(parent, entry.name)
+            if re.fullmatch(_DECISION_FOLDER, entry.name):
+                found.update(_walk(root, path))
+            elif entry.name in (".cursor", ".claude"):
+                found.update(_walk(root, f"{path}/rules"))
+            elif entry.name == ".github":
+                found.add(f"{path}/copilot-instructions.md")
+            elif entry.name.lower().endswith((".md", ".cursorrules")):
+                found.add(path)
+    return sorted(filter(is_mirrored, found))
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return list(entries)
+    except OSError:
+        return []
+
+
+def _walk(root: Path, folder: str) -> Iterator[str]:
+    """Yield the paths of a folder's files. No link is followed."""
+    pending, count = [folder], 0
+    while pending and count < MOST_FILES_IN_A_FOLDER:
+        parent = pending.pop()
+        for entry in _entries(root / parent):
+            count += 1
+            if not entry.is_dir(follow_symlinks=False):
+                yield f"{parent}/{entry.name}"
+            elif not entry.name.startswith("."):
+                pending.append(f"{parent}/{entry.name}")
+
+
+class Ownership:
+    """Tells a project's own files from vendored code, submodules, examples, templates and test data."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._is_apart = functools.cache(self._is_another_tree)
+        self._attributes = functools.cache(self._vendoring_rules)
+
+    def is_own(self, file: str) -> bool:
+        """Return whether a file speaks for the project. `.gitattributes` outweighs the names of folders."""
+        parts = file.split("/")
+        folders = ["/".join(parts[:depth]) for depth in range(len(parts))]
+        if any(map(self._is_apart, folders[1:])):
+            return False
+        for folder in reversed(folders):
+            for pattern, is_vendored in reversed(self._attributes(folder)):
+                if _matches(pattern, file.removeprefix(f"{folder}/") if folder else file):
+                    return not is_vendored
+        return not _is_in_others_folder(file)
+
+    def _is_another_tree(self, folder: str) -> bool:
+        """Return whether a folder is a repository of its own, or a link that leads out of this one."""
+        path = self._root / folder
+        leads_out = os.path.islink(path) and not Path(os.path.realpath(path)).is_relative_to(self._root)  # noqa: PTH114
+        return leads_out or os.path.lexists(path / ".git")
+
+    def _vendoring_rules(self, folder: str) -> list[tuple[str, bool]]:
+        """Return each pattern of a folder's `.gitattributes` that says whether something is vendored."""
+        text = git_files.read(self._root / folder, ".gitattributes")
+        rule = r"""(?m)^[ \t]*("[^"\n]+"|[^#\s]\S*)[ \t](?:.*[ \t])?([-!]?)linguist-vendored(=false)?\b"""
+        return [(pattern.strip('"'), not (sign or off)) for pattern, sign, off in re.findall(rule, text)]
+
+
+def _is_in_others_folder(file: str) -> bool:
+    """Return whether the folders above a file have the names that others' work is kept under."""
+    above = parent_of(file).split("/")
+    if any(map(_OTHERS_FOLDER.fullmatch, above)):
+        return True
+    tests = next((depth for depth, name in enumerate(above) if _TEST_FOLDER.fullmatch(name)), None)
+    if tests is None:
+        return False
+    # `tests/AGENTS.md` says how to write this project's tests.
+    holds_tests = all(
+        re.fullmatch(r"unit|integration|e2e|browser|ui|api", name) for name in above[tests + 1 :]
+    )
+    return not (is_instructions(file) and holds_tests)
+
+
+def _matches(pattern: str, path: str) -> bool:
+    from pathspec import GitIgnoreSpec  # slow to import, and few projects have such a pattern
+
+    with contextlib.suppress(ValueError, re.error):  # git skips a broken pattern too
+        return GitIgnoreSpec.from_lines([pattern]).match_file(path)
+    return False
