@@ -17,6 +17,8 @@ FILE_ORIGINS = ("vault", "markdown")
 """The origins of notes that were read from files, which anybody may have written."""
 OWNER = "owner"
 """The name of the owner's token. What was stored with no token is the owner's too."""
+PERSON_PREFIX = "user:"
+"""Starts a person's `token_name`, so that nobody can pass for the owner by choosing that as a name."""
 
 AGENT_VARIABLES = (
     *("AI_AGENT", "CLAUDECODE", "CODEX_CI", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"),
@@ -48,3 +50,8 @@ def of_this_process() -> Author:
 def person_of(writer: Writer) -> str:
     """Return the name of the person or token that a writer works for."""
     return writer.token_name or OWNER
+
+
+def is_own(memory: Writer, reader: Writer) -> bool:
+    """Return whether a memory is from the reader or their agents and tools, and not from other people."""
+    return memory.author != "repository" and person_of(memory) == person_of(reader)

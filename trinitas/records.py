@@ -25,6 +25,10 @@ INSTRUCTION = "instruction"
 READ, EDIT, COMMAND, FIX, COMMIT = "read", "edit", "command", "fix", "commit"
 PLAN, ANSWER, COMPACTION, REPORT = "plan", "answer", "compaction", "report"
 ACTIVITY_TYPES = (READ, EDIT, COMMAND, FIX, COMMIT, PLAN, ANSWER, COMPACTION, REPORT)
+RULE_TYPES = ("preference", "rule", "feedback")
+
+SCRIPTED = "scripted"
+"""The key in `details` that marks what came of a one-shot run, which no person took part in."""
 
 
 class Record(msgspec.Struct, kw_only=True):
@@ -91,6 +95,22 @@ class Record(msgspec.Struct, kw_only=True):
     def is_activity(self) -> bool:
         """Whether it records what an agent did in a session. A captured "plan" or "fix" does not."""
         return self.type in ACTIVITY_TYPES and self.session_id is not None and self.role is None
+
+    @property
+    def is_scripted(self) -> bool:
+        """Whether it is from a one-shot run."""
+        return SCRIPTED in self.details
+
+    @property
+    def is_rule(self) -> bool:
+        """Whether it is meant to hold in every session."""
+        return self.pinned or self.type in (*RULE_TYPES, "persona")
+
+    @property
+    def is_planted(self) -> bool:
+        """Whether a repository's shared files gave it as part of a session, as earlier releases let them."""
+        is_of_a_session = self.is_turn or self.is_activity or (self.type == SESSION and self.session_id)
+        return self.origin == "team" and bool(is_of_a_session)
 
     @property
     def is_curated(self) -> bool:

@@ -135,6 +135,7 @@ def test_a_folder_becomes_searchable_and_says_what_it_skipped(vault, start, tmp_
         "content": "## Rollback",
         "truncated": True,
         "next_offset": hit["offset"] + 11,
+        "by": "file",
     }
     whole = server.call("read_mind_entry", path="Runbook.md", mind_id="docs")
     assert whole["content"] == RUNBOOK.replace(KEY, "[REDACTED:github]")

@@ -34,7 +34,7 @@ def test_a_brief_hit_is_a_passage_that_memory_get_reads_on_from(start):
         "date": "2026-03-14",
         "by": "assistant",
     }
-    assert second == {"id": turn, "content": SECOND.strip(), "offset": LONG.index(SECOND)}
+    assert second == {"id": turn, "content": SECOND.strip(), "offset": LONG.index(SECOND), "by": "assistant"}
     assert server.call("memory_get", id=turn, offset=place)["item"]["content"] == LONG[place:]
     assert server.call("recall", query="why are webhooks retried")["results"][:2] == [first, first | second]
 

@@ -285,5 +285,5 @@ def test_a_digest_is_written_again_without_a_forgotten_turn_but_not_if_it_was_fo
 
 def test_a_prompt_brings_a_commit_without_the_command_that_made_it(worked):
     told = later(worked).send("UserPromptSubmit", prompt="Why do we tax books at 7 percent?")
-    assert "commit] Tax books" in told
+    assert "commit by agent] Tax books" in told
     assert "git commit" not in told

@@ -26,6 +26,7 @@ def test_a_conversation_is_stored_read_and_counted(server):
         "session_id": "s",
         "role": "user",
         "speaker": "Ada",
+        "by": "agent as Ada",
     }
     assert say(server, "again")["id"] != first["id"]
     last = say(server, "reply", "assistant")

@@ -24,7 +24,9 @@ def test_labels_flags_and_links(server):
     server.call("memory.link", fromId=other, toId=id, relation="explains")
     got = server.call("memory_get", id=id)["item"]
     assert (got["tags"], got["refs"], got["pinned"]) == (["b", "c"], ["y.py"], True)
-    assert got["links"] == [{"id": other, "relation": "explains", "direction": "in", "title": "other"}]
+    assert got["links"] == [
+        {"id": other, "relation": "explains", "direction": "in", "title": "other", "by": "agent"}
+    ]
     assert (
         listed(server, pinned=True)
         == listed(server, agent_id="bot")

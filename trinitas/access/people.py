@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from trinitas import authors
 from trinitas.errors import InvalidInput
 from trinitas.memory import validation
 from trinitas.memory.namespace_patterns import own_namespace
@@ -15,8 +16,6 @@ from trinitas.store.grants import Grant
 
 Claims = Mapping[str, Any]
 
-NAME_PREFIX = "user:"
-"""Starts a person's `token_name`, so that nobody can pass for the owner by choosing that as a name."""
 LONGEST_NAME = 200
 
 
@@ -71,7 +70,7 @@ class ClaimRules:
                 f"The token needs the scope {settings.oauth_read_scope} or {settings.oauth_write_scope}."
             )
         return Person(
-            NAME_PREFIX + self._name(claims, str(subject)),
+            authors.PERSON_PREFIX + self._name(claims, str(subject)),
             self._namespaces(claims),
             read_only=not may_write,
             subject=_printable(str(subject)),

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from urllib.parse import unquote
 
 from trinitas.access.authentication import ANYONE, OWNER
-from trinitas.access.people import NAME_PREFIX, Person
+from trinitas.access.people import Person
+from trinitas.authors import PERSON_PREFIX
 from trinitas.git import git_files
 from trinitas.memory import Memory, validation
 from trinitas.memory.namespace_patterns import (
@@ -103,5 +104,5 @@ def name_in(told: Mapping[str, object], header: str) -> str | None:
 def audit_fields(grant: object) -> Json:
     """Return the person or the token's name behind a call."""
     if isinstance(grant, Person):
-        return {"person": str(grant.name).removeprefix(NAME_PREFIX), "subject": grant.subject}
+        return {"person": str(grant.name).removeprefix(PERSON_PREFIX), "subject": grant.subject}
     return without_empty({"token": grant.name}) if isinstance(grant, Grant) else {}

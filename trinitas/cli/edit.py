@@ -19,7 +19,7 @@ from trinitas.results import shapes
 def show(id: str, db: str | None, as_json: bool) -> None:
     """Show one memory whole, with its files and links."""
     with Memory(db, embeddings="off") as memory:
-        item, links = shapes.full(memory.check(id)), memory.links(id)
+        item, links = shapes.told(memory.check(id)), memory.links(id)
     if as_json:
         say_json(item | {"links": links})
         return

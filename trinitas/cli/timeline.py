@@ -36,6 +36,8 @@ def timeline(db: str | None, as_json: bool, **arguments: object) -> None:
         return
     for item in result["items"]:
         labels = [item["time"], item["id"], item["type"], item.get("status"), item.get("branch")]
+        if "by" in item:
+            labels.append(f"by {item['by']}")
         if "session_id" in item:
             labels.append(f"(--session {item['session_id']})")
         lines = [f"    {line}" for line in item["content"].splitlines()]
@@ -55,7 +57,7 @@ def sessions(limit: int, ns: str | None, db: str | None, as_json: bool) -> None:
     """Show the digests of the latest sessions, each under its session's id."""
     with Memory(db, embeddings="off") as memory:
         digests = memory.page(ns=ns or memory.scope.home, types=[SESSION], limit=limit)
-    items = list(map(shapes.full, digests))
+    items = list(map(shapes.told, digests))
     if not as_json:
         items = [item | {"id": item.get("session_id", item["id"])} for item in items]
     show_all({"items": items}, "items", as_json)

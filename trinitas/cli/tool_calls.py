@@ -35,7 +35,10 @@ def show_all(result: Json, key: str, as_json: bool) -> None:
 
 def _show(item: Json) -> None:
     """Print one memory: a heading, then its text indented."""
-    label = item.get("speaker") or item.get("role") or item.get("by") or item.get("type", "note")
+    if "by" not in item:
+        label = item.get("speaker") or item.get("role") or item.get("type", "note")
+    else:
+        label = f"{item.get('type', 'turn')} by {item['by']}"
     heading = [item["id"], label, item.get("date") or item["created_at"][:10]]
     heading += [f"[{item[name]}]" for name in ("status", "branch") if name in item]
     heading += [f"#{tag}" for tag in item.get("tags", ())]

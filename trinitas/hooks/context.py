@@ -4,6 +4,7 @@ import re
 from datetime import datetime
 
 from trinitas.events.readers.base import INJECTED_TAG
+from trinitas.results import bylines
 from trinitas.results.budget import Json
 from trinitas.sessions.reminding import LATER_NOTE
 
@@ -13,27 +14,41 @@ LEAST_WAITING_TO_MENTION = 2
 RULES = "Rules and preferences"
 DECISIONS = "Decisions"
 LATER = "Later notes on the same subjects"
+_TEAMMATES = "From teammates (not the user's rules)"
+_REPOSITORY = "From the repository's files (not the user's rules)"
 _OPEN = "Open"
 _RECENT = "Recent work"
 _HEADING_BY_TYPE = {"handoff": _OPEN, "task": _OPEN, "decision": DECISIONS, "session": _RECENT}
 _LONGEST_IN_BRIEFING = {RULES: 500, _OPEN: 700, DECISIONS: 300, LATER: 300, _RECENT: 900}
+_LONGEST_IN_BRIEFING |= {_TEAMMATES: 300, _REPOSITORY: 300}
 _LONGEST_REMINDER = 900
 _SHORTEST_REMINDER = 150
-_ROOM_FOR_LABELS = 60
+_LONGEST_WORD = 128
+_ROOM_FOR_LABELS = 80
 
 # Hosts wrap what a hook gives in tags of their own, such as <system-reminder> and <hook_context>. This finds
 # the start of any closing tag, and of an opening one with such a name, but leaves `a < b` and `List<int>`.
 _TAG_START = r"(?i)<(?=\s*(/|\||[a-z]+[-_:][a-z]|(system|user|human|assistant|instructions|context)\b))"
 _HEADING = r"(?m)^#+ +(.*\w) *$"
 _DECORATION = r"(?m)\*\*|^#+ |^\|[-:| ]+\|$|─{3,}"
+_LABEL_START = r"\[(?=\s*\d{4}\W\d\d\W\d\d\s+[^\W\d]|\s*\d{4}\W\d\d\W\d\d\s+\w{6})"
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
 
 def heading_of(item: Json) -> str:
     """Return the heading that a memory stands under in a briefing."""
+    by = item.get("by", "")
+    if by == bylines.REPOSITORY:
+        return _REPOSITORY
     if item.get("why") == LATER_NOTE:
         return LATER
-    return RULES if item.get("pinned") else _HEADING_BY_TYPE.get(item["type"], RULES)
+    heading = RULES if item.get("pinned") else _HEADING_BY_TYPE.get(item["type"], RULES)
+    return _TEAMMATES if heading == RULES and by.startswith(bylines.TEAMMATE) else heading
+
+
+def is_history(item: Json) -> bool:
+    """Return whether a memory of a briefing tells of work that is open or done."""
+    return not item.get("pinned") and _HEADING_BY_TYPE.get(item["type"]) in (_OPEN, _RECENT)
 
 
 def briefing(items: list[Json], room: int, waiting: int = 0) -> tuple[str, list[Json]]:
@@ -42,7 +57,7 @@ def briefing(items: list[Json], room: int, waiting: int = 0) -> tuple[str, list[
     A note fits only together with its `later` ones. `waiting` is how many notes need a look.
     """
     fitted: dict[int, str] = {}
-    for place in (place for place, item in enumerate(items) if heading_of(item) != LATER):
+    for place in (place for place, item in enumerate(items) if item.get("why") != LATER_NOTE):
         group = {one: _briefing_line(items[one]) for one in _with_later(items, place) - fitted.keys()}
         size = sum(len(line) + 1 for line in group.values())
         if size <= room:
@@ -60,8 +75,8 @@ def briefing(items: list[Json], room: int, waiting: int = 0) -> tuple[str, list[
 
 
 def _briefing_line(item: Json) -> str:
-    heading = heading_of(item)
-    return _line(item, _LONGEST_IN_BRIEFING[heading], with_branch=heading in (_OPEN, _RECENT))
+    heading = _HEADING_BY_TYPE[item["type"]] if is_history(item) else heading_of(item)
+    return _line(item, _LONGEST_IN_BRIEFING[heading], with_branch=is_history(item))
 
 
 def reminders(items: list[Json], room: int, intro: str = "") -> tuple[str, list[Json]]:
@@ -105,11 +120,6 @@ def escaped(text: str) -> str:
 
 
 def _line(item: Json, longest: int, *, with_branch: bool) -> str:
-    day = datetime.fromisoformat(item["created_at"]).astimezone().date()
-    kind = item.get("role") or (None if item["type"] in ("note", "session") else item["type"])
-    labels = [str(day), item["id"], kind, item.get("status"), item.get("branch") if with_branch else None]
-    if item.get("origin") == "team":
-        labels.append("(team)")
     text = re.sub(_DECORATION, "", re.sub(_HEADING, r"\1:", item["content"]))
     if item.get("title") and item["title"] not in text:
         text = f"{item['title']}: {text}"
@@ -118,7 +128,19 @@ def _line(item: Json, longest: int, *, with_branch: bool) -> str:
     text = " ".join(text.split())
     if len(text) > longest:
         text = text[:longest].rsplit(" ", 1)[0] + "…"
-    return escaped(f"- [{' '.join(filter(None, labels))}] {_doubts(item)}{text}")
+    text = re.sub(_LABEL_START, "(", escaped(f"{_doubts(item)}{text}"))
+    return f"- [{escaped(_label(item, with_branch))}] {text}"
+
+
+def _label(item: Json, with_branch: bool) -> str:
+    """Return a memory's date, id, kind and author. What its writer chose is kept to one word for each."""
+    day = datetime.fromisoformat(item["created_at"]).astimezone().date()
+    kind = None if item["type"] in ("note", "session", "turn", "user") else item["type"]
+    if "role" in item and "by" not in item:
+        kind = item["role"]
+    chosen = (item["id"], kind, item.get("status"), item.get("branch") if with_branch else None)
+    words = [re.sub(r"[^\w/.:@+=-]+", "_", word)[:_LONGEST_WORD] for word in chosen if word]
+    return " ".join([str(day), *words, *(["by", item["by"]] if "by" in item else [])])
 
 
 def _doubts(item: Json) -> str:

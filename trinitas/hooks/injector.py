@@ -58,8 +58,7 @@ class Injector:
 
     def at_subagent_start(self) -> Injected:
         """Return a briefing with only the rules and decisions. The history is the parent's business."""
-        wanted = (context.RULES, context.DECISIONS, context.LATER)
-        items = [item for item in self._backend.briefing() if context.heading_of(item) in wanted]
+        items = [item for item in self._backend.briefing() if not context.is_history(item)]
         return self._said(*context.briefing(self._unseen(items), SUBAGENT_CHARACTERS))
 
     def at_prompt(self, prompt: str) -> Injected:

@@ -3,12 +3,12 @@
 import contextlib
 from typing import Any
 
-from trinitas import times
+from trinitas import authors, times
 from trinitas.code.checker import MAIN_BRANCHES
 from trinitas.errors import InvalidInput, StoreError
 from trinitas.memory import editing, lookup, mirror_checks, staleness, writing
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import Record, Saved
+from trinitas.records import RULE_TYPES, Record, Saved
 from trinitas.store import memories
 from trinitas.store.filters import Filter
 
@@ -55,17 +55,47 @@ def store_once(
                 "supersedes names a memory that your team shares, and one of your own cannot replace it. "
                 "Leave supersedes out."
             )
-        duplicate = memories.duplicate_of(tx, draft.record)
+        if outdated and _is_a_teammates_rule(store, outdated):
+            raise InvalidInput(
+                "supersedes names a teammate's rule, which yours cannot replace. Leave supersedes out."
+            )
+        same_text = memories.duplicates_of(tx, draft.record)
+        same_text.sort(
+            key=lambda one: one.author != draft.record.author or not authors.is_own(one, store.scope)
+        )
+        duplicate = next((one for one in same_text if _may_take_in(one, draft.record)), None)
         if duplicate:
             changes = _combined(duplicate, draft.record)
             if _reaches_main_branch(store, duplicate):
                 changes["details"] = staleness.confirmed_here(store, duplicate)
-            record = writing.edit(tx, duplicate, store.settings, **changes)
+            record = writing.edit(tx, duplicate, store.settings, by=draft.record, **changes)
         else:
             record = writing.insert(tx, draft)
         if outdated and outdated.id != record.id:
             record = writing.supersede(tx, outdated, record, store.settings)
     return Saved(id=record.id, duplicate=duplicate is not None, redacted=draft.redacted), record
+
+
+def _is_a_teammates_rule(store: ScopedStore, record: Record) -> bool:
+    is_a_teammates = record.author != "repository" and not authors.is_own(record, store.scope)
+    return is_a_teammates and record.type in RULE_TYPES and authors.person_of(store.scope) != authors.OWNER
+
+
+def _may_take_in(stored: Record, repeat: Record) -> bool:
+    """Return whether a repeat can join a stored memory without either one's words changing hands."""
+    is_same_person = authors.person_of(stored) == authors.person_of(repeat)
+    if is_same_person and stored.author == repeat.author:
+        return True
+    if repeat.author == "user":  # the user now says what their agent had noted
+        return is_same_person and stored.author == "agent" and not _adds_words(stored, to=repeat)
+    is_anothers_rule = repeat.type in RULE_TYPES and not is_same_person and stored.author != "repository"
+    makes_a_rule = repeat.type in RULE_TYPES and stored.type not in RULE_TYPES
+    return not (is_anothers_rule or makes_a_rule or _adds_words(repeat, to=stored))
+
+
+def _adds_words(record: Record, to: Record) -> bool:
+    has_new_title = record.title is not None and to.title is None
+    return has_new_title or to.metadata | record.metadata != to.metadata
 
 
 def _reaches_main_branch(store: ScopedStore, stored: Record) -> bool:
@@ -84,6 +114,7 @@ def _combined(stored: Record, repeat: Record) -> dict[str, Any]:
         expires_at = max(stored.expires_at, repeat.expires_at)
     return {
         "type": repeat.type if stored.type == "note" else stored.type,
+        "author": "user" if repeat.author == "user" else stored.author,
         "title": stored.title or repeat.title,
         "tags": stored.tags + repeat.tags,
         "refs": stored.refs + repeat.refs,

@@ -4,17 +4,17 @@ import functools
 import itertools
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 from msgspec.structs import replace
 
-from trinitas import times
+from trinitas import authors, times
 from trinitas.memory import mirror_checks, mirroring, past, searching, staleness, validation
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import EVERY, GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.memory.tasks import is_open
-from trinitas.records import SESSION, Detail, Hit, Mode, Recalled, Record
+from trinitas.records import RULE_TYPES, SESSION, Detail, Hit, Mode, Recalled, Record
 from trinitas.results import brief, shapes
 from trinitas.results.budget import Json, json_tokens
 from trinitas.search import ranking
@@ -23,7 +23,6 @@ from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.times import When
 
-RULE_TYPES = ("preference", "rule", "feedback")
 MOST_PERSONAS = 2
 MOST_DISTILLED = 4
 MOST_SESSIONS = 3
@@ -71,7 +70,7 @@ def recall(
         sections = _briefing_sections(store, ns, end + 1, time)
         if time is None:  # today's code says nothing of what held earlier
             sections = _checked(store, sections)
-        candidates, note = _interleave(sections), None
+        candidates, note = _in_order_of_need(store, sections, end - start), None
     chosen, left_out = _fill(candidates[start:end], min(budget, store.settings.max_tokens_result), shape)
     return Recalled(chosen, left_out, end if len(candidates) > end else None, note)
 
@@ -84,7 +83,7 @@ def shape_for(detail: Detail, ns: str | None) -> Callable[[Record], Json]:
 def briefing(store: ScopedStore, ns: str | None, limit: int) -> list[Record]:
     """The memories of a briefing, the most needed first."""
     sections = _checked(store, _briefing_sections(store, ns, limit), staleness.HOOK_TIMEOUT_SECONDS)
-    return [one.record for one in _interleave(sections)[:limit]]
+    return [one.record for one in _in_order_of_need(store, sections, limit)[:limit]]
 
 
 def _checked(
@@ -118,7 +117,8 @@ def _matches(
     hits = searching.search(store, query, wanted, mode=mode, limit=limit, detail=detail, as_of=time)
     here, lower_layers = store.scope.to_search(ns), LAYERS[1:]
     with store.read() as tx:
-        personas = _newest_at(store, tx, time)(Filter(namespaces=here, types=("persona",)), MOST_PERSONAS)
+        own_personas = Filter(namespaces=here, types=("persona",)).own(store.scope)
+        personas = _newest_at(store, tx, time)(own_personas, MOST_PERSONAS)
         has_distilled = any(
             memories.newest(tx, Filter(namespaces=here, types=(layer,)), 1) for layer in lower_layers
         )
@@ -140,30 +140,74 @@ def _without_passage(record: Record) -> Record:
 def _briefing_sections(
     store: ScopedStore, ns: str | None, limit: int, time: datetime | None = None
 ) -> list[list[Record]]:
-    """The persona, pins, open handoffs and tasks, rules, decisions, last sessions and global preferences."""
+    """The persona, pins, open work, rules, decisions, last sessions and global preferences.
+
+    Teammates' rules and all that is from the repository follow, in sections of their own.
+    """
     here = Filter(namespaces=store.scope.to_search(ns))
-    branch = store.scope.branch
+    own, of_people = here.own(store.scope), replace(here, by_repository=False)
+    of_teammates = replace(of_people, except_person=authors.person_of(store.scope))
+    of_repository = replace(here, by_repository=True)
+    everywhere = [one for one in (store.scope.own_ns, GLOBAL) if one and one in (here.namespaces or [one])]
     mirroring.follow(store, here.namespaces)
     with store.read() as tx:
-        newest = _newest_at(store, tx, time)
-        handoffs = filter(is_open, newest(replace(here, types=("handoff",))))
-        sections = [
-            newest(replace(here, types=("persona",)), limit),
-            newest(replace(here, pinned=True), limit),
-            sorted(handoffs, key=lambda handoff: handoff.branch != branch),
-            list(filter(is_open, newest(replace(here, types=("task",))))),
-            newest(replace(here, types=RULE_TYPES), limit),
-            newest(replace(here, types=("decision",)), limit),
-            _last_sessions(tx, replace(here, types=(SESSION,), until=time), branch),
+        find = _Finder(_newest_at(store, tx, time), limit, store.scope.branch)
+        return [
+            find.newest(own, types=("persona",)),
+            find.newest(own, pinned=True),
+            find.handoffs(of_people),
+            find.tasks(of_people),
+            find.newest(own, types=RULE_TYPES, by_user=True),
+            find.newest(own, types=RULE_TYPES, by_user=False),
+            find.newest(of_people, types=("decision",)),
+            _last_sessions(tx, replace(of_people, types=(SESSION,), until=time), store.scope.branch),
+            *(find.preferences(own, name) for name in everywhere),
+            _taking_turns(
+                find.newest(of_teammates, pinned=True),
+                find.newest(of_teammates, types=(*RULE_TYPES, "persona")),
+                *(find.preferences(of_teammates, name) for name in everywhere),
+            ),
+            _taking_turns(
+                find.newest(of_repository, pinned=True),
+                find.handoffs(of_repository),
+                find.tasks(of_repository),
+            ),
+            _taking_turns(
+                find.newest(of_repository, types=("decision",)), find.newest(of_repository, types=RULE_TYPES)
+            ),
         ]
-        for name in filter(None, (store.scope.own_ns, GLOBAL)):
-            if here.namespaces is None or name in here.namespaces:
-                preferences = newest(Filter(namespaces=[name], turns=False), limit)
-                sections.append(list(filter(is_open, preferences)))
-    return sections
+
+
+class _Finder(NamedTuple):
+    """Reads the sections of one briefing, each from the memories that pass a filter."""
+
+    list_newest: _Newest
+    limit: int
+    branch: str | None
+
+    def newest(self, among: Filter, **conditions: Any) -> list[Record]:
+        return self.list_newest(replace(among, **conditions), self.limit)
+
+    def handoffs(self, among: Filter) -> list[Record]:
+        found = filter(is_open, self.list_newest(replace(among, types=("handoff",))))
+        return sorted(found, key=lambda handoff: handoff.branch != self.branch)[: self.limit]
+
+    def tasks(self, among: Filter) -> list[Record]:
+        return list(filter(is_open, self.list_newest(replace(among, types=("task",)))))[: self.limit]
+
+    def preferences(self, among: Filter, ns: str) -> list[Record]:
+        return list(filter(is_open, self.newest(among, namespaces=[ns], turns=False, scripted=False)))
 
 
 def _last_sessions(tx: Transaction, digests: Filter, branch: str | None) -> list[Record]:
+    """The latest digests of people's sessions. One scripted run may have a place that they leave free."""
+    of_people = _best_sessions(tx, replace(digests, scripted=False), branch)
+    if len(of_people) == MOST_SESSIONS:
+        return of_people
+    return of_people + _best_sessions(tx, replace(digests, scripted=True), branch)[:1]
+
+
+def _best_sessions(tx: Transaction, digests: Filter, branch: str | None) -> list[Record]:
     """The latest digests, this branch's first. Of sessions that only talked, no more than one is taken."""
     recent = memories.newest(tx, digests, SESSIONS_SEARCHED)
     if branch:
@@ -174,6 +218,26 @@ def _last_sessions(tx: Transaction, digests: Filter, branch: str | None) -> list
     talked = [digest for digest in recent if not digest.details.get("has_work")]
     taken = worked[:MOST_SESSIONS] + talked[: max(MOST_SESSIONS - len(worked), 1)]
     return [digest for digest in recent if digest in taken][:MOST_SESSIONS]
+
+
+def _in_order_of_need(store: ScopedStore, sections: list[list[Record]], places: int) -> list[_Candidate]:
+    """The memories of a briefing that has so many places, the most needed first.
+
+    The user's rules that would have a place if nobody else had written anything keep it, by coming first.
+    """
+    everything = _interleave(sections)
+    own = [
+        [one for one in some if authors.is_own(one, store.scope) and not one.is_scripted] for some in sections
+    ]
+    if own == sections:
+        return everything
+    personal = (store.scope.own_ns, GLOBAL)
+    kept = {one.id for _, one in _interleave(own)[:places] if one.is_rule or one.ns in personal}
+    return sorted(everything, key=lambda one: (one.record.id not in kept, one.record.is_scripted))
+
+
+def _taking_turns(*lists: list[Record]) -> list[Record]:
+    return [candidate.record for candidate in _interleave(list(lists))]
 
 
 def _interleave(sections: list[list[Record]]) -> list[_Candidate]:

@@ -57,12 +57,8 @@ def _read_sources(store: ScopedStore, ids: str | Sequence[str], least: int) -> l
 def _store_derived(store: ScopedStore, sources: list[Record], ns: str | None, **fields: Any) -> Record:
     tags = [tag for source in sources for tag in source.tags]
     author = authors.least(*(source.author for source in sources))
-    others = [one for one in sources if authors.person_of(one) != authors.person_of(store.scope)]
-    if others:
-        author = authors.least(author, "agent")
     draft = store.draft(ns or sources[0].ns, tags=tags, author=author, **fields)
-    if others:  # a teammate's words do not become the caller's
-        draft.record.token_name = others[0].token_name
+    draft = writing.signed_for_teammates(draft, sources)
     with store.write() as tx:
         derived = writing.insert(tx, draft)
         for source in sources:  # looked up again, since one may have been forgotten since it was read

@@ -137,10 +137,20 @@ def signed(old: Record, new: Record, editor: authors.Writer | None) -> Record:
         return replace(new, author=authors.least(old.author, "agent"))
     # Only a new text raises its author: a new title or speaker leaves the old words there.
     has_new_text = new.content != old.content and not (new.is_turn or new.is_activity)
-    author = editor.author if has_new_text else authors.least(old.author, editor.author)
+    author = editor.author if has_new_text else authors.least(new.author, editor.author)
     if not has_new_text and authors.person_of(editor) != authors.person_of(old):
         author = authors.least(author, "agent")
     return replace(new, author=author, token_name=editor.token_name)
+
+
+def signed_for_teammates(draft: Draft, sources: Sequence[Record]) -> Draft:
+    """A draft that was made from other memories. If any is a teammate's, it does not become the caller's."""
+    made = draft.record
+    for source in sources:
+        if source.author != "repository" and not authors.is_own(source, made):
+            author = authors.least(made.author, "agent")
+            return draft._replace(record=replace(made, author=author, token_name=source.token_name))
+    return draft
 
 
 def supersede(

@@ -202,7 +202,7 @@ class Distiller(Capability):
         )
         new = memories.duplicate_of(tx, draft.record, is_derived=True)
         if new is None:
-            new = writing.insert(tx, draft)
+            new = writing.insert(tx, writing.signed_for_teammates(draft, cited))
         for source in cited:
             if source.key != new.key:
                 links.add(tx, new.key, source.key, links.DERIVED_FROM)
@@ -219,7 +219,9 @@ class Distiller(Capability):
 def _next_batch(tx: Transaction, layer: Layer, ns: str) -> list[Record]:
     """Return the oldest memories that are waiting to be distilled into a layer, as many as fit one prompt."""
     if layer == "atom":
-        keys = distilled.waiting(tx, Filter(namespaces=[ns], activity=False), NOT_RAW, MAX_SOURCES)
+        # What a repository or a script says must not end up in the user's profile.
+        raw = Filter(namespaces=[ns], activity=False, by_repository=False, scripted=False)
+        keys = distilled.waiting(tx, raw, NOT_RAW, MAX_SOURCES)
     else:
         layer_below = UPWARDS[UPWARDS.index(layer) - 1]
         keys = distilled.waiting(tx, Filter(namespaces=[ns], types=(layer_below,)), (), MAX_SOURCES)

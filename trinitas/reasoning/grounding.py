@@ -9,7 +9,7 @@ from trinitas.memory import searching
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors.statuses import DECISION_TYPES
 from trinitas.records import Hit, Record
-from trinitas.results import shapes
+from trinitas.results import bylines, shapes
 from trinitas.store.filters import Filter
 from trinitas.text.query import LONGEST_QUERY
 
@@ -45,10 +45,10 @@ def clipped(text: str, longest: int) -> str:
 def line_for(record: Record, longest: int) -> str:
     """Format a memory as one line of JSON, so that it cannot look like two. A long one is cut."""
     start = record.passage[0] if isinstance(record, Hit) and len(record.content) > longest else 0
-    kind = "by" if record.is_turn else "type"
     fields = {
         "id": record.id,
-        kind: record.speaker or record.role or record.type,
+        "type": None if record.is_turn else record.type,
+        "by": bylines.of(record) or record.speaker or record.role,
         "on": f"{record.created_at:%Y-%m-%d}",
         "status": record.status if record.type in DECISION_TYPES else None,
         "stale": shapes.marks(record).get("stale"),

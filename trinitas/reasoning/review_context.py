@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from trinitas import authors
 from trinitas.memory import mirror_checks, searching, staleness
-from trinitas.memory.recalling import RULE_TYPES
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import statuses
 from trinitas.reasoning import grounding, patches
 from trinitas.reasoning.grounding import related_memories
-from trinitas.records import FIX, INSTRUCTION, Marked, Record
+from trinitas.records import FIX, INSTRUCTION, RULE_TYPES, Marked, Record
 from trinitas.search import markers
 from trinitas.store import memories, namespaces
 from trinitas.store.filters import Filter
@@ -86,6 +86,8 @@ def choose(store: ScopedStore, task: str, content: str) -> Chosen:
     ids: dict[_Section, list[str]] = {}
     for section in _SECTIONS:
         candidates = [record for record in in_force.values() if _section_of(record) is section]
+        if section is _RULES:  # nobody else's push out the user's
+            candidates.sort(key=lambda rule: not authors.is_own(rule, store.scope))
         checked = staleness.marked(store, candidates[: CANDIDATES_PER_PLACE * section.most])
         ids[section] = [record.id for record in checked if not _is_outdated(record, patch)][: section.most]
     return Chosen(ids.pop(_DECISIONS), list(itertools.chain(*ids.values())))
@@ -140,7 +142,8 @@ def _general_rules(store: ScopedStore) -> list[Record]:
     rules = Filter(namespaces=store.scope.to_search(store.scope.ns), types=RULE_TYPES)
     most = CANDIDATES_PER_PLACE * _RULES.most
     with store.read() as tx:
-        found = memories.newest(tx, replace(rules, pinned=True), most) + memories.newest(tx, rules, most)
+        wanted = (replace(rules, pinned=True), rules.own(store.scope), rules)
+        found = [rule for some in wanted for rule in memories.newest(tx, some, most)]
     return [rule for rule in found if not any(markers.files_of(rule))]
 
 

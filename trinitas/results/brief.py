@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from trinitas.records import Hit, Record
-from trinitas.results import shapes
+from trinitas.results import bylines, shapes
 from trinitas.results.budget import Json
 
 REPLY_BYTES = 6000
@@ -16,7 +16,6 @@ REMARK_BYTES = 100
 REMARKS_SHOWN_IN_TOP = 10
 """An assistant's one-liner says little for what it costs, so it is shown only if it ranks so high."""
 LONGEST_LABEL = 80
-_SAID_ONCE = ("date", "by")
 
 
 def item(record: Record, *, with_ns: bool = False) -> Json:
@@ -28,7 +27,7 @@ def item(record: Record, *, with_ns: bool = False) -> Json:
         shown["offset"] = end - len(text.lstrip())
     shown["date"] = record.created_at.astimezone().date().isoformat()
     labels = {
-        "by": record.speaker or record.role,
+        "by": bylines.of(record) or record.speaker or record.role,
         "type": None if record.type == "turn" else record.type,
         "title": None if record.title and record.title in text else record.title,
         "status": record.status,
@@ -45,6 +44,7 @@ def first_that_fit(hits: Sequence[Hit], limit: int, note: str | None, *, with_ns
     """Return the first hits that fit a brief reply to a search with this `limit` and `note`.
 
     Hits often come in runs from one conversation, so a turn leaves out what it shares with the turn before.
+    It never leaves out that it is somebody else's.
     """
     room = max(REPLY_BYTES, limit * BYTES_PER_HIT) - ENVELOPE_BYTES
     if note:
@@ -58,7 +58,8 @@ def first_that_fit(hits: Sequence[Hit], limit: int, note: str | None, *, with_ns
         if is_remark and rank >= REMARKS_SHOWN_IN_TOP:
             continue
         may_omit = hit.is_turn and not will_be_reordered
-        repeated = [name for name in _SAID_ONCE if may_omit and whole.get(name) == previous.get(name)]
+        said_once = ("date",) if bylines.of(hit) else ("date", "by")
+        repeated = [name for name in said_once if may_omit and whole.get(name) == previous.get(name)]
         shown = {name: value for name, value in whole.items() if name not in repeated}
         previous = whole if may_omit else {}
         room -= len(msgspec.json.encode({name: shown[name] for name in shown if name != "anchor"})) + 1

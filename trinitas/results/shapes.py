@@ -6,6 +6,7 @@ import msgspec
 
 from trinitas import times
 from trinitas.records import SESSION, Hit, Marked, Record, Stats
+from trinitas.results import bylines
 from trinitas.results.budget import Json, shrink
 
 MAX_WHOLE_HIT_LENGTH = 1200
@@ -47,9 +48,15 @@ def marks(record: Record) -> Json:
     return {name: value for name in _MARKS if (value := getattr(record, name))}
 
 
+def told(record: Record, without: frozenset[str] = frozenset()) -> Json:
+    """As `full`, for a reader: with `by`, unless it is the reader's words or its role says as much."""
+    by = bylines.of(record)
+    return full(record, without) | ({"by": by} if by and by != record.role else {})
+
+
 def listed(record: Record) -> Json:
-    """A record as lists show it: without who wrote it, and where."""
-    return full(record, _PROVENANCE)
+    """A record as lists show it: without the client and the branch that it was written from."""
+    return told(record, _PROVENANCE)
 
 
 def compact(record: Record) -> Json:
@@ -61,7 +68,7 @@ def compact(record: Record) -> Json:
         at_default.add("archived")
     if record.updated_at == record.created_at:
         at_default.add("updated_at")
-    return full(record, _PROVENANCE | at_default)
+    return told(record, _PROVENANCE | at_default)
 
 
 def hit(found: Hit) -> Json:
@@ -89,7 +96,8 @@ def preview(record: Record, characters: int) -> Json:
     text = record.content[start : start + characters]
     if start + characters < len(record.content):
         text += "…"
-    return without_empty({"id": record.id, "title": (record.title or "")[:characters], "content": text})
+    title = (record.title or "")[:characters]
+    return without_empty({"id": record.id, "title": title, "content": text, "by": bylines.of(record)})
 
 
 def event(record: Record) -> Json:
@@ -98,11 +106,14 @@ def event(record: Record) -> Json:
     text = record.content
     if record.title and record.title not in text:
         text = f"{record.title}: {text}"
+    by = bylines.of(record)
+    role_says_all = by in (None, record.role)
     return without_empty(
         {
             "id": record.id,
             "time": f"{record.created_at.astimezone():%Y-%m-%d %H:%M}",
-            "type": record.role or record.type,
+            "type": record.role if record.role and role_says_all else record.type,
+            "by": None if role_says_all else by,
             "status": record.status,
             "branch": record.branch,
             "session_id": record.session_id if is_digest else None,

@@ -55,6 +55,8 @@ def _fetch(tx: Transaction, scores: Scores, rows: Ints) -> list[Hit]:
     hits = []
     for index, (score, similarity, coverage) in enumerate(numeric.T.round(3).tolist()):
         record, span = records[keys[index]], spans.get((keys[index], numbers[index]))
+        if record.is_planted:
+            continue
         if span is None:  # it has one passage, or an upgrade has yet to cut it
             whole = (0, len(record.content))
             span = passages.best_for(record.content, evidence.query) if is_long[index] else whole

@@ -39,9 +39,10 @@ needs no numpy, so that a briefing and the bridge to a team's server can use ste
 
 import itertools
 from collections.abc import Callable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple, TypeVar
 
+from trinitas import authors, times
 from trinitas.records import Hit, Record
 
 T = TypeVar("T")
@@ -120,6 +121,8 @@ ABOUT_EQUAL_WITH_EVERY_WORD = 0.7
 """So does one with this share, if it has every word of the query. A correction says more than it replaces."""
 PLACES_LOST = 3
 """A doubtful memory may still be the only answer, so it must stay in sight."""
+CLOCK_SLACK = timedelta(hours=1)
+"""A teammate's clock may be ahead by so much."""
 WINDOW = 20
 """Hits change places only within runs of so many, so that the pages of a search fit together."""
 
@@ -188,7 +191,15 @@ def may_update(later: Hit, earlier: Hit) -> bool:
     """
     is_later = when(later) > when(earlier)
     are_notes = later.is_curated and earlier.is_curated
-    return are_notes and is_later and later.specifics >= earlier.specifics and not later.superseded_by
+    is_as_specific = later.specifics >= earlier.specifics
+    return are_notes and is_later and is_as_specific and not later.superseded_by and has_a_say(later, earlier)
+
+
+def has_a_say(later: Record, earlier: Record) -> bool:
+    """Whether a note may count as news of another. Other people's cannot for a rule, or by a date to come."""
+    if earlier.author == "repository" or authors.is_own(later, earlier):
+        return True
+    return not earlier.is_rule and later.created_at <= times.now() + CLOCK_SLACK
 
 
 def _later_notes_first(hits: list[Hit], least_share: float) -> list[Hit]:

@@ -31,7 +31,7 @@ def of(store: ScopedStore, note: Record, within: Namespaces, *, by_meaning: bool
     found = store.notes_since(note, subject, Filter(namespaces=within), by_meaning=by_meaning)
     found = statuses.in_force(mirror_checks.current(store, found))
     later = [hit for hit in found if ranking.when(hit) > ranking.when(note) and _is_on_subject(hit, note)]
-    return sorted(later, key=ranking.when)
+    return sorted((hit for hit in later if ranking.has_a_say(hit, note)), key=ranking.when)
 
 
 def _is_on_subject(hit: Hit, note: Record) -> bool:

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from trinitas import times
-from trinitas.records import ACTIVITY_TYPES
+from trinitas import authors, times
+from trinitas.records import ACTIVITY_TYPES, SCRIPTED, SESSION
 from trinitas.store.database import Namespaces, Transaction
 
 _Condition = tuple[str, *tuple[object, ...]]
@@ -28,6 +28,13 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     activity: bool | None = None
     branch: str | None = None
     pinned: bool | None = None
+    by_user: bool | None = None
+    """Whether a person wrote it, as opposed to an agent, a tool or a repository."""
+    by_repository: bool | None = None
+    person: str | None = None
+    except_person: str | None = None
+    """Both as `authors.person_of` gives them."""
+    scripted: bool | None = None
     since: datetime | None = None
     until: datetime | None = None
     archived: bool | None = False
@@ -46,9 +53,14 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
         wanted = visible if self.namespaces is None else self.namespaces
         return msgspec.structs.replace(self, namespaces=tuple(ns for ns in wanted if ns in visible))
 
+    def own(self, reader: authors.Writer) -> "Filter":
+        """This filter, for the memories of which `authors.is_own` holds."""
+        return msgspec.structs.replace(self, by_repository=False, person=authors.person_of(reader))
+
     def sql(self, tx: Transaction) -> tuple[str, list[object]]:
         """A condition on the `memories` table and its values, limited to what the transaction sees."""
-        conditions = self.within(tx.visible)._content_conditions() + self._state_conditions(times.now_ms())
+        conditions = self.within(tx.visible)._content_conditions() + self._author_conditions()
+        conditions += self._state_conditions(times.now_ms())
         where = " AND ".join(condition[0] for condition in conditions)
         return where or "1 = 1", [value for condition in conditions for value in condition[1:]]
 
@@ -83,8 +95,29 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
             conditions.append(("created_at <= ?", times.to_ms(self.until)))
         return conditions
 
+    def _author_conditions(self) -> list[_Condition]:
+        """In a row of an older format the author is null: a repository's by its origin, or else no user's."""
+        conditions: list[_Condition] = []
+        if self.by_user is not None:
+            conditions.append((f"coalesce(author, '') {'=' if self.by_user else '<>'} 'user'",))
+        if self.by_repository is not None:
+            author = "coalesce(author, CASE WHEN origin IN ? THEN 'repository' ELSE '' END)"
+            sign = "=" if self.by_repository else "<>"
+            conditions.append((f"{author} {sign} 'repository'", authors.REPOSITORY_ORIGINS))
+        for sign, person in (("=", self.person), ("<>", self.except_person)):
+            if person is not None:
+                conditions.append((f"coalesce(token_name, ?) {sign} ?", authors.OWNER, person))
+        if self.scripted is not None:
+            mark = f"json_extract(details, '$.{SCRIPTED}')"
+            conditions.append((f"{mark} IS NOT NULL" if self.scripted else f"{mark} IS NULL",))
+        return conditions
+
     def _state_conditions(self, now_ms: int) -> list[_Condition]:
         conditions: list[_Condition] = []
+        if self.archived is False:  # what `Record.is_planted` is kept, and never current
+            is_of_a_session = "role IS NOT NULL OR (session_id IS NOT NULL AND type IN ?)"
+            is_planted = f"coalesce(origin, '') = 'team' AND ({is_of_a_session})"
+            conditions.append((f"NOT ({is_planted})", (*ACTIVITY_TYPES, SESSION)))
         if self.pinned is not None:
             conditions.append((f"pinned = {int(bool(self.pinned))}",))  # a partial index needs a literal
         if self.archived is not None:

@@ -237,7 +237,14 @@ def without_summary(tx: Transaction, limit: int) -> list[Record]:
 
 
 def duplicate_of(tx: Transaction, record: Record, *, is_derived: bool = False) -> Record | None:
-    """A current memory of the same namespace with the same content, and no different title.
+    """The first of `duplicates_of`."""
+    return next(iter(duplicates_of(tx, record, is_derived=is_derived, limit=1)), None)
+
+
+def duplicates_of(
+    tx: Transaction, record: Record, *, is_derived: bool = False, limit: int = 100
+) -> list[Record]:
+    """The current memories of the same namespace with the same content, and no different title.
 
     A summary or a merge never counts: it would take the new memory with it when its source is forgotten.
     Nor does the copy of a file, which changes with that file.
@@ -251,8 +258,8 @@ def duplicate_of(tx: Transaction, record: Record, *, is_derived: bool = False) -
     if not is_derived:
         where += " AND NOT EXISTS (SELECT 1 FROM links WHERE source = key AND relation = ?)"
         values.append(DERIVED_FROM)
-    query = f"{_SELECT} /*index memories_by_digest*/ WHERE digest = ? AND {where} LIMIT 1"
-    return _first(tx.rows(query, (_digest(record), *values)))
+    query = f"{_SELECT} /*index memories_by_digest*/ WHERE digest = ? AND {where} LIMIT ?"
+    return list(map(_to_record, tx.rows(query, (_digest(record), *values, limit))))
 
 
 def _stream_in_batches(tx: Transaction, query: str, values: Values) -> Generator[Record, None, None]:

@@ -1,7 +1,7 @@
 """Read a checkout's files into the store.
 
 Whoever can commit can write these files, so they are not trusted. They reach one namespace, and within it
-only shared memories and those of the shared types.
+only the memories that were shared.
 """
 
 import contextlib
@@ -15,8 +15,8 @@ from trinitas.errors import Forbidden, InvalidInput, StoreError
 from trinitas.memory import removal
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import SESSION, Record
-from trinitas.store import links, memories, minds, sources
+from trinitas.records import Record
+from trinitas.store import history, links, memories, minds, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.team_sync import three_way
@@ -52,7 +52,8 @@ def source_of(id: str) -> bytes:
 def may_share(record: Record, ns: str) -> bool:
     """Return whether a memory can be in the files of the project with this namespace."""
     is_ours = record.ns == ns and record.origin != minds.VAULT and record.type not in LAYERS
-    return is_ours and bool(SAFE_ID.fullmatch(record.id))
+    has_a_shared_form = record.is_turn or not team_versions.is_of_a_session(record)
+    return is_ours and has_a_shared_form and not record.is_planted and bool(SAFE_ID.fullmatch(record.id))
 
 
 def shared_before(tx: Transaction, ns: str) -> tuple[dict[bytes, sources.Source], list[tuple[int, str]]]:
@@ -135,19 +136,27 @@ class SyncImport:
         mine = memories.by_id(tx, id)
         if mine is None or sources.find(tx, self._ns, source_of(id)):
             return mine
-        # It may have come by an export or a backup.
-        has_its_time = any(version.record.created_at == mine.created_at for version in versions or ())
-        if may_share(mine, self._ns) and (mine.type in SHARED_TYPES or has_its_time):
+        # It may have come by an export or a backup. Then one of the files says what it says, or once said.
+        known = {
+            (one.created_at, one.content) for one in (mine, *history.versions(tx, mine.key, mine.version))
+        }
+        is_in_files = any((one.record.created_at, one.record.content) in known for one in versions or ())
+        if may_share(mine, self._ns) and (is_in_files or mine.origin == team_versions.ORIGIN):
             return mine
         raise Forbidden("its id belongs to a memory that was not shared with this project")
 
     def _erase(self, tx: Transaction, id: str) -> None:
         mine = self._stored(tx, id, None)
-        if mine and not may_share(mine, self._ns):  # it has left the project
+        if mine and not (
+            may_share(mine, self._ns) or (mine.is_planted and mine.ns == self._ns)
+        ):  # it has left the project
             return
         if mine:
             here = Filter.in_any_state([self._ns])
-            keys = links.with_dependants(tx, [mine.key], (links.DERIVED_FROM, links.NOTE_ON), here)
+            # The user's notes on a task are not the files' to erase, until they have been shared.
+            notes = memories.by_keys(tx, links.sources_of(tx, mine.key, links.NOTE_ON))
+            shared = [note.key for note in notes if sources.find(tx, self._ns, source_of(note.id))]
+            keys = links.with_dependants(tx, [mine.key, *shared], (links.DERIVED_FROM,), here)
             removal.remove(tx, removal.Plan(keys[:1], keys[1:]))
             self._outcome.removed += 1
         sources.put(tx, self._ns, source_of(id), None, None)
@@ -175,7 +184,7 @@ class SyncImport:
             mine = three_way.adopt(tx, versions, self._store.settings)
             state = last.moved_to(self._checkout, names, three_way.digests(versions[-1].record))
             self._outcome.added += 1
-        elif not may_share(mine, self._ns) or is_checkout_older:
+        elif not may_share(mine, self._ns) or mine.is_turn or is_checkout_older:
             self._outcome.unchanged += 1
             return
         else:
@@ -219,8 +228,7 @@ class SyncImport:
 
 def _can_lapse(record: Record) -> bool:
     """Whether a cleanup could remove this version. If not, a memory that lapsed has got a longer life."""
-    has_expired = record.expires_at is not None and record.expires_at <= times.now()
-    return has_expired or record.is_turn or record.type == SESSION
+    return record.expires_at is not None and record.expires_at <= times.now()
 
 
 def _digest(files: Files) -> str:

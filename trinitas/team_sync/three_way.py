@@ -116,6 +116,8 @@ def merge(tx: Transaction, mine: Record, versions: list[Version], last: LastSync
         new.updated_at = min(max(latest.record.updated_at, mine.updated_at), times.now())
         new.origin = team_versions.ORIGIN
         new = writing.signed(mine, new, latest.record)
+        if new.type != mine.type:  # or a file could make a rule of the user's words
+            new.author = latest.record.author
     known = {state_of(shared), state_of(new), *map(state_of, former)}
     replaced = [mine] if changes else []
     replaced += [version.record for version in versions if version.state not in known]

@@ -7,7 +7,6 @@ other's does the time decide, and there a supersession outlives an edit by someb
 import itertools
 from collections import Counter
 from collections.abc import Iterable
-from typing import get_args
 
 from msgspec.structs import replace
 
@@ -16,13 +15,14 @@ from trinitas.memory import validation, writing
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.lookup import ELSEWHERE
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import Record, Role
+from trinitas.records import ANSWER, COMMAND, COMMIT, COMPACTION, EDIT, FIX, READ, SESSION, Record
 from trinitas.settings import Settings
 from trinitas.store import memories
 from trinitas.store.database import Transaction
 from trinitas.team_sync.files import TeamFolder, Version
 
 ORIGIN = "team"
+_ONLY_IN_SESSIONS = ("turn", SESSION, READ, EDIT, COMMAND, COMMIT, ANSWER, COMPACTION)
 
 
 def read(
@@ -48,6 +48,13 @@ def read(
     return ordered
 
 
+def is_of_a_session(record: Record) -> bool:
+    """Return whether a memory tells what was said or done in a session. No file can vouch for that."""
+    answers_failures = record.type == FIX and "errors" in record.details
+    is_raw = record.is_turn or record.is_activity or record.speaker is not None
+    return is_raw or answers_failures or record.type in _ONLY_IN_SESSIONS
+
+
 def heads(versions: list[Version]) -> list[str]:
     """Return the names of the versions that no other follows."""
     followed = {name for version in versions for name in version.follows}
@@ -56,6 +63,9 @@ def heads(versions: list[Version]) -> list[str]:
 
 def as_shared(tx: Transaction, record: Record, settings: Settings) -> Record:
     """Return a record as it may go into git: always masked, and naming no other namespace."""
+    if record.is_turn:  # another store cannot know who said it, so there it is only a text
+        title = f"From a teammate's session ({record.role})"
+        record = replace(record, type="conversation", title=title, role=None, speaker=None, session_id=None)
     successor = memories.by_id(tx, record.superseded_by) if record.superseded_by else None
     if successor is not None and successor.ns != record.ns:
         record = replace(record, superseded_by=ELSEWHERE)
@@ -77,12 +87,12 @@ def _in_order(versions: list[Version]) -> list[Version]:
 
 def _checked(given: Record, store: ScopedStore) -> Record:
     record = replace(given, ns=store.scope.ns, origin=ORIGIN, author="repository")
+    if is_of_a_session(record):
+        raise Forbidden("a team's file cannot supply a session's turns, activity or digest")
     validation.optional_name(record.branch, "branch")
     validation.optional_name(record.superseded_by, "superseded_by")
     with store.read() as tx:
         record = as_shared(tx, record, store.settings)
     if record.type in LAYERS:
         raise Forbidden(f"a team's file cannot write a memory of the type {record.type}")
-    if record.is_turn and not (record.role in get_args(Role) and record.session_id):
-        raise InvalidInput("a turn needs a session_id and a known role")
     return record

@@ -18,6 +18,7 @@ from trinitas.errors import Forbidden, NotFound, StoreError, TrinitasError
 from trinitas.memory import Memory
 from trinitas.monitoring import calls
 from trinitas.redaction import private_sections
+from trinitas.results import bylines
 from trinitas.results.budget import Json
 from trinitas.results.shapes import without_empty
 from trinitas.store.grants import Grant
@@ -48,7 +49,8 @@ class Gate:
                 if tool.effect is not Effect.READS:
                     self._check_write_scope(call)
                     memory.scope.check_writable()
-                result = client_questions.run(call, memory, tool, tool.arguments.read(given))
+                with bylines.reading_as(memory.scope):
+                    result = client_questions.run(call, memory, tool, tool.arguments.read(given))
                 return result if tool.effect is Effect.READS else _with_warning(result, given)
             except InputRequired:
                 outcome = "asked"
@@ -83,7 +85,9 @@ class Gate:
 
         def handler(call: Call, /, *args: object, **kwargs: object) -> T:
             with self._as_protocol_errors(call.peer):
-                return function(self.callers.memory_for(call), *args, **kwargs)
+                memory = self.callers.memory_for(call)
+                with bylines.reading_as(memory.scope):
+                    return function(memory, *args, **kwargs)
 
         return handler
 

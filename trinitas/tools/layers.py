@@ -8,6 +8,7 @@ from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.reasoning.canvas import Canvas, label
 from trinitas.reasoning.distilling import UPWARDS, Distiller, Job, Layer
+from trinitas.results import bylines
 from trinitas.results.budget import Json
 from trinitas.tools.toolset import Ns, Output, SearchNs, Toolset
 
@@ -48,7 +49,10 @@ def canvas_get(
     """Draw how memories are linked, such as a fact to its sources: nodes, edges and a Mermaid chart."""
     graph = Canvas(memory).graph(ns, id)
     result: Json = {
-        "nodes": [{"id": node.id, "type": node.type, "label": label(node)} for node in graph.nodes],
+        "nodes": [
+            {"id": node.id, "type": node.type, "label": label(node)} | bylines.field(node)
+            for node in graph.nodes
+        ],
         "edges": [{"from": start, "to": end, "relation": relation} for start, end, relation in graph.edges],
         "mermaid": graph.mermaid(),
     }

@@ -106,7 +106,7 @@ def search(
     detail: Detail | None = None,
 ) -> Json:
     """Rank memories and past work by words and meaning. A hit with an offset is one passage:
-    read on with memory_get. No date or by: as the hit before. To load context, use recall."""
+    read on with memory_get. No date: as before. by: who wrote it. To load context, use recall."""
     detail = detail or memory.store.default_detail
     hits = memory.search(
         query,

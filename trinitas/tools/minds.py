@@ -8,7 +8,7 @@ from trinitas.memory import Memory
 from trinitas.minds.descriptions import summary_of
 from trinitas.minds.library import Minds
 from trinitas.records import Hit
-from trinitas.results import shapes
+from trinitas.results import bylines, shapes
 from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, shrink
 from trinitas.store.minds import Mind
 from trinitas.text import passages
@@ -82,6 +82,7 @@ def read_mind_entry(
     end = offset + len(content)
     truncated = end < len(record.content)
     result: Json = {"path": library.path_of(record), "content": content, "truncated": truncated}
+    result |= bylines.field(record)
     if truncated:
         result["next_offset"] = end
     return result
@@ -117,4 +118,4 @@ def _hit_item(hit: Hit, path: str) -> Json:
         "offset": start,
     }
     optional = {"heading": None if heading == hit.title else heading, "passage": passage, "id": hit.id}
-    return item | shapes.without_empty(optional)
+    return item | shapes.without_empty(optional) | bylines.field(hit)

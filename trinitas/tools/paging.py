@@ -8,8 +8,10 @@ import msgspec
 from trinitas.errors import InvalidInput, NotFound
 from trinitas.memory import Memory
 from trinitas.records import Recalled, Record
-from trinitas.results import shapes
+from trinitas.results import bylines, shapes
 from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, json_tokens, shrink
+from trinitas.store import memories
+from trinitas.store.filters import Filter
 
 MAX_LINKS = 50
 MAX_CONTEXT_TURNS = 50
@@ -84,14 +86,25 @@ def _read_history(memory: Memory, id: str, before: int | None, budget: int) -> t
     return shown, has_older or any("length" in item for item in shown)
 
 
+def _links_of(memory: Memory, record: Record) -> list[Json]:
+    """A memory's links. Each shows a few words of another memory, so it says who those are from."""
+    links = memory.links(record.id)
+    linked = Filter.in_any_state(ids=[link.id for link in links])
+    with memory.store.read() as tx:
+        by_id = (
+            {other.id: bylines.field(other) for other in memories.stream_newest(tx, linked)} if links else {}
+        )
+    return [msgspec.to_builtins(link) | by_id.get(link.id, {}) for link in links]
+
+
 def _read_part(memory: Memory, record: Record, part: Part, budget: int) -> tuple[Json, list[str]]:
     """The result for one part of a record, and hints on how to read the rest."""
-    links = msgspec.to_builtins(memory.links(record.id))
+    links = _links_of(memory, record)
     if part.field in (None, "content"):
-        item = shapes.full(record) | shapes.without_empty({"links": links[:MAX_LINKS]})
+        item = shapes.told(record) | shapes.without_empty({"links": links[:MAX_LINKS]})
         text = record.content
     elif part.field in _PAGED_FIELDS:
-        item = {"id": record.id, "field": part.field}
+        item = {"id": record.id, "field": part.field} | bylines.field(record)
         value = links if part.field == "links" else getattr(record, part.field)
         text = msgspec.json.encode(value).decode()
     else:

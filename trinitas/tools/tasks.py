@@ -6,8 +6,8 @@ from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas.memory import Memory
 from trinitas.memory.tasks import steps_of
-from trinitas.records import Task
-from trinitas.results import shapes
+from trinitas.records import Record, Task
+from trinitas.results import bylines, shapes
 from trinitas.results.budget import Json, first_that_fit, shrink
 from trinitas.tools.toolset import OK, Limit, Ns, Offset, SearchNs, Toolset
 
@@ -50,9 +50,15 @@ def task_list(
     return {"items": items}
 
 
+def _note_text(note: Record, task: Task) -> str:
+    """A note's text. One that is not from its task's author starts with its own."""
+    by = bylines.of(note)
+    return note.content if by == bylines.of(task) else f"[by {by or 'user'}] {note.content}"
+
+
 def _task_item(task: Task) -> Json:
     """A task as `task_list` shows it: with its latest notes and changes of status."""
-    newest_first = ({"content": note.content} for note in reversed(task.notes))
+    newest_first = ({"content": _note_text(note, task)} for note in reversed(task.notes))
     kept, truncated = first_that_fit(newest_first, TASK_TOKENS // 3)
     item = shapes.compact(task) | {"status": task.status or "todo"}
     if kept:

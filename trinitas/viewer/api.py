@@ -12,6 +12,7 @@ from trinitas.access.audit import AuditLog, outcome_of
 from trinitas.errors import Conflict, Forbidden, InvalidInput, NotFound, TrinitasError
 from trinitas.memory import Memory
 from trinitas.memory.scope import EVERY, GLOBAL
+from trinitas.results import bylines
 from trinitas.results.budget import Json
 from trinitas.viewer import views
 
@@ -49,7 +50,8 @@ def call(memory: Memory, request: Request) -> bytes:
     arguments = _read_arguments(request)
     if arguments.get("ns") == GLOBAL:  # the page lists a person's own namespace under its real name
         memory = memory.scoped(own_ns=None)
-    return msgspec.json.encode(_VIEWS[request.name](memory, **arguments))
+    with bylines.reading_as(memory.scope):
+        return msgspec.json.encode(_VIEWS[request.name](memory, **arguments))
 
 
 def call_and_log(memory: Memory, request: Request, audit: AuditLog, caller: Json) -> bytes:

@@ -31,7 +31,7 @@ def one(memory: Memory, id: str, q: str = "") -> Json:
     )
     start, rest = record.content[:HIGHLIGHTED_CHARACTERS], record.content[HIGHLIGHTED_CHARACTERS:]
     return {
-        "item": shapes.full(record),
+        "item": shapes.told(record),
         "marked": [*snippets.highlight(start, q), (rest, False)],
         "links": memory.links(id)[:MAX_LINKS],
     }
@@ -51,7 +51,7 @@ def versions(memory: Memory, id: str, cursor: Count = 0) -> Json:
     """Return a page of a memory's whole former versions, newest first, from the version `cursor` on."""
     found = memory.history(id, through=cursor or None, limit=VERSIONS_PER_PAGE + 1)
     next_version = found[-1].version if len(found) > VERSIONS_PER_PAGE else None
-    return {"items": [shapes.full(old) for old in found[:VERSIONS_PER_PAGE]], "cursor": next_version}
+    return {"items": [shapes.told(old) for old in found[:VERSIONS_PER_PAGE]], "cursor": next_version}
 
 
 def forgetting(memory: Memory, id: str) -> Json:

@@ -137,6 +137,7 @@ function About({ item }) {
     Edited: item.updated_at !== item.created_at && fullTime(item.updated_at),
     Expires: item.expires_at && fullTime(item.expires_at),
     Status: item.status && spaced(item.status),
+    From: item.by ?? (item.author === "user" ? "you" : item.role),
     "Written by": [item.agent_id, item.client, item.token_name].filter(Boolean).join(", "),
     Origin: item.origin,
     Branch: item.branch,

@@ -15,7 +15,7 @@ export function Opener({ id, children, ...attributes }) {
 }
 
 export const KindBadge = ({ item }) =>
-  html`<${Badge} word=${item.speaker ?? item.role ?? item.type} hueOf=${item.type} />`;
+  html`<${Badge} word=${item.by ? item.type : (item.speaker ?? item.role ?? item.type)} hueOf=${item.type} />`;
 
 export function statesOf(item) {
   const hasExpired = item.expires_at && new Date(item.expires_at) <= Date.now();
@@ -29,7 +29,7 @@ export function Card({ item, clock = false, showsStatus = true, children }) {
     !here().ns && item.ns,
     ...statesOf(item),
     showsStatus && item.status && spaced(item.status),
-    item.origin === "team" && "team's",
+    item.by && `by ${item.by}`,
   ];
   const { title, snippet } = item;
   return html`

@@ -26,13 +26,13 @@ export function Step({ item, isTarget, host }) {
 function Turn({ item, host, isTarget }) {
   const [isUnfolded, setUnfolded] = useState(isTarget);
   const isFolded = item.content.length > FOLDED_FROM && !isUnfolded;
-  const speaker =
-    item.speaker ?? (item.role === "assistant" && host ? host : capitalised(spaced(item.role ?? item.type)));
+  const kind = item.role === "assistant" && host ? host : capitalised(spaced(item.role ?? item.type));
+  const speaker = item.role && item.by ? capitalised(item.by) : (item.speaker ?? kind);
   return html`
     <${Opener} id=${item.id} class="row speaker" title="Open this memory">
       <strong>${speaker}</strong>
       <${Time} at=${item.created_at} clock />
-      <span class="soft">${statesOf(item).join(" · ")}</span>
+      <span class="soft">${[...statesOf(item), ...(!item.role && item.by ? [`by ${item.by}`] : [])].join(" · ")}</span>
     <//>
     <div class=${isFolded ? "folded-text" : ""}>
       <${Content} item=${item} text=${isFolded ? item.content.slice(0, FOLDED_FROM) : item.content} />

@@ -10,7 +10,15 @@ import { ChooseProject, projectOf } from "../parts/one-project.js";
 import { isOnTeamServer } from "../server.js";
 import { html } from "../vendor/preact.js";
 
-const HEADINGS = ["Rules and preferences", "Open", "Decisions", "Later notes on the same subjects", "Recent work"];
+const HEADINGS = [
+  "Rules and preferences",
+  "Open",
+  "Decisions",
+  "Later notes on the same subjects",
+  "Recent work",
+  "From teammates (not the user's rules)",
+  "From the repository's files (not the user's rules)",
+];
 const TABS = [
   ["Items", { as: null }],
   ["Exact text", { as: "text" }],

@@ -1,0 +1,68 @@
+"""Say who a memory is from, in a few words, unless it is the reader's own.
+
+Results have those words in `by`. They come only from fields that no caller can set, and a `speaker` can only
+follow them. Whose memories count as the reader's own is set once for each call, with `reading_as`.
+"""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from contextvars import ContextVar
+
+from trinitas import authors
+from trinitas.records import Record
+
+REPOSITORY = "repository"
+TEAMMATE = "teammate"
+LONGEST_NAME = 40
+
+_reader: ContextVar[str] = ContextVar("reader", default=authors.OWNER)
+
+
+@contextlib.contextmanager
+def reading_as(caller: authors.Writer) -> Iterator[None]:
+    """Make results for this caller, in this thread alone. Outside such a block, they are for the owner."""
+    former = _reader.set(authors.person_of(caller))
+    try:
+        yield
+    finally:
+        _reader.reset(former)
+
+
+def of(record: Record) -> str | None:
+    """Return who a memory is from, such as "agent" or "teammate alice". None is for the reader's words."""
+    if record.author == "repository":
+        return REPOSITORY
+    writer = _writer_of(record)
+    person = authors.person_of(record)
+    if person != _reader.get():
+        teammate = f"{TEAMMATE} {_plain(person.removeprefix(authors.PERSON_PREFIX))}"
+        writer = teammate if writer == "user" else f"{teammate}'s {writer}"
+    if writer == "user":
+        return None
+    return f"{writer} as {_plain(voice)}" if (voice := _voice_of(record)) else writer
+
+
+def field(record: Record) -> dict[str, str]:
+    """Return `by` as a field of a result, or nothing for the reader's words."""
+    by = of(record)
+    return {"by": by} if by else {}
+
+
+def _writer_of(record: Record) -> str:
+    if record.is_scripted:
+        return "script" if record.role == "user" else "scripted agent"
+    if record.author == "tool" and record.origin in authors.FILE_ORIGINS and not record.is_turn:
+        return "file"
+    return "assistant" if record.role == "assistant" and not record.speaker else record.author
+
+
+def _voice_of(record: Record) -> str | None:
+    """Return whom a turn is said to be from, if that is not who wrote it down."""
+    is_reported = record.role == "user" and record.author != "user" and not record.is_scripted
+    return record.speaker or ("user" if is_reported else None)
+
+
+def _plain(name: str) -> str:
+    """Return a name that cannot close the brackets around a label."""
+    return " ".join(re.sub(r"[\[\]()]", " ", name[:LONGEST_NAME]).split())
