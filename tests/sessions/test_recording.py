@@ -11,7 +11,7 @@ from tests.repositories import repository
 from tests.stores import everything, locked
 from trinitas import Memory
 from trinitas.events.event import Batch, Event, batches
-from trinitas.events.opt_out import MARKER, OptOuts
+from trinitas.events.opt_out import MARKER
 from trinitas.events.report import Report
 from trinitas.events.spool import Spool
 from trinitas.sessions import recording
@@ -102,7 +102,7 @@ def test_an_import_says_what_it_cut_and_left_out_and_a_dry_run_says_the_same(ses
 def test_who_spoke_and_the_project_go_through_the_spool(memory):
     event = said(1, "Who signs off refunds?", speaker="Ann", ns="billing", folder="/home/ann/billing")
     spool = Spool(memory.settings)
-    screened = recording.screened([event], memory.settings, OptOuts(memory.settings), Report())
+    screened = recording.sendable([event], memory.settings, Report())
     for batch in batches(screened, "shop"):
         spool.put(batch)
     assert [one.folder for one in spool.events()] == [None]

@@ -13,6 +13,7 @@ from trinitas import InvalidInput, hosts
 from trinitas.events.event import Event
 from trinitas.events.opt_out import OptOuts
 from trinitas.events.report import Report
+from trinitas.events.screening import Screen
 from trinitas.exchange.importer import Importer
 from trinitas.hooks import transcript_tail
 from trinitas.hooks.state import START
@@ -38,9 +39,8 @@ def read(host, open_store, data):
         for items, reached in transcript_tail.read(host.transcript_reader("s"), path, position):
             events = [item for _, item in items if isinstance(item, Event)]
             json.dumps(reached)
-            msgspec.json.encode(
-                recording.screened(events, memory.settings, OptOuts(memory.settings), Report())
-            )
+            judged = Screen(OptOuts(memory.settings)).judge(events)
+            msgspec.json.encode(recording.sendable([one for one, _ in judged], memory.settings, Report()))
             position = reached
 
     source = PastSession(path)

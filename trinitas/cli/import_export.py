@@ -30,6 +30,7 @@ from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.files.private_files import atomic_write
 from trinitas.memory import Memory
+from trinitas.sessions import old_opt_outs
 from trinitas.settings import Settings
 from trinitas.team_sync.sync import Team
 from trinitas.team_sync.sync_import import Exchanged
@@ -107,6 +108,8 @@ def import_(path: str, ns: str | None, dry_run: bool, revive: bool, db: str | No
     """
     clean_up_on_termination()
     with _source(path) as source, Memory(db, embeddings="off") as memory, ProgressBars("B", 0.3) as bars:
+        if isinstance(source, Path):
+            old_opt_outs.enter(memory.store, source.rglob("*.jsonl") if source.is_dir() else [source])
         files = InputFiles(source, partial(bars.update, "reading"))
         outcome = Importer(memory.store, into=ns, dry_run=dry_run, revive=revive).run(files.items())
     if as_json:
@@ -152,7 +155,9 @@ def _print_left_out(outcome: Report, files: InputFiles) -> None:
     if outcome.forgotten:
         say(f"{outcome.forgotten:,} had been forgotten; --revive brings them back.")
     if outcome.private:
-        say(f"{outcome.private:,} were private, or from a project that was opted out.")
+        say(f"{outcome.private:,} were private, or from a project that was opted out:")
+    for reason, count in outcome.private_by_reason.items():
+        say(f"  {count:,} {reason}")
     if files.passed_over:
         say(f"In no known format: {name_some(files.passed_over)}.")
     if outcome.left_out:

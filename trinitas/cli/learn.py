@@ -86,6 +86,8 @@ def _print_learned(learned: Learned, dry_run: bool) -> None:
     }
     if any(others.values()):
         say(f"Also: {', '.join(f'{count:,} {name}' for name, count in others.items() if count)}.")
+    for reason, count in learned.private_by_reason.items():
+        say(f"Left out {count:,} that {reason}.")
     for folder in learned.opted_out:
         say(f"Skipped {folder}, which is opted out.")
     if lines and not dry_run:

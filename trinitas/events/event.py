@@ -22,6 +22,26 @@ _INTERNAL = msgspec.Meta(extra={"internal": True})
 WITHDRAWAL = "withdrawal"
 """The type of an event that takes back the one with its source. See `withdrawals.py`."""
 _ONLY_HERE = dict.fromkeys(("folder", "worked_in", "remote"))
+ANY_MEMORY = "*"
+"""In `Event.draws_on`: the summary is of a conversation that is not at hand."""
+
+
+class Unstored(msgspec.Struct):
+    """What an entry of a transcript holds besides its events. Only the screen sees it."""
+
+    private: list[str] = []
+    """The text of its private sections."""
+    paths: list[str] = []
+    folders: list[str] = []
+    """Those that a tool was told to run in."""
+    commands: list[str] = []
+    output: str = ""
+    memory_ids: list[str] = []
+    """Of the memories that the agent was told or found."""
+    is_mid_turn: bool = False
+    """Whether the user spoke while the agent was at work."""
+    is_later: bool = False
+    """Whether it came after the event that carries it."""
 
 
 class Event(msgspec.Struct, omit_defaults=True):
@@ -53,6 +73,8 @@ class Event(msgspec.Struct, omit_defaults=True):
     """The session whose transcript it was read from, if that only has a copy of it."""
     forked_from: str | None = None
     """The id of the session that its own began as a copy of, if the transcript says so."""
+    draws_on: list[str] = []
+    """For a summary: the ids of the memories that it may quote."""
     session_id: Annotated[str, _INTERNAL] = ""
     origin: Annotated[str, _INTERNAL] = ""
     """The id of the host. A `Batch` carries this and the session once for all its events."""
@@ -64,6 +86,9 @@ class Event(msgspec.Struct, omit_defaults=True):
     """The remote's `host/path` for `folder`, if the transcript has it. It is never stored or sent."""
     location: Annotated[str, _INTERNAL] = ""
     """Where it was read, for error messages. It is never stored or sent."""
+    unstored: Annotated[list[Unstored], _INTERNAL] = []
+    is_first: Annotated[bool, _INTERNAL] = False
+    """Whether it opens a transcript. The screen takes this and `unstored` off."""
 
     def check(self) -> None:
         """Raise `InvalidInput` unless it is a turn or activity, and has sources that can be read."""

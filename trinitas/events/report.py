@@ -37,7 +37,8 @@ class Report(msgspec.Struct):
     forgotten: int = 0
     """How many of the skipped records had been forgotten."""
     private: int = 0
-    """How many of the skipped records were said during an opt-out, or are all inside `<private>` tags."""
+    """How many of the skipped records were private or opted out, or may be made from such."""
+    private_by_reason: Counter[str] = msgspec.field(default_factory=Counter)
     failed: int = 0
     failures: list[str] = []
     left_out: dict[str, Omissions] = {}
@@ -55,7 +56,8 @@ class Report(msgspec.Struct):
         self.skipped += 1
         self.forgotten += 1
 
-    def count_private(self) -> None:
+    def count_private(self, reason: str) -> None:
+        self.private_by_reason[str(reason)] += 1
         self.skipped += 1
         self.private += 1
 

@@ -10,15 +10,16 @@ from msgspec.structs import asdict, replace
 
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.events.event import Event
-from trinitas.events.opt_out import OptOuts
+from trinitas.events.opt_out import OptOuts, name_of_commit
 from trinitas.events.report import LeftOut, Report
+from trinitas.events.screening import Reason
 from trinitas.exchange import other_items, past_sessions
 from trinitas.exchange.items import ImportedRecord, Item, Located, OtherItem
 from trinitas.exchange.validator import PROVENANCE, Validator
 from trinitas.memory import tombstones, writing
 from trinitas.memory.lookup import ELSEWHERE
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import Record
+from trinitas.records import COMMIT, Record
 from trinitas.redaction import private_sections
 from trinitas.sessions import recording
 from trinitas.store import distilled, history, memories, minds, sources
@@ -140,8 +141,8 @@ class Importer:
             self.outcome.leave_out(where, item)
             return None
         try:
-            if isinstance(item, ImportedRecord) and self._is_private(item):
-                self.outcome.count_private()
+            if isinstance(item, ImportedRecord) and (reason := self._reason_to_keep_out(item)):
+                self.outcome.count_private(reason)
                 return None
             placed = self._validator.placed(item)
             if not isinstance(placed, ImportedRecord):
@@ -156,11 +157,13 @@ class Importer:
             self.outcome.fail(where, error)
             return None
 
-    def _is_private(self, imported: ImportedRecord) -> bool:
+    def _reason_to_keep_out(self, imported: ImportedRecord) -> Reason | None:
         content = imported.record.content
         if isinstance(content, str) and content and not private_sections.strip(content):
-            return True
-        return self._opt_outs.covers_folder(imported.folder)
+            return Reason.PRIVATE
+        if imported.record.type == COMMIT and self._opt_outs.has(name_of_commit(str(content))):
+            return Reason.REPEATS
+        return Reason.OPTED_OUT if self._opt_outs.markers.cover_past(imported.folder) else None
 
     # What the store knows
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import msgspec
@@ -19,7 +20,7 @@ from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.remote import memberships, preferences
 from trinitas.remote.memberships import Membership
 from trinitas.results.budget import Json
-from trinitas.sessions import recording
+from trinitas.sessions import old_opt_outs, recording
 from trinitas.sessions.prompt import Prompt, Reminders
 from trinitas.sessions.reminding import Sessions
 from trinitas.settings import Settings
@@ -61,6 +62,12 @@ class Backend(Protocol):
 
     def record(self, batch: Batch) -> list[str]:
         """Store a batch of events, and return why any were refused."""
+
+    def with_tombstones(self, names: list[bytes]) -> set[bytes]:
+        """Return those of some names of events or sessions that were forgotten."""
+
+    def note_old_opt_outs(self, transcripts: list[Path]) -> None:
+        """Enter in the ledger what version 0.1 passed over in these transcripts, if that can be told."""
 
 
 class Backends(NamedTuple):
@@ -137,6 +144,12 @@ class LocalStore:
                 return self._sessions.briefing(GLOBAL, by_meaning=self._may_use_model())
             return self._sessions.reminders(prompt, seen, GLOBAL, by_meaning=self._may_use_model()).items
         return []
+
+    def with_tombstones(self, names: list[bytes]) -> set[bytes]:
+        return recording.with_tombstones(self._memory.store, names)
+
+    def note_old_opt_outs(self, transcripts: list[Path]) -> None:
+        old_opt_outs.enter(self._memory.store, transcripts)
 
     def _follow_team(self) -> None:
         """Read the team's files if the checkout has changed, since a server that is starting has not yet."""
@@ -240,6 +253,14 @@ class TeamServer:
                 raise
             last_error.save(str(error))
             return {"items": []}
+
+    def with_tombstones(self, names: list[bytes]) -> set[bytes]:
+        result = self._call("session_context", {"forgotten": [name.hex() for name in names]})
+        return {name for name in names if name.hex() in result.get("forgotten", ())}
+
+    def note_old_opt_outs(self, transcripts: list[Path]) -> None:
+        """Keep their summaries out, since only the server's store shows which turns were passed over."""
+        old_opt_outs.enter_sessions(self._settings, transcripts)
 
     def _call(self, tool: str, arguments: dict[str, Any]) -> Json:
         from trinitas.remote.code_checks import check_result

@@ -6,23 +6,26 @@ Events come from the unread end of the transcript, and from the hook's own input
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from trinitas import environment, times
-from trinitas.events import opt_out
+from msgspec.structs import replace
+
+from trinitas import environment
+from trinitas.events import unstored
 from trinitas.events.event import Event, reply_stand_in
 from trinitas.events.readers.activity_log import LONGEST_TEXT, ActivityLog
-from trinitas.events.readers.base import Entry, Read, message_text, without_injections
+from trinitas.events.readers.base import Entry, Read, TranscriptReader, message_text, without_injections
 from trinitas.events.report import Report
 from trinitas.files import json_values
-from trinitas.git import project
 from trinitas.hooks import transcript_tail
 from trinitas.hooks.destination import Destination
+from trinitas.hooks.session_screen import SessionScreen
 from trinitas.hooks.state import Position, StateFile
 from trinitas.hooks.tool_events import ToolEvent
 from trinitas.hosts.base import Host
 from trinitas.hosts.hook_protocol import PROMPT_ACTIONS, SESSION_ACTIONS, STORING_ACTIONS, Action, HookInput
 from trinitas.memory import transcripts
 from trinitas.records import COMPACTION
-from trinitas.redaction import masking
+from trinitas.redaction import masking, private_sections
+from trinitas.sessions import old_opt_outs
 from trinitas.settings import Settings
 from trinitas.store import sources
 
@@ -48,6 +51,9 @@ class Capture:
             self._transcript = environment.absolute(hook_input.transcript_path)
         if not settings.read_only and (self._transcript or not host.transcript_reader):
             transcripts.note(settings, host, hook_input.session_id, self._transcript)
+        self._screen = SessionScreen(
+            hook_input, settings, self._state, self._transcript, self._new_reader, destination.with_tombstones
+        )
 
     def drain_spool(self) -> None:
         """Store what earlier hooks had to spool, for a short while."""
@@ -55,14 +61,21 @@ class Capture:
 
     def store_prompt(self, prompt: str) -> None:
         """Store the input's prompt, if no transcript will have it."""
+        if private_sections.hidden(prompt):
+            self._screen.note_kept_out()
         if self._transcript is None and self._input.entries is None and not self._input.is_unrecorded:
             self._send(self._prompt(prompt))
 
     def store_tool(self, tool: ToolEvent, folder: Path) -> None:
         """Store a command or a change, if no transcript will have it. A subagent's steps are left out."""
-        is_private = self._state.is_off_the_record and self._state.has_private_prompt
-        if self._host.transcript_reader or self._input.agent_id or is_private or not tool.is_work():
+        if self._host.transcript_reader:
             return
+        kept = self._screen.passed(self._tool_events(tool, folder))  # it must hear every call
+        if tool.is_work() and not self._input.agent_id:
+            self._check_deadline()
+            self._destination.send(kept)
+
+    def _tool_events(self, tool: ToolEvent, folder: Path) -> list[Event]:
         log = ActivityLog()
         at = Entry(self._host.id, self._input.call_id, self._input.session_id, folder=str(folder))
         if tool.command:
@@ -72,8 +85,13 @@ class Capture:
             folders = self._destination.placer.folders
             for number, name in enumerate(tool.files):
                 if found := folders.file(name, str(folder), anywhere=True):
-                    log.touched(at.keyed(f"{at.key}/{number}"), *found, changed=True)
-        self._send(log.take())
+                    log.touched(at.keyed(f"{at.key}/{number}"), *found, changed=tool.changes_files)
+        events = log.take() or [unstored.carrier(self._input.session_id, str(folder))]
+        # Cursor names the command's own folder beside the tool's input.
+        events[0].unstored.append(
+            unstored.in_entry(tool.payload | {"args": {"cwd": tool.payload.get("cwd")}})
+        )
+        return events
 
     def store_new_events(self) -> None:
         """Store the unread end of the transcript, and a reply or a summary that only the input has."""
@@ -90,31 +108,47 @@ class Capture:
             state.read_to = position
             self._save()
         self._send([reply for reply in self._reply() if reply.source != state.last_reply])
-        if not (self._host.transcript_reader or state.was_ever_off):  # a summary may quote anything
+        if not (self._host.transcript_reader or state.was_ever_off):
             self._send(self._summary())
+
+    # Keeping things out
 
     def is_off_the_record(self, action: Action, folder: Path) -> bool:
         """Return whether the hooks are off here, and keep what was said while they were out of the store."""
-        is_marked = opt_out.is_marked(folder, project.around(str(folder)))
+        self._note_old_opt_outs(action)
+        state, screen = self._state, self._screen
+        is_marked = screen.markers.cover(str(folder))
         is_off = is_marked or not self._settings.hooks
         if action not in SESSION_ACTIONS:
             return is_off
-        ends_opt_out = action not in STORING_ACTIONS or self._state.has_private_prompt
         if is_off:
-            self._state.was_marked = is_marked
+            state.was_marked = is_marked
             self._keep_off_the_record(stay_off=True, is_prompt=action in PROMPT_ACTIONS)
-        elif self._state.is_off_the_record and ends_opt_out:
+            return True
+        if state.is_off_the_record and (action not in STORING_ACTIONS or state.has_private_prompt):
             # What was said since the last event is still from before the opt-out ended.
             self._keep_off_the_record(stay_off=False, is_prompt=False)
-        return is_off
+        if action in PROMPT_ACTIONS and screen.markers.cover(self._input.cwd):  # the session has moved there
+            screen.keep_out(self._prompt(self._input.prompt or ""), is_marked=True, by_text=True)
+            return True
+        return False
+
+    def may_look_up(self, place: Path, *, is_sent: bool) -> bool:
+        """Return False in an opted-out place, or if a query that is sent may repeat what was kept out."""
+        return not (self._screen.markers.cover(str(place)) or (is_sent and self._screen.has_kept_out()))
+
+    def keep_tool_out(self, tool: ToolEvent, folder: Path) -> None:
+        """Let the screen hear a call that was made off the record, if no transcript will have it."""
+        if not self._host.transcript_reader:
+            self._screen.go_off_the_record()
+            self._screen.keep_out(self._tool_events(tool, folder), is_marked=self._settings.hooks)
 
     def _keep_off_the_record(self, *, stay_off: bool, is_prompt: bool) -> None:
         """Enter all that is new in a ledger, so that it is never stored, whoever reads it later."""
-        state = self._state
-        ledger_of = opt_out.Ledger.of_marked if state.was_marked else opt_out.Ledger.of_hooks_off
-        ledger = ledger_of(self._settings)
+        state, prompt = self._state, self._prompt(self._input.prompt or "")
         # The input may carry text that the transcript does not have yet.
-        ledger.add_texts(self._reply() + (self._prompt(self._input.prompt or "") if is_prompt else []))
+        carried = self._reply() + (prompt if is_prompt else [])
+        self._screen.keep_out(carried, is_marked=state.was_marked, by_text=True)
 
         state.is_off_the_record = state.was_ever_off = True
         if stay_off:  # otherwise a repeat of this event must find it as it was
@@ -122,29 +156,46 @@ class Capture:
         self._save()
         for events, position in self._unread(wait_for_results=False):
             self._check_deadline()
-            ledger.add(events)
+            if not stay_off and prompt and events and events[-1].content == prompt[0].content:
+                self._screen.keep_out(events[:-1], is_marked=state.was_marked)
+                break  # the host has already written the prompt that is on the record
+            self._screen.keep_out(events, is_marked=state.was_marked)
             state.read_to = position
             self._save()
         if not stay_off:
             state.is_off_the_record = state.has_private_prompt = False
             self._save()
 
+    def _note_old_opt_outs(self, action: Action) -> None:
+        """Read what version 0.1 noted of this session, or of the one that it is a fork of."""
+        if self._transcript is None or self._host.id != "claude-code":
+            return
+        if old_opt_outs.state_in(self._state_file.path):
+            self._destination.note_old_opt_outs([self._transcript])
+            return
+        is_first_read = action in STORING_ACTIONS and not self._state.read_to.offset
+        if is_first_read and (originals := old_opt_outs.originals_of(self._transcript, self._settings)):
+            self._destination.note_old_opt_outs(originals)
+
     def _send(self, events: list[Event]) -> None:
         self._check_deadline()
-        self._destination.send(events)
+        kept = self._screen.passed(events)
+        self._check_deadline()
+        self._destination.send(kept)
 
     def _save(self) -> None:
         self._check_deadline()
         self._state_file.save()
 
+    def _new_reader(self) -> TranscriptReader:
+        assert self._host.transcript_reader
+        return self._host.transcript_reader(self._input.session_id, self._input.cwd)
+
     def _unread(self, *, wait_for_results: bool) -> Iterator[tuple[list[Event], Position]]:
         """Yield the transcript's new events in parts, each with the position to go on from."""
         if self._host.transcript_reader is None:
             return
-        reader, start = (
-            self._host.transcript_reader(self._input.session_id, self._input.cwd),
-            self._state.read_to,
-        )
+        reader, start = self._new_reader(), self._state.read_to
         if self._input.entries is not None:
             yield self._events_in(reader.read(json_values.numbered(self._input.entries))), start
         elif self._transcript is not None:
@@ -162,13 +213,18 @@ class Capture:
                 report.fail(where, item.cause)
         if not self._state.is_off_the_record:  # a cause may quote the entry
             self._destination.report(report.failures)
-        return [item for item in read if isinstance(item, Event)]
+        events = [item for item in read if isinstance(item, Event)]
+        if self._screen.markers.cover(self._input.cwd):  # for entries that name no folder
+            for event in events:
+                event.folder = event.folder or self._input.cwd
+        return events
 
     # Each of these returns the event for a text in the hook's input, or none if that is empty.
 
     def _prompt(self, prompt: str) -> list[Event]:
         text = message_text("user", prompt)
-        name = f"{self._input.session_id} {self._input.prompt_id or self._input.call_id} {text}"
+        public = private_sections.strip(text)  # a short secret could be guessed from a digest
+        name = f"{self._input.session_id} {self._input.prompt_id or self._input.call_id} {public}"
         return self._carried(sources.foreign("prompt", name).hex(), "user", text)
 
     def _reply(self) -> list[Event]:
@@ -183,5 +239,5 @@ class Capture:
     def _carried(self, source: str, role: str, text: str, type: str = "turn") -> list[Event]:
         if not text:
             return []
-        now, session_id = times.iso(times.now()), self._input.session_id
-        return [Event(source, role, text, now, type, session_id=session_id, origin=self._host.id)]
+        at = Entry(self._host.id, "", self._input.session_id, folder=self._input.cwd)
+        return [replace(at.event(role, text, type=type), source=source, stand_in=None)]

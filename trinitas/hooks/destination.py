@@ -1,9 +1,9 @@
 """Send a hook's events to their store, or to the spool if that is locked or down."""
 
 import itertools
+from pathlib import Path
 
 from trinitas.errors import StoreError
-from trinitas.events import opt_out
 from trinitas.events.event import Event, batches
 from trinitas.events.placing import Placer
 from trinitas.events.report import Report
@@ -23,7 +23,6 @@ class Destination:
 
     def __init__(self, backends: Backends, placer: Placer) -> None:
         self._backends, self._settings, self.placer = backends, backends.settings, placer
-        self._opt_outs = opt_out.OptOuts(self._settings, for_hooks=True)
         self._by_project: dict[Project | None, Backend] = {}
         self._failed: set[Project | None] = set()
 
@@ -45,7 +44,7 @@ class Destination:
             self._failed.add(project)
 
     def send(self, events: list[Event]) -> None:
-        """Store or spool the events that may be kept."""
+        """Store or spool events that have passed the screen."""
         if self._settings.read_only or not events:
             return
         for project, run in itertools.groupby(self.placer.place(events), lambda placed: placed[1]):
@@ -56,7 +55,7 @@ class Destination:
         for event in events:
             event.branch = event.branch or branch
         report = Report()
-        safe = recording.screened(events, self._settings, self._opt_outs, report)
+        safe = recording.sendable(events, self._settings, report)
         self.report(report.failures)
         rewound = {(event.session_id, event.source) for event in safe if event.is_withdrawal}
         if rewound:  # what waits in the spool may arrive after its withdrawal
@@ -72,6 +71,18 @@ class Destination:
                 self._failed.add(project)
             if project in self._failed:
                 backend.spool.put(batch)
+
+    def with_tombstones(self, names: list[bytes]) -> set[bytes]:
+        """Return those of some names that were forgotten, or none if the store cannot be asked."""
+        project = self.placer.present_project()
+        try:
+            return set() if project in self._failed else self.backend_of(project).with_tombstones(names)
+        except StoreError:
+            self._failed.add(project)
+            return set()
+
+    def note_old_opt_outs(self, transcripts: list[Path]) -> None:
+        self.backend_of(self.placer.present_project()).note_old_opt_outs(transcripts)
 
     def report(self, refusals: list[str]) -> None:
         """Leave word for `trinitas doctor` of events that cannot be stored. The hook goes on."""

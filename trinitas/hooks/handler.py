@@ -23,10 +23,10 @@ from trinitas.files.private_files import open_private
 from trinitas.git import project
 from trinitas.git.project import Project
 from trinitas.hooks import injection_log, precedence, transcript_tail
-from trinitas.hooks.backends import Backends
+from trinitas.hooks.backends import Backends, TeamServer
 from trinitas.hooks.capture import Capture
 from trinitas.hooks.destination import Destination
-from trinitas.hooks.injector import Injected, Injector
+from trinitas.hooks.injector import Injected, Injector, private_note
 from trinitas.hooks.paths import hooks_folder, last_run_file
 from trinitas.hooks.rewinds import Rewinds
 from trinitas.hooks.state import StateFile, delete_old_states, locked
@@ -158,6 +158,8 @@ class Hook:
         if action in SESSION_ACTIONS:
             self._note_run()
         if self._capture.is_off_the_record(action, self._folder):
+            if action == "tool":
+                self._capture.keep_tool_out(ToolEvent(self._payload), self._cwd)
             return Injected()
         if action == "brief":
             self._destination.send(self._rewinds().in_latest_sessions())
@@ -203,7 +205,7 @@ class Hook:
         self._capture.store_prompt(event.prompt)
         if action == "prompt":
             return Injected()
-        return _joined([self._late_briefing(), injector.at_prompt(event.prompt)])
+        return _joined([self._late_briefing(), injector.at_prompt(event.prompt), private_note(event.prompt)])
 
     def _about_tool(self) -> Injected:
         tool = ToolEvent(self._payload)
@@ -221,12 +223,25 @@ class Hook:
         if found is None:
             return Injected()
         path, top = found
-        return self._injector(self._event, self._placer.project_at(top)).at_file(path)
+        there = self._placer.project_at(top)
+        return (
+            self._injector(self._event, there).at_file(path)
+            if self._may_ask(there, Path(top, path))
+            else Injected()
+        )
 
     def _about_failure(self, tool: ToolEvent) -> Injected:
         top = self._placer.folders.other_top(tool.folder, str(self._cwd))
         found = self._placer.project_at(top) if top else self._placer.present_project()
+        if not self._may_ask(found, Path(top or self._cwd)):
+            return Injected()
         return self._injector(self._event, found).at_failure(tool.output)
+
+    def _may_ask(self, found: Project | None, place: Path) -> bool:
+        """Return whether a tool's path or error may be looked up, which sends it to a team's server."""
+        return self._capture.may_look_up(
+            place, is_sent=isinstance(self._destination.backend_of(found), TeamServer)
+        )
 
     def _late_briefing(self) -> Injected:
         """Return the briefing if one is due that had to wait for a prompt or a tool."""

@@ -44,6 +44,11 @@ def of_session(settings: Settings, session_id: str | None, ns: str | None) -> li
     return []
 
 
+def ids_told(settings: Settings, session_id: str) -> list[str]:
+    """Return the id of each memory that a session was told."""
+    return [id for log in newest_logs(settings, session_id) for entry in log for id, _ in entry.reasons]
+
+
 def newest_logs(settings: Settings, session_id: str | None = None) -> Iterator[list[Injection]]:
     """Yield the log of each session, or only of those with this id, the latest to be told something first."""
     logs = []

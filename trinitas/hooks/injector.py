@@ -11,7 +11,7 @@ from trinitas.hooks.state import SessionState
 from trinitas.hosts.base import Host
 from trinitas.hosts.hook_protocol import HookInput
 from trinitas.records import COMMIT, EDIT, INSTRUCTION
-from trinitas.redaction import masking
+from trinitas.redaction import masking, private_sections
 from trinitas.remote import memberships
 from trinitas.results.budget import Json
 from trinitas.sessions.prompt import Prompt
@@ -115,3 +115,9 @@ class Injector:
         """Note these memories as seen, and return their text, or silence if there are none."""
         self._state.seen += [item["id"] for item in items]
         return Injected(text, tuple(items)) if items else Injected()
+
+
+def private_note(prompt: str) -> Injected:
+    """Ask the agent not to save a prompt's private sections. A tool cannot tell which session calls it."""
+    note = "The user marked part of this prompt private. Put none of it in a memory, a handoff or a commit."
+    return Injected(context.block([note])) if private_sections.hidden(prompt) else Injected()

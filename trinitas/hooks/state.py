@@ -12,6 +12,7 @@ import msgspec
 
 from trinitas.events.placing import Trail
 from trinitas.files.private_files import atomic_write, make_folder
+from trinitas.sessions import old_opt_outs
 
 LOCK_TIMEOUT_MS = 1000
 KEEP_SECONDS = 60 * 86_400
@@ -51,6 +52,8 @@ class SessionState(msgspec.Struct):
     is_off_the_record: bool = False
     """Whether hooks were turned off at the last event."""
     was_ever_off: bool = False
+    is_all_open: bool = False
+    """Whether the transcript was screened up to `read_to`, and had nothing to keep out."""
     was_marked: bool = False
     """Whether they were last turned off by the marker file, and not by the setting."""
     has_private_prompt: bool = False
@@ -62,7 +65,7 @@ class StateFile:
 
     def __init__(self, path: Path) -> None:
         """A file that is missing or damaged gives a new state."""
-        self._path = path
+        self.path = path
         try:
             self.state = msgspec.json.decode(path.read_bytes(), type=SessionState)
         except (OSError, msgspec.DecodeError):
@@ -73,7 +76,7 @@ class StateFile:
         """Write the state if it has changed. A sync is slow, and a lost change only costs one more read."""
         encoded = msgspec.json.encode(self.state)
         if encoded != self._saved:
-            with contextlib.suppress(OSError), atomic_write(self._path, durable=False) as file:
+            with contextlib.suppress(OSError), atomic_write(self.path, durable=False) as file:
                 file.write(encoded)
             self._saved = encoded
 
@@ -96,5 +99,6 @@ def delete_old_states(folder: Path) -> None:
     cutoff = time.time() - KEEP_SECONDS
     with contextlib.suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
-            if entry.is_file() and entry.stat().st_mtime < cutoff:
+            is_old = entry.is_file() and entry.stat().st_mtime < cutoff
+            if is_old and not old_opt_outs.state_in(Path(entry)):  # that is all that shows an old opt-out
                 Path(entry).unlink()

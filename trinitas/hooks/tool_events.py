@@ -30,6 +30,7 @@ class ToolEvent:
         arguments = payload.get("tool_input")
         self.command = _text(arguments, "command") if tool in _SHELL_TOOLS else ""
         self.files = tool_calls.files_in(arguments) or tool_calls.files_shown_by(self.command)
+        self.payload = payload
         self.changes_files = False
         self.arguments = arguments
         self.failed: bool | None = None

@@ -10,7 +10,7 @@ from trinitas import hosts, redaction
 from trinitas.errors import InvalidInput, ModelError, StoreError, TrinitasError
 from trinitas.events import opt_out, spool
 from trinitas.git import project
-from trinitas.hooks import last_error
+from trinitas.hooks import last_error, left_out
 from trinitas.install import handshake, host_checks, model_advice, server_entries
 from trinitas.install.checks import Check
 from trinitas.install.installer import Installer
@@ -188,6 +188,8 @@ def _check_hooks(settings: Settings) -> Iterator[Check]:
         yield Check("hooks", "note", "They are turned off by the `hooks` setting, or TRINITAS_HOOKS.")
     elif opt_out.is_marked(Path.cwd(), project.current()):
         yield Check("hooks", "note", f"They are turned off here by a {opt_out.MARKER} file.")
+    for reason, count in left_out.counts(settings).items():
+        yield Check("hooks", "note", f"They have left out {count:,} events that {reason}.")
     waiting = spool.count_all_batches(settings)
     if waiting:
         fix = "A project's next session stores them, once its store is up and your token may write there."

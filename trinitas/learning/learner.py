@@ -20,6 +20,7 @@ from trinitas.memory.scope import DEFAULT
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import places
 from trinitas.records import COMMIT, Record
+from trinitas.sessions import old_opt_outs
 from trinitas.store import memories
 from trinitas.store.filters import Filter
 
@@ -42,6 +43,7 @@ class Learned(msgspec.Struct):
     known: int = 0
     left_out: int = 0
     """Forgotten, private or opted out."""
+    private_by_reason: Counter[str] = msgspec.field(default_factory=Counter)
     opted_out: list[str] = []
     failures: list[str] = []
 
@@ -64,6 +66,9 @@ class Learner:
         self._left = sum(len(sessions) + 1 for _, sessions in groups.values())
         repositories = {wanted.name: wanted} if wanted else {}
         for name, (found, sessions) in groups.items():
+            old_opt_outs.enter(
+                self._store, [one.source.path for one in sessions if one.host.id == "claude-code"]
+            )
             if opt_out.is_marked(found.root if found else Path(name), found):
                 self._learned.opted_out.append(str(found.root if found else name))
                 repositories.pop(name, None)
@@ -139,7 +144,7 @@ class Learner:
         with self._store.read() as tx:
             stored = memories.newest(tx, Filter.in_any_state([ns], types=(COMMIT,), activity=True))
         made: list[Record | Event] = [*stored]
-        if self._store.settings.capture == "all":
+        if self._store.settings.capture == "all" or self._learned.left_out:
             made += in_transcripts
         return {str(commit.details.get("commit") or commit.content) for commit in made}
 
@@ -165,6 +170,7 @@ class Learner:
         learned.added += outcome.types
         learned.updated += outcome.updated
         learned.left_out += outcome.forgotten + outcome.private
+        learned.private_by_reason += outcome.private_by_reason
         learned.known += outcome.skipped - outcome.forgotten - outcome.private
         learned.failures += outcome.failures
         return importer

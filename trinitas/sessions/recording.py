@@ -2,13 +2,14 @@
 
 An event goes through these steps, and the report says at which one any stopped:
 
-1. `_Filter.admits` leaves out what was opted out, is private, or is not to be captured.
+1. `events/screening.py` leaves out what the user keeps out, and all that may be made from it. `_Filter`
+   leaves out what is not to be captured.
 2. `_masked` checks it, cuts it and masks it. That is the slow part, so no lock is held.
 3. `_store` skips what is known or was forgotten, and writes the rest.
 4. Each session's digest is brought up to date.
 
 Before a hook lets events out of its hands, to the spool or a server, it takes them through the first two
-steps with `screened`.
+steps, with its own screen and `sendable`. So `record_batch` does not screen them again.
 """
 
 import contextlib
@@ -20,12 +21,13 @@ from msgspec.structs import replace
 
 from trinitas import authors, redaction
 from trinitas.errors import Forbidden, InvalidInput
-from trinitas.events.event import Batch, Event
+from trinitas.events import screening
+from trinitas.events.event import ANY_MEMORY, Batch, Event
 from trinitas.events.opt_out import OptOuts
 from trinitas.events.report import LeftOut, Report
 from trinitas.memory import forgotten_sessions, tombstones, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import Record
+from trinitas.records import COMPACTION, Record
 from trinitas.redaction import masking, private_sections
 from trinitas.sessions import digests
 from trinitas.sessions.earlier_namespaces import EarlierNamespaces
@@ -57,8 +59,14 @@ def record(
     An event that is wrong is reported, and the others are still stored. One that another namespace has
     already stays there, unless `copies` are wanted. `revive` lets forgotten events come back.
     """
-    store.scope.check_writable()
     report = report or Report()
+    return _record(store, _screened(store, events, report, revive=revive), report, copies, revive)
+
+
+def _record(
+    store: ScopedStore, events: Iterable[Event], report: Report, copies: bool, revive: bool
+) -> Report:
+    store.scope.check_writable()
     preparation = _Preparation(store, report, copies, may_write=True)
     revisions = Revisions(store)
     for drafts, offered in preparation.drafts(revisions.without_withdrawals(events)):
@@ -77,12 +85,12 @@ def record_batch(store: ScopedStore, batch: Batch) -> Report:
     """Record what a hook has sent or spooled. Raise if the caller may store none of it."""
     store.scope.to_write(batch.ns)
     validation.name(batch.session_id, "session_id")
-    return record(store, batch.events())
+    return _record(store, batch.events(), Report(), copies=False, revive=False)
 
 
-def screened(events: Iterable[Event], settings: Settings, opt_outs: OptOuts, report: Report) -> list[Event]:
-    """Return the events that may be kept, masked just as they would be stored."""
-    wanted, safe = _Filter(settings, opt_outs, report), []
+def sendable(events: Iterable[Event], settings: Settings, report: Report) -> list[Event]:
+    """Return those of some screened events that are wanted, masked just as they would be stored."""
+    wanted, safe = _Filter(settings, report), []
     for event in events:
         try:
             if event.is_withdrawal:
@@ -100,6 +108,7 @@ def preview(
 ) -> None:
     """Count what `record` would do, and store nothing."""
     counted: set[tuple[str, bytes]] = set()
+    events = _screened(store, events, report, revive=revive, dry_run=True)
     for drafts, offered in _Preparation(store, report, copies, may_write=False).drafts(
         one for one in events if not one.is_withdrawal
     ):
@@ -111,6 +120,8 @@ def preview(
                     report.skipped += 1
                 elif event.source in forgotten:
                     report.count_forgotten()
+                elif not revive and _may_quote_forgotten(tx, event):
+                    report.count_private(screening.Reason.SUMMARY)
                 elif _key_of(tx, ns, event.stand_in_name):
                     report.skipped += 1
                 else:
@@ -137,21 +148,44 @@ def in_writes(items: Iterable[T], characters_in: Callable[[T], int]) -> Iterator
         yield part
 
 
+def with_tombstones(store: ScopedStore, names: Iterable[bytes]) -> set[bytes]:
+    """Return those of some names of events or sessions that were forgotten."""
+    with store.read() as tx:
+        if not sources.has_tombstones(tx):
+            return set()
+        return {name for name in names if sources.tombstone(tx, name)}
+
+
 # Before the write
+
+
+def _screened(
+    store: ScopedStore, events: Iterable[Event], report: Report, *, revive: bool, dry_run: bool = False
+) -> Iterator[Event]:
+    ask = functools.partial(with_tombstones, store)
+
+    def find_forgotten(transcript: list[Event]) -> set[str]:
+        return set() if revive else screening.forgotten_among(transcript, ask)
+
+    opt_outs = OptOuts(store.settings, dry_run=dry_run)
+    for event, reason in screening.judge_all(events, opt_outs, find_forgotten):
+        if reason:
+            report.count_private(reason)
+        else:
+            yield event
 
 
 class _Filter(NamedTuple):
     """Decides which events are wanted at all, and reports the others."""
 
     settings: Settings
-    opt_outs: OptOuts
     report: Report
 
     def admits(self, event: Event) -> bool:
-        """Return whether an event may be kept. Ask in their order, before they are masked."""
+        """Return whether an event is wanted. Ask before it is masked."""
         public = private_sections.strip(event.content)
-        if self.opt_outs.covers(event) or (event.content and not public):
-            self.report.count_private()
+        if event.content and not public:
+            self.report.count_private(screening.Reason.PRIVATE)
             return False
         event.check()
         if not event.role and self.settings.capture != "all":
@@ -175,7 +209,7 @@ class _Preparation:
     def __init__(self, store: ScopedStore, report: Report, copies: bool, *, may_write: bool) -> None:
         self._store, self._report, self._may_write = store, report, may_write
         self._earlier = None if copies else EarlierNamespaces()
-        self._filter = _Filter(store.settings, OptOuts(store.settings), report)
+        self._filter = _Filter(store.settings, report)
         self._namespaces: dict[tuple[str | None, str], str] = {}
         self.sessions: dict[tuple[str, str], Event] = {}
         """The first wanted event of each session, by its namespace and id."""
@@ -262,6 +296,9 @@ def _store(
             report.skipped += 1
         elif event.source in forgotten:
             report.count_forgotten()
+        elif not revive and _may_quote_forgotten(tx, event):
+            report.count_private(screening.Reason.SUMMARY)
+            tombstones.add_part(tx, event.session_id)  # its later summaries are made from this one
         elif stand_in and (key := _key_of(tx, turn.ns, stand_in)):
             # It now has its real source, and the same words may be said again.
             sources.remove(tx, turn.ns, stand_in)
@@ -279,6 +316,15 @@ def _store(
             sources.put(tx, turn.ns, source, None, key)
             report.count_added(turn)
     writing.index_all(tx, unindexed)
+
+
+def _may_quote_forgotten(tx: Transaction, event: Event) -> bool:
+    """Return whether an event is a summary that may be made from something forgotten."""
+    return event.type == COMPACTION and (
+        (ANY_MEMORY in event.draws_on and sources.has_tombstones(tx))
+        or tombstones.has_forgotten_part(tx, event.session_id)
+        or any(sources.tombstone(tx, sources.of_id(id)) for id in event.draws_on)
+    )
 
 
 def _key_of(tx: Transaction, ns: str, source: bytes | None) -> int | None:

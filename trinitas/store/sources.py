@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from trinitas.errors import InvalidInput
 from trinitas.store.database import Namespaces, Transaction
 from trinitas.store.filters import Filter
 
@@ -74,6 +75,14 @@ def vault_file(path: str) -> bytes:
 def foreign(origin: str, id: str) -> bytes:
     """The name of a record that the program `origin` knows by `id`."""
     return name(FOREIGN, origin, id)
+
+
+def from_hex(digest: str) -> bytes:
+    """A name that a client has sent."""
+    try:
+        return bytes.fromhex(digest)
+    except ValueError:
+        raise InvalidInput("A digest must be in hex.") from None
 
 
 def of_id(id: str) -> bytes:
@@ -156,6 +165,11 @@ def of_kind(tx: Transaction, ns: str, kind: bytes) -> dict[bytes, Source]:
 def of_memory(tx: Transaction, key: int) -> dict[bytes, str | None]:
     """The name and stamp of each source of a memory."""
     return dict(tx.rows("SELECT source, stamp FROM sources WHERE key = ? ORDER BY source", (key,)))
+
+
+def namespaces(tx: Transaction) -> list[str]:
+    """The namespaces that have any source or tombstone."""
+    return [ns for (ns,) in tx.rows("SELECT DISTINCT ns FROM sources")]
 
 
 def has_tombstones(tx: Transaction) -> bool:

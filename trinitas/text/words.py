@@ -21,10 +21,10 @@ STOP_WORDS = frozenset(
 )
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: no spaces between words, or particles glued to them.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_UNSPACED += "\U00020000-\U0003134f"
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af"
+UNSPACED += "\U00020000-\U0003134f"
 _ASCII_WORD = r"[A-Za-z0-9]+"
-_ANY_WORD = rf"[^\x00-/:-@\[-`{{-\x7f\s\u2000-\u206f\u3000-\u3040{_UNSPACED}]+"
+_ANY_WORD = rf"[^\x00-/:-@\[-`{{-\x7f\s\u2000-\u206f\u3000-\u3040{UNSPACED}]+"
 # Words joined as in file names, dates and identifiers, perhaps ending as C++ and C# do.
 _COMPOUND = r"{0}(?:(?:[-./:']|_+){0})*(?:\+\+|#(?!\w))?"
 _ASCII_TOKEN = re.compile(_COMPOUND.format(_ASCII_WORD))
@@ -122,12 +122,12 @@ def _pieces(text: str) -> list[str]:
 
 @functools.cache
 def _any_token() -> re.Pattern[str]:
-    return re.compile(f"[{_UNSPACED}]+|{_COMPOUND.format(_ANY_WORD)}")
+    return re.compile(f"[{UNSPACED}]+|{_COMPOUND.format(_ANY_WORD)}")
 
 
 @functools.cache
 def _unspaced_letter() -> re.Pattern[str]:
-    return re.compile(f"[{_UNSPACED}]")
+    return re.compile(f"[{UNSPACED}]")
 
 
 def _token(text: str) -> Token:

@@ -12,6 +12,7 @@ from trinitas.records import Page, Record
 from trinitas.results import shapes
 from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, shrink
 from trinitas.sessions.prompt import Prompt
+from trinitas.store import sources
 from trinitas.tools.toolset import OK, Importance, Limit, Metadata, Ns, Tags, Time, Toolset
 
 toolset = Toolset("manage")
@@ -263,12 +264,17 @@ def session_context(
     follow_up: bool = False,
     file: str | None = None,
     failure: Annotated[list[str] | None, about("A failed command's error lines")] = None,
+    forgotten: Annotated[list[str] | None, about("Digests of events, to learn which were forgotten")] = None,
 ) -> Json:
     """For hooks on another machine: the briefing, or what clearly bears on a prompt, a file or a failure.
     Agents use recall."""
+    from trinitas.sessions import recording
     from trinitas.sessions.reminding import Sessions
 
     sessions = Sessions(memory)
+    if forgotten:
+        known = recording.with_tombstones(memory.store, map(sources.from_hex, forgotten))
+        return {"items": [], "forgotten": sorted(name.hex() for name in known)}
     if file:
         return {"items": sessions.about_file(file, ns, session_id, by_meaning=True)}
     if failure:

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from trinitas import times
-from trinitas.events import withdrawals
+from trinitas.events import unstored, withdrawals
 from trinitas.events.event import Event, reply_stand_in
 from trinitas.events.report import LeftOut
 from trinitas.files import json_values
@@ -119,13 +119,14 @@ class TranscriptReader:
         """Those that `read` has yet to give."""
         self.has_met_a_rewind = False
         """Whether the last entries may have undone some that `read` gave earlier, or that it never saw."""
+        self._unstored = unstored.Collector()
         self._first_folder: str | None = None
         self._folders: WorkFolders | None = None
 
     def read(self, values: Iterable[json_values.Value], prefix: str = "") -> Iterator[tuple[str, Read]]:
         """Yield what some entries hold, each with its location. A bad entry costs only itself."""
-        yield from json_values.parsed(values, self.parse, prefix)
-        events = list(self.finish())
+        yield from json_values.parsed(self._unstored.noting(values, prefix), self.parse, prefix)
+        events = self._unstored.attached(list(self.finish()))
         withdrawn, self.withdrawals = self.withdrawals, []
         for event in withdrawn + events:
             if event.session_id != self.forked_from:

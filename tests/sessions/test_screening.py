@@ -1,0 +1,477 @@
+"""What is kept out stays out of all that is made from it, and the work around it is still stored."""
+
+import contextlib
+import errno
+import json
+import os
+import shutil
+import zlib
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.clients import run
+from tests.hooks.test_other_hooks import Cursor, Devin
+from tests.hosts import histories
+from tests.hosts.events import Session
+from tests.repositories import git, repository
+from tests.stores import locked, traces
+from trinitas import Memory
+from trinitas.events.opt_out import MARKER
+from trinitas.events.screening import Reason
+from trinitas.exchange.importer import Importer
+from trinitas.exchange.input_files import InputFiles
+from trinitas.files.text_files import path_digest
+from trinitas.learning.learner import Learner
+from trinitas.settings import Settings
+from trinitas.text import distinctive
+
+SECRET = "Ping the box at <private>walrusq-7.corp.example, PIN 4821</private> please."
+SUMMARY = "The user spoke of a large sea mammal, and then of the cart."
+
+
+class Chat(Session):
+    """A session of Claude Code whose hooks run in this process."""
+
+    def __init__(self, folder, id, answer):
+        super().__init__(folder, id)
+        self.answer, self.cwd = answer, folder
+        self.transcript = Path.home() / ".claude/projects/shop" / f"{id}.jsonl"
+        self.transcript.parent.mkdir(parents=True, exist_ok=True)
+
+    def write(self, **fields):
+        super().write(**fields | {"cwd": str(self.cwd)})
+
+    def send(self, name, **fields):
+        event = {"hook_event_name": name, "session_id": self.id, "cwd": str(self.cwd)}
+        return self.answer("claude-code", event | {"transcript_path": str(self.transcript)} | fields)
+
+    def exchange(self, prompt, reply):
+        self.say("user", prompt)
+        self.say("assistant", reply)
+        self.send("Stop", last_assistant_message=reply)
+
+    def compact(self, summary=SUMMARY):
+        self.say("user", summary, isCompactSummary=True)
+        self.send("Stop")
+
+    def other(self, id):
+        return Chat(self.folder, id, self.answer)
+
+
+@pytest.fixture
+def chat(project, send, tmp_path, monkeypatch):
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(project))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    return Chat(project, "one", send)
+
+
+@pytest.fixture
+def client(tmp_path):
+    """Another project, which is opted out."""
+    (repository(tmp_path / "client") / MARKER).touch()
+    return tmp_path / "client"
+
+
+def stored(*types):
+    with Memory() as memory:
+        found = memory.page(ns="*", types=list(types or ("turn", "command", "edit", "compaction")), limit=100)
+        return sorted(one.content for one in found)
+
+
+def learn(folder=None):
+    with Memory() as memory:
+        return Learner(memory.store, dry_run=False, progress=lambda left: None).run(folder)
+
+
+def forget(text):
+    with Memory() as memory:
+        (found,) = [one for one in memory.page(types=["turn", "decision"]) if text in one.content]
+        memory.forget(found.id, confirm=True)
+
+
+# Private sections
+
+
+@pytest.mark.parametrize("road", ["hooks", "spool", "learn"])
+def test_what_repeats_a_private_section_stays_out_and_the_rest_is_kept(chat, home, road):
+    if road == "learn":
+        chat.answer = lambda host, event: None
+    chat.say("user", SECRET)
+    chat.use("Bash", "ok", command="ping WALRUSQ-7.corp.example")
+    chat.use("Bash", "ok", command="npm test")
+    chat.say("assistant", "The machine of the sea mammal answers.")
+    chat.send("Stop")
+    chat.say("user", "Now tidy the cart.")
+    chat.use("Bash", "Error: walrusq-7 refused", failed=True, command="make deploy")
+    chat.use("Bash", "ok", command="curl 'https://x.test/?h=%77alrusq&n=1'")
+    chat.use("Bash", "[main abc1234] x", command="git commit -m 'Unlock with 48 21'")
+    chat.use("Write", "ok", file_path=str(chat.folder / "walrusqNotes.md"))
+    chat.use("ExitPlanMode", "ok", plan="First log in to Walrusq.")
+    chat.use("Task", "The host walrusq is up and well.", description="Look")
+    chat.say("assistant", "The cart is tidy.")
+    if road == "spool":
+        with locked(home):
+            chat.send("Stop")
+    chat.exchange("And the rest?", "As before, -pwalrusq works.")
+    chat.compact()
+    learn()
+    expected = ["$ npm test", "And the rest?", "Now tidy the cart.", "Ping the box at  please."]
+    assert stored() == [*expected, "The cart is tidy."]
+    assert traces(home, "alrusq", "mammal") == []
+
+
+@pytest.mark.parametrize("door", ["answer", "refusal", "queue", "file", "rewound"])
+def test_a_private_section_is_known_however_it_came(chat, home, door):
+    section = "<private>walrusq</private>"
+    chat.say("user", "Set it up.", parentUuid="root")
+    if door == "answer":
+        chat.use("AskUserQuestion", f'"Which host?"="Ours, {section}"')
+    elif door == "refusal":
+        chat.use("Bash", f"The user doesn't want to proceed; the user said: Use {section}", failed=True)
+    elif door == "queue":
+        chat.write(type="attachment", attachment={"type": "queued_command", "prompt": f"Use {section}"})
+    elif door == "file":
+        chat.use("Read", "x\n" * 9000 + section, file_path="/etc/hosts.txt")
+    else:
+        chat.say("user", f"Use {section}", parentUuid="p")
+        chat.say("user", "No, wait.", parentUuid="p")
+    chat.send("Stop")
+    chat.exchange("Go on.", "I used walrusq.")
+    chat.exchange("Thanks.", "You are welcome.")
+    assert traces(home, "walrusq", "welcome") == ["welcome"]
+
+
+def test_a_refusal_does_not_end_the_answer_to_a_private_prompt(chat):
+    chat.say("user", SECRET)
+    chat.use("Bash", "The user doesn't want to proceed; the user said: Not so.", failed=True)
+    chat.say("assistant", "Then I leave the sea mammal alone.")
+    chat.send("Stop")
+    assert stored() == ["Not so.", "Ping the box at  please."]
+
+
+def test_a_word_that_the_user_types_openly_is_not_hidden(chat):
+    chat.exchange("Fix the invoicer. <private>The invoicer's owner is Quillon.</private>", "Yes.")
+    chat.exchange("Go on.", "The invoicer is fixed.")
+    assert "The invoicer is fixed." in stored()
+
+
+def test_a_file_that_talks_about_the_tags_keeps_nothing_out(chat):
+    chat.say("user", "Read the guide.")
+    chat.use("Read", "Put it between `<private>` and `</private>`.", file_path="/etc/guide.md")
+    chat.say("assistant", "It explains the tags.")
+    chat.compact()
+    assert stored() == ["It explains the tags.", "Read the guide.", SUMMARY]
+
+
+def test_the_agent_is_asked_not_to_save_a_private_section(chat):
+    assert "none of it in a memory" in json.dumps(chat.send("UserPromptSubmit", prompt=SECRET))
+
+
+@pytest.mark.parametrize("kind", [Cursor, Devin])
+def test_a_host_without_a_transcript_keeps_repeats_out_too(chat, home, send, kind):
+    host = kind(chat.folder)
+    events = [host.prompt(SECRET), host.run("make WALRUSQ", "", 0), host.reply("The sea mammal answers.")]
+    events += [host.prompt("Now the cart."), host.reply("It is 4821."), host.reply("The cart is tidy.")]
+    for event in [*events, host.compact()]:
+        send(host.id, event)
+    assert stored() == ["Now the cart.", "Ping the box at  please.", "The cart is tidy."]
+    assert traces(home, "walrusq", "WALRUSQ") == []
+
+
+def test_without_the_key_to_its_terms_a_session_keeps_only_what_the_user_types(chat, send, tmp_path):
+    host = Cursor(chat.folder)
+    send(host.id, host.prompt(SECRET))
+    send(host.id, host.reply("Yes."))
+    shutil.rmtree(next(tmp_path.glob("trinitas-*")))
+    send(host.id, host.prompt("Now the cart."))
+    send(host.id, host.reply("It is on walrusq."))
+    assert stored() == ["Now the cart.", "Ping the box at  please."]
+
+
+def test_codex_keeps_repeats_out(chat, send, home, tmp_path):
+    lines = [histories.codex_line("session_meta", id="s1", cwd=str(chat.folder))]
+    event = {"hook_event_name": "Stop", "session_id": "s1", "cwd": str(chat.folder)}
+    for role, text in [("user", SECRET), ("assistant", "Yes."), ("user", "And?"), ("assistant", "PIN 4821")]:
+        lines.append(histories.codex_says(role, text, len(lines)))
+        (tmp_path / "rollout.jsonl").unlink(missing_ok=True)
+        histories.write_lines(tmp_path / "rollout.jsonl", lines)
+        send("codex", event | {"transcript_path": str(tmp_path / "rollout.jsonl")})
+    assert stored() == ["And?", "Ping the box at  please."]
+
+
+def test_learn_leaves_out_a_commit_that_a_hook_left_out(chat, send):
+    host = Cursor(chat.folder)
+    for message in ("Move to walrusq", "Tidy the cart"):
+        git(chat.folder, "commit", "--allow-empty", "-m", message)
+    send(host.id, host.prompt(SECRET))
+    send(host.id, host.run("git commit -m 'Move to walrusq'", "", 0))
+    learn(chat.folder)
+    assert [text for text in stored("commit") if "walrusq" in text or "cart" in text] == ["Tidy the cart"]
+
+
+@pytest.mark.parametrize(
+    ("secret", "text", "is_repeat"),
+    [
+        ("12 Elm Street", "maps?q=12%20elm%20street", True),
+        ("12 Elm Street", "q=12+ELM+Street", True),
+        ("10.0.3.7", "ssh root@10.0.3.7:22", True),
+        ("Zoë Müller", "zoe_muller.txt", True),
+        ("Zoë Müller", r"Zo\u00eb", True),
+        ("4111111111111234", "ending in 1234", True),
+        ("xK9fTq2b", "XK9FTQ2B", True),
+        ("the blue folder", "open BlueFolder", True),
+        ("my boss Mark is leaving", "Ask Mark.", True),
+        ("我住在北京朝阳区", "地址是朝阳", True),
+        ("blue", "It is blue.", True),
+        ("the blue folder", "The folder is empty.", False),
+        ("10.0.3.7", "Version 10.2 has 3 fixes.", False),
+        ("the password for the test server is walrusq", "The tests pass on the server.", False),
+    ],
+)
+def test_what_counts_as_a_repeat(secret, text, is_repeat):
+    assert bool(distinctive.terms_of_secret(secret).intersection(distinctive.pieces(text))) == is_repeat
+
+
+@given(st.from_regex(r"[a-zA-Z]{3,20}[0-9]{1,9}", fullmatch=True), st.text(max_size=30), st.text(max_size=30))
+def test_a_code_is_found_in_any_text(code, before, after):
+    assert distinctive.terms_of_secret(code) & {*distinctive.pieces(f"{before} {code.upper()} {after}")}
+
+
+# Summaries
+
+
+def keep_something_out(chat, how, monkeypatch):
+    if how == "private":
+        chat.exchange(SECRET, "Yes.")
+    elif how == "marker":
+        (chat.folder / MARKER).touch()
+        chat.exchange("The walrusq is ill.", "Poor thing.")
+        (chat.folder / MARKER).unlink()
+    elif how == "hooks off":
+        with monkeypatch.context() as patch:
+            patch.setenv("TRINITAS_HOOKS", "off")
+            chat.exchange("The walrusq is ill.", "Poor thing.")
+    else:
+        chat.exchange("The walrusq is ill.", "Poor thing.")
+        forget("walrusq")
+
+
+WAYS = ["private", "marker", "hooks off", "forgotten"]
+
+
+@pytest.mark.parametrize("how", WAYS)
+def test_later_repeats_and_summaries_stay_out_of_that_session_and_its_forks(chat, home, monkeypatch, how):
+    keep_something_out(chat, how, monkeypatch)
+    whole = chat.other("whole")
+    whole.transcript.write_text(chat.transcript.read_text().replace('"one"', '"whole"'))
+    for session in (chat, whole):
+        session.exchange("Go on.", "As for the Walrusq, it rests.")
+        session.compact()
+    short = chat.other("short")
+    short.compact()
+    short.exchange("Now the totals.", "They are balanced.")
+    short.compact("A second summary, on the sea mammal again.")
+    ordinary = chat.other("ordinary")
+    ordinary.exchange("Hello there.", "Hello.")
+    ordinary.compact("An ordinary summary of ordinary work.")
+    assert stored("compaction") == ["An ordinary summary of ordinary work."]
+    assert traces(home, "alrusq", "balanced") == ["balanced"]
+
+
+def test_learn_knows_a_fork_that_it_reads_before_its_original(chat):
+    chat.answer = lambda host, event: None
+    chat.exchange("Hello there.", "Hello.")
+    chat.compact("All of this was on the record.")
+    chat.exchange(SECRET, "Yes.")
+    chat.other("a-fork").compact()
+    assert learn().private_by_reason == {Reason.ANSWERS: 1, Reason.SUMMARY: 1}
+    assert stored("compaction") == ["All of this was on the record."]
+
+
+def test_a_session_may_open_with_a_summary_if_nothing_was_kept_out(chat):
+    chat.compact()
+    assert stored() == [SUMMARY]
+
+
+@pytest.mark.parametrize("how", ["told", "found"])
+def test_a_summary_stays_out_if_its_session_had_a_memory_that_was_forgotten(chat, shop, how):
+    id = shop.capture("The walrusq is ill.", "decision").id
+    chat.say("user", "Hello there.")
+    if how == "told":
+        chat.send("SessionStart")
+    else:
+        chat.use("mcp__trinitas__search", json.dumps({"hits": [{"id": id}]}))
+    chat.send("Stop")
+    forget("walrusq")
+    chat.compact()
+    assert stored("compaction") == []
+
+
+# Opt-outs
+
+
+def test_what_was_on_the_record_before_an_opt_out_may_be_repeated_after_it(chat):
+    chat.exchange("Look at this.", "The invoicer rounds wrongly.")
+    (chat.folder / MARKER).touch()
+    chat.exchange("The invoicer overcharged Quillon.", "I see.")
+    (chat.folder / MARKER).unlink()
+    chat.say("user", "Go on.")
+    chat.send("UserPromptSubmit", prompt="Go on.")
+    chat.say("assistant", "The invoicer is fixed.")
+    chat.say("assistant", "Tell Quillon.")
+    chat.send("Stop")
+    assert stored() == ["Go on.", "Look at this.", "The invoicer is fixed.", "The invoicer rounds wrongly."]
+
+
+@pytest.mark.parametrize("way", ["cwd", "path", "cd", "relative", "subfolder"])
+def test_work_in_an_opted_out_folder_stays_out_even_once_its_marker_is_gone(chat, client, home, way):
+    if way == "subfolder":
+        client = Path(shutil.move(client, chat.folder / "client"))
+        shutil.rmtree(client / ".git")
+    chat.exchange("Hello there.", "Hello.")
+    chat.say("user", "Now lower the rate for Quillon.")
+    if way == "cwd":
+        chat.cwd = client
+    if way == "cd":
+        chat.use("Bash", "", command=f"cd '{client}'")
+        chat.use("Bash", "walrusq", command="make rates")
+    elif way == "relative":
+        chat.use("Bash", "walrusq", command="python ../client/src/rates.py")
+    else:
+        chat.use("Read", "walrusq", file_path=str(client / "src/rates.py"))
+        chat.use("Edit", "ok", file_path=str(client / "src/rates.py"))
+    chat.say("assistant", "It is lower.")
+    chat.send("Stop")
+    chat.cwd = chat.folder
+    chat.say("user", "Back to our work.")
+    chat.use("Edit", "ok", file_path=str(chat.folder / "cart.py"))
+    chat.say("assistant", "Unlike the walrusq, this is easy.")
+    chat.compact()
+    (client / MARKER).unlink()
+    learn()
+    assert stored() == ["Back to our work.", "Changed cart.py", "Hello there.", "Hello."]
+    assert traces(home, "walrusq", "Quillon", "rates.py") == []
+
+
+def test_learn_leaves_out_a_removed_worktree_of_an_opted_out_project(chat, client, tmp_path):
+    git(client, "commit", "--allow-empty", "-m", "Start")
+    chat.answer = lambda host, event: None
+    for project, prompt in ((client, "The walrusq is ill."), (chat.folder, "Hello there.")):
+        session = chat.other(project.name)
+        session.cwd = tmp_path / f"{project.name}.worktrees" / "tax"
+        session.say("user", prompt)
+    learn()
+    assert stored() == ["Hello there."]
+
+
+def test_work_at_home_in_the_same_exchange_is_kept(chat, client):
+    chat.say("user", "Fix the cart, and look over there.")
+    chat.use("Edit", "ok", file_path=str(chat.folder / "cart.py"))
+    chat.use("Read", "walrusq", file_path=str(client / "rates.py"))
+    chat.use("Bash", "ok", command="npm test")
+    chat.send("Stop")
+    assert stored() == ["$ npm test", "Changed cart.py"]
+
+
+def test_a_host_without_a_transcript_keeps_a_visit_out(chat, client, send):
+    host = Cursor(chat.folder)
+    events = [host.prompt("Lower the rate."), host.run(f"cd {client} && make rates", "walrusq", 0)]
+    events += [host.reply("It is lower."), host.prompt("And here?"), host.reply("No walrusq."), host.edit()]
+    for event in events:
+        send(host.id, event)
+    assert stored() == ["And here?", "Changed tax.py", "Lower the rate."]
+
+
+def test_replies_alone_are_stored_again_after_an_opt_out(chat, send):
+    host = Devin(chat.folder)
+    (chat.folder / MARKER).touch()
+    send(host.id, host.reply("The walrusq is ill."))
+    (chat.folder / MARKER).unlink()
+    for text in ("Poor walrusq.", "The cart is tidy."):
+        send(host.id, host.reply(text))
+    assert stored() == ["The cart is tidy."]
+
+
+def test_an_import_during_an_opt_out_does_not_bar_a_later_one(chat, shop):
+    chat.say("user", "Hello there.")
+    chat.say("user", SUMMARY, isCompactSummary=True)
+    (chat.folder / MARKER).touch()
+    Importer(shop.store).run(InputFiles(chat.transcript).items())
+    (chat.folder / MARKER).unlink()
+    Importer(shop.store).run(InputFiles(chat.transcript).items())
+    assert stored() == ["Hello there.", SUMMARY]
+
+
+@contextlib.contextmanager
+def full(home, monkeypatch):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@contextlib.contextmanager
+def read_only(home, monkeypatch):
+    """Permissions would not stop the root user."""
+
+    def refusing(path, flags, *rest, real=os.open, **more):
+        if flags & os.O_CREAT and Path(path).is_relative_to(home):
+            raise OSError(errno.EROFS, "Read-only file system")
+        return real(path, flags, *rest, **more)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", refusing)
+        yield
+
+
+@pytest.mark.parametrize("trouble", [full, read_only])
+@pytest.mark.parametrize("is_opted_out", [True, False])
+def test_an_opt_out_holds_when_the_data_folder_takes_no_writes(
+    chat, home, monkeypatch, trouble, is_opted_out
+):
+    chat.exchange("Hello there.", "Hello.")
+    chat.say("user", "The walrusq is ill.")
+    chat.say("assistant", "Poor thing.")
+    if is_opted_out:
+        (chat.folder / MARKER).touch()
+    with trouble(home, monkeypatch), contextlib.suppress(OSError):
+        chat.send("Stop" if is_opted_out else "UserPromptSubmit")
+    (chat.folder / MARKER).unlink(missing_ok=True)
+    chat.exchange("Go on.", "The cart is tidy.")
+    assert traces(home, "tidy", "walrusq") == ["tidy"] + ([] if is_opted_out else ["walrusq"])
+
+
+@pytest.mark.parametrize("then", ["learn", "resume", "fork"])
+def test_what_version_0_1_passed_over_stays_out(chat, home, then):
+    chat.exchange("Hello there.", "Hello.")
+    chat.say("user", "The walrusq is ill.")
+    chat.say("assistant", "Poor thing.")
+    read = chat.transcript.read_bytes()
+    state = {"read_to": [len(read), zlib.crc32(read[-64:])], "seen": [], "is_off_the_record": False}
+    name = path_digest(f"{Settings.load().db} one", 16)
+    path = home / "hooks" / f"{name}.json"
+    path.write_text(json.dumps(state))
+    os.utime(path, (0, 0))
+    chat.other("two").send("SessionStart")  # it clears out old states
+    chat.say("user", "Go on.")
+    if then == "fork":
+        chat = chat.other("fork")
+        shutil.copy(chat.other("one").transcript, chat.transcript)
+    if then != "learn":
+        chat.send("Stop")
+    learn()
+    assert stored() == ["Go on.", "Hello there.", "Hello."]
+
+
+@pytest.mark.slow
+def test_import_and_the_doctor_say_what_was_left_out(chat):
+    chat.exchange(SECRET, "Yes.")
+    assert f"1 {Reason.ANSWERS}" in run("import", chat.transcript).stdout
+    assert f"1 that {Reason.ANSWERS}" in run("learn").stdout
+    assert f"1 events that {Reason.ANSWERS}" in run("doctor").stdout

@@ -1,0 +1,114 @@
+"""Give a hook the screen of `events/screening.py`, knowing all that earlier hooks of its session knew."""
+
+import functools
+import io
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from trinitas.events import opt_out, screening
+from trinitas.events.event import Event
+from trinitas.events.readers.base import TranscriptReader
+from trinitas.events.screening import Screen, Stage
+from trinitas.files import json_values
+from trinitas.hooks import injection_log, left_out
+from trinitas.hooks.kept_terms import KeptTerms
+from trinitas.hooks.state import SessionState
+from trinitas.hosts.hook_protocol import HookInput
+from trinitas.records import COMMIT, COMPACTION
+from trinitas.settings import Settings
+from trinitas.store import sources
+
+
+class SessionScreen:
+    """The screen for one run of a hook. It reads the transcript again only if that may matter."""
+
+    def __init__(
+        self,
+        hook_input: HookInput,
+        settings: Settings,
+        state: SessionState,
+        transcript: Path | None,
+        new_reader: Callable[[], TranscriptReader],
+        with_tombstones: Callable[[list[bytes]], set[bytes]],
+    ) -> None:
+        """`with_tombstones` asks the store which of some names were forgotten."""
+        self._input, self._settings, self._state = hook_input, settings, state
+        self._transcript, self._new_reader, self._with_tombstones = transcript, new_reader, with_tombstones
+        self._opt_outs = opt_out.OptOuts(settings, for_hooks=True)
+        self.markers = self._opt_outs.markers
+        self._has_heard_the_past = self._has_forgotten_part = False
+
+    def passed(self, events: list[Event]) -> list[Event]:
+        """Return those of the session's next events that may be kept."""
+        if not events:
+            return []
+        for event in events:
+            if event.type == COMPACTION:
+                event.draws_on = injection_log.ids_told(self._settings, self._input.session_id)
+        forgotten: set[str] = set()
+        if self._transcript is not None:
+            forgotten = self._forgotten_among(events)
+            if not self._has_heard_the_past and (forgotten or self._needs_past(events)):
+                self._hear_the_past(self._transcript)
+        judged = list(self._screen.judge(events, forgotten))
+        self._screen.knowledge.save()
+        self._state.is_all_open = not self._screen.has_kept_out
+        left_out.add(self._settings, judged)
+        return [event for event, reason in judged if not reason]
+
+    def keep_out(self, events: list[Event], *, is_marked: bool, by_text: bool = False) -> None:
+        """Enter events that are off the record in a ledger. Those of a hook's input are known `by_text`."""
+        if not events:
+            return
+        names = [opt_out.name_of_commit(event.content) for event in events if event.type == COMMIT]
+        for event in filter(lambda event: event.content, events):
+            names += [opt_out.name_of_text(event)] if by_text else opt_out.names_of(event)
+        self._opt_outs.enter(names, only_for_hooks=not is_marked)
+        self.note_kept_out(only_for_hooks=not is_marked)
+        if self._transcript is None:  # this is its only chance to hear them
+            self.passed(events)
+        elif not by_text:
+            left_out.add(self._settings, [(event, screening.Reason.OPTED_OUT) for event in events])
+
+    def go_off_the_record(self) -> None:
+        """Keep the rest of this exchange out, in a session that has no transcript."""
+        knowledge = self._screen.knowledge
+        knowledge.stage |= Stage.OFF if Stage.ASKED in knowledge.stage else Stage.VISITED
+
+    def note_kept_out(self, *, only_for_hooks: bool = False) -> None:
+        """Enter in a ledger that something was kept out of this session."""
+        names = screening.names_of_origin(self._input.session_id, self._input.cwd)
+        self._opt_outs.enter(names, only_for_hooks=only_for_hooks)
+
+    def has_kept_out(self) -> bool:
+        return screening.has_kept_out(self._opt_outs, self._input.session_id)
+
+    @functools.cached_property
+    def _screen(self) -> Screen:
+        knowledge = None if self._transcript else KeptTerms(self._settings, self._input.session_id)
+        return Screen(self._opt_outs, knowledge)
+
+    def _needs_past(self, events: list[Event]) -> bool:
+        is_all_open = self._state.is_all_open and not (self._has_forgotten_part or self.has_kept_out())
+        return not is_all_open or self._screen.needs_past(events)
+
+    def _hear_the_past(self, transcript: Path) -> None:
+        """Start the screen again, on all that was read before."""
+        self._has_heard_the_past = True
+        self._screen = Screen(self._opt_outs)
+        with transcript.open("rb") as file:
+            text = io.TextIOWrapper(io.BytesIO(file.read(self._state.read_to.offset)), "utf-8", "replace")
+        items = self._new_reader().read(json_values.values(text, named_as_lines=True))
+        if events := [item for _, item in items if isinstance(item, Event)]:
+            self._screen.hear(events, self._forgotten_among(events) if self._has_forgotten_part else ())
+
+    def _forgotten_among(self, events: list[Event]) -> set[str]:
+        """Return the sources of the events that were forgotten, and learn whether any of the session was."""
+        part = sources.of_part_of_session(self._input.session_id)
+
+        def ask(names: Iterable[bytes]) -> set[bytes]:
+            found = self._with_tombstones([part, *names])
+            self._has_forgotten_part |= bool(found)
+            return found
+
+        return screening.forgotten_among([one for one in events if not self._opt_outs.has_event(one)], ask)
