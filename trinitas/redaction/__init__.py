@@ -8,15 +8,28 @@ compiling them all would slow every start, and most text needs few.
 import re
 from typing import Any
 
-from trinitas.redaction import assignments, commands, connections, known_keys, random_strings, tables, values
-from trinitas.redaction.masks import mask
+from trinitas.redaction import (
+    answers,
+    assignments,
+    commands,
+    connections,
+    known_keys,
+    masks,
+    random_strings,
+    tables,
+    values,
+)
+from trinitas.redaction.masks import MASK_START, Secret, mask
 
-__all__ = ["cut", "mask", "redact", "redact_json", "redact_known"]
+__all__ = ["cut", "mask", "redact", "redact_json", "redact_known", "secrets_in", "without"]
 
 LONGEST_WORD = 300
 """`cut` keeps words up to this length whole."""
 CONTEXT_LENGTH = 2500
 """How far to each side of a cut a rule may need to look."""
+SHORTEST_WITH_A_SECRET = len("pwd=abc")
+MOST_REPEATED = 20
+"""How many secrets of each module's rules are also looked for in the rest of the text."""
 
 _ID_NAME = r"(?:^|[_-])(?i:ids?)$|[a-z]Ids?$"
 _VISIBLE_TO_X = b" " * 33 + b"x" * 223
@@ -24,14 +37,45 @@ _VISIBLE_TO_X = b" " * 33 + b"x" * 223
 
 def redact(text: str) -> str:
     """Replace each secret in `text` with `[REDACTED:kind]`."""
+    return _masked(text)[0]
+
+
+def secrets_in(text: str) -> dict[str, str]:
+    """Return the secrets that only their place in `text` gives away, each with its kind.
+
+    They are those that can be told from ordinary words wherever else they come up.
+    """
+    return _masked(text)[1]
+
+
+def without(text: str, secrets: dict[str, str]) -> str:
+    """Mask these secrets, which are given with their kinds, wherever one stands as a word of its own."""
+    found = [
+        Secret(*place.span(), kind)
+        for secret, kind in secrets.items()
+        if secret in text
+        for place in re.finditer(
+            rf"{re.escape(secret)}(?![^\W_])(?<![^\W_].{{{len(secret)}}})", text, re.DOTALL
+        )
+    ]
+    return masks.replace(text, found)
+
+
+def _masked(text: str) -> tuple[str, dict[str, str]]:
+    if len(text) < SHORTEST_WITH_A_SECRET:
+        return text, {}
     has_long_word = _has_long_word(text)
     if has_long_word or known_keys.BLOCK_START in text:
         text = known_keys.mask_keys(text)
-    text = connections.mask_passwords(text)
-    text = commands.mask_passwords(text)
-    text = tables.mask_cells(text)
-    text = assignments.mask_assignments(text)
-    return random_strings.mask_random_strings(text) if has_long_word else text
+    secrets: dict[str, str] = {}
+    for rules in (answers, commands, connections, assignments):
+        found = [one for one in rules.find(text) if not text.endswith(MASK_START, 0, one.start)]
+        for start, end, kind in found[:MOST_REPEATED]:
+            if values.is_distinctive(text[start:end], may_be_plain=rules in (answers, commands)):
+                secrets[text[start:end]] = kind
+        text = masks.replace(text, found) if found else text
+    text = without(tables.mask_cells(text), secrets)
+    return random_strings.mask_random_strings(text) if has_long_word else text, secrets
 
 
 def redact_known(text: str) -> str:

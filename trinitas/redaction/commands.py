@@ -1,176 +1,321 @@
-"""Mask passwords on command lines.
+"""Find the secrets on command lines, by what each command says that it does.
 
-A short option such as `-p` means a password to one program and a port to the next, so it counts only within
-a command of a program that is listed here. Long options such as `--password` count for any program.
+`gh secret set`, `vault login` and `config set db.password` say so in their words, whatever the program is.
+Their secret is then the value of an option such as `--value`, an argument, or their input. `options` has the
+rules for options that take a secret in any command.
+
+Prose is read as commands too. So a plain word counts as a secret only where nothing reads like a sentence.
 """
 
+import functools
 import re
 from collections.abc import Iterator
 
-from trinitas.redaction.masks import Span, mask_spans
-from trinitas.redaction.values import PROSE_WORDS, could_be_argument, could_be_secret
+from trinitas.redaction import command_lines, options
+from trinitas.redaction.command_lines import Call, Word
+from trinitas.redaction.masks import MASK_START, Secret
+from trinitas.redaction.options import Phrase
+from trinitas.redaction.values import could_be_argument, is_location, is_unlike_a_word, kind_hinted_by
 
-LONGEST_QUOTED = 300
-
-_QUOTE = r"""\\?["']"""
-# Blanks, a continued line, or the comma in a list such as ["redis-cli", "-a", "..."].
-_GAP = r"""(?:(?:[ \t]|\\\r?\n)++|["'],\s{0,40}(?=["']))"""
-_WORD = r"[^\s|;&`]{1,200}+"
-_OPTION_START = r"""(?<![^\s"'`])"""
-# As in `/usr/bin/mysql`, but not in `/var/lib/mysql` or `find -name mysql`.
-_PROGRAM_START = r"(?:(?<![\w./-])(?<!-name )(?<!-user )|(?<=bin/)|(?<=\./)|(?<=\\n))"
-_REST_OF_COMMAND = r"""(?:
-    \\\r?\n | \\.
-    | (?<=\s)(?:"[^"]*+"|'[^']*+')  # a quoted argument, which may span lines
-    | [;&](?![\s&])                 # within a word, as in a URL
-    | [^\n|;&`]
-)*+"""
-
-
-def _literal(text: str, start: str) -> str:
-    """A pattern for `text` where the assertion `start` holds. Searches are faster with the text first."""
-    return f"{text}(?<={start}{text})"
-
-
-def _option(names: str) -> str:
-    """A pattern for an option whose value may be attached, follow "=", or be the next word."""
-    return rf"{_OPTION_START}(?:{names})(?:=|{_GAP})?+"
-
-
-def _word(names: str) -> str:
-    """A pattern for an option or a subcommand whose value is never attached."""
-    return rf"{_OPTION_START}(?:{names})(?:=|{_GAP})"
-
-
-def _password_start(lead: str, separator: str = "") -> str:
-    """A pattern for `lead`, any opening quote, and with `separator` the user's name that comes first."""
-    opening = rf"{_QUOTE}(?=[^\s,\])}}])"
-    pattern = rf"(?:{lead})(?!-)(?P<quote>{opening})?+"
-    if separator:
-        pattern += rf"[^\s{separator}]{{0,100}}{separator}(?P<later_quote>{opening})?"
-    return pattern
-
-
-class _Rule:
-    """Where some programs take a password.
-
-    `lead` is a pattern for what comes just before it. With `separator`, it follows a user's name and that
-    character, as in `user:password`.
-    """
-
-    def __init__(self, programs: str, lead: str, separator: str = "") -> None:
-        names = programs.split("|")
-        self.hints = [name for name in names if not any(other in name for other in names if other != name)]
-        """Text that has none of these names none of the programs."""
-        program = "|".join(_literal(name, _PROGRAM_START) for name in names)
-        self.command = rf"""(?:{program})(?:\.exe)?(?=[\s"'])(?x:{_REST_OF_COMMAND})"""
-        self.password_start = _password_start(lead, separator)
-
-
-_RULES = [
-    # After "-p " these ask for the password, and the next word is a database or an archive.
-    _Rule(
-        "mysql|mysqldump|mysqladmin|mysqlimport|mysqlcheck|mysqlshow|mysqlbinlog|mysqlpump|mysqlsh|"
-        "mariadb|mariadb-dump|mariadb-admin|7z|7za|rar|unrar",
-        rf"{_OPTION_START}-p",
-    ),
-    _Rule("mysqladmin|mariadb-admin|nmcli", _word("password")),
-    _Rule(
-        "mongo|mongosh|mongodump|mongorestore|mongoexport|mongoimport|cqlsh|cypher-shell|rabbitmqadmin|"
-        "docker login|podman login|nerdctl login|buildah login|skopeo login|oras login|registry login|"
-        "az login|oc login|cf login|twine upload",
-        _option("-p"),
-    ),
-    # A later -p belongs to the command that sshpass runs.
-    _Rule("sshpass", rf"""sshpass(?:{_GAP}-v)?{_GAP}["']?{_option("-p")}"""),
-    _Rule("redis-cli|valkey-cli|keydb-cli|redis-benchmark", _word("-a|AUTH|auth")),
-    _Rule("sqlcmd|bcp|mosquitto_pub|mosquitto_sub|ipmitool|zip|unzip", _option("-P")),
-    _Rule("ldapsearch|ldapadd|ldapmodify|ldapdelete|ldappasswd|ldapwhoami", _word("-w")),
-    _Rule("ssh-keygen", _word("-N|-P")),
-    _Rule("openssl", rf"""{_word("-k")}|(?<=[\s"'])pass:"""),
-    # As in `htpasswd -b FILE USER PASSWORD` and `htpasswd -nb USER PASSWORD`.
-    _Rule("htpasswd", rf"{_word('-[Bcm]*b[Bcm]*')}{_WORD}{_GAP}{_WORD}{_GAP}"),
-    _Rule("htpasswd", rf"{_word('-B?(?:nB?b|bB?n)B?')}{_WORD}{_GAP}"),
-    _Rule("rabbitmqctl", rf"{_word('add_user|change_password')}{_WORD}{_GAP}"),
-    _Rule("curl", _option("--user|--proxy-user|-[fiksvGILS]{0,6}[uU]"), separator=":"),
-    _Rule("http|https|xh", _word("-a|--auth"), separator=":"),
-    _Rule("smbclient|rpcclient", _option("--user|-U"), separator="%"),
-    _Rule("lftp", _option("-u"), separator=","),
-]
-_HINTS = [(hint, rule) for rule in _RULES for hint in rule.hints]
-
-_LONG_OPTION = _password_start(
-    rf"{_literal('-', _OPTION_START)}(?:-?(?:[a-z]{{1,20}}-){{0,3}}(?i:password|passwd|passphrase)"
-    rf"|-(?:[a-z]{{1,20}}-)?pass|-pwd|-requirepass|(?:src|dest)?(?:store|key)pass)(?:=|{_GAP})"
+_HINTS = (
+    *"pass pw secret token key cred cookie auth login logon signin unlock unseal secure psk vault".split(),
+    *"crypt obscure sensitive masked kinit http-basic".split(),
+    *("sudo -", "net use", "alias set"),
+    *options.HINTS,
 )
-_SWITCH = r"-(?:no|ask|skip|prompt|show|reset|with|without|use)-"
-_OPTION_BEFORE = rf"\s--?[a-zA-Z][^\s,]*+{_GAP}(?:\S++{_GAP})?$"
-_OPTION_AFTER = rf"{_GAP}--?[a-zA-Z]"
-_SQL_PASSWORD = _password_start(
-    r"(?i:\bidentified (?:with \w{1,40} )?by|\b(?:with|login|encrypted) password) (?=\\?[\"'])"
+_SETS = frozenset(
+    """set setx setenv put add create store save insert write update change reset patch modify config
+    configure new""".split()
 )
-_PIPED_PASSWORD = _password_start(
-    r"echo (?:-n )?(?=[^\n|]{1,300}\| ?(?:sudo -S\b|[^\n|]{1,200}--password-stdin))"
+_TAKES_NAME_AND_VALUE = frozenset("set setx setenv put write modify config configure".split())
+_LOGS_IN = frozenset("login logon signin auth authenticate unlock unseal".split())
+_STORES = frozenset("secret secrets secretsmanager keyvault vault keyring keychain credential keys".split())
+"""They hold secrets under names."""
+_STORE_PROGRAM = re.compile(r"\w*pass|cred\w+|\w+stash")
+_KINDS_OF_ENTRY = frozenset("generic tls docker-registry kv versions version".split())
+_SETS_ONE_SECRET = re.compile(
+    r"""(?ix)(?:set|add|change|reset|update|store|save)[_-]?(?:[a-z]+[_-])?
+        (?:password|passwd|passphrase|(?:auth)?token|api[_-]?key)
+    | [a-z]+_(?:passwd|passphrase) | encrypt[_-]string | obscure | ConvertTo-SecureString"""
 )
-_PIPED_LOGIN = _password_start(r"echo (?=[^\n|]{1,300}\| ?(?:sudo )?chpasswd)", separator=":")
-
-_BARE_ARGUMENT = r"""(?:\\[^\s"'n]|[;&|](?![\s&|]|$)|<(?!/)|[^\s"'`\\;&|<]){1,300}"""
-
-
-def mask_passwords(text: str) -> str:
-    """Replace each password in a command or a SQL statement with a mask."""
-    return mask_spans(text, sorted(_find_passwords(text)), "password")
-
-
-def _find_passwords(text: str) -> Iterator[Span]:
-    for rule in {rule for hint, rule in _HINTS if hint in text}:
-        for command in re.finditer(rule.command, text):
-            yield from _arguments_after(rule.password_start, text, *command.span())
-    lowered = text.lower()
-    if "pass" in lowered or "--pwd" in text:
-        yield from _find_after_long_options(text)
-    if "identified " in lowered or " password " in lowered:
-        yield from _arguments_after(_SQL_PASSWORD, text, 0, len(text))
-    if "echo " in text:
-        yield from _arguments_after(_PIPED_PASSWORD, text, 0, len(text))
-        yield from _arguments_after(_PIPED_LOGIN, text, 0, len(text))
-
-
-def _arguments_after(password_start: str, text: str, start: int, end: int) -> Iterator[Span]:
-    for found in re.compile(password_start).finditer(text, start, end):
-        if span := _read_password(found):
-            yield span
-
-
-def _find_after_long_options(text: str) -> Iterator[Span]:
-    for found in re.finditer(_LONG_OPTION, text):
-        span = None if re.search(_SWITCH, found[0]) else _read_password(found)
-        if span and (found["quote"] or _is_argument(found, span)):
-            yield span
+_ONE_SECRET = ("password", "passphrase", "token", "apikey", "api-key", "cookie")
+_HARMLESS_FIELDS = ("user=", "username=", "policies=", "role=", "ttl=")
+_READS_A_PASSWORD = re.compile(r"\w*passwd|kinit|cryptsetup")
+_SAYS_SECRET = frozenset("--secret --sensitive --masked --secure --encrypt securestring".split())
+_VALUE_OPTION = re.compile(r"(?i)--?(?:\w+-)?value|-v|--(?:from-)?literal|--secret-(?:string|binary)")
+_BODY_OPTION = re.compile(
+    r"(?i)--(?:body|data|payload|plaintext|text|string)|-b|-d|-w|-secret(?:value)?|-string"
+)
+_SOURCE_OPTION = re.compile(r"(?i)--?(?:[\w-]*file|stdin|from-[\w-]+)")
+_INPUT_OPTION = re.compile(
+    r"(?i)--?[\w-]*(?:pass|token|secret|key)[\w-]*-(?:stdin|fd|file)|--with-token|^stdin$"
+)
+_LOGIN_SETTING = re.compile(r"(?:[\w-]*(?:token|oauth)|http-basic|bearer)\.[\w.-]+")
+# These are about files and text, in which any word may come up.
+_NEVER_TAKES_SECRETS = frozenset(
+    "cat cd cp echo find grep head ls mkdir mv printf rg rm sed tail tee touch wc".split()
+)
+_JOINING_WORDS = frozenset(
+    """the an and or to of for in is are was were be been with that it its then but we I you they should on as
+    by from not this which when if can will would has have so your my our their into via after
+    before""".split()
+)
+_REQUEST_FOR_A_LOGIN = re.compile(r"(?:protocol|host|url)=")  # what git sends to a credential helper
+_PROGRAM = re.compile(r"[a-z][\w.-]*$")
+_TOKEN = re.compile(r"[^\s=]{8,}=*|\d{6}")
+_GLUED_END = re.compile(r"(?:[;&|)](?![\s&|)]|$)[^\s\"'`;&|)]{1,300}){1,5}")
+_VERB = f"(?:{'|'.join(sorted(_SETS))})"
+_LIKELY_SETS_A_SECRET = re.compile(
+    rf"""(?x) (?:secret|vault)s?[ :-](?:\w++[ ])?{_VERB}\b | {_VERB}[ _-](?:secret|passw|param)
+    | config[ ][^\n]{{0,100}}?(?:pass|token|secret)\w*+[ ] | [ ]--secret[ ] | vault[ ]login[ ] | securestring
+    | (?:echo|printf)[ ][^|\n]{{1,300}}+\| | <<<"""
+)
 
 
-def _is_argument(option: re.Match[str], span: Span) -> bool:
-    """Whether the word after a long option is its value, and not the rest of a sentence or of a help text."""
-    text, (start, end) = option.string, span
-    if text.endswith("  ", 0, start):
-        return False
-    if could_be_secret(text[start:end], "password", is_literal=False):
-        return True
-    before = text[max(option.start() - 100, 0) : option.start()].rpartition("`")[2]
-    if not PROSE_WORDS.isdisjoint(before.rpartition("\n")[2].lower().split()):
-        return False
-    ends_command = text[end : end + 1] in ("", "\r", "\n", "`")
-    return bool(
-        ends_command or re.search(_OPTION_BEFORE, before) or re.compile(_OPTION_AFTER).match(text, end)
-    )
+def find(text: str) -> Iterator[Secret]:
+    """Yield the secrets that commands in a text are given."""
+    if " " not in text and "\t" not in text and '","' not in text:
+        return
+    reader = command_lines.Reader(text, _HINTS, _likely_has_a_secret)
+    for call in reader.calls():
+        for phrase in _phrases(call):
+            for word, kind in options.secrets_in(phrase, text):
+                yield from _secret(word, kind, text)
+            purpose = _Purpose(phrase)
+            for word in purpose.arguments():
+                yield from _secret(word, purpose.kind, text)
+            if call.input and purpose.reads_a_secret():
+                for word in (one for one in call.input if not _REQUEST_FOR_A_LOGIN.match(one.text)):
+                    is_login = "chpasswd" in phrase.names
+                    yield from _secret(word.part(word.text.find(":") + 1 if is_login else 0), purpose.kind)
+    yield from (Secret(line.places[0], line.places[-1] + 1, "command") for line in reader.unread)
 
 
-def _read_password(password_start: re.Match[str]) -> Span | None:
-    """The argument that follows the match, without its quotes, if it could be a password."""
-    text, start = password_start.string, password_start.end()
-    quote = password_start.groupdict().get("later_quote") or password_start["quote"]
-    end = text.find(quote, start, start + LONGEST_QUOTED) if quote else -1
-    if end == -1 or "\n" in text[start:end]:
-        bare = re.compile(_BARE_ARGUMENT).match(text, start)
-        end = start + len(bare[0].rstrip(".,:)")) if bare else start
-    return (start, end) if could_be_argument(text[start:end]) else None
+def _likely_has_a_secret(line: str) -> bool:
+    return options.likely_takes_a_secret(line) or bool(_LIKELY_SETS_A_SECRET.search(line))
+
+
+def _phrases(call: Call) -> Iterator[Phrase]:
+    """Split a command at the joining words of a sentence. A real command has none, and stays whole."""
+    start, words = 0, call.words
+    for number, word in enumerate(words):
+        if word.text in _JOINING_WORDS and not word.is_quoted:
+            if number and words[number - 1].text.startswith("-") and not words[start].text.startswith("-"):
+                continue
+            if number - start > 1:
+                yield Phrase(words[start:number], is_in_prose=True, has_input=False)
+            start = number + 1
+    if start < len(words):
+        yield Phrase(words[start:], is_in_prose=start > 0, has_input=call.has_input)
+
+
+def _secret(word: Word, kind: str, text: str = "") -> Iterator[Secret]:
+    """Yield a word's place, unless it only stands for a secret. With `text`, `a;b` counts as one word."""
+    if printing := re.match(r"""\$\((?:echo|printf) (?:-n )?["']?([^"'|)]*[^"'|) ])""", word.text):
+        word = word.part(*printing.span(1))
+    value = word.text.rstrip("\n") if word.is_quoted else word.text.rstrip(".,:)\n")
+    if not value:
+        return
+    end = word.places[len(value) - 1] + 1
+    if not word.is_quoted and (glued := _GLUED_END.match(text, end)):
+        value, end = value + glued[0], glued.end()
+    is_json = value.startswith('{"') and "$" not in value
+    if is_json or (could_be_argument(value) and not value.startswith(("`", "@", "file://", "fileb://"))):
+        yield Secret(word.places[0], end, kind)
+
+
+@functools.lru_cache(maxsize=4096)
+def _terms(name: str) -> frozenset[str]:
+    """Return the parts of a subcommand, such as `secrets:set` or `Set-AzKeyVaultSecret`."""
+    if script := re.fullmatch(r"(?:.*/)?([a-z]+)[_-]([a-z]+)\.(?:sh|py|ps1)", name):
+        return frozenset(script.groups())
+    if not re.fullmatch(r"[A-Za-z]+(?:[_:-][A-Za-z]+){0,3}", name):
+        return frozenset()
+    if re.fullmatch(r"[A-Z][a-z]+-[A-Z]\w+", name):
+        return frozenset(term.lower() for term in re.findall("[A-Z][a-z]+", name))
+    return frozenset(re.split("[:-]", name))
+
+
+def _is_plain(word: str) -> bool:
+    return word.isalpha() and word.islower()
+
+
+class _Purpose:
+    """What a command's words say that it does with a secret."""
+
+    def __init__(self, phrase: Phrase) -> None:
+        self._phrase = phrase
+        names = [] if phrase.names[0] in _NEVER_TAKES_SECRETS else phrase.names
+        is_list = phrase.words[0].is_quoted  # as a program passes its arguments
+        # The terms of each word that may be a subcommand.
+        self._terms = [
+            frozenset()
+            if (word.is_quoted and not is_list) or phrase.is_option_value(number)
+            else _terms(name[:60])
+            for number, (word, name) in enumerate(zip(phrase.words, names, strict=False))
+        ]
+        self._verb = self._first_with(_SETS, 0)
+        self._login = None if "git" in names else self._first_with(_LOGS_IN, 1)
+        self._setter = next((number for number in range(len(names)) if self._sets_one_secret(number)), None)
+        self._store = self._end_of_store_command()
+
+    @property
+    def kind(self) -> str:
+        says_password = any(
+            "pass" in word.text.lower() for word in self._phrase.words if MASK_START not in word.text
+        )
+        return "password" if says_password or "sudo" in self._phrase.names else "secret"
+
+    def arguments(self) -> Iterator[Word]:
+        """Yield the arguments that are secret."""
+        if self._setter is not None:
+            given = [word for word in self._given_values(any_body=True) if not is_location(word.text)]
+            yield from given or self._only_secret(self._setter)
+        elif self._store is not None:
+            yield from self._given_values(any_body=True) or self._stored_values(self._store)
+        elif self._verb is not None:
+            yield from self._named_values(self._verb)
+        if self._login is not None:
+            yield from self._login_values(self._login)
+
+    def reads_a_secret(self) -> bool:
+        """Return whether the command's input is a secret."""
+        names = self._phrase.names
+        if not self._terms:
+            return False
+        if any(place is not None for place in (self._setter, self._store, self._login)):
+            return True
+        if self._verb is not None and self._secret_name_after(self._verb) is not None:
+            return True
+        asks_sudo = re.search(r"\bsudo (?:\S+ ){0,3}?-[a-zA-Z]?S\b", " ".join(names))
+        return bool(asks_sudo) or any(_READS_A_PASSWORD.fullmatch(n) or _INPUT_OPTION.match(n) for n in names)
+
+    def _first_with(self, terms: frozenset[str], start: int) -> int | None:
+        return next((n for n in range(start, len(self._terms)) if not terms.isdisjoint(self._terms[n])), None)
+
+    def _sets_one_secret(self, number: int) -> bool:
+        """Return whether a word ends a subcommand such as `set-password` or `token set`."""
+        names = self._phrase.names
+        if names[number] == "passwd":
+            return len(self._phrase.arguments_after(number)) > 1
+        follows_noun = number > 1 and names[number] == "set" and names[number - 1] in _ONE_SECRET
+        return follows_noun or bool(_SETS_ONE_SECRET.fullmatch(names[number]))
+
+    def _end_of_store_command(self) -> int | None:
+        """Return the number of the last word of `secret set`, `create secret` or the like."""
+        verb, names = self._verb, self._phrase.names
+        if verb is None or "git" in names:
+            return None
+        for noun in range(min(verb + 1, len(names) - 1), max(verb - 3, -1), -1):
+            is_store = not _STORES.isdisjoint(self._terms[noun])
+            if noun <= verb and (is_store or (noun < verb and _STORE_PROGRAM.fullmatch(names[noun]))):
+                return verb
+            if is_store and verb > 0 and names[verb] not in ("config", "configure"):
+                return noun
+        return None
+
+    def _given_values(self, *, any_body: bool) -> list[Word]:
+        """Return the values of options such as `--value`."""
+        found = []
+        for name, value in self._phrase.options:
+            if re.match(r'\{\s*"(?:stringD|d)ata"', value.text):
+                found += [value.part(*one.span(1)) for one in re.finditer(r':\s*"([^"]+)"', value.text)]
+            elif name.endswith("literal") and "=" in value.text.rstrip("="):
+                found.append(value.part(value.text.index("=") + 1))
+            elif _VALUE_OPTION.fullmatch(name) or (any_body and _BODY_OPTION.fullmatch(name)):
+                found.append(value)
+        return found
+
+    def _only_secret(self, setter: int) -> list[Word]:
+        """Return the secret of a command such as `set-password`, which is its last argument."""
+        phrase = self._phrase
+        is_cmdlet = phrase.names[setter].lower() == "convertto-securestring"
+        arguments = phrase.arguments_after(setter)
+        has_option = any(name.startswith("-") and "pass" in name for name in phrase.names)
+        if not arguments or phrase.has_input or has_option:
+            return []
+        value = arguments[0] if is_cmdlet else arguments[-1]
+        is_sure = is_cmdlet or (
+            not phrase.is_in_prose and (len(arguments) > 1 or "-" in phrase.names[setter])
+        )
+        return [value] if self._could_be_value(value, may_be_plain=is_sure) else []
+
+    def _stored_values(self, last: int) -> list[Word]:
+        """Return the values in `NAME=VALUE ...` or in `NAME VALUE`."""
+        phrase = self._phrase
+        arguments = [word for word in phrase.arguments_after(last) if word.text not in _KINDS_OF_ENTRY]
+        pairs = [(word, re.match(r"[\w.:/-]+=(?!=|$)", word.text)) for word in arguments]
+        if any(pair for _, pair in pairs):
+            return [word.part(pair.end()) for word, pair in pairs if pair and pair[0] not in _HARMLESS_FIELDS]
+        if phrase.has_input or len(arguments) < 2 or any(map(_SOURCE_OPTION.fullmatch, phrase.names)):
+            return []
+        name, *values = arguments
+        is_command = bool(phrase.options) or phrase.names[last] == "set" or not _is_plain(name.text)
+        is_sure = is_command and not phrase.is_in_prose
+        return [word for word in values[:2] if self._could_be_value(word, may_be_plain=is_sure)][-1:]
+
+    def _named_values(self, verb: int) -> list[Word]:
+        """Return the value of a setting whose name, or a flag, says that it is secret."""
+        phrase = self._phrase
+        name = self._secret_name_after(verb)
+        is_flagged = any(word.text.lower().removeprefix("--type=") in _SAYS_SECRET for word in phrase.words)
+        if name is None and not is_flagged:
+            return self._login_in_settings(verb)
+        if given := self._given_values(any_body=name == verb + 1 and phrase.names[verb] == "set"):
+            return given
+        if phrase.has_input or self._terms[verb].isdisjoint(_TAKES_NAME_AND_VALUE):
+            return []
+        if name is None:
+            values = phrase.arguments_after(verb, flags=_SAYS_SECRET)
+            values = [word for word in values if word.text != "set"][1:2]
+        else:
+            values = phrase.words[name + 1 : name + 2]
+        is_plain_name = name is not None and _is_plain(phrase.names[name])
+        is_sure = not phrase.is_in_prose and (not is_plain_name or phrase.names[verb].startswith("config"))
+        return [word for word in values if self._could_be_value(word, may_be_plain=is_sure)]
+
+    def _secret_name_after(self, verb: int) -> int | None:
+        for number, word in enumerate(self._phrase.words[verb + 1 : verb + 12], verb + 1):
+            is_name = re.fullmatch(r"[\w./:@][\w./:@-]*", word.text) and "signingkey" not in word.text.lower()
+            if is_name and kind_hinted_by(word.text) and _SETS.isdisjoint(self._terms[number]):
+                return number
+        return None
+
+    def _login_in_settings(self, verb: int) -> list[Word]:
+        """Return the secret in `config http-basic.HOST USER SECRET` or `alias set NAME URL USER SECRET`."""
+        arguments = self._phrase.arguments_after(verb)
+        has_setting = len(arguments) in (2, 3) and _LOGIN_SETTING.fullmatch(arguments[0].text)
+        has_address = len(arguments) == 4 and "://" in arguments[1].text
+        is_login = has_setting or has_address
+        return [
+            word for word in arguments[-1:] if is_login and self._could_be_value(word, may_be_plain=False)
+        ]
+
+    def _login_values(self, login: int) -> list[Word]:
+        """Return what a command logs in with."""
+        phrase = self._phrase
+        given = dict(phrase.options)
+        if "-p" in given:
+            return [] if given["-p"].text in ("https", "ssh") or given["-p"].text.isdigit() else [given["-p"]]
+        candidates = [given[name] for name in ("-t", "-k", "--otp") if name in given]
+        arguments = [word for word in phrase.arguments_after(login) if word.text not in (*_LOGS_IN, "token")]
+        is_sentence = phrase.is_in_prose or phrase.names[0].istitle()
+        names_a_place = phrase.has_input or any(re.match("-u|--user|--pass|--token", name) for name in given)
+        if (
+            (len(arguments) == 1 or is_sentence)
+            and not names_a_place
+            and _PROGRAM.match(phrase.names[login - 1])
+        ):
+            candidates += arguments[:1]
+        may_be_plain = phrase.names[login - 1] in _STORES and not is_sentence
+        return [
+            word
+            for word in candidates
+            if _TOKEN.fullmatch(word.text) and (may_be_plain or re.search(r"[\d!#%^*+]", word.text))
+            if self._could_be_value(word, may_be_plain=may_be_plain)
+        ]
+
+    def _could_be_value(self, word: Word, *, may_be_plain: bool) -> bool:
+        if word.text.startswith("-") or is_location(word.text):
+            return False
+        return may_be_plain or word.is_quoted or is_unlike_a_word(word.text)

@@ -1,9 +1,9 @@
-"""Mask passwords that stand beside a host and a user: in URLs, and in .netrc and .pgpass entries."""
+"""Find passwords that stand beside a host or a user: in URLs, SQL, and .netrc and .pgpass entries."""
 
 import re
 from collections.abc import Iterator
 
-from trinitas.redaction.masks import Span, is_placeholder, mask_spans
+from trinitas.redaction.masks import Secret, Span, is_placeholder
 from trinitas.redaction.values import could_be_argument, could_be_secret
 
 _URL = r"""(?x)://[^\s/:@\[]{0,100}:
@@ -11,8 +11,17 @@ _URL = r"""(?x)://[^\s/:@\[]{0,100}:
     (?P<password>[^\s/]{1,200}|[^\s@]{1,60}) (?=@[\w\[])
     """
 
+_ADDRESSES = {
+    "@tcp(": r"(?<=\w):([^\s:/]{1,100}?)@tcp\(",
+    "jdbc:oracle:": r"jdbc:oracle:\w+:\w+/([^\s@]{1,100})@",
+}
+_SQL = r"""(?ix)(?=[eilprsuw])\b(?:
+    identified[ ](?:with[ ]\w{1,40}[ ])?by | (?:with|login|encrypted|(?:user|role)[ ]\S{1,70}+)[ ]password
+    | set[ ]password[ ](?:for[ ]\S{1,100}+[ ])?=
+    )[ ](\\?["'])(.{1,300}?)\1"""
+
 _BLANK = r"(?:\s|\\[nt]){1,40}+"
-_NETRC = rf"""(?xm)(?:\b|(?<=\\n))
+_NETRC = rf"""(?xm)(?=[adlmpu][aceos][cefgirs])(?:\b|(?<=\\n))
     (?: (?:machine {_BLANK} (?P<host>[\w.:-]{{1,200}}+) | (?P<default>^default)) {_BLANK} )?
     (?P<login> (?:(?:login|user|account|port) {_BLANK} [^\s\\]{{1,100}}+ {_BLANK}){{1,3}} )?
     password {_BLANK} (?: "(?P<quoted>[^"\n]{{1,300}})" | (?P<bare>(?:[^\s"'`\\]|\\[^\s"n]){{1,300}}) )
@@ -28,10 +37,23 @@ _POSTGRES_PORT = r"\*|\d?54\d\d|6432|6543"
 _HOST_NAME = r"localhost|[\w-]+(\.[\w-]+){2,}"
 
 
-def mask_passwords(text: str) -> str:
-    """Replace each password in a URL or a login file with a mask."""
-    spans = [*_find_in_urls(text), *_find_in_netrc(text), *_find_in_pgpass(text)]
-    return mask_spans(text, sorted(spans), "password")
+def find(text: str) -> Iterator[Secret]:
+    """Yield each password in a URL, a SQL statement or a login file."""
+    for finder in (_find_in_urls, _find_in_addresses, _find_in_sql, _find_in_netrc, _find_in_pgpass):
+        yield from (Secret(*span, "password") for span in finder(text))
+
+
+def _find_in_addresses(text: str) -> Iterator[Span]:
+    """Find the password in the addresses of Go's MySQL driver and of Oracle, which are no URLs."""
+    for hint, pattern in _ADDRESSES.items():
+        if hint in text:
+            yield from (found.span(1) for found in re.finditer(pattern, text) if could_be_argument(found[1]))
+
+
+def _find_in_sql(text: str) -> Iterator[Span]:
+    lowered = text.lower()
+    if "identified " in lowered or " password " in lowered:
+        yield from (found.span(2) for found in re.finditer(_SQL, text) if could_be_argument(found[2]))
 
 
 def _find_in_urls(text: str) -> Iterator[Span]:

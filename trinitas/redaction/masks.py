@@ -2,21 +2,30 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 Span = tuple[int, int]
 
 MASK_START = "[REDACTED:"
 
-_PLACEHOLDER = r"""(?x)\[REDACTED
+_PLACEHOLDER = re.compile(r"""(?x)\[REDACTED
     | \$[{(A-Z_a-z]+[})]?$ | \$[{(]  # a shell variable or command
     | <.*>$ | \{.*\}$ | %\(?\w*\)?s$  # a slot in a template
     | [*x.…•]+$ | (?i:your[_ -])
-    """
+    """)
+
+
+class Secret(NamedTuple):
+    """Where a secret stands in a text, and its kind."""
+
+    start: int
+    end: int
+    kind: str
 
 
 def is_placeholder(value: str) -> bool:
     """Whether `value` only stands for a secret, as `${DB_PASSWORD}`, `<token>` and `****` do."""
-    return bool(re.match(_PLACEHOLDER, value))
+    return bool(_PLACEHOLDER.match(value))
 
 
 def mask(kind: str) -> str:
@@ -24,11 +33,11 @@ def mask(kind: str) -> str:
     return f"{MASK_START}{kind}]"
 
 
-def mask_spans(text: str, spans: Iterable[Span], kind: str) -> str:
-    """Replace each span with a mask. The spans come in order, and those that overlap share one."""
+def replace(text: str, secrets: Iterable[Secret]) -> str:
+    """Replace each secret with a mask. Those that overlap share one."""
     pieces: list[str] = []
     position = 0
-    for start, end in spans:
+    for start, end, kind in sorted(secrets):
         if start >= position:
             pieces += text[position:start], mask(kind)
         position = max(position, end)

@@ -1,17 +1,25 @@
 """Mask the cells of Markdown tables that a column's heading, or a row's label, names as secret."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from trinitas.redaction.masks import MASK_START, mask
-from trinitas.redaction.values import could_be_argument, could_be_secret, kind_named_by, may_name_secret
+from trinitas.redaction.values import (
+    SECRET_NAME,
+    could_be_argument,
+    could_be_secret,
+    kind_named_by,
+    may_name_secret,
+)
 
 LONGEST_LABEL = 60
 LONGEST_VALUE = 300
 
-_DIVIDER = r"(?=.*-)[\s>|:+-]*+$"
+_DIVIDER = re.compile(r"[\s>|:+]*+-[\s>|:+-]*+$")
+_HAS_NAME = re.compile(f"(?ix)(?=[acdekprst]){SECRET_NAME}")
 _CELL_BORDER = r"(?<!\\)\|"
 _LABEL_DECORATION = r"[*`:]| ?\([^()]*\)"
 _FEATURE = r"(?i)(reset|forgot|change|update|show|hide|require|has|needs?|validate|hash)s?\b"
@@ -66,8 +74,9 @@ def _mask_table(lines: list[str]) -> Iterator[str]:
     """Mask a run of lines. Until one stands above a divider, only those that start with "|" are rows."""
     columns = None
     for line, next_line in itertools.pairwise([*lines, ""]):
-        is_heading = columns is None and re.match(_DIVIDER, next_line)
-        if re.match(_DIVIDER, line) or not (columns or is_heading or line.lstrip().startswith("|")):
+        is_heading = columns is None and _DIVIDER.match(next_line)
+        is_row = (columns or is_heading or line.lstrip().startswith("|")) and not _DIVIDER.match(line)
+        if not is_row or not (is_heading or (columns and columns.kinds) or _HAS_NAME.search(line)):
             yield line
             continue
         row = _split_cells(line)
@@ -82,10 +91,10 @@ def _split_cells(line: str) -> list[_Cell]:
     start = 0
     for raw in re.split(_CELL_BORDER, line):
         text = raw.strip()
-        for mark in ("**", "`"):
+        for mark in ("**", "`") if text.startswith(("*", "`")) else ():
             if text.startswith(mark) and text.endswith(mark):
                 text = text[len(mark) : -len(mark)]
-        cells.append(_Cell(text, start + raw.find(text), is_code="`" in raw))
+        cells.append(_Cell(text, start + raw.find(text), "`" in raw))
         start += len(raw) + 1
     return cells if cells[0].text.strip("> ") else cells[1:]  # the first border is optional
 
@@ -94,7 +103,7 @@ def _read_headings(row: list[_Cell]) -> _Columns:
     has_users = any(re.search(_USER_HEADING, cell.text) for cell in row)
     columns = _Columns({}, set())
     for number, cell in enumerate(row):
-        if kind := _kind_named_by(cell):
+        if kind := _kind_named_by(cell.text[: LONGEST_LABEL + 1]):
             columns.kinds[number] = kind
         is_password = kind == "password" and (has_users or cell.text.lower() == "password")
         if is_password or re.search(_VALUE_HEADING, cell.text):
@@ -102,11 +111,12 @@ def _read_headings(row: list[_Cell]) -> _Columns:
     return columns
 
 
-def _kind_named_by(label: _Cell) -> str | None:
+@functools.lru_cache(maxsize=256)  # the labels of a table repeat
+def _kind_named_by(label: str) -> str | None:
     """The kind of secret that a label names. "Admin password (test):" names one; "Reset password" none."""
-    if len(label.text) > LONGEST_LABEL or re.match(_FEATURE, label.text):
+    if len(label) > LONGEST_LABEL or re.match(_FEATURE, label):
         return None
-    return kind_named_by(re.sub(_LABEL_DECORATION, "", label.text))
+    return kind_named_by(re.sub(_LABEL_DECORATION, "", label))
 
 
 def _find_secrets(row: list[_Cell], columns: _Columns) -> Iterator[tuple[_Cell, str]]:
@@ -119,17 +129,19 @@ def _find_secrets(row: list[_Cell], columns: _Columns) -> Iterator[tuple[_Cell, 
             yield cell, kind
             previous_kind = None
         else:
-            previous_kind = _kind_named_by(cell)
+            previous_kind = _kind_named_by(cell.text[: LONGEST_LABEL + 1])
             label_kind = previous_kind or label_kind
 
 
 def _is_secret(cell: _Cell, kind: str, is_literal: bool) -> bool:
     value = cell.text
-    if len(value) > LONGEST_VALUE or re.fullmatch(_DESCRIPTION, value):
+    if not 3 <= len(value) <= LONGEST_VALUE:
         return False
     if " " in value and not (cell.is_code and is_literal):
         return False
     if value.isalpha() and not is_literal:  # a type, such as SecretStr
+        return False
+    if re.fullmatch(_DESCRIPTION, value):
         return False
     if kind == "password":
         return could_be_argument(value) and could_be_secret(value, kind, is_literal=is_literal)
