@@ -135,14 +135,15 @@ def test_a_damaged_backup_is_not_passed_off_as_purged(memory):
 
 @pytest.mark.sqlite_only
 @pytest.mark.slow
-def test_a_restore_keeps_out_what_was_forgotten_and_is_not_in_the_backup(memory, session):
+def test_a_restore_that_revives_keeps_out_what_was_forgotten_and_is_not_in_the_backup(memory, session):
     id = memory.capture("Forgotten by mistake.").id
     backup = run("backup").stdout.strip()
     session.say("user", "The walrus is ill.")
     session.send("Stop")
     run("forget", "--session", "one", "--yes")
     run("forget", id)
-    run("restore", backup)
+    assert "1 more had been forgotten" in run("restore", backup).stdout
+    run("restore", backup, "--revive")
     assert "1 had been forgotten" in run("import", session.transcript).stdout
     assert everything() == ["Forgotten by mistake."]
     assert json.loads(run("forget", "--purge-backups", "--json").stdout).get("purged", []) == []

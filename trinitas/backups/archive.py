@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from trinitas import times
 from trinitas.access import audit
@@ -15,8 +16,9 @@ from trinitas.errors import InvalidInput, StoreError
 from trinitas.files.private_files import atomic_write, make_folder
 from trinitas.files.text_files import path_digest
 from trinitas.memory import personas
+from trinitas.memory.backup_purging import Forgettings, Found
 from trinitas.settings import Settings
-from trinitas.store import backups
+from trinitas.store import backups, sources, tombstone_files
 from trinitas.store.backends import backend_for
 from trinitas.store.backups import DATABASE, MANIFEST, Manifest, usual_folder
 from trinitas.store.database import DamagedStore
@@ -24,6 +26,17 @@ from trinitas.store.database import DamagedStore
 AUDIT_LOG = "audit.jsonl"
 DAY_SECONDS = 86_400
 ABANDONED_SECONDS = 3600
+
+
+class Restored(NamedTuple):
+    """The result of a restore."""
+
+    made_at: str
+    memories: int
+    kept_out: int
+    """How many of the backup's memories and unfinished runs had been forgotten since."""
+    kept: Path | None
+    """The folder that keeps the old store."""
 
 
 def back_up(settings: Settings, parent: Path | None = None, label: str = "trinitas") -> tuple[Path, Manifest]:
@@ -44,11 +57,13 @@ def back_up(settings: Settings, parent: Path | None = None, label: str = "trinit
         manifest = Manifest(1, times.iso(times.now()), count, digests)
         backups.write_manifest(draft, manifest)
         backups.remember_folder(settings, final.parent)
+        with backend_for(draft / DATABASE).read_copy() as copy:  # it has those of older releases too
+            tombstone_files.add(tombstone_files.beside(settings.db_path), sources.every_tombstone(copy))
     return final, manifest
 
 
-def restore(settings: Settings, folder: Path) -> tuple[Manifest, Path | None]:
-    """Put a backup in place of the store. Return its manifest, and the folder that keeps the old store."""
+def restore(settings: Settings, folder: Path, *, revive: bool = False) -> Restored:
+    """Put a backup in place of the store, without what was forgotten since, unless told to `revive` that."""
     _refuse_postgres(settings)
     manifest, live = _checked_manifest(folder), settings.db_path
     kept: list[Path] = []
@@ -57,13 +72,15 @@ def restore(settings: Settings, folder: Path) -> tuple[Manifest, Path | None]:
         staged = Path(scratch, DATABASE)
         _copy(folder / DATABASE, staged)
         backend_for(staged).verify()
+        kept_out, known = _apply_forgettings(settings, folder, staged, revive)
+        count = backend_for(staged).verify() if kept_out else manifest.memories
         is_new = not live.exists()
 
         def keep_old() -> None:
             if is_new:
                 return
             try:
-                kept.append(back_up(settings, label="before-restore")[0])
+                kept.append(back_up(settings, label=backups.BEFORE_RESTORE)[0])
             except DamagedStore:
                 kept.append(_keep_damaged(settings, _copy_in_another_process))
 
@@ -72,6 +89,10 @@ def restore(settings: Settings, folder: Path) -> tuple[Manifest, Path | None]:
         except DamagedStore:  # so badly that SQLite cannot even write over it
             kept.append(_keep_damaged(settings, shutil.move))
             backend_for(live).restore_from(staged, lambda: None)
+    if known or revive:
+        tombstone_files.replace(tombstone_files.beside(live), known)
+    if folder.absolute().parent not in backups.folders(settings):
+        backups.remember_folder(settings, folder.absolute())
     for suffix, log in audit.files(settings).items():
         name = f"{AUDIT_LOG}{suffix}"
         if name in manifest.sha256:
@@ -80,18 +101,33 @@ def restore(settings: Settings, folder: Path) -> tuple[Manifest, Path | None]:
             _copy(folder / name, log)
     with contextlib.closing(backend_for(live).open(settings.lock_timeout)) as database:
         personas.mirror(database, settings)
-    return manifest, kept[0] if kept else None
+    return Restored(manifest.made_at, count, kept_out, kept[0] if kept else None)
+
+
+def _apply_forgettings(
+    settings: Settings, folder: Path, staged: Path, revive: bool
+) -> tuple[int, list[sources.Tombstone]]:
+    """Take what was forgotten out of a backup's copy. Return how much that was, and the copy's tombstones."""
+    rows, ids = backend_for(settings.db_path).salvage()
+    files = map(tombstone_files.beside, (folder / DATABASE, settings.db_path))
+    known = [one for file in files for one in tombstone_files.read(file)]
+    forgettings = Forgettings([*known, *(sources.Tombstone(*row) for row in rows)], ids.__contains__)
+    with backend_for(staged).read_copy() as copy:
+        found = Found([], []) if revive else forgettings.found_in(copy)
+    if not forgettings.tombstones:
+        return 0, []
+    with backend_for(staged).edit_copy() as copy:
+        kept_out = found.erase(copy) + len(found.run_ids)
+        forgettings.add_to(copy)
+        return kept_out, sources.every_tombstone(copy)
 
 
 def keep_daily(settings: Settings) -> None:
     """Make today's backup if it is due, and drop the oldest. Of several servers, one does it."""
-    from filelock import FileLock, Timeout  # slow to import, and needed once a day
-
     parent = usual_folder(settings)
     # Several stores may share one folder of backups.
-    label = f"daily-{path_digest(settings.db_path, 6)}"
-    make_folder(parent)
-    with contextlib.suppress(Timeout), FileLock(parent / ".lock", timeout=0, mode=0o600):
+    label = f"{backups.DAILY}-{path_digest(settings.db_path, 6)}"
+    with contextlib.suppress(TimeoutError), backups.lock(settings, timeout=0):
         for abandoned in parent.glob(f".{label}-*"):
             shutil.rmtree(abandoned, ignore_errors=True)
         # One that is dated in the future was made by a wrong clock. It does not count, and is dropped first.

@@ -1,6 +1,7 @@
 """`trinitas list`, `forget`, `stats` and `ns`."""
 
 import sys
+from pathlib import Path
 
 import click
 
@@ -9,8 +10,11 @@ from trinitas.cli.local_store import db_option
 from trinitas.cli.tool_calls import show_all, use_tool
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
+from trinitas.memory.forgetting import UNKNOWN_BACKUPS
 from trinitas.results import shapes
 from trinitas.results.budget import Json
+from trinitas.settings import Settings
+from trinitas.store import backups
 
 
 @click.command("list")
@@ -52,6 +56,14 @@ def list_memories(
 @click.option(
     "--purge-backups", is_flag=True, help="Also erase from the backups all that was ever forgotten."
 )
+@click.option(
+    "--backups-in",
+    "backup_folders",
+    multiple=True,
+    metavar="DIR",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Look for backups in this folder too, from now on. May be repeated.",
+)
 @db_option
 @json_option
 def forget(
@@ -59,6 +71,7 @@ def forget(
     tags: tuple[str, ...],
     yes: bool,
     purge_backups: bool,
+    backup_folders: tuple[Path, ...],
     db: str | None,
     as_json: bool,
     **filters: str | None,
@@ -70,6 +83,7 @@ def forget(
     arguments: Json = {"id": id} if id else {"filter": conditions}
     only_purges = purge_backups and not (id or conditions)
     with Memory(db) as memory:
+        _remember_backups(memory.settings, backup_folders)
         if only_purges:
             arguments = {}
         elif not yes:
@@ -84,8 +98,18 @@ def forget(
         if not only_purges:
             _print_removed(outcome)
         _print_backups(outcome, purge_backups)
+    if purge_backups and not memory.settings.uses_postgres:
+        searched = ", ".join(map(str, backups.folders(memory.settings)))
+        say(f"Looked for backups in {searched}. {UNKNOWN_BACKUPS}", err=True)
     if purge_backups and outcome.get("backups"):
         raise InvalidInput(f"These could not be purged, so delete them: {', '.join(outcome['backups'])}")
+
+
+def _remember_backups(settings: Settings, folders: tuple[Path, ...]) -> None:
+    for folder in folders:
+        if not backups.inside(folder):
+            raise InvalidInput(f"{folder} holds no backup. Name a backup, or the folder that it is in.")
+        backups.remember_folder(settings, folder.absolute())
 
 
 def _print_removed(outcome: Json) -> None:
@@ -100,9 +124,11 @@ def _print_removed(outcome: Json) -> None:
 
 
 def _print_backups(outcome: Json, were_purged: bool) -> None:
-    if were_purged:
-        say("\n".join(f"Purged {path}" for path in outcome.get("purged", ())) or "No backup was changed.")
-    elif outcome.get("backups"):
+    for path in outcome.get("purged", ()):
+        say(f"Purged {path}")
+    if were_purged and "purged" not in outcome:
+        say("No backup was changed.")
+    if outcome.get("backups") and not were_purged:
         say("These backups still hold the text. `trinitas forget --purge-backups` erases it there too.")
         say("\n".join(f"  {path}" for path in outcome["backups"]))
 

@@ -186,17 +186,20 @@ def backup(folder: Path | None, db: str | None, as_json: bool) -> None:
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.option("--revive", is_flag=True, help="Also bring back what you have forgotten since the backup.")
 @db_option
 @json_option
-def restore(folder: Path, db: str | None, as_json: bool) -> None:
+def restore(folder: Path, revive: bool, db: str | None, as_json: bool) -> None:
     """Check a backup and put it in place. What it replaces is kept as a backup too."""
     clean_up_on_termination()
-    manifest, kept = archive.restore(Settings.load(db=db), folder.expanduser())
+    made_at, count, kept_out, kept = archive.restore(Settings.load(db=db), folder.expanduser(), revive=revive)
     if as_json:
-        say_json({"memories": manifest.memories, "kept": str(kept) if kept else None})
-    else:
-        say(f"Restored {manifest.memories:,} memories from {manifest.made_at}.")
-        say(f"What was there is kept in {kept}." if kept else "There was no database to replace.")
+        say_json({"memories": count, "forgotten": kept_out, "kept": str(kept) if kept else None})
+        return
+    say(f"Restored {count:,} memories from {made_at}.")
+    if kept_out:
+        say(f"{kept_out:,} more had been forgotten since, and stay out. --revive brings them back.")
+    say(f"What was there is kept in {kept}." if kept else "There was no database to replace.")
 
 
 @click.command()

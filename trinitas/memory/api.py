@@ -444,8 +444,8 @@ class Memory:
     ) -> Forgotten:
         """Erase a memory, or all that match, with their history and whatever was made from their text.
 
-        Without `confirm` it only counts them. The result lists the backups that still hold the text, and
-        `purge_backups` erases it there too. Exports are not touched.
+        Without `confirm` it only counts them. The text goes from automatic backups too. The result lists
+        the backups that still hold it, and `purge_backups` erases it there. Exports are not touched.
         """
         wanted = forgetting.selection(self.store, id, type, tags, date_before, session_id, ns)
         if not confirm:

@@ -1,102 +1,194 @@
 """Find the backups that still hold forgotten memories, and erase those memories from them."""
 
 import contextlib
+import functools
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from trinitas.errors import StoreError
-from trinitas.memory import removal, tombstones
+from trinitas.memory import layers, removal, tombstones
 from trinitas.memory.scoped_store import ScopedStore
+from trinitas.records import SESSION
+from trinitas.search import indexing
 from trinitas.settings import Settings
-from trinitas.store import backups, memories, runs, sessions, sources
+from trinitas.store import backups, memories, namespaces, runs, sessions, sources, tombstone_files
 from trinitas.store.backends import backend_for
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
+from trinitas.store.sources import Tombstone
+
+LOCK_SECONDS = 60
+MOST_BYTES_UNASKED = 500 * 10**6
+"""Purging rewrites each backup. If they are larger together, that takes too long to do it unasked."""
 
 
-def holding(settings: Settings, ids: Sequence[str]) -> list[Path]:
-    """The backups that hold any of these memories. One that cannot be read may do so, and is listed too."""
-    if not ids:
+class Forgettings:
+    """What a store has forgotten, as it applies to a copy of that store in any format."""
+
+    def __init__(self, known: Iterable[Tombstone], is_in_the_store: Callable[[str], bool]) -> None:
+        """`is_in_the_store` takes a memory's or a run's id. What was revived can have old tombstones."""
+        self.tombstones = [one for one in known if one.stamp not in (sources.LAPSED, sources.REWRITABLE)]
+        self._is_in_the_store = is_in_the_store
+        # A file's name stands for another file in each namespace.
+        self._stamps = {
+            (one.ns if one.source[:1] in (sources.VAULT, sources.TEAM) else None, one.source): one.stamp
+            for one in self.tombstones
+        }
+
+    def found_in(self, copy: Transaction) -> "Found":
+        """Return what a copy holds of it."""
+        before_cut_offs = self._turns_before_cut_offs(copy)
+        # Format 1 left no tombstone for an id, only for a source.
+        of_sources = {
+            key
+            for ns, source, key in sources.with_memories(copy)
+            if (None, source) in self._stamps or (ns, source) in self._stamps
+        }
+        keys = [
+            key
+            for key, id in memories.keys_and_ids(copy, Filter.in_any_state())
+            if (key in before_cut_offs or key in of_sources or self._has_id(id))
+            and not self._is_in_the_store(id)
+        ]
+        run_ids = filter(self._has_id, runs.unfinished(copy, None, None))
+        return Found(keys, [id for id in run_ids if not self._is_in_the_store(id)])
+
+    def add_to(self, copy: Transaction) -> None:
+        """Give a copy the tombstones, but for those of what it holds."""
+        held = {source for _, source, _ in sources.with_memories(copy)}
+        held.update(sources.of_id(id) for _, id in memories.keys_and_ids(copy, Filter.in_any_state()))
+        held.update(map(sources.of_id, runs.unfinished(copy, None, None)))
+        for ns, source, stamp in self.tombstones:
+            if source not in held:
+                sources.put(copy, ns, source, stamp, None)
+
+    def _has_id(self, id: str) -> bool:
+        return (None, sources.of_id(id)) in self._stamps
+
+    def _turns_before_cut_offs(self, copy: Transaction) -> set[int]:
+        """The keys of the turns in forgotten sessions. Those that had lapsed before may have no tombstone."""
+        keys: set[int] = set()
+        for ns, session_id in sessions.matching(copy, Filter.in_any_state()):
+            through = tombstones.cut_off_in(self._stamps.get((None, sources.of_session(session_id, ns))))
+            if through and (None, sources.of_mark(session_id, tombstones.READ)) not in self._stamps:
+                turns = Filter.in_any_state([ns], session_id=session_id, turns=True, until=through)
+                keys.update(memories.keys(copy, turns))
+        return keys
+
+
+class Found(NamedTuple):
+    """The forgotten memories and unfinished runs in a copy of a store."""
+
+    keys: list[int]
+    run_ids: list[str]
+
+    def erase(self, copy: Transaction) -> int:
+        """Erase them with what was made from them, and return how many memories that was.
+
+        It reads no record, since those of older formats have other fields.
+        """
+        keys = removal.with_all_derived(copy, self.keys).keys
+        for digest in memories.keys(copy, Filter.in_any_state(keys=keys, types=(SESSION,))):
+            sources.set_stamp(
+                copy, digest, sources.REWRITABLE
+            )  # if it was forgotten itself, `add_to` says so
+        layers.reopen(copy, keys)
+        indexing.remove(copy, keys)
+        for key in keys:
+            memories.delete(copy, key)
+        for id in self.run_ids:
+            runs.delete(copy, id)
+        namespaces.remove_unused(copy)
+        return len(keys)
+
+
+def holding(settings: Settings, ids: Sequence[str], run_ids: Sequence[str]) -> list[Path]:
+    """The backups' databases that hold any of these. One that cannot be read may do so, and is listed too."""
+    if not (ids or run_ids):
         return []
     found = []
     for file in backups.databases(settings):
         with contextlib.suppress(StoreError), backend_for(file).read_copy() as copy:
-            if not memories.keys(copy, Filter.in_any_state(ids=ids)):
+            has_runs = any(runs.is_taken(copy, id) for id in run_ids)
+            if not (has_runs or memories.keys(copy, Filter.in_any_state(ids=ids))):
                 continue
-        found.append(_name_of(file))
+        found.append(file)
     return found
 
 
-def purge(store: ScopedStore) -> tuple[list[Path], list[Path]]:
-    """Erase what was forgotten from every backup. Return those that changed, and those that failed."""
+def purged_unasked(files: list[Path]) -> list[Path]:
+    """Return those of some backups' databases that forgetting purges by itself."""
+    automatic = [file for file in files if backups.is_automatic(file)]
+    return automatic if sum(file.stat().st_size for file in automatic) <= MOST_BYTES_UNASKED else []
+
+
+def purge(store: ScopedStore, files: list[Path]) -> tuple[list[Path], list[Path]]:
+    """Erase what was forgotten from backups' databases. Return those that changed, and those that failed."""
     purged, failed = [], []
-    for file in backups.databases(store.settings):
+    for file in files:
         try:
-            with store.read() as tx, backend_for(file).read_copy() as copy:
-                keys, run_ids = _forgotten_memories(tx, copy), _forgotten_runs(tx, copy)
-            if keys or run_ids:
-                _replace_with_purged(file, keys, run_ids)
-                purged.append(_name_of(file))
+            with backups.lock(store.settings, LOCK_SECONDS):
+                with store.read() as tx, backend_for(file).read_copy() as copy:
+                    forgettings = Forgettings(_known(store.settings, tx), functools.partial(_is_in, tx))
+                    found = forgettings.found_in(copy)
+                if found.keys or found.run_ids:
+                    _replace_with_purged(file, found, forgettings)
+                    purged.append(file)
         except (StoreError, OSError):
-            failed.append(_name_of(file))
+            if file.exists():  # a daily backup may just have been dropped
+                failed.append(file)
     return purged, failed
 
 
-def _forgotten_memories(tx: Transaction, copy: Transaction) -> list[int]:
-    """The keys, in a backup, of the memories that the live store has forgotten."""
-    cut_off = _turns_before_cut_offs(tx, copy)
-    keys = []
-    for key, id in memories.keys_and_ids(copy, Filter.in_any_state()):
-        # Format 1 left no tombstone for an id, only for a source.
-        names = [sources.of_id(id), *sources.of_memory(copy, key)]
-        is_forgotten = key in cut_off or any(sources.tombstone(tx, name) for name in names)
-        if is_forgotten and memories.namespace_of(tx, id) is None:
-            keys.append(key)
-    return keys
+def note_tombstones(store: ScopedStore, files: Sequence[Path]) -> None:
+    """Put the tombstones beside the live database and beside these backups' databases, where that works."""
+    if store.settings.uses_postgres:
+        return
+    with store.read() as tx:
+        known = sources.every_tombstone(tx)
+    for file in (store.settings.db_path, *(file for file in files if file.name == backups.DATABASE)):
+        with contextlib.suppress(OSError), _keeping_age(file):
+            tombstone_files.add(tombstone_files.beside(file), known)
 
 
-def _turns_before_cut_offs(tx: Transaction, copy: Transaction) -> set[int]:
-    """The keys of a backup's turns in forgotten sessions. Those that had lapsed before have no tombstone."""
-    keys: set[int] = set()
-    for ns, session_id in sessions.matching(copy, Filter.in_any_state()):
-        if through := tombstones.cut_off(tx, session_id, ns, is_unique=False):
-            turns = Filter.in_any_state([ns], session_id=session_id, turns=True, until=through)
-            keys.update(memories.keys(copy, turns))
-    return keys
+def _known(settings: Settings, tx: Transaction) -> list[Tombstone]:
+    return tombstone_files.read(tombstone_files.beside(settings.db_path)) + sources.every_tombstone(tx)
 
 
-def _forgotten_runs(tx: Transaction, copy: Transaction) -> list[str]:
-    """The ids of a backup's unfinished runs that the live store has forgotten."""
-    return [id for id in runs.unfinished(copy, None, None) if sources.tombstone(tx, sources.of_id(id))]
+def _is_in(tx: Transaction, id: str) -> bool:
+    return memories.namespace_of(tx, id) is not None or runs.is_taken(tx, id)
 
 
-def _replace_with_purged(file: Path, keys: list[int], run_ids: list[str]) -> None:
+def _replace_with_purged(file: Path, found: Found, forgettings: Forgettings) -> None:
     """Purge a copy of the file and then put it in place, so that the backup is whole at every moment."""
     manifest = backups.read_manifest(file.parent) if file.name == backups.DATABASE else None
     if file.suffix != ".bak" and not (manifest and backups.is_intact(file, manifest)):
         raise StoreError(f"{file} is damaged.")  # a new digest would hide that
-    folder_status = file.parent.stat()
-    with tempfile.TemporaryDirectory(prefix=".purge-", dir=file.parent) as scratch:
+    with _keeping_age(file), tempfile.TemporaryDirectory(prefix=".purge-", dir=file.parent) as scratch:
         draft = Path(shutil.copy(file, scratch))
         with backend_for(draft).edit_copy() as copy:
-            removal.remove(copy, removal.with_all_derived(copy, keys))
-            for id in run_ids:
-                runs.delete(copy, id)
+            found.erase(copy)
+            forgettings.add_to(copy)
         count = backend_for(draft).verify()
         if manifest:
             digests = manifest.sha256 | {file.name: backups.digest(draft)}
             updated = replace(manifest, memories=count, sha256=digests, before_purge=backups.digest(file))
             backups.write_manifest(file.parent, updated)
         draft.replace(file)
-    if manifest:  # the folder's time is the backup's age
-        os.utime(file.parent, ns=(folder_status.st_atime_ns, folder_status.st_mtime_ns))
 
 
-def _name_of(file: Path) -> Path:
-    """What users call a backup: its folder, unless it is a single file."""
-    return file if file.suffix == ".bak" else file.parent
+@contextlib.contextmanager
+def _keeping_age(file: Path) -> Iterator[None]:
+    """Leave the time of a backup's folder as it is, since that is the backup's age."""
+    status = file.parent.stat()
+    try:
+        yield
+    finally:
+        if (file.parent / backups.MANIFEST).exists():
+            os.utime(file.parent, ns=(status.st_atime_ns, status.st_mtime_ns))

@@ -1,6 +1,7 @@
 """Erase memories for good."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -8,16 +9,27 @@ from msgspec.structs import replace
 from trinitas import times
 from trinitas.errors import Forbidden, InvalidInput, StoreError
 from trinitas.events.spool import Spool
-from trinitas.memory import forgotten_sessions, lookup, quotes, removal, tombstones, validation
+from trinitas.memory import (
+    forgotten_sessions,
+    lookup,
+    quotes,
+    removal,
+    tombstones,
+    validation,
+)
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import DEFAULT, EVERY
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMPACTION, FIX, SESSION, Forgotten
-from trinitas.store import forks, links, memories, runs, sessions, sources
+from trinitas.store import backups, forks, links, memories, runs, sessions, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.times import When
 
+UNKNOWN_BACKUPS = (
+    "A backup that was moved, or that Trinitas 0.1 made in a named folder, is not found and keeps the text. "
+    "`trinitas forget --purge-backups --backups-in DIR` purges it."
+)
 SAMPLE_SIZE = 3
 MOST_NAMED = 20
 """The longest that `Forgotten.sample`, and its other lists of memories, may be."""
@@ -138,7 +150,7 @@ def _described(tx: Transaction, found: Reach) -> Forgotten:
 
 def forget(store: ScopedStore, wanted: Filter, purge: bool) -> Forgotten:
     """Erase the memories that pass a filter, with everything that was made from their text."""
-    from trinitas.memory import backup_purging
+    from trinitas.memory import backup_purging  # slow to import
 
     store.scope.check_writable()
     if purge:
@@ -161,34 +173,43 @@ def forget(store: ScopedStore, wanted: Filter, purge: bool) -> Forgotten:
 
     erased = _erase_traces(store, len(ids))
     outcome = replace(erased, earlier=described.earlier, runs=found.runs, also_in=described.also_in)
-    if purge:
-        of_backups = purge_backups(store)
-        outcome.purged, outcome.backups = of_backups.purged, of_backups.backups
-    elif not store.scope.is_limited:  # a limited token learns nothing of the server's files
-        outcome.backups = list(map(str, backup_purging.holding(store.settings, ids)))
-    return outcome
+    if store.scope.is_limited:  # it learns nothing of the server's files, and cannot take away the way back
+        backup_purging.note_tombstones(store, [])
+        return outcome
+    holders = backup_purging.holding(store.settings, ids, found.runs)
+    chosen = backups.databases(store.settings) if purge else backup_purging.purged_unasked(holders)
+    return _with_purged(store, outcome, chosen, [file for file in holders if file not in chosen])
 
 
 def purge_backups(store: ScopedStore) -> Forgotten:
     """Erase what was forgotten from the backups, and list those that changed and those that could not."""
-    from trinitas.memory import backup_purging
-
     _check_may_purge(store)
-    purged, failed = backup_purging.purge(store)
-    return Forgotten(
-        removed=0,
-        matched=0,
-        erased=not store.settings.uses_postgres,  # its backups are out of our reach
-        purged=list(map(str, purged)),
-        backups=list(map(str, failed)),
-    )
+    # PostgreSQL's backups are out of our reach.
+    outcome = Forgotten(removed=0, matched=0, erased=not store.settings.uses_postgres)
+    return _with_purged(store, outcome, backups.databases(store.settings), [])
+
+
+def _with_purged(store: ScopedStore, outcome: Forgotten, chosen: list[Path], spared: list[Path]) -> Forgotten:
+    """Purge some backups, and add to an outcome which ones changed and which still hold the text."""
+    from trinitas.memory import backup_purging  # slow to import
+
+    backup_purging.note_tombstones(store, [])  # first, since a purge takes time
+    purged, failed = backup_purging.purge(store, chosen)
+    if spared or failed:
+        backup_purging.note_tombstones(store, spared + failed)
+    outcome.purged = [str(backups.name_of(file)) for file in purged]
+    outcome.backups = [str(backups.name_of(file)) for file in sorted(spared + failed)]
+    return outcome
 
 
 def delete(store: ScopedStore, id: str) -> Forgotten:
     """Erase one memory and what was distilled from it. Summaries and merges of it stay."""
+    from trinitas.memory import backup_purging  # slow to import
+
     planner = removal.with_derived_of(*LAYERS, SESSION, FIX)
     with store.write() as tx:
         ids = removal.remove(tx, planner(tx, [lookup.find(tx, id).key]), tombstones.DELETED)
+    backup_purging.note_tombstones(store, [])
     return _erase_traces(store, len(ids))
 
 

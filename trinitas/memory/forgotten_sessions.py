@@ -10,11 +10,12 @@ The evidence for what was forgotten, best first:
 import contextlib
 import itertools
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import NamedTuple
 
+from trinitas import times
 from trinitas.errors import InvalidInput
-from trinitas.events.event import Event, name_of_saying
+from trinitas.events.event import Event
 from trinitas.events.spool import Spool
 from trinitas.git import project
 from trinitas.memory import tombstones, transcripts
@@ -23,7 +24,7 @@ from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMPACTION, Record
 from trinitas.redaction import masking
 from trinitas.settings import Settings
-from trinitas.store import forks, memories, sessions, sources
+from trinitas.store import forks, memories, meta, sessions, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.store.namespaces import of_session
@@ -183,11 +184,35 @@ def keep_out(store: ScopedStore, session: Session, through: datetime) -> None:
 
 def _names_of(events: Sequence[Event], settings: Settings) -> list[bytes]:
     """The names by which these events of a transcript are known, there and in a fork."""
-    names = [event.source_name for event in events]
-    for turn in (event for event in events if event.role):
-        text = masking.masked(masking.shortened(turn.content, settings.max_content_length), settings)
-        names.append(name_of_saying(turn.role, turn.time, text[: settings.max_content_length]))
-    return names
+    turns = (_as_stored(event, settings) for event in events if event.role)
+    return [*(event.source_name for event in events), *map(tombstones.of_turn, turns)]
+
+
+def _as_stored(event: Event, settings: Settings) -> Record:
+    """As much of the record that an event would become as its tombstones are made from."""
+    longest, time = settings.max_content_length, event.time
+    text = masking.masked(masking.shortened(event.content, longest), settings)[:longest]
+    record = Record(id="", ns=DEFAULT, type=event.type, content=text, created_at=time, updated_at=time)
+    record.role, record.session_id = event.role or None, event.session_id
+    return record
+
+
+def complete_old_tombstones(store: ScopedStore) -> None:
+    """Read the hosts' histories once, so that what format 1 forgot is known in a fork that is read first."""
+    with store.read() as tx:
+        if meta.get(tx, meta.HISTORIES_CHECKED) or not sources.has_foreign_tombstones(tx):
+            return
+    for transcript in transcripts.in_histories():
+        events = transcript.events(None) or []
+        with store.read() as tx:
+            if not any(sources.tombstone(tx, event.source_name) for event in events if event.role):
+                continue
+            held = {event.source for event in events if sources.holder(tx, event.source_name)}
+        offered = [(one, None if one.source in held else _as_stored(one, store.settings)) for one in events]
+        with store.write() as tx:
+            among(tx, offered, note=True)
+    with store.write() as tx:
+        meta.put(tx, meta.HISTORIES_CHECKED, 1)
 
 
 # When events arrive
@@ -236,7 +261,7 @@ def _read_forgotten_transcripts(store: ScopedStore, id: str, own: transcripts.Tr
         if not events:
             continue
         with contextlib.suppress(OSError):
-            if datetime.fromtimestamp(transcript.source.path.stat().st_mtime, UTC) > through:
+            if transcript.source.path.stat().st_mtime_ns // 10**6 > times.to_ms(through):
                 events = events[: _count_through(events, through)]
         with store.read() as tx:
             unstored = [event for event in events if not sources.holder(tx, event.source_name)]

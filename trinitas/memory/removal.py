@@ -133,6 +133,9 @@ def _leave_tombstones(tx: Transaction, record: Record, stamp: str | None) -> Non
         return
     if stamp and (record.is_turn or record.is_activity):
         sources.set_stamp(tx, record.key, stamp)
+    if record.type in ("review", "conclusion") and stamp != tombstones.DELETED:
+        for id in runs.ending_in(tx, record.key):  # a backup may have the run from before it ended
+            sources.add_tombstone(tx, sources.of_id(id))
     tombstones.add(tx, record, stamp)
 
 

@@ -40,8 +40,8 @@ class Transcript(NamedTuple):
     host: Host
     source: PastSession
 
-    def events(self, session_id: str, *, with_rewound: bool = False) -> list[Event] | None:
-        """Return a session's events in order, or None if there are none that can be read."""
+    def events(self, session_id: str | None, *, with_rewound: bool = False) -> list[Event] | None:
+        """Return the events of one session, or of any, in order. None if there are none that can be read."""
         events = self._read(session_id, one_by_one=False)
         if with_rewound:  # a reader that has one entry at a time never learns that it was undone
             kept = {event.source for event in events}
@@ -49,10 +49,10 @@ class Transcript(NamedTuple):
             events = [event for event in singly if event.role and event.source not in kept] + events
         return events or None
 
-    def _read(self, session_id: str, *, one_by_one: bool) -> list[Event]:
+    def _read(self, session_id: str | None, *, one_by_one: bool) -> list[Event]:
         if self.host.transcript_reader is None:
             return []
-        reader = self.host.transcript_reader(session_id, self.source.folder)
+        reader = self.host.transcript_reader(session_id or self.source.id, self.source.folder)
         try:
             entries = self.host.numbered_entries(self.source)
             parts: Iterable[Iterable[json_values.Value]] = (
@@ -60,7 +60,7 @@ class Transcript(NamedTuple):
             )
             items = (item for part in parts for _, item in reader.read(part))
             events = (item for item in items if isinstance(item, Event) and not item.is_withdrawal)
-            return [event for event in events if event.session_id == session_id]
+            return [event for event in events if session_id in (None, event.session_id)]
         except _READ_ERRORS:
             return []
 
@@ -89,6 +89,15 @@ def beside(transcript: Transcript) -> Iterator[tuple[str, Transcript]]:
                 yield path.stem[-UUID_LENGTH:], Transcript(transcript.host, PastSession(path))
 
 
+def in_histories() -> list[Transcript]:
+    """Return every transcript that the hosts have kept."""
+    found = []
+    for host in hosts.every():
+        with contextlib.suppress(*_READ_ERRORS):
+            found += [Transcript(host, source) for source in host.past_sessions()]
+    return found
+
+
 class Finder:
     """Looks for sessions' transcripts. It lists the hosts' histories once."""
 
@@ -107,10 +116,7 @@ class Finder:
 
     def _named_for(self, session_id: str) -> Iterator[Transcript]:
         if self._histories is None:
-            self._histories = []
-            for host in hosts.every():
-                with contextlib.suppress(*_READ_ERRORS):
-                    self._histories += [Transcript(host, source) for source in host.past_sessions()]
+            self._histories = in_histories()
         yield from (one for one in self._histories if _is_named_for(one.source, session_id))
 
 

@@ -8,11 +8,13 @@ from pathlib import Path
 import msgspec
 
 from trinitas.files import text_files
-from trinitas.files.private_files import atomic_write, open_private
+from trinitas.files.private_files import atomic_write, make_folder, open_private
 from trinitas.settings import Settings
 
 DATABASE = "memory.db"
 MANIFEST = "manifest.json"
+DAILY, BEFORE_RESTORE = "daily", "before-restore"
+"""How the names start of the backups that Trinitas makes by itself."""
 _OTHER_FOLDERS = "backup-folders"
 """A file in the data folder with a line for each folder that a user has named for a backup."""
 
@@ -33,9 +35,28 @@ def usual_folder(settings: Settings) -> Path:
     return Path(settings.home, "backups")
 
 
+def lock(settings: Settings, timeout: float) -> contextlib.AbstractContextManager[object]:
+    """The lock for making the daily backup, and for changing any. It raises `TimeoutError`."""
+    from filelock import FileLock  # slow to import, and seldom needed
+
+    make_folder(usual_folder(settings))
+    return FileLock(usual_folder(settings) / ".lock", timeout=timeout, mode=0o600)
+
+
+def is_automatic(database: Path) -> bool:
+    """Whether Trinitas made a copy of the database without being asked to."""
+    return database.suffix == ".bak" or database.parent.name.startswith((f"{DAILY}-", f"{BEFORE_RESTORE}-"))
+
+
+def name_of(database: Path) -> Path:
+    """What users call a backup: its folder, unless it is a single file."""
+    return database if database.suffix == ".bak" else database.parent
+
+
 def remember_folder(settings: Settings, parent: Path) -> None:
     """Note that backups are kept in this folder, so that `forget` looks there too."""
-    if parent not in _folders(settings):
+    if parent not in folders(settings):
+        make_folder(Path(settings.home))
         with open(Path(settings.home, _OTHER_FOLDERS), "ab", opener=open_private) as file:
             file.write(os.fsencode(parent) + b"\n")
 
@@ -46,10 +67,17 @@ def databases(settings: Settings) -> list[Path]:
         return []
     live = settings.db_path
     found = [file for file in live.parent.glob("*.format*.bak") if file.name.startswith(f"{live.name}.")]
-    for parent in _folders(settings):
-        found += [manifest.with_name(DATABASE) for manifest in parent.glob(f"[!.]*/{MANIFEST}")]
+    for parent in folders(settings):
+        found += [folder / DATABASE for folder in inside(parent)]
     found += [folder / live.name for folder in usual_folder(settings).glob("damaged-*")]
-    return sorted(file for file in found if file.is_file() and not file.samefile(live))
+    return sorted(file for file in set(found) if file.is_file() and not file.samefile(live))
+
+
+def inside(folder: Path) -> list[Path]:
+    """The backups in a folder, or the folder itself if it is one."""
+    return sorted(
+        manifest.parent for name in (MANIFEST, f"[!.]*/{MANIFEST}") for manifest in folder.glob(name)
+    )
 
 
 def read_manifest(folder: Path) -> Manifest | None:
@@ -77,7 +105,8 @@ def digest(file: Path) -> str:
         return hashlib.file_digest(opened, "sha256").hexdigest()
 
 
-def _folders(settings: Settings) -> list[Path]:
+def folders(settings: Settings) -> list[Path]:
+    """The folders in which backups are known to be."""
     lines = []
     with contextlib.suppress(FileNotFoundError):
         lines = Path(settings.home, _OTHER_FOLDERS).read_bytes().splitlines()

@@ -199,6 +199,10 @@ class FileBackend(Backend):
         """Change a file that `copy_to` made, without migrating it. What is deleted leaves no trace."""
 
     @abstractmethod
+    def salvage(self) -> tuple[list[Row], set[str]]:
+        """The rows of the tombstones, and the ids of the memories and runs. A damaged file may give none."""
+
+    @abstractmethod
     def restore_from(self, file: Path, before: Callable[[], object]) -> None:
         """Replace the contents with a copy's in one transaction, so that running servers carry on.
 

@@ -12,13 +12,15 @@ REINDEXED_THROUGH = "reindexed_through"
 """The last key that an unfinished reindex has done."""
 UPGRADED_FROM = "upgraded_from"
 """The lowest key that an unfinished upgrade of the index has done."""
+HISTORIES_CHECKED = "histories_checked"
+"""Not 0 once the hosts' transcripts have been searched for what format 1 had forgotten."""
 ERASURES_OWED, ERASURES_DONE = "erasures_owed", "erasures_done"
 REWRITES_OWED, REWRITES_DONE = "rewrites_owed", "rewrites_done"
 """The counters of `sqlite/erasure.py`."""
 
 _ABOUT_ONE_DATABASE = (
     *(LAST_RESTORE, UNFINISHED_COPY, "copy_revision", INDEX_RULES, REINDEXED_THROUGH, UPGRADED_FROM),
-    *(ERASURES_OWED, ERASURES_DONE, REWRITES_OWED, REWRITES_DONE),
+    *(ERASURES_OWED, ERASURES_DONE, REWRITES_OWED, REWRITES_DONE, HISTORIES_CHECKED),
 )
 
 

@@ -92,6 +92,11 @@ def unfinished(tx: Transaction, namespaces: Namespaces, session_id: str | None) 
     return tx.column(f"SELECT id FROM runs WHERE outcome IS NULL AND {where}", values)
 
 
+def ending_in(tx: Transaction, key: int) -> list[str]:
+    """The ids of the runs whose outcome is this memory."""
+    return tx.column("SELECT id FROM runs WHERE outcome = ?", (key,))
+
+
 def has_expired(tx: Transaction) -> bool:
     """Whether any run was abandoned."""
     return bool(tx.value("SELECT count(*) FROM runs WHERE expires_at <= ?", (times.now_ms(),)))

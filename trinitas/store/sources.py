@@ -172,9 +172,26 @@ def namespaces(tx: Transaction) -> list[str]:
     return [ns for (ns,) in tx.rows("SELECT DISTINCT ns FROM sources")]
 
 
+def with_memories(tx: Transaction) -> list[tuple[str, bytes, int]]:
+    """The namespace, name and memory of every source that has one, in sight or not."""
+    return tx.rows("SELECT ns, source, key FROM sources WHERE key IS NOT NULL")
+
+
+def every_tombstone(tx: Transaction) -> list[Tombstone]:
+    """All tombstones, in sight or not, without those of what only lapsed."""
+    query = "SELECT ns, source, stamp FROM sources WHERE key IS NULL AND coalesce(stamp, '') <> ?"
+    return [Tombstone(*row) for row in tx.rows(query, (LAPSED,))]
+
+
 def has_tombstones(tx: Transaction) -> bool:
     """Whether anything at all was forgotten."""
     return bool(tx.value("SELECT 1 FROM sources WHERE key IS NULL AND source > ? LIMIT 1", (b"",)))
+
+
+def has_foreign_tombstones(tx: Transaction) -> bool:
+    """Whether any record of another program's was forgotten without a stamp, as format 1 did."""
+    query = "SELECT 1 FROM sources WHERE key IS NULL AND source > ? AND source < ? AND stamp IS NULL LIMIT 1"
+    return bool(tx.value(query, (FOREIGN, bytes([FOREIGN[0] + 1]))))
 
 
 def tombstones_of(tx: Transaction, source: bytes) -> list[Tombstone]:

@@ -9,6 +9,7 @@ from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
+from trinitas.memory.forgetting import UNKNOWN_BACKUPS
 from trinitas.memory.recalling import shape_for
 from trinitas.memory.scope import EVERY
 from trinitas.records import Detail, HandoffStatus, Mode, Record, Saved
@@ -236,6 +237,8 @@ def forget(
     hints = []
     if outcome.backups and not purge_backups:
         hints.append("Backups still hold the text. If the user agrees, pass only purge_backups and confirm.")
+    if purge_backups and confirm and not memory.settings.uses_postgres:
+        hints.append(UNKNOWN_BACKUPS)
     if outcome.earlier:
         hints.append("These superseded the memories in earlier, which stay. Forget them too if need be.")
     if outcome.also_in:

@@ -8,14 +8,15 @@ from pathlib import Path
 import apsw
 
 from trinitas.errors import StoreError
-from trinitas.store import meta, sources
-from trinitas.store.database import DamagedStore, FileBackend, Row, Transaction
+from trinitas.store import meta
+from trinitas.store.database import DamagedStore, FileBackend, Row
 from trinitas.store.sqlite import copies, schema
 from trinitas.store.sqlite.database import SqliteDatabase
 from trinitas.store.sqlite.transaction import SqliteTransaction
 
 _TOKENS = "SELECT * FROM tokens"
 _TOMBSTONES = "SELECT ns, source, stamp FROM sources WHERE key IS NULL"
+_IDS = "SELECT id FROM memories UNION ALL SELECT id FROM runs"
 
 
 class SqliteFile(FileBackend):
@@ -55,16 +56,19 @@ class SqliteFile(FileBackend):
                 connection.execute("INSERT INTO words (words) VALUES ('rebuild')")
             connection.execute("VACUUM")
 
+    def salvage(self) -> tuple[list[Row], set[str]]:
+        if not self._path.exists():
+            return [], set()
+        return self._rows(_TOMBSTONES), {id for (id,) in self._rows(_IDS)}
+
     def restore_from(self, file: Path, before: Callable[[], object]) -> None:
-        # The tombstones stay too, so that a restore does not reopen the way for what was forgotten since.
         if not self._path.exists():
             self.open(copies.LOCK_TIMEOUT_SECONDS).close()
-        tokens, tombstones = self._rows(_TOKENS), self._rows(_TOMBSTONES)
+        tokens = self._rows(_TOKENS)
         migrated = SqliteFile(file).open(copies.LOCK_TIMEOUT_SECONDS)
         with contextlib.closing(migrated), migrated.write() as tx:
             tx.execute("DELETE FROM tokens")
             tx.execute_many("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)", tokens)
-            _add_tombstones(tx, tombstones)
             meta.put(tx, meta.LAST_RESTORE, int.from_bytes(os.urandom(7)))
         with (
             copies.connect(file) as source,
@@ -89,12 +93,3 @@ class SqliteFile(FileBackend):
             if schema.format_of(connection, self._path):
                 return connection.execute(query).fetchall()
         return []
-
-
-def _add_tombstones(tx: Transaction, tombstones: list[Row]) -> None:
-    """Give a backup the live store's tombstones, except for the memories that it brings back."""
-    held = set(tx.column("SELECT source FROM sources WHERE key IS NOT NULL"))
-    held.update(map(sources.of_id, tx.column("SELECT id FROM memories")))
-    for ns, source, stamp in tombstones:
-        if source not in held and stamp != sources.LAPSED:
-            sources.put(tx, ns, source, stamp, None)

@@ -71,6 +71,7 @@ function Plan({ plan, item }) {
           <li>What it replaced, which stays out of searches<${Named} cards=${plan.earlier} /></li>`}
         <li>
           Copies in exports, in your own files${plan.can_purge ? " and, unless you tick the box," : " and"} in backups
+          ${plan.can_purge && " that you made"}
         </li>
       </ul>
     </section>`;

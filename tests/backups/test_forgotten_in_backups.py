@@ -1,0 +1,134 @@
+"""What was forgotten leaves the automatic backups, and no restore brings it back unasked."""
+
+import gzip
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.clients import run
+from tests.stores import everything, traces
+from trinitas import Memory, Reviews
+from trinitas.access.authentication import Access
+from trinitas.backups import archive
+from trinitas.memory import backup_purging
+from trinitas.settings import Settings
+
+pytestmark = pytest.mark.sqlite_only
+SAMPLES = Path(__file__).parents[1] / "promises"
+
+
+def unpack(sample, folder):
+    shutil.copytree(SAMPLES / sample, folder, ignore=shutil.ignore_patterns("team", "export.*"))
+    packed = folder / "memory.db.gz"
+    (folder / "memory.db").write_bytes(gzip.decompress(packed.read_bytes()))
+    packed.unlink()
+    return folder
+
+
+def forget_the_beagle():
+    with Memory() as memory:
+        return memory.forget(memory.search("beagle", ns="*")[0].id, confirm=True)
+
+
+HARMS = {
+    "none": lambda home: None,
+    "damaged": lambda home: (home / "memory.db").write_bytes(b"rubbish" * 1000),
+    "missing": lambda home: (home / "memory.db").unlink(),
+    "begun again": lambda home: ((home / "memory.db").unlink(), Memory().close()),
+    "folder lost": shutil.rmtree,
+}
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_a_restore_keeps_out_what_was_forgotten(home, tmp_path, harm):
+    with Memory() as memory:
+        memory.capture("The rest stays.")
+        id = memory.capture("The walrusq is ill.").id
+        memory.summarize(id)
+        folder, _ = archive.back_up(memory.settings, tmp_path / "disk")
+        memory.forget(id, confirm=True)
+    HARMS[harm](home)
+    assert archive.restore(Settings.load(), folder).kept_out == 2
+    assert everything() == ["The rest stays."]
+    assert traces(home, "walrusq") == []
+
+
+def test_a_token_that_was_revoked_stays_so_when_the_database_is_lost(home):
+    with Memory() as memory:
+        Access(memory).create("leaked", [], False)
+        folder, _ = archive.back_up(memory.settings)
+        Access(memory).revoke("leaked")
+    (home / "memory.db").unlink()
+    archive.restore(Settings.load(), folder)
+    with Memory() as memory:
+        assert Access(memory).named() == []
+
+
+def test_what_was_revived_is_not_forgotten_again_by_a_later_restore(home):
+    with Memory() as memory:
+        id = memory.capture("Forgotten by mistake.").id
+        folder, _ = archive.back_up(memory.settings)
+        memory.forget(id, confirm=True)
+    archive.restore(Settings.load(), folder, revive=True)
+    later, _ = archive.back_up(Settings.load())
+    (home / "memory.db").unlink()
+    archive.restore(Settings.load(), later)
+    assert everything() == ["Forgotten by mistake."]
+
+
+def test_a_review_stays_out_that_was_unfinished_in_the_backup(memory):
+    id = memory.capture("The harbour discount is eleven percent.", type="decision").id
+    reviews = Reviews.over(memory)
+    review = reviews.begin("discount = 0.2", "Review the harbour discount")
+    folder, _ = archive.back_up(memory.settings)
+    for name in review.pending:
+        reviews.submit(review.id, name, {"findings": [{"severity": "high", "summary": "It must be eleven."}]})
+    memory.forget(id, confirm=True)
+    archive.restore(memory.settings, folder)
+    assert reviews.find() == []
+
+
+def test_automatic_backups_are_purged_and_ones_own_are_named(memory, home, tmp_path):
+    memory.capture("The rest stays.")
+    id = memory.capture("The walrusq is ill.").id
+    own, _ = archive.back_up(memory.settings, tmp_path / "disk")
+    archive.keep_daily(memory.settings)
+    archive.restore(memory.settings, own)
+    assert memory.forget(id, confirm=True).backups == [str(own)]
+    assert traces(home, "walrusq") == []
+    archive.restore(memory.settings, next(home.glob("backups/daily-*")))
+    assert everything() == ["The rest stays."]
+
+
+@pytest.mark.parametrize("reason", ["limited", "large"])
+def test_a_daily_backup_keeps_the_text_if_a_token_is_limited_or_it_is_large(
+    memory, home, monkeypatch, reason
+):
+    id = memory.capture("The walrusq is ill.").id
+    archive.keep_daily(memory.settings)
+    if reason == "large":
+        monkeypatch.setattr(backup_purging, "MOST_BYTES_UNASKED", 1000)
+    memory.scoped(allowed=(memory.ns,) if reason == "limited" else None).forget(id, confirm=True)
+    assert traces(home / "backups", "walrusq") == ["walrusq"]
+
+
+@pytest.mark.parametrize("sample", ["format1", "format2"])
+def test_the_copy_of_a_migration_is_purged_and_an_old_backup_brings_nothing_back(home, tmp_path, sample):
+    home.mkdir()
+    backup = unpack(sample, tmp_path / "backup")
+    shutil.copy(backup / "memory.db", home)
+    assert forget_the_beagle().purged == [str(home / f"memory.db.{sample}.bak")]
+    archive.restore(Settings.load(), backup)
+    assert traces(home, "beagle") == []
+
+
+@pytest.mark.slow
+def test_a_backup_in_a_folder_that_was_never_noted_can_be_named(home, tmp_path):
+    home.mkdir()
+    shutil.copy(unpack("format1", tmp_path / "disk/backup") / "memory.db", home)
+    forget_the_beagle()
+    assert "--backups-in DIR" in run("forget", "--purge-backups").stderr
+    assert "holds no backup" in run("forget", "--purge-backups", "--backups-in", home).stderr
+    assert "Purged" in run("forget", "--purge-backups", "--backups-in", tmp_path / "disk").stdout
+    assert traces(tmp_path, "beagle") == []
