@@ -307,6 +307,40 @@ def test_the_last_releases_copies_follow_too(shop, upgraded, notes, read_only):
     assert decision(memory).status == "declined"
 
 
+def test_the_last_releases_notes_are_known_even_if_their_names_are_not(unlearnt, notes, tmp_path):
+    (notes / "MEMORY.md").write_text("- [Birds](a1.md)")
+    (notes / "a1.md").write_text("# Birds\n\nWatch a heron.")
+    (notes / "a2.md").write_text("# Lunch\n\nFeed a heron.")
+    Importer(unlearnt.store).run(InputFiles(notes).items())
+    unlearnt.capture("Hello")
+    (tmp_path / "diary.md").write_text("Draw a heron.")
+    Importer(unlearnt.store).run(InputFiles(tmp_path / "diary.md").items())
+    for note in notes.iterdir():
+        note.unlink()
+    found = {hit.title: bool(hit.unchecked) for hit in unlearnt.search("heron")}
+    assert found == {"Lunch": True, "diary": False}
+
+
+def test_a_section_that_is_made_private_is_erased(shop, memory):
+    shop.write({"AGENTS.md": f"<private>\n## Deploys\n\n{RULE}\n</private>"})
+    kept = memory.search("Tuesdays make check", include_superseded=True)
+    assert [(hit.content, bool(hit.stale)) for hit in kept] == [("Run make check.", True)]
+
+
+def test_a_minds_entry_keeps_a_link_through_a_change_of_branch(shop, unlearnt):
+    minds = Minds(unlearnt)
+    minds.add("handbook", shop.folder / "docs")
+    minds.sync("handbook")
+    (entry,) = unlearnt.search("Postgres")
+    unlearnt.link(unlearnt.capture("Ask Ada first.").id, entry.id)
+    shop.commit({ADR: None, "docs/menu.md": "Soup"})
+    minds.sync("handbook")
+    assert not unlearnt.search("Postgres")
+    shop.git("checkout", "HEAD~1")
+    minds.sync("handbook")
+    assert [len(unlearnt.links(hit.id)) for hit in unlearnt.search("Postgres")] == [1]
+
+
 def test_a_lost_registry_is_made_again(memory, notes, home):
     shutil.rmtree(home / "mirrors")
     (notes / "birds.md").write_text("Watch a heron.")

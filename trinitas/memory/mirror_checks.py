@@ -31,13 +31,14 @@ from trinitas.text import passages
 R = TypeVar("R", bound=Record)
 
 
-def current(store: ScopedStore, records: Iterable[R]) -> list[R]:
-    """Return memories as their files have them now, without those that are gone from their files."""
+def current(store: ScopedStore, records: Iterable[R], wanted: Filter | None = None) -> list[R]:
+    """Return memories as their files have them, without those that are gone unless `wanted` takes them."""
     records = list(records)
     if not any(map(may_mirror, records)):
         return records
     with store.read() as tx:
-        return list(filter(None, map(Checker(store, tx).current, records)))
+        checker = Checker(store, tx)
+        return list(filter(None, (checker.current(record, wanted) for record in records)))
 
 
 def may_mirror(record: Record) -> bool:
@@ -54,23 +55,23 @@ class Checker:
         self._files: dict[str, Files] = {}
         self._minds: dict[str, str | None] | None = None
 
-    def current(self, record: R) -> R | None:
-        """Return a memory as its file has it now, or None if it is gone."""
+    def current(self, record: R, wanted: Filter | None = None) -> R | None:
+        """Return a memory as its file has it now. One that is gone is `wanted` only with superseded ones."""
         checked, is_in_sight = self.check(record)
-        return checked if is_in_sight else None
+        takes_the_gone = wanted is not None and (wanted.superseded is not False or wanted.archived)
+        return checked if is_in_sight or takes_the_gone else None
 
     def stream_newest(
         self, wanted: Filter, limit: int, *, offset: int = 0, before: memories.Position | None = None
     ) -> Generator[Record, None, None]:
-        """As `memories.stream_newest`, checked. A list that has archived memories has the gone ones too."""
+        """As `memories.stream_newest`, with each memory `current`."""
         while limit > 0:
             records = memories.stream_newest(self._tx, wanted, limit, offset=offset, before=before)
             unread, offset = limit, 0
             with contextlib.closing(records):
                 for record in records:
                     unread, before = unread - 1, memories.position_of(record)
-                    checked, is_in_sight = self.check(record)
-                    if is_in_sight or wanted.archived is not False:
+                    if checked := self.current(record, wanted):
                         limit -= 1
                         yield checked
             if unread:

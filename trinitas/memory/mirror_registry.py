@@ -5,6 +5,7 @@ in its copies of files, so here they are recognised by their sources.
 """
 
 import contextlib
+import itertools
 import os
 import re
 import secrets
@@ -12,10 +13,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from trinitas.files.private_files import atomic_write
 from trinitas.files.text_files import path_digest
-from trinitas.git import git_files
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import copies, parts, places
 from trinitas.mirrors.copies import Copy
@@ -25,6 +26,8 @@ from trinitas.store.database import Transaction
 
 MOST_NOTES_GUESSED = 300
 MOST_LIKE_HEADINGS = 50
+MOST_NOTES_BETWEEN = 5
+MOST_INDEX_VERSIONS = 20
 MOST_REMEMBERED = 256
 _TYPES_OF_NOTES = ("note", "user", "feedback", "project", "reference")
 
@@ -76,12 +79,12 @@ def load(store: ScopedStore, tx: Transaction, ns: str) -> Registry:
         if registry.revision == revision:
             return registry
         if revision:
-            return msgspec.structs.replace(registry, revision=revision, taken={})
+            return replace(registry, revision=revision, taken={})
     registry = Registry(revision, is_learnt=bool(revision))
     notes = memories.by_keys(
         tx, memories.keys_of_origin(tx, ns, parts.MARKDOWN, _TYPES_OF_NOTES, MOST_NOTES_GUESSED)
     )
-    registry.notes = _folders_of(tx, notes)
+    registry.notes = _folders_of(tx, ns, notes)
     learnt = memories.by_keys(
         tx, memories.keys_of_origin(tx, ns, parts.REPOSITORY, (INSTRUCTION, "decision"))
     )
@@ -148,7 +151,7 @@ def copy_of(tx: Transaction, record: Record, registry: Registry) -> Copy | None:
     if record.origin == parts.REPOSITORY:
         found = _place_in_the_project(versions[-1], its_sources)
     else:
-        found = _place_among_notes(as_copied, its_sources, registry.notes)
+        found = _place_among_notes(tx, replace(as_copied, key=record.key), registry.notes)
     if found is None:
         return None
     return Copy(found, copies.digests_of(as_copied), parts.digest(as_copied.content))
@@ -182,18 +185,27 @@ def _place_in_the_project(first: Record, its_sources: Iterable[bytes]) -> list[t
     return [(file, next(known, sections[0]))]
 
 
-def _place_among_notes(
-    note: Record, its_sources: Iterable[bytes], folders: list[str]
-) -> list[tuple[str, str]] | None:
+def _place_among_notes(tx: Transaction, note: Record, folders: list[str]) -> list[tuple[str, str]] | None:
+    """Return a note's place, or no place if it only seems to be from these folders, or None if it is not."""
+    its_sources, of_neighbours = set(sources.of_memory(tx, note.key)), _sources_beside(tx, note)
+    seems_theirs = note.type in _TYPES_OF_NOTES[1:] and "description" in note.metadata
     for folder in folders:
-        names = {*_names_in(folder), *_likely_names(note)}
-        if file := _file_with_source(folder, names, set(its_sources)):
-            return [(file, "")]
-    has_their_form = note.type in _TYPES_OF_NOTES[1:] and "description" in note.metadata
-    return [] if has_their_form else None
+        files = _by_source(folder, {*_names_in(tx, note.ns, folder), *_likely_names(note)})
+        if found := its_sources & files.keys():
+            return [(files[found.pop()], "")]
+        seems_theirs |= not of_neighbours.isdisjoint(files)
+    return [] if seems_theirs else None
 
 
-def _folders_of(tx: Transaction, notes: list[Record]) -> list[str]:
+def _sources_beside(tx: Transaction, note: Record) -> set[bytes]:
+    """Return the sources of the notes that were stored just before and after one, as a folder's are."""
+    near = range(note.key - MOST_NOTES_BETWEEN, note.key + MOST_NOTES_BETWEEN + 1)
+    notes = {one.key for one in memories.by_keys(tx, list(near)) if one.origin == parts.MARKDOWN}
+    runs = (itertools.takewhile(notes.__contains__, itertools.count(note.key, step)) for step in (1, -1))
+    return {name for key in itertools.chain(*runs) for name in sources.of_memory(tx, key)}
+
+
+def _folders_of(tx: Transaction, ns: str, notes: list[Record]) -> list[str]:
     """Return those of Claude Code's folders that any of these notes was read from."""
     unplaced = [note for note in notes if not Copy.in_details(note)]
     if not unplaced:
@@ -201,14 +213,20 @@ def _folders_of(tx: Transaction, notes: list[Record]) -> list[str]:
     their_sources = {name for note in unplaced for name in sources.of_memory(tx, note.key)}
     likely = {name for note in unplaced for name in _likely_names(note)}
     folders = [places.name_of_notes(project / "memory") for project in places.notes_root().glob("*")]
-    return [one for one in folders if _file_with_source(one, {*_names_in(one), *likely}, their_sources)]
+    return [
+        one for one in folders if their_sources & _by_source(one, {*_names_in(tx, ns, one), *likely}).keys()
+    ]
 
 
-def _names_in(folder: str) -> list[str]:
-    """Return the notes that a folder has, and those that its index names."""
-    index = git_files.read(places.notes_root() / folder.removeprefix(places.NOTES), "MEMORY.md")
-    present = [file.removeprefix(f"{folder}/") for file in places.notes_in(folder)]
-    return present + re.findall(r"[\w.-]{1,100}\.md", index)
+def _names_in(tx: Transaction, ns: str, folder: str) -> list[str]:
+    """Return the notes that a folder has, and those that its index has ever named."""
+    names = [file.removeprefix(f"{folder}/") for file in places.notes_in(folder)]
+    (source,) = _by_source(folder, ["MEMORY.md"])
+    known = sources.find(tx, ns, source)
+    for index in memories.by_keys(tx, [known.key]) if known and known.key else ():
+        for version in (index, *history.versions(tx, index.key, index.version, MOST_INDEX_VERSIONS)):
+            names += re.findall(r"[\w.-]{1,100}\.md", version.content)
+    return names
 
 
 def _likely_names(note: Record) -> set[str]:
@@ -223,7 +241,7 @@ def _likely_names(note: Record) -> set[str]:
     return {f"{stem}.md" for stem in stems}
 
 
-def _file_with_source(folder: str, names: Iterable[str], wanted: set[bytes]) -> str | None:
-    real = Path(os.path.realpath(places.notes_root() / folder.removeprefix(places.NOTES)))
-    found = (name for name in names if sources.foreign("markdown file", f"{real}{os.sep}{name}") in wanted)
-    return next((f"{folder}/{name}" for name in found), None)
+def _by_source(folder: str, names: Iterable[str]) -> dict[bytes, str]:
+    """Return some files of a folder of notes, each by its name in `sources`."""
+    real = os.path.realpath(places.notes_root() / folder.removeprefix(places.NOTES))
+    return {sources.foreign("markdown file", f"{real}{os.sep}{name}"): f"{folder}/{name}" for name in names}

@@ -1,7 +1,7 @@
 """Bring the store's copies of a project's files up to date, once `learn` has made the first ones.
 
 This runs before each search and briefing, so it starts no git and writes only when a file has changed. A copy
-is never removed, since another branch may have its file. Where checkouts differ, the store keeps the text of
+outlasts its file, which another branch may have. Where checkouts differ, the store keeps the text of
 a main branch, and among equals the latest. `mirror_checks.py` gives each checkout its own.
 """
 
@@ -22,14 +22,14 @@ from trinitas.errors import Forbidden, InvalidInput, StoreError
 from trinitas.events import opt_out
 from trinitas.files import note_links
 from trinitas.git.project import Project
-from trinitas.memory import mirror_checks, mirror_registry, writing
+from trinitas.memory import mirror_checks, mirror_registry, removal, writing
 from trinitas.memory.mirror_checks import Checker
 from trinitas.memory.mirror_registry import Registry, Taken
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import copies, parts, places
 from trinitas.mirrors.copies import Copy, Question
 from trinitas.mirrors.parts import Files, Part, Unreadable, Version
-from trinitas.records import Hit, Record
+from trinitas.records import INSTRUCTION, Hit, Record
 from trinitas.store import history, links, memories, sources
 from trinitas.store.database import Namespaces, Transaction
 from trinitas.store.filters import Filter
@@ -220,7 +220,9 @@ class _Follower:
         its_parts = self._files.parts(file)
         with self._store.read() as tx:
             steps = [self._step(tx, file, part, version) for part in its_parts]
-        records, is_pending = [step.record for step in steps], any(step.write for step in steps)
+            now_private = self._made_private(tx, file)
+        records = [step.record for step in steps]
+        is_pending = bool(now_private) or any(step.write for step in steps)
         if is_pending and self._may_write:
             try:
                 records, is_pending = self._write(file, its_parts, version), False
@@ -246,6 +248,7 @@ class _Follower:
         records = []
         self._registry.taken.pop(parts.digest(file), None)
         with self._store.write(durable=self._listed is not None, bulk=True) as tx:
+            self._erase(tx, self._made_private(tx, file))
             for part in its_parts:
                 step = self._step(tx, file, part, version)  # again: another process may have been quicker
                 records.append(step.write(tx) if step.write else step.record)
@@ -294,6 +297,24 @@ class _Follower:
         if not differs and has_its_notes and set(new.tags) <= set(record.tags):
             return _Step(record)
         return _Step(record, functools.partial(self._update, old=record, new=new, file=file, part=part))
+
+    def _made_private(self, tx: Transaction, file: str) -> list[Record]:
+        """Return the unedited copies of a file whose whole text is now in one of its private sections."""
+        hidden = self._files.hidden(file)
+        if not hidden:
+            return []
+        if places.is_note(file):
+            source = sources.find(tx, self._ns, self._files.place_source(file, ""))
+            keys = [source.key] if source and source.key else []
+        else:
+            keys = memories.keys_of_origin(tx, self._ns, parts.REPOSITORY, (INSTRUCTION, "decision"))
+        found = []
+        for record in memories.by_keys(tx, keys):
+            copy = mirror_registry.copy_of(tx, record, self._registry)
+            is_hidden = any(record.content.strip() in text for text in hidden)
+            if copy and is_hidden and file in dict(copy.places) and not copy.edited_in(record):
+                found += [] if copy.find(self._files) else [record]
+        return found
 
     def _sources_of(self, file: str, part: Part) -> list[bytes]:
         """Return the names of a part's place and of its text, and of a decision by its title."""
@@ -411,6 +432,13 @@ class _Follower:
         record = writing.overwrite(tx, old, draft)
         writing.retire_distilled(tx, old, record, self._store.settings)
         return self._stored(tx, record, file, part)
+
+    def _erase(self, tx: Transaction, records: list[Record]) -> None:
+        """Remove copies without a tombstone, so that they come back if their text is made public again."""
+        for record in records:
+            for name in sources.of_memory(tx, record.key):
+                sources.remove(tx, self._ns, name)
+        removal.remove(tx, removal.Plan([record.key for record in records]), sources.LAPSED)
 
     def _stored(self, tx: Transaction, record: Record, file: str, part: Part) -> Record:
         self._note_sources(tx, self._sources_of(file, part), record)

@@ -54,6 +54,8 @@ def _copy_at(checker: Checker, record: Record, then: Record, copy: Copy, time: d
     if "content" in question.edited:
         return then
     found = copy.find(files)
+    if not any(files.counts(file) for file, _ in copy.places):
+        return None
     version = files.version(found[0]) if found else None
     if found and version and version.modified_at <= time:
         return as_in_file(then, question, *found)

@@ -69,7 +69,7 @@ def current_hits(
     unindexed = mirroring.follow(store, wanted.namespaces)
     for depth in DEPTHS:
         found = store.search(query, wanted, mode, limit * depth, rerank=rerank, detail=detail)
-        hits = mirror_checks.current(store, found)
+        hits = mirror_checks.current(store, found, wanted)
         if len(hits) >= limit or len(found) < limit * depth:
             break
     if unindexed:

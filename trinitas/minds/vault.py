@@ -226,7 +226,8 @@ class Vault:
 
     def _entry_keys(self, tx: Transaction, names: list[bytes]) -> dict[bytes, int]:
         found = {name: sources.find(tx, self._mind.ns, name) for name in names}
-        return {name: source.key for name, source in found.items() if source and source.key}
+        keys = {name: source.key for name, source in found.items() if source and source.key}
+        return {name: key for name, key in keys.items() if not _is_linked_by_hand(tx, key)}
 
     def _link_entries(self, folder_id: str | None) -> None:
         """Make the links that all the notes ask for, since a new note may be the target of an old one's."""
@@ -247,6 +248,14 @@ class Vault:
         """The Mind as it is stored now, or None if it was removed or given another folder."""
         mind = minds.find(tx, self._mind.ns)
         return mind if mind and mind.folder == self._mind.folder else None
+
+
+def _is_linked_by_hand(tx: Transaction, key: int) -> bool:
+    """Whether an entry has a link that no file made. It then waits, out of sight, for its file to return."""
+    others = (
+        memories.by_id(tx, link.id) for link in links.of(tx, key) if link.relation != links.DERIVED_FROM
+    )
+    return any(other and other.origin != minds.VAULT for other in others)
 
 
 def _link_entry(

@@ -72,13 +72,17 @@ class Files:
         self._ownership = places.Ownership(root) if root else None
         self._parts: dict[str, list[Part]] = {}
 
+    def counts(self, file: str) -> bool:
+        """Return whether a file is of a kind that is mirrored, and is the project's own."""
+        if not places.is_mirrored(file):
+            return False
+        return places.is_note(file) or self._ownership is None or self._ownership.is_own(file)
+
     def version(self, file: str) -> Version | None:
         """Return the state of a file, or None if it is gone or not the project's own. Raises `Unreadable`."""
-        if not places.is_mirrored(file):
+        if not self.counts(file):
             return None
         path = self.path_of(file)
-        if self._ownership and not places.is_note(file) and not self._ownership.is_own(file):
-            return None
         try:
             status = path.lstat()
             if not stat.S_ISREG(status.st_mode):
@@ -109,6 +113,13 @@ class Files:
                 raise Unreadable(f"{file} cannot be read ({error.strerror})") from None
         return self._parts[file]
 
+    def hidden(self, file: str) -> list[str]:
+        """Return the masked text of a file's private sections."""
+        with contextlib.suppress(OSError, UnicodeDecodeError):
+            found = private_sections.hidden(text_files.decode(self.path_of(file).read_bytes()))
+            return [redaction.redact(text) if self._redacts else text for text in found]
+        return []
+
     def commits_of(self, file: str) -> list[tuple[str, datetime]]:
         """Return the commits that changed a file, newest first, with their times. It starts git."""
         if places.is_note(file) or not (self.root and git_files.git_folder_of(self.root)):
@@ -120,7 +131,7 @@ class Files:
     def parts_in(self, commit: str, file: str) -> list[Part]:
         """Return what a file said in a commit. It starts git."""
         with contextlib.suppress(runner.GitFailed, UnicodeDecodeError):  # that commit deleted it
-            if self.root and places.is_mirrored(file):
+            if self.root and self.counts(file):
                 text = runner.run(self.root, "cat-file", "blob", f"{commit}:{file}")
                 if "\0" not in text and len(text) <= LARGEST_FILE_BYTES:  # the runner cannot read UTF-16
                     return _parts_of(file, text.encode(), self._redacts)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from trinitas.errors import InvalidInput
 from trinitas.memory import lookup, validation, writing
 from trinitas.memory.capability import Capability
+from trinitas.memory.mirror_checks import Checker
 from trinitas.reasoning import grounding, layer_prompts
 from trinitas.reasoning.answers import BadAnswer
 from trinitas.reasoning.grounding import related_memories
@@ -149,7 +150,8 @@ class Distiller(Capability):
 
         Its prompt shows the existing memories that `related_ids` names, or with None, the newest.
         """
-        sources = _next_batch(tx, layer, ns)
+        checker = Checker(self.store, tx)
+        sources = [checker.check(source)[0] for source in _next_batch(tx, layer, ns)]
         if not sources:
             return None
         if related_ids is None:
@@ -176,7 +178,8 @@ class Distiller(Capability):
             return None
         if any(distilled.is_marked(tx, found[id].key) for id in state.sources):
             return None
-        return [found[id] for id in state.sources], [found[id] for id in state.known]
+        checker = Checker(self.store, tx)
+        return [checker.check(found[id])[0] for id in state.sources], [found[id] for id in state.known]
 
     def _superseded_by_item(
         self, tx: Transaction, item: Item, layer: Layer, ns: str, known: dict[str, Record]
