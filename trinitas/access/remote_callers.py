@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from trinitas.access.authentication import ANYONE, OWNER
 from trinitas.access.people import Person
 from trinitas.authors import PERSON_PREFIX
-from trinitas.git import git_files
+from trinitas.git import git_files, names
 from trinitas.memory import Memory, validation
 from trinitas.memory.namespace_patterns import (
     PERSONAL_PREFIX,
@@ -38,6 +38,7 @@ MOST_FORMER_NAMES = 10
 def view_for(server: Memory, grant: Grant, headers: Mapping[str, str], told: Mapping[str, object]) -> Memory:
     """Return the server's store within a token's rights, and with no way to the server's own checkout."""
     wants_read_only = headers.get(READ_ONLY_HEADER) == "true"
+    former = unquote(str(told.get(FORMER_HEADER, ""))).split()
     return server.scoped(
         home=server.settings.ns,
         allowed=_allowed(server.store, grant),
@@ -46,6 +47,7 @@ def view_for(server: Memory, grant: Grant, headers: Mapping[str, str], told: Map
         read_only=grant.read_only or server.scope.read_only or wants_read_only,
         token_name=grant.name,
         project=None,
+        former_names=tuple(filter(names.is_made_by_us, former[-MOST_FORMER_NAMES:])),
         told_branch=name_in(told, BRANCH_HEADER),
         told_commit=git_files.as_hash(str(told.get(COMMIT_HEADER, ""))),
     )
@@ -92,8 +94,7 @@ def told_namespace(view: Memory, told: Mapping[str, object]) -> str | None:
     name = name_in(told, NAMESPACE_HEADER)
     if view.settings.ns or name is None:
         return None
-    former = unquote(str(told.get(FORMER_HEADER, ""))).split()[-MOST_FORMER_NAMES:]
-    return of_remote_project(view.store, name, former, name_in(told, UNRESOLVED_HEADER))
+    return of_remote_project(view.store, name, name_in(told, UNRESOLVED_HEADER))
 
 
 def name_in(told: Mapping[str, object], header: str) -> str | None:

@@ -17,7 +17,7 @@ from trinitas.files import text_files
 
 DB_HELP = "A SQLite file or a postgresql:// URL. Default: your own."
 db_option = click.option("--db", metavar="FILE|URL", help=DB_HELP)
-ns_option = click.option("--ns", metavar="NAME", help="The namespace. Default: this git project.")
+ns_option = click.option("--ns", metavar="NAME", help="The namespace. Default: this project.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 _TERMINAL_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -9,7 +9,8 @@ from trinitas import __version__
 MODULES = {
     "serve": ["serve"],
     "memories": ["remember", "search", "recall", "call"],
-    "housekeeping": ["list", "forget", "stats", "ns"],
+    "housekeeping": ["list", "forget", "stats"],
+    "namespaces": ["ns"],
     "edit": ["show", "edit", "pin", "unpin"],
     "tidy": ["tidy"],
     "learn": ["learn"],

@@ -1,11 +1,11 @@
-"""`trinitas list`, `forget`, `stats` and `ns`."""
+"""`trinitas list`, `forget` and `stats`."""
 
 import sys
 from pathlib import Path
 
 import click
 
-from trinitas.cli.common import json_option, ns_option, report, say, say_json
+from trinitas.cli.common import json_option, ns_option, say, say_json
 from trinitas.cli.local_store import db_option
 from trinitas.cli.tool_calls import show_all, use_tool
 from trinitas.errors import InvalidInput
@@ -51,7 +51,7 @@ def list_memories(
 @click.option("--tag", "tags", multiple=True, help="... with this tag.")
 @click.option("--before", "date_before", metavar="DATE", help="... from before this time.")
 @click.option("--session", "session_id", help="... of this conversation.")
-@click.option("--ns", help="... in this namespace. Default: this git project.")
+@click.option("--ns", help="... in this namespace. Default: this project.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before erasing more than one.")
 @click.option(
     "--purge-backups", is_flag=True, help="Also erase from the backups all that was ever forgotten."
@@ -163,36 +163,3 @@ def stats(ns: str | None, db: str | None, as_json: bool) -> None:
         elif isinstance(value, int):
             value = f"{value:,}"
         say(f"{name.replace('_', ' '):<14} {value}")
-
-
-@click.group("ns")
-def namespaces() -> None:
-    """List and merge namespaces."""
-
-
-@namespaces.command("list")
-@db_option
-@json_option
-def list_namespaces(db: str | None, as_json: bool) -> None:
-    """Show each namespace and its count. A star marks the one that is used here."""
-    with Memory(db) as memory:
-        counts = memory.namespaces()
-    if as_json:
-        rows = [{"ns": name, "count": count} for name, count in counts.items()]
-        say_json({"current": memory.ns, "namespaces": rows})
-        return
-    counts.setdefault(memory.ns, 0)
-    for name, count in counts.items():
-        say(f"{'*' if name == memory.ns else ' '} {name}  {count:,}")
-
-
-@namespaces.command()
-@click.argument("source", metavar="FROM")
-@click.argument("target", metavar="INTO")
-@db_option
-@json_option
-def merge(source: str, target: str, db: str | None, as_json: bool) -> None:
-    """Move every memory of one namespace into another, as after moving or renaming a project."""
-    with Memory(db) as memory:
-        moved = memory.merge_namespaces(source, target)
-    report(as_json, {"moved": moved}, f"Moved {moved:,} into {target}.")

@@ -96,6 +96,23 @@ def around(folder: str) -> Project | None:
     return Project.of_entry(_entry_at(top, None), top) if top else None
 
 
+def give_name(name: str | None) -> Project | None:
+    """Name the caller's repository, or else the caller's very folder. None takes a name back."""
+    found = current()
+    if found and name and not found.has_git:
+        folder = folders.real(environment.get("CLAUDE_PROJECT_DIR") or os.curdir)
+        identity.give_name(identity.of_folder(folder or found.root), name)
+    elif found:
+        identity.give_name(entry_of(found), name)
+    return current()
+
+
+def related_names(project: Project) -> list[str]:
+    """Return the names of the projects that may be the same as this one."""
+    entry = identity.holder_of(project.root)
+    return entry.related if entry else []
+
+
 def entry_of(project: Project) -> Entry:
     """Return what the registry has on a project."""
     return _entry_at(project.root, project.git_folder)

@@ -14,7 +14,7 @@ from trinitas.events.event import Batch
 from trinitas.events.spool import Spool
 from trinitas.git.project import Project
 from trinitas.hooks import last_error
-from trinitas.memory import Memory
+from trinitas.memory import Memory, related_namespaces
 from trinitas.memory.scope import DEFAULT, GLOBAL
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.remote import memberships, preferences
@@ -29,6 +29,7 @@ from trinitas.team_sync import checkout
 LOCK_TIMEOUT_SECONDS = 0.05
 SERVER_TIMEOUT_SECONDS = 1.5
 MAX_SEEN_IDS_SENT = 500
+LONGEST_NOTE = 1000
 
 
 class Backend(Protocol):
@@ -47,6 +48,9 @@ class Backend(Protocol):
 
     def waiting(self) -> int:
         """Return how many notes need a look. Call it after `briefing`."""
+
+    def note(self) -> str | None:
+        """Return where else the project's memories may be. Call it after `briefing`."""
 
     def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
         """Return the memories that match a prompt, except those whose ids are in `seen`."""
@@ -118,6 +122,9 @@ class LocalStore:
 
     def waiting(self) -> int:
         return self._sessions.waiting()
+
+    def note(self) -> str | None:
+        return related_namespaces.advice(self._memory.store)
 
     def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
         return self._sessions.reminders(prompt, seen, by_meaning=self._may_use_model())
@@ -207,16 +214,21 @@ class TeamServer:
         self._project = project
         self._local = local
         self._waiting = 0
+        self._note: str | None = None
         self.spool = spool
 
     def briefing(self) -> list[Json]:
         own = self._local.preferences()
         result = self._context_beside(own, {})
+        self._note = str(result.get("note", ""))[:LONGEST_NOTE]
         self._waiting = result.get("waiting", 0) + sum("stale" in item for item in result["items"])
         return preferences.mixed(own, result["items"])
 
     def waiting(self) -> int:
         return self._waiting
+
+    def note(self) -> str | None:
+        return self._note
 
     def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
         arguments = {

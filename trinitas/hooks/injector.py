@@ -51,8 +51,8 @@ class Injector:
             self._state.was_compacted = self._event.source == "compact"
         text, shown = context.briefing(self._unseen(items), BRIEFING_CHARACTERS, self._backend.waiting())
         self._state.seen += [item["id"] for item in shown]
-        if self._backend.advice:
-            notice = memberships.FOR_THE_AGENT.format(self._backend.advice)
+        advice = self._backend.advice and memberships.FOR_THE_AGENT.format(self._backend.advice)
+        for notice in filter(None, [advice, self._backend.note()]):
             text = "\n".join(filter(None, [text, context.block([context.escaped(notice)])]))
         return Injected(text, tuple(shown))
 

@@ -15,7 +15,7 @@ from trinitas.install import handshake, host_checks, model_advice, server_entrie
 from trinitas.install.checks import Check
 from trinitas.install.installer import Installer
 from trinitas.install.server_entries import Entry
-from trinitas.memory import Memory
+from trinitas.memory import Memory, related_namespaces
 from trinitas.remote import memberships
 from trinitas.remote.remote import Remote
 from trinitas.settings import Settings
@@ -69,6 +69,7 @@ def _check_database(settings: Settings) -> Iterator[Check]:
         return
     try:
         with Memory(settings.db, use="brief", embeddings="off", lock_timeout=2) as memory:
+            elsewhere = related_namespaces.advice(memory.store, always=True)
             count = backend_of(settings).verify()
             with memory.store.scoped(read_only=False).write(durable=False) as tx:
                 unindexed = tx.keywords.count_unindexed()
@@ -80,6 +81,8 @@ def _check_database(settings: Settings) -> Iterator[Check]:
         return
     state = "can be reached" if settings.uses_postgres else "is sound"
     yield Check("database", "ok", f"{path} {state}, and holds {count:,} memories.")
+    if elsewhere:
+        yield Check("project", "note", elsewhere)
     if unindexed:
         yield Check("indexes", "fault", f"{unindexed:,} memories are not indexed.", "Run `trinitas reindex`.")
     else:

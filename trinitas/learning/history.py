@@ -68,6 +68,11 @@ def has_worked_in(session: Session, wanted: Project) -> bool:
     return any(found and found.name == wanted.name for _, _, found in placed)
 
 
+def session_ids(session: Session) -> set[str]:
+    """Return the ids under which a transcript's events are stored."""
+    return {item.session_id for _, item in items(session) if isinstance(item, Event)}
+
+
 def _mentions(session: Session, roots: set[Path]) -> bool:
     """Return whether a transcript may name one of some folders, by a whole path or a relative one."""
     path = session.source.path

@@ -539,7 +539,7 @@ class Memory:
         return namespaces.counts(self.store)
 
     def merge_namespaces(self, source: str, target: str) -> int:
-        """Move every memory of one namespace into another. A git project that used the first follows them."""
+        """Move every memory of one namespace into another. A project that used the first follows them."""
         return namespaces.merge(self.store, source, target)
 
     def embedder_state(self) -> str:

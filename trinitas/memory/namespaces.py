@@ -1,4 +1,4 @@
-"""List and merge namespaces, and find the one that a project uses.
+"""List, merge and name namespaces, and find the one that a project uses.
 
 `git/identity.py` gives a project its name. That is its namespace too, unless the store has assigned it
 another: after a merge, or because its memories were there under an earlier name.
@@ -6,13 +6,18 @@ another: after a merge, or because its memories were there under an earlier name
 
 import contextlib
 from collections.abc import Sequence
+from pathlib import Path
 
 from trinitas.errors import InvalidInput, NotFound, StoreError, TrinitasError
+from trinitas.files.text_files import path_digest
 from trinitas.git import names
 from trinitas.git import project as projects
 from trinitas.git.project import Project
-from trinitas.memory import inheritance, writing
+from trinitas.memory import inheritance, validation, writing
+from trinitas.memory.namespace_patterns import PERSONAL_PREFIX
+from trinitas.memory.scope import GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
+from trinitas.records import SESSION
 from trinitas.store import memories, namespaces, totals
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -28,9 +33,7 @@ def counts(store: ScopedStore) -> dict[str, int]:
 
 def merge(store: ScopedStore, source: str, target: str) -> int:
     """Move every memory of `source` into `target`, in short writes, and return how many there were."""
-    source, target = store.scope.to_write(source), store.scope.to_write(target)
-    if source == target:
-        raise InvalidInput("The two namespaces are the same. Name two.")
+    source, target = _two(store, source, target)
     moved = 0
     while True:
         with store.write() as tx:
@@ -49,6 +52,53 @@ def merge(store: ScopedStore, source: str, target: str) -> int:
         store.yield_to_writers()
 
 
+def move_sessions(store: ScopedStore, source: str, target: str, session_ids: Sequence[str]) -> int:
+    """Move some sessions' memories from `source` into `target`, and return how many there were."""
+    source, target = _two(store, source, target)
+    moved = 0
+    for session_id in dict.fromkeys(session_ids):
+        wanted = Filter.in_any_state([source], session_id=validation.name(session_id, "session"))
+        with store.write() as tx:
+            writing.check_open(tx, source)
+            writing.check_open(tx, target)
+            records = memories.newest(tx, wanted)
+            writing.move(tx, records, target)
+            namespaces.redirect_sources(tx, source, target, [record.key for record in records])
+        moved += len(records)
+        store.yield_to_writers()
+    if not moved:
+        raise NotFound(f"The namespace {source!r} has no such session. `trinitas sessions` lists them.")
+    return moved
+
+
+def sessions_begun_in(store: ScopedStore, ns: str, folder: Path) -> list[str]:
+    """Return the sessions whose digests version 0.2 marked with a folder outside git."""
+    with store.read() as tx:
+        digests = memories.newest(tx, Filter.in_any_state([ns], types=(SESSION,)))
+    return [str(one.session_id) for one in digests if one.details.get("place") == path_digest(folder, 16)]
+
+
+def _two(store: ScopedStore, source: str, target: str) -> tuple[str, str]:
+    source, target = store.scope.to_write(source), store.scope.to_write(target)
+    if source == target:
+        raise InvalidInput("The two namespaces are the same. Name two.")
+    return source, target
+
+
+def name_project(store: ScopedStore, name: str | None) -> Project:
+    """Make the caller's folder use the namespace with this name, or with None its own. Return its project."""
+    store.scope.check_writable()
+    if name is not None:
+        name = store.scope.to_write(name)
+        writing.refuse_secret(name, "The name")
+        if name == GLOBAL or name.startswith(PERSONAL_PREFIX):
+            raise InvalidInput(f"{name!r} is for what applies to every project. Choose another name.")
+    named = projects.give_name(name)
+    if named is None:
+        raise InvalidInput("This folder holds all kinds of things, and cannot be a project. Go into one.")
+    return named
+
+
 def of_project(store: ScopedStore, project: Project) -> str:
     """Return the namespace of a project on this machine."""
     project, earlier = inheritance.checked(store, project)
@@ -65,7 +115,7 @@ def of_project(store: ScopedStore, project: Project) -> str:
     return _with_alias(store, name, ns, project.unresolved_name) or name
 
 
-def of_remote_project(store: ScopedStore, name: str, former: Sequence[str], unresolved: str | None) -> str:
+def of_remote_project(store: ScopedStore, name: str, unresolved: str | None) -> str:
     """Return the namespace of a project that a caller on another machine names.
 
     A new name takes over a former one's namespace if the caller has written there, and no other name has
@@ -78,7 +128,7 @@ def of_remote_project(store: ScopedStore, name: str, former: Sequence[str], unre
         return name
     with store.read() as tx:
         ns = namespaces.in_use_by(tx, name)
-        taken_over = None if ns else _to_take_over(tx, former, scope.token_name)
+        taken_over = None if ns else _to_take_over(tx, scope.former_names, scope.token_name)
     if taken_over:
         ns = _assign(store, name, taken_over)
     ns = _with_alias(store, name, ns, unresolved)
@@ -87,7 +137,7 @@ def of_remote_project(store: ScopedStore, name: str, former: Sequence[str], unre
 
 def _to_take_over(tx: Transaction, former: Sequence[str], token_name: str | None) -> str | None:
     for name in reversed(former):
-        ns = namespaces.in_use_by(tx, name) if names.is_made_by_us(name) else None
+        ns = namespaces.in_use_by(tx, name)
         if ns and tx.sees(ns) and namespaces.was_written_with(tx, ns, token_name):
             return ns if set(namespaces.assigned_to(tx, ns)) <= set(former) else None
     return None

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, get_args
 from msgspec.structs import replace
 
 from trinitas import authors, times
-from trinitas.memory import mirror_checks, mirroring, past, searching, staleness, validation
+from trinitas.memory import mirror_checks, mirroring, past, related_namespaces, searching, staleness, validation
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import EVERY, GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
@@ -55,10 +55,7 @@ def recall(
     detail: Detail = "full",
     as_of: When | None = None,
 ) -> Recalled:
-    """Return the memories or passages that match a query, or with no query a briefing.
-
-    Folders outside any git project share a namespace. `place` keeps a briefing to one folder's sessions.
-    """
+    """Return the memories or passages that match a query, or with no query a briefing."""
     start = validation.count(offset, "offset", 0)
     end = start + validation.count(limit, "limit")
     budget = validation.count(max_tokens or store.settings.max_tokens_recall, "max_tokens")
@@ -70,7 +67,8 @@ def recall(
         sections = _briefing_sections(store, ns, end + 1, time)
         if time is None:  # today's code says nothing of what held earlier
             sections = _checked(store, sections)
-        candidates, note = _in_order_of_need(store, sections, end - start), None
+        candidates = _in_order_of_need(store, sections, end - start)
+        note = None if ns else related_namespaces.advice(store)
     chosen, left_out = _fill(candidates[start:end], min(budget, store.settings.max_tokens_result), shape)
     return Recalled(chosen, left_out, end if len(candidates) > end else None, note)
 

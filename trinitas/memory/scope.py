@@ -34,6 +34,8 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
     To them, `global` names this one.
     """
     project: Project | None = None
+    former_names: tuple[str, ...] = ()
+    """What a client on another machine said that its project was called before its remote changed."""
     told_branch: str | None = None
     """The git branch that a client on another machine reported."""
     told_commit: str | None = None

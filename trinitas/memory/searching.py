@@ -6,7 +6,7 @@ from typing import get_args
 
 from trinitas import times
 from trinitas.git import project
-from trinitas.memory import lookup, mirror_checks, mirroring, past, staleness, validation
+from trinitas.memory import lookup, mirror_checks, mirroring, past, related_namespaces, staleness, validation
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Detail, Mode, Results
 from trinitas.search import markers, ranking
@@ -48,7 +48,9 @@ def search(
     ordered = ranking.order(
         found, limit, lambda some: time or staleness.mark(store, some), store.settings.fusion
     )
-    hits = Results(ordered, found.mode, found.note)
+    is_of_project = list(wanted.namespaces or ())[:1] == [store.scope.home]
+    advice = related_namespaces.advice(store, has_found_nothing=not ordered) if is_of_project else None
+    hits = Results(ordered, found.mode, " ".join(filter(None, [found.note, advice])) or None)
     if wanted.superseded is not False:
         with store.read() as tx:
             lookup.hide_successors(tx, hits)

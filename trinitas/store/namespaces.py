@@ -102,6 +102,15 @@ def redirect(tx: Transaction, source: str, target: str) -> None:
     assign(tx, source, target)
 
 
+def redirect_sources(tx: Transaction, source: str, target: str, keys: list[int]) -> None:
+    """Give `target` what `source` knows of where some memories came from. What it has already wins."""
+    update = """
+        UPDATE sources SET ns = ? WHERE ns = ? AND key = ?
+        AND NOT EXISTS (SELECT 1 FROM sources AS there WHERE there.ns = ? AND there.source = sources.source)
+    """
+    tx.execute_many(update, [(target, source, key, target) for key in keys])
+
+
 def remove_unused(tx: Transaction) -> None:
     """Delete the names of the namespaces that have no memories."""
     tx.execute("DELETE FROM namespaces WHERE NOT EXISTS (SELECT 1 FROM memories WHERE ns = name)")

@@ -6,7 +6,7 @@ from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas import authors
 from trinitas.events.event import Batch, Event
-from trinitas.memory import Memory, reading
+from trinitas.memory import Memory, reading, related_namespaces
 from trinitas.memory.scope import EVERY
 from trinitas.records import Page, Record
 from trinitas.results import shapes
@@ -285,7 +285,7 @@ def session_context(
     result: Json = {"items": sessions.briefing(ns, by_meaning=True)}
     if waiting := sessions.waiting(ns):
         result["waiting"] = waiting
-    return result
+    return result | shapes.without_empty({"note": related_namespaces.advice(memory.store)})
 
 
 @toolset.tool(Effect.SETS)

@@ -1,0 +1,104 @@
+"""`trinitas ns`: list namespaces, move memories between them, and name a folder's project."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from trinitas.cli.common import json_option, report, say, say_json
+from trinitas.cli.local_store import db_option
+from trinitas.errors import InvalidInput
+from trinitas.git import folders, project
+from trinitas.learning import history
+from trinitas.memory import Memory, namespaces
+from trinitas.remote import memberships
+
+
+@click.group("ns")
+def group() -> None:
+    """List, merge and name namespaces."""
+
+
+@group.command("list")
+@db_option
+@json_option
+def list_namespaces(db: str | None, as_json: bool) -> None:
+    """Show each namespace and its count. A star marks the one that is used here."""
+    with Memory(db) as memory:
+        counts = memory.namespaces()
+    if as_json:
+        rows = [{"ns": name, "count": count} for name, count in counts.items()]
+        say_json({"current": memory.ns, "namespaces": rows})
+        return
+    counts.setdefault(memory.ns, 0)
+    for name, count in counts.items():
+        say(f"{'*' if name == memory.ns else ' '} {name}  {count:,}")
+
+
+@group.command()
+@click.argument("source", metavar="FROM")
+@click.argument("target", metavar="[INTO]", required=False)
+@click.option(
+    "--session", "sessions", multiple=True, metavar="ID", help="Only this session. May be repeated."
+)
+@click.option(
+    "--folder", type=click.Path(file_okay=False), help="Only the sessions that began in this folder."
+)
+@db_option
+@json_option
+def merge(
+    source: str,
+    target: str | None,
+    sessions: tuple[str, ...],
+    folder: str | None,
+    db: str | None,
+    as_json: bool,
+) -> None:
+    """Move the memories of one namespace into another: by default that of --folder, or this one."""
+    with Memory(db) as memory:
+        there = memory.in_project(project.around(folder)) if folder else memory
+        target = target or there.ns
+        if sessions or folder:
+            held_there = _sessions_in(memory, source, folder) if folder else []
+            moved = namespaces.move_sessions(memory.store, source, target, [*sessions, *held_there])
+        else:
+            moved = memory.merge_namespaces(source, target)
+    report(as_json, {"moved": moved}, f"Moved {moved:,} into {target}.")
+
+
+def _sessions_in(memory: Memory, ns: str, folder: str) -> list[str]:
+    """Return the sessions that began in a folder, by their digests and by the transcripts that are left."""
+    paths = {Path(folder).absolute(), folders.real(folder) or Path(folder)}
+    found = [id for path in paths for id in namespaces.sessions_begun_in(memory.store, ns, path)]
+    for session in history.find(lambda failure: say(f"Not read: {failure}", err=True)):
+        if session.folder in paths:
+            found += history.session_ids(session)
+    return found
+
+
+@group.command()
+@click.argument("name", required=False)
+@click.option("--clear", is_flag=True, help="Go back to the project's own namespace.")
+@db_option
+@json_option
+def name(name: str | None, clear: bool, db: str | None, as_json: bool) -> None:
+    """Use the namespace NAME for this repository, or for this folder and its subfolders.
+
+    Folders with the same name share their memories. The name is kept on this machine.
+    """
+    if bool(name) == clear:
+        raise click.UsageError("Give a NAME or --clear.")
+    with Memory(db, embeddings="off", use="brief") as memory:
+        before = memory.scope.project
+        if before and memberships.of_project(memory.settings, before):
+            raise InvalidInput(
+                "This project uses a team's server under its present name. "
+                "Run `trinitas install --local` here, name it, and join again."
+            )
+        after = namespaces.name_project(memory.store, name)
+        ns = namespaces.of_project(memory.store, after)
+        is_left_behind = before and ns != memory.ns and memory.ns in memory.namespaces()
+    report(as_json, {"ns": ns, "folder": str(after.root)}, f"{after.root} now uses the namespace {ns}.")
+    if is_left_behind:
+        command = shlex.join(["trinitas", "ns", "merge", memory.ns, ns])
+        say(f"Its memories so far are in {memory.ns}. To bring them along, run `{command}`.", err=True)
