@@ -15,6 +15,7 @@ Where two may be the same and nothing shows it, they stay apart, and are noted a
 
 import contextlib
 import copy
+import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -57,6 +58,12 @@ def holder_of(root: Path, at: float | None = None) -> Entry | None:
 def roots_of(name: str) -> set[Path]:
     """Return the top folders that a project has had."""
     return {Path(root) for one in registry.read() if name in (one.name, one.given_name) for root in one.roots}
+
+
+def names_below(folder: Path) -> list[str]:
+    """Return the names of the projects that lie inside a folder, oldest first."""
+    start = registry.as_text(folder) + os.sep
+    return [one.given_name or one.name for one in registry.read() if one.path.startswith(start)]
 
 
 def is_present(entry: Entry) -> bool:
@@ -223,6 +230,9 @@ def _change_remote(entries: list[Entry], entry: Entry, seen: _Sighting) -> None:
         entry.former_names = []
         _relate(entry, old_name)
     entry.remote = seen.remote
+    # Two that left one remote for different ones were begun from a template.
+    left = {one.name for one in entries if old_remote in one.former_names and one.remote != seen.remote}
+    entry.related = [name for name in entry.related if name == old_name or name not in left]
     for clone in entries:
         if seen.remote and clone.remote == seen.remote:
             _relate(entry, clone.name)

@@ -108,11 +108,17 @@ def of_project(store: ScopedStore, project: Project) -> str:
     with store.read() as tx:
         ns = namespaces.in_use_by(tx, name)
         of_clones = namespaces.in_use_by(tx, shared) if is_ours else None
+        # A server that was running at a merge has gone on writing under the old name.
+        has_strays = ns not in (None, name) and bool(memories.newest(tx, Filter.in_any_state([name]), 1))
     if ns is None and (earlier := of_clones or earlier):
         ns = _assign(store, name, earlier)
-    if ns and is_ours and of_clones is None:  # for clones that this machine's registry does not know
+    ns = _with_alias(store, name, ns, project.unresolved_name)
+    if ns and is_ours and of_clones is None:  # for clones that the registry lacks
         _assign(store, shared, ns)
-    return _with_alias(store, name, ns, project.unresolved_name) or name
+    if ns and has_strays:
+        with contextlib.suppress(TrinitasError):
+            merge(store, name, ns)
+    return ns or name
 
 
 def of_remote_project(store: ScopedStore, name: str, unresolved: str | None) -> str:

@@ -49,7 +49,7 @@ def search(
         found, limit, lambda some: time or staleness.mark(store, some), store.settings.fusion
     )
     is_of_project = list(wanted.namespaces or ())[:1] == [store.scope.home]
-    advice = related_namespaces.advice(store, has_found_nothing=not ordered) if is_of_project else None
+    advice = related_namespaces.advice_on_search(store, has_hits=bool(ordered)) if is_of_project else None
     hits = Results(ordered, found.mode, " ".join(filter(None, [found.note, advice])) or None)
     if wanted.superseded is not False:
         with store.read() as tx:

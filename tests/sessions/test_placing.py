@@ -1,0 +1,247 @@
+"""Work belongs to the project where it was done, whether a hook, `learn` or an import reads it."""
+
+import json
+import shutil
+import time
+
+import pytest
+
+from tests.hosts.events import Session
+from tests.hosts.histories import write_lines
+from tests.repositories import git, repository
+from trinitas import times
+from trinitas.exchange.importer import Importer
+from trinitas.exchange.input_files import InputFiles
+from trinitas.git import project as projects
+from trinitas.learning.learner import Learner
+
+SHOP = "https://example.invalid/acme/shop"
+ASKED, ANSWERED = "Why does the basket total drift?", "It was rounded twice."
+
+
+class Work(Session):
+    """A session of Claude Code whose working folder can change."""
+
+    def __init__(self, home, folder, id="one", **fields):
+        super().__init__(folder, id)
+        self.first_folder, self._fields = folder, fields
+        self.transcript = home / ".claude/projects/any" / f"{id}.jsonl"
+        self.transcript.parent.mkdir(parents=True, exist_ok=True)
+
+    def write(self, **fields):
+        super().write(**{"cwd": str(self.folder)} | self._fields | fields)
+
+    def edit(self, file, asked=ASKED, then_in=None):
+        self.say("user", asked)
+        self.folder = then_in or self.folder
+        self.use("Edit", "Updated", file_path=str(file))
+        self.say("assistant", ANSWERED)
+        return self
+
+    def event(self, name, **fields):
+        usual = {"session_id": self.id, "cwd": str(self.folder), "transcript_path": str(self.transcript)}
+        return usual | {"hook_event_name": name} | fields
+
+
+@pytest.fixture
+def code(tmp_path):
+    """A plain folder that holds the repositories `shop` and `blog`."""
+    repository(tmp_path / "code/shop", SHOP)
+    repository(tmp_path / "code/blog")
+    return tmp_path / "code"
+
+
+@pytest.fixture
+def at(memory):
+    return lambda folder: memory.in_project(projects.around(str(folder)))
+
+
+@pytest.fixture
+def held(at):
+    """Gives what a folder's project holds of sessions."""
+
+    def contents(folder):
+        view = at(folder)
+        return {one.content for one in view.page(ns=view.ns, types=["turn", "edit", "command", "compaction"])}
+
+    return contents
+
+
+@pytest.fixture
+def hook(send, monkeypatch):
+    def run(work, name, **fields):
+        with monkeypatch.context() as patch:
+            patch.setenv("CLAUDE_PROJECT_DIR", str(work.first_folder))
+            return json.dumps(send("claude-code", work.event(name, **fields)))
+
+    return run
+
+
+@pytest.fixture
+def learn(at):
+    def run(folder, everywhere=False):
+        learner = Learner(at(folder).store, dry_run=False, progress=lambda left: None)
+        return learner.run(None if everywhere else folder)
+
+    return run
+
+
+@pytest.fixture(params=["hook", "learn", "import"])
+def store(request, hook, learn, memory, code):
+    """Stores a session by each road in turn. `learn` runs in the shop."""
+    return {
+        "hook": lambda work: hook(work, "Stop", last_assistant_message=ANSWERED),
+        "learn": lambda work: learn(code / "shop"),
+        "import": lambda work: Importer(memory.store).run(InputFiles(work.transcript).items()),
+    }[request.param]
+
+
+WHOLE = {ASKED, "Changed cart.py", ANSWERED}
+
+
+@pytest.mark.parametrize("moves", [True, False])
+def test_a_session_that_began_in_the_parent_folder(tmp_path, code, store, held, moves):
+    store(Work(tmp_path, code).edit(code / "shop/cart.py", then_in=code / "shop" if moves else None))
+    assert held(code / "shop") == WHOLE
+    assert held(code) == set()
+
+
+def test_a_session_that_goes_from_one_repository_to_another(tmp_path, code, store, held):
+    work = Work(tmp_path, code / "blog").edit(code / "blog/post.md", "Write about walruses")
+    work.edit(code / "shop/cart.py").say(
+        "user", "The user asked about walruses and baskets.", isCompactSummary=True
+    )
+    store(work)
+    assert held(code / "shop") == WHOLE
+    assert held(code / "blog") == {"Write about walruses", "Changed post.md", ANSWERED}
+
+
+def test_a_nested_repository_gets_its_own_changes(tmp_path, code, store, held):
+    nested = repository(code / "shop/vendor/tax")
+    work = Work(tmp_path, code / "shop").edit(code / "shop/cart.py")
+    work.use("Edit", "Updated", file_path=str(nested / "rates.py"))
+    store(work)
+    assert held(nested) == {"Changed rates.py"}
+    assert held(code / "shop") == WHOLE
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "code/shop.worktrees/tax",
+        "code/shop/.claude/worktrees/tax",
+        "code/shop-tax",
+        ".cursor/worktrees/shop/x1",
+    ],
+)
+def test_a_worktree_that_is_gone(tmp_path, code, at, store, held, place):
+    at(code / "shop")
+    store(Work(tmp_path, tmp_path / place, gitBranch="tax").edit(tmp_path / place / "cart.py"))
+    assert held(code / "shop") == WHOLE
+
+
+@pytest.mark.parametrize("was_seen", [True, False])
+def test_a_worktree_of_any_name_that_a_hook_has_seen_or_git_still_lists(
+    tmp_path, code, at, hook, held, was_seen
+):
+    at(code / "shop")
+    git(code / "shop", "worktree", "add", tmp_path / "elsewhere")
+    work = Work(tmp_path, tmp_path / "elsewhere")
+    if was_seen:
+        hook(work, "SessionStart")
+        git(code / "shop", "worktree", "remove", work.folder)
+    else:
+        shutil.rmtree(work.folder)
+    hook(work.edit(work.folder / "cart.py"), "Stop", last_assistant_message=ANSWERED)
+    assert held(code / "shop") == WHOLE
+
+
+def rollout(home, folder, remote):
+    meta = {"id": "thread", "cwd": str(folder), "git": {"repository_url": remote}}
+    lines = [("session_meta", meta), ("event_msg", {"type": "user_message", "message": ASKED})]
+    entries = [{"timestamp": "2026-05-12T08:00:00Z", "type": type, "payload": one} for type, one in lines]
+    write_lines(home / ".codex/sessions/rollout-1.jsonl", entries)
+
+
+def test_a_folder_that_is_gone_is_known_by_the_remote_in_its_transcript(tmp_path, code, learn, held):
+    rollout(tmp_path, "/far/away/a1b2", f"{SHOP}.git")
+    learn(code / "shop")
+    assert held(code / "shop") == {ASKED}
+
+
+def test_an_earlier_clone_of_another_remote_at_the_same_path_stays_out(tmp_path, code, learn, held):
+    rollout(tmp_path, code / "shop", "https://example.invalid/other/project")
+    learn(code / "shop", everywhere=True)
+    assert held(code / "shop") == set()
+
+
+@pytest.mark.parametrize("name", ["shop-old", "tax", "blog.worktrees/tax"])
+def test_a_removed_folder_of_another_project_stays_out(tmp_path, code, learn, held, name):
+    Work(tmp_path, code / name, gitBranch="main").edit(code / name / "cart.py")
+    learn(code / "shop", everywhere=True)
+    assert held(code / "shop") == set()
+
+
+def test_sessions_follow_a_repository_that_moved_and_skip_a_stranger(tmp_path, code, at, learn, held):
+    at(code / "blog")
+    Work(tmp_path, code / "blog", timestamp=times.iso(times.now())).edit(code / "blog/cart.py")
+    (code / "blog").rename(code / "journal")
+    time.sleep(0.02)  # files get their times from a coarse clock
+    learn(repository(code / "blog"))
+    assert held(code / "blog") == set()
+    learn(code / "journal")
+    assert held(code / "journal") == WHOLE
+
+
+def test_scratch_files_settings_and_subfolders_take_no_work_away(tmp_path, hook, held):
+    client, settings = tmp_path / "client", repository(tmp_path / ".claude/plans")
+    (client / "offers").mkdir(parents=True)
+    work = Work(tmp_path, client).edit(settings / "plan.md", then_in=client / "offers")
+    work.folder = tmp_path.parents[-2]
+    work.use("Bash", "", command="make")
+    hook(work, "Stop", last_assistant_message=ANSWERED)
+    assert held(client) == {ASKED, ANSWERED, "$ make"}
+
+
+def test_what_default_has_is_not_stored_again(tmp_path, code, memory, learn, held):
+    work = Work(tmp_path, code).edit(code / "shop/cart.py")
+    Importer(memory.store, into="default").run(InputFiles(work.transcript).items())
+    learn(code / "shop")
+    assert held(code / "shop") == set()
+
+
+def test_what_was_forgotten_in_default_stays_forgotten(tmp_path, code, memory, learn, held):
+    work = Work(tmp_path, code).edit(code / "shop/cart.py")
+    Importer(memory.store, into="default").run(InputFiles(work.transcript).items())
+    memory.forget(session_id="one", confirm=True)
+    learn(code / "shop")
+    assert held(code / "shop") == set()
+
+
+def test_reminders_in_a_parent_folder_come_from_the_project_at_hand(tmp_path, code, at, hook):
+    at(code / "shop").capture("Never round before the last step.", "decision", refs=["cart.py"])
+    at(code / "shop").capture("Refunds over 500 euros need a second approval.", "decision")
+    work = Work(tmp_path, code)
+    reading = {"tool_name": "Read", "tool_input": {"file_path": "shop/cart.py"}}
+    assert "Never round" in hook(work, "PreToolUse", **reading)
+    hook(work.edit(code / "shop/cart.py"), "Stop", last_assistant_message=ANSWERED)
+    assert "second approval" in hook(
+        work, "UserPromptSubmit", prompt="Do refunds over 500 euros need approval?"
+    )
+
+
+def test_a_command_belongs_to_the_repository_that_it_went_to(tmp_path, code, store, held):
+    work = Work(tmp_path, code)
+    work.say("user", ASKED)
+    work.use("Bash", "3 passed", command="cd shop && pytest")
+    work.say("assistant", ANSWERED)
+    store(work)
+    assert held(code / "shop") == {ASKED, "$ cd shop && pytest", ANSWERED}
+
+
+def test_a_host_without_transcripts_stores_a_change_in_its_repository(code, send, held):
+    usual = {"conversation_id": "one", "workspace_roots": [str(code)], "cursor_version": "2"}
+    writing = {"tool_name": "Write", "tool_input": {"file_path": str(code / "shop/cart.py")}}
+    send("cursor", usual | {"hook_event_name": "postToolUse"} | writing)
+    send("cursor", usual | {"hook_event_name": "afterAgentResponse", "text": ANSWERED})
+    assert held(code / "shop") == {"Changed cart.py", ANSWERED}
