@@ -193,6 +193,18 @@ def test_sessions_follow_a_repository_that_moved_and_skip_a_stranger(tmp_path, c
     assert held(code / "journal") == WHOLE
 
 
+def test_a_stranger_does_not_learn_the_notes_that_were_kept_for_its_path(tmp_path, code, at, learn):
+    at(code / "blog")
+    (tmp_path / ".claude/projects/any/memory").mkdir(parents=True)
+    (tmp_path / ".claude/projects/any/memory/walrus.md").write_text("Posts are about walruses.")
+    shutil.rmtree(code / "blog")
+    time.sleep(0.02)
+    repository(code / "blog")
+    Work(tmp_path, code / "blog", timestamp=times.iso(times.now())).edit(code / "blog/cart.py")
+    learn(code / "blog")
+    assert not at(code / "blog").search("walruses")
+
+
 def test_scratch_files_settings_and_subfolders_take_no_work_away(tmp_path, hook, held):
     client, settings = tmp_path / "client", repository(tmp_path / ".claude/plans")
     (client / "offers").mkdir(parents=True)

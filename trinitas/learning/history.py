@@ -16,7 +16,7 @@ from trinitas.exchange import past_sessions
 from trinitas.exchange.items import Located
 from trinitas.files import compressed, json_values
 from trinitas.files.json_values import Problem
-from trinitas.git import identity
+from trinitas.git import identity, registry
 from trinitas.git.project import Project
 from trinitas.hosts.base import Host, PastSession
 
@@ -66,6 +66,26 @@ def has_worked_in(session: Session, wanted: Project) -> bool:
         return False
     placed = past_sessions.with_projects(items(session))
     return any(found and found.name == wanted.name for _, _, found in placed)
+
+
+def notes_beside(session: Session) -> Path | None:
+    """Return the folder of Claude Code's notes for a session, unless it may hold another project's.
+
+    Claude Code keeps one for each path, whichever project is there.
+    """
+    notes, found = session.source.path.with_name("memory"), session.project
+    if session.host.id != "claude-code":
+        return None
+    holder = identity.holder_of(found.root) if found else None
+    if found is None or holder is None:
+        return notes
+    if found.name not in (holder.name, holder.given_name):
+        return None
+    since = holder.roots[registry.as_text(found.root)]
+    with contextlib.suppress(OSError):
+        if not (since and any(note.stat().st_mtime < since for note in notes.rglob("*.md"))):
+            return notes
+    return None
 
 
 def session_ids(session: Session) -> set[str]:

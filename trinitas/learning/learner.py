@@ -106,10 +106,8 @@ class Learner:
         items = _noting_commits(self._sessions(transcripts), self._commits_made)
         ns = self._namespace_of(found)
         importer = self._import(items, ns, by_project=not self._store.settings.ns)
-        for session in transcripts:
-            if session.host.id == "claude-code":
-                notes = places.name_of_notes(session.source.path.with_name("memory"))
-                self._note_folders.setdefault(ns, set()).add(notes)
+        for notes in filter(None, map(history.notes_beside, transcripts)):
+            self._note_folders.setdefault(ns, set()).add(places.name_of_notes(notes))
         self._advance(1)
         for other in importer.projects:
             self._namespace_of(other)

@@ -9,7 +9,15 @@ from typing import Any, NamedTuple, get_args
 from msgspec.structs import replace
 
 from trinitas import authors, times
-from trinitas.memory import mirror_checks, mirroring, past, related_namespaces, searching, staleness, validation
+from trinitas.memory import (
+    mirror_checks,
+    mirroring,
+    past,
+    related_namespaces,
+    searching,
+    staleness,
+    validation,
+)
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import EVERY, GLOBAL
 from trinitas.memory.scoped_store import ScopedStore

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from trinitas.git import identity
 from trinitas.git import project as projects
-from trinitas.git.project import Project
 from trinitas.memory.scope import DEFAULT
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import SESSION
@@ -39,7 +38,9 @@ def advice_on_search(store: ScopedStore, *, has_hits: bool) -> str | None:
         own, above = store.scope.ns, filter(None, map(identity.holder_of, found.root.parents))
         with store.read() as tx:
             if below := _with_memories(tx, identity.names_below(found.root)[-MOST_BELOW:], own):
-                sentences.append(f"The projects in this folder have their own namespaces: {', '.join(below)}.")
+                sentences.append(
+                    f"The projects in this folder have their own namespaces: {', '.join(below)}."
+                )
             if not has_hits:
                 outer = _with_memories(tx, [entry.name for entry in above], own)[:1]
                 sentences += [_on_sharing(ns) for ns in outer]
