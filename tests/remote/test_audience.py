@@ -34,13 +34,14 @@ class Team:
         variables = {"TRINITAS_HOME": str(folder), "TRINITAS_DB": str(folder / "team.db")}
         site = listen("--http", "0", env=variables | {"TRINITAS_TOKEN": TOKEN}, cwd=folder.parent)
         self._db, self._address = folder / "team.db", site.url("http").removesuffix("/mcp")
+        self._client = httpx.Client(verify=False, trust_env=False)
         self._proxy = endpoint(self._pass_on)
         self.url = f"{self._proxy.url}/mcp"
         Remote(self.url, Settings.load(), TOKEN).save_token()
 
     def _pass_on(self, request):
         headers = {name: value for name, value in request.headers.items() if name != "content-length"}
-        answer = httpx.post(self._address + request.path, headers=headers, json=request.body, verify=False)
+        answer = self._client.post(self._address + request.path, headers=headers, json=request.body)
         return reply(answer.status_code, answer.content)
 
     def heard(self, *words):
@@ -155,6 +156,77 @@ def test_hooks_send_only_a_joined_project_and_tell_preferences_there(team, tmp_p
         Session(shop, "three"), "UserPromptSubmit", prompt="How do I indent walrus files?"
     )
     assert team.heard("knee", "diary", "landlord", "letters", "hunter2", "Elm", "tabs") == []
+
+
+def exchange(session, typed_in, text, *steps):
+    """A prompt, the files that the agent then reads or changes, and its reply."""
+    hook(session, "UserPromptSubmit", prompt=text, cwd=str(typed_in))
+    session.say("user", text, cwd=str(typed_in))
+    for tool, file in steps:
+        given = {"command": f"cat {file.as_posix()}"} if tool == "Bash" else {"file_path": str(file)}
+        hook(session, "PreToolUse", tool_name=tool, tool_input=given, cwd=str(typed_in))
+        there = Session(typed_in, session.id)
+        there.transcript = session.transcript
+        there.use(tool, "ok", **given)
+    session.say("assistant", f"Done: {text}", cwd=str(typed_in))
+    hook(session, "Stop", cwd=str(typed_in))
+
+
+@pytest.mark.parametrize("starts_joined", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_a_session_that_moves_sends_only_the_joined_projects_part(team, shop, diary, starts_joined):
+    join(team.url, shop)
+    session = Session(shop if starts_joined else diary, "one")
+    exchange(session, shop, "Port the gateway", ("Edit", shop / "gateway.py"))
+    exchange(session, diary, "My knee hurts", ("Edit", diary / "knee.md"))
+    failure = {"tool_name": "Bash", "tool_input": {"command": "make"}, "error": "Error: no knee found"}
+    hook(session, "PostToolUseFailure", cwd=str(diary), **failure)
+    session.say(
+        "user", "We ported the gateway, and the knee hurts. " * 9, isCompactSummary=True, cwd=str(shop)
+    )
+    exchange(session, shop, "Add the webhooks", ("Edit", shop / "hooks.py"))
+    assert {"Port the gateway", "Done: Add the webhooks"} <= team.contents()
+    assert "Done: My knee hurts" in kept_here(project.around(str(diary)).name)
+    moved = hook(session, "UserPromptSubmit", prompt="Go on", cwd=str(diary if starts_joined else shop))
+    assert project.around(str(diary if starts_joined else shop)).name in moved
+    assert team.heard("knee", "diary") == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tool", ["Read", "Edit", "Bash"])
+def test_a_reply_that_may_be_about_another_project_stays_here(team, shop, diary, tool):
+    join(team.url, shop)
+    session = Session(shop, "one")
+    exchange(session, shop, "Look around", ("Edit", shop / "cart.py"), (tool, diary / "knee.md"))
+    session.say("user", "The notes say that a knee hurts. " * 9, isCompactSummary=True, cwd=str(shop))
+    hook(session, "Stop")
+    assert "Done: Look around" in kept_here()
+    assert team.heard("cart.py", "Done", "knee") == ["cart.py"]
+    exchange(session, shop, "Read the hosts", ("Bash", shop / "hosts"), (tool, shop.parent / ".cache/x.py"))
+    assert "Done: Read the hosts" in team.contents()
+
+
+@pytest.mark.slow
+def test_talk_in_the_folder_above_reaches_the_team_only_if_it_changes_their_project(team, tmp_path):
+    shop = repository(tmp_path / "code/shop")
+    join(team.url, shop)
+    session = Session(shop.parent, "one")
+    exchange(session, shop.parent, "Port the gateway", ("Edit", shop / "gateway.py"))
+    exchange(session, shop.parent, "My knee hurts")
+    assert "Done: Port the gateway" in team.contents()
+    assert "My knee hurts" in kept_here()
+    assert team.heard("knee") == []
+
+
+def test_two_teams_do_not_hear_of_each_others_projects(endpoint, shop, diary):
+    servers = [
+        endpoint(lambda request: reply(body={"result": {"structuredContent": {"items": []}}})) for _ in "ab"
+    ]
+    join(servers[0].url, shop)
+    join(servers[1].url, diary)
+    exchange(Session(shop, "one"), shop, "Compare", ("Edit", shop / "cart.py"), ("Edit", diary / "knee.md"))
+    heard = [[word for word in ("cart", "knee", "Done") if word in str(one.requests)] for one in servers]
+    assert heard == [["cart"], ["knee"]]
+    assert "Done: Compare" in kept_here()
 
 
 def test_an_earlier_releases_hooks_keep_everything_here_and_name_the_step(team, shop, diary):

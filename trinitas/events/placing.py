@@ -7,22 +7,29 @@
   projects, that is the one it looked at, or else the one it last worked in.
 - A summary tells of the whole session. If that was in several projects, it stays with the plain folder in
   which the session began. If it began in a repository, the summary is left out.
+- A team's server gets no talk and no summary that may be about a project which has not joined it. Such talk
+  goes to that other project. Nor does it get what was typed outside the project, unless that changed it.
 """
 
+import functools
+import posixpath
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
 
 from trinitas.errors import InvalidInput
 from trinitas.events.event import Event
-from trinitas.git import past_folders
+from trinitas.git import folders, past_folders
 from trinitas.git.project import Project
 from trinitas.git.work_folders import WorkFolders
 from trinitas.records import COMMAND, COMMIT, COMPACTION, EDIT, READ
 
 MIXED_SUMMARIES = "summaries of sessions that went from one project to another, whose turns are kept"
+MOST_PATHS = 10
+_PATH_OUTWARDS = r"""(?<![^\s"'=(])(?:~|\.\.)?/[^\s"';|&)]+"""
 
 Placed = tuple[Event, Project | None]
 
@@ -35,13 +42,26 @@ class Trail(msgspec.Struct):
     """The top folder of each project that it has talked in, the latest last."""
     visited: list[str] = []
     """And of each that has any of its events."""
+    read_in: list[str] = []
+    """And of each outside its team in which it has read a file since its last reply. That leaves no event."""
 
 
 class Placer:
     """Places the events of one session. Give them in their order."""
 
-    def __init__(self, trail: Trail, folder: str, *, is_past: bool = False) -> None:
-        """`folder` is for events that name none. If it `is_past`, its folders may have changed hands."""
+    def __init__(
+        self,
+        trail: Trail,
+        folder: str,
+        *,
+        is_past: bool = False,
+        server_of: Callable[[Project | None], str | None] = lambda project: None,
+    ) -> None:
+        """`folder` is for events that name none. If it `is_past`, its folders may have changed hands.
+
+        `server_of` gives the URL of the team's server that a project's events are sent to, if any.
+        """
+        self._server_of = functools.cache(server_of)
         trail.first_folder = trail.first_folder or folder
         self._trail, self._folder, self._is_past = trail, folder, is_past
         self.folders = WorkFolders(trail.first_folder)
@@ -61,11 +81,26 @@ class Placer:
                 placed += [(event, self.project_at(top)) for top in tops]
             else:
                 exchange.append(event)
-        return placed + self._exchange(exchange) if exchange else placed
+        placed += self._exchange(exchange) if exchange else []
+        if any(event.role == "assistant" for event in events):
+            self._trail.read_in = []
+        return placed
+
+    def note_read(self, top: str) -> None:
+        """Take note that the agent opens a file of the project with this top folder."""
+        here = self.folders.top_of(self._folder)
+        if self._outside_team(here, [top]) and self._is_users_repository(top, here):
+            self._trail.read_in = list(dict.fromkeys([*self._trail.read_in, top]))
 
     def present_project(self) -> Project | None:
         """Return the project that a prompt is taken to be about, before anything is done for it."""
-        return self.project_at(self._carried_on(self.folders.top_of(self._folder)))
+        here = self.folders.top_of(self._folder)
+        carried_on = self._carried_on(here)
+        return self.project_at(here if self._outside_team(carried_on, [here]) else carried_on)
+
+    def first_project(self) -> Project | None:
+        """Return the project in which the session began."""
+        return self.project_at(self.folders.top_of(self.folders.first_folder))
 
     def project_at(self, top: str, event: Event | None = None) -> Project | None:
         """Return the project with this top folder. An event that happened there may help to find it."""
@@ -85,21 +120,50 @@ class Placer:
         for event, top in zip(events, tops, strict=True):
             self.project_at(top, event)
         talk = self._top_of_talk(events, tops)
+        others = self._outside_team(talk, self._places_of_work(events, tops, talk))
+        # No team may hear of another's project, so talk of two teams' projects belongs to neither.
+        talk = next((top for top in others if not self._server_at(top)), talk)
+        talks_project = None if others and self._server_at(talk) else self.project_at(talk)
         self._trail.tops = [*(top for top in self._trail.tops if top != talk), talk]
-        self._trail.visited = list(dict.fromkeys([*self._trail.visited, *tops, talk]))
+        self._trail.visited = list(dict.fromkeys([*self._trail.visited, *tops, *others, talk]))
         placed: list[Placed] = []
         for event, top in zip(events, tops, strict=True):
             has_own_place = event.type in (EDIT, READ) or (
                 event.type in (COMMAND, COMMIT) and self._has_git(top)
             )
-            if event.type != COMPACTION or len(set(map(self._name_at, self._trail.tops))) == 1:
-                placed.append((event, self.project_at(top if has_own_place else talk)))
-            elif not self._has_git(first := self.folders.top_of(self.folders.first_folder)):
-                placed.append((event, self.project_at(first)))
+            if event.type != COMPACTION:
+                placed.append((event, self.project_at(top) if has_own_place else talks_project))
+            elif summarys_top := self._top_of_summary(talk):
+                placed.append((event, self.project_at(summarys_top)))
         for event, found in placed:
             if found and found.has_git and not self._is_in(found, self._folder_of(event)):
                 event.branch = None  # the host reports that of its own working folder
         return placed
+
+    def _top_of_summary(self, talk: str) -> str | None:
+        top = talk
+        if len(set(map(self._name_at, self._trail.tops))) > 1:
+            top = self.folders.top_of(self.folders.first_folder)
+            if self._has_git(top):
+                return None
+        visited = [one for one in self._trail.visited if self._has_git(one) or one in self._trail.tops]
+        return None if self._outside_team(top, visited) else top
+
+    def _places_of_work(self, events: Sequence[Event], tops: list[str], talk: str) -> list[str]:
+        """Return the tops that an exchange may be about. A plain folder counts only as a place to work in."""
+        changed = [top for event, top in zip(events, tops, strict=True) if event.type in (EDIT, COMMIT)]
+        worked_in = [self.folders.top_of(self._folder_of(event)) for event in events]
+        if talk in changed:  # a plain folder above it only holds projects
+            worked_in = [top for top in worked_in if self._has_git(top) or not Path(talk).is_relative_to(top)]
+        return [*changed, *worked_in, *filter(self._has_git, tops), *self._trail.read_in]
+
+    def _outside_team(self, top: str, others: list[str]) -> list[str]:
+        """If a project has joined a team's server, return those of some others that have not."""
+        server = self._server_at(top)
+        return [other for other in others if self._server_at(other) != server] if server else []
+
+    def _server_at(self, top: str) -> str | None:
+        return self._server_of(self.project_at(top))
 
     def _is_in(self, found: Project, folder: str) -> bool:
         return self.project_at(self.folders.top_of(folder)) == found
@@ -136,7 +200,22 @@ class Placer:
         if event.type in (EDIT, READ) and event.worked_in:
             return event.worked_in
         other = self.folders.other_top(event.worked_in, folder) if event.worked_in else None
-        return other or self.folders.top_of(folder)
+        top = other or self.folders.top_of(folder)
+        if event.type == COMMAND and self._server_at(top):
+            return next(iter(self._outside_team(top, self._repositories_named(event, top))), top)
+        return top
+
+    def _repositories_named(self, command: Event, top: str) -> list[str]:
+        """Return the tops of the user's other repositories to which the paths in a command lead."""
+        paths = list(dict.fromkeys(re.findall(_PATH_OUTWARDS, command.content)))[:MOST_PATHS]
+        targets = (target for path in paths for target in (path, posixpath.dirname(path)))
+        found = (self.folders.other_top(target, self._folder_of(command)) for target in targets)
+        return [one for one in found if one and self._is_users_repository(one, top)]
+
+    def _is_users_repository(self, top: str, beside: str) -> bool:
+        """Return whether a top is a repository that the user works in, unlike that of Homebrew, say."""
+        places = filter(None, (folders.home(), Path(beside).parent))
+        return self._has_git(top) and any(map(Path(top).is_relative_to, places))
 
     def _folder_of(self, event: Event) -> str:
         return event.folder or self._folder

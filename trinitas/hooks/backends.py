@@ -85,22 +85,32 @@ class Backends(NamedTuple):
     first: Project | None = None
     """That project."""
 
+    def server_of(self, project: Project | None) -> str | None:
+        """Return the URL of the team's server that a project uses, if any."""
+        membership = memberships.of_project(self.settings, project, self._flag_for(project))
+        return membership.url if membership else None
+
     def of_project(self, project: Project | None) -> Backend:
         """Return where a project's memories are."""
         settings = self.settings
         local = LocalStore(settings, self.client, project, self.leaders)
-        ns = settings.ns or (project.name if project else None)
-        is_first = ns == (settings.ns or (self.first.name if self.first else None))
-        membership = memberships.of_project(settings, project, self.url if is_first else None)
+        ns, flag = self._name_of(project), self._flag_for(project)
+        membership = memberships.of_project(settings, project, flag)
         if membership:
             return TeamServer(
                 membership, settings, project, local, spool.for_server(settings, membership.url, ns)
             )
-        if self.url and is_first:  # an earlier release sent every folder there
+        if flag:  # an earlier release sent every folder there
             with contextlib.suppress(OSError):
-                spool.keep_here(settings, self.url, [ns, None])
-            local.advice = memberships.advice_on(self.url, settings)
+                spool.keep_here(settings, flag, [ns, None])
+            local.advice = memberships.advice_on(flag, settings)
         return local
+
+    def _flag_for(self, project: Project | None) -> str | None:
+        return self.url if self._name_of(project) == self._name_of(self.first) else None
+
+    def _name_of(self, project: Project | None) -> str | None:
+        return self.settings.ns or (project.name if project else None)
 
 
 class LocalStore:

@@ -22,7 +22,7 @@ from trinitas.events.placing import Placer
 from trinitas.files.private_files import open_private
 from trinitas.git import project
 from trinitas.git.project import Project
-from trinitas.hooks import injection_log, precedence, transcript_tail
+from trinitas.hooks import context, injection_log, precedence, transcript_tail
 from trinitas.hooks.backends import Backends, TeamServer
 from trinitas.hooks.capture import Capture
 from trinitas.hooks.destination import Destination
@@ -116,7 +116,7 @@ class Hook:
         self._cwd = environment.absolute(event.cwd) if event.cwd else folder
 
         url = call.options.get("--url")
-        self._backends = Backends(settings, host.id, url, leader.memory, project.current())
+        self._backends = Backends(settings, host.id, url, leader.memory)
 
         session = f"{url or settings.db} {event.session_id}"
         # A subagent has not heard what its parent was told, so it has a state of its own.
@@ -135,7 +135,9 @@ class Hook:
             self._state_file = StateFile(self._state_path)
             self._state = self._state_file.state
             self._state.trail.first_folder = self._state.trail.first_folder or str(self._folder)
-            self._placer = Placer(self._state.trail, str(self._cwd))
+            if self._backends.url:
+                self._backends = self._backends._replace(first=project.around(self._state.trail.first_folder))
+            self._placer = Placer(self._state.trail, str(self._cwd), server_of=self._backends.server_of)
             self._destination = Destination(self._backends, self._placer)
             self._capture = Capture(
                 self._host,
@@ -205,7 +207,16 @@ class Hook:
         self._capture.store_prompt(event.prompt)
         if action == "prompt":
             return Injected()
-        return _joined([self._late_briefing(), injector.at_prompt(event.prompt), private_note(event.prompt)])
+        told = [self._late_briefing(), injector.at_prompt(event.prompt)]
+        return _joined([*told, private_note(event.prompt), self._where_tools_go()])
+
+    def _where_tools_go(self) -> Injected:
+        """Name the project if the session has moved to another store's. The host's server cannot tell."""
+        present, first = self._placer.present_project(), self._placer.first_project()
+        if present is None or self._backends.server_of(present) == self._backends.server_of(first):
+            return Injected()
+        line = f'This project is kept in another store. Pass ns "{present.name}" to the memory tools.'
+        return Injected(context.block([context.escaped(line)]))
 
     def _about_tool(self) -> Injected:
         tool = ToolEvent(self._payload)
@@ -223,6 +234,7 @@ class Hook:
         if found is None:
             return Injected()
         path, top = found
+        self._placer.note_read(top)
         there = self._placer.project_at(top)
         return (
             self._injector(self._event, there).at_file(path)

@@ -10,7 +10,7 @@ from trinitas.redaction import masking, private_sections
 from trinitas.settings import Settings
 
 _NAMES = {"id", "ids", "ns", "uri", "supersedes", "superseded_by", "by", "around", "seen", "cursor"}
-_NAMES |= {"source", "stand_in", "place", "requestState"}
+_NAMES |= {"source", "stand_in", "fork", "forked_from", "draws_on", "requestState"}
 _NAME_ENDINGS = ("_id", "_ids")
 _LABELS = ("branch", "origin", "client", "token_name", "speaker", "type")
 """The store masks only keys of known shapes in these, since they may rightly look random."""
