@@ -180,6 +180,8 @@ def test_a_session_that_moves_sends_only_the_joined_projects_part(team, shop, di
     exchange(session, diary, "My knee hurts", ("Edit", diary / "knee.md"))
     failure = {"tool_name": "Bash", "tool_input": {"command": "make"}, "error": "Error: no knee found"}
     hook(session, "PostToolUseFailure", cwd=str(diary), **failure)
+    failure["tool_input"] = {"command": "python ../diary/knee.py"}
+    hook(session, "PostToolUseFailure", cwd=str(shop), **failure)
     session.say(
         "user", "We ported the gateway, and the knee hurts. " * 9, isCompactSummary=True, cwd=str(shop)
     )
@@ -254,6 +256,16 @@ def test_turns_that_wait_for_a_server_stay_here_once_their_project_leaves(endpoi
     memberships.leave(Settings.load(), None)
     hook(session, "SessionStart")
     assert kept_here(project.around(str(shop)).name) == {"Said while it was down"}
+
+
+def test_what_was_forgotten_before_joining_is_not_sent_by_a_fork(team, shop, memory):
+    session = talk(shop, "My knee hurts")
+    memory.forget(session_id=session.id, confirm=True)
+    join(team.url, shop)
+    fork = session.fork("two", keeps_ids=True)
+    fork.say("user", "Port the gateway")
+    hook(fork, "Stop")
+    assert team.contents() == {"Port the gateway"}
 
 
 def test_preferences_are_told_while_the_server_is_down(endpoint, shop, memory):

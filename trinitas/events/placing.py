@@ -201,16 +201,17 @@ class Placer:
             return event.worked_in
         other = self.folders.other_top(event.worked_in, folder) if event.worked_in else None
         top = other or self.folders.top_of(folder)
-        if event.type == COMMAND and self._server_at(top):
-            return next(iter(self._outside_team(top, self._repositories_named(event, top))), top)
-        return top
+        return self.top_of_command(event.content, folder, top) if event.type == COMMAND else top
 
-    def _repositories_named(self, command: Event, top: str) -> list[str]:
-        """Return the tops of the user's other repositories to which the paths in a command lead."""
-        paths = list(dict.fromkeys(re.findall(_PATH_OUTWARDS, command.content)))[:MOST_PATHS]
+    def top_of_command(self, command: str, folder: str, top: str) -> str:
+        """Return the `top` that a command ran in, or a repository outside its team that it names."""
+        if not self._server_at(top):
+            return top
+        paths = list(dict.fromkeys(re.findall(_PATH_OUTWARDS, command)))[:MOST_PATHS]
         targets = (target for path in paths for target in (path, posixpath.dirname(path)))
-        found = (self.folders.other_top(target, self._folder_of(command)) for target in targets)
-        return [one for one in found if one and self._is_users_repository(one, top)]
+        named = filter(None, (self.folders.other_top(target, folder) for target in targets))
+        others = [one for one in named if self._is_users_repository(one, top)]
+        return next(iter(self._outside_team(top, others)), top)
 
     def _is_users_repository(self, top: str, beside: str) -> bool:
         """Return whether a top is a repository that the user works in, unlike that of Homebrew, say."""

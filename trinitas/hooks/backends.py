@@ -152,10 +152,14 @@ class LocalStore:
     def record(self, batch: Batch) -> list[str]:
         return recording.record_batch(self._memory.store, batch).failures
 
+    def exists(self) -> bool:
+        """Return whether there is a store to read, without making one."""
+        return self._settings.uses_postgres or self._settings.db_path.exists()
+
     def preferences(self, prompt: Prompt | None = None, seen: Sequence[str] = ()) -> list[Json]:
         """Return the briefing from `global` alone, or its reminders. A store that fails has none."""
         with contextlib.suppress(StoreError):
-            if not (self._settings.uses_postgres or self._settings.db_path.exists()):
+            if not self.exists():
                 return []
             if prompt is None:
                 return self._sessions.briefing(GLOBAL, by_meaning=self._may_use_model())
@@ -275,6 +279,10 @@ class TeamServer:
                 raise
             last_error.save(str(error))
             return {"items": []}
+
+    def forgotten_here(self, names: list[bytes]) -> set[bytes]:
+        """Return those of some names that were forgotten in the store on this machine."""
+        return self._local.with_tombstones(names) if self._local.exists() else set()
 
     def with_tombstones(self, names: list[bytes]) -> set[bytes]:
         result = self._call("session_context", {"forgotten": [name.hex() for name in names]})

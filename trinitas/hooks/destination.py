@@ -9,7 +9,7 @@ from trinitas.events.placing import Placer
 from trinitas.events.report import Report
 from trinitas.git.project import Project
 from trinitas.hooks import last_error
-from trinitas.hooks.backends import Backend, Backends
+from trinitas.hooks.backends import Backend, Backends, TeamServer
 from trinitas.sessions import recording
 
 DRAIN_SECONDS = 0.25
@@ -73,13 +73,16 @@ class Destination:
                 backend.spool.put(batch)
 
     def with_tombstones(self, names: list[bytes]) -> set[bytes]:
-        """Return those of some names that were forgotten, or none if the store cannot be asked."""
+        """Return those of some names that were forgotten, as far as the stores can be asked."""
         project = self.placer.present_project()
+        backend, found = self.backend_of(project), set()
         try:
-            return set() if project in self._failed else self.backend_of(project).with_tombstones(names)
+            if isinstance(backend, TeamServer):  # what was forgotten on this machine must not be sent
+                found = backend.forgotten_here(names)
+            return found if project in self._failed else found | backend.with_tombstones(names)
         except StoreError:
             self._failed.add(project)
-            return set()
+            return found
 
     def note_old_opt_outs(self, transcripts: list[Path]) -> None:
         self.backend_of(self.placer.present_project()).note_old_opt_outs(transcripts)

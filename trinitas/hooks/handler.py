@@ -243,7 +243,12 @@ class Hook:
         )
 
     def _about_failure(self, tool: ToolEvent) -> Injected:
-        top = self._placer.folders.other_top(tool.folder, str(self._cwd))
+        folders, cwd = self._placer.folders, str(self._cwd)
+        here = folders.top_of(cwd)
+        ran_in = self._placer.top_of_command(
+            tool.command or "", cwd, folders.other_top(tool.folder, cwd) or here
+        )
+        top = None if ran_in == here else ran_in
         found = self._placer.project_at(top) if top else self._placer.present_project()
         if not self._may_ask(found, Path(top or self._cwd)):
             return Injected()
