@@ -132,6 +132,8 @@ class Marked(Record, kw_only=True):
     """Why it could not be compared with its code or its file."""
     newer: str | None = None
     """The id of a later memory that was judged to correct it. Nothing judges that yet, so it is None."""
+    later_notes: list[dict[str, Any]] = []
+    """The starts of later notes on its subject. Nobody has judged whether they correct it."""
     anchor: dict[str, Any] | None = None
     """What a client on another machine needs to check it."""
 
@@ -171,6 +173,8 @@ class Hit(Marked, kw_only=True):
     """The sum of those terms' weights. A term that no other memory has weighs 1."""
     specifics: int = 0
     """How many of those terms are names from code, numbers or quoted phrases."""
+    excerpt: tuple[int, int] | None = None
+    """Set if `content` is only the passage: its offset, and the length of the whole."""
 
 
 class PromptHits(msgspec.Struct):
@@ -178,6 +182,8 @@ class PromptHits(msgspec.Struct):
 
     notes: list[Hit]
     work: list[Hit]
+    named: list[Hit]
+    """What the prompt's hashes and ids name."""
     scope_size: int
 
 

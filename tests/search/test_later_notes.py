@@ -3,6 +3,7 @@
 import pytest
 
 from tests.hosts.events import Session
+from trinitas.tools import memory as tools
 
 EARLIER = "The nightly database backup runs at 02:00 UTC."
 LATER = "The nightly database backup runs at 04:30 UTC."
@@ -112,3 +113,34 @@ def test_a_briefing_and_a_file_bring_the_later_note_too(shop, event, fields):
     assert EARLIER in told
     assert LATER in told
     assert "Lunch" not in told
+
+
+FACTS = [
+    ("Customer receipts are sent through SendGrid.", "All outgoing mail, receipts too, moved to Postmark."),
+    ("Builds run on the Jenkins box.", "We retired Jenkins, and GitHub Actions does that work now."),
+]
+
+
+@pytest.mark.parametrize(("earlier", "later"), FACTS)
+@pytest.mark.parametrize("tool", [tools.search, tools.recall])
+@pytest.mark.parametrize("detail", ["full", "brief"])
+def test_a_hit_brings_its_later_note_with_its_date(memory, tool, detail, earlier, later):
+    for text in zip(*FACTS, strict=True):
+        for one in text:
+            memory.capture(one)
+    (hit,) = tool(memory, earlier, limit=1, detail=detail)["results"]
+    assert [(note["content"], "date" in note) for note in hit["later_notes"]] == [(later, True)]
+
+
+def test_a_briefing_from_recall_brings_the_later_note(memory):
+    memory.capture(EARLIER, "decision")
+    memory.capture(LATER)
+    assert tools.recall(memory)["results"][0]["later_notes"][0]["content"] == LATER
+
+
+@pytest.mark.parametrize("mode", ["hybrid", "keyword"])
+def test_the_note_on_the_number_that_was_asked_for_is_first(model, memory, mode):
+    for ns, name in enumerate(["Issue {}", "PR #{}", "Ticket POL-{}", "Version 1.{}"]):
+        for number in (41, 42):
+            memory.capture(f"{name.format(number)} is fixed in release 2.", ns=f"n{ns}")
+        assert "41" in found(memory, f"Is {name.format(41)} fixed?", mode=mode, ns=f"n{ns}")[0]

@@ -14,6 +14,9 @@ from trinitas.text import shell
 PASSED, FAILED = "passed", "failed"
 _READ_CHARACTERS = 20_000
 
+_ALL_TASKS_PASSED = (
+    r"^ *Tasks: +(?P<tasks>[1-9]\d*) successful, (?P=tasks) total|^BUILD SUCCESSFUL|^\[INFO\] BUILD SUCCESS"
+)
 # For each kind of check: the steps that are of that kind, and what their runners say when all went well.
 _SUMMARIES = {
     r"test|\b(jest|mocha|rspec|phpunit|tox|nox)\b": (
@@ -23,13 +26,12 @@ _SUMMARIES = {
         r"|^test result: ok\. [1-9]|^Ran [1-9]\d* tests? in .*\s+OK\b|^OK \([1-9]\d* tests?"
         r"|^ *[1-9]\d* passing\b|^[1-9]\d* (examples?|tests?|runs?), (\d+ assertions, )?0 failures"
         r"|^[ #ℹ]*(pass [1-9]\d*|[1-9]\d* pass)$|^Passed! +- Failed: +0|^100% tests passed"
-        r"|^BUILD SUCCESSFUL|^\[INFO\] BUILD SUCCESS"
     ),
     r"lint|\b(ruff|mypy|pyright|typecheck)\b": (
         r"^0 issues\.$|^All checks passed!$|^Success: no issues found|^0 errors, \d+ warnings"
     ),
     r"\b(build|compile|package|clippy|cargo check)\b": (
-        r"^ *Finished .* in \d|^BUILD SUCCESSFUL|^\[INFO\] BUILD SUCCESS|^Build succeeded\.|^. built in \d"
+        r"^ *Finished .* in \d|^Build succeeded\.|^. built in \d"
     ),
 }
 _NO_TESTS = (
@@ -132,7 +134,8 @@ def _with_a_summary(
     is_of_no_kind = len(work) == 1 and not any(re.search(kind, min(work.values())) for kind in _SUMMARIES)
     for kind, summary in _SUMMARIES.items():
         runners = [place for place, step in work.items() if is_of_no_kind or re.search(kind, step)]
-        said = [one for one in re.finditer(summary, output, re.MULTILINE) if one[0] not in own_words]
+        matches = re.finditer(f"{summary}|{_ALL_TASKS_PASSED}", output, re.MULTILINE)
+        said = [one for one in matches if one[0] not in own_words]
         if len(said) >= len(runners):
             found.update(place for place in runners if _shows_its_end(script, place, output))
     return found

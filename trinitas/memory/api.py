@@ -49,6 +49,7 @@ from trinitas.records import (
     Task,
 )
 from trinitas.settings import Settings
+from trinitas.store.database import NO_LIMIT
 from trinitas.store.filters import Filter
 from trinitas.times import When
 
@@ -255,13 +256,15 @@ class Memory:
         as_of: When | None = None,
         rerank: bool | None = None,
         detail: Detail = "full",
+        longest: int = NO_LIMIT,
     ) -> Results:
         """Return the memories that match `query`, best first, from a namespace and from `global`.
 
         A memory must have all of `tags`. `rerank` has a cross-encoder reorder the hits; it is on by default
         only if the `reranker` setting names one. With `detail="brief"`, passages are ranked instead of
         memories: each hit stands for its `passage`, and a memory may come more than once. `as_of` searches
-        what held at that time. Otherwise the hits are checked against the code.
+        what held at that time. Otherwise the hits are checked against the code, and of a memory with more
+        than `longest` characters they hold only the passage.
         """
         within = self.scope.to_list(ns) if session_id else searching.namespaces_to_search(self.store, ns)
         wanted = Filter(
@@ -277,7 +280,15 @@ class Memory:
             superseded=None if include_superseded else False,
         )
         return searching.search(
-            self.store, query, wanted, limit=limit, mode=mode, as_of=as_of, rerank=rerank, detail=detail
+            self.store,
+            query,
+            wanted,
+            limit=limit,
+            mode=mode,
+            as_of=as_of,
+            rerank=rerank,
+            detail=detail,
+            longest=longest,
         )
 
     def recall(

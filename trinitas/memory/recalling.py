@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from trinitas import authors, times
 from trinitas.memory import (
+    later_notes,
     mirror_checks,
     mirroring,
     past,
@@ -36,6 +37,8 @@ MOST_DISTILLED = 4
 MOST_SESSIONS = 3
 SESSIONS_SEARCHED = 60
 """A briefing chooses its sessions from so many of the latest."""
+CHARACTERS_IN_A_TOKEN = 4
+"""At most."""
 RECALL_ENVELOPE_TOKENS = 45
 """Kept for the fields around the list."""
 LEFT_OUT_TOKENS = 150
@@ -77,7 +80,11 @@ def recall(
             sections = _checked(store, sections)
         candidates = _in_order_of_need(store, sections, end - start)
         note = None if ns else related_namespaces.advice(store)
-    chosen, left_out = _fill(candidates[start:end], min(budget, store.settings.max_tokens_result), shape)
+    page = candidates[start:end]
+    if time is None:
+        attach = later_notes.attach_to_best if query else later_notes.attach
+        attach(store, [one.record for one in page], ns, by_meaning=mode != "keyword")
+    chosen, left_out = _fill(page, min(budget, store.settings.max_tokens_result), shape)
     return Recalled(chosen, left_out, end if len(candidates) > end else None, note)
 
 
@@ -120,7 +127,10 @@ def _matches(
 ) -> tuple[list[_Candidate], str | None]:
     """The personas, the distilled matches and then the other matches, with the search's note."""
     wanted = Filter(namespaces=searching.namespaces_to_search(store, ns))
-    hits = searching.search(store, query, wanted, mode=mode, limit=limit, detail=detail, as_of=time)
+    longest = CHARACTERS_IN_A_TOKEN * store.settings.max_tokens_result  # no longer one can be shown whole
+    hits = searching.search(
+        store, query, wanted, mode=mode, limit=limit, detail=detail, as_of=time, longest=longest
+    )
     here, lower_layers = store.scope.to_search(ns), LAYERS[1:]
     with store.read() as tx:
         own_personas = Filter(namespaces=here, types=("persona",)).own(store.scope)
@@ -266,7 +276,8 @@ def _fill(
         left -= min(LEFT_OUT_TOKENS, left // 4)
     chosen, left_out = [], []
     for candidate, cost in zip(best_first, costs, strict=True):
-        if cost <= left:
+        is_cut = isinstance(candidate.record, Hit) and candidate.record.excerpt and shape is shapes.recalled
+        if cost <= left and not is_cut:
             chosen.append(candidate)
             left -= cost
         else:

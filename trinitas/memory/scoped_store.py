@@ -19,7 +19,7 @@ from trinitas.search import indexing
 from trinitas.search.backlog import Backlog
 from trinitas.settings import Settings
 from trinitas.store import embedding_jobs
-from trinitas.store.database import Transaction
+from trinitas.store.database import NO_LIMIT, Transaction
 from trinitas.store.filters import Filter
 from trinitas.text.query import Query
 
@@ -122,11 +122,12 @@ class ScopedStore:
         *,
         rerank: bool = False,
         detail: Detail = "full",
+        longest: int = NO_LIMIT,
     ) -> Results:
         """The best matches among the caller's memories that pass a filter."""
         searcher = self._engine.searcher
         search = searcher.search_and_rerank if rerank else searcher.search
-        return search(text, wanted.within(self.scope.allowed), mode, limit, detail)
+        return search(text, wanted.within(self.scope.allowed), mode, limit, detail, longest)
 
     def for_prompt(
         self, query: Query, wanted: Filter, except_session: str | None, *, by_meaning: bool

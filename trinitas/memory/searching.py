@@ -11,7 +11,7 @@ from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Detail, Mode, Results
 from trinitas.search import markers, ranking
 from trinitas.store import memories, minds, namespaces
-from trinitas.store.database import Namespaces
+from trinitas.store.database import NO_LIMIT, Namespaces
 from trinitas.store.filters import Filter
 from trinitas.text.query import parse
 from trinitas.times import When
@@ -31,6 +31,7 @@ def search(
     as_of: When | None = None,
     rerank: bool | None = None,
     detail: Detail = "full",
+    longest: int = NO_LIMIT,
 ) -> Results:
     """The memories that pass a filter and match a query, best first. `Memory.search` describes the rest."""
     query = validation.text(query, "query", store.settings.max_content_length)
@@ -43,7 +44,7 @@ def search(
         found = past.search(store, query, wanted, mode, depth, detail, time)
     else:
         rerank = bool(store.settings.reranker) if rerank is None else rerank
-        found = current_hits(store, query, wanted, mode, depth, rerank=rerank, detail=detail)
+        found = current_hits(store, query, wanted, mode, depth, rerank=rerank, detail=detail, longest=longest)
     # Today's code says nothing of what held at an earlier time.
     ordered = ranking.order(
         found, limit, lambda some: time or staleness.mark(store, some), store.settings.fusion
@@ -66,11 +67,14 @@ def current_hits(
     *,
     rerank: bool = False,
     detail: Detail = "full",
+    longest: int = NO_LIMIT,
 ) -> Results:
     """As `ScopedStore.search`, with the copies of files as the caller's checkout has them."""
     unindexed = mirroring.follow(store, wanted.namespaces)
     for depth in DEPTHS:
-        found = store.search(query, wanted, mode, limit * depth, rerank=rerank, detail=detail)
+        found = store.search(
+            query, wanted, mode, limit * depth, rerank=rerank, detail=detail, longest=longest
+        )
         hits = mirror_checks.current(store, found, wanted)
         if len(hits) >= limit or len(found) < limit * depth:
             break

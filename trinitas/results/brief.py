@@ -23,8 +23,9 @@ def item(record: Record, *, with_ns: bool = False) -> Json:
     start, end = record.passage if isinstance(record, Hit) else (0, len(record.content))
     text = record.content[start:end]
     shown: Json = {"id": record.id, "content": text.strip()}
-    if end - start < len(record.content):
-        shown["offset"] = end - len(text.lstrip())
+    before, length = (isinstance(record, Hit) and record.excerpt) or (0, len(record.content))
+    if end - start < length:
+        shown["offset"] = before + end - len(text.lstrip())
     shown["date"] = record.created_at.astimezone().date().isoformat()
     labels = {
         "by": bylines.of(record) or record.speaker or record.role,

@@ -11,10 +11,12 @@ from trinitas.results.budget import Json, shrink
 
 MAX_WHOLE_HIT_LENGTH = 1200
 HIT_TOKENS = 1500
+LONGEST_HELD = 50_000
+"""Of a longer memory, a tool's search keeps only the passage in RAM."""
 
 _TIMES = ("created_at", "updated_at", "expires_at")
-_MARKS = ("stale", "moved", "unmerged", "unchecked", "newer", "anchor")
-_FOR_THRESHOLDS = frozenset({"similarity", "coverage", "rarity", "specifics"})
+_MARKS = ("stale", "moved", "unmerged", "unchecked", "newer", "later_notes", "anchor")
+_FOR_THRESHOLDS = frozenset({"similarity", "coverage", "rarity", "specifics", "excerpt"})
 _PROVENANCE = frozenset({"client", "token_name", "branch", "details", "version", "author"})
 
 
@@ -75,7 +77,9 @@ def hit(found: Hit) -> Json:
     """A search hit. A long one shows only its best passage, with its offset."""
     item = compact(found)
     start, end = item.pop("passage")
-    if len(found.content) > MAX_WHOLE_HIT_LENGTH:
+    if found.excerpt:
+        item["offset"], item["length"] = found.excerpt
+    elif len(found.content) > MAX_WHOLE_HIT_LENGTH:
         item |= {"content": found.content[start:end], "offset": start, "length": len(found.content)}
     return shrink(item, HIT_TOKENS)
 

@@ -1,41 +1,65 @@
 """Fetch the best passages of a search as hits."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from trinitas.arrays import Ints, Mask
-from trinitas.records import Hit
+from trinitas.records import Hit, Record
 from trinitas.search.scoring import Scores
 from trinitas.store import memories
 from trinitas.store import passages as stored_passages
-from trinitas.store.database import Transaction
+from trinitas.store.database import NO_LIMIT, Transaction
 from trinitas.store.indexes import Flag
 from trinitas.text import passages
 
+MOST_PASSAGES_READ_TOGETHER = 100
 READ_FOR_EACH = 10
 """At most so many passages are read for each that is wanted, if the others are repeats."""
 
 
-def of_memories(tx: Transaction, scores: Scores, limit: int, among: Mask | None = None) -> list[Hit]:
+def of_memories(
+    tx: Transaction, scores: Scores, limit: int, among: Mask | None = None, longest: int = NO_LIMIT
+) -> list[Hit]:
     """Return a hit for each of the best memories, with its best passage marked."""
-    return _fetch(tx, scores, scores.best_memories(limit, among))
+    return _fetch(tx, scores, scores.best_memories(limit, among), longest)
 
 
-def of_passages(tx: Transaction, scores: Scores, limit: int, among: Mask | None = None) -> list[Hit]:
+def of_passages(
+    tx: Transaction, scores: Scores, limit: int, among: Mask | None = None, longest: int = NO_LIMIT
+) -> list[Hit]:
     """Return a hit for each of the best passages. A text that is stored several times is given once."""
     rows = scores.best_passages(limit * READ_FOR_EACH, among)
     distinct: dict[str, Hit] = {}
     count = limit + limit // 4  # a few spare ones usually save a second read
     while len(rows) and len(distinct) < limit:
-        for hit in _fetch(tx, scores, rows[:count]):
+        for hit in _fetch(tx, scores, rows[:count], longest):
             text = hit.content[slice(*hit.passage)]
             distinct.setdefault(" ".join([hit.title or "", *text.lower().split()]), hit)
         rows = rows[count:]
     return list(distinct.values())[:limit]
 
 
-def _fetch(tx: Transaction, scores: Scores, rows: Ints) -> list[Hit]:
+def cut(hit: Hit, longest: int) -> Hit:
+    """Return a hit with only its passage, if its memory is longer than a caller can use."""
+    if len(hit.content) <= longest:
+        return hit
+    start, end = hit.passage
+    text = hit.content[start:end]
+    return replace(hit, content=text, passage=(0, len(text)), excerpt=(start, len(hit.content)))
+
+
+def _records(tx: Transaction, keys: list[int], sizes: list[int]) -> Iterator[Record]:
+    """Yield the memory of each key. Large ones are read one at a time, so that a caller can let each go."""
+    small = [key for key, size in zip(keys, sizes, strict=True) if size <= MOST_PASSAGES_READ_TOGETHER]
+    records = {record.key: record for record in memories.by_keys(tx, small)}
+    for key in keys:
+        yield records.get(key) or memories.by_keys(tx, [key])[0]
+
+
+def _fetch(tx: Transaction, scores: Scores, rows: Ints, longest: int) -> list[Hit]:
     """Read the memories of these passages, and make a hit for each passage."""
     if not len(rows):
         return []
@@ -43,7 +67,7 @@ def _fetch(tx: Transaction, scores: Scores, rows: Ints) -> list[Hit]:
     places = candidates.owners[rows]
     keys, numbers = candidates.keys[places].tolist(), candidates.numbers_of(rows).tolist()
     is_long = candidates.flagged(Flag.SEVERAL_PASSAGES)[places]
-    records = {record.key: record for record in memories.by_keys(tx, keys)}
+    records = _records(tx, keys, candidates.sizes[places].tolist())
     spans = (
         stored_passages.spans(tx, candidates.keys[places[is_long]].tolist(), numbers) if is_long.any() else {}
     )
@@ -54,7 +78,7 @@ def _fetch(tx: Transaction, scores: Scores, rows: Ints) -> list[Hit]:
 
     hits = []
     for index, (score, similarity, coverage) in enumerate(numeric.T.round(3).tolist()):
-        record, span = records[keys[index]], spans.get((keys[index], numbers[index]))
+        record, span = next(records), spans.get((keys[index], numbers[index]))
         if record.is_planted:
             continue
         if span is None:  # it has one passage, or an upgrade has yet to cut it
@@ -70,7 +94,7 @@ def _fetch(tx: Transaction, scores: Scores, rows: Ints) -> list[Hit]:
             rarity=coverage * evidence.keywords.total_uniqueness,
             specifics=len(specific.intersection(terms_held[index])),
         )
-        hits.append(hit)
+        hits.append(cut(hit, longest))
     return hits
 
 

@@ -106,6 +106,8 @@ OF_THE_PASSAGE_ALONE = ("names", "all_words", "period")
 FACTORS = {"pinned": 0.04, "importance": 0.04, "recency": 0.02, "superseded": -0.15}
 REASONS = {"period": "date", "reply": "answers a match", "speaker": "speaker", "pinned": "pinned"}
 """What a hit's `why` says of a signal that is strong."""
+NAMED = "named by the query"
+"""The `why` of a hit that `identifiers.py` looked up. Those stand before all that are ranked."""
 LEAST_SHARE_OF_BEST = 0.2
 """A passage with a lower share of the best score is left out."""
 RRF_OFFSET = 60

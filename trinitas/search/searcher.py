@@ -10,7 +10,7 @@ from trinitas.arrays import Floats, distinct
 from trinitas.embedding.models import Loader, OnDownload
 from trinitas.errors import ModelError, StoreError
 from trinitas.records import Detail, Hit, Mode, PromptHits, Record, Results
-from trinitas.search import gathering, hits, indexing, ranking, scoring
+from trinitas.search import gathering, hits, identifiers, indexing, ranking, scoring
 from trinitas.search.backlog import Backlog
 from trinitas.search.caches import Cache, Caches
 from trinitas.search.evidence import Evidence
@@ -20,8 +20,8 @@ from trinitas.settings import Settings
 from trinitas.store import memories
 from trinitas.store.database import Database, Transaction
 from trinitas.store.filters import Filter
-from trinitas.text import passages
-from trinitas.text.query import LONGEST_QUERY, Query, parse
+from trinitas.text import passages, words
+from trinitas.text.query import LONGEST_QUERY, Query, parse, without_hashes
 
 if TYPE_CHECKING:
     from trinitas.embedding.embedders import Embedder
@@ -61,34 +61,49 @@ class Searcher:
         self.effort = Effort()
         self._database, self._settings, self._backlog = database, settings, backlog
         self._caches = Caches(database, settings.db_cache_mb << 20)
+        self._has_searched = False
+        """Whether this is more than a hook's process, so that loading a cache pays."""
         self._query_threads = ThreadPoolExecutor(QUERIES_AT_ONCE, "trinitas-query")
         self._reranker: Loader[Reranker] = Loader(self._load_reranker, download_timeout)
 
-    def search(self, text: str, wanted: Filter, mode: Mode, limit: int, detail: Detail) -> Results:
-        """Return the best memories by score, or for `brief` detail the best passages."""
+    def search(
+        self, text: str, wanted: Filter, mode: Mode, limit: int, detail: Detail, longest: int
+    ) -> Results:
+        """Return the best memories by score, or for `brief` detail the best passages.
+
+        Of a memory that is longer than `longest`, a hit has only the passage.
+        """
         query = parse(text, times.now())
+        self._has_searched = True
         if not query.terms:
-            return self._find_literally(query, wanted, limit)
+            return self._find_literally(query, wanted, limit, longest)
         embedding, no_model = None, None
-        if mode != "keyword":
+        if mode != "keyword" and words.terms(meaning := without_hashes(text)):
             try:
-                embedding = self._start_embedding(text, wanted, wait=True)
+                embedding = self._start_embedding(meaning, wanted, wait=True)
             except (ModelError, StoreError) as error:
                 no_model = _only_keywords(error)
         with self._gathered(query, wanted, embedding, mode, self.effort) as (tx, evidence, note):
             fetch = hits.of_passages if detail == "brief" else hits.of_memories
-            found = fetch(tx, Scores(evidence, self._settings.fusion), limit)
+            named = {
+                hit.key: hits.cut(hit, longest) for hit in identifiers.named_by(tx, query, wanted, limit)
+            }
+            ranked = fetch(tx, Scores(evidence, self._settings.fusion), limit, longest=longest)
+        if named and len(query.text.split()) == 1:  # the others have at most a piece of the id
+            ranked = [hit for hit in ranked if hit.coverage > 0.99]
+        found = [*named.values(), *(hit for hit in ranked if hit.key not in named)][:limit]
         return Results(found, "keyword" if evidence.vectors is None else mode, no_model or note)
 
-    def search_and_rerank(self, text: str, wanted: Filter, mode: Mode, limit: int, detail: Detail) -> Results:
+    def search_and_rerank(
+        self, text: str, wanted: Filter, mode: Mode, limit: int, detail: Detail, longest: int
+    ) -> Results:
         """As `search`, with the best hits scored anew by a cross-encoder. It may return more than `limit`."""
-        found = self.search(text, wanted, mode, max(limit, ranking.RERANKED), detail)
+        found = self.search(text, wanted, mode, max(limit, ranking.RERANKED), detail, longest)
         reranker = self._reranker.wait()
         if reranker is None:
             note = f"{found.note or ''} The hits were not reranked: that model is {self._reranker.state}."
             found.note = note.strip()
-        elif len(found) > 1:
-            best = found[: ranking.RERANKED]
+        elif len(best := [hit for hit in found[: ranking.RERANKED] if hit.why != ranking.NAMED]) > 1:
             ranking.rerank(best, reranker.judge(text[:LONGEST_QUERY], best))
         return found
 
@@ -107,12 +122,17 @@ class Searcher:
             return PromptHits(
                 notes=hits.of_memories(tx, scores, NOTES_FOR_PROMPT, ~candidates.is_turn),
                 work=hits.of_passages(tx, scores, PASSAGES_FOR_PROMPT, is_work),
+                named=[
+                    hit
+                    for hit in identifiers.named_by(tx, query, wanted, PASSAGES_FOR_PROMPT)
+                    if hit.is_curated or except_session is None or hit.session_id != except_session
+                ],
                 scope_size=evidence.keywords.scope.size,
             )
 
     def notes_since(self, note: Record, query: Query, wanted: Filter, *, by_meaning: bool) -> list[Hit]:
         """As `for_prompt`, for the other notes that are not older than one."""
-        with self._gathered_for_a_hook(query, wanted, by_meaning) as (tx, evidence):
+        with self._gathered_for_a_hook(query, wanted, by_meaning, self._has_searched) as (tx, evidence):
             candidates = evidence.candidates
             is_as_new = candidates.days >= times.to_ms(note.created_at) / times.DAY_MS
             among = ~candidates.is_turn & is_as_new & (candidates.keys != note.key)
@@ -131,14 +151,20 @@ class Searcher:
 
     @contextlib.contextmanager
     def _gathered_for_a_hook(
-        self, query: Query, wanted: Filter, by_meaning: bool
+        self, query: Query, wanted: Filter, by_meaning: bool, use_cache: bool = False
     ) -> Iterator[tuple[Transaction, Evidence]]:
         embedding = None
-        if by_meaning:
+        if by_meaning and words.terms(meaning := without_hashes(query.text)):
             with contextlib.suppress(ModelError, StoreError):
-                embedding = self._start_embedding(query.text, wanted, wait=False)
+                embedding = self._start_embedding(meaning, wanted, wait=False)
         gathered = self._gathered(query, wanted, embedding, "hybrid", self.effort)
-        with gathered if embedding else self._gathered_without_cache(query, wanted) as (tx, evidence, _):
+        with (
+            gathered if embedding or use_cache else self._gathered_without_cache(query, wanted) as (
+                tx,
+                evidence,
+                _,
+            )
+        ):
             yield tx, evidence
 
     @contextlib.contextmanager
@@ -213,14 +239,16 @@ class Searcher:
         model = self._backlog.prepare_for_search(embedder, briefly=not wait, within=wanted.namespaces)
         return _Embedding(embedder, model, vector)
 
-    def _find_literally(self, query: Query, wanted: Filter, limit: int) -> Results:
+    def _find_literally(self, query: Query, wanted: Filter, limit: int, longest: int) -> Results:
         """Search for a query of signs alone, such as `=>`, which no index holds."""
         with self._database.read() as tx:
-            records = memories.containing(tx, wanted, query.text, limit)
-        found = (
-            Hit.of(record, score=1.0, why="holds this text", passage=passages.best_for(record.content, query))
-            for record in records
-        )
+            found = []
+            for key in memories.keys_containing(tx, wanted, query.text, limit):
+                (record,) = memories.by_keys(tx, [key])
+                passage = passages.best_for(record.content, query)
+                found.append(
+                    hits.cut(Hit.of(record, score=1.0, why="holds this text", passage=passage), longest)
+                )
         return Results(found, "keyword")
 
 

@@ -13,13 +13,12 @@ from msgspec.structs import replace
 
 from trinitas import times
 from trinitas.events.outcomes import FAILED
-from trinitas.memory import mirror_checks, mirroring, staleness
+from trinitas.memory import later_notes, mirror_checks, mirroring, staleness
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.mirrors import statuses
 from trinitas.records import COMMAND, EDIT, READ, Hit
 from trinitas.search import ranking
-from trinitas.sessions import later_notes
 from trinitas.sessions.prompt import Prompt
 from trinitas.store.database import Namespaces
 from trinitas.store.filters import Filter
@@ -27,6 +26,8 @@ from trinitas.text import words
 from trinitas.text.query import Term, parse_subject
 
 MOST_NOTES = 3
+MOST_NAMED = 3
+"""Of the memories that a prompt's hashes and ids name."""
 LATER_SHARE_OF_SCORE = 0.25
 """A later note that matches the prompt with this share of a note's score is on its subject."""
 MOST_PASSAGES = 6
@@ -98,8 +99,11 @@ def for_prompt(store: ScopedStore, prompt: Prompt, within: Namespaces, *, by_mea
     speaks = work and any(bar.is_passed_by(work[0]) for bar in bars)
     closest = work if found.scope_size >= LEAST_MEMORIES_TO_CHOOSE_FROM else []
     neighbours_of = partial(later_notes.of, store, within=within, by_meaning=by_meaning)
-    notes, later = _notes_worth_telling(found.notes, neighbours_of)
-    return Found(notes, later, work[:MOST_PASSAGES] if speaks else [], closest)
+    named = mirror_checks.current(store, found.named)[:MOST_NAMED]
+    others = [note for note in found.notes if all(note.id != hit.id for hit in named)]
+    notes, later = _notes_worth_telling([hit for hit in named if hit.is_curated] + others, neighbours_of)
+    work = [hit for hit in work[:MOST_PASSAGES] if speaks and all(hit.id != one.id for one in named)]
+    return Found(notes, later, [hit for hit in named if not hit.is_curated] + work, closest)
 
 
 def to_tell(store: ScopedStore, found: Found, seen: set[str]) -> list[tuple[Hit, list[str]]]:

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from trinitas.memory import mirror_checks, mirroring, recalling, searching, staleness, tidying
+from trinitas.memory import later_notes, mirror_checks, mirroring, recalling, searching, staleness, tidying
 from trinitas.memory.capability import Capability
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
-from trinitas.records import INSTRUCTION, SESSION, Hit, Record
+from trinitas.records import SESSION, Hit, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
 from trinitas.search import ranking
-from trinitas.sessions import later_notes, moments, relevance
+from trinitas.sessions import moments, relevance
 from trinitas.sessions.prompt import Prompt, Reminders
 from trinitas.store.database import Namespaces
 
@@ -84,9 +84,9 @@ class Sessions(Capability):
         known = {record.id for record in records}
         added: dict[str, Record] = {}
         for record, item in zip(records, items, strict=True):
-            if _states_a_fact(record):
+            if later_notes.states_a_fact(record):
                 found = later_notes.of(self.store, record, self._namespaces(ns), by_meaning=by_meaning)
-                later = list(filter(_states_a_fact, found))[-later_notes.MOST :]
+                later = found[-later_notes.MOST :]
                 item |= shapes.without_empty({"later": [hit.id for hit in later]})
                 added |= {hit.id: hit for hit in later if hit.id not in known}
         return items + [_item(note, LATER_NOTE) for note in self._checked(list(added.values()))]
@@ -99,12 +99,9 @@ class Sessions(Capability):
         return list(ranking.demoted(marked, lambda record: record.is_doubtful))
 
 
-def _states_a_fact(record: Record) -> bool:
-    """Return whether a memory is a note that another may correct, and not work to do or a file's copy."""
-    return record.is_curated and record.type not in ("handoff", "task", "persona", INSTRUCTION)
-
-
 def _why(hit: Hit) -> str:
+    if hit.why == ranking.NAMED:
+        return "prompt, by an id"
     return "prompt, by words" if hit.similarity is None else "prompt, by meaning"
 
 

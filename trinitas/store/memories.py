@@ -155,6 +155,31 @@ def keys(tx: Transaction, wanted: Filter) -> list[int]:
     return tx.column(f"SELECT key FROM memories WHERE {where}", values)
 
 
+def keys_named(tx: Transaction, wanted: Filter, ids: Sequence[str]) -> list[int]:
+    """The keys of the memories with these ids. A session's id names its digest and its first memory."""
+    where, values = wanted.sql(tx)
+    query = f"""
+        SELECT key FROM (
+            SELECT key, 0 AS place FROM memories /*no index*/
+            WHERE key IN (SELECT key FROM memories WHERE id IN ?) AND {where}
+            UNION ALL SELECT min(key), CASE WHEN type = 'session' THEN 1 ELSE 2 END
+            FROM memories /*index memories_by_session*/
+            WHERE session_id IN ? AND {where} GROUP BY session_id, 2
+        ) AS named ORDER BY place, key
+    """
+    return tx.column(query, (ids, *values, ids, *values))
+
+
+def commit_keys(tx: Transaction, wanted: Filter, short_hashes: Sequence[str]) -> list[int]:
+    """The keys of the commits whose hashes start with any of these seven digits."""
+    where, values = wanted.sql(tx)
+    query = f"""
+        SELECT key FROM memories /*index memories_by_type*/
+        WHERE type = 'commit' AND substr(json_extract(details, '$.commit'), 1, 7) IN ? AND {where}
+    """
+    return tx.column(query, (short_hashes, *values))
+
+
 def activity_without(tx: Transaction, type: str, detail: str, after: int, limit: int) -> list[int]:
     """The next keys of sessions' unedited memories of a type whose `details` lack a field."""
     query = """
@@ -217,12 +242,12 @@ def count_up_to(tx: Transaction, namespaces: Namespaces, most: int) -> int:
     return int(tx.value(query, (*values, most)))
 
 
-def containing(tx: Transaction, wanted: Filter, text: str, limit: int) -> list[Record]:
+def keys_containing(tx: Transaction, wanted: Filter, text: str, limit: int) -> list[int]:
     """The newest memories that contain exactly this text. It reads them all, so it is a last resort."""
     where, values = wanted.sql(tx)
     contains = "(instr(content, ?) > 0 OR instr(title, ?) > 0)"
     query = f"SELECT key FROM memories WHERE {where} AND {contains} ORDER BY created_at DESC LIMIT ?"
-    return by_keys(tx, tx.column(query, (*values, text, text, limit)))
+    return tx.column(query, (*values, text, text, limit))
 
 
 def without_summary(tx: Transaction, limit: int) -> list[Record]:

@@ -16,6 +16,9 @@ LONGEST_QUERY = 2000
 MOST_TERMS = 48
 LONGEST_SHOWN = 60
 MOST_SUBJECT_TERMS = 24
+SHORTEST_HASH = 7
+HEX_WORD = r"(?<![\w-])[0-9a-f]{7,64}(?![\w-])"
+_UUID = r"(?i)\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
 
 # What people say to an agent whatever the subject is.
 _FILLER_WORDS = """add ahead change check code continue file fix get go good help know let like look make need
@@ -89,6 +92,17 @@ def parse_subject(text: str, now: datetime) -> Query:
     return msgspec.structs.replace(query, terms=terms[:MOST_SUBJECT_TERMS])
 
 
+def is_hash(word: str) -> bool:
+    """Return whether a word is a hash or a UUID, and not a number or a word that has only those letters."""
+    is_hex = re.fullmatch(HEX_WORD, word.lower()) and not (word.isdigit() or word.isalpha())
+    return bool(is_hex or re.fullmatch(_UUID, word))
+
+
+def without_hashes(text: str) -> str:
+    """Return a query as a model should read it. To a model, any hash looks much like any other."""
+    return re.sub(r"[\w-]{7,}", lambda word: "" if is_hash(word[0]) else word[0], text)
+
+
 def count_subject_words(text: str) -> int:
     """Return how many different words of a text say what it is about."""
     return len(words.significant_terms(text) - _filler())
@@ -120,6 +134,8 @@ def _terms_of(token: words.Token, language: Language) -> Iterator[Term]:
     is_code = _is_code(token.text)
     if token.whole:
         yield Term(token.text[:LONGEST_SHOWN], (token.whole,), is_code)
+    if token.whole and is_hash(token.text):  # its pieces would match by chance
+        return
     for part in token.parts:
         if token.whole and part in words.STOP_WORDS:
             continue

@@ -73,7 +73,15 @@ def search_memory(
                 'No turn holds this exact text. Try mode "hybrid" to search by words and meaning.'
             )
     else:
-        hits = memory.search(query, mode=mode, ns=ns, limit=limit, type="turn", session_id=session_id)
+        hits = memory.search(
+            query,
+            mode=mode,
+            ns=ns,
+            limit=limit,
+            type="turn",
+            session_id=session_id,
+            longest=shapes.LONGEST_HELD,
+        )
         result = _turns_result(memory, session_id, map(shapes.hit, hits))
         result |= shapes.without_empty({"mode": hits.mode, "note": hits.note})
     if result.get("truncated"):

@@ -103,7 +103,14 @@ def memory_list(
 @toolset.tool(Effect.READS)
 def memory_search(memory: Memory, query: str, ns: AnyNs = None, limit: Limit = 20) -> Json:
     """Find memories by keyword alone. search also matches meaning, and has filters."""
-    hits = memory.search(query, mode="keyword", ns=ns or EVERY, limit=min(limit, MAX_LISTED), rerank=False)
+    hits = memory.search(
+        query,
+        mode="keyword",
+        ns=ns or EVERY,
+        limit=min(limit, MAX_LISTED),
+        rerank=False,
+        longest=shapes.LONGEST_HELD,
+    )
     items, truncated = first_that_fit(map(shapes.hit, hits), memory.settings.max_tokens_search)
     if truncated:
         return {"items": items, "truncated": True, "hint": "More did not fit. Narrow the query."}

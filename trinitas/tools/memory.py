@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas.errors import InvalidInput
-from trinitas.memory import Memory
+from trinitas.memory import Memory, later_notes
 from trinitas.memory.forgetting import UNKNOWN_BACKUPS
 from trinitas.memory.recalling import shape_for
 from trinitas.memory.scope import EVERY
@@ -116,8 +116,12 @@ def search(
         limit=limit,
         rerank=rerank,
         detail=detail,
+        longest=shapes.LONGEST_HELD,
         **asdict(filters or SearchFilters()),
     )
+    may_lack_later_notes = hits.mode == "keyword" or limit < later_notes.AMPLE_LIMIT
+    if may_lack_later_notes and not (filters and filters.as_of):
+        later_notes.attach_to_best(memory.store, hits, ns, by_meaning=hits.mode != "keyword")
     if detail == "brief":
         items = brief.first_that_fit(hits, limit, hits.note, with_ns=ns == EVERY)
     else:

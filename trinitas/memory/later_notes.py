@@ -1,0 +1,92 @@
+"""Find the later notes on a note's subject.
+
+Nobody has judged whether one of them corrects it. So whatever tells a note tells those too, and the agent
+sees the dates. A correction often has few of a prompt's words, so the query is the note itself.
+"""
+
+from collections.abc import Sequence
+
+from trinitas import times
+from trinitas.memory import mirror_checks, searching
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.mirrors import statuses
+from trinitas.records import INSTRUCTION, Hit, Marked, Record
+from trinitas.results import brief
+from trinitas.search import ranking
+from trinitas.store.database import Namespaces
+from trinitas.store.filters import Filter
+from trinitas.text import passages, words
+from trinitas.text.query import parse_subject
+
+MOST = 2
+"""Only the newest are told."""
+SAME_SUBJECT = 0.8
+"""The least closeness to the note."""
+SAME_SUBJECT_BY_WORDS = 0.3
+"""With no model, the two must have this share of the shorter one's words in common."""
+NEAR, NEAR_BY_WORDS = 0.35, 0.2
+FEW = 3
+STANDS_OUT = 1.0
+"""A similarity."""
+FIRST_HITS = 3
+AMPLE_LIMIT = 10
+"""A search by meaning for so many hits has the later notes among them."""
+
+
+def of(store: ScopedStore, note: Record, within: Namespaces, *, by_meaning: bool) -> list[Hit]:
+    """Return the later notes on a note's subject, oldest first. If none clearly is, the closest may do."""
+    subject = parse_subject(_passage(note), times.now())
+    if not subject.terms:
+        return []
+    found = store.notes_since(note, subject, Filter(namespaces=within), by_meaning=by_meaning)
+    found = statuses.in_force(mirror_checks.current(store, found))
+    later = [hit for hit in found if ranking.when(hit) > ranking.when(note) and states_a_fact(hit)]
+    later = [hit for hit in later if ranking.has_a_say(hit, note)]
+    on_subject = [hit for hit in later if _is_on_subject(hit, note)]
+    return sorted(on_subject, key=ranking.when) or _closest(later, note)
+
+
+def attach(store: ScopedStore, records: Sequence[Record], ns: str | None, *, by_meaning: bool) -> None:
+    """Give each note in a result the later notes on its subject, but for those that stand before it."""
+    for place, record in enumerate(records):
+        if isinstance(record, Marked) and states_a_fact(record):
+            found = of(store, record, searching.namespaces_to_search(store, ns), by_meaning=by_meaning)
+            shown = {one.id for one in records[:place]}
+            record.later_notes = [brief.item(hit) for hit in found[-MOST:] if hit.id not in shown]
+
+
+def attach_to_best(store: ScopedStore, hits: Sequence[Record], ns: str | None, *, by_meaning: bool) -> None:
+    """As `attach`, for the best note among a search's first hits. Each further one would cost a search."""
+    attach(store, [hit for hit in hits[:FIRST_HITS] if states_a_fact(hit)][:1], ns, by_meaning=by_meaning)
+
+
+def states_a_fact(record: Record) -> bool:
+    """Return whether a memory is a note that another may correct, and not work to do or a file's copy."""
+    return record.is_curated and record.type not in ("handoff", "task", "persona", INSTRUCTION)
+
+
+def _closest(later: list[Hit], note: Record) -> list[Hit]:
+    """Return the later note that is closest, unless so many are close that it may be so by chance."""
+    near = [hit for hit in later if _is_near(hit, note)]
+    best = max(near, key=lambda hit: hit.similarity or hit.coverage, default=None)
+    return [best] if best and (len(near) <= FEW or (best.similarity or 0) >= STANDS_OUT) else []
+
+
+def _is_near(hit: Hit, note: Record) -> bool:
+    if hit.similarity is not None:
+        return ranking.closeness(hit) >= NEAR
+    shares_a_word = words.significant_terms(_passage(hit)) & words.significant_terms(_passage(note))
+    return bool(shares_a_word) and ranking.closeness(hit) >= NEAR_BY_WORDS
+
+
+def _is_on_subject(hit: Hit, note: Record) -> bool:
+    if hit.similarity is not None:
+        return ranking.closeness(hit) >= SAME_SUBJECT
+    # Not by coverage: in a small store, the words that two notes share count as common ones.
+    ours, theirs = (words.significant_terms(_passage(one)) for one in (hit, note))
+    return len(ours & theirs) >= max(2, SAME_SUBJECT_BY_WORDS * min(len(ours), len(theirs)))
+
+
+def _passage(record: Record) -> str:
+    start, end = record.passage if isinstance(record, Hit) else (0, passages.PASSAGE_BYTES)
+    return record.content[start:end]
