@@ -17,6 +17,7 @@ from trinitas.events.report import Report
 from trinitas.files import json_values
 from trinitas.hooks import transcript_tail
 from trinitas.hooks.destination import Destination
+from trinitas.hooks.hook_secrets import HookSecrets
 from trinitas.hooks.session_screen import SessionScreen
 from trinitas.hooks.state import Position, StateFile
 from trinitas.hooks.tool_events import ToolEvent
@@ -54,10 +55,22 @@ class Capture:
         self._screen = SessionScreen(
             hook_input, settings, self._state, self._transcript, self._new_reader, destination.with_tombstones
         )
+        self._secrets = HookSecrets(settings, hook_input.session_id, self._state)
 
     def drain_spool(self) -> None:
         """Store what earlier hooks had to spool, for a short while."""
         self._destination.drain_spool()
+
+    def masked_prompt(self, prompt: str) -> str:
+        """Return a prompt without the session's secrets, to search with. Call it before `store_prompt`."""
+        return self._secrets.masked_prompt(prompt, self._transcript, self._latest_events)
+
+    def masked_output(self, tool: ToolEvent) -> str:
+        """Return a tool's output without the session's secrets, to search with."""
+        return self._secrets.masked_output(tool.command, tool.output)
+
+    def _latest_events(self) -> list[Event]:
+        return [event for events, _ in self._unread(wait_for_results=False) for event in events]
 
     def store_prompt(self, prompt: str) -> None:
         """Store the input's prompt, if no transcript will have it."""
@@ -70,7 +83,7 @@ class Capture:
         """Store a command or a change, if no transcript will have it. A subagent's steps are left out."""
         if self._host.transcript_reader:
             return
-        kept = self._screen.passed(self._tool_events(tool, folder))  # it must hear every call
+        kept = self._secrets.masked(self._tool_events(tool, folder), self._screen.passed)  # of every call
         if tool.is_work() and not self._input.agent_id:
             self._check_deadline()
             self._destination.send(kept)
@@ -179,7 +192,7 @@ class Capture:
 
     def _send(self, events: list[Event]) -> None:
         self._check_deadline()
-        kept = self._screen.passed(events)
+        kept = self._secrets.masked(events, self._screen.passed)
         self._check_deadline()
         self._destination.send(kept)
 

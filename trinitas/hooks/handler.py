@@ -204,10 +204,11 @@ class Hook:
             return self._about_tool()
         if not event.prompt or _is_command(event.prompt):
             return Injected()
+        masked = self._capture.masked_prompt(event.prompt) if action != "prompt" else ""
         self._capture.store_prompt(event.prompt)
         if action == "prompt":
             return Injected()
-        told = [self._late_briefing(), injector.at_prompt(event.prompt)]
+        told = [self._late_briefing(), injector.at_prompt(masked)]
         return _joined([*told, private_note(event.prompt), self._where_tools_go()])
 
     def _where_tools_go(self) -> Injected:
@@ -252,7 +253,7 @@ class Hook:
         found = self._placer.project_at(top) if top else self._placer.present_project()
         if not self._may_ask(found, Path(top or self._cwd)):
             return Injected()
-        return self._injector(self._event, found).at_failure(tool.output)
+        return self._injector(self._event, found).at_failure(self._capture.masked_output(tool))
 
     def _may_ask(self, found: Project | None, place: Path) -> bool:
         """Return whether a tool's path or error may be looked up, which sends it to a team's server."""

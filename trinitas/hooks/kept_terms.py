@@ -24,7 +24,7 @@ class KeptTerms(Knowledge):
     def __init__(self, settings: Settings, session_id: str) -> None:
         super().__init__()
         self._ledger = ledger.Ledger(Path(settings.home), f"hooks/{path_digest(session_id, 16)}.terms")
-        self._key = hashlib.sha256(_key() + session_id.encode()).digest()
+        self._key = key_of(session_id)
         self._key_id = self._digest("")[:4]
         self._sets = {"h": self.hidden, "t": self.typed, "s": self.said}
         stages = [(0, 0)]
@@ -53,6 +53,11 @@ class KeptTerms(Knowledge):
 
     def _digest(self, term: str) -> str:
         return hashlib.blake2s(term.encode(), key=self._key, digest_size=6).hexdigest()
+
+
+def key_of(session_id: str) -> bytes:
+    """Return the key for the digests of a session's hidden terms and secrets."""
+    return hashlib.sha256(_key() + session_id.encode()).digest()
 
 
 def _key() -> bytes:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import apsw
 import msgspec
 
+from trinitas.events import session_secrets
 from trinitas.events.placing import Trail
 from trinitas.files.private_files import atomic_write, make_folder
 from trinitas.sessions import old_opt_outs
@@ -36,6 +37,7 @@ class SessionState(msgspec.Struct):
 
     read_to: Position = START
     trail: Trail = msgspec.field(default_factory=Trail)
+    secrets: session_secrets.Notes = msgspec.field(default_factory=session_secrets.Notes)
     seen: list[str] = []
     """The ids of the memories that were injected."""
     files: list[str] = []

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, get_args
 
 from trinitas import times
+from trinitas.events import session_secrets
 from trinitas.memory import reading, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record, Role, SessionStats
@@ -20,6 +21,8 @@ def store_turn(
     store: ScopedStore, session_id: str, role: Role, created_at: When | None, ns: str | None, **fields: Any
 ) -> Record:
     """Store one turn."""
+    if store.settings.redact_secrets:
+        fields["content"] = _without_secrets(store, session_id, role, fields.get("content"), ns)
     draft = store.draft(
         ns,
         type="turn",
@@ -30,6 +33,18 @@ def store_turn(
     )
     with store.write(within=draft.record.ns) as tx:
         return writing.insert(tx, draft)
+
+
+def _without_secrets(store: ScopedStore, session_id: str, role: Role, content: Any, ns: str | None) -> str:
+    """Mask the secrets in a turn that only the turns before it give away."""
+    content = validation.text(content, "content", store.settings.max_content_length)
+    ns = store.scope.to_write(ns)
+    before = None
+    if role == "user":
+        with newest_turns(store, session_id, 1, 0, ns) as turns:
+            before = next((turn.content for turn in turns if turn.role == "assistant"), None)
+    conversation = (store.settings.db, store.scope.token_name, ns, validation.name(session_id, "session_id"))
+    return session_secrets.masked_turn(conversation, role, content, before)
 
 
 def newest_turns(

@@ -139,6 +139,8 @@ class _Reader:
         self.sections: list[_Section] = []
         self._text = text
         self._file_starts = [header.start() for header in _FILE_IN_DIFF.finditer(text)]
+        if not self._file_starts and (hunk := re.search(r"(?m)^@@ -\d", text)):
+            self._file_starts = [hunk.start()]
         self._line_starts = [0, *(end.end() for end in re.finditer("\n", text))] if self._file_starts else []
         # The open tags, by where their file of a diff ends. Those in no diff are under None.
         opened: dict[int | None, list[re.Match[str]]] = {}

@@ -3,6 +3,7 @@
 import re
 
 from trinitas.redaction.masks import MASK_START, is_placeholder
+from trinitas.text import distinctive
 
 SECRET_NAME = r"""
     (?P<password>pass(?:word|wd|phrase|code) | (?:(?<=db_)|(?<=smtp_))pass | (?-i:(?<=_)PASS) | (?<![a-z])pwd
@@ -62,10 +63,7 @@ _STAND_IN = r"""(?x)[<\[{(]\D*$ | \$(?:[A-Z_][A-Z_\d]*|\d|env:\w+)$ | %\w+%$  # 
     | [\d.]+:[\d:]+(?:/tcp)?$  # ports, as in `docker run --name mongo -p 27017:27017`
     | \W*$
     """
-_USUAL_DEFAULTS = frozenset(
-    """password secret postgres example default testing docker database development localhost clickhouse
-    mongodb mariadb rabbitmq elastic oracle ubuntu vagrant grafana redacted passphrase""".split()
-)
+_USUAL_DEFAULTS = ("postgres", "clickhouse", "mongodb", "mariadb", "rabbitmq", "grafana", "vagrant", "ubuntu")
 # Words that stand around an option, or the word "password", in a sentence about it.
 PROSE_WORDS = frozenset(
     """also and are argument arguments because but can does flag flags for from has here instead into may must
@@ -103,6 +101,8 @@ def is_unlike_a_word(value: str) -> bool:
 def is_distinctive(secret: str, *, may_be_plain: bool) -> bool:
     """Whether a secret can be masked wherever it comes up, without taking ordinary words with it."""
     if not 6 <= len(secret) <= LONGEST_LOCATION or secret.lower() in _USUAL_DEFAULTS or MASK_START in secret:
+        return False
+    if secret.isalpha() and distinctive.is_common(secret.lower()):
         return False
     return may_be_plain or (is_unlike_a_word(secret) and bool(re.search(r"[\d!@#%^*]", secret)))
 

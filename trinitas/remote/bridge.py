@@ -223,6 +223,8 @@ class _Caller:
         return result
 
     def _call_tool(self, server: Membership, tool: Tool, arguments: Json) -> Json:
+        if tool.name == "store_dialog_turn":
+            arguments = outgoing.masked_turn(arguments, self._settings)
         params = {"name": tool.name, "arguments": self.routes.as_named_there(arguments, server)}
         result = self.ask(server, "tools/call", params)
         if result.get("isError"):

@@ -6,6 +6,7 @@ from typing import Any
 
 from trinitas import redaction
 from trinitas.errors import InvalidInput
+from trinitas.events import session_secrets
 from trinitas.redaction import masking, private_sections
 from trinitas.settings import Settings
 
@@ -29,6 +30,15 @@ def masked(value: Any, settings: Settings, key: str = "") -> Any:
     if isinstance(value, list | tuple):
         return [masked(inner, settings, key) for inner in value]
     return _masked_text(value, settings, key) if isinstance(value, str) else value
+
+
+def masked_turn(arguments: dict[str, Any], settings: Settings) -> dict[str, Any]:
+    """Return the arguments of `store_dialog_turn` without the secrets that earlier turns give away."""
+    role, content = arguments.get("role"), arguments.get("content")
+    if not (settings.redact_secrets and isinstance(role, str) and isinstance(content, str)):
+        return arguments
+    conversation = (str(arguments.get("ns")), str(arguments.get("session_id")))
+    return arguments | {"content": session_secrets.masked_turn(conversation, role, content)}
 
 
 def _masked_text(text: str, settings: Settings, key: str) -> str:

@@ -21,7 +21,7 @@ from msgspec.structs import replace
 
 from trinitas import authors, redaction
 from trinitas.errors import Forbidden, InvalidInput
-from trinitas.events import screening
+from trinitas.events import screening, session_secrets
 from trinitas.events.event import ANY_MEMORY, Batch, Event
 from trinitas.events.opt_out import OptOuts
 from trinitas.events.report import LeftOut, Report
@@ -168,11 +168,13 @@ def _screened(
         return set() if revive else screening.forgotten_among(transcript, ask)
 
     opt_outs = OptOuts(store.settings, dry_run=dry_run)
-    for event, reason in screening.judge_all(events, opt_outs, find_forgotten):
+    secrets = session_secrets.Followers()
+    heard = secrets.hearing(events) if store.settings.redact_secrets else events
+    for event, reason in screening.judge_all(heard, opt_outs, find_forgotten):
         if reason:
             report.count_private(reason)
         else:
-            yield event
+            yield secrets.masked(event)
 
 
 class _Filter(NamedTuple):

@@ -39,7 +39,7 @@ def terms(text: str, *, shortest: int, phrase: int = 0) -> set[str]:
     """
     plain = _plain(text)
     words = _words(plain)
-    found = {word for word in set(words) if len(word) >= shortest and not _is_common(word)}
+    found = {word for word in set(words) if len(word) >= shortest and not is_common(word)}
     for word in [word for word in found if len(word) > LONG_WORD]:
         found |= {word[:8], word[-4:] if word.isdigit() else word[-8:]}
     for chunk in set(plain.split()):  # an address or a code, such as 10.0.3.7 or xK9-q2
@@ -109,7 +109,8 @@ def _phrases(words: list[str], length: int) -> Iterator[str]:
                 break
 
 
-def _is_common(word: str) -> bool:
+def is_common(word: str) -> bool:
+    """Return whether a word in lower case comes up in ordinary talk about code."""
     common, stem = _common_words(), re.sub(_ENDING, "", word)
     return word in common or (len(stem) > 3 and stem in common)
 
