@@ -156,6 +156,10 @@ class LocalStore:
         """Return whether there is a store to read, without making one."""
         return self._settings.uses_postgres or self._settings.db_path.exists()
 
+    def forgotten_in(self, batch: Batch) -> set[str]:
+        """Return the sources of a batch's events that were forgotten in this store."""
+        return recording.forgotten_in(self._memory.store, batch) if self.exists() else set()
+
     def preferences(self, prompt: Prompt | None = None, seen: Sequence[str] = ()) -> list[Json]:
         """Return the briefing from `global` alone, or its reminders. A store that fails has none."""
         with contextlib.suppress(StoreError):
@@ -265,8 +269,9 @@ class TeamServer:
         """Keep this machine's name for it, which it needs if the project leaves before it is sent."""
 
     def record(self, batch: Batch) -> list[str]:
+        forgotten = self._local.forgotten_in(batch)
         # The server settles the namespace, by the project that the request names.
-        turns = [msgspec.structs.replace(event, ns=None) for event in batch.turns]
+        turns = [msgspec.structs.replace(one, ns=None) for one in batch.turns if one.source not in forgotten]
         arguments = msgspec.to_builtins(msgspec.structs.replace(batch, turns=turns, ns=None))
         return list(self._call("session_record", arguments).get("refused", []))
 

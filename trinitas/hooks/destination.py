@@ -77,7 +77,7 @@ class Destination:
         project = self.placer.present_project()
         backend, found = self.backend_of(project), set()
         try:
-            if isinstance(backend, TeamServer):  # what was forgotten on this machine must not be sent
+            if isinstance(backend, TeamServer):  # it may have been forgotten before the project joined
                 found = backend.forgotten_here(names)
             return found if project in self._failed else found | backend.with_tombstones(names)
         except StoreError:

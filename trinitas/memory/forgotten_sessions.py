@@ -58,7 +58,8 @@ def find(store: ScopedStore, wanted: Filter) -> list[Session]:
         spooled = _spooled(store, wanted.within(tx.visible))
         found = {*sessions.matching(tx, wanted), *((one.ns or DEFAULT, one.session_id) for one in spooled)}
     if wanted.session_id and not found:
-        found.add((wanted.namespaces[0] if wanted.namespaces else store.scope.ns, wanted.session_id))
+        named = wanted.namespaces or ()
+        found.add((named[0] if len(named) == 1 else store.scope.ns, wanted.session_id))
     by_id: dict[str, set[str]] = {}
     for ns, id in sorted(found):
         by_id.setdefault(id, set()).add(ns)

@@ -148,6 +148,20 @@ def in_writes(items: Iterable[T], characters_in: Callable[[T], int]) -> Iterator
         yield part
 
 
+def forgotten_in(store: ScopedStore, batch: Batch) -> set[str]:
+    """Return the sources of the events that a store would refuse as forgotten, so that none is sent on."""
+    with store.read() as tx:
+        if not sources.has_tombstones(tx):
+            return set()
+    events = [event for event in batch.events() if not event.is_withdrawal]
+    found: set[str] = set()
+    for drafts, offered in _Preparation(store, Report(), True, may_write=False).drafts(events):
+        with store.read() as tx:
+            found |= forgotten_sessions.among(tx, offered, note=False)
+            found |= {event.source for event, _ in drafts if _may_quote_forgotten(tx, event)}
+    return found
+
+
 def with_tombstones(store: ScopedStore, names: Iterable[bytes]) -> set[bytes]:
     """Return those of some names of events or sessions that were forgotten."""
     with store.read() as tx:
