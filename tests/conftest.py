@@ -58,7 +58,7 @@ def home(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path))
-    for name in authors.AGENT_VARIABLES:
+    for name in (*authors.AGENT_VARIABLES, "CLAUDE_CODE_ENTRYPOINT"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("TRINITAS_HOME", str(tmp_path / "trinitas"))
     monkeypatch.setenv("TRINITAS_EMBEDDINGS", "off")

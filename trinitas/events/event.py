@@ -14,14 +14,14 @@ from msgspec.structs import replace
 from trinitas import times
 from trinitas.authors import Author
 from trinitas.errors import InvalidInput
-from trinitas.records import ACTIVITY_TYPES, Role
+from trinitas.records import ACTIVITY_TYPES, SCRIPTED, Role
 from trinitas.store import sources
 
 _INTERNAL = msgspec.Meta(extra={"internal": True})
 """Marks a field that the tool `session_record` does not take."""
 WITHDRAWAL = "withdrawal"
 """The type of an event that takes back the one with its source. See `withdrawals.py`."""
-_ONLY_HERE = dict.fromkeys(("folder", "worked_in", "remote"))
+_ONLY_HERE = dict.fromkeys(("folder", "worked_in", "remote", "former_content"))
 ANY_MEMORY = "*"
 """In `Event.draws_on`: the summary is of a conversation that is not at hand."""
 
@@ -84,11 +84,29 @@ class Event(msgspec.Struct, omit_defaults=True):
     """The folder that `refs` start from, or that a command went to. It is never stored or sent."""
     remote: Annotated[str | None, _INTERNAL] = None
     """The remote's `host/path` for `folder`, if the transcript has it. It is never stored or sent."""
+    former_content: Annotated[str | None, _INTERNAL] = None
+    """A prompt as earlier releases read it, which is never stored or sent. Tombstones may name that."""
     location: Annotated[str, _INTERNAL] = ""
     """Where it was read, for error messages. It is never stored or sent."""
     unstored: Annotated[list[Unstored], _INTERNAL] = []
     is_first: Annotated[bool, _INTERNAL] = False
     """Whether it opens a transcript. The screen takes this and `unstored` off."""
+
+    def mark_as_scripted(self) -> None:
+        """Note that it is from a one-shot run. There, a prompt is not the user's."""
+        self.details = self.details | {SCRIPTED: True}
+        if self.role == "user":
+            self.author = "tool"
+
+    def former_names(self) -> list[bytes]:
+        """Return the name by which an earlier release knew it in a fork, if that read another text."""
+        if self.former_content in (None, self.content):
+            return []
+        return [name_of_saying(self.role, self.time, str(self.former_content))]
+
+    @property
+    def is_scripted(self) -> bool:
+        return SCRIPTED in self.details
 
     def check(self) -> None:
         """Raise `InvalidInput` unless it is a turn or activity, and has sources that can be read."""

@@ -8,6 +8,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from trinitas import environment
 from trinitas.events.event import Event, name_of_saying
 from trinitas.files.ledger import Ledger
@@ -100,7 +102,9 @@ class OptOuts:
         """Whether an event was entered, by itself or by its text."""
         if not (self._for_all.codes or self._for_hooks.codes):
             return False
-        names = [*names_of(event), name_of_text(event)]
+        names = [*names_of(event), name_of_text(event), *event.former_names()]
+        if event.former_content:
+            names.append(name_of_text(replace(event, content=event.former_content)))
         return any(self.has(name, even_for_import=even_for_import) for name in names)
 
     def enter(self, names: Iterable[bytes], *, only_for_hooks: bool = False, lasting: bool = True) -> None:

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from trinitas import environment
 from trinitas.events import unstored
 from trinitas.events.event import Event, reply_stand_in
+from trinitas.events.readers import prompts
 from trinitas.events.readers.activity_log import LONGEST_TEXT, ActivityLog
-from trinitas.events.readers.base import Entry, Read, TranscriptReader, message_text, without_injections
+from trinitas.events.readers.base import Entry, Read, TranscriptReader, without_injections
 from trinitas.events.report import Report
 from trinitas.files import json_values
 from trinitas.hooks import transcript_tail
@@ -47,6 +48,8 @@ class Capture:
         self._host, self._input, self._settings = host, hook_input, settings
         self._state, self._state_file = state_file.state, state_file
         self._destination, self._check_deadline = destination, check_deadline
+        self._is_scripted = host.hook_protocol.is_scripted()
+        """Whether the session is a one-shot run, for the texts that only the hook's input has."""
         self._transcript = None
         if host.transcript_reader and hook_input.transcript_path:
             self._transcript = environment.absolute(hook_input.transcript_path)
@@ -114,6 +117,7 @@ class Capture:
         for events, position in self._unread(wait_for_results=True):
             if events:
                 state.last_reply = events[-1].stand_in
+                self._is_scripted = events[-1].is_scripted
             was_compacted = any(event.type == COMPACTION for event in events)
             if was_compacted and not self._host.hook_protocol.starts_again_after_compaction:
                 state.briefing_due = "compact"
@@ -235,7 +239,7 @@ class Capture:
     # Each of these returns the event for a text in the hook's input, or none if that is empty.
 
     def _prompt(self, prompt: str) -> list[Event]:
-        text = message_text("user", prompt)
+        text = prompts.in_hook_input(prompt)
         public = private_sections.strip(text)  # a short secret could be guessed from a digest
         name = f"{self._input.session_id} {self._input.prompt_id or self._input.call_id} {public}"
         return self._carried(sources.foreign("prompt", name).hex(), "user", text)
@@ -252,5 +256,7 @@ class Capture:
     def _carried(self, source: str, role: str, text: str, type: str = "turn") -> list[Event]:
         if not text:
             return []
-        at = Entry(self._host.id, "", self._input.session_id, folder=self._input.cwd)
+        at = Entry(
+            self._host.id, "", self._input.session_id, folder=self._input.cwd, is_scripted=self._is_scripted
+        )
         return [replace(at.event(role, text, type=type), source=source, stand_in=None)]

@@ -8,6 +8,7 @@ from trinitas import environment
 from trinitas.events.readers.claude_code import (
     EDITING_TOOLS,
     READING_TOOLS,
+    SCRIPT_ENTRYPOINTS,
     SHELL_TOOLS,
     ClaudeCodeTranscript,
 )
@@ -24,6 +25,9 @@ class ClaudeCodeHooks(HookProtocol):
     }
     starts_again_after_compaction = True
     project_variable = "CLAUDE_PROJECT_DIR"
+
+    def is_scripted(self) -> bool:
+        return environment.get("CLAUDE_CODE_ENTRYPOINT") in SCRIPT_ENTRYPOINTS
 
 
 class ClaudeCode(Host):

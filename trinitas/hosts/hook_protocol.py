@@ -84,6 +84,10 @@ class HookProtocol:
         """Return the timeout to register for an event."""
         return self.timeout
 
+    def is_scripted(self) -> bool:
+        """Return whether the hook's environment says that the session is a one-shot run."""
+        return False
+
     def action_for(self, event: HookInput) -> Action | None:
         """Return what to do for an event, or None to ignore it."""
         action = self.actions.get(event.hook_event_name)

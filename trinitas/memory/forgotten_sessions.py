@@ -327,6 +327,7 @@ def _offer(tx: Transaction, event: Event, record: Record | None) -> _Offer:
         [one.stamp for one in sources.tombstones_of(tx, name)] if name else []
         for name in (event.source_name, tombstones.of_turn(record), event.stand_in_name)
     )
+    of_saying += [one.stamp for name in event.former_names() for one in sources.tombstones_of(tx, name)]
     stamps = of_source + of_saying + of_stand_in
     is_from_format_1 = bool(event.role) and None in of_source and not of_saying
     cut_off = max(filter(None, map(tombstones.cut_off_in, stamps)), default=None)

@@ -130,11 +130,13 @@ class ScopedStore:
         return search(text, wanted.within(self.scope.allowed), mode, limit, detail, longest)
 
     def for_prompt(
-        self, query: Query, wanted: Filter, except_session: str | None, *, by_meaning: bool
+        self, query: Query, wanted: Filter, except_session: str | None, *, by_meaning: bool, most_notes: int
     ) -> PromptHits:
         """The best notes and past work for a prompt. `by_meaning` uses the model too, if it is loaded."""
         wanted = wanted.within(self.scope.allowed)
-        return self._engine.searcher.for_prompt(query, wanted, except_session, by_meaning=by_meaning)
+        return self._engine.searcher.for_prompt(
+            query, wanted, except_session, by_meaning=by_meaning, most_notes=most_notes
+        )
 
     def notes_since(self, note: Record, query: Query, wanted: Filter, *, by_meaning: bool) -> list[Hit]:
         """As `for_prompt`, for the other notes that are not older than one."""

@@ -131,7 +131,7 @@ def add_copy(tx: Transaction, turn: Record, names: Iterable[bytes]) -> None:
 
 def names_of(event: Event, turn: Record) -> list[bytes]:
     """Return the names that stand for an event in every namespace."""
-    return list(filter(None, [event.source_name, of_turn(turn), event.stand_in_name]))
+    return list(filter(None, [event.source_name, of_turn(turn), event.stand_in_name, *event.former_names()]))
 
 
 def is_cut_off(tx: Transaction, turn: Record, *, is_unique: bool = True) -> bool:

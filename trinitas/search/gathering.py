@@ -10,7 +10,7 @@ import numpy as np
 
 from trinitas import times
 from trinitas.arrays import Floats, Ints, Mask, distinct, is_among, relative, top
-from trinitas.search import postings
+from trinitas.search import markers, postings
 from trinitas.search.candidates import Candidates
 from trinitas.search.columns import PartialColumns
 from trinitas.search.evidence import KeywordEvidence, Scope, Spread, VectorEvidence
@@ -165,13 +165,20 @@ class Gatherer:
 def gather_without_cache(tx: Transaction, wanted: Filter, query: Query) -> KeywordEvidence:
     """Gather the evidence of keywords alone, and read the facts of only the best matches.
 
-    That suits a process which searches once. `wanted` must ask for no more than namespaces.
+    That suits a process which searches once. `wanted` must ask for no more than namespaces, and
+    whether one-shot runs are left out.
     """
     numbers = namespaces.numbers(tx, wanted.namespaces)
     size = memories.count_up_to(tx, wanted.namespaces, MOST_COUNTED)
     limit = UNCACHED_POSTINGS + (size if size < MOST_COUNTED else 0)
-    found = postings.read(tx, numbers, query.terms, limit, set())
-    by_key = Counts(found.terms, found.keys, found.counts).merged()
+    scripted = (
+        tx.keywords.keys_with([markers.SCRIPTED], numbers, NO_LIMIT) if wanted.scripted is False else []
+    )
+    found = postings.read(tx, numbers, query.terms, limit + len(scripted), set())
+    is_wanted = ~np.isin(found.keys, scripted)
+    by_key = Counts(found.terms[is_wanted], found.keys[is_wanted], found.counts[is_wanted]).merged()
+    if size < MOST_COUNTED:
+        size = max(size - len(scripted), 1)
     holders = np.bincount(by_key.terms, np.minimum(by_key.counts, 1), len(query.terms))
     holders[found.common] = limit
     rarity = postings.rarity_of(holders, size)

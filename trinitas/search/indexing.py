@@ -26,6 +26,8 @@ NEVER = 2**63 - 1
 """The time of expiry of a memory that has none."""
 UNNAMED_ASSISTANT = 1
 """The speaker code of an assistant's turn that names no speaker."""
+SCRIPT = 2
+"""The speaker code of all that came of one-shot runs."""
 MOST_DISTINCT_TERMS = 300_000
 """For one memory. The index needs RAM for each as it writes them, and only random text has so many."""
 _READ_FOR_QUESTION = 200
@@ -228,6 +230,8 @@ def _facts(tx: Transaction, record: Record, entry: Entry, ns: int) -> Facts:
 
 def _speaker(record: Record) -> int:
     """Return the code of a turn's speaker: that of the first word of their name, if they have one."""
+    if record.is_scripted:
+        return SCRIPT
     name = words.terms(record.speaker) if record.speaker else []
     if name:
         return words.speaker_code(name[0])

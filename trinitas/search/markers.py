@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from trinitas.records import FIX, READ, Record
 
 NO_LONGER_IN_FORCE = ("done", "cancelled", "superseded", "deprecated", "rejected")
+SCRIPTED = "_scripted"
+"""The term of all that came of one-shot runs."""
 MOST_FILES = 200
 _READ_FOR_FILES = 20_000
 _FILE_IN_TEXT = (
@@ -37,7 +39,7 @@ def of_record(record: Record) -> list[str]:
     errors = record.details.get("errors") if record.type == FIX else None
     if isinstance(errors, list):
         terms += [of_error(error) for error in errors if re.fullmatch("[0-9a-f]{8}", str(error))]
-    return terms
+    return [*terms, SCRIPTED] if record.is_scripted else terms
 
 
 def files_of(record: Record) -> Iterator[str]:

@@ -108,7 +108,7 @@ class Searcher:
         return found
 
     def for_prompt(
-        self, query: Query, wanted: Filter, except_session: str | None, *, by_meaning: bool
+        self, query: Query, wanted: Filter, except_session: str | None, *, by_meaning: bool, most_notes: int
     ) -> PromptHits:
         """Return the best notes and other passages in some namespaces. It never waits for a model to load."""
         with self._gathered_for_a_hook(query, wanted, by_meaning) as (tx, evidence):
@@ -120,7 +120,7 @@ class Searcher:
                         candidates.fact("session") != indexing.session_code(ns, except_session)
                     )
             return PromptHits(
-                notes=hits.of_memories(tx, scores, NOTES_FOR_PROMPT, ~candidates.is_turn),
+                notes=hits.of_memories(tx, scores, most_notes, ~candidates.is_turn),
                 work=hits.of_passages(tx, scores, PASSAGES_FOR_PROMPT, is_work),
                 named=[
                     hit

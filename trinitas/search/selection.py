@@ -7,7 +7,7 @@ from trinitas import times
 from trinitas.arrays import Ints, Mask, grown
 from trinitas.search.candidates import Candidates
 from trinitas.search.columns import Columns
-from trinitas.search.indexing import NEVER
+from trinitas.search.indexing import NEVER, SCRIPT
 from trinitas.store import namespaces
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -28,7 +28,7 @@ class Selection:
         self.wanted = wanted
         self.namespaces = numbers
         whole_namespaces = Filter(namespaces=wanted.namespaces)
-        self.is_narrowed = replace(wanted, turns=None, superseded=False) != whole_namespaces
+        self.is_narrowed = replace(wanted, turns=None, scripted=None, superseded=False) != whole_namespaces
         """Whether it may be a small part of its namespaces."""
         self.common_terms: set[str] = set()
         """Terms that a search found too common to read in full."""
@@ -98,6 +98,8 @@ class Selection:
         passes &= columns["expires"][slots] > times.now_ms()
         if self.namespaces is not None:
             passes &= np.isin(columns["ns"][slots], self.namespaces)
+        if wanted.scripted is not None:
+            passes &= (columns["speaker"][slots] == SCRIPT) == wanted.scripted
         if wanted.since:
             passes &= columns["created"][slots] >= times.to_ms(wanted.since)
         if wanted.until:
@@ -126,7 +128,7 @@ class Selections:
         numbers = namespaces.numbers(tx, wanted.namespaces)
         if not _is_in_columns(wanted):
             return Selection(tx, self._columns, wanted, numbers)
-        name = (str(numbers), wanted.since, wanted.until, wanted.turns, wanted.superseded)
+        name = (str(numbers), wanted.since, wanted.until, wanted.turns, wanted.scripted, wanted.superseded)
         selection = self._kept.pop(name, None)
         if selection is None or selection.first_expiry <= times.now_ms():
             selection = Selection(tx, self._columns, wanted, numbers)
@@ -139,4 +141,4 @@ class Selections:
 def _is_in_columns(wanted: Filter) -> bool:
     """Whether the catalog has all that a filter asks about. Any other filter needs the database."""
     usual = Filter(namespaces=wanted.namespaces, since=wanted.since, until=wanted.until, turns=wanted.turns)
-    return not wanted.superseded and replace(wanted, superseded=False) == usual
+    return not wanted.superseded and replace(wanted, scripted=None, superseded=False) == usual

@@ -10,10 +10,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from trinitas import authors
 from trinitas.events import checks
 from trinitas.events.outcomes import FAILED
+from trinitas.events.readers import prompts
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import COMMAND, COMMIT, EDIT, PLAN, SESSION, Record
+from trinitas.records import COMMAND, COMMIT, EDIT, PLAN, SCRIPTED, SESSION, Record
 from trinitas.results import shapes
 from trinitas.sessions import fixes, prose, session_log
 from trinitas.sessions.session_log import Exchange
@@ -47,7 +49,7 @@ def _store_digest(store: ScopedStore, tx: Transaction, events: list[Record]) -> 
     files = [path for path, _ in changes.most_common(MOST_REFS)]
 
     digest = _Digest()
-    digest.add_asked(asking or exchanges[:1])
+    digest.add_asked(asking or exchanges[:1], store.scope)
     digest.add_plan([event for event in events if event.type == PLAN])
     digest.add_outcome(exchanges)
     digest.add_commits([event for event in events if event.type == COMMIT])
@@ -56,6 +58,7 @@ def _store_digest(store: ScopedStore, tx: Transaction, events: list[Record]) -> 
     # The agent may have gone back to another branch at the end.
     changed_on = [event.branch for event in events if event.type in (EDIT, COMMIT)]
     last = replace(events[-1], branch=changed_on[-1]) if changed_on else events[-1]
+    is_scripted = {event.is_scripted for event in events if event.role == "user"} == {True}
     if digest.lines:
         session_log.put_derived(
             store,
@@ -66,7 +69,7 @@ def _store_digest(store: ScopedStore, tx: Transaction, events: list[Record]) -> 
             type=SESSION,
             content="\n".join(digest.lines),
             refs=files,
-            details=shapes.without_empty({"has_work": has_work or None}),
+            details=shapes.without_empty({"has_work": has_work or None, SCRIPTED: is_scripted or None}),
         )
 
 
@@ -82,14 +85,15 @@ class _Digest:
             self.lines.append(f"{label}: {text}")
             self.quoted += quoted
 
-    def add_asked(self, asking: list[Exchange]) -> None:
+    def add_asked(self, asking: list[Exchange], writer: authors.Writer) -> None:
         """Add the first request, and the later ones that led to most work."""
         busiest = sorted((one for one in asking[1:] if _work_in(one)), key=_work_in, reverse=True)
         chosen = [asking[0], *busiest[: MOST_ASKED - 1]]
-        prompts = [one.prompt for one in asking if one in chosen and one.prompt]
-        for number, prompt in enumerate(prompts):
+        for number, prompt in enumerate(one.prompt for one in asking if one in chosen and one.prompt):
             label, longest = ("Then", 140) if number else ("Asked", 200)
-            self.add(label, _request(prompt.content, longest), [prompt])
+            if prompt.author != "user" or not authors.is_own(prompt, writer):
+                label = "Script" if prompt.is_scripted else "Task"
+            self.add(label, _request(prompts.request_in(prompt.content), longest), [prompt])
 
     def add_plan(self, plans: list[Record]) -> None:
         """Add the heading of the last plan that was approved."""

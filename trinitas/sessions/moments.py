@@ -2,7 +2,9 @@
 
 from msgspec.structs import replace
 
+from trinitas import authors
 from trinitas.events import failures
+from trinitas.events.readers import prompts
 from trinitas.memory.mirror_checks import Checker
 from trinitas.mirrors import statuses
 from trinitas.records import COMMIT, EDIT, FIX, Record
@@ -82,12 +84,22 @@ def _with_its_reason(tx: Transaction, edit: Record) -> Record | None:
         if len({path for one in exchange.of_type(EDIT) for path in one.refs}) > MOST_FILES_IN_A_CHANGE:
             return None
         report = next(iter(exchange.of_type(COMMIT)), None) or exchange.closing_reply
-        asked = f' for "{shapes.one_line(request.content, 120)}"' if request else ""
         told = prose.gist(report.content, 200) if report else ""
         context = [event.id for event in (request, *exchange.events) if event]
-        content = f"Last changed{asked}. {told}".strip()
-        return replace(edit, id=(report or edit).id, content=content, details={"context": context})
+        content = f"Last changed{_for_what(request, edit)}. {told}".strip()
+        return replace(
+            edit, id=(report or edit).id, content=content, details=edit.details | {"context": context}
+        )
     return None
+
+
+def _for_what(request: Record | None, edit: Record) -> str:
+    """Return the request behind an edit. One that the session's user did not type is only called a task."""
+    text = shapes.one_line(prompts.request_in(request.content), 120) if request else ""
+    if not (request and text):
+        return ""
+    is_typed = request.author == "user" and authors.is_own(request, edit)
+    return f' for "{text}"' if is_typed else f" for the task: {text}"
 
 
 def _is_same_failure(now: list[str], then: list[str]) -> bool:

@@ -32,6 +32,7 @@ from trinitas.redaction import masking, private_sections
 from trinitas.sessions import digests
 from trinitas.sessions.earlier_namespaces import EarlierNamespaces
 from trinitas.sessions.revisions import Revisions
+from trinitas.sessions.scripted_runs import ScriptedRuns
 from trinitas.settings import Settings
 from trinitas.store import minds, sources
 from trinitas.store.database import Transaction
@@ -68,8 +69,8 @@ def _record(
 ) -> Report:
     store.scope.check_writable()
     preparation = _Preparation(store, report, copies, may_write=True)
-    revisions = Revisions(store)
-    for drafts, offered in preparation.drafts(revisions.without_withdrawals(events)):
+    revisions, runs = Revisions(store), ScriptedRuns()
+    for drafts, offered in preparation.drafts(revisions.without_withdrawals(runs.noting(events))):
         namespaces = {one.draft.record.ns for one in drafts}
         with store.write(bulk=True, within=namespaces.pop() if len(namespaces) == 1 else None) as tx:
             forgotten = set() if revive else forgotten_sessions.among(tx, offered, note=True)
@@ -77,6 +78,7 @@ def _record(
     revisions.apply()
     for (ns, session_id), first in preparation.sessions.items():
         with contextlib.suppress(Forbidden, InvalidInput):  # its events were refused, and reported, too
+            runs.mark_stored(store, ns, session_id)
             digests.refresh(store.scoped(client=_checked_origin(first.origin)), ns, session_id)
     return report
 

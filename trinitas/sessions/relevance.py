@@ -11,15 +11,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from trinitas import times
+from trinitas import authors, times
 from trinitas.events.outcomes import FAILED
 from trinitas.memory import later_notes, mirror_checks, mirroring, staleness
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.mirrors import statuses
 from trinitas.records import COMMAND, EDIT, READ, Hit
-from trinitas.search import ranking
+from trinitas.search import markers, ranking
 from trinitas.sessions.prompt import Prompt
+from trinitas.store import namespaces
 from trinitas.store.database import Namespaces
 from trinitas.store.filters import Filter
 from trinitas.text import words
@@ -28,9 +29,13 @@ from trinitas.text.query import Term, parse_subject
 MOST_NOTES = 3
 MOST_NAMED = 3
 """Of the memories that a prompt's hashes and ids name."""
+NOTES_READ = 12
+NOTES_READ_FOR_OWN = 300
+"""So many are read if other notes may have crowded out a rule of the user's."""
 LATER_SHARE_OF_SCORE = 0.25
 """A later note that matches the prompt with this share of a note's score is on its subject."""
 MOST_PASSAGES = 6
+MOST_SCRIPTED_PASSAGES = 3
 LEAST_SHARE_OF_BEST = 0.6
 LEAST_MEMORIES_TO_CHOOSE_FROM = 300
 LEAST_TERMS = 3
@@ -89,21 +94,49 @@ def for_prompt(store: ScopedStore, prompt: Prompt, within: Namespaces, *, by_mea
     query = parse_subject(prompt.text, times.now())
     if not query.terms:
         return Found([], {}, [], [])
-    wanted, unindexed = Filter(namespaces=within), mirroring.follow(store, within)
-    found = store.for_prompt(query, wanted, prompt.session_id, by_meaning=by_meaning)
+    of_people, unindexed = Filter(namespaces=within, scripted=False), mirroring.follow(store, within)
+    search = partial(store.for_prompt, query, except_session=prompt.session_id, by_meaning=by_meaning)
+    found = search(of_people, most_notes=NOTES_READ)
+    if len(found.notes) == NOTES_READ and _may_hide_own_rules(found.notes, store.scope):
+        further = search(of_people, most_notes=NOTES_READ_FOR_OWN).notes[NOTES_READ:]
+        found.notes += [note for note in further if note.is_rule and authors.is_own(note, store.scope)]
     current = mirror_checks.current(store, found.notes)
-    found.notes = statuses.in_force(mirroring.with_unindexed(store, current, unindexed, query, wanted))
-    work = [hit for hit in found.work if _is_worth_saying(hit)] if _has_a_subject(query.terms) else []
-    work = [hit for hit in work if hit.score >= LEAST_SHARE_OF_BEST * work[0].score]
-    bars = _FOR_WORK_AT_A_FOLLOW_UP if prompt.is_follow_up else _FOR_WORK
-    speaks = work and any(bar.is_passed_by(work[0]) for bar in bars)
-    closest = work if found.scope_size >= LEAST_MEMORIES_TO_CHOOSE_FROM else []
+    matches = statuses.in_force(mirroring.with_unindexed(store, current, unindexed, query, of_people))
     neighbours_of = partial(later_notes.of, store, within=within, by_meaning=by_meaning)
     named = mirror_checks.current(store, found.named)[:MOST_NAMED]
-    others = [note for note in found.notes if all(note.id != hit.id for hit in named)]
-    notes, later = _notes_worth_telling([hit for hit in named if hit.is_curated] + others, neighbours_of)
+    others = [note for note in matches if all(note.id != hit.id for hit in named)]
+    matches = [hit for hit in named if hit.is_curated] + others
+    notes, later = _notes_worth_telling(matches, store.scope, neighbours_of)
+
+    work, speaks = _best_work(found.work, query.terms, prompt)
+    closest = work if found.scope_size >= LEAST_MEMORIES_TO_CHOOSE_FROM else []
+    if not speaks and _has_scripted_runs(store, within):  # they get only the room that people's work leaves
+        work, speaks = _best_work(search(Filter(namespaces=within), most_notes=1).work, query.terms, prompt)
+        work = work[:MOST_SCRIPTED_PASSAGES]
     work = [hit for hit in work[:MOST_PASSAGES] if speaks and all(hit.id != one.id for one in named)]
     return Found(notes, later, [hit for hit in named if not hit.is_curated] + work, closest)
+
+
+def _best_work(hits: list[Hit], terms: list[Term], prompt: Prompt) -> tuple[list[Hit], bool]:
+    """Return the best passages of past work, and whether they are worth telling."""
+    work = [hit for hit in hits if _is_worth_saying(hit)] if _has_a_subject(terms) else []
+    work = [hit for hit in work if hit.score >= LEAST_SHARE_OF_BEST * work[0].score]
+    bars = _FOR_WORK_AT_A_FOLLOW_UP if prompt.is_follow_up else _FOR_WORK
+    return work, bool(work) and any(bar.is_passed_by(work[0]) for bar in bars)
+
+
+def _has_scripted_runs(store: ScopedStore, within: Namespaces) -> bool:
+    with store.read() as tx:
+        return bool(tx.keywords.keys_with([markers.SCRIPTED], namespaces.numbers(tx, within), 1))
+
+
+def _passes(note: Hit) -> bool:
+    return any(bar.is_passed_by(note) for bar in _FOR_A_NOTE)
+
+
+def _may_hide_own_rules(best: list[Hit], reader: authors.Writer) -> bool:
+    """Return whether other people's notes are among the best, and more that are worth telling may follow."""
+    return _passes(best[-1]) and not all(authors.is_own(note, reader) for note in best)
 
 
 def to_tell(store: ScopedStore, found: Found, seen: set[str]) -> list[tuple[Hit, list[str]]]:
@@ -119,14 +152,19 @@ def to_tell(store: ScopedStore, found: Found, seen: set[str]) -> list[tuple[Hit,
             told.update(later[note.id])
     hits = [note for note in notes if note.id in told] + [hit for hit in work if hit.id not in seen]
     ordered = ranking.order(hits, len(hits), partial(staleness.mark, store, timeout=HOOK_TIMEOUT_SECONDS))
+    if not all(authors.is_own(note, store.scope) for note in notes):  # the last ones may find no room
+        ordered.sort(key=lambda hit: not (hit.is_rule and authors.is_own(hit, store.scope)))
     return [(hit, later.get(hit.id, [])) for hit in sorted(ordered, key=lambda hit: not hit.is_curated)]
 
 
 def _notes_worth_telling(
-    matches: list[Hit], neighbours_of: Callable[[Hit], list[Hit]]
+    matches: list[Hit], reader: authors.Writer, neighbours_of: Callable[[Hit], list[Hit]]
 ) -> tuple[list[Hit], dict[str, list[str]]]:
     """Return the first notes that pass a bar and the newest on their subjects, as `Found` has them."""
-    passing = [note for note in matches if any(bar.is_passed_by(note) for bar in _FOR_A_NOTE)][:MOST_NOTES]
+    passing = list(filter(_passes, matches))
+    own = [note for note in passing if authors.is_own(note, reader)][:MOST_NOTES]
+    kept = [note for note in own if note.is_rule]  # other people's notes take no place from these
+    passing = [*kept, *(note for note in passing if note not in kept)][:MOST_NOTES]
     notes: dict[str, Hit] = {}
     later: dict[str, list[str]] = {}
     for note in passing:

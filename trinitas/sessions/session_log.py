@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from trinitas.events.readers import prompts
 from trinitas.memory import writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import FIX, Record
@@ -57,7 +58,10 @@ def exchanges(events: Sequence[Record]) -> list[Exchange]:
 
 def names_a_subject(prompt: Record | None) -> bool:
     """Return whether a prompt is more than a greeting, a go-ahead or thanks."""
-    return prompt is not None and count_subject_words(prompt.content[:400]) >= LEAST_SUBJECT_WORDS
+    return (
+        prompt is not None
+        and count_subject_words(prompts.request_in(prompt.content)[:400]) >= LEAST_SUBJECT_WORDS
+    )
 
 
 def put_derived(

@@ -7,6 +7,7 @@ from typing import Any
 from trinitas import times
 from trinitas.events import withdrawals
 from trinitas.events.event import Event
+from trinitas.events.readers import prompts
 from trinitas.events.readers.activity_log import SHORTEST_REPORT, ActivityLog
 from trinitas.events.readers.base import Entry, TranscriptReader, without_injections
 from trinitas.records import ANSWER, COMPACTION, REPORT
@@ -24,6 +25,8 @@ class ActivityReader(TranscriptReader):
         super().__init__(session_id, folder)
         self.log = ActivityLog()
         self.branch: str | None = None
+        self.is_scripted = False
+        """Whether the session is a one-shot run."""
         self.time: datetime | None = None
         """That of the last entry which had one."""
         self.entry_times: set[datetime] | None = None
@@ -38,12 +41,17 @@ class ActivityReader(TranscriptReader):
     def checkpoint(self) -> Json:
         # If the host names no branch, a hook asks the checkout, which also sees the user's own switches.
         branch = self.log.actual_branch(self.branch) if self.branch else None
-        return super().checkpoint() | {"folder": self.folder, "branch": branch}
+        return super().checkpoint() | {
+            "folder": self.folder,
+            "branch": branch,
+            "is_scripted": self.is_scripted,
+        }
 
     def resume(self, checkpoint: Json) -> None:
         super().resume(checkpoint)
         self.folder = checkpoint.get("folder") or self.folder
         self.branch = checkpoint.get("branch")
+        self.is_scripted = checkpoint.get("is_scripted") is True
 
     def place(self, key: str, location: str, timestamp: Any) -> Entry:
         """Return when and where something happened."""
@@ -52,12 +60,20 @@ class ActivityReader(TranscriptReader):
             self.entry_times.add(self.time)
         session_id = self.session_id or "unknown"
         self.note_folder(self.folder)
-        return Entry(self.origin, key, session_id, location, self.time, self.branch, self.folder)
+        return Entry(
+            self.origin,
+            key,
+            session_id,
+            location,
+            self.time,
+            self.branch,
+            self.folder,
+            is_scripted=self.is_scripted,
+        )
 
-    def add_turn(self, at: Entry, role: str, text: str) -> None:
+    def add_turn(self, at: Entry, role: str, text: str) -> Event | None:
         text = without_injections(text)
-        if text:
-            self.log.said(at, role, text)
+        return self.log.said(at, role, text) if text else None
 
     def add_files(self, at: Entry, paths: Iterable[str], *, changed: bool) -> None:
         """Add those of the files that are in a project."""
@@ -74,8 +90,7 @@ class ActivityReader(TranscriptReader):
 
     def add_answers(self, at: Entry, pairs: Iterable[tuple[str, str]]) -> None:
         """Add the agent's questions, each with the user's answer."""
-        lines = [f"{question}\nThe user answered: {answer}" for question, answer in pairs if answer]
-        self.log.noted(at, ANSWER, "\n".join(lines))
+        self.log.noted(at, ANSWER, prompts.answers_text(pairs))
 
     def add_report(self, at: Entry, task: str, report: str) -> None:
         """Add what a subagent found."""

@@ -71,6 +71,8 @@ class Entry(msgspec.Struct):
     folder: str | None = None
     id: str | None = None
     """The host's own id for the entry."""
+    is_scripted: bool = False
+    """Whether it is part of a one-shot run."""
     remote: str | None = None
 
     @property
@@ -83,7 +85,7 @@ class Entry(msgspec.Struct):
 
     def event(self, role: str, text: str, **fields: Any) -> Event:
         """Return the event that happened here. `fields` are further fields of `Event`."""
-        return Event(
+        event = Event(
             self.source,
             role,
             text,
@@ -97,6 +99,9 @@ class Entry(msgspec.Struct):
             location=self.location,
             **fields,
         )
+        if self.is_scripted:
+            event.mark_as_scripted()
+        return event
 
 
 class TranscriptReader:

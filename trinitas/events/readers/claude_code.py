@@ -10,6 +10,7 @@ import msgspec
 
 from trinitas import times
 from trinitas.events.event import Event
+from trinitas.events.readers import prompts
 from trinitas.events.readers.activity_log import SHORTEST_REPORT, ActivityLog
 from trinitas.events.readers.base import (
     FROM_THE_HOST,
@@ -34,19 +35,25 @@ EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 SHELL_TOOLS = ("Bash", "PowerShell")
 _HOST_TAGS = f"""{INJECTED_TAG} system-reminder local-command-stdout local-command-stderr local-command-caveat
     bash-stdout bash-stderr ide_opened_file ide_selection ide_diagnostics user-prompt-submit-hook""".split()
-_HOST_MESSAGE = (
-    r"\[Request interrupted|<command-(name|message)>[^<]*</command-\1>\s*(<command-|$)"
-    r"|(?s:(Another Claude session sent a message:\s*)?"
-    r"<(task-notification|teammate-message|cross-session-message)\b[^<>]*>.*</\4>)"
-)
 # A skill called with the user's own words. The host's built-in commands start with <command-name> instead.
 _SKILL_CALL = (
     r"(?s)<command-message>[^<]*</command-message>\s*<command-name>([^<]*)</command-name>\s*"
     r"<command-args>(.+)</command-args>"
 )
 _REPLY_BY_THE_HOST = "No response requested."
-_REFUSAL = "The user doesn't want to"
-_REASON_FOR_REFUSAL = r"(?s)(?:the user said|reason for the rejection):\s*(.+?)(?:\n\nNote: The user's .*)?$"
+_REFUSAL = (
+    r"The user doesn't want to (proceed with this tool use|take this action right now)\."
+    r"([^\n]{0,300}?(the user said|reason for the rejection):"
+    r"\s*(?s:(?P<reason>.+?)(\n\nNote: The user's .*)?)$)?"
+)
+_HOSTS_OWN_REASON = "The user wants to clarify these questions"
+# Any other tool may fail with a text of its own choice, such as that of a refusal.
+_TOOLS_WITH_HOSTS_ERRORS = (
+    *(*READING_TOOLS, *EDITING_TOOLS, *SHELL_TOOLS),
+    *("Glob", "Grep", "EnterPlanMode", "ExitPlanMode", "AskUserQuestion"),
+)
+SCRIPT_ENTRYPOINTS = ("sdk-cli", "sdk-py", "mcp", "claude-code-github-action")
+"""`sdk-ts` is not among them, since editors and desktop programs use it for a person's sessions."""
 _SUMMARY_FRAME = (
     r"(?s)^This session is being continued from.*?\n\n(Analysis:.*?\n(?=Summary:))?(Summary:\s*)?"
     r"|\n(If you need specific details from before compaction|Please continue the conversation from"
@@ -63,6 +70,7 @@ class _Fields(msgspec.Struct, rename="camel"):
     timestamp: Any = None
     cwd: str | None = None
     git_branch: str | None = None
+    entrypoint: Any = None
 
 
 class _ToolCall(NamedTuple):
@@ -100,7 +108,7 @@ class ClaudeCodeTranscript(TranscriptReader):
         kind = entry.get("type")
         if kind == "user" and not entry.get("isSidechain") and not _has_results(entry):
             self._log.pause()  # a prompt, a notification, a summary or a Stop hook's feedback
-        if any(entry.get(flag) for flag in ("isMeta", "isSidechain", "isApiErrorMessage")):
+        if any(entry.get(flag) for flag in ("isMeta", "sourceToolUseID", "isSidechain", "isApiErrorMessage")):
             self.left_out[OF_SUBAGENTS if entry.get("isSidechain") else FROM_THE_HOST] += 1
             return
         if kind == "assistant":
@@ -146,6 +154,7 @@ class ClaudeCodeTranscript(TranscriptReader):
             time=time,
             branch=fields.git_branch or last.branch,
             folder=fields.cwd or last.folder,
+            is_scripted=fields.entrypoint in SCRIPT_ENTRYPOINTS if fields.entrypoint else last.is_scripted,
         )
         self.note_folder(self._last.folder)
         return self._last
@@ -154,6 +163,16 @@ class ClaudeCodeTranscript(TranscriptReader):
         if text:
             key = at.key or f"{at.session_id} {self._raw_time} {text}"
             self._log.said(at.keyed(key), role, text)
+
+    def _add_prompt(self, at: Entry, message: str) -> None:
+        """Add what the user wrote in a message, if anything."""
+        if prompt := typed_text(message):
+            former = _former_text(message)
+            key = at.key or f"{at.session_id} {self._raw_time} {former}"
+            turn = self._log.said(at.keyed(key), "user", prompt)
+            turn.former_content = former
+            if prompt.startswith(prompts.PLAN_TO_IMPLEMENT):
+                turn.author = turn.author or "agent"
 
     def _parse_assistant(self, at: Entry, content: Any) -> None:
         text = without_injections(text_of(content))
@@ -172,14 +191,18 @@ class ClaudeCodeTranscript(TranscriptReader):
             id = str(result.get("tool_use_id"))
             call = self._calls.pop(id, None) or _ToolCall("", {})
             details = object_in(entry, "toolUseResult")
-            self._parse_result(at.keyed(id), call, result, details)
+            if refusal := _refusal_in(entry, call, result):
+                reason = (refusal["reason"] or "").strip()
+                self._add_turn(at.keyed(id), "user", "" if reason.startswith(_HOSTS_OWN_REASON) else reason)
+            else:
+                self._parse_result(at.keyed(id), call, result, details)
         if entry.get("isCompactSummary"):
             self._add_summary(at, text)
         elif text.startswith("<task-notification>"):
             self._add_background_report(at, text)
         elif _is_from_a_person(entry) and (results or "toolUseResult" not in entry):
             prompt = typed_text(text)
-            self._add_turn(at, "user", prompt)
+            self._add_prompt(at, text)
             if prompt and not results:
                 self._tree.add_prompt(entry)
                 self._calls_since_prompt.clear()
@@ -192,28 +215,26 @@ class ClaudeCodeTranscript(TranscriptReader):
         """Add a prompt that was typed while the agent worked. One that waited its turn is a usual entry."""
         attachment = object_in(entry, "attachment")
         if entry.get("reason") == "absorbed_mid_turn":
-            prompt = typed_text(text_of(entry.get("content")))
-            self._absorbed[prompt] += 1
+            text = text_of(entry.get("content"))
+            self._absorbed[typed_text(text)] += 1
         elif attachment.get("type") == "queued_command":
             text = text_of(attachment.get("prompt"))
             self._add_background_report(self._place_of(entry, location), text)
             is_typed = _is_from_a_person(attachment) and attachment.get("commandMode", "prompt") == "prompt"
-            prompt = typed_text(text) if is_typed else ""
+            text = text if is_typed else ""
+            prompt = typed_text(text)
             if self._absorbed[prompt]:  # some versions log it in both ways
                 self._absorbed[prompt] -= 1
                 return
         else:
             return
-        self._add_turn(self._place_of(entry, location), "user", prompt)
+        self._add_prompt(self._place_of(entry, location), text)
 
     def _parse_result(self, at: Entry, call: _ToolCall, result: Json, details: Json) -> None:
         output = without_blocks(text_of(result.get("content")), _HOST_TAGS)
         failed = bool(result.get("is_error"))
         is_in_background = call.input.get("run_in_background") or details.get("isAsync")
-        if failed and output.startswith(_REFUSAL):
-            reason = re.search(_REASON_FOR_REFUSAL, output)
-            self._add_turn(at, "user", reason[1].strip() if reason else "")
-        elif call.name in SHELL_TOOLS:
+        if call.name in SHELL_TOOLS:
             self._add_command(at, call, output, failed, details)
         elif failed:
             return
@@ -225,7 +246,8 @@ class ClaudeCodeTranscript(TranscriptReader):
             approved = details.get("plan") or output.partition("## Approved Plan")[2].partition("\n")[2]
             self._log.noted(at, PLAN, str(approved or call.text("plan")))
         elif call.name == "AskUserQuestion":
-            self._log.noted(at, ANSWER, _questions_and_answers(details.get("answers"), output))
+            answers = _answers_to(call, details.get("answers"), output)
+            self._log.noted(at, ANSWER, prompts.answers_text(answers))
         elif call.name in ("Task", "Agent") and not is_in_background:
             self._add_report(at, call.text("description"), output)
 
@@ -251,13 +273,27 @@ class ClaudeCodeTranscript(TranscriptReader):
             self._log.noted(at, REPORT, f"{task}\n{report}")
 
 
-def typed_text(text: str) -> str:
+def typed_text(message: str) -> str:
     """Return what the user wrote in a prompt, without anything that the host or a hook put there."""
-    text = without_blocks(text, _HOST_TAGS)
+    return prompts.unwrapped(_former_text(prompts.without_output(message)))
+
+
+def _former_text(message: str) -> str:
+    """Return a prompt's text as stores know it. The key of one that has no id is made from this."""
+    text = without_blocks(message, _HOST_TAGS)
     skill = re.match(_SKILL_CALL, text)
     if skill:
         return f"{skill[1]} {skill[2]}".strip()
-    return "" if re.match(_HOST_MESSAGE, text) else text
+    return "" if prompts.is_from_the_host(text) else text
+
+
+def _refusal_in(entry: Json, call: _ToolCall, result: Json) -> re.Match[str] | None:
+    """Return the host's words if the user refused a call, as opposed to a tool that only says so."""
+    has_run = "stdout" in object_in(entry, "toolUseResult")
+    is_hosts = entry.get("toolDenialKind") == "user-rejected" or call.name in _TOOLS_WITH_HOSTS_ERRORS
+    if has_run or not (is_hosts and result.get("is_error")):
+        return None
+    return re.match(_REFUSAL, without_blocks(text_of(result.get("content")), _HOST_TAGS))
 
 
 def _has_results(entry: Json) -> bool:
@@ -272,6 +308,11 @@ def _blocks(content: Any, type: str) -> list[Json]:
     return [block for block in objects_in(content) if block.get("type") == type]
 
 
-def _questions_and_answers(answers: Any, output: str) -> str:
-    pairs = answers.items() if isinstance(answers, dict) else re.findall(r'"([^"]+)"="([^"]*)"', output)
-    return "\n".join(f"{question}\nThe user answered: {answer}" for question, answer in pairs)
+def _answers_to(call: _ToolCall, answers: Any, output: str) -> list[tuple[str, str]]:
+    """Return each question with its answer. Older files have those only in a text that quotes both."""
+    if isinstance(answers, dict):
+        return [(question, str(answer)) for question, answer in answers.items()]
+    questions = [string_in(one, "question") for one in objects_in(call.input.get("questions"))]
+    if not any('"' in question for question in questions):
+        return re.findall(r'"([^"]+)"="([^"]*)"', output)
+    return [(one, output.partition(f'"{one}"="')[2].partition('"')[0]) for one in questions]

@@ -4,6 +4,7 @@
 """
 
 import itertools
+import re
 import zlib
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -13,8 +14,10 @@ import msgspec
 
 from trinitas import times
 from trinitas.events.event import Event
+from trinitas.events.readers import prompts
 from trinitas.events.readers.activity_reader import ActivityReader
 from trinitas.events.readers.base import (
+    FROM_THE_HOST,
     OF_SUBAGENTS,
     REWOUND,
     Entry,
@@ -23,6 +26,7 @@ from trinitas.events.readers.base import (
     string_in,
     text_of,
     without_blocks,
+    without_injections,
 )
 from trinitas.events.readers.codex_tools import CodexTools
 from trinitas.git import remote_addresses
@@ -40,6 +44,10 @@ _ROLES = {
     "agent_message": "assistant",
     "AgentMessage": "assistant",
 }
+_HOST_TAGS = """environment_context user_instructions skill turn_aborted subagent_notification user_action
+    user_shell_command hook_prompt recommended_plugins heartbeat""".split()
+_HOST_BLOCK = rf"(?s)# AGENTS\.md ins.*|<({'|'.join(_HOST_TAGS)})( [^<>]*)?>.*</\1>"
+_SCRIPT_SOURCES = ("exec", "mcp")
 _SUMMARY_PREFACE = "Another language model started"
 _PLAN_APPROVAL = "Implement the plan."
 _TIME_TO_COPY = timedelta(milliseconds=500)
@@ -144,6 +152,8 @@ class CodexTranscript(ActivityReader):
 
     def _parse_meta(self, meta: _SessionMeta, written: Any) -> None:
         started = times.parse(meta.timestamp or written or None, "timestamp")
+        if self._progress.thread_id in (None, meta.id):  # a person may resume what a script began
+            self.is_scripted = meta.source in _SCRIPT_SOURCES
         if self._progress.thread_id is None:
             self._progress.thread_id, self.forked_from = meta.id, meta.forked_from_id
             self._progress.is_subagent = meta.is_subagent
@@ -173,10 +183,11 @@ class CodexTranscript(ActivityReader):
         item = object_in(payload, "item") if event_type == "item_completed" else {}
         role = _ROLES.get(event_type) or _ROLES.get(string_in(item, "type"))
         if role:
-            text = message_text(role, item.get("content") or payload.get("message"))
-            if not self._repeats_last_event(event_type, role, text) and text:
-                self._add_message(at, role, text, self._progress.events)
-                self._progress.events += 1
+            content = item.get("content") or payload.get("message")
+            text = message_text(role, content)
+            if not self._repeats_last_event(event_type, role, text):
+                self._add_message(at, role, content, self._progress.events, is_event=True)
+                self._progress.events += bool(text)
         elif event_type == "thread_rolled_back":
             self._roll_back(payload.get("num_turns"))
         elif event_type == "task_started":
@@ -199,7 +210,8 @@ class CodexTranscript(ActivityReader):
             self._note_folder(text_of(payload.get("content")))
             text = message_text(role, payload.get("content"))
             if text and not self._progress.events:
-                self._response_items += self._add_message(at, role, text, self._progress.response_items)
+                content, number = payload.get("content"), self._progress.response_items
+                self._response_items += self._add_message(at, role, content, number, is_event=False)
                 self._progress.response_items += 1
         elif kind == "agent_message":
             heading, _, report = text_of(payload.get("content")).partition("\nPayload:\n")
@@ -214,15 +226,23 @@ class CodexTranscript(ActivityReader):
         if self.folder is None and text.startswith("<environment_context>"):
             self.folder = text.partition("<cwd>")[2].partition("</cwd>")[0] or None
 
-    def _add_message(self, at: Entry, role: str, text: str, number: int) -> list[Event]:
+    def _add_message(self, at: Entry, role: str, content: Any, number: int, *, is_event: bool) -> list[Event]:
         """Add a turn, and return it in a list that is empty if the host wrote all of it."""
+        text = message_text(role, content)
+        said = _own_words(content, is_event) if role == "user" else without_blocks(text, ["oai-mem-citation"])
+        if not (text or said):
+            return []
         if self._progress.thread_id is None:  # made from the first message, to be the same at every import
             name = sources.foreign("codex", f"{at.time} {text}")
             self._progress.thread_id = at.session_id = name.hex()[2:18]
-        said = typed_text(text) if role == "user" else without_blocks(text, ["oai-mem-citation"])
-        # Stores know a turn by a key with its text as it was before that cleaning.
-        turns = [self.log.said(at.keyed(f"{at.session_id} {number} {text}"), role, said)] if said else []
-        if role == "user":
+        # Stores know a turn by a key with its text as `message_text` gives it.
+        turns = (
+            [self.log.said(at.keyed(f"{at.session_id} {number} {text or said}"), role, said)] if said else []
+        )
+        if role == "user" and not turns:
+            self.left_out[FROM_THE_HOST] += 1
+        elif role == "user":
+            turns[0].former_content = typed_text(text)
             if said == _PLAN_APPROVAL:
                 self.log.noted(at, PLAN, self._proposed_plan)
             self._proposed_plan = ""
@@ -244,7 +264,21 @@ class CodexTranscript(ActivityReader):
 
 
 def _is_early_header(entry: Json) -> bool:
+    if entry.keys() - {"git"} == {"id", "timestamp"}:
+        return bool(re.fullmatch(r"[0-9a-f-]{36}", string_in(entry, "id")))
     return {"id", "timestamp", "instructions"} <= entry.keys() and "type" not in entry
+
+
+def _own_words(content: Any, is_event: bool) -> str:
+    """Return what the user wrote in a message.
+
+    Codex sends its own texts as blocks of their own. So an event with any other words was typed as it is.
+    """
+    blocks = [text_of([block]) for block in (content if isinstance(content, list) else [content])]
+    text = text_of([block for block in blocks if not re.fullmatch(_HOST_BLOCK, block)])
+    if not is_event:
+        text = without_blocks(text, _HOST_TAGS)
+    return prompts.unwrapped(typed_text(without_injections(text)))
 
 
 def typed_text(prompt: str) -> str:

@@ -47,6 +47,8 @@ class CodexTools:
     def parse_response_item(self, at: Entry, item: Json) -> None:
         """Note a call, or add what came of it."""
         kind, call_id = item.get("type"), string_in(item, "call_id")
+        if string_in(item, "namespace").startswith("mcp"):  # it may have the name of one of Codex's own
+            return
         if kind == "function_call":
             self.open_calls[call_id] = (string_in(item, "name"), decoded(item.get("arguments")))
         elif kind == "custom_tool_call":

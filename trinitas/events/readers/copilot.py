@@ -1,6 +1,7 @@
 """Read Copilot CLI's `events.jsonl`."""
 
 from trinitas.events import tool_calls
+from trinitas.events.readers import prompts
 from trinitas.events.readers.activity_reader import ActivityReader
 from trinitas.events.readers.base import (
     FROM_THE_HOST,
@@ -42,7 +43,7 @@ class CopilotTranscript(ActivityReader):
             self.folder = string_in(data.get("context"), "cwd") or self.folder
             self.branch = string_in(data.get("context"), "branch") or None
         at = self.place(string_in(entry, "id") or location, location, entry.get("timestamp"))
-        if kind == "user.message" and data.get("source", "user") == "user":
+        if kind == "user.message" and _is_typed(data):
             self._calls.clear()
             self.add_turn(at, "user", string_in(data, "content"))
         elif kind == "user.message":
@@ -73,3 +74,10 @@ class CopilotTranscript(ActivityReader):
             self.add_files(at, tool_calls.files_in(arguments), changed=tool != READING_TOOL)
         elif tool == "task" and string_in(arguments, "mode") != "background":
             self.add_report(at, string_in(arguments, "description"), output)
+
+
+def _is_typed(message: Json) -> bool:
+    """Return whether the user sent a message, and not the host, a hook or a skill."""
+    if message.get("source", "user") != "user" or message.get("isAutopilotContinuation"):
+        return False
+    return not prompts.is_from_the_host(string_in(message, "content").lstrip())

@@ -77,7 +77,7 @@ class GeminiTranscript(ActivityReader):
 
     def _add_messages(self, messages: Iterable[tuple[Entry, Json]]) -> None:
         for at, message in messages:
-            if message["type"] == "user":
+            if message["type"] == "user" and not _has_tool_output(message):
                 self._add_prompt(at, text_of(message.get("displayContent") or message.get("content")))
             elif message["type"] == "gemini":
                 reply = without_blocks(_spoken(message.get("content")), ["hook_context"])
@@ -114,6 +114,8 @@ class GeminiTranscript(ActivityReader):
 
     def _add_call(self, at: Entry, call: Json) -> None:
         tool, arguments = call.get("name"), object_in(call, "args")
+        if "MCP Server" in string_in(call, "displayName"):  # it may have the name of one of Gemini's own
+            return
         if call.get("status") != "success":  # a command that ran has this status, whatever its exit code
             return
         responses = [
@@ -146,6 +148,11 @@ class GeminiTranscript(ActivityReader):
         elif tool == "exit_plan_mode":
             refusal = re.match(_PLAN_REFUSAL, output)
             self.add_turn(at, "user", refusal[1] if refusal else "")
+
+
+def _has_tool_output(message: Json) -> bool:
+    """Return whether a message brings tools' results. Any text beside them is a tool's too."""
+    return any("functionResponse" in part for part in objects_in(message.get("content")))
 
 
 def _summary_in(text: str) -> str | None:

@@ -29,7 +29,9 @@ from trinitas.events.readers.base import (
 from trinitas.results.budget import Json
 
 _EDITING_TOOLS = ("edit", "multiedit", "write", "patch", "apply_patch")
-_REASON_FOR_REFUSAL = r"(?s)The user rejected .{0,100}? following feedback: (.+)"
+_REASON_FOR_REFUSAL = r"(?s)The user rejected permission to use .{0,40}? following feedback: (.+)"
+# Any other tool may fail with a text of its own choice, such as that of a refusal.
+_TOOLS_WITH_HOSTS_ERRORS = (*_EDITING_TOOLS, "bash", "read", "glob", "grep", "list")
 
 LOCK_TIMEOUT_MS = 2000
 LARGEST_ROW_BYTES = 64 * 2**20
@@ -52,6 +54,7 @@ class OpenCodeTranscript(ActivityReader):
         self._reverted_from = ""
         """The first message that the user has undone. OpenCode deletes those only at the next prompt."""
         self._before_revert: list[Event] | None = None
+        self._is_subagent = False
 
     def recognises(self, entry: Json) -> bool:
         info = object_in(entry, "info")
@@ -61,6 +64,7 @@ class OpenCodeTranscript(ActivityReader):
         self.folder = string_in(entry.get("info"), "directory") or self.folder
         if "messages" in entry:  # the whole session follows
             self.entry_times = set()
+            self._is_subagent = bool(string_in(entry.get("info"), "parentID"))
             self._reverted_from = string_in(object_in(entry, "info", "revert"), "messageID")
         for message in objects_in(entry.get("messages")) or [entry]:
             info = object_in(message, "info")
@@ -83,7 +87,11 @@ class OpenCodeTranscript(ActivityReader):
         if info.get("role") == "user":
             self.log.pause()
             text = typed_text(_text_in(parts))
-            self.add_turn(self.place(f"{created} user {text}", location, created), "user", text)
+            if text:
+                self.is_scripted = text != _text_in(parts)
+            turn = self.add_turn(self.place(f"{created} user {text}", location, created), "user", text)
+            if turn and self._is_subagent:  # its parent wrote the prompt
+                turn.author = turn.author or "agent"
         elif not object_in(info, "time").get("completed"):  # it is still being written
             return
         elif info.get("summary") is True:
@@ -100,7 +108,7 @@ class OpenCodeTranscript(ActivityReader):
         arguments, output = object_in(state, "input"), string_in(state, "output")
         if state.get("status") != "completed":
             refusal = re.match(_REASON_FOR_REFUSAL, string_in(state, "error"))
-            self.add_turn(at, "user", refusal[1] if refusal else "")
+            self.add_turn(at, "user", refusal[1] if refusal and tool in _TOOLS_WITH_HOSTS_ERRORS else "")
         elif tool == "bash":
             outcome = object_in(state, "metadata")
             failed = exit_code_in(outcome, "exit") != 0 if "exit" in outcome else None
