@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec.structs import replace
+
 from trinitas import times
 from trinitas.arrays import Floats, distinct
 from trinitas.embedding.models import Loader, OnDownload
@@ -124,7 +126,9 @@ class Searcher:
                 work=hits.of_passages(tx, scores, PASSAGES_FOR_PROMPT, is_work),
                 named=[
                     hit
-                    for hit in identifiers.named_by(tx, query, wanted, PASSAGES_FOR_PROMPT)
+                    for hit in identifiers.named_by(
+                        tx, query, replace(wanted, scripted=None), PASSAGES_FOR_PROMPT
+                    )
                     if hit.is_curated or except_session is None or hit.session_id != except_session
                 ],
                 scope_size=evidence.keywords.scope.size,
