@@ -1,5 +1,6 @@
 """What mirrors a file follows the file, with no second `learn`."""
 
+import copy
 import os
 import shutil
 
@@ -31,12 +32,19 @@ def learn(memory):
     return Learner(memory.store, dry_run=False, progress=lambda left: None).run(memory.scope.project.root)
 
 
-@pytest.fixture
-def shop(home, tmp_path, monkeypatch):
-    made = Shop(tmp_path / "shop")
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    made = Shop(tmp_path_factory.mktemp("original") / "shop")
     made.write({ADR: record(), "AGENTS.md": f"## Deploys\n\n{RULE}\n\n## Tests\n\nRun make check.\n"})
     made.git("add", "-A")
     made.git("commit", "-m", "docs", "--date=2024-01-05T12:00:00Z")
+    return made
+
+
+@pytest.fixture
+def shop(home, original, tmp_path, monkeypatch):
+    made = copy.copy(original)
+    made.folder = shutil.copytree(original.folder, tmp_path / "shop")
     monkeypatch.chdir(made.folder)
     return made
 

@@ -59,6 +59,7 @@ def is_note(file: str) -> bool:
     return bool(_NOTE.fullmatch(file))
 
 
+@functools.lru_cache(maxsize=4096)  # each search asks this of every file
 def is_mirrored(file: str) -> bool:
     """Return whether a name is of a kind that is mirrored, and leads nowhere else. An import may give any."""
     path = file.removeprefix(NOTES)
@@ -160,6 +161,7 @@ class Ownership:
         return [(pattern.strip('"'), not (sign or off)) for pattern, sign, off in re.findall(rule, text)]
 
 
+@functools.lru_cache(maxsize=4096)
 def _is_in_others_folder(file: str) -> bool:
     """Return whether the folders above a file have the names that others' work is kept under."""
     above = parent_of(file).split("/")

@@ -61,8 +61,18 @@ _DATE = r"\d{4}[-/.]\d\d?(?:[-/.]\d\d?)?"
 _ARROW = r"-+>|=>|[→⇒➜➔]"
 _CLAUSE_END = r"[,;:(|/.，；（。]| [-–—] |[–—]|\b(?:but|then|and|now|later|since|partially|partly)\b"
 _AFTER_A_STATUS = r" *(?:$|[^\w ]|\d|(?:by|on|in|at|as|since|with|for|durch|am|par|por|door|adr)\b)"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? \d[\d ,]*"
+_OPENING = (
+    rf"^(?:{_MONTH}|update[^:]{{0,20}}:|this(?: \w+)? (?:is|was|has been) (?:now |later )?|part(?:ial)?ly )"
+)
 _NO_NEW_STATUS = (
-    r"(?:amend|clarif|extend|updat|revis|edit|supersedes|replaces|relate|see\b|link|created|reviewed)"
+    r"amend|clarif|extend|updat|revis|edit|supersedes|replaces|relate|see\b|link|created|reviewed"
+    r"|(?:date|author|decider|owner)\w*:"
+)
+_OF_ANOTHER_RECORD = r"\b(?:supersedes|superseding|replaces|replacing|amends)\b"
+_SUPERSEDED = r"(?<!\d is )(?<!\d was )super[sc]eded by\b\W*(?!this\b|none\b|n/a\b)\w"
+_NOT_QUITE_ACCEPTED = (
+    r"\w+(?: ?\?| (?:against|not to|pending|subject to|if|once)\b)|(?:active|final) (?!since)[a-z]"
 )
 _NOTHING = r"\W*(?:n/?a|none|nothing|null|false|no|tbd)?\W*"
 
@@ -91,7 +101,8 @@ def _plain_lines(text: str) -> list[str]:
     text = re.sub(r"(?m)^(\w.{0,80})\n(?:={3,}|-{3,}) *$", r"## \1", text)
     lines = []
     for whole in text.splitlines()[:_MOST_LINES]:
-        line = re.sub(r"~~.*?~~|<(del|s|strike)>.*?</\1>", "\0", whole[:_LONGEST_LINE])
+        line = re.sub(r"~~.*?~~|~[a-z][^~]*~|<(del|s|strike)>.*?</\1>", "\0", whole[:_LONGEST_LINE])
+        line = re.sub(rf"^\W*\*\*({_LABEL})\*\* +(?=\w)", r"\1: ", line)
         line = re.sub(r"!\[[^\]]*\]\([^)]*/badge/(\w+)-([^-)]+)[^)]*\)", r"\1: \2", line)
         line = re.sub(r"\]\([^)]*\)", "]", line.replace("</td>", "|").replace("</th>", "|"))
         line = re.sub(r"^ *[*+] ", "- ", re.sub(r"</?[a-z][^<>]*>|:[a-z_]{3,}:(?= |$)", " ", line))
@@ -115,11 +126,16 @@ def _under_headings(lines: list[str]) -> Iterator[list[str]]:
     headings = [place for place, line in enumerate(lines) if line.startswith("#")]
     for number, (start, end) in enumerate(itertools.pairwise([*headings, len(lines)])):
         is_of_an_option = lines[start].startswith("###") and number > 2
-        if is_of_an_option or not re.fullmatch(rf"[\W\d]*{_LABEL}\W*", lines[start]):
+        heading = _without_lead(lines[start])
+        if is_of_an_option or not re.match(rf"{_LABEL}\b|change ?log$|history$", heading):
             continue
         section = list(filter(None, lines[start + 1 : end])) or list(filter(_known, lines[end : end + 1]))
         is_prose = len(" ".join(section).split()) > 3 and not any(map(_known, section))
-        if not (is_prose and "state" in lines[start]):  # that may be the program's state
+        if not re.fullmatch(rf"{_LABEL}\W*", heading):  # it may be of anything
+            stated = [line for line in section if _known(line, r" *(?:$|[(.,]|\d|by\b)")]
+            if stated and _outcome(stated) not in _BEFORE_A_DECISION:  # a log may lack the acceptance
+                yield stated
+        elif not (is_prose and "state" in heading):  # that may be the program's state
             yield _in_a_table(section) or [re.sub(rf"^\W*{_LABEL} *[:：]", "", one) for one in section]
 
 
@@ -172,6 +188,7 @@ def _in_passing(note: Note, path: str, lines: list[str]) -> Iterator[str]:
     """Yield what speaks against a record elsewhere: its folder, its title, a flag or a banner."""
     title = (note.title or "").lower()
     labels = [*PurePosixPath(path.lower()).parts[-2:-1], *re.findall(r"[\[(]([^\])]+)[\])]", title)]
+    labels += ["withdrawn"] if re.fullmatch(r"[\W\d]*~~.+~~", title) else []
     labels += re.findall(r"^([^:]+):", title) + re.findall(r"[-–—] (\w+)$", title)
     for name, value in note.fields.items():
         if isinstance(value, str | list) and not re.fullmatch(_NOTHING, str(value).lower()):
@@ -182,7 +199,7 @@ def _in_passing(note: Note, path: str, lines: list[str]) -> Iterator[str]:
         if replaced and not line.startswith("#") and not re.fullmatch(_NOTHING, replaced[2]):
             labels.append(replaced[1])
         this = r"\bthis (?:adr|decision|record|proposal) (?:is|was|has been) (?:now )?(\w+)"
-        banner = r"^\W*(?:(?:stage|decision|outcome|resolution): )?(\w+)[^\w:]*$"
+        banner = r"^\W*(?:(?:stage|decision|outcome|resolution): |status )?(\w+)[^\w:]*$"
         labels += re.findall(this, line) + (re.findall(banner, line) if place < 6 else [])
     for label in labels:
         status = _known(label)
@@ -216,17 +233,17 @@ def _outcome(lines: list[str]) -> str:
 def _entry(line: str, *, is_first: bool) -> str | None:
     """Return the status that one line gives, or None if it is only a remark."""
     steps = re.split(_ARROW, line)
-    text = _without_lead(steps[-1] if len(steps) > 1 and _known(steps[-1]) else line)
-    if not text or re.match(_NO_NEW_STATUS, text) or re.fullmatch(rf"super[sc]eded by{_NOTHING}", text):
-        return None
-    first, *later = re.split(_CLAUSE_END, text)
-    status = _known(text) if is_first else _stated(text)
-    if status is None:
-        is_listed = re.match(rf"\W*{_DATE}", line) or (line.startswith("- ") and len(text.split()) == 1)
-        is_field = re.match(r"(?:date|author|decider|owner)\w*:", text)
-        return first.strip()[:LONGEST_STATUS] if (is_first or is_listed) and not is_field else None
-    if re.search(r"super[sc]eded by", text):
+    is_a_history = len(steps) > 1 and (_known(steps[-1]) or steps[-1].strip().isalpha())
+    text = _without_lead(re.sub(_OPENING, "", _without_lead(steps[-1] if is_a_history else line)))
+    if re.search(_SUPERSEDED, text):
         return "superseded"
+    if not text or re.match(_NO_NEW_STATUS, text) or (text.startswith("superseded by") and not is_first):
+        return None
+    first, *later = re.split(_CLAUSE_END, re.split(_OF_ANOTHER_RECORD, text)[0])
+    status = _known(text) if is_first else _stated(text)
+    if status is None or (status == ACCEPTED and re.match(_NOT_QUITE_ACCEPTED, text)):
+        is_listed = re.match(rf"\W*{_DATE}", line) or text.isalpha()
+        return first.strip()[:LONGEST_STATUS] if is_first or is_listed else None
     ended = (one for one in map(_stated, later) if one not in (None, ACCEPTED, *_BEFORE_A_DECISION))
     return next(ended, status)
 
