@@ -103,6 +103,7 @@ def test_a_reversed_rule_is_told_as_it_reads_now(shop, memory):
     (before,) = memory.search("Tuesdays")
     shop.write({"AGENTS.md": "## Deploys\n\nDeploys happen daily.\n"})
     assert memory.get(before.id).content == "Deploys happen daily."
+    assert memory.add_tags(before.id, ["ops"]).content == "Deploys happen daily."
     assert [hit.id for hit in memory.search("daily")] == [before.id]
     assert texts(memory, "make check") == []
 
@@ -115,6 +116,7 @@ def test_a_record_that_is_deleted_or_withdrawn_is_told_nowhere(shop, memory, tex
     assert [hit.status for hit in memory.search("Postgres")] == (["withdrawn"] if text else [])
 
 
+@pytest.mark.slow
 def test_many_rejected_records_crowd_out_no_accepted_one(shop, memory):
     shop.write({f"docs/adr/{n}.md": f"# Idea {n}\n\nStatus: Rejected" for n in range(10, 45)})
     learn(memory)
@@ -183,7 +185,9 @@ def test_a_renamed_record_keeps_its_memory_on_both_branches(shop, memory):
     shop.commit({ADR: None, "docs/decisions/orders.md": record()})
     assert (decision(memory).id, decision(memory).stale) == (id, None)
     shop.git("checkout", "main")
-    assert (decision(memory).id, decision(memory).stale) == (id, None)
+    assert (decision(memory).id, decision(memory).refs) == (id, [ADR])
+    shop.git("merge", "tidy")
+    assert decision(memory).refs == ["docs/decisions/orders.md"]
 
 
 def test_each_worktree_has_its_own_text_and_nothing_is_written(shop, memory):
@@ -196,6 +200,7 @@ def test_each_worktree_has_its_own_text_and_nothing_is_written(shop, memory):
     assert memory.history(decision(memory).id) == []
 
 
+@pytest.mark.slow
 def test_two_side_branches_do_not_take_turns(shop, unlearnt):
     shop.git("checkout", "-b", "one")
     learn(unlearnt)
@@ -213,6 +218,12 @@ def test_a_read_only_caller_gets_the_present_text_masked(shop, memory):
     assert "Redis" in text
     assert "hunter2" not in text
     assert "Walrus" not in text
+
+
+def test_a_store_that_cannot_be_written_gives_the_present_text(shop, memory):
+    shop.write({ADR: record("Redis")})
+    with Memory(embeddings="off", use="viewing") as viewer:
+        assert decision(viewer, "Redis").content == record("Redis")
 
 
 def test_a_caller_in_another_folder_gets_the_present_text_or_a_mark(shop, memory, tmp_path):
@@ -261,6 +272,7 @@ def test_an_import_of_the_notes_leaves_an_edit_alone(memory, notes):
 
 
 @pytest.mark.parametrize("learns_first", [True, False])
+@pytest.mark.slow
 def test_a_search_of_the_past_gives_the_text_of_that_time(shop, unlearnt, learns_first):
     if learns_first:
         learn(unlearnt)

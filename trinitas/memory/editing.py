@@ -45,12 +45,12 @@ def update(
             fields["superseded_by"] = _checked_successor(tx, old, fields["superseded_by"])
         if "ns" in fields:
             _move_notes(store, tx, old, fields["ns"])
-        changes = _with_implied_changes(old, fields)
+        changes, checker = _with_implied_changes(old, fields), mirror_checks.Checker(store, tx)
         if "details" in changes and isinstance(changes["content"], str):  # its new text is of today's code
             reworded = replace(old, content=changes["content"], details={})
             changes["details"] = staleness.anchored_to_checkout(store, reworded)
-            changes["details"] |= mirror_checks.Checker(store, tx).details_after_edit(old, changes["content"])
-        return writing.edit(tx, old, store.settings, by=store.scope, **changes)
+            changes["details"] |= checker.details_after_edit(old, changes["content"])
+        return checker.check(writing.edit(tx, old, store.settings, by=store.scope, **changes))[0]
 
 
 def check_unchanged(tx: Transaction, record: Record, expected: dict[str, Any]) -> None:
@@ -102,7 +102,7 @@ def _change_labels(
     with store.write() as tx:
         old = lookup.find(tx, id)
         changes: dict[str, Any] = {field: change(getattr(old, field))}
-        return writing.edit(tx, old, store.settings, **changes)
+        return mirror_checks.Checker(store, tx).check(writing.edit(tx, old, store.settings, **changes))[0]
 
 
 def _move_notes(store: ScopedStore, tx: Transaction, task: Record, ns: str) -> None:

@@ -232,7 +232,8 @@ class Checker:
 
 def as_in_file(record: R, question: Question, file: str, part: Part) -> R:
     """Return a memory as it reads beside this part of a file."""
-    changes = question.changes(file, part)
+    changes, its_files = question.changes(file, part), dict(question.copy.places)
+    changes["refs"] = [file if ref in its_files else ref for ref in record.refs]
     if part.content == record.content:
         changes.pop("stale", None)
     if all(getattr(record, name, None) == value for name, value in changes.items()):

@@ -287,7 +287,8 @@ class _Follower:
         if text and text.key is None and part.content != record.content:
             return _Step(is_forgotten=True)
         new = self._updated(record, copy, file, part, version)
-        differs = any(getattr(new, name) != getattr(record, name) for name in (*copies.FOLLOWED, "status"))
+        compared = (*copies.FOLLOWED, "status", "refs")
+        differs = any(getattr(new, name) != getattr(record, name) for name in compared)
         is_placed = place is not None and place.key == record.key
         if differs and not self._outranks(tx, record, copy, file, part, version):
             if is_placed:
@@ -401,13 +402,12 @@ class _Follower:
             is_from_main=self._is_main(file),
             arrived_at=version.arrived_at,
         )
-        former_files = {name for name, _ in copy.places}
         return replace(
             old,
             **{name: getattr(fresh, name) for name in (*copies.FOLLOWED, "status") if name not in edited},
             tags=old.tags if digests.get("tags") == copy.written.get("tags") else old.tags + fresh.tags,
             metadata=old.metadata | fresh.metadata,
-            refs=fresh.refs + [ref for ref in old.refs if ref not in former_files],
+            refs=[file if ref in dict(copy.places) else ref for ref in old.refs],
             details=old.details | noted.as_details(),
             updated_at=fresh.updated_at,
         )
