@@ -16,6 +16,7 @@ from tests.clients import run
 from tests.hooks.test_other_hooks import Cursor, Devin
 from tests.hosts import histories
 from tests.hosts.events import Session
+from tests.remote.test_audience import Team, join
 from tests.repositories import git, repository
 from tests.stores import locked, traces
 from trinitas import Memory
@@ -24,6 +25,7 @@ from trinitas.events.screening import Reason
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.files.text_files import path_digest
+from trinitas.hooks import session_screen
 from trinitas.learning.learner import Learner
 from trinitas.settings import Settings
 from trinitas.text import distinctive
@@ -181,25 +183,69 @@ def test_a_host_without_a_transcript_keeps_repeats_out_too(chat, home, send, kin
     assert traces(home, "walrusq", "WALRUSQ") == []
 
 
-def test_without_the_key_to_its_terms_a_session_keeps_only_what_the_user_types(chat, send, tmp_path):
+def test_a_branch_that_is_named_after_a_private_section_is_not_noted(chat, home):
+    chat.exchange(SECRET, "Yes.")
+    git(chat.folder, "checkout", "-b", "fix-walrusq")
+    chat.say("user", "Go on.", gitBranch="fix-walrusq")
+    chat.exchange("And on.", "It is tidy.")
+    assert traces(home, "walrusq", "tidy") == ["tidy"]
+
+
+def test_a_private_section_is_known_however_far_back_it_lies(chat, monkeypatch):
+    monkeypatch.setattr(session_screen, "HEARD_BYTES", 500)
+    chat.exchange("Hello there.", "Hello.")
+    chat.exchange(SECRET, "Yes.")
+    chat.exchange("Go on.", "It is long. " * 100)
+    chat.exchange("And on.", "It is on walrusq.")
+    assert "It is on walrusq." not in stored()
+
+
+@pytest.mark.parametrize("lost", ["trinitas-*/key-*", "trinitas/hooks/*.terms"])
+def test_without_its_terms_a_session_keeps_only_what_the_user_types(chat, send, tmp_path, lost):
     host = Cursor(chat.folder)
     send(host.id, host.prompt(SECRET))
     send(host.id, host.reply("Yes."))
-    shutil.rmtree(next(tmp_path.glob("trinitas-*")))
+    next(tmp_path.glob(lost)).unlink()
     send(host.id, host.prompt("Now the cart."))
     send(host.id, host.reply("It is on walrusq."))
     assert stored() == ["Now the cart.", "Ping the box at  please."]
 
 
-def test_codex_keeps_repeats_out(chat, send, home, tmp_path):
-    lines = [histories.codex_line("session_meta", id="s1", cwd=str(chat.folder))]
-    event = {"hook_event_name": "Stop", "session_id": "s1", "cwd": str(chat.folder)}
-    for role, text in [("user", SECRET), ("assistant", "Yes."), ("user", "And?"), ("assistant", "PIN 4821")]:
-        lines.append(histories.codex_says(role, text, len(lines)))
-        (tmp_path / "rollout.jsonl").unlink(missing_ok=True)
-        histories.write_lines(tmp_path / "rollout.jsonl", lines)
-        send("codex", event | {"transcript_path": str(tmp_path / "rollout.jsonl")})
-    assert stored() == ["And?", "Ping the box at  please."]
+TALK = ["Hello there.", "Hello.", SECRET, "Yes.", "And?", "PIN 4821", "The cart?", "It is tidy."]
+TALK_KEPT = ["And?", "Hello there.", "Hello.", "It is tidy.", "Ping the box at  please.", "The cart?"]
+
+
+def entry_of(host, number):
+    is_prompt, text = number % 2 == 0, TALK[number]
+    role = "user" if is_prompt else "assistant"
+    if host == "codex":
+        return histories.codex_says("user" if is_prompt else "agent", text, number)
+    if host == "gemini":
+        return histories.gemini_says(f"m{number}", "user" if is_prompt else "gemini", text)
+    if host == "copilot":
+        return {"type": f"{role}.message", "id": f"m{number}", "data": {"content": text}}
+    return histories.opencode_message(number, role, {"type": "text", "text": text})
+
+
+@pytest.mark.parametrize("host", ["codex", "gemini", "copilot", "opencode"])
+def test_every_hosts_hooks_keep_repeats_out(chat, send, tmp_path, host):
+    path = tmp_path / "chat.jsonl"
+    event = {"hook_event_name": "AfterAgent" if host == "gemini" else "Stop", "session_id": "s1"}
+    event |= {"cwd": str(chat.folder), "last_assistant_message": None}
+    for number in range(0, len(TALK), 2):
+        entries = [entry_of(host, number), entry_of(host, number + 1)]
+        histories.write_lines(path, entries)
+        send(host, event | ({"messages": entries} if host == "opencode" else {"transcript_path": str(path)}))
+    assert stored() == TALK_KEPT
+
+
+def test_a_chat_that_is_one_entry_is_screened_in_its_order(shop, tmp_path):
+    messages = [entry_of("gemini", number) for number in range(len(TALK))]
+    (tmp_path / "chat.json").write_text(
+        json.dumps({"sessionId": "s", "projectHash": "h", "messages": messages})
+    )
+    Importer(shop.store).run(InputFiles(tmp_path / "chat.json").items())
+    assert stored() == TALK_KEPT
 
 
 def test_learn_leaves_out_a_commit_that_a_hook_left_out(chat, send):
@@ -385,6 +431,16 @@ def test_a_host_without_a_transcript_keeps_a_visit_out(chat, client, send):
     assert stored() == ["And here?", "Changed tax.py", "Lower the rate."]
 
 
+def test_a_prompt_that_is_typed_again_on_the_record_is_stored(chat):
+    (chat.folder / MARKER).touch()
+    for reply in ("The walrusq is ill.", "The cart is tidy."):
+        chat.send("UserPromptSubmit", prompt="Please go on with the work.")
+        chat.exchange("Please go on with the work.", reply)
+        (chat.folder / MARKER).unlink(missing_ok=True)
+    learn()
+    assert stored() == ["Please go on with the work.", "The cart is tidy."]
+
+
 def test_replies_alone_are_stored_again_after_an_opt_out(chat, send):
     host = Devin(chat.folder)
     (chat.folder / MARKER).touch()
@@ -467,6 +523,26 @@ def test_what_version_0_1_passed_over_stays_out(chat, home, then):
         chat.send("Stop")
     learn()
     assert stored() == ["Go on.", "Hello there.", "Hello."]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["private", "forgotten"])
+def test_a_teams_server_hears_no_repeat_and_no_summary(chat, tmp_path, listen, endpoint, how):
+    git(chat.folder, "remote", "add", "origin", "https://git.example.com/acme/shop.git")
+    team = Team(tmp_path / "team", listen, endpoint)
+    join(team.url, chat.folder)
+    chat.exchange(SECRET if how == "private" else "The walrusq is ill.", "Yes.")
+    if how == "forgotten":
+        with Memory(tmp_path / "team/team.db") as memory:
+            memory.forget(memory.search("walrusq", ns="*")[0].id, confirm=True)
+    else:
+        chat.send(
+            "PostToolUseFailure", tool_name="Bash", tool_input={"command": "make"}, error="Error: Walrusq"
+        )
+    chat.exchange("Go on.", "As for the Walrusq, it rests.")
+    chat.exchange("Now the cart.", "It is tidy.")
+    chat.compact()
+    assert team.heard("Walrusq", "mammal", "tidy") == ["tidy"]
 
 
 @pytest.mark.slow

@@ -102,7 +102,9 @@ class OptOuts:
         """Whether an event was entered, by itself or by its text."""
         if not (self._for_all.codes or self._for_hooks.codes):
             return False
-        names = [*names_of(event), name_of_text(event), *event.former_names()]
+        names = [*names_of(event), *event.former_names()]
+        if not self.has(name_of_retyping(event)):
+            names.append(name_of_text(event))
         if event.former_content:
             names.append(name_of_text(replace(event, content=event.former_content)))
         return any(self.has(name, even_for_import=even_for_import) for name in names)
@@ -132,6 +134,11 @@ def name_of_text(event: Event) -> bytes:
     return sources.foreign(
         "unrecorded", f"{event.session_id} {event.content}" if may_recur else event.content
     )
+
+
+def name_of_retyping(prompt: Event) -> bytes:
+    """The digest which says that a prompt's text was typed again in its session, this time on the record."""
+    return sources.foreign("recorded again", f"{prompt.session_id} {prompt.content}")
 
 
 def name_of_commit(message: str) -> bytes:

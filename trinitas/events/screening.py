@@ -43,6 +43,8 @@ from trinitas.text import distinctive
 
 LONGEST_TEXT = 200_000
 """The terms of a text are taken from so many of its characters."""
+LONGEST_OPEN_TEXT = 10_000
+"""For a text on the record fewer will do, since its terms only let more be kept."""
 _ARGUMENT = r"""(?:"([^"\n]{1,300})"|'([^'\n]{1,300})'|((?:\\ |[^\s"'`;&|<>()=,]){1,300}))"""
 _CHANGE_OF_FOLDER = rf"(?<![\w-])(?:cd|pushd|Set-Location)(?: +--| +/d)? +{_ARGUMENT}"
 
@@ -55,7 +57,7 @@ class Reason(enum.StrEnum):
     ANSWERS = "answered something private"
     REPEATS = "repeated something that was private, opted out or forgotten"
     SUMMARY = "were summaries that may quote something that was private, opted out or forgotten"
-    UNKNOWN = "may have repeated something private, which could no longer be checked"
+    UNKNOWN = "may have repeated something private, and could not be checked"
 
 
 class Stage(enum.IntFlag):
@@ -94,7 +96,7 @@ class Knowledge:
 
     def add_open(self, text: str, *, is_typed: bool = False) -> None:
         """Take in a text that is on the record."""
-        self._unread.append((text[:LONGEST_TEXT], is_typed))
+        self._unread.append((text[:LONGEST_OPEN_TEXT], is_typed))
 
     def hide(self, terms: set[str], *, even_if_said: bool = False) -> None:
         self.read_open_texts()
@@ -141,6 +143,8 @@ class Screen:
                     reason = self._check_for_repeats(event)
                 if reason and event.type == COMMIT:
                     self._enter_made_from(event, opt_out.name_of_commit(event.content))
+                if event.branch and self.knowledge.is_repeated_in(event.branch):
+                    event.branch = None
                 if event.source or event.content:
                     yield self._bare(event), reason
 
@@ -235,16 +239,15 @@ class Screen:
             return Reason.UNKNOWN
         if not self.knowledge.hidden:
             return None
-        texts = [
-            private_sections.strip(event.content)[:LONGEST_TEXT],
-            *event.refs,
-            re.sub(r"\b[0-9a-f]{7,}\b", "", str(event.details)),
-        ]
-        if self.knowledge.is_repeated_in("\n".join(texts)):
-            return Reason.REPEATS
-        if event.branch and self.knowledge.is_repeated_in(event.branch):
-            event.branch = None
-        return None
+        public = private_sections.strip(event.content)
+        if len(public) > LONGEST_TEXT:
+            return Reason.UNKNOWN
+        details = re.sub(r"\b[0-9a-f]{7,}\b", "", str(event.details))  # a digest may hold any number
+        return (
+            Reason.REPEATS
+            if self.knowledge.is_repeated_in("\n".join([public, *event.refs, details]))
+            else None
+        )
 
     def _bare(self, event: Event) -> Event:
         """Return an event without what only the screen may see."""

@@ -98,6 +98,12 @@ def _decoded(text: str) -> Any:
         return text
 
 
+def _without_order(whole: Unstored, events: list[Event]) -> Unstored:
+    """Return what still helps of a chat that is one entry, where nothing shows which event it came with."""
+    typed = {text for event in events for text in private_sections.hidden(event.content)}
+    return Unstored([text for text in whole.private if text not in typed], memory_ids=whole.memory_ids)
+
+
 class Collector:
     """Looks at a transcript's entries on their way to a reader, and hangs what they hold on its events."""
 
@@ -116,6 +122,8 @@ class Collector:
 
     def attached(self, events: list[Event]) -> list[Event]:
         """Give each event what came with it or since the one before. What came before a prompt goes back."""
+        if len(self._found) == 1 and sum(event.role == "user" for event in events) > len(self._places):
+            self._found = [(place, _without_order(whole, events)) for place, whole in self._found]
         found = self._found[::-1]
         for number, event in enumerate(events):
             place = self._places.get(event.location, -1)

@@ -77,8 +77,8 @@ class Capture:
 
     def store_prompt(self, prompt: str) -> None:
         """Store the input's prompt, if no transcript will have it."""
-        if private_sections.hidden(prompt):
-            self._screen.note_kept_out()
+        for event in self._prompt(prompt):
+            self._screen.note_prompt(event)
         if self._transcript is None and self._input.entries is None and not self._input.is_unrecorded:
             self._send(self._prompt(prompt))
 
@@ -89,7 +89,7 @@ class Capture:
         kept = self._secrets.masked(self._tool_events(tool, folder), self._screen.passed)  # of every call
         if tool.is_work() and not self._input.agent_id:
             self._check_deadline()
-            self._destination.send(kept)
+            self._destination.send(kept, self._screen.repeats)
 
     def _tool_events(self, tool: ToolEvent, folder: Path) -> list[Event]:
         log = ActivityLog()
@@ -198,7 +198,7 @@ class Capture:
         self._check_deadline()
         kept = self._secrets.masked(events, self._screen.passed)
         self._check_deadline()
-        self._destination.send(kept)
+        self._destination.send(kept, self._screen.repeats)
 
     def _save(self) -> None:
         self._check_deadline()

@@ -1,6 +1,7 @@
 """Send a hook's events to their store, or to the spool if that is locked or down."""
 
 import itertools
+from collections.abc import Callable
 from pathlib import Path
 
 from trinitas.errors import StoreError
@@ -43,15 +44,18 @@ class Destination:
         except StoreError:
             self._failed.add(project)
 
-    def send(self, events: list[Event]) -> None:
-        """Store or spool events that have passed the screen."""
+    def send(self, events: list[Event], is_hidden: Callable[[str], bool] = lambda branch: False) -> None:
+        """Store or spool events that have passed the screen. A branch whose name `is_hidden` is not noted."""
         if self._settings.read_only or not events:
             return
         for project, run in itertools.groupby(self.placer.place(events), lambda placed: placed[1]):
-            self._send_to(project, [event for event, _ in run])
+            branch = project.branch if project else None
+            self._send_to(
+                project, [event for event, _ in run], None if branch and is_hidden(branch) else branch
+            )
 
-    def _send_to(self, project: Project | None, events: list[Event]) -> None:
-        backend, branch = self.backend_of(project), project.branch if project else None
+    def _send_to(self, project: Project | None, events: list[Event], branch: str | None) -> None:
+        backend = self.backend_of(project)
         for event in events:
             event.branch = event.branch or branch
         report = Report()

@@ -21,12 +21,14 @@ from trinitas.settings import Settings
 class KeptTerms(Knowledge):
     """Knowledge in a ledger. A code is a kind, the key's id and a digest, or else a number and a stage."""
 
-    def __init__(self, settings: Settings, session_id: str) -> None:
+    def __init__(self, settings: Settings, session_id: str, *, has_kept_out: bool) -> None:
         super().__init__()
         self._ledger = ledger.Ledger(Path(settings.home), f"hooks/{path_digest(session_id, 16)}.terms")
         self._key = key_of(session_id)
         self._key_id = self._digest("")[:4]
         self._sets = {"h": self.hidden, "t": self.typed, "s": self.said}
+        if not self._ledger.codes:  # it is new, or was deleted for its age
+            self._ledger.add(["h.lost.0" if has_kept_out else "x.0.0"])
         stages = [(0, 0)]
         for code in self._ledger.codes:
             kind, _, rest = code.partition(".")

@@ -15,8 +15,12 @@ from trinitas.hooks.kept_terms import KeptTerms
 from trinitas.hooks.state import SessionState
 from trinitas.hosts.hook_protocol import HookInput
 from trinitas.records import COMMIT, COMPACTION
+from trinitas.redaction import private_sections
 from trinitas.settings import Settings
 from trinitas.store import sources
+
+HEARD_BYTES = 16 * 2**20
+"""No agent remembers so much of its transcript. What lies further back reaches it only through summaries."""
 
 
 class SessionScreen:
@@ -62,13 +66,25 @@ class SessionScreen:
             return
         names = [opt_out.name_of_commit(event.content) for event in events if event.type == COMMIT]
         for event in filter(lambda event: event.content, events):
-            names += [opt_out.name_of_text(event)] if by_text else opt_out.names_of(event)
+            names += [opt_out.name_of_text(event)] if by_text else []
+            names += opt_out.names_of(event)
         self._opt_outs.enter(names, only_for_hooks=not is_marked)
         self.note_kept_out(only_for_hooks=not is_marked)
         if self._transcript is None:  # this is its only chance to hear them
             self.passed(events)
         elif not by_text:
             left_out.add(self._settings, [(event, screening.Reason.OPTED_OUT) for event in events])
+
+    def note_prompt(self, prompt: Event) -> None:
+        """Take note of a prompt that is typed on the record, before any transcript has it."""
+        if private_sections.hidden(prompt.content):
+            self.note_kept_out()
+        if self._opt_outs.has(opt_out.name_of_text(prompt)):
+            self._opt_outs.enter([opt_out.name_of_retyping(prompt)])
+
+    def repeats(self, text: str) -> bool:
+        """Return whether a text repeats something that was kept out. Ask after `passed`."""
+        return self._screen.knowledge.is_repeated_in(text)
 
     def go_off_the_record(self) -> None:
         """Keep the rest of this exchange out, in a session that has no transcript."""
@@ -77,6 +93,7 @@ class SessionScreen:
 
     def note_kept_out(self, *, only_for_hooks: bool = False) -> None:
         """Enter in a ledger that something was kept out of this session."""
+        self._screen.knowledge.save()  # first, or it would take its terms for lost
         names = screening.names_of_origin(self._input.session_id, self._input.cwd)
         self._opt_outs.enter(names, only_for_hooks=only_for_hooks)
 
@@ -85,8 +102,10 @@ class SessionScreen:
 
     @functools.cached_property
     def _screen(self) -> Screen:
-        knowledge = None if self._transcript else KeptTerms(self._settings, self._input.session_id)
-        return Screen(self._opt_outs, knowledge)
+        if self._transcript:
+            return Screen(self._opt_outs)
+        kept = KeptTerms(self._settings, self._input.session_id, has_kept_out=self.has_kept_out())
+        return Screen(self._opt_outs, kept)
 
     def _needs_past(self, events: list[Event]) -> bool:
         is_all_open = self._state.is_all_open and not (self._has_forgotten_part or self.has_kept_out())
@@ -96,8 +115,9 @@ class SessionScreen:
         """Start the screen again, on all that was read before."""
         self._has_heard_the_past = True
         self._screen = Screen(self._opt_outs)
-        with transcript.open("rb") as file:
-            text = io.TextIOWrapper(io.BytesIO(file.read(self._state.read_to.offset)), "utf-8", "replace")
+        text = io.TextIOWrapper(
+            io.BytesIO(_lines_to_hear(transcript, self._state.read_to.offset)), "utf-8", "replace"
+        )
         items = self._new_reader().read(json_values.values(text, named_as_lines=True))
         if events := [item for _, item in items if isinstance(item, Event)]:
             self._screen.hear(events, self._forgotten_among(events) if self._has_forgotten_part else ())
@@ -112,3 +132,14 @@ class SessionScreen:
             return found
 
         return screening.forgotten_among([one for one in events if not self._opt_outs.has_event(one)], ask)
+
+
+def _lines_to_hear(transcript: Path, end: int) -> bytes:
+    """Return the last lines before an offset. Of the others, only the first and those with a private tag."""
+    lines, offset = [], 0
+    with transcript.open("rb") as file:
+        while offset < end and (line := file.readline(end - offset)):
+            if offset == 0 or offset > end - HEARD_BYTES or b"<private" in line.lower():
+                lines.append(line)
+            offset += len(line)
+    return b"".join(lines)

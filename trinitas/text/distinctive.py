@@ -85,7 +85,7 @@ def pieces(text: str) -> Iterator[str]:
 
 def _plain(text: str) -> str:
     """Return a text without its escapes and accents."""
-    text = html.unescape(unquote(unquote(text)))
+    text = re.sub(r"&#?\w{1,10};", lambda entity: html.unescape(entity[0]), unquote(unquote(text)))
     text = re.sub(_ESCAPE, lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
     if text.isascii():
         return text
