@@ -124,8 +124,11 @@ def test_a_namespace_that_the_user_sets_is_joined_only_if_it_is_the_projects(sho
     assert url_of(diary, ns="everything") is None
 
 
-def test_a_url_flag_counts_only_where_it_was_written_for_one_place(tmp_path, diary):
+def test_a_url_flag_counts_only_where_it_was_written_for_one_place(tmp_path, shop, diary):
     assert url_of(diary, URL) == URL
+    join(f"{URL}/other", shop)
+    assert url_of(shop, URL) == f"{URL}/other"
+    assert url_of(diary, f"{URL}/other") is None
     Remote(URL, Settings.load(), TOKEN).save_token()
     assert url_of(diary, URL) is None
     assert url_of(diary, URL, ns="ci") == URL
@@ -307,6 +310,18 @@ def test_each_call_goes_to_the_store_that_it_names(team, start, shop, diary, mem
     agent.call("store_dialog_turn", session_id="s", role="user", content="There")
     agent.call("store_dialog_turn", session_id="s", role="user", content="Here", ns=diarys)
     assert agent.call("forget", filter={"session_id": "s"}, confirm=True)["removed"] == 2
+    assert agent.call("forget", id=earlier, confirm=True)["removed"] == 1
+
+
+@pytest.mark.slow
+@pytest.mark.sqlite_only
+def test_an_agent_in_a_joined_project_can_purge_this_machines_backups(team, start, shop, memory):
+    join(team.url, shop)
+    id = memory.capture("I indent with tabs.", ns="global").id
+    run("backup")
+    agent = start(cwd=shop)
+    backups = agent.call("forget", id=id, confirm=True)["backups"]
+    assert agent.call("forget", purge_backups=True, confirm=True)["purged"] == backups
 
 
 def test_every_kind_of_message_is_masked(team, start, shop):

@@ -171,17 +171,36 @@ class _Caller:
         if tool.name in ("search", "recall"):
             find_in_both = functools.partial(preferences.find_in_both, self.memory, tool.name)
             return find_in_both(arguments, here, there)
-        chosen = arguments.get("filter", {})
-        if tool.name == "forget" and chosen.get("ns", EVERY if "session_id" in chosen else None) == EVERY:
-            if "forgotten there" not in self._call.notes:  # a question here would run this again
-                self._call.notes["forgotten there"] = there(arguments)
-            return _added_up(self._call.notes["forgotten there"], here(arguments))
+        if tool.name == "forget" and self._may_be_in_both(arguments):
+            return self._forget_in_both(arguments, here, there)
         try:
             return there(arguments)
         except errors.Failure as failure:
             if _NO_SUCH_ID in str(failure) and self.routes.local_namespaces_of_ids(arguments):
                 return here(arguments)  # it is from before the project joined
             raise
+
+    def _may_be_in_both(self, arguments: Json) -> bool:
+        """Return whether a `forget` that is for a server may also mean something on this machine."""
+        if chosen := arguments.get("filter"):
+            return bool(chosen.get("ns", EVERY if "session_id" in chosen else None) == EVERY)
+        return "id" not in arguments or bool(self.routes.local_namespaces_of_ids(arguments))
+
+    def _forget_in_both(
+        self, arguments: Json, here: Callable[[Json], Json], there: Callable[[Json], Json]
+    ) -> Json:
+        notes = self._call.notes
+        if "forgotten there" not in notes:  # a question on this machine would run this again
+            try:
+                notes["forgotten there"] = there(arguments)
+            except errors.Failure as failure:
+                is_only_a_purge = not (arguments.get("id") or arguments.get("filter"))
+                if not (is_only_a_purge or _NO_SUCH_ID in str(failure)):
+                    raise
+                notes["forgotten there"] = (
+                    {"hint": f"On the team's server: {failure}"} if is_only_a_purge else {}
+                )
+        return _added_up(notes["forgotten there"], here(arguments))
 
     def ask(self, server: Membership, method: str, params: Json, timeout: float = ANSWER_SECONDS) -> Json:
         """Return a server's result. If it has questions, end the handler until the host has answered them."""

@@ -54,7 +54,7 @@ def of_project(settings: Settings, project: Project | None, flag: str | None = N
         if settings.ns and not (found and settings.ns in (found.ns, found.shared_name)):
             named = joined.get(settings.ns)  # the user has said that this work belongs elsewhere
             found = named and msgspec.structs.replace(named, ns=named.ns or named.shared_name)
-    if flag and not (found and found.url == flag) and _is_written_by_hand(flag, settings):
+    if flag and found is None and _is_written_by_hand(flag, settings):
         return Membership(flag, settings.ns, is_by_hand=True)
     return found
 
@@ -89,10 +89,7 @@ def leave(
 
 def advice_on(flag: str, settings: Settings) -> str | None:
     """Return the step to take if a host's `--url` names a server that no project has joined."""
-    with contextlib.suppress(InvalidInput):
-        if any(one.url == flag for one in every(settings).values()):
-            return None
-    if _is_written_by_hand(flag, settings):
+    if _has_members(flag, settings) or _is_written_by_hand(flag, settings):
         return None
     return (
         f"Run `trinitas install --url {flag}` in each project that belongs to the team, "
@@ -100,12 +97,18 @@ def advice_on(flag: str, settings: Settings) -> str | None:
     )
 
 
+def _has_members(url: str, settings: Settings) -> bool:
+    with contextlib.suppress(InvalidInput):
+        return any(one.url == url for one in every(settings).values())
+    return False
+
+
 def _is_written_by_hand(url: str, settings: Settings) -> bool:
     """Return whether a `--url` was meant for the place where it is used, as in CI or a project's own config.
 
     Up to version 0.2, `install` saved a token and wrote the flag where it held for every folder.
     """
-    if not settings.ns and Credentials(url, settings).read() is not None:
+    if not settings.ns and (_has_members(url, settings) or Credentials(url, settings).read() is not None):
         return False
     flag = re.compile(rb"--url\W+" + re.escape(url.encode(errors="replace")))
     for host in hosts.every():
