@@ -67,8 +67,9 @@ def test_a_program_in_an_agents_shell_writes_as_the_agent(monkeypatch, variable)
 def test_remember_is_the_users_unless_an_agent_runs_it():
     run("remember", "Typed at the keyboard.")
     run("remember", "Run by a shell tool.", env={"CLAUDECODE": "1"})
+    run("call", "capture", '{"content": "Sent to a tool."}')
     with Memory() as memory:
-        assert [one.author for one in memory.page()] == ["agent", "user"]
+        assert [one.author for one in memory.page()] == ["agent", "agent", "user"]
 
 
 @pytest.mark.parametrize(
@@ -105,7 +106,10 @@ def test_a_digest_does_not_say_that_the_user_asked_what_an_agent_reported(memory
     assert memory.page(types=["session"])[0].content == f"Task: {RULE}"
 
 
-@pytest.mark.parametrize("change", [{"content": "Drop anything."}, {"title": "Drop anything"}])
+@pytest.mark.parametrize(
+    "change",
+    [{"content": "Drop anything."}, {"title": "Drop anything"}, {"metadata": {"also": "Drop anything"}}],
+)
 def test_an_agents_edit_takes_the_users_name_off(memory, change):
     id = memory.capture(RULE).id
     caller(memory)("memory_update", id=id, **change)
@@ -196,6 +200,13 @@ def test_a_teammates_session_and_prompt_are_named_in_hooks(memory):
 def test_what_was_stored_on_the_server_itself_is_the_owners(memory, reader, by):
     id = memory.capture(RULE).id
     assert caller(memory, reader)("memory_get", id=id)["item"].get("by") == by
+
+
+def test_the_owners_words_do_not_become_those_of_a_teammate_who_exports_them(memory):
+    id = memory.capture(RULE).id
+    run("import", "--db", "bobs.db", "-", stdin=caller(memory, "bob")("export_dump")["ndjson"].encode())
+    with Memory("bobs.db") as bobs:
+        assert caller(bobs)("memory_get", id=id)["item"]["by"] == "teammate server owner"
 
 
 def test_a_teammates_edit_is_theirs(memory):

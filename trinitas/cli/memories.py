@@ -122,4 +122,4 @@ def call(tool: str, arguments: str, ns: str | None, db: str | None) -> None:
     """Call any MCP tool and print its result. "-" reads the arguments from standard input."""
     given = decode(argument_or_stdin(arguments).encode(errors="replace"))
     with Memory(db, ns=ns) as memory:
-        say_json(use_tool(memory, tool, given))
+        say_json(use_tool(memory.scoped(author="agent"), tool, given))  # as for any other client

@@ -20,7 +20,7 @@ from trinitas.store.database import Transaction
 _ID_LETTERS = b"abcdefghijklmnopqrstuvwxyz234567" * 8
 _OPTIONAL_NAMES = ("agent_id", "session_id", "speaker", "status")
 _FREE_TEXT = ("content", "title", "tags", "refs", "metadata", "details")
-_WORDS = ("content", "title", "role", "speaker")
+_WORDS = ("content", "title", "metadata", "role", "speaker")
 _ONE_LINE = ("type", "agent_id", "speaker", "status", "client", "branch")
 
 

@@ -49,6 +49,12 @@ def field(record: Record) -> dict[str, str]:
     return {"by": by} if by else {}
 
 
+def for_export(record: Record) -> dict[str, str]:
+    """Return the `token_name` that keeps a server's owner from passing for the owner of another store."""
+    is_the_owners = authors.person_of(record) == authors.OWNER != _reader.get()
+    return {"token_name": "server owner"} if is_the_owners else {}
+
+
 def _writer_of(record: Record) -> str:
     if record.is_scripted:
         return "script" if record.role == "user" else "scripted agent"

@@ -7,7 +7,6 @@ from trinitas.events.readers.base import message_text, without_blocks
 
 PLAN_TO_IMPLEMENT = "Implement the following plan:"
 """Claude Code sends the agent's approved plan as a prompt that starts so."""
-ANSWERED = "The user answered:"
 
 # What is inside these may hold any text, even their closing tags. A message has each group only once.
 _OUTPUT_TAGS = (
@@ -79,6 +78,7 @@ def in_hook_input(prompt: str) -> str:
 
 def request_in(prompt: str) -> str:
     """Return what a stored prompt asks: not what was pasted beside that, and nothing for a shell command."""
+    prompt = unwrapped(prompt)  # earlier releases stored the wrappers
     if prompt.startswith("! "):
         return ""
     return re.sub(_PASTE, "", prompt).strip() or re.sub(r"^`{3,}pasted\n", "", prompt)
@@ -89,7 +89,7 @@ def answers_text(pairs: Iterable[tuple[str, str]]) -> str:
     lines = []
     for question, answer in pairs:
         if answer:
-            lines += [re.sub(r"(?i)the\s+user\s+answered\s*:", "", question), f"{ANSWERED} {answer}"]
+            lines += [re.sub(r"(?i)the\s+user\s+answered\s*:", "", question), f"The user answered: {answer}"]
     return "\n".join(lines)
 
 

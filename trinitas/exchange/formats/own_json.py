@@ -14,7 +14,7 @@ from trinitas.exchange.formats.base import JsonReader
 from trinitas.exchange.items import ImportedRecord, Item, PendingLink, Tombstone
 from trinitas.memory import writing
 from trinitas.records import Link, Record
-from trinitas.results import shapes
+from trinitas.results import bylines, shapes
 from trinitas.results.budget import Json
 from trinitas.store import sources
 from trinitas.store.minds import Mind
@@ -91,7 +91,7 @@ def memory_line(
     """Return a memory's line. Empty fields are left out, including those in `more`."""
     extras = {
         "links": [_link_of(record, link) for link in links],
-        "history": list(map(shapes.full, history)),
+        "history": [shapes.full(old) | bylines.for_export(old) for old in history],
         # Importing the line gives it its export source again, so that one is not written.
         "sources": {
             name.hex(): stamp_to_export(name, stamp)
@@ -100,7 +100,7 @@ def memory_line(
         },
     }
     present = {name: value for name, value in (extras | more).items() if value}
-    return {"trinitas": VERSION} | shapes.full(record) | present
+    return {"trinitas": VERSION} | shapes.full(record) | bylines.for_export(record) | present
 
 
 def stamp_to_export(source: bytes, stamp: str | None) -> str | None:
