@@ -403,3 +403,13 @@ def test_the_viewers_relay_masks_its_searches(endpoint):
     server = endpoint(lambda request: reply(body={}))
     Remote(server.url, Settings.load()).send(server.url, None, None, 30, query={"q": f"otter {SENSITIVE}"})
     assert server.requests[0].path == "/?q=otter+password%3D%5BREDACTED%3Apassword%5D"
+
+
+def test_a_rewound_turn_leaves_the_teams_server(team, shop):
+    join(team.url, shop)
+    session = Session(shop, "one")
+    session.say("user", "Explain the gateway", uuid="first")
+    for prompt in ("Drop the gateway", "Port the gateway"):
+        session.say("user", prompt, parentUuid="first")
+        hook(session, "Stop")
+    assert team.contents() == {"Explain the gateway", "Port the gateway"}

@@ -152,6 +152,8 @@ def _may_show_other_text(script: list[shell.Command]) -> bool:
 
 def _shows_its_end(script: list[shell.Command], place: int, output: str) -> bool:
     """Return whether a failure at the end of a command's run would be in the output."""
+    if re.search(r"(?<!2)> *(/dev/null|\$null)", script[place].text):
+        return False
     if script[place].text.startswith("timeout ") and not re.search(r" passed.* in \d", output):
         return False
     for part in script[place + 1 :]:
