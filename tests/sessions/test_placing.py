@@ -215,6 +215,13 @@ def test_scratch_files_settings_and_subfolders_take_no_work_away(tmp_path, hook,
     assert held(client) == {ASKED, ANSWERED, "$ make"}
 
 
+def test_a_session_in_two_projects_has_one_digest_once_they_are_merged(tmp_path, code, at, memory, learn):
+    Work(tmp_path, code / "blog").edit(code / "blog/post.md").edit(code / "shop/cart.py")
+    learn(code / "shop")
+    memory.merge_namespaces(at(code / "blog").ns, at(code / "shop").ns)
+    assert len(memory.page(types=["session"])) == 1
+
+
 def test_what_default_has_is_not_stored_again(tmp_path, code, memory, learn, held):
     work = Work(tmp_path, code).edit(code / "shop/cart.py")
     Importer(memory.store, into="default").run(InputFiles(work.transcript).items())

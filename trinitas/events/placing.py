@@ -65,6 +65,7 @@ class Placer:
         trail.first_folder = trail.first_folder or folder
         self._trail, self._folder, self._is_past = trail, folder, is_past
         self.folders = WorkFolders(trail.first_folder)
+        self._asked: set[tuple[str, str | None]] = set()
         self._projects: dict[str, Project | None] = {}
 
     def place(self, events: Sequence[Event]) -> list[Placed]:
@@ -104,11 +105,13 @@ class Placer:
 
     def project_at(self, top: str, event: Event | None = None) -> Project | None:
         """Return the project with this top folder. An event that happened there may help to find it."""
-        known = self._projects.get(top)
-        if top not in self._projects or (event and event.branch and known and _is_unknown(known)):
+        known, branch = self._projects.get(top), event.branch if event else None
+        may_be_found_now = branch and known and _is_unknown(known) and (top, branch) not in self._asked
+        if top not in self._projects or may_be_found_now:
+            self._asked.add((top, branch))
             self._projects[top] = past_folders.project_of(
                 top,
-                branch=event.branch if event else None,
+                branch=branch,
                 remote=event.remote if event and top == self.folders.top_of(self._folder_of(event)) else None,
                 time=_time_of(event) if event and self._is_past else None,
             )

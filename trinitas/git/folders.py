@@ -23,7 +23,9 @@ def real(name: str | os.PathLike[str]) -> Path | None:
 
 def home() -> Path | None:
     """Return the user's home folder with its links resolved, if there is one."""
-    return real("~")
+    with contextlib.suppress(RuntimeError):  # an account without one
+        return _system_folder(str(environment.home()))
+    return None
 
 
 def working_tree(folder: Path) -> tuple[Path, Path] | None:
@@ -71,7 +73,13 @@ def _shared_folders() -> set[Path]:
 
 def _temporary_folders() -> list[Path]:
     named = filter(None, map(environment.get, ("TMPDIR", "TEMP", "TMP")))
-    return list(filter(None, map(real, (*_TEMPORARY, *named))))
+    return list(filter(None, map(_system_folder, (*_TEMPORARY, *named))))
+
+
+@functools.lru_cache(maxsize=64)
+def _system_folder(name: str) -> Path | None:
+    """Return `real` for a folder that the system has set up, whose links do not change."""
+    return real(name) if os.path.isabs(name) else None  # noqa: PTH117
 
 
 def _belongs_to_a_program(folder: Path) -> bool:

@@ -4,6 +4,7 @@ A folder that is gone is a project's if the registry or git still lists it, if t
 project's remote, or if it lay where tools put that project's worktrees. Any other is a project of its own.
 """
 
+import itertools
 import os
 import re
 from pathlib import Path
@@ -34,18 +35,19 @@ def project_of(
         return None
     remote_name = names.of_address(remote_addresses.usual_spelling(remote)) if remote else None
     if os.path.isdir(path):  # noqa: PTH112, since `Path.is_dir` raises for a name that is too long
-        found = project.around(str(path))
-        return _predecessor(found, remote_name, time) or found if found and time else found
-    around = project.around(str(path)) if folders.working_tree(path) else None
-    gone = [one for one in (path, *path.parents) if not os.path.lexists(one)]
-    return (
-        _listed(gone, time)
-        or _with_remote(path, remote_name)
-        or _by_layout(path, gone, branch)
-        or (around and time and _predecessor(around, remote_name, time))
-        or around
-        or project.around(str(path))
-    )
+        return _at_time(project.around(str(path)), remote_name, time)
+    return repository_of(path, branch=branch, remote_name=remote_name, time=time) or project.around(str(path))
+
+
+def repository_of(
+    path: Path, *, branch: str | None = None, remote_name: str | None = None, time: float | None = None
+) -> Project | None:
+    """Return the project that a folder which is gone belonged to, or None if nothing shows one."""
+    gone = list(itertools.takewhile(lambda one: not os.path.lexists(one), (path, *path.parents)))
+    found = _listed(gone, time) or _with_remote(path, remote_name) or _by_layout(path, gone, branch)
+    if found or not folders.working_tree(path):
+        return found
+    return _at_time(project.around(str(path)), remote_name, time)
 
 
 def was_on_this_machine(found: Project) -> bool:
@@ -65,8 +67,10 @@ def _past(entry: Entry, root: Path) -> Project:
     return replace(Project.of_entry(entry, root), is_past=True)
 
 
-def _predecessor(present: Project, remote_name: str | None, time: float) -> Project | None:
-    """Return the project that had a present one's path at an earlier time, if that was another."""
+def _at_time(present: Project | None, remote_name: str | None, time: float | None) -> Project | None:
+    """Return the project that had a present one's path at a time."""
+    if present is None or time is None:
+        return present
     holder = identity.holder_of(present.root, time)
     if holder and (holder.given_name or holder.name) != present.name:
         return _past(holder, present.root)
@@ -74,7 +78,7 @@ def _predecessor(present: Project, remote_name: str | None, time: float) -> Proj
     has_had_remote = remote_name in (None, entry.name, entry.remote, *entry.former_names)
     if not has_had_remote and time < marks.made_at(entry.marks):
         return _with_remote(present.root, remote_name)
-    return None
+    return present
 
 
 def _listed(gone: list[Path], time: float | None) -> Project | None:

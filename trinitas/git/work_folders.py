@@ -16,6 +16,7 @@ class WorkFolders:
     def __init__(self, first_folder: str) -> None:
         self.first_folder = first_folder
         self._tops: dict[str, str] = {}
+        self._other_tops: dict[tuple[str, str], str | None] = {}
         self._repositories: dict[Path, Path | None] = {}
         first = _real(first_folder)
         self._first = first and (self._repository(first) or folders.plain_top(first))
@@ -30,15 +31,10 @@ class WorkFolders:
 
     def other_top(self, target: str, folder: str) -> str | None:
         """Return the top of another project than a working folder's, if a path from there leads into one."""
-        is_in_home = target.startswith("~/")
-        path = folders.real(target) if is_in_home else _real(os.path.join(folder, target))  # noqa: PTH118
-        own = Path(self.top_of(folder))
-        top = path and (self._repository(path) or self._known_folder(path, own))
-        if top is None or top == own:
-            return None
-        if path and path.is_relative_to(own):
-            return str(top) if top.is_relative_to(own) and not self._is_aside(top, own) else None
-        return None if top != self._first and self._is_aside(top, own) else str(top)
+        if (target, folder) not in self._other_tops:
+            is_there = target.rstrip("/") in ("", folder)
+            self._other_tops[target, folder] = None if is_there else self._other_top(target, folder)
+        return self._other_tops[target, folder]
 
     def file(self, name: str, folder: str, *, anywhere: bool) -> tuple[str, str] | None:
         """Return a file's path from the top of its project, and that top, or None if it is in none.
@@ -51,6 +47,17 @@ class WorkFolders:
         top = other if other and (anywhere or is_near) else own
         path = project.path_from(top, name, folder)
         return (path, top) if path else None
+
+    def _other_top(self, target: str, folder: str) -> str | None:
+        is_in_home = target.startswith("~/")
+        path = folders.real(target) if is_in_home else _real(os.path.join(folder, target))  # noqa: PTH118
+        own = Path(self.top_of(folder))
+        top = path and (self._repository(path) or self._known_folder(path, own))
+        if top is None or top == own:
+            return None
+        if path and path.is_relative_to(own):
+            return str(top) if top.is_relative_to(own) and not self._is_aside(top, own) else None
+        return None if top != self._first and self._is_aside(top, own) else str(top)
 
     def _top_of(self, path: Path) -> Path | None:
         first = self._first
@@ -66,7 +73,7 @@ class WorkFolders:
                 found = folders.working_tree(path)
                 self._repositories[path] = found[0] if found else None
             else:
-                past = past_folders.project_of(str(path))
+                past = past_folders.repository_of(path)
                 self._repositories[path] = past.root if past and past.has_git else None
         return self._repositories[path]
 
@@ -75,7 +82,7 @@ class WorkFolders:
         for one in (path, *path.parents):
             if below and one in below.parents:
                 break
-            if one == below or (one == folders.plain_top(one) and identity.holder_of(one)):
+            if one == below or (identity.holder_of(one) and one == folders.plain_top(one)):
                 return one
         return None
 

@@ -109,12 +109,12 @@ class Learner:
         for notes in filter(None, map(history.notes_beside, transcripts)):
             self._note_folders.setdefault(ns, set()).add(places.name_of_notes(notes))
         self._advance(1)
-        for other in importer.projects:
-            self._namespace_of(other)
+        self._list(importer.projects.values() or [ns])
         return list(importer.projects)
 
     def _learn_repository(self, found: Project) -> None:
         ns = self._namespace_of(found)
+        self._list([ns])
         made = [commit for commit in self._commits_made if commit.ns == ns]
         try:
             if found.git_folder:
@@ -124,11 +124,10 @@ class Learner:
             self._learned.failures.append(f"{found.root}: {error}")
 
     def _namespace_of(self, found: Project | None) -> str:
-        """Return a project's namespace, and list it as learnt."""
-        ns = self._store.settings.ns or (namespaces.of_project(self._store, found) if found else DEFAULT)
-        if ns not in self._learned.projects:
-            self._learned.projects.append(ns)
-        return ns
+        return self._store.settings.ns or (namespaces.of_project(self._store, found) if found else DEFAULT)
+
+    def _list(self, learnt: Iterable[str]) -> None:
+        self._learned.projects = list(dict.fromkeys([*self._learned.projects, *learnt]))
 
     def _sessions(self, transcripts: list[history.Session]) -> Iterator[Located]:
         """Yield what these transcripts hold."""

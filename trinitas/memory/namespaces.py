@@ -13,12 +13,12 @@ from trinitas.files.text_files import path_digest
 from trinitas.git import names
 from trinitas.git import project as projects
 from trinitas.git.project import Project
-from trinitas.memory import inheritance, validation, writing
+from trinitas.memory import inheritance, removal, validation, writing
 from trinitas.memory.namespace_patterns import PERSONAL_PREFIX
 from trinitas.memory.scope import GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import SESSION
-from trinitas.store import memories, namespaces, totals
+from trinitas.records import SESSION, Record
+from trinitas.store import memories, namespaces, sources, totals
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
@@ -47,7 +47,7 @@ def merge(store: ScopedStore, source: str, target: str) -> int:
             if not batch:
                 namespaces.redirect(tx, source, target)
                 return moved
-            writing.move(tx, batch, target)
+            _move(tx, batch, target)
         moved += len(batch)
         store.yield_to_writers()
 
@@ -62,7 +62,7 @@ def move_sessions(store: ScopedStore, source: str, target: str, session_ids: Seq
             writing.check_open(tx, source)
             writing.check_open(tx, target)
             records = memories.newest(tx, wanted)
-            writing.move(tx, records, target)
+            _move(tx, records, target)
             namespaces.redirect_sources(tx, source, target, [record.key for record in records])
         moved += len(records)
         store.yield_to_writers()
@@ -76,6 +76,18 @@ def sessions_begun_in(store: ScopedStore, ns: str, folder: Path) -> list[str]:
     with store.read() as tx:
         digests = memories.newest(tx, Filter.in_any_state([ns], types=(SESSION,)))
     return [str(one.session_id) for one in digests if one.details.get("place") == path_digest(folder, 16)]
+
+
+def _move(tx: Transaction, records: list[Record], target: str) -> None:
+    """Move memories. A session that was split between the two namespaces keeps only one digest."""
+    writing.move(tx, records, target)
+    for digest in (one for one in records if one.type == SESSION and one.session_id and not one.pinned):
+        names_of_digest = sources.of_memory(tx, digest.key)
+        known = (sources.find(tx, target, name) for name in names_of_digest)
+        if any(one and one.key not in (None, digest.key) for one in known):
+            for name in names_of_digest:
+                sources.remove(tx, digest.ns, name)
+            removal.remove(tx, removal.Plan([digest.key]), sources.LAPSED)
 
 
 def _two(store: ScopedStore, source: str, target: str) -> tuple[str, str]:
