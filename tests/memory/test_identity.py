@@ -205,6 +205,14 @@ def test_such_a_namespace_does_not_go_to_a_stranger(tmp_path, memory, knows, rem
     assert not knows(repository(shop, remote))
 
 
+def test_nor_to_a_clone_of_that_stranger(tmp_path, memory, knows):
+    shop = repository(tmp_path / "shop")
+    stored_by_path(memory, shop, own_commit(shop))
+    shutil.rmtree(shop)
+    git(tmp_path, "clone", repository(shop), "clone")
+    assert not knows(tmp_path / "clone")
+
+
 def test_a_repository_that_moved_before_the_upgrade_is_told_how_to_merge(tmp_path, memory, at):
     shop = repository(tmp_path / "shop")
     stored_by_path(memory, shop, own_commit(shop))
@@ -271,7 +279,7 @@ def test_folders_that_are_given_one_name_share_their_memories(tmp_path, at, know
     at(plain(notes / "2026")).capture(RULE)
     assert knows(shop)
     assert not knows(clone(shop, tmp_path / "clone", SHOP))
-    assert knows(notes.rename(tmp_path / "renamed"))
+    assert knows(notes.rename(tmp_path / "renamed") / "2026")
     ns(shop, "name", "--clear")
     assert not knows(shop)
 

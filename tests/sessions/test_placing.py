@@ -193,6 +193,35 @@ def test_sessions_follow_a_repository_that_moved_and_skip_a_stranger(tmp_path, c
     assert held(code / "journal") == WHOLE
 
 
+def test_an_older_repository_that_is_moved_to_the_path_learns_nothing_of_it(tmp_path, code, at, learn, held):
+    time.sleep(0.02)
+    at(code / "blog")
+    Work(tmp_path, code / "blog", timestamp=times.iso(times.now())).edit(code / "blog/cart.py")
+    shutil.rmtree(code / "blog")
+    time.sleep(0.02)
+    learn((code / "shop").rename(code / "blog"))
+    assert held(code / "blog") == set()
+
+
+def test_a_submodule_is_a_project_of_its_own(tmp_path, code, hook, held):
+    git(code / "shop", "-c", "protocol.file.allow=always", "submodule", "add", code / "blog", "site")
+    hook(
+        Work(tmp_path, code / "shop").edit(code / "shop/site/cart.py"),
+        "Stop",
+        last_assistant_message=ANSWERED,
+    )
+    assert held(code / "blog") == WHOLE
+
+
+@pytest.mark.parametrize(
+    "folder", ["C:\\code\\shop", "relative", "/no\0where", "/cut\ud83d", "/" + "x" * 5000, "~nobody/x"]
+)
+def test_an_odd_working_folder_loses_nothing(tmp_path, code, memory, hook, folder):
+    work = Work(tmp_path, code / "shop", cwd=folder).edit(f"{folder}/cart.py")
+    hook(work, "Stop", last_assistant_message=ANSWERED, cwd=folder)
+    assert [turn.content for turn in memory.recent_turns("one")] == [ASKED, ANSWERED]
+
+
 def test_a_stranger_does_not_learn_the_notes_that_were_kept_for_its_path(tmp_path, code, at, learn):
     at(code / "blog")
     (tmp_path / ".claude/projects/any/memory").mkdir(parents=True)

@@ -106,7 +106,8 @@ class Placer:
     def project_at(self, top: str, event: Event | None = None) -> Project | None:
         """Return the project with this top folder. An event that happened there may help to find it."""
         known, branch = self._projects.get(top), event.branch if event else None
-        may_be_found_now = branch and known and _is_unknown(known) and (top, branch) not in self._asked
+        has_evidence = event and (event.branch or event.remote)
+        may_be_found_now = has_evidence and known and _is_unknown(known) and (top, branch) not in self._asked
         if top not in self._projects or may_be_found_now:
             self._asked.add((top, branch))
             self._projects[top] = past_folders.project_of(

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from trinitas import environment
-from trinitas.git import git_files, registry, runner
+from trinitas.git import git_files, marks, registry, runner
 
 _SIGNS_OF_A_TOP = (".hg", ".svn", ".jj", "pyproject.toml", "package.json", "Cargo.toml", "go.mod")
 _TEMPORARY = ("/tmp", "/var/tmp")
@@ -48,12 +48,14 @@ def plain_top(folder: Path) -> Path | None:
     That is the folder itself, unless one above it was named by the user or has a sign of being a top. Having
     worked in a folder is no such sign, since it may hold one folder for each client.
     """
-    named = {entry.path for entry in registry.read() if entry.given_name and not entry.is_git}
+    named = [entry.marks for entry in registry.read() if entry.given_name and not entry.is_git]
     shared = _shared_folders()
     for one in (folder, *folder.parents):
         if one in shared or one == one.parent:
             break
-        if registry.as_text(one) in named or any(os.path.lexists(one / name) for name in _SIGNS_OF_A_TOP):
+        if (named and marks.of_folder(one) in named) or any(
+            os.path.lexists(one / name) for name in _SIGNS_OF_A_TOP
+        ):
             return one
     is_shared = folder in shared or folder == folder.parent
     return None if is_shared or _belongs_to_a_program(folder) else folder

@@ -15,6 +15,7 @@ Where two may be the same and nothing shows it, they stay apart, and are noted a
 
 import contextlib
 import copy
+import math
 import os
 import time
 from collections.abc import Sequence
@@ -23,6 +24,8 @@ from typing import NamedTuple
 
 from trinitas.git import marks, names, registry, remotes
 from trinitas.git.registry import Entry
+
+NOTED_EVERY_SECONDS = 3600
 
 
 class _Sighting(NamedTuple):
@@ -79,19 +82,21 @@ def give_name(entry: Entry, name: str | None) -> None:
         same.given_name = name
 
 
-def note_checked(entry: Entry, *, is_stranger: bool, related: Sequence[str]) -> Entry:
+def note_checked(entry: Entry, *, stranger_since: float | None, related: Sequence[str]) -> Entry:
     """Note that an entry was compared with a store.
 
-    If it `is_stranger` to what the store has under its path, that gets its own entry and keeps the name.
+    If it is a stranger to what the store has under its path, that gets its own entry and keeps the name.
     """
     with registry.changing() as entries:
         same = _same_in(entries, entry)
-        if is_stranger and not same.is_checked:
+        if stranger_since is not None and not same.is_checked:
             name = names.of_path(Path(same.path))
             entries.insert(0, Entry(same.path, name, same.is_git, roots=dict.fromkeys(same.roots, 0)))
-            same.roots = dict.fromkeys(same.roots, marks.made_at(same.marks))
-            if same.name == name:
-                same.name = names.unused(name, names_in(entries))
+            same.roots = dict.fromkeys(same.roots, max(stranger_since, marks.made_at(same.marks)))
+            new_name = names.unused(name, names_in(entries))
+            for one in entries[1:]:  # itself, and its clones
+                if one.name == name:
+                    one.name, one.remote = new_name, new_name if one.remote == name else one.remote
         for name in related:
             _relate(same, name)
         same.is_checked = True
@@ -125,18 +130,28 @@ def shared_name(entry: Entry) -> str:
 
 
 def _entry(seen: _Sighting) -> Entry:
-    root = registry.as_text(seen.root)
     if not seen.marks:  # such as a worktree whose repository is gone
         return holder_of(seen.root) or Entry(str(seen.path), names.of_path(seen.path), seen.is_git)
     known = _at_its_path(registry.read(), seen)
     is_unchanged = known and (known.marks, known.remote) == (seen.marks, seen.remote)
-    if known and is_unchanged and holder_of(seen.root) is known:
+    if (
+        known
+        and is_unchanged
+        and holder_of(seen.root) is known
+        and time.time() < known.seen_at + NOTED_EVERY_SECONDS
+    ):
         return known
     with registry.changing() as entries:
-        entry = _at_its_path(entries, seen) or _moved(entries, seen) or _added(entries, seen)
+        entry = (
+            _at_its_path(entries, seen)
+            or _moved(entries, seen)
+            or _cloned_again(entries, seen)
+            or _added(entries, seen)
+        )
         if entry.remote != seen.remote:
             _change_remote(entries, entry, seen)
-        _take_root(entries, entry, root, marks.made_at(seen.marks))
+        _take_root(entries, entry, seen)
+        entry.seen_at = time.time()
         entry.path, entry.marks, entry.is_git = registry.as_text(seen.path), seen.marks, seen.is_git
         entry.first_log_line = marks.first_log_line(seen.path) if seen.is_git else None
     return entry
@@ -163,10 +178,14 @@ def _moved(entries: list[Entry], seen: _Sighting) -> Entry | None:
     return None
 
 
+def _cloned_again(entries: list[Entry], seen: _Sighting) -> Entry | None:
+    """Return the entry of an earlier clone of the same remote at the same path."""
+    wanted = (registry.as_text(seen.path), seen.remote)
+    return next((one for one in entries if seen.remote and (one.path, one.remote) == wanted), None)
+
+
 def _alike(entries: list[Entry], seen: _Sighting) -> list[Entry]:
     """Return the entries that something may be a copy of, the likeliest first."""
-    if not (seen.is_git or marks.made_at(seen.marks)):
-        return []  # an inode alone shows nothing
     line = marks.first_log_line(seen.path) if seen.is_git else None
     alike = [
         one
@@ -239,16 +258,18 @@ def _change_remote(entries: list[Entry], entry: Entry, seen: _Sighting) -> None:
             _relate(clone, entry.name)
 
 
-def _take_root(entries: list[Entry], entry: Entry, root: str, made_at: float) -> None:
+def _take_root(entries: list[Entry], entry: Entry, seen: _Sighting) -> None:
     """Note that an entry has a working tree at a path, and since when if another had it before."""
-    last_change = max(
-        (one.roots[root] for one in entries if one is not entry and root in one.roots), default=-1
-    )
-    if last_change < 0:
+    root = registry.as_text(seen.root)
+    others = [one for one in entries if one is not entry and root in one.roots]
+    last = max(others, key=lambda one: one.roots[root], default=None)
+    if last is None:
         entry.roots.setdefault(root, 0)
-    elif entry.roots.get(root, -1) <= last_change:
-        is_made_here = len(entry.roots) == 0 and made_at > last_change
-        entry.roots[root] = made_at if is_made_here else max(time.time(), last_change + 1)
+    elif entry.roots.get(root, -1) <= last.roots[root]:
+        made_at = marks.made_at(seen.marks)
+        is_made_here = not entry.roots and made_at > last.seen_at - marks.CLOCK_TICK_SECONDS
+        arrival = made_at if is_made_here else marks.arrived_by(seen.root)
+        entry.roots[root] = max(arrival, math.nextafter(last.roots[root], math.inf))
 
 
 def _relate(entry: Entry, name: str | None) -> None:

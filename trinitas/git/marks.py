@@ -8,11 +8,14 @@ them. A plain folder is known by its inode and the time of its making, which las
 import contextlib
 import os
 import sys
+import time
 from pathlib import Path
 
 from trinitas.files.text_files import path_digest
 from trinitas.git import git_files
 
+CLOCK_TICK_SECONDS = 0.01
+"""Files get their times from a coarse clock."""
 _SELDOM_CHANGED = ("description", "info/exclude", "objects/info", "refs/tags", "config")
 _AT_FDCWD, _STATX_BTIME, _STATX_SIZE = -100, 0x800, 256
 
@@ -29,12 +32,22 @@ def of_folder(folder: Path) -> list[str]:
         status = folder.stat()
     except (OSError, ValueError):
         return []
-    return [f"{status.st_ino} {_birth_time(folder, status)}"]
+    born = _birth_time(folder, status)
+    # An inode alone is given out again, and some network drives change it at each mount.
+    return [f"{status.st_ino if born else path_digest(folder, 16)} {born}"]
 
 
 def made_at(marks: list[str]) -> float:
     """Return when the repository or folder with these marks was made at the latest, or 0 if unknown."""
     return min((int(mark.rpartition(" ")[2]) for mark in marks), default=0) / 1e9
+
+
+def arrived_by(root: Path) -> float:
+    """Return a time by which a folder was at its path. A move changes its ctime, as later changes do."""
+    pointer = root / ".git"
+    with contextlib.suppress(OSError):
+        return (pointer if pointer.is_file() else root).stat().st_ctime
+    return time.time()
 
 
 def first_log_line(repository: Path) -> str | None:
@@ -53,7 +66,7 @@ def _first_log_line(repository: Path) -> str:
 
 
 def _birth_time(folder: Path, status: os.stat_result) -> int:
-    """Return when a folder was made in nanoseconds, or 0. Its inode alone would be given out again."""
+    """Return when a folder was made in nanoseconds, or 0 if its file system does not say."""
     if sys.platform != "linux":
         return int(getattr(status, "st_birthtime", status.st_ctime) * 1e9)
     import ctypes  # Python has no call for it on Linux

@@ -31,6 +31,8 @@ class Entry(msgspec.Struct, omit_defaults=True):
     """A digest of the start of its reflog, which a copy keeps even if it loses the marks."""
     roots: dict[str, float] = {}
     """Each working tree that it has had, with the time at which it took that path over from another, or 0."""
+    seen_at: float = 0
+    """When it was last seen, to the hour."""
     remote: str | None = None
     """The name that its remote gives, which is the same on every machine."""
     former_names: list[str] = []

@@ -1,6 +1,7 @@
 """What hooks remember about a session between its events, in one small file. It holds no text."""
 
 import contextlib
+import json
 import os
 import time
 from collections.abc import Iterator
@@ -69,14 +70,18 @@ class StateFile:
         """A file that is missing or damaged gives a new state."""
         self.path = path
         try:
-            self.state = msgspec.json.decode(path.read_bytes(), type=SessionState)
-        except (OSError, msgspec.DecodeError):
+            self.state = msgspec.convert(json.loads(path.read_bytes()), SessionState)
+        except (OSError, ValueError, msgspec.ValidationError):
             self.state = SessionState()
-        self._saved = msgspec.json.encode(self.state)
+        self._saved = self._encoded()
+
+    def _encoded(self) -> bytes:
+        """Return the state as JSON. msgspec would refuse a folder whose name is not UTF-8."""
+        return json.dumps(msgspec.to_builtins(self.state)).encode()
 
     def save(self) -> None:
         """Write the state if it has changed. A sync is slow, and a lost change only costs one more read."""
-        encoded = msgspec.json.encode(self.state)
+        encoded = self._encoded()
         if encoded != self._saved:
             with contextlib.suppress(OSError), atomic_write(self.path, durable=False) as file:
                 file.write(encoded)

@@ -7,6 +7,8 @@ times, and the commits at which they were written.
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from trinitas.code import anchors
 from trinitas.git import git_files, identity, marks, names, registry, runner
 from trinitas.git import project as projects
@@ -24,10 +26,18 @@ MOST_NAMESPACES_COMPARED = 100
 
 def checked(store: ScopedStore, project: Project) -> tuple[Project, str | None]:
     """Return a project under the name that it may use, and any namespace that its path passes on."""
-    if project.is_named or project.is_past:
+    if project.is_named or store.scope.is_limited:
         return project, None
-    entry, inherited = projects.entry_of(project), None
-    if not entry.is_checked and not store.scope.is_limited:
+    inherited = None
+    # Another clone's or a removed worktree's memories would count as evidence, once they were stored.
+    for entry in [one for one in registry.read() if one.name == project.name and not one.is_checked]:
+        compared, inherited = _compare(store, entry) if identity.is_present(entry) else (entry, inherited)
+        if project.is_past and compared.name != entry.name:
+            project = replace(project, name=compared.name)
+    if project.is_past:
+        return project, inherited
+    entry = projects.entry_of(project)
+    if not entry.is_checked:  # the registry cannot be written
         entry, inherited = _compare(store, entry)
     return Project.of_entry(entry, project.root, project.git_folder), inherited
 
@@ -44,19 +54,21 @@ def _compare(store: ScopedStore, entry: Entry) -> tuple[Entry, str | None]:
         unclaimed = {} if own or not entry.is_git else _unclaimed(tx, known | {path_name})
     related = _maybe_about(entry, unclaimed)
     if not earlier or has_other_owner:
-        return identity.note_checked(entry, is_stranger=False, related=related), None
+        return identity.note_checked(entry, stranger_since=None, related=related), None
     is_same = _is_about(entry, earlier)
     if is_same is not False:  # it is told only while the two are apart
         related.append(path_name)
-    return identity.note_checked(
-        entry, is_stranger=not is_same, related=related
-    ), at_path if is_same else None
+    since = None if is_same else _last_written(earlier)
+    return identity.note_checked(entry, stranger_since=since, related=related), at_path if is_same else None
+
+
+def _last_written(records: list[Record]) -> float:
+    return max(record.updated_at for record in records).timestamp()
 
 
 def _is_about(entry: Entry, newest_first: list[Record]) -> bool | None:
     """Return whether the memories under an entry's path are its own, or None if nothing shows it."""
-    last_written = max(record.updated_at for record in newest_first).timestamp()
-    was_there = marks.made_at(entry.marks) <= last_written
+    was_there = marks.made_at(entry.marks) <= _last_written(newest_first)
     commits = _commits_in(newest_first)
     found = _existing(entry, commits) if commits else None
     if found is None:
