@@ -1,17 +1,26 @@
 """Secrets that redaction misses, text that it masks wrongly, and its time on hostile input."""
 
+import functools
+import json
 import random
+import re
 import subprocess
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
 from benchmarks import datasets
-from benchmarks.harness import median_ms, report
+from benchmarks.harness import TRINITAS, median_ms, report, scratch_home
 from benchmarks.made_up_secrets import BASE62, generated
-from trinitas.redaction import redact
+from benchmarks.secret_cases import HELD_OUT, unmarked
+from trinitas import Memory
+from trinitas.redaction import masking, redact
+from trinitas.settings import Settings
 
 EACH = 1000
+MEGABYTE = 10**6
+PASTES = ["password=", "token=", "gh secret set A --body otter{n}kiln\n", "| password | otter{n}kiln |\n"]
 HOSTILE = [
     "a",
     "aB3",
@@ -56,7 +65,7 @@ HOSTILE = [
     "| password | abc123 |\n",
     "| a | b | key |\n",
     "gh secret set ",
-    "gh secret set A --body b{n}cdef\n",
+    "gh secret set A --body otter{n}kiln\n",
     "vault login ",
     "echo a | sudo -S ",
     "sh -c 'sh -c \"token -a\"'\n",
@@ -92,7 +101,86 @@ def random_keys(length: int) -> str:
     return " ".join(letters[start : start + 24] for start in range(0, length, 25))
 
 
+def repeated(unit: str, length: int) -> str:
+    """A text of this length. Each {n} in the unit is another number."""
+    return "".join(unit.replace("{n}", str(number)) for number in range(length // len(unit) + 1))[:length]
+
+
+def processor_ms(value: object, settings: Settings) -> float:
+    started = time.process_time()
+    masking.masked(value, settings)
+    return (time.process_time() - started) * 1000
+
+
+def in_pieces(text: str) -> list[dict[str, str]]:
+    """JSON that holds a text in pieces of 200 characters."""
+    return [{"note": text[start : start + 200]} for start in range(0, len(text), 200)]
+
+
+def report_cases() -> None:
+    def as_events(pairs: list[tuple[str, str]]) -> list[str]:
+        return [f"{question}\nThe user answered: {answer}" for question, answer in pairs]
+
+    for name, cases in {"commands": HELD_OUT.commands, "answers": as_events(HELD_OUT.answers)}.items():
+        missed = [case for case in cases if re.findall("«(.*?)»", case)[0] in redact(unmarked(case))]
+        report(f"missed of {len(cases)} {name}", len(missed))
+    harmless = HELD_OUT.harmless_commands + as_events(HELD_OUT.harmless_answers)
+    report(f"altered of {len(harmless)} harmless ones", sum(redact(case) != case for case in harmless))
+
+
+def report_times(prose: str) -> None:
+    ms = functools.partial(processor_ms, settings=Settings.load())
+    prose = repeated(prose, MEGABYTE)
+    ms(prose)  # to compile the patterns
+    for form, shape in {"text": str, "JSON": in_pieces}.items():
+        usual = ms(shape(prose))
+        hostile = {unit: ms(shape(repeated(unit, MEGABYTE))) for unit in HOSTILE}
+        worst = max(hostile, key=hostile.__getitem__)
+        report(f"{form}: processor ms for 1 MB of prose", usual)
+        report(f"{form}: for 1 MB of `password=`", hostile["password="])
+        report(f"{form}: worst of {len(HOSTILE)} hostile patterns", hostile[worst], of=repr(worst))
+        report(f"{form}: that, in times the prose", hostile[worst] / usual)
+        if form == "text":
+            growth = {unit: hostile[unit] / ms(repeated(unit, MEGABYTE // 10)) for unit in HOSTILE}
+            worst = max(growth, key=growth.__getitem__)
+            report("worst time for ten times the input", growth[worst], at_most=15, of=repr(worst))
+
+
+def report_stop_hook(unit: str, pastes: int) -> None:
+    """Run the Stop hook, with no server, until it has stored what follows some pastes of 1.8 MB."""
+    with scratch_home() as home:
+        transcript, texts = home / "one.jsonl", [repeated(unit, 1_800_000)] * pastes + ["The end"]
+        with transcript.open("w", encoding="utf-8") as file:
+            for number, text in enumerate(texts):
+                line = {
+                    "type": "user",
+                    "uuid": f"u{number}",
+                    "sessionId": "one",
+                    "timestamp": 1773480600 + number,
+                }
+                print(json.dumps(line | {"message": {"role": "user", "content": text}}), file=file)
+        event = {
+            "hook_event_name": "Stop",
+            "session_id": "one",
+            "cwd": str(home),
+            "transcript_path": str(transcript),
+        }
+        seconds, stored = [], []
+        while "The end" not in stored and len(seconds) < len(texts):
+            started = time.perf_counter()
+            subprocess.run([TRINITAS[0], "hook"], input=json.dumps(event).encode(), check=True)
+            seconds.append(time.perf_counter() - started)
+            with Memory(embeddings="off") as memory:
+                stored = [turn.content for turn in memory.page(types=["turn"], limit=100)]
+    name = f"Stop hook on {pastes} of {unit!r}"
+    report(f"{name}: longest run, s", max(seconds), of=f"{len(seconds)} runs")
+    report(
+        f"{name}: turns lost or unmasked", len(texts) - sum("otter" not in text for text in stored), at_most=0
+    )
+
+
 def main() -> None:
+    report_cases()
     missed = Counter()
     for kind, text, secret in generated(EACH):
         missed[kind] += secret[-8:] in redact(text) or secret[:8] in redact(text)
@@ -116,17 +204,11 @@ def main() -> None:
     keys = random_keys(10**6)
     report("ms to mask 1,000,000 characters of random keys", median_ms(redact, [keys] * 3), at_most=2000)
 
-    growth = [
-        median_ms(redact, [unit * (10**6 // len(unit))])
-        / median_ms(redact, [unit * (10**5 // len(unit))] * 3)
-        for unit in HOSTILE
-    ]
-    report(
-        "worst time for ten times the input",
-        max(growth),
-        at_most=15,
-        of=repr(HOSTILE[growth.index(max(growth))]),
-    )
+    report_times("\n".join(innocent["public texts"]))
+    for unit in PASTES:
+        report_stop_hook(unit, 1)
+    report_stop_hook(PASTES[0], 20)
+    report_stop_hook(PASTES[2], 20)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """A secret that one event gives away stays out of the rest of its session, on every road to the store."""
 
+import contextlib
+
 import pytest
 
 from tests.sessions.test_screening import Chat
@@ -7,7 +9,9 @@ from tests.stores import everything, traces
 from trinitas import Memory
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
+from trinitas.hooks import capture
 from trinitas.hooks.backends import LocalStore
+from trinitas.hooks.destination import Destination
 from trinitas.remote import outgoing
 from trinitas.sessions.prompt import Reminders
 from trinitas.settings import Settings
@@ -149,3 +153,24 @@ def test_nothing_is_masked_with_redaction_off(chat, monkeypatch):
     chat.exchange("Connect to the shop", QUESTION)
     chat.exchange("swordfish", "Got swordfish.")
     assert {"swordfish", "Got swordfish."} <= set(everything())
+
+
+def test_a_text_that_no_hook_has_time_for_waits_for_learn_and_blocks_nothing(chat, monkeypatch):
+    def send_unless_long(destination, events, *more):
+        if any(len(event.content) > 100 for event in events):
+            raise TimeoutError
+        send(destination, events, *more)
+
+    send, long_text = Destination.send, "walrus " * 20 + "end"
+    monkeypatch.setattr(Destination, "send", send_unless_long)
+    monkeypatch.setattr(capture, "LONG_TEXT", 100)
+    chat.say("user", long_text)
+    chat.say("assistant", "That is long.")
+    for _ in range(capture.MOST_TRIES + 1):
+        with contextlib.suppress(TimeoutError):
+            chat.send("Stop")
+    assert "That is long." in everything()
+    assert long_text not in everything()
+    with Memory() as memory:
+        Importer(memory.store).run(InputFiles(chat.transcript).items())
+    assert long_text in everything()

@@ -152,11 +152,15 @@ class Batch(msgspec.Struct):
         return [replace(event, ns=event.ns or self.ns, **shared) for event in self.turns]
 
 
+class MaskedBatch(Batch):
+    """One that this process has just masked. Nothing that is read from a file or a client has this type."""
+
+
 def batches(events: Iterable[Event], ns: str | None) -> Iterator[Batch]:
-    """Yield a batch for each run of events from one session."""
+    """Yield a batch for each run of masked events from one session."""
     for (session_id, origin), run in itertools.groupby(events, lambda one: (one.session_id, one.origin)):
         turns = [replace(event, session_id="", origin="", location="", **_ONLY_HERE) for event in run]
-        yield Batch(session_id, turns, origin, ns)
+        yield MaskedBatch(session_id, turns, origin, ns)
 
 
 def reply_stand_in(session_id: str, text: str) -> str:

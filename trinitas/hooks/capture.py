@@ -3,6 +3,7 @@
 Events come from the unread end of the transcript, and from the hook's own input where no transcript has them.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -30,6 +31,10 @@ from trinitas.redaction import masking, private_sections
 from trinitas.sessions import old_opt_outs
 from trinitas.settings import Settings
 from trinitas.store import sources
+
+LONG_TEXT = 200_000
+MOST_TRIES = 4
+"""One event may take two: the leader's, and then the hook's own."""
 
 
 class Capture:
@@ -121,8 +126,8 @@ class Capture:
             was_compacted = any(event.type == COMPACTION for event in events)
             if was_compacted and not self._host.hook_protocol.starts_again_after_compaction:
                 state.briefing_due = "compact"
-            self._send(events)
-            state.read_to = position
+            self._send(events, longest=self._longest_to_try(events))
+            state.read_to, state.tries = position, 0
             self._save()
         self._send([reply for reply in self._reply() if reply.source != state.last_reply])
         if not (self._host.transcript_reader or state.was_ever_off):
@@ -194,11 +199,25 @@ class Capture:
         if is_first_read and (originals := old_opt_outs.originals_of(self._transcript, self._settings)):
             self._destination.note_old_opt_outs(originals)
 
-    def _send(self, events: list[Event]) -> None:
+    def _longest_to_try(self, events: list[Event]) -> float:
+        """Count a try at long texts. On a machine that is too slow for them, they must not block the rest."""
+        long_texts = sum(len(event.content) > LONG_TEXT for event in events)
+        if not long_texts:
+            return math.inf
+        self._state.tries += 1
+        self._save()
+        if self._state.tries <= MOST_TRIES:
+            return math.inf
+        self._destination.report(
+            ["A text was too long to store in time. `trinitas learn` stores it."] * long_texts
+        )
+        return LONG_TEXT
+
+    def _send(self, events: list[Event], longest: float = math.inf) -> None:
         self._check_deadline()
         kept = self._secrets.masked(events, self._screen.passed)
         self._check_deadline()
-        self._destination.send(kept, self._screen.repeats)
+        self._destination.send([one for one in kept if len(one.content) <= longest], self._screen.repeats)
 
     def _save(self) -> None:
         self._check_deadline()

@@ -39,6 +39,8 @@ class SessionState(msgspec.Struct):
     read_to: Position = START
     trail: Trail = msgspec.field(default_factory=Trail)
     secrets: session_secrets.Notes = msgspec.field(default_factory=session_secrets.Notes)
+    tries: int = 0
+    """How many hooks have begun to store a long text after `read_to`, and have not finished."""
     seen: list[str] = []
     """The ids of the memories that were injected."""
     files: list[str] = []

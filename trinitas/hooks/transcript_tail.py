@@ -14,7 +14,8 @@ from trinitas.events.readers.base import Read, TranscriptReader
 from trinitas.files import json_values
 from trinitas.hooks.state import START, Position
 
-CHUNK_BYTES = 2 * 2**20
+CHUNK_BYTES = 2**20
+"""A hook must have the time to store one chunk, which ends with the line that passes this size."""
 REREAD_BYTES = 64 * 2**20
 """A rewind to before so much of a transcript is left to `learn`, since a hook has little time."""
 CHECKSUM_BYTES = 64

@@ -22,8 +22,8 @@ WORDS_PER_COMMAND = 4
 """What a command costs besides its words."""
 
 _MAY_BE_COMMAND = re.compile(
-    r"""(?x)[\s"']--?[a-z] | \s/[a-z]+: | \| | << | /\S{1,100}@
-    | sql | pass(?:wd|phrase) | securestring | net[ ]use
+    r"""(?x)[\s"']--?[a-z] | \s/[a-z]+: | ["'][ ]?\| | << | /\S{1,100}@
+    | echo | printf | yes[ ] | sql | pass(?:wd|phrase) | securestring | net[ ]use
     | (?:set[a-z]{0,8}|put|add|create|store|save|write|insert|update|change|patch|modify
         |config|configure|obscure|log[io]n|signin|auth|authenticate|unlock|unseal|encrypt)[\s_:"-]"""
 )

@@ -22,7 +22,7 @@ from msgspec.structs import replace
 from trinitas import authors, redaction
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.events import screening, session_secrets
-from trinitas.events.event import ANY_MEMORY, Batch, Event
+from trinitas.events.event import ANY_MEMORY, Batch, Event, MaskedBatch
 from trinitas.events.opt_out import OptOuts
 from trinitas.events.report import LeftOut, Report
 from trinitas.memory import forgotten_sessions, tombstones, validation, writing
@@ -65,10 +65,15 @@ def record(
 
 
 def _record(
-    store: ScopedStore, events: Iterable[Event], report: Report, copies: bool, revive: bool
+    store: ScopedStore,
+    events: Iterable[Event],
+    report: Report,
+    copies: bool,
+    revive: bool,
+    is_masked: bool = False,
 ) -> Report:
     store.scope.check_writable()
-    preparation = _Preparation(store, report, copies, may_write=True)
+    preparation = _Preparation(store, report, copies, may_write=True, is_masked=is_masked)
     revisions, runs = Revisions(store), ScriptedRuns()
     for drafts, offered in preparation.drafts(revisions.without_withdrawals(runs.noting(events))):
         namespaces = {one.draft.record.ns for one in drafts}
@@ -87,7 +92,8 @@ def record_batch(store: ScopedStore, batch: Batch) -> Report:
     """Record what a hook has sent or spooled. Raise if the caller may store none of it."""
     store.scope.to_write(batch.ns)
     validation.name(batch.session_id, "session_id")
-    return _record(store, batch.events(), Report(), copies=False, revive=False)
+    is_masked = isinstance(batch, MaskedBatch)
+    return _record(store, batch.events(), Report(), copies=False, revive=False, is_masked=is_masked)
 
 
 def sendable(events: Iterable[Event], settings: Settings, report: Report) -> list[Event]:
@@ -224,7 +230,10 @@ class _Drafted(NamedTuple):
 class _Preparation:
     """Makes drafts of the events that are wanted and not stored yet."""
 
-    def __init__(self, store: ScopedStore, report: Report, copies: bool, *, may_write: bool) -> None:
+    def __init__(
+        self, store: ScopedStore, report: Report, copies: bool, *, may_write: bool, is_masked: bool = False
+    ) -> None:
+        self._masking = replace(store.settings, redact_secrets=False) if is_masked else store.settings
         self._store, self._report, self._may_write = store, report, may_write
         self._earlier = None if copies else EarlierNamespaces()
         self._filter = _Filter(store.settings, report)
@@ -254,7 +263,7 @@ class _Preparation:
             if may_be_known and _key_of(tx, ns, event.source_name):
                 self._report.skipped += 1
                 return None
-            new = _masked(event, ns, self._store.settings)
+            new = _masked(event, ns, self._masking)
         except (InvalidInput, Forbidden) as error:
             self._report.fail(_where(event), error)
             return None
