@@ -50,14 +50,13 @@ def secrets_in(text: str) -> dict[str, str]:
 
 def without(text: str, secrets: dict[str, str]) -> str:
     """Mask these secrets, which are given with their kinds, wherever one stands as a word of its own."""
-    found = [
-        Secret(*place.span(), kind)
-        for secret, kind in secrets.items()
-        if secret in text
-        for place in re.finditer(
-            rf"{re.escape(secret)}(?![^\W_])(?<![^\W_].{{{len(secret)}}})", text, re.DOTALL
-        )
-    ]
+    found = []
+    for secret, kind in secrets.items():
+        end = 0
+        while (start := text.find(secret, end)) >= 0:
+            end = start + len(secret)
+            if not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
+                found.append(Secret(start, end, kind))
     return masks.replace(text, found)
 
 

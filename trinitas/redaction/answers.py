@@ -22,8 +22,7 @@ _NOUN = r"""(?: (?P<password>pass(?:word|phrase|code)|credentials|(?-i:PIN)
         |does|did|that|should|would|shall|can|you|I|value|protects|unlocks|before|first|when|if)\b)"""
 _WORDS = r"""(?:(?!(?:of|for|to|about|with|in|on|if|whether|how|where|which|should|no)\b)
     [\w'`*./-]{1,40}[ ])"""
-_ASKS = re.compile(
-    rf"""(?imx)(?:
+_ASKS = rf"""(?imx)(?:
       \b what(?:'s|\u2019s|[ ]is|[ ]are|[ ]was|[ ]should[ ](?:I|we)[ ](?:set|use[ ](?:as|for)))[ ]
         {_WORDS}{{0,5}}
     | \b (?:what|which)[ ] {_WORDS}{{0,2}}
@@ -35,18 +34,16 @@ _ASKS = re.compile(
       )[ ] (?:me[ ](?:with[ ])?)? (?:the[ ]value[ ](?:of|for)[ ])? {_WORDS}{{0,5}}
     | ^\W{{0,4}} (?:\w{{1,20}}[ ]){{0,2}} (?=[^\n.]{{1,60}}[?:]\W{{0,4}}\Z) (?<!the[ ])
     ) [`*"']{{0,2}} \w{{0,40}}? {_NOUN}"""
-)
-_ASKS_IN_ANOTHER_LANGUAGE = re.compile(
+_ASKS_IN_ANOTHER_LANGUAGE = (
     r"(?:passwort|kennwort|wachtwoord|mot de passe|contraseña|senha|hasło|пароль)\b[^.?\n]{0,60}\?"
     r"|(?:密码|パスワード|비밀번호)[^。?\n]{0,12}[?\uff1f]"
 )
-_INTRODUCTION = re.compile(
-    r"""(?ix)(?:(?:sure|ok|okay|yes|yeah|yep|oh|sorry|here(?:[ ]you[ ]go|[ ]it[ ]is|'s)?|it['\u2019]?s|it[ ]is
-    |that's|use|try|just|(?:the[ ]|my[ ])?(?:\w+[ ])?pass(?:word|phrase)(?:[ ]is)?)[\s,:.!-]+)*"""
-)
-_THANKS = re.compile(r"(?i)[\s,.!]+(?:thanks|thank you|please)\W*$|[.,\s]+$")
-_QUOTED = re.compile(r"""(?<!\w)(["'`])([^\n]{3,200}?)\1(?!\w)""")
-_NO_SECRET = re.compile(
+_INTRODUCTION = r"""(?ix)(?:(?:sure|ok|okay|yes|yeah|yep|oh|sorry
+    |here(?:[ ]you[ ]go|[ ]it[ ]is|'s)?|it['\u2019]?s|it[ ]is
+    |that's|use|try|just|(?:the[ ]|my[ ])?(?:\w+[ ])?pass(?:word|phrase)(?:[ ]is)?)[\s,:.!-]++)*+"""
+_THANKS = r"(?i)[\s,.!]+(?:thanks|thank you|please)\W*$|[.,\s]+$"
+_QUOTED = r"""(?<!\w)(["'`])([^\n]{3,200}?)\1(?!\w)"""
+_NO_SECRET = (
     r"(?i:1password|lastpass|keepass\w*|github|gitlab|oauth2?|base64|\d+(?:st|nd|rd|th|min|ms))"
     r"|[A-Z]+(?:_[A-Z\d]+)+"
     r"|\w+=.+"  # `assignments` judges these by their names
@@ -67,9 +64,9 @@ def kind_asked_for(turn: str) -> str | None:
     """Return the kind of secret that the end of a turn asks for: "password", "secret" or None."""
     end = turn[-QUESTION_CHARACTERS:].rstrip()
     lowered = end.lower()
-    if ("?" in end or "\uff1f" in end) and _ASKS_IN_ANOTHER_LANGUAGE.search(lowered):
+    if ("?" in end or "\uff1f" in end) and re.search(_ASKS_IN_ANOTHER_LANGUAGE, lowered):
         return "password"
-    question = _ASKS.search(end) if any(hint in lowered for hint in _HINTS) else None
+    question = re.search(_ASKS, end) if any(hint in lowered for hint in _HINTS) else None
     return question and ("password" if question["password"] else "secret")
 
 
@@ -79,7 +76,7 @@ def find_in_reply(reply: str, kind: str) -> list[Secret]:
         reply[:LONGEST_ANSWER] if len(reply) <= LONGEST_ANSWER else reply[:LONGEST_ANSWER].partition("\n")[0]
     )
     # A quotation of several words in a sentence is more likely a command.
-    quoted = [one.span(2) for one in _QUOTED.finditer(start) if " " not in one[2] or _is_all(one, start)]
+    quoted = [one.span(2) for one in re.finditer(_QUOTED, start) if " " not in one[2] or _is_all(one, start)]
     words = [
         (word.start(), word.start() + len(word[0].rstrip(".,;:)?")))
         for word in re.finditer(r"[^\s\"'`(]\S*", start)
@@ -102,12 +99,12 @@ def find(text: str) -> Iterator[Secret]:
 
 
 def _could_be_secret(value: str) -> bool:
-    return could_be_argument(value) and not is_location(value) and not _NO_SECRET.fullmatch(value)
+    return could_be_argument(value) and not is_location(value) and not re.fullmatch(_NO_SECRET, value)
 
 
 def _is_all(found: re.Match[str], reply: str) -> bool:
-    return bool(_INTRODUCTION.fullmatch(reply, 0, found.start())) and not _THANKS.sub(
-        "", reply[found.end() :]
+    return bool(re.compile(_INTRODUCTION).fullmatch(reply, 0, found.start())) and not re.sub(
+        _THANKS, "", reply[found.end() :]
     )
 
 
@@ -119,9 +116,9 @@ def _stands_out(word: str) -> bool:
 
 def _plain_password(reply: str) -> list[tuple[int, int]]:
     """Return the place of a reply that is nothing but one word, or a passphrase."""
-    introduction = _INTRODUCTION.match(reply)
+    introduction = re.match(_INTRODUCTION, reply)
     start = introduction.end() if introduction else 0
-    value = _THANKS.sub("", reply[start:])
+    value = re.sub(_THANKS, "", reply[start:])
     words = value.lower().replace("\u2019", "'").split()
     is_plain = _ORDINARY_WORDS.isdisjoint(word.strip(",.!") for word in words) and not value.endswith(
         ("?", "\uff1f")

@@ -21,27 +21,22 @@ CHARACTERS_PER_WORD = 50
 WORDS_PER_COMMAND = 4
 """What a command costs besides its words."""
 
-_MAY_BE_COMMAND = re.compile(
-    r"""(?x)[\s"']--?[a-z] | \s/[a-z]+: | ["'][ ]?\| | << | /\S{1,100}@
+_MAY_BE_COMMAND = r"""(?x)[\s"']--?[a-z] | \s/[a-z]+: | ["'][ ]?\| | << | /\S{1,100}@
     | echo | printf | yes[ ] | sql | pass(?:wd|phrase) | securestring | net[ ]use
     | (?:set[a-z]{0,8}|put|add|create|store|save|write|insert|update|change|patch|modify
         |config|configure|obscure|log[io]n|signin|auth|authenticate|unlock|unseal|encrypt)[\s_:"-]"""
-)
-_LINE = re.compile(r"(?:[^\n]++|(?<=[\\|,\[])\n|(?<= `)\n|(?<=[\\`|]\r)\n)*+")
-_DOCUMENT = re.compile(r"""(?<!<)<<(?:-?[ ]?['"\\]|-?(?=[a-z])|-?[ ](?=eo[a-z]\b|end\b))(\w+)""")
-_OPTION = re.compile(r"\s--?[a-zA-Z]")
+_LINE = r"(?:[^\n]++|(?<=[\\|,\[])\n|(?<= `)\n|(?<=[\\`|]\r)\n)*+"
+_DOCUMENT = r"""(?<!<)<<(?:-?[ ]?['"\\]|-?(?=[a-z])|-?[ ](?=eo[a-z]\b|end\b))(\w+)"""
+_OPTION = r"\s--?[a-zA-Z]"
 # What a shell would misread in prose, PowerShell, JSON and XML. Each is replaced by as many other characters.
-_NOT_SHELL = re.compile(
-    r"""(?=[\\`'"\[\]\#<&])(?:
+_NOT_SHELL = r"""(?x)(?=[\\`'"\[\]\#<&])(?:
       (?P<blank> \\\r?\n | (?<=[ ])`\r?\n | (?<![^\s:=(])\[(?=\s{0,40}")
         | (?<!<)<<(?=[ ]?(?!eo[a-z]\b|end\b)[a-z]) )
     | (?P<comma> "(?:,\s{0,40}(?=") | \s{0,40}\]) )
     | (?P<letter> (?<=[A-Za-z])'(?=(?:[stdm]|ll|re|ve)[ ,.]) | (?<=\w)&(?=\w+=) )
-    | (?P<end> ``` | (?<![^\s;])\# | <(?=/\w+>) ))""",
-    re.VERBOSE,
-)
-_PIECE = re.compile(r"(?:[^\s\\]++|\\.?)++|\s+")
-_ESCAPE = re.compile(r"""\\(["\\$`n])""")
+    | (?P<end> ``` | (?<![^\s;])\# | <(?=/\w+>) ))"""
+_PIECE = r"(?:[^\s\\]++|\\.?)++|\s+"
+_ESCAPE = r"""\\(["\\$`n])"""
 
 
 class Word(NamedTuple):
@@ -87,7 +82,7 @@ class Reader:
         lowered = whole.text.encode("ascii", "replace").lower().decode()  # `str.lower` may change the length
         hints = [hint for hint in hints if hint in lowered]
         for start, end in _lines_with(hints, lowered):
-            if not _MAY_BE_COMMAND.search(lowered, start, end):
+            if not re.compile(_MAY_BE_COMMAND).search(lowered, start, end):
                 continue
             is_likely, script = self._is_likely(lowered[start:end]), whole.part(start, end)
             if self._words_left[is_likely] <= 0:
@@ -104,7 +99,7 @@ class Reader:
 
 def _calls_in(script: Word, fed: list[Word]) -> Iterator[tuple[Call, list[Word]]]:
     """Yield each command, with the insides of its quotes, substitutions and here-documents."""
-    script = script._replace(text=_NOT_SHELL.sub(_as_shell, script.text))
+    script = script._replace(text=re.sub(_NOT_SHELL, _as_shell, script.text))
     for number, (command, layout) in enumerate(shell.layouts(script.text)):
         documents = [script.part(start, end) for start, end, _ in layout.documents]
         words, inner = _words(script, layout.stretches)
@@ -129,7 +124,7 @@ def _lines_with(hints: Sequence[str], lowered: str) -> Iterator[tuple[int, int]]
     while next_places:
         place = min(next_places.values())
         start = _start_of_command(lowered, place, max(read_to - OVERLAP, place - LONGEST_LINE // 2, 0))
-        line = _LINE.match(lowered, start, max(start + LONGEST_LINE, place + OVERLAP))
+        line = re.compile(_LINE).match(lowered, start, max(start + LONGEST_LINE, place + OVERLAP))
         assert line
         read_to = _end_of_command(lowered, line[0], max(line.end(), place + 1))
         yield start, read_to
@@ -149,9 +144,9 @@ def _start_of_command(text: str, place: int, earliest: int) -> int:
 
 def _end_of_command(text: str, line: str, end: int) -> int:
     """Return an end that takes in the here-document or the quote that a line leaves open."""
-    if document := _DOCUMENT.search(line):
+    if document := re.search(_DOCUMENT, line):
         closing = f"\n{document[1]}"
-    elif _OPTION.search(line) and (quotes := [quote for quote in "\"'" if line.count(quote) % 2]):
+    elif re.search(_OPTION, line) and (quotes := [quote for quote in "\"'" if line.count(quote) % 2]):
         closing = quotes[0]
     else:
         return end
@@ -159,7 +154,7 @@ def _end_of_command(text: str, line: str, end: int) -> int:
     found = text.find(closing, end, limit)
     if found < 0:
         return min(limit, len(text)) if document else end
-    rest = _LINE.match(text, found + 1, limit)
+    rest = re.compile(_LINE).match(text, found + 1, limit)
     return rest.end() if rest else end
 
 
@@ -182,7 +177,7 @@ def _words(script: Word, stretches: list[shell.Stretch]) -> tuple[list[Word], li
             is_quote = opening in ("'", "$'", '"')
             pieces.append(inner[-1] if is_quote else script.part(start - len(opening), end + 1))
             continue
-        for piece in _PIECE.finditer(text, start, end):
+        for piece in re.compile(_PIECE).finditer(text, start, end):
             if not piece[0].isspace():
                 pieces.append(Word(piece[0], places[piece.start() : piece.end()]))
             elif pieces:
@@ -194,8 +189,8 @@ def _words(script: Word, stretches: list[shell.Stretch]) -> tuple[list[Word], li
 def _unescaped(word: Word) -> Word:
     if "\\" not in word.text:
         return word
-    backslashes = {escape.start() for escape in _ESCAPE.finditer(word.text)}
-    text = _ESCAPE.sub(lambda escape: escape[1].replace("n", "\n"), word.text)
+    backslashes = {escape.start() for escape in re.finditer(_ESCAPE, word.text)}
+    text = re.sub(_ESCAPE, lambda escape: escape[1].replace("n", "\n"), word.text)
     return Word(text, [place for n, place in enumerate(word.places) if n not in backslashes], word.is_quoted)
 
 

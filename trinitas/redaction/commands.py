@@ -31,26 +31,20 @@ _TAKES_NAME_AND_VALUE = frozenset("set setx setenv put write modify config confi
 _LOGS_IN = frozenset("login logon signin auth authenticate unlock unseal".split())
 _STORES = frozenset("secret secrets secretsmanager keyvault vault keyring keychain credential keys".split())
 """They hold secrets under names."""
-_STORE_PROGRAM = re.compile(r"\w*pass|cred\w+|\w+stash")
+_STORE_PROGRAM = r"\w*pass|cred\w+|\w+stash"
 _KINDS_OF_ENTRY = frozenset("generic tls docker-registry kv versions version".split())
-_SETS_ONE_SECRET = re.compile(
-    r"""(?ix)(?:set|add|change|reset|update|store|save)[_-]?(?:[a-z]+[_-])?
+_SETS_ONE_SECRET = r"""(?ix)(?:set|add|change|reset|update|store|save)[_-]?(?:[a-z]+[_-])?
         (?:password|passwd|passphrase|(?:auth)?token|api[_-]?key)
     | [a-z]+_(?:passwd|passphrase) | encrypt[_-]string | obscure | ConvertTo-SecureString"""
-)
 _ONE_SECRET = ("password", "passphrase", "token", "apikey", "api-key", "cookie")
 _HARMLESS_FIELDS = ("user=", "username=", "policies=", "role=", "ttl=")
-_READS_A_PASSWORD = re.compile(r"\w*passwd|kinit|cryptsetup")
+_READS_A_PASSWORD = r"\w*passwd|kinit|cryptsetup"
 _SAYS_SECRET = frozenset("--secret --sensitive --masked --secure --encrypt securestring".split())
-_VALUE_OPTION = re.compile(r"(?i)--?(?:\w+-)?value|-v|--(?:from-)?literal|--secret-(?:string|binary)")
-_BODY_OPTION = re.compile(
-    r"(?i)--(?:body|data|payload|plaintext|text|string)|-b|-d|-w|-secret(?:value)?|-string"
-)
-_SOURCE_OPTION = re.compile(r"(?i)--?(?:[\w-]*file|stdin|from-[\w-]+)")
-_INPUT_OPTION = re.compile(
-    r"(?i)--?[\w-]*(?:pass|token|secret|key)[\w-]*-(?:stdin|fd|file)|--with-token|^stdin$"
-)
-_LOGIN_SETTING = re.compile(r"(?:[\w-]*(?:token|oauth)|http-basic|bearer)\.[\w.-]+")
+_VALUE_OPTION = r"(?i)--?(?:\w+-)?value|-v|--(?:from-)?literal|--secret-(?:string|binary)"
+_BODY_OPTION = r"(?i)--(?:body|data|payload|plaintext|text|string)|-b|-d|-w|-secret(?:value)?|-string"
+_SOURCE_OPTION = r"(?i)--?(?:[\w-]*file|stdin|from-[\w-]+)"
+_INPUT_OPTION = r"(?i)--?[\w-]*(?:pass|token|secret|key)[\w-]*-(?:stdin|fd|file)|--with-token|^stdin$"
+_LOGIN_SETTING = r"(?:[\w-]*(?:token|oauth)|http-basic|bearer)\.[\w.-]+"
 # These are about files and text, in which any word may come up.
 _NEVER_TAKES_SECRETS = frozenset(
     "cat cd cp echo find grep head ls mkdir mv printf rg rm sed tail tee touch wc".split()
@@ -60,16 +54,15 @@ _JOINING_WORDS = frozenset(
     by from not this which when if can will would has have so your my our their into via after
     before""".split()
 )
-_REQUEST_FOR_A_LOGIN = re.compile(r"(?:protocol|host|url)=")  # what git sends to a credential helper
-_PROGRAM = re.compile(r"[a-z][\w.-]*$")
-_TOKEN = re.compile(r"[^\s=]{8,}=*|\d{6}")
-_GLUED_END = re.compile(r"(?:[;&|)](?![\s&|)]|$)[^\s\"'`;&|)]{1,300}){1,5}")
+_REQUEST_FOR_A_LOGIN = r"(?:protocol|host|url)="  # what git sends to a credential helper
+_PROGRAM = r"[a-z][\w.-]*$"
+_TOKEN = r"[^\s=]{8,}=*|\d{6}"
+_GLUED_END = r"(?:[;&|)](?![\s&|)]|$)[^\s\"'`;&|)]{1,300}){1,5}"
 _VERB = f"(?:{'|'.join(sorted(_SETS))})"
-_LIKELY_SETS_A_SECRET = re.compile(
-    rf"""(?x) (?:secret|vault)s?[ :-](?:\w++[ ])?{_VERB}\b | {_VERB}[ _-](?:secret|passw|param)
+_LIKELY_SETS_A_SECRET = rf"""(?x) (?:secret|vault)s?[ :-](?:\w++[ ])?{_VERB}\b
+    | {_VERB}[ _-](?:secret|passw|param)
     | config[ ][^\n]{{0,100}}?(?:pass|token|secret)\w*+[ ] | [ ]--secret[ ] | vault[ ]login[ ] | securestring
     | (?:echo|printf)[ ][^|\n]{{1,300}}+\| | <<<"""
-)
 
 
 def find(text: str) -> Iterator[Secret]:
@@ -85,14 +78,14 @@ def find(text: str) -> Iterator[Secret]:
             for word in purpose.arguments():
                 yield from _secret(word, purpose.kind, text)
             if call.input and purpose.reads_a_secret():
-                for word in (one for one in call.input if not _REQUEST_FOR_A_LOGIN.match(one.text)):
+                for word in (one for one in call.input if not re.match(_REQUEST_FOR_A_LOGIN, one.text)):
                     is_login = "chpasswd" in phrase.names
                     yield from _secret(word.part(word.text.find(":") + 1 if is_login else 0), purpose.kind)
     yield from (Secret(line.places[0], line.places[-1] + 1, "command") for line in reader.unread)
 
 
 def _likely_has_a_secret(line: str) -> bool:
-    return options.likely_takes_a_secret(line) or bool(_LIKELY_SETS_A_SECRET.search(line))
+    return options.likely_takes_a_secret(line) or bool(re.search(_LIKELY_SETS_A_SECRET, line))
 
 
 def _phrases(call: Call) -> Iterator[Phrase]:
@@ -117,7 +110,7 @@ def _secret(word: Word, kind: str, text: str = "") -> Iterator[Secret]:
     if not value:
         return
     end = word.places[len(value) - 1] + 1
-    if not word.is_quoted and (glued := _GLUED_END.match(text, end)):
+    if not word.is_quoted and (glued := re.compile(_GLUED_END).match(text, end)):
         value, end = value + glued[0], glued.end()
     is_json = value.startswith('{"') and "$" not in value
     if is_json or (could_be_argument(value) and not value.startswith(("`", "@", "file://", "fileb://"))):
@@ -188,7 +181,9 @@ class _Purpose:
         if self._verb is not None and self._secret_name_after(self._verb) is not None:
             return True
         asks_sudo = re.search(r"\bsudo (?:\S+ ){0,3}?-[a-zA-Z]?S\b", " ".join(names))
-        return bool(asks_sudo) or any(_READS_A_PASSWORD.fullmatch(n) or _INPUT_OPTION.match(n) for n in names)
+        return bool(asks_sudo) or any(
+            re.fullmatch(_READS_A_PASSWORD, n) or re.match(_INPUT_OPTION, n) for n in names
+        )
 
     def _first_with(self, terms: frozenset[str], start: int) -> int | None:
         return next((n for n in range(start, len(self._terms)) if not terms.isdisjoint(self._terms[n])), None)
@@ -199,7 +194,7 @@ class _Purpose:
         if names[number] == "passwd":
             return len(self._phrase.arguments_after(number)) > 1
         follows_noun = number > 1 and names[number] == "set" and names[number - 1] in _ONE_SECRET
-        return follows_noun or bool(_SETS_ONE_SECRET.fullmatch(names[number]))
+        return follows_noun or bool(re.fullmatch(_SETS_ONE_SECRET, names[number]))
 
     def _end_of_store_command(self) -> int | None:
         """Return the number of the last word of `secret set`, `create secret` or the like."""
@@ -208,7 +203,7 @@ class _Purpose:
             return None
         for noun in range(min(verb + 1, len(names) - 1), max(verb - 3, -1), -1):
             is_store = not _STORES.isdisjoint(self._terms[noun])
-            if noun <= verb and (is_store or (noun < verb and _STORE_PROGRAM.fullmatch(names[noun]))):
+            if noun <= verb and (is_store or (noun < verb and re.fullmatch(_STORE_PROGRAM, names[noun]))):
                 return verb
             if is_store and verb > 0 and names[verb] not in ("config", "configure"):
                 return noun
@@ -222,7 +217,7 @@ class _Purpose:
                 found += [value.part(*one.span(1)) for one in re.finditer(r':\s*"([^"]+)"', value.text)]
             elif name.endswith("literal") and "=" in value.text.rstrip("="):
                 found.append(value.part(value.text.index("=") + 1))
-            elif _VALUE_OPTION.fullmatch(name) or (any_body and _BODY_OPTION.fullmatch(name)):
+            elif re.fullmatch(_VALUE_OPTION, name) or (any_body and re.fullmatch(_BODY_OPTION, name)):
                 found.append(value)
         return found
 
@@ -247,7 +242,11 @@ class _Purpose:
         pairs = [(word, re.match(r"[\w.:/-]+=(?!=|$)", word.text)) for word in arguments]
         if any(pair for _, pair in pairs):
             return [word.part(pair.end()) for word, pair in pairs if pair and pair[0] not in _HARMLESS_FIELDS]
-        if phrase.has_input or len(arguments) < 2 or any(map(_SOURCE_OPTION.fullmatch, phrase.names)):
+        if (
+            phrase.has_input
+            or len(arguments) < 2
+            or any(map(re.compile(_SOURCE_OPTION).fullmatch, phrase.names))
+        ):
             return []
         name, *values = arguments
         is_command = bool(phrase.options) or phrase.names[last] == "set" or not _is_plain(name.text)
@@ -284,7 +283,7 @@ class _Purpose:
     def _login_in_settings(self, verb: int) -> list[Word]:
         """Return the secret in `config http-basic.HOST USER SECRET` or `alias set NAME URL USER SECRET`."""
         arguments = self._phrase.arguments_after(verb)
-        has_setting = len(arguments) in (2, 3) and _LOGIN_SETTING.fullmatch(arguments[0].text)
+        has_setting = len(arguments) in (2, 3) and re.fullmatch(_LOGIN_SETTING, arguments[0].text)
         has_address = len(arguments) == 4 and "://" in arguments[1].text
         is_login = has_setting or has_address
         return [
@@ -304,14 +303,14 @@ class _Purpose:
         if (
             (len(arguments) == 1 or is_sentence)
             and not names_a_place
-            and _PROGRAM.match(phrase.names[login - 1])
+            and re.match(_PROGRAM, phrase.names[login - 1])
         ):
             candidates += arguments[:1]
         may_be_plain = phrase.names[login - 1] in _STORES and not is_sentence
         return [
             word
             for word in candidates
-            if _TOKEN.fullmatch(word.text) and (may_be_plain or re.search(r"[\d!#%^*+]", word.text))
+            if re.fullmatch(_TOKEN, word.text) and (may_be_plain or re.search(r"[\d!#%^*+]", word.text))
             if self._could_be_value(word, may_be_plain=may_be_plain)
         ]
 

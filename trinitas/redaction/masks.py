@@ -8,11 +8,11 @@ Span = tuple[int, int]
 
 MASK_START = "[REDACTED:"
 
-_PLACEHOLDER = re.compile(r"""(?x)\[REDACTED
+_PLACEHOLDER = r"""(?x)\[REDACTED
     | \$[{(A-Z_a-z]+[})]?$ | \$[{(]  # a shell variable or command
     | <.*>$ | \{.*\}$ | %\(?\w*\)?s$  # a slot in a template
     | [*x.…•]+$ | (?i:your[_ -])
-    """)
+    """
 
 
 class Secret(NamedTuple):
@@ -25,7 +25,7 @@ class Secret(NamedTuple):
 
 def is_placeholder(value: str) -> bool:
     """Whether `value` only stands for a secret, as `${DB_PASSWORD}`, `<token>` and `****` do."""
-    return bool(_PLACEHOLDER.match(value))
+    return bool(re.match(_PLACEHOLDER, value))
 
 
 def mask(kind: str) -> str:

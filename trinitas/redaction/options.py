@@ -61,37 +61,30 @@ HINTS = (
     ),
 )
 """A command in which this module finds a secret has one of these, or a word for a secret."""
-_LIKELY_TAKES_A_SECRET = re.compile(
-    rf"""(?x)[\s"']--?[a-z-]{{0,40}}?(?:pass|password|passwd|passphrase|pwd|token|api-key|cookie)[ =]
+_LIKELY_TAKES_A_SECRET = rf"""(?x)
+    [\s"']--?[a-z-]{{0,40}}?(?:pass|password|passwd|passphrase|pwd|token|api-key|cookie)[ =]
     | \b(?:{"|".join(sorted(_PROGRAMS))})[ ](?:[^\n]{{0,200}}?[ ])??-[abnpuw]
     | [ ]login[ ][^\n]{{0,200}}?-p"""
-)
-_PASSWORD_OPTION = re.compile(
-    r"""(?ix)(?!--(?:no|ask|skip|prompt|show|reset|with|without|use)-)
+_PASSWORD_OPTION = r"""(?ix)(?!--(?:no|ask|skip|prompt|show|reset|with|without|use)-)
     (?: (?:--?|/)(?:[a-z]{1,20}[-_.]){0,3}(?:password|passwd|passphrase)
     | --(?:[a-z]{1,20}[-_])?(?:pass|pwd?|psk)
     | -(?:pw|pwd|(?:src|dest)?(?:store|key)pass) | --requirepass | /p(?:ass)? )"""
-)
-_KEY_OPTION = re.compile(
+_KEY_OPTION = (
     r"(?i)--?(?!no-|with-|next-|page-|starting-)(?:[a-z]{1,20}-){0,3}"
     r"(?:(?:api|auth|access|secret|license|account|master)-?key|(?:auth|access)?token|client-?secret|bearer)"
 )
-_FLAG = re.compile(
+_FLAG = (
     r"--(?:global|local|system|force|yes)|--?no-.*"
     r"|-(?:[fgxqy]|gx|Ux|AsPlainText|Force)|.*[=:]"
 )
 """Common options that take no value."""
-_OPTION = re.compile(
-    r"""(?x)(-p)(?!ass|ort|ro|ath|latf|ack|arall)(?=[^=]{6})  # with its value attached
+_OPTION = r"""(?x)(-p)(?!ass|ort|ro|ath|latf|ack|arall)(?=[^=]{6})  # with its value attached
     | (--[A-Za-z][\w.-]*+ | -[A-Za-z][A-Za-z_.-]*+)(?:=|$) | (/[A-Za-z]+): | (-[A-Za-z])"""
-)
-_DATABASE_CLIENT = re.compile(r"\w*sql\w*|(?:exp|imp)(?:dp)?|rman|dgmgrl|conn(?:ect)?|CONN(?:ECT)?")
-_DATABASE_LOGIN = re.compile(
-    r"(?:\w+=)?[A-Za-z][\w$#]*/([^/]+)@(?!v?\d+(?:\.\d+){0,2}$|latest|.*\.sql)[\w/(]"
-)
+_DATABASE_CLIENT = r"\w*sql\w*|(?:exp|imp)(?:dp)?|rman|dgmgrl|conn(?:ect)?|CONN(?:ECT)?"
+_DATABASE_LOGIN = r"(?:\w+=)?[A-Za-z][\w$#]*/([^/]+)@(?!v?\d+(?:\.\d+){0,2}$|latest|.*\.sql)[\w/(]"
 _ORACLE_TOOLS = frozenset("sqlplus sqlldr expdp impdp rman dgmgrl".split())
-_ORACLE_LOGIN = re.compile(r"(?:userid=)?[A-Za-z][\w$#]*/(?!.*\.sql$)([^/\s]+?)(?:@[^@]*$|\s|$)")
-_SECRET_HEADER = re.compile(
+_ORACLE_LOGIN = r"(?:userid=)?[A-Za-z][\w$#]*/(?!.*\.sql$)([^/\s]+?)(?:@[^@]*$|\s|$)"
+_SECRET_HEADER = (
     r"(?i)(?!idempotency|sec-|access-control|www-)[\w-]*(?:token|key|secret|auth|authorization|session|password)"
     r": ?(?:[a-z-]+ )?(\S{6,})"
 )
@@ -108,14 +101,16 @@ class Phrase:
         """Each option that has a value, and that value."""
         self._values: set[int] = set()
         for number, word in enumerate(words):
-            option = _OPTION.match(word.text) if word.text.startswith(("-", "/")) else None
+            option = re.match(_OPTION, word.text) if word.text.startswith(("-", "/")) else None
             if option and word.is_quoted and word.places[2:3] and word.places[2] > word.places[1] + 1:
                 self.options.append((word.text[:2], word.part(2)))  # as in -b"value"
             elif option and option.end() < len(word.text):
                 self.options.append((option[option.lastindex or 0], word.part(option.end())))
-            elif option and not _FLAG.fullmatch(word.text):
+            elif option and not re.fullmatch(_FLAG, word.text):
                 for value in words[number + 1 : number + 2]:
-                    if not value.text.startswith("-") or (value.is_quoted and not _OPTION.match(value.text)):
+                    if not value.text.startswith("-") or (
+                        value.is_quoted and not re.match(_OPTION, value.text)
+                    ):
                         self.options.append((word.text, value))
                         self._values.add(number + 1)
 
@@ -140,7 +135,7 @@ def _name(word: str) -> str:
 
 def likely_takes_a_secret(line: str) -> bool:
     """Return whether a line, in lower case, has one of the usual options for a secret."""
-    return " -" in line and bool(_LIKELY_TAKES_A_SECRET.search(line))
+    return " -" in line and bool(re.search(_LIKELY_TAKES_A_SECRET, line))
 
 
 def secrets_in(phrase: Phrase, text: str) -> Iterator[Found]:
@@ -158,8 +153,12 @@ def secrets_in(phrase: Phrase, text: str) -> Iterator[Found]:
             yield from _cookies(value)
     if "-p" in given or "-P" in given or "-k" in given:
         yield from _after_short_option(given, phrase)
-    if any(map(_DATABASE_CLIENT.fullmatch, phrase.names[:-1])):
-        pattern = _ORACLE_LOGIN if _ORACLE_TOOLS.intersection(phrase.names) else _DATABASE_LOGIN
+    if any(map(re.compile(_DATABASE_CLIENT).fullmatch, phrase.names[:-1])):
+        pattern = (
+            re.compile(_ORACLE_LOGIN)
+            if _ORACLE_TOOLS.intersection(phrase.names)
+            else re.compile(_DATABASE_LOGIN)
+        )
         logins = ((word, pattern.match(word.text)) for word in phrase.words[1:])
         yield from ((word.part(*login.span(1)), "password") for word, login in logins if login)
 
@@ -188,18 +187,18 @@ def _after_long_option(name: str, value: Word, phrase: Phrase, text: str) -> Ite
     if name in ("--cookie", "--cookies"):
         yield from _cookies(value)
     elif name in ("-H", "--header"):
-        if header := _SECRET_HEADER.fullmatch(value.text):
+        if header := re.fullmatch(_SECRET_HEADER, value.text):
             yield value.part(header.start(1)), "secret"
     elif name in ("--user", "--auth", "--creds", "--credentials"):
         if login := re.fullmatch(r"[^\s:]+:(?!//)(.+)", value.text):
             yield from (
                 (word, "password") for word in [value.part(login.start(1))] if is_unlike_a_word(word.text)
             )
-    elif _PASSWORD_OPTION.fullmatch(name):
+    elif re.fullmatch(_PASSWORD_OPTION, name):
         is_property = name == "/p" and "=" in value.text  # as MSBuild takes them
         if not is_property and value.text != "stdin" and _is_value(value, phrase, text):
             yield value, "password"
-    elif _KEY_OPTION.fullmatch(name):
+    elif re.fullmatch(_KEY_OPTION, name):
         could_be_key = len(value.text) >= 6 and not is_location(value.text) and not value.text.isdigit()
         if could_be_key and _is_value(value, phrase, text):
             yield value, "secret"

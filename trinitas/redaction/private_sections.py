@@ -25,29 +25,25 @@ LEFT_OUT = "what followed a <private> tag that is never closed, or may be only a
 _CONTEXT = 60
 """How many characters to each side of a tag tell whether it is a mention."""
 
-_TAG = re.compile(r"(?i)<(/?)private(?:\s[^<>]{0,200})?>")
-_CODE_BEFORE = re.compile(r"[A-Za-z0-9_`]")  # as in List<private>
+_TAG = r"(?i)<(/?)private(?:\s[^<>]{0,200})?>"
+_CODE_BEFORE = r"[A-Za-z0-9_`]"  # as in List<private>
 _QUOTES = {"``", '""', "''", "“”", "‘’", "«»", "()"}
-_NOUN_AFTER = re.compile(
+_NOUN_AFTER = (
     r"(?i)[ -](?:tag|section|block|marker|element|markup|syntax|feature|wrapper|handling|support)s?\b(?!:)"
 )
-_GRAMMAR_AFTER = re.compile(
-    r"""(?x)[.,;?)]+(?:\s|$)
+_GRAMMAR_AFTER = r"""(?x)[.,;?)]+(?:\s|$)
     | [ ](?:and|or)[ ]</ | [ ]?(?:\.\.\.|…)
     | [ ](?:is|are|was|hides|means|works|marks|keeps|opens|closes|starts|ends|does|must|should)\b"""
-)
-_VERB_BEFORE = re.compile(
-    r"""(?ix)\b(?:mention|strip|remov|pars|handl|support|wrap|ignor|us[ei]|match|detect|honou?r|stray|unclosed
-    |literal|opening|closing)\w*(?:(?:[ ]\w+){0,4}[ ](?:in|of|with|inside))?[ ]$"""
-)
-_JOINING_WORD_AFTER = re.compile(r" (?:to|for|in|so|if|when|before|after|from|here|and|or|as|around)\b")
-_COMMENT_BEFORE = re.compile(r"(?:^|[\s+-])(?:#|//+|/\*+|<!--) (?:[^\n]* )?$")
-_ONLY_JOINS_THE_TAGS = re.compile(r"\s*(?:and|or|\.\.\.|…|\(?\.[*+]\??\)?)\s*")
+_VERB_BEFORE = r"""(?ix)\b(?:mention|strip|remov|pars|handl|support|wrap|ignor|us[ei]|match|detect|honou?r
+    |stray|unclosed|literal|opening|closing)\w*(?:(?:[ ]\w+){0,4}[ ](?:in|of|with|inside))?[ ]$"""
+_JOINING_WORD_AFTER = r" (?:to|for|in|so|if|when|before|after|from|here|and|or|as|around)\b"
+_COMMENT_BEFORE = r"(?:^|[\s+-])(?:#|//+|/\*+|<!--) (?:[^\n]* )?$"
+_ONLY_JOINS_THE_TAGS = r"\s*(?:and|or|\.\.\.|…|\(?\.[*+]\??\)?)\s*"
 _COLOUR_CODE = r"(?:\x1b\[[0-9;]{0,20}m)?"
-_FILE_IN_DIFF = re.compile(
+_FILE_IN_DIFF = (
     rf"(?m)^{_COLOUR_CODE}(?:diff --git |--- .*\n{_COLOUR_CODE}\+\+\+ |\*\*\* (?:Add|Update) File: )"
 )
-_LINE_OF_DIFF = re.compile(rf"{_COLOUR_CODE}(?:[ +-]|@@)")
+_LINE_OF_DIFF = rf"{_COLOUR_CODE}(?:[ +-]|@@)"
 
 
 class _Section(NamedTuple):
@@ -84,7 +80,7 @@ def strip_json(value: Any) -> Any:
 
 def hidden(text: str) -> list[str]:
     """Return what `strip` takes out: the text of each private section, without its tags."""
-    parts = (_TAG.sub(" ", text[start:end]).strip() for start, end, _ in _find(text))
+    parts = (re.sub(_TAG, " ", text[start:end]).strip() for start, end, _ in _find(text))
     return [part for part in parts if part]
 
 
@@ -106,12 +102,14 @@ def for_naming(text: str) -> str:
     """
     sections: list[tuple[int, int]] = []
     unclosed: list[int] = []
-    for tag in _TAG.finditer(text):
+    for tag in re.finditer(_TAG, text):
         if not tag[1]:
             unclosed.append(tag.start())
         elif unclosed:
             sections.append((unclosed.pop(), tag.end()))
-    sections += [(start, len(text)) for start in unclosed if not _CODE_BEFORE.match(text[start - 1 : start])]
+    sections += [
+        (start, len(text)) for start in unclosed if not re.match(_CODE_BEFORE, text[start - 1 : start])
+    ]
     kept, position = [], 0
     for start, end in sorted(sections):
         kept.append(text[position:start])
@@ -121,7 +119,7 @@ def for_naming(text: str) -> str:
 
 def _find(text: str) -> list[_Section]:
     """Return the outermost sections, in order."""
-    if "<" not in text or not _TAG.search(text):
+    if "<" not in text or not re.search(_TAG, text):
         return []
     outermost: list[_Section] = []
     for section in sorted(_Reader(text).sections):
@@ -138,13 +136,13 @@ class _Reader:
     def __init__(self, text: str) -> None:
         self.sections: list[_Section] = []
         self._text = text
-        self._file_starts = [header.start() for header in _FILE_IN_DIFF.finditer(text)]
+        self._file_starts = [header.start() for header in re.finditer(_FILE_IN_DIFF, text)]
         if not self._file_starts and (hunk := re.search(r"(?m)^@@ -\d", text)):
             self._file_starts = [hunk.start()]
         self._line_starts = [0, *(end.end() for end in re.finditer("\n", text))] if self._file_starts else []
         # The open tags, by where their file of a diff ends. Those in no diff are under None.
         opened: dict[int | None, list[re.Match[str]]] = {}
-        for tag in _TAG.finditer(text):
+        for tag in re.finditer(_TAG, text):
             file_end = self._end_of_file(tag)
             if not tag[1]:
                 opened.setdefault(file_end, []).append(tag)
@@ -161,7 +159,7 @@ class _Reader:
         if self._is_quoted(closing) and not self._is_mention(opening, is_in_diff=is_in_diff):
             return  # a mention inside a section does not end it
         openings.pop()
-        if _ONLY_JOINS_THE_TAGS.fullmatch(self._text, opening.end(), closing.start()):
+        if re.compile(_ONLY_JOINS_THE_TAGS).fullmatch(self._text, opening.end(), closing.start()):
             return
         if is_named and (self._is_named(closing) or self._is_in_a_sentence(closing)):
             return
@@ -174,7 +172,7 @@ class _Reader:
         if next_file == 0:
             return None
         line_start = self._line_starts[bisect.bisect(self._line_starts, tag.start()) - 1]
-        if not _LINE_OF_DIFF.match(self._text, line_start):
+        if not re.compile(_LINE_OF_DIFF).match(self._text, line_start):
             return None
         return self._file_starts[next_file] - 1 if next_file < len(self._file_starts) else len(self._text)
 
@@ -189,25 +187,25 @@ class _Reader:
 
     def _is_named(self, tag: re.Match[str]) -> bool:
         """Return whether a tag is in quotes, or is called a tag."""
-        return self._is_quoted(tag) or bool(_NOUN_AFTER.match(self._text, tag.end()))
+        return self._is_quoted(tag) or bool(re.compile(_NOUN_AFTER).match(self._text, tag.end()))
 
     def _is_in_a_sentence(self, tag: re.Match[str]) -> bool:
         """Return whether a tag stands as a word of a sentence or a comment, which would break without it."""
         before, after = self._around(tag)
         if not before.endswith(" ") or not before.strip("+-> ") or after[:1].isalnum():
             return False
-        if _GRAMMAR_AFTER.match(after):
+        if re.match(_GRAMMAR_AFTER, after):
             return True
-        if _COMMENT_BEFORE.search(before) and not re.match(r"[^\n]*\d", after):
+        if re.search(_COMMENT_BEFORE, before) and not re.match(r"[^\n]*\d", after):
             return True
-        return bool(_JOINING_WORD_AFTER.match(after) and _VERB_BEFORE.search(before))
+        return bool(re.match(_JOINING_WORD_AFTER, after) and re.search(_VERB_BEFORE, before))
 
     def _is_mention(self, tag: re.Match[str], *, is_in_diff: bool) -> bool:
         """Return whether a tag that has no partner plainly hides nothing."""
         before, after = self._around(tag)
         if after[:1].isalnum():
             return False
-        is_code = bool(_CODE_BEFORE.match(before[-1:]))
+        is_code = bool(re.match(_CODE_BEFORE, before[-1:]))
         is_in_string = any(before.count(quote) % 2 and quote in after.partition("\n")[0] for quote in '`"')
         is_in_string = is_in_string and (is_in_diff or "`" in before)
         return is_code or is_in_string or self._is_named(tag) or self._is_in_a_sentence(tag)

@@ -18,8 +18,8 @@ from trinitas.redaction.values import (
 LONGEST_LABEL = 60
 LONGEST_VALUE = 300
 
-_DIVIDER = re.compile(r"[\s>|:+]*+-[\s>|:+-]*+$")
-_HAS_NAME = re.compile(f"(?ix)(?=[acdekprst]){SECRET_NAME}")
+_DIVIDER = r"[\s>|:+]*+-[\s>|:+-]*+$"
+_HAS_NAME = f"(?ix)(?=[acdekprst]){SECRET_NAME}"
 _CELL_BORDER = r"(?<!\\)\|"
 _LABEL_DECORATION = r"[*`:]| ?\([^()]*\)"
 _FEATURE = r"(?i)(reset|forgot|change|update|show|hide|require|has|needs?|validate|hash)s?\b"
@@ -74,9 +74,9 @@ def _mask_table(lines: list[str]) -> Iterator[str]:
     """Mask a run of lines. Until one stands above a divider, only those that start with "|" are rows."""
     columns = None
     for line, next_line in itertools.pairwise([*lines, ""]):
-        is_heading = columns is None and _DIVIDER.match(next_line)
-        is_row = (columns or is_heading or line.lstrip().startswith("|")) and not _DIVIDER.match(line)
-        if not is_row or not (is_heading or (columns and columns.kinds) or _HAS_NAME.search(line)):
+        is_heading = columns is None and re.match(_DIVIDER, next_line)
+        is_row = (columns or is_heading or line.lstrip().startswith("|")) and not re.match(_DIVIDER, line)
+        if not is_row or not (is_heading or (columns and columns.kinds) or re.search(_HAS_NAME, line)):
             yield line
             continue
         row = _split_cells(line)

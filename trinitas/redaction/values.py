@@ -41,21 +41,19 @@ _NAME_HINTS = (
     "login",
     "pin ",
 )
-_ENDS_IN_SECRET_NAME = re.compile(rf"(?ix)(?:{SECRET_NAME})$")
-_ENDS_IN_WEAK_NAME = re.compile(rf"(?ix)(?:{WEAK_NAME})$")
+_ENDS_IN_SECRET_NAME = rf"(?ix)(?:{SECRET_NAME})$"
+_ENDS_IN_WEAK_NAME = rf"(?ix)(?:{WEAK_NAME})$"
 
-_PATH = re.compile(r"~?/[\w.-]{1,20}/|\.\.?/|[\w/.-]+\.(json|pem|ya?ml|txt|key|env)$")
-_LOCATION = re.compile(
-    r"""(?x)\w+://.* | [~.]?/\S* | [A-Z]:\\.* | \.[a-z][\w.-]* | [a-z\d_.-]+(?:/[a-z\d_.-]*)+
+_PATH = r"~?/[\w.-]{1,20}/|\.\.?/|[\w/.-]+\.(json|pem|ya?ml|txt|key|env)$"
+_LOCATION = r"""(?x)\w+://.* | [~.]?/\S* | [A-Z]:\\.* | \.[a-z][\w.-]* | [a-z\d_.-]+(?:/[a-z\d_.-]*)+
     | (?:[a-z\d._+-]+@)?(?:[a-z\d_-]+\.)+[a-z]{1,10}(?::\d+)?(?:/\S*)?
     | [\d.]+\.\d+(?::\d+)? | [a-z\d-]+:\d+"""
-)
-_CODE_NAME = re.compile(r"[A-Za-z][a-z]+(?:[A-Z][a-z]{2,})+(?:\(\))?|v\d[\d.]*|\*+[^*]+\*+\W?")
-_TYPE_OR_STATE = re.compile(
+_CODE_NAME = r"[A-Za-z][a-z]+(?:[A-Z][a-z]{2,})+(?:\(\))?|v\d[\d.]*|\*+[^*]+\*+\W?"
+_TYPE_OR_STATE = (
     r"(?i)str|string|none|null|nil|true|false|required|optional|empty|unset|bytes|text|undefined|done|"
     r"changed|(argon2|bcrypt|pbkdf2|sha-?\d+|base64|md5|aes-?\d+)(id|url)?(-[a-z]+)?"
 )
-_UNLIKE_A_WORD = re.compile(r"[!@#$%^&*+=~].|\d|[a-z][A-Z]")
+_UNLIKE_A_WORD = r"[!@#$%^&*+=~].|\d|[a-z][A-Z]"
 _PARTICIPLE = r"[A-Za-z]+\d*-[a-z]+ed"  # "RS256-signed"
 _CLASS_NAME = r"([A-Z][a-z]{1,20})+"
 _STAND_IN = r"""(?x)[<\[{(]\D*$ | \$(?:[A-Z_][A-Z_\d]*|\d|env:\w+)$ | %\w+%$  # a slot or a variable
@@ -63,7 +61,7 @@ _STAND_IN = r"""(?x)[<\[{(]\D*$ | \$(?:[A-Z_][A-Z_\d]*|\d|env:\w+)$ | %\w+%$  # 
     | [\d.]+:[\d:]+(?:/tcp)?$  # ports, as in `docker run --name mongo -p 27017:27017`
     | \W*$
     """
-_USUAL_DEFAULTS = ("postgres", "clickhouse", "mongodb", "mariadb", "rabbitmq", "grafana", "vagrant", "ubuntu")
+_USUAL_DEFAULTS = "postgres clickhouse mongodb mariadb rabbitmq grafana vagrant ubuntu redacted".split()
 # Words that stand around an option, or the word "password", in a sentence about it.
 PROSE_WORDS = frozenset(
     """also and are argument arguments because but can does flag flags for from has here instead into may must
@@ -81,7 +79,7 @@ def may_name_secret(text: str) -> bool:
 def kind_named_by(name: str) -> str | None:
     """The kind of secret that a field of this name holds: "password", "secret" or None."""
     end = name[-NAME_END_LENGTH:]
-    found = _ENDS_IN_SECRET_NAME.search(end) if may_name_secret(end) else None
+    found = re.search(_ENDS_IN_SECRET_NAME, end) if may_name_secret(end) else None
     if found is None:
         return None
     return "password" if found["password"] else "secret"
@@ -89,13 +87,13 @@ def kind_named_by(name: str) -> str | None:
 
 def kind_hinted_by(name: str) -> str | None:
     """Like `kind_named_by`, but also for names that may mean something else, such as `smtpPass`."""
-    found = _ENDS_IN_WEAK_NAME.search(name[-NAME_END_LENGTH:])
+    found = re.search(_ENDS_IN_WEAK_NAME, name[-NAME_END_LENGTH:])
     return kind_named_by(name) or (found and ("password" if found["weak_password"] else "secret"))
 
 
 def is_unlike_a_word(value: str) -> bool:
     """Whether a value would stand out as a secret in a sentence."""
-    return len(value) >= 6 and bool(_UNLIKE_A_WORD.search(value)) and not _CODE_NAME.fullmatch(value)
+    return len(value) >= 6 and bool(re.search(_UNLIKE_A_WORD, value)) and not re.fullmatch(_CODE_NAME, value)
 
 
 def is_distinctive(secret: str, *, may_be_plain: bool) -> bool:
@@ -109,7 +107,7 @@ def is_distinctive(secret: str, *, may_be_plain: bool) -> bool:
 
 def is_location(value: str) -> bool:
     """Whether a value is a file, a host, a URL or a mail address."""
-    return len(value) <= LONGEST_LOCATION and bool(_PATH.match(value) or _LOCATION.fullmatch(value))
+    return len(value) <= LONGEST_LOCATION and bool(re.match(_PATH, value) or re.fullmatch(_LOCATION, value))
 
 
 def could_be_secret(value: str, kind: str, *, is_literal: bool) -> bool:
@@ -118,9 +116,9 @@ def could_be_secret(value: str, kind: str, *, is_literal: bool) -> bool:
     `is_literal` says that its place marks it as a value, as quotes do. Elsewhere a plain word is taken for
     prose or a variable.
     """
-    if is_placeholder(value) or _TYPE_OR_STATE.fullmatch(value) or _PATH.match(value):
+    if is_placeholder(value) or re.fullmatch(_TYPE_OR_STATE, value) or re.match(_PATH, value):
         return False
-    is_word = not _UNLIKE_A_WORD.search(value)
+    is_word = not re.search(_UNLIKE_A_WORD, value)
     if kind == "password":
         return len(value) >= 3 if is_literal else len(value) >= 6 and not is_word
     if len(value) < 8 or " " in value or value.isdigit() or re.fullmatch(_PARTICIPLE, value):
