@@ -31,6 +31,7 @@ from trinitas.settings import Settings
 from trinitas.text import distinctive
 
 SECRET = "Ping the box at <private>walrusq-7.corp.example, PIN 4821</private> please."
+REFUSAL = "The user doesn't want to proceed with this tool use. To tell you how, the user said:"
 SUMMARY = "The user spoke of a large sea mammal, and then of the cart."
 
 
@@ -132,7 +133,7 @@ def test_a_private_section_is_known_however_it_came(chat, home, door):
     if door == "answer":
         chat.use("AskUserQuestion", f'"Which host?"="Ours, {section}"')
     elif door == "refusal":
-        chat.use("Bash", f"The user doesn't want to proceed; the user said: Use {section}", failed=True)
+        chat.use("Bash", f"{REFUSAL} Use {section}", failed=True)
     elif door == "queue":
         chat.write(type="attachment", attachment={"type": "queued_command", "prompt": f"Use {section}"})
     elif door == "file":
@@ -148,7 +149,7 @@ def test_a_private_section_is_known_however_it_came(chat, home, door):
 
 def test_a_refusal_does_not_end_the_answer_to_a_private_prompt(chat):
     chat.say("user", SECRET)
-    chat.use("Bash", "The user doesn't want to proceed; the user said: Not so.", failed=True)
+    chat.use("Bash", f"{REFUSAL} Not so.", failed=True)
     chat.say("assistant", "Then I leave the sea mammal alone.")
     chat.send("Stop")
     assert stored() == ["Not so.", "Ping the box at  please."]

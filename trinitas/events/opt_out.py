@@ -104,9 +104,8 @@ class OptOuts:
             return False
         names = [*names_of(event), *event.former_names()]
         if not self.has(name_of_retyping(event)):
-            names.append(name_of_text(event))
-        if event.former_content:
-            names.append(name_of_text(replace(event, content=event.former_content)))
+            texts = {event.content, event.former_content or event.content}
+            names += [name_of_text(replace(event, content=text)) for text in texts]
         return any(self.has(name, even_for_import=even_for_import) for name in names)
 
     def enter(self, names: Iterable[bytes], *, only_for_hooks: bool = False, lasting: bool = True) -> None:

@@ -243,11 +243,8 @@ class Screen:
         if len(public) > LONGEST_TEXT:
             return Reason.UNKNOWN
         details = re.sub(r"\b[0-9a-f]{7,}\b", "", str(event.details))  # a digest may hold any number
-        return (
-            Reason.REPEATS
-            if self.knowledge.is_repeated_in("\n".join([public, *event.refs, details]))
-            else None
-        )
+        text = "\n".join([public, *event.refs, details])
+        return Reason.REPEATS if self.knowledge.is_repeated_in(text) else None
 
     def _bare(self, event: Event) -> Event:
         """Return an event without what only the screen may see."""
@@ -324,11 +321,10 @@ class Screen:
         if is_opening:
             summary.draws_on = [ANY_MEMORY]
             names.append(_name_of_project(summary.folder))  # it may be of any session there
-        if not (
-            is_known or any(map(opt_outs.has, names)) or self.has_kept_out or known.hidden or known.is_lost
-        ):
+        has_heard_it = self.has_kept_out or known.hidden or known.is_lost
+        if not (is_off or has_heard_it or any(map(opt_outs.has, names))):
             return None
-        if is_known and not (self.has_kept_out or known.hidden):  # it is all that is left of the source
+        if is_known and not has_heard_it:  # it is all that is left of the source
             known.hide(distinctive.terms(summary.content, shortest=4))
         is_for_all = any(opt_outs.has(name, even_for_import=True) for name in names)
         self._note_kept_out(summary, only_for_hooks=not is_for_all)
@@ -380,16 +376,19 @@ def forgotten_among(
 ) -> set[str]:
     """Return the sources of the events that were forgotten. `with_tombstones` asks the store, once."""
     found = with_tombstones(name for event in events for name in _names_in_store(event))
-    return (
-        {event.source for event in events if found.intersection(_names_in_store(event))} if found else set()
-    )
+    if not found:
+        return set()
+    return {event.source for event in events if found.intersection(_names_in_store(event))}
 
 
 def _names_in_store(event: Event) -> list[bytes]:
     """Return the names of an event that say nothing of a private section in it."""
+    public = private_sections.strip(event.content)
+    if not public:
+        return []
     try:
-        public = private_sections.strip(event.content)
-        return [event.source_name, name_of_saying(event.role, event.time, public)] if public else []
+        names = [event.source_name, name_of_saying(event.role, event.time, public)]
+        return names if public == event.content else names[1:]  # some sources are made from the text
     except InvalidInput:  # it will be refused
         return []
 

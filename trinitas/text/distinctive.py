@@ -10,6 +10,7 @@ packages use in lower case, and some more from conversations about code.
 
 import functools
 import html
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -41,7 +42,8 @@ def terms(text: str, *, shortest: int, phrase: int = 0) -> set[str]:
     words = _words(plain)
     found = {word for word in set(words) if len(word) >= shortest and not is_common(word)}
     for word in [word for word in found if len(word) > LONG_WORD]:
-        found |= {word[:8], word[-4:] if word.isdigit() else word[-8:]}
+        ends = (word[:8], word[-4:] if word.isdigit() else word[-8:])
+        found.update(itertools.filterfalse(is_common, ends))
     for chunk in set(plain.split()):  # an address or a code, such as 10.0.3.7 or xK9-q2
         if re.search(r"\d", chunk) and len(joined := "".join(_words(chunk))) > shortest:
             found.add(joined)
@@ -66,7 +68,7 @@ def vocabulary(text: str) -> set[str]:
 
 
 def pieces(text: str) -> Iterator[str]:
-    """Yield all in a text that could be a term: each run of words, and the starts and ends of words."""
+    """Yield all in a text that could be a term: each run of words, and the starts and ends of rare ones."""
     # A backslash may be an escape or part of a path.
     for plain in {_plain(text), _plain(text.replace("\\", " "))} if "\\" in text else {_plain(text)}:
         words = _words(plain)
@@ -77,7 +79,7 @@ def pieces(text: str) -> Iterator[str]:
                 if len(run) > LONGEST_TERM:
                     break
                 yield run
-        for word in set(words):
+        for word in itertools.filterfalse(is_common, set(words)):
             for length in range(SHORTEST_PART, min(len(word), LONGEST_TERM + 1)):
                 yield word[:length]
                 yield word[-length:]
