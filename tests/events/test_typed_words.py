@@ -15,6 +15,7 @@ from tests.hosts.histories import (
 )
 from trinitas import Memory
 from trinitas.events.event import Event
+from trinitas.memory import recalling
 from trinitas.sessions import recording
 from trinitas.sessions.prompt import Prompt
 from trinitas.sessions.reminding import Sessions
@@ -194,6 +195,17 @@ def test_scripted_runs_crowd_out_no_persons_work(session, tmp_path):
         told = Sessions(memory).reminders(prompt, []).items
     assert [item["by"] for item in briefed] == ["agent", "scripted agent"]
     assert told == before != []
+
+
+def test_runs_with_no_mark_do_not_crowd_out_a_session_that_did_work(session, tmp_path, monkeypatch):
+    monkeypatch.setattr(recalling, "SESSIONS_SEARCHED", 4)
+    session.use("Edit", "Done.", file_path=str(session.folder / "cart.py"))
+    persons_work(session)
+    runs = [scripted_run(tmp_path, "claude-code", number).read_text() for number in range(5)]
+    (tmp_path / "all.jsonl").write_text("".join(runs).replace("sdk-cli", "sdk-ts"))
+    imported(tmp_path / "all.jsonl")
+    with Memory() as memory:
+        assert "one" in [item["session_id"] for item in Sessions(memory).briefing()]
 
 
 def test_a_hook_with_no_transcript_knows_a_scripted_run_by_its_environment(project, send, monkeypatch):

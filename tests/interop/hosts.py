@@ -89,7 +89,7 @@ def test_what_is_said_and_fixed_in_each_host_reaches_the_next(shop):
         heard = host.session(PROMPTS[own], *replies)
         if before:
             at_start, at_file, at_failure = heard[:3]
-            assert f"Asked: {PROMPTS[before]}" in at_start, host.id
+            assert any(f"{label}: {PROMPTS[before]}" in at_start for label in ("Asked", "Script")), host.id
             assert f"Imported {before} still need" in at_start, host.id
             assert f"About {before}.py" in at_file, host.id
             assert f"About {before}.py" not in at_start, host.id

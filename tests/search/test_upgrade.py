@@ -41,6 +41,7 @@ def make_old_store():
             tx.keywords.remove([long.key])
             tx.keywords.add([KeywordEntry(long.key, 1, " ".join(indexing.analyse(long).terms))])
             meta.put(tx, meta.INDEX_RULES, 2)
+            tx.execute("ALTER TABLE memories DROP COLUMN author")
             for statement in ["DROP TABLE passages", *(POSTGRES_BACK_TO_2 if POSTGRES else SQLITE_BACK_TO_2)]:
                 tx.execute(statement)
     return long.id

@@ -106,5 +106,5 @@ def _question_to_try(memory: Memory, ns: str | None) -> str | None:
 
 def _subject_of(record: Record) -> str:
     """Return a memory's heading or first line, without a decision record's number."""
-    line = (record.title or record.content.splitlines()[0]).removeprefix("Asked: ")
+    line = re.sub("^(Asked|Task|Script): ", "", record.title or record.content.splitlines()[0])
     return shapes.one_line(re.sub(r"^[# ]*(\d+\. )?", "", line), 70)

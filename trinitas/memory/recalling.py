@@ -226,6 +226,8 @@ def _last_sessions(tx: Transaction, digests: Filter, branch: str | None) -> list
 def _best_sessions(tx: Transaction, digests: Filter, branch: str | None) -> list[Record]:
     """The latest digests, this branch's first. Of sessions that only talked, no more than one is taken."""
     recent = memories.newest(tx, digests, SESSIONS_SEARCHED)
+    if len(recent) == SESSIONS_SEARCHED:  # they may all be runs that their host does not mark
+        recent += memories.newest(tx, replace(digests, has_work=True), MOST_SESSIONS)
     if branch:
         recent += memories.newest(tx, replace(digests, branch=branch), MOST_SESSIONS)
     unique = {digest.id: digest for digest in recent}.values()

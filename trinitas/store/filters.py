@@ -35,6 +35,8 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     except_person: str | None = None
     """Both as `authors.person_of` gives them."""
     scripted: bool | None = None
+    has_work: bool = False
+    """Whether it must be the digest of a session that changed something."""
     is_of_older_format: bool = False
     """Whether it must have been stored before memories had an author."""
     since: datetime | None = None
@@ -109,6 +111,8 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
         for sign, person in (("=", self.person), ("<>", self.except_person)):
             if person is not None:
                 conditions.append((f"coalesce(token_name, ?) {sign} ?", authors.OWNER, person))
+        if self.has_work:
+            conditions.append(("json_extract(details, '$.has_work') IS NOT NULL",))
         if self.is_of_older_format:
             conditions.append(("author IS NULL",))
         if self.scripted is not None:

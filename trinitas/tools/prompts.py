@@ -3,6 +3,7 @@
 import msgspec
 
 from protocol.registry import Prompt
+from trinitas import authors
 from trinitas.memory import Memory
 from trinitas.memory.tasks import is_open
 from trinitas.reasoning.loop import PROFILES
@@ -75,17 +76,18 @@ def _briefing(memory: Memory, query: str | None = None, ns: str | None = None) -
 
 
 def _handoff(memory: Memory, task: str | None = None) -> str:
-    names = _open_handoffs(memory, "")[:10]
+    names = _open_handoffs(memory, "", only_own=True)[:10]  # the prompt speaks in the user's voice
     listed = f" The open ones are {msgspec.json.encode(names).decode()}." if names else ""
     return _HANDOFF.format(
         task=f'the task "{task[:200]}"' if task else "the work of this session", open_tasks=listed
     )
 
 
-def _open_handoffs(memory: Memory, prefix: str) -> list[str]:
+def _open_handoffs(memory: Memory, prefix: str, *, only_own: bool = False) -> list[str]:
     """The titles of the open handoffs that begin with `prefix`."""
     handoffs = memory.page(ns=memory.ns, types=["handoff"])
-    titles = (str(handoff.title)[:200] for handoff in handoffs if is_open(handoff))
+    wanted = [one for one in handoffs if not only_own or authors.is_own(one, memory.scope)]
+    titles = (str(handoff.title)[:200] for handoff in wanted if is_open(handoff))
     return [title for title in dict.fromkeys(titles) if title.startswith(prefix)]
 
 

@@ -8,7 +8,7 @@ import { counted, firstLine, Icon } from "./basics.js";
 import { Opener } from "./cards.js";
 import { Markdown } from "./markdown.js";
 
-const LABELLED = /^(Asked|Then|Plan|Outcome|Commits|Changed|Open): (.*)/;
+const LABELLED = /^(Asked|Task|Script|Then|Plan|Outcome|Commits|Changed|Open): (.*)/;
 const SHOWN_ELSEWHERE = ["Asked", "Commits", "Changed"];
 
 // A digest's lines as pairs of a label and a text. One that a person has rewritten may have no labels.
@@ -18,7 +18,7 @@ function linesOf(digest) {
 }
 
 export function Title({ session }) {
-  const asked = linesOf(session.digest).find(([label]) => label === "Asked");
+  const asked = linesOf(session.digest).find(([label]) => ["Asked", "Task", "Script"].includes(label));
   return html`<${Markdown} flat text=${asked?.[1] ?? session.title} />`;
 }
 
