@@ -24,9 +24,11 @@ PHRASE_WORDS = 6
 AGENTS_PHRASE_WORDS = 12
 """An agent says much in the same words each time."""
 LEAST_SUBJECT_WORDS = 3
+LEAST_PHRASES = 3
+"""Sessions on one subject share a phrase by chance, so another session must have so many of a turn's."""
 MOST_CHARACTERS = 1_000_000
 """So much of the forgotten text is compared, the newest first."""
-MOST_LOOKUPS = 30_000
+MOST_LOOKUPS = 10_000
 """If there are more phrases, they are sampled evenly. A quotation of some length still has one."""
 MOST_HOLDERS = 500
 _IDENTIFIER = r"\d{6}|[^\W\d_]{3}[-_]?(?!19|20)\d{4}|(?=\w*\d\w*\d)(?=\w*[^\W\d_]{2})\w{10}"
@@ -40,8 +42,16 @@ _GIVEN = ("decisions", "notes", "given")
 _ANSWERS = ("results", "hypothesis", "evidence", "critiques", "trail")
 """Those that a model wrote."""
 
-Phrase = tuple[str, ...]
-"""Terms, as the keyword index has them."""
+Terms = tuple[str, ...]
+"""Words in a row, as the keyword index has them."""
+
+
+class _Phrase(NamedTuple):
+    """A piece of a memory by which its quotations are found."""
+
+    terms: Terms
+    is_telling: bool
+    """Whether it is enough by itself, wherever it is found."""
 
 
 class Quotes(NamedTuple):
@@ -62,20 +72,26 @@ def find(tx: Transaction, gone: Sequence[int], *, of_replies: bool) -> Quotes:
     index = _Index(tx, sources, len(phrases), set(gone))
     sampled = phrases[:: len(phrases) * index.cost // MOST_LOOKUPS + 1]
 
-    keys: dict[int, None] = {}
     proving = {phrase for _, phrase in phrases}
+    repeated: Counter[tuple[int, int]] = Counter()
     shared: Counter[tuple[int, int]] = Counter()
     for source, phrase in sampled:
-        holders = index.holders(phrase)
+        holders = index.holders(phrase.terms)
         shared.update((source.key, one.key) for one in holders if _is_kept_on_purpose(one))
         if any(_explains(one, source) for one in holders):
             proving.discard(phrase)
-        else:
-            keys |= dict.fromkeys(one.key for one in holders if _is_from_an_agent(one))
+            continue
+        for holder in filter(_is_from_an_agent, holders):
+            is_enough = (
+                phrase.is_telling or holder.session_id == source.session_id or len(sampled) < len(phrases)
+            )
+            repeated[source.key, holder.key] += LEAST_PHRASES if is_enough else 1
 
     counts = Counter(source.key for source, _ in sampled)
-    staying = dict.fromkeys(key for (source, key), count in shared.items() if 2 * count > counts[source])
-    return Quotes(list(keys), _runs(tx, sources, gone, proving), list(staying))
+    keys = [key for (source, key), count in repeated.items() if count >= min(LEAST_PHRASES, counts[source])]
+    staying = [key for (source, key), count in shared.items() if 2 * count > counts[source]]
+    found_runs = _runs(tx, sources, gone, {phrase.terms for phrase in proving})
+    return Quotes(list(dict.fromkeys(keys)), found_runs, list(dict.fromkeys(staying)))
 
 
 def _sources(tx: Transaction, keys: Sequence[int], with_replies: bool) -> list[Record]:
@@ -99,7 +115,7 @@ def _sources(tx: Transaction, keys: Sequence[int], with_replies: bool) -> list[R
     return found
 
 
-def _phrases(record: Record) -> list[Phrase]:
+def _phrases(record: Record) -> list[_Phrase]:
     tokens = words.tokens(record.content)
     units = _units(tokens)
     length = PHRASE_WORDS if record.is_curated or record.role == "user" else AGENTS_PHRASE_WORDS
@@ -109,22 +125,24 @@ def _phrases(record: Record) -> list[Phrase]:
     ]
     if record.is_curated and LEAST_SUBJECT_WORDS <= len(units) < length:
         rows = [units]
-    found = [tuple(term for unit in row for term in unit) for row in rows]
+    found = [_Phrase(tuple(term for unit in row for term in unit), record.is_curated) for row in rows]
     if length == PHRASE_WORDS:
-        found += [token.parts for token in tokens if re.search(_IDENTIFIER, token.text[:200])]
-        found += map(_terms, re.findall(_ADDRESS, record.content))
-    return list(dict.fromkeys(filter(None, found)))
+        names = [token.parts for token in tokens if re.search(_IDENTIFIER, token.text[:200])]
+        found += [
+            _Phrase(name, True) for name in (*names, *map(_terms, re.findall(_ADDRESS, record.content)))
+        ]
+    return [phrase for phrase in dict.fromkeys(found) if phrase.terms]
 
 
-def _units(tokens: list[words.Token]) -> list[Phrase]:
+def _units(tokens: list[words.Token]) -> list[Terms]:
     """The terms of each word. A path is one word, and a script without spaces has one for each term."""
-    units: list[Phrase] = []
+    units: list[Terms] = []
     for token in tokens:
         units += [(part,) for part in token.parts] if words.is_unspaced(token.text) else [token.parts]
     return units
 
 
-def _terms(text: str) -> Phrase:
+def _terms(text: str) -> Terms:
     return tuple(words.terms_of(words.tokens(text))[0])
 
 
@@ -145,7 +163,7 @@ class _Index:
             self._numbers = namespaces.numbers(tx, list({source.ns for source in sources})) or []
         self.cost = len(self._numbers)
 
-    def holders(self, phrase: Phrase) -> list[Record]:
+    def holders(self, phrase: Terms) -> list[Record]:
         ids = self._tx.keywords.keys_with(phrase, self._numbers, MOST_HOLDERS)
         keys = [key for key in dict.fromkeys(id % passages.STEP for id in ids) if key not in self._gone]
         for key in keys:
@@ -179,7 +197,7 @@ def _explains(holder: Record, source: Record) -> bool:
     )
 
 
-def _runs(tx: Transaction, sources: list[Record], gone: Sequence[int], phrases: set[Phrase]) -> list[Run]:
+def _runs(tx: Transaction, sources: list[Record], gone: Sequence[int], phrases: set[Terms]) -> list[Run]:
     """The reviews and reasoning runs that hold these memories' text, or may do so."""
     every = [run for kind in ("review", "reason") for run in runs.find(tx, kind)]
     if not every:
@@ -191,7 +209,7 @@ def _runs(tx: Transaction, sources: list[Record], gone: Sequence[int], phrases: 
             words.significant_terms(f"{source.title or ''} {source.content}")
         )
     notes = [source for source in sources if source.is_curated]
-    by_start: dict[str, list[Phrase]] = {}
+    by_start: dict[str, list[Terms]] = {}
     for phrase in phrases:
         by_start.setdefault(phrase[0], []).append(phrase)
 
