@@ -29,6 +29,9 @@ from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.store.namespaces import of_session
 
+MOST_READ = 20
+"""Of many sessions, only the latest are read at once. The others are when a hook next meets them."""
+
 Offered = Sequence[tuple[Event, Record | None]]
 """Events in the order of their transcript, each with the record that it would be stored as, if any."""
 
@@ -57,6 +60,11 @@ def find(store: ScopedStore, wanted: Filter) -> list[Session]:
     with store.read() as tx:
         spooled = _spooled(store, wanted.within(tx.visible))
         found = {*sessions.matching(tx, wanted), *((one.ns or DEFAULT, one.session_id) for one in spooled)}
+        latest = {
+            *sessions.latest(tx, wanted, MOST_READ),
+            *(one.session_id for one in spooled),
+            wanted.session_id,
+        }
     if wanted.session_id and not found:
         named = wanted.namespaces or ()
         found.add((named[0] if len(named) == 1 else store.scope.ns, wanted.session_id))
@@ -67,7 +75,7 @@ def find(store: ScopedStore, wanted: Filter) -> list[Session]:
     finder, described = transcripts.Finder(store.settings), []
     for id, namespaces in by_id.items():
         # A limited token has no say over this machine's transcripts.
-        events = None if store.scope.is_limited else finder.events(id)
+        events = finder.events(id) if id in latest and not store.scope.is_limited else None
         with store.read() as tx:
             is_split = not namespaces.issuperset(of_session(tx, id))
             is_whole = not (is_split or store.scope.is_limited)

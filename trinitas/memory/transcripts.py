@@ -14,6 +14,8 @@ import msgspec
 from trinitas import hosts
 from trinitas.errors import InvalidInput
 from trinitas.events.event import Event
+from trinitas.events.readers.base import REWOUND, Read
+from trinitas.events.report import LeftOut
 from trinitas.files import compressed, json_values
 from trinitas.files.private_files import atomic_write
 from trinitas.hosts.base import Host, PastSession
@@ -42,14 +44,16 @@ class Transcript(NamedTuple):
 
     def events(self, session_id: str | None, *, with_rewound: bool = False) -> list[Event] | None:
         """Return the events of one session, or of any, in order. None if there are none that can be read."""
-        events = self._read(session_id, one_by_one=False)
-        if with_rewound:  # a reader that has one entry at a time never learns that it was undone
+        items = self._read(session_id, one_by_one=False)
+        events = _events_among(items, session_id)
+        if with_rewound and any(isinstance(item, LeftOut) and item.reason == REWOUND for item in items):
             kept = {event.source for event in events}
-            singly = self._read(session_id, one_by_one=True)
+            # A reader that has one entry at a time gives each turn before it learns that it was undone.
+            singly = _events_among(self._read(session_id, one_by_one=True), session_id)
             events = [event for event in singly if event.role and event.source not in kept] + events
         return events or None
 
-    def _read(self, session_id: str | None, *, one_by_one: bool) -> list[Event]:
+    def _read(self, session_id: str | None, *, one_by_one: bool) -> list[Read]:
         if self.host.transcript_reader is None:
             return []
         reader = self.host.transcript_reader(session_id or self.source.id, self.source.folder)
@@ -58,11 +62,14 @@ class Transcript(NamedTuple):
             parts: Iterable[Iterable[json_values.Value]] = (
                 ([one] for one in entries) if one_by_one else [entries]
             )
-            items = (item for part in parts for _, item in reader.read(part))
-            events = (item for item in items if isinstance(item, Event) and not item.is_withdrawal)
-            return [event for event in events if session_id in (None, event.session_id)]
+            return [item for part in parts for _, item in reader.read(part)]
         except _READ_ERRORS:
             return []
+
+
+def _events_among(items: list[Read], session_id: str | None) -> list[Event]:
+    events = (item for item in items if isinstance(item, Event) and not item.is_withdrawal)
+    return [event for event in events if session_id in (None, event.session_id)]
 
 
 def note(settings: Settings, host: Host, session_id: str, path: Path | None) -> None:

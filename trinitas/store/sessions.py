@@ -125,6 +125,16 @@ def tally(tx: Transaction, session: Filter) -> Tally:
     return Tally(dict(zip(types, counts, strict=True)), times.from_ms(min(firsts)), times.from_ms(max(lasts)))
 
 
+def latest(tx: Transaction, wanted: Filter, limit: int) -> list[str]:
+    """The ids of the sessions in which memories that pass a filter were stored last."""
+    where, values = wanted.sql(tx)
+    query = f"""
+        SELECT session_id FROM memories WHERE session_id IS NOT NULL AND {where}
+        GROUP BY session_id ORDER BY max(key) DESC LIMIT ?
+    """
+    return tx.column(query, (*values, limit))
+
+
 def matching(tx: Transaction, wanted: Filter) -> list[tuple[str, str]]:
     """The namespace and id of each session that has a memory which passes a filter."""
     where, values = wanted.sql(tx)
