@@ -78,6 +78,10 @@ def client(tmp_path):
     return tmp_path / "client"
 
 
+def slow(*cases):
+    return [pytest.param(case, marks=pytest.mark.slow) for case in cases]
+
+
 def stored(*types):
     with Memory() as memory:
         found = memory.page(ns="*", types=list(types or ("turn", "command", "edit", "compaction")), limit=100)
@@ -98,7 +102,7 @@ def forget(text):
 # Private sections
 
 
-@pytest.mark.parametrize("road", ["hooks", "spool", "learn"])
+@pytest.mark.parametrize("road", ["hooks", *slow("spool", "learn")])
 def test_what_repeats_a_private_section_stays_out_and_the_rest_is_kept(chat, home, road):
     if road == "learn":
         chat.answer = lambda host, event: None
@@ -126,7 +130,7 @@ def test_what_repeats_a_private_section_stays_out_and_the_rest_is_kept(chat, hom
     assert traces(home, "alrusq", "mammal") == []
 
 
-@pytest.mark.parametrize("door", ["answer", "refusal", "queue", "file", "rewound"])
+@pytest.mark.parametrize("door", ["answer", "file", *slow("refusal", "queue", "rewound")])
 def test_a_private_section_is_known_however_it_came(chat, home, door):
     section = "<private>walrusq</private>"
     chat.say("user", "Set it up.", parentUuid="root")
@@ -173,7 +177,7 @@ def test_the_agent_is_asked_not_to_save_a_private_section(chat):
     assert "none of it in a memory" in json.dumps(chat.send("UserPromptSubmit", prompt=SECRET))
 
 
-@pytest.mark.parametrize("kind", [Cursor, Devin])
+@pytest.mark.parametrize("kind", [Cursor, *slow(Devin)])
 def test_a_host_without_a_transcript_keeps_repeats_out_too(chat, home, send, kind):
     host = kind(chat.folder)
     events = [host.prompt(SECRET), host.run("make WALRUSQ", "", 0), host.reply("The sea mammal answers.")]
@@ -228,7 +232,7 @@ def entry_of(host, number):
     return histories.opencode_message(number, role, {"type": "text", "text": text})
 
 
-@pytest.mark.parametrize("host", ["codex", "gemini", "copilot", "opencode"])
+@pytest.mark.parametrize("host", ["opencode", *slow("codex", "gemini", "copilot")])
 def test_every_hosts_hooks_keep_repeats_out(chat, send, tmp_path, host):
     path = tmp_path / "chat.jsonl"
     event = {"hook_event_name": "AfterAgent" if host == "gemini" else "Stop", "session_id": "s1"}
@@ -306,7 +310,7 @@ def keep_something_out(chat, how, monkeypatch):
         forget("walrusq")
 
 
-WAYS = ["private", "marker", "hooks off", "forgotten"]
+WAYS = ["private", "forgotten", *slow("marker", "hooks off")]
 
 
 @pytest.mark.parametrize("how", WAYS)
@@ -343,7 +347,7 @@ def test_a_session_may_open_with_a_summary_if_nothing_was_kept_out(chat):
     assert stored() == [SUMMARY]
 
 
-@pytest.mark.parametrize("how", ["told", "found"])
+@pytest.mark.parametrize("how", ["told", *slow("found")])
 def test_a_summary_stays_out_if_its_session_had_a_memory_that_was_forgotten(chat, shop, how):
     id = shop.capture("The walrusq is ill.", "decision").id
     chat.say("user", "Hello there.")
@@ -373,7 +377,7 @@ def test_what_was_on_the_record_before_an_opt_out_may_be_repeated_after_it(chat)
     assert stored() == ["Go on.", "Look at this.", "The invoicer is fixed.", "The invoicer rounds wrongly."]
 
 
-@pytest.mark.parametrize("way", ["cwd", "path", "cd", "relative", "subfolder"])
+@pytest.mark.parametrize("way", ["path", "cd", *slow("cwd", "relative", "subfolder")])
 def test_work_in_an_opted_out_folder_stays_out_even_once_its_marker_is_gone(chat, client, home, way):
     if way == "subfolder":
         client = Path(shutil.move(client, chat.folder / "client"))
@@ -412,6 +416,19 @@ def test_learn_leaves_out_a_removed_worktree_of_an_opted_out_project(chat, clien
         session.say("user", prompt)
     learn()
     assert stored() == ["Hello there."]
+
+
+def test_nothing_is_recalled_while_a_session_is_in_an_opted_out_folder(chat, client):
+    with contextlib.chdir(client), pytest.MonkeyPatch.context() as patch:
+        patch.delenv("CLAUDE_PROJECT_DIR")
+        with Memory() as memory:
+            memory.capture("Rates in rates.py are whole percents.", "decision", refs=["rates.py"])
+    read = {"tool_name": "Read", "tool_input": {"file_path": str(client / "rates.py")}}
+    assert chat.send("PreToolUse", **read) is None
+    chat.cwd = client
+    assert chat.send("SessionStart", source="compact") is None
+    (client / MARKER).unlink()
+    assert "whole percents" in json.dumps(chat.send("SessionStart", source="compact"))
 
 
 def test_work_at_home_in_the_same_exchange_is_kept(chat, client):
@@ -487,7 +504,7 @@ def read_only(home, monkeypatch):
         yield
 
 
-@pytest.mark.parametrize("trouble", [full, read_only])
+@pytest.mark.parametrize("trouble", [full, *slow(read_only)])
 @pytest.mark.parametrize("is_opted_out", [True, False])
 def test_an_opt_out_holds_when_the_data_folder_takes_no_writes(
     chat, home, monkeypatch, trouble, is_opted_out
@@ -504,7 +521,7 @@ def test_an_opt_out_holds_when_the_data_folder_takes_no_writes(
     assert traces(home, "tidy", "walrusq") == ["tidy"] + ([] if is_opted_out else ["walrusq"])
 
 
-@pytest.mark.parametrize("then", ["learn", "resume", "fork"])
+@pytest.mark.parametrize("then", ["learn", *slow("resume", "fork")])
 def test_what_version_0_1_passed_over_stays_out(chat, home, then):
     chat.exchange("Hello there.", "Hello.")
     chat.say("user", "The walrusq is ill.")

@@ -150,10 +150,11 @@ class Capture:
         if state.is_off_the_record and (action not in STORING_ACTIONS or state.has_private_prompt):
             # What was said since the last event is still from before the opt-out ended.
             self._keep_off_the_record(stay_off=False, is_prompt=False)
-        if action in PROMPT_ACTIONS and screen.markers.cover(self._input.cwd):  # the session has moved there
-            screen.keep_out(self._prompt(self._input.prompt or ""), is_marked=True, by_text=True)
-            return True
-        return False
+        if action in STORING_ACTIONS or not screen.markers.cover(self._input.cwd):
+            return False
+        # The session has moved there. The screen tells which of the events to store were there.
+        screen.keep_out(self._prompt(self._input.prompt or ""), is_marked=True, by_text=True)
+        return True
 
     def may_look_up(self, place: Path, *, is_sent: bool) -> bool:
         """Return False in an opted-out place, or if a query that is sent may repeat what was kept out."""

@@ -20,7 +20,8 @@ class EntryTree:
         id, parent = entry.get("uuid"), entry.get("parentUuid")
         if not isinstance(id, str) or entry.get("isSidechain"):
             return
-        self._parents.setdefault(id, parent if isinstance(parent, str) else _ROOT)
+        parent = parent if isinstance(parent, str) else None
+        self._parents.setdefault(id, _ROOT if parent is None else parent)
         if self._last and parent != self._last and parent not in self._parents:
             self._has_branched |= bool(parent) or entry.get("type") == "user"
         self._last = id
