@@ -175,7 +175,8 @@ def exchange(session, typed_in, text, *steps):
     hook(session, "Stop", cwd=str(typed_in))
 
 
-@pytest.mark.parametrize("starts_joined", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("starts_joined", [True, False])
 def test_a_session_that_moves_sends_only_the_joined_projects_part(team, shop, diary, starts_joined):
     join(team.url, shop)
     session = Session(shop if starts_joined else diary, "one")
@@ -234,6 +235,7 @@ def test_two_teams_do_not_hear_of_each_others_projects(endpoint, shop, diary):
     assert "Done: Compare" in kept_here()
 
 
+@pytest.mark.slow
 def test_an_earlier_releases_hooks_keep_everything_here_and_name_the_step(team, shop, diary):
     settings = Settings.load()
     for folder in (shop, diary, None):
@@ -261,6 +263,7 @@ def test_turns_that_wait_for_a_server_stay_here_once_their_project_leaves(endpoi
     assert kept_here(project.around(str(shop)).name) == {"Said while it was down"}
 
 
+@pytest.mark.slow
 def test_what_was_forgotten_before_joining_is_not_sent_by_a_fork(team, shop, memory):
     session = talk(shop, "My knee hurts")
     memory.forget(session_id=session.id, confirm=True)
@@ -324,6 +327,7 @@ def test_an_agent_in_a_joined_project_can_purge_this_machines_backups(team, star
     assert agent.call("forget", purge_backups=True, confirm=True)["purged"] == backups
 
 
+@pytest.mark.slow
 def test_every_kind_of_message_is_masked(team, start, shop):
     join(team.url, shop)
     agent = start(cwd=shop)
