@@ -7,10 +7,12 @@ import time
 import pytest
 
 from tests.clients import run
+from tests.hosts import histories
 from tests.hosts.events import Session
 from tests.memory import forgotten_earlier as earlier
 from tests.repositories import repository
 from trinitas import Memory
+from trinitas.learning.learner import Learner
 
 SUMMARY = "The user spoke of a sick sea mammal, and we went on from there."
 
@@ -82,6 +84,31 @@ def test_clocks_do_not_decide_what_was_said_before(shop, one, stop, before, afte
     assert stored(shop) == ["A new answer", "Something new"]
 
 
+NEW = "Something new"
+HISTORIES = {
+    "codex": (
+        ".codex/sessions/2026/03/14/rollout-2026-s1.jsonl",
+        histories.codex_item("UserMessage", 9, content=NEW),
+    ),
+    "gemini": (".gemini/tmp/shop/chats/session-2026-s1.jsonl", histories.gemini_says("new", "user", NEW)),
+    "copilot": (
+        ".copilot/session-state/s1/events.jsonl",
+        {"type": "user.message", "id": "new", "data": {"content": NEW}},
+    ),
+}
+
+
+@pytest.mark.parametrize("host", HISTORIES)
+def test_a_session_in_another_hosts_history_is_forgotten_as_far_as_it_went(shop, project, tmp_path, host):
+    path, later = HISTORIES[host]
+    entries = getattr(histories, host)(project)
+    earlier.write(tmp_path / path, entries)
+    shop.forget(session_id="s1", confirm=True)
+    earlier.write(tmp_path / path, [*entries, later])  # with a time before that of forgetting
+    Learner(shop.store, dry_run=False, progress=lambda left: None).run(project)
+    assert [record.content for record in shop.page() if record.session_id] == [NEW]
+
+
 def test_a_transcript_that_is_found_later_and_has_not_changed_is_forgotten_whole(shop, one, stop):
     one.say("user", "The walrus is ill.", timestamp=time.time() + 300)
     forget(shop, one)
@@ -115,6 +142,32 @@ def test_a_host_without_transcripts_loses_only_the_answer_to_a_forgotten_prompt(
     tell("beforeSubmitPrompt", prompt="Something new")
     tell("afterAgentResponse", text="A new answer")
     assert stored(shop) == ["A new answer", "Something new"]
+
+
+NOTE = "The walrus discount for the harbour client is eleven percent until spring."
+
+
+@pytest.mark.parametrize("note", [NOTE, "The walrus is ill."])
+def test_a_reply_that_confirms_forgetting_a_note_stays_out(shop, one, stop, note):
+    id = shop.capture(note).id
+    one.say("user", "Forget that.")
+    shop.forget(id, confirm=True)
+    one.say("assistant", f"I have erased this: {note}")
+    one.say("assistant", "Is the walrus in the harbour?")
+    stop(one)
+    assert stored(shop) == ["Forget that.", "Is the walrus in the harbour?"]
+
+
+@pytest.mark.parametrize("again", ["note", "prompt"])
+def test_a_forgotten_note_that_is_said_again_may_be_repeated(shop, one, stop, again):
+    shop.forget(shop.capture(NOTE).id, confirm=True)
+    if again == "note":
+        shop.capture(NOTE)
+    else:
+        one.say("user", NOTE)
+    one.say("assistant", f"Noted: {NOTE}")
+    stop(one)
+    assert stored(shop) == [f"Noted: {NOTE}", NOTE]
 
 
 def test_forgetting_a_session_erases_the_copies_in_a_stored_fork(shop, one, stop):

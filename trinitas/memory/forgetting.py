@@ -46,6 +46,7 @@ class Reach(NamedTuple):
     """The ids of the unfinished runs that do."""
     staying: list[int]
     """The notes and prompts that say much the same."""
+    phrase_names: list[tuple[str, bytes]]
 
 
 def selection(
@@ -107,9 +108,8 @@ def reach(tx: Transaction, wanted: Filter, its_sessions: Sequence[forgotten_sess
     repeats = [
         key for key in removal.with_all_derived(tx, list(dict.fromkeys(repeats))).keys if key not in named
     ]
-    return Reach(
-        keys, repeats, list(dict.fromkeys(run_ids)), [key for key in found.staying if key not in repeats]
-    )
+    staying = [key for key in found.staying if key not in repeats]
+    return Reach(keys, repeats, list(dict.fromkeys(run_ids)), staying, found.phrase_names)
 
 
 def _split(tx: Transaction, some: list[runs.Run]) -> tuple[list[str], list[int]]:
@@ -170,6 +170,14 @@ def forget(store: ScopedStore, wanted: Filter, purge: bool) -> Forgotten:
     is_by_time = not all(session.is_read for session in its_sessions)
     stamp = tombstones.cut_off_stamp(through) if is_by_time else None
     ids += removal.remove_matching(store, wanted, removal.with_all_derived, stamp)
+
+    if ids and found.phrase_names:
+        with store.write() as tx:
+            for ns, name in found.phrase_names:
+                if store.scope.is_limited:  # it may not silence a phrase for everybody
+                    sources.put(tx, ns, name, None, None)
+                else:
+                    sources.add_tombstone(tx, name)
 
     erased = _erase_traces(store, len(ids))
     outcome = replace(erased, earlier=described.earlier, runs=found.runs, also_in=described.also_in)

@@ -18,7 +18,7 @@ from trinitas.errors import InvalidInput
 from trinitas.events.event import Event
 from trinitas.events.spool import Spool
 from trinitas.git import project
-from trinitas.memory import tombstones, transcripts
+from trinitas.memory import quotes, tombstones, transcripts
 from trinitas.memory.scope import DEFAULT
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMPACTION, Record
@@ -102,7 +102,8 @@ def _with_events(tx: Transaction, session: Session, events: list[Event], wanted:
     """Add what its transcript says to a session."""
     holders = {event.source: sources.holder(tx, event.source_name) for event in events}
     chosen = [event for event in events if not wanted.until or event.time <= wanted.until]
-    if not wanted.session_id:  # it was chosen for its work in some projects, and may have worked in others
+    is_by_project = not wanted.session_id or len(wanted.namespaces or ()) == 1
+    if is_by_project:  # it may have worked in others too
         here = [one for one in events if (held := holders[one.source]) and held.ns in session.namespaces]
         roots = {folder: _root_of(folder) for folder in {event.folder for event in events}}
         wanted_roots = {roots[event.folder] for event in here} or set(roots.values())
@@ -119,7 +120,7 @@ def _with_events(tx: Transaction, session: Session, events: list[Event], wanted:
         held_by_forks=[
             held.key
             for held in held_events
-            if held.session_id in its_forks and (wanted.session_id or held.ns in session.namespaces)
+            if held.session_id in its_forks and (held.ns in session.namespaces or not is_by_project)
         ],
         awaits_answer=last_prompt in chosen if last_prompt else session.awaits_answer,
     )
@@ -201,7 +202,9 @@ def _as_stored(event: Event, settings: Settings) -> Record:
     """As much of the record that an event would become as its tombstones are made from."""
     longest, time = settings.max_content_length, event.time
     text = masking.masked(masking.shortened(event.content, longest), settings)[:longest]
-    record = Record(id="", ns=DEFAULT, type=event.type, content=text, created_at=time, updated_at=time)
+    record = Record(
+        id=event.source, ns=DEFAULT, type=event.type, content=text, created_at=time, updated_at=time
+    )
     record.role, record.session_id = event.role or None, event.session_id
     return record
 
@@ -313,12 +316,14 @@ def among(tx: Transaction, offered: Offered, *, note: bool) -> set[str]:
     forgotten: set[str] = set()
     if not sources.has_tombstones(tx):
         return forgotten
+    repeats = {one.id for one in quotes.later_repeats(tx, [record for _, record in offered if record])}
     for id, run in itertools.groupby(offered, lambda pair: pair[0].session_id):
         offers = [_offer(tx, event, record) for event, record in run]
         forgotten.update(one.event.source for one in offers if one.has_lapsed)
         if not any(one.record for one in offers):
             continue
         found, awaits_answer = _in_order(tx, id, offers)
+        found += [(event, record) for event, record, *_ in offers if record and record.id in repeats]
         forgotten.update(event.source for event, _ in found)
         if note:
             for event, record in found:

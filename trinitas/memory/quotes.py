@@ -3,6 +3,9 @@
 Only what an agent wrote goes: replies, commands, summaries, reports, distilled items, reviews and reasoning
 runs. It repeats a memory if it has one of that memory's phrases: a few words in a row, or one identifier. A
 phrase proves nothing if it was in use before, or if a note or a prompt that stays has it too.
+
+An agent may still repeat a note after it is forgotten, as when it confirms that. So a few of its phrases
+get tombstones. They do not overlap, since a chain of digests could be guessed a word at a time.
 """
 
 import contextlib
@@ -18,6 +21,7 @@ from trinitas.store import history, memories, namespaces, passages, runs
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.store.runs import Run
+from trinitas.store.sources import PHRASE, name, tombstones_of_kind
 from trinitas.text import words
 
 PHRASE_WORDS = 6
@@ -31,6 +35,9 @@ MOST_CHARACTERS = 1_000_000
 MOST_LOOKUPS = 10_000
 """If there are more phrases, they are sampled evenly. A quotation of some length still has one."""
 MOST_HOLDERS = 500
+MOST_PHRASE_TOMBSTONES = 200
+"""Forgetting more than that is clearing out, and leaves none."""
+SHORTEST_PHRASE_WITH_A_TOMBSTONE = 4
 _IDENTIFIER = r"\d{6}|[^\W\d_]{3}[-_]?(?!19|20)\d{4}|(?=\w*\d\w*\d)(?=\w*[^\W\d_]{2})\w{10}"
 _ADDRESS = r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,64}(?:\.[\w-]{1,64})+"
 _ACTIVITY = (COMMAND, COMMIT, PLAN, ANSWER, COMPACTION, REPORT)
@@ -63,6 +70,8 @@ class Quotes(NamedTuple):
     """The runs that go with them, finished or not."""
     staying: list[int]
     """The notes and prompts that say much the same, which only the user may choose to forget."""
+    phrase_names: list[tuple[str, bytes]]
+    """The names by which later repeats are known, each with its note's namespace."""
 
 
 def find(tx: Transaction, gone: Sequence[int], *, of_replies: bool) -> Quotes:
@@ -91,7 +100,50 @@ def find(tx: Transaction, gone: Sequence[int], *, of_replies: bool) -> Quotes:
     keys = [key for (source, key), count in repeated.items() if count >= min(LEAST_PHRASES, counts[source])]
     staying = [key for (source, key), count in shared.items() if 2 * count > counts[source]]
     found_runs = _runs(tx, sources, gone, {phrase.terms for phrase in proving})
-    return Quotes(list(dict.fromkeys(keys)), found_runs, list(dict.fromkeys(staying)))
+    return Quotes(
+        list(dict.fromkeys(keys)), found_runs, list(dict.fromkeys(staying)), _names(sources, proving)
+    )
+
+
+def _names(sources: list[Record], proving: set[_Phrase]) -> list[tuple[str, bytes]]:
+    """The names of the notes' phrases that get tombstones."""
+    names = []
+    for note in (source for source in sources if source.is_curated):
+        rows = [row for row in _rows(note) if len(row) >= SHORTEST_PHRASE_WITH_A_TOMBSTONE][::PHRASE_WORDS]
+        names += [
+            (note.ns, name(PHRASE, *terms)) for terms in map(_joined, rows) if _Phrase(terms, True) in proving
+        ]
+        if len(names) > MOST_PHRASE_TOMBSTONES:
+            return []
+    return names
+
+
+def later_repeats(tx: Transaction, new: Sequence[Record]) -> list[Record]:
+    """Return the new events in which an agent repeats a forgotten note that nobody has said again."""
+    forgotten = tombstones_of_kind(tx, PHRASE, list({record.ns for record in new}))
+    if not forgotten:
+        return []
+
+    def phrases_in(record: Record) -> set[Terms]:
+        units = _units(words.tokens(record.content))
+        lengths = range(SHORTEST_PHRASE_WITH_A_TOMBSTONE, PHRASE_WORDS + 1)
+        rows = (
+            units[start : start + length] for length in lengths for start in range(len(units) - length + 1)
+        )
+        return {terms for terms in map(_joined, rows) if name(PHRASE, *terms) in forgotten}
+
+    prose = [
+        record for record in new if record.role == "assistant" or record.type in (PLAN, REPORT, COMPACTION)
+    ]
+    suspects = [(record, found) for record in prose if (found := phrases_in(record))]
+    if not suspects:
+        return []
+    index = _Index(tx, list(new), 0, ())
+    in_use = {terms for record in new if record.role == "user" for terms in phrases_in(record)}
+    for terms in {terms for _, found in suspects for terms in found} - in_use:
+        if any(map(_is_kept_on_purpose, index.holders(terms))):
+            in_use.add(terms)
+    return [record for record, found in suspects if found - in_use]
 
 
 def _sources(tx: Transaction, keys: Sequence[int], with_replies: bool) -> list[Record]:
@@ -116,22 +168,29 @@ def _sources(tx: Transaction, keys: Sequence[int], with_replies: bool) -> list[R
 
 
 def _phrases(record: Record) -> list[_Phrase]:
-    tokens = words.tokens(record.content)
-    units = _units(tokens)
-    length = PHRASE_WORDS if record.is_curated or record.role == "user" else AGENTS_PHRASE_WORDS
-    rows = [units[start : start + length] for start in range(len(units) - length + 1)]
-    rows = [
-        row for row in rows if sum(not _stop_terms().issuperset(unit) for unit in row) >= LEAST_SUBJECT_WORDS
-    ]
-    if record.is_curated and LEAST_SUBJECT_WORDS <= len(units) < length:
-        rows = [units]
-    found = [_Phrase(tuple(term for unit in row for term in unit), record.is_curated) for row in rows]
-    if length == PHRASE_WORDS:
-        names = [token.parts for token in tokens if re.search(_IDENTIFIER, token.text[:200])]
-        found += [
-            _Phrase(name, True) for name in (*names, *map(_terms, re.findall(_ADDRESS, record.content)))
-        ]
+    found = [_Phrase(_joined(row), record.is_curated) for row in _rows(record)]
+    if _is_kept_on_purpose(record):
+        tokens = words.tokens(record.content)
+        found += [_Phrase(one.parts, True) for one in tokens if re.search(_IDENTIFIER, one.text[:200])]
+        found += [_Phrase(_terms(address), True) for address in re.findall(_ADDRESS, record.content)]
     return [phrase for phrase in dict.fromkeys(found) if phrase.terms]
+
+
+def _rows(record: Record) -> list[list[Terms]]:
+    """Each run of a memory's words that says enough, or the whole of a short note."""
+    units = _units(words.tokens(record.content))
+    length = PHRASE_WORDS if record.is_curated or record.role == "user" else AGENTS_PHRASE_WORDS
+    if record.is_curated and LEAST_SUBJECT_WORDS <= len(units) < length:
+        return [units]
+    is_subject = [not _stop_terms().issuperset(unit) for unit in units]
+    starts = range(len(units) - length + 1)
+    return [
+        units[at : at + length] for at in starts if sum(is_subject[at : at + length]) >= LEAST_SUBJECT_WORDS
+    ]
+
+
+def _joined(row: list[Terms]) -> Terms:
+    return tuple(term for unit in row for term in unit)
 
 
 def _units(tokens: list[words.Token]) -> list[Terms]:

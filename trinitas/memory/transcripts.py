@@ -132,7 +132,7 @@ def _is_named_for(source: PastSession, session_id: str) -> bool:
         return source.id == session_id
     names = (source.path.stem, source.path.parent.name)
     if len(session_id) < ID_IN_A_NAME:
-        return session_id in names
+        return any(f"-{name}".endswith(f"-{session_id}") for name in names)
     return any(session_id[:ID_IN_A_NAME] in name for name in names)
 
 

@@ -19,6 +19,8 @@ TEAM = b"t"
 """A file that a team shares through git."""
 SESSION = b"s"
 """A whole conversation."""
+PHRASE = b"p"
+"""A few words of a forgotten note."""
 
 _PAGE = 200
 _UPSERT = """
@@ -192,6 +194,12 @@ def has_foreign_tombstones(tx: Transaction) -> bool:
     """Whether any record of another program's was forgotten without a stamp, as format 1 did."""
     query = "SELECT 1 FROM sources WHERE key IS NULL AND source > ? AND source < ? AND stamp IS NULL LIMIT 1"
     return bool(tx.value(query, (FOREIGN, bytes([FOREIGN[0] + 1]))))
+
+
+def tombstones_of_kind(tx: Transaction, kind: bytes, within: list[str]) -> set[bytes]:
+    """The names of one kind that were forgotten in these namespaces, or in all."""
+    query = "SELECT source FROM sources WHERE ns IN ? AND source > ? AND source < ?"
+    return set(tx.column(query, ([NO_NAMESPACE, *within], kind, bytes([kind[0] + 1]))))
 
 
 def tombstones_of(tx: Transaction, source: bytes) -> list[Tombstone]:

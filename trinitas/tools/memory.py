@@ -251,6 +251,8 @@ def forget(
         hints.append(f'Only ns {memory.ns} was checked. Put ns "*" in the filter for all.')
     elif outcome.matched and not confirm:
         hints.append("Call again with confirm true to erase them.")
+    elif filter and filter.session_id and not confirm:
+        hints.append("Nothing of it is stored yet. Call again with confirm true to keep it out.")
 
     result: Json = {"removed": outcome.removed}
     if confirm:
