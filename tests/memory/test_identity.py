@@ -7,8 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from tests.repositories import git, repository
-from trinitas import environment
+from trinitas import Memory, environment
 from trinitas.access import remote_callers
+from trinitas.backups import archive
 from trinitas.cli import namespaces as ns_command
 from trinitas.git import names, project
 from trinitas.install import doctor
@@ -171,6 +172,19 @@ def test_a_damaged_registry_loses_no_project_that_has_stayed_put(tmp_path, home,
     assert knows(tmp_path / "shop")
 
 
+@pytest.mark.sqlite_only
+def test_a_backup_brings_back_which_folder_is_which_project(tmp_path, home, monkeypatch):
+    monkeypatch.chdir(plain(tmp_path / "client"))
+    with Memory() as memory:
+        memory.capture(RULE)
+    backup, _ = archive.back_up(Settings.load(), tmp_path / "backups")
+    monkeypatch.chdir((tmp_path / "client").rename(tmp_path / "renamed"))
+    shutil.rmtree(home)
+    archive.restore(Settings.load(), backup)
+    with Memory() as memory:
+        assert memory.search("pence")
+
+
 # What earlier versions stored
 
 
@@ -180,6 +194,7 @@ def stored_by_path(memory, folder, commit=None):
     draft = memory.store.draft(names.of_path(folder), type="note", content=RULE, details=details)
     with memory.store.write() as tx:
         writing.insert(tx, draft)
+        tx.execute("UPDATE memories SET author = NULL")
     time.sleep(0.02)  # files get their times from a coarse clock
 
 

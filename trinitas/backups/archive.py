@@ -1,4 +1,4 @@
-"""Backups: a folder with the database, the audit log, and a manifest of their digests."""
+"""Backups: a folder with the database, the audit log, the list of projects and a manifest of digests."""
 
 import contextlib
 import shutil
@@ -15,6 +15,7 @@ from trinitas.access import audit
 from trinitas.errors import InvalidInput, StoreError
 from trinitas.files.private_files import atomic_write, make_folder
 from trinitas.files.text_files import path_digest
+from trinitas.git import registry
 from trinitas.memory import personas
 from trinitas.memory.backup_purging import Forgettings, Found
 from trinitas.settings import Settings
@@ -53,6 +54,8 @@ def back_up(settings: Settings, parent: Path | None = None, label: str = "trinit
         for suffix, log in audit.files(settings).items():
             with contextlib.suppress(FileNotFoundError):
                 _copy(log, draft / f"{AUDIT_LOG}{suffix}")
+        with contextlib.suppress(FileNotFoundError):
+            _copy(registry.file(), draft / registry.FILE)
         digests = {file.name: backups.digest(file) for file in sorted(draft.iterdir())}
         manifest = Manifest(1, times.iso(times.now()), count, digests)
         backups.write_manifest(draft, manifest)
@@ -99,6 +102,7 @@ def restore(settings: Settings, folder: Path, *, revive: bool = False) -> Restor
             if is_new and log.exists():  # nothing else has kept it
                 _copy(log, log.with_name(f"{log.name}.before-restore"))
             _copy(folder / name, log)
+    registry.add_from(folder / registry.FILE)
     with contextlib.closing(backend_for(live).open(settings.lock_timeout)) as database:
         personas.mirror(database, settings)
     return Restored(manifest.made_at, count, kept_out, kept[0] if kept else None)

@@ -15,6 +15,7 @@ from trinitas import environment
 from trinitas.files.private_files import atomic_write, make_folder
 from trinitas.git import git_files
 
+FILE = "projects.json"
 LOCK_SECONDS = 1.0
 
 
@@ -47,7 +48,7 @@ class Entry(msgspec.Struct, omit_defaults=True):
 
 def read() -> Sequence[Entry]:
     """Return the entries, oldest first. They are shared, so do not change them."""
-    path = _file()
+    path = file()
     return _cached(path, git_files.version_of(path))
 
 
@@ -56,7 +57,7 @@ def changing(*, must_save: bool = False) -> Iterator[list[Entry]]:
     """Give the entries to change, and save them. If the disk refuses, the next caller works it out again."""
     from filelock import FileLock  # slow to import, and needed only when a project is new or has changed
 
-    path = _file()
+    path = file()
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):
             make_folder(path.parent)
@@ -64,11 +65,18 @@ def changing(*, must_save: bool = False) -> Iterator[list[Entry]]:
         entries = _decoded(path)
         yield entries
         try:
-            with atomic_write(path) as file:
-                file.write(msgspec.json.encode(entries))
+            with atomic_write(path) as opened:
+                opened.write(msgspec.json.encode(entries))
         except OSError:
             if must_save:
                 raise
+
+
+def add_from(backup: Path) -> None:
+    """Add those of a backup's entries whose projects are not known here. An older backup has none."""
+    with changing() as entries:
+        known = {entry.name for entry in entries}
+        entries[:0] = [entry for entry in _decoded(backup) if entry.name not in known]
 
 
 def as_text(path: Path) -> str:
@@ -76,8 +84,9 @@ def as_text(path: Path) -> str:
     return str(path).encode(errors="backslashreplace").decode()
 
 
-def _file() -> Path:
-    return environment.our_paths()[0] / "projects.json"
+def file() -> Path:
+    """Return the registry's file."""
+    return environment.our_paths()[0] / FILE
 
 
 @functools.lru_cache(maxsize=4)

@@ -50,12 +50,13 @@ def _compare(store: ScopedStore, entry: Entry) -> tuple[Entry, str | None]:
         at_path = None if path_name in known else namespaces.in_use_by(tx, path_name)
         is_settled = entry.name != path_name and (at_path == own or at_path != path_name)
         earlier = _newest(tx, at_path) if at_path and not is_settled else []
+        is_old = bool(earlier) and namespaces.is_from_before_format_3(tx, str(at_path))
         has_other_owner = entry.name != path_name and bool(namespaces.assigned_to(tx, path_name))
         unclaimed = {} if own or not entry.is_git else _unclaimed(tx, known | {path_name})
     related = _maybe_about(entry, unclaimed)
     if not earlier or has_other_owner:
         return identity.note_checked(entry, stranger_since=None, related=related), None
-    is_same = _is_about(entry, earlier)
+    is_same = _is_about(entry, earlier, is_old)
     if is_same is not False:  # it is told only while the two are apart
         related.append(path_name)
     since = None if is_same else _last_written(earlier)
@@ -66,13 +67,14 @@ def _last_written(records: list[Record]) -> float:
     return max(record.updated_at for record in records).timestamp()
 
 
-def _is_about(entry: Entry, newest_first: list[Record]) -> bool | None:
+def _is_about(entry: Entry, newest_first: list[Record], is_old: bool) -> bool | None:
     """Return whether the memories under an entry's path are its own, or None if nothing shows it."""
     was_there = marks.made_at(entry.marks) <= _last_written(newest_first)
     commits = _commits_in(newest_first)
     found = _existing(entry, commits) if commits else None
     if found is None:
-        return was_there or None
+        # Newer memories come from a restore or an import, after which every folder may be younger.
+        return was_there or not is_old or None
     # Older commits may be a template's, and a history may have been rewritten.
     if commits[0] in found or (found and was_there):
         return True

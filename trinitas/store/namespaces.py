@@ -75,6 +75,11 @@ def was_written_with(tx: Transaction, ns: str, token_name: str | None) -> bool:
     return bool(tx.value(query, (ns, token_name or "")))
 
 
+def is_from_before_format_3(tx: Transaction, ns: str) -> bool:
+    """Whether all of a namespace's memories were stored by earlier versions, which set no author."""
+    return not tx.value("SELECT 1 FROM memories WHERE ns = ? AND author IS NOT NULL LIMIT 1", (ns,))
+
+
 def of_session(tx: Transaction, session_id: str) -> list[str]:
     """The namespaces in sight that have a part of a session."""
     found = tx.column("SELECT DISTINCT ns FROM memories WHERE session_id = ?", (session_id,))
