@@ -287,9 +287,20 @@ def test_a_command_belongs_to_the_repository_that_it_went_to(tmp_path, code, sto
     assert held(code / "shop") == {ASKED, "$ cd shop && pytest", ANSWERED}
 
 
-def test_a_host_without_transcripts_stores_a_change_in_its_repository(code, send, held):
+def test_a_prompt_that_is_stored_before_its_work_follows_that(code, send, held):
     usual = {"conversation_id": "one", "workspace_roots": [str(code)], "cursor_version": "2"}
-    writing = {"tool_name": "Write", "tool_input": {"file_path": str(code / "shop/cart.py")}}
-    send("cursor", usual | {"hook_event_name": "postToolUse"} | writing)
+    for prompt, file in (("Write about walruses", "blog/post.md"), (ASKED, "shop/cart.py")):
+        writing = {"tool_name": "Write", "tool_input": {"file_path": str(code / file)}}
+        send("cursor", usual | {"hook_event_name": "beforeSubmitPrompt", "prompt": prompt})
+        send("cursor", usual | {"hook_event_name": "postToolUse"} | writing)
+        send("cursor", usual | {"hook_event_name": "afterAgentResponse", "text": f"Done with {file}."})
+    assert held(code / "shop") == {ASKED, "Changed cart.py", "Done with shop/cart.py."}
+    assert held(code) == set()
+
+
+def test_a_prompt_of_a_plain_project_stays_there(tmp_path, send, held):
+    (tmp_path / "client").mkdir()
+    usual = {"conversation_id": "one", "workspace_roots": [str(tmp_path / "client")], "cursor_version": "2"}
+    send("cursor", usual | {"hook_event_name": "beforeSubmitPrompt", "prompt": ASKED})
     send("cursor", usual | {"hook_event_name": "afterAgentResponse", "text": ANSWERED})
-    assert held(code / "shop") == {"Changed cart.py", ANSWERED}
+    assert held(tmp_path / "client") == {ASKED, ANSWERED}

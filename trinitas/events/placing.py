@@ -42,6 +42,8 @@ class Trail(msgspec.Struct):
     """The top folder of each project that it has talked in, the latest last."""
     visited: list[str] = []
     """And of each that has any of its events."""
+    open_prompt: tuple[str, str] | None = None
+    """The source and the top folder of a prompt in a plain folder, whose work may yet lead elsewhere."""
     read_in: list[str] = []
     """And of each outside its team in which it has read a file since its last reply. That leaves no event."""
 
@@ -65,6 +67,8 @@ class Placer:
         trail.first_folder = trail.first_folder or folder
         self._trail, self._folder, self._is_past = trail, folder, is_past
         self.folders = WorkFolders(trail.first_folder)
+        self.late_prompts: list[tuple[str, Project | None, Project | None]] = []
+        """Each open prompt that has turned out to belong elsewhere: its source, where it is, and where to."""
         self._asked: set[tuple[str, str | None]] = set()
         self._projects: dict[str, Project | None] = {}
 
@@ -123,6 +127,13 @@ class Placer:
         tops = [self._top_of(event) for event in events]
         for event, top in zip(events, tops, strict=True):
             self.project_at(top, event)
+        if events[0].role == "user":
+            self._trail.open_prompt = None
+            # Some hosts hand over a prompt at once. Nothing shows yet which project it is about.
+            if len(events) == 1 and not (self._is_past or self._has_git(tops[0])):
+                self._trail.open_prompt = events[0].source, tops[0]
+                self._trail.visited = list(dict.fromkeys([*self._trail.visited, tops[0]]))
+                return [(events[0], self.project_at(tops[0]))]
         talk = self._top_of_talk(events, tops)
         others = self._outside_team(talk, self._places_of_work(events, tops, talk))
         # No team may hear of another's project, so talk of two teams' projects belongs to neither.
@@ -130,6 +141,7 @@ class Placer:
         talks_project = None if others and self._server_at(talk) else self.project_at(talk)
         self._trail.tops = [*(top for top in self._trail.tops if top != talk), talk]
         self._trail.visited = list(dict.fromkeys([*self._trail.visited, *tops, *others, talk]))
+        self._settle_open_prompt(talk, has_reply=any(event.role for event in events), has_work=talk in tops)
         placed: list[Placed] = []
         for event, top in zip(events, tops, strict=True):
             has_own_place = event.type in (EDIT, READ) or (
@@ -169,12 +181,26 @@ class Placer:
     def _server_at(self, top: str) -> str | None:
         return self._server_of(self.project_at(top))
 
+    def _settle_open_prompt(self, talk: str, *, has_reply: bool, has_work: bool) -> None:
+        """Let an open prompt follow its work. A team gets it only once it is known to be about no other."""
+        if self._trail.open_prompt is None or self._trail.open_prompt[1] == talk:
+            return
+        if self._server_at(talk):
+            repositories = list(filter(self._has_git, self._trail.visited))
+            may_follow = has_reply and not self._outside_team(talk, repositories)
+        else:
+            may_follow = has_reply or has_work
+        if may_follow:
+            source, top = self._trail.open_prompt
+            self.late_prompts.append((source, self.project_at(top), self.project_at(talk)))
+            self._trail.open_prompt = None
+
     def _is_in(self, found: Project, folder: str) -> bool:
         return self.project_at(self.folders.top_of(folder)) == found
 
     def _top_of_talk(self, events: Sequence[Event], tops: list[str]) -> str:
         typed_in = self.folders.top_of(self._folder_of(events[0]))
-        is_new = events[0].role == "user" or not self._trail.tops
+        is_new = events[0].role == "user" or self._trail.open_prompt or not self._trail.tops
         here = typed_in if is_new else self._trail.tops[-1]
         changed = Counter(
             top

@@ -10,7 +10,7 @@ import msgspec
 
 from trinitas.errors import StoreError, TrinitasError
 from trinitas.events import spool
-from trinitas.events.event import Batch
+from trinitas.events.event import Batch, Event
 from trinitas.events.spool import Spool
 from trinitas.git.project import Project
 from trinitas.hooks import last_error
@@ -60,6 +60,9 @@ class Backend(Protocol):
 
     def about_failure(self, lines: list[str]) -> list[Json]:
         """Return what fixed a failure with these error lines before."""
+
+    def stored_prompt(self, source: str) -> Event | None:
+        """Return the prompt with this source, if it is on this machine in the project's namespace."""
 
     def set_namespace(self, batch: Batch) -> None:
         """Settle a new batch's namespace, so that whoever drains the spool puts it in the right one."""
@@ -144,6 +147,9 @@ class LocalStore:
 
     def about_failure(self, lines: list[str]) -> list[Json]:
         return self._sessions.about_failure(lines, by_meaning=self._may_use_model())
+
+    def stored_prompt(self, source: str) -> Event | None:
+        return recording.stored_prompt(self._memory.store, source)
 
     def set_namespace(self, batch: Batch) -> None:
         batch.ns = batch.ns or DEFAULT  # this stands if the next line cannot open the store
@@ -264,6 +270,9 @@ class TeamServer:
 
     def about_failure(self, lines: list[str]) -> list[Json]:
         return list(self._call("session_context", {"failure": lines})["items"])
+
+    def stored_prompt(self, source: str) -> Event | None:
+        return None
 
     def set_namespace(self, batch: Batch) -> None:
         """Keep this machine's name for it, which it needs if the project leaves before it is sent."""

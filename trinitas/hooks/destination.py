@@ -1,10 +1,12 @@
 """Send a hook's events to their store, or to the spool if that is locked or down."""
 
+import contextlib
 import itertools
 from collections.abc import Callable
 from pathlib import Path
 
 from trinitas.errors import StoreError
+from trinitas.events import withdrawals
 from trinitas.events.event import Event, batches
 from trinitas.events.placing import Placer
 from trinitas.events.report import Report
@@ -48,11 +50,29 @@ class Destination:
         """Store or spool events that have passed the screen. A branch whose name `is_hidden` is not noted."""
         if self._settings.read_only or not events:
             return
-        for project, run in itertools.groupby(self.placer.place(events), lambda placed: placed[1]):
+        placed = self.placer.place(events)
+        while self.placer.late_prompts:
+            with contextlib.suppress(StoreError):  # then it stays where it is
+                self._move_prompt(*self.placer.late_prompts.pop())
+        for project, run in itertools.groupby(placed, lambda one: one[1]):
             branch = project.branch if project else None
             self._send_to(
                 project, [event for event, _ in run], None if branch and is_hidden(branch) else branch
             )
+
+    def _move_prompt(self, source: str, old: Project | None, new: Project | None) -> None:
+        """Move a stored prompt by way of the spool, so that a hook which is cut off cannot lose it."""
+        here, there = self.backend_of(old), self.backend_of(new)
+        prompt = None if self._settings.ns else here.stored_prompt(source)
+        if prompt is None:
+            return
+        for batch in batches([prompt], new.name if new else None):
+            there.set_namespace(batch)
+            there.spool.put(batch)
+        for batch in batches([withdrawals.of(prompt, prompt.session_id)], None):
+            here.set_namespace(batch)
+            here.record(batch)
+        self.report(there.spool.drain(there.record, DRAIN_SECONDS))
 
     def _send_to(self, project: Project | None, events: list[Event], branch: str | None) -> None:
         backend = self.backend_of(project)

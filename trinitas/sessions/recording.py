@@ -19,7 +19,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from trinitas import authors, redaction
+from trinitas import authors, redaction, times
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.events import screening, session_secrets
 from trinitas.events.event import ANY_MEMORY, Batch, Event, MaskedBatch
@@ -34,7 +34,7 @@ from trinitas.sessions.earlier_namespaces import EarlierNamespaces
 from trinitas.sessions.revisions import Revisions
 from trinitas.sessions.scripted_runs import ScriptedRuns
 from trinitas.settings import Settings
-from trinitas.store import minds, sources
+from trinitas.store import memories, minds, sources
 from trinitas.store.database import Transaction
 
 T = TypeVar("T")
@@ -140,6 +140,18 @@ def preview(
                     else:
                         report.count_added(draft.record)
                         counted.add((ns, source))
+
+
+def stored_prompt(store: ScopedStore, source: str) -> Event | None:
+    """Return the prompt that the caller's namespace has from a source, as an event that can be recorded."""
+    prompt = Event(source, "user", "", "")
+    with store.read() as tx:
+        key = _key_of(tx, store.scope.ns, prompt.source_name)
+        found = memories.by_keys(tx, [key]) if key else []
+    for one in found:
+        fields = {name: getattr(one, name) for name in _COPIED_FIELDS}
+        return replace(prompt, created_at=times.iso(one.created_at), **fields)
+    return None
 
 
 def in_writes(items: Iterable[T], characters_in: Callable[[T], int]) -> Iterator[list[T]]:
