@@ -86,7 +86,9 @@ def learn(at):
     return run
 
 
-@pytest.fixture(params=["hook", "learn", "import"])
+@pytest.fixture(
+    params=["hook", *(pytest.param(road, marks=pytest.mark.slow) for road in ("learn", "import"))]
+)
 def store(request, hook, learn, memory, code):
     """Stores a session by each road in turn. `learn` runs in the shop."""
     return {
@@ -175,6 +177,7 @@ def test_an_earlier_clone_of_another_remote_at_the_same_path_stays_out(tmp_path,
     assert held(code / "shop") == set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["shop-old", "tax", "blog.worktrees/tax"])
 def test_a_removed_folder_of_another_project_stays_out(tmp_path, code, learn, held, name):
     Work(tmp_path, code / name, gitBranch="main").edit(code / name / "cart.py")
