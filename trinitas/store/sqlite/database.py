@@ -188,9 +188,13 @@ class SqliteDatabase(Database):
 
     def _check_is_readable(self, refusal: Exception) -> None:
         """Raise the disk's refusal, unless the file can be read as it is, with no set-up or migration."""
-        with contextlib.closing(self._connect_without_writing()) as connection:
-            if schema.format_of(connection, self.path) != migrations.current_format():
-                raise refusal
+        with (
+            contextlib.suppress(*_DISK_REFUSALS),
+            contextlib.closing(self._connect_without_writing()) as file,
+        ):
+            if schema.format_of(file, self.path) == migrations.current_format():
+                return
+        raise refusal
 
     @contextlib.contextmanager
     def _reader(self) -> Iterator[apsw.Connection]:
