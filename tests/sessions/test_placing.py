@@ -171,6 +171,14 @@ def test_a_folder_that_is_gone_is_known_by_the_remote_in_its_transcript(tmp_path
     assert held(code / "shop") == {ASKED}
 
 
+def test_that_remote_may_be_spelled_with_an_alias(tmp_path, code, learn, held):
+    (tmp_path / ".gitconfig").write_text('[url "https://example.invalid/"]\n\tinsteadOf = work:\n')
+    git(code / "shop", "remote", "set-url", "origin", "work:acme/shop")
+    rollout(tmp_path, "/far/away/a1b2", "work:acme/shop")
+    learn(code / "shop")
+    assert held(code / "shop") == {ASKED}
+
+
 def test_an_earlier_clone_of_another_remote_at_the_same_path_stays_out(tmp_path, code, learn, held):
     rollout(tmp_path, code / "shop", "https://example.invalid/other/project")
     learn(code / "shop", everywhere=True)

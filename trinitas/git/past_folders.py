@@ -11,7 +11,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from trinitas.git import folders, git_files, identity, marks, names, project, registry, remote_addresses
+from trinitas.git import (
+    folders,
+    git_files,
+    identity,
+    marks,
+    names,
+    project,
+    registry,
+    remote_addresses,
+    remotes,
+)
 from trinitas.git.project import Project
 from trinitas.git.registry import Entry
 
@@ -75,8 +85,7 @@ def _at_time(present: Project | None, remote_name: str | None, time: float | Non
     if holder and (holder.given_name or holder.name) != present.name:
         return _past(holder, present.root)
     entry = project.entry_of(present)
-    has_had_remote = remote_name in (None, entry.name, entry.remote, *entry.former_names)
-    if not has_had_remote and time < marks.made_at(entry.marks):
+    if remote_name and time < marks.made_at(entry.marks) and not _has_had_remote(entry, remote_name):
         return _with_remote(present.root, remote_name)
     return present
 
@@ -99,12 +108,19 @@ def _with_remote(root: Path, remote_name: str | None) -> Project | None:
     if remote_name is None:
         return None
     clones = [one for one in _repositories() if one.remote == remote_name]
-    clones += [one for one in _repositories() if remote_name in one.former_names]
+    clones += [one for one in _repositories() if _has_had_remote(one, remote_name)]
     return (
         _past(clones[0], root)
         if clones
         else Project(remote_name, remote_name, root, root, has_git=True, is_past=True)
     )
+
+
+def _has_had_remote(entry: Entry, remote_name: str) -> bool:
+    """Return whether a repository has or had a remote. A transcript may spell it with an SSH alias."""
+    if remote_name in (entry.name, entry.remote, *entry.former_names):
+        return True
+    return remote_name == names.origin(Path(entry.path), remotes.as_written)[1]
 
 
 def _by_layout(path: Path, gone: list[Path], branch: str | None) -> Project | None:
