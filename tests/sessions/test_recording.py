@@ -11,9 +11,9 @@ from tests.repositories import repository
 from tests.stores import everything, locked
 from trinitas import Memory
 from trinitas.events.event import Batch, Event, batches
-from trinitas.events.opt_out import MARKER
 from trinitas.events.report import Report
 from trinitas.events.spool import Spool
+from trinitas.privacy.opt_out import MARKER
 from trinitas.sessions import recording
 
 KEY = "ghp_" + "a1B2c3D4e5" * 4

@@ -20,13 +20,13 @@ from tests.remote.test_audience import Team, join
 from tests.repositories import git, repository
 from tests.stores import locked, traces
 from trinitas import Memory
-from trinitas.events.opt_out import MARKER
-from trinitas.events.screening import Reason
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.files.text_files import path_digest
 from trinitas.hooks import session_screen
 from trinitas.learning.learner import Learner
+from trinitas.privacy.opt_out import MARKER
+from trinitas.privacy.screening import Reason
 from trinitas.settings import Settings
 from trinitas.text import distinctive
 

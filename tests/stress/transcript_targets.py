@@ -11,14 +11,14 @@ from tests.exchange.samples import code_line
 from tests.hosts import histories
 from trinitas import InvalidInput, hosts
 from trinitas.events.event import Event
-from trinitas.events.opt_out import OptOuts
 from trinitas.events.report import Report
-from trinitas.events.screening import Screen
 from trinitas.exchange.importer import Importer
 from trinitas.hooks import transcript_tail
 from trinitas.hooks.state import START
 from trinitas.hosts.base import PastSession
 from trinitas.learning import history
+from trinitas.privacy.opt_out import OptOuts
+from trinitas.privacy.screening import Screen
 from trinitas.sessions import recording
 
 HOSTS = {host.id: host for host in hosts.every() if host.transcript_reader}

@@ -10,15 +10,15 @@ from msgspec.structs import asdict, replace
 
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.events.event import Event
-from trinitas.events.opt_out import OptOuts, name_of_commit
 from trinitas.events.report import LeftOut, Report
-from trinitas.events.screening import Reason
 from trinitas.exchange import other_items, past_sessions
 from trinitas.exchange.items import ImportedRecord, Item, Located, OtherItem
 from trinitas.exchange.validator import PROVENANCE, Validator
 from trinitas.memory import tombstones, writing
 from trinitas.memory.lookup import ELSEWHERE
 from trinitas.memory.scoped_store import ScopedStore
+from trinitas.privacy.opt_out import OptOuts, name_of_commit
+from trinitas.privacy.screening import Reason
 from trinitas.records import COMMIT, Record
 from trinitas.redaction import private_sections
 from trinitas.sessions import recording

@@ -1,4 +1,4 @@
-"""Give a hook the `Follower` of `events/session_secrets.py`, knowing what earlier hooks knew."""
+"""Give a hook the `Follower` of `privacy/session_secrets.py`, knowing what earlier hooks knew."""
 
 import copy
 import functools
@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from trinitas.events.event import Event
-from trinitas.events.session_secrets import Follower
-from trinitas.hooks import kept_terms
 from trinitas.hooks.state import SessionState
+from trinitas.privacy import hidden_terms
+from trinitas.privacy.session_secrets import Follower
 from trinitas.redaction import answers, private_sections
 from trinitas.settings import Settings
 
@@ -21,7 +21,7 @@ class HookSecrets:
 
     def __init__(self, settings: Settings, session_id: str, state: SessionState) -> None:
         self._is_on, self._state = settings.redact_secrets, state
-        self._key = functools.partial(kept_terms.key_of, session_id)
+        self._key = functools.partial(hidden_terms.key_of, session_id)
         self._follower = Follower(state.secrets, self._key)
 
     def masked(self, events: list[Event], screen: Callable[[list[Event]], list[Event]]) -> list[Event]:

@@ -1,19 +1,19 @@
-"""Give a hook the screen of `events/screening.py`, knowing all that earlier hooks of its session knew."""
+"""Give a hook the screen of `privacy/screening.py`, knowing all that earlier hooks of its session knew."""
 
 import functools
 import io
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from trinitas.events import opt_out, screening
 from trinitas.events.event import Event
 from trinitas.events.readers.base import TranscriptReader
-from trinitas.events.screening import Screen, Stage
 from trinitas.files import json_values
-from trinitas.hooks import injection_log, left_out
-from trinitas.hooks.kept_terms import KeptTerms
+from trinitas.hooks import injection_log
 from trinitas.hooks.state import SessionState
 from trinitas.hosts.hook_protocol import HookInput
+from trinitas.privacy import left_out, opt_out, screening
+from trinitas.privacy.hidden_terms import KeptTerms
+from trinitas.privacy.screening import Screen, Stage
 from trinitas.records import COMMIT, COMPACTION
 from trinitas.redaction import private_sections
 from trinitas.settings import Settings

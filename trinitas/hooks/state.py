@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import apsw
 import msgspec
 
-from trinitas.events import session_secrets
 from trinitas.events.placing import Trail
 from trinitas.files.private_files import atomic_write, make_folder
+from trinitas.privacy import session_secrets
 from trinitas.sessions import old_opt_outs
 
 LOCK_TIMEOUT_MS = 1000

@@ -8,14 +8,15 @@ from pathlib import Path
 
 from trinitas import hosts, redaction
 from trinitas.errors import InvalidInput, ModelError, StoreError, TrinitasError
-from trinitas.events import opt_out, spool
+from trinitas.events import spool
 from trinitas.git import project
-from trinitas.hooks import last_error, left_out
+from trinitas.hooks import last_error
 from trinitas.install import handshake, host_checks, model_advice, server_entries
 from trinitas.install.checks import Check
 from trinitas.install.installer import Installer
 from trinitas.install.server_entries import Entry
 from trinitas.memory import Memory, related_namespaces
+from trinitas.privacy import left_out, opt_out
 from trinitas.remote import memberships
 from trinitas.remote.remote import Remote
 from trinitas.settings import Settings

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import msgspec
 
-from trinitas.events import opt_out
 from trinitas.events.event import Event
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.items import Located
@@ -19,6 +18,7 @@ from trinitas.memory import forgotten_sessions, mirroring, namespaces
 from trinitas.memory.scope import DEFAULT
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import places
+from trinitas.privacy import opt_out
 from trinitas.records import COMMIT, Record
 from trinitas.sessions import old_opt_outs
 from trinitas.store import memories

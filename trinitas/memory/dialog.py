@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any, get_args
 
 from trinitas import times
-from trinitas.events import session_secrets
 from trinitas.memory import reading, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
+from trinitas.privacy import session_secrets
 from trinitas.records import Record, Role, SessionStats
 from trinitas.store import sessions
 from trinitas.store.database import NO_LIMIT

@@ -19,7 +19,6 @@ from msgspec.structs import replace
 from trinitas import times
 from trinitas.code.checker import MAIN_BRANCHES
 from trinitas.errors import Forbidden, InvalidInput, StoreError
-from trinitas.events import opt_out
 from trinitas.files import note_links
 from trinitas.git.project import Project
 from trinitas.memory import mirror_checks, mirror_registry, removal, writing
@@ -29,6 +28,7 @@ from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import copies, parts, places
 from trinitas.mirrors.copies import Copy, Question
 from trinitas.mirrors.parts import Files, Part, Unreadable, Version
+from trinitas.privacy import opt_out
 from trinitas.records import INSTRUCTION, Hit, Record
 from trinitas.store import history, links, memories, sources
 from trinitas.store.database import Namespaces, Transaction

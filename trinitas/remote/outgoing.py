@@ -6,7 +6,7 @@ from typing import Any
 
 from trinitas import redaction
 from trinitas.errors import InvalidInput
-from trinitas.events import session_secrets
+from trinitas.privacy import session_secrets
 from trinitas.redaction import masking, private_sections
 from trinitas.settings import Settings
 

@@ -14,13 +14,13 @@ from typing import BinaryIO
 
 import msgspec
 
-from trinitas.events import opt_out, screening
 from trinitas.events.event import Event
 from trinitas.events.readers.claude_code import ClaudeCodeTranscript
 from trinitas.events.spool import Spool
 from trinitas.files import json_values
 from trinitas.files.text_files import path_digest
 from trinitas.memory.scoped_store import ScopedStore
+from trinitas.privacy import opt_out, screening
 from trinitas.settings import Settings
 from trinitas.store import sources
 

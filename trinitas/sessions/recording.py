@@ -2,7 +2,7 @@
 
 An event goes through these steps, and the report says at which one any stopped:
 
-1. `events/screening.py` leaves out what the user keeps out, and all that may be made from it. `_Filter`
+1. `privacy/screening.py` leaves out what the user keeps out, and all that may be made from it. `_Filter`
    leaves out what is not to be captured.
 2. `_masked` checks it, cuts it and masks it. That is the slow part, so no lock is held.
 3. `_store` skips what is known or was forgotten, and writes the rest.
@@ -21,12 +21,12 @@ from msgspec.structs import replace
 
 from trinitas import authors, redaction, times
 from trinitas.errors import Forbidden, InvalidInput
-from trinitas.events import screening, session_secrets
 from trinitas.events.event import ANY_MEMORY, Batch, Event, MaskedBatch
-from trinitas.events.opt_out import OptOuts
 from trinitas.events.report import LeftOut, Report
 from trinitas.memory import forgotten_sessions, tombstones, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
+from trinitas.privacy import screening, session_secrets
+from trinitas.privacy.opt_out import OptOuts
 from trinitas.records import COMPACTION, Record
 from trinitas.redaction import masking, private_sections
 from trinitas.sessions import digests

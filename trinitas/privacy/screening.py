@@ -16,7 +16,7 @@ that has one of the distinctive terms (`text/distinctive.py`) of what was kept o
 the user types it openly. Unless it is private, it is not hidden either if it was on the record before.
 
 The hidden terms are in RAM only. A later hook gets them by letting its screen `hear` the transcript again.
-For hosts that have none, `hooks/kept_terms.py` has a `Knowledge` that lasts.
+For hosts that have none, `privacy/hidden_terms.py` has a `Knowledge` that lasts.
 
 A fork may begin with nothing but a summary. So the ledger of `opt_out.py` gets the digest of each session and
 project in which something was kept out, and of each summary that was left out.
@@ -32,10 +32,10 @@ from msgspec.structs import replace
 
 from trinitas import environment
 from trinitas.errors import InvalidInput
-from trinitas.events import opt_out
 from trinitas.events.event import ANY_MEMORY, Event, Unstored, name_of_saying
-from trinitas.events.opt_out import OptOuts
 from trinitas.git import project
+from trinitas.privacy import opt_out
+from trinitas.privacy.opt_out import OptOuts
 from trinitas.records import ANSWER, COMMAND, COMMIT, COMPACTION, PLAN, REPORT
 from trinitas.redaction import private_sections
 from trinitas.store import sources

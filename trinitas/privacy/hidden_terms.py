@@ -11,10 +11,10 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from trinitas.events.screening import Knowledge, Stage
 from trinitas.files import ledger
 from trinitas.files.private_files import open_private
 from trinitas.files.text_files import path_digest
+from trinitas.privacy.screening import Knowledge, Stage
 from trinitas.settings import Settings
 
 

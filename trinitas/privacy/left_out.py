@@ -4,9 +4,9 @@ import contextlib
 from collections import Counter
 from pathlib import Path
 
-from trinitas.events.screening import Judged, Reason
 from trinitas.files.ledger import Ledger
 from trinitas.files.text_files import path_digest
+from trinitas.privacy.screening import Judged, Reason
 from trinitas.settings import Settings
 
 
