@@ -41,6 +41,7 @@ HARMS = {
 
 
 @pytest.mark.parametrize("harm", HARMS)
+@pytest.mark.slow
 def test_a_restore_keeps_out_what_was_forgotten(home, tmp_path, harm):
     with Memory() as memory:
         memory.capture("The rest stays.")
@@ -102,6 +103,7 @@ def test_automatic_backups_are_purged_and_ones_own_are_named(memory, home, tmp_p
 
 
 @pytest.mark.parametrize("reason", ["limited", "large"])
+@pytest.mark.slow
 def test_a_daily_backup_keeps_the_text_if_a_token_is_limited_or_it_is_large(
     memory, home, monkeypatch, reason
 ):
@@ -114,6 +116,7 @@ def test_a_daily_backup_keeps_the_text_if_a_token_is_limited_or_it_is_large(
 
 
 @pytest.mark.parametrize("sample", ["format1", "format2"])
+@pytest.mark.slow
 def test_the_copy_of_a_migration_is_purged_and_an_old_backup_brings_nothing_back(home, tmp_path, sample):
     home.mkdir()
     backup = unpack(sample, tmp_path / "backup")

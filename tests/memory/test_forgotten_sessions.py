@@ -170,6 +170,21 @@ def test_a_forgotten_note_that_is_said_again_may_be_repeated(shop, one, stop, ag
     assert stored(shop) == [f"Noted: {NOTE}", NOTE]
 
 
+def test_a_later_session_that_repeats_the_outcome_loses_that_reply(shop, one, stop, project):
+    outcome = (
+        "The walrus has a swollen left flipper and needs rest in the heated harbour pool until late spring."
+    )
+    one.say("user", "Find out what ails our biggest animal.")
+    one.say("assistant", outcome)
+    later = Session(project, "two")
+    later.say("user", "Any news?")
+    later.say("assistant", f"Last time: {outcome}")
+    stop(one)
+    stop(later)
+    forget(shop, one)
+    assert stored(shop) == ["Any news?"]
+
+
 def test_forgetting_a_session_erases_the_copies_in_a_stored_fork(shop, one, stop):
     one.say("user", "The walrus is ill.")
     stop(one)
@@ -275,6 +290,7 @@ def test_learning_after_an_upgrade_leaves_out_the_work_on_what_was_forgotten(upg
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_summary_after_an_upgrade_is_left_out_if_a_turn_was_forgotten_before(upgraded, stop):
     session = Session(upgraded, "parts")
     earlier.write(session.transcript, earlier.entries("parts", upgraded))

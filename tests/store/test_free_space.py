@@ -32,6 +32,7 @@ def fill_and_forget(memory):
 
 
 @pytest.mark.parametrize("sample", [None, "format1", "format2"])
+@pytest.mark.slow
 def test_a_large_forget_shrinks_the_file(home, sample):
     if sample:
         put_in_place(sample, home)
@@ -47,6 +48,7 @@ def test_a_new_store_shrinks_without_a_rewrite(memory, home, monkeypatch):
     assert size(home) < 500_000
 
 
+@pytest.mark.slow
 def test_a_large_old_store_shrinks_at_reindex_if_the_disk_has_room(home, monkeypatch):
     monkeypatch.setattr(free_space, "QUICK_REWRITE_BYTES", 0)
     put_in_place("format1", home)

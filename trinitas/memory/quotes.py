@@ -152,10 +152,8 @@ def _sources(tx: Transaction, keys: Sequence[int], with_replies: bool) -> list[R
     left = MOST_CHARACTERS
     with contextlib.closing(memories.stream_newest(tx, Filter.in_any_state(keys=keys))) as records:
         for record in records:
-            is_original = (
-                record.is_curated or record.role == "user" or (with_replies and record.type != SESSION)
-            )
-            if not is_original:
+            # Of an agent's many words, those in a digest are what later sessions were told.
+            if not (with_replies or record.is_curated or record.role == "user" or record.type == SESSION):
                 continue
             earlier = history.versions(tx, record.key, record.version) if record.version > 1 else []
             for version in (record, *earlier):
