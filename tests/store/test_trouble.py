@@ -59,6 +59,11 @@ def test_a_full_disk_still_gives_the_briefing(project, home, ending):
     event = b'{"hook_event_name": "SessionStart", "session_id": "one", "source": "startup"}'
     done = subprocess.run([TRINITAS, "hook"], input=event, capture_output=True, preexec_fn=leave_no_room)
     assert b"Ship on Mondays." in done.stdout
+    event = (
+        b'{"hook_event_name": "UserPromptSubmit", "session_id": "two", "prompt": "Do we ship on Mondays?"}'
+    )
+    done = subprocess.run([TRINITAS, "hook"], input=event, capture_output=True, preexec_fn=leave_no_room)
+    assert b"Ship on Mondays." in done.stdout
 
 
 @on_linux

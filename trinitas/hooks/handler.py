@@ -11,7 +11,7 @@ import json
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ from trinitas.events.placing import Placer
 from trinitas.files.private_files import open_private
 from trinitas.git import project
 from trinitas.git.project import Project
-from trinitas.hooks import context, injection_log, precedence, transcript_tail
+from trinitas.hooks import context, injection_log, last_error, precedence, transcript_tail
 from trinitas.hooks.backends import Backends, TeamServer
 from trinitas.hooks.capture import Capture
 from trinitas.hooks.destination import Destination
@@ -163,10 +163,12 @@ class Hook:
             if action == "tool":
                 self._capture.keep_tool_out(ToolEvent(self._payload), self._cwd)
             return Injected()
-        if action == "brief":
-            self._destination.send(self._rewinds().in_latest_sessions())
-        elif action in PROMPT_ACTIONS:
-            self._destination.send(self._rewinds().in_this_session())
+        with _if_the_disk_allows():
+            if action == "brief":
+                self._destination.send(self._rewinds().in_latest_sessions())
+                self._capture.drain_spool()
+            elif action in PROMPT_ACTIONS:
+                self._destination.send(self._rewinds().in_this_session())
         if action not in STORING_ACTIONS:
             return self._inject(action)
         self._capture.drain_spool()
@@ -192,7 +194,6 @@ class Hook:
         event = self._event
         injector = self._injector(event, self._placer.present_project())
         if action == "brief":
-            self._capture.drain_spool()
             delete_old_states(self._state_path.parent)
             if self._host.hook_protocol.briefs_with_first_prompt:
                 self._state.briefing_due = self._state.briefing_due or event.source or "startup"
@@ -205,7 +206,8 @@ class Hook:
         if not event.prompt or _is_command(event.prompt):
             return Injected()
         masked = self._capture.masked_prompt(event.prompt) if action != "prompt" else ""
-        self._capture.store_prompt(event.prompt)
+        with _if_the_disk_allows():
+            self._capture.store_prompt(event.prompt)
         if action == "prompt":
             return Injected()
         told = [self._late_briefing(), injector.at_prompt(masked)]
@@ -221,7 +223,8 @@ class Hook:
 
     def _about_tool(self) -> Injected:
         tool = ToolEvent(self._payload)
-        self._capture.store_tool(tool, self._cwd)
+        with _if_the_disk_allows():
+            self._capture.store_tool(tool, self._cwd)
         parts = [self._late_briefing()]
         if tool.shows_failure():
             parts.append(self._about_failure(tool))
@@ -303,6 +306,17 @@ class Hook:
             asked_to_capture=injected.asks_to_capture,
         )
         injection_log.append(self._log, injection)
+
+
+@contextlib.contextmanager
+def _if_the_disk_allows() -> Iterator[None]:
+    """Report that events could be neither stored nor spooled, and go on to tell the agent what helps."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:  # a leader's `TimeoutError`
+            raise
+        last_error.report(f"Nothing was stored: {error.strerror}.")
 
 
 def _digest(text: str) -> str:
