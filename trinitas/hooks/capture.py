@@ -126,8 +126,11 @@ class Capture:
             was_compacted = any(event.type == COMPACTION for event in events)
             if was_compacted and not self._host.hook_protocol.starts_again_after_compaction:
                 state.briefing_due = "compact"
-            self._send(events, longest=self._longest_to_try(events))
-            state.read_to, state.tries = position, 0
+            longest = self._longest_to_try(events)
+            self._send(events, longest)
+            state.read_to = position
+            if longest == math.inf:  # otherwise the long texts that follow are not tried either
+                state.tries = 0
             self._save()
         self._send([reply for reply in self._reply() if reply.source != state.last_reply])
         if not (self._host.transcript_reader or state.was_ever_off):

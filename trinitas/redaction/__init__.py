@@ -5,6 +5,7 @@ so the time is linear in the text. The patterns are strings, which `re` compiles
 compiling them all would slow every start, and most text needs few.
 """
 
+import functools
 import re
 from typing import Any
 
@@ -19,6 +20,7 @@ from trinitas.redaction import (
     tables,
     values,
 )
+from trinitas.redaction.command_lines import Budget
 from trinitas.redaction.masks import MASK_START, Secret, mask
 
 __all__ = ["cut", "mask", "redact", "redact_json", "redact_known", "secrets_in", "without"]
@@ -37,7 +39,7 @@ _VISIBLE_TO_X = b" " * 33 + b"x" * 223
 
 def redact(text: str) -> str:
     """Replace each secret in `text` with `[REDACTED:kind]`."""
-    return _masked(text)[0]
+    return _masked(text, Budget())[0]
 
 
 def secrets_in(text: str) -> dict[str, str]:
@@ -45,7 +47,7 @@ def secrets_in(text: str) -> dict[str, str]:
 
     They are those that can be told from ordinary words wherever else they come up.
     """
-    return _masked(text)[1]
+    return _masked(text, Budget())[1]
 
 
 def without(text: str, secrets: dict[str, str]) -> str:
@@ -60,17 +62,18 @@ def without(text: str, secrets: dict[str, str]) -> str:
     return masks.replace(text, found)
 
 
-def _masked(text: str) -> tuple[str, dict[str, str]]:
+def _masked(text: str, budget: Budget) -> tuple[str, dict[str, str]]:
     if len(text) < SHORTEST_WITH_A_SECRET:
         return text, {}
     has_long_word = _has_long_word(text)
     if has_long_word or known_keys.BLOCK_START in text:
         text = known_keys.mask_keys(text)
     secrets: dict[str, str] = {}
-    for rules in (answers, commands, connections, assignments):
-        found = [one for one in rules.find(text) if not text.endswith(MASK_START, 0, one.start)]
+    in_commands = functools.partial(commands.find, budget=budget)
+    for find in (answers.find, in_commands, connections.find, assignments.find):
+        found = [one for one in find(text) if not text.endswith(MASK_START, 0, one.start)]
         for start, end, kind in found[:MOST_REPEATED]:
-            if values.is_distinctive(text[start:end], may_be_plain=rules in (answers, commands)):
+            if values.is_distinctive(text[start:end], may_be_plain=find in (answers.find, in_commands)):
                 secrets[text[start:end]] = kind
         text = masks.replace(text, found) if found else text
     text = without(tables.mask_cells(text), secrets)
@@ -84,17 +87,21 @@ def redact_known(text: str) -> str:
 
 def redact_json(value: Any, key: str = "") -> Any:
     """Mask the keys and values of JSON at any depth. `key` is the name under which `value` stands."""
+    return _redact_value(value, key, Budget())
+
+
+def _redact_value(value: Any, key: str, budget: Budget) -> Any:
     if isinstance(value, dict):
-        return _redact_object(value)
+        return _redact_object(value, budget)
     if isinstance(value, list):
-        return [redact_json(item, key) for item in value]
+        return [_redact_value(item, key, budget) for item in value]
     kind = values.kind_named_by(key) if key and type(value) in (str, int) else None
     if kind and values.could_be_secret(str(value), kind, is_literal=True):
         return mask(kind)
     if not isinstance(value, str):
         return value
     is_id = key and re.search(_ID_NAME, key[-values.NAME_END_LENGTH :]) and " " not in value
-    return redact_known(value) if is_id else redact(value)
+    return redact_known(value) if is_id else _masked(value, budget)[0]
 
 
 def cut(text: str, longest: int) -> str:
@@ -128,13 +135,13 @@ def _is_safe_end(text: str, end: int) -> bool:
     return redact(text[start : end + CONTEXT_LENGTH]).startswith(redact(text[start:end]))
 
 
-def _redact_object(fields: dict[str, Any]) -> dict[str, Any]:
+def _redact_object(fields: dict[str, Any], budget: Budget) -> dict[str, Any]:
     masked: dict[str, Any] = {}
     for name, value in fields.items():
-        masked_name = redact(name)
+        masked_name = _masked(name, budget)[0]
         if masked_name in masked:  # two secrets became the same mask
             masked_name = f"{masked_name} {len(masked)}"
-        masked[masked_name] = redact_json(value, name)
+        masked[masked_name] = _redact_value(value, name, budget)
     return masked
 
 

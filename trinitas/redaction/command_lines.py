@@ -61,16 +61,28 @@ class Call(NamedTuple):
     """Whether it reads from any pipe or file."""
 
 
-class Reader:
-    """Reads the commands of one text. It stops at a number of words, so that no text takes long.
+class Budget:
+    """How many more words of commands may be read in a text, or in all the texts of a JSON value.
 
     Lines that likely hold a secret have a limit of their own, which a long log cannot use up.
     """
 
-    def __init__(self, text: str, hints: Sequence[str], is_likely: Callable[[str], bool]) -> None:
+    def __init__(self) -> None:
+        self.words_left = {True: LEAST_WORDS, False: LEAST_WORDS}
+        """By whether the line likely holds a secret."""
+
+
+class Reader:
+    """Reads the commands of one text. It stops when the budget is spent, so that no text takes long."""
+
+    def __init__(
+        self, text: str, hints: Sequence[str], is_likely: Callable[[str], bool], budget: Budget
+    ) -> None:
         """Only lines with one of the hints are read. The hints and `is_likely` see them in lower case."""
         self._text, self._hints, self._is_likely = text, hints, is_likely
-        self._words_left = dict.fromkeys((True, False), LEAST_WORDS + len(text) // CHARACTERS_PER_WORD)
+        self._words_left = budget.words_left
+        for likely in self._words_left:
+            self._words_left[likely] += len(text) // CHARACTERS_PER_WORD
         self.unread: list[Word] = []
         """The likely lines that came after the limit."""
 

@@ -65,11 +65,11 @@ _LIKELY_SETS_A_SECRET = rf"""(?x) (?:secret|vault)s?[ :-](?:\w++[ ])?{_VERB}\b
     | (?:echo|printf)[ ][^|\n]{{1,300}}+\| | <<<"""
 
 
-def find(text: str) -> Iterator[Secret]:
+def find(text: str, budget: command_lines.Budget) -> Iterator[Secret]:
     """Yield the secrets that commands in a text are given."""
     if " " not in text and "\t" not in text and '","' not in text:
         return
-    reader = command_lines.Reader(text, _HINTS, _likely_has_a_secret)
+    reader = command_lines.Reader(text, _HINTS, _likely_has_a_secret, budget)
     for call in reader.calls():
         for phrase in _phrases(call):
             for word, kind in options.secrets_in(phrase, text):
