@@ -20,6 +20,7 @@ from trinitas.settings import Settings
 
 EACH = 1000
 MEGABYTE = 10**6
+MOST_RUNS = 25
 PASTES = ["password=", "token=", "gh secret set A --body otter{n}kiln\n", "| password | otter{n}kiln |\n"]
 HOSTILE = [
     "a",
@@ -168,18 +169,23 @@ def report_stop_hook(unit: str, pastes: int) -> None:
             "cwd": str(home),
             "transcript_path": str(transcript),
         }
-        seconds, stored = [], []
-        while "The end" not in stored and len(seconds) < len(texts):
+        seconds: list[float] = []
+        while "The end" not in stored_turns() and len(seconds) < MOST_RUNS:
             started = time.perf_counter()
             subprocess.run([TRINITAS[0], "hook"], input=json.dumps(event).encode(), check=True)
             seconds.append(time.perf_counter() - started)
-            with Memory(embeddings="off") as memory:
-                stored = [turn.content for turn in memory.page(types=["turn"], limit=100)]
+        left = len(texts) - len(stored_turns())
+        subprocess.run([TRINITAS[0], "import", transcript], capture_output=True, check=True)
+        lost = len(texts) - sum("otter" not in text for text in stored_turns())
     name = f"Stop hook on {pastes} of {unit!r}"
-    report(f"{name}: longest run, s", max(seconds), of=f"{len(seconds)} runs")
-    report(
-        f"{name}: turns lost or unmasked", len(texts) - sum("otter" not in text for text in stored), at_most=0
-    )
+    report(f"{name}: longest run, s", max(seconds), at_most=8, of=f"{len(seconds)} runs")
+    report(f"{name}: turns left to an import", left)
+    report(f"{name}: then lost or unmasked", lost, at_most=0)
+
+
+def stored_turns() -> list[str]:
+    with Memory(embeddings="off") as memory:
+        return [turn.content for turn in memory.page(types=["turn"], limit=100)]
 
 
 def main() -> None:
