@@ -176,6 +176,14 @@ class Hit(Marked, kw_only=True):
     excerpt: tuple[int, int] | None = None
     """Set if `content` is only the passage: its offset, and the length of the whole."""
 
+    def cut(self, longest: int) -> "Hit":
+        """Return it with only its passage, if its memory is longer than a caller can use."""
+        if len(self.content) <= longest:
+            return self
+        start, end = self.passage
+        text, excerpt = self.content[start:end], (start, len(self.content))
+        return msgspec.structs.replace(self, content=text, passage=(0, len(text)), excerpt=excerpt)
+
 
 class PromptHits(msgspec.Struct):
     """The hits for a prompt, best first. Notes are apart, so that a mass of turns cannot crowd them out."""

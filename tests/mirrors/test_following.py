@@ -341,6 +341,31 @@ def test_the_last_releases_notes_are_known_even_if_their_names_are_not(unlearnt,
     assert found == {"Lunch": True, "diary": False}
 
 
+@pytest.mark.parametrize("is_from_last_release", [True, False])
+def test_a_lone_note_that_the_last_release_may_have_learnt_is_marked(unlearnt, notes, is_from_last_release):
+    (notes / "a1.md").write_text("# Birds\n\nWatch a heron.")
+    items = list(InputFiles(notes / "a1.md").items())
+    if is_from_last_release:
+        note = items[0][1]
+        note.sources = {name: stamp if name == note.slot else None for name, stamp in note.sources.items()}
+    Importer(unlearnt.store).run([*InputFiles(notes.with_name("past.jsonl")).items(), *items])
+    shutil.rmtree(notes.parent)
+    assert [bool(hit.unchecked) for hit in unlearnt.search("heron")] == [is_from_last_release]
+
+
+def test_a_passage_of_a_long_record_is_not_taken_for_an_edit(shop, memory):
+    shop.write({ADR: record() + "\n\nIt is slow." * 500})
+    assert decision(memory, longest=1000).stale is None
+    shop.write({ADR: None})
+    assert not memory.search("Postgres", longest=1000)
+
+
+def test_a_worktrees_text_is_ranked_as_a_stored_one_would_be(shop, memory):
+    side = worktree(shop, memory, {ADR: record("Redis")})
+    assert texts(side, "Postgres") == []
+    assert decision(side, "Redis").why == "words: Redis"
+
+
 def test_a_section_that_is_made_private_is_erased(shop, memory):
     shop.write({"AGENTS.md": f"<private>\n## Deploys\n\n{RULE}\n</private>"})
     kept = memory.search("Tuesdays make check", include_superseded=True)

@@ -133,6 +133,54 @@ def test_a_whole_record(text, read):
     assert status_of(text) == read
 
 
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        *("<!-- status: rejected -->", "<!--\nDate: 2024-01-05\nStatus: Rejected\n-->", "<!-- REJECTED -->"),
+        *(
+            "[//]: # (Status: Rejected)",
+            "{/* status: rejected */}",
+            "<!-- status: rejected | date: today -->",
+        ),
+        *(
+            '<meta name="status" content="rejected">',
+            "<Status>Rejected</Status>",
+            '<p data-status="rejected">',
+        ),
+        *('<Badge type="danger" text="Rejected" />', '<img alt="Status: Rejected" src="a.svg">'),
+        *("#adr #rejected", "#status/rejected"),
+    ],
+)
+def test_a_status_out_of_sight_counts_unless_one_is_in_sight(hidden):
+    text = "# Use a queue\n\n" + "It is slow.\n\n" * 4 + hidden
+    assert status_of(text) == "rejected"
+    assert status_of(f"---\nstatus: accepted\n---\n{text}") == "accepted"
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        *("<!-- Status: proposed | accepted | rejected -->", "<!-- List the rejected options here. -->"),
+        *("<!-- Rejected options go below -->", "`<!-- status: rejected -->`", "#deprecated-fields"),
+        *('<a href="7-rejected.md">See</a>', '<a href="/status">The draft API</a>'),
+    ],
+)
+def test_other_markup_is_no_status(hidden):
+    assert status_of(f"# Use a queue\n\n{hidden}\n") is None
+
+
+def test_a_tag_in_the_front_matter_is_a_status():
+    assert status_of("---\ntags: [adr, superseded]\n---\n# Use a queue\n") == "superseded"
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\u3000", "\t"])
+@pytest.mark.parametrize(("file", "title"), [("adr/1.md", "Queues"), ("AGENTS.md", "AGENTS.md: Queues")])
+def test_any_space_may_follow_a_headings_mark(tmp_path, file, title, space):
+    (tmp_path / "adr").mkdir()
+    (tmp_path / file).write_text(f"#{space}Queues\n\nUse one.", encoding="utf-8")
+    assert [part.title for part in Files(tmp_path, redacts=False).parts(file)] == [title]
+
+
 def test_a_record_in_a_folder_of_rejected_ones_is_rejected():
     assert status_of("# Use a queue\n", "docs/adr/rejected/1-queue.md") == "rejected"
 

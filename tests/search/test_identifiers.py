@@ -92,14 +92,16 @@ def test_a_prompt_that_is_only_a_hash_reaches_the_hook(shop):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("detail", ["full", "brief"])
-def test_a_search_holds_only_the_passages_of_long_turns(memory, detail):
+@pytest.mark.parametrize(("detail", "as_of"), [("full", None), ("brief", None), ("full", "2100-01-01")])
+def test_a_search_holds_only_the_passages_of_long_turns(memory, detail, as_of):
     texts = [f"{'. ' * 50_000}The walrus number {number} sleeps." for number in range(20)]
     for number, text in enumerate(texts):
         recording.record(memory.store, [Entry("host", str(number), f"s{number}").event("user", text)])
     memory.search("warm")
     tracemalloc.start()
-    first, *_ = tools.search(memory, "walrus", limit=100, detail=detail)["results"]
+    first, *_ = tools.search(
+        memory, "walrus", limit=100, detail=detail, filters=tools.SearchFilters(as_of=as_of)
+    )["results"]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < sum(map(len, texts)) / 2

@@ -20,7 +20,7 @@ _FRONT_MATTER = re.compile(
 _UNQUOTED = re.compile(
     r"^( {0,20}(?:\w[\w -]{0,60}:|-) {1,20})((?:\[\[[^\[\]\n]*\]\]|\{\{[^{}\n]*\}\}).*)$", re.MULTILINE
 )
-_TITLE = re.compile(r"\A\s{0,100}# +(\S.*)")
+_TITLE = re.compile(r"\A\s{0,100}#[^\S\r\n]+(\S.*)")
 _TAG = re.compile(r"(?<!\S)#((?!\d+\b)[\w][\w/-]{0,59})(?![\w/-])")
 _COLOUR = re.compile(r"(?=.*\d)[0-9a-fA-F]{6}")
 

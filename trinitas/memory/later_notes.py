@@ -4,6 +4,7 @@ Nobody has judged whether one of them corrects it. So whatever tells a note tell
 sees the dates. A correction often has few of a prompt's words, so the query is the note itself.
 """
 
+import functools
 from collections.abc import Sequence
 
 from trinitas import times
@@ -75,7 +76,7 @@ def _closest(later: list[Hit], note: Record) -> list[Hit]:
 def _is_near(hit: Hit, note: Record) -> bool:
     if hit.similarity is not None:
         return ranking.closeness(hit) >= NEAR
-    shares_a_word = words.significant_terms(_passage(hit)) & words.significant_terms(_passage(note))
+    shares_a_word = _terms(_passage(hit)) & _terms(_passage(note))
     return bool(shares_a_word) and ranking.closeness(hit) >= NEAR_BY_WORDS
 
 
@@ -83,8 +84,13 @@ def _is_on_subject(hit: Hit, note: Record) -> bool:
     if hit.similarity is not None:
         return ranking.closeness(hit) >= SAME_SUBJECT
     # Not by coverage: in a small store, the words that two notes share count as common ones.
-    ours, theirs = (words.significant_terms(_passage(one)) for one in (hit, note))
+    ours, theirs = _terms(_passage(hit)), _terms(_passage(note))
     return len(ours & theirs) >= max(2, SAME_SUBJECT_BY_WORDS * min(len(ours), len(theirs)))
+
+
+@functools.lru_cache(maxsize=64)  # each is compared several times
+def _terms(passage: str) -> set[str]:
+    return words.significant_terms(passage)
 
 
 def _passage(record: Record) -> str:

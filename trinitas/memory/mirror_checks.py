@@ -1,8 +1,4 @@
-"""Hold the memories that mirror files against those files, before they are told. The store is not changed.
-
-The store has one text for each, and every checkout may have another. So a caller is given the text that its
-own checkout has, and nothing of what its checkout lacks.
-"""
+"""Give a caller each copy of a file as its own checkout has it. The package `mirrors` explains the whole."""
 
 import contextlib
 import os
@@ -11,18 +7,17 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from trinitas import redaction
 from trinitas.git import project
 from trinitas.git.project import Project
-from trinitas.memory import mirror_registry
-from trinitas.memory.mirror_registry import Registry
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.mirrors import copies, parts, statuses
+from trinitas.mirrors import copies, old_copies, parts, statuses
 from trinitas.mirrors.copies import Copy, Question
 from trinitas.mirrors.parts import Files, Part, Unreadable
-from trinitas.records import INSTRUCTION, Hit, Marked, Record
+from trinitas.mirrors.registry import Registry
+from trinitas.records import Hit, Marked, Record
 from trinitas.store import memories, minds, namespaces, sources
 from trinitas.store.database import NO_LIMIT, Transaction
 from trinitas.store.filters import Filter
@@ -30,20 +25,18 @@ from trinitas.text import passages
 
 R = TypeVar("R", bound=Record)
 
+_ORIGINS = (*parts.ORIGINS, minds.VAULT, "team")
+"""Only a memory from one of these may be a copy."""
+
 
 def current(store: ScopedStore, records: Iterable[R], wanted: Filter | None = None) -> list[R]:
     """Return memories as their files have them, without those that are gone unless `wanted` takes them."""
     records = list(records)
-    if not any(map(may_mirror, records)):
+    if not any(record.origin in _ORIGINS for record in records):
         return records
     with store.read() as tx:
         checker = Checker(store, tx)
         return list(filter(None, (checker.current(record, wanted) for record in records)))
-
-
-def may_mirror(record: Record) -> bool:
-    """Return whether a memory may be the copy of a file. It reads nothing."""
-    return record.origin == minds.VAULT or mirror_registry.may_be_copy(record)
 
 
 class Checker:
@@ -89,6 +82,8 @@ class Checker:
 
     def check(self, record: R) -> tuple[R, bool]:
         """Return a memory as its file has it now, and whether it is still to be listed."""
+        if isinstance(record, Hit) and record.excerpt and record.origin in _ORIGINS:
+            return self._check_excerpt(record)
         if record.origin == minds.VAULT:
             return self._check_entry(record)
         copy = self.copy_of(record)
@@ -104,15 +99,15 @@ class Checker:
             found = copy.find(self.files_of(record.ns))
         except Unreadable as error:
             return _with(record, unchecked=str(error)), True
-        if found is None or self._was_forgotten(record, *found):
+        if found is None or self._was_forgotten(record, found):
             return _with(record, stale=question.gone), question.is_kept
-        return as_in_file(record, question, *found), True
+        return as_in_file(record, question, found), True
 
     def copy_of(self, record: Record) -> Copy | None:
         """Return where a memory was copied from, unless it mirrors no file or is a Mind's."""
-        if not mirror_registry.may_be_copy(record):
-            return None
-        return mirror_registry.copy_of(self._tx, record, self.registry_of(record.ns))
+        if record.origin not in parts.ORIGINS:
+            return old_copies.of_shared_decision(record)
+        return self.registry_of(record.ns).copy_of(self._tx, record)
 
     def details_after_edit(self, record: Record, content: str) -> dict[str, Any]:
         """Return what a memory that gets a new text must note of its file: what that says at this time."""
@@ -121,65 +116,67 @@ class Checker:
             return {}
         with contextlib.suppress(Unreadable):
             if found := copy.find(self.files_of(record.ns)):
-                copy.file_text = parts.digest(found[1].content)
+                copy.file_text = parts.digest(found.content)
         if parts.digest(content) == copy.file_text:
             copy.written["content"] = copy.file_text
         return copy.as_details()
 
     def registry_of(self, ns: str) -> Registry:
         if ns not in self._registries:
-            self._registries[ns] = mirror_registry.load(self._store, self._tx, ns)
+            self._registries[ns] = Registry.load(self._tx, self._store.settings, ns)
         return self._registries[ns]
 
     def files_of(self, ns: str) -> Files:
         """Return the files that a namespace's memories are held against."""
         if ns not in self._files:
-            found = self.checkout_of(ns)
-            self._files[ns] = Files(
-                found.root if found else None, redacts=self._store.settings.redact_secrets
-            )
+            self._files[ns] = self._files_in(self.checkout_of(ns))
         return self._files[ns]
 
     def checkout_of(self, ns: str) -> Project | None:
         """Return the caller's checkout if it is of a namespace's project, or else the one that was learnt."""
-        scope, registry = self._store.scope, self.registry_of(ns)
-        here = scope.project
-        if here and ((ns == scope.ns and not self._store.settings.ns) or here.name in registry.projects):
-            return here
-        if here and (
-            ns in (here.name, namespaces.of_project(self._tx, here.name)) or self._has_text(here, ns)
-        ):
+        here, registry = self._store.scope.project, self.registry_of(ns)
+        if here and (here.name in registry.projects or self._belongs_to(here, ns)):
             return here
         learnt = project.around(registry.root) if registry.root and Path(registry.root).is_dir() else None
         return learnt if learnt and learnt.name in registry.projects else None
 
-    def _has_text(self, here: Project, ns: str) -> bool:
-        """Return whether a checkout has what was learnt into a chosen namespace, from a place not noted."""
-        registry = self.registry_of(ns)
-        if registry.projects or not registry.parents or ns != self._store.scope.ns:
-            return False
-        files = Files(here.root, redacts=self._store.settings.redact_secrets)
-        keys = memories.keys_of_origin(self._tx, ns, parts.REPOSITORY, (INSTRUCTION, "decision"), 20)
-        for record in memories.by_keys(self._tx, keys):
-            with contextlib.suppress(Unreadable):
-                if any(part.content == record.content for ref in record.refs for part in files.parts(ref)):
-                    return True
-        return False
+    def _belongs_to(self, here: Project, ns: str) -> bool:
+        """Return whether a namespace is a project's own, or one that version 0.2 learnt that project into."""
+        is_callers, registry = ns == self._store.scope.ns, self.registry_of(ns)
+        if is_callers and not self._store.settings.ns:
+            return True
+        if ns in (here.name, namespaces.of_project(self._tx, here.name)):
+            return True
+        is_unplaced = is_callers and bool(registry.parents) and not registry.projects
+        return is_unplaced and old_copies.are_from(self._tx, ns, self._files_in(here))
+
+    def _files_in(self, checkout: Project | None) -> Files:
+        return Files(checkout.root if checkout else None, redacts=self._store.settings.redact_secrets)
+
+    def _check_excerpt(self, hit: R) -> tuple[R, bool]:
+        """As `check`, for a hit that has only a passage. That would look like an edit."""
+        for whole in memories.by_keys(self._tx, [hit.key]):
+            checked, is_in_sight = self.check(whole)
+            changes = {
+                name: new for name, new in asdict(checked).items() if new != getattr(whole, name, None)
+            }
+            return _with(hit, **changes), is_in_sight
+        return hit, False
 
     def _is_as_stored(self, record: Record, copy: Copy) -> bool:
         """Return whether the registry shows a memory to be up to date. That spares parsing its file."""
-        file = copy.places[0][0] if copy.places else ""
-        taken = self.registry_of(record.ns).taken.get(parts.digest(file))
-        if taken is None or taken.contents.get(record.id) != parts.digest(record.content):
+        file = copy.files[0] if copy.places else ""
+        stored = self.registry_of(record.ns).stored.get(parts.name_digest(file))
+        if stored is None or stored.contents.get(record.id) != parts.digest(record.content):
             return False
         version = self.files_of(record.ns).version(file)
-        return version is not None and version.digest == taken.digest
+        return version is not None and version.digest == stored.digest
 
-    def _was_forgotten(self, record: Record, file: str, part: Part) -> bool:
+    def _was_forgotten(self, record: Record, part: Part) -> bool:
         """Return whether a forgotten text has taken a memory's place in its file."""
         if part.content == record.content:
             return False
-        source = sources.find(self._tx, record.ns, parts.text_source(file, part.title, part.content))
+        source = sources.find(self._tx, record.ns, part.text_source)
         return source is not None and source.key is None
 
     # A Mind's entries
@@ -217,7 +214,7 @@ class Checker:
             if isinstance(error, OSError) and not (is_missing and self._has_its_folder(entry.ns, root)):
                 return _with(entry, unchecked=f"{path} cannot be read ({error.strerror})"), True
             return _with(entry, stale=f"this is no longer in {path}"), False
-        shown = {name: fields.get(name) for name in (*copies.FOLLOWED, "status")}
+        shown = {name: fields.get(name) for name in copies.SHOWN}
         return _with(entry, **(redaction.redact_json(shown) if settings.redact_secrets else shown)), True
 
     def _has_its_folder(self, ns: str, root: Path) -> bool:
@@ -230,26 +227,26 @@ class Checker:
         return False
 
 
-def as_in_file(record: R, question: Question, file: str, part: Part) -> R:
+def as_in_file(record: R, question: Question, part: Part) -> R:
     """Return a memory as it reads beside this part of a file."""
-    changes, its_files = question.changes(file, part), dict(question.copy.places)
-    changes["refs"] = [file if ref in its_files else ref for ref in record.refs]
+    changes = question.changes(part)
+    changes["refs"] = [part.file if ref in question.copy.files else ref for ref in record.refs]
     if part.content == record.content:
         changes.pop("stale", None)
     if all(getattr(record, name, None) == value for name, value in changes.items()):
         return record
+    shown = _with(record, **changes)
     # So that a second check does not take the file's text for an edit.
-    followed = {name: parts.digest(changes[name]) for name in copies.FOLLOWED if name in changes}
-    details = record.details | replace(question.copy, written=question.copy.written | followed).as_details()
+    shown.details = record.details | question.copy.with_written(shown, changes).as_details()
     if "stale" in changes:
-        details[copies.FILE_TEXT] = part.content
-    elif changes.get("content", record.content) != record.content:
-        changes["author"] = record.default_author()
-    return _with(record, details=details, **changes)
+        shown.details[copies.FILE_TEXT] = part.content
+    elif shown.content != record.content:
+        shown.author = record.default_author()
+    return shown
 
 
 def _with(record: R, **changes: Any) -> R:
     """Return a memory with other fields or marks. A hit with another text shows the start of that."""
     if isinstance(record, Hit) and changes.get("content", record.content) != record.content:
-        changes["passage"] = passages.spans(changes["content"])[0]
+        changes |= {"passage": passages.spans(changes["content"])[0], "excerpt": None}
     return cast(R, replace(record if isinstance(record, Marked) else Marked.of(record), **changes))

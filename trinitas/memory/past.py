@@ -2,25 +2,29 @@
 
 import contextlib
 import itertools
+from collections.abc import Iterator
 from datetime import datetime
+from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
 from trinitas import times
 from trinitas.git.runner import GitFailed
 from trinitas.memory.mirror_checks import Checker, as_in_file
-from trinitas.memory.mirroring import hit_by_words
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import statuses
 from trinitas.mirrors.copies import Copy, Question
 from trinitas.mirrors.parts import Unreadable
 from trinitas.records import Detail, Hit, Mode, Record, Results
+from trinitas.search import indexing
 from trinitas.store import history, memories, minds
 from trinitas.store.database import NO_LIMIT, Transaction
 from trinitas.store.filters import Filter
-from trinitas.text.query import parse
+from trinitas.text import passages
+from trinitas.text.query import Query, parse
 
 MOST_EDITED = 2000
+FORMER_WORDS = "words of a former version"
 DEPTHS = (2, 10, 50)
 """How many hits are read for each that is wanted: at first, and if too few of them held then."""
 
@@ -42,7 +46,7 @@ def _entry_at(checker: Checker, entry: Record, time: datetime) -> Record | None:
     """Return a Mind's entry if its text is known to be that of a time. It has no former versions."""
     place = checker.file_of_entry(entry)
     with contextlib.suppress(OSError):
-        if place and place[0].joinpath(place[1]).stat().st_mtime <= time.timestamp():
+        if place and Path(*place).stat().st_mtime <= time.timestamp():
             return checker.current(entry)
     return entry if entry.updated_at <= time and checker.current(entry) else None
 
@@ -54,11 +58,11 @@ def _copy_at(checker: Checker, record: Record, then: Record, copy: Copy, time: d
     if "content" in question.edited:
         return then
     found = copy.find(files)
-    if not any(files.counts(file) for file, _ in copy.places):
+    if not any(map(files.counts, copy.files)):
         return None
-    version = files.version(found[0]) if found else None
+    version = files.version(found.file) if found else None
     if found and version and version.modified_at <= time:
-        return as_in_file(then, question, *found)
+        return as_in_file(then, question, found)
     is_dated, was_there = _is_dated(then, time), found is not None
     for file, section in copy.places:
         commits = files.commits_of(file)
@@ -66,7 +70,7 @@ def _copy_at(checker: Checker, record: Record, then: Record, copy: Copy, time: d
         if latest and not (is_dated and latest[1] <= then.updated_at):
             for part in files.parts_in(latest[0], file):
                 if part.section == section:
-                    return as_in_file(then, question, file, part)
+                    return as_in_file(then, question, part)
             is_dated = False
         was_there |= latest is not None and latest != commits[0]
     # When an uncommitted file went, nobody knows.
@@ -109,46 +113,56 @@ def newest(
 
 
 def search(
-    store: ScopedStore, text: str, wanted: Filter, mode: Mode, limit: int, detail: Detail, time: datetime
+    store: ScopedStore,
+    text: str,
+    wanted: Filter,
+    mode: Mode,
+    limit: int,
+    time: datetime,
+    *,
+    detail: Detail,
+    longest: int,
 ) -> Results:
-    """Return the hits that held at a time, in no order. Former wordings are matched without the index."""
+    """Return the hits that held at a time. Former wordings have no vectors, so they match by keywords."""
     wanted = _in_any_state(wanted, time)
-    query = parse(text, times.now())
+    query = parse(text, times.now()).with_texts(_reworded_since(store, wanted, time))
     for depth in DEPTHS:
-        found = store.search(text, wanted, mode, limit * depth, detail=detail)
+        found = store.search(query, wanted, mode, limit * depth, detail=detail, longest=longest)
         with store.read() as tx:
             checker = Checker(store, tx)
-            versions = [(hit, version_at(tx, checker, _as_record(hit), time)) for hit in found]
-        hits = [
-            replace(hit, **asdict(then)) for hit, then in versions if then and then.content == hit.content
-        ]
-        if len(hits) >= limit or len(found) < limit * depth:
+            versions = (_hit_at(tx, checker, hit, query, time) for hit in found)
+            held = [hit.cut(longest) for hit in itertools.islice(filter(None, versions), limit)]
+        if len(held) == limit or len(found) < limit * depth:
             break
-    best_score = found[0].score if found else 1.0
-    reworded = {then.id: then for hit, then in versions if then and then.content != hit.content}
-    reworded |= {then.id: then for then in _reworded_since(store, wanted, time)}
-    former = (hit_by_words(one, query, best_score, "words of a former version") for one in reworded.values())
-    return Results(hits + list(filter(None, former)), found.mode, found.note)
+    return Results(held, found.mode, found.note)
 
 
-def _reworded_since(store: ScopedStore, wanted: Filter, time: datetime) -> list[Record]:
-    """Return the versions of a time whose wording has been edited since."""
-    versions = []
+def _hit_at(tx: Transaction, checker: Checker, hit: Hit, query: Query, time: datetime) -> Hit | None:
+    """Return a hit with its whole memory as that was at a time, unless it did not hold or match then."""
+    for record in memories.by_keys(tx, [hit.key]):
+        then = version_at(tx, checker, record, time)
+        if then and then.content == record.content:
+            offset = hit.excerpt[0] if hit.excerpt else 0
+            passage = (offset + hit.passage[0], offset + hit.passage[1])
+            return replace(hit, **asdict(then), passage=passage, excerpt=None)
+        if then and any(query.counts_in(indexing.searched_text(then))):
+            passage = passages.best_for(then.content, query)
+            return replace(hit, **asdict(then), passage=passage, excerpt=None, why=FORMER_WORDS)
+    return None
+
+
+def _reworded_since(store: ScopedStore, wanted: Filter, time: datetime) -> Iterator[tuple[int, str]]:
+    """Yield the key of each memory that has been reworded since a time, with its text of then."""
     with store.read() as tx:
         checker = Checker(store, tx)
         for key in history.keys_edited_after(tx, wanted, time, MOST_EDITED):
             (record,) = memories.by_keys(tx, [key])
             then = version_at(tx, checker, record, time)
             if then and then.content != record.content:
-                versions.append(then)
-    return versions
+                yield key, indexing.searched_text(then)
 
 
 def _in_any_state(wanted: Filter, time: datetime) -> Filter:
     """Widen a filter to the memories that existed at a time, whatever has become of them since."""
     until = min(wanted.until or time, time)
     return replace(wanted, until=until, archived=None, expired=None, superseded=None)
-
-
-def _as_record(hit: Hit) -> Record:
-    return Record(**{name: getattr(hit, name) for name in Record.__struct_fields__})

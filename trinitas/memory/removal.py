@@ -103,6 +103,14 @@ def _remove_in_batches(
     return removed
 
 
+def remove_with_sources(tx: Transaction, records: list[Record]) -> None:
+    """Remove memories and leave no tombstone, so that the same text may be stored again."""
+    for record in records:
+        for name in sources.of_memory(tx, record.key):
+            sources.remove(tx, record.ns, name)
+    remove(tx, Plan([record.key for record in records]), sources.LAPSED)
+
+
 def remove(tx: Transaction, plan: Plan, stamp: str | None = None) -> list[str]:
     """Carry out a plan, and return the ids of the memories that it removed.
 

@@ -115,7 +115,7 @@ class ScopedStore:
 
     def search(
         self,
-        text: str,
+        query: Query,
         wanted: Filter,
         mode: Mode,
         limit: int,
@@ -127,7 +127,7 @@ class ScopedStore:
         """The best matches among the caller's memories that pass a filter."""
         searcher = self._engine.searcher
         search = searcher.search_and_rerank if rerank else searcher.search
-        return search(text, wanted.within(self.scope.allowed), mode, limit, detail, longest)
+        return search(query, wanted.within(self.scope.allowed), mode, limit, detail, longest)
 
     def for_prompt(
         self, query: Query, wanted: Filter, except_session: str | None, *, by_meaning: bool, most_notes: int

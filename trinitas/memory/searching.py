@@ -41,7 +41,7 @@ def search(
     depth = math.ceil(limit / ranking.WINDOW) * ranking.WINDOW
     if time := times.parse(as_of, "as_of", through=True):
         mirroring.follow(store, wanted.namespaces)
-        found = past.search(store, query, wanted, mode, depth, detail, time)
+        found = past.search(store, query, wanted, mode, depth, time, detail=detail, longest=longest)
     else:
         rerank = bool(store.settings.reranker) if rerank is None else rerank
         found = current_hits(store, query, wanted, mode, depth, rerank=rerank, detail=detail, longest=longest)
@@ -60,7 +60,7 @@ def search(
 
 def current_hits(
     store: ScopedStore,
-    query: str,
+    text: str,
     wanted: Filter,
     mode: Mode,
     limit: int,
@@ -70,7 +70,7 @@ def current_hits(
     longest: int = NO_LIMIT,
 ) -> Results:
     """As `ScopedStore.search`, with the copies of files as the caller's checkout has them."""
-    unindexed = mirroring.follow(store, wanted.namespaces)
+    query = parse(text, times.now()).with_texts(mirroring.follow(store, wanted.namespaces))
     for depth in DEPTHS:
         found = store.search(
             query, wanted, mode, limit * depth, rerank=rerank, detail=detail, longest=longest
@@ -78,8 +78,6 @@ def current_hits(
         hits = mirror_checks.current(store, found, wanted)
         if len(hits) >= limit or len(found) < limit * depth:
             break
-    if unindexed:
-        hits = mirroring.with_unindexed(store, hits, unindexed, parse(query, times.now()), wanted)
     return Results(hits, found.mode, found.note)
 
 

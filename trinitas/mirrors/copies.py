@@ -1,9 +1,14 @@
 """What a memory notes of the file that it mirrors, and how it reads beside that file today."""
 
+from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
+from trinitas import times
+from trinitas.mirrors import parts, places
 from trinitas.mirrors.parts import Files, Part, Unreadable, digest
 from trinitas.records import Record
 from trinitas.results import shapes
@@ -13,7 +18,10 @@ KEY = "mirror"
 FILE_TEXT = "file_text"
 """The key in `details` under which an edited memory is shown with its file's text, if that changed too."""
 FOLLOWED = ("type", "title", "content")
-"""The fields that follow the file until somebody edits them. The status always follows."""
+"""The fields that follow the file until somebody edits them."""
+SHOWN = (*FOLLOWED, "status")
+"""All that follow it. The status always does."""
+MOST_PLACES = 5
 LONGEST_QUOTATION = 300
 
 
@@ -28,6 +36,7 @@ class Copy(msgspec.Struct, omit_defaults=True):
     """A digest of the file's text when it was copied, or when the memory was last edited."""
     is_from_main: bool = False
     arrived_at: int = 0
+    """Whether a main branch had this text, and since when. They decide between checkouts."""
 
     @classmethod
     def in_details(cls, record: Record) -> "Copy | None":
@@ -37,20 +46,30 @@ class Copy(msgspec.Struct, omit_defaults=True):
         except (KeyError, msgspec.ValidationError):
             return None
 
+    @property
+    def files(self) -> list[str]:
+        return [file for file, _ in self.places]
+
+    def at(self, place: tuple[str, str]) -> "Copy":
+        """Return a copy that has this as its first place."""
+        return replace(self, places=list(dict.fromkeys([place, *self.places]))[:MOST_PLACES])
+
+    def with_written(self, record: Record, fields: Iterable[str]) -> "Copy":
+        """Return a copy for which these fields of a memory are the file's, and no edit."""
+        written = {name: digest(getattr(record, name)) for name in fields if name in FOLLOWED}
+        return replace(self, written=self.written | written)
+
     def edited_in(self, record: Record) -> list[str]:
         """Return the fields of a memory that are no longer the file's. An edited text keeps its title too."""
         edited = [name for name in FOLLOWED if digest(getattr(record, name)) != self.written.get(name)]
         return list(FOLLOWED) if "content" in edited else edited
 
-    def find(self, files: Files) -> tuple[str, Part] | None:
-        """Return its file and its part there, or None if they are gone. Raises `Unreadable`."""
+    def find(self, files: Files) -> Part | None:
+        """Return its part of its file, or None if that is gone. Raises `Unreadable`."""
         if not self.places:
             raise Unreadable("its file was not found")
-        for file, section in self.places:
-            for part in files.parts(file):
-                if part.section == section:
-                    return file, part
-        return None
+        found = (one for file, section in self.places for one in files.parts(file) if one.section == section)
+        return next(found, None)
 
     def as_details(self) -> dict[str, Any]:
         return {KEY: msgspec.json.decode(msgspec.json.encode(self))}
@@ -70,18 +89,57 @@ class Question(msgspec.Struct, omit_defaults=True):
         is_tagged = digest(" ".join(record.tags)) != copy.written.get("tags", digest(""))
         return cls(copy, edited, bool(edited) or record.pinned or is_tagged)
 
-    def changes(self, file: str, part: Part) -> dict[str, Any]:
+    def changes(self, part: Part) -> dict[str, Any]:
         """Return the fields that the memory has beside this part of a file. An edit is never overruled."""
-        fields = {name: getattr(part, name) for name in (*FOLLOWED, "status") if name not in self.edited}
+        fields = {name: getattr(part, name) for name in SHOWN if name not in self.edited}
         if "content" in self.edited and digest(part.content) != self.copy.file_text:
             quotation = shapes.one_line(part.content, LONGEST_QUOTATION)
-            fields["stale"] = f'this is an edited copy, and {file} now says: "{quotation}"'
+            fields["stale"] = f'this is an edited copy, and {part.file} now says: "{quotation}"'
         return fields
 
     @property
     def gone(self) -> str:
         """The mark of a memory whose file no longer has it."""
-        return f"this is no longer in {self.copy.places[0][0]}"
+        return f"this is no longer in {self.copy.files[0]}"
+
+
+def new(id: str, ns: str, part: Part, copy: Copy, changed_at: datetime) -> Record:
+    """Return a part as a new memory. `changed_at` is when its file got this text."""
+    is_note, created_at = places.is_note(part.file), part.created_at or changed_at
+    record = Record(
+        id=id,
+        ns=ns,
+        **{name: getattr(part, name) for name in SHOWN},
+        tags=list(part.tags),
+        metadata=part.metadata or {},
+        refs=[] if is_note else [part.file],
+        origin=parts.MARKDOWN if is_note else parts.REPOSITORY,
+        created_at=created_at,
+        updated_at=max(changed_at, min(created_at, times.now())),
+    )
+    record.details = replace(copy, written=digests_of(record), file_text=digest(part.content)).as_details()
+    return record
+
+
+def updated(old: Record, copy: Copy, fresh: Record) -> Record:
+    """Return a memory with what a `new` copy says, and with all that the user has given it."""
+    now = msgspec.convert(fresh.details[KEY], Copy)
+    edited = [name for name in copy.edited_in(old) if getattr(old, name) != getattr(fresh, name)]
+    noted = replace(
+        now,
+        places=copy.at(now.places[0]).places,
+        written=now.written | {name: copy.written.get(name, "") for name in edited},
+        file_text=copy.file_text if "content" in edited else now.file_text,
+    )
+    return replace(
+        old,
+        **{name: getattr(fresh, name) for name in SHOWN if name not in edited},
+        tags=old.tags if now.written.get("tags") == copy.written.get("tags") else old.tags + fresh.tags,
+        metadata=old.metadata | fresh.metadata,
+        refs=[now.files[0] if ref in copy.files else ref for ref in old.refs],
+        details=old.details | noted.as_details(),
+        updated_at=fresh.updated_at,
+    )
 
 
 def digests_of(record: Record) -> dict[str, str]:

@@ -22,8 +22,11 @@ from trinitas.redaction import private_sections
 from trinitas.store import sources
 from trinitas.text import structure
 
-REPOSITORY, MARKDOWN = "repository", "markdown"
+ORIGINS = REPOSITORY, MARKDOWN = "repository", "markdown"
 """The origins of the memories that mirror a project's files, and Claude Code's notes."""
+TYPES = (INSTRUCTION, "decision")
+"""Of the memories that mirror a project's files."""
+NOTE_FILE = "markdown file"
 LARGEST_FILE_BYTES = 500_000
 MOST_COMMITS = 500
 _SETTLED_NANOSECONDS = 2 * 10**9
@@ -37,6 +40,7 @@ class Unreadable(Exception):
 class Part(NamedTuple):
     """What one memory mirrors. Its text is masked."""
 
+    file: str
     section: str
     """Which part of its file it is. It is empty for a whole file."""
     type: str
@@ -48,20 +52,43 @@ class Part(NamedTuple):
     metadata: dict[str, Any] | None = None
     links: tuple[note_links.Link, ...] = ()
 
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.file, self.section
+
+    @property
+    def text_source(self) -> bytes:
+        """The name in `sources` of its text, by which it is known after a rename."""
+        if places.is_note(self.file):
+            return note_source(self.title, self.content)
+        return sources.foreign("repository text", " ".join(self.content.split()))
+
 
 class Version(NamedTuple):
     """The state of a file."""
 
     digest: str
-    modified_at: datetime
-    arrived_at: int
-    """When it got its present text in this checkout, in milliseconds."""
+    modified_ns: int
+    changed_ns: int
+    """When it got its present text in this checkout. Tools can set `modified_ns` back, but not this."""
+
+    @property
+    def modified_at(self) -> datetime:
+        return times.from_ms(min(self.modified_ns // 10**6, times.now_ms()))
+
+    @property
+    def arrived_at(self) -> int:
+        return min(self.changed_ns // 10**6, times.now_ms())
 
 
 def digest(text: str | bytes | None) -> str:
     """Return a short name for a text."""
     data = text if isinstance(text, bytes) else (text or "").strip().encode(errors="replace")
     return hashlib.blake2b(data, digest_size=6).hexdigest()
+
+
+name_digest = functools.lru_cache(maxsize=4096)(digest)
+"""As `digest`, for a file's name. Each search asks this of every file."""
 
 
 class Files:
@@ -71,6 +98,10 @@ class Files:
         self.root, self._redacts = root, redacts
         self._ownership = places.Ownership(root) if root else None
         self._parts: dict[str, list[Part]] = {}
+
+    @functools.cached_property
+    def _notes_root(self) -> Path:
+        return places.notes_root()
 
     def counts(self, file: str) -> bool:
         """Return whether a file is of a kind that is mirrored, and is the project's own."""
@@ -84,7 +115,7 @@ class Files:
             return None
         path = self.path_of(file)
         try:
-            status = path.lstat()
+            status = os.lstat(path)
             if not stat.S_ISREG(status.st_mode):
                 return None
             if status.st_size > LARGEST_FILE_BYTES:
@@ -96,16 +127,13 @@ class Files:
             return None
         except OSError as error:
             raise Unreadable(f"{file} cannot be read ({error.strerror})") from None
-        now = times.now_ms()
-        return Version(
-            found, times.from_ms(min(status.st_mtime_ns // 10**6, now)), min(changed // 10**6, now)
-        )
+        return Version(found, status.st_mtime_ns, changed)
 
     def parts(self, file: str) -> list[Part]:
         """Return what a file says now. One that is gone has no parts. Raises `Unreadable`."""
         if file not in self._parts:
             try:
-                data = self.path_of(file).read_bytes() if self.version(file) else b""
+                data = Path(self.path_of(file)).read_bytes() if self.version(file) else b""
                 self._parts[file] = _parts_of(file, data, self._redacts)
             except UnicodeDecodeError as error:
                 raise Unreadable(f"{file} {text_files.explain(error)}".rstrip(".")) from None
@@ -116,7 +144,7 @@ class Files:
     def hidden(self, file: str) -> list[str]:
         """Return the masked text of a file's private sections."""
         with contextlib.suppress(OSError, UnicodeDecodeError):
-            found = private_sections.hidden(text_files.decode(self.path_of(file).read_bytes()))
+            found = private_sections.hidden(text_files.decode(Path(self.path_of(file)).read_bytes()))
             return [redaction.redact(text) if self._redacts else text for text in found]
         return []
 
@@ -137,33 +165,38 @@ class Files:
                     return _parts_of(file, text.encode(), self._redacts)
         return []
 
-    def path_of(self, file: str) -> Path:
+    def path_of(self, file: str) -> str:
         """Return where a file is, or would be. Raises `Unreadable` if its whole folder is elsewhere."""
         if places.is_note(file):
-            path, root = file.removeprefix(places.NOTES), places.notes_root()
-            if os.path.lexists(root / path.partition("/")[0]):
-                return root / path
+            path = file.removeprefix(places.NOTES)
+            if os.path.lexists(f"{self._notes_root}/{path.partition('/')[0]}"):
+                return f"{self._notes_root}/{path}"
         elif self.root:
-            return self.root / file
+            return f"{self.root}/{file}"  # a `Path` takes longer to make than the file takes to check
         raise Unreadable(f"{file} is not at hand")
 
     def place_source(self, file: str, section: str) -> bytes:
         """Return the name in `sources` of a part's place. An import gives a note the same names."""
         if places.is_note(file):
-            return sources.foreign("markdown file", os.path.realpath(self.path_of(file)))
+            return sources.foreign(NOTE_FILE, os.path.realpath(self.path_of(file)))
         return sources.foreign(REPOSITORY, f"{file} {section}".rstrip())
 
+    def source_names(self, part: Part) -> tuple[bytes, ...]:
+        """Return the names in `sources` of a part's place and of its text, and of a decision by its title."""
+        names = self.place_source(*part.place), part.text_source
+        if places.is_decision_record(part.file):
+            return *names, sources.foreign("decision record", f"{part.file.rpartition('/')[2]} {part.title}")
+        return names
 
-def text_source(file: str, title: str | None, content: str) -> bytes:
-    """Return the name in `sources` of a part's text, by which it is known after a rename."""
-    if places.is_note(file):
-        return sources.foreign(MARKDOWN, f"{title}\n{content}")
-    return sources.foreign("repository text", " ".join(content.split()))
+
+def note_source(title: str | None, content: str) -> bytes:
+    """Return the name in `sources` of a note's text."""
+    return sources.foreign(MARKDOWN, f"{title}\n{content}")
 
 
 @functools.lru_cache(maxsize=4096)
-def _digest_of(path: Path, state: object) -> str:
-    return digest(path.read_bytes())
+def _digest_of(path: str, state: object) -> str:
+    return digest(Path(path).read_bytes())
 
 
 @functools.lru_cache(maxsize=64)
@@ -195,7 +228,7 @@ def _sections(file: str, text: str) -> Iterator[Part]:
         if content := section.strip():
             seen[heading] += 1
             title = f"{file}: {heading}"[: markdown.MAX_TITLE_LENGTH] if heading else file
-            yield Part(f"{heading} {seen[heading]}", INSTRUCTION, title, content)
+            yield Part(file, f"{heading} {seen[heading]}", INSTRUCTION, title, content)
 
 
 def _decision(file: str, text: str) -> Part:
@@ -203,7 +236,7 @@ def _decision(file: str, text: str) -> Part:
     dated = re.search(r"(?i)\bdate\W{1,8}([^\n|*]{0,20}\d{4}[^\n|*]*)", note.body)
     created_at = note_dates.created(note).time or (note_dates.parse(dated[1]) if dated else None)
     title = note.title or PurePosixPath(file).stem
-    return Part("", "decision", title, note.body.strip() or text, statuses.of(note, file), created_at)
+    return Part(file, "", "decision", title, note.body.strip() or text, statuses.of(note, file), created_at)
 
 
 def _note(file: str, text: str) -> Part:
@@ -212,6 +245,7 @@ def _note(file: str, text: str) -> Part:
     taken = ("title", "type", "tags", "tag", created.key)
     kind = (note.type or "note").lower()
     return Part(
+        file,
         "",
         kind,
         title,

@@ -19,6 +19,7 @@ NOTES = "claude-code:"
 NOTE_PREFIX = "USER_"
 """It opens the name of each file that `add_note` makes in a Mind's folder."""
 MOST_FILES_IN_A_FOLDER = 2000
+DEEPEST = 100
 
 _USUAL_PARENTS = (
     *("", ".claude", "architecture", "documentation"),
@@ -43,6 +44,9 @@ _OTHERS_FOLDER = re.compile(
 )
 _TEST_FOLDER = re.compile(r"(?i)_*(tests?|spec|e2e)_*")
 
+_Rule = tuple[str, str, bool]
+"""A line of a `.gitattributes`: the path that leads to that file, a pattern, and whether that is vendored."""
+
 
 def is_instructions(file: str) -> bool:
     """Return whether a file holds instructions for an agent."""
@@ -56,14 +60,15 @@ def is_decision_record(file: str) -> bool:
 
 def is_note(file: str) -> bool:
     """Return whether a file is one of Claude Code's notes."""
-    return bool(_NOTE.fullmatch(file))
+    return file.startswith(NOTES) and bool(_NOTE.fullmatch(file))
 
 
 @functools.lru_cache(maxsize=4096)  # each search asks this of every file
 def is_mirrored(file: str) -> bool:
     """Return whether a name is of a kind that is mirrored, and leads nowhere else. An import may give any."""
     path = file.removeprefix(NOTES)
-    is_plain = not ({"", ".", ".."} & set(path.split("/")) or re.search(r"[\\\0]|^\w:", path))
+    steps = path.split("/")
+    is_plain = len(steps) <= DEEPEST and not ({"", ".", ".."} & set(steps) or re.search(r"[\\\0]|^\w:", path))
     return is_plain and (is_note(file) or is_instructions(file) or is_decision_record(file))
 
 
@@ -94,7 +99,7 @@ def in_known_places(root: Path, parents: Iterable[str]) -> list[str]:
     """Return the files that are in a checkout's usual places, or under these `parent_of` known ones."""
     found: set[str] = set()
     for parent in {*_USUAL_PARENTS, *parents}:
-        for entry in _entries(root / parent):
+        for entry in _entries(root, parent):
             path = posixpath.join(parent, entry.name)
             if re.fullmatch(_DECISION_FOLDER, entry.name):
                 found.update(_walk(root, path))
@@ -104,12 +109,12 @@ def in_known_places(root: Path, parents: Iterable[str]) -> list[str]:
                 found.add(f"{path}/copilot-instructions.md")
             elif entry.name.lower().endswith((".md", ".cursorrules")):
                 found.add(path)
-    return sorted(filter(is_mirrored, found))
+    return list(filter(is_mirrored, found))
 
 
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
+def _entries(root: Path, folder: str) -> list[os.DirEntry[str]]:
     try:
-        with os.scandir(folder) as entries:
+        with os.scandir(f"{root}/{folder}") as entries:
             return list(entries)
     except OSError:
         return []
@@ -120,7 +125,7 @@ def _walk(root: Path, folder: str) -> Iterator[str]:
     pending, count = [folder], 0
     while pending and count < MOST_FILES_IN_A_FOLDER:
         parent = pending.pop()
-        for entry in _entries(root / parent):
+        for entry in _entries(root, parent):
             count += 1
             if not entry.is_dir(follow_symlinks=False):
                 yield f"{parent}/{entry.name}"
@@ -133,20 +138,27 @@ class Ownership:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._is_apart = functools.cache(self._is_another_tree)
-        self._attributes = functools.cache(self._vendoring_rules)
+        self._rules_by_folder: dict[str, list[_Rule] | None] = {}
 
     def is_own(self, file: str) -> bool:
         """Return whether a file speaks for the project. `.gitattributes` outweighs the names of folders."""
-        parts = file.split("/")
-        folders = ["/".join(parts[:depth]) for depth in range(len(parts))]
-        if any(map(self._is_apart, folders[1:])):
+        rules = self._rules_in(file.rpartition("/")[0])
+        if rules is None:
             return False
-        for folder in reversed(folders):
-            for pattern, is_vendored in reversed(self._attributes(folder)):
-                if _matches(pattern, file.removeprefix(f"{folder}/") if folder else file):
-                    return not is_vendored
+        for prefix, pattern, is_vendored in reversed(rules):
+            if _matches(pattern, file.removeprefix(prefix)):
+                return not is_vendored
         return not _is_in_others_folder(file)
+
+    def _rules_in(self, folder: str) -> list[_Rule] | None:
+        """Return the rules that apply in a folder, the nearest last. None if it is in another tree."""
+        if folder not in self._rules_by_folder:
+            above = self._rules_in(folder.rpartition("/")[0]) if folder else []
+            if above is None or (folder and self._is_another_tree(folder)):
+                self._rules_by_folder[folder] = None
+            else:
+                self._rules_by_folder[folder] = above + self._vendoring_rules(folder)
+        return self._rules_by_folder[folder]
 
     def _is_another_tree(self, folder: str) -> bool:
         """Return whether a folder is a repository of its own, or a link that leads out of this one."""
@@ -154,11 +166,14 @@ class Ownership:
         leads_out = os.path.islink(path) and not Path(os.path.realpath(path)).is_relative_to(self._root)  # noqa: PTH114
         return leads_out or os.path.lexists(path / ".git")
 
-    def _vendoring_rules(self, folder: str) -> list[tuple[str, bool]]:
+    def _vendoring_rules(self, folder: str) -> list[_Rule]:
         """Return each pattern of a folder's `.gitattributes` that says whether something is vendored."""
         text = git_files.read(self._root / folder, ".gitattributes")
         rule = r"""(?m)^[ \t]*("[^"\n]+"|[^#\s]\S*)[ \t](?:.*[ \t])?([-!]?)linguist-vendored(=false)?\b"""
-        return [(pattern.strip('"'), not (sign or off)) for pattern, sign, off in re.findall(rule, text)]
+        prefix = f"{folder}/" if folder else ""
+        return [
+            (prefix, pattern.strip('"'), not (sign or off)) for pattern, sign, off in re.findall(rule, text)
+        ]
 
 
 @functools.lru_cache(maxsize=4096)

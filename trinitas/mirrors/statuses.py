@@ -74,6 +74,11 @@ _SUPERSEDED = r"(?<!\d is )(?<!\d was )super[sc]eded by\b\W*(?!this\b|none\b|n/a
 _NOT_QUITE_ACCEPTED = (
     r"\w+(?: ?\?| (?:against|not to|pending|subject to|if|once)\b)|(?:active|final) (?!since)[a-z]"
 )
+_COMMENT = (
+    r"(?s)<!--(.*?)(?:-->|\Z)|\{/\*(.*?)(?:\*/\}|\Z)|%%(.*?)%%|\[(?://|comment)\]: (?:#|<>) \(([^\n)]*)"
+)
+_CHOICES = rf"{_LABEL}\W.*\w *(?:[|/]|\bor\b) *[a-z]+\b(?!:)|\bone of\b"
+_IN_A_TAG = r"(?:status|badge)(?=[\W_]*(?:[^>]*?\b(?:content|value|text)=)?(.*))"
 _NOTHING = r"\W*(?:n/?a|none|nothing|null|false|no|tbd)?\W*"
 
 
@@ -82,6 +87,7 @@ def of(note: Note, path: str) -> str | None:
     lines = _plain_lines(note.body)
     statements = [*_in_front_matter(note), *_under_headings(lines), *_in_fields(lines)]
     stated = [*map(_outcome, statements), *_in_passing(note, path, lines)]
+    stated = stated or list(_out_of_sight(note))
     return next((status for status in stated if status != ACCEPTED), ACCEPTED if stated else None)
 
 
@@ -97,7 +103,7 @@ def in_force(records: Iterable[R]) -> list[R]:
 
 def _plain_lines(text: str) -> list[str]:
     """Return a text's lines in lower case, without code, comments, emphasis and the addresses of links."""
-    text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", structure.prose(text)).lower()
+    text = re.sub(_COMMENT, "", structure.prose(text)).lower()
     text = re.sub(r"(?m)^(\w.{0,80})\n(?:={3,}|-{3,}) *$", r"## \1", text)
     lines = []
     for whole in text.splitlines()[:_MOST_LINES]:
@@ -206,6 +212,20 @@ def _in_passing(note: Note, path: str, lines: list[str]) -> Iterator[str]:
         is_whole = re.fullmatch(r"\w+(?: by .*| review| hold)?", label)
         if status and is_whole and status != ACCEPTED and (status != "proposed" or label in title + path):
             yield status
+
+
+def _out_of_sight(note: Note) -> Iterator[str]:
+    """Yield each status in a comment, an HTML tag or a note's tags. A template's choices are no status."""
+    text = structure.without_code(note.body).lower()
+    comments = ["".join(groups)[:_LONGEST_LINE] for groups in re.findall(_COMMENT, text)[:_MOST_LINES]]
+    labels = [re.sub(rf"^{_LABEL}[/:_-]", "", tag.lower()) for tag in note.tags]
+    for comment in comments:
+        if not re.search(_CHOICES, comment):
+            yield from map(_outcome, _in_fields(_plain_lines(comment)))
+            labels.append(comment.strip())
+    yield from filter(None, (_known(label, r"[ -]by\b|\W*$") for label in labels))
+    for tag in re.findall(r"<[a-z][^<>]{0,300}>[^<\n]{0,40}", text):
+        yield from filter(None, map(_known, re.findall(_IN_A_TAG, tag)))
 
 
 # What a statement says

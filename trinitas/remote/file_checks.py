@@ -47,7 +47,7 @@ def _check(item: Json, files: Files) -> bool:
     if found is None:
         item["stale"] = question.gone
         return question.is_kept
-    changes = question.changes(*found)
+    changes = question.changes(found)
     text = changes.pop("content", None)
     if text and digest(text) != question.copy.written.get("content"):
         _give_text(item, text)

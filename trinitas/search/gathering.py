@@ -79,7 +79,7 @@ class Gatherer:
         self._tx, self._selection, self._query, self._effort = tx, selection, query, effort
         is_small = _is_small(selection, effort, dimensions)
         limit = _postings_limit(selection, effort, is_small)
-        self._postings = postings.read(tx, selection.namespaces, query.terms, limit, selection.common_terms)
+        self._postings = postings.read(tx, selection.namespaces, query, limit, selection.common_terms)
         self._by_slot, self._rarity = postings.in_scope(self._postings, selection, len(query.terms))
         self._of_whole_scope = self._keywords(selection.everything(tx), None) if is_small else None
 
@@ -174,7 +174,7 @@ def gather_without_cache(tx: Transaction, wanted: Filter, query: Query) -> Keywo
     scripted = (
         tx.keywords.keys_with([markers.SCRIPTED], numbers, NO_LIMIT) if wanted.scripted is False else []
     )
-    found = postings.read(tx, numbers, query.terms, limit + len(scripted), set())
+    found = postings.read(tx, numbers, query, limit + len(scripted), set())
     is_wanted = ~np.isin(found.keys, scripted)
     by_key = Counts(found.terms[is_wanted], found.keys[is_wanted], found.counts[is_wanted]).merged()
     if size < MOST_COUNTED:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from msgspec.structs import replace
 
 from trinitas.arrays import Ints, Mask
 from trinitas.records import Hit, Record
@@ -40,15 +39,6 @@ def of_passages(
             distinct.setdefault(" ".join([hit.title or "", *text.lower().split()]), hit)
         rows = rows[count:]
     return list(distinct.values())[:limit]
-
-
-def cut(hit: Hit, longest: int) -> Hit:
-    """Return a hit with only its passage, if its memory is longer than a caller can use."""
-    if len(hit.content) <= longest:
-        return hit
-    start, end = hit.passage
-    text = hit.content[start:end]
-    return replace(hit, content=text, passage=(0, len(text)), excerpt=(start, len(hit.content)))
 
 
 def _records(tx: Transaction, keys: list[int], sizes: list[int]) -> Iterator[Record]:
@@ -94,7 +84,7 @@ def _fetch(tx: Transaction, scores: Scores, rows: Ints, longest: int) -> list[Hi
             rarity=coverage * evidence.keywords.total_uniqueness,
             specifics=len(specific.intersection(terms_held[index])),
         )
-        hits.append(cut(hit, longest))
+        hits.append(hit.cut(longest))
     return hits
 
 

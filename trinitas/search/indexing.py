@@ -58,6 +58,11 @@ def analyse(record: Record) -> Entry:
     return Entry(spans, terms, analyser.length, language)
 
 
+def searched_text(record: Record) -> str:
+    """Return all the words that a memory is found by."""
+    return f"{record.content} {_labels(record)}"
+
+
 class _Analyser:
     """Turns the passages of one memory into terms, and counts them."""
 

@@ -11,7 +11,7 @@ from trinitas.search.selection import Selection
 from trinitas.store.database import NO_LIMIT, Transaction
 from trinitas.store.indexes import NamespaceNumbers
 from trinitas.store.passages import STEP
-from trinitas.text.query import Term
+from trinitas.text.query import Query, Term
 
 IMAGINED_MEMORIES = 30
 """So many unrelated memories are counted with a scope's own, so that a tiny one has sensible statistics."""
@@ -78,9 +78,10 @@ def highest_rarity(scope_size: int) -> float:
 
 
 def read(
-    tx: Transaction, namespaces: NamespaceNumbers, terms: list[Term], limit: int, known_common: set[str]
+    tx: Transaction, namespaces: NamespaceNumbers, query: Query, limit: int, known_common: set[str]
 ) -> Postings:
     """Return the postings of each term. A word with `limit` occurrences or more joins `known_common`."""
+    terms = query.terms
     if not terms:
         return Postings(_NONE, _NONE, _NONE, np.zeros(0), [])
     words = [term.parts[0] for term in terms if len(term.parts) == 1]
@@ -103,7 +104,22 @@ def read(
     ids = np.concatenate([ids for ids, _ in found])
     counts = np.concatenate([counts for _, counts in found], dtype=np.float32)
     places = np.arange(len(terms)).repeat([len(ids) for ids, _ in found])
-    return Postings(places, ids & (STEP - 1), -(ids // STEP), counts, common)
+    indexed = Postings(places, ids & (STEP - 1), -(ids // STEP), counts, common)
+    return _with_unindexed(indexed, query.unindexed) if query.unindexed else indexed
+
+
+def _with_unindexed(indexed: Postings, unindexed: dict[int, list[int]]) -> Postings:
+    """Return postings in which some memories have other counts, all in their first passage."""
+    keys, counts = np.array(list(unindexed)), np.array(list(unindexed.values()), np.float32)
+    rows, terms = counts.nonzero()
+    stays = ~np.isin(indexed.keys, keys)
+    return Postings(
+        np.append(indexed.terms[stays], terms),
+        np.append(indexed.keys[stays], keys[rows]),
+        np.append(indexed.numbers[stays], np.zeros_like(rows)),
+        np.append(indexed.counts[stays], counts[rows, terms]),
+        indexed.common,
+    )
 
 
 def in_scope(postings: Postings, selection: Selection, term_count: int) -> tuple[Counts, Floats]:

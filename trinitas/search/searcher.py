@@ -23,7 +23,7 @@ from trinitas.store import memories
 from trinitas.store.database import Database, Transaction
 from trinitas.store.filters import Filter
 from trinitas.text import passages, words
-from trinitas.text.query import LONGEST_QUERY, Query, parse, without_hashes
+from trinitas.text.query import Query, parse, without_hashes
 
 if TYPE_CHECKING:
     from trinitas.embedding.embedders import Embedder
@@ -69,27 +69,24 @@ class Searcher:
         self._reranker: Loader[Reranker] = Loader(self._load_reranker, download_timeout)
 
     def search(
-        self, text: str, wanted: Filter, mode: Mode, limit: int, detail: Detail, longest: int
+        self, query: Query, wanted: Filter, mode: Mode, limit: int, detail: Detail, longest: int
     ) -> Results:
         """Return the best memories by score, or for `brief` detail the best passages.
 
         Of a memory that is longer than `longest`, a hit has only the passage.
         """
-        query = parse(text, times.now())
         self._has_searched = True
         if not query.terms:
             return self._find_literally(query, wanted, limit, longest)
         embedding, no_model = None, None
-        if mode != "keyword" and words.terms(meaning := without_hashes(text)):
+        if mode != "keyword" and words.terms(meaning := without_hashes(query.text)):
             try:
                 embedding = self._start_embedding(meaning, wanted, wait=True)
             except (ModelError, StoreError) as error:
                 no_model = _only_keywords(error)
         with self._gathered(query, wanted, embedding, mode, self.effort) as (tx, evidence, note):
             fetch = hits.of_passages if detail == "brief" else hits.of_memories
-            named = {
-                hit.key: hits.cut(hit, longest) for hit in identifiers.named_by(tx, query, wanted, limit)
-            }
+            named = {hit.key: hit.cut(longest) for hit in identifiers.named_by(tx, query, wanted, limit)}
             ranked = fetch(tx, Scores(evidence, self._settings.fusion), limit, longest=longest)
         if named and len(query.text.split()) == 1:  # the others have at most a piece of the id
             ranked = [hit for hit in ranked if hit.coverage > 0.99]
@@ -97,16 +94,16 @@ class Searcher:
         return Results(found, "keyword" if evidence.vectors is None else mode, no_model or note)
 
     def search_and_rerank(
-        self, text: str, wanted: Filter, mode: Mode, limit: int, detail: Detail, longest: int
+        self, query: Query, wanted: Filter, mode: Mode, limit: int, detail: Detail, longest: int
     ) -> Results:
         """As `search`, with the best hits scored anew by a cross-encoder. It may return more than `limit`."""
-        found = self.search(text, wanted, mode, max(limit, ranking.RERANKED), detail, longest)
+        found = self.search(query, wanted, mode, max(limit, ranking.RERANKED), detail, longest)
         reranker = self._reranker.wait()
         if reranker is None:
             note = f"{found.note or ''} The hits were not reranked: that model is {self._reranker.state}."
             found.note = note.strip()
         elif len(best := [hit for hit in found[: ranking.RERANKED] if hit.why != ranking.NAMED]) > 1:
-            ranking.rerank(best, reranker.judge(text[:LONGEST_QUERY], best))
+            ranking.rerank(best, reranker.judge(query.text, best))
         return found
 
     def for_prompt(
@@ -161,14 +158,11 @@ class Searcher:
         if by_meaning and words.terms(meaning := without_hashes(query.text)):
             with contextlib.suppress(ModelError, StoreError):
                 embedding = self._start_embedding(meaning, wanted, wait=False)
-        gathered = self._gathered(query, wanted, embedding, "hybrid", self.effort)
-        with (
-            gathered if embedding or use_cache else self._gathered_without_cache(query, wanted) as (
-                tx,
-                evidence,
-                _,
-            )
-        ):
+        if embedding or use_cache:
+            gathered = self._gathered(query, wanted, embedding, "hybrid", self.effort)
+        else:
+            gathered = self._gathered_without_cache(query, wanted)
+        with gathered as (tx, evidence, _):
             yield tx, evidence
 
     @contextlib.contextmanager
@@ -250,9 +244,7 @@ class Searcher:
             for key in memories.keys_containing(tx, wanted, query.text, limit):
                 (record,) = memories.by_keys(tx, [key])
                 passage = passages.best_for(record.content, query)
-                found.append(
-                    hits.cut(Hit.of(record, score=1.0, why="holds this text", passage=passage), longest)
-                )
+                found.append(Hit.of(record, score=1.0, why="holds this text", passage=passage).cut(longest))
         return Results(found, "keyword")
 
 

@@ -94,14 +94,14 @@ def for_prompt(store: ScopedStore, prompt: Prompt, within: Namespaces, *, by_mea
     query = parse_subject(prompt.text, times.now())
     if not query.terms:
         return Found([], {}, [], [])
-    of_people, unindexed = Filter(namespaces=within, scripted=False), mirroring.follow(store, within)
+    query = query.with_texts(mirroring.follow(store, within))
+    of_people = Filter(namespaces=within, scripted=False)
     search = partial(store.for_prompt, query, except_session=prompt.session_id, by_meaning=by_meaning)
     found = search(of_people, most_notes=NOTES_READ)
     if len(found.notes) == NOTES_READ and _may_hide_own_rules(found.notes, store.scope):
         further = search(of_people, most_notes=NOTES_READ_FOR_OWN).notes[NOTES_READ:]
         found.notes += [note for note in further if note.is_rule and authors.is_own(note, store.scope)]
-    current = mirror_checks.current(store, found.notes)
-    matches = statuses.in_force(mirroring.with_unindexed(store, current, unindexed, query, of_people))
+    matches = statuses.in_force(mirror_checks.current(store, found.notes))
     neighbours_of = partial(later_notes.of, store, within=within, by_meaning=by_meaning)
     named = mirror_checks.current(store, found.named)[:MOST_NAMED]
     others = [note for note in matches if all(note.id != hit.id for hit in named)]

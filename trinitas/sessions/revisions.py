@@ -149,17 +149,14 @@ def _take_out(tx: Transaction, events: list[Record]) -> set[tuple[str, str, str 
     """Remove events or hand them to forks. Return the namespace, id and client of each changed session."""
     derived = removal.with_derived_of(FIX, SESSION)(tx, [event.key for event in events]).dependants
     changed = {(event.ns, str(event.session_id), event.client) for event in events}
-    doomed = [(one.ns, one.key) for one in memories.by_keys(tx, derived)]
+    doomed = memories.by_keys(tx, derived)
     for event in events:
         fork = _pass_to_a_fork(tx, event)
         if fork:
             changed.add((event.ns, fork, event.client))
         else:
-            doomed.append((event.ns, event.key))
-    for ns, key in doomed:
-        for name in sources.of_memory(tx, key):
-            sources.remove(tx, ns, name)
-    removal.remove(tx, removal.Plan([key for _, key in doomed]), sources.LAPSED)
+            doomed.append(event)
+    removal.remove_with_sources(tx, doomed)
     return changed
 
 

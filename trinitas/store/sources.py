@@ -35,6 +35,8 @@ LAPSED = "lapsed"
 """The stamp of a source whose memory was removed for its age."""
 MIRRORED = "mirrored"
 """The stamp of a source whose memory follows its file by itself, so that an import leaves it alone."""
+IMPORTED = "imported"
+"""The stamp of a note that `import` read. Version 0.2 set none, whether `import` or `learn` had read it."""
 REWRITABLE = "rewritable"
 """The stamp of a digest that went only because it quoted something forgotten. A new one may be written."""
 

@@ -2,7 +2,8 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
@@ -59,6 +60,17 @@ class Query(msgspec.Struct, frozen=True):
     speakers: list[int]
     """The code that each word would have as a speaker's name."""
     language: Language
+    unindexed: dict[int, list[int]] = {}
+    """By key, the `counts_in` a text that stands in for a memory's indexed one, such as a former version."""
+
+    def counts_in(self, text: str) -> list[int]:
+        """Return how often a text has each term. A phrase counts as often as its rarest word."""
+        counts = Counter(words.terms(text))
+        return [min(counts[part] for part in term.parts) for term in self.terms]
+
+    def with_texts(self, texts: Iterable[tuple[int, str]]) -> "Query":
+        """Return a query for which the memories with these keys have these texts."""
+        return msgspec.structs.replace(self, unindexed={key: self.counts_in(text) for key, text in texts})
 
 
 def parse(text: str, now: datetime) -> Query:

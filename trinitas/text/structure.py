@@ -55,7 +55,8 @@ def without_code(text: str) -> str:
 def sections(text: str, deepest: int = 6) -> list[Section]:
     """Cut a text at each heading whose line starts with up to `deepest` `#`. The first has no heading."""
     found, heading, position = [], "", 0
-    for token, title, start, end in _blocks(text, "heading_open") if "# " in text else ():
+    spaced = re.sub(r"#[^\S\r\n]", "# ", text)  # some keyboards put a non-breaking space there
+    for token, title, start, end in _blocks(spaced, "heading_open") if "# " in spaced else ():
         if text.startswith("#", start) and len(token.markup) <= deepest and title.content:
             found.append(Section(heading, text[position:start]))
             heading, position = title.content, end

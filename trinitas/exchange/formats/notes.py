@@ -82,6 +82,7 @@ class MarkdownNotes(FileReader):
         title = note.title or PurePosixPath(file.path).stem
         content = note.body.lstrip("\n").rstrip() or title
         imported = self._as_record(file, note, f"{title}\n{content}", title, content)
+        imported.sources = dict.fromkeys(imported.sources, sources.IMPORTED)
         # The file's place is a second source, by which an edited note replaces its earlier text.
         imported.slot = sources.foreign("markdown file", file.address)
         imported.sources[imported.slot] = sources.foreign("markdown", text).hex()
