@@ -5,6 +5,7 @@ run in another project and with other settings. So code that an event can reach 
 """
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Iterator, Mapping
@@ -58,7 +59,10 @@ def absolute(path: str | os.PathLike[str]) -> Path:
 
 def our_paths() -> tuple[Path, Path]:
     """Return the folder for Trinitas's data, and the path of its config file."""
-    if named := get("TRINITAS_HOME"):
+    named = get("TRINITAS_HOME")
+    if named and os.path.isabs(named) and not get("TRINITAS_CONFIG"):  # noqa: PTH117
+        return _paths_in(named)
+    if named:
         data = config = absolute(named)
     else:
         import platformdirs  # slow to import, and the installer names the folders for each hook
@@ -66,3 +70,9 @@ def our_paths() -> tuple[Path, Path]:
         folders = platformdirs.PlatformDirs("trinitas", appauthor=False)
         data, config = folders.user_data_path, folders.user_config_path
     return data, absolute(get("TRINITAS_CONFIG") or config / "config.json")
+
+
+@functools.lru_cache(maxsize=8)
+def _paths_in(data: str) -> tuple[Path, Path]:
+    """Return `our_paths` for the usual case. One hook asks dozens of times, and paths are slow to make."""
+    return Path(data), Path(data, "config.json")

@@ -315,3 +315,41 @@ def test_a_prompt_of_a_plain_project_stays_there(tmp_path, send, held):
     send("cursor", usual | {"hook_event_name": "beforeSubmitPrompt", "prompt": ASKED})
     send("cursor", usual | {"hook_event_name": "afterAgentResponse", "text": ANSWERED})
     assert held(tmp_path / "client") == {ASKED, ANSWERED}
+
+
+@pytest.mark.parametrize(
+    "place", ["code/shop.worktrees/tax", "code/shop/.claude/worktrees/tax", "code/shop-tax"]
+)
+def test_a_worktree_whose_empty_folder_is_left(tmp_path, code, at, store, held, place):
+    at(code / "shop")
+    (tmp_path / place).mkdir(parents=True)
+    store(Work(tmp_path, tmp_path / place, gitBranch="tax").edit(tmp_path / place / "cart.py"))
+    assert held(code / "shop") == WHOLE
+
+
+@pytest.mark.parametrize(("is_made_again", "expected"), [(False, WHOLE), (True, set())])
+def test_an_emptied_worktree_of_any_name_unless_its_folder_is_new(
+    tmp_path, code, at, hook, held, is_made_again, expected
+):
+    folder = tmp_path / "elsewhere"
+    git(code / "shop", "worktree", "add", folder)
+    at(folder)
+    time.sleep(0.02)
+    for file in folder.iterdir():
+        file.unlink()
+    git(code / "shop", "worktree", "prune")
+    if is_made_again:
+        folder.rmdir()
+        folder.mkdir()
+    at(folder)
+    hook(Work(tmp_path, folder).edit(folder / "cart.py"), "Stop", last_assistant_message=ANSWERED)
+    assert held(code / "shop") == expected
+
+
+def test_an_emptied_worktree_of_a_project_that_opted_out_stays_out(tmp_path, code, at, memory, learn):
+    at(code / "shop")
+    (code / "shop/.trinitas-no-hooks").touch()
+    (code / "shop-tax").mkdir()
+    work = Work(tmp_path, code / "shop-tax", gitBranch="tax").edit(code / "shop-tax/cart.py")
+    Importer(memory.store).run(InputFiles(work.transcript).items())
+    assert memory.recent_turns("one") == []

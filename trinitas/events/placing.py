@@ -111,7 +111,8 @@ class Placer:
         """Return the project with this top folder. An event that happened there may help to find it."""
         known, branch = self._projects.get(top), event.branch if event else None
         has_evidence = event and (event.branch or event.remote)
-        may_be_found_now = has_evidence and known and _is_unknown(known) and (top, branch) not in self._asked
+        # What was taken for a plain folder may turn out to be a removed worktree.
+        may_be_found_now = has_evidence and known and not known.has_git and (top, branch) not in self._asked
         if top not in self._projects or may_be_found_now:
             self._asked.add((top, branch))
             self._projects[top] = past_folders.project_of(
@@ -258,10 +259,6 @@ class Placer:
     def _name_at(self, top: str) -> str | None:
         found = self.project_at(top)
         return found.name if found else None
-
-
-def _is_unknown(found: Project) -> bool:
-    return found.is_past and not found.has_git
 
 
 def _time_of(event: Event) -> float | None:

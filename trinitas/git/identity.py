@@ -18,7 +18,7 @@ import copy
 import math
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,9 +53,17 @@ def of_folder(folder: Path) -> Entry:
 
 def holder_of(root: Path, at: float | None = None) -> Entry | None:
     """Return the entry that had a working tree at this path at a time, or else last."""
-    path = registry.as_text(root)
-    holders = [one for one in registry.read() if path in one.roots and (at is None or one.roots[path] <= at)]
-    return max(reversed(holders), key=lambda one: one.roots[path], default=None)
+    return next((holder for _, holder in holders_of([root], at)), None)
+
+
+def holders_of(folders: Iterable[Path], at: float | None = None) -> Iterator[tuple[Path, Entry]]:
+    """Yield those of some folders that have a `holder_of`, each with that."""
+    entries = registry.read()
+    for folder in folders:
+        path = registry.as_text(folder)
+        holders = [one for one in entries if path in one.roots and (at is None or one.roots[path] <= at)]
+        if holders:
+            yield folder, max(reversed(holders), key=lambda one: one.roots[path])
 
 
 def roots_of(name: str) -> set[Path]:
@@ -63,10 +71,10 @@ def roots_of(name: str) -> set[Path]:
     return {Path(root) for one in registry.read() if name in (one.name, one.given_name) for root in one.roots}
 
 
-def names_below(folder: Path) -> list[str]:
-    """Return the names of the projects that lie inside a folder, oldest first."""
+def entries_below(folder: Path) -> list[Entry]:
+    """Return the entries of the projects that were last seen inside a folder, oldest first."""
     start = registry.as_text(folder) + os.sep
-    return [one.given_name or one.name for one in registry.read() if one.path.startswith(start)]
+    return [one for one in registry.read() if one.path.startswith(start)]
 
 
 def is_present(entry: Entry) -> bool:
@@ -103,6 +111,15 @@ def note_checked(entry: Entry, *, stranger_since: float | None, related: Sequenc
     return same
 
 
+def note_predecessor(entry: Entry, root: Path, until: float) -> None:
+    """Note that a project which was never seen had an entry's working tree until a time."""
+    path = registry.as_text(root)
+    with registry.changing() as entries:
+        _same_in(entries, entry).roots[path] = math.nextafter(until, math.inf)
+        name = names.unused(names.of_path(root), names_in(entries))
+        entries.insert(0, Entry(entry.path, name, entry.is_git, roots={path: 0}, is_checked=True))
+
+
 def _same_in(entries: list[Entry], entry: Entry) -> Entry:
     """Return an entry as the list has it. One that could not be saved is added."""
     for one in entries:
@@ -113,6 +130,8 @@ def _same_in(entries: list[Entry], entry: Entry) -> Entry:
 
 
 def _remote_name(repository: Path) -> str | None:
+    if address := remotes.resolved(repository).address:
+        return names.of_address(address)
     first, name = names.origin(repository, remotes.resolved)
     if any(remotes.resolved(first)):
         return name

@@ -42,6 +42,12 @@ def made_at(marks: list[str]) -> float:
     return min((int(mark.rpartition(" ")[2]) for mark in marks), default=0) / 1e9
 
 
+def is_unused(folder: Path) -> bool:
+    """Return whether nothing was ever put into a folder, as far as its file system says."""
+    version = git_files.version_of(folder)
+    return version is not None and version[0] / 1e9 <= made_at(of_folder(folder))
+
+
 def arrived_by(root: Path) -> float:
     """Return a time by which a folder was at its path. A move changes its ctime, as later changes do."""
     pointer = root / ".git"

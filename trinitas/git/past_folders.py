@@ -2,6 +2,7 @@
 
 A folder that is gone is a project's if the registry or git still lists it, if the transcript names the
 project's remote, or if it lay where tools put that project's worktrees. Any other is a project of its own.
+The empty folder that is left of a worktree counts as gone.
 """
 
 import itertools
@@ -31,6 +32,8 @@ _ELSEWHERE = re.compile(
     r".*/(?:\.codex/worktrees/[^/]+/(?P<last>[^/]+)|(?:\.?worktrees|conductor/workspaces)/(?P<first>[^/]+)/[^/]+)"
 )
 """Where Codex, Cursor and Conductor put them, under the name of the repository's folder."""
+_LEFTOVERS = (".DS_Store", ".claude", ".idea", ".vscode", "Thumbs.db")
+"""Programs that have a folder open put these back into it."""
 
 
 def project_of(
@@ -43,21 +46,29 @@ def project_of(
     path = folders.real(folder) if os.path.isabs(folder) else None  # noqa: PTH117
     if path is None:
         return None
-    remote_name = names.of_address(remote_addresses.usual_spelling(remote)) if remote else None
-    if os.path.isdir(path):  # noqa: PTH112, since `Path.is_dir` raises for a name that is too long
-        return _at_time(project.around(str(path)), remote_name, time)
-    return repository_of(path, branch=branch, remote_name=remote_name, time=time) or project.around(str(path))
+    if former := former_project(path, branch=branch, remote=remote, time=time):
+        return former
+    present = project.around(str(path))
+    has_a_past = present and (present.git_folder or os.path.isdir(path))  # noqa: PTH112
+    return _at_time(present, _name_of(remote), time) if has_a_past else present
 
 
-def repository_of(
-    path: Path, *, branch: str | None = None, remote_name: str | None = None, time: float | None = None
+def former_project(
+    path: Path, *, branch: str | None = None, remote: str | None = None, time: float | None = None
 ) -> Project | None:
-    """Return the project that a folder which is gone belonged to, or None if nothing shows one."""
-    gone = list(itertools.takewhile(lambda one: not os.path.lexists(one), (path, *path.parents)))
-    found = _listed(gone, time) or _with_remote(path, remote_name) or _by_layout(path, gone, branch)
-    if found or not folders.working_tree(path):
-        return found
-    return _at_time(project.around(str(path)), remote_name, time)
+    """Return the project that a folder belonged to, if it is gone and anything shows that."""
+    gone = _gone_folders(path)
+    if not gone:
+        return None
+    return _listed(gone, time) or _with_remote(path, _name_of(remote)) or _by_layout(gone, branch)
+
+
+def root_of_repository(path: Path) -> Path | None:
+    """Return the root of the working tree that holds a folder, or held it."""
+    if former := former_project(path):
+        return former.root if former.has_git else None
+    found = folders.working_tree(path)
+    return found[0] if found else None
 
 
 def was_on_this_machine(found: Project) -> bool:
@@ -73,6 +84,26 @@ def present_form_of(found: Project) -> Project | None:
     return now if now and now.name == found.name and not now.is_past else None
 
 
+def _gone_folders(path: Path) -> list[Path]:
+    """Return a folder and those above it, as far as they are gone. The last may be there, but empty."""
+    gone = []
+    for one in itertools.chain([path], path.parents):
+        try:
+            with os.scandir(one) as entries:
+                is_empty = all(entry.name in _LEFTOVERS for entry in entries)
+        except PermissionError:
+            break
+        except (OSError, ValueError):
+            gone.append(one)
+        else:
+            return [*gone, one] if is_empty else gone
+    return gone
+
+
+def _name_of(remote: str | None) -> str | None:
+    return names.of_address(remote_addresses.usual_spelling(remote)) if remote else None
+
+
 def _past(entry: Entry, root: Path) -> Project:
     return replace(Project.of_entry(entry, root), is_past=True)
 
@@ -82,7 +113,7 @@ def _at_time(present: Project | None, remote_name: str | None, time: float | Non
     if present is None or time is None:
         return present
     holder = identity.holder_of(present.root, time)
-    if holder and (holder.given_name or holder.name) != present.name:
+    if holder and holder.name_in_use != present.name:
         return _past(holder, present.root)
     entry = project.entry_of(present)
     if remote_name and time < marks.made_at(entry.marks) and not _has_had_remote(entry, remote_name):
@@ -92,11 +123,15 @@ def _at_time(present: Project | None, remote_name: str | None, time: float | Non
 
 def _listed(gone: list[Path], time: float | None) -> Project | None:
     """Return the project that the registry has seen in one of these folders, or whose git lists one."""
-    for folder in gone:
-        holder = identity.holder_of(folder, time)
-        if holder and (holder.is_git or folder == gone[0]):
+    is_left = os.path.lexists(gone[-1])
+    for folder, holder in identity.holders_of(gone[:-1] if is_left else gone, time):
+        if holder.is_git or folder == gone[0]:
             return _past(holder, folder)
-    for entry in _repositories():
+    if is_left and marks.is_unused(gone[-1]):  # it was made again, for whatever comes next
+        gone, is_left = gone[:-1], False
+    for entry in _repositories() if gone else ():
+        if is_left and registry.as_text(gone[-1]) in entry.roots and gone[-1] != entry.main_root:
+            return _past(entry, gone[-1])
         for worktree in Path(entry.path).glob("worktrees/*"):
             root = Path(os.path.normpath(worktree / git_files.read(worktree, "gitdir"))).parent
             if root in gone:
@@ -123,8 +158,9 @@ def _has_had_remote(entry: Entry, remote_name: str) -> bool:
     return remote_name == names.origin(Path(entry.path), remotes.as_written)[1]
 
 
-def _by_layout(path: Path, gone: list[Path], branch: str | None) -> Project | None:
+def _by_layout(gone: list[Path], branch: str | None) -> Project | None:
     """Return the project whose worktree a folder was, going by where it lay and what it was called."""
+    path = gone[0]
     if found := _INSIDE_OR_BESIDE.fullmatch(path.as_posix()):
         # A worktree may be named after a branch that has a slash.
         is_branch = branch and f"{found['rest']}/".startswith(f"{branch}/")
@@ -134,10 +170,10 @@ def _by_layout(path: Path, gone: list[Path], branch: str | None) -> Project | No
             return _past(entry, root)
     if found := _ELSEWHERE.match(path.as_posix()):
         label = found["last"] or found["first"]
-        named = [one for one in _repositories() if Path(one.path).parent.name == label]
+        named = [one for one in _repositories() if one.main_root.name == label]
         if entry := _only_one(named) or _only_one([one for one in named if _has_branch(one, branch)]):
             return _past(entry, Path(found[0]))
-    return _beside(gone[-1], branch) if gone and branch else None
+    return _beside(gone[-1], branch) if branch else None
 
 
 def _beside(root: Path, branch: str) -> Project | None:
@@ -148,7 +184,7 @@ def _beside(root: Path, branch: str) -> Project | None:
             entry = _repository_at(root.with_name(found[1])) if found[1].strip(".") else None
             if entry:
                 return _past(entry, root)
-    beside = [one for one in _repositories() if Path(one.path).parent.parent == root.parent]
+    beside = [one for one in _repositories() if one.main_root.parent == root.parent]
     entry = _only_one([one for one in beside if root.name in endings and _has_branch(one, branch)])
     return _past(entry, root) if entry else None
 

@@ -38,12 +38,10 @@ class Project(msgspec.Struct, frozen=True):
     @classmethod
     def of_entry(cls, entry: Entry, root: Path, git_folder: Path | None = None) -> "Project":
         """Return the project that an entry of the registry stands for, in one of its working trees."""
-        path = Path(entry.path)
-        main_root = path.parent if entry.is_git else path
-        if git_folder == path:  # a submodule's git folder is not in its working tree
-            main_root = root
+        # A submodule's git folder is not in its working tree.
+        main_root = root if git_folder == Path(entry.path) else entry.main_root
         return cls(
-            name=entry.given_name or entry.name,
+            name=entry.name_in_use,
             shared_name=entry.given_name or identity.shared_name(entry),
             root=root,
             main_root=main_root,

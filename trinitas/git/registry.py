@@ -45,6 +45,15 @@ class Entry(msgspec.Struct, omit_defaults=True):
     is_checked: bool = False
     """Whether it was compared with what a store held under its path before it had an entry."""
 
+    @property
+    def name_in_use(self) -> str:
+        return self.given_name or self.name
+
+    @property
+    def main_root(self) -> Path:
+        """The top of the main working tree, or the plain folder."""
+        return Path(self.path).parent if self.is_git else Path(self.path)
+
 
 def read() -> Sequence[Entry]:
     """Return the entries, oldest first. They are shared, so do not change them."""

@@ -4,10 +4,12 @@ A session can leave its project for another. But it does not do so by going into
 temporary folder, or by changing a host's settings.
 """
 
+import functools
+import itertools
 import os
 from pathlib import Path
 
-from trinitas.git import folders, identity, past_folders, project
+from trinitas.git import folders, identity, past_folders, project, registry
 
 
 class WorkFolders:
@@ -49,6 +51,8 @@ class WorkFolders:
         return (path, top) if path else None
 
     def _other_top(self, target: str, folder: str) -> str | None:
+        if self._is_plainly_inside(target, self.top_of(folder)):
+            return None
         is_in_home = target.startswith("~/")
         path = folders.real(target) if is_in_home else _real(os.path.join(folder, target))  # noqa: PTH118
         own = Path(self.top_of(folder))
@@ -58,6 +62,20 @@ class WorkFolders:
         if path and path.is_relative_to(own):
             return str(top) if top.is_relative_to(own) and not self._is_aside(top, own) else None
         return None if top != self._first and self._is_aside(top, own) else str(top)
+
+    def _is_plainly_inside(self, target: str, top: str) -> bool:
+        """Return whether no other project can begin between a top and a folder. Most paths need no more."""
+        if not target.startswith(top + os.sep) or "worktrees" in target or ".." in target:
+            return False
+        while len(target) > len(top):
+            if target in self._known_tops or os.path.islink(target) or os.path.lexists(f"{target}/.git"):  # noqa: PTH114
+                return False
+            target = os.path.dirname(target)  # noqa: PTH120
+        return True
+
+    @functools.cached_property
+    def _known_tops(self) -> set[str]:
+        return {root for entry in registry.read() for root in entry.roots}
 
     def _top_of(self, path: Path) -> Path | None:
         first = self._first
@@ -69,22 +87,15 @@ class WorkFolders:
     def _repository(self, path: Path) -> Path | None:
         """Return the root of the working tree that holds a folder, or held it."""
         if path not in self._repositories:
-            if os.path.isdir(path):  # noqa: PTH112
-                found = folders.working_tree(path)
-                self._repositories[path] = found[0] if found else None
-            else:
-                past = past_folders.repository_of(path)
-                self._repositories[path] = past.root if past and past.has_git else None
+            self._repositories[path] = past_folders.root_of_repository(path)
         return self._repositories[path]
 
     def _known_folder(self, path: Path, below: Path | None) -> Path | None:
         """Return the nearest plain folder that has been a project, if it is not above `below`."""
-        for one in (path, *path.parents):
-            if below and one in below.parents:
-                break
-            if one == below or (identity.holder_of(one) and one == folders.plain_top(one)):
-                return one
-        return None
+        above = {below, *below.parents} if below else set()
+        between = itertools.takewhile(lambda one: one not in above, itertools.chain([path], path.parents))
+        known = (one for one, _ in identity.holders_of(between) if one == folders.plain_top(one))
+        return next(known, below if below and path.is_relative_to(below) else None)
 
     def _is_aside(self, top: Path, own: Path) -> bool:
         """Return whether a folder holds scratch files or a program's settings, and is no place of work."""

@@ -204,7 +204,7 @@ class LocalStore:
     def _memory(self) -> Memory:
         if self._leaders:
             settings = msgspec.structs.replace(self._settings, lock_timeout=LOCK_TIMEOUT_SECONDS)
-            memory = self._leaders.as_opened_with(settings)
+            memory = self._leaders.as_opened_with(settings, self._project)
         else:  # there is no time to load a model
             memory = Memory(
                 self._settings.db, embeddings="off", lock_timeout=LOCK_TIMEOUT_SECONDS, use="brief"

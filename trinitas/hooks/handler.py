@@ -191,6 +191,8 @@ class Hook:
             raise TimeoutError
 
     def _inject(self, action: Action) -> Injected:
+        if action == "tool":
+            return self._about_tool()
         event = self._event
         injector = self._injector(event, self._placer.present_project())
         if action == "brief":
@@ -201,8 +203,6 @@ class Hook:
             return injector.at_session_start()
         if action == "brief subagent":
             return injector.at_subagent_start()
-        if action == "tool":
-            return self._about_tool()
         if not event.prompt or _is_command(event.prompt):
             return Injected()
         masked = self._capture.masked_prompt(event.prompt) if action != "prompt" else ""

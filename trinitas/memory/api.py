@@ -79,13 +79,12 @@ class Memory:
         loaded = Settings.load(db=os.fspath(path) if path else None, ns=ns, **settings)
         _default_namespace(loaded)  # a wrong one is refused before the file is made
         self.engine = Engine(loaded, download_patience, use)
-        self._place_here(loaded)
+        self._place_in(project.current(), loaded)
         for job in jobs.upkeep(self.store) if use == "lasting" else ():
             self.store.run_in_background(job)
 
-    def _place_here(self, settings: Settings) -> None:
-        """Take these settings, and the project around the working folder."""
-        home, here = _default_namespace(settings), project.current()
+    def _place_in(self, here: project.Project | None, settings: Settings) -> None:
+        home = _default_namespace(settings)
         scope = Scope(project=here, read_only=settings.read_only, author=authors.of_this_process())
         store = ScopedStore(self.engine, scope, settings)
         if home is None and here is not None:
@@ -112,10 +111,10 @@ class Memory:
         """Who is calling, and which namespaces they may use."""
         return self.store.scope
 
-    def as_opened_with(self, settings: Settings) -> Self:
-        """The same open store, as if it had been opened with these settings in the present environment."""
+    def as_opened_with(self, settings: Settings, found: project.Project | None) -> Self:
+        """The same open store, as if it had been opened with these settings in a project."""
         view = copy.copy(self)
-        view._place_here(settings)
+        view._place_in(found, settings)
         return view
 
     def in_project(self, found: project.Project | None) -> Self:

@@ -36,6 +36,9 @@ def checked(store: ScopedStore, project: Project) -> tuple[Project, str | None]:
             project = replace(project, name=compared.name)
     if project.is_past:
         return project, inherited
+    holder = identity.holder_of(project.root)
+    if holder and holder.is_checked and holder.name_in_use == project.name:
+        return project, inherited
     entry = projects.entry_of(project)
     if not entry.is_checked:  # the registry cannot be written
         entry, inherited = _compare(store, entry)

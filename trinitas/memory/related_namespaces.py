@@ -36,8 +36,9 @@ def advice_on_search(store: ScopedStore, *, has_hits: bool) -> str | None:
     sentences, found = [advice(store)], store.scope.project
     if found and not (found.has_git or store.settings.ns):
         own, above = store.scope.ns, filter(None, map(identity.holder_of, found.root.parents))
+        names = [entry.name_in_use for entry in identity.entries_below(found.root)]
         with store.read() as tx:
-            if below := _with_memories(tx, identity.names_below(found.root)[-MOST_BELOW:], own):
+            if below := _with_memories(tx, names[-MOST_BELOW:], own):
                 sentences.append(
                     f"The projects in this folder have their own namespaces: {', '.join(below)}."
                 )
