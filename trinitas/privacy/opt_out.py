@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from trinitas import environment
 from trinitas.events.event import Event, name_of_saying
 from trinitas.files.ledger import Ledger
-from trinitas.git import past_folders, project
+from trinitas.git import folders, past_folders, project
 from trinitas.git.project import Project
 from trinitas.settings import Settings
 from trinitas.store import sources
@@ -57,11 +57,8 @@ class Markers:
             return bool(folder)
         key = (folder, branch, remote)
         if key not in self._was_covered:
-            found = (
-                None
-                if os.path.lexists(folder)
-                else past_folders.project_of(folder, branch=branch, remote=remote)
-            )
+            path = folders.real(folder) if os.path.isabs(folder) else None  # noqa: PTH117
+            found = past_folders.former_project(path, branch=branch, remote=remote) if path else None
             self._was_covered[key] = bool(found and self.cover(str(found.main_root)))
         return self._was_covered[key]
 
