@@ -22,7 +22,7 @@ from tests.network import Listening
 from tests.privacy.people import Chat, Person
 from tests.repositories import git, repository
 from tests.stores import locked, traces
-from trinitas.privacy.opt_out import MARKER
+from trinitas.privacy.markers import MARKER
 
 PICK = st.integers(0, 30)
 SUMMARY_START = "This session is being continued from a previous conversation.\n\nSummary:\n"

@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from tests.sessions.test_screening import Chat
+from tests.privacy.test_screening import Chat
 from tests.stores import everything, traces
 from trinitas import Memory
 from trinitas.exchange.importer import Importer

@@ -13,7 +13,7 @@ from trinitas import Memory
 from trinitas.events.event import Batch, Event, batches
 from trinitas.events.report import Report
 from trinitas.events.spool import Spool
-from trinitas.privacy.opt_out import MARKER
+from trinitas.privacy.markers import MARKER
 from trinitas.sessions import recording
 
 KEY = "ghp_" + "a1B2c3D4e5" * 4

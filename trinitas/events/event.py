@@ -15,13 +15,14 @@ from trinitas import times
 from trinitas.authors import Author
 from trinitas.errors import InvalidInput
 from trinitas.records import ACTIVITY_TYPES, SCRIPTED, Role
+from trinitas.redaction import private_sections
 from trinitas.store import sources
 
 _INTERNAL = msgspec.Meta(extra={"internal": True})
 """Marks a field that the tool `session_record` does not take."""
 WITHDRAWAL = "withdrawal"
 """The type of an event that takes back the one with its source. See `withdrawals.py`."""
-_ONLY_HERE = dict.fromkeys(("folder", "worked_in", "remote", "former_content"))
+_ONLY_HERE = dict.fromkeys(("folder", "worked_in", "remote", "places", "former_content", "former_source"))
 ANY_MEMORY = "*"
 """In `Event.draws_on`: the summary is of a conversation that is not at hand."""
 
@@ -86,6 +87,10 @@ class Event(msgspec.Struct, omit_defaults=True):
     """The remote's `host/path` for `folder`, if the transcript has it. It is never stored or sent."""
     former_content: Annotated[str | None, _INTERNAL] = None
     """A prompt as earlier releases read it, which is never stored or sent. Tombstones may name that."""
+    former_source: Annotated[str | None, _INTERNAL] = None
+    """Its source in earlier releases, if a private section went into that. It is never stored or sent."""
+    places: Annotated[set[str] | None, _INTERNAL] = None
+    """The files and folders that its exchange names. The screen sets this. It is never stored or sent."""
     location: Annotated[str, _INTERNAL] = ""
     """Where it was read, for error messages. It is never stored or sent."""
     unstored: Annotated[list[Unstored], _INTERNAL] = []
@@ -99,10 +104,11 @@ class Event(msgspec.Struct, omit_defaults=True):
             self.author = "tool"
 
     def former_names(self) -> list[bytes]:
-        """Return the name by which an earlier release knew it in a fork, if that read another text."""
-        if self.former_content in (None, self.content):
-            return []
-        return [name_of_saying(self.role, self.time, str(self.former_content))]
+        """Return the names by which earlier releases knew it, if they had another source or text for it."""
+        names = [_name_in(self.former_source)] if self.former_source else []
+        if self.former_content not in (None, self.content):
+            names.append(name_of_saying(self.role, self.time, str(self.former_content)))
+        return names
 
     @property
     def is_scripted(self) -> bool:
@@ -159,13 +165,15 @@ class MaskedBatch(Batch):
 def batches(events: Iterable[Event], ns: str | None) -> Iterator[Batch]:
     """Yield a batch for each run of masked events from one session."""
     for (session_id, origin), run in itertools.groupby(events, lambda one: (one.session_id, one.origin)):
-        turns = [replace(event, session_id="", origin="", location="", **_ONLY_HERE) for event in run]
+        turns = [
+            replace(event, session_id="", origin="", location="", unstored=[], **_ONLY_HERE) for event in run
+        ]
         yield MaskedBatch(session_id, turns, origin, ns)
 
 
 def reply_stand_in(session_id: str, text: str) -> str:
     """Return the source under which a hook stores a reply that the transcript does not have yet."""
-    return sources.foreign("reply", f"{session_id} {text}").hex()
+    return sources.foreign("reply", f"{session_id} {private_sections.for_naming(text)}").hex()
 
 
 def name_of_saying(role: str | None, time: datetime, text: str) -> bytes:

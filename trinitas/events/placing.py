@@ -12,15 +12,15 @@
 """
 
 import functools
-import posixpath
-import re
+import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import msgspec
 
 from trinitas.errors import InvalidInput
+from trinitas.events import places
 from trinitas.events.event import Event
 from trinitas.git import folders, past_folders
 from trinitas.git.project import Project
@@ -28,8 +28,6 @@ from trinitas.git.work_folders import WorkFolders
 from trinitas.records import COMMAND, COMMIT, COMPACTION, EDIT, READ
 
 MIXED_SUMMARIES = "summaries of sessions that went from one project to another, whose turns are kept"
-MOST_PATHS = 10
-_PATH_OUTWARDS = r"""(?<![^\s"'=(])(?:~|\.\.)?/[^\s"';|&)]+"""
 
 Placed = tuple[Event, Project | None]
 
@@ -46,6 +44,8 @@ class Trail(msgspec.Struct):
     """The source and the top folder of a prompt in a plain folder, whose work may yet lead elsewhere."""
     read_in: list[str] = []
     """And of each outside its team in which it has read a file since its last reply. That leaves no event."""
+    named: list[str] = []
+    """And of each outside its team that the transcript has named since the last prompt."""
 
 
 class Placer:
@@ -129,13 +129,15 @@ class Placer:
         for event, top in zip(events, tops, strict=True):
             self.project_at(top, event)
         if events[0].role == "user":
-            self._trail.open_prompt = None
+            self._trail.open_prompt, self._trail.named = None, []
             # Some hosts hand over a prompt at once. Nothing shows yet which project it is about.
             if len(events) == 1 and not (self._is_past or self._has_git(tops[0])):
                 self._trail.open_prompt = events[0].source, tops[0]
                 self._trail.visited = list(dict.fromkeys([*self._trail.visited, tops[0]]))
                 return [(events[0], self.project_at(tops[0]))]
         talk = self._top_of_talk(events, tops)
+        named = self.repositories_outside_team(sorted(events[0].places or ()), talk)
+        self._trail.named = list(dict.fromkeys([*self._trail.named, *named]))
         others = self._outside_team(talk, self._places_of_work(events, tops, talk))
         # No team may hear of another's project, so talk of two teams' projects belongs to neither.
         talk = next((top for top in others if not self._server_at(top)), talk)
@@ -172,7 +174,7 @@ class Placer:
         worked_in = [self.folders.top_of(self._folder_of(event)) for event in events]
         if talk in changed:  # a plain folder above it only holds projects
             worked_in = [top for top in worked_in if self._has_git(top) or not Path(talk).is_relative_to(top)]
-        return [*changed, *worked_in, *filter(self._has_git, tops), *self._trail.read_in]
+        return [*changed, *worked_in, *filter(self._has_git, tops), *self._trail.read_in, *self._trail.named]
 
     def _outside_team(self, top: str, others: list[str]) -> list[str]:
         """If a project has joined a team's server, return those of some others that have not."""
@@ -236,18 +238,21 @@ class Placer:
 
     def top_of_command(self, command: str, folder: str, top: str) -> str:
         """Return the `top` that a command ran in, or a repository outside its team that it names."""
+        named = places.named_in(command, folder) if self._server_at(top) else ()
+        return next(iter(self.repositories_outside_team(named, top)), top)
+
+    def repositories_outside_team(self, paths: Iterable[str], top: str) -> list[str]:
+        """If a project has joined a team's server, return the repositories of some paths that have not."""
         if not self._server_at(top):
-            return top
-        paths = list(dict.fromkeys(re.findall(_PATH_OUTWARDS, command)))[:MOST_PATHS]
-        targets = (target for path in paths for target in (path, posixpath.dirname(path)))
-        named = filter(None, (self.folders.other_top(target, folder) for target in targets))
-        others = [one for one in named if self._is_users_repository(one, top)]
-        return next(iter(self._outside_team(top, others)), top)
+            return []
+        targets = (target for path in filter(None, paths) for target in (path, os.path.dirname(path)))  # noqa: PTH120
+        named = dict.fromkeys(self.folders.other_top(target, top) for target in targets)
+        return self._outside_team(top, [one for one in named if one and self._is_users_repository(one, top)])
 
     def _is_users_repository(self, top: str, beside: str) -> bool:
         """Return whether a top is a repository that the user works in, unlike that of Homebrew, say."""
-        places = filter(None, (folders.home(), Path(beside).parent))
-        return self._has_git(top) and any(map(Path(top).is_relative_to, places))
+        parents = filter(None, (folders.home(), Path(beside).parent))
+        return self._has_git(top) and any(map(Path(top).is_relative_to, parents))
 
     def _folder_of(self, event: Event) -> str:
         return event.folder or self._folder

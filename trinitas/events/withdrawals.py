@@ -13,7 +13,9 @@ from trinitas.store import sources
 
 def of(event: Event, session_id: str) -> Event:
     """Return the event by which a session takes back another."""
-    return _withdrawal(event.source, session_id, event.origin, event.folder)
+    withdrawal = _withdrawal(event.source, session_id, event.origin, event.folder)
+    withdrawal.former_source = event.former_source
+    return withdrawal
 
 
 def of_missing_prompts(

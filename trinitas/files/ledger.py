@@ -21,7 +21,7 @@ LONGEST_NAME = 120
 
 
 class Ledger:
-    """A set that only grows. A code may be part of a file's name. The file is read on first use."""
+    """A set that only grows, or is cleared. A code may be part of a file's name. It is read on first use."""
 
     def __init__(self, home: Path, name: str) -> None:
         """`name` is the file's path from the data folder `home`."""
@@ -56,6 +56,13 @@ class Ledger:
                 self._leave_as_names(new, self._home)
             except OSError:
                 self._leave_as_names(new, temporary_folder(create=True))
+
+    def clear(self) -> None:
+        """Remove all codes, if the disk allows."""
+        with contextlib.suppress(OSError):
+            if self.codes:
+                self._path.unlink()
+                self.codes.clear()
 
     def _append(self, codes: set[str]) -> None:
         """Append in one write, so that the codes of several processes never mix."""

@@ -23,9 +23,14 @@ def are_needed(here: Project | None) -> bool:
 
 def project_in(uris: Iterable[str]) -> Project | None:
     """Return the project of the first root on this machine, or of the first that has git if any has."""
-    local = list(filter(None, map(_local_folder, uris)))
+    local = local_folders(uris)
     local.sort(key=lambda folder: project.root_around(folder) is None)
     return next(filter(None, map(project.around, local)), None)
+
+
+def local_folders(uris: Iterable[str]) -> list[str]:
+    """Return the folders of the roots that are on this machine."""
+    return list(filter(None, map(_local_folder, uris)))
 
 
 def _local_folder(uri: str) -> str | None:

@@ -158,6 +158,9 @@ class LocalStore:
     def record(self, batch: Batch) -> list[str]:
         return recording.record_batch(self._memory.store, batch).failures
 
+    def with_former_source(self, event: Event) -> Event:
+        return recording.with_former_source(self._memory.store, event) if event.former_source else event
+
     def exists(self) -> bool:
         """Return whether there is a store to read, without making one."""
         return self._settings.uses_postgres or self._settings.db_path.exists()

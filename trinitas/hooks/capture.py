@@ -6,12 +6,13 @@ Events come from the unread end of the transcript, and from the hook's own input
 import math
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from trinitas import environment
 from trinitas.events import unstored
-from trinitas.events.event import Event, reply_stand_in
+from trinitas.events.event import Event, Unstored, reply_stand_in
 from trinitas.events.readers import prompts
 from trinitas.events.readers.activity_log import LONGEST_TEXT, ActivityLog
 from trinitas.events.readers.base import Entry, Read, TranscriptReader, without_injections
@@ -67,7 +68,7 @@ class Capture:
 
     def drain_spool(self) -> None:
         """Store what earlier hooks had to spool, for a short while."""
-        self._destination.drain_spool()
+        self._destination.drain_spool(self._destination.placer.present_project())
 
     def masked_prompt(self, prompt: str) -> str:
         """Return a prompt without the session's secrets, to search with. Call it before `store_prompt`."""
@@ -108,10 +109,7 @@ class Capture:
                 if found := folders.file(name, str(folder), anywhere=True):
                     log.touched(at.keyed(f"{at.key}/{number}"), *found, changed=tool.changes_files)
         events = log.take() or [unstored.carrier(self._input.session_id, str(folder))]
-        # Cursor names the command's own folder beside the tool's input.
-        events[0].unstored.append(
-            unstored.in_entry(tool.payload | {"args": {"cwd": tool.payload.get("cwd")}})
-        )
+        events[0].unstored.append(_unstored_in(tool.payload))
         return events
 
     def store_new_events(self) -> None:
@@ -132,11 +130,20 @@ class Capture:
             if longest == math.inf:  # otherwise the long texts that follow are not tried either
                 state.tries = 0
             self._save()
+        self._clear_screened_visits()
         self._send([reply for reply in self._reply() if reply.source != state.last_reply])
         if not (self._host.transcript_reader or state.was_ever_off):
             self._send(self._summary())
 
     # Keeping things out
+
+    def watch(self, action: Action, payload: dict[str, Any], folder: Path, cwd: Path) -> None:
+        """Let the screen see a prompt or a tool's call at once, before the agent can act on it."""
+        prompts = self._prompt(self._input.prompt or "") if action in PROMPT_ACTIONS else []
+        event = prompts[0] if prompts else unstored.carrier(self._input.session_id, None)
+        event.folder, event.unstored = str(cwd), [_unstored_in(payload)] if action == "tool" else []
+        is_off = not self._settings.hooks or self._screen.markers.cover(str(folder))
+        self._screen.watch(action, event, self._destination.placer, is_off=is_off)
 
     def is_off_the_record(self, action: Action, folder: Path) -> bool:
         """Return whether the hooks are off here, and keep what was said while they were out of the store."""
@@ -166,7 +173,7 @@ class Capture:
     def keep_tool_out(self, tool: ToolEvent, folder: Path) -> None:
         """Let the screen hear a call that was made off the record, if no transcript will have it."""
         if not self._host.transcript_reader:
-            self._screen.go_off_the_record()
+            self._screen.keep_rest_of_exchange_out()
             self._screen.keep_out(self._tool_events(tool, folder), is_marked=self._settings.hooks)
 
     def _keep_off_the_record(self, *, stay_off: bool, is_prompt: bool) -> None:
@@ -188,9 +195,18 @@ class Capture:
             self._screen.keep_out(events, is_marked=state.was_marked)
             state.read_to = position
             self._save()
+        self._clear_screened_visits()
         if not stay_off:
             state.is_off_the_record = state.has_private_prompt = False
             self._save()
+
+    def _clear_screened_visits(self) -> None:
+        """Clear the pending visits, unless a call that the transcript has is still to be read."""
+        transcript = self._transcript
+        if not (
+            transcript and transcript.is_file() and transcript.stat().st_size > self._state.read_to.offset
+        ):
+            self._screen.pending_visits.clear()
 
     def _note_old_opt_outs(self, action: Action) -> None:
         """Read what version 0.1 noted of this session, or of the one that it is a fork of."""
@@ -273,7 +289,7 @@ class Capture:
 
     def _summary(self) -> list[Event]:
         text = masking.shortened(without_injections(self._input.summary or ""), LONGEST_TEXT)
-        source = sources.foreign(COMPACTION, f"{self._input.session_id} {text}")
+        source = sources.foreign(COMPACTION, f"{self._input.session_id} {private_sections.strip(text)}")
         return self._carried(source.hex(), "", text, COMPACTION)
 
     def _carried(self, source: str, role: str, text: str, type: str = "turn") -> list[Event]:
@@ -283,3 +299,8 @@ class Capture:
             self._host.id, "", self._input.session_id, folder=self._input.cwd, is_scripted=self._is_scripted
         )
         return [replace(at.event(role, text, type=type), source=source, stand_in=None)]
+
+
+def _unstored_in(payload: dict[str, Any]) -> Unstored:
+    # Cursor names the command's own folder beside the tool's input.
+    return unstored.in_entry(payload | {"args": {"cwd": payload.get("cwd")}})

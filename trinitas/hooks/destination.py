@@ -7,12 +7,12 @@ from pathlib import Path
 
 from trinitas.errors import StoreError
 from trinitas.events import withdrawals
-from trinitas.events.event import Event, batches
+from trinitas.events.event import Batch, Event, batches
 from trinitas.events.placing import Placer
 from trinitas.events.report import Report
 from trinitas.git.project import Project
-from trinitas.hooks import last_error
-from trinitas.hooks.backends import Backend, Backends, TeamServer
+from trinitas.hooks import last_error, session_screen
+from trinitas.hooks.backends import Backend, Backends, LocalStore, TeamServer
 from trinitas.sessions import recording
 
 DRAIN_SECONDS = 0.25
@@ -35,14 +35,19 @@ class Destination:
             self._by_project[project] = self._backends.of_project(project)
         return self._by_project[project]
 
-    def drain_spool(self) -> None:
-        """Store what earlier hooks had to spool, for a short while."""
+    def drain_spool(self, project: Project | None) -> None:
+        """Store what earlier hooks had to spool for a project, for a short while."""
         if self._settings.read_only:
             return
-        project = self.placer.present_project()
         backend = self.backend_of(project)
+
+        def record(batch: Batch) -> list[str]:
+            if isinstance(backend, TeamServer):
+                batch = session_screen.without_forgotten(batch, self._settings, backend.with_tombstones)
+            return backend.record(batch)
+
         try:
-            self.report(backend.spool.drain(backend.record, DRAIN_SECONDS))
+            self.report(backend.spool.drain(record, DRAIN_SECONDS))
         except StoreError:
             self._failed.add(project)
 
@@ -72,12 +77,15 @@ class Destination:
         for batch in batches([withdrawals.of(prompt, prompt.session_id)], None):
             here.set_namespace(batch)
             here.record(batch)
-        self.report(there.spool.drain(there.record, DRAIN_SECONDS))
+        self.drain_spool(new)
 
     def _send_to(self, project: Project | None, events: list[Event], branch: str | None) -> None:
         backend = self.backend_of(project)
         for event in events:
             event.branch = event.branch or branch
+        if isinstance(backend, LocalStore):
+            with contextlib.suppress(StoreError):
+                events = [backend.with_former_source(event) for event in events]
         report = Report()
         safe = recording.sendable(events, self._settings, report)
         self.report(report.failures)

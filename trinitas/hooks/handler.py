@@ -34,6 +34,7 @@ from trinitas.hooks.tool_events import ToolEvent
 from trinitas.hosts.base import Host
 from trinitas.hosts.hook_protocol import PROMPT_ACTIONS, SESSION_ACTIONS, STORING_ACTIONS, Action, HookInput
 from trinitas.memory import Memory
+from trinitas.privacy import live_sessions
 from trinitas.results.budget import count_tokens
 from trinitas.settings import Settings
 
@@ -159,6 +160,8 @@ class Hook:
     def _handle(self, action: Action) -> Injected:
         if action in SESSION_ACTIONS:
             self._note_run()
+        with _if_the_disk_allows():
+            self._capture.watch(action, self._payload, self._folder, self._cwd)
         if self._capture.is_off_the_record(action, self._folder):
             if action == "tool":
                 self._capture.keep_tool_out(ToolEvent(self._payload), self._cwd)
@@ -197,6 +200,7 @@ class Hook:
         injector = self._injector(event, self._placer.present_project())
         if action == "brief":
             delete_old_states(self._state_path.parent)
+            live_sessions.delete_lapsed(self._settings)
             if self._host.hook_protocol.briefs_with_first_prompt:
                 self._state.briefing_due = self._state.briefing_due or event.source or "startup"
                 return Injected()
@@ -214,7 +218,7 @@ class Hook:
         return _joined([*told, private_note(event.prompt), self._where_tools_go()])
 
     def _where_tools_go(self) -> Injected:
-        """Name the project if the session has moved to another store's. The host's server cannot tell."""
+        """Name the project if the session has moved to another store's. Tools may not follow it there."""
         present, first = self._placer.present_project(), self._placer.first_project()
         if present is None or self._backends.server_of(present) == self._backends.server_of(first):
             return Injected()

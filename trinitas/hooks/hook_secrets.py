@@ -1,7 +1,6 @@
 """Give a hook the `Follower` of `privacy/session_secrets.py`, knowing what earlier hooks knew."""
 
 import copy
-import functools
 from collections.abc import Callable
 from pathlib import Path
 
@@ -21,8 +20,8 @@ class HookSecrets:
 
     def __init__(self, settings: Settings, session_id: str, state: SessionState) -> None:
         self._is_on, self._state = settings.redact_secrets, state
-        self._key = functools.partial(hidden_terms.key_of, session_id)
-        self._follower = Follower(state.secrets, self._key)
+        self._digest = hidden_terms.keyed_digest(session_id)
+        self._follower = Follower(state.secrets, self._digest)
 
     def masked(self, events: list[Event], screen: Callable[[list[Event]], list[Event]]) -> list[Event]:
         """Return the events that pass the screen, masked. Those that do not may still give a secret away."""
@@ -43,7 +42,9 @@ class HookSecrets:
         """Return a prompt without secrets. `unread` gives the events that no hook has stored yet."""
         if not self._is_on:
             return prompt
-        follower = Follower(copy.deepcopy(self._state.secrets), self._key)  # the events will be heard again
+        follower = Follower(
+            copy.deepcopy(self._state.secrets), self._digest
+        )  # the events will be heard again
         public = private_sections.strip(prompt)
         if answers.find_in_reply(public, "password"):
             size = transcript.stat().st_size if transcript and transcript.is_file() else 0

@@ -118,6 +118,6 @@ class Injector:
 
 
 def private_note(prompt: str) -> Injected:
-    """Ask the agent not to save a prompt's private sections. A tool cannot tell which session calls it."""
+    """Ask the agent not to save a prompt's private sections. The tools refuse only a literal repeat."""
     note = "The user marked part of this prompt private. Put none of it in a memory, a handoff or a commit."
     return Injected(context.block([note])) if private_sections.hidden(prompt) else Injected()

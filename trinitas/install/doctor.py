@@ -16,7 +16,7 @@ from trinitas.install.checks import Check
 from trinitas.install.installer import Installer
 from trinitas.install.server_entries import Entry
 from trinitas.memory import Memory, related_namespaces
-from trinitas.privacy import left_out, opt_out
+from trinitas.privacy import left_out, markers
 from trinitas.remote import memberships
 from trinitas.remote.remote import Remote
 from trinitas.settings import Settings
@@ -190,8 +190,8 @@ def _check_teams(settings: Settings) -> Iterator[Check]:
 def _check_hooks(settings: Settings) -> Iterator[Check]:
     if not settings.hooks:
         yield Check("hooks", "note", "They are turned off by the `hooks` setting, or TRINITAS_HOOKS.")
-    elif opt_out.is_marked(Path.cwd(), project.current()):
-        yield Check("hooks", "note", f"They are turned off here by a {opt_out.MARKER} file.")
+    elif markers.is_marked(Path.cwd(), project.current()):
+        yield Check("hooks", "note", f"They are turned off here by a {markers.MARKER} file.")
     for reason, count in left_out.counts(settings).items():
         yield Check("hooks", "note", f"They have left out {count:,} events that {reason}.")
     waiting = spool.count_all_batches(settings)

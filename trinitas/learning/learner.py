@@ -18,7 +18,7 @@ from trinitas.memory import forgotten_sessions, mirroring, namespaces
 from trinitas.memory.scope import DEFAULT
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import places
-from trinitas.privacy import opt_out
+from trinitas.privacy import markers
 from trinitas.records import COMMIT, Record
 from trinitas.sessions import old_opt_outs
 from trinitas.store import memories
@@ -71,7 +71,7 @@ class Learner:
             old_opt_outs.enter(
                 self._store, [one.source.path for one in sessions if one.host.id == "claude-code"]
             )
-            if opt_out.is_marked(found.root if found else Path(name), found):
+            if markers.is_marked(found.root if found else Path(name), found):
                 self._learned.opted_out.append(str(found.root if found else name))
                 repositories.pop(name, None)
                 self._advance(len(sessions) + 1)
@@ -82,7 +82,7 @@ class Learner:
                     repositories.setdefault(present.name, present)
         # Only now, since a session of any folder may have made a repository's commits.
         for found in repositories.values():
-            if not opt_out.is_marked(found.root, found):
+            if not markers.is_marked(found.root, found):
                 self._learn_repository(found)
         for ns in list(self._note_folders):
             self._learn_files(None, ns, {})

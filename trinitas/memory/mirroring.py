@@ -24,7 +24,7 @@ from trinitas.mirrors import copies, parts, places, registry
 from trinitas.mirrors.copies import Copy, Question
 from trinitas.mirrors.parts import Files, Part, Unreadable, Version
 from trinitas.mirrors.registry import Registry, StoredFile
-from trinitas.privacy import opt_out
+from trinitas.privacy import markers
 from trinitas.records import Record
 from trinitas.search import indexing
 from trinitas.store import history, links, memories, sources
@@ -68,7 +68,7 @@ def follow(store: ScopedStore, within: Namespaces) -> list[tuple[int, str]]:
             checkout = checker.checkout_of(ns)
         impatient = store.scoped()
         impatient.settings = replace(store.settings, lock_timeout=LOCK_TIMEOUT_SECONDS)
-        is_opted_out = checkout is not None and opt_out.is_marked(checkout.root, checkout)
+        is_opted_out = checkout is not None and markers.is_marked(checkout.root, checkout)
         copier = _Copier(impatient, ns, known, checkout, may_write=not (scope.read_only or is_opted_out))
         unindexed += copier.run().unindexed
     return unindexed

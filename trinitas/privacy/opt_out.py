@@ -1,80 +1,24 @@
-"""Know which folders are opted out now, and what was said while one was.
+"""Remember what was kept out, so that it stays out once the marker file is gone.
 
-A hook that runs during an opt-out writes a digest of each new event into a ledger. The ledger stays on this
-machine, holds no text, and never expires. `screening.py` decides what follows from it.
+A hook that runs during an opt-out writes a digest of each new event into a ledger. So that a fork which
+begins with nothing but a summary is known too, the ledger also gets the digest of each session and project in
+which something was kept out. It stays on this machine, holds no text, and never expires.
 """
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from trinitas import environment
 from trinitas.events.event import Event, name_of_saying
 from trinitas.files.ledger import Ledger
-from trinitas.git import folders, past_folders, project
-from trinitas.git.project import Project
+from trinitas.git import project
+from trinitas.privacy.markers import Markers
 from trinitas.settings import Settings
 from trinitas.store import sources
 
-MARKER = ".trinitas-no-hooks"
 SHORTEST_UNIQUE_PROMPT = 16
 SHORTEST_UNIQUE_REPLY = 30
-MOST_FOLDERS_DEEP = 100
-
-
-def is_marked(folder: Path, found: Project | None) -> bool:
-    """Whether a folder, one above it, or its repository's main working tree has the marker file."""
-    markers = Markers()
-    return markers.cover(str(folder)) or bool(found and markers.cover(str(found.main_root)))
-
-
-class Markers:
-    """Looks for marker files, once in each folder."""
-
-    def __init__(self) -> None:
-        self._covered: dict[str, bool] = {}
-        self._was_covered: dict[tuple[str, str | None, str | None], bool] = {}
-        self._marked: dict[Path, bool] = {}
-
-    def cover(self, path: str | None) -> bool:
-        """Whether a file or folder is opted out now. It need not exist."""
-        if not path or path.count("/") + path.count("\\") > MOST_FOLDERS_DEEP:
-            return False
-        if path not in self._covered:
-            try:
-                whole = environment.folder() / path
-                forms = {os.path.normpath(whole), os.path.realpath(whole)}
-                self._covered[path] = any(self._is_marked(Path(form)) for form in forms)
-            except (OSError, ValueError):  # a transcript may name a path that cannot exist here
-                self._covered[path] = False
-        return self._covered[path]
-
-    def cover_past(self, folder: str | None, branch: str | None = None, remote: str | None = None) -> bool:
-        """Whether a working folder is opted out now, or is gone and belonged to a project that is."""
-        if not folder or self.cover(folder):
-            return bool(folder)
-        key = (folder, branch, remote)
-        if key not in self._was_covered:
-            path = folders.real(folder) if os.path.isabs(folder) else None  # noqa: PTH117
-            found = past_folders.former_project(path, branch=branch, remote=remote) if path else None
-            self._was_covered[key] = bool(found and self.cover(str(found.main_root)))
-        return self._was_covered[key]
-
-    def _is_marked(self, folder: Path) -> bool:
-        if folder not in self._marked:
-            self._marked[folder] = False  # the top folder is its own parent
-            self._marked[folder] = (
-                os.path.lexists(folder / MARKER)
-                or self._is_marked(folder.parent)
-                or self._is_worktree_of_marked(folder)
-            )
-        return self._marked[folder]
-
-    def _is_worktree_of_marked(self, folder: Path) -> bool:
-        found = project.around(str(folder)) if os.path.isfile(folder / ".git") else None  # noqa: PTH113
-        return bool(found and self._is_marked(found.main_root))
 
 
 class OptOuts:
@@ -85,10 +29,18 @@ class OptOuts:
     """
 
     def __init__(self, settings: Settings, *, for_hooks: bool = False, dry_run: bool = False) -> None:
-        self.markers = Markers()
+        self.markers, self.home = Markers(), Path(settings.home)
         self.for_hooks, self._dry_run = for_hooks, dry_run
-        self._for_all = Ledger(Path(settings.home), "opted-out")
-        self._for_hooks = Ledger(Path(settings.home), "hooks-off") if for_hooks else self._for_all
+        self._for_all = Ledger(self.home, "opted-out")
+        self._for_hooks = Ledger(self.home, "hooks-off") if for_hooks else self._for_all
+
+    def has_any(self) -> bool:
+        """Whether anything was ever entered. If not, no digest need be made."""
+        return bool(self._for_all.codes or self._for_hooks.codes)
+
+    def has_session(self, session_id: str) -> bool:
+        """Whether something was kept out of a session."""
+        return self.has(name_of_session(session_id))
 
     def has(self, name: bytes, *, even_for_import: bool = False) -> bool:
         """Whether a digest was entered."""
@@ -97,7 +49,7 @@ class OptOuts:
 
     def has_event(self, event: Event, *, even_for_import: bool = False) -> bool:
         """Whether an event was entered, by itself or by its text."""
-        if not (self._for_all.codes or self._for_hooks.codes):
+        if not self.has_any():
             return False
         names = [*names_of(event), *event.former_names()]
         if not self.has(name_of_retyping(event)):
@@ -140,3 +92,23 @@ def name_of_retyping(prompt: Event) -> bytes:
 def name_of_commit(message: str) -> bytes:
     """The digest of a commit that was left out of its session, by which `learn` knows it in git's log."""
     return sources.foreign("unrecorded commit", " ".join(message.split())[:200])
+
+
+def name_of_summary(summary: str) -> bytes:
+    """The digest of a summary that was left out, by which it is known at the start of a fork."""
+    return sources.foreign("unrecorded summary", " ".join(summary.split()))
+
+
+def name_of_session(session_id: str) -> bytes:
+    """The digest which says that something was kept out of a session."""
+    return sources.foreign("unrecorded session", session_id)
+
+
+def name_of_project(folder: str | None) -> bytes:
+    """The digest which says that something was kept out of a session in this folder's project."""
+    return sources.foreign("unrecorded project", str(folder and (project.root_around(folder) or folder)))
+
+
+def names_of_origin(session_id: str, folder: str | None) -> list[bytes]:
+    """The digests to enter when something is kept out of a session."""
+    return [name_of_session(session_id), name_of_project(folder)]

@@ -12,41 +12,26 @@ order, one exchange at a time. An exchange is a prompt with all that answers it.
 | A forgotten event | Nothing here: the store refuses it | Repeats. The store refuses summaries |
 
 Prose and summaries may paraphrase, so nobody can tell what they hold. A *repeat* is an event of the agent's
-that has one of the distinctive terms (`text/distinctive.py`) of what was kept out. A term is not hidden if
-the user types it openly. Unless it is private, it is not hidden either if it was on the record before.
-
-The hidden terms are in RAM only. A later hook gets them by letting its screen `hear` the transcript again.
-For hosts that have none, `privacy/hidden_terms.py` has a `Knowledge` that lasts.
-
-A fork may begin with nothing but a summary. So the ledger of `opt_out.py` gets the digest of each session and
-project in which something was kept out, and of each summary that was left out.
+that has one of the session's `hidden_terms.py`.
 """
 
 import enum
-import itertools
-import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 
+import msgspec
 from msgspec.structs import replace
 
-from trinitas import environment
 from trinitas.errors import InvalidInput
+from trinitas.events import places
 from trinitas.events.event import ANY_MEMORY, Event, Unstored, name_of_saying
-from trinitas.git import project
 from trinitas.privacy import opt_out
+from trinitas.privacy.hidden_terms import LONGEST_TEXT, HiddenTerms, WithTombstones, is_prose, terms_of
 from trinitas.privacy.opt_out import OptOuts
-from trinitas.records import ANSWER, COMMAND, COMMIT, COMPACTION, PLAN, REPORT
+from trinitas.privacy.visits import Visits
+from trinitas.records import ANSWER, COMMAND, COMMIT, COMPACTION
 from trinitas.redaction import private_sections
-from trinitas.store import sources
 from trinitas.text import distinctive
-
-LONGEST_TEXT = 200_000
-"""The terms of a text are taken from so many of its characters."""
-LONGEST_OPEN_TEXT = 10_000
-"""For a text on the record fewer will do, since its terms only let more be kept."""
-_ARGUMENT = r"""(?:"([^"\n]{1,300})"|'([^'\n]{1,300})'|((?:\\ |[^\s"'`;&|<>()=,]){1,300}))"""
-_CHANGE_OF_FOLDER = rf"(?<![\w-])(?:cd|pushd|Set-Location)(?: +--| +/d)? +{_ARGUMENT}"
 
 
 class Reason(enum.StrEnum):
@@ -60,322 +45,250 @@ class Reason(enum.StrEnum):
     UNKNOWN = "may have repeated something private, and could not be checked"
 
 
-class Stage(enum.IntFlag):
-    """What has happened in the exchange so far."""
-
-    BEGUN = enum.auto()
-    """The session has had an event."""
-    ASKED = enum.auto()
-    UNANSWERED = enum.auto()
-    OFF = enum.auto()
-    PRIVATE = enum.auto()
-    VISITED = enum.auto()
-    """Some of it was opted out."""
-    AWAY = enum.auto()
-    """The agent's shell is in an opted-out folder."""
-
-
-class Knowledge:
-    """What a screen knows of its session. Open text is looked at only once something has been kept out."""
-
-    def __init__(self) -> None:
-        self.stage = Stage(0)
-        self.is_lost = False
-        """Whether there are hidden terms that it no longer has."""
-        self.hidden: set[str] = set()
-        self.typed: set[str] = set()
-        self.said: set[str] = set()
-        self._unread: list[tuple[str, bool]] = []
-
-    def coded(self, terms: Iterable[str]) -> set[str]:
-        """Return terms in the form in which they are kept."""
-        return set(terms)
-
-    def save(self) -> None:
-        """Keep it for the next hook, if that cannot hear the transcript again."""
-
-    def add_open(self, text: str, *, is_typed: bool = False) -> None:
-        """Take in a text that is on the record."""
-        self._unread.append((text[:LONGEST_OPEN_TEXT], is_typed))
-
-    def hide(self, terms: set[str], *, even_if_said: bool = False) -> None:
-        self.read_open_texts()
-        self.hidden |= self.coded(terms) if even_if_said else self.coded(terms) - self.said
-
-    def is_repeated_in(self, text: str) -> bool:
-        if not self.hidden:
-            return False
-        self.read_open_texts(only_typed=True)
-        return bool((self.coded(distinctive.pieces(text)) & self.hidden) - self.typed)
-
-    def read_open_texts(self, *, only_typed: bool = False) -> None:
-        for text, is_typed in self._unread:
-            if is_typed:
-                self.typed |= self.coded(distinctive.vocabulary(text))
-            elif not only_typed:
-                self.said |= self.coded(distinctive.terms(text, shortest=4))
-        self._unread = [one for one in self._unread if only_typed and not one[1]]
-
-
 Judged = tuple[Event, Reason | None]
 """An event, and why it is left out if it is."""
+
+
+class Exchange(msgspec.Struct):
+    """What has happened so far in the present exchange."""
+
+    is_session_start: bool = True
+    """Whether the session has had no event at all."""
+    has_prompt: bool = False
+    is_unanswered: bool = False
+    is_off_the_record: bool = False
+    has_private_section: bool = False
+    has_opted_out_work: bool = False
+    shell_is_in_opted_out_folder: bool = False
 
 
 class Screen:
     """Judges the events of one transcript, which may come in several parts."""
 
-    def __init__(self, opt_outs: OptOuts, knowledge: Knowledge | None = None) -> None:
-        self.knowledge = knowledge or Knowledge()
+    def __init__(self, opt_outs: OptOuts, terms: HiddenTerms | None = None) -> None:
+        self.terms = terms or HiddenTerms()
+        self.exchange = Exchange()
         self.has_kept_out = False
-        self._opt_outs = opt_outs
-        self._sections: set[str] = set()
+        self._opt_outs, self._visits = opt_outs, Visits(opt_outs)
+        self._private_sections: set[str] = set()
         self._memory_ids: set[str] = set()
-        self._exchange = os.urandom(8).hex()
-        """What stands for the exchange in any copy of the transcript, once its prompt is known."""
+        """Of the memories that the agent was told or found."""
+        self._places: set[str] = set()
+        """All that the exchange has named."""
         self._last_folder: str | None = None
 
     def judge(self, events: list[Event], forgotten: Collection[str] = ()) -> Iterator[Judged]:
         """Yield each event with its verdict. `forgotten` has the sources of those that were forgotten."""
+        self._visits.load_pending(events)
         yield from ((event, None) for event in events if event.is_withdrawal)
         for exchange in _exchanges(events):
-            for event, reason in self._read(exchange, forgotten):
+            for event, reason in self._read_exchange(exchange, forgotten):
                 if not reason and event.role != "user" and event.source not in forgotten:
-                    reason = self._check_for_repeats(event)
+                    reason = check_for_repeats(event, self.terms)
                 if reason and event.type == COMMIT:
-                    self._enter_made_from(event, opt_out.name_of_commit(event.content))
-                if event.branch and self.knowledge.is_repeated_in(event.branch):
+                    self._enter_beside_session(event, opt_out.name_of_commit(event.content))
+                if event.branch and self.terms.are_repeated_in(event.branch):
                     event.branch = None
                 if event.source or event.content:
-                    yield self._bare(event), reason
+                    yield self._to_pass_on(event), reason
 
     def hear(self, events: Iterable[Event], forgotten: Collection[str] = ()) -> None:
         """Take in events that were judged before."""
         for exchange in _exchanges(events):
-            self._read(exchange, forgotten)
+            self._read_exchange(exchange, forgotten)
 
     def needs_past(self, events: list[Event]) -> bool:
         """Return whether these events can be judged only after all before them, though those were open."""
+        self._visits.load_pending(events)
         return any(
             event.type == COMPACTION
             or private_sections.hidden(event.content)
             or any(unstored.private for unstored in event.unstored)
-            or self._is_off(event)
-            or self._places_off(event)
+            or self._is_off_the_record(event)
+            or self._visits.opted_out(event, places.of(event))
             for event in events
         )
 
-    # One exchange
-
-    def _read(self, exchange: list[Event], forgotten: Collection[str]) -> list[Judged]:
+    def _read_exchange(self, events: list[Event], forgotten: Collection[str]) -> list[Judged]:
         """Learn what an exchange keeps out, and return the verdicts that need no look at the wording."""
-        known = self.knowledge
-        if is_prompt(exchange[0]):
-            self._exchange = f"{exchange[0].created_at} {private_sections.strip(exchange[0].content)[:100]}"
-            stays_private = Stage.UNANSWERED in known.stage
-            known.stage &= Stage.BEGUN | Stage.PRIVATE if stays_private else Stage.BEGUN
-            known.stage |= Stage.ASKED
-        verdicts = [self._read_event(event, event.source in forgotten) for event in exchange]
-        if Stage.VISITED in known.stage:  # even what was said before the agent went there is about it
-            for number, event in enumerate(exchange):
-                if event.role or _is_prose(event):
-                    verdicts[number] = Reason.OPTED_OUT
-        for event, reason in zip(exchange, verdicts, strict=True):
+        if is_prompt(events[0]):
+            self._start_exchange(events[0])
+        judged = [(event, self._read_event(event, event.source in forgotten)) for event in events]
+        if self.exchange.has_opted_out_work:  # even what was said before the agent went there is about it
+            judged = [(one, Reason.OPTED_OUT if one.role or is_prose(one) else why) for one, why in judged]
+        for event, reason in judged:
             if reason is Reason.OPTED_OUT or event.source in forgotten:
-                known.hide(_terms_of(event))
-        for event, reason in zip(exchange, verdicts, strict=True):
+                self.terms.hide(terms_of(event))
+        for event, reason in judged:
             if event.role and not reason and event.source not in forgotten:
-                known.add_open(private_sections.strip(event.content), is_typed=event.role == "user")
-        if Stage.ASKED not in known.stage and exchange[-1].role:  # no prompt will come to end it
-            known.stage &= Stage.BEGUN
-        return list(zip(exchange, verdicts, strict=True))
+                self.terms.add_turn(event)
+        if events[-1].role and not self.exchange.has_prompt:  # no prompt will come to end it
+            self.exchange = Exchange(is_session_start=False)
+        return judged
+
+    def _start_exchange(self, prompt: Event) -> None:
+        last = self.exchange
+        stays_private = last.has_private_section and last.is_unanswered
+        self.exchange = Exchange(last.is_session_start, has_prompt=True, has_private_section=stays_private)
+        self._visits.start_exchange(prompt)
+        self._places = set()
 
     def _read_event(self, event: Event, is_forgotten: bool) -> Reason | None:
-        known = self.knowledge
-        is_off = self._follow_opt_outs(event)
+        exchange = self.exchange
+        is_opted_out, names_opted_out_place = self._follow_opt_outs(event)
         # What brings a section of its own is no answer to it.
-        brings_it = Stage.PRIVATE not in known.stage and (
+        is_source = not exchange.has_private_section and (
             event.type == ANSWER or private_sections.hidden(event.content)
         )
-        self._find_private(event, [one for one in event.unstored if not one.is_later])
+        self._hide_private_sections(event, [one for one in event.unstored if not one.is_later])
         if event.type == COMPACTION:
-            reason = self._read_summary(event, is_off)
-        elif is_off:
+            reason = self._read_summary(event, is_opted_out)
+        elif is_opted_out:
             reason = Reason.OPTED_OUT
         elif event.content and not private_sections.strip(event.content):
             reason = Reason.PRIVATE
-        elif Stage.PRIVATE in known.stage and _is_prose(event) and not brings_it:
+        elif exchange.has_private_section and is_prose(event) and not is_source:
             reason = Reason.ANSWERS
         else:
             reason = None
-        self._find_private(event, [one for one in event.unstored if one.is_later])
+        self._hide_private_sections(event, [one for one in event.unstored if one.is_later])
 
         outputs = [unstored.output for unstored in event.unstored if unstored.output]
-        if known.stage & (Stage.OFF | Stage.VISITED):
-            if is_off or self._places_off(event) or not event.refs:
-                known.hide({term for text in outputs for term in distinctive.terms(text, shortest=5)})
+        if exchange.is_off_the_record or exchange.has_opted_out_work:
+            if is_opted_out or names_opted_out_place or not event.refs:
+                self.terms.hide(term for text in outputs for term in distinctive.terms(text, shortest=5))
         elif not (reason or is_forgotten):
             for text in outputs if event.role else [event.content, *outputs]:
-                known.add_open(text)
-        self._memory_ids.update(id for unstored in event.unstored for id in unstored.memory_ids)
+                self.terms.add_open(text)
+        for unstored in event.unstored:
+            self._memory_ids.update(unstored.memory_ids)
         self.has_kept_out |= is_forgotten
-        known.stage = (known.stage | Stage.BEGUN) & ~Stage.UNANSWERED
-        known.stage |= Stage.UNANSWERED if event.role == "user" else 0
+        exchange.is_session_start, exchange.is_unanswered = False, event.role == "user"
         return reason
 
-    def _find_private(self, event: Event, unstored: list[Unstored]) -> None:
+    def _hide_private_sections(self, event: Event, unstored: list[Unstored]) -> None:
         """Hide the private sections in an event, and in what came with it."""
-        typed = private_sections.hidden(event.content) if event.role == "user" else []
-        seen = [*private_sections.hidden(event.content), *(text for one in unstored for text in one.private)]
-        # Hosts echo a prompt in later entries. A text about the tags has no more than "..." between them.
-        new = [text for text in seen if text not in self._sections and distinctive.terms_of_secret(text)]
-        for text in {*typed, *new}:
-            self._sections.add(text)
-            self.knowledge.hide(distinctive.terms_of_secret(text[:LONGEST_TEXT]), even_if_said=True)
-            self.knowledge.stage |= Stage.PRIVATE
-            self._note_kept_out(event)
+        own = private_sections.hidden(event.content)
+        for section in [*own, *(section for one in unstored for section in one.private)]:
+            # Hosts echo a prompt in later entries. A text about the tags has no more than "..." between them.
+            is_new = section not in self._private_sections and distinctive.terms_of_secret(section)
+            if is_new or (event.role == "user" and section in own):
+                self._private_sections.add(section)
+                self.terms.hide_private(section)
+                self.exchange.has_private_section = True
+                self._note_kept_out(event)
 
-    def _check_for_repeats(self, event: Event) -> Reason | None:
-        if self.knowledge.is_lost:
-            return Reason.UNKNOWN
-        if not self.knowledge.hidden:
-            return None
-        public = private_sections.strip(event.content)
-        if len(public) > LONGEST_TEXT:
-            return Reason.UNKNOWN
-        details = re.sub(r"\b[0-9a-f]{7,}\b", "", str(event.details))  # a digest may hold any number
-        text = "\n".join([public, *event.refs, details])
-        return Reason.REPEATS if self.knowledge.is_repeated_in(text) else None
-
-    def _bare(self, event: Event) -> Event:
-        """Return an event without what only the screen may see."""
+    def _to_pass_on(self, event: Event) -> Event:
+        """Return an event without what only the screen may see, and with what later steps need of that."""
         draws_on = sorted({*event.draws_on, *self._memory_ids}) if event.type == COMPACTION else []
-        if not (event.unstored or event.is_first or draws_on):
-            return event
-        return replace(event, unstored=[], is_first=False, draws_on=draws_on)
+        return replace(event, unstored=[], is_first=False, draws_on=draws_on, places=self._places)
 
     # Opt-outs
 
-    def _follow_opt_outs(self, event: Event) -> bool:
-        """Note where the agent is, and return whether an event is itself off the record."""
-        known, markers = self.knowledge, self._opt_outs.markers
-        is_off, places = self._is_off(event), self._places_off(event)
-        if is_off or places:
-            known.stage |= Stage.OFF if is_off and event.role == "user" else Stage.VISITED
-            is_marked = bool(places) or self._is_off(event, even_for_import=True)
-            self._note_kept_out(event, only_for_hooks=not is_marked)
-        if places:  # "" stands for the exchange itself
-            self._opt_outs.enter(map(self._name_of_visit, ["", *places]), lasting=self._opt_outs.for_hooks)
-        was_away = Stage.AWAY in known.stage
-        moves = _folders_entered(event)
-        if event.folder != self._last_folder and markers.cover(self._last_folder):
-            was_away = False  # the host says that it is back
-        self._last_folder = event.folder
-        is_away = moves[-1] in places if moves else was_away
-        known.stage = known.stage | Stage.AWAY if is_away else known.stage & ~Stage.AWAY
-        if is_off or Stage.OFF in known.stage or event.folder in places or event.worked_in in places:
-            return True
-        if event.type in (COMMAND, COMMIT):
-            # A commit's event does not have its command, which is among what came with it.
-            own = _paths_named(event.content, event.folder) if event.type == COMMAND else places
-            return is_away or not places.isdisjoint([*own, *moves])
-        return not places.isdisjoint(_files_of(event))
+    def _follow_opt_outs(self, event: Event) -> tuple[bool, bool]:
+        """Note where the agent is. Return whether an event is opted out, and whether any place of it is."""
+        exchange, where = self.exchange, places.of(event)
+        self._places |= where.all
+        is_off, opted_out = self._is_off_the_record(event), self._visits.opted_out(event, where)
+        if is_off and event.role == "user":
+            exchange.is_off_the_record = True
+        elif is_off or opted_out:
+            exchange.has_opted_out_work = True
+        if is_off or opted_out:
+            is_by_marker = bool(opted_out) or self._is_off_the_record(event, even_for_import=True)
+            self._note_kept_out(event, only_for_hooks=not is_by_marker)
 
-    def _is_off(self, event: Event, *, even_for_import: bool = False) -> bool:
+        if where.entered:
+            exchange.shell_is_in_opted_out_folder = where.entered[-1] in opted_out
+        elif event.folder != self._last_folder and self._opt_outs.markers.cover(self._last_folder):
+            exchange.shell_is_in_opted_out_folder = False  # the host says that it is back
+        self._last_folder = event.folder
+
+        if event.type == COMMIT:  # its command is among what came with it
+            was_there = exchange.shell_is_in_opted_out_folder or bool(opted_out)
+        elif event.type == COMMAND:
+            was_there = exchange.shell_is_in_opted_out_folder or bool(
+                opted_out & {*where.own, *where.entered}
+            )
+        else:
+            was_there = bool(opted_out & where.own)
+        return is_off or exchange.is_off_the_record or was_there, bool(opted_out)
+
+    def _is_off_the_record(self, event: Event, *, even_for_import: bool = False) -> bool:
         """Return whether an event was entered in a ledger, or is a prompt typed in an opted-out folder."""
         try:
             is_entered = self._opt_outs.has_event(event, even_for_import=even_for_import)
         except InvalidInput:  # it will be refused
             return False
-        return is_entered or (event.role == "user" and self._is_in_marked(event, event.folder))
-
-    def _is_in_marked(self, event: Event, folder: str | None) -> bool:
-        remote = event.remote if folder == event.folder else None
-        return self._opt_outs.markers.cover_past(folder, event.branch, remote)
-
-    def _places_off(self, event: Event) -> set[str]:
-        """Return the files and folders of an event that are opted out, or were when it was first read."""
-        places = {event.folder or "", event.worked_in or "", *_files_of(event), *_folders_entered(event)}
-        texts = [event.content] if event.role == "user" or event.type == COMMAND else []
-        for unstored in event.unstored:
-            places.update(_absolute(path, event.folder) for path in unstored.paths)
-            texts += unstored.commands
-        places.update(path for text in texts for path in _paths_named(text, event.folder))
-        found = set(filter(self._opt_outs.markers.cover, places))
-        found.update(one for one in (event.folder, event.worked_in) if one and self._is_in_marked(event, one))
-        if self._opt_outs.has(self._name_of_visit("")):
-            found.update(one for one in places if one and self._opt_outs.has(self._name_of_visit(one)))
-        return found
-
-    def _name_of_visit(self, place: str) -> bytes:
-        return sources.foreign("visit", f"{self._exchange} {place}")
+        return is_entered or (event.role == "user" and self._visits.is_marked(event, event.folder))
 
     # Summaries
 
-    def _read_summary(self, summary: Event, is_off: bool) -> Reason | None:
-        known, opt_outs = self.knowledge, self._opt_outs
-        by_text = sources.foreign("unrecorded summary", " ".join(summary.content.split()))
-        is_opening = Stage.BEGUN not in known.stage
+    def _read_summary(self, summary: Event, is_opted_out: bool) -> Reason | None:
+        opt_outs, own_name = self._opt_outs, opt_out.name_of_summary(summary.content)
         lineage = filter(None, (summary.session_id, summary.forked_from, summary.fork))
-        names = [by_text, *map(_name_of_session, lineage)]
-        is_known = is_off or any(map(opt_outs.has, names))
-        if is_opening:
+        names = [own_name, *map(opt_out.name_of_session, lineage)]
+        is_of_kept_out = is_opted_out or any(map(opt_outs.has, names))
+        if self.exchange.is_session_start:  # it may be of any session of the project, and quote any memory
             summary.draws_on = [ANY_MEMORY]
-            names.append(_name_of_project(summary.folder))  # it may be of any session there
-        has_heard_it = self.has_kept_out or known.hidden or known.is_lost
-        if not (is_off or has_heard_it or any(map(opt_outs.has, names))):
+            names.append(opt_out.name_of_project(summary.folder))
+        has_heard_it = self.has_kept_out or self.terms.hidden or self.terms.are_lost
+        if not (is_opted_out or has_heard_it or any(map(opt_outs.has, names))):
             return None
-        if is_known and not has_heard_it:  # it is all that is left of the source
-            known.hide(distinctive.terms(summary.content, shortest=4))
+        if is_of_kept_out and not has_heard_it:  # the summary is all that is left of it
+            self.terms.hide(distinctive.terms(summary.content, shortest=4))
         is_for_all = any(opt_outs.has(name, even_for_import=True) for name in names)
         self._note_kept_out(summary, only_for_hooks=not is_for_all)
-        self._enter_made_from(summary, by_text)
+        self._enter_beside_session(summary, own_name)
         return Reason.SUMMARY
+
+    # The ledgers
 
     def _note_kept_out(self, event: Event, *, only_for_hooks: bool = False) -> None:
         self.has_kept_out = True
-        self._enter(names_of_origin(event.session_id, event.folder), only_for_hooks)
+        self._enter(opt_out.names_of_origin(event.session_id, event.folder), only_for_hooks)
 
-    def _enter_made_from(self, event: Event, name: bytes) -> None:
+    def _enter_beside_session(self, event: Event, name: bytes) -> None:
         """Enter the name of an event that was left out, in the ledger that has its session."""
-        session = _name_of_session(event.session_id)
-        self._enter(
-            [name], self._opt_outs.has(session) and not self._opt_outs.has(session, even_for_import=True)
-        )
+        has, session = self._opt_outs.has, opt_out.name_of_session(event.session_id)
+        self._enter([name], only_for_hooks=has(session) and not has(session, even_for_import=True))
 
     def _enter(self, names: list[bytes], only_for_hooks: bool) -> None:
         # An import must not make an opt-out last: once the marker is gone, the user may import again.
-        is_lasting = self._opt_outs.for_hooks or bool(self._sections)
+        is_lasting = self._opt_outs.for_hooks or bool(self._private_sections)
         self._opt_outs.enter(names, only_for_hooks=only_for_hooks, lasting=is_lasting)
+
+
+def check_for_repeats(event: Event, terms: HiddenTerms) -> Reason | None:
+    """Return why an event of the agent's must stay out for its wording, if it must."""
+    if terms.are_lost:
+        return Reason.UNKNOWN
+    if not terms.hidden:
+        return None
+    public = private_sections.strip(event.content)
+    if len(public) > LONGEST_TEXT:
+        return Reason.UNKNOWN
+    details = re.sub(r"\b[0-9a-f]{7,}\b", "", str(event.details))  # a digest may hold any number
+    return Reason.REPEATS if terms.are_repeated_in("\n".join([public, *event.refs, details])) else None
 
 
 def judge_all(
     events: Iterable[Event], opt_outs: OptOuts, find_forgotten: Callable[[list[Event]], Collection[str]]
 ) -> Iterator[Judged]:
     """Judge the events of many transcripts. One that opens with a summary waits until its source was read."""
-    waiting: list[list[Event]] = []
-    for transcript in itertools.chain(_split(events, lambda event: event.is_first), [None]):
-        if transcript and transcript[0].is_first and transcript[0].type == COMPACTION:
+    waiting = []
+    for transcript in _split(events, lambda event: event.is_first):
+        if transcript[0].is_first and transcript[0].type == COMPACTION:
             waiting.append(transcript)
-            continue
-        for one in [transcript] if transcript else waiting:
-            yield from Screen(opt_outs).judge(one, find_forgotten(one))
+        else:
+            yield from Screen(opt_outs).judge(transcript, find_forgotten(transcript))
+    for transcript in waiting:
+        yield from Screen(opt_outs).judge(transcript, find_forgotten(transcript))
 
 
-def has_kept_out(opt_outs: OptOuts, session_id: str) -> bool:
-    """Return whether a ledger says that something was kept out of a session."""
-    return opt_outs.has(_name_of_session(session_id))
-
-
-def names_of_origin(session_id: str, folder: str | None) -> list[bytes]:
-    """Return the digests which say that something was kept out of a session, and so of its project."""
-    return [_name_of_session(session_id), _name_of_project(folder)]
-
-
-def forgotten_among(
-    events: list[Event], with_tombstones: Callable[[Iterable[bytes]], set[bytes]]
-) -> set[str]:
+def forgotten_among(events: list[Event], with_tombstones: WithTombstones) -> set[str]:
     """Return the sources of the events that were forgotten. `with_tombstones` asks the store, once."""
-    found = with_tombstones(name for event in events for name in _names_in_store(event))
+    found = with_tombstones([name for event in events for name in _names_in_store(event)])
     if not found:
         return set()
     return {event.source for event in events if found.intersection(_names_in_store(event))}
@@ -387,31 +300,9 @@ def _names_in_store(event: Event) -> list[bytes]:
     if not public:
         return []
     try:
-        names = [event.source_name, name_of_saying(event.role, event.time, public)]
-        return names if public == event.content else names[1:]  # some sources are made from the text
+        return [event.source_name, name_of_saying(event.role, event.time, public)]
     except InvalidInput:  # it will be refused
         return []
-
-
-def _name_of_session(session_id: str) -> bytes:
-    return sources.foreign("unrecorded session", session_id)
-
-
-def _name_of_project(folder: str | None) -> bytes:
-    return sources.foreign("unrecorded project", str(folder and (project.root_around(folder) or folder)))
-
-
-def _is_prose(event: Event) -> bool:
-    """Return whether an event has the agent's own sentences."""
-    return event.role == "assistant" or event.type in (PLAN, REPORT, ANSWER)
-
-
-def _terms_of(event: Event) -> set[str]:
-    """Return the terms of an event that was opted out or forgotten. An agent has more set phrases."""
-    text = event.content[:LONGEST_TEXT]
-    if event.role == "user" or event.type == ANSWER:
-        return distinctive.terms(text, shortest=3, phrase=3)
-    return distinctive.terms(text, shortest=4, phrase=5 if _is_prose(event) else 0)
 
 
 def _exchanges(events: Iterable[Event]) -> Iterator[list[Event]]:
@@ -432,44 +323,3 @@ def _split(events: Iterable[Event], is_start: Callable[[Event], bool]) -> Iterat
         part.append(event)
     if part:
         yield part
-
-
-# The paths in an event
-
-
-def _files_of(event: Event) -> list[str]:
-    return [_absolute(ref, event.worked_in or event.folder) for ref in event.refs]
-
-
-def _folders_entered(event: Event) -> list[str]:
-    """Return the folders that the agent has run commands in, if not the host's own, in order."""
-    entered = []
-    for unstored in event.unstored:
-        entered += [_absolute(folder, event.folder) for folder in unstored.folders]
-    commands = [command for unstored in event.unstored for command in unstored.commands]
-    for command in [*commands, event.content if event.type == COMMAND else ""]:
-        folder = event.folder
-        for groups in re.findall(_CHANGE_OF_FOLDER, command):
-            folder = _absolute("".join(groups), folder)
-            entered.append(folder)
-    return entered
-
-
-def _paths_named(text: str, folder: str | None) -> list[str]:
-    """Return all in a command or a prompt that may be a path."""
-    text = text[:20_000]
-    words = ["".join(groups) for groups in re.findall(_ARGUMENT, text)] + re.findall(
-        r"[^\s\"'`;&|()=]+", text
-    )
-    paths = {word.rstrip(".,:?!") for word in words if ("/" in word or "\\" in word) and len(word) <= 300}
-    return [_absolute(path, folder) for path in paths]
-
-
-def _absolute(path: str, folder: str | None) -> str:
-    """Return a path from the root, or "" if that is not known, or is on another machine."""
-    path = re.sub(
-        r"^(~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: str(environment.home()), path.replace("\\ ", " ")
-    )
-    whole = os.path.join(folder or "", path)  # noqa: PTH118, as `Path` is slower
-    is_local = os.path.isabs(whole) and not whole.startswith(("//", "\\\\"))  # noqa: PTH117
-    return os.path.normpath(whole) if is_local else ""

@@ -7,9 +7,8 @@ The secrets themselves stay in RAM. A later hook knows them by the keyed digests
 """
 
 import functools
-import hashlib
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 from msgspec.structs import replace
@@ -17,6 +16,7 @@ from msgspec.structs import replace
 from trinitas import redaction
 from trinitas.events import failures
 from trinitas.events.event import Event
+from trinitas.privacy.hidden_terms import Digest
 from trinitas.records import ANSWER, COMMAND
 from trinitas.redaction import answers, masks, private_sections, values
 
@@ -47,10 +47,10 @@ class Notes(msgspec.Struct, omit_defaults=True):
 class Follower:
     """Follows one session."""
 
-    def __init__(self, notes: Notes | None = None, key: Callable[[], bytes] | None = None) -> None:
-        """Without a `key` for their digests, no secrets are noted for a later hook."""
+    def __init__(self, notes: Notes | None = None, digest: Digest | None = None) -> None:
+        """Without a keyed `digest`, no secrets are noted for a later hook."""
         self.notes = notes or Notes()
-        self._key = functools.cache(key) if key else None
+        self._digest = digest
         self._secrets: dict[str, str] = {}
         self._answers = dict(self.notes.answers)
 
@@ -103,7 +103,7 @@ class Follower:
         if not secrets:
             return
         self._secrets = dict([*self._secrets.items(), *secrets.items()][-MOST_SECRETS:])
-        if self._key:
+        if self._digest:
             new = [(len(secret), self._digest(secret), kind) for secret, kind in secrets.items()]
             self.notes.digests = list(dict.fromkeys(self.notes.digests + new))[-MOST_NOTED:]
 
@@ -113,13 +113,9 @@ class Follower:
         found = {}
         for length in {length for length, _, _ in self.notes.digests}:
             for candidate in set(re.findall(rf"(?s)(?<![^\W_])(?=(\S.{{{length - 1}}})(?![^\W_]))", text)):
-                if kind := kinds.get(self._digest(candidate)):
+                if kind := self._digest and kinds.get(self._digest(candidate)):
                     found[candidate] = kind
         return found
-
-    def _digest(self, secret: str) -> str:
-        assert self._key
-        return hashlib.blake2s(secret.encode(errors="replace"), key=self._key(), digest_size=6).hexdigest()
 
 
 class Followers:

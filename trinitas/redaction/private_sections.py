@@ -100,6 +100,8 @@ def for_naming(text: str) -> str:
 
     This is no way to keep anything out.
     """
+    if "<" not in text:
+        return text
     sections: list[tuple[int, int]] = []
     unclosed: list[int] = []
     for tag in re.finditer(_TAG, text):

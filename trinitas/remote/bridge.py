@@ -7,6 +7,7 @@ sent there as a stateless one, so there is no connection to keep or restore.
 
 import contextlib
 import functools
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -18,10 +19,14 @@ from protocol.call import Call
 from protocol.errors import Json, RpcError
 from protocol.questions import InputRequired, Question
 from protocol.registry import Completer, Prompt, Registry, Resource, Tool
-from trinitas.errors import StoreError, TrinitasError
-from trinitas.git import roots
+from trinitas import environment
+from trinitas.errors import Forbidden, StoreError, TrinitasError
+from trinitas.git import project, roots
+from trinitas.git.project import Project
 from trinitas.memory import Memory
 from trinitas.memory.scope import EVERY, GLOBAL
+from trinitas.privacy import live_sessions
+from trinitas.privacy.markers import Markers
 from trinitas.remote import memberships, outgoing, preferences
 from trinitas.remote.code_checks import check_result
 from trinitas.remote.credentials import WrongToken
@@ -36,6 +41,11 @@ POLL_SECONDS = 2.0
 """How often a server is asked for a resource that the host watches."""
 _SAY_IF_MASKED = ("capture", "handoff", "adr")
 _NO_SUCH_ID = "names no "
+_OPTED_OUT = "Nothing goes to a team's server from work in a folder that is opted out."
+_MOVED = (
+    "A session that began in the team's project now works in another, so this call did not go to that team. "
+    'If it is about their project, pass ns "{}".'
+)
 
 
 class Bridge:
@@ -66,7 +76,7 @@ class Bridge:
 
     def _caller(self, call: Call) -> "_Caller":
         self._last_roots = call.roots or self._last_roots
-        return _Caller(call, self._memory_for(call), self._flag)
+        return _Caller(call, self._memory_for, self._flag)
 
     def _run_tool(self, call: Call, tool: Tool, given: Any) -> Any:
         def here(arguments: Json) -> Any:
@@ -75,7 +85,10 @@ class Bridge:
         if not self._may_reach_a_server():
             return here(given)
         with _as_protocol_errors():
-            result = self._caller(call).run_tool(tool, tool.arguments.tidied(given), here)
+            caller = self._caller(call)
+            result = caller.run_tool(tool, tool.arguments.tidied(given), here)
+        if caller.notice and isinstance(result, dict):
+            result.setdefault("warning", caller.notice)
         advice = self._flag and tool.name == "recall" and memberships.advice_on(self._flag, self._settings)
         return result | {"warning": memberships.FOR_THE_AGENT.format(advice)} if advice else result
 
@@ -146,22 +159,53 @@ class Bridge:
 class _Caller:
     """One request, with the store on this machine as its project sees it, and that project's server."""
 
-    def __init__(self, call: Call, memory: Memory, flag: str | None) -> None:
-        self._call, self.memory = call, memory
-        self._settings, self._project = memory.settings, memory.scope.project
+    def __init__(self, call: Call, memory_for: Callable[[Call], Memory], flag: str | None) -> None:
+        self._call, self.memory = call, memory_for(call)
+        self._settings, self._project = self.memory.settings, self.memory.scope.project
         self.home = memberships.of_project(self._settings, self._project, flag)
+        self.notice: str | None = None
+        """Why the request does not go to the server of the project in which its session began."""
         # With several projects open, nothing says which of them a request is about.
         for root in call.roots if self.home and len(call.roots) > 1 else ():
             found = roots.project_in([root["uri"]])
-            other = memberships.of_project(self._settings, found, flag) if found else self.home
-            if not (other and self.home and other.url == self.home.url):
+            if found and not self._uses_home(found, flag):
                 self.home = None
-        self.routes = Routes(memory, self.home, self._has_namespace)
+
+        sessions = live_sessions.calling(self._settings, self._project)
+        folders = roots.local_folders(root["uri"] for root in call.roots)
+        folders = folders or [environment.get("CLAUDE_PROJECT_DIR") or os.curdir]
+        self._is_opted_out = any(one.is_opted_out for one in sessions) or any(map(Markers().cover, folders))
+        if self.home and self._is_opted_out:
+            self.home, self.notice = None, _OPTED_OUT
+        elif self.home:
+            self._follow({top for one in sessions for top in one.works_in}, memory_for, flag)
+        self.routes = Routes(self.memory, self.home, self._has_namespace)
+
+    def _follow(self, tops: set[str], memory_for: Callable[[Call], Memory], flag: str | None) -> None:
+        """If a session now works in a project outside the team, take that for the request's project."""
+        flag = flag if self._settings.ns else None  # otherwise it stands for the first project alone
+        others = [top for top in sorted(tops) if self._project and top != str(self._project.root)]
+        outside = [found for found in map(project.around, others) if not self._uses_home(found, flag)]
+        if not (outside and self._project):
+            return
+        self.notice = _MOVED.format(self._project.name)
+        self.home, self._project = None, outside[0]
+        if self._project:
+            self._call.roots = [{"uri": self._project.root.as_uri()}]
+            self.memory = memory_for(self._call)
+            if len(tops) == 1:  # no team may hear of another's project
+                self.home = memberships.of_project(self._settings, self._project)
+
+    def _uses_home(self, found: Project | None, flag: str | None) -> bool:
+        other = memberships.of_project(self._settings, found, flag)
+        return bool(other and self.home and other.url == self.home.url)
 
     def run_tool(self, tool: Tool, arguments: Json, here: Callable[[Json], Any]) -> Any:
         """Run a tool where its arguments belong. `here` runs it on this machine."""
         server = self.routes.server_for(arguments)
-        if server is None:
+        if server:
+            self.notice = None
+        else:
             replaces_own = self.routes.local_namespaces_of_ids({"id": arguments.get("supersedes")}) == [
                 GLOBAL
             ]
@@ -205,10 +249,14 @@ class _Caller:
     def ask(self, server: Membership, method: str, params: Json, timeout: float = ANSWER_SECONDS) -> Json:
         """Return a server's result. If it has questions, end the handler until the host has answered them."""
         call = self._call
+        if self._is_opted_out:
+            raise Forbidden(_OPTED_OUT)
         if method in retries.METHODS and "asked there" in call.notes:
             state, asked = call.notes.pop("asked there")
             answers = {name: call.answers.pop(name) or {} for name in asked if name in call.answers}
             params = params | {"inputResponses": answers} | ({"requestState": state} if state else {})
+        for words in (params.get("arguments"), params.get("argument"), {"uri": params.get("uri")}):
+            live_sessions.refuse_repeats(self._settings, self._project, words, is_sent=True)
         capabilities = {
             name: call.capabilities[name] for name in ("elicitation", "sampling") if call.can_ask(name)
         }

@@ -57,13 +57,13 @@ def enter(store: ScopedStore, transcripts: Iterable[Path]) -> None:
                     passed_over = _unknown(store, _turns_behind(file, state, transcript.stem))
                     opt_outs.enter(name for turn in passed_over for name in opt_out.names_of(turn))
                     if passed_over:
-                        opt_outs.enter(screening.names_of_origin(transcript.stem, passed_over[0].folder))
+                        opt_outs.enter(opt_out.names_of_origin(transcript.stem, passed_over[0].folder))
                     opt_outs.enter([_name_of(path)] if path == own else [])
 
 
 def enter_sessions(settings: Settings, transcripts: list[Path]) -> None:
     """Enter in the ledger that something may have been kept out of these transcripts' sessions."""
-    opt_out.OptOuts(settings).enter(screening.names_of_origin(path.stem, None)[0] for path in transcripts)
+    opt_out.OptOuts(settings).enter(opt_out.name_of_session(path.stem) for path in transcripts)
 
 
 def originals_of(transcript: Path, settings: Settings) -> list[Path]:

@@ -190,6 +190,16 @@ def with_tombstones(store: ScopedStore, names: Iterable[bytes]) -> set[bytes]:
         return {name for name in names if sources.tombstone(tx, name)}
 
 
+def with_former_source(store: ScopedStore, event: Event) -> Event:
+    """Return an event under the source that an earlier release gave it, if the store knows it by that."""
+    if not event.former_source:
+        return event
+    former = replace(event, source=event.former_source, former_source=None)
+    with store.read() as tx:
+        is_known = sources.holder(tx, former.source_name) or sources.tombstone(tx, former.source_name)
+    return former if is_known else event
+
+
 # Before the write
 
 
@@ -203,6 +213,7 @@ def _screened(
 
     opt_outs = OptOuts(store.settings, dry_run=dry_run)
     secrets = session_secrets.Followers()
+    events = (with_former_source(store, event) for event in events)
     heard = secrets.hearing(events) if store.settings.redact_secrets else events
     for event, reason in screening.judge_all(heard, opt_outs, find_forgotten):
         if reason:

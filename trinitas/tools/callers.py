@@ -44,7 +44,7 @@ class Callers:
             return self._lacks_project
         if peer.headers.get(ROOTS_HEADER) == "true":
             return True
-        return _is_owner(peer) and not peer.headers.get(NAMESPACE_HEADER)
+        return is_owner(peer) and not peer.headers.get(NAMESPACE_HEADER)
 
     def signing_key(self, peer: Peer) -> bytes:
         """Return a caller's key for request state, which is the same in every process of the store."""
@@ -87,7 +87,7 @@ class Callers:
             # This raises if the token lacks that namespace, so that writes cannot land in another.
             return view.scoped(home=view.scope.to_write(ns))
         # Only the owner's roots may make the server look at its own disk.
-        return self._in_roots(view, call) if _is_owner(call.peer) and not view.settings.ns else view
+        return self._in_roots(view, call) if is_owner(call.peer) and not view.settings.ns else view
 
     def _told_by(self, call: Call) -> dict[str, object]:
         """Return what a caller says of its project: in a root that its bridge has named, or in headers."""
@@ -115,5 +115,6 @@ class Callers:
         self._followed[project] = state
 
 
-def _is_owner(peer: Peer) -> bool:
+def is_owner(peer: Peer) -> bool:
+    """Return whether a caller on the network has the owner's rights."""
     return peer.grant in (OWNER, ANYONE)

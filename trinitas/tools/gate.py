@@ -17,13 +17,14 @@ from trinitas.access.people import Person
 from trinitas.errors import Forbidden, NotFound, StoreError, TrinitasError
 from trinitas.memory import Memory
 from trinitas.monitoring import calls
+from trinitas.privacy import live_sessions
 from trinitas.redaction import private_sections
 from trinitas.results import bylines
 from trinitas.results.budget import Json
 from trinitas.results.shapes import without_empty
 from trinitas.store.grants import Grant
 from trinitas.tools import client_questions
-from trinitas.tools.callers import Callers
+from trinitas.tools.callers import Callers, is_owner
 
 T = TypeVar("T")
 
@@ -49,6 +50,11 @@ class Gate:
                 if tool.effect is not Effect.READS:
                     self._check_write_scope(call)
                     memory.scope.check_writable()
+                if _may_store_private_words(call, tool, memory):
+                    arguments = tool.arguments.tidied(given)
+                    live_sessions.refuse_repeats(
+                        memory.settings, memory.scope.project, arguments, is_sent=False
+                    )
                 with bylines.reading_as(memory.scope):
                     result = client_questions.run(call, memory, tool, tool.arguments.read(given))
                 return result if tool.effect is Effect.READS else _with_warning(result, given)
@@ -113,6 +119,14 @@ class Gate:
             if isinstance(error, StoreError) and is_remote and not self._memory.store.is_usable():
                 raise protocol_errors.RpcError(protocol_errors.UNAVAILABLE, DATABASE_AWAY) from error
             raise protocol_errors.Failure(str(error)) from error
+
+
+def _may_store_private_words(call: Call, tool: Tool, memory: Memory) -> bool:
+    """Return whether a call stores the words of an agent on this machine. A hook's were screened."""
+    is_here = not isinstance(call.peer.grant, Grant) or (
+        is_owner(call.peer) and tool.name != "session_record"
+    )
+    return is_here and tool.effect in (Effect.ADDS, Effect.SETS) and memory.scope.author != "user"
 
 
 def _with_warning(result: T, arguments: Json) -> T:

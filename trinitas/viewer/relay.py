@@ -12,6 +12,7 @@ from transports.http.exchange import Refusal
 from trinitas.errors import StoreError
 from trinitas.memory import Memory
 from trinitas.memory.tidying import TIMEOUT_SECONDS
+from trinitas.remote import memberships
 from trinitas.remote.code_checks import check_result
 from trinitas.remote.remote import Remote
 from trinitas.results.budget import Json
@@ -27,7 +28,11 @@ class Relay:
     def __init__(self, memory: Memory, url: str, ns: str | None) -> None:
         """`memory` is the store on this machine. It gives the settings and the project."""
         self._memory, self._ns = memory, ns
-        self._remote = Remote(url, memory.settings)
+        membership = memberships.of_project(memory.settings, memory.scope.project)
+        joined = membership if membership and membership.url == url else None
+        self._named_project = memory.scope.project if joined else None
+        """A server is told the name and branch only of a project that has joined it."""
+        self._remote = Remote(url, memory.settings, ns=joined.ns if joined else None)
         self._api_url = urljoin(url.rstrip("/"), f"{team.NAME}{api.PREFIX}").rstrip("/")
 
     def answer(self, request: api.Request) -> bytes:
@@ -60,7 +65,7 @@ class Relay:
         return result
 
     def _send(self, request: api.Request) -> httpx.Response:
-        url, project = f"{self._api_url}/{request.name}", self._memory.scope.project
+        url, project = f"{self._api_url}/{request.name}", self._named_project
         headers = {team.ONLY_HEADER: quote(self._ns)} if self._ns else {}
         query = None if request.is_write else msgspec.convert(request.arguments, Json)
         message = request.arguments if request.is_write else None

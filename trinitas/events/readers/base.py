@@ -15,6 +15,7 @@ from trinitas.events.event import Event, reply_stand_in
 from trinitas.events.report import LeftOut
 from trinitas.files import json_values
 from trinitas.git.work_folders import WorkFolders
+from trinitas.redaction import private_sections
 from trinitas.results.budget import Json
 from trinitas.store import sources
 
@@ -77,7 +78,8 @@ class Entry(msgspec.Struct):
 
     @property
     def source(self) -> str:
-        return sources.foreign(self.origin, self.key).hex()
+        """Made without a private section, since a short one could be guessed from the digest."""
+        return sources.foreign(self.origin, private_sections.for_naming(self.key)).hex()
 
     def keyed(self, key: str) -> "Entry":
         """Return a copy with another key."""
@@ -99,6 +101,8 @@ class Entry(msgspec.Struct):
             location=self.location,
             **fields,
         )
+        if private_sections.for_naming(self.key) != self.key:
+            event.former_source = sources.foreign(self.origin, self.key).hex()
         if self.is_scripted:
             event.mark_as_scripted()
         return event

@@ -31,6 +31,7 @@ from trinitas.events.readers.base import (
 from trinitas.events.readers.codex_tools import CodexTools
 from trinitas.git import remote_addresses
 from trinitas.records import PLAN
+from trinitas.redaction import private_sections
 from trinitas.results.budget import Json
 from trinitas.store import sources
 
@@ -199,7 +200,8 @@ class CodexTranscript(ActivityReader):
 
     def _repeats_last_event(self, event_type: str, role: str, text: str) -> bool:
         """Return whether the event before was the same message in the other form. Some files have both."""
-        last, checksum = self._progress.last_event, zlib.crc32(f"{role} {text}".encode(errors="replace"))
+        public = private_sections.for_naming(text)  # the checksum is saved
+        last, checksum = self._progress.last_event, zlib.crc32(f"{role} {public}".encode(errors="replace"))
         is_repeat = last is not None and last[0] != event_type and last[1] == checksum
         self._progress.last_event = None if is_repeat else (event_type, checksum)
         return is_repeat
@@ -233,7 +235,7 @@ class CodexTranscript(ActivityReader):
         if not (text or said):
             return []
         if self._progress.thread_id is None:  # made from the first message, to be the same at every import
-            name = sources.foreign("codex", f"{at.time} {text}")
+            name = sources.foreign("codex", f"{at.time} {private_sections.for_naming(text)}")
             self._progress.thread_id = at.session_id = name.hex()[2:18]
         # Stores know a turn by a key with its text as `message_text` gives it.
         turns = (

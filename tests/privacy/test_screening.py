@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from tests.clients import run
 from tests.hooks.test_other_hooks import Cursor, Devin
@@ -19,15 +20,20 @@ from tests.hosts.events import Session
 from tests.remote.test_audience import Team, join
 from tests.repositories import git, repository
 from tests.stores import locked, traces
-from trinitas import Memory
+from trinitas import Memory, hosts
+from trinitas.events import places
+from trinitas.events.event import Event, batches
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
+from trinitas.files import json_values
 from trinitas.files.text_files import path_digest
 from trinitas.hooks import session_screen
 from trinitas.learning.learner import Learner
-from trinitas.privacy.opt_out import MARKER
+from trinitas.privacy.markers import MARKER
 from trinitas.privacy.screening import Reason
+from trinitas.sessions import recording
 from trinitas.settings import Settings
+from trinitas.store import sources
 from trinitas.text import distinctive
 
 SECRET = "Ping the box at <private>walrusq-7.corp.example, PIN 4821</private> please."
@@ -62,13 +68,6 @@ class Chat(Session):
 
     def other(self, id):
         return Chat(self.folder, id, self.answer)
-
-
-@pytest.fixture
-def chat(project, send, tmp_path, monkeypatch):
-    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(project))
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    return Chat(project, "one", send)
 
 
 @pytest.fixture
@@ -188,6 +187,16 @@ def test_a_host_without_a_transcript_keeps_repeats_out_too(chat, home, send, kin
     assert traces(home, "walrusq", "WALRUSQ") == []
 
 
+def test_a_host_without_a_transcript_keeps_repeats_of_a_forgotten_turn_out(chat, home, send):
+    host = Cursor(chat.folder)
+    for event in [host.reply("The invoicer is slow."), host.prompt("The invoicer hurt the walrusq.")]:
+        send(host.id, event)
+    forget("walrusq")
+    for event in [host.prompt("Go on."), host.reply("Walrusq rests."), host.reply("The invoicer is fixed.")]:
+        send(host.id, event)
+    assert stored() == ["Go on.", "The invoicer is fixed.", "The invoicer is slow."]
+
+
 def test_a_branch_that_is_named_after_a_private_section_is_not_noted(chat, home):
     chat.exchange(SECRET, "Yes.")
     git(chat.folder, "checkout", "-b", "fix-walrusq")
@@ -242,6 +251,36 @@ def test_every_hosts_hooks_keep_repeats_out(chat, send, tmp_path, host):
         histories.write_lines(path, entries)
         send(host, event | ({"messages": entries} if host == "opencode" else {"transcript_path": str(path)}))
     assert stored() == TALK_KEPT
+
+
+def read(host, text):
+    entry = histories.codex_says("user", text, 0)
+    if host == "opencode":
+        entry = histories.opencode_message(0, "user", {"type": "text", "text": text})
+    items = hosts.get(host).transcript_reader("s1").read(json_values.numbered([entry]))
+    return next(item for _, item in items if isinstance(item, Event) and item.role)
+
+
+@pytest.mark.parametrize("host", ["codex", "opencode"])
+def test_a_source_says_nothing_of_a_private_section(host):
+    one, other = (read(host, f"Unlock it with <private>{pin}</private> now.") for pin in (4821, 1234))
+    assert list(batches([one], None)) == list(batches([replace(other, content=one.content)], None))
+
+
+@pytest.mark.parametrize("is_forgotten", [False, True])
+@pytest.mark.parametrize("road", ["hook", "import"])
+def test_a_turn_is_still_known_by_the_source_that_had_its_private_section(shop, send, road, is_forgotten):
+    entry = histories.opencode_message(0, "user", {"type": "text", "text": SECRET})
+    turn = read("opencode", SECRET)
+    old = sources.foreign("opencode", f"{entry['info']['time']['created']} user {SECRET}").hex()
+    recording.record(shop.store, [replace(turn, source=old, former_source=None, content="As it was.")])
+    if is_forgotten:
+        forget("As it was.")
+    if road == "hook":
+        send("opencode", {"hook_event_name": "Stop", "session_id": "s1", "messages": [entry]})
+    else:
+        recording.record(shop.store, [turn])
+    assert stored() == ([] if is_forgotten else ["As it was."])
 
 
 def test_a_chat_that_is_one_entry_is_screened_in_its_order(shop, tmp_path):
@@ -405,6 +444,43 @@ def test_work_in_an_opted_out_folder_stays_out_even_once_its_marker_is_gone(chat
     learn()
     assert stored() == ["Back to our work.", "Changed cart.py", "Hello there.", "Hello."]
     assert traces(home, "walrusq", "Quillon", "rates.py") == []
+
+
+@pytest.mark.parametrize(("seen_by", "then"), [("tool", "stop"), ("prompt", "learn")])
+def test_a_visit_stays_out_if_its_marker_is_gone_before_any_stop(chat, client, home, seen_by, then):
+    text = f"Lower the rate in {client}/src." if seen_by == "prompt" else "Lower the rate."
+    chat.send("UserPromptSubmit", prompt=text)
+    chat.say("user", text)
+    if seen_by == "tool":
+        chat.send("PreToolUse", tool_name="Read", tool_input={"file_path": str(client / "rates.py")})
+    chat.use("Bash", "ok", command="make -C ../client/src walrusq")
+    chat.say("assistant", "It is lower.")
+    (client / MARKER).unlink()
+    chat.send("Stop") if then == "stop" else learn()
+    assert stored() == []
+    chat.send("Stop")
+    chat.say("user", "Now on the record.")
+    chat.use("Edit", "ok", file_path=str(client / "tax.py"))
+    chat.send("Stop")
+    learn()
+    assert stored() == ["Changed tax.py", "Now on the record."]
+
+
+@pytest.mark.parametrize(
+    ("command", "entered"),
+    [
+        ("cd a && cd 'b c'; make", ["/w/a", "/w/a/b c"]),
+        (r"if true; then pushd -- my\ dir; fi", ["/w/my dir"]),
+        ('bash -lc "cd ../a && make"', ["/a"]),
+        ("echo $(cd a; ls)", ["/w/a"]),
+        (r"cd /d ..\a", ["/a"]),
+        ("cat <<END\ncd a\nEND", []),
+        ("abcd a", []),
+    ],
+)
+@pytest.mark.skipif(os.name == "nt", reason="the paths are those of POSIX")
+def test_the_folders_that_a_command_enters(command, entered):
+    assert places.of(Event("", "", f"$ {command}", "", "command", folder="/w")).entered == entered
 
 
 def test_learn_leaves_out_a_removed_worktree_of_an_opted_out_project(chat, client, tmp_path):
