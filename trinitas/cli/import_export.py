@@ -217,6 +217,7 @@ def copy(target: str, source: str | None, as_json: bool) -> None:
         count = copy_store(original, new, bars.update)
     sentence = f"Copied and checked {count:,} memories from {original.db_name} to {new.db_name}."
     report(as_json, {"memories": count, "from": original.db_name, "to": new.db_name}, sentence)
+    say("Warning: what a running server writes to the original from now on is not in the copy.", err=True)
 
 
 @click.command("sync-export")
