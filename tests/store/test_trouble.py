@@ -1,10 +1,12 @@
 """When the machine lets a server down: a clear error, nothing lost, and service once the cause is gone."""
 
+import gzip
 import os
 import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -41,10 +43,10 @@ def test_a_disk_that_takes_no_more(server, home):
     kills.check_integrity(home / "memory.db")
 
 
-def leave_no_room():
+def leave_no_room(largest_file=0):
     import resource
 
-    resource.setrlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, resource.RLIM_INFINITY))
 
 
 @on_linux
@@ -64,6 +66,19 @@ def test_a_full_disk_still_gives_the_briefing(project, home, ending):
     )
     done = subprocess.run([TRINITAS, "hook"], input=event, capture_output=True, preexec_fn=leave_no_room)
     assert b"Ship on Mondays." in done.stdout
+
+
+@on_linux
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("room", [0, 50_000])
+def test_a_store_is_read_though_there_is_no_room_to_migrate_it(home, room):
+    home.mkdir()
+    old = gzip.decompress(Path(__file__).parents[1].joinpath("promises/format2/memory.db.gz").read_bytes())
+    (home / "memory.db").write_bytes(old)
+    listing = [TRINITAS, "list", "--ns", "*"]
+    done = subprocess.run(listing, capture_output=True, preexec_fn=lambda: leave_no_room(room))
+    assert not list(home.glob("*.bak*"))
+    assert done.stdout.decode() == run(*listing[1:]).stdout != ""
 
 
 @on_linux

@@ -11,7 +11,6 @@ import apsw
 
 from trinitas.errors import StoreError
 from trinitas.files.private_files import open_private
-from trinitas.store import migrations
 from trinitas.store.database import Database, Namespaces
 from trinitas.store.sqlite import copies, erasure, free_space, schema
 from trinitas.store.sqlite.errors import as_store_errors, file_errors
@@ -54,15 +53,18 @@ class SqliteDatabase(Database):
                     os.close(open_private(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
             try:
                 self._open_writer(check)
-            except _DISK_REFUSALS as refusal:
-                self._check_is_readable(refusal)
+            except (StoreError, *_DISK_REFUSALS) as error:
+                if not (isinstance(error.__cause__ or error, _DISK_REFUSALS) and self._is_readable()):
+                    raise
             self._opened_file = path.stat()
 
     @contextlib.contextmanager
     def read(self, visible: Namespaces = None) -> Iterator[SqliteTransaction]:
-        with self._as_store_errors(), self._reader() as reader, _transaction(reader, "BEGIN"):
-            schema.check_current(reader, self.path)
-            yield SqliteTransaction(reader, visible)
+        with self._as_store_errors(), self._reader() as reader:
+            current = reader if self._writer else schema.in_current_format(reader, self.path)
+            with _transaction(current, "BEGIN"):
+                schema.check_current(current, self.path)
+                yield SqliteTransaction(current, visible)
 
     @contextlib.contextmanager
     def write(
@@ -186,15 +188,11 @@ class SqliteDatabase(Database):
         self._writer = writer
         return writer
 
-    def _check_is_readable(self, refusal: Exception) -> None:
-        """Raise the disk's refusal, unless the file can be read as it is, with no set-up or migration."""
-        with (
-            contextlib.suppress(*_DISK_REFUSALS),
-            contextlib.closing(self._connect_without_writing()) as file,
-        ):
-            if schema.format_of(file, self.path) == migrations.current_format():
-                return
-        raise refusal
+    def _is_readable(self) -> bool:
+        with contextlib.suppress(schema.NeedsWriting, *_DISK_REFUSALS), self._reader() as reader:
+            schema.in_current_format(reader, self.path)
+            return True
+        return False
 
     @contextlib.contextmanager
     def _reader(self) -> Iterator[apsw.Connection]:

@@ -12,6 +12,7 @@ from trinitas.store.sqlite import copies
 APPLICATION_ID = int.from_bytes(b"Trin")
 CHECK_SECONDS = 0.02
 WAL_SWITCH_SECONDS = 10.0
+LARGEST_COPY_IN_RAM = 200 * 2**20
 
 
 class NeedsWriting(StoreError):
@@ -33,6 +34,21 @@ def prepare(connection: apsw.Connection, path: Path, check: bool) -> None:
     _switch_to_wal(connection)
     if found < migrations.current_format():
         _upgrade(connection, path)
+
+
+def in_current_format(connection: apsw.Connection, path: Path) -> apsw.Connection:
+    """Return the connection, or a migrated copy in RAM of a file that the disk has no room to migrate."""
+    found = format_of(connection, path)
+    if found == migrations.current_format():
+        return connection
+    if not found or path.stat().st_size > LARGEST_COPY_IN_RAM:
+        raise NeedsWriting(f"{path} has to be set up or migrated, and cannot be written.")
+    copy = apsw.Connection(":memory:")
+    copy.convert_binding = connection.convert_binding
+    with copy.backup("main", connection, "main") as backup:
+        backup.step()
+    _run_steps(copy, path, found)
+    return copy
 
 
 def check_current(connection: apsw.Connection, path: Path) -> None:
@@ -92,23 +108,28 @@ def _upgrade(connection: apsw.Connection, path: Path) -> None:
         found = format_of(connection, path)  # another process may have been quicker
         if 0 < found < migrations.current_format():
             _back_up(path, path.with_name(f"{path.name}.format{found}.bak"))
-        scripts = migrations.STEPS[found - 1 :] if found else [_schema()]
-        for script in scripts:
-            try:
-                connection.execute(script).fetchall()
-            except (apsw.SQLError, apsw.ConstraintError) as error:
-                raise StoreError(
-                    f"{path} could not be migrated and stays in format {found}: {error}"
-                ) from error
-        connection.pragma("application_id", APPLICATION_ID)
-        connection.pragma("user_version", migrations.current_format())
+        _run_steps(connection, path, found)
+
+
+def _run_steps(connection: apsw.Connection, path: Path, found: int) -> None:
+    scripts = migrations.STEPS[found - 1 :] if found else [_schema()]
+    for script in scripts:
+        try:
+            connection.execute(script).fetchall()
+        except (apsw.SQLError, apsw.ConstraintError) as error:
+            raise StoreError(f"{path} could not be migrated and stays in format {found}: {error}") from error
+    connection.pragma("application_id", APPLICATION_ID)
+    connection.pragma("user_version", migrations.current_format())
 
 
 def _back_up(path: Path, copy: Path) -> None:
     """Copy the file before it is migrated. The caller holds the write lock, so nothing can be missing."""
     partial = copy.with_name(copy.name + ".partial")
-    copies.make(path, partial)
-    partial.replace(copy)
+    try:
+        copies.make(path, partial)
+        partial.replace(copy)
+    finally:
+        partial.unlink(missing_ok=True)  # it may have filled the disk
 
 
 def _schema() -> str:
