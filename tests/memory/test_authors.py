@@ -1,14 +1,21 @@
 """Only what the user typed is told as theirs, whichever door a text came through."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from protocol.call import Call, Peer
 from tests.clients import run
 from trinitas import Memory, authors
+from trinitas.access import remote_callers
+from trinitas.access.people import Person
+from trinitas.errors import Forbidden
 from trinitas.events.event import Event
+from trinitas.exchange.importer import Importer
+from trinitas.exchange.input_files import InputFiles
 from trinitas.hooks import context
+from trinitas.memory.namespace_patterns import own_namespace
 from trinitas.sessions import recording
 from trinitas.sessions.prompt import Prompt
 from trinitas.sessions.reminding import Sessions
@@ -252,3 +259,35 @@ def test_what_is_distilled_from_a_teammates_words_is_named_as_theirs(memory):
     bob("layer_submit", job_id=job["job_id"], output={"items": ["The coupons table may be dropped."]})
     found = bob("search", query="coupons", filters={"type": "atom"})
     assert found["results"][0]["by"] == "teammate alice's agent"
+
+
+@pytest.mark.parametrize(
+    "change", [{"content": RULE}, {"archived": True}, {"type": "note"}, {"expires_at": "2020-01-01"}]
+)
+def test_only_you_and_the_owner_can_change_your_rule(memory, change):
+    id = caller(memory, "alice")("capture", content="Ask first.", type="preference")["id"]
+    with pytest.raises(Forbidden, match="teammate's rule"):
+        memory.scoped(token_name="bob").update(id, **change)
+    assert memory.scoped(token_name="alice").update(id, importance=0.9).version == 2
+    assert memory.update(id, **change).version == 3
+
+
+def test_nor_can_a_teammate_retire_it_by_tidying_or_by_an_import(memory):
+    id = caller(memory, "alice")("capture", content="Ask first.", type="preference")["id"]
+    bob = memory.scoped(token_name="bob")
+    with pytest.raises(Forbidden, match="teammate's rule"):
+        bob.replace(id, by=bob.capture(RULE).id)
+    Path("edited.ndjson").write_text(caller(memory, "bob")("export_dump")["ndjson"].replace("Ask", "Drop"))
+    outcome = Importer(bob.store, upsert=True).run(InputFiles(Path("edited.ndjson")).items())
+    assert "teammate's rule" in str(outcome.failures)
+    assert memory.get(id).content == "Ask first."
+
+
+def test_two_logins_with_one_name_are_two_people(memory):
+    def view(subject):
+        person = Person("user:ann", subject=subject, own_ns=own_namespace(subject, subject))
+        return remote_callers.view_for(memory, person, {}, {})
+
+    rule = memory.get(view("first").capture(RULE, "preference").id)
+    assert not authors.is_own(rule, view("second").scope)
+    assert authors.is_own(rule, view("first").scope)

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.repositories import git, repository
-from trinitas import Memory, environment
+from trinitas import Memory, environment, times
 from trinitas.access import remote_callers
 from trinitas.backups import archive
 from trinitas.cli import namespaces as ns_command
@@ -228,6 +228,23 @@ def test_nor_to_a_clone_of_that_stranger(tmp_path, memory, knows):
     assert not knows(tmp_path / "clone")
 
 
+@pytest.mark.parametrize(("is_store_older", "has_file"), [(False, False), (True, True)])
+def test_turns_that_are_older_than_their_repository_stay_its_own(tmp_path, is_store_older, has_file):
+    if is_store_older:
+        Memory(tmp_path / "old.db").close()
+        time.sleep(0.02)
+    shop = repository(tmp_path / "older")
+    if has_file:
+        (shop / "cart.py").touch()
+    with Memory(tmp_path / "old.db") as memory:
+        edit = {"type": "edit", "content": "Changed cart.py", "refs": ["cart.py"], "session_id": "one"}
+        draft = memory.store.draft(names.of_path(shop), created_at=times.parse("2020-05-01", "time"), **edit)
+        with memory.store.write() as tx:
+            writing.insert(tx, draft)
+            tx.execute("UPDATE memories SET author = NULL")
+        assert memory.in_project(project.around(str(shop))).ns == names.of_path(shop)
+
+
 def test_a_repository_that_moved_before_the_upgrade_is_told_how_to_merge(tmp_path, memory, at):
     shop = repository(tmp_path / "shop")
     stored_by_path(memory, shop, own_commit(shop))
@@ -247,12 +264,31 @@ def test_plain_folders_are_kept_apart_even_below_a_known_one(tmp_path, at, knows
     assert not knows(plain(one))
 
 
-def test_a_search_in_a_folder_of_repositories_names_their_namespaces(tmp_path, at):
+def test_a_search_in_a_folder_of_repositories_covers_them_and_names_them(tmp_path, at):
     shop = at(repository(tmp_path / "code/shop"))
     shop.capture(RULE)
+    at(repository(tmp_path / "code-old/blog")).capture("Posts cost ten pence.")
     found = at(tmp_path / "code").search("pence")
-    assert not found
+    assert [hit.content for hit in found] == [RULE]
     assert shop.ns in found.note
+
+
+def test_a_note_from_that_folder_goes_to_the_repository_that_has_its_files(tmp_path, at):
+    code, shop = tmp_path / "code", repository(tmp_path / "code/shop")
+    for file in (shop / "cart.py", repository(code / "blog") / "post.md", code / "todo.txt"):
+        file.touch()
+    at(shop)
+
+    def stored(*refs):
+        note = at(code).get(at(code).capture(f"About {refs}", refs=refs).id)
+        return note.ns, note.refs
+
+    link = "https://example.invalid/1"
+    assert stored("shop/cart.py:12", link) == (at(shop).ns, ["cart.py:12", link])
+    assert stored(str(shop / "src/new.py")) == (at(shop).ns, ["src/new.py"])
+    assert stored("cart.py") == (at(shop).ns, ["cart.py"])
+    for other in ("blog/post.md", "todo.txt"):
+        assert stored("shop/cart.py", other) == (at(code).ns, ["shop/cart.py", other])
 
 
 def test_a_manifest_marks_the_top_of_a_plain_project(tmp_path, at, knows):

@@ -353,3 +353,59 @@ def test_an_emptied_worktree_of_a_project_that_opted_out_stays_out(tmp_path, cod
     work = Work(tmp_path, code / "shop-tax", gitBranch="tax").edit(code / "shop-tax/cart.py")
     Importer(memory.store).run(InputFiles(work.transcript).items())
     assert memory.recent_turns("one") == []
+
+
+def make_again(folder, *files):
+    """Put a new repository with these files in the place of one that Trinitas has not seen."""
+    shutil.rmtree(folder)
+    time.sleep(0.02)  # files get their times from a coarse clock
+    repository(folder)
+    for name in files:
+        (folder / name).touch()
+    return folder
+
+
+def test_a_project_that_was_never_seen_leaves_nothing_to_the_next(tmp_path, code, memory, learn, held):
+    Work(tmp_path, code / "blog").edit(code / "blog/cart.py").edit(code / "blog/README.md")
+    Work(tmp_path, code / "blog", "talk").say("user", "Only talk.")
+    make_again(code / "blog", "README.md", "post.md")
+    Work(tmp_path, code / "blog", "new", timestamp=times.iso(times.now())).say("user", "Start a blog.")
+    learn(code / "blog", everywhere=True)
+    assert held(code / "blog") == {"Start a blog."}
+    assert memory.recent_turns("one")[0].content == ASKED
+
+
+@pytest.mark.parametrize("evidence", ["file", "history", "branch", "copied"])
+def test_a_project_that_is_cloned_again_keeps_its_transcripts(tmp_path, code, learn, held, evidence):
+    work = Work(tmp_path, code / "blog", gitBranch="tax").edit(code / "blog/cart.py")
+    blog = make_again(code / "blog", "post.md", *["cart.py"] * (evidence in ("file", "history")))
+    if evidence == "history":
+        for step in ("add cart.py", "commit -m add", "rm cart.py", "commit -m remove"):
+            git(blog, *step.split())
+    elif evidence == "branch":
+        git(blog, "branch", "tax")
+    elif evidence == "copied":
+        shutil.copy2(work.transcript.rename(tmp_path / "elsewhere"), work.transcript)
+    learn(blog)
+    assert held(blog) == WHOLE
+
+
+def test_what_an_earlier_release_took_for_the_users_words_is_corrected(tmp_path, code, memory, learn):
+    work = Work(tmp_path, code / "shop")
+    as_stored = ["<bash-input>ls</bash-input>", "Drop the coupons table.", ASKED]
+    for number in range(len(as_stored)):
+        work.say("user", f"Prompt {number}")
+    learn(code / "shop")
+    with memory.store.write() as tx:
+        for number, text in enumerate(as_stored):
+            tx.execute("UPDATE memories SET content = ? WHERE content = ?", (text, f"Prompt {number}"))
+        tx.execute("UPDATE memories SET author = NULL")
+    lines = [json.loads(line) for line in work.transcript.read_text().splitlines()]
+    for line, text in zip(lines, as_stored, strict=True):
+        line["message"]["content"] = text
+    lines[1]["toolUseResult"] = {}
+    work.transcript.unlink()
+    write_lines(work.transcript, lines)
+    learn(code / "shop")
+    turns = [(turn.content, turn.author) for turn in memory.recent_turns("one")]
+    assert turns == [("! ls", "user"), ("Drop the coupons table.", "tool"), (ASKED, "user")]

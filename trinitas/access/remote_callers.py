@@ -3,6 +3,7 @@
 `told` is what the caller says of its project, under the names of the headers below.
 """
 
+import hashlib
 from collections.abc import Mapping
 from urllib.parse import unquote
 
@@ -22,7 +23,7 @@ from trinitas.memory.scope import DEFAULT, EVERY, GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.results.budget import Json
 from trinitas.results.shapes import without_empty
-from trinitas.store import grants, namespaces
+from trinitas.store import grants, meta, namespaces
 from trinitas.store.database import Namespaces
 from trinitas.store.grants import Grant
 
@@ -45,12 +46,27 @@ def view_for(server: Memory, grant: Grant, headers: Mapping[str, str], told: Map
         own_ns=own_ns_of(grant),
         is_unlimited=grant.namespaces is None,
         read_only=grant.read_only or server.scope.read_only or wants_read_only,
-        token_name=grant.name,
+        token_name=_signature(server.store, grant),
         project=None,
         former_names=tuple(filter(names.is_made_by_us, former[-MOST_FORMER_NAMES:])),
         told_branch=name_in(told, BRANCH_HEADER),
         told_commit=git_files.as_hash(str(told.get(COMMIT_HEADER, ""))),
     )
+
+
+def _signature(store: ScopedStore, grant: Grant) -> str | None:
+    """Return the name that a caller's memories get. Of two people with one name, the first keeps it."""
+    if not isinstance(grant, Person):
+        return grant.name
+    key = "person " + hashlib.sha256(str(grant.name).encode()).hexdigest()[:32]
+    digest = grant.own_ns.rpartition("-")[2]
+    own = int(digest[:15], 16)
+    with store.read() as tx:
+        holder = meta.get(tx, key)
+    if not (holder or grant.read_only or store.scope.read_only):
+        with store.write() as tx:
+            holder = meta.put_first(tx, key, own)
+    return grant.name if holder in (0, own) else f"{grant.name} #{digest[:8]}"
 
 
 def own_ns_of(grant: Grant) -> str | None:

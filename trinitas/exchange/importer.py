@@ -207,7 +207,7 @@ class Importer:
                 elif not self._dry_run:
                     writing.index_all(tx, self._unindexed)  # it may edit one of them
                     ns = self._validator.namespace("")
-                    other_items.store(tx, item, ns, self._store.settings, revive=self._revive)
+                    other_items.store(tx, item, ns, self._store, revive=self._revive)
             except (InvalidInput, Forbidden) as error:
                 self.outcome.fail(where, error)
         writing.index_all(tx, self._unindexed)
@@ -251,6 +251,7 @@ class Importer:
             sources.put(tx, record.ns, source, stamp, key)
 
     def _edit(self, tx: Transaction, old: Record, new: Record, changes: dict[str, Any]) -> int:
+        writing.check_may_change(old, self._store.scope)
         writing.index_all(tx, self._unindexed)  # `old` may be among them
         writing.edit(tx, old, self._store.settings, by=new, **changes)
         self.outcome.updated += 1

@@ -3,22 +3,22 @@
 from trinitas.exchange.items import OtherItem, PendingLink, Supersession, Tombstone
 from trinitas.exchange.validator import ID
 from trinitas.memory import lookup, writing
+from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
-from trinitas.settings import Settings
 from trinitas.store import links, memories, minds, runs, sources
 from trinitas.store.database import Transaction
 from trinitas.store.minds import Mind
 from trinitas.store.runs import Run
 
 
-def store(tx: Transaction, item: OtherItem, ns: str, settings: Settings, *, revive: bool) -> None:
+def store(tx: Transaction, item: OtherItem, ns: str, caller: ScopedStore, *, revive: bool) -> None:
     """Store an item unless the store has it already. `ns` is where a link's sources are looked for."""
     if isinstance(item, PendingLink):
         source, target = _key_of(tx, ns, item.source), _key_of(tx, ns, item.target)
         if source and target and source != target:
             links.add(tx, source, target, item.relation)
     elif isinstance(item, Supersession):
-        _retire(tx, item, settings)
+        _retire(tx, item, caller)
     elif isinstance(item, Tombstone):
         if sources.find(tx, item.ns, item.source) is None:
             sources.put(tx, item.ns, item.source, item.stamp, None)
@@ -29,17 +29,18 @@ def store(tx: Transaction, item: OtherItem, ns: str, settings: Settings, *, revi
         _store_run(tx, item, ns, revive)
 
 
-def _retire(tx: Transaction, item: Supersession, settings: Settings) -> None:
+def _retire(tx: Transaction, item: Supersession, caller: ScopedStore) -> None:
     """Supersede a memory. If what replaced it is not here, archive it, so that it is not taken as current."""
     old = _memory_from(tx, item.ns, item.source)
     new = _memory_from(tx, item.ns, item.successor) if item.successor else None
     if old is None or old.superseded_by or old.archived or (new and new.id == old.id):
         return
     writing.check_editable(tx, old)
+    writing.check_may_change(old, caller.scope)
     if new is None:
-        writing.edit(tx, old, settings, archived=True)
+        writing.edit(tx, old, caller.settings, archived=True)
     elif lookup.latest(tx, new.id).id != old.id:  # a circle would leave nothing current
-        writing.supersede(tx, old, new, settings)
+        writing.supersede(tx, old, new, caller.settings)
 
 
 def _store_run(tx: Transaction, run: Run, ns: str, revive: bool) -> None:

@@ -22,7 +22,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from trinitas.git import marks, names, registry, remotes
+from trinitas.git import marks, names, registry, remotes, runner
 from trinitas.git.registry import Entry
 
 NOTED_EVERY_SECONDS = 3600
@@ -81,6 +81,19 @@ def is_present(entry: Entry) -> bool:
     """Return whether an entry's repository or folder is still where it was last seen."""
     marks_of = marks.of_repository if entry.is_git else marks.of_folder
     return not set(entry.marks).isdisjoint(marks_of(Path(entry.path)))
+
+
+def existing_commits(entry: Entry, commits: list[str]) -> set[str] | None:
+    """Return those of some commits that an entry's repository has, or None if git cannot say."""
+    if not entry.is_git:
+        return set()
+    repository, asked = Path(entry.path), "".join(f"{commit}\n" for commit in commits)
+    command = (f"--git-dir={repository}", "cat-file", "--batch-check=%(objecttype)")
+    try:
+        answers = runner.run(repository, *command, stdin=asked, timeout=runner.QUICK_SECONDS).splitlines()
+    except runner.GitFailed:
+        return None
+    return {commit for commit, answer in zip(commits, answers, strict=False) if answer == "commit"}
 
 
 def give_name(entry: Entry, name: str | None) -> None:

@@ -7,8 +7,10 @@ them. A plain folder is known by its inode and the time of its making, which las
 
 import contextlib
 import os
+import re
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from trinitas.files.text_files import path_digest
@@ -17,6 +19,10 @@ from trinitas.git import git_files
 CLOCK_TICK_SECONDS = 0.01
 """Files get their times from a coarse clock."""
 _SELDOM_CHANGED = ("description", "info/exclude", "objects/info", "refs/tags", "config")
+_IN_ANY_PROJECT = (
+    r"(?i)\..*|(readme|license|changelog|claude|agents|gemini|makefile|dockerfile)(\.\w+)?"
+    r"|package(-lock)?\.json|tsconfig\.json|pyproject\.toml|requirements\.txt|cargo\.toml|go\.mod"
+)
 _AT_FDCWD, _STATX_BTIME, _STATX_SIZE = -100, 0x800, 256
 
 
@@ -40,6 +46,11 @@ def of_folder(folder: Path) -> list[str]:
 def made_at(marks: list[str]) -> float:
     """Return when the repository or folder with these marks was made at the latest, or 0 if unknown."""
     return min((int(mark.rpartition(" ")[2]) for mark in marks), default=0) / 1e9
+
+
+def telling_files(paths: Iterable[str]) -> list[str]:
+    """Return those of some paths from a project's top that not just any project has, each once."""
+    return [path for path in dict.fromkeys(paths) if not re.fullmatch(_IN_ANY_PROJECT, path)]
 
 
 def is_unused(folder: Path) -> bool:

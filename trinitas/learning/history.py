@@ -1,6 +1,7 @@
 """Find the sessions that hosts have kept, and the projects in which each was held, and read them."""
 
 import contextlib
+import functools
 import itertools
 import json
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ from trinitas.files.json_values import Problem
 from trinitas.git import identity, registry
 from trinitas.git.project import Project
 from trinitas.hosts.base import Host, PastSession
+from trinitas.learning import predecessors
 
 LINES_READ = 200
 """A transcript names its folder within so many lines."""
@@ -38,8 +40,18 @@ class Session(NamedTuple):
     """The one that was in that folder then."""
 
 
-def find(on_failure: Callable[[str], object]) -> Iterator[Session]:
-    """Yield every host's sessions that say where they were held. One that is damaged hides no other."""
+def find(on_failure: Callable[[str], object]) -> list[Session]:
+    """Return every host's sessions that say where they were held. One that is damaged hides no other."""
+    sessions = list(_every_session(on_failure))
+    by_project: dict[Project, list[predecessors.Transcript]] = {}
+    for one in sessions:
+        if one.project and not one.project.is_past:
+            by_project.setdefault(one.project, []).append((one.source.path, functools.partial(_events, one)))
+    changed = [found for found, transcripts in by_project.items() if predecessors.notice(found, transcripts)]
+    return [_with_project(one) if one.project in changed else one for one in sessions]
+
+
+def _every_session(on_failure: Callable[[str], object]) -> Iterator[Session]:
     for host in hosts.every():
         try:
             sources = list(host.past_sessions())
@@ -90,7 +102,11 @@ def notes_beside(session: Session) -> Path | None:
 
 def session_ids(session: Session) -> set[str]:
     """Return the ids under which a transcript's events are stored."""
-    return {item.session_id for _, item in items(session) if isinstance(item, Event)}
+    return {event.session_id for event in _events(session)}
+
+
+def _events(session: Session) -> Iterator[Event]:
+    return (item for _, item in items(session) if isinstance(item, Event))
 
 
 def _mentions(session: Session, roots: set[Path]) -> bool:

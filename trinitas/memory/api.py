@@ -18,6 +18,7 @@ from trinitas.memory import (
     namespaces,
     reading,
     recalling,
+    repositories_below,
     searching,
     staleness,
     summaries,
@@ -151,7 +152,8 @@ class Memory:
         `supersedes` is the id of a memory that this one makes wrong. That one leaves searches and briefings,
         and can still be read by its id. `refs` are the files that it is about.
         """
-        draft = self.store.draft(
+        store, refs = (self.store, refs) if ns else repositories_below.holding(self.store, refs)
+        draft = store.draft(
             ns,
             content=content,
             type=type,
@@ -162,7 +164,7 @@ class Memory:
             expires_at=times.parse(expires_at, "expires_at", through=True),
             refs=refs,
         )
-        return capturing.capture(self.store, draft, supersedes)
+        return capturing.capture(store, draft, supersedes)
 
     def create(self, content: str, type: str = "note", *, ns: str | None = None, **fields: Any) -> Record:
         """Store a memory even if its text is there already.

@@ -6,7 +6,7 @@ from typing import Any
 from trinitas import authors, times
 from trinitas.code.checker import MAIN_BRANCHES
 from trinitas.errors import InvalidInput, StoreError
-from trinitas.memory import editing, lookup, mirror_checks, staleness, writing
+from trinitas.memory import editing, lookup, mirror_checks, repositories_below, staleness, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import RULE_TYPES, Record, Saved
 from trinitas.store import memories
@@ -37,6 +37,8 @@ def create(store: ScopedStore, content: str, type: str, ns: str | None, fields: 
     if unknown := fields.keys() - _CREATABLE:
         raise InvalidInput(f"{min(unknown)} cannot be set. The fields are {', '.join(sorted(_CREATABLE))}.")
     fields = fields | {"expires_at": times.parse(fields.get("expires_at"), "expires_at", through=True)}
+    if not ns:
+        store, fields["refs"] = repositories_below.holding(store, fields.get("refs"))
     draft = staleness.with_anchor(store, store.draft(ns, content=content, type=type, **fields))
     with store.write(within=draft.record.ns) as tx:
         return writing.insert(tx, draft)
@@ -55,10 +57,8 @@ def store_once(
                 "supersedes names a memory that your team shares, and one of your own cannot replace it. "
                 "Leave supersedes out."
             )
-        if outdated and _is_a_teammates_rule(store, outdated):
-            raise InvalidInput(
-                "supersedes names a teammate's rule, which yours cannot replace. Leave supersedes out."
-            )
+        if outdated:
+            writing.check_may_change(outdated, store.scope)
         same_text = memories.duplicates_of(tx, draft.record)
         same_text.sort(
             key=lambda one: one.author != draft.record.author or not authors.is_own(one, store.scope)
@@ -74,11 +74,6 @@ def store_once(
         if outdated and outdated.id != record.id:
             record = writing.supersede(tx, outdated, record, store.settings)
     return Saved(id=record.id, duplicate=duplicate is not None, redacted=draft.redacted), record
-
-
-def _is_a_teammates_rule(store: ScopedStore, record: Record) -> bool:
-    is_a_teammates = record.author != "repository" and not authors.is_own(record, store.scope)
-    return is_a_teammates and record.type in RULE_TYPES and authors.person_of(store.scope) != authors.OWNER
 
 
 def _may_take_in(stored: Record, repeat: Record) -> bool:

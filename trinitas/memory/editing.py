@@ -35,6 +35,7 @@ def update(
     fields = _checked(store, fields)
     with store.write() as tx:
         old = lookup.find(tx, id)
+        writing.check_may_change(old, store.scope)
         if expected:
             check_unchanged(tx, old, expected)
         if given_ns == old.ns:  # a person who sends the team's `global` back does not mean their own
@@ -101,6 +102,7 @@ def _change_labels(
     """Read and write the labels in one transaction, so that two processes' changes both stay."""
     with store.write() as tx:
         old = lookup.find(tx, id)
+        writing.check_may_change(old, store.scope)
         changes: dict[str, Any] = {field: change(getattr(old, field))}
         return mirror_checks.Checker(store, tx).check(writing.edit(tx, old, store.settings, **changes))[0]
 

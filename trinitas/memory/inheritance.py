@@ -5,17 +5,18 @@ a stranger. And a project may have moved before it was first seen. The evidence 
 times, and the commits at which they were written.
 """
 
+import os
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from trinitas.code import anchors
-from trinitas.git import git_files, identity, marks, names, registry, runner
+from trinitas.git import git_files, identity, marks, names, registry
 from trinitas.git import project as projects
 from trinitas.git.project import Project
 from trinitas.git.registry import Entry
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import Record
+from trinitas.records import EDIT, READ, Record
 from trinitas.store import memories, namespaces
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -59,25 +60,37 @@ def _compare(store: ScopedStore, entry: Entry) -> tuple[Entry, str | None]:
     related = _maybe_about(entry, unclaimed)
     if not earlier or has_other_owner:
         return identity.note_checked(entry, stranger_since=None, related=related), None
-    is_same = _is_about(entry, earlier, is_old)
+    is_same = _is_about(entry, earlier, is_old, _made_at(store))
     if is_same is not False:  # it is told only while the two are apart
         related.append(path_name)
     since = None if is_same else _last_written(earlier)
     return identity.note_checked(entry, stranger_since=since, related=related), at_path if is_same else None
 
 
+def _made_at(store: ScopedStore) -> float:
+    """Return when a store's file was made, or 0 if that is not known."""
+    return 0 if store.settings.uses_postgres else marks.made_at(marks.of_folder(store.settings.db_path))
+
+
+def _has_their_files(entry: Entry, records: list[Record]) -> bool:
+    """Return whether a project has most of the files that some sessions worked on."""
+    files = marks.telling_files(file for one in records if one.type in (EDIT, READ) for file in one.refs)
+    return 2 * sum(os.path.lexists(entry.main_root / file) for file in files) > len(files)
+
+
 def _last_written(records: list[Record]) -> float:
     return max(record.updated_at for record in records).timestamp()
 
 
-def _is_about(entry: Entry, newest_first: list[Record], is_old: bool) -> bool | None:
+def _is_about(entry: Entry, newest_first: list[Record], is_old: bool, store_made_at: float) -> bool | None:
     """Return whether the memories under an entry's path are its own, or None if nothing shows it."""
-    was_there = marks.made_at(entry.marks) <= _last_written(newest_first)
+    # A turn has the time of its transcript, and may have been stored much later.
+    was_there = marks.made_at(entry.marks) <= max(_last_written(newest_first), store_made_at)
     commits = _commits_in(newest_first)
-    found = _existing(entry, commits) if commits else None
+    found = identity.existing_commits(entry, commits) if commits else None
     if found is None:
         # Newer memories come from a restore or an import, after which every folder may be younger.
-        return was_there or not is_old or None
+        return was_there or not is_old or _has_their_files(entry, newest_first) or None
     # Older commits may be a template's, and a history may have been rewritten.
     if commits[0] in found or (found and was_there):
         return True
@@ -88,7 +101,7 @@ def _maybe_about(entry: Entry, by_namespace: dict[str, list[Record]]) -> list[st
     """Return the namespaces that name commits of an entry's repository, or name none and have its label."""
     commits = {ns: _commits_in(records) for ns, records in by_namespace.items()}
     every_commit = [commit for some in commits.values() for commit in some]
-    found = (every_commit and _existing(entry, every_commit)) or set()
+    found = (every_commit and identity.existing_commits(entry, every_commit)) or set()
     return [
         ns
         for ns, some in commits.items()
@@ -114,16 +127,3 @@ def _commits_in(records: list[Record]) -> list[str]:
     holders = (record.details.get(anchors.WRITTEN, record.details) for record in records)
     named = (git_files.as_hash(str(one.get("commit"))) for one in holders if isinstance(one, dict))
     return list(dict.fromkeys(filter(None, named)))
-
-
-def _existing(entry: Entry, commits: list[str]) -> set[str] | None:
-    """Return those of some commits that an entry's repository has, or None if git cannot say."""
-    if not entry.is_git:
-        return set()
-    repository, asked = Path(entry.path), "".join(f"{commit}\n" for commit in commits)
-    command = (f"--git-dir={repository}", "cat-file", "--batch-check=%(objecttype)")
-    try:
-        answers = runner.run(repository, *command, stdin=asked, timeout=runner.QUICK_SECONDS).splitlines()
-    except runner.GitFailed:
-        return None
-    return {commit for commit, answer in zip(commits, answers, strict=False) if answer == "commit"}

@@ -32,7 +32,7 @@ def advice(store: ScopedStore, *, always: bool = False) -> str | None:
 
 
 def advice_on_search(store: ScopedStore, *, has_hits: bool) -> str | None:
-    """Return `advice`. A search in a plain folder also hears of the namespaces around it, which it skips."""
+    """Return `advice`. A search in a plain folder also hears of the namespaces around it."""
     sentences, found = [advice(store)], store.scope.project
     if found and not (found.has_git or store.settings.ns):
         own, above = store.scope.ns, filter(None, map(identity.holder_of, found.root.parents))

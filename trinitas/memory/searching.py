@@ -6,7 +6,16 @@ from typing import get_args
 
 from trinitas import times
 from trinitas.git import project
-from trinitas.memory import lookup, mirror_checks, mirroring, past, related_namespaces, staleness, validation
+from trinitas.memory import (
+    lookup,
+    mirror_checks,
+    mirroring,
+    past,
+    related_namespaces,
+    repositories_below,
+    staleness,
+    validation,
+)
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Detail, Mode, Results
 from trinitas.search import markers, ranking
@@ -82,11 +91,16 @@ def current_hits(
 
 
 def namespaces_to_search(store: ScopedStore, ns: str | None) -> Namespaces:
-    """The namespaces that a search covers. A project's searches include the Minds whose folders are in it."""
+    """The namespaces that a search covers. A project's searches include the Minds whose folders are in it.
+
+    If no namespace is named, a plain folder's include the repositories below it.
+    """
     scope = store.scope
     within = scope.to_search(ns)
     if within is None or scope.project is None or within[0] != scope.ns:
         return within
+    if not ns:
+        within = tuple(dict.fromkeys([*within, *repositories_below.their_namespaces(store)]))
     with store.read() as tx:
         folders = {mind.ns: Path(mind.folder) for mind in minds.every(tx) if mind.folder}
     if not folders:

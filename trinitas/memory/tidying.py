@@ -98,6 +98,7 @@ def replace(
         return capturing.capture(store, draft, id, expected)
     with store.write() as tx:
         old, new = lookup.find(tx, id), lookup.latest(tx, by, "by")
+        writing.check_may_change(old, store.scope)
         editing.check_unchanged(tx, old, expected or {})
         if old.id == new.id:
             raise InvalidInput("by leads back to this memory. Name one that replaces it.")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from trinitas import authors, redaction, times
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.memory import layers, validation
-from trinitas.records import Record
+from trinitas.records import RULE_TYPES, Record
 from trinitas.redaction import private_sections
 from trinitas.search import indexing
 from trinitas.settings import Settings
@@ -195,6 +195,16 @@ def check_open(tx: Transaction, ns: str) -> None:
     """Raise `Forbidden` if a namespace is a read-only Mind."""
     if minds.is_read_only(tx, ns):
         raise Forbidden(f"The Mind {ns!r} is read-only. Write to another namespace.")
+
+
+def check_may_change(record: Record, caller: authors.Writer) -> None:
+    """Raise `Forbidden` if a memory is another person's rule. Only they and the store's owner change it."""
+    is_a_teammates = record.author != "repository" and not authors.is_own(record, caller)
+    if record.type in RULE_TYPES and is_a_teammates and authors.person_of(caller) != authors.OWNER:
+        raise Forbidden(
+            f"The memory {record.id} is a teammate's rule, which only they can change or replace. "
+            "Store your own beside it."
+        )
 
 
 def check_editable(tx: Transaction, record: Record) -> None:

@@ -31,8 +31,8 @@ from trinitas.records import COMPACTION, Record
 from trinitas.redaction import masking, private_sections
 from trinitas.sessions import digests
 from trinitas.sessions.earlier_namespaces import EarlierNamespaces
+from trinitas.sessions.old_turns import OldTurns
 from trinitas.sessions.revisions import Revisions
-from trinitas.sessions.scripted_runs import ScriptedRuns
 from trinitas.settings import Settings
 from trinitas.store import memories, minds, sources
 from trinitas.store.database import Transaction
@@ -61,21 +61,24 @@ def record(
     already stays there, unless `copies` are wanted. `revive` lets forgotten events come back.
     """
     report = report or Report()
-    return _record(store, _screened(store, events, report, revive=revive), report, copies, revive)
+    old_turns = OldTurns(store)
+    screened = _screened(store, old_turns.noting_all(events), report, revive=revive)
+    return _record(store, screened, report, old_turns, copies, revive)
 
 
 def _record(
     store: ScopedStore,
     events: Iterable[Event],
     report: Report,
-    copies: bool,
-    revive: bool,
+    old_turns: OldTurns,
+    copies: bool = False,
+    revive: bool = False,
     is_masked: bool = False,
 ) -> Report:
     store.scope.check_writable()
     preparation = _Preparation(store, report, copies, may_write=True, is_masked=is_masked)
-    revisions, runs = Revisions(store), ScriptedRuns()
-    for drafts, offered in preparation.drafts(revisions.without_withdrawals(runs.noting(events))):
+    revisions = Revisions(store)
+    for drafts, offered in preparation.drafts(revisions.without_withdrawals(old_turns.noting(events))):
         namespaces = {one.draft.record.ns for one in drafts}
         with store.write(bulk=True, within=namespaces.pop() if len(namespaces) == 1 else None) as tx:
             forgotten = set() if revive else forgotten_sessions.among(tx, offered, note=True)
@@ -83,7 +86,7 @@ def _record(
     revisions.apply()
     for (ns, session_id), first in preparation.sessions.items():
         with contextlib.suppress(Forbidden, InvalidInput):  # its events were refused, and reported, too
-            runs.mark_stored(store, ns, session_id)
+            old_turns.correct(ns, session_id)
             digests.refresh(store.scoped(client=_checked_origin(first.origin)), ns, session_id)
     return report
 
@@ -93,7 +96,7 @@ def record_batch(store: ScopedStore, batch: Batch) -> Report:
     store.scope.to_write(batch.ns)
     validation.name(batch.session_id, "session_id")
     is_masked = isinstance(batch, MaskedBatch)
-    return _record(store, batch.events(), Report(), copies=False, revive=False, is_masked=is_masked)
+    return _record(store, batch.events(), Report(), OldTurns(store), is_masked=is_masked)
 
 
 def sendable(events: Iterable[Event], settings: Settings, report: Report) -> list[Event]:

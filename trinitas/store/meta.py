@@ -35,6 +35,12 @@ def put(tx: Transaction, name: str, value: int) -> None:
     tx.execute(upsert, (name, value))
 
 
+def put_first(tx: Transaction, name: str, value: int) -> int:
+    """Set the number with this name unless it is set already, and return the one that it then has."""
+    tx.execute("INSERT INTO meta VALUES (?, ?) ON CONFLICT DO NOTHING", (name, value))
+    return get(tx, name)
+
+
 def portable(tx: Transaction) -> dict[str, int]:
     """The numbers that a copy of the store takes with it: all but those about its indexes and files."""
     return dict(tx.rows("SELECT name, value FROM meta WHERE NOT (name IN ?)", (_ABOUT_ONE_DATABASE,)))

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas.errors import InvalidInput
-from trinitas.memory import Memory, later_notes
+from trinitas.memory import Memory, later_notes, repositories_below
 from trinitas.memory.forgetting import UNKNOWN_BACKUPS
 from trinitas.memory.recalling import shape_for
 from trinitas.memory.scope import EVERY
@@ -123,7 +123,8 @@ def search(
     if may_lack_later_notes and not (filters and filters.as_of):
         later_notes.attach_to_best(memory.store, hits, ns, by_meaning=hits.mode != "keyword")
     if detail == "brief":
-        items = brief.first_that_fit(hits, limit, hits.note, with_ns=ns == EVERY)
+        is_wider = ns == EVERY or bool(repositories_below.their_namespaces(memory.store))
+        items = brief.first_that_fit(hits, limit, hits.note, with_ns=is_wider)
     else:
         items = list(map(shapes.hit, hits))
     results, _ = first_that_fit(items, memory.settings.max_tokens_search)

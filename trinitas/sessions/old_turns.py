@@ -1,0 +1,106 @@
+"""Correct the turns that an earlier release stored, when their transcript is read again.
+
+Those releases did not mark one-shot runs, and took some text of tools and hosts for the user's words.
+"""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from trinitas import authors
+from trinitas.errors import InvalidInput
+from trinitas.events.event import Event
+from trinitas.events.readers import prompts
+from trinitas.memory import writing
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.records import SCRIPTED, SESSION, Record
+from trinitas.store import memories, sources
+from trinitas.store.filters import Filter
+
+
+class _Transcript(msgspec.Struct):
+    """What has been read of one session."""
+
+    prompts: set[str] = set()
+    is_scripted: bool = True
+    """Whether all those prompts were a script's."""
+    origin: str = ""
+    first: float = float("inf")
+    last: float = 0
+
+
+class OldTurns:
+    """Notes what some transcripts say that the user typed, and makes the store agree."""
+
+    def __init__(self, store: ScopedStore) -> None:
+        self._store = store
+        self._transcripts: dict[str, _Transcript] = defaultdict(_Transcript)
+        self._authors: dict[bytes, authors.Author] = {}
+        """Of all prompts, even of those that are kept out, by their sources."""
+
+    def noting_all(self, events: Iterable[Event]) -> Iterator[Event]:
+        """Note transcripts as they were read, before anything is left out. Yield the events as they are."""
+        for event in events:
+            with contextlib.suppress(InvalidInput):  # it is reported when the event is stored
+                time, source = event.time.timestamp(), event.source_name
+                if not event.is_withdrawal:
+                    read = self._transcripts[event.session_id]
+                    read.origin, read.first, read.last = (
+                        event.origin,
+                        min(read.first, time),
+                        max(read.last, time),
+                    )
+                if event.role == "user":
+                    self._authors[source] = event.author or "user"
+            yield event
+
+    def noting(self, events: Iterable[Event]) -> Iterator[Event]:
+        """Note the prompts that may be stored. Yield the events as they are."""
+        for event in events:
+            if event.role == "user":
+                read = self._transcripts[event.session_id]
+                read.prompts.add(event.content)
+                read.is_scripted &= event.is_scripted
+            yield event
+
+    def correct(self, ns: str, session_id: str) -> None:
+        """Correct what an earlier release stored of a session in a namespace."""
+        read = self._transcripts[session_id]
+        is_scripted = bool(read.prompts) and read.is_scripted
+        if not (is_scripted or read.origin):
+            return
+        wanted = Filter(namespaces=[ns], session_id=session_id, scripted=False, is_of_older_format=True)
+        changes = []
+        with self._store.read() as tx:
+            for old in memories.newest(tx, wanted):
+                new = old
+                if old.role == "user" and old.version == 1 and old.origin == read.origin:
+                    new = self._as_read(old, set(sources.of_memory(tx, old.key)), read)
+                if is_scripted and (old.is_turn or old.is_activity or old.type == SESSION):
+                    author = "tool" if old.role == "user" else old.author
+                    new = replace(new, author=author, details=old.details | {SCRIPTED: True})
+                if new != old:
+                    changes.append((old, writing.analysed(new)))
+        if changes:
+            with self._store.write(within=ns) as tx:
+                for old, draft in changes:
+                    if memories.by_keys(tx, [old.key]) == [old]:  # or else it was just changed or forgotten
+                        writing.overwrite(tx, old, draft)
+
+    def _as_read(self, old: Record, names: set[bytes], read: _Transcript) -> Record:
+        """Return a stored prompt with the text and the author that its transcript gives."""
+        if not names or not authors.is_own(old, self._store.scope):
+            return old
+        if names & self._authors.keys():
+            author = next(self._authors[name] for name in names if name in self._authors)
+            typed = prompts.unwrapped(prompts.without_output(old.content))  # that text is masked already
+            return replace(old, author=authors.least(old.author, author), content=typed or old.content)
+        if old.content in read.prompts:  # a hook stored it at once, under another source
+            return old
+        was_passed_over = read.first <= old.created_at.timestamp() <= read.last
+        return (
+            replace(old, author="tool") if was_passed_over or not prompts.in_hook_input(old.content) else old
+        )
