@@ -11,7 +11,7 @@ from tests.stores import everything, traces
 from trinitas import Memory, Reviews
 from trinitas.access.authentication import Access
 from trinitas.backups import archive
-from trinitas.memory import backup_purging
+from trinitas.memory.forgetting import backup_purging
 from trinitas.settings import Settings
 
 pytestmark = pytest.mark.sqlite_only

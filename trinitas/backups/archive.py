@@ -17,7 +17,7 @@ from trinitas.files.private_files import atomic_write, make_folder
 from trinitas.files.text_files import path_digest
 from trinitas.git import registry
 from trinitas.memory import personas
-from trinitas.memory.backup_purging import Forgettings, Found
+from trinitas.memory.forgetting.backup_purging import Forgettings, Found
 from trinitas.settings import Settings
 from trinitas.store import backups, sources, tombstone_files
 from trinitas.store.backends import backend_for

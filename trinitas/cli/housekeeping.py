@@ -10,7 +10,7 @@ from trinitas.cli.local_store import db_option
 from trinitas.cli.tool_calls import show_all, use_tool
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
-from trinitas.memory.forgetting import UNKNOWN_BACKUPS
+from trinitas.memory.forgetting.erasing import UNKNOWN_BACKUPS
 from trinitas.results import shapes
 from trinitas.results.budget import Json
 from trinitas.settings import Settings

@@ -14,7 +14,8 @@ from trinitas.events.report import LeftOut, Report
 from trinitas.exchange import other_items, past_sessions
 from trinitas.exchange.items import ImportedRecord, Item, Located, OtherItem
 from trinitas.exchange.validator import PROVENANCE, Validator
-from trinitas.memory import tombstones, writing
+from trinitas.memory import writing
+from trinitas.memory.forgetting import tombstones
 from trinitas.memory.lookup import ELSEWHERE
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.privacy.opt_out import OptOuts, name_of_commit

@@ -14,7 +14,8 @@ from trinitas.git import past_folders, project
 from trinitas.git.project import Project
 from trinitas.git.runner import GitFailed
 from trinitas.learning import history, repository
-from trinitas.memory import forgotten_sessions, mirroring, namespaces
+from trinitas.memory import mirroring, namespaces
+from trinitas.memory.forgetting import arrivals
 from trinitas.memory.scope import DEFAULT
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import places
@@ -63,7 +64,7 @@ class Learner:
         """Learn the project that holds `folder`, or with None every project that a host has a session of."""
         wanted = project.around(str(folder)) if folder else self._store.scope.project
         if not self._dry_run:
-            forgotten_sessions.complete_old_tombstones(self._store)
+            arrivals.complete_old_tombstones(self._store)
         groups = self._group(history.find(self._learned.failures.append), folder, wanted)
         self._left = sum(len(sessions) + 1 for _, sessions in groups.values())
         repositories = {wanted.name: wanted} if wanted else {}

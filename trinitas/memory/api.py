@@ -12,7 +12,6 @@ from trinitas.memory import (
     capturing,
     dialog,
     editing,
-    forgetting,
     handoffs_and_decisions,
     jobs,
     namespaces,
@@ -28,6 +27,7 @@ from trinitas.memory import (
     validation,
 )
 from trinitas.memory.engine import Engine, Use
+from trinitas.memory.forgetting import erasing
 from trinitas.memory.handoffs_and_decisions import Lines
 from trinitas.memory.scope import EVERY, Scope
 from trinitas.memory.scoped_store import Progress, ScopedStore
@@ -459,22 +459,22 @@ class Memory:
         Without `confirm` it only counts them. The text goes from automatic backups too. The result lists
         the backups that still hold it, and `purge_backups` erases it there. Exports are not touched.
         """
-        wanted = forgetting.selection(self.store, id, type, tags, date_before, session_id, ns)
+        wanted = erasing.selection(self.store, id, type, tags, date_before, session_id, ns)
         if not confirm:
-            return forgetting.preview(self.store, wanted)
-        return forgetting.forget(self.store, wanted, purge_backups)
+            return erasing.preview(self.store, wanted)
+        return erasing.forget(self.store, wanted, purge_backups)
 
     def purge_backups(self) -> Forgotten:
         """Erase all that was ever forgotten from the backups."""
-        return forgetting.purge_backups(self.store)
+        return erasing.purge_backups(self.store)
 
     def delete(self, id: str) -> Forgotten:
         """Erase one memory. Unlike `forget`, it keeps the summaries and merges that were made from it."""
-        return forgetting.delete(self.store, id)
+        return erasing.delete(self.store, id)
 
     def cleanup(self, ns: str | None = None) -> Forgotten:
         """Erase expired memories and turns past their retention, in every namespace unless one is named."""
-        return forgetting.cleanup(self.store, ns)
+        return erasing.cleanup(self.store, ns)
 
     # Conversations
 

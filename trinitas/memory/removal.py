@@ -7,7 +7,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from trinitas import times
-from trinitas.memory import layers, tombstones
+from trinitas.memory import layers
+from trinitas.memory.forgetting import tombstones
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import SESSION, Record
 from trinitas.search import indexing

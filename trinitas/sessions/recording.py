@@ -23,7 +23,8 @@ from trinitas import authors, redaction, times
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.events.event import ANY_MEMORY, Batch, Event, MaskedBatch
 from trinitas.events.report import LeftOut, Report
-from trinitas.memory import forgotten_sessions, tombstones, validation, writing
+from trinitas.memory import validation, writing
+from trinitas.memory.forgetting import arrivals, tombstones
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.privacy import screening, session_secrets
 from trinitas.privacy.opt_out import OptOuts
@@ -81,7 +82,7 @@ def _record(
     for drafts, offered in preparation.drafts(revisions.without_withdrawals(old_turns.noting(events))):
         namespaces = {one.draft.record.ns for one in drafts}
         with store.write(bulk=True, within=namespaces.pop() if len(namespaces) == 1 else None) as tx:
-            forgotten = set() if revive else forgotten_sessions.among(tx, offered, note=True)
+            forgotten = set() if revive else arrivals.among(tx, offered, note=True)
             _store(tx, drafts, forgotten, report, revive)
     revisions.apply()
     for (ns, session_id), first in preparation.sessions.items():
@@ -124,7 +125,7 @@ def preview(
         one for one in events if not one.is_withdrawal
     ):
         with store.read() as tx:
-            forgotten = set() if revive else forgotten_sessions.among(tx, offered, note=False)
+            forgotten = set() if revive else arrivals.among(tx, offered, note=False)
             for event, draft in drafts:
                 ns, source = draft.record.ns, event.source_name
                 if (ns, source) in counted or _key_of(tx, ns, source):
@@ -180,7 +181,7 @@ def forgotten_in(store: ScopedStore, batch: Batch) -> set[str]:
     found: set[str] = set()
     for drafts, offered in _Preparation(store, Report(), True, may_write=False).drafts(events):
         with store.read() as tx:
-            found |= forgotten_sessions.among(tx, offered, note=False)
+            found |= arrivals.among(tx, offered, note=False)
             found |= {event.source for event, _ in drafts if _may_quote_forgotten(tx, event)}
     return found
 
@@ -267,13 +268,13 @@ class _Preparation:
         self.sessions: dict[tuple[str, str], Event] = {}
         """The first wanted event of each session, by its namespace and id."""
 
-    def drafts(self, events: Iterable[Event]) -> Iterator[tuple[list[_Drafted], forgotten_sessions.Offered]]:
+    def drafts(self, events: Iterable[Event]) -> Iterator[tuple[list[_Drafted], arrivals.Offered]]:
         """Yield the drafts for one write at a time, with all the events that they were among."""
         # Looking events up before they are masked pays only while some turn out to be known.
         expects_known = True
         for part in in_writes(events, lambda event: len(event.content)):
             if self._may_write:
-                forgotten_sessions.prepare(self._store, part)
+                arrivals.prepare(self._store, part)
             skipped_before = self._report.skipped
             with self._store.read() as tx:
                 records = [(event, self._new_record(tx, event, expects_known)) for event in part]

@@ -16,7 +16,8 @@ from msgspec.structs import replace
 
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.events.event import Event
-from trinitas.memory import old_fixes, removal, tombstones, writing
+from trinitas.memory import old_fixes, removal, writing
+from trinitas.memory.forgetting import tombstones
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMMAND, EDIT, FIX, READ, SESSION, Record
 from trinitas.search import indexing

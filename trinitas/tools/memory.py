@@ -9,7 +9,7 @@ from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory, later_notes, repositories_below
-from trinitas.memory.forgetting import UNKNOWN_BACKUPS
+from trinitas.memory.forgetting.erasing import UNKNOWN_BACKUPS
 from trinitas.memory.recalling import shape_for
 from trinitas.memory.scope import EVERY
 from trinitas.records import Detail, HandoffStatus, Mode, Record, Saved

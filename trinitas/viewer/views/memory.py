@@ -3,7 +3,7 @@
 from collections import Counter
 
 from trinitas.memory import Memory, lookup, staleness
-from trinitas.memory.forgetting import reach
+from trinitas.memory.forgetting.erasing import reach
 from trinitas.memory.mirror_checks import Checker
 from trinitas.memory.scope import EVERY
 from trinitas.reasoning.canvas import Canvas, label

@@ -2,7 +2,7 @@
 
 A memory is recognised by its id, and by each source that it was read from. A turn is also recognised by what
 was said and when, since a fork may give it a new id. A session has a cut-off and some marks, by which
-`forgotten_sessions.py` keeps out the turns that had not been stored yet when it was forgotten.
+`arrivals.py` keeps out the turns that had not been stored yet when it was forgotten.
 """
 
 from collections.abc import Iterable

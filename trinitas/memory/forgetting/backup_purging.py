@@ -12,7 +12,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from trinitas.errors import StoreError
-from trinitas.memory import layers, removal, tombstones
+from trinitas.memory import layers, removal
+from trinitas.memory.forgetting import tombstones
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import SESSION
 from trinitas.search import indexing

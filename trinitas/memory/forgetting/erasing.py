@@ -9,14 +9,8 @@ from msgspec.structs import replace
 from trinitas import times
 from trinitas.errors import Forbidden, InvalidInput, StoreError
 from trinitas.events.spool import Spool
-from trinitas.memory import (
-    forgotten_sessions,
-    lookup,
-    quotes,
-    removal,
-    tombstones,
-    validation,
-)
+from trinitas.memory import lookup, removal, validation
+from trinitas.memory.forgetting import forgotten_sessions, quotes, tombstones
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import DEFAULT, EVERY
 from trinitas.memory.scoped_store import ScopedStore
@@ -150,7 +144,7 @@ def _described(tx: Transaction, found: Reach) -> Forgotten:
 
 def forget(store: ScopedStore, wanted: Filter, purge: bool) -> Forgotten:
     """Erase the memories that pass a filter, with everything that was made from their text."""
-    from trinitas.memory import backup_purging  # slow to import
+    from trinitas.memory.forgetting import backup_purging
 
     store.scope.check_writable()
     if purge:
@@ -199,7 +193,7 @@ def purge_backups(store: ScopedStore) -> Forgotten:
 
 def _with_purged(store: ScopedStore, outcome: Forgotten, chosen: list[Path], spared: list[Path]) -> Forgotten:
     """Purge some backups, and add to an outcome which ones changed and which still hold the text."""
-    from trinitas.memory import backup_purging  # slow to import
+    from trinitas.memory.forgetting import backup_purging
 
     backup_purging.note_tombstones(store, [])  # first, since a purge takes time
     purged, failed = backup_purging.purge(store, chosen)
@@ -212,7 +206,7 @@ def _with_purged(store: ScopedStore, outcome: Forgotten, chosen: list[Path], spa
 
 def delete(store: ScopedStore, id: str) -> Forgotten:
     """Erase one memory and what was distilled from it. Summaries and merges of it stay."""
-    from trinitas.memory import backup_purging  # slow to import
+    from trinitas.memory.forgetting import backup_purging
 
     planner = removal.with_derived_of(*LAYERS, SESSION, FIX)
     with store.write() as tx:

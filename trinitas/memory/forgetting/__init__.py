@@ -1,0 +1,11 @@
+"""Erase memories for good, and keep them from coming back.
+
+| Module | Its job |
+|---|---|
+| `erasing.py` | Work out what goes with a memory, and erase it all. Start here. |
+| `quotes.py` | Find what repeats a memory without being linked to it. |
+| `forgotten_sessions.py` | Find what a session holds that is not stored, or is stored under a fork. |
+| `tombstones.py` | Remember what was forgotten, without its text. |
+| `arrivals.py` | Refuse the events that were forgotten. |
+| `backup_purging.py` | Erase the same from backups. |
+"""
