@@ -62,7 +62,7 @@ def check_unchanged(tx: Transaction, record: Record, expected: dict[str, Any]) -
     if unknown := expected.keys() - set(_COMPARABLE):
         raise InvalidInput(f"{min(unknown)} cannot be expected. The fields are {', '.join(_COMPARABLE)}.")
     if copy := Copy.in_details(record):  # its reader was shown the file's text, which no edit can lose
-        from_the_file = {"title", "content"} - set(copy.edited_in(record))
+        from_the_file = {"title", "content"} - set(copy.of(record).edited)
         expected = {name: value for name, value in expected.items() if name not in from_the_file}
     shown = replace(record)
     lookup.hide_successors(tx, [shown])

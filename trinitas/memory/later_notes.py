@@ -26,9 +26,9 @@ SAME_SUBJECT = 0.8
 SAME_SUBJECT_BY_WORDS = 0.3
 """With no model, the two must have this share of the shorter one's words in common."""
 NEAR, NEAR_BY_WORDS = 0.35, 0.2
-FEW = 3
-STANDS_OUT = 1.0
-"""A similarity."""
+"""With none on the subject, the closest is told if it has this closeness, with a model and without."""
+FEW, STANDS_OUT = 3, 1.0
+"""If more than so few are near, the closest needs this similarity."""
 FIRST_HITS = 3
 AMPLE_LIMIT = 10
 """A search by meaning for so many hits has the later notes among them."""
@@ -40,11 +40,15 @@ def of(store: ScopedStore, note: Record, within: Namespaces, *, by_meaning: bool
     if not subject.terms:
         return []
     found = store.notes_since(note, subject, Filter(namespaces=within), by_meaning=by_meaning)
-    found = statuses.in_force(mirror_checks.current(store, found))
     later = [hit for hit in found if ranking.when(hit) > ranking.when(note) and states_a_fact(hit)]
     later = [hit for hit in later if ranking.has_a_say(hit, note)]
-    on_subject = [hit for hit in later if _is_on_subject(hit, note)]
-    return sorted(on_subject, key=ranking.when) or _closest(later, note)
+    on_subject = _in_force(store, [hit for hit in later if _is_on_subject(hit, note)])
+    if on_subject:
+        return sorted(on_subject, key=ranking.when)
+    near = _in_force(store, [hit for hit in later if _is_near(hit, note)])
+    best = max(near, key=lambda hit: hit.similarity or hit.coverage, default=None)
+    may_be_by_chance = len(near) > FEW and best is not None and (best.similarity or 0) < STANDS_OUT
+    return [best] if best and not may_be_by_chance else []
 
 
 def attach(store: ScopedStore, records: Sequence[Record], ns: str | None, *, by_meaning: bool) -> None:
@@ -66,18 +70,14 @@ def states_a_fact(record: Record) -> bool:
     return record.is_curated and record.type not in ("handoff", "task", "persona", INSTRUCTION)
 
 
-def _closest(later: list[Hit], note: Record) -> list[Hit]:
-    """Return the later note that is closest, unless so many are close that it may be so by chance."""
-    near = [hit for hit in later if _is_near(hit, note)]
-    best = max(near, key=lambda hit: hit.similarity or hit.coverage, default=None)
-    return [best] if best and (len(near) <= FEW or (best.similarity or 0) >= STANDS_OUT) else []
+def _in_force(store: ScopedStore, hits: list[Hit]) -> list[Hit]:
+    return statuses.in_force(mirror_checks.current(store, hits))
 
 
 def _is_near(hit: Hit, note: Record) -> bool:
     if hit.similarity is not None:
         return ranking.closeness(hit) >= NEAR
-    shares_a_word = _terms(_passage(hit)) & _terms(_passage(note))
-    return bool(shares_a_word) and ranking.closeness(hit) >= NEAR_BY_WORDS
+    return ranking.closeness(hit) >= NEAR_BY_WORDS and bool(_terms(_passage(hit)) & _terms(_passage(note)))
 
 
 def _is_on_subject(hit: Hit, note: Record) -> bool:

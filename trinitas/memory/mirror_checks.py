@@ -1,7 +1,6 @@
 """Give a caller each copy of a file as its own checkout has it. The package `mirrors` explains the whole."""
 
 import contextlib
-import os
 from collections.abc import Generator, Iterable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -9,12 +8,11 @@ from typing import Any, TypeVar, cast
 import msgspec
 from msgspec.structs import asdict, replace
 
-from trinitas import redaction
 from trinitas.git import project
 from trinitas.git.project import Project
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import copies, old_copies, parts, statuses
-from trinitas.mirrors.copies import Copy, Question
+from trinitas.mirrors.copies import Copy
 from trinitas.mirrors.parts import Files, Part, Unreadable
 from trinitas.mirrors.registry import Registry
 from trinitas.records import Hit, Marked, Record
@@ -25,7 +23,7 @@ from trinitas.text import passages
 
 R = TypeVar("R", bound=Record)
 
-_ORIGINS = (*parts.ORIGINS, minds.VAULT, "team")
+_ORIGINS = (parts.REPOSITORY, parts.MARKDOWN, minds.VAULT, "team")
 """Only a memory from one of these may be a copy."""
 
 
@@ -46,7 +44,6 @@ class Checker:
         self._store, self._tx = store, tx
         self._registries: dict[str, Registry] = {}
         self._files: dict[str, Files] = {}
-        self._minds: dict[str, str | None] | None = None
 
     def current(self, record: R, wanted: Filter | None = None) -> R | None:
         """Return a memory as its file has it now. One that is gone is `wanted` only with superseded ones."""
@@ -85,13 +82,16 @@ class Checker:
         if isinstance(record, Hit) and record.excerpt and record.origin in _ORIGINS:
             return self._check_excerpt(record)
         if record.origin == minds.VAULT:
-            return self._check_entry(record)
+            from trinitas.mirrors import entries  # slow to import
+
+            changes = entries.changes(self._tx, record, self._store.scope.project, self._store.settings)
+            return _with(record, **changes) if changes else record, "stale" not in changes
         copy = self.copy_of(record)
         if copy is None:
             return record, True
-        question, scope = Question.about(record, copy), self._store.scope
+        scope = self._store.scope
         if scope.project is None and scope.told_commit and record.ns == scope.ns:
-            anchor = {copies.KEY: msgspec.to_builtins(question)}
+            anchor = {copies.KEY: msgspec.to_builtins(copy)}
             return _with(record, unchecked="the server does not have its file", anchor=anchor), True
         try:
             if self._is_as_stored(record, copy):
@@ -100,14 +100,12 @@ class Checker:
         except Unreadable as error:
             return _with(record, unchecked=str(error)), True
         if found is None or self._was_forgotten(record, found):
-            return _with(record, stale=question.gone), question.is_kept
-        return as_in_file(record, question, found), True
+            return _with(record, stale=copy.gone), copy.is_kept
+        return as_in_file(record, copy, found), True
 
     def copy_of(self, record: Record) -> Copy | None:
         """Return where a memory was copied from, unless it mirrors no file or is a Mind's."""
-        if record.origin not in parts.ORIGINS:
-            return old_copies.of_shared_decision(record)
-        return self.registry_of(record.ns).copy_of(self._tx, record)
+        return self.registry_of(record.ns).copy_of(self._tx, record) if record.origin in _ORIGINS else None
 
     def details_after_edit(self, record: Record, content: str) -> dict[str, Any]:
         """Return what a memory that gets a new text must note of its file: what that says at this time."""
@@ -179,65 +177,18 @@ class Checker:
         source = sources.find(self._tx, record.ns, part.text_source)
         return source is not None and source.key is None
 
-    # A Mind's entries
 
-    def file_of_entry(self, entry: Record) -> tuple[Path, str] | None:
-        """Return the folder of a Mind's entry and its path there. A worktree has its own copy of it."""
-        if self._minds is None:
-            self._minds = {mind.ns: mind.folder for mind in minds.every(self._tx)}
-        named, here = self._minds.get(entry.ns), self._store.scope.project
-        if not (named and entry.refs and sources.find(self._tx, entry.ns, sources.vault_file(entry.refs[0]))):
-            return None  # it was imported
-        folder, path = Path(named), entry.refs[0]
-        if Path(path).is_absolute() or ".." in Path(path).parts:
-            return None
-        if here and folder.is_relative_to(here.main_root):
-            own = here.root / folder.relative_to(here.main_root)
-            folder = own if os.path.lexists(own / path) else folder
-        return folder, path
-
-    def _check_entry(self, entry: R) -> tuple[R, bool]:
-        from trinitas.mirrors import documents, folder  # slow to import
-
-        place = self.file_of_entry(entry)
-        if place is None:
-            return entry, True
-        root, path = place
-        source = sources.find(self._tx, entry.ns, sources.vault_file(path))
-        settings = self._store.settings
-        try:
-            if source and (source.stamp or "").startswith(f"{folder.stamp((root / path).lstat())} "):
-                return entry, True
-            fields = documents.read(root, path, settings.max_content_length).fields
-        except (OSError, documents.Unsuitable) as error:
-            is_missing = isinstance(error, FileNotFoundError | NotADirectoryError)
-            if isinstance(error, OSError) and not (is_missing and self._has_its_folder(entry.ns, root)):
-                return _with(entry, unchecked=f"{path} cannot be read ({error.strerror})"), True
-            return _with(entry, stale=f"this is no longer in {path}"), False
-        shown = {name: fields.get(name) for name in copies.SHOWN}
-        return _with(entry, **(redaction.redact_json(shown) if settings.redact_secrets else shown)), True
-
-    def _has_its_folder(self, ns: str, root: Path) -> bool:
-        """Return False for a missing folder, or the empty one where a disk is not mounted."""
-        from trinitas.mirrors import folder
-
-        mind = minds.find(self._tx, ns)
-        with contextlib.suppress(OSError):
-            return any(root.iterdir()) or (mind is not None and mind.folder_id == folder.identity_of(root))
-        return False
-
-
-def as_in_file(record: R, question: Question, part: Part) -> R:
+def as_in_file(record: R, copy: Copy, part: Part) -> R:
     """Return a memory as it reads beside this part of a file."""
-    changes = question.changes(part)
-    changes["refs"] = [part.file if ref in question.copy.files else ref for ref in record.refs]
+    changes = copy.changes(part)
+    changes["refs"] = [part.file if ref in copy.files else ref for ref in record.refs]
     if part.content == record.content:
         changes.pop("stale", None)
     if all(getattr(record, name, None) == value for name, value in changes.items()):
         return record
     shown = _with(record, **changes)
     # So that a second check does not take the file's text for an edit.
-    shown.details = record.details | question.copy.with_written(shown, changes).as_details()
+    shown.details = record.details | copy.with_written(shown, changes).as_details()
     if "stale" in changes:
         shown.details[copies.FILE_TEXT] = part.content
     elif shown.content != record.content:

@@ -21,7 +21,7 @@ from trinitas.git.project import Project
 from trinitas.memory import mirror_checks, removal, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import copies, parts, places, registry
-from trinitas.mirrors.copies import Copy, Question
+from trinitas.mirrors.copies import Copy
 from trinitas.mirrors.parts import Files, Part, Unreadable, Version
 from trinitas.mirrors.registry import Registry, StoredFile
 from trinitas.privacy import markers
@@ -68,9 +68,7 @@ def follow(store: ScopedStore, within: Namespaces) -> list[tuple[int, str]]:
             checkout = checker.checkout_of(ns)
         impatient = store.scoped()
         impatient.settings = replace(store.settings, lock_timeout=LOCK_TIMEOUT_SECONDS)
-        is_opted_out = checkout is not None and markers.is_marked(checkout.root, checkout)
-        copier = _Copier(impatient, ns, known, checkout, may_write=not (scope.read_only or is_opted_out))
-        unindexed += copier.run().unindexed
+        unindexed += _Copier(impatient, ns, known, checkout, may_write=not scope.read_only).run().unindexed
     return unindexed
 
 
@@ -130,12 +128,14 @@ class _Copier:
         self._wrote_a_note = False
 
     def run(self) -> Outcome:
-        known, deadline = self._registry, time.thread_time() + READING_SECONDS
-        before = msgspec.json.encode(known)
-        if self._checkout:
-            known.projects = sorted({*known.projects, self._checkout.name})
-            known.root = str(self._checkout.main_root)
-        changed = self._changed_files()
+        known, checkout, changed = self._registry, self._checkout, self._changed_files()
+        is_known = not checkout or (checkout.name in known.projects and known.root == str(checkout.main_root))
+        if is_known and not (changed or self._is_learning):
+            return self._outcome
+        before, deadline = msgspec.json.encode(known), time.thread_time() + READING_SECONDS
+        if checkout:
+            known.projects, known.root = sorted({*known.projects, checkout.name}), str(checkout.main_root)
+            self._may_write &= not markers.is_marked(checkout.root, checkout)
         if self._is_learning:
             known.add_places(changed)
         for file, version in changed.items():
@@ -202,7 +202,7 @@ class _Copier:
     def _unindexed_text(self, tx: Transaction, record: Record, part: Part) -> str | None:
         """Return the text to search a memory by, if it reads otherwise beside this part than in the store."""
         copy = self._registry.copy_of(tx, record)
-        shown = mirror_checks.as_in_file(record, Question.about(record, copy), part) if copy else record
+        shown = mirror_checks.as_in_file(record, copy, part) if copy else record
         if shown is record:
             return None
         return f"{indexing.searched_text(shown)} {shown.details.get(copies.FILE_TEXT, '')}"
@@ -300,7 +300,7 @@ class _Copier:
         for record in memories.by_keys(tx, keys):
             is_hidden = any(record.content.strip() in text for text in hidden)
             copy = self._registry.copy_of(tx, record) if is_hidden else None
-            if copy and file in copy.files and not copy.edited_in(record) and not copy.find(self._files):
+            if copy and file in copy.files and not copy.edited and not copy.find(self._files):
                 found.append(record)
         return found
 

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
@@ -13,7 +12,7 @@ from trinitas.git.runner import GitFailed
 from trinitas.memory.mirror_checks import Checker, as_in_file
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import statuses
-from trinitas.mirrors.copies import Copy, Question
+from trinitas.mirrors.copies import Copy
 from trinitas.mirrors.parts import Unreadable
 from trinitas.records import Detail, Hit, Mode, Record, Results
 from trinitas.search import indexing
@@ -32,8 +31,9 @@ DEPTHS = (2, 10, 50)
 def version_at(tx: Transaction, checker: Checker, record: Record, time: datetime) -> Record | None:
     """Return a memory as it was at a time, or None if it was not in force then."""
     then = _stored_version_at(tx, record, time)
-    if then and record.origin == minds.VAULT:
-        return _entry_at(checker, then, time)
+    if then and record.origin == minds.VAULT:  # it has no former versions, and is dated by its file
+        now = checker.current(then)
+        return next((one for one in (now, then) if one and one.updated_at <= time), None) if now else None
     copy = checker.copy_of(then) if then else None
     if then and copy:
         with contextlib.suppress(Unreadable, GitFailed):
@@ -42,27 +42,18 @@ def version_at(tx: Transaction, checker: Checker, record: Record, time: datetime
     return then
 
 
-def _entry_at(checker: Checker, entry: Record, time: datetime) -> Record | None:
-    """Return a Mind's entry if its text is known to be that of a time. It has no former versions."""
-    place = checker.file_of_entry(entry)
-    with contextlib.suppress(OSError):
-        if place and Path(*place).stat().st_mtime <= time.timestamp():
-            return checker.current(entry)
-    return entry if entry.updated_at <= time and checker.current(entry) else None
-
-
 def _copy_at(checker: Checker, record: Record, then: Record, copy: Copy, time: datetime) -> Record | None:
     """Return the copy of a file with its text at a time: by the file, by git, or else by the store."""
     copy.places = (checker.copy_of(record) or copy).places
-    files, question = checker.files_of(record.ns), Question.about(then, copy)
-    if "content" in question.edited:
+    files = checker.files_of(record.ns)
+    if "content" in copy.edited:
         return then
     found = copy.find(files)
     if not any(map(files.counts, copy.files)):
         return None
     version = files.version(found.file) if found else None
     if found and version and version.modified_at <= time:
-        return as_in_file(then, question, found)
+        return as_in_file(then, copy, found)
     is_dated, was_there = _is_dated(then, time), found is not None
     for file, section in copy.places:
         commits = files.commits_of(file)
@@ -70,7 +61,7 @@ def _copy_at(checker: Checker, record: Record, then: Record, copy: Copy, time: d
         if latest and not (is_dated and latest[1] <= then.updated_at):
             for part in files.parts_in(latest[0], file):
                 if part.section == section:
-                    return as_in_file(then, question, part)
+                    return as_in_file(then, copy, part)
             is_dated = False
         was_there |= latest is not None and latest != commits[0]
     # When an uncommitted file went, nobody knows.

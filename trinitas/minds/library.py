@@ -124,11 +124,8 @@ class Minds(Capability):
         record = record or self._refreshed_entry(mind, path.replace("\\", "/").removeprefix("./"))
         with self.store.read() as tx:
             record = record or memories.by_id(tx, path)
-            if (
-                record
-                and record.ns == mind.ns
-                and (shown := mirror_checks.Checker(self.store, tx).current(record))
-            ):
+            checker = mirror_checks.Checker(self.store, tx)
+            if record and record.ns == mind.ns and (shown := checker.current(record)):
                 return shown
         raise NotFound(
             f"path {path[:200]!r} names no entry of the Mind {mind.ns!r}. Take one from query_knowledge_base."

@@ -2,7 +2,7 @@
 
 `places.py` says which files are copied, and `parts.py` cuts each into the parts that become memories. Each
 such memory notes its place and what its file said (`copies.py`), so a later edit by the user can be told from
-a change to the file. A Mind's files are read by `folder.py` and `documents.py`.
+a change to the file. A Mind has its own `folder.py`, `documents.py` and `entries.py`.
 
 The store has one text for a copy, and every checkout may have another. So there are two steps:
 

@@ -14,7 +14,7 @@ from trinitas.records import Record
 from trinitas.results import shapes
 
 KEY = "mirror"
-"""The key of a `Copy` in a memory's `details`, and of a `Question` in its anchor."""
+"""The key of a `Copy` in a memory's `details`, and in the anchor that a team's server sends to its client."""
 FILE_TEXT = "file_text"
 """The key in `details` under which an edited memory is shown with its file's text, if that changed too."""
 FOLLOWED = ("type", "title", "content")
@@ -37,6 +37,10 @@ class Copy(msgspec.Struct, omit_defaults=True):
     is_from_main: bool = False
     arrived_at: int = 0
     """Whether a main branch had this text, and since when. They decide between checkouts."""
+    edited: list[str] = []
+    """The fields that somebody has edited. This and `is_kept` are worked out by `of`, and never stored."""
+    is_kept: bool = False
+    """Whether somebody has edited, pinned or tagged it. Then it stays in sight when its file is gone."""
 
     @classmethod
     def in_details(cls, record: Record) -> "Copy | None":
@@ -59,10 +63,12 @@ class Copy(msgspec.Struct, omit_defaults=True):
         written = {name: digest(getattr(record, name)) for name in fields if name in FOLLOWED}
         return replace(self, written=self.written | written)
 
-    def edited_in(self, record: Record) -> list[str]:
-        """Return the fields of a memory that are no longer the file's. An edited text keeps its title too."""
-        edited = [name for name in FOLLOWED if digest(getattr(record, name)) != self.written.get(name)]
-        return list(FOLLOWED) if "content" in edited else edited
+    def of(self, record: Record) -> "Copy":
+        """Return a copy that knows what has been done to its memory. An edited text keeps its title too."""
+        now = digests_of(record)
+        edited = [name for name in FOLLOWED if now[name] != self.written.get(name)]
+        is_kept = bool(edited) or record.pinned or now.get("tags") != self.written.get("tags")
+        return replace(self, edited=list(FOLLOWED) if "content" in edited else edited, is_kept=is_kept)
 
     def find(self, files: Files) -> Part | None:
         """Return its part of its file, or None if that is gone. Raises `Unreadable`."""
@@ -72,27 +78,12 @@ class Copy(msgspec.Struct, omit_defaults=True):
         return next(found, None)
 
     def as_details(self) -> dict[str, Any]:
-        return {KEY: msgspec.json.decode(msgspec.json.encode(self))}
-
-
-class Question(msgspec.Struct, omit_defaults=True):
-    """All that is needed to hold a memory against its file. A team's server sends it to the client."""
-
-    copy: Copy
-    edited: list[str] = []
-    is_kept: bool = False
-    """Whether somebody has edited, pinned or tagged it. Then it stays in sight when its file is gone."""
-
-    @classmethod
-    def about(cls, record: Record, copy: Copy) -> "Question":
-        edited = copy.edited_in(record)
-        is_tagged = digest(" ".join(record.tags)) != copy.written.get("tags", digest(""))
-        return cls(copy, edited, bool(edited) or record.pinned or is_tagged)
+        return {KEY: msgspec.json.decode(msgspec.json.encode(replace(self, edited=[], is_kept=False)))}
 
     def changes(self, part: Part) -> dict[str, Any]:
         """Return the fields that the memory has beside this part of a file. An edit is never overruled."""
         fields = {name: getattr(part, name) for name in SHOWN if name not in self.edited}
-        if "content" in self.edited and digest(part.content) != self.copy.file_text:
+        if "content" in self.edited and digest(part.content) != self.file_text:
             quotation = shapes.one_line(part.content, LONGEST_QUOTATION)
             fields["stale"] = f'this is an edited copy, and {part.file} now says: "{quotation}"'
         return fields
@@ -100,7 +91,7 @@ class Question(msgspec.Struct, omit_defaults=True):
     @property
     def gone(self) -> str:
         """The mark of a memory whose file no longer has it."""
-        return f"this is no longer in {self.copy.files[0]}"
+        return f"this is no longer in {self.files[0]}"
 
 
 def new(id: str, ns: str, part: Part, copy: Copy, changed_at: datetime) -> Record:
@@ -124,7 +115,7 @@ def new(id: str, ns: str, part: Part, copy: Copy, changed_at: datetime) -> Recor
 def updated(old: Record, copy: Copy, fresh: Record) -> Record:
     """Return a memory with what a `new` copy says, and with all that the user has given it."""
     now = msgspec.convert(fresh.details[KEY], Copy)
-    edited = [name for name in copy.edited_in(old) if getattr(old, name) != getattr(fresh, name)]
+    edited = [name for name in copy.edited if getattr(old, name) != getattr(fresh, name)]
     noted = replace(
         now,
         places=copy.at(now.places[0]).places,

@@ -22,7 +22,7 @@ from trinitas.redaction import private_sections
 from trinitas.store import sources
 from trinitas.text import structure
 
-ORIGINS = REPOSITORY, MARKDOWN = "repository", "markdown"
+REPOSITORY, MARKDOWN = "repository", "markdown"
 """The origins of the memories that mirror a project's files, and Claude Code's notes."""
 TYPES = (INSTRUCTION, "decision")
 """Of the memories that mirror a project's files."""
@@ -120,14 +120,17 @@ class Files:
                 return None
             if status.st_size > LARGEST_FILE_BYTES:
                 raise Unreadable(f"{file} is over the limit of {LARGEST_FILE_BYTES // 1000} kB")
-            changed = max(status.st_mtime_ns, status.st_ctime_ns)
-            read = _digest_of if time.time_ns() - changed > _SETTLED_NANOSECONDS else _digest_of.__wrapped__
-            found = read(path, (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino))
+            changed_ns = max(status.st_mtime_ns, status.st_ctime_ns)
+            read = (
+                _version_of if time.time_ns() - changed_ns > _SETTLED_NANOSECONDS else _version_of.__wrapped__
+            )
+            return read(
+                path, status.st_mtime_ns, changed_ns, status.st_ctime_ns, status.st_size, status.st_ino
+            )
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
             raise Unreadable(f"{file} cannot be read ({error.strerror})") from None
-        return Version(found, status.st_mtime_ns, changed)
 
     def parts(self, file: str) -> list[Part]:
         """Return what a file says now. One that is gone has no parts. Raises `Unreadable`."""
@@ -195,8 +198,8 @@ def note_source(title: str | None, content: str) -> bytes:
 
 
 @functools.lru_cache(maxsize=4096)
-def _digest_of(path: str, state: object) -> str:
-    return digest(Path(path).read_bytes())
+def _version_of(path: str, modified_ns: int, changed_ns: int, *rest_of_status: int) -> Version:
+    return Version(digest(Path(path).read_bytes()), modified_ns, changed_ns)
 
 
 @functools.lru_cache(maxsize=64)

@@ -7,7 +7,6 @@ path from the folder in which Claude Code keeps its projects.
 import contextlib
 import functools
 import os
-import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -100,15 +99,15 @@ def in_known_places(root: Path, parents: Iterable[str]) -> list[str]:
     found: set[str] = set()
     for parent in {*_USUAL_PARENTS, *parents}:
         for entry in _entries(root, parent):
-            path = posixpath.join(parent, entry.name)
-            if re.fullmatch(_DECISION_FOLDER, entry.name):
+            path = f"{parent}/{entry.name}" if parent else entry.name
+            if entry.name.lower().endswith((".md", ".cursorrules")):
+                found.add(path)
+            elif re.fullmatch(_DECISION_FOLDER, entry.name):
                 found.update(_walk(root, path))
             elif entry.name in (".cursor", ".claude"):
                 found.update(_walk(root, f"{path}/rules"))
             elif entry.name == ".github":
                 found.add(f"{path}/copilot-instructions.md")
-            elif entry.name.lower().endswith((".md", ".cursorrules")):
-                found.add(path)
     return list(filter(is_mirrored, found))
 
 
@@ -162,12 +161,14 @@ class Ownership:
 
     def _is_another_tree(self, folder: str) -> bool:
         """Return whether a folder is a repository of its own, or a link that leads out of this one."""
-        path = self._root / folder
+        path = f"{self._root}/{folder}"
         leads_out = os.path.islink(path) and not Path(os.path.realpath(path)).is_relative_to(self._root)  # noqa: PTH114
-        return leads_out or os.path.lexists(path / ".git")
+        return leads_out or os.path.lexists(f"{path}/.git")
 
     def _vendoring_rules(self, folder: str) -> list[_Rule]:
         """Return each pattern of a folder's `.gitattributes` that says whether something is vendored."""
+        if not os.path.lexists(f"{self._root}/{folder}/.gitattributes"):  # quicker than to try it
+            return []
         text = git_files.read(self._root / folder, ".gitattributes")
         rule = r"""(?m)^[ \t]*("[^"\n]+"|[^#\s]\S*)[ \t](?:.*[ \t])?([-!]?)linguist-vendored(=false)?\b"""
         prefix = f"{folder}/" if folder else ""

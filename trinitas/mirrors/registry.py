@@ -4,6 +4,7 @@ It is a file in the data folder, since paths differ between machines. A lost one
 """
 
 import contextlib
+import functools
 import secrets
 from collections.abc import Iterable
 from pathlib import Path
@@ -63,13 +64,14 @@ class Registry(msgspec.Struct):
 
     def copy_of(self, tx: Transaction, record: Record) -> Copy | None:
         """Return where a memory was copied from, or None if it mirrors no file."""
-        if record.origin not in parts.ORIGINS:
-            return old_copies.of_shared_decision(record)
-        if noted := Copy.in_details(record):
-            return noted
         if record.origin == parts.REPOSITORY:
-            return old_copies.of_project_file(tx, record)
-        return old_copies.of_note(tx, record, self.notes, is_likely=record.id in self.old_notes)
+            copy = Copy.in_details(record) or old_copies.of_project_file(tx, record)
+        elif record.origin == parts.MARKDOWN:
+            is_likely = record.id in self.old_notes
+            copy = Copy.in_details(record) or old_copies.of_note(tx, record, self.notes, is_likely=is_likely)
+        else:
+            copy = old_copies.of_shared_decision(record)
+        return copy.of(record) if copy else None
 
     def note_write(self, tx: Transaction, ns: str) -> None:
         """Take a new revision together with the store. That tells other processes that theirs is void."""
@@ -117,7 +119,12 @@ class Registry(msgspec.Struct):
 
 def file_of(settings: Settings, ns: str) -> Path:
     """Return where a namespace's registry is kept."""
-    return Path(settings.home, "mirrors", f"{path_digest(f'{settings.db_name} {ns}', 16)}.json")
+    return _file_in(settings.home, f"{settings.db_name} {ns}")
+
+
+@functools.lru_cache(maxsize=MOST_REMEMBERED)  # each search asks several times
+def _file_in(home: str, name: str) -> Path:
+    return Path(home, "mirrors", f"{path_digest(name, 16)}.json")
 
 
 def _name_in_meta(ns: str) -> str:

@@ -1,13 +1,13 @@
 """Hold a team's copies of files against those files, which only this machine has.
 
-The server marks each such memory as unchecked, and puts a `Question` in its anchor.
+The server marks each such memory as unchecked, and puts its `Copy` in its anchor.
 """
 
 import msgspec
 
 from trinitas.git.project import Project
 from trinitas.mirrors import copies, statuses
-from trinitas.mirrors.copies import Question
+from trinitas.mirrors.copies import Copy
 from trinitas.mirrors.parts import Files, Unreadable, digest
 from trinitas.results import shapes
 from trinitas.results.budget import Json
@@ -39,17 +39,17 @@ def _check(item: Json, files: Files) -> bool:
     if not anchor:
         del item["anchor"]
     try:
-        question = msgspec.convert(asked, Question)
-        found = question.copy.find(files)
+        copy = msgspec.convert(asked, Copy)
+        found = copy.find(files)
     except (msgspec.ValidationError, Unreadable):
         return True
     item.pop("unchecked", None)
     if found is None:
-        item["stale"] = question.gone
-        return question.is_kept
-    changes = question.changes(found)
+        item["stale"] = copy.gone
+        return copy.is_kept
+    changes = copy.changes(found)
     text = changes.pop("content", None)
-    if text and digest(text) != question.copy.written.get("content"):
+    if text and digest(text) != copy.written.get("content"):
         _give_text(item, text)
     item.pop("status", None)
     item |= shapes.without_empty(changes)

@@ -40,11 +40,9 @@ def named_by(tx: Transaction, query: Query, wanted: Filter, limit: int) -> Itera
     hashes = list(dict.fromkeys(re.findall(HEX_WORD, query.text.lower())))[:MOST_IDENTIFIERS]
     is_question = len(words) > len(ids)
 
-    found = [(key, "") for key in memories.keys_named(tx, wanted, ids)] if ids else []
-    if hashes:
-        found += [
-            (key, "") for key in memories.commit_keys(tx, wanted, [one[:SHORTEST_HASH] for one in hashes])
-        ]
+    named = memories.keys_named(tx, wanted, ids) if ids else []
+    commits = memories.commit_keys(tx, wanted, [one[:SHORTEST_HASH] for one in hashes]) if hashes else []
+    found = [(key, "") for key in (*named, *commits)]
     for hash in filter(is_hash, hashes):
         keys = _keys_mentioning(tx, wanted, hash)
         found += [(key, hash) for key in keys if not is_question or len(keys) <= MOST_IN_A_QUESTION]

@@ -85,7 +85,9 @@ def terms_of(some_tokens: list[Token]) -> tuple[list[str], list[str]]:
 
 def significant_terms(text: str) -> set[str]:
     """Return a text's terms without the stop words."""
-    return {part for token in tokens(text) if token.text.lower() not in STOP_WORDS for part in token.parts}
+    pieces = set(_pieces(text)).difference(STOP_WORDS)  # most need not be analysed
+    found = (_cached_token(piece) if _is_worth_caching(piece) else _token(piece) for piece in pieces)
+    return {part for token in found if token.text.lower() not in STOP_WORDS for part in token.parts}
 
 
 def fold(text: str) -> str:
