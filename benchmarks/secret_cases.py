@@ -265,3 +265,54 @@ What name should the secret have? → mailer-v2
 Which library should sign the token? → PyJWT
 """),
 )
+
+SECOND_HELD_OUT = Cases(
+    _lines(r"""
+railway variables --set "MAILER_TOKEN=«Stoat38weir»"
+pscale auth login --service-token «Stoat38weir» --service-token-id ci2
+kamal secrets set MAILER «Stoat38weir»
+juju add-secret mailer smtp=«Stoat38weir»
+echo «Stoat38weir» | systemd-creds encrypt - mailer.cred
+tkn hub login --token «Stoat38weir»
+argocd account update-password --new-password «Stoat38weir»
+influx user password -n ann -p «Stoat38weir»
+rabbitmqctl change_password ann «Stoat38weir»
+samba-tool user setpassword ann --newpassword=«Stoat38weir»
+dscl . -passwd /Users/ann «Stoat38weir»
+VALKEY-CLI CONFIG SET masterauth «Stoat38weir»
+printf '%s\n' «Stoat38weir» > ~/.restic-password
+echo «Stoat38weir» | sudo tee /etc/borg/passphrase
+Set-Content -Path .\api_token.txt -Value «Stoat38weir»
+cat > .vault_pass <<EOF⏎«Stoat38weir»⏎EOF
+python -c 'import smtplib; smtplib.SMTP("mail").login("ann", "«Stoat38weir»")'
+arangosh --javascript.execute-string 'users.save("ann", "«Stoat38weir»")'
+perl -pi -e 's/CHANGEME/«Stoat38weir»/' /run/secrets/mailer
+yq -i '.mail.password = "«Stoat38weir»"' values.yaml
+"""),
+    _lines(r"""
+railway variables --set "REGION=eu-west2"
+juju show-secret mailer2 --reveal
+argocd login cd2.example --sso
+cargo test login -p shop-auth2
+mvn test -Dtest=LoginTest2 -pl auth
+echo 'export {}' > src/token.ts
+echo secrets2/ >> .gitignore
+sed -i 's/sha1/sha256/' src/auth/password.py
+echo "run 12 done" > token-refresh.log
+node -e 'page.login("ann", process.env.PW2)'
+ok 12 - PASS: parses_utf8_names
+Second pass: layout2 is done, and auth: oauth2-proxy stays.
+"""),
+    _pairs("""
+That token has expired. Could you send a new one? → «Stoat38weir»
+The passphrase was rejected. Do you have another? → maybe «Stoat38weir»
+Authentication failed for ann. What should I try? → «Stoat38weir»
+Which password does the replica use? → hm, «Stoat38weir» I think
+"""),
+    _pairs("""
+The token test is fixed. Which one should I do next? → issue-42
+The password form is done. Can you give me the ticket? → SHOP-1234
+That token has expired. Shall I open a pull request? → yes, against release-2026
+The secret scan passed. What should I try? → python3.13
+"""),
+)
