@@ -11,7 +11,6 @@ import functools
 import os
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Sequence
@@ -93,6 +92,8 @@ def hand_over() -> None:
     """Leave the unfinished checks to a process of their own, which ends with them. Call it before an exit."""
     while _unfinished:
         file, work = _unfinished.popitem()
+        import tempfile  # slow to import
+
         with contextlib.suppress(OSError), tempfile.TemporaryFile() as request:
             if _claim(file):
                 request.write(msgspec.msgpack.encode(work))

@@ -22,9 +22,9 @@ import msgspec
 from trinitas.errors import InvalidInput
 from trinitas.events import places
 from trinitas.events.event import Event
+from trinitas.events.work_folders import WorkFolders
 from trinitas.git import folders, past_folders
 from trinitas.git.project import Project
-from trinitas.git.work_folders import WorkFolders
 from trinitas.records import COMMAND, COMMIT, COMPACTION, EDIT, READ
 
 MIXED_SUMMARIES = "summaries of sessions that went from one project to another, whose turns are kept"
@@ -91,11 +91,23 @@ class Placer:
             self._trail.read_in = []
         return placed
 
-    def note_read(self, top: str) -> None:
-        """Take note that the agent opens a file of the project with this top folder."""
-        here = self.folders.top_of(self._folder)
+    def open_file(self, name: str) -> tuple[Project | None, str, str] | None:
+        """Note that the agent opens a file. Return its project, that one's top, and its path from there."""
+        found = self.folders.file(name, self._folder, anywhere=True)
+        if found is None:
+            return None
+        (path, top), here = found, self.folders.top_of(self._folder)
         if self._outside_team(here, [top]) and self._is_users_repository(top, here):
             self._trail.read_in = list(dict.fromkeys([*self._trail.read_in, top]))
+        return self.project_at(top), top, path
+
+    def place_of_command(self, command: str, ran_in: str) -> tuple[Project | None, str]:
+        """Return the project that a command is about, and a folder of that. `ran_in` may be relative."""
+        here = self.folders.top_of(self._folder)
+        top = self._top_of_command(
+            command, self._folder, self.folders.other_top(ran_in, self._folder) or here
+        )
+        return (self.present_project(), self._folder) if top == here else (self.project_at(top), top)
 
     def present_project(self) -> Project | None:
         """Return the project that a prompt is taken to be about, before anything is done for it."""
@@ -234,9 +246,9 @@ class Placer:
             return event.worked_in
         other = self.folders.other_top(event.worked_in, folder) if event.worked_in else None
         top = other or self.folders.top_of(folder)
-        return self.top_of_command(event.content, folder, top) if event.type == COMMAND else top
+        return self._top_of_command(event.content, folder, top) if event.type == COMMAND else top
 
-    def top_of_command(self, command: str, folder: str, top: str) -> str:
+    def _top_of_command(self, command: str, folder: str, top: str) -> str:
         """Return the `top` that a command ran in, or a repository outside its team that it names."""
         named = places.named_in(command, folder) if self._server_at(top) else ()
         return next(iter(self.repositories_outside_team(named, top)), top)

@@ -54,7 +54,7 @@ def plain_top(folder: Path) -> Path | None:
         if one in shared or one == one.parent:
             break
         if (named and marks.of_folder(one) in named) or any(
-            os.path.lexists(one / name) for name in _SIGNS_OF_A_TOP
+            os.path.lexists(f"{one}/{name}") for name in _SIGNS_OF_A_TOP
         ):
             return one
     is_shared = folder in shared or folder == folder.parent
@@ -89,9 +89,11 @@ def _belongs_to_a_program(folder: Path) -> bool:
     own = home()
     places = [Path("/Applications"), *map(Path, filter(None, map(environment.get, _PROGRAMS_VARIABLES)))]
     places += [own / name for name in _PROGRAMS_IN_HOME if own]
+    if not any(map(folder.is_relative_to, places)):
+        return False
     # On Windows, the temporary folder is in AppData.
     temporary = [one for one in _temporary_folders() if any(map(one.is_relative_to, places))]
-    return any(map(folder.is_relative_to, places)) and not any(map(folder.is_relative_to, temporary))
+    return not any(map(folder.is_relative_to, temporary))
 
 
 @functools.lru_cache(maxsize=256)

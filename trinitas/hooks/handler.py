@@ -238,27 +238,17 @@ class Hook:
         return _joined(parts)
 
     def _about_file(self, name: str) -> Injected:
-        found = self._placer.folders.file(name, str(self._cwd), anywhere=True)
-        if found is None:
+        opened = self._placer.open_file(name)
+        if opened is None:
             return Injected()
-        path, top = found
-        self._placer.note_read(top)
-        there = self._placer.project_at(top)
-        return (
-            self._injector(self._event, there).at_file(path)
-            if self._may_ask(there, Path(top, path))
-            else Injected()
-        )
+        found, top, path = opened
+        if not self._may_ask(found, Path(top, path)):
+            return Injected()
+        return self._injector(self._event, found).at_file(path)
 
     def _about_failure(self, tool: ToolEvent) -> Injected:
-        folders, cwd = self._placer.folders, str(self._cwd)
-        here = folders.top_of(cwd)
-        ran_in = self._placer.top_of_command(
-            tool.command or "", cwd, folders.other_top(tool.folder, cwd) or here
-        )
-        top = None if ran_in == here else ran_in
-        found = self._placer.project_at(top) if top else self._placer.present_project()
-        if not self._may_ask(found, Path(top or self._cwd)):
+        found, folder = self._placer.place_of_command(tool.command or "", tool.folder)
+        if not self._may_ask(found, Path(folder)):
             return Injected()
         return self._injector(self._event, found).at_failure(self._capture.masked_output(tool))
 

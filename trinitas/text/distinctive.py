@@ -9,7 +9,6 @@ packages use in lower case, and some more from conversations about code.
 """
 
 import functools
-import html
 import itertools
 import re
 import unicodedata
@@ -87,6 +86,8 @@ def pieces(text: str) -> Iterator[str]:
 
 def _plain(text: str) -> str:
     """Return a text without its escapes and accents."""
+    import html  # slow to import
+
     text = re.sub(r"&#?\w{1,10};", lambda entity: html.unescape(entity[0]), unquote(unquote(text)))
     text = re.sub(_ESCAPE, lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
     if text.isascii():

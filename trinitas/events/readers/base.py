@@ -13,8 +13,8 @@ from trinitas import times
 from trinitas.events import unstored, withdrawals
 from trinitas.events.event import Event, reply_stand_in
 from trinitas.events.report import LeftOut
+from trinitas.events.work_folders import WorkFolders
 from trinitas.files import json_values
-from trinitas.git.work_folders import WorkFolders
 from trinitas.redaction import private_sections
 from trinitas.results.budget import Json
 from trinitas.store import sources
