@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks import datasets
 from benchmarks.harness import TRINITAS, median_ms, report, scratch_home
 from benchmarks.made_up_secrets import BASE62, generated
-from benchmarks.secret_cases import HELD_OUT, unmarked
+from benchmarks.secret_cases import HELD_OUT, SECOND_HELD_OUT, Cases, unmarked
 from trinitas import Memory
 from trinitas.redaction import masking, redact
 from trinitas.settings import Settings
@@ -21,6 +21,7 @@ from trinitas.settings import Settings
 EACH = 1000
 MEGABYTE = 10**6
 MOST_RUNS = 25
+DIGITS_TO_LETTERS = str.maketrans("0123456789", "bcdfghjklm")
 PASTES = ["password=", "token=", "gh secret set A --body otter{n}kiln\n", "| password | otter{n}kiln |\n"]
 HOSTILE = [
     "a",
@@ -83,9 +84,12 @@ HOSTILE = [
     "identified by '",
     "a:a@tcp(",
     "What is the password?\nThe user answered: a\n",
-    "\n# -u@",
-    "\n sql",
-    "\n'  key<<",
+    "\n# -u@{word}",
+    "\n sql {word}",
+    "\n'  key<<{word}",
+    "key -a {word}\n",
+    "sed -i s/s/s/{word} token ",
+    "echo {word} > token > token\n",
     "<private>",
     "<private>a</private>",
     "the <private> tag ",
@@ -106,8 +110,12 @@ def random_keys(length: int) -> str:
 
 
 def repeated(unit: str, length: int) -> str:
-    """A text of this length. Each {n} in the unit is another number."""
-    return "".join(unit.replace("{n}", str(number)) for number in range(length // len(unit) + 1))[:length]
+    """A text of this length. Each {n} in the unit is another number, and each {word} another word."""
+    units = (
+        unit.replace("{n}", str(number)).replace("{word}", str(number).translate(DIGITS_TO_LETTERS))
+        for number in range(length // len(unit.replace("{word}", "a")) + 1)
+    )
+    return "".join(units)[:length]
 
 
 def processor_ms(value: object, settings: Settings) -> float:
@@ -121,15 +129,16 @@ def in_pieces(text: str) -> list[dict[str, str]]:
     return [{"note": text[start : start + 200]} for start in range(0, len(text), 200)]
 
 
-def report_cases() -> None:
+def report_cases(title: str, held_out: Cases) -> None:
     def as_events(pairs: list[tuple[str, str]]) -> list[str]:
         return [f"{question}\nThe user answered: {answer}" for question, answer in pairs]
 
-    for name, cases in {"commands": HELD_OUT.commands, "answers": as_events(HELD_OUT.answers)}.items():
+    for name, cases in {"commands": held_out.commands, "answers": as_events(held_out.answers)}.items():
         missed = [case for case in cases if re.findall("«(.*?)»", case)[0] in redact(unmarked(case))]
-        report(f"missed of {len(cases)} {name}", len(missed))
-    harmless = HELD_OUT.harmless_commands + as_events(HELD_OUT.harmless_answers)
-    report(f"altered of {len(harmless)} harmless ones", sum(redact(case) != case for case in harmless))
+        report(f"{title}: missed of {len(cases)} {name}", len(missed))
+    harmless = held_out.harmless_commands + as_events(held_out.harmless_answers)
+    altered = [case for case in harmless if redact(case) != case]
+    report(f"{title}: altered of {len(harmless)} harmless ones", len(altered))
 
 
 def report_times(prose: str) -> None:
@@ -189,7 +198,8 @@ def stored_turns() -> list[str]:
 
 
 def main() -> None:
-    report_cases()
+    report_cases("first set", HELD_OUT)
+    report_cases("second set", SECOND_HELD_OUT)
     missed = Counter()
     for kind, text, secret in generated(EACH):
         missed[kind] += secret[-8:] in redact(text) or secret[:8] in redact(text)

@@ -1,6 +1,7 @@
 """Made-up commands and answers, model-labelled. A secret stands between « and », and all else must stay.
 
-The rules were developed on `DEVELOPMENT`. `HELD_OUT` was written before them, with other programs.
+The rules were developed on `DEVELOPMENT`. `HELD_OUT` was written before them, with other programs, and
+`SECOND_HELD_OUT` before the rules for files, calls and repeated questions.
 An answer is a pair of the assistant's question and the user's reply.
 """
 

@@ -1,13 +1,14 @@
 """Secrets on command lines and in answers are masked, and all around them stays."""
 
 import re
+import shlex
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.secret_cases import DEVELOPMENT, unmarked
-from trinitas.redaction import command_lines, redact
+from trinitas.redaction import commands, redact
 
 MORE = [
     "cd x && GH_REPO=a/b gh secret set DB -b '«p@ss w0rd$»' 2>&1 | tail -3",
@@ -31,6 +32,50 @@ MORE = [
     "«Otter51kiln» is the database password.",
     "Store «swordfish»\n$ gh secret set A --body «swordfish»\nFailed:\n'«swordfish»', not swordfishes",
     "docker login -u postgres -p «postgres»",
+    "redis-cli CONFIG SET requirepass «swordfish»",
+    "127.0.0.1:6379> CONFIG SET masterauth «Otter51kiln»",
+    "redis-cli acl setuser ann on '>«swordfish»' '~*' +@all >out.txt",
+    "ACL SETUSER ann on >«Otter51kiln» allkeys",
+    "echo «swordfish» > .db_password",
+    "echo -n '«two words»' >>secrets/db.txt && chmod 600 secrets/db.txt",
+    "echo «Otter51kiln» | tee -a ~/.config/shop/token >/dev/null",
+    "cat <<EOF >master.key\n«Otter51kiln»\nEOF",
+    "'«Otter51kiln»' | Out-File -Encoding ascii pw.txt",
+    "sed -i 's/changeme/«swordfish»/' secrets/db_password.txt",
+    "sed -i 's|__DB_PASSWORD__|«Otter51kiln»|g' compose.yml",
+    """mongosh --eval 'db.auth("ann","«swordfish»")'""",
+    r'''mongosh --eval "db.changeUserPassword(\"ann\", \"«Otter51kiln»\")"''',
+    "requests.get(url, auth=('ann', '«Otter51kiln»'))",
+    "user.set_password('«Otter51kiln»')",
+    "USER: ann\nPASS: «hunter2»",
+    "wifi pass: «hunter2» for guests",
+    "Grafana pass: «Otter51kiln»",
+    "kubectl exec test -- vault login «Otter51kiln»",
+    "mysql -p'«$ecret51kiln»'",
+]
+HARMLESS = [
+    "pytest tests/test_login.py -p no:cacheprovider",
+    "python -m pytest -q tests/unit auth -p xdist",
+    """kubectl patch deployment auth -p '{"spec":{"replicas":2}}'""",
+    "First pass: tokenizer2 is slow",
+    "All checks pass: lint-py311, build",
+    "=== RUN   TestUserV2Login\n--- PASS: TestUserV2Login (0.00s)",
+    "PASS: test_base64_names",
+    'sync --target-token "$SYNC_E2E_dev_TOKEN" --source-token ghp_XXXXXX',
+    "echo $DB_PASSWORD > .db_password; openssl rand -hex 16 > secrets/db.txt",
+    "echo .db_password >> .gitignore; echo finished > first_pass.txt",
+    "echo 'ann:x:1000:1000::/home/ann:/bin/sh' >> /etc/passwd",
+    "sed -i 's/oldToken/newToken2/' src/token.go; sed -n 1,20p secrets/db.txt",
+    "redis-cli CONFIG GET requirepass; redis-cli CONFIG SET maxmemory 100mb",
+    "redis-cli acl setuser ann on nopass > result",
+    """db.auth("ann", passwordPrompt()); auth("GET", "/v2/users")""",
+]
+MORE_ANSWERS = [
+    ("The login failed: wrong password. Can you give me the right one?", "try «Otter51kiln»"),
+    ("The API key isn't valid. Please paste a new one.", "«Otter51kiln»"),
+    ("The password for ann is missing. What is it?", "«swordfish»"),
+    ("What is the database password?", "brb"),
+    ("The password test names a wrong branch. Can you give me the right one?", "release-2026"),
 ]
 
 
@@ -45,27 +90,42 @@ def test_only_the_secret_of_a_command_is_masked(case):
     assert redact(masked) == masked
 
 
-@pytest.mark.parametrize("case", DEVELOPMENT.harmless_commands)
+@pytest.mark.parametrize("case", DEVELOPMENT.harmless_commands + HARMLESS)
 def test_a_command_without_a_secret_stays(case):
     assert redact(case) == case
 
 
-@pytest.mark.parametrize(("question", "answer"), DEVELOPMENT.answers + DEVELOPMENT.harmless_answers)
+@pytest.mark.parametrize(
+    ("question", "answer"), DEVELOPMENT.answers + DEVELOPMENT.harmless_answers + MORE_ANSWERS
+)
 def test_only_the_secret_of_an_answer_is_masked(question, answer):
     event = f"Which region?\nThe user answered: eu-west-1\n{question}\nThe user answered: {answer}"
     assert with_gaps(redact(unmarked(event))) == with_gaps(event)
 
 
 def test_commands_beyond_the_limit_are_masked_whole(monkeypatch):
-    monkeypatch.setattr(command_lines, "LEAST_WORDS", 100)
+    monkeypatch.setattr(commands, "LEAST_WORDS", 100)
     masked = redact("".join(f"gh secret set A{n} --body otter{n}kiln\n" for n in range(99)) + "The end")
     assert "otter" not in masked
     assert masked.startswith("gh secret set A0 --body [REDACTED:secret]\n")
     assert masked.endswith("[REDACTED:command]\nThe end")
 
 
+@pytest.mark.parametrize("case", [case for case in DEVELOPMENT.commands + MORE if "Otter51kiln" in case])
+def test_no_form_of_command_is_kept_unread(case, monkeypatch):
+    monkeypatch.setattr(commands, "LEAST_WORDS", -10_000)
+    assert "Otter51kiln" not in redact(unmarked(case))
+
+
+def test_a_command_in_more_quotes_than_are_read_is_masked():
+    command = "vault login Otter51kiln"
+    for _ in range(commands.DEEPEST + 1):
+        command = f"sh -c {shlex.quote(command)}"
+    assert "Otter51kiln" not in redact(command)
+
+
 def test_a_long_log_stays_and_hides_no_command(monkeypatch):
-    monkeypatch.setattr(command_lines, "LEAST_WORDS", 100)
+    monkeypatch.setattr(commands, "LEAST_WORDS", 100)
     log = "".join(f"INFO auth login ok user=ann id={n}\n" for n in range(99))
     assert redact(f"{log}gh secret set A -b swordfish") == f"{log}gh secret set A -b [REDACTED:secret]"
 

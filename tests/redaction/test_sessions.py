@@ -59,6 +59,15 @@ def test_only_the_next_prompt_is_an_answer(chat):
     assert {"it's in the vault", "release-2026"} <= set(everything())
 
 
+@pytest.mark.parametrize("delay", ["one sec", "Hold on, it's on my phone", "ok, let me look it up"])
+def test_an_answer_is_masked_after_a_delay(chat, delay):
+    chat.exchange("Connect to the shop", QUESTION)
+    chat.exchange(delay, "Sure.")
+    chat.exchange("swordfish", "Done.")
+    chat.exchange("release-2026", "Merged.")
+    assert {delay, MASK, "release-2026"} <= set(everything())
+
+
 def test_a_usual_word_as_a_password_stays_elsewhere(chat):
     chat.exchange("Connect to the shop", QUESTION)
     chat.exchange("database", "The database is up.")

@@ -98,6 +98,8 @@ class Follower:
             self._answers[event.source] = kind
             notes.answers = dict([*notes.answers.items(), (event.source, kind)][-MOST_NOTED:])
             self._remember({one: kind for one in found if values.is_distinctive(one, may_be_plain=True)})
+        elif kind and answers.is_delay(text):
+            notes.asked_for = kind
 
     def _remember(self, secrets: dict[str, str]) -> None:
         if not secrets:

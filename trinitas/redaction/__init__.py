@@ -5,7 +5,6 @@ so the time is linear in the text. The patterns are strings, which `re` compiles
 compiling them all would slow every start, and most text needs few.
 """
 
-import functools
 import re
 from typing import Any
 
@@ -20,7 +19,6 @@ from trinitas.redaction import (
     tables,
     values,
 )
-from trinitas.redaction.command_lines import Budget
 from trinitas.redaction.masks import MASK_START, Secret, mask
 
 __all__ = ["cut", "mask", "redact", "redact_json", "redact_known", "secrets_in", "without"]
@@ -39,7 +37,7 @@ _VISIBLE_TO_X = b" " * 33 + b"x" * 223
 
 def redact(text: str) -> str:
     """Replace each secret in `text` with `[REDACTED:kind]`."""
-    return _masked(text, Budget())[0]
+    return _masked(text, commands.Finder())[0]
 
 
 def secrets_in(text: str) -> dict[str, str]:
@@ -47,7 +45,7 @@ def secrets_in(text: str) -> dict[str, str]:
 
     They are those that can be told from ordinary words wherever else they come up.
     """
-    return _masked(text, Budget())[1]
+    return _masked(text, commands.Finder())[1]
 
 
 def without(text: str, secrets: dict[str, str]) -> str:
@@ -62,18 +60,17 @@ def without(text: str, secrets: dict[str, str]) -> str:
     return masks.replace(text, found)
 
 
-def _masked(text: str, budget: Budget) -> tuple[str, dict[str, str]]:
+def _masked(text: str, finder: commands.Finder) -> tuple[str, dict[str, str]]:
     if len(text) < SHORTEST_WITH_A_SECRET:
         return text, {}
     has_long_word = _has_long_word(text)
     if has_long_word or known_keys.BLOCK_START in text:
         text = known_keys.mask_keys(text)
     secrets: dict[str, str] = {}
-    in_commands = functools.partial(commands.find, budget=budget)
-    for find in (answers.find, in_commands, connections.find, assignments.find):
+    for find in (answers.find, finder.find, connections.find, assignments.find):
         found = [one for one in find(text) if not text.endswith(MASK_START, 0, one.start)]
         for start, end, kind in found[:MOST_REPEATED]:
-            if values.is_distinctive(text[start:end], may_be_plain=find in (answers.find, in_commands)):
+            if values.is_distinctive(text[start:end], may_be_plain=find in (answers.find, finder.find)):
                 secrets[text[start:end]] = kind
         text = masks.replace(text, found) if found else text
     text = without(tables.mask_cells(text), secrets)
@@ -87,21 +84,21 @@ def redact_known(text: str) -> str:
 
 def redact_json(value: Any, key: str = "") -> Any:
     """Mask the keys and values of JSON at any depth. `key` is the name under which `value` stands."""
-    return _redact_value(value, key, Budget())
+    return _redact_value(value, key, commands.Finder())
 
 
-def _redact_value(value: Any, key: str, budget: Budget) -> Any:
+def _redact_value(value: Any, key: str, finder: commands.Finder) -> Any:
     if isinstance(value, dict):
-        return _redact_object(value, budget)
+        return _redact_object(value, finder)
     if isinstance(value, list):
-        return [_redact_value(item, key, budget) for item in value]
+        return [_redact_value(item, key, finder) for item in value]
     kind = values.kind_named_by(key) if key and type(value) in (str, int) else None
     if kind and values.could_be_secret(str(value), kind, is_literal=True):
         return mask(kind)
     if not isinstance(value, str):
         return value
     is_id = key and re.search(_ID_NAME, key[-values.NAME_END_LENGTH :]) and " " not in value
-    return redact_known(value) if is_id else _masked(value, budget)[0]
+    return redact_known(value) if is_id else _masked(value, finder)[0]
 
 
 def cut(text: str, longest: int) -> str:
@@ -135,13 +132,13 @@ def _is_safe_end(text: str, end: int) -> bool:
     return redact(text[start : end + CONTEXT_LENGTH]).startswith(redact(text[start:end]))
 
 
-def _redact_object(fields: dict[str, Any], budget: Budget) -> dict[str, Any]:
+def _redact_object(fields: dict[str, Any], finder: commands.Finder) -> dict[str, Any]:
     masked: dict[str, Any] = {}
     for name, value in fields.items():
-        masked_name = _masked(name, budget)[0]
+        masked_name = _masked(name, finder)[0]
         if masked_name in masked:  # two secrets became the same mask
             masked_name = f"{masked_name} {len(masked)}"
-        masked[masked_name] = _redact_value(value, name, budget)
+        masked[masked_name] = _redact_value(value, name, finder)
     return masked
 
 

@@ -34,6 +34,19 @@ _ASKS = rf"""(?imx)(?:
       )[ ] (?:me[ ](?:with[ ])?)? (?:the[ ]value[ ](?:of|for)[ ])? {_WORDS}{{0,5}}
     | ^\W{{0,4}} (?:\w{{1,20}}[ ]){{0,2}} (?=[^\n.]{{1,60}}[?:]\W{{0,4}}\Z) (?<!the[ ])
     ) [`*"']{{0,2}} \w{{0,40}}? {_NOUN}"""
+# As in "The password was wrong. Can you give me the right one?"
+_ASKS_AGAIN = r"""(?ix)\b(?: (?P<password>pass(?:word|phrase|code)|credentials|pin)
+        | token | secret | api[ ]key )
+    (?: [ ](?:is|are|was|were|has|have|had|seems|looks|did|does|for|you|expired|failed)\w{0,2}\b | [.,:;!)] )
+    [^?]{0,120}?
+    \b(?:give|send|paste|share|provide|have|enter|what(?:'s|[ ]is))[ ](?:me[ ])?
+        (?: (?:the|a)[ ](?:right|correct|new|current|valid|fresh|working|different)[ ]one\b
+          | another(?:[ ]one)?(?=[?.]) | it(?:[ ]again|[ ]here)?(?=\?) )"""
+_DELAY = r"""(?ix)\W*(?:(?:ok|okay|sure|yes|yeah|hmm?|oh|just|please)\W+)*
+    (?: (?:give[ ]me[ ]|gimme[ ])?(?:(?:one|a|two|a[ ]few|\d)[ ]?)?(?:sec|second|moment|min|minute)s?
+      | (?:hold|hang)[ ]on | wait | brb | checking | looking
+      | (?:let[ ]me|lemme|I['\u2019]ll|I[ ]need[ ]to)[ ](?:check|look|find|get|grab|fetch|ask|see)
+    )\b.{0,60}"""
 _ASKS_IN_ANOTHER_LANGUAGE = (
     r"(?:passwort|kennwort|wachtwoord|mot de passe|contraseña|senha|hasło|пароль)\b[^.?\n]{0,60}\?"
     r"|(?:密码|パスワード|비밀번호)[^。?\n]{0,12}[?\uff1f]"
@@ -44,7 +57,7 @@ _INTRODUCTION = r"""(?ix)(?:(?:sure|ok|okay|yes|yeah|yep|oh|sorry
 _THANKS = r"(?i)[\s,.!]+(?:thanks|thank you|please)\W*$|[.,\s]+$"
 _QUOTED = r"""(?<!\w)(["'`])([^\n]{3,200}?)\1(?!\w)"""
 _NO_SECRET = (
-    r"(?i:1password|lastpass|keepass\w*|github|gitlab|oauth2?|base64|\d+(?:st|nd|rd|th|min|ms))"
+    r"(?i:1password|lastpass|keepass\w*|github|gitlab|oauth2?|base64|\d+(?:st|nd|rd|th|mins?|secs?|ms))"
     r"|[A-Z]+(?:_[A-Z\d]+)+"
     r"|\w+=.+"  # `assignments` judges these by their names
 )
@@ -66,8 +79,15 @@ def kind_asked_for(turn: str) -> str | None:
     lowered = end.lower()
     if ("?" in end or "\uff1f" in end) and re.search(_ASKS_IN_ANOTHER_LANGUAGE, lowered):
         return "password"
-    question = re.search(_ASKS, end) if any(hint in lowered for hint in _HINTS) else None
+    if not any(hint in lowered for hint in _HINTS):
+        return None
+    question = re.search(_ASKS, end) or re.search(_ASKS_AGAIN, end)
     return question and ("password" if question["password"] else "secret")
+
+
+def is_delay(reply: str) -> bool:
+    """Return whether a reply, such as "one sec", says that the answer is still to come."""
+    return bool(re.fullmatch(_DELAY, reply.strip()[:LONGEST_ANSWER]))
 
 
 def find_in_reply(reply: str, kind: str) -> list[Secret]:
@@ -83,7 +103,7 @@ def find_in_reply(reply: str, kind: str) -> list[Secret]:
     ]
     spans = [span for span in quoted if _could_be_secret(start[slice(*span)])]
     spans = spans or [span for span in words if _stands_out(start[slice(*span)])]
-    if not spans and kind == "password" and MASK_START not in start:
+    if not spans and kind == "password" and MASK_START not in start and not is_delay(start):
         spans = _plain_password(start)
     return [Secret(*span, kind) for span in spans]
 

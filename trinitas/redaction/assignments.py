@@ -49,6 +49,10 @@ _BEFORE_ITS_NAME = (
     r"""(?m)(?<![^\s"'`])([^\s"'`]{6,100}+)["'`]? is (?:the|my|our) (?:\w+ ){0,2}password(?:[.,]|$| for)"""
 )
 _LETTERS_AND_MORE = r"[A-Za-z]\d|\d[A-Za-z]{2}|[!@#%^*]\w|[a-z]-\d{2}"
+_NAME_IN_CODE = r"[A-Za-z]?[a-z]+(?:[A-Z][a-z]+)*\d?|[a-z]+\d*(?:[_./:-]+[a-z]+\d*)+"
+_TEST_NAME = r"(?:[Tt]est|Example|Benchmark|Fuzz)[A-Z_]"
+_ABOUT_A_LOGIN = r"""(?ix)\b(?:user(?:name)?|login|account|e?mail|admin|root|wi-?fi|db|database|ssh|vpn
+    |staging|prod|my)[ :=]"""
 _PIN = r"\b(?:PIN|pin)(?: code)?(?: is|:) (\d{4,8})\b"
 # As in `setenv("API_KEY", "...")` and `{"name": "API_KEY", "value": "..."}`.
 _NAME_AND_VALUE = (
@@ -118,16 +122,16 @@ def _value_in(found: re.Match[str]) -> tuple[int, str]:
     if value := found["quoted"]:
         return found.start("quoted"), value
     value = found["bare"]
-    return found.start("bare"), value if "(" in value else value.rstrip(
-        ".)"
-    )  # the end of a sentence or an aside
+    if "(" not in value:
+        value = value.rstrip(".)")  # the end of a sentence or an aside
+    return found.start("bare"), value
 
 
 def _assigned(found: re.Match[str]) -> Secret | None:
     kind = "password" if found["password"] or found["weak_password"] else "secret"
     start, value = _value_in(found)
     is_in_form = found["weak_password"] and found.string.endswith("&", 0, found.start())
-    if found["weak"] and not is_in_form and not _stands_out(value):
+    if found["weak"] and not is_in_form and (not _stands_out(value) or _is_remark(found, value)):
         return None
     may_be_sentence = found["prose"] or (found["scheme"] or "").lower() == "bearer"
     if may_be_sentence and kind != "password" and len(value) < SHORTEST_KEY_IN_PROSE:
@@ -164,6 +168,16 @@ def _stands_out(value: str) -> bool:
         and " " not in value
         and bool(re.search(_LETTERS_AND_MORE, value))
     )
+
+
+def _is_remark(found: re.Match[str], value: str) -> bool:
+    """Whether a name such as `pass` ends a label, as in "First pass: lexer2" and a test's "PASS: name"."""
+    if found["quoted"] or not re.match(r":\S*\s", found["sign"]):
+        return False
+    before = found.string[max(found.start() - LONGEST_EXPRESSION, 0) : found.start()]
+    is_label = found["name"] == "PASS" or re.search(r"\w $", before)
+    is_name = re.fullmatch(_NAME_IN_CODE, value) and not re.search(_ABOUT_A_LOGIN, before)
+    return bool(is_label and (is_name or re.match(_TEST_NAME, value)))
 
 
 def _is_prose(found: re.Match[str]) -> bool:

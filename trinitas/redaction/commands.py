@@ -2,7 +2,7 @@
 
 `gh secret set`, `vault login` and `config set db.password` say so in their words, whatever the program is.
 Their secret is then the value of an option such as `--value`, an argument, or their input. `options` has the
-rules for options that take a secret in any command.
+rules for options that take a secret in any command, and `secret_files` those for what is written to a file.
 
 Prose is read as commands too. So a plain word counts as a secret only where nothing reads like a sentence.
 """
@@ -11,15 +11,24 @@ import functools
 import re
 from collections.abc import Iterator
 
-from trinitas.redaction import command_lines, options
+from trinitas.redaction import command_lines, options, secret_files
 from trinitas.redaction.command_lines import Call, Word
 from trinitas.redaction.masks import MASK_START, Secret
 from trinitas.redaction.options import Phrase
 from trinitas.redaction.values import could_be_argument, is_location, is_unlike_a_word, kind_hinted_by
 
+DEEPEST = 5
+"""How many quotes within quotes are read."""
+LEAST_WORDS = 40_000
+CHARACTERS_PER_WORD = 25
+"""`LEAST_WORDS` of a text's commands are read, and one more for so many of its characters."""
+WORDS_PER_COMMAND = 4
+"""What a command costs besides its words."""
+
+_DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
 _HINTS = (
     *"pass pw secret token key cred cookie auth login logon signin unlock unseal secure psk vault".split(),
-    *"crypt obscure sensitive masked kinit http-basic".split(),
+    *"crypt obscure sensitive masked kinit http-basic changeme change_me".split(),
     *("sudo -", "net use", "alias set"),
     *options.HINTS,
 )
@@ -49,6 +58,11 @@ _LOGIN_SETTING = r"(?:[\w-]*(?:token|oauth)|http-basic|bearer)\.[\w.-]+"
 _NEVER_TAKES_SECRETS = frozenset(
     "cat cd cp echo find grep head ls mkdir mv printf rg rm sed tail tee touch wc".split()
 )
+# After these, `login` or `auth` is the name of a test, a package or a service.
+_TAKES_A_NAME = frozenset(
+    """test pytest jest vitest mocha rspec build lint check tsc mypy logs up restart deploy deployment service
+    svc pod""".split()
+)
 _JOINING_WORDS = frozenset(
     """the an and or to of for in is are was were be been with that it its then but we I you they should on as
     by from not this which when if can will would has have so your my our their into via after
@@ -58,34 +72,59 @@ _REQUEST_FOR_A_LOGIN = r"(?:protocol|host|url)="  # what git sends to a credenti
 _PROGRAM = r"[a-z][\w.-]*$"
 _TOKEN = r"[^\s=]{8,}=*|\d{6}"
 _GLUED_END = r"(?:[;&|)](?![\s&|)]|$)[^\s\"'`;&|)]{1,300}){1,5}"
-_VERB = f"(?:{'|'.join(sorted(_SETS))})"
-_LIKELY_SETS_A_SECRET = rf"""(?x) (?:secret|vault)s?[ :-](?:\w++[ ])?{_VERB}\b
-    | {_VERB}[ _-](?:secret|passw|param)
-    | config[ ][^\n]{{0,100}}?(?:pass|token|secret)\w*+[ ] | [ ]--secret[ ] | vault[ ]login[ ] | securestring
-    | (?:echo|printf)[ ][^|\n]{{1,300}}+\| | <<<"""
 
 
-def find(text: str, budget: command_lines.Budget) -> Iterator[Secret]:
-    """Yield the secrets that commands in a text are given."""
-    if " " not in text and "\t" not in text and '","' not in text:
-        return
-    reader = command_lines.Reader(text, _HINTS, _likely_has_a_secret, budget)
-    for call in reader.calls():
-        for phrase in _phrases(call):
-            for word, kind in options.secrets_in(phrase, text):
-                yield from _secret(word, kind, text)
-            purpose = _Purpose(phrase)
-            for word in purpose.arguments():
-                yield from _secret(word, purpose.kind, text)
-            if call.input and purpose.reads_a_secret():
-                for word in (one for one in call.input if not re.match(_REQUEST_FOR_A_LOGIN, one.text)):
-                    is_login = "chpasswd" in phrase.names
-                    yield from _secret(word.part(word.text.find(":") + 1 if is_login else 0), purpose.kind)
-    yield from (Secret(line.places[0], line.places[-1] + 1, "command") for line in reader.unread)
+class Finder:
+    """Finds the secrets that commands are given, in one text or in all the texts of a JSON value.
+
+    It reads only so many words, so that no text takes long. A line that it does not read counts as a secret.
+    """
+
+    def __init__(self) -> None:
+        self._words_left = LEAST_WORDS
+        self._harmless: set[str] = set()
+        """The lines that had no secret, with zeros for their digits. A log repeats a few of them."""
+
+    def find(self, text: str) -> Iterator[Secret]:
+        if " " not in text and "\t" not in text and '","' not in text:
+            return
+        self._words_left += len(text) // CHARACTERS_PER_WORD
+        for line in command_lines.lines(Word(text, range(len(text))), _HINTS):
+            shape = line.text.translate(_DIGITS_TO_ZERO)
+            if shape not in self._harmless:
+                found = list(self._in_line(line, [], text, DEEPEST))
+                if not found:
+                    self._harmless.add(shape)
+                yield from found
+
+    def _in_line(self, line: Word, fed: list[Word], text: str, depth: int) -> Iterator[Secret]:
+        """Yield the secrets in a line of `text`, and in the commands that it quotes."""
+        if self._words_left <= 0 or depth < 0:
+            yield Secret(line.places[0], line.places[-1] + 1, "command")
+            return
+        for call in command_lines.calls(line, fed):
+            self._words_left -= WORDS_PER_COMMAND + len(call.words) + len(call.inner)
+            yield from _in_call(call, text)
+            for quote in (one for one in call.inner if " " in one.text):
+                self._words_left -= len(quote.text) // CHARACTERS_PER_WORD
+                is_fed = "\n" not in quote.text and quote not in call.input
+                for inner_line in command_lines.lines(quote, _HINTS):
+                    yield from self._in_line(inner_line, call.input if is_fed else [], text, depth - 1)
 
 
-def _likely_has_a_secret(line: str) -> bool:
-    return options.likely_takes_a_secret(line) or bool(re.search(_LIKELY_SETS_A_SECRET, line))
+def _in_call(call: Call, text: str) -> Iterator[Secret]:
+    for word, kind in secret_files.written_by(call):
+        yield from _secret(word, kind)
+    for phrase in _phrases(call):
+        for word, kind in options.secrets_in(phrase, text):
+            yield from _secret(word, kind, text)
+        purpose = _Purpose(phrase)
+        for word in purpose.arguments():
+            yield from _secret(word, purpose.kind, text)
+        if call.input and purpose.reads_a_secret():
+            for word in (one for one in call.input if not re.match(_REQUEST_FOR_A_LOGIN, one.text)):
+                start = word.text.find(":") + 1 if "chpasswd" in phrase.names else 0
+                yield from _secret(word.part(start), purpose.kind)
 
 
 def _phrases(call: Call) -> Iterator[Phrase]:
@@ -120,7 +159,9 @@ def _secret(word: Word, kind: str, text: str = "") -> Iterator[Secret]:
 @functools.lru_cache(maxsize=4096)
 def _terms(name: str) -> frozenset[str]:
     """Return the parts of a subcommand, such as `secrets:set` or `Set-AzKeyVaultSecret`."""
-    if script := re.fullmatch(r"(?:.*/)?([a-z]+)[_-]([a-z]+)\.(?:sh|py|ps1)", name):
+    if name == "CONFIG":  # as Redis is told
+        return frozenset(["config"])
+    if script := re.fullmatch(r"(?:.*/)?(?!test_|\w+_test\.)([a-z]+)[_-]([a-z]+)\.(?:sh|py|ps1)", name):
         return frozenset(script.groups())
     if not re.fullmatch(r"[A-Za-z]+(?:[_:-][A-Za-z]+){0,3}", name):
         return frozenset()
@@ -148,7 +189,7 @@ class _Purpose:
             for number, (word, name) in enumerate(zip(phrase.words, names, strict=False))
         ]
         self._verb = self._first_with(_SETS, 0)
-        self._login = None if "git" in names else self._first_with(_LOGS_IN, 1)
+        self._login = self._login_command()
         self._setter = next((number for number in range(len(names)) if self._sets_one_secret(number)), None)
         self._store = self._end_of_store_command()
 
@@ -187,6 +228,15 @@ class _Purpose:
 
     def _first_with(self, terms: frozenset[str], start: int) -> int | None:
         return next((n for n in range(start, len(self._terms)) if not terms.isdisjoint(self._terms[n])), None)
+
+    def _login_command(self) -> int | None:
+        """Return the number of a subcommand such as `login`."""
+        names, login = self._phrase.names, self._first_with(_LOGS_IN, 1)
+        if login is None or "git" in names:
+            return None
+        before = [name for name in names[:login] if not name.startswith("-")]
+        is_a_name = not _TAKES_A_NAME.isdisjoint(before[-1:]) or "pytest" in before
+        return None if is_a_name else login
 
     def _sets_one_secret(self, number: int) -> bool:
         """Return whether a word ends a subcommand such as `set-password` or `token set`."""
@@ -270,7 +320,9 @@ class _Purpose:
         else:
             values = phrase.words[name + 1 : name + 2]
         is_plain_name = name is not None and _is_plain(phrase.names[name])
-        is_sure = not phrase.is_in_prose and (not is_plain_name or phrase.names[verb].startswith("config"))
+        is_sure = not phrase.is_in_prose and (
+            not is_plain_name or phrase.names[verb].lower().startswith("config")
+        )
         return [word for word in values if self._could_be_value(word, may_be_plain=is_sure)]
 
     def _secret_name_after(self, verb: int) -> int | None:

@@ -1,10 +1,10 @@
-"""Find passwords that stand beside a host or a user: in URLs, SQL, and .netrc and .pgpass entries."""
+"""Find passwords that stand beside a host or a user: in URLs, SQL, calls, and .netrc and .pgpass entries."""
 
 import re
 from collections.abc import Iterator
 
 from trinitas.redaction.masks import Secret, Span, is_placeholder
-from trinitas.redaction.values import could_be_argument, could_be_secret
+from trinitas.redaction.values import could_be_argument, could_be_secret, is_location
 
 _URL = r"""(?x)://[^\s/:@\[]{0,100}:
     (?!\d+[?#/])  # a port
@@ -19,6 +19,14 @@ _SQL = r"""(?ix)(?=[eilprsuw])\b(?:
     identified[ ](?:with[ ]\w{1,40}[ ])?by | (?:with|login|encrypted|(?:user|role)[ ]\S{1,70}+)[ ]password
     | set[ ]password[ ](?:for[ ]\S{1,100}+[ ])?=
     )[ ](\\?["'])(.{1,300}?)\1"""
+_REDIS_USER = r"(?i)acl setuser [^\n;|]{1,400}"
+_REDIS_PASSWORD = r"""(?<=[ '"\\])>([^\s'"`\\>&]+)"""
+# As in `db.auth("ann", "...")`, `auth=("ann", "...")` and `set_password("...")`.
+_CALL = r"""(?ix)(?=[acls])(?:
+      (?:auth|authenticate|log_?in|sign_?in|credentials?) =?\(
+        (?:\\?["'][^"'\s]{1,100}+["']|[\w.]{1,40}+),[ ]?
+    | (?:set|change)_?(?:user)?password \( (?:\\?["'][^"'\s]{1,100}+["'],[ ]?)?
+    ) (\\?["'])([^"'\s]{1,300}?)\1\)"""
 
 _BLANK = r"(?:\s|\\[nt]){1,40}+"
 _NETRC = rf"""(?xm)(?=[adlmpu][aceos][cefgirs])(?:\b|(?<=\\n))
@@ -38,8 +46,8 @@ _HOST_NAME = r"localhost|[\w-]+(\.[\w-]+){2,}"
 
 
 def find(text: str) -> Iterator[Secret]:
-    """Yield each password in a URL, a SQL statement or a login file."""
-    for finder in (_find_in_urls, _find_in_addresses, _find_in_sql, _find_in_netrc, _find_in_pgpass):
+    """Yield each password in a URL, a database's statement, a call that logs in, or a login file."""
+    for finder in (_find_in_urls, _find_in_addresses, _find_in_statements, _find_in_netrc, _find_in_pgpass):
         yield from (Secret(*span, "password") for span in finder(text))
 
 
@@ -50,10 +58,19 @@ def _find_in_addresses(text: str) -> Iterator[Span]:
             yield from (found.span(1) for found in re.finditer(pattern, text) if could_be_argument(found[1]))
 
 
-def _find_in_sql(text: str) -> Iterator[Span]:
+def _find_in_statements(text: str) -> Iterator[Span]:
     lowered = text.lower()
     if "identified " in lowered or " password " in lowered:
         yield from (found.span(2) for found in re.finditer(_SQL, text) if could_be_argument(found[2]))
+    if '")' in text or "')" in text:
+        yield from (found.span(2) for found in re.finditer(_CALL, text) if _is_password(found[2]))
+    for user in re.finditer(_REDIS_USER, text) if "setuser" in lowered else ():
+        rules = re.compile(_REDIS_PASSWORD).finditer(text, *user.span())
+        yield from (rule.span(1) for rule in rules if _is_password(rule[1]))
+
+
+def _is_password(value: str) -> bool:
+    return could_be_argument(value) and not is_location(value)
 
 
 def _find_in_urls(text: str) -> Iterator[Span]:

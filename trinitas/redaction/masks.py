@@ -10,6 +10,8 @@ MASK_START = "[REDACTED:"
 
 _PLACEHOLDER = r"""(?x)\[REDACTED
     | \$[{(A-Z_a-z]+[})]?$ | \$[{(]  # a shell variable or command
+    | \$(?:[A-Z][A-Z\d]*_\w+ | [a-z\d_]+_(?:password|token|secret|key))$  # one with digits
+    | [a-z]{2,10}[_-][xX]{4,}$  # the shape of a key
     | <.*>$ | \{.*\}$ | %\(?\w*\)?s$  # a slot in a template
     | [*x.…•]+$ | (?i:your[_ -])
     """

@@ -44,27 +44,10 @@ _LOGINS = {
 _PROGRAMS = frozenset([*_ATTACHED_ONLY, *_LEADS, *_LOGINS, "sshpass", "htpasswd", "rabbitmqctl", "net"])
 HINTS = (
     *"mariadb 7z nmcli mongo cqlsh cypher- rabbitmq twine redis- -cli sql bcp mosquitto ipmitool".split(),
-    *("rar ", "zip ", "ldap", "openssl", "curl", "http ", "https ", "xh ", "client ", "lftp"),
-    *(
-        " -u",
-        "--user",
-        "/p:",
-        ".p12",
-        ".pfx",
-        " push ",
-        "userm",
-        "useradd",
-        "expdp",
-        "impdp",
-        "rman ",
-        "connect ",
-    ),
+    *"ldap openssl curl lftp --user /p: .p12 .pfx userm useradd expdp impdp".split(),
+    *("rar ", "zip ", "http ", "https ", "xh ", "client ", " -u", " push ", "rman ", "connect "),
 )
 """A command in which this module finds a secret has one of these, or a word for a secret."""
-_LIKELY_TAKES_A_SECRET = rf"""(?x)
-    [\s"']--?[a-z-]{{0,40}}?(?:pass|password|passwd|passphrase|pwd|token|api-key|cookie)[ =]
-    | \b(?:{"|".join(sorted(_PROGRAMS))})[ ](?:[^\n]{{0,200}}?[ ])??-[abnpuw]
-    | [ ]login[ ][^\n]{{0,200}}?-p"""
 _PASSWORD_OPTION = r"""(?ix)(?!--(?:no|ask|skip|prompt|show|reset|with|without|use)-)
     (?: (?:--?|/)(?:[a-z]{1,20}[-_.]){0,3}(?:password|passwd|passphrase)
     | --(?:[a-z]{1,20}[-_])?(?:pass|pwd?|psk)
@@ -101,18 +84,18 @@ class Phrase:
         """Each option that has a value, and that value."""
         self._values: set[int] = set()
         for number, word in enumerate(words):
-            option = re.match(_OPTION, word.text) if word.text.startswith(("-", "/")) else None
-            if option and word.is_quoted and word.places[2:3] and word.places[2] > word.places[1] + 1:
-                self.options.append((word.text[:2], word.part(2)))  # as in -b"value"
-            elif option and option.end() < len(word.text):
-                self.options.append((option[option.lastindex or 0], word.part(option.end())))
-            elif option and not re.fullmatch(_FLAG, word.text):
-                for value in words[number + 1 : number + 2]:
-                    if not value.text.startswith("-") or (
-                        value.is_quoted and not re.match(_OPTION, value.text)
-                    ):
-                        self.options.append((word.text, value))
-                        self._values.add(number + 1)
+            if word.text.startswith(("-", "/")) and (option := re.match(_OPTION, word.text)):
+                self._add_option(number, option)
+
+    def _add_option(self, number: int, option: re.Match[str]) -> None:
+        word, *following = self.words[number : number + 2]
+        if word.is_quoted and word.places[2:3] and word.places[2] > word.places[1] + 1:  # as in -b"value"
+            self.options.append((word.text[:2], word.part(2)))
+        elif option.end() < len(word.text):
+            self.options.append((option[option.lastindex or 0], word.part(option.end())))
+        elif following and not _is_option(following[0]) and not re.fullmatch(_FLAG, word.text):
+            self.options.append((word.text, following[0]))
+            self._values.add(number + 1)
 
     def is_option_value(self, number: int) -> bool:
         return number in self._values
@@ -126,16 +109,15 @@ class Phrase:
         ]
 
 
+def _is_option(word: Word) -> bool:
+    return word.text.startswith("-") and (not word.is_quoted or bool(re.match(_OPTION, word.text)))
+
+
 def _name(word: str) -> str:
     """Return a word without what may stand before or after a program's name, as in `/usr/bin/mysql`."""
     if word.isalpha() or len(word) > 200:
         return word[:200]
     return re.sub(r"^.*(?:bin[/\\]|^\./|>)|\.exe$", "", word)
-
-
-def likely_takes_a_secret(line: str) -> bool:
-    """Return whether a line, in lower case, has one of the usual options for a secret."""
-    return " -" in line and bool(re.search(_LIKELY_TAKES_A_SECRET, line))
 
 
 def secrets_in(phrase: Phrase, text: str) -> Iterator[Found]:
@@ -154,12 +136,8 @@ def secrets_in(phrase: Phrase, text: str) -> Iterator[Found]:
     if "-p" in given or "-P" in given or "-k" in given:
         yield from _after_short_option(given, phrase)
     if any(map(re.compile(_DATABASE_CLIENT).fullmatch, phrase.names[:-1])):
-        pattern = (
-            re.compile(_ORACLE_LOGIN)
-            if _ORACLE_TOOLS.intersection(phrase.names)
-            else re.compile(_DATABASE_LOGIN)
-        )
-        logins = ((word, pattern.match(word.text)) for word in phrase.words[1:])
+        pattern = _ORACLE_LOGIN if _ORACLE_TOOLS.intersection(phrase.names) else _DATABASE_LOGIN
+        logins = ((word, re.match(pattern, word.text)) for word in phrase.words[1:])
         yield from ((word.part(*login.span(1)), "password") for word, login in logins if login)
 
 
@@ -190,10 +168,9 @@ def _after_long_option(name: str, value: Word, phrase: Phrase, text: str) -> Ite
         if header := re.fullmatch(_SECRET_HEADER, value.text):
             yield value.part(header.start(1)), "secret"
     elif name in ("--user", "--auth", "--creds", "--credentials"):
-        if login := re.fullmatch(r"[^\s:]+:(?!//)(.+)", value.text):
-            yield from (
-                (word, "password") for word in [value.part(login.start(1))] if is_unlike_a_word(word.text)
-            )
+        login = re.fullmatch(r"[^\s:]+:(?!//)(.+)", value.text)
+        if login and is_unlike_a_word(login[1]):
+            yield value.part(login.start(1)), "password"
     elif re.fullmatch(_PASSWORD_OPTION, name):
         is_property = name == "/p" and "=" in value.text  # as MSBuild takes them
         if not is_property and value.text != "stdin" and _is_value(value, phrase, text):

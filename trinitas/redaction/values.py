@@ -20,7 +20,7 @@ A new name must also pass `_NAME_HINTS` here and `_MAY_START` in `assignments`.
 """
 WEAK_NAME = r"""
     (?P<weak_password> (?<![a-z])(?:pass|pw|psk) | (?-i:(?<=[a-z])Pass) | requirepass )
-    | (?<![a-z])auth(?:key)?
+    | (?<![a-z])auth(?:key)? | masterauth
 """
 """The end of a name that calls for a secret only if its value looks like one."""
 NAME_END_LENGTH = 30

@@ -1,18 +1,17 @@
-"""Split a shell script into its commands, minding quotes, substitutions, comments and here-documents.
+"""Split a shell script into commands and words, minding quotes, substitutions, comments and here-documents.
 
 Scripts come from transcripts, so they may be cut off or wrong. Whatever is left open runs to the end.
 `shlex` finds the words of one command, but knows neither substitutions nor here-documents. tree-sitter-bash
 knows both, but takes seconds on some broken scripts.
 """
 
-import contextlib
 import re
-import shlex
 from typing import NamedTuple
 
 READ_CHARACTERS = 20_000
 LEFT_OUT = " …"
 """Ends a line whose here-documents were taken out."""
+QUOTES = ("'", "$'", '"')
 
 _TOKEN = re.compile(
     r"""(?P<document>(?<!<)<<-?[ \t]*(?P<name>'[^'\n]+'|"[^"\n]+"|\\?[A-Za-z_][\w.-]*))
@@ -21,8 +20,9 @@ _TOKEN = re.compile(
     | \\[\s\S] | \$' | [\w$<>=]?\( | ['"`)]""",
     re.VERBOSE,
 )
+_QUOTING = re.compile(r"""\\[\s\S]|\$'|['"]""")
 _MOST_SEPARATORS = 100
-_QUOTES = ("'", "$'", '"')
+_WORD_OR_BLANK = re.compile(r"(?:[^\s\\]++|\\.?)++|\s+")
 
 
 class Command(NamedTuple):
@@ -72,14 +72,36 @@ def without_documents(script: str) -> str:
 
 
 def words(command: str) -> list[str]:
-    """Return the words of one command without their quotes, up to any quote that is never closed."""
-    lexer = shlex.shlex(command.replace("\\\n", ""), posix=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
-    found = []
-    with contextlib.suppress(ValueError):
-        for word in lexer:
-            found.append(word)
-    return found
+    """Return the words of a command without their quotes. Brackets and operators count as plain text."""
+    script = command.replace("\\\n", "")
+    return [
+        "".join(_unquoted(script, stretch) for stretch in word)
+        for layout in _Scanner(script, _QUOTING).layouts
+        for word in stretches_by_word(script, layout)
+    ]
+
+
+def stretches_by_word(script: str, layout: Layout) -> list[list[Stretch]]:
+    """Return the stretches of each word of a command. `a"b c" d` has two words, the first in two parts."""
+    found: list[list[Stretch]] = [[]]
+    for stretch in layout.stretches:
+        if stretch.opening:
+            found[-1].append(stretch)
+            continue
+        for piece in _WORD_OR_BLANK.finditer(script, stretch.start, stretch.end):
+            if piece[0].isspace():
+                found.append([])
+            else:
+                found[-1].append(Stretch(*piece.span()))
+    return [word for word in found if word]
+
+
+def _unquoted(script: str, stretch: Stretch) -> str:
+    start, end, opening = stretch
+    if opening == "'":
+        return script[start:end]
+    escape = rf"\\([\\$`{opening[-1]}])" if opening else r"\\(.)"
+    return re.sub(escape, r"\1", script[start:end])
 
 
 class _Document(NamedTuple):
@@ -97,7 +119,7 @@ class _Document(NamedTuple):
 class _Scanner:
     """Reads a script once, from left to right."""
 
-    def __init__(self, script: str) -> None:
+    def __init__(self, script: str, tokens: re.Pattern[str] = _TOKEN) -> None:
         self.commands: list[Command] = []
         self.kept: list[str] = []
         """The pieces of the script that are no here-document's body."""
@@ -113,7 +135,7 @@ class _Scanner:
         self._bodies: list[str] = []
         self._separators = ""
         """Those since the last command."""
-        while token := _TOKEN.search(self._script, self._position):
+        while token := tokens.search(self._script, self._position):
             self._keep_until(token.start())
             self._read(token)
         self._keep_until(len(self._script))
@@ -121,18 +143,18 @@ class _Scanner:
 
     def _read(self, token: re.Match[str]) -> None:
         text, inside = token[0], self._open[-1] if self._open else None
-        if token["document"]:
+        if token.lastgroup == "document":
             name = token["name"].strip("'\"\\")
             self._awaited.append(_Document(name, self._bodies, len(self._open), self._layout.documents))
             self.kept.append(f"<<{name}")
             self._position = token.end()
-        elif token["comment"] and inside not in _QUOTES:
+        elif token.lastgroup == "comment" and inside not in QUOTES:
             if inside is None:
                 self._end_command()
             self._keep_until(self._end_of_line())
             if inside is None:
                 self._start_command()
-        elif inside is None and (token["separator"] or text in ("(", ")")):
+        elif inside is None and (token.lastgroup == "separator" or text in ("(", ")")):
             self._separate(text)
         elif text == "\n":
             self._pass_line_end()
@@ -160,13 +182,13 @@ class _Scanner:
             closes, opens = text == '"', text in ("$(", "`")
         else:
             closes = (text, inside) in ((")", "("), ("`", "`"))
-            opens = text in (*_QUOTES, "`") or (text.endswith("(") and text != "\\(")
+            opens = text in (*QUOTES, "`") or (text.endswith("(") and text != "\\(")
         if closes:
             self._open.pop()
             if not self._open:
                 self._end_stretch(self._position - 1)
             # `<<` in a quote that spans lines is for another shell, as with ssh. Within one line it is text.
-            while inside in _QUOTES and self._awaited and self._awaited[-1].depth > len(self._open):
+            while inside in QUOTES and self._awaited and self._awaited[-1].depth > len(self._open):
                 self._awaited.pop()
         elif opens:
             if not self._open:
