@@ -50,6 +50,7 @@ _BEFORE_ITS_NAME = (
 )
 _LETTERS_AND_MORE = r"[A-Za-z]\d|\d[A-Za-z]{2}|[!@#%^*]\w|[a-z]-\d{2}"
 _NAME_IN_CODE = r"[A-Za-z]?[a-z]+(?:[A-Z][a-z]+)*\d?|[a-z]+\d*(?:[_./:-]+[a-z]+\d*)+"
+_BEFORE_ANOTHER_PASS = r"(?i)\b(?:first|second|third|next|last|final|each|review|tests|checks) $"
 _TEST_NAME = r"(?:[Tt]est|Example|Benchmark|Fuzz)[A-Z_]"
 _ABOUT_A_LOGIN = r"""(?ix)\b(?:user(?:name)?|login|account|e?mail|admin|root|wi-?fi|db|database|ssh|vpn
     |staging|prod|my)[ :=]"""
@@ -175,6 +176,8 @@ def _is_remark(found: re.Match[str], value: str) -> bool:
     if found["quoted"] or not re.match(r":\S*\s", found["sign"]):
         return False
     before = found.string[max(found.start() - LONGEST_EXPRESSION, 0) : found.start()]
+    if re.search(_BEFORE_ANOTHER_PASS, before):
+        return True
     is_label = found["name"] == "PASS" or re.search(r"\w $", before)
     is_name = re.fullmatch(_NAME_IN_CODE, value) and not re.search(_ABOUT_A_LOGIN, before)
     return bool(is_label and (is_name or re.match(_TEST_NAME, value)))

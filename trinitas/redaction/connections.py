@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from trinitas.redaction.masks import Secret, Span, is_placeholder
 from trinitas.redaction.values import could_be_argument, could_be_secret, is_location
+from trinitas.text import distinctive
 
 _URL = r"""(?x)://[^\s/:@\[]{0,100}:
     (?!\d+[?#/])  # a port
@@ -17,16 +18,20 @@ _ADDRESSES = {
 }
 _SQL = r"""(?ix)(?=[eilprsuw])\b(?:
     identified[ ](?:with[ ]\w{1,40}[ ])?by | (?:with|login|encrypted|(?:user|role)[ ]\S{1,70}+)[ ]password
-    | set[ ]password[ ](?:for[ ]\S{1,100}+[ ])?=
-    )[ ](\\?["'])(.{1,300}?)\1"""
+    | set[ ]password[ ](?:for[ ]\S{1,100}+[ ])?=(?:[ ]password)?
+    )[ (](\\?["'])(.{1,300}?)\1"""
 _REDIS_USER = r"(?i)acl setuser [^\n;|]{1,400}"
+_REDIS_LOGIN = r"""(?xm)(?: (?:^|["'/])(?:requirepass|masterauth) | >[ ]AUTH(?:[ ]\w++(?=[ ]))? )
+    [ ]["']? ([^\s"'`]{1,300}?) (?=/?(?:[\s"'`]|$))"""
 _REDIS_PASSWORD = r"""(?<=[ '"\\])>([^\s'"`\\>&]+)"""
 # As in `db.auth("ann", "...")`, `auth=("ann", "...")` and `set_password("...")`.
-_CALL = r"""(?ix)(?=[acls])(?:
-      (?:auth|authenticate|log_?in|sign_?in|credentials?) =?\(
-        (?:\\?["'][^"'\s]{1,100}+["']|[\w.]{1,40}+),[ ]?
-    | (?:set|change)_?(?:user)?password \( (?:\\?["'][^"'\s]{1,100}+["'],[ ]?)?
-    ) (\\?["'])([^"'\s]{1,300}?)\1\)"""
+_ARGUMENT = r"""(?:\\?["'][^"'\s]{1,200}+["']|[\w.]{1,40}+),[ ]?"""
+_CALL = rf"""(?ix)(?=[abcgls])(?:
+      (?:\bauth|basic_?auth|authenticate|log_?in|sign_?in|credentials?) =?\( {_ARGUMENT}
+    | (?:set|change)_?(?:user)?password \( (?:{_ARGUMENT}){{0,2}}
+    | getConnection \( (?:{_ARGUMENT}){{2}}
+    | (?<=client\.)auth \(
+    ) (\\?["'])([^"'\s]{{1,300}}?)\1\)"""
 
 _BLANK = r"(?:\s|\\[nt]){1,40}+"
 _NETRC = rf"""(?xm)(?=[adlmpu][aceos][cefgirs])(?:\b|(?<=\\n))
@@ -47,7 +52,8 @@ _HOST_NAME = r"localhost|[\w-]+(\.[\w-]+){2,}"
 
 def find(text: str) -> Iterator[Secret]:
     """Yield each password in a URL, a database's statement, a call that logs in, or a login file."""
-    for finder in (_find_in_urls, _find_in_addresses, _find_in_statements, _find_in_netrc, _find_in_pgpass):
+    in_statements = (_find_in_sql, _find_in_redis, _find_in_calls)
+    for finder in (_find_in_urls, _find_in_addresses, *in_statements, _find_in_netrc, _find_in_pgpass):
         yield from (Secret(*span, "password") for span in finder(text))
 
 
@@ -58,19 +64,30 @@ def _find_in_addresses(text: str) -> Iterator[Span]:
             yield from (found.span(1) for found in re.finditer(pattern, text) if could_be_argument(found[1]))
 
 
-def _find_in_statements(text: str) -> Iterator[Span]:
+def _find_in_sql(text: str) -> Iterator[Span]:
     lowered = text.lower()
     if "identified " in lowered or " password " in lowered:
         yield from (found.span(2) for found in re.finditer(_SQL, text) if could_be_argument(found[2]))
-    if '")' in text or "')" in text:
-        yield from (found.span(2) for found in re.finditer(_CALL, text) if _is_password(found[2]))
-    for user in re.finditer(_REDIS_USER, text) if "setuser" in lowered else ():
+
+
+def _find_in_redis(text: str) -> Iterator[Span]:
+    """Find the password in Redis's `ACL SETUSER`, `AUTH` and settings."""
+    for user in re.finditer(_REDIS_USER, text) if "setuser" in text.lower() else ():
         rules = re.compile(_REDIS_PASSWORD).finditer(text, *user.span())
         yield from (rule.span(1) for rule in rules if _is_password(rule[1]))
+    if any(hint in text for hint in ("requirepass ", "masterauth ", "> AUTH ")):
+        yield from (found.span(1) for found in re.finditer(_REDIS_LOGIN, text) if _is_password(found[1]))
+
+
+def _find_in_calls(text: str) -> Iterator[Span]:
+    if '")' in text or "')" in text:
+        yield from (found.span(2) for found in re.finditer(_CALL, text) if _is_password(found[2]))
 
 
 def _is_password(value: str) -> bool:
-    return could_be_argument(value) and not is_location(value)
+    """Return whether a value could be a password, in a place where an ordinary word may stand too."""
+    is_word = value.isalpha() and distinctive.is_common(value.lower())
+    return could_be_argument(value) and not is_location(value) and not is_word
 
 
 def _find_in_urls(text: str) -> Iterator[Span]:

@@ -100,6 +100,11 @@ class Phrase:
     def is_option_value(self, number: int) -> bool:
         return number in self._values
 
+    def options_after(self, number: int) -> dict[str, Word]:
+        """Return the values of the options that follow a word."""
+        earlier = self.words[:number]
+        return {name: value for name, value in self.options if value not in earlier}
+
     def arguments_after(self, number: int, flags: Container[str] = ()) -> list[Word]:
         """Return the later words that are neither options nor their values. `flags` take no value."""
         return [
@@ -209,6 +214,9 @@ def _of_program(program: str, phrase: Phrase, number: int) -> Iterator[Word]:
         yield from _after_user(*_LOGINS[program], words)
     elif program == "sshpass":  # a later -p belongs to the command that it runs
         yield from _after("-p", words[: 3 if words and words[0].text == "-v" else 2])
+    elif "AUTH" in _LEADS.get(program, ()):  # a user's name may come first
+        later = (word for lead, word in zip(words, words[2:], strict=False) if lead.text.upper() == "AUTH")
+        yield from (word for word in later if is_unlike_a_word(word.text))
     elif program == "openssl":
         yield from (word.part(5) for word in words if word.text.startswith("pass:"))
     elif program == "htpasswd" and words and re.fullmatch("-[Bcmn]*b[Bcmn]*", words[0].text):

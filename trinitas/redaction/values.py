@@ -51,7 +51,7 @@ _LOCATION = r"""(?x)\w+://.* | [~.]?/\S* | [A-Z]:\\.* | \.[a-z][\w.-]* | [a-z\d_
 _CODE_NAME = r"[A-Za-z][a-z]+(?:[A-Z][a-z]{2,})+(?:\(\))?|v\d[\d.]*|\*+[^*]+\*+\W?"
 _TYPE_OR_STATE = (
     r"(?i)str|string|none|null|nil|true|false|required|optional|empty|unset|bytes|text|undefined|done|"
-    r"changed|(argon2|bcrypt|pbkdf2|sha-?\d+|base64|md5|aes-?\d+)(id|url)?(-[a-z]+)?"
+    r"changed|oauth[12]\S{0,2}|(argon2|bcrypt|pbkdf2|sha-?\d+|base64|md5|aes-?\d+)(id|url)?(-[a-z]+)?"
 )
 _UNLIKE_A_WORD = r"[!@#$%^&*+=~].|\d|[a-z][A-Z]"
 _PARTICIPLE = r"[A-Za-z]+\d*-[a-z]+ed"  # "RS256-signed"
