@@ -75,9 +75,12 @@ class Ledger:
             os.close(open_private(folder / (self._prefix + line.replace(" ", "+")), os.O_WRONLY | os.O_CREAT))
 
     def _waiting_files(self) -> list[Path]:
-        found = list(self._home.glob(f"{self._prefix}*"))
+        folders, found = [self._home], []
         with contextlib.suppress(OSError):
-            found += temporary_folder().glob(f"{self._prefix}*")
+            folders.append(temporary_folder())
+        for folder in folders:
+            with contextlib.suppress(OSError):  # `glob` would compile a pattern for each ledger
+                found += [file for file in folder.iterdir() if file.name.startswith(self._prefix)]
         return found
 
 

@@ -28,7 +28,8 @@ class Relay:
     def __init__(self, memory: Memory, url: str, ns: str | None) -> None:
         """`memory` is the store on this machine. It gives the settings and the project."""
         self._memory, self._ns = memory, ns
-        membership = memberships.of_project(memory.settings, memory.scope.project)
+        flag = url if memory.settings.ns else None  # a namespace that is set by hand stands for joining
+        membership = memberships.of_project(memory.settings, memory.scope.project, flag)
         joined = membership if membership and membership.url == url else None
         self._named_project = memory.scope.project if joined else None
         """A server is told the name and branch only of a project that has joined it."""
