@@ -10,9 +10,11 @@ LONGEST_ANSWER = 400
 """Only so much of a reply is read."""
 QUESTION_CHARACTERS = 1500
 """A question is looked for in so much of a turn's end."""
+ANOTHER_TRY = "credential"
+"""The kind of secret that may follow a refused login, though nothing was asked."""
 
 _ANSWER_IN_EVENT = "\nThe user answered: "
-_HINTS = "pass token secret key credential pin code cookie".split()
+_HINTS = "pass token secret key credential pin code cookie login authentication".split()
 _NOUN = r"""(?: (?P<password>pass(?:word|phrase|code)|credentials|(?-i:PIN)
         | (?:one-time|2fa|mfa|otp|verification|recovery)[ ]code)
     | token | secret | cookie | (?:api|access|secret|private|licen[sc]e|signing|encryption|auth)[ _-]?key
@@ -42,6 +44,10 @@ _ASKS_AGAIN = r"""(?ix)\b(?: (?P<password>pass(?:word|phrase|code)|credentials|p
     \b(?:give|send|paste|share|provide|have|enter|what(?:'s|[ ]is))[ ](?:me[ ])?
         (?: (?:the|a)[ ](?:right|correct|new|current|valid|fresh|working|different)[ ]one\b
           | another(?:[ ]one)?(?=[?.]) | it(?:[ ]again|[ ]here)?(?=\?) )"""
+_REFUSAL = r"""(?ix)\b(?: (?:wrong|incorrect|invalid|bad)[ ]pass(?:word|phrase)
+    | (?:authentication|login|pass(?:word|phrase)|token)[ ](?:is[ ]|was[ ])?
+        (?:failed|wrong|incorrect|invalid|rejected|refused|(?:did|does)(?:n't|[ ]not)[ ]work)
+    )\b.{0,100}$"""
 _DELAY = r"""(?ix)\W*(?:(?:ok|okay|sure|yes|yeah|hmm?|oh|just|please)\W+)*
     (?: (?:give[ ]me[ ]|gimme[ ])?(?:(?:one|a|two|a[ ]few|\d)[ ]?)?(?:sec|second|moment|min|minute)s?
       | (?:hold|hang)[ ]on | wait | brb | checking | looking
@@ -74,15 +80,16 @@ _ORDINARY_WORDS = PROSE_WORDS | frozenset(
 
 
 def kind_asked_for(turn: str) -> str | None:
-    """Return the kind of secret that the end of a turn asks for: "password", "secret" or None."""
+    """Return the kind of secret that the end of a turn asks for: "password", "secret" or `ANOTHER_TRY`."""
     end = turn[-QUESTION_CHARACTERS:].rstrip()
     lowered = end.lower()
     if ("?" in end or "\uff1f" in end) and re.search(_ASKS_IN_ANOTHER_LANGUAGE, lowered):
         return "password"
     if not any(hint in lowered for hint in _HINTS):
         return None
-    question = re.search(_ASKS, end) or re.search(_ASKS_AGAIN, end)
-    return question and ("password" if question["password"] else "secret")
+    if question := re.search(_ASKS, end) or re.search(_ASKS_AGAIN, end):
+        return "password" if question["password"] else "secret"
+    return ANOTHER_TRY if re.search(_REFUSAL, end) else None
 
 
 def is_delay(reply: str) -> bool:
@@ -95,6 +102,8 @@ def find_in_reply(reply: str, kind: str) -> list[Secret]:
     start = (
         reply[:LONGEST_ANSWER] if len(reply) <= LONGEST_ANSWER else reply[:LONGEST_ANSWER].partition("\n")[0]
     )
+    if kind == ANOTHER_TRY:
+        return [Secret(*span, kind) for span in _plain_password(start) if _stands_out(start[slice(*span)])]
     # A quotation of several words in a sentence is more likely a command.
     quoted = [one.span(2) for one in re.finditer(_QUOTED, start) if " " not in one[2] or _is_all(one, start)]
     words = [
@@ -131,7 +140,8 @@ def _is_all(found: re.Match[str], reply: str) -> bool:
 def _stands_out(word: str) -> bool:
     """Return whether a word looks like a secret even in a sentence."""
     is_pin = word.isdigit() and len(word) >= 4
-    return (is_pin or is_unlike_a_word(word)) and MASK_START not in word and _could_be_secret(word)
+    is_one_word = " " not in word and MASK_START not in word
+    return (is_pin or is_unlike_a_word(word)) and is_one_word and _could_be_secret(word)
 
 
 def _plain_password(reply: str) -> list[tuple[int, int]]:

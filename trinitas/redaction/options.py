@@ -34,6 +34,8 @@ _LEADS = {
     }.items()
     for program in programs.split()
 }
+# The options or subcommands that a user's name and then a password follow.
+_BEFORE_A_USER = {"dscl": "-passwd", "rabbitmqctl": "add_user"}
 # The options for a user's name and a password, and what stands between the two.
 _LOGINS = {
     "curl": (r"--user|--proxy-user|-[fiksvGILS]{0,6}[uU]", ":"),
@@ -41,7 +43,7 @@ _LOGINS = {
     **dict.fromkeys(("smbclient", "rpcclient"), ("--user|-U", "%")),
     "lftp": ("-u", ","),
 }
-_PROGRAMS = frozenset([*_ATTACHED_ONLY, *_LEADS, *_LOGINS, "sshpass", "htpasswd", "rabbitmqctl", "net"])
+_PROGRAMS = frozenset([*_ATTACHED_ONLY, *_LEADS, *_LOGINS, *_BEFORE_A_USER, "sshpass", "htpasswd", "net"])
 HINTS = (
     *"mariadb 7z nmcli mongo cqlsh cypher- rabbitmq twine redis- -cli sql bcp mosquitto ipmitool".split(),
     *"ldap openssl curl lftp --user /p: .p12 .pfx userm useradd expdp impdp".split(),
@@ -153,6 +155,8 @@ def _after_short_option(given: dict[str, Word], phrase: Phrase) -> Iterator[Foun
         names.append("-p")
     if any(name.endswith((".p12", ".pfx")) for name in phrase.names):
         names += "-p", "-P"
+    if "user password" in " ".join(phrase.names):
+        names.append("-p")
     if "push" in phrase.names or "publish" in phrase.names:
         names.append("-k")
     for word in (given[name] for name in names if name in given):
@@ -215,16 +219,19 @@ def _of_program(program: str, phrase: Phrase, number: int) -> Iterator[Word]:
     elif program == "sshpass":  # a later -p belongs to the command that it runs
         yield from _after("-p", words[: 3 if words and words[0].text == "-v" else 2])
     elif "AUTH" in _LEADS.get(program, ()):  # a user's name may come first
-        later = (word for lead, word in zip(words, words[2:], strict=False) if lead.text.upper() == "AUTH")
-        yield from (word for word in later if is_unlike_a_word(word.text))
+        yield from (word for word in _second_after("auth", words) if is_unlike_a_word(word.text))
     elif program == "openssl":
         yield from (word.part(5) for word in words if word.text.startswith("pass:"))
     elif program == "htpasswd" and words and re.fullmatch("-[Bcmn]*b[Bcmn]*", words[0].text):
         yield from words[2:3] if "n" in words[0].text else words[3:4]
-    elif program == "rabbitmqctl" and words and words[0].text == "add_user":
-        yield from words[2:3]
+    elif program in _BEFORE_A_USER:
+        yield from _second_after(_BEFORE_A_USER[program], words)
     elif program == "net" and words and words[0].text in ("user", "use") and not phrase.is_in_prose:
         yield from (word for word in words[2:] if is_unlike_a_word(word.text) and word.text[0] not in "/\\")
+
+
+def _second_after(lead: str, words: list[Word]) -> list[Word]:
+    return [word for first, word in zip(words, words[2:], strict=False) if first.text.lower() == lead]
 
 
 def _after_user(lead: str, separator: str, words: list[Word]) -> Iterator[Word]:

@@ -28,7 +28,7 @@ _SETS_ONE_SECRET = r"""(?ix)(?:set|add|change|reset|update|store|save)[_-]?(?:[a
     | [a-z]+_(?:passwd|passphrase) | encrypt[_-]string | obscure | ConvertTo-SecureString"""
 _ONE_SECRET = ("password", "passphrase", "token", "apikey", "api-key", "cookie")
 _HARMLESS_FIELDS = ("user=", "username=", "policies=", "role=", "ttl=")
-_READS_A_PASSWORD = r"\w*passwd|kinit|cryptsetup"
+_READS_A_PASSWORD = r"\w*passwd|kinit|cryptsetup|encrypt"
 _SAYS_SECRET = frozenset("--secret --sensitive --masked --secure --encrypt securestring".split())
 _VALUE_OPTION = r"(?i)--?(?:\w+-)?value|-v|--(?:from-)?literal|--secret-(?:string|binary)"
 _BODY_OPTION = r"(?i)--(?:body|data|payload|plaintext|text|string)|-b|-d|-w|-secret(?:value)?|-string"
