@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from benchmarks import datasets
 from benchmarks.last_release import Version, program, side_by_side
+from trinitas import Memory
 
 
 class Project(NamedTuple):
@@ -48,7 +49,12 @@ class Project(NamedTuple):
         if not learnt.home.exists():
             learnt.run(*(["learn"] if self.is_from_claude_code else ["import", str(history)]))
             learnt.run("reindex")
-        return side_by_side(learnt)
+        today, release = side_by_side(learnt)
+        # The repository is younger than its sessions, so an upgrade would take it for another project.
+        with Memory(today.home / "memory.db", ns="bench", use="brief") as memory:
+            (ns,) = memory.namespaces()
+        today.run("ns", "name", ns)
+        return [today, release]
 
 
 CODING = Project("coding", "coding", "cli")
