@@ -19,7 +19,8 @@ from trinitas.store import sources
 
 def pending_visits(home: Path, session_id: str) -> Ledger:
     """Return the digests of the opted-out folders that a session was in since it was last screened."""
-    return Ledger(home, f"hooks/visits/{path_digest(session_id, 16)}")
+    name = session_id.encode(errors="replace").decode()  # a damaged transcript's id may hold half a character
+    return Ledger(home, f"hooks/visits/{path_digest(name, 16)}")
 
 
 def digest_of(folder: str) -> str:
