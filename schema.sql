@@ -73,7 +73,7 @@ CREATE INDEX links_by_target ON links (target);
 
 -- What was ingested from a transcript, an import, a vault or a team's files, so that it is ingested once.
 -- Forgetting the memory leaves the row behind as a tombstone, and the text does not come back by itself.
--- Forgotten ids and sessions get tombstones here too; trinitas/memory/tombstones.py describes them.
+-- Forgotten ids and sessions get tombstones here too; memory/forgetting/tombstones.py describes them.
 CREATE TABLE sources (
     ns     TEXT NOT NULL,
     source BLOB NOT NULL,                     -- a letter for its kind, then a digest: a tombstone holds no text

@@ -23,7 +23,7 @@ import msgspec
 from benchmarks.harness import report_ratio, scratch_home
 from benchmarks.large_stores import made_up_texts
 from tests.browser.chromium import chromium
-from trinitas.hooks.injection_log import Injection
+from trinitas.sessions.injection_log import Injection
 
 ROOT = Path(__file__).parents[1]
 RELEASE = "a1827f9"

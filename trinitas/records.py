@@ -281,7 +281,9 @@ class Forgotten(msgspec.Struct, kw_only=True):
     runs: list[str] = []
     """The ids of the unfinished reviews and reasoning runs that go too."""
     also_in: list[Record] = []
-    """Notes and prompts that say much the same. They stay until they are forgotten themselves."""
+    """Memories that share phrases or a rare word with them. They stay until they are forgotten themselves."""
+    lost_digests: list[tuple[str, str]] = []
+    """The namespace and id of each session whose digest went. `digests.rewrite` makes new ones."""
 
 
 class Link(msgspec.Struct):

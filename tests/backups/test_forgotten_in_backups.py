@@ -10,7 +10,7 @@ from tests.clients import run
 from tests.stores import everything, traces
 from trinitas import Memory, Reviews
 from trinitas.access.authentication import Access
-from trinitas.backups import archive
+from trinitas.backups import archive, jobs
 from trinitas.memory.forgetting import backup_purging
 from trinitas.settings import Settings
 
@@ -104,15 +104,17 @@ def test_automatic_backups_are_purged_and_ones_own_are_named(memory, home, tmp_p
 
 @pytest.mark.parametrize("reason", ["limited", "large"])
 @pytest.mark.slow
-def test_a_daily_backup_keeps_the_text_if_a_token_is_limited_or_it_is_large(
+def test_a_daily_backup_that_is_large_is_purged_later_but_not_for_a_limited_token(
     memory, home, monkeypatch, reason
 ):
     id = memory.capture("The walrusq is ill.").id
     archive.keep_daily(memory.settings)
     if reason == "large":
-        monkeypatch.setattr(backup_purging, "MOST_BYTES_UNASKED", 1000)
+        monkeypatch.setattr(backup_purging, "MOST_BYTES_AT_ONCE", 1000)
     memory.scoped(allowed=(memory.ns,) if reason == "limited" else None).forget(id, confirm=True)
     assert traces(home / "backups", "walrusq") == ["walrusq"]
+    next(filter(None, jobs.purge_large_backups(memory)))  # up to its first rest
+    assert traces(home / "backups", "walrusq") == (["walrusq"] if reason == "limited" else [])
 
 
 @pytest.mark.parametrize("sample", ["format1", "format2"])

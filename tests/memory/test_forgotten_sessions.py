@@ -299,3 +299,20 @@ def test_a_summary_after_an_upgrade_is_left_out_if_a_turn_was_forgotten_before(u
     stop(session)
     with Memory() as memory:
         assert SUMMARY not in stored(memory)
+
+
+@pytest.mark.parametrize(("earlier_setting", "present_setting"), [(True, False), (False, True)])
+def test_a_turn_that_was_masked_otherwise_stays_out_of_a_fork(
+    project, one, stop, monkeypatch, earlier_setting, present_setting
+):
+    monkeypatch.setenv("TRINITAS_REDACT_SECRETS", str(earlier_setting))
+    one.say("user", "Hello there")
+    one.say("user", "The walrus logs in with password=Tr0ub4dor3xq")
+    one.say("user", "Thank you")
+    stop(one)
+    with Memory() as memory:
+        (id,) = (record.id for record in memory.page() if record.role and "walrus" in record.content)
+        memory.forget(id, confirm=True)
+        monkeypatch.setenv("TRINITAS_REDACT_SECRETS", str(present_setting))
+        stop(fork_of(one, "two"))
+        assert set(stored(memory)) == {"Hello there", "Thank you"}

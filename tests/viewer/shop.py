@@ -10,9 +10,8 @@ from tests.repositories import git, repository
 from trinitas import Memory, Reviews, times
 from trinitas.events.event import Batch, Event
 from trinitas.files.private_files import make_folder
-from trinitas.hooks import injection_log
 from trinitas.hooks.paths import hooks_folder
-from trinitas.sessions import recording
+from trinitas.sessions import injection_log, recording
 
 NS = "shop"
 PLAIN_SCREENS = (

@@ -1,13 +1,15 @@
-"""The background job that makes backups."""
+"""The background jobs that make backups, and purge the large ones."""
 
 from datetime import timedelta
 
 from trinitas import times
 from trinitas.backups import archive
 from trinitas.memory import Memory
+from trinitas.memory.forgetting import backup_purging
 from trinitas.scheduler import Pauses
 
 BACKUP_CHECK_SECONDS = 3600.0
+PURGE_CHECK_SECONDS = 30.0
 
 
 def back_up_daily(memory: Memory) -> Pauses:
@@ -17,3 +19,11 @@ def back_up_daily(memory: Memory) -> Pauses:
         if memory.page(limit=1, before=times.now() - timedelta(seconds=1)):
             archive.keep_daily(memory.settings)
         yield BACKUP_CHECK_SECONDS
+
+
+def purge_large_backups(memory: Memory) -> Pauses:
+    """Erase what was forgotten from the automatic backups that were too large for `forget` to wait for."""
+    while not memory.scope.read_only:
+        for _ in backup_purging.purge_in_steps(memory.store):
+            yield 0.0
+        yield PURGE_CHECK_SECONDS

@@ -120,7 +120,7 @@ def _print_removed(outcome: Json) -> None:
     for earlier in outcome.get("earlier", ()):
         say(f"It had superseded {earlier['id']}, which stays: {earlier['content']}", err=True)
     for other in outcome.get("also_in", ()):
-        say(f"{other['id']} says much the same, and stays: {other['content']}", err=True)
+        say(f"{other['id']} shares words with it, and stays: {other['content']}", err=True)
 
 
 def _print_backups(outcome: Json, were_purged: bool) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from trinitas.access.jobs import remove_old_sessions_and_lines
-from trinitas.backups.jobs import back_up_daily
+from trinitas.backups.jobs import back_up_daily, purge_large_backups
 from trinitas.leader.election import Election
 from trinitas.memory import Memory
 from trinitas.memory.jobs import optimise, upkeep
@@ -40,8 +40,10 @@ def _of_the_store(memory: Memory) -> list[Job[Any]]:
         jobs.append(Job(remove_old_sessions_and_lines, store))
     if settings.uses_postgres:
         jobs.append(Job(optimise, store, start_delay=30))
-    elif settings.backups:
-        jobs.append(Job(back_up_daily, memory))
+    else:
+        jobs.append(Job(purge_large_backups, memory, start_delay=5, retry_delay=3600))
+        if settings.backups:
+            jobs.append(Job(back_up_daily, memory))
     return jobs
 
 

@@ -10,10 +10,11 @@ from trinitas.cli.common import json_option, ns_option, say, say_json
 from trinitas.cli.local_store import db_option
 from trinitas.cli.tool_calls import show_all, use_tool
 from trinitas.errors import NotFound
-from trinitas.hooks import injection_log, state
+from trinitas.hooks import state
 from trinitas.memory import Memory
 from trinitas.records import SESSION
 from trinitas.results import shapes
+from trinitas.sessions import injection_log
 
 
 @click.command()

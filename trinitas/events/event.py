@@ -75,7 +75,7 @@ class Event(msgspec.Struct, omit_defaults=True):
     forked_from: str | None = None
     """The id of the session that its own began as a copy of, if the transcript says so."""
     draws_on: list[str] = []
-    """For a summary: the ids of the memories that it may quote."""
+    """The ids of memories that its session has seen. A summary has them all, others may have the new ones."""
     session_id: Annotated[str, _INTERNAL] = ""
     origin: Annotated[str, _INTERNAL] = ""
     """The id of the host. A `Batch` carries this and the session once for all its events."""

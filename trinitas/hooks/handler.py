@@ -22,7 +22,7 @@ from trinitas.events.placing import Placer
 from trinitas.files.private_files import open_private
 from trinitas.git import project
 from trinitas.git.project import Project
-from trinitas.hooks import context, injection_log, last_error, precedence, transcript_tail
+from trinitas.hooks import context, last_error, precedence, transcript_tail
 from trinitas.hooks.backends import Backends, TeamServer
 from trinitas.hooks.capture import Capture
 from trinitas.hooks.destination import Destination
@@ -36,6 +36,7 @@ from trinitas.hosts.hook_protocol import PROMPT_ACTIONS, SESSION_ACTIONS, STORIN
 from trinitas.memory import Memory
 from trinitas.privacy import live_sessions
 from trinitas.results.budget import count_tokens
+from trinitas.sessions import injection_log
 from trinitas.settings import Settings
 
 MOST_FILES_TOLD = 3

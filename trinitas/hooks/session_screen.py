@@ -12,7 +12,6 @@ from trinitas.events.event import Batch, Event
 from trinitas.events.placing import Placer
 from trinitas.events.readers.base import TranscriptReader
 from trinitas.files import json_values
-from trinitas.hooks import injection_log
 from trinitas.hooks.state import SessionState
 from trinitas.hosts.hook_protocol import PROMPT_ACTIONS, STORING_ACTIONS, Action, HookInput
 from trinitas.memory import transcripts
@@ -20,12 +19,14 @@ from trinitas.privacy import left_out, live_sessions, opt_out, screening, visits
 from trinitas.privacy.hidden_terms import HiddenTerms, SavedTerms, WithTombstones, keyed_digest
 from trinitas.privacy.live_sessions import LiveSession
 from trinitas.privacy.screening import Exchange, Screen
-from trinitas.records import COMMIT, COMPACTION
+from trinitas.records import COMMIT, COMPACTION, REPORT
 from trinitas.redaction import private_sections
+from trinitas.sessions import injection_log
 from trinitas.settings import Settings
 from trinitas.store import sources
 from trinitas.text import distinctive
 
+MOST_IDS = 200
 HEARD_BYTES = 16 * 2**20
 """No agent remembers so much of its transcript. What lies further back reaches it only through summaries."""
 
@@ -60,14 +61,17 @@ class SessionScreen:
         if not events:
             return []
         for event in events:
-            if event.type == COMPACTION:
+            if event.type in (COMPACTION, REPORT):  # the log has what subagents were told too
                 event.draws_on = injection_log.ids_told(self._settings, self._id)
         forgotten: set[str] = set()
         if self._transcript is not None:
             forgotten = self._forgotten_among(events)
             if not self._has_heard_the_past and (forgotten or self._needs_past(events)):
                 self._hear_the_past(self._transcript)
+        self._screen.memory_ids.update(self._state.ever_seen, self._state.seen)
         judged = list(self._screen.judge(events, forgotten))
+        ids = dict.fromkeys([*self._state.ever_seen, *self._screen.memory_ids])
+        self._state.ever_seen = list(ids)[-MOST_IDS:]
         self._save_terms()
         self._state.is_all_open = not self._screen.has_kept_out
         left_out.add(self._settings, judged)

@@ -43,6 +43,8 @@ class SessionState(msgspec.Struct):
     """How many hooks have begun to store a long text after `read_to`, and have not finished."""
     seen: list[str] = []
     """The ids of the memories that were injected."""
+    ever_seen: list[str] = []
+    """Those of the latest memories that it was told, found or wrote, also before a compaction."""
     files: list[str] = []
     """A digest of each path that was looked up for the agent."""
     has_had_a_prompt: bool = False

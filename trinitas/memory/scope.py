@@ -6,13 +6,18 @@ from trinitas.authors import Author
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.git.project import Project
 from trinitas.memory import validation
-from trinitas.memory.namespace_patterns import MatchingNamespaces
+from trinitas.memory.namespace_patterns import PERSONAL_PREFIX, MatchingNamespaces
 from trinitas.records import Detail
 from trinitas.store.database import Namespaces
 
 DEFAULT = "default"
 GLOBAL = "global"
 EVERY = "*"
+
+
+def is_everywhere(ns: str) -> bool:
+    """Whether a namespace's memories are told in every project."""
+    return ns == GLOBAL or ns.startswith(PERSONAL_PREFIX)
 
 
 class Scope(msgspec.Struct, frozen=True, kw_only=True):

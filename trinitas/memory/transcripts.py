@@ -6,6 +6,7 @@ Hooks note where each transcript is. A session that no hook has seen is looked f
 import contextlib
 import itertools
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ from trinitas.store import sources
 ID_IN_A_NAME = 8
 """Every host puts at least so much of a session's id into the name of its file or folder."""
 UUID_LENGTH = 36
+FIRST_ENTRIES = 30
+CLOCK_ERROR_SECONDS = 600
 _READ_ERRORS = (OSError, EOFError, ValueError, compressed.Damaged, InvalidInput)
 
 
@@ -53,12 +56,16 @@ class Transcript(NamedTuple):
             events = [event for event in singly if event.role and event.source not in kept] + events
         return events or None
 
-    def _read(self, session_id: str | None, *, one_by_one: bool) -> list[Read]:
+    def first_events(self) -> list[Event]:
+        """Return the events of its first few entries."""
+        return _events_among(self._read(None, one_by_one=False, most=FIRST_ENTRIES), None)
+
+    def _read(self, session_id: str | None, *, one_by_one: bool, most: int | None = None) -> list[Read]:
         if self.host.transcript_reader is None:
             return []
         reader = self.host.transcript_reader(session_id or self.source.id, self.source.folder)
         try:
-            entries = self.host.numbered_entries(self.source)
+            entries = itertools.islice(self.host.numbered_entries(self.source), most)
             parts: Iterable[Iterable[json_values.Value]] = (
                 ([one] for one in entries) if one_by_one else [entries]
             )
@@ -94,6 +101,15 @@ def beside(transcript: Transcript) -> Iterator[tuple[str, Transcript]]:
         for path in own.parent.iterdir():
             if path != own and path.suffix == own.suffix:
                 yield path.stem[-UUID_LENGTH:], Transcript(transcript.host, PastSession(path))
+
+
+def with_the_same_start(transcript: Transcript, start: datetime) -> Iterator[Transcript]:
+    """Yield the other transcripts in the same folder that begin at this time, as a fork's parent does."""
+    for _, other in beside(transcript):
+        with contextlib.suppress(*_READ_ERRORS):
+            was_written_since = other.source.path.stat().st_mtime + CLOCK_ERROR_SECONDS >= start.timestamp()
+            if was_written_since and any(event.time == start for event in other.first_events()):
+                yield other
 
 
 def in_histories() -> list[Transcript]:

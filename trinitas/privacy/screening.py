@@ -71,8 +71,9 @@ class Screen:
         self.has_kept_out = False
         self._opt_outs, self._visits = opt_outs, Visits(opt_outs)
         self._private_sections: set[str] = set()
-        self._memory_ids: set[str] = set()
+        self.memory_ids: set[str] = set()
         """Of the memories that the agent was told or found."""
+        self._ids_passed_on: set[str] = set()
         self._places: set[str] = set()
         """All that the exchange has named."""
         self._last_folder: str | None = None
@@ -90,7 +91,7 @@ class Screen:
                 if event.branch and self.terms.are_repeated_in(event.branch):
                     event.branch = None
                 if event.source or event.content:
-                    yield self._to_pass_on(event), reason
+                    yield self._to_pass_on(event, is_kept=not reason), reason
 
     def hear(self, events: Iterable[Event], forgotten: Collection[str] = ()) -> None:
         """Take in events that were judged before."""
@@ -160,8 +161,8 @@ class Screen:
         elif not (reason or is_forgotten):
             for text in outputs if event.role else [event.content, *outputs]:
                 self.terms.add_open(text)
-        for unstored in event.unstored:
-            self._memory_ids.update(unstored.memory_ids)
+        self.memory_ids.update(id for id in event.draws_on if id != ANY_MEMORY)
+        self.memory_ids.update(id for unstored in event.unstored for id in unstored.memory_ids)
         self.has_kept_out |= is_forgotten
         exchange.is_session_start, exchange.is_unanswered = False, event.role == "user"
         return reason
@@ -178,9 +179,12 @@ class Screen:
                 self.exchange.has_private_section = True
                 self._note_kept_out(event)
 
-    def _to_pass_on(self, event: Event) -> Event:
+    def _to_pass_on(self, event: Event, *, is_kept: bool) -> Event:
         """Return an event without what only the screen may see, and with what later steps need of that."""
-        draws_on = sorted({*event.draws_on, *self._memory_ids}) if event.type == COMPACTION else []
+        ids = {*event.draws_on, *self.memory_ids}
+        draws_on = sorted(ids if event.type == COMPACTION else ids - self._ids_passed_on)
+        if is_kept and event.role:  # activity may not be captured
+            self._ids_passed_on |= ids
         return replace(event, unstored=[], is_first=False, draws_on=draws_on, places=self._places)
 
     # Opt-outs

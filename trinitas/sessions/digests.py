@@ -4,6 +4,7 @@ It is made of the session's own words. A session's first and last prompts are of
 the digest goes by where the work was done.
 """
 
+import contextlib
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -11,11 +12,12 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from trinitas import authors
+from trinitas.errors import Forbidden, StoreError
 from trinitas.events import checks
 from trinitas.events.outcomes import FAILED
 from trinitas.events.readers import prompts
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import COMMAND, COMMIT, EDIT, PLAN, SCRIPTED, SESSION, Record
+from trinitas.records import COMMAND, COMMIT, EDIT, PLAN, SCRIPTED, SESSION, Forgotten, Record
 from trinitas.results import shapes
 from trinitas.sessions import fixes, prose, session_log
 from trinitas.sessions.session_log import Exchange
@@ -37,6 +39,14 @@ def refresh(store: ScopedStore, ns: str, session_id: str) -> None:
         events = session_log.read(tx, ns, session_id)
         fixes.store_fixes(store, tx, events)
         _store_digest(store, tx, events)
+
+
+def rewrite(store: ScopedStore, outcome: Forgotten) -> None:
+    """Make new digests of what is left of the sessions whose digests quoted something forgotten."""
+    for ns, session_id in outcome.lost_digests:
+        # Forgetting has succeeded, and the session's next event would do this too.
+        with contextlib.suppress(Forbidden, StoreError):
+            refresh(store, ns, session_id)
 
 
 def _store_digest(store: ScopedStore, tx: Transaction, events: list[Record]) -> None:

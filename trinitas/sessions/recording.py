@@ -30,7 +30,7 @@ from trinitas.privacy import screening, session_secrets
 from trinitas.privacy.opt_out import OptOuts
 from trinitas.records import COMPACTION, Record
 from trinitas.redaction import masking, private_sections
-from trinitas.sessions import digests
+from trinitas.sessions import digests, injection_log
 from trinitas.sessions.earlier_namespaces import EarlierNamespaces
 from trinitas.sessions.old_turns import OldTurns
 from trinitas.sessions.revisions import Revisions
@@ -217,6 +217,7 @@ def _screened(
 
     opt_outs = OptOuts(store.settings, dry_run=dry_run)
     secrets = session_secrets.Followers()
+    events = injection_log.with_ids_told(store.settings, events)
     events = (with_former_source(store, event) for event in events)
     heard = secrets.hearing(events) if store.settings.redact_secrets else events
     for event, reason in screening.judge_all(heard, opt_outs, find_forgotten):

@@ -1,7 +1,7 @@
 """Which sessions were forked from which. Like tombstones, these records name a session by a digest."""
 
 from trinitas.store import meta, sources
-from trinitas.store.database import LAST_CHARACTER, Transaction
+from trinitas.store.database import Transaction
 
 GUESSED, STATED = 1, 2
 """How a fork is known: by its having another session's events, or because its transcript says so."""
@@ -22,11 +22,7 @@ def lineage(tx: Transaction, session_id: str) -> list[bytes]:
     """`sources.of_part_of_session` for a session, and for each one that it descends from."""
     found = [sources.of_part_of_session(session_id)]
     for fork in found:  # it grows on the way
-        prefix = f"fork {fork.hex()} "
-        names = tx.column(
-            "SELECT name FROM meta WHERE name > ? AND name < ?", (prefix, prefix + LAST_CHARACTER)
-        )
-        parents = (bytes.fromhex(name.removeprefix(prefix)) for name in names)
+        parents = map(bytes.fromhex, meta.names_after(tx, f"fork {fork.hex()} "))
         found += [parent for parent in parents if parent not in found]
     return found
 

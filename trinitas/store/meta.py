@@ -1,6 +1,6 @@
 """Single named numbers."""
 
-from trinitas.store.database import Transaction
+from trinitas.store.database import LAST_CHARACTER, Transaction
 
 LAST_RESTORE = "restore"
 """A random number that changes with each restore. What a process remembers of the store is then wrong."""
@@ -39,6 +39,17 @@ def put_first(tx: Transaction, name: str, value: int) -> int:
     """Set the number with this name unless it is set already, and return the one that it then has."""
     tx.execute("INSERT INTO meta VALUES (?, ?) ON CONFLICT DO NOTHING", (name, value))
     return get(tx, name)
+
+
+def add_names(tx: Transaction, names: list[str]) -> None:
+    """Give the number 1 to those of some names that have none."""
+    tx.execute_many("INSERT INTO meta VALUES (?, 1) ON CONFLICT DO NOTHING", [(name,) for name in names])
+
+
+def names_after(tx: Transaction, prefix: str) -> list[str]:
+    """The rest of each name that starts with a prefix."""
+    query = "SELECT name FROM meta WHERE name >= ? AND name < ?"
+    return [name.removeprefix(prefix) for name in tx.column(query, (prefix, prefix + LAST_CHARACTER))]
 
 
 def portable(tx: Transaction) -> dict[str, int]:

@@ -20,7 +20,7 @@ TEAM = b"t"
 SESSION = b"s"
 """A whole conversation."""
 PHRASE = b"p"
-"""A few words of a forgotten note."""
+"""A phrase or a rare word of a forgotten memory."""
 
 _PAGE = 200
 _UPSERT = """
@@ -198,10 +198,10 @@ def has_foreign_tombstones(tx: Transaction) -> bool:
     return bool(tx.value(query, (FOREIGN, bytes([FOREIGN[0] + 1]))))
 
 
-def tombstones_of_kind(tx: Transaction, kind: bytes, within: list[str]) -> set[bytes]:
-    """The names of one kind that were forgotten in these namespaces, or in all."""
-    query = "SELECT source FROM sources WHERE ns IN ? AND source > ? AND source < ?"
-    return set(tx.column(query, ([NO_NAMESPACE, *within], kind, bytes([kind[0] + 1]))))
+def tombstones_of_kind(tx: Transaction, kind: bytes, within: list[str]) -> dict[bytes, str | None]:
+    """The names of one kind that were forgotten in these namespaces, or in all, each with its stamp."""
+    query = "SELECT source, stamp FROM sources WHERE ns IN ? AND source > ? AND source < ?"
+    return dict(tx.rows(query, ([NO_NAMESPACE, *within], kind, bytes([kind[0] + 1]))))
 
 
 def tombstones_of(tx: Transaction, source: bytes) -> list[Tombstone]:

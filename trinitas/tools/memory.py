@@ -15,6 +15,7 @@ from trinitas.memory.scope import EVERY
 from trinitas.records import Detail, HandoffStatus, Mode, Record, Saved
 from trinitas.results import brief, shapes
 from trinitas.results.budget import Json, first_that_fit
+from trinitas.sessions import digests
 from trinitas.tools import paging
 from trinitas.tools.toolset import (
     OK,
@@ -239,6 +240,7 @@ def forget(
     else:
         conditions = asdict(filter or ForgetFilter())
         outcome = memory.forget(id, confirm=confirm, purge_backups=purge_backups, **conditions)
+        digests.rewrite(memory.store, outcome)
     hints = []
     if outcome.backups and not purge_backups:
         hints.append("Backups still hold the text. If the user agrees, pass only purge_backups and confirm.")
@@ -247,7 +249,7 @@ def forget(
     if outcome.earlier:
         hints.append("These superseded the memories in earlier, which stay. Forget them too if need be.")
     if outcome.also_in:
-        hints.append("The memories in also_in say much the same, and stay. Forget them too if need be.")
+        hints.append("The memories in also_in share words with it, and stay. Forget them too if need be.")
     if not outcome.matched and filter and not (filter.ns or filter.session_id):
         hints.append(f'Only ns {memory.ns} was checked. Put ns "*" in the filter for all.')
     elif outcome.matched and not confirm:

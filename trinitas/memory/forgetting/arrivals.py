@@ -15,12 +15,13 @@ from typing import NamedTuple
 
 from trinitas import times
 from trinitas.errors import InvalidInput
-from trinitas.events.event import Event
+from trinitas.events.event import ANY_MEMORY, Event
 from trinitas.memory import transcripts
-from trinitas.memory.forgetting import forgotten_sessions, quotes, tombstones
+from trinitas.memory.forgetting import forgotten_sessions, later_quotes, tombstones
+from trinitas.memory.forgetting.forgotten_sessions import as_stored
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMPACTION, Record
-from trinitas.store import forks, meta, sessions, sources
+from trinitas.store import forks, meta, seen, sessions, sources
 from trinitas.store.database import Transaction
 
 Offered = Sequence[tuple[Event, Record | None]]
@@ -40,6 +41,7 @@ def prepare(store: ScopedStore, events: Sequence[Event]) -> None:
                     forks.add(tx, *fork)
         if may_hold_forgotten and (transcript := transcripts.noted(store.settings, id)):
             _read_forgotten_transcripts(store, id, transcript)
+            _read_parents(store, id, transcript, its_events[0])
             if any(event.type == COMPACTION for event in its_events):
                 _look_for_forgotten_part(store, id, transcript)
 
@@ -95,25 +97,41 @@ def _look_for_forgotten_part(store: ScopedStore, id: str, transcript: transcript
             tombstones.add_part(tx, id)
 
 
-def complete_old_tombstones(store: ScopedStore) -> None:
-    """Read the hosts' histories once, so that what format 1 forgot is known in a fork that is read first."""
+def _read_parents(store: ScopedStore, id: str, own: transcripts.Transcript, first: Event) -> None:
+    """Complete the tombstones of the sessions that a new one may be a fork of."""
     with store.read() as tx:
-        if meta.get(tx, meta.HISTORIES_CHECKED) or not sources.has_foreign_tombstones(tx):
+        if sessions.has_prompt(tx, id) or not _has_old_tombstones(tx):
+            return
+    with contextlib.suppress(InvalidInput):  # a bad event is reported where it is stored
+        for transcript in transcripts.with_the_same_start(own, first.time):
+            _complete_tombstones(store, transcript)
+
+
+def complete_old_tombstones(store: ScopedStore) -> None:
+    """Read the hosts' histories once, so that what earlier releases forgot is known in any fork."""
+    with store.read() as tx:
+        if not _has_old_tombstones(tx):
             return
     for transcript in transcripts.in_histories():
-        events = transcript.events(None) or []
-        with store.read() as tx:
-            if not any(sources.tombstone(tx, event.source_name) for event in events if event.role):
-                continue
-            held = {event.source for event in events if sources.holder(tx, event.source_name)}
-        offered = [
-            (one, None if one.source in held else forgotten_sessions.as_stored(one, store.settings))
-            for one in events
-        ]
-        with store.write() as tx:
-            among(tx, offered, note=True)
+        _complete_tombstones(store, transcript)
     with store.write() as tx:
         meta.put(tx, meta.HISTORIES_CHECKED, 1)
+
+
+def _has_old_tombstones(tx: Transaction) -> bool:
+    return not meta.get(tx, meta.HISTORIES_CHECKED) and sources.has_foreign_tombstones(tx)
+
+
+def _complete_tombstones(store: ScopedStore, transcript: transcripts.Transcript) -> None:
+    """Name a transcript's forgotten events by their text. Format 1 did not, and masks have changed."""
+    events = transcript.events(None) or []
+    with store.read() as tx:
+        if not any(sources.tombstone(tx, event.source_name) for event in events if event.role):
+            return
+        held = {event.source for event in events if sources.holder(tx, event.source_name)}
+    offered = [(one, None if one.source in held else as_stored(one, store.settings)) for one in events]
+    with store.write() as tx:
+        among(tx, offered, note=True)
 
 
 class _Offer(NamedTuple):
@@ -131,24 +149,38 @@ class _Offer(NamedTuple):
 
 
 def among(tx: Transaction, offered: Offered, *, note: bool) -> set[str]:
-    """Return the sources of the events that were forgotten or have lapsed. `note` leaves tombstones."""
+    """Return the sources of the events that were forgotten or have lapsed.
+
+    `note` leaves tombstones for them, and records which memories their sessions have seen.
+    """
     forgotten: set[str] = set()
-    if not sources.has_tombstones(tx):
-        return forgotten
-    repeats = {one.id for one in quotes.later_repeats(tx, [record for _, record in offered if record])}
+    has_tombstones = sources.has_tombstones(tx)
     for id, run in itertools.groupby(offered, lambda pair: pair[0].session_id):
-        offers = [_offer(tx, event, record) for event, record in run]
-        forgotten.update(one.event.source for one in offers if one.has_lapsed)
-        if not any(one.record for one in offers):
+        pairs = list(run)
+        if not any(record for _, record in pairs):
             continue
-        found, awaits_answer = _in_order(tx, id, offers)
-        found += [(event, record) for event, record, *_ in offers if record and record.id in repeats]
-        forgotten.update(event.source for event, _ in found)
+        memory_ids = {one for event, _ in pairs for one in event.draws_on} - {ANY_MEMORY}
         if note:
-            for event, record in found:
-                tombstones.add_copy(tx, record, [event.source_name, tombstones.of_turn(record)])
-            tombstones.set_mark(tx, id, tombstones.AWAITS_ANSWER, awaits_answer)
+            seen.add(tx, id, memory_ids)
+        if has_tombstones:
+            forgotten |= _in_session(tx, id, pairs, memory_ids, note)
     return forgotten
+
+
+def _in_session(tx: Transaction, id: str, offered: Offered, memory_ids: set[str], note: bool) -> set[str]:
+    offers = [_offer(tx, event, record) for event, record in offered]
+    lapsed = {one.event.source for one in offers if one.has_lapsed}
+    new = [(one.event, one.record) for one in offers if one.record]
+    if not new:
+        return lapsed
+    found, awaits_answer = _in_order(tx, id, offers)
+    repeats = later_quotes.among(tx, id, [record for _, record in new], memory_ids)
+    found += [(event, record) for event, record in new if record.id in repeats]
+    if note:
+        for event, record in found:
+            tombstones.add_copy(tx, record, [event.source_name, tombstones.of_turn(record)])
+        tombstones.set_mark(tx, id, tombstones.AWAITS_ANSWER, awaits_answer)
+    return lapsed | {event.source for event, _ in found}
 
 
 def _offer(tx: Transaction, event: Event, record: Record | None) -> _Offer:

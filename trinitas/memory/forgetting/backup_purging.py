@@ -25,8 +25,8 @@ from trinitas.store.filters import Filter
 from trinitas.store.sources import Tombstone
 
 LOCK_SECONDS = 60
-MOST_BYTES_UNASKED = 500 * 10**6
-"""Purging rewrites each backup. If they are larger together, that takes too long to do it unasked."""
+MOST_BYTES_AT_ONCE = 500 * 10**6
+"""Purging rewrites each backup. If they are larger together, a server does that in the background."""
 
 
 class Forgettings:
@@ -96,9 +96,8 @@ class Found(NamedTuple):
         """
         keys = removal.with_all_derived(copy, self.keys).keys
         for digest in memories.keys(copy, Filter.in_any_state(keys=keys, types=(SESSION,))):
-            sources.set_stamp(
-                copy, digest, sources.REWRITABLE
-            )  # if it was forgotten itself, `add_to` says so
+            # If it was forgotten itself, `add_to` says so.
+            sources.set_stamp(copy, digest, sources.REWRITABLE)
         layers.reopen(copy, keys)
         indexing.remove(copy, keys)
         for key in keys:
@@ -123,10 +122,35 @@ def holding(settings: Settings, ids: Sequence[str], run_ids: Sequence[str]) -> l
     return found
 
 
-def purged_unasked(files: list[Path]) -> list[Path]:
-    """Return those of some backups' databases that forgetting purges by itself."""
-    automatic = [file for file in files if backups.is_automatic(file)]
-    return automatic if sum(file.stat().st_size for file in automatic) <= MOST_BYTES_UNASKED else []
+def to_purge_now(settings: Settings, holders: list[Path]) -> list[Path]:
+    """Return the automatic ones among some backups' databases, unless they are left to `purge_in_steps`."""
+    automatic = [file for file in holders if backups.is_automatic(file)]
+    if sum(file.stat().st_size for file in automatic) <= MOST_BYTES_AT_ONCE:
+        return automatic
+    with contextlib.suppress(OSError):  # they are listed as holding the text
+        (settings.db_path.parent / f"{_due_prefix(settings)}{os.urandom(4).hex()}").touch(0o600)
+    return []
+
+
+def purge_in_steps(store: ScopedStore) -> Iterator[None]:
+    """Purge the automatic backups if `to_purge_now` has put that off. Yield after each."""
+    prefix = _due_prefix(store.settings)
+    requests = [file for file in store.settings.db_path.parent.iterdir() if file.name.startswith(prefix)]
+    if not requests:
+        return
+    failed = []
+    for file in filter(backups.is_automatic, backups.databases(store.settings)):
+        failed += purge(store, [file])[1]
+        yield
+    if failed:
+        raise StoreError(f"{backups.name_of(failed[0])} holds forgotten text, and could not be purged.")
+    for request in requests:
+        request.unlink(missing_ok=True)
+
+
+def _due_prefix(settings: Settings) -> str:
+    """Each request is a file of its own, so that one which comes during a purge is not lost."""
+    return f"{settings.db_path.name}.purge-due-"
 
 
 def purge(store: ScopedStore, files: list[Path]) -> tuple[list[Path], list[Path]]:
@@ -171,7 +195,7 @@ def _replace_with_purged(file: Path, found: Found, forgettings: Forgettings) -> 
     manifest = backups.read_manifest(file.parent) if file.name == backups.DATABASE else None
     if file.suffix != ".bak" and not (manifest and backups.is_intact(file, manifest)):
         raise StoreError(f"{file} is damaged.")  # a new digest would hide that
-    with _keeping_age(file), tempfile.TemporaryDirectory(prefix=".purge-", dir=file.parent) as scratch:
+    with _keeping_age(file), _scratch_folder(file.parent) as scratch:
         draft = Path(shutil.copy(file, scratch))
         with backend_for(draft).edit_copy() as copy:
             found.erase(copy)
@@ -182,6 +206,12 @@ def _replace_with_purged(file: Path, found: Found, forgettings: Forgettings) -> 
             updated = replace(manifest, memories=count, sha256=digests, before_purge=backups.digest(file))
             backups.write_manifest(file.parent, updated)
         draft.replace(file)
+
+
+def _scratch_folder(parent: Path) -> tempfile.TemporaryDirectory[str]:
+    for abandoned in parent.glob(".purge-*"):  # a purge that was killed leaves a copy with the text
+        shutil.rmtree(abandoned, ignore_errors=True)
+    return tempfile.TemporaryDirectory(prefix=".purge-", dir=parent)
 
 
 @contextlib.contextmanager

@@ -10,11 +10,12 @@ from trinitas import times
 from trinitas.errors import Forbidden, InvalidInput, StoreError
 from trinitas.events.spool import Spool
 from trinitas.memory import lookup, removal, validation
-from trinitas.memory.forgetting import forgotten_sessions, quotes, tombstones
+from trinitas.memory.forgetting import forgotten_sessions, later_quotes, quotes, tombstones
+from trinitas.memory.forgetting.clues import Clue
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import DEFAULT, EVERY
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import COMPACTION, FIX, SESSION, Forgotten
+from trinitas.records import COMPACTION, FIX, SESSION, Forgotten, Record
 from trinitas.store import backups, forks, links, memories, runs, sessions, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -39,8 +40,9 @@ class Reach(NamedTuple):
     runs: list[str]
     """The ids of the unfinished runs that do."""
     staying: list[int]
-    """The notes and prompts that say much the same."""
-    phrase_names: list[tuple[str, bytes]]
+    """The memories that share much with them, and stay."""
+    proofs: list[tuple[Record, set[Clue]]]
+    """The forgotten texts, with the clues by which later repeats are known."""
 
 
 def selection(
@@ -82,7 +84,7 @@ def preview(store: ScopedStore, wanted: Filter) -> Forgotten:
 def reach(tx: Transaction, wanted: Filter, its_sessions: Sequence[forgotten_sessions.Session] = ()) -> Reach:
     """Work out all that goes with the memories that pass a filter."""
     keys = removal.with_all_derived(tx, memories.keys(tx, wanted)).keys
-    is_by_name = wanted.ids is not None or wanted.keys is not None
+    is_by_name = _is_by_name(wanted)
     copies = [key for session in its_sessions for key in session.held_by_forks]
     copies += forgotten_sessions.copies_in_forks(tx, keys, also_originals=is_by_name)
     gone = list(dict.fromkeys(keys + copies))
@@ -103,7 +105,7 @@ def reach(tx: Transaction, wanted: Filter, its_sessions: Sequence[forgotten_sess
         key for key in removal.with_all_derived(tx, list(dict.fromkeys(repeats))).keys if key not in named
     ]
     staying = [key for key in found.staying if key not in repeats]
-    return Reach(keys, repeats, list(dict.fromkeys(run_ids)), staying, found.phrase_names)
+    return Reach(keys, repeats, list(dict.fromkeys(run_ids)), staying, found.proofs)
 
 
 def _split(tx: Transaction, some: list[runs.Run]) -> tuple[list[str], list[int]]:
@@ -156,6 +158,8 @@ def forget(store: ScopedStore, wanted: Filter, purge: bool) -> Forgotten:
     with store.read() as tx:
         found = reach(tx, wanted, its_sessions)
         described = _described(tx, found)
+        digests = Filter.in_any_state(keys=found.keys + found.repeats, types=(SESSION,))
+        lost_digests = sessions.matching(tx, digests)
     # These before their sources: after an interruption, the sources are the only way to find them.
     if found.runs:
         with store.write() as tx:
@@ -165,22 +169,31 @@ def forget(store: ScopedStore, wanted: Filter, purge: bool) -> Forgotten:
     stamp = tombstones.cut_off_stamp(through) if is_by_time else None
     ids += removal.remove_matching(store, wanted, removal.with_all_derived, stamp)
 
-    if ids and found.phrase_names:
-        with store.write() as tx:
-            for ns, name in found.phrase_names:
-                if store.scope.is_limited:  # it may not silence a phrase for everybody
-                    sources.put(tx, ns, name, None, None)
-                else:
-                    sources.add_tombstone(tx, name)
+    if ids:
+        _silence(store, later_quotes.tombstones_for(found.proofs, of_turns=_is_by_name(wanted)))
 
     erased = _erase_traces(store, len(ids))
     outcome = replace(erased, earlier=described.earlier, runs=found.runs, also_in=described.also_in)
+    outcome.lost_digests = lost_digests
     if store.scope.is_limited:  # it learns nothing of the server's files, and cannot take away the way back
         backup_purging.note_tombstones(store, [])
         return outcome
-    holders = backup_purging.holding(store.settings, ids, found.runs)
-    chosen = backups.databases(store.settings) if purge else backup_purging.purged_unasked(holders)
+    settings = store.settings
+    holders = backup_purging.holding(settings, ids, found.runs)
+    chosen = backups.databases(settings) if purge else backup_purging.to_purge_now(settings, holders)
     return _with_purged(store, outcome, chosen, [file for file in holders if file not in chosen])
+
+
+def _silence(store: ScopedStore, of_clues: list[sources.Tombstone]) -> None:
+    """Leave the tombstones of some words and phrases."""
+    if not of_clues:
+        return
+    with store.write() as tx:
+        for ns, name, stamp in of_clues:
+            if store.scope.is_limited:  # it may not silence them for everybody
+                sources.put(tx, ns, name, stamp, None)
+            else:
+                sources.add_tombstone(tx, name, stamp)
 
 
 def purge_backups(store: ScopedStore) -> Forgotten:
@@ -230,14 +243,13 @@ def _check_may_purge(store: ScopedStore) -> None:
         raise Forbidden("Backups hold every namespace, so a token that is limited to some cannot purge them.")
 
 
+def _is_by_name(wanted: Filter) -> bool:
+    return wanted.ids is not None or wanted.keys is not None
+
+
 def _takes_whole_conversations(wanted: Filter) -> bool:
     """Whether a filter picks turns only by their session, namespace and time."""
-    return (
-        wanted.ids is None
-        and wanted.keys is None
-        and not wanted.tags
-        and (not wanted.types or "turn" in wanted.types)
-    )
+    return not _is_by_name(wanted) and not wanted.tags and (not wanted.types or "turn" in wanted.types)
 
 
 def _remove_from_spool(store: ScopedStore) -> None:

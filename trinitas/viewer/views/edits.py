@@ -6,6 +6,7 @@ import msgspec
 
 from trinitas.memory import Memory, editing, handoffs_and_decisions, tidying
 from trinitas.results.budget import Json
+from trinitas.sessions import digests
 from trinitas.viewer.views.common import in_project
 
 Fields = dict[str, Any]
@@ -42,6 +43,7 @@ def replace(
 def forget(memory: Memory, id: str, confirm: bool = False, purge_backups: bool = False) -> Json:
     """Erase a memory. Without `confirm`, only count what would be erased."""
     outcome = memory.forget(id, confirm=confirm, purge_backups=purge_backups)
+    digests.rewrite(memory.store, outcome)
     return msgspec.structs.asdict(outcome) | {"sample": None, "earlier": None}
 
 

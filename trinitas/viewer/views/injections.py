@@ -6,12 +6,13 @@ from collections.abc import Iterator
 
 import msgspec
 
-from trinitas.hooks import context, injection_log
-from trinitas.hooks.injection_log import Injection
+from trinitas.hooks import context
 from trinitas.hooks.injector import BRIEFING_CHARACTERS
 from trinitas.memory import Memory
 from trinitas.memory.scope import DEFAULT
 from trinitas.results.budget import Json, count_tokens
+from trinitas.sessions import injection_log
+from trinitas.sessions.injection_log import Injection
 from trinitas.sessions.reminding import Sessions
 from trinitas.store import namespaces
 from trinitas.viewer.views.common import Count, in_project

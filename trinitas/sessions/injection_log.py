@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
 
+from trinitas.events.event import Event
 from trinitas.files.private_files import open_private
-from trinitas.hooks.paths import hooks_folder
 from trinitas.settings import Settings
 
 _sessions_by_path: dict[str, str] = {}
@@ -49,10 +49,20 @@ def ids_told(settings: Settings, session_id: str) -> list[str]:
     return [id for log in newest_logs(settings, session_id) for entry in log for id, _ in entry.reasons]
 
 
+def with_ids_told(settings: Settings, events: Iterable[Event]) -> Iterator[Event]:
+    """Yield some events, with what each session was told in `draws_on` of its first."""
+    told: dict[str, list[str]] = {}
+    for log in newest_logs(settings):
+        told.setdefault(log[0].session_id, []).extend(id for entry in log for id, _ in entry.reasons)
+    for event in events:
+        ids = None if event.is_withdrawal else told.pop(event.session_id, None)
+        yield msgspec.structs.replace(event, draws_on=[*event.draws_on, *ids]) if ids else event
+
+
 def newest_logs(settings: Settings, session_id: str | None = None) -> Iterator[list[Injection]]:
     """Yield the log of each session, or only of those with this id, the latest to be told something first."""
     logs = []
-    with contextlib.suppress(FileNotFoundError), os.scandir(hooks_folder(settings)) as files:
+    with contextlib.suppress(FileNotFoundError), os.scandir(Path(settings.home, "hooks")) as files:
         for file in files:
             if file.name.endswith(".injected") and (not session_id or _session_of(file.path) == session_id):
                 with contextlib.suppress(FileNotFoundError):  # a hook has just cleared it out
