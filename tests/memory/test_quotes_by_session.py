@@ -47,7 +47,14 @@ def id_of(memory, text):
 @pytest.mark.parametrize("is_stored_first", [True, False])
 @pytest.mark.parametrize(
     "how",
-    ["told", "found", "found earlier", "fork", pytest.param("told and imported", marks=pytest.mark.slow)],
+    [
+        "told",
+        "found",
+        "found earlier",
+        "wrote",
+        "fork",
+        pytest.param("told and imported", marks=pytest.mark.slow),
+    ],
 )
 def test_a_session_that_had_a_note_loses_its_rare_words(shop, project, hook, how, is_stored_first):
     id, session = shop.capture(NOTE).id, Present(project, "one")
@@ -56,6 +63,8 @@ def test_a_session_that_had_a_note_loses_its_rare_words(shop, project, hook, how
     session.say("user", QUESTION)
     if how.startswith("found"):
         session.use("mcp__trinitas__search", json.dumps({"results": [{"id": id, "content": NOTE}]}))
+    if how == "wrote":
+        session.use("Bash", f"{id}\n", command=f"trinitas remember '{NOTE}'")
     if how in ("found earlier", "fork"):
         session.say("assistant", "I know it.")
         hook(session)

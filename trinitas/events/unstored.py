@@ -12,6 +12,7 @@ import msgspec
 from trinitas.events import tool_calls
 from trinitas.events.event import Event, Unstored
 from trinitas.files import json_values
+from trinitas.records import COMMAND
 from trinitas.redaction import private_sections
 
 LONGEST_OUTPUT = 4000
@@ -56,6 +57,15 @@ def in_entry(entry: Any) -> Unstored:
             waiting.append((_decoded(value), "", side))
         elif isinstance(value, str) and (side or "<" in value):
             _add_text(found, key, side, value)
+    return found
+
+
+def memory_ids_in(event: Event) -> list[str]:
+    """Return the ids of the memories that came with an event, or that its command names or prints."""
+    found = [id for one in event.unstored for id in one.memory_ids]
+    if event.type == COMMAND and re.search(r"\btrinitas (remember|forget|edit)\b", event.content):
+        found += re.findall(r"\b(?:forget|edit) ([a-z2-7]{12})\b", event.content)
+        found += [id for one in event.unstored for id in re.findall(r"(?m)^[a-z2-7]{12}$", one.output)]
     return found
 
 

@@ -25,6 +25,7 @@ from msgspec.structs import replace
 from trinitas.errors import InvalidInput
 from trinitas.events import places
 from trinitas.events.event import ANY_MEMORY, Event, Unstored, name_of_saying
+from trinitas.events.unstored import memory_ids_in
 from trinitas.privacy import opt_out
 from trinitas.privacy.hidden_terms import LONGEST_TEXT, HiddenTerms, WithTombstones, is_prose, terms_of
 from trinitas.privacy.opt_out import OptOuts
@@ -162,7 +163,8 @@ class Screen:
             for text in outputs if event.role else [event.content, *outputs]:
                 self.terms.add_open(text)
         self.memory_ids.update(id for id in event.draws_on if id != ANY_MEMORY)
-        self.memory_ids.update(id for unstored in event.unstored for id in unstored.memory_ids)
+        if not (is_opted_out or names_opted_out_place):  # what looks like an id may be its text
+            self.memory_ids.update(memory_ids_in(event))
         self.has_kept_out |= is_forgotten
         exchange.is_session_start, exchange.is_unanswered = False, event.role == "user"
         return reason

@@ -71,10 +71,10 @@ def among(tx: Transaction, session_id: str, new: Sequence[Record], just_seen: Co
 
 
 def _names_in(record: Record, digest: Digest | None) -> Iterator[tuple[Terms, bytes]]:
-    """Yield the phrases of an event's prose, and with a `digest` its rare words, each with its name."""
+    """Yield an event's phrases and rare words with their names. Without a `digest`, only phrases of prose."""
     if digest:
         yield from ((terms, _name_of_word(terms, digest)) for terms in clues.rare_words(record.content))
-    if record.role or record.type in (PLAN, REPORT, COMPACTION):
+    if digest or record.role or record.type in (PLAN, REPORT, COMPACTION):
         its_words = clues.words_of(record.content)
         for length in range(SHORTEST_PHRASE, clues.PHRASE_WORDS + 1):
             phrases = map(clues.joined, clues.rows(its_words, length))
