@@ -166,4 +166,6 @@ def send(project):
 def shop(project):
     """The store, as it is opened in that project."""
     with Memory() as memory:
+        # Or a background job does it a second later, and a hook that meets its lock spools its events.
+        memory.store.upgrade_index()
         yield memory
