@@ -24,24 +24,25 @@ _USUAL_PARENTS = (
     *("", ".claude", "architecture", "documentation"),
     *("doc", "doc/architecture", "docs", "docs/architecture"),
 )
+# These are compiled on first use, since that takes 10 ms and most hooks never need them.
 _DECISION_FOLDER = r"(?i:adrs?|decisions|decision[-_]records|architecture[-_]decisions)"
-_INSTRUCTION_FILE = re.compile(
+_INSTRUCTION_FILE = (
     r"(^|/)((CLAUDE(\.local)?|AGENTS|GEMINI)\.(?i:md)|\.cursorrules|\.github/copilot-instructions\.md"
     r"|\.(cursor|claude)/rules/.+\.(?i:mdc?))$"
 )
-_DECISION_RECORD = re.compile(
+_DECISION_RECORD = (
     rf"(?i)(^|/){_DECISION_FOLDER}/(?!(.+/)?_?(templates?|examples?)/)(.+/)?"
     r"(?!_?(readme|index|toc)\.|([\W\d_x]|adr|madr|decision|record)*template([-_](bare|minimal|short|full))*\.)"
     r"[^/]+\.md$"
 )
-_NOTE = re.compile(rf"{NOTES}.+/memory/.+\.(?i:md|markdown|mdx)")
-_OTHERS_FOLDER = re.compile(
+_NOTE = rf"{NOTES}.+/memory/.+\.(?i:md|markdown|mdx)"
+_OTHERS_FOLDER = (
     r"(?i)[._]*(vendor(ed|s)?|(third|3rd)[-_]?party|externals?|extern|deps|node_modules|bower_components"
     r"|(site|dist)-packages|venv|pods|submodules|subprojects|([\w.]+[-_])?(examples?|samples?|fixtures?)"
     r"|templates?|boilerplates?|scaffolds?|skeletons?|test[-_]?(data|files|cases|projects?|repos?)"
     r"|snapshots|mocks|golden|.*\{\{.*)_*"
 )
-_TEST_FOLDER = re.compile(r"(?i)_*(tests?|spec|e2e)_*")
+_TEST_FOLDER = r"(?i)_*(tests?|spec|e2e)_*"
 
 _Rule = tuple[str, str, bool]
 """A line of a `.gitattributes`: the path that leads to that file, a pattern, and whether that is vendored."""
@@ -49,17 +50,17 @@ _Rule = tuple[str, str, bool]
 
 def is_instructions(file: str) -> bool:
     """Return whether a file holds instructions for an agent."""
-    return not is_note(file) and bool(_INSTRUCTION_FILE.search(file))
+    return not is_note(file) and bool(re.search(_INSTRUCTION_FILE, file))
 
 
 def is_decision_record(file: str) -> bool:
     """Return whether a file is in a folder of decision records, and is not its index or template."""
-    return not (is_note(file) or is_instructions(file)) and bool(_DECISION_RECORD.search(file))
+    return not (is_note(file) or is_instructions(file)) and bool(re.search(_DECISION_RECORD, file))
 
 
 def is_note(file: str) -> bool:
     """Return whether a file is one of Claude Code's notes."""
-    return file.startswith(NOTES) and bool(_NOTE.fullmatch(file))
+    return file.startswith(NOTES) and bool(re.fullmatch(_NOTE, file))
 
 
 @functools.lru_cache(maxsize=4096)  # each search asks this of every file
@@ -90,7 +91,7 @@ def notes_in(folder: str) -> list[str]:
 
 def parent_of(file: str) -> str:
     """Return the folder that a project's file is for: that of `AGENTS.md`, `.cursor/` or `adr/`."""
-    kind = _INSTRUCTION_FILE.search(file) or _DECISION_RECORD.search(file)
+    kind = re.search(_INSTRUCTION_FILE, file) or re.search(_DECISION_RECORD, file)
     return file[: kind.start()] if kind else ""
 
 
@@ -181,9 +182,9 @@ class Ownership:
 def _is_in_others_folder(file: str) -> bool:
     """Return whether the folders above a file have the names that others' work is kept under."""
     above = parent_of(file).split("/")
-    if any(map(_OTHERS_FOLDER.fullmatch, above)):
+    if any(re.fullmatch(_OTHERS_FOLDER, name) for name in above):
         return True
-    tests = next((depth for depth, name in enumerate(above) if _TEST_FOLDER.fullmatch(name)), None)
+    tests = next((depth for depth, name in enumerate(above) if re.fullmatch(_TEST_FOLDER, name)), None)
     if tests is None:
         return False
     # `tests/AGENTS.md` says how to write this project's tests.
