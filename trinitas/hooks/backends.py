@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
-from trinitas.errors import StoreError, TrinitasError
+from trinitas.errors import InvalidInput, StoreError, TrinitasError
 from trinitas.events import spool
 from trinitas.events.event import Batch, Event
 from trinitas.events.spool import Spool
@@ -24,12 +24,15 @@ from trinitas.sessions import old_opt_outs, recording
 from trinitas.sessions.prompt import Prompt, Reminders
 from trinitas.sessions.reminding import Sessions
 from trinitas.settings import Settings
+from trinitas.store import memories
+from trinitas.store.filters import Filter
 from trinitas.team_sync import checkout
 
 LOCK_TIMEOUT_SECONDS = 0.05
 SERVER_TIMEOUT_SECONDS = 1.5
 MAX_SEEN_IDS_SENT = 500
 LONGEST_NOTE = 1000
+MOST_PERSONAL_TEXTS = 200
 
 
 class Backend(Protocol):
@@ -93,10 +96,20 @@ class Backends(NamedTuple):
         membership = memberships.of_project(self.settings, project, self._flag_for(project))
         return membership.url if membership else None
 
+    def servers(self) -> set[str]:
+        """Return the URL of each team's server that any project may use."""
+        urls = {self.url} if self.url else set()
+        with contextlib.suppress(InvalidInput):  # then no project has joined
+            urls.update(membership.url for membership in memberships.every(self.settings).values())
+        return urls
+
+    def here(self, project: Project | None) -> "LocalStore":
+        """Return a project's part of the store on this machine, even if it has joined a server."""
+        return LocalStore(self.settings, self.client, project, self.leaders)
+
     def of_project(self, project: Project | None) -> Backend:
         """Return where a project's memories are."""
-        settings = self.settings
-        local = LocalStore(settings, self.client, project, self.leaders)
+        settings, local = self.settings, self.here(project)
         ns, flag = self._name_of(project), self._flag_for(project)
         membership = memberships.of_project(settings, project, flag)
         if membership:
@@ -178,6 +191,16 @@ class LocalStore:
                 return self._sessions.briefing(GLOBAL, by_meaning=self._may_use_model())
             return self._sessions.reminders(prompt, seen, GLOBAL, by_meaning=self._may_use_model()).items
         return []
+
+    def personal_texts(self, ids: Sequence[str]) -> list[str]:
+        """Return the latest texts in `global`, and those of some memories unless they are the project's."""
+        if not self.exists():
+            return []
+        own = self._memory.ns
+        with self._memory.store.read() as tx:
+            found = memories.newest(tx, Filter(namespaces=(GLOBAL,)), MOST_PERSONAL_TEXTS)
+            found += memories.newest(tx, Filter.in_any_state(ids=ids)) if ids else []
+        return [record.content for record in found if record.ns != own]
 
     def with_tombstones(self, names: list[bytes]) -> set[bytes]:
         return recording.with_tombstones(self._memory.store, names)

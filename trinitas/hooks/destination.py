@@ -1,18 +1,21 @@
 """Send a hook's events to their store, or to the spool if that is locked or down."""
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Callable
 from pathlib import Path
 
 from trinitas.errors import StoreError
-from trinitas.events import withdrawals
+from trinitas.events import places, withdrawals
 from trinitas.events.event import Batch, Event, batches
-from trinitas.events.placing import Placer
+from trinitas.events.placing import Placed, Placer
 from trinitas.events.report import Report
 from trinitas.git.project import Project
 from trinitas.hooks import last_error, session_screen
+from trinitas.hooks.audience import Audience
 from trinitas.hooks.backends import Backend, Backends, LocalStore, TeamServer
+from trinitas.hooks.state import SessionState
 from trinitas.sessions import recording
 
 DRAIN_SECONDS = 0.25
@@ -24,10 +27,12 @@ class Destination:
     After one failure of a backend it spools the rest for it, so a hook waits for one timeout.
     """
 
-    def __init__(self, backends: Backends, placer: Placer) -> None:
+    def __init__(self, backends: Backends, placer: Placer, session_id: str, state: SessionState) -> None:
+        self._session_id, self._state = session_id, state
         self._backends, self._settings, self.placer = backends, backends.settings, placer
         self._by_project: dict[Project | None, Backend] = {}
-        self._failed: set[Project | None] = set()
+        self._failed: set[Path] = set()
+        """The spools of the backends that have failed."""
 
     def backend_of(self, project: Project | None) -> Backend:
         """Return where a project's memories are."""
@@ -40,7 +45,11 @@ class Destination:
         if self._settings.read_only:
             return
         backend = self.backend_of(project)
+        self._drain(backend)
+        if isinstance(backend, TeamServer):
+            self._drain(self._backends.here(project))
 
+    def _drain(self, backend: Backend) -> None:
         def record(batch: Batch) -> list[str]:
             if isinstance(backend, TeamServer):
                 batch = session_screen.without_forgotten(batch, self._settings, backend.with_tombstones)
@@ -49,21 +58,68 @@ class Destination:
         try:
             self.report(backend.spool.drain(record, DRAIN_SECONDS))
         except StoreError:
-            self._failed.add(project)
+            self._failed.add(backend.spool.folder)
+
+    @functools.cached_property
+    def _audiences(self) -> dict[str, Audience]:
+        urls = () if self._settings.read_only else self._backends.servers()
+        return {
+            url: Audience(url, self._session_id, self._state, self._backends, self.placer) for url in urls
+        }
+
+    def overhear(self, events: list[Event]) -> None:
+        """Note what no team may hear of the calls that came with some events. The screen takes those off."""
+        for audience in self._audiences.values():
+            for event in events:
+                audience.overhear(event)
+            audience.save()
+
+    def backend_for_prompt(self, prompt: str, folder: str) -> Backend:
+        """Return whom to ask for reminders. No team is asked about a prompt that names a personal file."""
+        project = self.placer.present_project()
+        audience = self._audiences.get(self._backends.server_of(project) or "")
+        is_personal = audience and audience.has_own_file(places.named_in(prompt, folder))
+        return self._backends.here(project) if is_personal else self.backend_of(project)
 
     def send(self, events: list[Event], is_hidden: Callable[[str], bool] = lambda branch: False) -> None:
         """Store or spool events that have passed the screen. A branch whose name `is_hidden` is not noted."""
         if self._settings.read_only or not events:
             return
-        placed = self.placer.place(events)
+        placed, kept_here = self._place(events)
         while self.placer.late_prompts:
+            source, old, new = self.placer.late_prompts.pop()
             with contextlib.suppress(StoreError):  # then it stays where it is
-                self._move_prompt(*self.placer.late_prompts.pop())
-        for project, run in itertools.groupby(placed, lambda one: one[1]):
-            branch = project.branch if project else None
-            self._send_to(
-                project, [event for event, _ in run], None if branch and is_hidden(branch) else branch
-            )
+                if source not in kept_here:
+                    self._move_prompt(source, old, new)
+        for (project, stays), run in itertools.groupby(
+            placed, lambda one: (one[1], one[0].source in kept_here)
+        ):
+            backend = self._backends.here(project) if stays else self.backend_of(project)
+            branch = project.branch if project and not is_hidden(project.branch or "") else None
+            self._send_to(backend, project, [event for event, _ in run], branch)
+        for event, project in placed:  # what it takes back may have stayed here
+            if (
+                event.is_withdrawal
+                and self._backends.server_of(project)
+                and self._backends.here(project).exists()
+            ):
+                self._send_to(self._backends.here(project), project, [event], None)
+
+    def _place(self, events: list[Event]) -> tuple[list[Placed], set[str]]:
+        """Return events with their projects, and the sources of those that their team may not get."""
+        audiences, was_open = self._audiences.values(), self._state.trail.open_prompt
+        placed = self.placer.place(events)
+        kept_here: set[str] = set()
+        if audiences and was_open and was_open != self._state.trail.open_prompt:
+            source, old = was_open[0], self.placer.project_at(was_open[1])
+            new = next((new for moved, _, new in self.placer.late_prompts if moved == source), old)
+            with contextlib.suppress(StoreError):
+                if prompt := self.backend_of(old).stored_prompt(source):
+                    kept_here = {source for one in audiences if one.keeps_open_prompt(prompt, new)}
+        for audience in audiences:
+            kept_here |= audience.kept_from(placed)
+            audience.save()
+        return placed, kept_here
 
     def _move_prompt(self, source: str, old: Project | None, new: Project | None) -> None:
         """Move a stored prompt by way of the spool, so that a hook which is cut off cannot lose it."""
@@ -79,8 +135,9 @@ class Destination:
             here.record(batch)
         self.drain_spool(new)
 
-    def _send_to(self, project: Project | None, events: list[Event], branch: str | None) -> None:
-        backend = self.backend_of(project)
+    def _send_to(
+        self, backend: Backend, project: Project | None, events: list[Event], branch: str | None
+    ) -> None:
         for event in events:
             event.branch = event.branch or branch
         if isinstance(backend, LocalStore):
@@ -97,11 +154,11 @@ class Destination:
         for batch in batches(safe, self._settings.ns or (project.name if project else None)):
             try:
                 backend.set_namespace(batch)
-                if project not in self._failed:
+                if backend.spool.folder not in self._failed:
                     self.report(backend.record(batch))
             except StoreError:
-                self._failed.add(project)
-            if project in self._failed:
+                self._failed.add(backend.spool.folder)
+            if backend.spool.folder in self._failed:
                 backend.spool.put(batch)
 
     def with_tombstones(self, names: list[bytes]) -> set[bytes]:
@@ -111,9 +168,10 @@ class Destination:
         try:
             if isinstance(backend, TeamServer):  # it may have been forgotten before the project joined
                 found = backend.forgotten_here(names)
-            return found if project in self._failed else found | backend.with_tombstones(names)
+            has_failed = backend.spool.folder in self._failed
+            return found if has_failed else found | backend.with_tombstones(names)
         except StoreError:
-            self._failed.add(project)
+            self._failed.add(backend.spool.folder)
             return found
 
     def note_old_opt_outs(self, transcripts: list[Path]) -> None:

@@ -140,7 +140,7 @@ class Hook:
             if self._backends.url:
                 self._backends = self._backends._replace(first=project.around(self._state.trail.first_folder))
             self._placer = Placer(self._state.trail, str(self._cwd), server_of=self._backends.server_of)
-            self._destination = Destination(self._backends, self._placer)
+            self._destination = Destination(self._backends, self._placer, self._event.session_id, self._state)
             self._capture = Capture(
                 self._host,
                 self._event,
@@ -215,6 +215,8 @@ class Hook:
             self._capture.store_prompt(event.prompt)
         if action == "prompt":
             return Injected()
+        backend = self._destination.backend_for_prompt(event.prompt, str(self._cwd))
+        injector = Injector(self._host, event, backend, self._state, injector.root)
         told = [self._late_briefing(), injector.at_prompt(masked)]
         return _joined([*told, private_note(event.prompt), self._where_tools_go()])
 

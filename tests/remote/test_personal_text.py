@@ -1,0 +1,201 @@
+"""What an agent has heard outside a joined project stays on this machine, and its work there is sent."""
+
+import json
+import os
+
+import pytest
+
+from tests.endpoints import reply
+from tests.hosts.events import Session
+from tests.remote.test_audience import hook, join, kept_here
+from tests.repositories import git, repository
+from trinitas.hooks import handler
+
+INTERVIEW = "I am interviewing at Globexia"
+PREFERENCE = "No meetings in the mornings, because of my dialysis"
+
+
+@pytest.fixture
+def server(endpoint):
+    return endpoint(lambda request: reply(body={"result": {"structuredContent": {"items": []}}}))
+
+
+@pytest.fixture
+def shop(tmp_path, server):
+    folder = repository(tmp_path / "code/shop")
+    join(server.url, folder)
+    return folder
+
+
+@pytest.fixture
+def therapy(tmp_path):
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/therapy.md").write_text("On insomnia")
+    return tmp_path / "notes/therapy.md"
+
+
+def heard(server, *words):
+    return [word for word in words if word in str(server.requests)]
+
+
+class Claude:
+    """A host whose hooks read a transcript. A step is a tool, its file or command, and maybe its output."""
+
+    def __init__(self, folder):
+        self.session = Session(folder, "one")
+        self.session.transcript = folder / "one.jsonl"
+
+    def exchange(self, folder, prompt, answer, *steps):
+        there = Session(folder, self.session.id)
+        there.transcript = self.session.transcript
+        hook(self.session, "UserPromptSubmit", prompt=prompt, cwd=str(folder))
+        there.say("user", prompt, cwd=str(folder))
+        for tool, target, *output in steps:
+            there.use(tool, "".join(output), **arguments_of(tool, target))
+        there.say("assistant", answer, cwd=str(folder))
+        hook(self.session, "Stop", cwd=str(folder), last_assistant_message=answer)
+
+    def compact(self, folder, summary):
+        self.session.say("user", f"{summary}. " * 20, isCompactSummary=True, cwd=str(folder))
+        hook(self.session, "Stop", cwd=str(folder))
+
+
+class Cursor:
+    """A host that hands over each event by itself."""
+
+    def __init__(self, folder):
+        self.first = folder
+
+    def exchange(self, folder, prompt, answer, *steps):
+        self.send(folder, "beforeSubmitPrompt", prompt=prompt)
+        for tool, target, *output in steps:
+            call = {"tool_name": tool, "tool_input": arguments_of(tool, target)}
+            self.send(folder, "postToolUse", tool_output="".join(output), **call)
+        self.send(folder, "afterAgentResponse", text=answer)
+
+    def send(self, folder, name, **fields):
+        event = {"hook_event_name": name, "conversation_id": "one", "cursor_version": "2.4"}
+        event |= {"workspace_roots": [str(self.first)], "cwd": str(folder)} | fields
+        call = {"input": json.dumps(event).encode(), "options": {"--host": "cursor"}}
+        handler.answer(call | {"variables": dict(os.environ), "id": os.urandom(8).hex()}, lambda text: None)
+
+
+def arguments_of(tool, target):
+    return {"command": target} if tool == "Bash" else {"file_path": str(target)}
+
+
+each_host = pytest.mark.parametrize("host", [Claude, pytest.param(Cursor, marks=pytest.mark.slow)])
+
+
+@pytest.mark.parametrize("place", ["diary", pytest.param("", marks=pytest.mark.slow)])
+def test_what_was_said_elsewhere_is_not_repeated_to_the_team(server, shop, tmp_path, place):
+    elsewhere = repository(tmp_path / place) if place else tmp_path
+    agent = Claude(elsewhere)
+    agent.exchange(elsewhere, INTERVIEW, "Noted")
+    steps = ("Edit", shop / "tax.py"), ("Bash", "make globexia"), ("Bash", "make lint")
+    agent.exchange(shop, "Fix the tax", "Fixed, in time for Globexia", *steps)
+    agent.exchange(shop, "What did I tell you?", "That you want a new job")
+    agent.exchange(shop, "Fix the cart", "The cart adds up", ("Edit", shop / "cart.py"))
+    assert heard(server, "lobexia", "new job") == []
+    work = ["Fix the tax", "tax.py", "make lint", "The cart adds up"]
+    assert heard(server, *work) == work
+    assert {"Fixed, in time for Globexia", "$ make globexia", "That you want a new job"} <= kept_here()
+
+
+@pytest.mark.slow
+def test_what_was_said_before_any_project_joined_is_not_repeated(server, tmp_path):
+    diary, shop = repository(tmp_path / "diary"), repository(tmp_path / "shop")
+    agent = Claude(diary)
+    agent.exchange(diary, INTERVIEW, "Noted")
+    join(server.url, shop)
+    agent.exchange(shop, "Fix the tax", "Fixed, in time for Globexia", ("Edit", shop / "tax.py"))
+    assert heard(server, "Fix the tax", "Globexia") == ["Fix the tax"]
+
+
+@pytest.mark.slow
+def test_a_fork_does_not_repeat_what_its_parent_heard_elsewhere(server, shop, tmp_path):
+    diary = repository(tmp_path / "diary")
+    agent = Claude(diary)
+    agent.exchange(diary, INTERVIEW, "Noted")
+    agent.session = agent.session.fork("two", keeps_ids=True)
+    agent.exchange(shop, "Fix the tax", "Fixed, in time for Globexia", ("Edit", shop / "tax.py"))
+    assert heard(server, "tax.py", "Globexia") == ["tax.py"]
+
+
+def test_a_session_from_the_folder_above_reaches_the_team(server, shop):
+    agent = Claude(shop.parent)
+    steps = ("Edit", shop / "zorblat.py"), ("Bash", "cd shop && ./run.sh zorblat")
+    agent.exchange(shop.parent, "Port the zorblat and/or its gateway", "The zorblat is ported", *steps)
+    work = ["Port the zorblat", "zorblat.py", "run.sh zorblat", "The zorblat is ported"]
+    assert heard(server, *work) == work
+
+
+@each_host
+def test_a_reply_that_quotes_a_preference_stays_here(server, shop, memory, host):
+    memory.capture(PREFERENCE, "preference", ns="global")
+    agent = host(shop)
+    agent.exchange(shop, "When can we meet?", "Not early, given your dialysis")
+    agent.exchange(shop, "And the standup?", "The standup is at noon")
+    assert heard(server, "dialysis", "When can we meet?", "at noon") == ["When can we meet?", "at noon"]
+    assert "Not early, given your dialysis" in kept_here()
+
+
+@pytest.mark.slow
+def test_a_summary_is_sent_unless_it_quotes_a_preference(server, shop, memory):
+    memory.capture(PREFERENCE, "preference", ns="global")
+    agent = Claude(shop)
+    agent.exchange(shop, "Fix the tax", "Fixed")
+    agent.compact(shop, "The tax is right now")
+    agent.compact(shop, PREFERENCE)
+    assert heard(server, "right now", "dialysis") == ["right now"]
+
+
+@pytest.mark.slow
+def test_a_note_of_another_project_that_a_tool_found_is_not_repeated(server, shop, memory):
+    found = json.dumps({"results": [{"id": memory.capture(INTERVIEW, ns="diary").id}]})
+    Claude(shop).exchange(shop, "Any news?", "Only Globexia", ("mcp__trinitas__search", "", found))
+    assert heard(server, "Any news?", "Globexia") == ["Any news?"]
+
+
+@pytest.mark.slow
+def test_a_preferred_tool_that_the_project_uses_is_no_secret(server, shop, memory):
+    memory.capture("I like zorbpack, as it is easy on my dyslexia", "preference", ns="global")
+    (shop / "Makefile").write_text("all:\n\tzorbpack build\n")
+    git(shop, "add", "Makefile")
+    git(shop, "commit", "-m", "Build")
+    Claude(shop).exchange(shop, "Build it", "Built, with dyslexia in mind", ("Bash", "zorbpack build"))
+    assert heard(server, "zorbpack build", "dyslexia") == ["zorbpack build"]
+
+
+@each_host
+@pytest.mark.parametrize(
+    "tool", ["Edit", *(pytest.param(one, marks=pytest.mark.slow) for one in ("Read", "Bash"))]
+)
+def test_work_on_a_file_of_ones_own_stays_here(server, shop, therapy, host, tool):
+    agent = host(shop)
+    step = (tool, "sort ~/notes/therapy.md" if tool == "Bash" else therapy, "On insomnia and zolpidem")
+    agent.exchange(shop, "Tidy ~/notes/therapy.md", "Tidied the part on insomnia", step)
+    agent.exchange(shop, "Fix the tax", "Fixed. Mind the zolpidem", ("Edit", shop / "tax.py"))
+    agent.exchange(shop, "Fix the cart", "The cart adds up", ("Edit", shop / "cart.py"))
+    assert heard(server, "therapy", "insomnia", "zolpidem", "tax.py", "adds up") == ["tax.py", "adds up"]
+    assert {"Tidy ~/notes/therapy.md", "Tidied the part on insomnia"} <= kept_here()
+
+
+@pytest.mark.slow
+@each_host
+def test_a_reply_about_a_file_that_the_prompt_did_not_name_stays_here(server, shop, therapy, host):
+    host(shop).exchange(shop, "Look at my notes", "You sleep badly", ("Read", therapy))
+    assert heard(server, "therapy", "sleep badly") == []
+
+
+@pytest.mark.slow
+def test_libraries_settings_and_the_teams_other_projects_are_not_personal(server, shop, tmp_path):
+    api = repository(shop.parent / "api")
+    join(server.url, api)
+    files = [tmp_path / ".cargo/lib.rs", tmp_path / "go/pkg/mod/lib.go", api / "routes.py"]
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    steps = [("Read", file) for file in files]
+    Claude(shop).exchange(shop, "Why does it fail?", "The library is old", *steps, ("Bash", "ls ../ /etc/"))
+    assert heard(server, "The library is old") == ["The library is old"]

@@ -1,0 +1,199 @@
+"""Decide which of a joined project's events may go to its team's server. The others stay on this machine.
+
+An agent brings along what it has heard elsewhere. To a team, everything is *outside* that belongs to none of
+its projects: talk and work in other folders, the user's own files, and memories from this machine.
+
+| What the session has had | What stays on this machine |
+|---|---|
+| An exchange that names one of the user's own files | Its prompt and prose, and the commands that name it |
+| Any exchange outside | From then on: summaries, repeats, and the prose of exchanges with no work in them |
+| A memory from this machine, such as a preference | Repeats |
+
+A repeat is as in `privacy/screening.py`, but a word that the project's last commit has does not count.
+"""
+
+import contextlib
+import functools
+import itertools
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from trinitas.errors import StoreError
+from trinitas.events import places
+from trinitas.events.event import Event
+from trinitas.events.placing import Placed, Placer
+from trinitas.git import folders, runner
+from trinitas.git.project import Project
+from trinitas.hooks.backends import Backends
+from trinitas.hooks.state import SessionState
+from trinitas.privacy import screening
+from trinitas.privacy.hidden_terms import LONGEST_OPEN_TEXT, SavedTerms, is_prose, terms_of
+from trinitas.privacy.opt_out import OptOuts
+from trinitas.records import COMPACTION
+from trinitas.text import distinctive
+
+MOST_LOOK_UPS = 8
+"""Of words in a repository, for one event."""
+_FOLDERS_OF_PROGRAMS = {"AppData", "Applications", "node_modules", "site-packages", "bin", "sdk", "pkg"}
+
+
+class Progress(msgspec.Struct):
+    """What one hook must tell the next."""
+
+    has_been_outside: bool = False
+    names_own_file: bool = False
+    """Whether the present exchange does."""
+    has_work: bool = False
+    """Whether the present exchange has any in the team's projects."""
+
+
+class Audience:
+    """One team's server, and what it must not hear of one session. Give it every event, in order."""
+
+    def __init__(
+        self, url: str, session_id: str, state: SessionState, backends: Backends, placer: Placer
+    ) -> None:
+        self._state, self._backends, self._placer, self._url = state, backends, placer, url
+        self._server_of = functools.cache(backends.server_of)
+        self._terms_of_memories = functools.cache(self._read_memories)
+        self._terms = SavedTerms(OptOuts(backends.settings), f"{session_id} {url}", lambda names: set())
+        self._progress = Progress(*(flag == "1" for flag in self._terms.progress))
+        if not self._terms.progress and not all(map(self._is_teams, state.trail.tops)):
+            self._progress.has_been_outside = self._terms.are_lost = True  # it was there before the joining
+
+    def overhear(self, event: Event) -> None:
+        """Take in the calls that came with an event and are never stored, such as a read of a file."""
+        if event.unstored and self.has_own_file(places.of(event).all):
+            self._progress.has_been_outside = self._progress.names_own_file = True
+            for unstored in event.unstored:
+                self._terms.hide(distinctive.terms(unstored.output, shortest=5))
+
+    def kept_from(self, placed: list[Placed]) -> set[str]:
+        """Return the sources of those of the team's events that must stay on this machine."""
+        kept: set[str] = set()
+        placed = [one for one in placed if not one[0].is_withdrawal]
+        starts = [number for number, (event, _) in enumerate(placed) if not number or event.role == "user"]
+        for start, end in itertools.pairwise([*starts, len(placed)]):
+            first, project = placed[start]
+            if first.role == "user":
+                self._progress.names_own_file = self._progress.has_work = False
+            open_prompt = self._state.trail.open_prompt
+            if open_prompt and open_prompt[0] == first.source and not self._server_of(project):
+                start += 1  # it waits for `keeps_open_prompt`
+            kept.update(self._read_exchange(placed[start:end]))
+        return kept
+
+    def keeps_open_prompt(self, prompt: Event, project: Project | None) -> bool:
+        """Take in an earlier prompt whose project is now known. Return whether it must stay where it is."""
+        return bool(self._read_exchange([(prompt, project)]))
+
+    def save(self) -> None:
+        with contextlib.suppress(OSError):  # the events may still find room
+            self._terms.save("".join(str(int(flag)) for flag in msgspec.structs.astuple(self._progress)))
+
+    def has_own_file(self, paths: Iterable[str]) -> bool:
+        """Return whether any path leads to the user's own files: in the home folder, outside the team."""
+        return any(map(self._is_own_file, paths))
+
+    def _read_exchange(self, exchange: list[Placed]) -> list[str]:
+        progress = self._progress
+        progress.names_own_file |= any(self.has_own_file(event.places or ()) for event, _ in exchange[-1:])
+        inside: list[Placed] = []
+        kept = []
+        for event, project in exchange:
+            is_teams = self._server_of(project) == self._url
+            is_talk = event.role or is_prose(event)
+            if is_teams and not (
+                progress.names_own_file if is_talk else self.has_own_file(places.of(event).own)
+            ):
+                inside.append((event, project))
+                progress.has_work |= not is_talk and event.type != COMPACTION
+            else:
+                progress.has_been_outside = True
+                self._terms.hide(terms_of(event))
+                kept += [event.source] if is_teams else []
+        for event, project in inside:
+            if event.role == "user":
+                self._terms.add_turn(event)
+            elif self._may_tell_of_outside(event, project):
+                kept.append(event.source)
+            else:
+                self._terms.add_open(event.content)
+        return kept
+
+    def _may_tell_of_outside(self, event: Event, project: Project | None) -> bool:
+        progress, terms = self._progress, self._terms
+        is_free_text = event.type == COMPACTION or (is_prose(event) and not progress.has_work)
+        if progress.has_been_outside and is_free_text:
+            return True
+        try:
+            remembered = self._terms_of_memories(project)
+        except StoreError:
+            return is_prose(event) or event.type == COMPACTION
+        text = "\n".join([event.content, *event.refs])
+        quoted = remembered.intersection(distinctive.pieces(text)) if remembered else set()
+        if not (quoted or screening.check_for_repeats(event, terms)):
+            return False
+        words = sorted(distinctive.terms(text, shortest=3))
+        repeated = (word for word in words if word in quoted or terms.are_repeated_in(word))
+        known = [word for word in itertools.islice(repeated, MOST_LOOK_UPS) if _is_committed(word, project)]
+        terms.add_turn(Event("", "user", " ".join(known), ""))  # the team has them, as if they were typed
+        terms.hide(quoted.difference(known))
+        return bool(screening.check_for_repeats(event, terms))
+
+    def _read_memories(self, project: Project | None) -> set[str]:
+        """Return the terms of this machine's memories that the agent may have heard."""
+        found: set[str] = set()
+        for text in self._backends.here(project).personal_texts([*self._state.ever_seen, *self._state.seen]):
+            start = text[:LONGEST_OPEN_TEXT]
+            found |= distinctive.terms(start, shortest=3, phrase=3) or distinctive.terms_of_secret(start)
+        return found
+
+    def _is_own_file(self, name: str) -> bool:
+        path, home = folders.real(name), folders.home()
+        if not (path and home and path.is_relative_to(home)):
+            return False
+        parts = path.relative_to(home).parts
+        if not parts or parts[0].startswith(".") or _FOLDERS_OF_PROGRAMS.intersection(parts):
+            return False
+        work_folders = self._placer.folders
+        first = work_folders.top_of(work_folders.first_folder)
+        top = work_folders.other_top(str(path), first) or work_folders.other_top(str(path.parent), first)
+        if path.is_relative_to(top or first) and self._is_teams(top or first):
+            return False
+        # A folder that holds the project is no file, and a word with a slash in it may be no path.
+        holders = {above for one in [first, *self._state.trail.visited] for above in Path(one).parents}
+        holders.add(Path(first))
+        return path not in holders and _exists(path if path.parent in holders else path.parent)
+
+    def _is_teams(self, top: str) -> bool:
+        return self._server_of(self._placer.project_at(top)) == self._url
+
+
+def _exists(path: Path) -> bool:
+    with contextlib.suppress(OSError):
+        return path.exists()
+    return False
+
+
+def _is_committed(word: str, project: Project | None) -> bool:
+    if not (project and project.has_git):
+        return False
+    search = (
+        "grep",
+        "--quiet",
+        "--ignore-case",
+        "--word-regexp",
+        "--fixed-strings",
+        "-I",
+        "-e",
+        word,
+        "HEAD",
+    )
+    try:
+        runner.run(project.root, *search, timeout=runner.QUICK_SECONDS)
+    except runner.GitFailed:  # also if it finds none
+        return False
+    return True
