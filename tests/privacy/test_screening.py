@@ -400,6 +400,65 @@ def test_a_summary_stays_out_if_its_session_had_a_memory_that_was_forgotten(chat
     assert stored("compaction") == []
 
 
+# The work goes on
+
+
+@pytest.mark.parametrize("how", ["marker", "forgotten"])
+def test_the_names_of_tracked_files_are_not_hidden(chat, monkeypatch, how):
+    (chat.folder / "walrusq.py").touch()
+    git(chat.folder, "add", "walrusq.py")
+    keep_something_out(chat, how, monkeypatch)
+    chat.send("UserPromptSubmit", prompt="Now rename it.")
+    chat.say("user", "Now rename it.")
+    chat.use("Bash", "ok", command="pytest test_walrusq.py")
+    chat.send("Stop")
+    assert stored("command") == ["$ pytest test_walrusq.py"]
+
+
+def test_a_private_word_stays_hidden_though_the_project_has_it(chat, shop):
+    (chat.folder / "walrusq.py").touch()
+    git(chat.folder, "add", "walrusq.py")
+    shop.capture("The walrusq is ours.", "decision")
+    chat.exchange(SECRET, "Yes.")
+    chat.exchange("Go on.", "It is on walrusq.")
+    assert "It is on walrusq." not in stored()
+
+
+def test_the_files_of_an_opted_out_subfolder_are_not_the_projects(chat):
+    (chat.folder / "client").mkdir()
+    for name in ("walrusq.py", MARKER):
+        (chat.folder / "client" / name).touch()
+    git(chat.folder, "add", "client")
+    chat.exchange("Look at client/walrusq.py", "Yes.")
+    chat.exchange("Go on.", "The walrusq rests.")
+    assert stored() == ["Go on."]
+
+
+@pytest.mark.parametrize("road", ["hooks", *slow("learn")])
+def test_a_word_that_another_session_has_on_the_record_is_not_hidden(chat, road):
+    chat.other("two").exchange("Who pays late?", "The invoicer does.")
+    chat.exchange("The invoicer hurt the walrusq.", "Yes.")
+    forget("walrusq")
+    if road == "learn":
+        chat.answer = lambda host, event: None
+    chat.exchange("Go on.", "The invoicer is fixed.")
+    chat.exchange("And on.", "The walrusq rests.")
+    learn()
+    assert [text for text in stored() if "fixed" in text or "rests" in text] == ["The invoicer is fixed."]
+
+
+@pytest.mark.parametrize(("role", "edits"), [("assistant", ["Changed walrusq.py"]), ("user", [])])
+def test_a_new_file_may_be_named_with_a_forgotten_word_of_the_agents_only(chat, role, edits):
+    chat.say("user", "Hello there.")
+    chat.say(role, "The walrusq is ill.")
+    chat.send("Stop")
+    forget("walrusq")
+    chat.say("user", "Go on.")
+    chat.use("Write", "ok", file_path=str(chat.folder / "walrusq.py"))
+    chat.send("Stop")
+    assert stored("edit") == edits
+
+
 # Opt-outs
 
 

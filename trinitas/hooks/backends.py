@@ -171,6 +171,9 @@ class LocalStore:
     def record(self, batch: Batch) -> list[str]:
         return recording.record_batch(self._memory.store, batch).failures
 
+    def has_word(self, event: Event, word: str) -> bool:
+        return recording.has_word(self._memory.store, event, word)
+
     def with_former_source(self, event: Event) -> Event:
         return recording.with_former_source(self._memory.store, event) if event.former_source else event
 

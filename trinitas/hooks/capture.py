@@ -62,7 +62,13 @@ class Capture:
         if not settings.read_only and (self._transcript or not host.transcript_reader):
             transcripts.note(settings, host, hook_input.session_id, self._transcript)
         self._screen = SessionScreen(
-            hook_input, settings, self._state, self._transcript, self._new_reader, destination.with_tombstones
+            hook_input,
+            settings,
+            self._state,
+            self._transcript,
+            self._new_reader,
+            destination.with_tombstones,
+            destination.has_word,
         )
         self._secrets = HookSecrets(settings, hook_input.session_id, self._state)
 

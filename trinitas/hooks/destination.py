@@ -174,6 +174,13 @@ class Destination:
             self._failed.add(backend.spool.folder)
             return found
 
+    def has_word(self, event: Event, word: str) -> bool:
+        """Return whether the project's memories have a word. A server is not asked, as it would learn it."""
+        backend = self.backend_of(self.placer.present_project())
+        with contextlib.suppress(StoreError):
+            return isinstance(backend, LocalStore) and backend.has_word(event, word)
+        return False
+
     def note_old_opt_outs(self, transcripts: list[Path]) -> None:
         self.backend_of(self.placer.present_project()).note_old_opt_outs(transcripts)
 

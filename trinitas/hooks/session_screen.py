@@ -18,7 +18,8 @@ from trinitas.memory import transcripts
 from trinitas.privacy import left_out, live_sessions, opt_out, screening, visits
 from trinitas.privacy.hidden_terms import HiddenTerms, SavedTerms, WithTombstones, keyed_digest
 from trinitas.privacy.live_sessions import LiveSession
-from trinitas.privacy.screening import Exchange, Screen
+from trinitas.privacy.project_words import IsStored
+from trinitas.privacy.screening import Exchange, Lookups, Screen
 from trinitas.records import COMMIT, COMPACTION, REPORT
 from trinitas.redaction import private_sections
 from trinitas.sessions import injection_log
@@ -42,6 +43,7 @@ class SessionScreen:
         transcript: Path | None,
         new_reader: Callable[[], TranscriptReader],
         with_tombstones: WithTombstones,
+        is_stored: IsStored,
     ) -> None:
         self._input, self._id, self._settings, self._state = (
             hook_input,
@@ -53,6 +55,7 @@ class SessionScreen:
         self._opt_outs = opt_out.OptOuts(settings, for_hooks=True)
         self.markers = self._opt_outs.markers
         self.pending_visits = visits.pending_visits(self._opt_outs.home, self._id)
+        self._lookups = Lookups(self._forgotten_among, is_stored)
         self._digest = keyed_digest(self._id)
         self._has_heard_the_past = self._has_forgotten_part = self._is_off = False
 
@@ -183,11 +186,11 @@ class SessionScreen:
     @functools.cached_property
     def _screen(self) -> Screen:
         if self._transcript:
-            return Screen(self._opt_outs, HiddenTerms(self._digest))
+            return Screen(self._opt_outs, HiddenTerms(self._digest), self._lookups)
         terms = SavedTerms(
             self._opt_outs, self._id, (lambda names: set()) if self._is_off else self._with_tombstones
         )
-        screen = Screen(self._opt_outs, terms)
+        screen = Screen(self._opt_outs, terms, self._lookups)
         screen.exchange = Exchange(*(flag == "1" for flag in terms.progress))
         return screen
 
@@ -203,7 +206,7 @@ class SessionScreen:
     def _hear_the_past(self, transcript: Path) -> None:
         """Start the screen again, on all that was read before."""
         self._has_heard_the_past = True
-        self._screen = Screen(self._opt_outs, HiddenTerms(self._digest))
+        self._screen = Screen(self._opt_outs, HiddenTerms(self._digest), self._lookups)
         if events := _events_in(_lines_to_hear(transcript, self._state.read_to.offset), self._new_reader()):
             self._screen.hear(events, self._forgotten_among(events) if self._has_forgotten_part else ())
 

@@ -1,7 +1,8 @@
 """The terms by which a session's repeats of what was kept out are recognised.
 
 `text/distinctive.py` finds a text's terms. A term is not hidden if the user types it openly. Unless it is
-private, it is not hidden either if it was on the record before.
+private, it is not hidden either if it was on the record before, or is one of the `project_words.py`. One that
+only the agent said is free again once it names a file that the agent works on.
 
 `HiddenTerms` are in RAM, and a later hook gets them from the transcript again. `SavedTerms` are for hosts
 that have no transcript. No file holds a term, only its keyed digest. The key is in the temporary folder, so
@@ -74,6 +75,10 @@ class HiddenTerms:
         self.hidden: set[str] = set()
         self.private: set[str] = set()
         """Those of the hidden terms that are from private sections."""
+        self._users: set[str] = set()
+        """Those that the user said, or that are from an opted-out folder."""
+        self._file_names: set[str] = set()
+        self._unread_files: set[str] = set()
         self.are_lost = False
         """Whether there are hidden terms that it no longer has."""
         self._digest = digest
@@ -91,17 +96,36 @@ class HiddenTerms:
         unread = self._unread_prompts if turn.role == "user" else self._unread_others
         unread.append(private_sections.strip(turn.content))
 
-    def hide(self, terms: Iterable[str]) -> None:
+    def add_files(self, paths: Iterable[str]) -> None:
+        """Take in the files that the agent read or changed on the record."""
+        self._unread_files.update(paths)
+
+    def hide(self, terms: Iterable[str], *, are_agents: bool = False) -> None:
         """Hide those of some terms that were not on the record before."""
-        self.hidden |= self._digests(terms) - self.said()
+        new = self._digests(terms) - self.said()
+        self.hidden |= new
+        if not are_agents:
+            self._users |= new
 
     def hide_private(self, section: str) -> None:
         """Hide all the terms of a private section."""
         self.private |= self._digests(distinctive.terms_of_secret(section[:LONGEST_TEXT]))
         self.hidden |= self.private
 
-    def are_repeated_in(self, text: str) -> bool:
-        return bool(self.hidden and (self._digests(distinctive.pieces(text)) & self.hidden) - self.typed())
+    def are_repeated_in(self, text: str, is_projects: Callable[[str], bool] = lambda term: False) -> bool:
+        """Return whether a text has a hidden term. `is_projects` tells which belong to the project."""
+        if not self.hidden:
+            return False
+        found = {self._digest(piece): piece for piece in set(distinctive.pieces(text))}
+        repeated = (found.keys() & self.hidden) - self.typed()
+        if repeated & self.private:
+            return True
+        while repeated and self._unread_files:
+            self._file_names.update(distinctive.pieces(self._unread_files.pop()))
+        return not all(
+            (found[one] in self._file_names and one not in self._users) or is_projects(found[one])
+            for one in repeated
+        )
 
     def typed(self) -> set[str]:
         """Return the terms that the user has typed openly."""
@@ -173,15 +197,17 @@ class SavedTerms(HiddenTerms):
         self._turns, self.progress = [], progress
 
     def _growing_sets(self) -> dict[str, set[str]]:
-        return {"hidden": self.hidden, "private": self.private, "said": self.said()}
+        return {"hidden": self.hidden, "private": self.private, "users": self._users, "said": self.said()}
 
     def _replay(self, step: dict[str, set[str]], *, is_forgotten: bool) -> None:
         has_other_key = step["key"] != {self._key_id}
         self.are_lost |= "lost" in step["key"] or (has_other_key and bool(step["hidden"] or is_forgotten))
         self.hidden |= step["hidden"]
         self.private |= step["private"]
+        self._users |= step["users"]
         if is_forgotten:
             self.hidden |= step["own"] - self._said
+            self._users |= step["own"] if step["typed"] else set()
         else:
             self._typed |= step["typed"]
             self._said |= step["said"]

@@ -16,8 +16,10 @@ that has one of the session's `hidden_terms.py`.
 """
 
 import enum
+import functools
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -29,8 +31,9 @@ from trinitas.events.unstored import memory_ids_in
 from trinitas.privacy import opt_out
 from trinitas.privacy.hidden_terms import LONGEST_TEXT, HiddenTerms, WithTombstones, is_prose, terms_of
 from trinitas.privacy.opt_out import OptOuts
+from trinitas.privacy.project_words import IsStored, ProjectWords
 from trinitas.privacy.visits import Visits
-from trinitas.records import ANSWER, COMMAND, COMMIT, COMPACTION
+from trinitas.records import ANSWER, COMMAND, COMMIT, COMPACTION, EDIT, READ
 from trinitas.redaction import private_sections
 from trinitas.text import distinctive
 
@@ -50,6 +53,14 @@ Judged = tuple[Event, Reason | None]
 """An event, and why it is left out if it is."""
 
 
+class Lookups(NamedTuple):
+    """What a screen asks the store. The defaults are for when there is none to ask."""
+
+    find_forgotten: Callable[[list[Event]], Collection[str]] = lambda events: ()
+    """Returns the sources of the events that were forgotten."""
+    is_stored: IsStored = lambda event, word: False
+
+
 class Exchange(msgspec.Struct):
     """What has happened so far in the present exchange."""
 
@@ -66,7 +77,11 @@ class Exchange(msgspec.Struct):
 class Screen:
     """Judges the events of one transcript, which may come in several parts."""
 
-    def __init__(self, opt_outs: OptOuts, terms: HiddenTerms | None = None) -> None:
+    def __init__(
+        self, opt_outs: OptOuts, terms: HiddenTerms | None = None, lookups: Lookups | None = None
+    ) -> None:
+        self._lookups = lookups or Lookups()
+        self._project_words = ProjectWords(opt_outs.markers, self._lookups.is_stored)
         self.terms = terms or HiddenTerms()
         self.exchange = Exchange()
         self.has_kept_out = False
@@ -85,11 +100,12 @@ class Screen:
         yield from ((event, None) for event in events if event.is_withdrawal)
         for exchange in _exchanges(events):
             for event, reason in self._read_exchange(exchange, forgotten):
+                is_projects = functools.partial(self._project_words.has, event)
                 if not reason and event.role != "user" and event.source not in forgotten:
-                    reason = check_for_repeats(event, self.terms)
+                    reason = check_for_repeats(event, self.terms, is_projects)
                 if reason and event.type == COMMIT:
                     self._enter_beside_session(event, opt_out.name_of_commit(event.content))
-                if event.branch and self.terms.are_repeated_in(event.branch):
+                if event.branch and self.terms.are_repeated_in(event.branch, is_projects):
                     event.branch = None
                 if event.source or event.content:
                     yield self._to_pass_on(event, is_kept=not reason), reason
@@ -120,10 +136,15 @@ class Screen:
             judged = [(one, Reason.OPTED_OUT if one.role or is_prose(one) else why) for one, why in judged]
         for event, reason in judged:
             if reason is Reason.OPTED_OUT or event.source in forgotten:
-                self.terms.hide(terms_of(event))
+                is_users = event.role == "user" or event.type == ANSWER
+                self.terms.hide(
+                    terms_of(event), are_agents=not (is_users or self.exchange.has_opted_out_work)
+                )
         for event, reason in judged:
-            if event.role and not reason and event.source not in forgotten:
-                self.terms.add_turn(event)
+            if not reason and event.source not in forgotten:
+                self.terms.add_files(event.refs if event.type in (READ, EDIT) else ())
+                if event.role:
+                    self.terms.add_turn(event)
         if events[-1].role and not self.exchange.has_prompt:  # no prompt will come to end it
             self.exchange = Exchange(is_session_start=False)
         return judged
@@ -158,7 +179,8 @@ class Screen:
         outputs = [unstored.output for unstored in event.unstored if unstored.output]
         if exchange.is_off_the_record or exchange.has_opted_out_work:
             if is_opted_out or names_opted_out_place or not event.refs:
-                self.terms.hide(term for text in outputs for term in distinctive.terms(text, shortest=5))
+                heard = (term for text in outputs for term in distinctive.terms(text, shortest=5))
+                self.terms.hide(heard, are_agents=not exchange.has_opted_out_work)
         elif not (reason or is_forgotten):
             for text in outputs if event.role else [event.content, *outputs]:
                 self.terms.add_open(text)
@@ -265,7 +287,9 @@ class Screen:
         self._opt_outs.enter(names, only_for_hooks=only_for_hooks, lasting=is_lasting)
 
 
-def check_for_repeats(event: Event, terms: HiddenTerms) -> Reason | None:
+def check_for_repeats(
+    event: Event, terms: HiddenTerms, is_projects: Callable[[str], bool] = lambda term: False
+) -> Reason | None:
     """Return why an event of the agent's must stay out for its wording, if it must."""
     if terms.are_lost:
         return Reason.UNKNOWN
@@ -275,21 +299,24 @@ def check_for_repeats(event: Event, terms: HiddenTerms) -> Reason | None:
     if len(public) > LONGEST_TEXT:
         return Reason.UNKNOWN
     details = re.sub(r"\b[0-9a-f]{7,}\b", "", str(event.details))  # a digest may hold any number
-    return Reason.REPEATS if terms.are_repeated_in("\n".join([public, *event.refs, details])) else None
+    text = "\n".join([public, *event.refs, details])
+    return Reason.REPEATS if terms.are_repeated_in(text, is_projects) else None
 
 
-def judge_all(
-    events: Iterable[Event], opt_outs: OptOuts, find_forgotten: Callable[[list[Event]], Collection[str]]
-) -> Iterator[Judged]:
+def judge_all(events: Iterable[Event], opt_outs: OptOuts, lookups: Lookups) -> Iterator[Judged]:
     """Judge the events of many transcripts. One that opens with a summary waits until its source was read."""
+
+    def judge(transcript: list[Event]) -> Iterator[Judged]:
+        return Screen(opt_outs, lookups=lookups).judge(transcript, lookups.find_forgotten(transcript))
+
     waiting = []
     for transcript in _split(events, lambda event: event.is_first):
         if transcript[0].is_first and transcript[0].type == COMPACTION:
             waiting.append(transcript)
         else:
-            yield from Screen(opt_outs).judge(transcript, find_forgotten(transcript))
+            yield from judge(transcript)
     for transcript in waiting:
-        yield from Screen(opt_outs).judge(transcript, find_forgotten(transcript))
+        yield from judge(transcript)
 
 
 def forgotten_among(events: list[Event], with_tombstones: WithTombstones) -> set[str]:

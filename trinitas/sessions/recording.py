@@ -24,7 +24,7 @@ from trinitas.errors import Forbidden, InvalidInput
 from trinitas.events.event import ANY_MEMORY, Batch, Event, MaskedBatch
 from trinitas.events.report import LeftOut, Report
 from trinitas.memory import validation, writing
-from trinitas.memory.forgetting import arrivals, tombstones
+from trinitas.memory.forgetting import arrivals, clues, tombstones
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.privacy import screening, session_secrets
 from trinitas.privacy.opt_out import OptOuts
@@ -194,6 +194,14 @@ def with_tombstones(store: ScopedStore, names: Iterable[bytes]) -> set[bytes]:
         return {name for name in names if sources.tombstone(tx, name)}
 
 
+def has_word(store: ScopedStore, event: Event, word: str) -> bool:
+    """Return whether an event's namespace has a word in a note, or in another session that is whole."""
+    with store.read() as tx:
+        holders = clues.Index(tx, [event.ns or store.scope.ns]).holders(clues.terms_of(word))
+        others = {one.session_id for one in holders} - {event.session_id}
+        return any(id is None or not tombstones.has_forgotten_part(tx, id) for id in others)
+
+
 def with_former_source(store: ScopedStore, event: Event) -> Event:
     """Return an event under the source that an earlier release gave it, if the store knows it by that."""
     if not event.former_source:
@@ -220,7 +228,8 @@ def _screened(
     events = injection_log.with_ids_told(store.settings, events)
     events = (with_former_source(store, event) for event in events)
     heard = secrets.hearing(events) if store.settings.redact_secrets else events
-    for event, reason in screening.judge_all(heard, opt_outs, find_forgotten):
+    lookups = screening.Lookups(find_forgotten, functools.partial(has_word, store))
+    for event, reason in screening.judge_all(heard, opt_outs, lookups):
         if reason:
             report.count_private(reason)
         else:
