@@ -1,4 +1,4 @@
-"""Two people talk, compact, fork, opt out, forget, restore and move their projects, in any order.
+"""Two people talk, compact, fork, opt out, forget, restore, and switch or move projects, in any order.
 
 Each text has a word of its own. No word may reach a file, an export, a hook or a teammate that it should not,
 and no ordinary one may be lost. Set PLANTED_WORDS_EXAMPLES for a long run.
@@ -71,6 +71,13 @@ class Session:
     project: Project
     own: list = field(default_factory=list)
     inherited: list = field(default_factory=list)
+
+    def go_to(self, project):
+        self.project, self.chat.folder = project, project.folder
+
+    @property
+    def projects(self):
+        return {self.project, *(word.project for word in self.words)}
 
     @property
     def words(self):
@@ -170,6 +177,37 @@ class PlantedWords(RuleBasedStateMachine):
             session.chat.write("assistant", reply)
             self.send(session, "Stop", last_assistant_message=reply)
 
+    @rule(pick=PICK, other=PICK)
+    def visit_another_project(self, pick, other):
+        session = self.teams_session(pick)
+        shop = session.project
+        own = [one for one in self.projects if one.person is shop.person and not one.is_teams]
+        session.go_to(chosen(own, other))
+        self.exchange(session, "plain", "stop")
+        session.go_to(shop)
+        self.repeat_at_work(session, session.own[-1].text)
+
+    @rule(pick=PICK)
+    def quote_a_preference(self, pick):
+        session = self.teams_session(pick)
+        self.note_a_preference(self.people.index(session.project.person), on_server=False)
+        self.repeat_at_work(session, self.words[-1].text)
+
+    def teams_session(self, pick):
+        """One of the latest sessions in the team's project."""
+        if not any(one.project.is_teams for one in self.sessions):
+            self.start(self.projects.index(chosen([one for one in self.projects if one.is_teams], pick)))
+        return chosen([one for one in self.sessions if one.project.is_teams][-3:], pick)
+
+    def repeat_at_work(self, session, text):
+        prompt, reply = "Run the invoice job again.", f"It ran, with {text} in mind."
+        self.send(session, "UserPromptSubmit", prompt=prompt)
+        session.chat.write("user", prompt)
+        session.chat.run_command("./invoice", "Done.")
+        session.chat.run_command(f"./invoice --note {text}", "Done.")
+        session.chat.write("assistant", reply)
+        self.send(session, "Stop", last_assistant_message=reply)
+
     @rule(pick=PICK)
     def compact(self, pick):
         session = self.session(pick)
@@ -250,7 +288,7 @@ class PlantedWords(RuleBasedStateMachine):
             return
         former = project.folder
         project.folder = Path(shutil.move(former, former.with_name(f"moved{next(_numbers)}")))
-        self.sessions = [session for session in self.sessions if session.project is not project]
+        self.sessions = [session for session in self.sessions if project not in session.projects]
         if stranger_moves_in:
             former.mkdir()
             git(former, "init", "-b", "main")
