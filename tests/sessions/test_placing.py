@@ -142,6 +142,33 @@ def test_a_worktree_that_is_gone(tmp_path, code, at, store, held, place):
     assert held(code / "shop") == WHOLE
 
 
+@pytest.mark.parametrize("above", ["my-worktrees", "worktrees", "old.worktrees/all"])
+@pytest.mark.parametrize("place", ["shop.worktrees/tax", "shop/.claude/worktrees/tax"])
+def test_the_folders_above_such_a_worktree_may_have_any_name(tmp_path, hook, held, above, place):
+    shop, folder = repository(tmp_path / above / "shop"), tmp_path / above / place
+    hook(Work(tmp_path, folder).edit(folder / "cart.py"), "Stop", last_assistant_message=ANSWERED)
+    assert held(shop) == WHOLE
+
+
+@pytest.mark.parametrize("name", ["shop", "client"])
+def test_a_session_that_is_resumed_after_a_rename_that_nobody_saw(tmp_path, code, hook, held, name):
+    (code / "client").mkdir()
+    work = Work(tmp_path, code / name).edit(code / name / "cart.py")
+    work.folder = work.first_folder = (code / name).rename(code / "renamed")
+    hook(work, "Stop", last_assistant_message=ANSWERED)
+    assert held(code / "renamed") == WHOLE
+
+
+def test_a_deleted_folder_that_was_seen_keeps_its_session(tmp_path, code, at, hook, held):
+    (code / "client").mkdir()
+    at(code / "client")
+    work = Work(tmp_path, code / "client").edit(code / "client/cart.py")
+    (code / "client").rmdir()
+    work.folder = work.first_folder = code / "shop"
+    hook(work, "Stop", last_assistant_message=ANSWERED)
+    assert held(code / "shop") == set()
+
+
 @pytest.mark.parametrize("was_seen", [True, False])
 def test_a_worktree_of_any_name_that_a_hook_has_seen_or_git_still_lists(
     tmp_path, code, at, hook, held, was_seen
@@ -253,6 +280,30 @@ def test_scratch_files_settings_and_subfolders_take_no_work_away(tmp_path, hook,
     work.use("Bash", "", command="make")
     hook(work, "Stop", last_assistant_message=ANSWERED)
     assert held(client) == {ASKED, ANSWERED, "$ make"}
+
+
+@pytest.mark.parametrize("moves", [True, False])
+def test_looking_in_a_subfolder_makes_no_project_of_it(tmp_path, at, hook, held, moves):
+    (docs := tmp_path / "client/docs").mkdir(parents=True)
+    at(docs).search("offer")
+    hook(Work(tmp_path, docs, "unused"), "SessionStart")
+    work = Work(tmp_path, docs.parent).edit(docs / "offer.md", then_in=docs if moves else None)
+    hook(work, "Stop", last_assistant_message=ANSWERED)
+    assert held(docs.parent) == {ASKED, "Changed docs/offer.md", ANSWERED}
+
+
+@pytest.mark.parametrize("use", ["note", "session", "past session"])
+def test_a_subfolder_that_was_used_gets_its_work(tmp_path, at, hook, learn, held, use):
+    (client := tmp_path / "clients/one").mkdir(parents=True)
+    earlier = Work(tmp_path, client, "earlier")
+    earlier.say("user", ASKED)
+    {
+        "note": lambda: at(client).capture("They pay late."),
+        "session": lambda: hook(earlier, "Stop"),
+        "past session": lambda: learn(client.parent, everywhere=True),
+    }[use]()
+    hook(Work(tmp_path, client.parent).edit(client / "cart.py"), "Stop", last_assistant_message=ANSWERED)
+    assert held(client) == WHOLE
 
 
 def test_a_session_in_two_projects_has_one_digest_once_they_are_merged(tmp_path, code, at, memory, learn):

@@ -23,7 +23,7 @@ from trinitas.errors import InvalidInput
 from trinitas.events import places
 from trinitas.events.event import Event
 from trinitas.events.work_folders import WorkFolders
-from trinitas.git import folders, past_folders
+from trinitas.git import folders, identity, past_folders
 from trinitas.git.project import Project
 from trinitas.records import COMMAND, COMMIT, COMPACTION, EDIT, READ
 
@@ -133,7 +133,19 @@ class Placer:
                 remote=event.remote if event and top == self.folders.top_of(self._folder_of(event)) else None,
                 time=_time_of(event) if event and self._is_past else None,
             )
-        return self._projects[top]
+        found = self._projects[top]
+        if found is None or found.has_git:
+            return found
+        if found.is_past and not (self._is_past or identity.holder_of(found.root)):
+            return self._renamed_to() or found
+        if event:
+            identity.note_used(found.root)
+        return found
+
+    def _renamed_to(self) -> Project | None:
+        """Return the hook's project, to stand for a folder that was gone before any hook had seen it."""
+        here = self.folders.top_of(self._folder)
+        return self.project_at(here) if os.path.isdir(here) and not self._server_at(here) else None  # noqa: PTH112
 
     def _exchange(self, events: Sequence[Event]) -> list[Placed]:
         """Place a prompt and what followed it, or the rest of that."""

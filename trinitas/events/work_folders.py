@@ -91,10 +91,11 @@ class WorkFolders:
         return self._repositories[path]
 
     def _known_folder(self, path: Path, below: Path | None) -> Path | None:
-        """Return the nearest plain folder that has been a project, if it is not above `below`."""
+        """Return the nearest plain folder that was used or named, if it is not above `below`."""
         above = {below, *below.parents} if below else set()
         between = itertools.takewhile(lambda one: one not in above, itertools.chain([path], path.parents))
-        known = (one for one, _ in identity.holders_of(between) if one == folders.plain_top(one))
+        used = (one for one, entry in identity.holders_of(between) if entry.is_used or entry.given_name)
+        known = (one for one in used if one == folders.plain_top(one))
         return next(known, below if below and path.is_relative_to(below) else None)
 
     def _is_aside(self, top: Path, own: Path) -> bool:

@@ -103,6 +103,14 @@ def give_name(entry: Entry, name: str | None) -> None:
         same.given_name = name
 
 
+def note_used(folder: Path) -> None:
+    """Note that a plain folder has a session or a note, which makes it a project to the folders around it."""
+    entry = holder_of(folder)
+    if entry and not entry.is_used:
+        with registry.changing() as entries:
+            _same_in(entries, entry).is_used = True
+
+
 def note_checked(entry: Entry, *, stranger_since: float | None, related: Sequence[str]) -> Entry:
     """Note that an entry was compared with a store.
 

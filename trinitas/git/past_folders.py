@@ -26,8 +26,8 @@ from trinitas.git import (
 from trinitas.git.project import Project
 from trinitas.git.registry import Entry
 
-_INSIDE_OR_BESIDE = re.compile(r"(?P<main>.+?)(?:/\.[\w-]+/|/\.?|[._-])worktrees/(?P<rest>.+)")
-"""Such as `shop/.claude/worktrees/tax`, `shop/.worktrees/tax` and `shop.worktrees/tax`."""
+_INSIDE_OR_BESIDE = re.compile(r"(?:/\.[\w-]+/|/\.?|[._-])worktrees(?=/)")
+"""What follows a repository's path in `shop/.claude/worktrees`, `shop/.worktrees` and `shop.worktrees`."""
 _ELSEWHERE = re.compile(
     r".*/(?:\.codex/worktrees/[^/]+/(?P<last>[^/]+)|(?:\.?worktrees|conductor/workspaces)/(?P<first>[^/]+)/[^/]+)"
 )
@@ -160,15 +160,15 @@ def _has_had_remote(entry: Entry, remote_name: str) -> bool:
 
 def _by_layout(gone: list[Path], branch: str | None) -> Project | None:
     """Return the project whose worktree a folder was, going by where it lay and what it was called."""
-    path = gone[0]
-    if found := _INSIDE_OR_BESIDE.fullmatch(path.as_posix()):
+    path = gone[0].as_posix()
+    for found in _INSIDE_OR_BESIDE.finditer(path):
+        main, rest = path[: found.start()], path[found.end() + 1 :]
         # A worktree may be named after a branch that has a slash.
-        is_branch = branch and f"{found['rest']}/".startswith(f"{branch}/")
-        name = branch if is_branch else found["rest"].partition("/")[0]
-        root = Path(f"{found.string[: found.start('rest')]}{name}")
-        if root in gone and (entry := _repository_at(Path(found["main"]))):
+        name = branch if branch and f"{rest}/".startswith(f"{branch}/") else rest.partition("/")[0]
+        root = Path(path[: found.end()], name)
+        if main and root in gone and (entry := _repository_at(Path(main))):
             return _past(entry, root)
-    if found := _ELSEWHERE.match(path.as_posix()):
+    for found in filter(None, (_ELSEWHERE.fullmatch(one.as_posix()) for one in gone)):
         label = found["last"] or found["first"]
         named = [one for one in _repositories() if one.main_root.name == label]
         if entry := _only_one(named) or _only_one([one for one in named if _has_branch(one, branch)]):

@@ -42,6 +42,8 @@ class Entry(msgspec.Struct, omit_defaults=True):
     """The names of projects that may be the same one. Only the user can tell."""
     given_name: str | None = None
     """From `trinitas ns name`."""
+    is_used: bool = False
+    """Whether a plain folder has had a session or a note. A search alone makes an entry too."""
     is_checked: bool = False
     """Whether it was compared with what a store held under its path before it had an entry."""
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from trinitas import authors, times
 from trinitas.authors import Author
 from trinitas.errors import ModelError
+from trinitas.git import identity
 from trinitas.memory import old_fixes, personas, writing
 from trinitas.memory.engine import Engine
 from trinitas.memory.scope import Scope
@@ -111,7 +112,10 @@ class ScopedStore:
 
     def draft(self, ns: str | None, **fields: Unpack[Fields]) -> writing.Draft:
         """A `new_record` that is checked, redacted and ready for `writing.insert`."""
-        return writing.prepare(self.new_record(ns, **fields), self.settings)
+        record, found = self.new_record(ns, **fields), self.scope.project
+        if found and not found.has_git and record.ns == self.scope.ns:
+            identity.note_used(found.root)
+        return writing.prepare(record, self.settings)
 
     def search(
         self,
