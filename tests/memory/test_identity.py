@@ -10,7 +10,9 @@ from tests.repositories import git, repository
 from trinitas import Memory, environment, times
 from trinitas.access import remote_callers
 from trinitas.backups import archive
+from trinitas.cli import learn as learn_command
 from trinitas.cli import namespaces as ns_command
+from trinitas.errors import InvalidInput
 from trinitas.git import names, project
 from trinitas.install import doctor
 from trinitas.memory import writing
@@ -340,6 +342,45 @@ def test_one_session_can_be_moved_out_of_default(tmp_path, memory, ns):
         memory.store_turn(id, "user", RULE)
     ns(tmp_path, "merge", "default", "client", "--session", "one")
     assert memory.namespaces() == {"client": 1, "default": 1}
+
+
+@pytest.fixture
+def old_rule(memory):
+    """The id of a rule that an earlier version stored in a folder without git."""
+    id = memory.capture(RULE, "rule", ns="default").id
+    with memory.store.write() as tx:
+        tx.execute("UPDATE memories SET author = NULL")
+    return id
+
+
+def test_a_plain_folder_is_told_where_its_old_rules_are(tmp_path, old_rule, send):
+    event = {"hook_event_name": "SessionStart", "session_id": "one", "cwd": str(plain(tmp_path / "client"))}
+    assert "ns merge default" in str(send("claude-code", event))
+
+
+def test_a_search_in_a_repository_names_them_only_if_it_finds_nothing(tmp_path, at, old_rule):
+    shop = at(repository(tmp_path / "shop"))
+    assert "ns merge default" in shop.search("pence").note
+    shop.capture("Posts cost ten pence.")
+    assert "ns merge default" not in (shop.search("pence").note or "")
+
+
+def test_learn_names_them_in_a_repository(tmp_path, old_rule, monkeypatch):
+    monkeypatch.chdir(repository(tmp_path / "shop"))
+    assert "ns merge default" in CliRunner().invoke(learn_command.learn).output
+
+
+def test_what_is_stored_in_default_today_needs_no_merge(tmp_path, memory, at):
+    memory.capture(RULE, "rule", ns="default")
+    assert "ns merge" not in at(plain(tmp_path / "client")).search("pence").note
+
+
+def test_an_old_rule_is_moved_by_id(tmp_path, old_rule, knows, ns):
+    client = plain(tmp_path / "client")
+    with pytest.raises(InvalidInput, match="is in 'default'"):
+        ns(client, "merge", "other", "--id", old_rule)
+    ns(client, "merge", "default", "--id", old_rule)
+    assert knows(client)
 
 
 # On a team's server

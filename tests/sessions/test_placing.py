@@ -5,11 +5,13 @@ import shutil
 import time
 
 import pytest
+from click.testing import CliRunner
 
 from tests.hosts.events import Session
 from tests.hosts.histories import write_lines
 from tests.repositories import git, repository
 from trinitas import times
+from trinitas.cli import namespaces as ns_command
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.git import project as projects
@@ -318,6 +320,17 @@ def test_what_default_has_is_not_stored_again(tmp_path, code, memory, learn, hel
     Importer(memory.store, into="default").run(InputFiles(work.transcript).items())
     learn(code / "shop")
     assert held(code / "shop") == set()
+
+
+def test_a_repository_takes_its_sessions_out_of_default(tmp_path, code, memory, held):
+    both = Work(tmp_path, code, "both").edit(code / "shop/tax.py", "Tax").edit(code / "blog/post.md", "Post")
+    for work in (both, Work(tmp_path, code).edit(code / "shop/cart.py")):
+        Importer(memory.store, into="default").run(InputFiles(work.transcript).items())
+    memory.capture("Invoices go to Berta.", "rule", ns="default")
+    said = CliRunner().invoke(ns_command.group, ["merge", "default", "--folder", str(code / "shop")]).output
+    assert held(code / "shop") == WHOLE
+    assert "worked elsewhere: both." in said
+    assert "default keeps its 1." in said
 
 
 def test_what_was_forgotten_in_default_stays_forgotten(tmp_path, code, memory, learn, held):

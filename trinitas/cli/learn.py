@@ -10,7 +10,7 @@ import msgspec
 from trinitas.cli.common import ProgressBars, json_option, name_some, ns_option, say, say_json
 from trinitas.cli.local_store import db_option
 from trinitas.learning.learner import Learned, Learner
-from trinitas.memory import Memory
+from trinitas.memory import Memory, related_namespaces
 from trinitas.records import COMMIT, PLAN, READ, SESSION, Record
 from trinitas.results import shapes
 
@@ -49,6 +49,7 @@ def learn(everywhere: bool, dry_run: bool, ns: str | None, db: str | None, as_js
             learned = learner.run(None if everywhere else _this_folder(memory))
         within = memory.scope.home if everywhere else memory.ns
         question = _question_to_try(memory, within) if learned.projects and not dry_run else None
+        elsewhere = related_namespaces.advice(memory.store, always=True)
     if as_json:
         say_json(msgspec.structs.asdict(learned) | {"dry_run": dry_run, "question": question})
         return
@@ -56,6 +57,8 @@ def learn(everywhere: bool, dry_run: bool, ns: str | None, db: str | None, as_js
         _print_learned(learned, dry_run)
     else:
         say("This folder is in no project. Run it inside one, or add --all.")
+    if elsewhere:
+        say(elsewhere)
     if question:
         say(f"\nAsk your agent, or try it here:\n  trinitas search {shlex.quote(question)}")
 

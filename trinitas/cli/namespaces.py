@@ -7,7 +7,7 @@ import click
 
 from trinitas.cli.common import json_option, report, say, say_json
 from trinitas.cli.local_store import db_option
-from trinitas.errors import InvalidInput
+from trinitas.errors import InvalidInput, NotFound
 from trinitas.git import folders, project
 from trinitas.learning import history
 from trinitas.memory import Memory, namespaces
@@ -41,15 +41,15 @@ def list_namespaces(db: str | None, as_json: bool) -> None:
 @click.option(
     "--session", "sessions", multiple=True, metavar="ID", help="Only this session. May be repeated."
 )
-@click.option(
-    "--folder", type=click.Path(file_okay=False), help="Only the sessions that began in this folder."
-)
+@click.option("--id", "ids", multiple=True, metavar="ID", help="Only this memory. May be repeated.")
+@click.option("--folder", type=click.Path(file_okay=False), help="Only the sessions of this folder.")
 @db_option
 @json_option
 def merge(
     source: str,
     target: str | None,
     sessions: tuple[str, ...],
+    ids: tuple[str, ...],
     folder: str | None,
     db: str | None,
     as_json: bool,
@@ -58,22 +58,50 @@ def merge(
     with Memory(db) as memory:
         there = memory.in_project(project.around(folder)) if folder else memory
         target = target or there.ns
-        if sessions or folder:
-            held_there = _sessions_in(memory, source, folder) if folder else []
-            moved = namespaces.move_sessions(memory.store, source, target, [*sessions, *held_there])
+        if sessions or ids or folder:
+            own, shared = _sessions_of(there, source, folder) if folder else ([], [])
+            moved = namespaces.move_some(memory.store, source, target, [*sessions, *own], ids)
+            if folder:
+                _say_what_stays(memory, source, target, shared)
+            if not moved:
+                listing = shlex.join(["trinitas", "sessions", "--ns", source])
+                raise NotFound(f"The namespace {source!r} has no such session. `{listing}` lists them.")
         else:
             moved = memory.merge_namespaces(source, target)
     report(as_json, {"moved": moved}, f"Moved {moved:,} into {target}.")
 
 
-def _sessions_in(memory: Memory, ns: str, folder: str) -> list[str]:
-    """Return the sessions that began in a folder, by their digests and by the transcripts that are left."""
-    paths = {Path(folder).absolute(), folders.real(folder) or Path(folder)}
-    found = [id for path in paths for id in namespaces.sessions_begun_in(memory.store, ns, path)]
+def _sessions_of(there: Memory, ns: str, folder: str) -> tuple[list[str], list[str]]:
+    """Return the sessions that began in a folder or worked only there, and those that also worked there."""
+    paths, found = {Path(folder).absolute(), folders.real(folder) or Path(folder)}, there.scope.project
+    own = [id for path in paths for id in namespaces.sessions_begun_in(there.store, ns, path)]
+    shared: list[str] = []
     for session in history.find(lambda failure: say(f"Not read: {failure}", err=True)):
         if session.folder in paths:
-            found += history.session_ids(session)
-    return found
+            own += history.session_ids(session)
+        elif found and found.root in paths and history.has_worked_in(session, found):
+            # The folder in which it began does not count if that only holds this one.
+            is_own = all(
+                one.name == found.name or (not one.has_git and found.root.is_relative_to(one.root))
+                for one in history.projects_of(session)
+            )
+            (own if is_own else shared).extend(history.session_ids(session))
+    return own, shared
+
+
+def _say_what_stays(memory: Memory, source: str, target: str, shared: list[str]) -> None:
+    """Name what may be a folder's too, and how to move it."""
+    command = shlex.join(["trinitas", "ns", "merge", source, target])
+    if sessions := namespaces.sessions_in(memory.store, source, shared):
+        say(f"These sessions stay, since they also worked elsewhere: {', '.join(sessions)}.", err=True)
+        say(f"To move one, run `{command} --session ID`.", err=True)
+    if count := namespaces.count_notes(memory.store, source):
+        listing = shlex.join(["trinitas", "list", "--ns", source])
+        say(
+            f"Rules and notes name no folder, so {source} keeps its {count:,}. `{listing}` shows them.",
+            err=True,
+        )
+        say(f"To move one, run `{command} --id ID`. Without --id, it moves everything.", err=True)
 
 
 @group.command()

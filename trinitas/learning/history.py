@@ -76,8 +76,12 @@ def has_worked_in(session: Session, wanted: Project) -> bool:
     roots = identity.roots_of(wanted.name) | {wanted.root}
     if not (any(root.is_relative_to(session.folder) for root in roots) or _mentions(session, roots)):
         return False
-    placed = past_sessions.with_projects(items(session))
-    return any(found and found.name == wanted.name for _, _, found in placed)
+    return any(found.name == wanted.name for found in projects_of(session))
+
+
+def projects_of(session: Session) -> Iterator[Project]:
+    """Yield the project of each of a session's events."""
+    return (found for _, _, found in past_sessions.with_projects(items(session)) if found)
 
 
 def notes_beside(session: Session) -> Path | None:

@@ -5,7 +5,7 @@ another: after a merge, or because its memories were there under an earlier name
 """
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from trinitas.errors import InvalidInput, NotFound, StoreError, TrinitasError
@@ -13,7 +13,7 @@ from trinitas.files.text_files import path_digest
 from trinitas.git import names
 from trinitas.git import project as projects
 from trinitas.git.project import Project
-from trinitas.memory import inheritance, removal, validation, writing
+from trinitas.memory import inheritance, lookup, removal, validation, writing
 from trinitas.memory.namespace_patterns import PERSONAL_PREFIX
 from trinitas.memory.scope import GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
@@ -52,12 +52,19 @@ def merge(store: ScopedStore, source: str, target: str) -> int:
         store.yield_to_writers()
 
 
-def move_sessions(store: ScopedStore, source: str, target: str, session_ids: Sequence[str]) -> int:
-    """Move some sessions' memories from `source` into `target`, and return how many there were."""
+def move_some(
+    store: ScopedStore, source: str, target: str, session_ids: Sequence[str], ids: Sequence[str]
+) -> int:
+    """Move some sessions and single memories from `source` into `target`, and return how many there were."""
     source, target = _two(store, source, target)
+    parts = [Filter.in_any_state([source], session_id=validation.name(one, "session")) for one in session_ids]
+    with store.read() as tx:
+        for record in (lookup.find(tx, id) for id in ids):
+            if record.ns != source:
+                raise InvalidInput(f"The memory {record.id} is in {record.ns!r}, not in {source!r}.")
+            parts.append(Filter.in_any_state([source], keys=[record.key]))
     moved = 0
-    for session_id in dict.fromkeys(session_ids):
-        wanted = Filter.in_any_state([source], session_id=validation.name(session_id, "session"))
+    for wanted in parts:
         with store.write() as tx:
             writing.check_open(tx, source)
             writing.check_open(tx, target)
@@ -66,9 +73,20 @@ def move_sessions(store: ScopedStore, source: str, target: str, session_ids: Seq
             namespaces.redirect_sources(tx, source, target, [record.key for record in records])
         moved += len(records)
         store.yield_to_writers()
-    if not moved:
-        raise NotFound(f"The namespace {source!r} has no such session. `trinitas sessions` lists them.")
     return moved
+
+
+def count_notes(store: ScopedStore, ns: str) -> int:
+    """Count a namespace's current memories that belong to no session."""
+    with store.read() as tx:
+        found = memories.newest(tx, Filter(namespaces=[ns], turns=False, activity=False))
+    return sum(not record.session_id for record in found)
+
+
+def sessions_in(store: ScopedStore, ns: str, session_ids: Iterable[str]) -> list[str]:
+    """Return those of some sessions of which a namespace has a part."""
+    with store.read() as tx:
+        return [id for id in session_ids if ns in namespaces.of_session(tx, id)]
 
 
 def sessions_begun_in(store: ScopedStore, ns: str, folder: Path) -> list[str]:
