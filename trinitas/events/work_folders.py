@@ -65,7 +65,7 @@ class WorkFolders:
 
     def _is_plainly_inside(self, target: str, top: str) -> bool:
         """Return whether no other project can begin between a top and a folder. Most paths need no more."""
-        if not target.startswith(top + os.sep) or "worktrees" in target or ".." in target:
+        if not (top and target.startswith(top + os.sep)) or "worktrees" in target or ".." in target:
             return False
         while len(target) > len(top):
             if target in self._known_tops or os.path.islink(target) or os.path.lexists(f"{target}/.git"):  # noqa: PTH114
