@@ -14,7 +14,7 @@ from tests.network import Listening, Viewing
 from tests.repositories import repository
 from trinitas import Memory, authors
 from trinitas.embedding import model_files
-from trinitas.hooks import handler
+from trinitas.hooks import backends, handler
 from trinitas.settings import DEFAULT_MODEL
 
 # Examples share their test's fixtures on purpose. `too_slow` would fail a seeded run on a busy machine.
@@ -71,6 +71,16 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv("TRINITAS_DB", f"{POSTGRES}?schema=test_{uuid.uuid4().hex}")
     monkeypatch.chdir(tmp_path)
     return tmp_path / "trinitas"
+
+
+@pytest.fixture(autouse=True)
+def _closing_the_stores_of_hooks(monkeypatch):
+    """A hook leaves its store to the end of its process. Here that would use up the file descriptors."""
+    with contextlib.ExitStack() as stores:
+        monkeypatch.setattr(
+            backends, "Memory", lambda *given, **options: stores.enter_context(Memory(*given, **options))
+        )
+        yield
 
 
 @pytest.fixture(scope="session")
