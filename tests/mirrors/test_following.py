@@ -372,6 +372,45 @@ def test_a_section_that_is_made_private_is_erased(shop, memory):
     assert [(hit.content, bool(hit.stale)) for hit in kept] == [("Run make check.", True)]
 
 
+@pytest.mark.parametrize("branch", ["main", "side"])
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("AGENTS.md", "## Hosts\n\nStaging is {}."),
+        ("AGENTS.md", "## Hosts of {}\n\nStaging is slow."),
+        (ADR, record("{}")),
+        ("../.claude/projects/shop/memory/host.md", "---\ndescription: On {}\n---\nStaging is slow."),
+    ],
+)
+def test_a_word_that_is_made_private_leaves_the_stores_files(shop, memory, file, text, branch):
+    for public in (text, f"{text} Ask Ada."):
+        shop.write({file: public.format("zanzibar")})
+        learn(memory)
+    files = memory.settings.db_path.parent.glob("memory.db*")
+    assert b"zanzibar" in b"".join(path.read_bytes() for path in files)
+    shop.git("checkout", "-B", branch)
+    shop.write({file: f"{text} Ask Ada.".format("<private>old zanzibar</private>")})
+    learn(memory)
+    files = memory.settings.db_path.parent.glob("memory.db*")
+    assert b"zanzibar" not in b"".join(path.read_bytes() for path in files)
+    assert texts(memory, "Ada")
+
+
+def test_a_private_word_costs_a_copy_neither_its_pin_nor_its_other_versions(shop, memory):
+    before = memory.update(decision(memory).id, pinned=True)
+    for database in ("zanzibar", "Redis <private>zanzibar</private>"):
+        shop.write({ADR: record(database)})
+        now = decision(memory)
+    assert (now.id, now.pinned) == (before.id, True)
+    assert "Postgres" in str(memory.history(now.id))
+    assert "zanzibar" not in str(memory.history(now.id))
+
+
+def test_the_past_has_no_word_that_is_now_private(shop, memory):
+    shop.write({ADR: record("<private>Postgres</private>")})
+    assert "Postgres" not in str(texts(memory, "orders", as_of="2024-06-01"))
+
+
 def test_a_minds_entry_keeps_a_link_through_a_change_of_branch(shop, unlearnt):
     minds = Minds(unlearnt)
     minds.add("handbook", shop.folder / "docs")

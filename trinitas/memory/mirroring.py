@@ -18,11 +18,11 @@ from trinitas.code.checker import MAIN_BRANCHES
 from trinitas.errors import Forbidden, InvalidInput, StoreError
 from trinitas.files import note_links
 from trinitas.git.project import Project
-from trinitas.memory import mirror_checks, removal, writing
+from trinitas.memory import layers, mirror_checks, removal, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import copies, parts, places, registry
 from trinitas.mirrors.copies import Copy
-from trinitas.mirrors.parts import Files, Part, Unreadable, Version
+from trinitas.mirrors.parts import Files, Part, PrivateText, Unreadable, Version
 from trinitas.mirrors.registry import Registry, StoredFile
 from trinitas.privacy import markers
 from trinitas.records import Record
@@ -90,10 +90,19 @@ def learn(
         with store.write() as tx:
             known.note_write(tx, ns)
     outcome = _Copier(store, ns, known, checkout, may_write=not dry_run, listed=listed).run()
+    if not dry_run:
+        with contextlib.suppress(StoreError):  # a background job finishes it
+            store.finish_erasure()
     if checkout and checkout.root == checkout.main_root:  # a linked worktree lacks the untracked files
         with store.read() as tx:
             outcome.gone = len(memories.keys(tx, Filter(ids=list(before - outcome.present))))
     return outcome
+
+
+def _has(record: Record, private: PrivateText, *, by_word: bool = True) -> bool:
+    return private.is_in(
+        record.title, record.content, *record.tags, *record.metadata.values(), by_word=by_word
+    )
 
 
 class _Plan(NamedTuple):
@@ -179,7 +188,7 @@ class _Copier:
         its_parts = self._files.parts(file)
         with self._store.read() as tx:
             plans = [self._plan(tx, part, version) for part in its_parts]
-            is_stored = not (any(plan.source_names for plan in plans) or self._made_private(tx, file))
+            is_stored = not (any(plan.source_names for plan in plans) or any(self._made_private(tx, file)))
         records = [plan.old for plan in plans]
         if self._may_write and not is_stored:
             try:
@@ -236,6 +245,17 @@ class _Copier:
         if text and not text.key and part.content != old.content:
             return _Plan(is_forgotten=True)
         new = copies.updated(old, copy, self._new(part, version))
+        private = self._files.private_text(part.file)
+        if not copy.edited and _has(old, private):  # whichever branch has made it private
+            tags = [tag for tag in new.tags if not private.is_in(tag, by_word=False)]
+            metadata = {
+                name: one for name, one in new.metadata.items() if not private.is_in(one, by_word=False)
+            }
+            without = replace(new, tags=tags, metadata=metadata | (part.metadata or {}))
+            if any(
+                getattr(without, name) != getattr(old, name) for name in (*copies.SHOWN, "tags", "metadata")
+            ):
+                return _Plan(old, without, names)
         differs = any(getattr(new, name) != getattr(old, name) for name in (*copies.SHOWN, "refs"))
         is_placed = place is not None and place.key == old.key
         if differs and not self._may_replace(tx, old, copy, part, version):
@@ -287,22 +307,39 @@ class _Copier:
 
         return self._checkout is not None and folder.is_ignored(self._checkout.root, file)
 
-    def _made_private(self, tx: Transaction, file: str) -> list[Record]:
-        """Return the unedited copies of a file whose whole text is now in one of its private sections."""
-        hidden = self._files.hidden(file)
-        if not hidden:
-            return []
+    def _made_private(self, tx: Transaction, file: str) -> tuple[list[Record], list[Record]]:
+        """Return the memories, and the former versions, that have text which a file has since made private.
+
+        A copy whose part is still in the file is not among them, since it gets the new text. Nor is an edit.
+        """
+        private = self._files.private_text(file)
+        if not private.lines:
+            return [], []
         if places.is_note(file):
             keys = list(filter(None, [self._key_of_note(tx, file)]))
         else:
             keys = memories.keys_of_origin(tx, self._ns, parts.REPOSITORY, parts.TYPES)
-        found = []
+        whole, former = [], []
         for record in memories.by_keys(tx, keys):
-            is_hidden = any(record.content.strip() in text for text in hidden)
-            copy = self._registry.copy_of(tx, record) if is_hidden else None
-            if copy and file in copy.files and not copy.edited and not copy.find(self._files):
-                found.append(record)
-        return found
+            copy = self._registry.copy_of(tx, record)
+            if copy is None or file not in copy.files:
+                continue
+            whole += [one for one in layers.made_from(tx, record) if _has(one, private, by_word=False)]
+            if not (copy.edited or copy.find(self._files)) and _has(
+                record, private, by_word=not copy.is_kept
+            ):
+                whole.append(record)
+            for one in history.versions(tx, record.key, record.version):
+                then = Copy.in_details(one)
+                if _has(one, private, by_word=not (then and then.of(one).edited)):
+                    former.append(replace(one, key=record.key))
+        return whole, former
+
+    def _erase_private_text(self, tx: Transaction, file: str) -> None:
+        whole, former = self._made_private(tx, file)
+        for version in former:
+            history.erase(tx, version)
+        removal.remove_with_sources(tx, whole)  # they return if made public again
 
     def _key_of_note(self, tx: Transaction, file: str) -> int | None:
         source = sources.find(tx, self._ns, self._files.place_source(file, ""))
@@ -315,7 +352,7 @@ class _Copier:
         records = []
         self._registry.stored.pop(parts.name_digest(file), None)
         with self._store.write(durable=self._is_learning, bulk=True) as tx:
-            removal.remove_with_sources(tx, self._made_private(tx, file))  # they return if made public again
+            self._erase_private_text(tx, file)
             for part in self._files.parts(file):
                 plan = self._plan(tx, part, version)  # again: another process may have been quicker
                 record = self._save(tx, plan.old, plan.new) if plan.new else plan.old
@@ -324,6 +361,7 @@ class _Copier:
                     if source is None or source.key:  # a tombstone stays
                         sources.put(tx, self._ns, name, sources.MIRRORED, record.key if record else None)
                 records.append(record)
+            self._erase_private_text(tx, file)  # from the versions that were just replaced
             self._registry.note_write(tx, self._ns)
         self._wrote_a_note |= places.is_note(file)
         return records

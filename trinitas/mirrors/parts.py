@@ -81,6 +81,19 @@ class Version(NamedTuple):
         return min(self.changed_ns // 10**6, times.now_ms())
 
 
+class PrivateText(NamedTuple):
+    """What a file says only in its private sections, in lower case and with single spaces."""
+
+    lines: frozenset[str] = frozenset()
+    words: frozenset[str] = frozenset()
+
+    def is_in(self, *texts: object, by_word: bool = True) -> bool:
+        """Return whether some texts have one of the lines, or with `by_word` even one of the words."""
+        text = _plain(" ".join(map(str, filter(None, texts)))) if self.lines else ""
+        has_a_word = by_word and not self.words.isdisjoint(re.findall(r"\w+", text))
+        return has_a_word or any(line in text for line in self.lines)
+
+
 def digest(text: str | bytes | None) -> str:
     """Return a short name for a text."""
     data = text if isinstance(text, bytes) else (text or "").strip().encode(errors="replace")
@@ -144,12 +157,12 @@ class Files:
                 raise Unreadable(f"{file} cannot be read ({error.strerror})") from None
         return self._parts[file]
 
-    def hidden(self, file: str) -> list[str]:
-        """Return the masked text of a file's private sections."""
-        with contextlib.suppress(OSError, UnicodeDecodeError):
-            found = private_sections.hidden(text_files.decode(Path(self.path_of(file)).read_bytes()))
-            return [redaction.redact(text) if self._redacts else text for text in found]
-        return []
+    def private_text(self, file: str) -> PrivateText:
+        """Return what a file has in private sections and nowhere else."""
+        try:
+            return _private_text_of(file, Path(self.path_of(file)).read_bytes(), self._redacts)
+        except (OSError, UnicodeDecodeError):
+            return PrivateText()
 
     def commits_of(self, file: str) -> list[tuple[str, datetime]]:
         """Return the commits that changed a file, newest first, with their times. It starts git."""
@@ -160,12 +173,13 @@ class Files:
         return [(commit, times.from_ms(1000 * int(at))) for commit, at in map(str.split, lines)]
 
     def parts_in(self, commit: str, file: str) -> list[Part]:
-        """Return what a file said in a commit. It starts git."""
+        """Return what a file said in a commit, without parts that are now private. It starts git."""
         with contextlib.suppress(runner.GitFailed, UnicodeDecodeError):  # that commit deleted it
             if self.root and self.counts(file):
                 text = runner.run(self.root, "cat-file", "blob", f"{commit}:{file}")
                 if "\0" not in text and len(text) <= LARGEST_FILE_BYTES:  # the runner cannot read UTF-16
-                    return _parts_of(file, text.encode(), self._redacts)
+                    private, found = self.private_text(file), _parts_of(file, text.encode(), self._redacts)
+                    return [one for one in found if not private.is_in(one.title, one.content, by_word=False)]
         return []
 
     def path_of(self, file: str) -> str:
@@ -213,6 +227,25 @@ def _parts_of(file: str, data: bytes, redacts: bool) -> list[Part]:
     else:
         found = [_note(file, text) if places.is_note(file) else _decision(file, text)]
     return [_masked(part) for part in found] if redacts else found
+
+
+@functools.lru_cache(maxsize=64)
+def _private_text_of(file: str, data: bytes, redacts: bool) -> PrivateText:
+    text = text_files.decode(data)
+    hidden = "\n".join(private_sections.hidden(text))
+    if not hidden:
+        return PrivateText()
+    public = f"{file} {private_sections.strip(text)}"
+    if redacts:
+        hidden, public = redaction.redact(hidden), redaction.redact(public)
+    public = _plain(public)
+    lines = {_plain(line).lstrip("# ") for line in hidden.splitlines() if re.search(r"\w", line)}
+    words = set(re.findall(r"\w+", _plain(hidden))) - set(re.findall(r"\w+", public))
+    return PrivateText(frozenset(line for line in lines if line not in public), frozenset(words))
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
 
 
 def _masked(part: Part) -> Part:

@@ -17,6 +17,12 @@ def add(tx: Transaction, old: Record) -> None:
     )
 
 
+def erase(tx: Transaction, former: Record) -> None:
+    """Remove one former version, and have its traces wiped."""
+    tx.execute("DELETE FROM history WHERE key = ? AND version = ?", (former.key, former.version))
+    tx.schedule_erasure()
+
+
 def versions(tx: Transaction, key: int, through: int, limit: int = NO_LIMIT) -> list[Record]:
     """A memory's versions up to `through`, newest first, without those from namespaces out of sight."""
     query = "SELECT record FROM history WHERE key = ? AND version <= ? ORDER BY version DESC LIMIT ?"
