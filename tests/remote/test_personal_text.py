@@ -199,3 +199,17 @@ def test_libraries_settings_and_the_teams_other_projects_are_not_personal(server
     steps = [("Read", file) for file in files]
     Claude(shop).exchange(shop, "Why does it fail?", "The library is old", *steps, ("Bash", "ls ../ /etc/"))
     assert heard(server, "The library is old") == ["The library is old"]
+
+
+@pytest.mark.slow
+def test_a_tool_refuses_a_note_for_the_team_that_repeats_something_personal(
+    server, shop, therapy, memory, start
+):
+    memory.capture(PREFERENCE, "preference", ns="global")
+    Claude(shop).exchange(shop, "Look at my notes", "They are on insomnia", ("Read", therapy))
+    agent = start(cwd=shop)
+    assert "must not get" in agent.refusal("capture", content="Standup is at noon, after the dialysis")
+    assert "must not get" in agent.refusal("task_create", title="Finish the text on insomnia")
+    agent.call("capture", content="Standup is at noon")
+    agent.call("capture", content="My dialysis is on Mondays", ns="global")
+    assert heard(server, "dialysis", "insomnia", "at noon") == ["at noon"]

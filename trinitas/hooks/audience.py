@@ -9,7 +9,7 @@ its projects: talk and work in other folders, the user's own files, and memories
 | Any exchange outside | From then on: summaries, repeats, and the prose of exchanges with no work in them |
 | A memory from this machine, such as a preference | Repeats |
 
-A repeat is as in `privacy/screening.py`, but a word that the project's last commit has does not count.
+`remote/personal_terms.py` tells what is a repeat.
 """
 
 import contextlib
@@ -24,18 +24,15 @@ from trinitas.errors import StoreError
 from trinitas.events import places
 from trinitas.events.event import Event
 from trinitas.events.placing import Placed, Placer
-from trinitas.git import folders, runner
+from trinitas.git import folders
 from trinitas.git.project import Project
 from trinitas.hooks.backends import Backends
 from trinitas.hooks.state import SessionState
-from trinitas.privacy import screening
-from trinitas.privacy.hidden_terms import LONGEST_OPEN_TEXT, SavedTerms, is_prose, terms_of
-from trinitas.privacy.opt_out import OptOuts
+from trinitas.privacy.hidden_terms import is_prose, terms_of
 from trinitas.records import COMPACTION
+from trinitas.remote import personal_terms
 from trinitas.text import distinctive
 
-MOST_LOOK_UPS = 8
-"""Of words in a repository, for one event."""
 _FOLDERS_OF_PROGRAMS = {"AppData", "Applications", "node_modules", "site-packages", "bin", "sdk", "pkg"}
 
 
@@ -58,7 +55,7 @@ class Audience:
         self._state, self._backends, self._placer, self._url = state, backends, placer, url
         self._server_of = functools.cache(backends.server_of)
         self._terms_of_memories = functools.cache(self._read_memories)
-        self._terms = SavedTerms(OptOuts(backends.settings), f"{session_id} {url}", lambda names: set())
+        self._terms = personal_terms.of_session(backends.settings, session_id, url)
         self._progress = Progress(*(flag == "1" for flag in self._terms.progress))
         if not self._terms.progress and not all(map(self._is_teams, state.trail.tops)):
             self._progress.has_been_outside = self._terms.are_lost = True  # it was there before the joining
@@ -124,7 +121,7 @@ class Audience:
         return kept
 
     def _may_tell_of_outside(self, event: Event, project: Project | None) -> bool:
-        progress, terms = self._progress, self._terms
+        progress = self._progress
         is_free_text = event.type == COMPACTION or (is_prose(event) and not progress.has_work)
         if progress.has_been_outside and is_free_text:
             return True
@@ -132,24 +129,10 @@ class Audience:
             remembered = self._terms_of_memories(project)
         except StoreError:
             return is_prose(event) or event.type == COMPACTION
-        text = "\n".join([event.content, *event.refs])
-        quoted = remembered.intersection(distinctive.pieces(text)) if remembered else set()
-        if not (quoted or screening.check_for_repeats(event, terms)):
-            return False
-        words = sorted(distinctive.terms(text, shortest=3))
-        repeated = (word for word in words if word in quoted or terms.are_repeated_in(word))
-        known = [word for word in itertools.islice(repeated, MOST_LOOK_UPS) if _is_committed(word, project)]
-        terms.add_turn(Event("", "user", " ".join(known), ""))  # the team has them, as if they were typed
-        terms.hide(quoted.difference(known))
-        return bool(screening.check_for_repeats(event, terms))
+        return personal_terms.are_repeated_in(event, self._terms, remembered, project)
 
     def _read_memories(self, project: Project | None) -> set[str]:
-        """Return the terms of this machine's memories that the agent may have heard."""
-        found: set[str] = set()
-        for text in self._backends.here(project).personal_texts([*self._state.ever_seen, *self._state.seen]):
-            start = text[:LONGEST_OPEN_TEXT]
-            found |= distinctive.terms(start, shortest=3, phrase=3) or distinctive.terms_of_secret(start)
-        return found
+        return self._backends.here(project).personal_terms([*self._state.ever_seen, *self._state.seen])
 
     def _is_own_file(self, name: str) -> bool:
         path, home = folders.real(name), folders.home()
@@ -176,24 +159,3 @@ def _exists(path: Path) -> bool:
     with contextlib.suppress(OSError):
         return path.exists()
     return False
-
-
-def _is_committed(word: str, project: Project | None) -> bool:
-    if not (project and project.has_git):
-        return False
-    search = (
-        "grep",
-        "--quiet",
-        "--ignore-case",
-        "--word-regexp",
-        "--fixed-strings",
-        "-I",
-        "-e",
-        word,
-        "HEAD",
-    )
-    try:
-        runner.run(project.root, *search, timeout=runner.QUICK_SECONDS)
-    except runner.GitFailed:  # also if it finds none
-        return False
-    return True

@@ -17,22 +17,19 @@ from trinitas.hooks import last_error
 from trinitas.memory import Memory, related_namespaces
 from trinitas.memory.scope import DEFAULT, GLOBAL
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
-from trinitas.remote import memberships, preferences
+from trinitas.remote import memberships, personal_terms, preferences
 from trinitas.remote.memberships import Membership
 from trinitas.results.budget import Json
 from trinitas.sessions import old_opt_outs, recording
 from trinitas.sessions.prompt import Prompt, Reminders
 from trinitas.sessions.reminding import Sessions
 from trinitas.settings import Settings
-from trinitas.store import memories
-from trinitas.store.filters import Filter
 from trinitas.team_sync import checkout
 
 LOCK_TIMEOUT_SECONDS = 0.05
 SERVER_TIMEOUT_SECONDS = 1.5
 MAX_SEEN_IDS_SENT = 500
 LONGEST_NOTE = 1000
-MOST_PERSONAL_TEXTS = 200
 
 
 class Backend(Protocol):
@@ -195,15 +192,9 @@ class LocalStore:
             return self._sessions.reminders(prompt, seen, GLOBAL, by_meaning=self._may_use_model()).items
         return []
 
-    def personal_texts(self, ids: Sequence[str]) -> list[str]:
-        """Return the latest texts in `global`, and those of some memories unless they are the project's."""
-        if not self.exists():
-            return []
-        own = self._memory.ns
-        with self._memory.store.read() as tx:
-            found = memories.newest(tx, Filter(namespaces=(GLOBAL,)), MOST_PERSONAL_TEXTS)
-            found += memories.newest(tx, Filter.in_any_state(ids=ids)) if ids else []
-        return [record.content for record in found if record.ns != own]
+    def personal_terms(self, ids: Sequence[str]) -> set[str]:
+        """Return the terms of `global`, and of those of some memories that are not the project's."""
+        return personal_terms.of_memories(self._memory, ids) if self.exists() else set()
 
     def with_tombstones(self, names: list[bytes]) -> set[bytes]:
         return recording.with_tombstones(self._memory.store, names)

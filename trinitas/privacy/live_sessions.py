@@ -102,7 +102,7 @@ def refuse_repeats(settings: Settings, project: Project | None, arguments: Any, 
         if not hidden or (project and str(project.root) not in session.began_in | session.works_in):
             continue
         digest = keyed_digest(session.id, Path(session.key_folder) if session.key_folder else None)
-        pieces = {piece for text in _texts_in(arguments) for piece in distinctive.pieces(text)}
+        pieces = {piece for text in texts_in(arguments) for piece in distinctive.pieces(text)}
         if repeated := sorted((piece for piece in pieces if digest(piece) in hidden), key=len):
             raise Forbidden(
                 f"Nothing was stored or sent, because this repeats what the user keeps private: "
@@ -110,7 +110,7 @@ def refuse_repeats(settings: Settings, project: Project | None, arguments: Any, 
             )
 
 
-def _texts_in(arguments: Any) -> Iterator[str]:
+def texts_in(arguments: Any) -> Iterator[str]:
     """Yield the public text of each argument. Metadata may hold it in a key or as a number."""
     for name, value in arguments.items() if isinstance(arguments, dict) else ():
         if name not in _NOT_FREE_TEXT and isinstance(value, str | list | dict):

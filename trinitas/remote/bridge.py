@@ -18,16 +18,18 @@ from protocol import errors, retries
 from protocol.call import Call
 from protocol.errors import Json, RpcError
 from protocol.questions import InputRequired, Question
-from protocol.registry import Completer, Prompt, Registry, Resource, Tool
+from protocol.registry import Completer, Effect, Prompt, Registry, Resource, Tool
 from trinitas import environment
 from trinitas.errors import Forbidden, StoreError, TrinitasError
+from trinitas.events.event import Event
 from trinitas.git import project, roots
 from trinitas.git.project import Project
 from trinitas.memory import Memory
 from trinitas.memory.scope import EVERY, GLOBAL
 from trinitas.privacy import live_sessions
+from trinitas.privacy.hidden_terms import HiddenTerms
 from trinitas.privacy.markers import Markers
-from trinitas.remote import memberships, outgoing, preferences
+from trinitas.remote import memberships, outgoing, personal_terms, preferences
 from trinitas.remote.code_checks import check_result
 from trinitas.remote.credentials import WrongToken
 from trinitas.remote.memberships import Membership
@@ -40,6 +42,12 @@ LIST_SECONDS = 2.0
 POLL_SECONDS = 2.0
 """How often a server is asked for a resource that the host watches."""
 _SAY_IF_MASKED = ("capture", "handoff", "adr")
+_COPY_RECORDS = ("store_dialog_turn", "session_record", "export_import")
+"""What these store cannot be said in another way."""
+_REPEATS = (
+    "Nothing was stored or sent, because this repeats what the team must not get: a memory "
+    'on this machine, or talk outside the project. Say it without that, or pass ns "global" to keep it here.'
+)
 _NO_SUCH_ID = "names no "
 _OPTED_OUT = "Nothing goes to a team's server from work in a folder that is opted out."
 _MOVED = (
@@ -171,7 +179,7 @@ class _Caller:
             if found and not self._uses_home(found, flag):
                 self.home = None
 
-        sessions = live_sessions.calling(self._settings, self._project)
+        self._sessions = sessions = live_sessions.calling(self._settings, self._project)
         folders = roots.local_folders(root["uri"] for root in call.roots)
         folders = folders or [environment.get("CLAUDE_PROJECT_DIR") or os.curdir]
         self._is_opted_out = any(one.is_opted_out for one in sessions) or any(map(Markers().cover, folders))
@@ -292,6 +300,9 @@ class _Caller:
     def _call_tool(self, server: Membership, tool: Tool, arguments: Json) -> Json:
         if tool.name == "store_dialog_turn":
             arguments = outgoing.masked_turn(arguments, self._settings)
+        is_agents_note = tool.effect in (Effect.ADDS, Effect.SETS) and tool.name not in _COPY_RECORDS
+        if is_agents_note and self._repeats_personal_text(server, arguments):
+            raise Forbidden(_REPEATS)
         params = {"name": tool.name, "arguments": self.routes.as_named_there(arguments, server)}
         result = self.ask(server, "tools/call", params)
         if result.get("isError"):
@@ -300,6 +311,15 @@ class _Caller:
         if tool.name in _SAY_IF_MASKED and outgoing.masked(arguments, self._settings) != arguments:
             outcome["redacted"] = True  # the server cannot tell
         return outcome
+
+    def _repeats_personal_text(self, server: Membership, arguments: Json) -> bool:
+        said = Event("", "assistant", "\n".join(live_sessions.texts_in(arguments | {"ns": None})), "")
+        remembered = personal_terms.of_memories(self.memory)
+        heard = [personal_terms.of_session(self._settings, one.id, server.url) for one in self._sessions]
+        return any(
+            personal_terms.are_repeated_in(said, terms, remembered, self._project)
+            for terms in [one for one in heard if not one.are_lost] or [HiddenTerms()]
+        )
 
     def _has_namespace(self, server: Membership, ns: str) -> bool:
         """Return whether a server has a namespace, without telling it more than the first letter."""
