@@ -213,3 +213,27 @@ def test_a_tool_refuses_a_note_for_the_team_that_repeats_something_personal(
     agent.call("capture", content="Standup is at noon")
     agent.call("capture", content="My dialysis is on Mondays", ns="global")
     assert heard(server, "dialysis", "insomnia", "at noon") == ["at noon"]
+
+
+@pytest.mark.slow
+def test_an_error_that_is_personal_is_not_looked_up_on_the_server(server, shop, therapy):
+    agent = Claude(shop)
+    agent.exchange(shop, "Look at my notes", "They are on insomnia", ("Read", therapy))
+    for command, word in [("sort ~/notes/therapy.md", "sleep"), ("make", "insomnia"), ("make", "compiler")]:
+        failure = {"tool_name": "Bash", "tool_input": {"command": command}, "error": f"Error: no {word}"}
+        hook(agent.session, "PostToolUseFailure", **failure)
+    assert heard(server, "sleep", "insomnia", "compiler") == ["compiler"]
+
+
+@pytest.mark.slow
+def test_a_rewound_reply_that_stayed_here_is_removed(server, shop, memory):
+    memory.capture(PREFERENCE, "preference", ns="global")
+    session = Session(shop, "one")
+    session.say("user", "Explain the standup", uuid="first")
+    session.say("user", "When is it?", uuid="second", parentUuid="first")
+    session.say("assistant", "After your dialysis", parentUuid="second")
+    hook(session, "Stop")
+    assert "After your dialysis" in kept_here()
+    session.say("user", "Drop the standup", parentUuid="first")
+    hook(session, "Stop")
+    assert "After your dialysis" not in kept_here()

@@ -62,7 +62,7 @@ class Audience:
 
     def overhear(self, event: Event) -> None:
         """Take in the calls that came with an event and are never stored, such as a read of a file."""
-        if event.unstored and self.has_own_file(places.of(event).all):
+        if event.unstored and self._has_own_file(places.of(event).all):
             self._progress.has_been_outside = self._progress.names_own_file = True
             for unstored in event.unstored:
                 self._terms.hide(distinctive.terms(unstored.output, shortest=5))
@@ -90,20 +90,25 @@ class Audience:
         with contextlib.suppress(OSError):  # the events may still find room
             self._terms.save("".join(str(int(flag)) for flag in msgspec.structs.astuple(self._progress)))
 
-    def has_own_file(self, paths: Iterable[str]) -> bool:
+    def would_hear_of_outside(self, query: str, folder: str, *, is_prompt: bool) -> bool:
+        """Return whether a prompt or an error names one of the user's own files, or an error is a repeat."""
+        is_repeat = not is_prompt and (self._terms.are_lost or self._terms.are_repeated_in(query))
+        return is_repeat or self._has_own_file(places.named_in(query, folder))
+
+    def _has_own_file(self, paths: Iterable[str]) -> bool:
         """Return whether any path leads to the user's own files: in the home folder, outside the team."""
         return any(map(self._is_own_file, paths))
 
     def _read_exchange(self, exchange: list[Placed]) -> list[str]:
         progress = self._progress
-        progress.names_own_file |= any(self.has_own_file(event.places or ()) for event, _ in exchange[-1:])
+        progress.names_own_file |= any(self._has_own_file(event.places or ()) for event, _ in exchange[-1:])
         inside: list[Placed] = []
         kept = []
         for event, project in exchange:
             is_teams = self._server_of(project) == self._url
             is_talk = event.role or is_prose(event)
             if is_teams and not (
-                progress.names_own_file if is_talk else self.has_own_file(places.of(event).own)
+                progress.names_own_file if is_talk else self._has_own_file(places.of(event).own)
             ):
                 inside.append((event, project))
                 progress.has_work |= not is_talk and event.type != COMPACTION

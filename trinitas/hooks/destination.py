@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from trinitas.errors import StoreError
-from trinitas.events import places, withdrawals
+from trinitas.events import withdrawals
 from trinitas.events.event import Batch, Event, batches
 from trinitas.events.placing import Placed, Placer
 from trinitas.events.report import Report
@@ -74,11 +74,10 @@ class Destination:
                 audience.overhear(event)
             audience.save()
 
-    def backend_for_prompt(self, prompt: str, folder: str) -> Backend:
-        """Return whom to ask for reminders. No team is asked about a prompt that names a personal file."""
-        project = self.placer.present_project()
+    def backend_to_ask(self, project: Project | None, query: str, folder: str, *, is_prompt: bool) -> Backend:
+        """Return where to look up a prompt or an error. A personal one is not sent to a team's server."""
         audience = self._audiences.get(self._backends.server_of(project) or "")
-        is_personal = audience and audience.has_own_file(places.named_in(prompt, folder))
+        is_personal = audience and audience.would_hear_of_outside(query, folder, is_prompt=is_prompt)
         return self._backends.here(project) if is_personal else self.backend_of(project)
 
     def send(self, events: list[Event], is_hidden: Callable[[str], bool] = lambda branch: False) -> None:

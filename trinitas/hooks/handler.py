@@ -215,8 +215,7 @@ class Hook:
             self._capture.store_prompt(event.prompt)
         if action == "prompt":
             return Injected()
-        backend = self._destination.backend_for_prompt(event.prompt, str(self._cwd))
-        injector = Injector(self._host, event, backend, self._state, injector.root)
+        injector = self._injector(event, self._placer.present_project(), event.prompt)
         told = [self._late_briefing(), injector.at_prompt(masked)]
         return _joined([*told, private_note(event.prompt), self._where_tools_go()])
 
@@ -253,7 +252,8 @@ class Hook:
         found, folder = self._placer.place_of_command(tool.command or "", tool.folder)
         if not self._may_ask(found, Path(folder)):
             return Injected()
-        return self._injector(self._event, found).at_failure(self._capture.masked_output(tool))
+        injector = self._injector(self._event, found, f"{tool.command}\n{tool.output}")
+        return injector.at_failure(self._capture.masked_output(tool))
 
     def _may_ask(self, found: Project | None, place: Path) -> bool:
         """Return whether a tool's path or error may be looked up, which sends it to a team's server."""
@@ -271,9 +271,12 @@ class Hook:
         self._state.briefing_due = None
         return injected
 
-    def _injector(self, event: HookInput, found: Project | None) -> Injector:
+    def _injector(self, event: HookInput, found: Project | None, query: str = "") -> Injector:
+        backend, is_prompt = self._destination.backend_of(found), self._action in PROMPT_ACTIONS
+        if query:
+            backend = self._destination.backend_to_ask(found, query, str(self._cwd), is_prompt=is_prompt)
         root = found.root if found else self._root
-        return Injector(self._host, event, self._destination.backend_of(found), self._state, root)
+        return Injector(self._host, event, backend, self._state, root)
 
     def _is_new_file(self, name: str) -> bool:
         """Return whether the agent meets a file for the first time, and note that it has."""

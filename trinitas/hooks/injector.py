@@ -40,7 +40,7 @@ class Injector:
     def __init__(
         self, host: Host, event: HookInput, backend: Backend, state: SessionState, root: Path
     ) -> None:
-        self._host, self._event, self._backend, self._state, self.root = host, event, backend, state, root
+        self._host, self._event, self._backend, self._state, self._root = host, event, backend, state, root
 
     def at_session_start(self) -> Injected:
         items = self._backend.briefing()
@@ -106,8 +106,8 @@ class Injector:
             return True
         for name in loaded:  # one file may include another, or be a link to it
             with contextlib.suppress(OSError):
-                file = self.root / name
-                if f"@{path}".encode() in file.read_bytes() or file.samefile(self.root / path):
+                file = self._root / name
+                if f"@{path}".encode() in file.read_bytes() or file.samefile(self._root / path):
                     return True
         return False
 

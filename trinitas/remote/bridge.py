@@ -315,10 +315,11 @@ class _Caller:
     def _repeats_personal_text(self, server: Membership, arguments: Json) -> bool:
         said = Event("", "assistant", "\n".join(live_sessions.texts_in(arguments | {"ns": None})), "")
         remembered = personal_terms.of_memories(self.memory)
-        heard = [personal_terms.of_session(self._settings, one.id, server.url) for one in self._sessions]
+        saved = [personal_terms.of_session(self._settings, one.id, server.url) for one in self._sessions]
+        heard: list[HiddenTerms] = [terms for terms in saved if not terms.are_lost]
         return any(
             personal_terms.are_repeated_in(said, terms, remembered, self._project)
-            for terms in [one for one in heard if not one.are_lost] or [HiddenTerms()]
+            for terms in heard or [HiddenTerms()]
         )
 
     def _has_namespace(self, server: Membership, ns: str) -> bool:
