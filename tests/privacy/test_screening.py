@@ -371,6 +371,59 @@ def test_later_repeats_and_summaries_stay_out_of_that_session_and_its_forks(chat
     assert traces(home, "alrusq", "balanced") == ["balanced"]
 
 
+def test_a_reply_that_repeats_the_summary_which_opens_its_session_stays_out(chat, home):
+    chat.exchange(SECRET, "Yes.")
+    other = chat.other("two")
+    other.compact("We pinged the box at walrusq.")
+    other.exchange("Go on.", "It is on walrusq.")
+    other.exchange("And on.", "It is tidy.")
+    assert traces(home, "walrusq", "tidy") == ["tidy"]
+
+
+def plan_of(chat, text):
+    return f"Implement the following plan:\n\n{text}\n\nFor details, read the full transcript at: {chat.transcript}"
+
+
+@pytest.mark.parametrize("road", ["new session", *slow("same session", "no transcript", "second plan")])
+@pytest.mark.parametrize("how", WAYS)
+def test_a_plan_does_not_bring_back_what_was_kept_out(chat, home, monkeypatch, how, road):
+    keep_something_out(chat, how, monkeypatch)
+    if road == "no transcript":
+        chat.exchange("Go on.", "Yes.")
+        chat.transcript.unlink()
+    if road == "second plan":
+        chat, first = chat.other("between"), chat
+        chat.exchange(plan_of(first, "Think it over."), "Yes.")
+    other = chat if road == "same session" else chat.other("two")
+    plan = plan_of(chat, "Feed the walrusq.")
+    other.send("UserPromptSubmit", prompt=plan)
+    other.exchange(plan, "The walrusq is fed.")
+    other.exchange("And on.", "The walrusq rests.")
+    other.exchange("And now?", "It is tidy.")
+    assert traces(home, "alrusq", "tidy") == ["tidy"]
+
+
+@pytest.mark.parametrize("road", ["hooks", *slow("learn")])
+def test_a_plan_goes_with_its_exchange_and_the_work_on_it_is_kept(chat, road):
+    if road == "learn":
+        chat.answer = lambda host, event: None
+    chat.exchange(SECRET, "Yes.")
+    other = chat.other("a-plan")
+    other.say("user", plan_of(chat, "Ping the sea mammal from invoicer.py."))
+    other.use("Write", "ok", file_path=str(chat.folder / "invoicer.py"))
+    other.send("Stop")
+    learn()
+    assert stored() == ["Changed invoicer.py", "Ping the box at  please."]
+
+
+def test_a_plan_on_something_else_is_kept(chat):
+    chat.exchange(SECRET, "Yes.")
+    chat.exchange("Now plan the invoicer.", "Yes.")
+    plan = plan_of(chat, "Split the invoicer.")
+    chat.other("two").exchange(plan, "It is split.")
+    assert plan in stored()
+
+
 def test_learn_knows_a_fork_that_it_reads_before_its_original(chat):
     chat.answer = lambda host, event: None
     chat.exchange("Hello there.", "Hello.")

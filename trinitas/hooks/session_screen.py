@@ -15,8 +15,8 @@ from trinitas.files import json_values
 from trinitas.hooks.state import SessionState
 from trinitas.hosts.hook_protocol import PROMPT_ACTIONS, STORING_ACTIONS, Action, HookInput
 from trinitas.memory import transcripts
-from trinitas.privacy import left_out, live_sessions, opt_out, screening, visits
-from trinitas.privacy.hidden_terms import HiddenTerms, SavedTerms, WithTombstones, keyed_digest
+from trinitas.privacy import left_out, live_sessions, opt_out, plans, screening, visits
+from trinitas.privacy.hidden_terms import HiddenTerms, SavedTerms, WithTombstones, is_typed, keyed_digest
 from trinitas.privacy.live_sessions import LiveSession
 from trinitas.privacy.project_words import IsStored
 from trinitas.privacy.screening import Exchange, Lookups, Screen
@@ -55,7 +55,7 @@ class SessionScreen:
         self._opt_outs = opt_out.OptOuts(settings, for_hooks=True)
         self.markers = self._opt_outs.markers
         self.pending_visits = visits.pending_visits(self._opt_outs.home, self._id)
-        self._lookups = Lookups(self._forgotten_among, is_stored)
+        self._lookups = Lookups(self._forgotten_among, is_stored, with_tombstones)
         self._digest = keyed_digest(self._id)
         self._has_heard_the_past = self._has_forgotten_part = self._is_off = False
 
@@ -105,6 +105,9 @@ class SessionScreen:
         if "compact" not in f"{self._input.hook_event_name} {self._input.source}".lower():
             live.is_working = action not in ("brief", *STORING_ACTIONS)
 
+        if (source := plans.source_of(event)) and self._opt_outs.has_session(source.stem):
+            self._note_kept_out(only_for_hooks=True)  # so that no server is asked about the plan
+
         named = places.of(event).all
         marked = set(filter(None, map(self.markers.folder_over, named)))
         is_visit = not self._state.is_off_the_record if action == "tool" else event.role and not is_off
@@ -131,7 +134,7 @@ class SessionScreen:
             terms.hide_private(section)
         if event.role:
             terms.add_turn(event)
-        if not (terms.hidden or is_resumed):
+        if not (terms.hidden or is_resumed or plans.is_plan(event)):
             return [terms]
         if self._transcript is None:
             return [terms, self._screen.terms] if self.has_kept_out() or terms.hidden else [terms]
@@ -140,7 +143,7 @@ class SessionScreen:
             opt_out.OptOuts(self._settings, for_hooks=True, dry_run=True), HiddenTerms(self._digest)
         )
         if terms.hidden or self.has_kept_out() or b"<private" in lines.lower():
-            past.hear(_events_in(lines, self._new_reader()))
+            past.hear(_events_in(lines, self._new_reader()) + ([event] if plans.is_plan(event) else []))
         return [terms, past.terms]
 
     def note_prompt(self, prompt: Event) -> None:
@@ -238,7 +241,7 @@ def without_forgotten(batch: Batch, settings: Settings, with_tombstones: WithTom
         terms = SavedTerms(opt_outs, id, with_tombstones)
 
     def may_be_sent(event: Event) -> bool:
-        is_agents = event.role != "user" and not event.is_withdrawal
+        is_agents = not (is_typed(event) or event.is_withdrawal)
         return not (event.type == COMPACTION or (is_agents and screening.check_for_repeats(event, terms)))
 
     return msgspec.structs.replace(batch, turns=list(filter(may_be_sent, batch.turns)))

@@ -22,6 +22,7 @@ from trinitas.files import ledger
 from trinitas.files.private_files import open_private
 from trinitas.files.text_files import path_digest
 from trinitas.privacy.opt_out import OptOuts
+from trinitas.privacy.plans import is_plan
 from trinitas.records import ANSWER, PLAN, REPORT
 from trinitas.redaction import private_sections
 from trinitas.store import sources
@@ -56,13 +57,18 @@ def _key_in(folder: Path | None) -> str:
 
 def is_prose(event: Event) -> bool:
     """Return whether an event has the agent's own sentences."""
-    return event.role == "assistant" or event.type in (PLAN, REPORT, ANSWER)
+    return event.role == "assistant" or event.type in (PLAN, REPORT, ANSWER) or is_plan(event)
+
+
+def is_typed(event: Event) -> bool:
+    """Return whether an event is a prompt that the user wrote."""
+    return event.role == "user" and not is_plan(event)
 
 
 def terms_of(event: Event) -> set[str]:
     """Return the terms of an event that was opted out or forgotten. An agent has more set phrases."""
     text = event.content[:LONGEST_TEXT]
-    if event.role == "user" or event.type == ANSWER:
+    if is_typed(event) or event.type == ANSWER:
         return distinctive.terms(text, shortest=3, phrase=3)
     return distinctive.terms(text, shortest=4, phrase=5 if is_prose(event) else 0)
 
@@ -93,7 +99,7 @@ class HiddenTerms:
 
     def add_turn(self, turn: Event) -> None:
         """Take in a turn that is on the record."""
-        unread = self._unread_prompts if turn.role == "user" else self._unread_others
+        unread = self._unread_prompts if is_typed(turn) else self._unread_others
         unread.append(private_sections.strip(turn.content))
 
     def add_files(self, paths: Iterable[str]) -> None:
@@ -188,7 +194,7 @@ class SavedTerms(HiddenTerms):
             text = private_sections.strip(turn.content)[:LONGEST_OPEN_TEXT]
             step["source"].add(turn.source_name.hex())
             step["own"] |= self._digests(terms_of(Event("", turn.role, text, "")))
-            step["typed"] |= self._digests(distinctive.vocabulary(text) if turn.role == "user" else ())
+            step["typed"] |= self._digests(distinctive.vocabulary(text) if is_typed(turn) else ())
         if any(step.values()) or progress != self.progress:
             step |= {"key": {"lost" if self.are_lost else self._key_id}, "progress": {progress}}
             self._last_step += 1

@@ -12,13 +12,15 @@ order, one exchange at a time. An exchange is a prompt with all that answers it.
 | A forgotten event | Nothing here: the store refuses it | Repeats. The store refuses summaries |
 
 Prose and summaries may paraphrase, so nobody can tell what they hold. A *repeat* is an event of the agent's
-that has one of the session's `hidden_terms.py`.
+that has one of the session's `hidden_terms.py`. A plan that the host sends as a prompt is the agent's too. It
+goes with the exchange in which it was made, and its session goes on from the one that made it.
 """
 
 import enum
 import functools
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -28,13 +30,21 @@ from trinitas.errors import InvalidInput
 from trinitas.events import places
 from trinitas.events.event import ANY_MEMORY, Event, Unstored, name_of_saying
 from trinitas.events.unstored import memory_ids_in
-from trinitas.privacy import opt_out
-from trinitas.privacy.hidden_terms import LONGEST_TEXT, HiddenTerms, WithTombstones, is_prose, terms_of
+from trinitas.privacy import opt_out, plans
+from trinitas.privacy.hidden_terms import (
+    LONGEST_TEXT,
+    HiddenTerms,
+    WithTombstones,
+    is_prose,
+    is_typed,
+    terms_of,
+)
 from trinitas.privacy.opt_out import OptOuts
 from trinitas.privacy.project_words import IsStored, ProjectWords
 from trinitas.privacy.visits import Visits
 from trinitas.records import ANSWER, COMMAND, COMMIT, COMPACTION, EDIT, READ
 from trinitas.redaction import private_sections
+from trinitas.store import sources
 from trinitas.text import distinctive
 
 
@@ -59,6 +69,7 @@ class Lookups(NamedTuple):
     find_forgotten: Callable[[list[Event]], Collection[str]] = lambda events: ()
     """Returns the sources of the events that were forgotten."""
     is_stored: IsStored = lambda event, word: False
+    with_tombstones: WithTombstones = lambda names: set()
 
 
 class Exchange(msgspec.Struct):
@@ -93,6 +104,9 @@ class Screen:
         self._places: set[str] = set()
         """All that the exchange has named."""
         self._last_folder: str | None = None
+        self._reason_for_plans: Reason | None = None
+        """Why a plan stays out, if it was made in the agent's last exchange."""
+        self._plan_sources: set[Path] = set()
 
     def judge(self, events: list[Event], forgotten: Collection[str] = ()) -> Iterator[Judged]:
         """Yield each event with its verdict. `forgotten` has the sources of those that were forgotten."""
@@ -101,7 +115,7 @@ class Screen:
         for exchange in _exchanges(events):
             for event, reason in self._read_exchange(exchange, forgotten):
                 is_projects = functools.partial(self._project_words.has, event)
-                if not reason and event.role != "user" and event.source not in forgotten:
+                if not (reason or is_typed(event)) and event.source not in forgotten:
                     reason = check_for_repeats(event, self.terms, is_projects)
                 if reason and event.type == COMMIT:
                     self._enter_beside_session(event, opt_out.name_of_commit(event.content))
@@ -120,6 +134,7 @@ class Screen:
         self._visits.load_pending(events)
         return any(
             event.type == COMPACTION
+            or plans.is_plan(event)
             or private_sections.hidden(event.content)
             or any(unstored.private for unstored in event.unstored)
             or self._is_off_the_record(event)
@@ -130,13 +145,14 @@ class Screen:
     def _read_exchange(self, events: list[Event], forgotten: Collection[str]) -> list[Judged]:
         """Learn what an exchange keeps out, and return the verdicts that need no look at the wording."""
         if is_prompt(events[0]):
+            self._hear_source_of(events[0])
             self._start_exchange(events[0])
         judged = [(event, self._read_event(event, event.source in forgotten)) for event in events]
         if self.exchange.has_opted_out_work:  # even what was said before the agent went there is about it
             judged = [(one, Reason.OPTED_OUT if one.role or is_prose(one) else why) for one, why in judged]
         for event, reason in judged:
             if reason is Reason.OPTED_OUT or event.source in forgotten:
-                is_users = event.role == "user" or event.type == ANSWER
+                is_users = is_typed(event) or event.type == ANSWER
                 self.terms.hide(
                     terms_of(event), are_agents=not (is_users or self.exchange.has_opted_out_work)
                 )
@@ -145,6 +161,10 @@ class Screen:
                 self.terms.add_files(event.refs if event.type in (READ, EDIT) else ())
                 if event.role:
                     self.terms.add_turn(event)
+        if not all(map(is_typed, events)):
+            is_off = self.exchange.is_off_the_record or self.exchange.has_opted_out_work
+            is_private = self.exchange.has_private_section
+            self._reason_for_plans = Reason.OPTED_OUT if is_off else Reason.ANSWERS if is_private else None
         if events[-1].role and not self.exchange.has_prompt:  # no prompt will come to end it
             self.exchange = Exchange(is_session_start=False)
         return judged
@@ -172,6 +192,8 @@ class Screen:
             reason = Reason.PRIVATE
         elif exchange.has_private_section and is_prose(event) and not is_source:
             reason = Reason.ANSWERS
+        elif plans.is_plan(event):
+            reason = self._reason_for_plans
         else:
             reason = None
         self._hide_private_sections(event, [one for one in event.unstored if one.is_later])
@@ -250,21 +272,45 @@ class Screen:
             return False
         return is_entered or (event.role == "user" and self._visits.is_marked(event, event.folder))
 
-    # Summaries
+    # Plans and summaries
+
+    def _hear_source_of(self, plan: Event) -> None:
+        """Take in the session in which a plan was made. Without its transcript, the ledger must do."""
+        source = plans.source_of(plan)
+        if not plans.is_plan(plan) or source in self._plan_sources:
+            return
+        if source:
+            self._plan_sources.add(source)
+            if past := plans.events_before(plan, source):
+                self._visits.load_pending(past)
+                self.hear(past, self._lookups.find_forgotten(past))
+                return
+            has_forgotten_part = self._lookups.with_tombstones([sources.of_part_of_session(source.stem)])
+            may_quote = self._opt_outs.has_session(source.stem) or bool(has_forgotten_part)
+        else:
+            project = opt_out.name_of_project(plan.folder)
+            may_quote = self.exchange.is_session_start and self._opt_outs.has(project)
+        if may_quote:
+            self._reason_for_plans = Reason.SUMMARY
+            self._hide_all_of(plan)
+
+    def _hide_all_of(self, event: Event) -> None:
+        """Hide the rare words of a text that is all that is left of something kept out."""
+        self.terms.hide(distinctive.terms(event.content[:LONGEST_TEXT], shortest=3))
+        self.has_kept_out = True
 
     def _read_summary(self, summary: Event, is_opted_out: bool) -> Reason | None:
         opt_outs, own_name = self._opt_outs, opt_out.name_of_summary(summary.content)
         lineage = filter(None, (summary.session_id, summary.forked_from, summary.fork))
         names = [own_name, *map(opt_out.name_of_session, lineage)]
-        is_of_kept_out = is_opted_out or any(map(opt_outs.has, names))
         if self.exchange.is_session_start:  # it may be of any session of the project, and quote any memory
             summary.draws_on = [ANY_MEMORY]
             names.append(opt_out.name_of_project(summary.folder))
         has_heard_it = self.has_kept_out or self.terms.hidden or self.terms.are_lost
         if not (is_opted_out or has_heard_it or any(map(opt_outs.has, names))):
             return None
-        if is_of_kept_out and not has_heard_it:  # the summary is all that is left of it
-            self.terms.hide(distinctive.terms(summary.content, shortest=4))
+        if not has_heard_it:
+            self._hide_all_of(summary)
         is_for_all = any(opt_outs.has(name, even_for_import=True) for name in names)
         self._note_kept_out(summary, only_for_hooks=not is_for_all)
         self._enter_beside_session(summary, own_name)
@@ -311,12 +357,17 @@ def judge_all(events: Iterable[Event], opt_outs: OptOuts, lookups: Lookups) -> I
 
     waiting = []
     for transcript in _split(events, lambda event: event.is_first):
-        if transcript[0].is_first and transcript[0].type == COMPACTION:
+        first = transcript[0]
+        if first.is_first and (first.type == COMPACTION or _is_plan_without_source(first)):
             waiting.append(transcript)
         else:
             yield from judge(transcript)
     for transcript in waiting:
         yield from judge(transcript)
+
+
+def _is_plan_without_source(event: Event) -> bool:
+    return plans.is_plan(event) and not plans.source_of(event)
 
 
 def forgotten_among(events: list[Event], with_tombstones: WithTombstones) -> set[str]:

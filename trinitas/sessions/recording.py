@@ -228,7 +228,7 @@ def _screened(
     events = injection_log.with_ids_told(store.settings, events)
     events = (with_former_source(store, event) for event in events)
     heard = secrets.hearing(events) if store.settings.redact_secrets else events
-    lookups = screening.Lookups(find_forgotten, functools.partial(has_word, store))
+    lookups = screening.Lookups(find_forgotten, functools.partial(has_word, store), ask)
     for event, reason in screening.judge_all(heard, opt_outs, lookups):
         if reason:
             report.count_private(reason)
