@@ -381,7 +381,7 @@ def test_a_reply_that_repeats_the_summary_which_opens_its_session_stays_out(chat
 
 
 def plan_of(chat, text):
-    return f"Implement the following plan:\n\n{text}\n\nFor details, read the full transcript at: {chat.transcript}"
+    return f"Implement the following plan:\n\n{text}\n\nRead the full transcript at: {chat.transcript}"
 
 
 @pytest.mark.parametrize("road", ["new session", *slow("same session", "no transcript", "second plan")])
@@ -617,6 +617,45 @@ def test_nothing_is_recalled_while_a_session_is_in_an_opted_out_folder(chat, cli
     assert chat.send("SessionStart", source="compact") is None
     (client / MARKER).unlink()
     assert "whole percents" in json.dumps(chat.send("SessionStart", source="compact"))
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("grep -r price ..", "../shop/cart.py:1\n" * 500 + "../client/src/rates.py:walrusq"),
+        ("cd .. && grep -rn price .", "./client/rates.py:3:walrusq"),
+        ("rg --heading price ..", "../client/rates.py\n3:walrusq"),
+        ("head ../*/rates.py", "==> ../client/rates.py <==\nwalrusq"),
+        ("find .. -name '*.py'", "../client/walrusq.py"),
+    ],
+    ids=["grep", "cd", "heading", "head", "find"],
+)
+def test_output_that_shows_an_opted_out_file_is_a_visit(chat, client, home, command, output):
+    chat.say("user", "Look around.")
+    chat.use("Bash", output, command=command)
+    chat.say("assistant", "It has walrusq.")
+    chat.send("Stop")
+    chat.exchange("Go on.", "The walrusq rests.")
+    chat.exchange("And on.", "It is tidy.")
+    assert traces(home, "walrusq", "tidy") == ["tidy"]
+
+
+def test_output_that_only_mentions_an_opted_out_folder_is_no_visit(chat, client):
+    chat.say("user", "Look around.")
+    chat.use("Bash", "client\nshop\nsrc/cart.py:see ../client/rates.py", command="ls ..; grep -r see .")
+    chat.say("assistant", "It is tidy.")
+    chat.send("Stop")
+    assert stored("turn") == ["It is tidy.", "Look around."]
+
+
+@pytest.mark.parametrize("by", ["mention", "attachment"])
+def test_a_file_that_a_prompt_brings_from_an_opted_out_folder_is_a_visit(chat, client, by):
+    chat.say("user", "Explain @../client/rates.py" if by == "mention" else "Explain this.")
+    if by == "attachment":
+        chat.write(type="attachment", attachment={"type": "file", "filename": str(client / "rates.py")})
+    chat.say("assistant", "It has walrusq.")
+    chat.send("Stop")
+    assert stored() == []
 
 
 def test_work_at_home_in_the_same_exchange_is_kept(chat, client):

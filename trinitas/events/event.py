@@ -37,6 +37,8 @@ class Unstored(msgspec.Struct):
     """Those that a tool was told to run in."""
     commands: list[str] = []
     output: str = ""
+    listed: list[str] = []
+    """The folders of the files that the output quotes or lists, as that of a search does."""
     memory_ids: list[str] = []
     """Of the memories that the agent was told or found."""
     is_mid_turn: bool = False

@@ -30,10 +30,12 @@ class Places(NamedTuple):
     """The folders that the agent's shell went to, in order."""
     all: set[str]
     """All of those, and the paths in the calls that came with it and are never stored."""
+    listed: set[str]
+    """The folders of the files that those calls printed."""
 
 
-def of(event: Event) -> Places:
-    """Return the places of an event."""
+def of(event: Event, shell_folder: str | None = None) -> Places:
+    """Return the places of an event. `shell_folder` is where an earlier command of its exchange went."""
     folder = event.folder
     own = {folder or "", event.worked_in or ""}
     own.update(_absolute(ref, event.worked_in or folder) for ref in event.refs)
@@ -49,7 +51,9 @@ def of(event: Event) -> Places:
             others.update(named_in(command, folder))
     if event.type == COMMAND:
         entered += _entered_by(event.content.removeprefix("$ "), folder)
-    return Places(own - {""}, entered, {*own, *entered, *others} - {""})
+    starts = {folder, shell_folder, *entered}
+    listed = {_absolute(path, start) for one in event.unstored for path in one.listed for start in starts}
+    return Places(own - {""}, entered, {*own, *entered, *others} - {""}, listed - {""})
 
 
 def named_in(text: str, folder: str | None) -> list[str]:
@@ -58,7 +62,9 @@ def named_in(text: str, folder: str | None) -> list[str]:
     if "/" not in text and "\\" not in text:
         return []
     words = _WORD.findall(text) + [quoted for quoted in _QUOTED.findall(text) if " " in quoted]
-    paths = (word.rstrip(".:?!").replace("\\ ", " ") for word in words if "/" in word or "\\" in word)
+    paths = (
+        word.lstrip("@").rstrip(".:?!").replace("\\ ", " ") for word in words if "/" in word or "\\" in word
+    )
     return [_absolute(path, folder) for path in dict.fromkeys(paths) if len(path) <= LONGEST_PATH]
 
 

@@ -26,13 +26,19 @@ _SIDES_BY_KEY = {
         "output aggregated_output result tool_response tool_output error_message".split(), _OUTPUT
     ),
 }
-_SIDES_BY_TYPE = {"tool_result": _OUTPUT, "turn_context": _INPUT}
+_ATTACHMENTS = ("file", "directory", "selected_lines_in_ide")
+_SIDES_BY_TYPE = {"tool_result": _OUTPUT, **dict.fromkeys(("turn_context", *_ATTACHMENTS), _INPUT)}
 _BOOKKEEPING_KEYS = {
     *"type role uuid parentUuid sessionId timestamp version model usage signature id tool_use_id".split()
 }
-_PATH_KEYS = {"file_path", "filePath", "notebook_path", "absolute_path", "target_file", "path", "files"}
+_PATH_KEYS = {*"file_path filePath filename notebook_path absolute_path target_file path files".split()}
 _FOLDER_KEYS = {"workdir", "cwd", "directory", "dir_path"}
 _MID_TURN_TYPES = ("tool_result", "queued_command", "queue-operation")
+# A line that starts with a file, as `grep` and `head` print them, or has only a path that may lead elsewhere.
+_LISTED_FOLDER = (
+    r"(?m)^(?:==> )?((?:[A-Z]:)?[^\s:][^:\n]{0,300})[/\\][^:/\\\n]{1,100}(?::| <==|\n\d+:)"
+    r"|^((?:\.\.|[A-Z]:)?[/\\][^:\n]{0,300})[/\\][^:/\\\n]{1,100}$"
+)
 # In a tool's result, in what a hook injected, and in the output of `trinitas search`.
 _MEMORY_ID = r'(?m)"id\\*": ?\\*"([a-z2-7]{12})\b|\d-\d\d ([a-z2-7]{12})\b|^([a-z2-7]{12})  \w+  \d'
 
@@ -79,6 +85,8 @@ def _add_text(found: Unstored, key: str, side: str, text: str) -> None:
         found.private += _private_sections(text)
     if '"id' in text or "<trinitas-memory" in text or "(words: " in text:
         found.memory_ids += ["".join(groups) for groups in re.findall(_MEMORY_ID, text)]
+    if side == _OUTPUT:
+        found.listed += {"".join(groups) for groups in re.findall(_LISTED_FOLDER, text)}
     if side == _OUTPUT and len(found.output) < LONGEST_OUTPUT:
         found.output += f"\n{text[:LONGEST_OUTPUT]}"
     elif side == _INPUT:

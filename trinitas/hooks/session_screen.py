@@ -108,8 +108,8 @@ class SessionScreen:
         if (source := plans.source_of(event)) and self._opt_outs.has_session(source.stem):
             self._note_kept_out(only_for_hooks=True)  # so that no server is asked about the plan
 
-        named = places.of(event).all
-        marked = set(filter(None, map(self.markers.folder_over, named)))
+        where = places.of(event)
+        marked = set(filter(None, map(self.markers.folder_over, where.all | where.listed)))
         is_visit = not self._state.is_off_the_record if action == "tool" else event.role and not is_off
         if is_visit:
             self.pending_visits.add(map(visits.digest_of, marked))
@@ -119,7 +119,7 @@ class SessionScreen:
             live.is_opted_out = True
         else:
             live.works_in.add(placer.folders.top_of(event.folder or first))
-            live.works_in.update(() if is_off else placer.repositories_outside_team(named, first))
+            live.works_in.update(() if is_off else placer.repositories_outside_team(where.all, first))
 
         if action not in STORING_ACTIONS:
             live.add_terms(*self._terms_with(event, is_resumed=not saved or action == "brief"))

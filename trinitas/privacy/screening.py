@@ -104,6 +104,7 @@ class Screen:
         self._places: set[str] = set()
         """All that the exchange has named."""
         self._last_folder: str | None = None
+        self._shell_folder: str | None = None
         self._reason_for_plans: Reason | None = None
         """Why a plan stays out, if it was made in the agent's last exchange."""
         self._plan_sources: set[Path] = set()
@@ -174,7 +175,7 @@ class Screen:
         stays_private = last.has_private_section and last.is_unanswered
         self.exchange = Exchange(last.is_session_start, has_prompt=True, has_private_section=stays_private)
         self._visits.start_exchange(prompt)
-        self._places = set()
+        self._places, self._shell_folder = set(), None
 
     def _read_event(self, event: Event, is_forgotten: bool) -> Reason | None:
         exchange = self.exchange
@@ -192,10 +193,8 @@ class Screen:
             reason = Reason.PRIVATE
         elif exchange.has_private_section and is_prose(event) and not is_source:
             reason = Reason.ANSWERS
-        elif plans.is_plan(event):
-            reason = self._reason_for_plans
         else:
-            reason = None
+            reason = self._reason_for_plans if plans.is_plan(event) else None
         self._hide_private_sections(event, [one for one in event.unstored if one.is_later])
 
         outputs = [unstored.output for unstored in event.unstored if unstored.output]
@@ -237,7 +236,7 @@ class Screen:
 
     def _follow_opt_outs(self, event: Event) -> tuple[bool, bool]:
         """Note where the agent is. Return whether an event is opted out, and whether any place of it is."""
-        exchange, where = self.exchange, places.of(event)
+        exchange, where = self.exchange, places.of(event, self._shell_folder)
         self._places |= where.all
         is_off, opted_out = self._is_off_the_record(event), self._visits.opted_out(event, where)
         if is_off and event.role == "user":
@@ -249,6 +248,7 @@ class Screen:
             self._note_kept_out(event, only_for_hooks=not is_by_marker)
 
         if where.entered:
+            self._shell_folder = where.entered[-1]
             exchange.shell_is_in_opted_out_folder = where.entered[-1] in opted_out
         elif event.folder != self._last_folder and self._opt_outs.markers.cover(self._last_folder):
             exchange.shell_is_in_opted_out_folder = False  # the host says that it is back

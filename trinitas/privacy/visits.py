@@ -47,12 +47,13 @@ class Visits:
 
     def opted_out(self, event: Event, places: Places) -> set[str]:
         """Return those of an event's places that are opted out, or were then. Enter them in the ledger."""
-        found = set(filter(self._markers.cover, places.all))
+        seen = places.all | places.listed
+        found = set(filter(self._markers.cover, seen))
         found.update(one for one in (event.folder, event.worked_in) if one and self.is_marked(event, one))
         if self._pending:
-            found.update(place for place in places.all if _is_in(place, self._pending))
+            found.update(place for place in seen if _is_in(place, self._pending))
         if self._opt_outs.has_any() and self._opt_outs.has(self._name_of("")):  # "" is the exchange itself
-            found.update(place for place in places.all if self._opt_outs.has(self._name_of(place)))
+            found.update(place for place in seen if self._opt_outs.has(self._name_of(place)))
         if found:
             self._opt_outs.enter(map(self._name_of, ["", *found]), lasting=self._opt_outs.for_hooks)
         return found
