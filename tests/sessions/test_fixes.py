@@ -28,7 +28,7 @@ def logged(*runs, edit=False):
         log.ran(at, line, "", output, failed=failed, call=call[0] if call else None)
         if edit and not number:
             log.touched(at, "cart.py", changed=True)
-    fields = ("type", "content", "status", "details")
+    fields = ("type", "content", "status", "details", "refs")
     return [
         Record(id="", ns="", created_at=one.time, updated_at=one.time, **{f: getattr(one, f) for f in fields})
         for one in log.take()
@@ -38,7 +38,7 @@ def logged(*runs, edit=False):
 def is_fix(*runs, edit=True):
     failure, *later = logged(*runs, edit=edit)
     assert failure.status == "failed"
-    return checks.place_of_pass(failure, later) is not None
+    return checks.find_pass(failure, later) is not None
 
 
 HIDING = [
@@ -180,6 +180,55 @@ def test_another_command_mends_only_a_wrong_call(first, error, second, expected)
     assert is_fix((first, error, True), (second, "", False), edit=False) == expected
 
 
+@pytest.mark.parametrize("is_one_line", [True, False])
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("git stash", False),
+        ("git -C /shop stash push -u -m wip", False),
+        ("git checkout main", False),
+        ("git checkout HEAD -- cart.py", False),
+        ("git checkout -b old v1", False),
+        ("git switch -", False),
+        ("git restore .", False),
+        ("git restore '*.py'", False),
+        ("git reset --hard", False),
+        ("git stash && git stash drop", False),
+        ("git stash && make && git stash pop", True),
+        ("git stash list", True),
+        ("git checkout -b tax", True),
+        ("git checkout -- uv.lock", True),
+        ("git restore --staged cart.py", True),
+        ("git reset HEAD", True),
+    ],
+)
+def test_a_pass_counts_only_with_the_edit_in_place(line, expected, is_one_line):
+    runs = [] if is_one_line else [(line, "", False)]
+    runs.append((f"{line} && pytest" if is_one_line else "pytest", GREEN, False))
+    assert is_fix(("pytest", BROKEN, True), *runs) == expected
+
+
+def test_a_stash_after_the_pass_or_for_gits_own_sake_leaves_the_fix():
+    assert is_fix(("pytest", BROKEN, True), ("pytest && git stash", GREEN, False))
+    assert is_fix(("git pull", "error: local changes", True), ("git stash && git pull", "", False))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("1 failed, 2 passed in 1s", "2 passed, 1 xfailed in 1s", False),
+        ("1 failed, 2 passed, 1 skipped in 1s", "2 passed, 2 skipped in 1s", False),
+        ("Tests: 1 failed, 2 passed", "Tests: 1 skipped, 2 passed", False),
+        ("FAILED (failures=1)", "OK (skipped=1)", False),
+        ("test result: FAILED. 2 passed; 1 failed; 0 ignored", "test result: ok. 2 passed; 1 ignored", False),
+        ("1 failed, 2 passed, 1 skipped in 1s", "3 passed, 1 skipped in 1s", True),
+        ("ImportError: no cart\n1 error in 1s", "3 passed, 1 skipped in 1s", True),
+    ],
+)
+def test_a_test_that_is_now_skipped_was_not_fixed(before, after, expected):
+    assert is_fix(("make test", before, True), ("make test", after, False)) == expected
+
+
 def test_a_move_to_another_folder_ends_the_search_for_a_pass():
     assert not is_fix(("pytest", BROKEN, True), ("cd docs", "", False), ("pytest", GREEN, False))
 
@@ -226,6 +275,16 @@ def session_with(folder, line, output):
     session.use("Edit", "ok", file_path=str(folder / "cart.py"))
     session.use("Bash", output, command=line)
     return session
+
+
+def test_a_fix_names_only_the_edits_that_were_in_place(shop):
+    session = session_with(shop.scope.project.root, "git stash", "")
+    session.use("Bash", GREEN, command="pytest")
+    session.use("Edit", "ok", file_path=str(shop.scope.project.root / "rates.py"))
+    session.use("Bash", GREEN, command="pytest")
+    session.send("Stop")
+    (fix,) = shop.page(types=["fix"])
+    assert "after changing rates.py and" in fix.content
 
 
 def test_the_digest_says_that_no_pass_was_seen(shop):

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from trinitas.events import commands, failures, outcomes
+from trinitas.events.working_tree import WorkingTree
 from trinitas.records import COMMAND, EDIT, Record
 from trinitas.text import shell
 
@@ -53,6 +54,15 @@ class Check(NamedTuple):
         return re.sub(r"^(npm|pnpm|yarn) run ", r"\1 ", re.sub(r"""['"]|/(?= |$)""", "", bare))
 
 
+class Pass(NamedTuple):
+    """How a command that failed came to pass."""
+
+    place: int
+    """Among the events after the failure."""
+    changed: list[str]
+    """The files that were edited in between, and not changed back."""
+
+
 def command_line(command: Record) -> str:
     """Return the command line in a `command` memory."""
     return f"\n{command.content}".partition("\n$ ")[2].partition("\nFailed:")[0]
@@ -87,15 +97,16 @@ def of_command(command: Record) -> list[Check]:
     return [check for check in found if not commands.only_prepares(check.step)]
 
 
-def place_of_pass(failure: Record, later: Sequence[Record]) -> int | None:
+def find_pass(failure: Record, later: Sequence[Record]) -> Pass | None:
     """Return where among the later events the last of a failed command's steps passed, if they all did."""
     left = [check for check in of_command(failure) if not check.has_passed]
     # The body of a here-document is not kept, so two such scripts only look alike.
     if not left or any("<<" in check.step and not re.match(_NO_CHECK, check.step) for check in left):
         return None
-    runs, was_edited, has_left = 0, False, False
+    runs, tree, has_left = 0, WorkingTree(), False
     for place, event in enumerate(later):
-        was_edited |= event.type == EDIT
+        if event.type == EDIT:
+            tree.edit(event.refs)
         if event.type != COMMAND:
             continue
         line, checks = command_line(event), of_command(event)
@@ -104,14 +115,17 @@ def place_of_pass(failure: Record, later: Sequence[Record]) -> int | None:
             has_left = _digest(moved_to) != left[-1].folder if moved_to else has_left
             continue
         runs += 1
-        passed = [check for check in checks if check.has_passed]
-        may_vary = runs <= MOST_COMMANDS_TO_VARIANT and not was_edited
-        if may_vary and checks[-1].has_passed and _mends_the_call(failure, left[-1], checks[-1]):
-            left.pop()
-        if not has_left:
-            left = [check for check in left if not any(_is_same(check, other) for other in passed)]
-        if not left:
-            return place
+        may_vary = runs <= MOST_COMMANDS_TO_VARIANT and not tree.was_edited
+        for check in checks:
+            # A pass without the edits says nothing of them. But to stash them may well mend a `git pull`.
+            is_without_edits = tree.lacks_the_edits and not re.match(_NO_CHECK, check.core)
+            if check.has_passed and not (is_without_edits or _skips_more(failure, event)):
+                if may_vary and check is checks[-1] and _mends_the_call(failure, left[-1], check):
+                    left.pop()
+                left = [one for one in left if has_left or not _is_same(one, check)]
+                if not left:
+                    return Pass(place, tree.changed)
+            tree.run(check.step)
     return None
 
 
@@ -123,6 +137,12 @@ def is_variant(failed: str, passed: str) -> bool:
     if after <= before:
         return all(word.startswith("-") for word in before - after)
     return difflib.SequenceMatcher(None, failed[:200], passed[:200]).ratio() >= SLIP_LIKENESS
+
+
+def _skips_more(failure: Record, run: Record) -> bool:
+    """Return whether a run left out more tests than one that failed. The failing test may be among them."""
+    before, after = failure.details.get("skipped"), run.details.get("skipped")
+    return isinstance(before, int) and isinstance(after, int) and after > before
 
 
 def _is_same(failed: Check, passed: Check) -> bool:

@@ -39,6 +39,10 @@ _NO_TESTS = (
     r"|^ *0 (passing|examples)\b|^[= ]*\d+ (skipped|deselected)(, \d+ [a-z]+)* in \d"
     r"|^ *Tests:? +\d+ skipped(, \d+ total| \(\d+\))"
 )
+_TESTS_LEFT_OUT = (
+    r"(?m)\b(\d+) (?:skip(?:ped|s)?|xfailed|expected fail|deselected|ignored|pending|todo)\b(?![:=])"
+    r"|(?:\bskipped=|\bexpected failures=|\bSkipped: +|^[#ℹ] (?:skipped|todo) )(\d+)|^ *--- SKIP"
+)
 _NOT_FINISHED = (
     r"(?im)^\W*(command (is |was )?(still )?(running in|moved to|(manually )?backgrounded|cancelled|aborted)"
     r"|command did not complete|command is running in terminal|process running with session"
@@ -89,6 +93,14 @@ def of_run(line: str, output: str, *, failed: bool | None, is_finished: bool = T
     if shows_failure and (counts_failures or printed_a_failure or not summarised >= hidden.keys()):
         status = FAILED
     return Outcome(status, [number for number, place in enumerate(steps) if place in proven])
+
+
+def tests_left_out(output: str) -> int | None:
+    """Return how many tests a run skipped or expected to fail, or None if it did not get to count them."""
+    output = failures.without_colours(output[-_READ_CHARACTERS:])
+    counts = [int("".join(groups)[:9] or 1) for groups in re.findall(_TESTS_LEFT_OUT, output)]
+    has_counted = re.search(r"(?m)\b\d+ fail|\b[fF]ail(ures=|ures: |ed: +| )\d|^ *--- FAIL", output)
+    return sum(counts) if counts or has_counted else None
 
 
 def _ends_in_a_question(script: list[shell.Command]) -> bool:

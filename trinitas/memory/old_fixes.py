@@ -76,7 +76,7 @@ def _judged_fix(tx: Transaction, fix: Record) -> Record:
     if not made_from or made_from[0].type != COMMAND:  # nothing is left to judge it by
         return fix
     failure, *later = made_from
-    is_proven = failure.status == outcomes.FAILED and checks.place_of_pass(failure, later) is not None
+    is_proven = failure.status == outcomes.FAILED and checks.find_pass(failure, later) is not None
     return fix if is_proven else replace(fix, archived=True)
 
 

@@ -129,7 +129,7 @@ class _Digest:
         runs = [one for one in recent if one.type == COMMAND and fixes.steps_of(one)]
         run = next((one for one in reversed(runs) if one.status), None)
         after = recent[recent.index(run) + 1 :] if run else []
-        if run and run.status == FAILED and checks.place_of_pass(run, after) is None:
+        if run and run.status == FAILED and checks.find_pass(run, after) is None:
             command = shapes.one_line(checks.command_line(run), 80)
             error = shapes.one_line(" ".join(checks.error_lines(run)[:1]), 120)
             state = "was still failing" if run is runs[-1] else "failed, and no later run showed its result"

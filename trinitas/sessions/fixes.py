@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from trinitas.events import checks, commands
 from trinitas.events.checks import command_line, error_lines
 from trinitas.events.outcomes import FAILED
@@ -23,12 +25,13 @@ def store_fixes(store: ScopedStore, tx: Transaction, events: Sequence[Record]) -
     for place, failure in enumerate(events):
         errors = failure.details.get("errors") if failure.type == COMMAND else None
         later = events[place + 1 : place + 2 + MOST_EVENTS_BETWEEN]
-        end = checks.place_of_pass(failure, later) if errors else None
-        if not errors or end is None or (later[end].key, errors[0]) in done:
+        found = checks.find_pass(failure, later) if errors else None
+        if not errors or found is None or (later[found.place].key, errors[0]) in done:
             continue
-        passed = later[end]
+        passed = later[found.place]
         done.add((passed.key, errors[0]))
-        between = _until_the_error_went(failure, list(later[:end]))
+        between = _until_the_error_went(failure, list(later[: found.place]))
+        between = _without_undone_edits(between, found.changed)
         remedy, quoted = _remedy(failure, between, passed)
         error = shapes.one_line(" ".join(error_lines(failure)[:2]), 240)
         session_log.put_derived(
@@ -57,6 +60,18 @@ def _until_the_error_went(failure: Record, between: list[Record]) -> list[Record
         if is_rerun and errors.isdisjoint(event.details.get("errors") or ()):
             return between[:place]
     return between
+
+
+def _without_undone_edits(between: list[Record], changed: list[str]) -> list[Record]:
+    """Leave out the edits of files that were changed back, and what the agent said up to the last of them."""
+    kept: list[Record] = []
+    for event in between:
+        if event.type == EDIT and not set(event.refs) <= set(changed):
+            kept = [one for one in kept if one.role != "assistant"]
+            event = replace(event, refs=[file for file in event.refs if file in changed])
+        if event.type != EDIT or event.refs:
+            kept.append(event)
+    return kept
 
 
 def _remedy(failure: Record, between: list[Record], passed: Record) -> tuple[str, list[Record]]:

@@ -117,6 +117,8 @@ class ActivityLog:
         line = masking.shortened(script, commands.LONGEST_COMMAND)
         text = "\n".join(filter(None, [" ".join(purpose.split()), f"$ {line}"]))
         details = checks.details_of(script, folder, outcome)
+        if commands.steps(line) and (skipped := outcomes.tests_left_out(output)) is not None:
+            details["skipped"] = skipped
         if outcome.status == outcomes.FAILED:
             if not commands.steps(line):
                 output = commands.complaints(masking.without_private_keys(output))
