@@ -72,13 +72,18 @@ def without_documents(script: str) -> str:
 
 
 def words(command: str) -> list[str]:
-    """Return the words of a command without their quotes. Brackets and operators count as plain text."""
+    """Return the words of a command without their quotes, up to any quote that is never closed.
+
+    Brackets and operators count as plain text.
+    """
     script = command.replace("\\\n", "")
-    return [
+    scanner = _Scanner(script, _QUOTING)
+    found = [
         "".join(_unquoted(script, stretch) for stretch in word)
-        for layout in _Scanner(script, _QUOTING).layouts
+        for layout in scanner.layouts
         for word in stretches_by_word(script, layout)
     ]
+    return found[:-1] if scanner.is_unclosed else found
 
 
 def stretches_by_word(script: str, layout: Layout) -> list[list[Stretch]]:
@@ -139,6 +144,7 @@ class _Scanner:
             self._keep_until(token.start())
             self._read(token)
         self._keep_until(len(self._script))
+        self.is_unclosed = bool(self._open)
         self._end_command()
 
     def _read(self, token: re.Match[str]) -> None:
