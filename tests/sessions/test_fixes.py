@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.code.shop import Shop
 from tests.events.test_other_transcripts import imported
 from tests.hosts.events import Session
 from trinitas import Memory
@@ -239,6 +240,13 @@ def test_a_move_to_another_folder_ends_the_search_for_a_pass():
         ("git commit -qm Tax", "", True),
         ("git commit -m Tax | tail -1", "[main 3fa91c0] Tax", True),
         ("git commit -qm Tax; git log --oneline -1", "3fa91c0 Tax", True),
+        ("git add -A && git commit -q -F - <<'EOF'\nTax\nEOF\nreview | tail", "No findings", True),
+        ("git commit -qm Tax; git status", "fatal: unable to write the index", False),
+        ("git commit -qm Tax; echo done", "ruff.....Failed\ndone", False),
+        ("git commit -qm Tax 2>/dev/null; echo done", "done", False),
+        ("git commit -qm Tax; sleep 99", "Command running in background with ID: b1", False),
+        ("make && git commit -qm Tax; echo done", "done", False),
+        ("if make; then git commit -qm Tax; fi; echo done", "done", False),
         ("git commit -qm Tax || true", "", False),
         ("git commit -m Tax; git status", "Author identity unknown", False),
         ("git commit -m Tax --dry-run", "", False),
@@ -247,6 +255,15 @@ def test_a_move_to_another_folder_ends_the_search_for_a_pass():
 )
 def test_a_commit_is_recorded_only_if_it_was_made(line, output, is_made):
     assert ("commit" in [one.type for one in logged((line, output, False))]) == is_made
+
+
+def test_the_repository_says_whether_a_quiet_commit_was_made(tmp_path):
+    repository = Shop(tmp_path / "till")
+    repository.git("commit", "--allow-empty", "-m", "Tax")
+    log = ActivityLog()
+    for line in ("make && git commit -qm Tax; echo done", "git commit -qm Rates; echo done"):
+        log.ran(Entry("host", line, "one", folder=str(repository.folder)), line, "", "done", failed=False)
+    assert [one.content for one in log.take() if one.type == "commit"] == ["Tax"]
 
 
 @pytest.mark.parametrize(

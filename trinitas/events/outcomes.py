@@ -59,6 +59,7 @@ class Outcome(NamedTuple):
     """`PASSED`, `FAILED`, or None if that is not known."""
     proven: list[int]
     """The places among its `commands.steps` of those that are known to have passed."""
+    is_finished: bool = True
 
 
 def of_run(line: str, output: str, *, failed: bool | None, is_finished: bool = True) -> Outcome:
@@ -67,7 +68,7 @@ def of_run(line: str, output: str, *, failed: bool | None, is_finished: bool = T
     steps = {place: step for place, part in enumerate(script) if (step := commands.step_of(part))}
     output = re.sub(_LABEL, "", failures.without_colours(output[-_READ_CHARACTERS:]).replace("\r", ""))
     if not is_finished or re.search(_NOT_FINISHED, output):
-        return Outcome(None, [])
+        return Outcome(None, [], is_finished=False)
     if failed:
         is_a_search_in_vain = steps and _ends_in_a_question(script) and not failures.has_errors(output)
         return Outcome(None if is_a_search_in_vain else FAILED, [])

@@ -8,7 +8,7 @@ import re
 from collections.abc import Container
 from typing import Any, NamedTuple
 
-from trinitas.events import checks, commands, failures, outcomes, tool_calls
+from trinitas.events import checks, commands, commits, failures, outcomes, tool_calls
 from trinitas.events.event import Event
 from trinitas.events.readers.base import Entry
 from trinitas.records import COMMAND, COMMIT, EDIT, READ
@@ -19,11 +19,7 @@ LONGEST_TEXT = 20_000
 """For a plan, a report or a summary."""
 SHORTEST_REPORT = 20
 """A shorter report or summary is a placeholder."""
-_COMMIT_MADE = r"(?m)^\[[^\]\n]{0,300}?([0-9a-f]{7,40})\] "
 _GIT_FOLDER = r"""\bgit -C +("[^"\n]+"|'[^'\n]+'|\S+) +commit\b"""
-_COMMIT_REFUSED = (
-    r"(?im)^(nothing (added )?to commit|no changes added to commit)|(hook|pre-commit).{0,40}failed"
-)
 
 
 class _Switch(NamedTuple):
@@ -130,20 +126,16 @@ class ActivityLog:
     def _add_commit(
         self, at: Entry, command: str, output: str, outcome: outcomes.Outcome, ran_in: str
     ) -> None:
-        """Add a commit if git has named its hash, or if the step that makes it is known to have passed."""
+        """Add the commit that a command has made, if any."""
         message = commands.commit_message(command)
         if not message:
             return
-        subject = re.escape(message.partition("\n")[0])
-        made = re.search(_COMMIT_MADE, output)
-        if not re.search(_COMMIT_REFUSED, output):  # or else the log would show an earlier one
-            made = made or re.search(rf"(?m)^([0-9a-f]{{7,40}}) (?:\(.*\) )?{subject}$", output)
-        steps = commands.steps(commands.without_file_contents(command))
-        first = next((place for place, step in enumerate(steps) if commands.is_commit(step)), None)
-        if made or (first in outcome.proven and not re.search(_COMMIT_REFUSED, output)):
-            details = {"commit": made[1][:7]} if made else {}
-            if named := re.search(_GIT_FOLDER, command):
-                ran_in = posixpath.join(ran_in, named[1].strip("'\""))
+        if named := re.search(_GIT_FOLDER, command):
+            ran_in = posixpath.join(ran_in, named[1].strip("'\""))
+        script, subject = commands.without_file_contents(command), message.partition("\n")[0]
+        made = commits.made(script, subject, output, outcome, ran_in, at.time)
+        if made is not None:
+            details = {"commit": made} if made else {}
             self.noted(at.keyed(f"{at.key} commit"), COMMIT, message, details=details, worked_in=ran_in)
 
 
