@@ -95,6 +95,7 @@ def test_a_hidden_status_makes_no_fix(line):
         ("pytest > /dev/null; cat old.log", GREEN, False, {}),
         ("pytest || echo '3 passed in 0.10s'", GREEN, False, {}),
         ("pytest", "Command running in background with ID: b1", False, {}),
+        ("pytest", "Command timed out and was moved to the background with ID: b2", False, {}),
         ("pytest", "", False, {"run_in_background": True}),
         ("pytest", "..", False, {"interrupted": True}),
         ("pytest", "..", None, {}),

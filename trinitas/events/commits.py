@@ -21,7 +21,7 @@ _COMPLAINS_IF_IT_FAILS = r"(git add|cd|echo) "
 def made(
     script: str, subject: str, output: str, outcome: Outcome, folder: str, at: datetime | None
 ) -> str | None:
-    """Return the commit's short hash, or "" if that is not known, or None if nothing shows that it was made."""
+    """Return the commit's short hash, "" if only that it was made is known, or None if not even that."""
     if printed := re.search(_GITS_REPORT, output):
         return printed[1][:7]
     if re.search(_REFUSED, output):  # a log would show an earlier one

@@ -46,6 +46,7 @@ _TESTS_LEFT_OUT = (
 _NOT_FINISHED = (
     r"(?im)^\W*(command (is |was )?(still )?(running in|moved to|(manually )?backgrounded|cancelled|aborted)"
     r"|command did not complete|command is running in terminal|process running with session"
+    r"|command timed out.* background"
     r"|request interrupted|user aborted the command|KeyboardInterrupt\b)"
 )
 _STATUS_VARIABLE = r"\$\?|\$\{PIPESTATUS\[0\]\}|\$LASTEXITCODE"
