@@ -132,6 +132,20 @@ def test_a_hit_brings_its_later_note_with_its_date(memory, tool, detail, earlier
     assert [(note["content"], "date" in note) for note in hit["later_notes"]] == [(later, True)]
 
 
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("The job queue is RabbitMQ.", "Background work moved to SQS."),
+        ("The cache listens on port 6379.", "Redis has been moved to 7000."),
+    ],
+)
+def test_among_few_later_notes_a_faint_likeness_is_enough(model, memory, earlier, later):
+    for text in (earlier, later, "Lunch is at noon."):
+        memory.capture(text)
+    (hit,) = tools.search(memory, earlier, limit=1)["results"]
+    assert [note["content"] for note in hit["later_notes"]] == [later]
+
+
 def test_a_briefing_from_recall_brings_the_later_note(memory):
     memory.capture(EARLIER, "decision")
     memory.capture(LATER)

@@ -29,6 +29,8 @@ NEAR, NEAR_BY_WORDS = 0.35, 0.2
 """With none on the subject, the closest is told if it has this closeness, with a model and without."""
 FEW, STANDS_OUT = 3, 1.0
 """If more than so few are near, the closest needs this similarity."""
+FEW_IN_ALL, FAINT = 8, 0.25
+"""If none is near and no more than so many are found at all, the closest needs only this similarity."""
 FIRST_HITS = 3
 AMPLE_LIMIT = 10
 """A search by meaning for so many hits has the later notes among them."""
@@ -46,6 +48,9 @@ def of(store: ScopedStore, note: Record, within: Namespaces, *, by_meaning: bool
     if on_subject:
         return sorted(on_subject, key=ranking.when)
     near = _in_force(store, [hit for hit in later if _is_near(hit, note)])
+    if not near and len(later) <= FEW_IN_ALL:  # the model may not know that two names mean one thing
+        faint = _in_force(store, [hit for hit in later if (hit.similarity or 0) >= FAINT])
+        return sorted(faint, key=lambda hit: hit.similarity or 0)[-1:]
     best = max(near, key=lambda hit: hit.similarity or hit.coverage, default=None)
     may_be_by_chance = len(near) > FEW and best is not None and (best.similarity or 0) < STANDS_OUT
     return [best] if best and not may_be_by_chance else []

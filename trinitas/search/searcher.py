@@ -135,6 +135,7 @@ class Searcher:
         """As `for_prompt`, for the other notes that are not older than one."""
         with self._gathered_for_a_hook(query, wanted, by_meaning, self._has_searched) as (tx, evidence):
             candidates = evidence.candidates
+            evidence.related_from = 0  # the caller judges which are close enough
             is_as_new = candidates.days >= times.to_ms(note.created_at) / times.DAY_MS
             among = ~candidates.is_turn & is_as_new & (candidates.keys != note.key)
             return hits.of_memories(tx, Scores(evidence, "score"), NOTES_FOR_PROMPT, among)
