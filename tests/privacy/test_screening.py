@@ -23,17 +23,20 @@ from tests.stores import locked, traces
 from trinitas import Memory, hosts
 from trinitas.events import places
 from trinitas.events.event import Event, batches
+from trinitas.events.report import Report
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.files import json_values
 from trinitas.files.text_files import path_digest
 from trinitas.hooks import session_screen
 from trinitas.learning.learner import Learner
+from trinitas.memory import writing
 from trinitas.privacy.markers import MARKER
 from trinitas.privacy.screening import Reason
 from trinitas.sessions import recording
 from trinitas.settings import Settings
-from trinitas.store import sources
+from trinitas.store import memories, sources
+from trinitas.store.filters import Filter
 from trinitas.text import distinctive
 
 SECRET = "Ping the box at <private>walrusq-7.corp.example, PIN 4821</private> please."
@@ -292,6 +295,60 @@ def test_a_chat_that_is_one_entry_is_screened_in_its_order(shop, tmp_path):
     assert stored() == TALK_KEPT
 
 
+def store_unscreened(chat):
+    """Store a session as earlier releases did."""
+    chat.answer = lambda host, event: None
+    chat.exchange("Hello there.", "Hello.")
+    chat.say("user", "An early summary, of open talk.", isCompactSummary=True)
+    chat.say("user", SECRET)
+    chat.use("Bash", "ok", command="ping walrusq")
+    chat.use("Bash", "ok", command="npm test")
+    chat.use("Edit", "ok", file_path=str(chat.folder / "cart.py"))
+    chat.say("assistant", "The walrusq answers.")
+    chat.exchange("Go on.", "It is tidy.")
+    chat.compact()
+    events = [item for _, item in InputFiles(chat.transcript).items() if isinstance(item, Event)]
+    with Memory() as memory:
+        for batch in batches(recording.sendable(events, memory.settings, Report()), None):
+            recording.record_batch(memory.store, batch)
+
+
+def test_learn_erases_what_was_stored_though_it_quotes_a_private_section(chat, home):
+    store_unscreened(chat)
+    assert learn().erased == 3
+    assert traces(home, "walrusq", "mammal") == []
+    assert learn().erased == 0
+    kept = [
+        "$ npm test",
+        "An early summary, of open talk.",
+        "Go on.",
+        "Hello there.",
+        "Hello.",
+        "It is tidy.",
+    ]
+    assert stored() == sorted([*kept, "Changed cart.py", "Ping the box at  please."])
+    assert len(stored("session")) == 1
+
+
+@pytest.mark.sqlite_only
+def test_learn_takes_a_private_section_out_of_a_prompt_that_version_0_1_stored(chat, home):
+    chat.exchange(SECRET, "Yes.")
+    with Memory() as memory, memory.store.write() as tx:
+        (prompt,) = memories.newest(tx, Filter(turns=True))
+        writing.overwrite(tx, prompt, writing.analysed(replace(prompt, content=SECRET)))
+        tx.execute("UPDATE memories SET author = NULL")
+    learn()
+    assert stored() == ["Ping the box at  please."]
+    assert traces(home, "walrusq") == []
+
+
+@pytest.mark.slow
+def test_learn_says_what_it_erases_and_a_dry_run_erases_nothing(chat):
+    store_unscreened(chat)
+    assert "would erase 3" in run("learn", "--dry-run").stdout
+    assert "Erased 3" in run("learn").stdout
+
+
 def test_learn_leaves_out_a_commit_that_a_hook_left_out(chat, send):
     host = Cursor(chat.folder)
     for message in ("Move to walrusq", "Tidy the cart"):
@@ -510,6 +567,20 @@ def test_a_new_file_may_be_named_with_a_forgotten_word_of_the_agents_only(chat, 
     chat.use("Write", "ok", file_path=str(chat.folder / "walrusq.py"))
     chat.send("Stop")
     assert stored("edit") == edits
+
+
+def test_a_program_that_the_agent_ran_during_an_opt_out_may_be_run_again(chat):
+    (chat.folder / MARKER).touch()
+    chat.say("user", "Look at this.")
+    chat.use("Bash", "ok", command="gofmtq walrusq")
+    chat.send("Stop")
+    (chat.folder / MARKER).unlink()
+    chat.send("UserPromptSubmit", prompt="Go on.")
+    chat.say("user", "Go on.")
+    for command in ("ls && gofmtq .", "gofmtq walrusq"):
+        chat.use("Bash", "ok", command=command)
+    chat.send("Stop")
+    assert stored("command") == ["$ ls && gofmtq ."]
 
 
 # Opt-outs

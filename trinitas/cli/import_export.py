@@ -158,6 +158,8 @@ def _print_left_out(outcome: Report, files: InputFiles) -> None:
         say(f"{outcome.private:,} were private, or from a project that was opted out:")
     for reason, count in outcome.private_by_reason.items():
         say(f"  {count:,} {reason}")
+    if outcome.erased:
+        say(f"Stored earlier, and erased for quoting a private section: {outcome.erased:,}.")
     if files.passed_over:
         say(f"In no known format: {name_some(files.passed_over)}.")
     if outcome.left_out:

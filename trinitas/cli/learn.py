@@ -91,6 +91,10 @@ def _print_learned(learned: Learned, dry_run: bool) -> None:
         say(f"Also: {', '.join(f'{count:,} {name}' for name, count in others.items() if count)}.")
     for reason, count in learned.private_by_reason.items():
         say(f"Left out {count:,} that {reason}.")
+    if learned.erased:
+        verb = "It would erase" if dry_run else "Erased"
+        say(f"{verb} {learned.erased:,} stored earlier that repeated or summarised a private section.")
+        say("`trinitas forget --purge-backups` takes what was erased out of the backups too.")
     for folder in learned.opted_out:
         say(f"Skipped {folder}, which is opted out.")
     if lines and not dry_run:

@@ -39,6 +39,8 @@ class Report(msgspec.Struct):
     private: int = 0
     """How many of the skipped records were private or opted out, or may be made from such."""
     private_by_reason: Counter[str] = msgspec.field(default_factory=Counter)
+    erased: int = 0
+    """How many of those had been stored before, and were erased since they quote a private section."""
     failed: int = 0
     failures: list[str] = []
     left_out: dict[str, Omissions] = {}

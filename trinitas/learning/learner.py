@@ -45,6 +45,8 @@ class Learned(msgspec.Struct):
     left_out: int = 0
     """Forgotten, private or opted out."""
     private_by_reason: Counter[str] = msgspec.field(default_factory=Counter)
+    erased: int = 0
+    """Events that had been stored though they quote a private section."""
     opted_out: list[str] = []
     failures: list[str] = []
 
@@ -171,6 +173,7 @@ class Learner:
         learned.updated += outcome.updated
         learned.left_out += outcome.forgotten + outcome.private
         learned.private_by_reason += outcome.private_by_reason
+        learned.erased += outcome.erased
         learned.known += outcome.skipped - outcome.forgotten - outcome.private
         learned.failures += outcome.failures
         return importer

@@ -103,7 +103,7 @@ class HiddenTerms:
         unread.append(private_sections.strip(turn.content))
 
     def add_files(self, paths: Iterable[str]) -> None:
-        """Take in the files that the agent read or changed on the record."""
+        """Take in the files that the agent read, changed or ran on the record."""
         self._unread_files.update(paths)
 
     def hide(self, terms: Iterable[str], *, are_agents: bool = False) -> None:
@@ -132,6 +132,10 @@ class HiddenTerms:
             (found[one] in self._file_names and one not in self._users) or is_projects(found[one])
             for one in repeated
         )
+
+    def are_private_in(self, text: str) -> bool:
+        """Return whether a text has a term of a private section."""
+        return bool(self.private and (self._digests(distinctive.pieces(text)) & self.private) - self.typed())
 
     def typed(self) -> set[str]:
         """Return the terms that the user has typed openly."""

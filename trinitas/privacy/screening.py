@@ -100,6 +100,8 @@ class Screen:
         self._private_sections: set[str] = set()
         self.memory_ids: set[str] = set()
         """Of the memories that the agent was told or found."""
+        self.private_quotes: list[Event] = []
+        """Those of the events left out that repeat a private section, or are summaries made after one."""
         self._ids_passed_on: set[str] = set()
         self._places: set[str] = set()
         """All that the exchange has named."""
@@ -107,6 +109,7 @@ class Screen:
         self._shell_folder: str | None = None
         self._reason_for_plans: Reason | None = None
         """Why a plan stays out, if it was made in the agent's last exchange."""
+        self._summaries_of_private: set[str] = set()
         self._plan_sources: set[Path] = set()
 
     def judge(self, events: list[Event], forgotten: Collection[str] = ()) -> Iterator[Judged]:
@@ -118,12 +121,19 @@ class Screen:
                 is_projects = functools.partial(self._project_words.has, event)
                 if not (reason or is_typed(event)) and event.source not in forgotten:
                     reason = check_for_repeats(event, self.terms, is_projects)
+                if reason is Reason.PRIVATE or (reason and self._quotes_private_section(event)):
+                    self.private_quotes.append(event)
                 if reason and event.type == COMMIT:
                     self._enter_beside_session(event, opt_out.name_of_commit(event.content))
                 if event.branch and self.terms.are_repeated_in(event.branch, is_projects):
                     event.branch = None
                 if event.source or event.content:
                     yield self._to_pass_on(event, is_kept=not reason), reason
+
+    def _quotes_private_section(self, event: Event) -> bool:
+        if event.type == COMPACTION:
+            return event.source in self._summaries_of_private
+        return not is_typed(event) and self.terms.are_private_in(_wording_of(event))
 
     def hear(self, events: Iterable[Event], forgotten: Collection[str] = ()) -> None:
         """Take in events that were judged before."""
@@ -154,12 +164,10 @@ class Screen:
         for event, reason in judged:
             if reason is Reason.OPTED_OUT or event.source in forgotten:
                 is_users = is_typed(event) or event.type == ANSWER
-                self.terms.hide(
-                    terms_of(event), are_agents=not (is_users or self.exchange.has_opted_out_work)
-                )
+                self.terms.hide(terms_of(event), are_agents=not (is_users or self._has_been_elsewhere()))
         for event, reason in judged:
             if not reason and event.source not in forgotten:
-                self.terms.add_files(event.refs if event.type in (READ, EDIT) else ())
+                self.terms.add_files(_files_used_by(event))
                 if event.role:
                     self.terms.add_turn(event)
         if not all(map(is_typed, events)):
@@ -201,7 +209,7 @@ class Screen:
         if exchange.is_off_the_record or exchange.has_opted_out_work:
             if is_opted_out or names_opted_out_place or not event.refs:
                 heard = (term for text in outputs for term in distinctive.terms(text, shortest=5))
-                self.terms.hide(heard, are_agents=not exchange.has_opted_out_work)
+                self.terms.hide(heard, are_agents=not self._has_been_elsewhere())
         elif not (reason or is_forgotten):
             for text in outputs if event.role else [event.content, *outputs]:
                 self.terms.add_open(text)
@@ -264,6 +272,12 @@ class Screen:
             was_there = bool(opted_out & where.own)
         return is_off or exchange.is_off_the_record or was_there, bool(opted_out)
 
+    def _has_been_elsewhere(self) -> bool:
+        """Return whether the exchange was in an opted-out folder, and not just held during an opt-out."""
+        if self.exchange.is_off_the_record:
+            return any(map(self._opt_outs.markers.cover, self._places))
+        return self.exchange.has_opted_out_work
+
     def _is_off_the_record(self, event: Event, *, even_for_import: bool = False) -> bool:
         """Return whether an event was entered in a ledger, or is a prompt typed in an opted-out folder."""
         try:
@@ -309,6 +323,8 @@ class Screen:
         has_heard_it = self.has_kept_out or self.terms.hidden or self.terms.are_lost
         if not (is_opted_out or has_heard_it or any(map(opt_outs.has, names))):
             return None
+        if self._private_sections:
+            self._summaries_of_private.add(summary.source)
         if not has_heard_it:
             self._hide_all_of(summary)
         is_for_all = any(opt_outs.has(name, even_for_import=True) for name in names)
@@ -341,19 +357,35 @@ def check_for_repeats(
         return Reason.UNKNOWN
     if not terms.hidden:
         return None
-    public = private_sections.strip(event.content)
-    if len(public) > LONGEST_TEXT:
+    if len(private_sections.strip(event.content)) > LONGEST_TEXT:
         return Reason.UNKNOWN
+    return Reason.REPEATS if terms.are_repeated_in(_wording_of(event), is_projects) else None
+
+
+def _files_used_by(event: Event) -> list[str]:
+    """Return the files that an event read or changed, or the programs that it ran."""
+    if event.type == COMMAND:
+        return re.findall(r"(?m)(?:^\$|&&|\|) ([\w./-]+)", event.content)
+    return event.refs if event.type in (READ, EDIT) else []
+
+
+def _wording_of(event: Event) -> str:
     details = re.sub(r"\b[0-9a-f]{7,}\b", "", str(event.details))  # a digest may hold any number
-    text = "\n".join([public, *event.refs, details])
-    return Reason.REPEATS if terms.are_repeated_in(text, is_projects) else None
+    return "\n".join([private_sections.strip(event.content)[:LONGEST_TEXT], *event.refs, details])
 
 
-def judge_all(events: Iterable[Event], opt_outs: OptOuts, lookups: Lookups) -> Iterator[Judged]:
-    """Judge the events of many transcripts. One that opens with a summary waits until its source was read."""
+def judge_all(
+    events: Iterable[Event], opt_outs: OptOuts, lookups: Lookups, private_quotes: list[Event]
+) -> Iterator[Judged]:
+    """Judge the events of many transcripts. One that opens with a summary waits until its source was read.
+
+    Each screen's `private_quotes` are added to that list.
+    """
 
     def judge(transcript: list[Event]) -> Iterator[Judged]:
-        return Screen(opt_outs, lookups=lookups).judge(transcript, lookups.find_forgotten(transcript))
+        screen = Screen(opt_outs, lookups=lookups)
+        yield from screen.judge(transcript, lookups.find_forgotten(transcript))
+        private_quotes.extend(screen.private_quotes)
 
     waiting = []
     for transcript in _split(events, lambda event: event.is_first):

@@ -11,12 +11,13 @@ import msgspec
 from msgspec.structs import replace
 
 from trinitas import authors
-from trinitas.errors import InvalidInput
+from trinitas.errors import InvalidInput, StoreError
 from trinitas.events.event import Event
 from trinitas.events.readers import prompts
 from trinitas.memory import writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import SCRIPTED, SESSION, Record
+from trinitas.redaction import private_sections
 from trinitas.store import memories, sources
 from trinitas.store.filters import Filter
 
@@ -89,6 +90,10 @@ class OldTurns:
                 for old, draft in changes:
                     if memories.by_keys(tx, [old.key]) == [old]:  # or else it was just changed or forgotten
                         writing.overwrite(tx, old, draft)
+                        if private_sections.hidden(old.content):
+                            tx.schedule_erasure()
+            with contextlib.suppress(StoreError):  # a background job finishes it
+                self._store.finish_erasure()
 
     def _as_read(self, old: Record, names: set[bytes], read: _Transcript) -> Record:
         """Return a stored prompt with the text and the author that its transcript gives."""
@@ -97,6 +102,7 @@ class OldTurns:
         if names & self._authors.keys():
             author = next(self._authors[name] for name in names if name in self._authors)
             typed = prompts.unwrapped(prompts.without_output(old.content))  # that text is masked already
+            typed = private_sections.strip(typed)  # version 0.1 did not know the tags
             return replace(old, author=authors.least(old.author, author), content=typed or old.content)
         if old.content in read.prompts:  # a hook stored it at once, under another source
             return old

@@ -2,8 +2,9 @@
 
 An event goes through these steps, and the report says at which one any stopped:
 
-1. `privacy/screening.py` leaves out what the user keeps out, and all that may be made from it. `_Filter`
-   leaves out what is not to be captured.
+1. `privacy/screening.py` leaves out what the user keeps out, and all that may be made from it. What an
+   earlier release stored though it quotes a private section is erased. `_Filter` leaves out what is not
+   to be captured.
 2. `_masked` checks it, cuts it and masks it. That is the slow part, so no lock is held.
 3. `_store` skips what is known or was forgotten, and writes the rest.
 4. Each session's digest is brought up to date.
@@ -24,7 +25,7 @@ from trinitas.errors import Forbidden, InvalidInput
 from trinitas.events.event import ANY_MEMORY, Batch, Event, MaskedBatch
 from trinitas.events.report import LeftOut, Report
 from trinitas.memory import validation, writing
-from trinitas.memory.forgetting import arrivals, clues, tombstones
+from trinitas.memory.forgetting import arrivals, clues, erasing, tombstones
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.privacy import screening, session_secrets
 from trinitas.privacy.opt_out import OptOuts
@@ -229,11 +230,28 @@ def _screened(
     events = (with_former_source(store, event) for event in events)
     heard = secrets.hearing(events) if store.settings.redact_secrets else events
     lookups = screening.Lookups(find_forgotten, functools.partial(has_word, store), ask)
-    for event, reason in screening.judge_all(heard, opt_outs, lookups):
+    private_quotes: list[Event] = []
+    for event, reason in screening.judge_all(heard, opt_outs, lookups, private_quotes):
         if reason:
             report.count_private(reason)
         else:
             yield secrets.masked(event)
+    if keys := _own_keys_of(store, private_quotes):  # an earlier release stored such events
+        report.erased += len(keys)
+        if not dry_run:
+            erasing.erase_repeats(store, keys)
+
+
+def _own_keys_of(store: ScopedStore, events: list[Event]) -> list[int]:
+    """Return the keys of the memories that the caller has stored of some events, unless they are pinned."""
+    names: list[bytes] = []
+    for event in events:
+        with contextlib.suppress(InvalidInput):  # no such event can have been stored
+            names += filter(None, [event.source_name, event.stand_in_name, *event.former_names()])
+    with store.read() as tx:
+        keys = {held.key for name in names if (held := sources.holder(tx, name))}
+        found = memories.by_keys(tx, sorted(keys))
+    return [one.key for one in found if authors.is_own(one, store.scope) and not one.pinned]
 
 
 class _Filter(NamedTuple):

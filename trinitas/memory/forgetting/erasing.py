@@ -196,6 +196,17 @@ def _silence(store: ScopedStore, of_clues: list[sources.Tombstone]) -> None:
                 sources.add_tombstone(tx, name, stamp)
 
 
+def erase_repeats(store: ScopedStore, keys: list[int]) -> None:
+    """Erase memories that should never have been stored, and what was made from them, but nothing alike."""
+    from trinitas.memory.forgetting import backup_purging
+
+    ids = removal.remove_repeats(store, keys)
+    outcome = _erase_traces(store, len(ids))
+    holders = [] if store.scope.is_limited else backup_purging.holding(store.settings, ids, [])
+    chosen = backup_purging.to_purge_now(store.settings, holders) if holders else []
+    _with_purged(store, outcome, chosen, [file for file in holders if file not in chosen])
+
+
 def purge_backups(store: ScopedStore) -> Forgotten:
     """Erase what was forgotten from the backups, and list those that changed and those that could not."""
     _check_may_purge(store)
