@@ -276,8 +276,9 @@ def test_a_digest_is_written_again_without_a_forgotten_turn_but_not_if_it_was_fo
     assert not shop.page(types=["session"])
     run("import", worked.transcript)
     (digest,) = shop.page(types=["session"])
-    assert "reduced rate" in digest.content
+    assert "Changed: src/tax.py" in digest.content
     assert "Lower the tax" not in digest.content
+    assert "Books are now taxed" not in digest.content  # that reply repeats the prompt
     shop.forget(digest.id, confirm=True)
     run("import", worked.transcript)
     assert not shop.page(types=["session"])
