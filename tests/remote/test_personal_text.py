@@ -122,8 +122,9 @@ def test_a_fork_does_not_repeat_what_its_parent_heard_elsewhere(server, shop, tm
     assert heard(server, "tax.py", "Globexia") == ["tax.py"]
 
 
-def test_a_session_from_the_folder_above_reaches_the_team(server, shop):
-    agent = Claude(shop.parent)
+@each_host
+def test_a_session_from_the_folder_above_reaches_the_team(server, shop, host):
+    agent = host(shop.parent)
     steps = ("Edit", shop / "zorblat.py"), ("Bash", "cd shop && ./run.sh zorblat")
     agent.exchange(shop.parent, "Port the zorblat and/or its gateway", "The zorblat is ported", *steps)
     work = ["Port the zorblat", "zorblat.py", "run.sh zorblat", "The zorblat is ported"]
@@ -237,3 +238,14 @@ def test_a_rewound_reply_that_stayed_here_is_removed(server, shop, memory):
     session.say("user", "Drop the standup", parentUuid="first")
     hook(session, "Stop")
     assert "After your dialysis" not in kept_here()
+
+
+@pytest.mark.slow
+@each_host
+def test_talk_in_the_folder_above_is_not_repeated_to_the_team(server, shop, therapy, host):
+    agent, edit = host(shop.parent), ("Edit", shop / "tax.py")
+    agent.exchange(shop.parent, INTERVIEW, "Noted")
+    agent.exchange(shop.parent, "Fix the tax", "Fixed, in time for Globexia", edit)
+    agent.exchange(shop.parent, "Fix it, and see how I sleep", "You sleep badly", edit, ("Read", therapy))
+    agent.exchange(shop.parent, "My knee hurts", "Rest it")
+    assert heard(server, "tax.py", "Globexia", "sleep", "knee", "Rest it") == ["tax.py"]

@@ -46,6 +46,8 @@ class Trail(msgspec.Struct):
     """And of each outside its team in which it has read a file since its last reply. That leaves no event."""
     named: list[str] = []
     """And of each outside its team that the transcript has named since the last prompt."""
+    changed: list[str] = []
+    """And of each that was changed since then."""
 
 
 class Placer:
@@ -153,7 +155,7 @@ class Placer:
         for event, top in zip(events, tops, strict=True):
             self.project_at(top, event)
         if events[0].role == "user":
-            self._trail.open_prompt, self._trail.named = None, []
+            self._trail.open_prompt, self._trail.named, self._trail.changed = None, [], []
             # Some hosts hand over a prompt at once. Nothing shows yet which project it is about.
             if len(events) == 1 and not (self._is_past or self._has_git(tops[0])):
                 self._trail.open_prompt = events[0].source, tops[0]
@@ -195,8 +197,9 @@ class Placer:
     def _places_of_work(self, events: Sequence[Event], tops: list[str], talk: str) -> list[str]:
         """Return the tops that an exchange may be about. A plain folder counts only as a place to work in."""
         changed = [top for event, top in zip(events, tops, strict=True) if event.type in (EDIT, COMMIT)]
+        self._trail.changed = list(dict.fromkeys([*self._trail.changed, *changed]))
         worked_in = [self.folders.top_of(self._folder_of(event)) for event in events]
-        if talk in changed:  # a plain folder above it only holds projects
+        if talk in self._trail.changed:  # a plain folder above it only holds projects
             worked_in = [top for top in worked_in if self._has_git(top) or not Path(talk).is_relative_to(top)]
         return [*changed, *worked_in, *filter(self._has_git, tops), *self._trail.read_in, *self._trail.named]
 

@@ -33,6 +33,7 @@ from trinitas.records import COMPACTION
 from trinitas.remote import personal_terms
 from trinitas.text import distinctive
 
+_DRIVES = (Path("/Volumes"), Path("/media"), Path("/mnt"))
 _FOLDERS_OF_PROGRAMS = {"AppData", "Applications", "node_modules", "site-packages", "bin", "sdk", "pkg"}
 
 
@@ -96,7 +97,7 @@ class Audience:
         return is_repeat or self._has_own_file(places.named_in(query, folder))
 
     def _has_own_file(self, paths: Iterable[str]) -> bool:
-        """Return whether any path leads to the user's own files: in the home folder, outside the team."""
+        """Return whether any path leads to the user's own files: at home or on a drive, outside the team."""
         return any(map(self._is_own_file, paths))
 
     def _read_exchange(self, exchange: list[Placed]) -> list[str]:
@@ -107,9 +108,8 @@ class Audience:
         for event, project in exchange:
             is_teams = self._server_of(project) == self._url
             is_talk = event.role or is_prose(event)
-            if is_teams and not (
-                progress.names_own_file if is_talk else self._has_own_file(places.of(event).own)
-            ):
+            is_personal = progress.names_own_file if is_talk else self._has_own_file(places.of(event).own)
+            if is_teams and not is_personal:
                 inside.append((event, project))
                 progress.has_work |= not is_talk and event.type != COMPACTION
             else:
@@ -141,9 +141,10 @@ class Audience:
 
     def _is_own_file(self, name: str) -> bool:
         path, home = folders.real(name), folders.home()
-        if not (path and home and path.is_relative_to(home)):
+        root = next((one for one in (home, *_DRIVES) if one and path and path.is_relative_to(one)), None)
+        if not (path and root):
             return False
-        parts = path.relative_to(home).parts
+        parts = path.relative_to(root).parts
         if not parts or parts[0].startswith(".") or _FOLDERS_OF_PROGRAMS.intersection(parts):
             return False
         work_folders = self._placer.folders
