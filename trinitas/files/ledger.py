@@ -87,7 +87,9 @@ class Ledger:
 def temporary_folder(*, create: bool = False) -> Path:
     """Return this user's own folder within the temporary one. Raise `OSError` if there is none."""
     # `tempfile` would pass over a folder on a full disk, and knows only this process's variables.
-    user = 0 if sys.platform == "win32" else os.getuid()
+    user = 0
+    if sys.platform != "win32":
+        user = os.getuid()
     folder = Path(environment.get("TMPDIR") or environment.get("TEMP") or "/tmp", f"trinitas-{user}")
     if create:
         folder.mkdir(mode=0o700, exist_ok=True)
