@@ -233,6 +233,17 @@ def test_sessions_follow_a_repository_that_moved_and_skip_a_stranger(tmp_path, c
     assert held(code / "journal") == WHOLE
 
 
+def test_a_session_that_only_ran_commands_skips_a_stranger_too(tmp_path, code, at, learn, held):
+    at(code / "blog")
+    work = Work(tmp_path, code / "blog", timestamp=times.iso(times.now()))
+    work.say("user", ASKED)
+    work.use("Bash", "Done.", command="./invoice --all")
+    (code / "blog").rename(code / "journal")
+    time.sleep(0.02)
+    learn(repository(code / "blog"), everywhere=True)
+    assert held(code / "blog") == set()
+
+
 def test_an_older_repository_that_is_moved_to_the_path_learns_nothing_of_it(tmp_path, code, at, learn, held):
     time.sleep(0.02)
     at(code / "blog")

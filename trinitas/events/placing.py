@@ -73,11 +73,14 @@ class Placer:
         """Each open prompt that has turned out to belong elsewhere: its source, where it is, and where to."""
         self._asked: set[tuple[str, str | None]] = set()
         self._projects: dict[str, Project | None] = {}
+        self._first_event: Event | None = None
+        """Its time tells who had a folder in a past session, where no other event does."""
 
     def place(self, events: Sequence[Event]) -> list[Placed]:
         """Return events with their projects, without the summaries that belong to none."""
         placed: list[Placed] = []
         exchange: list[Event] = []
+        self._first_event = self._first_event or next((one for one in events if not one.is_withdrawal), None)
         for event in events:
             if exchange and (event.role == "user" or event.is_withdrawal):
                 placed += self._exchange(exchange)
@@ -129,11 +132,12 @@ class Placer:
         may_be_found_now = has_evidence and known and not known.has_git and (top, branch) not in self._asked
         if top not in self._projects or may_be_found_now:
             self._asked.add((top, branch))
+            dated = event or self._first_event
             self._projects[top] = past_folders.project_of(
                 top,
                 branch=branch,
                 remote=event.remote if event and top == self.folders.top_of(self._folder_of(event)) else None,
-                time=_time_of(event) if event and self._is_past else None,
+                time=_time_of(dated) if dated and self._is_past else None,
             )
         found = self._projects[top]
         if found is None or found.has_git:
