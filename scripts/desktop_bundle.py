@@ -16,7 +16,14 @@ from scripts.manifests import ABOUT, AUTHOR, PROJECT, ROOT, SERVE, as_text, regi
 
 PACKAGES = ("protocol", "transports", "trinitas")
 ENTRY_POINT = "server.py"
-ENTRY_POINT_TEXT = "from trinitas.cli import main\n\nmain()\n"
+ENTRY_POINT_TEXT = """\
+import os
+
+from trinitas.cli import main
+
+os.chdir(os.sep)  # or the bundle's own folder would count as the user's project
+main()
+"""
 
 
 @click.command()
