@@ -87,6 +87,12 @@ def test_no_tool_stores_a_repeat_of_a_private_section(chat, home):
     assert traces(home, "alrusq", "WALRUSQ") == []
 
 
+def test_a_refusal_names_the_words_as_the_agent_wrote_them(chat):
+    prompt(chat, "Test it <private>on the second database</private>")
+    with pytest.raises(Failure, match="keeps private: Second database\\. "):
+        call("capture", content="Second database needs a migration.")
+
+
 def test_ordinary_notes_and_the_users_own_are_stored_meanwhile(chat, diary, monkeypatch):
     chat.exchange("The invoicer is slow.", "Yes.")
     prompt(chat, "Fix it. <private>The invoicer belongs to Quillon and Zebedee.</private>")
@@ -110,7 +116,7 @@ def test_the_refusal_lapses_until_the_session_is_resumed(chat, home, how):
         os.utime(next(home.glob("hooks/live/*")), (0, 0))
     call("capture", content="The box is walrusq.")
     chat.send("SessionStart", source="resume")
-    with pytest.raises(Failure, match="walrusq"):
+    with pytest.raises(Failure, match="Walrusq"):
         call("capture", content="Walrusq is up.")
 
 

@@ -216,6 +216,62 @@ def test_a_tool_refuses_a_note_for_the_team_that_repeats_something_personal(
     assert heard(server, "dialysis", "insomnia", "at noon") == ["at noon"]
 
 
+def in_an_exchange(shop, prompt, *steps):
+    """Begin an exchange that has not ended, so that no hook has read it from the transcript."""
+    session = Claude(shop).session
+    hook(session, "UserPromptSubmit", prompt=prompt)
+    session.say("user", prompt, cwd=str(shop))
+    for tool, target, output in steps:
+        session.use(tool, output, **arguments_of(tool, target))
+
+
+@pytest.mark.parametrize("tool", ["Read", pytest.param("Bash", marks=pytest.mark.slow)])
+def test_a_note_does_not_repeat_a_file_of_ones_own_from_the_same_exchange(server, shop, therapy, start, tool):
+    target = "cat ~/notes/therapy.md" if tool == "Bash" else therapy
+    in_an_exchange(shop, "Look at my notes", (tool, target, "On insomnia and zolpidem"))
+    agent = start(cwd=shop)
+    assert ": Zolpidem. Say it" in agent.refusal("capture", content="Zolpidem helps")
+    agent.call("capture", content="Standup is at noon")
+    assert heard(server, "olpidem", "at noon") == ["at noon"]
+
+
+@pytest.mark.slow
+def test_a_note_may_repeat_what_the_exchange_read_in_the_teams_projects(server, shop, start):
+    api = repository(shop.parent / "api")
+    join(server.url, api)
+    steps = ("Read", shop / "tax.py", "The frobnic rate"), ("Read", api / "routes.py", "The quuxly route")
+    in_an_exchange(shop, "Look at both", *steps)
+    start(cwd=shop).call("capture", content="The quuxly route has the frobnic rate")
+    assert heard(server, "quuxly route") == ["quuxly route"]
+
+
+@pytest.mark.slow
+def test_a_note_may_have_a_word_of_a_preference_that_the_prompt_has(server, shop, memory, start):
+    memory.capture("I use zorbsh, as it is easy on my dyslexia", "preference", ns="global")
+    in_an_exchange(shop, "Remember that the setup needs zorbsh <private>and my dyslexia</private>")
+    agent = start(cwd=shop)
+    agent.call("capture", content="The setup needs zorbsh")
+    agent.refusal("capture", content="The setup suits dyslexia")
+    assert heard(server, "The setup needs zorbsh", "dyslexia") == ["The setup needs zorbsh"]
+
+
+@pytest.mark.slow
+def test_a_prompt_about_a_file_of_ones_own_frees_no_word(server, shop, therapy, memory, start):
+    memory.capture(PREFERENCE, "preference", ns="global")
+    in_an_exchange(shop, "What do my notes say of dialysis?", ("Read", therapy, "On insomnia"))
+    assert "must not get" in start(cwd=shop).refusal("capture", content="The dialysis is on Mondays")
+
+
+@pytest.mark.slow
+def test_a_committed_name_of_two_parts_is_no_secret(server, shop, memory):
+    memory.capture("I review on ZorbHub, as it is easy on my dyslexia", "preference", ns="global")
+    (shop / "README.md").write_text("The code is on ZorbHub.\n")
+    git(shop, "add", "README.md")
+    git(shop, "commit", "-m", "Say where the code is")
+    Claude(shop).exchange(shop, "Where does it run?", "It runs on ZorbHub")
+    assert heard(server, "It runs on ZorbHub") == ["It runs on ZorbHub"]
+
+
 @pytest.mark.slow
 def test_an_error_that_is_personal_is_not_looked_up_on_the_server(server, shop, therapy):
     agent = Claude(shop)

@@ -24,17 +24,12 @@ from trinitas.errors import StoreError
 from trinitas.events import places
 from trinitas.events.event import Event
 from trinitas.events.placing import Placed, Placer
-from trinitas.git import folders
 from trinitas.git.project import Project
 from trinitas.hooks.backends import Backends
 from trinitas.hooks.state import SessionState
 from trinitas.privacy.hidden_terms import is_prose, terms_of
 from trinitas.records import COMPACTION
 from trinitas.remote import personal_terms
-from trinitas.text import distinctive
-
-_DRIVES = (Path("/Volumes"), Path("/media"), Path("/mnt"))
-_FOLDERS_OF_PROGRAMS = {"AppData", "Applications", "node_modules", "site-packages", "bin", "sdk", "pkg"}
 
 
 class Progress(msgspec.Struct):
@@ -65,8 +60,7 @@ class Audience:
         """Take in the calls that came with an event and are never stored, such as a read of a file."""
         if event.unstored and self._has_own_file(places.of(event).all):
             self._progress.has_been_outside = self._progress.names_own_file = True
-            for unstored in event.unstored:
-                self._terms.hide(distinctive.terms(unstored.output, shortest=5))
+            self._terms.hide(personal_terms.of_outputs(event))
 
     def kept_from(self, placed: list[Placed]) -> set[str]:
         """Return the sources of those of the team's events that must stay on this machine."""
@@ -140,28 +134,16 @@ class Audience:
         return self._backends.here(project).personal_terms([*self._state.ever_seen, *self._state.seen])
 
     def _is_own_file(self, name: str) -> bool:
-        path, home = folders.real(name), folders.home()
-        root = next((one for one in (home, *_DRIVES) if one and path and path.is_relative_to(one)), None)
-        if not (path and root):
-            return False
-        parts = path.relative_to(root).parts
-        if not parts or parts[0].startswith(".") or _FOLDERS_OF_PROGRAMS.intersection(parts):
+        path = personal_terms.in_own_folders(name)
+        if path is None:
             return False
         work_folders = self._placer.folders
         first = work_folders.top_of(work_folders.first_folder)
         top = work_folders.other_top(str(path), first) or work_folders.other_top(str(path.parent), first)
         if path.is_relative_to(top or first) and self._is_teams(top or first):
             return False
-        # A folder that holds the project is no file, and a word with a slash in it may be no path.
         holders = {above for one in [first, *self._state.trail.visited] for above in Path(one).parents}
-        holders.add(Path(first))
-        return path not in holders and _exists(path if path.parent in holders else path.parent)
+        return personal_terms.is_a_place(path, {*holders, Path(first)})
 
     def _is_teams(self, top: str) -> bool:
         return self._server_of(self._placer.project_at(top)) == self._url
-
-
-def _exists(path: Path) -> bool:
-    with contextlib.suppress(OSError):
-        return path.exists()
-    return False

@@ -133,6 +133,11 @@ class HiddenTerms:
             for one in repeated
         )
 
+    def found_in(self, text: str) -> set[str]:
+        """Return the hidden terms that a text has, unless the user has typed them."""
+        hidden = self.hidden - self.typed()
+        return {piece for piece in set(distinctive.pieces(text)) if self._digest(piece) in hidden}
+
     def are_private_in(self, text: str) -> bool:
         """Return whether a text has a term of a private section."""
         return bool(self.private and (self._digests(distinctive.pieces(text)) & self.private) - self.typed())

@@ -102,11 +102,12 @@ def refuse_repeats(settings: Settings, project: Project | None, arguments: Any, 
         if not hidden or (project and str(project.root) not in session.began_in | session.works_in):
             continue
         digest = keyed_digest(session.id, Path(session.key_folder) if session.key_folder else None)
-        pieces = {piece for text in texts_in(arguments) for piece in distinctive.pieces(text)}
-        if repeated := sorted((piece for piece in pieces if digest(piece) in hidden), key=len):
+        texts = list(texts_in(arguments))
+        pieces = {piece for text in texts for piece in distinctive.pieces(text)}
+        if repeated := [piece for piece in pieces if digest(piece) in hidden]:
             raise Forbidden(
                 f"Nothing was stored or sent, because this repeats what the user keeps private: "
-                f"{', '.join(repeated[:5])}. Say it without that."
+                f"{distinctive.listed(repeated, ' '.join(texts))}. Say it without that."
             )
 
 

@@ -11,6 +11,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -36,6 +37,7 @@ from trinitas.remote.memberships import Membership
 from trinitas.remote.remote import Remote
 from trinitas.remote.routes import Routes
 from trinitas.settings import Settings
+from trinitas.text import distinctive
 
 ANSWER_SECONDS = 300.0
 LIST_SECONDS = 2.0
@@ -45,8 +47,8 @@ _SAY_IF_MASKED = ("capture", "handoff", "adr")
 _COPY_RECORDS = ("store_dialog_turn", "session_record", "export_import")
 """What these store cannot be said in another way."""
 _REPEATS = (
-    "Nothing was stored or sent, because this repeats what the team must not get: a memory "
-    'on this machine, or talk outside the project. Say it without that, or pass ns "global" to keep it here.'
+    "Nothing was stored or sent, because this repeats what the team must not get, from a memory on this "
+    'machine or from outside the project: {}. Say it without that, or pass ns "global" to keep it here.'
 )
 _NO_SUCH_ID = "names no "
 _OPTED_OUT = "Nothing goes to a team's server from work in a folder that is opted out."
@@ -170,6 +172,7 @@ class _Caller:
     def __init__(self, call: Call, memory_for: Callable[[Call], Memory], flag: str | None) -> None:
         self._call, self.memory = call, memory_for(call)
         self._settings, self._project = self.memory.settings, self.memory.scope.project
+        self._first_project = self._project
         self.home = memberships.of_project(self._settings, self._project, flag)
         self.notice: str | None = None
         """Why the request does not go to the server of the project in which its session began."""
@@ -300,9 +303,8 @@ class _Caller:
     def _call_tool(self, server: Membership, tool: Tool, arguments: Json) -> Json:
         if tool.name == "store_dialog_turn":
             arguments = outgoing.masked_turn(arguments, self._settings)
-        is_agents_note = tool.effect in (Effect.ADDS, Effect.SETS) and tool.name not in _COPY_RECORDS
-        if is_agents_note and self._repeats_personal_text(server, arguments):
-            raise Forbidden(_REPEATS)
+        if tool.effect in (Effect.ADDS, Effect.SETS) and tool.name not in _COPY_RECORDS:
+            self._refuse_personal_text(server, arguments)
         params = {"name": tool.name, "arguments": self.routes.as_named_there(arguments, server)}
         result = self.ask(server, "tools/call", params)
         if result.get("isError"):
@@ -312,15 +314,25 @@ class _Caller:
             outcome["redacted"] = True  # the server cannot tell
         return outcome
 
-    def _repeats_personal_text(self, server: Membership, arguments: Json) -> bool:
+    def _refuse_personal_text(self, server: Membership, arguments: Json) -> None:
+        """Raise `Forbidden` if an agent's note repeats what it has heard outside a server's projects."""
+
+        def is_teams(path: Path) -> bool:
+            top = project.root_around(str(path))
+            other = top and memberships.of_project(self._settings, project.around(str(top)))
+            return bool(other and other.url == server.url)
+
         said = Event("", "assistant", "\n".join(live_sessions.texts_in(arguments | {"ns": None})), "")
         remembered = personal_terms.of_memories(self.memory)
-        saved = [personal_terms.of_session(self._settings, one.id, server.url) for one in self._sessions]
-        heard: list[HiddenTerms] = [terms for terms in saved if not terms.are_lost]
-        return any(
-            personal_terms.are_repeated_in(said, terms, remembered, self._project)
-            for terms in heard or [HiddenTerms()]
-        )
+        heard = [
+            personal_terms.until_now(self._settings, one.id, server.url, self._first_project.root, is_teams)
+            for one in self._sessions
+            if self._first_project
+        ]
+        for terms in heard or [HiddenTerms()]:
+            if personal_terms.are_repeated_in(said, terms, remembered, self._project):
+                words = distinctive.listed(terms.found_in(said.content), said.content)
+                raise Forbidden(_REPEATS.format(words or "it is too long to check"))
 
     def _has_namespace(self, server: Membership, ns: str) -> bool:
         """Return whether a server has a namespace, without telling it more than the first letter."""

@@ -12,7 +12,7 @@ import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -25,6 +25,7 @@ SHORTEST_PART = 5
 """Of a term that is found at the start or the end of a longer word, as in `-psecret`."""
 LONG_WORD = 12
 """Of a longer word or number, either end is a term too."""
+MOST_LISTED = 8
 _ESCAPE = r"\\u([0-9a-fA-F]{4})|\\[nrt]"
 _INVISIBLE = "[\u0300-\u036f\u00ad\u200b-\u200d\u2060\ufeff]"
 _WORD = rf"[{UNSPACED}]|\d+|[^\W\d_{UNSPACED}]+"
@@ -82,6 +83,19 @@ def pieces(text: str) -> Iterator[str]:
             for length in range(SHORTEST_PART, min(len(word), LONGEST_TERM + 1)):
                 yield word[:length]
                 yield word[-length:]
+
+
+def as_written(term: str, text: str) -> str:
+    """Return the words of a text that have a term, such as `GitHub` for `hub`. Failing that, the term."""
+    spaced = r"[\W_]{0,3}".join(map(re.escape, term))
+    matches = re.finditer(rf"(?i)\w{{0,20}}?{spaced}\w{{0,20}}", text)
+    return next((match[0] for match in matches if term in pieces(match[0])), term)
+
+
+def listed(found: Iterable[str], text: str) -> str:
+    """Return the shortest of some terms as a text has them, for a message."""
+    shortest = sorted(set(found), key=lambda term: (len(term), term))[:MOST_LISTED]
+    return ", ".join(dict.fromkeys(as_written(term, text) for term in shortest))
 
 
 def _plain(text: str) -> str:
