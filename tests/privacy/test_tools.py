@@ -193,6 +193,7 @@ def test_a_session_that_has_stopped_elsewhere_does_not_hold_back_the_next(chat, 
 @pytest.mark.parametrize("way", ["Read", "cd", *slow("Grep", "sh")])
 def test_with_stops_alone_a_reply_about_another_repository_stays_here(chat, team, diary, way):
     chat.say("user", "Hello there.")
+    chat.use("Edit", "", file_path=str(chat.folder / "pay.py"))
     chat.say("assistant", "The gateway is ported.")
     chat.say("user", "Look next door.")
     if way == "Read":
@@ -205,7 +206,10 @@ def test_with_stops_alone_a_reply_about_another_repository_stays_here(chat, team
     chat.say("assistant", "Let me think.")
     chat.send("PreCompact")
     chat.say("assistant", "A knee hurts.")
-    chat.exchange("Back to work.", "The webhooks are added.")
+    chat.say("user", "Back to work.")
+    chat.use("Edit", "", file_path=str(chat.folder / "pay.py"))
+    chat.say("assistant", "The webhooks are added.")
+    chat.send("Stop")
     assert team.heard("gateway", "knee", "webhooks") == ["gateway", "webhooks"]
     assert "A knee hurts." in kept_here()
 
