@@ -51,6 +51,15 @@ def learn(*flags):
 
 
 @pytest.mark.slow
+def test_it_suggests_a_persons_question_before_a_scripts(tmp_path, monkeypatch):
+    monkeypatch.chdir(folder := repository(tmp_path / "shop"))
+    past_session(tmp_path, folder, "one", "Why do the invoices skip numbers?").say("assistant", "Rollbacks.")
+    script = past_session(tmp_path, folder, "two", "")
+    script.say("user", "Write a message for this diff", cwd=str(folder), entrypoint="sdk-cli")
+    script.say("assistant", "Add a price", entrypoint="sdk-cli")
+    assert run("learn").stdout.endswith("Why do the invoices skip numbers?'\n")
+
+
 def test_it_reads_this_project_once_and_suggests_a_question_that_works(shop):
     expected = {"turn": 1, "commit": 2, "instruction": 3, "decision": 2}
     assert learn("--dry-run")["added"] == expected

@@ -105,6 +105,7 @@ def _print_learned(learned: Learned, dry_run: bool) -> None:
 def _question_to_try(memory: Memory, ns: str | None) -> str | None:
     """Return a question that the newest decision, explained commit or plan answers."""
     recent = memory.page(ns=ns, types=["decision", COMMIT, PLAN, SESSION], limit=30)
+    recent.sort(key=lambda one: one.is_scripted)
     explained = [one for one in recent if one.type != SESSION and "\n" in one.content]
     subjects = [_subject_of(one) for one in [*explained, *recent]]
     specific = [subject for subject in subjects if len(subject.split()) >= LEAST_WORDS_IN_A_SUBJECT]
@@ -114,4 +115,4 @@ def _question_to_try(memory: Memory, ns: str | None) -> str | None:
 def _subject_of(record: Record) -> str:
     """Return a memory's heading or first line, without a decision record's number."""
     line = re.sub("^(Asked|Task|Script): ", "", record.title or record.content.splitlines()[0])
-    return shapes.one_line(re.sub(r"^[# ]*(\d+\. )?", "", line), 70)
+    return shapes.one_line(re.sub(r"^[# ]*(\d+\. )?", "", line), 70).rstrip("?.!")

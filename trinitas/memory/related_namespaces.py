@@ -19,7 +19,8 @@ MOST_NAMED = 3
 MOST_BELOW = 10
 _ON_OLD_DEFAULT = (
     "Earlier versions put the rules, notes and sessions of every folder without git into the namespace "
-    f"{DEFAULT}. To bring this project's here, the user can run `trinitas ns merge {DEFAULT} --folder .`."
+    f"{DEFAULT}, where a search with that ns finds them. To bring this project's here, the user can run "
+    f"`trinitas ns merge {DEFAULT} --folder .`."
 )
 
 
