@@ -729,6 +729,17 @@ def test_a_file_that_a_prompt_brings_from_an_opted_out_folder_is_a_visit(chat, c
     assert stored() == []
 
 
+def test_an_attached_file_from_an_opted_out_folder_is_not_repeated_later(chat, client, home):
+    attachment = {"type": "file", "filename": str(client / "rates.py"), "content": "walrusq = 17"}
+    chat.say("user", "Explain this.")
+    chat.write(type="attachment", attachment=attachment)
+    chat.say("assistant", "It sets a rate.")
+    chat.send("Stop")
+    chat.exchange("Go on.", "I used walrusq.")
+    chat.exchange("Thanks.", "You are welcome.")
+    assert traces(home, "walrusq", "welcome") == ["welcome"]
+
+
 def test_work_at_home_in_the_same_exchange_is_kept(chat, client):
     chat.say("user", "Fix the cart, and look over there.")
     chat.use("Edit", "ok", file_path=str(chat.folder / "cart.py"))

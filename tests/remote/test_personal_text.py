@@ -236,6 +236,25 @@ def test_a_note_does_not_repeat_a_file_of_ones_own_from_the_same_exchange(server
 
 
 @pytest.mark.slow
+def test_a_note_does_not_repeat_a_private_section_that_the_exchange_has_read(server, shop, start):
+    in_an_exchange(shop, "Read the notes", ("Read", shop / "NOTES.md", "<private>Globexia owes us</private>"))
+    assert ": Globexia. Say it" in start(cwd=shop).refusal("capture", content="Globexia is late")
+
+
+def test_a_file_of_ones_own_that_was_attached_is_not_repeated(server, shop, therapy):
+    agent = Claude(shop)
+    content = {"type": "text", "file": {"filePath": str(therapy), "content": "On insomnia and zolpidem"}}
+    agent.session.say("user", "Sum up @~/notes/therapy.md", cwd=str(shop))
+    agent.session.write(
+        type="attachment", attachment={"type": "file", "filename": str(therapy), "content": content}
+    )
+    agent.session.say("assistant", "It is about sleep", cwd=str(shop))
+    hook(agent.session, "Stop")
+    agent.exchange(shop, "Fix the tax", "Fixed. Mind the zolpidem", ("Edit", shop / "tax.py"))
+    assert heard(server, "sleep", "zolpidem", "tax.py") == ["tax.py"]
+
+
+@pytest.mark.slow
 def test_a_note_may_repeat_what_the_exchange_read_in_the_teams_projects(server, shop, start):
     api = repository(shop.parent / "api")
     join(server.url, api)

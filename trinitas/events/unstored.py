@@ -57,7 +57,9 @@ def in_entry(entry: Any) -> Unstored:
             found.paths += value if key == "changes" else ()
             side = _SIDES_BY_TYPE.get(kind, side)
             for name, inner in value.items():
-                if name not in _BOOKKEEPING_KEYS:
+                if name == "content" and kind in _ATTACHMENTS:  # the agent gets it as if it had read it
+                    waiting.append((inner, name, _OUTPUT))
+                elif name not in _BOOKKEEPING_KEYS:
                     waiting.append((inner, name, side if side == _OUTPUT else _SIDES_BY_KEY.get(name, side)))
         elif isinstance(value, str) and key == "arguments" and value.startswith("{"):
             waiting.append((_decoded(value), "", side))

@@ -79,6 +79,8 @@ def until_now(
         if is_typed(event):
             folder = folders.real(event.folder or str(root))
             open_prompt = event if folder and folder.is_relative_to(root) else None
+        for section in (section for call in event.unstored for section in call.private):
+            terms.hide_private(section)
         where = places.of(event)
         if any(map(is_own_file, where.all)):
             open_prompt = None
