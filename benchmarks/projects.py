@@ -50,10 +50,6 @@ class Project(NamedTuple):
             learnt.run(*(["learn"] if self.is_from_claude_code else ["import", str(history)]))
             learnt.run("reindex")
         today, release = side_by_side(learnt)
-        # The repository is younger than its sessions, so an upgrade would take it for another project.
-        with Memory(today.home / "memory.db", ns="bench", use="brief") as memory:
-            (ns,) = memory.namespaces()
-        today.run("ns", "name", ns)
         return [today, release]
 
 
