@@ -6,6 +6,7 @@ is held against all those of its project. One lapses when its session ends, or h
 
 import contextlib
 import json
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -70,8 +71,14 @@ def load(settings: Settings, session_id: str) -> LiveSession | None:
 
 
 def save(settings: Settings, session: LiveSession) -> None:
-    with contextlib.suppress(OSError), atomic_write(_path_of(settings, session.id), durable=False) as file:
-        file.write(json.dumps(msgspec.to_builtins(session)).encode())  # a folder's name may not be UTF-8
+    """Write a session's file. Most tool calls change nothing in it, and only keep it from lapsing."""
+    path = _path_of(settings, session.id)
+    with contextlib.suppress(OSError):
+        if _read(path) == session:
+            os.utime(path)
+            return
+        with atomic_write(path, durable=False) as file:
+            file.write(json.dumps(msgspec.to_builtins(session)).encode())  # a folder's name may not be UTF-8
 
 
 def end(settings: Settings, session_id: str) -> None:
@@ -81,8 +88,8 @@ def end(settings: Settings, session_id: str) -> None:
 
 def delete_lapsed(settings: Settings) -> None:
     for path in _folder(settings).glob("*.json"):
-        if not _read(path):
-            with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):
+            if _has_lapsed(path):
                 path.unlink()
 
 
@@ -132,9 +139,13 @@ def _every(settings: Settings) -> list[LiveSession]:
 
 def _read(path: Path) -> LiveSession | None:
     with contextlib.suppress(OSError, ValueError):
-        if time.time() - path.stat().st_mtime < LAPSE_SECONDS:
+        if not _has_lapsed(path):
             return msgspec.convert(json.loads(path.read_bytes()), LiveSession)
     return None
+
+
+def _has_lapsed(path: Path) -> bool:
+    return time.time() - path.stat().st_mtime >= LAPSE_SECONDS
 
 
 def _path_of(settings: Settings, session_id: str) -> Path:
