@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from benchmarks import datasets
 from benchmarks.last_release import Version, program, side_by_side
-from trinitas import Memory
 
 
 class Project(NamedTuple):
