@@ -740,6 +740,16 @@ def test_an_attached_file_from_an_opted_out_folder_is_not_repeated_later(chat, c
     assert traces(home, "walrusq", "welcome") == ["welcome"]
 
 
+def test_the_end_of_a_long_opted_out_file_is_not_repeated_later(chat, client, home):
+    chat.say("user", "Look over there.")
+    chat.use("Read", "rate = 1\n" * 5000 + "walrusq = 17", file_path=str(client / "rates.py"))
+    chat.say("assistant", "It sets a rate.")
+    chat.send("Stop")
+    chat.exchange("Go on.", "I used walrusq.")
+    chat.exchange("Thanks.", "You are welcome.")
+    assert traces(home, "walrusq", "welcome") == ["welcome"]
+
+
 def test_work_at_home_in_the_same_exchange_is_kept(chat, client):
     chat.say("user", "Fix the cart, and look over there.")
     chat.use("Edit", "ok", file_path=str(chat.folder / "cart.py"))

@@ -211,6 +211,8 @@ def test_a_tool_refuses_a_note_for_the_team_that_repeats_something_personal(
     agent = start(cwd=shop)
     assert "must not get" in agent.refusal("capture", content="Standup is at noon, after the dialysis")
     assert "must not get" in agent.refusal("task_create", title="Finish the text on insomnia")
+    reply = {"session_id": "chat", "role": "assistant", "content": "Rest after the dialysis"}
+    assert "must not get" in agent.refusal("store_dialog_turn", **reply)
     agent.call("capture", content="Standup is at noon")
     agent.call("capture", content="My dialysis is on Mondays", ns="global")
     assert heard(server, "dialysis", "insomnia", "at noon") == ["at noon"]

@@ -4,6 +4,7 @@ A new field needs a line here. If `Record` has a field of the same name, it is m
 """
 
 import itertools
+import zlib
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Annotated, Any, get_args
@@ -37,6 +38,9 @@ class Unstored(msgspec.Struct):
     """Those that a tool was told to run in."""
     commands: list[str] = []
     output: str = ""
+    """The start of what tools printed."""
+    long_outputs: list[bytes] = []
+    """Each text that did not fit there. They are compressed, since a whole transcript's are held at once."""
     listed: list[str] = []
     """The folders of the files that the output quotes or lists, as that of a search does."""
     memory_ids: list[str] = []
@@ -45,6 +49,11 @@ class Unstored(msgspec.Struct):
     """Whether the user spoke while the agent was at work."""
     is_later: bool = False
     """Whether it came after the event that carries it."""
+
+    @property
+    def whole_output(self) -> str:
+        texts = (zlib.decompress(one).decode(errors="replace") for one in self.long_outputs)
+        return "\n".join([self.output, *texts])
 
 
 class Event(msgspec.Struct, omit_defaults=True):

@@ -4,6 +4,7 @@ Hosts name these things much alike, so one walk through an entry serves them all
 """
 
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -16,7 +17,9 @@ from trinitas.records import COMMAND
 from trinitas.redaction import private_sections
 
 LONGEST_OUTPUT = 4000
-"""Of one entry's output, so much is kept for the screen."""
+"""Of one entry's output, so much is kept at hand."""
+LONGEST_SEEN = 500_000
+"""Hosts show their agent far less of a tool's output."""
 LONGEST_WITH_OPEN_TAG = 500
 """In a longer text that the user did not type, a tag that is never closed only mentions the tag."""
 _INPUT, _OUTPUT = "input", "output"
@@ -89,10 +92,17 @@ def _add_text(found: Unstored, key: str, side: str, text: str) -> None:
         found.memory_ids += ["".join(groups) for groups in re.findall(_MEMORY_ID, text)]
     if side == _OUTPUT:
         found.listed += {"".join(groups) for groups in re.findall(_LISTED_FOLDER, text)}
-    if side == _OUTPUT and len(found.output) < LONGEST_OUTPUT:
-        found.output += f"\n{text[:LONGEST_OUTPUT]}"
+        _add_output(found, text)
     elif side == _INPUT:
         _add_argument(found, key, text)
+
+
+def _add_output(found: Unstored, text: str) -> None:
+    room = LONGEST_OUTPUT if len(found.output) < LONGEST_OUTPUT else 0
+    if room:
+        found.output += f"\n{text[:room]}"
+    if len(text) > room:
+        found.long_outputs.append(zlib.compress(text[:LONGEST_SEEN].encode(errors="replace"), 1))
 
 
 def _add_argument(found: Unstored, key: str, value: str) -> None:

@@ -27,7 +27,7 @@ from trinitas.events.placing import Placed, Placer
 from trinitas.git.project import Project
 from trinitas.hooks.backends import Backends
 from trinitas.hooks.state import SessionState
-from trinitas.privacy.hidden_terms import is_prose, terms_of
+from trinitas.privacy.hidden_terms import is_prose, terms_of, terms_of_outputs
 from trinitas.records import COMPACTION
 from trinitas.remote import personal_terms
 
@@ -60,7 +60,7 @@ class Audience:
         """Take in the calls that came with an event and are never stored, such as a read of a file."""
         if event.unstored and self._has_own_file(places.of(event).all):
             self._progress.has_been_outside = self._progress.names_own_file = True
-            self._terms.hide(personal_terms.of_outputs(event))
+            self._terms.hide(terms_of_outputs(event))
 
     def kept_from(self, placed: list[Placed]) -> set[str]:
         """Return the sources of those of the team's events that must stay on this machine."""

@@ -65,6 +65,11 @@ def is_typed(event: Event) -> bool:
     return event.role == "user" and not is_plan(event)
 
 
+def terms_of_outputs(event: Event) -> set[str]:
+    """Return the terms of what was printed by the calls that came with an event."""
+    return {term for call in event.unstored for term in distinctive.terms(call.whole_output, shortest=5)}
+
+
 def terms_of(event: Event) -> set[str]:
     """Return the terms of an event that was opted out or forgotten. An agent has more set phrases."""
     text = event.content[:LONGEST_TEXT]

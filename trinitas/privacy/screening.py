@@ -38,6 +38,7 @@ from trinitas.privacy.hidden_terms import (
     is_prose,
     is_typed,
     terms_of,
+    terms_of_outputs,
 )
 from trinitas.privacy.opt_out import OptOuts
 from trinitas.privacy.project_words import IsStored, ProjectWords
@@ -205,12 +206,11 @@ class Screen:
             reason = self._reason_for_plans if plans.is_plan(event) else None
         self._hide_private_sections(event, [one for one in event.unstored if one.is_later])
 
-        outputs = [unstored.output for unstored in event.unstored if unstored.output]
         if exchange.is_off_the_record or exchange.has_opted_out_work:
             if is_opted_out or names_opted_out_place or not event.refs:
-                heard = (term for text in outputs for term in distinctive.terms(text, shortest=5))
-                self.terms.hide(heard, are_agents=not self._has_been_elsewhere())
+                self.terms.hide(terms_of_outputs(event), are_agents=not self._has_been_elsewhere())
         elif not (reason or is_forgotten):
+            outputs = [unstored.output for unstored in event.unstored if unstored.output]
             for text in outputs if event.role else [event.content, *outputs]:
                 self.terms.add_open(text)
         self.memory_ids.update(id for id in event.draws_on if id != ANY_MEMORY)

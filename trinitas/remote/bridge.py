@@ -44,7 +44,7 @@ LIST_SECONDS = 2.0
 POLL_SECONDS = 2.0
 """How often a server is asked for a resource that the host watches."""
 _SAY_IF_MASKED = ("capture", "handoff", "adr")
-_COPY_RECORDS = ("store_dialog_turn", "session_record", "export_import")
+_COPY_RECORDS = ("session_record", "export_import")
 """What these store cannot be said in another way."""
 _REPEATS = (
     "Nothing was stored or sent, because this repeats what the team must not get, from a memory on this "
@@ -303,7 +303,8 @@ class _Caller:
     def _call_tool(self, server: Membership, tool: Tool, arguments: Json) -> Json:
         if tool.name == "store_dialog_turn":
             arguments = outgoing.masked_turn(arguments, self._settings)
-        if tool.effect in (Effect.ADDS, Effect.SETS) and tool.name not in _COPY_RECORDS:
+        is_users_turn = tool.name == "store_dialog_turn" and arguments.get("role") == "user"
+        if tool.effect in (Effect.ADDS, Effect.SETS) and not (tool.name in _COPY_RECORDS or is_users_turn):
             self._refuse_personal_text(server, arguments)
         params = {"name": tool.name, "arguments": self.routes.as_named_there(arguments, server)}
         result = self.ask(server, "tools/call", params)

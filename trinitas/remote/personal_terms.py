@@ -15,7 +15,14 @@ from trinitas.git.project import Project
 from trinitas.memory import Memory, transcripts
 from trinitas.memory.scope import GLOBAL
 from trinitas.privacy import screening
-from trinitas.privacy.hidden_terms import LONGEST_OPEN_TEXT, HiddenTerms, SavedTerms, is_typed, terms_of
+from trinitas.privacy.hidden_terms import (
+    LONGEST_OPEN_TEXT,
+    HiddenTerms,
+    SavedTerms,
+    is_typed,
+    terms_of,
+    terms_of_outputs,
+)
 from trinitas.privacy.opt_out import OptOuts
 from trinitas.settings import Settings
 from trinitas.store import memories
@@ -43,11 +50,6 @@ def is_a_place(path: Path, holders: set[Path]) -> bool:
     with contextlib.suppress(OSError):
         return path not in holders and (path if path.parent in holders else path.parent).exists()
     return False
-
-
-def of_outputs(event: Event) -> set[str]:
-    """Return the terms of what was printed by the calls that came with an event."""
-    return {term for call in event.unstored for term in distinctive.terms(call.output, shortest=5)}
 
 
 def of_session(settings: Settings, session_id: str, url: str) -> SavedTerms:
@@ -84,7 +86,7 @@ def until_now(
         where = places.of(event)
         if any(map(is_own_file, where.all)):
             open_prompt = None
-            terms.hide(of_outputs(event))
+            terms.hide(terms_of_outputs(event))
             terms.hide(terms_of(event) if any(map(is_own_file, where.own)) else ())
     if open_prompt:
         terms.add_turn(open_prompt)
