@@ -10,6 +10,7 @@ from tests.hosts.events import HOOK, Session
 from tests.repositories import repository
 from tests.stores import everything, locked
 from trinitas import Memory
+from trinitas.events import withdrawals
 from trinitas.events.event import Batch, Event, batches
 from trinitas.events.report import Report
 from trinitas.events.spool import Spool
@@ -153,3 +154,12 @@ def test_a_spool_file_with_a_refused_event_is_kept_and_blocks_no_other(memory, h
     assert kept.suffix == ".refused"
     assert kept.name in cause
     assert everything() == ["Right"]
+
+
+def test_an_id_with_half_a_character_can_be_spooled(memory):
+    turn = said(1, "Hello.", fork="cut \ud83d", forked_from="cut \ud83d")
+    events = recording.sendable([turn, withdrawals.of(turn, "cut \ud83d")], memory.settings, Report())
+    spool = Spool(memory.settings)
+    for batch in batches(events, "shop"):
+        spool.put(batch)
+    assert {event.session_id for event in spool.events()} == {"s", "cut \ufffd"}

@@ -107,13 +107,24 @@ def sendable(events: Iterable[Event], settings: Settings, report: Report) -> lis
     for event in events:
         try:
             if event.is_withdrawal:
-                safe.append(event)
+                safe.append(_with_checked_ids(event))
             elif wanted.admits(event):
                 masked = _masked(event, "", settings)
-                safe.append(replace(event, **{name: getattr(masked, name) for name in _COPIED_FIELDS}))
+                fields = {name: getattr(masked, name) for name in _COPIED_FIELDS}
+                safe.append(_with_checked_ids(replace(event, **fields)))
         except InvalidInput as error:
             report.fail(_where(event), error)
     return safe
+
+
+def _with_checked_ids(event: Event) -> Event:
+    """Return an event with its sessions' ids as the store would have them, so that they can be sent."""
+    return replace(
+        event,
+        session_id=validation.name(event.session_id, "session_id"),
+        fork=validation.optional_name(event.fork, "fork"),
+        forked_from=validation.optional_name(event.forked_from, "forked_from"),
+    )
 
 
 def preview(
