@@ -25,7 +25,12 @@ INSTRUCTION = "instruction"
 READ, EDIT, COMMAND, FIX, COMMIT = "read", "edit", "command", "fix", "commit"
 PLAN, ANSWER, COMPACTION, REPORT = "plan", "answer", "compaction", "report"
 ACTIVITY_TYPES = (READ, EDIT, COMMAND, FIX, COMMIT, PLAN, ANSWER, COMPACTION, REPORT)
-RULE_TYPES = ("preference", "rule", "feedback")
+
+RULE = "rule"
+RULE_TYPES = ("preference", RULE, "feedback")
+"""The types of lessons. Those that are learnt have `RULE`."""
+QUOTATION = "quotation"
+"""The type of some words of the user's that support a lesson."""
 
 SCRIPTED = "scripted"
 """The key in `details` that marks what came of a one-shot run, which no person took part in."""

@@ -29,6 +29,7 @@ from trinitas.memory import (
 from trinitas.memory.engine import Engine, Use
 from trinitas.memory.forgetting import erasing
 from trinitas.memory.handoffs_and_decisions import Lines
+from trinitas.memory.lessons import listing
 from trinitas.memory.scope import EVERY, Scope
 from trinitas.memory.scoped_store import Progress, ScopedStore
 from trinitas.records import (
@@ -146,17 +147,20 @@ class Memory:
         expires_at: When | None = None,
         supersedes: str | None = None,
         refs: Sequence[str] | None = None,
+        when: str | None = None,
     ) -> Saved:
         """Store a memory. If a current memory of the namespace has the same text, return that one's id.
 
         `supersedes` is the id of a memory that this one makes wrong. That one leaves searches and briefings,
-        and can still be read by its id. `refs` are the files that it is about.
+        and can still be read by its id. `refs` are the files that it is about. `when` is for a rule.
         """
         store, refs = (self.store, refs) if ns else repositories_below.holding(self.store, refs)
+        type, details = listing.with_when(type, {}, when)
         draft = store.draft(
             ns,
             content=content,
             type=type,
+            details=details,
             tags=tags,
             title=title,
             metadata=metadata,

@@ -7,6 +7,7 @@ from trinitas import authors, times
 from trinitas.code.checker import MAIN_BRANCHES
 from trinitas.errors import InvalidInput, StoreError
 from trinitas.memory import editing, lookup, mirror_checks, repositories_below, staleness, writing
+from trinitas.memory.lessons.triggers import WHEN
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import RULE_TYPES, Record, Saved
 from trinitas.store import memories
@@ -68,6 +69,8 @@ def store_once(
             changes = _combined(duplicate, draft.record)
             if _reaches_main_branch(store, duplicate):
                 changes["details"] = staleness.confirmed_here(store, duplicate)
+            if when := draft.record.details.get(WHEN):
+                changes["details"] = changes.get("details", duplicate.details) | {WHEN: when}
             record = writing.edit(tx, duplicate, store.settings, by=draft.record, **changes)
         else:
             record = writing.insert(tx, draft)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from trinitas import redaction, times
 from trinitas.errors import Conflict, InvalidInput
 from trinitas.memory import lookup, mirror_checks, staleness, validation, writing
+from trinitas.memory.lessons import listing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors.copies import Copy
 from trinitas.records import Record, Role
@@ -17,7 +18,7 @@ from trinitas.store.database import Transaction
 
 EDITABLE = (
     *("content", "title", "type", "ns", "tags", "refs", "metadata", "importance", "pinned", "archived"),
-    *("agent_id", "created_at", "expires_at", "superseded_by", "session_id", "role", "speaker"),
+    *("agent_id", "created_at", "expires_at", "superseded_by", "session_id", "role", "speaker", "when"),
 )
 _COMPARABLE = ("title", "content", "tags", "superseded_by")
 
@@ -51,6 +52,12 @@ def update(
             reworded = replace(old, content=changes["content"], details={})
             changes["details"] = staleness.anchored_to_checkout(store, reworded)
             changes["details"] |= checker.details_after_edit(old, changes["content"])
+            changes["details"] |= {
+                key: old.details[key] for key in listing.KEPT_BY_AN_EDIT if key in old.details
+            }
+        if "when" in changes:
+            type, details = changes.get("type", old.type), changes.get("details", old.details)
+            changes["type"], changes["details"] = listing.with_when(type, details, changes.pop("when"))
         return checker.check(writing.edit(tx, old, store.settings, by=store.scope, **changes))[0]
 
 
@@ -89,6 +96,8 @@ def link(store: ScopedStore, from_id: str, to_id: str, relation: str) -> None:
     """Link one memory to another."""
     public = private_sections.strip(validation.name(relation, "relation"))
     relation = redaction.redact(validation.name(public, "relation"))  # checked again, as nothing may be left
+    if relation == links.SUPPORTS:
+        raise InvalidInput(f"relation {relation!r} is kept for the evidence of lessons. Choose another.")
     with store.write() as tx:
         source, target = lookup.find(tx, from_id, "from_id"), lookup.find(tx, to_id, "to_id")
         if source.key == target.key:

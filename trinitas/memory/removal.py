@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from trinitas import times
 from trinitas.memory import layers
 from trinitas.memory.forgetting import tombstones
+from trinitas.memory.lessons import support
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import SESSION, Record
+from trinitas.records import QUOTATION, SESSION, Record
 from trinitas.search import indexing
 from trinitas.store import links, memories, namespaces, runs, sources
 from trinitas.store.database import Namespaces, Transaction
@@ -44,7 +45,7 @@ def with_all_derived(tx: Transaction, keys: list[int]) -> Plan:
     """Plan to remove these memories, their notes and everything that was made from their text."""
     # A handoff's earlier states are in effect its history.
     named = keys + links.predecessors(tx, keys, Filter.in_any_state(types=("handoff",)))
-    return Plan(named, links.with_dependants(tx, named, (links.DERIVED_FROM, links.NOTE_ON))[len(named) :])
+    return _with_dependants(tx, named, (links.DERIVED_FROM, links.NOTE_ON), Filter.in_any_state())
 
 
 def as_dependants(tx: Transaction, keys: list[int]) -> Plan:
@@ -57,10 +58,19 @@ def with_derived_of(*types: str) -> Planner:
 
     def plan(tx: Transaction, keys: list[int]) -> Plan:
         named = links.with_dependants(tx, keys, (links.NOTE_ON,))
-        reached = links.with_dependants(tx, named, (links.DERIVED_FROM,), Filter.in_any_state(types=types))
-        return Plan(named, reached[len(named) :])
+        return _with_dependants(
+            tx, named, (links.DERIVED_FROM,), Filter.in_any_state(types=(*types, QUOTATION))
+        )
 
     return plan
+
+
+def _with_dependants(tx: Transaction, named: list[int], relations: tuple[str, ...], wanted: Filter) -> Plan:
+    """Plan to remove these memories, what points at them, and the lessons that rest on all that alone."""
+    reached = links.with_dependants(tx, named, (*relations, links.SUPPORTS), wanted)
+    if unsupported := support.resting_only_on(tx, reached):
+        reached = links.with_dependants(tx, reached + unsupported, (*relations, links.SUPPORTS), wanted)
+    return Plan(named, reached[len(named) :])
 
 
 def remove_matching(store: ScopedStore, wanted: Filter, planner: Planner, stamp: str | None) -> list[str]:
@@ -121,6 +131,9 @@ def remove(tx: Transaction, plan: Plan, stamp: str | None = None) -> list[str]:
     if not plan.keys:
         return []
     layers.reopen(tx, plan.dependants)
+    support.reopen(tx, plan.dependants)
+    if stamp != sources.LAPSED:
+        support.spend(tx, plan.named)
     indexing.remove(tx, plan.keys)
     removed, dependants = [], set(plan.dependants)
     for key in plan.keys:

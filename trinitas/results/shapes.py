@@ -5,7 +5,7 @@ from datetime import datetime
 import msgspec
 
 from trinitas import times
-from trinitas.records import SESSION, Hit, Marked, Record, Stats
+from trinitas.records import RULE_TYPES, SESSION, Hit, Marked, Record, Stats
 from trinitas.results import bylines
 from trinitas.results.budget import Json, shrink
 
@@ -51,9 +51,13 @@ def marks(record: Record) -> Json:
 
 
 def told(record: Record, without: frozenset[str] = frozenset()) -> Json:
-    """As `full`, for a reader: with `by`, unless it is the reader's words or its role says as much."""
+    """As `full`, for a reader: with `by`, unless it is the reader's words or its role says as much.
+
+    A lesson also has its `when`.
+    """
     by = bylines.of(record)
-    return full(record, without) | ({"by": by} if by and by != record.role else {})
+    when = {"when": record.details["when"]} if record.type in RULE_TYPES and "when" in record.details else {}
+    return full(record, without) | when | ({"by": by} if by and by != record.role else {})
 
 
 def listed(record: Record) -> Json:

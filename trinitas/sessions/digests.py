@@ -16,6 +16,7 @@ from trinitas.errors import Forbidden, StoreError
 from trinitas.events import checks
 from trinitas.events.outcomes import FAILED
 from trinitas.events.readers import prompts
+from trinitas.memory.lessons import evidence
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMMAND, COMMIT, EDIT, PLAN, SCRIPTED, SESSION, Forgotten, Record
 from trinitas.results import shapes
@@ -34,11 +35,12 @@ LONGEST_OUTCOME = 300
 
 
 def refresh(store: ScopedStore, ns: str, session_id: str) -> None:
-    """Bring a session's fixes and its digest up to date with its turns and activity."""
+    """Bring a session's fixes, its digest and the evidence of the rules noted in it up to date."""
     with store.write(durable=False, within=ns) as tx:
         events = session_log.read(tx, ns, session_id)
         fixes.store_fixes(store, tx, events)
         _store_digest(store, tx, events)
+    evidence.confirm_noted(store, events)
 
 
 def rewrite(store: ScopedStore, outcome: Forgotten) -> None:

@@ -18,12 +18,14 @@ from trinitas.errors import Forbidden, InvalidInput
 from trinitas.events.event import Event
 from trinitas.memory import old_fixes, removal, writing
 from trinitas.memory.forgetting import tombstones
+from trinitas.memory.layers import LAYERS
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMMAND, EDIT, FIX, READ, SESSION, Record
 from trinitas.search import indexing
 from trinitas.sessions import digests
-from trinitas.store import memories, sessions, sources
+from trinitas.store import links, memories, sessions, sources
 from trinitas.store.database import Transaction
+from trinitas.store.filters import Filter
 from trinitas.store.sessions import StoredEvent
 
 _SHARED_BY = "shared by "
@@ -148,16 +150,18 @@ def _rewound(own: list[StoredEvent], transcript: _Transcript) -> list[int]:
 
 def _take_out(tx: Transaction, events: list[Record]) -> set[tuple[str, str, str | None]]:
     """Remove events or hand them to forks. Return the namespace, id and client of each changed session."""
-    derived = removal.with_derived_of(FIX, SESSION)(tx, [event.key for event in events]).dependants
+    keys, quoting = [event.key for event in events], Filter.in_any_state(types=(FIX, SESSION))
+    derived = links.with_dependants(tx, keys, (links.DERIVED_FROM,), quoting)[len(keys) :]
     changed = {(event.ns, str(event.session_id), event.client) for event in events}
-    doomed = memories.by_keys(tx, derived)
+    doomed = []
     for event in events:
         fork = _pass_to_a_fork(tx, event)
         if fork:
             changed.add((event.ns, fork, event.client))
         else:
-            doomed.append(event)
-    removal.remove_with_sources(tx, doomed)
+            doomed.append(event.key)
+    plan = removal.with_derived_of(*LAYERS)(tx, doomed)
+    removal.remove_with_sources(tx, memories.by_keys(tx, list(dict.fromkeys([*derived, *plan.keys]))))
     return changed
 
 

@@ -9,6 +9,8 @@ from trinitas.store.filters import Filter
 DERIVED_FROM = "derived_from"
 NOTE_ON = "note_on"
 SUPERSEDES = "supersedes"
+SUPPORTS = "quoted_for"
+"""From a quotation to its lesson."""
 
 _ANY = Filter.in_any_state()
 

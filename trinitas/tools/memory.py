@@ -10,6 +10,7 @@ from protocol.registry import Effect
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory, later_notes, repositories_below
 from trinitas.memory.forgetting.erasing import UNKNOWN_BACKUPS
+from trinitas.memory.lessons import triggers
 from trinitas.memory.recalling import shape_for
 from trinitas.memory.scope import EVERY
 from trinitas.records import Detail, HandoffStatus, Mode, Record, Saved
@@ -60,7 +61,7 @@ class ForgetFilter(msgspec.Struct):
 def capture(
     memory: Memory,
     content: str,
-    type: Annotated[str, about("note, decision, learning, error...")] = "note",
+    type: Annotated[str, about("note, rule, decision, error...")] = "note",
     title: Annotated[str | None, about("Its subject")] = None,
     tags: Tags = None,
     ns: str | None = None,
@@ -69,9 +70,9 @@ def capture(
     expires_at: Time = None,
     supersedes: Supersedes = None,
     refs: Annotated[Tags, about("Files")] = None,
+    when: Annotated[str | None, about(f"A rule's: {triggers.FORMS}")] = None,
 ) -> Json:
-    """Remember one fact, lesson or fix, worded to stand alone. Personal preferences go to ns "global". For
-    a weighed decision use adr."""
+    """Remember one fact, fix or rule of the user's. Personal ones go to ns "global"."""
     saved = memory.capture(
         content,
         type,
@@ -83,6 +84,7 @@ def capture(
         expires_at=expires_at,
         supersedes=supersedes,
         refs=refs,
+        when=when,
     )
     similar = [shapes.preview(record, 200) for record in saved.similar]
     result: Json = {
@@ -195,6 +197,7 @@ def memory_update(
     session_id: str | None = None,
     role: str | None = None,
     speaker: str | None = None,
+    when: str | None = None,
     clear: Annotated[Tags, about("Fields to empty")] = None,
 ) -> Json:
     """Edit, pin or archive a memory; history is kept. If the fact changed, capture with supersedes."""
@@ -216,6 +219,7 @@ def memory_update(
         "session_id": session_id,
         "role": role,
         "speaker": speaker,
+        "when": when,
     }
     changes = {name: value for name, value in fields.items() if value is not None}
     if not (changes or clear):
@@ -281,7 +285,7 @@ def handoff(
     ns: str | None = None,
 ) -> Json:
     """Before you stop, leave the state of your work for the next session; it replaces this task's last
-    handoff. For lasting facts use capture."""
+    handoff."""
     saved = memory.handoff(
         task, status, progress, decisions=decisions, files=files, next_steps=next_steps, ns=ns
     )
@@ -300,7 +304,7 @@ def adr(
     ns: str | None = None,
     supersedes: str | None = None,
 ) -> Json:
-    """Record a design decision with its reasons. For a plain fact use capture."""
+    """Record a design decision with its reasons."""
     saved = memory.adr(
         title,
         context,

@@ -21,6 +21,7 @@ from typing import NamedTuple
 from trinitas.memory import removal
 from trinitas.memory.forgetting import clues, quoting_runs
 from trinitas.memory.forgetting.clues import Clue, is_kept_on_purpose
+from trinitas.memory.lessons import listing, support
 from trinitas.memory.scope import is_everywhere
 from trinitas.records import COMMAND, COMMIT, EDIT, FIX, READ, SESSION, Record
 from trinitas.store import forks, history, memories, namespaces, seen, sources
@@ -166,6 +167,8 @@ class _Search:
 
     def _had(self, holder: Record, source: Record, carriers: set[bytes]) -> bool:
         """Whether a memory's session had a source, or any of the `carriers` of its text."""
+        if _is_learnt(holder):
+            return source.key in support.messages_of(self._tx, [holder.key])
         if not holder.session_id:
             return False
         if source.session_id and sources.of_part_of_session(source.session_id) in self._lineage(
@@ -178,6 +181,8 @@ class _Search:
         self, holder: Record, found: list[Clue], source: Record, carriers: set[bytes], of: int
     ) -> bool:
         """Apply the table above. The source has `of` clues that are more than a word."""
+        if _is_learnt(holder):  # its other evidence may bear out a phrase, but not a name that it lacks
+            return self._had(holder, source, carriers) and any(clue.kind != "phrase" for clue in found)
         if self._had(holder, source, carriers):
             return True
         if not holder.session_id or self._seen_by(holder.session_id) is None:
@@ -210,4 +215,10 @@ def _explains(holder: Record, source: Record) -> bool:
 
 
 def _is_from_an_agent(record: Record) -> bool:
-    return record.role == "assistant" or record.is_activity or record.type in clues.BY_A_MODEL
+    is_by_a_model = record.type in clues.BY_A_MODEL or _is_learnt(record)
+    return record.role == "assistant" or record.is_activity or is_by_a_model
+
+
+def _is_learnt(record: Record) -> bool:
+    """Whether a memory is a lesson that a model worded from the user's messages."""
+    return record.author != "user" and listing.CHECKED in record.details

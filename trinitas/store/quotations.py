@@ -1,0 +1,28 @@
+"""Queries on the quotations that support lessons."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from trinitas import times
+from trinitas.store.database import Transaction
+from trinitas.store.links import SUPPORTS
+
+_OF_THE_USER = "relation = ? AND key = source AND author = 'user' AND superseded_by IS NULL"
+
+
+def tallies(tx: Transaction, lessons: Sequence[int]) -> dict[int, tuple[int, datetime]]:
+    """For each of these lessons that has quotations, how many sessions they are from and the latest time."""
+    query = f"""
+        SELECT target, count(DISTINCT session_id), max(created_at) FROM links CROSS JOIN memories
+        WHERE target IN ? AND {_OF_THE_USER} GROUP BY target
+    """
+    rows = tx.rows(query, (lessons, SUPPORTS))
+    return {lesson: (sessions, times.from_ms(latest)) for lesson, sessions, latest in rows}
+
+
+def of_lesson(tx: Transaction, lesson: int) -> list[int]:
+    """The keys of a lesson's quotations, oldest first."""
+    query = f"""
+        SELECT key FROM links CROSS JOIN memories WHERE target = ? AND {_OF_THE_USER} ORDER BY created_at, key
+    """
+    return tx.column(query, (lesson, SUPPORTS))
