@@ -7,7 +7,7 @@ from typing import Any
 from trinitas.events import checks, commands, outcomes, tool_calls
 from trinitas.files import last_lines
 
-_BEFORE_A_TOOL = ("PreToolUse", "preToolUse")
+_BEFORE_A_TOOL = ("PreToolUse", "preToolUse", "BeforeTool")
 _AFTER_A_FAILURE = ("PostToolUseFailure", "postToolUseFailure")
 _SHELL_TOOLS = "bash powershell shell exec run_shell_command run_in_terminal runterminalcommand".split()
 _EDITING_WORDS = ("edit", "write", "replace", "create_file", "createfile", "patch")
@@ -29,6 +29,11 @@ class ToolEvent:
         name, tool = payload.get("hook_event_name"), str(payload.get("tool_name")).lower()
         arguments = payload.get("tool_input")
         self.command = _text(arguments, "command") if tool in _SHELL_TOOLS else ""
+        """Empty until it has run."""
+        self.is_before = name in _BEFORE_A_TOOL
+        self.command_line = self.command
+        """What a shell tool was asked to run, whether or not it has yet."""
+        self.is_edit = not tool.startswith("mcp") and any(word in tool for word in _EDITING_WORDS)
         self.files = tool_calls.files_in(arguments) or tool_calls.files_shown_by(self.command)
         self.payload = payload
         self.changes_files = False
@@ -38,16 +43,16 @@ class ToolEvent:
         self.output = ""
         """Only a command's, or a failure's."""
         if _was_stopped(payload):
-            self.command, self.files = "", []
+            self.command, self.command_line, self.files = "", "", []
         elif name in _AFTER_A_FAILURE:
             self.failed, self.files = True, []
             self.output = _text(payload, "error") or _text(payload, "error_message")
-        elif name in _BEFORE_A_TOOL:
+        elif self.is_before:
             self.command = ""
         elif self.command:
             self._read_result(payload)
-        elif not tool.startswith("mcp") and not any(_is_refusal(payload.get(one)) for one in _RESULT_FIELDS):
-            self.changes_files = any(word in tool for word in _EDITING_WORDS)
+        elif not any(_is_refusal(payload.get(one)) for one in _RESULT_FIELDS):
+            self.changes_files = self.is_edit
 
     @property
     def folder(self) -> str:

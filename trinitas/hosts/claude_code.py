@@ -20,7 +20,7 @@ class ClaudeCodeHooks(HookProtocol):
     installed_events: Mapping[str, str | None] = {
         **HookProtocol.installed_events,
         "SubagentStart": None,
-        "PreToolUse": "|".join(READING_TOOLS + EDITING_TOOLS),
+        "PreToolUse": "|".join(READING_TOOLS + EDITING_TOOLS + SHELL_TOOLS),
         "PostToolUseFailure": "|".join(SHELL_TOOLS),
     }
     starts_again_after_compaction = True

@@ -20,6 +20,7 @@ class CodexHooks(HookProtocol):
     installed_events: Mapping[str, str | None] = {
         **HookProtocol.installed_events,
         "SubagentStart": None,
+        "PreToolUse": "Bash",
         "PostToolUse": "Bash|apply_patch",
     }
     starts_again_after_compaction = True

@@ -11,6 +11,9 @@ from trinitas.events.event import Event
 from trinitas.files.private_files import open_private
 from trinitas.settings import Settings
 
+LESSON = "lesson"
+"""Starts the reason of each memory that was told as a lesson, as in "lesson, briefing"."""
+
 _sessions_by_path: dict[str, str] = {}
 
 
@@ -26,6 +29,8 @@ class Injection(msgspec.Struct, omit_defaults=True):
     ns: str | None = None
     agent_id: str | None = None
     asked_to_capture: bool = False
+    lesson_tokens: int = 0
+    """The part of `tokens` that was spent on lessons."""
 
 
 def append(log: Path, injection: Injection) -> None:
