@@ -17,7 +17,7 @@ OPENING = """\
 
 - `--tools memory,tasks` chooses the sets that are listed, and `all` lists every one. A tool that is not
   listed can still be called. `minds` is also listed once you have added a Mind, and `layers` once
-  `TRINITAS_PIPELINE` names a layer.
+  `TRINITAS_PIPELINE` names a layer. The default list always has `layer_extract` and `layer_submit`.
 - Each `memory_*`, `task_*` and `export_*` tool also answers to a dotted name, such as `memory.tags.add`.
 - A result is one JSON object, sent both as `structuredContent` and as text. Empty fields are left out. A
   failure is an `isError` result that names the argument and the cause, and nothing was changed.

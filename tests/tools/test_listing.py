@@ -41,9 +41,13 @@ def test_every_declaration_suits_every_host(start):
 
 def test_lists_stay_within_their_budgets(start):
     default = listed(start())
-    assert len(default) <= 27
+    assert len(default) <= 29
     assert size(default) <= 15_000
     assert size(listed(start("--tools", "memory"))) <= 6000
+
+
+def test_an_agent_can_learn_with_the_default_list(start):
+    assert {"layer_extract", "layer_submit"} <= {tool["name"] for tool in listed(start())}
 
 
 def test_an_unlisted_tool_can_still_be_called(start):

@@ -16,8 +16,6 @@ from trinitas.tools.toolset import Limit, Metadata, Ns, Offset, Time, Toolset
 
 toolset = Toolset("dialog")
 
-SessionNs = Annotated[str | None, about("Rarely needed")]
-
 
 @toolset.tool(Effect.ADDS)
 def store_dialog_turn(
@@ -30,7 +28,7 @@ def store_dialog_turn(
     created_at: Time = None,
     ns: Ns = None,
 ) -> Json:
-    """Append one message to a conversation's transcript. For facts, use capture."""
+    """Append one message to a conversation. For facts, use capture."""
     turn = memory.store_turn(
         session_id, role, content, metadata=metadata, speaker=speaker, created_at=created_at, ns=ns
     )
@@ -39,10 +37,9 @@ def store_dialog_turn(
 
 @toolset.tool(Effect.READS)
 def retrieve_recent_context(
-    memory: Memory, session_id: str, limit: Limit = 10, offset: Offset = 0, ns: SessionNs = None
+    memory: Memory, session_id: str, limit: Limit = 10, offset: Offset = 0, ns: Ns = None
 ) -> Json:
-    """Read the last turns of one conversation (default 10), oldest first. offset skips the newest. To find
-    a certain turn, use search_memory."""
+    """Read a conversation's last turns, oldest first. offset skips the newest."""
     # Fit the newest first, so that it is the oldest that are cut.
     with dialog.newest_turns(memory.store, session_id, limit, offset, ns) as turns:
         result = _turns_result(memory, session_id, map(shapes.compact, turns))
@@ -61,10 +58,9 @@ def search_memory(
     query: str,
     limit: Limit = 20,
     mode: Literal["substring", "keyword", "vector", "hybrid"] = "substring",
-    ns: SessionNs = None,
+    ns: Ns = None,
 ) -> Json:
-    """Find turns in one conversation: by literal text (the default, newest first), or ranked with mode
-    "hybrid". For all memory, use search."""
+    """Find turns in one conversation, by literal text unless mode is set. For all memory, use search."""
     if mode == "substring":
         with dialog.turns_containing(memory.store, session_id, query, limit, ns) as turns:
             result = _turns_result(memory, session_id, map(shapes.compact, turns))
@@ -90,8 +86,8 @@ def search_memory(
 
 
 @toolset.tool(Effect.READS)
-def get_session_stats(memory: Memory, session_id: str, ns: SessionNs = None) -> Json:
-    """Count one conversation's turns by role, with its first and last times."""
+def get_session_stats(memory: Memory, session_id: str, ns: Ns = None) -> Json:
+    """Count a conversation's turns by role."""
     stats = memory.session_stats(session_id, ns=ns)
     return shapes.without_empty(msgspec.structs.asdict(stats)) | {"roles": stats.roles}
 
@@ -128,7 +124,7 @@ def timeline(
 
 @toolset.tool(Effect.READS)
 def ping_mcp(memory: Memory) -> Json:
-    """Check that memory works: version, namespace and model."""
+    """Check that memory works."""
     return {
         "ok": True,
         "version": __version__,

@@ -18,11 +18,10 @@ toolset = Toolset("layers")
 @toolset.tool(Effect.ADDS)
 def layer_extract(
     memory: Memory,
-    layer: Annotated[str | None, about("atom, scenario or persona. Default: the lowest with work")] = None,
+    layer: Annotated[str | None, about("lesson, atom, scenario or persona")] = None,
     ns: Ns = None,
 ) -> Json:
-    """Get the next batch of memories to distil, as a prompt. Answer it with layer_submit, and repeat until
-    done."""
+    """Get a batch to learn from, as a prompt. Answer it with layer_submit."""
     job = Distiller(memory).extract(_parse_layer(layer) if layer else None, ns)
     return job_result(job) if job else {"done": True}
 
@@ -37,7 +36,7 @@ def layer_distill(memory: Memory, ns: Ns = None) -> Json:
 
 @toolset.tool(Effect.ADDS)
 def layer_submit(memory: Memory, job_id: str, output: Output) -> Json:
-    """Store the answer to a prompt of layer_extract. Each item is linked to its sources."""
+    """Store the answer to layer_extract's prompt."""
     made = Distiller(memory).submit(job_id, output)
     return {"stored": len(made.ids), "superseded": made.superseded, "skipped": made.skipped, "ids": made.ids}
 

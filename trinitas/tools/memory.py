@@ -33,7 +33,7 @@ from trinitas.tools.toolset import (
 
 toolset = Toolset("memory")
 
-Supersedes = Annotated[str | None, about("id of the memory it replaces")]
+Supersedes = Annotated[str | None, about("id that it replaces")]
 
 
 class SearchFilters(msgspec.Struct):

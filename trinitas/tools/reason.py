@@ -21,14 +21,13 @@ def reason_start(
     max_iterations: Limit | None = None,
     plateau: Annotated[bool, about("Stop when nothing moves")] = False,
 ) -> Json:
-    """Think a hard problem through in rounds of hypothesis, critique and synthesis.
-    Answer each prompt with reason_submit until done."""
+    """Think a hard problem through in rounds. Answer each prompt with reason_submit until done."""
     return step_result(Reasoner(memory).start(problem, profile, max_iterations, plateau))
 
 
 @toolset.tool(Effect.ADDS)
 def reason_submit(memory: Memory, session_id: str, output: Output) -> Json:
-    """Answer the last reasoning prompt. It returns the next one, or the conclusion, which is remembered."""
+    """Answer a reasoning prompt, and get the next or the conclusion."""
     return step_result(Reasoner(memory).submit(session_id, output))
 
 

@@ -25,7 +25,7 @@ _TASK_BY_KIND: dict[str | None, TaskType] = {"writing": "chat", "code": "code"}
 def propose_review_strategy(
     memory: Memory, task: str, task_type: Kind | None = None, depth: Depth = "standard"
 ) -> Json:
-    """Choose the perspectives and checklists for a review. execute_review can too."""
+    """Choose a review's perspectives and checklists."""
     return {"strategy": msgspec.to_builtins(Reviews(memory).propose(task, task_type, depth))}
 
 
@@ -37,8 +37,7 @@ def execute_review(
     strategy: Annotated[dict[str, Any] | None, about("From propose_review_strategy")] = None,
     session_id: str | None = None,
 ) -> Json:
-    """Start a review: a prompt for each perspective, with related memories. Answer each, yourself or by
-    another model, in store_review_result."""
+    """Start a review: a prompt for each perspective. Answer each with store_review_result."""
     parsed = _parse_strategy(strategy) if strategy else None
     review = Reviews(memory).begin(content, task, parsed, session_id)
     return shapes.without_empty({"review_id": review.id, "warning": review.warning}) | _calls_that_fit(
@@ -55,7 +54,7 @@ def store_review_result(
     model: str | None = None,
     usage: Metadata = None,
 ) -> Json:
-    """Store one perspective's findings. After the last it returns the verdict and the merged findings."""
+    """Store one perspective's findings. The last returns the verdict."""
     review = Reviews(memory).submit(review_id, perspective, output, model, usage)
     if review.pending:
         return {"status": "pending", "pending": review.pending}
@@ -64,8 +63,7 @@ def store_review_result(
 
 @toolset.tool(Effect.READS)
 def get_reviews(memory: Memory, review_id: str | None = None, session_id: str | None = None) -> Json:
-    """Read a review or a session's reviews. By review_id, an unfinished one comes with its remaining
-    calls."""
+    """Read a review, with any prompts left, or a session's reviews."""
     reviews = Reviews(memory).find(review_id, session_id, 100)
     budget = memory.settings.max_tokens_result
     items, truncated = first_that_fit((_summary(review, budget // 2) for review in reviews), budget)

@@ -24,7 +24,7 @@ def list_available_providers(
     limit: Limit = 200,
     offset: Offset = 0,
 ) -> Json:
-    """List AI providers and what they support. To choose, use route_best_model."""
+    """List AI providers and what they support."""
     from trinitas.routing.router import router_for
 
     registry, source = router_for(memory.settings).registry()
@@ -53,7 +53,7 @@ def route_best_model(
     task_type: TaskType,
     constraints: Annotated[Constraints | None, about("max_cost: USD per million tokens or per image")] = None,
 ) -> Json:
-    """Recommend a provider and model for a task, with reasons, prices and alternatives."""
+    """Recommend a provider and model for a task, with prices."""
     from trinitas.routing.router import router_for
 
     choices, source = router_for(memory.settings).route(task_type, constraints)

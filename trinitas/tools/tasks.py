@@ -18,7 +18,7 @@ TASK_TOKENS = 4000
 
 @toolset.tool(Effect.ADDS)
 def task_create(memory: Memory, title: str, ns: Ns = None) -> Json:
-    """Add a to-do that should outlive this session. For the state of work under way, use handoff."""
+    """Add a lasting to-do. For work under way, use handoff."""
     return {"id": memory.create_task(title, ns=ns).id}
 
 
@@ -29,7 +29,7 @@ def task_update_status(
     status: Annotated[str, about('Any text. "done" and "cancelled" close it.')],
     note: str | None = None,
 ) -> Json:
-    """Move a task on, with a note if need be. task_list gives the ids."""
+    """Set the status of a task from task_list."""
     memory.set_task_status(id, status, note)
     return OK
 
@@ -42,7 +42,7 @@ def task_list(
     ns: SearchNs = None,
     offset: Offset = 0,
 ) -> Json:
-    """List tasks with their notes, open ones first. For a subject, use search."""
+    """List tasks with their notes, open ones first."""
     tasks = memory.tasks(status=status, ns=ns, limit=limit + 1, offset=offset)
     items, _ = first_that_fit(map(_task_item, tasks[:limit]), memory.settings.max_tokens_result)
     if len(items) < len(tasks):

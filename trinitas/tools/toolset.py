@@ -9,7 +9,7 @@ from trinitas.results.budget import Json
 
 Function = TypeVar("Function", bound=Callable[..., Json])
 
-Ns = Annotated[str | None, about("Default: this project")]
+Ns = str | None
 SearchNs = Annotated[str | None, about('"*" for all projects')]
 Tags = list[str] | None
 Sentences = Annotated[list[str] | None, about(holds="sentences")]
@@ -18,7 +18,7 @@ Time = Annotated[str | None, about("ISO date or time")]
 Importance = Annotated[float, about(minimum=0, maximum=1)] | None
 Limit = Annotated[int, about(minimum=1)]
 Offset = Annotated[int, about(minimum=0)]
-Output = Annotated[str, about("The JSON that the prompt asks for", holds="json")]
+Output = Annotated[str, about("JSON, as the prompt asks", holds="json")]
 
 OK: Json = {"ok": True}
 
