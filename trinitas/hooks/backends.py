@@ -20,7 +20,8 @@ from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.remote import memberships, personal_terms, preferences
 from trinitas.remote.memberships import Membership
 from trinitas.results.budget import Json
-from trinitas.sessions import old_opt_outs, recording
+from trinitas.sessions import known_lessons, old_opt_outs, recording
+from trinitas.sessions.known_lessons import IsWanted, KnownLesson
 from trinitas.sessions.prompt import Prompt, Reminders
 from trinitas.sessions.reminding import Sessions
 from trinitas.settings import Settings
@@ -45,6 +46,13 @@ class Backend(Protocol):
 
     def briefing(self) -> list[Json]:
         """Return the memories that a session starts with."""
+
+    def lessons(self, is_wanted: IsWanted, outlines: dict[str, list[KnownLesson]]) -> list[KnownLesson]:
+        """Return the wanted lessons of the project and of the person, the most repeated first.
+
+        `outlines` is the session's `team_lessons`. Once a server has filled it, it is asked again only if
+        one of those is wanted. So between prompts, `is_wanted` must not go by a wording or a topic.
+        """
 
     def waiting(self) -> int:
         """Return how many notes need a look. Call it after `briefing`."""
@@ -142,6 +150,15 @@ class LocalStore:
     def briefing(self) -> list[Json]:
         self._follow_team()
         return self._sessions.briefing(by_meaning=self._may_use_model())
+
+    def lessons(self, is_wanted: IsWanted, outlines: dict[str, list[KnownLesson]]) -> list[KnownLesson]:
+        return self._sessions.lessons(is_wanted)
+
+    def personal_lessons(self, is_wanted: IsWanted) -> list[KnownLesson]:
+        """Return the wanted lessons of `global` alone. A store that fails has none."""
+        with contextlib.suppress(StoreError):
+            return self._sessions.lessons(is_wanted, GLOBAL) if self.exists() else []
+        return []
 
     def waiting(self) -> int:
         return self._sessions.waiting()
@@ -259,6 +276,7 @@ class TeamServer:
         self._local = local
         self._waiting = 0
         self._note: str | None = None
+        self._lessons: list[KnownLesson] | None = None
         self.spool = spool
 
     def briefing(self) -> list[Json]:
@@ -267,6 +285,25 @@ class TeamServer:
         self._note = str(result.get("note", ""))[:LONGEST_NOTE]
         self._waiting = result.get("waiting", 0) + sum("stale" in item for item in result["items"])
         return preferences.mixed(own, result["items"])
+
+    def lessons(self, is_wanted: IsWanted, outlines: dict[str, list[KnownLesson]]) -> list[KnownLesson]:
+        own, name = self._local.personal_lessons(is_wanted), self.spool.folder.name
+        if self._lessons is None and (name not in outlines or any(map(is_wanted, outlines[name]))):
+            self._lessons = self._fetch_lessons()
+            outlines[name] = [lesson.outline() for lesson in self._lessons]
+        said = {lesson.wording for lesson in own}
+        teams = [one for one in self._lessons or () if is_wanted(one) and one.wording not in said]
+        return sorted(own + teams, key=lambda lesson: -lesson.sessions)
+
+    def _fetch_lessons(self) -> list[KnownLesson]:
+        """Return the server's lessons, or none if it fails: the user's own are still told."""
+        try:
+            return list(
+                map(known_lessons.from_item, self._call("session_context", {"lessons": True})["items"])
+            )
+        except ServerFailed as error:
+            last_error.save(str(error))
+            return []
 
     def waiting(self) -> int:
         return self._waiting

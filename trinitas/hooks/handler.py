@@ -161,6 +161,8 @@ class Hook:
     def _handle(self, action: Action) -> Injected:
         if action in SESSION_ACTIONS:
             self._note_run()
+        if action in ("brief", *PROMPT_ACTIONS):
+            self._state.team_lessons = {}
         with _if_the_disk_allows():
             self._capture.watch(action, self._payload, self._folder, self._cwd)
         if self._capture.is_off_the_record(action, self._folder):

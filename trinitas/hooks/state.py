@@ -15,6 +15,7 @@ from trinitas.events.placing import Trail
 from trinitas.files.private_files import atomic_write, make_folder
 from trinitas.privacy import session_secrets
 from trinitas.sessions import old_opt_outs
+from trinitas.sessions.known_lessons import KnownLesson
 
 LOCK_TIMEOUT_MS = 1000
 KEEP_SECONDS = 60 * 86_400
@@ -47,6 +48,8 @@ class SessionState(msgspec.Struct):
     """Those of the latest memories that it was told, found or wrote, also before a compaction."""
     files: list[str] = []
     """A digest of each path that was looked up for the agent."""
+    team_lessons: dict[str, list[KnownLesson]] = {}
+    """The outlines of each joined project's lessons, until the next prompt. They spare a tool a request."""
     has_had_a_prompt: bool = False
     related: list[str] = []
     """The ids of the memories that came closest to the latest prompts."""

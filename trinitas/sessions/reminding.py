@@ -2,16 +2,21 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from trinitas.memory import later_notes, mirror_checks, mirroring, recalling, searching, staleness, tidying
 from trinitas.memory.capability import Capability
+from trinitas.memory.lessons import listing
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.records import SESSION, Hit, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
 from trinitas.search import ranking
-from trinitas.sessions import moments, relevance
+from trinitas.sessions import known_lessons, moments, relevance
+from trinitas.sessions.known_lessons import IsWanted, KnownLesson
 from trinitas.sessions.prompt import Prompt, Reminders
 from trinitas.store.database import Namespaces
+from trinitas.store.filters import Filter
 
 BRIEFING_ITEMS = 15
 LONGEST_ITEM = 900
@@ -31,6 +36,16 @@ class Sessions(Capability):
         """What an agent should know at the start."""
         found = recalling.briefing(self.store, ns or self.store.scope.ns, BRIEFING_ITEMS)
         return self._with_later_notes(found, [_item(record, "briefing") for record in found], ns, by_meaning)
+
+    def lessons(self, is_wanted: IsWanted = lambda lesson: True, ns: str | None = None) -> list[KnownLesson]:
+        """The wanted lessons of a project and of `global`, the most repeated first."""
+        scope = self.store.scope
+        with self.store.read() as tx:
+            found = listing.find(tx, Filter(namespaces=scope.to_search(ns or scope.ns)))
+        known = {one.record.id: known_lessons.of(one, scope) for one in found}
+        wanted = [one.record for one in found if is_wanted(known[one.record.id])]
+        records = self._checked(mirror_checks.current(self.store, wanted)) if wanted else []
+        return [replace(known[one.id], wording=one.content, item=_item(one, "lesson")) for one in records]
 
     def waiting(self, ns: str | None = None) -> int:
         """How many notes need a look, since they are stale or repeat each other."""

@@ -272,16 +272,19 @@ def session_context(
     file: str | None = None,
     failure: Annotated[list[str] | None, about("A failed command's error lines")] = None,
     forgotten: Annotated[list[str] | None, about("Digests of events, to learn which were forgotten")] = None,
+    lessons: Annotated[bool, about("List the lessons instead")] = False,
 ) -> Json:
     """For hooks on another machine: the briefing, or what clearly bears on a prompt, a file or a failure.
     Agents use recall."""
-    from trinitas.sessions import recording
+    from trinitas.sessions import known_lessons, recording
     from trinitas.sessions.reminding import Sessions
 
     sessions = Sessions(memory)
     if forgotten:
         known = recording.with_tombstones(memory.store, map(sources.from_hex, forgotten))
         return {"items": [], "forgotten": sorted(name.hex() for name in known)}
+    if lessons:
+        return {"items": [known_lessons.as_item(one) for one in sessions.lessons(ns=ns)]}
     if file:
         return {"items": sessions.about_file(file, ns, session_id, by_meaning=True)}
     if failure:
