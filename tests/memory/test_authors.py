@@ -252,10 +252,10 @@ def test_a_teammate_cannot_supersede_your_rule(memory):
 
 
 def test_what_is_distilled_from_a_teammates_words_is_named_as_theirs(memory):
-    say(caller(memory, "alice", client=None), "talk", RULE)
+    caller(memory, "alice")("capture", content=RULE)
     bob = caller(memory, "bob")
     job = bob("layer_extract")
-    assert '"by":"teammate alice"' in job["prompt"]
+    assert '"by":"teammate alice\'s agent"' in job["prompt"]
     bob("layer_submit", job_id=job["job_id"], output={"items": ["The coupons table may be dropped."]})
     found = bob("search", query="coupons", filters={"type": "atom"})
     assert found["results"][0]["by"] == "teammate alice's agent"

@@ -117,6 +117,7 @@ def test_reason_and_distill_live(endpoint):
     env = live(endpoint(thinker))
     assert run("reason", "Why", "slow?", "--live", env=env).stdout == "Cache it.\n"
     assert json.loads(run("distill", "--live", "--json", env=env).stdout) == {
+        "lesson": 0,
         "atom": 1,
         "scenario": 1,
         "persona": 1,

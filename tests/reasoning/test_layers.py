@@ -128,7 +128,7 @@ def test_a_job_whose_source_was_forgotten_stores_nothing(memory):
 def test_a_job_whose_known_memory_was_edited_stores_nothing(memory, pyramid, layer):
     distiller = pyramid[0]
     memory.capture("I also write SQL.")
-    for lower in distilling.UPWARDS[: distilling.UPWARDS.index(layer)]:
+    for lower in distilling.UPWARDS[1 : distilling.UPWARDS.index(layer)]:
         answer(distiller, lower, {"content": "SQL is used too."})
     job = distiller.extract(layer)
     known = next(one for one in memory.page(types=[layer]) if "Walrus" in one.content)
@@ -162,7 +162,7 @@ def test_two_processes_that_extract_at_once_get_the_same_job(memory):
 def test_a_job_shows_the_related_ones_of_many_known_memories(memory):
     distiller = Distiller(memory)
     memory.capture("Many facts.")
-    facts = ["Deploys use Walrus.", *(f"Fact {number}." for number in range(distilling.MAX_KNOWN + 1))]
+    facts = ["Deploys use Walrus.", *(f"Fact {number}." for number in range(distilling.jobs.MAX_KNOWN + 1))]
     answer(distiller, "atom", *facts)
     memory.capture("Walrus is slow.")
     job = distiller.extract("atom")

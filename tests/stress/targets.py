@@ -25,7 +25,8 @@ from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.files import markdown, pdf
 from trinitas.mirrors import documents
-from trinitas.reasoning import answers, distilling, findings, loop, steps
+from trinitas.reasoning import answers, findings, loop, steps
+from trinitas.reasoning.distilling import layer_prompts, reading
 from trinitas.tools.server import TOOLSETS, build_registry
 from trinitas.viewer import views
 
@@ -117,7 +118,9 @@ def patches(data):
     with contextlib.suppress(InvalidInput):
         findings.merge(dict.fromkeys("ab", findings.read(text)))
     with contextlib.suppress(InvalidInput):
-        distilling.items_in(text, "atom")
+        layer_prompts.items_in(text, "atom")
+    with contextlib.suppress(InvalidInput):
+        reading.answer_in(text)
 
 
 def _example(schema):

@@ -94,7 +94,7 @@ def _layer_distill(call: Call, memory: Memory, ns: str | None = None) -> Json:
         may_sample = notes["samples"] < MAX_SAMPLES
         if not may_sample and not notes.get("problem"):
             return {"stored": notes["stored"], "done": False}
-        text = _sample(call, job) if may_sample else None
+        text = _sample(call, job) if may_sample and job.tries_left > 1 else None  # the last is the agent's
         if text is None:
             return {"stored": notes["stored"]} | layers.job_result(job)
         notes["samples"] += 1

@@ -8,7 +8,7 @@ from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.reasoning.canvas import Canvas, label
 from trinitas.reasoning.distilling import UPWARDS, Distiller, Job, Layer
-from trinitas.results import bylines
+from trinitas.results import bylines, shapes
 from trinitas.results.budget import Json
 from trinitas.tools.toolset import Ns, Output, SearchNs, Toolset
 
@@ -38,7 +38,10 @@ def layer_distill(memory: Memory, ns: Ns = None) -> Json:
 def layer_submit(memory: Memory, job_id: str, output: Output) -> Json:
     """Store the answer to layer_extract's prompt."""
     made = Distiller(memory).submit(job_id, output)
-    return {"stored": len(made.ids), "superseded": made.superseded, "skipped": made.skipped, "ids": made.ids}
+    counts: Json = {"stored": len(made.ids), "superseded": made.superseded, "skipped": made.skipped}
+    return (
+        counts | {"ids": made.ids} | shapes.without_empty({"lessons": made.lessons, "refused": made.refused})
+    )
 
 
 @toolset.tool(Effect.READS)
@@ -67,7 +70,7 @@ def job_result(job: Job) -> Json:
 
 def _parse_layer(name: str) -> Layer:
     """The layer with this name. Models also send "atoms", "L1" or "1" for "atom"."""
-    for level, layer in enumerate(UPWARDS, 1):
+    for level, layer in enumerate(UPWARDS):
         if name.strip().lower() in (layer, f"{layer}s", f"l{level}", str(level)):
             return layer
     raise InvalidInput(f"layer must be one of {', '.join(UPWARDS)}, not {name[:40]!r}.")

@@ -26,7 +26,7 @@ LONGEST_QUOTATION = 400
 LEAST_TERMS = 2
 SHARE_SAID = 0.6
 """With no model to point at a quotation, this share of a rule's words must stand in one of the user's."""
-_ADDRESS = r"(?i)\b(?:[a-z][a-z+.-]{1,20}://|www\.|[\w.+-]{1,64}@)[\w-]+(?:\.[\w-]+)+"
+_ADDRESS_OR_SHELL = r"(?a)[\w:/@.-]{0,100}\w\.[A-Za-z]{2,}[\w/.-]*|\d+(?:\.\d+){3}|\|\s*\w+|\$[({\w]\S*"
 _PLAIN_MARKS = str.maketrans("‘’“”`–—", "''\"\"'--")
 
 
@@ -59,9 +59,12 @@ def find_quotation(quote: str, said: str) -> str | None:
 
 
 def may_rest_on(wording: str, said: str) -> bool:
-    """Return whether a lesson could be made from these words: it shares one, and adds no address."""
-    has_new_address = any(address.lower() not in said.lower() for address in re.findall(_ADDRESS, wording))
-    return not has_new_address and not words.significant_terms(wording).isdisjoint(words.terms(said))
+    """Return whether a lesson could be made from these words: it shares one, and adds no code or address."""
+    code = [word for span in re.findall(structure.INLINE_CODE, wording) for word in span.strip("`").split()]
+    code += re.findall(_ADDRESS_OR_SHELL, wording)
+    if any(words.fold(word).strip("\"'`()[]<>.,;:!?") not in words.fold(said) for word in code):
+        return False
+    return not words.significant_terms(wording).isdisjoint(words.terms(said))
 
 
 def of_lesson(tx: Transaction, lesson: Record) -> list[Record]:

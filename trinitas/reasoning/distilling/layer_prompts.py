@@ -1,4 +1,4 @@
-"""The prompt for each layer of distilling, and the reading of a model's answer to it."""
+"""The prompts for atoms, scenarios and the persona, and the items in a model's answer to them."""
 
 import msgspec
 
@@ -44,6 +44,7 @@ class Item(msgspec.Struct):
     sources: list[str] | None = None
     supersedes: str | None = None
     action: str | None = None
+    kind: str | None = None
 
     @property
     def is_skipped(self) -> bool:
@@ -67,7 +68,11 @@ def items_in(output: object, layer: str) -> list[Item]:
     shape = _PERSONA_SHAPE if layer == "persona" else SHAPE
     keys = ("items", f"{layer}s", layer)
     answer = answers.object_in(output, keys, shape)
-    given = next(answer[key] for key in keys if key in answer)
+    return checked_items(next(answer[key] for key in keys if key in answer), layer, shape)
+
+
+def checked_items(given: object, layer: str, shape: str) -> list[Item]:
+    """Some JSON as a layer's items. Raises `BadAnswer`, which shows `shape`, if it is none."""
     if not isinstance(given, list):
         given = [given]
     objects = [{"content": entry} if isinstance(entry, str) else entry for entry in given]

@@ -1,0 +1,31 @@
+"""How many calls and tokens distilling has taken in each namespace."""
+
+import hashlib
+from typing import NamedTuple
+
+from trinitas.store import meta
+from trinitas.store.database import Transaction
+
+
+class Costs(NamedTuple):
+    """Totals over all time. The tokens are an estimate, of prompts and answers together."""
+
+    calls: int
+    tokens: int
+
+
+def of(tx: Transaction, ns: str) -> Costs:
+    """Return a namespace's totals."""
+    return Costs(*(meta.get(tx, _name(ns, field)) for field in Costs._fields))
+
+
+def add_call(tx: Transaction, ns: str, tokens: int) -> None:
+    """Count one answered prompt."""
+    so_far = of(tx, ns)
+    meta.put(tx, _name(ns, "calls"), so_far.calls + 1)
+    meta.put(tx, _name(ns, "tokens"), so_far.tokens + tokens)
+
+
+def _name(ns: str, field: str) -> str:
+    """A digest stands for the namespace, whose name must not outlast its memories."""
+    return f"distilling {field} {hashlib.sha256(ns.encode()).hexdigest()[:12]}"
