@@ -1,4 +1,4 @@
-"""The three projects whose sessions have labelled questions."""
+"""The projects whose real sessions are measured. All but git-sync have labelled questions."""
 
 import json
 import os
@@ -23,19 +23,22 @@ class Project(NamedTuple):
         return json.loads(datasets.path_of(f"{self.data}/{name}.json").read_bytes())
 
     def unpack(self, folder: Path) -> Path:
-        """Put the transcripts where Claude Code keeps its own, and return that folder.
+        """Put the transcripts where their hosts keep them, and return Claude Code's folder.
 
         They then seem to be held in a new repository, which becomes the working folder.
         """
         root, history = folder / self.repository, folder / "claude/projects" / self.repository
         shutil.rmtree(history, ignore_errors=True)
         history.mkdir(parents=True)
+        rollouts = folder / "codex/sessions"
+        rollouts.mkdir(parents=True, exist_ok=True)
         subprocess.run(["git", "init", "-q", root], check=True)
         original = f"/home/dev/{self.repository}".encode()
         with tarfile.open(datasets.path_of(f"{self.data}/sessions.tar.xz")) as archive:
             for member in filter(tarfile.TarInfo.isfile, archive):
                 text = archive.extractfile(member).read().replace(original, root.as_posix().encode())
-                (history / Path(member.name).name).write_bytes(text)
+                name = Path(member.name).name
+                ((rollouts if name.startswith("rollout-") else history) / name).write_bytes(text)
         os.environ.pop("TRINITAS_NS", None)
         os.environ.update(CLAUDE_CONFIG_DIR=str(folder / "claude"), CODEX_HOME=str(folder / "codex"))
         os.chdir(root)
@@ -53,6 +56,7 @@ class Project(NamedTuple):
 
 
 CODING = Project("coding", "coding", "cli")
+GIT_SYNC = Project("git-sync", "projects/git-sync", "git-sync")
 PROJECTS = [
     CODING,
     Project("chkit", "projects/chkit", "chkit"),
