@@ -4,7 +4,7 @@ import itertools
 import os
 from datetime import timedelta
 
-from trinitas import times
+from trinitas import Distiller, times
 from trinitas.events.event import Event
 from trinitas.memory.lessons import evidence, listing
 from trinitas.sessions import recording
@@ -49,3 +49,13 @@ def lessons(memory):
 def quotations(memory, wording):
     with memory.store.read() as tx:
         return [one.content for one in evidence.of_lesson(tx, lessons(memory)[wording].record)]
+
+
+def read(memory, *proposals, **more):
+    """Answer the next batch as a model would, and return what was stored."""
+    distiller = Distiller(memory)
+    return distiller.submit(distiller.extract("lesson").id, {"lessons": list(proposals)} | more)
+
+
+def add(wording, *quotes, **fields):
+    return {"action": "add", "lesson": wording, "quotes": list(quotes)} | fields

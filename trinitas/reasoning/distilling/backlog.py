@@ -40,7 +40,11 @@ class Backlog(NamedTuple):
         """Whether there is enough to be worth a call that the user has not asked for."""
         with self.store.read() as tx:
             unread = distilled.unread_prompts(tx, _own_turns(self.store, self.ns), RECENT_TURNS)
-        return len(unread) >= ENOUGH or (len(unread) >= FEW and times.now() - unread[-1].time > LONG_WAIT)
+            needed = FEW if unread and times.now() - unread[-1].time > LONG_WAIT else ENOUGH
+            if len(unread) < needed:
+                return False
+            messages = memories.by_keys(tx, [prompt.key for prompt in unread[:MOST_MESSAGES]])
+        return sum(map(reading.has_something_to_say, messages)) >= needed
 
 
 class Batch(NamedTuple):
