@@ -50,7 +50,7 @@ the hypothesis. Then tell me the answer, its confidence and what remains open.""
 _DISTILL = """\
 Distil this project's new memories. Call layer_distill{ns}, answer any prompt with layer_submit, and repeat \
 until it says done. Then tell me in a few lines what was learned, and which facts were superseded. If you \
-have no such tools, tell me to add layers to TRINITAS_TOOLS."""
+have no such tool, use layer_extract in its place."""
 
 
 def _review(memory: Memory, task: str | None = None) -> str:

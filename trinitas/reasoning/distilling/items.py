@@ -56,8 +56,8 @@ class ItemWriter:
                 for turn in shown
                 if (turn.branch or reading.NO_BRANCH) == (one.branch or reading.NO_BRANCH)
             ]
-            if not (turns and one.state.strip()):
-                continue
+            if not (one.state.strip() and any(turn.role == "assistant" for turn in turns)):
+                continue  # a branch with no reply was only where a session began
             last = max(turns, key=memories.position_of)
             own = Filter(namespaces=[self._ns], types=("atom",), tags=(STATE,), branch=last.branch)
             earlier = [

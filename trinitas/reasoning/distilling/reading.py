@@ -66,8 +66,8 @@ reason), rejected (an approach, and why not), deferred (work put off) or fact. O
 stand alone, with exact names, and only what the lines say. sources has the ids of those lines. If one \
 overturns an earlier known item, give that id in supersedes.
 
-branches: for each branch, two sentences on where its work stood at its latest line: what is done, and what \
-is open."""
+branches: for each branch that has an agent line, at most two short sentences on where its work stood at its \
+latest line: what is done, and what the lines say is open."""
 _OLDER = "These sessions are older than some known lessons. Add no lesson that goes against a known one."
 
 
