@@ -136,7 +136,7 @@ class Marked(Record, kw_only=True):
     unchecked: str | None = None
     """Why it could not be compared with its code or its file."""
     newer: str | None = None
-    """The id of a later memory that was judged to correct it. Nothing judges that yet, so it is None."""
+    """The id of a later memory that was judged to correct it."""
     later_notes: list[dict[str, Any]] = []
     """The starts of later notes on its subject. Nobody has judged whether they correct it."""
     anchor: dict[str, Any] | None = None
@@ -149,10 +149,7 @@ class Marked(Record, kw_only=True):
 
 
 class Concern(msgspec.Struct):
-    """A note that needs a look. `other` is the later note that corrects or repeats it.
-
-    A pair is `conflicting` only once it has been judged so, and nothing judges that yet.
-    """
+    """A note that needs a look. `other` is the later note that corrects or repeats it."""
 
     kind: Literal["stale", "conflicting", "duplicate"]
     memory: Marked
@@ -263,7 +260,7 @@ class Saved(msgspec.Struct, kw_only=True):
     similar: list[Record] = []
     """Similar current memories, which the new one may have made out of date."""
     conflicts: list[Record] = []
-    """The current memories that it was judged to contradict. Nothing judges that yet, so it is empty."""
+    """For a `duplicate`, the current memories that it was judged to contradict."""
 
 
 class Forgotten(msgspec.Struct, kw_only=True):

@@ -56,7 +56,7 @@ def remember(
         elif saved["redacted"]:
             say("A secret in it was masked.", err=True)
         if "hint" in saved:
-            for other in saved["similar"]:
+            for other in saved.get("conflicts") or saved["similar"]:
                 say(f"Similar: {other['id']}  {shapes.one_line(other['content'], 100)}", err=True)
             say(f"If one is now wrong, run: trinitas tidy replace ID --by {saved['id']}", err=True)
 

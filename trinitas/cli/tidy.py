@@ -36,7 +36,7 @@ def tidy(
     db: str | None,
     as_json: bool,
 ) -> None:
-    """List stale and duplicate notes. Then confirm, replace or archive one."""
+    """List stale, conflicting and duplicate notes. Then confirm, replace or archive one."""
     with Memory(db, ns=ns, embeddings="off") as memory:
         if action == "list":
             _show(listing(memory, None), as_json)

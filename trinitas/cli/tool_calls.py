@@ -47,6 +47,7 @@ def _show(item: Json) -> None:
     lines = [item.get("title"), item["content"].strip(), *(f"- {note}" for note in item.get("notes", ()))]
     lines += [f"! {item[name]}" for name in ("stale", "moved", "unmerged") if name in item]
     lines += [f"! unchecked: {item['unchecked']}"] if "unchecked" in item else []
+    lines += [f"! {item['newer']} is later, and says otherwise"] if "newer" in item else []
     lines += [f"Later, {one['date']} {one['id']}: {one['content']}" for one in item.get("later_notes", ())]
     distinct_lines = dict.fromkeys(line for line in lines if line)  # a title may equal the content
     say("  ".join(heading) + "\n" + textwrap.indent("\n".join(distinct_lines), "    "))

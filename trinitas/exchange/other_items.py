@@ -5,7 +5,7 @@ from trinitas.exchange.validator import ID
 from trinitas.memory import lookup, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
-from trinitas.store import links, memories, minds, runs, sources
+from trinitas.store import links, memories, minds, pairs, runs, sources
 from trinitas.store.database import Transaction
 from trinitas.store.minds import Mind
 from trinitas.store.runs import Run
@@ -15,7 +15,10 @@ def store(tx: Transaction, item: OtherItem, ns: str, caller: ScopedStore, *, rev
     """Store an item unless the store has it already. `ns` is where a link's sources are looked for."""
     if isinstance(item, PendingLink):
         source, target = _key_of(tx, ns, item.source), _key_of(tx, ns, item.target)
-        if source and target and source != target:
+        is_known_pair = (
+            source and target and item.relation in pairs.STATES and pairs.state(tx, source, target)
+        )
+        if source and target and source != target and not is_known_pair:
             links.add(tx, source, target, item.relation)
     elif isinstance(item, Supersession):
         _retire(tx, item, caller)

@@ -65,13 +65,22 @@ def briefing(items: list[Json], room: int, waiting: int = 0) -> tuple[str, list[
             room -= size
     sections: dict[str, list[str]] = {heading: [] for heading in _LONGEST_IN_BRIEFING}
     for place in sorted(fitted):
-        sections[heading_of(items[place])].append(fitted[place])
+        sections[_heading_above(items, place)].append(fitted[place])
     shown = [items[place] for place in sorted(fitted)]
     lines = [line for heading, some in sections.items() if some for line in (f"{heading}:", *some)]
     if waiting >= LEAST_WAITING_TO_MENTION:
-        lines.append(f"{waiting} notes look stale or duplicate. The tidy tool lists them.")
+        lines.append(f"{waiting} notes look stale, conflicting or duplicate. The tidy tool lists them.")
     text = block([PREAMBLE, *lines]) if lines else ""
     return text, shown
+
+
+def _heading_above(items: list[Json], place: int) -> str:
+    """Return a memory's heading. A correction stands just before what it corrects, if that is a person's."""
+    heading = heading_of(items[place])
+    corrected = [
+        at for at, item in enumerate(items) if at > place and item.get("newer") == items[place]["id"]
+    ]
+    return _heading_above(items, corrected[0]) if corrected and heading != _REPOSITORY else heading
 
 
 def _briefing_line(item: Json) -> str:
@@ -103,9 +112,12 @@ def reminders(items: list[Json], room: int, intro: str = "") -> tuple[str, list[
 
 
 def _with_later(items: list[Json], place: int) -> set[int]:
-    """Return an item's place, with those of the later notes on its subject, and of theirs."""
-    later = [other for other, item in enumerate(items) if item["id"] in items[place].get("later", ())]
-    return {place}.union(*(_with_later(items, other) for other in later))
+    """Return an item's place, with those of its correction and its later notes, and of theirs."""
+    places = [place]
+    for one in places:  # it grows
+        ids = (*items[one].get("later", ()), items[one].get("newer"))
+        places += [other for other, item in enumerate(items) if item["id"] in ids and other not in places]
+    return set(places)
 
 
 def block(lines: list[str]) -> str:
@@ -146,4 +158,5 @@ def _label(item: Json, with_branch: bool) -> str:
 def _doubts(item: Json) -> str:
     """Return the marks of a memory, which stand before its text so that they are read first."""
     wordings = {"stale": "stale: {}", "moved": "{}", "unmerged": "{}", "unchecked": "unchecked: {}"}
+    wordings["newer"] = "the later {} says otherwise"
     return "".join(f"({wording.format(item[name])}) " for name, wording in wordings.items() if name in item)

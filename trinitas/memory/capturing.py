@@ -6,7 +6,15 @@ from typing import Any
 from trinitas import authors, times
 from trinitas.code.checker import MAIN_BRANCHES
 from trinitas.errors import InvalidInput, StoreError
-from trinitas.memory import editing, lookup, mirror_checks, repositories_below, staleness, writing
+from trinitas.memory import (
+    corrections,
+    editing,
+    lookup,
+    mirror_checks,
+    repositories_below,
+    staleness,
+    writing,
+)
 from trinitas.memory.lessons.triggers import WHEN
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import RULE_TYPES, Record, Saved
@@ -25,8 +33,10 @@ def capture(
     `expected` has values that the superseded memory must still have.
     """
     saved, record = store_once(store, staleness.with_anchor(store, draft), supersedes, expected)
-    if not saved.duplicate:
-        with contextlib.suppress(StoreError):  # it is stored, and that is what the caller must hear
+    with contextlib.suppress(StoreError):  # it is stored, and that is what the caller must hear
+        if saved.duplicate:
+            saved.conflicts = corrections.reopen(store, record)
+        else:
             others = Filter(namespaces=store.scope.to_search(record.ns), turns=False)
             similar = mirror_checks.current(store, store.similar(record, others, 3 * MOST_SIMILAR))
             saved.similar = [other for other in similar if other.is_curated][:MOST_SIMILAR]

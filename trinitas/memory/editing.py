@@ -98,6 +98,10 @@ def link(store: ScopedStore, from_id: str, to_id: str, relation: str) -> None:
     relation = redaction.redact(validation.name(public, "relation"))  # checked again, as nothing may be left
     if relation == links.SUPPORTS:
         raise InvalidInput(f"relation {relation!r} is kept for the evidence of lessons. Choose another.")
+    if relation.startswith(links.PAIR):
+        raise InvalidInput(
+            f"A relation that starts with {links.PAIR!r} is kept for corrections. Choose another."
+        )
     with store.write() as tx:
         source, target = lookup.find(tx, from_id, "from_id"), lookup.find(tx, to_id, "to_id")
         if source.key == target.key:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from trinitas import authors, times
 from trinitas.memory import (
+    corrections,
     later_notes,
     mirror_checks,
     mirroring,
@@ -23,7 +24,7 @@ from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import EVERY, GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.memory.tasks import is_open
-from trinitas.records import RULE_TYPES, SESSION, Detail, Hit, Mode, Recalled, Record
+from trinitas.records import RULE_TYPES, SESSION, Detail, Hit, Marked, Mode, Recalled, Record
 from trinitas.results import brief, shapes
 from trinitas.results.budget import Json, json_tokens
 from trinitas.search import ranking
@@ -80,12 +81,29 @@ def recall(
             sections = _checked(store, sections)
         candidates = _in_order_of_need(store, sections, end - start)
         note = None if ns else related_namespaces.advice(store)
+    candidates = _with_corrections(store, candidates)
     page = candidates[start:end]
     if time is None:
         attach = later_notes.attach_to_best if query else later_notes.attach
-        attach(store, [one.record for one in page], ns, by_meaning=mode != "keyword")
+        attach(
+            store,
+            [one.record for one in page],
+            searching.namespaces_to_search(store, ns),
+            by_meaning=mode != "keyword",
+        )
     chosen, left_out = _fill(page, min(budget, store.settings.max_tokens_result), shape)
     return Recalled(chosen, left_out, end if len(candidates) > end else None, note)
+
+
+def _with_corrections(store: ScopedStore, candidates: list[_Candidate]) -> list[_Candidate]:
+    """Put each note's correction before it, in its section at the latest."""
+    records = corrections.put_first(store, [one.record for one in candidates])
+    sections = {one.record.id: one.section for one in candidates}
+    for record in reversed(records):
+        if isinstance(record, Marked) and record.newer:
+            own = sections[record.id]
+            sections[record.newer] = min(own, sections.get(record.newer, own))
+    return [_Candidate(sections[record.id], record) for record in records]
 
 
 def shape_for(detail: Detail, ns: str | None) -> Callable[[Record], Json]:

@@ -142,10 +142,10 @@ class ScopedStore:
             query, wanted, except_session, by_meaning=by_meaning, most_notes=most_notes
         )
 
-    def notes_since(self, note: Record, query: Query, wanted: Filter, *, by_meaning: bool) -> list[Hit]:
-        """As `for_prompt`, for the other notes that are not older than one."""
+    def notes_near(self, note: Record, query: Query, wanted: Filter, **options: bool) -> list[Hit]:
+        """As `for_prompt`, for the notes other than one. `Searcher.notes_near` has the options."""
         wanted = wanted.within(self.scope.allowed)
-        return self._engine.searcher.notes_since(note, query, wanted, by_meaning=by_meaning)
+        return self._engine.searcher.notes_near(note, query, wanted, **options)
 
     def similar(self, record: Record, wanted: Filter, limit: int) -> list[Record]:
         """The caller's memories that pass a filter and say much the same as this one."""

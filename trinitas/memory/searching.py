@@ -2,11 +2,12 @@
 
 import math
 from pathlib import Path
-from typing import get_args
+from typing import cast, get_args
 
 from trinitas import times
 from trinitas.git import project
 from trinitas.memory import (
+    corrections,
     lookup,
     mirror_checks,
     mirroring,
@@ -17,7 +18,7 @@ from trinitas.memory import (
     validation,
 )
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import Detail, Mode, Results
+from trinitas.records import Detail, Hit, Mode, Results
 from trinitas.search import markers, ranking
 from trinitas.store import memories, minds, namespaces
 from trinitas.store.database import NO_LIMIT, Namespaces
@@ -58,6 +59,8 @@ def search(
     ordered = ranking.order(
         found, limit, lambda some: time or staleness.mark(store, some), store.settings.fusion
     )
+    ordered = cast(list[Hit], corrections.put_first(store, ordered, wanted))[:limit]
+    ranking.lower_scores(ordered)
     is_of_project = list(wanted.namespaces or ())[:1] == [store.scope.home]
     advice = related_namespaces.advice_on_search(store, has_hits=bool(ordered)) if is_of_project else None
     hits = Results(ordered, found.mode, " ".join(filter(None, [found.note, advice])) or None)

@@ -11,6 +11,9 @@ from trinitas.git.project import Project
 from trinitas.memory import writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Hit, Marked, Record
+from trinitas.search import ranking
+from trinitas.store import memories, pairs
+from trinitas.store.filters import Filter
 
 M = TypeVar("M", bound=Marked)
 
@@ -23,10 +26,36 @@ def marked(store: ScopedStore, records: Sequence[Record], timeout: float | None 
 
 
 def mark(store: ScopedStore, records: list[M], timeout: float | None = None) -> list[M]:
-    """Set the marks of this project's memories. A client on another machine gets their anchors instead."""
+    """Set the marks of these memories. A correction from a branch that is not merged gives none."""
+    corrections = _corrections(store, records)
+    _check_code(store, [*records, *(later for later, _ in corrections)], timeout)
+    for later, earlier in corrections:
+        if ranking.has_a_say(later, earlier) and (earlier.unmerged or not later.unmerged):
+            earlier.newer = earlier.newer or later.id
+    return records
+
+
+def _corrections(store: ScopedStore, records: Sequence[Marked]) -> list[tuple[Marked, Marked]]:
+    """Return each note that was judged to correct one of these, newest first, with that one."""
+    keys = [one.key for one in records if one.is_curated]
+    if not keys:
+        return []
+    with store.read() as tx:
+        found = pairs.find(tx, Filter(keys=keys), [pairs.CONFLICTING])
+        later = memories.by_keys(tx, [key for key, _ in found]) if found else []
+    return [
+        (Marked.of(new), old)
+        for new, (_, key) in zip(later, found, strict=True)
+        for old in records
+        if old.key == key
+    ]
+
+
+def _check_code(store: ScopedStore, records: Sequence[Marked], timeout: float | None) -> None:
+    """Check this project's memories. A client on another machine gets their anchors instead."""
     scope = store.scope
     if not (store.settings.code_checks and scope.has_checkout):
-        return records
+        return
     anchored = []
     for record in records:
         passage = record.passage if isinstance(record, Hit) else None
@@ -41,7 +70,6 @@ def mark(store: ScopedStore, records: list[M], timeout: float | None = None) -> 
         for (record, _), marks in zip(anchored, found, strict=True):
             for name, text in marks._asdict().items():  # what a mirror's own file showed comes first
                 setattr(record, name, getattr(record, name) or text)
-    return records
 
 
 def present_moment(store: ScopedStore, record: Record) -> dict[str, Any]:

@@ -1,27 +1,15 @@
-"""List the notes that need a look, and settle them: stale ones, and those that repeat each other."""
+"""List the notes that need a look, and settle them: stale ones, conflicts and duplicates."""
 
 import zlib
 from collections.abc import Iterator
 from typing import Any
 
 from trinitas.errors import InvalidInput
-from trinitas.memory import capturing, editing, lookup, staleness, validation, writing
+from trinitas.memory import capturing, editing, later_notes, lookup, staleness, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import (
-    COMMAND,
-    COMMIT,
-    COMPACTION,
-    EDIT,
-    INSTRUCTION,
-    READ,
-    SESSION,
-    Concern,
-    Marked,
-    Record,
-    Saved,
-)
+from trinitas.records import Concern, Marked, Record, Saved
 from trinitas.search import markers
-from trinitas.store import memories, minds
+from trinitas.store import memories, pairs
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
@@ -31,13 +19,10 @@ NOTES_IN_A_QUICK_LOOK = 100
 TIMEOUT_SECONDS = 30.0
 COEXISTS_WITH = "coexists_with"
 """The key in a note's `details` that lists the later notes which someone has said may stay beside it."""
-_RECORDS_OF_WORK = {"turn", "conversation", SESSION, READ, EDIT, COMMAND, COMMIT, COMPACTION, INSTRUCTION}
-_NOT_NOTES = _RECORDS_OF_WORK | {"task", "task_note", "handoff", "review", "summary", "persona"}
-_MIRRORS_OF_FILES = (minds.VAULT, "repository")
 
 
 def concerns(store: ScopedStore, ns: str | None, most_notes: int = MOST_NOTES) -> list[Concern]:
-    """Return what needs a look in one namespace: stale notes, then duplicates.
+    """Return what needs a look in one namespace: stale notes, then conflicts, then duplicates.
 
     For a client on another machine, every note that names code is listed as stale, for the client to check.
     """
@@ -45,6 +30,10 @@ def concerns(store: ScopedStore, ns: str | None, most_notes: int = MOST_NOTES) -
         notes = _notes(tx, store.scope.to_write(ns), most_notes)
     checked = staleness.marked(store, notes, TIMEOUT_SECONDS)
     found = [Concern("stale", one) for one in checked if one.stale or _names_code(one)]
+    corrections = {one.id: one for one in checked}
+    found += [
+        Concern("conflicting", one, corrections[one.newer]) for one in checked if one.newer in corrections
+    ]
     return found + [Concern("duplicate", *pair) for pair in _duplicates(checked)]
 
 
@@ -59,7 +48,7 @@ def count_waiting(store: ScopedStore, ns: str | None) -> int:
     with store.read() as tx:
         notes = _notes(tx, store.scope.to_write(ns), NOTES_IN_A_QUICK_LOOK)
     checked = staleness.marked(store, notes, staleness.HOOK_TIMEOUT_SECONDS)
-    return sum(bool(one.stale) for one in checked) + len(list(_duplicates(checked)))
+    return sum(bool(one.stale or one.newer) for one in checked) + len(list(_duplicates(checked)))
 
 
 def confirm(store: ScopedStore, id: str) -> Record:
@@ -68,6 +57,8 @@ def confirm(store: ScopedStore, id: str) -> Record:
         record = lookup.find(tx, id)
         notes = [Marked.of(note) for note in _notes(tx, record.ns, MOST_NOTES)]
         record = writing.edit(tx, record, store.settings, details=staleness.confirmed_here(store, record))
+        for key in pairs.judged_with(tx, record.key, [pairs.CONFLICTING]):
+            pairs.put(tx, record.key, key, pairs.COMPATIBLE)
         for earlier, later in _duplicates(notes):
             if record.id in (earlier.id, later.id):
                 stored = lookup.find(tx, earlier.id)
@@ -113,10 +104,10 @@ def _refs_that_hold(store: ScopedStore, record: Record) -> list[str]:
 
 def _notes(tx: Transaction, ns: str, most: int) -> list[Record]:
     """Return the newest memories that state something lasting and can be edited here."""
-    notes = []
-    for type in set(memories.types(tx)) - _NOT_NOTES:  # one at a time, so that an index skips the turns
+    notes: list[Record] = []
+    for type in set(memories.types(tx)) - later_notes.NOT_NOTES:  # one at a time, so an index skips turns
         found = memories.newest(tx, Filter(namespaces=[ns], types=(type,)), most)
-        notes += [one for one in found if one.is_curated and one.origin not in _MIRRORS_OF_FILES]
+        notes += filter(later_notes.is_note, found)
     return sorted(notes, key=lambda note: (note.created_at, note.key), reverse=True)[:most]
 
 

@@ -14,7 +14,7 @@ from trinitas.records import RULE_TYPES, Record
 from trinitas.redaction import private_sections
 from trinitas.search import indexing
 from trinitas.settings import Settings
-from trinitas.store import distilled, history, links, memories, minds
+from trinitas.store import distilled, history, links, memories, minds, pairs
 from trinitas.store.database import Transaction
 
 _ID_LETTERS = b"abcdefghijklmnopqrstuvwxyz234567" * 8
@@ -180,6 +180,8 @@ def overwrite(tx: Transaction, old: Record, draft: Draft) -> Record:
     new = replace(draft.record, id=old.id, key=old.key)
     memories.update(tx, new)
     indexing.update(tx, old, new, draft.entry)
+    if new.is_curated and (new.title, new.content) != (old.title, old.content):
+        pairs.remove_all(tx, new.key)
     return new
 
 

@@ -153,12 +153,12 @@ def _interleaved(lists: Iterable[list[Record]]) -> list[Record]:
 
 
 def _is_outdated(record: Marked, patch: patches.Patch) -> bool:
-    """Return whether a memory is stale or from another branch.
+    """Return whether a memory is stale, corrected or from another branch.
 
     The checkout usually has the diff already. A memory of what that very diff removes is not outdated: the
     reviewer needs it most of all.
     """
-    if record.unmerged:
+    if record.unmerged or record.newer:
         return True
     reasons = record.stale.split("; ") if record.stale else []
     removed_here = tuple(f"{name} " for name in patch.removed)

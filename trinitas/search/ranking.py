@@ -1,4 +1,4 @@
-"""Why a hit has its rank. Every weight is in this file, and only `order` changes the order of hits.
+"""Why a hit has its rank. Every weight is in this file.
 
 Theory of operation
 -------------------
@@ -31,7 +31,8 @@ What is ranked is a passage. A memory's score is that of its best passage.
    asked for, scores the best hits anew: see `rerank`.
 
 4. **Order.** Hits go by score, with two exceptions. Of notes that match about equally, the later comes first.
-   A hit whose code is gone, or whose branch is not merged, falls a few places.
+   A hit whose code is gone, or whose branch is not merged, falls a few places. Last,
+   `memory/corrections.py` puts before a note the one that was judged to correct it.
 
 `gathering.py` chooses the candidates, `evidence.py` does step 1, and `scoring.py` steps 2 and 3. This file
 needs no numpy, so that a briefing and the bridge to a team's server can use step 4 too.
@@ -158,9 +159,14 @@ def order(
         mark(ranked[limit:])
         windows = (ranked[start : start + WINDOW] for start in range(0, len(ranked), WINDOW))
         ranked = [hit for window in windows for hit in demoted(window, lambda hit: hit.is_doubtful)]
-    for hit, score in zip(ranked, never_rising([hit.score for hit in ranked]), strict=True):
-        hit.score = score
+    lower_scores(ranked)
     return ranked[:limit]
+
+
+def lower_scores(hits: Sequence[Hit]) -> None:
+    """Give each hit that has lost places the score of the one before it."""
+    for hit, score in zip(hits, never_rising([hit.score for hit in hits]), strict=True):
+        hit.score = score
 
 
 def demoted(ranked: Sequence[T], is_doubtful: Callable[[T], object]) -> list[T]:

@@ -131,14 +131,20 @@ class Searcher:
                 scope_size=evidence.keywords.scope.size,
             )
 
-    def notes_since(self, note: Record, query: Query, wanted: Filter, *, by_meaning: bool) -> list[Hit]:
-        """As `for_prompt`, for the other notes that are not older than one."""
-        with self._gathered_for_a_hook(query, wanted, by_meaning, self._has_searched) as (tx, evidence):
+    def notes_near(
+        self, note: Record, query: Query, wanted: Filter, *, only_later: bool, by_meaning: bool, wait: bool
+    ) -> list[Hit]:
+        """As `for_prompt`, for the notes other than one. `wait` is for the model to load."""
+        use_cache = self._has_searched or not only_later
+        with self._gathered_for_a_hook(query, wanted, by_meaning, use_cache, wait) as (tx, evidence):
             candidates = evidence.candidates
             evidence.related_from = 0  # the caller judges which are close enough
             is_as_new = candidates.days >= times.to_ms(note.created_at) / times.DAY_MS
-            among = ~candidates.is_turn & is_as_new & (candidates.keys != note.key)
-            return hits.of_memories(tx, Scores(evidence, "score"), NOTES_FOR_PROMPT, among)
+            others, scores = ~candidates.is_turn & (candidates.keys != note.key), Scores(evidence, "score")
+            sides = [is_as_new] if only_later else [is_as_new, ~is_as_new]  # neither crowds out the other
+            return [
+                hit for side in sides for hit in hits.of_memories(tx, scores, NOTES_FOR_PROMPT, others & side)
+            ]
 
     def similar(self, record: Record, wanted: Filter, limit: int) -> list[Record]:
         """Return the memories that say much the same. It uses the model only if that is loaded already."""
@@ -153,12 +159,12 @@ class Searcher:
 
     @contextlib.contextmanager
     def _gathered_for_a_hook(
-        self, query: Query, wanted: Filter, by_meaning: bool, use_cache: bool = False
+        self, query: Query, wanted: Filter, by_meaning: bool, use_cache: bool = False, wait: bool = False
     ) -> Iterator[tuple[Transaction, Evidence]]:
         embedding = None
         if by_meaning and words.terms(meaning := without_hashes(query.text)):
             with contextlib.suppress(ModelError, StoreError):
-                embedding = self._start_embedding(meaning, wanted, wait=False)
+                embedding = self._start_embedding(meaning, wanted, wait=wait)
         if embedding or use_cache:
             gathered = self._gathered(query, wanted, embedding, "hybrid", self.effort)
         else:

@@ -7,13 +7,13 @@ import math
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
 from trinitas import authors, times
 from trinitas.events.outcomes import FAILED
-from trinitas.memory import later_notes, mirror_checks, mirroring, staleness
+from trinitas.memory import corrections, later_notes, mirror_checks, mirroring, staleness
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.mirrors import statuses
@@ -106,7 +106,7 @@ def for_prompt(store: ScopedStore, prompt: Prompt, within: Namespaces, *, by_mea
     named = mirror_checks.current(store, found.named)[:MOST_NAMED]
     others = [note for note in matches if all(note.id != hit.id for hit in named)]
     matches = [hit for hit in named if hit.is_curated] + others
-    notes, later = _notes_worth_telling(matches, store.scope, neighbours_of)
+    notes, later = _notes_worth_telling(store, matches, neighbours_of)
 
     work, speaks = _best_work(found.work, query.terms, prompt)
     closest = work if found.scope_size >= LEAST_MEMORIES_TO_CHOOSE_FROM else []
@@ -154,21 +154,25 @@ def to_tell(store: ScopedStore, found: Found, seen: set[str]) -> list[tuple[Hit,
     ordered = ranking.order(hits, len(hits), partial(staleness.mark, store, timeout=HOOK_TIMEOUT_SECONDS))
     if not all(authors.is_own(note, store.scope) for note in notes):  # the last ones may find no room
         ordered.sort(key=lambda hit: not (hit.is_rule and authors.is_own(hit, store.scope)))
+    ordered = cast(list[Hit], corrections.put_first(store, ordered))
     return [(hit, later.get(hit.id, [])) for hit in sorted(ordered, key=lambda hit: not hit.is_curated)]
 
 
 def _notes_worth_telling(
-    matches: list[Hit], reader: authors.Writer, neighbours_of: Callable[[Hit], list[Hit]]
+    store: ScopedStore, matches: list[Hit], neighbours_of: Callable[[Hit], list[Hit]]
 ) -> tuple[list[Hit], dict[str, list[str]]]:
     """Return the first notes that pass a bar and the newest on their subjects, as `Found` has them."""
     passing = list(filter(_passes, matches))
-    own = [note for note in passing if authors.is_own(note, reader)][:MOST_NOTES]
+    own = [note for note in passing if authors.is_own(note, store.scope)][:MOST_NOTES]
     kept = [note for note in own if note.is_rule]  # other people's notes take no place from these
     passing = [*kept, *(note for note in passing if note not in kept)][:MOST_NOTES]
     notes: dict[str, Hit] = {}
     later: dict[str, list[str]] = {}
     for note in passing:
-        in_order = [note, *_later_than(note, matches, neighbours_of(note))]
+        in_order = [
+            note,
+            *_later_than(note, later_notes.not_judged(store, matches, note), neighbours_of(note)),
+        ]
         for place, hit in enumerate(in_order):
             notes.setdefault(hit.id, hit)
             later.setdefault(hit.id, []).extend(newer.id for newer in in_order[place + 1 :])

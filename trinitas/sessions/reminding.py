@@ -4,7 +4,16 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from trinitas.memory import later_notes, mirror_checks, mirroring, recalling, searching, staleness, tidying
+from trinitas.memory import (
+    corrections,
+    later_notes,
+    mirror_checks,
+    mirroring,
+    recalling,
+    searching,
+    staleness,
+    tidying,
+)
 from trinitas.memory.capability import Capability
 from trinitas.memory.lessons import listing
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
@@ -35,6 +44,7 @@ class Sessions(Capability):
     def briefing(self, ns: str | None = None, *, by_meaning: bool = False) -> list[Json]:
         """What an agent should know at the start."""
         found = recalling.briefing(self.store, ns or self.store.scope.ns, BRIEFING_ITEMS)
+        found = corrections.put_first(self.store, found)
         return self._with_later_notes(found, [_item(record, "briefing") for record in found], ns, by_meaning)
 
     def lessons(self, is_wanted: IsWanted = lambda lesson: True, ns: str | None = None) -> list[KnownLesson]:
@@ -111,7 +121,7 @@ class Sessions(Capability):
 
     def _checked(self, records: Sequence[Record]) -> list[Record]:
         marked = staleness.marked(self.store, records, HOOK_TIMEOUT_SECONDS)
-        return list(ranking.demoted(marked, lambda record: record.is_doubtful))
+        return corrections.put_first(self.store, ranking.demoted(marked, lambda record: record.is_doubtful))
 
 
 def _why(hit: Hit) -> str:

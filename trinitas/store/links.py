@@ -11,7 +11,10 @@ NOTE_ON = "note_on"
 SUPERSEDES = "supersedes"
 SUPPORTS = "quoted_for"
 """From a quotation to its lesson."""
+PAIR = "pair:"
+"""Starts the relations of `pairs.py`. Only an export shows those."""
 
+_IS_SHOWN = f"substr(relation, 1, {len(PAIR)}) <> '{PAIR}'"
 _ANY = Filter.in_any_state()
 
 
@@ -39,7 +42,7 @@ def remove_from(tx: Transaction, source: int) -> None:
 def of(tx: Transaction, key: int, wanted: Filter = _ANY, *, only_earlier: bool = False) -> list[Link]:
     """A memory's links, in both directions, to memories that pass a filter.
 
-    With `only_earlier`, each link of a store is returned once: for the end that was written last.
+    With `only_earlier`, each link of a store is returned once, even a pair: for the end written last.
     """
     where, values = wanted.sql(tx)
     query = f"""
@@ -47,7 +50,8 @@ def of(tx: Transaction, key: int, wanted: Filter = _ANY, *, only_earlier: bool =
             SELECT target AS other, relation, 'out' AS direction FROM links WHERE source = ?
             UNION ALL SELECT source, relation, 'in' FROM links WHERE target = ?
         ) AS ends CROSS JOIN memories
-        WHERE key = other AND {where} AND other < ? ORDER BY key, direction, relation
+        WHERE key = other AND {where} AND other < ? AND {"1 = 1" if only_earlier else _IS_SHOWN}
+        ORDER BY key, direction, relation
     """
     return [Link(*row) for row in tx.rows(query, (key, key, *values, key if only_earlier else NO_LIMIT))]
 
@@ -70,8 +74,8 @@ def neighbours(tx: Transaction, keys: Sequence[int], wanted: Filter, limit: int)
     where, values = wanted.sql(tx)
     query = f"""
         SELECT key FROM (
-            SELECT target AS other FROM links WHERE source IN ?
-            UNION SELECT source FROM links WHERE target IN ?
+            SELECT target AS other FROM links WHERE source IN ? AND {_IS_SHOWN}
+            UNION SELECT source FROM links WHERE target IN ? AND {_IS_SHOWN}
         ) AS ends CROSS JOIN memories WHERE key = other AND {where} LIMIT ?
     """
     return tx.column(query, (keys, keys, *values, limit))
@@ -82,7 +86,7 @@ def newest_sources(tx: Transaction, wanted: Filter, limit: int) -> list[int]:
     where, values = wanted.sql(tx)
     query = f"""
         SELECT DISTINCT source FROM links CROSS JOIN memories
-        WHERE key = source AND {where} ORDER BY source DESC LIMIT ?
+        WHERE key = source AND {where} AND {_IS_SHOWN} ORDER BY source DESC LIMIT ?
     """
     return tx.column(query, (*values, limit))
 
@@ -90,7 +94,7 @@ def newest_sources(tx: Transaction, wanted: Filter, limit: int) -> list[int]:
 def among(tx: Transaction, keys: Sequence[int]) -> list[tuple[int, int, str]]:
     """The source, target and relation of each link that has both ends in `keys`."""
     query = "SELECT source, target, relation FROM links WHERE source IN ? AND /*unindexed*/target IN ?"
-    return tx.rows(query, (keys, keys))
+    return tx.rows(f"{query} AND {_IS_SHOWN}", (keys, keys))
 
 
 def with_dependants(

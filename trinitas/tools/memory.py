@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas.errors import InvalidInput
-from trinitas.memory import Memory, later_notes, repositories_below
+from trinitas.memory import Memory, later_notes, repositories_below, searching
 from trinitas.memory.forgetting.erasing import UNKNOWN_BACKUPS
 from trinitas.memory.lessons import triggers
 from trinitas.memory.recalling import shape_for
@@ -93,7 +93,9 @@ def capture(
         "redacted": saved.redacted,
         "similar": similar,
     }
-    if similar and not supersedes:
+    if saved.conflicts:
+        result["conflicts"] = [shapes.preview(record, 200) for record in saved.conflicts]
+    if (similar or saved.conflicts) and not supersedes:
         result["hint"] = "If this makes a similar memory wrong, repeat the call with its id in supersedes."
     return result
 
@@ -124,7 +126,8 @@ def search(
     )
     may_lack_later_notes = hits.mode == "keyword" or limit < later_notes.AMPLE_LIMIT
     if may_lack_later_notes and not (filters and filters.as_of):
-        later_notes.attach_to_best(memory.store, hits, ns, by_meaning=hits.mode != "keyword")
+        within = searching.namespaces_to_search(memory.store, ns)
+        later_notes.attach_to_best(memory.store, hits, within, by_meaning=hits.mode != "keyword")
     if detail == "brief":
         is_wider = ns == EVERY or bool(repositories_below.their_namespaces(memory.store))
         items = brief.first_that_fit(hits, limit, hits.note, with_ns=is_wider)

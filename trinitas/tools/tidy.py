@@ -27,7 +27,7 @@ def tidy(
     by: Annotated[str | None, about("An id")] = None,
     ns: str | None = None,
 ) -> Json:
-    """List stale and duplicate notes. Then settle one: replace takes content or by."""
+    """List stale, conflicting, duplicate notes. Settle one: replace takes content or by."""
     if action == "list":
         return listing(memory, ns)
     if not id:

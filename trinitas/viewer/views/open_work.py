@@ -38,7 +38,7 @@ def reviews(memory: Memory, finished: bool, ns: str | None = None, cursor: Count
 
 
 def concerns(memory: Memory, ns: str, thorough: bool = False) -> Json:
-    """List the stale and duplicate notes among the newest, or if `thorough`, as `tidy` does.
+    """List what needs a look among the newest, or if `thorough`, as `tidy` does.
 
     For a caller whose code is on another machine, `to_check` has the notes that may be stale.
     """

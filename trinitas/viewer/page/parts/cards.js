@@ -52,10 +52,11 @@ export function Card({ item, clock = false, showsStatus = true, children }) {
     </article>`;
 }
 
-// The reasons to doubt a memory that a check against the code found.
+// The reasons to doubt a memory that a check against the code found, and its correction.
 export function Doubts({ item }) {
   const unchecked = item.unchecked && `unchecked: ${item.unchecked}`;
-  return [item.stale, item.moved, item.unmerged, unchecked].filter(Boolean).map((text) => html`
+  const newer = item.newer && html`<${Opener} id=${item.newer} class="text-link">A later note says otherwise.<//>`;
+  return [item.stale, item.moved, item.unmerged, unchecked, newer].filter(Boolean).map((text) => html`
     <p class="doubt"><${Icon} of=${TriangleAlert} /><span>${text}</span></p>`);
 }
 

@@ -1,0 +1,79 @@
+"""Pairs of similar notes, and what a model has said of each. A pair is a link from its later note."""
+
+from collections.abc import Sequence
+
+from trinitas.store import links
+from trinitas.store.database import NO_LIMIT, Transaction
+from trinitas.store.filters import Filter
+
+# The states of a pair, which are its link's relation.
+NEW, ASKED_ONCE, GIVEN_UP = (f"{links.PAIR}{state}" for state in ("new", "asked", "unanswered"))
+CONFLICTING, COMPATIBLE = f"{links.PAIR}conflicting", f"{links.PAIR}compatible"
+WAITING, JUDGED = (NEW, ASKED_ONCE), (CONFLICTING, COMPATIBLE)
+STATES = (*WAITING, GIVEN_UP, *JUDGED)
+_COMPARED = f"{links.PAIR}compared"
+"""Links a note to itself once its pairs have been looked for."""
+
+_BETWEEN = "source IN ? AND target IN ? AND source <> target AND relation IN ?"
+
+
+def state(tx: Transaction, one: int, other: int) -> str | None:
+    """The state of the pair of two notes, whichever is the later."""
+    found: str | None = tx.value(f"SELECT relation FROM links WHERE {_BETWEEN}", _either_way(one, other))
+    return found
+
+
+def put(tx: Transaction, later: int, earlier: int, state: str) -> None:
+    """Set the order and the state of a pair."""
+    tx.execute(f"DELETE FROM links WHERE {_BETWEEN}", _either_way(later, earlier))
+    links.add(tx, later, earlier, state)
+
+
+def remove_all(tx: Transaction, key: int) -> None:
+    """Drop a note's pairs, and have it compared again."""
+    for end in ("source", "target"):
+        tx.execute(f"DELETE FROM links WHERE {end} = ? AND relation IN ?", (key, (*STATES, _COMPARED)))
+
+
+def find(
+    tx: Transaction, earlier: Filter, states: Sequence[str], limit: int = NO_LIMIT
+) -> list[tuple[int, int]]:
+    """The later and the earlier key of pairs whose later note is current beside the other, newest first."""
+    where, values = earlier.sql(tx)
+    is_current, more_values = Filter().sql(tx)
+    query = f"""
+        SELECT source, target FROM (SELECT key AS old, ns AS home FROM memories WHERE {where}) AS earlier
+        CROSS JOIN links CROSS JOIN memories
+        WHERE target = old AND relation IN ? AND key = source AND /*unindexed*/ns = home AND {is_current}
+        ORDER BY created_at DESC, source DESC, target LIMIT ?
+    """
+    return tx.rows(query, (*values, states, *more_values, limit))
+
+
+def judged_with(tx: Transaction, key: int, states: Sequence[str] = JUDGED) -> set[int]:
+    """The keys of the notes that have been judged against this one."""
+    query = """
+        SELECT source FROM links WHERE target = ? AND relation IN ?
+        UNION SELECT target FROM links WHERE source = ? AND relation IN ?
+    """
+    return set(tx.column(query, (key, states, key, states)))
+
+
+def not_compared(tx: Transaction, wanted: Filter, limit: int) -> list[int]:
+    """The keys of the newest memories whose pairs have not been looked for."""
+    where, values = wanted.sql(tx)
+    query = f"""
+        SELECT key FROM memories WHERE {where}
+        AND NOT EXISTS (SELECT 1 FROM links WHERE source = key AND target = key AND relation = ?)
+        ORDER BY created_at DESC, key DESC LIMIT ?
+    """
+    return tx.column(query, (*values, _COMPARED, limit))
+
+
+def mark_compared(tx: Transaction, key: int) -> None:
+    """Note that a memory's pairs have been looked for."""
+    links.add(tx, key, key, _COMPARED)
+
+
+def _either_way(one: int, other: int) -> tuple[Sequence[object], ...]:
+    return [one, other], [one, other], STATES
