@@ -229,7 +229,7 @@ class Memory:
         return staleness.marked(self.store, [self.get(id)])[0]
 
     def concerns(self, *, ns: str | None = None) -> list[Concern]:
-        """Return the notes that are stale, or that a later note repeats."""
+        """Return the notes that are stale, or that a later note contradicts or repeats."""
         return tidying.concerns(self.store, ns)
 
     def confirm(self, id: str) -> Record:

@@ -1,6 +1,6 @@
 """Propose pairs of similar notes for a model to judge, and tell a correction before what it corrects.
 
-A judgement changes neither note. It counts while both are current, and goes when one is reworded.
+A judgement changes neither note. It counts while both are current, and lapses when one is reworded.
 """
 
 from collections.abc import Sequence
@@ -11,39 +11,33 @@ from trinitas.memory import later_notes, staleness
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import RULE_TYPES, Hit, Marked, Record
 from trinitas.search import ranking
-from trinitas.store import memories, pairs
+from trinitas.store import links, memories, pairs
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
-MOST_PAIRS = 6
-"""A note is paired with at most so many earlier ones."""
-ALIKE, SHARE_OF_BEST = 0.5, 0.5
-"""Each needs this likeness to the note, and this share of the closest one's."""
+MOST_PAIRS, ALIKE = 6, 0.55
+"""A note is paired with at most so many earlier ones, which need this likeness to it."""
+MOST_PAIRS_OF_ATOM, ATOM_ALIKE = 2, 0.8
+"""Atoms are many, and the model that wrote one has seen related ones, so they get fewer."""
 COVERAGE_ALONE = 5
-COMPARED_AT_ONCE = 300
+COMPARED_AT_ONCE = 200
 _NOT_JUDGED = {*RULE_TYPES, "scenario"}
-_ATOM_TAGS = {"decision", "rejected", "deferred"}
-"""Any other atom repeats a note, or is the state of a branch."""
+BRANCH_STATE = "state"
+"""The tag of the atom that says where a branch's work stands. The next one supersedes it."""
 
 
-def candidates(tx: Transaction, ns: str) -> Filter:
-    """Return a filter for the types of memory that may be in a pair."""
-    types = set(memories.types(tx)) - later_notes.NOT_NOTES - _NOT_JUDGED
-    return Filter(namespaces=[ns], types=tuple(sorted(types | {"note"})), turns=False, activity=False)
-
-
-def propose(store: ScopedStore, ns: str) -> bool:
-    """Find the pairs of the newest notes that are new or reworded. Return whether there were such notes."""
+def propose(store: ScopedStore, ns: str) -> None:
+    """Find the pairs of the newest notes that are new or reworded. It may wait for the embedding model."""
     with store.read() as tx:
-        among = candidates(tx, ns)
+        among = _candidates(tx, ns)
         notes = memories.by_keys(tx, pairs.not_compared(tx, among, COMPARED_AT_ONCE))
     batch, found = {note.key for note in notes}, []
     for note in notes:
         near = _near(store, note, among, wait=True)
-        earlier = _closest([hit for hit in near if ranking.when(hit) < ranking.when(note)])
+        earlier = _closest(note, [hit for hit in near if ranking.when(hit) < ranking.when(note)])
         # History is read newest first, so later notes may have been compared before this one was there.
         later = [hit for hit in near if ranking.when(hit) > ranking.when(note) and hit.key not in batch]
-        found += [(note, hit) for hit in earlier] + [(hit, note) for hit in _closest(later)]
+        found += [(note, hit) for hit in earlier] + [(hit, note) for hit in _closest(note, later)]
     if notes:
         with store.write(durable=False) as tx:
             for new, old in found:
@@ -52,22 +46,30 @@ def propose(store: ScopedStore, ns: str) -> bool:
             for note in notes:
                 if _is_unchanged(tx, note):
                     pairs.mark_compared(tx, note.key)
-    return bool(notes)
+
+
+def waiting(store: ScopedStore, tx: Transaction, ns: str, limit: int) -> list[tuple[Record, Record]]:
+    """Return the later and the earlier note of the newest unjudged pairs. Each person judges their own."""
+    found = pairs.find(tx, Filter(namespaces=[ns]), pairs.WAITING, Filter().own(store.scope), limit)
+    notes = {one.key: one for one in memories.by_keys(tx, list({key for pair in found for key in pair}))}
+    return [(notes[later], notes[earlier]) for later, earlier in found]
 
 
 def reopen(store: ScopedStore, note: Record) -> list[Record]:
-    """Make a note that was said again the later one of its pairs. Return those that it conflicts with."""
+    """Make a note that was said again the later one of its pairs. Return those that it is at odds with."""
     with store.read() as tx:
-        among = candidates(tx, note.ns)
-        conflicts = memories.newest(
-            tx, Filter(keys=list(pairs.judged_with(tx, note.key, [pairs.CONFLICTING])))
-        )
-        paired = pairs.find(tx, Filter(keys=[note.key]), [*pairs.WAITING, pairs.CONFLICTING])
-        others = memories.by_keys(tx, [later for later, _ in paired])
-    near = _closest([hit for hit in _near(store, note, among) if ranking.when(hit) > ranking.when(note)])
-    if others or near:
+        conflicts = memories.newest(tx, Filter(keys=list(pairs.judged_with(tx, note.key, pairs.AT_ODDS))))
+        paired = pairs.find(tx, Filter(keys=[note.key]), [*pairs.WAITING, *pairs.AT_ODDS])
+        later = memories.by_keys(tx, [key for key, _ in paired])
+        among = _candidates(tx, note.ns)
+    later += _closest(
+        note, [hit for hit in _near(store, note, among) if ranking.when(hit) > ranking.when(note)]
+    )
+    # What an agent repeats must not count as the user's word against a rule.
+    later = [one for one in later if store.scope.author == "user" or not one.is_rule]
+    if later:
         with store.write() as tx:
-            for other in [*others, *near]:
+            for other in later:
                 if _may_correct(tx, note, other):
                     pairs.put(tx, note.key, other.key, pairs.state(tx, note.key, other.key) or pairs.NEW)
     return conflicts
@@ -105,15 +107,21 @@ def _correction(store: ScopedStore, note: Marked, wanted: Filter) -> Marked | No
     return next(iter(staleness.marked(store, found, staleness.HOOK_TIMEOUT_SECONDS)), None)
 
 
+def _candidates(tx: Transaction, ns: str) -> Filter:
+    """Return a filter for the memories that may be in a pair. A repository's words reach no prompt."""
+    types = tuple(sorted({"note", *memories.types(tx)} - later_notes.NOT_NOTES - _NOT_JUDGED))
+    return Filter(namespaces=[ns], types=types, turns=False, activity=False, by_repository=False)
+
+
 def _near(store: ScopedStore, note: Record, among: Filter, *, wait: bool = False) -> list[Hit]:
-    if not _is_judged(note):
+    if not _is_judged(store, note):
         return []
-    return list(filter(_is_judged, later_notes.near(store, note, among, wait=wait)))
+    return [hit for hit in later_notes.near(store, note, among, wait=wait) if _is_judged(store, hit)]
 
 
-def _closest(hits: list[Hit]) -> list[Hit]:
-    least = max([ALIKE, *(SHARE_OF_BEST * _likeness(hit) for hit in hits)])
-    return sorted((hit for hit in hits if _likeness(hit) >= least), key=_likeness)[-MOST_PAIRS:]
+def _closest(note: Record, hits: list[Hit]) -> list[Hit]:
+    most, least = (MOST_PAIRS_OF_ATOM, ATOM_ALIKE) if note.type == "atom" else (MOST_PAIRS, ALIKE)
+    return sorted((hit for hit in hits if _likeness(hit) >= least), key=_likeness)[-most:]
 
 
 def _likeness(hit: Hit) -> float:
@@ -123,9 +131,14 @@ def _likeness(hit: Hit) -> float:
     return hit.similarity + ranking.COVERAGE_AS_SIMILARITY * hit.coverage
 
 
-def _is_judged(note: Record) -> bool:
-    is_of_its_own = note.type != "atom" or not _ATOM_TAGS.isdisjoint(note.tags)
-    return later_notes.is_note(note) and note.type not in _NOT_JUDGED and is_of_its_own
+def _is_judged(store: ScopedStore, note: Record) -> bool:
+    """Return whether a memory takes part. An atom that was made from a note only repeats it."""
+    if note.type != "atom":
+        return later_notes.is_note(note) and note.type not in _NOT_JUDGED
+    with store.read() as tx:
+        sources = links.targets_of(tx, [note.key], links.DERIVED_FROM)
+        is_of_its_own = not sources or memories.keys(tx, Filter.in_any_state(keys=sources, turns=True))
+    return bool(is_of_its_own) and BRANCH_STATE not in note.tags
 
 
 def _may_correct(tx: Transaction, later: Record, earlier: Record) -> bool:

@@ -76,12 +76,15 @@ def near(
 
 
 def not_judged(store: ScopedStore, hits: list[Hit], note: Record) -> list[Hit]:
-    """Return the hits that no model has judged against a note."""
+    """Return the hits, but for those that were judged to correct a note, or to hold beside it."""
     if not hits:
         return hits
     with store.read() as tx:
-        judged = pairs.judged_with(tx, note.key)
-    return [hit for hit in hits if hit.key not in judged]
+        holding, correcting = (
+            pairs.judged_with(tx, note.key, [verdict]) for verdict in (pairs.COMPATIBLE, pairs.CORRECTS)
+        )
+    settled = holding | {hit.key for hit in hits if hit.key in correcting and ranking.may_demote(hit, note)}
+    return [hit for hit in hits if hit.key not in settled]
 
 
 def of(store: ScopedStore, note: Record, within: Namespaces, *, by_meaning: bool) -> list[Hit]:

@@ -30,7 +30,7 @@ def mark(store: ScopedStore, records: list[M], timeout: float | None = None) -> 
     corrections = _corrections(store, records)
     _check_code(store, [*records, *(later for later, _ in corrections)], timeout)
     for later, earlier in corrections:
-        if ranking.has_a_say(later, earlier) and (earlier.unmerged or not later.unmerged):
+        if ranking.may_demote(later, earlier) and (earlier.unmerged or not later.unmerged):
             earlier.newer = earlier.newer or later.id
     return records
 
@@ -41,7 +41,7 @@ def _corrections(store: ScopedStore, records: Sequence[Marked]) -> list[tuple[Ma
     if not keys:
         return []
     with store.read() as tx:
-        found = pairs.find(tx, Filter(keys=keys), [pairs.CONFLICTING])
+        found = pairs.find(tx, Filter(keys=keys), [pairs.CORRECTS])
         later = memories.by_keys(tx, [key for key, _ in found]) if found else []
     return [
         (Marked.of(new), old)

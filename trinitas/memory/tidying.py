@@ -30,10 +30,7 @@ def concerns(store: ScopedStore, ns: str | None, most_notes: int = MOST_NOTES) -
         notes = _notes(tx, store.scope.to_write(ns), most_notes)
     checked = staleness.marked(store, notes, TIMEOUT_SECONDS)
     found = [Concern("stale", one) for one in checked if one.stale or _names_code(one)]
-    corrections = {one.id: one for one in checked}
-    found += [
-        Concern("conflicting", one, corrections[one.newer]) for one in checked if one.newer in corrections
-    ]
+    found += [Concern("conflicting", *pair) for pair in _conflicts(store, checked)]
     return found + [Concern("duplicate", *pair) for pair in _duplicates(checked)]
 
 
@@ -48,7 +45,7 @@ def count_waiting(store: ScopedStore, ns: str | None) -> int:
     with store.read() as tx:
         notes = _notes(tx, store.scope.to_write(ns), NOTES_IN_A_QUICK_LOOK)
     checked = staleness.marked(store, notes, staleness.HOOK_TIMEOUT_SECONDS)
-    return sum(bool(one.stale or one.newer) for one in checked) + len(list(_duplicates(checked)))
+    return sum(bool(one.stale) for one in checked) + len([*_conflicts(store, checked), *_duplicates(checked)])
 
 
 def confirm(store: ScopedStore, id: str) -> Record:
@@ -57,7 +54,7 @@ def confirm(store: ScopedStore, id: str) -> Record:
         record = lookup.find(tx, id)
         notes = [Marked.of(note) for note in _notes(tx, record.ns, MOST_NOTES)]
         record = writing.edit(tx, record, store.settings, details=staleness.confirmed_here(store, record))
-        for key in pairs.judged_with(tx, record.key, [pairs.CONFLICTING]):
+        for key in pairs.judged_with(tx, record.key, pairs.AT_ODDS):
             pairs.put(tx, record.key, key, pairs.COMPATIBLE)
         for earlier, later in _duplicates(notes):
             if record.id in (earlier.id, later.id):
@@ -100,6 +97,15 @@ def _refs_that_hold(store: ScopedStore, record: Record) -> list[str]:
     """Return a memory's refs, without the files that a check finds to be gone."""
     stale = staleness.marked(store, [record])[0].stale or ""
     return [ref for ref in record.refs if not any(path in stale for path in markers.files_in_refs([ref]))]
+
+
+def _conflicts(store: ScopedStore, notes: list[Marked]) -> list[tuple[Marked, Marked]]:
+    """Return the earlier and the later note of each pair that was judged not to hold together."""
+    by_key = {note.key: note for note in notes}
+    with store.read() as tx:
+        found = pairs.find(tx, Filter(keys=list(by_key)), pairs.AT_ODDS) if notes else []
+    at_odds = [(by_key[earlier], by_key[later]) for later, earlier in found if later in by_key]
+    return [(earlier, later) for earlier, later in at_odds if earlier.unmerged or not later.unmerged]
 
 
 def _notes(tx: Transaction, ns: str, most: int) -> list[Record]:

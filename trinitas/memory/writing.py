@@ -181,7 +181,7 @@ def overwrite(tx: Transaction, old: Record, draft: Draft) -> Record:
     memories.update(tx, new)
     indexing.update(tx, old, new, draft.entry)
     if new.is_curated and (new.title, new.content) != (old.title, old.content):
-        pairs.remove_all(tx, new.key)
+        pairs.reset(tx, new.key)
     return new
 
 

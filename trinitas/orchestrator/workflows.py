@@ -85,7 +85,7 @@ def distill(
 
     counts = dict.fromkeys(UPWARDS[: UPWARDS.index(through) + 1], 0)
     for layer in counts:
-        while job := distiller.extract(layer, ns):
+        while job := distiller.extract(layer, ns, or_pairs=layer == "lesson"):
             counts[layer] += run_job(job)
     return {str(layer): count for layer, count in counts.items()}
 

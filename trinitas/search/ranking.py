@@ -210,6 +210,11 @@ def has_a_say(later: Record, earlier: Record) -> bool:
     return not earlier.is_rule and later.created_at <= times.now() + CLOCK_SLACK
 
 
+def may_demote(later: Record, earlier: Record) -> bool:
+    """Whether a verdict may put a note behind another. Only the user's own word does that to a rule."""
+    return has_a_say(later, earlier) and (later.author == "user" or not earlier.is_rule)
+
+
 def _later_notes_first(hits: list[Hit], least_share: float) -> list[Hit]:
     """Put before the best note the later ones that match about equally, the latest first."""
     place = next((place for place, hit in enumerate(hits) if hit.is_curated), None)

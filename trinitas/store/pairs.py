@@ -8,12 +8,14 @@ from trinitas.store.filters import Filter
 
 # The states of a pair, which are its link's relation.
 NEW, ASKED_ONCE, GIVEN_UP = (f"{links.PAIR}{state}" for state in ("new", "asked", "unanswered"))
-CONFLICTING, COMPATIBLE = f"{links.PAIR}conflicting", f"{links.PAIR}compatible"
-WAITING, JUDGED = (NEW, ASKED_ONCE), (CONFLICTING, COMPATIBLE)
+CORRECTS, CONFLICTING, COMPATIBLE = (f"{links.PAIR}{state}" for state in ("corrects", "conflicts", "holds"))
+WAITING, AT_ODDS = (NEW, ASKED_ONCE), (CORRECTS, CONFLICTING)
+JUDGED = (*AT_ODDS, COMPATIBLE)
 STATES = (*WAITING, GIVEN_UP, *JUDGED)
 _COMPARED = f"{links.PAIR}compared"
 """Links a note to itself once its pairs have been looked for."""
 
+_CURRENT = Filter()
 _BETWEEN = "source IN ? AND target IN ? AND source <> target AND relation IN ?"
 
 
@@ -29,29 +31,39 @@ def put(tx: Transaction, later: int, earlier: int, state: str) -> None:
     links.add(tx, later, earlier, state)
 
 
-def remove_all(tx: Transaction, key: int) -> None:
-    """Drop a note's pairs, and have it compared again."""
+def answer(tx: Transaction, later: int, earlier: int, verdict: str | None) -> None:
+    """Give a pair its verdict, if it still waits in this order. One that gets none twice is given up."""
+    query = "SELECT relation FROM links WHERE source = ? AND target = ? AND relation IN ?"
+    if waiting := tx.value(query, (later, earlier, WAITING)):
+        put(tx, later, earlier, verdict or (ASKED_ONCE if waiting == NEW else GIVEN_UP))
+
+
+def reset(tx: Transaction, key: int) -> None:
+    """Have a note compared, and its pairs judged, again. They stay, so no import brings a verdict back."""
+    links.remove(tx, key, key, _COMPARED)
     for end in ("source", "target"):
-        tx.execute(f"DELETE FROM links WHERE {end} = ? AND relation IN ?", (key, (*STATES, _COMPARED)))
+        query = f"SELECT source, target FROM links WHERE {end} = ? AND relation IN ?"
+        for later, earlier in tx.rows(query, (key, STATES)):
+            put(tx, later, earlier, NEW)
 
 
 def find(
-    tx: Transaction, earlier: Filter, states: Sequence[str], limit: int = NO_LIMIT
+    tx: Transaction, earlier: Filter, states: Sequence[str], later: Filter = _CURRENT, limit: int = NO_LIMIT
 ) -> list[tuple[int, int]]:
-    """The later and the earlier key of pairs whose later note is current beside the other, newest first."""
+    """The later and the earlier key of the pairs whose notes pass these filters, newest first."""
     where, values = earlier.sql(tx)
-    is_current, more_values = Filter().sql(tx)
+    is_wanted, more_values = later.sql(tx)
     query = f"""
         SELECT source, target FROM (SELECT key AS old, ns AS home FROM memories WHERE {where}) AS earlier
         CROSS JOIN links CROSS JOIN memories
-        WHERE target = old AND relation IN ? AND key = source AND /*unindexed*/ns = home AND {is_current}
+        WHERE target = old AND relation IN ? AND key = source AND /*unindexed*/ns = home AND {is_wanted}
         ORDER BY created_at DESC, source DESC, target LIMIT ?
     """
     return tx.rows(query, (*values, states, *more_values, limit))
 
 
-def judged_with(tx: Transaction, key: int, states: Sequence[str] = JUDGED) -> set[int]:
-    """The keys of the notes that have been judged against this one."""
+def judged_with(tx: Transaction, key: int, states: Sequence[str]) -> set[int]:
+    """The keys of the notes whose pair with this one has one of these verdicts."""
     query = """
         SELECT source FROM links WHERE target = ? AND relation IN ?
         UNION SELECT target FROM links WHERE source = ? AND relation IN ?

@@ -39,9 +39,8 @@ def layer_submit(memory: Memory, job_id: str, output: Output) -> Json:
     """Store the answer to layer_extract's prompt."""
     made = Distiller(memory).submit(job_id, output)
     counts: Json = {"stored": len(made.ids), "superseded": made.superseded, "skipped": made.skipped}
-    return (
-        counts | {"ids": made.ids} | shapes.without_empty({"lessons": made.lessons, "refused": made.refused})
-    )
+    more = {"lessons": made.lessons, "refused": made.refused, "judged": made.judged or None}
+    return counts | {"ids": made.ids} | shapes.without_empty(more)
 
 
 @toolset.tool(Effect.READS)

@@ -8,6 +8,7 @@ The caller's model answers one prompt for each batch, and code checks and stores
 | `backlog.py` | The messages that no model has read, and cutting them into batches. |
 | `reading.py` | The `lesson` layer: its prompt, and the shape of its answer. |
 | `merging.py` | Checking what the model proposes about lessons, and carrying it out. |
+| `pairs.py` | The part of that prompt which asks whether one note corrects another. |
 | `layer_prompts.py` | The prompts of the layers above. |
 | `items.py` | Storing atoms, scenarios and personas. |
 | `costs.py` | What it has all cost. |

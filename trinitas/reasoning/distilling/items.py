@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from trinitas.memory import lookup, writing
+from trinitas.memory import corrections, lookup, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.reasoning.answers import BadAnswer
 from trinitas.reasoning.distilling import reading
@@ -18,8 +18,7 @@ from trinitas.store.filters import Filter
 
 KINDS = ("decision", "rejected", "deferred")
 """An atom of one of these kinds has it as its tag."""
-STATE = "state"
-"""The tag of the atom that says where a branch's work stands."""
+STATE = corrections.BRANCH_STATE
 
 
 class Stored(NamedTuple):

@@ -8,12 +8,12 @@ import msgspec
 
 from trinitas import authors
 from trinitas.errors import InvalidInput, NotFound
-from trinitas.memory import validation
+from trinitas.memory import corrections, validation
 from trinitas.memory.capability import Capability
 from trinitas.memory.mirror_checks import Checker
 from trinitas.reasoning import grounding
 from trinitas.reasoning.answers import BadAnswer
-from trinitas.reasoning.distilling import backlog, costs, items, layer_prompts, reading
+from trinitas.reasoning.distilling import backlog, costs, items, layer_prompts, pairs, reading
 from trinitas.reasoning.distilling.layer_prompts import SOURCE_CHARACTERS
 from trinitas.reasoning.distilling.merging import Merger
 from trinitas.reasoning.run_store import RunStore
@@ -54,6 +54,8 @@ class _State(msgspec.Struct):
     person: str | None = None
     """Whose messages it has, if it has any."""
     bad_answers: int = 0
+    notes: list[pairs.Asked] = []
+    """The pairs of notes to judge. A job with no sources has only these."""
 
 
 class _Shown(NamedTuple):
@@ -83,6 +85,8 @@ class Distilled(NamedTuple):
     """The wording of each new lesson."""
     refused: tuple[str, ...] = ()
     """Why each proposal about a lesson that was not carried out was refused."""
+    judged: int = 0
+    """How many pairs of notes got a verdict."""
 
 
 class Distiller(Capability):
@@ -95,10 +99,13 @@ class Distiller(Capability):
         not_found = "names no open job: it was answered already, or left for a day. Call layer_extract again."
         return RunStore("distill", self.LIFETIME, not_found)
 
-    def extract(self, layer: Layer | None = None, ns: str | None = None) -> Job | None:
+    def extract(
+        self, layer: Layer | None = None, ns: str | None = None, *, or_pairs: bool = False
+    ) -> Job | None:
         """Return the next job of a layer, or of the lowest layer that has one, or None if nothing waits.
 
-        The same job is returned until it is answered.
+        The same job is returned until it is answered. Pairs of notes go along with a `lesson` batch. They
+        get a job of their own, after all others, only with `or_pairs` or with no layer.
         """
         self.store.scope.check_writable()
         ns = self.store.scope.to_write(ns)
@@ -107,7 +114,7 @@ class Distiller(Capability):
             job = self._next_job(candidate, ns)
             if job:
                 return job
-        return None
+        return self._job_of_pairs(ns) if or_pairs or not layer else None
 
     def calls_left(self, ns: str | None = None) -> int:
         """Return how many batches the `lesson` layer has waiting."""
@@ -123,7 +130,9 @@ class Distiller(Capability):
             with self.store.write() as tx:
                 run, state, shown = self._find_job(tx, job_id)
                 self._count_call(tx, run, state, shown, output)
-                made = self._store_answer(tx, run.ns, state.layer, shown, output)
+                other_parts = reading.Answer.__struct_fields__ if shown.sources else ()
+                judged = pairs.store_verdicts(tx, state.notes, output, other_parts)
+                made = self._store_answer(tx, run.ns, state.layer, shown, output)._replace(judged=judged)
                 read = [one.key for one in shown.sources if _is_read_by(state.layer, one)]
                 distilled.mark(tx, read + memories.keys(tx, Filter(ids=state.passed_over)))
                 runs.delete(tx, run.id)
@@ -153,12 +162,14 @@ class Distiller(Capability):
     def _count_call(
         self, tx: Transaction, run: runs.Run, state: _State, shown: _Shown, output: object
     ) -> None:
-        prompt = _build_job(tx, run.id, state.layer, shown).prompt
+        prompt = _build_job(tx, run.id, state, shown).prompt
         costs.add_call(tx, run.ns, count_tokens(f"{prompt}{output}".encode(errors="replace")))
 
     def _store_answer(
         self, tx: Transaction, ns: str, layer: Layer, shown: _Shown, output: object
     ) -> Distilled:
+        if not shown.sources:
+            return Distilled([], 0, 0)
         if layer != "lesson":
             given = layer_prompts.items_in(output, layer)
             stored = items.ItemWriter(self.store, tx, ns, layer, layer_prompts.SHAPE).store(given, *shown)
@@ -188,12 +199,30 @@ class Distiller(Capability):
                 return None
             has_too_many_known = len(_newest_known(tx, type, ns)) > MAX_KNOWN
         # A search may wait for the embedding model, so it runs before the write and gives only ids.
+        if layer == "lesson":
+            corrections.propose(self.store, ns)
         related_ids = self._related_ids(type, ns, sources) if has_too_many_known else None
         with self.store.write() as tx:
             # Read again: another process may have started this job, or changed or forgotten its memories.
             return self._open_job(tx, layer, ns) or self._new_job(
                 tx, layer, ns, _known(tx, type, ns, related_ids)
             )
+
+    def _job_of_pairs(self, ns: str) -> Job | None:
+        """Return a job that only asks about pairs of notes, or None if none is waiting."""
+        corrections.propose(self.store, ns)
+        with self.store.write() as tx:
+            if job := self._open_job(tx, "lesson", ns, has_sources=False):
+                return job
+            notes = self._pairs(tx, ns, alone=True)
+            state = _State("lesson", {}, [], person=authors.person_of(self.store.scope), notes=notes)
+            return (
+                _build_job(tx, self._runs.begin(tx, ns, state).id, state, _Shown([], [])) if notes else None
+            )
+
+    def _pairs(self, tx: Transaction, ns: str, *, alone: bool) -> list[pairs.Asked]:
+        failed = [state for _, state in self._jobs(tx, ns) if state.bad_answers >= MOST_BAD_ANSWERS]
+        return pairs.choose(self.store, tx, ns, {one for job in failed for one in job.notes}, alone=alone)
 
     def _jobs(self, tx: Transaction, ns: str) -> list[tuple[str, _State]]:
         """The id and state of each job that was handed out and not answered, if the caller may answer it."""
@@ -203,12 +232,13 @@ class Distiller(Capability):
     def _is_callers(self, state: _State) -> bool:
         return state.person in (None, authors.person_of(self.store.scope))
 
-    def _open_job(self, tx: Transaction, layer: Layer, ns: str) -> Job | None:
+    def _open_job(self, tx: Transaction, layer: Layer, ns: str, has_sources: bool = True) -> Job | None:
         """The job that is waiting for its answer, if its memories are unchanged."""
         for id, state in self._jobs(tx, ns):
             tries_left = MOST_BAD_ANSWERS - state.bad_answers
-            if state.layer == layer and tries_left > 0 and (shown := self._load_unchanged(tx, ns, state)):
-                return _build_job(tx, id, layer, shown)._replace(tries_left=tries_left)
+            is_wanted = state.layer == layer and bool(state.sources) == has_sources
+            if is_wanted and tries_left > 0 and (shown := self._load_unchanged(tx, ns, state)):
+                return _build_job(tx, id, state, shown)._replace(tries_left=tries_left)
         return None
 
     def _set_aside(self, tx: Transaction, ns: str) -> set[str]:
@@ -242,7 +272,8 @@ class Distiller(Capability):
         if layer == "lesson":
             state.person = authors.person_of(self.store.scope)
             state.passed_over = [message.id for message in batch.messages if message.id not in versions]
-        return _build_job(tx, self._runs.begin(tx, ns, state).id, layer, _Shown(sources, known))
+            state.notes = self._pairs(tx, ns, alone=False)
+        return _build_job(tx, self._runs.begin(tx, ns, state).id, state, _Shown(sources, known))
 
     def _load_unchanged(self, tx: Transaction, ns: str, state: _State) -> _Shown | None:
         """The job's sources and known items, or None if they are no longer what its prompt showed."""
@@ -251,6 +282,8 @@ class Distiller(Capability):
         )
         found = {record.id: record for record in memories.newest(tx, wanted)}
         if len(found) != len(state.sources) + len(state.known):
+            return None
+        if len(pairs.load(tx, state.notes)) != len(state.notes):
             return None
         versions = state.sources | state.known_versions
         if any(found[id].version != version for id, version in versions.items()):
@@ -297,6 +330,10 @@ def _known(tx: Transaction, type: str, ns: str, related_ids: list[str] | None) -
     return [one for one in found if items.STATE not in one.tags]
 
 
-def _build_job(tx: Transaction, id: str, layer: Layer, shown: _Shown) -> Job:
-    prompt = reading.prompt(tx, *shown) if layer == "lesson" else layer_prompts.prompt(layer, *shown)
-    return Job(id, layer, prompt, [source.id for source in shown.sources])
+def _build_job(tx: Transaction, id: str, state: _State, shown: _Shown) -> Job:
+    if state.layer == "lesson":
+        prompt = pairs.add_to(reading.prompt(tx, *shown) if shown.sources else "", tx, state.notes)
+    else:
+        prompt = layer_prompts.prompt(state.layer, *shown)
+    paired = dict.fromkeys(id for one in state.notes for id in (one.later, one.earlier))
+    return Job(id, state.layer, prompt, [*state.sources, *paired])

@@ -93,6 +93,8 @@ class Answer(msgspec.Struct):
     lessons: list[Proposal] = []
     items: list[Item] = []
     branches: list[BranchState] = []
+    pairs: object = None
+    """`pairs.py` reads these."""
 
 
 def answer_in(output: object) -> Answer:
