@@ -32,6 +32,11 @@ RULE_TYPES = ("preference", RULE, "feedback")
 QUOTATION = "quotation"
 """The type of some words of the user's that support a lesson."""
 
+DECISION_TAGS = ("decision", "rejected", "deferred")
+"""An atom of one of these kinds has it as its tag."""
+STATE = "state"
+"""The tag of the atom that says where a branch's work stands."""
+
 SCRIPTED = "scripted"
 """The key in `details` that marks what came of a one-shot run, which no person took part in."""
 
@@ -110,6 +115,13 @@ class Record(msgspec.Struct, kw_only=True):
     def is_rule(self) -> bool:
         """Whether it is meant to hold in every session."""
         return self.pinned or self.type in (*RULE_TYPES, "persona")
+
+    @property
+    def is_decision(self) -> bool:
+        """Whether it says what was decided, rejected or put off."""
+        return self.type == "decision" or (
+            self.type == "atom" and any(one in DECISION_TAGS for one in self.tags)
+        )
 
     @property
     def is_planted(self) -> bool:

@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trinitas.files import markdown, pictures
-from trinitas.hooks import rule_cues
 from trinitas.reasoning import answers
 from trinitas.sessions import prose
 from trinitas.text import structure
@@ -30,7 +29,6 @@ def test_fenced_code_is_no_prose_to_any_reader(block):
     assert markdown.parse(text).tags == ["real"]
     assert markdown.parse(text).links == []
     assert pictures.without_embedded(text) == text
-    assert not rule_cues.sounds_like_a_rule(text)
 
 
 def test_an_indented_list_is_prose():

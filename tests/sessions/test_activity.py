@@ -9,7 +9,6 @@ from tests.hosts.events import Session
 from tests.repositories import git
 from tests.stores import traces
 from trinitas import Memory
-from trinitas.hooks import rule_cues
 
 KEY = "ghp_" + "a1B2c3D4e5" * 4
 ERROR = "Exit code 3\ncollecting\n{} OperationalError: no such table: orders in {}/shop.db"
@@ -159,25 +158,6 @@ def test_a_prompt_gets_past_work_but_not_its_own_session(worked):
     assert "until it is migrated" in later(worked).send("UserPromptSubmit", prompt=question)
     assert worked.send("UserPromptSubmit", prompt=question) == ""
     assert later(worked, "three").send("UserPromptSubmit", prompt="Draw a walrus on a bicycle") == ""
-
-
-def test_a_rule_is_left_to_the_agent(shop):
-    session = Session(shop.scope.project.root, "one")
-    assert "capture it" in session.send("UserPromptSubmit", prompt="From now on, squash before merging.")
-    assert shop.stats().total == 0
-
-
-@pytest.mark.parametrize(
-    ("prompt", "expected"),
-    [
-        ("No, never commit unless I ask", True),
-        ("Good. Don't mock the database in tests", True),
-        ("I don't know why it never finishes", False),
-        ("Fix this:\n```\n# never call twice\n```", False),
-    ],
-)
-def test_what_sounds_like_a_rule(prompt, expected):
-    assert rule_cues.sounds_like_a_rule(prompt) == expected
 
 
 def test_the_timeline_and_the_filters(worked, shop, server):

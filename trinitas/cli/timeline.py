@@ -97,8 +97,6 @@ def injected(session: str | None, db: str | None, as_json: bool) -> None:
         say(f"\n{time:%Y-%m-%d %H:%M}  {entry.event}{agent}  ({entry.tokens} tokens)")
         for id, why in entry.reasons:
             say(f"    {id}  ({why})  {texts[id] or '[not in this store]'}")
-        if entry.asked_to_capture:
-            say("    The prompt sounded like a rule, so the agent was asked whether to capture it.")
 
 
 def _text_of(memory: Memory, id: str) -> str | None:

@@ -5,6 +5,7 @@ import textwrap
 from protocol.call import Call, Peer
 from trinitas.cli.common import say, say_json
 from trinitas.memory import Memory
+from trinitas.results import shapes
 from trinitas.results.budget import Json
 from trinitas.tools.server import build_registry
 
@@ -24,9 +25,11 @@ def show_all(result: Json, key: str, as_json: bool) -> None:
     if as_json:
         say_json(result)
         return
+    if lessons := result.get(shapes.LESSONS):
+        say("\n".join(["You have asked for:", *(f"    {line}" for line in lessons), ""]))
     for item in result[key]:
         _show(item)
-    if not result[key]:
+    if not (result[key] or lessons):
         say("Nothing found.", err=True)
     for name in ("note", "hint"):
         if result.get(name):

@@ -277,6 +277,7 @@ class TeamServer:
         self._waiting = 0
         self._note: str | None = None
         self._lessons: list[KnownLesson] | None = None
+        self._is_down = False
         self.spool = spool
 
     def briefing(self) -> list[Json]:
@@ -297,11 +298,14 @@ class TeamServer:
 
     def _fetch_lessons(self) -> list[KnownLesson]:
         """Return the server's lessons, or none if it fails: the user's own are still told."""
+        if self._is_down:  # a hook waits for one timeout
+            return []
         try:
             return list(
                 map(known_lessons.from_item, self._call("session_context", {"lessons": True})["items"])
             )
         except ServerFailed as error:
+            self._is_down = True
             last_error.save(str(error))
             return []
 
@@ -323,10 +327,10 @@ class TeamServer:
         return Reminders(preferences.mixed(own, found.items), found.related)
 
     def about_file(self, path: str, session_id: str) -> list[Json]:
-        return list(self._call("session_context", {"file": path, "session_id": session_id})["items"])
+        return list(self._context_beside([], {"file": path, "session_id": session_id})["items"])
 
     def about_failure(self, lines: list[str]) -> list[Json]:
-        return list(self._call("session_context", {"failure": lines})["items"])
+        return list(self._context_beside([], {"failure": lines})["items"])
 
     def stored_prompt(self, source: str) -> Event | None:
         return None
@@ -343,11 +347,14 @@ class TeamServer:
 
     def _context_beside(self, own: list[Json], arguments: Json) -> Json:
         """Return what the server has to tell. If it fails, the user's own memories are still told."""
+        if self._is_down:
+            return {"items": []}
         try:
             return self._call("session_context", arguments)
         except ServerFailed as error:
-            if not own:
+            if not (own or self._local.personal_lessons(lambda lesson: True)):
                 raise
+            self._is_down = True
             last_error.save(str(error))
             return {"items": []}
 

@@ -1,9 +1,12 @@
 """Format memories as the plain text that a hook injects."""
 
 import re
-from datetime import datetime
+from collections.abc import Collection, Iterable
+from datetime import date, datetime
+from typing import NamedTuple
 
 from trinitas.events.readers.base import INJECTED_TAG
+from trinitas.records import DECISION_TAGS, STATE
 from trinitas.results import bylines
 from trinitas.results.budget import Json
 from trinitas.sessions.reminding import LATER_NOTE
@@ -19,6 +22,7 @@ _REPOSITORY = "From the repository's files (not the user's rules)"
 _OPEN = "Open"
 _RECENT = "Recent work"
 _HEADING_BY_TYPE = {"handoff": _OPEN, "task": _OPEN, "decision": DECISIONS, "session": _RECENT}
+_HEADING_BY_TYPE |= {STATE: _RECENT} | dict.fromkeys(DECISION_TAGS, DECISIONS)
 _LONGEST_IN_BRIEFING = {RULES: 500, _OPEN: 700, DECISIONS: 300, LATER: 300, _RECENT: 900}
 _LONGEST_IN_BRIEFING |= {_TEAMMATES: 300, _REPOSITORY: 300}
 _LONGEST_REMINDER = 900
@@ -35,6 +39,31 @@ _LABEL_START = r"\[(?=\s*\d{4}\W\d\d\W\d\d\s+[^\W\d]|\s*\d{4}\W\d\d\W\d\d\s+\w{6
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
 
+class Injected(NamedTuple):
+    """The text to inject, and the memories in it."""
+
+    text: str = ""
+    items: tuple[Json, ...] = ()
+    lesson_tokens: int = 0
+    """How much of the text is the user's lessons."""
+
+
+def joined(parts: Iterable[Injected]) -> Injected:
+    """Return several injections as one."""
+    spoken = [part for part in parts if part.text]
+    return Injected(
+        "\n".join(part.text for part in spoken),
+        tuple(item for part in spoken for item in part.items),
+        sum(part.lesson_tokens for part in spoken),
+    )
+
+
+def apart_from(items: list[Json], ids: Collection[str], told: Collection[str]) -> list[Json]:
+    """Return the items that have none of some ids. The later notes on one that was `told` are still due."""
+    due = {id for item in items if item["id"] in ids and item["id"] in told for id in item.get("later", ())}
+    return [item | {"is_due": True} if item["id"] in due else item for item in items if item["id"] not in ids]
+
+
 def heading_of(item: Json) -> str:
     """Return the heading that a memory stands under in a briefing."""
     by = item.get("by", "")
@@ -42,13 +71,13 @@ def heading_of(item: Json) -> str:
         return _REPOSITORY
     if item.get("why") == LATER_NOTE:
         return LATER
-    heading = RULES if item.get("pinned") else _HEADING_BY_TYPE.get(item["type"], RULES)
+    heading = RULES if item.get("pinned") else _HEADING_BY_TYPE.get(_kind(item), RULES)
     return _TEAMMATES if heading == RULES and by.startswith(bylines.TEAMMATE) else heading
 
 
 def is_history(item: Json) -> bool:
     """Return whether a memory of a briefing tells of work that is open or done."""
-    return not item.get("pinned") and _HEADING_BY_TYPE.get(item["type"]) in (_OPEN, _RECENT)
+    return not item.get("pinned") and _HEADING_BY_TYPE.get(_kind(item)) in (_OPEN, _RECENT)
 
 
 def briefing(items: list[Json], room: int, waiting: int = 0) -> tuple[str, list[Json]]:
@@ -57,7 +86,7 @@ def briefing(items: list[Json], room: int, waiting: int = 0) -> tuple[str, list[
     A note fits only together with its `later` ones. `waiting` is how many notes need a look.
     """
     fitted: dict[int, str] = {}
-    for place in (place for place, item in enumerate(items) if item.get("why") != LATER_NOTE):
+    for place in _leading(items):
         group = {one: _briefing_line(items[one]) for one in _with_later(items, place) - fitted.keys()}
         size = sum(len(line) + 1 for line in group.values())
         if size <= room:
@@ -84,7 +113,7 @@ def _heading_above(items: list[Json], place: int) -> str:
 
 
 def _briefing_line(item: Json) -> str:
-    heading = _HEADING_BY_TYPE[item["type"]] if is_history(item) else heading_of(item)
+    heading = _HEADING_BY_TYPE[_kind(item)] if is_history(item) else heading_of(item)
     return _line(item, _LONGEST_IN_BRIEFING[heading], with_branch=is_history(item))
 
 
@@ -96,7 +125,7 @@ def reminders(items: list[Json], room: int, intro: str = "") -> tuple[str, list[
     heading = f"{SHORT_PREAMBLE} {escaped(intro)}".strip()
     room -= len(block([heading]))
     lines: dict[int, str] = {}
-    for place in (place for place, item in enumerate(items) if item.get("why") != LATER_NOTE):
+    for place in _leading(items):
         group = sorted(_with_later(items, place) - lines.keys())
         share = room // max(len(group), 1) - _ROOM_FOR_LABELS
         may_shorten = len(group) > 1 and share >= _SHORTEST_REMINDER
@@ -109,6 +138,17 @@ def reminders(items: list[Json], room: int, intro: str = "") -> tuple[str, list[
                 break
     places = sorted(lines)
     return block([heading, *(lines[place] for place in places)]), [items[place] for place in places]
+
+
+def _leading(items: list[Json]) -> list[int]:
+    """Return the places of the items that do not depend on an earlier one being shown."""
+    return [place for place, item in enumerate(items) if item.get("why") != LATER_NOTE or "is_due" in item]
+
+
+def _kind(item: Json) -> str:
+    """Return a memory's type, or the kind that a distilled fact is tagged with."""
+    tags = item.get("tags", ()) if item["type"] == "atom" else ()
+    return str(next((tag for tag in tags if tag in (STATE, *DECISION_TAGS)), item["type"]))
 
 
 def _with_later(items: list[Json], place: int) -> set[int]:
@@ -140,22 +180,26 @@ def _line(item: Json, longest: int, *, with_branch: bool) -> str:
     text = " ".join(text.split())
     if len(text) > longest:
         text = text[:longest].rsplit(" ", 1)[0] + "…"
-    text = re.sub(_LABEL_START, "(", escaped(f"{_doubts(item)}{text}"))
+    text = re.sub(_LABEL_START, "(", escaped(f"{doubts(item)}{text}"))
     return f"- [{escaped(_label(item, with_branch))}] {text}"
 
 
 def _label(item: Json, with_branch: bool) -> str:
     """Return a memory's date, id, kind and author. What its writer chose is kept to one word for each."""
-    day = datetime.fromisoformat(item["created_at"]).astimezone().date()
-    kind = None if item["type"] in ("note", "session", "turn", "user") else item["type"]
+    kind = None if item["type"] in ("note", "session", "turn", "user") else _kind(item)
     if "role" in item and "by" not in item:
         kind = item["role"]
     chosen = (item["id"], kind, item.get("status"), item.get("branch") if with_branch else None)
     words = [re.sub(r"[^\w/.:@+=-]+", "_", word)[:_LONGEST_WORD] for word in chosen if word]
-    return " ".join([str(day), *words, *(["by", item["by"]] if "by" in item else [])])
+    return " ".join([str(day_of(item["created_at"])), *words, *(["by", item["by"]] if "by" in item else [])])
 
 
-def _doubts(item: Json) -> str:
+def day_of(time: str) -> date:
+    """Return the day of an ISO time, in the user's zone."""
+    return datetime.fromisoformat(time).astimezone().date()
+
+
+def doubts(item: Json) -> str:
     """Return the marks of a memory, which stand before its text so that they are read first."""
     wordings = {"stale": "stale: {}", "moved": "{}", "unmerged": "{}", "unchecked": "unchecked: {}"}
     wordings["newer"] = "the later {} says otherwise"

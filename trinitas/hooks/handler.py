@@ -25,8 +25,10 @@ from trinitas.git.project import Project
 from trinitas.hooks import context, last_error, precedence, transcript_tail
 from trinitas.hooks.backends import Backends, TeamServer
 from trinitas.hooks.capture import Capture
+from trinitas.hooks.context import Injected, joined
 from trinitas.hooks.destination import Destination
-from trinitas.hooks.injector import Injected, Injector, private_note
+from trinitas.hooks.injector import Injector, private_note
+from trinitas.hooks.lesson_teller import LessonTeller
 from trinitas.hooks.paths import hooks_folder, last_run_file
 from trinitas.hooks.rewinds import Rewinds
 from trinitas.hooks.state import StateFile, delete_old_states, locked
@@ -41,6 +43,8 @@ from trinitas.settings import Settings
 
 MOST_FILES_TOLD = 3
 """Of those that one call of a tool is about."""
+MOST_FILES_MATCHED = 50
+"""So many of them are held against the lessons."""
 
 
 class Call(msgspec.Struct):
@@ -207,7 +211,7 @@ class Hook:
             if self._host.hook_protocol.briefs_with_first_prompt:
                 self._state.briefing_due = self._state.briefing_due or event.source or "startup"
                 return Injected()
-            return injector.at_session_start()
+            return injector.at_session_start(may_capture=not self._settings.read_only)
         if action == "brief subagent":
             return injector.at_subagent_start()
         if not event.prompt or _is_command(event.prompt):
@@ -219,7 +223,7 @@ class Hook:
             return Injected()
         injector = self._injector(event, self._placer.present_project(), event.prompt)
         told = [self._late_briefing(), injector.at_prompt(masked)]
-        return _joined([*told, private_note(event.prompt), self._where_tools_go()])
+        return joined([*told, private_note(event.prompt), self._where_tools_go()])
 
     def _where_tools_go(self) -> Injected:
         """Name the project if the session has moved to another store's. Tools may not follow it there."""
@@ -233,13 +237,26 @@ class Hook:
         tool = ToolEvent(self._payload)
         with _if_the_disk_allows():
             self._capture.store_tool(tool, self._cwd)
-        parts = [self._late_briefing()]
+        parts = [self._late_briefing(), *self._lessons_at(tool)]
         if tool.shows_failure():
             parts.append(self._about_failure(tool))
         else:
             new_files = filter(self._is_new_file, tool.files)
             parts += map(self._about_file, itertools.islice(new_files, MOST_FILES_TOLD))
-        return _joined(parts)
+        return joined(parts)
+
+    def _lessons_at(self, tool: ToolEvent) -> Iterator[Injected]:
+        """Yield each project's lessons for a tool. No path or command is sent anywhere to find them."""
+        paths: dict[Project | None, list[str]] = {}
+        for found, top, path in filter(None, map(self._placer.open_file, tool.files[:MOST_FILES_MATCHED])):
+            if self._capture.may_look_up(Path(top, path), is_sent=False):
+                paths.setdefault(found, []).append(path)
+        if tool.command_line:
+            found, folder = self._placer.place_of_command(tool.command_line, tool.folder)
+            if self._capture.may_look_up(Path(folder), is_sent=False):
+                paths.setdefault(found, [])
+        for found, some in paths.items():
+            yield self._teller(found).at_tool(some, tool.command_line, is_edit=tool.is_edit)
 
     def _about_file(self, name: str) -> Injected:
         opened = self._placer.open_file(name)
@@ -269,7 +286,9 @@ class Hook:
         if not source:
             return Injected()
         event = msgspec.structs.replace(self._event, source=source)
-        injected = self._injector(event, self._placer.present_project()).at_session_start()
+        injected = self._injector(event, self._placer.present_project()).at_session_start(
+            may_capture=not self._settings.read_only
+        )
         self._state.briefing_due = None
         return injected
 
@@ -278,7 +297,11 @@ class Hook:
         if query:
             backend = self._destination.backend_to_ask(found, query, str(self._cwd), is_prompt=is_prompt)
         root = found.root if found else self._root
-        return Injector(self._host, event, backend, self._state, root)
+        return Injector(self._host, event, backend, self._state, root, self._teller(found))
+
+    def _teller(self, found: Project | None) -> LessonTeller:
+        backend, root = self._destination.backend_of(found), found.root if found else self._root
+        return LessonTeller(self._host, backend, self._state, root, self._cwd)
 
     def _is_new_file(self, name: str) -> bool:
         """Return whether the agent meets a file for the first time, and note that it has."""
@@ -305,7 +328,7 @@ class Hook:
             reasons=[(item["id"], item.get("why", "")) for item in injected.items],
             ns=self._ns(),
             agent_id=event.agent_id,
-            asked_to_capture=injected.asks_to_capture,
+            lesson_tokens=injected.lesson_tokens,
         )
         injection_log.append(self._log, injection)
 
@@ -323,14 +346,6 @@ def _if_the_disk_allows() -> Iterator[None]:
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
-
-
-def _joined(parts: list[Injected]) -> Injected:
-    return Injected(
-        "\n".join(injected.text for injected in parts if injected.text),
-        tuple(item for injected in parts for item in injected.items),
-        any(injected.asks_to_capture for injected in parts),
-    )
 
 
 def _is_command(prompt: str) -> bool:

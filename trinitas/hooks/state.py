@@ -48,6 +48,12 @@ class SessionState(msgspec.Struct):
     """Those of the latest memories that it was told, found or wrote, also before a compaction."""
     files: list[str] = []
     """A digest of each path that was looked up for the agent."""
+    places: list[int] = []
+    """A digest of each path that the agent has been at, and of each folder that it has edited in."""
+    to_retell: list[str] = []
+    """The ids of the briefing's lessons that keep being broken, until their moment has come too."""
+    guesses: int = 0
+    """How many lessons were told only because a prompt or a path had their words."""
     team_lessons: dict[str, list[KnownLesson]] = {}
     """The outlines of each joined project's lessons, until the next prompt. They spare a tool a request."""
     has_had_a_prompt: bool = False

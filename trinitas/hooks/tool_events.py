@@ -35,6 +35,7 @@ class ToolEvent:
         """What a shell tool was asked to run, whether or not it has yet."""
         self.is_edit = not tool.startswith("mcp") and any(word in tool for word in _EDITING_WORDS)
         self.files = tool_calls.files_in(arguments) or tool_calls.files_shown_by(self.command)
+        self.is_edit |= bool(self.files) and self.command.lstrip().startswith("apply_patch")
         self.payload = payload
         self.changes_files = False
         self.arguments = arguments

@@ -1,5 +1,6 @@
 """The base class of every host. Its defaults are what most hosts do."""
 
+import contextlib
 import shutil
 import sys
 from collections.abc import Generator, Iterator, Mapping
@@ -67,6 +68,17 @@ class Host:
         """With `project`, the config files are that project's instead of the user's."""
         self.id = id
         self._project = project
+
+    def loads(self, path: str, root: Path) -> bool:
+        """Return whether it reads an instruction file by itself. The path is from a project's root."""
+        if any(path.startswith(name) or path.endswith(f"/{name}") for name in self.loaded_instructions):
+            return True
+        for name in self.loaded_instructions:  # one file may include another, or be a link to it
+            with contextlib.suppress(OSError):
+                file = root / name
+                if f"@{path}".encode() in file.read_bytes() or file.samefile(root / path):
+                    return True
+        return False
 
     def past_sessions(self) -> Iterator[PastSession]:
         """Yield the sessions that it has kept, without those of subagents where the path tells."""

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from trinitas.memory import later_notes, staleness
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import RULE_TYPES, Hit, Marked, Record
+from trinitas.records import RULE_TYPES, STATE, Hit, Marked, Record
 from trinitas.search import ranking
 from trinitas.store import links, memories, pairs
 from trinitas.store.database import Transaction
@@ -22,8 +22,6 @@ MOST_PAIRS_OF_ATOM, ATOM_ALIKE = 2, 0.8
 COVERAGE_ALONE = 5
 COMPARED_AT_ONCE = 200
 _NOT_JUDGED = {*RULE_TYPES, "scenario"}
-BRANCH_STATE = "state"
-"""The tag of the atom that says where a branch's work stands. The next one supersedes it."""
 
 
 def propose(store: ScopedStore, ns: str) -> None:
@@ -138,7 +136,7 @@ def _is_judged(store: ScopedStore, note: Record) -> bool:
     with store.read() as tx:
         sources = links.targets_of(tx, [note.key], links.DERIVED_FROM)
         is_of_its_own = not sources or memories.keys(tx, Filter.in_any_state(keys=sources, turns=True))
-    return bool(is_of_its_own) and BRANCH_STATE not in note.tags
+    return bool(is_of_its_own) and STATE not in note.tags
 
 
 def _may_correct(tx: Transaction, later: Record, earlier: Record) -> bool:

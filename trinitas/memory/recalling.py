@@ -21,10 +21,22 @@ from trinitas.memory import (
     validation,
 )
 from trinitas.memory.layers import LAYERS
+from trinitas.memory.lessons import listing
 from trinitas.memory.scope import EVERY, GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.memory.tasks import is_open
-from trinitas.records import RULE_TYPES, SESSION, Detail, Hit, Marked, Mode, Recalled, Record
+from trinitas.records import (
+    DECISION_TAGS,
+    RULE_TYPES,
+    SESSION,
+    STATE,
+    Detail,
+    Hit,
+    Marked,
+    Mode,
+    Recalled,
+    Record,
+)
 from trinitas.results import brief, shapes
 from trinitas.results.budget import Json, json_tokens
 from trinitas.search import ranking
@@ -174,9 +186,9 @@ def _without_passage(record: Record) -> Record:
 def _briefing_sections(
     store: ScopedStore, ns: str | None, limit: int, time: datetime | None = None
 ) -> list[list[Record]]:
-    """The persona, pins, open work, rules, decisions, last sessions and global preferences.
+    """The user's lessons, the persona, pins, open work, other rules, decisions and last sessions.
 
-    Teammates' rules and all that is from the repository follow, in sections of their own.
+    Global preferences, teammates' rules and all that is from the repository follow, in sections of their own.
     """
     here = Filter(namespaces=store.scope.to_search(ns))
     own, of_people = here.own(store.scope), replace(here, by_repository=False)
@@ -186,15 +198,18 @@ def _briefing_sections(
     mirroring.follow(store, here.namespaces)
     with store.read() as tx:
         find = _Finder(_newest_at(store, tx, time), limit, store.scope.branch)
+        rules = find.list_newest(replace(own, types=RULE_TYPES), listing.MOST)
+        by_repeats = sorted(listing.of(tx, rules), key=lambda one: -one.sessions)
+        sessions = _last_sessions(tx, replace(of_people, types=(SESSION,), until=time), store.scope.branch)
         return [
+            [one.record for one in by_repeats if one.is_asked_for_by(store.scope)][:limit],
             find.newest(own, types=("persona",)),
             find.newest(own, pinned=True),
             find.handoffs(of_people),
             find.tasks(of_people),
-            find.newest(own, types=RULE_TYPES, by_user=True),
-            find.newest(own, types=RULE_TYPES, by_user=False),
-            find.newest(of_people, types=("decision",)),
-            _last_sessions(tx, replace(of_people, types=(SESSION,), until=time), store.scope.branch),
+            [one.record for one in by_repeats if not one.is_asked_for_by(store.scope)][:limit],
+            find.decisions(of_people),
+            [find.state_after(digest, of_people) or digest for digest in sessions],
             *(find.preferences(own, name) for name in everywhere),
             _taking_turns(
                 find.newest(of_teammates, pinned=True),
@@ -228,6 +243,20 @@ class _Finder(NamedTuple):
 
     def tasks(self, among: Filter) -> list[Record]:
         return list(filter(is_open, self.list_newest(replace(among, types=("task",)))))[: self.limit]
+
+    def decisions(self, among: Filter) -> list[Record]:
+        """Those that were captured, in turn with those that were distilled."""
+        atoms = {
+            one.id: one for tag in DECISION_TAGS for one in self.newest(among, types=("atom",), tags=(tag,))
+        }
+        distilled = sorted(atoms.values(), key=lambda one: one.created_at, reverse=True)
+        return _taking_turns(self.newest(among, types=("decision",)), distilled)[: self.limit]
+
+    def state_after(self, digest: Record, among: Filter) -> Record | None:
+        """The state of a session's branch, if that was distilled from this session or a later one."""
+        same = replace(among, namespaces=[digest.ns], person=authors.person_of(digest), branch=digest.branch)
+        states = self.newest(same, types=("atom",), tags=(STATE,), since=digest.created_at)
+        return next((one for one in states if one.branch == digest.branch), None)
 
     def preferences(self, among: Filter, ns: str) -> list[Record]:
         return list(filter(is_open, self.newest(among, namespaces=[ns], turns=False, scripted=False)))

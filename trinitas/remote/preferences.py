@@ -5,6 +5,7 @@ from collections.abc import Callable
 from trinitas.memory import Memory
 from trinitas.memory.scope import GLOBAL
 from trinitas.results.budget import Json, first_that_fit, json_tokens
+from trinitas.results.shapes import LESSONS
 
 MOST_FIRST = 5
 """So many of a person's own memories may come before the team's."""
@@ -31,15 +32,18 @@ def find_in_both(
     budget = arguments.get(
         "max_tokens", settings.max_tokens_recall if is_recall else settings.max_tokens_search
     )
-    found = here(arguments | {"ns": GLOBAL})["results"]
-    if not found:
+    own = here(arguments | {"ns": GLOBAL})
+    found, lessons = own["results"], own.get(LESSONS, [])
+    if not (found or lessons):
         return there(arguments)
     clear = _clear_matches(memory, arguments, found, limit)[: min(MOST_FIRST, limit // 2)]
     first, _ = first_that_fit(clear, max(budget // SHARE_OF_BUDGET, LEAST_TOKENS))
     left = {"limit": limit - len(first)}
-    if is_recall and first:
-        left["max_tokens"] = max(budget - json_tokens(first), LEAST_TOKENS)
+    if is_recall and (first or lessons):
+        left["max_tokens"] = max(budget - json_tokens(first + lessons), LEAST_TOKENS)
     result = there(arguments | left)
+    if lessons:
+        result = {LESSONS: list(dict.fromkeys(lessons + result.pop(LESSONS, [])))} | result
     result["results"] = results = mixed(first, result["results"])
     for item in found:
         is_new = all(item["id"] != one["id"] and item["content"] != one["content"] for one in results)

@@ -13,6 +13,8 @@ MAX_WHOLE_HIT_LENGTH = 1200
 HIT_TOKENS = 1500
 LONGEST_HELD = 50_000
 """Of a longer memory, a tool's search keeps only the passage in RAM."""
+LESSONS = "user_asked_for"
+"""The field in which `recall` gives the user's lessons, as lines."""
 
 _TIMES = ("created_at", "updated_at", "expires_at")
 _MARKS = ("stale", "moved", "unmerged", "unchecked", "newer", "later_notes", "anchor")

@@ -28,7 +28,6 @@ class Injection(msgspec.Struct, omit_defaults=True):
     """The id of each memory, and why it was chosen."""
     ns: str | None = None
     agent_id: str | None = None
-    asked_to_capture: bool = False
     lesson_tokens: int = 0
     """The part of `tokens` that was spent on lessons."""
 

@@ -32,7 +32,7 @@ def about_file(
     notes = [
         one for one in notes if one.status not in markers.NO_LONGER_IN_FORCE and markers.names_file(one, path)
     ]
-    notes.sort(key=lambda note: not (note.pinned or note.type == "decision"))
+    notes.sort(key=lambda note: not (note.pinned or note.is_decision))
 
     named = _naming(tx, within, path, tx.keywords.keys_with(term, numbers, MOST_READ))
     change = _last_change(tx, named, session_id)

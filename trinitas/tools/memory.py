@@ -15,7 +15,7 @@ from trinitas.memory.recalling import shape_for
 from trinitas.memory.scope import EVERY
 from trinitas.records import Detail, HandoffStatus, Mode, Record, Saved
 from trinitas.results import brief, shapes
-from trinitas.results.budget import Json, first_that_fit
+from trinitas.results.budget import Json, first_that_fit, json_tokens
 from trinitas.sessions import digests
 from trinitas.tools import paging
 from trinitas.tools.toolset import (
@@ -158,10 +158,25 @@ def recall(
     """Load memories on a topic, within max_tokens: whole if detail is full. With no query, a briefing for
     when you start work. To filter, use search."""
     detail = detail or memory.store.default_detail
+    budget = max_tokens or memory.settings.max_tokens_recall
+    lessons = {} if (query or "").strip() or offset or as_of else _lessons_to_recall(memory, ns, budget)
+    first: Json = shapes.without_empty({shapes.LESSONS: list(lessons.values())})
+    budget -= json_tokens(first) if first else 0
     found = memory.recall(
-        query, ns=ns, mode=mode, limit=limit, offset=offset, max_tokens=max_tokens, detail=detail, as_of=as_of
+        query, ns=ns, mode=mode, limit=limit, offset=offset, max_tokens=budget, detail=detail, as_of=as_of
     )
-    return paging.recall_result(found, max_tokens or memory.settings.max_tokens_recall, shape_for(detail, ns))
+    found[:] = [one for one in found if one.id not in lessons]
+    return first | paging.recall_result(found, budget, shape_for(detail, ns))
+
+
+def _lessons_to_recall(memory: Memory, ns: str | None, budget: int) -> dict[str, str]:
+    """Return the line of each lesson that a briefing leads with, by its id."""
+    from trinitas.hooks import lesson_block
+    from trinitas.sessions.reminding import Sessions
+
+    known = Sessions(memory).lessons(ns=ns) if ns != EVERY else []  # one project's are not for another
+    chosen = lesson_block.for_recall(known, min(budget, memory.settings.max_tokens_result))
+    return {one.id: lesson_block.line(one, is_grouped=False) for one in chosen}
 
 
 @toolset.tool(Effect.READS)

@@ -5,6 +5,7 @@ import msgspec
 from protocol.registry import Prompt
 from trinitas import authors
 from trinitas.memory import Memory
+from trinitas.memory.scope import EVERY
 from trinitas.memory.tasks import is_open
 from trinitas.reasoning.loop import PROFILES
 from trinitas.results import shapes
@@ -66,13 +67,20 @@ def _distill(memory: Memory, ns: str | None = None) -> str:
 
 
 def _briefing(memory: Memory, query: str | None = None, ns: str | None = None) -> str:
-    found = memory.recall(query, ns=ns)
-    if not found:
+    from trinitas.hooks import lesson_block
+    from trinitas.sessions.reminding import Sessions
+
+    known = [] if query or ns == EVERY else Sessions(memory).lessons(ns=ns)
+    lessons = lesson_block.for_recall(known, memory.settings.max_tokens_recall)
+    found = [one for one in memory.recall(query, ns=ns) if all(one.id != told.id for told in lessons)]
+    if not (found or lessons):
         return "Memory holds nothing for this briefing yet. Use capture and handoff as you work."
     lines = (msgspec.json.encode(shapes.recalled(record)).decode() for record in found)
-    return _BRIEFING.format(
-        about=" on that topic" if query else " for this project", memories="\n".join(lines)
+    data = _BRIEFING.format(
+        about=" on that topic" if query else " for this project", memories="\n".join(lines) or "Nothing else."
     )
+    # A host sends this as the user's message. The block's tag keeps it from being learnt as said again.
+    return f"{lesson_block.text(lessons)}\n\n{data}".lstrip()
 
 
 def _handoff(memory: Memory, task: str | None = None) -> str:

@@ -5,20 +5,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from trinitas.memory import corrections, lookup, writing
+from trinitas.memory import lookup, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.reasoning.answers import BadAnswer
 from trinitas.reasoning.distilling import reading
 from trinitas.reasoning.distilling.layer_prompts import Item
 from trinitas.reasoning.distilling.reading import BranchState
-from trinitas.records import Record
+from trinitas.records import DECISION_TAGS, STATE, Record
 from trinitas.store import distilled, links, memories
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
-
-KINDS = ("decision", "rejected", "deferred")
-"""An atom of one of these kinds has it as its tag."""
-STATE = corrections.BRANCH_STATE
 
 
 class Stored(NamedTuple):
@@ -39,7 +35,7 @@ class ItemWriter:
         ids, superseded = [], 0
         for item in (item for item in items if not item.is_skipped):
             old = self._superseded_by(item, known)
-            tags = [item.kind] if item.kind in KINDS and self._type == "atom" else []
+            tags = [item.kind] if item.kind in DECISION_TAGS and self._type == "atom" else []
             new = self._insert(item.content, self._cited(item, sources, known), item.title, tags)
             if old and old.id != new.id:
                 self._supersede(old, new)

@@ -17,7 +17,7 @@ from trinitas.reasoning.distilling import backlog, costs, items, layer_prompts, 
 from trinitas.reasoning.distilling.layer_prompts import SOURCE_CHARACTERS
 from trinitas.reasoning.distilling.merging import Merger
 from trinitas.reasoning.run_store import RunStore
-from trinitas.records import COMMIT, INSTRUCTION, RULE_TYPES, SESSION, Record
+from trinitas.records import COMMIT, INSTRUCTION, RULE_TYPES, SESSION, STATE, Record
 from trinitas.results.budget import count_tokens
 from trinitas.store import distilled, memories, runs
 from trinitas.store.database import Transaction
@@ -327,7 +327,7 @@ def _known(tx: Transaction, type: str, ns: str, related_ids: list[str] | None) -
     else:
         wanted = Filter(namespaces=[ns], types=(type,), ids=related_ids)
         found = sorted(memories.newest(tx, wanted), key=lambda record: related_ids.index(record.id))
-    return [one for one in found if items.STATE not in one.tags]
+    return [one for one in found if STATE not in one.tags]
 
 
 def _build_job(tx: Transaction, id: str, state: _State, shown: _Shown) -> Job:

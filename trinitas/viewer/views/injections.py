@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import msgspec
 
-from trinitas.hooks import context
-from trinitas.hooks.injector import BRIEFING_CHARACTERS
+from trinitas.hooks import context, lesson_block
+from trinitas.hooks.injector import BRIEFING_CHARACTERS, CAPTURE_REQUEST
 from trinitas.memory import Memory
 from trinitas.memory.scope import DEFAULT
 from trinitas.results.budget import Json, count_tokens
-from trinitas.sessions import injection_log
+from trinitas.sessions import injection_log, known_lessons
 from trinitas.sessions.injection_log import Injection
 from trinitas.sessions.reminding import Sessions
 from trinitas.store import namespaces
@@ -34,15 +34,28 @@ def injected(memory: Memory, ns: str | None = None, session_id: str | None = Non
 def briefing(memory: Memory, ns: str) -> Json:
     """Return the briefing that a session in this namespace would start with now."""
     sessions = Sessions(in_project(memory, ns))
-    items = [item | {"heading": context.heading_of(item)} for item in sessions.briefing(ns, by_meaning=True)]
+    known, recalled = sessions.lessons(ns=ns), sessions.briefing(ns, by_meaning=True)
+    pairs = lesson_block.with_later_notes(recalled, known)
+    chosen = lesson_block.for_briefing([one for one in known if not one.part], needed=pairs)
+    apart = {one.id for one in known if one.is_users or one.part or lesson_block.has_a_moment(one)}
+    items = [
+        known_lessons.as_item(one) | {"heading": lesson_block.HEADING, "is_dated": one.id in pairs}
+        for one in chosen
+    ]
+    data = context.apart_from(recalled, apart, [one.id for one in chosen])
+    items += [item | {"heading": context.heading_of(item)} for item in data]
     waiting = sessions.waiting(ns)
     return {"items": items, "waiting": waiting} | as_text(items, waiting)
 
 
 def as_text(items: list[Json], waiting: int) -> Json:
     """Return a briefing's exact text, its cost, and the ids of the memories that there was room for."""
-    text, shown = context.briefing(items, BRIEFING_CHARACTERS, waiting)
-    return {"text": text, "tokens": count_tokens(text), "shown": [item["id"] for item in shown]}
+    own = [item for item in items if "lesson" in item]
+    dated = [item["id"] for item in own if item["is_dated"]]
+    data, shown = context.briefing([item for item in items if item not in own], BRIEFING_CHARACTERS, waiting)
+    blocks = [one for one in (lesson_block.text(list(map(known_lessons.from_item, own)), dated), data) if one]
+    text = "\n".join([*blocks, context.block([CAPTURE_REQUEST])]) if blocks else ""
+    return {"text": text, "tokens": count_tokens(text), "shown": [item["id"] for item in own + shown]}
 
 
 def _visible_logs(memory: Memory, ns: str | None, session_id: str | None) -> Iterator[Json]:

@@ -49,8 +49,6 @@ export function Injection({ entry, told, canEdit }) {
       <${Problem} error=${told.error} />
       ${told.byId && reasons.map(([id, why]) => html`
         <${ToldItem} key=${id} item=${told.byId.get(id)} why=${explained(why)} canEdit=${canEdit} />`)}
-      ${entry.asked_to_capture && html`
-        <p class="told-item soft">The prompt sounded like a rule, so the agent was asked whether to capture it.</p>`}
     </div>`;
 }
 
@@ -85,6 +83,7 @@ export function ToldItem({ item, why, canEdit, whole = false }) {
 
 function explained(why) {
   if (why === "briefing") return "Part of the briefing";
+  if (why.startsWith("lesson, ")) return `Your lesson (${why.slice("lesson, ".length)})`;
   if (why === "same error") return "The same error came before";
   if (why.startsWith("file ")) return `About ${why.slice("file ".length)}`;
   if (why.startsWith("prompt, by ")) return `Matched the prompt by ${why.slice("prompt, by ".length)}`;

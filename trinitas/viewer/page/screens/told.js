@@ -11,6 +11,7 @@ import { isOnTeamServer } from "../server.js";
 import { html } from "../vendor/preact.js";
 
 const HEADINGS = [
+  "The user has asked for this before",
   "Rules and preferences",
   "Open",
   "Decisions",

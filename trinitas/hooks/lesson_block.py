@@ -1,0 +1,127 @@
+"""The block that says what the user has asked for: its lines, and which lessons it has in a briefing.
+
+It is worded as a fact about the user. A model takes an order that comes from a hook for an injection.
+"""
+
+from collections.abc import Collection, Iterable
+
+from trinitas.hooks import context
+from trinitas.memory.lessons import triggers
+from trinitas.results import shapes
+from trinitas.results.budget import Json, count_tokens
+from trinitas.sessions.known_lessons import SEVERAL_SESSIONS, KnownLesson
+
+HEADING = "The user has asked for this before"
+FINISH_HEADING = "And before work is called done"
+BRIEFING_TOKENS = 540
+FIRST_EDIT_TOKENS = 220
+RECALL_TOKENS = 900
+"""These are for the lines alone."""
+SHARE_OF_RECALL = 4
+LATEST_WITH_A_PLACE = 3
+"""So many of the newest lessons that have no moment are in a briefing, however often others were said."""
+LONGEST_WORDING = 500
+LONGEST_CONDITION = 40
+
+
+def ranked(lessons: Iterable[KnownLesson]) -> list[KnownLesson]:
+    """Return lessons with the most repeated first. One that the user wrote down counts as repeated."""
+
+    def rank(one: KnownLesson) -> tuple[bool, bool, int, str]:
+        return one.is_pinned, "stale" not in one.item, one.sessions or SEVERAL_SESSIONS, one.last_said
+
+    return sorted(lessons, key=rank, reverse=True)
+
+
+def for_briefing(
+    lessons: list[KnownLesson], room: int = BRIEFING_TOKENS, needed: Collection[str] = ()
+) -> list[KnownLesson]:
+    """Return the user's lessons that a session starts with. Those whose ids are `needed` get a place first.
+
+    One that was said once waits for its moment, unless the first edit would have no room for it.
+    """
+    own = ranked(one for one in lessons if one.is_users)
+    closing = [one for one in own if one.trigger.closes_work]
+    may_wait = len(that_fit(closing, FIRST_EDIT_TOKENS)) == len(closing)
+    always = [one for one in own if one.trigger == triggers.ALWAYS]
+    first = [one for one in own if one.is_pinned or one.id in needed]
+    first += sorted(always, key=lambda one: one.last_said, reverse=True)[:LATEST_WITH_A_PLACE]
+    repeated = [one for one in own if one.sessions >= SEVERAL_SESSIONS]
+    return ranked(that_fit([*first, *ranked(repeated + always), *([] if may_wait else closing)], room))
+
+
+def with_later_notes(recalled: list[Json], known: list[KnownLesson]) -> set[str]:
+    """Return the ids of the notes that a later one may correct, and of those later ones.
+
+    A lesson with evidence is left out, since learning replaces it when the user changes their mind.
+    """
+    learnt = {one.id for one in known if one.sessions}
+    earlier = [item for item in recalled if item.get("later") and item["id"] not in learnt]
+    return {id for item in earlier for id in (item["id"], *item["later"])}
+
+
+def has_a_moment(lesson: KnownLesson) -> bool:
+    """Return whether a rule can wait for something to happen."""
+    return lesson.trigger != triggers.ALWAYS and not lesson.is_pinned
+
+
+def for_recall(lessons: list[KnownLesson], budget: int) -> list[KnownLesson]:
+    """Return the user's lessons for an agent that may have no hooks, and so hears none at its moment."""
+    room = min(RECALL_TOKENS, budget // SHARE_OF_RECALL)
+    return ranked(
+        that_fit(for_briefing(lessons, room) + ranked(one for one in lessons if one.is_users), room)
+    )
+
+
+def that_fit(lessons: Iterable[KnownLesson], room: int) -> list[KnownLesson]:
+    """Return the first lessons whose lines fit so many tokens. Of two with one wording, one is enough."""
+    fitted: dict[str, KnownLesson] = {}
+    for lesson in lessons:
+        said = line(lesson)
+        cost = count_tokens(f"- {said}")
+        if said not in fitted and cost <= room:
+            fitted[said] = lesson
+            room -= cost
+    return list(fitted.values())
+
+
+def text(lessons: list[KnownLesson], dated: Collection[str] = ()) -> str:
+    """Return the block for some of the user's lessons. Those whose ids are in `dated` show their day."""
+    if not lessons:
+        return ""
+    now: list[str] = []
+    at_the_end: list[str] = []
+    for one in lessons:
+        day = f"({context.day_of(one.last_said)}) " if one.id in dated else ""
+        (at_the_end if one.trigger.kind == "finish" else now).append(f"- {day}{line(one)}")
+    if not now:
+        return context.block([f"{HEADING}, for when work is about to be called done:", *at_the_end])
+    return context.block([f"{HEADING}:", *now, *([f"{FINISH_HEADING}:", *at_the_end] if at_the_end else [])])
+
+
+def line(lesson: KnownLesson, *, is_grouped: bool = True) -> str:
+    """Return a lesson on one line, with where it holds unless its wording or its group's heading says so."""
+    wording, title = lesson.wording, lesson.item.get("title")
+    if title and title.rstrip("…") not in wording:
+        wording = f"{title}: {wording}"
+    said = shapes.one_line(wording, LONGEST_WORDING)
+    if len(" ".join(wording.split())) > LONGEST_WORDING:
+        said += f" (memory_get {lesson.id} has the rest)"
+    conditions = [
+        _condition(lesson),
+        f"in {lesson.part}" if lesson.part and lesson.part not in wording else "",
+    ]
+    conditions.append("before finishing" if lesson.when == "finish" and not is_grouped else "")
+    where = ", ".join(filter(None, conditions))
+    return context.escaped(context.doubts(lesson.item) + said + (f" ({where})" if where else ""))
+
+
+def _condition(lesson: KnownLesson) -> str:
+    kind, value = lesson.trigger
+    # An agent may have written the trigger, and nobody has held it against the user's words.
+    short = shapes.one_line(value, LONGEST_CONDITION)
+    if kind == "file":
+        return "" if value in lesson.wording else f"for {short}"
+    if not value or lesson.trigger.matches_prompt(triggers.terms_of(lesson.wording)):
+        return ""
+    return f"when running {short}" if kind == "command" else f"about {short}"

@@ -1,0 +1,230 @@
+"""Tell each lesson at its moment. `docs/lessons.md` has the table of them.
+
+The user's own go in a block of their own. Any other rule comes at the same moment, but as data.
+"""
+
+import contextlib
+import zlib
+from collections.abc import Collection, Sequence
+from pathlib import Path, PurePosixPath
+
+from trinitas.hooks import context, lesson_block
+from trinitas.hooks.backends import Backend
+from trinitas.hooks.context import Injected
+from trinitas.hooks.state import SessionState
+from trinitas.hosts.base import Host
+from trinitas.memory.lessons import triggers
+from trinitas.memory.lessons.triggers import Trigger
+from trinitas.records import RULE_TYPES
+from trinitas.results.budget import Json, count_tokens
+from trinitas.sessions.injection_log import LESSON
+from trinitas.sessions.known_lessons import SEVERAL_SESSIONS, IsWanted, KnownLesson
+
+SUBAGENT_TOKENS = 250
+MOMENT_TOKENS = 200
+DATA_CHARACTERS = 1100
+MOST_RETOLD_AT_AN_EDIT = 2
+MOST_GUESSES = 4
+"""A session gets so many lessons only because their words are in a prompt or a path."""
+LEAST_SHARE_IN_A_PROMPT = 0.4
+
+_HANDING_OVER = Trigger("command", "git commit, git push, gh pr create, glab mr create")
+_IN_ANY_PATH = "app code file index lib main mod package src util"
+
+
+class LessonTeller:
+    """Chooses the lessons of one project for one event. It notes in `state` which the agent has."""
+
+    def __init__(self, host: Host, backend: Backend, state: SessionState, root: Path, cwd: Path) -> None:
+        self._host, self._backend, self._state, self._root = host, backend, state, root
+        self._here: list[str] = []
+        """The folders that hold the agent's working folder, with that one."""
+        with contextlib.suppress(ValueError, OSError):  # it is outside the project
+            self._here = _folders_of(f"{cwd.resolve().relative_to(root.resolve()).as_posix()}/file")
+
+    def start_anew(self) -> None:
+        """Have each moment come again, for an agent that has lost what it was told."""
+        self._state.places, self._state.to_retell, self._state.guesses = [], [], 0
+
+    def at_start(self, recalled: list[Json], *, is_subagent: bool = False) -> tuple[Injected, list[Json]]:
+        """Return the lessons of a briefing, and those of its `recalled` memories that are left as data."""
+        known = self._find(lambda one: True)
+        holding = [one for one in known if self._holds_here(one) and not self._is_in_instructions(one)]
+        pairs = lesson_block.with_later_notes(recalled, known)
+        if is_subagent:  # most only read, and one that edits hears the others then
+            holding = [one for one in holding if not one.trigger.closes_work]
+        room = SUBAGENT_TOKENS if is_subagent else lesson_block.BRIEFING_TOKENS
+        # A resumed session has had these, and the next best must not take their place.
+        chosen = [one for one in lesson_block.for_briefing(holding, room, pairs) if not self._is_told(one)]
+        broken = [one for one in chosen if one.sessions >= SEVERAL_SESSIONS]
+        self._state.to_retell += [one.id for one in broken if one.trigger.kind in ("file", "command")]
+        self._state.to_retell += [one.id for one in broken if one.when == "finish"][:MOST_RETOLD_AT_AN_EDIT]
+        told = self._said(chosen, dict.fromkeys((one.id for one in chosen), "briefing"), pairs)
+        return told, self._as_data(
+            recalled, known, [one.id for one in known if lesson_block.has_a_moment(one)]
+        )
+
+    def at_prompt(self, prompt: str, recalled: list[Json]) -> tuple[Injected, list[Json]]:
+        """Return the lessons that a prompt bears on, and those `recalled` for it that are left as data."""
+        terms, found = triggers.terms_of(prompt), {item["id"] for item in recalled}
+
+        def moment_of(one: KnownLesson) -> str | None:
+            # What is said at a command may come only with its result, so a prompt that asks for it is better.
+            if one.trigger.matches_prompt(terms) and self._is_due(one, self._state.has_had_a_prompt):
+                return "prompt"
+            return "prompt" if one.is_users and one.id in found and self._is_due(one, False) else None
+
+        def share(one: KnownLesson) -> float:
+            wording = triggers.terms_of(one.wording)
+            return len(wording & terms) / len(wording) if len(wording & terms) > 1 else 0
+
+        known = self._find(
+            lambda one: (
+                bool(one.id in found or moment_of(one))
+                or (self._may_guess(one) and share(one) >= LEAST_SHARE_IN_A_PROMPT)
+            )
+        )
+        moments = {one.id: moment for one in known if (moment := moment_of(one))}
+        guesses = sorted((one for one in known if one.id not in moments), key=share, reverse=True)
+        moments |= self._guessed([one for one in guesses if self._may_guess(one)], "words of the prompt")
+        told = self._tell(
+            lesson_block.ranked(known), moments, dated=lesson_block.with_later_notes(recalled, known)
+        )
+        return told, self._as_data(recalled, known, [item["id"] for item in told.items])
+
+    def at_tool(self, paths: Sequence[str], command: str, *, is_edit: bool) -> Injected:
+        """Return the lessons for a tool's files, which are paths from the root, and for its shell command."""
+        folders = {folder for path in paths for folder in _folders_of(path)}
+        self._mark("in", folders)
+        # An agent that changes files through the shell makes no edit that a hook could see.
+        hands_over = bool(command) and _HANDING_OVER.matches_command(command)
+        first_edits = self._mark("edit", folders if is_edit else ["", *self._here] if hands_over else [])
+        names = (
+            {term for path in paths for term in _terms_of_path(path)} if self._mark("at", paths) else set()
+        )
+
+        def moment_of(one: KnownLesson) -> str | None:
+            trigger = one.trigger
+            if not self._is_due(one, True):
+                return None
+            if command and trigger.matches_command(command):
+                return "command"
+            if path := next(filter(trigger.matches_file, paths), None):
+                return f"file {path}"
+            if trigger == triggers.ALWAYS and one.part and _part_of(one) in folders:
+                return f"folder {one.part}"
+            is_early = trigger.kind == "command" and not self._is_told(one)
+            return (
+                "first edit" if _part_of(one) in first_edits and (is_early or one.when == "finish") else None
+            )
+
+        def is_named(one: KnownLesson) -> bool:
+            """An outline from a team's server has no wording, so that must be fetched."""
+            may_be = bool(names) and one.trigger == triggers.ALWAYS and self._may_guess(one)
+            return may_be and not (one.wording and names.isdisjoint(triggers.terms_of(one.wording)))
+
+        known = lesson_block.ranked(self._find(lambda one: bool(moment_of(one)) or is_named(one)))
+        moments = {one.id: moment for one in known if (moment := moment_of(one))}
+        moments |= self._guessed([one for one in known if one.id not in moments], "name of the file")
+        exact = [one for one in known if moments.get(one.id) != "first edit"]
+        early = [one for one in known if moments.get(one.id) == "first edit"]
+        early.sort(key=lambda one: not (one.trigger.closes_work or one.sessions >= SEVERAL_SESSIONS))
+        return self._tell(exact, moments, early)
+
+    def among(self, recalled: list[Json]) -> tuple[Injected, list[Json]]:
+        """Return the user's lessons among what was `recalled` for a tool, and the rest."""
+        whys = {item["id"]: item["why"] for item in recalled if item["type"] in RULE_TYPES}
+        known = self._find(lambda one: one.id in whys) if whys else []
+        due = [one for one in known if one.is_users and self._is_due(one, False)]
+        return self._tell(due, whys, dated=lesson_block.with_later_notes(recalled, known)), self._as_data(
+            recalled, known
+        )
+
+    def _find(self, is_wanted: IsWanted) -> list[KnownLesson]:
+        return self._backend.lessons(is_wanted, self._state.team_lessons)
+
+    def _is_told(self, lesson: KnownLesson) -> bool:
+        return lesson.id in self._state.seen
+
+    def _is_due(self, lesson: KnownLesson, may_retell: bool) -> bool:
+        is_wanted = not self._is_told(lesson) or (may_retell and lesson.id in self._state.to_retell)
+        return is_wanted and self._holds_here(lesson)
+
+    def _holds_here(self, lesson: KnownLesson) -> bool:
+        part = _part_of(lesson)
+        return not part or part in self._here or self._digest("in", part) in self._state.places
+
+    def _may_guess(self, lesson: KnownLesson) -> bool:
+        is_general = lesson.is_users and lesson.trigger.kind in ("always", "finish")
+        return is_general and self._state.guesses < MOST_GUESSES and self._is_due(lesson, False)
+
+    def _guessed(self, lessons: list[KnownLesson], why: str) -> dict[str, str]:
+        """Return the moment for the first of some lessons, as far as the session has guesses left."""
+        taken = lessons[: min(MOST_GUESSES - self._state.guesses, MOST_GUESSES // 2)]
+        self._state.guesses += len(taken)
+        return {one.id: why for one in taken}
+
+    def _is_in_instructions(self, lesson: KnownLesson) -> bool:
+        """Return whether it was promoted to a file that the host reads, and this checkout's file has it."""
+        if lesson.promoted_to and self._host.loads(lesson.promoted_to, self._root):
+            with contextlib.suppress(OSError, ValueError):
+                written = (self._root / lesson.promoted_to).read_text("utf-8", "replace")
+                return " ".join(lesson.wording.split()) in " ".join(written.split())
+        return False
+
+    def _tell(
+        self,
+        lessons: list[KnownLesson],
+        moments: dict[str, str],
+        early: Sequence[KnownLesson] = (),
+        dated: Collection[str] = (),
+    ) -> Injected:
+        """Tell those that have a moment and fit. `early` ones, for a first edit, have room of their own."""
+        own: list[KnownLesson] = []
+        others: list[Json] = []
+        for some, room in ((lessons, MOMENT_TOKENS), (early, lesson_block.FIRST_EDIT_TOKENS)):
+            due = [one for one in some if one.id in moments and not self._is_in_instructions(one)]
+            own += lesson_block.that_fit((one for one in due if one.is_users), room)
+            others += [one.item | {"why": f"rule, {moments[one.id]}"} for one in due if not one.is_users]
+        self._state.to_retell = [id for id in self._state.to_retell if all(id != one.id for one in own)]
+        text, shown = context.reminders(others, DATA_CHARACTERS)
+        self._state.seen += [item["id"] for item in shown]
+        return context.joined(
+            [self._said(own, moments, dated), Injected(text if shown else "", tuple(shown))]
+        )
+
+    def _said(self, own: list[KnownLesson], moments: dict[str, str], dated: Collection[str]) -> Injected:
+        self._state.seen += [one.id for one in own if not self._is_told(one)]
+        text = lesson_block.text(own, dated)
+        items = tuple(one.item | {"why": f"{LESSON}, {moments[one.id]}"} for one in own)
+        return Injected(text, items, count_tokens(text))
+
+    def _as_data(
+        self, recalled: list[Json], known: list[KnownLesson], others: Sequence[str] = ()
+    ) -> list[Json]:
+        """Return some memories without the user's lessons, the rules of other parts, and some `others`."""
+        apart = {one.id for one in known if one.is_users or not self._holds_here(one)}.union(others)
+        return context.apart_from(recalled, apart, self._state.seen)
+
+    def _mark(self, what: str, paths: Collection[str]) -> set[str]:
+        """Note what the session does at some paths, and return those at which it had not done so."""
+        new = {path for path in paths if self._digest(what, path) not in self._state.places}
+        self._state.places += [self._digest(what, path) for path in sorted(new)]
+        return new
+
+    def _digest(self, what: str, path: str) -> int:
+        return zlib.crc32(f"{what} {self._root} {path}".encode(errors="replace"))
+
+
+def _part_of(lesson: KnownLesson) -> str:
+    return (lesson.part or "").strip("/")
+
+
+def _folders_of(path: str) -> list[str]:
+    """Return the folders that hold a file. The root is ""."""
+    return [str(folder) if folder.name else "" for folder in PurePosixPath(path).parents]
+
+
+def _terms_of_path(path: str) -> set[str]:
+    file = PurePosixPath(path)
+    return triggers.terms_of(f"{file.parent.name} {file.stem}") - triggers.terms_of(_IN_ANY_PATH)
