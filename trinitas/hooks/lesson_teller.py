@@ -27,6 +27,8 @@ MOST_RETOLD_AT_AN_EDIT = 2
 MOST_GUESSES = 4
 """A session gets so many lessons only because their words are in a prompt or a path."""
 LEAST_SHARE_IN_A_PROMPT = 0.4
+CHARACTERS_GUESSED_FROM = 600
+"""What follows them in a prompt is mostly pasted, and has the words of anything."""
 
 _HANDING_OVER = Trigger("command", "git commit, git push, gh pr create, glab mr create")
 _IN_ANY_PATH = "app code file index lib main mod package src util"
@@ -67,6 +69,7 @@ class LessonTeller:
     def at_prompt(self, prompt: str, recalled: list[Json]) -> tuple[Injected, list[Json]]:
         """Return the lessons that a prompt bears on, and those `recalled` for it that are left as data."""
         terms, found = triggers.terms_of(prompt), {item["id"] for item in recalled}
+        first_terms = triggers.terms_of(prompt[:CHARACTERS_GUESSED_FROM])
 
         def moment_of(one: KnownLesson) -> str | None:
             # What is said at a command may come only with its result, so a prompt that asks for it is better.
@@ -76,7 +79,8 @@ class LessonTeller:
 
         def share(one: KnownLesson) -> float:
             wording = triggers.terms_of(one.wording)
-            return len(wording & terms) / len(wording) if len(wording & terms) > 1 else 0
+            shared = len(wording & first_terms)
+            return shared / len(wording) if shared > 1 else 0
 
         known = self._find(
             lambda one: (
@@ -105,7 +109,7 @@ class LessonTeller:
 
         def moment_of(one: KnownLesson) -> str | None:
             trigger = one.trigger
-            if not self._is_due(one, True):
+            if not self._is_due(one, is_edit or hands_over or trigger.kind == "command"):
                 return None
             if command and trigger.matches_command(command):
                 return "command"
