@@ -60,7 +60,7 @@ def joined(parts: Iterable[Injected]) -> Injected:
 
 def apart_from(items: list[Json], ids: Collection[str], told: Collection[str]) -> list[Json]:
     """Return the items that have none of some ids. The later notes on one that was `told` are still due."""
-    due = {id for item in items if item["id"] in ids and item["id"] in told for id in item.get("later", ())}
+    due = {id for item in items if item["id"] in ids and item["id"] in told for id in later_than(item)}
     return [item | {"is_due": True} if item["id"] in due else item for item in items if item["id"] not in ids]
 
 
@@ -140,6 +140,11 @@ def reminders(items: list[Json], room: int, intro: str = "") -> tuple[str, list[
     return block([heading, *(lines[place] for place in places)]), [items[place] for place in places]
 
 
+def later_than(item: Json) -> list[str]:
+    """Return the ids of a note's correction, and of the later notes on its subject."""
+    return [*item.get("later", ()), *([item["newer"]] if "newer" in item else [])]
+
+
 def _leading(items: list[Json]) -> list[int]:
     """Return the places of the items that do not depend on an earlier one being shown."""
     return [place for place, item in enumerate(items) if item.get("why") != LATER_NOTE or "is_due" in item]
@@ -155,7 +160,7 @@ def _with_later(items: list[Json], place: int) -> set[int]:
     """Return an item's place, with those of its correction and its later notes, and of theirs."""
     places = [place]
     for one in places:  # it grows
-        ids = (*items[one].get("later", ()), items[one].get("newer"))
+        ids = later_than(items[one])
         places += [other for other, item in enumerate(items) if item["id"] in ids and other not in places]
     return set(places)
 

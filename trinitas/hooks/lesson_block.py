@@ -56,8 +56,8 @@ def with_later_notes(recalled: list[Json], known: list[KnownLesson]) -> set[str]
     A lesson with evidence is left out, since learning replaces it when the user changes their mind.
     """
     learnt = {one.id for one in known if one.sessions}
-    earlier = [item for item in recalled if item.get("later") and item["id"] not in learnt]
-    return {id for item in earlier for id in (item["id"], *item["later"])}
+    earlier = [item for item in recalled if context.later_than(item) and item["id"] not in learnt]
+    return {id for item in earlier for id in (item["id"], *context.later_than(item))}
 
 
 def has_a_moment(lesson: KnownLesson) -> bool:
