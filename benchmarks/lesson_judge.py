@@ -35,6 +35,14 @@ Lessons:
 {}
 
 Answer with JSON alone, with an entry for every wish: {{"W1": [4, 17], "W2": []}}"""
+_CURRENT = """\
+Each question below is about something that changed during a project. With it come words from the current \
+answer, words from an outdated one, and what a search returned. Say whether the search gives the current \
+answer, in any words, with no outdated one before it.
+
+{}
+
+Answer with JSON alone, with an entry for every number: {{"1": true, "2": false}}"""
 
 
 def verdicts(memory: Memory, judge: AnswerFolder) -> list[dict]:
@@ -45,7 +53,7 @@ def verdicts(memory: Memory, judge: AnswerFolder) -> list[dict]:
         for number, lesson in enumerate(lessons, 1):
             place = "the person" if lesson.record.ns == GLOBAL else lesson.part or "the project"
             lines = [f"{number}. {lesson.record.content} (kept for {place}; when {lesson.trigger})"]
-            for quotation in evidence.of_lesson(tx, lesson.record)[:3]:
+            for quotation in evidence.of_lesson(tx, lesson.record)[-8:]:
                 messages = memories.by_keys(tx, support.messages_of(tx, [lesson.record.key]))
                 said = next(text for text in map(evidence.own_words, messages) if quotation.content in text)
                 start = max(said.index(quotation.content) - 300, 0)
@@ -61,3 +69,14 @@ def conveying(wishes: list[str], wordings: list[str], judge: AnswerFolder) -> li
     lesson_lines = "\n".join(f"{number}. {wording}" for number, wording in enumerate(wordings, 1))
     answer = json.loads(judge.ask(_CONVEYING.format(wish_lines, lesson_lines)))
     return [{wordings[n - 1] for n in answer[f"W{number}"]} for number in range(1, len(wishes) + 1)]
+
+
+def current_first(searches: list[tuple[dict, str]], judge: AnswerFolder) -> list[bool]:
+    """Return, for each question and its search's reply, whether the current answer comes first."""
+    entries = [
+        f"{number}. {one['question']}\nCurrent: {one['answers']}\nOutdated: {one['stale']}\n"
+        + "\n".join(f"- {shapes.one_line(hit['content'], 1000)}" for hit in json.loads(reply)["results"])
+        for number, (one, reply) in enumerate(searches, 1)
+    ]
+    answer = json.loads(judge.ask(_CURRENT.format("\n\n".join(entries))))
+    return [answer[str(number)] for number in range(1, len(entries) + 1)]

@@ -61,12 +61,9 @@ def learn_in_sessions(memory: Memory, history: Path, model: AnswerFolder) -> dic
     return told
 
 
-def learn_from_history(memory: Memory, project: Project, history: Path, model: AnswerFolder) -> None:
+def take_in(project: Project, history: Path) -> None:
     command = ["learn"] if project.is_from_claude_code else ["import", str(history)]
     subprocess.run([TRINITAS[0], *command], check=True, capture_output=True)
-    report_search(project, "before")
-    while read_a_batch(memory, model):
-        pass
 
 
 def report_costs(memory: Memory, project: Project, sessions: int) -> None:
@@ -76,12 +73,16 @@ def report_costs(memory: Memory, project: Project, sessions: int) -> None:
     report("tokens to learn in the mean session", spent.tokens / sessions, at_most=2500)
 
 
-def report_search(project: Project, when: str) -> None:
-    if project in PROJECTS:
-        with Server(TRINITAS) as server:
-            server.wait_for_vectors()
-            for name, share in coding.asked(server, project.labels("questions")).items():
-                report(f"{name}, {when}", share, at_least=0.75 if "current" in name else None)
+def report_search(project: Project, when: str) -> list[tuple[dict, str]]:
+    """Report how a project's questions are answered. Return those on what has changed, with their replies."""
+    if project not in PROJECTS:
+        return []
+    questions = project.labels("questions")
+    with Server(TRINITAS) as server:
+        server.wait_for_vectors()
+        for name, share in coding.asked(server, questions).items():
+            report(f"{name}, {when}", share, at_least=0.75 if "current" in name else None)
+        return [(one, coding.reply_to(server, one["question"])) for one in questions if one.get("stale")]
 
 
 def report_repeats(told: dict[str, list[Told]], judge: AnswerFolder) -> None:
@@ -107,14 +108,18 @@ def main(folder: Path, project: Project, is_replay: bool) -> None:
     history = project.unpack(work)
     sessions = len(list(work.rglob("*.jsonl")))
     os.environ["TRINITAS_HOME"] = str(work / "home")
+    searches = {}
     with Memory() as memory:
         if is_replay:
             told = learn_in_sessions(memory, history, model)
         else:
-            learn_from_history(memory, project, history, model)
+            take_in(project, history)
+            searches["before"] = report_search(project, "before")
+            while read_a_batch(memory, model):
+                pass
         model.close()
         report_costs(memory, project, sessions)
-        report_search(project, "after")
+        searches["after"] = report_search(project, "after")
         verdicts = lesson_judge.verdicts(memory, judge)
     for quality in lesson_judge.QUALITIES:
         report(f"lessons that are {quality}", statistics.mean(one[quality] for one in verdicts))
@@ -122,6 +127,11 @@ def main(folder: Path, project: Project, is_replay: bool) -> None:
     report("lessons that are all three", statistics.mean(good), at_least=0.85, of=f"of {len(good)}")
     if is_replay and project is CODING:
         report_repeats(told, judge)
+    # The labels are exact strings, which cannot credit an answer that a model has put in its own words.
+    for when, some in searches.items():
+        if some:
+            share = statistics.mean(lesson_judge.current_first(some, judge))
+            report(f"the current answer first, judged, {when}", share, of=f"of {len(some)}")
     judge.close()
 
 

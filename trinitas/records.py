@@ -35,7 +35,7 @@ QUOTATION = "quotation"
 DECISION_TAGS = ("decision", "rejected", "deferred")
 """An atom of one of these kinds has it as its tag."""
 STATE = "state"
-"""The tag of the atom that says where a branch's work stands."""
+"""The tag of the atom that says where a branch's work stands. Like a digest, it is soon out of date."""
 
 SCRIPTED = "scripted"
 """The key in `details` that marks what came of a one-shot run, which no person took part in."""
@@ -133,7 +133,8 @@ class Record(msgspec.Struct, kw_only=True):
     def is_curated(self) -> bool:
         """Whether someone chose to keep it, as opposed to a raw record of talk or work."""
         is_raw = self.is_turn or self.is_activity or self.type in (SESSION, "conversation")
-        return not (is_raw or self.origin == "git")
+        is_state = self.type == "atom" and STATE in self.tags
+        return not (is_raw or is_state or self.origin == "git")
 
 
 class Marked(Record, kw_only=True):

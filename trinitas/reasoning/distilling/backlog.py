@@ -93,7 +93,7 @@ def _unread(
                 for near in (place - 1, place + 1)
             )
             shown = [message, *before] if reading.has_something_to_say(message) else []
-            closing = [] if has_closing_reply else after
+            closing = [] if has_closing_reply or reading.is_idle_task(message) else after
             has_closing_reply = True
             lines = [
                 *map(reading.line_for, shown),

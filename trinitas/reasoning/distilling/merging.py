@@ -138,8 +138,9 @@ class Merger:
                 draft = self._store.draft(ns, type=RULE, content=wording, details=details, author="agent")
             except InvalidInput as error:
                 raise _Refused(str(error)) from None
-            draft.record.branch = None  # it holds on every branch
-            lesson = writing.insert(self._tx, draft)
+            said_at = min(one.message.created_at for one in quoted)
+            record = replace(draft.record, created_at=said_at, branch=None)  # it holds on every branch
+            lesson = writing.insert(self._tx, writing.analysed(record))
             self._merged.new.append(lesson)
         self._reinforce(lesson, quoted, is_checked=True)
         return lookup.find(self._tx, lesson.id)
