@@ -2,11 +2,12 @@
 
 import contextlib
 import subprocess
+import sys
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from subprocess import PIPE
+from subprocess import DEVNULL, PIPE
 
 from trinitas.orchestrator.completions import AttemptFailed
 
@@ -18,7 +19,7 @@ class Processes:
     """The programs that one agent has running, on any thread. None outlives `close`."""
 
     def __init__(self) -> None:
-        self._running: set[subprocess.Popen[bytes]] = set()
+        self._running: dict[subprocess.Popen[bytes], Callable[[], None]] = {}
         self._lock = threading.Lock()
         self._is_closed = False
         _ALL.add(self)
@@ -28,35 +29,60 @@ class Processes:
         self, command: list[str], folder: Path, env: dict[str, str]
     ) -> Iterator[subprocess.Popen[bytes]]:
         """Start a program, and end it with the block. Raise `AttemptFailed` if it cannot start."""
-        with self._lock:
-            if self._is_closed:
-                raise AttemptFailed("it was stopped", retryable=False)
-            try:
-                process = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, cwd=folder, env=env)
-            except OSError as error:
-                raise AttemptFailed(f"it could not be started: {error}", retryable=False) from None
-            self._running.add(process)
-        with process:
-            try:
-                yield process
-            finally:
-                _stop(process)
-                with self._lock:
-                    self._running.discard(process)
+        with _process_group() as (group, end_group):
+            with self._lock:
+                if self._is_closed:
+                    raise AttemptFailed("it was stopped", retryable=False)
+                try:
+                    process = subprocess.Popen(
+                        command,
+                        stdin=PIPE,
+                        stdout=PIPE,
+                        stderr=PIPE,
+                        cwd=folder,
+                        env=env,
+                        process_group=group,
+                    )
+                except OSError as error:
+                    raise AttemptFailed(f"it could not be started: {error}", retryable=False) from None
+                self._running[process] = end_group
+            with process:
+                try:
+                    yield process
+                finally:
+                    _stop(process)
+                    with self._lock:
+                        del self._running[process]
 
     def close(self) -> None:
         """End the programs, and start no more."""
         with self._lock:
             self._is_closed = True
-            running = list(self._running)
-        for process in running:
+            running = dict(self._running)
+        for process, end_group in running.items():
             _stop(process)
+            end_group()
 
 
 def close_all() -> None:
     """End every agent's programs. A server does so as it exits, since it waits for no background job."""
     for processes in list(_ALL):
         processes.close()
+
+
+@contextlib.contextmanager
+def _process_group() -> Iterator[tuple[int | None, Callable[[], None]]]:
+    """Yield a new process group, and a function that kills it. It is also killed as the block ends.
+
+    Its leader waits for the end of a pipe from this process, which comes even if this process is killed.
+    """
+    if sys.platform == "win32":
+        yield None, lambda: None
+        return
+    command = ["/bin/sh", "-c", "read line; kill -s KILL 0"]
+    with subprocess.Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, process_group=0) as leader:
+        assert leader.stdin
+        yield leader.pid, leader.stdin.close
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
