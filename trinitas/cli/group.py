@@ -14,6 +14,7 @@ MODULES = {
     "edit": ["show", "edit", "pin", "unpin"],
     "tidy": ["tidy"],
     "learn": ["learn"],
+    "lessons": ["lessons"],
     "timeline": ["timeline", "sessions", "injected"],
     "repl": ["repl"],
     "token": ["token"],

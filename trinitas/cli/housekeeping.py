@@ -11,6 +11,7 @@ from trinitas.cli.tool_calls import show_all, use_tool
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.memory.forgetting.erasing import UNKNOWN_BACKUPS
+from trinitas.memory.lessons import promotion
 from trinitas.results import shapes
 from trinitas.results.budget import Json
 from trinitas.settings import Settings
@@ -91,7 +92,10 @@ def forget(
             # One memory that was named by its id needs no confirmation.
             if preview["matched"] > (1 if id else 0) or "runs" in preview:
                 _confirm_erasing(preview, is_by_id=bool(id))
+        promoted = promotion.files_by_lesson(memory.store)
         outcome = use_tool(memory, "forget", arguments | {"confirm": True, "purge_backups": purge_backups})
+        for file in {file for _, file in promoted.items() - promotion.files_by_lesson(memory.store).items()}:
+            say(f"An erased lesson was promoted to {file}. Delete its line there yourself.", err=True)
     if as_json:
         say_json(outcome)
     else:

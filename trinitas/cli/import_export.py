@@ -99,9 +99,12 @@ def _open_output(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
 @click.option("--ns", metavar="NAME", help="Put everything in this namespace.")
 @click.option("--dry-run", is_flag=True, help="Count and check, and store nothing.")
 @click.option("--revive", is_flag=True, help="Also store what was forgotten.")
+@click.option("--mine", is_flag=True, help="It is your own export, so its lessons are yours.")
 @db_option
 @json_option
-def import_(path: str, ns: str | None, dry_run: bool, revive: bool, db: str | None, as_json: bool) -> None:
+def import_(
+    path: str, ns: str | None, dry_run: bool, revive: bool, mine: bool, db: str | None, as_json: bool
+) -> None:
     """Read a file, a folder or a ZIP archive, whose format it tells by itself. "-" reads standard input.
 
     What is there already is skipped, so after an interruption just run it again.
@@ -111,7 +114,10 @@ def import_(path: str, ns: str | None, dry_run: bool, revive: bool, db: str | No
         if isinstance(source, Path):
             old_opt_outs.enter(memory.store, source.rglob("*.jsonl") if source.is_dir() else [source])
         files = InputFiles(source, partial(bars.update, "reading"))
-        outcome = Importer(memory.store, into=ns, dry_run=dry_run, revive=revive).run(files.items())
+        if mine and memory.scope.author != "user":
+            raise InvalidInput("Only you can say that a file is yours. Run this in your own terminal.")
+        importer = Importer(memory.store, into=ns, dry_run=dry_run, revive=revive, is_users_file=mine)
+        outcome = importer.run(files.items())
     if as_json:
         details = {"formats": files.formats, "passed_over": files.passed_over, "dry_run": dry_run}
         say_json(msgspec.structs.asdict(outcome) | details)
@@ -154,6 +160,8 @@ def _print_left_out(outcome: Report, files: InputFiles) -> None:
         say(f"{known:,} had been stored already.")
     if outcome.forgotten:
         say(f"{outcome.forgotten:,} had been forgotten; --revive brings them back.")
+    if outcome.unclaimed:
+        say("No lesson is taken from it as yours. If it is your own export, run this again with --mine.")
     if outcome.private:
         say(f"{outcome.private:,} were private, or from a project that was opted out:")
     for reason, count in outcome.private_by_reason.items():

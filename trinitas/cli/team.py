@@ -14,6 +14,7 @@ from trinitas.git.project import Project
 from trinitas.install import host_checks
 from trinitas.install.server_entries import STORE_FLAGS
 from trinitas.memory import Memory
+from trinitas.memory.lessons.triggers import WHEN
 from trinitas.remote import memberships
 from trinitas.remote.memberships import Membership
 from trinitas.remote.remote import Remote
@@ -65,6 +66,7 @@ def share(id: str, db: str | None) -> None:
         if membership is None:
             raise InvalidInput("This project has not joined a team's server. Run this in one that has.")
         fields = {name: getattr(record, name) for name in ("content", "type", "title", "tags", "refs")}
+        fields |= {"when": record.details[WHEN]} if WHEN in record.details else {}
         remote = Remote(membership.url, memory.settings, ns=membership.ns)
         copy = remote.call("capture", fields, project, SHARE_TIMEOUT_SECONDS)
     say(f"Your team can now see it, as {copy['id']} on {membership.url}.")

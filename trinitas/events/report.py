@@ -41,6 +41,8 @@ class Report(msgspec.Struct):
     private_by_reason: Counter[str] = msgspec.field(default_factory=Counter)
     erased: int = 0
     """How many of those had been stored before, and were erased since they quote a private section."""
+    unclaimed: int = 0
+    """How many lessons, quotations and messages of an export were not taken as the user's own."""
     failed: int = 0
     failures: list[str] = []
     left_out: dict[str, Omissions] = {}

@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.events.event import Event
 from trinitas.events.report import LeftOut, Report
-from trinitas.exchange import other_items, past_sessions
+from trinitas.exchange import claims, other_items, past_sessions
 from trinitas.exchange.items import ImportedRecord, Item, Located, OtherItem
 from trinitas.exchange.validator import PROVENANCE, Validator
 from trinitas.memory import writing
@@ -50,17 +50,20 @@ class Importer:
         dry_run: bool = False,
         upsert: bool = False,
         revive: bool = False,
+        is_users_file: bool | None = None,
     ) -> None:
         """Prepare to import into `store`.
 
         `into` overrides the records' namespaces. `dry_run` only counts. `upsert` edits a memory whose id is
-        known, and `revive` lets forgotten records come back.
+        known, and `revive` lets forgotten records come back. `is_users_file` says whether the user has
+        vouched for the lessons in an export, if they were in a position to.
         """
         self.outcome = Report()
         self._store = store
         self._validator = Validator(store, into)
         self.projects = self._validator.projects
         self._dry_run, self._upsert, self._revive = dry_run, upsert, revive
+        self._is_users_file = is_users_file
         self._copies = into is not None
         self._expects_known = True
         """Looking a record up before it is prepared pays only while many turn out to be known."""
@@ -150,10 +153,15 @@ class Importer:
                 return placed
             if private_sections.loses_text(placed.record.content):
                 self.outcome.leave_out(where, LeftOut(private_sections.LEFT_OUT))
-            if self._expects_known and self._is_stored(tx, placed):
+            may_claim = self._is_users_file and claims.speaks_for_the_user(placed)
+            if self._expects_known and not may_claim and self._is_stored(tx, placed):
                 self.outcome.skipped += 1
                 return None
-            return self._validator.sanitized(tx, placed)
+            checked = self._validator.sanitized(tx, placed)
+            if self._is_users_file is False and claims.speaks_for_the_user(checked):
+                claims.disown(checked)
+                self.outcome.unclaimed += 1
+            return checked
         except (InvalidInput, Forbidden) as error:
             self.outcome.fail(where, error)
             return None
@@ -216,6 +224,9 @@ class Importer:
     def _store_record(self, tx: Transaction, imported: ImportedRecord, draft: writing.Draft) -> None:
         if self._is_stored(tx, imported):  # another process may have been quicker
             self.outcome.skipped += 1
+            if self._is_users_file and not self._dry_run and claims.speaks_for_the_user(imported):
+                writing.index_all(tx, self._unindexed)
+                claims.claim(tx, imported, self._store.settings)
         elif self._is_forgotten(tx, imported):
             self.outcome.count_forgotten()
             if not (self._dry_run or imported.has_own_id) and _is_in_a_session(draft.record):

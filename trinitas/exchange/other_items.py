@@ -18,7 +18,8 @@ def store(tx: Transaction, item: OtherItem, ns: str, caller: ScopedStore, *, rev
         is_known_pair = (
             source and target and item.relation in pairs.STATES and pairs.state(tx, source, target)
         )
-        if source and target and source != target and not is_known_pair:
+        is_allowed = item.relation != links.SUPPORTS or caller.scope.author == "user"  # a lesson's evidence
+        if source and target and source != target and is_allowed and not is_known_pair:
             links.add(tx, source, target, item.relation)
     elif isinstance(item, Supersession):
         _retire(tx, item, caller)

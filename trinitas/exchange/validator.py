@@ -1,7 +1,8 @@
 """Check what a file gives before any of it is stored: where it goes, and what only a file can get wrong."""
 
 import re
-from typing import get_args
+import sys
+from typing import Any, get_args
 
 import msgspec
 from msgspec.structs import replace
@@ -13,9 +14,10 @@ from trinitas.files.json_values import Problem
 from trinitas.git import past_folders
 from trinitas.git.project import Project
 from trinitas.memory import namespaces, validation, writing
+from trinitas.memory.lessons import listing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.reasoning import reviews
-from trinitas.records import Record, Role
+from trinitas.records import RULE_TYPES, Record, Role
 from trinitas.redaction import masking
 from trinitas.store import memories, sources
 from trinitas.store.database import Transaction
@@ -88,6 +90,8 @@ class Validator:
             if value := getattr(record, name):
                 setattr(record, name, redaction.redact_known(validation.name(value, name)))
         record.author = authors.least(record.author, self._scope.author)
+        if self._scope.author != "user":
+            record.details = _with_stored_marks(tx, record)
         if authors.person_of(self._scope) != authors.OWNER:  # only the owner can write in another's name
             record.token_name = self._scope.token_name
         if self._scope.allowed is not None:
@@ -112,3 +116,11 @@ class Validator:
             outcome=validation.optional_name(run.outcome, "outcome"),
             state=masking.masked(state, self._settings),
         )
+
+
+def _with_stored_marks(tx: Transaction, record: Record) -> dict[str, Any]:
+    """Return a record's `details` with a lesson's marks as the store has them, and not as an agent claims."""
+    given = validation.json_object(record.details, "details", sys.maxsize)
+    stored = memories.by_id(tx, record.id) if given or record.type in RULE_TYPES else None
+    kept = stored.details if stored and stored.content == record.content else {}
+    return listing.without_marks(given) | {key: kept[key] for key in listing.MARKS if key in kept}

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from trinitas.errors import InvalidInput
+from trinitas.memory.lessons.listing import SHARED
 from trinitas.memory.mirror_checks import Checker
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import Record
+from trinitas.records import RULE_TYPES, Record
 from trinitas.store import history, links, memories, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -27,11 +28,13 @@ class SyncExport:
         self._outcome = Exchanged()
 
     def run(self, types: Sequence[str]) -> Exchanged:
-        """Write the memories of these types, and all that were shared before."""
+        """Write the memories of these types, the shared lessons, and all that were shared before."""
         listing = self._folder.listing()
         with self._store.read() as tx:
             known, stored = shared_before(tx, self._ns)
             stored += memories.keys_and_ids(tx, Filter.in_any_state([self._ns], types=tuple(types)))
+            rules = memories.newest(tx, Filter(namespaces=[self._ns], types=RULE_TYPES))
+            stored += [(rule.key, rule.id) for rule in rules if rule.details.get(SHARED)]
         for id, files in listing.items():
             source = known.get(source_of(id))
             if source and source.key is None and source.stamp != sources.LAPSED:
@@ -76,6 +79,8 @@ class SyncExport:
         with self._store.write() as tx:
             record = memories.by_id(tx, id)
             if record is None or not may_share(record, self._ns):
+                return
+            if _is_private_lesson(tx, record, is_in_files=bool(files)):
                 return
             # A teammate has a committed file already, and must not be given any other.
             if record.origin != team_versions.ORIGIN and Checker(self._store, tx).copy_of(record):
@@ -146,3 +151,11 @@ class SyncExport:
         """The task that a memory is a note on, if it is in this project."""
         tasks = memories.by_keys(tx, links.targets_of(tx, [record.key], links.NOTE_ON))
         return [task for task in tasks if task.ns == self._ns]
+
+
+def _is_private_lesson(tx: Transaction, record: Record, *, is_in_files: bool) -> bool:
+    """Return whether a memory was learnt from the user's messages, and they have not shared it."""
+    if SHARED in record.details:
+        return not record.details[SHARED]
+    was_written_for_the_team = is_in_files and record.author != "agent"
+    return not was_written_for_the_team and bool(links.sources_of(tx, record.key, links.SUPPORTS))

@@ -13,16 +13,17 @@ from msgspec.structs import replace
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.memory import validation, writing
 from trinitas.memory.layers import LAYERS
+from trinitas.memory.lessons import listing
 from trinitas.memory.lookup import ELSEWHERE
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import ANSWER, COMMAND, COMMIT, COMPACTION, EDIT, FIX, READ, SESSION, Record
+from trinitas.records import ANSWER, COMMAND, COMMIT, COMPACTION, EDIT, FIX, QUOTATION, READ, SESSION, Record
 from trinitas.settings import Settings
 from trinitas.store import memories
 from trinitas.store.database import Transaction
 from trinitas.team_sync.files import TeamFolder, Version
 
 ORIGIN = "team"
-_ONLY_IN_SESSIONS = ("turn", SESSION, READ, EDIT, COMMAND, COMMIT, ANSWER, COMPACTION)
+_ONLY_IN_SESSIONS = ("turn", SESSION, READ, EDIT, COMMAND, COMMIT, ANSWER, COMPACTION, QUOTATION)
 
 
 def read(
@@ -62,7 +63,8 @@ def heads(versions: list[Version]) -> list[str]:
 
 
 def as_shared(tx: Transaction, record: Record, settings: Settings) -> Record:
-    """Return a record as it may go into git: always masked, and naming no other namespace."""
+    """Return a record as it may go into git: masked, with no lesson's marks and no other namespace."""
+    record = replace(record, details=listing.without_marks(record.details))
     if record.is_turn:  # another store cannot know who said it, so there it is only a text
         title = f"From a teammate's session ({record.role})"
         record = replace(record, type="conversation", title=title, role=None, speaker=None, session_id=None)
@@ -88,7 +90,7 @@ def _in_order(versions: list[Version]) -> list[Version]:
 def _checked(given: Record, store: ScopedStore) -> Record:
     record = replace(given, ns=store.scope.ns, origin=ORIGIN, author="repository")
     if is_of_a_session(record):
-        raise Forbidden("a team's file cannot supply a session's turns, activity or digest")
+        raise Forbidden("a team's file cannot supply a session's turns, activity or digest, or a quotation")
     validation.optional_name(record.branch, "branch")
     validation.optional_name(record.superseded_by, "superseded_by")
     with store.read() as tx:

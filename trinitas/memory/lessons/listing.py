@@ -26,10 +26,14 @@ CHECKED = "checked"
 ENFORCED = "enforced"
 """Set when the user has made it a check."""
 SHARED = "shared"
-"""Set when the user has said that their team may have it."""
+"""True when the user has said that their team may have it, and False when they have taken that back."""
 RETIRED = "retired"
 """Set when it was archived because the user's later words took it back, and not by their own hand."""
+PROMOTED = "promoted"
+"""The instruction `file` that this wording was copied to, and the time `at` which that was done."""
 KEPT_BY_AN_EDIT = (triggers.WHEN, PART, ENFORCED, SHARED)
+MARKS = (CHECKED, ENFORCED, SHARED, RETIRED, PROMOTED)
+"""The keys that record what happened in this store. No file from elsewhere can set them."""
 
 
 class Lesson(NamedTuple):
@@ -48,6 +52,11 @@ class Lesson(NamedTuple):
     def part(self) -> str | None:
         part = self.record.details.get(PART)
         return part if isinstance(part, str) else None
+
+    @property
+    def promoted_to(self) -> str | None:
+        mark = self.record.details.get(PROMOTED)
+        return str(mark.get("file")) if isinstance(mark, dict) else None
 
     def is_asked_for_by(self, reader: authors.Writer) -> bool:
         """Return whether it is known to be this person's wish: they wrote it, or it quotes them.
@@ -68,6 +77,10 @@ def of(tx: Transaction, rules: Sequence[Record]) -> list[Lesson]:
     """Return these rules with their tallies."""
     tallies = quotations.tallies(tx, [rule.key for rule in rules]) if rules else {}
     return [Lesson(rule, *tallies.get(rule.key, (0, None))) for rule in rules]
+
+
+def without_marks(details: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in details.items() if key not in MARKS}
 
 
 def with_when(type: str, details: dict[str, Any], when: object) -> tuple[str, dict[str, Any]]:
