@@ -66,7 +66,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     db_cache_mb: _Positive = 512
     registry_url: str = REGISTRY_URL
     prices_url: str = PRICES_URL
-    pipeline: Literal["noop", "atom", "scenario", "persona"] | None = "noop"
+    pipeline: Literal["noop", "lesson", "atom", "scenario", "persona"] | None = "noop"
     orchestrator_agent: AgentName | None = None
     orchestrator_agent_calls: Annotated[int, msgspec.Meta(ge=0)] | None = 50
     orchestrator_agent_model: str | None = None
@@ -142,8 +142,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def uses_layers(self) -> bool:
-        """Whether `pipeline` names a layer to distil to."""
-        return self.pipeline not in (None, "noop")
+        """Whether `pipeline` names a layer above the lessons."""
+        return self.pipeline not in (None, "noop", "lesson")
 
     @property
     def embeds_remotely(self) -> bool:

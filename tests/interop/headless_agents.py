@@ -2,13 +2,17 @@
 
 import json
 import re
+import subprocess
+import threading
 
 import pytest
 
-from tests.clients import run
+from tests.clients import TRINITAS, run
 from tests.endpoints import reply
 from tests.interop import model_replies
 from tests.interop.signed_in import sign_in
+from tests.learning.test_learn import past_session
+from tests.network import eventually
 
 STREAMS = {
     "claude": model_replies.anthropic_messages,
@@ -43,7 +47,7 @@ def test_an_agent_distils_with_nothing_but_the_prompt(agent, endpoint, monkeypat
     sign_in(agent, model.url, monkeypatch, server=leave_trace, hook=f"touch {ran}")
 
     done = run("distill", "--agent", agent, "--through", "atom", "--json")
-    assert (done.returncode, done.stdout.strip()) == (0, '{"atom":1}'), done.stderr
+    assert (done.returncode, done.stdout.strip()) == (0, '{"lesson":0,"atom":1}'), done.stderr
     (atom,) = memory.page(types=["atom"])
     assert atom.content == "Ann is ann@shop.invalid."
     assert [link.id for link in memory.links(atom.id)] == [source]
@@ -67,3 +71,38 @@ def test_an_agent_s_failure_is_named_and_loses_nothing(agent, endpoint, monkeypa
     assert "Your plan has run out" in done.stderr
     assert "try 2" not in done.stderr
     assert "We deploy on Fridays." in run("distill").stdout
+
+
+@pytest.mark.parametrize("agent", STREAMS)
+def test_an_agent_learns_lessons_and_dies_with_the_command(agent, endpoint, monkeypatch, project, tmp_path):
+    asked, may_answer = threading.Event(), threading.Event()
+
+    def answer(request):
+        if not request.body:
+            return reply(404)
+        asked.set()
+        may_answer.wait(60)
+        lesson = {"lesson": "Open pull requests as drafts.", "quotes": ["open drafts"]}
+        return STREAMS[agent]([json.dumps({"lessons": [lesson]})])
+
+    def agents_processes():
+        listed = subprocess.run(["ps", "axeww", "-o", "command="], capture_output=True, text=True).stdout
+        return listed.count(f" PWD={tmp_path}/trinitas/agents/")
+
+    past_session(tmp_path, project, "one", "always open drafts for pull requests")
+    sign_in(agent, endpoint(answer).url, monkeypatch)
+    assert run("install", {"claude": "claude-code"}.get(agent, agent)).returncode == 0
+    with subprocess.Popen([TRINITAS, "learn", "--agent", agent]) as process:
+        try:
+            assert asked.wait(60)
+            assert agents_processes()
+        finally:
+            process.kill()
+    eventually(lambda: not agents_processes())
+    may_answer.set()
+
+    done = run("learn", "--all", "--agent", agent, "--json")
+    assert json.loads(done.stdout)["lessons"] == ["Open pull requests as drafts."], done.stderr
+    again = json.loads(run("learn", "--all", "--json").stdout)
+    assert (again["sessions"], again["added"], again["calls_left"]) == (1, {}, 0)
+    assert json.loads(run("stats", "--json").stdout)["types"]["turn"] == 1

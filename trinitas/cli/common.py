@@ -78,6 +78,11 @@ def name_some(names: list[str], limit: int = 5) -> str:
     return text
 
 
+def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 call" or "1,200 calls"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def argument_or_stdin(text: str) -> str:
     """Return an argument, or the text on standard input if the argument is "-"."""
     if text != "-":

@@ -15,6 +15,7 @@ MODULES = {
     "tidy": ["tidy"],
     "learn": ["learn"],
     "lessons": ["lessons"],
+    "payoff": ["report"],
     "timeline": ["timeline", "sessions", "injected"],
     "repl": ["repl"],
     "token": ["token"],

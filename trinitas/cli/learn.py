@@ -3,16 +3,19 @@
 import re
 import shlex
 from pathlib import Path
+from typing import get_args
 
 import click
 import msgspec
 
+from trinitas.cli import learn_lessons, local_store
 from trinitas.cli.common import ProgressBars, json_option, name_some, ns_option, say, say_json
 from trinitas.cli.local_store import db_option
 from trinitas.learning.learner import Learned, Learner
 from trinitas.memory import Memory, related_namespaces
 from trinitas.records import COMMIT, PLAN, READ, SESSION, Record
 from trinitas.results import shapes
+from trinitas.settings import AgentName
 
 _NAMES_BY_TYPE = {
     "turn": ("turn of talk", "turns of talk"),
@@ -33,15 +36,23 @@ LEAST_WORDS_IN_A_SUBJECT = 3
 @click.command()
 @click.option("--all", "everywhere", is_flag=True, help="Every project that your agents have worked in.")
 @click.option("--dry-run", is_flag=True, help="Say what is there, and store nothing.")
+@click.option(
+    "--agent", type=click.Choice(get_args(AgentName)), help="Then have this agent learn your lessons from it."
+)
 @ns_option
 @db_option
 @json_option
-def learn(everywhere: bool, dry_run: bool, ns: str | None, db: str | None, as_json: bool) -> None:
+def learn(
+    everywhere: bool, dry_run: bool, agent: AgentName | None, ns: str | None, db: str | None, as_json: bool
+) -> None:
     """Read this project's past: agents' sessions, the git log, instruction files and decision records.
 
-    It is safe to run again, and then adds only what is new.
+    It is safe to run again, and then adds only what is new. With --agent, it says how many calls
+    the lessons will take, and makes them.
     """
-    with Memory(db, ns=ns, embeddings="off", use="brief") as memory:
+    if agent and not everywhere:
+        local_store.refuse_team_lessons(db, ns)
+    with Memory(db, ns=ns, embeddings="off", use="brief", orchestrator_agent=agent) as memory:
         with ProgressBars("sources", 0.3) as bars:
             learner = Learner(
                 memory.store, dry_run=dry_run, progress=lambda left: bars.update("learning", left)
@@ -49,18 +60,27 @@ def learn(everywhere: bool, dry_run: bool, ns: str | None, db: str | None, as_js
             learned = learner.run(None if everywhere else _this_folder(memory))
         within = memory.scope.home if everywhere else memory.ns
         question = _question_to_try(memory, within) if learned.projects and not dry_run else None
-        elsewhere = related_namespaces.advice(memory.store, always=True)
-    if as_json:
-        say_json(msgspec.structs.asdict(learned) | {"dry_run": dry_run, "question": question})
-        return
-    if learned.projects or learned.opted_out or learned.failures or everywhere:
-        _print_learned(learned, dry_run)
-    else:
-        say("This folder is in no project. Run it inside one, or add --all.")
-    if elsewhere:
-        say(elsewhere)
-    if question:
-        say(f"\nAsk your agent, or try it here:\n  trinitas search {shlex.quote(question)}")
+        if not as_json:
+            if learned.projects or learned.opted_out or learned.failures or everywhere:
+                _print_learned(learned, dry_run)
+            else:
+                say("This folder is in no project. Run it inside one, or add --all.")
+            if elsewhere := related_namespaces.advice(memory.store, always=True):
+                say(elsewhere)
+        outcome = msgspec.structs.asdict(learned) | {"dry_run": dry_run, "question": question}
+        # A session of this project may have worked in others too, and only --all asks for those.
+        namespaces = [name for name in learned.projects if everywhere or name == memory.ns]
+        calls = learn_lessons.calls_by_namespace(memory, namespaces, has_own_db=bool(db))
+        outcome["calls_left"] = sum(calls.values())
+        if agent and not dry_run:
+            learn_lessons.run(memory, calls, outcome if as_json else None)
+        elif as_json:
+            say_json(outcome)
+        else:
+            if calls or (dry_run and learned.added["turn"]):
+                say(learn_lessons.offer(calls, agent, everywhere=everywhere, dry_run=dry_run))
+            if question:
+                say(f"\nAsk your agent, or try it here:\n  trinitas search {shlex.quote(question)}")
 
 
 def _this_folder(memory: Memory) -> Path:

@@ -11,8 +11,18 @@ from typing import Any
 import click
 
 from trinitas.cli import local_store
-from trinitas.cli.common import argument_or_stdin, db_option, json_option, ns_option, report, say, say_json
+from trinitas.cli.common import (
+    argument_or_stdin,
+    counted,
+    db_option,
+    json_option,
+    ns_option,
+    report,
+    say,
+    say_json,
+)
 from trinitas.errors import InvalidInput
+from trinitas.memory import Memory
 from trinitas.memory.lessons import choices, evidence, listing, promotion, triggers
 from trinitas.memory.lessons.listing import Lesson
 from trinitas.memory.scope import GLOBAL, is_everywhere
@@ -191,7 +201,8 @@ def promote(
 
 @contextlib.contextmanager
 def _open(db: str | None, ns: str | None) -> Iterator[ScopedStore]:
-    with local_store.open_for_lessons(db, ns) as memory:
+    local_store.refuse_team_lessons(db, ns)
+    with Memory(db, ns=ns, embeddings="off") as memory:
         yield memory.store
 
 
@@ -244,7 +255,7 @@ def _as_text(item: Json, most_quotations: int | None = None) -> str:
     facts = [
         item["when"],
         "in every project" if is_everywhere(item["ns"]) else item["part"] and f"in {item['part']}/",
-        sessions and f"said in {sessions} session{'s' if sessions > 1 else ''}",
+        sessions and f"said in {counted(sessions, 'session')}",
         by and whose.get(by, f"from: {by}"),
         *(mark for mark in ("enforced", "shared", "removed") if item[mark]),
         item["promoted"] and f"promoted to {item['promoted']}",

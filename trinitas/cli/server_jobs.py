@@ -1,5 +1,6 @@
 """The background jobs of a server: the leader's, and those that each server runs."""
 
+import logging
 from typing import Any
 
 from trinitas.access.jobs import remove_old_sessions_and_lines
@@ -11,6 +12,8 @@ from trinitas.minds.jobs import describe_entries, watch_vaults
 from trinitas.scheduler import Job
 from trinitas.sessions.jobs import drain_spool
 from trinitas.team_sync.jobs import follow_team
+
+log = logging.getLogger(__name__)
 
 
 def start(memory: Memory, election: Election) -> None:
@@ -51,7 +54,10 @@ def _of_this_project(memory: Memory) -> list[Job[Any]]:
     """Return the jobs that need this server's own checkout, or its own language model."""
     settings = memory.settings
     jobs: list[Job[Any]] = [Job(follow_team, memory)] if settings.team_sync else []
-    if settings.uses_layers and (settings.orchestrator_api_key or settings.orchestrator_agent):
+    has_model = settings.orchestrator_api_key or settings.orchestrator_agent
+    if settings.pipeline == "lesson" and not has_model:
+        log.warning("Nothing is learnt in the background until you set TRINITAS_ORCHESTRATOR_AGENT too.")
+    elif has_model and (settings.uses_layers or settings.pipeline == "lesson"):
         from trinitas.orchestrator.pipeline import distill_in_background  # it imports httpx
 
         jobs.append(Job(distill_in_background, memory, retry_delay=300))

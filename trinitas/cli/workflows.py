@@ -25,7 +25,7 @@ from trinitas.cli.tool_calls import use_tool
 from trinitas.errors import InvalidInput, ModelError
 from trinitas.files import text_files
 from trinitas.memory import Memory
-from trinitas.orchestrator import Orchestrator
+from trinitas.orchestrator import Orchestrator, pipeline
 from trinitas.reasoning import findings, patches
 from trinitas.reasoning.checklists import Kind
 from trinitas.reasoning.distilling import Distiller, Layer
@@ -183,6 +183,8 @@ def distill(
     with _open(db, ns, live, agent) as (memory, client):
         if client:
             counts = orchestrator.distill(memory, client, through)
+            if client.spending.calls:
+                pipeline.resume(memory)
             report(as_json, counts, ", ".join(f"{layer}: {n:,}" for layer, n in counts.items()))
         elif as_json:
             say_json(use_tool(memory, "layer_extract", {}))

@@ -13,7 +13,7 @@ from trinitas.store.database import Transaction
 
 
 def speaks_for_the_user(imported: ImportedRecord) -> bool:
-    """Return whether a record claims to be the user's lesson, evidence for one, or a message to learn from."""
+    """Return whether a record claims to be the user's lesson, evidence for one, or unread message."""
     record = imported.record
     if record.is_turn:
         return imported.has_own_id and record.author == "user" and not imported.is_distilled

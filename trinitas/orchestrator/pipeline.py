@@ -1,16 +1,17 @@
 """Distil in the background of a server, within a daily budget that all servers of a store share."""
 
-import hashlib
+import contextlib
 import math
 import time
 from typing import cast
 
 from trinitas import times
+from trinitas.errors import Conflict, ModelError
 from trinitas.memory import Memory
 from trinitas.orchestrator.calls import Orchestrator
-from trinitas.orchestrator.limits import Spending
-from trinitas.orchestrator.workflows import distill
-from trinitas.reasoning.distilling import Layer
+from trinitas.orchestrator.limits import OverBudget, Spending
+from trinitas.orchestrator.workflows import BadAnswers, digest_of, distill, learn
+from trinitas.reasoning.distilling import Layer, backlog
 from trinitas.scheduler import Pauses
 from trinitas.store import meta, minds
 
@@ -18,6 +19,10 @@ CHECK_SECONDS = 3.0
 MAX_WAIT_SECONDS = 300.0
 AGENT_INTERVAL_MS = 30 * 60_000
 """An agent's calls are few, and distilling after every turn would use up the day's in an hour."""
+ENDPOINT_RETRY_MS = 5 * 60_000
+MOST_FAILURES = 8
+"""After so many failed runs in a row, each of which doubles the wait, it stops until `resume`."""
+_FAILURES = "pipeline_failures"
 _MICRODOLLARS_PER_DOLLAR = 1_000_000
 
 
@@ -41,12 +46,33 @@ def distill_in_background(memory: Memory) -> Pauses:
 
 def distill_waiting(memory: Memory, through: Layer) -> bool:
     """Distil all that is waiting, up to a layer. Return False if it must be tried again later."""
-    if memory.settings.orchestrator_agent and _has_just_run(memory):
+    if _must_wait(memory):
         return False
     with memory.store.claim("pipeline") as is_ours:
-        if is_ours:
+        if not is_ours or _must_wait(memory):  # another server may just have run
+            return False
+        try:
             _distill_within_cap(memory, through)
-        return is_ours
+        except Conflict:  # `trinitas learn` is at work
+            return False
+        except ModelError as error:
+            if not isinstance(error, OverBudget):
+                with memory.store.write() as tx:
+                    meta.put(tx, _FAILURES, meta.get(tx, _FAILURES) + 1)
+            raise
+        return True
+
+
+def has_given_up(memory: Memory) -> bool:
+    """Return whether the model has failed so often that it is no longer called in the background."""
+    with memory.store.read() as tx:
+        return meta.get(tx, _FAILURES) >= MOST_FAILURES
+
+
+def resume(memory: Memory) -> None:
+    """Forget the failures, since the model has given a good answer."""
+    with memory.store.write() as tx:
+        meta.put(tx, _FAILURES, 0)
 
 
 def _distill_within_cap(memory: Memory, through: Layer) -> None:
@@ -62,6 +88,9 @@ def _distill_within_cap(memory: Memory, through: Layer) -> None:
         read_only = {mind.ns for mind in minds.every(tx) if mind.read_only}
     # A server with no project, such as a team's, distils every namespace.
     namespaces = [memory.ns] if memory.scope.home else list(memory.namespaces())
+    namespaces = [ns for ns in namespaces if ns not in read_only]
+    if through == "lesson" and not any(backlog.of(memory.store, ns).is_due for ns in namespaces):
+        return
     with Orchestrator.from_settings(memory.settings) as orchestrator:
         spending = orchestrator.spending
         spending.dollars = microdollars_spent / _MICRODOLLARS_PER_DOLLAR
@@ -69,8 +98,20 @@ def _distill_within_cap(memory: Memory, through: Layer) -> None:
         # Saved call by call, since a host stops its server whenever the session ends.
         spending.on_change = lambda: _save(memory, today, spending)
         for ns in namespaces:
-            if ns not in read_only:
+            if through == "lesson":
+                _learn_while_due(memory, orchestrator, ns)
+            else:
                 distill(memory, orchestrator, through, ns)
+        if spending.calls:
+            resume(memory)
+
+
+def _learn_while_due(memory: Memory, orchestrator: Orchestrator, ns: str) -> None:
+    unread = backlog.of(memory.store, ns)
+    with contextlib.closing(learn(memory, orchestrator, ns)) as outcomes:
+        while unread.is_due and (outcome := next(outcomes, None)):
+            if isinstance(outcome, BadAnswers):
+                raise outcome
 
 
 def _save(memory: Memory, today: int, spending: Spending) -> None:
@@ -81,11 +122,13 @@ def _save(memory: Memory, today: int, spending: Spending) -> None:
         meta.put(tx, _last_call_name(memory), times.now_ms())
 
 
-def _has_just_run(memory: Memory) -> bool:
-    """Return whether any server of this project has called the model within `AGENT_INTERVAL_MS`."""
+def _must_wait(memory: Memory) -> bool:
+    """Return whether it is too soon after the last call by any server of this project."""
     with memory.store.read() as tx:
-        return 0 <= times.now_ms() - meta.get(tx, _last_call_name(memory)) < AGENT_INTERVAL_MS
+        failures, waited = meta.get(tx, _FAILURES), times.now_ms() - meta.get(tx, _last_call_name(memory))
+    interval = AGENT_INTERVAL_MS if memory.settings.orchestrator_agent else ENDPOINT_RETRY_MS * bool(failures)
+    return failures >= MOST_FAILURES or 0 <= waited < interval * 2**failures
 
 
 def _last_call_name(memory: Memory) -> str:
-    return f"pipeline_called {hashlib.sha256(memory.ns.encode()).hexdigest()[:12]}"
+    return f"pipeline_called {digest_of(memory.ns)}"

@@ -1,21 +1,26 @@
 """Run a review, a reasoning loop or distilling to its end, with a model answering each prompt."""
 
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from trinitas.errors import ModelError, TrinitasError
+from trinitas.errors import Conflict, InvalidInput, ModelError, NotFound, TrinitasError
 from trinitas.memory import Memory
 from trinitas.orchestrator.calls import Answer, Orchestrator
 from trinitas.orchestrator.completions import Messages
 from trinitas.reasoning.answers import BadAnswer
-from trinitas.reasoning.distilling import UPWARDS, Distiller, Job, Layer
+from trinitas.reasoning.distilling import UPWARDS, Distilled, Distiller, Job, Layer
 from trinitas.reasoning.reasoner import Reasoner, Step
 from trinitas.reasoning.reviews import Review, Reviews
 
 MAX_CORRECTIONS = 2
 
 T = TypeVar("T")
+
+
+class BadAnswers(ModelError):
+    """The model has answered, but never in the form that was asked for."""
 
 
 def review(memory: Memory, orchestrator: Orchestrator, begun: Review) -> tuple[Review, dict[str, str]]:
@@ -73,21 +78,54 @@ def distill(
     Each batch is stored as soon as it is answered.
     """
     distiller = Distiller(memory)
-
-    def run_job(job: Job) -> int:
-        result = _ask_until_accepted(
-            orchestrator,
-            _message(job.prompt),
-            job.layer,
-            lambda answer: distiller.submit(job.id, answer.text),
-        )
-        return len(result.ids)
-
     counts = dict.fromkeys(UPWARDS[: UPWARDS.index(through) + 1], 0)
     for layer in counts:
         while job := distiller.extract(layer, ns, or_pairs=layer == "lesson"):
-            counts[layer] += run_job(job)
+            counts[layer] += len(_answer(distiller, orchestrator, job).ids)
     return {str(layer): count for layer, count in counts.items()}
+
+
+def learn(
+    memory: Memory, orchestrator: Orchestrator, ns: str
+) -> Generator[Distilled | BadAnswers, None, None]:
+    """Have a namespace's unread messages read for lessons, and yield the outcome of each batch.
+
+    A batch with only bad answers is set aside. A second in a row raises, since the fault is then the model's.
+    """
+    distiller, has_just_failed = Distiller(memory), False
+    with memory.store.claim(f"learning-{digest_of(ns)}") as is_ours:
+        if not is_ours:
+            raise Conflict(f"Another process is learning the lessons of {ns}. Try again when it has ended.")
+        while job := distiller.extract("lesson", ns):
+            try:
+                made = _answer(distiller, orchestrator, job)
+            except BadAnswers as error:
+                if has_just_failed:
+                    raise
+                has_just_failed = True
+                yield error
+            except (NotFound, InvalidInput):
+                following = distiller.extract("lesson", ns)
+                if following and following.id == job.id:  # else it was answered or changed meanwhile
+                    raise
+            else:
+                has_just_failed = False
+                yield made
+
+
+def digest_of(ns: str) -> str:
+    """Return what stands for a namespace in the names of locks and counters."""
+    return hashlib.sha256(ns.encode()).hexdigest()[:12]
+
+
+def _answer(distiller: Distiller, orchestrator: Orchestrator, job: Job) -> Distilled:
+    return _ask_until_accepted(
+        orchestrator,
+        _message(job.prompt),
+        job.layer,
+        lambda answer: distiller.submit(job.id, answer.text),
+        tries=job.tries_left,
+    )
 
 
 def _message(text: str, role: str = "user") -> list[dict[str, str]]:
@@ -101,10 +139,11 @@ def _ask_until_accepted(
     label: str,
     submit: Callable[[Answer], T],
     provider: str | None = None,
+    tries: int = 1 + MAX_CORRECTIONS,
 ) -> T:
     """Ask the model and submit its answer. A malformed answer goes back to it with the error."""
     conversation = messages
-    for _ in range(1 + MAX_CORRECTIONS):
+    for _ in range(tries):
         answer = orchestrator.ask(conversation, label, provider)
         try:
             return submit(answer)
@@ -116,4 +155,4 @@ def _ask_until_accepted(
                 *_message(f"Your {problem}"),
             ]
     cause = problem.partition(". Nothing")[0]  # without BadAnswer's instructions to the model
-    raise ModelError(f"{label}: after {1 + MAX_CORRECTIONS} tries the model's {cause}.")
+    raise BadAnswers(f"{label}: after {1 + MAX_CORRECTIONS} tries the model's {cause}.")

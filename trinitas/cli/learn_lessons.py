@@ -1,0 +1,89 @@
+"""The second half of `trinitas learn --agent`: an agent reads the stored sessions for lessons."""
+
+from trinitas.cli.common import ProgressBars, clean_up_on_termination, counted, say, say_json
+from trinitas.memory import Memory
+from trinitas.reasoning.distilling import Distilled, Distiller
+from trinitas.remote import memberships
+from trinitas.results.budget import Json
+from trinitas.store import namespaces
+
+INTERRUPTED = 130
+
+
+def calls_by_namespace(memory: Memory, names: list[str], *, has_own_db: bool) -> dict[str, int]:
+    """Return the calls that each namespace needs, if any. A team's lessons are learnt on its server."""
+    joined = {} if has_own_db else memberships.every(memory.settings)
+    with memory.store.read() as tx:
+        of_teams = {namespaces.in_use_by(tx, name) for name in joined}
+    calls = {ns: Distiller(memory).calls_left(ns) for ns in names if ns not in of_teams}
+    return {ns: count for ns, count in calls.items() if count}
+
+
+def offer(calls: dict[str, int], agent: str | None, *, everywhere: bool, dry_run: bool) -> str:
+    """Return the line that says how to learn the lessons, and what that takes."""
+    command = f"trinitas learn{' --all' if everywhere else ''} --agent {agent or 'claude'}"
+    others = "" if agent else " (or codex, gemini)"
+    cost = counted(sum(calls.values()), "call") + (" for what is stored already" if dry_run else "")
+    return f"To learn your lessons from these sessions, run `{command}`{others}. It takes {cost}."
+
+
+def run(memory: Memory, calls: dict[str, int], json_so_far: Json | None) -> None:
+    """Make the calls, and then say what was learnt, even if they were cut short."""
+    from trinitas.orchestrator import Orchestrator, pipeline, workflows  # they import httpx
+
+    clean_up_on_termination()
+    lessons: list[str] = []
+    set_aside = 0
+    with Orchestrator.from_settings(memory.settings) as orchestrator:
+        if calls:
+            say(_plan(memory, sum(calls.values())), err=True)
+        try:
+            with ProgressBars("calls") as bars:
+                for ns in calls:
+                    # Only a project's own checkout can say which of its folders exist.
+                    there = memory if ns == memory.ns else memory.scoped(home=ns, project=None)
+                    bars.update(ns, calls[ns])
+                    for outcome in workflows.learn(there, orchestrator, ns):
+                        if isinstance(outcome, Distilled):
+                            lessons += outcome.lessons
+                            pipeline.resume(memory)
+                        else:
+                            set_aside += 1
+                        calls[ns] = max(calls[ns] - 1, 0)
+                        bars.update(ns, calls[ns])
+        except KeyboardInterrupt:
+            raise SystemExit(INTERRUPTED) from None
+        finally:
+            left = sum(map(Distiller(memory).calls_left, calls))
+            if json_so_far is not None:
+                counts = {"calls": orchestrator.spending.calls, "calls_left": left, "set_aside": set_aside}
+                say_json(json_so_far | counts | {"lessons": lessons})
+            else:
+                _print_ending(lessons, str(orchestrator.spending) if calls else None, left, set_aside)
+
+
+def _plan(memory: Memory, calls: int) -> str:
+    settings = memory.settings
+    most_calls, most_dollars = settings.orchestrator_agent_calls, settings.orchestrator_max_cost
+    limits = [counted(most_calls, "call")] if most_calls is not None and most_calls < calls else []
+    limits += [f"${most_dollars:g} at API prices"] if most_dollars is not None else []
+    return (
+        f"\nLearning your lessons takes {counted(calls, 'call')} to {settings.orchestrator_agent}. "
+        + (f"One run stops at {' or '.join(limits)}. " if limits else "")
+        + "Ctrl-C is safe, and the same command resumes."
+    )
+
+
+def _print_ending(lessons: list[str], spent: str | None, left: int, set_aside: int) -> None:
+    if spent is None:
+        say("No message is waiting to be read. `trinitas lessons` lists what was learnt.")
+        return
+    say(f"\nLearnt {counted(len(lessons), 'new lesson')} ({spent}).")
+    for wording in lessons:
+        say(f"  {wording}")
+    if set_aside:
+        say(f"Batches that got only bad answers, and wait for a week: {set_aside}.")
+    if left:
+        say(f"Run it again to go on: {counted(left, 'call')} left.")
+    if lessons:
+        say("`trinitas lessons` shows your words behind each, and edits or removes it.")
