@@ -102,7 +102,7 @@ def test_its_backup_restores(sample, tmp_path):
 
 
 def test_its_export_imports(sample):
-    assert run("import", sample / "export.ndjson").returncode == 0
+    assert run("import", "--mine", sample / "export.ndjson").returncode == 0
     assert_holds_all_of(sample)
 
 

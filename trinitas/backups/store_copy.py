@@ -80,7 +80,7 @@ class _Copier:
             if not all(tables.is_empty(tx, table) for table in tables.COPIED if table.name != "models"):
                 raise InvalidInput(
                     f"{self._name} is not empty, so nothing was copied. Name a new store, "
-                    "or use `trinitas export` and `trinitas import` to merge two."
+                    "or use `trinitas export` and `trinitas import --mine` to merge two."
                 )
             meta.put(tx, meta.UNFINISHED_COPY, source)
             meta.put(tx, _LAST_REVISION, _number_for(tx.catalog.revision()))
