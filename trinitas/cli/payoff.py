@@ -6,11 +6,11 @@ import msgspec
 from trinitas.cli import local_store
 from trinitas.cli.common import counted, db_option, json_option, ns_option, say, say_json
 from trinitas.hooks import state
+from trinitas.learning import payoff
+from trinitas.learning.payoff import Payoff, Told
 from trinitas.memory import Memory
 from trinitas.orchestrator import pipeline
 from trinitas.results import shapes
-from trinitas.sessions import payoff
-from trinitas.sessions.payoff import Payoff, Told
 
 MOST_LISTED = 5
 
