@@ -105,7 +105,7 @@ def test_it_resumes_after_a_signal_and_leaves_no_process(runs, history, tmp_path
     outcome = json.loads(run(*LEARN, "--json").stdout)
     assert (outcome["lessons"], outcome["calls"], outcome["calls_left"]) == (["Always use tabs"], 1, 0)
     assert [one["by"] for one in listed()] == [None, None]
-    assert "No message is waiting" in cli(*LEARN)
+    assert "No batch is ready" in cli(*LEARN)
     assert len(runs()) == 3
 
 

@@ -399,6 +399,10 @@ def test_the_commands_join_list_share_and_leave(team, tmp_path, shop, diary, mem
     run("team", "share", id, cwd=shop)
     assert team.contents() == {"I indent with tabs."}
     assert Session(shop, "one", HOOK).send("SessionStart").count("with tabs") == 1
+    rule = memory.capture("Open drafts.", "rule", ns="global", when="command:gh pr").id
+    run("team", "share", rule, cwd=shop)
+    assert team.heard("command:gh pr")
+    assert "Open drafts." in team.contents()
     assert "has left" in run("team", "leave", shop).stdout
     assert url_of(shop) is None
 

@@ -76,7 +76,7 @@ def _plan(memory: Memory, calls: int) -> str:
 
 def _print_ending(lessons: list[str], spent: str | None, left: int, set_aside: int) -> None:
     if spent is None:
-        say("No message is waiting to be read. `trinitas lessons` lists what was learnt.")
+        say("No batch is ready to be read. `trinitas lessons` lists what was learnt.")
         return
     say(f"\nLearnt {counted(len(lessons), 'new lesson')} ({spent}).")
     for wording in lessons:
