@@ -93,16 +93,15 @@ def test_a_correction_is_told_first(memory):
         assert text.index(NEW) < text.index(f"the later {new} says otherwise") < text.index(OLD)
 
 
-@pytest.mark.parametrize(("verdict", "is_at_odds"), [("conflict", True), ("hold", False)])
-def test_other_verdicts_mark_nothing_and_only_hold_ends_the_hint(server, memory, notes, verdict, is_at_odds):
+def test_a_pair_that_holds_is_not_marked_and_ends_the_hint(server, memory, notes):
     def has_hint():
         return "later_notes" in server.call("search", query="6379")["results"][0]
 
     assert has_hint()
-    judge(memory, verdict)
+    judge(memory, "hold")
     assert marks(memory) == {}
-    assert conflicts(memory) == [notes] * is_at_odds
-    assert has_hint() == is_at_odds
+    assert conflicts(memory) == []
+    assert not has_hint()
     assert job_of(memory) is None
 
 

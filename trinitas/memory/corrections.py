@@ -56,8 +56,8 @@ def waiting(store: ScopedStore, tx: Transaction, ns: str, limit: int) -> list[tu
 def reopen(store: ScopedStore, note: Record) -> list[Record]:
     """Make a note that was said again the later one of its pairs. Return those that it is at odds with."""
     with store.read() as tx:
-        conflicts = memories.newest(tx, Filter(keys=list(pairs.judged_with(tx, note.key, pairs.AT_ODDS))))
-        paired = pairs.find(tx, Filter(keys=[note.key]), [*pairs.WAITING, *pairs.AT_ODDS])
+        conflicts = memories.newest(tx, Filter(keys=list(pairs.judged_with(tx, note.key, [pairs.CORRECTS]))))
+        paired = pairs.find(tx, Filter(keys=[note.key]), [*pairs.WAITING, pairs.CORRECTS])
         later = memories.by_keys(tx, [key for key, _ in paired])
         among = _candidates(tx, note.ns)
     later += _closest(

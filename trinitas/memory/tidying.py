@@ -54,7 +54,7 @@ def confirm(store: ScopedStore, id: str) -> Record:
         record = lookup.find(tx, id)
         notes = [Marked.of(note) for note in _notes(tx, record.ns, MOST_NOTES)]
         record = writing.edit(tx, record, store.settings, details=staleness.confirmed_here(store, record))
-        for key in pairs.judged_with(tx, record.key, pairs.AT_ODDS):
+        for key in pairs.judged_with(tx, record.key, [pairs.CORRECTS]):
             pairs.put(tx, record.key, key, pairs.COMPATIBLE)
         for earlier, later in _duplicates(notes):
             if record.id in (earlier.id, later.id):
@@ -103,7 +103,7 @@ def _conflicts(store: ScopedStore, notes: list[Marked]) -> list[tuple[Marked, Ma
     """Return the earlier and the later note of each pair that was judged not to hold together."""
     by_key = {note.key: note for note in notes}
     with store.read() as tx:
-        found = pairs.find(tx, Filter(keys=list(by_key)), pairs.AT_ODDS) if notes else []
+        found = pairs.find(tx, Filter(keys=list(by_key)), [pairs.CORRECTS]) if notes else []
     at_odds = [(by_key[earlier], by_key[later]) for later, earlier in found if later in by_key]
     return [(earlier, later) for earlier, later in at_odds if earlier.unmerged or not later.unmerged]
 

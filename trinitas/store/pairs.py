@@ -8,9 +8,8 @@ from trinitas.store.filters import Filter
 
 # The states of a pair, which are its link's relation.
 NEW, ASKED_ONCE, GIVEN_UP = (f"{links.PAIR}{state}" for state in ("new", "asked", "unanswered"))
-CORRECTS, CONFLICTING, COMPATIBLE = (f"{links.PAIR}{state}" for state in ("corrects", "conflicts", "holds"))
-WAITING, AT_ODDS = (NEW, ASKED_ONCE), (CORRECTS, CONFLICTING)
-JUDGED = (*AT_ODDS, COMPATIBLE)
+CORRECTS, COMPATIBLE = f"{links.PAIR}corrects", f"{links.PAIR}holds"
+WAITING, JUDGED = (NEW, ASKED_ONCE), (CORRECTS, COMPATIBLE)
 STATES = (*WAITING, GIVEN_UP, *JUDGED)
 _COMPARED = f"{links.PAIR}compared"
 """Links a note to itself once its pairs have been looked for."""
