@@ -155,3 +155,13 @@ def test_a_branch_keeps_its_latest_state_whatever_the_order_of_reading(memory):
         states = [{"branch": "importer", "state": f"After the {session_id}."}]
         read(memory, branches=[*states, {"branch": "unseen", "state": "Made up."}])
         assert list(atoms(memory)) == ["After the third." if session_id == "third" else "After the second."]
+
+
+def test_a_later_atom_does_not_push_a_better_answer_down_as_a_note_does(memory):
+    _, reply = talk(memory, "one", "what went wrong?", "The nightly release fails because npm wants a code.")
+    said, _ = talk(memory, "two", "what about tags?", "Done.")
+    aside = "The nightly release fails to set a tag, on purpose."
+    read(memory, items=[{"content": aside, "sources": [said.id]}])
+    assert memory.search("nightly release fails npm")[0].id == reply.id
+    note = memory.capture(f"{aside} Leave it.")
+    assert memory.search("nightly release fails npm")[0].id == note.id

@@ -28,6 +28,8 @@ UNNAMED_ASSISTANT = 1
 """The speaker code of an assistant's turn that names no speaker."""
 SCRIPT = 2
 """The speaker code of all that came of one-shot runs."""
+DISTILLER = 3
+"""The speaker code of an atom, which a model made and nobody chose to keep."""
 MOST_DISTINCT_TERMS = 300_000
 """For one memory. The index needs RAM for each as it writes them, and only random text has so many."""
 _READ_FOR_QUESTION = 200
@@ -237,6 +239,8 @@ def _speaker(record: Record) -> int:
     """Return the code of a turn's speaker: that of the first word of their name, if they have one."""
     if record.is_scripted:
         return SCRIPT
+    if record.type == "atom":
+        return DISTILLER
     name = words.terms(record.speaker) if record.speaker else []
     if name:
         return words.speaker_code(name[0])

@@ -12,6 +12,7 @@ from trinitas import times
 from trinitas.arrays import Floats, Mask, highest_in_group, relative, top
 from trinitas.search import ranking
 from trinitas.search.evidence import Evidence
+from trinitas.search.indexing import DISTILLER
 from trinitas.search.postings import Counts
 from trinitas.store.indexes import Flag
 
@@ -131,7 +132,8 @@ def settles(evidence: Evidence) -> Values:
         return None
     of_turns = evidence.best_match * candidates.is_turn
     last_said = candidates.days.max(where=of_turns > MATCHES_WELL * of_turns.max(), initial=-np.inf)
-    is_later_note = ~candidates.is_turn & (candidates.days >= last_said)
+    is_chosen = ~candidates.is_turn & (candidates.fact("speaker") != DISTILLER)
+    is_later_note = is_chosen & (candidates.days >= last_said)
     of_notes = evidence.best_match * is_later_note
     is_among_best = np.zeros(len(candidates), bool)
     is_among_best[top(of_notes, SETTLING_NOTES)] = True
