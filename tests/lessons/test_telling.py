@@ -13,6 +13,7 @@ from tests.hosts.events import Session
 from tests.lessons.talk import learnt, talk
 from tests.remote.test_audience import Team, join
 from trinitas import Memory, times
+from trinitas.events import unstored
 from trinitas.hooks import handler
 from trinitas.memory import writing
 from trinitas.reasoning.distilling.items import ItemWriter
@@ -227,15 +228,25 @@ def test_a_lesson_stays_in_its_block_and_is_not_learnt_back(shop, project):
     assert [turn.content for turn in shop.recent_turns("one")] == ["Go on"]
 
 
+def test_a_long_lesson_is_cut_and_still_told(shop, claude):
+    id = shop.capture("金額は必ず整数で保存すること。" * 30, "rule", when="finish").id
+    (line,) = asked(told(claude, claude.start()) + told(claude, claude.edit()))
+    assert line.endswith(f"… (memory_get {id} has the rest)")
+    assert count_tokens(line) < 300
+    shop.capture("型は必ず明記すること。" * 30, "rule", when="file:*.ts")
+    assert len(asked(told(claude, claude.read("tax.ts")))) == 1
+
+
 def test_recall_and_the_prompt_lead_with_lessons(shop, start):
-    teach(shop, CENTS, "file:*.py")
-    teach(shop, LINT, "finish", 2)
+    cents, lint = teach(shop, CENTS, "file:*.py"), teach(shop, LINT, "finish", 2)
     server = start()
     result = server.call("recall")
-    assert next(iter(result.items())) == (
-        "user_asked_for",
-        [f"{LINT} (before finishing)", f"{CENTS} (for *.py)"],
-    )
+    assert next(iter(result)) == "user_asked_for"
+    lines = [(lint, f"{LINT} (before finishing)"), (cents, f"{CENTS} (for *.py)")]
+    assert list(result["user_asked_for"].items()) == lines
+    # Forgetting a lesson must know which sessions had it.
+    for output in (json.dumps(result), run("recall").stdout):
+        assert {cents, lint} <= set(unstored.in_entry({"output": output}).memory_ids)
     assert all(item["type"] != "rule" for item in result["results"])
     assert "user_asked_for" not in server.call("recall", query="linter")
     prompt = server.ask("prompts/get", {"name": "briefing"})["result"]["messages"][0]["content"]["text"]
@@ -266,7 +277,7 @@ def test_a_branchs_state_stands_for_the_sessions_that_it_was_made_from(shop, cla
 
 @pytest.mark.slow
 def test_a_joined_project_hears_the_servers_lessons_and_the_users_own(
-    tmp_path, shop, claude, listen, endpoint
+    tmp_path, shop, claude, listen, endpoint, start
 ):
     team = Team(tmp_path / "team", listen, endpoint)
     join(team.url, claude.folder)
@@ -282,6 +293,7 @@ def test_a_joined_project_hears_the_servers_lessons_and_the_users_own(
     context = told(claude, claude.edit())
     assert asked(context) == [f"{CENTS} (for *.py)", DRAFTS]
     assert f"by teammate alice's agent] {LINT}" in context
+    assert list(start().call("recall")["user_asked_for"].values()) == [DRAFTS, BRIEF, f"{CENTS} (for *.py)"]
     assert not team.heard("walrus", BRIEF, DRAFTS)
 
     team._proxy.close()

@@ -26,7 +26,7 @@ def show_all(result: Json, key: str, as_json: bool) -> None:
         say_json(result)
         return
     if lessons := result.get(shapes.LESSONS):
-        say("\n".join(["You have asked for:", *(f"    {line}" for line in lessons), ""]))
+        say("\n".join([*(f"{id}  lesson  {line}" for id, line in lessons.items()), ""]))
     for item in result[key]:
         _show(item)
     if not (result[key] or lessons):

@@ -90,7 +90,8 @@ def _add_text(found: Unstored, key: str, side: str, text: str) -> None:
         found.private += _private_sections(text)
     if '"id' in text or "<trinitas-memory" in text or "(words: " in text:
         found.memory_ids += ["".join(groups) for groups in re.findall(_MEMORY_ID, text)]
-    if "job_id" in text:  # a batch to distil, which has its ids in many places
+    # A batch to distil has its ids in many places, and `recall` gives those of lessons with no label.
+    if "job_id" in text or "user_asked_for" in text or "  lesson  " in text:
         found.memory_ids += re.findall(r"\b[a-z2-7]{12}\b", text)
     if side == _OUTPUT:
         found.listed += {"".join(groups) for groups in re.findall(_LISTED_FOLDER, text)}

@@ -20,7 +20,8 @@ RECALL_TOKENS = 900
 SHARE_OF_RECALL = 4
 LATEST_WITH_A_PLACE = 3
 """So many of the newest lessons that have no moment are in a briefing, however often others were said."""
-LONGEST_WORDING = 500
+WORDING_TOKENS = 250
+"""A longer lesson is cut, so that it leaves room for others."""
 LONGEST_CONDITION = 40
 
 
@@ -104,9 +105,10 @@ def line(lesson: KnownLesson, *, is_grouped: bool = True) -> str:
     wording, title = lesson.wording, lesson.item.get("title")
     if title and title.rstrip("…") not in wording:
         wording = f"{title}: {wording}"
-    said = shapes.one_line(wording, LONGEST_WORDING)
-    if len(" ".join(wording.split())) > LONGEST_WORDING:
-        said += f" (memory_get {lesson.id} has the rest)"
+    said = " ".join(wording.split())
+    if (tokens := count_tokens(said)) > WORDING_TOKENS:
+        start = shapes.one_line(said, len(said) * WORDING_TOKENS // tokens)
+        said = f"{start} (memory_get {lesson.id} has the rest)"
     conditions = [
         _condition(lesson),
         f"in {lesson.part}" if lesson.part and lesson.part not in wording else "",

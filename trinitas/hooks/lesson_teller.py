@@ -188,7 +188,8 @@ class LessonTeller:
         others: list[Json] = []
         for some, room in ((lessons, MOMENT_TOKENS), (early, lesson_block.FIRST_EDIT_TOKENS)):
             due = [one for one in some if one.id in moments and not self._is_in_instructions(one)]
-            own += lesson_block.that_fit((one for one in due if one.is_users), room)
+            users = [one for one in due if one.is_users]
+            own += lesson_block.that_fit(users, room) or users[:1]  # or a long one would never be told
             others += [one.item | {"why": f"rule, {moments[one.id]}"} for one in due if not one.is_users]
         self._state.to_retell = [id for id in self._state.to_retell if all(id != one.id for one in own)]
         text, shown = context.reminders(others, DATA_CHARACTERS)

@@ -33,17 +33,18 @@ def find_in_both(
         "max_tokens", settings.max_tokens_recall if is_recall else settings.max_tokens_search
     )
     own = here(arguments | {"ns": GLOBAL})
-    found, lessons = own["results"], own.get(LESSONS, [])
+    found, lessons = own["results"], own.get(LESSONS, {})
     if not (found or lessons):
         return there(arguments)
     clear = _clear_matches(memory, arguments, found, limit)[: min(MOST_FIRST, limit // 2)]
     first, _ = first_that_fit(clear, max(budget // SHARE_OF_BUDGET, LEAST_TOKENS))
     left = {"limit": limit - len(first)}
     if is_recall and (first or lessons):
-        left["max_tokens"] = max(budget - json_tokens(first + lessons), LEAST_TOKENS)
+        left["max_tokens"] = max(budget - json_tokens([*first, lessons] if lessons else first), LEAST_TOKENS)
     result = there(arguments | left)
     if lessons:
-        result = {LESSONS: list(dict.fromkeys(lessons + result.pop(LESSONS, [])))} | result
+        teams = {id: line for id, line in result.pop(LESSONS, {}).items() if line not in lessons.values()}
+        result = {LESSONS: lessons | teams} | result
     result["results"] = results = mixed(first, result["results"])
     for item in found:
         is_new = all(item["id"] != one["id"] and item["content"] != one["content"] for one in results)

@@ -14,7 +14,7 @@ HIT_TOKENS = 1500
 LONGEST_HELD = 50_000
 """Of a longer memory, a tool's search keeps only the passage in RAM."""
 LESSONS = "user_asked_for"
-"""The field in which `recall` gives the user's lessons, as lines."""
+"""The field in which `recall` gives the user's lessons: a line for each id."""
 
 _TIMES = ("created_at", "updated_at", "expires_at")
 _MARKS = ("stale", "moved", "unmerged", "unchecked", "newer", "later_notes", "anchor")

@@ -160,7 +160,7 @@ def recall(
     detail = detail or memory.store.default_detail
     budget = max_tokens or memory.settings.max_tokens_recall
     lessons = {} if (query or "").strip() or offset or as_of else _lessons_to_recall(memory, ns, budget)
-    first: Json = shapes.without_empty({shapes.LESSONS: list(lessons.values())})
+    first: Json = shapes.without_empty({shapes.LESSONS: lessons})
     budget -= json_tokens(first) if first else 0
     found = memory.recall(
         query, ns=ns, mode=mode, limit=limit, offset=offset, max_tokens=budget, detail=detail, as_of=as_of
