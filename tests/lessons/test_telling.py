@@ -154,7 +154,7 @@ def test_many_lessons_keep_to_their_budgets_and_are_logged(shop, claude):
     assert [why for _, why in first.reasons].count("lesson, briefing") == len(asked(start))
     assert f"(lesson, first edit)  {LINT}" in run("injected").stdout
 
-    assert len(asked(told(claude, claude.read("payroll/run.py")))) == 1
+    assert len(asked(told(claude, claude.edit("payroll/run.py")))) == 1
     other = Claude(claude.folder, "s2")
     told(other, other.start())
     assert "Never round the payroll twice" in asked(told(other, other.prompt("Round the payroll totals")))

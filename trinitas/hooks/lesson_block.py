@@ -13,8 +13,8 @@ from trinitas.sessions.known_lessons import SEVERAL_SESSIONS, KnownLesson
 
 HEADING = "The user has asked for this before"
 FINISH_HEADING = "And before work is called done"
-BRIEFING_TOKENS = 510
-FIRST_EDIT_TOKENS = 130
+BRIEFING_TOKENS = 490
+FIRST_EDIT_TOKENS = 100
 RECALL_TOKENS = 900
 """These are for the lines alone."""
 SHARE_OF_RECALL = 4

@@ -19,12 +19,13 @@ from trinitas.records import RULE_TYPES
 from trinitas.results.budget import Json, count_tokens
 from trinitas.sessions.injection_log import LESSON
 from trinitas.sessions.known_lessons import SEVERAL_SESSIONS, IsWanted, KnownLesson
+from trinitas.sessions.reminding import BY_WORDS
 
 SUBAGENT_TOKENS = 250
 MOMENT_TOKENS = 200
 DATA_CHARACTERS = 1100
-MOST_RETOLD_AT_AN_EDIT = 2
-MOST_GUESSES = 4
+MOST_RETOLD_AT_AN_EDIT = 1
+MOST_GUESSES = 2
 """A session gets so many lessons only because their words are in a prompt or a path."""
 LEAST_SHARE_IN_A_PROMPT = 0.4
 CHARACTERS_GUESSED_FROM = 600
@@ -68,29 +69,31 @@ class LessonTeller:
 
     def at_prompt(self, prompt: str, recalled: list[Json]) -> tuple[Injected, list[Json]]:
         """Return the lessons that a prompt bears on, and those `recalled` for it that are left as data."""
-        terms, found = triggers.terms_of(prompt), {item["id"] for item in recalled}
+        terms, found = triggers.terms_of(prompt), {item["id"]: item["why"] for item in recalled}
         first_terms = triggers.terms_of(prompt[:CHARACTERS_GUESSED_FROM])
 
         def moment_of(one: KnownLesson) -> str | None:
             # What is said at a command may come only with its result, so a prompt that asks for it is better.
             if one.trigger.matches_prompt(terms) and self._is_due(one, self._state.has_had_a_prompt):
                 return "prompt"
-            return "prompt" if one.is_users and one.id in found and self._is_due(one, False) else None
+            # A few shared words are no reason to tell a learnt lesson that has a moment of its own.
+            may_wait = one.sessions and lesson_block.has_a_moment(one) and found.get(one.id) == BY_WORDS
+            is_found = one.is_users and one.id in found and not may_wait
+            return "prompt" if is_found and self._is_due(one, False) else None
 
         def share(one: KnownLesson) -> float:
             wording = triggers.terms_of(one.wording)
             shared = len(wording & first_terms)
             return shared / len(wording) if shared > 1 else 0
 
-        known = self._find(
-            lambda one: (
-                bool(one.id in found or moment_of(one))
-                or (self._may_guess(one) and share(one) >= LEAST_SHARE_IN_A_PROMPT)
-            )
-        )
+        def is_guessed(one: KnownLesson) -> bool:
+            return self._may_guess(one) and share(one) >= LEAST_SHARE_IN_A_PROMPT
+
+        known = self._find(lambda one: one.id in found or bool(moment_of(one)) or is_guessed(one))
         moments = {one.id: moment for one in known if (moment := moment_of(one))}
-        guesses = sorted((one for one in known if one.id not in moments), key=share, reverse=True)
-        moments |= self._guessed([one for one in guesses if self._may_guess(one)], "words of the prompt")
+        guesses = [one for one in known if one.id not in moments and is_guessed(one)]
+        guesses.sort(key=share, reverse=True)
+        moments |= self._guessed(guesses, "words of the prompt")
         told = self._tell(
             lesson_block.ranked(known), moments, dated=lesson_block.with_later_notes(recalled, known)
         )
@@ -103,9 +106,8 @@ class LessonTeller:
         # An agent that changes files through the shell makes no edit that a hook could see.
         hands_over = bool(command) and _HANDING_OVER.matches_command(command)
         first_edits = self._mark("edit", folders if is_edit else ["", *self._here] if hands_over else [])
-        names = (
-            {term for path in paths for term in _terms_of_path(path)} if self._mark("at", paths) else set()
-        )
+        edited = self._mark("edit", paths) if is_edit else set()
+        names = {term for path in edited for term in _terms_of_path(path)}
 
         def moment_of(one: KnownLesson) -> str | None:
             trigger = one.trigger
@@ -164,7 +166,7 @@ class LessonTeller:
 
     def _guessed(self, lessons: list[KnownLesson], why: str) -> dict[str, str]:
         """Return the moment for the first of some lessons, as far as the session has guesses left."""
-        taken = lessons[: min(MOST_GUESSES - self._state.guesses, MOST_GUESSES // 2)]
+        taken = lessons[: MOST_GUESSES - self._state.guesses]
         self._state.guesses += len(taken)
         return {one.id: why for one in taken}
 

@@ -49,7 +49,7 @@ class SessionState(msgspec.Struct):
     files: list[str] = []
     """A digest of each path that was looked up for the agent."""
     places: list[int] = []
-    """A digest of each path that the agent has been at, and of each folder that it has edited in."""
+    """A digest of each folder that the agent has been in, and of each file and folder that it has edited."""
     to_retell: list[str] = []
     """The ids of the briefing's lessons that keep being broken, until their moment has come too."""
     guesses: int = 0

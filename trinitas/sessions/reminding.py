@@ -30,6 +30,7 @@ from trinitas.store.filters import Filter
 BRIEFING_ITEMS = 15
 LONGEST_ITEM = 900
 SHORTEST_LINE = 60
+BY_WORDS = "prompt, by words"
 LATER_NOTE = "later note"
 """The `why` of a note that is told only because an earlier one on its subject is."""
 
@@ -127,7 +128,7 @@ class Sessions(Capability):
 def _why(hit: Hit) -> str:
     if hit.why == ranking.NAMED:
         return "prompt, by an id"
-    return "prompt, by words" if hit.similarity is None else "prompt, by meaning"
+    return BY_WORDS if hit.similarity is None else "prompt, by meaning"
 
 
 def _item(record: Record, why: str, longest: int = LONGEST_ITEM) -> Json:
