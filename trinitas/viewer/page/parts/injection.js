@@ -83,6 +83,7 @@ export function ToldItem({ item, why, canEdit, whole = false }) {
 
 function explained(why) {
   if (why === "briefing") return "Part of the briefing";
+  if (why === "lesson, briefing") return "Part of the briefing, as your lesson";
   if (why.startsWith("lesson, ")) return `Your lesson (${why.slice("lesson, ".length)})`;
   if (why === "same error") return "The same error came before";
   if (why.startsWith("file ")) return `About ${why.slice("file ".length)}`;
