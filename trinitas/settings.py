@@ -55,6 +55,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     team_sync: bool = True
     code_checks: bool = True
     hooks: bool = True
+    learn_in_session: bool = True
     capture: Literal["all", "talk"] = "all"
     max_tokens_recall: _TokenBudget = 4000
     max_tokens_search: _TokenBudget = 8000

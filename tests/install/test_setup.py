@@ -151,3 +151,28 @@ def test_a_shell_gets_a_hooks_words_as_they_are(tmp_path, name, on_windows):
     if on_windows:
         assert line[0] == "/"
     assert any(hook_entries.entries({"hooks": {"Stop": [{"command": line}]}}))
+
+
+def test_learning_is_announced_and_only_the_users_yes_allows_its_tools():
+    host, theirs = hosts.get("claude-code"), b'{"permissions": {"allow": [], "deny": ["Bash(rm *)"]}}'
+    host.hooks_file.parent.mkdir()
+    host.hooks_file.write_bytes(theirs)
+    printed = run("install", "claude-code").stdout
+    assert '"learn_in_session": false' in printed
+    assert "mcp__trinitas__layer_submit" in printed
+    assert read(host.hooks_file)["permissions"]["allow"] == []
+    Installer(Settings.load()).allow_learning(host)
+    assert len(read(host.hooks_file)["permissions"]["allow"]) == 2
+    assert ["-p" in step.why for step in next_steps.for_host(host)] == [True]
+    for part in ("hooks", "server"):
+        Installer(Settings.load(), uninstall=True).apply(host, part)
+    assert host.hooks_file.read_bytes() == theirs
+
+
+def test_a_hook_for_too_few_tools_is_out_of_date():
+    host = install("gemini")
+    config = read(host.hooks_file)
+    config["hooks"]["BeforeTool"][0]["matcher"] = "^invoke_agent$"
+    write(host.hooks_file, config)
+    assert "from an earlier version" in findings(host)[0]
+    assert "run_shell_command" in read(install("gemini").hooks_file)["hooks"]["BeforeTool"][0]["matcher"]

@@ -99,6 +99,9 @@ def _run(
 
     config = "" if remove else _config_to_paste(installer, parts, chosen, failures)
     is_installed = "hooks" in parts and not (remove or dry_run)
+    if not as_json:
+        _print_changes(changes, config, installer.backups, dry_run)
+        _explain_learning(installer, chosen if is_installed and settings.learn_in_session else [], settings)
     steps = [step for target in chosen for step in next_steps.for_host(target)] if is_installed else []
     if as_json:
         listed = [shapes.without_empty(change._asdict()) for change in changes]
@@ -107,7 +110,6 @@ def _run(
         )
         say_json({"changes": listed, "dry_run": dry_run} | to_do)
     else:
-        _print_changes(changes, config, installer.backups, dry_run)
         _print_steps(steps, notes)
 
     if remote and not (token or dry_run):
@@ -172,6 +174,19 @@ def _print_changes(changes: list[Change], config: str, backups: Path, dry_run: b
     if edits and not dry_run:
         backups_note = f" The files as they were are in {backups}." if backups.exists() else ""
         say(f"\nRestart your agents for this to take effect.{backups_note}")
+
+
+def _explain_learning(installer: Installer, chosen: list[Host], settings: Settings) -> None:
+    """Say that agents will be asked to learn. On a terminal, offer to spare the user the host's questions."""
+    if any(host.hook_protocol.stop_event for host in chosen):
+        say(
+            "\nAt most once a session, after an answer, your agent will learn lessons from your recent "
+            f'messages. To turn that off, set "learn_in_session": false in {settings.config}.'
+        )
+    question = "Let Claude Code run the two tools for that, layer_extract and layer_submit, without asking?"
+    for host in filter(next_steps.asks_before_learning, chosen):
+        if sys.stdin.isatty() and sys.stdout.isatty() and click.confirm(question, default=True):
+            installer.allow_learning(host)  # if that fails, the step is left for the user
 
 
 def _print_steps(steps: list[next_steps.Step], notes: list[str]) -> None:

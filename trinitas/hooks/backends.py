@@ -54,6 +54,9 @@ class Backend(Protocol):
         one of those is wanted. So between prompts, `is_wanted` must not go by a wording or a topic.
         """
 
+    def due_to_learn(self) -> int:
+        """Return how many of the user's messages are unread, or 0 if no batch is due."""
+
     def waiting(self) -> int:
         """Return how many notes need a look. Call it after `briefing`."""
 
@@ -159,6 +162,11 @@ class LocalStore:
         with contextlib.suppress(StoreError):
             return self._sessions.lessons(is_wanted, GLOBAL) if self.exists() else []
         return []
+
+    def due_to_learn(self) -> int:
+        from trinitas.reasoning.distilling import backlog  # few events need it
+
+        return backlog.of(self._memory.store).due_messages
 
     def waiting(self) -> int:
         return self._sessions.waiting()
@@ -308,6 +316,9 @@ class TeamServer:
             self._is_down = True
             last_error.save(str(error))
             return []
+
+    def due_to_learn(self) -> int:
+        return int(self._call("session_context", {"unread": True}).get("unread", 0))
 
     def waiting(self) -> int:
         return self._waiting

@@ -99,6 +99,7 @@ class Capture:
         if self._host.transcript_reader:
             return
         events = self._tool_events(tool, folder)
+        self._state.progress.note_events(events)
         self._destination.overhear(events)
         kept = self._secrets.masked(events, self._screen.passed)  # of every call
         if tool.is_work() and not self._input.agent_id:
@@ -139,7 +140,8 @@ class Capture:
                 state.tries = 0
             self._save()
         self._clear_screened_visits()
-        self._send([reply for reply in self._reply() if reply.source != state.last_reply])
+        if not (state.progress.is_learning or (state.read_to.checkpoint or {}).get("is_learning")):
+            self._send([reply for reply in self._reply() if reply.source != state.last_reply])
         if not (self._host.transcript_reader or state.was_ever_off):
             self._send(self._summary())
 
@@ -243,6 +245,7 @@ class Capture:
 
     def _send(self, events: list[Event], longest: float = math.inf) -> None:
         self._check_deadline()
+        self._state.progress.note_events(events)
         self._destination.overhear(events)
         kept = self._secrets.masked(events, self._screen.passed)
         self._check_deadline()

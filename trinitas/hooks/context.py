@@ -46,6 +46,8 @@ class Injected(NamedTuple):
     items: tuple[Json, ...] = ()
     lesson_tokens: int = 0
     """How much of the text is the user's lessons."""
+    holds_up: bool = False
+    """Whether it refuses a tool, or makes the agent go on after its answer."""
 
 
 def joined(parts: Iterable[Injected]) -> Injected:

@@ -40,6 +40,10 @@ class Destination:
             self._by_project[project] = self._backends.of_project(project)
         return self._by_project[project]
 
+    def has_failed(self, project: Project | None) -> bool:
+        """Return whether a project's backend has failed to take events during this hook."""
+        return self.backend_of(project).spool.folder in self._failed
+
     def drain_spool(self, project: Project | None) -> None:
         """Store what earlier hooks had to spool for a project, for a short while."""
         if self._settings.read_only:

@@ -18,20 +18,23 @@ from typing import Any, NamedTuple
 import msgspec
 
 from trinitas import environment, hosts, times
+from trinitas.errors import StoreError
 from trinitas.events.placing import Placer
+from trinitas.events.readers import hook_requests
 from trinitas.files.private_files import open_private
 from trinitas.git import project
 from trinitas.git.project import Project
-from trinitas.hooks import context, last_error, precedence, transcript_tail
+from trinitas.hooks import context, last_error, learning, precedence, transcript_tail
 from trinitas.hooks.backends import Backends, TeamServer
 from trinitas.hooks.capture import Capture
+from trinitas.hooks.checks import Checks
 from trinitas.hooks.context import Injected, joined
 from trinitas.hooks.destination import Destination
 from trinitas.hooks.injector import Injector, private_note
 from trinitas.hooks.lesson_teller import LessonTeller
 from trinitas.hooks.paths import hooks_folder, last_run_file
 from trinitas.hooks.rewinds import Rewinds
-from trinitas.hooks.state import StateFile, delete_old_states, locked
+from trinitas.hooks.state import StateFile, claim, delete_old_states, locked
 from trinitas.hooks.tool_events import ToolEvent
 from trinitas.hosts.base import Host
 from trinitas.hosts.hook_protocol import PROMPT_ACTIONS, SESSION_ACTIONS, STORING_ACTIONS, Action, HookInput
@@ -136,7 +139,7 @@ class Hook:
         action, options = self._action, self._call.options
         if action is None or not precedence.is_chosen(self._host, options, self._folder, self._root):
             return send("")
-        with locked(self._state_path) if action == "tool" else contextlib.nullcontext():
+        with locked(self._state_path) if action in ("tool", "check") else contextlib.nullcontext():
             self._check_deadline()
             self._state_file = StateFile(self._state_path)
             self._state = self._state_file.state
@@ -155,14 +158,23 @@ class Hook:
             )
             injected = self._handle(action)
             self._check_deadline()
-            send(injected.text and self._host.hook_protocol.format_output(self._payload, injected.text))
+            send(injected.text and self._output(injected))
             # Only now, or a repeat of this event would take it all as told.
             self._state_file.save()
             if injected.text:
                 self._log_injection(injected)
         return None
 
+    def _output(self, injected: Injected) -> str:
+        protocol = self._host.hook_protocol
+        if not injected.holds_up:
+            return protocol.format_output(self._payload, injected.text)
+        is_stop = protocol.is_stop(self._payload)
+        return protocol.format_request(injected.text) if is_stop else protocol.format_refusal(injected.text)
+
     def _handle(self, action: Action) -> Injected:
+        protocol = self._host.hook_protocol
+        self._state.progress.note_input(protocol, action, self._event, self._payload, self._call.time)
         if action in SESSION_ACTIONS:
             self._note_run()
         if action in ("brief", *PROMPT_ACTIONS):
@@ -186,6 +198,36 @@ class Hook:
         self._rewinds().watch(self._host, self._event)
         if action == "compact":
             self._state.briefing_due = "compact"
+        if not protocol.is_stop(self._payload) or self._event.agent_id:
+            return Injected()
+        sent_back = self._checks().before_finishing()
+        return sent_back if sent_back.text else self._request_to_learn()
+
+    def _checks(self) -> Checks:
+        return Checks(self._destination, self._state, self._claim)
+
+    def _claim(self, name: str) -> bool:
+        return claim(self._state_path.with_suffix(f".{_digest(name)}.once"), self._call.id)
+
+    def _request_to_learn(self) -> Injected:
+        """Ask for a batch, if one is due in the project that the agent's tools work in."""
+        settings, host, found = self._settings, self._host, self._placer.first_project()
+        may_ask = settings.learn_in_session and not (settings.read_only or self._event.is_unrecorded)
+        if not (may_ask and learning.is_good_moment(host, self._state)) or self._destination.has_failed(
+            found
+        ):
+            return Injected()
+        if found != self._placer.present_project() or not self._capture.may_look_up(self._cwd, is_sent=True):
+            return Injected()
+        name = _digest(f"{self._backends.server_of(found) or settings.db} {self._ns()}")
+        with contextlib.suppress(StoreError, OSError):
+            unread = self._destination.backend_of(found).due_to_learn()
+            requests = learning.Requests(hooks_folder(settings) / "learning" / f"{name}.json", unread)
+            requests.settle()
+            is_due = unread and learning.has_the_tools(host, settings, [self._folder, self._root])
+            if is_due and requests.add(host.id, self._call.id, self._call.time, lambda: self._claim("learn")):
+                self._state.progress.is_learning = True
+                return Injected(hook_requests.TO_LEARN, holds_up=True)
         return Injected()
 
     def _rewinds(self) -> Rewinds:
@@ -201,8 +243,10 @@ class Hook:
             raise TimeoutError
 
     def _inject(self, action: Action) -> Injected:
-        if action == "tool":
-            return self._about_tool()
+        if action in ("tool", "check"):
+            tool = ToolEvent(self._payload)
+            refusal = self._checks().before_tool(tool, self._cwd) if tool.is_before else Injected()
+            return refusal if refusal.text or action == "check" else self._about_tool(tool)
         event = self._event
         injector = self._injector(event, self._placer.present_project())
         if action == "brief":
@@ -214,7 +258,7 @@ class Hook:
             return injector.at_session_start(may_capture=not self._settings.read_only)
         if action == "brief subagent":
             return injector.at_subagent_start()
-        if not event.prompt or _is_command(event.prompt):
+        if not event.prompt or _is_command(event.prompt) or hook_requests.is_one(event.prompt):
             return Injected()
         masked = self._capture.masked_prompt(event.prompt) if action != "prompt" else ""
         with _if_the_disk_allows():
@@ -233,8 +277,7 @@ class Hook:
         line = f'This project is kept in another store. Pass ns "{present.name}" to the memory tools.'
         return Injected(context.block([context.escaped(line)]))
 
-    def _about_tool(self) -> Injected:
-        tool = ToolEvent(self._payload)
+    def _about_tool(self, tool: ToolEvent) -> Injected:
         with _if_the_disk_allows():
             self._capture.store_tool(tool, self._cwd)
         parts = [self._late_briefing(), *self._lessons_at(tool)]

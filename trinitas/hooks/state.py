@@ -12,7 +12,8 @@ import apsw
 import msgspec
 
 from trinitas.events.placing import Trail
-from trinitas.files.private_files import atomic_write, make_folder
+from trinitas.files.private_files import atomic_write, make_folder, open_private
+from trinitas.hooks.progress import Progress
 from trinitas.privacy import session_secrets
 from trinitas.sessions import old_opt_outs
 from trinitas.sessions.known_lessons import KnownLesson
@@ -40,6 +41,7 @@ class SessionState(msgspec.Struct):
     read_to: Position = START
     trail: Trail = msgspec.field(default_factory=Trail)
     secrets: session_secrets.Notes = msgspec.field(default_factory=session_secrets.Notes)
+    progress: Progress = msgspec.field(default_factory=Progress)
     tries: int = 0
     """How many hooks have begun to store a long text after `read_to`, and have not finished."""
     seen: list[str] = []
@@ -112,6 +114,15 @@ def locked(path: Path) -> Iterator[None]:
             lock.set_busy_timeout(LOCK_TIMEOUT_MS)
             lock.execute("PRAGMA journal_mode = OFF; BEGIN IMMEDIATE").fetchall()
         yield
+
+
+def claim(path: Path, call_id: str) -> bool:
+    """Return True for only one event that names this file, and its repeats. Any failure gives False."""
+    with contextlib.suppress(OSError):
+        with contextlib.suppress(FileExistsError), open(path, "xb", opener=open_private) as file:
+            file.write(call_id.encode())
+        return path.read_bytes() == call_id.encode()
+    return False
 
 
 def delete_old_states(folder: Path) -> None:

@@ -58,7 +58,7 @@ class ToolEvent:
     @property
     def folder(self) -> str:
         """Where its command ran, as a path from the agent's working folder."""
-        return checks.folder_of(self.command, tool_calls.folder_in(self.arguments))
+        return checks.folder_of(self.command_line, tool_calls.folder_in(self.arguments))
 
     def shows_failure(self) -> bool:
         """Return whether it failed, even if a pipe has kept that from the exit code."""

@@ -25,9 +25,23 @@ class ClaudeCodeHooks(HookProtocol):
     }
     starts_again_after_compaction = True
     project_variable = "CLAUDE_PROJECT_DIR"
+    stop_event = "Stop"
 
     def is_scripted(self) -> bool:
         return environment.get("CLAUDE_CODE_ENTRYPOINT") in SCRIPT_ENTRYPOINTS
+
+    def prompts_to_show_a_person(self) -> int:
+        return 1 if environment.get("CLAUDE_CODE_ENTRYPOINT") == "cli" else 2
+
+    def is_unattended(self, payload: dict[str, Any]) -> bool:
+        return self.is_scripted() or environment.get("CLAUDE_CODE_SESSION_ATTENDED") == "0"
+
+    def is_free(self, payload: dict[str, Any]) -> bool:
+        is_waiting = payload.get("background_tasks") or payload.get("session_crons")
+        return not is_waiting and payload.get("permission_mode") != "plan"
+
+    def format_request(self, request: str) -> str:
+        return self.format_output({"hook_event_name": "Stop"}, request)  # it shows a block as a problem
 
 
 class ClaudeCode(Host):

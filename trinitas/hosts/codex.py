@@ -20,11 +20,15 @@ class CodexHooks(HookProtocol):
     installed_events: Mapping[str, str | None] = {
         **HookProtocol.installed_events,
         "SubagentStart": None,
-        "PreToolUse": "Bash",
+        "PreToolUse": "Bash|apply_patch",
         "PostToolUse": "Bash|apply_patch",
     }
     starts_again_after_compaction = True
     sends_subagent_turns = True
+    stop_event = "Stop"
+
+    def prompts_to_show_a_person(self) -> int:
+        return 1  # its transcript marks a script's turns
 
     def timeout_of(self, event_name: str) -> int:
         return 3 if event_name == "SessionEnd" else self.timeout  # it allows no more there

@@ -17,17 +17,31 @@ class CursorHooks(HookProtocol):
     actions: Mapping[str, Action] = {
         "sessionStart": "brief",
         "beforeSubmitPrompt": "prompt",
+        "preToolUse": "check",
         "postToolUse": "tool",
         "postToolUseFailure": "tool",
         "afterAgentResponse": "store",
+        "stop": "store",
         "preCompact": "compact",
     }
     installed_events: Mapping[str, str | None] = {
         **dict.fromkeys(actions),
+        "preToolUse": "Write|Shell",
         "postToolUse": "Read|Write|Shell",
         "postToolUseFailure": "Shell",
     }
     has_groups = False
+    transcript_lag = 0
+    stop_event = "stop"
+
+    def is_stop(self, payload: dict[str, Any]) -> bool:
+        return super().is_stop(payload) and payload.get("status") == "completed"
+
+    def is_unattended(self, payload: dict[str, Any]) -> bool:
+        return payload.get("is_background_agent") is True
+
+    def is_free(self, payload: dict[str, Any]) -> bool | None:
+        return payload["composer_mode"] == "agent" if payload.get("composer_mode") else None
 
     def parse_event(self, payload: dict[str, Any]) -> HookInput:
         usual = {
@@ -42,6 +56,12 @@ class CursorHooks(HookProtocol):
 
     def format_output(self, payload: dict[str, Any], context: str) -> str:
         return json.dumps({"additional_context": context})
+
+    def format_refusal(self, reason: str) -> str:
+        return json.dumps({"permission": "deny", "user_message": reason, "agent_message": reason})
+
+    def format_request(self, request: str) -> str:
+        return json.dumps({"followup_message": request})
 
 
 class Cursor(Host):

@@ -33,13 +33,14 @@ class GeminiHooks(HookProtocol):
     }
     installed_events: Mapping[str, str | None] = {
         **dict.fromkeys(actions),
-        "BeforeTool": f"^{SUBAGENT_TOOL}$",
+        "BeforeTool": f"^({'|'.join([SUBAGENT_TOOL, *EDITING_TOOLS, SHELL_TOOL])})$",
         "AfterTool": f"^({'|'.join([READING_TOOL, *EDITING_TOOLS, SHELL_TOOL])})$",
     }
     timeout = 10_000
     is_blocked_by_errors = True
     # It puts what a hook says at the start in front of the prompt, and on resuming it drops that message.
     briefs_with_first_prompt = True
+    stop_event = "AfterAgent"
 
     def parse_event(self, payload: dict[str, Any]) -> HookInput:
         event = super().parse_event(payload)
@@ -50,7 +51,10 @@ class GeminiHooks(HookProtocol):
 
     def action_for(self, event: HookInput) -> Action | None:
         action = super().action_for(event)
-        return None if action == "brief subagent" and not event.agent_id else action
+        return "check" if action == "brief subagent" and not event.agent_id else action
+
+    def format_refusal(self, reason: str) -> str:
+        return json.dumps({"decision": "deny", "reason": reason})
 
     def format_output(self, payload: dict[str, Any], context: str) -> str:
         if payload["hook_event_name"] != "BeforeTool":

@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 import msgspec
 
-Action = Literal["brief", "brief subagent", "remind", "prompt", "tool", "store", "compact"]
+Action = Literal["brief", "brief subagent", "remind", "prompt", "tool", "check", "store", "compact"]
 """What a hook does.
 
 - `brief` and `brief subagent` give the briefing.
 - `remind` speaks about a prompt. `prompt` only takes note of one, where the host would drop our words.
-- `tool` speaks about a tool's files, or its failure.
+- `tool` speaks about a tool's files, or its failure. Before the tool runs, it may refuse it instead.
+- `check` only does the latter, where the host would drop other words.
 - `store` stores what is new. `compact` does so too, where no new start will follow a compaction.
 """
 PROMPT_ACTIONS = ("remind", "prompt")
@@ -79,6 +80,8 @@ class HookProtocol:
     """How many seconds after an event it may yet write its transcript. A leader is quicker than that."""
     project_variable: str | None = None
     """The environment variable in which it names the project's folder."""
+    stop_event: str | None = None
+    """The event at the end of an answer, if a hook can make the agent go on from there."""
 
     def timeout_of(self, event_name: str) -> int:
         """Return the timeout to register for an event."""
@@ -87,6 +90,22 @@ class HookProtocol:
     def is_scripted(self) -> bool:
         """Return whether the hook's environment says that the session is a one-shot run."""
         return False
+
+    def prompts_to_show_a_person(self) -> int:
+        """Return how many prompts in one run show that it is no script. An unmarked script gives one."""
+        return 2
+
+    def is_stop(self, payload: dict[str, Any]) -> bool:
+        """Return whether the agent has come to the end of its answer, and can be made to go on."""
+        return self.stop_event is not None and payload.get("hook_event_name") == self.stop_event
+
+    def is_unattended(self, payload: dict[str, Any]) -> bool:
+        """Return whether an event shows that nobody watches the session."""
+        return self.is_scripted()
+
+    def is_free(self, payload: dict[str, Any]) -> bool | None:
+        """Return whether the agent may write, and waits for no work. None if this event does not say."""
+        return None
 
     def action_for(self, event: HookInput) -> Action | None:
         """Return what to do for an event, or None to ignore it."""
@@ -108,3 +127,12 @@ class HookProtocol:
         """Return what a hook must print for `context` to reach the model. `payload` is its input."""
         output = {"hookEventName": payload["hook_event_name"], "additionalContext": context}
         return json.dumps({"hookSpecificOutput": output})
+
+    def format_refusal(self, reason: str) -> str:
+        """Return what a hook must print to keep a tool from running."""
+        output = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+        return json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse"} | output})
+
+    def format_request(self, request: str) -> str:
+        """Return what a hook must print at `stop_event` for the agent to go on."""
+        return json.dumps({"decision": "block", "reason": request})

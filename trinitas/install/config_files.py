@@ -141,9 +141,10 @@ class ConfigFile:
     def _without_empty_sections(self, data: dict[str, Any]) -> dict[str, Any]:
         """Return a copy without the empty sections that installing and uninstalling may add or remove."""
         data = dict(data)
-        if isinstance(data.get("hooks"), dict):
-            data["hooks"] = {event: groups for event, groups in data["hooks"].items() if groups}
-        drop_if_empty(data, "hooks")
+        for section in ("hooks", "permissions"):
+            if isinstance(data.get(section), dict):
+                data[section] = {key: listed for key, listed in data[section].items() if listed}
+            drop_if_empty(data, section)
         if data.get("version") == 1:  # a file of hooks must have it
             del data["version"]
         drop_if_empty(data, self._servers_key)

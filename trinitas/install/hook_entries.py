@@ -38,8 +38,8 @@ def entries(config: dict[str, Any]) -> Iterator[Entry]:
 def add(config: dict[str, Any], host: Host, command: str) -> None:
     """Make each of the host's events run `command`, in place of any earlier hook of ours."""
     protocol, old = host.hook_protocol, list(entries(config))
-    wanted = [(event, command) for event in protocol.installed_events]
-    if sorted((entry.event, entry.hook["command"]) for entry in old) == sorted(wanted):
+    wanted = [(event, command, matcher or "") for event, matcher in protocol.installed_events.items()]
+    if sorted((one.event, one.hook["command"], str(one.matcher or "")) for one in old) == sorted(wanted):
         return
     if not protocol.has_groups:
         config.setdefault("version", 1)

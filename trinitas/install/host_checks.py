@@ -77,7 +77,9 @@ def _hooks_of(host: Host) -> _Hooks | None:
         return _Hooks(file, words[:1], is_current=file.read_bytes() == opencode_plugin.content(words))
     entries = list(hook_entries.entries(read_config(file)))
     programs = [command_lines.program_of(entry.hook["command"]) for entry in entries]
-    is_current = {entry.event for entry in entries} >= set(host.hook_protocol.installed_events)
+    is_current = {(entry.event, str(entry.matcher or None)) for entry in entries} >= {
+        (event, str(matcher)) for event, matcher in host.hook_protocol.installed_events.items()
+    }
     return _Hooks(file, programs, is_current) if entries else None
 
 

@@ -16,7 +16,7 @@ from trinitas.files import text_files
 from trinitas.files.private_files import atomic_write
 from trinitas.hooks.paths import PROJECT_HOOK_ARGUMENTS
 from trinitas.hosts.base import Host
-from trinitas.install import command_lines, hook_entries, opencode_plugin, server_entries
+from trinitas.install import command_lines, hook_entries, opencode_plugin, permissions, server_entries
 from trinitas.install.config_files import SERVER_NAME, ConfigFile, is_toml
 from trinitas.install.server_entries import Entry
 from trinitas.settings import Settings, read_config
@@ -75,6 +75,10 @@ class Installer:
             return None
         return self._apply_skill(host.name, host.skills_folder)
 
+    def allow_learning(self, host: Host) -> Change | None:
+        """Let Claude Code run the tools for learning without asking. The user must have agreed."""
+        return self._edit_config(host, "hooks", host.hooks_file, lambda config, _: permissions.add(config))
+
     def apply_shared_skill(self) -> Change:
         """Add or remove the skill in the folder that several hosts read."""
         return self._apply_skill(ANY_AGENT, (self._project or Path.home()) / ".agents/skills")
@@ -131,6 +135,7 @@ class Installer:
     def _edit_hooks(self, config: dict[str, Any], host: Host) -> None:
         if self._uninstall:
             hook_entries.remove(config)
+            permissions.remove(config)
         else:
             hook_entries.add(config, host, self._hook_command(host))
 

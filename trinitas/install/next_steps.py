@@ -16,7 +16,7 @@ from trinitas.errors import InvalidInput
 from trinitas.events.readers.base import object_in, objects_in
 from trinitas.hosts import gemini
 from trinitas.hosts.base import Host
-from trinitas.install import hook_entries, server_entries
+from trinitas.install import hook_entries, permissions, server_entries
 from trinitas.install.config_files import SERVER_NAME, read_config
 from trinitas.results.budget import Json
 
@@ -47,11 +47,24 @@ def _claude_code(host: Host) -> Iterator[Step]:
     if settings.get("disableAllHooks") is True:
         action = 'Remove "disableAllHooks" from its settings.'
         yield Step(host.name, "All its hooks are turned off.", action, is_needed=True)
-    is_allowed = f"mcp__{SERVER_NAME}" in str(object_in(settings, "permissions").get("allow"))
+    users_own = [rule for rule in permissions.allowed(settings) if rule not in permissions.RULES]
+    is_allowed = f"mcp__{SERVER_NAME}" in str(users_own)
     if server_entries.read(host) and not is_allowed:
         tools = ",".join(f"mcp__{SERVER_NAME}__{tool}" for tool in EVERYDAY_TOOLS)
         why = "It asks before it first uses a tool, and `claude -p` refuses the call."
         yield Step(host.name, why, f"For headless runs, add: --allowedTools {tools}", is_needed=False)
+    if asks_before_learning(host):
+        why = "Unless it is in auto mode, it asks before it learns from your messages."
+        action = f'Add {json.dumps(permissions.RULES)[1:-1]} to "permissions.allow" in {host.hooks_file}.'
+        yield Step(host.name, why, action, is_needed=False)
+
+
+def asks_before_learning(host: Host) -> bool:
+    """Return whether this is Claude Code, with our server and no rules that allow the tools for learning."""
+    with contextlib.suppress(InvalidInput, OSError):
+        if host.id == permissions.HOST_ID and server_entries.read(host):
+            return all(permissions.missing(_config(one.hooks_file)) for one in (host, hosts.get(host.id)))
+    return False
 
 
 def _codex(host: Host) -> Iterator[Step]:
@@ -93,11 +106,13 @@ def _gemini(host: Host) -> Iterator[Step]:
         yield Step(host.name, why, "Start `gemini` in your project, and trust the folder.", is_needed=False)
     entry, policies = server_entries.read(host), gemini.config_folder() / "policies"
     rules = [rule for file in policies.glob("*.toml") for rule in objects_in(read_config(file).get("rule"))]
-    if entry and not entry.get("trust") and not any(rule.get("mcpName") == SERVER_NAME for rule in rules):
+    named = [rule.get("toolName", "*") for rule in rules if rule.get("mcpName") == SERVER_NAME]
+    if entry and not entry.get("trust") and not re.search(r"\*|layer_submit", str(named)):
         why = "It asks before each call of a tool, and `gemini -p` hides the tools."
+        tools = json.dumps(EVERYDAY_TOOLS + permissions.LEARNING_TOOLS)
         action = (
             f"To allow those that erase nothing, save this as {policies / 'trinitas.toml'}:\n"
-            f'[[rule]]\nmcpName = "{SERVER_NAME}"\ntoolName = {json.dumps(EVERYDAY_TOOLS)}\n'
+            f'[[rule]]\nmcpName = "{SERVER_NAME}"\ntoolName = {tools}\n'
             'decision = "allow"\npriority = 100'
         )
         yield Step(host.name, why, action, is_needed=False)

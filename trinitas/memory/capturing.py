@@ -15,6 +15,7 @@ from trinitas.memory import (
     staleness,
     writing,
 )
+from trinitas.memory.lessons import listing
 from trinitas.memory.lessons.triggers import WHEN
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import RULE_TYPES, Record, Saved
@@ -79,7 +80,8 @@ def store_once(
             changes = _combined(duplicate, draft.record)
             if _reaches_main_branch(store, duplicate):
                 changes["details"] = staleness.confirmed_here(store, duplicate)
-            if when := draft.record.details.get(WHEN):
+            # A check keeps the moment that the user gave it.
+            if (when := draft.record.details.get(WHEN)) and not duplicate.details.get(listing.ENFORCED):
                 changes["details"] = changes.get("details", duplicate.details) | {WHEN: when}
             record = writing.edit(tx, duplicate, store.settings, by=draft.record, **changes)
         else:

@@ -23,7 +23,10 @@ def layer_extract(
 ) -> Json:
     """Get a batch to learn from, as a prompt. Answer it with layer_submit."""
     job = Distiller(memory).extract(_parse_layer(layer) if layer else None, ns)
-    return job_result(job) if job else {"done": True}
+    result = job_result(job) if job else {"done": True}
+    if memory.settings.detail == "brief":  # the prompt has the ids, and some hosts print a line for each
+        result.pop("sources", None)
+    return result
 
 
 @toolset.tool(Effect.ADDS)

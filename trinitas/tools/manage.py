@@ -273,9 +273,11 @@ def session_context(
     failure: Annotated[list[str] | None, about("A failed command's error lines")] = None,
     forgotten: Annotated[list[str] | None, about("Digests of events, to learn which were forgotten")] = None,
     lessons: Annotated[bool, about("List the lessons instead")] = False,
+    unread: Annotated[bool, about("Count the messages that are due to be learnt from instead")] = False,
 ) -> Json:
     """For hooks on another machine: the briefing, or what clearly bears on a prompt, a file or a failure.
     Agents use recall."""
+    from trinitas.reasoning.distilling import backlog
     from trinitas.sessions import known_lessons, recording
     from trinitas.sessions.reminding import Sessions
 
@@ -283,6 +285,8 @@ def session_context(
     if forgotten:
         known = recording.with_tombstones(memory.store, map(sources.from_hex, forgotten))
         return {"items": [], "forgotten": sorted(name.hex() for name in known)}
+    if unread:
+        return {"items": [], "unread": backlog.of(memory.store, ns).due_messages}
     if lessons:
         return {"items": [known_lessons.as_item(one) for one in sessions.lessons(ns=ns)]}
     if file:

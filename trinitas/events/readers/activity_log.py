@@ -40,6 +40,8 @@ class ActivityLog:
         self._open: dict[str, tuple[Entry, Event]] = {}
         """The `read` and `edit` events that further files are added to."""
         self._switch: _Switch | None = None
+        self.is_learning = False
+        """Whether the agent is answering a hook's request to learn. What it says then is no reply."""
 
     def take(self) -> list[Event]:
         """Return the events so far, and start afresh."""
@@ -67,6 +69,9 @@ class ActivityLog:
         """Add a turn."""
         if role == "user":
             self.pause()
+            self.is_learning = False
+        if self.is_learning:
+            return at.event(role, text)
         return self._add(at, at.event(role, text))
 
     def noted(self, at: Entry, type: str, text: str, **fields: Any) -> Event:
@@ -82,6 +87,7 @@ class ActivityLog:
     def touched(self, at: Entry, path: str, top: str | None = None, *, changed: bool) -> None:
         """Add a file that was read or changed. `path` is from `top`, the top folder of its project."""
         type = EDIT if changed else READ
+        self.is_learning &= not changed  # it has gone back to work
         first, event = self._open.get(type, (at, None))
         if event is None or len(event.refs) == MOST_FILES or event.worked_in != top:
             verb = "Changed" if changed else "Read"

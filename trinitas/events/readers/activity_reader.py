@@ -45,6 +45,7 @@ class ActivityReader(TranscriptReader):
             "folder": self.folder,
             "branch": branch,
             "is_scripted": self.is_scripted,
+            "is_learning": self.log.is_learning,
         }
 
     def resume(self, checkpoint: Json) -> None:
@@ -52,6 +53,7 @@ class ActivityReader(TranscriptReader):
         self.folder = checkpoint.get("folder") or self.folder
         self.branch = checkpoint.get("branch")
         self.is_scripted = checkpoint.get("is_scripted") is True
+        self.log.is_learning = checkpoint.get("is_learning") is True
 
     def place(self, key: str, location: str, timestamp: Any) -> Entry:
         """Return when and where something happened."""

@@ -10,7 +10,7 @@ import msgspec
 
 from trinitas import times
 from trinitas.events.event import Event
-from trinitas.events.readers import prompts
+from trinitas.events.readers import hook_requests, prompts
 from trinitas.events.readers.activity_log import SHORTEST_REPORT, ActivityLog
 from trinitas.events.readers.base import (
     FROM_THE_HOST,
@@ -46,6 +46,7 @@ _REFUSAL = (
     r"([^\n]{0,300}?(the user said|reason for the rejection):"
     r"\s*(?s:(?P<reason>.+?)(\n\nNote: The user's .*)?)$)?"
 )
+_NEVER_RAN = r"<tool_use_error>|\[Request interrupted|Permission |PreToolUse:\w+ hook |\[Trinitas] "
 _HOSTS_OWN_REASON = "The user wants to clarify these questions"
 # Any other tool may fail with a text of its own choice, such as that of a refusal.
 _TOOLS_WITH_HOSTS_ERRORS = (
@@ -108,6 +109,8 @@ class ClaudeCodeTranscript(TranscriptReader):
         kind = entry.get("type")
         if kind == "user" and not entry.get("isSidechain") and not _has_results(entry):
             self._log.pause()  # a prompt, a notification, a summary or a Stop hook's feedback
+            # Loading a skill, or a compaction, may be part of a batch.
+            self._log.is_learning &= bool(entry.get("sourceToolUseID") or entry.get("isCompactSummary"))
         if any(entry.get(flag) for flag in ("isMeta", "sourceToolUseID", "isSidechain", "isApiErrorMessage")):
             self.left_out[OF_SUBAGENTS if entry.get("isSidechain") else FROM_THE_HOST] += 1
             return
@@ -115,6 +118,8 @@ class ClaudeCodeTranscript(TranscriptReader):
             self._parse_assistant(self._place_of(entry, location), entry["message"].get("content"))
         elif kind == "user":
             self._parse_user(self._place_of(entry, location), entry)
+        elif object_in(entry, "attachment").get("hookEvent") == "Stop":
+            self._log.is_learning |= hook_requests.asks_to_learn(text_of(entry["attachment"].get("content")))
         elif kind in ("attachment", "queue-operation"):
             self._parse_queued(entry, location)
 
@@ -128,11 +133,12 @@ class ClaudeCodeTranscript(TranscriptReader):
         return kept
 
     def checkpoint(self) -> Json:
-        return super().checkpoint() | self._tree.checkpoint()
+        return super().checkpoint() | self._tree.checkpoint() | {"is_learning": self._log.is_learning}
 
     def resume(self, checkpoint: Json) -> None:
         super().resume(checkpoint)
         self._tree.resume(checkpoint)
+        self._log.is_learning = checkpoint.get("is_learning") is True
 
     def awaits_results(self) -> bool:
         return not self._calls.keys().isdisjoint(self._calls_since_prompt)
@@ -218,7 +224,7 @@ class ClaudeCodeTranscript(TranscriptReader):
             text = text_of(entry.get("content"))
             self._absorbed[typed_text(text)] += 1
         elif attachment.get("type") == "queued_command":
-            text = text_of(attachment.get("prompt"))
+            text, self._log.is_learning = text_of(attachment.get("prompt")), False
             self._add_background_report(self._place_of(entry, location), text)
             is_typed = _is_from_a_person(attachment) and attachment.get("commandMode", "prompt") == "prompt"
             text = text if is_typed else ""
@@ -252,7 +258,7 @@ class ClaudeCodeTranscript(TranscriptReader):
             self._add_report(at, call.text("description"), output)
 
     def _add_command(self, at: Entry, call: _ToolCall, output: str, failed: bool, details: Json) -> None:
-        never_ran = failed and re.match(r"<tool_use_error>|\[Request interrupted|Permission ", output)
+        never_ran = failed and re.match(_NEVER_RAN, output)
         if call.text("command").strip() and not never_ran:
             command, purpose = call.text("command"), call.text("description")
             self._log.ran(at, command, purpose, output, failed=failed, call=call.input | details)

@@ -14,7 +14,7 @@ import msgspec
 
 from trinitas import times
 from trinitas.events.event import Event
-from trinitas.events.readers import prompts
+from trinitas.events.readers import hook_requests, prompts
 from trinitas.events.readers.activity_reader import ActivityReader
 from trinitas.events.readers.base import (
     FROM_THE_HOST,
@@ -102,6 +102,8 @@ class CodexTranscript(ActivityReader):
         self._messages: list[Event] = []
         self._response_items: list[Event] = []
         self._proposed_plan = ""
+        self._is_free = True
+        """Whether a person began the latest turn, and not in plan mode. A hook's input says neither."""
 
     def recognises(self, entry: Json) -> bool:
         return (entry.get("type") in _ENTRY_TYPES and "payload" in entry) or _is_early_header(entry)
@@ -145,11 +147,15 @@ class CodexTranscript(ActivityReader):
         return bool(self._tools.open_calls)
 
     def checkpoint(self) -> Json:
-        return super().checkpoint() | {"progress": msgspec.to_builtins(self._progress)}
+        return super().checkpoint() | {
+            "progress": msgspec.to_builtins(self._progress),
+            "is_free": self._is_free,
+        }
 
     def resume(self, checkpoint: Json) -> None:
         super().resume(checkpoint)
         self._progress = msgspec.convert(checkpoint.get("progress", {}), _Progress)
+        self._is_free = checkpoint.get("is_free") is not False
 
     def _parse_meta(self, meta: _SessionMeta, written: Any) -> None:
         started = times.parse(meta.timestamp or written or None, "timestamp")
@@ -193,6 +199,11 @@ class CodexTranscript(ActivityReader):
             self._roll_back(payload.get("num_turns"))
         elif event_type == "task_started":
             self.log.pause()
+            self.log.is_learning = False
+            trigger = string_in(payload.get("turn_attribution"), "turn_trigger") or "user"
+            self._is_free = trigger == "user" and payload.get("collaboration_mode_kind") != "plan"
+        elif item.get("type") == "HookPrompt":
+            self.log.is_learning = hook_requests.asks_to_learn(text_of(item.get("fragments")))
         elif item.get("type") == "Plan":
             self._proposed_plan = string_in(item, "text")
         elif item:

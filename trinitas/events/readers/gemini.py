@@ -6,6 +6,7 @@ from typing import Any
 
 from trinitas.events import tool_calls
 from trinitas.events.event import Event
+from trinitas.events.readers import hook_requests
 from trinitas.events.readers.activity_reader import ActivityReader
 from trinitas.events.readers.base import (
     OF_SUBAGENTS,
@@ -77,7 +78,11 @@ class GeminiTranscript(ActivityReader):
 
     def _add_messages(self, messages: Iterable[tuple[Entry, Json]]) -> None:
         for at, message in messages:
-            if message["type"] == "user" and not _has_tool_output(message):
+            # A hook's request has the user's last prompt as its `displayContent`.
+            if message["type"] == "user" and hook_requests.is_one(text := text_of(message.get("content"))):
+                self.log.pause()
+                self.log.is_learning = hook_requests.asks_to_learn(text)
+            elif message["type"] == "user" and not _has_tool_output(message):
                 self._add_prompt(at, text_of(message.get("displayContent") or message.get("content")))
             elif message["type"] == "gemini":
                 reply = without_blocks(_spoken(message.get("content")), ["hook_context"])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from trinitas.events.readers import hook_requests
 from trinitas.events.readers.base import message_text, without_blocks
 
 PLAN_TO_IMPLEMENT = "Implement the following plan:"
@@ -31,7 +32,7 @@ _PASTE = r"(?ms)^(`{3,})pasted$.*?(^\1$|\Z)"
 
 def is_from_the_host(text: str) -> bool:
     """Return whether a message with the user's role is a host's, a hook's or another agent's."""
-    return re.match(_HOST_MESSAGE, text) is not None
+    return re.match(_HOST_MESSAGE, text) is not None or hook_requests.is_one(text)
 
 
 def without_output(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trinitas.errors import InvalidInput, NotFound
+from trinitas.errors import Forbidden, InvalidInput, NotFound
 from trinitas.memory import editing, lookup, validation, writing
 from trinitas.memory.lessons import listing, triggers
 from trinitas.memory.lessons.listing import Lesson
@@ -79,6 +79,8 @@ def set_shared(store: ScopedStore, lesson: Lesson, is_shared: bool) -> None:
 def set_enforced(store: ScopedStore, lesson: Lesson, is_enforced: bool) -> None:
     """Make a lesson a check, or only a lesson again."""
     command = f"trinitas lessons edit {lesson.record.id}"
+    if store.scope.author != "user":
+        raise Forbidden("Only the user turns a check on or off. Run this in your own terminal.")
     if is_enforced:
         check_in_force(lesson)
     if is_enforced and not lesson.is_asked_for_by(store.scope):

@@ -46,6 +46,11 @@ class Backlog(NamedTuple):
             messages = memories.by_keys(tx, [prompt.key for prompt in unread[:MOST_MESSAGES]])
         return sum(map(reading.has_something_to_say, messages)) >= needed
 
+    @property
+    def due_messages(self) -> int:
+        """`messages` if a batch is due and the caller could answer it, and otherwise 0."""
+        return self.messages if not self.store.scope.read_only and self.is_due else 0
+
 
 class Batch(NamedTuple):
     """Some unread messages, and the turns that a prompt shows for them."""

@@ -1,0 +1,105 @@
+"""Decide whether to ask the running agent for a batch of learning, once it has given its answer.
+
+One file for each project notes the requests that have not led to a batch. It keeps a second window from being
+asked meanwhile, and makes the waits longer until a host that never answers is left alone.
+"""
+
+import contextlib
+import json
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from trinitas import environment, hosts
+from trinitas.events.readers.base import object_in
+from trinitas.files import text_files
+from trinitas.files.private_files import atomic_write
+from trinitas.hooks.state import SessionState, locked
+from trinitas.hosts.base import Host
+from trinitas.results.budget import Json
+from trinitas.settings import Settings, split_list
+
+HOURS_TO_WAIT = (1, 6, 24, 7 * 24, math.inf)
+"""After a host's first request in vain, its second, and so on. The first holds for other hosts too."""
+
+
+class _Request(msgspec.Struct):
+    """The latest one to a host."""
+
+    call_id: str
+    time: float
+    unread: int
+    in_vain: int
+    """How many came before it."""
+
+
+def is_good_moment(host: Host, state: SessionState) -> bool:
+    """Return whether a person has their answer, and the agent has nothing else to do."""
+    progress, transcript = state.progress, state.read_to.checkpoint or {}
+    is_attended = not (progress.is_unattended or transcript.get("is_scripted"))
+    is_attended &= progress.prompts >= host.hook_protocol.prompts_to_show_a_person()
+    return is_attended and progress.has_answered and progress.is_free and transcript.get("is_free", True)
+
+
+def has_the_tools(host: Host, settings: Settings, folders: list[Path]) -> bool:
+    """Return whether the host starts our server, with the tools for learning and the right to write."""
+    files = [hosts.get(host.id, folder).servers_file for folder in folders] + [host.servers_file]
+    entry = next(filter(None, (object_in(_config(file), host.servers_key, "trinitas") for file in files)), {})
+    if not (entry or environment.get("TRINITAS_PLUGIN")) or entry.get("enabled") is False:
+        return False
+    env, given = object_in(entry, "env"), entry.get("args")
+    words = [word for one in given for word in str(one).split("=", 1)] if isinstance(given, list) else []
+    flags = dict(zip(words, [*words[1:], ""], strict=False))
+    if "--read-only" in flags or str(env.get("TRINITAS_READ_ONLY")).lower() in ("1", "true", "on", "yes"):
+        return False
+    toolsets = str(flags.get("--tools") or env.get("TRINITAS_TOOLS") or settings.tools or "default")
+    return not {"default", "all", "layers"}.isdisjoint(split_list(toolsets.lower()))
+
+
+def _config(file: Path | None) -> Json:
+    import tomllib  # few events need it
+
+    with contextlib.suppress(OSError, ValueError):
+        if file:
+            text = text_files.decode(file.read_bytes())
+            return object_in(tomllib.loads(text) if file.suffix == ".toml" else json.loads(text))
+    return {}
+
+
+class Requests:
+    """The requests of one project that are unanswered, as far as is known."""
+
+    def __init__(self, file: Path, unread: int) -> None:
+        """`unread` is the backend's `due_to_learn`."""
+        self._file, self._unread = file, unread
+
+    def settle(self) -> dict[str, _Request]:
+        """Return them by their host. Once a batch has been learnt in any way, there are none."""
+        try:
+            found = msgspec.json.decode(self._file.read_bytes(), type=dict[str, _Request])
+        except (OSError, msgspec.DecodeError):
+            return {}
+        if any(self._unread < request.unread for request in found.values()):
+            self._file.unlink(missing_ok=True)
+            return {}
+        return found
+
+    def add(self, host_id: str, call_id: str, time: float, may_ask: Callable[[], bool]) -> bool:
+        """Note a new request and return True, if it is time for one. `may_ask` has the last word."""
+        with locked(self._file):
+            found = self.settle()
+            last = found.get(host_id)
+            if last and last.call_id == call_id:  # the event is being repeated
+                return True
+            for its_host, request in found.items():
+                step = min(request.in_vain, len(HOURS_TO_WAIT) - 1) if its_host == host_id else 0
+                if abs(time - request.time) < HOURS_TO_WAIT[step] * 3600:
+                    return False
+            if not may_ask():
+                return False
+            found[host_id] = _Request(call_id, time, self._unread, last.in_vain + 1 if last else 0)
+            with atomic_write(self._file, durable=False) as file:
+                file.write(msgspec.json.encode(found))
+            return True

@@ -1,0 +1,34 @@
+"""Claude Code's rules that let the two tools for learning run unasked. Only the user's yes adds them."""
+
+from typing import Any
+
+from trinitas.events.readers.base import object_in
+from trinitas.install.config_files import SERVER_NAME, drop_if_empty, ensure_child
+
+HOST_ID = "claude-code"
+LEARNING_TOOLS = ("layer_extract", "layer_submit")
+RULES = [f"mcp__{SERVER_NAME}__{tool}" for tool in LEARNING_TOOLS]
+_FOR_EVERY_TOOL = (f"mcp__{SERVER_NAME}", f"mcp__{SERVER_NAME}__*")
+
+
+def allowed(config: dict[str, Any]) -> list[Any]:
+    """Return the rules by which a config allows tools."""
+    rules = object_in(config, "permissions").get("allow")
+    return rules if isinstance(rules, list) else []
+
+
+def missing(config: dict[str, Any]) -> list[str]:
+    """Return those of our rules that a config still needs."""
+    rules = allowed(config)
+    return [rule for rule in RULES if not any(one in rules for one in (rule, *_FOR_EVERY_TOOL))]
+
+
+def add(config: dict[str, Any]) -> None:
+    ensure_child(ensure_child(config, "permissions"), "allow", list).extend(missing(config))
+
+
+def remove(config: dict[str, Any]) -> None:
+    if any(rule in RULES for rule in allowed(config)):
+        config["permissions"]["allow"] = [rule for rule in allowed(config) if rule not in RULES]
+        drop_if_empty(config["permissions"], "allow")
+        drop_if_empty(config, "permissions")
