@@ -1,15 +1,21 @@
 """The real hosts, against a mock model. `scripts/hosts` runs this."""
 
+import contextlib
 import json
+import os
 import re
 from pathlib import Path
 
 import pytest
 
-from tests.clients import PROGRAMS, run
+from tests.clients import PROGRAMS, TRINITAS, run
 from tests.interop.real_hosts import ClaudeCode, Codex, Copilot, Gemini, OpenCode
+from tests.interop.terminals import Terminal
+from tests.lessons.talk import add, lessons, talk
+from tests.lessons.windows import enforced
 from tests.repositories import git, repository
 from trinitas import Memory, hosts
+from trinitas.reasoning.distilling import backlog
 
 HOSTS = (ClaudeCode, Codex, Gemini, OpenCode, Copilot)
 # Each host works on a subject of its own, which has its own file, error and prompt.
@@ -36,6 +42,9 @@ fi
 echo "12 passed"
 """
 RULE = "Never use floats for money."
+CORRECTION = "No, stop adding packages with npm here. We always use pnpm."
+PNPM = "Add packages with pnpm, never with npm."
+ASKED_TO_LEARN = "Routine learning"
 
 each_host = pytest.mark.parametrize("host_class", HOSTS, ids=lambda host: host.id)
 
@@ -152,3 +161,84 @@ def test_a_host_still_works_when_trinitas_is_gone(shop, host_class):
     heard = host.session("Show the rate", [host.read(shop / "books.py")], ["It is 19 percent."])
     assert "RATE = 0.19" in heard[1]
     assert "which is gone" in run("doctor").stdout
+
+
+def nearly_due():
+    """Store earlier talk, so that a batch is due after two more messages."""
+    texts = (text for n in range(backlog.ENOUGH - 2) for text in (f"now rename the helper {n}", "Done."))
+    with Memory() as memory:
+        talk(memory, "earlier", *texts)
+
+
+def learns_a_correction(host):
+    """Type a correction in a window, whose model then does as the hook asks."""
+
+    def submit(request):
+        job_id = re.findall(r"job_id\W+(\w{12})\b", request)[-1]
+        answer = {"lessons": [add(PNPM, "We always use pnpm", when="file:package.json")]}
+        return [host.call("layer_submit", job_id=job_id, output=json.dumps(answer))]
+
+    replies = [["I added it with npm."], ["I have switched to pnpm."]]
+    replies += [[host.call("layer_extract", layer="lesson")], submit, ["Learnt one lesson."], ["Welcome."]]
+    with host.window("Add the date library", *replies) as terminal:
+        terminal.wait_until(lambda: "I added it with npm." in stored(types=["turn"]))
+        terminal.pause(1)
+        terminal.enter(CORRECTION)
+        terminal.wait_for("Learnt one lesson.")
+        terminal.pause(1)
+        terminal.enter("Thanks a lot")
+        terminal.wait_until(lambda: "Welcome." in stored(types=["turn"]))
+        assert terminal.has_shown("I have switched to pnpm.")
+        assert terminal.has_shown("learn_in_session")
+    assert [request.count(ASKED_TO_LEARN) for request in host.heard] == [0, 0, 1, 1, 1, 1]
+    said = ["Add the date library", *replies[0], CORRECTION, *replies[1], "Thanks a lot", "Welcome."]
+    assert stored(types=["turn"])[:7] == [*said[::-1], "Done."]
+    with Memory() as memory:
+        assert lessons(memory)[PNPM].is_asked_for_by(memory.scope)
+
+
+def test_a_correction_in_claude_code_becomes_a_lesson_that_codex_is_told_at_its_moment(shop):
+    (shop / "package.json").write_text("{}")
+    claude, (codex, _) = ClaudeCode(), installed(Codex)
+    claude.prepare()
+    with contextlib.closing(Terminal([TRINITAS, "install", "claude-code"], dict(os.environ))) as terminal:
+        terminal.wait_for("without asking?")
+        terminal.enter("y")
+        terminal.wait_for("into memory now?")
+    nearly_due()
+    learns_a_correction(claude)
+
+    replies = [codex.read(shop / "books.py")], [codex.read(shop / "package.json")], ["I see."]
+    heard = codex.session("Have a look around", *replies)
+    assert [PNPM in request for request in heard] == [False, False, True]
+    assert "The user has asked for this before" in heard[2]
+
+
+@pytest.mark.parametrize("host_class", [Codex, Gemini], ids=lambda host: host.id)
+def test_other_hosts_learn_in_the_session_too(shop, host_class):
+    host, _ = installed(host_class)
+    nearly_due()
+    learns_a_correction(host)
+
+
+@pytest.mark.parametrize("host_class", [ClaudeCode, Codex, Gemini], ids=lambda host: host.id)
+def test_a_script_is_held_up_once_by_each_check_and_is_never_asked_to_learn(shop, host_class):
+    host, _ = installed(host_class)
+    nearly_due()
+    with Memory() as memory:
+        talk(memory, "latest", "now rename the table", "Done.", "now rename the view", "Done.")
+        assert backlog.of(memory.store).is_due
+        enforced(memory, "Ask before you add a marker file.", "command:mktemp")
+        enforced(memory, "Leave the rate of books alone.", "file:books.py")
+        enforced(memory, "Run the check before you finish.", "finish")
+    mark = host.run("mktemp marker.XXXX")
+    edit = host.edit(shop / "books.py", "RATE = 0.19", "RATE = 0.07")
+    replies = [[mark], [mark], [host.read(shop / "books.py")], [edit], [edit], ["Lower."], ["Checked."]]
+    heard = host.session("Lower the rate", *replies)
+    assert [request.count("This call was not run") for request in heard] == [0, 1, 1, 1, 2, 2, 2]
+    assert ["final answer again" in request for request in heard] == [False] * 6 + [True]
+    assert len(list(shop.glob("marker.*"))) == 1
+    assert (shop / "books.py").read_text() == "RATE = 0.07\n"
+    assert "Checked." in host.printed
+    assert ASKED_TO_LEARN not in heard[-1]
+    assert "[Trinitas]" not in " ".join(stored())

@@ -44,6 +44,7 @@ def openai_responses(parts):
         if not isinstance(part, Call):
             content = [{"type": "output_text", "text": part}]
             item = {"type": "message", "id": _new_id("msg"), "role": "assistant", "content": content}
+            item["phase"] = "commentary" if isinstance(parts[-1], Call) else "final_answer"
         elif isinstance(part.arguments, str):
             item = {"type": "custom_tool_call", "name": part.tool, "input": part.arguments}
         else:

@@ -1,4 +1,4 @@
-"""Run one headless session of a real host against a mock model, and make the calls of that host's tools."""
+"""Run one session of a real host against a mock model, and make the calls of that host's tools."""
 
 import contextlib
 import json
@@ -10,6 +10,7 @@ from pathlib import Path
 from tests.endpoints import Endpoint, reply
 from tests.interop import model_replies
 from tests.interop.model_replies import Call
+from tests.interop.terminals import Terminal
 
 PASSED_VARIABLES = ("PATH", "HOME", "LANG", "TMPDIR", "TRINITAS_", "HF_HUB_CACHE")
 
@@ -34,26 +35,16 @@ class RealHost:
     def request_of_subagent(self, heard):
         return heard[1]
 
+    def capture(self, text):
+        return self.call("capture", content=text)
+
     def asks_for_work(self, request):
         """Whether a request is the agent's next step, and not one for a title or the like."""
         return bool(request.body.get("tools"))
 
     def session(self, prompt, *replies, flags=()):
         """Run a session whose model gives these replies. Return the text of each request to the model."""
-        waiting, heard = list(replies), []
-        self.other_requests = []
-
-        def answer(request):
-            if not request.body:
-                return reply(404)
-            if not self.asks_for_work(request):
-                self.other_requests.append(json.dumps(request.body))
-                return self.stream([self.other_reply])
-            heard.append(json.dumps(request.body, ensure_ascii=False))
-            return self.stream(waiting.pop(0) if waiting else ["Nothing more."])
-
-        model = Endpoint(answer)
-        try:
+        with self._model(replies) as (model, waiting):
             done = subprocess.run(
                 self.command(prompt, model.url, flags),
                 env=_environment(model) | self.environment(model.url),
@@ -62,10 +53,37 @@ class RealHost:
                 text=True,
                 timeout=240,
             )
-        finally:
-            model.close()
         assert (done.returncode, waiting) == (0, []), done.stdout + done.stderr
-        return heard
+        self.printed = done.stdout
+        return self.heard
+
+    @contextlib.contextmanager
+    def window(self, prompt, *replies, flags=()):
+        """Start a person's session, and yield its terminal. `heard` grows as the model is asked."""
+        with self._model(replies) as (model, _):
+            command = self.interactive_command(prompt, model.url, flags)
+            env = _environment(model) | self.environment(model.url)
+            with contextlib.closing(Terminal(command, env)) as terminal:
+                yield terminal
+
+    @contextlib.contextmanager
+    def _model(self, replies):
+        """Yield the mock, and the replies that are left. A function makes its reply from the request."""
+        waiting = list(replies)
+        self.heard, self.other_requests = [], []
+
+        def answer(request):
+            if not request.body:
+                return reply(404)
+            if not self.asks_for_work(request):
+                self.other_requests.append(json.dumps(request.body))
+                return self.stream([self.other_reply])
+            self.heard.append(json.dumps(request.body, ensure_ascii=False))
+            parts = waiting.pop(0) if waiting else ["Nothing more."]
+            return self.stream(parts(self.heard[-1]) if callable(parts) else parts)
+
+        with contextlib.closing(Endpoint(answer)) as model:
+            yield model, waiting
 
 
 class ClaudeCode(RealHost):
@@ -74,9 +92,19 @@ class ClaudeCode(RealHost):
 
     def prepare(self):
         (Path.home() / ".claude").mkdir()
+        answers = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": ["mock"]},
+            "projects": {str(Path.cwd()): {"hasTrustDialogAccepted": True}},
+        }
+        (Path.home() / ".claude.json").write_text(json.dumps(answers))
 
     def command(self, prompt, url, flags):
         return ["claude", "-p", prompt, "--allowedTools", "Bash,Read,Edit,Agent", *flags]
+
+    def interactive_command(self, prompt, url, flags):
+        flags = ["--permission-mode", "default", *flags]  # its auto mode needs Anthropic's own server
+        return [word for word in self.command(prompt, url, flags) if word != "-p"]
 
     def environment(self, url):
         return {
@@ -98,8 +126,8 @@ class ClaudeCode(RealHost):
         arguments = {"description": "Look into it", "prompt": task, "run_in_background": False}
         return Call("Agent", arguments | {"subagent_type": "general-purpose"})
 
-    def capture(self, text):
-        return Call("mcp__trinitas__capture", {"content": text})
+    def call(self, tool, **arguments):
+        return Call(f"mcp__trinitas__{tool}", arguments)
 
 
 class Codex(RealHost):
@@ -110,6 +138,7 @@ class Codex(RealHost):
         (Path.home() / ".codex").mkdir()
         settings = 'sandbox_mode = "danger-full-access"\ncheck_for_update_on_startup = false\n'
         settings += "[analytics]\nenabled = false\n[features]\nplugins = false\n"
+        settings += f'[projects."{Path.cwd()}"]\ntrust_level = "trusted"\n'
         (Path.home() / ".codex/config.toml").write_text(settings)
 
     def follow_steps(self, steps):
@@ -135,7 +164,8 @@ class Codex(RealHost):
         return answer["result"]["data"][0]["hooks"]
 
     def asks_for_work(self, request):
-        return "x-openai-subagent" not in request.headers  # a subagent runs beside its parent
+        is_for_a_title = "format" in request.body.get("text", {})
+        return not (is_for_a_title or "x-openai-subagent" in request.headers)  # that runs beside its parent
 
     def delegation(self, task, report):
         self.other_reply = report
@@ -152,6 +182,9 @@ class Codex(RealHost):
         provider = f'model_providers.mock={{name="mock", base_url="{url}", wire_api="responses"}}'
         return ["codex", "exec", "--trust", "-c", "model_provider=mock", "-c", provider, *flags, prompt]
 
+    def interactive_command(self, prompt, url, flags):
+        return [word for word in self.command(prompt, url, flags) if word not in ("exec", "--trust")]
+
     def environment(self, url):
         return {}
 
@@ -165,8 +198,8 @@ class Codex(RealHost):
     def run(self, command):
         return self._script("exec_command", {"cmd": command, "login": False})
 
-    def capture(self, text):
-        return self._script("mcp__trinitas__capture", {"content": text})
+    def call(self, tool, **arguments):
+        return self._script(f"mcp__trinitas__{tool}", arguments)
 
     def _script(self, tool, argument):
         return Call("exec", f"text(await tools.{tool}({json.dumps(argument)}))")
@@ -199,6 +232,9 @@ class Gemini(RealHost):
     def command(self, prompt, url, flags):
         return ["gemini", "-m", "gemini-2.5-flash", *flags, "-p", prompt]
 
+    def interactive_command(self, prompt, url, flags):
+        return ["-i" if word == "-p" else word for word in self.command(prompt, url, flags)]
+
     def environment(self, url):
         return {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "mock", "GEMINI_CLI_NO_RELAUNCH": "true"}
 
@@ -218,8 +254,8 @@ class Gemini(RealHost):
             [Call("complete_task", {"result": {"response": report}})],
         ]
 
-    def capture(self, text):
-        return Call("mcp_trinitas_capture", {"content": text})
+    def call(self, tool, **arguments):
+        return Call(f"mcp_trinitas_{tool}", arguments)
 
 
 class OpenCode(RealHost):
@@ -253,8 +289,8 @@ class OpenCode(RealHost):
     def delegate(self, task):
         return Call("task", {"description": "Look into it", "prompt": task, "subagent_type": "general"})
 
-    def capture(self, text):
-        return Call("trinitas_capture", {"content": text})
+    def call(self, tool, **arguments):
+        return Call(f"trinitas_{tool}", arguments)
 
 
 class Copilot(RealHost):
@@ -284,8 +320,8 @@ class Copilot(RealHost):
         arguments = {"description": "Look into it", "prompt": task, "name": "look", "mode": "sync"}
         return Call("task", arguments | {"agent_type": "explore"})
 
-    def capture(self, text):
-        return Call("trinitas-capture", {"content": text})
+    def call(self, tool, **arguments):
+        return Call(f"trinitas-{tool}", arguments)
 
 
 def _environment(mock):
