@@ -30,10 +30,10 @@ def learn() -> None:
     report("learn, in seconds", time.perf_counter() - started, at_most=15)
 
 
-def play(history: Path, folder: Path) -> None:
+def play(history: Path, memory: Memory, folder: Path) -> None:
     """Send the sessions' events to the hooks, starting from an empty store."""
     tokens, tasks, injections = collections.Counter(), {}, []
-    for step in replay.steps(history):
+    for step in replay.steps(history, memory):
         tokens[step.session_id] += count_tokens(step.told)
         if step.event["hook_event_name"] != "SessionStart" and "\n- [" in step.told:
             injections.append({"task": tasks.get(step.session_id), "event": step.event, "said": step.told})
@@ -74,4 +74,5 @@ if __name__ == "__main__":
         history = CODING.unpack(scratch)
         learn()
         os.environ["TRINITAS_HOME"] = str(scratch / "empty")
-        play(history, kept)
+        with Memory() as leader:
+            play(history, leader, kept)

@@ -22,6 +22,7 @@ from benchmarks.answers import AnswerFolder
 from benchmarks.harness import TRINITAS, Server, report, scratch_home
 from benchmarks.projects import CODING, GIT_SYNC, PROJECTS, Project
 from trinitas import Distiller, Memory
+from trinitas.events.readers import hook_requests
 from trinitas.reasoning.answers import BadAnswer
 from trinitas.reasoning.distilling import costs
 from trinitas.sessions import injection_log
@@ -48,9 +49,10 @@ def read_a_batch(memory: Memory, model: AnswerFolder) -> bool:
 def learn_in_sessions(memory: Memory, history: Path, model: AnswerFolder) -> dict[str, list[Told]]:
     """Replay some transcripts, and return the lessons that each session was told."""
     told, tokens = collections.defaultdict(list), dict.fromkeys((path.stem for path in history.iterdir()), 0)
-    for step in replay.steps(history):
+    Path(".mcp.json").write_text(json.dumps({"mcpServers": {"trinitas": {"command": "trinitas-mcp"}}}))
+    for step in replay.steps(history, memory):
         if step.event["hook_event_name"] == "Stop":
-            if "layer_extract" in json.dumps(step.output):
+            if hook_requests.asks_to_learn(step.told):
                 read_a_batch(memory, model)
         elif step.told:
             entry = injection_log.of_session(memory.settings, step.session_id, None)[-1]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
-from trinitas import times
+from trinitas import Memory, times
 from trinitas.events.readers.base import text_of
 from trinitas.events.readers.claude_code import typed_text
 from trinitas.hooks import handler
@@ -40,19 +40,23 @@ class _Line(NamedTuple):
     after: list[dict]
 
 
-def steps(history: Path) -> Iterator[Step]:
-    """Empty a folder of transcripts, and write it again line by line, with the clock at each line's time."""
+def steps(history: Path, memory: Memory) -> Iterator[Step]:
+    """Empty a folder of transcripts, and write it again line by line, with the clock at each line's time.
+
+    `memory` stands for the leading server.
+    """
     lines = [line for path in sorted(history.glob("*.jsonl")) for line in _lines_of(path)]
     for path in history.glob("*.jsonl"):
         path.unlink()
-    with mock.patch.object(times, "now_ms") as clock:
+    now = times.now_ms()
+    with mock.patch.object(times, "now_ms", lambda: now):
         for line in sorted(lines, key=lambda line: line.time):
-            clock.return_value = times.to_ms(line.time)
+            now = times.to_ms(line.time)
             Path(".git/HEAD").write_text(f"ref: refs/heads/{line.entry['gitBranch']}", encoding="utf-8")
-            yield from (_send(line, event) for event in line.before)
+            yield from (_send(line, event, memory) for event in line.before)
             with line.path.open("a", encoding="utf-8") as transcript:
                 transcript.write(json.dumps(line.entry) + "\n")
-            yield from (_send(line, event) for event in line.after)
+            yield from (_send(line, event, memory) for event in line.after)
 
 
 def _lines_of(path: Path) -> list[_Line]:
@@ -95,10 +99,12 @@ def _tool_events(blocks: list[dict], commands: dict[str, dict]) -> Iterator[dict
             yield {"hook_event_name": "PostToolUseFailure", "error": block["content"]} | call
 
 
-def _send(line: _Line, event: dict) -> Step:
+def _send(line: _Line, event: dict, memory: Memory) -> Step:
     """Handle an event in this process."""
     session = {"session_id": line.path.stem, "transcript_path": str(line.path), "cwd": str(Path.cwd())}
-    call = {"input": json.dumps(event | session).encode(), "variables": dict(os.environ)}
+    call = {"input": json.dumps(event | session).encode(), "time": line.time.timestamp()}
+    call["variables"] = os.environ | {"CLAUDE_CODE_ENTRYPOINT": "cli"}
     outputs: list[str] = []
-    handler.answer(call | {"id": os.urandom(8).hex(), "options": {"--host": "claude-code"}}, outputs.append)
+    call |= {"id": os.urandom(8).hex(), "options": {"--host": "claude-code"}}
+    handler.answer(call, outputs.append, handler.Leader(memory=memory))
     return Step(line.time, line.path.stem, event, json.loads("".join(outputs) or "{}"))
