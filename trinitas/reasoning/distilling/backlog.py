@@ -16,9 +16,9 @@ from trinitas.store.filters import Filter
 BATCH_TOKENS = 5500
 MOST_MESSAGES = 150
 """In one batch, however short they are."""
-ENOUGH = 30
+ENOUGH = 40
 """So many unread messages are worth a call."""
-FEW, LONG_WAIT = 5, timedelta(days=2)
+FEW, LONG_WAIT = 5, timedelta(days=3)
 """So are a few, once the first has waited this long."""
 RECENT_TURNS = 5000
 """Only messages among the latest turns make a batch due, which keeps the question cheap for a hook."""
