@@ -13,6 +13,7 @@ from tests.interop.real_hosts import ClaudeCode, Codex, Copilot, Gemini, OpenCod
 from tests.interop.terminals import Terminal
 from tests.lessons.talk import add, lessons, talk
 from tests.lessons.windows import enforced
+from tests.network import eventually
 from tests.repositories import git, repository
 from trinitas import Memory, hosts
 from trinitas.reasoning.distilling import backlog
@@ -170,6 +171,13 @@ def nearly_due():
         talk(memory, "earlier", *texts)
 
 
+def is_in_transcript(host, text):
+    """Claude Code logs its request to the model before the prompt itself."""
+    files = (one.path for one in hosts.get(host.id).past_sessions())
+    lines = (line for file in files for line in file.read_bytes().splitlines())
+    return any(text.encode() in line and b"api-request" not in line for line in lines)
+
+
 def learns_a_correction(host):
     """Type a correction in a window, whose model then does as the hook asks."""
 
@@ -178,7 +186,12 @@ def learns_a_correction(host):
         answer = {"lessons": [add(PNPM, "We always use pnpm", when="file:package.json")]}
         return [host.call("layer_submit", job_id=job_id, output=json.dumps(answer))]
 
-    replies = [["I added it with npm."], ["I have switched to pnpm."]]
+    def switch(request):
+        """A real model is slow enough for the host to have the prompt in its transcript."""
+        eventually(lambda: is_in_transcript(host, CORRECTION))
+        return ["I have switched to pnpm."]
+
+    replies = [["I added it with npm."], switch]
     replies += [[host.call("layer_extract", layer="lesson")], submit, ["Learnt one lesson."], ["Welcome."]]
     with host.window("Add the date library", *replies) as terminal:
         terminal.wait_until(lambda: "I added it with npm." in stored(types=["turn"]))
@@ -191,7 +204,8 @@ def learns_a_correction(host):
         assert terminal.has_shown("I have switched to pnpm.")
         assert terminal.has_shown("learn_in_session")
     assert [request.count(ASKED_TO_LEARN) for request in host.heard] == [0, 0, 1, 1, 1, 1]
-    said = ["Add the date library", *replies[0], CORRECTION, *replies[1], "Thanks a lot", "Welcome."]
+    said = ["Add the date library", "I added it with npm.", CORRECTION, "I have switched to pnpm."]
+    said += ["Thanks a lot", "Welcome."]
     assert stored(types=["turn"])[:7] == [*said[::-1], "Done."]
     with Memory() as memory:
         assert lessons(memory)[PNPM].is_asked_for_by(memory.scope)
