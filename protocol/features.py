@@ -7,12 +7,14 @@ import base64
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from protocol.call import Call
+from protocol.call import STREAMABLE_HTTP, Call
 from protocol.codec import encode
 from protocol.errors import INVALID_PARAMS, BadArguments, Failure, Json, RpcError
 from protocol.registry import Prompt, Registry, Resource, Tool
 
 MOST_COMPLETIONS = 100
+SHOWS_BOTH = "codex-mcp-client"
+"""Codex shows a model both forms of a result, and cuts the middle out if they pass 40,000 bytes together."""
 T = TypeVar("T")
 _KINDS: dict[type, str] = {str: "a string", dict: "an object", list: "an array"}
 
@@ -43,8 +45,12 @@ def call_tool(registry: Registry, call: Call, params: Json) -> Json:
         return failed(failure)
     if isinstance(outcome, list):
         return {"content": outcome}
+    text = {"content": [text_block(encode(outcome).decode())]}
+    # Over HTTP the name may be passed on by a program that reads the structure.
+    if call.client == SHOWS_BOTH and call.peer.transport != STREAMABLE_HTTP:
+        return text
     # Some hosts show a model only the text, others only the structure.
-    return {"content": [text_block(encode(outcome).decode())], "structuredContent": outcome}
+    return text | {"structuredContent": outcome}
 
 
 def read_resource(registry: Registry, call: Call, params: Json) -> Json:

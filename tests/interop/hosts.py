@@ -15,8 +15,9 @@ from tests.lessons.talk import add, lessons, talk
 from tests.lessons.windows import enforced
 from tests.network import eventually
 from tests.repositories import git, repository
-from trinitas import Memory, hosts
+from trinitas import Distiller, Memory, hosts
 from trinitas.reasoning.distilling import backlog
+from trinitas.results.budget import count_tokens
 
 HOSTS = (ClaudeCode, Codex, Gemini, OpenCode, Copilot)
 # Each host works on a subject of its own, which has its own file, error and prompt.
@@ -256,3 +257,21 @@ def test_a_script_is_held_up_once_by_each_check_and_is_never_asked_to_learn(shop
     assert "Checked." in host.printed
     assert ASKED_TO_LEARN not in heard[-1]
     assert "[Trinitas]" not in " ".join(stored())
+
+
+@pytest.mark.parametrize("host_class", [ClaudeCode, Codex, Gemini], ids=lambda host: host.id)
+def test_the_largest_batch_reaches_the_model_whole_and_once(shop, host_class):
+    host, flags = installed(host_class)
+    rule = 'Run "bun run verify" before you hand over part {} of the work, and say what it printed.'
+    said = 'now rename the helper {} and check "every" caller of it, since last time you forgot some of them'
+    with Memory() as memory:
+        for n in range(80):
+            memory.capture(rule.format(n), "rule")
+        for n in range(120):
+            talk(memory, f"earlier-{n // 4}", said.format(n), "I have renamed it, and the tests pass again.")
+        prompt = Distiller(memory).extract("lesson").prompt
+    assert count_tokens(prompt) > 9000
+    flags = [flag.replace("__capture", "__layer_extract") for flag in flags]
+    heard = host.session("Learn", [host.call("layer_extract", layer="lesson")], ["Learnt."], flags=flags)
+    line_starts = r"user \w{12}:|\w{12} \(always\)|Answer with JSON alone"
+    assert re.findall(line_starts, heard[1]) == re.findall(line_starts, prompt)

@@ -227,3 +227,11 @@ def test_another_title_or_a_summary_is_no_duplicate(server):
     server.call("memory_summarize", id=source)
     server.call("memory_update", id=source, content="Other.")
     assert not server.call("capture", content="Only line.")["duplicate"]
+
+
+def test_codex_is_sent_a_result_once(server):
+    client = {"name": "codex-mcp-client", "version": "1"}
+    server.ask("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client})
+    result = server.ask("tools/call", {"name": "capture", "arguments": {"content": "Lunch is at noon"}})
+    assert list(result["result"]) == ["content"]
+    assert '"duplicate":false' in result["result"]["content"][0]["text"]
