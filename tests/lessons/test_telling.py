@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from datetime import timedelta
 
 import pytest
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from tests.clients import run
 from tests.hooks.test_other_hooks import Codex, Events, Gemini
 from tests.hosts.events import Session
-from tests.lessons.talk import learnt, talk
+from tests.lessons.talk import learnt, lessons, talk
 from tests.remote.test_audience import Team, join
 from trinitas import Memory, times
 from trinitas.events import unstored
@@ -299,3 +300,18 @@ def test_a_joined_project_hears_the_servers_lessons_and_the_users_own(
     team._proxy.close()
     later = Claude(claude.folder, "s2")
     assert asked(told(later, later.prompt("Make a pull request"))) == [DRAFTS]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ns", [None, "global"])
+def test_an_agent_that_captures_a_lesson_again_is_told_how_to_keep_one(shop, start, ns):
+    id = learnt(shop, "Use bun, never npm", "always use bun, never npm", when="command:npm", ns=ns)
+    server = start(env={"TRINITAS_EMBEDDINGS": "off"})
+    twin = server.call("capture", content="Never use npm", type="rule")
+    assert f"says {id} again" in twin["hint"]
+    as_told = dict(re.findall(r'(\w+) "(.+?)"', twin["hint"]))
+    server.call("capture", content=twin["similar"][0]["content"], **as_told)
+    (kept,) = lessons(shop).values()
+    assert (kept.record.id, str(kept.trigger)) == (id, "command:npm")
+    assert kept.is_asked_for_by(shop.scope)
+    assert "again" not in server.call("capture", content="We never got npm to use the mirror")["hint"]

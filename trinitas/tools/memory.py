@@ -13,7 +13,7 @@ from trinitas.memory.forgetting.erasing import UNKNOWN_BACKUPS
 from trinitas.memory.lessons import triggers
 from trinitas.memory.recalling import shape_for
 from trinitas.memory.scope import EVERY
-from trinitas.records import Detail, HandoffStatus, Mode, Record, Saved
+from trinitas.records import RULE_TYPES, Detail, HandoffStatus, Mode, Record, Saved
 from trinitas.results import brief, shapes
 from trinitas.results.budget import Json, first_that_fit, json_tokens
 from trinitas.sessions import digests
@@ -97,6 +97,13 @@ def capture(
         result["conflicts"] = [shapes.preview(record, 200) for record in saved.conflicts]
     if (similar or saved.conflicts) and not supersedes:
         result["hint"] = "If this makes a similar memory wrong, repeat the call with its id in supersedes."
+        rule = next((one for one in saved.similar if one.type in RULE_TYPES), None)
+        if rule and (when or type.lower() in RULE_TYPES):
+            # Superseding the old one instead would lose its evidence, its moment and its place.
+            result["hint"] += (
+                f' If it only says {rule.id} again, keep that one: capture its exact words with type "rule", '
+                f'ns "{rule.ns}", supersedes "{saved.id}" and no when.'
+            )
     return result
 
 
