@@ -315,3 +315,18 @@ def test_an_agent_that_captures_a_lesson_again_is_told_how_to_keep_one(shop, sta
     assert (kept.record.id, str(kept.trigger)) == (id, "command:npm")
     assert kept.is_asked_for_by(shop.scope)
     assert "again" not in server.call("capture", content="We never got npm to use the mirror")["hint"]
+
+
+@pytest.mark.parametrize(
+    ("topic", "prompt", "is_told"),
+    [
+        ("Migration", "Schreib die Migrationen für Kunden", True),
+        ("миграция", "добавь миграцию для заказов", True),
+        ("リリース", "次のリリースを準備して", True),
+        ("log", "Fix the login page", False),
+    ],
+)
+def test_a_topic_is_known_by_the_endings_of_other_languages(shop, project, topic, prompt, is_told):
+    teach(shop, CENTS, f"topic:{topic}")
+    host = Claude(project)
+    assert bool(asked(told(host, host.prompt(prompt)))) == is_told

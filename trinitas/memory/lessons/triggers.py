@@ -26,6 +26,7 @@ _LEAD_IN = re.compile(
 _SHELLS = ("sh", "bash", "zsh", "pwsh", "powershell")
 _OPTIONS_WITH_A_VALUE = ("-C", "-c", "-R", "--repo", "--git-dir", "--work-tree", "--filter", "--prefix")
 _MOST_LEAD_INS = 12
+_LONG_STEM = 6
 _EVERYDAY_WORDS = ("add", "exec", "get", "go", "make", "new", "run", "set")
 _CLOSING_WORK = (["git", "commit"], ["git", "push"], ["gh", "pr"], ["glab", "mr"])
 
@@ -62,7 +63,7 @@ class Trigger(NamedTuple):
         """Return whether a prompt, as `terms_of` gives it, is on its topic or asks for its command."""
         if self.kind == "topic":
             topics = filter(None, map(_stems, self.value.split(",")))
-            return any(len(topic & prompt) >= min(len(topic), 2) for topic in topics)
+            return any(sum(_is_in(prompt, stem) for stem in one) >= min(len(one), 2) for one in topics)
         for (program, *arguments), _ in self._prefixes():
             telling = [word for word in (*arguments, program) if word not in _EVERYDAY_WORDS]
             if telling and (wanted := _stems(telling[0])) and wanted <= prompt:
@@ -114,6 +115,12 @@ def terms_of(text: str) -> set[str]:
 def _stems(text: str) -> set[str]:
     # The stemmer makes "deploi" of "deploy", and "deploy" of "deployment".
     return {re.sub("y$", "i", term) for term in words.significant_terms(text)}
+
+
+def _is_in(prompt: set[str], stem: str) -> bool:
+    """Return whether a prompt has a word, perhaps with an ending that the English stemmer does not know."""
+    start = stem if stem.isascii() else stem[:-1]
+    return stem in prompt or (len(stem) >= _LONG_STEM and any(term.startswith(start) for term in prompt))
 
 
 def _globs(value: str) -> list[str]:
