@@ -203,6 +203,22 @@ def test_an_agent_that_never_answers_is_asked_ever_less_and_then_not_at_all(wind
     assert is_asked(window(), 1)
 
 
+@pytest.mark.slow
+def test_the_doctor_names_a_host_that_is_no_longer_asked(window, shop, clock, project):
+    def warnings():
+        lines = run("doctor", cwd=project).stdout.splitlines()
+        return [line.split()[:3] for line in lines if "stopped asking" in line]
+
+    for host in (Codex, Claude, Claude, Claude, Claude):
+        assert is_asked(window(host))
+        clock.append(200 * HOUR)
+    assert warnings() == []
+    assert is_asked(window())
+    assert warnings() == [["warning", "Claude", "Code"]]
+    read(shop)
+    assert warnings() == []
+
+
 def test_damaged_files_do_not_get_a_session_asked_again(window, home):
     one = window()
     assert is_asked(one)

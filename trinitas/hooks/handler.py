@@ -219,10 +219,9 @@ class Hook:
             return Injected()
         if found != self._placer.present_project() or not self._capture.may_look_up(self._cwd, is_sent=True):
             return Injected()
-        name = _digest(f"{self._backends.server_of(found) or settings.db} {self._ns()}")
         with contextlib.suppress(StoreError, OSError):
             unread = self._destination.backend_of(found).due_to_learn()
-            requests = learning.Requests(hooks_folder(settings) / "learning" / f"{name}.json", unread)
+            requests = learning.Requests(settings, self._backends.server_of(found), self._ns(), unread)
             requests.settle()
             is_due = unread and learning.has_the_tools(host, settings, [self._folder, self._root])
             if is_due and requests.add(host.id, self._call.id, self._call.time, lambda: self._claim("learn")):

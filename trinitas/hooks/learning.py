@@ -5,6 +5,7 @@ asked meanwhile, and makes the waits longer until a host that never answers is l
 """
 
 import contextlib
+import hashlib
 import json
 import math
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from trinitas import environment, hosts
 from trinitas.events.readers.base import object_in
 from trinitas.files import text_files
 from trinitas.files.private_files import atomic_write
+from trinitas.hooks.paths import hooks_folder
 from trinitas.hooks.state import SessionState, locked
 from trinitas.hosts.base import Host
 from trinitas.results.budget import Json
@@ -35,6 +37,11 @@ class _Request(msgspec.Struct):
     """How many came before it."""
 
 
+def folder(settings: Settings) -> Path:
+    """Return the folder that has a file of requests for each project."""
+    return hooks_folder(settings) / "learning"
+
+
 def is_good_moment(host: Host, state: SessionState) -> bool:
     """Return whether a person has their answer, and the agent has nothing else to do."""
     progress, transcript = state.progress, state.read_to.checkpoint or {}
@@ -45,7 +52,7 @@ def is_good_moment(host: Host, state: SessionState) -> bool:
 
 def has_the_tools(host: Host, settings: Settings, folders: list[Path]) -> bool:
     """Return whether the host starts our server, with the tools for learning and the right to write."""
-    files = [hosts.get(host.id, folder).servers_file for folder in folders] + [host.servers_file]
+    files = [hosts.get(host.id, one).servers_file for one in folders] + [host.servers_file]
     entry = next(filter(None, (object_in(_config(file), host.servers_key, "trinitas") for file in files)), {})
     if not (entry or environment.get("TRINITAS_PLUGIN")) or entry.get("enabled") is False:
         return False
@@ -71,20 +78,33 @@ def _config(file: Path | None) -> Json:
 class Requests:
     """The requests of one project that are unanswered, as far as is known."""
 
-    def __init__(self, file: Path, unread: int) -> None:
-        """`unread` is the backend's `due_to_learn`."""
-        self._file, self._unread = file, unread
+    def __init__(self, settings: Settings, server: str | None, ns: str | None, unread: int) -> None:
+        """`server` is the team's, if the project has joined one. `unread` is the backend's `due_to_learn`."""
+        name = hashlib.sha256(f"{server or settings.db} {ns}".encode(errors="replace")).hexdigest()[:16]
+        self._file, self._unread = folder(settings) / f"{name}.json", unread
 
     def settle(self) -> dict[str, _Request]:
         """Return them by their host. Once a batch has been learnt in any way, there are none."""
-        try:
-            found = msgspec.json.decode(self._file.read_bytes(), type=dict[str, _Request])
-        except (OSError, msgspec.DecodeError):
-            return {}
-        if any(self._unread < request.unread for request in found.values()):
+        found = self._read()
+        if self._is_answered(found):
             self._file.unlink(missing_ok=True)
             return {}
         return found
+
+    def hosts_given_up(self) -> list[str]:
+        """Return the ids of the hosts that are no longer asked."""
+        found = self._read()
+        last_asked = [id for id, request in found.items() if request.in_vain >= len(HOURS_TO_WAIT) - 1]
+        return [] if self._is_answered(found) else last_asked
+
+    def _read(self) -> dict[str, _Request]:
+        try:
+            return msgspec.json.decode(self._file.read_bytes(), type=dict[str, _Request])
+        except (OSError, msgspec.DecodeError):
+            return {}
+
+    def _is_answered(self, found: dict[str, _Request]) -> bool:
+        return any(self._unread < request.unread for request in found.values())
 
     def add(self, host_id: str, call_id: str, time: float, may_ask: Callable[[], bool]) -> bool:
         """Note a new request and return True, if it is time for one. `may_ask` has the last word."""

@@ -1,5 +1,6 @@
 """Check an installation from end to end, and give the fix for each fault. No memory or config is changed."""
 
+import contextlib
 import re
 import subprocess
 import time
@@ -10,7 +11,8 @@ from trinitas import hosts, redaction
 from trinitas.errors import InvalidInput, ModelError, StoreError, TrinitasError
 from trinitas.events import spool
 from trinitas.git import project
-from trinitas.hooks import last_error
+from trinitas.hooks import last_error, learning
+from trinitas.hooks.backends import Backends
 from trinitas.install import handshake, host_checks, model_advice, server_entries
 from trinitas.install.checks import Check
 from trinitas.install.installer import Installer
@@ -61,6 +63,8 @@ def run_checks(settings: Settings) -> Iterator[Check]:
         yield _check_server(entry)
     yield from _check_teams(settings)
     yield from _check_hooks(settings)
+    if settings.learn_in_session and learning.folder(settings).exists():
+        yield from _check_learning(settings)
 
 
 def _check_database(settings: Settings) -> Iterator[Check]:
@@ -202,3 +206,15 @@ def _check_hooks(settings: Settings) -> Iterator[Check]:
     if error_file.exists() and time.time() - error_file.stat().st_mtime < RECENT_ERROR_SECONDS:
         finding = f"One failed in the last day: {error_file.read_text(encoding='utf-8')}"
         yield Check("hooks", "warning", finding, f"If that is fixed, delete {error_file}.")
+
+
+def _check_learning(settings: Settings) -> Iterator[Check]:
+    """Name each host that is no longer asked to learn in this project."""
+    here, backends = project.current(), Backends(settings, "doctor", None, None)
+    ns = settings.ns or (here.name if here else None)
+    with contextlib.suppress(TrinitasError):  # the checks of the database and the team report that
+        unread = backends.of_project(here).due_to_learn()
+        for id in learning.Requests(settings, backends.server_of(here), ns, unread).hosts_given_up():
+            finding = "It never learnt from your messages when asked, so this project has stopped asking."
+            fix = "Allow it the tools layer_extract and layer_submit, then run the `learn` prompt in it."
+            yield Check(hosts.get(id).name, "warning", finding, fix)
