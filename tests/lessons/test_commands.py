@@ -98,6 +98,13 @@ def test_only_the_users_edit_makes_an_agents_note_theirs(shop, monkeypatch):
     assert shop.get(id).details["enforced"] is True
 
 
+def test_the_list_says_how_to_make_a_noted_rule_yours(shop):
+    id = shop.scoped(author="agent").capture(DRAFTS, "rule").id
+    assert "lessons edit ID --when" in cli("lessons")
+    cli("lessons", "edit", id, "--when", "always")
+    assert "noted" not in cli("lessons")
+
+
 def test_a_check_needs_a_moment(shop):
     id = learnt(shop, DRAFTS, *TWICE)
     with pytest.raises(InvalidInput, match="--when"):

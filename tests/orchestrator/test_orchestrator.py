@@ -54,7 +54,7 @@ def test_a_fault_is_retried_and_then_named(endpoint, fault):
         site.script = [FAULTS[fault]] * 2
         with pytest.raises(ModelError, match="try 2 failed"):
             orchestrator.ask(HELLO)
-    assert str(orchestrator.spending) == "1 calls, 1,000 tokens in, 100 out, $2.0000"
+    assert str(orchestrator.spending) == "1 call, 1,000 tokens in, 100 out, $2.0000"
 
 
 def test_retry_after_and_the_rate_limit_are_kept(endpoint, monkeypatch):

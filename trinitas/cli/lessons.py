@@ -36,6 +36,9 @@ _NONE_YET = """\
 No lessons yet. They are learnt from what you tell your agent as you work.
 To learn them from your past sessions now, run `trinitas learn --agent claude` (or codex, gemini)."""
 _NEXT = "`trinitas lessons show ID` has all the evidence. `trinitas lessons --help` says what you can change."
+_ONLY_NOTED = """\
+A rule that is only noted, as are all from earlier versions, is not told as your wish.
+To make it yours, run `trinitas lessons edit ID --when WHEN`, with `always` or another moment."""
 _OUT_OF_REACH = "`forget` cannot reach that file: to take a lesson back, delete its line there too."
 
 off_option = click.option("--off", is_flag=True, help="Turn it off again.")
@@ -82,6 +85,8 @@ def list_(removed: bool, ns: str | None, db: str | None, as_json: bool) -> None:
         say("`trinitas lessons restore ID` brings one back." if items else "No lesson was removed.")
     else:
         say(_NEXT if items else _NONE_YET)
+        if any(item["by"] == "agent" for item in items):
+            say(_ONLY_NOTED)
 
 
 @lessons.command()

@@ -99,4 +99,4 @@ class Spending:
 
     def __str__(self) -> str:
         counts = f"{self.input_tokens:,} tokens in, {self.output_tokens:,} out"
-        return f"{self.calls} calls, {counts}, ${self.dollars:.4f}"
+        return f"{self.calls} call{'s' * (self.calls != 1)}, {counts}, ${self.dollars:.4f}"
