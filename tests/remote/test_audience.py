@@ -50,7 +50,7 @@ class Team:
 
     def contents(self):
         with Memory(self._db) as memory:
-            return {one.content for one in memory.page(ns="*") if one.type != "session"}
+            return {one.content for one in memory.page(ns="*", limit=500) if one.type != "session"}
 
 
 @pytest.fixture
