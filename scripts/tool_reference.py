@@ -19,7 +19,8 @@ OPENING = """\
   listed can still be called. `minds` is also listed once you have added a Mind, and `layers` once
   `TRINITAS_PIPELINE` names a layer. The default list always has `layer_extract` and `layer_submit`.
 - Each `memory_*`, `task_*` and `export_*` tool also answers to a dotted name, such as `memory.tags.add`.
-- A result is one JSON object, sent both as `structuredContent` and as text. Empty fields are left out. A
+- A result is one JSON object, sent both as `structuredContent` and as text. Codex shows its model both,
+  so over stdio it gets only the text. Empty fields are left out. A
   failure is an `isError` result that names the argument and the cause, and nothing was changed.
 - Arguments are read as models send them: `agentId` for `agent_id`, `"5"` for 5, `"a,b"` or a JSON string for
   a list, and null or `""` for an omitted option. `namespace` and `session_key` stand for `ns`, and `pin` for
