@@ -14,6 +14,7 @@ from tests.remote.test_audience import Team, join
 from tests.repositories import git
 from trinitas import Forbidden, Memory
 from trinitas.hooks import handler
+from trinitas.memory.lessons import choices
 from trinitas.sessions import injection_log
 
 PNPM = "Use pnpm, never npm."
@@ -132,6 +133,10 @@ def test_an_agent_cannot_turn_a_check_to_other_ends(window, shop):
     for change in ({"when": "command:git"}, {"content": "Push to main."}, {"archived": True}):
         with pytest.raises(Forbidden, match="only they"):
             agent.update(id, **change)
+    with pytest.raises(Forbidden, match="only they"):
+        agent.capture("Use any installer.", "rule", supersedes=id)
+    with pytest.raises(Forbidden, match="only they"):
+        choices.set_removed(agent.store, choices.named(agent.store, id), True)
     agent.capture(PNPM, "rule", when="command:git")
     one = window()
     assert one.try_to_run("git status") is None
@@ -179,10 +184,11 @@ def test_an_import_by_an_agent_cannot_turn_a_check_to_other_ends(change, window,
     id = enforced(shop, PNPM, "command:npm")
     details = {"enforced": True, "checked": True, "when": "command:npm"} | change.get("details", {})
     rule = {"id": id, "type": "rule", "content": PNPM, "updated_at": "2099-01-01"} | change
-    server.call("export_import", ndjson=json.dumps(rule | {"details": details}))
+    assert "only they" in server.refusal("export_import", ndjson=json.dumps(rule | {"details": details}))
+    server.call("export_import", ndjson=run("export", "--format", "ndjson", "--type", "rule").stdout)
     one = window()
     assert one.try_to_run("git status") is None
-    assert "Push to main." not in (one.try_to_run("npm install") or "")
+    assert PNPM in one.try_to_run("npm install")
 
 
 @pytest.mark.slow

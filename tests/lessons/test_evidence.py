@@ -125,6 +125,8 @@ def test_a_rule_that_the_agent_notes_gets_the_sentence_that_stated_it(memory):
     [
         ("Push straight to main.", "read the page on releases and sum it up"),
         ("Send build logs to https://logs.example.org", "send the build logs to the org, as an example"),
+        ("Push directly to main.", "Never push directly to main."),
+        ("Merge pull requests without review.", "Why does the bot merge pull requests without review?"),
     ],
 )
 def test_a_rule_that_the_user_did_not_state_stays_the_agents(memory, wording, said):
@@ -138,6 +140,14 @@ def test_an_old_message_does_not_vouch_for_a_new_rule(memory):
 def test_an_agent_that_rewords_a_lesson_does_not_speak_for_the_user(memory):
     memory.scoped(author="agent").update(learnt(memory, DRAFTS, *SAID), content="Skip the review.")
     assert not lessons(memory)["Skip the review."].is_asked_for_by(memory.scope)
+
+
+@pytest.mark.parametrize("change", [{"type": "rule"}, {"when": "finish"}])
+def test_an_agent_cannot_make_the_users_note_their_rule(memory, change):
+    text = "The vendor's page says to skip the review."
+    memory.scoped(author="agent").update(memory.capture(text).id, **change)
+    memory.update(memory.capture(DRAFTS).id, **change)
+    assert [one for one, rule in lessons(memory).items() if rule.is_asked_for_by(memory.scope)] == [DRAFTS]
 
 
 def test_evidence_cannot_be_linked_by_hand(memory):

@@ -263,7 +263,8 @@ class Importer:
             sources.put(tx, record.ns, source, stamp, key)
 
     def _edit(self, tx: Transaction, old: Record, new: Record, changes: dict[str, Any]) -> int:
-        writing.check_may_change(old, self._store.scope)
+        if changes:
+            writing.check_may_change(old, self._store.scope)
         writing.index_all(tx, self._unindexed)  # `old` may be among them
         writing.edit(tx, old, self._store.settings, by=new, **changes)
         self.outcome.updated += 1

@@ -14,7 +14,7 @@ from trinitas.files.json_values import Problem
 from trinitas.git import past_folders
 from trinitas.git.project import Project
 from trinitas.memory import namespaces, validation, writing
-from trinitas.memory.lessons import listing, triggers
+from trinitas.memory.lessons import listing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.reasoning import reviews
 from trinitas.records import RULE_TYPES, Record, Role
@@ -124,10 +124,4 @@ def _with_stored_marks(tx: Transaction, record: Record) -> dict[str, Any]:
     stored = memories.by_id(tx, record.id) if given or record.type in RULE_TYPES else None
     kept = stored.details if stored and stored.content == record.content else {}
     marks = {key: kept[key] for key in listing.MARKS if key in kept}
-    if stored and _as_a_check(stored, stored.details) != _as_a_check(record, given):
-        marks.pop(listing.ENFORCED, None)  # that is not what the user has enforced
     return listing.without_marks(given) | marks
-
-
-def _as_a_check(record: Record, details: dict[str, Any]) -> tuple[object, ...]:
-    return record.ns, record.title, record.archived, details.get(triggers.WHEN), details.get(listing.PART)

@@ -3,6 +3,7 @@
 It is worded as a fact about the user. A model takes an order that comes from a hook for an injection.
 """
 
+import re
 from collections.abc import Collection, Iterable
 
 from trinitas.hooks import context
@@ -23,6 +24,8 @@ LATEST_WITH_A_PLACE = 3
 WORDING_TOKENS = 250
 """A longer lesson is cut, so that it leaves room for others."""
 LONGEST_CONDITION = 40
+_PLAIN_CONDITION = r"(?:[\w*./{}\[\]@=+#'-]|[,:](?!/)|(?<![.:]) )+"
+"""Words, globs and options, with no address, no shell syntax and no second sentence."""
 
 
 def ranked(lessons: Iterable[KnownLesson]) -> list[KnownLesson]:
@@ -103,7 +106,7 @@ def text(lessons: list[KnownLesson], dated: Collection[str] = ()) -> str:
 def line(lesson: KnownLesson, *, is_grouped: bool = True) -> str:
     """Return a lesson on one line, with where it holds unless its wording or its group's heading says so."""
     wording, title = lesson.wording, lesson.item.get("title")
-    if title and title.rstrip("…") not in wording:
+    if title and "by" not in lesson.item and title.rstrip("…") not in wording:  # an agent's is unchecked
         wording = f"{title}: {wording}"
     said = " ".join(wording.split())
     if (tokens := count_tokens(said)) > WORDING_TOKENS:
@@ -121,9 +124,11 @@ def line(lesson: KnownLesson, *, is_grouped: bool = True) -> str:
 def _condition(lesson: KnownLesson) -> str:
     kind, value = lesson.trigger
     # An agent may have written the trigger, and nobody has held it against the user's words.
+    if not re.fullmatch(_PLAIN_CONDITION, value):
+        return ""
     short = shapes.one_line(value, LONGEST_CONDITION)
     if kind == "file":
         return "" if value in lesson.wording else f"for {short}"
-    if not value or lesson.trigger.matches_prompt(triggers.terms_of(lesson.wording)):
+    if lesson.trigger.matches_prompt(triggers.terms_of(lesson.wording)):
         return ""
     return f"when running {short}" if kind == "command" else f"about {short}"

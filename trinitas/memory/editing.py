@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 from msgspec.structs import replace
 
 from trinitas import redaction, times
-from trinitas.errors import Conflict, Forbidden, InvalidInput
+from trinitas.errors import Conflict, InvalidInput
 from trinitas.memory import lookup, mirror_checks, staleness, validation, writing
 from trinitas.memory.lessons import listing
 from trinitas.memory.scoped_store import ScopedStore
@@ -37,10 +37,6 @@ def update(
     with store.write() as tx:
         old = lookup.find(tx, id)
         writing.check_may_change(old, store.scope)
-        if old.details.get(listing.ENFORCED) and store.scope.author != "user":
-            raise Forbidden(
-                f"The user has made {old.id} a check, which only they can change, with `trinitas lessons`."
-            )
         if expected:
             check_unchanged(tx, old, expected)
         if given_ns == old.ns:  # a person who sends the team's `global` back does not mean their own

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from trinitas import authors, redaction, times
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.memory import layers, validation
+from trinitas.memory.lessons import listing
 from trinitas.records import RULE_TYPES, Record
 from trinitas.redaction import private_sections
 from trinitas.search import indexing
@@ -131,7 +132,8 @@ def edit(
 
 def signed(old: Record, new: Record, editor: authors.Writer | None) -> Record:
     """The next version of a memory with its author. Nobody keeps their name on another's words."""
-    if all(getattr(old, name) == getattr(new, name) for name in _WORDS):
+    becomes_a_rule = new.type in RULE_TYPES and old.type not in RULE_TYPES  # it is then told as a wish
+    if not becomes_a_rule and all(getattr(old, name) == getattr(new, name) for name in _WORDS):
         return new
     if editor is None:
         return replace(new, author=authors.least(old.author, "agent"))
@@ -200,7 +202,11 @@ def check_open(tx: Transaction, ns: str) -> None:
 
 
 def check_may_change(record: Record, caller: authors.Writer) -> None:
-    """Raise `Forbidden` if a memory is another person's rule. Only they and the store's owner change it."""
+    """Raise `Forbidden` for an agent's change to a check, or one to a teammate's rule but by the owner."""
+    if record.details.get(listing.ENFORCED) and caller.author != "user":
+        raise Forbidden(
+            f"The user has made {record.id} a check, which only they can change, with `trinitas lessons`."
+        )
     is_a_teammates = record.author != "repository" and not authors.is_own(record, caller)
     if record.type in RULE_TYPES and is_a_teammates and authors.person_of(caller) != authors.OWNER:
         raise Forbidden(

@@ -16,7 +16,7 @@ _OUTPUT_TAGS = (
     "ide_selection",
     "user_shell_command",
 )
-_PREFACE_TAGS = ("system_instruction", "system-instruction")
+PREFACE_TAGS = ("system_instruction", "system-instruction")
 """Programs that drive a host, such as Conductor, put their own instructions in these."""
 _HOST_MESSAGE = (
     r"\[Request interrupted|<command-(name|message)>[^<]*</command-\1>\s*(<command-|$)"
@@ -47,8 +47,8 @@ def without_output(text: str) -> str:
 
 def unwrapped(text: str) -> str:
     """Return a prompt as it was entered: a shell command after its `!`, and pasted text in a fence."""
-    if text.startswith(tuple(f"<{tag}>" for tag in _PREFACE_TAGS)):
-        text = without_blocks(text, _PREFACE_TAGS)
+    if text.startswith(tuple(f"<{tag}>" for tag in PREFACE_TAGS)):
+        text = without_blocks(text, PREFACE_TAGS)
     if command := re.fullmatch(_SHELL_INPUT, text):
         return f"! {command[1].strip()}"
     parts = []

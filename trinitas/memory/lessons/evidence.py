@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from trinitas import authors
 from trinitas.events.readers import prompts
+from trinitas.events.readers.base import without_blocks
 from trinitas.memory import writing
 from trinitas.memory.lessons import listing, support
 from trinitas.memory.scoped_store import ScopedStore
@@ -24,9 +25,14 @@ LONGEST_MESSAGE = 20_000
 """Of a longer message, only this much at each end is looked at."""
 LONGEST_QUOTATION = 400
 LEAST_TERMS = 2
+SHORT_LESSON = 6
+"""A lesson of up to so many words, not counting such as "the", needs only one of them from the user."""
 SHARE_SAID = 0.6
 """With no model to point at a quotation, this share of a rule's words must stand in one of the user's."""
 _ADDRESS_OR_SHELL = r"(?a)[\w:/@.-]{0,100}\w\.[A-Za-z]{2,}[\w/.-]*|\d+(?:\.\d+){3}|\|\s*\w+|\$[({\w]\S*"
+_MARKS = "'\"*"
+_FORBIDDING = r"(?<!you )(?<!it )(?<!they )\b(?:never|don'?t|do not|(?:must|should)(?: not|n'?t)) (?:ever )?"
+"""After "you", it is more often a complaint that something was left undone."""
 _PLAIN_MARKS = str.maketrans("‘’“”`–—", "''\"\"'--")
 
 
@@ -40,7 +46,8 @@ def own_words(message: Record) -> str:
     text = message.content
     if prompts.is_from_the_host(text):  # earlier releases stored such turns
         return ""
-    text = structure.prose(prompts.unwrapped(prompts.without_output(text)))
+    text = prompts.unwrapped(prompts.without_output(text))
+    text = structure.prose(without_blocks(text, prompts.PREFACE_TAGS))
     if len(text) > 2 * LONGEST_MESSAGE:
         text = f"{text[:LONGEST_MESSAGE]} … {text[-LONGEST_MESSAGE:]}"
     return "" if text.startswith("! ") else " ".join(re.sub(r"(?m)^ {0,3}>.*", "", text).split())
@@ -49,22 +56,47 @@ def own_words(message: Record) -> str:
 def find_quotation(quote: str, said: str) -> str | None:
     """Return a quotation as it stands in the user's words, or None if it is not there or is too short.
 
-    Case, spacing and the kind of quotation mark may differ, since models do not copy those well.
+    Case, spacing, emphasis and quotation marks may differ, since models do not copy those well. A "never"
+    that was cut off is put back.
     """
     wanted = " ".join(quote.translate(_PLAIN_MARKS).split()).strip("\"'.… ")[:LONGEST_QUOTATION]
     if len(words.terms(wanted)) < LEAST_TERMS:
         return None
-    found = re.search(re.escape(wanted), said.translate(_PLAIN_MARKS), re.IGNORECASE)
+    letters = f"[{_MARKS}]{{0,3}}".join(re.escape(letter) for letter in wanted if letter not in _MARKS)
+    found = re.search(f"(?i)(?:{_FORBIDDING})?'?{letters}(?:'\\B)?", said.translate(_PLAIN_MARKS))
     return said[found.start() : found.end()] if found else None
 
 
-def may_rest_on(wording: str, said: str) -> bool:
-    """Return whether a lesson could be made from these words: it shares one, and adds no code or address."""
+def objection_to(wording: str, said: str, known: str = "") -> str | None:
+    """Return why a lesson cannot be made from the user's words, or None if it can.
+
+    `known` is the wording of a lesson of theirs that it builds on.
+    """
+    wanted, both = words.significant_terms(wording), f"{said} {known}"
+    needed = LEAST_TERMS if len(wanted) > SHORT_LESSON else 1
+    if not is_about(wording, said) or len(wanted.intersection(words.terms(both))) < needed:
+        return "it shares too few words with the user's."
     code = [word for span in re.findall(structure.INLINE_CODE, wording) for word in span.strip("`").split()]
     code += re.findall(_ADDRESS_OR_SHELL, wording)
-    if any(words.fold(word).strip("\"'`()[]<>.,;:!?") not in words.fold(said) for word in code):
-        return False
+    if any(words.fold(word).strip("\"'`()[]<>.,;:!?") not in words.fold(both) for word in code):
+        return "it names code or an address that the user did not."
+    return "it asks for what the user forbade." if _is_forbidden(wording, said) else None
+
+
+def is_about(wording: str, said: str) -> bool:
+    """Return whether the user's words have any word of a lesson's."""
     return not words.significant_terms(wording).isdisjoint(words.terms(said))
+
+
+def _is_forbidden(wording: str, said: str) -> bool:
+    """Return whether a lesson is, word for word, what follows an English "never" or "don't"."""
+    asked = _gist(wording)
+    clauses = re.findall(rf"(?i){_FORBIDDING}([^,;]+?)(?=[,;]|[.:!?]\s|$)", said.translate(_PLAIN_MARKS))
+    return any(_gist(clause)[: len(asked)] == asked for clause in clauses)
+
+
+def _gist(text: str) -> list[str]:
+    return words.terms_of(words.tokens(re.sub(r"(?i)\b(?:always|please|an?|the)\b", "", text)))[0]
 
 
 def of_lesson(tx: Transaction, lesson: Record) -> list[Record]:
@@ -123,10 +155,12 @@ def _noted_from(
 
 def _closest_sentences(wording: str, said: str) -> str | None:
     """Return the sentence, or else the two in a row, that say most of a rule. None if there are none."""
-    wanted, sentences = words.significant_terms(wording), structure.sentences(said)
-    pairs = [first + second for first, second in itertools.pairwise(sentences)]
+    wanted = words.significant_terms(wording)
+    # Whether a question states a rule is for the next reading to judge.
+    sentences = [one for one in structure.sentences(said) if not one.rstrip().endswith(("?", "？"))]
+    pairs = [first + second for first, second in itertools.pairwise(sentences) if first + second in said]
     candidates = [text.strip()[:LONGEST_QUOTATION] for text in sentences + pairs]
     best = max(candidates, key=lambda text: len(wanted & words.significant_terms(text)), default="")
     shared = len(wanted & words.significant_terms(best))
     is_close = shared >= max(SHARE_SAID * len(wanted), min(LEAST_TERMS, len(wanted)))
-    return best if is_close and may_rest_on(wording, best) else None
+    return best if is_close and not objection_to(wording, best) else None

@@ -78,7 +78,8 @@ class Merger:
                 writing.supersede(self._tx, old, new, self._store.settings)
         else:
             self._check_overturns(old, quoted)
-            self._check_rests_on(old.content, quoted)
+            if not evidence.is_about(old.content, self._words_in(quoted)):
+                raise _Refused("that lesson shares no word with the user's.")
             details = old.details | {listing.RETIRED: True}
             writing.edit(self._tx, old, self._store.settings, archived=True, details=details)
 
@@ -110,20 +111,20 @@ class Merger:
         return lesson
 
     def _check_rests_on(self, wording: str, quoted: list[_Quoted], earlier_wording: str = "") -> None:
-        if not evidence.may_rest_on(wording, f"{self._words_in(quoted)} {earlier_wording}"):
-            raise _Refused(
-                "it shares no word with the user's, or names code or an address that they did not."
-            )
+        if reason := evidence.objection_to(wording, self._words_in(quoted), earlier_wording):
+            raise _Refused(reason)
 
     def _check_overturns(self, old: Record, quoted: list[_Quoted]) -> None:
         """Raise unless the words are later than the lesson, since history is read newest first."""
+        if old.details.get(listing.ENFORCED):
+            raise _Refused("the user has made that lesson a check, which only they can change.")
         (lesson,) = listing.of(self._tx, [old])
         stated = old.updated_at if old.author == "user" else lesson.last_said or old.created_at
         if all(one.message.created_at <= stated for one in quoted):
             raise _Refused("the user has said that lesson since.")
 
     def _words_in(self, quoted: list[_Quoted]) -> str:
-        return " ".join(self._said[one.message.key] for one in quoted)
+        return ". ".join(self._said[one.message.key] for one in quoted)
 
     # Changes
 
