@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.lessons.talk import learnt, lessons, quotations, talk
-from trinitas import InvalidInput, Memory, times
+from tests.lessons.talk import add, learnt, lessons, quotations, read, talk
+from tests.lessons.windows import Claude
+from trinitas import Distiller, InvalidInput, Memory, times
 from trinitas.memory.lessons import evidence, triggers
 
 DRAFTS = "Open pull requests as drafts."
@@ -86,6 +87,52 @@ def test_a_lesson_goes_with_the_only_message_that_has_a_name_in_it(memory):
     learnt(memory, "Never deploy to Zanzibarix on a Friday.", *said)
     memory.forget(message(memory, said[0]).id, confirm=True)
     assert "Zanzibarix" not in texts_in(memory)
+
+
+@pytest.mark.parametrize(
+    ("wording", "when"), [("No deploys to Zanzibarix.", None), ("No deploys.", "topic:Zanzibarix")]
+)
+def test_a_name_from_a_later_message_goes_with_it_and_the_rest_is_read_again(memory, wording, when):
+    talk(memory, "first", "no deploys on a Friday", "Done.")
+    talk(memory, "second", "no deploys to Zanzibarix", "Done.")
+    read(memory, add(wording, "deploys on a Friday", "no deploys to", when=when))
+    memory.forget(session_id="second", confirm=True)
+    assert not lessons(memory)
+    assert read(memory, add("No deploys.", "deploys on a Friday")).lessons
+
+
+def test_a_lesson_goes_with_a_message_that_it_has_a_name_from_but_does_not_quote(memory):
+    talk(memory, "s", "the customer is Zanzibarix", "Noted.", "never mail them on a Friday", "Done.")
+    read(memory, add("Never mail Zanzibarix on a Friday.", "never mail them"))
+    memory.forget(message(memory, "the customer is Zanzibarix").id, confirm=True)
+    assert "Zanzibarix" not in texts_in(memory)
+
+
+@pytest.mark.parametrize("forgotten", ["first", "second"])
+def test_a_lesson_stays_if_its_other_evidence_has_the_name_too(memory, forgotten):
+    talk(memory, "first", "no deploys to Zanzibarix", "Done.")
+    talk(memory, "second", "Zanzibarix gets none, I said", "Done.")
+    read(memory, add("No deploys to Zanzibarix.", "no deploys", "gets none"))
+    memory.forget(session_id=forgotten, confirm=True)
+    assert lessons(memory)["No deploys to Zanzibarix."].sessions == 1
+
+
+def test_a_rewind_takes_its_name_out_of_a_lesson_with_other_evidence(shop, send, project):
+    talk(shop, "earlier", "no deploys on a Friday", "Done.")
+    window = Claude(send, project)
+
+    def say(uuid, parent, role, text):
+        place = {"uuid": uuid, "parentUuid": parent, "sessionId": window.session, "cwd": str(project)}
+        window.write(type=role, message={"role": role, "content": text}, **place)
+        window.stop("")
+
+    say("a", None, "user", "Hello")
+    say("b", "a", "assistant", "Hello.")
+    say("c", "b", "user", "no deploys to Zanzibarix")
+    assert read(shop, add("No deploys to Zanzibarix.", "deploys on a", "no deploys to")).lessons
+    say("d", "b", "user", "Bye")
+    assert "Zanzibarix" not in texts_in(shop)
+    assert "no deploys on a Friday" in Distiller(shop).extract("lesson").prompt
 
 
 def test_a_lesson_that_the_user_worded_outlasts_its_evidence(memory):

@@ -19,6 +19,7 @@ from trinitas.events.event import Event
 from trinitas.memory import old_fixes, removal, writing
 from trinitas.memory.forgetting import tombstones
 from trinitas.memory.layers import LAYERS
+from trinitas.memory.lessons import support
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMMAND, EDIT, FIX, READ, SESSION, Record
 from trinitas.search import indexing
@@ -161,6 +162,7 @@ def _take_out(tx: Transaction, events: list[Record]) -> set[tuple[str, str, str 
         else:
             doomed.append(event.key)
     plan = removal.with_derived_of(*LAYERS)(tx, doomed)
+    support.reopen(tx, plan.dependants)
     removal.remove_with_sources(tx, memories.by_keys(tx, list(dict.fromkeys([*derived, *plan.keys]))))
     return changed
 

@@ -18,10 +18,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from trinitas import authors
 from trinitas.memory import removal
 from trinitas.memory.forgetting import clues, quoting_runs
 from trinitas.memory.forgetting.clues import Clue, is_kept_on_purpose
-from trinitas.memory.lessons import listing, support
+from trinitas.memory.lessons import listing
 from trinitas.memory.scope import is_everywhere
 from trinitas.records import COMMAND, COMMIT, EDIT, FIX, READ, SESSION, Record
 from trinitas.store import forks, history, memories, namespaces, seen, sources
@@ -152,6 +153,8 @@ class _Search:
             return None
 
         def follows_a_prompt_with_it(one: Record) -> bool:
+            if _is_learnt(one):  # it was made from many sessions
+                return bool(others)
             return any(
                 said.session_id == one.session_id and said.created_at <= one.created_at for said in others
             )
@@ -159,6 +162,8 @@ class _Search:
         return [one for one in holders if _is_from_an_agent(one) and not follows_a_prompt_with_it(one)]
 
     def _is_older(self, holder: Record, source: Record) -> bool:
+        if _is_learnt(holder):  # it has the time of its first evidence
+            return holder.key < source.key
         # The exchange in which a note was written is stored after it, and has what the note was made from.
         led_to_it = source.is_curated and holder.key > source.key and self._had(holder, source, set())
         if source.type == SESSION:  # it has the time of its last event
@@ -167,8 +172,9 @@ class _Search:
 
     def _had(self, holder: Record, source: Record, carriers: set[bytes]) -> bool:
         """Whether a memory's session had a source, or any of the `carriers` of its text."""
-        if _is_learnt(holder):
-            return source.key in support.messages_of(self._tx, [holder.key])
+        if _is_learnt(holder):  # its batch may have shown the source, even if it quotes another message
+            is_in_reach = holder.ns == source.ns or is_everywhere(holder.ns)
+            return holder.key > source.key and is_in_reach and authors.is_own(source, holder)
         if not holder.session_id:
             return False
         if source.session_id and sources.of_part_of_session(source.session_id) in self._lineage(

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from trinitas import authors
-from trinitas.memory.forgetting import tombstones
-from trinitas.memory.lessons import listing
+from trinitas.memory.forgetting import clues, tombstones
+from trinitas.memory.lessons import listing, triggers
 from trinitas.records import QUOTATION, RULE_TYPES, Record
-from trinitas.store import distilled, links, memories
+from trinitas.store import distilled, links, memories, namespaces
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
@@ -31,17 +31,33 @@ def last_before(messages: list[Record], rule: Record) -> Record | None:
 
 
 def resting_only_on(tx: Transaction, going: Sequence[int]) -> list[int]:
-    """Return the lessons whose evidence is all among these memories. One that the user wrote needs none."""
+    """Return the lessons that have all their evidence, or a name, from these memories alone.
+
+    One that the user wrote needs no evidence.
+    """
     supported = links.targets_of(tx, going, links.SUPPORTS)
     if not supported:
         return []
     gone = set(going)
-    lessons = memories.keys(tx, Filter.in_any_state(keys=supported, types=RULE_TYPES, by_user=False))
+    lessons = memories.newest(tx, Filter.in_any_state(keys=supported, types=RULE_TYPES, by_user=False))
     return [
-        key
-        for key in lessons
-        if key not in gone and gone.issuperset(links.sources_of(tx, key, links.SUPPORTS))
+        one.key
+        for one in lessons
+        if one.key not in gone
+        and (gone.issuperset(links.sources_of(tx, one.key, links.SUPPORTS)) or _names_from(tx, one, gone))
     ]
+
+
+def _names_from(tx: Transaction, lesson: Record, gone: set[int]) -> bool:
+    """Return whether a lesson or its `when` has a rare word that the user said only in `gone` messages."""
+    lost = memories.by_keys(tx, list(gone.intersection(messages_of(tx, [lesson.key]))))
+    said = {term for message in lost for term in clues.terms_of(message.content)}
+    names = clues.rare_words(f"{lesson.content} {triggers.in_details(lesson.details).value}")
+    index = clues.Index(tx, namespaces.every(tx), gone)
+    return any(
+        name and said.issuperset(name) and all(one.author != "user" for one in index.holders(name))
+        for name in names
+    )
 
 
 def spend(tx: Transaction, erased: Sequence[int]) -> None:
