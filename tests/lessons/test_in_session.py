@@ -237,7 +237,7 @@ def test_a_joined_project_is_asked_by_what_the_server_has(window, project, tmp_p
     assert [bool(request) for request in asked] == [False] * (backlog.ENOUGH - 1) + [True]
     bridge = start()
     job = bridge.call("layer_extract", layer="lesson")
-    proposal = {"action": "add", "lesson": "Number the tables.", "quotes": ["rename the table number 7"]}
+    proposal = {"action": "add", "lesson": "Number the tables.", "quotes": ["rename the table number"]}
     bridge.call("layer_submit", job_id=job["job_id"], output=json.dumps({"lessons": [proposal]}))
     one.answer("I learnt one lesson.")
     assert "Number the tables." in team.contents()

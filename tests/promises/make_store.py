@@ -14,6 +14,7 @@ from pathlib import Path
 from tests.clients import run
 from tests.exchange.samples import SAMPLES
 from tests.hosts import histories
+from tests.lessons.talk import add, read, talk
 from tests.repositories import git, repository
 from trinitas import Distiller, Memory, Minds, Reasoner, Reviews
 from trinitas.access import Access
@@ -23,6 +24,20 @@ from trinitas.sessions import recording
 from trinitas.store import audit_lines, migrations
 
 REMOTE = "https://example.invalid/shop.git"
+DRAFTS = "Open pull requests as drafts."
+
+
+def learn_lessons(memory):
+    """Add learnt lessons with their quotations: a check, a personal one, and one that was removed."""
+    talk(memory, "told", "no, open it as a draft", "Done.", "keep your answers short", "Yes.")
+    talk(memory, "told-again", "I said drafts, please", "Done.", "indent with tabs", "Done.")
+    check, _, removed = read(
+        memory,
+        add(DRAFTS, "as a draft", "said drafts", when="command:gh pr create"),
+        add("Keep answers short.", "answers short", scope="personal"),
+        add("Indent with tabs.", "with tabs"),
+    ).ids
+    assert run("lessons", "enforce", check).returncode == run("lessons", "remove", removed).returncode == 0
 
 
 def furnish(memory):
@@ -50,8 +65,9 @@ def furnish(memory):
     recording.record_batch(memory.store, Batch("hooked", [turn], "claude-code", None))
 
     distiller, reviews, reasoner = Distiller.over(memory), Reviews.over(memory), Reasoner.over(memory)
+    read(memory)
     for layer in ("atom", "scenario", "persona"):
-        distiller.submit(distiller.extract().id, {layer: f"Large refunds need approval, as {layer}."})
+        distiller.submit(distiller.extract(layer).id, {layer: f"Large refunds need approval, as {layer}."})
     for answered in (3, 1):
         review = reviews.begin("DROP TABLE refunds", "A migration", session_id="talk")
         for name in review.pending[:answered]:
@@ -112,6 +128,7 @@ def main(sample):
         for kind in (Reviews, Reasoner, Distiller):
             kind.LIFETIME = timedelta(days=365_000)
         with Memory() as memory:
+            learn_lessons(memory)
             furnish(memory)
             bring_in(memory)
             learn_from_work(memory, Path(scratch, "home"))
@@ -119,8 +136,7 @@ def main(sample):
             memory.reindex()
         run("export", sample / "export.ndjson")
         backup = Path(run("backup").stdout.strip())
-        for name in ("manifest.json", "audit.jsonl"):
-            shutil.copy(backup / name, sample)
+        shutil.copytree(backup, sample, ignore=shutil.ignore_patterns("memory.db"), dirs_exist_ok=True)
         (sample / "memory.db.gz").write_bytes(gzip.compress((backup / "memory.db").read_bytes()))
         shutil.copytree(".trinitas/memories", sample / "team")
 

@@ -13,7 +13,7 @@ import pytest
 from tests.clients import run
 from tests.exchange.samples import SAMPLES
 from tests.hosts import histories
-from tests.promises.make_store import REMOTE
+from tests.promises.make_store import DRAFTS, REMOTE
 from tests.repositories import repository
 from trinitas import Distiller, Memory, Reasoner, Reviews
 from trinitas.store import migrations
@@ -117,3 +117,15 @@ def test_a_fix_that_it_learnt_is_told_when_the_failure_comes_again(sample, home)
     unpack(sample, home)
     failure = json.dumps({"failure": [histories.ERROR]})
     assert "make migrate" in run("call", "session_context", failure).stdout
+
+
+@pytest.mark.parametrize("sample", range(3, migrations.current_format() + 1), indirect=True)
+def test_its_lessons_are_still_the_users_with_their_quotations(sample, home):
+    unpack(sample, home)
+    found = json.loads(run("lessons", "--json").stdout)["items"]
+    check, personal = (one for one in found if one["sessions"])
+    assert (check["content"], check["by"], check["when"]) == (DRAFTS, None, "command:gh pr create")
+    assert (check["sessions"], check["enforced"]) == (2, True)
+    assert {one["content"] for one in check["quotations"]} == {"as a draft", "said drafts"}
+    assert (personal["ns"], personal["by"]) == ("global", None)
+    assert "Indent with tabs." in run("lessons", "--removed").stdout
