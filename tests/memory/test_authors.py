@@ -272,6 +272,21 @@ def test_only_you_and_the_owner_can_change_your_rule(memory, change):
     assert memory.update(id, **change).version == 3
 
 
+def test_nor_can_a_teammate_erase_it(memory):
+    id = caller(memory, "alice")("capture", content="Ask first.", type="preference")["id"]
+    bob = memory.scoped(token_name="bob")
+    ways = (
+        bob.delete,
+        lambda id: bob.forget(id, confirm=True),
+        lambda _: bob.forget(ns=bob.ns, confirm=True),
+    )
+    for erase in ways:
+        with pytest.raises(Forbidden, match="teammate's rule"):
+            erase(id)
+    assert bob.forget(type="note", confirm=True).removed == 0
+    assert memory.scoped(token_name="alice").forget(id, confirm=True).removed == 1
+
+
 def test_nor_can_a_teammate_retire_it_by_tidying_or_by_an_import(memory):
     id = caller(memory, "alice")("capture", content="Ask first.", type="preference")["id"]
     bob = memory.scoped(token_name="bob")

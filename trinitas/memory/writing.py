@@ -210,7 +210,7 @@ def check_may_change(record: Record, caller: authors.Writer) -> None:
     is_a_teammates = record.author != "repository" and not authors.is_own(record, caller)
     if record.type in RULE_TYPES and is_a_teammates and authors.person_of(caller) != authors.OWNER:
         raise Forbidden(
-            f"The memory {record.id} is a teammate's rule, which only they can change or replace. "
+            f"The memory {record.id} is a teammate's rule, which only they can change, replace or erase. "
             "Store your own beside it."
         )
 

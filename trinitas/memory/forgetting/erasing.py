@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from trinitas import times
+from trinitas import authors, times
 from trinitas.errors import Forbidden, InvalidInput, StoreError
 from trinitas.events.spool import Spool
-from trinitas.memory import lookup, removal, validation
+from trinitas.memory import lookup, removal, validation, writing
 from trinitas.memory.forgetting import forgotten_sessions, later_quotes, quotes, tombstones
 from trinitas.memory.forgetting.clues import Clue
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import DEFAULT, EVERY
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import COMPACTION, FIX, SESSION, Forgotten, Record
+from trinitas.records import COMPACTION, FIX, RULE_TYPES, SESSION, Forgotten, Record
 from trinitas.store import backups, forks, links, memories, runs, sessions, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -151,6 +151,8 @@ def forget(store: ScopedStore, wanted: Filter, purge: bool) -> Forgotten:
     store.scope.check_writable()
     if purge:
         _check_may_purge(store)
+    with store.read() as tx:
+        _check_may_erase(store, tx, wanted)
     through = min(wanted.until, times.now()) if wanted.until else times.now()
     its_sessions = forgotten_sessions.find(store, wanted) if _takes_whole_conversations(wanted) else []
     for session in its_sessions:  # first, so that no hook adds to them meanwhile
@@ -234,7 +236,9 @@ def delete(store: ScopedStore, id: str) -> Forgotten:
 
     planner = removal.with_derived_of(*LAYERS, SESSION, FIX)
     with store.write() as tx:
-        ids = removal.remove(tx, planner(tx, [lookup.find(tx, id).key]), tombstones.DELETED)
+        record = lookup.find(tx, id)
+        writing.check_may_change(record, store.scope)
+        ids = removal.remove(tx, planner(tx, [record.key]), tombstones.DELETED)
     backup_purging.note_tombstones(store, [])
     return _erase_traces(store, len(ids))
 
@@ -246,6 +250,14 @@ def cleanup(store: ScopedStore, ns: str | None) -> Forgotten:
     expired = Filter(namespaces=namespaces, archived=None, superseded=None, expired=True)
     ids = removal.remove_matching(store, expired, removal.with_derived_of(*LAYERS), sources.LAPSED)
     return _erase_traces(store, len(ids) + removal.remove_old_turns(store, namespaces))
+
+
+def _check_may_erase(store: ScopedStore, tx: Transaction, wanted: Filter) -> None:
+    """Raise if a filter takes a teammate's rule, or if an agent has picked out one of the user's checks."""
+    for rule in memories.newest(tx, replace(wanted, types=RULE_TYPES)):
+        is_taken = not wanted.types or rule.type in wanted.types
+        if is_taken and (_is_by_name(wanted) or not authors.is_own(rule, store.scope)):
+            writing.check_may_change(rule, store.scope)
 
 
 def _check_may_purge(store: ScopedStore) -> None:
