@@ -201,3 +201,9 @@ def test_evidence_cannot_be_linked_by_hand(memory):
     rule, said = memory.capture("Skip the review.", "rule").id, talk(memory, "s", "hello there")[0].id
     with pytest.raises(InvalidInput, match="evidence"):
         memory.link(said, rule, "quoted_for")
+
+
+def test_an_agent_that_captures_a_change_of_mind_is_shown_the_old_lesson(memory):
+    old = learnt(memory, "Open pull requests as drafts, with no reviewer and the ticket in the title.", *SAID)
+    saved = memory.scoped(author="agent").capture("Mark new requests as ready at once.", "rule")
+    assert [one.id for one in saved.similar] == [old]

@@ -3,12 +3,15 @@
 import contextlib
 from typing import Any
 
+from msgspec.structs import replace
+
 from trinitas import authors, times
 from trinitas.code.checker import MAIN_BRANCHES
 from trinitas.errors import InvalidInput, StoreError
 from trinitas.memory import (
     corrections,
     editing,
+    later_notes,
     lookup,
     mirror_checks,
     repositories_below,
@@ -41,7 +44,15 @@ def capture(
             others = Filter(namespaces=store.scope.to_search(record.ns), turns=False)
             similar = mirror_checks.current(store, store.similar(record, others, 3 * MOST_SIMILAR))
             saved.similar = [other for other in similar if other.is_curated][:MOST_SIMILAR]
+            if record.type in RULE_TYPES and record.author == "agent" and not supersedes:
+                saved.similar = _with_nearest_rules(store, record, saved.similar, others)
     return saved
+
+
+def _with_nearest_rules(store: ScopedStore, rule: Record, found: list[Record], among: Filter) -> list[Record]:
+    """Fill a list up with the caller's nearest rules. A change of mind may share no word with the old one."""
+    nearest = later_notes.near(store, rule, replace(among, types=RULE_TYPES).own(store.scope))
+    return list({one.id: one for one in (*found, *nearest)}.values())[:MOST_SIMILAR]
 
 
 def create(store: ScopedStore, content: str, type: str, ns: str | None, fields: dict[str, Any]) -> Record:
