@@ -118,6 +118,17 @@ def test_each_host_hears_a_lesson_once_at_its_moment(shop, project, host_class):
         assert asked(told(host, event)) == []
 
 
+def test_lessons_for_one_pattern_share_a_heading_and_stop_once_the_session_has_had_enough(shop, claude):
+    for number in range(60):
+        teach(shop, f"Give each function of kind {number} a docstring that says what it returns", "file:*.py")
+    teach(shop, "Never edit an old one", "file:migrations/*")
+    heard = [told(claude, claude.read(f"module{number}.py")) for number in range(12)]
+    assert heard[0].count("*.py") == 1
+    assert "The user has asked for this before, for *.py:" in heard[0]
+    assert 900 < sum(map(count_tokens, heard)) < 1200
+    assert asked(told(claude, claude.read("migrations/1.py"))) == ["Never edit an old one (for migrations/*)"]
+
+
 def test_a_commands_lesson_comes_before_the_command_is_chosen(shop, project):
     teach(shop, DRAFTS, "command:gh pr create")
     one, two = Claude(project, "one"), Claude(project, "two")

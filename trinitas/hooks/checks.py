@@ -81,7 +81,12 @@ class Checks:
         if not lessons:
             return Injected()
         self._state.seen += [one.id for one in lessons if one.id not in self._state.seen]
-        text = "\n".join([*(f"{CHECK} {lesson_block.line(one)}" for one in lessons), advice])
+        text = "\n".join(
+            [
+                *(f"{CHECK} {lesson_block.line(one, has_heading=one.when == 'finish')}" for one in lessons),
+                advice,
+            ]
+        )
         items = tuple(one.item | {"why": f"{LESSON}, {why}"} for one in lessons)
         return Injected(text, items, count_tokens(text), holds_up=True)
 

@@ -13,7 +13,7 @@ from trinitas.results.budget import Json, count_tokens
 from trinitas.sessions.known_lessons import SEVERAL_SESSIONS, KnownLesson
 
 HEADING = "The user has asked for this before"
-FINISH_HEADING = "And before work is called done"
+_FINISH = "for the end of any work"
 BRIEFING_TOKENS = 490
 FIRST_EDIT_TOKENS = 100
 RECALL_TOKENS = 900
@@ -82,7 +82,8 @@ def that_fit(lessons: Iterable[KnownLesson], room: int) -> list[KnownLesson]:
     fitted: dict[str, KnownLesson] = {}
     for lesson in lessons:
         said = line(lesson)
-        cost = count_tokens(f"- {said}")
+        has_heading = bool(_heading(lesson)) and _heading(lesson) in map(_heading, fitted.values())
+        cost = count_tokens(f"- {line(lesson, has_heading=has_heading or lesson.when == 'finish')}")
         if said not in fitted and cost <= room:
             fitted[said] = lesson
             room -= cost
@@ -93,18 +94,30 @@ def text(lessons: list[KnownLesson], dated: Collection[str] = ()) -> str:
     """Return the block for some of the user's lessons. Those whose ids are in `dated` show their day."""
     if not lessons:
         return ""
-    now: list[str] = []
-    at_the_end: list[str] = []
-    for one in lessons:
+    headings = list(map(_heading, lessons))
+    groups: dict[str, list[str]] = {"": []}
+    for one, heading in zip(lessons, headings, strict=True):
+        has_heading = heading == _FINISH or (bool(heading) and headings.count(heading) > 1)
         day = f"({context.day_of(one.last_said)}) " if one.id in dated else ""
-        (at_the_end if one.trigger.kind == "finish" else now).append(f"- {day}{line(one)}")
-    if not now:
-        return context.block([f"{HEADING}, for when work is about to be called done:", *at_the_end])
-    return context.block([f"{HEADING}:", *now, *([f"{FINISH_HEADING}:", *at_the_end] if at_the_end else [])])
+        groups.setdefault(heading if has_heading else "", []).append(
+            f"- {day}{line(one, has_heading=has_heading)}"
+        )
+    lines: list[str] = []
+    for heading in sorted(filter(groups.get, groups), key=lambda heading: heading == _FINISH):
+        opening = f"And {heading}" if lines else f"{HEADING}, {heading}".removesuffix(", ")
+        lines += [f"{opening}:", *groups[heading]]
+    return context.block(lines)
 
 
-def line(lesson: KnownLesson, *, is_grouped: bool = True) -> str:
-    """Return a lesson on one line, with where it holds unless its wording or its group's heading says so."""
+def _heading(lesson: KnownLesson) -> str:
+    """Return the heading that a lesson can share with others, or nothing."""
+    if lesson.when == "finish":
+        return _FINISH
+    return context.escaped(_condition(lesson)) if lesson.trigger.kind == "file" else ""
+
+
+def line(lesson: KnownLesson, *, has_heading: bool = False) -> str:
+    """Return a lesson on one line, with where it holds unless its wording or a heading says so."""
     wording, title = lesson.wording, lesson.item.get("title")
     if title and "by" not in lesson.item and title.rstrip("…") not in wording:  # an agent's is unchecked
         wording = f"{title}: {wording}"
@@ -112,12 +125,9 @@ def line(lesson: KnownLesson, *, is_grouped: bool = True) -> str:
     if (tokens := count_tokens(said)) > WORDING_TOKENS:
         start = shapes.one_line(said, len(said) * WORDING_TOKENS // tokens)
         said = f"{start} (memory_get {lesson.id} has the rest)"
-    conditions = [
-        _condition(lesson),
-        f"in {lesson.part}" if lesson.part and lesson.part not in wording else "",
-    ]
-    conditions.append("before finishing" if lesson.when == "finish" and not is_grouped else "")
-    where = ", ".join(filter(None, conditions))
+    moment = "before finishing" if lesson.when == "finish" else _condition(lesson)
+    folder = f"in {lesson.part}" if lesson.part and lesson.part not in wording else ""
+    where = ", ".join(filter(None, ["" if has_heading else moment, folder]))
     return context.escaped(context.doubts(lesson.item) + said + (f" ({where})" if where else ""))
 
 

@@ -23,6 +23,8 @@ from trinitas.sessions.reminding import BY_WORDS
 
 SUBAGENT_TOKENS = 250
 MOMENT_TOKENS = 200
+SESSION_TOKENS = 900
+"""Past this, a pattern such as `*.py` that has brought lessons brings no more that were said only once."""
 DATA_CHARACTERS = 1100
 MOST_RETOLD_AT_AN_EDIT = 1
 MOST_GUESSES = 2
@@ -48,6 +50,7 @@ class LessonTeller:
     def start_anew(self) -> None:
         """Have each moment come again, for an agent that has lost what it was told."""
         self._state.places, self._state.to_retell, self._state.guesses = [], [], 0
+        self._state.lesson_tokens = 0
 
     def at_start(self, recalled: list[Json], *, is_subagent: bool = False) -> tuple[Injected, list[Json]]:
         """Return the lessons of a briefing, and those of its `recalled` memories that are left as data."""
@@ -116,7 +119,7 @@ class LessonTeller:
             if command and trigger.matches_command(command):
                 return "command"
             if path := next(filter(trigger.matches_file, paths), None):
-                return f"file {path}"
+                return None if self._has_had_its_turn(one) else f"file {path}"
             if trigger == triggers.ALWAYS and one.part and _part_of(one) in folders:
                 return f"folder {one.part}"
             is_early = trigger.kind == "command" and not self._is_told(one)
@@ -156,6 +159,11 @@ class LessonTeller:
         is_wanted = not self._is_told(lesson) or (may_retell and lesson.id in self._state.to_retell)
         return is_wanted and self._holds_here(lesson)
 
+    def _has_had_its_turn(self, lesson: KnownLesson) -> bool:
+        can_wait = lesson.sessions == 1 and not lesson.is_pinned
+        is_spent = self._state.lesson_tokens > SESSION_TOKENS
+        return can_wait and is_spent and self._digest("when", lesson.when) in self._state.places
+
     def _holds_here(self, lesson: KnownLesson) -> bool:
         part = _part_of(lesson)
         return not part or part in self._here or self._digest("in", part) in self._state.places
@@ -193,6 +201,7 @@ class LessonTeller:
             users = [one for one in due if one.is_users]
             own += lesson_block.that_fit(users, room) or users[:1]  # or a long one would never be told
             others += [one.item | {"why": f"rule, {moments[one.id]}"} for one in due if not one.is_users]
+        self._mark("when", {one.when for one in own})
         self._state.to_retell = [id for id in self._state.to_retell if all(id != one.id for one in own)]
         text, shown = context.reminders(others, DATA_CHARACTERS)
         self._state.seen += [item["id"] for item in shown]
@@ -204,6 +213,7 @@ class LessonTeller:
         self._state.seen += [one.id for one in own if not self._is_told(one)]
         text = lesson_block.text(own, dated)
         items = tuple(one.item | {"why": f"{LESSON}, {moments[one.id]}"} for one in own)
+        self._state.lesson_tokens += count_tokens(text)
         return Injected(text, items, count_tokens(text))
 
     def _as_data(

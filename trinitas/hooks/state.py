@@ -56,6 +56,8 @@ class SessionState(msgspec.Struct):
     """The ids of the briefing's lessons that keep being broken, until their moment has come too."""
     guesses: int = 0
     """How many lessons were told only because a prompt or a path had their words."""
+    lesson_tokens: int = 0
+    """How many the agent has been told since its last briefing, that one included."""
     team_lessons: dict[str, list[KnownLesson]] = {}
     """The outlines of each joined project's lessons, until the next prompt. They spare a tool a request."""
     has_had_a_prompt: bool = False

@@ -183,7 +183,7 @@ def _lessons_to_recall(memory: Memory, ns: str | None, budget: int) -> dict[str,
 
     known = Sessions(memory).lessons(ns=ns) if ns != EVERY else []  # one project's are not for another
     chosen = lesson_block.for_recall(known, min(budget, memory.settings.max_tokens_result))
-    return {one.id: lesson_block.line(one, is_grouped=False) for one in chosen}
+    return {one.id: lesson_block.line(one) for one in chosen}
 
 
 @toolset.tool(Effect.READS)
