@@ -95,6 +95,8 @@ def injected(session: str | None, db: str | None, as_json: bool) -> None:
         time = datetime.fromisoformat(entry.time).astimezone()
         agent = f", to the subagent {entry.agent_id}" if entry.agent_id else ""
         say(f"\n{time:%Y-%m-%d %H:%M}  {entry.event}{agent}  ({entry.tokens} tokens)")
+        for notice in entry.notices:
+            say(f"    {notice}")
         for id, why in entry.reasons:
             say(f"    {id}  ({why})  {texts[id] or '[not in this store]'}")
 

@@ -48,6 +48,8 @@ class Injected(NamedTuple):
     """How much of the text is the user's lessons."""
     holds_up: bool = False
     """Whether it refuses a tool, or makes the agent go on after its answer."""
+    notices: tuple[str, ...] = ()
+    """For the log: what it says that is no memory."""
 
 
 def joined(parts: Iterable[Injected]) -> Injected:
@@ -57,6 +59,7 @@ def joined(parts: Iterable[Injected]) -> Injected:
         "\n".join(part.text for part in spoken),
         tuple(item for part in spoken for item in part.items),
         sum(part.lesson_tokens for part in spoken),
+        notices=tuple(notice for part in spoken for notice in part.notices),
     )
 
 

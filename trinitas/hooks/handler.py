@@ -24,7 +24,7 @@ from trinitas.events.readers import hook_requests
 from trinitas.files.private_files import open_private
 from trinitas.git import project
 from trinitas.git.project import Project
-from trinitas.hooks import context, last_error, learning, precedence, transcript_tail
+from trinitas.hooks import context, last_error, learning, parallel_edits, precedence, transcript_tail
 from trinitas.hooks.backends import Backends, TeamServer
 from trinitas.hooks.capture import Capture
 from trinitas.hooks.checks import Checks
@@ -251,6 +251,7 @@ class Hook:
         if action == "brief":
             delete_old_states(self._state_path.parent)
             live_sessions.delete_lapsed(self._settings)
+            parallel_edits.delete_old(self._settings, self._call.time)
             if self._host.hook_protocol.briefs_with_first_prompt:
                 self._state.briefing_due = self._state.briefing_due or event.source or "startup"
                 return Injected()
@@ -279,13 +280,26 @@ class Hook:
     def _about_tool(self, tool: ToolEvent) -> Injected:
         with _if_the_disk_allows():
             self._capture.store_tool(tool, self._cwd)
-        parts = [self._late_briefing(), *self._lessons_at(tool)]
+        parts = [self._other_sessions_at(tool), self._late_briefing(), *self._lessons_at(tool)]
         if tool.shows_failure():
             parts.append(self._about_failure(tool))
         else:
             new_files = filter(self._is_new_file, tool.files)
             parts += map(self._about_file, itertools.islice(new_files, MOST_FILES_TOLD))
         return joined(parts)
+
+    def _other_sessions_at(self, tool: ToolEvent) -> Injected:
+        """Note a tool's edits for other sessions, and tell of theirs."""
+        files = [
+            (found, path)
+            for found, top, path in filter(None, map(self._placer.open_file, tool.files[:MOST_FILES_MATCHED]))
+            if found and self._capture.may_look_up(Path(top, path), is_sent=False)
+        ]
+        event, heard = self._event, self._state.parallel_edits
+        edits = parallel_edits.ParallelEdits(self._settings, event.session_id, heard, self._call.time)
+        if tool.is_edit and (tool.is_before or tool.changes_files) and not event.is_unrecorded:
+            edits.note(files)
+        return edits.notices(files)
 
     def _lessons_at(self, tool: ToolEvent) -> Iterator[Injected]:
         """Yield each project's lessons for a tool. No path or command is sent anywhere to find them."""
@@ -371,6 +385,7 @@ class Hook:
             ns=self._ns(),
             agent_id=event.agent_id,
             lesson_tokens=injected.lesson_tokens,
+            notices=list(injected.notices),
         )
         injection_log.append(self._log, injection)
 

@@ -50,6 +50,8 @@ class SessionState(msgspec.Struct):
     """Those of the latest memories that it was told, found or wrote, also before a compaction."""
     files: list[str] = []
     """A digest of each path that was looked up for the agent."""
+    parallel_edits: list[str] = []
+    """A digest of each file and other session that it was told of."""
     places: list[int] = []
     """A digest of each folder that the agent has been in, and of each file and folder that it has edited."""
     to_retell: list[str] = []

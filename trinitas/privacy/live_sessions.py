@@ -64,6 +64,11 @@ class LiveSession(msgspec.Struct):
         with contextlib.suppress(OSError):
             self.key_folder = str(ledger.temporary_folder()) if self.hidden else ""
 
+    def hides(self, text: str) -> bool:
+        """Return whether a text repeats something that was kept out of the session."""
+        digest = keyed_digest(self.id, Path(self.key_folder) if self.key_folder else None)
+        return bool(self.hidden) and any(digest(piece) in self.hidden for piece in distinctive.pieces(text))
+
 
 def load(settings: Settings, session_id: str) -> LiveSession | None:
     """Return what earlier hooks have saved of a session, unless that has lapsed."""

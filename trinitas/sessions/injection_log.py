@@ -30,6 +30,8 @@ class Injection(msgspec.Struct, omit_defaults=True):
     agent_id: str | None = None
     lesson_tokens: int = 0
     """The part of `tokens` that was spent on lessons."""
+    notices: list[str] = []
+    """What it told of other running sessions."""
 
 
 def append(log: Path, injection: Injection) -> None:

@@ -47,6 +47,7 @@ export function Injection({ entry, told, canEdit }) {
         <span class="push"><${Time} at=${entry.time} clock /></span>
       </div>
       <${Problem} error=${told.error} />
+      ${entry.notices?.map((notice) => html`<p key=${notice} class="told-item soft">${notice}</p>`)}
       ${told.byId && reasons.map(([id, why]) => html`
         <${ToldItem} key=${id} item=${told.byId.get(id)} why=${explained(why)} canEdit=${canEdit} />`)}
     </div>`;
