@@ -225,12 +225,19 @@ class Task(Record, kw_only=True):
     notes: list[Record]
 
 
+class Ongoing(Record, kw_only=True):
+    """A session's digest in a timeline of only a part of that session. It is dated by that part's end."""
+
+    ended_at: datetime
+
+
 class Page(list[Record]):
     """A page of memories, newest first. The cursor is a point in time, so new writes cannot shift it."""
 
-    def __init__(self, records: Iterable[Record], has_more: bool) -> None:
+    def __init__(self, records: Iterable[Record], has_more: bool, note: str | None = None) -> None:
         super().__init__(records)
         self.has_more = has_more
+        self.note = note
 
     @property
     def cursor(self) -> str | None:

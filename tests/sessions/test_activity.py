@@ -165,7 +165,7 @@ def test_the_timeline_and_the_filters(worked, shop, server):
         return [item["type"] for item in server.call("timeline", **arguments)["items"]]
 
     note = server.call("capture", content="Rates are decimals.", refs=["src/tax.py"])["id"]
-    assert kinds() == ["fix", "commit", "session", "note"]
+    assert kinds() == ["session", "note"]
     assert kinds(since="2026-06-01") == ["note"]
     assert kinds(file="tax.py") == ["edit", "session", "note"]
     assert kinds(branch="elsewhere") == []

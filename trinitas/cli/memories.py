@@ -70,7 +70,8 @@ def remember(
 @click.option("--type", "kind", help="Only memories of this type.")
 @click.option("--tag", "tags", multiple=True, help="Only memories with this tag.")
 @click.option("--file", metavar="PATH", help="Only memories about this file.")
-@click.option("--branch", help="Only memories from this branch.")
+@click.option("--branch", help="Only memories from this branch. A part of its name will do.")
+@click.option("--speaker", metavar="WHO", help="Only what user, assistant or a named speaker said.")
 @as_of_option
 @ns_option
 @db_option
@@ -82,6 +83,7 @@ def search(
     kind: str | None,
     file: str | None,
     branch: str | None,
+    speaker: str | None,
     as_of: str | None,
     tags: tuple[str, ...],
     ns: str | None,
@@ -90,7 +92,14 @@ def search(
 ) -> None:
     """Find the memories that bear on QUERY. --ns "*" searches every namespace."""
     filters = shapes.without_empty(
-        {"type": kind, "tags": ",".join(tags), "file": file, "branch": branch, "as_of": as_of}
+        {
+            "type": kind,
+            "tags": ",".join(tags),
+            "file": file,
+            "branch": branch,
+            "speaker": speaker,
+            "as_of": as_of,
+        }
     )
     arguments = {"query": " ".join(query), "mode": mode, "limit": limit, "ns": ns, "filters": filters}
     with Memory(db) as memory:

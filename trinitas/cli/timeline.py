@@ -20,7 +20,7 @@ from trinitas.sessions import injection_log
 @click.command()
 @click.option("--since", metavar="DATE", help="From this time on.")
 @click.option("--until", metavar="DATE", help="Up to this time.")
-@click.option("--branch", help="Only what happened on this branch.")
+@click.option("--branch", help="Only what happened on this branch. A part of its name will do.")
 @click.option("--file", metavar="PATH", help="Only what concerns this file.")
 @click.option("--session", "session_id", metavar="ID", help="Every step of this session.")
 @click.option("--around", metavar="ID", help="What came just before and after this memory.")
@@ -29,7 +29,7 @@ from trinitas.sessions import injection_log
 @db_option
 @json_option
 def timeline(db: str | None, as_json: bool, **arguments: object) -> None:
-    """Show sessions, commits, plans, fixes and notes in order of time."""
+    """Show sessions, commits and notes in order of time."""
     with Memory(db, embeddings="off") as memory:
         result = use_tool(memory, "timeline", arguments)
     if as_json:
@@ -37,6 +37,8 @@ def timeline(db: str | None, as_json: bool, **arguments: object) -> None:
         return
     for item in result["items"]:
         labels = [item["time"], item["id"], item["type"], item.get("status"), item.get("branch")]
+        if "ended" in item:
+            labels.append(f"until {item['ended']}")
         if "by" in item:
             labels.append(f"by {item['by']}")
         if "session_id" in item:
@@ -45,8 +47,8 @@ def timeline(db: str | None, as_json: bool, **arguments: object) -> None:
         say("\n".join(["  ".join(filter(None, labels)), *lines]))
     if "hint" in result:
         say(result["hint"].replace("set until to", "add --until"), err=True)
-    elif not result["items"]:
-        say("Nothing found.", err=True)
+    if "note" in result:
+        say(result["note"], err=True)
 
 
 @click.command()

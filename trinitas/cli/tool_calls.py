@@ -32,7 +32,7 @@ def show_all(result: Json, key: str, as_json: bool) -> None:
     if not (result[key] or lessons):
         say("Nothing found.", err=True)
     for name in ("note", "hint"):
-        if result.get(name):
+        if result.get(name) not in (None, "", shapes.NOTHING_FOUND):
             say(result[name], err=True)
 
 

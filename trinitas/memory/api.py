@@ -255,6 +255,7 @@ class Memory:
         session_id: str | None = None,
         file: str | None = None,
         branch: str | None = None,
+        speaker: str | None = None,
         date_from: When | None = None,
         date_to: When | None = None,
         include_superseded: bool = False,
@@ -265,9 +266,10 @@ class Memory:
     ) -> Results:
         """Return the memories that match `query`, best first, from a namespace and from `global`.
 
-        A memory must have all of `tags`. `rerank` has a cross-encoder reorder the hits; it is on by default
-        only if the `reranker` setting names one. With `detail="brief"`, passages are ranked instead of
-        memories: each hit stands for its `passage`, and a memory may come more than once. `as_of` searches
+        A memory must have all of `tags`. `branch` may be a part of a name. `speaker` is "user", "assistant"
+        or a name. `rerank` has a cross-encoder reorder the hits; it is on by default only if the `reranker`
+        setting names one. With `detail="brief"`, passages are ranked instead of memories: each hit stands
+        for its `passage` and its `further` ones, and a question is followed by its reply. `as_of` searches
         what held at that time. Otherwise the hits are checked against the code, and of a memory with more
         than `longest` characters they hold only the passage.
         """
@@ -275,7 +277,7 @@ class Memory:
         wanted = Filter(
             namespaces=within,
             keys=searching.keys_about_file(self.store, file, within) if file else None,
-            branch=validation.optional_name(branch, "branch"),
+            speaker=validation.optional_name(speaker, "speaker"),
             types=validation.types(type),
             tags=tuple(validation.labels(tags, "tags")),
             agent_id=validation.optional_name(agent_id, "agent_id"),
@@ -289,6 +291,7 @@ class Memory:
             query,
             wanted,
             limit=limit,
+            branch=branch,
             mode=mode,
             as_of=as_of,
             rerank=rerank,
@@ -372,19 +375,19 @@ class Memory:
         ns: str | None = None,
         limit: int = 20,
     ) -> Page:
-        """List the newest sessions, commits, plans, fixes and notes, oldest first.
+        """List the newest sessions, notes and commits made outside a session, oldest first.
 
-        With `file` it lists the changes to that file too, and with `session_id` every step of that session.
+        With `branch`, which may be a part of a name, it lists the sessions' commits and plans too. With
+        `file` it lists the changes to that file, and with `session_id` every step of that session.
         `around` is the id of a memory, whose neighbours in time are listed.
         """
         wanted = Filter(
             namespaces=self.scope.to_list(ns) if session_id or around else self.scope.to_search(ns),
             since=times.parse(since, "since"),
             until=times.parse(until, "until", through=True),
-            branch=validation.optional_name(branch, "branch"),
             session_id=validation.optional_name(session_id, "session_id"),
         )
-        return timeline.events(self.store, wanted, file, around, limit)
+        return timeline.events(self.store, wanted, branch, file, around, limit)
 
     def get(self, id: str) -> Record:
         """Return a memory, even an archived, expired or superseded one."""
@@ -399,7 +402,7 @@ class Memory:
         return reading.history_of(self.store, id, through, limit)
 
     def context(self, id: str, turns: int = 2) -> list[Record]:
-        """Return this many turns on each side of a turn, oldest first, without the turn itself."""
+        """Return this many turns on each side of a turn or another step of a session, oldest first."""
         return reading.context_of(self.store, id, turns)
 
     # Changing

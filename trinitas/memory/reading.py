@@ -36,10 +36,10 @@ def history_of(store: ScopedStore, id: str, through: int | None, limit: int) -> 
 
 
 def context_of(store: ScopedStore, id: str, turns: int) -> list[Record]:
-    """The turns on each side of a turn, oldest first."""
+    """The turns on each side of a turn or another step of a session, oldest first."""
     with store.read() as tx:
-        turn = lookup.find(tx, id)
-        keys = sessions.around(tx, turn, validation.count(turns, "context")) if turn.is_turn else []
+        step = lookup.find(tx, id)
+        keys = sessions.around(tx, step, validation.count(turns, "context")) if step.session_id else []
         return memories.by_keys(tx, keys)
 
 

@@ -7,6 +7,7 @@ from typing import cast, get_args
 from trinitas import times
 from trinitas.git import project
 from trinitas.memory import (
+    branch_names,
     corrections,
     lookup,
     mirror_checks,
@@ -37,6 +38,7 @@ def search(
     wanted: Filter,
     *,
     limit: int,
+    branch: str | None = None,
     mode: Mode = "hybrid",
     as_of: When | None = None,
     rerank: bool | None = None,
@@ -48,6 +50,9 @@ def search(
     mode = validation.one_of(mode, "mode", get_args(Mode))
     detail = validation.one_of(detail, "detail", get_args(Detail))
     limit = validation.count(limit, "limit")
+    wanted, on_branches = branch_names.narrow(store, wanted, branch)
+    if wanted.branches == []:
+        return Results([], mode, on_branches)
     depth = math.ceil(limit / ranking.WINDOW) * ranking.WINDOW
     if time := times.parse(as_of, "as_of", through=True):
         mirroring.follow(store, wanted.namespaces)
@@ -63,7 +68,7 @@ def search(
     ranking.lower_scores(ordered)
     is_of_project = list(wanted.namespaces or ())[:1] == [store.scope.home]
     advice = related_namespaces.advice_on_search(store, has_hits=bool(ordered)) if is_of_project else None
-    hits = Results(ordered, found.mode, " ".join(filter(None, [found.note, advice])) or None)
+    hits = Results(ordered, found.mode, " ".join(filter(None, [on_branches, found.note, advice])) or None)
     if wanted.superseded is not False:
         with store.read() as tx:
             lookup.hide_successors(tx, hits)

@@ -6,31 +6,35 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from trinitas.memory import lookup, mirror_checks, searching, validation
+from trinitas import times
+from trinitas.memory import branch_names, lookup, mirror_checks, searching, validation
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import COMMAND, EDIT, READ, SESSION, Page, Record
-from trinitas.store import memories
+from trinitas.records import COMMIT, PLAN, READ, SESSION, Ongoing, Page, Record
+from trinitas.store import memories, sessions
 from trinitas.store.database import NO_LIMIT, Transaction
 from trinitas.store.filters import Filter
 
-_SMALL_STEPS = (READ, EDIT, COMMAND)
 
-
-def events(store: ScopedStore, wanted: Filter, file: str | None, around: str | None, limit: int) -> Page:
+def events(
+    store: ScopedStore, wanted: Filter, branch: str | None, file: str | None, around: str | None, limit: int
+) -> Page:
     """Return the newest matching events, oldest first. `Memory.timeline` describes the arguments."""
     limit = validation.count(limit, "limit")
+    wanted, note = branch_names.narrow(store, wanted, branch)
+    is_overview = not (file or wanted.session_id or around)
     if file:
         wanted = replace(wanted, keys=searching.keys_about_file(store, file, wanted.namespaces))
-    elif not (wanted.session_id or around):
-        wanted = replace(wanted, turns=False)
     with store.read() as tx:
         checker = mirror_checks.Checker(store, tx)
         if around:
             nearby = _around(tx, wanted, lookup.find(tx, around, "around"), limit)
-            return Page(filter(None, map(checker.current, nearby)), has_more=False)
-        with contextlib.closing(checker.stream_newest(wanted, NO_LIMIT)) as records:
+            return Page(filter(None, map(checker.current, nearby)), has_more=False, note=note)
+        listed = replace(wanted, turns=False) if is_overview else wanted
+        with contextlib.closing(checker.stream_newest(listed, NO_LIMIT)) as records:
             found = list(itertools.islice(_worth_listing(records, wanted), limit + 1))
-    return Page(found[:limit][::-1], has_more=len(found) > limit)
+        if is_overview and (wanted.until or wanted.branches):
+            found = _with_sessions_that_ran(tx, wanted, found, limit + 1)
+    return Page(found[:limit][::-1], has_more=len(found) > limit, note=note)
 
 
 def _worth_listing(records: Iterator[Record], wanted: Filter) -> Iterator[Record]:
@@ -40,10 +44,20 @@ def _worth_listing(records: Iterator[Record], wanted: Filter) -> Iterator[Record
             is_listed = record.type != SESSION
         elif wanted.keys is not None:
             is_listed = record.type != READ
-        else:
-            is_listed = not (record.is_activity and record.type in _SMALL_STEPS)
+        else:  # a session's digest stands for its steps
+            is_listed = not record.is_activity or (bool(wanted.branches) and record.type in (COMMIT, PLAN))
         if is_listed:
             yield record
+
+
+def _with_sessions_that_ran(tx: Transaction, wanted: Filter, found: list[Record], limit: int) -> list[Record]:
+    """Add the sessions that went on later, or on another branch. Each stands at its last step that counts."""
+    last_steps = sessions.digests_of(tx, wanted, limit)
+    by_key = {record.key: record for record in found}
+    for digest in memories.by_keys(tx, [key for key in last_steps if key not in by_key]):
+        then = replace(digest, created_at=times.from_ms(last_steps[digest.key]))
+        by_key[digest.key] = Ongoing.of(then, ended_at=digest.created_at)
+    return sorted(by_key.values(), key=memories.position_of, reverse=True)
 
 
 def _around(tx: Transaction, wanted: Filter, centre: Record, limit: int) -> list[Record]:

@@ -5,7 +5,7 @@ from datetime import datetime
 import msgspec
 
 from trinitas import times
-from trinitas.records import RULE_TYPES, SESSION, Hit, Marked, Record, Stats
+from trinitas.records import RULE_TYPES, SESSION, Hit, Marked, Ongoing, Record, Stats
 from trinitas.results import bylines
 from trinitas.results.budget import Json, shrink
 
@@ -15,6 +15,7 @@ LONGEST_HELD = 50_000
 """Of a longer memory, a tool's search keeps only the passage in RAM."""
 LESSONS = "user_asked_for"
 """The field in which `recall` gives the user's lessons: a line for each id."""
+NOTHING_FOUND = "Nothing found."
 
 _TIMES = ("created_at", "updated_at", "expires_at")
 _MARKS = ("stale", "moved", "unmerged", "unchecked", "newer", "later_notes", "anchor")
@@ -118,10 +119,12 @@ def event(record: Record) -> Json:
         text = f"{record.title}: {text}"
     by = bylines.of(record)
     role_says_all = by in (None, record.role)
+    ended = record.ended_at if isinstance(record, Ongoing) else None
     return without_empty(
         {
             "id": record.id,
             "time": f"{record.created_at.astimezone():%Y-%m-%d %H:%M}",
+            "ended": f"{ended.astimezone():%Y-%m-%d %H:%M}" if ended else None,
             "type": record.role if record.role and role_says_all else record.type,
             "by": None if role_says_all else by,
             "status": record.status,

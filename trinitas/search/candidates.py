@@ -11,6 +11,7 @@ from trinitas.search.columns import Columns
 from trinitas.search.indexing import UNNAMED_ASSISTANT
 from trinitas.store.database import Transaction
 from trinitas.store.indexes import Flag
+from trinitas.store.passages import STEP
 from trinitas.text.words import FIRST_SPEAKER_CODE
 
 SUBSTANTIAL_TERMS = 60
@@ -62,6 +63,10 @@ class Candidates:
     def numbers_of(self, rows: Ints) -> Ints:
         """Return the number of each of these passages within its memory."""
         return rows - self.first_rows[self.owners[rows]]
+
+    def passage_ids(self) -> Ints:
+        """Return the id that the indexes have for each passage."""
+        return self.keys[self.owners] - STEP * self.numbers_of(np.arange(len(self.owners)))
 
     def highest(self, of_passages: Floats) -> Floats:
         """Return for each memory the highest of its passages' values, which must not be negative."""

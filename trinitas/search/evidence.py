@@ -13,7 +13,7 @@ from trinitas.search.candidates import Candidates
 from trinitas.search.postings import IMAGINED_MEMORIES, Counts, highest_rarity
 from trinitas.store.indexes import Flag
 from trinitas.text.languages import Language
-from trinitas.text.query import Query
+from trinitas.text.query import Query, Term
 
 GOOD_VECTOR_Z = 4.0
 
@@ -67,6 +67,11 @@ class KeywordEvidence:
         self.best = float(self.scores.max(initial=1e-9))
         spread = Spread.of(of_memories if scope.scores is None else scope.scores, scope.size, 0)
         self.deviation = max(spread.deviation, self.best / ranking.HIGHEST_KEYWORD_Z)
+
+    def unseen(self) -> list[Term]:
+        """Return the terms of the query that no candidate has."""
+        times_held = np.bincount(self.counts.terms, minlength=len(self.query.terms))
+        return [term for term, count in zip(self.query.terms, times_held, strict=True) if not count]
 
     def held(self, weights: Floats) -> Floats:
         """Return for each passage the sum of the weights of the terms that it has."""

@@ -146,10 +146,8 @@ def of_candidates(
     found = Counts(postings.terms[is_wanted], rows, postings.counts[is_wanted])
     if not (postings.common and len(candidates)):
         return found
-    every_row = np.arange(len(candidates.owners))
-    ids = candidates.keys[candidates.owners] - STEP * candidates.numbers_of(every_row)
     words = [terms[term].parts[0] for term in postings.common]
-    counts = np.array(tx.keywords.term_counts(ids.tolist(), words), np.float32)
+    counts = np.array(tx.keywords.term_counts(candidates.passage_ids().tolist(), words), np.float32)
     which, rows = counts.nonzero()
     return Counts(
         np.append(found.terms, np.array(postings.common)[which]),

@@ -18,7 +18,10 @@ WORDS_SHOWN = 4
 class Scores:
     """The score of each candidate passage, and the reasons for it."""
 
-    def __init__(self, evidence: Evidence, fusion: Literal["score", "rrf"]) -> None:
+    def __init__(
+        self, evidence: Evidence, fusion: Literal["score", "rrf"], only: set[int] | None = None
+    ) -> None:
+        """`only` has the ids of the passages that may score, if not all may."""
         self.evidence = evidence
         self._candidates = evidence.candidates
         kinds = self._candidates.kinds_present
@@ -30,6 +33,8 @@ class Scores:
             self.values = self._reciprocal_ranks() * related
         else:
             self.values = self._sums(self._with_neighbours(related)) * self._product_of_factors()
+        if only is not None:
+            self.values *= np.isin(self._candidates.passage_ids(), list(only))
 
     def best_passages(self, limit: int, among: Mask | None = None) -> Ints:
         """Return the rows of the best passages, best first. `among` says which memories may have them."""

@@ -12,7 +12,7 @@ from trinitas.arrays import Floats, distinct
 from trinitas.embedding.models import Loader, OnDownload
 from trinitas.errors import ModelError, StoreError
 from trinitas.records import Detail, Hit, Mode, PromptHits, Record, Results
-from trinitas.search import gathering, hits, identifiers, indexing, ranking, scoring
+from trinitas.search import exact, gathering, hits, identifiers, indexing, ranking, scoring
 from trinitas.search.backlog import Backlog
 from trinitas.search.caches import Cache, Caches
 from trinitas.search.evidence import Evidence
@@ -84,14 +84,25 @@ class Searcher:
                 embedding = self._start_embedding(meaning, wanted, wait=True)
             except (ModelError, StoreError) as error:
                 no_model = _only_keywords(error)
-        with self._gathered(query, wanted, embedding, mode, self.effort) as (tx, evidence, note):
+        among, only, missing = wanted, None, []
+        exact_terms = [term for term in query.terms if term.exact]
+        if mode == "keyword" and exact_terms:
+            with self._database.read() as tx:
+                holders = {term: exact.holders(tx, query, term, wanted) for term in exact_terms}
+            keys, only = exact.required(holders)
+            among, missing = exact.narrowed(wanted, keys), [term for term in holders if not holders[term]]
+        with self._gathered(query, among, embedding, mode, self.effort) as (tx, evidence, note):
             fetch = hits.of_passages if detail == "brief" else hits.of_memories
             named = {hit.key: hit.cut(longest) for hit in identifiers.named_by(tx, query, wanted, limit)}
-            ranked = fetch(tx, Scores(evidence, self._settings.fusion), limit, longest=longest)
+            ranked = fetch(tx, Scores(evidence, self._settings.fusion, only), limit, longest=longest)
+            if mode == "hybrid":
+                unseen = evidence.keywords.unseen()
+                missing = [one for one in unseen if one.exact and not exact.holders(tx, query, one, wanted)]
         if named and len(query.text.split()) == 1:  # the others have at most a piece of the id
             ranked = [hit for hit in ranked if hit.coverage > 0.99]
         found = [*named.values(), *(hit for hit in ranked if hit.key not in named)][:limit]
-        return Results(found, "keyword" if evidence.vectors is None else mode, no_model or note)
+        notes = filter(None, [None if named else exact.note_on(missing), no_model or note])
+        return Results(found, "keyword" if evidence.vectors is None else mode, " ".join(notes) or None)
 
     def search_and_rerank(
         self, query: Query, wanted: Filter, mode: Mode, limit: int, detail: Detail, longest: int

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from trinitas import authors, times
-from trinitas.records import ACTIVITY_TYPES, SCRIPTED, SESSION
+from trinitas.records import ACTIVITY_TYPES, PLAN, REPORT, SCRIPTED, SESSION
 from trinitas.store.database import Namespaces, Transaction
 
 _Condition = tuple[str, *tuple[object, ...]]
@@ -27,6 +27,9 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     turns: bool | None = None
     activity: bool | None = None
     branch: str | None = None
+    branches: Sequence[str] | None = None
+    speaker: str | None = None
+    """Who said it: "user", "assistant" or a speaker's name."""
     pinned: bool | None = None
     by_user: bool | None = None
     """Whether a person wrote it, as opposed to an agent, a tool or a repository."""
@@ -77,6 +80,7 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
             f"{hint}ns": self.namespaces,
             "id": self.ids,
             "key": self.keys,
+            "branch": self.branches,
             f"{hint}type": self.types or None,
         }
         conditions = [_among(column, values) for column, values in one_of.items() if values is not None]
@@ -104,6 +108,8 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
         conditions: list[_Condition] = []
         if self.by_user is not None:
             conditions.append((f"coalesce(author, '') {'=' if self.by_user else '<>'} 'user'",))
+        if self.speaker is not None:
+            conditions.append(_said_by(self.speaker))
         if self.by_repository is not None:
             author = "coalesce(author, CASE WHEN origin IN ? THEN 'repository' ELSE '' END)"
             sign = "=" if self.by_repository else "<>"
@@ -137,6 +143,14 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
         elif self.expired is not None:
             conditions.append(("(expires_at IS NULL OR expires_at > ?)", now_ms))
         return conditions
+
+
+def _said_by(speaker: str) -> _Condition:
+    if speaker.lower() == "user":  # in a transcript, a script or an agent may have had the user's role
+        return ("(author = 'user' OR (role = 'user' AND (author IS NULL OR origin IS NULL)))",)
+    if speaker.lower() in ("assistant", "agent"):
+        return "(role = 'assistant' OR (session_id IS NOT NULL AND /*unindexed*/type IN ?))", (PLAN, REPORT)
+    return "lower(speaker) = lower(?)", speaker
 
 
 def _among(column: str, values: Sequence[object]) -> _Condition:

@@ -242,6 +242,13 @@ def count_up_to(tx: Transaction, namespaces: Namespaces, most: int) -> int:
     return int(tx.value(query, (*values, most)))
 
 
+def branches(tx: Transaction, wanted: Filter) -> list[str]:
+    """The branches of the memories that pass a filter, the last used first."""
+    where, values = wanted.sql(tx)
+    query = f"SELECT branch FROM memories WHERE {where} AND branch IS NOT NULL GROUP BY branch"
+    return tx.column(f"{query} ORDER BY max(created_at) DESC", values)
+
+
 def keys_containing(tx: Transaction, wanted: Filter, text: str, limit: int) -> list[int]:
     """The newest memories that contain exactly this text. It reads them all, so it is a last resort."""
     where, values = wanted.sql(tx)

@@ -114,6 +114,22 @@ def latest_of_each(
     return tx.column(query, (*values, *(before or ()), *values, limit))
 
 
+def digests_of(tx: Transaction, events: Filter, limit: int) -> dict[int, int]:
+    """The keys of the digests of the latest sessions with such events, each with the time of the last."""
+    where, values = events.sql(tx)
+    are_digests, more_values = Filter(namespaces=events.namespaces, types=(SESSION,)).sql(tx)
+    query = f"""
+        SELECT key, last_at FROM (
+            SELECT ns, session_id, max(created_at) AS last_at FROM memories
+            WHERE {where} AND /*unindexed*/session_id IS NOT NULL
+                AND (role IS NOT NULL OR /*unindexed*/type IN ?)
+            GROUP BY ns, session_id
+        ) AS ran JOIN (SELECT key, ns, session_id FROM memories WHERE {are_digests}) AS digests
+        USING (ns, session_id) ORDER BY last_at DESC, key DESC LIMIT ?
+    """
+    return dict(tx.rows(query, (*values, (*ACTIVITY_TYPES, SESSION), *more_values, limit)))
+
+
 def tally(tx: Transaction, session: Filter) -> Tally:
     """Count the memories of one session. It must have some."""
     where, values = session.sql(tx)

@@ -44,6 +44,13 @@ class Term(NamedTuple):
     """True for a quoted phrase or a name from code. Whoever types one means just that."""
     fragments: tuple[str, ...] = ()
     """What finds the word's other forms. See `word_forms`."""
+    words: tuple[str, ...] = ()
+    """The terms of the words that a name is made of."""
+
+    @property
+    def is_quoted(self) -> bool:
+        """Whether it is a phrase in quotes."""
+        return self.shown.startswith('"')
 
     @property
     def is_specific(self) -> bool:
@@ -145,7 +152,7 @@ def _terms_of(token: words.Token, language: Language) -> Iterator[Term]:
     """Yield a term for a token as a whole, and one for each of its parts."""
     is_code = _is_code(token.text)
     if token.whole:
-        yield Term(token.text[:LONGEST_SHOWN], (token.whole,), is_code)
+        yield Term(token.text[:LONGEST_SHOWN], (token.whole,), is_code, words=token.parts)
     if token.whole and is_hash(token.text):  # its pieces would match by chance
         return
     for part in token.parts:

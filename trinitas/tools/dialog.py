@@ -119,6 +119,8 @@ def timeline(
     result: Json = {"items": items[::-1], "truncated": is_cut or events.has_more}
     if result["truncated"]:
         result["hint"] = f"For earlier ones, set until to {times.iso(events[-len(items)].created_at)}."
+    if events.note or not items:
+        result["note"] = events.note or shapes.NOTHING_FOUND
     return result
 
 

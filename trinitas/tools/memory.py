@@ -43,6 +43,7 @@ class SearchFilters(msgspec.Struct):
     session_id: str | None = None
     file: str | None = None
     branch: str | None = None
+    speaker: Annotated[str | None, about("user, assistant")] = None
     date_from: str | None = None
     date_to: str | None = None
     include_superseded: bool = False
@@ -118,8 +119,8 @@ def search(
     rerank: bool | None = None,
     detail: Detail | None = None,
 ) -> Json:
-    """Rank memories and past work by words and meaning. A hit with an offset is one passage:
-    read on with memory_get. No date: as before. by: who wrote it. To load context, use recall."""
+    """Rank memories and past work by words and meaning. Read on from an offset with memory_get.
+    No date, by or branch: as before."""
     detail = detail or memory.store.default_detail
     hits = memory.search(
         query,
@@ -143,8 +144,8 @@ def search(
     results, _ = first_that_fit(items, memory.settings.max_tokens_search)
     left_out = len(hits) - len(results)
     result: Json = {"results": results, "mode": hits.mode, "truncated": left_out > 0}
-    if hits.note:
-        result["note"] = hits.note
+    if hits.note or not hits:
+        result["note"] = hits.note or shapes.NOTHING_FOUND
     if left_out and detail == "full":
         result["hint"] = f"{left_out} more did not fit. Narrow the query or filter it."
     return result

@@ -8,12 +8,15 @@ import msgspec
 from trinitas.errors import InvalidInput, NotFound
 from trinitas.memory import Memory
 from trinitas.records import Recalled, Record
-from trinitas.results import bylines, shapes
+from trinitas.results import brief, bylines, shapes
 from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, json_tokens, shrink
 from trinitas.store import memories
 from trinitas.store.filters import Filter
+from trinitas.store.links import DERIVED_FROM
 
 MAX_LINKS = 50
+MAX_SOURCES = 3
+"""Of the links to what a memory was made from. A digest has dozens, which would dwarf its text."""
 MAX_CONTEXT_TURNS = 50
 _PAGED_FIELDS = ("content", "metadata", "details", "refs", "tags", "title", "links")
 
@@ -34,10 +37,13 @@ def read_memory(memory: Memory, id: str, part: Part, context: int = 0, history: 
     result, hints = _read_part(memory, _get_version(memory, id, part.version), part, budget)
     if context:
         turns = memory.context(id, min(context, MAX_CONTEXT_TURNS))
-        items = (shrink(shapes.compact(turn), max(budget // len(turns), 150)) for turn in turns)
+        shape = brief.item if memory.store.default_detail == "brief" else shapes.compact
+        items = (shrink(shape(turn), max(budget // len(turns), 150)) for turn in turns)
         result["context"], truncated = first_that_fit(items, budget)
         if truncated:
             hints.append("More turns did not fit: use retrieve_recent_context.")
+        elif not turns:
+            hints.append("No turns of a session surround it. timeline with around lists its neighbours.")
     if history:
         result["history"], truncated = _read_history(memory, id, part.version, budget)
         if truncated:
@@ -101,7 +107,10 @@ def _read_part(memory: Memory, record: Record, part: Part, budget: int) -> tuple
     """The result for one part of a record, and hints on how to read the rest."""
     links = _links_of(memory, record)
     if part.field in (None, "content"):
-        item = shapes.told(record) | shapes.without_empty({"links": links[:MAX_LINKS]})
+        sources = [link for link in links if link["relation"] == DERIVED_FROM]
+        shown = [*(link for link in links if link["relation"] != DERIVED_FROM), *sources[:MAX_SOURCES]]
+        item = {"id": record.id, "content": ""} | shapes.told(record)  # the text comes first
+        item |= shapes.without_empty({"links": shown[:MAX_LINKS]})
         text = record.content
     elif part.field in _PAGED_FIELDS:
         item = {"id": record.id, "field": part.field} | bylines.field(record)
@@ -119,7 +128,7 @@ def _read_part(memory: Memory, record: Record, part: Part, budget: int) -> tuple
         result |= {"truncated": True, "next_offset": end, "length": len(text)}
         hints.append(f"Call again with offset {end} for the rest.")
     incomplete_fields = list(item.get("omitted", ()))
-    if "links" in item and len(links) > MAX_LINKS:
+    if "links" in item and len(links) > len(item["links"]):
         incomplete_fields.append("links")
     if incomplete_fields:
         hints.append(f'Pass field "{incomplete_fields[0]}" to read all of that as JSON text.')
