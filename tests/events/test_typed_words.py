@@ -149,7 +149,7 @@ def test_a_tool_cannot_speak_for_the_user_in_other_hosts(tmp_path):
         [{"type": "session.start", "data": {"sessionId": "s3"}}, {"type": "user.message", "data": notice}],
     ]
     imported(*(write_lines(tmp_path / f"{number}.jsonl", lines) for number, lines in enumerate(files)))
-    assert (typed(), texts()) == ([], [ORDER])
+    assert (typed(), texts()) == ([], [])
 
 
 # One-shot runs

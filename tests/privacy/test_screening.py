@@ -478,7 +478,8 @@ def test_a_plan_on_something_else_is_kept(chat):
     chat.exchange("Now plan the invoicer.", "Yes.")
     plan = plan_of(chat, "Split the invoicer.")
     chat.other("two").exchange(plan, "It is split.")
-    assert plan in stored()
+    with Memory() as memory:
+        assert [one.content for one in memory.page(types=["plan"])] == [plan.partition("\n\n")[2]]
 
 
 def test_learn_knows_a_fork_that_it_reads_before_its_original(chat):

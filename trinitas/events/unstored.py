@@ -115,7 +115,7 @@ def _add_argument(found: Unstored, key: str, value: str) -> None:
         found.folders.append(value)
     elif patched := tool_calls.files_in(value):
         found.paths += patched
-    elif key in ("command", "cmd", "prompt"):
+    elif key in ("command", "cmd", "prompt", "input"):  # the last is a script of Codex's
         found.commands.append(value[:LONGEST_OUTPUT])
 
 

@@ -29,7 +29,7 @@ from trinitas.git.registry import Entry
 _INSIDE_OR_BESIDE = re.compile(r"(?:/\.[\w-]+/|/\.?|[._-])worktrees(?=/)")
 """What follows a repository's path in `shop/.claude/worktrees`, `shop/.worktrees` and `shop.worktrees`."""
 _ELSEWHERE = re.compile(
-    r".*/(?:\.codex/worktrees/[^/]+/(?P<last>[^/]+)|(?:\.?worktrees|conductor/workspaces)/(?P<first>[^/]+)/[^/]+)"
+    r".*?/(?:\.codex/worktrees/[^/]+/(?P<last>[^/]+)|(?:\.?worktrees|conductor/workspaces)/(?P<first>[^/]+)/[^/]+)"
 )
 """Where Codex, Cursor and Conductor put them, under the name of the repository's folder."""
 _LEFTOVERS = (".DS_Store", ".claude", ".idea", ".vscode", "Thumbs.db")

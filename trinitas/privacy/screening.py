@@ -238,7 +238,8 @@ class Screen:
         draws_on = sorted(ids if event.type == COMPACTION else ids - self._ids_passed_on)
         if is_kept and event.role:  # activity may not be captured
             self._ids_passed_on |= ids
-        return replace(event, unstored=[], is_first=False, draws_on=draws_on, places=self._places)
+        event = replace(event, unstored=[], is_first=False, draws_on=draws_on, places=self._places)
+        return plans.as_stored(event) if is_kept else event
 
     # Opt-outs
 

@@ -126,6 +126,7 @@ class ClaudeCodeTranscript(TranscriptReader):
     def finish(self) -> Iterable[Event]:
         ids, self.has_met_a_rewind = self._tree.take()
         rewound, kept = self._log.take_out(ids), self._log.take()
+        kept = [one for before, one in zip([None, *kept], kept, strict=False) if not _is_resent(one, before)]
         self.withdraw(rewound, self._last.session_id)
         self.left_out[REWOUND] += len(rewound)
         for event in kept:  # a fork's copies may still name the session that they came from
@@ -291,6 +292,12 @@ def _former_text(message: str) -> str:
     if skill:
         return f"{skill[1]} {skill[2]}".strip()
     return "" if prompts.is_from_the_host(text) else text
+
+
+def _is_resent(event: Event, before: Event | None) -> bool:
+    """Return whether an event is a plan that was sent again, as it is after an interruption."""
+    is_plan = event.role == "user" and event.content.startswith(prompts.PLAN_TO_IMPLEMENT)
+    return is_plan and before is not None and before.content == event.content
 
 
 def _refusal_in(entry: Json, call: _ToolCall, result: Json) -> re.Match[str] | None:

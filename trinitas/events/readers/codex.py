@@ -21,6 +21,7 @@ from trinitas.events.readers.base import (
     OF_SUBAGENTS,
     REWOUND,
     Entry,
+    decoded,
     message_text,
     object_in,
     string_in,
@@ -35,8 +36,11 @@ from trinitas.redaction import private_sections
 from trinitas.results.budget import Json
 from trinitas.store import sources
 
-_EDITOR_CONTEXT = ("# Context from my IDE setup:", "# Files mentioned by the user:")
-_REQUEST_HEADING = "## My request for Codex:"
+_EDITOR_CONTEXT = (
+    r"\s*(# (Context from my IDE setup|Files (mentioned|pasted) by the user|In app browser):"
+    r"|<in-app-browser-context\b)"
+)
+_REQUEST_HEADING = r"## My request(?: for Codex)?:"
 _ENTRY_TYPES = ("session_meta", "event_msg", "response_item", "turn_context")
 # A message's role, by the type of its event in older files, and of its completed item in newer ones.
 _ROLES = {
@@ -46,8 +50,10 @@ _ROLES = {
     "AgentMessage": "assistant",
 }
 _HOST_TAGS = """environment_context user_instructions skill turn_aborted subagent_notification user_action
-    user_shell_command hook_prompt recommended_plugins heartbeat""".split()
-_HOST_BLOCK = rf"(?s)# AGENTS\.md ins.*|<({'|'.join(_HOST_TAGS)})( [^<>]*)?>.*</\1>"
+    user_shell_command hook_prompt recommended_plugins heartbeat codex_internal_context
+    external_codex_apps_open_page""".split()
+_HOST_BLOCK = rf"(?s)# AGENTS\.md ins.*|<({'|'.join(_HOST_TAGS)})( [^<>]*)?>.*</\1>|</?image( [^<>]*)?>"
+_HEARTBEAT = r"(?s)<heartbeat>\s*<automation_id>.*</heartbeat>"
 _SCRIPT_SOURCES = ("exec", "mcp")
 _SUMMARY_PREFACE = "Another language model started"
 _PLAN_APPROVAL = "Implement the plan."
@@ -75,6 +81,10 @@ class _Progress(msgspec.Struct):
     is_subagent: bool = False
     remote: str | None = None
     """The repository's address, without any credentials."""
+    branch: str | None = None
+    """The last that Codex itself has named."""
+    is_heartbeat: bool = False
+    """Whether a timer began the latest turn."""
     events: int = 0
     """How many messages were logged as events. A message's number is part of its key."""
     response_items: int = 0
@@ -124,6 +134,8 @@ class CodexTranscript(ActivityReader):
             self._parse_event(at, payload)
         elif kind == "response_item":
             self._parse_response_item(at, payload)
+        elif kind == "turn_context":  # a thread can move between a checkout and a worktree
+            self.folder = string_in(payload, "cwd") or self.folder
         elif kind == "compacted":
             summary = string_in(payload, "message")
             if summary.startswith(_SUMMARY_PREFACE):
@@ -150,22 +162,26 @@ class CodexTranscript(ActivityReader):
         return super().checkpoint() | {
             "progress": msgspec.to_builtins(self._progress),
             "is_free": self._is_free,
+            "has_items": self._tools.has_items,
         }
 
     def resume(self, checkpoint: Json) -> None:
         super().resume(checkpoint)
         self._progress = msgspec.convert(checkpoint.get("progress", {}), _Progress)
         self._is_free = checkpoint.get("is_free") is not False
+        self._tools.has_items = checkpoint.get("has_items") is True
 
     def _parse_meta(self, meta: _SessionMeta, written: Any) -> None:
         started = times.parse(meta.timestamp or written or None, "timestamp")
         if self._progress.thread_id in (None, meta.id):  # a person may resume what a script began
             self.is_scripted = meta.source in _SCRIPT_SOURCES
+            if (branch := string_in(meta.git, "branch")) and branch != self._progress.branch:
+                self.branch = self._progress.branch = branch
         if self._progress.thread_id is None:
             self._progress.thread_id, self.forked_from = meta.id, meta.forked_from_id
             self._progress.is_subagent = meta.is_subagent
             if not self._progress.is_subagent:
-                self.folder, self.branch = meta.cwd or self.folder, string_in(meta.git, "branch") or None
+                self.folder = meta.cwd or self.folder
                 self._progress.remote = remote_addresses.parse(string_in(meta.git, "repository_url"))
             self.time = self._started = started
         elif meta.id and meta.id != self._progress.thread_id and self._started:
@@ -193,8 +209,11 @@ class CodexTranscript(ActivityReader):
             content = item.get("content") or payload.get("message")
             text = message_text(role, content)
             if not self._repeats_last_event(event_type, role, text):
-                self._add_message(at, role, content, self._progress.events, is_event=True)
+                if not (self._progress.is_heartbeat and (item or payload).get("phase") == "commentary"):
+                    self._add_message(at, role, content, self._progress.events, is_event=True)
                 self._progress.events += bool(text)
+        elif event_type == "exec_command_end":
+            self._tools.parse_end(at, payload)
         elif event_type == "thread_rolled_back":
             self._roll_back(payload.get("num_turns"))
         elif event_type == "task_started":
@@ -222,6 +241,10 @@ class CodexTranscript(ActivityReader):
         if kind == "message" and role in ("user", "assistant"):
             self._note_folder(text_of(payload.get("content")))
             text = message_text(role, payload.get("content"))
+            if role == "user" and (notice := re.fullmatch(r"(?s)<(subagent_notification)>(.*)</\1>", text)):
+                fields = object_in(decoded(notice[2]))
+                agent = string_in(fields, "agent_path") or string_in(fields, "agent_id")
+                self._tools.add_report(at, agent, fields.get("status"))
             if text and not self._progress.events:
                 content, number = payload.get("content"), self._progress.response_items
                 self._response_items += self._add_message(at, role, content, number, is_event=False)
@@ -242,9 +265,12 @@ class CodexTranscript(ActivityReader):
     def _add_message(self, at: Entry, role: str, content: Any, number: int, *, is_event: bool) -> list[Event]:
         """Add a turn, and return it in a list that is empty if the host wrote all of it."""
         text = message_text(role, content)
-        said = _own_words(content, is_event) if role == "user" else without_blocks(text, ["oai-mem-citation"])
+        said = _own_words(content, is_event) if role == "user" else _reply_in(text)
         if not (text or said):
             return []
+        if role == "user":
+            self._progress.is_heartbeat = re.fullmatch(_HEARTBEAT, text) is not None
+            self._is_free &= not self._progress.is_heartbeat
         if self._progress.thread_id is None:  # made from the first message, to be the same at every import
             name = sources.foreign("codex", f"{at.time} {private_sections.for_naming(text)}")
             self._progress.thread_id = at.session_id = name.hex()[2:18]
@@ -256,10 +282,12 @@ class CodexTranscript(ActivityReader):
             self.left_out[FROM_THE_HOST] += 1
         elif role == "user":
             turns[0].former_content = typed_text(text)
-            if said == _PLAN_APPROVAL:
+            if said.startswith(prompts.PLAN_TO_IMPLEMENT):
+                turns[0].author = turns[0].author or "agent"
+            elif said == _PLAN_APPROVAL:
                 self.log.noted(at, PLAN, self._proposed_plan)
             self._proposed_plan = ""
-            self._tools.open_calls.clear()
+            self._tools.start_turn()
         return turns
 
     def _roll_back(self, count: object) -> None:
@@ -294,8 +322,18 @@ def _own_words(content: Any, is_event: bool) -> str:
     return prompts.unwrapped(typed_text(without_injections(text)))
 
 
+def _reply_in(text: str) -> str:
+    """Return a reply without its markup. One to a heartbeat counts only if it was shown to the user."""
+    text = without_blocks(text, ["oai-mem-citation"])
+    before, tag, rest = text.rpartition("<heartbeat>")
+    if not re.fullmatch(_HEARTBEAT, tag + rest):
+        return text
+    message = rest.partition("<message>")[2].partition("</message>")[0]
+    return "" if "<decision>DONT_NOTIFY" in rest else before.strip() or message.strip()
+
+
 def typed_text(prompt: str) -> str:
-    """Return a prompt without the open tabs and the selection that an editor puts before it."""
-    if prompt.lstrip().startswith(_EDITOR_CONTEXT):
-        return prompt.rpartition(_REQUEST_HEADING)[2].strip()
-    return prompt
+    """Return a prompt without the tabs, selection and attachments before it, and nothing for a heartbeat."""
+    if re.match(_EDITOR_CONTEXT, prompt):
+        return re.split(_REQUEST_HEADING, prompt)[-1].strip()
+    return "" if re.fullmatch(_HEARTBEAT, prompt.strip()) else prompt

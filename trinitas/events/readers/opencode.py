@@ -17,6 +17,7 @@ from trinitas.events import tool_calls
 from trinitas.events.event import Event
 from trinitas.events.readers.activity_reader import ActivityReader
 from trinitas.events.readers.base import (
+    OF_SUBAGENTS,
     REWOUND,
     Entry,
     decoded,
@@ -63,10 +64,14 @@ class OpenCodeTranscript(ActivityReader):
     def parse(self, entry: Json, location: str) -> None:
         self.folder = string_in(entry.get("info"), "directory") or self.folder
         if "messages" in entry:  # the whole session follows
-            self.entry_times = set()
             self._is_subagent = bool(string_in(entry.get("info"), "parentID"))
+            self.entry_times = set()
             self._reverted_from = string_in(object_in(entry, "info", "revert"), "messageID")
-        for message in objects_in(entry.get("messages")) or [entry]:
+        messages = objects_in(entry.get("messages")) or [entry]
+        if self._is_subagent:  # its parent has the task and the report
+            self.left_out[OF_SUBAGENTS] += len(messages)
+            return
+        for message in messages:
             info = object_in(message, "info")
             if self._reverted_from and info.get("id") == self._reverted_from:
                 self._before_revert = self.log.take()
@@ -89,9 +94,7 @@ class OpenCodeTranscript(ActivityReader):
             text = typed_text(_text_in(parts))
             if text:
                 self.is_scripted = text != _text_in(parts)
-            turn = self.add_turn(self.place(f"{created} user {text}", location, created), "user", text)
-            if turn and self._is_subagent:  # its parent wrote the prompt
-                turn.author = turn.author or "agent"
+            self.add_turn(self.place(f"{created} user {text}", location, created), "user", text)
         elif not object_in(info, "time").get("completed"):  # it is still being written
             return
         elif info.get("summary") is True:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from trinitas.events.readers import hook_requests
 from trinitas.events.readers.base import message_text, without_blocks
 
-PLAN_TO_IMPLEMENT = "Implement the following plan:"
-"""Claude Code sends the agent's approved plan as a prompt that starts so."""
+PLAN_TO_IMPLEMENT = ("Implement the following plan:", "PLEASE IMPLEMENT THIS PLAN:")
+"""Claude Code and Codex Desktop send the agent's approved plan as a prompt that starts so."""
 
 # What is inside these may hold any text, even their closing tags. A message has each group only once.
 _OUTPUT_TAGS = (
