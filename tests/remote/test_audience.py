@@ -421,3 +421,25 @@ def test_a_rewound_turn_leaves_the_teams_server(team, shop):
         session.say("user", prompt, parentUuid="first")
         hook(session, "Stop")
     assert team.contents() == {"Explain the gateway", "Port the gateway"}
+
+
+@pytest.mark.slow
+def test_what_goes_quiet_for_one_person_is_still_told_to_a_teammate(team, shop, home, tmp_path, monkeypatch):
+    join(team.url, shop)
+    note = {"content": "Refunds over 500 euros need a second approval in Quaxmire."}
+    id = Remote(team.url, Settings.load()).call("capture", note, project.around(str(shop)), 60)["id"]
+
+    def is_told(name):
+        session = Session(shop, name)
+        told = hook(session, "UserPromptSubmit", prompt="Do refunds over 500 euros need a second approval?")
+        session.say("user", "Hello")
+        hook(session, "Stop", last_assistant_message="Done.")
+        return id in told
+
+    assert [is_told(f"mine-{number}") for number in range(5)] == [True] * 4 + [False]
+    monkeypatch.chdir(shop)
+    assert id in run("quiet").stdout
+    monkeypatch.setenv("TRINITAS_HOME", str(tmp_path / "teammate"))
+    Remote(team.url, Settings.load(), TOKEN).save_token()
+    join(team.url, shop)
+    assert is_told("theirs")

@@ -16,6 +16,7 @@ MODULES = {
     "learn": ["learn"],
     "lessons": ["lessons"],
     "payoff": ["report"],
+    "quiet": ["quiet", "unquiet"],
     "timeline": ["timeline", "sessions", "injected"],
     "repl": ["repl"],
     "token": ["token"],

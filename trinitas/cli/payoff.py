@@ -3,7 +3,7 @@
 import click
 import msgspec
 
-from trinitas.cli import local_store
+from trinitas.cli import local_store, quiet
 from trinitas.cli.common import counted, db_option, json_option, ns_option, say, say_json
 from trinitas.hooks import state
 from trinitas.learning import payoff
@@ -24,14 +24,21 @@ def report(ns: str | None, db: str | None, as_json: bool) -> None:
     local_store.refuse_team_lessons(db, ns)
     with Memory(db, ns=ns, embeddings="off") as memory:
         found = payoff.of(memory.store)
+        unused = quiet.quiet_memories(memory)
         has_stopped = memory.settings.pipeline not in (None, "noop") and pipeline.has_given_up(memory)
     if as_json:
-        say_json(msgspec.structs.asdict(found) | {"background_stopped": has_stopped})
+        say_json(msgspec.structs.asdict(found) | {"background_stopped": has_stopped, "quiet": unused})
         return
     say(f"{found.ns} has {counted(found.lessons, 'lesson')}, {found.learnt:,} learnt from your words.")
     calls = counted(found.learning_calls, "call")
     say(f"Learning has taken {calls} and about {counted(found.learning_tokens, 'token')}, over all time.\n")
     _print_tellings(found)
+    if unused:
+        say(
+            f"\nNo longer told, since no session used them: {len(unused):,}. `trinitas quiet` lists them all,"
+        )
+        say("and `trinitas unquiet ID` brings one back.")
+        say("\n".join(f"  {quiet.line_of(item)}" for item in unused[:MOST_LISTED]))
     if found.unread_messages:
         unread = counted(found.unread_messages, "message")
         say(f"\nA repeat counts once it is read. `trinitas learn --agent claude` reads the last {unread}.")

@@ -37,6 +37,8 @@ class Unstored(msgspec.Struct):
     folders: list[str] = []
     """Those that a tool was told to run in."""
     commands: list[str] = []
+    input: str = ""
+    """The start of what tools were given, such as an edit's text."""
     output: str = ""
     """The start of what tools printed."""
     long_outputs: list[bytes] = []

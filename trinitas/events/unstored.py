@@ -62,7 +62,7 @@ def in_entry(entry: Any) -> Unstored:
             for name, inner in value.items():
                 if name == "content" and kind in _ATTACHMENTS:  # the agent gets it as if it had read it
                     waiting.append((inner, name, _OUTPUT))
-                elif name not in _BOOKKEEPING_KEYS:
+                elif name not in _BOOKKEEPING_KEYS or (name, side) == ("id", _INPUT):
                     waiting.append((inner, name, side if side == _OUTPUT else _SIDES_BY_KEY.get(name, side)))
         elif isinstance(value, str) and key == "arguments" and value.startswith("{"):
             waiting.append((_decoded(value), "", side))
@@ -97,6 +97,8 @@ def _add_text(found: Unstored, key: str, side: str, text: str) -> None:
         found.listed += {"".join(groups) for groups in re.findall(_LISTED_FOLDER, text)}
         _add_output(found, text)
     elif side == _INPUT:
+        if len(found.input) < LONGEST_OUTPUT and "<trinitas-memory" not in text:
+            found.input += f"\n{text[:LONGEST_OUTPUT]}"
         _add_argument(found, key, text)
 
 

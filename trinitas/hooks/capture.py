@@ -24,6 +24,7 @@ from trinitas.hooks.hook_secrets import HookSecrets
 from trinitas.hooks.session_screen import SessionScreen
 from trinitas.hooks.state import Position, StateFile
 from trinitas.hooks.tool_events import ToolEvent
+from trinitas.hooks.uptake import Uptake
 from trinitas.hosts.base import Host
 from trinitas.hosts.hook_protocol import PROMPT_ACTIONS, SESSION_ACTIONS, STORING_ACTIONS, Action, HookInput
 from trinitas.memory import transcripts
@@ -71,6 +72,7 @@ class Capture:
             destination.has_word,
         )
         self._secrets = HookSecrets(settings, hook_input.session_id, self._state)
+        self.uptake = Uptake(settings, hook_input.session_id, state_file.path.with_suffix(".uptake"))
 
     def drain_spool(self) -> None:
         """Store what earlier hooks had to spool, for a short while."""
@@ -247,6 +249,7 @@ class Capture:
         self._check_deadline()
         self._state.progress.note_events(events)
         self._destination.overhear(events)
+        self.uptake.hear(events)
         kept = self._secrets.masked(events, self._screen.passed)
         self._check_deadline()
         self._destination.send([one for one in kept if len(one.content) <= longest], self._screen.repeats)

@@ -39,6 +39,7 @@ from trinitas.hooks.tool_events import ToolEvent
 from trinitas.hosts.base import Host
 from trinitas.hosts.hook_protocol import PROMPT_ACTIONS, SESSION_ACTIONS, STORING_ACTIONS, Action, HookInput
 from trinitas.memory import Memory
+from trinitas.memory.unused import Tallies
 from trinitas.privacy import live_sessions
 from trinitas.results.budget import count_tokens
 from trinitas.sessions import injection_log
@@ -163,6 +164,7 @@ class Hook:
             self._state_file.save()
             if injected.text:
                 self._log_injection(injected)
+                self._watch_for_use(injected)
         return None
 
     def _output(self, injected: Injected) -> str:
@@ -251,6 +253,7 @@ class Hook:
         if action == "brief":
             delete_old_states(self._state_path.parent)
             live_sessions.delete_lapsed(self._settings)
+            Tallies(self._settings).delete_lapsed()
             parallel_edits.delete_old(self._settings, self._call.time)
             if self._host.hook_protocol.briefs_with_first_prompt:
                 self._state.briefing_due = self._state.briefing_due or event.source or "startup"
@@ -353,7 +356,9 @@ class Hook:
         if query:
             backend = self._destination.backend_to_ask(found, query, str(self._cwd), is_prompt=is_prompt)
         root = found.root if found else self._root
-        return Injector(self._host, event, backend, self._state, root, self._teller(found))
+        return Injector(
+            self._host, event, backend, self._state, root, self._teller(found), Tallies(self._settings)
+        )
 
     def _teller(self, found: Project | None) -> LessonTeller:
         backend, root = self._destination.backend_of(found), found.root if found else self._root
@@ -373,6 +378,12 @@ class Hook:
             path = last_run_file(self._settings, self._host.id if self._host.id in hosts.IDS else "other")
             os.close(open_private(path, os.O_WRONLY | os.O_CREAT))
             path.touch()
+
+    def _watch_for_use(self, injected: Injected) -> None:
+        """Do so only in a person's session, and only if a transcript will show all that the agent does."""
+        if self._host.transcript_reader and not (self._event.agent_id or self._state.progress.is_unattended):
+            trigger = f"{self._event.prompt} {self._payload.get('tool_input')} {self._payload.get('error')}"
+            self._capture.uptake.note_told(injected.items, trigger, self._ns(), self._call.time)
 
     def _log_injection(self, injected: Injected) -> None:
         event = self._event

@@ -10,6 +10,7 @@ from trinitas.hooks.lesson_teller import LessonTeller
 from trinitas.hooks.state import SessionState
 from trinitas.hosts.base import Host
 from trinitas.hosts.hook_protocol import HookInput
+from trinitas.memory.unused import Tallies
 from trinitas.records import COMMIT, EDIT, INSTRUCTION
 from trinitas.redaction import masking, private_sections
 from trinitas.remote import memberships
@@ -41,9 +42,10 @@ class Injector:
         state: SessionState,
         root: Path,
         teller: LessonTeller,
+        tallies: Tallies,
     ) -> None:
         self._host, self._event, self._backend, self._state, self._root = host, event, backend, state, root
-        self._teller = teller
+        self._teller, self._tallies = teller, tallies
 
     def at_session_start(self, *, may_capture: bool) -> Injected:
         items, state = self._backend.briefing(), self._state
@@ -82,7 +84,7 @@ class Injector:
         self._state.related = list(dict.fromkeys(found.related + self._state.related))[:MOST_RELATED]
         room = LATER_PROMPT_CHARACTERS if is_follow_up else FIRST_PROMPT_CHARACTERS
         items = [item for item in found.items if not self._is_loaded(item)]  # `seen` has been applied
-        lessons, items = self._teller.at_prompt(prompt, items)
+        lessons, items = self._teller.at_prompt(prompt, self._tallies.without_quiet(items))
         self._state.has_had_a_prompt |= len(prompt.split()) >= LEAST_WORDS_OF_A_TASK
         return context.joined([lessons, self._said(*context.reminders(items, room))])
 
@@ -107,6 +109,7 @@ class Injector:
         return item["type"] not in (EDIT, COMMIT) or not related or not related.isdisjoint(item["context"])
 
     def _unseen(self, items: list[Json]) -> list[Json]:
+        items = self._tallies.without_quiet(items)
         return [item for item in items if item["id"] not in self._state.seen and not self._is_loaded(item)]
 
     def _is_loaded(self, item: Json) -> bool:

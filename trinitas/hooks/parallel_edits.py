@@ -83,7 +83,8 @@ class ParallelEdits:
         start = f"Another running session edited {path} {when}"
         if root == here.root:
             state = "That change is here, uncommitted" if here.has_git else "That change is here"
-            return f"{start}, in this same checkout. {state}: take care not to undo it or take it for yours."
+            advice = "" if self._heard else ": take care not to undo it or take it for yours"
+            return f"{start}, in this same checkout. {state}{advice}."
         return f"{start}, {_place(there, live.hides)}. That change is uncommitted, and not in this checkout."
 
     def _origins(self, session_id: str) -> set[object]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from trinitas import authors, times
 from trinitas.errors import Forbidden, InvalidInput, StoreError
 from trinitas.events.spool import Spool
-from trinitas.memory import lookup, removal, validation, writing
+from trinitas.memory import lookup, removal, unused, validation, writing
 from trinitas.memory.forgetting import forgotten_sessions, later_quotes, quotes, tombstones
 from trinitas.memory.forgetting.clues import Clue
 from trinitas.memory.layers import LAYERS
@@ -174,7 +174,7 @@ def forget(store: ScopedStore, wanted: Filter, purge: bool) -> Forgotten:
     if ids:
         _silence(store, later_quotes.tombstones_for(found.proofs, of_turns=_is_by_name(wanted)))
 
-    erased = _erase_traces(store, len(ids))
+    erased = _erase_traces(store, ids)
     outcome = replace(erased, earlier=described.earlier, runs=found.runs, also_in=described.also_in)
     outcome.lost_digests = lost_digests
     if store.scope.is_limited:  # it learns nothing of the server's files, and cannot take away the way back
@@ -203,7 +203,7 @@ def erase_repeats(store: ScopedStore, keys: list[int]) -> None:
     from trinitas.memory.forgetting import backup_purging
 
     ids = removal.remove_repeats(store, keys)
-    outcome = _erase_traces(store, len(ids))
+    outcome = _erase_traces(store, ids)
     holders = [] if store.scope.is_limited else backup_purging.holding(store.settings, ids, [])
     chosen = backup_purging.to_purge_now(store.settings, holders) if holders else []
     _with_purged(store, outcome, chosen, [file for file in holders if file not in chosen])
@@ -240,7 +240,7 @@ def delete(store: ScopedStore, id: str) -> Forgotten:
         writing.check_may_change(record, store.scope)
         ids = removal.remove(tx, planner(tx, [record.key]), tombstones.DELETED)
     backup_purging.note_tombstones(store, [])
-    return _erase_traces(store, len(ids))
+    return _erase_traces(store, ids)
 
 
 def cleanup(store: ScopedStore, ns: str | None) -> Forgotten:
@@ -249,7 +249,7 @@ def cleanup(store: ScopedStore, ns: str | None) -> Forgotten:
     namespaces = store.scope.to_list(ns)
     expired = Filter(namespaces=namespaces, archived=None, superseded=None, expired=True)
     ids = removal.remove_matching(store, expired, removal.with_derived_of(*LAYERS), sources.LAPSED)
-    return _erase_traces(store, len(ids) + removal.remove_old_turns(store, namespaces))
+    return _erase_traces(store, ids, removal.remove_old_turns(store, namespaces))
 
 
 def _check_may_erase(store: ScopedStore, tx: Transaction, wanted: Filter) -> None:
@@ -283,9 +283,10 @@ def _remove_from_spool(store: ScopedStore) -> None:
             spool.remove(lambda event: tx.sees(event.ns or DEFAULT) and tombstones.covers_spooled(tx, event))
 
 
-def _erase_traces(store: ScopedStore, removed: int) -> Forgotten:
+def _erase_traces(store: ScopedStore, ids: list[str], old_turns: int = 0) -> Forgotten:
     """Wipe the copies of erased text that are outside the tables, and report whether any remain."""
-    outcome = Forgotten(removed=removed, matched=removed)
+    outcome = Forgotten(removed=len(ids) + old_turns, matched=len(ids) + old_turns)
+    unused.Tallies(store.settings).remove(ids)
     try:
         _remove_from_spool(store)
         store.mirror_personas()

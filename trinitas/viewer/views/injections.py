@@ -10,6 +10,7 @@ from trinitas.hooks import context, lesson_block
 from trinitas.hooks.injector import BRIEFING_CHARACTERS, CAPTURE_REQUEST
 from trinitas.memory import Memory
 from trinitas.memory.scope import DEFAULT
+from trinitas.memory.unused import Tallies
 from trinitas.results.budget import Json, count_tokens
 from trinitas.sessions import injection_log, known_lessons
 from trinitas.sessions.injection_log import Injection
@@ -43,7 +44,9 @@ def briefing(memory: Memory, ns: str) -> Json:
         for one in chosen
     ]
     data = context.apart_from(recalled, apart, [one.id for one in chosen])
-    items += [item | {"heading": context.heading_of(item)} for item in data]
+    items += [
+        item | {"heading": context.heading_of(item)} for item in Tallies(memory.settings).without_quiet(data)
+    ]
     waiting = sessions.waiting(ns)
     return {"items": items, "waiting": waiting} | as_text(items, waiting)
 
