@@ -8,7 +8,7 @@ from typing import get_args
 import click
 import msgspec
 
-from trinitas.cli import learn_lessons, local_store
+from trinitas.cli import learn_docs, learn_lessons, local_store
 from trinitas.cli.common import ProgressBars, json_option, name_some, ns_option, say, say_json
 from trinitas.cli.local_store import db_option
 from trinitas.learning.learner import Learned, Learner
@@ -67,6 +67,8 @@ def learn(
                 say("This folder is in no project. Run it inside one, or add --all.")
             if elsewhere := related_namespaces.advice(memory.store, always=True):
                 say(elsewhere)
+            if memory.scope.project and memory.ns in learned.projects and not dry_run:
+                learn_docs.offer(memory, memory.scope.project, db)
         outcome = msgspec.structs.asdict(learned) | {"dry_run": dry_run, "question": question}
         # A session of this project may have worked in others too, and only --all asks for those.
         namespaces = [name for name in learned.projects if everywhere or name == memory.ns]

@@ -13,7 +13,7 @@ from trinitas.events import spool
 from trinitas.git import project
 from trinitas.hooks import last_error, learning
 from trinitas.hooks.backends import Backends
-from trinitas.install import handshake, host_checks, model_advice, server_entries
+from trinitas.install import handshake, host_checks, instruction_copies, model_advice, server_entries
 from trinitas.install.checks import Check
 from trinitas.install.installer import Installer
 from trinitas.install.server_entries import Entry
@@ -63,6 +63,8 @@ def run_checks(settings: Settings) -> Iterator[Check]:
         yield _check_server(entry)
     yield from _check_teams(settings)
     yield from _check_hooks(settings)
+    if here := project.current():
+        yield from instruction_copies.check(here.root)
     if settings.learn_in_session and learning.folder(settings).exists():
         yield from _check_learning(settings)
 
