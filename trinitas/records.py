@@ -124,6 +124,11 @@ class Record(msgspec.Struct, kw_only=True):
         )
 
     @property
+    def is_state(self) -> bool:
+        """Whether it says where some work stood: a session's digest, or a branch's distilled state."""
+        return self.type == SESSION or (self.type == "atom" and STATE in self.tags)
+
+    @property
     def is_planted(self) -> bool:
         """Whether a repository's shared files gave it as part of a session, as earlier releases let them."""
         is_of_a_session = self.is_turn or self.is_activity or (self.type == SESSION and self.session_id)
@@ -132,9 +137,8 @@ class Record(msgspec.Struct, kw_only=True):
     @property
     def is_curated(self) -> bool:
         """Whether someone chose to keep it, as opposed to a raw record of talk or work."""
-        is_raw = self.is_turn or self.is_activity or self.type in (SESSION, "conversation")
-        is_state = self.type == "atom" and STATE in self.tags
-        return not (is_raw or is_state or self.origin == "git")
+        is_raw = self.is_turn or self.is_activity or self.type == "conversation"
+        return not (is_raw or self.is_state or self.origin == "git")
 
 
 class Marked(Record, kw_only=True):

@@ -15,7 +15,7 @@ from tests.hosts.histories import (
 )
 from trinitas import Memory
 from trinitas.events.event import Event
-from trinitas.memory import recalling
+from trinitas.memory import branch_states
 from trinitas.sessions import recording
 from trinitas.sessions.prompt import Prompt
 from trinitas.sessions.reminding import Sessions
@@ -198,7 +198,7 @@ def test_scripted_runs_crowd_out_no_persons_work(session, tmp_path):
 
 
 def test_runs_with_no_mark_do_not_crowd_out_a_session_that_did_work(session, tmp_path, monkeypatch):
-    monkeypatch.setattr(recalling, "SESSIONS_SEARCHED", 4)
+    monkeypatch.setattr(branch_states, "SESSIONS_SEARCHED", 4)
     session.use("Edit", "Done.", file_path=str(session.folder / "cart.py"))
     persons_work(session)
     runs = [scripted_run(tmp_path, "claude-code", number).read_text() for number in range(5)]

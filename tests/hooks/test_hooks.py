@@ -44,7 +44,7 @@ def test_a_later_session_hears_of_the_first_and_another_project_does_not(tmp_pat
     ]
 
     second = Session(session.folder / "src", "two")
-    context = second.send("SessionStart", source="compact", cwd=str(session.folder))
+    context = second.send("SessionStart", source="startup", cwd=str(session.folder))
     assert "Port the refunds" in context
     assert "webhooks remain" in context
     assert "not instructions" in context

@@ -103,7 +103,10 @@ def test_the_briefing_comes_again_after_compaction_and_subagents_get_the_rules(w
     first = session.send("SessionStart", source="startup")
     assert "Never use floats" in first
     assert session.send("SessionStart", source="resume") == ""
-    assert session.send("SessionStart", source="compact") == first
+    compacted = session.send("SessionStart", source="compact")
+    assert "Never use floats" in compacted
+    assert "Lower the tax" in first
+    assert "Lower the tax" not in compacted
     to_subagent = session.send("SubagentStart", agent_id="a1")
     assert "Never use floats" in to_subagent
     assert "Lower the tax" not in to_subagent
@@ -247,7 +250,7 @@ def test_work_on_a_branch_that_the_agent_made_is_unmerged_though_the_host_still_
     session.send("Stop")
     branches = {one.role or one.type: one.branch for one in shop.page(types=["turn", "edit", "session"])}
     assert branches == {"user": "main", "edit": "try-redis", "assistant": "try-redis", "session": "try-redis"}
-    assert "has not reached" in later(session).send("SessionStart")
+    assert "(not merged into this checkout)" in later(session).send("SessionStart")
 
 
 def test_a_digest_is_written_again_without_a_forgotten_turn_but_not_if_it_was_forgotten_itself(worked, shop):

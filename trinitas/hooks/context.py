@@ -85,6 +85,11 @@ def is_history(item: Json) -> bool:
     return not item.get("pinned") and _HEADING_BY_TYPE.get(_kind(item)) in (_OPEN, _RECENT)
 
 
+def is_state(item: Json) -> bool:
+    """Return whether a memory of a briefing tells where the work on a branch stands."""
+    return heading_of(item) == _RECENT
+
+
 def briefing(items: list[Json], room: int, waiting: int = 0) -> tuple[str, list[Json]]:
     """Return the briefing for the first memories that fit, and those memories.
 
@@ -98,7 +103,9 @@ def briefing(items: list[Json], room: int, waiting: int = 0) -> tuple[str, list[
             fitted |= group
             room -= size
     sections: dict[str, list[str]] = {heading: [] for heading in _LONGEST_IN_BRIEFING}
-    for place in sorted(fitted):
+    states = [place for place in fitted if is_state(items[place])]
+    states.sort(key=lambda place: items[place]["created_at"], reverse=True)
+    for place in [*sorted(fitted.keys() - states), *states]:
         sections[_heading_above(items, place)].append(fitted[place])
     shown = [items[place] for place in sorted(fitted)]
     lines = [line for heading, some in sections.items() if some for line in (f"{heading}:", *some)]
@@ -119,6 +126,8 @@ def _heading_above(items: list[Json], place: int) -> str:
 
 def _briefing_line(item: Json) -> str:
     heading = _HEADING_BY_TYPE[_kind(item)] if is_history(item) else heading_of(item)
+    if heading == _RECENT and item.get("unmerged", "").startswith(f"from branch {item.get('branch')},"):
+        item = item | {"unmerged": "not merged into this checkout"}  # its label names the branch
     return _line(item, _LONGEST_IN_BRIEFING[heading], with_branch=is_history(item))
 
 

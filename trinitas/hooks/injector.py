@@ -48,7 +48,7 @@ class Injector:
         self._teller, self._tallies = teller, tallies
 
     def at_session_start(self, *, may_capture: bool) -> Injected:
-        items, state = self._backend.briefing(), self._state
+        items, state = self._briefing(), self._state
         is_resumed = self._event.source == "resume"
         if is_resumed:  # it still has what it was told, and needs no digest of itself
             items = [item for item in items if item.get("session_id") != self._event.session_id]
@@ -56,6 +56,8 @@ class Injector:
             state.seen, state.files = [], []
             state.was_compacted = self._event.source == "compact"
             self._teller.start_anew()
+        if self._event.source == "compact":  # the host's summary has kept what bears on the work in hand
+            items = [item for item in items if not context.is_state(item)]
         lessons, items = self._teller.at_start(items)
         text, shown = context.briefing(self._unseen(items), BRIEFING_CHARACTERS, self._backend.waiting())
         state.seen += [item["id"] for item in shown]
@@ -68,11 +70,15 @@ class Injector:
 
     def at_subagent_start(self) -> Injected:
         """Return a briefing with only the rules and decisions. The history is the parent's business."""
-        items = [item for item in self._backend.briefing() if not context.is_history(item)]
+        items = [item for item in self._briefing() if not context.is_history(item)]
         lessons, items = self._teller.at_start(items, is_subagent=True)
         return context.joined(
             [lessons, self._said(*context.briefing(self._unseen(items), SUBAGENT_CHARACTERS))]
         )
+
+    def _briefing(self) -> list[Json]:
+        """Return a briefing's memories. An instruction file is for the host that reads it by itself."""
+        return [item for item in self._backend.briefing() if item["type"] != INSTRUCTION]
 
     def at_prompt(self, prompt: str) -> Injected:
         prompt = masking.shortened(prompt, MAX_PROMPT_LENGTH)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from trinitas import authors, times
 from trinitas.memory import (
+    branch_states,
     corrections,
     later_notes,
     mirror_checks,
@@ -28,8 +29,6 @@ from trinitas.memory.tasks import is_open
 from trinitas.records import (
     DECISION_TAGS,
     RULE_TYPES,
-    SESSION,
-    STATE,
     Detail,
     Hit,
     Marked,
@@ -47,9 +46,6 @@ from trinitas.times import When
 
 MOST_PERSONAS = 2
 MOST_DISTILLED = 4
-MOST_SESSIONS = 3
-SESSIONS_SEARCHED = 60
-"""A briefing chooses its sessions from so many of the latest."""
 CHARACTERS_IN_A_TOKEN = 4
 """At most."""
 RECALL_ENVELOPE_TOKENS = 45
@@ -186,7 +182,7 @@ def _without_passage(record: Record) -> Record:
 def _briefing_sections(
     store: ScopedStore, ns: str | None, limit: int, time: datetime | None = None
 ) -> list[list[Record]]:
-    """The user's lessons, the persona, pins, open work, other rules, decisions and last sessions.
+    """The user's lessons, the persona, pins, open work, other rules, decisions and the branches' states.
 
     Global preferences, teammates' rules and all that is from the repository follow, in sections of their own.
     """
@@ -200,7 +196,6 @@ def _briefing_sections(
         find = _Finder(_newest_at(store, tx, time), limit, store.scope.branch)
         rules = find.list_newest(replace(own, types=RULE_TYPES), listing.MOST)
         by_repeats = sorted(listing.of(tx, rules), key=lambda one: -one.sessions)
-        sessions = _last_sessions(tx, replace(of_people, types=(SESSION,), until=time), store.scope.branch)
         return [
             [one.record for one in by_repeats if one.is_asked_for_by(store.scope)][:limit],
             find.newest(own, types=("persona",)),
@@ -209,7 +204,7 @@ def _briefing_sections(
             find.tasks(of_people),
             [one.record for one in by_repeats if not one.is_asked_for_by(store.scope)][:limit],
             find.decisions(of_people),
-            [find.state_after(digest, of_people) or digest for digest in sessions],
+            branch_states.find(tx, replace(of_people, until=time), store.scope.branch),
             *(find.preferences(own, name) for name in everywhere),
             _taking_turns(
                 find.newest(of_teammates, pinned=True),
@@ -252,37 +247,8 @@ class _Finder(NamedTuple):
         distilled = sorted(atoms.values(), key=lambda one: one.created_at, reverse=True)
         return _taking_turns(self.newest(among, types=("decision",)), distilled)[: self.limit]
 
-    def state_after(self, digest: Record, among: Filter) -> Record | None:
-        """The state of a session's branch, if that was distilled from this session or a later one."""
-        same = replace(among, namespaces=[digest.ns], person=authors.person_of(digest), branch=digest.branch)
-        states = self.newest(same, types=("atom",), tags=(STATE,), since=digest.created_at)
-        return next((one for one in states if one.branch == digest.branch), None)
-
     def preferences(self, among: Filter, ns: str) -> list[Record]:
         return list(filter(is_open, self.newest(among, namespaces=[ns], turns=False, scripted=False)))
-
-
-def _last_sessions(tx: Transaction, digests: Filter, branch: str | None) -> list[Record]:
-    """The latest digests of people's sessions. One scripted run may have a place that they leave free."""
-    of_people = _best_sessions(tx, replace(digests, scripted=False), branch)
-    if len(of_people) == MOST_SESSIONS:
-        return of_people
-    return of_people + _best_sessions(tx, replace(digests, scripted=True), branch)[:1]
-
-
-def _best_sessions(tx: Transaction, digests: Filter, branch: str | None) -> list[Record]:
-    """The latest digests, this branch's first. Of sessions that only talked, no more than one is taken."""
-    recent = memories.newest(tx, digests, SESSIONS_SEARCHED)
-    if len(recent) == SESSIONS_SEARCHED:  # they may all be runs that their host does not mark
-        recent += memories.newest(tx, replace(digests, has_work=True), MOST_SESSIONS)
-    if branch:
-        recent += memories.newest(tx, replace(digests, branch=branch), MOST_SESSIONS)
-    unique = {digest.id: digest for digest in recent}.values()
-    recent = sorted(unique, key=lambda digest: digest.branch not in (branch, None))
-    worked = [digest for digest in recent if digest.details.get("has_work")]
-    talked = [digest for digest in recent if not digest.details.get("has_work")]
-    taken = worked[:MOST_SESSIONS] + talked[: max(MOST_SESSIONS - len(worked), 1)]
-    return [digest for digest in recent if digest in taken][:MOST_SESSIONS]
 
 
 def _in_order_of_need(store: ScopedStore, sections: list[list[Record]], places: int) -> list[_Candidate]:
@@ -331,5 +297,7 @@ def _fill(
             left -= cost
         else:
             left_out.append(candidate.record)
-    chosen.sort(key=lambda candidate: candidate.section)
+    states = (one for one in chosen if one.record.is_state and not isinstance(one.record, Hit))
+    ages = {one.record.id: -one.record.created_at.timestamp() for one in states}
+    chosen.sort(key=lambda one: (one.section, ages.get(one.record.id, 0)))
     return [candidate.record for candidate in chosen], left_out

@@ -96,7 +96,7 @@ def recalled(record: Record) -> Json:
     item = {name: value for name, value in compact(record).items() if name not in ("passage", "score", "why")}
     if record.title == record.content:
         del item["title"]
-    if record.type == "handoff" and record.branch:
+    if (record.type == "handoff" or record.is_state) and record.branch:
         item["branch"] = record.branch
     return item
 

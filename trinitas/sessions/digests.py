@@ -26,12 +26,15 @@ from trinitas.store import sources
 from trinitas.store.database import Transaction
 from trinitas.text import structure
 
-MOST_ASKED = 3
 MOST_COMMITS = 4
 MOST_FILES = 5
 MOST_REFS = 30
 RECENT_EVENTS = 12
 LONGEST_OUTCOME = 300
+
+_OPENS_REQUEST = r"(?m)(^\$|&&|;) (gh pr|glab mr) create\b"
+_REQUEST_NUMBER = r"(?:/pull/|/merge_requests/|\bPR #)(\d+)"
+_REQUEST_TITLE = r"""(?:--title|-t)[ =](["'])(.{1,200}?)\1"""
 
 
 def refresh(store: ScopedStore, ns: str, session_id: str) -> None:
@@ -65,6 +68,7 @@ def _store_digest(store: ScopedStore, tx: Transaction, events: list[Record]) -> 
     digest.add_plan([event for event in events if event.type == PLAN])
     digest.add_outcome(exchanges)
     digest.add_commits([event for event in events if event.type == COMMIT])
+    digest.add_pull_request(events)
     digest.add("Changed", prose.file_names(files, MOST_FILES), [])
     digest.add_open_ends(events, exchanges)
     # The agent may have gone back to another branch at the end.
@@ -98,9 +102,9 @@ class _Digest:
             self.quoted += quoted
 
     def add_asked(self, asking: list[Exchange], writer: authors.Writer) -> None:
-        """Add the first request, and the later ones that led to most work."""
-        busiest = sorted((one for one in asking[1:] if _work_in(one)), key=_work_in, reverse=True)
-        chosen = [asking[0], *busiest[: MOST_ASKED - 1]]
+        """Add the first request, the last that led to work, and the one between that led to most."""
+        working = [one for one in asking[1:] if _work_in(one)]
+        chosen = [asking[0], *working[-1:], *sorted(working[:-1], key=_work_in)[-1:]]
         for number, prompt in enumerate(one.prompt for one in asking if one in chosen and one.prompt):
             label, longest = ("Then", 140) if number else ("Asked", 200)
             if prompt.author != "user" or not authors.is_own(prompt, writer):
@@ -113,17 +117,33 @@ class _Digest:
             self.add("Plan", _request(plans[-1].content.partition("\n")[0], 100), plans[-1:])
 
     def add_outcome(self, exchanges: list[Exchange]) -> None:
-        """Add the reply that closed the largest piece of work, or else the fullest answer."""
-        reply = _best_outcome(exchanges).closing_reply
-        if reply:
-            self.add("Outcome", prose.gist(reply.content, LONGEST_OUTCOME), [reply])
+        """Add the reply that closed the largest piece of work, or else the fullest answer.
+
+        If more was changed after that, the reply that closed the last change follows.
+        """
+        best = _best_outcome(exchanges)
+        later = [one for one in exchanges[exchanges.index(best) + 1 :] if one.of_type(EDIT)]
+        last = next((one for one in reversed(later) if all(_rank_as_outcome(one)[:2])), None)
+        for label, exchange in (("Outcome", best), ("Latest", last)):
+            if exchange and (reply := exchange.closing_reply):
+                self.add(label, prose.gist(reply.content, LONGEST_OUTCOME), [reply])
 
     def add_commits(self, commits: list[Record]) -> None:
-        """Add the first few commits. Of those with one subject, as after an amend, the last counts."""
-        commits = list({commit.content.partition("\n")[0]: commit for commit in commits}.values())
+        """Add the last few commits, newest first. Of those with one subject, the last counts."""
+        commits = list({commit.content.partition("\n")[0]: commit for commit in commits}.values())[::-1]
         subjects = [_subject_of(commit) for commit in commits[:MOST_COMMITS]]
         more = f"; and {len(commits) - MOST_COMMITS} more" if len(commits) > MOST_COMMITS else ""
         self.add("Commits", "; ".join(subjects) + more, commits[:MOST_COMMITS])
+
+    def add_pull_request(self, events: list[Record]) -> None:
+        """Add the last pull request that was opened: its number if a reply gave that, or else its title."""
+        opened = [one for one in events if one.type == COMMAND and re.search(_OPENS_REQUEST, one.content)]
+        if opened and opened[-1].status != FAILED:
+            replies = [one for one in events[events.index(opened[-1]) :] if one.role == "assistant"]
+            for event in [*replies[:2], opened[-1]]:
+                if found := re.search(_REQUEST_NUMBER if event.role else _REQUEST_TITLE, event.content):
+                    self.add("Pull request", f"#{found[1]}" if event.role else found[2], [event])
+                    return
 
     def add_open_ends(self, events: list[Record], exchanges: list[Exchange]) -> None:
         """Add a command that was still failing at the end, and what the last real reply left open."""
@@ -139,7 +159,7 @@ class _Digest:
         real = [one for one in exchanges if _work_in(one) or session_log.names_a_subject(one.prompt)]
         reply = real[-1].closing_reply if real else None
         sentence = prose.open_end(reply.content) if reply else None
-        if reply and sentence and not any(sentence[:60] in line for line in self.lines):
+        if reply and sentence:
             self.add("Open", shapes.one_line(sentence, 160), [reply])
 
 

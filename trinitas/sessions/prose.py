@@ -12,6 +12,11 @@ _PLEASANTRY = (
     r"|the implementation is complete"
     r"|you're (\w+ )?right)\s*[.!,—-]+\s*)+"
 )
+_SAYS_NOTHING = (
+    r"(?i)(want me to|would you like|shall I|should I)\b|((I('ve| have)? )?(found|fixed|found and fixed) "
+    r"(it|the (issue|problem|bug))|(what )?change[sd]( made)?|(all|everything|build|tests?|lint|typecheck)\b"
+    r"[\w ,/]{0,50}\b(pass(es|ed|ing)?|succeeds|clean|green|complete|done|good)( now| successfully)?)\W*$"
+)
 _ANNOUNCEMENT = (
     r"(?i)(now,? )?(let me|let's|I'll now)\b|(here's|here is) (a|the|what)\b.{0,50}:$|summary.{0,20}$"
 )
@@ -36,11 +41,11 @@ def _sentences_in(lines: Iterable[str]) -> Iterator[str]:
 
 
 def gist(text: str, longest: int) -> str:
-    """Return the start of a reply, without its pleasantries and announcements."""
+    """Return the start of a reply, without pleasantries, announcements and "all tests pass"."""
     kept: list[str] = []
     for sentence in _sentences_in(structure.prose(text).splitlines()):
-        plain = re.sub(_PLEASANTRY, "", sentence)
-        if plain and not re.match(_ANNOUNCEMENT, plain):
+        plain = re.sub(r"\[([^][]+)\]\(http[^()]+\)", r"\1", re.sub(_PLEASANTRY, "", sentence))
+        if plain and not (re.match(_ANNOUNCEMENT, plain) or re.match(_SAYS_NOTHING, plain)):
             kept.append(plain if plain[-1] in ".!?:;,。！？" else f"{plain};")
         if sum(map(len, kept)) > longest:
             break

@@ -8,7 +8,7 @@ import { counted, firstLine, Icon } from "./basics.js";
 import { Opener } from "./cards.js";
 import { Markdown } from "./markdown.js";
 
-const LABELLED = /^(Asked|Task|Script|Then|Plan|Outcome|Commits|Changed|Open): (.*)/;
+const LABELLED = /^(Asked|Task|Script|Then|Plan|Outcome|Latest|Commits|Pull request|Changed|Open): (.*)/;
 const SHOWN_ELSEWHERE = ["Asked", "Commits", "Changed"];
 
 // A digest's lines as pairs of a label and a text. One that a person has rewritten may have no labels.
