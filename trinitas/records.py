@@ -194,6 +194,20 @@ class Hit(Marked, kw_only=True):
     """How many of those terms are names from code, numbers or quoted phrases."""
     excerpt: tuple[int, int] | None = None
     """Set if `content` is only the passage: its offset, and the length of the whole."""
+    further: list[tuple[int, str]] = []
+    """In a brief search, the offset and the text of the memory's other passages that match."""
+
+    @property
+    def text(self) -> str:
+        """The text of its passage."""
+        return self.content[slice(*self.passage)]
+
+    @property
+    def pieces(self) -> list[tuple[int, str]]:
+        """The offset and the text of all its passages, in the memory's order."""
+        return sorted(
+            [(self.passage[0] + (self.excerpt[0] if self.excerpt else 0), self.text), *self.further]
+        )
 
     def cut(self, longest: int) -> "Hit":
         """Return it with only its passage, if its memory is longer than a caller can use."""

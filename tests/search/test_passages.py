@@ -25,18 +25,17 @@ def test_a_brief_hit_is_a_passage_that_memory_get_reads_on_from(start):
     server = start("--detail", "brief")
     said = {"session_id": "s", "role": "assistant", "content": LONG, "created_at": "2026-03-14 12:00"}
     turn = server.call("store_dialog_turn", **said)["id"]
-    first, second = server.call("search", query="why are webhooks retried")["results"][:2]
+    (hit,) = server.call("search", query="why are webhooks retried")["results"]
     place = LONG.index(ANSWER)
-    assert first == {
+    assert hit == {
         "id": turn,
-        "content": ANSWER.strip(),
+        "content": f"{ANSWER.strip()} […] {SECOND.strip()}",
         "offset": place,
         "date": "2026-03-14",
         "by": "assistant",
     }
-    assert second == {"id": turn, "content": SECOND.strip(), "offset": LONG.index(SECOND), "by": "assistant"}
     assert server.call("memory_get", id=turn, offset=place)["item"]["content"] == LONG[place:]
-    assert server.call("recall", query="why are webhooks retried")["results"][:2] == [first, first | second]
+    assert server.call("recall", query="why are webhooks retried")["results"] == [hit]
 
     (full,) = server.call("search", query="why are webhooks retried", detail="full")["results"]
     assert (full["offset"], full["length"], full["session_id"]) == (place, len(LONG), "s")

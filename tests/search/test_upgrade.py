@@ -84,7 +84,7 @@ def test_an_open_store_finishes_the_upgrade_by_itself():
     make_old_store()
     with Memory() as memory:
         eventually(lambda: not is_outdated(memory))
-        assert len(memory.search("formatter zanzibar", detail="brief")) > 1
+        assert len(memory.search("formatter zanzibar", detail="brief")[0].pieces) > 1
 
 
 @pytest.mark.parametrize("is_cut", [False, True])

@@ -91,6 +91,13 @@ def test_a_branch_can_be_named_by_a_part(memory):
     assert use_tool(memory, "timeline", {"branch": "walrus"})["note"] == note
 
 
+def test_hits_name_their_branch_once_in_a_run(memory):
+    for number, branch in enumerate([None, "fix/tax", "fix/tax"]):
+        step(memory, f"Rounding, case {number}", "2026-03-01", branch, session=str(number))
+    hits = use_tool(memory, "search", {"query": "rounding", "detail": "brief"})["results"]
+    assert [hit.get("branch", "as before") for hit in hits] == ["fix/tax", "as before", None]
+
+
 @pytest.fixture
 def night(memory):
     """The id of a command in a session that ran past midnight, and went on to another branch."""

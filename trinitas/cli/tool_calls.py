@@ -42,8 +42,8 @@ def _show(item: Json) -> None:
         label = item.get("speaker") or item.get("role") or item.get("type", "note")
     else:
         label = f"{item.get('type', 'turn')} by {item['by']}"
-    heading = [item["id"], label, item.get("date") or item["created_at"][:10]]
-    heading += [f"[{item[name]}]" for name in ("status", "branch") if name in item]
+    heading = [item["id"], label, item.get("date") or item.get("created_at", "")[:10]]
+    heading += [f"[{item[name]}]" for name in ("status", "branch") if item.get(name)]
     heading += [f"#{tag}" for tag in item.get("tags", ())]
     if "why" in item:
         heading.append(f"({item['why']})")

@@ -7,6 +7,7 @@ from typing import cast, get_args
 from trinitas import times
 from trinitas.git import project
 from trinitas.memory import (
+    answers,
     branch_names,
     corrections,
     lookup,
@@ -28,6 +29,7 @@ from trinitas.text.query import parse
 from trinitas.times import When
 
 MOST_ABOUT_A_FILE = 5000
+MOST_FAINT = 5
 DEPTHS = (1, 4, 30)
 """How many hits are read for each that is wanted: at first, and if too many are gone from their files."""
 
@@ -54,12 +56,21 @@ def search(
     if wanted.branches == []:
         return Results([], mode, on_branches)
     depth = math.ceil(limit / ranking.WINDOW) * ranking.WINDOW
+    depth *= answers.PASSAGES_FOR_A_HIT if detail == "brief" else 1
     if time := times.parse(as_of, "as_of", through=True):
         mirroring.follow(store, wanted.namespaces)
         found = past.search(store, query, wanted, mode, depth, time, detail=detail, longest=longest)
     else:
         rerank = bool(store.settings.reranker) if rerank is None else rerank
         found = current_hits(store, query, wanted, mode, depth, rerank=rerank, detail=detail, longest=longest)
+    if detail == "brief":
+        parsed = parse(query, times.now())
+        is_exact = mode == "keyword" and any(term.exact for term in parsed.terms)
+        with store.read() as tx:
+            by_score = sorted(found, key=lambda hit: -hit.score)
+            found[:] = answers.from_passages(tx, by_score, parsed, None if time or is_exact else wanted)
+        if found and not found.note and all(map(ranking.is_faint, found)):
+            found = Results(found[:MOST_FAINT], found.mode, "Nothing fits closely. These are the nearest.")
     # Today's code says nothing of what held at an earlier time.
     ordered = ranking.order(
         found, limit, lambda some: time or staleness.mark(store, some), store.settings.fusion

@@ -19,7 +19,7 @@ NOTHING_FOUND = "Nothing found."
 
 _TIMES = ("created_at", "updated_at", "expires_at")
 _MARKS = ("stale", "moved", "unmerged", "unchecked", "newer", "later_notes", "anchor")
-_FOR_THRESHOLDS = frozenset({"similarity", "coverage", "rarity", "specifics", "excerpt"})
+_FOR_THRESHOLDS = frozenset({"similarity", "coverage", "rarity", "specifics", "excerpt", "further"})
 _PROVENANCE = frozenset({"client", "token_name", "branch", "details", "version", "author"})
 
 

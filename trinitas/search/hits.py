@@ -1,6 +1,8 @@
 """Fetch the best passages of a search as hits."""
 
+import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,9 +14,10 @@ from trinitas.store import memories
 from trinitas.store import passages as stored_passages
 from trinitas.store.database import NO_LIMIT, Transaction
 from trinitas.store.indexes import Flag
-from trinitas.text import passages
+from trinitas.text import excerpts, passages
 
 MOST_PASSAGES_READ_TOGETHER = 100
+MOST_OF_ONE_MEMORY = 3
 READ_FOR_EACH = 10
 """At most so many passages are read for each that is wanted, if the others are repeats."""
 
@@ -31,12 +34,14 @@ def of_passages(
 ) -> list[Hit]:
     """Return a hit for each of the best passages. A text that is stored several times is given once."""
     rows = scores.best_passages(limit * READ_FOR_EACH, among)
+    taken: defaultdict[int, Iterator[int]] = defaultdict(itertools.count)
+    owners = scores.evidence.candidates.owners[rows].tolist()
+    rows = rows[np.array([next(taken[owner]) < MOST_OF_ONE_MEMORY for owner in owners], bool)]
     distinct: dict[str, Hit] = {}
     count = limit + limit // 4  # a few spare ones usually save a second read
     while len(rows) and len(distinct) < limit:
         for hit in _fetch(tx, scores, rows[:count], longest):
-            text = hit.content[slice(*hit.passage)]
-            distinct.setdefault(" ".join([hit.title or "", *text.lower().split()]), hit)
+            distinct.setdefault(" ".join([hit.title or "", *hit.text.lower().split()]), hit)
         rows = rows[count:]
     return list(distinct.values())[:limit]
 
@@ -78,7 +83,7 @@ def _fetch(tx: Transaction, scores: Scores, rows: Ints, longest: int) -> list[Hi
             record,
             score=score,
             why=reasons[index],
-            passage=span,
+            passage=excerpts.finished(record.content, span),
             similarity=None if math.isnan(similarity) else similarity,
             coverage=coverage,
             rarity=coverage * evidence.keywords.total_uniqueness,

@@ -129,10 +129,24 @@ CLOCK_SLACK = timedelta(hours=1)
 WINDOW = 20
 """Hits change places only within runs of so many, so that the pages of a search fit together."""
 
+# The hits of a brief search: see `memory/answers.py`.
+
+REPETITION = 0.2
+"""The share of its score that a passage of a session loses if better ones have all its words."""
+JOINED_WITHIN = 8
+"""A memory's further passage joins its hit if it ranks within so many places. Otherwise it is left out."""
+LONGEST_PROMPT = 500
+"""A longer prompt is a plan or a report, which says more than its reply. It brings that only if it asks."""
+
 
 def closeness(hit: Hit) -> float:
     """Return one number for hooks' thresholds: coverage plus half the similarity, or else coverage twice."""
     return hit.coverage + (hit.coverage if hit.similarity is None else hit.similarity / 2)
+
+
+def is_faint(hit: Hit) -> bool:
+    """Return whether a hit is neither close in meaning nor has much of the query's words."""
+    return (hit.similarity or 0) < CLOSE and hit.coverage < RELATED_COVERAGE
 
 
 def rerank(hits: Sequence[Hit], verdicts: Sequence[float]) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from trinitas.results import shapes
-from trinitas.text import structure
+from trinitas.text import excerpts, structure
 
 _NOT_PROSE = r"\s*(\||[-=─_*]{3,}|#+ |`?★)"
 _PLEASANTRY = (
@@ -20,7 +20,6 @@ _SAYS_NOTHING = (
 _ANNOUNCEMENT = (
     r"(?i)(now,? )?(let me|let's|I'll now)\b|(here's|here is) (a|the|what)\b.{0,50}:$|summary.{0,20}$"
 )
-_NEXT_STEP = r"(?i)(now,? )?(let me(?! know)|let's|I need to|I'll)\b"
 _OPEN_END = (
     r"(?i)\b(remains?|remaining|still (needs?|fails?|failing|to do|open|missing)|not yet|todo|next steps?"
     r"|follow-up|left to do|is left|you'll need to)\b"
@@ -55,7 +54,7 @@ def gist(text: str, longest: int) -> str:
 def is_interim(text: str) -> bool:
     """Return whether a reply ends by announcing a next step, as one in the middle of the work does."""
     last = "".join(sentences(text)[-1:])
-    return last.endswith(":") or re.match(_NEXT_STEP, last) is not None
+    return last.endswith(":") or re.match(excerpts.NEXT_STEP, last) is not None
 
 
 def open_end(text: str) -> str | None:

@@ -1,5 +1,6 @@
 """Dialog turns, seen as conversations."""
 
+import itertools
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -9,6 +10,8 @@ from trinitas.records import ACTIVITY_TYPES, FIX, SESSION, Record, SessionStats
 from trinitas.store.database import LAST_CHARACTER, Transaction
 from trinitas.store.filters import Filter
 from trinitas.store.memories import Position, position_of
+
+MOST_REPLIES = 200
 
 
 class Tally(NamedTuple):
@@ -37,6 +40,20 @@ def prompts_before(tx: Transaction, step: Record, count: int) -> list[int]:
         ORDER BY created_at DESC, key DESC LIMIT ?
     """
     return tx.column(query, (*values, *position_of(step), count))
+
+
+def replies_to(tx: Transaction, turn: Record) -> list[int]:
+    """The keys of the assistant's turns that follow a prompt, or else of the next turn."""
+    where, values = Filter.in_any_state([turn.ns], session_id=turn.session_id, turns=True).sql(tx)
+    query = f"""
+        SELECT key, role FROM memories WHERE {where} AND (created_at, key) > (?, ?)
+        ORDER BY created_at, key LIMIT ?
+    """
+    rows = tx.rows(query, (*values, *position_of(turn), MOST_REPLIES))
+    if turn.role == "user" and not turn.speaker:
+        rows = list(itertools.takewhile(lambda row: row[1] != "user", rows))
+        return [key for key, role in rows if role == "assistant"]
+    return [key for key, _ in rows[:1]]
 
 
 def has_prompt(tx: Transaction, session_id: str, after_key: int = 0) -> bool:

@@ -119,8 +119,8 @@ def search(
     rerank: bool | None = None,
     detail: Detail | None = None,
 ) -> Json:
-    """Rank memories and past work by words and meaning. Read on from an offset with memory_get.
-    No date, by or branch: as before."""
+    """Rank memories and past work; try limit 4 first. Read on from an offset with memory_get.
+    No date or branch: as before."""
     detail = detail or memory.store.default_detail
     hits = memory.search(
         query,
@@ -143,9 +143,9 @@ def search(
         items = list(map(shapes.hit, hits))
     results, _ = first_that_fit(items, memory.settings.max_tokens_search)
     left_out = len(hits) - len(results)
-    result: Json = {"results": results, "mode": hits.mode, "truncated": left_out > 0}
-    if hits.note or not hits:
-        result["note"] = hits.note or shapes.NOTHING_FOUND
+    note = hits.note or (None if hits else shapes.NOTHING_FOUND)
+    result = shapes.without_empty({"note": note})  # first, since it says how to read the hits
+    result |= {"results": results, "mode": hits.mode, "truncated": left_out > 0}
     if left_out and detail == "full":
         result["hint"] = f"{left_out} more did not fit. Narrow the query or filter it."
     return result
