@@ -82,6 +82,18 @@ def test_a_word_that_the_session_had_already_is_no_use(agent, note):
     assert not agent().is_told()
 
 
+def test_a_word_that_sessions_say_anyway_is_no_use(shop, agent):
+    def run_it(one):
+        one.use("Bash", "ok", command="quaxmire build")
+
+    earlier = shop.capture(NOTE.replace("Quaxmire", "writing")).id
+    for _ in range(3):
+        agent().is_told(run_it)
+    shop.delete(earlier)
+    shop.capture(f"{NOTE} Ask Zorblat.")
+    assert [agent().is_told(run_it) for _ in range(5)] == [True] * 4 + [False]
+
+
 def age(home):
     for file in home.glob("hooks/unused/*"):
         os.utime(file, (0, 0))

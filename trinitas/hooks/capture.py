@@ -72,7 +72,7 @@ class Capture:
             destination.has_word,
         )
         self._secrets = HookSecrets(settings, hook_input.session_id, self._state)
-        self.uptake = Uptake(settings, hook_input.session_id, state_file.path.with_suffix(".uptake"))
+        self.uptake = Uptake(settings, state_file.path.with_suffix(".uptake"))
 
     def drain_spool(self) -> None:
         """Store what earlier hooks had to spool, for a short while."""

@@ -1,11 +1,13 @@
 """See whether a session takes up the memories that it is told, for the tallies of `memory/unused.py`.
 
-A memory's clues are its distinctive terms that the session did not have yet. It is used if the agent then
-says or writes one of them, or its id. Terms are kept as keyed digests, like those of `privacy/`.
+A memory's clues are its distinctive terms that the session did not have yet, and that other sessions do not come
+by anyway, as they do the project's name. It is used if the agent then says or writes a clue, or its id.
+Terms are kept as keyed digests, like those of `privacy/`.
 """
 
 import contextlib
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -23,6 +25,7 @@ from trinitas.text import distinctive
 
 MOST_EVENTS = 300
 """Of those that one hook reads, the latest. A resumed session may bring all of its past at once."""
+LATEST_SESSIONS, SESSIONS_OF_A_USUAL_TERM = 12, 3
 
 
 class _Told(msgspec.Struct):
@@ -32,7 +35,11 @@ class _Told(msgspec.Struct):
 
 
 class _Watch(msgspec.Struct):
+    project: str | None = None
     had: set[str] = set()
+    given: set[str] = set()
+    """All the clues that it was told. That it then had those does not make them usual."""
+    usual: set[str] | None = None
     told: dict[str, _Told] = {}
     """The memories that it has not used yet."""
 
@@ -40,17 +47,20 @@ class _Watch(msgspec.Struct):
 class Uptake:
     """Follows one session, in a file of its own, since most hooks need none of this."""
 
-    def __init__(self, settings: Settings, session_id: str, path: Path) -> None:
-        self._tallies, self._path, self._digest = unused.Tallies(settings), path, keyed_digest(session_id)
+    def __init__(self, settings: Settings, path: Path) -> None:
+        self._tallies, self._path, self._digest = unused.Tallies(settings), path, keyed_digest("uptake")
 
     def note_told(self, items: Iterable[Json], trigger: str, project: str | None, time: float) -> None:
         """Begin to watch for some memories. `trigger` is the prompt or the call at which they were told."""
         if items := list(filter(unused.may_go_quiet, items)):
             with self._watch() as watch:
-                had = watch.had | self._terms(trigger)
+                if watch.usual is None:
+                    watch.project, watch.usual = project, self._usual_terms(project)
+                had = watch.had | watch.usual | self._terms(trigger)
                 for item in items:
                     if clues := self._terms(f"{item.get('title', '')}\n{item['content']}") - had:
                         watch.told.setdefault(item["id"], _Told(unused.moment_of(item), time, clues))
+                        watch.given |= clues
                         self._tallies.start(item, project)
 
     def hear(self, events: list[Event]) -> None:
@@ -86,15 +96,26 @@ class Uptake:
             elif told.clues:
                 yield id, not told.clues.isdisjoint(done)
 
+    def _usual_terms(self, project: str | None) -> set[str]:
+        """Return the terms that several of a project's latest sessions had without being told."""
+        paths = sorted(self._path.parent.glob(f"*{self._path.suffix}"), key=lambda one: one.stat().st_mtime)
+        others = (one for one in map(_read, paths[-LATEST_SESSIONS:]) if one.project == project)
+        counts = Counter(term for one in others for term in one.had - one.given)
+        return {term for term, count in counts.items() if count >= SESSIONS_OF_A_USUAL_TERM}
+
     def _terms(self, text: str, phrase: int = 3) -> set[str]:
         return set(map(self._digest, distinctive.terms(text[:LONGEST_OPEN_TEXT], shortest=4, phrase=phrase)))
 
     @contextlib.contextmanager
     def _watch(self) -> Iterator[_Watch]:
-        watch = _Watch()
-        with contextlib.suppress(OSError, msgspec.DecodeError):
-            watch = msgspec.json.decode(self._path.read_bytes(), type=_Watch)
+        watch = _read(self._path)
         with contextlib.suppress(OSError, InvalidInput):  # a full disk or a bad date must not stop the hook
             yield watch
             with atomic_write(self._path, durable=False) as file:
                 file.write(msgspec.json.encode(watch))
+
+
+def _read(path: Path) -> _Watch:
+    with contextlib.suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(path.read_bytes(), type=_Watch)
+    return _Watch()
