@@ -122,6 +122,11 @@ def test_what_leaves_no_trace_is_not_counted(type):
     assert not unused.may_go_quiet(item | {"type": "atom", "tags": [type]})
 
 
+def test_a_branch_keeps_its_line_in_the_briefing():
+    assert not unused.may_go_quiet({"type": "session", "why": "briefing"})
+    assert unused.may_go_quiet({"type": "session", "why": "prompt, by words"})
+
+
 def test_a_quiet_note_is_told_with_the_one_that_it_corrects(shop, agent, note):
     ignore(agent)
     item = {"id": note, "type": "note", "created_at": unused.Tallies(shop.settings).get(note).edition}

@@ -1,7 +1,7 @@
 """See whether a session takes up the memories that it is told, for the tallies of `memory/unused.py`.
 
-A memory's clues are its distinctive terms that the session did not have yet, and that other sessions do not come
-by anyway, as they do the project's name. It is used if the agent then says or writes a clue, or its id.
+A memory's clues are its distinctive terms that the session did not have yet, and that other sessions do not
+come by anyway, as they do the project's name. It is used if the agent then says or writes a clue, or its id.
 Terms are kept as keyed digests, like those of `privacy/`.
 """
 

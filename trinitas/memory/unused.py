@@ -13,7 +13,7 @@ import msgspec
 
 from trinitas.files.private_files import atomic_write
 from trinitas.files.text_files import path_digest
-from trinitas.records import DECISION_TAGS, RULE_TYPES, STATE
+from trinitas.records import DECISION_TAGS, RULE_TYPES, SESSION, STATE
 from trinitas.results.budget import Json
 from trinitas.settings import Settings
 
@@ -54,6 +54,8 @@ def may_go_quiet(item: Json) -> bool:
     """Return whether a memory, as a hook is given it, was told unasked and is of a kind whose use shows."""
     kinds = {item["type"], *(item.get("tags", ()) if item["type"] == "atom" else ())}
     is_needed = item.get("why") in ("prompt, by an id", "later note") or "is_due" in item
+    # There a digest is its branch's state, which sessions on other branches have no use for.
+    is_needed |= item["type"] == SESSION and moment_of(item) == "briefings"
     return not (kinds & _NEVER_QUIET or item.get("pinned") or is_needed)
 
 
