@@ -149,7 +149,9 @@ class Marked(Record, kw_only=True):
     moved: str | None = None
     """Where code that it names is now."""
     unmerged: str | None = None
-    """Which branch it is from, if that has not reached the checkout."""
+    """Which branch, commit or worktree it is from, if that work has not reached the checkout."""
+    merged: str | None = None
+    """Set on a session's digest or a branch's state, if that branch is known to have reached the checkout."""
     unchecked: str | None = None
     """Why it could not be compared with its code or its file."""
     newer: str | None = None
@@ -299,6 +301,8 @@ class Saved(msgspec.Struct, kw_only=True):
     """Similar current memories, which the new one may have made out of date."""
     conflicts: list[Record] = []
     """For a `duplicate`, the current memories that it was judged to contradict."""
+    part: str | None = None
+    """The folder of a monorepo that it is for, or None for the whole project."""
 
 
 class Forgotten(msgspec.Struct, kw_only=True):

@@ -31,6 +31,7 @@ NAMESPACE_HEADER = "trinitas-namespace"
 FORMER_HEADER = "trinitas-former-namespaces"
 UNRESOLVED_HEADER = "trinitas-unresolved-namespace"
 BRANCH_HEADER = "trinitas-branch"
+PART_HEADER = "trinitas-part"
 COMMIT_HEADER = "trinitas-commit"
 READ_ONLY_HEADER = "trinitas-read-only"
 MOST_FORMER_NAMES = 10
@@ -50,6 +51,7 @@ def view_for(server: Memory, grant: Grant, headers: Mapping[str, str], told: Map
         project=None,
         former_names=tuple(filter(names.is_made_by_us, former[-MOST_FORMER_NAMES:])),
         told_branch=name_in(told, BRANCH_HEADER),
+        told_part=name_in(told, PART_HEADER),
         told_commit=git_files.as_hash(str(told.get(COMMIT_HEADER, ""))),
     )
 

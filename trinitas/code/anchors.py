@@ -9,7 +9,7 @@ import msgspec
 
 from trinitas import times
 from trinitas.git.git_files import HASH, as_hash
-from trinitas.records import SESSION, Record
+from trinitas.records import COMMIT, SESSION, Record
 from trinitas.search import markers
 
 WRITTEN = "checkout"
@@ -60,6 +60,10 @@ class Anchor(msgspec.Struct, frozen=True, omit_defaults=True):
     confirmed: Moment | None = None
     tells_of_a_change: bool = False
     """It speaks of removing or planning something, so the commit that follows may be what it describes."""
+    kind: str = "note"
+    """Or "rule", "state" (of a session or a branch) or "work" (a turn, an edit, a commit and so on)."""
+    last_commit: Annotated[str, msgspec.Meta(pattern=rf"\A{HASH}\Z")] | None = None
+    """The last that a session was seen to make on its branch. It stands for that once it is deleted."""
 
 
 def of(record: Record, passage: tuple[int, int] | None = None) -> Anchor | None:
@@ -70,7 +74,7 @@ def of(record: Record, passage: tuple[int, int] | None = None) -> Anchor | None:
     files = _files(record, names)
     branch = None if record.origin in ("team", "git") else record.branch  # those came with the checkout
     symbols = _symbols(record, names)
-    if not (files or symbols or branch):
+    if not (files or symbols or branch or record.type == COMMIT):
         return None
     # What mirrors a file is rewritten with that file.
     written_at = record.updated_at if record.origin in ("vault", "repository") else record.created_at
@@ -78,9 +82,11 @@ def of(record: Record, passage: tuple[int, int] | None = None) -> Anchor | None:
     if written is None:
         written = Moment(times.to_ms(written_at) // 1000, as_hash(str(record.details.get("commit"))))
     confirmed = _moment_in(record.details.get(CONFIRMED))
-    return Anchor(
-        written, files, symbols, branch, confirmed, bool(re.search(_TELLS_OF_A_CHANGE, text.lower()))
+    tells_of_a_change = bool(re.search(_TELLS_OF_A_CHANGE, text.lower()))
+    kind = (
+        "state" if record.is_state else "rule" if record.is_rule else "note" if record.is_curated else "work"
     )
+    return Anchor(written, files, symbols, branch, confirmed, tells_of_a_change, kind)
 
 
 def moment_now(record: Record, commit: str | None, root: Path | None) -> dict[str, Any]:

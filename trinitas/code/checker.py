@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from trinitas.code import branches, following
+from trinitas.code import branches, following, worktrees
 from trinitas.code.anchors import Anchor
 from trinitas.code.history import History, NeedsGit
 from trinitas.code.working_tree import WorkingTree
@@ -45,6 +45,7 @@ class Marks(NamedTuple):
     moved: str | None = None
     unmerged: str | None = None
     unchecked: str | None = None
+    merged: str | None = None
 
 
 class Checkout(NamedTuple):
@@ -62,7 +63,9 @@ class _Question(NamedTuple):
     anchor: Anchor
     side_branch: str | None
     tip: str | None
+    """Of its branch, unless that is checked out here."""
     missing: tuple[str, ...]
+    may_be_in: tuple[worktrees.Worktree, ...]
 
 
 class _Unfinished(NamedTuple):
@@ -141,15 +144,21 @@ class _Checker:
             return [Marks()] * len(anchors)
         if self._retry_at and self._retry_at <= time.monotonic():
             self._known, self._retry_at = {}, None
-        side_branches = [_side_branch(anchor, checkout) for anchor in anchors]
-        tips = {name: git_files.tip_of(self._git_folder, name) for name in set(side_branches) if name}
+        names = {anchor.branch for anchor in anchors} - {checkout.branch}
+        tips = {name: git_files.tip_of(self._git_folder, name) for name in names if name}
+        others = worktrees.others(self._git_folder)
         questions = [
             _Question(
-                anchor, branch, tips.get(branch or ""), tuple(following.missing_files(self._history, anchor))
+                anchor,
+                _side_branch(anchor, checkout),
+                tips.get(anchor.branch or ""),
+                tuple(following.missing_files(self._history, anchor)),
+                tuple(one for one in others if one.may_hold(anchor)),
             )
-            for anchor, branch in zip(anchors, side_branches, strict=True)
+            for anchor in anchors
         ]
-        unknown = [question for question in questions if (head, question) not in self._known]
+        # Another worktree's files change while nothing in a question does.
+        unknown = [one for one in questions if one.may_be_in or (head, one) not in self._known]
         if unknown and self._lock.acquire(timeout=0 if self._is_overdue else timeout):
             self._find_out(head, unknown, timeout)
         if self._is_overdue:
@@ -167,7 +176,7 @@ class _Checker:
         if question.missing:
             return Marks(stale=_joined([f"{path} is not in the working tree" for path in question.missing]))
         has_its_files = all(os.path.lexists(self._history.root / path) for path in question.anchor.files)
-        if has_its_files and not (question.anchor.symbols or question.side_branch):
+        if has_its_files and not (question.anchor.symbols or question.side_branch or question.may_be_in):
             return Marks()
         return Marks(unchecked=f"git {fault}")
 
@@ -208,11 +217,12 @@ class _Checker:
 
     def _answer(self, head: str, questions: list[_Question]) -> bool:
         """Answer what can be answered, newest memory first. Return whether that was everything."""
-        is_complete = True
+        is_complete, uncommitted = True, worktrees.Uncommitted(self._history)
         for question in sorted(questions, key=lambda one: -one.anchor.written.time):
             try:
                 self._history.move_to(head)
-                self._known[head, question] = self._marks(question)
+                absence = self._absence(question, uncommitted)
+                self._known[head, question] = Marks(unmerged=absence) if absence else self._marks(question)
             except NeedsGit:
                 is_complete = False
             except runner.GitFailed:
@@ -220,10 +230,32 @@ class _Checker:
                 self._retry_at = time.monotonic() + RETRY_SECONDS
         return is_complete
 
+    def _absence(self, question: _Question, uncommitted: worktrees.Uncommitted) -> str | None:
+        """Return where a memory's work is, if it is not in this checkout."""
+        anchor, branch, tip, history = question.anchor, question.side_branch, question.tip, self._history
+        is_work, commit = anchor.kind in ("work", "state"), anchor.written.commit
+        if branch and branches.is_unmerged(history, branch, tip, anchor):
+            return f"from branch {branch[:80]}, which has not reached this checkout"
+        if is_work and commit and not branch:
+            is_elsewhere = branches.is_elsewhere(history, commit)
+            return f"commit {commit[:7]} has not reached this checkout" if is_elsewhere else None
+        for worktree in question.may_be_in:
+            if uncommitted.includes(anchor, worktree):
+                return f"from uncommitted work in another worktree, {Path(worktree.root).name[:80]}"
+        if is_work and tip and not branch and branches.is_after_parting(history, tip, anchor.written):
+            return f"the later commits of {anchor.branch} have not reached this checkout"
+        return None
+
     def _marks(self, question: _Question) -> Marks:
         anchor, branch, history = question.anchor, question.side_branch, self._history
-        if branch and branches.is_unmerged(history, branch, question.tip, anchor.written):
-            return Marks(unmerged=f"from branch {branch[:80]}, which has not reached this checkout")
+        merged = unchecked = None
+        if branch and anchor.kind == "state" and branches.is_merged(history, branch, question.tip, anchor):
+            merged = "merged into this checkout"
+        is_work_of_lost_branch = anchor.kind in ("work", "state") and not (
+            question.tip or anchor.written.commit
+        )
+        if branch and is_work_of_lost_branch and branches.has_left_no_trace(history, branch, anchor):
+            unchecked = "its branch is not here, and may not have been merged"
         fates = list(following.fates(history, anchor))
         uncommitted = [path for path in question.missing if not any(path in fate.text for fate in fates)]
         if uncommitted:
@@ -232,6 +264,8 @@ class _Checker:
         return Marks(
             stale=_joined([fate.text for fate in fates if fate.is_gone]),
             moved=_joined([fate.text for fate in fates if not fate.is_gone]),
+            unchecked=unchecked,
+            merged=merged,
         )
 
 

@@ -25,6 +25,7 @@ _HEADING_BY_TYPE = {"handoff": _OPEN, "task": _OPEN, "decision": DECISIONS, "ses
 _HEADING_BY_TYPE |= {STATE: _RECENT} | dict.fromkeys(DECISION_TAGS, DECISIONS)
 _LONGEST_IN_BRIEFING = {RULES: 500, _OPEN: 700, DECISIONS: 300, LATER: 300, _RECENT: 900}
 _LONGEST_IN_BRIEFING |= {_TEAMMATES: 300, _REPOSITORY: 300}
+_LONGEST_IF_MERGED = 100
 _LONGEST_REMINDER = 900
 _SHORTEST_REMINDER = 150
 _LONGEST_WORD = 128
@@ -128,7 +129,8 @@ def _briefing_line(item: Json) -> str:
     heading = _HEADING_BY_TYPE[_kind(item)] if is_history(item) else heading_of(item)
     if heading == _RECENT and item.get("unmerged", "").startswith(f"from branch {item.get('branch')},"):
         item = item | {"unmerged": "not merged into this checkout"}  # its label names the branch
-    return _line(item, _LONGEST_IN_BRIEFING[heading], with_branch=is_history(item))
+    longest = _LONGEST_IF_MERGED if "merged" in item else _LONGEST_IN_BRIEFING[heading]
+    return _line(item, longest, with_branch=is_history(item))
 
 
 def reminders(items: list[Json], room: int, intro: str = "") -> tuple[str, list[Json]]:
@@ -221,5 +223,5 @@ def day_of(time: str) -> date:
 def doubts(item: Json) -> str:
     """Return the marks of a memory, which stand before its text so that they are read first."""
     wordings = {"stale": "stale: {}", "moved": "{}", "unmerged": "{}", "unchecked": "unchecked: {}"}
-    wordings["newer"] = "the later {} says otherwise"
+    wordings |= {"merged": "merged", "newer": "the later {} says otherwise"}
     return "".join(f"({wording.format(item[name])}) " for name, wording in wordings.items() if name in item)

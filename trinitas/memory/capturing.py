@@ -14,6 +14,7 @@ from trinitas.memory import (
     later_notes,
     lookup,
     mirror_checks,
+    parts,
     repositories_below,
     staleness,
     writing,
@@ -21,7 +22,7 @@ from trinitas.memory import (
 from trinitas.memory.lessons import listing
 from trinitas.memory.lessons.triggers import WHEN
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import RULE_TYPES, Record, Saved
+from trinitas.records import RULE, RULE_TYPES, Record, Saved
 from trinitas.store import memories
 from trinitas.store.filters import Filter
 
@@ -36,7 +37,10 @@ def capture(
 
     `expected` has values that the superseded memory must still have.
     """
+    if part := parts.for_new(draft.record, store.scope):
+        draft.record.details = draft.record.details | {listing.PART: part}
     saved, record = store_once(store, staleness.with_anchor(store, draft), supersedes, expected)
+    saved.part = record.details.get(listing.PART)
     with contextlib.suppress(StoreError):  # it is stored, and that is what the caller must hear
         if saved.duplicate:
             saved.conflicts = corrections.reopen(store, record)
@@ -82,6 +86,8 @@ def store_once(
             )
         if outdated:
             writing.check_may_change(outdated, store.scope)
+            if not (outdated.details.get(listing.PART) or parts.named_in(draft.record)):
+                draft.record.details.pop(listing.PART, None)  # a correction is told wherever the mistake was
         same_text = memories.duplicates_of(tx, draft.record)
         same_text.sort(
             key=lambda one: one.author != draft.record.author or not authors.is_own(one, store.scope)
@@ -94,6 +100,8 @@ def store_once(
             # A check keeps the moment that the user gave it.
             if (when := draft.record.details.get(WHEN)) and not duplicate.details.get(listing.ENFORCED):
                 changes["details"] = changes.get("details", duplicate.details) | {WHEN: when}
+            if (part := _part_after(duplicate, draft.record)) != duplicate.details.get(listing.PART):
+                changes["details"] = changes.get("details", duplicate.details) | {listing.PART: part}
             record = writing.edit(tx, duplicate, store.settings, by=draft.record, **changes)
         else:
             record = writing.insert(tx, draft)
@@ -112,6 +120,16 @@ def _may_take_in(stored: Record, repeat: Record) -> bool:
     is_anothers_rule = repeat.type in RULE_TYPES and not is_same_person and stored.author != "repository"
     makes_a_rule = repeat.type in RULE_TYPES and stored.type not in RULE_TYPES
     return not (is_anothers_rule or makes_a_rule or _adds_words(repeat, to=stored))
+
+
+def _part_after(stored: Record, repeat: Record) -> str | None:
+    """Return a memory's part once it is repeated. What is said in two parts holds in the whole project."""
+    part: str | None = stored.details.get(listing.PART)
+    is_settled = stored.author == "user" or listing.CHECKED in stored.details
+    if (is_settled and repeat.author != "user") or authors.person_of(stored) != authors.person_of(repeat):
+        return part
+    is_kept = stored.type == RULE and parts.WHOLE_PROJECT not in repeat.refs
+    return parts.named_in(repeat) or (part if is_kept or part == repeat.details.get(listing.PART) else None)
 
 
 def _adds_words(record: Record, to: Record) -> bool:

@@ -15,6 +15,7 @@ from trinitas.memory import (
     later_notes,
     mirror_checks,
     mirroring,
+    parts,
     past,
     related_namespaces,
     searching,
@@ -193,8 +194,8 @@ def _briefing_sections(
     everywhere = [one for one in (store.scope.own_ns, GLOBAL) if one and one in (here.namespaces or [one])]
     mirroring.follow(store, here.namespaces)
     with store.read() as tx:
-        find = _Finder(_newest_at(store, tx, time), limit, store.scope.branch)
-        rules = find.list_newest(replace(own, types=RULE_TYPES), listing.MOST)
+        find = _Finder(_newest_at(store, tx, time), limit, store.scope.branch, parts.of_caller(store.scope))
+        rules = find.here(find.list_newest(replace(own, types=RULE_TYPES), listing.MOST))
         by_repeats = sorted(listing.of(tx, rules), key=lambda one: -one.sessions)
         return [
             [one.record for one in by_repeats if one.is_asked_for_by(store.scope)][:limit],
@@ -228,9 +229,15 @@ class _Finder(NamedTuple):
     list_newest: _Newest
     limit: int
     branch: str | None
+    part: str | None
+
+    def here(self, records: list[Record]) -> list[Record]:
+        """Those that are not for another part of a monorepo."""
+        return [one for one in records if one.pinned or parts.holds_at(one, self.part)]
 
     def newest(self, among: Filter, **conditions: Any) -> list[Record]:
-        return self.list_newest(replace(among, **conditions), self.limit)
+        most = max(self.limit, parts.NOTES_SEARCHED) if self.part else self.limit
+        return self.here(self.list_newest(replace(among, **conditions), most))[: self.limit]
 
     def handoffs(self, among: Filter) -> list[Record]:
         found = filter(is_open, self.list_newest(replace(among, types=("handoff",))))

@@ -43,6 +43,8 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
     """What a client on another machine said that its project was called before its remote changed."""
     told_branch: str | None = None
     """The git branch that a client on another machine reported."""
+    told_part: str | None = None
+    """The package of a monorepo that it works in."""
     told_commit: str | None = None
     """The commit that it has checked out. Such a client checks memories against its code by itself."""
     detail: Detail | None = None

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from trinitas.code import anchors, checker
 from trinitas.git import git_files
 from trinitas.git.project import Project
 from trinitas.memory import writing
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import Hit, Marked, Record
+from trinitas.records import COMMIT, Hit, Marked, Record
 from trinitas.search import ranking
 from trinitas.store import memories, pairs
 from trinitas.store.filters import Filter
@@ -56,12 +57,12 @@ def _check_code(store: ScopedStore, records: Sequence[Marked], timeout: float | 
     scope = store.scope
     if not (store.settings.code_checks and scope.has_checkout):
         return
-    anchored = []
+    anchored, last_commits = [], _last_commits(store, records)
     for record in records:
         passage = record.passage if isinstance(record, Hit) else None
         anchor = anchors.of(record, passage) if record.ns == scope.ns else None
         if anchor:
-            anchored.append((record, anchor))
+            anchored.append((record, replace(anchor, last_commit=last_commits.get(anchor.branch))))
     if scope.project is None:
         for record, anchor in anchored:
             record.anchor = (record.anchor or {}) | msgspec.to_builtins(anchor)
@@ -70,6 +71,17 @@ def _check_code(store: ScopedStore, records: Sequence[Marked], timeout: float | 
         for (record, _), marks in zip(anchored, found, strict=True):
             for name, text in marks._asdict().items():  # what a mirror's own file showed comes first
                 setattr(record, name, getattr(record, name) or text)
+
+
+def _last_commits(store: ScopedStore, records: Sequence[Record]) -> dict[str | None, str | None]:
+    """Return the last commit that a session made on each of these memories' side branches."""
+    names = {one.branch for one in records} - {None, store.scope.branch, *checker.MAIN_BRANCHES}
+    if not names:
+        return {}
+    commits = Filter(namespaces=[store.scope.ns], types=(COMMIT,), activity=True)
+    with store.read() as tx:
+        found = [one for name in names for one in memories.newest(tx, replace(commits, branch=name), 1)]
+    return {one.branch: git_files.as_hash(str(one.details.get("commit"))) for one in found}
 
 
 def present_moment(store: ScopedStore, record: Record) -> dict[str, Any]:

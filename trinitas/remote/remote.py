@@ -16,7 +16,7 @@ from protocol.revisions import META, STATELESS, VERSION_HEADER
 from trinitas import environment, redaction
 from trinitas.errors import InvalidInput, StoreError
 from trinitas.git.project import Project
-from trinitas.memory import staleness, writing
+from trinitas.memory import parts, staleness, writing
 from trinitas.remote import outgoing
 from trinitas.remote.credentials import Credential, Credentials, Login, WrongToken
 from trinitas.settings import Settings
@@ -74,11 +74,12 @@ class Remote:
         yield headers | _bearer(tokens.refresh(self.credentials, token))
 
     def project_headers(self, project: Project | None) -> dict[str, str]:
-        """Return the headers that name our namespace, branch and commit."""
+        """Return the headers that name our namespace, branch, package and commit."""
         writing.refuse_secret(self._settings.ns, "ns")
         values = {
             "Trinitas-Namespace": self._settings.ns or (project.shared_name if project else None),
             "Trinitas-Branch": project.branch if project else None,
+            "Trinitas-Part": parts.of_session(project) if project else None,
             "Trinitas-Commit": staleness.head_of(project) if project and self._settings.code_checks else None,
         }
         if project and not self._settings.ns:

@@ -18,7 +18,7 @@ LESSONS = "user_asked_for"
 NOTHING_FOUND = "Nothing found."
 
 _TIMES = ("created_at", "updated_at", "expires_at")
-_MARKS = ("stale", "moved", "unmerged", "unchecked", "newer", "later_notes", "anchor")
+_MARKS = ("stale", "moved", "unmerged", "merged", "unchecked", "newer", "later_notes", "anchor")
 _FOR_THRESHOLDS = frozenset({"similarity", "coverage", "rarity", "specifics", "excerpt", "further"})
 _PROVENANCE = frozenset({"client", "token_name", "branch", "details", "version", "author"})
 

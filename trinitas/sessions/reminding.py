@@ -9,6 +9,7 @@ from trinitas.memory import (
     later_notes,
     mirror_checks,
     mirroring,
+    parts,
     recalling,
     searching,
     staleness,
@@ -84,7 +85,9 @@ class Sessions(Capability):
         within = self._namespaces(ns)
         mirroring.follow(self.store, within)
         with self.store.read() as tx:
-            found = moments.about_file(tx, mirror_checks.Checker(self.store, tx), within, path, session_id)
+            checker = mirror_checks.Checker(self.store, tx)
+            found = moments.about_file(tx, checker, within, path, session_id)
+            found += [one for one in parts.decisions_at(checker, within, path) if one not in found]
         found = self._checked(found)
         items = [
             _item(record, f"file {path}", longest=400)

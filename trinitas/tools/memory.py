@@ -8,12 +8,12 @@ from msgspec.structs import asdict
 from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas.errors import InvalidInput
-from trinitas.memory import Memory, later_notes, repositories_below, searching
+from trinitas.memory import Memory, later_notes, parts, repositories_below, searching
 from trinitas.memory.forgetting.erasing import UNKNOWN_BACKUPS
 from trinitas.memory.lessons import triggers
 from trinitas.memory.recalling import shape_for
 from trinitas.memory.scope import EVERY
-from trinitas.records import RULE_TYPES, Detail, HandoffStatus, Mode, Record, Saved
+from trinitas.records import RULE, RULE_TYPES, Detail, HandoffStatus, Mode, Record, Saved
 from trinitas.results import brief, shapes
 from trinitas.results.budget import Json, first_that_fit, json_tokens
 from trinitas.sessions import digests
@@ -94,6 +94,10 @@ def capture(
         "redacted": saved.redacted,
         "similar": similar,
     }
+    if saved.part:
+        result["part"] = f'Briefed only in {saved.part}. If it holds everywhere, repeat with refs ["./"].'
+    elif type.lower() == RULE and not (ns or refs) and (here := parts.of_caller(memory.scope)):
+        result["part"] = f'Told in the whole project. If it holds only here, repeat with refs ["{here}/"].'
     if saved.conflicts:
         result["conflicts"] = [shapes.preview(record, 200) for record in saved.conflicts]
     if (similar or saved.conflicts) and not supersedes:
