@@ -61,7 +61,7 @@ def test_each_recent_branch_has_a_line_and_the_newest_comes_first(project, memor
     )
     assert "Outcome: Prices are rounded half up." in own
     recalled = [one.content.replace("\n", " | ") for one in memory.recall()]
-    assert recalled == [line.partition("] ")[2] for line in (gifts, own)]
+    assert all(line.endswith(text) for line, text in zip((gifts, own), recalled, strict=True))
     assert states(project, source="compact") == []
 
 

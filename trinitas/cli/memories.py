@@ -1,5 +1,7 @@
 """`trinitas remember`, `search`, `recall` and `call`."""
 
+import re
+
 import click
 
 from protocol.codec import decode
@@ -55,6 +57,8 @@ def remember(
             say(saved["warning"], err=True)
         elif saved["redacted"]:
             say("A secret in it was masked.", err=True)
+        if "part" in saved:
+            say(re.sub(r'refs \["(.*)"\]', r"--ref \1", saved["part"]), err=True)
         if "hint" in saved:
             for other in saved.get("conflicts") or saved["similar"]:
                 say(f"Similar: {other['id']}  {shapes.one_line(other['content'], 100)}", err=True)

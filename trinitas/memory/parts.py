@@ -20,8 +20,10 @@ NOTES_SEARCHED = 200
 MOST_ON_ARRIVAL = 3
 WHOLE_PROJECT = "./"
 """As one of a memory's `refs`. Any other folder, with its "/", names the memory's part."""
-_MANIFESTS = ("package.json", "pyproject.toml", "Cargo.toml", "go.mod", "pom.xml", "build.gradle")
-_MANIFESTS += ("build.gradle.kts", "composer.json", "Gemfile", "mix.exs", "pubspec.yaml", "setup.py")
+_MANIFESTS = (
+    *("package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod", "pom.xml", "build.gradle"),
+    *("build.gradle.kts", "composer.json", "Gemfile", "mix.exs", "pubspec.yaml"),
+)
 _HOLDERS_OF_PACKAGES = ("apps", "packages", "services", "libs", "crates")
 
 
