@@ -75,6 +75,8 @@ def test_a_long_session_is_told_by_the_substance_of_its_last_change(project, mem
     )
     (line,) = states(project)
     assert f"Then: The total of the cart is a cent short | Latest: {cause}" in line
+    (elsewhere,) = memory.scoped(project=None, told_branch="gifts").recall()
+    assert elsewhere.content.startswith("Then: The total of the cart is a cent short\nLatest: The total was")
 
 
 def test_no_instruction_file_is_in_a_briefing(project, memory):

@@ -68,8 +68,8 @@ def _gist(record: Record, is_full: bool, is_last: bool) -> str:
     size = 0 if is_full else 1
     if record.type != SESSION or not (request or result):
         return shapes.one_line(record.content, _LONGEST_OF_OTHER_TEXT[size])
-    if is_full and "Then" in lines:
-        request.append("Then")
+    if "Then" in lines:  # the result answers the last request, and would mislead beside the first alone
+        request = [*request, "Then"] if is_full else ["Then"]
     has_commits = "Commits" in lines
     left_out = {"Changed": has_commits, "Open": not is_last}
     left_out |= dict.fromkeys(request + result, has_commits and not is_full)  # commits say it in fewer words

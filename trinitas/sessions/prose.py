@@ -15,7 +15,7 @@ _PLEASANTRY = (
 _SAYS_NOTHING = (
     r"(?i)(want me to|would you like|shall I|should I)\b|((I('ve| have)? )?(found|fixed|found and fixed) "
     r"(it|the (issue|problem|bug))|(what )?change[sd]( made)?|(all|everything|build|tests?|lint|typecheck)\b"
-    r"[\w ,/]{0,50}\b(pass(es|ed|ing)?|succeeds|clean|green|complete|done|good)( now| successfully)?)\W*$"
+    r"[\w ,/]{0,50}\b(pass(es|ed|ing)?|succeeds|clean|green|complete|done|good|fixed)( now)?)\W*$"
 )
 _ANNOUNCEMENT = (
     r"(?i)(now,? )?(let me|let's|I'll now)\b|(here's|here is) (a|the|what)\b.{0,50}:$|summary.{0,20}$"
