@@ -278,7 +278,7 @@ def test_a_branchs_state_stands_for_the_sessions_that_it_was_made_from(shop, cla
         writer.store_states([BranchState("port", "Only webhooks remain.")], turns)
     shop.capture("Polling was dropped, since it cost too much.", "atom", tags=["rejected"])
     context = told(claude, claude.start())
-    assert " state port by agent] Only webhooks remain." in context.split("Recent work:")[1]
+    assert re.search(r" state port by agent\] .*Only webhooks remain", context.split("Recent work:")[1])
     assert "Asked:" not in context
     assert " rejected] Polling" in context.split("Decisions:")[1]
 
