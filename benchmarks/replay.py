@@ -22,6 +22,7 @@ class Step(NamedTuple):
 
     time: datetime
     session_id: str
+    branch: str
     event: dict
     output: dict
 
@@ -107,4 +108,5 @@ def _send(line: _Line, event: dict, memory: Memory) -> Step:
     outputs: list[str] = []
     call |= {"id": os.urandom(8).hex(), "options": {"--host": "claude-code"}}
     handler.answer(call, outputs.append, handler.Leader(memory=memory))
-    return Step(line.time, line.path.stem, event, json.loads("".join(outputs) or "{}"))
+    output = json.loads("".join(outputs) or "{}")
+    return Step(line.time, line.path.stem, line.entry["gitBranch"], event, output)

@@ -227,7 +227,6 @@ class PromptHits(msgspec.Struct):
     work: list[Hit]
     named: list[Hit]
     """What the prompt's hashes and ids name."""
-    scope_size: int
 
 
 class Results(list[Hit]):

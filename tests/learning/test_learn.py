@@ -86,9 +86,10 @@ def test_hooks_then_repeat_nothing_that_the_host_loads_or_that_no_longer_holds(s
     assert "Use MySQL" not in briefing
     assert "whole cents" not in briefing
     assert Session(shop, "a").send("UserPromptSubmit", prompt="Are amounts whole cents or floats?") == ""
-    assert "sprint number" in Session(shop, "b").send(
-        "UserPromptSubmit", prompt="Tag the release with a sprint"
-    )
+    release = "Tag the release with a sprint"
+    assert Session(shop, "b").send("UserPromptSubmit", prompt=release) == ""
+    (shop / "CLAUDE.md").unlink()  # now another host's file is all that there is
+    assert "sprint number" in Session(shop, "c").send("UserPromptSubmit", prompt=release)
 
 
 def test_it_follows_edits_and_keeps_out_what_was_forgotten(shop):

@@ -31,7 +31,7 @@ def searched(monkeypatch):
     texts = []
     monkeypatch.setattr(LocalStore, "about_failure", lambda _, lines: texts.extend(lines) or [])
     monkeypatch.setattr(
-        LocalStore, "reminders", lambda _, prompt, seen: texts.append(prompt.text) or Reminders([], [])
+        LocalStore, "reminders", lambda _, prompt, seen: texts.append(prompt.text) or Reminders([])
     )
     return texts
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.clients import run
 from tests.hosts.events import Session
+from tests.lessons.talk import talk
 from tests.repositories import git
 from tests.stores import traces
 from trinitas import Memory
@@ -140,14 +141,14 @@ def test_a_failure_gets_its_fix_once_and_another_failure_gets_nothing(worked, sh
     assert later(worked, "four").send("PostToolUseFailure", error=again) == ""
 
 
-def test_a_file_gets_its_decisions_and_its_last_change_once_for_each_agent(worked, shop):
+def test_a_file_gets_its_notes_and_not_its_last_change_once_for_each_agent(worked, shop):
     shop.capture("Rates are decimals.", "decision", refs=["src/tax.py"])
     shop.capture("tax.py must not import the database.", "learning")
     shop.capture("This is about another file.", "decision", refs=["docs/tax.py"])
     session, tax = later(worked), {"file_path": str(worked.folder / "src/tax.py")}
     said = session.send("PreToolUse", tool_input=tax)
-    assert all(part in said for part in ("Rates are decimals", "must not import", "Lower the tax rate"))
-    assert "another file" not in said
+    assert all(part in said for part in ("Rates are decimals", "must not import"))
+    assert not any(part in said for part in ("another file", "Lower the tax rate"))
     assert session.send("PreToolUse", tool_input=tax) == ""
     assert "Rates are decimals" in session.send("PreToolUse", tool_input=tax, agent_id="a1")
 
@@ -160,7 +161,43 @@ def test_a_prompt_gets_past_work_but_not_its_own_session(worked):
     question = "Why has a fresh checkout no tables?"
     assert "until it is migrated" in later(worked).send("UserPromptSubmit", prompt=question)
     assert worked.send("UserPromptSubmit", prompt=question) == ""
+    worked.send("SessionStart", source="compact")
+    assert worked.send("UserPromptSubmit", prompt=question) == ""
     assert later(worked, "three").send("UserPromptSubmit", prompt="Draw a walrus on a bicycle") == ""
+
+
+def test_a_later_prompt_gets_one_pointer_to_past_work_and_no_passages(worked, shop):
+    talk(shop, "earlier", "And the VAT?", "Books carry seven percent VAT in Germany. " + "It is law. " * 20)
+    talk(shop, "earliest", "And rounding?", "Refund totals round half up in Austria, as finance decided.")
+    session = later(worked)
+    assert session.send("UserPromptSubmit", prompt="Draw a walrus on a bicycle") == ""
+    said = session.send("UserPromptSubmit", prompt="What VAT percent do books carry in Germany?")
+    assert "Maybe related" in said
+    assert "Books carry seven" in said
+    assert len(said) <= 300
+    assert session.send("UserPromptSubmit", prompt="How do refund totals round in Austria?") == ""
+
+
+def test_a_request_that_was_only_made_before_is_not_told_back(worked, shop):
+    request = "Regenerate the invoice fixtures for the billing snapshots"
+    talk(shop, "earlier", request)
+    assert later(worked).send("UserPromptSubmit", prompt=request) == ""
+
+
+@pytest.mark.parametrize(
+    ("command", "looks"),
+    [
+        ("gh api repos/a/b/pulls/comments/7 --jq .body", True),
+        ("git status && gh pr view 7 | head", True),
+        ("curl -s localhost:8000/health", True),
+        ("gh api repos/a/b/issues -f title=x", False),
+        ("gh pr comment 7", False),
+        ("make test", False),
+    ],
+)
+def test_a_command_that_only_looks_is_told_no_fix(worked, command, looks):
+    failure = {"tool_name": "Bash", "tool_input": {"command": command}, "error": ERROR.format("", "/b")}
+    assert (later(worked).send("PostToolUseFailure", **failure) == "") == looks
 
 
 def test_the_timeline_and_the_filters(worked, shop, server):

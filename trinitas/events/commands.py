@@ -20,6 +20,8 @@ _STEERING = frozenset(
 _KEYWORDS = r"^(?:(?:if|then|elif|else|while|until|do|!|\{) )+"
 _PREPARING = r"(export|unset|source|\.|mkdir) |\$?[\w:]+ ?= ?[^\s(`]*$|\d?>"
 _LOOKING_IN_GIT = frozenset("blame branch diff grep log ls-files ls-tree rev-parse show status".split())
+_ASKING_A_SERVER = r"(gh|glab) (api|search|\w+ (view|list|diff|checks|status))\b|curl "
+_SENDING = r" (-[XfFdT]|--(method|request|(raw-)?field|input|data|form|json [\"'{@]|upload))"
 _PRINTING = (
     r"(?s)\b(?P<program>echo|printf) "
     r"""(?P<text>(?:'[^']*'?|"(?:[^"\\]|\\.)*"?|[^'"\n;&|>])*)"""
@@ -58,6 +60,11 @@ def step_of(part: shell.Command) -> str:
     """Return what one command of a line does, or "" if it only looks around or reads a pipe."""
     step = re.sub(_KEYWORDS, "", " ".join(re.sub(_NOISE, "", part.text).split()))
     return step if step and not part.is_piped and not _only_looks(step) else ""
+
+
+def only_looks(command: str) -> bool:
+    """Return whether a command line changes nothing and checks nothing, here or on a server."""
+    return all(re.match(_ASKING_A_SERVER, step) and not re.search(_SENDING, step) for step in steps(command))
 
 
 def only_prepares(step: str) -> bool:

@@ -66,7 +66,7 @@ class Backend(Protocol):
     def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
         """Return the memories that match a prompt, except those whose ids are in `seen`."""
 
-    def about_file(self, path: str, session_id: str) -> list[Json]:
+    def about_file(self, path: str) -> list[Json]:
         """Return the decisions about a file, and its last change."""
 
     def about_failure(self, lines: list[str]) -> list[Json]:
@@ -177,8 +177,8 @@ class LocalStore:
     def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
         return self._sessions.reminders(prompt, seen, by_meaning=self._may_use_model())
 
-    def about_file(self, path: str, session_id: str) -> list[Json]:
-        return self._sessions.about_file(path, None, session_id, by_meaning=self._may_use_model())
+    def about_file(self, path: str) -> list[Json]:
+        return self._sessions.about_file(path, by_meaning=self._may_use_model())
 
     def about_failure(self, lines: list[str]) -> list[Json]:
         return self._sessions.about_failure(lines, by_meaning=self._may_use_model())
@@ -335,10 +335,10 @@ class TeamServer:
         }
         own = self._local.preferences(prompt, seen)
         found = msgspec.convert(self._context_beside(own, arguments), Reminders)
-        return Reminders(preferences.mixed(own, found.items), found.related)
+        return Reminders(preferences.mixed(own, found.items))
 
-    def about_file(self, path: str, session_id: str) -> list[Json]:
-        return list(self._context_beside([], {"file": path, "session_id": session_id})["items"])
+    def about_file(self, path: str) -> list[Json]:
+        return list(self._context_beside([], {"file": path})["items"])
 
     def about_failure(self, lines: list[str]) -> list[Json]:
         return list(self._context_beside([], {"failure": lines})["items"])

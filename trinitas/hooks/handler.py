@@ -331,7 +331,7 @@ class Hook:
         if not self._may_ask(found, Path(folder)):
             return Injected()
         injector = self._injector(self._event, found, f"{tool.command}\n{tool.output}")
-        return injector.at_failure(self._capture.masked_output(tool))
+        return injector.at_failure(self._capture.masked_output(tool), tool.command)
 
     def _may_ask(self, found: Project | None, place: Path) -> bool:
         """Return whether a tool's path or error may be looked up, which sends it to a team's server."""

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from trinitas.events import commands
 from trinitas.events.readers.activity_log import key_lines
 from trinitas.hooks import context
 from trinitas.hooks.backends import Backend
@@ -11,11 +12,12 @@ from trinitas.hooks.state import SessionState
 from trinitas.hosts.base import Host
 from trinitas.hosts.hook_protocol import HookInput
 from trinitas.memory.unused import Tallies
-from trinitas.records import COMMIT, EDIT, INSTRUCTION
+from trinitas.records import FIX, INSTRUCTION
 from trinitas.redaction import masking, private_sections
 from trinitas.remote import memberships
 from trinitas.results.budget import Json
 from trinitas.sessions.prompt import Prompt
+from trinitas.sessions.reminding import POINTER
 
 MAX_PROMPT_LENGTH = 4000
 BRIEFING_CHARACTERS = 4000
@@ -23,7 +25,6 @@ SUBAGENT_CHARACTERS = 1500
 FIRST_PROMPT_CHARACTERS = 2000
 LATER_PROMPT_CHARACTERS = 1100
 LEAST_WORDS_OF_A_TASK = 4
-MOST_RELATED = 30
 TOOL_CHARACTERS = 1100
 CAPTURE_REQUEST = (
     "When the user states a lasting rule or corrects a habit, they want it kept: capture it with type "
@@ -54,7 +55,6 @@ class Injector:
             items = [item for item in items if item.get("session_id") != self._event.session_id]
         else:
             state.seen, state.files = [], []
-            state.was_compacted = self._event.source == "compact"
             self._teller.start_anew()
         if self._event.source == "compact":  # the host's summary has kept what bears on the work in hand
             items = [item for item in items if not context.is_state(item)]
@@ -84,44 +84,44 @@ class Injector:
         prompt = masking.shortened(prompt, MAX_PROMPT_LENGTH)
         if not prompt:
             return Injected()
-        own_session = None if self._state.was_compacted else self._event.session_id
-        is_follow_up = self._state.has_had_a_prompt
-        found = self._backend.reminders(Prompt(prompt, own_session, is_follow_up), self._state.seen)
-        self._state.related = list(dict.fromkeys(found.related + self._state.related))[:MOST_RELATED]
-        room = LATER_PROMPT_CHARACTERS if is_follow_up else FIRST_PROMPT_CHARACTERS
+        state = self._state
+        asked = Prompt(prompt, self._event.session_id, state.has_had_a_prompt)
+        found = self._backend.reminders(asked, state.seen)
+        room = LATER_PROMPT_CHARACTERS if state.has_had_a_prompt else FIRST_PROMPT_CHARACTERS
         items = [item for item in found.items if not self._is_loaded(item)]  # `seen` has been applied
         lessons, items = self._teller.at_prompt(prompt, self._tallies.without_quiet(items))
-        self._state.has_had_a_prompt |= len(prompt.split()) >= LEAST_WORDS_OF_A_TASK
-        return context.joined([lessons, self._said(*context.reminders(items, room))])
+        state.has_had_a_prompt |= len(prompt.split()) >= LEAST_WORDS_OF_A_TASK
+        sure = [item for item in items if item.get("why") != POINTER]
+        if items and not (sure or state.has_had_a_pointer):
+            state.has_had_a_pointer = True
+            return context.joined([lessons, self._said(context.pointer(items[0]), items[:1])])
+        return context.joined([lessons, self._said(*context.reminders(sure, room))])
 
     def at_file(self, path: str) -> Injected:
         """Return the notes on a file, given its path from the project's root."""
-        items = self._backend.about_file(path, self._event.session_id)
-        items = [item for item in self._unseen(items) if self._is_worth_telling(item)]
-        return self._about_tool(items, f"About {path}.")
+        return self._about_tool(self._unseen(self._backend.about_file(path)), f"About {path}.")
 
-    def at_failure(self, error: str) -> Injected:
+    def at_failure(self, error: str, command: str) -> Injected:
+        """Return the notes on an error, and what fixed it before. A command that only looks needs no fix."""
         lines = key_lines(error)
         items = self._backend.about_failure(lines) if lines else []
+        if command and commands.only_looks(command):
+            items = [item for item in items if item["type"] != FIX]
         return self._about_tool(self._unseen(items), "This has failed before.")
 
     def _about_tool(self, items: list[Json], intro: str) -> Injected:
         lessons, items = self._teller.among(items)
         return context.joined([lessons, self._said(*context.reminders(items, TOOL_CHARACTERS, intro))])
 
-    def _is_worth_telling(self, item: Json) -> bool:
-        """Return False for a change that was made for an unrelated task, once this one's task is known."""
-        related = set(self._state.related)
-        return item["type"] not in (EDIT, COMMIT) or not related or not related.isdisjoint(item["context"])
-
     def _unseen(self, items: list[Json]) -> list[Json]:
         items = self._tallies.without_quiet(items)
         return [item for item in items if item["id"] not in self._state.seen and not self._is_loaded(item)]
 
     def _is_loaded(self, item: Json) -> bool:
-        """Return whether a memory is a section of an instruction file that the host reads by itself."""
-        is_section = item["type"] == INSTRUCTION and bool(item.get("refs"))
-        return is_section and self._host.loads(item["refs"][0], self._root)
+        """Return whether a memory is from an instruction file, and the host reads that one or its own."""
+        if item["type"] != INSTRUCTION or not item.get("refs"):
+            return False
+        return self._host.loads(item["refs"][0], self._root) or self._host.has_instructions(self._root)
 
     def _said(self, text: str, items: list[Json]) -> Injected:
         """Note these memories as seen, and return their text, or silence if there are none."""

@@ -80,6 +80,15 @@ class Host:
                     return True
         return False
 
+    def has_instructions(self, root: Path) -> bool:
+        """Return whether a project has an instruction file that it reads by itself."""
+        in_a_folder = ("rules", "CLAUDE.md", "copilot-instructions.md")
+        return any(
+            (root / name / file).exists()
+            for name in self.loaded_instructions
+            for file in (in_a_folder if name.endswith("/") else ("",))
+        )
+
     def past_sessions(self) -> Iterator[PastSession]:
         """Yield the sessions that it has kept, without those of subagents where the path tells."""
         return iter(())

@@ -139,7 +139,6 @@ class Searcher:
                     )
                     if hit.is_curated or except_session is None or hit.session_id != except_session
                 ],
-                scope_size=evidence.keywords.scope.size,
             )
 
     def notes_near(

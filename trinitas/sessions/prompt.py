@@ -19,5 +19,3 @@ class Reminders(msgspec.Struct):
     """What memory has for a prompt."""
 
     items: list[dict[str, Any]]
-    related: list[str] = []
-    """The ids of the memories that come closest to it, even if none is close enough to be told."""

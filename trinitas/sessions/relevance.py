@@ -4,7 +4,6 @@ Search does the ranking. Here are only thresholds on the numbers that each hit c
 """
 
 import math
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, cast
@@ -12,19 +11,18 @@ from typing import NamedTuple, cast
 from msgspec.structs import replace
 
 from trinitas import authors, times
-from trinitas.events.outcomes import FAILED
-from trinitas.memory import corrections, later_notes, mirror_checks, mirroring, staleness
+from trinitas.memory import answers, corrections, later_notes, mirror_checks, mirroring, staleness
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.mirrors import statuses
-from trinitas.records import COMMAND, EDIT, READ, Hit
+from trinitas.records import COMMAND, EDIT, INSTRUCTION, PLAN, READ, SESSION, Hit
 from trinitas.search import markers, ranking
 from trinitas.sessions.prompt import Prompt
 from trinitas.store import namespaces
 from trinitas.store.database import Namespaces
 from trinitas.store.filters import Filter
 from trinitas.text import words
-from trinitas.text.query import Term, parse_subject
+from trinitas.text.query import Query, Term, parse_subject
 
 MOST_NOTES = 3
 MOST_NAMED = 3
@@ -37,14 +35,13 @@ LATER_SHARE_OF_SCORE = 0.25
 MOST_PASSAGES = 6
 MOST_SCRIPTED_PASSAGES = 3
 LEAST_SHARE_OF_BEST = 0.6
-LEAST_MEMORIES_TO_CHOOSE_FROM = 300
+JUDGED_BY = 3
 LEAST_TERMS = 3
 LEAST_TERMS_BESIDES_CHORES = 2
 
 # Every session has these chores, so a past session that had them too is no help.
 _CHORES = """address branch comment commit create draft feedback issue lint merge message open pr pull push
     rebase reply respond review start test together"""
-_COMMITTING = re.compile(r"(?m)^\$ git (add [^\n&;]*(&&|;) git )?commit ")
 
 
 class _Bar(NamedTuple):
@@ -72,9 +69,10 @@ _FOR_A_NOTE = (
     _Bar(specifics=1, rarity=0.9),
     _Bar(similarity=0.9),
 )
-_FOR_WORK = (_Bar(closeness=0.8), _Bar(rarity=3))
-_FOR_WORK_AT_A_FOLLOW_UP = (_Bar(closeness=1.1, rarity=2), _Bar(rarity=4))
-"""A later prompt leans on the conversation, so its own words say less of what it needs."""
+TO_TELL_WORK, TO_POINT_AT_WORK = 0.95, 0.8
+"""The closeness that one of the best few passages of past work needs, at a session's first prompt."""
+_TO_POINT_AT_A_FOLLOW_UP = _Bar(closeness=1.3, rarity=2)
+"""A later prompt leans on the conversation. However well past work matches it, that seldom helps."""
 
 
 class Found(NamedTuple):
@@ -85,15 +83,15 @@ class Found(NamedTuple):
     """By a note's id, the ids of the newest notes on its subject. Those are in `notes` too."""
     work: list[Hit]
     """Passages of past work."""
-    closest: list[Hit]
-    """The best passages, worth telling or not. In a small store they would mean nothing."""
+    pointer: Hit | None = None
+    """The best of them, if they are too doubtful to be told."""
 
 
 def for_prompt(store: ScopedStore, prompt: Prompt, within: Namespaces, *, by_meaning: bool) -> Found:
     """Return what a prompt should bring to mind."""
     query = parse_subject(prompt.text, times.now())
     if not query.terms:
-        return Found([], {}, [], [])
+        return Found([], {}, [])
     query = query.with_texts(mirroring.follow(store, within))
     of_people = Filter(namespaces=within, scripted=False)
     search = partial(store.for_prompt, query, except_session=prompt.session_id, by_meaning=by_meaning)
@@ -108,21 +106,39 @@ def for_prompt(store: ScopedStore, prompt: Prompt, within: Namespaces, *, by_mea
     matches = [hit for hit in named if hit.is_curated] + others
     notes, later = _notes_worth_telling(store, matches, neighbours_of)
 
-    work, speaks = _best_work(found.work, query.terms, prompt)
-    closest = work if found.scope_size >= LEAST_MEMORIES_TO_CHOOSE_FROM else []
-    if not speaks and _has_scripted_runs(store, within):  # they get only the room that people's work leaves
-        work, speaks = _best_work(search(Filter(namespaces=within), most_notes=1).work, query.terms, prompt)
-        work = work[:MOST_SCRIPTED_PASSAGES]
-    work = [hit for hit in work[:MOST_PASSAGES] if speaks and all(hit.id != one.id for one in named)]
-    return Found(notes, later, [hit for hit in named if not hit.is_curated] + work, closest)
+    work, pointer = _best_work(store, found.work, query, prompt)
+    if not work and _has_scripted_runs(store, within):  # they get only the room that people's work leaves
+        everyones = search(Filter(namespaces=within), most_notes=1).work
+        work = _best_work(store, everyones, query, prompt)[0][:MOST_SCRIPTED_PASSAGES]
+    work = [hit for hit in named if not hit.is_curated] + [
+        hit for hit in work if all(hit.id != one.id for one in named)
+    ]
+    return Found(notes, later, work, None if work else pointer)
 
 
-def _best_work(hits: list[Hit], terms: list[Term], prompt: Prompt) -> tuple[list[Hit], bool]:
-    """Return the best passages of past work, and whether they are worth telling."""
-    work = [hit for hit in hits if _is_worth_saying(hit)] if _has_a_subject(terms) else []
+def _best_work(
+    store: ScopedStore, hits: list[Hit], query: Query, prompt: Prompt
+) -> tuple[list[Hit], Hit | None]:
+    """Return the passages of past work that are worth telling, or else one that is worth pointing at."""
+    work = list(filter(_is_worth_saying, hits)) if _has_a_subject(query.terms) else []
     work = [hit for hit in work if hit.score >= LEAST_SHARE_OF_BEST * work[0].score]
-    bars = _FOR_WORK_AT_A_FOLLOW_UP if prompt.is_follow_up else _FOR_WORK
-    return work, bool(work) and any(bar.is_passed_by(work[0]) for bar in bars)
+    closeness = max(map(ranking.closeness, work[:JUDGED_BY]), default=0)
+    if closeness < TO_POINT_AT_WORK:
+        return [], None
+    if prompt.is_follow_up and not any(map(_TO_POINT_AT_A_FOLLOW_UP.is_passed_by, work[:JUDGED_BY])):
+        return [], None
+    with store.read() as tx:
+        work = answers.from_passages(tx, work, query, Filter())
+    work = [hit for hit in work if not _is_in(prompt, hit)][:MOST_PASSAGES]
+    if closeness >= TO_TELL_WORK and not prompt.is_follow_up:
+        return work, None
+    return [], next((hit for hit in work if hit.role != "user"), None)
+
+
+def _is_in(prompt: Prompt, hit: Hit) -> bool:
+    """Return whether a hit is a request or a plan that the prompt sends again."""
+    passage, said = (" ".join(words.terms(text)) for text in (hit.text.removeprefix("Asked: "), prompt.text))
+    return (hit.role == "user" or hit.type in (PLAN, SESSION)) and passage in said
 
 
 def _has_scripted_runs(store: ScopedStore, within: Namespaces) -> bool:
@@ -162,7 +178,8 @@ def _notes_worth_telling(
     store: ScopedStore, matches: list[Hit], neighbours_of: Callable[[Hit], list[Hit]]
 ) -> tuple[list[Hit], dict[str, list[str]]]:
     """Return the first notes that pass a bar and the newest on their subjects, as `Found` has them."""
-    passing = list(filter(_passes, matches))
+    # The hook may drop a section of an instruction file, which must then have taken no note's place.
+    passing = sorted(filter(_passes, matches), key=lambda note: note.type == INSTRUCTION)
     own = [note for note in passing if authors.is_own(note, store.scope)][:MOST_NOTES]
     kept = [note for note in own if note.is_rule]  # other people's notes take no place from these
     passing = [*kept, *(note for note in passing if note not in kept)][:MOST_NOTES]
@@ -192,13 +209,11 @@ def _later_than(note: Hit, matches: list[Hit], neighbours: list[Hit]) -> list[Hi
 
 
 def _is_worth_saying(hit: Hit) -> bool:
-    """Return whether a memory can help with a prompt. A bare list of files cannot.
+    """Return whether a memory can help with a prompt. A list of files or a bare command cannot.
 
-    Nor can the command that made a commit, since the commit is a memory too.
+    What a command came to is in a commit, a fix or a reply.
     """
-    if hit.type == COMMAND and hit.status != FAILED:
-        return not _COMMITTING.search(hit.content)
-    return not (hit.is_activity and hit.type in (READ, EDIT))
+    return not (hit.is_activity and hit.type in (READ, EDIT, COMMAND))
 
 
 def _has_a_subject(terms: list[Term]) -> bool:

@@ -32,6 +32,8 @@ BRIEFING_ITEMS = 15
 LONGEST_ITEM = 900
 SHORTEST_LINE = 60
 BY_WORDS = "prompt, by words"
+POINTER = "prompt, maybe"
+"""The `why` of a memory of which only the start is told, so that the agent can look it up."""
 LATER_NOTE = "later note"
 """The `why` of a note that is told only because an earlier one on its subject is."""
 
@@ -73,27 +75,20 @@ class Sessions(Capability):
             _item(hit, _why(hit)) | shapes.without_empty({"later": later})
             for hit, later in relevance.to_tell(self.store, found, set(seen))
         ]
-        return Reminders(items, list(dict.fromkeys(hit.id for hit in found.closest)))
+        if found.pointer and found.pointer.id not in seen and not items:
+            items = [_item(hit, POINTER) for hit in self._checked([found.pointer])[:1]]
+        return Reminders(items)
 
-    def about_file(
-        self, path: str, ns: str | None = None, session_id: str | None = None, *, by_meaning: bool = False
-    ) -> list[Json]:
-        """The decisions about a file, and what was last done there and why.
-
-        `context` has the ids of all that was said and done around that change.
-        """
+    def about_file(self, path: str, ns: str | None = None, *, by_meaning: bool = False) -> list[Json]:
+        """The decisions, traps and other notes that name a file."""
         within = self._namespaces(ns)
         mirroring.follow(self.store, within)
         with self.store.read() as tx:
             checker = mirror_checks.Checker(self.store, tx)
-            found = moments.about_file(tx, checker, within, path, session_id)
+            found = moments.about_file(tx, checker, within, path)
             found += [one for one in parts.decisions_at(checker, within, path) if one not in found]
         found = self._checked(found)
-        items = [
-            _item(record, f"file {path}", longest=400)
-            | {"context": record.details.get("context", [record.id])}
-            for record in found
-        ]
+        items = [_item(record, f"file {path}", longest=400) for record in found]
         return self._with_later_notes(found, items, ns, by_meaning)
 
     def about_failure(
@@ -135,11 +130,11 @@ def _why(hit: Hit) -> str:
 
 
 def _item(record: Record, why: str, longest: int = LONGEST_ITEM) -> Json:
-    """Return a memory as a hook is given it: a hit's passage, or the start of any other."""
-    start, end = record.passage if isinstance(record, Hit) else (0, len(record.content))
-    if len(record.content) <= longest and record.is_curated:
-        start, end = 0, len(record.content)
-    text = record.content[start:end]
+    """Return a memory as a hook is given it: a hit's passages, or the start of any other."""
+    text = record.content
+    if isinstance(record, Hit) and not (len(text) <= longest and record.is_curated):
+        pieces = " … ".join(piece for _, piece in record.pieces)
+        text = pieces if len(pieces) <= longest else record.text
     if record.type == SESSION:
         text = _with_every_line(text, longest)
     item = shapes.recalled(record) | {"content": text[:longest], "why": why}

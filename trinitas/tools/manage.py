@@ -290,12 +290,12 @@ def session_context(
     if lessons:
         return {"items": [known_lessons.as_item(one) for one in sessions.lessons(ns=ns)]}
     if file:
-        return {"items": sessions.about_file(file, ns, session_id, by_meaning=True)}
+        return {"items": sessions.about_file(file, ns, by_meaning=True)}
     if failure:
         return {"items": sessions.about_failure(failure[:20], ns, by_meaning=True)}
     if prompt:
         found = sessions.reminders(Prompt(prompt, session_id, follow_up), seen or [], ns, by_meaning=True)
-        return {"items": found.items} | shapes.without_empty({"related": found.related})
+        return {"items": found.items}
     result: Json = {"items": sessions.briefing(ns, by_meaning=True)}
     if waiting := sessions.waiting(ns):
         result["waiting"] = waiting
