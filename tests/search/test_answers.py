@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.clients import TRINITAS
 from trinitas.cli.tool_calls import use_tool
 from trinitas.text import excerpts, passages
 
@@ -100,3 +101,20 @@ def test_a_result_says_when_nothing_fits_closely(model, memory):
 def test_layout_is_dropped_and_code_is_not():
     text = "**Why:** it is `**safe**`\n\n-----\n| a   | b |\n|---|---|\n    f(**a, **b)  # src/**/x/**"
     assert excerpts.compact(text) == "Why: it is `**safe**`\n| a | b |\n    f(**a, **b)  # src/**/x/**"
+
+
+@pytest.mark.slow
+def test_answers_and_notes_come_through_a_team_s_server(shop, start, listen, tmp_path, monkeypatch):
+    root, branch = shop.scope.project.root, shop.scope.branch
+    monkeypatch.chdir(tmp_path)
+    team = listen("--http", "0", "--db", "team.db")
+    monkeypatch.setenv("TRINITAS_TOKEN", team.token)
+    agent = start(command=[TRINITAS, "serve", "--url", team.url("http"), "--detail", "brief"], cwd=root)
+    said = {"user": "Why is retry_limit five?", "assistant": "The provider drops the sixth."}
+    for role, content in said.items():
+        agent.call("store_dialog_turn", session_id="s", role=role, content=content)
+    hits = agent.call("search", query="retry limit", filters={"branch": branch[1:]})["results"]
+    assert [(hit["content"], hit["branch"]) for hit in hits] == [(text, branch) for text in said.values()]
+    nothing = agent.call("search", query="retry_limit", mode="keyword", filters={"speaker": "assistant"})
+    assert (nothing["results"], nothing["note"]) == ([], "Nothing searched has retry_limit.")
+    assert branch in agent.call("timeline", branch="walrus")["note"]
