@@ -64,7 +64,7 @@ def test_neighbouring_passages_are_one_hit_and_a_long_memory_leaves_room_for_oth
     memory.create("\n\n".join(parts[2:] * 3))  # so long that a hit holds only its passage
     memory.create(f"{FILLER * 4} One walrus.")
     hits = found(memory, "walrus")
-    assert sorted(hit.count("alrus") for hit in hits) == [1, 2, 3]
+    assert sorted(hit.count("alrus") for hit in hits) == [1, 2, 2]
 
 
 def test_what_cannot_answer_takes_no_room(memory):
@@ -73,6 +73,12 @@ def test_what_cannot_answer_takes_no_room(memory):
     memory.store_turn("b", "user", "\n".join(steps))
     hits = found(memory, "ledger plan", filters={"date_from": "2020-01-01"})
     assert [hit for hit in hits if "ledger" in hit] == ["\n".join(["The ledger plan", *steps])]
+
+
+def test_a_long_turn_shows_the_lines_that_match_and_what_introduces_them(memory):
+    lines = ["I read it all.", "We rejected:", "- Files", "- Redis", "It was too slow.", "On to the docs."]
+    memory.store_turn("a", "assistant", "\n".join([*lines, "", FILLER * 5]))
+    assert found(memory, "redis") == ["\n".join(lines[1:5])]
 
 
 def test_a_repeat_with_one_change_is_kept(memory):
@@ -94,8 +100,8 @@ def test_a_result_says_when_nothing_fits_closely(model, memory):
     for number in range(9):
         memory.create(f"Refunds of kind {number} need a second approval.")
     assert memory.search("who approves refunds", detail="brief").note is None
-    faint = memory.search("second helpings of walrus pudding in June 2001 or today", detail="brief")
-    assert (len(faint), faint.note) == (5, "Nothing fits closely. These are the nearest.")
+    faint = memory.search("invoice reimbursement paperwork", detail="brief")
+    assert (len(faint), faint.note) == (5, "Nothing fits closely.")
 
 
 def test_layout_is_dropped_and_code_is_not():

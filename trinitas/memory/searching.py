@@ -25,7 +25,7 @@ from trinitas.search import markers, ranking
 from trinitas.store import memories, minds, namespaces
 from trinitas.store.database import NO_LIMIT, Namespaces
 from trinitas.store.filters import Filter
-from trinitas.text.query import parse
+from trinitas.text.query import Query, parse
 from trinitas.times import When
 
 MOST_ABOUT_A_FILE = 5000
@@ -64,13 +64,7 @@ def search(
         rerank = bool(store.settings.reranker) if rerank is None else rerank
         found = current_hits(store, query, wanted, mode, depth, rerank=rerank, detail=detail, longest=longest)
     if detail == "brief":
-        parsed = parse(query, times.now())
-        is_exact = mode == "keyword" and any(term.exact for term in parsed.terms)
-        with store.read() as tx:
-            by_score = sorted(found, key=lambda hit: -hit.score)
-            found[:] = answers.from_passages(tx, by_score, parsed, None if time or is_exact else wanted)
-        if found and not found.note and all(map(ranking.is_faint, found)):
-            found = Results(found[:MOST_FAINT], found.mode, "Nothing fits closely. These are the nearest.")
+        found = _as_answers(store, found, parse(query, times.now()), mode, None if time else wanted)
     # Today's code says nothing of what held at an earlier time.
     ordered = ranking.order(
         found, limit, lambda some: time or staleness.mark(store, some), store.settings.fusion
@@ -84,6 +78,19 @@ def search(
         with store.read() as tx:
             lookup.hide_successors(tx, hits)
     return hits
+
+
+def _as_answers(
+    store: ScopedStore, found: Results, query: Query, mode: Mode, replies: Filter | None
+) -> Results:
+    """The hits of a brief search for its passages. If none is close, only a few, with a note that says so."""
+    is_exact = mode == "keyword" and any(term.exact for term in query.terms)
+    with store.read() as tx:
+        by_score = sorted(found, key=lambda hit: -hit.score)
+        hits = answers.from_passages(tx, by_score, query, None if is_exact else replies)
+    if hits and not query.periods and all(map(ranking.is_faint, found)):
+        return Results(hits[:MOST_FAINT], found.mode, f"Nothing fits closely. {found.note or ''}".strip())
+    return Results(hits, found.mode, found.note)
 
 
 def current_hits(

@@ -1,8 +1,7 @@
 """Fetch the best passages of a search as hits."""
 
-import itertools
 import math
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,7 +16,7 @@ from trinitas.store.indexes import Flag
 from trinitas.text import excerpts, passages
 
 MOST_PASSAGES_READ_TOGETHER = 100
-MOST_OF_ONE_MEMORY = 3
+MOST_OF_ONE_MEMORY = 2
 READ_FOR_EACH = 10
 """At most so many passages are read for each that is wanted, if the others are repeats."""
 
@@ -34,15 +33,17 @@ def of_passages(
 ) -> list[Hit]:
     """Return a hit for each of the best passages. A text that is stored several times is given once."""
     rows = scores.best_passages(limit * READ_FOR_EACH, among)
-    taken: defaultdict[int, Iterator[int]] = defaultdict(itertools.count)
-    owners = scores.evidence.candidates.owners[rows].tolist()
-    rows = rows[np.array([next(taken[owner]) < MOST_OF_ONE_MEMORY for owner in owners], bool)]
+    candidates, taken = scores.evidence.candidates, Counter[int]()
     distinct: dict[str, Hit] = {}
     count = limit + limit // 4  # a few spare ones usually save a second read
     while len(rows) and len(distinct) < limit:
         for hit in _fetch(tx, scores, rows[:count], longest):
-            distinct.setdefault(" ".join([hit.title or "", *hit.text.lower().split()]), hit)
-        rows = rows[count:]
+            text = " ".join([hit.title or "", *hit.text.lower().split()])
+            if text not in distinct and taken[hit.key] < MOST_OF_ONE_MEMORY:
+                distinct[text] = hit
+                taken[hit.key] += 1
+        full = [key for key in taken if taken[key] == MOST_OF_ONE_MEMORY]
+        rows = rows[count:][~np.isin(candidates.keys[candidates.owners[rows[count:]]], full)]
     return list(distinct.values())[:limit]
 
 

@@ -131,12 +131,10 @@ WINDOW = 20
 
 # The hits of a brief search: see `memory/answers.py`.
 
-REPETITION = 0.2
+REPETITION = 0.35
 """The share of its score that a passage of a session loses if better ones have all its words."""
-JOINED_WITHIN = 8
-"""A memory's further passage joins its hit if it ranks within so many places. Otherwise it is left out."""
-LONGEST_PROMPT = 500
-"""A longer prompt is a plan or a report, which says more than its reply. It brings that only if it asks."""
+FAINT = 0.8
+"""If no passage has this similarity or `RELATED_COVERAGE`, the result says that nothing fits closely."""
 
 
 def closeness(hit: Hit) -> float:
@@ -145,8 +143,8 @@ def closeness(hit: Hit) -> float:
 
 
 def is_faint(hit: Hit) -> bool:
-    """Return whether a hit is neither close in meaning nor has much of the query's words."""
-    return (hit.similarity or 0) < CLOSE and hit.coverage < RELATED_COVERAGE
+    """Return whether a model found a hit not close in meaning, and it has few of the query's words."""
+    return hit.similarity is not None and hit.similarity < FAINT and hit.coverage < RELATED_COVERAGE
 
 
 def rerank(hits: Sequence[Hit], verdicts: Sequence[float]) -> None:

@@ -2,7 +2,7 @@
 
 import re
 
-from trinitas.text import structure
+from trinitas.text import structure, words
 from trinitas.text.passages import Span
 
 MOST_ADDED = 300
@@ -15,6 +15,7 @@ _REASON = (
 )
 _LEADS_ON = r"(?m)(:[*_]*|^#+ .*|^\*\*.*\*\*|^\s*\d+\.|^\s*```\w+|^\|[-:| ]+\|)\Z"
 _ENDS_SENTENCE = r"([.!?]\s+|[。！？]|\n\s*)\Z"
+_ITEM = r"\s*([-*•|]|\d+\.) |  "
 _LAYOUT = r"(?m)^[ \t]*[-─━═|][-─━═|: ]{3,}$"
 _BOLD = r"(`[^`\n]*`)|(?<![\w*/])\*\*(?=[\w`])([^*\n]+)(?<=\S)\*\*(?![\w*/])"
 
@@ -33,6 +34,24 @@ def finished(text: str, span: Span) -> Span:
             break
         end += len(sentence)
     return start, end
+
+
+def focused(text: str, span: Span, terms: set[str]) -> Span:
+    """Return the lines of a passage from the first that has one of some terms to the one after the last.
+
+    What introduces them stays, since a list's items mean something else without "We rejected:".
+    """
+    lines = re.findall(r"\n*.+\n*|\n+", text[slice(*span)])
+    matching = [place for place, line in enumerate(lines) if terms.intersection(words.terms(line))]
+    if not matching:
+        return span
+    first = matching[0]
+    if re.match(_ITEM, lines[first]):
+        first = max((place for place in range(first) if not re.match(_ITEM, lines[place])), default=first)
+    while first and re.search(_LEADS_ON, lines[first - 1].rstrip()):
+        first -= 1
+    start, end = (span[0] + sum(map(len, lines[:place])) for place in (first, matching[-1] + 2))
+    return (start, end) if end == span[1] else finished(text, (start, end))
 
 
 def compact(text: str) -> str:
