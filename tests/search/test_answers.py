@@ -100,7 +100,7 @@ def test_a_result_says_when_nothing_fits_closely(model, memory):
     for number in range(9):
         memory.create(f"Refunds of kind {number} need a second approval.")
     assert memory.search("who approves refunds", detail="brief").note is None
-    faint = memory.search("invoice reimbursement paperwork", detail="brief")
+    faint = memory.search("product warranty", detail="brief")
     assert (len(faint), faint.note) == (5, "Nothing fits closely.")
 
 
