@@ -79,6 +79,7 @@ def test_a_long_turn_shows_the_lines_that_match_and_what_introduces_them(memory)
     lines = ["I read it all.", "We rejected:", "- Files", "- Redis", "It was too slow.", "On to the docs."]
     memory.store_turn("a", "assistant", "\n".join([*lines, "", FILLER * 5]))
     assert found(memory, "redis") == ["\n".join(lines[1:5])]
+    assert found(memory, "rejected") == ["\n".join(lines[1:4])]
 
 
 def test_a_repeat_with_one_change_is_kept(memory):

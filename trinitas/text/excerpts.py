@@ -50,7 +50,11 @@ def focused(text: str, span: Span, terms: set[str]) -> Span:
         first = max((place for place in range(first) if not re.match(_ITEM, lines[place])), default=first)
     while first and re.search(_LEADS_ON, lines[first - 1].rstrip()):
         first -= 1
-    start, end = (span[0] + sum(map(len, lines[:place])) for place in (first, matching[-1] + 2))
+    after = matching[-1] + 2
+    if not re.match(_ITEM, lines[matching[-1]]):  # a list that it introduces stays whole
+        while after < len(lines) and all(re.match(_ITEM, line) for line in lines[after - 1 : after + 1]):
+            after += 1
+    start, end = (span[0] + sum(map(len, lines[:place])) for place in (first, after))
     return (start, end) if end == span[1] else finished(text, (start, end))
 
 
