@@ -166,16 +166,30 @@ def test_a_prompt_gets_past_work_but_not_its_own_session(worked):
     assert later(worked, "three").send("UserPromptSubmit", prompt="Draw a walrus on a bicycle") == ""
 
 
-def test_a_later_prompt_gets_one_pointer_to_past_work_and_no_passages(worked, shop):
-    talk(shop, "earlier", "And the VAT?", "Books carry seven percent VAT in Germany. " + "It is law. " * 20)
-    talk(shop, "earliest", "And rounding?", "Refund totals round half up in Austria, as finance decided.")
+def test_past_work_is_told_at_a_first_prompt_and_only_pointed_at_if_doubtful(worked, shop):
+    talk(shop, "earlier", "And there?", "Books carry seven percent VAT in Germany. " + "It is law. " * 20)
+    question = "What VAT percent do books carry in Germany?"
     session = later(worked)
     assert session.send("UserPromptSubmit", prompt="Draw a walrus on a bicycle") == ""
-    said = session.send("UserPromptSubmit", prompt="What VAT percent do books carry in Germany?")
+    assert session.send("UserPromptSubmit", prompt=question) == ""
+    assert later(worked, "three").send("UserPromptSubmit", prompt=question).count("It is law") == 20
+    said = later(worked, "four").send("UserPromptSubmit", prompt="Germany VAT carry: invoices walrus bicycle")
     assert "Maybe related" in said
     assert "Books carry seven" in said
     assert len(said) <= 300
-    assert session.send("UserPromptSubmit", prompt="How do refund totals round in Austria?") == ""
+
+
+def test_a_failure_that_only_starts_alike_gets_no_fix(shop):
+    heading = "Exit code 1\nerror: the test runner crashed while loading\n"
+    session = Session(shop.scope.project.root, "one")
+    session.say("user", "Run the tests for the shop")
+    session.use("Bash", f"{heading}error: Cannot find module 'left-pad'", failed=True, command="bun test")
+    session.use("Bash", "done", command="bun install")
+    session.use("Bash", "12 pass", command="bun test")
+    session.send("Stop")
+    other, same = "error: SHOP_URL is not set here", "error: Cannot find module 'left-pad'"
+    assert later(session).send("PostToolUseFailure", error=heading + other) == ""
+    assert "bun install" in later(session).send("PostToolUseFailure", error=heading + same)
 
 
 def test_a_request_that_was_only_made_before_is_not_told_back(worked, shop):

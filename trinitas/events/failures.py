@@ -44,6 +44,7 @@ _GENERIC_WORDS = frozenset(
 _RUNNERS_FOOTER = (
     r"A complete log of this run|For more information about|To see a list of scripts|could not compile `"
     r"|^test result: |to rerun pass `|^Found \d+ errors? in|^make\S*: \*\*\* \[.*\] Error \d"
+    r"|^Failed: +\S+#\S+|Unhandled error between tests"
 )
 # A line made of these is worth reading, but only the name of its test tells it from another.
 _ASSERTION_WORDS = frozenset(

@@ -91,11 +91,9 @@ class Injector:
         items = [item for item in found.items if not self._is_loaded(item)]  # `seen` has been applied
         lessons, items = self._teller.at_prompt(prompt, self._tallies.without_quiet(items))
         state.has_had_a_prompt |= len(prompt.split()) >= LEAST_WORDS_OF_A_TASK
-        sure = [item for item in items if item.get("why") != POINTER]
-        if items and not (sure or state.has_had_a_pointer):
-            state.has_had_a_pointer = True
-            return context.joined([lessons, self._said(context.pointer(items[0]), items[:1])])
-        return context.joined([lessons, self._said(*context.reminders(sure, room))])
+        is_pointer = [item.get("why") for item in items] == [POINTER]
+        text, shown = (context.pointer(items[0]), items) if is_pointer else context.reminders(items, room)
+        return context.joined([lessons, self._said(text, shown)])
 
     def at_file(self, path: str) -> Injected:
         """Return the notes on a file, given its path from the project's root."""

@@ -63,7 +63,6 @@ class SessionState(msgspec.Struct):
     team_lessons: dict[str, list[KnownLesson]] = {}
     """The outlines of each joined project's lessons, until the next prompt. They spare a tool a request."""
     has_had_a_prompt: bool = False
-    has_had_a_pointer: bool = False
     """Whether the agent has lost the start of its own conversation."""
     briefing_due: str | None = None
     """Why the agent needs a briefing that had to wait: "startup", "resume" or "compact"."""

@@ -46,8 +46,9 @@ def about_failure(tx: Transaction, within: Namespaces, lines: list[str]) -> list
 
 
 def _is_same_failure(now: list[str], then: list[str]) -> bool:
-    """Return whether two failures start with the same error, or share at least half of their errors."""
-    return now[:1] == then[:1] or 2 * len(set(now) & set(then)) >= max(len(now), len(then))
+    """Return whether a failure has the first two errors of an earlier one. One may be a mere heading."""
+    has_its_errors = bool(then) and set(then[:2]) <= set(now)
+    return has_its_errors and (now[0] == then[0] or 2 * len(set(now) & set(then)) >= len(now))
 
 
 def _quotes_any(note: Record, messages: list[str]) -> bool:

@@ -70,9 +70,7 @@ _FOR_A_NOTE = (
     _Bar(similarity=0.9),
 )
 TO_TELL_WORK, TO_POINT_AT_WORK = 0.95, 0.8
-"""The closeness that one of the best few passages of past work needs, at a session's first prompt."""
-_TO_POINT_AT_A_FOLLOW_UP = _Bar(closeness=1.3, rarity=2)
-"""A later prompt leans on the conversation. However well past work matches it, that seldom helps."""
+"""The closeness that one of the best few passages of past work needs."""
 
 
 class Found(NamedTuple):
@@ -106,13 +104,14 @@ def for_prompt(store: ScopedStore, prompt: Prompt, within: Namespaces, *, by_mea
     matches = [hit for hit in named if hit.is_curated] + others
     notes, later = _notes_worth_telling(store, matches, neighbours_of)
 
+    named_work = [hit for hit in named if not hit.is_curated]
+    if prompt.is_follow_up:  # it leans on the conversation, so what matches its words seldom helps
+        return Found(notes, later, named_work)
     work, pointer = _best_work(store, found.work, query, prompt)
     if not work and _has_scripted_runs(store, within):  # they get only the room that people's work leaves
         everyones = search(Filter(namespaces=within), most_notes=1).work
         work = _best_work(store, everyones, query, prompt)[0][:MOST_SCRIPTED_PASSAGES]
-    work = [hit for hit in named if not hit.is_curated] + [
-        hit for hit in work if all(hit.id != one.id for one in named)
-    ]
+    work = named_work + [hit for hit in work if all(hit.id != one.id for one in named)]
     return Found(notes, later, work, None if work else pointer)
 
 
@@ -125,12 +124,10 @@ def _best_work(
     closeness = max(map(ranking.closeness, work[:JUDGED_BY]), default=0)
     if closeness < TO_POINT_AT_WORK:
         return [], None
-    if prompt.is_follow_up and not any(map(_TO_POINT_AT_A_FOLLOW_UP.is_passed_by, work[:JUDGED_BY])):
-        return [], None
     with store.read() as tx:
         work = answers.from_passages(tx, work, query, Filter())
     work = [hit for hit in work if not _is_in(prompt, hit)][:MOST_PASSAGES]
-    if closeness >= TO_TELL_WORK and not prompt.is_follow_up:
+    if closeness >= TO_TELL_WORK:
         return work, None
     return [], next((hit for hit in work if hit.role != "user"), None)
 
