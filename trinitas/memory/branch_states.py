@@ -20,7 +20,8 @@ RECENT = timedelta(days=7)
 # The lines of a digest that are told, each with its length in a full state and in a short one.
 _REQUEST = dict.fromkeys(("Plan", "Asked", "Task", "Script"), (110, 80))
 _RESULT = dict.fromkeys(("Latest", "Outcome"), (240, 110))
-_FACTS = {"Commits": (130, 110), "Pull request": (70, 60), "Changed": (70, 0), "Open": (160, 90)}
+_FACTS = {"Later": (110, 80), "Commits": (130, 110), "Pull request": (70, 60)}
+_FACTS |= {"Changed": (70, 0), "Open": (160, 90)}
 _LONGEST_OF_OTHER_TEXT = (600, 240)
 
 
@@ -72,7 +73,8 @@ def _gist(record: Record, is_full: bool, is_last: bool) -> str:
         request = [*request, "Then"] if is_full else ["Then"]
     has_commits = "Commits" in lines
     left_out = {"Changed": has_commits, "Open": not is_last}
-    left_out |= dict.fromkeys(request + result, has_commits and not is_full)  # commits say it in fewer words
+    if has_commits and not is_full:  # commits say it in fewer words
+        left_out |= dict.fromkeys([*request, *result, "Later"], True)
     lengths = _REQUEST | {"Then": _REQUEST["Asked"]} | _RESULT | _FACTS
     told = {
         label: shapes.one_line(lines[label], lengths[label][size])

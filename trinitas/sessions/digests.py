@@ -64,9 +64,12 @@ def _store_digest(store: ScopedStore, tx: Transaction, events: list[Record]) -> 
     files = [path for path, _ in changes.most_common(MOST_REFS)]
 
     digest = _Digest()
-    digest.add_asked(asking or exchanges[:1], store.scope)
+    results = _results(exchanges)
+    answered, later = _requests(exchanges, asking or exchanges[:1], results[-1])
+    digest.add_requests(answered, store.scope)
     digest.add_plan([event for event in events if event.type == PLAN])
-    digest.add_outcome(exchanges)
+    digest.add_results(results)
+    digest.add_requests(later, store.scope, are_later=True)
     digest.add_commits([event for event in events if event.type == COMMIT])
     digest.add_pull_request(events)
     digest.add("Changed", prose.file_names(files, MOST_FILES), [])
@@ -101,12 +104,10 @@ class _Digest:
             self.lines.append(f"{label}: {text}")
             self.quoted += quoted
 
-    def add_asked(self, asking: list[Exchange], writer: authors.Writer) -> None:
-        """Add the first request, the last that led to work, and the one between that led to most."""
-        working = [one for one in asking[1:] if _work_in(one)]
-        chosen = [asking[0], *working[-1:], *sorted(working[:-1], key=_work_in)[-1:]]
-        for number, prompt in enumerate(one.prompt for one in asking if one in chosen and one.prompt):
-            label, longest = ("Then", 140) if number else ("Asked", 200)
+    def add_requests(self, some: list[Exchange], writer: authors.Writer, *, are_later: bool = False) -> None:
+        """Add some exchanges' prompts. `are_later` says that the results above do not answer them."""
+        for number, prompt in enumerate(one.prompt for one in some if one.prompt):
+            label, longest = ("Later", 140) if are_later else ("Then", 140) if number else ("Asked", 200)
             if prompt.author != "user" or not authors.is_own(prompt, writer):
                 label = "Script" if prompt.is_scripted else "Task"
             self.add(label, _request(prompts.request_in(prompt.content), longest), [prompt])
@@ -116,16 +117,9 @@ class _Digest:
         if plans:
             self.add("Plan", _request(plans[-1].content.partition("\n")[0], 100), plans[-1:])
 
-    def add_outcome(self, exchanges: list[Exchange]) -> None:
-        """Add the reply that closed the largest piece of work, or else the fullest answer.
-
-        If more was changed after that, the reply that closed the last change follows.
-        """
-        best = _best_outcome(exchanges)
-        later = [one for one in exchanges[exchanges.index(best) + 1 :] if one.of_type(EDIT)]
-        last = next((one for one in reversed(later) if all(_rank_as_outcome(one)[:2])), None)
-        for label, exchange in (("Outcome", best), ("Latest", last)):
-            if exchange and (reply := exchange.closing_reply):
+    def add_results(self, results: list[Exchange]) -> None:
+        for label, exchange in zip(("Outcome", "Latest"), results, strict=False):
+            if reply := exchange.closing_reply:
                 self.add(label, prose.gist(reply.content, LONGEST_OUTCOME), [reply])
 
     def add_commits(self, commits: list[Record]) -> None:
@@ -161,6 +155,30 @@ class _Digest:
         sentence = prose.open_end(reply.content) if reply else None
         if reply and sentence:
             self.add("Open", shapes.one_line(sentence, 160), [reply])
+
+
+def _results(exchanges: list[Exchange]) -> list[Exchange]:
+    """Return the largest piece of work, or else the fullest answer, and the last change after that."""
+    best = _best_outcome(exchanges)
+    later = [one for one in exchanges[exchanges.index(best) + 1 :] if one.of_type(EDIT)]
+    last = next((one for one in reversed(later) if all(_rank_as_outcome(one)[:2])), None)
+    return [best, last] if last else [best]
+
+
+def _requests(
+    exchanges: list[Exchange], asking: list[Exchange], result: Exchange
+) -> tuple[list[Exchange], list[Exchange]]:
+    """Return the requests to quote: those up to the one that a result answers, and those after it.
+
+    The others are the first, the last that led to work, and the one between that led to most.
+    """
+    end = exchanges.index(result) + 1
+    # Work often follows a mere go-ahead, and then answers the request before that.
+    answered = [one for one in exchanges[:end] if one in asking][-1:] if _work_in(result) else [result]
+    working = [one for one in asking[1:] if _work_in(one)]
+    chosen = [asking[0], *answered, *working[-1:], *sorted(working[:-1], key=_work_in)[-1:]]
+    before, after = ([one for one in some if one in chosen] for some in (exchanges[:end], exchanges[end:]))
+    return (before, after) if any(one.prompt for one in before) else (after, [])
 
 
 def _best_outcome(exchanges: list[Exchange]) -> Exchange:

@@ -21,10 +21,10 @@ _ANNOUNCEMENT = (
     r"(?i)(now,? )?(let me|let's|I'll now)\b|(here's|here is) (a|the|what)\b.{0,50}:$|summary.{0,20}$"
 )
 _OPEN_END = (
-    r"(?i)\b(remains?|remaining|still (needs?|fails?|failing|to do|open|missing)|not yet|todo|next steps?"
-    r"|follow-up|left to do|is left|you'll need to)\b"
+    r"(?i)\b(remains?(?=\W*$| to | open)|remaining|still (needs?|fails?|failing|to do|open|missing)|not yet"
+    r"|todo|next steps?|follow-up|left to do|is left|you'll need to)\b"
 )
-_NOTHING_OPEN = r"(?i)\b(no|nothing|none|zero|all)\b|\bremains? (the same|unchanged|intact|as )|:$"
+_NOTHING_OPEN = r"(?i)\b(no|nothing|none|zero|all)\b|:$"
 
 
 def sentences(text: str) -> list[str]:
