@@ -26,6 +26,8 @@ READ, EDIT, COMMAND, FIX, COMMIT = "read", "edit", "command", "fix", "commit"
 PLAN, ANSWER, COMPACTION, REPORT = "plan", "answer", "compaction", "report"
 ACTIVITY_TYPES = (READ, EDIT, COMMAND, FIX, COMMIT, PLAN, ANSWER, COMPACTION, REPORT)
 
+TRAP = "error"
+"""The type of a note on something that goes wrong."""
 RULE = "rule"
 RULE_TYPES = ("preference", RULE, "feedback")
 """The types of lessons. Those that are learnt have `RULE`."""

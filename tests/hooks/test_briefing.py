@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.hooks.sessions import QuickSession
 from tests.lessons.test_telling import Claude, told
 from trinitas import Memory, times
 from trinitas.events.event import Event
@@ -79,6 +80,38 @@ def test_a_long_session_is_told_by_the_substance_of_its_last_change(project, mem
     assert elsewhere.content.startswith("Then: The total of the cart is a cent short\nLatest: The total was")
 
 
+def test_a_result_stands_beside_the_request_that_it_answers(project, memory):
+    why = "No: the broker loses what it holds at each restart, so the orders are written to the ledger first."
+    work(
+        memory,
+        memory.scope.branch,
+        {"role": "user", "content": "Should the ledger keep amounts in whole cents?"},
+        {"role": "assistant", "content": "Yes."},
+        {"role": "user", "content": "Is the order queue durable across broker restarts?"},
+        {"role": "assistant", "content": why},
+    )
+    assert "Then: Is the order queue durable across broker restarts? | Outcome: No:" in states(project)[0]
+    work(
+        memory,
+        "gifts",
+        ("Move the tax rates into a table", "The rates are in a table now, by country and by kind. " * 3),
+        ("Delete the wrapping paper of gift orders", "Removed."),
+    )
+    line = next(one for one in states(project) if "gifts" in one)
+    assert "Asked: Move the tax rates into a table | Outcome: The rates" in line
+    assert "Later: Delete the wrapping paper" in line
+
+
+def test_what_remains_as_it_is_is_no_open_work(project, memory):
+    work(
+        memory,
+        "gifts",
+        ("Store the key of each order", "Old keys remain valid."),
+        {"type": "commit", "content": "Keys"},
+    )
+    assert "Open:" not in states(project)[0]
+
+
 def test_no_instruction_file_is_in_a_briefing(project, memory):
     memory.create("Indent with tabs.", "instruction", refs=["GEMINI.md"], pinned=True)
     memory.capture("Prices are in cents.", "decision")
@@ -86,3 +119,20 @@ def test_no_instruction_file_is_in_a_briefing(project, memory):
     context = told(claude, claude.start())
     assert "cents" in context
     assert "tabs" not in context
+
+
+def test_briefed_decisions_leave_room_for_a_warning_at_their_file(project, memory):
+    memory.capture("Run make rates after an edit, or totals are wrong.", "error", refs=["tax.py"])
+    for text in ("VAT is computed per line.", "Currencies have ISO codes."):
+        memory.capture(text, "decision", refs=["tax.py"])
+    session = QuickSession(memory.scope.project.root, "one")
+    assert "ISO codes" in session.send("SessionStart", source="startup")
+    file = {"file_path": str(session.folder / "tax.py")}
+    assert "make rates" in session.send("PreToolUse", tool_name="Read", tool_input=file)
+
+
+def test_a_reply_that_matches_as_well_as_its_question_is_told_once(project, memory):
+    work(memory, "gifts", ("Ship parcels with DHL instead of UPS", "Parcels ship with DHL now."))
+    session = QuickSession(memory.scope.project.root, "one")
+    lines = session.send("UserPromptSubmit", prompt="Do we ship parcels with DHL or UPS?").splitlines()
+    assert [line.count("Parcels ship with DHL now.") for line in lines if "assistant]" in line] == [1]

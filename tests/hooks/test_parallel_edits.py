@@ -48,6 +48,15 @@ def test_an_edit_is_heard_of_at_once_and_only_once_and_is_logged(root):
     assert f"Session one was changing {FILE} too." in run("injected", "two").stdout
 
 
+def test_an_edit_is_heard_of_again_after_compaction(root):
+    Agent(root, "one").edit()
+    two = Agent(root, "two")
+    assert "Another running session" in two.read()
+    two.send("SessionStart", source="compact")
+    assert "Another running session" in two.read()
+    assert two.read() == ""
+
+
 def test_another_hosts_edit_in_a_worktree_is_not_in_this_checkout(root, tmp_path):
     codex = Agent(root.with_name("shop-tax"), "one")
     codex.host = "codex"

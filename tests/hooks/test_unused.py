@@ -74,6 +74,11 @@ def test_one_use_keeps_it_told(agent, note, use):
     ignore(agent, unused.SESSIONS_TO_GO_QUIET + 1)
 
 
+def test_a_warning_never_goes_quiet(shop, agent):
+    shop.capture(NOTE, "error")
+    ignore(agent, unused.SESSIONS_TO_GO_QUIET + 1)
+
+
 def test_a_word_that_the_session_had_already_is_no_use(agent, note):
     for _ in range(unused.SESSIONS_TO_GO_QUIET):
         one = agent()

@@ -66,8 +66,8 @@ class Backend(Protocol):
     def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
         """Return the memories that match a prompt, except those whose ids are in `seen`."""
 
-    def about_file(self, path: str) -> list[Json]:
-        """Return the decisions about a file, and its last change."""
+    def about_file(self, path: str, seen: list[str]) -> list[Json]:
+        """Return the notes on a file. Those whose ids are in `seen` leave room for others."""
 
     def about_failure(self, lines: list[str]) -> list[Json]:
         """Return what fixed a failure with these error lines before."""
@@ -177,8 +177,8 @@ class LocalStore:
     def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
         return self._sessions.reminders(prompt, seen, by_meaning=self._may_use_model())
 
-    def about_file(self, path: str) -> list[Json]:
-        return self._sessions.about_file(path, by_meaning=self._may_use_model())
+    def about_file(self, path: str, seen: list[str]) -> list[Json]:
+        return self._sessions.about_file(path, seen=seen, by_meaning=self._may_use_model())
 
     def about_failure(self, lines: list[str]) -> list[Json]:
         return self._sessions.about_failure(lines, by_meaning=self._may_use_model())
@@ -337,8 +337,8 @@ class TeamServer:
         found = msgspec.convert(self._context_beside(own, arguments), Reminders)
         return Reminders(preferences.mixed(own, found.items))
 
-    def about_file(self, path: str) -> list[Json]:
-        return list(self._context_beside([], {"file": path})["items"])
+    def about_file(self, path: str, seen: list[str]) -> list[Json]:
+        return list(self._context_beside([], {"file": path, "seen": seen[-MAX_SEEN_IDS_SENT:]})["items"])
 
     def about_failure(self, lines: list[str]) -> list[Json]:
         return list(self._context_beside([], {"failure": lines})["items"])

@@ -283,7 +283,7 @@ class Hook:
     def _about_tool(self, tool: ToolEvent) -> Injected:
         with _if_the_disk_allows():
             self._capture.store_tool(tool, self._cwd)
-        parts = [self._other_sessions_at(tool), self._late_briefing(), *self._lessons_at(tool)]
+        parts = [self._late_briefing(), self._other_sessions_at(tool), *self._lessons_at(tool)]
         if tool.shows_failure():
             parts.append(self._about_failure(tool))
         else:

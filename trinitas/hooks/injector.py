@@ -54,7 +54,7 @@ class Injector:
         if is_resumed:  # it still has what it was told, and needs no digest of itself
             items = [item for item in items if item.get("session_id") != self._event.session_id]
         else:
-            state.seen, state.files = [], []
+            state.seen, state.files, state.parallel_edits = [], [], []
             self._teller.start_anew()
         if self._event.source == "compact":  # the host's summary has kept what bears on the work in hand
             items = [item for item in items if not context.is_state(item)]
@@ -97,7 +97,8 @@ class Injector:
 
     def at_file(self, path: str) -> Injected:
         """Return the notes on a file, given its path from the project's root."""
-        return self._about_tool(self._unseen(self._backend.about_file(path)), f"About {path}.")
+        items = self._backend.about_file(path, self._state.seen)
+        return self._about_tool(self._unseen(items), f"About {path}.")
 
     def at_failure(self, error: str, command: str) -> Injected:
         """Return the notes on an error, and what fixed it before. A command that only looks needs no fix."""

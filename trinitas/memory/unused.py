@@ -13,14 +13,14 @@ import msgspec
 
 from trinitas.files.private_files import atomic_write
 from trinitas.files.text_files import path_digest
-from trinitas.records import DECISION_TAGS, RULE_TYPES, SESSION, STATE
+from trinitas.records import DECISION_TAGS, RULE_TYPES, SESSION, STATE, TRAP
 from trinitas.results.budget import Json
 from trinitas.settings import Settings
 
 SESSIONS_TO_GO_QUIET = 4
 LAPSE_SECONDS = 60 * 86_400
-_NEVER_QUIET = {*RULE_TYPES, *DECISION_TAGS, STATE, "persona", "task", "handoff"}
-"""Keeping to a rule or a decision leaves no trace, and open work stays open while others do other work."""
+_NEVER_QUIET = {*RULE_TYPES, *DECISION_TAGS, STATE, TRAP, "persona", "task", "handoff"}
+"""Heeding a rule, a decision or a warning leaves no trace, and open work stays open during other work."""
 
 
 class Tally(msgspec.Struct):

@@ -20,7 +20,7 @@ _IN_MARKDOWN = (PLAN, REPORT, COMPACTION)
 def item(record: Record, *, with_ns: bool = False) -> Json:
     """Return a hit's passage, or any other record whole. Only a part of a memory has an `offset`."""
     pieces = record.pieces if isinstance(record, Hit) else [(0, record.content)]
-    text = _joined(pieces)
+    text = joined(pieces)
     is_prose = record.role == "assistant" or (record.is_activity and record.type in _IN_MARKDOWN)
     shown: Json = {"id": record.id, "content": (is_prose and excerpts.compact(text)) or text.strip()}
     _, length = (isinstance(record, Hit) and record.excerpt) or (0, len(record.content))
@@ -41,13 +41,13 @@ def item(record: Record, *, with_ns: bool = False) -> Json:
     return shown | shapes.marks(record)
 
 
-def _joined(pieces: list[tuple[int, str]]) -> str:
+def joined(pieces: list[tuple[int, str]]) -> str:
     """Return the passages of one memory as one text, with a mark where something is left out."""
-    joined, end = "", pieces[0][0]
+    whole, end = "", pieces[0][0]
     for start, text in pieces:
-        joined = f"{joined.rstrip()} […] {text.lstrip()}" if start > end else joined + text[end - start :]
+        whole = f"{whole.rstrip()} […] {text.lstrip()}" if start > end else whole + text[end - start :]
         end = max(end, start + len(text))
-    return joined
+    return whole
 
 
 def first_that_fit(hits: Sequence[Hit], limit: int, note: str | None, *, with_ns: bool) -> list[Json]:

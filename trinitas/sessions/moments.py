@@ -1,9 +1,11 @@
 """What is worth saying when an agent opens a file, or when a command fails."""
 
+from collections.abc import Collection
+
 from trinitas.events import failures
 from trinitas.memory.mirror_checks import Checker
 from trinitas.mirrors import statuses
-from trinitas.records import FIX, INSTRUCTION, Record
+from trinitas.records import FIX, INSTRUCTION, TRAP, Record
 from trinitas.search import markers
 from trinitas.store import memories, namespaces
 from trinitas.store.database import Namespaces, Transaction
@@ -11,15 +13,15 @@ from trinitas.store.filters import Filter
 
 MOST_NOTES = 2
 MOST_READ = 60
-TRAP = "error"
-"""The type of a note on something that goes wrong."""
 
 
-def about_file(tx: Transaction, checker: Checker, within: Namespaces, path: str) -> list[Record]:
-    """Return the notes on a file: pinned ones, decisions and known traps first, and then the newest."""
+def about_file(
+    tx: Transaction, checker: Checker, within: Namespaces, path: str, seen: Collection[str]
+) -> list[Record]:
+    """Return the unseen notes on a file: pinned ones, decisions and known traps first, then the newest."""
     keys = tx.keywords.curated_with([markers.of_file(path)], namespaces.numbers(tx, within), MOST_READ)
     found = memories.newest(tx, Filter(namespaces=within, keys=keys))
-    naming = (checker.current(one) for one in found if markers.names_file(one, path))
+    naming = (checker.current(one) for one in found if one.id not in seen and markers.names_file(one, path))
     notes = [
         one
         for one in statuses.in_force(filter(None, naming))

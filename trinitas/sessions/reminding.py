@@ -19,7 +19,7 @@ from trinitas.memory.capability import Capability
 from trinitas.memory.lessons import listing
 from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.records import SESSION, Hit, Record
-from trinitas.results import shapes
+from trinitas.results import brief, shapes
 from trinitas.results.budget import Json
 from trinitas.search import ranking
 from trinitas.sessions import known_lessons, moments, relevance
@@ -79,13 +79,15 @@ class Sessions(Capability):
             items = [_item(hit, POINTER) for hit in self._checked([found.pointer])[:1]]
         return Reminders(items)
 
-    def about_file(self, path: str, ns: str | None = None, *, by_meaning: bool = False) -> list[Json]:
-        """The decisions, traps and other notes that name a file."""
+    def about_file(
+        self, path: str, ns: str | None = None, *, seen: Sequence[str] = (), by_meaning: bool = False
+    ) -> list[Json]:
+        """The decisions, traps and other notes that name a file. Those in `seen` leave room for others."""
         within = self._namespaces(ns)
         mirroring.follow(self.store, within)
         with self.store.read() as tx:
             checker = mirror_checks.Checker(self.store, tx)
-            found = moments.about_file(tx, checker, within, path)
+            found = moments.about_file(tx, checker, within, path, seen)
             found += [one for one in parts.decisions_at(checker, within, path) if one not in found]
         found = self._checked(found)
         items = [_item(record, f"file {path}", longest=400) for record in found]
@@ -133,7 +135,7 @@ def _item(record: Record, why: str, longest: int = LONGEST_ITEM) -> Json:
     """Return a memory as a hook is given it: a hit's passages, or the start of any other."""
     text = record.content
     if isinstance(record, Hit) and not (len(text) <= longest and record.is_curated):
-        pieces = " … ".join(piece for _, piece in record.pieces)
+        pieces = brief.joined(record.pieces)
         text = pieces if len(pieces) <= longest else record.text
     if record.type == SESSION:
         text = _with_every_line(text, longest)

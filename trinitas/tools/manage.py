@@ -290,7 +290,7 @@ def session_context(
     if lessons:
         return {"items": [known_lessons.as_item(one) for one in sessions.lessons(ns=ns)]}
     if file:
-        return {"items": sessions.about_file(file, ns, by_meaning=True)}
+        return {"items": sessions.about_file(file, ns, seen=seen or [], by_meaning=True)}
     if failure:
         return {"items": sessions.about_failure(failure[:20], ns, by_meaning=True)}
     if prompt:
