@@ -10,6 +10,7 @@ import random
 import statistics
 import sys
 import tarfile
+import time
 from pathlib import Path
 
 from benchmarks import datasets, replay
@@ -85,10 +86,11 @@ def judged(cases: list[str], judge: AnswerFolder) -> list[str]:
 def main(history: Path, judge: AnswerFolder | None) -> None:
     sessions: dict[str, list[Step]] = collections.defaultdict(list)
     with Memory() as memory:
+        memory.search("load the model")
         for step in replay.steps(history, memory):
             sessions[step.session_id].append(step)
-            if step.event["hook_event_name"] == "Stop":
-                memory.reindex()  # a server would have made the vectors before the next prompt
+            while step.event["hook_event_name"] == "SessionStart" and memory.pending_embeddings():
+                time.sleep(0.05)  # a real server has had the time
     tokens = [sum(count_tokens(step.told) for step in session) for session in sessions.values()]
     report("tokens told in the mean session", statistics.mean(tokens), at_most=1500)
     told = [(session, at) for session in sessions.values() for at, step in enumerate(session) if step.told]
