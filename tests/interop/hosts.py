@@ -96,6 +96,8 @@ def test_what_is_said_and_fixed_in_each_host_reaches_the_next(shop):
         replies = fixing(host, shop, own) if own else [["I see."]]
         if before:
             (shop / f"{before}.ready").unlink()
+            with Memory() as memory:
+                memory.capture(f"Finance signs off change {len(before)}{before[0]}.", refs=[f"{before}.py"])
             replies = [[host.read(shop / f"{before}.py")], [host.run(f"sh check-{before}.sh")], *replies]
         heard = host.session(PROMPTS[own], *replies)
         if before:
