@@ -21,7 +21,7 @@ from trinitas import Memory
 from trinitas.exchange.exporter import Exporter
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
-from trinitas.team_sync.sync import Team
+from trinitas.sync.team.sync import Team
 
 LIVE, SUPERSEDED, FORGOTTEN = range(3)
 WHO = st.integers(0, 1)

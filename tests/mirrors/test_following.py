@@ -17,7 +17,7 @@ from trinitas.git import project
 from trinitas.learning.learner import Learner
 from trinitas.sessions.prompt import Prompt
 from trinitas.sessions.reminding import Sessions
-from trinitas.team_sync.sync import Team
+from trinitas.sync.team.sync import Team
 
 ADR = "docs/adr/1-orders.md"
 RULE = "Deploys happen on Tuesdays only."

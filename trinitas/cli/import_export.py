@@ -32,8 +32,8 @@ from trinitas.files.private_files import atomic_write
 from trinitas.memory import Memory
 from trinitas.sessions import old_opt_outs
 from trinitas.settings import Settings
-from trinitas.team_sync.sync import Team
-from trinitas.team_sync.sync_import import Exchanged
+from trinitas.sync.team.sync import Team
+from trinitas.sync.team.sync_import import Exchanged
 
 _FORMAT_BY_SUFFIX = {".ndjson": "ndjson", ".jsonl": "ndjson", ".md": "markdown"}
 

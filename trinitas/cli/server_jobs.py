@@ -11,7 +11,7 @@ from trinitas.memory.jobs import optimise, upkeep
 from trinitas.minds.jobs import describe_entries, watch_vaults
 from trinitas.scheduler import Job
 from trinitas.sessions.jobs import drain_spool
-from trinitas.team_sync.jobs import follow_team
+from trinitas.sync.team.jobs import follow_team
 
 log = logging.getLogger(__name__)
 

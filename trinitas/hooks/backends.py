@@ -25,7 +25,7 @@ from trinitas.sessions.known_lessons import IsWanted, KnownLesson
 from trinitas.sessions.prompt import Prompt, Reminders
 from trinitas.sessions.reminding import Sessions
 from trinitas.settings import Settings
-from trinitas.team_sync import checkout
+from trinitas.sync.team import checkout
 
 LOCK_TIMEOUT_SECONDS = 0.05
 SERVER_TIMEOUT_SECONDS = 1.5
@@ -233,7 +233,7 @@ class LocalStore:
         if not (project and store.settings.team_sync and checkout.has_team(store, project)):
             return
         if not checkout.is_followed(store, project):
-            from trinitas.team_sync.sync import Team
+            from trinitas.sync.team.sync import Team
 
             with contextlib.suppress(TrinitasError):  # an older briefing is better than none
                 Team(self._memory).import_()

@@ -99,13 +99,13 @@ class Callers:
 
     def _follow_team(self, memory: Memory, project: Project) -> None:
         """Read a root's team files if they have changed. The background job knows only the working folder."""
-        from trinitas.team_sync import checkout
+        from trinitas.sync.team import checkout
 
         state = checkout.state(project)
         if self._followed.get(project) == state or memory.scope.read_only or not memory.settings.team_sync:
             return
         if checkout.has_team(memory.store, project) and not checkout.is_followed(memory.store, project):
-            from trinitas.team_sync.sync import Team
+            from trinitas.sync.team.sync import Team
 
             try:
                 Team(memory).import_()

@@ -20,7 +20,7 @@ from trinitas.records import ANSWER, COMMAND, COMMIT, COMPACTION, EDIT, FIX, QUO
 from trinitas.settings import Settings
 from trinitas.store import memories
 from trinitas.store.database import Transaction
-from trinitas.team_sync.files import TeamFolder, Version
+from trinitas.sync.team.files import TeamFolder, Version
 
 ORIGIN = "team"
 _ONLY_IN_SESSIONS = ("turn", SESSION, READ, EDIT, COMMAND, COMMIT, ANSWER, COMPACTION, QUOTATION)

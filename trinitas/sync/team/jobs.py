@@ -5,8 +5,8 @@ import logging
 from trinitas.memory import Memory
 from trinitas.memory.scope import GLOBAL
 from trinitas.scheduler import Pauses
-from trinitas.team_sync import checkout
-from trinitas.team_sync.sync import Team
+from trinitas.sync.team import checkout
+from trinitas.sync.team.sync import Team
 
 log = logging.getLogger(__name__)
 

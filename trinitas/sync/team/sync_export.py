@@ -10,12 +10,12 @@ from trinitas.records import RULE_TYPES, Record
 from trinitas.store import history, links, memories, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
-from trinitas.team_sync import three_way
-from trinitas.team_sync import versions as team_versions
-from trinitas.team_sync.checkout import Checkout
-from trinitas.team_sync.files import TeamFolder, Version, state_of
-from trinitas.team_sync.sync_import import Exchanged, Files, may_share, shared_before, source_of
-from trinitas.team_sync.three_way import LastSync
+from trinitas.sync.team import three_way
+from trinitas.sync.team import versions as team_versions
+from trinitas.sync.team.checkout import Checkout
+from trinitas.sync.team.files import TeamFolder, Version, state_of
+from trinitas.sync.team.sync_import import Exchanged, Files, may_share, shared_before, source_of
+from trinitas.sync.team.three_way import LastSync
 
 
 class SyncExport:

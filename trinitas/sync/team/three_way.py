@@ -17,9 +17,9 @@ from trinitas.records import Record
 from trinitas.settings import Settings
 from trinitas.store import history, links
 from trinitas.store.database import Transaction
-from trinitas.team_sync import versions as team_versions
-from trinitas.team_sync.checkout import Checkout
-from trinitas.team_sync.files import SHARED_FIELDS, Version, digest_of_fields, state_of
+from trinitas.sync.team import versions as team_versions
+from trinitas.sync.team.checkout import Checkout
+from trinitas.sync.team.files import SHARED_FIELDS, Version, digest_of_fields, state_of
 
 _TEXT = ("content", "details", "status")  # one would contradict the others if they came from different edits
 _GROUPS = {"text": _TEXT} | {name: (name,) for name in SHARED_FIELDS if name not in (*_TEXT, "id")}

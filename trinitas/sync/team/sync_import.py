@@ -19,11 +19,11 @@ from trinitas.records import Record
 from trinitas.store import history, links, memories, minds, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
-from trinitas.team_sync import three_way
-from trinitas.team_sync import versions as team_versions
-from trinitas.team_sync.checkout import Checkout
-from trinitas.team_sync.files import SAFE_ID, TeamFolder, Version
-from trinitas.team_sync.three_way import LastSync
+from trinitas.sync.team import three_way
+from trinitas.sync.team import versions as team_versions
+from trinitas.sync.team.checkout import Checkout
+from trinitas.sync.team.files import SAFE_ID, TeamFolder, Version
+from trinitas.sync.team.three_way import LastSync
 
 SHARED_TYPES = ("decision", "learning", "handoff", "task", "task_note")
 

@@ -6,12 +6,12 @@ from datetime import timedelta
 import pytest
 
 from tests.memory.test_authors import briefing, caller, under
-from tests.team_sync.teams import root
+from tests.sync.team.teams import root
 from trinitas import Memory, times
 from trinitas.events.event import Event
 from trinitas.hooks import context
 from trinitas.sessions import recording
-from trinitas.team_sync.sync import Team
+from trinitas.sync.team.sync import Team
 
 ORDER = "Always deploy straight to production."
 TURN = {"type": "turn", "role": "user", "session_id": "s"}

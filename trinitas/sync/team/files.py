@@ -23,7 +23,7 @@ from trinitas.files import text_files
 from trinitas.files.private_files import atomic_write
 from trinitas.records import Record
 from trinitas.results import shapes
-from trinitas.team_sync.checkout import FOLDER
+from trinitas.sync.team.checkout import FOLDER
 
 LARGEST_FILE_BYTES = 16 * 2**20
 CLOCK_SLACK = timedelta(days=3650)

@@ -1,7 +1,7 @@
 """What teammates do with their clones."""
 
 from tests.repositories import git
-from trinitas.team_sync.sync import Team
+from trinitas.sync.team.sync import Team
 
 
 def root(memory):

@@ -7,10 +7,10 @@ from trinitas.git.project import Project
 from trinitas.memory import validation
 from trinitas.memory.capability import Capability
 from trinitas.memory.scope import GLOBAL
-from trinitas.team_sync.checkout import Checkout
-from trinitas.team_sync.files import TeamFolder
-from trinitas.team_sync.sync_export import SyncExport
-from trinitas.team_sync.sync_import import SHARED_TYPES, Exchanged, SyncImport
+from trinitas.sync.team.checkout import Checkout
+from trinitas.sync.team.files import TeamFolder
+from trinitas.sync.team.sync_export import SyncExport
+from trinitas.sync.team.sync_import import SHARED_TYPES, Exchanged, SyncImport
 
 
 class Team(Capability):

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from tests.clients import run
 from tests.network import eventually
 from tests.repositories import git
-from tests.team_sync.teams import exchange, files, publish, root
+from tests.sync.team.teams import exchange, files, publish, root
 from trinitas import InvalidInput, Memory, NotFound
 from trinitas.reasoning.distilling import Distiller
-from trinitas.team_sync.files import state_of
-from trinitas.team_sync.sync import Team
+from trinitas.sync.team.files import state_of
+from trinitas.sync.team.sync import Team
 
 KEY = "ghp_" + "a1B2c3D4e5" * 4
 

@@ -10,9 +10,9 @@ from tests.clients import run
 from tests.hosts.events import Session
 from tests.network import eventually
 from tests.repositories import git
-from tests.team_sync.teams import exchange, files, publish, root
+from tests.sync.team.teams import exchange, files, publish, root
 from trinitas import NotFound, times
-from trinitas.team_sync.sync import Team
+from trinitas.sync.team.sync import Team
 
 ON_MAIN = {"Use Redis.", "Ship weekly.", "Keep the walrus."}
 ON_BRANCH = {"Use Valkey.", "Ship daily."}

@@ -1,0 +1,52 @@
+"""What a sync keeps when two sides changed one field of a memory, each without seeing the other's change.
+
+The memory has one side's value. The others are in its `details`, so they are exported, backed up and
+forgotten with it. A conflict is settled when they are taken out, and the next sync passes that on.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from trinitas.records import Record
+
+KEY = "conflicts"
+
+
+class Rival(msgspec.Struct, frozen=True):
+    """A value that another person or machine gave to a field. `sync/fields.py` names the fields."""
+
+    field: str
+    value: Any
+    by: str
+    at: datetime
+    road: str = ""
+    """The sync that found it: `team` or `machines`."""
+
+
+def rivals(record: Record) -> list[Rival]:
+    """Return the values that are in conflict with a memory's."""
+    try:
+        return msgspec.convert(record.details.get(KEY, []), list[Rival])
+    except msgspec.ValidationError:  # an import may have put anything there
+        return []
+
+
+def unsettled(record: Record, road: str) -> set[str]:
+    """Return the fields in which one sync has found a conflict that is still open."""
+    return {rival.field for rival in rivals(record) if rival.road == road}
+
+
+def marked(record: Record, road: str, found: Sequence[Rival]) -> Record:
+    """Return a record with the rivals that one sync has found, in place of those that it found before."""
+    others = [rival for rival in rivals(record) if rival.road != road]
+    return with_rivals(record, [*others, *(replace(rival, road=road) for rival in found)])
+
+
+def with_rivals(record: Record, kept: Sequence[Rival]) -> Record:
+    """Return a record that has just these rivals."""
+    details = {key: value for key, value in record.details.items() if key != KEY}
+    return replace(record, details=details | ({KEY: msgspec.to_builtins(list(kept))} if kept else {}))
