@@ -41,6 +41,8 @@ STATE = "state"
 
 SCRIPTED = "scripted"
 """The key in `details` that marks what came of a one-shot run, which no person took part in."""
+CONFLICTS = "conflicts"
+"""The key in `details` for the values that a sync could not merge. `memory/conflicts.py` reads them."""
 
 
 class Record(msgspec.Struct, kw_only=True):
@@ -170,7 +172,7 @@ class Marked(Record, kw_only=True):
 
 
 class Concern(msgspec.Struct):
-    """A note that needs a look. `other` is the later note that corrects or repeats it."""
+    """A note that needs a look. `other` is a later note that corrects or repeats it."""
 
     kind: Literal["stale", "conflicting", "duplicate"]
     memory: Marked

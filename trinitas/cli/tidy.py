@@ -54,6 +54,8 @@ def _show(result: Json, as_json: bool) -> None:
         say(f"{item['kind']}: {item['stale']}" if "stale" in item else f"{item['kind']}:")
         for note in filter(None, [item, item.get("later")]):
             say(f"  {note['id']}  {note['date']}\n{textwrap.indent(note['content'].strip(), '      ')}")
+        for text in item.get("other_edits", ()):
+            say(f"  another edit of it\n{textwrap.indent(text, '      ')}")
     if "hint" in result:
         say(result["hint"], err=True)
     say(_HOW_TO_SETTLE if result["items"] else "Nothing needs a look.", err=True)

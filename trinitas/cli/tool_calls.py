@@ -49,6 +49,7 @@ def _show(item: Json) -> None:
         heading.append(f"({item['why']})")
     lines = [item.get("title"), item["content"].strip(), *(f"- {note}" for note in item.get("notes", ()))]
     lines += [f"! {item[name]}" for name in ("stale", "moved", "unmerged") if name in item]
+    lines += ["! another edit of it disagrees: trinitas sync conflicts"] if "conflict" in item else []
     lines += [f"! unchecked: {item['unchecked']}"] if "unchecked" in item else []
     lines += [f"! {item['newer']} is later, and says otherwise"] if "newer" in item else []
     lines += [f"Later, {one['date']} {one['id']}: {one['content']}" for one in item.get("later_notes", ())]

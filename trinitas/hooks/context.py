@@ -230,5 +230,5 @@ def day_of(time: str) -> date:
 def doubts(item: Json) -> str:
     """Return the marks of a memory, which stand before its text so that they are read first."""
     wordings = {"stale": "stale: {}", "moved": "{}", "unmerged": "{}", "unchecked": "unchecked: {}"}
-    wordings |= {"merged": "merged", "newer": "the later {} says otherwise"}
+    wordings |= {"merged": "merged", "newer": "the later {} says otherwise", "conflict": "{}"}
     return "".join(f"({wording.format(item[name])}) " for name, wording in wordings.items() if name in item)

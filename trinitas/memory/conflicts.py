@@ -4,6 +4,7 @@ The memory has one side's value. The others are in its `details`, so they are ex
 forgotten with it. A conflict is settled when they are taken out, and the next sync passes that on.
 """
 
+import json
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -11,9 +12,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from trinitas.records import Record
+from trinitas.records import CONFLICTS, Record
 
-KEY = "conflicts"
+KEY = CONFLICTS
 
 
 class Rival(msgspec.Struct, frozen=True):
@@ -50,3 +51,13 @@ def with_rivals(record: Record, kept: Sequence[Rival]) -> Record:
     """Return a record that has just these rivals."""
     details = {key: value for key, value in record.details.items() if key != KEY}
     return replace(record, details=details | ({KEY: msgspec.to_builtins(list(kept))} if kept else {}))
+
+
+def described(field: str, value: Any) -> str:
+    """Return a field's value for a person to read. Any but the text has the field's name before it."""
+    if isinstance(value, dict):
+        value = value.get("content") or value.get("status") or value
+    elif isinstance(value, list) and len(value) == 1:
+        (value,) = value
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text.strip() if field == "text" else f"{field}: {text}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from trinitas.errors import InvalidInput
-from trinitas.memory import capturing, editing, later_notes, lookup, staleness, validation, writing
+from trinitas.memory import capturing, conflicts, editing, later_notes, lookup, staleness, validation, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Concern, Marked, Record, Saved
 from trinitas.search import markers
@@ -31,6 +31,7 @@ def concerns(store: ScopedStore, ns: str | None, most_notes: int = MOST_NOTES) -
     checked = staleness.marked(store, notes, TIMEOUT_SECONDS)
     found = [Concern("stale", one) for one in checked if one.stale or _names_code(one)]
     found += [Concern("conflicting", *pair) for pair in _conflicts(store, checked)]
+    found += [Concern("conflicting", one) for one in checked if conflicts.rivals(one)]
     return found + [Concern("duplicate", *pair) for pair in _duplicates(checked)]
 
 
@@ -49,11 +50,12 @@ def count_waiting(store: ScopedStore, ns: str | None) -> int:
 
 
 def confirm(store: ScopedStore, id: str) -> Record:
-    """Record that a memory still holds: whatever the code has lost so far, and beside the notes like it."""
+    """Record that a memory still holds: whatever the code has lost, and beside other notes and edits."""
     with store.write() as tx:
         record = lookup.find(tx, id)
         notes = [Marked.of(note) for note in _notes(tx, record.ns, MOST_NOTES)]
-        record = writing.edit(tx, record, store.settings, details=staleness.confirmed_here(store, record))
+        details = staleness.confirmed_here(store, conflicts.with_rivals(record, []))
+        record = writing.edit(tx, record, store.settings, details=details)
         for key in pairs.judged_with(tx, record.key, [pairs.CORRECTS]):
             pairs.put(tx, record.key, key, pairs.COMPATIBLE)
         for earlier, later in _duplicates(notes):

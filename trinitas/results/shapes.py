@@ -5,7 +5,7 @@ from datetime import datetime
 import msgspec
 
 from trinitas import times
-from trinitas.records import RULE_TYPES, SESSION, Hit, Marked, Ongoing, Record, Stats
+from trinitas.records import CONFLICTS, RULE_TYPES, SESSION, Hit, Ongoing, Record, Stats
 from trinitas.results import bylines
 from trinitas.results.budget import Json, shrink
 
@@ -19,6 +19,7 @@ NOTHING_FOUND = "Nothing found."
 
 _TIMES = ("created_at", "updated_at", "expires_at")
 _MARKS = ("stale", "moved", "unmerged", "merged", "unchecked", "newer", "later_notes", "anchor")
+_CONFLICT = "another edit of it disagrees; memory_get has both"
 _FOR_THRESHOLDS = frozenset({"similarity", "coverage", "rarity", "specifics", "excerpt", "further"})
 _PROVENANCE = frozenset({"client", "token_name", "branch", "details", "version", "author"})
 
@@ -48,9 +49,8 @@ def full(record: Record, without: frozenset[str] = frozenset()) -> Json:
 
 def marks(record: Record) -> Json:
     """The reasons to doubt a memory, if it has been checked and has any."""
-    if not isinstance(record, Marked):
-        return {}
-    return {name: value for name in _MARKS if (value := getattr(record, name))}
+    found = {name: value for name in _MARKS if (value := getattr(record, name, None))}
+    return found | ({"conflict": _CONFLICT} if record.details.get(CONFLICTS) else {})
 
 
 def told(record: Record, without: frozenset[str] = frozenset()) -> Json:
@@ -60,7 +60,7 @@ def told(record: Record, without: frozenset[str] = frozenset()) -> Json:
     """
     by = bylines.of(record)
     when = {"when": record.details["when"]} if record.type in RULE_TYPES and "when" in record.details else {}
-    return full(record, without) | when | ({"by": by} if by and by != record.role else {})
+    return full(record, without) | marks(record) | when | ({"by": by} if by and by != record.role else {})
 
 
 def listed(record: Record) -> Json:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from trinitas import authors, times
-from trinitas.records import ACTIVITY_TYPES, PLAN, REPORT, SCRIPTED, SESSION
+from trinitas.records import ACTIVITY_TYPES, CONFLICTS, PLAN, REPORT, SCRIPTED, SESSION
 from trinitas.store.database import Namespaces, Transaction
 
 _Condition = tuple[str, *tuple[object, ...]]
@@ -40,6 +40,7 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     scripted: bool | None = None
     has_work: bool = False
     """Whether it must be the digest of a session that changed something."""
+    has_conflicts: bool = False
     is_of_older_format: bool = False
     """Whether it must have been stored before memories had an author."""
     since: datetime | None = None
@@ -119,6 +120,8 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
                 conditions.append((f"coalesce(token_name, ?) {sign} ?", authors.OWNER, person))
         if self.has_work:
             conditions.append(("json_extract(details, '$.has_work') IS NOT NULL",))
+        if self.has_conflicts:
+            conditions.append((f"json_extract(details, '$.{CONFLICTS}') IS NOT NULL",))
         if self.is_of_older_format:
             conditions.append(("author IS NULL",))
         if self.scripted is not None:

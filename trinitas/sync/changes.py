@@ -17,7 +17,7 @@ import msgspec
 from msgspec.structs import replace
 
 from trinitas.memory.conflicts import Rival
-from trinitas.sync.fields import EXPIRY, Fields
+from trinitas.sync.fields import EXPIRY, NEVER_IN_CONFLICT, Fields
 
 
 class Change(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -51,7 +51,7 @@ def merge(changes: Iterable[Change]) -> Merged:
             continue
         values = [filled[-1].sets[field]]
         for change in reversed(filled):
-            if change.sets[field] not in values:
+            if change.sets[field] not in values and field not in NEVER_IN_CONFLICT:
                 values.append(change.sets[field])
                 merged.rivals.append(Rival(field, change.sets[field], change.by, change.at))
         merged.fields[field] = values[0]

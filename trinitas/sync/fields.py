@@ -8,8 +8,9 @@ with its history. A field that is empty is left out.
 from collections.abc import Collection
 from typing import Any
 
+from trinitas.code import anchors
 from trinitas.exchange.formats import own_json
-from trinitas.memory import conflicts
+from trinitas.memory import conflicts, tidying
 from trinitas.memory.lessons import listing
 from trinitas.records import Record
 from trinitas.results import shapes
@@ -21,7 +22,10 @@ TEXT, STATUS, EXPIRY = "text", "status", "expires_at"
 _SETS = ("tags", "refs")
 _OF_THE_TEXT = ("content", "details", "author", "token_name")
 _OF_ONE_STORE = frozenset({"id", "version", "updated_at"})
-_SEPARATE_DETAILS = frozenset({*listing.KEPT_BY_AN_EDIT, *listing.MARKS})
+_NOTED_BY_CODE = (anchors.CONFIRMED, tidying.COEXISTS_WITH, listing.RETIRED, listing.PROMOTED)
+_SEPARATE_DETAILS = frozenset({*listing.KEPT_BY_AN_EDIT, *_NOTED_BY_CODE})
+NEVER_IN_CONFLICT = frozenset(f"details/{key}" for key in _NOTED_BY_CODE)
+"""Fields that no person wrote, so that the latest value is all that matters."""
 
 
 def of(record: Record, only: Collection[str] | None = None) -> Fields:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas.errors import InvalidInput
-from trinitas.memory import Memory
+from trinitas.memory import Memory, conflicts
 from trinitas.records import Concern, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json, first_that_fit
@@ -59,7 +59,9 @@ def _item(concern: Concern) -> Json:
     item = {"kind": concern.kind} | _preview(concern.memory)
     if concern.other:
         return item | {"later": _preview(concern.other)}
-    return item | shapes.marks(concern.memory)
+    rivals = conflicts.rivals(concern.memory) if concern.kind == "conflicting" else []
+    other_edits = [conflicts.described(one.field, one.value)[:SHOWN_CHARACTERS] for one in rivals]
+    return item | shapes.marks(concern.memory) | shapes.without_empty({"other_edits": other_edits})
 
 
 def _preview(record: Record) -> Json:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from trinitas.memory import Memory, tidying
+from trinitas.memory import Memory, conflicts, tidying
 from trinitas.memory.tasks import CLOSED
 from trinitas.reasoning import reviews as stored_reviews
 from trinitas.reasoning.findings import verdict
@@ -66,7 +66,11 @@ def _stage_of(status: str | None) -> Stage:
 
 def _concern(concern: Concern) -> Json:
     later = clipped(concern.other, NOTE_CHARACTERS) if concern.other else None
-    return clipped(concern.memory, NOTE_CHARACTERS) | {"kind": concern.kind, "later": later}
+    rivals = [
+        {"by": one.by, "content": conflicts.described(one.field, one.value)[:NOTE_CHARACTERS]}
+        for one in conflicts.rivals(concern.memory)
+    ]
+    return clipped(concern.memory, NOTE_CHARACTERS) | {"kind": concern.kind, "later": later, "rivals": rivals}
 
 
 def _review(review: stored_reviews.Review) -> Json:

@@ -20,6 +20,7 @@ const EXPLANATIONS = {
   conflicting: "A later note says otherwise.",
   duplicate: "A later note says the same.",
 };
+const EDITED_TWICE = "It was edited in two places at once.";
 
 export function Tidy({ place, overview }) {
   const ns = projectOf(place, overview);
@@ -64,6 +65,7 @@ function Limits({ data, isThorough, canEdit }) {
 
 function Concern({ item, canEdit }) {
   const { id, later } = item;
+  const isEditedTwice = item.kind === "conflicting" && !later;
   const confirm = () => attempt("confirm", { id }, later ? "Both stay." : "Confirmed.");
   const text = (note, side) => {
     if (!later) return html`<${Content} item=${note} />`;
@@ -71,14 +73,17 @@ function Concern({ item, canEdit }) {
   };
   return html`
     <article class="card concern stack">
-      <h3 class="row"><${Badge} word=${item.kind} />${EXPLANATIONS[item.kind]}</h3>
+      <h3 class="row"><${Badge} word=${item.kind} />${isEditedTwice ? EDITED_TWICE : EXPLANATIONS[item.kind]}</h3>
       <div class="pair">
         <${Note} item=${item} name=${later ? "Earlier" : "Remembered"} other=${later} canEdit=${canEdit}>
           ${text(item, "before")}
         <//>
-        ${later
-          ? html`<${Note} item=${later} name="Later" other=${item} canEdit=${canEdit}>${text(later, "after")}<//>`
-          : html`<div class="stack"><span class="label">The code now</span><${Doubts} item=${item} /></div>`}
+        ${later && html`
+          <${Note} item=${later} name="Later" other=${item} canEdit=${canEdit}>${text(later, "after")}<//>`}
+        ${isEditedTwice && item.rivals.map((rival) => html`
+          <div class="stack"><span class="label">From ${rival.by}</span><p>${rival.content}</p></div>`)}
+        ${item.kind === "stale" && html`
+          <div class="stack"><span class="label">The code now</span><${Doubts} item=${item} /></div>`}
       </div>
       ${canEdit && html`
         <div class="row">

@@ -1,0 +1,56 @@
+"""`trinitas sync conflicts` and `trinitas sync resolve`."""
+
+import textwrap
+
+import click
+
+from trinitas.cli.common import db_option, json_option, report, say, say_json
+from trinitas.memory import Memory, conflicts
+from trinitas.records import Record
+from trinitas.results import shapes
+from trinitas.sync import fields, settling
+
+_INDENT = " " * 7
+_HOW_TO_SETTLE = """\
+Settle each with one of these. What you drop stays in the memory's history.
+  trinitas sync resolve ID NUMBER    keep that side
+  trinitas edit ID TEXT              write a text of your own"""
+
+
+@click.command("conflicts")
+@db_option
+@json_option
+def list_conflicts(db: str | None, as_json: bool) -> None:
+    """Show both sides wherever two people or machines changed the same thing."""
+    with Memory(db, embeddings="off") as memory:
+        records = settling.open_conflicts(memory.store)
+    if as_json:
+        say_json({"items": [shapes.listed(one) | {"rivals": conflicts.rivals(one)} for one in records]})
+        return
+    for record in records:
+        _show(record)
+    say(_HOW_TO_SETTLE if records else "There are no conflicts.", err=True)
+
+
+@click.command()
+@click.argument("id")
+@click.argument("number", type=click.IntRange(min=1))
+@db_option
+@json_option
+def resolve(id: str, number: int, db: str | None, as_json: bool) -> None:
+    """Keep one side of a conflict, by its NUMBER in `sync conflicts`."""
+    with Memory(db, embeddings="off") as memory:
+        settled = settling.settle(memory.store, id, number - 2 if number > 1 else None)
+    report(as_json, shapes.listed(settled), "Settled. The next sync or sync-export passes it on.")
+
+
+def _show(record: Record) -> None:
+    rivals, in_use = conflicts.rivals(record), fields.of(record)
+    say(f"{record.id}  {record.type}  {record.ns}  {shapes.one_line(record.title or record.content, 60)}")
+    say("  1. in use")
+    for field in dict.fromkeys(rival.field for rival in rivals):
+        say(textwrap.indent(conflicts.described(field, in_use.get(field)), _INDENT))
+    for number, rival in enumerate(rivals, 2):
+        say(f"  {number}. from {shapes.one_line(rival.by, 60)}, {rival.at.astimezone():%Y-%m-%d %H:%M}")
+        say(textwrap.indent(conflicts.described(rival.field, rival.value), _INDENT))
+    say("")
