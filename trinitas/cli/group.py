@@ -24,7 +24,8 @@ MODULES = {
     "login": ["login", "logout"],
     "team": ["team"],
     "mind": ["mind"],
-    "import_export": ["export", "import", "backup", "restore", "sync-export", "sync-import", "copy"],
+    "import_export": ["export", "import", "backup", "restore", "copy"],
+    "team_sync": ["sync-export", "sync-import"],
     "route": ["route"],
     "workflows": ["review", "reason", "distill"],
     "install": [
