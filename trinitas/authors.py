@@ -19,6 +19,10 @@ OWNER = "owner"
 """The name of the owner's token. What was stored with no token is the owner's too."""
 PERSON_PREFIX = "user:"
 """Starts a person's `token_name`, so that nobody can pass for the owner by choosing that as a name."""
+COMMAND = "trinitas-cli"
+"""The client of what a command stores."""
+USERS_COMMAND = f"{COMMAND} (user)"
+"""What a command that the user has typed calls itself, to a team's server."""
 
 AGENT_VARIABLES = (
     *("AI_AGENT", "CLAUDECODE", "CODEX_CI", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"),
@@ -45,6 +49,13 @@ def least(*authors: Author) -> Author:
 def of_this_process() -> Author:
     """Return who runs this command or program: the user, or an agent through its shell."""
     return "agent" if any(map(environment.get, AGENT_VARIABLES)) else "user"
+
+
+def client_name(client: str | None, author: Author) -> str:
+    """Return the name under which a client's request goes to a team's server. No host passes for the user."""
+    if author == "user":
+        return USERS_COMMAND
+    return client if client and client != USERS_COMMAND else "mcp"
 
 
 def person_of(writer: Writer) -> str:

@@ -20,7 +20,7 @@ from protocol.call import Call
 from protocol.errors import Json, RpcError
 from protocol.questions import InputRequired, Question
 from protocol.registry import Completer, Effect, Prompt, Registry, Resource, Tool
-from trinitas import environment
+from trinitas import authors, environment
 from trinitas.errors import Forbidden, StoreError, TrinitasError
 from trinitas.events.event import Event
 from trinitas.git import project, roots
@@ -84,9 +84,9 @@ class Bridge:
     def _may_reach_a_server(self) -> bool:
         return bool(self._flag) or memberships.file(self._settings).exists()
 
-    def _caller(self, call: Call) -> "_Caller":
+    def _caller(self, call: Call) -> "Caller":
         self._last_roots = call.roots or self._last_roots
-        return _Caller(call, self._memory_for, self._flag)
+        return Caller(call, self._memory_for, self._flag)
 
     def _run_tool(self, call: Call, tool: Tool, given: Any) -> Any:
         def here(arguments: Json) -> Any:
@@ -166,7 +166,7 @@ class Bridge:
         return []
 
 
-class _Caller:
+class Caller:
     """One request, with the store on this machine as its project sees it, and that project's server."""
 
     def __init__(self, call: Call, memory_for: Callable[[Call], Memory], flag: str | None) -> None:
@@ -176,13 +176,18 @@ class _Caller:
         self.home = memberships.of_project(self._settings, self._project, flag)
         self.notice: str | None = None
         """Why the request does not go to the server of the project in which its session began."""
+        self.reached: str | None = None
+        """The URL of the server that has run its tool, if one has."""
+        self._is_users = self.memory.scope.author == "user"
+        """Whether it is a command that the user has typed. That is in no session, and like a prompt."""
         # With several projects open, nothing says which of them a request is about.
         for root in call.roots if self.home and len(call.roots) > 1 else ():
             found = roots.project_in([root["uri"]])
             if found and not self._uses_home(found, flag):
                 self.home = None
 
-        self._sessions = sessions = live_sessions.calling(self._settings, self._project)
+        sessions = [] if self._is_users else live_sessions.calling(self._settings, self._project)
+        self._sessions = sessions
         folders = roots.local_folders(root["uri"] for root in call.roots)
         folders = folders or [environment.get("CLAUDE_PROJECT_DIR") or os.curdir]
         self._is_opted_out = any(one.is_opted_out for one in sessions) or any(map(Markers().cover, folders))
@@ -255,7 +260,7 @@ class _Caller:
                 notes["forgotten there"] = (
                     {"hint": f"On the team's server: {failure}"} if is_only_a_purge else {}
                 )
-        return _added_up(notes["forgotten there"], here(arguments))
+        return added_up(notes["forgotten there"], here(arguments))
 
     def ask(self, server: Membership, method: str, params: Json, timeout: float = ANSWER_SECONDS) -> Json:
         """Return a server's result. If it has questions, end the handler until the host has answered them."""
@@ -266,7 +271,8 @@ class _Caller:
             state, asked = call.notes.pop("asked there")
             answers = {name: call.answers.pop(name) or {} for name in asked if name in call.answers}
             params = params | {"inputResponses": answers} | ({"requestState": state} if state else {})
-        for words in (params.get("arguments"), params.get("argument"), {"uri": params.get("uri")}):
+        said = (params.get("arguments"), params.get("argument"), {"uri": params.get("uri")})
+        for words in () if self._is_users else said:
             live_sessions.refuse_repeats(self._settings, self._project, words, is_sent=True)
         capabilities = {
             name: call.capabilities[name] for name in ("elicitation", "sampling") if call.can_ask(name)
@@ -281,7 +287,7 @@ class _Caller:
                 params,
                 self._project if is_own else None,
                 timeout,
-                client=call.client or "mcp",
+                client=authors.client_name(call.client, self.memory.scope.author),
                 capabilities=capabilities,
             )
         except WrongToken as error:
@@ -303,14 +309,15 @@ class _Caller:
     def _call_tool(self, server: Membership, tool: Tool, arguments: Json) -> Json:
         if tool.name == "store_dialog_turn":
             arguments = outgoing.masked_turn(arguments, self._settings)
-        is_users_turn = tool.name == "store_dialog_turn" and arguments.get("role") == "user"
-        if tool.effect in (Effect.ADDS, Effect.SETS) and not (tool.name in _COPY_RECORDS or is_users_turn):
+        is_users = self._is_users or (tool.name == "store_dialog_turn" and arguments.get("role") == "user")
+        if tool.effect in (Effect.ADDS, Effect.SETS) and not (tool.name in _COPY_RECORDS or is_users):
             self._refuse_personal_text(server, arguments)
         params = {"name": tool.name, "arguments": self.routes.as_named_there(arguments, server)}
         result = self.ask(server, "tools/call", params)
         if result.get("isError"):
             raise errors.Failure(result["content"][0]["text"])
         outcome: Json = result["structuredContent"]
+        self.reached = server.url
         if tool.name in _SAY_IF_MASKED and outgoing.masked(arguments, self._settings) != arguments:
             outcome["redacted"] = True  # the server cannot tell
         return outcome
@@ -348,7 +355,7 @@ def _question(request: Json) -> Question:
     return Question(request["method"].partition("/")[0], request["method"], request["params"])
 
 
-def _added_up(there: Json, here: Json) -> Json:
+def added_up(there: Json, here: Json) -> Json:
     """Return one result for a `forget` that ran in both stores."""
     total = here | there
     for name in here.keys() & there.keys():

@@ -1,4 +1,4 @@
-"""Decide whether one request of an agent is for a team's server, or for the store on this machine.
+"""Decide whether a request of an agent or a command is for a team's server, or for this machine's store.
 
 | The request names | It goes to |
 |---|---|
@@ -13,6 +13,8 @@ import contextlib
 import json
 from collections.abc import Callable, Iterator
 from typing import Any
+
+from msgspec.structs import replace
 
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
@@ -35,6 +37,8 @@ class Routes:
     ) -> None:
         """`has` says whether a server has a namespace."""
         self._memory, self._home, self._has = memory, home, has
+        self.default: str | None = None
+        """The namespace of a request that names none, if that is not the project's."""
 
     def server_for(self, arguments: Json) -> Membership | None:
         """Return the server for a request with these arguments, or None if it stays on this machine."""
@@ -43,7 +47,16 @@ class Routes:
         servers = {self._server_of(name) for name in _named_namespaces(arguments)}
         if len(servers) > 1:
             raise InvalidInput("Those namespaces are not all in one store. Make a call for each of them.")
-        return servers.pop() if servers else self._home
+        if servers:
+            return servers.pop()
+        return self.place_of(self.default) if self.default else self._home
+
+    def place_of(self, ns: str) -> Membership | None:
+        """Return the server that has a namespace, set up for requests that do not name it again."""
+        server = self._server_of(ns)
+        if server is None or ns in self._own_names():
+            return server
+        return replace(server, ns=self.as_named_there({"ns": ns}, server)["ns"])
 
     def as_named_there(self, arguments: Json, server: Membership) -> Json:
         """Return arguments in which a project has the name that its server knows."""

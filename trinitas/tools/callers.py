@@ -5,6 +5,7 @@ import logging
 import os
 
 from protocol.call import Call, Peer
+from trinitas import authors
 from trinitas.access import remote_callers
 from trinitas.access.authentication import ANYONE, OWNER
 from trinitas.access.remote_callers import NAMESPACE_HEADER
@@ -83,6 +84,8 @@ class Callers:
         detail = "brief" if call.peer.headers.get(DETAIL_HEADER) == "brief" else None
         view = remote_callers.view_for(self._memory, grant, call.peer.headers, told)
         view = view.scoped(client=call.client, detail=detail, author="agent")
+        if call.client == authors.USERS_COMMAND:  # like a hook's word, it holds in the token's own name alone
+            view = view.scoped(client=authors.COMMAND, author="user")
         if ns := remote_callers.told_namespace(view, told):
             # This raises if the token lacks that namespace, so that writes cannot land in another.
             return view.scoped(home=view.scope.to_write(ns))
