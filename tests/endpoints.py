@@ -54,7 +54,7 @@ FAULTS = {
 class Endpoint:
     """Serves the replies in `script` in order, then whatever `default` returns for each request."""
 
-    def __init__(self, default):
+    def __init__(self, default, tls=None):
         self.script, self.requests = [], []
         endpoint = self
 
@@ -77,7 +77,9 @@ class Endpoint:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def close(self):

@@ -25,5 +25,9 @@ class StoreError(TrinitasError):
     """The database cannot be used: it is foreign, newer, damaged, locked or out of room."""
 
 
+class Unavailable(StoreError):
+    """A server cannot be reached or is busy, whatever it is asked."""
+
+
 class ModelError(TrinitasError):
     """A model cannot be fetched, loaded or reached."""

@@ -36,7 +36,7 @@ def test_a_redirect_does_not_take_the_bridge_s_token_elsewhere(endpoint, start):
 
 
 def test_an_answer_that_trickles_in_is_given_up(endpoint):
-    with pytest.raises(StoreError, match="Timeout"):
+    with pytest.raises(StoreError, match="in time"):
         ping(endpoint(lambda request: reply(body=ANSWER, pause=0.05)), timeout=0.3)
 
 

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from typing import NamedTuple
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 import jwt
 
@@ -122,11 +122,12 @@ class AccessTokens:
             "POST",
             url,
             data={"token": token, "token_type_hint": "access_token"},
-            auth=(quote(client_id, safe=""), quote(secret, safe="")),
+            client=(client_id, secret),
+            may_repeat=True,
         )
         if status != 200 or "active" not in claims:
             hint = " Check TRINITAS_OAUTH_CLIENT_ID and its secret." if status in (401, 403) else ""
-            raise ProviderError(f"{url} answered {status} with no verdict.{hint}")
+            raise ProviderError(f"{provider.problem_with(url, status, claims, 'verdict')}{hint}")
         if claims["active"] is not True or "refresh" in str(claims.get("token_type")).lower():
             raise TokenRefused("The identity provider does not know this access token, or has ended it.")
         if claims.get("iss", self.issuer) != self.issuer:

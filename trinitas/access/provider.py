@@ -1,20 +1,21 @@
 """Talk to an identity provider. Both the server and `trinitas login` find its endpoints here."""
 
-import functools
-import ssl
+import base64
+import contextlib
 from typing import Any
-from urllib.parse import urlsplit
-
-import httpx
+from urllib.parse import quote, urlsplit
 
 from transports.addresses import is_loopback
-from trinitas.errors import StoreError
+from trinitas.access import connections
+from trinitas.errors import StoreError, Unavailable
 from trinitas.results.budget import Json
 
 TIMEOUT_SECONDS = 5.0
+IN_THE_WAY = "in the way"
+"""The only key of an answer that was a redirect or a web page. Its value says so."""
 
 
-class ProviderError(StoreError):
+class ProviderError(Unavailable):
     """The identity provider cannot be reached, or its answer cannot be used."""
 
 
@@ -49,8 +50,8 @@ def discover(issuer: str) -> Json:
             problem = (
                 f"The issuer must be given as the provider writes it: {str(metadata['issuer'])[:200]!r}."
             )
-        elif status >= 500:
-            problem = f"{place} answered {status}."
+        elif status >= 500 or (IN_THE_WAY in metadata and status != 404):
+            problem = str(problem_with(place, status, metadata, "metadata"))
     raise ProviderError(problem)
 
 
@@ -61,23 +62,33 @@ def endpoint(metadata: Json, name: str) -> str:
     return str(metadata[name])
 
 
-def request(method: str, url: str, **options: Any) -> tuple[int, Json]:
-    """Send a request with httpx's options. Return the status, and the JSON object if the answer is one."""
+def request(
+    method: str, url: str, *, client: tuple[str, str] | None = None, may_repeat: bool = False, **body: Any
+) -> tuple[int, Json]:
+    """Send a request, with the id and secret of a `client` if it has one. `body` is httpx's `data` or `json`.
+
+    Return the status, and the JSON object if the answer is one.
+    """
     if not is_secure(url):
         raise ProviderError(f"{url[:200]!r} must be an HTTPS address.")
+    headers = {}
+    if client:
+        pair = ":".join(quote(part, safe="") for part in client)
+        headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
     try:
-        response = _client().request(method, url, **options)
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise ProviderError(f"{url} cannot be reached ({type(error).__name__}: {error}).") from None
-    try:
-        body = response.json()
-    except (ValueError, RecursionError):
-        body = None
-    return response.status_code, body if isinstance(body, dict) else {}
+        response = connections.send(
+            method, url, TIMEOUT_SECONDS, may_repeat=may_repeat, headers=headers, **body
+        )
+    except StoreError as error:
+        raise ProviderError(str(error)) from None
+    with contextlib.suppress(ValueError, RecursionError):
+        if isinstance(answer := response.json(), dict):
+            return response.status_code, answer
+    if response.is_redirect or response.status_code == 407 or connections.is_web_page(response):
+        return response.status_code, {IN_THE_WAY: f"{url} answered {connections.describe(response)}."}
+    return response.status_code, {}
 
 
-@functools.cache
-def _client() -> httpx.Client:
-    # The system's certificates, as for the bridge: a company's provider often has its own authority.
-    trusted = ssl.create_default_context()
-    return httpx.Client(timeout=TIMEOUT_SECONDS, verify=trusted, headers={"accept": "application/json"})
+def problem_with(url: str, status: int, answer: Json, missing: str) -> ProviderError:
+    """Return the error for an answer that lacks something."""
+    return ProviderError(answer.get(IN_THE_WAY) or f"{url} answered {status} with no {missing}.")

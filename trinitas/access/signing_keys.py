@@ -63,5 +63,5 @@ class SigningKeys:
         try:
             keys = jwt.PyJWKSet.from_dict(body).keys
         except (jwt.PyJWTError, AttributeError, TypeError, ValueError):
-            raise ProviderError(f"{url} answered {status} with no usable keys.") from None
+            raise provider.problem_with(url, status, body, "usable keys") from None
         return [key for key in keys if key.public_key_use in (None, "sig")]

@@ -18,7 +18,7 @@ from trinitas.settings import Settings
 # Libraries read these from the process, so they cannot be changed for one event.
 _READ_FOR_A_FILE = "TZ"
 _READ_FOR_POSTGRES = "TZ|PG[A-Z]+"
-_READ_FOR_A_TEAM = r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)"
+_READ_FOR_A_TEAM = "SSL_CERT_(FILE|DIR)"
 
 
 def answer_from_store(memory: Memory, identity: object, request: Any, send: Callable[[object], None]) -> None:

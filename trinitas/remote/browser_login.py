@@ -39,8 +39,8 @@ def find_sign_on(url: str) -> SignOn | None:
         status, metadata = provider.request("GET", f"{_origin(url)}{METADATA_PATH}{path}")
         if status == 200 and metadata.get("authorization_servers"):
             return _checked(metadata, url)
-        if status >= 500:
-            raise ProviderError(f"{url} answered {status}. Try again.")
+        if status >= 500 or (provider.IN_THE_WAY in metadata and status != 404):
+            raise provider.problem_with(url, status, metadata, "word on logging in")
     return None
 
 

@@ -1,4 +1,4 @@
-"""The client for a team's server, used by hooks, the installer, the viewer and the bridge."""
+"""The client for a team's server, used by commands, hooks, the installer, the viewer and the bridge."""
 
 import contextlib
 import json
@@ -11,10 +11,10 @@ from urllib.parse import SplitResult, quote, urlencode, urlsplit
 
 from msgspec.structs import replace
 
-from protocol.errors import Json, RpcError
+from protocol.errors import TOO_MANY_REQUESTS, UNAVAILABLE, Json, RpcError
 from protocol.revisions import META, STATELESS, VERSION_HEADER
 from trinitas import environment, redaction
-from trinitas.errors import InvalidInput, StoreError
+from trinitas.errors import InvalidInput, StoreError, Unavailable
 from trinitas.git.project import Project
 from trinitas.memory import parts, staleness, writing
 from trinitas.remote import outgoing
@@ -23,6 +23,13 @@ from trinitas.settings import Settings
 
 if TYPE_CHECKING:
     import httpx
+
+# Nobody needs httpx's own command line, which doubles the time of its import where `rich` is installed.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+
+REPEATABLE_TOOLS = ("ping_mcp", "search", "recall", "session_context", "session_record")
+"""These do no harm if they run twice, so they are sent again when an answer is lost."""
+_BUSY = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
 
 
 class Remote:
@@ -101,9 +108,10 @@ class Remote:
                 raise StoreError(f"{self.url} refused: {result['content'][0]['text']}")
             return dict(result["structuredContent"])
         except RpcError as error:
-            raise StoreError(f"{self.url} refused: {error}") from None
+            kind = Unavailable if error.code in (TOO_MANY_REQUESTS, UNAVAILABLE) else StoreError
+            raise kind(f"{self.url} refused: {error}") from None
         except (ValueError, LookupError, TypeError) as error:
-            raise self._unusable(error) from None
+            raise StoreError(f"{self.url} gave no usable answer ({type(error).__name__}).") from None
 
     def request(
         self,
@@ -126,21 +134,16 @@ class Remote:
         if name := params.get("name") or params.get("uri"):
             headers["Mcp-Name"] = name
         message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        # A host's requests follow the proxy's variables, and a hook's do not.
+        may_repeat = method != "tools/call" or name in REPEATABLE_TOOLS
         response = self.send(
-            self._endpoint, message, project, timeout, headers=headers, use_proxy=bool(client)
+            self._endpoint, message, project, timeout, headers=headers, may_repeat=may_repeat
         )
-        if response.status_code == HTTPStatus.UNAUTHORIZED:
-            raise WrongToken(f"{self.url} does not accept the token.{reason_in(response.content)}")
         if refusal := _rpc_error_in(response.content):
             raise refusal
-        if response.status_code != HTTPStatus.OK:
-            status = f"{response.status_code} {response.reason_phrase}"
-            raise StoreError(f"{self.url} answered {status}.{reason_in(response.content)}")
-        try:
-            return dict(response.json()["result"])
-        except (ValueError, LookupError, TypeError) as error:
-            raise self._unusable(error) from None
+        with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
+            if response.status_code == HTTPStatus.OK:
+                return dict(response.json()["result"])
+        raise self.failure_in(response)
 
     def send(
         self,
@@ -151,30 +154,42 @@ class Remote:
         *,
         query: Json | None = None,
         headers: dict[str, str] | None = None,
-        use_proxy: bool = False,
+        may_repeat: bool = False,
     ) -> "httpx.Response":
         """POST a message as JSON to one of the server's URLs, or GET it if the message is None.
 
-        All that goes to a team's server passes here, and is masked.
+        All that goes to a team's server passes here, and is masked. If the token is refused, a login is
+        renewed once, and then `WrongToken` is raised.
         """
-        # httpx is slow to import, and a handshake has no need of it. Nobody needs httpx's own command line,
-        # which doubles that time where `rich` is installed.
-        sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-        from trinitas.remote import connections
+        from trinitas.access import connections  # httpx is slow to import, and a handshake has no need of it
 
         if query:
             url += f"?{urlencode(outgoing.masked(query, self._settings))}"
-        body = None if message is None else json.dumps(outgoing.masked(message, self._settings)).encode()
-        attempts = (ours | (headers or {}) for ours in self.attempts(project))
-        return connections.send(url, body, attempts, timeout, use_proxy)
+        method, body = "GET", None
+        if message is not None:
+            text = json.dumps(outgoing.masked(message, self._settings), ensure_ascii=False)
+            method, body = "POST", text.encode(errors="backslashreplace")  # a lone surrogate stays JSON
+            headers = {"Content-Type": "application/json"} | (headers or {})
+        for ours in self.attempts(project):
+            response = connections.send(
+                method, url, timeout, may_repeat=may_repeat, content=body, headers=ours | (headers or {})
+            )
+            if response.status_code != HTTPStatus.UNAUTHORIZED or connections.is_web_page(response):
+                return response
+        raise WrongToken(f"{self.url} does not accept the token.{_reason_in(response.content)}")
+
+    def failure_in(self, response: "httpx.Response") -> StoreError:
+        """Return the error for a response that is not the one expected."""
+        from trinitas.access import connections
+
+        reason = _reason_in(response.content) or (" That is no usable answer." if response.is_success else "")
+        kind = Unavailable if response.status_code in _BUSY else StoreError
+        return kind(f"{self.url} answered {connections.describe(response)}.{reason}")
 
     @property
     def _endpoint(self) -> str:
         """The URL of Streamable HTTP, even if the user has named another of the server's transports."""
         return self.parts._replace(path=re.sub(r"^/?$|/(sse|ws)/?$", "/mcp", self.parts.path)).geturl()
-
-    def _unusable(self, cause: Exception) -> StoreError:
-        return StoreError(f"{self.url} gave no usable answer ({type(cause).__name__}).")
 
     def _credential(self) -> Credential | None:
         return self._given_token or self.credentials.read() or environment.get("TRINITAS_TOKEN")
@@ -191,7 +206,7 @@ def _rpc_error_in(body: bytes) -> RpcError | None:
     return None
 
 
-def reason_in(body: bytes) -> str:
+def _reason_in(body: bytes) -> str:
     """Return the sentence in which the server explains a refusal, after a space, or "" if it has none."""
     with contextlib.suppress(ValueError, LookupError, TypeError):
         error = json.loads(body)["error"]

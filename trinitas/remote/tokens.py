@@ -4,7 +4,6 @@ import contextlib
 import re
 import time
 from typing import Any
-from urllib.parse import quote
 
 from msgspec.structs import replace
 
@@ -29,7 +28,7 @@ def get_tokens(login: Login, grant: dict[str, str]) -> Login:
         raise WrongToken(f"The identity provider refused: {explain(answer)}.")
     token = answer.get("access_token")
     if status != 200 or not isinstance(token, str) or not _FITS_A_HEADER.fullmatch(token):
-        raise ProviderError(f"{login.token_endpoint} answered {status} with no access token.")
+        raise provider.problem_with(login.token_endpoint, status, answer, "access token")
     login = replace(login, access_token=token, refresh_at=None, expires_at=None)
     if answer.get("refresh_token"):
         login = replace(login, refresh_token=str(answer["refresh_token"]))
@@ -92,5 +91,4 @@ def _post(login: Login, url: str, form: dict[str, str]) -> tuple[int, Json]:
     """Send a form to the provider as the login's client."""
     if login.client_secret is None:
         return provider.request("POST", url, data=form | {"client_id": login.client_id})
-    credentials = (quote(login.client_id, safe=""), quote(login.client_secret, safe=""))
-    return provider.request("POST", url, data=form, auth=credentials)
+    return provider.request("POST", url, data=form, client=(login.client_id, login.client_secret))

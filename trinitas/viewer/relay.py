@@ -14,6 +14,7 @@ from trinitas.memory import Memory
 from trinitas.memory.tidying import TIMEOUT_SECONDS
 from trinitas.remote import memberships
 from trinitas.remote.code_checks import check_result
+from trinitas.remote.credentials import WrongToken
 from trinitas.remote.remote import Remote
 from trinitas.results.budget import Json
 from trinitas.viewer import api, team
@@ -51,14 +52,15 @@ class Relay:
         return msgspec.json.encode(result)
 
     def _ask_server(self, request: api.Request) -> Json:
-        response = self._send(request)
         url = self._remote.url
-        if response.status_code == 401:  # passed on as it is, the page would ask for this viewer's token
-            raise StoreError(f"{url} does not accept your login. Run `trinitas login {url}`.")
         try:
+            response = self._send(request)
             result = msgspec.json.decode(response.content, type=Json)
+        except WrongToken as error:
+            advice = "" if "`" in str(error) else f" Run `trinitas login {url}`."
+            raise StoreError(f"{error}{advice}") from None
         except msgspec.DecodeError:
-            raise StoreError(f"{url} gave no usable answer ({response.status_code}).") from None
+            raise self._remote.failure_in(response) from None
         if "content-security-policy" not in response.headers and response.status_code in (400, 404, 405, 406):
             raise StoreError(f"{url} has no viewer. It is too old, or TRINITAS_VIEWER is off there.")
         if response.is_error:
@@ -70,6 +72,4 @@ class Relay:
         headers = {team.ONLY_HEADER: quote(self._ns)} if self._ns else {}
         query = None if request.is_write else msgspec.convert(request.arguments, Json)
         message = request.arguments if request.is_write else None
-        return self._remote.send(
-            url, message, project, SERVER_TIMEOUT_SECONDS, query=query, headers=headers, use_proxy=True
-        )
+        return self._remote.send(url, message, project, SERVER_TIMEOUT_SECONDS, query=query, headers=headers)
