@@ -19,10 +19,10 @@ from trinitas.git import registry
 from trinitas.memory import personas
 from trinitas.memory.forgetting.backup_purging import Forgettings, Found
 from trinitas.settings import Settings
-from trinitas.store import backups, sources, tombstone_files
+from trinitas.store import backups, ledger, memories, meta, sources, tombstone_files
 from trinitas.store.backends import backend_for
 from trinitas.store.backups import DATABASE, MANIFEST, Manifest, usual_folder
-from trinitas.store.database import DamagedStore
+from trinitas.store.database import NO_LIMIT, DamagedStore
 
 AUDIT_LOG = "audit.jsonl"
 DAY_SECONDS = 86_400
@@ -76,6 +76,7 @@ def restore(settings: Settings, folder: Path, *, revive: bool = False) -> Restor
         _copy(folder / DATABASE, staged)
         backend_for(staged).verify()
         kept_out, known = _apply_forgettings(settings, folder, staged, revive)
+        _tell_next_sync(live, staged, revive)
         count = backend_for(staged).verify() if kept_out else manifest.memories
         is_new = not live.exists()
 
@@ -106,6 +107,14 @@ def restore(settings: Settings, folder: Path, *, revive: bool = False) -> Restor
     with contextlib.closing(backend_for(live).open(settings.lock_timeout)) as database:
         personas.mirror(database, settings)
     return Restored(manifest.made_at, count, kept_out, kept[0] if kept else None)
+
+
+def _tell_next_sync(live: Path, staged: Path, revive: bool) -> None:
+    """Keep the user's other machines from erasing again what a restore revives."""
+    if revive and ledger.setup_file(live).exists():
+        with backend_for(staged).edit_copy() as copy:
+            last_key = max(memories.keys_before(copy, NO_LIMIT, 1), default=0)
+            meta.put(copy, meta.SYNC_REVIVED_THROUGH, last_key)
 
 
 def _apply_forgettings(

@@ -23,6 +23,7 @@ MODULES = {
     "audit": ["audit"],
     "login": ["login", "logout"],
     "team": ["team"],
+    "sync": ["sync"],
     "mind": ["mind"],
     "import_export": ["export", "import", "backup", "restore", "copy"],
     "team_sync": ["sync-export", "sync-import"],

@@ -11,6 +11,7 @@ from trinitas.memory.jobs import optimise, upkeep
 from trinitas.minds.jobs import describe_entries, watch_vaults
 from trinitas.scheduler import Job
 from trinitas.sessions.jobs import drain_spool
+from trinitas.sync.machines.sync import keep_in_step
 from trinitas.sync.team.jobs import follow_team
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ def _of_the_store(memory: Memory) -> list[Job[Any]]:
         jobs.append(Job(optimise, store, start_delay=30))
     else:
         jobs.append(Job(purge_large_backups, memory, start_delay=5, retry_delay=3600))
+        jobs.append(Job(keep_in_step, memory, start_delay=1))
         if settings.backups:
             jobs.append(Job(back_up_daily, memory))
     return jobs

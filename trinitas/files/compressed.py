@@ -4,9 +4,9 @@ import sys
 from typing import IO, Any, cast
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 Damaged = zstd.ZstdError
 LARGEST_UNPACKED_BYTES = 4 * 2**30

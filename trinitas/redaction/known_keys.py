@@ -16,6 +16,7 @@ _SHAPES = {
     "aws": r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b",
     "google": r"AIza[\w-]{30,}|ya29\.[\w.-]{20,}|GOCSPX-[\w-]{20,}",
     "stripe": r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{10,}",
+    "age": r"AGE-SECRET-KEY-(?:PQ-)?1[A-Z0-9]{20,}",
     "jwt": r"(?<![-_])eyJ[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*",
     "token": r"(?:glpat-|trn_|pypi-AgE)[\w-]{20,}|(?:hf|npm)_[A-Za-z0-9]{30,}|SG\.[\w-]{20,24}\.[\w-]{30,}",
 }

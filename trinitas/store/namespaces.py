@@ -53,6 +53,11 @@ def of_project(tx: Transaction, project: str) -> str | None:
     return found
 
 
+def assignments(tx: Transaction) -> dict[str, str]:
+    """The namespace of each project that was assigned one."""
+    return dict(tx.rows("SELECT name, ns FROM projects"))
+
+
 def in_use_by(tx: Transaction, project: str) -> str | None:
     """The namespace that a project was assigned, or else its own name if that has memories."""
     query = """

@@ -153,6 +153,12 @@ def remove(tx: Transaction, ns: str, source: bytes) -> None:
     tx.execute("DELETE FROM sources WHERE ns = ? AND source = ?", (ns, source))
 
 
+def remove_of_memory(tx: Transaction, key: int, kind: bytes) -> None:
+    """Drop a memory's sources of one kind without leaving tombstones."""
+    query = "DELETE FROM sources WHERE key = ? AND source > ? AND source < ?"
+    tx.execute(query, (key, kind, bytes([kind[0] + 1])))
+
+
 def set_stamp(tx: Transaction, key: int, stamp: str) -> None:
     """Give a stamp to every source of a memory that is about to be removed."""
     tx.execute_many("UPDATE sources SET stamp = ? WHERE key = ?", [(stamp, key)])

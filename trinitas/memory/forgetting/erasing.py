@@ -1,6 +1,7 @@
 """Erase memories for good."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import DEFAULT, EVERY
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMPACTION, FIX, RULE_TYPES, SESSION, Forgotten, Record
-from trinitas.store import backups, forks, links, memories, runs, sessions, sources
+from trinitas.store import backups, forks, ledger, links, memories, runs, sessions, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.times import When
@@ -81,10 +82,16 @@ def preview(store: ScopedStore, wanted: Filter) -> Forgotten:
         return _described(tx, reach(tx, wanted, its_sessions))
 
 
-def reach(tx: Transaction, wanted: Filter, its_sessions: Sequence[forgotten_sessions.Session] = ()) -> Reach:
+def reach(
+    tx: Transaction,
+    wanted: Filter,
+    its_sessions: Sequence[forgotten_sessions.Session] = (),
+    *,
+    by_name: bool = True,
+) -> Reach:
     """Work out all that goes with the memories that pass a filter."""
     keys = removal.with_all_derived(tx, memories.keys(tx, wanted)).keys
-    is_by_name = _is_by_name(wanted)
+    is_by_name = by_name and _is_by_name(wanted)
     copies = [key for session in its_sessions for key in session.held_by_forks]
     copies += forgotten_sessions.copies_in_forks(tx, keys, also_originals=is_by_name)
     gone = list(dict.fromkeys(keys + copies))
@@ -144,8 +151,11 @@ def _described(tx: Transaction, found: Reach) -> Forgotten:
     )
 
 
-def forget(store: ScopedStore, wanted: Filter, purge: bool) -> Forgotten:
-    """Erase the memories that pass a filter, with everything that was made from their text."""
+def forget(store: ScopedStore, wanted: Filter, purge: bool, *, by_name: bool = True) -> Forgotten:
+    """Erase the memories that pass a filter, with everything that was made from their text.
+
+    Without `by_name`, the filter's keys count as what some other filter has matched.
+    """
     from trinitas.memory.forgetting import backup_purging
 
     store.scope.check_writable()
@@ -157,8 +167,10 @@ def forget(store: ScopedStore, wanted: Filter, purge: bool) -> Forgotten:
     its_sessions = forgotten_sessions.find(store, wanted) if _takes_whole_conversations(wanted) else []
     for session in its_sessions:  # first, so that no hook adds to them meanwhile
         forgotten_sessions.keep_out(store, session, through)
+    by_name = by_name and _is_by_name(wanted)
+    _note_for_other_machines(store, wanted, by_name, its_sessions, through)
     with store.read() as tx:
-        found = reach(tx, wanted, its_sessions)
+        found = reach(tx, wanted, its_sessions, by_name=by_name)
         described = _described(tx, found)
         digests = Filter.in_any_state(keys=found.keys + found.repeats, types=(SESSION,))
         lost_digests = sessions.matching(tx, digests)
@@ -172,7 +184,7 @@ def forget(store: ScopedStore, wanted: Filter, purge: bool) -> Forgotten:
     ids += removal.remove_matching(store, wanted, removal.with_all_derived, stamp)
 
     if ids:
-        _silence(store, later_quotes.tombstones_for(found.proofs, of_turns=_is_by_name(wanted)))
+        _silence(store, later_quotes.tombstones_for(found.proofs, of_turns=by_name))
 
     erased = _erase_traces(store, ids)
     outcome = replace(erased, earlier=described.earlier, runs=found.runs, also_in=described.also_in)
@@ -184,6 +196,24 @@ def forget(store: ScopedStore, wanted: Filter, purge: bool) -> Forgotten:
     holders = backup_purging.holding(settings, ids, found.runs)
     chosen = backups.databases(settings) if purge else backup_purging.to_purge_now(settings, holders)
     return _with_purged(store, outcome, chosen, [file for file in holders if file not in chosen])
+
+
+def _note_for_other_machines(
+    store: ScopedStore,
+    wanted: Filter,
+    by_name: bool,
+    its_sessions: Sequence[forgotten_sessions.Session],
+    through: datetime,
+) -> None:
+    """In a store that is synced, note how memories are forgotten, so that as much goes everywhere."""
+    with store.read() as tx:
+        if not ledger.exists(tx):
+            return
+    with store.write() as tx:
+        ledger.note_reason(tx, memories.keys(tx, wanted), ledger.NAMED if by_name else ledger.MATCHED)
+        for session in () if wanted.until or wanted.types else its_sessions:
+            mark = sources.of_mark(session.id, tombstones.WHOLE)
+            sources.add_tombstone(tx, mark, tombstones.cut_off_stamp(through))
 
 
 def _silence(store: ScopedStore, of_clues: list[sources.Tombstone]) -> None:

@@ -21,7 +21,12 @@ _CUT_OFF = "through "
 """Starts the stamp of a forgotten session, and of its turns. A time in milliseconds follows."""
 
 READ = "read"
-"""Marks a forgotten session whose events all have tombstones, so that their times do not matter."""
+"""Marks a forgotten session whose events all have tombstones, so that their times do not matter.
+
+It is its own stamp too, since it holds only for this machine's transcript.
+"""
+WHOLE = "whole"
+"""Marks a session that was forgotten with no limit of time or type, for the user's other machines."""
 AWAITS_ANSWER = "awaits answer"
 """Marks a session whose latest prompt is forgotten."""
 
@@ -63,7 +68,7 @@ def has_mark(tx: Transaction, session_id: str, mark: str) -> bool:
 def set_mark(tx: Transaction, session_id: str, mark: str, is_on: bool) -> None:
     """Give a session a mark, or take it away."""
     if is_on:
-        sources.add_tombstone(tx, sources.of_mark(session_id, mark))
+        sources.add_tombstone(tx, sources.of_mark(session_id, mark), READ if mark == READ else None)
     else:
         sources.remove_tombstones(tx, sources.of_mark(session_id, mark))
 
