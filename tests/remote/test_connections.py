@@ -21,6 +21,7 @@ from trinitas import Memory, environment
 from trinitas.access import connections, provider
 from trinitas.errors import StoreError
 from trinitas.hooks import forwarded
+from trinitas.hosts import codex
 from trinitas.remote.credentials import WrongToken
 from trinitas.remote.remote import Remote
 from trinitas.settings import Settings
@@ -128,6 +129,11 @@ def test_no_proxy(host, no_proxy, is_direct):
     ):
         chosen = connections._proxy_for(httpx.URL(f"https://{host}/mcp"))
     assert chosen == (None if is_direct else "http://lower.test")
+
+
+def test_codex_passes_on_what_the_client_reads():
+    needed = {"HTTPS_PROXY", "https_proxy", "NO_PROXY", "SSL_CERT_FILE", "TRINITAS_ORCHESTRATOR_API_KEY"}
+    assert needed <= set(codex.HOST.server_fields["env_vars"])
 
 
 def test_the_identity_provider_is_reached_in_the_same_way(secure, proxy, authority, monkeypatch):

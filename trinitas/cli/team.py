@@ -21,6 +21,7 @@ from trinitas.remote.remote import Remote
 from trinitas.settings import Settings
 
 SHARE_TIMEOUT_SECONDS = 30.0
+_MOVED = "Turns that were waiting for another address go there with the next session."
 _THE_REST = "Other folders and your personal preferences stay on this machine. See `trinitas team`."
 
 
@@ -88,10 +89,11 @@ class Choice:
     def apply(self, settings: Settings, *, leaves: bool, only_here: bool, dry_run: bool) -> list[str]:
         """Join the projects, or leave with this one or all. Return the lines that tell the user so."""
         if self._url:
-            if not dry_run:
-                memberships.join(settings, self._url, self.joining)
+            old_urls = host_checks.urls_in_configs()
+            moved = not dry_run and memberships.join(settings, self._url, self.joining, old_urls)
             verb = "would use" if dry_run else "now uses"
-            return [*(f"{one.main_root} {verb} {self._url}." for one in self.joining), _THE_REST]
+            lines = [f"{one.main_root} {verb} {self._url}." for one in self.joining]
+            return [*lines, *([_MOVED] if moved else []), _THE_REST]
         if dry_run or not leaves:
             return []
         urls, here = host_checks.urls_in_configs(), projects.current()

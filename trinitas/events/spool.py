@@ -19,6 +19,12 @@ _DEFAULT = "default"
 """The namespace of what was said in no project."""
 _file_numbers = itertools.count()
 """Tells apart the files that one process writes within a tick of the clock."""
+HOLD_SECONDS = 900.0
+"""How long an event that a server will not take waits for its next try."""
+
+
+class NotTaken(Exception):
+    """A server that takes other batches will not take this one, perhaps for its size."""
 
 
 class Spool:
@@ -38,26 +44,34 @@ class Spool:
 
         Like `record`, it returns why any events were refused. Their file is set aside, so that it is not lost
         and blocks no other. Recording a batch twice does no harm, so processes need no lock.
+
+        A batch that is `NotTaken` is halved until the event at fault is alone. That one is held, and tried
+        again now and then.
         """
         deadline = time.monotonic() + seconds
         all_refusals = []
-        for path in sorted(self.folder.glob("*.json")):
+        waiting = sorted(self.folder.glob("*.json")) + list(filter(_is_due, self.held()))
+        while waiting:
+            path = waiting.pop(0)
             try:
                 refusals = record(msgspec.json.decode(path.read_bytes(), type=Batch))
             except FileNotFoundError:  # another process stored it
                 continue
             except (msgspec.DecodeError, InvalidInput, Forbidden) as error:
-                refusals = [str(error)]
-            refused = path.with_suffix(".refused")
-            all_refusals += [f"{refused}: {cause}" for cause in refusals]
-            with contextlib.suppress(FileNotFoundError):
-                if refusals:
-                    path.replace(refused)
-                else:
-                    path.unlink()
+                all_refusals += _settle(path, [str(error)])
+            except NotTaken as error:
+                halves = _halve_or_hold(path)
+                waiting[:0] = halves
+                all_refusals += [] if halves else [f"{path.with_suffix('.held')}: {error}"]
+            else:
+                all_refusals += _settle(path, refusals)
             if time.monotonic() > deadline:
                 break
         return all_refusals
+
+    def held(self) -> list[Path]:
+        """Return the files of the events that its server will not take."""
+        return sorted(self.folder.glob("*.held"))
 
     def is_empty(self) -> bool:
         """Return whether it has no file at all, waiting or refused."""
@@ -98,13 +112,67 @@ def keep_here(settings: Settings, url: str, namespaces: Iterable[str | None]) ->
     """Give the store on this machine the batches of some namespaces that were waiting for a server."""
     for ns in namespaces:
         for path, batch in _batches_in(for_server(settings, url, ns).folder):
-            _write(Spool(settings).folder / path.name, msgspec.structs.replace(batch, ns=ns or _DEFAULT))
+            _write(
+                Spool(settings).folder / _waiting_name(path),
+                msgspec.structs.replace(batch, ns=ns or _DEFAULT),
+            )
             path.unlink(missing_ok=True)
+
+
+def readdress(settings: Settings, ns: str, old_url: str, new_url: str) -> int:
+    """Let the batches that were waiting for one address wait for another, and return how many there are."""
+    new = for_server(settings, new_url, ns).folder
+    found = list(_batches_in(for_server(settings, old_url, ns).folder)) if old_url != new_url else []
+    for path, batch in found:
+        _write(new / _waiting_name(path), batch)
+        path.unlink(missing_ok=True)
+    return len(found)
 
 
 def count_all_batches(settings: Settings) -> int:
     """Return how many batches are waiting, for all destinations together."""
     return len(list(Path(settings.home, "hooks").glob("spool-*/*.json")))
+
+
+def all_held(settings: Settings) -> list[Path]:
+    """Return the files of the events that any server will not take."""
+    return sorted(Path(settings.home, "hooks").glob("spool-*/*.held"))
+
+
+def _settle(path: Path, refusals: list[str]) -> list[str]:
+    """Delete the file of a batch that was stored, or set it aside. Return the refusals, with its name."""
+    refused = path.with_suffix(".refused")
+    with contextlib.suppress(FileNotFoundError):
+        if refusals:
+            path.replace(refused)
+        else:
+            path.unlink()
+    return [f"{refused}: {cause}" for cause in refusals]
+
+
+def _halve_or_hold(path: Path) -> list[Path]:
+    """Put two files in the place of a batch's, and return them. A single event is held instead."""
+    with contextlib.suppress(FileNotFoundError):
+        batch = msgspec.json.decode(path.read_bytes(), type=Batch)  # some may have been forgotten meanwhile
+        if middle := len(batch.turns) // 2:
+            halves = [path.with_name(f"{path.stem}-{number}.json") for number in (0, 1)]
+            for half, turns in zip(halves, (batch.turns[:middle], batch.turns[middle:]), strict=True):
+                _write(half, msgspec.structs.replace(batch, turns=turns))
+            path.unlink()
+            return halves
+        os.utime(path.replace(path.with_suffix(".held")))
+    return []
+
+
+def _is_due(held: Path) -> bool:
+    with contextlib.suppress(FileNotFoundError):
+        return abs(time.time() - held.stat().st_mtime) > HOLD_SECONDS
+    return False
+
+
+def _waiting_name(path: Path) -> str:
+    """Return a file's name in another spool, where nothing is held yet."""
+    return path.name.replace(".held", ".json")
 
 
 def _batches_in(folder: Path) -> Iterator[tuple[Path, Batch]]:

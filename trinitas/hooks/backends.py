@@ -31,6 +31,9 @@ LOCK_TIMEOUT_SECONDS = 0.05
 SERVER_TIMEOUT_SECONDS = 1.5
 MAX_SEEN_IDS_SENT = 500
 LONGEST_NOTE = 1000
+_HELD = (
+    "Tell the user that their team's server will not take {:,} of their turns. `trinitas doctor` says why."
+)
 
 
 class Backend(Protocol):
@@ -61,7 +64,7 @@ class Backend(Protocol):
         """Return how many notes need a look. Call it after `briefing`."""
 
     def note(self) -> str | None:
-        """Return where else the project's memories may be. Call it after `briefing`."""
+        """Return where else the project's memories are. Call it after `briefing`."""
 
     def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
         """Return the memories that match a prompt, except those whose ids are in `seen`."""
@@ -324,7 +327,8 @@ class TeamServer:
         return self._waiting
 
     def note(self) -> str | None:
-        return self._note
+        held = self.spool.held()
+        return f"{_HELD.format(len(held))} {self._note or ''}".strip() if held else self._note
 
     def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
         arguments = {
@@ -389,7 +393,7 @@ class TeamServer:
         try:
             result = remote.call(tool, arguments, self._project, SERVER_TIMEOUT_SECONDS)
         except StoreError as error:
-            raise ServerFailed(str(error)) from None
+            raise ServerFailed(str(error)) from error
         if self._project:
             check_result(result, self._project, self._settings, HOOK_TIMEOUT_SECONDS)
         return result

@@ -6,16 +6,18 @@ import itertools
 from collections.abc import Callable
 from pathlib import Path
 
-from trinitas.errors import StoreError
+from trinitas.errors import StoreError, Unavailable
 from trinitas.events import withdrawals
 from trinitas.events.event import Batch, Event, batches
 from trinitas.events.placing import Placed, Placer
 from trinitas.events.report import Report
+from trinitas.events.spool import NotTaken
 from trinitas.git.project import Project
 from trinitas.hooks import last_error, session_screen
 from trinitas.hooks.audience import Audience
-from trinitas.hooks.backends import Backend, Backends, LocalStore, TeamServer
+from trinitas.hooks.backends import Backend, Backends, LocalStore, ServerFailed, TeamServer
 from trinitas.hooks.state import SessionState
+from trinitas.remote.credentials import WrongToken
 from trinitas.sessions import recording
 
 DRAIN_SECONDS = 0.25
@@ -54,15 +56,25 @@ class Destination:
             self._drain(self._backends.here(project))
 
     def _drain(self, backend: Backend) -> None:
-        def record(batch: Batch) -> list[str]:
-            if isinstance(backend, TeamServer):
-                batch = session_screen.without_forgotten(batch, self._settings, backend.with_tombstones)
-            return backend.record(batch)
-
+        record = (
+            functools.partial(self._resend, backend) if isinstance(backend, TeamServer) else backend.record
+        )
         try:
             self.report(backend.spool.drain(record, DRAIN_SECONDS))
         except StoreError:
             self._failed.add(backend.spool.folder)
+
+    def _resend(self, server: TeamServer, batch: Batch) -> list[str]:
+        """Send a spooled batch. Raise `NotTaken` if it is at fault, and `StoreError` if the server is."""
+        batch = session_screen.without_forgotten(batch, self._settings, server.with_tombstones)
+        try:
+            return server.record(batch)
+        except ServerFailed as error:
+            if isinstance(error.__cause__, Unavailable | WrongToken):
+                raise
+            # Proxies and firewalls refuse in many ways. Only an empty batch shows whether any would pass.
+            server.record(Batch(batch.session_id, [], batch.origin, batch.ns))
+            raise NotTaken(str(error)) from None
 
     @functools.cached_property
     def _audiences(self) -> dict[str, Audience]:

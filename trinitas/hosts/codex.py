@@ -8,10 +8,16 @@ from trinitas import environment
 from trinitas.events.readers.codex import CodexTranscript, typed_text
 from trinitas.hosts.base import Host, PastSession, Paths
 from trinitas.hosts.hook_protocol import HookInput, HookProtocol
+from trinitas.settings import Settings
 
 # Codex passes a server only the variables that are named. The server must agree with the hooks on these.
 _PASSED_VARIABLES = """HF_HOME HF_HUB_CACHE HF_HUB_OFFLINE XDG_CACHE_HOME
-    TRINITAS_DB TRINITAS_NS TRINITAS_EMBEDDINGS TRINITAS_HOOKS PGPASSWORD""".split()
+    TRINITAS_DB TRINITAS_NS TRINITAS_EMBEDDINGS TRINITAS_HOOKS PGPASSWORD PGPASSFILE PGSSLROOTCERT
+    HTTPS_PROXY HTTP_PROXY ALL_PROXY NO_PROXY https_proxy http_proxy all_proxy no_proxy
+    SSL_CERT_FILE SSL_CERT_DIR TRINITAS_TOKEN TRINITAS_EMBEDDINGS_API_KEY""".split()
+_PASSED_VARIABLES += [
+    f"TRINITAS_{name.upper()}" for name in Settings.__struct_fields__ if name.startswith("orchestrator_")
+]
 
 
 class CodexHooks(HookProtocol):

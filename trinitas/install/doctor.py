@@ -204,6 +204,10 @@ def _check_hooks(settings: Settings) -> Iterator[Check]:
     if waiting:
         fix = "A project's next session stores them, once its store is up and your token may write there."
         yield Check("hooks", "warning", f"Batches of turns waiting to be stored: {waiting:,}.", fix)
+    if held := spool.all_held(settings):
+        finding = f"Turns that a team's server, or a proxy before it, will not take: {len(held):,}."
+        fix = f"They are tried again by themselves. To give one up, delete its file, such as {held[0]}."
+        yield Check("hooks", "warning", finding, fix)
     error_file = last_error.file()
     if error_file.exists() and time.time() - error_file.stat().st_mtime < RECENT_ERROR_SECONDS:
         finding = f"One failed in the last day: {error_file.read_text(encoding='utf-8')}"

@@ -23,6 +23,8 @@ from protocol.registry import Completer, Effect, Prompt, Registry, Resource, Too
 from trinitas import authors, environment
 from trinitas.errors import Forbidden, StoreError, TrinitasError
 from trinitas.events.event import Event
+from trinitas.files.private_files import atomic_write
+from trinitas.files.text_files import path_digest
 from trinitas.git import project, roots
 from trinitas.git.project import Project
 from trinitas.memory import Memory
@@ -156,13 +158,19 @@ class Bridge:
         return self._local.change_mark(), self._is_watching and time.monotonic() // POLL_SECONDS
 
     def _servers_tools(self, call: Call) -> list[str]:
-        """Return the tools that the project's server lists, if it answers soon."""
-        with contextlib.suppress(TrinitasError, RpcError):
+        """Return the tools that the project's server lists, or listed last if it does not answer soon."""
+        with contextlib.suppress(TrinitasError, RpcError, OSError, ValueError):
             caller = self._caller(call)
             if caller.home and not self._settings.tools:
-                return [
-                    tool["name"] for tool in caller.ask(caller.home, "tools/list", {}, LIST_SECONDS)["tools"]
-                ]
+                file = Path(self._settings.home, f"team-tools-{path_digest(caller.home.url, 12)}.txt")
+                try:
+                    listed = caller.ask(caller.home, "tools/list", {}, LIST_SECONDS)["tools"]
+                except RpcError:  # a host asks only as it starts
+                    return file.read_text(encoding="utf-8").split()
+                names = [tool["name"] for tool in listed]
+                with contextlib.suppress(OSError), atomic_write(file, durable=False) as saved:
+                    saved.write("\n".join(names).encode())
+                return names
         return []
 
 

@@ -69,11 +69,20 @@ def every(settings: Settings) -> dict[str, Membership]:
         raise InvalidInput(f"{file(settings)} cannot be read ({error}). Delete it, and join again.") from None
 
 
-def join(settings: Settings, url: str, projects: list[Project]) -> None:
-    """Let these projects use a server from now on, in place of any other."""
-    with _changing(settings, url) as joined:
+def join(settings: Settings, url: str, projects: list[Project], urls: Collection[str] = ()) -> int:
+    """Let these projects use a server from now on, in place of any other.
+
+    What they have waiting for that other, or for `urls` as in `leave`, goes along. Return how many batches.
+    """
+    moved = 0
+    with _changing(settings, url, *urls) as joined:
         for project in projects:
+            former = joined.get(project.name)
+            for old_url in {*urls, former.url if former else url}:
+                for ns in {project.name, settings.ns or project.name}:
+                    moved += spool.readdress(settings, ns, old_url, url)
             joined[project.name] = Membership(url, settings.ns, project.shared_name, str(project.main_root))
+    return moved
 
 
 def leave(
@@ -135,5 +144,5 @@ def _changing(settings: Settings, *urls: str) -> Iterator[dict[str, Membership]]
         else:
             file(settings).unlink(missing_ok=True)
     for url in servers:
-        members = {one.ns or name for name, one in joined.items() if one.url == url}
+        members = {ns for name, one in joined.items() if one.url == url for ns in (name, one.ns or name)}
         spool.keep_here(settings, url, spool.waiting_for(settings, url) - members)
