@@ -80,6 +80,11 @@ def test_each_failure_names_its_cause(url):
         assert "hunter2" not in "".join(traceback.format_exception(refusal.value.with_traceback(None)))
 
 
+def test_an_unknown_parameter_is_named_unless_it_may_be_part_of_a_password(url):
+    assert "parameter 'pgbouncer'" in failure(f"{url}&connect_timeout=9&pgbouncer=true")
+    assert "%26" in failure(f"{url}&password=a&hunter2=b")
+
+
 def test_another_program_s_schema_is_left_alone(url):
     sql(url, f"CREATE SCHEMA {schema_of(url)} CREATE TABLE memories (id integer)")
     assert "another program's tables" in failure(url)
@@ -97,6 +102,23 @@ def test_a_user_without_special_rights_is_told_what_to_ask_for(url):
     assert "refuses this user" in failure(as_user)
     sql(as_superuser, f"CREATE SCHEMA {name} AUTHORIZATION {name}")
     assert run("remember", "It works.", "--db", as_user).returncode == 0
+
+
+def test_a_user_who_may_not_use_pgvector_s_schema_is_told_at_the_start(url):
+    name = schema_of(url)
+    sql(url, f"CREATE ROLE {name} LOGIN PASSWORD '{PASSWORD}'")
+    sql(url, f"CREATE DATABASE {name} OWNER {name}")
+    as_superuser = url.replace("/postgres?", f"/{name}?")
+    as_user = as_superuser.replace(f"//{USER}:", f"//{name}:")
+    sql(as_superuser, 'CREATE SCHEMA "Add-ons"; CREATE EXTENSION vector SCHEMA "Add-ons"')
+    sql(as_superuser, failure(as_user).split("`")[1])
+    with Memory(as_user, use="brief") as memory, memory.store.read() as tx:
+        assert tx.value("SELECT B'101' <~> B'100'") == 1
+
+
+def test_a_migration_outlasts_the_server_s_limit_on_statements(memory, url, monkeypatch):
+    add_migration(monkeypatch, "SELECT pg_sleep(1.2)")
+    Memory(f"{url}&options=-cstatement_timeout%3D1s", use="brief").close()
 
 
 def test_a_database_in_another_encoding_is_refused(url):

@@ -75,9 +75,9 @@ class _Service(contextlib.AbstractContextManager):
 
 
 class Postgres(_Service):
-    """A new server that asks for a password. Keywords are its settings."""
+    """A new server that asks for a password. Keywords are its settings. `certificate` is trustme's."""
 
-    def __init__(self, **settings):
+    def __init__(self, certificate=None, **settings):
         super().__init__()
         data, password = self.folder / "data", self.folder / "password"
         password.write_text(PASSWORD)
@@ -85,6 +85,12 @@ class Postgres(_Service):
         initdb = [program("initdb"), data, "--no-sync", "--encoding=UTF8", "--locale=C.UTF-8"]
         initdb += [f"--username={USER}", f"--pwfile={password}", "--auth=scram-sha-256"]
         subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, cwd=self.folder, **_AS_OWNER)
+        if certificate:
+            pem = self.folder / "server.pem"
+            certificate.private_key_and_cert_chain_pem.write_to_path(pem)
+            pem.chmod(0o600)
+            os.chown(pem, self.folder.stat().st_uid, -1)
+            settings |= {"ssl": "on", "ssl_cert_file": pem, "ssl_key_file": pem}
         settings |= {"port": self.port, "listen_addresses": "127.0.0.1", "unix_socket_directories": ""}
         self.command = [program("postgres"), "-D", data]
         self.command += [f"--{name}={value}" for name, value in settings.items()]

@@ -121,6 +121,26 @@ def test_any_text_comes_back_as_it_was(memory):
         assert [hit.id for hit in memory.search(text, tags=[tag], type=["note", text])] == [id]
 
 
+def test_building_a_graph_outlasts_the_server_s_limits_on_time(url, monkeypatch):
+    monkeypatch.setattr(graphs, "SMALLEST_GROUP", 1)
+    limits = "-cstatement_timeout%3D1s%20-clock_timeout%3D1s"
+    limited = Memory(f"{url}&options={limits}", use="brief")
+    with limited as memory, concurrent.futures.ThreadPoolExecutor() as threads:
+        with memory.store.write() as tx:
+            key = writing.insert(tx, memory.store.draft(None, type="note", content="A note.")).key
+            model = embedding_jobs.add_model(tx, "ones", "ones")
+            tx.vectors.put(model, key, *sketches.quantise([np.ones(384, np.float32)]))
+        with memory.store.read() as tx:  # a build waits for the older snapshots
+            tx.value("SELECT 1")
+            build = threads.submit(memory.store.optimise)
+            waited = "SELECT 1 FROM pg_stat_activity WHERE query ~ %s AND now() - query_start > '1.2s'"
+            pattern = f"CREATE INDEX.*{url.partition('schema=')[2]}"
+            eventually(lambda: build.done() or sql(url, waited, (pattern,)))
+        build.result()
+        with memory.store.read() as tx:
+            assert tx.value("SELECT indisvalid FROM pg_index WHERE indexrelid = 'graph_1_1_notes'::regclass")
+
+
 def test_a_large_namespace_gets_a_graph_and_a_small_one_is_still_exact(url, monkeypatch):
     monkeypatch.setattr(graphs, "SMALLEST_GROUP", 500)
     vectors = np.random.default_rng(0).normal(size=(620, 384)).astype(np.float32)

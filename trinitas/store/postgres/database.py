@@ -135,6 +135,7 @@ class PostgresDatabase(Database):
             if not is_ours:
                 return
             with self.read() as tx:
+                tx.queue("SET LOCAL statement_timeout = 0")
                 statements = graphs.statements_due(tx, self._address.schema, self._pgvector_schema)
                 tables = tx.column(
                     "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()"
@@ -142,7 +143,7 @@ class PostgresDatabase(Database):
             if after_bulk:  # autovacuum would come to it only some minutes later
                 statements += [f'VACUUM (ANALYZE) "{self._address.schema}".{table}' for table in tables]
             with self._as_store_errors(), connections.connect(self._address) as connection:
-                if self._is_direct:  # behind a pooler, other clients would get this setting
+                if self._is_direct:  # behind a pooler, other clients would get these settings
                     connection.execute(graphs.ROOM_TO_BUILD)
                 for statement in statements:
                     connection.execute(statement)

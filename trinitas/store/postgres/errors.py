@@ -21,10 +21,15 @@ _BY_CODE = {
     "42501": "refuses this user: {reason}. Grant the right, or connect as the schema's owner.",
     "53100": "cannot grow: the disk is full. Free some space and try again.",
     "55P03": "is locked by another process, which may be suspended. Resume or end it, and try again.",
-    "57014": "cancelled the request: {reason}. Try again.",
+    "57014": "cancelled the request: {reason}. Try again, or raise this user's statement_timeout.",
 }
 # libpq gives no code for a failure to connect, so these are told by their words.
 _BY_WORDS = {
+    "certificate verify|(root|server) certificate": (
+        "could not be verified: {reason}. Use the host name that is on its certificate, with "
+        "sslmode=verify-full. If its authority is a private one, add sslrootcert=FILE."
+    ),
+    "support SSL|sslmode": "has no TLS connection: {reason}. Check sslmode, and the server's ssl.",
     "password|authentication": "refused the login: {reason}. Check the user and the password.",
     'database ".*" does not exist': "does not exist. Make it with `createdb`, or correct the name.",
     "role .* does not exist|pg_hba": "refused the login: {reason}. Check the user and pg_hba.conf.",

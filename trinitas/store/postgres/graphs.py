@@ -12,7 +12,8 @@ SMALLEST_GROUP = 15_000
 MOST_GRAPHS = 100
 """Each one makes every statement on the table a little slower to plan."""
 ROOM_TO_BUILD = """
-    SELECT set_config('maintenance_work_mem', greatest(setting::bigint, 512 * 1024)::text, false)
+    SELECT set_config('maintenance_work_mem', greatest(setting::bigint, 512 * 1024)::text, false),
+        set_config('statement_timeout', '0', false), set_config('lock_timeout', '0', false)
     FROM pg_settings WHERE name = 'maintenance_work_mem'
 """
 

@@ -20,6 +20,7 @@ def prepare(connection: Connection, address: Address) -> str:
     if _format_of(connection, address) < migrations.current_format():
         with connection.transaction():
             connection.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+            connection.execute("SET LOCAL statement_timeout = 0")  # a large store takes its time
             # Replicas that start together take turns. The first lock is for the extension, which stores in
             # other schemas share. The second keeps out the writes of older servers.
             for lock in (lock_number(), address.lock()):
@@ -96,12 +97,21 @@ def _add_pgvector(connection: Connection, address: Address) -> None:
 
 
 def _pgvector_schema(connection: Connection, address: Address) -> str:
-    """The schema that pgvector is in, quoted if need be. Raises if it is missing or too old."""
-    query = "SELECT extnamespace::regnamespace::text, extversion FROM pg_extension WHERE extname = 'vector'"
+    """The schema that pgvector is in, quoted if need be. Raises if it is missing, too old or out of reach."""
+    query = """
+        SELECT extnamespace::regnamespace::text, extversion, has_schema_privilege(extnamespace, 'USAGE'),
+            quote_ident(current_user)
+        FROM pg_extension WHERE extname = 'vector'
+    """
     row = connection.execute(query).fetchone()
     if row is None:
         raise _pgvector_is_off(address)
-    schema, version = row
+    schema, version, may_use, user = row
+    if not may_use:  # PostgreSQL would leave it out of the search path, and only large searches would fail
+        raise StoreError(
+            f"{address.shown} has pgvector in a schema that this user may not use. "
+            f"Have a superuser run `GRANT USAGE ON SCHEMA {schema} TO {user}` in that database."
+        )
     if tuple(map(int, version.split(".")[:2])) < OLDEST_PGVECTOR:
         raise StoreError(
             f"{address.shown} has pgvector {version}. "
