@@ -104,7 +104,7 @@ def test_what_changed_since_the_install_stays(configs, tmp_path):
     assert "trinitas" in parsed(configs["claude-code"].servers_file)["mcpServers"]
 
 
-@pytest.mark.parametrize("text", ['{"servers": {} // mine\n}', '{"servers": []}'])
+@pytest.mark.parametrize("text", ['{"servers": {} /* mine\n}', '{"servers": []}'])
 def test_a_file_that_cannot_be_parsed_is_left_alone(configs, text):
     configs["vscode"].servers_file.write_text(text)
     done = run("install")

@@ -6,7 +6,6 @@ asked meanwhile, and makes the waits longer until a host that never answers is l
 
 import contextlib
 import hashlib
-import json
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +14,7 @@ import msgspec
 
 from trinitas import environment, hosts
 from trinitas.events.readers.base import object_in
-from trinitas.files import text_files
+from trinitas.files import commented_json, text_files
 from trinitas.files.private_files import atomic_write
 from trinitas.hooks.paths import hooks_folder
 from trinitas.hooks.state import SessionState, locked
@@ -70,8 +69,8 @@ def _config(file: Path | None) -> Json:
 
     with contextlib.suppress(OSError, ValueError):
         if file:
-            text = text_files.decode(file.read_bytes())
-            return object_in(tomllib.loads(text) if file.suffix == ".toml" else json.loads(text))
+            text = text_files.decode(file.read_bytes(), "replace")
+            return object_in(tomllib.loads(text) if file.suffix == ".toml" else commented_json.loads(text))
     return {}
 
 

@@ -4,12 +4,12 @@ A host's own hooks come before those that it takes from another host, and a proj
 `trinitas install` has written comes before a plugin, since it may name another store or a team's server.
 """
 
-import json
 import re
 from pathlib import Path
 from typing import Any
 
 from trinitas import environment, hosts
+from trinitas.files import commented_json, text_files
 from trinitas.hosts.base import Host
 
 DEFAULT_ID = "claude-code"
@@ -53,7 +53,8 @@ def is_needless_plugin_server() -> bool:
     """Return whether a plugin started this server in a host that has our installed server too."""
     for host in _plugins_host():
         try:
-            if "trinitas" in json.loads(_read(host.servers_file))[host.servers_key]:
+            config = commented_json.loads(text_files.decode(_read(host.servers_file), "replace"))
+            if "trinitas" in config[host.servers_key]:
                 return True
         except (ValueError, LookupError, TypeError):
             continue

@@ -45,6 +45,8 @@ class Host:
     project_paths = Paths()
     """Relative to a project's root."""
 
+    allows_comments = False
+    """Whether its JSON files may have comments."""
     servers_key = "mcpServers"
     """The key under which its config lists MCP servers."""
     server_fields: Mapping[str, Any] = {}

@@ -34,6 +34,7 @@ class OpenCode(Host):
     aliases = ("open-code",)
     program = "opencode"
     project_paths = Paths(servers="opencode.json", hooks=".opencode/plugins/trinitas.js")
+    allows_comments = True
     servers_key = "mcp"
     server_fields: Mapping[str, Any] = {"type": "local"}
     hook_protocol = OpenCodeHooks()
@@ -65,7 +66,7 @@ class OpenCode(Host):
         return entry | ({"env": written["environment"]} if "environment" in written else {})
 
     def user_paths(self) -> Paths:
-        # It merges `opencode.jsonc` with this file, so the user's comments there are left in peace.
+        # It merges `opencode.jsonc` with this file, so this one serves whichever the user has.
         folder = _config_folder()
         return Paths(servers=folder / "opencode.json", hooks=folder / "plugins/trinitas.js")
 

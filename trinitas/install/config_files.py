@@ -1,27 +1,27 @@
 """Edit a host's JSON or TOML file, and keep everything that is not ours: content, layout, mode and links."""
 
-import copy
 import json
 import os
 import re
 import stat
 import tomllib
+import zlib
 from pathlib import Path
 from typing import Any
 
 from trinitas import times
 from trinitas.errors import InvalidInput
-from trinitas.files import text_files
+from trinitas.files import commented_json, text_files
 from trinitas.files.private_files import atomic_write
 from trinitas.files.text_files import path_digest
-from trinitas.install import toml_text
+from trinitas.install import json_text, toml_text
 
 SERVER_NAME = "trinitas"
 
 
-def read_config(path: Path) -> dict[str, Any]:
+def read_config(path: Path, allows_comments: bool = True) -> dict[str, Any]:
     """Return a config file's data, which is empty if the file is missing. Raise `InvalidInput` if invalid."""
-    return _parse(path.read_bytes() if path.exists() else b"", is_toml(path))
+    return _parse(path.read_bytes() if path.exists() else b"", is_toml(path), allows_comments)
 
 
 def is_toml(path: Path) -> bool:
@@ -45,7 +45,7 @@ def drop_if_empty(parent: dict[str, Any], key: str) -> None:
 class ConfigFile:
     """A config file that is open for editing. Change `data`, then call `save`."""
 
-    def __init__(self, path: Path, servers_key: str, backups: Path) -> None:
+    def __init__(self, path: Path, servers_key: str, backups: Path, allows_comments: bool = True) -> None:
         """Read the file. Raise `InvalidInput` if it cannot be parsed."""
         self._target = path.resolve()  # a symbolic link must stay one
         self._is_toml = is_toml(path)
@@ -53,8 +53,8 @@ class ConfigFile:
         self._backups = backups
         self._backup_prefix = f"{path.name.lstrip('.')}-{path_digest(path, 8)}"
         self._old_bytes = self._target.read_bytes() if self._target.exists() else None
-        self.data = _parse(self._old_bytes or b"", self._is_toml)
-        self._old_data = copy.deepcopy(self.data)
+        self.data = _parse(self._old_bytes or b"", self._is_toml, allows_comments)
+        self._old_data = _parse(self._old_bytes or b"", self._is_toml)
 
     @property
     def is_changed(self) -> bool:
@@ -63,10 +63,10 @@ class ConfigFile:
     def save(self, *, restore: bool = False) -> None:
         """Back the file up, then write it.
 
-        With `restore`, a file whose content matches one of its backups gets that backup's exact bytes, and a
-        file that held nothing but our entries is deleted.
+        With `restore`, a file that only we have changed since one of its backups gets that backup's exact
+        bytes, and a file that held nothing but our entries is deleted.
         """
-        content = self._restored() if restore else self._serialised()
+        content = self._restored() if restore else self._rewritten(self._old_bytes or b"", self.data)
         mode = None
         if self._old_bytes is not None:
             self._back_up(self._old_bytes)
@@ -82,7 +82,8 @@ class ConfigFile:
     def _back_up(self, old_bytes: bytes) -> None:
         if not os.access(self._target, os.W_OK):
             raise InvalidInput("it is read-only")
-        name = f"{self._backup_prefix}-{times.now():%Y%m%d-%H%M%S-%f}.bak"
+        # A file that holds both the server and the hooks may be saved twice at one tick of the clock.
+        name = f"{self._backup_prefix}-{times.now():%Y%m%d-%H%M%S-%f}-{zlib.crc32(old_bytes):08x}.bak"
         with atomic_write(self._backups / name) as file:
             file.write(old_bytes)
         if self._target.read_bytes() != old_bytes:
@@ -90,51 +91,46 @@ class ConfigFile:
 
     def _restored(self) -> bytes | None:
         """Return the newest matching backup, or else the new content, or None if that is empty."""
+        content = self._rewritten(self._old_bytes or b"", self.data)
         for path in sorted(self._backups.glob("*.bak"), reverse=True):
             if path.name.startswith(self._backup_prefix):
                 backup = path.read_bytes()
-                if self._matches(backup):
+                if self._matches(backup, content):
                     return backup
-        content = self._serialised()
-        has_comments = self._is_toml and content.strip()
-        is_empty = not self._without_empty_sections(self.data) and not has_comments
-        return None if is_empty else content
+        text = text_files.decode(content, "replace")
+        has_comments = text.strip() if self._is_toml else commented_json.comments(text)
+        return content if self._without_empty_sections(self.data) or has_comments else None
 
-    def _matches(self, backup: bytes) -> bool:
-        remaining = self._without_empty_sections(self.data)
+    def _matches(self, backup: bytes, content: bytes) -> bool:
+        """Return whether installing and uninstalling would alone turn a backup into the new content."""
         try:
-            if self._without_empty_sections(_parse(backup, self._is_toml)) != remaining:
+            meaning = self._without_empty_sections(_parse(backup, self._is_toml))
+            if meaning != self._without_empty_sections(self.data):
                 return False
-            if not self._is_toml or not remaining:
-                return True
-            # The user may have changed a comment since.
-            new_text = text_files.decode(self._serialised())
-            return toml_text.differ_only_in_layout(text_files.decode(backup), new_text)
-        except ValueError:
+            replayed = self._rewritten(self._rewritten(backup, self._old_data), self.data)
+            return replayed == content or _was_laid_out_anew(backup, self._old_bytes or b"")
+        except (InvalidInput, ValueError):
             return False
 
-    def _serialised(self) -> bytes:
-        """Return `data` in the file's format, encoding and line endings."""
-        old_bytes = self._old_bytes or b""
-        encoding = json.detect_encoding(old_bytes)
-        old_text = old_bytes.decode(encoding)
-        text = self._as_toml(text_files.decode(old_bytes)) if self._is_toml else self._as_json(old_text)
-        if "\r\n" in old_text:
-            text = text.replace("\n", "\r\n")
-        return text.encode(encoding, "backslashreplace")
-
-    def _as_json(self, old_text: str) -> str:
-        indent = re.search(r'^[ \t]+(?=")', old_text, re.MULTILINE)
-        return json.dumps(self.data, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
-
-    def _as_toml(self, old_text: str) -> str:
-        """Rewrite only our server's table, and check that the result still means `data`."""
-        entry = self.data.get(self._servers_key, {}).get(SERVER_NAME)
+    def _rewritten(self, content: bytes, data: dict[str, Any]) -> bytes:
+        """Return a file's content changed to mean `data`, in its own encoding and line endings."""
+        mark, encoding = _encoding_of(content)
+        text = content[len(mark) :].decode(encoding, "surrogateescape")
         try:
-            text = toml_text.replace_table(old_text, self._servers_key, SERVER_NAME, entry)
-            if self._without_empty_sections(tomllib.loads(text)) == self._without_empty_sections(self.data):
-                return text
-        except ValueError:
+            if self._is_toml:
+                entry = data.get(self._servers_key, {}).get(SERVER_NAME)
+                new = toml_text.replace_table(
+                    text_files.decode(content), self._servers_key, SERVER_NAME, entry
+                )
+                new = new.replace("\n", "\r\n") if "\r\n" in text else new
+            else:
+                new = json_text.rewritten(text, data)
+            content = mark + new.encode(encoding, "surrogateescape")
+            if self._without_empty_sections(_parse(content, self._is_toml)) == self._without_empty_sections(
+                data
+            ):
+                return content
+        except (InvalidInput, ValueError, RecursionError):
             pass
         raise InvalidInput(f"its {self._servers_key} are written in a form that cannot be added to safely")
 
@@ -151,12 +147,31 @@ class ConfigFile:
         return data
 
 
-def _parse(content: bytes, as_toml: bool) -> dict[str, Any]:
+def _encoding_of(content: bytes) -> tuple[bytes, str]:
+    """Return a file's byte order mark, if any, and the encoding of what follows it."""
+    for encoding in ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
+        if content.startswith(mark := "\ufeff".encode(encoding)):
+            return mark, encoding
+    return b"", json.detect_encoding(content)
+
+
+def _was_laid_out_anew(backup: bytes, current: bytes) -> bool:
+    """Return whether a file is as version 0.2 made it from a backup. That wrote all of its JSON again."""
+    before, now = text_files.decode(backup), text_files.decode(current)
+    indent = re.search(r'^[ \t]+(?=")', before, re.MULTILINE)
+    anew = json.dumps(json.loads(now), indent=indent[0] if indent else 2, ensure_ascii=False)
+    return now == f"{anew}\n" and not commented_json.comments(before)
+
+
+def _parse(content: bytes, as_toml: bool, allows_comments: bool = True) -> dict[str, Any]:
     try:
-        text = text_files.decode(content)
-        data = tomllib.loads(text) if as_toml else json.loads(text.strip() or "{}")
+        # Hosts read past a stray byte in JSON, as in a comment that was saved in a Windows code page.
+        text = text_files.decode(content, "strict" if as_toml else "surrogateescape")
+        data = tomllib.loads(text) if as_toml else commented_json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"it cannot be parsed ({error}), perhaps for its comments") from None
+        raise InvalidInput(f"it cannot be parsed ({error})") from None
+    if not (as_toml or allows_comments or commented_json.plain(text) == text):
+        raise InvalidInput("it has comments or trailing commas, which its program is not known to allow")
     if not isinstance(data, dict):
         raise InvalidInput("it does not hold an object")
     return data

@@ -108,7 +108,7 @@ class Installer:
         try:
             if self._uninstall and not _mentions_us(path):  # then it does not matter if it cannot be parsed
                 return None
-            file = ConfigFile(path, host.servers_key, self.backups)
+            file = ConfigFile(path, host.servers_key, self.backups, host.allows_comments or self._uninstall)
             was_there = _has_part(file.data, host, part)
             edit(file.data, host)
             if not file.is_changed:

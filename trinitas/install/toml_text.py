@@ -25,12 +25,6 @@ def replace_table(text: str, parent: str, name: str, table: dict[str, Any] | Non
     return "\n\n".join(part.strip("\n") for part in parts if part.strip("\n")) + "\n"
 
 
-def differ_only_in_layout(first: str, second: str) -> bool:
-    """Return whether two documents have the same keys, values and comments, in the same order."""
-    # Both go through tomlkit, since it gathers the scattered parts of an array of tables.
-    return tomlkit.parse(first).as_string().split() == tomlkit.parse(second).as_string().split()
-
-
 def _remove(container: Container, name: str) -> bool:
     """Replace each item called `name` by its comment lines, and return whether there was one.
 
