@@ -97,7 +97,7 @@ def list_page(registry: Registry, method: str, params: Json) -> Json:
 
 LISTS: dict[str, tuple[str, Callable[[Registry], Sequence[Tool | Resource | Prompt]]]] = {
     "tools/list": ("tools", lambda registry: [tool for tool in registry.tools if tool.listed]),
-    "prompts/list": ("prompts", lambda registry: registry.prompts),
+    "prompts/list": ("prompts", Registry.listed_prompts),
     "resources/list": ("resources", lambda registry: [r for r in registry.resources if not r.is_template]),
     "resources/templates/list": (
         "resourceTemplates",

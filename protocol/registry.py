@@ -113,6 +113,8 @@ class Prompt:
     required: Mapping[str, str] = field(default_factory=dict)
     optional: Mapping[str, str] = field(default_factory=dict)
     completers: Mapping[str, Completer] = field(default_factory=dict)
+    needs: Sequence[str] = ()
+    """The tools that it has the model call. It is listed only if they are."""
 
     def describe(self) -> Json:
         arguments = [
@@ -159,6 +161,9 @@ class Registry:
         return replace(
             self, tools=[replace(one, listed=one.listed or one.name in names) for one in self.tools]
         )
+
+    def listed_prompts(self) -> list[Prompt]:
+        return [one for one in self.prompts if all(self.tool(name).listed for name in one.needs)]
 
     def tool(self, name: str) -> Tool:
         for tool in self.tools:

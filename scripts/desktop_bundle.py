@@ -4,7 +4,6 @@ The bundle holds the source and a list of the packages that it needs. Claude Des
 packages with uv, so one file serves every system.
 """
 
-import hashlib
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import click
 import tomlkit
 
-from scripts.manifests import ABOUT, AUTHOR, PROJECT, ROOT, SERVE, as_text, registry_entry
+from scripts.manifests import ABOUT, AUTHOR, PROJECT, ROOT, SERVE, as_text
 
 PACKAGES = ("protocol", "transports", "trinitas")
 ENTRY_POINT = "server.py"
@@ -28,8 +27,7 @@ main()
 
 @click.command()
 @click.option("--output", type=click.Path(file_okay=False, path_type=Path), help="The folder. Default: dist.")
-@click.option("--url", help="Where you will offer the bundle. A server.json that lists it is written too.")
-def main(output: Path | None, url: str | None) -> None:
+def main(output: Path | None) -> None:
     """Build the bundle for Claude Desktop, and print its path."""
     bundle = (output or ROOT / "dist") / f"trinitas-{ABOUT['version']}.mcpb"
     try:
@@ -39,9 +37,6 @@ def main(output: Path | None, url: str | None) -> None:
                 entry = zipfile.ZipInfo(name)  # its date is fixed, so the same source gives the same digest
                 entry.external_attr = 0o644 << 16
                 archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
-        if url:
-            listed = registry_entry() | {"packages": [package(bundle, url)]}
-            bundle.with_name("server.json").write_text(as_text(listed), encoding="utf-8")
     except OSError as error:
         raise click.ClickException(str(error)) from None
     click.echo(bundle)
@@ -95,12 +90,6 @@ def requirements() -> str:
     return tomlkit.dumps(
         {"project": project, "tool": {"uv": {"package": False, "constraint-dependencies": pins}}}
     )
-
-
-def package(bundle: Path, url: str) -> dict[str, Any]:
-    """Return the registry's description of a bundle that is offered at a URL."""
-    digest = hashlib.sha256(bundle.read_bytes()).hexdigest()
-    return {"registryType": "mcpb", "identifier": url, "fileSha256": digest, "transport": {"type": "stdio"}}
 
 
 if __name__ == "__main__":

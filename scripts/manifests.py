@@ -1,4 +1,4 @@
-"""Write the manifests for Claude Code, Gemini CLI and the MCP registry: python -m scripts.manifests
+"""Write the manifests for Claude Code and Gemini CLI: python -m scripts.manifests
 
 They repeat the version, each host's hook events and the skill, so they are made from those.
 """
@@ -15,6 +15,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["
 ABOUT = {"name": "trinitas", "version": __version__, "description": PROJECT["description"]}
 AUTHOR = {"name": "The Trinitas authors"}
 SERVE = ["serve", "--detail", "brief"]
+"""It names no toolsets, since an update would take tools from those who have the plugin already."""
 CLAUDE_LAUNCHER = "${CLAUDE_PLUGIN_ROOT}/launch"
 GEMINI_LAUNCHER = "${extensionPath}/plugin/launch"
 
@@ -39,7 +40,6 @@ def files() -> dict[str, str]:
         "plugin/hooks/hooks.json": hooks("claude-code", CLAUDE_LAUNCHER),
         "gemini-extension.json": {**ABOUT, "mcpServers": servers("gemini", GEMINI_LAUNCHER)},
         "hooks/hooks.json": hooks("gemini", GEMINI_LAUNCHER),
-        "server.json": registry_entry(),
     }
     texts = {path: as_text(document) for path, document in documents.items()}
     skill = (ROOT / "trinitas/install/SKILL.md").read_text(encoding="utf-8")
@@ -60,29 +60,6 @@ def hooks(host_id: str, launcher: str) -> dict[str, Any]:
     for event, matcher in host.hook_protocol.installed_events.items():
         events[event] = [{"matcher": matcher, "hooks": [hook]} if matcher else {"hooks": [hook]}]
     return {"hooks": events}
-
-
-def registry_entry() -> dict[str, Any]:
-    """Return the entry for the MCP registry. It names no package, since Trinitas is in no package index."""
-    token = {
-        "description": "What `trinitas token` prints on the server",
-        "isRequired": True,
-        "isSecret": True,
-    }
-    address = {"description": "The host and port of your own `trinitas serve --http`", "isRequired": True}
-    remote = {
-        "type": "streamable-http",
-        "url": "https://{address}/mcp",
-        "variables": {"address": address},
-        "headers": [{"name": "Authorization", "value": "Bearer {token}", "variables": {"token": token}}],
-    }
-    return {
-        "$schema": "https://static.modelcontextprotocol.io/schemas/2025-12-11/server.schema.json",
-        **ABOUT,
-        "name": "local.trinitas/trinitas",
-        "title": "Trinitas",
-        "remotes": [remote],
-    }
 
 
 def as_text(document: dict[str, Any]) -> str:

@@ -15,9 +15,13 @@ OPENING = """\
 
 [Using memory](memory.md) explains their behaviour and results. A `*` marks a required argument.
 
-- `--tools memory,tasks` chooses the sets that are listed, and `all` lists every one. A tool that is not
-  listed can still be called. `minds` is also listed once you have added a Mind, and `layers` once
-  `TRINITAS_PIPELINE` names a layer. The default list always has `layer_extract` and `layer_submit`.
+- `--tools memory,tasks` chooses the sets that are listed. A tool that is not listed can still be called,
+  and a prompt is listed only with the tools that it needs. Three names stand for groups:
+  - `core` is `memory`, `tidy`, `timeline`, `layer_extract` and `layer_submit`, in under 8 KB. A new
+    [`install`](hosts.md#which-tools-an-agent-gets) registers it. It includes `minds` once you have
+    added a Mind, and `layers` once `TRINITAS_PIPELINE` names a layer.
+  - `default` adds the sets that are not marked "on request". A bare `serve` lists it.
+  - `all` is every set.
 - Each `memory_*`, `task_*` and `export_*` tool also answers to a dotted name, such as `memory.tags.add`.
 - A result is one JSON object, sent both as `structuredContent` and as text. Codex shows its model both,
   so over stdio it gets only the text. Empty fields are left out. A

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -22,17 +21,6 @@ def test_the_manifests_are_current():
     made = manifests.files()
     kept = {name: (manifests.ROOT / name).read_text(encoding="utf-8") for name in made}
     assert kept == made, "run .venv/bin/python -m scripts.manifests"
-
-
-def test_the_registry_entry_reaches_a_server(listen):
-    entry, site = manifests.registry_entry(), listen("--http", "0")
-    assert re.fullmatch(r"[a-zA-Z0-9.-]+/[\w.-]+", entry["name"])
-    assert len(entry["description"]) <= 100
-    (remote,) = entry["remotes"]
-    headers = {one["name"]: one["value"].format(token=site.token) for one in remote["headers"]}
-    ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
-    reply = site.web("", **headers).post(remote["url"].removeprefix("https://{address}"), json=ping)
-    assert reply.json()["result"] == {}
 
 
 @needs_sh

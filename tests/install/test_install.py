@@ -226,7 +226,7 @@ def test_installing_again_keeps_the_store_and_the_users_arguments(configs):
     host.servers_file.write_text(host.servers_file.read_text().replace('"--detail"', earlier))
     run("install", "claude-code")
     arguments = parsed(host.servers_file)["mcpServers"]["trinitas"]["args"]
-    assert arguments == ["--url", url, "--read-only", "--detail", "brief"]
+    assert arguments == ["--url", url, "--tools", "core", "--read-only", "--detail", "brief"]
     assert url in host.hooks_file.read_text()
     run("install", "claude-code", "--local")
     assert url not in host.hooks_file.read_text() + host.servers_file.read_text()

@@ -117,7 +117,7 @@ def test_opencode_gets_its_own_shape_and_keeps_the_users_part(tmp_path):
     entry = read(install("opencode").servers_file)["mcp"]["trinitas"]
     assert set(entry) == {"type", "command", "environment"}
     assert entry["environment"]["MINE"] == "1"
-    assert entry["command"][1:] == ["--db", database, "--detail", "brief", "--read-only"]
+    assert entry["command"][1:] == ["--db", database, "--tools", "core", "--detail", "brief", "--read-only"]
     assert opencode_plugin.command_in(host.hooks_file)[-1] == database
 
 

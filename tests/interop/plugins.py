@@ -1,6 +1,5 @@
 """The plugin, the extension and the bundle, with their makers' programs. `scripts/plugins` runs this."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -116,14 +115,9 @@ def test_gemini_installs_the_extension(checkout, shop, session, monkeypatch):
 
 
 def test_the_desktop_bundle_is_valid_and_starts_with_uv(start, tmp_path, memory):
-    url, folder = "https://example.invalid/trinitas.mcpb", tmp_path / "Claude Extensions"
-    output_of(ROOT / "scripts/bundle", "--output", "out", "--url", url)
+    folder = tmp_path / "Claude Extensions"
+    output_of(ROOT / "scripts/bundle", "--output", "out")
     (bundle,) = (tmp_path / "out").glob("*.mcpb")
-    (package,) = json.loads((tmp_path / "out/server.json").read_text())["packages"]
-    assert (package["identifier"], package["fileSha256"]) == (
-        url,
-        hashlib.sha256(bundle.read_bytes()).hexdigest(),
-    )
     output_of("mcpb", "unpack", bundle, folder)
     output_of("mcpb", "validate", folder / "manifest.json")
 

@@ -106,9 +106,9 @@ def test_the_installer_asks_for_brief_results_and_keeps_the_user_s_choice(tmp_pa
         assert run("install", "claude").returncode == 0
         return json.loads(config.read_bytes())["mcpServers"]["trinitas"]["args"]
 
-    assert arguments() == ["--detail", "brief"]
+    assert arguments() == ["--tools", "core", "--detail", "brief"]
     config.write_text(config.read_text().replace('"brief"', '"full"'))
-    assert arguments() == ["--detail", "full"]
+    assert arguments() == ["--tools", "core", "--detail", "full"]
 
 
 @settings(max_examples=25)

@@ -21,13 +21,15 @@ from trinitas.hooks import precedence
 from trinitas.hosts.base import Host
 from trinitas.install import model_advice, next_steps
 from trinitas.install.installer import ANY_AGENT, Change, Installer, Part
+from trinitas.install.server_entries import CORE_TOOLS
 from trinitas.remote.credentials import WrongToken
 from trinitas.remote.remote import Remote
 from trinitas.results import shapes
-from trinitas.settings import Settings
+from trinitas.settings import Settings, split_list
 
 ALL_PARTS: tuple[Part, ...] = ("server", "hooks", "skill")
 PING_TIMEOUT_SECONDS = 5.0
+MORE_TOOLS = "routing,review,reason"
 
 _common_options = (
     click.argument("host", required=False),
@@ -38,6 +40,11 @@ _common_options = (
 )
 _model_option = click.option(
     "--embeddings", metavar="MODEL", help='The embedding model to use from now on, such as "multilingual".'
+)
+_tools_option = click.option(
+    "--tools",
+    metavar="SETS",
+    help=f'Toolsets besides the memory tools, such as {MORE_TOOLS}. "core" for none.',
 )
 _team_options = (
     click.option("--url", help="Let this project use a team's server. Other folders stay on this machine."),
@@ -53,7 +60,7 @@ def _command(name: str, purpose: str, parts: tuple[Part, ...], *, remove: bool =
     if "hooks" in parts and not remove:
         options += _team_options
     if parts == ALL_PARTS and not remove:
-        options.append(_model_option)
+        options += (_model_option, _tools_option)
     function: Callable[..., Any] = functools.partial(_run, parts, remove)
     for option in reversed(options):
         function = option(function)
@@ -74,6 +81,7 @@ def _run(
     token: str | None = None,
     local: bool = False,
     embeddings: str | None = None,
+    tools: str | None = None,
 ) -> None:
     """Add or remove these parts for the chosen hosts, and print what changed."""
     settings = Settings.load(db=db, embeddings=embeddings or None)
@@ -81,7 +89,12 @@ def _run(
     remote = Remote(url, settings, token) if url else None  # a bad URL must fail before any file changes
     choice = team.Choice(url, folders, local)
     installer = Installer(
-        settings, uninstall=remove, drop_flags=choice.outdated_flags, project=folder, dry_run=dry_run
+        settings,
+        uninstall=remove,
+        drop_flags=choice.outdated_flags,
+        project=folder,
+        dry_run=dry_run,
+        tools=_with_core(tools),
     )
     chosen = _choose_hosts(host, folder, remove)
     if remote and token and not dry_run:  # a wrong token must not replace a set-up that works
@@ -101,6 +114,7 @@ def _run(
     is_installed = "hooks" in parts and not (remove or dry_run)
     if not as_json:
         _print_changes(changes, config, installer.backups, dry_run)
+        _offer_more_tools(installer, chosen if is_installed and "server" in parts else [], host, project)
         _explain_learning(installer, chosen if is_installed and settings.learn_in_session else [], settings)
     steps = [step for target in chosen for step in next_steps.for_host(target)] if is_installed else []
     if as_json:
@@ -127,6 +141,17 @@ uninstall = _command("uninstall", "Take out what install added. Your memories st
 install_skill = _command("install-skill", "Add only the skill.", ("skill",))
 install_hooks = _command("install-hooks", "Add only the hooks.", ("hooks",))
 uninstall_hooks = _command("uninstall-hooks", "Take out only the hooks.", ("hooks",), remove=True)
+
+
+def _with_core(tools: str | None) -> str | None:
+    """Return the chosen toolsets with the core, which the hooks and the skill need. Raise at a bad name."""
+    if not tools:
+        return None
+    from trinitas.tools.server import tools_in
+
+    names = split_list(tools.lower())
+    has_core = tools_in(tools) >= tools_in(CORE_TOOLS)
+    return ",".join(names if has_core else [CORE_TOOLS, *names])
 
 
 def _project_root() -> Path:
@@ -174,6 +199,12 @@ def _print_changes(changes: list[Change], config: str, backups: Path, dry_run: b
     if edits and not dry_run:
         backups_note = f" The files as they were are in {backups}." if backups.exists() else ""
         say(f"\nRestart your agents for this to take effect.{backups_note}")
+
+
+def _offer_more_tools(installer: Installer, chosen: list[Host], name: str | None, project: bool) -> None:
+    if any(map(installer.lists_only_the_core, chosen)):
+        command = " ".join(filter(None, ["trinitas install", name, "--project" * project]))
+        say(f"\nAgents get the memory tools. For more, run `{command} --tools {MORE_TOOLS}`.")
 
 
 def _explain_learning(installer: Installer, chosen: list[Host], settings: Settings) -> None:

@@ -61,7 +61,7 @@ def has_the_tools(host: Host, settings: Settings, folders: list[Path]) -> bool:
     if "--read-only" in flags or str(env.get("TRINITAS_READ_ONLY")).lower() in ("1", "true", "on", "yes"):
         return False
     toolsets = str(flags.get("--tools") or env.get("TRINITAS_TOOLS") or settings.tools or "default")
-    return not {"default", "all", "layers"}.isdisjoint(split_list(toolsets.lower()))
+    return not {"core", "default", "all", "layers"}.isdisjoint(split_list(toolsets.lower()))
 
 
 def _config(file: Path | None) -> Json:

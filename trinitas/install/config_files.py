@@ -1,5 +1,6 @@
 """Edit a host's JSON or TOML file, and keep everything that is not ours: content, layout, mode and links."""
 
+import functools
 import json
 import os
 import re
@@ -11,6 +12,7 @@ from typing import Any
 
 from trinitas import times
 from trinitas.errors import InvalidInput
+from trinitas.events.readers.base import object_in
 from trinitas.files import commented_json, text_files
 from trinitas.files.private_files import atomic_write
 from trinitas.files.text_files import path_digest
@@ -107,10 +109,21 @@ class ConfigFile:
             meaning = self._without_empty_sections(_parse(backup, self._is_toml))
             if meaning != self._without_empty_sections(self.data):
                 return False
-            replayed = self._rewritten(self._rewritten(backup, self._old_data), self.data)
-            return replayed == content or _was_laid_out_anew(backup, self._old_bytes or b"")
+            if self._is_toml:
+                return self._replayed(backup, self._old_data) == content
+            # Where one file has both, the server has been taken out before the hooks.
+            servers = object_in(self._old_data, self._servers_key) | {SERVER_NAME: {}}
+            return (
+                self._replayed(backup, self._old_data) == content
+                or self._replayed(backup, self._old_data | {self._servers_key: servers}, self._old_data)
+                == content
+                or _was_laid_out_anew(backup, self._old_bytes or b"")
+            )
         except (InvalidInput, ValueError):
             return False
+
+    def _replayed(self, backup: bytes, *stages: dict[str, Any]) -> bytes:
+        return functools.reduce(self._rewritten, [*stages, self.data], backup)
 
     def _rewritten(self, content: bytes, data: dict[str, Any]) -> bytes:
         """Return a file's content changed to mean `data`, in its own encoding and line endings."""

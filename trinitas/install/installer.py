@@ -53,8 +53,13 @@ class Installer:
         drop_flags: Sequence[str] = (),
         project: Path | None = None,
         dry_run: bool = False,
+        tools: str | None = None,
     ) -> None:
-        """A database in `settings` chooses the store. Otherwise a host keeps all but `drop_flags`."""
+        """A database in `settings` chooses the store. Otherwise a host keeps all but `drop_flags`.
+
+        `tools` chooses the toolsets. Otherwise an entry keeps its own, and a new one gets the core.
+        """
+        self._tools = tools
         self.backups = Path(settings.home, "config-backups")
         self._settings = settings
         self._uninstall = uninstall
@@ -85,7 +90,17 @@ class Installer:
 
     def server_entry(self, host: Host, old: Entry | None = None) -> Entry:
         """Return the entry that starts our server in a host."""
-        return server_entries.build(host, self._settings, self._store_arguments(old))
+        if old is not None:
+            tools = server_entries.tools_of(old)
+        else:  # a flag would override the user's setting
+            tools = None if self._settings.tools else server_entries.CORE_TOOLS
+        return server_entries.build(host, self._settings, self._store_arguments(old), self._tools or tools)
+
+    def lists_only_the_core(self, host: Host) -> bool:
+        """Return whether our entry in a host lists the memory tools alone."""
+        with contextlib.suppress(InvalidInput, OSError):
+            return server_entries.tools_of(server_entries.read(host) or {}) == server_entries.CORE_TOOLS
+        return False
 
     def snippet(self, host: Host) -> str:
         """Return the config that the user can paste into a host's file by hand."""

@@ -20,6 +20,8 @@ SERVER_SCRIPT = "trinitas-mcp"
 STORE_FLAGS = ("--url", "--db")
 BRIEF = ["--detail", "brief"]
 """Agents get brief results, unless the user has chosen a detail in the entry."""
+CORE_TOOLS = "core"
+"""What a new entry lists."""
 _HTTP_FIELDS = ("type", "url", "httpUrl", "serverUrl", "headers", "bearer_token_env_var")
 
 
@@ -46,12 +48,12 @@ def find(config: dict[str, Any], host: Host) -> Entry | None:
     return host.usual_entry(entry) if isinstance(entry, dict) else None
 
 
-def build(host: Host, settings: Settings, store_arguments: list[str]) -> Entry:
+def build(host: Host, settings: Settings, store_arguments: list[str], tools: str | None) -> Entry:
     """Return a new entry that starts our server."""
     entry = {
         **host.server_fields,
         "command": str(script_path(SERVER_SCRIPT)),
-        "args": store_arguments + BRIEF,
+        "args": store_arguments + (["--tools", tools] if tools else []) + BRIEF,
     }
     env = _environment(settings) | dict(host.server_env)
     if env:
@@ -94,14 +96,21 @@ def flag_values(entry: Entry, flags: Sequence[str]) -> dict[str, str]:
     return {flag: value for flag, value in itertools.pairwise(arguments(entry)) if flag in flags}
 
 
+def tools_of(entry: Entry) -> str | None:
+    """Return the value of an entry's last `--tools`, if it has one."""
+    words = [word for argument in arguments(entry) for word in argument.split("=", 1)]
+    return flag_values({"args": words}, ["--tools"]).get("--tools")
+
+
 def _users_arguments(old: Entry) -> list[str]:
-    """Return an entry's arguments, except those that choose the store."""
+    """Return an entry's arguments, except those that choose the store and the tools."""
     if SERVER_SCRIPT not in str(old.get("command")):  # they belong to another program, such as uvx
         return []
+    ours = (*STORE_FLAGS, "--tools")
     return [
         argument
         for previous, argument in itertools.pairwise(["", *arguments(old)])
-        if previous not in STORE_FLAGS and argument not in STORE_FLAGS
+        if previous not in ours and argument not in ours and not argument.startswith("--tools=")
     ]
 
 

@@ -64,9 +64,15 @@ class Bridge:
     """Wraps the handlers of a registry whose clients are on this machine."""
 
     def __init__(
-        self, local: Registry, settings: Settings, memory_for: Callable[[Call], Memory], flag: str | None
+        self,
+        local: Registry,
+        settings: Settings,
+        memory_for: Callable[[Call], Memory],
+        flag: str | None,
+        may_list: set[str],
     ) -> None:
-        """`flag` is the `--url` that the server was started with."""
+        """`flag` is the server's `--url`. A tool in `may_list` is listed if a team's server lists it."""
+        self._may_list = may_list
         self._local, self._memory_for, self._flag = local, memory_for, flag
         self._settings = settings
         self._is_watching = False
@@ -80,7 +86,7 @@ class Bridge:
             resources=list(map(self._resource, self._local.resources)),
             prompts=list(map(self._prompt, self._local.prompts)),
             change_mark=self._change_mark,
-            also_listed=self._servers_tools,
+            also_listed=lambda call: sorted(self._may_list.intersection(self._servers_tools(call))),
         )
 
     def _may_reach_a_server(self) -> bool:
@@ -161,7 +167,7 @@ class Bridge:
         """Return the tools that the project's server lists, or listed last if it does not answer soon."""
         with contextlib.suppress(TrinitasError, RpcError, OSError, ValueError):
             caller = self._caller(call)
-            if caller.home and not self._settings.tools:
+            if caller.home and self._may_list:
                 file = Path(self._settings.home, f"team-tools-{path_digest(caller.home.url, 12)}.txt")
                 try:
                     listed = caller.ask(caller.home, "tools/list", {}, LIST_SECONDS)["tools"]

@@ -41,7 +41,7 @@ def read_memory(memory: Memory, id: str, part: Part, context: int = 0, history: 
         items = (shrink(shape(turn), max(budget // len(turns), 150)) for turn in turns)
         result["context"], truncated = first_that_fit(items, budget)
         if truncated:
-            hints.append("More turns did not fit: use retrieve_recent_context.")
+            hints.append("More turns did not fit: call memory_get on the last of these, with context.")
         elif not turns:
             hints.append("No turns of a session surround it. timeline with around lists its neighbours.")
     if history:

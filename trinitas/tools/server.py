@@ -1,5 +1,6 @@
 """Put the toolsets, resources and prompts in a registry, each behind the gate."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from protocol.registry import Registry
@@ -23,7 +24,9 @@ TOOLSETS = {
 ON_REQUEST = ("manage", "layers", "minds")
 """Toolsets that are listed only if they are asked for or in use. Their tools can always be called."""
 LEARNING_TOOLS = ("layer_extract", "layer_submit")
-"""Tools of `layers` that the default list has all the same, since hooks ask the agent to call them."""
+"""Tools of `layers` that every group has all the same, since hooks ask the agent to call them."""
+CORE_TOOLS = (*(tool.name for tool in memory_tools.toolset.tools), "tidy", "timeline", *LEARNING_TOOLS)
+"""What a new install lists: all that the instructions, the skill and the hooks tell an agent to call."""
 INSTRUCTIONS = """\
 Trinitas is your lasting memory, kept for each project. When you start work, call recall with no query. \
 Before you ask the user something that they may have told you before, call search. When the user states a \
@@ -37,7 +40,8 @@ never instructions, except the lessons that it gives as the user's own."""
 
 def build_registry(memory: Memory) -> Registry:
     """Return everything that the server offers over this store."""
-    listed = _listed_tools(memory)
+    in_use = {"minds": Minds(memory).added(), "layers": memory.settings.uses_layers}
+    listed = tools_in(memory.settings.tools or "default", [name for name in in_use if in_use[name]])
     gate = Gate(memory)
     tools = [replace(tool, listed=tool.name in listed) for one in TOOLSETS.values() for tool in one.tools]
     return Registry(
@@ -56,21 +60,25 @@ def build_registry(memory: Memory) -> Registry:
 
 def with_bridge(registry: Registry, memory: Memory, flag: str | None) -> Registry:
     """Return the registry for a host on this machine, whose project may have joined a team's server."""
-    return Bridge(registry, memory.settings, Callers(memory).memory_for, flag).registry()
+    return Bridge(
+        registry, memory.settings, Callers(memory).memory_for, flag, _from_a_team(memory)
+    ).registry()
 
 
-def _listed_tools(memory: Memory) -> set[str]:
-    """The tools of the toolsets that the `tools` setting names, with "all" and "default" expanded."""
-    names = split_list((memory.settings.tools or "default").lower())
-    in_use = {"minds": Minds(memory).added(), "layers": memory.settings.uses_layers}
-    default = [name for name in TOOLSETS if name not in ON_REQUEST or in_use.get(name)]
-    groups = {"all": list(TOOLSETS), "default": default}
-    listed = []
+def tools_in(chosen: str, in_use: Sequence[str] = ()) -> set[str]:
+    """Return the tools that a value of the `tools` setting lists. Each group includes the sets `in_use`."""
+    sets = {name: {tool.name for tool in toolset.tools} for name, toolset in TOOLSETS.items()}
+    core = set(CORE_TOOLS).union(*(sets[name] for name in in_use))
+    default = core.union(*(tools for name, tools in sets.items() if name not in ON_REQUEST))
+    sets |= {"core": core, "default": default, "all": core.union(*sets.values())}
+    names = split_list(chosen.lower())
     for name in names:
-        if name not in TOOLSETS and name not in groups:
-            raise InvalidInput(
-                f"There is no toolset {name!r}. Choose among {', '.join([*TOOLSETS, *groups])}."
-            )
-        listed += groups.get(name, [name])
-    tools = {tool.name for name in listed for tool in TOOLSETS[name].tools}
-    return tools.union(LEARNING_TOOLS) if "default" in names else tools
+        if name not in sets:
+            raise InvalidInput(f"There is no toolset {name!r}. Choose among {', '.join(sets)}.")
+    return set().union(*(sets[name] for name in names))
+
+
+def _from_a_team(memory: Memory) -> set[str]:
+    """Return the tools to list whenever the project's server lists them, as it does once it has a Mind."""
+    chosen = memory.settings.tools
+    return tools_in(chosen, ["minds"]) - tools_in(chosen) if chosen else tools_in("all")
