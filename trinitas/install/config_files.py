@@ -112,7 +112,7 @@ class ConfigFile:
             if self._is_toml:
                 return self._replayed(backup, self._old_data) == content
             # Where one file has both, the server has been taken out before the hooks.
-            servers = object_in(self._old_data, self._servers_key) | {SERVER_NAME: {}}
+            servers: dict[str, Any] = object_in(self._old_data, self._servers_key) | {SERVER_NAME: {}}
             return (
                 self._replayed(backup, self._old_data) == content
                 or self._replayed(backup, self._old_data | {self._servers_key: servers}, self._old_data)
