@@ -1,14 +1,16 @@
 """The hooks of every host but Claude Code, with events in the shape that each one's maker documents."""
 
 import json
+import os
 
 import pytest
 
 from tests.hosts import histories
 from tests.hosts.histories import ASKED, DONE, ERROR, PATCH, RUNS, STORED, write_lines
+from tests.repositories import repository
 from trinitas import Memory, hosts
 from trinitas.events import tool_calls
-from trinitas.hooks import precedence
+from trinitas.hooks import handler, precedence
 from trinitas.install.installer import Installer
 from trinitas.settings import Settings
 
@@ -212,6 +214,36 @@ def test_each_host_is_told_at_the_start_at_a_file_and_at_a_failure(host_class, p
     assert send(host.id, host.edit()) is None
     assert send(host.id, host.run("make test", ERROR, 0)) is None
     assert "`make migrate`" in host.context(send(host.id, host.run("make test", ERROR, 3)))
+
+
+@pytest.mark.parametrize("host_class", [Cursor, VsCode])
+def test_an_editor_is_told_at_a_prompt_which_is_stored_once(host_class, project, send):
+    remember(RULE, "decision")
+    host = host_class(project)
+    told = send(host.id, host.prompt("Should we use floats for money?"))
+    assert RULE in host.context(told)
+    assert told.get("continue") is (True if host.id == "cursor" else None)
+    assert stored("turn") == [("turn", "Should we use floats for money?")]
+
+
+@pytest.mark.parametrize("marks", [1, 2])
+def test_byte_order_marks_before_an_event_are_ignored(marks, project):
+    remember(RULE, "preference")
+    data = ("\ufeff" * marks + json.dumps(Cursor(project).start())).encode()
+    outputs = []
+    call = {"input": data, "options": {"--host": "cursor"}, "variables": dict(os.environ), "id": "1"}
+    handler.answer(call, outputs.append)
+    assert RULE in outputs[0]
+
+
+def test_a_file_in_another_of_cursors_roots_gets_its_own_projects_notes(project, tmp_path, send, monkeypatch):
+    monkeypatch.chdir(other := repository(tmp_path / "other"))
+    (other / "tax.py").touch()
+    remember(DECISION, "decision")
+    monkeypatch.chdir(project)
+    roots = {"workspace_roots": [str(project), str(other)]}
+    assert send("cursor", Cursor(project).edit() | roots) is None
+    assert DECISION in send("cursor", Cursor(other).edit() | roots)["additional_context"]
 
 
 @pytest.mark.parametrize("host_class", [Cursor, VsCode, Devin, Copilot])

@@ -77,7 +77,10 @@ class Leader(NamedTuple):
 def answer(fields: dict[str, Any], send: Callable[[str], None], leader: Leader | None = None) -> None:
     """Handle an event in its own environment, and send what the hook must print. `fields` are a `Call`'s."""
     call, leader = msgspec.convert(fields, Call), leader or Leader()
-    payload = json.loads(call.input)
+    # Cursor on Windows may send two byte order marks.
+    payload = json.loads(
+        call.input.decode(json.detect_encoding(call.input), "surrogatepass").lstrip("\ufeff")
+    )
     with environment.use(call.variables, call.folder):
         if precedence.is_needless_plugin():
             return send("")

@@ -16,7 +16,7 @@ class CursorHooks(HookProtocol):
 
     actions: Mapping[str, Action] = {
         "sessionStart": "brief",
-        "beforeSubmitPrompt": "prompt",
+        "beforeSubmitPrompt": "remind",
         "preToolUse": "check",
         "postToolUse": "tool",
         "postToolUseFailure": "tool",
@@ -55,7 +55,8 @@ class CursorHooks(HookProtocol):
         return super().parse_event(payload | usual)
 
     def format_output(self, payload: dict[str, Any], context: str) -> str:
-        return json.dumps({"additional_context": context})
+        go_on = {"continue": True} if payload.get("hook_event_name") == "beforeSubmitPrompt" else {}
+        return json.dumps(go_on | {"additional_context": context})
 
     def format_refusal(self, reason: str) -> str:
         return json.dumps({"permission": "deny", "user_message": reason, "agent_message": reason})

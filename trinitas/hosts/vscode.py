@@ -12,11 +12,11 @@ from trinitas.hosts.hook_protocol import Action, HookInput, HookProtocol
 
 
 class VsCodeHooks(HookProtocol):
-    """VS Code's hooks. It ignores matchers, and drops what a hook says to a prompt."""
+    """VS Code's hooks. It ignores matchers."""
 
     actions: Mapping[str, Action] = {
         "SessionStart": "brief",
-        "UserPromptSubmit": "prompt",
+        "UserPromptSubmit": "remind",
         "SubagentStart": "brief subagent",
         "PostToolUse": "tool",
         "Stop": "store",
