@@ -31,11 +31,15 @@ class Provider:
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
-                form = dict(parse_qsl(self.rfile.read(int(self.headers.get("content-length", 0))).decode()))
-                provider.requests.append((self.path, form))
-                page = provider.pages.get(self.path, lambda form, headers: (404, {}))
+                path, _, query = self.path.partition("?")
+                sent = self.rfile.read(int(self.headers.get("content-length", 0))).decode()
+                form = dict(parse_qsl(sent or query))
+                provider.requests.append((path, form))
+                page = provider.pages.get(path, lambda form, headers: (404, {}))
                 status, body = (502, "Bad gateway") if provider.is_down else page(form, self.headers)
                 self.send_response(status)
+                if status == 302:
+                    self.send_header("location", body)
                 self.end_headers()
                 self.wfile.write(json.dumps(body).encode())
 

@@ -25,6 +25,12 @@ def eventually(condition, seconds=30):
     return outcome
 
 
+def free_port():
+    """A port for a server that must know its address before it starts."""
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        return taken.getsockname()[1]
+
+
 def event_data(lines):
     return (line.removeprefix("data: ") for line in lines if line.startswith("data: "))
 

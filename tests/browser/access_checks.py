@@ -1,9 +1,16 @@
 """Signing in, on this machine and on a team's server."""
 
+import contextlib
+import json
+import time
+
 from playwright.sync_api import expect
 
 from tests.browser.pages import button, cards, choose, notice, pane, start_editing
+from tests.browser.usability_checks import PHONE, serious_findings
 from tests.clients import run
+from tests.network import free_port
+from tests.remote.providers import Refusal, Standard
 from trinitas.access import Access
 
 
@@ -52,3 +59,72 @@ def test_a_teams_server_shows_each_caller_what_they_may_see(memory, listen, brow
     assert page.context.cookies() == []
     assert run("token", "revoke", "writer").returncode == 0
     expect(page.get_by_role("dialog", name="Sign in")).to_be_visible()
+
+
+def test_a_person_signs_on_at_the_provider_and_is_told_when_the_login_ends(memory, listen, browse):
+    def sign_on():
+        button(page, "Sign in with your team's account").click()
+
+    def let_the_token_expire():
+        old = provider.token(exp=int(time.time()) - 120)
+        login = json.loads(page.evaluate("sessionStorage.login")) | {"access_token": old}
+        page.evaluate("login => sessionStorage.login = JSON.stringify(login)", login)
+
+    def refuse(asked):
+        raise Refusal("access_denied", "<b>Not in the team</b>")
+
+    id, port = memory.capture("Of the shop.", ns="shop").id, free_port()
+    memory.capture("Of the payroll.", ns="payroll")
+    with contextlib.closing(Standard()) as provider:
+        provider.more_claims, site = {"groups": ["web"]}, f"http://127.0.0.1:{port}"
+        listen(
+            "--http",
+            str(port),
+            env=provider.settings(public_url=f"{site}/mcp", oauth_groups='{"web": ["shop"]}'),
+        )
+        stray = browse(f"{site}/viewer/?code=stray&state=other", color_scheme="dark", viewport=PHONE)
+        expect(stray.get_by_role("dialog")).to_contain_text("not started in this tab")
+        assert (serious_findings(stray), provider.count("/token")) == ([], 0)
+
+        page = browse(f"{site}/viewer/#/memories?id={id}", provider)
+        dialog = page.get_by_role("dialog")
+        expect(dialog).to_contain_text("Use a token")
+        assert serious_findings(page) == []
+        provider.check_request = refuse
+        sign_on()
+        expect(dialog).to_contain_text("<b>Not in the team</b>")
+        del provider.check_request
+        sign_on()
+        expect(pane(page)).to_contain_text("Of the shop.")
+        expect(page.get_by_label("Project").locator("option")).to_have_text(["All projects", "shop"])
+        assert page.url == f"{site}/viewer/#/memories?id={id}"
+
+        let_the_token_expire()
+        page.reload()
+        start_editing(page).fill("Of our shop.")
+        assert provider.count("/token") == 2
+        provider.grants.clear()
+        let_the_token_expire()
+        expect(page.get_by_role("dialog", name="Your login has ended")).to_contain_text(
+            "invalid refresh token"
+        )
+        assert serious_findings(page) == []
+        sign_on()
+        expect(dialog).to_have_count(0)
+        button(page, "Save").click()
+        expect(notice(page)).to_contain_text("Saved")
+        assert memory.get(id).content == "Of our shop."
+
+        button(page, "Sign out").click()
+        expect(page.get_by_role("dialog", name="Sign in")).to_be_visible()
+        assert (provider.grants, page.evaluate("sessionStorage.length"), page.context.cookies()) == (
+            {},
+            0,
+            [],
+        )
+        sign_on()
+        button(page, "Sign out").click()
+        assert [asked.get("prompt") for asked in provider.asked] == [None, None, None, "login"]
+        button(page, "Use a token").click()
+        sign_in(page, Access(memory).create("t", ["payroll"], True))
+        expect(cards(page)).to_contain_text(["Of the payroll."])

@@ -27,7 +27,7 @@ def browse(browser, view, listen):
     """
     contexts, trouble = [], []
 
-    def open_page(url, **options):
+    def open_page(url, provider=None, **options):
         options = {
             "viewport": {"width": 1400, "height": 900},
             "locale": "en-US",
@@ -38,7 +38,8 @@ def browse(browser, view, listen):
         page, site = contexts[-1].new_page(), re.match(r"\w+://[^/]+/", url)[0]
         page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
         page.on("pageerror", lambda error: trouble.append(str(error)))
-        page.on("request", lambda request: request.url.startswith(site) or trouble.append(request.url))
+        sites = (site, provider.url) if provider else site
+        page.on("request", lambda request: request.url.startswith(sites) or trouble.append(request.url))
         page.goto(url)
         return settled(page)
 

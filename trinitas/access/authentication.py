@@ -22,6 +22,7 @@ OWNER = Grant("owner")
 ANYONE = Grant(None)
 TOKEN_PREFIX = "trn_"
 DATABASE_AWAY = "The server cannot use its database just now. Try again."
+PROVIDER_AWAY = "The identity provider cannot be used just now. Try again."
 
 
 class Access:

@@ -24,13 +24,16 @@ CLOCK_LEEWAY_SECONDS = 60
 RECHECK_SECONDS = 30.0
 MOST_REMEMBERED = 20_000
 _EXPIRED = "The token has expired."
-_WRONG_AUDIENCE = "The token's audience is not this server."
+_WRONG_AUDIENCE = "The token's audience is not this server, or not the one in TRINITAS_OAUTH_AUDIENCE."
 _WRONG_ISSUER = "The token is from another issuer."
+_OLD_ENTRA_ISSUER = "https://sts.windows.net/"
+_OLD_ENTRA_TOKEN = (
+    "The token is of Entra ID's version 1. Set requestedAccessTokenVersion to 2 in the API's manifest."
+)
 _JWT_PROBLEMS: dict[type[Exception], str] = {
     jwt.ExpiredSignatureError: _EXPIRED,
     jwt.ImmatureSignatureError: "The token is not valid yet. Check the clocks.",
     jwt.InvalidAudienceError: _WRONG_AUDIENCE,
-    jwt.InvalidIssuerError: _WRONG_ISSUER,
 }
 
 
@@ -108,6 +111,10 @@ class AccessTokens:
                 continue  # it is signed with another key, or with another kind of key
             except jwt.MissingRequiredClaimError as error:
                 raise TokenRefused(f"The token has no {error.claim} claim.") from None
+            except jwt.InvalidIssuerError:
+                issuer = str(jwt.decode(token, options={"verify_signature": False}).get("iss"))
+                is_old = issuer.startswith(_OLD_ENTRA_ISSUER) and self.issuer.endswith("/v2.0")
+                raise TokenRefused(_OLD_ENTRA_TOKEN if is_old else _WRONG_ISSUER) from None
             except (jwt.PyJWTError, OverflowError) as error:
                 raise TokenRefused(_JWT_PROBLEMS.get(type(error), "The token is malformed.")) from None
         raise TokenRefused("The token is not signed by the identity provider.")
@@ -117,6 +124,8 @@ class AccessTokens:
         client_id, secret = self._settings.oauth_client_id, self._settings.oauth_client_secret
         if not (client_id and secret):
             raise TokenRefused("The token is neither a JWT nor one of this server's own.")
+        if "introspection_endpoint" not in self._metadata_with("introspection_endpoint"):
+            raise TokenRefused("The token is not a JWT, and the identity provider has no way to check it.")
         url = self._endpoint("introspection_endpoint")
         status, claims = provider.request(
             "POST",
@@ -138,9 +147,13 @@ class AccessTokens:
         return {"sub": claims.get("client_id"), **claims}  # a program's own token may name no subject
 
     def _endpoint(self, name: str) -> str:
+        return provider.endpoint(self._metadata_with(name), name)
+
+    def _metadata_with(self, name: str) -> Json:
+        """The provider's metadata, fetched again if it lacks an entry."""
         if self._metadata is None or name not in self._metadata:
             self._metadata = provider.discover(self.issuer)
-        return provider.endpoint(self._metadata, name)
+        return self._metadata
 
 
 def _is_jwt(token: str) -> bool:
@@ -156,6 +169,11 @@ def _check_settings(settings: Settings) -> None:
     if not provider.is_secure(settings.oauth_issuer):
         raise InvalidInput(
             "TRINITAS_OAUTH_ISSUER must be an HTTPS address, such as https://login.example.com."
+        )
+    if urlsplit(settings.oauth_issuer or "").hostname == "accounts.google.com":
+        raise InvalidInput(
+            "Google cannot be TRINITAS_OAUTH_ISSUER, since its access tokens are for its own services alone. "
+            "Put a provider such as Keycloak in front of it."
         )
     url = settings.public_url or ""
     if not provider.is_secure(url) or urlsplit(url).query or urlsplit(url).fragment:

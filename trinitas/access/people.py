@@ -90,6 +90,12 @@ class ClaimRules:
         if self._namespaces_claim is None:
             return (EVERY,)
         claimed = _claim(claims, self._namespaces_claim)
+        is_left_out = _claim(claims, f"_claim_names.{self._namespaces_claim}") or claims.get("hasgroups")
+        if claimed is None and is_left_out:  # Entra ID, for a person in over 200 groups
+            raise TokenRefused(
+                "The token leaves out your groups, since you are in too many. The operator must have it list "
+                "only the groups that are assigned to the application, or use app roles."
+            )
         values = _texts(claimed)
         if self._groups is not None:
             values = [pattern for group in values for pattern in self._groups.get(group, [])]

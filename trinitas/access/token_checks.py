@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from protocol.errors import FORBIDDEN, UNAUTHORIZED, UNAVAILABLE, RpcError
 from transports.guard import Authenticate
 from transports.http.authorization import ProtectedResource
-from trinitas.access.authentication import ANYONE, DATABASE_AWAY, TOKEN_PREFIX, Access
+from trinitas.access.authentication import ANYONE, DATABASE_AWAY, PROVIDER_AWAY, TOKEN_PREFIX, Access
 from trinitas.access.people import NoScope, Person, TokenRefused
 from trinitas.errors import InvalidInput, StoreError
 from trinitas.settings import Settings
@@ -79,7 +79,7 @@ class TokenChecks:
                 FORBIDDEN if isinstance(refusal, NoScope) else UNAUTHORIZED, str(refusal)
             ) from None
         except StoreError as error:
-            raise self._outage(error, "The identity provider cannot be used just now. Try again.") from None
+            raise self._outage(error, PROVIDER_AWAY) from None
 
     def _own_token(self, token: str) -> Hashable | None:
         try:

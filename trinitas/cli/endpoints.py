@@ -57,16 +57,17 @@ class Endpoints:
         network = Network(registry, self._guard(), lifetime, self._tls)
         health_path = "/" + settings.health_path.strip("/")
         ready_path = "/" + settings.ready_path.strip("/")
+        resource = self._checks.protected_resource()
         options = Options(
             self._memory.store.is_usable,
             health_path,
             ready_path,
             settings.session_timeout,
             shared_sessions=StoredSessions(self._memory) if settings.replica else None,
-            resource=self._checks.protected_resource(),
+            resource=resource,
             metrics=None if settings.metrics == "off" else partial(self._metrics, network),
             metrics_need_token=settings.metrics == "token",
-            app=WebApp(VIEWER, TeamViewer(self._memory).route) if settings.viewer else None,
+            app=WebApp(VIEWER, TeamViewer(self._memory, resource).route) if settings.viewer else None,
         )
         handlers: dict[str, Handler] = {
             "http": Site(network, options).serve,

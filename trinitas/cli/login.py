@@ -13,6 +13,10 @@ from trinitas.remote.remote import Remote
 from trinitas.settings import Settings
 
 PING_TIMEOUT_SECONDS = 10.0
+_NO_REFRESH_TOKEN = (
+    "The provider gave no refresh token, so you must log in again when this one expires. "
+    "The server's operator can allow offline access there."
+)
 
 
 @click.command()
@@ -63,7 +67,7 @@ def log_in_if_offered(
         remote.credentials.write(new)
     _try_out(remote)
     if new.refresh_token is None:
-        say("The provider gave no refresh token, so you must log in again when this one expires.", err=True)
+        say(_NO_REFRESH_TOKEN, err=True)
     return True
 
 

@@ -25,16 +25,19 @@ class WrongToken(StoreError):
 class Login(msgspec.Struct, frozen=True, kw_only=True):
     """A person's tokens, with what is needed to refresh them. Times are seconds since 1970."""
 
-    resource: str
+    resource: str | None
+    """None if the provider finds it by the scopes."""
+    scope: str = ""
     token_endpoint: str
     revocation_endpoint: str | None = None
     client_id: str
     client_secret: str | None = None
-    """Some providers give one to every client that registers."""
     access_token: str = ""
     refresh_token: str | None = None
     refresh_at: float | None = None
     expires_at: float | None = None
+    why_ended: str = ""
+    """What the provider said. A hook is often the first to hear it, and cannot tell the user."""
 
     @property
     def is_due(self) -> bool:

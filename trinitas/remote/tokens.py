@@ -3,6 +3,7 @@
 import contextlib
 import re
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,19 +18,31 @@ REFRESH_EARLY_SECONDS = 60.0
 _FITS_A_HEADER = re.compile(r"[!-~]+")
 
 
+class Refused(WrongToken):
+    """The provider has answered with an OAuth error, whose `code` is such as `invalid_grant`."""
+
+    def __init__(self, answer: Mapping[str, Any]) -> None:
+        super().__init__(f"The identity provider refused: {explain(answer) or 'it gave no reason'}.")
+        self.code = answer.get("error")
+
+
 def get_tokens(login: Login, grant: dict[str, str]) -> Login:
     """Return the login with the tokens that the provider gives for a code or a refresh token.
 
-    Raises `WrongToken` if the provider refuses, and `ProviderError` if it gives no usable answer.
+    Raises `Refused` if the provider refuses, and `ProviderError` if it gives no usable answer.
     """
     asked_at = time.time()
-    status, answer = _post(login, login.token_endpoint, grant | {"resource": login.resource})
-    if status in (400, 401) and "error" in answer:
-        raise WrongToken(f"The identity provider refused: {explain(answer)}.")
+    status, answer = _post(
+        login, login.token_endpoint, grant | ({"resource": login.resource} if login.resource else {})
+    )
+    if status in (400, 401, 403) and "error" in answer:  # Auth0 uses 403
+        raise Refused(answer)
     token = answer.get("access_token")
     if status != 200 or not isinstance(token, str) or not _FITS_A_HEADER.fullmatch(token):
         raise provider.problem_with(login.token_endpoint, status, answer, "access token")
     login = replace(login, access_token=token, refresh_at=None, expires_at=None)
+    if login.resource and isinstance(answer.get("scope"), str):  # a refresh may ask only for what was granted
+        login = replace(login, scope=answer["scope"])
     if answer.get("refresh_token"):
         login = replace(login, refresh_token=str(answer["refresh_token"]))
     if re.fullmatch(r"[0-9]{1,10}", str(answer.get("expires_in"))):
@@ -38,6 +51,19 @@ def get_tokens(login: Login, grant: dict[str, str]) -> Login:
         early = min(REFRESH_EARLY_SECONDS, lifetime / 2)
         login = replace(login, expires_at=expires_at, refresh_at=expires_at - early)
     return login
+
+
+def renewed(login: Login) -> Login:
+    """Return the login with the tokens that its refresh token gives. Raises as `get_tokens` does."""
+    grant = {"grant_type": "refresh_token", "refresh_token": login.refresh_token or ""}
+    try:
+        return get_tokens(login, grant | ({"scope": login.scope} if login.scope else {}))
+    except Refused as refusal:
+        # Where one app is both the client and the API, Entra ID may want the API named by that app's id.
+        by_id = re.sub(r"\S+/", lambda _: f"{login.client_id}/", login.scope)
+        if not re.search(r"AADSTS90009\b", str(refusal)) or by_id == login.scope:
+            raise
+    return renewed(replace(login, scope=by_id))
 
 
 def refresh(credentials: Credentials, stale: str) -> str:
@@ -51,15 +77,18 @@ def refresh(credentials: Credentials, stale: str) -> str:
             return login
         if login and login.access_token != stale and not login.is_due:
             return login.access_token
+        why, advice = login.why_ended if login else "", f"Run `trinitas login {credentials.url}`."
         if login and login.refresh_token:
             try:
-                grant = {"grant_type": "refresh_token", "refresh_token": login.refresh_token}
-                fresh = get_tokens(login, grant)
+                fresh = renewed(login)
                 credentials.write(fresh)
                 return fresh.access_token
-            except WrongToken:
-                credentials.write(replace(login, refresh_token=None))  # or every hook would ask again
-        raise WrongToken(f"Your login has ended. Run `trinitas login {credentials.url}`.")
+            except Refused as refusal:
+                why = f" {refusal}"
+                if refusal.code != "invalid_grant":  # the token may be good once the operator has acted
+                    raise WrongToken(f"Your login cannot be renewed.{why} {advice}") from None
+                credentials.write(replace(login, refresh_token=None, why_ended=why))
+        raise WrongToken(f"Your login has ended.{why} {advice}")
 
 
 def refresh_if_possible(credentials: Credentials, due: Login) -> str:
@@ -81,10 +110,11 @@ def revoke(login: Login) -> bool:
     return False
 
 
-def explain(refusal: dict[str, Any]) -> str:
-    """An OAuth error's code and description, as one short text."""
+def explain(refusal: Mapping[str, Any]) -> str:
+    """An OAuth error's code and description, as one short line."""
     parts = (refusal.get("error"), refusal.get("error_description"))
-    return ": ".join(str(part)[:300] for part in parts if part).rstrip(".")
+    text = ": ".join(str(part)[:300] for part in parts if part)
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split()).rstrip(".")
 
 
 def _post(login: Login, url: str, form: dict[str, str]) -> tuple[int, Json]:

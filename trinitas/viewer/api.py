@@ -38,7 +38,7 @@ async def read_request(exchange: Exchange, path: str) -> Request:
     """Return the call that a request for `/api/NAME` asks for."""
     name = path.removeprefix(PREFIX)
     if exchange.method == "POST" and name in views.WRITES:
-        return Request(name, await _read_json_body(exchange))
+        return Request(name, await read_json_body(exchange))
     exchange.require_get()
     if name not in views.READS:
         raise Refusal(404, NO_SUCH_PAGE)
@@ -88,7 +88,7 @@ def _read_arguments(request: Request) -> Json:
     return arguments | {name: "null" for name in _TYPED_BY_PEOPLE if given.get(name) == "null"}
 
 
-async def _read_json_body(exchange: Exchange) -> object:
+async def read_json_body(exchange: Exchange) -> object:
     """Return the JSON body of a POST, if it came from the viewer's own page."""
     # SameSite is not enough: a page on another local port is the same site, though not the same origin.
     if not (exchange.is_same_origin and "json" in exchange.headers.get("content-type", "")):

@@ -1,7 +1,7 @@
 // The frame: the side bar, the search box, the current screen and the pane.
 
 import { address, go, here, link, linkTo } from "./address.js";
-import { connection, useData, watchStore, whileBusy } from "./data.js";
+import { askToSignIn, connection, useData, watchStore, whileBusy } from "./data.js";
 import { mount } from "./drawing.js";
 import { onKey } from "./keyboard.js";
 import { DraftReminder } from "./pane/drafts.js";
@@ -12,6 +12,8 @@ import { SideBar } from "./parts/side-bar.js";
 import { SignIn } from "./parts/sign-in-dialog.js";
 import { keepFocus, usePaneFocus, useScrollMemory } from "./position.js";
 import { screenOf } from "./screens/index.js";
+import { isOnTeamServer } from "./server.js";
+import { finishSignOn } from "./sign-on.js";
 import { Search } from "./vendor/lucide.js";
 import { html, useLayoutEffect } from "./vendor/preact.js";
 
@@ -73,11 +75,13 @@ function SearchBox({ place, screen }) {
 }
 
 if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
-history.replaceState(null, "", location.pathname + location.hash); // the token stays out of bookmarks
+const query = location.search;
+history.replaceState(null, "", location.pathname + location.hash); // a token or a code stays out of bookmarks
 history.scrollRestoration = "manual";
 addEventListener("keydown", onKey);
 keepFocus();
 whileBusy(async () => {
+  if (isOnTeamServer) await finishSignOn(query).catch(askToSignIn);
   // With the font there first, the text does not jump, and the graph measures its labels right.
   await Promise.allSettled([watchStore(), document.fonts.load("14px Inter")]);
   await mount(App);

@@ -8,7 +8,8 @@ import { useEffect, useLayoutEffect, useRef } from "./vendor/preact.js";
 const POLL_MS = 2000;
 const MOST_CACHED = 200;
 
-export const connection = { needsToken: isOnTeamServer && !savedToken(), problem: null };
+// `refusal` says why the last token or login was refused.
+export const connection = { needsToken: false, refusal: "", problem: null };
 
 const cache = new Map();
 let generation = 0; // rises whenever the store has changed
@@ -59,7 +60,7 @@ export function change(name, values) {
     try {
       return await post(name, values);
     } catch (error) {
-      if (error.status === 401) connection.needsToken = true;
+      if (error.status === 401) askToSignIn(error);
       throw error;
     } finally {
       refresh();
@@ -80,6 +81,7 @@ export function dropUnused() {
 
 // Notes the store's revision, and from then on watches it.
 export async function watchStore() {
+  connection.needsToken ||= isOnTeamServer && !savedToken();
   await poll();
   const loop = async () => {
     if (!document.hidden) await poll();
@@ -101,6 +103,11 @@ export async function whileBusy(work) {
   }
 }
 
+export function askToSignIn(error) {
+  connection.needsToken = true;
+  connection.refusal = error.message;
+}
+
 async function poll() {
   if (connection.needsToken) return;
   try {
@@ -109,7 +116,7 @@ async function poll() {
     storeRevision = revision;
     connection.problem = null;
   } catch (error) {
-    if (error.status === 401) connection.needsToken = true;
+    if (error.status === 401) askToSignIn(error);
     else connection.problem = error.message;
     redraw();
   }
@@ -142,7 +149,7 @@ function loadIfDue(entry, current, loadPage) {
       Object.assign(entry, { pages, error: null });
     } catch (error) {
       entry.wanted = entry.pages?.length ?? 1;
-      if (error.status === 401) connection.needsToken = true;
+      if (error.status === 401) askToSignIn(error);
       else entry.error = error;
       if (error.status === 403 || error.status === 404) entry.pages = null; // it is gone, and not just out of reach
     }

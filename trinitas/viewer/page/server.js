@@ -1,5 +1,5 @@
 // Calls of the JSON API, and signing in. `trinitas viewer` keeps the token in a cookie. A team's server sets none,
-// so there the page keeps the token and sends it with each call.
+// so there the page keeps the token, or the login from single sign-on, and sends it with each call.
 
 export const isOnTeamServer = location.pathname.includes("/viewer/");
 
@@ -21,12 +21,19 @@ export function encoded(values) {
 }
 
 export function get(name, values = {}) {
-  return call(`api/${name}?${encoded(values)}`, {});
+  return callSignedIn(`api/${name}?${encoded(values)}`, {});
 }
 
 export function post(name, values) {
-  const headers = { "content-type": "application/json" };
-  return call(`api/${name}`, { method: "POST", headers, body: JSON.stringify(values) });
+  return callSignedIn(`api/${name}`, posting(values));
+}
+
+export async function offersSignOn() {
+  return isOnTeamServer && (await call("sign-on", {})).offered;
+}
+
+export function signOnStep(name, values) {
+  return call(`sign-on/${name}`, posting(values));
 }
 
 // Takes a token, or a link that has one. Throws if the server refuses it.
@@ -40,21 +47,67 @@ export async function signIn(pasted, staysSignedIn = false) {
     throw error.message === "Unauthorized" ? new ServerError("That token is not accepted.", 401) : error;
   }
   if (isOnTeamServer) {
-    signOut();
+    dropSaved();
     (staysSignedIn ? localStorage : sessionStorage).setItem("token", token);
   }
 }
 
-export function signOut() {
+// Keeps a login for this tab. Throws if the server refuses its token.
+export async function keepLogin(login) {
+  await call("api/revision", {}, login.access_token);
+  dropSaved();
+  localStorage.removeItem("signedOut");
+  sessionStorage.setItem("login", JSON.stringify(login));
+}
+
+export async function signOut() {
+  const login = savedLogin();
+  dropSaved();
+  if (!login) return;
+  localStorage.setItem("signedOut", "yes"); // the provider still remembers the person, and must ask next time
+  await signOnStep("end", login).catch(() => {});
+}
+
+export function savedToken() {
+  if (!isOnTeamServer) return null;
+  return savedLogin()?.access_token ?? sessionStorage.getItem("token") ?? localStorage.getItem("token");
+}
+
+export function savedLogin() {
+  return JSON.parse(sessionStorage.getItem("login"));
+}
+
+function dropSaved() {
+  sessionStorage.removeItem("login");
   sessionStorage.removeItem("token");
   localStorage.removeItem("token");
 }
 
-export function savedToken() {
-  return isOnTeamServer ? (sessionStorage.getItem("token") ?? localStorage.getItem("token")) : null;
+function posting(values) {
+  return { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(values) };
 }
 
-async function call(url, options, token = savedToken()) {
+let renewal = null; // calls that fail together share one, since a refresh token may be good for one use
+
+// If a login's token is refused, it is renewed, and the call is made once more.
+async function callSignedIn(url, options) {
+  const token = savedToken();
+  try {
+    return await call(url, options, token);
+  } catch (error) {
+    if (error.status !== 401 || !savedLogin()?.refresh_token) throw error;
+  }
+  if (savedToken() === token) await (renewal ??= renew().finally(() => (renewal = null)));
+  return call(url, options, savedToken());
+}
+
+async function renew() {
+  const login = savedLogin();
+  const fresh = await signOnStep("renew", login);
+  if (savedLogin()) sessionStorage.setItem("login", JSON.stringify({ ...login, ...fresh })); // unless it was left
+}
+
+async function call(url, options, token) {
   const headers = { ...options.headers };
   if (token) headers.authorization = `Bearer ${token}`;
   let response, body;

@@ -47,8 +47,8 @@ function Projects({ place, view, overview }) {
 function Footer({ overview }) {
   const who = [overview.caller?.replace(/^user:/, ""), overview.server].filter(Boolean).join(" at ");
   const hint = isOnTeamServer || overview.can_edit ? undefined : "To make changes, start the viewer with --edit.";
-  const leave = () => {
-    signOut();
+  const leave = async () => {
+    await signOut();
     location.reload();
   };
   return html`

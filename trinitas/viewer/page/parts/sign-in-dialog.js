@@ -1,11 +1,40 @@
-// Asks for a token over the page, so that a draft behind it is not lost.
+// Asks the user to sign in, over the page, so that a draft behind it is not lost.
 
-import { connection, dropUnused, refresh } from "../data.js";
-import { isOnTeamServer, signIn } from "../server.js";
-import { html, useState } from "../vendor/preact.js";
+import { connection, dropUnused, refresh, whileBusy } from "../data.js";
+import { isOnTeamServer, offersSignOn, savedLogin, signIn } from "../server.js";
+import { startSignOn } from "../sign-on.js";
+import { html, useLayoutEffect, useState } from "../vendor/preact.js";
 import { Dialog } from "./dialog.js";
 
 export function SignIn() {
+  const [hasSignOn, setHasSignOn] = useState(null);
+  useLayoutEffect(() => {
+    whileBusy(() => offersSignOn().then(setHasSignOn, () => setHasSignOn(Boolean(savedLogin()))));
+  }, []);
+  if (hasSignOn === null) return null;
+  const advice = isOnTeamServer
+    ? "Paste your token for this server."
+    : html`The token has changed. Paste the new one, which <code>trinitas token</code> prints.`;
+  return html`
+    <${Dialog} title=${savedLogin() ? "Your login has ended" : "Sign in"}>
+      ${hasSignOn ? html`<${SignOn} />` : html`<${TokenForm} advice=${advice} />`}
+    <//>`;
+}
+
+function SignOn() {
+  const [problem, setProblem] = useState(connection.refusal === "Unauthorized" ? "" : connection.refusal);
+  const [usesToken, setUsesToken] = useState(false);
+  if (usesToken) return html`<${TokenForm} advice="Paste your token for this server." />`;
+  return html`
+    <p>${savedLogin() ? "Sign in again to go on. Your unsaved edits are kept." : "See what your team's agents remember."}</p>
+    <p class="problem" role="alert">${problem}</p>
+    <button class="primary" onClick=${() => startSignOn().catch((error) => setProblem(error.message))}>
+      Sign in with your team's account
+    </button>
+    <button onClick=${() => setUsesToken(true)}>Use a token</button>`;
+}
+
+function TokenForm({ advice }) {
   const [problem, setProblem] = useState("");
   const onSubmit = async (event) => {
     event.preventDefault();
@@ -19,19 +48,14 @@ export function SignIn() {
       setProblem(error.message);
     }
   };
-  const advice = isOnTeamServer
-    ? html`Paste your token for this server. If you log in with single sign-on, run this in your project instead:
-        <code class="command">trinitas viewer --open --url ${new URL("../mcp", location.href).href}</code>`
-    : html`The token has changed. Paste the new one, which <code>trinitas token</code> prints.`;
+  useLayoutEffect(() => document.querySelector("[name=token]").focus(), []);
   return html`
-    <${Dialog} title="Sign in">
-      <form class="stack" onSubmit=${onSubmit}>
-        <p>${advice}</p>
-        <label class="field">Token <input name="token" type="password" autocomplete="off" required /></label>
-        ${isOnTeamServer && html`
-          <label class="row"><input name="stay" type="checkbox" /> Stay signed in on this browser</label>`}
-        <p class="problem" role="alert">${problem}</p>
-        <button class="primary">Sign in</button>
-      </form>
-    <//>`;
+    <form class="stack" onSubmit=${onSubmit}>
+      <p>${advice}</p>
+      <label class="field">Token <input name="token" type="password" autocomplete="off" required /></label>
+      ${isOnTeamServer && html`
+        <label class="row"><input name="stay" type="checkbox" /> Stay signed in on this browser</label>`}
+      <p class="problem" role="alert">${problem}</p>
+      <button class="primary">Sign in</button>
+    </form>`;
 }
