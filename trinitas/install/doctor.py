@@ -13,7 +13,14 @@ from trinitas.events import spool
 from trinitas.git import project
 from trinitas.hooks import last_error, learning
 from trinitas.hooks.backends import Backends
-from trinitas.install import handshake, host_checks, instruction_copies, model_advice, server_entries
+from trinitas.install import (
+    handshake,
+    host_checks,
+    instruction_copies,
+    machine_checks,
+    model_advice,
+    server_entries,
+)
 from trinitas.install.checks import Check
 from trinitas.install.installer import Installer
 from trinitas.install.server_entries import Entry
@@ -34,7 +41,7 @@ _SYNCED_FOLDER = re.compile(
 )
 _NETWORK_FILE_SYSTEMS = re.compile(r"nfs|cifs|smb|afpfs|webdav|davfs|sshfs|rclone|drvfs|ceph|gluster")
 _USE_LOCAL_DISK = (
-    "Point TRINITAS_HOME at a local disk. To share memories, use `trinitas sync-export` or a team's server."
+    "Point TRINITAS_HOME at a local disk. To share memories between machines, use `trinitas sync setup`."
 )
 
 
@@ -62,6 +69,7 @@ def run_checks(settings: Settings) -> Iterator[Check]:
     for entry in _entries_to_start(entries, settings):
         yield _check_server(entry)
     yield from _check_teams(settings)
+    yield from machine_checks.check(settings)
     yield from _check_hooks(settings)
     if here := project.current():
         yield from instruction_copies.check(here.root)

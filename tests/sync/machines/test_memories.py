@@ -1,9 +1,17 @@
 """What travels between machines, and how edits merge."""
 
+import shutil
+
 import pytest
 
+from tests.clients import run
 from tests.sync.machines.driver import settle
-from trinitas.memory import conflicts
+from tests.sync.machines.sessions import TALK, learn
+from trinitas.backups import archive
+from trinitas.exchange.exporter import Exporter
+from trinitas.memory import conflicts, writing
+from trinitas.memory.lessons import evidence
+from trinitas.store import distilled
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -38,3 +46,120 @@ def test_edits_of_different_fields_merge_and_those_of_one_field_are_both_kept(la
         (rival,) = conflicts.rivals(note)
         assert (note.title, note.tags, rival.road) == ("Deploys", ["ops"], "machines")
         assert {note.content, rival.value["content"]} == {"Deploy on Tuesdays.", "Deploy on Fridays."}
+
+
+def test_a_lesson_keeps_its_author_its_quotation_and_what_was_read(laptop, desktop):
+    learn(laptop)
+    message = next(one for one in laptop.records() if one.content == TALK[2])
+    lesson = laptop.memory.get(laptop.memory.capture("Explain each setting.", "rule", when="finish").id)
+    with laptop.memory.store.write() as tx:
+        evidence.add(laptop.memory.store, tx, lesson, message, "explain the narwhal setting")
+    settle(laptop, desktop)
+    with laptop.memory.store.write() as tx:  # neither of these changes a memory
+        distilled.mark(tx, [message.key])
+    laptop.memory.link(lesson.id, message.id, "related")
+    settle(laptop, desktop)
+
+    there = desktop.memory.get(lesson.id)
+    with desktop.memory.store.read() as tx:
+        assert [one.author for one in (there, *evidence.of_lesson(tx, there))] == ["user", "user"]
+        assert distilled.is_marked(tx, desktop.memory.get(message.id).key)
+    assert "related" in [link.relation for link in desktop.memory.links(lesson.id)]
+
+
+def test_a_session_that_both_machines_learnt_is_stored_once(laptop, desktop):
+    learn(laptop, TALK[:2])
+    learn(desktop)
+    expected = len(desktop.records())
+    settle(laptop, desktop)
+    assert len(laptop.records()) == expected
+    assert not any(map(conflicts.rivals, laptop.records()))
+    assert learn(laptop).added == 0
+
+
+def test_a_digest_that_came_from_elsewhere_still_follows_its_session(laptop, desktop):
+    for texts in (TALK[:1], TALK[:2]):
+        learn(laptop, texts)
+        settle(laptop, desktop)
+    learn(desktop)
+    settle(laptop, desktop)
+    assert "ninety" in next(one.content for one in laptop.records() if one.type == "session")
+
+
+def test_memories_that_were_once_copied_by_hand_stay_single(machine, laptop, tmp_path):
+    id = laptop.memory.capture("Deploy on Mondays.").id
+    learn(laptop)
+    with (tmp_path / "all.ndjson").open("wb") as file:
+        Exporter(laptop.memory.store).write_ndjson(file)
+    desktop = machine("desktop")
+    assert run("import", tmp_path / "all.ndjson", "--mine", "--db", desktop.db).returncode == 0
+    laptop.memory.pin(id)
+    expected = laptop.texts()
+    settle(laptop, desktop)
+    assert desktop.texts() == expected
+    assert desktop.memory.get(id).pinned
+
+
+def test_copies_of_this_machines_files_stay_here(laptop, desktop):
+    store = laptop.memory.store
+    with store.write() as tx:
+        for fields in ({"origin": "team"}, {"origin": "vault"}, {"details": {"mirror": {"places": []}}}):
+            writing.insert(tx, store.draft(None, type="note", content="From a file.", **fields))
+    assert (laptop.sync().sent, desktop.sync().received) == (0, 0)
+
+
+def test_what_lapses_on_one_machine_stays_on_the_other_and_does_not_come_back(machine):
+    desktop, laptop = machine("desktop"), machine("laptop", turn_retention_days=30)
+    learn(desktop, year=2020)
+    expected = desktop.texts()
+    settle(desktop, laptop)
+    laptop.memory.cleanup()
+    for file in desktop.files():
+        shutil.copy(file, file.with_suffix(".copy.age"))
+    for one in (laptop, desktop, laptop):
+        one.sync()
+    assert (laptop.texts(), desktop.texts()) == ([], expected)
+
+
+def test_a_memory_that_one_machine_keeps_for_ever_survives_its_expiry_on_the_other(laptop, desktop):
+    id = laptop.memory.capture("The freeze lasts a week.", expires_at="2100-01-01").id
+    settle(laptop, desktop)
+    laptop.memory.update(id, expires_at="2020-01-01")
+    laptop.sync()
+    laptop.memory.cleanup()
+    desktop.memory.update(id, expires_at=None)
+    settle(laptop, desktop)
+    assert laptop.memory.get(id).expires_at is None
+
+
+def test_a_restored_backup_and_a_deleted_database_catch_up(laptop, desktop):
+    id = laptop.memory.capture("Deploy on Mondays.", tags=["old"]).id
+    settle(laptop, desktop)
+    backup, _ = archive.back_up(laptop.memory.settings)
+    laptop.memory.update(id, content="Deploy on Fridays.", tags=[])
+    laptop.memory.capture("Written after the backup.")
+    settle(laptop, desktop)
+    expected = laptop.state()
+
+    archive.restore(laptop.memory.settings, backup)
+    settle(laptop, desktop)
+    assert laptop.state() == expected
+    laptop.memory.close()
+    laptop.db.unlink()
+    laptop.open()
+    settle(laptop, desktop)
+    assert laptop.state() == expected
+
+
+def test_a_cloned_data_folder_syncs_with_its_original(machine, laptop, tmp_path):
+    laptop.memory.capture("Before the clone.")
+    laptop.sync()
+    laptop.memory.close()
+    shutil.copytree(tmp_path / "laptop", tmp_path / "clone")
+    laptop.open()
+    clone = machine("clone", joins=False)
+    for number in range(12):
+        (laptop, clone)[number % 2].memory.capture(f"Note {number}.")
+        (laptop, clone)[number % 3 % 2].sync()
+    settle(laptop, clone, machine("third"))
+    assert len(clone.texts()) == 13

@@ -49,11 +49,7 @@ def sync(memory: Memory) -> Report:
         with store.write(durable=False) as tx:
             ledger.create(tx)  # the database may be new, or from a backup
             known = ledger.files(tx)
-        new = {
-            name: version
-            for name, version in listing.items()
-            if version and (name not in known or version != known[name][2:4] or known[name].missing_since)
-        }
+        new = unread(listing, known)
         order, signs = _agree_on_projects(store, shared, list(new), report)
         recorder = Recorder(own.name, signs)
         _record(store, recorder)
@@ -79,6 +75,12 @@ def sync(memory: Memory) -> Report:
         report.sent = sending.send(store, own, shared)
         shared.remove([name for name in lost if name in unreadable and known[name].is_own])
     return report
+
+
+def unread(listing: dict[str, tuple[int, int] | None], known: dict[str, File]) -> dict[str, tuple[int, int]]:
+    """Return the size and time of each file that is new, or has changed or come back."""
+    versions = {one.name: (one.size, one.modified) for one in known.values() if not one.missing_since}
+    return {name: version for name, version in listing.items() if version and version != versions.get(name)}
 
 
 @contextlib.contextmanager

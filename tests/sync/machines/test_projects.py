@@ -1,0 +1,144 @@
+"""A project has one namespace on every machine, unless it is left out."""
+
+import contextlib
+import os
+import shutil
+
+import pytest
+
+from tests.repositories import git, repository
+from tests.sync.machines.driver import settle
+from tests.sync.machines.sessions import learn
+from trinitas import Memory, environment
+from trinitas.exchange.importer import Importer
+from trinitas.learning import repository as learning
+from trinitas.memory import conflicts
+from trinitas.sync.machines import projects, sync
+
+pytestmark = pytest.mark.sqlite_only
+
+REMOTE = "https://example.invalid/acme/shop.git"
+
+
+@contextlib.contextmanager
+def working(machine, folder):
+    """Open a machine's store in a folder, with a home and a list of projects of its own."""
+    place = str(machine.db.parent)
+    variables = {**os.environ, "TRINITAS_HOME": f"{place}/data", "HOME": place, "USERPROFILE": place}
+    with environment.use(variables, str(folder)), Memory(machine.db, use="brief") as memory:
+        yield memory
+
+
+def namespaces_after_syncing(*places):
+    """Store a note in each place, sync, and return the namespace and the notes that each then sees."""
+    for machine, folder in places:
+        with working(machine, folder) as memory:
+            memory.capture(f"From the {machine.db.parent.name}.")
+    for machine, folder in places * 3:
+        with working(machine, folder) as memory:
+            sync.sync(memory)
+    found = []
+    for machine, folder in places:
+        with working(machine, folder) as memory:
+            found.append((memory.ns, len(memory.page(type="note"))))
+    return found
+
+
+def made(folder):
+    (repository(folder) / "name").write_text(str(folder))
+    git(folder, "add", "name")
+    git(folder, "commit", "--amend", "-m", "Start the shop")
+    return folder
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["remote", "no remote", "older name", "older names", "plain"])
+def test_a_project_has_one_namespace_whatever_its_path(laptop, desktop, kind):
+    here, there = laptop.db.parent / "code/shop", desktop.db.parent / "work/store"
+    if kind == "plain":
+        there = desktop.db.parent / "code/shop"
+        here.mkdir(parents=True)
+    else:
+        made(here)
+    shutil.copytree(here, there)
+    older = {"older name": [(laptop, here)], "older names": [(laptop, here), (desktop, there)]}.get(kind, [])
+    for machine, folder in older:
+        with working(machine, folder) as memory:
+            memory.capture("From before it had a remote.", "decision")
+    for machine, folder in ((laptop, here), (desktop, there)) if kind != "plain" else ():
+        if kind != "no remote":
+            git(folder, "remote", "add", "origin", REMOTE)
+        with working(machine, folder) as memory:
+            Importer(memory.store).run(learning.commits(folder, set()))
+
+    first, second = namespaces_after_syncing((laptop, here), (desktop, there))
+    assert first == second == (first[0], 2)
+    assert list(laptop.memory.namespaces()) == list(desktop.memory.namespaces()) == [first[0]]
+    assert laptop.texts().count("Start the shop") == (kind != "plain")
+    assert not any(map(conflicts.rivals, laptop.records()))
+
+
+def test_two_projects_with_one_name_stay_apart(laptop, desktop):
+    first, second = namespaces_after_syncing(
+        *((one, made(one.db.parent / "api")) for one in (laptop, desktop))
+    )
+    assert first[0] != second[0]
+    assert first[1] == second[1] == 1
+
+
+@pytest.mark.parametrize("is_circle", [False, True])
+def test_a_merge_of_namespaces_reaches_the_other_machine(laptop, desktop, is_circle):
+    old, new = "old-0123abcd", "new-0123abcd"
+    for ns in (old, new):
+        laptop.memory.capture(f"In {ns}.", ns=ns)
+    settle(laptop, desktop)
+    laptop.memory.merge_namespaces(old, new)
+    desktop.memory.capture("Written meanwhile.", ns=old)
+    if is_circle:
+        desktop.memory.merge_namespaces(new, old)
+    settle(laptop, desktop)
+    assert desktop.memory.namespaces() == {new: 3}
+
+
+def set_excluded(machine, ns, is_excluded=True):
+    with machine.memory.store.write() as tx:
+        projects.set_excluded(tx, ns, is_excluded)
+
+
+def test_a_project_that_is_left_out_leaves_the_folder_and_stays_on_each_machine(laptop, desktop):
+    desktop.memory.capture("Deploy on Mondays.")
+    gone = desktop.memory.capture("To be forgotten.", ns="hush").id
+    learn(desktop, ns="hush")
+    settle(laptop, desktop)
+    desktop.memory.capture("The quokka is late.", ns="hush")
+    desktop.sync()
+    set_excluded(laptop, "hush")
+    laptop.memory.forget(gone, confirm=True)
+    before = laptop.texts()
+    for one in (laptop, desktop, laptop):
+        one.sync()
+        assert not any(word in one.folder_text() for word in ("hush", "quokka"))
+    assert "Mondays" in laptop.folder_text()
+    assert laptop.texts() == before
+    assert set(desktop.texts()) == {*before, "The quokka is late."}
+
+    set_excluded(desktop, "hush", False)
+    settle(desktop, laptop)
+    assert "The quokka is late." in laptop.texts()
+
+
+@pytest.mark.parametrize("direction", [("hush", "shop"), ("shop", "hush")])
+def test_merging_with_a_project_that_is_left_out_shows_nothing_of_it(laptop, desktop, direction):
+    laptop.memory.capture("The quokka is late.", ns="hush")
+    laptop.memory.capture("Deploy on Mondays.")
+    set_excluded(laptop, "hush")
+    for one in (laptop, desktop):
+        one.sync()
+    laptop.memory.merge_namespaces(*direction)
+    for one in (laptop, desktop, laptop, desktop):
+        one.sync()
+        assert not any(word in one.folder_text() for word in ("hush", "quokka", "Mondays"))
+    assert len(laptop.texts()) == 2
+    set_excluded(laptop, direction[1], False)
+    settle(laptop, desktop)
+    assert len(desktop.texts()) == 2
