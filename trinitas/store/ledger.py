@@ -16,7 +16,7 @@ from trinitas.store.database import LAST_CHARACTER, Row, Transaction
 _TABLES = """
     CREATE TABLE sync_items (
         name TEXT PRIMARY KEY, life INTEGER, ns TEXT, value TEXT, key INTEGER UNIQUE, id_name BLOB,
-        heard_of TEXT, stamp INTEGER, words INTEGER, is_strict INTEGER, changes BLOB
+        heard_of TEXT, stamp INTEGER, words INTEGER, is_strict INTEGER, is_foreign INTEGER, changes BLOB
     ) STRICT;
     CREATE INDEX sync_items_by_id ON sync_items (id_name) WHERE key IS NOT NULL;
     CREATE INDEX sync_items_doomed ON sync_items (key) WHERE life % 2 AND key IS NOT NULL;
@@ -47,6 +47,11 @@ _TABLES = """
     -- No text outlives its memory, here or in a backup.
     CREATE TRIGGER sync_wipe AFTER DELETE ON memories BEGIN
         UPDATE sync_items SET changes = NULL WHERE key = old.key;
+    END;
+    CREATE TRIGGER sync_wipe_earlier AFTER UPDATE ON memories WHEN old.content <> new.content BEGIN
+        UPDATE sync_items SET changes = CAST(
+            replace(CAST(changes AS TEXT), '"content":' || json_quote(old.content), '"content":""') AS BLOB
+        ) WHERE key = old.key;
     END;
 """
 _WATCHED = {"memories": "key", "links": "source", "distilled": "key", "sources": "key"}
@@ -85,6 +90,8 @@ class Item(msgspec.Struct):
     """Digests of all that it says, and of its text alone."""
     is_strict: bool = False
     """Whether no file may keep an earlier text of it."""
+    is_foreign: bool = False
+    """Whether its text was written on another machine."""
     changes: bytes | None = None
 
     @property
@@ -154,7 +161,8 @@ def doomed(tx: Transaction) -> list[Item]:
 def due(tx: Transaction, limit: int, most_bytes: int) -> list[Item]:
     """The next items to write into the folder."""
     query = "SELECT item.* FROM sync_due CROSS JOIN sync_items AS item USING (name)"
-    query += f" WHERE NOT {_HAS_LAPSED} ORDER BY sync_due.rowid"  # one may just have been erased
+    # The triggers have wiped the text of one that changed a moment ago. It waits for the next sync.
+    query += " WHERE NOT EXISTS (SELECT 1 FROM sync_changed WHERE key = item.key) ORDER BY sync_due.rowid"
     found = []
     with contextlib.closing(tx.stream(f"{query} LIMIT ?", (limit,))) as rows:
         for row in rows:
@@ -185,6 +193,11 @@ def note_reason(tx: Transaction, keys: Sequence[int], reason: str) -> None:
     """Note why some memories are about to go, so that the other machines remove them in the same way."""
     if exists(tx):
         tx.execute("UPDATE sync_items SET value = ? WHERE key IN ? AND life % 2 = 0", (reason, keys))
+
+
+def written_elsewhere(tx: Transaction, keys: Sequence[int]) -> set[int]:
+    """Those of some memories whose text is from another machine."""
+    return set(tx.column("SELECT key FROM sync_items WHERE key IN ? AND is_foreign", (keys,)))
 
 
 def review(tx: Transaction, names: list[str]) -> None:

@@ -93,7 +93,7 @@ def test_two_machines_from_setup_to_stop(memory, tmp_path):
 def test_the_leading_server_syncs_by_itself(laptop, desktop, start):
     laptop.memory.capture("Deploy on Mondays.")
     laptop.sync()
-    start("--db", desktop.db).initialize()
+    start("--db", desktop.db)
     deadline = time.monotonic() + 30
     while not desktop.texts() and time.monotonic() < deadline:
         time.sleep(0.1)

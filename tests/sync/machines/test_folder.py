@@ -157,11 +157,10 @@ def test_three_machines_agree_after_faulty_delivery(machine, seed):
             made.add(one.memory.create(f"Note {number}.").id)
         elif roll < 0.3:
             one.memory.update(chance.choice(ids), content=f"Edit {number}.", tags=[f"t{number % 3}"])
+            one.memory.link(ids[0], ids[-1]) if len(ids) > 1 else None
         elif roll < 0.35:
             forgotten.add(id := chance.choice(ids))
             one.memory.forget(id, confirm=True)
-        elif roll < 0.4 and len(ids) > 1:
-            one.memory.link(*chance.sample(ids, 2))
         elif roll < 0.45 and one.files():
             chance.choice(one.files()).unlink()
         elif roll < 0.7:
@@ -171,8 +170,8 @@ def test_three_machines_agree_after_faulty_delivery(machine, seed):
     for _ in range(3):
         for one in machines:
             one.sync()
-            for other in set(machines) - {one}:
-                one.carry_to(other)
+            one.carry_to(machines[machines.index(one) - 1])
+            one.carry_to(machines[machines.index(one) - 2])
     for one in machines:
         one.sync()
         assert one.state() == machines[0].state()

@@ -8,7 +8,7 @@ from tests.stores import traces
 from tests.sync.machines.driver import settle
 from tests.sync.machines.sessions import TALK, learn
 from trinitas.backups import archive
-from trinitas.memory import removal
+from trinitas.memory import removal, writing
 from trinitas.sessions import digests
 
 pytestmark = pytest.mark.sqlite_only
@@ -91,6 +91,43 @@ def test_a_forgotten_session_takes_the_turns_that_only_another_machine_had(lapto
     assert desktop.texts() == []
     assert "narwhal" not in desktop.folder_text()
     assert learn(desktop, TALK[:2]).added == learn(desktop, TALK[2:], start=2, year=year).added == 0
+
+
+@pytest.mark.parametrize("is_said_again", [False, True])
+def test_an_unseen_quotation_goes_and_what_is_said_again_stays(laptop, desktop, is_said_again):
+    text = "The cellar door of the Zanzibar warehouse opens with a quince and two brass keys."
+    id = laptop.memory.capture(text).id
+    settle(laptop, desktop)
+    desktop.memory.store_turn("s1", "assistant", f"As noted: {text}")
+    laptop.memory.forget(id, confirm=True)
+    if is_said_again:
+        laptop.memory.store_turn("s2", "assistant", f"Read again: {text}")
+    settle(laptop, desktop)
+    assert desktop.texts() == [f"Read again: {text}"] * is_said_again
+
+
+def test_a_sync_that_has_stopped_keeps_no_earlier_text(laptop):
+    id = laptop.memory.capture(f'"{SECRET}"\n\tÄ\x1b\\').id
+    laptop.sync()
+    old, store = laptop.memory.get(id), laptop.memory.store
+    with store.write() as tx:  # as a digest is written again, with no history
+        writing.overwrite(tx, old, store.draft(None, type="note", content="Something else."))
+    laptop.memory.forget(laptop.memory.capture("Anything.").id, confirm=True)
+    assert traces(laptop.db.parent, "quince") == []
+
+
+@pytest.mark.parametrize("direction", [("shop", "site"), ("site", "shop")])
+def test_the_kept_part_of_a_session_survives_a_merge_with_the_forgotten_one(
+    machine, laptop, desktop, direction
+):
+    learn(laptop, TALK[:2])
+    learn(laptop, TALK[2:], start=2, ns="site")
+    laptop.memory.capture("Deploy on Mondays.")
+    settle(laptop, desktop)
+    laptop.memory.forget(session_id="s1", ns="shop", confirm=True)
+    laptop.memory.merge_namespaces(*direction)
+    settle(laptop, desktop, machine("third"))
+    assert set(TALK) & set(desktop.texts()) == set(TALK[2:])
 
 
 def test_a_session_may_go_on_after_it_was_forgotten(laptop, desktop):

@@ -40,7 +40,7 @@ def namespaces_after_syncing(*places):
     found = []
     for machine, folder in places:
         with working(machine, folder) as memory:
-            found.append((memory.ns, len(memory.page(type="note"))))
+            found.append((memory.ns, sum(one.type == "note" for one in memory.page(ns=memory.ns))))
     return found
 
 

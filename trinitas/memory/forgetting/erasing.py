@@ -86,12 +86,11 @@ def reach(
     tx: Transaction,
     wanted: Filter,
     its_sessions: Sequence[forgotten_sessions.Session] = (),
-    *,
-    by_name: bool = True,
+    as_elsewhere: str | None = None,
 ) -> Reach:
     """Work out all that goes with the memories that pass a filter."""
     keys = removal.with_all_derived(tx, memories.keys(tx, wanted)).keys
-    is_by_name = by_name and _is_by_name(wanted)
+    is_by_name = _is_by_name(wanted) and as_elsewhere != ledger.MATCHED
     copies = [key for session in its_sessions for key in session.held_by_forks]
     copies += forgotten_sessions.copies_in_forks(tx, keys, also_originals=is_by_name)
     gone = list(dict.fromkeys(keys + copies))
@@ -106,6 +105,10 @@ def reach(
     repeats += _summaries_after(tx, keys + repeats, its_sessions)
     if _takes_whole_conversations(wanted) and not (wanted.types or wanted.until):
         run_ids += runs.unfinished(tx, wanted.namespaces, wanted.session_id)
+
+    if as_elsewhere:  # each machine judges what it wrote, which it may have said again on purpose
+        spared = ledger.written_elsewhere(tx, repeats)
+        repeats = [key for key in repeats if key not in spared]
 
     named = set(keys)
     repeats = [
@@ -151,10 +154,10 @@ def _described(tx: Transaction, found: Reach) -> Forgotten:
     )
 
 
-def forget(store: ScopedStore, wanted: Filter, purge: bool, *, by_name: bool = True) -> Forgotten:
+def forget(store: ScopedStore, wanted: Filter, purge: bool, as_elsewhere: str | None = None) -> Forgotten:
     """Erase the memories that pass a filter, with everything that was made from their text.
 
-    Without `by_name`, the filter's keys count as what some other filter has matched.
+    `as_elsewhere` is `ledger.NAMED` or `ledger.MATCHED` if another machine has forgotten them in that way.
     """
     from trinitas.memory.forgetting import backup_purging
 
@@ -167,10 +170,10 @@ def forget(store: ScopedStore, wanted: Filter, purge: bool, *, by_name: bool = T
     its_sessions = forgotten_sessions.find(store, wanted) if _takes_whole_conversations(wanted) else []
     for session in its_sessions:  # first, so that no hook adds to them meanwhile
         forgotten_sessions.keep_out(store, session, through)
-    by_name = by_name and _is_by_name(wanted)
+    by_name = _is_by_name(wanted) and as_elsewhere != ledger.MATCHED
     _note_for_other_machines(store, wanted, by_name, its_sessions, through)
     with store.read() as tx:
-        found = reach(tx, wanted, its_sessions, by_name=by_name)
+        found = reach(tx, wanted, its_sessions, as_elsewhere)
         described = _described(tx, found)
         digests = Filter.in_any_state(keys=found.keys + found.repeats, types=(SESSION,))
         lost_digests = sessions.matching(tx, digests)

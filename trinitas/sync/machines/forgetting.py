@@ -36,7 +36,7 @@ def receive_tombstone(tx: Transaction, entry: Entry) -> None:
     row = sources.find(tx, item.ns, source)
     held = ledger.items(tx, "key", [row.key]) if row and row.key else [ledger.holding_id(tx, source)]
     if item.is_gone:
-        reason = _reason_in(item.value) if source[:1] == sources.EXPORT else ledger.REPEAT
+        reason = _reason_in(item.value)
         ledger.put(tx, [items.set_gone(tx, one, reason) for one in held if one and one.life == 0])
     if row and row.key:
         return
@@ -77,9 +77,12 @@ def _is_cut_off(tx: Transaction, record: Record, given: Fields) -> bool:
     """Return whether a memory is in the forgotten part of its session. If all went, no clock is asked."""
     if not (record.session_id and (record.is_turn or record.is_activity)):
         return False
-    through = tombstones.cut_off(tx, record.session_id, record.ns, is_unique=bool(record.origin))
+    # Not `tombstones.cut_off`, which also counts the namespaces that were merged into this one.
+    places = [record.ns, None] if record.origin else [record.ns]
+    found = (sources.tombstone(tx, sources.of_session(record.session_id, ns)) for ns in places)
     despite = times.from_ms(given.get(items.DESPITE, 0))
-    if through is None or through <= despite:
+    through = max((tombstones.cut_off_in(one.stamp) or despite for one in found if one), default=despite)
+    if through <= despite:
         return False
     whole = sources.tombstone(tx, sources.of_mark(record.session_id, tombstones.WHOLE))
     if whole and (tombstones.cut_off_in(whole.stamp) or despite) > despite:
@@ -111,7 +114,7 @@ def erase_doomed(store: ScopedStore, recorder: Recorder) -> int:
     for reason in (ledger.NAMED, ledger.MATCHED):
         if found := gone_as(reason):
             wanted = Filter.in_any_state(keys=found)
-            lost_digests += erasing.forget(store, wanted, False, by_name=reason == ledger.NAMED).lost_digests
+            lost_digests += erasing.forget(store, wanted, False, reason).lost_digests
     if found := gone_as(ledger.REPEAT):
         erasing.erase_repeats(store, found)
     for key in gone_as(ledger.DELETED):

@@ -19,7 +19,7 @@ ROAD = "machines"
 # A memory travels with these fields besides its record's. `LINK` and `SOURCE` start the names of several.
 ID, VERSION, UPDATED, DISTILLED, LINK, SOURCE = "id", "version", "updated_at", "distilled", "link/", "source/"
 DESPITE = "despite"
-"""The cut-off that its session had when it was first recorded. That forgetting does not apply to it."""
+"""The cut-off that its session had when it came into its namespace. That forgetting does not apply to it."""
 
 _NO_CHANGES = b"[]"
 _ENCODER = msgspec.json.Encoder(order="sorted")

@@ -128,6 +128,7 @@ class Receiver:
             sources.of_id(record.id),
             record.ns,
         )
+        item.is_foreign = item.is_foreign or old is None or old.content != record.content
         items.set_changes(item, new.changes)
         if why := forgetting.reason_to_erase(tx, item, record, new.merged.fields):
             return items.set_gone(tx, item, why)

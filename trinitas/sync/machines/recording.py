@@ -41,7 +41,8 @@ class Recorder:
         its_links = [link for link in its_links if items.link_travels(link[2])]
         known = {one.key: one for one in ledger.items(tx, "key", {*keys, *(link[1] for link in its_links)})}
         records = {one.key: one for one in memories.by_keys(tx, keys)}
-        went = [known.pop(key) for key in keys if key in known and key not in records]
+        staying = {key for key, record in records.items() if items.travels(record)}
+        went = [known.pop(key) for key in keys if key in known and key not in staying]
         ledger.put(tx, [_without_memory(tx, item) for item in went])
 
         # A link names its target's item, so that is needed even if its turn has not come.
@@ -56,7 +57,7 @@ class Recorder:
                 extras[key][f"{items.LINK}{relation}/{known[target].name}"] = True
 
         for key, record in records.items():
-            if key in known and items.travels(record) and not known[key].is_gone:
+            if key in known and not known[key].is_gone:
                 self._record(tx, known[key], record, extras[key])
         ledger.put(tx, list(known.values()))
 
@@ -100,13 +101,14 @@ class Recorder:
         }
         if before:
             now |= _kept_from(tx, changes.merge(before).fields)
-        elif record.session_id and (through := tombstones.cut_off(tx, record.session_id, record.ns)):
-            now[items.DESPITE] = times.to_ms(through)
+        if record.session_id and (not before or record.ns != item.ns):
+            through = tombstones.cut_off(tx, record.session_id, record.ns)
+            now |= {items.DESPITE: times.to_ms(through)} if through else {}
         unsettled = conflicts.unsettled(record, items.ROAD)
         if change := changes.next_change(
             before, now, self._machine_name, record.updated_at, unsettled=unsettled
         ):
-            item.ns = record.ns
+            item.ns, item.is_foreign = record.ns, item.is_foreign and fields.TEXT not in change.sets
             items.set_changes(item, changes.trimmed([*before, change]) if before else [change])
 
 
@@ -125,7 +127,7 @@ def _kept_from(tx: Transaction, before: Fields) -> Fields:
 
 def _without_memory(tx: Transaction, item: Item) -> Item:
     """Note that an item's memory went. If it only lapsed, the other machines keep theirs."""
-    item.key, item.words = None, 0
+    item.key, item.changes, item.words = None, None, 0
     if item.is_gone:
         return item
     if item.value == ledger.WITHDRAWN:
