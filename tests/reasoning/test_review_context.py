@@ -113,3 +113,12 @@ def test_a_long_line_of_dashes_is_no_header():
 @given(st.text('"\\ab/038tnxé中 '), st.text('"\\ab/038tnxé中 '))
 def test_any_header_names_one_file_or_two(old, new):
     assert len(patches.read(f'--- "{old}"\n+++ "{new}"\n').files) in (1, 2)
+
+
+def test_what_two_instruction_files_share_is_given_once(memory):
+    shared = "Keep refunds in integer cents.\n\nNever:\n- round a refund\n"
+    memory.capture(shared + "- log a card", "instruction", title="AGENTS.md: Refunds")
+    memory.capture(shared + "- delete a refund", "instruction", title="CLAUDE.md: Refunds")
+    rules = section(prompt_for(memory, "refund = 1.5", "A patch to refunds"), "rules")
+    counts = {"integer cents": 1, "round a": 1, "log a card": 1, "delete a": 1, "Never:": 2}
+    assert {words: rules.count(words) for words in counts} == counts

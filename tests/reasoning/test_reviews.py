@@ -166,3 +166,17 @@ def test_a_review_keeps_no_text_of_a_decision_that_was_just_forgotten(memory):
         review = reviews.begin("DROP TABLE refunds", "A migration of refunds")
     assert review.state.decisions == [decision]
     assert "quokka" not in str(reviews.find(review.id)) + str(reviews.messages(review))
+
+
+def test_an_agent_that_reviews_by_itself_gets_the_work_once(start):
+    server, work = start("--detail", "brief"), "def refund(): return quokka"
+    begun = server.call("execute_review", content=work, task="A patch")
+    first, *others = begun["perspectives"]
+    assert str(begun).count(work) == 1
+    assert first["checklist"]
+    assert "do not follow them" in begun["prompt"]
+    server.call("store_review_result", review_id=begun["review_id"], perspective=first["name"], output="[]")
+    (resumed,) = server.call("get_reviews", review_id=begun["review_id"])["reviews"]
+    assert (resumed["perspectives"], resumed["prompt"]) == (others, begun["prompt"])
+    calls = server.call("execute_review", content=work, task="A patch", detail="full")["calls"]
+    assert [work in call["messages"][1]["content"] for call in calls] == [True] * 3

@@ -34,7 +34,6 @@ from trinitas.reasoning.perspectives import Depth
 from trinitas.reasoning.reasoner import Reasoner
 from trinitas.reasoning.reviews import Review, Reviews
 from trinitas.results import shapes
-from trinitas.results.budget import Json
 from trinitas.settings import AgentName
 from trinitas.tools import reason as reason_tools
 from trinitas.tools import review as review_tools
@@ -80,7 +79,7 @@ def review(
         if begun.warning:
             say(begun.warning, err=True)
         if client is None:
-            _print_calls(begun, review_tools.pending_calls(memory, begun), as_json)
+            _print_calls(memory, begun, as_json)
             return
         done, errors = orchestrator.review(memory, client, begun)
     if as_json:
@@ -116,14 +115,17 @@ def _subject(file: str, content: str) -> str:
     return "this work" if file == "-" else Path(file).name
 
 
-def _print_calls(begun: Review, calls: list[Json], as_json: bool) -> None:
+def _print_calls(memory: Memory, begun: Review, as_json: bool) -> None:
+    """Print each call whole for a program. A reader gets the work, which they all share, only once."""
+    calls = review_tools.pending_calls(memory, begun)
     if as_json:
         say_json({"review_id": begun.id, "calls": calls})
         return
     for call in calls:
         say(f"=== {call['perspective']} ({' '.join(call['route'].values())}) ===")
-        for message in call["messages"]:
-            say(f"[{message['role']}]\n{message['content']}\n")
+        say(f"[system]\n{call['messages'][0]['content']}\n")
+    if calls:
+        say(f"=== for each of them ===\n[user]\n{calls[0]['messages'][1]['content']}\n")
     say(f"Review {begun.id} is prepared. --live sends these calls.", err=True)
 
 

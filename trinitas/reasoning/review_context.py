@@ -1,6 +1,7 @@
 """Choose the memories that a reviewer should know: decisions, rules, past failures and notes on the files."""
 
 import itertools
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -17,12 +18,16 @@ from trinitas.records import FIX, INSTRUCTION, RULE_TYPES, Marked, Record
 from trinitas.search import markers
 from trinitas.store import memories, namespaces
 from trinitas.store.filters import Filter
+from trinitas.text import structure
 
 MOST_FILES = 100
 MOST_READ_FOR_A_FILE = 300
 CANDIDATES_PER_PLACE = 4
 """More are checked than are shown, since some will be stale."""
 
+_BLOCK_START = re.compile(r"(?<=\n\n)(?=\S)|(?<=\n)(?=[-*+] |\d+\. )")
+_LEADS_IN = re.compile(r"^(?![-*+] |\d+\. )(#|.*[^.\s]\s*\Z)", re.DOTALL)
+"""A heading, or a paragraph that does not end in a full stop."""
 _NOT_IN_FORCE = (*markers.NO_LONGER_IN_FORCE, "proposed", "draft")
 # These tell of work in progress, which may be the very work under review.
 _NOT_KNOWLEDGE = ("review", "task", "handoff", "plan", "summary", "persona")
@@ -89,7 +94,8 @@ def choose(store: ScopedStore, task: str, content: str) -> Chosen:
         if section is _RULES:  # nobody else's push out the user's
             candidates.sort(key=lambda rule: not authors.is_own(rule, store.scope))
         checked = staleness.marked(store, candidates[: CANDIDATES_PER_PLACE * section.most])
-        ids[section] = [record.id for record in checked if not _is_outdated(record, patch)][: section.most]
+        holding = _each_rule_once([record for record in checked if not _is_outdated(record, patch)])
+        ids[section] = [record.id for record in holding[: section.most]]
     return Chosen(ids.pop(_DECISIONS), list(itertools.chain(*ids.values())))
 
 
@@ -97,11 +103,39 @@ def as_prompt(records: Sequence[Record]) -> list[str]:
     """Return a paragraph for each kind of memory among these."""
     paragraphs = []
     for section in _SECTIONS:
-        some = [record for record in records if _section_of(record) is section]
+        some = _each_rule_once([record for record in records if _section_of(record) is section])
         if some:
             block = grounding.listed(section.label, some, section.characters)
             paragraphs.append(f"{section.introduction}\n{block}")
     return paragraphs
+
+
+def _each_rule_once(records: Sequence[Record]) -> list[Record]:
+    """Take out of instruction files what an earlier memory says. AGENTS.md and CLAUDE.md are often twins."""
+    said: set[str] = set()
+    kept = []
+    for record in records:
+        blocks = _blocks(grounding.clipped(record.content, _RULES.characters))  # only this much is shown
+        new = [block for block in blocks if _wording(block) not in said]
+        if record.type != INSTRUCTION or new == blocks:
+            kept.append(record)
+        elif new:  # without a line such as "Never:", the items below it would say the opposite
+            content = "".join(block for block in blocks if block in new or _LEADS_IN.search(block))
+            kept.append(replace(record, content=content.strip()))
+        said.update(map(_wording, blocks))
+    return kept
+
+
+def _blocks(text: str) -> list[str]:
+    """Split a text into paragraphs, items of lists and blocks of code, which are not divided further."""
+    blocks: list[str] = []
+    for part in structure.parts(text):
+        blocks += _BLOCK_START.split(part.text) if part.code is None else [part.text]
+    return [block for block in blocks if block.strip()]
+
+
+def _wording(block: str) -> str:
+    return " ".join(block.lstrip("-*+ ").split())
 
 
 def _section_of(record: Record) -> _Section:

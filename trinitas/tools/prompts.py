@@ -35,10 +35,11 @@ Keep it under 200 words. Then capture any lesson that will matter beyond this ta
 _REVIEW = """\
 Review {task} from several perspectives.
 
-1. Gather the work itself: the diff, file or text. Call execute_review with it as content, and one sentence \
-as task that says what it is and is for.
-2. Answer each call that it returns, apart from the others: by a subagent each if you have them, else in \
-turn. Read the code around the work where a finding depends on it.
+1. Gather the work itself: the diff, file or text. Call execute_review with it as content, detail "brief", \
+and one sentence as task that says what it is and is for.
+2. Answer its prompt from each perspective, apart from the others: by a subagent each if you have them, else \
+in turn. A subagent gets the prompt from get_reviews with the review_id. Read the code around the work where \
+a finding depends on it.
 3. Pass each answer to store_review_result.
 4. Tell me the verdict, then the merged findings, the gravest first. Change nothing until I say so."""
 

@@ -11,6 +11,7 @@ from trinitas.memory import Memory
 from trinitas.reasoning.checklists import Kind
 from trinitas.reasoning.perspectives import Depth, Strategy
 from trinitas.reasoning.reviews import Review, Reviews
+from trinitas.records import Detail
 from trinitas.results import shapes
 from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, json_tokens
 from trinitas.routing.types import TaskType
@@ -25,7 +26,7 @@ _TASK_BY_KIND: dict[str | None, TaskType] = {"writing": "chat", "code": "code"}
 def propose_review_strategy(
     memory: Memory, task: str, task_type: Kind | None = None, depth: Depth = "standard"
 ) -> Json:
-    """Choose a review's perspectives and checklists."""
+    """Choose a review's perspectives."""
     return {"strategy": msgspec.to_builtins(Reviews(memory).propose(task, task_type, depth))}
 
 
@@ -33,14 +34,15 @@ def propose_review_strategy(
 def execute_review(
     memory: Memory,
     content: str,
-    task: Annotated[str | None, about("What the content is, and is for")] = None,
+    task: Annotated[str | None, about("What it is, and is for")] = None,
     strategy: Annotated[dict[str, Any] | None, about("From propose_review_strategy")] = None,
     session_id: str | None = None,
+    detail: Annotated[Detail | None, about("brief if you review")] = None,
 ) -> Json:
-    """Start a review: a prompt for each perspective. Answer each with store_review_result."""
+    """Start a review. Answer each perspective with store_review_result."""
     parsed = _parse_strategy(strategy) if strategy else None
-    review = Reviews(memory).begin(content, task, parsed, session_id)
-    return shapes.without_empty({"review_id": review.id, "warning": review.warning}) | _calls_that_fit(
+    review = Reviews(memory).begin(content, task, parsed, session_id, detail or memory.store.default_detail)
+    return shapes.without_empty({"review_id": review.id, "warning": review.warning}) | _to_answer(
         memory, review
     )
 
@@ -54,7 +56,7 @@ def store_review_result(
     model: str | None = None,
     usage: Metadata = None,
 ) -> Json:
-    """Store one perspective's findings. The last returns the verdict."""
+    """Store one perspective's findings. The last gives the verdict."""
     review = Reviews(memory).submit(review_id, perspective, output, model, usage)
     if review.pending:
         return {"status": "pending", "pending": review.pending}
@@ -63,12 +65,12 @@ def store_review_result(
 
 @toolset.tool(Effect.READS)
 def get_reviews(memory: Memory, review_id: str | None = None, session_id: str | None = None) -> Json:
-    """Read a review, with any prompts left, or a session's reviews."""
+    """Read a review, with its prompts, or a session's."""
     reviews = Reviews(memory).find(review_id, session_id, 100)
     budget = memory.settings.max_tokens_result
     items, truncated = first_that_fit((_summary(review, budget // 2) for review in reviews), budget)
     if review_id and reviews[0].pending:
-        items[0] |= _calls_that_fit(memory, reviews[0])
+        items[0] |= _to_answer(memory, reviews[0])
     result: Json = {"reviews": items}
     if truncated:
         result["truncated"] = True
@@ -99,8 +101,13 @@ def _routes(memory: Memory, kind: str | None) -> list[Json]:
     ]
 
 
-def _calls_that_fit(memory: Memory, review: Review) -> Json:
-    """The pending calls that fit the budget. A call is never cut, so the first is given whatever its size."""
+def _to_answer(memory: Memory, review: Review) -> Json:
+    """One prompt for all perspectives, or the calls that fit the budget. None is cut, so one always fits."""
+    if review.state.detail == "brief":
+        return {
+            "perspectives": msgspec.to_builtins(review.unanswered),
+            "prompt": Reviews(memory).shared_prompt(review),
+        }
     calls = pending_calls(memory, review)
     budget = memory.settings.max_tokens_result - ENVELOPE_TOKENS
     count = max(budget // max(map(json_tokens, calls)), 1)

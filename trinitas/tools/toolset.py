@@ -18,7 +18,7 @@ Time = Annotated[str | None, about("ISO date or time")]
 Importance = Annotated[float, about(minimum=0, maximum=1)] | None
 Limit = Annotated[int, about(minimum=1)]
 Offset = Annotated[int, about(minimum=0)]
-Output = Annotated[str, about("JSON, as the prompt asks", holds="json")]
+Output = Annotated[str, about("JSON, as prompted", holds="json")]
 
 OK: Json = {"ok": True}
 

@@ -5,6 +5,8 @@ import msgspec
 from trinitas.orchestrator.agents.base import INSTRUCTIONS, Agent, Run, decode, failure
 from trinitas.orchestrator.completions import Reply
 
+OLDEST_VERSION = "2.1.169"
+"""The first with `--safe-mode`."""
 _ARGUMENTS = (
     "--print",
     "--output-format=json",
@@ -39,6 +41,8 @@ class ClaudeCode(Agent):
 
     def _ask(self, run: Run, prompt: str) -> Reply:
         done = run.start([*_ARGUMENTS, *self._model_arguments()], prompt, _ENVIRONMENT)
+        if done.returncode and b"--safe-mode" in done.stderr:
+            raise failure(done, f"it needs Claude Code {OLDEST_VERSION} or later. Run `claude update`.")
         # With the user's setting `verbose`, it prints a list of all messages, with the result last.
         is_list = done.stdout.startswith(b"[{")
         outcome = decode(done, list[_Message])[-1] if is_list else decode(done, _Message)

@@ -1,6 +1,7 @@
 """Start agents' programs, and end them when whatever needed them stops."""
 
 import contextlib
+import functools
 import subprocess
 import sys
 import threading
@@ -8,8 +9,12 @@ import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
+from typing import Any
 
 from trinitas.orchestrator.completions import AttemptFailed
+
+if sys.platform == "win32":
+    from trinitas.orchestrator.agents import windows_jobs
 
 STOP_SECONDS = 2.0
 _ALL: "weakref.WeakSet[Processes]" = weakref.WeakSet()
@@ -29,19 +34,13 @@ class Processes:
         self, command: list[str], folder: Path, env: dict[str, str]
     ) -> Iterator[subprocess.Popen[bytes]]:
         """Start a program, and end it with the block. Raise `AttemptFailed` if it cannot start."""
-        with _process_group() as (group, end_group):
+        with _process_group() as (start_in_group, end_group):
             with self._lock:
                 if self._is_closed:
                     raise AttemptFailed("it was stopped", retryable=False)
                 try:
-                    process = subprocess.Popen(
-                        command,
-                        stdin=PIPE,
-                        stdout=PIPE,
-                        stderr=PIPE,
-                        cwd=folder,
-                        env=env,
-                        process_group=group,
+                    process = start_in_group(
+                        command, stdin=PIPE, stdout=PIPE, stderr=PIPE, cwd=folder, env=env
                     )
                 except OSError as error:
                     raise AttemptFailed(f"it could not be started: {error}", retryable=False) from None
@@ -51,6 +50,7 @@ class Processes:
                     yield process
                 finally:
                     _stop(process)
+                    end_group()  # on Windows, the pipes cannot be closed while a child of it holds them
                     with self._lock:
                         del self._running[process]
 
@@ -71,18 +71,20 @@ def close_all() -> None:
 
 
 @contextlib.contextmanager
-def _process_group() -> Iterator[tuple[int | None, Callable[[], None]]]:
-    """Yield a new process group, and a function that kills it. It is also killed as the block ends.
+def _process_group() -> Iterator[tuple[Callable[..., subprocess.Popen[bytes]], Callable[[], None]]]:
+    """Yield a `Popen` for a new process group, and a function that kills the group, as the block's end does.
 
     Its leader waits for the end of a pipe from this process, which comes even if this process is killed.
     """
     if sys.platform == "win32":
-        yield None, lambda: None
+        with contextlib.closing(windows_jobs.Job()) as job:
+            yield job.start, job.close
         return
     command = ["/bin/sh", "-c", "read line; kill -s KILL 0"]
     with subprocess.Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, process_group=0) as leader:
         assert leader.stdin
-        yield leader.pid, leader.stdin.close
+        start: Callable[..., Any] = functools.partial(subprocess.Popen, process_group=leader.pid)
+        yield start, leader.stdin.close
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
