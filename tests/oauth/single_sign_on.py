@@ -182,3 +182,20 @@ def test_a_client_that_was_registered_by_hand_and_logins_that_fail(team, home):
     assert run("login", servers.url, env=at_the_browser("ben")).returncode == 0
     assert saved_login(home, servers.url)["client_id"] == "by-hand"
     assert "says that its address is" in run("login", servers.replicas[0].url("http")).stderr
+
+
+def test_the_viewer_signs_on_across_replicas(team):
+    servers = team("jwt")
+
+    def step(name, body):
+        return httpx.post(
+            servers.url.replace("/mcp", f"/viewer/sign-on/{name}"), json=body
+        ).raise_for_status()
+
+    attempt = step("start", {}).json()
+    page = browser.log_in("ann", attempt["address"])
+    assert "<title>Trinitas" in page.text
+    login = step("finish", attempt | {"answer": dict(page.url.params)}).json()
+    headers = {"authorization": f"Bearer {login['access_token']}"}
+    overview = httpx.get(servers.url.replace("/mcp", "/viewer/api/overview"), headers=headers)
+    assert overview.json()["caller"] == "user:ann@example.com"

@@ -82,6 +82,7 @@ def failure(url, tool="ping_mcp", **variables):
     return str(raised.value)
 
 
+@pytest.mark.slow
 def test_a_proxy_gets_its_login_and_each_failure_is_named(secure, proxy, authority):
     url, gate = f"https://{NAME}:{secure}/mcp", proxy(secure, login="ann:p@ss word")
     through, trust = f"http://ann:p%40ss%20word@{gate.address}", {"SSL_CERT_FILE": authority.file}

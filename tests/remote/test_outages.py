@@ -9,11 +9,12 @@ import pytest
 from tests.clients import run
 from tests.endpoints import reply
 from tests.hosts.events import Session
-from tests.remote.test_audience import hook, join, kept_here, shop, team  # noqa: F401
+from tests.remote.test_audience import TOKEN, hook, join, kept_here, shop, team  # noqa: F401
 from trinitas.events import spool
 from trinitas.events.event import Batch, Event
 from trinitas.git import project
 from trinitas.hooks import backends, destination
+from trinitas.remote.remote import Remote
 from trinitas.settings import Settings
 
 PAGE = b"<html><h1>No</h1></html>"
@@ -99,6 +100,23 @@ def test_a_batch_that_is_too_slow_to_send_is_split(endpoint, shop, monkeypatch):
     say(shop, "one", "Очень долго. " * 4000, "Тоже долго. " * 4000)
     start_a_session(shop)
     assert len(gate.turns) == 2
+
+
+@pytest.mark.slow
+def test_a_real_server_behind_a_limit_of_one_megabyte_gets_all_that_fits(team, endpoint, shop, home):
+    def limit(request):
+        return (
+            reply(413, PAGE) if int(request.headers["content-length"]) > 1 << 20 else team._pass_on(request)
+        )
+
+    url, fits = f"{endpoint(limit).url}/mcp", "Очень длинный текст. " * 11_500
+    Remote(url, Settings.load(), TOKEN).save_token()
+    join(url, shop)
+    say(shop, "one", fits, "Ещё длиннее, чем можно. " * 26_000, "After the paste")
+    say(shop, "two", "Later")
+    assert team.contents() == {fits.strip(), "After the paste", "Later"}
+    assert len(spool.all_held(Settings.load())) == 1
+    assert "will not take: 1" in run("doctor", cwd=shop).stdout
 
 
 @pytest.mark.slow

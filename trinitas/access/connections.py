@@ -11,10 +11,10 @@ import socket
 import ssl
 import time
 import urllib.request
-from collections.abc import Iterator
 from typing import Any
 
 import httpx
+import truststore
 
 from transports.addresses import is_loopback
 from trinitas import environment
@@ -45,7 +45,7 @@ def send(method: str, url: str, timeout: float, *, may_repeat: bool = False, **p
     A GET, or a request that `may_repeat`, is sent once more if the connection drops or a replica is stopping.
     A redirect is not followed, so a token goes to no other address. Raise `StoreError` if no answer comes.
     """
-    deadline, shown = time.monotonic() + timeout, downloads.shown(url)
+    shown = downloads.shown(url)
     try:
         # Made without the client, it gets none of the cookies that another caller was sent.
         request = httpx.Request(method, url, **parts)
@@ -53,13 +53,16 @@ def send(method: str, url: str, timeout: float, *, may_repeat: bool = False, **p
         raise Unavailable(f"The address {shown}, or the token for it, cannot be sent in HTTP.") from None
     request.headers["Accept"] = "application/json"
     proxy = _proxy_for(request.url)
+    certificates = environment.get("SSL_CERT_FILE"), environment.get("SSL_CERT_DIR")
+    client = _client(request.url.scheme, request.url.netloc, proxy, certificates)
+    deadline = time.monotonic() + timeout
     try:
         if may_repeat or method == "GET":
             with contextlib.suppress(*_DROPPED):
-                response = _exchange(request, proxy, deadline)
+                response = _exchange(client, request, deadline)
                 if response.status_code not in _FROM_A_STOPPING_REPLICA:
                     return response
-        return _exchange(request, proxy, deadline)
+        return _exchange(client, request, deadline)
     except (httpx.HTTPError, OSError, ValueError) as error:
         is_slow = isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout)
         may_be_its_fault = isinstance(error, _DROPPED) or (is_slow and len(request.content) > LARGE_BYTES)
@@ -86,14 +89,12 @@ def is_web_page(response: httpx.Response) -> bool:
     return "html" in response.headers.get("content-type", "") or response.content.lstrip().startswith(b"<")
 
 
-def _exchange(request: httpx.Request, proxy: str | None, deadline: float) -> httpx.Response:
-    """Send a request once, and read all of its response by the deadline."""
-    certificates = environment.get("SSL_CERT_FILE"), environment.get("SSL_CERT_DIR")
-    client = _client(request.url.scheme, request.url.netloc, proxy, certificates)
+def _exchange(client: httpx.Client, request: httpx.Request, deadline: float) -> httpx.Response:
+    """Send a request once, and read its response. One that begins late still gets a moment to end."""
     left = max(deadline - time.monotonic(), 0.001)
     request.extensions["timeout"] = httpx.Timeout(left, connect=min(left, CONNECT_SECONDS)).as_dict()
     with contextlib.closing(client.send(request, stream=True)) as response:
-        content = downloads.body(response, deadline, MOST_BYTES)
+        content = downloads.body(response, max(deadline, time.monotonic() + 0.25), MOST_BYTES)
     response.headers.pop("content-encoding", None)  # it is decoded already
     return httpx.Response(response.status_code, headers=response.headers, content=content)
 
@@ -103,22 +104,16 @@ def _client(
     scheme: str, host: bytes, proxy: str | None, certificates: tuple[str | None, str | None]
 ) -> httpx.Client:
     """Return the client for one host. A context makes one handshake at a time, so hosts do not share one."""
-    route = None
-    if proxy:
-        route = httpx.Proxy(
-            proxy, ssl_context=_trusting(*certificates) if proxy.startswith("https") else None
-        )
+    for_proxy = _trusting(*certificates) if proxy and proxy.startswith("https") else None
+    route = httpx.Proxy(proxy, ssl_context=for_proxy) if proxy else None
     trusted = _trusting(*certificates) if scheme == "https" else False
     limits = httpx.Limits(keepalive_expiry=KEEP_SECONDS)
-    return httpx.Client(
-        transport=httpx.HTTPTransport(verify=trusted, proxy=route, limits=limits), trust_env=False
-    )
+    transport = httpx.HTTPTransport(verify=trusted, proxy=route, limits=limits)
+    return httpx.Client(transport=transport, trust_env=False)
 
 
 def _trusting(file: str | None, folder: str | None) -> ssl.SSLContext:
     """Return a context that trusts the system's certificates, and those in a file and a folder."""
-    import truststore
-
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     # To OpenSSL the variable takes the place of the system's file, so that is named again.
     system_file = ssl.get_default_verify_paths().openssl_cafile if file else None
@@ -164,7 +159,8 @@ def _covers(entry: str, url: httpx.URL) -> bool:
 
 def _cause_of(error: BaseException, has_proxy: bool) -> str:
     """Return why a request failed. The error's own text is not used where it may quote a token."""
-    for cause in _chain_of(error):
+    cause: BaseException | None = error
+    while cause:
         for kind, words in _CAUSES.items():
             if isinstance(cause, kind):
                 return words.format(whose="the proxy's" if has_proxy else "its")
@@ -182,11 +178,5 @@ def _cause_of(error: BaseException, has_proxy: bool) -> str:
                 return f"TLS failed ({cause.reason}). Check that the port is one for HTTPS"
             case OSError(strerror=str(reason)):
                 return reason
+        cause = cause.__cause__ or cause.__context__
     return type(error).__name__
-
-
-def _chain_of(error: BaseException | None) -> Iterator[BaseException]:
-    """Yield an error, and then each that led to it."""
-    while error:
-        yield error
-        error = error.__cause__ or error.__context__

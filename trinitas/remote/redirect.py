@@ -22,7 +22,7 @@ class Redirect:
 
     def __init__(self) -> None:
         self.url = ""
-        self.state = secrets.token_urlsafe(24)
+        self.state = secrets.token_urlsafe(24)  # until an attempt sets its own
         self.answers: queue.Queue[dict[str, str]] = queue.Queue()
 
     def wait(self, seconds: float) -> dict[str, str]:

@@ -70,14 +70,12 @@ class Remote:
         if not isinstance(credential, Login):
             yield headers | _bearer(credential)
             return
+        from trinitas.remote import tokens  # it imports httpx
+
         token = credential.access_token
         if credential.is_due:
-            from trinitas.remote import tokens  # it imports httpx
-
             token = tokens.refresh_if_possible(self.credentials, credential)
         yield headers | _bearer(token)
-        from trinitas.remote import tokens
-
         yield headers | _bearer(tokens.refresh(self.credentials, token))
 
     def project_headers(self, project: Project | None) -> dict[str, str]:

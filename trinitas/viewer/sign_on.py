@@ -5,33 +5,37 @@ of a person, so each step may reach another replica, and no step gives more than
 """
 
 import functools
-from typing import Annotated
+import logging
 from urllib.parse import urljoin
 
+import anyio.to_thread
 import msgspec
 from msgspec.structs import replace
 
 from transports.http.authorization import ProtectedResource
-from trinitas.errors import InvalidInput, NotFound
+from transports.http.exchange import Exchange, Refusal
+from trinitas.access.authentication import PROVIDER_AWAY
+from trinitas.errors import InvalidInput, NotFound, StoreError, TrinitasError
 from trinitas.remote import tokens
 from trinitas.remote.code_flow import Client, CodeFlow, SignOn
 from trinitas.results.budget import Json
+from trinitas.viewer import api
 
-Text = Annotated[str, msgspec.Meta(max_length=20_000)]
+log = logging.getLogger(__name__)
 
 
 class Brought(msgspec.Struct):
     """What the page brings to a step."""
 
-    client: tuple[Text, Text | None] | None = None
+    client: tuple[str, str | None] | None = None
     """The one that `start` named. Each replica may have registered its own."""
     is_fresh: bool = False
     """Whether the provider should ask who it is, though it remembers somebody."""
-    answer: dict[str, Text] = {}
-    verifier: Text = ""
-    access_token: Text = ""
-    refresh_token: Text | None = None
-    scope: Text = ""
+    answer: dict[str, str] = {}
+    verifier: str = ""
+    access_token: str = ""
+    refresh_token: str | None = None
+    scope: str = ""
 
 
 class ViewerSignOn:
@@ -42,6 +46,21 @@ class ViewerSignOn:
         self._sign_on = SignOn(resource.url, [resource.issuer], list(resource.scopes))
         self._page = urljoin(resource.url, path)
         self._given_client = Client(client_id) if client_id else None
+        self._threads = anyio.CapacityLimiter(4)  # a step needs no token, so it gets no handler's thread
+
+    async def route(self, exchange: Exchange, step: str) -> None:
+        """Answer the page's request for a step."""
+        body = await api.read_json_body(exchange)
+        try:
+            result = await anyio.to_thread.run_sync(self.answer, step, body, limiter=self._threads)
+        except tokens.Refused as error:
+            raise Refusal(401, str(error)) from None
+        except StoreError as error:  # its message may name the server's proxy
+            log.warning("Nobody can sign on to the viewer: %s", error)
+            raise Refusal(503, PROVIDER_AWAY) from None
+        except TrinitasError as error:
+            raise api.refusal_for(error) from None
+        await exchange.respond(200, result)
 
     def answer(self, step: str, body: object) -> Json:
         """Take a step. Raises `tokens.Refused` with the provider's reason, or `ProviderError`."""

@@ -4,10 +4,6 @@ The files hold no data, so anybody may fetch them. Each call of the API brings a
 checked and limited as a tool call's is. There is no cookie and no session, so any replica can answer.
 """
 
-import functools
-import logging
-from typing import TYPE_CHECKING
-
 import anyio.to_thread
 
 from protocol.call import Peer
@@ -17,24 +13,15 @@ from transports.http.exchange import Exchange, Refusal
 from transports.http.site import Admit
 from trinitas.access import remote_callers
 from trinitas.access.audit import AuditLog
-from trinitas.access.authentication import DATABASE_AWAY, PROVIDER_AWAY
+from trinitas.access.authentication import DATABASE_AWAY
 from trinitas.errors import StoreError, TrinitasError
 from trinitas.memory import Memory
-from trinitas.remote.credentials import WrongToken
 from trinitas.store.grants import Grant
 from trinitas.viewer import api, pages
-
-if TYPE_CHECKING:
-    from trinitas.viewer.sign_on import ViewerSignOn
-
-log = logging.getLogger(__name__)
 
 NAME = "viewer"
 ONLY_HEADER = "trinitas-only-namespace"
 """Carries the `--ns` of `trinitas viewer --url`."""
-SIGN_ON_THREADS = 4
-"""Signing on needs no token, so it gets none of the threads that answer calls."""
-_SIGN_ON = "/sign-on"
 _POLL = "revision"
 """An open page asks for this every few seconds. It holds no data, so it is neither logged nor counted."""
 
@@ -44,9 +31,12 @@ class TeamViewer:
 
     def __init__(self, memory: Memory, resource: ProtectedResource | None) -> None:
         """`resource` is given if the server has single sign-on."""
-        self._memory, self._resource = memory, resource
-        self._signing_on = anyio.CapacityLimiter(SIGN_ON_THREADS)
+        self._memory, self._sign_on = memory, None
         self._audit = AuditLog(memory.store)
+        if resource:
+            from trinitas.viewer.sign_on import ViewerSignOn  # it imports httpx
+
+            self._sign_on = ViewerSignOn(resource, memory.settings.oauth_login_client_id, f"{NAME}/")
 
     async def route(self, exchange: Exchange, admit: Admit) -> None:
         """Answer a request with a static file or a view's JSON."""
@@ -55,11 +45,11 @@ class TeamViewer:
             await exchange.respond(308, headers={"location": f"{NAME}/"})
             return
         path = exchange.path.removeprefix(f"/{NAME}").rstrip("/")
-        if path == _SIGN_ON:
-            await exchange.respond(200, {"offered": self._resource is not None})
+        if path == "/sign-on":
+            await exchange.respond(200, {"offered": self._sign_on is not None})
             return
-        if self._resource and path.startswith(f"{_SIGN_ON}/") and exchange.method == "POST":
-            await self._take_step(exchange, path.removeprefix(f"{_SIGN_ON}/"))
+        if self._sign_on and path.startswith("/sign-on/") and exchange.method == "POST":
+            await self._sign_on.route(exchange, path.removeprefix("/sign-on/"))
             return
         if not path.startswith(api.PREFIX):
             await pages.send(exchange, path)
@@ -78,29 +68,6 @@ class TeamViewer:
         except TrinitasError as error:
             raise api.refusal_for(error) from None
         await exchange.respond_with(200, body, "application/json")
-
-    async def _take_step(self, exchange: Exchange, step: str) -> None:
-        """Answer one step of signing on."""
-        body = await api.read_json_body(exchange)
-        try:
-            result = await anyio.to_thread.run_sync(
-                lambda: self._sign_on.answer(step, body), limiter=self._signing_on
-            )
-        except WrongToken as error:
-            raise Refusal(401, str(error)) from None
-        except StoreError as error:  # its message may name the server's proxy
-            log.warning("Nobody can sign on to the viewer: %s", error)
-            raise Refusal(503, PROVIDER_AWAY) from None
-        except TrinitasError as error:
-            raise api.refusal_for(error) from None
-        await exchange.respond(200, result)
-
-    @functools.cached_property
-    def _sign_on(self) -> "ViewerSignOn":
-        from trinitas.viewer.sign_on import ViewerSignOn  # it imports httpx
-
-        assert self._resource
-        return ViewerSignOn(self._resource, self._memory.settings.oauth_login_client_id, f"{NAME}/")
 
     def _answer(self, peer: Peer, request: api.Request) -> bytes:
         assert isinstance(peer.grant, Grant)
