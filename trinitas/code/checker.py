@@ -226,9 +226,22 @@ class _Checker:
             except NeedsGit:
                 is_complete = False
             except runner.GitFailed:
-                self._known[head, question] = self._without_git(question, "failed")
+                self._known[head, question] = self._without_history(question)
                 self._retry_at = time.monotonic() + RETRY_SECONDS
         return is_complete
+
+    def _without_history(self, question: _Question) -> Marks:
+        """Return the marks for a question that git failed on. A partial clone can still search its files."""
+        tree = self._history.working_tree
+        with contextlib.suppress(runner.GitFailed):
+            if tree and runner.is_partial_clone(tree.root):
+                fault, anchor = "lacks the history in this partial clone", question.anchor
+                absent = [name for name in anchor.symbols if not tree.has_symbol(name, tree.expected_symbols)]
+                if absent and not question.missing:
+                    return Marks(unchecked=f"{absent[0][:80]} is not in the code, and git {fault}")
+                only_files = msgspec.structs.replace(anchor, symbols=())
+                return self._without_git(question._replace(anchor=only_files), fault)
+        return self._without_git(question, "failed")
 
     def _absence(self, question: _Question, uncommitted: worktrees.Uncommitted) -> str | None:
         """Return where a memory's work is, if it is not in this checkout."""

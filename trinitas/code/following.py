@@ -8,6 +8,7 @@ from typing import NamedTuple
 from trinitas.code.anchors import Anchor
 from trinitas.code.changes import ADDED, DELETED, MOVED, Change, file_key, is_named_by
 from trinitas.code.history import History
+from trinitas.code.working_tree import is_in_submodule
 
 COMMITTED_WITHIN_SECONDS = 12 * 3600
 """What was added so soon after a memory was probably in the working tree already."""
@@ -36,6 +37,8 @@ def fates(history: History, anchor: Anchor) -> Iterator[Fate]:
         first, last, is_file = trail[0], trail[-1], name in files
         if not is_file and _went_with_its_file(trail, of_files.values()):
             continue
+        if last.kind == DELETED and is_in_submodule(history.root, last.path):
+            continue  # its folder has become another repository
         if last.kind == MOVED:
             if not (is_file and _was_split(trail, of_symbols.values())):
                 yield Fate(False, _describe_move(name, trail, is_file=is_file))

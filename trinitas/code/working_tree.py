@@ -36,9 +36,8 @@ class WorkingTree:
             names = {name, *itertools.islice(unknown, SYMBOLS_AT_ONCE)}
             options = ("-I", "-h", "-w", "-F", "--no-color", "--no-line-number", "--no-column", "-f", "-")
             paths = (f":(exclude){pattern}" for pattern in _PROSE)
-            found = runner.run(
-                self.root, "grep", *options, "--", *paths, stdin="\n".join(names), may_miss=True
-            )
+            grep = ("grep", "--recurse-submodules", *options, "--", *paths)
+            found = runner.run(self.root, *grep, stdin="\n".join(names), may_miss=True)
             code = (line for line in found.split("\n") if not re.match(_COMMENT, line))
             words = {word for line in code for word in re.findall(r"\w+", line)}
             self._is_used |= {one: one in words for one in names}
@@ -46,4 +45,14 @@ class WorkingTree:
 
     @functools.cached_property
     def _paths(self) -> str:
-        return "\0" + runner.run(self.root, "ls-files", "-z")
+        return "\0" + runner.run(self.root, "ls-files", "-z", "--recurse-submodules")
+
+
+def is_in_submodule(root: Path, path: str) -> bool:
+    """Return whether a path from the root lies in a submodule, which need not be checked out."""
+    try:
+        listed = (root / ".gitmodules").read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return False
+    folders = re.findall(r"(?m)^[ \t]*path[ \t]*=(.+)", listed)
+    return any(path.startswith(folder.strip().strip('"') + "/") for folder in folders)

@@ -29,6 +29,12 @@ def ask(git_folder: Path, *arguments: str, may_miss: bool = False) -> str:
     return run(git_folder, named, *arguments, timeout=QUICK_SECONDS, may_miss=may_miss).strip()
 
 
+def is_partial_clone(root: Path) -> bool:
+    """Return whether a clone was made with `--filter`, and so lacks old files. We never fetch them."""
+    settings = r"^(remote\..*\.promisor|extensions\.partialclone)$"
+    return bool(run(root, "config", "--get-regexp", settings, timeout=QUICK_SECONDS, may_miss=True))
+
+
 def run_program(
     command: list[str], folder: Path, stdin: str = "", timeout: float = QUICK_SECONDS, may_miss: bool = False
 ) -> str:

@@ -21,7 +21,9 @@ LONGEST_MESSAGE = 4000
 
 def commits(root: Path, known: set[str]) -> Iterator[Located]:
     """Yield the newest commits of the checked-out branch, except those whose hash or message is `known`."""
-    for entry in reversed(_log(root, "%H%x1f%aI%x1f%an%x1f%B%x1f")):
+    # The oldest commit of a shallow clone seems to have added every file.
+    is_whole = runner.run(root, "rev-parse", "--is-shallow-repository").strip() != "true"
+    for entry in reversed(_log(root, "%H%x1f%aI%x1f%an%x1f%B%x1f", with_first_files=is_whole)):
         fields = entry.split("\x1f")
         if len(fields) != 5:  # its message has one of our separators
             continue
@@ -59,12 +61,19 @@ def _times_of_last_commits(root: Path) -> dict[str, str]:
     return found
 
 
-def _log(root: Path, layout: str) -> list[str]:
+def _log(root: Path, layout: str, *, with_first_files: bool = True) -> list[str]:
     """Return the latest commits, newest first, each in this layout and followed by its files."""
     if not runner.run(root, "rev-list", "--all", "-n1"):
         return []
-    options = ("--no-merges", "--no-show-signature", "--no-renames", "--name-only", f"-n{MOST_COMMITS}")
-    return runner.run(root, "log", *options, f"--format=%x1e{layout}").split("\x1e")[1:]
+    options = ("--no-merges", "--no-show-signature", "--encoding=UTF-8", f"-n{MOST_COMMITS}")
+    log = ("log", *options, f"--format=%x1e{layout}")
+    try:
+        text = runner.run(root, "-c", f"log.showRoot={with_first_files}", *log, "--no-renames", "--name-only")
+    except runner.GitFailed:
+        if not runner.is_partial_clone(root):
+            raise
+        text = runner.run(root, *log)  # it lacks the old trees, which name the files
+    return text.split("\x1e")[1:]
 
 
 def _time_in(text: str | None) -> datetime | None:
