@@ -47,6 +47,15 @@ def from_ms(milliseconds: int) -> datetime:
     return _EPOCH + milliseconds * MILLISECOND
 
 
+def local(moment: datetime) -> datetime:
+    """Return a time in the user's zone. One that has no zone is taken to be in it."""
+    try:
+        return moment.astimezone()
+    except OSError:  # Windows knows the zone only from 1970 to 3000
+        zone = now().astimezone().tzinfo
+        return moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
+
+
 def iso(moment: datetime) -> str:
     """Format a time as ISO 8601, with milliseconds only if it has any."""
     precision = "milliseconds" if moment.microsecond else "seconds"
@@ -90,7 +99,7 @@ def _parse(value: When, through: bool) -> datetime:
         moment = _parse_spelled_out(text)
     if through and not has_time:
         moment = _end_of_day(moment)
-    return moment.astimezone(UTC)
+    return (moment if moment.tzinfo else local(moment)).astimezone(UTC)
 
 
 def _end_of_day(moment: datetime) -> datetime:

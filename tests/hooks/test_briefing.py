@@ -136,3 +136,12 @@ def test_a_reply_that_matches_as_well_as_its_question_is_told_once(project, memo
     session = QuickSession(memory.scope.project.root, "one")
     lines = session.send("UserPromptSubmit", prompt="Do we ship parcels with DHL or UPS?").splitlines()
     assert [line.count("Parcels ship with DHL now.") for line in lines if "assistant]" in line] == [1]
+
+
+def test_a_full_briefing_in_chinese_is_not_cut_by_codex(project, memory):
+    for number in range(12):
+        text = "".join(chr(0x4E00 + 500 * number + place) for place in range(480))
+        memory.pin(memory.capture(text, "decision").id)
+        memory.capture(text[:40][::-1], "rule")
+    claude = Claude(project, "one")
+    assert 6000 < len(told(claude, claude.start()).encode()) <= 10_000  # 2,500 tokens of four bytes

@@ -346,6 +346,10 @@ def test_nothing_is_stored_from_an_exchange_that_began_off_the_record(project, s
         ("sed -n '1,20p' src/a.py && cat 'my notes.md'", ["src/a.py", "my notes.md"]),
         ("nl -ba a.py | sed -n 5,9p; head -n 20 Makefile", ["a.py", "Makefile"]),
         ("sed -i s/a/b/ a.py; cat a.py > b.py; cat *.py; rg a b.py; cat 'open", []),
+        (r"Get-Content src\billing.py | Select-Object -First 5", ["src/billing.py"]),
+        (r"Get-Content app\@shop\[id].tsx; cat .\docs\a.md", ["app/@shop/[id].tsx", "./docs/a.md"]),
+        (r"Get-Content -Path 'C:\My shop\a.py' -Encoding UTF8", ["C:/My shop/a.py"]),
+        (r"cat my\ notes.md", ["my notes.md"]),
     ],
 )
 def test_the_files_that_a_command_shows(command, expected):

@@ -4,6 +4,7 @@ import textwrap
 
 import click
 
+from trinitas import times
 from trinitas.cli.common import db_option, json_option, report, say, say_json
 from trinitas.memory import Memory, conflicts
 from trinitas.records import Record
@@ -51,6 +52,6 @@ def _show(record: Record) -> None:
     for field in dict.fromkeys(rival.field for rival in rivals):
         say(textwrap.indent(conflicts.described(field, in_use.get(field)), _INDENT))
     for number, rival in enumerate(rivals, 2):
-        say(f"  {number}. from {shapes.one_line(rival.by, 60)}, {rival.at.astimezone():%Y-%m-%d %H:%M}")
+        say(f"  {number}. from {shapes.one_line(rival.by, 60)}, {times.local(rival.at):%Y-%m-%d %H:%M}")
         say(textwrap.indent(conflicts.described(rival.field, rival.value), _INDENT))
     say("")

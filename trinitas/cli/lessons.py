@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from trinitas import times
 from trinitas.cli import local_store
 from trinitas.cli.common import (
     argument_or_stdin,
@@ -245,7 +246,7 @@ def _described(store: ScopedStore, lesson: Lesson) -> Json:
         "quotations": [
             {
                 "content": one.content,
-                "date": f"{one.created_at.astimezone():%Y-%m-%d}",
+                "date": f"{times.local(one.created_at):%Y-%m-%d}",
                 "session_id": one.session_id,
             }
             for one in quotations

@@ -3,6 +3,7 @@
 import click
 import msgspec
 
+from trinitas import times
 from trinitas.cli import local_store, quiet
 from trinitas.cli.common import counted, db_option, json_option, ns_option, say, say_json
 from trinitas.hooks import state
@@ -52,7 +53,7 @@ def _print_tellings(found: Payoff) -> None:
         say(f"This machine's hooks have logged nothing here. {kept}")
         return
     sessions = counted(found.sessions, "session")
-    say(f"Since {found.since.astimezone():%Y-%m-%d}, this machine's hooks spoke in {sessions}. {kept}")
+    say(f"Since {times.local(found.since):%Y-%m-%d}, this machine's hooks spoke in {sessions}. {kept}")
     say(f"  Lessons told:             {found.tellings:,}, each counted once in a session")
     say(f"  Said again all the same:  {found.said_again:,}")
     mean = round(found.telling_tokens / found.sessions)

@@ -6,6 +6,7 @@ from datetime import datetime
 import click
 import msgspec
 
+from trinitas import times
 from trinitas.cli.common import json_option, ns_option, say, say_json
 from trinitas.cli.local_store import db_option
 from trinitas.cli.tool_calls import show_all, use_tool
@@ -94,7 +95,7 @@ def injected(session: str | None, db: str | None, as_json: bool) -> None:
         return
     say(f"Session {entries[0].session_id}: about {sum(entry.tokens for entry in entries):,} tokens in all.")
     for entry in entries:
-        time = datetime.fromisoformat(entry.time).astimezone()
+        time = times.local(datetime.fromisoformat(entry.time))
         agent = f", to the subagent {entry.agent_id}" if entry.agent_id else ""
         say(f"\n{time:%Y-%m-%d %H:%M}  {entry.event}{agent}  ({entry.tokens} tokens)")
         for notice in entry.notices:

@@ -74,7 +74,7 @@ def _entered_by(script: str, folder: str | None) -> list[str]:
     for command in shell.split(script) if _may_change_folder(script) else ():
         if not _may_change_folder(command.text):
             continue
-        words = shell.words(re.sub(r"\\(?=[\w.])", "/", command.text))  # a path of Windows has no escapes
+        words = shell.words(shell.with_slashes(command.text))
         words = [word for word in words if word not in ("--", "-P", "/d")]
         for before, word in zip(["", *words], words, strict=False):
             if before.rpartition("(")[2] in _CHANGES_OF_FOLDER:

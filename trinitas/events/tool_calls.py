@@ -59,7 +59,9 @@ def files_shown_by(command: str) -> list[str]:
 def _file_arguments(command: str) -> list[str]:
     if "$(" in command or "`" in command:  # the words of a substitution are no files
         return []
-    program, *words = shell.words(command)
+    if command.startswith("Get-Content"):  # in PowerShell, no backslash is an escape
+        command = re.sub(r"(?i) -Encoding \S+", "", command).replace("\\", "/")
+    program, *words = shell.words(shell.with_slashes(command))
     if any(word.startswith((">", "-i")) for word in words):  # it writes
         return []
     names = [word for word in words if not word.startswith(("-", "+")) and not word.isdigit()]

@@ -2,9 +2,13 @@
 
 import contextlib
 import os
+import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
+
+_PAUSES_FOR_READERS = (0.001, 0.002, 0.005, *[0.013] * 150) if sys.platform == "win32" else ()
 
 
 def make_folder(folder: Path) -> None:
@@ -37,8 +41,18 @@ def atomic_write(
                 file.flush()
                 os.fsync(file.fileno())
         if overwrite:
-            partial.replace(path)
+            _replace(partial, path)
         else:
             os.link(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _replace(new: Path, old: Path) -> None:
+    """Put one file in another's place. Windows refuses while a reader or a virus scanner has either open."""
+    for pause in _PAUSES_FOR_READERS:
+        with contextlib.suppress(PermissionError):
+            new.replace(old)
+            return
+        time.sleep(pause)
+    new.replace(old)

@@ -1,6 +1,7 @@
 """Find the project among the folders that an MCP client has open, which the protocol calls its roots."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -39,7 +40,8 @@ def _local_folder(uri: str) -> str | None:
 
     try:
         parts = urlsplit(uri)
-        path = Path(url2pathname(parts.path))
+        # VS Code escapes a drive's colon, and before 3.13 Python then sees no drive.
+        path = Path(url2pathname(re.sub(r"(?i)^(/[a-z])%3A", r"\1:", parts.path)))
         is_local = parts.scheme == "file" and parts.netloc in ("", "localhost")
         return str(path) if is_local and path.is_absolute() and path.exists() else None
     except (ValueError, OSError):

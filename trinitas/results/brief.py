@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from trinitas import times
 from trinitas.records import COMPACTION, PLAN, REPORT, Hit, Record
 from trinitas.results import bylines, shapes
 from trinitas.results.budget import Json
@@ -26,7 +27,7 @@ def item(record: Record, *, with_ns: bool = False) -> Json:
     _, length = (isinstance(record, Hit) and record.excerpt) or (0, len(record.content))
     if pieces[0][0] or len(text) != length:
         shown["offset"] = pieces[0][0] + len(text) - len(text.lstrip())
-    shown["date"] = record.created_at.astimezone().date().isoformat()
+    shown["date"] = times.local(record.created_at).date().isoformat()
     labels = {
         "by": bylines.of(record) or record.speaker or record.role,
         "type": None if record.type == "turn" else record.type,

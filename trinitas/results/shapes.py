@@ -123,8 +123,8 @@ def event(record: Record) -> Json:
     return without_empty(
         {
             "id": record.id,
-            "time": f"{record.created_at.astimezone():%Y-%m-%d %H:%M}",
-            "ended": f"{ended.astimezone():%Y-%m-%d %H:%M}" if ended else None,
+            "time": f"{times.local(record.created_at):%Y-%m-%d %H:%M}",
+            "ended": f"{times.local(ended):%Y-%m-%d %H:%M}" if ended else None,
             "type": record.role if record.role and role_says_all else record.type,
             "by": None if role_says_all else by,
             "status": record.status,

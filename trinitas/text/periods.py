@@ -55,7 +55,7 @@ def periods(text: str, said_at: datetime) -> list[Period]:
             continue
         for match in re.finditer(rf"\b(?:{pattern})\b", text):
             try:
-                days = read(match, said_at.astimezone().date())
+                days = read(match, times.local(said_at).date())
                 found += [Period(_midnight(first), _midnight(after)) for first, after in days]
             except (ValueError, OverflowError, OSError):
                 continue  # no such day
@@ -66,7 +66,7 @@ def periods(text: str, said_at: datetime) -> list[Period]:
 
 def _midnight(day: date) -> float:
     """Return the start of a local day, in days since 1970."""
-    return times.to_ms(datetime.combine(day, time()).astimezone()) / times.DAY_MS
+    return times.to_ms(times.local(datetime.combine(day, time()))) / times.DAY_MS
 
 
 def _days(first: date, count: int = 1) -> Days:

@@ -86,6 +86,11 @@ def words(command: str) -> list[str]:
     return found[:-1] if scanner.is_unclosed else found
 
 
+def with_slashes(command: str) -> str:
+    """Return a command with slashes in its Windows paths, whose backslashes would pass for escapes."""
+    return re.sub(r"\\(?=[\w.])", "/", command)
+
+
 def stretches_by_word(script: str, layout: Layout) -> list[list[Stretch]]:
     """Return the stretches of each word of a command. `a"b c" d` has two words, the first in two parts."""
     found: list[list[Stretch]] = [[]]

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from protocol.arguments import about
 from protocol.registry import Effect
+from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory, conflicts
 from trinitas.records import Concern, Record
@@ -65,5 +66,5 @@ def _item(concern: Concern) -> Json:
 
 
 def _preview(record: Record) -> Json:
-    date = record.created_at.astimezone().date().isoformat()
+    date = times.local(record.created_at).date().isoformat()
     return shapes.preview(record, SHOWN_CHARACTERS) | {"date": date}
