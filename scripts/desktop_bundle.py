@@ -11,9 +11,11 @@ from typing import Any
 import click
 import tomlkit
 
-from scripts.manifests import ABOUT, AUTHOR, PROJECT, ROOT, SERVE, as_text
+from scripts.manifests import ABOUT, AUTHOR, DEPENDENCIES, PROJECT, ROOT, SERVE, as_text
 
 PACKAGES = ("protocol", "transports", "trinitas")
+PYTHONS = f"{PROJECT['requires-python']},<3.14"
+"""uv fetches one of these. With a later one, ONNX Runtime has no build for Intel Macs or for macOS 13."""
 ENTRY_POINT = "server.py"
 ENTRY_POINT_TEXT = """\
 import os
@@ -86,7 +88,7 @@ def requirements() -> str:
     """Return a `pyproject.toml` with which uv installs the tested versions of what the server needs."""
     lines = (ROOT / "constraints.txt").read_text(encoding="utf-8").splitlines()
     pins = [line for line in lines if line and not line.startswith("#")]
-    project = ABOUT | {key: PROJECT[key] for key in ("requires-python", "dependencies")}
+    project = ABOUT | {"requires-python": PYTHONS, "dependencies": DEPENDENCIES}
     return tomlkit.dumps(
         {"project": project, "tool": {"uv": {"package": False, "constraint-dependencies": pins}}}
     )

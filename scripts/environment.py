@@ -16,6 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 HOME = ROOT / ".venv"
 PROGRAMS = HOME / ("Scripts" if os.name == "nt" else "bin")
+RECIPE = ("pyproject.toml", "constraints.txt", "scripts/build_hook.py")
 QUICK_PIP = "pip>=25.2"
 """Earlier versions write a `trinitas` program that imports `re`, which makes each hook half as slow again."""
 
@@ -37,7 +38,7 @@ def pip_install(*arguments: str) -> None:
 
 def main(extra: str) -> None:
     wait_for_other_setups()
-    recipe = [(ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt")]
+    recipe = [(ROOT / name).read_bytes() for name in RECIPE]
     wanted = hashlib.sha256(b"".join([*recipe, os.fsencode(ROOT), sys.version.encode()])).hexdigest()
     stamp = HOME / "installed"
     installed = stamp.read_text() if stamp.exists() else ""
@@ -53,7 +54,7 @@ def main(extra: str) -> None:
         for package in ("protocol", "transports", "trinitas"):  # an editable install leaves this out
             compileall.compile_dir(ROOT / package, quiet=2)
         stamp.write_text(wanted + extra)
-    print(PROGRAMS.as_posix())
+    sys.stdout.buffer.write(os.fsencode(PROGRAMS.as_posix()) + b"\n")  # Git Bash reads UTF-8, and no CR
 
 
 if __name__ == "__main__":

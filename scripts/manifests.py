@@ -11,7 +11,9 @@ from typing import Any
 from trinitas import __version__, hosts
 
 ROOT = Path(__file__).resolve().parent.parent
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+PROJECT = PYPROJECT["project"]
+DEPENDENCIES = PYPROJECT["tool"]["hatch"]["metadata"]["hooks"]["custom"]["dependencies"]
 ABOUT = {"name": "trinitas", "version": __version__, "description": PROJECT["description"]}
 AUTHOR = {"name": "The Trinitas authors"}
 SERVE = ["serve", "--detail", "brief"]

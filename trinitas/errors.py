@@ -31,3 +31,7 @@ class Unavailable(StoreError):
 
 class ModelError(TrinitasError):
     """A model cannot be fetched, loaded or reached."""
+
+
+class NoRuntime(ModelError):
+    """No model can run here, since ONNX Runtime is not installed. On some machines that is to be expected."""

@@ -14,7 +14,7 @@ from trinitas.cli import team
 from trinitas.cli.common import db_option, json_option, say, say_json
 from trinitas.cli.hook import run
 from trinitas.embedding import model_files
-from trinitas.errors import InvalidInput, ModelError, StoreError
+from trinitas.errors import InvalidInput, ModelError, NoRuntime, StoreError
 from trinitas.git import project as projects
 from trinitas.git.project import Project
 from trinitas.hooks import precedence
@@ -282,6 +282,9 @@ def _fetch_model(settings: Settings) -> bool:
         return True
     try:
         model_files.locate(settings.embeddings, lambda: say(f"Fetching {settings.embeddings} ...", err=True))
+    except NoRuntime as error:
+        say(f"Only keywords will be searched: {error}. {model_files.WITHOUT_RUNTIME}", err=True)
+        return False
     except ModelError as error:
         say(f"{error}. Keyword search works without it, and a server will try again.", err=True)
         return False

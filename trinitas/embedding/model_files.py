@@ -9,8 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trinitas.embedding.models import OnDownload
-from trinitas.errors import ModelError
+from trinitas.errors import ModelError, NoRuntime
 from trinitas.settings import DEFAULT_MODEL, MULTILINGUAL_MODEL
+
+NO_RUNTIME = "ONNX Runtime is not installed, as on systems that it has no build for"
+WITHOUT_RUNTIME = "To search by meaning too, point TRINITAS_EMBEDDINGS at a service such as Ollama."
 
 _NETWORKS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _DESCRIPTIONS = ("1_Pooling/config.json", "config_sentence_transformers.json", "config.json")
@@ -55,9 +58,16 @@ class ModelFiles(NamedTuple):
     """Of the network and its weights."""
 
 
+def has_runtime() -> bool:
+    """Return whether a model can run on this machine."""
+    return importlib.util.find_spec("onnxruntime") is not None
+
+
 def locate(name: str, on_download: OnDownload) -> ModelFiles:
     """Return the files of a model in a folder or on the hub. `on_download` is called before any download."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if not has_runtime():
+        raise NoRuntime(NO_RUNTIME)
     if name == MULTILINGUAL_MODEL:
         _require_onnx()
     if name in _PINS:

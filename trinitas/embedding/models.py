@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from trinitas import allocator
-from trinitas.errors import ModelError
+from trinitas.errors import ModelError, NoRuntime
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +90,7 @@ class Loader(Generic[Model]):
         except Exception as error:  # whatever a model's libraries raise, keyword search must go on
             reason = str(error) if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
             self.state = f"unavailable ({' '.join(reason.split())[:300]})"
-            if not self._retry_at:
+            if not self._retry_at and not isinstance(error, NoRuntime):  # a search says that
                 log.warning("A model is %s. It will be tried again.", self.state)
             self._retry_at = time.monotonic() + self._retry_after
             self._retry_after = min(2 * self._retry_after, LONGEST_RETRY_SECONDS)

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from trinitas import hosts, redaction
-from trinitas.errors import InvalidInput, ModelError, StoreError, TrinitasError
+from trinitas.errors import InvalidInput, ModelError, NoRuntime, StoreError, TrinitasError
 from trinitas.events import spool
-from trinitas.git import project
+from trinitas.git import project, runner
 from trinitas.hooks import last_error, learning
 from trinitas.hooks.backends import Backends
 from trinitas.install import (
@@ -73,6 +73,7 @@ def run_checks(settings: Settings) -> Iterator[Check]:
     yield from _check_hooks(settings)
     if here := project.current():
         yield from instruction_copies.check(here.root)
+        yield from _check_clone(here.root)
     if settings.learn_in_session and learning.folder(settings).exists():
         yield from _check_learning(settings)
 
@@ -135,16 +136,25 @@ def _file_system_of(path: Path) -> str:
     return str(innermost_kind)
 
 
+def _check_clone(root: Path) -> Iterator[Check]:
+    with contextlib.suppress(runner.GitFailed):
+        if runner.is_partial_clone(root):
+            finding = "This is a partial clone, so code that was moved or renamed cannot always be followed."
+            yield Check("git", "note", finding, "A clone without `--filter` has all that is needed.")
+
+
 def _check_model(settings: Settings) -> Check:
     if not settings.embeds:
         return Check("model", "ok", "Embeddings are off, so only keywords are searched.")
-    from trinitas.embedding import embedders
+    from trinitas.embedding import embedders, model_files
 
     def refuse_download() -> None:
         raise FileNotFoundError
 
     try:
         width = len(embedders.load(settings, refuse_download, redaction.redact).query("a test"))
+    except NoRuntime as error:
+        return Check("model", "note", f"Only keywords are searched: {error}.", model_files.WITHOUT_RUNTIME)
     except FileNotFoundError:
         finding = "It is not downloaded, or not whole, so only keywords are searched."
         return Check("model", "warning", finding, "`trinitas reindex` fetches it.")

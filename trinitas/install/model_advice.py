@@ -6,6 +6,7 @@ import os
 import re
 from pathlib import Path
 
+from trinitas.embedding import model_files
 from trinitas.errors import StoreError
 from trinitas.files.private_files import atomic_write
 from trinitas.memory import Memory
@@ -23,7 +24,7 @@ ADVICE = (
 
 def reason_for_multilingual(settings: Settings) -> str | None:
     """Return why the multilingual model would suit this user better, or None if it would not."""
-    if settings.embeddings != DEFAULT_MODEL:
+    if settings.embeddings != DEFAULT_MODEL or not model_files.has_runtime():
         return None
     share = _foreign_share(settings)
     if share >= LEAST_FOREIGN_SHARE:

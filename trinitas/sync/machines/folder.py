@@ -9,6 +9,7 @@ import os
 import struct
 import time
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -49,14 +50,24 @@ class WrongKey(Unreadable):
     """A file was encrypted with another key."""
 
 
+def load_age() -> Any:
+    """Import the library that encrypts, which some machines lack."""
+    try:
+        import pyrage
+    except ModuleNotFoundError:
+        raise InvalidInput(
+            "Syncing needs the package pyrage, which has no build for musl, as on Alpine. "
+            "With Rust installed, `pip install pyrage` makes one."
+        ) from None
+    return pyrage
+
+
 class Folder:
     """Our folder, with the key to its files."""
 
     def __init__(self, path: Path, key: str) -> None:
-        import pyrage
-
-        self.path = path
-        self._age, self._identity = pyrage, pyrage.x25519.Identity.from_str(key)
+        self.path, self._age = path, load_age()
+        self._identity = self._age.x25519.Identity.from_str(key)
 
     def listing(self) -> dict[str, tuple[int, int] | None]:
         """Return each file's size and time, or None for one that iCloud has not downloaded."""

@@ -66,8 +66,7 @@ def running(settings: Settings) -> Setup:
 
 def key_in(data: bytes) -> str:
     """Return the key in a file as people save it: in any encoding, and with or without comments."""
-    import pyrage
-
+    pyrage = folder.load_age()
     keys = set(re.findall(r"(?im)^[\s\"']*(AGE-SECRET-KEY-1\w+)", text_files.decode(data, "replace")))
     if len(keys) != 1 or len(data) > LARGEST_KEY_FILE_BYTES:
         raise InvalidInput(
@@ -87,8 +86,7 @@ def start(
     excluded: Sequence[str] = (),
 ) -> Setup:
     """Begin a sync in a folder, or join the one that is there. Nothing is changed if the key does not fit."""
-    import pyrage
-
+    pyrage = folder.load_age()
     settings, path = store.settings, path.resolve()
     store.scope.check_writable()
     path = path.parent if path.name == folder.NAME else path
