@@ -13,7 +13,7 @@ from pathlib import Path
 
 PROGRAMS = Path(os.environ.get("TESTED_PROGRAMS") or sysconfig.get_path("scripts"))
 TRINITAS = str(PROGRAMS / "trinitas")
-PATIENCE = 40
+PATIENCE = int(os.environ.get("TESTED_PATIENCE", 40))
 STATELESS = {
     "io.modelcontextprotocol/protocolVersion": "2026-07-28",
     "io.modelcontextprotocol/clientCapabilities": {},

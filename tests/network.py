@@ -16,7 +16,7 @@ from tests.clients import PATIENCE, TRINITAS, Client, StdioClient
 TRANSPORTS = ("tcp", "tcp-framed", "ws", "ws-port", "http", "sse")
 
 
-def eventually(condition, seconds=30):
+def eventually(condition, seconds=PATIENCE):
     """Poll until `condition` returns something true, and return that."""
     deadline = time.monotonic() + seconds
     while not (outcome := condition()):
