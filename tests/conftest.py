@@ -38,7 +38,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 MODEL_CACHE = constants.HF_HUB_CACHE
-HOST_VARIABLES = ("CLAUDE_", "CODEX_", "COPILOT_", "DEVIN_", "GEMINI_", "VSCODE_")
+HOST_VARIABLES = ("CLAUDE_", "CODEX_", "COPILOT_", "CURSOR_", "DEVIN_", "GEMINI_", "VSCODE_")
 
 
 POSTGRES = os.environ.get("TESTED_POSTGRES")

@@ -25,7 +25,7 @@ START = 1773480600
 
 def environment_with_home(home):
     """Return this process's variables, changed so that every host's history is looked for under `home`."""
-    of_hosts = ("CLAUDE_", "CODEX_", "COPILOT_", "GEMINI_", "XDG_")
+    of_hosts = ("CLAUDE_", "CODEX_", "COPILOT_", "CURSOR_", "GEMINI_", "XDG_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(of_hosts)}
     return kept | {"HOME": str(home), "USERPROFILE": str(home)}
 

@@ -11,6 +11,7 @@ from pathlib import Path
 NAMES = (
     *("framing", "dispatch", "queries", "importers", "chats", "notes", "redaction", "patches"),
     *("claude-code", "codex", "gemini", "opencode", "copilot"),
+    *("cursor-editor", "cursor-cli", "antigravity", "claude-mem"),
 )
 _VALUE = re.compile(rb'(?<=: )(?:"[^"]*"|[\w.-]+|\[[^\[\]{}]*\]|\{[^\[\]{}]*\})')
 _ODD = [

@@ -18,7 +18,7 @@ from trinitas.memory import writing
 from trinitas.memory.forgetting import tombstones
 from trinitas.memory.lookup import ELSEWHERE
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.privacy.opt_out import OptOuts, name_of_commit
+from trinitas.privacy.opt_out import OptOuts, name_of_commit, name_of_session
 from trinitas.privacy.screening import Reason
 from trinitas.records import COMMIT, Record
 from trinitas.redaction import private_sections
@@ -172,6 +172,10 @@ class Importer:
             return Reason.PRIVATE
         if imported.record.type == COMMIT and self._opt_outs.has(name_of_commit(str(content))):
             return Reason.REPEATS
+        if imported.is_summary and self._opt_outs.has(
+            name_of_session(str(imported.record.session_id)), even_for_import=True
+        ):
+            return Reason.SUMMARY
         return Reason.OPTED_OUT if self._opt_outs.markers.cover_past(imported.folder) else None
 
     # What the store knows
@@ -185,6 +189,8 @@ class Importer:
             return False
         if _key_made_from(tx, imported.record.ns, imported.sources):
             return True
+        if imported.is_summary and not self._copies:  # its project may have become known since
+            return any(sources.holder(tx, name) for name in imported.sources)
         return imported.has_own_id and memories.namespace_of(tx, imported.record.id) is not None
 
     def _is_forgotten(self, tx: Transaction, imported: ImportedRecord) -> bool:
@@ -201,6 +207,8 @@ class Importer:
             here = [source for source in here if source.stamp != sources.LAPSED]
         if here or any(sources.tombstone(tx, name) for name in _unique_names(imported)):
             return True
+        if imported.is_summary and record.session_id:
+            return tombstones.has_forgotten_part(tx, record.session_id)
         # An export's session ids are the user's own, so another namespace may use the same one.
         is_unique = not imported.has_own_id
         return _is_in_a_session(record) and tombstones.is_cut_off(tx, record, is_unique=is_unique)

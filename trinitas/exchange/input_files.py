@@ -22,10 +22,10 @@ from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.events.event import Event
 from trinitas.events.report import LeftOut
-from trinitas.exchange.formats import memory_servers, own_json, registry
+from trinitas.exchange.formats import claude_mem, memory_servers, own_json, registry
 from trinitas.exchange.formats.base import InputFile
 from trinitas.exchange.items import ImportedRecord, Item, Located
-from trinitas.files import compressed, json_values, text_files
+from trinitas.files import compressed, json_values, other_databases, text_files
 from trinitas.files.json_values import Problem
 
 LARGEST_ARCHIVE_BYTES = 4 * 2**30
@@ -41,6 +41,7 @@ _TEAM_FOLDERS = (".tdai-memory", ".remem-mcp")
 """Hidden folders where other memory servers keep a team's files."""
 _PIPE_NAME = "input"
 _HIDDEN = "hidden files and folders, which belong to other programs"
+_DATABASE_ELSEWHERE = "An SQLite database cannot be read from an archive or a pipe. Name the file itself."
 _READ_ERRORS = (
     OSError,
     EOFError,
@@ -218,11 +219,25 @@ class InputFiles:
             item.folder = self._folders.get(posixpath.dirname(folder))
 
     def _read(self, file: InputFile, stream: IO[bytes]) -> Iterator[Located]:
+        is_database = stream.read(len(other_databases.SIGNATURE)) == other_databases.SIGNATURE
+        stream.seek(0)
+        if is_database:  # whatever it is called
+            return self._read_database(file, stream)
         for reader in self._file_readers:
             if file.path.lower().endswith(reader.suffixes):
                 self.formats[reader.name] += 1
                 return iter(reader.read(file, stream))
         return self._read_json(file.path, stream)
+
+    def _read_database(self, file: InputFile, stream: IO[bytes]) -> Iterator[Located]:
+        reader = claude_mem.ClaudeMem()
+        if not Path(file.address).is_file():
+            yield file.path, Problem(_DATABASE_ELSEWHERE)
+        elif reader.recognises(file):
+            self.formats[reader.name] += 1
+            yield from reader.read(file, stream)
+        else:
+            self.passed_over.append(file.path)
 
     def _read_json(self, path: str, stream: IO[bytes]) -> Iterator[Located]:
         text = text_files.reader(compressed.unpacked(path, stream))
@@ -283,7 +298,11 @@ def _piped_file(pipe: IO[bytes], stack: contextlib.ExitStack) -> InputFile:
 
     The copy is not masked. So it has no name, and the system deletes it however this process ends.
     """
+    start = pipe.read(len(other_databases.SIGNATURE))
+    if start == other_databases.SIGNATURE:  # it may hold a login, as Cursor's does
+        raise InvalidInput(_DATABASE_ELSEWHERE)
     copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    copy.write(start)
     shutil.copyfileobj(pipe, copy)
     copy.flush()
 

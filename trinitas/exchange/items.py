@@ -28,6 +28,8 @@ class ImportedRecord(msgspec.Struct):
     is_distilled: bool = False
     folder: str | None = None
     """The folder of the sessions that wrote it. That decides its project, whose opt-out applies."""
+    is_summary: bool = False
+    """Whether a model made it from its session, so that it may quote whatever was kept out of that."""
     slot: bytes | None = None
     """The one of `sources` that names its place and not its text. It is unique only within a namespace."""
     on_change: Literal["append", "replace"] | None = None

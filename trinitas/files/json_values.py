@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar
 
 import msgspec
 
 from trinitas.errors import InvalidInput
+from trinitas.files import text_files
 
 T = TypeVar("T")
 
@@ -52,6 +54,23 @@ def values(text: IO[str], named_as_lines: bool = False) -> Iterator[Value]:
     if _is_json_lines(start, named_as_lines):
         return _line_values(start, text)
     return _Document(start, text).values()
+
+
+def records_in(path: Path) -> Iterator[Any]:
+    """Yield the records of a JSON Lines file. Each `Problem` names its line."""
+    with path.open("rb") as file:
+        for line, data in values(text_files.reader(file), named_as_lines=True):
+            yield Problem(f"Line {line}: {data.cause}") if isinstance(data, Problem) else data
+
+
+def small_object(path: Path) -> dict[str, Any]:
+    """Return the object in a JSON file, or an empty one if the file is missing, too long or anything else."""
+    try:
+        with path.open("rb") as file:
+            found = json.loads(text_files.reader(file).read(LONGEST_RECORD))
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return found if isinstance(found, dict) else {}
 
 
 def numbered(records: Iterable[Any]) -> Iterator[Value]:

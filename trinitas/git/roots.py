@@ -31,11 +31,11 @@ def project_in(uris: Iterable[str]) -> Project | None:
 
 def local_folders(uris: Iterable[str]) -> list[str]:
     """Return the folders of the roots that are on this machine."""
-    return list(filter(None, map(_local_folder, uris)))
+    return [path for path in map(path_of, uris) if path and os.path.exists(path)]  # noqa: PTH110
 
 
-def _local_folder(uri: str) -> str | None:
-    """Return the path that a `file:` URI names, if that exists here."""
+def path_of(uri: str) -> str | None:
+    """Return the path that a `file:` URI names on this machine, whether or not anything is there."""
     from urllib.request import url2pathname  # slow to import
 
     try:
@@ -43,6 +43,6 @@ def _local_folder(uri: str) -> str | None:
         # VS Code escapes a drive's colon, and before 3.13 Python then sees no drive.
         path = Path(url2pathname(re.sub(r"(?i)^(/[a-z])%3A", r"\1:", parts.path)))
         is_local = parts.scheme == "file" and parts.netloc in ("", "localhost")
-        return str(path) if is_local and path.is_absolute() and path.exists() else None
+        return str(path) if is_local and path.is_absolute() else None
     except (ValueError, OSError):
         return None

@@ -10,6 +10,8 @@ from pathlib import Path
 from trinitas.hosts.base import Host
 
 IDS = ("claude-code", "claude-desktop", "codex", "gemini", "opencode", "cursor", "copilot", "vscode", "devin")
+_ONLY_READ = ("antigravity",)
+"""Hosts whose history `learn` reads, and in which nothing is installed."""
 GENERIC = Host("generic")
 """Stands for any host that we do not know. It has the usual config shape, and no files."""
 
@@ -19,7 +21,7 @@ def get(host_id: str, project: Path | None = None) -> Host:
 
     Only that host's module is imported, because every hook waits for this.
     """
-    if host_id not in IDS:
+    if host_id not in IDS + _ONLY_READ:
         return Host(host_id, project)
     module = importlib.import_module(f"{__name__}.{host_id.replace('-', '_')}")
     host_class: type[Host] = module.HOST
@@ -29,6 +31,11 @@ def get(host_id: str, project: Path | None = None) -> Host:
 def every(project: Path | None = None) -> list[Host]:
     """Return every known host, whether or not it is on this machine."""
     return [get(host_id, project) for host_id in IDS]
+
+
+def with_histories() -> list[Host]:
+    """Return every host that may have past sessions."""
+    return [*every(), *map(get, _ONLY_READ)]
 
 
 def find(name: str, project: Path | None = None) -> Host | None:

@@ -31,7 +31,20 @@ class PastSession(msgspec.Struct, frozen=True):
     folder: str | None = None
     """Where the agent worked, if the transcript itself does not say."""
     id: str | None = None
-    """Set if the file is a database that holds many sessions."""
+    """Set if its entries come from `Host.entries_of`, as those in a database do."""
+    started: str | None = None
+    """When it began, if that is known unread. It is then read only for the project that it began in."""
+    results: Path | None = None
+    """A second file, which has its tools' results."""
+    problem: str | None = None
+    """Why `learn` must skip it."""
+
+    @classmethod
+    def of_chat(cls, path: Path, folder: str | None, id: str, **fields: Any) -> "PastSession":
+        """Return a chat whose entries do not name its folder. Without one, no opt-out can be checked."""
+        if folder and "\0" not in folder and Path(folder).is_absolute():
+            return cls(path, folder, id, **fields)
+        return cls(path, None, id, problem=f"Nothing shows which project chat {id} belongs to.", **fields)
 
 
 class Host:
@@ -63,6 +76,8 @@ class Host:
     """Whether it finds a project's config when it is started in one of the project's subfolders."""
     transcript_reader: type[TranscriptReader] | None = None
     """None if we cannot read its transcripts. Hooks then record what their own input carries."""
+    chat_reader: type[TranscriptReader] | None = None
+    """The reader of a history that hooks and import cannot use, since it is spread over several files."""
     loaded_instructions: tuple[str, ...] = ()
     """The instruction files and folders that it gives its model by itself, which hooks need not repeat."""
 
@@ -91,12 +106,17 @@ class Host:
             for file in (in_a_folder if name.endswith("/") else ("",))
         )
 
+    @property
+    def history_reader(self) -> type[TranscriptReader] | None:
+        """The reader of its past sessions."""
+        return self.transcript_reader or self.chat_reader
+
     def past_sessions(self) -> Iterator[PastSession]:
         """Yield the sessions that it has kept, without those of subagents where the path tells."""
         return iter(())
 
-    def entries_of(self, session: PastSession) -> Iterator[Json]:
-        """Yield the entries of a past session that is in a database."""
+    def entries_of(self, session: PastSession) -> Iterator[Json | json_values.Problem]:
+        """Yield the entries of a past session that has an `id`."""
         return iter(())
 
     def numbered_entries(self, session: PastSession) -> Generator[json_values.Value, None, None]:

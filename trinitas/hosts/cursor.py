@@ -1,14 +1,19 @@
-"""Cursor. We do not read its transcripts, so its hooks store what their events carry."""
+"""Cursor. Its hooks store what their events carry. `learn` reads the chats of its editor and command line."""
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from trinitas import environment
-from trinitas.hosts.base import Host, Paths
+from trinitas.errors import InvalidInput
+from trinitas.events.readers import cursor_cli, cursor_editor, steps
+from trinitas.events.readers.base import string_in
+from trinitas.files import json_values
+from trinitas.hosts.base import Host, PastSession, Paths, app_config_folder
 from trinitas.hosts.hook_protocol import Action, HookInput, HookProtocol
+from trinitas.results.budget import Json
 
 
 class CursorHooks(HookProtocol):
@@ -65,6 +70,11 @@ class CursorHooks(HookProtocol):
         return json.dumps({"followup_message": request})
 
 
+class CursorChat(steps.StepReader):
+    origin = "cursor"
+    name = "Cursor"
+
+
 class Cursor(Host):
     name = "Cursor"
     program = "cursor"
@@ -73,7 +83,31 @@ class Cursor(Host):
     server_env: Mapping[str, str] = {"CLAUDE_PROJECT_DIR": "${workspaceFolder}"}
     hook_protocol = CursorHooks()
     runs_hooks_of = ("claude-code",)
+    chat_reader = CursorChat
     loaded_instructions = ("AGENTS.md", ".cursorrules", ".cursor/")
+
+    def past_sessions(self) -> Iterator[PastSession]:
+        path = app_config_folder() / "Cursor/User/globalStorage/state.vscdb"
+        in_files = {one.id: one for one in _command_line_chats()}
+        try:
+            in_editor = cursor_editor.chats(path) if path.exists() else []
+        except InvalidInput as error:
+            in_editor = []
+            yield PastSession(path, problem=str(error))
+        for chat in in_editor:
+            copy = in_files.pop(chat.id, None)  # the editor writes transcripts too, which have less
+            if chat.is_users:
+                folder = chat.folder or (copy.folder if copy else None)
+                yield PastSession.of_chat(path, folder, chat.id, started=_start_of(path, chat.started))
+        yield from in_files.values()
+
+    def entries_of(self, session: PastSession) -> Iterator[Json | json_values.Problem]:
+        yield steps.said(steps.HOST, "", session.started)  # for messages that have no time
+        if session.path.suffix == ".vscdb":
+            yield from cursor_editor.steps_of(session.path, session.id or "")
+        else:
+            transcript = None if session.path == session.results else session.path
+            yield from cursor_cli.steps_of(transcript, session.results)
 
     def user_paths(self) -> Paths:
         folder = environment.home() / ".cursor"
@@ -81,6 +115,27 @@ class Cursor(Host):
 
     def install_markers(self) -> list[Path]:
         return [environment.home() / ".cursor"]
+
+
+def _command_line_chats() -> Iterator[PastSession]:
+    """Yield each chat once, whether it has a transcript, a store or both."""
+    home = Path(environment.get("CURSOR_CONFIG_DIR") or environment.home() / ".cursor")
+    stores = {path.parent.name: path for path in home.glob("chats/*/*/store.db")}
+    transcripts = {path.stem: path for path in home.glob("projects/*/agent-transcripts/**/*.jsonl")}
+    for id, path in sorted((stores | transcripts).items()):
+        place = path.relative_to(home).parts
+        if "subagents" in place or not path.is_file():
+            continue
+        meta = json_values.small_object(stores[id].with_name("meta.json")) if id in stores else {}
+        # The name of a project's folder here cannot be turned back into its path.
+        trust = json_values.small_object(home.joinpath(*place[:2], ".workspace-trusted"))
+        folder = string_in(meta, "cwd") or string_in(trust, "workspacePath")
+        started = _start_of(path, meta.get("createdAtMs"))
+        yield PastSession.of_chat(path, folder, id, started=started, results=stores.get(id))
+
+
+def _start_of(path: Path, stated: object) -> str:
+    return str(stated or path.stat().st_mtime_ns // 10**6)
 
 
 HOST = Cursor

@@ -120,6 +120,8 @@ def _check_runs(host: Host, hooks: list[_Hooks], settings: Settings, is_waiting_
 
 
 def _last_use(host: Host) -> float:
+    if not host.transcript_reader:  # Cursor writes to its database whenever it is open
+        return 0
     with contextlib.suppress(InvalidInput, OSError):
         return max(map(_modified, {session.path for session in host.past_sessions()}), default=0)
     return 0

@@ -52,13 +52,16 @@ def find(on_failure: Callable[[str], object]) -> list[Session]:
 
 
 def _every_session(on_failure: Callable[[str], object]) -> Iterator[Session]:
-    for host in hosts.every():
+    for host in hosts.with_histories():
         try:
             sources = list(host.past_sessions())
         except _READ_ERRORS as error:
             on_failure(f"{host.name}'s history: {error}")
             continue
         for source in sources:
+            if source.problem:
+                on_failure(f"{source.path}: {source.problem}")
+                continue
             try:
                 folder = source.folder or folder_of(host, source)
                 session = _with_project(Session(host, source, Path(folder))) if folder else None
@@ -116,6 +119,8 @@ def _events(session: Session) -> Iterator[Event]:
 def _mentions(session: Session, roots: set[Path]) -> bool:
     """Return whether a transcript may name one of some folders, by a whole path or a relative one."""
     path = session.source.path
+    if session.source.started:  # such a history may be too large to search
+        return False
     if session.source.id or path.suffix not in (".json", ".jsonl"):  # in a database, or compressed
         return True
     names = {json.dumps(root.name, ensure_ascii=False)[1:-1].encode(errors="replace") for root in roots}
@@ -128,9 +133,9 @@ def _mentions(session: Session, roots: set[Path]) -> bool:
 def _with_project(session: Session) -> Session:
     """Find the project in which a session began, with the help of its first event."""
     host, source, folder, _ = session
-    first = None
-    if host.transcript_reader:
-        reader = host.transcript_reader(source.id, str(folder))
+    first = Event("", "", "", source.started) if source.started else None
+    if host.history_reader and not first:
+        reader = host.history_reader(source.id, str(folder))
         with contextlib.suppress(*_READ_ERRORS), contextlib.closing(host.numbered_entries(source)) as entries:
             read = reader.read(itertools.islice(entries, FIRST_LINES))
             first = next((item for _, item in read if isinstance(item, Event)), None)
@@ -141,11 +146,13 @@ def _with_project(session: Session) -> Session:
 def items(session: Session) -> Iterator[Located]:
     """Yield a session's turns and activity, and a `Problem` for whatever cannot be read."""
     host, source, folder, _ = session
-    if host.transcript_reader is None:
+    if host.history_reader is None:
         return
-    reader = host.transcript_reader(source.id, str(folder))
+    reader = host.history_reader(source.id, str(folder))
     try:
-        yield from reader.read(host.numbered_entries(source), f"{source.path}, ")
+        for where, item in reader.read(host.numbered_entries(source), f"{source.path}, "):
+            # A chat's steps are not the lines of any file.
+            yield str(source.path) if host.chat_reader else where, item
     except _READ_ERRORS as error:
         yield from reader.read([], f"{source.path}, ")  # what it had read until then
         yield str(source.path), Problem(f"This file cannot be read: {error}")
@@ -153,9 +160,9 @@ def items(session: Session) -> Iterator[Located]:
 
 def folder_of(host: Host, source: PastSession) -> str | None:
     """Return the first working directory that a transcript names, or None if it is a subagent's."""
-    if host.transcript_reader is None:
+    if host.history_reader is None:
         return None
-    reader = host.transcript_reader()
+    reader = host.history_reader()
     with contextlib.closing(host.numbered_entries(source)) as entries:
         for _, entry in itertools.islice(entries, LINES_READ):
             with contextlib.suppress(*json_values.RECORD_ERRORS):

@@ -61,9 +61,9 @@ class Transcript(NamedTuple):
         return _events_among(self._read(None, one_by_one=False, most=FIRST_ENTRIES), None)
 
     def _read(self, session_id: str | None, *, one_by_one: bool, most: int | None = None) -> list[Read]:
-        if self.host.transcript_reader is None:
+        if self.host.history_reader is None:
             return []
-        reader = self.host.transcript_reader(session_id or self.source.id, self.source.folder)
+        reader = self.host.history_reader(session_id or self.source.id, self.source.folder)
         try:
             entries = itertools.islice(self.host.numbered_entries(self.source), most)
             parts: Iterable[Iterable[json_values.Value]] = (
@@ -94,6 +94,11 @@ def noted(settings: Settings, session_id: str) -> Transcript | None:
     return Transcript(hosts.get(known.host), PastSession(Path(known.path))) if known and known.path else None
 
 
+def was_seen_by_hooks(settings: Settings, session_id: str) -> bool:
+    """Return whether a hook has lately run in a session."""
+    return _read_note(settings, session_id) is not None
+
+
 def beside(transcript: Transcript) -> Iterator[tuple[str, Transcript]]:
     """Yield the other transcripts in the same folder, each with the session id that its name ends in."""
     own = transcript.source.path
@@ -115,7 +120,7 @@ def with_the_same_start(transcript: Transcript, start: datetime) -> Iterator[Tra
 def in_histories() -> list[Transcript]:
     """Return every transcript that the hosts have kept."""
     found = []
-    for host in hosts.every():
+    for host in hosts.with_histories():
         with contextlib.suppress(*_READ_ERRORS):
             found += [Transcript(host, source) for source in host.past_sessions()]
     return found

@@ -4,7 +4,7 @@ An event goes through these steps, and the report says at which one any stopped:
 
 1. `privacy/screening.py` leaves out what the user keeps out, and all that may be made from it. What an
    earlier release stored though it quotes a private section is erased. `_Filter` leaves out what is not
-   to be captured.
+   to be captured, and `second_copies.py` what came by another way.
 2. `_masked` checks it, cuts it and masks it. That is the slow part, so no lock is held.
 3. `_store` skips what is known or was forgotten, and writes the rest.
 4. Each session's digest is brought up to date.
@@ -31,7 +31,7 @@ from trinitas.privacy import screening, session_secrets
 from trinitas.privacy.opt_out import OptOuts
 from trinitas.records import COMPACTION, Record
 from trinitas.redaction import masking, private_sections
-from trinitas.sessions import digests, injection_log
+from trinitas.sessions import digests, injection_log, second_copies
 from trinitas.sessions.earlier_namespaces import EarlierNamespaces
 from trinitas.sessions.old_turns import OldTurns
 from trinitas.sessions.revisions import Revisions
@@ -65,7 +65,8 @@ def record(
     report = report or Report()
     old_turns = OldTurns(store)
     screened = _screened(store, old_turns.noting_all(events), report, revive=revive)
-    return _record(store, screened, report, old_turns, copies, revive)
+    new = second_copies.without(store, old_turns.noting(screened), report, revive=revive)
+    return _record(store, new, report, old_turns, copies, revive)
 
 
 def _record(
@@ -133,6 +134,7 @@ def preview(
     """Count what `record` would do, and store nothing."""
     counted: set[tuple[str, bytes]] = set()
     events = _screened(store, events, report, revive=revive, dry_run=True)
+    events = second_copies.without(store, events, report, revive=revive)
     for drafts, offered in _Preparation(store, report, copies, may_write=False).drafts(
         one for one in events if not one.is_withdrawal
     ):

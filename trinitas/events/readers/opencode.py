@@ -3,16 +3,11 @@
 `opencode export` writes a list of those beside the session's `info`.
 """
 
-import contextlib
 import itertools
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
-import apsw
-
-from trinitas.errors import InvalidInput
 from trinitas.events import tool_calls
 from trinitas.events.event import Event
 from trinitas.events.readers.activity_reader import ActivityReader
@@ -27,6 +22,7 @@ from trinitas.events.readers.base import (
     string_in,
     text_of,
 )
+from trinitas.files import other_databases
 from trinitas.results.budget import Json
 
 _EDITING_TOOLS = ("edit", "multiedit", "write", "patch", "apply_patch")
@@ -34,10 +30,8 @@ _REASON_FOR_REFUSAL = r"(?s)The user rejected permission to use .{0,40}? followi
 # Any other tool may fail with a text of its own choice, such as that of a refusal.
 _TOOLS_WITH_HOSTS_ERRORS = (*_EDITING_TOOLS, "bash", "read", "glob", "grep", "list")
 
-LOCK_TIMEOUT_MS = 2000
-LARGEST_ROW_BYTES = 64 * 2**20
+_TABLES = ("session", "message", "part")
 _SESSIONS = "SELECT id, directory FROM session WHERE parent_id IS NULL ORDER BY time_created"
-_REVERT = "SELECT revert FROM session WHERE id = ?"
 _PARTS = """
     SELECT message.id, message.data, part.data FROM message JOIN part ON part.message_id = message.id
     WHERE message.session_id = ? ORDER BY message.time_created, message.id, part.id
@@ -146,26 +140,15 @@ def typed_text(prompt: str) -> str:
 
 def sessions_in_database(path: Path) -> list[tuple[str, str]]:
     """Return the id and the folder of each session that is not a subagent's."""
-    return [(str(id), str(folder)) for id, folder in _rows(path, _SESSIONS)]
+    with other_databases.opened(path, "OpenCode", _TABLES) as database:
+        return [(str(id), str(folder)) for id, folder in database.execute(_SESSIONS)]
 
 
 def messages_in_database(path: Path, session_id: str) -> Iterator[Json]:
     """Yield a session's messages, in the form that `OpenCodeTranscript` reads."""
-    # Not every version has the column.
-    has_revert = any(_rows(path, "SELECT 1 FROM pragma_table_info('session') WHERE name = 'revert'"))
-    for (revert,) in _rows(path, _REVERT, session_id) if has_revert else [(None,)]:
-        yield {"info": {"revert": decoded(revert)}, "messages": []}
-    for (id, info), rows in itertools.groupby(_rows(path, _PARTS, session_id), key=lambda row: row[:2]):
-        yield {"info": object_in(decoded(info)) | {"id": id}, "parts": [decoded(part) for _, _, part in rows]}
-
-
-def _rows(path: Path, query: str, *values: str) -> Iterator[Any]:
-    try:
-        with contextlib.closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)) as connection:
-            connection.set_busy_timeout(LOCK_TIMEOUT_MS)
-            connection.limit(apsw.SQLITE_LIMIT_LENGTH, LARGEST_ROW_BYTES)
-            yield from connection.execute(query, values)
-    except apsw.TooBigError:
-        raise InvalidInput(f"A message in it is over the limit of {LARGEST_ROW_BYTES >> 20} MiB.") from None
-    except (apsw.Error, UnicodeError) as error:
-        raise InvalidInput(f"OpenCode's database cannot be read: {error}.") from None
+    with other_databases.opened(path, "OpenCode", _TABLES) as database:
+        for session in other_databases.rows_of(database, "session", id=session_id):
+            yield {"info": {"revert": decoded(session.get("revert"))}, "messages": []}
+        parts = database.execute(_PARTS, (session_id,))
+        for (id, info), rows in itertools.groupby(parts, key=lambda row: row[:2]):
+            yield {"info": object_in(decoded(info)) | {"id": id}, "parts": [decoded(row[2]) for row in rows]}

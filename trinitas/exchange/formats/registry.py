@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from trinitas import hosts
 from trinitas.events.readers.base import TranscriptReader
-from trinitas.exchange.formats import chatgpt, claude_export, memory_servers, notes, own_json
+from trinitas.exchange.formats import chatgpt, claude_export, claude_mem, memory_servers, notes, own_json
 from trinitas.exchange.formats.base import FileReader, JsonReader
 
 AnyJsonReader = JsonReader | TranscriptReader
@@ -29,7 +29,7 @@ def json_readers() -> list[AnyJsonReader]:
 
 def file_readers() -> list[FileReader]:
     """Return a new reader for each format that is not JSON."""
-    return [notes.MarkdownNotes()]
+    return [notes.MarkdownNotes(), claude_mem.ClaudeMem()]
 
 
 def find_reader(readers: Iterable[AnyJsonReader], value: object) -> AnyJsonReader | None:
