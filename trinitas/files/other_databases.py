@@ -43,7 +43,7 @@ def has_table(database: apsw.Connection, table: str) -> bool:
 
 
 def rows_of(database: apsw.Connection, table: str, id: str | None = None) -> Iterator[dict[str, Any]]:
-    """Yield a table's rows, or the one with an id, with whichever columns it has. A missing table has none."""
+    """Yield a table's rows, or the one with an id, with whichever columns it has. It may be missing."""
     if has_table(database, table):
         condition, values = ("", ()) if id is None else ("WHERE id = ?", (id,))
         cursor = database.execute(f"SELECT * FROM {table} {condition}", values)

@@ -51,7 +51,7 @@ def _new_among(
         held = {one.source: holder.key for one in session if (holder := sources.holder(tx, one.source_name))}
         own_keys = set(held.values())
         stored = memories.newest(tx, Filter.in_any_state(session_id=id))
-        others = [one for one in stored if (one.is_turn or one.is_activity) and one.key not in own_keys]
+        others = [one for one in stored if _gists(one) and one.key not in own_keys]
         has_another_way = bool(others) or transcripts.was_seen_by_hooks(store.settings, id)
         is_closed = not revive and _may_hold_forgotten(tx, id, session, has_another_way)
     new = [event for event in session if event.source not in held]
@@ -67,7 +67,7 @@ def _new_among(
 
 
 def _may_hold_forgotten(tx: Transaction, id: str, session: list[Event], has_another_way: bool) -> bool:
-    """Return whether something was forgotten that came the other way. Its words are gone, so it may be any."""
+    """Return whether something that came the other way was forgotten. Nothing shows which event it was."""
     if any(event.stand_in_name and sources.tombstone(tx, event.stand_in_name) for event in session):
         return True
     if not tombstones.has_forgotten_part(tx, id):

@@ -140,7 +140,7 @@ class _Rows:
         ]
         imported = foreign(
             ORIGIN,
-            f"{tags[0]} {row.get('id')} {time}",
+            f"{own_id} {tags[0]} {row.get('id')} {time}",
             time,
             ns=place.ns,
             type=type,
