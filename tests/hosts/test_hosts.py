@@ -7,7 +7,7 @@ from trinitas import hosts
 
 
 def test_every_host_module_is_registered():
-    known = hosts.every()
+    known = hosts.with_histories()
     names = [f"{hosts.__name__}.{module.name}" for module in pkgutil.iter_modules(hosts.__path__)]
     modules = [importlib.import_module(name) for name in names]
     assert {module.HOST for module in modules if hasattr(module, "HOST")} == {type(host) for host in known}
