@@ -22,6 +22,9 @@ FORMS = {
     "older editor": lambda home, folder: write_editor_chat(
         folder, chats.editor(folder), listed_in="workspace"
     ),
+    "unlisted editor": lambda home, folder: write_editor_chat(
+        folder, chats.editor(folder), listed_in=None, workspaceIdentifier={"uri": {"fsPath": str(folder)}}
+    ),
     "store": lambda home, folder: chats.write_cli_store(home, folder, chats.cli(folder)),
     "store and transcript": lambda home, folder: (
         chats.write_cli_store(home, folder, chats.cli(folder)),

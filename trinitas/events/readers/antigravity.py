@@ -10,14 +10,10 @@ from trinitas.files.json_values import Problem
 from trinitas.records import COMMAND, COMPACTION, EDIT, READ
 from trinitas.results.budget import Json
 
-_KINDS = {
-    "run_command": COMMAND, "view_file": READ,
-    **dict.fromkeys(("write_to_file", "replace_file_content", "multi_replace_file_content"), EDIT),
-}
-_USUAL_NAMES = {
-    "CommandLine": "command", "Cwd": "cwd", "toolSummary": "description",
-    **dict.fromkeys(("TargetFile", "AbsolutePath", "DirectoryPath", "SearchPath", "SearchDirectory"), "path"),
-}
+_EDITING_TOOLS = ("write_to_file", "replace_file_content", "multi_replace_file_content")
+_KINDS = {"run_command": COMMAND, "view_file": READ} | dict.fromkeys(_EDITING_TOOLS, EDIT)
+_PATHS = ("TargetFile", "AbsolutePath", "DirectoryPath", "SearchPath", "SearchDirectory")
+_USUAL_NAMES = {"CommandLine": "command", "Cwd": "cwd"} | dict.fromkeys(_PATHS, "path")
 _ADDED_TAGS = ("ADDITIONAL_METADATA", "USER_SETTINGS_CHANGE")
 _REVIEW_NOTICE = r"(?m)^(Comments on artifact URI: .*|The user has (approved|rejected) this document\.)$"
 _TIMES = r"(?m)^(Created|Completed) At: .*\n?"

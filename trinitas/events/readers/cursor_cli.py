@@ -19,16 +19,11 @@ from trinitas.files.json_values import Problem
 from trinitas.records import COMMAND, EDIT, READ, REPORT
 from trinitas.results.budget import Json
 
-_KINDS = {
-    "Shell": COMMAND, "Read": READ, "ReadFile": READ, "Task": REPORT,
-    **dict.fromkeys(("Write", "StrReplace", "ApplyPatch", "Delete"), EDIT),
-}
-_UNKNOWN = "This message is damaged, or in a form that Trinitas does not know."
-_UNKNOWN_STORE = "This chat is damaged, or in a form that Trinitas does not know."
+_EDITING_TOOLS = ("Write", "StrReplace", "ApplyPatch", "Delete")
+_KINDS = {"Shell": COMMAND, "Read": READ, "Task": REPORT} | dict.fromkeys(_EDITING_TOOLS, EDIT)
+_UNKNOWN = "A part of this chat is damaged, or in a form that Trinitas does not know."
 _BLOB = "SELECT CAST(data AS BLOB) FROM blobs WHERE id = ?"
-_TIMESTAMP = (
-    r"<timestamp>\w+, (\w+ \d+, \d+), (\d+:\d+\s[AP]M) \(UTC(?:([+-])(\d\d?)(:\d\d)?)?\)</timestamp>\s*"
-)
+_TIMESTAMP = r"<timestamp>\w+, ([^<(]{1,40}) \(UTC(?:([+-])(\d\d?)(:\d\d)?)?\)</timestamp>\s*"
 _SUMMARY_STARTS = ("[Previous conversation summary]", "Your conversation was summarized")
 _EXIT_CODE = r"Exit code: (-?\d{1,10})\b"
 _SHELL_OUTPUT = r"(?s)\s*Command output:\s*```\n(.*)```"
@@ -85,8 +80,8 @@ def _prompt_step(text: str) -> Json | Problem:
         return steps.said(steps.HOST, text) if text[:1] in ("<", "") else Problem(_UNKNOWN)
     time = None
     if stamp := re.search(_TIMESTAMP, before):
-        day, clock, sign, hours, minutes = stamp.groups()
-        time = f"{day} {clock} {sign or '+'}{int(hours or 0):02}{minutes or ':00'}"
+        local, sign, hours, minutes = stamp.groups()
+        time = f"{local} {sign or '+'}{int(hours or 0):02}{minutes or ':00'}"
     return steps.said(steps.USER, typed, time) | {"attached": before}
 
 
@@ -148,11 +143,11 @@ def _messages_in_store(path: Path) -> list[Any] | None:
             root = other_databases.first_value(database, _BLOB, string_in(meta, "latestRootBlobId"))
             ids = [id.hex() for id in _first_fields(root or b"")]
         except (ValueError, LookupError):
-            raise InvalidInput(_UNKNOWN_STORE) from None
+            raise InvalidInput(_UNKNOWN) from None
         if meta.get("subagentInfo"):
             return None
         if root is None and meta.get("latestRootBlobId") != "":
-            raise InvalidInput(_UNKNOWN_STORE)
+            raise InvalidInput(_UNKNOWN)
         return [decoded(other_databases.first_value(database, _BLOB, id)) for id in ids]
 
 

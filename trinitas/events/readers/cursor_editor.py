@@ -92,9 +92,10 @@ def _completed(database: apsw.Connection, chat: Chat) -> Chat:
         record = _record(database, f"composerData:{chat.id}")
     except apsw.TooBigError:  # that is reported if the chat is read
         return chat
-    uri = string_in(object_in(record, "workspaceIdentifier", "uri"), "external")
+    uri = object_in(record, "workspaceIdentifier", "uri")
+    folder = string_in(uri, "fsPath") if uri.get("scheme", "file") == "file" else None
     is_users = not _is_subagents(chat.id, record) and _messages_in(record) != []
-    return Chat(chat.id, chat.folder or roots.path_of(uri), record.get("createdAt"), is_users)
+    return Chat(chat.id, chat.folder or folder, record.get("createdAt"), is_users)
 
 
 def _record(database: apsw.Connection, key: str) -> Json:
