@@ -86,6 +86,32 @@ CREATE TABLE sources (
 CREATE INDEX sources_by_memory ON sources (key) WHERE key IS NOT NULL;
 CREATE INDEX tombstones ON sources (source) WHERE key IS NULL;
 
+-- A working tree whose `.trinitas/` folder has been read.
+CREATE TABLE checkouts (
+    root    BLOB PRIMARY KEY,                 -- its path
+    ns      TEXT NOT NULL,
+    state   TEXT,                             -- a digest of its branch and of the folder's time, once all is read
+    read_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- Each shared memory as each checkout shows it.
+CREATE TABLE variants (
+    root   BLOB NOT NULL REFERENCES checkouts ON DELETE CASCADE,
+    key    INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE,
+    stamp  TEXT,                              -- a digest of its files' state; null if they must be read again
+    files  TEXT NOT NULL,                     -- their names, with spaces between
+    record TEXT,                              -- JSON: the whole memory, or `null` to hide it; unset if it is as its row
+    PRIMARY KEY (key, root)
+) STRICT;
+
+CREATE INDEX variants_that_differ ON variants (root) WHERE record IS NOT NULL;
+
+-- What the user has changed in a shared memory, and which file each change was exported to.
+CREATE TABLE shared_edits (
+    key   INTEGER PRIMARY KEY REFERENCES memories ON DELETE CASCADE,
+    edits TEXT NOT NULL                       -- JSON list
+) STRICT;
+
 -- A review, a reasoning loop or a distilling job: work that any process may carry on.
 CREATE TABLE runs (
     id         TEXT PRIMARY KEY,

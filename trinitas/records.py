@@ -41,6 +41,8 @@ STATE = "state"
 
 SCRIPTED = "scripted"
 """The key in `details` that marks what came of a one-shot run, which no person took part in."""
+SHARED_BY = "shared_by"
+"""The key in a lesson's `details` for the person whose it is, as the repository's files claim."""
 CONFLICTS = "conflicts"
 """The key in `details` for the values that a sync could not merge. `memory/conflicts.py` reads them."""
 

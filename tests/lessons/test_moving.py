@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from tests.repositories import git
 
 from tests.lessons.talk import learnt, talk
 from tests.lessons.test_commands import DRAFTS, TWICE, cli, listed
@@ -81,10 +82,11 @@ def test_git_gets_only_shared_lessons_and_no_quotation(shop, lesson):
 
 
 def test_a_teammate_gets_a_shared_lesson_as_data(lesson):
+    git(".", "config", "user.name", "Ann")
     cli("lessons", "share", lesson)
     cli("sync-export")
     cli("sync-import", "--db", "other.db")
     [one] = listed("--db", "other.db")
-    assert (one["when"], one["by"], one["enforced"]) == ("finish", "repository", False)
+    assert (one["when"], one["by"], one["enforced"]) == ("finish", "repository, which says it is Ann's", False)
     with pytest.raises(InvalidInput, match="Only your own"):
         cli("lessons", "enforce", lesson, "--db", "other.db")

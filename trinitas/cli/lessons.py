@@ -257,7 +257,7 @@ def _described(store: ScopedStore, lesson: Lesson) -> Json:
 def _as_text(item: Json, most_quotations: int | None = None) -> str:
     """Lay a lesson out: its id and wording, a line of facts, and its quotations."""
     sessions, by = item["sessions"], item["by"]
-    whose = {"agent": "only noted by an agent", bylines.REPOSITORY: "a teammate's, from the repository"}
+    whose = {"agent": "only noted by an agent"}
     facts = [
         item["when"],
         "in every project" if is_everywhere(item["ns"]) else item["part"] and f"in {item['part']}/",

@@ -12,7 +12,7 @@ from trinitas.minds.jobs import describe_entries, watch_vaults
 from trinitas.scheduler import Job
 from trinitas.sessions.jobs import drain_spool
 from trinitas.sync.machines.sync import keep_in_step
-from trinitas.sync.team.jobs import follow_team
+from trinitas.sync.team.checkout import follow_team
 
 log = logging.getLogger(__name__)
 

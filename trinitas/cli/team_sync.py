@@ -1,13 +1,12 @@
 """`trinitas sync-export` and `sync-import`."""
 
-import dataclasses
-
 import click
 
 from trinitas.cli.common import clean_up_on_termination, db_option, json_option, ns_option, say, say_json
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.sync.team.sync import Team
+from trinitas.sync.team.sync_export import REASONS
 from trinitas.sync.team.sync_import import Exchanged
 
 
@@ -41,14 +40,17 @@ def sync_import(ns: str | None, db: str | None, as_json: bool) -> None:
 
 def _print_exchanged(outcome: Exchanged, heading: str, as_json: bool) -> None:
     if as_json:
-        say_json(dataclasses.asdict(outcome))
+        say_json(vars(outcome) | {"held_back": outcome.left_out["other_branches"]})
     else:
         counts = (
             f"{getattr(outcome, kind):,} {kind}" for kind in ("added", "updated", "removed", "unchanged")
         )
         say("\n".join([*outcome.failures, f"{heading}: {', '.join(counts)}."]))
-        if outcome.held_back:
-            say(f"{outcome.held_back:,} belong to other branches, and were not written here.")
+        left_out = [f"  {count:,} {REASONS[reason]}" for reason, count in outcome.left_out.items()]
+        if left_out:
+            say("\n".join(["Left out:", *left_out]))
+        if outcome.conflicts:
+            say(f"In conflict: {outcome.conflicts:,}. `trinitas sync conflicts` shows both sides.")
     if outcome.failures:
         raise InvalidInput(
             f"{len(outcome.failures):,} files were refused. The first is {outcome.failures[0]}"

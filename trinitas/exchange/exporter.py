@@ -56,7 +56,7 @@ class Exporter:
     """Exports memories in any state. Each `write_` method reads one snapshot and returns a count."""
 
     def __init__(self, store: ScopedStore, ns: str | None = None, types: Sequence[str] | None = None) -> None:
-        self._store = store
+        self._store = store.as_stored()
         self._wanted = Filter.in_any_state(store.scope.to_list(ns), types=validation.types(types))
 
     def write_ndjson(self, file: BinaryIO) -> int:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
-from trinitas.errors import InvalidInput, StoreError, TrinitasError
+from trinitas.errors import InvalidInput, StoreError
 from trinitas.events import spool
 from trinitas.events.event import Batch, Event
 from trinitas.events.spool import Spool
@@ -154,7 +154,6 @@ class LocalStore:
         self.advice: str | None = None
 
     def briefing(self) -> list[Json]:
-        self._follow_team()
         return self._sessions.briefing(by_meaning=self._may_use_model())
 
     def lessons(self, is_wanted: IsWanted, outlines: dict[str, list[KnownLesson]]) -> list[KnownLesson]:
@@ -230,17 +229,6 @@ class LocalStore:
     def note_old_opt_outs(self, transcripts: list[Path]) -> None:
         old_opt_outs.enter(self._memory.store, transcripts)
 
-    def _follow_team(self) -> None:
-        """Read the team's files if the checkout has changed, since a server that is starting has not yet."""
-        store, project = self._memory.store, self._memory.scope.project
-        if not (project and store.settings.team_sync and checkout.has_team(store, project)):
-            return
-        if not checkout.is_followed(store, project):
-            from trinitas.sync.team.sync import Team
-
-            with contextlib.suppress(TrinitasError):  # an older briefing is better than none
-                Team(self._memory).import_()
-
     def _may_use_model(self) -> bool:
         """Return whether to use the leader's model. Only a service that the hook names gets its prompt."""
         if self._leaders is None or not self._settings.embeds:
@@ -259,8 +247,9 @@ class LocalStore:
             )
         return memory.in_project(self._project).scoped(client=self._client)
 
-    @property
+    @functools.cached_property
     def _sessions(self) -> Sessions:
+        checkout.follow(self._memory)
         return Sessions(self._memory)
 
 

@@ -78,7 +78,7 @@ def apart_from(items: list[Json], ids: Collection[str], told: Collection[str]) -
 def heading_of(item: Json) -> str:
     """Return the heading that a memory stands under in a briefing."""
     by = item.get("by", "")
-    if by == bylines.REPOSITORY:
+    if by.startswith(bylines.REPOSITORY):
         return _REPOSITORY
     if item.get("why") == LATER_NOTE:
         return LATER

@@ -18,6 +18,10 @@ def find(tx: Transaction, id: str, argument: str = "id") -> Record:
     record = memories.by_id(tx, id)
     if record is None:
         raise NotFound(f"{argument} {id!r} names no memory. Take an id from search or recall.")
+    if tx.shown.get(record.key, record) is None:
+        raise NotFound(
+            f"{argument} {id!r} is shared through git, and is missing or forgotten on this branch."
+        )
     return record
 
 

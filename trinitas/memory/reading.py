@@ -31,6 +31,9 @@ def history_of(store: ScopedStore, id: str, through: int | None, limit: int) -> 
     with store.read() as tx:
         record = lookup.find(tx, id)
         versions = history.versions(tx, record.key, min(through or record.version, record.version), limit)
+        stored = memories.as_stored(tx, record.key)
+        if stored.version < record.version and stored.version <= (through or record.version):
+            versions = [stored, *versions][:limit]  # the checkout's files have changed it since
         lookup.hide_successors(tx, versions)
     return versions
 

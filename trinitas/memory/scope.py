@@ -49,6 +49,8 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
     """The commit that it has checked out. Such a client checks memories against its code by itself."""
     detail: Detail | None = None
     """How much such a client wants results to show, if it said."""
+    sees_rows: bool = False
+    """See `ScopedStore.as_stored`."""
 
     @property
     def branch(self) -> str | None:

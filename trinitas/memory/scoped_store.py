@@ -19,12 +19,14 @@ from trinitas.scheduler import Job
 from trinitas.search import indexing
 from trinitas.search.backlog import Backlog
 from trinitas.settings import Settings
-from trinitas.store import embedding_jobs
+from trinitas.store import embedding_jobs, variants
 from trinitas.store.database import NO_LIMIT, Transaction
 from trinitas.store.filters import Filter
-from trinitas.text.query import Query
+from trinitas.text import passages
+from trinitas.text.query import Query, parse
 
 ERASURE_SECONDS = 0.5
+TEAM_FOLDER = ".trinitas"
 
 Progress = Callable[[Literal["keywords", "vectors"], int], object]
 """Called with the stage, and how many memories it has left."""
@@ -70,9 +72,15 @@ class ScopedStore:
         """The `detail` that the tools `search` and `recall` use when a call gives none."""
         return self.scope.detail or self.settings.detail
 
-    def read(self) -> contextlib.AbstractContextManager[Transaction]:
+    def as_stored(self) -> "ScopedStore":
+        """The same store with each memory as its row has it, whatever a checkout's team files say."""
+        return self.scoped(sees_rows=True)
+
+    @contextlib.contextmanager
+    def read(self) -> Iterator[Transaction]:
         """Open a snapshot of the caller's namespaces."""
-        return self._engine.database.read(self.scope.allowed)
+        with self._engine.database.read(self.scope.allowed) as tx:
+            yield self._in_checkout(tx)
 
     @contextlib.contextmanager
     def write(
@@ -86,9 +94,31 @@ class ScopedStore:
         with self._engine.database.write(
             self.scope.allowed, durable=durable, bulk=bulk, within=within, timeout=self.settings.lock_timeout
         ) as tx:
-            yield tx
+            yield self._in_checkout(tx)
         if self.backlog is not None:
             self.backlog.note_write()
+
+    @property
+    def _has_variants(self) -> bool:
+        if self.scope.sees_rows or not self.settings.uses_postgres:
+            return not self.scope.sees_rows
+        here = self.scope.project  # to ask would cost every caller a round trip
+        return here is not None and (here.root / TEAM_FOLDER).is_dir()
+
+    def _in_checkout(self, tx: Transaction) -> Transaction:
+        """Make a transaction show a team's shared memories as the caller's checkout has them."""
+        if self._has_variants:
+            tx.checkout = bytes(self.scope.project.root) if self.scope.project else b""
+            tx.shown = variants.shown(tx, tx.checkout)
+        return tx
+
+    def _with_variants(self, query: Query) -> Query:
+        """A query that finds shared memories by the words that the caller's checkout has."""
+        if not self._has_variants:
+            return query
+        with self.read() as tx:
+            texts = [(key, indexing.searched_text(one)) for key, one in tx.shown.items() if one]
+        return replace(query.with_texts(texts), shown=tx.shown) if tx.shown else query
 
     def new_record(self, ns: str | None, **fields: Any) -> Record:
         """A new memory that is signed by this caller. A field that is None keeps its default.
@@ -131,7 +161,9 @@ class ScopedStore:
         """The best matches among the caller's memories that pass a filter."""
         searcher = self._engine.searcher
         search = searcher.search_and_rerank if rerank else searcher.search
-        return search(query, wanted.within(self.scope.allowed), mode, limit, detail, longest)
+        return search(
+            self._with_variants(query), wanted.within(self.scope.allowed), mode, limit, detail, longest
+        )
 
     def for_prompt(
         self, query: Query, wanted: Filter, except_session: str | None, *, by_meaning: bool, most_notes: int
@@ -139,17 +171,18 @@ class ScopedStore:
         """The best notes and past work for a prompt. `by_meaning` uses the model too, if it is loaded."""
         wanted = wanted.within(self.scope.allowed)
         return self._engine.searcher.for_prompt(
-            query, wanted, except_session, by_meaning=by_meaning, most_notes=most_notes
+            self._with_variants(query), wanted, except_session, by_meaning=by_meaning, most_notes=most_notes
         )
 
     def notes_near(self, note: Record, query: Query, wanted: Filter, **options: bool) -> list[Hit]:
         """As `for_prompt`, for the notes other than one. `Searcher.notes_near` has the options."""
         wanted = wanted.within(self.scope.allowed)
-        return self._engine.searcher.notes_near(note, query, wanted, **options)
+        return self._engine.searcher.notes_near(note, self._with_variants(query), wanted, **options)
 
     def similar(self, record: Record, wanted: Filter, limit: int) -> list[Record]:
         """The caller's memories that pass a filter and say much the same as this one."""
-        return self._engine.searcher.similar(record, wanted.within(self.scope.allowed), limit)
+        query = self._with_variants(parse(passages.to_embed(record)[0], times.now()))
+        return self._engine.searcher.similar(record, query, wanted.within(self.scope.allowed), limit)
 
     # Upkeep of the whole store. None of it shows or changes what a memory says.
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from trinitas import authors, redaction, times
 from trinitas.errors import Forbidden, InvalidInput
-from trinitas.memory import layers, validation
+from trinitas.memory import layers, shared_edits, validation
 from trinitas.memory.lessons import listing
 from trinitas.records import RULE_TYPES, Record
 from trinitas.redaction import private_sections
@@ -122,6 +122,8 @@ def edit(
     check_open(tx, draft.record.ns)
     # Later than the version before, even if that one came from a clock that runs ahead.
     now = max(times.now(), old.updated_at + times.MILLISECOND)
+    if old.key in tx.shown and (stored := memories.as_stored(tx, old.key)).version < old.version:
+        history.add(tx, stored)
     history.add(tx, old)
     next_version = signed(old, replace(draft.record, version=old.version + 1, updated_at=now), by)
     new = overwrite(tx, old, draft._replace(record=next_version))
@@ -180,8 +182,9 @@ def retire_distilled(tx: Transaction, old: Record, new: Record, settings: Settin
 def overwrite(tx: Transaction, old: Record, draft: Draft) -> Record:
     """Put a draft in a memory's place, under the same id, without adding to its history."""
     new = replace(draft.record, id=old.id, key=old.key)
-    memories.update(tx, new)
-    indexing.update(tx, old, new, draft.entry)
+    stored, row = shared_edits.spread(tx, old, new)
+    memories.update(tx, row)
+    indexing.update(tx, stored, row, draft.entry if row is new else indexing.analyse(row))
     if new.is_curated and (new.title, new.content) != (old.title, old.content):
         pairs.reset(tx, new.key)
     return new
@@ -189,7 +192,7 @@ def overwrite(tx: Transaction, old: Record, draft: Draft) -> Record:
 
 def move(tx: Transaction, records: Sequence[Record], ns: str) -> None:
     """Put memories in another namespace without counting that as an edit."""
-    moved = [replace(record, ns=ns) for record in records]
+    moved = [shared_edits.spread(tx, record, replace(record, ns=ns))[1] for record in records]
     for record in moved:
         memories.update(tx, record)
     indexing.refresh(tx, moved)

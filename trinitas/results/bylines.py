@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 
 from trinitas import authors
-from trinitas.records import Record
+from trinitas.records import SHARED_BY, Record
 
 REPOSITORY = "repository"
 TEAMMATE = "teammate"
@@ -32,7 +32,8 @@ def reading_as(caller: authors.Writer) -> Iterator[None]:
 def of(record: Record) -> str | None:
     """Return who a memory is from, such as "agent" or "teammate alice". None is for the reader's words."""
     if record.author == "repository":
-        return REPOSITORY
+        name = record.details.get(SHARED_BY)
+        return f"{REPOSITORY}, which says it is {_plain(str(name))}'s" if name else REPOSITORY
     writer = _writer_of(record)
     person = authors.person_of(record)
     if person != _reader.get():

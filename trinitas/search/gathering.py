@@ -201,7 +201,7 @@ def _selection_of(tx: Transaction, wanted: Filter, keys: Ints) -> Selection:
     """Return those of these memories that pass a filter, in columns of their own."""
     columns = PartialColumns()
     list(columns.take_in(Changes(None, 0, [tx.catalog.facts(keys.tolist())])))
-    return Selection(tx, columns, wanted, namespaces.numbers(tx, wanted.namespaces))
+    return Selection(tx, columns, wanted, namespaces.numbers(tx, wanted.namespaces)).as_shown(tx)
 
 
 def _totals(counts: Counts, values: Floats) -> tuple[Ints, Floats]:

@@ -77,7 +77,9 @@ def _fetch(tx: Transaction, scores: Scores, rows: Ints, longest: int) -> list[Hi
         record, span = next(records), spans.get((keys[index], numbers[index]))
         if record.is_planted:
             continue
-        if span is None:  # it has one passage, or an upgrade has yet to cut it
+        if record.key in tx.shown:  # the index has the passages of another text
+            span = passages.best_for(record.content, evidence.query)
+        elif span is None:  # it has one passage, or an upgrade has yet to cut it
             whole = (0, len(record.content))
             span = passages.best_for(record.content, evidence.query) if is_long[index] else whole
         hit = Hit.of(

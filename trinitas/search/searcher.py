@@ -23,7 +23,7 @@ from trinitas.store import memories
 from trinitas.store.database import Database, Transaction
 from trinitas.store.filters import Filter
 from trinitas.text import passages, words
-from trinitas.text.query import Query, parse, without_hashes
+from trinitas.text.query import Query, without_hashes
 
 if TYPE_CHECKING:
     from trinitas.embedding.embedders import Embedder
@@ -87,7 +87,7 @@ class Searcher:
         among, only, missing = wanted, None, []
         exact_terms = [term for term in query.terms if term.exact]
         if mode == "keyword" and exact_terms:
-            with self._database.read() as tx:
+            with self._read(query) as tx:
                 holders = {term: exact.holders(tx, query, term, wanted) for term in exact_terms}
             keys, only = exact.required(holders)
             among, missing = exact.narrowed(wanted, keys), [term for term in holders if not holders[term]]
@@ -156,10 +156,9 @@ class Searcher:
                 hit for side in sides for hit in hits.of_memories(tx, scores, NOTES_FOR_PROMPT, others & side)
             ]
 
-    def similar(self, record: Record, wanted: Filter, limit: int) -> list[Record]:
+    def similar(self, record: Record, query: Query, wanted: Filter, limit: int) -> list[Record]:
         """Return the memories that say much the same. It uses the model only if that is loaded already."""
         text = passages.to_embed(record)[0]
-        query = parse(text, times.now())
         embedding = None
         with contextlib.suppress(ModelError):
             embedding = self._start_embedding(text, wanted, wait=False)
@@ -183,6 +182,12 @@ class Searcher:
             yield tx, evidence
 
     @contextlib.contextmanager
+    def _read(self, query: Query) -> Iterator[Transaction]:
+        with self._database.read() as tx:
+            tx.shown = query.shown
+            yield tx
+
+    @contextlib.contextmanager
     def _snapshot(self, wanted: Filter) -> Iterator[tuple[Transaction, Cache]]:
         """Open a read, with an up-to-date cache. It begins inside the lock, so it is never the older."""
         cache = self._caches.covering(wanted.namespaces)
@@ -202,7 +207,8 @@ class Searcher:
     ) -> Iterator[_Gathered]:
         """Open a read. Read the keyword index while the query is being embedded, then compare the vectors."""
         with self._snapshot(wanted) as (tx, cache):
-            selection = cache.selections.select(tx, wanted)
+            tx.shown = query.shown
+            selection = cache.selections.select(tx, wanted).as_shown(tx)
             gatherer = Gatherer(
                 tx, selection, query, effort, embedding.embedder.dimensions if embedding else 0
             )
@@ -223,7 +229,7 @@ class Searcher:
     @contextlib.contextmanager
     def _gathered_without_cache(self, query: Query, wanted: Filter) -> Iterator[_Gathered]:
         """As `_gathered`, by keywords alone. A hook's own process has no time to load a cache."""
-        with self._database.read() as tx:
+        with self._read(query) as tx:
             yield _Gathered(tx, Evidence(gathering.gather_without_cache(tx, wanted, query), None, "keyword"))
 
     def _load_reranker(self, on_download: OnDownload) -> "Reranker":
@@ -256,7 +262,7 @@ class Searcher:
 
     def _find_literally(self, query: Query, wanted: Filter, limit: int, longest: int) -> Results:
         """Search for a query of signs alone, such as `=>`, which no index holds."""
-        with self._database.read() as tx:
+        with self._read(query) as tx:
             found = []
             for key in memories.keys_containing(tx, wanted, query.text, limit):
                 (record,) = memories.by_keys(tx, [key])

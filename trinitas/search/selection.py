@@ -1,5 +1,7 @@
 """Keep track of which memories pass a filter, from one search to the next."""
 
+import copy
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -70,6 +72,23 @@ class Selection:
             self._sample = slots[:: 1 + len(slots) // SAMPLE_SIZE].copy()
             self._changes_since_sample = 0
         return self._sample
+
+    def as_shown(self, tx: Transaction) -> "Selection":
+        """Return it with the memories judged as the caller's checkout shows them."""
+        if not (tx.shown and _is_in_columns(self.wanted)):
+            return self
+        keys = np.array(list(tx.shown))
+        slots = self.columns.slots_of(keys)
+        passes = np.isin(keys, tx.catalog.keys(replace(self.wanted, keys=list(tx.shown))))
+        is_loaded = (slots > 0) & (slots < self.columns.size)
+        slots, passes = slots[is_loaded], passes[is_loaded]
+        if np.array_equal(self._mask[slots], passes):
+            return self
+        shown = copy.copy(self)
+        shown._mask, shown._everything, shown._sample = self._mask.copy(), None, None
+        shown._mask[slots] = passes
+        shown.size = int(np.count_nonzero(shown._mask))
+        return shown
 
     def update(self, slots: Ints, old_lengths: Ints) -> None:
         """Take account of memories whose facts have just changed."""

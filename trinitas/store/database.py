@@ -1,12 +1,14 @@
 """What Trinitas needs from a database engine. `sqlite/` and `postgres/` implement it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from trinitas.errors import Forbidden, StoreError
+from trinitas.records import Record
 from trinitas.store.indexes import Catalog, KeywordIndex, VectorStore
 
 Namespaces = Sequence[str] | None
@@ -14,6 +16,8 @@ Namespaces = Sequence[str] | None
 
 Row = tuple[Any, ...]
 Values = Sequence[object]
+Shown = Mapping[int, Record | None]
+"""By key, the memories that a checkout shows otherwise than their rows. None is one that it hides."""
 
 NO_LIMIT = 2**62
 """A `LIMIT` that every engine accepts, and that no table reaches."""
@@ -41,6 +45,10 @@ class Transaction(ABC):
     keywords: KeywordIndex
     catalog: Catalog
     vectors: VectorStore
+    shown: Shown = MappingProxyType({})
+    """What `memories` and `Filter` take in place of some rows. `variants.py` explains it."""
+    checkout: bytes | None = None
+    """The root of the caller's checkout, or empty if they have none. None if they read the bare rows."""
     is_remote = False
     """Whether each result costs a round trip, so that it pays to read more at once. Only `store` asks."""
 

@@ -7,11 +7,15 @@ from typing import Any
 import msgspec
 
 from trinitas import authors, times
-from trinitas.records import ACTIVITY_TYPES, CONFLICTS, PLAN, REPORT, SCRIPTED, SESSION
+from trinitas.records import ACTIVITY_TYPES, CONFLICTS, PLAN, REPORT, SCRIPTED, SESSION, Record
 from trinitas.store.database import Namespaces, Transaction
 
 _Condition = tuple[str, *tuple[object, ...]]
 """A piece of SQL, then the values that it binds."""
+_ANY_STATE = (None, None, None, False)
+_WITHOUT_WHAT_VARIES: dict[str, Any] = {"types": (), "tags": (), "has_conflicts": False} | dict.fromkeys(
+    ("archived", "expired", "superseded", "by_user", "by_repository")
+)
 
 
 class Filter(msgspec.Struct, frozen=True, kw_only=True):
@@ -67,10 +71,45 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
 
     def sql(self, tx: Transaction) -> tuple[str, list[object]]:
         """A condition on the `memories` table and its values, limited to what the transaction sees."""
-        conditions = self.within(tx.visible)._content_conditions() + self._author_conditions()
-        conditions += self._state_conditions(times.now_ms())
+        wanted = self.within(tx.visible)
+        conditions = wanted._as_shown(tx) if tx.shown else wanted._conditions()
         where = " AND ".join(condition[0] for condition in conditions)
         return where or "1 = 1", [value for condition in conditions for value in condition[1:]]
+
+    def _conditions(self) -> list[_Condition]:
+        return self._content_conditions() + self._author_conditions() + self._state_conditions(times.now_ms())
+
+    def _as_shown(self, tx: Transaction) -> list[_Condition]:
+        """The conditions, with each memory judged by its variant. What is hidden is only `in_any_state`."""
+        takes_hidden = (self.archived, self.expired, self.superseded, self.has_conflicts) == _ANY_STATE
+        passing = [key for key, one in tx.shown.items() if one and self._takes(one)]
+        failing = {key for key, one in tx.shown.items() if one or not takes_hidden}.difference(passing)
+        conditions = self._conditions()
+        if passing and conditions:  # only a condition that the rows fail is widened, as that costs its index
+            fixed = msgspec.structs.replace(self, **_WITHOUT_WHAT_VARIES)._conditions()
+            query = f"SELECT {', '.join(one[0] for one in conditions)} FROM memories WHERE key IN ?"
+            rows = tx.rows(query, (*(value for one in conditions for value in one[1:]), passing))
+            for place, one in enumerate(conditions):
+                if one not in fixed and not all(row[place] for row in rows):
+                    conditions[place] = (f"({one[0]} OR key IN ?)", *one[1:], passing)
+        return [*conditions, ("NOT (key IN ?)", list(failing))] if failing else conditions
+
+    def _takes(self, record: Record) -> bool:
+        """Whether a variant passes the conditions on all that a team's file can change."""
+        states = (
+            (self.archived, record.archived),
+            (self.expired, record.expires_at is not None and record.expires_at <= times.now()),
+            (self.superseded, record.superseded_by is not None),
+            (self.by_user, record.author == "user"),
+            (self.by_repository, record.author == "repository"),
+            (self.has_conflicts or None, CONFLICTS in record.details),
+        )
+        return (
+            all(wanted in (None, state) for wanted, state in states)
+            and (self.namespaces is None or record.ns in self.namespaces)
+            and (not self.types or record.type in self.types)
+            and all(tag.casefold() in map(str.casefold, record.tags) for tag in self.tags)
+        )
 
     def _content_conditions(self) -> list[_Condition]:
         # Without statistics, SQLite prefers the index on namespaces to these better ones.

@@ -2,7 +2,7 @@
 
 import contextlib
 import hashlib
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -56,15 +56,20 @@ def delete(tx: Transaction, key: int) -> None:
 
 def by_keys(tx: Transaction, keys: Sequence[int]) -> list[Record]:
     """The memories with these keys, in the same order. Those that do not exist are left out."""
-    records = map(_to_record, tx.rows(f"{_SELECT} WHERE key IN ?", (keys,)))
+    records = _records(tx, tx.rows(f"{_SELECT} WHERE key IN ?", (keys,)))
     found = {record.key: record for record in records if tx.sees(record.ns)}
     return [found[key] for key in keys if key in found]
 
 
 def by_id(tx: Transaction, id: str) -> Record | None:
     """The memory with this id, in any state."""
-    record = _first(tx.rows(f"{_SELECT} WHERE id = ?", (id,)))
+    record = next(_records(tx, tx.rows(f"{_SELECT} WHERE id = ?", (id,))), None)
     return record if record and tx.sees(record.ns) else None
+
+
+def as_stored(tx: Transaction, key: int) -> Record:
+    """A memory's row, whatever the caller's checkout shows."""
+    return _to_record(tx.rows(f"{_SELECT} WHERE key = ?", (key,))[0])
 
 
 def namespace_of(tx: Transaction, id: str) -> str | None:
@@ -95,14 +100,13 @@ def stream_newest(
         return
     with contextlib.closing(tx.stream(f"SELECT key {query}", (*values, limit, offset))) as rows:
         for row in rows:
-            yield from map(_to_record, tx.rows(f"{_SELECT} WHERE key = ?", row))
+            yield from _records(tx, tx.rows(f"{_SELECT} WHERE key = ?", row))
 
 
 def oldest(tx: Transaction, wanted: Filter) -> Record:
     """The oldest memory that passes a filter. There must be one."""
     where, values = wanted.sql(tx)
-    (row,) = tx.rows(f"{_SELECT} WHERE {where} ORDER BY created_at, key LIMIT 1", values)
-    return _to_record(row)
+    return next(_records(tx, tx.rows(f"{_SELECT} WHERE {where} ORDER BY created_at, key LIMIT 1", values)))
 
 
 def oldest_after(tx: Transaction, wanted: Filter, after: Position, limit: int) -> list[Record]:
@@ -122,7 +126,7 @@ def after_key(tx: Transaction, key: int, limit: int, wanted: Filter | None = Non
     """The next page of memories in the order in which they were written."""
     where, values = (wanted or Filter.in_any_state()).sql(tx)
     query = f"{_SELECT} /*no index*/ WHERE key > ? AND {where} ORDER BY key LIMIT ?"
-    return list(map(_to_record, tx.rows(query, (key, *values, limit))))
+    return list(_records(tx, tx.rows(query, (key, *values, limit))))
 
 
 def stream_after_key(tx: Transaction, key: int, wanted: Filter) -> Generator[Record, None, None]:
@@ -135,7 +139,7 @@ def stream_after_key(tx: Transaction, key: int, wanted: Filter) -> Generator[Rec
         return
     query = f"{_SELECT} /*no index*/ WHERE key > ? AND {where} ORDER BY key"
     with contextlib.closing(tx.stream(query, (key, *values))) as rows:
-        yield from map(_to_record, rows)
+        yield from _records(tx, rows)
 
 
 def keys_before(tx: Transaction, key: int, limit: int) -> list[int]:
@@ -220,7 +224,8 @@ def statuses(tx: Transaction, wanted: Filter) -> list[tuple[Position, str | None
         SELECT created_at, key, status FROM memories /*index memories_by_type*/
         WHERE {where} ORDER BY 1 DESC, 2 DESC
     """
-    return [((time, key), status) for time, key, status in tx.rows(query, values)]
+    rows = tx.rows(query, values)
+    return [((time, key), getattr(tx.shown.get(key), "status", status)) for time, key, status in rows]
 
 
 def types(tx: Transaction) -> list[str]:
@@ -265,7 +270,7 @@ def without_summary(tx: Transaction, limit: int) -> list[Record]:
         WHERE origin IN ('vault', 'note') AND json_extract(details, '$.summary') IS NULL AND {where}
         ORDER BY key DESC LIMIT ?
     """
-    return list(map(_to_record, tx.rows(query, (*values, limit))))
+    return list(_records(tx, tx.rows(query, (*values, limit))))
 
 
 def duplicate_of(tx: Transaction, record: Record, *, is_derived: bool = False) -> Record | None:
@@ -291,7 +296,8 @@ def duplicates_of(
         where += " AND NOT EXISTS (SELECT 1 FROM links WHERE source = key AND relation = ?)"
         values.append(DERIVED_FROM)
     query = f"{_SELECT} /*index memories_by_digest*/ WHERE digest = ? AND {where} LIMIT ?"
-    return list(map(_to_record, tx.rows(query, (_digest(record), *values, limit))))
+    found = _records(tx, tx.rows(query, (_digest(record), *values, limit)))
+    return [one for one in found if one.key not in tx.shown or _digest(one) == _digest(record)]
 
 
 def _stream_in_batches(tx: Transaction, query: str, values: Values) -> Generator[Record, None, None]:
@@ -318,8 +324,14 @@ def _digest(record: Record) -> bytes | None:
     return hashlib.sha256(record.content.strip().encode()).digest()[:16]
 
 
-def _first(rows: list[Row]) -> Record | None:
-    return _to_record(rows[0]) if rows else None
+def _records(tx: Transaction, rows: Iterable[Row]) -> Iterator[Record]:
+    """Yield memories as the caller's checkout shows them. One that it hides is given as archived."""
+    for record in map(_to_record, rows):
+        if record.key in tx.shown:
+            variant = tx.shown[record.key]
+            yield msgspec.structs.replace(variant or record, archived=variant.archived if variant else True)
+        else:
+            yield record
 
 
 def _to_row(record: Record) -> list[Any]:

@@ -27,6 +27,18 @@ _TO_FORMAT_2 = """
 # An old row gets its author as it is read, from `Record.default_author`.
 _TO_FORMAT_3 = """
     ALTER TABLE memories ADD COLUMN author TEXT;
+    CREATE TABLE checkouts (
+        root BLOB PRIMARY KEY, ns TEXT NOT NULL, state TEXT, read_at INTEGER NOT NULL
+    ) STRICT, WITHOUT ROWID;
+    CREATE TABLE variants (
+        root BLOB NOT NULL REFERENCES checkouts ON DELETE CASCADE,
+        key INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE,
+        stamp TEXT, files TEXT NOT NULL, record TEXT, PRIMARY KEY (key, root)
+    ) STRICT;
+    CREATE INDEX variants_that_differ ON variants (root) WHERE record IS NOT NULL;
+    CREATE TABLE shared_edits (
+        key INTEGER PRIMARY KEY REFERENCES memories ON DELETE CASCADE, edits TEXT NOT NULL
+    ) STRICT;
     CREATE TABLE passages (
         key INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE,
         number INTEGER NOT NULL, start INTEGER NOT NULL, stop INTEGER NOT NULL,
@@ -35,6 +47,19 @@ _TO_FORMAT_3 = """
 """
 _POSTGRES_TO_FORMAT_3 = """
     ALTER TABLE memories ADD COLUMN author TEXT COLLATE "C";
+    CREATE TABLE checkouts (
+        root BYTEA PRIMARY KEY, ns TEXT COLLATE "C" NOT NULL, state TEXT COLLATE "C", read_at BIGINT NOT NULL
+    );
+    CREATE TABLE variants (
+        root BYTEA NOT NULL REFERENCES checkouts ON DELETE CASCADE,
+        key BIGINT NOT NULL REFERENCES memories ON DELETE CASCADE,
+        stamp TEXT COLLATE "C", files TEXT COLLATE "C" NOT NULL, record TEXT COLLATE "C",
+        PRIMARY KEY (key, root)
+    );
+    CREATE INDEX variants_that_differ ON variants (root) WHERE record IS NOT NULL;
+    CREATE TABLE shared_edits (
+        key BIGINT PRIMARY KEY REFERENCES memories ON DELETE CASCADE, edits TEXT COLLATE "C" NOT NULL
+    );
     CREATE TABLE passages (
         key BIGINT NOT NULL REFERENCES memories ON DELETE CASCADE,
         number INTEGER NOT NULL, start INTEGER NOT NULL, stop INTEGER NOT NULL,

@@ -125,9 +125,10 @@ def holder(tx: Transaction, source: bytes) -> Holder | None:
     return next((Holder(*row) for row in tx.rows(query, (source,)) if tx.sees(row[1])), None)
 
 
-def has_any(tx: Transaction, ns: str) -> bool:
-    """Whether a namespace knows of any source."""
-    return bool(tx.value("SELECT 1 FROM sources WHERE ns = ? LIMIT 1", (ns,)))
+def has_any(tx: Transaction, ns: str, kind: bytes = b"") -> bool:
+    """Whether a namespace knows of any source, or of any of one kind."""
+    query = "SELECT 1 FROM sources WHERE ns = ? AND source > ? AND source < ? LIMIT 1"
+    return bool(tx.value(query, (ns, kind, kind + b"\xff" * 16)))
 
 
 def put(tx: Transaction, ns: str, source: bytes, stamp: str | None, key: int | None) -> None:

@@ -3,12 +3,13 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
 
+from trinitas.records import Record
 from trinitas.text import languages, word_forms, words
 from trinitas.text.languages import Language
 from trinitas.text.periods import Period, periods
@@ -69,6 +70,8 @@ class Query(msgspec.Struct, frozen=True):
     language: Language
     unindexed: dict[int, list[int]] = {}
     """By key, the `counts_in` a text that stands in for a memory's indexed one, such as a former version."""
+    shown: Mapping[int, Record | None] = {}
+    """The `Transaction.shown` of whoever asks."""
 
     def counts_in(self, text: str) -> list[int]:
         """Return how often a text has each term. A phrase counts as often as its rarest word."""
@@ -77,7 +80,8 @@ class Query(msgspec.Struct, frozen=True):
 
     def with_texts(self, texts: Iterable[tuple[int, str]]) -> "Query":
         """Return a query for which the memories with these keys have these texts."""
-        return msgspec.structs.replace(self, unindexed={key: self.counts_in(text) for key, text in texts})
+        counts = {key: self.counts_in(text) for key, text in texts}
+        return msgspec.structs.replace(self, unindexed=counts | self.unindexed)
 
 
 def parse(text: str, now: datetime) -> Query:

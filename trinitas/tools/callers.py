@@ -1,7 +1,6 @@
 """Work out who is calling, and from which project: by the token, the request's headers and the roots."""
 
 import hmac
-import logging
 import os
 
 from protocol.call import Call, Peer
@@ -9,14 +8,11 @@ from trinitas import authors
 from trinitas.access import remote_callers
 from trinitas.access.authentication import ANYONE, OWNER
 from trinitas.access.remote_callers import NAMESPACE_HEADER
-from trinitas.errors import TrinitasError
 from trinitas.git import roots
-from trinitas.git.project import Project
 from trinitas.memory import Memory, namespaces
 from trinitas.store import signing_key
 from trinitas.store.grants import Grant
-
-log = logging.getLogger(__name__)
+from trinitas.sync.team import checkout
 
 DETAIL_HEADER = "trinitas-detail"
 ROOTS_HEADER = "trinitas-roots"
@@ -34,8 +30,6 @@ class Callers:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._lacks_project = roots.are_needed(memory.scope.project)
-        self._followed: dict[Project, object] = {}
-        """The state of each root's checkout when its team's files were last read."""
 
     def needs_roots(self, peer: Peer) -> bool:
         """Return whether a caller's roots would name its project, which nothing else has."""
@@ -74,9 +68,9 @@ class Callers:
         found = roots.project_in(root["uri"] for root in call.roots)
         if found:
             memory = memory.scoped(project=found, home=namespaces.of_project(memory.store, found))
-            self._follow_team(memory, found)
         elif call.client in HOSTS_WITHOUT_PROJECTS and self._lacks_project and not memory.settings.ns:
             memory = memory.scoped(project=None, home=None)
+        checkout.follow(memory)
         return memory
 
     def _on_the_network(self, call: Call, grant: Grant) -> Memory:
@@ -99,23 +93,6 @@ class Callers:
             if isinstance(meta, dict) and NAMESPACE_HEADER in meta:
                 return meta
         return dict(call.peer.headers)
-
-    def _follow_team(self, memory: Memory, project: Project) -> None:
-        """Read a root's team files if they have changed. The background job knows only the working folder."""
-        from trinitas.sync.team import checkout
-
-        state = checkout.state(project)
-        if self._followed.get(project) == state or memory.scope.read_only or not memory.settings.team_sync:
-            return
-        if checkout.has_team(memory.store, project) and not checkout.is_followed(memory.store, project):
-            from trinitas.sync.team.sync import Team
-
-            try:
-                Team(memory).import_()
-            except TrinitasError as error:
-                log.warning("The team's files were not read: %s", error)
-                return
-        self._followed[project] = state
 
 
 def is_owner(peer: Peer) -> bool:

@@ -1,6 +1,9 @@
-"""What teammates do with their clones."""
+"""What teammates do with their clones. A `Memory` stands for one person in one checkout."""
 
 from tests.repositories import git
+from trinitas.git import project
+from trinitas.sync import fields
+from trinitas.sync.team.files import SHARED_FIELDS
 from trinitas.sync.team.sync import Team
 
 
@@ -8,19 +11,60 @@ def root(memory):
     return memory.scope.project.root
 
 
-def publish(memory):
-    assert Team(memory).export().failures == []
+def read(memory):
+    outcome = Team(memory).import_()
+    assert outcome.failures == []
+    return outcome
+
+
+def publish(memory, *more_types):
+    """Export and commit."""
+    outcome = Team(memory).export(more_types)
+    assert outcome.failures == []
     git(root(memory), "add", "-A")
     git(root(memory), "commit", "--allow-empty", "-m", "share")
+    return outcome
+
+
+def do(memory, *command):
+    """Run git and read the files, as a server would. A merge that needs a hand makes git fail."""
+    git(root(memory), *command)
+    return read(memory)
+
+
+def switch(memory, *arguments):
+    return do(memory, "checkout", *arguments)
+
+
+def pull(memory, other, branch="main"):
+    return do(memory, "pull", "--no-rebase", "--no-edit", root(other), branch)
 
 
 def exchange(one, two):
-    """A merge that needs a hand makes git fail."""
     for memory in (one, two):
         publish(memory)
-    for memory, other in ((one, two), (two, one)):
-        git(root(memory), "pull", "--no-rebase", "--no-edit", root(other), "main")
-        assert Team(memory).import_().failures == []
+    pull(one, two)
+    pull(two, one)
+
+
+def worktree(memory, name, *arguments):
+    """The same person in a new working tree. `arguments` are those of `git worktree add` after its path."""
+    folder = root(memory).with_name(name)
+    git(root(memory), "worktree", "add", folder, *arguments)
+    there = memory.in_project(project.around(str(folder)))
+    read(there)
+    return there
+
+
+def current(memory):
+    """The texts that a person is told in their checkout."""
+    return {one.content for one in memory.page(limit=1000)}
+
+
+def shared(memory):
+    """By id, all that a team shares of each memory, to compare two people by."""
+    listed = memory.page(limit=1000, include_superseded=True)
+    return {one.id: fields.of(one, SHARED_FIELDS) for one in listed if one.type != "note" and not one.is_turn}
 
 
 def files(memory):

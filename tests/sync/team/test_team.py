@@ -8,23 +8,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.clients import run
+from tests.memory.test_authors import briefing, caller, under
+from tests.sync.team import teams
+from trinitas.memory.lessons import choices
+from trinitas.memory.lessons.listing import Lesson
+from trinitas.results import bylines
 from tests.network import eventually
 from tests.repositories import git
-from tests.sync.team.teams import exchange, files, publish, root
+from tests.sync.team.teams import exchange, files, publish, root, shared
 from trinitas import InvalidInput, Memory, NotFound
+from trinitas.memory import conflicts
 from trinitas.reasoning.distilling import Distiller
-from trinitas.sync.team.files import state_of
+from trinitas.sync import settling
 from trinitas.sync.team.sync import Team
 
 KEY = "ghp_" + "a1B2c3D4e5" * 4
-
-
-def shared(memory):
-    return {
-        one.id: state_of(one)
-        for one in memory.page(include_superseded=True)
-        if one.type != "note" and not one.is_turn
-    }
 
 
 def plant(memory, id, **fields):
@@ -61,8 +59,9 @@ def test_two_clones_converge(clones):
     assert len(shared(one)) == 6
     for memory in clones:
         assert memory.get(both).content == "Use Valkey."
+        assert [rival.value["content"] for rival in conflicts.rivals(memory.get(both))] == ["Use Memcached."]
         assert memory.get(stale).superseded_by == fresh
-        assert {"Use Redis.", "Use Memcached."} <= {old.content for old in memory.history(both)}
+        assert "Use Redis." in {old.content for old in memory.history(both)}
         assert [note.content for note in memory.tasks()[0].notes] == ["All ported."]
     assert (one.get(both).pinned, two.get(both).pinned) == (True, False)
 
@@ -73,6 +72,68 @@ def test_two_clones_converge(clones):
     assert files(one) == files(two) == settled
     assert "Walrus" not in str(settled)
     assert one.get(both).content == "Use Redis."
+
+
+@pytest.mark.parametrize("is_exported_first", [True, False])
+def test_a_teammates_tag_does_not_undo_a_correction(clones, is_exported_first):
+    one, two = clones
+    id = one.capture("Refunds over 500 need approval.", "decision", tags=["old"]).id
+    exchange(one, two)
+    two.update(id, content="Refunds over 200 need approval.")
+    one.update(id, tags=["billing"])
+    if not is_exported_first:
+        publish(two)
+        teams.pull(one, two)
+    exchange(one, two)
+    for memory in clones:
+        assert (memory.get(id).content, memory.get(id).tags) == ("Refunds over 200 need approval.", ["billing"])
+        assert teams.read(memory).conflicts == 0
+
+
+@pytest.mark.parametrize(("side", "text"), [(None, "Use Valkey."), (0, "Use Memcached.")])
+@pytest.mark.slow
+def test_a_conflict_is_shown_to_both_until_one_settles_it(clones, side, text):
+    one, two = clones
+    git(root(one), "config", "user.name", "Ann")
+    id = one.capture("Use Redis.", "decision").id
+    exchange(one, two)
+    one.update(id, content="Use Memcached.")
+    time.sleep(0.005)
+    two.update(id, content="Use Valkey.")
+    publish(two)
+    assert teams.pull(one, two).conflicts == 1  # before it is exported
+    one.add_tags(id, ["cache"])  # which settles nothing
+    exchange(one, two)
+    assert [rival.by for rival in conflicts.rivals(two.get(id))] == ["Ann"]
+    assert "In conflict: 1." in run("sync-import", "--db", one.settings.db, cwd=root(one)).stdout
+    settling.settle(one.store, id, side)
+    exchange(one, two)
+    assert [(memory.get(id).content, teams.read(memory).conflicts) for memory in clones] == [(text, 0)] * 2
+
+
+def test_a_lesson_goes_once_it_is_shared_and_names_its_author(clones):
+    one, two = clones
+    git(root(one), "config", "user.name", "Ann Lee <ann@example.invalid>")
+    id = one.capture("Never push on Fridays.", "rule").id
+    assert publish(one).left_out == {"unshared_lessons": 1}
+    choices.set_shared(one.store, Lesson(one.get(id)), True)
+    exchange(one, two)
+    assert "example" not in str(files(one))
+    told = under("From the repository's files", briefing(caller(two)))
+    assert "by repository, which says it is Ann Lee's] Never push" in told
+    assert bylines.of(one.get(id)) is None
+
+
+@pytest.mark.slow
+def test_an_export_says_what_it_left_out(clones):
+    one, _ = clones
+    for type in ("decision", "note", "error", "rule"):
+        one.capture(f"A {type}.", type)
+    one.store_turn("s", "user", "Hello")
+    command = ("sync-export", "--db", one.settings.db)
+    outcome = json.loads(run(*command, "--json", cwd=root(one)).stdout)
+    assert outcome["left_out"] == {"other_types": 2, "sessions": 1, "unshared_lessons": 1}
+    assert "Left out:\n  2 of other types." in run(*command, cwd=root(one)).stdout
 
 
 def test_what_was_forgotten_does_not_come_back(clones):
@@ -95,7 +156,7 @@ def test_a_cloned_file_is_not_trusted(clones):
     plant(memory, elsewhere, forgotten=True)
     plant(memory, private, updated_at=time.time() + 60)
     outcome = Team(memory).import_()
-    assert (outcome.added, len(outcome.failures), memory.get("c").superseded_by) == (2, 4, "elsewhere")
+    assert (outcome.added, len(outcome.failures), memory.get("c").superseded_by) == (2, 3, "elsewhere")
     planted = memory.get("a")
     assert (planted.ns, planted.pinned, planted.origin, KEY in planted.content) == (
         memory.ns,
@@ -174,7 +235,6 @@ def test_a_memory_that_came_by_export_joins_the_sync(clones, tmp_path):
     one.forget(id, confirm=True)
     exchange(one, two)
     assert list(two.page()) == []
-    assert list(tmp_path.glob("two-personas/*")) == []
 
 
 STEPS = {

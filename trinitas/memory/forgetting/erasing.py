@@ -64,7 +64,7 @@ def selection(
             "Give either id, or a filter with at least one of type, tags, date_before, session_id and ns."
         )
     if id:
-        with store.read() as tx:
+        with store.as_stored().read() as tx:  # even one that this branch hides
             return Filter.in_any_state(ids=[lookup.find(tx, id).id])
     return Filter.in_any_state(
         store.scope.to_list(ns) if ns or session_id else (store.scope.ns,),
@@ -281,7 +281,11 @@ def cleanup(store: ScopedStore, ns: str | None) -> Forgotten:
     store.scope.check_writable()
     namespaces = store.scope.to_list(ns)
     expired = Filter(namespaces=namespaces, archived=None, superseded=None, expired=True)
-    ids = removal.remove_matching(store, expired, removal.with_derived_of(*LAYERS), sources.LAPSED)
+    with store.read() as tx:  # both the row and the checkout must say so: a branch alone erases nothing
+        expired = replace(expired, keys=memories.keys(tx, expired)) if tx.shown else expired
+    ids = removal.remove_matching(
+        store.as_stored(), expired, removal.with_derived_of(*LAYERS), sources.LAPSED
+    )
     return _erase_traces(store, ids, removal.remove_old_turns(store, namespaces))
 
 

@@ -10,7 +10,7 @@ from trinitas import authors
 from trinitas.errors import InvalidInput
 from trinitas.memory.lessons import triggers
 from trinitas.memory.lessons.triggers import Trigger
-from trinitas.records import RULE, RULE_TYPES, Record
+from trinitas.records import RULE, RULE_TYPES, SHARED_BY, Record
 from trinitas.store import memories, quotations
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -32,7 +32,7 @@ RETIRED = "retired"
 PROMOTED = "promoted"
 """The instruction `file` that this wording was copied to, and the time `at` which that was done."""
 KEPT_BY_AN_EDIT = (triggers.WHEN, PART, ENFORCED, SHARED)
-MARKS = (CHECKED, ENFORCED, SHARED, RETIRED, PROMOTED)
+MARKS = (CHECKED, ENFORCED, SHARED, RETIRED, PROMOTED, SHARED_BY)
 """The keys that record what happened in this store. No file from elsewhere can set them."""
 
 

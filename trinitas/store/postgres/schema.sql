@@ -113,6 +113,29 @@ CREATE TABLE sources (
 CREATE INDEX sources_by_memory ON sources (key) WHERE key IS NOT NULL;
 CREATE INDEX tombstones ON sources (source) WHERE key IS NULL;
 
+CREATE TABLE checkouts (
+    root    BYTEA PRIMARY KEY,
+    ns      TEXT COLLATE "C" NOT NULL,
+    state   TEXT COLLATE "C",
+    read_at BIGINT NOT NULL
+);
+
+CREATE TABLE variants (
+    root   BYTEA NOT NULL REFERENCES checkouts ON DELETE CASCADE,
+    key    BIGINT NOT NULL REFERENCES memories ON DELETE CASCADE,
+    stamp  TEXT COLLATE "C",
+    files  TEXT COLLATE "C" NOT NULL,
+    record TEXT COLLATE "C",
+    PRIMARY KEY (key, root)
+);
+
+CREATE INDEX variants_that_differ ON variants (root) WHERE record IS NOT NULL;
+
+CREATE TABLE shared_edits (
+    key   BIGINT PRIMARY KEY REFERENCES memories ON DELETE CASCADE,
+    edits TEXT COLLATE "C" NOT NULL
+);
+
 CREATE TABLE runs (
     id         TEXT COLLATE "C" PRIMARY KEY,
     kind       TEXT COLLATE "C" NOT NULL,

@@ -1,6 +1,6 @@
 """Share a project's memories through its git repository.
 
-`files` reads and writes the folder, `versions` orders the versions in it, and `three_way` brings one memory
-into line with the checkout. `sync_import` and `sync_export` each make one pass over all of them, for the two
-commands in `sync`.
+A checkout shows a shared memory as the merge of its own files and the user's edits that are not exported yet.
+`files` reads and writes the folder, and `versions` turns files and edits into changes. `sync_import` stores
+what they come to as the checkout's variants (`store/variants.py`), and `sync_export` writes the edits.
 """

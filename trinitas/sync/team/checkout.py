@@ -1,116 +1,102 @@
-"""Which working tree and branch a sync runs in, and whether the store has followed them."""
+"""A working tree as team sync sees it, and reading its files whenever they have changed."""
 
 import contextlib
 import functools
 import hashlib
-from pathlib import Path
+import logging
 
+from trinitas.errors import TrinitasError
 from trinitas.git import runner
 from trinitas.git.project import Project
-from trinitas.memory.scoped_store import ScopedStore
-from trinitas.store import meta
+from trinitas.memory import Memory
+from trinitas.memory.scope import GLOBAL
+from trinitas.memory.scoped_store import TEAM_FOLDER
+from trinitas.scheduler import Pauses
+from trinitas.store import sources, variants
 
-FOLDER = ".trinitas"
-GIT_TIMEOUT_SECONDS = 5
-_USUAL_MAIN_BRANCHES = ("main", "master")
-_FALLBACK_MAIN_BRANCHES = ("trunk", "develop", "dev")
+log = logging.getLogger(__name__)
+
+GIT_TIMEOUT_SECONDS = 20
+PAUSE_SECONDS = 1.0
+MOST_FAILURES_LOGGED = 5
 
 
 class Checkout:
-    """A working tree as it is now.
-
-    The main branches are `main`, `master` and the remote's default one. In a repository that has none of
-    them, they are `trunk`, `develop` and `dev`.
-    """
+    """A working tree as it was when this object was made. git is asked only for what is needed."""
 
     def __init__(self, project: Project) -> None:
-        self._root = project.root
-        self.branch = project.branch
-        self.tree = _digest(str(project.root))
-        self._main_branches = self._find_main_branches(project)
-        self.is_main = self.branch in self._main_branches
-        self._fingerprint = _fingerprint(project)
-
-    @property
-    def place(self) -> str | None:
-        """A digest of the working tree and its branch, or None if HEAD is detached."""
-        return _digest(f"{self.tree} {self.branch}") if self.branch else None
-
-    @staticmethod
-    def digest_of(branch: str) -> str:
-        """A digest of a branch's name, for a tombstone, which holds no text."""
-        return _digest(branch)
-
-    @property
-    def is_side_branch(self) -> bool:
-        """Whether this is not a main branch, in a repository that has one."""
-        return not self.is_main and bool(self._main_branches)
-
-    def unmerged_branches(self) -> set[str]:
-        """The side branches that have commits which this checkout lacks."""
-        names = self._git("for-each-ref", "--format=%(refname:lstrip=2)", "--no-merged=HEAD", "refs/heads")
-        return set(names) - self._main_branches
+        self.path, self.root = project.root, bytes(project.root)
+        self.place = digest([self.root, project.branch])
+        try:
+            self.changed_at = (project.root / TEAM_FOLDER / "memories").stat().st_mtime_ns
+        except OSError:
+            self.changed_at = 0
+        self.state = digest([self.place, self.changed_at])
+        """A pull or a switch changes it."""
 
     @functools.cached_property
-    def deleted_by_commits(self) -> set[str]:
-        """The names of the team's files that commits of this checkout have deleted, as a revert does."""
-        options = ("--diff-filter=D", "--no-renames", "--name-only", "--format=")
-        return {path.rpartition("/")[2] for path in self._git("log", *options, "HEAD", "--", FOLDER)}
+    def person(self) -> str:
+        """git's name for the user."""
+        return " ".join(self._git("config", "user.name"))
 
-    def note_followed(self, store: ScopedStore) -> None:
-        """Record that the store agrees with the checkout as it was when this object was made."""
-        with store.read() as tx:
-            is_noted = meta.get(tx, _meta_name(store)) == self._fingerprint
-        if not is_noted:
-            with store.write(durable=False) as tx:
-                meta.put(tx, _meta_name(store), self._fingerprint)
+    @functools.cached_property
+    def unmerged_branches(self) -> set[str]:
+        """The branches that have commits which this checkout lacks."""
+        return set(
+            self._git("for-each-ref", "--format=%(refname:lstrip=2)", "--no-merged=HEAD", "refs/heads")
+        )
 
-    def _find_main_branches(self, project: Project) -> set[str]:
-        """Return the names of the main branches, or none if the repository has no such branch."""
-        usual = {*_USUAL_MAIN_BRANCHES, *filter(None, [project.default_branch])}
-        if self.branch in usual:
-            return usual
-        refs = self._git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads", "refs/remotes/origin")
-        names = {ref.removeprefix("origin/") for ref in refs}
-        return usual if usual & names else names.intersection(_FALLBACK_MAIN_BRANCHES)
+    @functools.cached_property
+    def committed_here(self) -> set[str]:
+        """The names of the team's files in this checkout's commits, even if a later one deleted them."""
+        return self._files_in("HEAD")
+
+    @functools.cached_property
+    def committed(self) -> set[str]:
+        """The same for every branch. A stash does not count, since it is often dropped."""
+        return self._files_in("HEAD", "--branches", "--remotes", "--tags")
+
+    def _files_in(self, *commits: str) -> set[str]:
+        options = ("--full-history", "--no-renames", "--name-only", "--format=")
+        return {path.rpartition("/")[2] for path in self._git("log", *options, *commits, "--", TEAM_FOLDER)}
 
     def _git(self, *arguments: str) -> list[str]:
         """The lines that git prints, or none if it is missing or fails."""
         with contextlib.suppress(runner.GitFailed):
-            return runner.run(self._root, *arguments, timeout=GIT_TIMEOUT_SECONDS).splitlines()
+            return runner.run(self.path, *arguments, timeout=GIT_TIMEOUT_SECONDS).splitlines()
         return []
 
 
-def state(project: Project) -> tuple[str | None, int]:
-    """The branch, and when the team's folder last changed or 0. A pull or a switch changes one of them."""
+def follow(memory: Memory) -> None:
+    """Read the team's files if the caller's checkout has changed. If that fails, its older state stays."""
+    scope = memory.scope
+    if not (scope.project and scope.project.git_folder and memory.settings.team_sync):
+        return
+    if scope.read_only or scope.ns == GLOBAL:
+        return
+    here = Checkout(scope.project)
     try:
-        return project.branch, Path(project.root, FOLDER, "memories").stat().st_mtime_ns
-    except OSError:
-        return project.branch, 0
+        with memory.store.as_stored().read() as tx:
+            has_team = here.changed_at or sources.has_any(tx, scope.ns, sources.TEAM)
+            if not has_team or variants.checkouts(tx, scope.ns).get(here.root) == here.state:
+                return
+        from trinitas.sync.team.sync import Team  # slow to import
+
+        for failure in Team(memory).import_().failures[:MOST_FAILURES_LOGGED]:
+            log.warning("A team's file was not read: %r", failure)
+    except TrinitasError as error:
+        log.warning("The team's files were not read: %s", error)
 
 
-def has_team(store: ScopedStore, project: Project) -> bool:
-    """Whether this checkout has a team's files, or another checkout of the project had them."""
-    if project.git_folder is None:
-        return False
-    _, changed_at = state(project)
-    with store.read() as tx:
-        return bool(changed_at or meta.get(tx, _meta_name(store)))
+def follow_team(memory: Memory) -> Pauses:
+    """The job that reads the team's files ahead of a server's calls, so that those need not wait."""
+    last_state = None
+    while memory.scope.project and memory.scope.project.git_folder:
+        if (state := Checkout(memory.scope.project).state) != last_state:
+            follow(memory)
+        last_state = state
+        yield PAUSE_SECONDS
 
 
-def is_followed(store: ScopedStore, project: Project) -> bool:
-    """Whether the last sync of the store's namespace was with this checkout, as it is now."""
-    with store.read() as tx:
-        return meta.get(tx, _meta_name(store)) == _fingerprint(project)
-
-
-def _fingerprint(project: Project) -> int:
-    return int(_digest(f"{project.root} {state(project)}"), 16)
-
-
-def _meta_name(store: ScopedStore) -> str:
-    return f"team {_digest(store.scope.ns)}"
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:12]
+def digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]

@@ -5,25 +5,26 @@ two branches never write different things to one path, and git merges them witho
 driver. Forgetting a memory replaces the text of its files with a fixed notice.
 """
 
+import contextlib
 import hashlib
 import json
 import os
 import re
-from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from trinitas import times
+from trinitas import redaction, times
 from trinitas.errors import InvalidInput
 from trinitas.exchange.formats import own_json
 from trinitas.files import text_files
 from trinitas.files.private_files import atomic_write
+from trinitas.memory.scoped_store import TEAM_FOLDER
 from trinitas.records import Record
 from trinitas.results import shapes
-from trinitas.sync.team.checkout import FOLDER
+from trinitas.results.bylines import LONGEST_NAME
 
 LARGEST_FILE_BYTES = 16 * 2**20
 CLOCK_SLACK = timedelta(days=3650)
@@ -39,12 +40,17 @@ _README = b"""\
 This folder holds the memories that this project's team shares through Trinitas. `trinitas sync-export`
 writes it, and `trinitas sync-import` or a starting server reads it. Commit it like any other file.
 
-Each file in `memories/` is one version of one memory. It names the versions that it follows.
+Each file in `memories/` is one version of one memory. `sets` names the fields that it changes, and
+`replaces` the files whose values its author had seen.
 """
 
 
+Files = dict[str, int]
+"""The names of one memory's files, each with the time that it was written."""
+
+
 class Version(NamedTuple):
-    """One file."""
+    """One file: a change, and the whole memory as it then was, which is all that 0.2 reads."""
 
     record: Record
     note_on: str | None = None
@@ -53,18 +59,11 @@ class Version(NamedTuple):
     """Its author knew that it had been superseded, and made it current again."""
     follows: tuple[str, ...] = ()
     """The names of the newest files that its author had. Files from format 1 name none."""
+    by: str = ""
+    sets: tuple[str, ...] | None = None
+    """The fields that it changes. A first file names none and sets all. Formats 1 and 2 have None."""
+    replaces: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
     name: str = ""
-    arrived_at: datetime | None = None
-    """When its file was written on this machine."""
-
-    @property
-    def edited_by(self) -> datetime:
-        """The time of the edit, or of its arrival if the author's clock runs ahead of ours."""
-        return min(self.record.updated_at, self.arrived_at or self.record.updated_at)
-
-    @property
-    def state(self) -> str:
-        return state_of(self.record)
 
 
 class _Relations(msgspec.Struct):
@@ -73,13 +72,16 @@ class _Relations(msgspec.Struct):
     note_on: str | None = None
     reinstated: bool = False
     follows: tuple[str, ...] = ()
+    by: str = ""
+    sets: tuple[str, ...] | None = None
+    replaces: dict[str, tuple[str, ...]] = {}
 
 
 class TeamFolder:
     """The folder of one checkout."""
 
     def __init__(self, root: Path) -> None:
-        self.path = root / FOLDER
+        self.path = root / TEAM_FOLDER
         self._memories = self.path / "memories"
         for folder in (self.path, self._memories):
             if folder.resolve() != root.resolve() / folder.relative_to(root):
@@ -87,9 +89,9 @@ class TeamFolder:
                     f"{folder} is a link, which could lead out of the project. Make it a folder."
                 )
 
-    def listing(self) -> dict[str, dict[str, int]]:
-        """By id, each file's name and the time that it was written."""
-        found: dict[str, dict[str, int]] = {}
+    def listing(self) -> dict[str, Files]:
+        """Each memory's files, by its id."""
+        found: dict[str, Files] = {}
         if self._memories.is_dir():
             with os.scandir(self._memories) as entries:
                 for entry in entries:
@@ -101,7 +103,7 @@ class TeamFolder:
         """Return the version in a file, or None if the file says that the memory was forgotten."""
         try:
             with (self._memories / name).open("rb") as file:
-                data, status = file.read(LARGEST_FILE_BYTES + 1), os.fstat(file.fileno())
+                data = file.read(LARGEST_FILE_BYTES + 1)
             if len(data) > LARGEST_FILE_BYTES:
                 raise InvalidInput(f"it is over the limit of {LARGEST_FILE_BYTES >> 20} MiB")
             given = msgspec.convert(json.loads(text_files.decode(data)), dict)
@@ -110,27 +112,34 @@ class TeamFolder:
             if given.get("forgotten") is True:
                 return None
             relations = msgspec.structs.asdict(msgspec.convert(given, _Relations))
-            arrived_at = times.from_ms(status.st_mtime_ns // 10**6)
-            return Version(_record_in(given), name=name, arrived_at=arrived_at, **relations)
+            relations["by"] = _plain_name(relations["by"])
+            return Version(_record_in(given), name=name, **relations)
         except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
             raise InvalidInput(str(error)) from None
 
-    def write(self, version: Version, edited_at: datetime) -> str:
+    def write(self, version: Version) -> str:
         """Write a version to a new file, and return the file's name."""
-        more = {
-            "updated_at": edited_at,
-            "note_on": version.note_on,
-            "reinstated": version.reinstated or None,
-            "follows": version.follows,
+        record = version.record
+        shown = shapes.full(record)
+        fields = {
+            name: shown[name]
+            for name in (*SHARED_FIELDS, "updated_at")
+            if shown.get(name, False) is not False
         }
-        fields = _shared(version.record) | shapes.without_empty(more)
-        name = f"{version.record.id}.{edited_at:%Y%m%dT%H%M%S}.{_digest(fields)[:8]}.json"
+        more = {name: getattr(version, name) for name in _Relations.__struct_fields__}
+        more["by"] = _plain_name(version.by)
+        fields |= {name: value for name, value in more.items() if value or name == "sets"}
+        name = f"{record.id}.{record.updated_at:%Y%m%dT%H%M%S}.{digest_of(fields)}.json"
         self._put(name, fields)
         return name
 
-    def mark_forgotten(self, id: str, name: str) -> None:
-        """Replace a file's text with the notice that its memory was forgotten."""
+    def mark_forgotten(self, id: str, name: str) -> bool:
+        """Replace a file's text with the notice that its memory was forgotten, unless it has that."""
+        with contextlib.suppress(InvalidInput):
+            if self.read(id, name) is None:
+                return False
         self._put(name, {"id": id, "forgotten": True})
+        return True
 
     def _put(self, name: str, fields: dict[str, object]) -> None:
         if not self._memories.is_dir():
@@ -143,14 +152,15 @@ class TeamFolder:
             )
 
 
-def state_of(record: Record) -> str:
-    """A digest of all that a team shares of a memory."""
-    return _digest(_shared(record))
+def digest_of(fields: dict[str, object]) -> str:
+    """A short digest of some fields."""
+    return hashlib.sha256(msgspec.json.encode(fields, order="sorted")).hexdigest()[:8]
 
 
-def digest_of_fields(record: Record, names: Sequence[str]) -> str:
-    """A digest of some of a record's fields."""
-    return _digest(shapes.without_empty({name: getattr(record, name) for name in names}))
+def _plain_name(given: str) -> str:
+    """A person's name on one short line, without secrets, signs or anything like an e-mail address."""
+    words = (word for word in redaction.redact(given[:1000]).split() if "@" not in word)
+    return re.sub(r"[^\w .'-]", "", " ".join(words))[:LONGEST_NAME].strip()
 
 
 def _record_in(given: dict[str, object]) -> Record:
@@ -160,13 +170,3 @@ def _record_in(given: dict[str, object]) -> Record:
     if max(record.created_at, record.updated_at) > times.now() + CLOCK_SLACK:
         raise InvalidInput("it is dated far in the future")
     return record
-
-
-def _shared(record: Record) -> dict[str, object]:
-    more = shapes.without_empty({"details": record.details, "branch": record.branch})
-    fields = shapes.compact(record) | more
-    return {name: fields[name] for name in SHARED_FIELDS if name in fields}
-
-
-def _digest(fields: dict[str, object]) -> str:
-    return hashlib.sha256(msgspec.json.encode(fields, order="sorted")).hexdigest()

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 from trinitas.errors import InvalidInput
 from trinitas.git.project import Project
-from trinitas.memory import validation
+from trinitas.memory import conflicts, validation
 from trinitas.memory.capability import Capability
 from trinitas.memory.scope import GLOBAL
+from trinitas.sync import settling
 from trinitas.sync.team.checkout import Checkout
 from trinitas.sync.team.files import TeamFolder
-from trinitas.sync.team.sync_export import SyncExport
-from trinitas.sync.team.sync_import import SHARED_TYPES, Exchanged, SyncImport
+from trinitas.sync.team.sync_export import SHARED_TYPES, SyncExport
+from trinitas.sync.team.sync_import import Exchanged, SyncImport
+from trinitas.sync.team.versions import ROAD
 
 
 class Team(Capability):
@@ -23,14 +25,18 @@ class Team(Capability):
     def import_(self) -> Exchanged:
         """Make the store follow the checkout's files."""
         self.store.scope.check_writable()
-        return SyncImport(self.store, self.folder(), Checkout(self._project())).run()
+        outcome = SyncImport(self.store, self.folder(), Checkout(self._project())).run()
+        here = [one for one in settling.open_conflicts(self.store) if one.ns == self.store.scope.ns]
+        outcome.conflicts = sum(bool(conflicts.unsettled(one, ROAD)) for one in here)
+        return outcome
 
     def export(self, more_types: Sequence[str] = ()) -> Exchanged:
-        """Read the files, then write what has changed here."""
-        failures = self.import_().failures
-        writing = SyncExport(self.store, self.folder(), Checkout(self._project()))
-        outcome = writing.run(SHARED_TYPES + validation.types(more_types))
-        outcome.failures = failures
+        """Read the files, write what has changed here, and read that too."""
+        types = SHARED_TYPES + validation.types(more_types)
+        self.import_()
+        outcome = SyncExport(self.store, self.folder(), Checkout(self._project())).run(types)
+        read = self.import_()
+        outcome.conflicts, outcome.failures = read.conflicts, read.failures + outcome.failures
         return outcome
 
     def _project(self) -> Project:

@@ -1,34 +1,35 @@
-"""Read a checkout's files into the store.
+"""Read a checkout's files, and store how it shows each shared memory.
 
 Whoever can commit can write these files, so they are not trusted. They reach one namespace, and within it
-only the memories that were shared.
+only the memories that were shared. They never change the row of a memory that is the user's own.
 """
 
 import contextlib
-import hashlib
+import os
+from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from trinitas import times
 from trinitas.errors import Forbidden, InvalidInput, StoreError
-from trinitas.memory import removal
-from trinitas.memory.layers import LAYERS
+from trinitas.memory import conflicts, layers, removal, writing
+from trinitas.memory.lessons import listing
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import Record
-from trinitas.store import history, links, memories, minds, sources
+from trinitas.records import RULE_TYPES, SHARED_BY, Record
+from trinitas.store import history, links, memories, sources, variants
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
-from trinitas.sync.team import three_way
-from trinitas.sync.team import versions as team_versions
-from trinitas.sync.team.checkout import Checkout
-from trinitas.sync.team.files import SAFE_ID, TeamFolder, Version
-from trinitas.sync.team.three_way import LastSync
+from trinitas.store.variants import Edit, Variant
+from trinitas.sync import changes, fields
+from trinitas.sync.team import first_sight
+from trinitas.sync.team.checkout import Checkout, digest
+from trinitas.sync.team.files import SHARED_FIELDS, Files, TeamFolder, Version
+from trinitas.sync.team.versions import ORIGIN, ROAD, UNNAMED, Door, changes_in
 
-SHARED_TYPES = ("decision", "learning", "handoff", "task", "task_note")
-
-Files = dict[str, int]
-"""The names of one memory's files, each with the time that it was written."""
+NOTED = "{}"
+"""The stamp of a shared memory's source. With any other, its edits have not been noted so far."""
 
 
 @dataclass
@@ -39,8 +40,9 @@ class Exchanged:
     updated: int = 0
     removed: int = 0
     unchanged: int = 0
-    held_back: int = 0
-    """Not written, because they belong to another branch."""
+    conflicts: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
+    """What an export did not write, by the reason."""
     failures: list[str] = field(default_factory=list)
 
 
@@ -49,187 +51,220 @@ def source_of(id: str) -> bytes:
     return sources.name(sources.TEAM, id)
 
 
-def may_share(record: Record, ns: str) -> bool:
-    """Return whether a memory can be in the files of the project with this namespace."""
-    is_ours = record.ns == ns and record.origin != minds.VAULT and record.type not in LAYERS
-    has_a_shared_form = record.is_turn or not team_versions.is_of_a_session(record)
-    return is_ours and has_a_shared_form and not record.is_planted and bool(SAFE_ID.fullmatch(record.id))
+def shared_ids(tx: Transaction, ns: str) -> dict[str, int]:
+    """Return the id and the key of each memory of a namespace that is or was shared."""
+    keys = [source.key for source in sources.of_kind(tx, ns, sources.TEAM).values() if source.key]
+    return {id: key for key, id in memories.keys_and_ids(tx, Filter.in_any_state([ns], keys=keys))}
 
 
-def shared_before(tx: Transaction, ns: str) -> tuple[dict[bytes, sources.Source], list[tuple[int, str]]]:
-    """Return a namespace's team sources by their names, and the key and id of each memory among them."""
-    known = sources.of_kind(tx, ns, sources.TEAM)
-    keys = [source.key for source in known.values() if source.key]
-    return known, memories.keys_and_ids(tx, Filter.in_any_state([ns], keys=keys))
+def is_forgotten(tx: Transaction, ns: str, id: str) -> bool:
+    """Return whether the user has forgotten a memory themselves."""
+    source = sources.find(tx, ns, source_of(id))
+    is_withdrawn = source and source.key is None and source.stamp != sources.LAPSED
+    return bool(is_withdrawn or sources.tombstone(tx, sources.of_id(id))) and not memories.by_id(tx, id)
+
+
+def unexported(edits: list[Edit], files: Files, checkout: Checkout) -> list[Edit]:
+    """Return the edits that have no file, or whose file went without being committed, as in `git clean`."""
+    return [
+        edit
+        for edit in edits
+        if edit.file is None
+        or (edit.place == checkout.place and edit.file not in files and edit.file not in checkout.committed)
+    ]
 
 
 class SyncImport:
-    """One pass over a checkout's files."""
+    """One pass over a checkout's files. Its writes need not be durable, since the files stay."""
 
     def __init__(self, store: ScopedStore, folder: TeamFolder, checkout: Checkout) -> None:
-        self._store, self._folder, self._checkout = store, folder, checkout
-        self._ns = store.scope.ns
+        self._store, self._folder, self._checkout = store.as_stored(), folder, checkout
+        self._ns, self._root = store.scope.ns, checkout.root
         self._outcome = Exchanged()
         self._links: list[tuple[str, str, str]] = []
-        self._has_files = False
 
     def run(self) -> Exchanged:
-        """Make the store say what the checkout says."""
+        """Make the checkout's variants say what its files say."""
         listing = self._folder.listing()
-        self._has_files = bool(listing)
-        with self._store.read() as tx:
-            known, stored = shared_before(tx, self._ns)
-        for id in sorted(listing.keys() | {id for _, id in stored}):
-            files, source = listing.get(id, {}), known.get(source_of(id))
-            if source and self._is_up_to_date(source, files):
+        with self._store.write(durable=False) as tx:
+            variants.put_checkout(tx, self._root, self._ns, None)
+            known, stamps = shared_ids(tx, self._ns), variants.stamps(tx, self._root)
+            edited = set(variants.edited(tx))
+        for id in sorted(listing.keys() | known.keys()):
+            files, key = listing.get(id, {}), known.get(id, 0)
+            stamp = digest([sorted(files.items()), key in edited and self._checkout.place])
+            if stamps.get(key) == stamp:
                 self._outcome.unchanged += bool(files)
-            else:
-                self._read_memory(id, files, source)
-        self._add_links()
-        if self._outcome.removed:
-            self._store.mirror_personas()
+                continue
+            try:
+                with self._store.write(durable=False) as tx:
+                    self._read_memory(tx, id, files, stamp)
+            except (InvalidInput, Forbidden) as error:
+                self._outcome.failures.append(f"{min(files, default=id)}: {error}")
+        with self._store.write(durable=False) as tx:
+            self._add_links(tx)
+            has_dropped = self._drop_what_nobody_shows(tx)
+            self._hide_outdated_layers(tx)
+            variants.put_checkout(tx, self._root, self._ns, self._checkout.state)
+        if has_dropped:
             with contextlib.suppress(StoreError):  # a background job finishes it
                 self._store.finish_erasure()
-        self._checkout.note_followed(self._store)
         return self._outcome
 
-    def _is_up_to_date(self, source: sources.Source, files: Files) -> bool:
-        if source.key is None:  # what was forgotten here is gone, whatever the files say
-            return source.stamp != sources.LAPSED
-        last = LastSync.parse(source.stamp)
-        if not files and (last.is_hidden or not last.files):
-            return True
-        is_same_checkout = last.is_from_main or last.place == self._checkout.place
-        if last.listing == _digest(files) and is_same_checkout:
-            return True
-        return not files and last.is_ahead_of(self._checkout, set())
-
-    def _read_memory(self, id: str, files: Files, source: sources.Source | None) -> None:
-        failures: list[str] = []
-        versions = team_versions.read(self._folder, id, files, self._store, failures)
-        self._outcome.failures += failures
-        if failures and not versions:
+    def _read_memory(self, tx: Transaction, id: str, files: Files, stamp: str) -> None:
+        door, outcome = Door(tx, self._ns, self._store.settings), self._outcome
+        failed_before = len(outcome.failures)
+        versions = door.read(self._folder, id, files, outcome.failures)
+        if len(outcome.failures) > failed_before:
+            stamp = ""  # so that they are read and reported again
+        if versions == [] and files:
             return
-        if source and source.stamp == sources.LAPSED and versions and _can_lapse(versions[-1].record):
-            self._outcome.unchanged += 1
+        filed = changes_in(versions or [])
+        row = self._stored(tx, door, id, versions)
+        is_new = row is None
+        row = row or self._adopt(tx, door, id, versions or [], filed)
+        if row is None or not (door.may_share(row) or (row.is_planted and row.ns == self._ns)):
+            outcome.unchanged += 1
             return
-        is_reverted = self._is_reverted(source, files)
-        is_forgotten_everywhere = versions is None and not self._checkout.is_side_branch
-        try:
-            with self._store.write() as tx:
-                if is_forgotten_everywhere:
-                    self._erase(tx, id)
-                else:
-                    # With no digest the files are read again next time, and their faults reported again.
-                    listing = None if failures else _digest(files)
-                    self._follow(tx, id, set(files), versions, listing, is_reverted=is_reverted)
-        except (InvalidInput, Forbidden) as error:
-            self._outcome.failures.append(f"{min(files, default=id)}: {error}")
 
-    def _is_reverted(self, source: sources.Source | None, files: Files) -> bool:
-        """Whether a commit has deleted files that this store wrote. To delete all is only to stop sharing."""
-        missing = set(LastSync.parse(source.stamp).written) - files.keys() if source else set()
-        return self._has_files and bool(missing) and missing <= self._checkout.deleted_by_commits
-
-    def _stored(self, tx: Transaction, id: str, versions: list[Version] | None) -> Record | None:
-        """Return the memory with this id. Raise `Forbidden` if the files have no right to it."""
-        mine = memories.by_id(tx, id)
-        if mine is None or sources.find(tx, self._ns, source_of(id)):
-            return mine
-        # It may have come by an export or a backup. Then one of the files says what it says, or once said.
-        known = {
-            (one.created_at, one.content) for one in (mine, *history.versions(tx, mine.key, mine.version))
-        }
-        is_in_files = any((one.record.created_at, one.record.content) in known for one in versions or ())
-        if may_share(mine, self._ns) and (is_in_files or mine.origin == team_versions.ORIGIN):
-            return mine
-        raise Forbidden("its id belongs to a memory that was not shared with this project")
-
-    def _erase(self, tx: Transaction, id: str) -> None:
-        mine = self._stored(tx, id, None)
-        if mine and not (
-            may_share(mine, self._ns) or (mine.is_planted and mine.ns == self._ns)
-        ):  # it has left the project
-            return
-        if mine:
-            here = Filter.in_any_state([self._ns])
-            # The user's notes on a task are not the files' to erase, until they have been shared.
-            notes = memories.by_keys(tx, links.sources_of(tx, mine.key, links.NOTE_ON))
-            shared = [note.key for note in notes if sources.find(tx, self._ns, source_of(note.id))]
-            keys = links.with_dependants(tx, [mine.key, *shared], (links.DERIVED_FROM,), here)
-            removal.remove(tx, removal.Plan(keys[:1], keys[1:]))
-            self._outcome.removed += 1
-        sources.put(tx, self._ns, source_of(id), None, None)
-
-    def _follow(
-        self,
-        tx: Transaction,
-        id: str,
-        names: set[str],
-        versions: list[Version] | None,
-        listing: str | None,
-        *,
-        is_reverted: bool,
-    ) -> None:
-        source, mine = sources.find(tx, self._ns, source_of(id)), self._stored(tx, id, versions)
-        last = LastSync.parse(source.stamp if source else None)
-        if is_reverted:  # they were shared, so they go as a teammate's files would
-            last = replace(last, written=[name for name in last.written if name in names])
-        is_checkout_older = versions is not None and last.is_ahead_of(self._checkout, names)
-        if mine is None:
-            is_withdrawn = source is not None and source.stamp != sources.LAPSED
-            if is_withdrawn or sources.tombstone(tx, sources.of_id(id)) or not versions:
-                self._outcome.unchanged += 1
-                return
-            mine = three_way.adopt(tx, versions, self._store.settings)
-            state = last.moved_to(self._checkout, names, three_way.digests(versions[-1].record))
-            self._outcome.added += 1
-        elif not may_share(mine, self._ns) or mine.is_turn or is_checkout_older:
-            self._outcome.unchanged += 1
-            return
+        by_root = variants.of(tx, row)
+        if is_new:  # no other checkout had it when it was read
+            by_root = dict.fromkeys(variants.checkouts(tx, self._ns), Variant(None, [], ""))
+        if versions is None or (not versions and row.origin == ORIGIN):
+            shown = None
+        elif not versions or row.is_turn:
+            shown = row
         else:
-            state = self._update(tx, mine, names, versions, last)
-        sources.put(tx, self._ns, source_of(id), replace(state, listing=listing).stamp(), mine.key)
-        if versions:
-            self._note_links(versions)
+            edits = unexported(variants.edits(tx, row.key), files, self._checkout)
+            shown = _merged(door, row, filed, door.unexported(edits, filed, "you"))
+            if row.origin == ORIGIN:  # a copy follows the files, so that its vectors do
+                row = shown = self._rewrite(tx, row, shown, [version.record for version in versions])
+            self._links += [(id, one.note_on, links.NOTE_ON) for one in versions if one.note_on]
+            self._links += [(shown.superseded_by, id, links.SUPERSEDES)] if shown.superseded_by else []
 
-    def _update(
-        self, tx: Transaction, mine: Record, names: set[str], versions: list[Version] | None, last: LastSync
-    ) -> LastSync:
-        """Bring a stored memory into line with its files, and return what to remember of them."""
-        base = three_way.digests(versions[-1].record) if versions else {}
-        if versions is not None and not last.is_hidden and last.was_discarded_in(self._checkout, names):
-            self._outcome.unchanged += 1  # what they said counts as not shared yet
-        elif not versions:
-            self._outcome.removed += not last.is_hidden
-            return three_way.hide(tx, mine, last, self._store.settings)
-        elif three_way.merge(tx, mine, versions, last, self._store.settings):
-            self._outcome.updated += 1
+        before = by_root[self._root].record if self._root in by_root else shown
+        if _gist(before) == _gist(shown):
+            outcome.unchanged += bool(files)
         else:
-            self._outcome.unchanged += 1
-        return last.moved_to(self._checkout, names, base)
+            outcome.added += before is None
+            outcome.removed += shown is None
+            outcome.updated += bool(before and shown)
+        variants.put(tx, row, by_root | {self._root: Variant(shown, sorted(files), stamp)})
 
-    def _note_links(self, versions: list[Version]) -> None:
-        latest = versions[-1].record
-        self._links += [(latest.id, one.note_on, links.NOTE_ON) for one in versions if one.note_on]
-        if latest.superseded_by:
-            self._links.append((latest.superseded_by, latest.id, links.SUPERSEDES))
+    def _stored(self, tx: Transaction, door: Door, id: str, versions: list[Version] | None) -> Record | None:
+        """Return the row with this id. Raise `Forbidden` if the files have no right to it."""
+        row, source = memories.by_id(tx, id), sources.find(tx, self._ns, source_of(id))
+        if row is None or (source and (source.stamp == NOTED or row.ns != self._ns)):
+            return row
+        states = [row, *history.versions(tx, row.key, row.version)]
+        # It may have come by another road. Then one of the files says what it says, or once said.
+        said = {(one.created_at, one.content) for one in states}
+        is_in_files = any((one.record.created_at, one.record.content) in said for one in versions or ())
+        if not (source or (door.may_share(row) and (is_in_files or row.origin == ORIGIN))):
+            if versions is None:  # the notice may be true, but nothing shows that it is
+                return None
+            raise Forbidden("its id belongs to a memory that was not shared with this project")
+        found = first_sight.taken_over(door, states, source.stamp if source else None, versions or [])
+        sources.put(tx, self._ns, source_of(id), NOTED if found else None, row.key)
+        if found:
+            row = self._rewrite(tx, row, found[0], [])
+            variants.put_edits(tx, row.key, [*found[1], *variants.edits(tx, row.key)])
+        return row
 
-    def _add_links(self) -> None:
+    def _adopt(
+        self, tx: Transaction, door: Door, id: str, versions: list[Version], filed: list[changes.Change]
+    ) -> Record | None:
+        """Store a copy of a memory that is new here, unless it was forgotten or has expired for good."""
+        if not versions or is_forgotten(tx, self._ns, id):
+            return None
+        record = door.merged(id, changes.merge(filed).fields)
+        if (
+            sources.find(tx, self._ns, source_of(id))
+            and record.expires_at
+            and record.expires_at <= times.now()
+        ):
+            return None
+        if memories.namespace_of(tx, id):
+            raise Forbidden("its id belongs to a memory that was not shared with this project")
+        record.updated_at = min(versions[-1].record.updated_at, times.now())
+        row = writing.insert(tx, writing.prepare(record, self._store.settings))
+        sources.put(tx, self._ns, source_of(id), NOTED, row.key)
+        return row
+
+    def _rewrite(self, tx: Transaction, row: Record, new: Record, earlier: list[Record]) -> Record:
+        """Overwrite a row without noting that as the user's edit. Other texts go to its history, once."""
+        texts = {new.content, *(one.content for one in history.versions(tx, row.key, row.version))}
+        former = {one.content: one for one in (*earlier, row) if one.content not in texts}
+        for version, one in enumerate(former.values(), row.version):
+            history.add(tx, replace(one, key=row.key, version=version))
+        new = replace(new, version=row.version + len(former), key=row.key)
+        if new == row:
+            return row
+        kept = variants.of(tx, row)
+        variants.put(tx, row, {})  # a memory with no variants has no edits to note
+        new = writing.overwrite(tx, row, writing.analysed(new))
+        variants.put(tx, new, kept)
+        return new
+
+    def _add_links(self, tx: Transaction) -> None:
         """Link the memories, now that both ends of each link are stored."""
-        if not self._links:
-            return
-        with self._store.write() as tx:
-            for *ends, relation in self._links:
-                source, target = (sources.find(tx, self._ns, source_of(id)) for id in ends)
-                if source and source.key and target and target.key and source.key != target.key:
-                    links.add(tx, source.key, target.key, relation)
+        for *ends, relation in self._links:
+            source, target = (sources.find(tx, self._ns, source_of(id)) for id in ends)
+            if source and source.key and target and target.key and source.key != target.key:
+                links.add(tx, source.key, target.key, relation)
+
+    def _drop_what_nobody_shows(self, tx: Transaction) -> bool:
+        """Drop removed checkouts, and the mere copies that all others hide. git can give those back."""
+        for root in variants.checkouts(tx, self._ns):
+            if not Path(os.fsdecode(root), ".git").exists():
+                variants.remove_checkout(tx, root)
+        hidden = memories.newest(tx, Filter.in_any_state([self._ns], keys=variants.hidden_everywhere(tx)))
+        copies = {one.id: one for one in hidden if one.origin == ORIGIN and not one.pinned}
+        dropped = [
+            one
+            for one in copies.values()
+            if NOTED in sources.of_memory(tx, one.key).values()
+            and all(edit.file for edit in variants.edits(tx, one.key))
+            and all(link.relation == links.SUPERSEDES or link.id in copies for link in links.of(tx, one.key))
+        ]
+        removal.remove_with_sources(tx, dropped)
+        return bool(dropped)
+
+    def _hide_outdated_layers(self, tx: Transaction) -> None:
+        """Hide what was distilled from the user's wording, if this checkout has corrected or dropped that."""
+        shared = list(shared_ids(tx, self._ns).values())
+        variants.keep_only(tx, self._root, shared)
+        shown = variants.shown(tx, self._root)
+        for row in memories.by_keys(tx, [key for key in shared if key in shown]):
+            one = shown[row.key]
+            if not one or (one.content, one.superseded_by) != (row.content, row.superseded_by):
+                for made in (made for made in layers.made_from(tx, row) if made.type in layers.LAYERS):
+                    variants.put(tx, made, variants.of(tx, made) | {self._root: Variant(None, [], "")})
 
 
-def _can_lapse(record: Record) -> bool:
-    """Whether a cleanup could remove this version. If not, a memory that lapsed has got a longer life."""
-    return record.expires_at is not None and record.expires_at <= times.now()
+def _merged(door: Door, row: Record, filed: list[changes.Change], own: changes.Change | None) -> Record:
+    """Return a memory as some files and the user's own change have it. What they leave alone is the row's."""
+    every = [*filed, own] if own else filed
+    merged = changes.merge(every)
+    theirs, ours = door.merged(row.id, merged.fields), door.merged(row.id, door.fields_of(row))
+    differing = [name for name in SHARED_FIELDS if _value(theirs, name) != _value(ours, name)]
+    shown = replace(row, **{name: getattr(theirs, name) for name in differing})
+    if differing:
+        shown.updated_at = min(max(change.at for change in every), times.now())
+    if {"type", "title", "content", "metadata"} & set(differing):  # nobody keeps their name on others' words
+        shown.author, shown.origin = "repository", ORIGIN
+    if {"type", "content", "details"} & set(differing):  # nor does a check stay on with other terms
+        kept = (listing.SHARED, conflicts.KEY)
+        shown.details = theirs.details | {key: row.details[key] for key in kept if key in row.details}
+    if shown.type in RULE_TYPES and shown.author == "repository":
+        writers = [one.by for one in filed if one.sets.get(fields.TEXT) == merged.fields.get(fields.TEXT)]
+        shown.details = shown.details | {SHARED_BY: writers[0] if writers else UNNAMED}
+    return conflicts.marked(shown, ROAD, merged.rivals)
 
 
-def _digest(files: Files) -> str:
-    return hashlib.sha256(repr(sorted(files.items())).encode()).hexdigest()[:16]
+def _value(record: Record, name: str) -> object:
+    return sorted(getattr(record, name)) if name in ("tags", "refs") else getattr(record, name)
+
+
+def _gist(record: Record | None) -> fields.Fields | None:
+    return fields.of(record, SHARED_FIELDS) if record else None

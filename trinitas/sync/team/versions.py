@@ -1,100 +1,167 @@
-"""Put the versions of a shared memory in order. Every clone that has the same files gets the same order.
-
-A version comes after those that its author had seen. Only between versions whose authors had not seen each
-other's does the time decide, and there a supersession outlives an edit by somebody who had not heard of it.
-"""
+"""Turn a shared memory's files, and the user's edits of it, into changes that can be merged."""
 
 import itertools
-from collections import Counter
 from collections.abc import Iterable
+from datetime import datetime
 
+import msgspec
 from msgspec.structs import replace
 
 from trinitas.errors import Forbidden, InvalidInput
-from trinitas.memory import validation, writing
+from trinitas.memory import conflicts, validation, writing
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.lessons import listing
 from trinitas.memory.lookup import ELSEWHERE
-from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import ANSWER, COMMAND, COMMIT, COMPACTION, EDIT, FIX, QUOTATION, READ, SESSION, Record
 from trinitas.settings import Settings
-from trinitas.store import memories
+from trinitas.store import memories, minds
 from trinitas.store.database import Transaction
-from trinitas.sync.team.files import TeamFolder, Version
+from trinitas.store.variants import Edit
+from trinitas.sync import fields
+from trinitas.sync.changes import Change
+from trinitas.sync.fields import Fields
+from trinitas.sync.team.files import SAFE_ID, SHARED_FIELDS, TeamFolder, Version
 
-ORIGIN = "team"
+ORIGIN = ROAD = "team"
+UNNAMED = "a teammate"
+_SUCCESSOR = "superseded_by"
 _ONLY_IN_SESSIONS = ("turn", SESSION, READ, EDIT, COMMAND, COMMIT, ANSWER, COMPACTION, QUOTATION)
 
 
-def read(
-    folder: TeamFolder, id: str, names: Iterable[str], store: ScopedStore, failures: list[str]
-) -> list[Version] | None:
-    """Return a memory's versions, oldest first, or None if it was forgotten.
+class Door:
+    """What may pass between one namespace and git, in either direction, during one transaction."""
 
-    A file that is refused is added to `failures`.
-    """
-    found = []
-    for name in sorted(names):
+    def __init__(self, tx: Transaction, ns: str, settings: Settings) -> None:
+        self._tx, self._ns, self._settings = tx, ns, replace(settings, redact_secrets=True)
+
+    def may_share(self, record: Record) -> bool:
+        """Return whether a memory can be in the project's files."""
+        is_ours = record.ns == self._ns and record.origin != minds.VAULT and record.type not in LAYERS
+        has_a_shared_form = record.is_turn or not _is_of_a_session(record)
+        return is_ours and has_a_shared_form and not record.is_planted and bool(SAFE_ID.fullmatch(record.id))
+
+    def shared(self, record: Record) -> Record:
+        """Return a record as it may be in git: masked, with no marks and no other namespace."""
+        record = conflicts.with_rivals(replace(record, details=listing.without_marks(record.details)), [])
+        if record.is_turn:  # another store cannot know who said it, so there it is only a text
+            title = f"From a teammate's session ({record.role})"
+            record = replace(
+                record, type="conversation", title=title, role=None, speaker=None, session_id=None
+            )
+        if record.superseded_by and memories.namespace_of(self._tx, record.superseded_by) not in (
+            None,
+            self._ns,
+        ):
+            record = replace(record, superseded_by=ELSEWHERE)
+        return writing.sanitized(record, self._settings)[0]
+
+    def fields_of(self, record: Record) -> Fields:
+        """Return the fields that a team gets of a memory."""
+        return fields.of(self.shared(record), SHARED_FIELDS)
+
+    def admitted(self, given: Record) -> Record:
+        """Return a record from the files as it may be stored, or raise."""
+        record = replace(given, ns=self._ns, origin=ORIGIN, author="repository")
+        validation.optional_name(record.branch, "branch")
+        validation.optional_name(record.superseded_by, _SUCCESSOR)
+        if record.is_turn or _is_of_a_session(record := self.shared(record)):
+            raise Forbidden(
+                "a team's file cannot supply a session's turns, activity or digest, or a quotation"
+            )
+        if record.type in LAYERS:
+            raise Forbidden(f"a team's file cannot write a memory of the type {record.type}")
+        return record
+
+    def merged(self, id: str, merged: Fields) -> Record:
+        """Return the record that some fields come to. Files that pass one by one may not pass together."""
         try:
-            version = folder.read(id, name)
-            if version is None:
-                return None
-            found.append(version._replace(record=_checked(version.record, store)))
-        except (InvalidInput, Forbidden) as error:
-            failures.append(f"{name}: {error}")
-    ordered = _in_order(found)
-    for before, after in itertools.pairwise(ordered):
-        if not (after.record.superseded_by or after.reinstated):
-            after.record.superseded_by = before.record.superseded_by
-    return ordered
+            return self.admitted(fields.record(id, merged))
+        except (ValueError, TypeError, msgspec.ValidationError) as error:
+            raise InvalidInput(str(error)) from None
+
+    def read(
+        self, folder: TeamFolder, id: str, names: Iterable[str], failures: list[str]
+    ) -> list[Version] | None:
+        """Return a memory's versions, or None if it was forgotten. A refused file goes to `failures`."""
+        found = []
+        for name in sorted(names):
+            try:
+                if (version := folder.read(id, name)) is None:
+                    return None
+                found.append(version._replace(record=self.admitted(version.record)))
+            except (InvalidInput, Forbidden) as error:
+                failures.append(f"{name}: {error}")
+        return sorted(found, key=_time_of)
+
+    def unexported(self, edits: list[Edit], filed: list[Change], by: str) -> Change | None:
+        """Return some edits as one change, without what the `filed` changes have done since."""
+        sets: Fields = {}
+        replaces: dict[str, set[str]] = {}
+        edited_at = []
+        for edit in edits:
+            before, after = self.fields_of(edit.before), self.fields_of(edit.after)
+            settled = conflicts.unsettled(edit.before, ROAD) - conflicts.unsettled(edit.after, ROAD)
+            missing = set(edit.seen) - {change.name for change in filed}
+            for field in _differences(before, after) or settled:
+                setting = [change for change in filed if field in change.sets]
+                sets[field] = after.get(field)
+                edited_at.append(edit.after.updated_at)
+                if any(one.name not in edit.seen and one.sets[field] == sets[field] for one in setting):
+                    del sets[field]  # another of the user's machines has exported it, for example
+                replaces.setdefault(field, set()).update(missing)
+                for one in setting:
+                    if one.name in edit.seen or one.sets[field] == before.get(field):
+                        replaces[field].update([one.name], one.replaces.get(field, ()))
+        named = {field: tuple(sorted(replaces[field])) for field in sets if replaces[field]}
+        return Change("", edited_at[-1], by, sets, named) if sets else None
 
 
-def is_of_a_session(record: Record) -> bool:
+def changes_in(versions: list[Version]) -> list[Change]:
+    """Return the change that each file makes. Its values are those of its record, which has been checked."""
+    by_name = {one.name: one for one in versions}
+    parents = {one.name: [by_name[name] for name in one.follows if name in by_name] for one in versions}
+    # Format 1 named no files that it followed, and those that are named may be missing. The time must do.
+    orphans = sorted((one for one in versions if not parents[one.name]), key=lambda one: bool(one.follows))
+    parents |= {later.name: [earlier] for earlier, later in itertools.pairwise(orphans)}
+
+    changes = []
+    for version in versions:
+        values, before = fields.of(version.record, SHARED_FIELDS), parents[version.name]
+        replaces = version.replaces
+        if not before or version.sets == ():
+            changed = [*values, *(version.sets or ())]
+        elif version.sets is not None:
+            changed = list(version.sets)
+        else:  # 0.1 and 0.2 wrote only whole records, and showed their user the latest
+            changed = _differences(fields.of(max(before, key=_time_of).record, SHARED_FIELDS), values)
+            # Only a file that says so takes a supersession back.
+            changed = [one for one in changed if one != _SUCCESSOR or one in values]
+            changed += [_SUCCESSOR] * version.reinstated
+            replaces = dict.fromkeys(changed, _ancestors(version, parents))
+        sets = {field: values.get(field) for field in changed}
+        changes.append(Change(version.name, version.record.updated_at, version.by or UNNAMED, sets, replaces))
+    return changes
+
+
+def _ancestors(version: Version, parents: dict[str, list[Version]]) -> tuple[str, ...]:
+    found, unvisited = {version.name}, [version.name]
+    while unvisited:
+        new = {parent.name for parent in parents[unvisited.pop()]} - found
+        found |= new
+        unvisited += new
+    return tuple(sorted(found - {version.name}))
+
+
+def _differences(before: Fields, after: Fields) -> list[str]:
+    return [field for field in before | after if before.get(field) != after.get(field)]
+
+
+def _time_of(version: Version) -> datetime:
+    return version.record.updated_at
+
+
+def _is_of_a_session(record: Record) -> bool:
     """Return whether a memory tells what was said or done in a session. No file can vouch for that."""
     answers_failures = record.type == FIX and "errors" in record.details
     is_raw = record.is_turn or record.is_activity or record.speaker is not None
     return is_raw or answers_failures or record.type in _ONLY_IN_SESSIONS
-
-
-def heads(versions: list[Version]) -> list[str]:
-    """Return the names of the versions that no other follows."""
-    followed = {name for version in versions for name in version.follows}
-    return sorted(version.name for version in versions if version.name not in followed)
-
-
-def as_shared(tx: Transaction, record: Record, settings: Settings) -> Record:
-    """Return a record as it may go into git: masked, with no lesson's marks and no other namespace."""
-    record = replace(record, details=listing.without_marks(record.details))
-    if record.is_turn:  # another store cannot know who said it, so there it is only a text
-        title = f"From a teammate's session ({record.role})"
-        record = replace(record, type="conversation", title=title, role=None, speaker=None, session_id=None)
-    successor = memories.by_id(tx, record.superseded_by) if record.superseded_by else None
-    if successor is not None and successor.ns != record.ns:
-        record = replace(record, superseded_by=ELSEWHERE)
-    return writing.sanitized(record, replace(settings, redact_secrets=True))[0]
-
-
-def _in_order(versions: list[Version]) -> list[Version]:
-    """Sort from the end: the last is the latest of those that no other version follows, and so on."""
-    left = sorted(versions, key=lambda version: (version.record.updated_at, version.state), reverse=True)
-    followers = Counter(name for version in left for name in version.follows)
-    newest_first = []
-    while left:
-        # Files that were written by hand may follow each other in a ring.
-        place = next((place for place, version in enumerate(left) if not followers[version.name]), 0)
-        newest_first.append(left.pop(place))
-        followers.subtract(newest_first[-1].follows)
-    return newest_first[::-1]
-
-
-def _checked(given: Record, store: ScopedStore) -> Record:
-    record = replace(given, ns=store.scope.ns, origin=ORIGIN, author="repository")
-    if is_of_a_session(record):
-        raise Forbidden("a team's file cannot supply a session's turns, activity or digest, or a quotation")
-    validation.optional_name(record.branch, "branch")
-    validation.optional_name(record.superseded_by, "superseded_by")
-    with store.read() as tx:
-        record = as_shared(tx, record, store.settings)
-    if record.type in LAYERS:
-        raise Forbidden(f"a team's file cannot write a memory of the type {record.type}")
-    return record
