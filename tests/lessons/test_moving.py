@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
-from tests.repositories import git
 
 from tests.lessons.talk import learnt, talk
 from tests.lessons.test_commands import DRAFTS, TWICE, cli, listed
+from tests.repositories import git
 from trinitas import Memory
 from trinitas.errors import InvalidInput
 from trinitas.reasoning.distilling import Distiller
@@ -87,6 +87,10 @@ def test_a_teammate_gets_a_shared_lesson_as_data(lesson):
     cli("sync-export")
     cli("sync-import", "--db", "other.db")
     [one] = listed("--db", "other.db")
-    assert (one["when"], one["by"], one["enforced"]) == ("finish", "repository, which says it is Ann's", False)
+    assert (one["when"], one["by"], one["enforced"]) == (
+        "finish",
+        "repository, which says it is Ann's",
+        False,
+    )
     with pytest.raises(InvalidInput, match="Only your own"):
         cli("lessons", "enforce", lesson, "--db", "other.db")

@@ -10,6 +10,7 @@ from trinitas.memory import Memory, conflicts
 from trinitas.records import Record
 from trinitas.results import shapes
 from trinitas.sync import fields, settling
+from trinitas.sync.team import checkout
 
 _INDENT = " " * 7
 _HOW_TO_SETTLE = """\
@@ -24,6 +25,7 @@ Settle each with one of these. What you drop stays in the memory's history.
 def list_conflicts(db: str | None, as_json: bool) -> None:
     """Show both sides wherever two people or machines changed the same thing."""
     with Memory(db, embeddings="off") as memory:
+        checkout.follow(memory)
         records = settling.open_conflicts(memory.store)
     if as_json:
         say_json({"items": [shapes.listed(one) | {"rivals": conflicts.rivals(one)} for one in records]})
@@ -41,6 +43,7 @@ def list_conflicts(db: str | None, as_json: bool) -> None:
 def resolve(id: str, number: int, db: str | None, as_json: bool) -> None:
     """Keep one side of a conflict, by its NUMBER in `sync conflicts`."""
     with Memory(db, embeddings="off") as memory:
+        checkout.follow(memory)
         settled = settling.settle(memory.store, id, number - 2 if number > 1 else None)
     report(as_json, shapes.listed(settled), "Settled. The next sync or sync-export passes it on.")
 

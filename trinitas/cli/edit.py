@@ -10,6 +10,7 @@ from trinitas.cli.tool_calls import show_all, use_tool
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.results import shapes
+from trinitas.sync.team import checkout
 
 
 @click.command()
@@ -19,6 +20,7 @@ from trinitas.results import shapes
 def show(id: str, db: str | None, as_json: bool) -> None:
     """Show one memory whole, with its files and links."""
     with Memory(db, embeddings="off") as memory:
+        checkout.follow(memory)
         item, links = shapes.told(memory.check(id)), memory.links(id)
     if as_json:
         say_json(item | {"links": links})
@@ -48,6 +50,7 @@ def edit(
         fields | {"content": argument_or_stdin(" ".join(text)), "tags": ",".join(tags)}
     )
     with Memory(db, embeddings="off") as memory:
+        checkout.follow(memory)
         changes = changes or _changes_from_editor(memory, id)
         if changes:
             use_tool(memory, "memory_update", changes | {"id": id})

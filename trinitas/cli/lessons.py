@@ -31,6 +31,7 @@ from trinitas.memory.scoped_store import ScopedStore
 from trinitas.results import bylines, shapes
 from trinitas.results.budget import Json
 from trinitas.store.filters import Filter
+from trinitas.sync.team import checkout
 
 LATEST_QUOTATIONS = 2
 _NONE_YET = """\
@@ -209,6 +210,7 @@ def promote(
 def _open(db: str | None, ns: str | None) -> Iterator[ScopedStore]:
     local_store.refuse_team_lessons(db, ns)
     with Memory(db, ns=ns, embeddings="off") as memory:
+        checkout.follow(memory)
         yield memory.store
 
 

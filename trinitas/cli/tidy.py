@@ -9,6 +9,7 @@ from trinitas.cli.local_store import db_option
 from trinitas.cli.tool_calls import use_tool
 from trinitas.memory import Memory
 from trinitas.results.budget import Json
+from trinitas.sync.team import checkout
 from trinitas.tools.tidy import listing
 
 _DONE = {"confirm": "Confirmed.", "replace": "Replaced.", "archive": "Archived."}
@@ -38,6 +39,7 @@ def tidy(
 ) -> None:
     """List stale, conflicting and duplicate notes. Then confirm, replace or archive one."""
     with Memory(db, ns=ns, embeddings="off") as memory:
+        checkout.follow(memory)
         if action == "list":
             _show(listing(memory, None), as_json)
             return

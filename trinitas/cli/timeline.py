@@ -16,6 +16,7 @@ from trinitas.memory import Memory
 from trinitas.records import SESSION
 from trinitas.results import shapes
 from trinitas.sessions import injection_log
+from trinitas.sync.team import checkout
 
 
 @click.command()
@@ -32,6 +33,7 @@ from trinitas.sessions import injection_log
 def timeline(db: str | None, as_json: bool, **arguments: object) -> None:
     """Show sessions, commits and notes in order of time."""
     with Memory(db, embeddings="off") as memory:
+        checkout.follow(memory)
         result = use_tool(memory, "timeline", arguments)
     if as_json:
         say_json(result)

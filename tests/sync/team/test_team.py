@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 
 from tests.clients import run
 from tests.memory.test_authors import briefing, caller, under
-from tests.sync.team import teams
-from trinitas.memory.lessons import choices
-from trinitas.memory.lessons.listing import Lesson
-from trinitas.results import bylines
 from tests.network import eventually
 from tests.repositories import git
+from tests.sync.team import teams
 from tests.sync.team.teams import exchange, files, publish, root, shared
 from trinitas import InvalidInput, Memory, NotFound
 from trinitas.memory import conflicts
+from trinitas.memory.lessons import choices
+from trinitas.memory.lessons.listing import Lesson
 from trinitas.reasoning.distilling import Distiller
+from trinitas.results import bylines
 from trinitas.sync import settling
 from trinitas.sync.team.sync import Team
 
@@ -86,7 +86,10 @@ def test_a_teammates_tag_does_not_undo_a_correction(clones, is_exported_first):
         teams.pull(one, two)
     exchange(one, two)
     for memory in clones:
-        assert (memory.get(id).content, memory.get(id).tags) == ("Refunds over 200 need approval.", ["billing"])
+        assert (memory.get(id).content, memory.get(id).tags) == (
+            "Refunds over 200 need approval.",
+            ["billing"],
+        )
         assert teams.read(memory).conflicts == 0
 
 

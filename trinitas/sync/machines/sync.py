@@ -41,7 +41,7 @@ class Report(msgspec.Struct):
 
 def sync(memory: Memory) -> Report:
     """Take in what the other machines have written, and write what has changed here."""
-    store, report = memory.store.scoped(author="user"), Report()
+    store, report = memory.store.as_stored().scoped(author="user"), Report()
     with alone(store):
         own = setup.running(store.settings)
         shared = own.open()

@@ -208,10 +208,12 @@ class SyncImport:
 
     def _add_links(self, tx: Transaction) -> None:
         """Link the memories, now that both ends of each link are stored."""
-        for *ends, relation in self._links:
-            source, target = (sources.find(tx, self._ns, source_of(id)) for id in ends)
-            if source and source.key and target and target.key and source.key != target.key:
-                links.add(tx, source.key, target.key, relation)
+        for *ids, relation in self._links:
+            known = (id for id in set(ids) if sources.find(tx, self._ns, source_of(id)))
+            ends = {id: row for id in known if (row := memories.by_id(tx, id))}
+            # A link between two of the user's own would pass for their doing.
+            if len(ends) == 2 and any(row.origin == ORIGIN for row in ends.values()):
+                links.add(tx, ends[ids[0]].key, ends[ids[1]].key, relation)
 
     def _drop_what_nobody_shows(self, tx: Transaction) -> bool:
         """Drop removed checkouts, and the mere copies that all others hide. git can give those back."""
