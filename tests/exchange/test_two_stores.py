@@ -47,7 +47,8 @@ class Person:
         self.branch = "main"
         self.decisions, self.notes = {}, {}
         self.forgotten = set()
-        self.withdrawn_on_side = set()
+        self.own = {}
+        """Their own current decisions as they last wrote them, which a branch without the files shows."""
 
 
 class TwoStores(RuleBasedStateMachine):
@@ -77,11 +78,9 @@ class TwoStores(RuleBasedStateMachine):
         git(person.root, "pull", "--no-rebase", "--no-edit", "origin", person.branch)
         assert Team(person.memory).import_().failures == []
         files = self.branches[person.branch]
-        if person.branch == "main":
-            person.forgotten |= {id for id, one in files.items() if one.state == FORGOTTEN}
-        person.decisions = {
-            id: one.text for id, one in files.items() if one.state == LIVE and id not in person.forgotten
-        }
+        live = {id: one.text for id, one in files.items() if one.state == LIVE}
+        live |= {id: text for id, text in person.own.items() if id not in files}
+        person.decisions = {id: text for id, text in live.items() if id not in person.forgotten}
 
     def publish(self, person):
         assert Team(person.memory).export().failures == []
@@ -89,12 +88,7 @@ class TwoStores(RuleBasedStateMachine):
         git(person.root, "commit", "--allow-empty", "-m", "share")
         git(person.root, "push", "origin", person.branch)
         files = self.branches[person.branch]
-        withdrawn = {id for id in person.forgotten & files.keys() if files[id].state != FORGOTTEN}
-        if person.branch == "side":
-            person.withdrawn_on_side |= withdrawn
-        else:  # main hears of those when the branch is merged
-            withdrawn -= person.withdrawn_on_side
-        files |= {id: Shared(FORGOTTEN, 0, "") for id in withdrawn}
+        files |= {id: Shared(FORGOTTEN, 0, "") for id in person.forgotten & files.keys()}
 
     def merge(self, source, target):
         git(self.origin, "checkout", target)
@@ -108,16 +102,18 @@ class TwoStores(RuleBasedStateMachine):
         person = self.people[who]
         self.pull(person)
         files, (number, text) = self.branches[person.branch], self.new_text()
-        id = chosen(person.decisions, pick)
+        id = chosen({id: text for id, text in person.decisions.items() if id in files}, pick)
         if id is None or action in ("add", "supersede"):
             old = id if action == "supersede" else None
             id = person.memory.capture(text, "decision", supersedes=old).id
             if old:
                 files[old] = Shared(SUPERSEDED, number, "")
-            files[id] = Shared(LIVE, number, text)
+                person.own.pop(old, None)
+            files[id], person.own[id] = Shared(LIVE, number, text), text
             self.said(id, text)
         elif action == "edit":
             person.memory.update(id, content=text)
+            person.own |= {id: text} if id in person.own else {}
             files[id] = Shared(LIVE, number, text)
             self.said(id, text)
         elif action == "forget":

@@ -23,7 +23,9 @@ def get(store: ScopedStore, id: str) -> Record:
 def links_of(store: ScopedStore, id: str) -> list[Link]:
     """A memory's links, in both directions."""
     with store.read() as tx:
-        return links.of(tx, lookup.find(tx, id).key)
+        keys = [key for key, variant in tx.shown.items() if variant is None]
+        hidden = {one.id for one in memories.by_keys(tx, keys)} if keys else set()
+        return [link for link in links.of(tx, lookup.find(tx, id).key) if link.id not in hidden]
 
 
 def history_of(store: ScopedStore, id: str, through: int | None, limit: int) -> list[Record]:

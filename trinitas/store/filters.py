@@ -72,7 +72,8 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     def sql(self, tx: Transaction) -> tuple[str, list[object]]:
         """A condition on the `memories` table and its values, limited to what the transaction sees."""
         wanted = self.within(tx.visible)
-        conditions = wanted._as_shown(tx) if tx.shown else wanted._conditions()
+        may_vary = tx.shown and wanted != msgspec.structs.replace(wanted, **_WITHOUT_WHAT_VARIES)
+        conditions = wanted._as_shown(tx) if may_vary else wanted._conditions()
         where = " AND ".join(condition[0] for condition in conditions)
         return where or "1 = 1", [value for condition in conditions for value in condition[1:]]
 
@@ -85,7 +86,7 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
         passing = [key for key, one in tx.shown.items() if one and self._takes(one)]
         failing = {key for key, one in tx.shown.items() if one or not takes_hidden}.difference(passing)
         conditions = self._conditions()
-        if passing and conditions:  # only a condition that the rows fail is widened, as that costs its index
+        if passing:  # only a condition that the rows fail is widened, as that costs its index
             fixed = msgspec.structs.replace(self, **_WITHOUT_WHAT_VARIES)._conditions()
             query = f"SELECT {', '.join(one[0] for one in conditions)} FROM memories WHERE key IN ?"
             rows = tx.rows(query, (*(value for one in conditions for value in one[1:]), passing))

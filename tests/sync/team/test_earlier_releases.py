@@ -1,8 +1,8 @@
 """Stores and files that 0.1 and 0.2 wrote, in `format1/` and `format2/`.
 
-In both, the user shared four decisions. A teammate corrected 500 to 200 and replaced weekly by daily, and the
-user's tag `cache` on Redis is not exported. With 0.2, the user also tagged the old text `billing`, and was last
-on a branch that says Valkey and forgets the walrus.
+In both, the user shared four decisions. A teammate corrected 500 to 200 and replaced weekly by daily, and
+the user's tag `cache` on Redis is not exported. With 0.2, the user also tagged the old text `billing`, and
+was last on a branch that says Valkey and forgets the walrus.
 """
 
 import gzip

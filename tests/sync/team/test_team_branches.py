@@ -82,6 +82,7 @@ def test_two_working_trees_each_see_their_own_branch(team):
     ):
         assert (found(me, query), found(trial, query)) == (on_main, on_trial)
     assert (len(me.page(tags=["trial"])), len(trial.page(tags=["trial"]))) == (0, 1)
+    assert (len(me.links(ids[1])), len(trial.links(ids[1]))) == (0, 1)
     assert me.stats().total == len(rows(me)) == 4
     assert not trial.capture("Use Redis.", "decision").duplicate
 
@@ -104,7 +105,7 @@ def test_servers_and_hooks_that_run_together_each_tell_their_own_branch(team, st
             Session(folder, word, env={"TRINITAS_DB": me.settings.db}).send("SessionStart"),
             servers[folder].call("search", query=word),
             servers[folder].call("recall"),
-            servers[folder].call("memory_get", id=ids[0])["content"],
+            servers[folder].call("memory_get", id=ids[0]),
         ):
             assert word in str(told)
             assert other not in str(told)
@@ -145,7 +146,7 @@ def test_a_forgotten_copy_leaves_with_the_last_checkout_that_shows_it(clones):
     secret, pinned = (teammate.capture(text, "decision").id for text in ("The door code is 7.", "Pin me."))
     exchange(me, teammate)
     me.pin(pinned)
-    old = worktree(me, "old", "--detach")
+    old = worktree(me, "old", "-b", "before")
     teammate.forget(type="decision", confirm=True)
     exchange(me, teammate)
     assert (len(current(me)), len(current(old))) == (0, 2)
@@ -153,7 +154,7 @@ def test_a_forgotten_copy_leaves_with_the_last_checkout_that_shows_it(clones):
     read(me)
     assert rows(me).keys() == {pinned}
     assert not any(b"door code" in path.read_bytes() for path in root(me).parent.glob("one.db*"))
-    switch(me, "HEAD^{/share}~2")
+    switch(me, "before")
     assert me.get(secret).content == "The door code is 7."
 
 

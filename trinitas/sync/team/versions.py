@@ -97,7 +97,7 @@ class Door:
         """Return some edits as one change, without what the `filed` changes have done since."""
         sets: Fields = {}
         replaces: dict[str, set[str]] = {}
-        edited_at = []
+        edited_at: dict[str, datetime] = {}
         for edit in edits:
             before, after = self.fields_of(edit.before), self.fields_of(edit.after)
             settled = conflicts.unsettled(edit.before, ROAD) - conflicts.unsettled(edit.after, ROAD)
@@ -105,7 +105,7 @@ class Door:
             for field in _differences(before, after) or settled:
                 setting = [change for change in filed if field in change.sets]
                 sets[field] = after.get(field)
-                edited_at.append(edit.after.updated_at)
+                edited_at[field] = edit.after.updated_at
                 if any(one.name not in edit.seen and one.sets[field] == sets[field] for one in setting):
                     del sets[field]  # another of the user's machines has exported it, for example
                 replaces.setdefault(field, set()).update(missing)
@@ -113,7 +113,10 @@ class Door:
                     if one.name in edit.seen or one.sets[field] == before.get(field):
                         replaces[field].update([one.name], one.replaces.get(field, ()))
         named = {field: tuple(sorted(replaces[field])) for field in sets if replaces[field]}
-        return Change("", edited_at[-1], by, sets, named) if sets else None
+        if not sets:
+            return None
+        # A later tag must not make an earlier text the winner of a conflict.
+        return Change("", edited_at.get(fields.TEXT) or max(edited_at.values()), by, sets, named)
 
 
 def changes_in(versions: list[Version]) -> list[Change]:
