@@ -50,10 +50,9 @@ def find(
     offset: int = 0,
 ) -> list[Run]:
     """The runs of a kind that have not expired, newest first. `outcome` is a memory's key."""
-    wanted = Filter(
-        namespaces=namespaces, ids=[id] if id else None, session_id=session_id, archived=None, superseded=None
-    )
-    where, values = wanted.sql(tx)
+    where, values = Filter.in_any_state(namespaces, ids=[id] if id else None, session_id=session_id).sql(tx)
+    where += " AND (expires_at IS NULL OR expires_at > ?)"
+    values.append(times.now_ms())
     if outcome:
         where += " AND outcome = ?"
         values.append(outcome)
