@@ -102,10 +102,10 @@ def test_servers_and_hooks_that_run_together_each_tell_their_own_branch(team, st
     servers = {folder: start("--db", me.settings.db, cwd=folder) for folder in (root(me), trial)}
     for folder, word, other in ((trial, "Valkey", "Redis"), (root(me), "Redis", "Valkey")):
         for told in (
-            Session(folder, word, env={"TRINITAS_DB": me.settings.db}).send("SessionStart"),
             servers[folder].call("search", query=word),
             servers[folder].call("recall"),
             servers[folder].call("memory_get", id=ids[0]),
+            Session(folder, word, env={"TRINITAS_DB": me.settings.db}).send("SessionStart"),
         ):
             assert word in str(told)
             assert other not in str(told)
