@@ -7,6 +7,7 @@ every write that was acknowledged. All traffic is on loopback.
 import asyncio
 import contextlib
 import json
+import math
 import os
 import random
 import signal
@@ -30,7 +31,7 @@ RECOVERY_SECONDS = 120
 
 
 class Refused(Exception):
-    """A call that was not acknowledged."""
+    """A call that was not acknowledged. Its arguments are the kind of failure, and any message."""
 
 
 class Replica:
@@ -80,7 +81,7 @@ class Replica:
                 )
             status = int(head.split()[1])
             if status != 200:
-                raise Refused(f"status {status}")
+                raise Refused(f"status {status}", json.loads(reply)["error"])
             message = json.loads(reply)
         except TimeoutError:
             raise AssertionError("a replica hangs") from None
@@ -110,6 +111,7 @@ class Trial:
         self.counts = Counter()
         self._server, self._url, self._replicas, self._clients = server, url, replicas, clients
         self._all_ids = set()
+        self._away_until = 0.0
 
     async def run(self, rounds):
         for replica in self._replicas:
@@ -136,6 +138,7 @@ class Trial:
             text = f"{word} {os.urandom(4).hex()} about the refunds of the shop"
             turn = {"session_id": f"{word}{client}", "role": "user"}
             tool, more = ("capture", {}) if client % 7 == 0 else ("store_dialog_turn", turn)
+            started = time.monotonic()
             try:
                 ids[ns].add((await replica.call(tool, content=text, ns=ns, **more))["id"])
                 self.counts["acknowledged"] += 1
@@ -143,7 +146,9 @@ class Trial:
                 if random.random() < 0.2:
                     await random.choice(self._replicas).call("search", query=word, ns=ns, limit=1)
             except Refused as refusal:
-                self.counts[f"refused: {refusal}"] += 1
+                self.counts[f"refused: {refusal.args[0]}"] += 1
+                if refusal.args[1:] and started > self._away_until:
+                    self.counts[f"of those, with PostgreSQL up: {refusal.args[1]}"] += 1
 
     def _make_trouble(self, number):
         """Kill one or two replicas. In every other round, crash or stop PostgreSQL too."""
@@ -155,8 +160,10 @@ class Trial:
         if number % 2:
             time.sleep(random.uniform(0, 0.2) * ROUND_SECONDS)
             name, how = ("stops", signal.SIGINT) if number % 4 == 3 else ("crashes", signal.SIGQUIT)
+            self._away_until = math.inf
             self._server.stop(how)
             self._server.start()
+            self._away_until = time.monotonic()
             self.counts[f"PostgreSQL {name}"] += 1
         for replica in killed:
             replica.start()
