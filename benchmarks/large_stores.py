@@ -82,12 +82,14 @@ class Corpus:
         partial.unlink(missing_ok=True)
         with Memory(partial, embeddings="off") as memory:
             for records, rows in self.batches(size):
-                with memory.engine.database.write() as tx:
+                with memory.engine.database.write(bulk=True) as tx:
                     model = embedding_jobs.add_model(
                         tx, Settings.load().embeddings, self.embedder.fingerprint
                     )
+                    drafts: list[writing.Draft] = []
                     for record in records:
-                        writing.insert(tx, writing.prepare(record, memory.settings))
+                        writing.insert(tx, writing.prepare(record, memory.settings), drafts)
+                    writing.index_all(tx, drafts)
                     jobs = embedding_jobs.waiting(tx, model, len(records), unclaimed=True)[::-1]
                     embedding_jobs.complete(tx, jobs)
                     for job, row in zip(jobs, rows, strict=True):

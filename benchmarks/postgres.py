@@ -11,16 +11,10 @@ import time
 from pathlib import Path
 
 from benchmarks import coding, datasets, recall
-from benchmarks.harness import (
-    report,
-    report_ratio,
-    resident_mb,
-    scratch_home,
-    searches_in_turn,
-)
+from benchmarks.harness import Server, median_ms, medians, report, report_ratio, resident_mb, scratch_home
 from benchmarks.large_stores import Corpus
 from benchmarks.projects import CODING
-from benchmarks.scale import LARGE, MEDIUM, planted_recall, questions, serve, storing_in_turn
+from benchmarks.scale import LARGE, MEDIUM, planted_recall, questions, serve
 from tests.postgres.servers import Postgres, new_store
 from trinitas import Memory
 from trinitas.backups.store_copy import copy_store
@@ -62,6 +56,27 @@ def coding_answers(store: Path | str) -> float:
         return coding.answered(asked, [coding.reply_to(server, one["question"]) for one in asked], 2000)
 
 
+def call_by_call(servers: list[Server], calls: list[tuple[str, dict]]) -> list[tuple[float, ...]]:
+    """The ms of each call on each server. They take turns, so that other work slows them alike."""
+
+    def ms(server: Server, call: tuple[str, dict]) -> float:
+        if call[0] == "search":
+            time.sleep(0.1)  # the threads of the other server's model spin for a while
+        return median_ms(lambda one: server.call(*one), [call])
+
+    return [tuple(ms(server, call) for server in servers) for call in calls]
+
+
+def storing(servers: list[Server]) -> list[float]:
+    """Each server's median time to store a turn. Embedding catches up between bursts."""
+    turns, rounds = [datasets.storing(item) for item in datasets.load("locomo-dev")[1]["items"]], []
+    for start in range(0, 360, 40):
+        rounds += call_by_call(servers, turns[start : start + 40])
+        for server in servers:
+            server.wait_for_vectors()
+    return medians(rounds)
+
+
 def speed(corpus: Corpus, size: int, url: str, path: Path) -> None:
     with serve(url) as postgres, serve(path) as sqlite:
         recalls = []
@@ -70,10 +85,11 @@ def speed(corpus: Corpus, size: int, url: str, path: Path) -> None:
             recalls.append(planted_recall(corpus, server))
         report_recall(f"recall@10 in one namespace of {size:,}", *recalls)
 
-        searches = searches_in_turn([postgres, sqlite], questions(), {"limit": 10})
+        asked = [("search", {"query": query, "limit": 10}) for query in questions()]
+        searches = medians(call_by_call([postgres, sqlite], asked))
         report_ratio(f"search at {size:,} / SQLite's", *searches, at_most=2.5)
 
-        turns = storing_in_turn([postgres, sqlite])
+        turns = storing([postgres, sqlite])
         report_ratio(f"store_dialog_turn at {size:,} / SQLite's", *turns, at_most=2.5)
         peaks = [resident_mb(server.process.pid, "VmHWM") for server in (postgres, sqlite)]
         report_ratio(f"peak RAM at {size:,} / SQLite's", *peaks, "MB")

@@ -50,6 +50,7 @@ class Guard:
         self._authenticate = authenticate
         self._look_up = look_up
         self._looking_up = anyio.CapacityLimiter(LOOK_UP_THREADS)
+        self._last_answer = -math.inf
         self._confirmed: set[str] = set()
         self._period_start = -math.inf
         self._hosts = {_host_of(host) for host in hosts}
@@ -91,10 +92,13 @@ class Guard:
         grant = self._authenticate(token)
         if grant is not None or self._look_up is None or not token:
             return grant
-        with anyio.move_on_after(LOOK_UP_SECONDS):
-            return await anyio.to_thread.run_sync(
-                self._look_up, token, abandon_on_cancel=True, limiter=self._looking_up
-            )
+        asked_at = anyio.current_time()
+        async with self._looking_up:
+            # A queue that moves is no outage, so the time runs only while no look-up is answered.
+            with anyio.CancelScope(deadline=max(asked_at, self._last_answer) + LOOK_UP_SECONDS):
+                grant = await anyio.to_thread.run_sync(self._look_up, token, abandon_on_cancel=True)
+                self._last_answer = anyio.current_time()
+                return grant
         raise RpcError(UNAVAILABLE, "The token could not be checked in time. Try again.")
 
     async def _is_welcome(self, token: str, grant: Hashable) -> bool:

@@ -56,6 +56,10 @@ def remove_some_of_other_models(tx: Transaction, keep: int | None) -> bool:
 
 def add(tx: Transaction, sizes: dict[int, int]) -> None:
     """Ask every model to embed these memories. `sizes` has the length of each key's content."""
+    if tx.is_remote:  # asking for the models would be a round trip
+        insert = "INSERT INTO backlog (model, key, size) SELECT number, ?, ? FROM models"
+        tx.execute_many(insert, sizes.items())
+        return
     # Row by row: a statement that may write several opens a savepoint, at which FTS5 flushes a segment.
     for model in models(tx):
         rows = [(model, key, size) for key, size in sizes.items()]

@@ -26,7 +26,7 @@ from trinitas.store.postgres.transaction import PostgresTransaction
 IDLE_WRITE_SECONDS = 60
 """PostgreSQL undoes a write whose process has been silent for so long, which frees its locks."""
 
-_FOR_READS = {"hnsw.ef_search": "200", "hnsw.iterative_scan": "relaxed_order"}
+_FOR_READS = {"hnsw.iterative_scan": "relaxed_order"}
 # A write looks up single rows. A plan made while a table was small must not scan it once it is large.
 _FOR_WRITES = {
     "enable_seqscan": "off",

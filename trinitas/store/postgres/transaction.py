@@ -4,6 +4,7 @@ A statement whose result is not needed yet waits in a queue: the transaction's s
 queue is sent as one pipeline when a result is needed.
 """
 
+import contextlib
 import functools
 import itertools
 import re
@@ -110,7 +111,7 @@ class PostgresTransaction(Transaction):
         if connection is None:
             raise RuntimeError("The transaction has ended.")
         batch, self._queue = self._queue, []
-        with connection.pipeline():  # even for one statement, or preparing it would be a trip of its own
+        with connection.pipeline() if len(batch) > 1 else contextlib.nullcontext():
             for statement in batch:
                 cursor = psycopg.RawCursor(connection)
                 statement.result = cursor.execute(statement.sql, statement.values, binary=True)
@@ -135,5 +136,7 @@ def _in_postgres_dialect(sql: str) -> str:
     """Spell out the lists that `Transaction` describes, and number the values."""
     sql = sql.replace("NOT IN ?", "<> ALL(?)").replace("IN ?", "= ANY(?)")
     sql = sql.replace("lower(?)", 'lower(? COLLATE "C")')  # as the columns are
+    # A planner that sees how short an array is makes a new plan each time, which takes longer than the run.
+    sql = re.sub(r"\?::\w+\[\]", r"(SELECT \g<0>)", sql)
     numbers = itertools.count(1)
     return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)

@@ -84,6 +84,8 @@ class PostgresVectors(SearchedVectors):
 
     def _nearest(self, bits: "Ints", count: int, conditions: list[str], *values: object) -> Nearest:
         """The nearest sketches that meet any of these conditions, each of which gets a statement."""
+        # One walk through a graph that is wide enough costs less than two narrow ones.
+        self._tx.queue("SELECT set_config('hnsw.ef_search', ?, true)", (str(min(max(count, 200), 1000)),))
         queries = [_NEAREST.format(width=8 * bits.nbytes, condition=one, count=count) for one in conditions]
         values = (_bit_string(bits.tobytes()), *values)
         results = self._tx.rows_of_each(*((query, values) for query in queries))
