@@ -175,3 +175,10 @@ def test_no_acknowledged_write_is_lost_while_replicas_and_the_database_are_kille
     assert not (counts["lost"])
     assert not (counts["missing from a search"])
     assert not (counts["refused: status 401"])
+
+
+def test_a_page_of_one_has_the_newest(memory):
+    assert list(memory.page(limit=1)) == []
+    for animal in ANIMALS[:3]:
+        memory.capture(f"The {animal}.")
+    assert [one.content for one in memory.page(limit=1)] == ["The sparrow."]

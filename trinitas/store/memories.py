@@ -94,11 +94,11 @@ def stream_newest(
         where += " AND (created_at, key) < (?, ?)"
         values += before
     # Only the keys are sorted. A sort of whole rows would hold all their text.
-    query = f"FROM memories WHERE {where} ORDER BY created_at DESC, key DESC LIMIT ? OFFSET ?"
-    if tx.is_remote and limit == 1:  # one round trip, for the look back that precedes each stored turn
-        rows_of_one = tx.rows(f"{_SELECT} WHERE key = (SELECT key {query})", (*values, limit, offset))
-        yield from map(_to_record, rows_of_one)
+    query = f"FROM memories WHERE {where} ORDER BY created_at DESC, key DESC"
+    if tx.is_remote and (limit, offset) == (1, 0):  # each stored turn asks this, so it takes one round trip
+        yield from map(_to_record, tx.rows(f"{_SELECT} WHERE key = (SELECT key {query} LIMIT 1)", values))
         return
+    query += " LIMIT ? OFFSET ?"
     if tx.is_remote:
         yield from _stream_in_batches(tx, query, (*values, limit, offset))
         return
