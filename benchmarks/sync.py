@@ -2,10 +2,11 @@
 
 import contextlib
 import json
+import os
 import random
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks.harness import medians, report_ratio, scratch_home
@@ -25,6 +26,12 @@ def filled(database: Path, texts: list[str]) -> Path:
             print(json.dumps(record | {"tags": [f"t{number % 50}"]}), file=file)
     run("import", export, "--db", database)
     return database
+
+
+def timed(action: Callable[..., float], *arguments: object) -> tuple[float, float]:
+    """The seconds that some commands took, and their processor time, which a busy machine changes less."""
+    before = sum(os.times()[2:4])
+    return action(*arguments), sum(os.times()[2:4]) - before
 
 
 def first_sync(database: Path, count: int) -> float:
@@ -89,8 +96,9 @@ def main(count: int = LARGE) -> None:
     with scratch_home() as home:
         large = filled(home / "large.db", [next(texts) for _ in range(count)])
         small = filled(home / "small.db", [next(texts) for _ in range(SMALL)])
-        by_hand = export_and_import(large)
-        report_ratio("first sync / export and import", first_sync(large, count), by_hand, "s", at_most=1.5)
+        by_hand, synced = timed(export_and_import, large), timed(first_sync, large, count)
+        for clock, *pair in zip(("elapsed", "processor"), synced, by_hand, strict=True):
+            report_ratio(f"first sync / export and import, {clock}", *pair, "s", at_most=1.5)
         first_sync(small, SMALL)
         with machines(large) as many, machines(small) as few:
             rounds = [(later_sync(*many, texts), later_sync(*few, texts)) for _ in range(ROUNDS)]

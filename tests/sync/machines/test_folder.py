@@ -131,6 +131,7 @@ def test_syncs_at_the_same_time_take_turns(laptop):
         assert sum(pool.map(lambda _: laptop.sync().sent, range(3))) == len(laptop.files()) == 1
 
 
+@pytest.mark.slow
 def test_files_are_bounded_and_do_not_pile_up(laptop, desktop, monkeypatch):
     monkeypatch.setattr(sending, "MOST_BYTES", 200_000)
     ids = [laptop.memory.create(f"{number} " + "word " * 12_000).id for number in range(6)]

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.sqlite_only
 SECRET = "The cellar door opens with a quince."
 
 
+@pytest.mark.slow
 def test_forgetting_beats_an_edit_and_takes_what_the_other_machine_made_of_it(laptop, desktop):
     id = laptop.memory.capture(SECRET).id
     other = laptop.memory.capture("The attic is unlocked.").id
@@ -190,6 +191,7 @@ def test_a_revived_session_returns_everywhere_and_can_be_forgotten_again(machine
     assert desktop.texts() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("revive", [False, True])
 def test_a_restore_brings_back_what_was_forgotten_only_if_asked(laptop, desktop, tmp_path, revive):
     id = laptop.memory.capture(SECRET).id

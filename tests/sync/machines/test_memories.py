@@ -86,6 +86,7 @@ def test_a_digest_that_came_from_elsewhere_still_follows_its_session(laptop, des
     assert "ninety" in next(one.content for one in laptop.records() if one.type == "session")
 
 
+@pytest.mark.slow
 def test_memories_that_were_once_copied_by_hand_stay_single(machine, laptop, tmp_path):
     id = laptop.memory.capture("Deploy on Mondays.").id
     learn(laptop)
@@ -151,6 +152,7 @@ def test_a_restored_backup_and_a_deleted_database_catch_up(laptop, desktop):
     assert laptop.state() == expected
 
 
+@pytest.mark.slow
 def test_a_cloned_data_folder_syncs_with_its_original(machine, laptop, tmp_path):
     laptop.memory.capture("Before the clone.")
     laptop.sync()
@@ -163,3 +165,11 @@ def test_a_cloned_data_folder_syncs_with_its_original(machine, laptop, tmp_path)
         (laptop, clone)[number % 3 % 2].sync()
     settle(laptop, clone, machine("third"))
     assert len(clone.texts()) == 13
+
+
+def test_secrets_from_a_machine_that_does_not_mask_them_are_masked_on_arrival(machine):
+    laptop, desktop = machine("laptop", redact_secrets=False), machine("desktop")
+    laptop.memory.capture("The token is ghp_" + "a1B2" * 9)
+    laptop.sync()
+    assert desktop.sync().received == 1
+    assert "a1B2" not in desktop.texts()[0]

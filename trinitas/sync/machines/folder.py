@@ -40,6 +40,8 @@ class Parcel(msgspec.Struct):
     projects: list[Entry]
     """They are apart, since they are needed before any of the other entries."""
     entries: list[Entry]
+    is_masked: bool = False
+    """Whether its machine masks secrets, so that they need not be looked for again."""
 
 
 class Unreadable(InvalidInput):

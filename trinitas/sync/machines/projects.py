@@ -86,7 +86,7 @@ def _receive(tx: Transaction, entry: Entry) -> None:
 
 def _join(tx: Transaction, one: str, other: str) -> None:
     """Make one namespace of two. One that the user has named is never given up."""
-    one, other = _final(tx, one), _final(tx, other)
+    one, other = (_final(tx, namespaces.of_project(tx, ns) or ns) for ns in (one, other))
     if not names.is_made_by_us(one):
         one, other = other, one
     if one != other and names.is_made_by_us(one):

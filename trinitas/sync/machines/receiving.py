@@ -42,6 +42,8 @@ class Receiver:
 
     def receive(self, file: File, parcel: Parcel) -> str | None:
         """Store a file's entries in one write. If one cannot be stored, return why: it is then read again."""
+        must_mask = self._store.settings.redact_secrets and not parcel.is_masked
+        self._settings = replace(self._settings, redact_secrets=must_mask)
         prepared = self._prepare_new(parcel.entries)
         with self._store.write(durable=False, bulk=True) as tx:
             while self._recorder.record_some(tx):  # whatever was written meanwhile

@@ -68,6 +68,7 @@ def _write(store: ScopedStore, setup: Setup, shared: Folder, due: list[Item]) ->
     parcel = Parcel(
         folder.FORMAT, setup.machine, setup.name, now, sorted({one.ns for one in entries}), [], []
     )
+    parcel.is_masked = store.settings.redact_secrets
     for entry in entries:
         (parcel.projects if entry.name[0] in projects.KINDS else parcel.entries).append(entry)
     name = shared.write(parcel)
