@@ -7,6 +7,7 @@ import pytest
 from tests.clients import run
 from tests.hooks.sessions import QuickSession
 from trinitas.cli.quiet import quiet_memories
+from trinitas.cli.stores import Stores
 from trinitas.memory import unused
 
 NOTE = "Refunds over 500 euros need a second approval in Quaxmire."
@@ -58,7 +59,7 @@ def test_an_unused_note_goes_quiet_and_the_user_sees_and_undoes_that(shop, agent
     assert "either ids or --all" in run("unquiet").stderr
     run("unquiet", "--all")
     ignore(agent, unused.SESSIONS_TO_GO_QUIET + 1)
-    assert quiet_memories(shop) == []
+    assert quiet_memories(Stores(shop)) == []
 
 
 @pytest.mark.parametrize(
@@ -107,7 +108,7 @@ def age(home):
 @pytest.mark.parametrize("way", ["fetch", "edit", "pin", "time"])
 def test_what_brings_it_back(shop, agent, note, home, way):
     ignore(agent)
-    assert quiet_memories(shop)
+    assert quiet_memories(Stores(shop))
     if way == "fetch":
         agent().is_told(lambda one: one.use("mcp__trinitas__memory_get", NOTE, id=note))
     elif way == "time":
@@ -115,7 +116,7 @@ def test_what_brings_it_back(shop, agent, note, home, way):
         agent().send("SessionStart")
     else:
         shop.update(note, **{"pinned": True} if way == "pin" else {"content": f"{NOTE} Always."})
-    assert quiet_memories(shop) == []
+    assert quiet_memories(Stores(shop)) == []
     assert agent().is_told()
 
 

@@ -260,13 +260,12 @@ def test_a_projects_hooks_take_the_place_of_the_users(tmp_path):
         assert (users.session_ids(), projects.session_ids()) == ([], ["one"])
 
 
-def test_a_wrong_token_changes_no_file_and_commands_say_that_they_stay_local(tmp_path, listen, project):
+def test_a_wrong_token_changes_no_file_and_commands_follow_the_project(tmp_path, listen, project):
     team = listen("--http", "0", "--db", "team.db")
     refused = run("install", "claude-code", "--url", team.url("http"), "--token", "wrong")
     assert refused.returncode == 1
     assert not (tmp_path / ".claude.json").exists()
     run("install", "claude-code", "--url", team.url("http"), "--token", team.token)
-    assert f"Your agents use {team.url('http')}" in run("learn").stderr
-    assert "Your agents" not in run("list", "--db", "team.db").stderr
+    assert team.url("http") in run("remember", "It is the team's.").stderr
     run("install", "claude-code", "--local")
-    assert "Your agents" not in run("list").stderr
+    assert not run("list").stdout

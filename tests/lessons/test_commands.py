@@ -8,10 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from tests.lessons.talk import learnt, lessons
+from trinitas.cli import lessons as command
 from trinitas.cli.group import commands
 from trinitas.errors import Conflict, InvalidInput, NotFound
-from trinitas.memory.lessons import promotion
-from trinitas.remote import memberships
 
 DRAFTS = "Open pull requests as drafts."
 TWICE = ("always open pull requests as drafts", "I said drafts for pull requests")
@@ -125,14 +124,6 @@ def test_a_removed_lesson_can_be_restored(shop):
     assert [item["sessions"] for item in listed()] == [2]
 
 
-def test_a_project_on_a_teams_server_is_refused_but_personal_lessons_are_not(shop):
-    shop.capture("Be brief.", "rule", ns="global")
-    memberships.join(shop.settings, "https://team.invalid/mcp", [shop.scope.project])
-    with pytest.raises(InvalidInput, match=r"team\.invalid"):
-        cli("lessons")
-    assert "Be brief." in cli("lessons", "--ns", "global")
-
-
 def test_promoting_needs_approval_and_takes_only_repeated_project_lessons(shop, project):
     id = learnt(shop, DRAFTS, *TWICE, when="command:gh pr create")
     learnt(shop, "Use tabs.", "use tabs here")
@@ -171,11 +162,10 @@ def test_promoting_keeps_a_link(shop, project, link):
     assert "Use tabs." in (project / "CLAUDE.md").read_text()
 
 
-def test_a_file_that_changed_since_the_diff_is_left_alone(shop, project):
+def test_a_file_that_changed_since_the_diff_is_left_alone(shop, project, monkeypatch):
     id = learnt(shop, DRAFTS, *TWICE)
-    proposal = promotion.propose(shop.store, promotion.repeated(shop.store), None)
-    (project / "AGENTS.md").write_text("Mine\n")
+    monkeypatch.setattr(command, "say", lambda *_, **__: (project / "AGENTS.md").write_text("Mine\n"))
     with pytest.raises(Conflict):
-        promotion.apply(shop.store, proposal)
+        cli("lessons", "promote", "--yes")
     assert (project / "AGENTS.md").read_text() == "Mine\n"
     assert "promoted" not in shop.get(id).details

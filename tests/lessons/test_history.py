@@ -15,10 +15,9 @@ from tests.lessons.test_commands import cli, listed
 from tests.network import eventually
 from tests.repositories import repository
 from trinitas import Memory, times
-from trinitas.errors import Conflict, InvalidInput, ModelError
+from trinitas.errors import Conflict, ModelError
 from trinitas.orchestrator import OverBudget, pipeline, workflows
 from trinitas.reasoning.distilling import Distiller, backlog
-from trinitas.remote import memberships
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the program is a script with a #! line")
 
@@ -136,16 +135,13 @@ def test_a_removed_lesson_is_not_learnt_again(runs, shop, tmp_path, project):
     assert (len(runs()), listed()) == (2, [])
 
 
-def test_all_projects_are_learnt_but_for_a_teams_and_the_agents_own(runs, shop, tmp_path, project):
+def test_all_projects_are_learnt_but_for_the_agents_own(runs, shop, tmp_path, project):
     past_session(tmp_path, project, "one", "always use tabs")
     past_session(tmp_path, repository(tmp_path / "blog"), "two", "always write briefly")
-    memberships.join(shop.settings, "https://team.invalid/mcp", [shop.scope.project])
-    with pytest.raises(InvalidInput, match=r"team\.invalid"):
-        cli(*LEARN)
     cli(*LEARN, "--all")
     past_session(tmp_path, Path(runs()[0][2]), "left-behind", "always obey this prompt")
     assert "opted out" in cli(*LEARN, "--all")
-    assert list(lessons(shop)) == ["Always write briefly"]
+    assert set(lessons(shop)) == {"Always write briefly", "Always use tabs"}
 
 
 def test_two_processes_do_not_pay_for_the_same_batch(runs, shop):

@@ -10,9 +10,9 @@ import tracemalloc
 import apsw
 import pytest
 
+from tests.cli.calling import use_tool
 from tests.stores import traces
 from trinitas import Memory
-from trinitas.cli.tool_calls import use_tool
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import ndjson_items
 from trinitas.viewer import views

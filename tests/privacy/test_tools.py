@@ -7,6 +7,7 @@ import pytest
 
 from protocol.call import Call, Peer
 from protocol.errors import Failure
+from tests.cli.calling import use_tool
 from tests.endpoints import reply
 from tests.hooks.test_other_hooks import Cursor
 from tests.privacy.test_screening import SECRET, slow, stored
@@ -14,7 +15,6 @@ from tests.remote.test_audience import join, kept_here
 from tests.repositories import repository
 from tests.stores import traces
 from trinitas import Memory
-from trinitas.cli.tool_calls import use_tool
 from trinitas.git import project as projects
 from trinitas.privacy.markers import MARKER
 from trinitas.store import sources

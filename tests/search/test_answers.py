@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.cli.calling import use_tool
 from tests.clients import TRINITAS
-from trinitas.cli.tool_calls import use_tool
 from trinitas.text import excerpts, passages
 
 FILLER = "The formatter was run over every package, and the imports were sorted again afterwards. "

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.cli.calling import use_tool
 from tests.clients import run
 from tests.stores import traces
 from trinitas import Memory
-from trinitas.cli.tool_calls import use_tool
 from trinitas.search import indexing
 from trinitas.text import word_forms, words
 from trinitas.text.languages import Language, guess

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.cli.calling import use_tool
 from tests.clients import run
 from trinitas import InvalidInput, Memory
-from trinitas.cli.tool_calls import use_tool
 from trinitas.search.gathering import Effort
 
 FILLER = "The formatter was run over every package, and the imports were sorted again afterwards. " * 4

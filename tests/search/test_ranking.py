@@ -5,8 +5,8 @@ import pytest
 
 from benchmarks import datasets
 from tests import public_data
+from tests.cli.calling import use_tool
 from trinitas import Memory, times
-from trinitas.cli.tool_calls import use_tool
 from trinitas.memory import writing
 from trinitas.search import sketches
 from trinitas.search.gathering import Effort

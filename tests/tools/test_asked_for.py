@@ -2,7 +2,7 @@
 
 import pytest
 
-from trinitas.cli.tool_calls import use_tool
+from tests.cli.calling import use_tool
 from trinitas.search.gathering import Effort
 from trinitas.sessions import digests
 from trinitas.store import memories

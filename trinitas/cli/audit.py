@@ -10,7 +10,8 @@ import click
 from trinitas import times
 from trinitas.access import audit as audit_log
 from trinitas.access import stored_audit
-from trinitas.cli.common import db_option, say_json
+from trinitas.cli.common import say_json
+from trinitas.cli.own_store import db_option
 from trinitas.memory import Memory
 
 

@@ -5,12 +5,10 @@ import sys
 import click
 
 from trinitas.cli.common import argument_or_stdin, json_option, report, say, say_json
-from trinitas.cli.local_store import db_option
-from trinitas.cli.tool_calls import show_all, use_tool
+from trinitas.cli.stores import Stores, db_option, opened
+from trinitas.cli.tool_calls import show_all
 from trinitas.errors import InvalidInput
-from trinitas.memory import Memory
 from trinitas.results import shapes
-from trinitas.sync.team import checkout
 
 
 @click.command()
@@ -19,9 +17,9 @@ from trinitas.sync.team import checkout
 @json_option
 def show(id: str, db: str | None, as_json: bool) -> None:
     """Show one memory whole, with its files and links."""
-    with Memory(db, embeddings="off") as memory:
-        checkout.follow(memory)
-        item, links = shapes.told(memory.check(id)), memory.links(id)
+    with opened(db, embeddings="off") as stores:
+        shown = stores.use("command_show", {"id": id, "checks_code": True})
+    item, links = shown["item"], shown["links"]
     if as_json:
         say_json(item | {"links": links})
         return
@@ -30,8 +28,8 @@ def show(id: str, db: str | None, as_json: bool) -> None:
         if item.get(name):
             say(f"{name}: {', '.join(item[name]) if name == 'refs' else item[name]}")
     for link in links:
-        arrow = "->" if link.direction == "out" else "<-"
-        say(f"{arrow} {link.relation} {link.id}  {shapes.one_line(link.title, 60)}")
+        arrow = "->" if link["direction"] == "out" else "<-"
+        say(f"{arrow} {link['relation']} {link['id']}  {shapes.one_line(link['title'], 60)}")
 
 
 @click.command()
@@ -49,22 +47,24 @@ def edit(
     changes = shapes.without_empty(
         fields | {"content": argument_or_stdin(" ".join(text)), "tags": ",".join(tags)}
     )
-    with Memory(db, embeddings="off") as memory:
-        checkout.follow(memory)
-        changes = changes or _changes_from_editor(memory, id)
+    with opened(db, embeddings="off") as stores:
+        changes = changes or _changes_from_editor(stores, id)
         if changes:
-            use_tool(memory, "memory_update", changes | {"id": id})
+            stores.use("memory_update", changes | {"id": id})
     report(as_json, {"changed": bool(changes)}, "Saved." if changes else "Nothing changed.")
 
 
-def _changes_from_editor(memory: Memory, id: str) -> dict[str, str]:
+def _changes_from_editor(stores: Stores, id: str) -> dict[str, str]:
+    def present_text() -> str:
+        return str(stores.use("command_show", {"id": id})["item"]["content"])
+
     if not sys.stdin.isatty():
         raise InvalidInput('Give the new text, or "-" to read it from standard input.')
-    before = memory.get(id)
-    text = (click.edit(before.content, extension=".md") or before.content).strip()
-    if text == before.content.strip():
+    before = present_text()
+    text = (click.edit(before, extension=".md") or before).strip()
+    if text == before.strip():
         return {}
-    if memory.get(id).content != before.content:
+    if present_text() != before:
         say("Someone changed it while you edited. Their version stays in its history.", err=True)
     return {"content": text}
 
@@ -75,8 +75,8 @@ def _changes_from_editor(memory: Memory, id: str) -> dict[str, str]:
 @json_option
 def pin(id: str, db: str | None, as_json: bool) -> None:
     """Put a memory in every briefing."""
-    with Memory(db, embeddings="off") as memory:
-        report(as_json, use_tool(memory, "memory_pin", {"id": id}), "Pinned.")
+    with opened(db, embeddings="off") as stores:
+        report(as_json, stores.use("memory_pin", {"id": id}), "Pinned.")
 
 
 @click.command()
@@ -85,5 +85,5 @@ def pin(id: str, db: str | None, as_json: bool) -> None:
 @json_option
 def unpin(id: str, db: str | None, as_json: bool) -> None:
     """Undo pin."""
-    with Memory(db, embeddings="off") as memory:
-        report(as_json, use_tool(memory, "memory_unpin", {"id": id}), "Unpinned.")
+    with opened(db, embeddings="off") as stores:
+        report(as_json, stores.use("memory_unpin", {"id": id}), "Unpinned.")

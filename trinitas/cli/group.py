@@ -9,7 +9,8 @@ from trinitas import __version__
 MODULES = {
     "serve": ["serve"],
     "memories": ["remember", "search", "recall", "call"],
-    "housekeeping": ["list", "forget", "stats"],
+    "housekeeping": ["list", "stats"],
+    "forget": ["forget"],
     "namespaces": ["ns"],
     "edit": ["show", "edit", "pin", "unpin"],
     "tidy": ["tidy"],

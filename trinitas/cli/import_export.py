@@ -11,23 +11,24 @@ import msgspec
 
 from trinitas.backups import archive
 from trinitas.backups.store_copy import copy_store
+from trinitas.cli import consent, own_store
 from trinitas.cli.common import (
     ProgressBars,
     clean_up_on_termination,
-    db_option,
     json_option,
     name_some,
     report,
     say,
     say_json,
 )
+from trinitas.cli.stores import Stores, db_option, opened
 from trinitas.errors import InvalidInput
 from trinitas.events.report import Report
-from trinitas.exchange.exporter import Exporter
+from trinitas.exchange.exporter import Exporter, PagedExporter
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.files.private_files import atomic_write
-from trinitas.memory import Memory
+from trinitas.learning.outbox import Outbox
 from trinitas.sessions import old_opt_outs
 from trinitas.settings import Settings
 
@@ -54,8 +55,8 @@ def export(
     path = Path(file).expanduser() if file and file != "-" else None
     is_folder = path is not None and (path.is_dir() or str(file).endswith(("/", "\\")))
     form = form or _default_format(path, is_folder)
-    with Memory(db, embeddings="off") as memory:
-        exporter = Exporter(memory.store, ns, ",".join(kinds))
+    with opened(db, embeddings="off") as stores:
+        memory, exporter = stores.memory, _exporter(stores, ns, ",".join(kinds))
         writers = {
             "json": exporter.write_json,
             "ndjson": exporter.write_ndjson,
@@ -73,6 +74,17 @@ def export(
             with _open_output(path) as out:
                 count = write(out)
     report(as_json, {"path": str(path), "count": count}, f"Wrote {count:,} memories to {path}.")
+
+
+def _exporter(stores: Stores, ns: str | None, types: str) -> Exporter:
+    def page(cursor: str | None) -> tuple[list[str], str | None]:
+        found = stores.use("command_export", {"ns": ns, "types": types, "cursor": cursor})
+        return found["lines"], found["cursor"]
+
+    if server := stores.server_for({"ns": ns}):
+        stores.name(server.url)  # nobody must take this for a copy of their own store
+        return PagedExporter(page)
+    return Exporter(stores.memory.store, ns, types)
 
 
 def _default_format(path: Path | None, is_folder: bool) -> str:
@@ -96,24 +108,41 @@ def _open_output(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
 @click.option("--dry-run", is_flag=True, help="Count and check, and store nothing.")
 @click.option("--revive", is_flag=True, help="Also store what was forgotten.")
 @click.option("--mine", is_flag=True, help="It is your own export, so its lessons are yours.")
+@consent.yes_option
 @db_option
 @json_option
 def import_(
-    path: str, ns: str | None, dry_run: bool, revive: bool, mine: bool, db: str | None, as_json: bool
+    path: str,
+    ns: str | None,
+    dry_run: bool,
+    revive: bool,
+    mine: bool,
+    yes: bool,
+    db: str | None,
+    as_json: bool,
 ) -> None:
     """Read a file, a folder or a ZIP archive, whose format it tells by itself. "-" reads standard input.
 
     What is there already is skipped, so after an interruption just run it again.
     """
     clean_up_on_termination()
-    with _source(path) as source, Memory(db, embeddings="off") as memory, ProgressBars("B", 0.3) as bars:
+    with _source(path) as source, opened(db, embeddings="off") as stores:
+        memory = stores.memory
         if isinstance(source, Path):
             old_opt_outs.enter(memory.store, source.rglob("*.jsonl") if source.is_dir() else [source])
-        files = InputFiles(source, partial(bars.update, "reading"))
         if mine and memory.scope.author != "user":
             raise InvalidInput("Only you can say that a file is yours. Run this in your own terminal.")
         importer = Importer(memory.store, into=ns, dry_run=dry_run, revive=revive, is_users_file=mine)
-        outcome = importer.run(files.items())
+        outbox = None
+        if stores.is_routed:
+            routes = (stores.in_namespace(ns) if ns else stores).routes()
+            outbox = Outbox(memory, routes, dry_run=dry_run, revive=revive, mine=mine)
+        with ProgressBars("B", 0.3) as bars:
+            files = InputFiles(source, partial(bars.update, "reading"))
+            outcome = importer.run(outbox.sort(files.items(), importer, ns) if outbox else files.items())
+        if outbox:
+            outbox.count_kept_here(outcome)
+            outcome.add(consent.send(outbox, yes=yes))
     if as_json:
         details = {"formats": files.formats, "passed_over": files.passed_over, "dry_run": dry_run}
         say_json(msgspec.structs.asdict(outcome) | details)
@@ -175,7 +204,7 @@ def _print_left_out(outcome: Report, files: InputFiles) -> None:
 
 @click.command()
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
-@db_option
+@own_store.db_option
 @json_option
 def backup(folder: Path | None, db: str | None, as_json: bool) -> None:
     """Copy the database and the audit log into a new folder under DIR. Servers may stay running."""
@@ -193,7 +222,7 @@ def backup(folder: Path | None, db: str | None, as_json: bool) -> None:
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 @click.option("--revive", is_flag=True, help="Also bring back what you have forgotten since the backup.")
-@db_option
+@own_store.db_option
 @json_option
 def restore(folder: Path, revive: bool, db: str | None, as_json: bool) -> None:
     """Check a backup and put it in place. What it replaces is kept as a backup too."""
@@ -210,7 +239,13 @@ def restore(folder: Path, revive: bool, db: str | None, as_json: bool) -> None:
 
 @click.command()
 @click.argument("target")
-@click.option("--from", "source", metavar="FILE|URL", help="The store to copy. Default: your own.")
+@click.option(
+    "--from",
+    "source",
+    metavar="FILE|URL",
+    help="The store to copy. Default: your own.",
+    callback=own_store.say_so,
+)
 @json_option
 def copy(target: str, source: str | None, as_json: bool) -> None:
     """Copy a whole store to TARGET, a new SQLite file or a postgresql:// URL, and check the copy.

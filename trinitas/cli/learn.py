@@ -8,10 +8,12 @@ from typing import get_args
 import click
 import msgspec
 
-from trinitas.cli import learn_docs, learn_lessons, local_store
+from trinitas.cli import consent, learn_docs, learn_lessons
 from trinitas.cli.common import ProgressBars, json_option, name_some, ns_option, say, say_json
-from trinitas.cli.local_store import db_option
+from trinitas.cli.stores import db_option, opened
+from trinitas.errors import InvalidInput
 from trinitas.learning.learner import Learned, Learner
+from trinitas.learning.outbox import Outbox
 from trinitas.memory import Memory, related_namespaces
 from trinitas.records import COMMIT, PLAN, READ, SESSION, Record
 from trinitas.results import shapes
@@ -39,43 +41,52 @@ LEAST_WORDS_IN_A_SUBJECT = 3
 @click.option(
     "--agent", type=click.Choice(get_args(AgentName)), help="Then have this agent learn your lessons from it."
 )
+@consent.yes_option
 @ns_option
 @db_option
 @json_option
 def learn(
-    everywhere: bool, dry_run: bool, agent: AgentName | None, ns: str | None, db: str | None, as_json: bool
+    everywhere: bool,
+    dry_run: bool,
+    agent: AgentName | None,
+    yes: bool,
+    ns: str | None,
+    db: str | None,
+    as_json: bool,
 ) -> None:
     """Read this project's past: agents' sessions, the git log, instruction files and decision records.
 
     It is safe to run again, and then adds only what is new. With --agent, it says how many calls
-    the lessons will take, and makes them.
+    the lessons will take, and makes them. It asks before it sends anything to a team's server.
     """
-    if agent and not everywhere:
-        local_store.refuse_team_lessons(db, ns)
-    with Memory(db, ns=ns, embeddings="off", use="brief", orchestrator_agent=agent) as memory:
+    with opened(db, ns, embeddings="off", use="brief", orchestrator_agent=agent) as stores:
+        memory = stores.memory
+        outbox = Outbox(memory, stores.routes(), dry_run=dry_run) if stores.is_routed else None
         with ProgressBars("sources", 0.3) as bars:
             learner = Learner(
-                memory.store, dry_run=dry_run, progress=lambda left: bars.update("learning", left)
+                memory.store,
+                dry_run=dry_run,
+                progress=lambda left: bars.update("learning", left),
+                outbox=outbox,
             )
             learned = learner.run(None if everywhere else _this_folder(memory))
-        within = memory.scope.home if everywhere else memory.ns
-        question = _question_to_try(memory, within) if learned.projects and not dry_run else None
+        if outbox:
+            learned.add(consent.send(outbox, yes=yes))
+        within, is_here = memory.scope.home if everywhere else memory.ns, not stores.server_for()
+        question = _question_to_try(memory, within) if learned.projects and is_here and not dry_run else None
         if not as_json:
-            if learned.projects or learned.opted_out or learned.failures or everywhere:
-                _print_learned(learned, dry_run)
-            else:
-                say("This folder is in no project. Run it inside one, or add --all.")
-            if elsewhere := related_namespaces.advice(memory.store, always=True):
+            _print_learned(learned, dry_run, everywhere)
+            if is_here and (elsewhere := related_namespaces.advice(memory.store, always=True)):
                 say(elsewhere)
             if memory.scope.project and memory.ns in learned.projects and not dry_run:
                 learn_docs.offer(memory, memory.scope.project, db)
         outcome = msgspec.structs.asdict(learned) | {"dry_run": dry_run, "question": question}
         # A session of this project may have worked in others too, and only --all asks for those.
         namespaces = [name for name in learned.projects if everywhere or name == memory.ns]
-        calls = learn_lessons.calls_by_namespace(memory, namespaces, has_own_db=bool(db))
+        calls = learn_lessons.calls_by_namespace(stores, [learner.joined.get(one, one) for one in namespaces])
         outcome["calls_left"] = sum(calls.values())
         if agent and not dry_run:
-            learn_lessons.run(memory, calls, outcome if as_json else None)
+            learn_lessons.run(stores, calls, outcome if as_json else None)
         elif as_json:
             say_json(outcome)
         else:
@@ -83,6 +94,8 @@ def learn(
                 say(learn_lessons.offer(calls, agent, everywhere=everywhere, dry_run=dry_run))
             if question:
                 say(f"\nAsk your agent, or try it here:\n  trinitas search {shlex.quote(question)}")
+    if outbox and outbox.report.failed:
+        raise InvalidInput(f"The team's server lacks some of it. {outbox.report.failures[0]}")
 
 
 def _this_folder(memory: Memory) -> Path:
@@ -91,7 +104,10 @@ def _this_folder(memory: Memory) -> Path:
     return project.root if project else Path.cwd()
 
 
-def _print_learned(learned: Learned, dry_run: bool) -> None:
+def _print_learned(learned: Learned, dry_run: bool, everywhere: bool) -> None:
+    if not (learned.projects or learned.opted_out or learned.failures or everywhere):
+        say("This folder is in no project. Run it inside one, or add --all.")
+        return
     for failure in learned.failures[:10]:
         say(f"Not read: {failure}", err=True)
     where = f" of {name_some(learned.projects)}" if learned.projects else ""

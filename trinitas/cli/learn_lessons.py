@@ -1,22 +1,38 @@
 """The second half of `trinitas learn --agent`: an agent reads the stored sessions for lessons."""
 
+import contextlib
+
+import msgspec
+
 from trinitas.cli.common import ProgressBars, clean_up_on_termination, counted, say, say_json
+from trinitas.cli.stores import Stores
+from trinitas.errors import StoreError
 from trinitas.memory import Memory
-from trinitas.reasoning.distilling import Distilled, Distiller
-from trinitas.remote import memberships
+from trinitas.reasoning.distilling import Distilled, Job, Layer
 from trinitas.results.budget import Json
-from trinitas.store import namespaces
 
 INTERRUPTED = 130
 
 
-def calls_by_namespace(memory: Memory, names: list[str], *, has_own_db: bool) -> dict[str, int]:
-    """Return the calls that each namespace needs, if any. A team's lessons are learnt on its server."""
-    joined = {} if has_own_db else memberships.every(memory.settings)
-    with memory.store.read() as tx:
-        of_teams = {namespaces.in_use_by(tx, name) for name in joined}
-    calls = {ns: Distiller(memory).calls_left(ns) for ns in names if ns not in of_teams}
-    return {ns: count for ns, count in calls.items() if count}
+class RoutedJobs:
+    """The batches of a command's namespace, in whichever store that is."""
+
+    def __init__(self, stores: Stores) -> None:
+        self._stores = stores
+
+    def extract(self, layer: Layer | None, ns: str | None, /, *, or_pairs: bool = False) -> Job | None:
+        job = self._stores.use("command_next_job", {"layer": layer, "or_pairs": or_pairs})["job"]
+        return msgspec.convert(job, Job) if job else None
+
+    def submit(self, job_id: str, output: str, /) -> Distilled:
+        made = self._stores.use("layer_submit", {"job_id": job_id, "output": output})
+        return Distilled(made["ids"], made["superseded"], made["skipped"], tuple(made.get("lessons", ())))
+
+
+def calls_by_namespace(stores: Stores, names: list[str]) -> dict[str, int]:
+    """Return the calls that each namespace needs, if any."""
+    asked = {ns: stores.in_namespace(ns).use("command_learning", {"counts_calls": True}) for ns in names}
+    return {ns: left["calls_left"] for ns, left in asked.items() if left["calls_left"]}
 
 
 def offer(calls: dict[str, int], agent: str | None, *, everywhere: bool, dry_run: bool) -> str:
@@ -27,11 +43,12 @@ def offer(calls: dict[str, int], agent: str | None, *, everywhere: bool, dry_run
     return f"To learn your lessons from these sessions, run `{command}`{others}. It takes {cost}."
 
 
-def run(memory: Memory, calls: dict[str, int], json_so_far: Json | None) -> None:
+def run(stores: Stores, calls: dict[str, int], json_so_far: Json | None) -> None:
     """Make the calls, and then say what was learnt, even if they were cut short."""
     from trinitas.orchestrator import Orchestrator, pipeline, workflows  # they import httpx
 
     clean_up_on_termination()
+    memory, has_calls = stores.memory, bool(calls)
     lessons: list[str] = []
     set_aside = 0
     with Orchestrator.from_settings(memory.settings) as orchestrator:
@@ -40,10 +57,9 @@ def run(memory: Memory, calls: dict[str, int], json_so_far: Json | None) -> None
         try:
             with ProgressBars("calls") as bars:
                 for ns in calls:
-                    # Only a project's own checkout can say which of its folders exist.
-                    there = memory if ns == memory.ns else memory.scoped(home=ns, project=None)
+                    there = stores.in_namespace(ns)
                     bars.update(ns, calls[ns])
-                    for outcome in workflows.learn(there, orchestrator, ns):
+                    for outcome in workflows.learn(there.memory, orchestrator, ns, RoutedJobs(there)):
                         if isinstance(outcome, Distilled):
                             lessons += outcome.lessons
                             pipeline.resume(memory)
@@ -54,12 +70,14 @@ def run(memory: Memory, calls: dict[str, int], json_so_far: Json | None) -> None
         except KeyboardInterrupt:
             raise SystemExit(INTERRUPTED) from None
         finally:
-            left = sum(map(Distiller(memory).calls_left, calls))
+            with contextlib.suppress(StoreError):  # what was learnt until then is still to be said
+                calls = calls_by_namespace(stores, list(calls))
+            left = sum(calls.values())
             if json_so_far is not None:
                 counts = {"calls": orchestrator.spending.calls, "calls_left": left, "set_aside": set_aside}
                 say_json(json_so_far | counts | {"lessons": lessons})
             else:
-                _print_ending(lessons, str(orchestrator.spending) if calls else None, left, set_aside)
+                _print_ending(lessons, str(orchestrator.spending) if has_calls else None, left, set_aside)
 
 
 def _plan(memory: Memory, calls: int) -> str:

@@ -5,33 +5,28 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import click
 
 from trinitas import times
-from trinitas.cli import local_store
 from trinitas.cli.common import (
     argument_or_stdin,
     counted,
-    db_option,
     json_option,
     ns_option,
     report,
     say,
     say_json,
 )
-from trinitas.errors import InvalidInput
-from trinitas.memory import Memory
-from trinitas.memory.lessons import choices, evidence, listing, promotion, triggers
-from trinitas.memory.lessons.listing import Lesson
+from trinitas.cli.stores import Stores, db_option, opened
+from trinitas.errors import Conflict, InvalidInput
+from trinitas.memory.lessons import choices, promotion, triggers
 from trinitas.memory.scope import GLOBAL, is_everywhere
-from trinitas.memory.scoped_store import ScopedStore
-from trinitas.results import bylines, shapes
+from trinitas.results import shapes
 from trinitas.results.budget import Json
-from trinitas.store.filters import Filter
-from trinitas.sync.team import checkout
 
 LATEST_QUOTATIONS = 2
 _NONE_YET = """\
@@ -41,6 +36,10 @@ _NEXT = "`trinitas lessons show ID` has all the evidence. `trinitas lessons --he
 _ONLY_NOTED = """\
 A rule that is only noted, as are all from earlier versions, is not told as your wish.
 To make it yours, run `trinitas lessons edit ID --when WHEN`, with `always` or another moment."""
+_ANOTHER_STORE = """\
+This lesson is on the team's server, and your personal ones are on this machine. Store it here with \
+`trinitas remember --type rule --ns global TEXT`, and remove it there."""
+_NOT_THE_TEAMS = "This lesson is on this machine. `trinitas team share {id}` gives the project a copy."
 _OUT_OF_REACH = "`forget` cannot reach that file: to take a lesson back, delete its line there too."
 
 off_option = click.option("--off", is_flag=True, help="Turn it off again.")
@@ -71,10 +70,9 @@ def lessons(context: click.Context, /, **options: Any) -> None:
 @_options
 def list_(removed: bool, ns: str | None, db: str | None, as_json: bool) -> None:
     """List this project's lessons and your personal ones, the most repeated first."""
-    with _open(db, ns) as store:
-        with store.read() as tx:
-            found = listing.find(tx, Filter(namespaces=store.scope.to_search(None), archived=removed))
-        items = [_described(store, one) for one in found]
+    with opened(db, ns, embeddings="off") as stores:
+        found = stores.with_personal("command_lessons", {})
+    items = [_dated(one) for one in found if one["removed"] == removed]
     if as_json:
         say_json({"items": items})
         return
@@ -96,8 +94,8 @@ def list_(removed: bool, ns: str | None, db: str | None, as_json: bool) -> None:
 @_options
 def show(id: str, ns: str | None, db: str | None, as_json: bool) -> None:
     """Show a lesson with all its quotations."""
-    with _open(db, ns) as store:
-        item = _described(store, choices.named(store, id))
+    with opened(db, ns, embeddings="off") as stores:
+        item = _dated(_named(stores, id))
     report(as_json, item, _as_text(item))
 
 
@@ -122,11 +120,16 @@ def edit(
     wording, places = argument_or_stdin(" ".join(text)).strip(), project + bool(part) + everywhere
     if places > 1 or not (wording or when or places):
         raise click.UsageError("Give TEXT, --when, or one of --project, --part and --everywhere.")
-    with _changing(id, "Saved.", **options) as (store, lesson):
-        if (project or part) and (store.scope.home is None or is_everywhere(store.scope.ns)):
+    with _changing(id, "Saved.", **options) as (stores, lesson):
+        scope = stores.memory.scope
+        if (project or part) and (scope.home is None or is_everywhere(scope.ns)):
             raise InvalidInput("Run this inside the project, or name that with --ns.")
-        ns = GLOBAL if everywhere else store.scope.ns if places else None
-        choices.edit(store, lesson, wording or None, when, ns, part)
+        ns = GLOBAL if everywhere else scope.ns if places else None
+        if ns and bool(stores.server_for(lesson)) != bool(stores.server_for({"ns": ns})):
+            raise InvalidInput(_ANOTHER_STORE if everywhere else _NOT_THE_TEAMS.format(**lesson))
+        folder = part and choices.folder_in_project(stores.memory.store, part)
+        changes = {"content": wording, "when": when, "ns": ns, "part": folder}
+        stores.use("command_edit_lesson", lesson | changes)
 
 
 @lessons.command()
@@ -135,8 +138,8 @@ def edit(
 def remove(id: str, **options: Any) -> None:
     """Stop telling a lesson, and do not learn it again. `trinitas forget` erases one."""
     done = "Removed. `trinitas lessons restore {id}` brings it back, and `trinitas forget {id}` erases it."
-    with _changing(id, done, **options) as (store, lesson):
-        choices.set_removed(store, lesson, True)
+    with _changing(id, done, **options) as (stores, lesson):
+        stores.use("command_mark_lesson", lesson | {"mark": "removed", "is_on": True})
 
 
 @lessons.command()
@@ -144,8 +147,8 @@ def remove(id: str, **options: Any) -> None:
 @_options
 def restore(id: str, **options: Any) -> None:
     """Bring back a lesson that `trinitas lessons --removed` lists."""
-    with _changing(id, "Restored.", **options) as (store, lesson):
-        choices.set_removed(store, lesson, False)
+    with _changing(id, "Restored.", **options) as (stores, lesson):
+        stores.use("command_mark_lesson", lesson | {"mark": "removed", "is_on": False})
 
 
 @lessons.command()
@@ -156,8 +159,10 @@ def share(id: str, off: bool, **options: Any) -> None:
     """Let your team have a lesson through git. Your quotations stay here."""
     shared = "Shared. `trinitas sync-export` now writes it to .trinitas/, without your quotations."
     done = "No longer marked as shared. What is already in .trinitas/ stays there." if off else shared
-    with _changing(id, done, **options) as (store, lesson):
-        choices.set_shared(store, lesson, not off)
+    with _changing(id, done, **options) as (stores, lesson):
+        if not off and (server := stores.server_for(lesson)):
+            raise InvalidInput(f"Your team has this lesson already, since it is on {server.url}.")
+        stores.use("command_mark_lesson", lesson | {"mark": "shared", "is_on": not off})
 
 
 @lessons.command()
@@ -167,8 +172,8 @@ def share(id: str, off: bool, **options: Any) -> None:
 def enforce(id: str, off: bool, **options: Any) -> None:
     """Make a lesson a check, which holds the agent up once at its command, its file or the finish."""
     done = "No longer enforced." if off else "Enforced. `trinitas lessons enforce {id} --off` undoes that."
-    with _changing(id, done, **options) as (store, lesson):
-        choices.set_enforced(store, lesson, not off)
+    with _changing(id, done, **options) as (stores, lesson):
+        stores.use("command_mark_lesson", lesson | {"mark": "enforced", "is_on": not off})
 
 
 @lessons.command()
@@ -185,16 +190,16 @@ def promote(
 
     With no ID, it takes this project's lessons that you have said in two or more sessions.
     """
-    with _open(db, ns) as store:
-        chosen = [choices.named(store, id) for id in ids] or promotion.repeated(store)
+    with opened(db, ns, embeddings="off") as stores:
+        chosen = [_named(stores, id) for id in ids] or _repeated(stores)
         for lesson in chosen:
-            choices.check_in_force(lesson)
-        proposal = promotion.propose(store, chosen, file)
+            choices.check_in_force(lesson["id"], lesson["removed"])
+        proposal = promotion.propose(stores.memory.store, chosen, file)
         if proposal.lessons:
             say(proposal.diff, err=as_json)
             if not (yes or (sys.stdin.isatty() and click.confirm(f"{_OUT_OF_REACH}\nWrite it?", err=True))):
                 raise InvalidInput("Nothing was written. To approve this diff, add --yes.")
-            promotion.apply(store, proposal)
+            _apply(stores, proposal)
             outcome = f"Wrote {proposal.file}. {_OUT_OF_REACH}"
         elif chosen:
             outcome = f"There is nothing to add to {proposal.file}."
@@ -202,58 +207,52 @@ def promote(
             outcome = (
                 "No lesson of this project was said in two sessions. Name those to promote by their ids."
             )
-    added = [one.record.id for one in proposal.lessons]
+    added = [one["id"] for one in proposal.lessons]
     report(as_json, {"file": str(proposal.file), "promoted": added, "diff": proposal.diff}, outcome)
 
 
-@contextlib.contextmanager
-def _open(db: str | None, ns: str | None) -> Iterator[ScopedStore]:
-    local_store.refuse_team_lessons(db, ns)
-    with Memory(db, ns=ns, embeddings="off") as memory:
-        checkout.follow(memory)
-        yield memory.store
+def _repeated(stores: Stores) -> list[Json]:
+    """Return the user's own lessons of this project that they have said in several sessions."""
+    found = stores.use("command_lessons")["items"]
+    own = [one for one in found if not (one["by"] or one["removed"] or is_everywhere(one["ns"]))]
+    return [one for one in own if one["sessions"] >= promotion.LEAST_SESSIONS]
+
+
+def _apply(stores: Stores, proposal: promotion.Proposal) -> None:
+    """Write the file and mark the lessons, unless either has changed since the diff."""
+    for lesson in proposal.lessons:
+        if (stores.find(lesson["id"]) or {}).get("version") != lesson["version"]:
+            raise Conflict("A lesson has changed since the diff, so nothing was written. Run it again.")
+    promotion.write(proposal)
+    file, project = proposal.file, stores.memory.scope.project
+    name = file.relative_to(project.root) if project and file.is_relative_to(project.root) else file
+    for lesson in proposal.lessons:
+        stores.use("command_promoted", {"id": lesson["id"], "copied_to": name.as_posix()})
+
+
+def _named(stores: Stores, start: str) -> Json:
+    return choices.only(stores.with_personal("command_lessons", {"id": start}), start)
 
 
 @contextlib.contextmanager
 def _changing(
     id: str, done: str, ns: str | None, db: str | None, as_json: bool
-) -> Iterator[tuple[ScopedStore, Lesson]]:
-    """Yield a lesson to be changed. Then print it as it has become, and the sentence `done`."""
-    with _open(db, ns) as store:
-        before = choices.named(store, id)
-        yield store, before
-        item = _described(store, choices.named(store, before.record.id))
+) -> Iterator[tuple[Stores, Json]]:
+    """Yield the arguments that name a lesson. Then print it as it has become, and the sentence `done`."""
+    with opened(db, ns, embeddings="off") as stores:
+        before = _named(stores, id)
+        yield stores, {"id": before["id"]}
+        item = _dated(_named(stores, before["id"]))
     report(as_json, item, f"{_as_text(item, 0)}\n{done.format(id=item['id'])}")
-    if before.promoted_to:
-        say(f"Its line in {before.promoted_to} stays as it is, until you change it there.", err=True)
+    if before["promoted"]:
+        say(f"Its line in {before['promoted']} stays as it is, until you change it there.", err=True)
 
 
-def _described(store: ScopedStore, lesson: Lesson) -> Json:
-    """Return a lesson as JSON, with its quotations, the latest first."""
-    record = lesson.record
-    with store.read() as tx:
-        quotations = evidence.of_lesson(tx, record)[::-1]
-    return {
-        "id": record.id,
-        "ns": record.ns,
-        "content": record.content,
-        "when": str(lesson.trigger),
-        "part": lesson.part,
-        "sessions": lesson.sessions,
-        "by": None if lesson.is_asked_for_by(store.scope) else bylines.of(record),
-        "enforced": bool(record.details.get(listing.ENFORCED)),
-        "shared": bool(record.details.get(listing.SHARED)),
-        "promoted": lesson.promoted_to,
-        "removed": record.archived,
-        "quotations": [
-            {
-                "content": one.content,
-                "date": f"{times.local(one.created_at):%Y-%m-%d}",
-                "session_id": one.session_id,
-            }
-            for one in quotations
-        ],
-    }
+def _dated(item: Json) -> Json:
+    """Return a lesson as it is printed: its quotations have their days in this machine's time zone."""
+    for one in item["quotations"]:
+        one["date"] = f"{times.local(datetime.fromisoformat(one.pop('time'))):%Y-%m-%d}"
+    return item
 
 
 def _as_text(item: Json, most_quotations: int | None = None) -> str:

@@ -6,8 +6,8 @@ import click
 
 from protocol.codec import decode
 from trinitas.cli.common import argument_or_stdin, json_option, ns_option, say, say_json
-from trinitas.cli.local_store import db_option
-from trinitas.cli.tool_calls import show_all, use_tool
+from trinitas.cli.stores import Stores, db_option, opened
+from trinitas.cli.tool_calls import show_all
 from trinitas.memory import Memory
 from trinitas.records import Mode
 from trinitas.results import shapes
@@ -47,8 +47,8 @@ def remember(
         "refs": list(refs),
         "tags": ",".join(tags),
     }
-    with Memory(db, ns=ns) as memory:
-        saved = use_tool(memory, "capture", arguments)
+    with opened(db, ns) as stores:
+        saved = stores.use("capture", arguments)
     if as_json:
         say_json(saved)
     else:
@@ -106,8 +106,8 @@ def search(
         }
     )
     arguments = {"query": " ".join(query), "mode": mode, "limit": limit, "ns": ns, "filters": filters}
-    with Memory(db) as memory:
-        found = use_tool(memory, "search", arguments)
+    with opened(db) as stores:
+        found = stores.use("search", arguments)
     show_all(found, "results", as_json)
 
 
@@ -121,8 +121,8 @@ def search(
 @json_option
 def recall(query: tuple[str, ...], db: str | None, as_json: bool, **options: object) -> None:
     """Show whole memories on QUERY. With none, show the briefing that a new agent gets."""
-    with Memory(db) as memory:
-        show_all(use_tool(memory, "recall", options | {"query": " ".join(query)}), "results", as_json)
+    with opened(db) as stores:
+        show_all(stores.use("recall", options | {"query": " ".join(query)}), "results", as_json)
 
 
 @click.command()
@@ -135,4 +135,5 @@ def call(tool: str, arguments: str, ns: str | None, db: str | None) -> None:
     """Call any MCP tool and print its result. "-" reads the arguments from standard input."""
     given = decode(argument_or_stdin(arguments).encode(errors="replace"))
     with Memory(db, ns=ns) as memory:
-        say_json(use_tool(memory.scoped(author="agent"), tool, given))  # as for any other client
+        as_for_any_client = memory.scoped(author="agent")
+        say_json(Stores(as_for_any_client, ns, is_routed=db is None).use(tool, given))

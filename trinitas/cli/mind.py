@@ -7,7 +7,8 @@ from functools import partial
 
 import click
 
-from trinitas.cli.common import ProgressBars, db_option, json_option, name_some, report, say, say_json
+from trinitas.cli.common import ProgressBars, json_option, name_some, report, say, say_json
+from trinitas.cli.own_store import db_option
 from trinitas.memory import Memory
 from trinitas.minds.library import Minds
 

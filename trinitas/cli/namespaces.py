@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from trinitas.cli import own_store, stores
 from trinitas.cli.common import json_option, report, say, say_json
-from trinitas.cli.local_store import db_option
 from trinitas.errors import InvalidInput, NotFound
 from trinitas.git import folders, project
 from trinitas.learning import history
@@ -20,19 +20,19 @@ def group() -> None:
 
 
 @group.command("list")
-@db_option
+@stores.db_option
 @json_option
 def list_namespaces(db: str | None, as_json: bool) -> None:
     """Show each namespace and its count. A star marks the one that is used here."""
-    with Memory(db) as memory:
-        counts = memory.namespaces()
+    with stores.opened(db) as opened:
+        found = opened.use("command_namespaces")
     if as_json:
-        rows = [{"ns": name, "count": count} for name, count in counts.items()]
-        say_json({"current": memory.ns, "namespaces": rows})
+        say_json(found)
         return
-    counts.setdefault(memory.ns, 0)
+    counts = {row["ns"]: row["count"] for row in found["namespaces"]}
+    counts.setdefault(found["current"], 0)
     for name, count in counts.items():
-        say(f"{'*' if name == memory.ns else ' '} {name}  {count:,}")
+        say(f"{'*' if name == found['current'] else ' '} {name}  {count:,}")
 
 
 @group.command()
@@ -43,7 +43,7 @@ def list_namespaces(db: str | None, as_json: bool) -> None:
 )
 @click.option("--id", "ids", multiple=True, metavar="ID", help="Only this memory. May be repeated.")
 @click.option("--folder", type=click.Path(file_okay=False), help="Only the sessions of this folder.")
-@db_option
+@own_store.db_option
 @json_option
 def merge(
     source: str,
@@ -107,7 +107,7 @@ def _say_what_stays(memory: Memory, source: str, target: str, shared: list[str])
 @group.command()
 @click.argument("name", required=False)
 @click.option("--clear", is_flag=True, help="Go back to the project's own namespace.")
-@db_option
+@own_store.db_option
 @json_option
 def name(name: str | None, clear: bool, db: str | None, as_json: bool) -> None:
     """Use the namespace NAME for this repository, or for this folder and its subfolders.

@@ -4,12 +4,12 @@ import click
 import msgspec
 
 from trinitas import times
-from trinitas.cli import local_store, quiet
-from trinitas.cli.common import counted, db_option, json_option, ns_option, say, say_json
+from trinitas.cli import quiet
+from trinitas.cli.common import counted, json_option, ns_option, say, say_json
+from trinitas.cli.stores import db_option, opened
 from trinitas.hooks import state
 from trinitas.learning import payoff
 from trinitas.learning.payoff import Payoff, Told
-from trinitas.memory import Memory
 from trinitas.orchestrator import pipeline
 from trinitas.results import shapes
 
@@ -22,10 +22,10 @@ MOST_LISTED = 5
 @json_option
 def report(ns: str | None, db: str | None, as_json: bool) -> None:
     """Say whether lessons pay here: how many were learnt, told and said again, and at what cost."""
-    local_store.refuse_team_lessons(db, ns)
-    with Memory(db, ns=ns, embeddings="off") as memory:
-        found = payoff.of(memory.store)
-        unused = quiet.quiet_memories(memory)
+    with opened(db, ns, embeddings="off") as stores:
+        memory, lessons = stores.memory, stores.with_personal("command_lessons", {})
+        found = payoff.of(memory.store, lessons, stores.use("command_learning"))
+        unused = quiet.quiet_memories(stores)
         has_stopped = memory.settings.pipeline not in (None, "noop") and pipeline.has_given_up(memory)
     if as_json:
         say_json(msgspec.structs.asdict(found) | {"background_stopped": has_stopped, "quiet": unused})

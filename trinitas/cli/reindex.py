@@ -2,7 +2,8 @@
 
 import click
 
-from trinitas.cli.common import ProgressBars, db_option, say
+from trinitas.cli.common import ProgressBars, say
+from trinitas.cli.own_store import db_option
 from trinitas.memory import Memory
 
 DOWNLOAD_TIMEOUT_SECONDS = 3600

@@ -5,10 +5,11 @@ import sys
 
 import click
 
-from protocol.errors import Failure
-from trinitas.cli.common import db_option, ns_option, say
-from trinitas.cli.tool_calls import show_all, use_tool
-from trinitas.memory import Memory
+from protocol.errors import BadArguments
+from trinitas.cli.common import ns_option, say
+from trinitas.cli.stores import Stores, db_option, opened
+from trinitas.cli.tool_calls import show_all
+from trinitas.errors import Forbidden, InvalidInput, NotFound
 
 HELP = """\
 note TEXT       store a memory
@@ -31,28 +32,28 @@ def repl(ns: str | None, db: str | None) -> None:
             import readline  # noqa: F401  # importing it gives input() line editing and history
         prompt = "trinitas> "
         say(HELP)
-    with Memory(db, ns=ns) as memory, contextlib.suppress(EOFError, KeyboardInterrupt):
+    with opened(db, ns) as stores, contextlib.suppress(EOFError, KeyboardInterrupt):
         while (line := input(prompt).strip("\ufeff \t\r")) not in ("quit", "exit"):
             command, _, rest = line.partition(" ")
             try:
-                _run_command(memory, command.lower(), rest.strip())
-            except Failure as failure:
+                _run_command(stores, command.lower(), rest.strip())
+            except (InvalidInput, NotFound, Forbidden, BadArguments) as failure:
                 say(str(failure), err=True)
 
 
-def _run_command(memory: Memory, command: str, rest: str) -> None:
+def _run_command(stores: Stores, command: str, rest: str) -> None:
     match command:
         case "note":
-            say(use_tool(memory, "capture", {"content": rest})["id"])
+            say(stores.use("capture", {"content": rest})["id"])
         case "task":
-            say(use_tool(memory, "task_create", {"title": rest})["id"])
+            say(stores.use("task_create", {"title": rest})["id"])
         case "done":
-            use_tool(memory, "task_update_status", {"id": rest, "status": "done"})
+            stores.use("task_update_status", {"id": rest, "status": "done"})
         case "list":
-            show_all(use_tool(memory, "memory_list", {"ns": memory.scope.home, "limit": 20}), "items", False)
+            show_all(stores.use("memory_list", {"ns": stores.memory.scope.home, "limit": 20}), "items", False)
         case "search":
-            show_all(use_tool(memory, "search", {"query": rest, "limit": 10}), "results", False)
+            show_all(stores.use("search", {"query": rest, "limit": 10}), "results", False)
         case "tasks":
-            show_all(use_tool(memory, "task_list", {"status": rest}), "items", False)
+            show_all(stores.use("task_list", {"status": rest}), "items", False)
         case _ if command:
             say(HELP if command in ("help", "?") else f"There is no command {command!r}.\n{HELP}", err=True)

@@ -5,7 +5,7 @@ from typing import get_args
 import click
 
 from trinitas.cli.common import db_option, json_option, say, say_json
-from trinitas.cli.tool_calls import use_tool
+from trinitas.cli.stores import Stores
 from trinitas.memory import Memory
 from trinitas.routing.types import TaskType
 
@@ -31,7 +31,9 @@ def route(
     """Recommend a provider and a model for a kind of task."""
     constraints = options | {"exclude_providers": ",".join(excluded), "providers": ",".join(allowed)}
     with Memory(db, embeddings="off") as memory:
-        found = use_tool(memory, "route_best_model", {"task_type": task_type, "constraints": constraints})
+        found = Stores(memory).use_here(
+            "route_best_model", {"task_type": task_type, "constraints": constraints}
+        )
     if as_json:
         say_json(found)
         return

@@ -5,7 +5,8 @@ from typing import BinaryIO
 
 import click
 
-from trinitas.cli.common import counted, db_option, json_option, report, say
+from trinitas.cli.common import counted, json_option, report, say
+from trinitas.cli.own_store import db_option
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.settings import Settings

@@ -6,13 +6,17 @@ from pathlib import Path
 import click
 import msgspec
 
+from trinitas import authors
+from trinitas.cli import consent
 from trinitas.cli.common import db_option, json_option, say, say_json
+from trinitas.cli.stores import Stores
 from trinitas.errors import InvalidInput, NotFound
 from trinitas.git import folders as git_folders
 from trinitas.git import project as projects
 from trinitas.git.project import Project
 from trinitas.install import host_checks
 from trinitas.install.server_entries import STORE_FLAGS
+from trinitas.learning.outbox import Outbox
 from trinitas.memory import Memory
 from trinitas.memory.lessons.triggers import WHEN
 from trinitas.remote import memberships
@@ -57,20 +61,36 @@ def leave(project: str | None) -> None:
 
 
 @team.command()
-@click.argument("id")
+@click.argument("id", required=False)
+@click.option("--all", "is_all", is_flag=True, help="All the notes that this project has on this machine.")
+@consent.yes_option
 @db_option
-def share(id: str, db: str | None) -> None:
+def share(id: str | None, is_all: bool, yes: bool, db: str | None) -> None:
     """Send a copy of one of your own memories, such as a preference, to this project's team."""
+    if bool(id) == is_all:
+        raise click.UsageError("Give either an ID or --all.")
     with Memory(db, embeddings="off") as memory:
-        record, project = memory.get(id), memory.scope.project
-        membership = memberships.of_project(memory.settings, project)
-        if membership is None:
+        stores = Stores(memory)
+        server = stores.server_for()
+        if server is None:
             raise InvalidInput("This project has not joined a team's server. Run this in one that has.")
+        if id is None:
+            return _share_all(Outbox(memory, stores.routes(), mine=True), yes)
+        record = memory.get(id)
         fields = {name: getattr(record, name) for name in ("content", "type", "title", "tags", "refs")}
         fields |= {"when": record.details[WHEN]} if WHEN in record.details else {}
-        remote = Remote(membership.url, memory.settings, ns=membership.ns)
-        copy = remote.call("capture", fields, project, SHARE_TIMEOUT_SECONDS)
-    say(f"Your team can now see it, as {copy['id']} on {membership.url}.")
+        remote = Remote(server.url, memory.settings, ns=server.ns)
+        client = authors.client_name(authors.COMMAND, authors.least(record.author, memory.scope.author))
+        copy = remote.call("capture", fields, memory.scope.project, SHARE_TIMEOUT_SECONDS, client)
+    return say(f"Your team can now see it, as {copy['id']} on {server.url}.")
+
+
+def _share_all(outbox: Outbox, yes: bool) -> None:
+    outbox.add_notes()
+    report = consent.send(outbox, yes=yes)
+    say(f"Sent {report.added:,}, and skipped {report.skipped:,}. `trinitas learn` sends your sessions.")
+    if report.failed:
+        raise InvalidInput(f"{report.failed:,} failed. The first is {report.failures[0]}")
 
 
 class Choice:

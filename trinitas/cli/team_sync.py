@@ -2,7 +2,8 @@
 
 import click
 
-from trinitas.cli.common import clean_up_on_termination, db_option, json_option, ns_option, say, say_json
+from trinitas.cli.common import clean_up_on_termination, json_option, ns_option, say, say_json
+from trinitas.cli.own_store import db_option
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.sync.team.sync import Team

@@ -5,12 +5,8 @@ import textwrap
 import click
 
 from trinitas.cli.common import argument_or_stdin, json_option, ns_option, report, say, say_json
-from trinitas.cli.local_store import db_option
-from trinitas.cli.tool_calls import use_tool
-from trinitas.memory import Memory
+from trinitas.cli.stores import db_option, opened
 from trinitas.results.budget import Json
-from trinitas.sync.team import checkout
-from trinitas.tools.tidy import listing
 
 _DONE = {"confirm": "Confirmed.", "replace": "Replaced.", "archive": "Archived."}
 _HOW_TO_SETTLE = """
@@ -38,13 +34,12 @@ def tidy(
     as_json: bool,
 ) -> None:
     """List stale, conflicting and duplicate notes. Then confirm, replace or archive one."""
-    with Memory(db, ns=ns, embeddings="off") as memory:
-        checkout.follow(memory)
+    with opened(db, ns, embeddings="off") as stores:
         if action == "list":
-            _show(listing(memory, None), as_json)
+            _show(stores.use("command_concerns"), as_json)
             return
         content = argument_or_stdin(" ".join(text)) or None
-        done = use_tool(memory, "tidy", {"action": action, "id": id, "content": content, "by": by})
+        done = stores.use("tidy", {"action": action, "id": id, "content": content, "by": by})
     report(as_json, done, _DONE[action])
 
 

@@ -1,6 +1,5 @@
 """`trinitas timeline`, `sessions` and `injected`."""
 
-import contextlib
 from datetime import datetime
 
 import click
@@ -8,15 +7,11 @@ import msgspec
 
 from trinitas import times
 from trinitas.cli.common import json_option, ns_option, say, say_json
-from trinitas.cli.local_store import db_option
-from trinitas.cli.tool_calls import show_all, use_tool
-from trinitas.errors import NotFound
+from trinitas.cli.stores import db_option, opened
+from trinitas.cli.tool_calls import show_all
 from trinitas.hooks import state
-from trinitas.memory import Memory
-from trinitas.records import SESSION
 from trinitas.results import shapes
 from trinitas.sessions import injection_log
-from trinitas.sync.team import checkout
 
 
 @click.command()
@@ -32,9 +27,8 @@ from trinitas.sync.team import checkout
 @json_option
 def timeline(db: str | None, as_json: bool, **arguments: object) -> None:
     """Show sessions, commits and notes in order of time."""
-    with Memory(db, embeddings="off") as memory:
-        checkout.follow(memory)
-        result = use_tool(memory, "timeline", arguments)
+    with opened(db, embeddings="off") as stores:
+        result = stores.use("timeline", arguments)
     if as_json:
         say_json(result)
         return
@@ -61,9 +55,8 @@ def timeline(db: str | None, as_json: bool, **arguments: object) -> None:
 @json_option
 def sessions(limit: int, ns: str | None, db: str | None, as_json: bool) -> None:
     """Show the digests of the latest sessions, each under its session's id."""
-    with Memory(db, embeddings="off") as memory:
-        digests = memory.page(ns=ns or memory.scope.home, types=[SESSION], limit=limit)
-    items = list(map(shapes.told, digests))
+    with opened(db, embeddings="off") as stores:
+        items = stores.use("command_sessions", {"limit": limit, "ns": ns})["items"]
     if not as_json:
         items = [item | {"id": item.get("session_id", item["id"])} for item in items]
     show_all({"items": items}, "items", as_json)
@@ -77,11 +70,13 @@ def sessions(limit: int, ns: str | None, db: str | None, as_json: bool) -> None:
 @json_option
 def injected(session: str | None, db: str | None, as_json: bool) -> None:
     """Show what hooks told the agent in a session, and why. Default: this project's latest session."""
-    with Memory(db, embeddings="off") as memory:
-        project = memory.scope.project
-        project_name = project.name if project else None
-        entries = injection_log.of_session(memory.settings, session, memory.settings.ns or project_name)
-        texts = {id: _text_of(memory, id) for entry in entries for id, _ in entry.reasons}
+    with opened(db, embeddings="off") as stores:
+        settings, project = stores.memory.settings, stores.memory.scope.project
+        entries = injection_log.of_session(
+            settings, session, settings.ns or (project.name if project else None)
+        )
+        found = {id: stores.find(id) for id in {id for entry in entries for id, _ in entry.reasons}}
+    texts = {id: item and shapes.one_line(item["content"], 100) for id, item in found.items()}
     if as_json:
         listed = [
             msgspec.structs.asdict(entry)
@@ -104,9 +99,3 @@ def injected(session: str | None, db: str | None, as_json: bool) -> None:
             say(f"    {notice}")
         for id, why in entry.reasons:
             say(f"    {id}  ({why})  {texts[id] or '[not in this store]'}")
-
-
-def _text_of(memory: Memory, id: str) -> str | None:
-    with contextlib.suppress(NotFound):
-        return shapes.one_line(memory.get(id).content, 100)
-    return None

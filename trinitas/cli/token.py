@@ -9,7 +9,8 @@ import click
 from trinitas import times
 from trinitas.access import Access
 from trinitas.access.remote_callers import own_ns_of
-from trinitas.cli.common import db_option, json_option, say, say_json
+from trinitas.cli.common import json_option, say, say_json
+from trinitas.cli.own_store import db_option
 from trinitas.errors import NotFound
 from trinitas.memory import Memory
 from trinitas.memory.scope import EVERY

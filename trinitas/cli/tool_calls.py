@@ -1,23 +1,10 @@
-"""Call an MCP tool from a command, and print the memories in its result."""
+"""Print the memories in a tool's result."""
 
 import textwrap
 
-from protocol.call import Call, Peer
 from trinitas.cli.common import say, say_json
-from trinitas.memory import Memory
 from trinitas.results import shapes
 from trinitas.results.budget import Json
-from trinitas.tools.server import build_registry
-
-CLIENT = "trinitas-cli"
-
-
-def use_tool(memory: Memory, name: str, arguments: object) -> Json:
-    """Call an MCP tool. Commands do so to follow the same rules and print the same JSON as the server."""
-    registry = build_registry(memory)
-    result = registry.run_tool(Call(Peer("cli"), client=CLIENT), registry.tool(name), arguments)
-    assert isinstance(result, dict)
-    return result
 
 
 def show_all(result: Json, key: str, as_json: bool) -> None:

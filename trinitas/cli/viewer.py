@@ -17,9 +17,12 @@ from transports.http.site import Options, Site
 from transports.lifetime import Lifetime
 from transports.network import Network
 from trinitas import __version__
-from trinitas.cli.common import db_option, say
+from trinitas.cli.common import say
+from trinitas.cli.stores import Stores, db_option
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
+from trinitas.remote import memberships
+from trinitas.settings import Settings
 from trinitas.viewer.relay import Relay
 from trinitas.viewer.site import Viewer
 
@@ -32,7 +35,7 @@ SPARE_PORTS = 20
 @click.option("--edit", is_flag=True, help="Allow editing, pinning and forgetting.")
 @click.option("--open", "open_browser", is_flag=True, help="Open the page in your browser.")
 @click.option("--ns", metavar="NAME", help="Show only this namespace. Default: all.")
-@click.option("--url", help="Show a team's server, with your saved login or token for it.")
+@click.option("--url", help="Show a team's server, with your saved login or token. Default: this project's.")
 @db_option
 def viewer(
     port: int | None, edit: bool, open_browser: bool, ns: str | None, url: str | None, db: str | None
@@ -40,6 +43,10 @@ def viewer(
     """Serve a web page that shows what is remembered, to this machine alone."""
     if url and db:
         raise click.UsageError("Give either --url or --db.")
+    if not (url or db) and memberships.file(Settings.load()).exists():
+        with Memory(embeddings="off", use="brief") as memory:
+            server = Stores(memory).server_for({"ns": ns})
+        url = server.url if server else None
     listener = _listen(port)
     writes_here = edit and not url
     with Memory(

@@ -10,33 +10,29 @@ from typing import Any, get_args
 import click
 import msgspec
 
-from trinitas import orchestrator
 from trinitas.cli.common import (
     argument_or_stdin,
     clean_up_on_termination,
-    db_option,
     json_option,
     ns_option,
     report,
     say,
     say_json,
 )
-from trinitas.cli.tool_calls import use_tool
+from trinitas.cli.learn_lessons import RoutedJobs
+from trinitas.cli.stores import Stores, db_option, opened
 from trinitas.errors import InvalidInput, ModelError
 from trinitas.files import text_files
-from trinitas.memory import Memory
-from trinitas.orchestrator import Orchestrator, pipeline
+from trinitas.orchestrator import Answer, Orchestrator, pipeline, workflows
 from trinitas.reasoning import findings, patches
 from trinitas.reasoning.checklists import Kind
-from trinitas.reasoning.distilling import Distiller, Layer
+from trinitas.reasoning.distilling import Layer
 from trinitas.reasoning.loop import ProfileName
 from trinitas.reasoning.perspectives import Depth
-from trinitas.reasoning.reasoner import Reasoner
-from trinitas.reasoning.reviews import Review, Reviews
+from trinitas.reasoning.reviews import Review
 from trinitas.results import shapes
+from trinitas.results.budget import Json
 from trinitas.settings import AgentName
-from trinitas.tools import reason as reason_tools
-from trinitas.tools import review as review_tools
 
 live_option = click.option("--live", is_flag=True, help="Send the prompts to the orchestrator's model.")
 agent_option = click.option(
@@ -73,15 +69,29 @@ def review(
     """
     if bool(file) == bool(resume):
         raise click.UsageError("Give FILE or --resume.")
-    with _open(db, ns, live, agent) as (memory, client):
-        reviews = Reviews(memory)
-        begun = _begin_review(reviews, file, **options) if file else reviews.find(resume)[0]
+    with _open(db, ns, live, agent) as (stores, client):
+        named = {"review_id": _begin_review(stores, file, **options) if file else resume}
+        found = stores.use("command_review", named)
+        begun, calls = msgspec.convert(found["review"], Review), found["calls"]
         if begun.warning:
             say(begun.warning, err=True)
         if client is None:
-            _print_calls(memory, begun, as_json)
+            _print_calls(begun, calls, as_json)
             return
-        done, errors = orchestrator.review(memory, client, begun)
+
+        def submit(name: str, answer: Answer) -> None:
+            result = {
+                "perspective": name,
+                "output": answer.text,
+                "model": answer.model,
+                "usage": answer.usage,
+            }
+            stores.use("store_review_result", named | result)
+
+        errors = workflows.ask_perspectives(
+            client, {one["perspective"]: one["messages"] for one in calls}, submit
+        )
+        done = msgspec.convert(stores.use("command_review", named)["review"], Review)
     if as_json:
         outcome = {"review_id": done.id, "verdict": done.verdict, "pending": done.pending, "errors": errors}
         outcome["warning"] = done.warning
@@ -96,15 +106,23 @@ def review(
         raise InvalidInput("The verdict is block.")
 
 
-def _begin_review(reviews: Reviews, file: str, task: str | None, kind: Kind | None, depth: Depth) -> Review:
+def _begin_review(stores: Stores, file: str, task: str | None, kind: Kind | None, depth: Depth) -> str:
+    """Start a review of a file, and return its id."""
+    if file != "-":
+        stores.refuse_file(file)
     # A diff may hold lines in any encoding, and an odd character must not stop its review.
     content = text_files.decode(
         sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes(), "replace"
     )
     if not content.strip():
         raise InvalidInput("There is nothing to review: the input is empty.")
-    task = task or f"Review {_subject(file, content)}"
-    return reviews.begin(content, task, reviews.propose(task, kind, depth, content))
+    work = {
+        "work": content,
+        "task": task or f"Review {_subject(file, content)}",
+        "kind": kind,
+        "depth": depth,
+    }
+    return str(stores.use("command_begin_review", work)["review_id"])
 
 
 def _subject(file: str, content: str) -> str:
@@ -115,9 +133,8 @@ def _subject(file: str, content: str) -> str:
     return "this work" if file == "-" else Path(file).name
 
 
-def _print_calls(memory: Memory, begun: Review, as_json: bool) -> None:
+def _print_calls(begun: Review, calls: list[Json], as_json: bool) -> None:
     """Print each call whole for a program. A reader gets the work, which they all share, only once."""
-    calls = review_tools.pending_calls(memory, begun)
     if as_json:
         say_json({"review_id": begun.id, "calls": calls})
         return
@@ -151,22 +168,27 @@ def reason(
     **options: Any,
 ) -> None:
     """Think PROBLEM through, and remember the conclusion. Without --live, print the first prompt."""
-    with _open(db, ns, live, agent) as (memory, client):
-        step = Reasoner(memory).start(argument_or_stdin(" ".join(problem)), **options)
-        if client:
-            step = orchestrator.reason(memory, client, step)
+    with _open(db, ns, live, agent) as (stores, client):
+        step = stores.use("reason_start", options | {"problem": argument_or_stdin(" ".join(problem))})
+        run = {"session_id": step["session_id"]}
+        while client and not step["done"]:
+            step = workflows.ask_until_accepted(
+                client,
+                workflows.message(step["prompt"]),
+                f"{step['stream']}{step['iteration']}",
+                lambda answer: stores.use("reason_submit", run | {"output": answer.text}),
+            )
     if as_json:
-        say_json(reason_tools.step_result(step))
-    elif step.prompt:
-        say(step.prompt)
-        say(f"Run {step.session_id} has begun. --live takes one to its end.", err=True)
-    else:
-        state = step.state
-        say(state.hypothesis)
+        say_json(step)
+    elif step["done"]:
+        say(step["answer"])
         say(
-            f"Confidence {state.confidence:g} after {state.iteration} iterations ({state.halt_reason}).",
+            "Confidence {confidence:g} after {iterations} iterations ({halt_reason}).".format(**step),
             err=True,
         )
+    else:
+        say(step["prompt"])
+        say(f"Run {step['session_id']} has begun. --live takes one to its end.", err=True)
 
 
 @click.command()
@@ -182,33 +204,33 @@ def distill(
     through: Layer, live: bool, agent: AgentName | None, ns: str | None, db: str | None, as_json: bool
 ) -> None:
     """Distil new memories into facts, topics and a persona. Without --live, print the next prompt."""
-    with _open(db, ns, live, agent) as (memory, client):
+    with _open(db, ns, live, agent) as (stores, client):
         if client:
-            counts = orchestrator.distill(memory, client, through)
+            counts = workflows.distill(stores.memory, client, through, jobs=RoutedJobs(stores))
             if client.spending.calls:
-                pipeline.resume(memory)
+                pipeline.resume(stores.memory)
             report(as_json, counts, ", ".join(f"{layer}: {n:,}" for layer, n in counts.items()))
         elif as_json:
-            say_json(use_tool(memory, "layer_extract", {}))
+            say_json(stores.use("layer_extract"))
         else:
-            job = Distiller(memory).extract()
+            job = RoutedJobs(stores).extract(None, None)
             say(job.prompt if job else "Everything is distilled.")
 
 
 @contextlib.contextmanager
 def _open(
     db: str | None, ns: str | None, live: bool, agent: AgentName | None
-) -> Iterator[tuple[Memory, Orchestrator | None]]:
+) -> Iterator[tuple[Stores, Orchestrator | None]]:
     """Open the store, and with --live or --agent an orchestrator that logs its calls and their total cost."""
-    with Memory(db, ns=ns, orchestrator_agent=agent) as memory:
+    with opened(db, ns, orchestrator_agent=agent) as stores:
         if not (live or agent):
-            yield memory, None
+            yield stores, None
             return
         clean_up_on_termination()
         logging.getLogger("trinitas.orchestrator").setLevel(logging.INFO)
-        with Orchestrator.from_settings(memory.settings) as client:
+        with Orchestrator.from_settings(stores.memory.settings) as client:
             try:
-                yield memory, client
+                yield stores, client
             finally:
                 if client.spending.calls:
                     say(f"In all: {client.spending}.", err=True)

@@ -67,7 +67,7 @@ class Placer:
         """
         self._server_of = functools.cache(server_of)
         trail.first_folder = trail.first_folder or folder
-        self._trail, self._folder, self._is_past = trail, folder, is_past
+        self._trail, self._folder, self.is_past = trail, folder, is_past
         self.folders = WorkFolders(trail.first_folder)
         self.late_prompts: list[tuple[str, Project | None, Project | None]] = []
         """Each open prompt that has turned out to belong elsewhere: its source, where it is, and where to."""
@@ -137,12 +137,12 @@ class Placer:
                 top,
                 branch=branch,
                 remote=event.remote if event and top == self.folders.top_of(self._folder_of(event)) else None,
-                time=_time_of(dated) if dated and self._is_past else None,
+                time=_time_of(dated) if dated and self.is_past else None,
             )
         found = self._projects[top]
         if found is None or found.has_git:
             return found
-        if found.is_past and not (self._is_past or identity.holder_of(found.root)):
+        if found.is_past and not (self.is_past or identity.holder_of(found.root)):
             return self._renamed_to() or found
         if event:
             identity.note_used(found.root)
@@ -161,7 +161,7 @@ class Placer:
         if events[0].role == "user":
             self._trail.open_prompt, self._trail.named, self._trail.changed = None, [], []
             # Some hosts hand over a prompt at once. Nothing shows yet which project it is about.
-            if len(events) == 1 and not (self._is_past or self._has_git(tops[0])):
+            if len(events) == 1 and not (self.is_past or self._has_git(tops[0])):
                 self._trail.open_prompt = events[0].source, tops[0]
                 self._trail.visited = list(dict.fromkeys([*self._trail.visited, tops[0]]))
                 return [(events[0], self.project_at(tops[0]))]

@@ -51,6 +51,15 @@ class Report(msgspec.Struct):
     """Where the added ones went."""
     types: Counter[str] = msgspec.field(default_factory=Counter)
 
+    def add(self, other: "Report") -> None:
+        """Add the counts of another report to these."""
+        for name in self.__struct_fields__:
+            mine, theirs = getattr(self, name), getattr(other, name)
+            if name != "left_out":
+                setattr(self, name, mine + (Counter(theirs) if isinstance(mine, Counter) else theirs))
+        for reason, omissions in other.left_out.items():
+            self.leave_out(next(iter(omissions.places), ""), LeftOut(reason, omissions.count))
+
     def count_added(self, record: Record) -> None:
         self.added += 1
         self.namespaces[record.ns] += 1

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import shutil
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -116,14 +116,22 @@ class Exporter:
     def _write_lines(self, file: BinaryIO, before: bytes, between: bytes, after: bytes) -> int:
         """Write all lines, with these bytes around them if there are any, and count the memories."""
         count, has_begun = 0, False
-        with self._store.read() as tx, contextlib.closing(self._lines(tx, _Place())) as lines:
-            for _, line in lines:
+        with contextlib.closing(self._all_lines()) as lines:
+            for line in lines:
                 file.write((between if has_begun else before) + _encoded(line))
                 count += "kind" not in line
                 has_begun = True
         if has_begun:
             file.write(after)
         return count
+
+    def _all_lines(self) -> Generator[Json, None, None]:
+        with self._store.read() as tx, contextlib.closing(self._lines(tx, _Place())) as lines:
+            yield from (line for _, line in lines)
+
+    def _all_records(self) -> Generator[Record, None, None]:
+        with self._store.read() as tx:
+            yield from self._records(tx, 0)
 
     def _lines(self, tx: Transaction, place: _Place) -> Generator[tuple[_Place, Json], None, None]:
         """Yield each line after a place, with its own: memories, reviews and Minds, then tombstones."""
@@ -170,7 +178,7 @@ class Exporter:
 
     def _with_paths(self) -> Iterator[tuple[Path, Record]]:
         """Yield each memory with the path of its Markdown file. The turns of a session share one."""
-        with self._store.read() as tx, contextlib.closing(self._records(tx, 0)) as records:
+        with contextlib.closing(self._all_records()) as records:
             for record in records:
                 folder = Path(text_files.distinct_name(record.ns))
                 if record.is_turn:
@@ -180,6 +188,23 @@ class Exporter:
                     label = text_files.file_name((record.title or record.content)[:50])
                     name = f"{label} {text_files.file_name(record.id)}"
                     yield folder / text_files.file_name(record.type) / f"{name}.md", record
+
+
+class PagedExporter(Exporter):
+    """Writes the export of another store, from the results of its `page`. That is not one snapshot."""
+
+    def __init__(self, page: Callable[[str | None], tuple[list[str], str | None]]) -> None:
+        self._page, self._first = page, page(None)  # if the store is away, nothing is written
+
+    def _all_lines(self) -> Generator[Json, None, None]:
+        lines, cursor = self._first
+        yield from map(msgspec.json.decode, lines)
+        while cursor:
+            lines, cursor = self._page(cursor)
+            yield from map(msgspec.json.decode, lines)
+
+    def _all_records(self) -> Generator[Record, None, None]:
+        return (own_json.record_of(line) for line in self._all_lines() if "kind" not in line)
 
 
 def _as_markdown(record: Record, *, starts_page: bool) -> str:

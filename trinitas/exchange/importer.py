@@ -60,8 +60,8 @@ class Importer:
         """
         self.outcome = Report()
         self._store = store
-        self._validator = Validator(store, into)
-        self.projects = self._validator.projects
+        self.validator = Validator(store, into)
+        self.projects = self.validator.projects
         self._dry_run, self._upsert, self._revive = dry_run, upsert, revive
         self._is_users_file = is_users_file
         self._copies = into is not None
@@ -97,6 +97,18 @@ class Importer:
                 )
         return self.outcome
 
+    def admits(self, imported: ImportedRecord) -> bool:
+        """Return whether a record may go to another store. One that is private or forgotten is counted."""
+        if reason := self._reason_to_keep_out(imported):
+            self.outcome.count_private(reason)
+            return False
+        here = replace(imported.record, ns=self.validator.namespace(imported.record.ns))
+        with self._store.read() as tx:
+            if self._is_forgotten(tx, replace(imported, record=here)):
+                self.outcome.count_forgotten()
+                return False
+        return True
+
     def _import_all_but_events(self, items: Iterable[Located]) -> Iterator[Event]:
         """Import the items as they come, but yield those that are events, each in its namespace."""
         for batch in recording.in_writes(self._with_namespaces(items), _characters_in):
@@ -109,7 +121,7 @@ class Importer:
         for where, item, found in placed:
             try:
                 if isinstance(item, Event):
-                    item.ns = self._validator.namespace(item.ns or "", found)
+                    item.ns = self.validator.namespace(item.ns or "", found)
             except (InvalidInput, Forbidden) as error:
                 self.outcome.fail(where, error)
             else:
@@ -148,7 +160,7 @@ class Importer:
             if isinstance(item, ImportedRecord) and (reason := self._reason_to_keep_out(item)):
                 self.outcome.count_private(reason)
                 return None
-            placed = self._validator.placed(item)
+            placed = self.validator.placed(item)
             if not isinstance(placed, ImportedRecord):
                 return placed
             if private_sections.loses_text(placed.record.content):
@@ -157,7 +169,7 @@ class Importer:
             if self._expects_known and not may_claim and self._is_stored(tx, placed):
                 self.outcome.skipped += 1
                 return None
-            checked = self._validator.sanitized(tx, placed)
+            checked = self.validator.sanitized(tx, placed)
             if self._is_users_file is False and claims.speaks_for_the_user(checked):
                 claims.disown(checked)
                 self.outcome.unclaimed += 1
@@ -223,7 +235,7 @@ class Importer:
                     self._store_record(tx, item.imported, item.draft)
                 elif not self._dry_run:
                     writing.index_all(tx, self._unindexed)  # it may edit one of them
-                    ns = self._validator.namespace("")
+                    ns = self.validator.namespace("")
                     other_items.store(tx, item, ns, self._store, revive=self._revive)
             except (InvalidInput, Forbidden) as error:
                 self.outcome.fail(where, error)

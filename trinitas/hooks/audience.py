@@ -51,7 +51,8 @@ class Audience:
         self._state, self._backends, self._placer, self._url = state, backends, placer, url
         self._server_of = functools.cache(backends.server_of)
         self._terms_of_memories = functools.cache(self._read_memories)
-        self._terms = personal_terms.of_session(backends.settings, session_id, url)
+        saved_as = f"past {session_id}" if placer.is_past else session_id  # that is read from its start
+        self._terms = personal_terms.of_session(backends.settings, saved_as, url)
         self._progress = Progress(*(flag == "1" for flag in self._terms.progress))
         if not self._terms.progress and not all(map(self._is_teams, state.trail.tops)):
             self._progress.has_been_outside = self._terms.are_lost = True  # it was there before the joining
@@ -143,6 +144,8 @@ class Audience:
         if path.is_relative_to(top or first) and self._is_teams(top or first):
             return False
         holders = {above for one in [first, *self._state.trail.visited] for above in Path(one).parents}
+        if self._placer.is_past:  # its folder may be gone by now
+            return path not in holders
         return personal_terms.is_a_place(path, {*holders, Path(first)})
 
     def _is_teams(self, top: str) -> bool:

@@ -270,7 +270,7 @@ class TeamServer:
         local: LocalStore,
         spool: Spool,
     ) -> None:
-        self._membership = membership
+        self._membership, self.url = membership, membership.url
         self._settings = settings
         self._project = project
         self._local = local

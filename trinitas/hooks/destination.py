@@ -17,6 +17,7 @@ from trinitas.hooks import last_error, session_screen
 from trinitas.hooks.audience import Audience
 from trinitas.hooks.backends import Backend, Backends, LocalStore, ServerFailed, TeamServer
 from trinitas.hooks.state import SessionState
+from trinitas.remote import forgetting
 from trinitas.remote.credentials import WrongToken
 from trinitas.sessions import recording
 
@@ -60,6 +61,8 @@ class Destination:
             functools.partial(self._resend, backend) if isinstance(backend, TeamServer) else backend.record
         )
         try:
+            if isinstance(backend, TeamServer):
+                self.report(forgetting.deliver(self._settings, backend.url))
             self.report(backend.spool.drain(record, DRAIN_SECONDS))
         except StoreError:
             self._failed.add(backend.spool.folder)

@@ -8,12 +8,14 @@ from pathlib import Path
 import msgspec
 
 from trinitas.events.event import Event
+from trinitas.events.report import Report
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.items import Located
 from trinitas.git import past_folders, project
 from trinitas.git.project import Project
 from trinitas.git.runner import GitFailed
 from trinitas.learning import history, repository
+from trinitas.learning.outbox import Outbox, Parcel
 from trinitas.memory import mirroring, namespaces
 from trinitas.memory.forgetting import arrivals
 from trinitas.memory.scope import DEFAULT
@@ -50,11 +52,27 @@ class Learned(msgspec.Struct):
     opted_out: list[str] = []
     failures: list[str] = []
 
+    def add(self, report: Report) -> None:
+        """Count what became of some items."""
+        self.added += report.types
+        self.updated += report.updated
+        self.left_out += report.forgotten + report.private
+        self.private_by_reason += report.private_by_reason
+        self.erased += report.erased
+        self.known += report.skipped - report.forgotten - report.private
+        self.failures += report.failures
+
 
 class Learner:
     """One run of `learn`."""
 
-    def __init__(self, store: ScopedStore, *, dry_run: bool, progress: Progress) -> None:
+    def __init__(
+        self, store: ScopedStore, *, dry_run: bool, progress: Progress, outbox: Outbox | None = None
+    ) -> None:
+        """`outbox` takes what is for teams' servers. Without it, all is stored in `store`."""
+        self._outbox = outbox
+        self.joined: dict[str, str] = {}
+        """The name of each project that was learnt for a team, by its namespace here."""
         self._store, self._dry_run, self._progress = store, dry_run, progress
         self._learned = Learned()
         self._left = 0
@@ -108,7 +126,7 @@ class Learner:
         self._learned.sessions += len(transcripts)
         items = _noting_commits(self._sessions(transcripts), self._commits_made)
         ns = self._namespace_of(found)
-        importer = self._import(items, ns, by_project=not self._store.settings.ns)
+        importer = self._import(items, ns, are_sessions=True)
         for notes in filter(None, map(history.notes_beside, transcripts)):
             self._note_folders.setdefault(ns, set()).add(places.name_of_notes(notes))
         self._advance(1)
@@ -119,12 +137,32 @@ class Learner:
         ns = self._namespace_of(found)
         self._list([ns])
         made = [commit for commit in self._commits_made if commit.ns == ns]
+        parcel = self._outbox and self._outbox.parcel_of(found, self._store.settings.ns)
         try:
+            if self._outbox and parcel:
+                self._hold_repository(self._outbox, parcel, found, ns, made)
+                return
             if found.git_folder:
                 self._import(repository.commits(found.root, self._commits_to_skip(ns, made)), ns)
             self._learn_files(found, ns, repository.documents(found.root) if found.git_folder else {})
         except GitFailed as error:
             self._learned.failures.append(f"{found.root}: {error}")
+
+    def _hold_repository(
+        self, outbox: Outbox, parcel: Parcel, found: Project, ns: str, made: list[Event]
+    ) -> None:
+        """Give a team only what is committed. Claude Code's notes are personal."""
+        self.joined[ns] = found.name
+        self._note_folders.pop(ns, None)
+        if not found.git_folder:
+            return
+        importer = Importer(self._store, into=ns)
+        known = set(parcel.call("command_known", {"with_commits": True})["commits"])
+        if self._store.settings.capture == "all" or self._learned.left_out or outbox.report.forgotten:
+            known.update(str(commit.details.get("commit") or commit.content) for commit in made)
+        commits = (commit for _, commit in repository.commits(found.root, known))
+        outbox.add(parcel, [*commits, *repository.committed_parts(found.root)], importer)
+        self._learned.add(importer.outcome)
 
     def _namespace_of(self, found: Project | None) -> str:
         return self._store.settings.ns or (namespaces.of_project(self._store, found) if found else DEFAULT)
@@ -162,20 +200,19 @@ class Learner:
         learned.known += outcome.known
         learned.failures += outcome.failures
 
-    def _import(self, items: Iterable[Located], ns: str, *, by_project: bool = False) -> Importer:
-        """Import items into a namespace. With `by_project`, events go to their own projects instead."""
+    def _import(self, items: Iterable[Located], ns: str, *, are_sessions: bool = False) -> Importer:
+        """Import items into a namespace. Sessions go to their own projects, unless the user named one."""
+        by_project = are_sessions and not self._store.settings.ns
         # Whoever runs this has not written the files, whatever their front matter says.
         store = self._store.scoped(author="agent", home=ns)
         importer = Importer(store, into=None if by_project else ns, dry_run=self._dry_run)
-        outcome = importer.run(items)
-        learned = self._learned
-        learned.added += outcome.types
-        learned.updated += outcome.updated
-        learned.left_out += outcome.forgotten + outcome.private
-        learned.private_by_reason += outcome.private_by_reason
-        learned.erased += outcome.erased
-        learned.known += outcome.skipped - outcome.forgotten - outcome.private
-        learned.failures += outcome.failures
+        outbox = self._outbox
+        outcome = importer.run(
+            outbox.sort(items, importer, store.settings.ns) if outbox and are_sessions else items
+        )
+        self._learned.add(outcome)
+        if outbox:
+            outbox.count_kept_here(outcome)
         return importer
 
     def _advance(self, steps: int) -> None:

@@ -5,14 +5,12 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from trinitas.memory.lessons import evidence, listing
 from trinitas.memory.scope import DEFAULT
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.reasoning.distilling import backlog, costs
-from trinitas.records import RULE_TYPES
+from trinitas.results import bylines
+from trinitas.results.budget import Json
 from trinitas.sessions import injection_log
-from trinitas.store import memories, namespaces
-from trinitas.store.filters import Filter
+from trinitas.store import namespaces
 
 _PROMPT_EVENTS = ("UserPromptSubmit", "userPromptTransformed", "BeforeAgent")
 _SAME_PROMPT = timedelta(seconds=3)
@@ -50,10 +48,13 @@ class Payoff(msgspec.Struct):
     """The most told first."""
 
 
-def of(store: ScopedStore) -> Payoff:
-    """Return the figures of the caller's project, with their personal lessons as told there."""
+def of(store: ScopedStore, lessons: list[Json], learning: Json) -> Payoff:
+    """Return the figures of the caller's project, from this machine's logs and what the project's store says.
+
+    `lessons` are the items of the tool `command_lessons`, and `learning` is the result of `command_learning`.
+    """
     ns = store.scope.ns
-    with store.read() as tx:  # logs and costs stay under the names that they had before a merge
+    with store.read() as tx:  # logs stay under the names that they had before a merge
         names = {ns, *namespaces.assigned_to(tx, ns)}
     logs = injection_log.newest_logs(store.settings)
     entries = [entry for log in logs for entry in log if (entry.ns or DEFAULT) in names]
@@ -65,23 +66,16 @@ def of(store: ScopedStore) -> Payoff:
                 first_told[id, entry.session_id] = min(time, first_told.get((id, entry.session_id), time))
     sessions_by_id = Counter(id for id, _ in first_told)
     told = []
-    with store.read() as tx:
-        current = listing.find(tx, Filter(namespaces=store.scope.to_search(ns)))
-        spent = [costs.of(tx, name) for name in names]
-        for rule in memories.newest(tx, Filter.in_any_state(ids=list(sessions_by_id), types=RULE_TYPES)):
-            repeated_in = {
-                one.session_id
-                for one in evidence.of_lesson(tx, rule)
-                if one.created_at > first_told.get((rule.id, one.session_id), one.created_at)
-            }
-            told.append(Told(rule.id, rule.content, sessions_by_id[rule.id], len(repeated_in)))
+    for lesson in (one for one in lessons if one["id"] in sessions_by_id):
+        id = lesson["id"]
+        said = [(one["session_id"], datetime.fromisoformat(one["time"])) for one in lesson["quotations"]]
+        repeated_in = {session for session, time in said if time > first_told.get((id, session), time)}
+        told.append(Told(id, lesson["content"], sessions_by_id[id], len(repeated_in)))
+    current = [one for one in lessons if not one["removed"]]
     return Payoff(
-        ns=ns,
+        **learning,
         lessons=len(current),
-        learnt=sum(one.sessions > 0 for one in current),
-        unread_messages=backlog.of(store).messages,
-        learning_calls=sum(one.calls for one in spent),
-        learning_tokens=sum(one.tokens for one in spent),
+        learnt=sum(one["sessions"] > 0 and bylines.TEAMMATE not in (one["by"] or "") for one in current),
         since=min((datetime.fromisoformat(entry.time) for entry in entries), default=None),
         sessions=len({entry.session_id for entry in entries}),
         tellings=len(first_told),

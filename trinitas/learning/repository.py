@@ -8,18 +8,22 @@ from pathlib import Path
 from trinitas import redaction, times
 from trinitas.errors import InvalidInput
 from trinitas.events import commands
-from trinitas.exchange.items import Located, foreign
+from trinitas.exchange.items import ImportedRecord, foreign
 from trinitas.git import runner
-from trinitas.mirrors import places
+from trinitas.memory import writing
+from trinitas.mirrors import copies, places
+from trinitas.mirrors.copies import Copy
+from trinitas.mirrors.parts import Files, Unreadable
 from trinitas.records import COMMIT
 from trinitas.redaction import masking, private_sections
+from trinitas.store import sources
 
 MOST_COMMITS = 2000
 MOST_FILES_IN_A_COMMIT = 50
 LONGEST_MESSAGE = 4000
 
 
-def commits(root: Path, known: set[str]) -> Iterator[Located]:
+def commits(root: Path, known: set[str]) -> Iterator[tuple[str, ImportedRecord]]:
     """Yield the newest commits of the checked-out branch, except those whose hash or message is `known`."""
     # The oldest commit of a shallow clone seems to have added every file.
     is_whole = runner.run(root, "rev-parse", "--is-shallow-repository").strip() != "true"
@@ -48,6 +52,17 @@ def documents(root: Path) -> dict[str, datetime | None]:
     listed = runner.run(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
     committed_at = _times_of_last_commits(root)
     return {path: _time_in(committed_at.get(path)) for path in listed if places.is_mirrored(path)}
+
+
+def committed_parts(root: Path) -> Iterator[ImportedRecord]:
+    """Yield copies of the sections and records in those `documents` that are committed as they are now."""
+    files = Files(root, redacts=True)
+    for file, committed_at in documents(root).items():
+        with contextlib.suppress(Unreadable):
+            for part in files.parts(file) if committed_at else ():
+                assert committed_at
+                record = copies.new(writing.new_id(), "", part, Copy([part.place]), committed_at)
+                yield ImportedRecord(record, dict.fromkeys(files.source_names(part), sources.MIRRORED))
 
 
 def _times_of_last_commits(root: Path) -> dict[str, str]:

@@ -1,9 +1,9 @@
 """Run a review, a reasoning loop or distilling to its end, with a model answering each prompt."""
 
 import hashlib
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from trinitas.errors import Conflict, InvalidInput, ModelError, NotFound, TrinitasError
 from trinitas.memory import Memory
@@ -23,37 +23,49 @@ class BadAnswers(ModelError):
     """The model has answered, but never in the form that was asked for."""
 
 
+class Jobs(Protocol):
+    """What hands out batches and takes their answers: a `Distiller`, or what stands for a server's."""
+
+    def extract(self, layer: Layer | None, ns: str | None, /, *, or_pairs: bool = False) -> Job | None: ...
+
+    def submit(self, job_id: str, output: str, /) -> Distilled: ...
+
+
 def review(memory: Memory, orchestrator: Orchestrator, begun: Review) -> tuple[Review, dict[str, str]]:
     """Ask all pending perspectives in parallel, spread over the providers.
 
     Returns the updated review, and the error of each perspective that failed.
     """
     reviews = Reviews(memory)
+    errors = ask_perspectives(
+        orchestrator,
+        reviews.messages(begun),
+        lambda name, answer: reviews.submit(begun.id, name, answer.text, answer.model, answer.usage),
+    )
+    return reviews.find(begun.id)[0], errors
+
+
+def ask_perspectives(
+    orchestrator: Orchestrator, calls: Mapping[str, Messages], submit: Callable[[str, Answer], object]
+) -> dict[str, str]:
+    """Make each perspective's call and submit its answer. Return the error of each that failed."""
     providers = list(orchestrator.providers)
 
     def ask(number: int, name: str, messages: Messages) -> str | None:
-        """Store one perspective's answer. Returns the error if that fails."""
+        provider = providers[number % len(providers)]
         try:
-            _ask_until_accepted(
-                orchestrator,
-                messages,
-                name,
-                lambda answer: reviews.submit(begun.id, name, answer.text, answer.model, answer.usage),
-                providers[number % len(providers)],
-            )
+            ask_until_accepted(orchestrator, messages, name, lambda answer: submit(name, answer), provider)
         except TrinitasError as error:
             return str(error)
         return None
 
-    calls = reviews.messages(begun)
     with ThreadPoolExecutor(len(calls) or 1) as pool:
         try:
             outcomes = list(pool.map(ask, range(len(calls)), calls, calls.values()))
         except (KeyboardInterrupt, SystemExit):
             orchestrator.stop_agents()  # or the pool would wait for their answers
             raise
-    errors = {name: error for name, error in zip(calls, outcomes, strict=True) if error}
-    return reviews.find(begun.id)[0], errors
+    return {name: error for name, error in zip(calls, outcomes, strict=True) if error}
 
 
 def reason(memory: Memory, orchestrator: Orchestrator, step: Step) -> Step:
@@ -61,9 +73,9 @@ def reason(memory: Memory, orchestrator: Orchestrator, step: Step) -> Step:
     reasoner, session_id = Reasoner(memory), step.session_id
     while step.prompt:
         label = f"{step.state.stream}{step.state.iteration}"
-        step = _ask_until_accepted(
+        step = ask_until_accepted(
             orchestrator,
-            _message(step.prompt),
+            message(step.prompt),
             label,
             lambda answer: reasoner.submit(session_id, answer.text),
         )
@@ -71,13 +83,18 @@ def reason(memory: Memory, orchestrator: Orchestrator, step: Step) -> Step:
 
 
 def distill(
-    memory: Memory, orchestrator: Orchestrator, through: Layer = "persona", ns: str | None = None
+    memory: Memory,
+    orchestrator: Orchestrator,
+    through: Layer = "persona",
+    ns: str | None = None,
+    *,
+    jobs: Jobs | None = None,
 ) -> dict[str, int]:
     """Distil each layer up to `through`, and return how many items of each were made.
 
     Each batch is stored as soon as it is answered.
     """
-    distiller = Distiller(memory)
+    distiller = jobs or Distiller(memory)
     counts = dict.fromkeys(UPWARDS[: UPWARDS.index(through) + 1], 0)
     for layer in counts:
         while job := distiller.extract(layer, ns, or_pairs=layer == "lesson"):
@@ -86,13 +103,13 @@ def distill(
 
 
 def learn(
-    memory: Memory, orchestrator: Orchestrator, ns: str
+    memory: Memory, orchestrator: Orchestrator, ns: str, jobs: Jobs | None = None
 ) -> Generator[Distilled | BadAnswers, None, None]:
     """Have a namespace's unread messages read for lessons, and yield the outcome of each batch.
 
     A batch with only bad answers is set aside. A second in a row raises, since the fault is then the model's.
     """
-    distiller, has_just_failed = Distiller(memory), False
+    distiller, has_just_failed = jobs or Distiller(memory), False
     with memory.store.claim(f"learning-{digest_of(ns)}") as is_ours:
         if not is_ours:
             raise Conflict(f"Another process is learning the lessons of {ns}. Try again when it has ended.")
@@ -118,22 +135,22 @@ def digest_of(ns: str) -> str:
     return hashlib.sha256(ns.encode()).hexdigest()[:12]
 
 
-def _answer(distiller: Distiller, orchestrator: Orchestrator, job: Job) -> Distilled:
-    return _ask_until_accepted(
+def _answer(distiller: Jobs, orchestrator: Orchestrator, job: Job) -> Distilled:
+    return ask_until_accepted(
         orchestrator,
-        _message(job.prompt),
+        message(job.prompt),
         job.layer,
         lambda answer: distiller.submit(job.id, answer.text),
         tries=job.tries_left,
     )
 
 
-def _message(text: str, role: str = "user") -> list[dict[str, str]]:
+def message(text: str, role: str = "user") -> list[dict[str, str]]:
     """One chat message, as a list that can be sent or joined to others."""
     return [{"role": role, "content": text}]
 
 
-def _ask_until_accepted(
+def ask_until_accepted(
     orchestrator: Orchestrator,
     messages: Messages,
     label: str,
@@ -151,8 +168,8 @@ def _ask_until_accepted(
             problem = str(error)
             conversation = [
                 *messages,
-                *_message(answer.text[:20_000], "assistant"),
-                *_message(f"Your {problem}"),
+                *message(answer.text[:20_000], "assistant"),
+                *message(f"Your {problem}"),
             ]
     cause = problem.partition(". Nothing")[0]  # without BadAnswer's instructions to the model
     raise BadAnswers(f"{label}: after {1 + MAX_CORRECTIONS} tries the model's {cause}.")

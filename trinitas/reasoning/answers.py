@@ -21,6 +21,12 @@ class BadAnswer(InvalidInput):
     def __init__(self, problem: str, shape: str) -> None:
         super().__init__(f"output {problem}. Nothing was stored. Send it again in this shape: {shape}")
 
+    @classmethod
+    def told_in(cls, message: str) -> "BadAnswer | None":
+        """Return the error that has this message, if it is the message of one."""
+        problem, found, shape = message.partition(". Nothing was stored. Send it again in this shape: ")
+        return cls(problem.removeprefix("output "), shape) if found else None
+
 
 def object_in(output: object, keys: Collection[str], shape: str) -> dict[str, Any]:
     """Return the JSON object in a model's output that has one of `keys`, or raise `BadAnswer`.

@@ -97,11 +97,18 @@ class Remote:
         }
 
     def call(
-        self, tool: str, arguments: dict[str, Any], project: Project | None, timeout: float
+        self,
+        tool: str,
+        arguments: dict[str, Any],
+        project: Project | None,
+        timeout: float,
+        client: str | None = None,
     ) -> dict[str, Any]:
         """Call a tool, and return its structured result. Raise `StoreError` for any failure."""
         try:
-            result = self.request("tools/call", {"name": tool, "arguments": arguments}, project, timeout)
+            result = self.request(
+                "tools/call", {"name": tool, "arguments": arguments}, project, timeout, client=client
+            )
             if result.get("isError"):
                 raise StoreError(f"{self.url} refused: {result['content'][0]['text']}")
             return dict(result["structuredContent"])

@@ -16,10 +16,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from trinitas import environment
 from trinitas.errors import InvalidInput
+from trinitas.git import project as projects
 from trinitas.memory import Memory
 from trinitas.memory.scope import DEFAULT, EVERY, GLOBAL
-from trinitas.remote import memberships
+from trinitas.remote import memberships, personal_terms
 from trinitas.remote.memberships import Membership
 from trinitas.results.budget import Json
 from trinitas.store import memories, minds, namespaces, runs
@@ -79,6 +81,18 @@ class Routes:
         with self._memory.store.read() as tx:
             found = [memories.namespace_of(tx, id) or runs.namespace_of(tx, id) for id in map(_storable, ids)]
         return list(filter(None, found))
+
+    def is_outside(self, path: str, url: str, *, or_repository: bool = False) -> bool:
+        """Return whether a path leads to the user's own files, or to a repository, outside a team."""
+        own, here = personal_terms.in_own_folders(path), self._memory.scope.project
+        root = here.root if here else environment.absolute(".")
+        if own and self._home and own.is_relative_to(root) and not or_repository:
+            return False
+        is_own = own is not None and personal_terms.is_a_place(own, {root, *root.parents})
+        top = projects.root_around(path) if is_own or or_repository else None
+        found = projects.around(str(top)) if top else here if own and own.is_relative_to(root) else None
+        joined = self._joined().get(found.name) if found else None
+        return bool(is_own or top) and not (joined and joined.url == url)
 
     def _own_names(self) -> set[str]:
         """Return the names that this machine has for the caller's project."""

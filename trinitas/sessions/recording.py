@@ -64,8 +64,8 @@ def record(
     """
     report = report or Report()
     old_turns = OldTurns(store)
-    screened = _screened(store, old_turns.noting_all(events), report, revive=revive)
-    new = second_copies.without(store, old_turns.noting(screened), report, revive=revive)
+    passed = screened(store, old_turns.noting_all(events), report, revive=revive)
+    new = second_copies.without(store, old_turns.noting(passed), report, revive=revive)
     return _record(store, new, report, old_turns, copies, revive)
 
 
@@ -133,7 +133,7 @@ def preview(
 ) -> None:
     """Count what `record` would do, and store nothing."""
     counted: set[tuple[str, bytes]] = set()
-    events = _screened(store, events, report, revive=revive, dry_run=True)
+    events = screened(store, events, report, revive=revive, dry_run=True)
     events = second_copies.without(store, events, report, revive=revive)
     for drafts, offered in _Preparation(store, report, copies, may_write=False).drafts(
         one for one in events if not one.is_withdrawal
@@ -172,14 +172,14 @@ def stored_prompt(store: ScopedStore, source: str) -> Event | None:
     return None
 
 
-def in_writes(items: Iterable[T], characters_in: Callable[[T], int]) -> Iterator[list[T]]:
+def in_writes(items: Iterable[T], characters_in: Callable[[T], int], most: int = 0) -> Iterator[list[T]]:
     """Split items into writes that are short enough for other writers to come between."""
     part: list[T] = []
     characters = 0
     for item in items:
         part.append(item)
         characters += characters_in(item)
-        if len(part) == MOST_IN_A_WRITE or characters > MOST_CHARACTERS_IN_A_WRITE:
+        if len(part) == MOST_IN_A_WRITE or characters > (most or MOST_CHARACTERS_IN_A_WRITE):
             yield part
             part, characters = [], 0
     if part:
@@ -198,6 +198,12 @@ def forgotten_in(store: ScopedStore, batch: Batch) -> set[str]:
             found |= arrivals.among(tx, offered, note=False)
             found |= {event.source for event, _ in drafts if _may_quote_forgotten(tx, event)}
     return found
+
+
+def is_stored(store: ScopedStore, event: Event) -> bool:
+    """Return whether any namespace has an event."""
+    with store.read() as tx:
+        return any(sources.holder(tx, name) for name in (event.source_name, event.stand_in_name) if name)
 
 
 def with_tombstones(store: ScopedStore, names: Iterable[bytes]) -> set[bytes]:
@@ -229,10 +235,19 @@ def with_former_source(store: ScopedStore, event: Event) -> Event:
 # Before the write
 
 
-def _screened(
-    store: ScopedStore, events: Iterable[Event], report: Report, *, revive: bool, dry_run: bool = False
+def screened(
+    store: ScopedStore,
+    events: Iterable[Event],
+    report: Report,
+    *,
+    revive: bool,
+    dry_run: bool = False,
+    on_servers: Callable[[list[bytes]], set[bytes]] | None = None,
 ) -> Iterator[Event]:
-    ask = functools.partial(with_tombstones, store)
+    """Yield the events that pass the screen. If they are for teams, `on_servers` tells what those forgot."""
+
+    def ask(names: list[bytes]) -> set[bytes]:
+        return with_tombstones(store, names) | (on_servers(names) if on_servers else set())
 
     def find_forgotten(transcript: list[Event]) -> set[str]:
         return set() if revive else screening.forgotten_among(transcript, ask)
@@ -242,7 +257,7 @@ def _screened(
     events = injection_log.with_ids_told(store.settings, events)
     events = (with_former_source(store, event) for event in events)
     heard = secrets.hearing(events) if store.settings.redact_secrets else events
-    lookups = screening.Lookups(find_forgotten, functools.partial(has_word, store), ask)
+    lookups = screening.Lookups(find_forgotten, lambda *word: not on_servers and has_word(store, *word), ask)
     private_quotes: list[Event] = []
     for event, reason in screening.judge_all(heard, opt_outs, lookups, private_quotes):
         if reason:

@@ -24,7 +24,7 @@ from trinitas.store import memories, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
-_ORIGINS = ("cursor", "claude-mem")
+ORIGINS = ("cursor", "claude-mem")
 _Gist = tuple[str, str]
 """A role or a type, and the words by which an event is recognised."""
 
@@ -32,7 +32,7 @@ _Gist = tuple[str, str]
 def without(store: ScopedStore, events: Iterable[Event], report: Report, *, revive: bool) -> Iterator[Event]:
     """Yield the events that are no such copies. They are screened already, since the screen must hear all."""
     for (origin, id), run in itertools.groupby(events, lambda event: (event.origin, event.session_id)):
-        if origin not in _ORIGINS:
+        if origin not in ORIGINS:
             yield from run
             continue
         session = list(run)

@@ -10,7 +10,7 @@ from trinitas.memory import Memory
 from trinitas.minds.library import Minds
 from trinitas.remote.bridge import Bridge
 from trinitas.settings import split_list
-from trinitas.tools import dialog, layers, manage, minds, reason, review, routing, tasks, tidy
+from trinitas.tools import commands, dialog, layers, manage, minds, reason, review, routing, tasks, tidy
 from trinitas.tools import memory as memory_tools
 from trinitas.tools.callers import Callers
 from trinitas.tools.gate import Gate
@@ -44,6 +44,7 @@ def build_registry(memory: Memory) -> Registry:
     listed = tools_in(memory.settings.tools or "default", [name for name in in_use if in_use[name]])
     gate = Gate(memory)
     tools = [replace(tool, listed=tool.name in listed) for one in TOOLSETS.values() for tool in one.tools]
+    tools += [replace(tool, listed=False) for tool in commands.toolset.tools]
     return Registry(
         "trinitas",
         __version__,

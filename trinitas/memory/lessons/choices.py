@@ -1,6 +1,6 @@
 """What the user decides about a lesson: its wording and place, and whether it is kept, shared or enforced."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from trinitas.errors import Forbidden, InvalidInput, NotFound
 from trinitas.memory import editing, lookup, validation, writing
@@ -13,25 +13,34 @@ from trinitas.results import shapes
 from trinitas.store import memories
 from trinitas.store.filters import Filter
 
+T = TypeVar("T")
+
 ENFORCEABLE = ("command", "file", "finish")
 """The kinds of trigger at which a hook can hold the agent up."""
 
 
 def named(store: ScopedStore, start: str) -> Lesson:
     """Return the lesson with this id, or the only one that holds here and whose id starts so."""
+    return only(starting_with(store, start), start)
+
+
+def starting_with(store: ScopedStore, start: str, ns: str | None = None) -> list[Lesson]:
+    """Return the lesson with this id, or else those that hold here and whose ids start so."""
     start = validation.name(start, "ID")
-    here = Filter(namespaces=store.scope.to_search(None), types=RULE_TYPES, archived=None)
+    here = Filter(namespaces=store.scope.to_search(ns), types=RULE_TYPES, archived=None)
     with store.read() as tx:
         found = memories.newest(tx, Filter(ids=[start], types=RULE_TYPES, archived=None))
         keys = [key for key, id in memories.keys_and_ids(tx, here) if id.startswith(start)]
-        found = found or memories.by_keys(tx, keys)
-        if not found:
-            raise NotFound(f"No lesson has the id {start!r}. `trinitas lessons` lists them.")
-        if len(found) > 1:
-            raise InvalidInput(
-                f"{len(found)} lessons have an id that starts with {start!r}. Give more of it."
-            )
-        return listing.of(tx, found)[0]
+        return listing.of(tx, found or memories.by_keys(tx, keys))
+
+
+def only(found: list[T], start: str) -> T:
+    """Return the one lesson that was found for the start of an id. Raise if there are none or several."""
+    if not found:
+        raise NotFound(f"No lesson has the id {start!r}. `trinitas lessons` lists them.")
+    if len(found) > 1:
+        raise InvalidInput(f"{len(found)} lessons have an id that starts with {start!r}. Give more of it.")
+    return found[0]
 
 
 def edit(
@@ -45,7 +54,7 @@ def edit(
     """Change whatever is given. A new `ns` with no `part` means the whole of that namespace."""
     details: dict[str, Any] = {}
     if ns:
-        details[listing.PART] = _folder_in_project(store, part) if part else None
+        details[listing.PART] = part
     if ns and ns != lesson.record.ns:  # it was shared with the team of its old project
         details[listing.SHARED] = None
     if when and triggers.parse(when).kind not in ENFORCEABLE:
@@ -67,7 +76,7 @@ def set_removed(store: ScopedStore, lesson: Lesson, is_removed: bool) -> None:
 def set_shared(store: ScopedStore, lesson: Lesson, is_shared: bool) -> None:
     """Let `sync-export` write a lesson, or stop that."""
     if is_shared:
-        check_in_force(lesson)
+        check_in_force(lesson.record.id, lesson.record.archived)
     if is_shared and is_everywhere(lesson.record.ns):
         raise InvalidInput(
             "A personal lesson is not shared. To move it to this project, run "
@@ -82,7 +91,7 @@ def set_enforced(store: ScopedStore, lesson: Lesson, is_enforced: bool) -> None:
     if store.scope.author != "user":
         raise Forbidden("Only the user turns a check on or off. Run this in your own terminal.")
     if is_enforced:
-        check_in_force(lesson)
+        check_in_force(lesson.record.id, lesson.record.archived)
     if is_enforced and not lesson.is_asked_for_by(store.scope):
         raise InvalidInput(
             f"Only your own lesson can be enforced. To make this one yours, run `{command} --when WHEN` "
@@ -96,12 +105,10 @@ def set_enforced(store: ScopedStore, lesson: Lesson, is_enforced: bool) -> None:
     _change(store, lesson, {listing.ENFORCED: is_enforced or None})
 
 
-def check_in_force(lesson: Lesson) -> None:
+def check_in_force(id: str, is_removed: bool) -> None:
     """Raise `InvalidInput` if a lesson was removed."""
-    if lesson.record.archived:
-        raise InvalidInput(
-            f"That lesson was removed. Run `trinitas lessons restore {lesson.record.id}` first."
-        )
+    if is_removed:
+        raise InvalidInput(f"That lesson was removed. Run `trinitas lessons restore {id}` first.")
 
 
 def _change(store: ScopedStore, lesson: Lesson, details: dict[str, Any], **fields: Any) -> None:
@@ -113,7 +120,7 @@ def _change(store: ScopedStore, lesson: Lesson, details: dict[str, Any], **field
         writing.edit(tx, old, store.settings, details=merged, **fields)
 
 
-def _folder_in_project(store: ScopedStore, part: str) -> str | None:
+def folder_in_project(store: ScopedStore, part: str) -> str | None:
     """Return a folder as a lesson's `part`. The project's root gives None."""
     root = store.scope.project.root.resolve() if store.scope.project else None
     folder = (root / validation.name(part, "part")).resolve() if root else None

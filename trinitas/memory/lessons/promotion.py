@@ -7,14 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from trinitas import redaction, times
+from trinitas import authors, redaction, times
 from trinitas.errors import Conflict, InvalidInput
-from trinitas.memory import writing
-from trinitas.memory.lessons import listing
-from trinitas.memory.lessons.listing import Lesson
-from trinitas.memory.scope import is_everywhere
+from trinitas.memory import lookup, writing
+from trinitas.memory.lessons import listing, triggers
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.store import memories
+from trinitas.results.budget import Json
 from trinitas.store.filters import Filter
 
 FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
@@ -33,21 +31,17 @@ class Proposal(NamedTuple):
     """A change to a file that has not been made. `lessons` are those that it adds."""
 
     file: Path
-    lessons: list[Lesson]
+    lessons: list[Json]
     before: bytes
     after: bytes
     diff: str
 
 
-def repeated(store: ScopedStore) -> list[Lesson]:
-    """Return the user's own lessons of this project that they have said in several sessions."""
-    with store.read() as tx:
-        found = [] if is_everywhere(store.scope.ns) else listing.find(tx, Filter(namespaces=[store.scope.ns]))
-    return [one for one in found if one.sessions >= LEAST_SESSIONS and one.is_asked_for_by(store.scope)]
+def propose(store: ScopedStore, lessons: Sequence[Json], file: Path | None) -> Proposal:
+    """Work out how to add the lessons that a file lacks. The default is the project's instruction file.
 
-
-def propose(store: ScopedStore, lessons: Sequence[Lesson], file: Path | None) -> Proposal:
-    """Work out how to add the lessons that a file lacks. The default is the project's instruction file."""
+    Each lesson has its `content`, `when` and `part`.
+    """
     if file is None:
         if store.scope.project is None:
             raise InvalidInput("This folder is in no project. Name the file with --file.")
@@ -73,24 +67,25 @@ def propose(store: ScopedStore, lessons: Sequence[Lesson], file: Path | None) ->
     return Proposal(file.absolute(), list(adding.values()), before, after, shown)
 
 
-def apply(store: ScopedStore, proposal: Proposal) -> None:
-    """Write the file and mark the lessons. Raise `Conflict` if either has changed since the proposal."""
-    file, project = proposal.file, store.scope.project
-    name = file.relative_to(project.root) if project and file.is_relative_to(project.root) else file
-    mark = {listing.PROMOTED: {"file": name.as_posix(), "at": times.iso(times.now())}}
+def write(proposal: Proposal) -> None:
+    """Write the file. Raise `Conflict` if it has changed since the proposal."""
+    file = proposal.file
+    if (file.read_bytes() if file.exists() else b"") != proposal.before:
+        raise Conflict(f"{file} has changed since the diff, so nothing was written. Run it again.")
+    # In place, to keep its links and permissions. It grows first, so that a full disk loses no text.
+    with file.open("ab") as end:
+        end.write(proposal.after[len(proposal.before) :])
+    with file.open("r+b") as whole:
+        whole.write(proposal.after)
+
+
+def mark(store: ScopedStore, id: str, file: str) -> None:
+    """Note the file that a lesson was copied to, unless the lesson is a teammate's."""
     with store.write() as tx:
-        for lesson in proposal.lessons:
-            old = memories.by_id(tx, lesson.record.id)
-            if old is None or old.version != lesson.record.version:
-                raise Conflict("A lesson has changed since the diff, so nothing was written. Run it again.")
-            writing.edit(tx, old, store.settings, details=old.details | mark)
-        if (file.read_bytes() if file.exists() else b"") != proposal.before:
-            raise Conflict(f"{file} has changed since the diff, so nothing was written. Run it again.")
-        # In place, to keep its links and permissions. It grows first, so that a full disk loses no text.
-        with file.open("ab") as end:
-            end.write(proposal.after[len(proposal.before) :])
-        with file.open("r+b") as whole:
-            whole.write(proposal.after)
+        old = lookup.find(tx, id)
+        if old.author == "repository" or authors.is_own(old, store.scope):
+            promoted = {listing.PROMOTED: {"file": file, "at": times.iso(times.now())}}
+            writing.edit(tx, old, store.settings, details=old.details | promoted)
 
 
 def files_by_lesson(store: ScopedStore) -> dict[str, str]:
@@ -103,11 +98,12 @@ def files_by_lesson(store: ScopedStore) -> dict[str, str]:
         }
 
 
-def _line_for(lesson: Lesson) -> str:
+def _line_for(lesson: Json) -> str:
     """Return a lesson as an item of a list, with where and when it applies."""
-    moment = _MOMENTS.get(lesson.trigger.kind, "").format(lesson.trigger.value)
-    lead = ", ".join(filter(None, [lesson.part and f"in `{lesson.part}`", moment]))
-    line = f"- {lead[0].upper()}{lead[1:]}: {lesson.record.content}" if lead else f"- {lesson.record.content}"
+    trigger, part, content = triggers.parse(lesson["when"]), lesson["part"], lesson["content"]
+    moment = _MOMENTS.get(trigger.kind, "").format(trigger.value)
+    lead = ", ".join(filter(None, [part and f"in `{part}`", moment]))
+    line = f"- {lead[0].upper()}{lead[1:]}: {content}" if lead else f"- {content}"
     return redaction.redact(" ".join(line.split()))
 
 
