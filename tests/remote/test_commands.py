@@ -140,7 +140,7 @@ def test_an_outage_is_an_error_and_changes_nothing_here(project, endpoint):
 
 
 @pytest.mark.slow
-def test_teammates_work_on_the_same_memories(team, tmp_path, monkeypatch):
+def test_teammates_work_on_the_same_memories(team, tmp_path, monkeypatch, view):
     shop = team.be("ann")
     saved = invoke("remember", "Refunds need approval. password=hunter2-blue <private>Elm</private>")
     id, own = saved.stdout.strip(), cli("remember", "I like walrus refunds.", "--ns", "global")
@@ -166,12 +166,15 @@ def test_teammates_work_on_the_same_memories(team, tmp_path, monkeypatch):
     with pytest.raises(InvalidInput, match="outside this token"):
         cli("export")
 
-    team.be("bob")
+    shop = team.be("bob")
+    assert team.url in view().log()
     assert data("show", id)["by"] == "teammate ann"
     cli("edit", id, "Refunds need two approvals.")
     cli("pin", id)
     assert [one["id"] for one in data("list", "--pinned")["items"]] == [id]
     assert [one["count"] for one in data("ns", "list")["namespaces"]] == [1]
+    hook(past_session(shop.parent, shop, "told", "Hello"), "SessionStart", source="startup")
+    assert "two approvals" in cli("injected")
     assert "note 1" in cli("stats")
     assert "two approvals" in cli("export", "--format", "markdown")
     cli("export", tmp_path / "shop.json")
@@ -253,6 +256,8 @@ def test_learn_asks_and_sends_only_the_projects_own_past_once(team):
     assert data("learn", "--all")["added"] == {}
     assert [team.times_heard(word) for word in ("gateway", "rounding", "Explain the")] == [1, 1, 1]
     cli("team", "share", "--all", "--yes")
+    cli("export", "own.json", "--db", Settings.load().db_path)
+    cli("import", "own.json", "--yes")
     private = ["hunter2", "Elm", "Quillon", "Summarise", "therapy", "rude", "walrus", "otter", "zebedee"]
     assert [word for word in private if team.times_heard(word)] == []
     assert {"Write about walrus tusks", "You saw Doctor Quillon."} <= kept_here()
@@ -278,10 +283,14 @@ def test_a_session_that_is_forgotten_in_an_outage_is_never_sent_and_erased_later
     shop = team.be("ann")
     session = past_session(shop.parent, shop, "one", "The first walrus")
     hook(session, "Stop")
+    Remote(team.url, Settings.load()).call("capture", {"content": "A tag.", "ns": "shared"}, None, 30)
     team.is_away = True
     session.say("user", "The second otter", cwd=str(shop))
     hook(session, "Stop")
     heard = team.times_heard("otter")
+    team.is_away = False
+    assert cli("forget", "--ns", "shared", "--yes") == "Erased 1."
+    team.is_away = True
     assert list(shop.parent.glob(".data/hooks/spool-*/*"))
     with pytest.raises(StoreError, match="only on this machine"):
         cli("forget", "--session", "one", "--yes")

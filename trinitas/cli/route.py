@@ -31,7 +31,7 @@ def route(
     """Recommend a provider and a model for a kind of task."""
     constraints = options | {"exclude_providers": ",".join(excluded), "providers": ",".join(allowed)}
     with Memory(db, embeddings="off") as memory:
-        found = Stores(memory).use_here(
+        found = Stores(memory, is_routed=False).use_here(
             "route_best_model", {"task_type": task_type, "constraints": constraints}
         )
     if as_json:

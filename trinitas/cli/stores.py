@@ -46,7 +46,7 @@ class Stores:
     def __init__(self, memory: Memory, ns: str | None = None, *, is_routed: bool = True) -> None:
         """`memory` is opened in `ns`, if the user has named one. Unless it `is_routed`, only it is used."""
         self.memory, self._ns = memory, ns
-        self.is_routed = is_routed and memberships.file(memory.settings).exists()
+        self.is_routed = is_routed and bool(memberships.every(memory.settings))  # a damaged list is an error
         self._registry = build_registry(memory)
         self._named: set[str] = set()
 

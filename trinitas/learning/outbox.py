@@ -265,10 +265,17 @@ class Outbox:
         return True
 
     def _is_personal(self, imported: ImportedRecord, url: str) -> bool:
-        """Return whether a record names one of the user's own files, or an agent repeats `global` in it."""
+        """Return whether a record names one of the user's own files, or an agent repeats `global` in it.
+
+        So may be any part of a session that is on this machine. Only its transcript can tell.
+        """
         record, here = imported.record, self._memory.scope.project
         if record.author == "repository":
             return False
+        if record.is_turn or record.is_activity or record.type in _MADE_BY_LEARN:
+            with self._memory.store.read() as tx:
+                if memories.namespace_of(tx, record.id):
+                    return True
         texts = [
             f"{one.title or ''}\n{one.content}\n{' '.join(one.refs)}" for one in [record, *imported.history]
         ]
@@ -295,13 +302,15 @@ class Outbox:
             event.ns, event.location = importer.validator.namespace("", found), event.location or where
         events = [event for _, event, _ in transcript]
         for_teams: dict[int, tuple[Parcel, list[Event]]] = {}
+        is_first = True
         for event, project, is_kept_here in self._judged(events, parcels, importer):
             event.ns = importer.validator.namespace("", project)
             parcel = None if is_kept_here else self.parcel_of(project, into)
             if parcel:
                 for_teams.setdefault(id(parcel), (parcel, []))[1].append(event)
             if parcel is None or event.is_withdrawal:
-                yield event.location, event
+                yield event.location, replace(event, is_first=is_first)
+                is_first = False
         for parcel, its_events in for_teams.values():
             self._hold_events(parcel, its_events)
 

@@ -13,6 +13,7 @@ from trinitas.errors import Forbidden, StoreError
 from trinitas.events import spool
 from trinitas.files.private_files import atomic_write
 from trinitas.files.text_files import path_digest
+from trinitas.memory.scope import EVERY
 from trinitas.remote import memberships
 from trinitas.remote.memberships import Membership
 from trinitas.results.budget import Json
@@ -29,11 +30,12 @@ def servers(settings: Settings) -> list[Membership]:
 
 def drop_from_spools(settings: Settings, chosen: Json, only: Membership | None = None) -> None:
     """Take what a filter of `forget` selects out of all that waits for a server, or for `only` a project."""
-    if "tags" in chosen:  # an event has none
+    if "tags" in chosen or chosen == {"ns": EVERY}:  # an event has no tags, and the other is no filter
         return
     before = times.parse(chosen.get("date_before"), "date_before")
     for name, one in memberships.every(settings).items():
-        if only is None or (one.url, one.shared_name) == (only.url, only.shared_name):
+        is_named = chosen.get("ns") in (None, EVERY, name, one.ns or one.shared_name)
+        if is_named and (only is None or (one.url, one.shared_name) == (only.url, only.shared_name)):
             spool.for_server(settings, one.url, one.ns or name).remove(
                 lambda event: (
                     chosen.get("session_id") in (None, event.session_id)
