@@ -123,7 +123,7 @@ def test_opencode_gets_its_own_shape_and_keeps_the_users_part(tmp_path):
 
 def test_hooks_that_cannot_be_written_are_printed():
     path = histories.write_lines(hosts.get("gemini").hooks_file, [])
-    path.write_text("// mine\n{}")
+    path.write_text("{ unfinished")
     done = run("install", "gemini")
     assert done.returncode == 1
     assert '"mcpServers"' in done.stdout

@@ -130,7 +130,7 @@ DOWN = {"code": 502, "message": "The provider went away"}
         (answer(APPROVAL, finish_reason="error", error=DOWN), "502 The provider went away", 2, 2),
         (answer(APPROVAL, finish_reason="error"), "in the middle of its answer", 2, 2),
         (answer(APPROVAL, finish_reason="content_filter"), "content filter", 1, 1),
-        (answer(APPROVAL, finish_reason="length"), "cut off at 8,192", 1, 1),
+        (answer(APPROVAL, finish_reason="length"), "answer was cut off at", 1, 1),
     ],
 )
 def test_an_error_inside_a_200_is_a_failure(endpoint, failure, cause, tries, paid):

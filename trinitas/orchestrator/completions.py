@@ -173,13 +173,14 @@ class ChatClient:
         if error:
             failure: AttemptFailed | None = _failure_for(error)
         else:
-            failure = _cut_prompt(messages, tokens_read) or self._cut_answer(choice.finish_reason)
+            failure = _cut_prompt(messages, tokens_read) or self._cut_answer(choice.finish_reason, usage)
         return Reply(choice.message.text, tokens_read, usage.completion_tokens or 0, failure=failure)
 
-    def _cut_answer(self, finish_reason: str | None) -> AttemptFailed | None:
+    def _cut_answer(self, finish_reason: str | None, usage: _Usage) -> AttemptFailed | None:
         """Return the failure to report if the model did not finish its answer."""
         if finish_reason == "length":
-            return AttemptFailed(f"the answer was cut off at {self._max_tokens:,} tokens", retryable=False)
+            limit = usage.completion_tokens or self._max_tokens  # a server's own limit may be lower than ours
+            return AttemptFailed(f"the answer was cut off at {limit:,} tokens", retryable=False)
         if finish_reason == "content_filter":
             return AttemptFailed("the provider's content filter stopped the answer", retryable=False)
         if finish_reason == "error":

@@ -12,6 +12,7 @@ from trinitas.text import structure
 MAX_ANSWER_LENGTH = 500_000
 MAX_CANDIDATES = 100
 _OBJECT_START = re.compile(r'\{\s*"')
+_STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"')
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -46,7 +47,17 @@ def object_in(output: object, keys: Collection[str], shape: str) -> dict[str, An
     answer = _last_object(output, keys) if bare_list is None else {first_key: bare_list}
     if answer is None:
         raise BadAnswer(f"holds no complete JSON object with {' or '.join(map(json.dumps, keys))}", shape)
-    return validation.json_object(answer, "output", 2 * MAX_ANSWER_LENGTH)
+    answer = validation.json_object(answer, "output", 2 * MAX_ANSWER_LENGTH)
+    _refuse_placeholders(answer, shape)
+    return answer
+
+
+def _refuse_placeholders(answer: dict[str, Any], shape: str) -> None:
+    """Raise `BadAnswer` if a value is one that only stands in the shape. Small models copy those out."""
+    given = set(_STRING.findall(json.dumps(answer).lower()))
+    for text in _STRING.findall(shape.lower()):
+        if text in given and (" " in text or text == "..."):
+            raise BadAnswer(f'has "{text}" from the shape, in place of its own words', shape)
 
 
 def texts(value: object) -> list[str]:
