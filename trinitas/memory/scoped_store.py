@@ -99,7 +99,8 @@ class ScopedStore:
             self.backlog.note_write()
 
     @property
-    def _has_variants(self) -> bool:
+    def shows_variants(self) -> bool:
+        """Whether its transactions look for the variants of a team's shared memories."""
         if self.scope.sees_rows or not self.settings.uses_postgres:
             return not self.scope.sees_rows
         here = self.scope.project  # to ask would cost every caller a round trip
@@ -107,14 +108,14 @@ class ScopedStore:
 
     def _in_checkout(self, tx: Transaction) -> Transaction:
         """Make a transaction show a team's shared memories as the caller's checkout has them."""
-        if self._has_variants:
+        if self.shows_variants:
             tx.checkout = bytes(self.scope.project.root) if self.scope.project else b""
             tx.shown = variants.shown(tx, tx.checkout)
         return tx
 
     def _with_variants(self, query: Query) -> Query:
         """A query that finds shared memories by the words that the caller's checkout has."""
-        if not self._has_variants:
+        if not self.shows_variants:
             return query
         with self.read() as tx:
             texts = [(key, indexing.searched_text(one)) for key, one in tx.shown.items() if one]

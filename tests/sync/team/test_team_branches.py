@@ -9,9 +9,10 @@ from tests.clients import run
 from tests.hosts.events import Session
 from tests.repositories import git
 from tests.sync.team.teams import current, do, exchange, files, publish, pull, read, root, switch, worktree
-from trinitas import NotFound, times
+from trinitas import Memory, NotFound, times
 from trinitas.store import memories
 from trinitas.store.filters import Filter
+from trinitas.sync.machines import setup, sync
 from trinitas.sync.team.sync import Team
 
 pytestmark = pytest.mark.slow
@@ -128,6 +129,26 @@ def test_an_edit_takes_none_of_a_branchs_wording_along(team):
     assert (trial.get(ids[0]).content, trial.get(ids[0]).tags) == ("Use Redis.", ["cache"])
     read(me)
     assert me.get(ids[0]).tags == []
+
+
+def test_another_machine_gets_your_edits_and_no_branchs_wording(team, tmp_path, monkeypatch):
+    me, _, ids = team
+    git(tmp_path, "clone", root(me), "desktop")
+    monkeypatch.chdir(tmp_path / "desktop")
+    with Memory(tmp_path / "desktop.db", ns=me.ns) as desktop:
+        key = setup.start(me.store, tmp_path / "folder", None, "laptop").key
+        setup.start(desktop.store, tmp_path / "folder", key, "desktop")
+        switch(me, "idea")
+        for text in ("Ship weekly.", "Ship monthly."):
+            me.update(ids[1], content=text)
+            publish(me)
+            sync.sync(me)
+            sync.sync(desktop)
+            do(desktop, "fetch")
+        assert {one.content for one in rows(desktop).values()} == ON_MAIN - {"Ship weekly."} | {text}
+        assert publish(desktop).left_out == {"other_branches": 1}
+        do(desktop, "merge", "--no-edit", "origin/idea")
+        assert (publish(desktop).updated, read(desktop).conflicts, current(desktop)) == (0, 0, ON_BRANCH)
 
 
 def test_forgetting_leaves_no_variant(team):

@@ -72,7 +72,7 @@ def follow(memory: Memory) -> None:
     scope = memory.scope
     if not (scope.project and scope.project.git_folder and memory.settings.team_sync):
         return
-    if scope.read_only or scope.ns == GLOBAL:
+    if scope.read_only or scope.ns == GLOBAL or not memory.store.shows_variants:
         return
     here = Checkout(scope.project)
     try:

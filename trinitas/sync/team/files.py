@@ -40,8 +40,8 @@ _README = b"""\
 This folder holds the memories that this project's team shares through Trinitas. `trinitas sync-export`
 writes it, and `trinitas sync-import` or a starting server reads it. Commit it like any other file.
 
-Each file in `memories/` is one version of one memory. `sets` names the fields that it changes, and
-`replaces` the files whose values its author had seen.
+Each file in `memories/` is one version of one memory. Unless it is the first, `sets` names the fields that
+it changes, and `replaces` the files whose values its author had seen.
 """
 
 

@@ -145,7 +145,9 @@ class SyncExport:
 
     def _belongs_elsewhere(self, tx: Transaction, row: Record, new: list[Edit]) -> bool:
         """Whether a memory, or what it builds on, is from a branch that has not reached this checkout."""
-        if any(self._elsewhere(tx, row).intersection(edit.seen) for edit in new):
+        elsewhere = self._elsewhere(tx, row)
+        # An edit that names no files may be another machine's, which has exported it to such a branch.
+        if elsewhere and any(elsewhere.intersection(edit.seen) or not edit.seen for edit in new):
             return True
         successor = memories.by_id(tx, row.superseded_by) if row.superseded_by else None
         return any(
