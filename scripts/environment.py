@@ -36,6 +36,12 @@ def pip_install(*arguments: str) -> None:
         sys.exit("The packages could not be installed; pip's messages are above.")
 
 
+def point_at_checkout() -> None:
+    """Name the checkout by a relative path on Windows, where older Pythons misread accents in that file."""
+    for file in HOME.glob("Lib/site-packages/*trinitas.pth"):
+        file.write_text(os.path.relpath(ROOT, file.parent), encoding="ascii")
+
+
 def main(extra: str) -> None:
     wait_for_other_setups()
     recipe = [(ROOT / name).read_bytes() for name in RECIPE]
@@ -51,6 +57,7 @@ def main(extra: str) -> None:
         target = f".[{extras}]" if extras else "."
         pip_install(QUICK_PIP)
         pip_install("-c", "constraints.txt", "-e", target)
+        point_at_checkout()
         for package in ("protocol", "transports", "trinitas"):  # an editable install leaves this out
             compileall.compile_dir(ROOT / package, quiet=2)
         stamp.write_text(wanted + extra)

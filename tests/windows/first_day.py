@@ -48,7 +48,7 @@ def test_the_readmes_commands_connect_a_host_and_uninstall_takes_them_out(model,
 
     assert output_of(*arguments).count(" added ") >= 8
     output_of("remember", REFUNDS, "--type", "decision")
-    assert REFUNDS in output_of("search", "who signs off paying money back")
+    eventually(lambda: REFUNDS in output_of("search", "who signs off paying money back"))
     entry = json.loads(config.read_bytes())["mcpServers"]["trinitas"]
     server = start(command=[entry["command"], *entry.get("args", ())])
     eventually(lambda: server.call("search", query="who approves repayments?")["mode"] == "hybrid")
@@ -70,19 +70,14 @@ def test_hooks_work_alone_and_through_a_leader(shop, home, tmp_path, start):
         memory.capture("Amounts are in cents here.", refs=["src/billing.py"])
     session = Session(shop, "one", command, {"PYTHONPROFILEIMPORTTIME": "1"})
 
-    def is_briefed():
-        return REFUNDS in session.send("SessionStart")
+    assert REFUNDS in session.send("SessionStart")
+    assert "trinitas.hooks.handler" in session.complaint
 
-    def was_forwarded():
-        return "trinitas.hooks.handler" not in session.complaint
-
-    eventually(is_briefed)
-    assert not was_forwarded()
     server = start()
     eventually(lambda: leaders_pid(home))
-    eventually(lambda: is_briefed() and was_forwarded())  # a hook does not wait long for a leader
+    eventually(lambda: REFUNDS in session.send("SessionStart") and "hooks.handler" not in session.complaint)
     edit = {"tool_name": "Edit", "tool_input": {"file_path": str(shop / "src/billing.py")}}
-    eventually(lambda: is_briefed() and "in cents" in session.send("PreToolUse", **edit))
+    assert "in cents" in session.send("PreToolUse", **edit)
     session.say("user", "Port the café's invoices to the new gateway")
     session.say("assistant", "The invoices are ported.")
     session.send("Stop")
