@@ -132,6 +132,8 @@ def test_each_token_has_its_own_rate_limit(listen):
 def test_tls_on_every_transport(listen, tmp_path):
     authority, trusting = trustme.CA(), ssl.create_default_context()
     authority.configure_trust(trusting)
+    # These clients read in one thread and write in another. OpenSSL can then stall on TLS 1.3's late tickets.
+    trusting.maximum_version = ssl.TLSVersion.TLSv1_2
     certificate = authority.issue_cert("127.0.0.1")
     certificate.cert_chain_pems[0].write_to_path(tmp_path / "cert.pem")
     certificate.private_key_pem.write_to_path(tmp_path / "key.pem")
