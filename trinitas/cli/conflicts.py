@@ -5,7 +5,8 @@ import textwrap
 import click
 
 from trinitas import times
-from trinitas.cli.common import db_option, json_option, report, say, say_json
+from trinitas.cli.common import json_option, report, say, say_json
+from trinitas.cli.own_store import db_option
 from trinitas.memory import Memory, conflicts
 from trinitas.records import Record
 from trinitas.results import shapes

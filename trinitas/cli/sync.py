@@ -5,6 +5,7 @@ from typing import BinaryIO
 
 import click
 
+from trinitas.cli import conflicts
 from trinitas.cli.common import counted, json_option, report, say
 from trinitas.cli.own_store import db_option
 from trinitas.errors import InvalidInput
@@ -28,6 +29,10 @@ def group(context: click.Context, db: str | None, as_json: bool) -> None:
             _sync(memory, as_json)
     else:  # options that stand before the subcommand count for it
         context.default_map = {context.invoked_subcommand: {"db": db, "as_json": as_json}}
+
+
+group.add_command(conflicts.list_conflicts)
+group.add_command(conflicts.resolve)
 
 
 @group.command("setup")

@@ -42,8 +42,8 @@ def of_passages(
             if text not in distinct and taken[hit.key] < MOST_OF_ONE_MEMORY:
                 distinct[text] = hit
                 taken[hit.key] += 1
-        full = [key for key in taken if taken[key] == MOST_OF_ONE_MEMORY]
-        rows = rows[count:][~np.isin(candidates.keys[candidates.owners[rows[count:]]], full)]
+        keys = candidates.keys[candidates.owners[rows[count:]]].tolist()
+        rows = rows[count:][[taken[key] < MOST_OF_ONE_MEMORY for key in keys]]
     return list(distinct.values())[:limit]
 
 

@@ -1,0 +1,11 @@
+"""A short run of the model. `scripts/stress sync` makes long ones."""
+
+import pytest
+
+from tests.sync.model import Model
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2))
+def test_three_machines_and_two_teammates_agree_in_the_end(home, tmp_path, seed):
+    Model(tmp_path, seed).run(steps=100)
