@@ -131,7 +131,7 @@ class Model:
 
     def forget(self, one):
         if record := self._some_memory(one):
-            one.memory.forget(record.id)
+            one.memory.forget(record.id, confirm=True)
             one.has_forgotten.add(record.id)
             self.forgotten.add(record.id)
             self.forgotten_by_ann.update([record.id] if one in self.anns else [])
