@@ -1,8 +1,8 @@
 """A seeded model of Ann's three machines and her two teammates.
 
-Everybody has a store, a clone and a wrong clock. Each of Ann's machines has its own copy of the synced folder,
-and files cross late, twice, half written or as conflict copies. At the end every branch is merged and every
-file arrives. All must then agree, with nothing lost and nothing revived.
+Everybody has a store, a clone and a wrong clock. Each of Ann's machines has its own copy of the synced
+folder, and files cross late, twice, half written or as conflict copies. At the end every branch is merged and
+every file arrives. All must then agree, with nothing lost and nothing revived.
 """
 
 import contextlib
@@ -114,6 +114,7 @@ class Model:
             self.replaced |= texts_of(record)
             self.written[record.id].add(text)
             return record.id, texts_of(record), text
+        return None
 
     def tag(self, one):
         if record := self._some_memory(one):
@@ -121,6 +122,7 @@ class Model:
             one.memory.update(record.id, tags=[*record.tags, tag])
             self.tags[record.id].add(tag)
             return record.id, tag
+        return None
 
     def resolve(self, one):
         for record in filter(conflicts.rivals, one.sees().values()):
@@ -128,6 +130,7 @@ class Model:
             kept = settling.settle(one.memory.store, record.id, chosen).content
             self.replaced |= texts_of(record) - {kept}
             return record.id, texts_of(record), kept
+        return None
 
     def forget(self, one):
         if record := self._some_memory(one):
@@ -136,6 +139,7 @@ class Model:
             self.forgotten.add(record.id)
             self.forgotten_by_ann.update([record.id] if one in self.anns else [])
             return record.id
+        return None
 
     def exchange(self, one):
         teams.publish(one.memory)

@@ -1,8 +1,8 @@
 """The files in a project's `.trinitas/` folder.
 
-Each version of a memory is a file of its own, named by its content, and none is ever renamed or removed. So
-two branches never write different things to one path, and git merges them without a conflict or a merge
-driver. Forgetting a memory replaces the text of its files with a fixed notice.
+Each version of a memory is a file of its own, with a name that nobody else writes, and none is ever renamed
+or removed. So git merges them without a conflict or a merge driver. Forgetting a memory replaces the text of
+its files with a fixed notice.
 """
 
 import contextlib
@@ -129,7 +129,7 @@ class TeamFolder:
         more = {name: getattr(version, name) for name in _Relations.__struct_fields__}
         more["by"] = _plain_name(version.by)
         fields |= {name: value for name, value in more.items() if value or name == "sets"}
-        name = f"{record.id}.{record.updated_at:%Y%m%dT%H%M%S}.{digest_of(fields)}.json"
+        name = f"{record.id}.{record.updated_at:%Y%m%dT%H%M%S}.{digest_of(fields)}-{os.urandom(3).hex()}.json"
         self._put(name, fields)
         return name
 
@@ -150,6 +150,11 @@ class TeamFolder:
             file.write(
                 msgspec.json.format(msgspec.json.encode({"trinitas": own_json.VERSION} | fields)) + b"\n"
             )
+
+
+def without_writer(name: str) -> str:
+    """The part of a file's name that is the same if two of the user's machines export the same change."""
+    return re.sub(r"-[0-9a-f]{6}\.json$", "", name)
 
 
 def digest_of(fields: dict[str, object]) -> str:

@@ -20,7 +20,7 @@ from trinitas.store.variants import Edit
 from trinitas.sync import fields
 from trinitas.sync.changes import Change
 from trinitas.sync.fields import Fields
-from trinitas.sync.team.files import SAFE_ID, SHARED_FIELDS, TeamFolder, Version
+from trinitas.sync.team.files import SAFE_ID, SHARED_FIELDS, TeamFolder, Version, without_writer
 
 ORIGIN = ROAD = "team"
 UNNAMED = "a teammate"
@@ -130,7 +130,7 @@ def changes_in(versions: list[Version]) -> list[Change]:
     changes = []
     for version in versions:
         values, before = fields.of(version.record, SHARED_FIELDS), parents[version.name]
-        replaces = version.replaces
+        replaces = {field: _with_twins(names, by_name) for field, names in version.replaces.items()}
         if not before or version.sets == ():
             changed = [*values, *(version.sets or ())]
         elif version.sets is not None:
@@ -144,6 +144,12 @@ def changes_in(versions: list[Version]) -> list[Change]:
         sets = {field: values.get(field) for field in changed}
         changes.append(Change(version.name, version.record.updated_at, version.by or UNNAMED, sets, replaces))
     return changes
+
+
+def _with_twins(names: tuple[str, ...], present: Iterable[str]) -> tuple[str, ...]:
+    """Return some files' names, with those of the files that make the same changes."""
+    made = set(map(without_writer, names))
+    return tuple(sorted({*names, *(name for name in present if without_writer(name) in made)}))
 
 
 def _ancestors(version: Version, parents: dict[str, list[Version]]) -> tuple[str, ...]:
