@@ -22,7 +22,7 @@ def test_the_tool_reference_is_current():
 def test_every_setting_and_command_is_documented():
     settings, listed = page("docs/settings.md"), page("docs/commands.md")
     assert [name for name in Settings.__struct_fields__ if f"`TRINITAS_{name.upper()}`" not in settings] == []
-    assert [name for names in MODULES.values() for name in names if f"| `{name}" not in listed] == []
+    assert [name for name in MODULES if f"| `{name}" not in listed] == []
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/python.md"])

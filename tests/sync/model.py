@@ -199,7 +199,7 @@ class Model:
         for id, owners in self.owners.items():
             having = [one.name for one in self.people if id in views[one]]
             expected = [] if id in self.forgotten else [one.name for one in owners]
-            assert having == expected, id
+            assert having == expected, (id, having)
             if expected:
                 seen = {one.name: views[one][id] for one in owners}
                 said = {
@@ -208,13 +208,13 @@ class Model:
                 assert len(set(map(repr, said.values()))) == 1, (id, said)
                 record = seen[expected[0]]
                 assert self.written[id] - self.replaced <= texts_of(record), (id, texts_of(record))
-                assert set(record.tags) == self.tags[id], id
+                assert set(record.tags) == self.tags[id], (id, record.tags)
         in_git = " ".join(teams.files(self.people[0].memory).values())
         in_folders = " ".join(one.machine.folder_text() for one in self.anns)
         for id in self.forgotten:
-            assert not any(text in in_git for text in self.written[id]), id
+            assert not any(text in in_git for text in self.written[id]), (id, "its text is left")
         for id in self.forgotten_by_ann:
-            assert not any(text in in_folders for text in self.written[id]), id
+            assert not any(text in in_folders for text in self.written[id]), (id, "its text is left")
 
     def _sync_as_dropbox_would(self, one) -> None:
         """Give a machine the largest copy of every file, and mirror its folder to the others afterwards."""
