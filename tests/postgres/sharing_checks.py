@@ -177,8 +177,9 @@ def test_no_acknowledged_write_is_lost_while_replicas_and_the_database_are_kille
     assert not (counts["refused: status 401"])
 
 
-def test_a_page_of_one_has_the_newest(memory):
-    assert list(memory.page(limit=1)) == []
-    for animal in ANIMALS[:3]:
-        memory.capture(f"The {animal}.")
-    assert [one.content for one in memory.page(limit=1)] == ["The sparrow."]
+def test_the_last_turn_is_the_newest_of_its_own_session(memory):
+    assert memory.recent_turns("talk", 1) == []
+    for session, year in (("talk", "2021"), ("talk", "2020"), ("other", "2022")):
+        memory.store_turn(session, "user", f"Said in {year}.", created_at=f"{year}-01-01")
+    assert [turn.content for turn in memory.recent_turns("talk", 1)] == ["Said in 2021."]
+    assert [turn.content for turn in memory.recent_turns("talk", 1, offset=1)] == ["Said in 2020."]
