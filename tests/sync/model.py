@@ -49,8 +49,7 @@ class Person:
 
 
 def texts_of(record) -> set[str]:
-    rivals = [one.value["content"] for one in conflicts.rivals(record) if one.field == "text"]
-    return {record.content, *rivals}
+    return {record.content, *filter(None, map(conflicts.text_of, conflicts.rivals(record)))}
 
 
 class Model:

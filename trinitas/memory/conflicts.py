@@ -36,6 +36,11 @@ def rivals(record: Record) -> list[Rival]:
         return []
 
 
+def text_of(rival: Rival) -> str | None:
+    """Return a rival's wording, if it is one of the text."""
+    return rival.value.get("content") if rival.field == "text" and isinstance(rival.value, dict) else None
+
+
 def unsettled(record: Record, road: str) -> set[str]:
     """Return the fields in which one sync has found a conflict that is still open."""
     return {rival.field for rival in rivals(record) if rival.road == road}

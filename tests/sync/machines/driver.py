@@ -39,7 +39,7 @@ class Machine:
         return "\n".join(msgspec.json.encode(shared.read(file.name)).decode() for file in self.files())
 
     def records(self) -> list:
-        with self.memory.store.read() as tx:
+        with self.memory.store.as_stored().read() as tx:
             return memories.newest(tx, Filter.in_any_state())
 
     def texts(self) -> list[str]:

@@ -40,7 +40,7 @@ def taken_over(
     agreed = (
         one for one in states if _digests(door.shared(one)) == last.base or door.fields_of(one) in filed
     )
-    before = next(agreed, versions[0].record if versions else states[-1])
+    before = next(agreed, None) or _before_own_edits(states, versions)
     # Hiding changed no time, unlike the user's own archiving.
     times_archived = {one.updated_at for one in states if one.archived}
     if last.is_hidden and any(one.updated_at in times_archived for one in states if not one.archived):
@@ -52,6 +52,16 @@ def taken_over(
         own_edited = shared_edits.applied(own, before, row)
         row = replace(own_edited, ns=row.ns, origin=own.origin, pinned=row.pinned, archived=row.archived)
     return row, edits
+
+
+def _before_own_edits(states: list[Record], versions: list[Version]) -> Record:
+    """Return a memory's first state here, with the latest of its texts that the files have too.
+
+    What only the files have may be from another machine, and must not count as taken back by this one.
+    """
+    filed = {version.record.content for version in versions}
+    known = next((one for one in states if one.content in filed), states[-1])
+    return replace(states[-1], content=known.content, details=known.details)
 
 
 def _digests(shared: Record) -> dict[str, str]:

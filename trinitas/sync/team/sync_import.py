@@ -18,7 +18,7 @@ from trinitas.memory import conflicts, layers, removal, writing
 from trinitas.memory.lessons import listing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import RULE_TYPES, SHARED_BY, Record
-from trinitas.store import history, links, memories, sources, variants
+from trinitas.store import history, ledger, links, memories, sources, variants
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.store.variants import Edit, Variant
@@ -160,6 +160,8 @@ class SyncImport:
         # It may have come by another road. Then one of the files says what it says, or once said.
         said = {(one.created_at, one.content) for one in states}
         is_in_files = any((one.record.created_at, one.record.content) in said for one in versions or ())
+        if ledger.exists(tx) and ledger.items(tx, "key", [row.key]):  # another machine may have other texts
+            is_in_files = any(one.record.created_at == row.created_at for one in versions or ())
         if not (source or (door.may_share(row) and (is_in_files or row.origin == ORIGIN))):
             if versions is None:  # the notice may be true, but nothing shows that it is
                 return None
@@ -261,7 +263,10 @@ def _merged(door: Door, row: Record, filed: list[changes.Change], own: changes.C
     if shown.type in RULE_TYPES and shown.author == "repository":
         writers = [one.by for one in filed if one.sets.get(fields.TEXT) == merged.fields.get(fields.TEXT)]
         shown.details = shown.details | {SHARED_BY: writers[0] if writers else UNNAMED}
-    return conflicts.marked(shown, ROAD, merged.rivals)
+    # What the user's machines disagree about is the team's conflict, or settled, once the files have it.
+    texts = [one.sets[fields.TEXT].get("content") for one in filed if one.sets.get(fields.TEXT)]
+    others = [one for one in conflicts.rivals(shown) if conflicts.text_of(one) not in texts]
+    return conflicts.marked(conflicts.with_rivals(shown, others), ROAD, merged.rivals)
 
 
 def _value(record: Record, name: str) -> object:

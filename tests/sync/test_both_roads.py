@@ -1,0 +1,49 @@
+"""A memory that reaches a machine through the folder and through git."""
+
+import shutil
+
+import pytest
+
+from tests.sync.model import Model
+from tests.sync.team import teams
+
+pytestmark = [pytest.mark.slow, pytest.mark.sqlite_only]
+
+
+@pytest.fixture
+def model(home, tmp_path):
+    model = Model(tmp_path, seed=0)
+    yield model
+    for one in model.people:
+        one.memory.close()
+
+
+def carry(source, target):
+    source.machine.sync()
+    shutil.copytree(source.machine.folder, target.machine.folder, dirs_exist_ok=True)
+    target.machine.sync()
+
+
+def test_a_machine_that_has_only_a_later_text_reads_the_files(model):
+    laptop, desktop, _, bob, _ = model.people
+    id = laptop.memory.create("Refunds over 500 need approval.", type="decision").id
+    model.exchange(laptop)
+    laptop.memory.update(id, content="Refunds over 200 need approval.")
+    carry(laptop, desktop)
+    for one in (desktop, desktop, laptop, bob, desktop):
+        model.exchange(one)
+    assert teams.current(bob.memory) == teams.current(desktop.memory) == {"Refunds over 200 need approval."}
+    assert "conflicts" not in bob.memory.get(id).details
+
+
+def test_a_machine_that_is_behind_takes_nothing_back(model):
+    laptop, desktop, _, bob, _ = model.people
+    id = laptop.memory.create("Refunds over 500 need approval.", type="decision").id
+    carry(laptop, desktop)
+    laptop.memory.update(id, content="Refunds over 200 need approval.", tags=["money"])
+    model.exchange(laptop)
+    teams.pull(desktop.memory, laptop.memory)
+    for one in (desktop, bob):
+        model.exchange(one)
+    for one in (desktop, bob):
+        assert [(one.content[13:16], one.tags) for one in one.sees().values()] == [("200", ["money"])]
