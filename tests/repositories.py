@@ -19,7 +19,8 @@ def git(folder, *arguments):
 
 def repository(folder, remote=None):
     if READY_MADE:
-        shutil.copytree(READY_MADE, folder)
+        for path in shutil.copytree(READY_MADE, folder).rglob("*"):
+            os.utime(path)  # a repository is recognised by these times
     else:
         folder.mkdir(parents=True)
         git(folder, "init", "-b", "main")

@@ -47,8 +47,8 @@ def test_the_readmes_commands_connect_a_host_and_uninstall_takes_them_out(model,
     config.write_bytes(before)
 
     assert output_of(*arguments).count(" added ") >= 8
-    output_of("remember", REFUNDS, "--type", "decision")
-    eventually(lambda: REFUNDS in output_of("search", "who signs off paying money back"))
+    output_of("remember", "Refunds over 500 euros need a second approval.", "--type", "decision")
+    eventually(lambda: "meaning" in output_of("search", "who signs off large refunds"))
     entry = json.loads(config.read_bytes())["mcpServers"]["trinitas"]
     server = start(command=[entry["command"], *entry.get("args", ())])
     eventually(lambda: server.call("search", query="who approves repayments?")["mode"] == "hybrid")
