@@ -200,20 +200,23 @@ class Model:
             expected = [] if id in self.forgotten else [one.name for one in owners]
             assert having == expected, (id, having)
             if expected:
-                seen = {one.name: views[one][id] for one in owners}
-                said = {
-                    name: (one.content, sorted(texts_of(one)), sorted(one.tags)) for name, one in seen.items()
-                }
-                assert len(set(map(repr, said.values()))) == 1, (id, said)
-                record = seen[expected[0]]
-                assert self.written[id] - self.replaced <= texts_of(record), (id, texts_of(record))
-                assert set(record.tags) == self.tags[id], (id, record.tags)
+                self._check_memory(id, {one: views[one][id] for one in owners})
         in_git = " ".join(teams.files(self.people[0].memory).values())
         in_folders = " ".join(one.machine.folder_text() for one in self.anns)
         for id in self.forgotten:
             assert not any(text in in_git for text in self.written[id]), (id, "its text is left")
         for id in self.forgotten_by_ann:
             assert not any(text in in_folders for text in self.written[id]), (id, "its text is left")
+
+    def _check_memory(self, id: str, seen: dict) -> None:
+        """All use one text and have every tag. What Ann's machines disagree about is shown only to her."""
+        said = {one.name: (record.content, sorted(texts_of(record))) for one, record in seen.items()}
+        assert len({record.content for record in seen.values()}) == 1, (id, said)
+        for group in (self.anns, self.people[3:]):
+            assert len({repr(said[one.name]) for one in group if one in seen}) <= 1, (id, said)
+        kept = {text for record in seen.values() for text in texts_of(record)}
+        assert self.written[id] - self.replaced <= kept, (id, said)
+        assert all(set(record.tags) == self.tags[id] for record in seen.values()), (id, "a tag is lost")
 
     def _sync_as_dropbox_would(self, one) -> None:
         """Give a machine the largest copy of every file, and mirror its folder to the others afterwards."""
