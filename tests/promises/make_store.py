@@ -133,6 +133,8 @@ def main(sample):
             bring_in(memory)
             learn_from_work(memory, Path(scratch, "home"))
             run("sync-export")
+            run("edit", memory.page(types=["handoff"])[0].id, "--tag", "payments")
+            run("sync-export")
             memory.reindex()
         run("export", sample / "export.ndjson")
         backup = Path(run("backup").stdout.strip())
