@@ -88,7 +88,9 @@ def requirements() -> str:
     """Return a `pyproject.toml` with which uv installs the tested versions of what the server needs."""
     lines = (ROOT / "constraints.txt").read_text(encoding="utf-8").splitlines()
     pins = [line for line in lines if line and not line.startswith("#")]
-    project = ABOUT | {"requires-python": PYTHONS, "dependencies": DEPENDENCIES}
+    # The pins choose cryptography's version. uv cannot lock them beside our own limit for Intel Macs.
+    needed = [one for one in DEPENDENCIES if not one.startswith("cryptography")]
+    project = ABOUT | {"requires-python": PYTHONS, "dependencies": needed}
     return tomlkit.dumps(
         {"project": project, "tool": {"uv": {"package": False, "constraint-dependencies": pins}}}
     )

@@ -81,3 +81,9 @@ def test_the_bundle_runs_the_model_on_every_mac(name):
     project = tomllib.loads(desktop_bundle.requirements())["project"]
     *_, newest = SpecifierSet(project["requires-python"]).filter(PYTHONS)
     assert "onnxruntime" in resolved(project["dependencies"], MACS[name], newest)
+
+
+def test_uv_can_lock_the_bundle_for_all_systems_at_once(tmp_path):
+    (tmp_path / "pyproject.toml").write_text(desktop_bundle.requirements(), encoding="utf-8")
+    done = subprocess.run([sys.executable, "-m", "uv", "lock"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
