@@ -135,6 +135,10 @@ def main(sample):
             run("sync-export")
             run("edit", memory.page(types=["handoff"])[0].id, "--tag", "payments")
             run("sync-export")
+            with memory.engine.database.write() as tx:
+                tx.execute("PRAGMA defer_foreign_keys = ON")
+                for table in ("checkouts", "variants"):
+                    tx.execute(f"UPDATE {table} SET root = CAST('/a/checkout/that/is/gone' AS BLOB)")
             memory.reindex()
         run("export", sample / "export.ndjson")
         backup = Path(run("backup").stdout.strip())

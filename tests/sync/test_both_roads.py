@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.sync.model import Model
+from tests.sync.model import Model, texts_of
 from tests.sync.team import teams
 
 pytestmark = [pytest.mark.slow, pytest.mark.sqlite_only]
@@ -47,3 +47,19 @@ def test_a_machine_that_is_behind_takes_nothing_back(model):
         model.exchange(one)
     for one in (desktop, bob):
         assert [(one.content[13:16], one.tags) for one in one.sees().values()] == [("200", ["money"])]
+
+
+def test_edits_of_the_teams_copy_hold_when_the_original_arrives(model):
+    laptop, desktop, _, bob, _ = model.people
+    id = laptop.memory.create("Refunds over 500 need approval.", type="decision").id
+    for one in (laptop, desktop):
+        model.exchange(one)
+    desktop.memory.update(id, content="Refunds over 200 need approval.", tags=["money"])
+    carry(laptop, desktop)
+    carry(desktop, laptop)
+    for one in (desktop, bob):
+        model.exchange(one)
+    for one in (laptop, desktop, bob):
+        assert [(texts_of(one), one.tags) for one in one.sees().values()] == [
+            ({"Refunds over 200 need approval."}, ["money"])
+        ]

@@ -12,6 +12,7 @@ every item, and nothing that must not be there. `store/ledger.py` keeps track of
 | `items.py` | The state of an item, in the ledger and in a file. |
 | `recording.py` | Turn what changed here into states. |
 | `receiving.py` | Merge the states in a file into the store. |
+| `team_copies.py` | Keep the edits of a memory that came through git first. |
 | `forgetting.py` | Erase what went on another machine. |
 | `projects.py` | Give a project one namespace everywhere, or leave it out. |
 | `sending.py` | Write what the folder lacks, and remove what it should not keep. |

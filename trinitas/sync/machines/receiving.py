@@ -15,7 +15,7 @@ from trinitas.store.database import Transaction
 from trinitas.store.ledger import File, Item
 from trinitas.sync import changes, fields
 from trinitas.sync.changes import Change, Merged
-from trinitas.sync.machines import forgetting, items
+from trinitas.sync.machines import forgetting, items, team_copies
 from trinitas.sync.machines.folder import LARGEST_BYTES, Parcel
 from trinitas.sync.machines.items import Entry
 from trinitas.sync.machines.recording import BATCH, Recorder
@@ -123,7 +123,11 @@ class Receiver:
             new = self._prepare(changes.trimmed([*items.decoded(item.changes), *theirs]))
             if new.changes == items.decoded(item.changes):
                 return item
-        record = self._store_memory(tx, old, new)
+        elif old and old.origin == team_copies.ORIGIN:
+            with_edits = team_copies.with_edits(tx, old, theirs, self._recorder.machine_name)
+            new = self._prepare(changes.trimmed(with_edits))
+        with team_copies.being_replaced(tx, old):
+            record = self._store_memory(tx, old, new)
         item.life, item.key, item.id_name, item.ns = (
             entry.life,
             record.key,

@@ -24,7 +24,7 @@ class Recorder:
 
     def __init__(self, machine_name: str, signs: Mapping[str, str]) -> None:
         """`signs` has for some namespaces what every machine knows their project by."""
-        self._machine_name, self._signs = machine_name, signs
+        self.machine_name, self._signs = machine_name, signs
 
     def record_some(self, tx: Transaction) -> bool:
         """Record a batch of changes, and return whether there may be more."""
@@ -106,7 +106,7 @@ class Recorder:
             now |= {items.DESPITE: times.to_ms(through)} if through else {}
         unsettled = conflicts.unsettled(record, items.ROAD)
         if change := changes.next_change(
-            before, now, self._machine_name, record.updated_at, unsettled=unsettled
+            before, now, self.machine_name, record.updated_at, unsettled=unsettled
         ):
             item.ns, item.is_foreign = record.ns, item.is_foreign and fields.TEXT not in change.sets
             items.set_changes(item, changes.trimmed([*before, change]) if before else [change])
