@@ -38,7 +38,7 @@ def with_edits(tx: Transaction, copy: Record, arrived: list[Change], by: str) ->
 
 @contextlib.contextmanager
 def being_replaced(tx: Transaction, old: Record | None) -> Iterator[None]:
-    """Keep the original's arrival from being noted as an edit for the team, which would undo the real ones."""
+    """Keep the original's arrival from being noted as an edit for the team, which would undo real ones."""
     kept = variants.of(tx, old) if old and old.origin == ORIGIN else {}
     if old and kept:
         variants.put(tx, old, {})
