@@ -123,9 +123,7 @@ class Receiver:
             new = self._prepare(changes.trimmed([*items.decoded(item.changes), *theirs]))
             if new.changes == items.decoded(item.changes):
                 return item
-        elif old and old.origin == team_copies.ORIGIN:
-            with_edits = team_copies.with_edits(tx, old, theirs, self._recorder.machine_name)
-            new = self._prepare(changes.trimmed(with_edits))
+        new = self._with_edits_of_copy(tx, old, new)
         with team_copies.being_replaced(tx, old):
             record = self._store_memory(tx, old, new)
         item.life, item.key, item.id_name, item.ns = (
@@ -140,6 +138,12 @@ class Receiver:
             return items.set_gone(tx, item, why)
         _attach(tx, record, new.merged.fields, is_new=old is None)
         return item
+
+    def _with_edits_of_copy(self, tx: Transaction, old: Record | None, new: _Prepared) -> _Prepared:
+        if old is None or old.origin != team_copies.ORIGIN:
+            return new
+        every = team_copies.with_edits(tx, old, new.changes, self._recorder.machine_name)
+        return self._prepare(changes.trimmed(every))
 
     def _store_memory(self, tx: Transaction, old: Record | None, new: _Prepared) -> Record:
         draft, record = new.draft, new.draft.record
