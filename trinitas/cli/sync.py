@@ -10,9 +10,10 @@ from trinitas.cli.common import counted, json_option, report, say
 from trinitas.cli.own_store import db_option
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
+from trinitas.privacy.markers import MARKER
 from trinitas.settings import Settings
 from trinitas.store import ledger, namespaces
-from trinitas.sync.machines import projects, setup, sync
+from trinitas.sync.machines import exclusions, setup, sync
 
 MOST_PROBLEMS_SHOWN = 5
 
@@ -118,7 +119,9 @@ def _set_excluded(db: str | None, ns: str | None, is_excluded: bool, as_json: bo
         ns = _namespace(memory, ns)
         with sync.alone(memory.store), memory.store.write() as tx:
             ledger.create(tx)
-            projects.set_excluded(tx, ns, is_excluded)
+            if not is_excluded and ns in exclusions.opted_out(tx):
+                raise InvalidInput(f"{ns} is opted out, so it stays out. Remove its file {MARKER} first.")
+            (exclusions.exclude if is_excluded else exclusions.include)(tx, ns)
         say(f"{ns} is {'left out on every machine' if is_excluded else 'synced'} from now on.", err=True)
         _sync(memory, as_json)
 

@@ -79,7 +79,7 @@ class Item(msgspec.Struct):
     """The higher one wins. It is odd while a memory is gone, or a tombstone or an exclusion holds."""
     ns: str = ""
     value: str | None = None
-    """Why a memory went, a tombstone's stamp, or a project's namespace."""
+    """Why a memory went, a tombstone's stamp, a project's namespace, or what an exclusion covers."""
     key: int | None = None
     id_name: bytes | None = None
     """`sources.of_id` for its memory."""

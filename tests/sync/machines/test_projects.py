@@ -13,7 +13,8 @@ from trinitas import Memory, environment
 from trinitas.exchange.importer import Importer
 from trinitas.learning import repository as learning
 from trinitas.memory import conflicts
-from trinitas.sync.machines import projects, sync
+from trinitas.privacy.markers import MARKER
+from trinitas.sync.machines import exclusions, sync
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -102,7 +103,7 @@ def test_a_merge_of_namespaces_reaches_the_other_machine(laptop, desktop, is_cir
 
 def set_excluded(machine, ns, is_excluded=True):
     with machine.memory.store.write() as tx:
-        projects.set_excluded(tx, ns, is_excluded)
+        (exclusions.exclude if is_excluded else exclusions.include)(tx, ns)
 
 
 def test_a_project_that_is_left_out_leaves_the_folder_and_stays_on_each_machine(laptop, desktop):
@@ -142,3 +143,63 @@ def test_merging_with_a_project_that_is_left_out_shows_nothing_of_it(laptop, des
     set_excluded(laptop, direction[1], False)
     settle(laptop, desktop)
     assert len(desktop.texts()) == 2
+
+
+def test_a_machine_keeps_and_withholds_what_was_merged_into_a_left_out_project_elsewhere(laptop, desktop):
+    laptop.memory.capture("The quokka is late.", ns="hush")
+    desktop.memory.capture("Deploy on Mondays.")
+    set_excluded(laptop, "hush")
+    for one in (desktop, laptop):
+        one.sync()
+    laptop.memory.merge_namespaces("shop", "hush")
+    laptop.sync()
+    desktop.memory.capture("Never on Fridays.")
+    for one in (desktop, laptop, desktop):
+        one.sync()
+        assert "days" not in one.folder_text()
+    assert desktop.texts() == ["Deploy on Mondays.", "Never on Fridays."]
+
+
+def sync_in(*places):
+    for machine, folder in places:
+        with working(machine, folder) as memory:
+            sync.sync(memory)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_heard_in_time", [True, False])
+def test_a_left_out_project_with_no_remote_is_left_out_at_another_path(laptop, desktop, is_heard_in_time):
+    here, there = (laptop, made(laptop.db.parent / "code/hush")), (desktop, desktop.db.parent / "work/hush")
+    git(desktop.db.parent, "clone", here[1], there[1])
+    git(there[1], "remote", "remove", "origin")
+    names = []
+    for machine, folder in (here, there):
+        with working(machine, folder) as memory:
+            memory.capture(f"The quokka of the {machine.db.parent.name}.")
+            names.append(memory.ns)
+    set_excluded(laptop, names[0])
+    sync_in(*((here, there) if is_heard_in_time else (there, here)))
+    for place in (here, there) * 2:
+        assert not any(word in laptop.folder_text() for word in ("quokka", "hush"))
+        sync_in(place)
+    assert [one.texts() for one in (laptop, desktop)] == [
+        ["The quokka of the laptop."],
+        ["The quokka of the desktop."],
+    ]
+
+    set_excluded(desktop, names[1], False)
+    sync_in(*(there, here) * 3)
+    assert len(laptop.texts()) == len(desktop.texts()) == 2
+    assert len(laptop.memory.namespaces()) == 1
+
+
+@pytest.mark.slow
+def test_a_project_that_is_opted_out_is_left_out(laptop):
+    here = made(laptop.db.parent / "client")
+    (here / MARKER).touch()
+    with working(laptop, here) as memory:
+        memory.capture("The quokka pays late.")
+        sync.sync(memory)
+    (here / MARKER).unlink()
+    sync_in((laptop, here))
+    assert "quokka" not in laptop.folder_text()

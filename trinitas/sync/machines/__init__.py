@@ -14,6 +14,7 @@ every item, and nothing that must not be there. `store/ledger.py` keeps track of
 | `receiving.py` | Merge the states in a file into the store. |
 | `team_copies.py` | Keep the edits of a memory that came through git first. |
 | `forgetting.py` | Erase what went on another machine. |
-| `projects.py` | Give a project one namespace everywhere, or leave it out. |
+| `projects.py` | Give a project one namespace everywhere. |
+| `exclusions.py` | Leave a project out everywhere. |
 | `sending.py` | Write what the folder lacks, and remove what it should not keep. |
 """

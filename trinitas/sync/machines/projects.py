@@ -1,4 +1,4 @@
-"""Give a project one namespace on every machine, or leave it out of the folder.
+"""Give a project one namespace on every machine.
 
 Two things are shared for that: the namespaces that projects were assigned, as by `ns merge`, and the *signs*
 by which a project is known whatever its path. Where one name or sign has two namespaces, those are merged.
@@ -18,7 +18,7 @@ from trinitas.memory.scoped_store import ScopedStore
 from trinitas.store import ledger, memories, namespaces, sources
 from trinitas.store.database import Transaction
 from trinitas.store.ledger import Item
-from trinitas.sync.machines import items
+from trinitas.sync.machines import exclusions, items
 from trinitas.sync.machines.items import Entry
 
 KINDS = (ledger.PROJECT, ledger.SIGN, ledger.EXCLUSION)
@@ -45,7 +45,7 @@ def agree(store: ScopedStore, entries: list[Entry], mentioned: Iterable[str]) ->
         for name, ns in assigned.items() - namespaces.assignments(tx).items():
             namespaces.assign(tx, name, ns)
         _record_assignments(tx)
-        _update_left_out(tx, mentioned)
+        exclusions.update(tx, mentioned, signs)
         by_namespace = {assigned.get(name, name): sign for sign, name in reversed(signs.items())}
     gather_strays(store)
     return by_namespace
@@ -75,8 +75,8 @@ def _record_assignments(tx: Transaction) -> None:
 def _receive(tx: Transaction, entry: Entry) -> None:
     theirs = Item(entry.name, entry.life, entry.ns, entry.value)
     ours = next(iter(ledger.items(tx, "name", [entry.name])), None)
-    loser, winner = sorted([ours or theirs, theirs], key=lambda one: (one.life, one.ns))
-    if ours is None or (winner.life, winner.ns) != (ours.life, ours.ns):
+    loser, winner = sorted([ours or theirs, theirs], key=lambda one: (one.life, one.ns, one.value or ""))
+    if ours is None or (winner.life, winner.ns, winner.value) != (ours.life, ours.ns, ours.value):
         ledger.put(tx, [items.stamped(winner)])
         if entry.name[0] == ledger.PROJECT:
             namespaces.assign(tx, entry.name[1:], winner.ns)
@@ -132,29 +132,3 @@ def _first_commit(repository: Path, seen_at: float) -> str | None:
         command = (f"--git-dir={repository}", "rev-list", "--first-parent", "--max-parents=0", "HEAD")
         return runner.run(repository, *command).strip()
     return None
-
-
-def set_excluded(tx: Transaction, ns: str, is_excluded: bool) -> None:
-    """Leave a namespace out of the folder on every machine, under all its names, or take it in again."""
-    known = ledger.of_kind(tx, ledger.EXCLUSION)
-    for name in map(_exclusion, [ns, *namespaces.assigned_to(tx, ns)]):
-        item = known.get(name) or Item(name)
-        if item.is_gone != is_excluded:
-            item.life += 1
-            ledger.put(tx, [items.stamped(item)])
-    ledger.leave_out(tx, ledger.left_out(tx) | {ns} if is_excluded else ledger.left_out(tx) - {ns})
-
-
-def _update_left_out(tx: Transaction, mentioned: Iterable[str]) -> None:
-    """Work out which namespaces are excluded. One that an excluded project was merged into is so too."""
-    excluded = {name for name, item in ledger.of_kind(tx, ledger.EXCLUSION).items() if item.is_gone}
-    assigned = namespaces.assignments(tx)
-    candidates = {*mentioned, *namespaces.every(tx), *assigned, *ledger.left_out(tx)}
-    found = {ns for ns in candidates if _exclusion(ns) in excluded}
-    ledger.leave_out(tx, found)
-    for ns in {assigned[name] for name in found & assigned.keys()} - found:
-        set_excluded(tx, ns, True)
-
-
-def _exclusion(ns: str) -> str:
-    return ledger.EXCLUSION + sources.name(b"", ns).hex()

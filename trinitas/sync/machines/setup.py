@@ -15,7 +15,7 @@ from trinitas.files.private_files import atomic_write
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.settings import Settings
 from trinitas.store import ledger
-from trinitas.sync.machines import folder, projects
+from trinitas.sync.machines import exclusions, folder
 from trinitas.sync.machines.folder import Folder
 
 LARGEST_KEY_FILE_BYTES = 65_536
@@ -101,7 +101,7 @@ def start(
         ledger.create(tx)
         ledger.drop_files(tx, list(ledger.files(tx)), are_lost=True)
         for ns in excluded:
-            projects.set_excluded(tx, ns, True)
+            exclusions.exclude(tx, ns)
     _save(settings, setup)
     return setup
 
