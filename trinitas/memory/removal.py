@@ -156,6 +156,11 @@ def _leave_tombstones(tx: Transaction, record: Record, stamp: str | None) -> Non
         return
     if stamp and (record.is_turn or record.is_activity):
         sources.set_stamp(tx, record.key, stamp)
+    elif stamp == tombstones.DELETED:  # or another machine would take its source for a forgotten one
+        for name, old in sources.of_memory(tx, record.key).items():
+            is_imported = name[:1] in (sources.FOREIGN, sources.EXPORT)
+            if is_imported and old not in (sources.MIRRORED, sources.REWRITABLE):
+                sources.put(tx, record.ns, name, stamp, record.key)
     if record.type in ("review", "conclusion") and stamp != tombstones.DELETED:
         for id in runs.ending_in(tx, record.key):  # a backup may have the run from before it ended
             sources.add_tombstone(tx, sources.of_id(id))

@@ -8,8 +8,11 @@ from tests.stores import traces
 from tests.sync.machines.driver import settle
 from tests.sync.machines.sessions import TALK, learn
 from trinitas.backups import archive
+from trinitas.exchange.importer import Importer
+from trinitas.exchange.input_files import InputFiles
 from trinitas.memory import removal, writing
 from trinitas.sessions import digests
+from trinitas.store import ledger
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -205,3 +208,29 @@ def test_a_restore_brings_back_what_was_forgotten_only_if_asked(laptop, desktop,
     archive.restore(laptop.memory.settings, backup, revive=revive)
     settle(laptop, desktop)
     assert desktop.texts() == (before if revive else [])
+
+
+@pytest.mark.parametrize("is_known", [True, False])
+def test_a_deleted_import_keeps_its_summary_if_its_tombstone_comes_first(machine, laptop, tmp_path, is_known):
+    desktop = machine("desktop", "carried")
+    (tmp_path / "cellar.md").write_text(SECRET)
+    Importer(laptop.memory.store).run(InputFiles(tmp_path / "cellar.md").items())
+    (note,) = laptop.records()
+    attic = laptop.memory.capture("The attic is unlocked.").id
+    summary = laptop.memory.summarize([note.id, attic]).id
+    laptop.sync()
+    laptop.carry_to(desktop)
+    late = [] if is_known else [file.rename(tmp_path / file.name) for file in desktop.files()]
+    desktop.sync()
+    laptop.memory.delete(note.id)
+    before = set(laptop.files())
+    laptop.sync()
+
+    (file,) = set(laptop.files()) - before
+    parcel = laptop.setup.open().read(file.name)
+    parcel.entries = [one for one in parcel.entries if one.name[0] == ledger.TOMBSTONE and one.ns]
+    desktop.setup.open().write(parcel)  # a large sync is cut into several files
+    for files in ([], late, laptop.files()):
+        laptop.carry_to(desktop, files)
+        desktop.sync()
+    assert {one.id for one in desktop.records()} == {attic, summary}

@@ -66,10 +66,9 @@ def reason_to_erase(tx: Transaction, item: Item, record: Record, given: Fields) 
         if tombstone := sources.tombstone(tx, sources.of_id(record.id)):
             return _reason_in(tombstone.stamp)
         for name in (one.removeprefix(items.SOURCE) for one in given if one.startswith(items.SOURCE)):
-            if any(
-                one.is_gone for one in ledger.items(tx, "name", [f"{ledger.TOMBSTONE}{name} {record.ns}"])
-            ):
-                return ledger.REPEAT
+            for one in ledger.items(tx, "name", [f"{ledger.TOMBSTONE}{name} {record.ns}"]):
+                if one.is_gone:
+                    return _reason_in(one.value)
     return ledger.MATCHED if _is_cut_off(tx, record, given) else None
 
 
