@@ -52,15 +52,21 @@ def set_up(
     as_json: bool,
 ) -> None:
     """Start syncing through FOLDER, which Syncthing, Dropbox, iCloud or rsync carries to your machines."""
-    key = setup.key_in(key_file.read(setup.LARGEST_KEY_FILE_BYTES + 1)) if key_file else None
+    folder = folder.expanduser()
+    key = _read_key(key_file, folder) if key_file else None
     with _open(db) as memory:
         chosen = [_namespace(memory, ns) for ns in excluded]
         with sync.alone(memory.store):
-            started = setup.start(memory.store, folder.expanduser(), key, name, chosen)
+            started = setup.start(memory.store, folder, key, name, chosen)
         say(f"This machine, {started.name}, now syncs through {started.folder}.", err=True)
         if key is None:
             say("`trinitas sync key` prints the key. Keep it safe, and outside that folder.", err=True)
             say("On another machine, run `trinitas sync setup FOLDER --key-file FILE`.", err=True)
+        elif not started.open().listing():
+            say(
+                "No other machine's files are in that folder yet. If they should be, check its path.",
+                err=True,
+            )
         _sync(memory, as_json)
 
 
@@ -103,6 +109,16 @@ def _open(db: str | None) -> Memory:
     return Memory(db, use="brief")
 
 
+def _read_key(file: BinaryIO, folder: Path) -> str:
+    path = Path(str(file.name))  # standard input has a name that is no file
+    if path.is_file() and path.resolve().is_relative_to(folder.resolve()):
+        raise InvalidInput(
+            f"{path} is inside the folder, so whoever carries that can read all that is synced. Move it out. "
+            "If it has been carried already, make a new key with `age-keygen` and use a new folder."
+        )
+    return setup.key_in(file.read(setup.LARGEST_KEY_FILE_BYTES + 1))
+
+
 def _namespace(memory: Memory, ns: str | None) -> str:
     """Return the namespace that the user means. A misspelt one would leave their project in the folder."""
     with memory.store.read() as tx:
@@ -131,7 +147,11 @@ def _sync(memory: Memory, as_json: bool) -> None:
     sentence = f"Memories sent: {done.sent:,}. Received: {done.received:,}. Erased: {done.erased:,}."
     if done.conflicts:
         sentence += f" Changed on two machines at once: {done.conflicts:,}. See `trinitas sync conflicts`."
-    report(as_json, done, sentence)
+    if done.backups:
+        sentence += (
+            "\nThese backups still hold the text. `trinitas forget --purge-backups` erases it there too."
+        )
+    report(as_json, done, "\n  ".join([sentence, *done.backups]))
     if done.problems:
         problems = " ".join(done.problems[:MOST_PROBLEMS_SHOWN])
         raise InvalidInput(

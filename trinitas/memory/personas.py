@@ -6,7 +6,7 @@ from pathlib import Path
 from trinitas.files import text_files
 from trinitas.files.private_files import atomic_write
 from trinitas.settings import Settings
-from trinitas.store import memories
+from trinitas.store import memories, variants
 from trinitas.store.database import Database
 from trinitas.store.filters import Filter
 
@@ -31,6 +31,7 @@ def mirror(database: Database, settings: Settings, *, create: bool = False) -> N
 def _files(database: Database, root: Path) -> dict[Path, bytes]:
     """The files that the folder should hold, each with its content."""
     with database.read() as tx:
+        tx.shown = variants.shown(tx, None)  # a team's files may have dropped what a persona was made from
         newest_first = memories.newest(tx, Filter(types=("persona",)))
     wanted: dict[Path, bytes] = {}
     for persona in newest_first:

@@ -108,7 +108,7 @@ def streamed(
 def stats(store: ScopedStore, ns: str | None) -> Stats:
     """The totals of one namespace, or of all."""
     with store.read() as tx:
-        found = totals.stats(tx, Filter.in_any_state(store.scope.to_list(ns)))
+        found = totals.stats(tx, Filter.in_any_state(store.scope.to_list(ns), is_shown=True))
         if not store.scope.is_limited:
             found.file_bytes = tx.database_bytes()
     return found

@@ -12,10 +12,13 @@ from trinitas.store.database import Namespaces, Transaction
 
 _Condition = tuple[str, *tuple[object, ...]]
 """A piece of SQL, then the values that it binds."""
-_ANY_STATE = (None, None, None, False)
-_WITHOUT_WHAT_VARIES: dict[str, Any] = {"types": (), "tags": (), "has_conflicts": False} | dict.fromkeys(
-    ("archived", "expired", "superseded", "by_user", "by_repository")
-)
+_ANY_STATE = (None, None, None, False, False)
+_WITHOUT_WHAT_VARIES: dict[str, Any] = {
+    "types": (),
+    "tags": (),
+    **dict.fromkeys(("has_conflicts", "is_shown"), False),
+    **dict.fromkeys(("archived", "expired", "superseded", "by_user", "by_repository")),
+}
 
 
 class Filter(msgspec.Struct, frozen=True, kw_only=True):
@@ -45,6 +48,8 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     has_work: bool = False
     """Whether it must be the digest of a session that changed something."""
     has_conflicts: bool = False
+    is_shown: bool = False
+    """Whether what the checkout hides fails even `in_any_state`."""
     is_of_older_format: bool = False
     """Whether it must have been stored before memories had an author."""
     since: datetime | None = None
@@ -82,7 +87,8 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
 
     def _as_shown(self, tx: Transaction) -> list[_Condition]:
         """The conditions, with each memory judged by its variant. What is hidden is only `in_any_state`."""
-        takes_hidden = (self.archived, self.expired, self.superseded, self.has_conflicts) == _ANY_STATE
+        states = (self.archived, self.expired, self.superseded, self.has_conflicts, self.is_shown)
+        takes_hidden = states == _ANY_STATE
         passing = [key for key, one in tx.shown.items() if one and self._takes(one)]
         failing = {key for key, one in tx.shown.items() if one or not takes_hidden}.difference(passing)
         conditions = self._conditions()

@@ -90,6 +90,28 @@ def test_two_machines_from_setup_to_stop(memory, tmp_path):
 
 
 @pytest.mark.slow
+def test_setup_refuses_a_key_inside_the_folder_and_says_when_a_folder_is_empty(home, tmp_path):
+    (folder := tmp_path / "carried").mkdir()
+    (key := folder / "key.txt").write_text(KEY)
+    assert "inside the folder" in run("sync", "setup", folder, "--key-file", key).stderr
+    assert list(folder.iterdir()) == [key]
+    assert "check its path" in run("sync", "setup", tmp_path / "misspelt", "--key-file", key).stderr
+
+
+@pytest.mark.slow
+def test_a_sync_names_the_backups_that_hold_what_was_forgotten_elsewhere(laptop, desktop, tmp_path):
+    id = laptop.memory.capture("The quokka is late.").id
+    for one in (laptop, desktop):
+        one.sync()
+    backup, _ = archive.back_up(desktop.memory.settings, tmp_path / "backups")
+    laptop.memory.forget(id, confirm=True)
+    laptop.sync()
+    said = run("sync", "--db", desktop.db).stdout
+    assert "--purge-backups" in said
+    assert backup.name in said
+
+
+@pytest.mark.slow
 def test_the_leading_server_syncs_by_itself(laptop, desktop, start):
     laptop.memory.capture("Deploy on Mondays.")
     laptop.sync()

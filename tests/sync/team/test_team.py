@@ -17,6 +17,7 @@ from trinitas import InvalidInput, Memory, NotFound
 from trinitas.memory import conflicts
 from trinitas.memory.lessons import choices
 from trinitas.memory.lessons.listing import Lesson
+from trinitas.memory import personas
 from trinitas.reasoning.distilling import Distiller
 from trinitas.results import bylines
 from trinitas.sync import settling
@@ -235,9 +236,11 @@ def test_a_memory_that_came_by_export_joins_the_sync(clones, tmp_path):
     for layer in ("atom", "scenario", "persona"):
         distiller.submit(distiller.extract().id, {layer: f"Redis, as a {layer}"})
     exchange(one, two)
+    assert len(list(personas.folder(two.settings).iterdir())) == 1
     one.forget(id, confirm=True)
     exchange(one, two)
-    assert list(two.page()) == []
+    assert list(two.page()) == list(personas.folder(two.settings).iterdir()) == []
+    assert (two.stats().total, two.stats().types) == (0, {})
 
 
 STEPS = {

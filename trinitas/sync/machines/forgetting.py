@@ -96,8 +96,8 @@ def doom_derived(tx: Transaction, key: int) -> None:
     ledger.put(tx, [items.set_gone(tx, one, ledger.REPEAT) for one in found if not one.is_gone])
 
 
-def erase_doomed(store: ScopedStore, recorder: Recorder) -> int:
-    """Erase the memories that went elsewhere, and return how many there were."""
+def erase_doomed(store: ScopedStore, recorder: Recorder) -> tuple[int, list[str]]:
+    """Erase the memories that went elsewhere. Return their number, and the backups that still hold some."""
     with store.write() as tx:
         _doom_cut_off(tx)
         _spare_revived(tx, recorder)
@@ -110,10 +110,12 @@ def erase_doomed(store: ScopedStore, recorder: Recorder) -> int:
             wanted = [one.key for one in doomed if one.key and one.value == reason]
             return memories.keys(tx, Filter.in_any_state(keys=wanted)) if wanted else []
 
+    backups: set[str] = set()
     for reason in (ledger.NAMED, ledger.MATCHED):
         if found := gone_as(reason):
-            wanted = Filter.in_any_state(keys=found)
-            lost_digests += erasing.forget(store, wanted, False, reason).lost_digests
+            outcome = erasing.forget(store, Filter.in_any_state(keys=found), False, reason)
+            lost_digests += outcome.lost_digests
+            backups.update(outcome.backups)
     if found := gone_as(ledger.REPEAT):
         erasing.erase_repeats(store, found)
     for key in gone_as(ledger.DELETED):
@@ -126,7 +128,7 @@ def erase_doomed(store: ScopedStore, recorder: Recorder) -> int:
         with store.write() as tx:
             removal.remove_with_sources(tx, memories.by_keys(tx, found))
     digests.rewrite(store, Forgotten(removed=0, matched=0, lost_digests=list(dict.fromkeys(lost_digests))))
-    return len(doomed)
+    return len(doomed), sorted(backups)
 
 
 def _doom_cut_off(tx: Transaction) -> None:

@@ -35,6 +35,8 @@ class Report(msgspec.Struct):
     received: int = 0
     erased: int = 0
     conflicts: int = 0
+    backups: list[str] = []
+    """Those that the user made here, and that still hold what was forgotten elsewhere."""
     problems: list[str] = []
     """A sentence on each file that could not be read. It is tried again at the next sync."""
 
@@ -67,7 +69,7 @@ def sync(memory: Memory) -> Report:
                 if len(parcel.entries) > 100:
                     store.yield_to_writers()
         report.received, report.conflicts = len(receiver.received), len(receiver.in_conflict)
-        report.erased = forgetting.erase_doomed(store, recorder)
+        report.erased, report.backups = forgetting.erase_doomed(store, recorder)
         projects.gather_strays(store)
         _record(store, recorder)
 

@@ -106,6 +106,7 @@ class SyncImport:
             has_dropped = self._drop_what_nobody_shows(tx)
             self._hide_outdated_layers(tx)
             variants.put_checkout(tx, self._root, self._ns, self._checkout.state)
+        self._store.mirror_personas()
         if has_dropped:
             with contextlib.suppress(StoreError):  # a background job finishes it
                 self._store.finish_erasure()
