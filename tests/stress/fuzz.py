@@ -12,6 +12,7 @@ NAMES = (
     *("framing", "dispatch", "queries", "importers", "chats", "notes", "redaction", "patches"),
     *("claude-code", "codex", "gemini", "opencode", "copilot"),
     *("cursor-editor", "cursor-cli", "antigravity", "claude-mem"),
+    *("team-files", "machine-files"),
 )
 _VALUE = re.compile(rb'(?<=: )(?:"[^"]*"|[\w.-]+|\[[^\[\]{}]*\]|\{[^\[\]{}]*\})')
 _ODD = [

@@ -19,7 +19,7 @@ from protocol.session import Session
 from tests.clients import STATELESS, request, tool_call
 from tests.exchange import exports
 from tests.exchange.samples import SAMPLES
-from tests.stress import chat_targets, transcript_targets
+from tests.stress import chat_targets, sync_targets, transcript_targets
 from trinitas import InvalidInput, Memory, redaction
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
@@ -216,6 +216,7 @@ TARGETS = {
     ),
     **transcript_targets.targets(_store),
     **chat_targets.targets(_store),
+    **sync_targets.TARGETS,
     "redaction": (
         masking,
         [

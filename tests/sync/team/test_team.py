@@ -14,10 +14,9 @@ from tests.repositories import git
 from tests.sync.team import teams
 from tests.sync.team.teams import exchange, files, publish, root, shared
 from trinitas import InvalidInput, Memory, NotFound
-from trinitas.memory import conflicts
+from trinitas.memory import conflicts, personas
 from trinitas.memory.lessons import choices
 from trinitas.memory.lessons.listing import Lesson
-from trinitas.memory import personas
 from trinitas.reasoning.distilling import Distiller
 from trinitas.results import bylines
 from trinitas.sync import settling

@@ -9,7 +9,7 @@ import os
 import struct
 import time
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -35,7 +35,7 @@ class Parcel(msgspec.Struct):
     format: int
     machine: str
     machine_name: str
-    at: int
+    at: Annotated[int, msgspec.Meta(ge=0)]
     namespaces: list[str]
     projects: list[Entry]
     """They are apart, since they are needed before any of the other entries."""

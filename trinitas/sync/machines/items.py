@@ -21,6 +21,8 @@ ID, VERSION, UPDATED, DISTILLED, LINK, SOURCE = "id", "version", "updated_at", "
 DESPITE = "despite"
 """The cut-off that its session had when it came into its namespace. That forgetting does not apply to it."""
 
+_NAME = rf"(?s)^({ledger.TOMBSTONE}([0-9a-f]{{2}})+ |[^{ledger.TOMBSTONE}].)"
+"""A tombstone's name has its source in hex."""
 _NO_CHANGES = b"[]"
 _ENCODER = msgspec.json.Encoder(order="sorted")
 _DECODER = msgspec.json.Decoder(list[Change])
@@ -29,7 +31,7 @@ _DECODER = msgspec.json.Decoder(list[Change])
 class Entry(msgspec.Struct, array_like=True):
     """An item in a file. `Item` describes the fields."""
 
-    name: Annotated[str, msgspec.Meta(min_length=2)]
+    name: Annotated[str, msgspec.Meta(pattern=_NAME)]
     life: Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
     ns: str
     value: str | None

@@ -21,7 +21,7 @@ from trinitas.sync.machines.items import Entry
 from trinitas.sync.machines.recording import BATCH, Recorder
 
 _NEVER_IN_CONFLICT = (items.ID, items.VERSION, items.UPDATED, items.DESPITE, items.SOURCE, "created_at")
-_BAD_ENTRY = (ValueError, TypeError, KeyError, Forbidden)
+_BAD_ENTRY = (ValueError, TypeError, LookupError, OverflowError, Forbidden)
 
 
 class _Prepared(NamedTuple):
