@@ -33,12 +33,14 @@ def team_file(data):
     (files := root / ".trinitas/memories").mkdir(parents=True)
     (files / "a.1.json").write_text(json.dumps(FIRST_FILE))
     (files / "a.2.json").write_bytes(data)
-    with tempfile.TemporaryDirectory() as folder:
-        with Memory(Path(folder, "memory.db"), use="brief", embeddings="off") as memory:
-            there = memory.in_project(project.around(str(root)))
-            there.capture("Deploy on Mondays.", "decision")
-            assert Team(there).export().added == 1
-            assert there.search("Mondays Redis")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Memory(Path(folder, "memory.db"), use="brief", embeddings="off") as memory,
+    ):
+        there = memory.in_project(project.around(str(root)))
+        there.capture("Deploy on Mondays.", "decision")
+        assert Team(there).export().added == 1
+        assert there.search("Mondays Redis")
 
 
 def machine_file(data):

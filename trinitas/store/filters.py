@@ -92,7 +92,7 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
         passing = [key for key, one in tx.shown.items() if one and self._takes(one)]
         failing = {key for key, one in tx.shown.items() if one or not takes_hidden}.difference(passing)
         conditions = self._conditions()
-        if passing:  # only a condition that the rows fail is widened, as that costs its index
+        if passing and conditions:  # only a condition that the rows fail is widened, as that costs its index
             fixed = msgspec.structs.replace(self, **_WITHOUT_WHAT_VARIES)._conditions()
             query = f"SELECT {', '.join(one[0] for one in conditions)} FROM memories WHERE key IN ?"
             rows = tx.rows(query, (*(value for one in conditions for value in one[1:]), passing))

@@ -84,7 +84,7 @@ def test_two_working_trees_each_see_their_own_branch(team):
         assert (found(me, query), found(trial, query)) == (on_main, on_trial)
     assert (len(me.page(tags=["trial"])), len(trial.page(tags=["trial"]))) == (0, 1)
     assert (len(me.links(ids[1])), len(trial.links(ids[1]))) == (0, 1)
-    assert me.stats().total == len(rows(me)) == 4
+    assert (me.stats().total, trial.stats().total, len(rows(me))) == (3, 3, 4)
     assert not trial.capture("Use Redis.", "decision").duplicate
 
 
@@ -285,3 +285,20 @@ def test_the_later_edit_wins_whatever_a_teammates_clock_says(clones, monkeypatch
     exchange(me, teammate)
     assert current(me) == current(teammate) == {"Use Memcached."}
     assert max(len(json.loads(text).get("follows", ())) for text in files(me).values()) == 1
+
+
+def test_my_words_stay_mine_where_my_later_edit_has_not_arrived(clones):
+    mine = clones[0]
+    id = mine.capture("Refunds over 500 need approval.", "decision").id
+    publish(mine)
+    before = mine.get(id)
+    trial = worktree(mine, "trial", "-b", "trial")
+    trial.update(id, content="Refunds over 900 need approval.")
+    publish(trial)
+    read(mine)
+    here = mine.get(id)
+    assert (here.content, here.author, here.origin) == (before.content, before.author, None)
+
+    do(mine, "merge", "trial")
+    do(mine, "revert", "--no-edit", "HEAD")  # anyone can commit that, so it does not speak for the user
+    assert (mine.get(id).content, mine.get(id).author) == (before.content, "repository")

@@ -112,3 +112,10 @@ def test_a_shared_turn_reaches_a_teammate_as_a_text_of_the_repository(clones):
     (root(one) / ".trinitas").rename(root(two) / ".trinitas")
     Team(two).import_()
     assert [(hit.role, hit.author) for hit in two.search("deploy")] == [(None, "repository")]
+
+
+def test_a_file_that_is_not_json_is_refused_as_such(memory):
+    plant(memory, "a")
+    (root(memory) / ".trinitas/memories/a.1.json").write_text("<<<<<<< HEAD")
+    (failure,) = Team(memory).import_().failures
+    assert failure.startswith("a.1.json: it is not valid JSON")

@@ -114,6 +114,8 @@ class TeamFolder:
             relations = msgspec.structs.asdict(msgspec.convert(given, _Relations))
             relations["by"] = _plain_name(relations["by"])
             return Version(_record_in(given), name=name, **relations)
+        except json.JSONDecodeError as error:
+            raise InvalidInput(f"it is not valid JSON ({error})") from None
         except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
             raise InvalidInput(str(error)) from None
 

@@ -30,6 +30,7 @@ from trinitas.sync.team.versions import ORIGIN, ROAD, UNNAMED, Door, changes_in
 
 NOTED = "{}"
 """The stamp of a shared memory's source. With any other, its edits have not been noted so far."""
+_WORDS = {"type", "title", "content", "metadata"}
 
 
 @dataclass
@@ -136,8 +137,9 @@ class SyncImport:
         elif not versions or row.is_turn:
             shown = row
         else:
-            edits = unexported(variants.edits(tx, row.key), files, self._checkout)
-            shown = _merged(door, row, filed, door.unexported(edits, filed, "you"))
+            edits = variants.edits(tx, row.key)
+            own = door.unexported(unexported(edits, files, self._checkout), filed, "you")
+            shown = self._with_earlier_author(_merged(door, row, filed, own), edits)
             if row.origin == ORIGIN:  # a copy follows the files, so that its vectors do
                 row = shown = self._rewrite(tx, row, shown, [version.record for version in versions])
             self._links += [(id, one.note_on, links.NOTE_ON) for one in versions if one.note_on]
@@ -151,6 +153,16 @@ class SyncImport:
             outcome.removed += shown is None
             outcome.updated += bool(before and shown)
         variants.put(tx, row, by_root | {self._root: Variant(shown, sorted(files), stamp)})
+
+    def _with_earlier_author(self, shown: Record, edits: list[Edit]) -> Record:
+        """Give the user's words their author back, on a branch that their later edit has never reached."""
+        for edit in edits if shown.author == "repository" else ():
+            was, is_elsewhere = edit.before, edit.file and edit.file not in self._checkout.committed_here
+            is_same = all(getattr(was, name) == getattr(shown, name) for name in _WORDS)
+            if is_same and is_elsewhere and was.author != "repository":
+                details = {key: value for key, value in shown.details.items() if key != SHARED_BY}
+                return replace(shown, author=was.author, origin=was.origin, details=details)
+        return shown
 
     def _stored(self, tx: Transaction, door: Door, id: str, versions: list[Version] | None) -> Record | None:
         """Return the row with this id. Raise `Forbidden` if the files have no right to it."""
@@ -256,7 +268,7 @@ def _merged(door: Door, row: Record, filed: list[changes.Change], own: changes.C
     shown = replace(row, **{name: getattr(theirs, name) for name in differing})
     if differing:
         shown.updated_at = min(max(change.at for change in every), times.now())
-    if {"type", "title", "content", "metadata"} & set(differing):  # nobody keeps their name on others' words
+    if _WORDS & set(differing):  # nobody keeps their name on others' words
         shown.author, shown.origin = "repository", ORIGIN
     if {"type", "content", "details"} & set(differing):  # nor does a check stay on with other terms
         kept = (listing.SHARED, conflicts.KEY)
