@@ -13,6 +13,7 @@ from tests.clients import TRINITAS, run
 from tests.network import eventually
 from trinitas import Memory
 from trinitas.orchestrator import OverBudget, pipeline
+from trinitas.reasoning.distilling import Distiller
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the program is a script with a #! line")
 
@@ -28,6 +29,8 @@ if "STALL" in prompt:
     time.sleep(60)
 if "CRASH" in prompt:
     sys.exit("Please sign in.")
+if "RAMBLE" in prompt:
+    sys.exit("API Error: Claude's response exceeded the 32000 output token maximum.")
 answer = {"hypothesis": "Cache it.", "evidence": [], "critiques": [], "confidence": 1, "decision": "halt"}
 answer |= {"findings": [], "items": [{"content": f"Learned {len(prompt)}"}]}
 print(json.dumps({"type": "result", "result": json.dumps(answer), "total_cost_usd": 0.25}))
@@ -143,3 +146,14 @@ def test_background_runs_are_spaced_out_and_share_the_day_s_calls(runs, monkeypa
     assert distil("Three")
     with pytest.raises(OverBudget):
         distil("Four")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("word", "calls", "calls_left"), [("RAMBLE", 3, 0), ("CRASH", 1, 1)])
+def test_a_cut_off_answer_counts_against_its_batch_and_a_failed_run_does_not(
+    runs, project, word, calls, calls_left
+):
+    with Memory() as memory:
+        memory.store_turn("one", "user", f"Always use pnpm in this repository, never npm. {word}")
+        run("learn", "--agent", "claude")
+        assert (len(runs()), Distiller(memory).calls_left()) == (calls, calls_left)

@@ -63,3 +63,13 @@ def test_an_answer_that_runs_on_is_cut_at_the_servers_own_limit(endpoint):
     with asking(site) as model, pytest.raises(ModelError, match="cut off at 100 tokens"):
         model.ask([{"role": "user", "content": "Hello"}])
     assert len(site.requests) == 1
+
+
+def test_a_batch_whose_answers_are_cut_off_is_set_aside(memory, endpoint):
+    memory.store_turn("one", "user", "Always use pnpm in this repository, never npm.")
+    choice = {"message": {"content": '{"lessons": []}'}, "finish_reason": "length"}
+    site = endpoint(lambda request: reply(200, {"choices": [choice]}))
+    with asking(site) as model:
+        (outcome,) = workflows.learn(memory, model, memory.ns)
+    assert "cut off" in str(outcome)
+    assert (len(site.requests), Distiller(memory).calls_left()) == (3, 0)

@@ -18,6 +18,7 @@ from trinitas.orchestrator.completions import (
     ChatClient,
     Messages,
     Provider,
+    StoppedEarly,
     cost_at,
 )
 from trinitas.orchestrator.limits import RateLimiter, Spending
@@ -30,6 +31,10 @@ log = logging.getLogger("trinitas.orchestrator")
 FIRST_BACKOFF_SECONDS = 0.5
 MAX_BACKOFF_SECONDS = 30
 MAX_RETRY_AFTER_SECONDS = 120.0
+
+
+class CutOff(ModelError):
+    """The model could be reached, but did not finish its answer."""
 
 
 class Answer(NamedTuple):
@@ -118,12 +123,13 @@ class Orchestrator(contextlib.AbstractContextManager["Orchestrator"]):
                 cause = _safe_message(failure, chosen)
                 log.info("%s: failed in %.1f s, %s", prefix, time.monotonic() - started, cause)
                 may_retry, retry_after = self._may_retry(failure, attempt), failure.retry_after
+                error = CutOff if isinstance(failure, StoppedEarly) else ModelError
             else:
                 usage = "{input_tokens} tokens in, {output_tokens} out, ${cost:.4f}".format(**answer.usage)
                 log.info("%s: ok in %.1f s, %s", prefix, time.monotonic() - started, usage)
                 return answer
             if not may_retry:  # raised outside `except`, since the failure may quote the API key
-                raise ModelError(f"{prefix} failed: {cause}")
+                raise error(f"{prefix} failed: {cause}")
             if retry_after is None:
                 time.sleep(_backoff_seconds(attempt))
             else:

@@ -66,6 +66,10 @@ class AttemptFailed(Exception):
         self.retry_after = retry_after
 
 
+class StoppedEarly(AttemptFailed):
+    """The model began an answer, but a limit or a filter ended it."""
+
+
 class Reply(NamedTuple):
     """What a model wrote. A count of 0, or None, means that the provider did not say."""
 
@@ -180,9 +184,9 @@ class ChatClient:
         """Return the failure to report if the model did not finish its answer."""
         if finish_reason == "length":
             limit = usage.completion_tokens or self._max_tokens  # a server's own limit may be lower than ours
-            return AttemptFailed(f"the answer was cut off at {limit:,} tokens", retryable=False)
+            return StoppedEarly(f"the answer was cut off at {limit:,} tokens", retryable=False)
         if finish_reason == "content_filter":
-            return AttemptFailed("the provider's content filter stopped the answer", retryable=False)
+            return StoppedEarly("the provider's content filter stopped the answer", retryable=False)
         if finish_reason == "error":
             return AttemptFailed("the model failed in the middle of its answer")
         return None

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 
 from trinitas.errors import Conflict, InvalidInput, ModelError, NotFound, TrinitasError
 from trinitas.memory import Memory
-from trinitas.orchestrator.calls import Answer, Orchestrator
+from trinitas.orchestrator.calls import Answer, CutOff, Orchestrator
 from trinitas.orchestrator.completions import Messages
 from trinitas.reasoning.answers import BadAnswer
 from trinitas.reasoning.distilling import UPWARDS, Distilled, Distiller, Job, Layer
@@ -142,6 +142,7 @@ def _answer(distiller: Jobs, orchestrator: Orchestrator, job: Job) -> Distilled:
         job.layer,
         lambda answer: distiller.submit(job.id, answer.text),
         tries=job.tries_left,
+        takes_cut_off=job.layer == "lesson",  # or that batch would hold up all others for ever
     )
 
 
@@ -157,15 +158,21 @@ def ask_until_accepted(
     submit: Callable[[Answer], T],
     provider: str | None = None,
     tries: int = 1 + MAX_CORRECTIONS,
+    takes_cut_off: bool = False,
 ) -> T:
-    """Ask the model and submit its answer. A malformed answer goes back to it with the error."""
+    """Ask the model and submit its answer. A malformed one goes back, and with `takes_cut_off` a cut one."""
     conversation = messages
     for _ in range(tries):
-        answer = orchestrator.ask(conversation, label, provider)
+        try:
+            answer, problem = orchestrator.ask(conversation, label, provider), ""
+        except CutOff:
+            if not takes_cut_off:
+                raise
+            answer, problem = Answer("…", "", {}), "answer was cut off. Nothing was stored. Be brief."
         try:
             return submit(answer)
         except BadAnswer as error:
-            problem = str(error)
+            problem = problem or str(error)
             conversation = [
                 *messages,
                 *message(answer.text[:20_000], "assistant"),

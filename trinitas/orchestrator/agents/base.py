@@ -19,7 +19,7 @@ import msgspec
 from trinitas.errors import InvalidInput
 from trinitas.files.private_files import atomic_write, make_folder
 from trinitas.orchestrator.agents.processes import Processes
-from trinitas.orchestrator.completions import AttemptFailed, Messages, Reply
+from trinitas.orchestrator.completions import AttemptFailed, Messages, Reply, StoppedEarly
 from trinitas.settings import Settings
 
 INSTRUCTIONS = (
@@ -134,4 +134,6 @@ def decode(done: subprocess.CompletedProcess[bytes], shape: type[T]) -> T:
 def failure(done: subprocess.CompletedProcess[bytes], reason: str | None = None) -> AttemptFailed:
     """Return the error for a run that gave no answer. Agents retry by themselves, so it is final."""
     said = reason or (done.stderr or done.stdout).decode(errors="replace").strip()[-ERROR_CHARACTERS:]
+    if "output token maximum" in said or "reason: max_output_tokens" in said:  # Claude Code's, and Codex's
+        return StoppedEarly(f"the answer was cut off: {said}", retryable=False)
     return AttemptFailed(f"it gave no answer (exit code {done.returncode}): {said}", retryable=False)
