@@ -1,9 +1,11 @@
 """Importing claude-mem's database, and refusing any other."""
 
 import io
+import json
 
 import pytest
 
+from tests.clients import run
 from tests.hosts import chats
 from tests.hosts.histories import ASKED
 from tests.learning.test_chats import learn, turns
@@ -45,13 +47,36 @@ def test_an_older_database_with_fewer_columns_and_tables_is_read(project, tmp_pa
     assert imported(chats.write_claude_mem(tmp_path / "copy.sqlite", tables)).added == 1
 
 
-def test_a_name_that_fits_two_projects_or_none_gets_its_own_namespace(project, tmp_path, file):
+def test_a_name_that_fits_two_projects_gets_its_own_namespace(project, tmp_path, file):
     projects.around(str(repository(tmp_path / "work/shop")))
     assert imported(file).namespaces == {"claude-mem-shop": 3}
-    other = chats.write_claude_mem(tmp_path / "other.db", chats.claude_mem("blog", "s2"))
-    assert imported(other).namespaces == {"claude-mem-blog": 3}
-    projects.around(str(repository(tmp_path / "blog")))
-    assert imported(other).added == 0
+
+
+def test_an_unknown_project_waits_until_its_folder_or_a_namespace_is_given(project, tmp_path):
+    file = chats.write_claude_mem(tmp_path / "other.db", chats.claude_mem("blog"))
+    (marker := repository(tmp_path / "blog") / ".trinitas-no-hooks").touch()
+    outcome = imported(file)
+    assert (outcome.added, outcome.left_out[claude_mem.UNKNOWN_PROJECT.format("blog")].count) == (0, 3)
+    assert "3 added" in run("import", str(file), "--ns", "old", "--dry-run").stdout
+    projects.around(str(marker.parent))
+    assert imported(file).private == 3
+    marker.unlink()
+    assert imported(file).added == 3
+
+
+def test_a_session_that_was_at_an_opted_out_file_is_left_out(project, tmp_path):
+    ((vault := repository(tmp_path / "vault")) / ".trinitas-no-hooks").touch()
+    tables = chats.claude_mem()
+    tables["observations"][0]["files_read"] = json.dumps([str(vault / "merger.md")])
+    outcome = imported(chats.write_claude_mem(tmp_path / "other.db", tables))
+    assert (outcome.added, outcome.left_out[claude_mem.AFTER_A_VISIT].count) == (0, 3)
+
+
+def test_the_summary_of_a_session_with_something_sensitive_is_left_out(project, tmp_path):
+    tables = chats.claude_mem()
+    tables["observations"][1]["memory_session_id"] = "m-s1"
+    outcome = imported(chats.write_claude_mem(tmp_path / "other.db", tables))
+    assert outcome.types == {"turn": 1, "decision": 1}
 
 
 def test_nothing_is_taken_that_may_be_from_an_opted_out_project(project, tmp_path, file):

@@ -211,9 +211,10 @@ def claude_mem(project="shop", session="s1"):
     seen = {"id": 1, "type": "decision", "title": "Rates", "narrative": "Rates are whole percents."}
     seen |= {"facts": '["Books have 7, food has 5"]', "concepts": '["gotcha"]', "files_read": '["tax.py"]'}
     typed = {"content_session_id": session, "prompt_number": 1, "prompt_text": ASKED, "created_at": START + 1}
+    sensitive = {"id": 2, "memory_session_id": "another", "type": "sensitive", "title": "Salaries"}
     return {
         "sdk_sessions": [common | {"content_session_id": session}],
-        "observations": [common | seen, common | {"id": 2, "type": "sensitive", "title": "Salaries"}],
+        "observations": [common | seen, common | sensitive],
         "session_summaries": [common | {"id": 1, "request": "Lower a rate", "learned": "Migrate first"}],
         "user_prompts": [typed],
     }

@@ -49,7 +49,7 @@ def claude_mem(home, data):
     for row, line in zip((row for rows in tables.values() for row in rows), data.split(b"\n"), strict=False):
         given = object_in(decoded(line))
         row |= {key: _as_column(given[key]) for key in row.keys() & given.keys()}
-    return InputFiles(chats.write_claude_mem(home / "claude-mem.db", tables)).items()
+    return InputFiles(chats.write_claude_mem(home / "claude-mem.db", tables), ns="shop").items()
 
 
 def _as_column(value):

@@ -36,7 +36,7 @@ _FORMAT_BY_SUFFIX = {".ndjson": "ndjson", ".jsonl": "ndjson", ".md": "markdown"}
 
 
 @click.command()
-@click.argument("file", required=False)
+@click.argument("file", required=False, type=click.Path(readable=False))
 @click.option(
     "--format",
     "form",
@@ -103,7 +103,7 @@ def _open_output(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
 
 
 @click.command("import")
-@click.argument("path")
+@click.argument("path", type=click.Path(readable=False))
 @click.option("--ns", metavar="NAME", help="Put everything in this namespace.")
 @click.option("--dry-run", is_flag=True, help="Count and check, and store nothing.")
 @click.option("--revive", is_flag=True, help="Also store what was forgotten.")
@@ -138,7 +138,7 @@ def import_(
             routes = (stores.in_namespace(ns) if ns else stores).routes()
             outbox = Outbox(memory, routes, dry_run=dry_run, revive=revive, mine=mine)
         with ProgressBars("B", 0.3) as bars:
-            files = InputFiles(source, partial(bars.update, "reading"))
+            files = InputFiles(source, partial(bars.update, "reading"), ns or "")
             outcome = importer.run(outbox.sort(files.items(), importer, ns) if outbox else files.items())
         if outbox:
             outbox.count_kept_here(outcome)

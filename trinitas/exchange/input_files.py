@@ -57,7 +57,7 @@ class InputFiles:
     """The files to import from one path, which is a file, a folder or a ZIP archive."""
 
     def __init__(
-        self, source: Path | IO[bytes], progress: Callable[[int], object] = lambda left: None
+        self, source: Path | IO[bytes], progress: Callable[[int], object] = lambda left: None, ns: str = ""
     ) -> None:
         """`source` is a path or a pipe. `progress` is called with the number of bytes that are left."""
         self.formats: Counter[str] = Counter()
@@ -72,6 +72,7 @@ class InputFiles:
         self._folders: dict[str, str] = {}
         """For each folder of transcripts, the folder in which they were held."""
         self._file_readers = registry.file_readers()
+        self._has_namespace = bool(ns)
         other_suffixes = (suffix for reader in self._file_readers for suffix in reader.suffixes)
         self._suffixes = (*_JSON_SUFFIXES, *other_suffixes)
 
@@ -98,7 +99,7 @@ class InputFiles:
         programs = ", ".join(reader.name for reader in registry.json_readers())
         return InvalidInput(
             f"{self._path.name} is in no format that Trinitas knows, so nothing was imported. It reads "
-            f"{file_formats} and the files of {programs}."
+            f"{file_formats} and the files of {programs}. `trinitas learn` reads Cursor and Antigravity."
         )
 
     def _list_files(self, stack: contextlib.ExitStack) -> list[InputFile]:
@@ -235,7 +236,7 @@ class InputFiles:
             yield file.path, Problem(_DATABASE_ELSEWHERE)
         elif reader.recognises(file):
             self.formats[reader.name] += 1
-            yield from reader.read(file, stream)
+            yield from reader.read(file, stream, self._has_namespace)
         else:
             self.passed_over.append(file.path)
 
