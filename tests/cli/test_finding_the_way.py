@@ -23,10 +23,18 @@ def test_the_help_starts_with_setting_up_and_gives_each_command_one_line():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("typed", "offered"), [("sync-e", "sync-export"), ("sync co", "conflicts")])
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("sync-e", "plain,sync-export"),
+        ("sync co", "plain,conflicts"),
+        ("install cu", "plain,cursor"),
+        ("import a", "file,a"),
+    ],
+)
 def test_a_shell_can_complete_a_command(home, typed, offered):
     asked = {"COMP_WORDS": f"trinitas {typed}", "COMP_CWORD": str(len(typed.split()))}
-    assert run(env=asked | {"_TRINITAS_COMPLETE": "bash_complete"}).stdout.split() == [f"plain,{offered}"]
+    assert run(env=asked | {"_TRINITAS_COMPLETE": "bash_complete"}).stdout.split() == [offered]
 
 
 def test_a_bare_command_leads_from_one_step_to_the_next(home, project):
@@ -44,3 +52,15 @@ def test_a_bare_command_leads_from_one_step_to_the_next(home, project):
 
     (project / MARKER).touch()
     assert f"off here, because of a file named {MARKER}" in said()
+
+
+@pytest.mark.slow
+def test_no_step_is_suggested_that_is_done_or_needs_an_agent_that_is_missing(home, project):
+    said("install", "cursor")
+    said("learn")
+    assert "Next: `trinitas viewer --open`" in said()
+    with Memory() as memory:
+        memory.store_turn("one", "user", "Always use pnpm in this repository, never npm.")
+    assert "Next: `trinitas viewer --open`" in said()
+    said("install", "claude-code")
+    assert "Next: `trinitas learn --agent claude`" in said()

@@ -32,7 +32,11 @@ PING_TIMEOUT_SECONDS = 5.0
 MORE_TOOLS = "routing,review,reason"
 
 _common_options = (
-    click.argument("host", required=False),
+    click.argument(
+        "host",
+        required=False,
+        shell_complete=lambda _, __, typed: [id for id in hosts.IDS if id.startswith(typed)],
+    ),
     click.option("--project", is_flag=True, help="Change this project's files instead of your own."),
     click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing."),
     db_option,

@@ -12,6 +12,7 @@ from trinitas.hooks.paths import last_run_file
 from trinitas.hosts import every as every_host
 from trinitas.install import host_checks
 from trinitas.privacy import markers
+from trinitas.records import COMMIT
 from trinitas.remote import memberships
 from trinitas.settings import Settings
 from trinitas.sync import settling
@@ -30,6 +31,7 @@ class _Standing:
     """Those of them in which something needs doing."""
     memories: int = 0
     sessions: int = 0
+    is_learnt: bool = False
     lessons: int = 0
     unread: int = 0
     conflicts: int = 0
@@ -79,6 +81,7 @@ def _count(standing: _Standing) -> None:
         ns = stores.memory.ns
         totals = stores.use("command_stats", {"ns": ns})
         standing.memories, standing.sessions = totals["total"], totals["sessions"]
+        standing.is_learnt = bool(standing.sessions) or COMMIT in totals["types"]
         standing.lessons = sum(not one["removed"] for one in stores.with_personal("command_lessons", {}))
         standing.unread = stores.use("command_learning")["unread_messages"]
         standing.conflicts = len(settling.open_conflicts(stores.memory.store))
@@ -96,15 +99,15 @@ def _next_steps(standing: _Standing, *, is_in_project: bool) -> Iterator[tuple[s
     if not standing.agents:
         yield "trinitas install", "connects your agents"
     if standing.troubled:
-        yield "trinitas doctor", f"says what is left to do in {' and '.join(standing.troubled)}"
+        yield "trinitas doctor", f"says what is left to do in {', '.join(standing.troubled)}"
     if not is_in_project:
         yield "trinitas learn --all", "reads the past of all your projects"
     if standing.conflicts:
         yield "trinitas sync conflicts", f"shows {counted(standing.conflicts, 'conflict')} to settle"
-    if not standing.sessions:
+    if not standing.is_learnt:
         yield "trinitas learn", "reads this project's past sessions and commits"
-    if standing.unread and not standing.lessons:
-        agent = next((_AGENTS[name] for name in standing.agents if name in _AGENTS), "claude")
+    agent = next((_AGENTS[name] for name in standing.agents if name in _AGENTS), None)
+    if agent and standing.unread and not standing.lessons:
         yield f"trinitas learn --agent {agent}", f"reads {counted(standing.unread, 'message')} for lessons"
     if standing.lessons:
         yield "trinitas lessons", "shows what your agents are told for you"

@@ -41,7 +41,7 @@ agent_option = click.option(
 
 
 @click.command()
-@click.argument("file", required=False)
+@click.argument("file", required=False, type=click.Path(readable=False))
 @click.option("--task", help="What the work is, and is for. Default: told from FILE.")
 @click.option("--type", "kind", type=click.Choice(get_args(Kind)), help="Default: inferred.")
 @click.option(

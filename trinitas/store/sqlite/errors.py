@@ -15,7 +15,7 @@ _MESSAGES: dict[type[apsw.Error], str] = {
     apsw.ReadOnlyError: "cannot be written. Check the permissions of the file and of its folder.",
     apsw.CantOpenError: "cannot be opened. Check the path, and the permissions of the file and its folder.",
     apsw.IOError: "could not be read or written. Check the disk and its free space.",
-    apsw.NotADBError: "is not a Trinitas database, or its header is damaged. Choose another path.",
+    apsw.NotADBError: "is not a Trinitas database, or its header is damaged. Restore a backup, or move it.",
     apsw.CorruptError: "is damaged ({error}). Restore a backup, or move the file away to start afresh.",
 }
 
