@@ -204,3 +204,14 @@ def test_a_commented_config_works_from_install_to_uninstall(host_id, monkeypatch
         assert precedence.is_needless_plugin_server()
     assert run("uninstall", host_id).returncode == 0
     assert host.servers_file.read_bytes() == content
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("host_id", "code"), [("gemini", 1), ("opencode", 0)])
+def test_a_trailing_comma_is_refused_where_the_host_refuses_it(host_id, code):
+    file = hosts.get(host_id).servers_file
+    file.parent.mkdir(parents=True)
+    file.write_text(text := '{"a": 1, /* why */}')
+    done = run("install", host_id)
+    assert done.returncode == code
+    assert (file.read_text() == text) == ("trailing comma" in done.stdout + done.stderr) == bool(code)

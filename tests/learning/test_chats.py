@@ -1,19 +1,23 @@
 """`learn` on the histories of Cursor and Antigravity."""
 
 import json
+import os
 
 import apsw
 import pytest
 
+from tests.clients import run
 from tests.hooks.test_other_hooks import Cursor, stored, work
 from tests.hosts import chats
 from tests.hosts.chats import bubble, cli_prompt, write_editor_chat
-from tests.hosts.histories import ASKED, DONE, INJECTED, RUNS, STORED
+from tests.hosts.histories import ASKED, DONE, INJECTED, RUNS, START, STORED
 from tests.repositories import repository
 from trinitas import Memory
+from trinitas.errors import StoreError
 from trinitas.events.readers import cursor_editor, hook_requests
 from trinitas.files import other_databases
 from trinitas.learning.learner import Learner
+from trinitas.sessions import recording
 
 pytestmark = pytest.mark.slow
 TYPES = ("turn", "read", "edit", "command")
@@ -209,3 +213,46 @@ def test_opt_outs_private_sections_and_secrets_hold(project, tmp_path, send):
     assert learn().opted_out == [str(vault)]
     assert [text.split()[0] for text in turns()] == ["Pay", "Use"]
     assert not any(word in json.dumps(stored()) for word in ("Initech", "Zebulon", key))
+
+
+def test_what_waits_in_the_spool_is_not_doubled(project, send, monkeypatch):
+    def fail(*arguments, **options):
+        raise StoreError("It is locked.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(recording, "_record", fail)
+        work(send, Cursor(project))
+    assert turns() == []
+    write_editor_chat(project, chats.editor(project))
+    learn(project)
+    send("cursor", Cursor(project).start())  # this empties the spool
+    assert sorted(turns()) == sorted([ASKED, DONE])
+
+
+@pytest.mark.parametrize(("seconds_later", "author"), [(-60, "tool"), (60, "user")])
+def test_a_chat_with_no_typed_prompts_is_a_scripts_if_cursor_kept_those_by_then(
+    project, tmp_path, seconds_later, author
+):
+    store = chats.write_cli_store(tmp_path, project, [cli_prompt("Typed")], "typed")
+    (history := store.with_name("prompt_history.json")).write_text('["Typed"]')
+    os.utime(history, (START + seconds_later,) * 2)
+    chats.write_cli_store(tmp_path, project, [cli_prompt("Piped")], "piped")
+    learn(project)
+    with Memory() as memory:
+        authors = {one.content: one.author for one in memory.page(types=["turn"])}
+    assert authors == {"Typed": "user", "Piped": author}
+
+
+def test_unknown_tools_and_statuses_are_named(project, tmp_path):
+    odd = chats.editor_call("run_terminal_cmd", {"command": "make"}, status="paused")
+    write_editor_chat(project, [bubble(1, ASKED), chats.editor_call("teleport", {}), odd, b"{", b"{"])
+    chats.write_cli_store(tmp_path, project, [cli_prompt("Two"), *chats.cli_call("Beam", "ok")], "s2")
+    lines = [
+        chats.step("MODEL", "HOLOGRAM", "Hi"),
+        chats.step("MODEL", "PLANNER_RESPONSE", "Hm", status="ODD"),
+    ]
+    chats.write_antigravity_chat(tmp_path, [project], [chats.request("Three"), *lines], "s3")
+    done = run("learn")
+    for name in ("teleport", "run_terminal_cmd (paused)", "Beam", "HOLOGRAM", "PLANNER_RESPONSE (ODD)"):
+        assert f"{name} 1" in done.stdout
+    assert done.stderr.count("Not read") == 1

@@ -108,7 +108,7 @@ def _print_learned(learned: Learned, dry_run: bool, everywhere: bool) -> None:
     if not (learned.projects or learned.opted_out or learned.failures or everywhere):
         say("This folder is in no project. Run it inside one, or add --all.")
         return
-    for failure in learned.failures[:10]:
+    for failure in list(dict.fromkeys(learned.failures))[:10]:
         say(f"Not read: {failure}", err=True)
     where = f" of {name_some(learned.projects)}" if learned.projects else ""
     say(f"Read {learned.sessions:,} session{'' if learned.sessions == 1 else 's'}{where}.")
@@ -129,6 +129,8 @@ def _print_learned(learned: Learned, dry_run: bool, everywhere: bool) -> None:
         say(f"Also: {', '.join(f'{count:,} {name}' for name, count in others.items() if count)}.")
     for reason, count in learned.private_by_reason.items():
         say(f"Left out {count:,} that {reason}.")
+    if steps := [f"{name} {count:,}" for name, count in learned.other_steps.most_common()]:
+        say(f"Other tools and unfinished steps, which are not recorded: {name_some(steps, 20)}.")
     if learned.erased:
         verb = "It would erase" if dry_run else "Erased"
         say(f"{verb} {learned.erased:,} stored earlier that repeated or summarised a private section.")

@@ -36,6 +36,8 @@ class PastSession(msgspec.Struct, frozen=True):
     """When it began, if that is known unread. It is then read only for the project that it began in."""
     results: Path | None = None
     """A second file, which has its tools' results."""
+    is_scripted: bool = False
+    """Whether the files around it show that it is a one-shot run."""
     problem: str | None = None
     """Why `learn` must skip it."""
 
@@ -58,8 +60,8 @@ class Host:
     project_paths = Paths()
     """Relative to a project's root."""
 
-    allows_comments = False
-    """Whether its JSON files may have comments."""
+    json_extras: tuple[str, ...] = ()
+    """Those of `commented_json.EXTRAS` that its JSON files may have."""
     servers_key = "mcpServers"
     """The key under which its config lists MCP servers."""
     server_fields: Mapping[str, Any] = {}

@@ -102,7 +102,8 @@ class Cursor(Host):
         yield from in_files.values()
 
     def entries_of(self, session: PastSession) -> Iterator[Json | json_values.Problem]:
-        yield steps.said(steps.HOST, "", session.started)  # for messages that have no time
+        # The time is for messages that have none.
+        yield steps.said(steps.HOST, "", session.started) | {"is_scripted": session.is_scripted}
         if session.path.suffix == ".vscdb":
             yield from cursor_editor.steps_of(session.path, session.id or "")
         else:
@@ -122,16 +123,20 @@ def _command_line_chats() -> Iterator[PastSession]:
     home = Path(environment.get("CURSOR_CONFIG_DIR") or environment.home() / ".cursor")
     stores = {path.parent.name: path for path in home.glob("chats/*/*/store.db")}
     transcripts = {path.stem: path for path in home.glob("projects/*/agent-transcripts/**/*.jsonl")}
+    # Only its terminal interface keeps a chat's prompts in this file, and old versions of that kept none.
+    typed = {path.parent.name: path.stat().st_mtime for path in home.glob("chats/*/*/prompt_history.json")}
+    kept_since = min(typed.values(), default=float("inf")) * 1000
     for id, path in sorted((stores | transcripts).items()):
         place = path.relative_to(home).parts
         if "subagents" in place or not path.is_file():
             continue
-        meta = json_values.small_object(stores[id].with_name("meta.json")) if id in stores else {}
+        meta = json_values.small_object(store.with_name("meta.json")) if (store := stores.get(id)) else {}
         # The name of a project's folder here cannot be turned back into its path.
         trust = json_values.small_object(home.joinpath(*place[:2], ".workspace-trusted"))
         folder = string_in(meta, "cwd") or string_in(trust, "workspacePath")
-        started = _start_of(path, meta.get("createdAtMs"))
-        yield PastSession.of_chat(path, folder, id, started=started, results=stores.get(id))
+        started = _start_of(path, created := meta.get("createdAtMs"))
+        piped = id not in typed and isinstance(created, int) and created > kept_since
+        yield PastSession.of_chat(path, folder, id, started=started, results=store, is_scripted=piped)
 
 
 def _start_of(path: Path, stated: object) -> str:

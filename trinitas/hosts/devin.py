@@ -32,7 +32,7 @@ class Devin(Host):
     project_paths = Paths(
         servers=".devin/mcp_config.json", hooks=".devin/config.json", skills=".devin/skills"
     )
-    allows_comments = True
+    json_extras = ("comments", "trailing commas")
     hook_protocol = DevinHooks()
     runs_hooks_of = ("claude-code",)
     loaded_instructions = ("AGENTS.md",)

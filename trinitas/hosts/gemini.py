@@ -70,7 +70,7 @@ class Gemini(Host):
     aliases = ("gemini-cli",)
     program = "gemini"
     project_paths = Paths(servers=".gemini/settings.json", hooks=".gemini/settings.json")
-    allows_comments = True
+    json_extras = ("comments",)
     hook_protocol = GeminiHooks()
     transcript_reader = GeminiTranscript
     loaded_instructions = ("GEMINI.md",)

@@ -34,7 +34,7 @@ class OpenCode(Host):
     aliases = ("open-code",)
     program = "opencode"
     project_paths = Paths(servers="opencode.json", hooks=".opencode/plugins/trinitas.js")
-    allows_comments = True
+    json_extras = ("comments", "trailing commas")
     servers_key = "mcp"
     server_fields: Mapping[str, Any] = {"type": "local"}
     hook_protocol = OpenCodeHooks()

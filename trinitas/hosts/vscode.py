@@ -45,7 +45,7 @@ class VsCode(Host):
     project_paths = Paths(
         servers=".vscode/mcp.json", hooks=".github/hooks/trinitas-vscode.json", skills=".github/skills"
     )
-    allows_comments = True
+    json_extras = ("comments", "trailing commas")
     servers_key = "servers"
     server_fields: Mapping[str, Any] = {"type": "stdio"}
     hook_protocol = VsCodeHooks()

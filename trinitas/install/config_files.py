@@ -7,6 +7,7 @@ import re
 import stat
 import tomllib
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.events.readers.base import object_in
 from trinitas.files import commented_json, text_files
+from trinitas.files.commented_json import EXTRAS
 from trinitas.files.private_files import atomic_write
 from trinitas.files.text_files import path_digest
 from trinitas.install import json_text, toml_text
@@ -21,9 +23,9 @@ from trinitas.install import json_text, toml_text
 SERVER_NAME = "trinitas"
 
 
-def read_config(path: Path, allows_comments: bool = True) -> dict[str, Any]:
+def read_config(path: Path, allowed: Sequence[str] = EXTRAS) -> dict[str, Any]:
     """Return a config file's data, which is empty if the file is missing. Raise `InvalidInput` if invalid."""
-    return _parse(path.read_bytes() if path.exists() else b"", is_toml(path), allows_comments)
+    return _parse(path.read_bytes() if path.exists() else b"", is_toml(path), allowed)
 
 
 def is_toml(path: Path) -> bool:
@@ -47,7 +49,7 @@ def drop_if_empty(parent: dict[str, Any], key: str) -> None:
 class ConfigFile:
     """A config file that is open for editing. Change `data`, then call `save`."""
 
-    def __init__(self, path: Path, servers_key: str, backups: Path, allows_comments: bool = True) -> None:
+    def __init__(self, path: Path, servers_key: str, backups: Path, allowed: Sequence[str] = EXTRAS) -> None:
         """Read the file. Raise `InvalidInput` if it cannot be parsed."""
         self._target = path.resolve()  # a symbolic link must stay one
         self._is_toml = is_toml(path)
@@ -55,7 +57,7 @@ class ConfigFile:
         self._backups = backups
         self._backup_prefix = f"{path.name.lstrip('.')}-{path_digest(path, 8)}"
         self._old_bytes = self._target.read_bytes() if self._target.exists() else None
-        self.data = _parse(self._old_bytes or b"", self._is_toml, allows_comments)
+        self.data = _parse(self._old_bytes or b"", self._is_toml, allowed)
         self._old_data = _parse(self._old_bytes or b"", self._is_toml)
 
     @property
@@ -176,15 +178,18 @@ def _was_laid_out_anew(backup: bytes, current: bytes) -> bool:
     return now == f"{anew}\n" and not commented_json.comments(before)
 
 
-def _parse(content: bytes, as_toml: bool, allows_comments: bool = True) -> dict[str, Any]:
+def _parse(content: bytes, as_toml: bool, allowed: Sequence[str] = EXTRAS) -> dict[str, Any]:
     try:
         # Hosts read past a stray byte in JSON, as in a comment that was saved in a Windows code page.
         text = text_files.decode(content, "strict" if as_toml else "surrogateescape")
         data = tomllib.loads(text) if as_toml else commented_json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"it cannot be parsed ({error})") from None
-    if not (as_toml or allows_comments or commented_json.plain(text) == text):
-        raise InvalidInput("it has comments or trailing commas, which its program is not known to allow")
+    bare = text if as_toml else commented_json.without_comments(text)
+    if bare != text and "comments" not in allowed:
+        raise InvalidInput("it has comments, which its program is not known to allow")
+    if not (as_toml or "trailing commas" in allowed or commented_json.plain(bare) == bare):
+        raise InvalidInput("it has a trailing comma, which its program is not known to allow")
     if not isinstance(data, dict):
         raise InvalidInput("it does not hold an object")
     return data

@@ -75,7 +75,7 @@ def _hooks_of(host: Host) -> _Hooks | None:
         if not words:
             return None
         return _Hooks(file, words[:1], is_current=file.read_bytes() == opencode_plugin.content(words))
-    entries = list(hook_entries.entries(read_config(file, host.allows_comments)))
+    entries = list(hook_entries.entries(read_config(file, host.json_extras)))
     programs = [command_lines.program_of(entry.hook["command"]) for entry in entries]
     is_current = {(entry.event, str(entry.matcher or None)) for entry in entries} >= {
         (event, str(matcher)) for event, matcher in host.hook_protocol.installed_events.items()

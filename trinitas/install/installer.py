@@ -13,6 +13,7 @@ import tomlkit
 
 from trinitas.errors import InvalidInput
 from trinitas.files import text_files
+from trinitas.files.commented_json import EXTRAS
 from trinitas.files.private_files import atomic_write
 from trinitas.hooks.paths import PROJECT_HOOK_ARGUMENTS
 from trinitas.hosts.base import Host
@@ -123,7 +124,8 @@ class Installer:
         try:
             if self._uninstall and not _mentions_us(path):  # then it does not matter if it cannot be parsed
                 return None
-            file = ConfigFile(path, host.servers_key, self.backups, host.allows_comments or self._uninstall)
+            allowed = EXTRAS if self._uninstall else host.json_extras
+            file = ConfigFile(path, host.servers_key, self.backups, allowed)
             was_there = _has_part(file.data, host, part)
             edit(file.data, host)
             if not file.is_changed:

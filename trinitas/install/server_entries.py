@@ -38,7 +38,7 @@ def read(host: Host) -> Entry | None:
     """Return our entry in the host's file, or None. Raise `InvalidInput` if the file cannot be parsed."""
     if host.servers_file is None:
         return None
-    return find(read_config(host.servers_file, host.allows_comments), host)
+    return find(read_config(host.servers_file, host.json_extras), host)
 
 
 def find(config: dict[str, Any], host: Host) -> Entry | None:

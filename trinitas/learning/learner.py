@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from trinitas.events.event import Event
+from trinitas.events.readers.steps import NOT_RECORDED
 from trinitas.events.report import Report
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.items import Located
@@ -47,6 +48,8 @@ class Learned(msgspec.Struct):
     left_out: int = 0
     """Forgotten, private or opted out."""
     private_by_reason: Counter[str] = msgspec.field(default_factory=Counter)
+    other_steps: Counter[str] = msgspec.field(default_factory=Counter)
+    """The steps of Cursor's and Antigravity's chats that are not recorded, by their names there."""
     erased: int = 0
     """Events that had been stored though they quote a private section."""
     opted_out: list[str] = []
@@ -61,6 +64,9 @@ class Learned(msgspec.Struct):
         self.erased += report.erased
         self.known += report.skipped - report.forgotten - report.private
         self.failures += report.failures
+        for reason, omissions in report.left_out.items():
+            if name := reason.partition(NOT_RECORDED)[2]:
+                self.other_steps[name] += omissions.count
 
 
 class Learner:

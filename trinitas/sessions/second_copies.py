@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from trinitas.errors import InvalidInput
 from trinitas.events.event import Event
 from trinitas.events.report import Report
+from trinitas.events.spool import Spool
 from trinitas.memory import transcripts
 from trinitas.memory.forgetting import tombstones
 from trinitas.memory.forgetting.forgotten_sessions import as_stored
@@ -47,11 +48,13 @@ def without(store: ScopedStore, events: Iterable[Event], report: Report, *, revi
 def _new_among(
     store: ScopedStore, id: str, session: list[Event], report: Report, revive: bool
 ) -> list[Event]:
+    waiting = Spool(store.settings).events()  # read first, since these may move to the store meanwhile
+    spooled = [_as_record(one, store.settings) for one in waiting if one.session_id == id]
     with store.read() as tx:
         held = {one.source: holder.key for one in session if (holder := sources.holder(tx, one.source_name))}
         own_keys = set(held.values())
         stored = memories.newest(tx, Filter.in_any_state(session_id=id))
-        others = [one for one in stored if _gists(one) and one.key not in own_keys]
+        others = [one for one in (*stored, *spooled) if _gists(one) and one.key not in own_keys]
         has_another_way = bool(others) or transcripts.was_seen_by_hooks(store.settings, id)
         is_closed = not revive and _may_hold_forgotten(tx, id, session, has_another_way)
     new = [event for event in session if event.source not in held]
@@ -86,7 +89,7 @@ def _latest_first(events: list[Event]) -> Iterator[list[Event]]:
 
 def _copies_among(events: list[Event], others: list[Record], settings: Settings) -> set[str]:
     """Return the sources of the events that are among some records. Each record stands for one event."""
-    gists = {one.source: _gists(replace(as_stored(one, settings), refs=one.refs)) for one in events}
+    gists = {one.source: _gists(_as_record(one, settings)) for one in events}
     left = Counter(gist for one in others for gist in _gists(one))
     replies = "\n".join(words for kind, words in left if kind == "assistant")
     copies = set()
@@ -108,6 +111,10 @@ def _copies_among(events: list[Event], others: list[Record], settings: Settings)
             elif event.role and has_prompt and gists[event.source][0][1] in replies:
                 copies.add(event.source)  # they may get several replies as one
     return copies
+
+
+def _as_record(event: Event, settings: Settings) -> Record:
+    return replace(as_stored(event, settings), refs=event.refs)
 
 
 def _gists(record: Record) -> list[_Gist]:

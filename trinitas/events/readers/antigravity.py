@@ -48,6 +48,8 @@ def steps_of(lines: Iterable[Any]) -> Iterator[Json | Problem]:
             yield steps.said(steps.HOST, text, time)
         elif line.get("status") in ("DONE", None):
             yield steps.said(steps.ASSISTANT, text, time)
+        else:
+            yield steps.named({}, type, line["status"])
     yield from _call_steps(calls, results)
 
 
@@ -63,19 +65,21 @@ def _call_steps(calls: list[Json], results: list[Json]) -> Iterator[Json]:
     """Yield the steps for one response's calls. Results follow in their order, unless some are missing."""
     if len(calls) != len(results):
         for call in calls:  # with no result at all, it may be yet to run
-            yield steps.called(_KINDS.get(string_in(call, "name")) if results else None, _arguments(call), "")
-        yield from (steps.called(None, None, result.get("content")) for result in results)
+            name = string_in(call, "name")
+            yield steps.named(steps.called(_KINDS.get(name) if results else None, _arguments(call), ""), name)
+        yield from (steps.named(steps.called(None, None, one.get("content")), one["type"]) for one in results)
         return
     for call, result in zip(calls, results, strict=True):
         kind, output = _KINDS.get(string_in(call, "name")), re.sub(_TIMES, "", string_in(result, "content"))
-        arguments, failed = _arguments(call), None
+        arguments, failed, status = _arguments(call), None, result.get("status")
         if kind == COMMAND and (outcome := re.match(_OUTCOME, output)):
             failed, output = int(outcome[1] or 0) != 0, re.sub(_OUTPUT_LABELS, "", output[outcome.end() :])
-        elif kind == COMMAND and result.get("status") == "RUNNING":
+        elif kind == COMMAND and status == "RUNNING":
             arguments["is_background"] = True
-        elif result.get("status") != "DONE":
+        elif status != "DONE":
             kind = None
-        yield steps.called(kind, arguments, output, result.get("created_at"), failed)
+        step = steps.called(kind, arguments, output, result.get("created_at"), failed)
+        yield steps.named(step, call.get("name"), status != "DONE" and status)
 
 
 def _arguments(call: Json) -> Json:

@@ -65,7 +65,7 @@ def _steps_in(message: Json, results: _Results) -> Iterator[Json | Problem]:
         yield steps.said(steps.ASSISTANT, text_of(content).removesuffix("[REDACTED]"))
         for _, tool, arguments in _calls_in(message):
             waiting = results[_name_of(tool, arguments)]
-            yield _call_step(_KINDS.get(tool), arguments, waiting.pop() if waiting else {})
+            yield steps.named(_call_step(_KINDS.get(tool), arguments, waiting.pop() if waiting else {}), tool)
 
 
 def _prompt_step(text: str) -> Json | Problem:

@@ -144,7 +144,8 @@ def _steps_in(message: Json) -> Iterator[Json]:
     if text and not message.get("isThought"):
         yield steps.said(steps.ASSISTANT, text, time)
     if call := object_in(message, "toolFormerData"):
-        yield _call_step(call, time)
+        status = call.get("status")
+        yield steps.named(_call_step(call, time), call.get("name"), status != "completed" and status)
 
 
 def _call_step(call: Json, time: Any) -> Json:

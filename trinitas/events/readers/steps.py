@@ -16,6 +16,7 @@ from trinitas.results.budget import Json
 from trinitas.store import sources
 
 USER, ASSISTANT, HOST = "user", "assistant", "host"
+NOT_RECORDED = "steps that are unfinished or of another kind: "  # the step's name follows
 
 
 def said(kind: str, text: str, time: Any = None) -> Json:
@@ -33,6 +34,11 @@ def called(
     return {"kind": kind, "input": arguments, "output": output, "timestamp": time, "failed": failed}
 
 
+def named(step: Json, name: object, status: object = None) -> Json:
+    """Give a step the host's own name for it, by which it is reported if it has no kind."""
+    return step | {"name": f"{name!s:.60} ({status!s:.20})" if status else f"{name!s:.60}"}
+
+
 class StepReader(ActivityReader):
     """Reads steps. Events are known by their words and their prompt, which are the same in every form."""
 
@@ -43,6 +49,7 @@ class StepReader(ActivityReader):
 
     def parse(self, entry: Json, location: str) -> None:
         kind, text, arguments = entry.get("kind"), string_in(entry, "text").strip(), entry.get("input")
+        self.is_scripted |= entry.get("is_scripted") is True
         at = self.place("", location, entry.get("timestamp"))
         output = string_in(entry, "output")
         if kind in (USER, HOST) and hook_requests.is_one(text):
@@ -69,6 +76,8 @@ class StepReader(ActivityReader):
         elif kind == REPORT:
             task = string_in(arguments, "description")
             self.add_report(self._keyed(at, kind, task), task, output)
+        elif name := string_in(entry, "name"):
+            self.left_out[NOT_RECORDED + name] += 1
 
     def _keyed(self, at: Entry, kind: str, text: str) -> Entry:
         words = private_sections.for_naming(text)  # a short secret could be guessed from a digest
