@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from benchmarks import datasets
 from benchmarks.last_release import Version, program, side_by_side
+from trinitas import Memory
 
 
 class Project(NamedTuple):
@@ -52,6 +53,10 @@ class Project(NamedTuple):
             learnt.run(*(["learn"] if self.is_from_claude_code else ["import", str(history)]))
             learnt.run("reindex")
         today, release = side_by_side(learnt)
+        # This repository lacks the sessions' commits, so today's version would take it for another project.
+        with Memory(today.home / "memory.db", use="brief") as memory:
+            (ns,) = memory.namespaces()
+        today.run("ns", "name", ns)
         return [today, release]
 
 

@@ -63,3 +63,16 @@ def test_edits_of_the_teams_copy_hold_when_the_original_arrives(model):
         assert [(texts_of(one), one.tags) for one in one.sees().values()] == [
             ({"Refunds over 200 need approval."}, ["money"])
         ]
+
+
+def test_a_conflict_between_machines_does_not_replace_what_the_team_has(model):
+    laptop, desktop, _, bob, _ = model.people
+    id = laptop.memory.create("Refunds over 500 need approval.", type="decision").id
+    carry(laptop, desktop)
+    laptop.memory.update(id, content="Refunds over 200 need approval.")
+    model.exchange(laptop)
+    desktop.memory.update(id, content="Refunds over 300 need approval.")
+    carry(desktop, laptop)
+    for one in (laptop, bob):
+        model.exchange(one)
+        assert {text[13:16] for text in texts_of(one.memory.get(id))} == {"200", "300"}

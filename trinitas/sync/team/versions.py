@@ -110,13 +110,21 @@ class Door:
                     del sets[field]  # another of the user's machines has exported it, for example
                 replaces.setdefault(field, set()).update(missing)
                 for one in setting:
-                    if one.name in edit.seen or one.sets[field] == before.get(field):
+                    if _is_replaced_by(edit, one, field, before):
                         replaces[field].update([one.name], one.replaces.get(field, ()))
         named = {field: tuple(sorted(replaces[field])) for field in sets if replaces[field]}
         if not sets:
             return None
         # A later tag must not make an earlier text the winner of a conflict.
         return Change("", edited_at.get(fields.TEXT) or max(edited_at.values()), by, sets, named)
+
+
+def _is_replaced_by(edit: Edit, filed: Change, field: str, before: Fields) -> bool:
+    """Return whether an edit replaces a file's value. One from another machine may only disagree with it."""
+    disputed = {conflicts.text_of(one) for one in conflicts.rivals(edit.after) if one.road != ROAD}
+    if field == fields.TEXT and filed.sets[field].get("content") in disputed:
+        return False
+    return filed.name in edit.seen or filed.sets[field] == before.get(field)
 
 
 def changes_in(versions: list[Version]) -> list[Change]:
