@@ -32,9 +32,11 @@ def disown(imported: ImportedRecord) -> None:
 
 
 def claim(tx: Transaction, imported: ImportedRecord, settings: Settings) -> None:
-    """Undo `disown` on the stored copy of a record, unless that has changed since."""
+    """Undo `disown` on the stored copy of a record, unless that has changed since or is another person's."""
     given, old = imported.record, memories.by_id(tx, imported.record.id)
     if old is None or (old.version, old.content) != (given.version, given.content):
+        return
+    if authors.person_of(old) != authors.person_of(given):
         return
     if old.is_turn:
         distilled.unmark(tx, [old.key])

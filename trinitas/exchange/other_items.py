@@ -1,5 +1,6 @@
 """Store the items of an import that are not memories: links, corrections, tombstones, Minds and reviews."""
 
+from trinitas import authors
 from trinitas.exchange.items import OtherItem, PendingLink, Supersession, Tombstone
 from trinitas.exchange.validator import ID
 from trinitas.memory import lookup, writing
@@ -18,8 +19,9 @@ def store(tx: Transaction, item: OtherItem, ns: str, caller: ScopedStore, *, rev
         is_known_pair = (
             source and target and item.relation in pairs.STATES and pairs.state(tx, source, target)
         )
-        is_allowed = item.relation != links.SUPPORTS or caller.scope.author == "user"  # a lesson's evidence
-        if source and target and source != target and is_allowed and not is_known_pair:
+        is_new = source != target and not is_known_pair
+        is_evidence = item.relation == links.SUPPORTS
+        if source and target and is_new and (not is_evidence or _may_vouch_for(tx, [source, target], caller)):
             links.add(tx, source, target, item.relation)
     elif isinstance(item, Supersession):
         _retire(tx, item, caller)
@@ -31,6 +33,13 @@ def store(tx: Transaction, item: OtherItem, ns: str, caller: ScopedStore, *, rev
             minds.put(tx, Mind(item.ns, read_only=item.read_only and tx.visible is None))
     else:
         _store_run(tx, item, ns, revive)
+
+
+def _may_vouch_for(tx: Transaction, keys: list[int], caller: ScopedStore) -> bool:
+    """Return whether a caller may tie a quotation to a lesson: a user their own, and the owner anybody's."""
+    people = {authors.person_of(one) for one in memories.by_keys(tx, keys)}
+    person = authors.person_of(caller.scope)
+    return caller.scope.author == "user" and (person == authors.OWNER or people == {person})
 
 
 def _retire(tx: Transaction, item: Supersession, caller: ScopedStore) -> None:
