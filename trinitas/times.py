@@ -1,8 +1,11 @@
 """Convert times between users' input, the store's epoch milliseconds and the ISO text in results."""
 
+import contextlib
 import re
 import time
-from datetime import UTC, date, datetime, timedelta
+from collections.abc import Iterator
+from contextvars import ContextVar
+from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from trinitas.errors import InvalidInput
 
@@ -21,6 +24,7 @@ _MAX_TIME_LENGTH = 80
 _DEFAULTS = [moment.replace(tzinfo=None) for moment in (_EPOCH, _EPOCH + timedelta(800))]
 _DATE = re.compile(r"(\d{4})([-/.]?)(\d\d)\2(\d\d)(?![\d.])")
 _EPOCH_NUMBER = re.compile(r"0|-?\d{5,}(\.\d+)?")
+_callers_zone: ContextVar[tzinfo | None] = ContextVar("zone", default=None)
 
 
 class _Ambiguous(ValueError):
@@ -49,11 +53,30 @@ def from_ms(milliseconds: int) -> datetime:
 
 def local(moment: datetime) -> datetime:
     """Return a time in the user's zone. One that has no zone is taken to be in it."""
-    try:
-        return moment.astimezone()
-    except OSError:  # Windows knows the zone only from 1970 to 3000
+    zone = _callers_zone.get()
+    if zone is None:
+        with contextlib.suppress(OSError):  # Windows knows the zone only from 1970 to 3000
+            return moment.astimezone()
         zone = now().astimezone().tzinfo
-        return moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
+    return moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
+
+
+@contextlib.contextmanager
+def in_zone(description: str) -> Iterator[None]:
+    """Take a caller's zone, as in `+0900 Asia/Tokyo`, for the user's. Without one, this machine's is."""
+    offset, _, name = description.partition(" ")
+    zone = None
+    if re.fullmatch(r"[+-](0\d|1[0-4])[0-5]\d", offset):
+        from zoneinfo import ZoneInfo
+
+        zone = datetime.strptime(offset, "%z").tzinfo
+        with contextlib.suppress(LookupError, ValueError, OSError):  # only a name tells of summer time
+            zone = ZoneInfo(name) if re.fullmatch(r"[\w/+-]{1,64}", name) else zone
+    old = _callers_zone.set(zone)
+    try:
+        yield
+    finally:
+        _callers_zone.reset(old)
 
 
 def iso(moment: datetime) -> str:

@@ -23,6 +23,7 @@ PAGE = b"<html><h1>No</h1></html>"
 @pytest.fixture(autouse=True)
 def _patient_hooks(monkeypatch):
     monkeypatch.setattr(backends, "SERVER_TIMEOUT_SECONDS", 30)
+    monkeypatch.setattr("trinitas.remote.forgetting.HOOK_SECONDS", 30)
     monkeypatch.setattr(destination, "DRAIN_SECONDS", 30)
 
 
@@ -122,6 +123,8 @@ def test_a_real_server_behind_a_limit_of_one_megabyte_gets_all_that_fits(team, e
 @pytest.mark.slow
 def test_turns_for_a_wrong_or_old_address_arrive_at_the_right_one(team, endpoint, shop, tmp_path):
     wrong, old = (endpoint(lambda request: reply(404)).url for _ in "ab")
+    for url in (wrong, old):
+        Remote(url, Settings.load(), TOKEN).save_token()
     join(wrong, shop)
     say(shop, "one", "Said to the wrong address")
     name, turn = project.around(str(shop)).name, Event("66" * 16, "user", "From version 0.2", "2026-03-14")
@@ -135,7 +138,35 @@ def test_turns_for_a_wrong_or_old_address_arrive_at_the_right_one(team, endpoint
     start_a_session(shop)
     assert team.contents() == {"Said to the wrong address", "From version 0.2"}
     assert kept_here() == set()
-    assert "were waiting" in said
+    assert "go there" in said
+
+
+@pytest.mark.slow
+def test_turns_for_one_team_do_not_reach_another(team, endpoint, shop):
+    former = endpoint(lambda request: reply(503)).url
+    Remote(former, Settings.load(), "the former team's token").save_token()
+    join(former, shop)
+    say(shop, "one", "Said to the former team")
+    assert "stay on this machine" in run("install", "claude-code", "--url", team.url, cwd=shop).stdout
+    start_a_session(shop)
+    start_a_session(shop.parent)
+    assert not team.heard("former team")
+    assert "Said to the former team" in kept_here()
+
+
+@pytest.mark.slow
+def test_a_session_forgotten_in_an_outage_is_erased_at_the_new_address(team, endpoint, shop):
+    is_gone = []
+    old = endpoint(lambda request: reply(503) if is_gone else team._pass_on(request)).url + "/mcp"
+    Remote(old, Settings.load(), TOKEN).save_token()
+    join(old, shop)
+    say(shop, "one", "A regret")
+    is_gone.append(True)
+    assert run("forget", "--session", "one", "--yes", cwd=shop).returncode == 1
+    assert team.contents() == {"A regret"}
+    run("install", "claude-code", "--url", team.url, cwd=shop)
+    say(shop, "two", "Later")
+    assert team.contents() == {"Later"}
 
 
 @pytest.mark.slow

@@ -33,6 +33,7 @@ UNRESOLVED_HEADER = "trinitas-unresolved-namespace"
 BRANCH_HEADER = "trinitas-branch"
 PART_HEADER = "trinitas-part"
 COMMIT_HEADER = "trinitas-commit"
+ZONE_HEADER = "trinitas-time-zone"
 READ_ONLY_HEADER = "trinitas-read-only"
 MOST_FORMER_NAMES = 10
 

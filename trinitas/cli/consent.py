@@ -26,8 +26,9 @@ def send(outbox: Outbox, *, yes: bool) -> Report:
             f"{of_sessions}. Everybody who may use {parcel.ns} there will be able to read them.",
             err=True,
         )
-    may_go = yes or outbox.dry_run or not outbox.parcels
-    if not (may_go or (sys.stdin.isatty() and click.confirm("Send them?", err=True))):
-        raise InvalidInput("Nothing was sent. To send it, add --yes.")
+    if outbox.parcels and not (yes or outbox.dry_run):
+        if not sys.stdin.isatty():
+            raise InvalidInput("Nothing was sent. To send it, add --yes.")
+        click.confirm("Send them?", abort=True, err=True)
     outbox.send()
     return outbox.report

@@ -23,7 +23,7 @@ from trinitas.install import model_advice, next_steps
 from trinitas.install.installer import ANY_AGENT, Change, Installer, Part
 from trinitas.install.server_entries import CORE_TOOLS
 from trinitas.remote.credentials import WrongToken
-from trinitas.remote.remote import Remote
+from trinitas.remote.remote import Refused, Remote
 from trinitas.results import shapes
 from trinitas.settings import Settings, split_list
 
@@ -101,8 +101,8 @@ def _run(
         tools=_with_core(tools),
     )
     chosen = _choose_hosts(host, folder, remove)
-    if remote and token and not dry_run:  # a wrong token must not replace a set-up that works
-        _check_and_save_token(remote, choice.joining[0], may_log_in=False)
+    if remote and not dry_run:  # a wrong token or a failed login must not replace a set-up that works
+        _check_and_save_token(remote, choice.joining[0], may_log_in=not token)
     takes_all_out = remove and parts == ALL_PARTS and not host
     notes = choice.apply(settings, leaves=local or takes_all_out, only_here=project, dry_run=dry_run)
 
@@ -130,8 +130,6 @@ def _run(
     else:
         _print_steps(steps, notes)
 
-    if remote and not (token or dry_run):
-        _check_and_save_token(remote, choice.joining[0], may_log_in=True)
     if parts == ALL_PARTS and not (remove or dry_run):
         _set_up_model(settings, embeddings)
         if not (as_json or failures or remote):
@@ -247,6 +245,8 @@ def _check_and_save_token(remote: Remote, project: Project, may_log_in: bool) ->
 
         if not (may_log_in and log_in_if_offered(remote)):
             raise InvalidInput(f"{error} Run this again with --token.") from None
+    except Refused as error:
+        raise InvalidInput(f"{error} Nothing was changed. Ask for a token for this project.") from None
     except StoreError as error:
         say(f"{error} Check the URL; the hooks keep what is said until it answers.", err=True)
     remote.save_token()

@@ -70,8 +70,8 @@ def learn(
                 outbox=outbox,
             )
             learned = learner.run(None if everywhere else _this_folder(memory))
-        if outbox:
-            learned.add(consent.send(outbox, yes=yes))
+        if outbox:  # what a server refuses was read, and is told last
+            learned.add(msgspec.structs.replace(consent.send(outbox, yes=yes), failures=[]))
         within, is_here = memory.scope.home if everywhere else memory.ns, not stores.server_for()
         question = _question_to_try(memory, within) if learned.projects and is_here and not dry_run else None
         if not as_json:

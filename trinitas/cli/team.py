@@ -1,5 +1,6 @@
 """`trinitas team`: the projects that use a team's server. `install --url` joins them."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,21 +12,23 @@ from trinitas.cli import consent
 from trinitas.cli.common import db_option, json_option, say, say_json
 from trinitas.cli.stores import Stores
 from trinitas.errors import InvalidInput, NotFound
+from trinitas.events import spool
 from trinitas.git import folders as git_folders
 from trinitas.git import project as projects
 from trinitas.git.project import Project
 from trinitas.install import host_checks
 from trinitas.install.server_entries import STORE_FLAGS
+from trinitas.learning import sharing
 from trinitas.learning.outbox import Outbox
 from trinitas.memory import Memory
 from trinitas.memory.lessons.triggers import WHEN
-from trinitas.remote import memberships
+from trinitas.remote import forgetting, memberships
+from trinitas.remote.credentials import Credentials
 from trinitas.remote.memberships import Membership
 from trinitas.remote.remote import Remote
 from trinitas.settings import Settings
 
 SHARE_TIMEOUT_SECONDS = 30.0
-_MOVED = "Turns that were waiting for another address go there with the next session."
 _THE_REST = "Other folders and your personal preferences stay on this machine. See `trinitas team`."
 
 
@@ -75,7 +78,7 @@ def share(id: str | None, is_all: bool, yes: bool, db: str | None) -> None:
         if server is None:
             raise InvalidInput("This project has not joined a team's server. Run this in one that has.")
         if id is None:
-            return _share_all(Outbox(memory, stores.routes(), mine=True), yes)
+            return _share_all(stores, yes)
         record = memory.get(id)
         fields = {name: getattr(record, name) for name in ("content", "type", "title", "tags", "refs")}
         fields |= {"when": record.details[WHEN]} if WHEN in record.details else {}
@@ -85,10 +88,14 @@ def share(id: str | None, is_all: bool, yes: bool, db: str | None) -> None:
     return say(f"Your team can now see it, as {copy['id']} on {server.url}.")
 
 
-def _share_all(outbox: Outbox, yes: bool) -> None:
-    outbox.add_notes()
+def _share_all(stores: Stores, yes: bool) -> None:
+    outbox = Outbox(stores.memory, stores.routes(), mine=True)
+    parcel = outbox.parcel_of(stores.memory.scope.project)
+    waiting = sharing.add_notes(outbox, parcel, stores.memory) if parcel else 0
     report = consent.send(outbox, yes=yes)
     say(f"Sent {report.added:,}, and skipped {report.skipped:,}. `trinitas learn` sends your sessions.")
+    if waiting:
+        say("Then run this again, since a lesson's evidence goes only where its session is.")
     if report.failed:
         raise InvalidInput(f"{report.failed:,} failed. The first is {report.failures[0]}")
 
@@ -109,11 +116,10 @@ class Choice:
     def apply(self, settings: Settings, *, leaves: bool, only_here: bool, dry_run: bool) -> list[str]:
         """Join the projects, or leave with this one or all. Return the lines that tell the user so."""
         if self._url:
-            old_urls = host_checks.urls_in_configs()
-            moved = not dry_run and memberships.join(settings, self._url, self.joining, old_urls)
+            told = [] if dry_run else self._join(settings, self._url)
             verb = "would use" if dry_run else "now uses"
             lines = [f"{one.main_root} {verb} {self._url}." for one in self.joining]
-            return [*lines, *([_MOVED] if moved else []), _THE_REST]
+            return [*lines, *told, _THE_REST]
         if dry_run or not leaves:
             return []
         urls, here = host_checks.urls_in_configs(), projects.current()
@@ -121,6 +127,32 @@ class Choice:
             return []
         names = [one.name for one in [here] if one] if only_here else None
         return _farewells(memberships.leave(settings, names, urls))
+
+    def _join(self, settings: Settings, url: str) -> list[str]:
+        """Join the projects, and return what became of the turns that waited for another address."""
+        in_configs, lines = host_checks.urls_in_configs(), []
+        names = {name for one in self.joining for name in (one.name, settings.ns or one.name)}
+        former = {one.url for name, one in memberships.every(settings).items() if name in names}
+        for old_url in sorted({*in_configs, *former} - {url}):
+            forgetting.readdress(settings, old_url, url)
+            waiting = names.intersection(spool.waiting_for(settings, old_url))
+            if waiting and _is_same_team(settings, old_url, url):
+                for ns in waiting:
+                    spool.for_server(settings, old_url, ns).move_to(spool.for_server(settings, url, ns), ns)
+                lines.append(f"Turns that were waiting for {old_url} go there with the next session.")
+            elif waiting:
+                lines.append(f"Turns that were waiting for {old_url} stay on this machine.")
+        memberships.join(settings, url, self.joining, in_configs)
+        return lines
+
+
+def _is_same_team(settings: Settings, old_url: str, url: str) -> bool:
+    """Return whether two addresses have one token, and so one server. If not, only the user can tell."""
+    token = Credentials(url, settings).read()
+    if isinstance(token, str) and token == Credentials(old_url, settings).read():
+        return True
+    question = f"Some of your turns are still waiting for {old_url}. Send them to {url} instead?"
+    return sys.stdin.isatty() and click.confirm(question, err=True)
 
 
 def _project_to_join(folder: str) -> Project:

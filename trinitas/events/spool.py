@@ -92,6 +92,12 @@ class Spool:
             elif kept != batch.turns:
                 _write(path, msgspec.structs.replace(batch, turns=kept))
 
+    def move_to(self, other: "Spool", ns: str) -> None:
+        """Let all its batches wait in another spool, for a namespace. Nothing is held there yet."""
+        for path, batch in _batches_in(self.folder):
+            _write(other.folder / path.name.replace(".held", ".json"), msgspec.structs.replace(batch, ns=ns))
+            path.unlink(missing_ok=True)
+
 
 def for_server(settings: Settings, url: str, ns: str | None) -> Spool:
     """Return the spool of one namespace of this machine, for a team's server."""
@@ -111,22 +117,7 @@ def waiting_for(settings: Settings, url: str) -> set[str | None]:
 def keep_here(settings: Settings, url: str, namespaces: Iterable[str | None]) -> None:
     """Give the store on this machine the batches of some namespaces that were waiting for a server."""
     for ns in namespaces:
-        for path, batch in _batches_in(for_server(settings, url, ns).folder):
-            _write(
-                Spool(settings).folder / _waiting_name(path),
-                msgspec.structs.replace(batch, ns=ns or _DEFAULT),
-            )
-            path.unlink(missing_ok=True)
-
-
-def readdress(settings: Settings, ns: str, old_url: str, new_url: str) -> int:
-    """Let the batches that were waiting for one address wait for another, and return how many there are."""
-    new = for_server(settings, new_url, ns).folder
-    found = list(_batches_in(for_server(settings, old_url, ns).folder)) if old_url != new_url else []
-    for path, batch in found:
-        _write(new / _waiting_name(path), batch)
-        path.unlink(missing_ok=True)
-    return len(found)
+        for_server(settings, url, ns).move_to(Spool(settings), ns or _DEFAULT)
 
 
 def count_all_batches(settings: Settings) -> int:
@@ -168,11 +159,6 @@ def _is_due(held: Path) -> bool:
     with contextlib.suppress(FileNotFoundError):
         return abs(time.time() - held.stat().st_mtime) > HOLD_SECONDS
     return False
-
-
-def _waiting_name(path: Path) -> str:
-    """Return a file's name in another spool, where nothing is held yet."""
-    return path.name.replace(".held", ".json")
 
 
 def _batches_in(folder: Path) -> Iterator[tuple[Path, Batch]]:

@@ -18,6 +18,7 @@ from trinitas.memory import writing
 from trinitas.memory.forgetting import tombstones
 from trinitas.memory.lookup import ELSEWHERE
 from trinitas.memory.scoped_store import ScopedStore
+from trinitas.mirrors import copies, parts
 from trinitas.privacy.opt_out import OptOuts, name_of_commit, name_of_session
 from trinitas.privacy.screening import Reason
 from trinitas.records import COMMIT, Record
@@ -166,7 +167,8 @@ class Importer:
             if private_sections.loses_text(placed.record.content):
                 self.outcome.leave_out(where, LeftOut(private_sections.LEFT_OUT))
             may_claim = self._is_users_file and claims.speaks_for_the_user(placed)
-            if self._expects_known and not may_claim and self._is_stored(tx, placed):
+            may_outdate = placed.record.origin == parts.REPOSITORY
+            if self._expects_known and not (may_claim or may_outdate) and self._is_stored(tx, placed):
                 self.outcome.skipped += 1
                 return None
             checked = self.validator.sanitized(tx, placed)
@@ -242,7 +244,11 @@ class Importer:
         writing.index_all(tx, self._unindexed)
 
     def _store_record(self, tx: Transaction, imported: ImportedRecord, draft: writing.Draft) -> None:
-        if self._is_stored(tx, imported):  # another process may have been quicker
+        if outdated := None if self._dry_run else _outdated_copy(tx, imported):
+            old, copy = outdated
+            new = copies.updated(old, copy, draft.record)
+            self._edit(tx, old, new, {name: getattr(new, name) for name in (*copies.SHOWN, "details")})
+        elif self._is_stored(tx, imported):  # another process may have been quicker
             self.outcome.skipped += 1
             if self._is_users_file and not self._dry_run and claims.speaks_for_the_user(imported):
                 writing.index_all(tx, self._unindexed)
@@ -348,6 +354,19 @@ def _key_made_from(tx: Transaction, ns: str, names: Iterable[bytes]) -> int | No
     """The key of the memory that was made from any of these sources."""
     found = (sources.find(tx, ns, name) for name in names)
     return next((source.key for source in found if source and source.key), None)
+
+
+def _outdated_copy(tx: Transaction, imported: ImportedRecord) -> tuple[Record, copies.Copy] | None:
+    """The copy of a repository's file that a record has a later text for, unless that text was forgotten."""
+    record = imported.record
+    key = record.origin == parts.REPOSITORY and _key_made_from(tx, record.ns, imported.sources)
+    for old in memories.by_keys(tx, [key]) if key else ():
+        copy = copies.Copy.in_details(old)
+        if copy and copies.outdates(record, [copy]):
+            return (
+                None if any(sources.tombstone(tx, name) for name in imported.sources) else (old, copy.of(old))
+            )
+    return None
 
 
 def _changes_since_last_import(old: Record, imported: ImportedRecord) -> dict[str, Any]:

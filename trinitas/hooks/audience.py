@@ -54,8 +54,11 @@ class Audience:
         saved_as = f"past {session_id}" if placer.is_past else session_id  # that is read from its start
         self._terms = personal_terms.of_session(backends.settings, saved_as, url)
         self._progress = Progress(*(flag == "1" for flag in self._terms.progress))
-        if not self._terms.progress and not all(map(self._is_teams, state.trail.tops)):
-            self._progress.has_been_outside = self._terms.are_lost = True  # it was there before the joining
+        if not self._terms.progress:  # it may have been outside before the joining
+            former = personal_terms.former_progress(backends.settings, session_id, url)
+            was_outside = not placer.is_past and any(flags.startswith("1") for flags in former)
+            if was_outside or not all(map(self._is_teams, state.trail.tops)):
+                self._progress.has_been_outside = self._terms.are_lost = True
 
     def overhear(self, event: Event) -> None:
         """Take in the calls that came with an event and are never stored, such as a read of a file."""

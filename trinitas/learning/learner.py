@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from trinitas.code.checker import MAIN_BRANCHES
 from trinitas.events.event import Event
 from trinitas.events.readers.steps import NOT_RECORDED
 from trinitas.events.report import Report
@@ -22,6 +23,7 @@ from trinitas.memory.forgetting import arrivals
 from trinitas.memory.scope import DEFAULT
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import places
+from trinitas.mirrors.copies import Copy
 from trinitas.privacy import markers
 from trinitas.records import COMMIT, Record
 from trinitas.sessions import old_opt_outs
@@ -163,11 +165,13 @@ class Learner:
         if not found.git_folder:
             return
         importer = Importer(self._store, into=ns)
-        known = set(parcel.call("command_known", {"with_commits": True})["commits"])
+        there = parcel.call("command_known", {"with_repository": True})
+        known, parcel.copies = set(there["commits"]), msgspec.convert(there["copies"], list[Copy])
         if self._store.settings.capture == "all" or self._learned.left_out or outbox.report.forgotten:
             known.update(str(commit.details.get("commit") or commit.content) for commit in made)
         commits = (commit for _, commit in repository.commits(found.root, known))
-        outbox.add(parcel, [*commits, *repository.committed_parts(found.root)], importer)
+        is_main = found.branch in {*MAIN_BRANCHES, found.default_branch} - {None}
+        outbox.add(parcel, [*commits, *repository.committed_parts(found.root, is_main)], importer)
         self._learned.add(importer.outcome)
 
     def _namespace_of(self, found: Project | None) -> str:

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from trinitas import authors
 from trinitas.errors import Forbidden, InvalidInput, StoreError, Unavailable
-from trinitas.events import places
+from trinitas.events import places, spool
 from trinitas.events.event import Event, batches
 from trinitas.events.placing import Placed, Placer, Trail
 from trinitas.events.report import Omissions, Report
@@ -28,10 +28,9 @@ from trinitas.git.project import Project
 from trinitas.hooks.audience import Audience
 from trinitas.hooks.backends import Backends
 from trinitas.hooks.state import SessionState
-from trinitas.memory import Memory
+from trinitas.memory import Memory, transcripts
 from trinitas.memory.layers import LAYERS
-from trinitas.memory.lessons import listing
-from trinitas.mirrors import parts
+from trinitas.mirrors.copies import Copy, outdates
 from trinitas.privacy.hidden_terms import HiddenTerms
 from trinitas.records import COMMIT, QUOTATION, SESSION
 from trinitas.remote import forgetting, memberships, personal_terms
@@ -42,7 +41,6 @@ from trinitas.remote.routes import Routes
 from trinitas.results.budget import Json
 from trinitas.sessions import injection_log, recording, second_copies
 from trinitas.store import memories, sources
-from trinitas.store.filters import Filter
 from trinitas.store.runs import Run
 
 ANSWER_SECONDS = 300.0
@@ -50,8 +48,7 @@ MOST_CHARACTERS = 200_000
 """In one request. Many proxies take no more than a megabyte."""
 ENVELOPE_CHARACTERS = 300
 MOST_DIGESTS = 5000
-_MADE_BY_LEARN = (SESSION, QUOTATION, COMMIT, *LAYERS)
-_READ_FROM_FILES = (parts.REPOSITORY, *authors.FILE_ORIGINS)
+MADE_BY_LEARN = (SESSION, QUOTATION, COMMIT, *LAYERS)
 
 T = TypeVar("T")
 
@@ -66,6 +63,8 @@ class Parcel:
     items: list[packing.Packed] = field(default_factory=list)
     types: Counter[str] = field(default_factory=Counter)
     """How many memories of each type it has."""
+    copies: list[Copy] = field(default_factory=list)
+    """What the server has of the repository's files."""
 
     @functools.cached_property
     def ns(self) -> str:
@@ -139,30 +138,12 @@ class Outbox:
             transcript.append((where, item, found))
         yield from self._sort_transcript(transcript, importer, into)
 
-    def add(self, parcel: Parcel, found: Iterable[ImportedRecord], importer: Importer) -> None:
-        """Hold those of a project's records that are new there."""
-        found = list(found)
+    def add(self, parcel: Parcel, found: list[ImportedRecord], importer: Importer) -> None:
+        """Hold those of a project's records that are new there, or that outdate its copies of files."""
         stored, _ = parcel.known(name for one in found for name in one.sources)
-        new = [one for one in found if stored.isdisjoint(one.sources)]
+        new = [one for one in found if stored.isdisjoint(one.sources) or outdates(one.record, parcel.copies)]
         self.report.skipped += len(found) - len(new)
         self.kept_here += sum(not self._hold(parcel, one, importer) for one in new)
-
-    def add_notes(self) -> None:
-        """Hold the present notes that the project has here, as `add` does.
-
-        Sessions, files and what is made from them are left to `learn`, which has the transcripts to judge by.
-        """
-        memory, parcel = self._memory, self.parcel_of(self._memory.scope.project)
-        with memory.store.read() as tx:
-            records = memories.newest(tx, Filter(namespaces=[memory.ns], turns=False, activity=False))
-        notes = [
-            ImportedRecord(one, {sources.of_id(one.id): None}, has_own_id=True)
-            for one in reversed(records)
-            if one.type not in _MADE_BY_LEARN and one.origin not in _READ_FROM_FILES
-            if one.details.get(listing.SHARED) is not False
-        ]
-        if parcel:
-            self.add(parcel, notes, Importer(memory.store))
 
     def count_kept_here(self, stored: Report) -> None:
         """Count what was stored on this machine in namespaces that use a server."""
@@ -272,7 +253,7 @@ class Outbox:
         record, here = imported.record, self._memory.scope.project
         if record.author == "repository":
             return False
-        if record.is_turn or record.is_activity or record.type in _MADE_BY_LEARN:
+        if record.is_turn or record.is_activity or record.type in MADE_BY_LEARN:
             with self._memory.store.read() as tx:
                 if memories.namespace_of(tx, record.id):
                     return True
@@ -358,15 +339,11 @@ class Outbox:
         gone = {source for batch in batches(safe, None) for source in recording.forgotten_in(store, batch)}
         # Hooks know more of a session than its transcript says. What they have kept here stays here.
         was_hooked = stored and any(
-            personal_terms.of_session(self._settings, id, parcel.url).progress for id in ids
+            personal_terms.of_session(self._settings, id, parcel.url).progress
+            or personal_terms.former_progress(self._settings, id, parcel.url)
+            for id in ids
         )
-        # Some sessions have other names in their history than they had in their hooks.
-        is_copy = any(
-            parcel.call("command_known", {"session": id})["has_session"]
-            for id in (
-                {one.session_id for one in safe if one.origin in second_copies.ORIGINS} if not stored else ()
-            )
-        )
+        is_copy = self._comes_another_way(parcel, safe, stored)
         for event in safe:
             is_forgotten = event.source in gone or event.source_name in forgotten
             if event.is_withdrawal:
@@ -380,6 +357,19 @@ class Outbox:
             else:
                 parcel.events.append(replace(event, ns=None))
                 parcel.types[event.type] += 1
+
+    def _comes_another_way(self, parcel: Parcel, events: list[Event], stored: set[bytes]) -> bool:
+        """Return whether hooks have sent or will send a session, under other names than its history has."""
+        settings, url = self._settings, parcel.url
+        was_learnt = any(one.source_name in stored for one in events)
+        for id in {one.session_id for one in events if one.origin in second_copies.ORIGINS}:
+            spools = (spool.for_server(settings, url, ns) for ns in spool.waiting_for(settings, url))
+            if any(event.session_id == id for one in spools for event in one.events()):
+                return True
+            may_have_come = not was_learnt or transcripts.was_seen_by_hooks(settings, id)
+            if may_have_come and parcel.call("command_known", {"session": id})["has_session"]:
+                return True
+        return False
 
 
 def _parts(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:

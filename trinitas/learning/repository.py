@@ -54,14 +54,15 @@ def documents(root: Path) -> dict[str, datetime | None]:
     return {path: _time_in(committed_at.get(path)) for path in listed if places.is_mirrored(path)}
 
 
-def committed_parts(root: Path) -> Iterator[ImportedRecord]:
+def committed_parts(root: Path, is_main: bool) -> Iterator[ImportedRecord]:
     """Yield copies of the sections and records in those `documents` that are committed as they are now."""
     files = Files(root, redacts=True)
     for file, committed_at in documents(root).items():
         with contextlib.suppress(Unreadable):
             for part in files.parts(file) if committed_at else ():
                 assert committed_at
-                record = copies.new(writing.new_id(), "", part, Copy([part.place]), committed_at)
+                copy = Copy([part.place], is_from_main=is_main, arrived_at=times.to_ms(committed_at))
+                record = copies.new(writing.new_id(), "", part, copy, committed_at)
                 yield ImportedRecord(record, dict.fromkeys(files.source_names(part), sources.MIRRORED))
 
 

@@ -133,6 +133,16 @@ def updated(old: Record, copy: Copy, fresh: Record) -> Record:
     )
 
 
+def outdates(fresh: Record, held: Iterable[Copy]) -> bool:
+    """Return whether a `new` copy has a later text for the place of one of these. A main branch's wins."""
+    now = Copy.in_details(fresh)
+    return now is not None and any(
+        (now.is_from_main, now.arrived_at) > (old.is_from_main, old.arrived_at)
+        for old in held
+        if now.places and now.places[0] in old.places and now.file_text != old.file_text
+    )
+
+
 def digests_of(record: Record) -> dict[str, str]:
     """Return a record's fields as `Copy.written` has them."""
     tags = {"tags": digest(" ".join(record.tags))} if record.tags else {}

@@ -5,6 +5,7 @@ What waits in a spool is dropped at once. The request itself is kept in a file u
 
 import contextlib
 import json
+import shutil
 from pathlib import Path
 
 from protocol.errors import RpcError
@@ -75,6 +76,12 @@ def deliver(settings: Settings, url: str) -> list[str]:
             except Forbidden as error:
                 refusals.append(str(error))
     return refusals
+
+
+def readdress(settings: Settings, old_url: str, new_url: str) -> None:
+    """Owe a new address what an old one is owed. Any server may hear it: a session is forgotten on all."""
+    with contextlib.suppress(FileNotFoundError):
+        shutil.copytree(_folder(settings, old_url), _folder(settings, new_url), dirs_exist_ok=True)
 
 
 def _folder(settings: Settings, url: str) -> Path:

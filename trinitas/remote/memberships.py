@@ -33,6 +33,8 @@ class Membership(msgspec.Struct, frozen=True, omit_defaults=True):
     """What other machines called the project when it joined."""
     folder: str = ""
     """Where it was then. This is only shown."""
+    former_urls: tuple[str, ...] = ()
+    """The addresses that it used before. What hooks kept from those is noted under them."""
     is_by_hand: bool = False
     """Whether it comes from a hand-written `--url`, and holds for one process alone."""
 
@@ -69,20 +71,17 @@ def every(settings: Settings) -> dict[str, Membership]:
         raise InvalidInput(f"{file(settings)} cannot be read ({error}). Delete it, and join again.") from None
 
 
-def join(settings: Settings, url: str, projects: list[Project], urls: Collection[str] = ()) -> int:
+def join(settings: Settings, url: str, projects: list[Project], urls: Collection[str] = ()) -> None:
     """Let these projects use a server from now on, in place of any other.
 
-    What they have waiting for that other, or for `urls` as in `leave`, goes along. Return how many batches.
+    What they have waiting for that other, or for `urls` as in `leave`, is stored on this machine.
     """
-    moved = 0
     with _changing(settings, url, *urls) as joined:
         for project in projects:
-            former = joined.get(project.name)
-            for old_url in {*urls, former.url if former else url}:
-                for ns in {project.name, settings.ns or project.name}:
-                    moved += spool.readdress(settings, ns, old_url, url)
-            joined[project.name] = Membership(url, settings.ns, project.shared_name, str(project.main_root))
-    return moved
+            old = joined.get(project.name)
+            former_urls = tuple(sorted({old.url, *old.former_urls} - {url})) if old else ()
+            root = str(project.main_root)
+            joined[project.name] = Membership(url, settings.ns, project.shared_name, root, former_urls)
 
 
 def leave(

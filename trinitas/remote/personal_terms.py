@@ -24,6 +24,7 @@ from trinitas.privacy.hidden_terms import (
     terms_of_outputs,
 )
 from trinitas.privacy.opt_out import OptOuts
+from trinitas.remote import memberships
 from trinitas.settings import Settings
 from trinitas.store import memories
 from trinitas.store.filters import Filter
@@ -55,6 +56,14 @@ def is_a_place(path: Path, holders: set[Path]) -> bool:
 def of_session(settings: Settings, session_id: str, url: str) -> SavedTerms:
     """Return the terms that hooks have saved of what a session must not tell a server."""
     return SavedTerms(OptOuts(settings), f"{session_id} {url}", lambda names: set())
+
+
+def former_progress(settings: Settings, session_id: str, url: str) -> list[str]:
+    """Return the `progress` that hooks saved of a session while a server's projects used other addresses."""
+    former = {
+        old for one in memberships.every(settings).values() if one.url == url for old in one.former_urls
+    }
+    return [progress for old in former if (progress := of_session(settings, session_id, old).progress)]
 
 
 def until_now(

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 
 from protocol.errors import TOO_MANY_REQUESTS, UNAVAILABLE, Json, RpcError
 from protocol.revisions import META, STATELESS, VERSION_HEADER
-from trinitas import environment, redaction
+from trinitas import environment, redaction, times
 from trinitas.errors import InvalidInput, StoreError, Unavailable
 from trinitas.git.project import Project
 from trinitas.memory import parts, staleness, writing
@@ -30,6 +31,10 @@ sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 REPEATABLE_TOOLS = ("ping_mcp", "search", "recall", "session_context", "session_record")
 """These do no harm if they run twice, so they are sent again when an answer is lost."""
 _BUSY = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+
+
+class Refused(StoreError):
+    """The server has taken the token and understood the call, and will not carry it out."""
 
 
 class Remote:
@@ -62,6 +67,7 @@ class Remote:
         Raise `StoreError` if a login has expired or is refused, and cannot be renewed.
         """
         headers = self.project_headers(project)
+        headers["Trinitas-Time-Zone"] = quote(_time_zone(), safe="/ +")
         if self._settings.read_only:
             headers["Trinitas-Read-Only"] = "true"
         if self._settings.detail == "brief":
@@ -110,7 +116,7 @@ class Remote:
                 "tools/call", {"name": tool, "arguments": arguments}, project, timeout, client=client
             )
             if result.get("isError"):
-                raise StoreError(f"{self.url} refused: {result['content'][0]['text']}")
+                raise Refused(f"{self.url} refused: {result['content'][0]['text']}")
             return dict(result["structuredContent"])
         except RpcError as error:
             kind = Unavailable if error.code in (TOO_MANY_REQUESTS, UNAVAILABLE) else StoreError
@@ -198,6 +204,13 @@ class Remote:
 
     def _credential(self) -> Credential | None:
         return self._given_token or self.credentials.read() or environment.get("TRINITAS_TOKEN")
+
+
+def _time_zone() -> str:
+    """Return this machine's offset from UTC and its zone's name if it has one, as in `+0900 Asia/Tokyo`."""
+    path = environment.get("TZ") or os.path.realpath("/etc/localtime")
+    name = path.lstrip(":").rpartition("zoneinfo/")[2]
+    return f"{times.local(times.now()):%z} {'' if name.startswith('/') else name}".strip()
 
 
 def _bearer(token: str | None) -> dict[str, str]:

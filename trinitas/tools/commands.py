@@ -14,6 +14,8 @@ from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.memory.lessons import choices, evidence, listing, promotion
 from trinitas.memory.lessons.listing import Lesson
+from trinitas.mirrors import parts
+from trinitas.mirrors.copies import Copy
 from trinitas.reasoning.checklists import Kind
 from trinitas.reasoning.distilling import Distiller, Layer, backlog, costs
 from trinitas.reasoning.perspectives import Depth
@@ -192,13 +194,13 @@ def command_import(memory: Memory, ndjson: str, revive: bool = False, mine: bool
 
 @toolset.tool(Effect.READS)
 def command_known(
-    memory: Memory, source_ids: Tags = None, with_commits: bool = False, session: str | None = None
+    memory: Memory, source_ids: Tags = None, with_repository: bool = False, session: str | None = None
 ) -> Json:
     """Say which of some digests name what is stored or forgotten, so that its text need not be sent."""
     names = list(map(sources.from_hex, source_ids or ()))
     with memory.store.read() as tx:
-        made = Filter.in_any_state([memory.ns], types=(COMMIT,), activity=True)
-        commits = memories.newest(tx, made) if with_commits else []
+        kinds = Filter.in_any_state([memory.ns], types=(COMMIT, *parts.TYPES))
+        found = memories.newest(tx, kinds) if with_repository else []
         return {
             "ns": memory.ns,
             "stored": [
@@ -206,5 +208,6 @@ def command_known(
             ],
             "forgotten": [name.hex() for name in names if sources.tombstone(tx, name)],
             "has_session": bool(session and memories.newest(tx, Filter.in_any_state(session_id=session), 1)),
-            "commits": [str(one.details.get("commit") or one.content) for one in commits],
+            "commits": [str(one.details.get("commit") or one.content) for one in found if one.is_activity],
+            "copies": msgspec.to_builtins([*filter(None, map(Copy.in_details, found))]),
         }

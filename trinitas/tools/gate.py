@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 from protocol import errors as protocol_errors
 from protocol.call import Call, Peer
 from protocol.questions import InputRequired
 from protocol.registry import Blocks, Completer, Effect, Prompt, Resource, Tool
+from trinitas import times
 from trinitas.access import remote_callers
 from trinitas.access.audit import AuditLog, outcome_of
 from trinitas.access.authentication import DATABASE_AWAY
@@ -55,7 +57,7 @@ class Gate:
                     live_sessions.refuse_repeats(
                         memory.settings, memory.scope.project, arguments, is_sent=False
                     )
-                with bylines.reading_as(memory.scope):
+                with bylines.reading_as(memory.scope), _in_callers_zone(call):
                     result = client_questions.run(call, memory, tool, tool.arguments.read(given))
                 return result if tool.effect is Effect.READS else _with_warning(result, given)
             except InputRequired:
@@ -92,7 +94,7 @@ class Gate:
         def handler(call: Call, /, *args: object, **kwargs: object) -> T:
             with self._as_protocol_errors(call.peer):
                 memory = self.callers.memory_for(call)
-                with bylines.reading_as(memory.scope):
+                with bylines.reading_as(memory.scope), _in_callers_zone(call):
                     return function(memory, *args, **kwargs)
 
         return handler
@@ -119,6 +121,10 @@ class Gate:
             if isinstance(error, StoreError) and is_remote and not self._memory.store.is_usable():
                 raise protocol_errors.RpcError(protocol_errors.UNAVAILABLE, DATABASE_AWAY) from error
             raise protocol_errors.Failure(str(error)) from error
+
+
+def _in_callers_zone(call: Call) -> contextlib.AbstractContextManager[None]:
+    return times.in_zone(unquote(call.peer.headers.get(remote_callers.ZONE_HEADER, "")))
 
 
 def _may_store_private_words(call: Call, tool: Tool, memory: Memory) -> bool:
