@@ -266,6 +266,7 @@ def _name_afresh(entries: list[Entry], entry: Entry, seen: _Sighting) -> None:
     clones = [one for one in clones if one.name not in left or (one.remote and is_present(one))]
     clones.sort(key=lambda one: one.name != wanted)
     entry.name = clones[0].name if clones else names.unused(wanted, names_in(others))
+    entry.salt = None if seen.remote else os.urandom(8).hex()
     for name in sorted(left) if seen.remote else ():
         _relate(entry, name)
 
@@ -284,6 +285,8 @@ def _change_remote(entries: list[Entry], entry: Entry, seen: _Sighting) -> None:
     looks_renamed = entry.remote is None or names.label_in(old_remote) in labels
     if len(sharing) == 1 or follows_another or (sharing[0] is entry and looks_renamed):
         entry.former_names = [*(name for name in entry.former_names if name != old_remote), old_remote]
+        if not (looks_renamed or follows_another or entry.salt):
+            entry.salt = os.urandom(8).hex()
     else:
         _name_afresh(entries, entry, seen)
         entry.former_names = []

@@ -36,6 +36,8 @@ class Entry(msgspec.Struct, omit_defaults=True):
     """When it was last seen, to the hour."""
     remote: str | None = None
     """The name that its remote gives, which is the same on every machine."""
+    salt: str | None = None
+    """Random, if its name is a path's or a template's, which another machine may use for another project."""
     former_names: list[str] = []
     """The names that a team's server knew it by, before its remote changed."""
     related: list[str] = []
@@ -61,6 +63,11 @@ def read() -> Sequence[Entry]:
     """Return the entries, oldest first. They are shared, so do not change them."""
     path = file()
     return _cached(path, git_files.version_of(path))
+
+
+def local_names() -> dict[str, Entry]:
+    """Return the names that stand for a project on this machine only, each with its oldest entry."""
+    return {entry.name: entry for entry in reversed(read()) if entry.salt}
 
 
 @contextlib.contextmanager

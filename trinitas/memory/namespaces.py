@@ -10,7 +10,7 @@ from pathlib import Path
 
 from trinitas.errors import InvalidInput, NotFound, StoreError, TrinitasError
 from trinitas.files.text_files import path_digest
-from trinitas.git import names
+from trinitas.git import names, registry
 from trinitas.git import project as projects
 from trinitas.git.project import Project
 from trinitas.memory import inheritance, lookup, removal, validation, writing
@@ -18,7 +18,7 @@ from trinitas.memory.namespace_patterns import PERSONAL_PREFIX
 from trinitas.memory.scope import GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import SESSION, Record
-from trinitas.store import memories, namespaces, sources, totals
+from trinitas.store import ledger, memories, meta, minds, namespaces, sources, totals
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
@@ -63,6 +63,19 @@ def move_some(
             if record.ns != source:
                 raise InvalidInput(f"The memory {record.id} is in {record.ns!r}, not in {source!r}.")
             parts.append(Filter.in_any_state([source], keys=[record.key]))
+    return _move_parts(store, source, target, parts)
+
+
+def move_own(store: ScopedStore, source: str, target: str) -> None:
+    """Move those of a synced namespace's memories that were written on this machine."""
+    with store.read() as tx:
+        keys = memories.keys(tx, Filter.in_any_state([source]))
+        keys = sorted(set(keys) - ledger.written_elsewhere(tx, keys))
+    batches = (keys[start : start + MERGE_BATCH] for start in range(0, len(keys), MERGE_BATCH))
+    _move_parts(store, source, target, [Filter.in_any_state([source], keys=one) for one in batches])
+
+
+def _move_parts(store: ScopedStore, source: str, target: str, parts: list[Filter]) -> int:
     moved = 0
     for wanted in parts:
         with store.write() as tx:
@@ -133,10 +146,13 @@ def of_project(store: ScopedStore, project: Project) -> str:
     """Return the namespace of a project on this machine."""
     project, earlier = inheritance.checked(store, project)
     name, shared = project.name, project.shared_name
+    if local := registry.local_names().get(name):
+        with contextlib.suppress(TrinitasError):  # if not now, the next sync does it
+            set_apart(store, local)
     # Another clone may have taken the memories of this remote's name with it.
     is_ours = shared != name and not projects.is_anothers_name(shared, project)
     with store.read() as tx:
-        ns = namespaces.in_use_by(tx, name)
+        ns, is_synced = namespaces.in_use_by(tx, name), ledger.exists(tx)
         of_clones = namespaces.in_use_by(tx, shared) if is_ours else None
         # A server that was running at a merge has gone on writing under the old name.
         has_strays = ns not in (None, name) and bool(memories.newest(tx, Filter.in_any_state([name]), 1))
@@ -145,10 +161,34 @@ def of_project(store: ScopedStore, project: Project) -> str:
     ns = _with_alias(store, name, ns, project.unresolved_name)
     if ns and is_ours and of_clones is None:  # for clones that the registry lacks
         _assign(store, shared, ns)
-    if ns and has_strays:
+    if ns and has_strays and not (local and is_synced):
         with contextlib.suppress(TrinitasError):
             merge(store, name, ns)
     return ns or name
+
+
+def set_apart(store: ScopedStore, entry: registry.Entry) -> None:
+    """In a synced store, give a project with a local name a namespace that no stranger has, once."""
+    own = f"{names.label_in(entry.name)}-{path_digest(f'{entry.name} {entry.salt}', 8)}"
+    with store.read() as tx:
+        if store.scope.is_limited or not ledger.exists(tx) or meta.get(tx, f"set_apart {own}"):
+            return
+    with store.write() as tx:
+        old = namespaces.of_project(tx, entry.name) or entry.name
+        if old in ledger.left_out(tx) or minds.is_read_only(tx, old):  # it waits until that ends
+            return
+        meta.put(tx, f"set_apart {own}", 1)
+        is_shared = bool(ledger.items(tx, "ns", [old]))
+        if old != entry.name and not (is_shared and entry.former_names and names.is_made_by_us(old)):
+            return  # it was merged into one of the user's choice
+        if is_shared:  # the other machines go on using it
+            for name in {entry.name, entry.remote or entry.name}:
+                namespaces.assign(tx, name, own)
+            for source, stamp in sources.tombstones_of_kind(tx, sources.FOREIGN, [old]).items():
+                sources.put(tx, own, source, stamp, None)
+        else:
+            namespaces.redirect(tx, old, own)
+    move_own(store, old, own)
 
 
 def of_remote_project(store: ScopedStore, name: str, unresolved: str | None) -> str:

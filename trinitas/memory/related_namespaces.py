@@ -57,6 +57,8 @@ def _on_earlier_memories(store: ScopedStore, *, always: bool) -> list[str]:
         if len(digests) == SESSIONS_TOLD and not always:
             return []
         others = _with_memories(tx, related, scope.ns)[-MOST_NAMED:]
+        if found and found.former_names and found.name != scope.ns:  # other machines wrote under its old name
+            others += [found.name] * memories.count_up_to(tx, [found.name], 1)
         on_default = [_ON_OLD_DEFAULT] if may_be_in_default and _has_old_default(tx, scope.ns) else []
     return [*(_on_merging(ns, scope.ns, where) for ns in others), *on_default]
 

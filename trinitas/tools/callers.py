@@ -12,6 +12,7 @@ from trinitas.git import roots
 from trinitas.memory import Memory, namespaces
 from trinitas.store import signing_key
 from trinitas.store.grants import Grant
+from trinitas.store.namespaces import of_project as assigned_ns
 from trinitas.sync.team import checkout
 
 DETAIL_HEADER = "trinitas-detail"
@@ -70,6 +71,9 @@ class Callers:
             memory = memory.scoped(project=found, home=namespaces.of_project(memory.store, found))
         elif call.client in HOSTS_WITHOUT_PROJECTS and self._lacks_project and not memory.settings.ns:
             memory = memory.scoped(project=None, home=None)
+        elif memory.scope.project and not memory.settings.ns:  # a sync may have moved its memories
+            with memory.store.read() as tx:
+                memory = memory.scoped(home=assigned_ns(tx, memory.scope.project.name) or memory.scope.home)
         checkout.follow(memory)
         return memory
 

@@ -3,11 +3,12 @@
 import contextlib
 import os
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
 from tests.repositories import git, repository
-from tests.sync.machines.driver import settle
+from tests.sync.machines.driver import Machine, settle
 from tests.sync.machines.sessions import learn
 from trinitas import Memory, environment
 from trinitas.exchange.importer import Importer
@@ -15,10 +16,13 @@ from trinitas.learning import repository as learning
 from trinitas.memory import conflicts
 from trinitas.privacy.markers import MARKER
 from trinitas.sync.machines import exclusions, sync
+from trinitas.tools.callers import Callers
 
 pytestmark = pytest.mark.sqlite_only
 
 REMOTE = "https://example.invalid/acme/shop.git"
+BLOG = "https://example.invalid/acme/blog.git"
+TEMPLATE = "https://example.invalid/acme/starter.git"
 
 
 @contextlib.contextmanager
@@ -203,3 +207,198 @@ def test_a_project_that_is_opted_out_is_left_out(laptop):
     (here / MARKER).unlink()
     sync_in((laptop, here))
     assert "quokka" not in laptop.folder_text()
+
+
+class Desk:
+    """A machine whose project is at the same path as every other's, and whose files are carried by hand."""
+
+    def __init__(self, tmp_path, name):
+        self.machine = Machine(tmp_path / name, tmp_path / f"{name}-folder", joins=False)
+        self.name, self._path, self.kept = name, tmp_path / "test", tmp_path / name / "kept"
+
+    @contextlib.contextmanager
+    def open(self):
+        has_project = self.kept.exists()
+        if has_project:
+            self.kept.rename(self._path)
+        with working(self.machine, self._path if has_project else self.kept.parent) as memory:
+            yield memory
+        if has_project:
+            self._path.rename(self.kept)
+
+    def join(self, other=None):
+        with self.open():
+            self.machine.join(other and other.machine.setup.key)
+
+    def note(self, text=None):
+        with self.open() as memory:
+            memory.capture(text or self.name, "decision")
+
+    def told(self):
+        with self.open() as memory:
+            return {one.content for one in memory.page(ns=memory.ns)}
+
+    def sync(self, *others):
+        with self.open() as memory:
+            sync.sync(memory)
+        for other in others:
+            self.machine.carry_to(other.machine)
+
+
+@pytest.fixture
+def desks(home, tmp_path):
+    both = Desk(tmp_path, "laptop"), Desk(tmp_path, "desktop")
+    yield both
+    for one in both:
+        one.machine.memory.close()
+
+
+def exchange(one, other):
+    for _ in range(3):
+        one.sync(other)
+        other.sync(one)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_same", [False, True])
+@pytest.mark.parametrize("when", ["before joining", "later", "unheard"])
+def test_repositories_at_one_path_are_one_only_with_the_same_first_commit(desks, when, is_same):
+    one, other = desks
+
+    def begin():
+        shutil.copytree(one.kept, other.kept) if is_same else made(other.kept)
+        other.note()
+
+    made(one.kept)
+    one.note()
+    if when != "later":
+        begin()
+    one.join()
+    other.join(one)
+    if when == "unheard":
+        other.sync()
+    one.sync(other)
+    other.sync(one)
+    if when == "later":
+        begin()
+    assert is_same or other.told() == {"desktop"}
+    exchange(one, other)
+    for desk in desks:
+        assert desk.told() == ({"laptop", "desktop"} if is_same else {desk.name})
+        assert desk.machine.texts() == ["desktop", "laptop"]
+
+
+@pytest.mark.slow
+def test_a_project_stays_one_through_all_its_life(desks):
+    one, other = desks
+    one.join()
+    other.join(one)
+    for desk in desks:
+        desk.kept.mkdir()
+        desk.note()
+    exchange(one, other)
+    for step in (
+        "init",
+        "commit --allow-empty -m first",
+        "commit --allow-empty --amend -m rewritten",
+        f"remote add origin {REMOTE}",
+        "remote set-url origin https://example.invalid/acme/store.git",
+    ):
+        git(one.kept, *step.split())
+        one.sync(other)
+        other.sync(one)
+        assert one.told() == other.told() == {"laptop", "desktop"}, step
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_heard", [True, False])
+def test_repositories_that_each_began_as_a_folder_at_one_path_stay_apart(desks, has_heard):
+    one, other = desks
+    one.join()
+    other.join(one)
+    for desk, hearers in ((one, [other] * has_heard), (other, [])):
+        desk.kept.mkdir()
+        desk.note()
+        desk.sync(*hearers)
+        git(desk.kept, "init")
+        desk.sync(*hearers)
+    exchange(one, other)
+    assert (one.told(), other.told()) == ({"laptop"}, {"desktop"})
+
+
+@pytest.mark.slow
+def test_a_running_server_follows_its_project_when_the_sync_begins(desks):
+    desk = desks[0]
+    desk.kept.mkdir()
+    desk.note()
+    with desk.open() as running:
+        desk.machine.join()
+        sync.sync(running)
+        running.capture("Stored under the old name.", "decision")
+        sync.sync(running)
+        call = SimpleNamespace(peer=SimpleNamespace(grant=None, transport="stdio"), client=None, roots=[])
+        assert len(Callers(running).memory_for(call).recall()) == 2
+
+
+@pytest.mark.slow
+def test_a_deleted_database_is_filled_again_under_the_name_in_use(desks):
+    desk = desks[0]
+    desk.kept.mkdir()
+    desk.join()
+    desk.note()
+    desk.sync()
+    desk.machine.memory.close()
+    desk.machine.db.unlink()
+    desk.sync()
+    assert desk.told() == {"laptop"}
+
+
+@pytest.mark.slow
+def test_leaving_a_project_out_spares_a_stranger_at_its_path(desks):
+    one, other = desks
+    for desk in desks:
+        made(desk.kept)
+        desk.note(f"Decided at the {desk.name}.")
+    with one.open() as memory:
+        one.machine.join(excluded=[memory.ns])
+    other.join(one)
+    exchange(one, other)
+    assert other.machine.texts() == ["Decided at the desktop."]
+    assert len(one.machine.texts()) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("when", ["before joining", "after syncing"])
+@pytest.mark.parametrize("remote", [TEMPLATE, BLOG, REMOTE], ids=["template", "sibling", "same"])
+def test_a_project_that_has_left_its_template_goes_by_its_own_remote(desks, when, remote):
+    one, other = desks
+    for desk in desks:
+        repository(desk.kept, TEMPLATE)
+        desk.note()
+    if when == "after syncing":
+        one.join()
+        other.join(one)
+        exchange(one, other)
+    for desk, its_remote in ((one, REMOTE), (other, remote)):
+        git(desk.kept, "remote", "set-url", "origin", its_remote)
+        desk.note(f"{desk.name} again")
+    if when == "before joining":
+        one.join()
+        other.join(one)
+    exchange(one, other)
+    for desk in desks:
+        writers = desks if remote == REMOTE else [desk]
+        assert desk.told() == {writer.name + end for writer in writers for end in ("", " again")}
+
+
+@pytest.mark.slow
+def test_a_remote_that_has_moved_stays_one_project_with_a_clone_of_the_old_one(desks):
+    one, other = desks
+    for desk in desks:
+        repository(desk.kept, REMOTE)
+        desk.note()
+    git(one.kept, "remote", "set-url", "origin", "https://example.invalid/moved/shop.git")
+    one.join()
+    other.join(one)
+    exchange(one, other)
+    assert one.told() == other.told() == {"laptop", "desktop"}

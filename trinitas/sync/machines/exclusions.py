@@ -49,6 +49,9 @@ def update(tx: Transaction, mentioned: Iterable[str], signs: Mapping[str, str]) 
     `mentioned` has the namespaces in unread files, and `signs` the name of the project that has each sign.
     """
     in_use, assigned = set(namespaces.every(tx)), namespaces.assignments(tx)
+    signs = {sign: assigned.get(name, name) for sign, name in signs.items()}
+    for name in registry.local_names():  # elsewhere it may be a stranger's
+        assigned.pop(name, None)
     for ns in (opted_out(tx) & in_use) - ledger.left_out(tx):
         exclude(tx, ns)
 

@@ -2,6 +2,8 @@
 
 Two things are shared for that: the namespaces that projects were assigned, as by `ns merge`, and the *signs*
 by which a project is known whatever its path. Where one name or sign has two namespaces, those are merged.
+A name that was made from a path, or left over from a template, is *local*: another machine may use it for
+another project. So such a project is first set apart in a namespace of its own, and only its signs join it.
 """
 
 import contextlib
@@ -29,18 +31,22 @@ def agree(store: ScopedStore, entries: list[Entry], mentioned: Iterable[str]) ->
 
     `mentioned` has the namespaces in the files that are about to be read.
     """
-    signs = _signs()
+    for local in registry.local_names().values():
+        merging.set_apart(store, local)
+    signs = _signs(registry.read())
     with store.write(durable=False) as tx:
         _record_assignments(tx)
+        _withdraw_folder_signs(tx)
         for entry in sorted(entries, key=lambda one: one.life):
             _receive(tx, entry)
         known, in_use = ledger.of_kind(tx, ledger.SIGN), set(namespaces.every(tx))
         for sign, name in signs.items():
             ns = _final(tx, namespaces.of_project(tx, name) or name)
-            if sign in known:
-                _join(tx, ns, str(known[sign].value))
-            elif ns in in_use:
-                ledger.put(tx, [items.stamped(Item(sign, ns=ns, value=ns))])
+            item = known.get(sign)
+            if item and not item.is_gone:
+                _join(tx, ns, item.ns)
+            elif ns in in_use and not (item and _final(tx, item.ns) == ns):
+                ledger.put(tx, [items.stamped(Item(sign, item.life + 1 if item else 0, ns, ns))])
         assigned = {name: _final(tx, ns) for name, ns in namespaces.assignments(tx).items()}
         for name, ns in assigned.items() - namespaces.assignments(tx).items():
             namespaces.assign(tx, name, ns)
@@ -60,14 +66,17 @@ def gather_strays(store: ScopedStore) -> None:
         ]
     for name, ns in strays:
         with contextlib.suppress(Forbidden, NotFound):
-            merging.merge(store, name, ns)
+            if name not in registry.local_names():
+                merging.merge(store, name, ns)
+            elif all(name != its_ns for _, its_ns in moved):  # or a clone of the template writes there
+                merging.move_own(store, name, ns)
 
 
 def _record_assignments(tx: Transaction) -> None:
-    known = ledger.of_kind(tx, ledger.PROJECT)
+    known, local = ledger.of_kind(tx, ledger.PROJECT), registry.local_names()
     for name, ns in namespaces.assignments(tx).items():
         item = known.get(ledger.PROJECT + name) or Item(ledger.PROJECT + name)
-        if item.value != ns:
+        if item.value != ns and name not in local:
             item.life, item.ns, item.value = item.life + 1, ns, ns
             ledger.put(tx, [items.stamped(item)])
 
@@ -78,19 +87,26 @@ def _receive(tx: Transaction, entry: Entry) -> None:
     loser, winner = sorted([ours or theirs, theirs], key=lambda one: (one.life, one.ns, one.value or ""))
     if ours is None or (winner.life, winner.ns, winner.value) != (ours.life, ours.ns, ours.value):
         ledger.put(tx, [items.stamped(winner)])
-        if entry.name[0] == ledger.PROJECT:
+        if entry.name[0] == ledger.PROJECT and entry.name[1:] not in registry.local_names():
             namespaces.assign(tx, entry.name[1:], winner.ns)
-    if loser.life == winner.life:  # neither machine knew of the other's namespace
+    is_withdrawn = entry.name[0] == ledger.SIGN and winner.is_gone
+    if loser.life == winner.life and not is_withdrawn:  # neither machine knew of the other's namespace
         _join(tx, loser.ns, winner.ns)
 
 
 def _join(tx: Transaction, one: str, other: str) -> None:
     """Make one namespace of two. One that the user has named is never given up."""
-    one, other = (_final(tx, namespaces.of_project(tx, ns) or ns) for ns in (one, other))
-    if not names.is_made_by_us(one):
+    assigned = {name: ns for name, ns in namespaces.assignments(tx).items() if not names.is_made_by_us(name)}
+    one, other = (_final(tx, assigned.get(ns, ns)) for ns in (one, other))
+    if not _may_give_way(one):
         one, other = other, one
-    if one != other and names.is_made_by_us(one):
+    if one != other and _may_give_way(one):
         namespaces.assign(tx, one, other)
+
+
+def _may_give_way(ns: str) -> bool:
+    """Return whether a namespace follows its name's assignment. A local name's holds only for its project."""
+    return names.is_made_by_us(ns) and ns not in registry.local_names()
 
 
 def _final(tx: Transaction, ns: str) -> str:
@@ -98,14 +114,24 @@ def _final(tx: Transaction, ns: str) -> str:
     passed: list[str] = []
     while ns not in passed:
         passed.append(ns)
-        ns = (names.is_made_by_us(ns) and namespaces.of_project(tx, ns)) or ns
+        ns = (_may_give_way(ns) and namespaces.of_project(tx, ns)) or ns
     return min(passed[passed.index(ns) :])
 
 
-def _signs() -> dict[str, str]:
-    """Return the signs of this machine's projects, with their names. One that two have is left out."""
+def _withdraw_folder_signs(tx: Transaction) -> None:
+    """Stop knowing a project by its path once it is a repository, so that no new folder there joins it."""
+    repositories = [one for one in registry.local_names().values() if one.is_git]
+    signs = _signs(registry.Entry(str(one.main_root), one.name, is_git=False) for one in repositories)
+    for item in ledger.items(tx, "name", signs):
+        if not item.is_gone and _final(tx, item.ns) == namespaces.of_project(tx, signs[item.name]):
+            item.life += 1
+            ledger.put(tx, [items.stamped(item)])
+
+
+def _signs(entries: Iterable[registry.Entry]) -> dict[str, str]:
+    """Return the signs of some projects, with their names. One that two have is left out."""
     found = defaultdict(set)
-    for entry in registry.read():
+    for entry in entries:
         for sign in _signs_of(entry):
             found[ledger.SIGN + sources.name(b"", sign).hex()].add(entry.name_in_use)
     return {sign: min(its_names) for sign, its_names in found.items() if len(its_names) == 1}
@@ -115,10 +141,10 @@ def _signs_of(entry: registry.Entry) -> list[str]:
     path, home = Path(entry.path), environment.home()
     if entry.given_name:
         return []
-    if entry.remote:
-        return [entry.remote]
+    if entry.remote:  # that of a clone of a local folder is the folder's local name
+        return [] if entry.remote == entry.name and entry.name in registry.local_names() else [entry.remote]
     if not entry.is_git:
-        return [f"folder {path.relative_to(home).as_posix()}"] if path.is_relative_to(home) else []
+        return [f"folder {(path.relative_to(home) if path.is_relative_to(home) else path).as_posix()}"]
     first = _first_commit(path, entry.seen_at) if identity.is_present(entry) else None
     # Projects that were cloned from one template have the same first commit, so they need the same name too.
     signs = [f"{first} {entry.main_root.name.lower()}"] if first else []
