@@ -4,9 +4,11 @@
 def before_next_write(store, action):
     """Run `action` once, after an operation on `store` has done its reading and before it writes."""
 
-    def write(**options):
-        del store.write
-        action()
-        return store.write(**options)
+    database = store._engine.database  # every view of the store writes through it
 
-    store.write = write
+    def write(*arguments, **options):
+        del database.write
+        action()
+        return database.write(*arguments, **options)
+
+    database.write = write

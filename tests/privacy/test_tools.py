@@ -1,5 +1,6 @@
 """The tools know what the hooks have seen: what is private, and where the session works."""
 
+import contextlib
 import json
 import os
 
@@ -16,6 +17,7 @@ from tests.repositories import repository
 from tests.stores import traces
 from trinitas import Memory
 from trinitas.git import project as projects
+from trinitas.hooks.backends import ServerFailed
 from trinitas.privacy.markers import MARKER
 from trinitas.store import sources
 from trinitas.tools.server import build_registry, with_bridge
@@ -220,7 +222,8 @@ def test_a_repeat_of_forgotten_text_is_not_sent_when_the_server_is_back(chat, te
         if has_transcript:
             return chat.exchange(asked, answered)
         host = Cursor(chat.folder, chat.id)
-        send(host.id, host.prompt(asked))
+        with contextlib.suppress(ServerFailed):  # nothing can be recalled while the server is away
+            send(host.id, host.prompt(asked))
         return send(host.id, host.reply(answered))
 
     exchange("The walrusq is ill.", "Poor thing.")
@@ -231,7 +234,7 @@ def test_a_repeat_of_forgotten_text_is_not_sent_when_the_server_is_back(chat, te
     team.is_down = False
     for _ in range(4):  # each hook has time for one batch at least
         exchange("Thanks.", "")
-    assert team.heard("Walrusq", "tidy") == ["tidy"]
+    assert team.heard("Walrusq", "cart", "tidy") == ["cart", "tidy"]
 
 
 @pytest.mark.parametrize("has_joined", [True, False])

@@ -42,7 +42,9 @@ def make_old_store():
             tx.keywords.add([KeywordEntry(long.key, 1, " ".join(indexing.analyse(long).terms))])
             meta.put(tx, meta.INDEX_RULES, 2)
             tx.execute("ALTER TABLE memories DROP COLUMN author")
-            for statement in ["DROP TABLE passages", *(POSTGRES_BACK_TO_2 if POSTGRES else SQLITE_BACK_TO_2)]:
+            for table in ("passages", "shared_edits", "variants", "checkouts"):
+                tx.execute(f"DROP TABLE {table}")
+            for statement in POSTGRES_BACK_TO_2 if POSTGRES else SQLITE_BACK_TO_2:
                 tx.execute(statement)
     return long.id
 
