@@ -2,6 +2,8 @@ import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.clients import run
 
 
@@ -13,6 +15,7 @@ def entries(home):
     ]
 
 
+@pytest.mark.slow
 def test_each_call_is_logged_without_its_content(listen, home):
     site = listen()
     client = site.connect("ws", run("token", "create", "ci", "--ns", "shop").stdout.strip())
@@ -33,6 +36,7 @@ def test_each_call_is_logged_without_its_content(listen, home):
     assert "private" not in json.dumps(logged)
 
 
+@pytest.mark.slow
 def test_several_processes_lose_no_line_while_it_rotates(start, home):
     program = "from trinitas import cli; import trinitas.access.audit as audit"
     program += "; audit.ROTATE_BYTES = 20_000; cli.serve_main()"

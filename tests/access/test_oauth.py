@@ -37,6 +37,7 @@ def ping(site, token):
     return site.web(token).post("/mcp", json=request("ping"))
 
 
+@pytest.mark.slow
 def test_metadata_challenges_and_scopes(listen, provider):
     site = listen(env=provider.settings(allow_origin="https://app.example.com"))
     for path in ("/mcp", ""):

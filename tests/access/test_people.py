@@ -15,6 +15,7 @@ def contents(result):
     return {item["content"] for item in result.get("items") or result["results"]}
 
 
+@pytest.mark.slow
 def test_preferences_stay_with_their_person_and_projects_are_shared(listen, provider, memory):
     site = listen(env=provider.settings())
     shop = {"Trinitas-Namespace": "shop"}
@@ -81,6 +82,7 @@ def test_a_claim_names_the_namespaces(listen, provider, memory):
 
 
 @pytest.mark.parametrize("caller", ["person", "owner", pytest.param("token", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_no_tool_reaches_another_persons_namespace(listen, provider, memory, tmp_path, caller):
     site = listen(env=provider.settings())
     her_ns = site.connect("http", provider.token(), **{"Trinitas-Namespace": "global"}).call("ping_mcp")["ns"]

@@ -122,6 +122,7 @@ def sweep(client, mine, theirs):
             )
 
 
+@pytest.mark.slow
 def test_a_limited_token_sees_and_changes_only_its_own(listen, memory, sides, tmp_path):
     mine, theirs, retired = sides
     client = listen().connect("ws", token=run("token", "create", "t", "--ns", "shop").stdout.strip())
@@ -186,6 +187,7 @@ def test_a_limited_token_sees_and_changes_only_its_own(listen, memory, sides, tm
     assert any("shared own" in text for _, text in answers)
 
 
+@pytest.mark.slow
 def test_a_read_only_token_changes_nothing(listen, memory, sides, tmp_path):
     client = listen().connect("ws", token=run("token", "create", "t", "--read-only").stdout.strip())
     before = state(memory)

@@ -19,6 +19,7 @@ def back_up(*arguments):
     return Path(json.loads(run("backup", "--json", *arguments).stdout)["path"])
 
 
+@pytest.mark.slow
 def test_a_backup_is_whole_while_a_server_writes(server, tmp_path):
     acknowledged, stop = [server.call("capture", content="the first")["id"]], threading.Event()
 

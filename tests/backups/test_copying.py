@@ -93,6 +93,7 @@ def test_the_check_finds_a_copy_that_differs(original):
     assert copy(original) == 12
 
 
+@pytest.mark.slow
 def test_the_command_names_a_missing_or_identical_source(original):
     assert "does not exist" in run("copy", "new.db", "--from", "missing.db").stderr
     assert "both the source and the target" in run("copy", "original.db", "--from", "original.db").stderr

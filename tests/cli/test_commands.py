@@ -8,6 +8,7 @@ from tests.clients import run
 from tests.repositories import repository
 
 
+@pytest.mark.slow
 def test_remember_search_and_call():
     saved = run("remember", "Привет:", "deploys are on Tuesdays", "--tag", "ops,ci", env={"LC_ALL": "C"})
     shown = run("search", "deploy", env={"LC_ALL": "C"}).stdout
@@ -19,6 +20,7 @@ def test_remember_search_and_call():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.slow
 def test_standard_input_is_read_as_people_save_it(encoding):
     run("remember", "-", stdin="café line\r\nnext\rlast\r\n".encode(encoding))
     assert (
@@ -49,6 +51,7 @@ def test_a_failure_is_one_line_and_exit_1(arguments, cause):
     assert cause in done.stderr
 
 
+@pytest.mark.slow
 def test_wrong_usage_is_exit_2():
     assert run("search").returncode == run("nope").returncode == 2
 

@@ -118,6 +118,7 @@ def test_each_host_hears_a_lesson_once_at_its_moment(shop, project, host_class):
         assert asked(told(host, event)) == []
 
 
+@pytest.mark.slow
 def test_lessons_for_one_pattern_share_a_heading_and_stop_once_the_session_has_had_enough(shop, claude):
     for number in range(60):
         teach(shop, f"Give each function of kind {number} a docstring that says what it returns", "file:*.py")

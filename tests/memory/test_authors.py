@@ -71,6 +71,7 @@ def test_a_program_in_an_agents_shell_writes_as_the_agent(monkeypatch, variable)
         assert memory.create(RULE).author == "agent"
 
 
+@pytest.mark.slow
 def test_remember_is_the_users_unless_an_agent_runs_it():
     run("remember", "Typed at the keyboard.")
     run("remember", "Run by a shell tool.", env={"CLAUDECODE": "1"})
@@ -158,6 +159,7 @@ def test_no_field_or_text_can_imitate_a_label(memory):
 
 
 @pytest.mark.parametrize("format", ["ndjson", "markdown"])
+@pytest.mark.slow
 def test_an_export_carries_authors_and_people(memory, format):
     memory.capture("Amounts are cents.")
     memory.store_turn("mine", "user", "Port the gateway.")

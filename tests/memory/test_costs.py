@@ -102,6 +102,7 @@ def test_a_full_disk_is_named_and_not_filled(quiet, home, monkeypatch):
     assert traces(home, word) == []
 
 
+@pytest.mark.slow
 def test_tombstones_are_paged_by_their_keys(quiet):
     fill(quiet, 500)
     quiet.capture("gone too", ns="zoo")

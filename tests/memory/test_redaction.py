@@ -223,6 +223,7 @@ SPLITTABLE = [
 ]
 
 
+@pytest.mark.slow
 def test_a_cut_at_any_place_shows_no_more_than_the_masked_whole():
     for sample in SPLITTABLE:
         text = f"{sample}\nand so on"

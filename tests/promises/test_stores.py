@@ -69,6 +69,7 @@ def test_migrating_it_gives_the_schema_of_a_new_store(sample, home):
     assert schema(unpack(sample, home)) == schema(home / "new.db")
 
 
+@pytest.mark.slow
 def test_it_opens_whole_and_its_work_goes_on(sample, home, model):
     path = unpack(sample, home)
     assert_holds_all_of(sample)
@@ -95,12 +96,14 @@ def test_the_viewer_can_be_the_first_to_open_it(sample, home):
             assert "beagle" in memory.search("beagle", detail=detail)[0].content
 
 
+@pytest.mark.slow
 def test_its_backup_restores(sample, tmp_path):
     unpack(sample, shutil.copytree(sample, tmp_path / "backup"))
     assert run("restore", tmp_path / "backup").returncode == 0
     assert_holds_all_of(sample)
 
 
+@pytest.mark.slow
 def test_its_export_imports(sample):
     assert run("import", "--mine", sample / "export.ndjson").returncode == 0
     assert_holds_all_of(sample)

@@ -99,6 +99,7 @@ def test_the_conclusion_of_an_exchange_comes_before_its_progress_remarks(memory)
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_the_installer_asks_for_brief_results_and_keeps_the_user_s_choice(tmp_path):
     config = tmp_path / ".claude.json"
 

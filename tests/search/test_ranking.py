@@ -146,6 +146,7 @@ def test_a_hit_says_in_numbers_how_it_matches_and_a_tool_leaves_them_out(model, 
     assert "coverage" not in use_tool(memory, "search", {"query": "puppy"})["results"][0]
 
 
+@pytest.mark.slow
 def test_filters_apply_before_ranking(memory):
     weak = memory.capture("An aside, among many other words, that mentions the cache once.", tags=["rare"]).id
     fill(memory, (f"cache cache {number}" for number in range(5000)))

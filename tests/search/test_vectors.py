@@ -59,6 +59,7 @@ def test_without_the_model_it_uses_keywords_says_so_and_catches_up(model, no_hub
     assert online.found(PARAPHRASE) == [FACT]
 
 
+@pytest.mark.slow
 def test_a_damaged_download_is_not_used_and_a_mended_one_is(model, model_folder, start, tmp_path):
     copy = tmp_path / "hub" / model_folder.relative_to(model_folder.parents[2])
     shutil.copytree(model_folder, copy)
@@ -85,6 +86,7 @@ def test_a_search_does_not_wait_for_a_large_backlog(model, monkeypatch):
         assert "0% is embedded" in hits.note
 
 
+@pytest.mark.slow
 def test_another_process_s_writes_are_found(model, start):
     reader, writer = start(), start(env={"TRINITAS_EMBEDDINGS": "off"})
     assert reader.found(PARAPHRASE) == []

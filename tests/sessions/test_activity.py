@@ -41,6 +41,7 @@ def later(session, id="two"):
     return Session(session.folder, id, session.command, session.env)
 
 
+@pytest.mark.slow
 def test_the_work_is_stored_masked_and_is_no_dialog(worked, shop, home):
     kinds = shop.stats().types
     assert kinds == {"turn": 6, "read": 1, "edit": 1, "command": 4, "commit": 1, "fix": 1, "session": 1}
@@ -78,6 +79,7 @@ def test_a_setting_limits_capture_to_talk(shop, monkeypatch):
     assert shop.stats().types == {"turn": 1}
 
 
+@pytest.mark.slow
 def test_the_digest_tells_what_happened_and_throwaways_push_nothing_out(worked, shop):
     (digest,) = shop.page(types=["session"])
     assert digest.content.splitlines()[0] == "Asked: Lower the tax rate for books to 7 percent"
@@ -98,6 +100,7 @@ def test_the_digest_tells_what_happened_and_throwaways_push_nothing_out(worked, 
     assert "{" not in briefing
 
 
+@pytest.mark.slow
 def test_the_briefing_comes_again_after_compaction_and_subagents_get_the_rules(worked, shop):
     shop.capture("Never use floats for money.", "preference")
     session = later(worked)
@@ -113,6 +116,7 @@ def test_the_briefing_comes_again_after_compaction_and_subagents_get_the_rules(w
     assert "Lower the tax" not in to_subagent
 
 
+@pytest.mark.slow
 def test_this_branchs_work_comes_first(worked, shop):
     for number, branch in enumerate(["mine", "other", "other", "other"]):
         session = later(worked, f"s{number}")
@@ -123,6 +127,7 @@ def test_this_branchs_work_comes_first(worked, shop):
     assert "part 0" in later(worked).send("SessionStart")
 
 
+@pytest.mark.slow
 def test_a_failure_gets_its_fix_once_and_another_failure_gets_nothing(worked, shop):
     session, again = later(worked), ERROR.format("17:40:55", "/private/var/b77")
     said = session.send("PostToolUseFailure", error=again)
@@ -141,6 +146,7 @@ def test_a_failure_gets_its_fix_once_and_another_failure_gets_nothing(worked, sh
     assert later(worked, "four").send("PostToolUseFailure", error=again) == ""
 
 
+@pytest.mark.slow
 def test_a_file_gets_its_notes_and_not_its_last_change_once_for_each_agent(worked, shop):
     shop.capture("Rates are decimals.", "decision", refs=["src/tax.py"])
     shop.capture("tax.py must not import the database.", "learning")
@@ -157,6 +163,7 @@ def test_a_file_gets_its_notes_and_not_its_last_change_once_for_each_agent(worke
     assert "subagent a1" in log
 
 
+@pytest.mark.slow
 def test_a_prompt_gets_past_work_but_not_its_own_session(worked):
     question = "Why has a fresh checkout no tables?"
     assert "until it is migrated" in later(worked).send("UserPromptSubmit", prompt=question)
@@ -166,6 +173,7 @@ def test_a_prompt_gets_past_work_but_not_its_own_session(worked):
     assert later(worked, "three").send("UserPromptSubmit", prompt="Draw a walrus on a bicycle") == ""
 
 
+@pytest.mark.slow
 def test_past_work_is_told_at_a_first_prompt_and_only_pointed_at_if_doubtful(worked, shop):
     talk(shop, "earlier", "And there?", "Books carry seven percent VAT in Germany. " + "It is law. " * 20)
     question = "What VAT percent do books carry in Germany?"
@@ -249,6 +257,7 @@ def test_the_commands_that_look_back_and_edit(worked, shop):
     assert "Give the new" in run("edit", id).stderr
 
 
+@pytest.mark.slow
 def test_a_hook_in_the_middle_of_the_work_loses_and_doubles_nothing(shop):
     session = Session(shop.scope.project.root, "one")
     session.say("user", "Split the tax module in two")
@@ -304,6 +313,7 @@ def test_work_on_a_branch_that_the_agent_made_is_unmerged_though_the_host_still_
     assert "(not merged into this checkout)" in later(session).send("SessionStart")
 
 
+@pytest.mark.slow
 def test_a_digest_is_written_again_without_a_forgotten_turn_but_not_if_it_was_forgotten_itself(worked, shop):
     (prompt,) = [turn for turn in shop.recent_turns("one", 100) if "Lower the tax" in turn.content]
     shop.forget(prompt.id, confirm=True)

@@ -152,9 +152,13 @@ def _print_removed(outcome: Json) -> None:
     else:
         say(f"Erased {outcome['removed']}.")
     for earlier in outcome.get("earlier", ()):
-        say(f"It had superseded {earlier['id']}, which stays: {earlier['content']}", err=True)
+        say(f"It had superseded {earlier['id']}, which stays: {_on_one_line(earlier)}", err=True)
     for other in outcome.get("also_in", ()):
-        say(f"{other['id']} shares words with it, and stays: {other['content']}", err=True)
+        say(f"{other['id']} shares words with it, and stays: {_on_one_line(other)}", err=True)
+
+
+def _on_one_line(memory: Json) -> str:
+    return " ".join(memory["content"].split())
 
 
 def _print_backups(outcome: Json, were_purged: bool) -> None:
