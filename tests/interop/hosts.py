@@ -189,13 +189,17 @@ def learns_a_correction(host):
         answer = {"lessons": [add(PNPM, "We always use pnpm", when="file:package.json")]}
         return [host.call("layer_submit", job_id=job_id, output=json.dumps(answer))]
 
-    def switch(request):
-        """A real model is slow enough for the host to have the prompt in its transcript."""
-        eventually(lambda: is_in_transcript(host, CORRECTION))
-        return ["I have switched to pnpm."]
+    def answering(prompt, reply):
+        def answer(request):
+            """A real model is slow enough for the host to have the prompt in its transcript."""
+            eventually(lambda: is_in_transcript(host, prompt))
+            return [reply]
 
-    replies = [["I added it with npm."], switch]
-    replies += [[host.call("layer_extract", layer="lesson")], submit, ["Learnt one lesson."], ["Welcome."]]
+        return answer
+
+    replies = [["I added it with npm."], answering(CORRECTION, "I have switched to pnpm.")]
+    replies += [[host.call("layer_extract", layer="lesson")], submit, ["Learnt one lesson."]]
+    replies += [answering("Thanks a lot", "Welcome.")]
     with host.window("Add the date library", *replies) as terminal:
         terminal.wait_until(lambda: "I added it with npm." in stored(types=["turn"]))
         terminal.pause(1)

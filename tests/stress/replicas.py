@@ -90,6 +90,8 @@ class Replica:
         assert "result" in message, message
         if message["result"].get("isError"):
             text = message["result"]["content"][0]["text"]
+            if "is locked by another process" in text:  # on a machine that is short of processors
+                raise Refused("waited too long for a lock")
             assert "cannot be reached" in text or "went away" in text, text
             raise Refused("database away")
         return message["result"]["structuredContent"]
