@@ -263,7 +263,7 @@ class PlantedWords(RuleBasedStateMachine):
     @rule(pick=PICK)
     def learn(self, pick):
         project = chosen(self.projects[1::3], pick)
-        project.person.run("learn", "--all", folder=project.folder)
+        project.person.run("learn", "--all", "--yes", folder=project.folder)
 
     @rule(pick=PICK)
     def back_up(self, pick):

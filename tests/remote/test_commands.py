@@ -289,7 +289,7 @@ def test_a_session_that_is_forgotten_in_an_outage_is_never_sent_and_erased_later
     hook(session, "Stop")
     heard = team.times_heard("otter")
     team.is_away = False
-    assert cli("forget", "--ns", "shared", "--yes") == "Erased 1."
+    assert cli("forget", "--ns", "shared", "--yes").startswith("Erased 1.")
     team.is_away = True
     assert list(shop.parent.glob(".data/hooks/spool-*/*"))
     with pytest.raises(StoreError, match="only on this machine"):

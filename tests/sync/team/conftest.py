@@ -7,7 +7,7 @@ from trinitas import Memory
 @pytest.fixture
 def clones(tmp_path, monkeypatch):
     """Two people, each with a clone and a store."""
-    origin, opened = repository(tmp_path / "origin"), []
+    origin, opened = repository(tmp_path / "origin", "https://example.invalid/shop.git"), []
     for name in ("one", "two"):
         git(tmp_path, "clone", origin, name)
         monkeypatch.chdir(tmp_path / name)
