@@ -47,6 +47,7 @@ def test_several_processes_lose_no_line_while_it_rotates(start, home):
     assert (home / "audit.jsonl.2").exists()
 
 
+@pytest.mark.slow
 def test_it_can_be_off_and_never_fails_a_call(start, home, tmp_path):
     assert start(env={"TRINITAS_AUDIT_LOG": "off"}).call("ping_mcp")["ok"]
     assert entries(home) == []

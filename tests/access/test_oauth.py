@@ -79,6 +79,7 @@ def test_metadata_challenges_and_scopes(listen, provider):
             assert site.connect(transport, token).call("ping_mcp")["ok"]
 
 
+@pytest.mark.slow
 def test_a_session_and_a_rate_limit_outlast_a_refresh_and_a_stream_ends_with_its_token(listen, provider):
     site = listen(env=provider.settings(rate_limit="3"))
     session = site.web(provider.token()).post("/mcp", json=request("initialize")).headers["mcp-session-id"]
@@ -93,6 +94,7 @@ def test_a_session_and_a_rate_limit_outlast_a_refresh_and_a_stream_ends_with_its
     eventually(client.ended.is_set)
 
 
+@pytest.mark.slow
 def test_while_the_provider_is_away_callers_get_503_and_fixed_tokens_work(listen, provider):
     provider.is_down, provider.opaque["secret-opaque"] = True, provider.claims()
     site = listen(env=provider.settings() | CLIENT)

@@ -48,6 +48,7 @@ def test_preferences_stay_with_their_person_and_projects_are_shared(listen, prov
     assert set(ann.found("style", ns="global")) == {"Style: sign commits", "Style: tabs"}
 
 
+@pytest.mark.slow
 def test_a_claim_names_the_namespaces(listen, provider, memory):
     site = listen(env=provider.settings(oauth_namespaces_claim="projects"))
     owner = site.connect()
@@ -109,6 +110,7 @@ def test_no_tool_reaches_another_persons_namespace(listen, provider, memory, tmp
     assert any("shared own" in answer for _, answer in answers)
 
 
+@pytest.mark.slow
 def test_each_named_token_has_its_own_global(listen, memory):
     site, access = listen("--http", "0"), Access(memory)
     owner = site.connect()

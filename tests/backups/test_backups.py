@@ -73,6 +73,7 @@ def test_a_damaged_backup_is_refused_and_a_damaged_store_is_kept(home):
     assert Path(kept, "memory.db").read_bytes().startswith(b"rubbish")
 
 
+@pytest.mark.slow
 def test_daily_backups_rotate_and_spare_others(memory, start, home):
     memory.store_turn("s", "user", "hello", created_at="2026-01-01")
     manual, _ = archive.back_up(memory.settings)
@@ -111,6 +112,7 @@ def test_a_backup_from_a_wrong_clock_displaces_no_real_one(memory, home):
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows ends a process without a signal")
 @pytest.mark.parametrize("command", [("backup", "out"), ("export", "out/all.json"), ("export", "out/")])
+@pytest.mark.slow
 def test_a_command_that_is_terminated_leaves_nothing(memory, tmp_path, command):
     for text in ("one", "two"):
         memory.capture(text)

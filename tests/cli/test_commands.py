@@ -29,6 +29,7 @@ def test_standard_input_is_read_as_people_save_it(encoding):
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])
+@pytest.mark.slow
 def test_stored_text_cannot_steer_the_terminal(flags):
     run("remember", "alarm \x1b]0;title\x07 \x9b2J")
     shown = run("search", "alarm", *flags).stdout

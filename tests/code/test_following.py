@@ -206,6 +206,7 @@ def test_names_reach_git_as_data(shop, memory, home):
         lambda inner: st.dictionaries(st.sampled_from(["time", "commit", "on_disk"]), inner),
     ),
 )
+@pytest.mark.slow
 def test_any_text_and_details_give_an_anchor_that_is_safe_for_git(text, details):
     now = times.now()
     record = Record(id="a", ns="b", type="note", content=text, created_at=now, updated_at=now, branch="x")

@@ -54,6 +54,7 @@ def test_prompts_that_were_typed_while_the_agent_worked(session, stored):
     ]
 
 
+@pytest.mark.slow
 def test_answers_plans_reports_and_summaries(session, stored):
     session.use("AskUserQuestion", 'Your questions have been answered: "Which port?"="8081". Go on.')
     refusal = (
@@ -83,6 +84,7 @@ def test_answers_plans_reports_and_summaries(session, stored):
     ]
 
 
+@pytest.mark.slow
 def test_the_users_own_tags_stay_and_the_hosts_words_go(session, stored):
     own = [
         "<INSTRUCTIONS>Be brief.</INSTRUCTIONS> Now go.",

@@ -92,6 +92,7 @@ DETAILS = st.tuples(
 
 
 @given(DETAILS, DETAILS)
+@pytest.mark.slow
 def test_a_failure_is_the_same_whatever_its_ids_paths_and_times(one, other):
     def signatures(details, cause="connection refused"):
         id, time, path, number = details

@@ -260,6 +260,7 @@ def test_a_projects_hooks_take_the_place_of_the_users(tmp_path):
         assert (users.session_ids(), projects.session_ids()) == ([], ["one"])
 
 
+@pytest.mark.slow
 def test_a_wrong_token_changes_no_file_and_commands_follow_the_project(tmp_path, listen, project):
     team = listen("--http", "0", "--db", "team.db")
     refused = run("install", "claude-code", "--url", team.url("http"), "--token", "wrong")

@@ -126,6 +126,7 @@ def test_another_installation_is_not_asked(shop, lead, tmp_path):
     assert not session.was_forwarded
 
 
+@pytest.mark.slow
 def test_a_locked_store_does_not_hold_up_a_forwarded_hook(shop, lead):
     lead(TRINITAS_CAPTURE="talk")
     session = session_in(shop)

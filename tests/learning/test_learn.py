@@ -60,6 +60,7 @@ def test_it_suggests_a_persons_question_before_a_scripts(tmp_path, monkeypatch):
     assert run("learn").stdout.endswith("Why do the invoices skip numbers?'\n")
 
 
+@pytest.mark.slow
 def test_it_reads_this_project_once_and_suggests_a_question_that_works(shop):
     expected = {"turn": 1, "commit": 2, "instruction": 3, "decision": 2}
     assert learn("--dry-run")["added"] == expected

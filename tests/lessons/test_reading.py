@@ -29,6 +29,7 @@ def atoms(memory):
     return {one.content: one for one in memory.page(types=["atom"])}
 
 
+@pytest.mark.slow
 def test_a_correction_becomes_a_lesson_through_the_tools(server, memory):
     talk(memory, "one", "make a PR", "I opened it.", SAID, "It is a draft now.")
     job = server.call("layer_extract")
@@ -61,6 +62,7 @@ def test_a_reply_cannot_pass_for_a_line_of_the_users(memory):
     ]
 
 
+@pytest.mark.slow
 def test_a_long_history_is_read_in_bounded_batches_as_promised(memory):
     for n in range(12):
         chat(memory, f"session{n:02}", 8, words=200)

@@ -211,6 +211,7 @@ def test_what_was_stored_on_the_server_itself_is_the_owners(memory, reader, by):
     assert caller(memory, reader)("memory_get", id=id)["item"].get("by") == by
 
 
+@pytest.mark.slow
 def test_the_owners_words_do_not_become_those_of_a_teammate_who_exports_them(memory):
     id = memory.capture(RULE).id
     run("import", "--db", "bobs.db", "-", stdin=caller(memory, "bob")("export_dump")["ndjson"].encode())

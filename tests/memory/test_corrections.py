@@ -53,6 +53,7 @@ def test_a_later_note_on_another_issue_is_no_correction(memory):
     assert first.newer is None
 
 
+@pytest.mark.slow
 def test_capture_shows_the_similar_note_and_how_to_supersede_it(server):
     old = server.call("capture", content="The cache listens on port 6379.")
     assert "hint" not in old
@@ -66,6 +67,7 @@ def test_capture_shows_the_similar_note_and_how_to_supersede_it(server):
     assert server.found("cache port") == ["The cache listens on port 7000."]
 
 
+@pytest.mark.slow
 def test_an_agent_judges_a_pair_through_the_tools(server):
     old, new = (server.call("capture", content=text)["id"] for text in (OLD, NEW))
     assert server.found(QUESTION) == [OLD, NEW]
@@ -93,6 +95,7 @@ def test_a_correction_is_told_first(memory):
         assert text.index(NEW) < text.index(f"the later {new} says otherwise") < text.index(OLD)
 
 
+@pytest.mark.slow
 def test_a_pair_that_holds_is_not_marked_and_ends_the_hint(server, memory, notes):
     def has_hint():
         return "later_notes" in server.call("search", query="6379")["results"][0]

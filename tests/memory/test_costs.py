@@ -80,6 +80,7 @@ def test_forgetting_one_memory_rewrites_a_few_pages(quiet, home):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_words_that_fill_whole_pages_of_the_index_leave_no_key_behind(quiet, home):
     ids = [quiet.create(" ".join(f"zanzibq{n}x{m}y" for m in range(300))).id for n in range(8)]
     for id in ids:
@@ -88,6 +89,7 @@ def test_words_that_fill_whole_pages_of_the_index_leave_no_key_behind(quiet, hom
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_not_filled(quiet, home, monkeypatch):
     fill(quiet, 100)
     quiet.capture("Another namespace stays.", ns="other")

@@ -59,6 +59,7 @@ def test_nothing_is_left_after_pages_have_split_and_moved(memory, home):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_reader_delays_the_last_step_but_no_writer(server, home):
     id = server.call("capture", content="zanzibq")["id"]
     with contextlib.closing(apsw.Connection(str(home / "memory.db"))) as reader:
@@ -71,6 +72,7 @@ def test_a_reader_delays_the_last_step_but_no_writer(server, home):
     eventually(lambda: not traces(home, "zanzibq"))
 
 
+@pytest.mark.slow
 def test_filters_keep_to_the_project_and_to_local_days(start):
     server = start("--ns", "shop", env={"TZ": "JST-9"})
     for ns in ("shop", "global", "blog"):
@@ -94,6 +96,7 @@ def test_filters_keep_to_the_project_and_to_local_days(start):
 @pytest.mark.parametrize(
     "filter", [None, {}, {"ns": "*"}, {"type": "", "tags": [], "date_before": None}, {"tags": [" "]}]
 )
+@pytest.mark.slow
 def test_an_empty_filter_is_refused(server, filter):
     server.call("capture", content="precious")
     assert "Give either id" in server.refusal("forget", filter=filter, confirm=True)
@@ -112,6 +115,7 @@ def test_old_turns_go_when_a_retention_is_set(memory):
         eventually(lambda: [turn.content for turn in memory.recent_turns("s")] == ["pinned", "new"])
 
 
+@pytest.mark.slow
 def test_a_handoff_s_earlier_states_go_with_it_and_superseded_facts_are_named(start, home):
     server = start("--ns", "clientblorp")
     for progress in ("zanzibq", "zanzibq again"):

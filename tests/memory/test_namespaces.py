@@ -77,6 +77,7 @@ def test_a_session_is_found_in_whichever_namespace_holds_it(memory):
         assert shop.recent_turns("s", ns="shop") == shop.search("hello") == []
 
 
+@pytest.mark.slow
 def test_a_remote_that_is_a_folder_keeps_the_namespace(tmp_path):
     project = repository(tmp_path / "shop")
     run("remember", "tabs", cwd=project)

@@ -3,6 +3,8 @@
 import json
 import time
 
+import pytest
+
 from trinitas import times
 
 
@@ -43,6 +45,7 @@ def test_edits_and_replacements_are_undone(memory):
     assert held(memory, "RabbitMQ Kafka", created) == held(memory, "RabbitMQ Kafka", edited) == []
 
 
+@pytest.mark.slow
 def test_imported_memories_go_by_their_dates(server, tmp_path):
     lines = [
         {"id": "old", "content": "The limit is 5.", "created_at": "2024-01-01", "superseded_by": "new"},

@@ -209,6 +209,7 @@ def test_commands_and_tables_without_a_password_stay(text):
         max_size=12,
     )
 )
+@pytest.mark.slow
 def test_a_key_never_survives_whatever_surrounds_it(pieces):
     assert KEY not in redact(" ".join([*pieces, KEY, *pieces]))
 

@@ -109,6 +109,7 @@ def test_its_export_imports(sample):
     assert_holds_all_of(sample)
 
 
+@pytest.mark.slow
 def test_its_teams_files_import_and_stay_as_they_are(sample):
     shutil.copytree(sample / "team", ".trinitas/memories")
     assert "6 added" in run("sync-import").stdout
@@ -116,6 +117,7 @@ def test_its_teams_files_import_and_stay_as_they_are(sample):
 
 
 @pytest.mark.parametrize("sample", range(2, migrations.current_format() + 1), indirect=True)
+@pytest.mark.slow
 def test_a_fix_that_it_learnt_is_told_when_the_failure_comes_again(sample, home):
     unpack(sample, home)
     failure = json.dumps({"failure": [histories.ERROR]})
@@ -123,6 +125,7 @@ def test_a_fix_that_it_learnt_is_told_when_the_failure_comes_again(sample, home)
 
 
 @pytest.mark.parametrize("sample", range(3, migrations.current_format() + 1), indirect=True)
+@pytest.mark.slow
 def test_its_lessons_are_still_the_users_with_their_quotations(sample, home):
     unpack(sample, home)
     found = json.loads(run("lessons", "--json").stdout)["items"]

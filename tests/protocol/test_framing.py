@@ -50,6 +50,7 @@ cuts = st.lists(st.integers(0, 10_000), max_size=20)
 
 
 @given(st.lists(st.tuples(st.sampled_from(Framing), payloads)), cuts)
+@pytest.mark.slow
 def test_messages_survive_any_split_and_any_mix_of_framings(messages, cuts):
     data = b"".join(framing.wrap(payload) for framing, payload in messages)
     assert events(*pieces(data, cuts)) == messages

@@ -121,6 +121,7 @@ def test_a_cancelled_call_gets_no_reply():
 
 @settings(max_examples=60)
 @given(st.lists(st.lists(st.none() | st.integers(0, 11), min_size=1, max_size=3), max_size=8))
+@pytest.mark.slow
 def test_writes_never_overlap_or_overtake_whatever_is_batched_or_cancelled(plan):
     """Each inner list is a message or a batch. In it, None is a write and a number cancels that request."""
     steps = []

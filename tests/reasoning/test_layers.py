@@ -34,6 +34,7 @@ def current(memory):
     return sorted(one.content for one in memory.page() if one.type != "note")
 
 
+@pytest.mark.slow
 def test_a_scripted_host_distils_across_a_restart(start, home):
     first = start()
     turn = first.call("store_dialog_turn", session_id="s", role="user", content="We deploy on Fridays, ok?")[

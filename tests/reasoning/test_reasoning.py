@@ -58,6 +58,7 @@ def test_a_run_ends_within_budget_and_is_never_confident_under_its_floor(profile
 
 
 @given(st.sampled_from("GCS"), JUNK)
+@pytest.mark.slow
 def test_any_patch_advances_or_shows_the_shape(stream, patch):
     state = State(
         problem="p", profile="deep", max_iterations=9, stream=stream, hypothesis="h" * (stream != "G")
@@ -87,6 +88,7 @@ def test_prompts_stay_bounded_over_32_iterations():
     assert max(sizes) < min(max(sizes[:9]) + 200, 6000)
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_in_another_process_and_is_remembered(start):
     first, second = start(), start()
     first.call("capture", content="The checkout cache was added in March.")

@@ -96,6 +96,7 @@ def test_a_review_from_start_to_verdict_across_a_restart(start, home):
     assert not any(b"injection" in path.read_bytes() for path in home.glob("memory.db*"))
 
 
+@pytest.mark.slow
 def test_calls_that_do_not_fit_come_later_and_whole(start):
     server = start(env={"TRINITAS_MAX_TOKENS_RESULT": "2500"})
     begun = server.call(
@@ -143,6 +144,7 @@ def test_a_broken_answer_never_passes_for_approval(output):
         findings.read(output)
 
 
+@pytest.mark.slow
 def test_without_live_the_command_prints_the_calls():
     done = run(
         "review", "-", stdin="+++ b/db/migrate.sql\r\n+ALTER TABLE orders DROP COLUMN total;".encode("utf-16")
@@ -168,6 +170,7 @@ def test_a_review_keeps_no_text_of_a_decision_that_was_just_forgotten(memory):
     assert "quokka" not in str(reviews.find(review.id)) + str(reviews.messages(review))
 
 
+@pytest.mark.slow
 def test_an_agent_that_reviews_by_itself_gets_the_work_once(start):
     server, work = start("--detail", "brief"), "def refund(): return quokka"
     begun = server.call("execute_review", content=work, task="A patch")

@@ -110,6 +110,7 @@ def test_work_that_is_all_private_is_not_reviewed(memory):
         Reviews(memory).begin("<private>a", "A patch")
 
 
+@pytest.mark.slow
 def test_tools_warn_of_an_unclosed_tag(server, home):
     assert "left out" in server.call("capture", content="Call me <private>walrusq")["warning"]
     assert "warning" not in server.call("capture", content="Call <private>walrusq</private> me")
@@ -119,6 +120,7 @@ def test_tools_warn_of_an_unclosed_tag(server, home):
     assert traces(home, "walrusq") == []
 
 
+@pytest.mark.slow
 def test_an_import_reports_an_unclosed_tag(tmp_path):
     (tmp_path / "note.md").write_text("Call me <private>walrusq")
     result = run("import", tmp_path / "note.md")

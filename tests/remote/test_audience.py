@@ -280,6 +280,7 @@ def test_preferences_are_told_while_the_server_is_down(endpoint, shop, memory):
     assert "with tabs" in hook(Session(shop, "one"), "SessionStart")
 
 
+@pytest.mark.slow
 def test_each_call_goes_to_the_store_that_it_names(team, start, shop, diary, memory):
     join(team.url, shop)
     diarys, shops = (project.around(str(folder)).name for folder in (diary, shop))

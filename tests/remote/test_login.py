@@ -68,6 +68,7 @@ def test_a_login_outlasts_the_providers_absence_but_not_its_refusal(provider):
     assert provider.count("/token") == 1
 
 
+@pytest.mark.slow
 def test_a_token_that_the_server_refuses_early_is_refreshed(provider, listen, start):
     url = listen("--http", "0", env=provider.settings()).url("http")
     provider.pages["/token"] = lambda form, headers: (200, {"access_token": provider.token()})

@@ -48,6 +48,7 @@ def providers_from(url):
     return [provider.id for provider in registry.providers], account
 
 
+@pytest.mark.slow
 def test_each_task_gets_an_answer_that_a_practitioner_would_accept(real, endpoint, start):
     site = endpoint(lambda request: reply(body=real[2][request.path == "/prices"]))
     env = {"TRINITAS_REGISTRY_URL": f"{site.url}/registry", "TRINITAS_PRICES_URL": f"{site.url}/prices"}

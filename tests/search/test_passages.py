@@ -80,6 +80,7 @@ def test_repeated_text_is_shown_once(memory):
     )
 
 
+@pytest.mark.slow
 def test_a_passage_is_found_by_a_phrase_a_word_form_and_its_meaning(model, memory):
     german = "Die Datenbanksicherung läuft jede Nacht, und sie wird nicht verschlüsselt. " * 4
     memory.capture(f"{LONG}\n\n{german}")
@@ -114,6 +115,7 @@ def test_the_installer_asks_for_brief_results_and_keeps_the_user_s_choice(tmp_pa
 
 @settings(max_examples=25)
 @given(st.lists(st.sampled_from(["a_1 ", "| ", "\n\n", "слово ", "用户", "x" * 300, ". "]), max_size=200))
+@pytest.mark.slow
 def test_a_hit_is_the_passage_that_has_the_word(memory, pieces):
     needle = f"needle{memory.stats().total}x"
     memory.create("".join(pieces) + f"\n\n{needle}\n\n" + "".join(pieces))

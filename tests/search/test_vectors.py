@@ -130,6 +130,7 @@ def test_an_edited_memory_is_found_by_its_new_meaning_and_not_by_its_old(model, 
     assert nearest("billing schedule") == edited
 
 
+@pytest.mark.slow
 def test_the_model_leaves_nothing_in_the_home_folder(model, start, tmp_path, monkeypatch):
     monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
     server = start(env={"CI": ""})

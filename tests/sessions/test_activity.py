@@ -57,6 +57,7 @@ def test_the_work_is_stored_masked_and_is_no_dialog(worked, shop, home):
     assert traces(home, "migrate", "orders") == []
 
 
+@pytest.mark.slow
 def test_activity_is_exported_and_lapses_like_talk(worked, shop, tmp_path):
     run("export", tmp_path / "all.json")
     run("import", tmp_path / "all.json", "--db", tmp_path / "copy.db")
@@ -69,6 +70,7 @@ def test_activity_is_exported_and_lapses_like_talk(worked, shop, tmp_path):
     assert [one.id for one in shop.page()] == [kept]
 
 
+@pytest.mark.slow
 def test_a_setting_limits_capture_to_talk(shop, monkeypatch):
     monkeypatch.setenv("TRINITAS_CAPTURE", "talk")
     session = Session(shop.scope.project.root, "one")
@@ -187,6 +189,7 @@ def test_past_work_is_told_at_a_first_prompt_and_only_pointed_at_if_doubtful(wor
     assert len(said) <= 300
 
 
+@pytest.mark.slow
 def test_a_failure_that_only_starts_alike_gets_no_fix(shop):
     heading = "Exit code 1\nerror: the test runner crashed while loading\n"
     session = Session(shop.scope.project.root, "one")
@@ -222,6 +225,7 @@ def test_a_command_that_only_looks_is_told_no_fix(worked, command, looks):
     assert (later(worked).send("PostToolUseFailure", **failure) == "") == looks
 
 
+@pytest.mark.slow
 def test_the_timeline_and_the_filters(worked, shop, server):
     def kinds(**arguments):
         return [item["type"] for item in server.call("timeline", **arguments)["items"]]
@@ -272,6 +276,7 @@ def test_a_hook_in_the_middle_of_the_work_loses_and_doubles_nothing(shop):
     assert "0 added" in run("import", session.transcript).stdout
 
 
+@pytest.mark.slow
 def test_a_long_digest_keeps_its_plan_and_open_end_in_the_briefing(shop):
     session = Session(shop.scope.project.root, "one")
     session.use("ExitPlanMode", "Approved", plan="# Reduced rates\n\n1. Add a table.")
@@ -294,6 +299,7 @@ def test_another_pipe_is_no_fix(shop):
     assert shop.page(types=["fix"])[0].content.endswith("It passed when it was run again.")
 
 
+@pytest.mark.slow
 def test_work_on_a_branch_that_the_agent_made_is_unmerged_though_the_host_still_says_main(shop):
     folder = shop.scope.project.root
     git(folder, "checkout", "-b", "try-redis")

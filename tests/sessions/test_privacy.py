@@ -143,6 +143,7 @@ def test_no_memory_can_open_or_close_a_wrapper(pieces):
     assert not any(tag in line.replace(" ", "") for tag in ("</", "<system", "<trinitas", "<hook"))
 
 
+@pytest.mark.slow
 def test_a_huge_turn_is_cut_before_it_is_masked_and_holds_up_no_other(session):
     key = "ghp_" + "a1B2c3D4e5" * 4
     session.env = {"TRINITAS_MAX_CONTENT_LENGTH": "1000"}

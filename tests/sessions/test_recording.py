@@ -66,6 +66,7 @@ def stored(path=None):
     [("all", {"turn", "command", "edit", "fix", "session"}), ("talk", {"turn", "session"})],
 )
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_every_road_gives_the_same_store(session, home, tmp_path, listen, monkeypatch, capture, types):
     monkeypatch.setenv("TRINITAS_CAPTURE", capture)
     by = {road: tmp_path / f"{road}.db" for road in ("import", "learn", "hook", "team")}
