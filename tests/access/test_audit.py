@@ -6,6 +6,8 @@ import pytest
 
 from tests.clients import run
 
+pytestmark = pytest.mark.slow
+
 
 def entries(home):
     return [
@@ -15,7 +17,6 @@ def entries(home):
     ]
 
 
-@pytest.mark.slow
 def test_each_call_is_logged_without_its_content(listen, home):
     site = listen()
     client = site.connect("ws", run("token", "create", "ci", "--ns", "shop").stdout.strip())
@@ -36,7 +37,6 @@ def test_each_call_is_logged_without_its_content(listen, home):
     assert "private" not in json.dumps(logged)
 
 
-@pytest.mark.slow
 def test_several_processes_lose_no_line_while_it_rotates(start, home):
     program = "from trinitas import cli; import trinitas.access.audit as audit"
     program += "; audit.ROTATE_BYTES = 20_000; cli.serve_main()"
@@ -47,7 +47,6 @@ def test_several_processes_lose_no_line_while_it_rotates(start, home):
     assert (home / "audit.jsonl.2").exists()
 
 
-@pytest.mark.slow
 def test_it_can_be_off_and_never_fails_a_call(start, home, tmp_path):
     assert start(env={"TRINITAS_AUDIT_LOG": "off"}).call("ping_mcp")["ok"]
     assert entries(home) == []

@@ -10,12 +10,13 @@ from trinitas.access import Access
 from trinitas.minds.descriptions import describe_some
 from trinitas.tools.resources import RESOURCES
 
+pytestmark = pytest.mark.slow
+
 
 def contents(result):
     return {item["content"] for item in result.get("items") or result["results"]}
 
 
-@pytest.mark.slow
 def test_preferences_stay_with_their_person_and_projects_are_shared(listen, provider, memory):
     site = listen(env=provider.settings())
     shop = {"Trinitas-Namespace": "shop"}
@@ -48,7 +49,6 @@ def test_preferences_stay_with_their_person_and_projects_are_shared(listen, prov
     assert set(ann.found("style", ns="global")) == {"Style: sign commits", "Style: tabs"}
 
 
-@pytest.mark.slow
 def test_a_claim_names_the_namespaces(listen, provider, memory):
     site = listen(env=provider.settings(oauth_namespaces_claim="projects"))
     owner = site.connect()
@@ -83,7 +83,6 @@ def test_a_claim_names_the_namespaces(listen, provider, memory):
 
 
 @pytest.mark.parametrize("caller", ["person", "owner", pytest.param("token", marks=pytest.mark.slow)])
-@pytest.mark.slow
 def test_no_tool_reaches_another_persons_namespace(listen, provider, memory, tmp_path, caller):
     site = listen(env=provider.settings())
     her_ns = site.connect("http", provider.token(), **{"Trinitas-Namespace": "global"}).call("ping_mcp")["ns"]
@@ -110,7 +109,6 @@ def test_no_tool_reaches_another_persons_namespace(listen, provider, memory, tmp
     assert any("shared own" in answer for _, answer in answers)
 
 
-@pytest.mark.slow
 def test_each_named_token_has_its_own_global(listen, memory):
     site, access = listen("--http", "0"), Access(memory)
     owner = site.connect()

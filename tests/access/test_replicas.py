@@ -15,6 +15,8 @@ from trinitas.access import jobs, stored_audit
 from trinitas.scheduler import Job
 from trinitas.store import audit_lines, migrations
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def replicas(listen, provider, tmp_path, monkeypatch):
@@ -39,7 +41,6 @@ def audit():
     return [json.loads(line) for line in run("audit").stdout.splitlines()]
 
 
-@pytest.mark.slow
 def test_sessions_tokens_and_the_audit_log_are_shared(replicas, provider, tmp_path):
     first, second = replicas
     in_turn = itertools.cycle([site.web(provider.token()) for site in replicas])
@@ -83,7 +84,6 @@ def test_sessions_tokens_and_the_audit_log_are_shared(replicas, provider, tmp_pa
 
 
 @pytest.mark.sqlite_only
-@pytest.mark.slow
 def test_without_the_database_callers_get_503_and_service_resumes(replicas, provider, tmp_path):
     site = replicas[0]
     tokens = (site.token, run("token", "create", "ci").stdout.strip(), provider.token())

@@ -13,6 +13,8 @@ from trinitas.tools.prompts import PROMPTS
 from trinitas.tools.resources import RESOURCES
 from trinitas.tools.server import TOOLSETS
 
+pytestmark = pytest.mark.slow
+
 TOOLS = [tool for toolset in TOOLSETS.values() for tool in toolset.tools]
 CANARY = "canary"
 ANSWER = json.dumps({"findings": [], "hypothesis": "h", "items": ["fact"]})
@@ -122,7 +124,6 @@ def sweep(client, mine, theirs):
             )
 
 
-@pytest.mark.slow
 def test_a_limited_token_sees_and_changes_only_its_own(listen, memory, sides, tmp_path):
     mine, theirs, retired = sides
     client = listen().connect("ws", token=run("token", "create", "t", "--ns", "shop").stdout.strip())
@@ -187,7 +188,6 @@ def test_a_limited_token_sees_and_changes_only_its_own(listen, memory, sides, tm
     assert any("shared own" in text for _, text in answers)
 
 
-@pytest.mark.slow
 def test_a_read_only_token_changes_nothing(listen, memory, sides, tmp_path):
     client = listen().connect("ws", token=run("token", "create", "t", "--read-only").stdout.strip())
     before = state(memory)

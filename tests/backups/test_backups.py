@@ -19,7 +19,6 @@ def back_up(*arguments):
     return Path(json.loads(run("backup", "--json", *arguments).stdout)["path"])
 
 
-@pytest.mark.slow
 def test_a_backup_is_whole_while_a_server_writes(server, tmp_path):
     acknowledged, stop = [server.call("capture", content="the first")["id"]], threading.Event()
 
@@ -38,7 +37,6 @@ def test_a_backup_is_whole_while_a_server_writes(server, tmp_path):
         assert all(copy.get(id) for id in before)
 
 
-@pytest.mark.slow
 def test_a_restore_under_a_running_server_keeps_what_it_replaces(model, server):
     server.call("capture", content="The kitchen is painted yellow.")
     token = run("token", "create", "leaked").stdout
@@ -57,7 +55,6 @@ def test_a_restore_under_a_running_server_keeps_what_it_replaces(model, server):
     assert server.found("invoices") == ["Invoices go out monthly."]
 
 
-@pytest.mark.slow
 def test_a_damaged_backup_is_refused_and_a_damaged_store_is_kept(home):
     run("remember", "precious")
     good, bad = back_up(), back_up()
@@ -73,7 +70,6 @@ def test_a_damaged_backup_is_refused_and_a_damaged_store_is_kept(home):
     assert Path(kept, "memory.db").read_bytes().startswith(b"rubbish")
 
 
-@pytest.mark.slow
 def test_daily_backups_rotate_and_spare_others(memory, start, home):
     memory.store_turn("s", "user", "hello", created_at="2026-01-01")
     manual, _ = archive.back_up(memory.settings)
@@ -112,13 +108,14 @@ def test_a_backup_from_a_wrong_clock_displaces_no_real_one(memory, home):
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows ends a process without a signal")
 @pytest.mark.parametrize("command", [("backup", "out"), ("export", "out/all.json"), ("export", "out/")])
-@pytest.mark.slow
 def test_a_command_that_is_terminated_leaves_nothing(memory, tmp_path, command):
     for text in ("one", "two"):
         memory.capture(text)
     # The signal comes once the first file has been made.
     program = """
 import os, signal, trinitas.cli
+
+pytestmark = pytest.mark.slow
 def open_and_signal(path, *arguments, open=os.open, **options):
     descriptor = open(path, *arguments, **options)
     if "out" in str(path).split(os.sep):

@@ -8,7 +8,6 @@ from tests.clients import run
 from tests.repositories import repository
 
 
-@pytest.mark.slow
 def test_remember_search_and_call():
     saved = run("remember", "Привет:", "deploys are on Tuesdays", "--tag", "ops,ci", env={"LC_ALL": "C"})
     shown = run("search", "deploy", env={"LC_ALL": "C"}).stdout
@@ -20,7 +19,6 @@ def test_remember_search_and_call():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.slow
 def test_standard_input_is_read_as_people_save_it(encoding):
     run("remember", "-", stdin="café line\r\nnext\rlast\r\n".encode(encoding))
     assert (
@@ -29,7 +27,6 @@ def test_standard_input_is_read_as_people_save_it(encoding):
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])
-@pytest.mark.slow
 def test_stored_text_cannot_steer_the_terminal(flags):
     run("remember", "alarm \x1b]0;title\x07 \x9b2J")
     shown = run("search", "alarm", *flags).stdout
@@ -52,7 +49,6 @@ def test_a_failure_is_one_line_and_exit_1(arguments, cause):
     assert cause in done.stderr
 
 
-@pytest.mark.slow
 def test_wrong_usage_is_exit_2():
     assert run("search").returncode == run("nope").returncode == 2
 
@@ -62,6 +58,8 @@ def test_the_library_works_beside_modules_named_like_ours(tmp_path):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('the wrong module')")
     program = """
 from trinitas import Memory
+
+pytestmark = pytest.mark.slow
 with Memory() as memory:
     memory.capture("Refunds need a second approval.", "decision", ["billing"])
     print(memory.search("refund")[0].tags)
@@ -70,7 +68,6 @@ with Memory() as memory:
 
 
 @pytest.mark.sqlite_only
-@pytest.mark.slow
 def test_list_recall_stats_and_forget():
     first = run("remember", "Use pnpm", "--type", "decision").stdout.strip()
     for text in ("one", "two"):
@@ -89,7 +86,6 @@ def test_list_recall_stats_and_forget():
     assert json.loads(run("stats", "--json").stdout)["total"] == 0
 
 
-@pytest.mark.slow
 def test_a_project_follows_its_merged_namespace(tmp_path):
     project = repository(tmp_path / "shop")
     run("remember", "a kept fact", cwd=project)

@@ -18,6 +18,8 @@ from trinitas.minds.descriptions import describe_some
 from trinitas.minds.library import Minds
 from trinitas.mirrors import documents
 
+pytestmark = pytest.mark.slow
+
 KEY = "ghp_" + "a1B2c3D4e5" * 4
 RUNBOOK = f"""\
 ---
@@ -85,7 +87,6 @@ def paths(minds, query):
     return [minds.path_of(hit) for hit in minds.query(query, "docs")]
 
 
-@pytest.mark.slow
 def test_a_folder_becomes_searchable_and_says_what_it_skipped(vault, start, tmp_path):
     write(tmp_path, {"outside.md": "a private diary"})
     write(
@@ -158,7 +159,6 @@ def test_a_folder_becomes_searchable_and_says_what_it_skipped(vault, start, tmp_
     assert contents(vault) == before
 
 
-@pytest.mark.slow
 def test_a_running_server_follows_the_files(vault, start):
     server = start()
     run("mind", "add", "docs", vault)
@@ -305,7 +305,6 @@ def test_odd_names_and_ignored_notes_can_be_read(minds, vault):
     assert ["quokka" in minds.entry(path, "docs").content for path in paths(minds, "quokka")] == [True, True]
 
 
-@pytest.mark.slow
 def test_a_server_looks_again_after_a_restore(minds, vault, start):
     folder, server = run("backup").stdout.strip(), start()
     write(vault, {"new.md": "quokka"})

@@ -18,6 +18,8 @@ from tests.repositories import repository
 from trinitas import Distiller, Memory, Reasoner, Reviews
 from trinitas.store import migrations
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 
 
@@ -69,7 +71,6 @@ def test_migrating_it_gives_the_schema_of_a_new_store(sample, home):
     assert schema(unpack(sample, home)) == schema(home / "new.db")
 
 
-@pytest.mark.slow
 def test_it_opens_whole_and_its_work_goes_on(sample, home, model):
     path = unpack(sample, home)
     assert_holds_all_of(sample)
@@ -96,20 +97,17 @@ def test_the_viewer_can_be_the_first_to_open_it(sample, home):
             assert "beagle" in memory.search("beagle", detail=detail)[0].content
 
 
-@pytest.mark.slow
 def test_its_backup_restores(sample, tmp_path):
     unpack(sample, shutil.copytree(sample, tmp_path / "backup"))
     assert run("restore", tmp_path / "backup").returncode == 0
     assert_holds_all_of(sample)
 
 
-@pytest.mark.slow
 def test_its_export_imports(sample):
     assert run("import", "--mine", sample / "export.ndjson").returncode == 0
     assert_holds_all_of(sample)
 
 
-@pytest.mark.slow
 def test_its_teams_files_import_and_stay_as_they_are(sample):
     shutil.copytree(sample / "team", ".trinitas/memories")
     assert "6 added" in run("sync-import").stdout
@@ -117,7 +115,6 @@ def test_its_teams_files_import_and_stay_as_they_are(sample):
 
 
 @pytest.mark.parametrize("sample", range(2, migrations.current_format() + 1), indirect=True)
-@pytest.mark.slow
 def test_a_fix_that_it_learnt_is_told_when_the_failure_comes_again(sample, home):
     unpack(sample, home)
     failure = json.dumps({"failure": [histories.ERROR]})
@@ -125,7 +122,6 @@ def test_a_fix_that_it_learnt_is_told_when_the_failure_comes_again(sample, home)
 
 
 @pytest.mark.parametrize("sample", range(3, migrations.current_format() + 1), indirect=True)
-@pytest.mark.slow
 def test_its_lessons_are_still_the_users_with_their_quotations(sample, home):
     unpack(sample, home)
     found = json.loads(run("lessons", "--json").stdout)["items"]

@@ -11,6 +11,8 @@ from tests.repositories import git
 from tests.stores import traces
 from trinitas import Memory
 
+pytestmark = pytest.mark.slow
+
 KEY = "ghp_" + "a1B2c3D4e5" * 4
 ERROR = "Exit code 3\ncollecting\n{} OperationalError: no such table: orders in {}/shop.db"
 
@@ -41,7 +43,6 @@ def later(session, id="two"):
     return Session(session.folder, id, session.command, session.env)
 
 
-@pytest.mark.slow
 def test_the_work_is_stored_masked_and_is_no_dialog(worked, shop, home):
     kinds = shop.stats().types
     assert kinds == {"turn": 6, "read": 1, "edit": 1, "command": 4, "commit": 1, "fix": 1, "session": 1}
@@ -57,7 +58,6 @@ def test_the_work_is_stored_masked_and_is_no_dialog(worked, shop, home):
     assert traces(home, "migrate", "orders") == []
 
 
-@pytest.mark.slow
 def test_activity_is_exported_and_lapses_like_talk(worked, shop, tmp_path):
     run("export", tmp_path / "all.json")
     run("import", tmp_path / "all.json", "--db", tmp_path / "copy.db")
@@ -70,7 +70,6 @@ def test_activity_is_exported_and_lapses_like_talk(worked, shop, tmp_path):
     assert [one.id for one in shop.page()] == [kept]
 
 
-@pytest.mark.slow
 def test_a_setting_limits_capture_to_talk(shop, monkeypatch):
     monkeypatch.setenv("TRINITAS_CAPTURE", "talk")
     session = Session(shop.scope.project.root, "one")
@@ -81,7 +80,6 @@ def test_a_setting_limits_capture_to_talk(shop, monkeypatch):
     assert shop.stats().types == {"turn": 1}
 
 
-@pytest.mark.slow
 def test_the_digest_tells_what_happened_and_throwaways_push_nothing_out(worked, shop):
     (digest,) = shop.page(types=["session"])
     assert digest.content.splitlines()[0] == "Asked: Lower the tax rate for books to 7 percent"
@@ -102,7 +100,6 @@ def test_the_digest_tells_what_happened_and_throwaways_push_nothing_out(worked, 
     assert "{" not in briefing
 
 
-@pytest.mark.slow
 def test_the_briefing_comes_again_after_compaction_and_subagents_get_the_rules(worked, shop):
     shop.capture("Never use floats for money.", "preference")
     session = later(worked)
@@ -118,7 +115,6 @@ def test_the_briefing_comes_again_after_compaction_and_subagents_get_the_rules(w
     assert "Lower the tax" not in to_subagent
 
 
-@pytest.mark.slow
 def test_this_branchs_work_comes_first(worked, shop):
     for number, branch in enumerate(["mine", "other", "other", "other"]):
         session = later(worked, f"s{number}")
@@ -129,7 +125,6 @@ def test_this_branchs_work_comes_first(worked, shop):
     assert "part 0" in later(worked).send("SessionStart")
 
 
-@pytest.mark.slow
 def test_a_failure_gets_its_fix_once_and_another_failure_gets_nothing(worked, shop):
     session, again = later(worked), ERROR.format("17:40:55", "/private/var/b77")
     said = session.send("PostToolUseFailure", error=again)
@@ -148,7 +143,6 @@ def test_a_failure_gets_its_fix_once_and_another_failure_gets_nothing(worked, sh
     assert later(worked, "four").send("PostToolUseFailure", error=again) == ""
 
 
-@pytest.mark.slow
 def test_a_file_gets_its_notes_and_not_its_last_change_once_for_each_agent(worked, shop):
     shop.capture("Rates are decimals.", "decision", refs=["src/tax.py"])
     shop.capture("tax.py must not import the database.", "learning")
@@ -165,7 +159,6 @@ def test_a_file_gets_its_notes_and_not_its_last_change_once_for_each_agent(worke
     assert "subagent a1" in log
 
 
-@pytest.mark.slow
 def test_a_prompt_gets_past_work_but_not_its_own_session(worked):
     question = "Why has a fresh checkout no tables?"
     assert "until it is migrated" in later(worked).send("UserPromptSubmit", prompt=question)
@@ -175,7 +168,6 @@ def test_a_prompt_gets_past_work_but_not_its_own_session(worked):
     assert later(worked, "three").send("UserPromptSubmit", prompt="Draw a walrus on a bicycle") == ""
 
 
-@pytest.mark.slow
 def test_past_work_is_told_at_a_first_prompt_and_only_pointed_at_if_doubtful(worked, shop):
     talk(shop, "earlier", "And there?", "Books carry seven percent VAT in Germany. " + "It is law. " * 20)
     question = "What VAT percent do books carry in Germany?"
@@ -189,7 +181,6 @@ def test_past_work_is_told_at_a_first_prompt_and_only_pointed_at_if_doubtful(wor
     assert len(said) <= 300
 
 
-@pytest.mark.slow
 def test_a_failure_that_only_starts_alike_gets_no_fix(shop):
     heading = "Exit code 1\nerror: the test runner crashed while loading\n"
     session = Session(shop.scope.project.root, "one")
@@ -225,7 +216,6 @@ def test_a_command_that_only_looks_is_told_no_fix(worked, command, looks):
     assert (later(worked).send("PostToolUseFailure", **failure) == "") == looks
 
 
-@pytest.mark.slow
 def test_the_timeline_and_the_filters(worked, shop, server):
     def kinds(**arguments):
         return [item["type"] for item in server.call("timeline", **arguments)["items"]]
@@ -246,7 +236,6 @@ def test_the_timeline_and_the_filters(worked, shop, server):
     assert server.call("search", query="rates", filters={"branch": "elsewhere"})["results"] == []
 
 
-@pytest.mark.slow
 def test_the_commands_that_look_back_and_edit(worked, shop):
     assert "Asked: Lower the tax rate" in run("sessions").stdout
     assert "Tax books at 7 percent" in run("timeline").stdout
@@ -261,7 +250,6 @@ def test_the_commands_that_look_back_and_edit(worked, shop):
     assert "Give the new" in run("edit", id).stderr
 
 
-@pytest.mark.slow
 def test_a_hook_in_the_middle_of_the_work_loses_and_doubles_nothing(shop):
     session = Session(shop.scope.project.root, "one")
     session.say("user", "Split the tax module in two")
@@ -276,7 +264,6 @@ def test_a_hook_in_the_middle_of_the_work_loses_and_doubles_nothing(shop):
     assert "0 added" in run("import", session.transcript).stdout
 
 
-@pytest.mark.slow
 def test_a_long_digest_keeps_its_plan_and_open_end_in_the_briefing(shop):
     session = Session(shop.scope.project.root, "one")
     session.use("ExitPlanMode", "Approved", plan="# Reduced rates\n\n1. Add a table.")
@@ -299,7 +286,6 @@ def test_another_pipe_is_no_fix(shop):
     assert shop.page(types=["fix"])[0].content.endswith("It passed when it was run again.")
 
 
-@pytest.mark.slow
 def test_work_on_a_branch_that_the_agent_made_is_unmerged_though_the_host_still_says_main(shop):
     folder = shop.scope.project.root
     git(folder, "checkout", "-b", "try-redis")
@@ -319,7 +305,6 @@ def test_work_on_a_branch_that_the_agent_made_is_unmerged_though_the_host_still_
     assert "(not merged into this checkout)" in later(session).send("SessionStart")
 
 
-@pytest.mark.slow
 def test_a_digest_is_written_again_without_a_forgotten_turn_but_not_if_it_was_forgotten_itself(worked, shop):
     (prompt,) = [turn for turn in shop.recent_turns("one", 100) if "Lower the tax" in turn.content]
     shop.forget(prompt.id, confirm=True)
