@@ -14,6 +14,8 @@ from tests.network import eventually
 from trinitas import Memory
 from trinitas.backups import archive
 
+pytestmark = pytest.mark.slow
+
 
 def back_up(*arguments):
     return Path(json.loads(run("backup", "--json", *arguments).stdout)["path"])
@@ -114,8 +116,6 @@ def test_a_command_that_is_terminated_leaves_nothing(memory, tmp_path, command):
     # The signal comes once the first file has been made.
     program = """
 import os, signal, trinitas.cli
-
-pytestmark = pytest.mark.slow
 def open_and_signal(path, *arguments, open=os.open, **options):
     descriptor = open(path, *arguments, **options)
     if "out" in str(path).split(os.sep):

@@ -7,6 +7,8 @@ import pytest
 from tests.clients import run
 from tests.repositories import repository
 
+pytestmark = pytest.mark.slow
+
 
 def test_remember_search_and_call():
     saved = run("remember", "Привет:", "deploys are on Tuesdays", "--tag", "ops,ci", env={"LC_ALL": "C"})
@@ -58,8 +60,6 @@ def test_the_library_works_beside_modules_named_like_ours(tmp_path):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('the wrong module')")
     program = """
 from trinitas import Memory
-
-pytestmark = pytest.mark.slow
 with Memory() as memory:
     memory.capture("Refunds need a second approval.", "decision", ["billing"])
     print(memory.search("refund")[0].tags)
