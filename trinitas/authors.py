@@ -11,7 +11,9 @@ from trinitas import environment
 Author = Literal["user", "agent", "tool", "repository"]
 """From the most trusted to the least."""
 
-REPOSITORY_ORIGINS = ("team", "repository", "git")
+TEAM = "team"
+"""The origin of what was read from a team's folder."""
+REPOSITORY_ORIGINS = (TEAM, "repository", "git")
 """The origins of shared files, of learnt files and of learnt commits."""
 FILE_ORIGINS = ("vault", "markdown")
 """The origins of notes that were read from files, which anybody may have written."""

@@ -42,7 +42,7 @@ STATE = "state"
 SCRIPTED = "scripted"
 """The key in `details` that marks what came of a one-shot run, which no person took part in."""
 SHARED_BY = "shared_by"
-"""The key in a lesson's `details` for the person whose it is, as the repository's files claim."""
+"""The key in `details` for the person whose words they are, as a team's files claim."""
 CONFLICTS = "conflicts"
 """The key in `details` for the values that a sync could not merge. `memory/conflicts.py` reads them."""
 
@@ -138,7 +138,7 @@ class Record(msgspec.Struct, kw_only=True):
     def is_planted(self) -> bool:
         """Whether a repository's shared files gave it as part of a session, as earlier releases let them."""
         is_of_a_session = self.is_turn or self.is_activity or (self.type == SESSION and self.session_id)
-        return self.origin == "team" and bool(is_of_a_session)
+        return self.origin == authors.TEAM and bool(is_of_a_session)
 
     @property
     def is_curated(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from trinitas import times
+from trinitas import authors, times
 from trinitas.git.git_files import HASH, as_hash
 from trinitas.records import COMMIT, SESSION, Record
 from trinitas.search import markers
@@ -72,7 +72,8 @@ def of(record: Record, passage: tuple[int, int] | None = None) -> Anchor | None:
     text = f"{record.title or ''}\n{record.content[start:end]}"
     names = _without_plain_words(text)
     files = _files(record, names)
-    branch = None if record.origin in ("team", "git") else record.branch  # those came with the checkout
+    came_with_the_checkout = record.origin in (authors.TEAM, "git")
+    branch = None if came_with_the_checkout else record.branch
     symbols = _symbols(record, names)
     if not (files or symbols or branch or record.type == COMMIT):
         return None

@@ -14,8 +14,6 @@ from msgspec.structs import replace
 
 from trinitas.records import CONFLICTS, Record
 
-KEY = CONFLICTS
-
 
 class Rival(msgspec.Struct, frozen=True):
     """A value that another person or machine gave to a field. `sync/fields.py` names the fields."""
@@ -31,7 +29,7 @@ class Rival(msgspec.Struct, frozen=True):
 def rivals(record: Record) -> list[Rival]:
     """Return the values that are in conflict with a memory's."""
     try:
-        return msgspec.convert(record.details.get(KEY, []), list[Rival])
+        return msgspec.convert(record.details.get(CONFLICTS, []), list[Rival])
     except msgspec.ValidationError:  # an import may have put anything there
         return []
 
@@ -54,8 +52,8 @@ def marked(record: Record, road: str, found: Sequence[Rival]) -> Record:
 
 def with_rivals(record: Record, kept: Sequence[Rival]) -> Record:
     """Return a record that has just these rivals."""
-    details = {key: value for key, value in record.details.items() if key != KEY}
-    return replace(record, details=details | ({KEY: msgspec.to_builtins(list(kept))} if kept else {}))
+    details = {key: value for key, value in record.details.items() if key != CONFLICTS}
+    return replace(record, details=details | ({CONFLICTS: msgspec.to_builtins(list(kept))} if kept else {}))
 
 
 def described(field: str, value: Any) -> str:

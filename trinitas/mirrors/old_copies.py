@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Iterable
 
+from trinitas.authors import TEAM
 from trinitas.mirrors import parts, places
 from trinitas.mirrors.copies import Copy, digests_of
 from trinitas.mirrors.parts import MARKDOWN, REPOSITORY, Files, Unreadable
@@ -27,7 +28,7 @@ _CLAUDE_CODES_TYPES = ("user", "feedback", "project", "reference")
 
 def of_shared_decision(record: Record) -> Copy | None:
     """Return the place of a decision record that came through a team's files. Its text counts as edited."""
-    is_shared = record.origin == "team" and record.type == "decision" and record.status
+    is_shared = record.origin == TEAM and record.type == "decision" and record.status
     if not (is_shared and len(record.refs) == 1 and places.is_decision_record(record.refs[0])):
         return None
     return Copy([(record.refs[0], "")], digests_of(record) | {"content": ""}, parts.digest(record.content))

@@ -179,7 +179,7 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
         conditions: list[_Condition] = []
         if self.archived is False:  # what `Record.is_planted` is kept, and never current
             is_of_a_session = "role IS NOT NULL OR (session_id IS NOT NULL AND type IN ?)"
-            is_planted = f"coalesce(origin, '') = 'team' AND ({is_of_a_session})"
+            is_planted = f"coalesce(origin, '') = '{authors.TEAM}' AND ({is_of_a_session})"
             conditions.append((f"NOT ({is_planted})", (*ACTIVITY_TYPES, SESSION)))
         if self.pinned is not None:
             conditions.append((f"pinned = {int(bool(self.pinned))}",))  # a partial index needs a literal

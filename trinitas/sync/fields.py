@@ -10,9 +10,9 @@ from typing import Any
 
 from trinitas.code import anchors
 from trinitas.exchange.formats import own_json
-from trinitas.memory import conflicts, tidying
+from trinitas.memory import tidying
 from trinitas.memory.lessons import listing
-from trinitas.records import Record
+from trinitas.records import CONFLICTS, Record
 from trinitas.results import shapes
 
 Fields = dict[str, Any]
@@ -33,7 +33,7 @@ def of(record: Record, only: Collection[str] | None = None) -> Fields:
     given = shapes.full(record, _OF_ONE_STORE)
     given = {name: one for name, one in given.items() if one is not False and (only is None or name in only)}
     details = dict(given.pop("details", {}))
-    details.pop(conflicts.KEY, None)
+    details.pop(CONFLICTS, None)
 
     found = {f"{name}/{one}": True for name in _SETS for one in given.pop(name, ())}
     fields: Fields = found | {f"metadata/{key}": [one] for key, one in given.pop("metadata", {}).items()}

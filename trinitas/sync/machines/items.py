@@ -6,6 +6,7 @@ from typing import Annotated
 
 import msgspec
 
+from trinitas.authors import TEAM
 from trinitas.mirrors import copies
 from trinitas.records import Record
 from trinitas.store import ledger, links, meta, minds, pairs
@@ -56,7 +57,7 @@ class Entry(msgspec.Struct, array_like=True):
 
 def travels(record: Record) -> bool:
     """Return whether a memory is the user's, and not the copy of a file on this machine."""
-    return record.origin not in ("team", "repository", minds.VAULT) and copies.KEY not in record.details
+    return record.origin not in (TEAM, "repository", minds.VAULT) and copies.KEY not in record.details
 
 
 def link_travels(relation: str) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from trinitas import times
+from trinitas.authors import TEAM
 from trinitas.errors import Forbidden
 from trinitas.memory import conflicts, removal, writing
 from trinitas.memory.scoped_store import ScopedStore
@@ -140,7 +141,7 @@ class Receiver:
         return item
 
     def _with_edits_of_copy(self, tx: Transaction, old: Record | None, new: _Prepared) -> _Prepared:
-        if old is None or old.origin != team_copies.ORIGIN:
+        if old is None or old.origin != TEAM:
             return new
         every = team_copies.with_edits(tx, old, new.changes, self._recorder.machine_name)
         return self._prepare(changes.trimmed(every))

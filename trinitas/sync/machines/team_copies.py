@@ -6,14 +6,13 @@ When the original comes through the folder, it takes the copy's place, and those
 import contextlib
 from collections.abc import Iterator
 
+from trinitas.authors import TEAM
 from trinitas.memory import writing
 from trinitas.records import Record
 from trinitas.store import history, memories, variants
 from trinitas.store.database import Transaction
 from trinitas.sync import fields
 from trinitas.sync.changes import Change
-
-ORIGIN = "team"
 
 
 def with_edits(tx: Transaction, copy: Record, arrived: list[Change], by: str) -> list[Change]:
@@ -39,7 +38,7 @@ def with_edits(tx: Transaction, copy: Record, arrived: list[Change], by: str) ->
 @contextlib.contextmanager
 def being_replaced(tx: Transaction, old: Record | None) -> Iterator[None]:
     """Keep the original's arrival from being noted as an edit for the team, which would undo real ones."""
-    kept = variants.of(tx, old) if old and old.origin == ORIGIN else {}
+    kept = variants.of(tx, old) if old and old.origin == TEAM else {}
     if old and kept:
         variants.put(tx, old, {})
     yield

@@ -3,12 +3,13 @@
 import msgspec
 from msgspec.structs import replace
 
+from trinitas.authors import TEAM
 from trinitas.memory import shared_edits
 from trinitas.records import Record
 from trinitas.results import shapes
 from trinitas.store.variants import Edit
 from trinitas.sync.team.files import SHARED_FIELDS, Version, digest_of
-from trinitas.sync.team.versions import ORIGIN, Door
+from trinitas.sync.team.versions import Door
 
 _TEXT = ("content", "details", "status")
 _GROUPS = {"text": _TEXT} | {name: (name,) for name in SHARED_FIELDS if name not in (*_TEXT, "id")}
@@ -47,8 +48,8 @@ def taken_over(
         row, before = replace(row, archived=False), replace(before, archived=False)
     edits = [Edit(before, row, [])] if before != row else []
     # Those releases wrote a checkout's files over the user's own memory.
-    own = next((one for one in states if one.origin != ORIGIN), None)
-    if own and row.origin == ORIGIN:
+    own = next((one for one in states if one.origin != TEAM), None)
+    if own and row.origin == TEAM:
         own_edited = shared_edits.applied(own, before, row)
         row = replace(own_edited, ns=row.ns, origin=own.origin, pinned=row.pinned, archived=row.archived)
     return row, edits

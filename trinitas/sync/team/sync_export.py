@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from trinitas.authors import TEAM
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.memory.lessons.listing import SHARED
 from trinitas.memory.mirror_checks import Checker
@@ -18,7 +19,7 @@ from trinitas.sync import changes
 from trinitas.sync.team.checkout import Checkout
 from trinitas.sync.team.files import Files, TeamFolder, Version
 from trinitas.sync.team.sync_import import NOTED, Exchanged, is_forgotten, shared_ids, source_of, unexported
-from trinitas.sync.team.versions import ORIGIN, Door, changes_in
+from trinitas.sync.team.versions import Door, changes_in
 
 SHARED_TYPES = ("decision", "learning", "handoff", "task", "task_note")
 REASONS = {
@@ -67,14 +68,14 @@ class SyncExport:
         row, versions = memories.by_id(tx, id), door.read(self._folder, id, files, [])
         if versions is None or is_forgotten(tx, self._ns, id):
             self._withdraw(id, files)
-            return "forgotten" if row and row.ns == self._ns and row.origin != ORIGIN else None
+            return "forgotten" if row and row.ns == self._ns and row.origin != TEAM else None
         is_known = sources.find(tx, self._ns, source_of(id)) is not None
         if row is None or not door.may_share(row) or (files and not (versions and is_known)):
             return None
         if _is_private_lesson(tx, row, is_wanted=is_known or row.type in types, is_in_files=bool(files)):
             return "unshared_lessons" if not (row.archived or row.superseded_by) else None
         # A teammate has a committed file already, and must not be given any other.
-        if row.origin != ORIGIN and Checker(self._store, tx).copy_of(row):
+        if row.origin != TEAM and Checker(self._store, tx).copy_of(row):
             return "copies_of_files"
         return self._export_changes(tx, door, row, versions)
 
@@ -85,7 +86,7 @@ class SyncExport:
         new = unexported(edits, self._listing.get(row.id, {}), self._checkout)
         if versions:
             change = door.unexported(new, filed, self._checkout.person)
-        elif row.origin == ORIGIN:
+        elif row.origin == TEAM:
             return "other_branches" if new else None
         elif self._listing and not new and row.id in self._ids_committed_here:
             return "reverted"  # to delete the whole folder is to start afresh

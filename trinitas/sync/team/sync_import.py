@@ -13,11 +13,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from trinitas import times
+from trinitas.authors import TEAM
 from trinitas.errors import Forbidden, InvalidInput, StoreError
 from trinitas.memory import conflicts, layers, removal, writing
 from trinitas.memory.lessons import listing
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import RULE_TYPES, SHARED_BY, Record
+from trinitas.records import CONFLICTS, RULE_TYPES, SHARED_BY, Record
 from trinitas.store import history, ledger, links, memories, sources, variants
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -26,7 +27,7 @@ from trinitas.sync import changes, fields
 from trinitas.sync.team import first_sight
 from trinitas.sync.team.checkout import Checkout, digest
 from trinitas.sync.team.files import SHARED_FIELDS, Files, TeamFolder, Version
-from trinitas.sync.team.versions import ORIGIN, ROAD, UNNAMED, Door, changes_in
+from trinitas.sync.team.versions import ROAD, UNNAMED, Door, changes_in
 
 NOTED = "{}"
 """The stamp of a shared memory's source. With any other, its edits have not been noted so far."""
@@ -132,7 +133,7 @@ class SyncImport:
         by_root = variants.of(tx, row)
         if is_new:  # no other checkout had it when it was read
             by_root = dict.fromkeys(variants.checkouts(tx, self._ns), Variant(None, [], ""))
-        if versions is None or (not versions and row.origin == ORIGIN):
+        if versions is None or (not versions and row.origin == TEAM):
             shown = None
         elif not versions or row.is_turn:
             shown = row
@@ -140,7 +141,7 @@ class SyncImport:
             edits = variants.edits(tx, row.key)
             own = door.unexported(unexported(edits, files, self._checkout), filed, "you")
             shown = self._with_earlier_author(_merged(door, row, filed, own), edits)
-            if row.origin == ORIGIN:  # a copy follows the files, so that its vectors do
+            if row.origin == TEAM:  # a copy follows the files, so that its vectors do
                 row = shown = self._rewrite(tx, row, shown, [version.record for version in versions])
             self._links += [(id, one.note_on, links.NOTE_ON) for one in versions if one.note_on]
             self._links += [(shown.superseded_by, id, links.SUPERSEDES)] if shown.superseded_by else []
@@ -175,7 +176,7 @@ class SyncImport:
         is_in_files = any((one.record.created_at, one.record.content) in said for one in versions or ())
         if ledger.exists(tx) and ledger.items(tx, "key", [row.key]):  # another machine may have other texts
             is_in_files = any(one.record.created_at == row.created_at for one in versions or ())
-        if not (source or (door.may_share(row) and (is_in_files or row.origin == ORIGIN))):
+        if not (source or (door.may_share(row) and (is_in_files or row.origin == TEAM))):
             if versions is None:  # the notice may be true, but nothing shows that it is
                 return None
             raise Forbidden("its id belongs to a memory that was not shared with this project")
@@ -227,7 +228,7 @@ class SyncImport:
             known = (id for id in set(ids) if sources.find(tx, self._ns, source_of(id)))
             ends = {id: row for id in known if (row := memories.by_id(tx, id))}
             # A link between two of the user's own would pass for their doing.
-            if len(ends) == 2 and any(row.origin == ORIGIN for row in ends.values()):
+            if len(ends) == 2 and any(row.origin == TEAM for row in ends.values()):
                 links.add(tx, ends[ids[0]].key, ends[ids[1]].key, relation)
 
     def _drop_what_nobody_shows(self, tx: Transaction) -> bool:
@@ -236,7 +237,7 @@ class SyncImport:
             if not Path(os.fsdecode(root), ".git").exists():
                 variants.remove_checkout(tx, root)
         hidden = memories.newest(tx, Filter.in_any_state([self._ns], keys=variants.hidden_everywhere(tx)))
-        copies = {one.id: one for one in hidden if one.origin == ORIGIN and not one.pinned}
+        copies = {one.id: one for one in hidden if one.origin == TEAM and not one.pinned}
         dropped = [
             one
             for one in copies.values()
@@ -269,9 +270,9 @@ def _merged(door: Door, row: Record, filed: list[changes.Change], own: changes.C
     if differing:
         shown.updated_at = min(max(change.at for change in every), times.now())
     if _WORDS & set(differing):  # nobody keeps their name on others' words
-        shown.author, shown.origin = "repository", ORIGIN
+        shown.author, shown.origin = "repository", TEAM
     if {"type", "content", "details"} & set(differing):  # nor does a check stay on with other terms
-        kept = (listing.SHARED, conflicts.KEY)
+        kept = (listing.SHARED, CONFLICTS)
         shown.details = theirs.details | {key: row.details[key] for key in kept if key in row.details}
     if shown.type in RULE_TYPES and shown.author == "repository":
         writers = [one.by for one in filed if one.sets.get(fields.TEXT) == merged.fields.get(fields.TEXT)]

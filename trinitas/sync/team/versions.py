@@ -7,6 +7,7 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
+from trinitas.authors import TEAM
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.memory import conflicts, validation, writing
 from trinitas.memory.layers import LAYERS
@@ -22,7 +23,7 @@ from trinitas.sync.changes import Change
 from trinitas.sync.fields import Fields
 from trinitas.sync.team.files import SAFE_ID, SHARED_FIELDS, TeamFolder, Version, without_writer
 
-ORIGIN = ROAD = "team"
+ROAD = "team"
 UNNAMED = "a teammate"
 _SUCCESSOR = "superseded_by"
 _ONLY_IN_SESSIONS = ("turn", SESSION, READ, EDIT, COMMAND, COMMIT, ANSWER, COMPACTION, QUOTATION)
@@ -61,7 +62,7 @@ class Door:
 
     def admitted(self, given: Record) -> Record:
         """Return a record from the files as it may be stored, or raise."""
-        record = replace(given, ns=self._ns, origin=ORIGIN, author="repository")
+        record = replace(given, ns=self._ns, origin=TEAM, author="repository")
         validation.optional_name(record.branch, "branch")
         validation.optional_name(record.superseded_by, _SUCCESSOR)
         if record.is_turn or _is_of_a_session(record := self.shared(record)):
