@@ -5,7 +5,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from trinitas.events import checks, commands, failures
-from trinitas.sessions import prose
+from trinitas.memory.digesting import prose
 from trinitas.text import shell
 
 

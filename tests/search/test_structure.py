@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trinitas.files import markdown, pictures
+from trinitas.memory.digesting import prose
 from trinitas.reasoning import answers
-from trinitas.sessions import prose
 from trinitas.text import structure
 
 CODE = "Never do this. #tag [[Link]] <svg a></svg>"

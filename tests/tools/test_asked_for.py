@@ -3,8 +3,8 @@
 import pytest
 
 from tests.cli.calling import use_tool
+from trinitas.memory.digesting import digests
 from trinitas.search.gathering import Effort
-from trinitas.sessions import digests
 from trinitas.store import memories
 
 

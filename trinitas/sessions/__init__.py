@@ -1,1 +1,1 @@
-"""Sessions in the store: record their events, make digests and fixes of them, and remind an agent."""
+"""Sessions in the store: record their events, and remind an agent."""

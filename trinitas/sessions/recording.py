@@ -25,13 +25,14 @@ from trinitas.errors import Forbidden, InvalidInput
 from trinitas.events.event import ANY_MEMORY, Batch, Event, MaskedBatch
 from trinitas.events.report import LeftOut, Report
 from trinitas.memory import validation, writing
+from trinitas.memory.digesting import digests
 from trinitas.memory.forgetting import arrivals, clues, erasing, tombstones
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.privacy import screening, session_secrets
 from trinitas.privacy.opt_out import OptOuts
 from trinitas.records import COMPACTION, Record
 from trinitas.redaction import masking, private_sections
-from trinitas.sessions import digests, injection_log, second_copies
+from trinitas.sessions import injection_log, second_copies
 from trinitas.sessions.earlier_namespaces import EarlierNamespaces
 from trinitas.sessions.old_turns import OldTurns
 from trinitas.sessions.revisions import Revisions

@@ -17,13 +17,13 @@ from msgspec.structs import replace
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.events.event import Event
 from trinitas.memory import old_fixes, removal, writing
+from trinitas.memory.digesting import digests
 from trinitas.memory.forgetting import tombstones
 from trinitas.memory.layers import LAYERS
 from trinitas.memory.lessons import support
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMMAND, EDIT, FIX, READ, SESSION, Record
 from trinitas.search import indexing
-from trinitas.sessions import digests
 from trinitas.store import links, memories, sessions, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter

@@ -9,6 +9,7 @@ from protocol.arguments import about
 from protocol.registry import Effect
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory, later_notes, parts, repositories_below, searching
+from trinitas.memory.digesting import digests
 from trinitas.memory.forgetting.erasing import UNKNOWN_BACKUPS
 from trinitas.memory.lessons import triggers
 from trinitas.memory.recalling import shape_for
@@ -16,7 +17,6 @@ from trinitas.memory.scope import EVERY
 from trinitas.records import RULE, RULE_TYPES, Detail, HandoffStatus, Mode, Record, Saved
 from trinitas.results import brief, shapes
 from trinitas.results.budget import Json, first_that_fit, json_tokens
-from trinitas.sessions import digests
 from trinitas.tools import paging
 from trinitas.tools.toolset import (
     OK,

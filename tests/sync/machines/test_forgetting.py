@@ -11,7 +11,7 @@ from trinitas.backups import archive
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.memory import removal, writing
-from trinitas.sessions import digests
+from trinitas.memory.digesting import digests
 from trinitas.store import ledger
 
 pytestmark = pytest.mark.sqlite_only

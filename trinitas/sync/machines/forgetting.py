@@ -10,10 +10,10 @@ import contextlib
 from trinitas import times
 from trinitas.errors import NotFound
 from trinitas.memory import removal
+from trinitas.memory.digesting import digests
 from trinitas.memory.forgetting import erasing, tombstones
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import SESSION, Forgotten, Record
-from trinitas.sessions import digests
 from trinitas.store import ledger, memories, meta, sessions, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter

@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 
 from trinitas.memory import Memory, editing, handoffs_and_decisions, tidying
+from trinitas.memory.digesting import digests
 from trinitas.results.budget import Json
-from trinitas.sessions import digests
 from trinitas.viewer.views.common import in_project
 
 Fields = dict[str, Any]

@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from trinitas import times
 from trinitas.memory import Memory, validation
+from trinitas.memory.digesting import session_log
 from trinitas.memory.mirror_checks import Checker
 from trinitas.memory.searching import MOST_ABOUT_A_FILE
 from trinitas.records import COMMIT, EDIT, SESSION, Page, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
 from trinitas.search import markers
-from trinitas.sessions import session_log
 from trinitas.store import memories, namespaces, sessions
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter

@@ -16,12 +16,12 @@ from trinitas.errors import Forbidden, StoreError
 from trinitas.events import checks
 from trinitas.events.outcomes import FAILED
 from trinitas.events.readers import prompts
+from trinitas.memory.digesting import fixes, prose, session_log
+from trinitas.memory.digesting.session_log import Exchange
 from trinitas.memory.lessons import evidence
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMMAND, COMMIT, EDIT, PLAN, SCRIPTED, SESSION, Forgotten, Record
 from trinitas.results import shapes
-from trinitas.sessions import fixes, prose, session_log
-from trinitas.sessions.session_log import Exchange
 from trinitas.store import sources
 from trinitas.store.database import Transaction
 from trinitas.text import structure

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from trinitas.events import checks, commands
 from trinitas.events.checks import command_line, error_lines
 from trinitas.events.outcomes import FAILED
+from trinitas.memory.digesting import prose, session_log
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMMAND, EDIT, FIX, Record
 from trinitas.results import shapes
-from trinitas.sessions import prose, session_log
 from trinitas.store import sources
 from trinitas.store.database import Transaction
 
