@@ -42,7 +42,7 @@ HOST_VARIABLES = ("CLAUDE_", "CODEX_", "COPILOT_", "CURSOR_", "DEVIN_", "GEMINI_
 
 
 POSTGRES = os.environ.get("TESTED_POSTGRES")
-"""The URL of a database, from `scripts/postgres`. With it, each test's store is a new schema there."""
+"""The URL of a database, from `scripts/suite postgres`. With it, each test's store is a new schema there."""
 
 
 def pytest_runtest_setup(item):

@@ -1,6 +1,6 @@
 """A small identity provider on loopback, which signs whatever a test asks for.
 
-`scripts/oauth` tests logging in, against a real one.
+`scripts/suite oauth` tests logging in, against a real one.
 """
 
 import base64

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 READY_MADE = os.environ.get("TESTED_REPOSITORY")
-"""A repository with one commit, from `scripts/windows`, where there is no git to make one."""
+"""A repository with one commit, from `scripts/suite windows`, where there is no git to make one."""
 
 
 def git(folder, *arguments):

@@ -1,4 +1,4 @@
-"""The README's commands, as a new user types them. `scripts/wheel` runs this against an installed wheel."""
+"""The README's commands, as a new user types them. `scripts/suite wheel` runs them on an installed wheel."""
 
 import json
 import os

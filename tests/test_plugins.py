@@ -1,4 +1,4 @@
-"""The plugin's files and its launcher. `scripts/plugins` tries them in the real hosts."""
+"""The plugin's files and its launcher. `scripts/suite plugins` tries them in the real hosts."""
 
 import json
 import os

@@ -46,9 +46,9 @@ jobs:
         uses: actions/cache@v4
         with:
           path: ~/.cache/huggingface/hub
-          key: models-${{ runner.os }}-${{ hashFiles('trinitas/search/model_files.py') }}
+          key: models-${{ runner.os }}-${{ hashFiles('trinitas/embedding/model_files.py') }}
       - run: scripts/check
       - run: scripts/test -m ""
         if: ${{ !cancelled() }}
-      - run: scripts/wheel
+      - run: scripts/suite wheel
         if: ${{ !cancelled() }}

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def replicas(listen, provider, tmp_path, monkeypatch):
-    if "TRINITAS_DB" not in os.environ:  # scripts/postgres has set it
+    if "TRINITAS_DB" not in os.environ:  # scripts/suite postgres has set it
         monkeypatch.setenv("TRINITAS_DB", str(tmp_path / "team.db"))
     monkeypatch.setenv("TRINITAS_REPLICA", "on")
     settings = provider.settings(metrics="public")

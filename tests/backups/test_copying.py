@@ -1,4 +1,4 @@
-"""`trinitas copy`. Its target is the test's own store, so `scripts/postgres` tries it on PostgreSQL."""
+"""`trinitas copy`. Its target is the test's own store, so `scripts/suite postgres` tries it on PostgreSQL."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Fixtures for the viewer's tests in a real browser. `scripts/browser` runs the `*_checks.py` files here."""
+"""Fixtures for the viewer's tests in a real browser. `scripts/suite browser` runs the `*_checks.py` files."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The real agents as the orchestrator's model, against a mock. `scripts/agents` runs this."""
+"""The real agents as the orchestrator's model, against a mock. `scripts/suite agents` runs this."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""The real hosts, against a mock model. `scripts/hosts` runs this."""
+"""The real hosts, against a mock model. `scripts/suite hosts` runs this."""
 
 import contextlib
 import json

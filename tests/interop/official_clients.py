@@ -1,4 +1,4 @@
-"""Run by `scripts/interop`, which installs the clients. The test command leaves this file out."""
+"""Run by `scripts/suite interop`, which installs the clients. The test command leaves this file out."""
 
 import json
 import os

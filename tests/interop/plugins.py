@@ -1,4 +1,4 @@
-"""The plugin, the extension and the bundle, with their makers' programs. `scripts/plugins` runs this."""
+"""The plugin, the extension and the bundle, in their makers' programs. Run `scripts/suite plugins`."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Logging in at npm's oidc-provider, to two replicas behind a round-robin proxy. Run `scripts/oauth`."""
+"""Logging in at oidc-provider, to two replicas behind a round-robin proxy. Run `scripts/suite oauth`."""
 
 import asyncio
 import json

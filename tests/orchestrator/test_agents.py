@@ -1,4 +1,4 @@
-"""A stand-in for Claude Code as the model. `scripts/agents` runs the real agents."""
+"""A stand-in for Claude Code as the model. `scripts/suite agents` runs the real agents."""
 
 import json
 import os

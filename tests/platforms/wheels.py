@@ -1,4 +1,4 @@
-"""Each platform and Python that the docs name installs without a compiler. `scripts/platforms` runs this."""
+"""Each platform and Python that the docs name installs without a compiler. Run `scripts/suite platforms`."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""Trinitas on a machine for which ONNX Runtime has no build. `scripts/platforms` runs this.
+"""Trinitas on a machine for which ONNX Runtime has no build. `scripts/suite platforms` runs this.
 
 It is installed by a Python that declares, as PEP 600 provides, that it cannot run wheels for glibc 2.28.
 """

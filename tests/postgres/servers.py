@@ -26,7 +26,7 @@ def free_port():
 
 
 def program(name):
-    """The path of one of PostgreSQL's programs. `scripts/postgres.sh` installs them."""
+    """The path of one of PostgreSQL's programs. `scripts/programs.sh` installs them."""
     return str(Path(os.environ["POSTGRES_PROGRAMS"], name))
 
 

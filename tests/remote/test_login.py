@@ -1,4 +1,4 @@
-"""Logging in and refreshing, when the provider or the server misbehaves. `scripts/oauth` has the rest."""
+"""Logging in and refreshing, when the provider or the server misbehaves. `tests/oauth` has the rest."""
 
 import time
 from urllib.parse import parse_qsl, urlsplit

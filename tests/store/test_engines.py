@@ -1,4 +1,4 @@
-"""What can be checked of the PostgreSQL side with no server. `scripts/postgres` checks the rest."""
+"""What can be checked of the PostgreSQL side with no server. `scripts/suite postgres` checks the rest."""
 
 import re
 import sys

@@ -1,4 +1,4 @@
-"""A user's first day on Windows, through the installed programs. `scripts/windows` runs this."""
+"""A user's first day on Windows, through the installed programs. `scripts/suite windows` runs this."""
 
 import json
 import re
@@ -39,7 +39,7 @@ def stored(**settings):
 def test_the_readmes_commands_connect_a_host_and_uninstall_takes_them_out(model, tmp_path, start):
     (block,) = re.findall(r"```powershell\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
     set_up, (program, *arguments) = (line.partition("#")[0].split() for line in block.splitlines())
-    assert set_up[1] in (ROOT / "scripts/windows").read_text("utf-8")  # which has run it
+    assert set_up[1] in (ROOT / "tests/windows/wine.sh").read_text("utf-8")  # which has run it
     assert (ROOT / program).parent == PROGRAMS
     for host in (".claude", ".codex", ".cursor", ".gemini"):
         (tmp_path / host).mkdir()

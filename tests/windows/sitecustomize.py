@@ -1,4 +1,4 @@
-"""What every Python process under wine runs first. `scripts/windows` puts it in the environment there."""
+"""What every Python process under wine runs first. `wine.sh` puts it in the environment there."""
 
 import socket
 

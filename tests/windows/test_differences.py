@@ -1,4 +1,4 @@
-"""What once failed only on Windows. These run everywhere, and `scripts/windows` runs them there."""
+"""What once failed only on Windows. These run everywhere, and `scripts/suite windows` runs them there."""
 
 import re
 import time

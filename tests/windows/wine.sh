@@ -1,14 +1,9 @@
-#!/usr/bin/env bash
-# Test on Windows' own CPython, under wine. Arguments go to pytest, in place of the usual selection.
+# Set up Windows' CPython under wine, and run the tests there. `scripts/suite windows` sources this.
 # Everything is kept in one folder, and later runs reuse it. Only Debian's wine has been tried.
-set -euo pipefail
 if [ "$(uname -sm)" != "Linux x86_64" ]; then
     echo "Skipped: wine runs Windows' Python only on Linux on x86-64, and this is $(uname -sm)."
     exit
 fi
-extra=dev
-. "$(dirname -- "$0")/environment.sh"
-. "$root/scripts/debian.sh"
 
 export WINEPREFIX="${TMPDIR:-/tmp}/trinitas-windows-$(id -u)"
 drive="$WINEPREFIX/drive_c"
