@@ -57,7 +57,7 @@ CREATE INDEX memories_to_describe ON memories (key)
 -- Each version of a memory that an edit replaced.
 CREATE TABLE history (
     key     INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE,
-    version INTEGER NOT NULL,
+    version INTEGER NOT NULL,                 -- 0 for what an older release stored, before it was masked
     record  TEXT NOT NULL,                    -- JSON object: the whole memory as it was
     PRIMARY KEY (key, version)
 ) STRICT;

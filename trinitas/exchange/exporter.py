@@ -10,11 +10,11 @@ from typing import BinaryIO, NamedTuple
 import msgspec
 
 from trinitas import times
-from trinitas.errors import InvalidInput
+from trinitas.errors import InvalidInput, StoreError
 from trinitas.exchange.formats import own_json, own_markdown
 from trinitas.files import text_files
 from trinitas.files.private_files import open_private
-from trinitas.memory import lookup, validation
+from trinitas.memory import lookup, old_secrets, validation
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
 from trinitas.results.budget import Json, json_tokens
@@ -58,6 +58,8 @@ class Exporter:
     def __init__(self, store: ScopedStore, ns: str | None = None, types: Sequence[str] | None = None) -> None:
         self._store = store.as_stored()
         self._wanted = Filter.in_any_state(store.scope.to_list(ns), types=validation.types(types))
+        with contextlib.suppress(StoreError):  # on a full disk, each memory is still masked by itself
+            store.mask_old_secrets()
 
     def write_ndjson(self, file: BinaryIO) -> int:
         """Write a line of JSON for each record."""
@@ -152,10 +154,11 @@ class Exporter:
         with contextlib.closing(memories.stream_after_key(tx, after_key, self._wanted)) as records:
             for record in records:
                 lookup.hide_successors(tx, [record])
-                yield record
+                yield old_secrets.shown(tx, record, self._store.settings)
 
     def _memory_line(self, tx: Transaction, record: Record) -> Json:
         former = history.versions(tx, record.key, record.version) if record.version > 1 else []
+        former = [old_secrets.shown(tx, one, self._store.settings) for one in former]
         lookup.hide_successors(tx, former)
         reviews = runs.find(tx, "review", None, outcome=record.key) if record.type == "review" else []
         return own_json.memory_line(

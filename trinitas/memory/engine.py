@@ -7,7 +7,7 @@ import threading
 from typing import TYPE_CHECKING, Literal
 
 from trinitas.errors import StoreError
-from trinitas.memory import old_fixes, personas
+from trinitas.memory import old_fixes, old_secrets, personas
 from trinitas.redaction import masking
 from trinitas.scheduler import Scheduler
 from trinitas.search.backlog import Backlog
@@ -17,6 +17,9 @@ from trinitas.store.backends import backend_of
 
 if TYPE_CHECKING:
     from trinitas.search.searcher import Searcher
+
+MASKING_SECONDS = 0.5
+"""So long may a start spend on an older release's secrets. A background job masks the rest."""
 
 Use = Literal["lasting", "serving", "brief", "viewing"]
 """What a store is opened for.
@@ -40,6 +43,7 @@ class Engine:
         if use != "viewing" and not settings.read_only:
             with contextlib.suppress(StoreError):  # the next process will try again
                 old_fixes.archive_unproven(self.database)
+                old_secrets.mask_some(self.database, settings, MASKING_SECONDS)
         self.backlog: Backlog | None = None
         if settings.embeds:
             mask = functools.partial(masking.masked, settings=settings)

@@ -41,7 +41,7 @@ class Checker:
     """Checks memories during one transaction, and reads each file at most once."""
 
     def __init__(self, store: ScopedStore, tx: Transaction) -> None:
-        self._store, self._tx = store, tx
+        self._store, self._tx, self.settings = store, tx, store.settings
         self._registries: dict[str, Registry] = {}
         self._files: dict[str, Files] = {}
 

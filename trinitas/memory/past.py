@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 
 from trinitas import times
 from trinitas.git.runner import GitFailed
+from trinitas.memory import old_secrets
 from trinitas.memory.mirror_checks import Checker, as_in_file
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import statuses
@@ -31,6 +32,8 @@ DEPTHS = (2, 10, 50)
 def version_at(tx: Transaction, checker: Checker, record: Record, time: datetime) -> Record | None:
     """Return a memory as it was at a time, or None if it was not in force then."""
     then = _stored_version_at(tx, record, time)
+    if then and then.version != record.version:
+        then = old_secrets.shown(tx, then, checker.settings)
     if then and record.origin == minds.VAULT:  # it has no former versions, and is dated by its file
         now = checker.current(then)
         return next((one for one in (now, then) if one and one.updated_at <= time), None) if now else None

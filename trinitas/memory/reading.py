@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from trinitas import times
-from trinitas.memory import lookup, mirror_checks, mirroring, validation
+from trinitas.memory import lookup, mirror_checks, mirroring, old_secrets, validation
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Link, Page, Record, Stats
 from trinitas.store import history, links, memories, sessions, totals
@@ -16,6 +16,8 @@ def get(store: ScopedStore, id: str) -> Record:
     """A memory in any state."""
     with store.read() as tx:
         record = lookup.find(tx, id)
+        if not store.settings.redact_secrets:
+            record = old_secrets.shown(tx, record, store.settings)
         lookup.hide_successors(tx, [record])
         return mirror_checks.Checker(store, tx).check(record)[0]
 
@@ -37,7 +39,7 @@ def history_of(store: ScopedStore, id: str, through: int | None, limit: int) -> 
         if stored.version < record.version and stored.version <= (through or record.version):
             versions = [stored, *versions][:limit]  # the checkout's files have changed it since
         lookup.hide_successors(tx, versions)
-    return versions
+        return [old_secrets.shown(tx, one, store.settings) for one in versions]
 
 
 def context_of(store: ScopedStore, id: str, turns: int) -> list[Record]:

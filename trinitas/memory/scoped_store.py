@@ -1,6 +1,7 @@
 """The open store as one caller sees it. Every feature reads and writes through this."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, Literal, TypedDict, Unpack
@@ -11,7 +12,7 @@ from trinitas import authors, times
 from trinitas.authors import Author
 from trinitas.errors import ModelError
 from trinitas.git import identity
-from trinitas.memory import old_fixes, personas, writing
+from trinitas.memory import old_fixes, old_secrets, personas, writing
 from trinitas.memory.engine import Engine
 from trinitas.memory.scope import Scope
 from trinitas.records import Detail, Hit, Mode, PromptHits, Record, Results
@@ -258,7 +259,12 @@ class ScopedStore:
     def upgrade_index(self) -> bool:
         """Bring a little more of an older release's data up to date. Return True once it all is."""
         database = self._engine.database
-        return indexing.upgrade(database) and old_fixes.correct_some_commands(database)
+        is_masked = old_secrets.mask_some(database, self._engine.settings, old_fixes.LOCK_TIMEOUT_SECONDS)
+        return is_masked and indexing.upgrade(database) and old_fixes.correct_some_commands(database)
+
+    def mask_old_secrets(self) -> None:
+        """Finish masking what an older release missed. Call it before memories leave in bulk."""
+        old_secrets.mask_some(self._engine.database, self._engine.settings, math.inf)
 
     def is_usable(self) -> bool:
         """Whether a new connection could use the database now."""

@@ -20,7 +20,7 @@ from trinitas.store.database import Transaction
 
 _ID_LETTERS = b"abcdefghijklmnopqrstuvwxyz234567" * 8
 _OPTIONAL_NAMES = ("agent_id", "session_id", "speaker", "status")
-_FREE_TEXT = ("content", "title", "tags", "refs", "metadata", "details")
+FREE_TEXT = ("content", "title", "tags", "refs", "metadata", "details")
 _WORDS = ("content", "title", "metadata", "role", "speaker")
 _ONE_LINE = ("type", "agent_id", "speaker", "status", "client", "branch")
 
@@ -51,7 +51,9 @@ def sanitized(record: Record, settings: Settings) -> tuple[Record, bool]:
     checked = _checked(record, settings.max_content_length)
     safe = _without_private(checked)
     if settings.redact_secrets:
-        safe = _redacted(safe)
+        for name in ("ns", "session_id"):
+            refuse_secret(getattr(safe, name), name)
+        safe = masked(safe)
     return replace(safe, type=safe.type.lower()), safe != checked
 
 
@@ -184,6 +186,8 @@ def overwrite(tx: Transaction, old: Record, draft: Draft) -> Record:
     new = replace(draft.record, id=old.id, key=old.key)
     stored, row = shared_edits.spread(tx, old, new)
     memories.update(tx, row)
+    if new.version == old.version and new.content != old.content:  # its former text is not to be kept
+        history.erase_original(tx, old.key)
     indexing.update(tx, stored, row, draft.entry if row is new else indexing.analyse(row))
     if new.is_curated and (new.title, new.content) != (old.title, old.content):
         pairs.reset(tx, new.key)
@@ -253,7 +257,7 @@ def _checked(record: Record, longest: int) -> Record:
 
 def _without_private(record: Record) -> Record:
     """The record without its private sections. A field that they emptied gets its default."""
-    given = {name: value for name in _FREE_TEXT + _ONE_LINE if (value := getattr(record, name))}
+    given = {name: value for name in FREE_TEXT + _ONE_LINE if (value := getattr(record, name))}
     public = private_sections.strip_json(given)
     if public == given:
         return record
@@ -271,11 +275,9 @@ def _without_private(record: Record) -> Record:
     )
 
 
-def _redacted(record: Record) -> Record:
+def masked(record: Record) -> Record:
     """The record with its secrets masked."""
-    for name in ("ns", "session_id"):
-        refuse_secret(getattr(record, name), name)
-    fields = {name: redaction.redact_json(value) for name in _FREE_TEXT if (value := getattr(record, name))}
+    fields = {name: redaction.redact_json(value) for name in FREE_TEXT if (value := getattr(record, name))}
     fields |= {name: redaction.redact_known(value) for name in _ONE_LINE if (value := getattr(record, name))}
     for name in fields.keys() & {"tags", "refs"}:  # two may now be the same
         fields[name] = list(dict.fromkeys(fields[name]))

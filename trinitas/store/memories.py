@@ -48,6 +48,11 @@ def update(tx: Transaction, record: Record) -> None:
     tx.execute(_UPDATE, [*_to_row(record), record.key])
 
 
+def clear_authors(tx: Transaction, keys: Sequence[int]) -> None:
+    """Leave these memories without an author, as the older formats have them."""
+    tx.execute("UPDATE memories SET author = NULL WHERE key IN ?", (keys,))
+
+
 def delete(tx: Transaction, key: int) -> None:
     """Delete a memory with its history, links, tags and vectors."""
     where, values = Filter.in_any_state(keys=[key]).sql(tx)

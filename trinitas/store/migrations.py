@@ -27,6 +27,7 @@ _TO_FORMAT_2 = """
 # An old row gets its author as it is read, from `Record.default_author`.
 _TO_FORMAT_3 = """
     ALTER TABLE memories ADD COLUMN author TEXT;
+    INSERT INTO meta SELECT 'last_old_key', coalesce(max(key), 0) FROM memories;
     CREATE TABLE checkouts (
         root BLOB PRIMARY KEY, ns TEXT NOT NULL, state TEXT, read_at INTEGER NOT NULL
     ) STRICT, WITHOUT ROWID;
@@ -47,6 +48,7 @@ _TO_FORMAT_3 = """
 """
 _POSTGRES_TO_FORMAT_3 = """
     ALTER TABLE memories ADD COLUMN author TEXT COLLATE "C";
+    INSERT INTO meta SELECT 'last_old_key', coalesce(max(key), 0) FROM memories;
     CREATE TABLE checkouts (
         root BYTEA PRIMARY KEY, ns TEXT COLLATE "C" NOT NULL, state TEXT COLLATE "C", read_at BIGINT NOT NULL
     );

@@ -46,6 +46,7 @@ def sync(memory: Memory) -> Report:
     store, report = memory.store.as_stored().scoped(author="user"), Report()
     with alone(store):
         own = setup.running(store.settings)
+        store.mask_old_secrets()
         shared = own.open()
         listing = shared.listing()
         with store.write(durable=False) as tx:

@@ -1,0 +1,84 @@
+"""What an older release stored unmasked is masked after the upgrade, and is not lost."""
+
+import contextlib
+import gzip
+import io
+import json
+from pathlib import Path
+
+import apsw
+import pytest
+
+from tests.stores import traces
+from trinitas import Memory
+from trinitas.exchange.exporter import Exporter
+from trinitas.memory import engine, old_secrets
+from trinitas.store import memories
+from trinitas.store.filters import Filter
+
+SAMPLE = Path(__file__).parents[1] / "promises" / "format2" / "memory.db.gz"
+NOTE = "Deploy with gh secret set DB --body Tr0ub4dor-x9 first"
+TALK = [
+    ("assistant", "What is the password for the staging database?"),
+    ("user", "kumquat77-zebra"),
+    ("assistant", "I have logged in with kumquat77-zebra now."),
+]
+SECRETS = ("Tr0ub4dor-x9", "kumquat77-zebra", "F0rmer-s3cret9")
+
+
+@pytest.fixture(autouse=True)
+def old_store(home, monkeypatch):
+    monkeypatch.setattr(old_secrets, "MEMORIES_IN_A_STEP", 2)
+    home.mkdir(exist_ok=True)
+    (home / "memory.db").write_bytes(gzip.decompress(SAMPLE.read_bytes()))
+    insert = """
+        INSERT INTO memories (id, ns, type, content, role, session_id, version, created_at, updated_at,
+            tags, refs, metadata, details, pinned, archived, digest)
+        VALUES (?, 'old', ?, ?, ?, ?, ?, 1000, 9000000, '[]', '[]', '{}', '{}', 0, 0, x'00')
+    """
+    with contextlib.closing(apsw.Connection(str(home / "memory.db"))) as connection:
+        connection.pragma("secure_delete", 1)  # as that release had it
+        connection.execute(insert, ("note", "note", NOTE, None, None, 2))
+        key, start = connection.last_insert_rowid(), "1970-01-01T00:00:01Z"
+        former = {"id": "note", "ns": "old", "type": "note", "content": "vault login F0rmer-s3cret9"}
+        former |= {"key": key, "created_at": start, "updated_at": start}
+        connection.execute("INSERT INTO history VALUES (?, 1, ?)", (key, json.dumps(former)))
+        for number, (role, text) in enumerate(TALK):
+            connection.execute(insert, (f"turn{number}", "turn", text, role, "login", 1))
+
+
+def exported(memory):
+    Exporter(memory.store).write_ndjson(file := io.BytesIO())
+    return file.getvalue().decode()
+
+
+def test_nothing_that_is_told_has_them(monkeypatch):
+    monkeypatch.setattr(engine, "MASKING_SECONDS", 60)
+    with Memory(ns="old", use="brief") as memory:
+        memory.reindex()  # the rows above came without their keywords
+        then = memory.search("vault login", as_of="1970-01-01T00:10:00Z")
+        assert then[0].content == "vault login [REDACTED:secret]"
+        told = [memory.get("note"), *memory.history("note"), *memory.search("deploy staging logged")]
+        told += memory.page(ns="old")
+        assert "Deploy with gh secret set DB --body [REDACTED:secret] first" in str(told)
+        assert not [secret for secret in SECRETS if secret in str(told)]
+        with memory.store.read() as tx:  # the corrections that `learn` makes still apply to them
+            assert len(memories.keys(tx, Filter(namespaces=["old"], is_of_older_format=True))) == 4
+
+
+def test_an_export_does_not_wait_for_the_background_job(monkeypatch):
+    monkeypatch.setattr(engine, "MASKING_SECONDS", 0)
+    with Memory(use="brief") as memory:
+        assert memory.get("note").content == NOTE
+        assert not [secret for secret in SECRETS if secret in exported(memory)]
+
+
+def test_with_redaction_off_it_is_all_there_until_it_is_forgotten(home):
+    with Memory() as memory:
+        memory.store.mask_old_secrets()
+    with Memory(redact_secrets=False) as memory:
+        assert memory.get("note").content == NOTE
+        assert all(secret in exported(memory) for secret in SECRETS)
+        memory.forget("note", confirm=True)
+    (home / "memory.db.format2.bak").unlink()
+    assert not traces(home, "Tr0ub4dor-x9")
