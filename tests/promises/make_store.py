@@ -1,10 +1,12 @@
 """Make the sample of the current format, once, when it is released: python -m tests.promises.make_store
 
-It is a backup that holds every kind of record, with its export and its team's files. Samples never change.
+It is a backup that holds every kind of record, with its export and its team's files. `synced` is that store
+once it syncs with other machines. Samples never change.
 """
 
 import contextlib
 import gzip
+import json
 import os
 import shutil
 import tempfile
@@ -21,7 +23,7 @@ from trinitas.access import Access
 from trinitas.events.event import Batch, Event
 from trinitas.minds.descriptions import describe_some
 from trinitas.sessions import recording
-from trinitas.store import audit_lines, migrations
+from trinitas.store import audit_lines, ledger, migrations
 
 REMOTE = "https://example.invalid/shop.git"
 DRAFTS = "Open pull requests as drafts."
@@ -118,6 +120,33 @@ def learn_from_work(memory, home):
         audit_lines.add(tx, [(4 * 10**12, '{"tool": "search", "caller": "reader"}')])
 
 
+def back_up_without_paths(home):
+    """Make a backup whose list of projects does not name the scratch folder."""
+    projects = home / "projects.json"
+    known = projects.read_text()
+    projects.write_text(known.replace(str(home), "/a/folder/that/is/gone"))
+    backup = Path(run("backup", cwd=home).stdout.strip())
+    projects.write_text(known)
+    return backup
+
+
+def sync_with_another_machine(sample):
+    """Keep the store with its ledger, the folder that it wrote, and what a second machine got from that."""
+    sample.mkdir()
+    assert run("sync", "setup", "../folder", "--name", "laptop").returncode == 0
+    with Memory() as memory:
+        memory.forget(memory.search("beagle")[0].id, confirm=True)
+        assert run("sync").returncode == 0
+        setup = json.loads(ledger.setup_file(memory.store.settings.db_path).read_bytes())
+    (sample / "memory.db.sync").write_text(json.dumps(setup | {"folder": "/a/folder/that/is/gone"}))
+    shutil.copytree("../folder", sample / "folder")
+    (sample / "memory.db.gz").write_bytes(gzip.compress(Path("../memory.db").read_bytes()))
+    other = {"TRINITAS_HOME": str(Path("../other").resolve())}
+    Path("../key").write_text(setup["key"])
+    assert run("sync", "setup", "../folder", "--key-file", "../key", env=other).returncode == 0
+    run("export", sample / "export.ndjson", env=other)
+
+
 def main(sample):
     sample.mkdir()
     with (
@@ -141,10 +170,11 @@ def main(sample):
                     tx.execute(f"UPDATE {table} SET root = CAST('/a/checkout/that/is/gone' AS BLOB)")
             memory.reindex()
         run("export", sample / "export.ndjson")
-        backup = Path(run("backup").stdout.strip())
+        backup = back_up_without_paths(Path(scratch))
         shutil.copytree(backup, sample, ignore=shutil.ignore_patterns("memory.db"), dirs_exist_ok=True)
         (sample / "memory.db.gz").write_bytes(gzip.compress((backup / "memory.db").read_bytes()))
         shutil.copytree(".trinitas/memories", sample / "team")
+        sync_with_another_machine(sample / "synced")
 
 
 if __name__ == "__main__":

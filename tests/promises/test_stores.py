@@ -40,6 +40,12 @@ def ask(path, statement):
         return connection.execute(statement).fetchall()
 
 
+def schema(path):
+    Memory(path).close()
+    statements = ask(path, "SELECT name, sql FROM sqlite_schema WHERE sql IS NOT NULL")
+    return {name: "".join(re.sub(r'--.*|"', "", sql).split()) for name, sql in statements}
+
+
 def assert_holds_all_of(sample):
     """A later export may say more of a record, but nothing less."""
     then, now = (sample / "export.ndjson").read_text("utf-8"), run("export", "--format", "ndjson").stdout
@@ -62,12 +68,6 @@ def test_the_sample_has_rows_in_every_table(sample, home):
 
 def test_migrating_it_gives_the_schema_of_a_new_store(sample, home):
     """So `schema.sql` cannot change without a step that makes the same change."""
-
-    def schema(path):
-        Memory(path).close()
-        statements = ask(path, "SELECT name, sql FROM sqlite_schema WHERE sql IS NOT NULL")
-        return {name: "".join(re.sub(r'--.*|"', "", sql).split()) for name, sql in statements}
-
     assert schema(unpack(sample, home)) == schema(home / "new.db")
 
 
@@ -131,3 +131,36 @@ def test_its_lessons_are_still_the_users_with_their_quotations(sample, home):
     assert {one["content"] for one in check["quotations"]} == {"as a draft", "said drafts"}
     assert (personal["ns"], personal["by"]) == ("global", None)
     assert "Indent with tabs." in run("lessons", "--removed").stdout
+
+
+@pytest.fixture
+def synced(sample, tmp_path):
+    """A copy of the sample that syncs, with its key in the file `key`."""
+    copy = shutil.copytree(sample / "synced", tmp_path / "synced")
+    (copy / "key").write_text(json.loads((copy / "memory.db.sync").read_bytes())["key"])
+    return copy
+
+
+def join(synced):
+    assert run("sync", "setup", synced / "folder", "--key-file", synced / "key").returncode == 0
+
+
+@pytest.mark.parametrize("sample", range(3, migrations.current_format() + 1), indirect=True)
+def test_a_new_machine_gets_all_from_its_sync_folder(synced):
+    join(synced)
+    assert_holds_all_of(synced)
+
+
+@pytest.mark.parametrize("sample", range(3, migrations.current_format() + 1), indirect=True)
+def test_a_store_that_synced_goes_on_syncing(synced, home):
+    laptop = {"TRINITAS_HOME": str(synced)}
+    unpack(synced, synced)
+    assert run("sync", "setup", synced / "folder", env=laptop).returncode == 0
+    join(synced)
+    assert schema(synced / "memory.db") == schema(home / "memory.db")
+    with Memory() as memory:
+        task = memory.page(types=["task"])[0]
+    run("edit", task.id, "--tag", "urgent", env=laptop)
+    assert run("sync", env=laptop).returncode == run("sync").returncode == 0
+    assert "urgent" in run("show", task.id).stdout
+    assert "beagle" not in run("export").stdout
