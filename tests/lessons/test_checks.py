@@ -136,7 +136,7 @@ def test_an_agent_cannot_turn_a_check_to_other_ends(window, shop):
     with pytest.raises(Forbidden, match="only they"):
         agent.capture("Use any installer.", "rule", supersedes=id)
     with pytest.raises(Forbidden, match="only they"):
-        choices.set_removed(agent.store, choices.named(agent.store, id), True)
+        choices.change(agent.store, id, choices.Change(removed=True))
     agent.capture(PNPM, "rule", when="command:git")
     one = window()
     assert one.try_to_run("git status") is None

@@ -14,8 +14,8 @@ def enforced(memory, wording, when, part=None):
     """Store a lesson that the user has made a check, and return its id."""
     id = learnt(memory, wording, f"I keep saying: {wording}", when=when)
     if part:
-        choices.edit(memory.store, choices.named(memory.store, id), None, None, memory.ns, part)
-    choices.set_enforced(memory.store, choices.named(memory.store, id), True)
+        choices.change(memory.store, id, choices.Change(ns=memory.ns, part=part))
+    choices.change(memory.store, id, choices.Change(enforced=True))
     return id
 
 

@@ -192,8 +192,6 @@ def promote(
     """
     with opened(db, ns, embeddings="off") as stores:
         chosen = [_named(stores, id) for id in ids] or _repeated(stores)
-        for lesson in chosen:
-            choices.check_in_force(lesson["id"], lesson["removed"])
         proposal = promotion.propose(stores.memory.store, chosen, file)
         if proposal.lessons:
             say(proposal.diff, err=as_json)
@@ -223,11 +221,9 @@ def _apply(stores: Stores, proposal: promotion.Proposal) -> None:
     for lesson in proposal.lessons:
         if (stores.find(lesson["id"]) or {}).get("version") != lesson["version"]:
             raise Conflict("A lesson has changed since the diff, so nothing was written. Run it again.")
-    promotion.write(proposal)
-    file, project = proposal.file, stores.memory.scope.project
-    name = file.relative_to(project.root) if project and file.is_relative_to(project.root) else file
+    promotion.write(stores.memory.store, proposal)
     for lesson in proposal.lessons:
-        stores.use("command_promoted", {"id": lesson["id"], "copied_to": name.as_posix()})
+        stores.use("command_promoted", {"id": lesson["id"], "copied_to": proposal.name})
 
 
 def _named(stores: Stores, start: str) -> Json:
@@ -250,9 +246,11 @@ def _changing(
 
 def _dated(item: Json) -> Json:
     """Return a lesson as it is printed: its quotations have their days in this machine's time zone."""
+    quotations = []
     for one in item["quotations"]:
-        one["date"] = f"{times.local(datetime.fromisoformat(one.pop('time'))):%Y-%m-%d}"
-    return item
+        date = f"{times.local(datetime.fromisoformat(one['time'])):%Y-%m-%d}"
+        quotations.append({"content": one["content"], "session_id": one["session_id"], "date": date})
+    return item | {"quotations": quotations}
 
 
 def _as_text(item: Json, most_quotations: int | None = None) -> str:

@@ -8,10 +8,10 @@ from trinitas.cli import quiet
 from trinitas.cli.common import counted, json_option, ns_option, say, say_json
 from trinitas.cli.stores import db_option, opened
 from trinitas.hooks import state
-from trinitas.learning import payoff
-from trinitas.learning.payoff import Payoff, Told
 from trinitas.orchestrator import pipeline
 from trinitas.results import shapes
+from trinitas.sessions import payoff
+from trinitas.sessions.payoff import Payoff, Told
 
 MOST_LISTED = 5
 
@@ -24,7 +24,7 @@ def report(ns: str | None, db: str | None, as_json: bool) -> None:
     """Say whether lessons pay here: how many were learnt, told and said again, and at what cost."""
     with opened(db, ns, embeddings="off") as stores:
         memory, lessons = stores.memory, stores.with_personal("command_lessons", {})
-        found = payoff.of(memory.store, lessons, stores.use("command_learning"))
+        found = payoff.of(lessons, stores.use("command_learning"), payoff.logged(memory.store, memory.ns))
         unused = quiet.quiet_memories(stores)
         has_stopped = memory.settings.pipeline not in (None, "noop") and pipeline.has_given_up(memory)
     if as_json:

@@ -32,33 +32,42 @@ def update(
 
     Raises `Conflict` unless the memory still has the values in `expected`.
     """
+    with store.write() as tx:
+        return update_in(store, tx, id, fields, expected)
+
+
+def update_in(
+    store: ScopedStore,
+    tx: Transaction,
+    id: str,
+    fields: dict[str, Any],
+    expected: dict[str, Any] | None = None,
+) -> Record:
+    """As `update`, as a part of a larger write."""
     given_ns = fields.get("ns")
     fields = _checked(store, fields)
-    with store.write() as tx:
-        old = lookup.find(tx, id)
-        writing.check_may_change(old, store.scope)
-        if expected:
-            check_unchanged(tx, old, expected)
-        if given_ns == old.ns:  # a person who sends the team's `global` back does not mean their own
-            del fields["ns"]
-        if fields.get("superseded_by") == lookup.ELSEWHERE:  # sent back as it was read
-            del fields["superseded_by"]
-        if fields.get("superseded_by"):
-            fields["superseded_by"] = _checked_successor(tx, old, fields["superseded_by"])
-        if "ns" in fields:
-            _move_notes(store, tx, old, fields["ns"])
-        changes, checker = _with_implied_changes(old, fields), mirror_checks.Checker(store, tx)
-        if "details" in changes and isinstance(changes["content"], str):  # its new text is of today's code
-            reworded = replace(old, content=changes["content"], details={})
-            changes["details"] = staleness.anchored_to_checkout(store, reworded)
-            changes["details"] |= checker.details_after_edit(old, changes["content"])
-            changes["details"] |= {
-                key: old.details[key] for key in listing.KEPT_BY_AN_EDIT if key in old.details
-            }
-        if "when" in changes:
-            type, details = changes.get("type", old.type), changes.get("details", old.details)
-            changes["type"], changes["details"] = listing.with_when(type, details, changes.pop("when"))
-        return checker.check(writing.edit(tx, old, store.settings, by=store.scope, **changes))[0]
+    old = lookup.find(tx, id)
+    writing.check_may_change(old, store.scope)
+    if expected:
+        check_unchanged(tx, old, expected)
+    if given_ns == old.ns:  # a person who sends the team's `global` back does not mean their own
+        del fields["ns"]
+    if fields.get("superseded_by") == lookup.ELSEWHERE:  # sent back as it was read
+        del fields["superseded_by"]
+    if fields.get("superseded_by"):
+        fields["superseded_by"] = _checked_successor(tx, old, fields["superseded_by"])
+    if "ns" in fields:
+        _move_notes(store, tx, old, fields["ns"])
+    changes, checker = _with_implied_changes(old, fields), mirror_checks.Checker(store, tx)
+    if "details" in changes and isinstance(changes["content"], str):  # its new text is of today's code
+        reworded = replace(old, content=changes["content"], details={})
+        changes["details"] = staleness.anchored_to_checkout(store, reworded)
+        changes["details"] |= checker.details_after_edit(old, changes["content"])
+        changes["details"] |= {key: old.details[key] for key in listing.KEPT_BY_AN_EDIT if key in old.details}
+    if "when" in changes:
+        type, details = changes.get("type", old.type), changes.get("details", old.details)
+        changes["type"], changes["details"] = listing.with_when(type, details, changes.pop("when"))
+    return checker.check(writing.edit(tx, old, store.settings, by=store.scope, **changes))[0]
 
 
 def check_unchanged(tx: Transaction, record: Record, expected: dict[str, Any]) -> None:

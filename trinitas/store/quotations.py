@@ -5,7 +5,7 @@ from datetime import datetime
 
 from trinitas import times
 from trinitas.store.database import Transaction
-from trinitas.store.links import SUPPORTS
+from trinitas.store.links import DERIVED_FROM, SUPPORTS
 
 _OF_THE_USER = "relation = ? AND key = source AND author = 'user' AND superseded_by IS NULL"
 
@@ -26,3 +26,24 @@ def of_lesson(tx: Transaction, lesson: int) -> list[int]:
         SELECT key FROM links CROSS JOIN memories WHERE target = ? AND {_OF_THE_USER} ORDER BY created_at, key
     """
     return tx.column(query, (lesson, SUPPORTS))
+
+
+def of_lessons(tx: Transaction, lessons: Sequence[int]) -> dict[int, list[int]]:
+    """The keys of these lessons' quotations, newest first."""
+    query = f"""
+        SELECT target, key FROM links CROSS JOIN memories WHERE target IN ? AND {_OF_THE_USER}
+        ORDER BY created_at DESC, key DESC
+    """
+    found: dict[int, list[int]] = {}
+    for lesson, key in tx.rows(query, (lessons, SUPPORTS)):
+        found.setdefault(lesson, []).append(key)
+    return found
+
+
+def messages(tx: Transaction, quotations: Sequence[int]) -> dict[int, str]:
+    """The id of the message that each quotation is from, if that is still stored and in sight."""
+    query = """
+        SELECT source, id, ns FROM links CROSS JOIN memories
+        WHERE source IN ? AND relation = ? AND key = target
+    """
+    return {key: id for key, id, ns in tx.rows(query, (quotations, DERIVED_FROM)) if tx.sees(ns)}

@@ -3,28 +3,24 @@
 They are never listed. The gate holds them to the token's scope, read-only mode and the audit log.
 """
 
-from pathlib import PurePosixPath
 from typing import Literal
 
 import msgspec
 
 from protocol.registry import Effect
-from trinitas import authors, times
-from trinitas.errors import InvalidInput
+from trinitas import authors
 from trinitas.memory import Memory
-from trinitas.memory.lessons import choices, evidence, listing, promotion
-from trinitas.memory.lessons.listing import Lesson
+from trinitas.memory.lessons import choices, descriptions, listing
 from trinitas.mirrors import parts
 from trinitas.mirrors.copies import Copy
 from trinitas.reasoning.checklists import Kind
-from trinitas.reasoning.distilling import Distiller, Layer, backlog, costs
+from trinitas.reasoning.distilling import Distiller, Layer, costs
 from trinitas.reasoning.perspectives import Depth
 from trinitas.reasoning.reviews import Reviews
 from trinitas.records import COMMIT, SESSION
-from trinitas.results import bylines, shapes
+from trinitas.results import shapes
 from trinitas.results.budget import Json
-from trinitas.store import memories, namespaces, sources
-from trinitas.store.database import Transaction
+from trinitas.store import memories, sources
 from trinitas.store.filters import Filter
 from trinitas.tools import review, tidy
 from trinitas.tools.toolset import OK, Limit, Ns, Tags, Toolset
@@ -74,31 +70,7 @@ def command_lessons(memory: Memory, ns: Ns = None, id: str | None = None) -> Jso
     named = choices.starting_with(store, id, ns) if id is not None else None
     with store.read() as tx:
         here = Filter(namespaces=store.scope.to_search(ns), archived=None)
-        found = listing.find(tx, here) if named is None else named
-        return {"items": [_described(memory, tx, one) for one in found]}
-
-
-def _described(memory: Memory, tx: Transaction, lesson: Lesson) -> Json:
-    """Return a lesson as JSON, with its quotations, the latest first."""
-    record = lesson.record
-    return {
-        "id": record.id,
-        "ns": record.ns,
-        "content": record.content,
-        "when": str(lesson.trigger),
-        "part": lesson.part,
-        "sessions": lesson.sessions,
-        "by": None if lesson.is_asked_for_by(memory.scope) else bylines.of(record),
-        "enforced": bool(record.details.get(listing.ENFORCED)),
-        "shared": bool(record.details.get(listing.SHARED)),
-        "promoted": lesson.promoted_to,
-        "removed": record.archived,
-        "version": record.version,
-        "quotations": [
-            {"content": one.content, "time": times.iso(one.created_at), "session_id": one.session_id}
-            for one in evidence.of_lesson(tx, record)[::-1]
-        ],
-    }
+        return {"items": descriptions.of(store, tx, listing.find(tx, here) if named is None else named)}
 
 
 @toolset.tool(Effect.SETS)
@@ -111,9 +83,8 @@ def command_edit_lesson(
     part: str | None = None,
 ) -> Json:
     """Change a lesson's wording, moment or place. Only the caller can tell whether `part` exists."""
-    if part and (PurePosixPath(part).is_absolute() or ".." in PurePosixPath(part).parts):
-        raise InvalidInput("part must be a folder's path from the project's root.")
-    choices.edit(memory.store, choices.named(memory.store, id), content, when, ns, part)
+    change = choices.Change(content=content, when=when, ns=ns, part=part)
+    choices.change(memory.store, choices.named(memory.store, id).record.id, change)
     return OK
 
 
@@ -122,15 +93,15 @@ def command_mark_lesson(
     memory: Memory, id: str, mark: Literal["removed", "shared", "enforced"], is_on: bool
 ) -> Json:
     """Remove, share or enforce a lesson, or undo that."""
-    setters = {"removed": choices.set_removed, "shared": choices.set_shared, "enforced": choices.set_enforced}
-    setters[mark](memory.store, choices.named(memory.store, id), is_on)
+    change = msgspec.convert({mark: is_on}, choices.Change)
+    choices.change(memory.store, choices.named(memory.store, id).record.id, change)
     return OK
 
 
 @toolset.tool(Effect.SETS)
 def command_promoted(memory: Memory, id: str, copied_to: str) -> Json:
     """Note the instruction file that a lesson was copied to."""
-    promotion.mark(memory.store, id, copied_to)
+    choices.change(memory.store, id, choices.Change(promoted=copied_to))
     return OK
 
 
@@ -139,14 +110,7 @@ def command_learning(memory: Memory, counts_calls: bool = False) -> Json:
     """Say what learning lessons has cost and has yet to read, or else how many calls that will take."""
     if counts_calls:
         return {"calls_left": Distiller(memory).calls_left()}
-    with memory.store.read() as tx:  # costs stay under the names that they had before a merge
-        spent = [costs.of(tx, name) for name in {memory.ns, *namespaces.assigned_to(tx, memory.ns)}]
-    return {
-        "ns": memory.ns,
-        "unread_messages": backlog.of(memory.store).messages,
-        "learning_calls": sum(one.calls for one in spent),
-        "learning_tokens": sum(one.tokens for one in spent),
-    }
+    return costs.of_learning(memory.store)
 
 
 @toolset.tool(Effect.ADDS)

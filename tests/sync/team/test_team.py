@@ -16,7 +16,6 @@ from tests.sync.team.teams import exchange, files, publish, root, shared
 from trinitas import InvalidInput, Memory, NotFound
 from trinitas.memory import conflicts, personas
 from trinitas.memory.lessons import choices
-from trinitas.memory.lessons.listing import Lesson
 from trinitas.reasoning.distilling import Distiller
 from trinitas.results import bylines
 from trinitas.sync import settling
@@ -119,7 +118,7 @@ def test_a_lesson_goes_once_it_is_shared_and_names_its_author(clones):
     git(root(one), "config", "user.name", "Ann Lee <ann@example.invalid>")
     id = one.capture("Never push on Fridays.", "rule").id
     assert publish(one).left_out == {"unshared_lessons": 1}
-    choices.set_shared(one.store, Lesson(one.get(id)), True)
+    choices.change(one.store, id, choices.Change(shared=True))
     exchange(one, two)
     assert "example" not in str(files(one))
     told = under("From the repository's files", briefing(caller(two)))

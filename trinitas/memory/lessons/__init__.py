@@ -13,6 +13,7 @@ it out of searches and lists.
 | `triggers.py` | When a lesson applies. |
 | `evidence.py` | Which words are the user's own, and storing quotations of them. |
 | `support.py` | What happens to a lesson when its evidence goes, and the other way round. |
+| `descriptions.py` | A lesson with its quotations, as JSON. |
 | `choices.py` | What the user decides: editing, removing, sharing and enforcing. |
 | `promotion.py` | Copying lessons into `AGENTS.md` or `CLAUDE.md`. |
 """

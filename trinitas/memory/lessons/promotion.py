@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from trinitas import authors, redaction, times
+from trinitas import redaction
 from trinitas.errors import Conflict, InvalidInput
-from trinitas.memory import lookup, writing
-from trinitas.memory.lessons import listing, triggers
+from trinitas.memory.lessons import choices, listing, triggers
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.results.budget import Json
 from trinitas.store.filters import Filter
@@ -32,22 +31,29 @@ class Proposal(NamedTuple):
 
     file: Path
     lessons: list[Json]
-    before: bytes
+    before: bytes | None
+    """None if there is no such file yet."""
     after: bytes
     diff: str
+    name: str
+    """The file's path, from the project's root if it is inside that."""
 
 
 def propose(store: ScopedStore, lessons: Sequence[Json], file: Path | None) -> Proposal:
     """Work out how to add the lessons that a file lacks. The default is the project's instruction file.
 
-    Each lesson has its `content`, `when` and `part`.
+    The lessons are as `descriptions.of` gives them.
     """
+    project = store.scope.project
+    for lesson in lessons:
+        choices.check_in_force(lesson["id"], lesson["removed"])
     if file is None:
-        if store.scope.project is None:
+        if project is None:
             raise InvalidInput("This folder is in no project. Name the file with --file.")
-        candidates = [store.scope.project.root / name for name in FILES]
+        candidates = [project.root / name for name in FILES]
         file = next(filter(Path.exists, candidates), candidates[0])
-    before = file.read_bytes() if file.exists() else b""
+    file, existing = file.absolute(), _read(file)
+    before = existing or b""
     codec = _CODECS_BY_MARK.get(before[:2]) or json.detect_encoding(before).removesuffix("-sig")
     try:
         text = before.decode(codec)
@@ -64,28 +70,38 @@ def propose(store: ScopedStore, lessons: Sequence[Json], file: Path | None) -> P
     name = os.path.realpath(file)  # so that the user sees where a link leads
     diff = difflib.unified_diff(text.splitlines(), "".join(new).splitlines(), name, name, lineterm="")
     shown = "\n".join(diff).encode(errors="replace").decode()
-    return Proposal(file.absolute(), list(adding.values()), before, after, shown)
+    short = file.relative_to(project.root) if project and file.is_relative_to(project.root) else file
+    return Proposal(file, list(adding.values()), existing, after, shown, short.as_posix())
 
 
-def write(proposal: Proposal) -> None:
+def write(store: ScopedStore, proposal: Proposal) -> None:
     """Write the file. Raise `Conflict` if it has changed since the proposal."""
+    store.scope.check_writable()
     file = proposal.file
-    if (file.read_bytes() if file.exists() else b"") != proposal.before:
+    if _read(file) != proposal.before:
         raise Conflict(f"{file} has changed since the diff, so nothing was written. Run it again.")
     # In place, to keep its links and permissions. It grows first, so that a full disk loses no text.
     with file.open("ab") as end:
-        end.write(proposal.after[len(proposal.before) :])
+        end.write(proposal.after[len(proposal.before or b"") :])
     with file.open("r+b") as whole:
         whole.write(proposal.after)
 
 
-def mark(store: ScopedStore, id: str, file: str) -> None:
-    """Note the file that a lesson was copied to, unless the lesson is a teammate's."""
-    with store.write() as tx:
-        old = lookup.find(tx, id)
-        if old.author == "repository" or authors.is_own(old, store.scope):
-            promoted = {listing.PROMOTED: {"file": file, "at": times.iso(times.now())}}
-            writing.edit(tx, old, store.settings, details=old.details | promoted)
+def check_unchanged(written: Proposal) -> None:
+    """Raise `Conflict` unless a file is as `write` left it."""
+    if _read(written.file) != written.after:
+        raise Conflict(f"{written.name} has changed since, so it was left alone. Delete the line there.")
+
+
+def take_back(written: Proposal) -> None:
+    """Give a file the bytes that it had before `write`, or delete one that was new."""
+    check_unchanged(written)
+    if written.before is None:
+        written.file.resolve().unlink()  # a link that led nowhere stays
+        return
+    with written.file.open("r+b") as whole:
+        whole.write(written.before)
+        whole.truncate()
 
 
 def files_by_lesson(store: ScopedStore) -> dict[str, str]:
@@ -96,6 +112,10 @@ def files_by_lesson(store: ScopedStore) -> dict[str, str]:
             for one in listing.find(tx, Filter.in_any_state())
             if one.promoted_to
         }
+
+
+def _read(file: Path) -> bytes | None:
+    return file.read_bytes() if file.exists() else None
 
 
 def _line_for(lesson: Json) -> str:
