@@ -10,13 +10,18 @@ from trinitas import Memory
 
 _PROGRAM = """
 import pathlib, sys
-data = b"".join(file.read_bytes().lower() for file in pathlib.Path(sys.argv[1]).rglob("*") if file.is_file())
+def read(file):
+    if file.suffix != ".zst":
+        return file.read_bytes()
+    from trinitas.files.compressed import zstd
+    return zstd.decompress(file.read_bytes())
+data = b"".join(read(file).lower() for file in pathlib.Path(sys.argv[1]).rglob("*") if file.is_file())
 print(*(word for word in sys.argv[2:] if word.encode().lower() in data))
 """
 
 
 def traces(folder, *words):
-    """The words that any file under a folder has. Reading them in this process would drop SQLite's locks."""
+    """The words that any file under a folder has, packed or not. Reading here would drop SQLite's locks."""
     return subprocess.check_output([sys.executable, "-c", _PROGRAM, folder, *words], text=True).split()
 
 

@@ -33,7 +33,12 @@ def test_a_backup_is_whole_while_a_server_writes(server, tmp_path):
     folder = back_up(tmp_path / "safe")
     stop.set()
     writer.join()
-    assert sorted(path.name for path in folder.iterdir()) == ["audit.jsonl", "manifest.json", "memory.db"]
+    assert {path.name for path in folder.iterdir()} == {
+        "audit.jsonl",
+        "manifest.json",
+        "memory.db.zst",
+        "ids.zst",
+    }
     assert run("restore", folder, "--db", "other.db").returncode == 0
     with Memory("other.db") as copy:
         assert all(copy.get(id) for id in before)
@@ -60,7 +65,7 @@ def test_a_restore_under_a_running_server_keeps_what_it_replaces(model, server):
 def test_a_damaged_backup_is_refused_and_a_damaged_store_is_kept(home):
     run("remember", "precious")
     good, bad = back_up(), back_up()
-    (bad / "memory.db").write_bytes((bad / "memory.db").read_bytes()[:-100])
+    (bad / "memory.db.zst").write_bytes((bad / "memory.db.zst").read_bytes()[:-100])
     assert "damaged since" in run("restore", bad).stderr
     assert f"Did you mean {bad}" in run("restore", good.parent).stderr
 

@@ -125,7 +125,7 @@ def test_forget_names_the_backups_that_hold_the_text_and_can_purge_them(memory, 
 def test_a_damaged_backup_is_not_passed_off_as_purged(memory):
     id = memory.capture("The walrus is ill.").id
     folder = Path(run("backup").stdout.strip())
-    with (folder / "memory.db").open("ab") as file:
+    with (folder / "memory.db.zst").open("ab") as file:
         file.write(b"\0" * 4096)
     done = run("forget", id, "--purge-backups")
     assert done.returncode == 1

@@ -162,8 +162,8 @@ def check_job(kind, steps, folder, number):
     if kind in ("learn", "hook"):
         check_session(kind, steps, folder, number)
     for backup in folder.glob("backups/[!.]*") if kind == "backup" else ():
-        digest = hashlib.sha256((backup / "memory.db").read_bytes()).hexdigest()
-        assert digest == json.loads((backup / "manifest.json").read_bytes())["sha256"]["memory.db"]
+        digest = hashlib.sha256((backup / "memory.db.zst").read_bytes()).hexdigest()
+        assert digest == json.loads((backup / "manifest.json").read_bytes())["sha256"]["memory.db.zst"]
     for backup in folder.glob("*.bak") if kind == "migration" else ():
         check_integrity(backup)
         backup.unlink()

@@ -1,4 +1,4 @@
-"""Backups: a folder with the database, the audit log, the list of projects and a manifest of digests."""
+"""Backups: a folder with the compressed database, the audit log, the list of projects and a manifest."""
 
 import contextlib
 import shutil
@@ -17,11 +17,11 @@ from trinitas.files.private_files import atomic_write, make_folder
 from trinitas.files.text_files import path_digest
 from trinitas.git import registry
 from trinitas.memory import personas
-from trinitas.memory.forgetting.backup_purging import Forgettings, Found
+from trinitas.memory.forgetting.backup_purging import Forgettings, Found, ids_in
 from trinitas.settings import Settings
 from trinitas.store import backups, ledger, memories, meta, sources, tombstone_files
 from trinitas.store.backends import backend_for
-from trinitas.store.backups import DATABASE, MANIFEST, Manifest, usual_folder
+from trinitas.store.backups import DATABASE, MANIFEST, PURGE_DRAFT, Manifest, usual_folder
 from trinitas.store.database import NO_LIMIT, DamagedStore
 
 AUDIT_LOG = "audit.jsonl"
@@ -51,6 +51,10 @@ def back_up(settings: Settings, parent: Path | None = None, label: str = "trinit
             count = backend_for(draft / DATABASE).verify()
         except DamagedStore as error:
             raise DamagedStore(str(error).replace(str(draft / DATABASE), str(settings.db_path))) from None
+        with backend_for(draft / DATABASE).read_copy() as copy:
+            ids, known = ids_in(copy), sources.every_tombstone(copy)  # those of older releases too
+        backups.pack(draft / DATABASE, draft / backups.PACKED)
+        (draft / DATABASE).unlink()
         for suffix, log in audit.files(settings).items():
             with contextlib.suppress(FileNotFoundError):
                 _copy(log, draft / f"{AUDIT_LOG}{suffix}")
@@ -59,9 +63,9 @@ def back_up(settings: Settings, parent: Path | None = None, label: str = "trinit
         digests = {file.name: backups.digest(file) for file in sorted(draft.iterdir())}
         manifest = Manifest(1, times.iso(times.now()), count, digests)
         backups.write_manifest(draft, manifest)
+        backups.write_ids(draft, ids)  # a restore does not need it, so the manifest leaves it out
         backups.remember_folder(settings, final.parent)
-        with backend_for(draft / DATABASE).read_copy() as copy:  # it has those of older releases too
-            tombstone_files.add(tombstone_files.beside(settings.db_path), sources.every_tombstone(copy))
+        tombstone_files.add(tombstone_files.beside(settings.db_path), known)
     return final, manifest
 
 
@@ -73,7 +77,7 @@ def restore(settings: Settings, folder: Path, *, revive: bool = False) -> Restor
     make_folder(live.parent)
     with tempfile.TemporaryDirectory(prefix=".restore-", dir=live.parent) as scratch:
         staged = Path(scratch, DATABASE)
-        _copy(folder / DATABASE, staged)
+        backups.unpack(backups.database_in(folder), staged)
         backend_for(staged).verify()
         kept_out, known = _apply_forgettings(settings, folder, staged, revive)
         _tell_next_sync(live, staged, revive)
@@ -141,17 +145,23 @@ def keep_daily(settings: Settings) -> None:
     # Several stores may share one folder of backups.
     label = f"{backups.DAILY}-{path_digest(settings.db_path, 6)}"
     with contextlib.suppress(TimeoutError), backups.lock(settings, timeout=0):
-        for abandoned in parent.glob(f".{label}-*"):
+        for abandoned in (*parent.glob(f".{label}-*"), *parent.glob(f"{PURGE_DRAFT}*")):
             shutil.rmtree(abandoned, ignore_errors=True)
-        # One that is dated in the future was made by a wrong clock. It does not count, and is dropped first.
-        earlier = sorted(parent.glob(f"{label}-*"), key=lambda folder: (_age(folder) >= 0, folder.name))
-        if any(0 <= _age(folder) < DAY_SECONDS for folder in earlier):
+        earlier = list(parent.glob(f"{label}-*"))
+        if any(_age(folder) < DAY_SECONDS and _counts(folder) for folder in earlier):
             return
+        earlier.sort(key=lambda folder: (_counts(folder), folder.name))
         if shutil.disk_usage(parent).free < 3 * settings.db_path.stat().st_size:
             raise StoreError(f"The disk of {parent} has too little room for the daily backup.")
         back_up(settings, parent, label)
         for old in earlier[: max(len(earlier) + 1 - (settings.backups or 1), 0)]:
             shutil.rmtree(old)
+
+
+def _counts(folder: Path) -> bool:
+    """Whether a daily backup is worth its place. One that is damaged, or dated by a wrong clock, is not."""
+    manifest = backups.read_manifest(folder)
+    return _age(folder) >= 0 and bool(manifest and backups.is_intact(backups.database_in(folder), manifest))
 
 
 def _refuse_postgres(settings: Settings) -> None:
@@ -204,7 +214,7 @@ def _checked_manifest(folder: Path) -> Manifest:
         inner = sorted(path.parent for path in folder.glob(f"[!.]*/{MANIFEST}"))
         hint = f" Did you mean {inner[-1]}?" if inner else " Name a folder that `trinitas backup` made."
         raise InvalidInput(f"{folder} is not a backup: it has no readable {MANIFEST}.{hint}")
-    for name in {DATABASE, *manifest.sha256}:
+    for name in {backups.database_in(folder).name, *manifest.sha256}:
         file = folder / Path(name).name
         if not backups.is_intact(file, manifest):
             raise InvalidInput(

@@ -3,18 +3,30 @@
 import contextlib
 import hashlib
 import os
+import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 
+from trinitas.errors import StoreError
 from trinitas.files import text_files
+from trinitas.files.compressed import zstd
 from trinitas.files.private_files import atomic_write, make_folder, open_private
 from trinitas.settings import Settings
 
+PACKED = "memory.db.zst"
+"""A backup's database, compressed with Zstandard."""
 DATABASE = "memory.db"
+"""The same unpacked, which is how versions 0.1 and 0.2 left it."""
+IDS = "ids.zst"
+"""The ids of a packed database's memories and runs, so that `forget` need not unpack it to look for one."""
 MANIFEST = "manifest.json"
 DAILY, BEFORE_RESTORE = "daily", "before-restore"
 """How the names start of the backups that Trinitas makes by itself."""
+PURGE_DRAFT = ".purge-"
+"""How the name starts of a folder in which a backup is unpacked or purged."""
+_USUAL_COMPRESSION = 4
 _OTHER_FOLDERS = "backup-folders"
 """A file in the data folder with a line for each folder that a user has named for a backup."""
 
@@ -68,7 +80,7 @@ def databases(settings: Settings) -> list[Path]:
     live = settings.db_path
     found = [file for file in live.parent.glob("*.format*.bak") if file.name.startswith(f"{live.name}.")]
     for parent in folders(settings):
-        found += [folder / DATABASE for folder in inside(parent)]
+        found += map(database_in, inside(parent))
     found += [folder / live.name for folder in usual_folder(settings).glob("damaged-*")]
     return sorted(file for file in set(found) if file.is_file() and not file.samefile(live))
 
@@ -78,6 +90,57 @@ def inside(folder: Path) -> list[Path]:
     return sorted(
         manifest.parent for name in (MANIFEST, f"[!.]*/{MANIFEST}") for manifest in folder.glob(name)
     )
+
+
+def database_in(folder: Path) -> Path:
+    """The database of a backup, packed or not. An unpacked copy that a user has left beside it is not it."""
+    manifest = read_manifest(folder)
+    is_packed = PACKED in manifest.sha256 if manifest else (folder / PACKED).exists()
+    return folder / (PACKED if is_packed else DATABASE)
+
+
+def pack(database: Path, packed: Path) -> None:
+    """Compress a database, and check that it unpacks to the same bytes."""
+    options: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1}
+    with (
+        database.open("rb") as plain,
+        atomic_write(packed) as file,
+        zstd.ZstdFile(file, "w", options=options) as packing,
+    ):
+        shutil.copyfileobj(plain, packing)
+    with contextlib.suppress(zstd.ZstdError, EOFError), zstd.ZstdFile(packed) as unpacked:
+        if hashlib.file_digest(unpacked, "sha256").hexdigest() == digest(database):
+            return
+    raise StoreError(f"{packed} does not read back as it was written. Check its disk.")
+
+
+def unpack(database: Path, copy: Path) -> None:
+    """Make a plain copy of a backup's database."""
+    opened = zstd.ZstdFile(database) if database.name == PACKED else database.open("rb")
+    try:
+        with opened, atomic_write(copy, durable=False) as file:
+            shutil.copyfileobj(opened, file)
+    except (zstd.ZstdError, EOFError):
+        raise StoreError(f"{database} is damaged.") from None
+
+
+def unpacked_bytes(database: Path) -> int:
+    """About how large `unpack` would make it."""
+    return database.stat().st_size * (_USUAL_COMPRESSION if database.name == PACKED else 1)
+
+
+def write_ids(folder: Path, ids: Iterable[str]) -> None:
+    """Write or replace a backup's list of ids."""
+    with atomic_write(folder / IDS) as file:
+        file.write(zstd.compress(msgspec.json.encode(list(ids))))
+
+
+def may_hold(folder: Path, ids: Iterable[str]) -> bool:
+    """Whether a packed backup has any of these memories or runs, or its list of them cannot be read."""
+    try:
+        return not set(ids).isdisjoint(msgspec.json.decode(zstd.decompress((folder / IDS).read_bytes())))
+    except (OSError, zstd.ZstdError, msgspec.DecodeError):
+        return True
 
 
 def read_manifest(folder: Path) -> Manifest | None:

@@ -27,6 +27,7 @@ from trinitas.store.sources import Tombstone
 LOCK_SECONDS = 60
 MOST_BYTES_AT_ONCE = 500 * 10**6
 """Purging rewrites each backup. If they are larger together, a server does that in the background."""
+_IN_A_FOLDER = (backups.PACKED, backups.DATABASE)
 
 
 class Forgettings:
@@ -73,13 +74,14 @@ class Forgettings:
         return (None, sources.of_id(id)) in self._stamps
 
     def _turns_before_cut_offs(self, copy: Transaction) -> set[int]:
-        """The keys of the turns in forgotten sessions. Those that had lapsed before may have no tombstone."""
+        """The keys of the events in forgotten sessions. Those that had lapsed may have no tombstone."""
         keys: set[int] = set()
         for ns, session_id in sessions.matching(copy, Filter.in_any_state()):
             through = tombstones.cut_off_in(self._stamps.get((None, sources.of_session(session_id, ns))))
             if through and (None, sources.of_mark(session_id, tombstones.READ)) not in self._stamps:
-                turns = Filter.in_any_state([ns], session_id=session_id, turns=True, until=through)
-                keys.update(memories.keys(copy, turns))
+                before = Filter.in_any_state([ns], session_id=session_id, until=through)
+                for events in (replace(before, turns=True), replace(before, activity=True)):
+                    keys.update(memories.keys(copy, events))
         return keys
 
 
@@ -112,20 +114,26 @@ def holding(settings: Settings, ids: Sequence[str], run_ids: Sequence[str]) -> l
     """The backups' databases that hold any of these. One that cannot be read may do so, and is listed too."""
     if not (ids or run_ids):
         return []
-    found = []
-    for file in backups.databases(settings):
-        with contextlib.suppress(StoreError), backend_for(file).read_copy() as copy:
-            has_runs = any(runs.is_taken(copy, id) for id in run_ids)
-            if not (has_runs or memories.keys(copy, Filter.in_any_state(ids=ids))):
-                continue
-        found.append(file)
-    return found
+    return [file for file in backups.databases(settings) if _may_hold(file, [*ids, *run_ids])]
+
+
+def _may_hold(file: Path, ids: list[str]) -> bool:
+    if file.name == backups.PACKED:
+        return backups.may_hold(file.parent, ids)
+    with contextlib.suppress(StoreError), backend_for(file).read_copy() as copy:
+        return not set(ids).isdisjoint(ids_in(copy))
+    return True
+
+
+def ids_in(copy: Transaction) -> list[str]:
+    """The ids of the memories and runs in a copy of a store."""
+    return copy.column("SELECT id FROM memories UNION ALL SELECT id FROM runs")
 
 
 def to_purge_now(settings: Settings, holders: list[Path]) -> list[Path]:
     """Return the automatic ones among some backups' databases, unless they are left to `purge_in_steps`."""
     automatic = [file for file in holders if backups.is_automatic(file)]
-    if sum(file.stat().st_size for file in automatic) <= MOST_BYTES_AT_ONCE:
+    if sum(map(backups.unpacked_bytes, automatic)) <= MOST_BYTES_AT_ONCE:
         return automatic
     with contextlib.suppress(OSError):  # they are listed as holding the text
         (settings.db_path.parent / f"{_due_prefix(settings)}{os.urandom(4).hex()}").touch(0o600)
@@ -158,12 +166,12 @@ def purge(store: ScopedStore, files: list[Path]) -> tuple[list[Path], list[Path]
     purged, failed = [], []
     for file in files:
         try:
-            with backups.lock(store.settings, LOCK_SECONDS):
-                with store.read() as tx, backend_for(file).read_copy() as copy:
+            with backups.lock(store.settings, LOCK_SECONDS), _readable(store.settings, file) as plain:
+                with store.read() as tx, backend_for(plain).read_copy() as copy:
                     forgettings = Forgettings(_known(store.settings, tx), functools.partial(_is_in, tx))
                     found = forgettings.found_in(copy)
                 if found.keys or found.run_ids:
-                    _replace_with_purged(file, found, forgettings)
+                    _replace_with_purged(file, plain, found, forgettings)
                     purged.append(file)
         except (StoreError, OSError):
             if file.exists():  # a daily backup may just have been dropped
@@ -177,7 +185,8 @@ def note_tombstones(store: ScopedStore, files: Sequence[Path]) -> None:
         return
     with store.read() as tx:
         known = sources.every_tombstone(tx)
-    for file in (store.settings.db_path, *(file for file in files if file.name == backups.DATABASE)):
+    in_folders = (file.with_name(backups.DATABASE) for file in files if file.name in _IN_A_FOLDER)
+    for file in (store.settings.db_path, *in_folders):
         with contextlib.suppress(OSError), _keeping_age(file):
             tombstone_files.add(tombstone_files.beside(file), known)
 
@@ -190,28 +199,47 @@ def _is_in(tx: Transaction, id: str) -> bool:
     return memories.namespace_of(tx, id) is not None or runs.is_taken(tx, id)
 
 
-def _replace_with_purged(file: Path, found: Found, forgettings: Forgettings) -> None:
+@contextlib.contextmanager
+def _readable(settings: Settings, file: Path) -> Iterator[Path]:
+    """Yield a backup's database, or if it is packed, a copy in the data folder. Its own may be read-only."""
+    if file.name != backups.PACKED:
+        yield file
+        return
+    with _scratch_folder(backups.usual_folder(settings)) as scratch:
+        backups.unpack(file, Path(scratch, backups.DATABASE))
+        yield Path(scratch, backups.DATABASE)
+
+
+def _replace_with_purged(file: Path, plain: Path, found: Found, forgettings: Forgettings) -> None:
     """Purge a copy of the file and then put it in place, so that the backup is whole at every moment."""
-    manifest = backups.read_manifest(file.parent) if file.name == backups.DATABASE else None
+    manifest = backups.read_manifest(file.parent) if file.name in _IN_A_FOLDER else None
     if file.suffix != ".bak" and not (manifest and backups.is_intact(file, manifest)):
         raise StoreError(f"{file} is damaged.")  # a new digest would hide that
     with _keeping_age(file), _scratch_folder(file.parent) as scratch:
-        draft = Path(shutil.copy(file, scratch))
+        draft = Path(shutil.copy(file, scratch)) if plain == file else plain
         with backend_for(draft).edit_copy() as copy:
             found.erase(copy)
             forgettings.add_to(copy)
+            ids = ids_in(copy)
         count = backend_for(draft).verify()
+        if plain != file:
+            draft = Path(scratch, file.name)
+            backups.pack(plain, draft)
         if manifest:
             digests = manifest.sha256 | {file.name: backups.digest(draft)}
             updated = replace(manifest, memories=count, sha256=digests, before_purge=backups.digest(file))
             backups.write_manifest(file.parent, updated)
         draft.replace(file)
+        if plain != file:  # last, so that it never lacks an id that the database has
+            backups.write_ids(file.parent, ids)
 
 
 def _scratch_folder(parent: Path) -> tempfile.TemporaryDirectory[str]:
-    for abandoned in parent.glob(".purge-*"):  # a purge that was killed leaves a copy with the text
+    for abandoned in parent.glob(
+        f"{backups.PURGE_DRAFT}*"
+    ):  # a purge that was killed leaves a copy with the text
         shutil.rmtree(abandoned, ignore_errors=True)
-    return tempfile.TemporaryDirectory(prefix=".purge-", dir=parent)
+    return tempfile.TemporaryDirectory(prefix=backups.PURGE_DRAFT, dir=parent)
 
 
 @contextlib.contextmanager
