@@ -21,6 +21,7 @@ from tests.repositories import git, repository
 from trinitas import Distiller, Memory, Minds, Reasoner, Reviews
 from trinitas.access import Access
 from trinitas.events.event import Batch, Event
+from trinitas.files.compressed import zstd
 from trinitas.minds.descriptions import describe_some
 from trinitas.sessions import recording
 from trinitas.store import audit_lines, ledger, migrations
@@ -171,8 +172,9 @@ def main(sample):
             memory.reindex()
         run("export", sample / "export.ndjson")
         backup = back_up_without_paths(Path(scratch))
-        shutil.copytree(backup, sample, ignore=shutil.ignore_patterns("memory.db"), dirs_exist_ok=True)
-        (sample / "memory.db.gz").write_bytes(gzip.compress((backup / "memory.db").read_bytes()))
+        shutil.copytree(backup, sample, dirs_exist_ok=True)
+        database = zstd.decompress((backup / "memory.db.zst").read_bytes())
+        (sample / "memory.db.gz").write_bytes(gzip.compress(database))  # as the earlier samples have it
         shutil.copytree(".trinitas/memories", sample / "team")
         sync_with_another_machine(sample / "synced")
 
