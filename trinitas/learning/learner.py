@@ -151,7 +151,10 @@ class Learner:
                 self._hold_repository(self._outbox, parcel, found, ns, made)
                 return
             if found.git_folder:
-                self._import(repository.commits(found.root, self._commits_to_skip(ns, made)), ns)
+                logged = repository.log(found.root)
+                self._import(repository.unknown(logged, self._commits_to_skip(ns, made)), ns)
+                if not self._dry_run:
+                    repository.add_files(self._store, ns, logged)
             self._learn_files(found, ns, repository.documents(found.root) if found.git_folder else {})
         except GitFailed as error:
             self._learned.failures.append(f"{found.root}: {error}")
@@ -169,7 +172,7 @@ class Learner:
         known, parcel.copies = set(there["commits"]), msgspec.convert(there["copies"], list[Copy])
         if self._store.settings.capture == "all" or self._learned.left_out or outbox.report.forgotten:
             known.update(str(commit.details.get("commit") or commit.content) for commit in made)
-        commits = (commit for _, commit in repository.commits(found.root, known))
+        commits = (commit for _, commit in repository.unknown(repository.log(found.root), known))
         is_main = found.branch in {*MAIN_BRANCHES, found.default_branch} - {None}
         outbox.add(parcel, [*commits, *repository.committed_parts(found.root, is_main)], importer)
         self._learned.add(importer.outcome)

@@ -2,49 +2,93 @@
 
 import contextlib
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from trinitas import redaction, times
 from trinitas.errors import InvalidInput
-from trinitas.events import commands
+from trinitas.events import commands, commits
 from trinitas.exchange.items import ImportedRecord, foreign
 from trinitas.git import runner
 from trinitas.memory import writing
+from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import copies, places
 from trinitas.mirrors.copies import Copy
 from trinitas.mirrors.parts import Files, Unreadable
-from trinitas.records import COMMIT
+from trinitas.records import COMMIT, Record
 from trinitas.redaction import masking, private_sections
-from trinitas.store import sources
+from trinitas.search import markers
+from trinitas.store import memories, sources
+from trinitas.store.filters import Filter
 
 MOST_COMMITS = 2000
 MOST_FILES_IN_A_COMMIT = 50
+MOST_RENAMES_IN_A_COMMIT = 1000
 LONGEST_MESSAGE = 4000
+_AROUND_A_COMMAND = timedelta(seconds=commits.SECONDS_APART)
 
 
-def commits(root: Path, known: set[str]) -> Iterator[tuple[str, ImportedRecord]]:
-    """Yield the newest commits of the checked-out branch, except those whose hash or message is `known`."""
+def log(root: Path) -> list[ImportedRecord]:
+    """Return the newest commits of the checked-out branch, oldest first."""
     # The oldest commit of a shallow clone seems to have added every file.
     is_whole = runner.run(root, "rev-parse", "--is-shallow-repository").strip() != "true"
-    for entry in reversed(_log(root, "%H%x1f%aI%x1f%an%x1f%B%x1f", with_first_files=is_whole)):
+    # To compare files that were moved and also changed, git needs their old contents.
+    files = ("--name-status", "-M100%" if runner.is_partial_clone(root) else "-M")
+    found = []
+    for entry in reversed(_log(root, "%H%x1f%aI%x1f%an%x1f%B%x1f", files, with_first_files=is_whole)):
         fields = entry.split("\x1f")
         if len(fields) != 5:  # its message has one of our separators
             continue
-        sha, time, author, message, files = fields
-        if sha[:7] in known or author.endswith("[bot]"):
-            continue
+        sha, time, author, message, listed = fields
         message = commands.without_trailers(message)
         text = masking.shortened(message, LONGEST_MESSAGE)
-        if text and text not in known:
-            paths = [path for path in files.splitlines() if path][:MOST_FILES_IN_A_COMMIT]
+        if text and not author.endswith("[bot]"):
+            changes = [line.split("\t")[1:] for line in listed.splitlines() if line]
+            paths = [path for change in changes for path in change][:MOST_FILES_IN_A_COMMIT]
+            renames = [change[::-1] for change in changes if len(change) == 2][:MOST_RENAMES_IN_A_COMMIT]
             # Not named by its hash, which a rebase changes.
             name = f"{time} {author} {redaction.cut(private_sections.for_naming(message), LONGEST_MESSAGE)}"
-            details = {"commit": sha[:7]}
-            commit = foreign(
-                "git", name, _time_in(time), type=COMMIT, content=text, refs=paths, details=details
+            details = {"commit": sha[:7]} | ({markers.RENAMED: dict(renames)} if renames else {})
+            found.append(
+                foreign("git", name, _time_in(time), type=COMMIT, content=text, refs=paths, details=details)
             )
-            yield f"commit {sha[:7]}", commit
+    return found
+
+
+def unknown(logged: list[ImportedRecord], known: set[str]) -> Iterator[tuple[str, ImportedRecord]]:
+    """Yield some commits, except those whose hash or message is `known`."""
+    for one in logged:
+        if known.isdisjoint((one.record.details["commit"], one.record.content)):
+            yield f"commit {one.record.details['commit']}", one
+
+
+def add_files(store: ScopedStore, ns: str, logged: list[ImportedRecord]) -> None:
+    """Give the stored commits the files and renames that the log has for them. A transcript names none."""
+    by_name: dict[str, list[Record]] = {}
+    for one in logged:
+        for name in (one.record.details["commit"], one.record.content):
+            by_name.setdefault(name, []).append(one.record)
+
+    def completed(old: Record) -> Record:
+        same = by_name.get(str(old.details.get("commit") or old.content), [])
+        if "commit" not in old.details:  # many commits may have one message
+            same = [one for one in same if abs(one.created_at - old.created_at) <= _AROUND_A_COMMAND]
+        git = min(same, key=lambda one: abs(one.created_at - old.created_at), default=None)
+        if git is None:
+            return old
+        renames = {name: value for name, value in git.details.items() if name == markers.RENAMED}
+        return replace(old, refs=old.refs or git.refs, details=renames | old.details)
+
+    with store.read() as tx:
+        stored = memories.stream_newest(tx, Filter.in_any_state([ns], types=(COMMIT,)))
+        lacking = [one.key for one in stored if not one.is_curated and completed(one) != one]
+    if lacking:
+        with store.write(bulk=True, within=ns) as tx:
+            for old in memories.by_keys(tx, lacking):
+                with contextlib.suppress(InvalidInput):  # a path may be too long for a ref
+                    writing.overwrite(tx, old, writing.prepare(completed(old), store.settings))
 
 
 def documents(root: Path) -> dict[str, datetime | None]:
@@ -69,7 +113,7 @@ def committed_parts(root: Path, is_main: bool) -> Iterator[ImportedRecord]:
 def _times_of_last_commits(root: Path) -> dict[str, str]:
     """Return when each unmodified file was last committed. Its time on disk may be that of the clone."""
     found: dict[str, str] = {}
-    for entry in reversed(_log(root, "%aI%x1f")):
+    for entry in reversed(_log(root, "%aI%x1f", ("--name-only", "--no-renames"))):
         time, _, files = entry.partition("\x1f")
         found |= dict.fromkeys(files.splitlines(), time)
     for path in runner.run(root, "ls-files", "-z", "--modified").split("\0"):
@@ -77,18 +121,18 @@ def _times_of_last_commits(root: Path) -> dict[str, str]:
     return found
 
 
-def _log(root: Path, layout: str, *, with_first_files: bool = True) -> list[str]:
+def _log(root: Path, layout: str, files: tuple[str, ...], *, with_first_files: bool = True) -> list[str]:
     """Return the latest commits, newest first, each in this layout and followed by its files."""
     if not runner.run(root, "rev-list", "--all", "-n1"):
         return []
     options = ("--no-merges", "--no-show-signature", "--encoding=UTF-8", f"-n{MOST_COMMITS}")
-    log = ("log", *options, f"--format=%x1e{layout}")
+    command = ("log", *options, f"--format=%x1e{layout}")
     try:
-        text = runner.run(root, "-c", f"log.showRoot={with_first_files}", *log, "--no-renames", "--name-only")
+        text = runner.run(root, "-c", f"log.showRoot={with_first_files}", *command, *files)
     except runner.GitFailed:
         if not runner.is_partial_clone(root):
             raise
-        text = runner.run(root, *log)  # it lacks the old trees, which name the files
+        text = runner.run(root, *command)  # it lacks the old trees, which name the files
     return text.split("\x1e")[1:]
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import cast, get_args
 
 from trinitas import times
-from trinitas.git import project
 from trinitas.memory import (
     answers,
     branch_names,
@@ -19,16 +18,16 @@ from trinitas.memory import (
     staleness,
     validation,
 )
+from trinitas.memory.file_past import FilePast
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Detail, Hit, Mode, Results
-from trinitas.search import markers, ranking
-from trinitas.store import memories, minds, namespaces
+from trinitas.search import ranking
+from trinitas.store import memories, minds
 from trinitas.store.database import NO_LIMIT, Namespaces
 from trinitas.store.filters import Filter
 from trinitas.text.query import Query, parse
 from trinitas.times import When
 
-MOST_ABOUT_A_FILE = 5000
 MOST_FAINT = 5
 DEPTHS = (1, 4, 30)
 """How many hits are read for each that is wanted: at first, and if too many are gone from their files."""
@@ -137,14 +136,8 @@ def namespaces_to_search(store: ScopedStore, ns: str | None) -> Namespaces:
 
 
 def keys_about_file(store: ScopedStore, file: str, within: Namespaces) -> list[int]:
-    """The keys of the memories that name a file. Its path may be absolute, or lack its leading folders."""
-    path = validation.text(file, "file", validation.LONGEST_LABEL).strip()
-    if store.scope.project:
-        root = str(store.scope.project.root)
-        path = project.path_from(root, path, root) or path
+    """The keys of the memories that are about a file, by any path that `FilePast` takes."""
     with store.read() as tx:
-        numbers = namespaces.numbers(tx, within)
-        terms = (markers.of_file(path), markers.of_read(path))
-        keys = [key for term in terms for key in tx.keywords.keys_with([term], numbers, MOST_ABOUT_A_FILE)]
-        # A marker stands for the file's name alone, so each memory is read to compare the folders too.
-        return [key for key in keys for one in memories.by_keys(tx, [key]) if markers.names_file(one, path)]
+        file_past = FilePast(tx, store.scope, file, within)
+        keys = file_past.candidates(with_reads=True).keys or ()
+        return [key for key in keys for one in memories.by_keys(tx, [key]) if file_past.has(one)]

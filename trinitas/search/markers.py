@@ -4,11 +4,13 @@ import re
 import zlib
 from collections.abc import Iterator
 
-from trinitas.records import FIX, READ, Record
+from trinitas.records import COMMIT, FIX, READ, Record
 
 NO_LONGER_IN_FORCE = ("done", "cancelled", "superseded", "deprecated", "rejected")
 SCRIPTED = "_scripted"
 """The term of all that came of one-shot runs."""
+RENAMED = "renamed"
+"""The key in a commit's `details` for the former path of each file that it moved, by its new path."""
 MOST_FILES = 200
 _READ_FOR_FILES = 20_000
 _FILE_IN_TEXT = (
@@ -27,6 +29,11 @@ def of_read(path: str) -> str:
     return f"{of_file(path)}r"
 
 
+def of_rename(path: str) -> str:
+    """Return the term of the commits that moved a file to this name."""
+    return f"{of_file(path)}m"
+
+
 def of_error(signature: str) -> str:
     """Return the term of the fixes for an error."""
     return f"_error{signature}"
@@ -36,15 +43,24 @@ def of_record(record: Record) -> list[str]:
     """Return the markers that a memory is indexed under."""
     marker = of_read if record.type == READ and record.is_activity else of_file
     terms = list(dict.fromkeys(map(marker, files_of(record))))[:MOST_FILES]
+    if renames := renames_in(record):
+        terms = list(dict.fromkeys([*terms, *map(of_file, renames), *map(of_rename, renames)]))
     errors = record.details.get("errors") if record.type == FIX else None
     if isinstance(errors, list):
         terms += [of_error(error) for error in errors if re.fullmatch("[0-9a-f]{8}", str(error))]
     return [*terms, SCRIPTED] if record.is_scripted else terms
 
 
+def renames_in(record: Record) -> dict[str, str]:
+    """Return the former path of each file that a commit moved, by its new path."""
+    renames = record.details.get(RENAMED) if record.type == COMMIT else None
+    return {new: str(old) for new, old in renames.items()} if isinstance(renames, dict) else {}
+
+
 def files_of(record: Record) -> Iterator[str]:
     """Yield the files that a memory is about: its refs, and for a written note those that its text names."""
     yield from files_in_refs(record.refs)
+    yield from renames_in(record)
     if record.is_curated:
         yield from files_in_text(f"{record.title or ''} {record.content[:_READ_FOR_FILES]}")
 
@@ -62,10 +78,15 @@ def files_in_text(text: str) -> list[str]:
     return [path.removeprefix("./") for path in re.findall(_FILE_IN_TEXT, text)]
 
 
-def names_file(record: Record, path: str) -> bool:
-    """Return whether a memory is about a file. Either of the two paths may lack its leading folders."""
+def names_file(record: Record, path: str, *, is_whole: bool = False) -> bool:
+    """Return whether a memory is about a file. A note may leave out its leading folders.
+
+    So may `path`, unless it `is_whole`: known to start at the project's root.
+    """
     wanted = "/" + path.replace("\\", "/").removeprefix("./").lstrip("/")
-    named = (f"/{one.lstrip('/')}" for one in files_of(record))
-    if record.is_curated:
-        return any(wanted.endswith(one) or one.endswith(wanted) for one in named)
-    return any(one.endswith(wanted) for one in named)  # activity has whole paths from the project's root
+    for file in files_of(record):
+        named, is_absolute = "/" + file.lstrip("/"), re.match(r"[/~]|[A-Za-z]:/", file)
+        is_it = named.endswith(wanted) if is_absolute or not is_whole else named == wanted
+        if is_it or (record.is_curated and wanted.endswith(named)):
+            return True
+    return False

@@ -1,5 +1,6 @@
 """What is worth saying when an agent opens a file, or when a command fails."""
 
+import functools
 from collections.abc import Collection
 
 from trinitas.events import failures
@@ -21,11 +22,12 @@ def about_file(
     """Return the unseen notes on a file: pinned ones, decisions and known traps first, then the newest."""
     keys = tx.keywords.curated_with([markers.of_file(path)], namespaces.numbers(tx, within), MOST_READ)
     found = memories.newest(tx, Filter(namespaces=within, keys=keys))
-    naming = (checker.current(one) for one in found if one.id not in seen and markers.names_file(one, path))
+    names_it = functools.partial(markers.names_file, path=path, is_whole=True)
+    naming = (checker.current(one) for one in found if one.id not in seen and names_it(one))
     notes = [
         one
         for one in statuses.in_force(filter(None, naming))
-        if one.status not in markers.NO_LONGER_IN_FORCE and markers.names_file(one, path)
+        if one.status not in markers.NO_LONGER_IN_FORCE and names_it(one)
     ]
     notes.sort(key=lambda one: one.type == INSTRUCTION)  # the hook may drop these
     notes.sort(key=lambda one: not (one.pinned or one.is_decision or one.type == TRAP))

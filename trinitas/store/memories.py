@@ -226,6 +226,13 @@ def newest_refs(tx: Transaction, wanted: Filter, limit: int) -> list[tuple[str, 
     return [(ns, times.from_ms(time), msgspec.json.decode(refs)) for ns, time, refs in rows]
 
 
+def any_with_ref(tx: Transaction, wanted: Filter, ref: str) -> bool:
+    """Whether a memory that passes a filter has just this ref."""
+    where, values = wanted.sql(tx)
+    query = f"SELECT 1 FROM memories WHERE {where} AND replace(refs, ?, '') <> refs LIMIT 1"
+    return bool(tx.value(query, (*values, msgspec.json.encode(ref).decode())))
+
+
 def statuses(tx: Transaction, wanted: Filter) -> list[tuple[Position, str | None]]:
     """The position and the status of each memory that passes a filter on types, newest first."""
     where, values = wanted.sql(tx)

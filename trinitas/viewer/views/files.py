@@ -2,18 +2,15 @@
 
 import contextlib
 
-from msgspec.structs import replace
-
 from trinitas import times
 from trinitas.memory import Memory, validation
 from trinitas.memory.digesting import session_log
+from trinitas.memory.file_past import FilePast
 from trinitas.memory.mirror_checks import Checker
-from trinitas.memory.searching import MOST_ABOUT_A_FILE
 from trinitas.records import COMMIT, EDIT, SESSION, Page, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
-from trinitas.search import markers
-from trinitas.store import memories, namespaces, sessions
+from trinitas.store import memories, sessions
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.viewer.views.common import card, clipped, one_by_one, page_of
@@ -47,18 +44,15 @@ def files(memory: Memory, ns: str | None = None) -> Json:
 
 def file(memory: Memory, path: str, ns: str | None = None, cursor: str | None = None) -> Json:
     """Return the notes about a file, and a page of its edits, commits and fixes, newest first."""
-    path = validation.text(path, "path", validation.LONGEST_LABEL).strip()
     within = memory.scope.to_list(ns)
-    term = [markers.of_file(path)]
     with memory.store.read() as tx:
-        numbers = namespaces.numbers(tx, within)
-        wanted = Filter(namespaces=within, keys=tx.keywords.keys_with(term, numbers, MOST_ABOUT_A_FILE))
-        with contextlib.closing(memories.stream_newest(tx, wanted, before=Page.position(cursor))) as records:
-            events = (one for one in records if _is_event(one) and markers.names_file(one, path))
+        past = FilePast(tx, memory.scope, validation.text(path, "path", validation.LONGEST_LABEL), within)
+        records = memories.stream_newest(tx, past.candidates(), before=Page.position(cursor))
+        with contextlib.closing(records):
+            events = (one for one in records if _is_event(one) and past.has(one))
             page = page_of(events, lambda event: _event(tx, event))
-        curated = replace(wanted, keys=tx.keywords.curated_with(term, numbers, MOST_ABOUT_A_FILE))
-        candidates = Checker(memory.store, tx).stream_newest(curated, MAX_NOTES)
-        notes = [card(one) for one in candidates if one.is_curated and markers.names_file(one, path)]
+        candidates = Checker(memory.store, tx).stream_newest(past.note_candidates(), MAX_NOTES)
+        notes = [card(one) for one in candidates if one.is_curated and past.has(one)]
     return page | {"notes": notes}
 
 
