@@ -19,6 +19,7 @@ from trinitas.memory import (
     staleness,
     writing,
 )
+from trinitas.memory.digesting import digests
 from trinitas.memory.lessons import listing
 from trinitas.memory.lessons.triggers import WHEN
 from trinitas.memory.scoped_store import ScopedStore
@@ -107,6 +108,7 @@ def store_once(
             record = writing.insert(tx, draft)
         if outdated and outdated.id != record.id:
             record = writing.supersede(tx, outdated, record, store.settings)
+    digests.follow_replacement(store, outdated, record)
     return Saved(id=record.id, duplicate=duplicate is not None, redacted=draft.redacted), record
 
 

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from trinitas import redaction, times
 from trinitas.errors import Conflict, InvalidInput
 from trinitas.memory import lookup, mirror_checks, staleness, validation, writing
+from trinitas.memory.digesting import digests
 from trinitas.memory.lessons import listing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors.copies import Copy
-from trinitas.records import Record, Role
+from trinitas.records import COMMIT, SESSION, Record, Role
 from trinitas.redaction import private_sections
 from trinitas.store import links, memories
 from trinitas.store.database import Transaction
@@ -33,7 +34,10 @@ def update(
     Raises `Conflict` unless the memory still has the values in `expected`.
     """
     with store.write() as tx:
-        return update_in(store, tx, id, fields, expected)
+        old = lookup.find(tx, id)
+        new = update_in(store, tx, id, fields, expected)
+    digests.follow_edit(store, old, new)
+    return new
 
 
 def update_in(
@@ -169,6 +173,8 @@ def _with_implied_changes(old: Record, fields: dict[str, Any]) -> dict[str, Any]
         validation.one_of(fields["role"], "role", get_args(Role))
     if old.type == "task" and old.title == old.content and fields.get("title"):
         return {"content": fields["title"]} | fields
+    if old.is_activity or old.type in (SESSION, COMMIT):  # its details say what happened, in any words
+        return fields
     if old.type != "task" and fields.get("content", old.content) != old.content:
         return fields | {"details": {}}  # a handoff's or decision's fields would contradict the new text
     return fields

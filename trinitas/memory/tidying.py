@@ -6,6 +6,7 @@ from typing import Any
 
 from trinitas.errors import InvalidInput
 from trinitas.memory import capturing, conflicts, editing, later_notes, lookup, staleness, validation, writing
+from trinitas.memory.digesting import digests
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Concern, Marked, Record, Saved
 from trinitas.search import markers
@@ -92,7 +93,9 @@ def replace(
         editing.check_unchanged(tx, old, expected or {})
         if old.id == new.id:
             raise InvalidInput("by leads back to this memory. Name one that replaces it.")
-        return Saved(id=writing.supersede(tx, old, new, store.settings).id)
+        writing.supersede(tx, old, new, store.settings)
+    digests.follow_replacement(store, old, new)
+    return Saved(id=new.id)
 
 
 def _refs_that_hold(store: ScopedStore, record: Record) -> list[str]:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from trinitas import times
 from trinitas.memory import branch_names, lookup, mirror_checks, searching, validation
+from trinitas.memory.digesting import digests
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMMIT, PLAN, READ, SESSION, Ongoing, Page, Record
 from trinitas.store import memories, sessions
@@ -34,7 +35,11 @@ def events(
             found = list(itertools.islice(_worth_listing(records, wanted), limit + 1))
         if is_overview and (wanted.until or wanted.branches):
             found = _with_sessions_that_ran(tx, wanted, found, limit + 1)
-    return Page(found[:limit][::-1], has_more=len(found) > limit, note=note)
+        told = [
+            digests.within(tx, one, wanted.since, wanted.until) if one.type == SESSION else one
+            for one in reversed(found[:limit])
+        ]
+    return Page(told, has_more=len(found) > limit, note=note)
 
 
 def _worth_listing(records: Iterator[Record], wanted: Filter) -> Iterator[Record]:

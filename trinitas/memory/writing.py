@@ -11,12 +11,13 @@ from trinitas import authors, redaction, times
 from trinitas.errors import Forbidden, InvalidInput
 from trinitas.memory import layers, shared_edits, validation
 from trinitas.memory.lessons import listing
-from trinitas.records import RULE_TYPES, Record
+from trinitas.records import FIX, QUOTATION, RULE_TYPES, SESSION, Record
 from trinitas.redaction import private_sections
 from trinitas.search import indexing
 from trinitas.settings import Settings
 from trinitas.store import distilled, history, links, memories, minds, pairs
 from trinitas.store.database import Transaction
+from trinitas.store.filters import Filter
 
 _ID_LETTERS = b"abcdefghijklmnopqrstuvwxyz234567" * 8
 _OPTIONAL_NAMES = ("agent_id", "session_id", "speaker", "status")
@@ -131,6 +132,12 @@ def edit(
     new = overwrite(tx, old, draft._replace(record=next_version))
     if with_distilled:
         retire_distilled(tx, old, new, settings)
+        if new.archived and not old.archived:
+            _silence_distilled(tx, new)
+        if old.archived and not new.archived:
+            _restore_distilled(tx, new, settings)
+        if old.superseded_by and not new.superseded_by and new.content == old.content:
+            _reinstate_distilled(tx, old, settings)
     return new
 
 
@@ -175,10 +182,57 @@ def retire_distilled(tx: Transaction, old: Record, new: Record, settings: Settin
         return
     successor = new.superseded_by or new.id
     outdated = [item for item in layers.made_from(tx, old) if item.id != successor]
+    outdated = [item for item in outdated if not layers.outlasts(item, old, new)]
     for item in outdated:
-        edit(tx, item, settings, with_distilled=False, superseded_by=successor)
+        _set_successor(tx, item, successor, settings)
     layers.reopen(tx, [item.key for item in outdated])
     distilled.unmark(tx, [old.key])
+
+
+def _reinstate_distilled(tx: Transaction, superseded: Record, settings: Settings) -> None:
+    """Bring back what was retired when a memory was superseded."""
+    for item in layers.made_from(tx, superseded, superseded=True):
+        if item.superseded_by == superseded.superseded_by:
+            _set_successor(tx, item, _later_persona(tx, item), settings)
+
+
+def _silence_distilled(tx: Transaction, source: Record) -> None:
+    """Archive what was made from a memory, and note why. What somebody has archived by itself stays so."""
+    silenced = [
+        item
+        for item in layers.made_from(tx, source)
+        if item.type != QUOTATION  # it is always archived, and `evidence.of_lesson` looks at its message
+        and (not item.archived or links.targets_of(tx, [item.key], links.SILENCED_WITH))
+    ]
+    for item in silenced:
+        links.add(tx, item.key, source.key, links.SILENCED_WITH)
+        overwrite(tx, item, analysed(replace(item, archived=True)))
+    layers.reopen(tx, [item.key for item in silenced])
+
+
+def _restore_distilled(tx: Transaction, source: Record, settings: Settings) -> None:
+    """Restore what was archived with a memory, unless another of its sources is still archived."""
+    silenced = memories.by_keys(tx, links.sources_of(tx, source.key, links.SILENCED_WITH))
+    links.remove_to(tx, source.key, links.SILENCED_WITH)
+    links.remove_from(tx, source.key, links.SILENCED_WITH)
+    for item in silenced:
+        if not links.targets_of(tx, [item.key], links.SILENCED_WITH):
+            successor = item.superseded_by or _later_persona(tx, item)
+            restored = overwrite(tx, item, analysed(replace(item, archived=False)))
+            _set_successor(tx, restored, successor, settings)
+
+
+def _later_persona(tx: Transaction, item: Record) -> str | None:
+    """The id of the persona that has taken the place of one that was out of force, if any has."""
+    current = Filter(namespaces=[item.ns], types=("persona",)).own(item)
+    return next((one.id for one in memories.newest(tx, current, 1)), None) if item.type == "persona" else None
+
+
+def _set_successor(tx: Transaction, item: Record, successor: str | None, settings: Settings) -> None:
+    if item.type in (SESSION, FIX) and item.version == 1:  # it is soon written again, and keeps no history
+        overwrite(tx, item, analysed(replace(item, superseded_by=successor)))
+    else:
+        edit(tx, item, settings, with_distilled=False, superseded_by=successor)
 
 
 def overwrite(tx: Transaction, old: Record, draft: Draft) -> Record:

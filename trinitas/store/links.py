@@ -8,6 +8,8 @@ from trinitas.store.filters import Filter
 
 DERIVED_FROM = "derived_from"
 NOTE_ON = "note_on"
+SILENCED_WITH = "silenced_with"
+"""From a memory to an archived one that it was made from. It is archived until that one is restored."""
 SUPERSEDES = "supersedes"
 SUPPORTS = "quoted_for"
 """From a quotation to its lesson."""
@@ -34,9 +36,12 @@ def remove_to(tx: Transaction, target: int, relation: str) -> None:
     tx.execute("DELETE FROM links WHERE target = ? AND relation = ?", (target, relation))
 
 
-def remove_from(tx: Transaction, source: int) -> None:
-    """Delete every link that starts at a memory."""
-    tx.execute("DELETE FROM links WHERE source = ?", (source,))
+def remove_from(tx: Transaction, source: int, relation: str | None = None) -> None:
+    """Delete every link that starts at a memory, or those of one relation."""
+    if relation:
+        tx.execute("DELETE FROM links WHERE source = ? AND relation = ?", (source, relation))
+    else:
+        tx.execute("DELETE FROM links WHERE source = ?", (source,))
 
 
 def of(tx: Transaction, key: int, wanted: Filter = _ANY, *, only_earlier: bool = False) -> list[Link]:

@@ -7,10 +7,12 @@ import msgspec
 
 from trinitas.errors import InvalidInput, NotFound
 from trinitas.memory import Memory
-from trinitas.records import Recalled, Record
+from trinitas.memory.lessons import evidence
+from trinitas.records import QUOTATION, RULE_TYPES, Recalled, Record
 from trinitas.results import brief, bylines, shapes
 from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, json_tokens, shrink
 from trinitas.store import memories
+from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.store.links import DERIVED_FROM
 
@@ -93,14 +95,21 @@ def _read_history(memory: Memory, id: str, before: int | None, budget: int) -> t
 
 
 def _links_of(memory: Memory, record: Record) -> list[Json]:
-    """A memory's links. Each shows a few words of another memory, so it says who those are from."""
+    """A memory's links. Each shows a few words of another, unless that is silenced, and says whose."""
     links = memory.links(record.id)
     linked = Filter.in_any_state(ids=[link.id for link in links])
     with memory.store.read() as tx:
-        by_id = (
-            {other.id: bylines.field(other) for other in memories.stream_newest(tx, linked)} if links else {}
-        )
+        by_id = {
+            other.id: bylines.field(other) | ({"title": ""} if _is_silenced(tx, other, record) else {})
+            for other in (memories.stream_newest(tx, linked) if links else ())
+        }
     return [msgspec.to_builtins(link) | by_id.get(link.id, {}) for link in links]
+
+
+def _is_silenced(tx: Transaction, other: Record, linked_from: Record) -> bool:
+    if other.type == QUOTATION and linked_from.type in RULE_TYPES:  # every quotation is archived
+        return other not in evidence.of_lesson(tx, linked_from)
+    return other.archived
 
 
 def _read_part(memory: Memory, record: Record, part: Part, budget: int) -> tuple[Json, list[str]]:

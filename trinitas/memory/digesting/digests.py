@@ -8,6 +8,7 @@ import contextlib
 import re
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -20,10 +21,11 @@ from trinitas.memory.digesting import fixes, prose, session_log
 from trinitas.memory.digesting.session_log import Exchange
 from trinitas.memory.lessons import evidence
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import COMMAND, COMMIT, EDIT, PLAN, SCRIPTED, SESSION, Forgotten, Record
+from trinitas.records import COMMAND, COMMIT, EDIT, PLAN, SCRIPTED, SESSION, Forgotten, Ongoing, Record
 from trinitas.results import shapes
-from trinitas.store import sources
+from trinitas.store import memories, sources
 from trinitas.store.database import Transaction
+from trinitas.store.filters import Filter
 from trinitas.text import structure
 
 MOST_COMMITS = 4
@@ -31,6 +33,7 @@ MOST_FILES = 5
 MOST_REFS = 30
 RECENT_EVENTS = 12
 LONGEST_OUTCOME = 300
+NOTHING_OF_NOTE = "Nothing of note happened in this period."
 
 _OPENS_REQUEST = r"(?m)(^\$|&&|;) (gh pr|glab mr) create\b"
 _REQUEST_NUMBER = r"(?:/pull/|/merge_requests/|\bPR #)(\d+)"
@@ -43,7 +46,7 @@ def refresh(store: ScopedStore, ns: str, session_id: str) -> None:
         events = session_log.read(tx, ns, session_id)
         fixes.store_fixes(store, tx, events)
         _store_digest(store, tx, events)
-    evidence.confirm_noted(store, events)
+    evidence.confirm_noted(store, list(filter(session_log.may_quote, events)))
 
 
 def rewrite(store: ScopedStore, outcome: Forgotten) -> None:
@@ -54,42 +57,89 @@ def rewrite(store: ScopedStore, outcome: Forgotten) -> None:
             refresh(store, ns, session_id)
 
 
-def _store_digest(store: ScopedStore, tx: Transaction, events: list[Record]) -> None:
-    exchanges = session_log.exchanges(events)
-    has_work = any(event.type in (EDIT, COMMIT, PLAN) for event in events)
-    asking = [exchange for exchange in exchanges if session_log.names_a_subject(exchange.prompt)]
-    if not (has_work or asking):  # a throwaway
-        return
-    changes = Counter(path for event in events if event.type == EDIT for path in event.refs)
-    files = [path for path, _ in changes.most_common(MOST_REFS)]
+def follow_edit(store: ScopedStore, old: Record, new: Record) -> None:
+    """Write a session's digest and fixes again, if an edit has changed what they may say of it.
 
-    digest = _Digest()
-    results = _results(exchanges)
-    answered, later = _requests(exchanges, asking or exchanges[:1], results[-1])
-    digest.add_requests(answered, store.scope)
-    digest.add_plan([event for event in events if event.type == PLAN])
-    digest.add_results(results)
-    digest.add_requests(later, store.scope, are_later=True)
-    digest.add_commits([event for event in events if event.type == COMMIT])
-    digest.add_pull_request(events)
-    digest.add("Changed", prose.file_names(files, MOST_FILES), [])
-    digest.add_open_ends(events, exchanges)
+    The edit has already retired those that quote the memory, so a failure here tells nothing wrong.
+    """
+    is_of_a_session = old.is_turn or old.is_activity or old.type == SESSION
+    before, after = ((one.content, one.archived, one.superseded_by) for one in (old, new))
+    if not (old.session_id and is_of_a_session) or before == after:
+        return
+    with contextlib.suppress(Forbidden, StoreError):
+        with store.read() as tx:
+            digest = Filter.in_any_state([old.ns], session_id=old.session_id, types=(SESSION,))
+            owner = next(iter(memories.newest(tx, digest, 1)), old)
+        refresh(store.scoped(token_name=owner.token_name, client=owner.client), old.ns, old.session_id)
+
+
+def follow_replacement(store: ScopedStore, old: Record | None, successor: Record) -> None:
+    """As `follow_edit`, if a memory has been superseded."""
+    if old:
+        follow_edit(store, old, replace(old, superseded_by=successor.id))
+
+
+def within(tx: Transaction, digest: Record, since: datetime | None, until: datetime | None) -> Record:
+    """Return a digest as it reads for only a period of its session."""
+    if not (digest.session_id and (since or until)) or session_log.is_reworded(tx, digest):
+        return digest
+    ends_later = until and (digest.ended_at if isinstance(digest, Ongoing) else digest.created_at) > until
+    session = Filter.in_any_state([digest.ns], session_id=digest.session_id)
+    if not (ends_later or (since and memories.oldest(tx, session).created_at < since)):
+        return digest
+    part = _compose(session_log.read(tx, digest.ns, digest.session_id, since=since, until=until), digest)
+    return replace(digest, content=part.text or NOTHING_OF_NOTE, refs=part.files)
+
+
+def _store_digest(store: ScopedStore, tx: Transaction, events: list[Record]) -> None:
+    digest = _compose(events, store.scope)
+    if not digest.lines:
+        return
     # The agent may have gone back to another branch at the end.
     changed_on = [event.branch for event in events if event.type in (EDIT, COMMIT)]
     last = replace(events[-1], branch=changed_on[-1]) if changed_on else events[-1]
     is_scripted = {event.is_scripted for event in events if event.role == "user"} == {True}
-    if digest.lines:
-        session_log.put_derived(
-            store,
-            tx,
-            sources.foreign(SESSION, str(last.session_id)),
-            last,
-            digest.quoted + [event for event in events if event.type == EDIT],
-            type=SESSION,
-            content="\n".join(digest.lines),
-            refs=files,
-            details=shapes.without_empty({"has_work": has_work or None, SCRIPTED: is_scripted or None}),
-        )
+    session_log.put_derived(
+        store,
+        tx,
+        sources.foreign(SESSION, str(last.session_id)),
+        last,
+        digest.quoted,
+        type=SESSION,
+        content=digest.text,
+        refs=digest.files,
+        details=shapes.without_empty({"has_work": _has_work(events) or None, SCRIPTED: is_scripted or None}),
+    )
+
+
+def _compose(every_event: list[Record], writer: authors.Writer) -> "_Digest":
+    """Return the digest of some events. That of a throwaway session has no lines."""
+    digest = _Digest()
+    events = list(filter(session_log.may_quote, every_event))
+    exchanges = session_log.exchanges(every_event)
+    asking = [exchange for exchange in exchanges if session_log.names_a_subject(exchange.prompt)]
+    if not (_has_work(events) or asking):
+        return digest
+    edits = [event for event in events if event.type == EDIT]
+    changes = Counter(path for event in edits for path in event.refs)
+    digest.files = [path for path, _ in changes.most_common(MOST_REFS)]
+
+    # The answer to a silenced request would pass for the answer to another.
+    results = _results([one for one in exchanges if not (asking and one.has_lost_its_prompt)])
+    answered, later = _requests(exchanges, asking or exchanges[:1], results[-1])
+    digest.add_requests(answered, writer)
+    digest.add_plan([event for event in events if event.type == PLAN])
+    digest.add_results(results)
+    digest.add_requests(later, writer, are_later=True)
+    digest.add_commits([event for event in events if event.type == COMMIT])
+    digest.add_pull_request(events)
+    digest.add("Changed", prose.file_names(digest.files, MOST_FILES), edits)
+    digest.add_open_ends(every_event, exchanges)  # a pass counts even if it was silenced
+    return digest
+
+
+def _has_work(events: list[Record]) -> bool:
+    return any(event.type in (EDIT, COMMIT, PLAN) for event in events)
 
 
 class _Digest:
@@ -98,9 +148,14 @@ class _Digest:
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.quoted: list[Record] = []
+        self.files: list[str] = []
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
 
     def add(self, label: str, text: str, quoted: Sequence[Record]) -> None:
-        if text:
+        if text and all(map(session_log.may_quote, quoted)):
             self.lines.append(f"{label}: {text}")
             self.quoted += quoted
 

@@ -33,6 +33,8 @@ def store_fixes(store: ScopedStore, tx: Transaction, events: Sequence[Record]) -
         between = _until_the_error_went(failure, list(later[: found.place]))
         between = _without_undone_edits(between, found.changed)
         remedy, quoted = _remedy(failure, between, passed)
+        if not all(map(session_log.may_quote, [failure, passed, *quoted])):
+            continue
         error = shapes.one_line(" ".join(error_lines(failure)[:2]), 240)
         session_log.put_derived(
             store,
@@ -86,7 +88,8 @@ def _remedy(failure: Record, between: list[Record], passed: Record) -> tuple[str
     text = _how_it_passed(failure, passed, edits, runs)
 
     last_step = max((step.key for step in (*edits, *runs)), default=0)
-    replies = [event for event in between if event.role == "assistant" and event.key < last_step][:3]
+    replies = [event for event in between if event.role == "assistant" and event.key < last_step]
+    replies = list(filter(session_log.may_quote, replies))[:3]
     reason = max(replies, key=lambda reply: len(prose.gist(reply.content, 200)), default=None)
     said = prose.gist(reason.content, 240) if reason else ""
     if reason and said:

@@ -100,8 +100,13 @@ def _gist(text: str) -> list[str]:
 
 
 def of_lesson(tx: Transaction, lesson: Record) -> list[Record]:
-    """Return the quotations of a lesson that the caller may see, oldest first."""
-    return memories.by_keys(tx, quotations.of_lesson(tx, lesson.key))
+    """Return a lesson's quotations that the caller may see, oldest first, but none of a silenced message."""
+
+    def is_silenced(quotation: int) -> bool:
+        messages = links.targets_of(tx, [quotation], links.DERIVED_FROM)
+        return bool(memories.keys(tx, Filter(keys=messages, archived=True, expired=None, superseded=None)))
+
+    return memories.by_keys(tx, [key for key in quotations.of_lesson(tx, lesson.key) if not is_silenced(key)])
 
 
 def add(store: ScopedStore, tx: Transaction, lesson: Record, message: Record, text: str) -> None:
