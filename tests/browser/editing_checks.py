@@ -111,13 +111,33 @@ def test_pinned_and_archived_memories_have_their_lists(memory, visit):
     expect(button(pane(page), "Unpin")).to_be_focused()
     button(pane(go(page, f"memories?id={shelved}")), "Archive").click()
     expect(cards(page)).to_have_count(2)
+    expect(notice(page)).to_contain_text("Out of the way. Archived.")
     expect(cards(choose(page, "Pinned"))).to_contain_text(["Always in mind."])
+    expect(notice(page)).to_be_empty()
     expect(cards(page)).to_have_count(1)
     expect(cards(choose(page, "Archived"))).to_contain_text(["Out of the way."])
-    button(page, "Undo").click()
-    expect(cards(page)).to_have_count(0)
     assert memory.get(kept).pinned
-    assert not memory.get(shelved).archived
+
+
+def test_an_edit_is_undone_and_a_past_version_restored(memory, visit):
+    id = memory.capture("We deploy on Tuesdays. " + "That is the rule. " * 80, title="Deploys").id
+    first = memory.get(id).content
+    page = visit(f"memories?id={id}", "--edit", viewport={"width": 360, "height": 600})
+    start_editing(page).fill("We deploy on Mondays.")
+    button(page, "Save").click()
+    expect(notice(page)).to_contain_text("Deploys Saved.")
+    text, below = pane(page).bounding_box(), page.locator(".notice").bounding_box()
+    assert text["y"] + text["height"] <= below["y"]
+    button(page, "Undo").click()
+    expect(notice(page)).to_contain_text("Deploys Undone.")
+    assert memory.get(id).content == first
+
+    button(page, "Restore version 2").click()
+    expect(pane(page).locator(".content")).to_have_text("We deploy on Mondays.")
+    memory.update(id, content="We deploy on Fridays.")
+    button(page, "Undo").click()
+    expect(notice(page)).to_contain_text("nothing was undone")
+    assert memory.get(id).content == "We deploy on Fridays."
 
 
 def test_forgetting_says_what_goes_and_what_stays(memory, visit):

@@ -16,8 +16,10 @@ def changes_to(id):
         "replace": {"content": "x"},
         "forget": {"confirm": True},
     }
+    changes = {name: arguments | {"id": id} for name, arguments in changes.items()}
+    changes["undo"] = {"receipt": {"edits": [{"id": id, "version": 0, "fields": [], "checksum": 0}]}}
     assert changes.keys() == views.WRITES.keys()
-    return {name: arguments | {"id": id} for name, arguments in changes.items()}
+    return changes
 
 
 def hide_something(memory):

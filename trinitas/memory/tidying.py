@@ -68,11 +68,17 @@ def confirm(store: ScopedStore, id: str) -> Record:
 
 
 def replace(
-    store: ScopedStore, id: str, content: str | None, by: str | None, expected: dict[str, Any] | None = None
+    store: ScopedStore,
+    id: str,
+    content: str | None,
+    by: str | None,
+    expected: dict[str, Any] | None = None,
+    title: str | None = None,
 ) -> Saved:
     """Supersede a memory, either by a new one with this content or by one that exists.
 
-    Raise `Conflict` if it no longer has the `expected` values.
+    A new one keeps the title, unless another or an empty one is given. Raise `Conflict` if the memory no
+    longer has the `expected` values.
     """
     if (content is None) == (by is None):
         raise InvalidInput("To replace a memory, give either its new content or the id of another in by.")
@@ -83,8 +89,16 @@ def replace(
         if content.strip() == old.content.strip():
             raise InvalidInput("content is what the memory says already. If it still holds, confirm it.")
         refs = _refs_that_hold(store, old)
+        if title is None and old.title != old.content:  # a task's title is its text
+            title = old.title
         draft = store.draft(
-            old.ns, content=content, type=old.type, tags=old.tags, refs=refs, importance=old.importance
+            old.ns,
+            content=content,
+            title=title,
+            type=old.type,
+            tags=old.tags,
+            refs=refs,
+            importance=old.importance,
         )
         return capturing.capture(store, draft, id, expected)
     with store.write() as tx:

@@ -1,8 +1,10 @@
 """The one write path. A record is checked and redacted by `prepare`, then stored and indexed by `insert`."""
 
+import contextlib
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -24,6 +26,10 @@ _OPTIONAL_NAMES = ("agent_id", "session_id", "speaker", "status")
 FREE_TEXT = ("content", "title", "tags", "refs", "metadata", "details")
 _WORDS = ("content", "title", "metadata", "role", "speaker")
 _ONE_LINE = ("type", "agent_id", "speaker", "status", "client", "branch")
+
+Journal = list[tuple[Record | None, Record]]
+"""Memories before and after they were written. A new one has nothing before."""
+_journal: ContextVar[Journal | None] = ContextVar("journal", default=None)
 
 
 class Draft(NamedTuple):
@@ -82,6 +88,22 @@ def refuse_secret(value: str | None, argument: str) -> None:
 # Inside the write.
 
 
+@contextlib.contextmanager
+def journalled() -> Iterator[Journal]:
+    """Give a list of what this thread inserts and edits until the block ends."""
+    journal: Journal = []
+    token = _journal.set(journal)
+    try:
+        yield journal
+    finally:
+        _journal.reset(token)
+
+
+def _note(old: Record | None, new: Record) -> None:
+    if (journal := _journal.get()) is not None:
+        journal.append((old, new))
+
+
 def insert(tx: Transaction, draft: Draft, unindexed: list[Draft] | None = None) -> Record:
     """Store and index a new memory.
 
@@ -90,6 +112,7 @@ def insert(tx: Transaction, draft: Draft, unindexed: list[Draft] | None = None) 
     if draft.record.origin != minds.VAULT:
         check_open(tx, draft.record.ns)
     memories.insert(tx, draft.record)
+    _note(None, draft.record)
     if unindexed is None:
         index_all(tx, [draft])
     else:
@@ -130,6 +153,7 @@ def edit(
     history.add(tx, old)
     next_version = signed(old, replace(draft.record, version=old.version + 1, updated_at=now), by)
     new = overwrite(tx, old, draft._replace(record=next_version))
+    _note(old, new)
     if with_distilled:
         retire_distilled(tx, old, new, settings)
         if new.archived and not old.archived:
@@ -141,10 +165,15 @@ def edit(
     return new
 
 
+def has_same_words(one: Record, other: Record) -> bool:
+    """Whether two versions agree in all that their author answers for."""
+    return all(getattr(one, name) == getattr(other, name) for name in _WORDS)
+
+
 def signed(old: Record, new: Record, editor: authors.Writer | None) -> Record:
     """The next version of a memory with its author. Nobody keeps their name on another's words."""
     becomes_a_rule = new.type in RULE_TYPES and old.type not in RULE_TYPES  # it is then told as a wish
-    if not becomes_a_rule and all(getattr(old, name) == getattr(new, name) for name in _WORDS):
+    if not becomes_a_rule and has_same_words(old, new):
         return new
     if editor is None:
         return replace(new, author=authors.least(old.author, "agent"))

@@ -24,6 +24,15 @@ def state(tx: Transaction, one: int, other: int) -> str | None:
     return found
 
 
+def of(tx: Transaction, key: int) -> dict[tuple[int, int], str]:
+    """The states of a note's pairs, by their later and earlier key."""
+    query = """
+        SELECT source, target, relation FROM links WHERE target = ? AND relation IN ?
+        UNION SELECT source, target, relation FROM links WHERE source = ? AND relation IN ?
+    """
+    return {(later, earlier): state for later, earlier, state in tx.rows(query, (key, STATES, key, STATES))}
+
+
 def put(tx: Transaction, later: int, earlier: int, state: str) -> None:
     """Set the order and the state of a pair."""
     tx.execute(f"DELETE FROM links WHERE {_BETWEEN}", _either_way(later, earlier))

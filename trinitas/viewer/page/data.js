@@ -51,7 +51,8 @@ export function usePages(name, values, { keepsLast = false, polls = false, isLiv
     entry.wanted = (entry.pages?.length ?? 0) + 1;
     redraw();
   };
-  return { pages, error, items: pages?.flatMap((page) => page.items ?? []), more: pages?.at(-1).cursor ? more : null };
+  const items = pages?.flatMap((page) => page.items ?? []);
+  return { pages, error, items, more: pages?.at(-1).cursor ? more : null, isLoading: Boolean(entry?.isLoading) };
 }
 
 // Makes a change, and then brings the page up to date, even if the change was refused.

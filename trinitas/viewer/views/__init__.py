@@ -6,7 +6,7 @@ Like a tool, each takes the caller's `Memory` and typed arguments.
 from collections.abc import Callable
 
 from trinitas.results.budget import Json
-from trinitas.viewer.views.edits import confirm, forget, replace, set_status, update
+from trinitas.viewer.views.edits import confirm, forget, replace, set_status, undo, update
 from trinitas.viewer.views.files import file, files
 from trinitas.viewer.views.injections import briefing, injected
 from trinitas.viewer.views.listing import found, overview, periods, revision
@@ -27,4 +27,4 @@ READS = _by_name(
     *(timeline, session, steps, files, file),
     *(injected, briefing, concerns, tasks, reviews),
 )
-WRITES = _by_name(update, set_status, confirm, replace, forget)
+WRITES = _by_name(update, set_status, confirm, replace, forget, undo)

@@ -1,23 +1,58 @@
-"""The views that write. `expected` has the values that the user saw. If one has changed, they answer 409."""
+"""The views that write. `expected` has the values that the user saw. If one has changed, they answer 409.
 
+The page's notice shows two fields of any write's answer: `about` names the memory, and `undo` has the `name`
+and the `values` of the call that takes the change back. `undoable` adds both.
+"""
+
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
-from trinitas.memory import Memory, editing, handoffs_and_decisions, tidying
+from trinitas.errors import InvalidInput
+from trinitas.memory import Memory, editing, handoffs_and_decisions, tidying, undoing
 from trinitas.memory.digesting import digests
+from trinitas.reasoning.canvas import label
 from trinitas.results.budget import Json
 from trinitas.viewer.views.common import in_project
 
 Fields = dict[str, Any]
 
 
+def undoable(view: Callable[..., Json]) -> Callable[..., Json]:
+    """Let a view be undone. It must take a memory's `id`, and change nothing outside the store."""
+
+    @functools.wraps(view)
+    def recording(memory: Memory, id: str, *more: Any, **arguments: Any) -> Json:
+        subject = memory.get(id)
+        with undoing.recorded(in_project(memory, subject.ns).store, subject) as receipt:
+            answer = view(memory, id, *more, **arguments)
+        call = {"name": undo.__name__, "values": {"receipt": receipt}}
+        has_changed = receipt.edits or receipt.verdicts
+        return {"about": label(memory.get(id)), "undo": call if has_changed else None} | answer
+
+    return recording
+
+
+def undo(memory: Memory, receipt: Fields) -> Json:
+    """Take back the change that gave this receipt."""
+    try:
+        done = msgspec.convert(receipt, undoing.Receipt)
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"receipt is not one that a change gave: {error}") from None
+    undoing.undo((_in_project_of(memory, done.edits[0].id) if done.edits else memory).store, done)
+    return {"ok": True}
+
+
+@undoable
 def update(memory: Memory, id: str, fields: Fields, expected: Fields | None = None) -> Json:
     """Set fields of a memory."""
     editing.update(_in_project_of(memory, id).store, id, fields, expected)
     return {"ok": True}
 
 
+@undoable
 def set_status(memory: Memory, id: str, status: str) -> Json:
     """Set the status of a task or a handoff."""
     if memory.get(id).type == "task":
@@ -27,17 +62,26 @@ def set_status(memory: Memory, id: str, status: str) -> Json:
     return {"ok": True}
 
 
+@undoable
 def confirm(memory: Memory, id: str) -> Json:
     """Record that a memory still holds."""
     _in_project_of(memory, id).confirm(id)
     return {"ok": True}
 
 
+@undoable
 def replace(
-    memory: Memory, id: str, content: str | None = None, by: str | None = None, expected: Fields | None = None
+    memory: Memory,
+    id: str,
+    content: str | None = None,
+    title: str | None = None,
+    untitled: bool = False,
+    by: str | None = None,
+    expected: Fields | None = None,
 ) -> Json:
     """Supersede a memory by a new one with this content, or `by` one that exists. Its own text stays."""
-    return {"id": tidying.replace(_in_project_of(memory, id).store, id, content, by, expected).id}
+    title = "" if untitled else title  # an empty argument counts as not given
+    return {"id": tidying.replace(_in_project_of(memory, id).store, id, content, by, expected, title).id}
 
 
 def forget(memory: Memory, id: str, confirm: bool = False, purge_backups: bool = False) -> Json:

@@ -1,6 +1,6 @@
 // The form for editing or replacing a memory. It never saves over a change that the user has not seen.
 
-import { go, link } from "../address.js";
+import { go, here, link } from "../address.js";
 import { change } from "../data.js";
 import { redraw } from "../drawing.js";
 import { Button } from "../parts/basics.js";
@@ -65,10 +65,9 @@ export function Editor({ id, item, draft }) {
     <form ref=${form} class="stack editor" onSubmit=${onSubmit}>
       ${isReplacing && html`
         <p class="soft">Write what holds now. It is stored as a new memory, and agents stop seeing this one.</p>`}
-      ${!isReplacing && html`
-        <label class="field">Title
-          <input name="title" value=${mine.title ?? ""} onInput=${({ target }) => set("title", target.value || null)} />
-        </label>`}
+      <label class="field">Title
+        <input name="title" value=${mine.title ?? ""} onInput=${({ target }) => set("title", target.value || null)} />
+      </label>
       <label class="field">Content
         <textarea name="content" required value=${mine.content}
           onInput=${({ target }) => set("content", target.value)} />
@@ -93,17 +92,19 @@ async function update(id, draft, expected) {
     const kept = expected.tags.filter((tag) => fields.tags.includes(tag) || !draft.base.tags.includes(tag));
     fields.tags = [...kept, ...fields.tags.filter((tag) => !draft.base.tags.includes(tag))];
   }
-  if (isChanged(draft)) await change("update", { id, fields, expected });
+  const answer = isChanged(draft) ? await change("update", { id, fields, expected }) : {};
   dropDraft(id);
-  notify("Saved.");
+  notify("Saved.", answer);
 }
 
 async function replace(id, draft, expected) {
-  if (!isChanged(draft)) throw new Error("The text is the same as before. Change it first.");
-  const saved = await change("replace", { id, content: draft.changes.content, expected });
+  const { content, title } = draft.changes;
+  if (content === undefined) throw new Error("The text is the same as before. Change it first.");
+  const saved = await change("replace", { id, content, title, untitled: title === null, expected });
   dropDraft(id);
   go(link({ id: saved.id }), { replace: true });
-  notify("Replaced.");
+  const onUndone = () => here().id === saved.id && go(link({ id }), { replace: true });
+  notify("Replaced.", { ...saved, onUndone });
 }
 
 // Tags are added one at a time, so one may hold any character, a comma too.

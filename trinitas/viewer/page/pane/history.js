@@ -2,8 +2,9 @@
 
 import { usePages } from "../data.js";
 import { fullTime } from "../dates.js";
-import { More } from "../parts/basics.js";
+import { Button, More } from "../parts/basics.js";
 import { Difference } from "../parts/difference.js";
+import { attempt } from "../parts/notices.js";
 import { html } from "../vendor/preact.js";
 
 const FIELDS = {
@@ -28,19 +29,31 @@ const FIELDS = {
 };
 const TEXTS = ["title", "content", "metadata"];
 
-export function History({ item }) {
+const wording = ({ title = null, content, tags = [] }) => ({ title, content, tags });
+
+export function History({ item, canEdit }) {
   const versions = usePages("versions", { id: item.id });
   const former = versions.items?.filter((old) => old.version < item.version) ?? [];
   return html`
     <section class="history" aria-label="History">
       <h3 class="label">History</h3>
       ${former.map((old, place) => html`
-        <${Edit} key=${old.version} before=${old} after=${former[place - 1] ?? item} />`)}
+        <${Edit} key=${old.version} before=${old} after=${former[place - 1] ?? item}>
+          ${canEdit && html`<${Restore} item=${item} old=${old} />`}
+        <//>`)}
       <${More} of=${versions} label="Show older edits" />
     </section>`;
 }
 
-function Edit({ before, after }) {
+// Brings back a version's title, text and tags, as a new edit.
+function Restore({ item, old }) {
+  const [fields, expected] = [old, item].map(wording);
+  if (JSON.stringify(fields) === JSON.stringify(expected)) return null;
+  const restore = () => attempt("update", { id: item.id, fields, expected }, `It reads as version ${old.version} did.`);
+  return html`<${Button} class="quiet" onClick=${restore}>Restore version ${old.version}<//>`;
+}
+
+function Edit({ before, after, children }) {
   const changed = Object.keys(FIELDS).filter((name) => JSON.stringify(before[name]) !== JSON.stringify(after[name]));
   return html`
     <div class="card">
@@ -52,6 +65,7 @@ function Edit({ before, after }) {
             <dt>${FIELDS[name]}</dt>
             <dd><${Change} name=${name} before=${before[name]} after=${after[name]} /></dd>`)}
         </dl>`}
+      ${children}
     </div>`;
 }
 

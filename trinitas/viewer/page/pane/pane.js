@@ -57,7 +57,7 @@ function Memory({ id, canEdit }) {
         hasLinks=${data.links.length > 0} />`}
     ${item && html`
       <${Links} links=${data.links} />
-      ${item.version > 1 && html`<${History} item=${item} />`}
+      ${item.version > 1 && html`<${History} item=${item} canEdit=${canEdit} />`}
       <${About} item=${item} />`}`;
 }
 

@@ -11,7 +11,7 @@ const STATUSES = {
 
 export function setArchived(id, archived) {
   const done = archived ? "Archived. Agents are no longer told it, and searches leave it out." : "Restored.";
-  return attempt("update", { id, fields: { archived } }, done, archived ? () => setArchived(id, false) : undefined);
+  return attempt("update", { id, fields: { archived } }, done);
 }
 
 export const hasStatus = (item) => Object.hasOwn(STATUSES, item.type);
