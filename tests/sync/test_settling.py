@@ -1,13 +1,17 @@
 """A conflict is shown wherever its memory is, and settling it reaches the other side."""
 
+import time
+
 import pytest
 from click.testing import CliRunner
 
 from tests.sync.machines.driver import Machine, settle
 from trinitas.cli.group import commands
+from trinitas.errors import Conflict
 from trinitas.hooks import context
 from trinitas.memory import conflicts
 from trinitas.results import brief, shapes
+from trinitas.sync import settling
 from trinitas.tools import tidy
 
 pytestmark = pytest.mark.sqlite_only
@@ -21,6 +25,7 @@ def sides(home, tmp_path):
     id = laptop.memory.capture("Refunds over 500 need approval.").id
     settle(laptop, desktop)
     for one, limit in ((laptop, 200), (desktop, 300)):
+        time.sleep(0.005)
         one.memory.update(id, content=f"Refunds over {limit} need approval.")
     settle(laptop, desktop)
     yield laptop, desktop, id
@@ -49,6 +54,7 @@ def test_the_user_sees_both_sides_and_keeps_the_other(sides):
     laptop, desktop, id = sides
     (rival,) = conflicts.rivals(laptop.memory.get(id))
     shown = command(laptop, "conflicts").output
+    assert shown.index("1. in use, from desktop, 20") < shown.index("over 300", shown.index("1. in use"))
     assert shown.index(f"2. from {rival.by}") < shown.index(rival.value["content"])
     assert "only 2 sides" in str(command(laptop, "resolve", id, "3").exception)
 
@@ -57,3 +63,30 @@ def test_the_user_sees_both_sides_and_keeps_the_other(sides):
     assert desktop.texts() == [rival.value["content"]]
     assert "There are no conflicts." in command(desktop, "conflicts").output
     assert "has no conflict" in str(command(desktop, "resolve", id, "1").exception)
+
+
+@pytest.mark.parametrize("choice", [{"chosen": 0}, {"field": "text"}, {"text": "Refunds need approval."}])
+@pytest.mark.parametrize("has_synced", [False, True])
+def test_an_undone_settling_is_a_conflict_again_on_both_machines(sides, choice, has_synced):
+    laptop, desktop, id = sides
+    before = laptop.memory.get(id)
+    left = settling.fingerprint(settling.settle(laptop.memory.store, id, **choice))
+    if has_synced:
+        settle(laptop, desktop)
+        assert conflicts.rivals(desktop.memory.get(id)) == []
+    settling.reopen(laptop.memory.store, id, before.version, left)
+    settle(laptop, desktop)
+    for one in (laptop, desktop):
+        assert [side.text[13:16] for side in settling.sides(one.memory.get(id))["text"]] == ["300", "200"]
+
+
+def test_nothing_is_settled_or_undone_over_a_later_edit(sides):
+    laptop, _, id = sides
+    before, store = laptop.memory.get(id), laptop.memory.store
+    laptop.memory.add_tags(id, ["money"])
+    with pytest.raises(Conflict):
+        settling.settle(store, id, 0, expected=settling.fingerprint(before))
+    left = settling.fingerprint(settling.settle(store, id, 0))
+    laptop.memory.update(id, content="No refunds.")
+    with pytest.raises(Conflict):
+        settling.reopen(store, id, before.version + 1, left)

@@ -9,7 +9,7 @@ import msgspec
 from trinitas import authors
 from trinitas.errors import InvalidInput
 from trinitas.memory import validation
-from trinitas.memory.namespace_patterns import own_namespace
+from trinitas.memory.namespace_patterns import MatchingNamespaces, own_namespace
 from trinitas.memory.scope import EVERY
 from trinitas.settings import Settings
 from trinitas.store.grants import Grant
@@ -76,6 +76,17 @@ class ClaimRules:
             subject=_printable(str(subject)),
             own_ns=own_namespace(str(subject), f"{settings.oauth_issuer} {subject}"),
         )
+
+    def open_to_all(self, ns: str) -> bool:
+        """Return whether everybody who can sign in may read a namespace."""
+        return ns in MatchingNamespaces(self._namespaces({}), None, ())
+
+    def groups_for(self, ns: str) -> list[str]:
+        """Return the groups that open a namespace. With no groups set, that is the name itself as a claim."""
+        claim = self._namespaces_claim
+        candidates = [ns] if self._groups is None else sorted(self._groups)
+        opened = {one: self._namespaces({claim: [one]}) for one in candidates if claim}
+        return [one for one, patterns in opened.items() if ns in MatchingNamespaces(patterns, None, ())]
 
     def _name(self, claims: Claims, subject: str) -> str:
         """The first of the naming claims that the token has, or else the subject."""

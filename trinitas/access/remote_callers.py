@@ -4,7 +4,7 @@
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from urllib.parse import unquote
 
 from trinitas.access.authentication import ANYONE, OWNER
@@ -36,6 +36,8 @@ COMMIT_HEADER = "trinitas-commit"
 ZONE_HEADER = "trinitas-time-zone"
 READ_ONLY_HEADER = "trinitas-read-only"
 MOST_FORMER_NAMES = 10
+PERSON_KEY = "person "
+"""Starts the name in `meta` of each person who has signed in to write."""
 
 
 def view_for(server: Memory, grant: Grant, headers: Mapping[str, str], told: Mapping[str, object]) -> Memory:
@@ -49,6 +51,7 @@ def view_for(server: Memory, grant: Grant, headers: Mapping[str, str], told: Map
         is_unlimited=grant.namespaces is None,
         read_only=grant.read_only or server.scope.read_only or wants_read_only,
         token_name=_signature(server.store, grant),
+        is_remote=True,
         project=None,
         former_names=tuple(filter(names.is_made_by_us, former[-MOST_FORMER_NAMES:])),
         told_branch=name_in(told, BRANCH_HEADER),
@@ -61,7 +64,7 @@ def _signature(store: ScopedStore, grant: Grant) -> str | None:
     """Return the name that a caller's memories get. Of two people with one name, the first keeps it."""
     if not isinstance(grant, Person):
         return grant.name
-    key = "person " + hashlib.sha256(str(grant.name).encode()).hexdigest()[:32]
+    key = PERSON_KEY + hashlib.sha256(str(grant.name).encode()).hexdigest()[:32]
     digest = grant.own_ns.rpartition("-")[2]
     own = int(digest[:15], 16)
     with store.read() as tx:
@@ -86,17 +89,23 @@ def own_ns_of(grant: Grant) -> str | None:
 
 def _allowed(store: ScopedStore, grant: Grant) -> Namespaces:
     """Return the namespaces that a caller may use: their own, and the shared ones that they were granted."""
+    if own_ns_of(grant) is None and _has_only_an_owner(store):
+        return None
+    allowed = granted(grant)
+    if isinstance(allowed, MatchingNamespaces) and any(map(has_wildcard, allowed.patterns)):
+        with store.read() as tx:
+            for name in namespaces.in_use(tx, PERSONAL_PREFIX):
+                allowed.note_use(name)
+    return allowed
+
+
+def granted(grant: Grant) -> Sequence[str]:
+    """Return what a grant opens. Ask it with `in`, since it does not list what a wildcard matches."""
     own = own_ns_of(grant)
     if grant.namespaces is not None and not isinstance(grant, Person):
         return (*grant.namespaces, str(own))
-    if own is None and _has_only_an_owner(store):
-        return None
     patterns = (DEFAULT, GLOBAL, EVERY) if grant.namespaces is None else grant.namespaces
-    in_use = []
-    if any(map(has_wildcard, patterns)):
-        with store.read() as tx:
-            in_use = namespaces.in_use(tx, PERSONAL_PREFIX)
-    return MatchingNamespaces(patterns, own, in_use)
+    return MatchingNamespaces(patterns, own, ())
 
 
 def _has_only_an_owner(store: ScopedStore) -> bool:

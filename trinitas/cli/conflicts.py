@@ -10,7 +10,8 @@ from trinitas.cli.own_store import db_option
 from trinitas.memory import Memory, conflicts
 from trinitas.records import Record
 from trinitas.results import shapes
-from trinitas.sync import fields, settling
+from trinitas.results.budget import Json
+from trinitas.sync import settling
 from trinitas.sync.team import checkout
 
 _INDENT = " " * 7
@@ -29,7 +30,7 @@ def list_conflicts(db: str | None, as_json: bool) -> None:
         checkout.follow(memory)
         records = settling.open_conflicts(memory.store)
     if as_json:
-        say_json({"items": [shapes.listed(one) | {"rivals": conflicts.rivals(one)} for one in records]})
+        say_json({"items": list(map(_as_json, records))})
         return
     for record in records:
         _show(record)
@@ -49,13 +50,14 @@ def resolve(id: str, number: int, db: str | None, as_json: bool) -> None:
     report(as_json, shapes.listed(settled), "Settled. The next sync or sync-export passes it on.")
 
 
+def _as_json(record: Record) -> Json:
+    return shapes.listed(record) | {"rivals": conflicts.rivals(record), "sides": settling.sides(record)}
+
+
 def _show(record: Record) -> None:
-    rivals, in_use = conflicts.rivals(record), fields.of(record)
     say(f"{record.id}  {record.type}  {record.ns}  {shapes.one_line(record.title or record.content, 60)}")
-    say("  1. in use")
-    for field in dict.fromkeys(rival.field for rival in rivals):
-        say(textwrap.indent(conflicts.described(field, in_use.get(field)), _INDENT))
-    for number, rival in enumerate(rivals, 2):
-        say(f"  {number}. from {shapes.one_line(rival.by, 60)}, {times.local(rival.at):%Y-%m-%d %H:%M}")
-        say(textwrap.indent(conflicts.described(rival.field, rival.value), _INDENT))
+    for side in (side for sides in settling.sides(record).values() for side in sides):
+        number = "1. in use," if side.rival is None else f"{side.rival + 2}."
+        say(f"  {number} from {shapes.one_line(side.by, 60)}, {times.local(side.at):%Y-%m-%d %H:%M}")
+        say(textwrap.indent(side.text, _INDENT))
     say("")

@@ -5,6 +5,7 @@ forgotten with it. A conflict is settled when they are taken out, and the next s
 """
 
 import json
+import zlib
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -13,6 +14,15 @@ import msgspec
 from msgspec.structs import replace
 
 from trinitas.records import CONFLICTS, Record
+
+
+class Winner(msgspec.Struct, frozen=True):
+    """Who gave a field the value that is in use, and when."""
+
+    by: str
+    at: datetime
+    checksum: int
+    """Of that value, since an edit may have replaced it."""
 
 
 class Rival(msgspec.Struct, frozen=True):
@@ -24,6 +34,11 @@ class Rival(msgspec.Struct, frozen=True):
     at: datetime
     road: str = ""
     """The sync that found it: `team` or `machines`."""
+    lost_to: Winner | None = None
+
+    def has_lost_to(self, value: Any) -> bool:
+        """Return whether a value of its field is the one that won."""
+        return self.lost_to is not None and self.lost_to.checksum == checksum(self.field, value)
 
 
 def rivals(record: Record) -> list[Rival]:
@@ -64,3 +79,8 @@ def described(field: str, value: Any) -> str:
         (value,) = value
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return text.strip() if field == "text" else f"{field}: {text}"
+
+
+def checksum(field: str, value: Any) -> int:
+    """Return a number that changes with what a field's value says."""
+    return zlib.crc32(described(field, value).encode(errors="replace"))

@@ -38,6 +38,8 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
 
     To them, `global` names this one.
     """
+    is_remote: bool = False
+    """Whether the caller is the client of a team's server, and so is told nothing of its machine."""
     project: Project | None = None
     former_names: tuple[str, ...] = ()
     """What a client on another machine said that its project was called before its remote changed."""

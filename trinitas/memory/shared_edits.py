@@ -31,7 +31,7 @@ def spread(tx: Transaction, old: Record, new: Record) -> tuple[Record, Record]:
     elif replace(new, pinned=old.pinned, version=old.version, updated_at=old.updated_at) != old:
         editors = by_root.get(tx.checkout or b"") or [*by_root.values()][-1]
         seen = editors.files if tx.checkout is not None else []
-        variants.put_edits(tx, old.key, [*variants.edits(tx, old.key), Edit(old, new, seen)])
+        variants.put_edits(tx, old.key, [*variants.edits(tx, old.key), Edit(old, new, seen, stored.version)])
     edited = {
         root: Variant(record and applied(record, old, new), files)
         for root, (record, files, _) in by_root.items()

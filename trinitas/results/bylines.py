@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 
 from trinitas import authors
-from trinitas.records import SHARED_BY, Record
+from trinitas.records import RULE_TYPES, SESSION, SHARED_BY, Record
+from trinitas.store import minds
 
 REPOSITORY = "repository"
 TEAMMATE = "teammate"
@@ -32,7 +33,7 @@ def reading_as(caller: authors.Writer) -> Iterator[None]:
 def of(record: Record) -> str | None:
     """Return who a memory is from, such as "agent" or "teammate alice". None is for the reader's words."""
     if record.author == "repository":
-        name = record.details.get(SHARED_BY)
+        name = record.details.get(SHARED_BY) if record.type in RULE_TYPES else None
         return f"{REPOSITORY}, which says it is {_plain(str(name))}'s" if name else REPOSITORY
     writer = _writer_of(record)
     person = authors.person_of(record)
@@ -42,6 +43,30 @@ def of(record: Record) -> str | None:
     if writer == "user":
         return None
     return f"{writer} as {_plain(voice)}" if (voice := _voice_of(record)) else writer
+
+
+def for_a_person(record: Record) -> str:
+    """Return whose words a memory has, as the viewer says it: "you", "your agent", "Ann" or "a file"."""
+    if record.author == "repository":
+        name = record.details.get(SHARED_BY)
+        sources = {authors.TEAM: "a teammate", "git": "a commit"}
+        return _others_name(str(name)) if name else sources.get(str(record.origin), "a file")
+    writer, person = _writer_of(record), authors.person_of(record)
+    if writer == "file":
+        return "a file"
+    if _is_imported(record):
+        return "an import"
+    writer = "agent" if writer == "assistant" else writer
+    if person == _reader.get():
+        return "you" if writer == "user" else f"your {writer}"
+    name = name_of(person)
+    return name if writer == "user" else f"{name}'s {writer}"
+
+
+def name_of(person: str) -> str:
+    """Return what to call a person or a token."""
+    name = person.removeprefix(authors.PERSON_PREFIX)
+    return "the owner" if person == authors.OWNER else _others_name(name)
 
 
 def field(record: Record) -> dict[str, str]:
@@ -64,10 +89,22 @@ def _writer_of(record: Record) -> str:
     return "assistant" if record.role == "assistant" and not record.speaker else record.author
 
 
+def _is_imported(record: Record) -> bool:
+    """Return whether a note is from another program's data, which does not say who wrote it."""
+    is_of_a_session = record.is_turn or record.is_activity or record.type == SESSION
+    return record.origin not in (None, minds.NOTE) and record.author != "user" and not is_of_a_session
+
+
 def _voice_of(record: Record) -> str | None:
     """Return whom a turn is said to be from, if that is not who wrote it down."""
     is_reported = record.role == "user" and record.author != "user" and not record.is_scripted
     return record.speaker or ("user" if is_reported else None)
+
+
+def _others_name(name: str) -> str:
+    """Return a name that somebody chose, such that it cannot pass for the reader or their agent."""
+    name = _plain(name)
+    return f'a teammate called "{name}"' if re.match(r"(?i)(your?|the owner)\b", name) else name
 
 
 def _plain(name: str) -> str:

@@ -178,6 +178,12 @@ def count_due_memories(tx: Transaction) -> int:
     return int(tx.value("SELECT count(*) FROM sync_due WHERE substr(name, 1, 1) = ?", (MEMORY,)))
 
 
+def is_in_folder(tx: Transaction, key: int) -> bool:
+    """Whether the folder has any state of a memory."""
+    query = "SELECT 1 FROM sync_items JOIN sync_copies ON item = name WHERE key = ? LIMIT 1"
+    return bool(tx.value(query, (key,)))
+
+
 def _items(tx: Transaction, where: str, *values: object) -> list[Item]:
     return [Item(*row) for row in tx.rows(f"SELECT * FROM sync_items WHERE {where}", values)]
 
@@ -256,6 +262,15 @@ def take_changed(tx: Transaction, limit: int) -> tuple[list[int], list[tuple[str
     take = "DELETE FROM {0} WHERE rowid IN (SELECT rowid FROM {0} ORDER BY rowid LIMIT ?) RETURNING *"
     keys = sorted(tx.column(take.format("sync_changed"), (limit,)))
     return keys, tx.rows(take.format("sync_changed_tombstones"), (limit,))
+
+
+def unsent(tx: Transaction, limit: int) -> list[int]:
+    """The keys of some memories that have changed since the last sync, or that it left to be written."""
+    query = """
+        SELECT key FROM sync_changed
+        UNION SELECT key FROM sync_due CROSS JOIN sync_items USING (name) WHERE key IS NOT NULL LIMIT ?
+    """
+    return tx.column(query, (limit,))
 
 
 def attached(tx: Transaction, keys: list[int]) -> tuple[list[Row], list[Row], list[int]]:

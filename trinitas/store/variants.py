@@ -4,6 +4,7 @@ A memory has one row. A checkout whose files say something else has a variant of
 takes in the row's place (`Transaction.shown`). `sync/team` works the variants out.
 """
 
+from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
@@ -32,19 +33,23 @@ class Edit(msgspec.Struct):
     after: Record
     seen: list[str]
     """The files that their checkout had."""
+    row_version: int = 0
+    """The version that the memory's row had. It differs from `before` if that was a variant."""
     file: str | None = None
     place: str | None = None
     """The file that it was exported to, and a digest of that checkout and its branch."""
 
 
+def roots(tx: Transaction, root: bytes | None) -> dict[str, bytes]:
+    """The checkout that counts for each namespace in sight: the caller's, or else the one read last."""
+    rows = [row for row in tx.rows("SELECT ns, root FROM checkouts ORDER BY read_at") if tx.sees(row[0])]
+    return dict(rows) | {ns: one for ns, one in rows if one == root}
+
+
 def shown(tx: Transaction, root: bytes | None) -> Shown:
-    """The memories that read otherwise in a checkout. Of other projects, the checkout read last counts."""
-    rows = tx.rows("SELECT ns, root FROM checkouts ORDER BY read_at")
-    if not rows:
-        return {}
-    chosen = dict(rows) | {ns: one for ns, one in rows if one == root}
+    """The memories that read otherwise in a checkout."""
     query = "SELECT key, record FROM variants WHERE root = ? AND record IS NOT NULL"
-    found = (row for ns, one in chosen.items() if tx.sees(ns) for row in tx.rows(query, (one,)))
+    found = (row for one in roots(tx, root).values() for row in tx.rows(query, (one,)))
     return {key: _decoded(text) for key, text in found}
 
 
@@ -71,6 +76,12 @@ def put(tx: Transaction, stored: Record, by_root: dict[bytes, Variant]) -> None:
     tx.execute_many("INSERT INTO variants VALUES (?, ?, ?, ?, ?)", rows)
 
 
+def in_files(tx: Transaction, ids: list[str]) -> set[str]:
+    """Those of some memories whose text is in the files of any checkout."""
+    query = "SELECT id FROM memories JOIN variants USING (key) WHERE id IN ? AND files <> ''"
+    return set(tx.column(query, (ids,)))
+
+
 def stamps(tx: Transaction, root: bytes) -> dict[int, str | None]:
     """The stamp of each memory that a checkout knows."""
     return dict(tx.rows("SELECT key, stamp FROM variants WHERE root = ?", (root,)))
@@ -95,6 +106,12 @@ def checkouts(tx: Transaction, ns: str) -> dict[bytes, str | None]:
         FROM checkouts WHERE ns = ?
     """
     return dict(tx.rows(query, (ns,)))
+
+
+def read_at(tx: Transaction, root: bytes) -> datetime | None:
+    """When a checkout's files were last read."""
+    at = tx.value("SELECT read_at FROM checkouts WHERE root = ?", (root,))
+    return times.from_ms(at) if at else None
 
 
 def put_checkout(tx: Transaction, root: bytes, ns: str, state: str | None) -> None:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from trinitas.memory.conflicts import Rival
+from trinitas.memory.conflicts import Rival, Winner, checksum
 from trinitas.sync.fields import EXPIRY, NEVER_IN_CONFLICT, Fields
 
 
@@ -53,7 +53,8 @@ def merge(changes: Iterable[Change]) -> Merged:
         for change in reversed(filled):
             if change.sets[field] not in values and field not in NEVER_IN_CONFLICT:
                 values.append(change.sets[field])
-                merged.rivals.append(Rival(field, change.sets[field], change.by, change.at))
+                winner = Winner(filled[-1].by, filled[-1].at, checksum(field, values[0]))
+                merged.rivals.append(Rival(field, change.sets[field], change.by, change.at, lost_to=winner))
         merged.fields[field] = values[0]
     return merged
 
@@ -76,6 +77,18 @@ def next_change(
         return None
     replaces = {field: names for field in sets if (names := _names_that_set(changes, field))}
     return Change(_digest([at, by, sets, replaces]), at, by, sets, replaces)
+
+
+def reopening(changes: Collection[Change], rivals: Iterable[Rival]) -> list[Change]:
+    """Return a change for each rival that was settled, and whose winner is back. It opens that conflict."""
+    merged = merge(changes)
+    still_open = {rival.field for rival in merged.rivals}
+    heard_of = sorted(change.name for change in changes)
+    return [
+        Change(_digest([rival, heard_of]), rival.at, rival.by, {rival.field: rival.value})
+        for rival in rivals
+        if rival.field not in still_open and rival.has_lost_to(merged.fields.get(rival.field))
+    ]
 
 
 def trimmed(changes: Iterable[Change]) -> list[Change]:

@@ -1,7 +1,10 @@
 """What teammates do with their clones. A `Memory` stands for one person in one checkout."""
 
+from msgspec.structs import replace
+
 from tests.repositories import git
 from trinitas.git import project
+from trinitas.memory.lessons import listing
 from trinitas.sync import fields
 from trinitas.sync.team.files import SHARED_FIELDS
 from trinitas.sync.team.sync import Team
@@ -64,7 +67,10 @@ def current(memory):
 def shared(memory):
     """By id, all that a team shares of each memory, to compare two people by."""
     listed = memory.page(limit=1000, include_superseded=True)
-    return {one.id: fields.of(one, SHARED_FIELDS) for one in listed if one.type != "note" and not one.is_turn}
+    unmarked = (replace(one, details=listing.without_marks(one.details)) for one in listed)
+    return {
+        one.id: fields.of(one, SHARED_FIELDS) for one in unmarked if one.type != "note" and not one.is_turn
+    }
 
 
 def files(memory):

@@ -19,6 +19,7 @@ from trinitas.memory.lessons import choices
 from trinitas.reasoning.distilling import Distiller
 from trinitas.results import bylines
 from trinitas.sync import settling
+from trinitas.sync.team import status
 from trinitas.sync.team.sync import Team
 
 KEY = "ghp_" + "a1B2c3D4e5" * 4
@@ -124,6 +125,56 @@ def test_a_lesson_goes_once_it_is_shared_and_names_its_author(clones):
     told = under("From the repository's files", briefing(caller(two)))
     assert "by repository, which says it is Ann Lee's] Never push" in told
     assert bylines.of(one.get(id)) is None
+
+
+def test_only_its_author_can_erase_a_rule(clones):
+    ann, bob = clones
+    kept, dropped = (ann.capture(text, "rule").id for text in ("Never push on Fridays.", "Squash commits."))
+    decision = ann.capture("Use Redis.", "decision").id
+    for id in (kept, dropped):
+        choices.change(ann.store, id, choices.Change(shared=True))
+    exchange(ann, bob)
+    for id in (kept, decision):
+        bob.forget(id, confirm=True)
+    Team(bob).export()
+    git(root(bob), "commit", "-am", "Forget", "--author", "Bob <bob@example.invalid>")
+    ann.forget(dropped, confirm=True)
+    exchange(ann, bob)
+
+    assert (teams.current(ann), teams.current(bob)) == ({"Never push on Fridays."}, set())
+    assert (ann.get(kept).author, "Never push" in briefing(caller(ann))) == ("user", True)
+    assert publish(ann).left_out == {"forgotten": 2}
+    assert "Fridays" not in str(files(ann))
+    assert status.of_memory(ann.store, ann.get(kept)) == "forgotten"
+    found = status.of_project(ann.store, ann.ns, ann.scope.project).forgotten
+    assert [one.record.content for one in found] == ["Never push on Fridays.", "Use Redis."]
+    assert {one.by for one in found} == {"Bob"}
+
+
+@pytest.mark.parametrize("choice", [{"chosen": 0}, {"field": "text"}, {"text": "Use both."}])
+@pytest.mark.parametrize("is_read_between", [False, True])
+def test_a_settling_can_be_undone(clones, choice, is_read_between):
+    ann, bob = clones
+    git(root(bob), "config", "user.name", "Bob")
+    id = ann.capture("Use Redis.", "decision").id
+    exchange(ann, bob)
+    for memory, text in ((ann, "Use Memcached."), (bob, "Use Valkey.")):
+        time.sleep(0.005)
+        memory.update(id, content=text)
+    exchange(ann, bob)
+    for memory in clones:
+        before, written = memory.get(id), files(memory)
+        row = memory.scoped(sees_rows=True).get(id)
+        assert settling.sides(before)["text"][0].by == "Bob"
+        left = settling.fingerprint(settling.settle(memory.store, id, **choice))
+        if is_read_between:
+            assert teams.read(memory).conflicts == 0
+        settling.reopen(memory.store, id, before.version, left)
+        assert settling.sides(memory.get(id)) == settling.sides(before)
+        assert (publish(memory).conflicts, files(memory)) == (1, written)
+        assert settling.sides(memory.get(id)) == settling.sides(before)
+        now = memory.scoped(sees_rows=True).get(id)
+        assert (now.content, now.author) == (row.content, row.author)
 
 
 @pytest.mark.slow

@@ -17,4 +17,5 @@ every item, and nothing that must not be there. `store/ledger.py` keeps track of
 | `projects.py` | Give a project one namespace everywhere. |
 | `exclusions.py` | Leave a project out everywhere. |
 | `sending.py` | Write what the folder lacks, and remove what it should not keep. |
+| `status.py` | Say how the sync stands, and whether a memory is in the folder. |
 """

@@ -109,7 +109,11 @@ class Recorder:
             before, now, self.machine_name, record.updated_at, unsettled=unsettled
         ):
             item.ns, item.is_foreign = record.ns, item.is_foreign and fields.TEXT not in change.sets
-            items.set_changes(item, changes.trimmed([*before, change]) if before else [change])
+            every = [*before, change]
+            if before and unsettled:  # the user may have undone a settlement
+                rivals = [one for one in conflicts.rivals(record) if one.road == items.ROAD]
+                every += changes.reopening(every, rivals)
+            items.set_changes(item, changes.trimmed(every) if before else every)
 
 
 def _item_name(*parts: str) -> str:

@@ -5,6 +5,7 @@ import os
 import platform
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
@@ -112,6 +113,22 @@ def stop(settings: Settings) -> Setup:
     setup.is_stopped = True
     _save(settings, setup)
     return setup
+
+
+def note_run(settings: Settings) -> None:
+    """Note that a sync has just ended. A file's time holds that, so an idle store is not written to."""
+    _mark_of_last_run(settings).touch(0o600)
+
+
+def last_run(settings: Settings) -> datetime | None:
+    """Return when a sync last ran to its end."""
+    with contextlib.suppress(FileNotFoundError):
+        return datetime.fromtimestamp(_mark_of_last_run(settings).stat().st_mtime, UTC)
+    return None
+
+
+def _mark_of_last_run(settings: Settings) -> Path:
+    return ledger.setup_file(settings.db_path).with_suffix(".synced")
 
 
 def _save(settings: Settings, setup: Setup) -> None:

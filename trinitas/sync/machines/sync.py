@@ -77,6 +77,7 @@ def sync(memory: Memory) -> Report:
         lost = _note_missing(store, listing.keys() - unreadable)
         report.sent = sending.send(store, own, shared)
         shared.remove([name for name in lost if name in unreadable and known[name].is_own])
+        setup.note_run(store.settings)
     return report
 
 

@@ -3,4 +3,5 @@
 A checkout shows a shared memory as the merge of its own files and the user's edits that are not exported yet.
 `files` reads and writes the folder, and `versions` turns files and edits into changes. `sync_import` stores
 what they come to as the checkout's variants (`store/variants.py`), and `sync_export` writes the edits.
+`status` says what an export would do.
 """

@@ -56,6 +56,12 @@ class Checkout:
         """The same for every branch. A stash does not count, since it is often dropped."""
         return self._files_in("HEAD", "--branches", "--remotes", "--tags")
 
+    def last_to_change(self, id: str) -> str | None:
+        """git's name for whoever made the last commit to a memory's files."""
+        return (
+            " ".join(self._git("log", "-1", "--format=%an", "--", f"{TEAM_FOLDER}/memories/{id}.*")) or None
+        )
+
     def _files_in(self, *commits: str) -> set[str]:
         options = ("--full-history", "--no-renames", "--name-only", "--format=")
         return {path.rpartition("/")[2] for path in self._git("log", *options, *commits, "--", TEAM_FOLDER)}

@@ -135,13 +135,15 @@ class TeamFolder:
         self._put(name, fields)
         return name
 
-    def mark_forgotten(self, id: str, name: str) -> bool:
-        """Replace a file's text with the notice that its memory was forgotten, unless it has that."""
+    def says_forgotten(self, id: str, name: str) -> bool:
+        """Return whether a file has the notice that its memory was forgotten."""
         with contextlib.suppress(InvalidInput):
-            if self.read(id, name) is None:
-                return False
+            return self.read(id, name) is None
+        return False
+
+    def mark_forgotten(self, id: str, name: str) -> None:
+        """Replace a file's text with that notice."""
         self._put(name, {"id": id, "forgotten": True})
-        return True
 
     def _put(self, name: str, fields: dict[str, object]) -> None:
         if not self._memories.is_dir():

@@ -26,7 +26,7 @@ class Team(Capability):
         """Make the store follow the checkout's files."""
         self.store.scope.check_writable()
         outcome = SyncImport(self.store, self.folder(), Checkout(self._project())).run()
-        here = [one for one in settling.open_conflicts(self.store) if one.ns == self.store.scope.ns]
+        here = settling.open_conflicts(self.store, self.store.scope.ns)
         outcome.conflicts = sum(bool(conflicts.unsettled(one, ROAD)) for one in here)
         return outcome
 

@@ -28,7 +28,7 @@ REASONS = {
     "unshared_lessons": "unshared lessons. `trinitas lessons share ID` shares one.",
     "other_branches": "held for other branches. Export there, or merge them.",
     "reverted": "whose files a commit deleted. Edit one to share it again.",
-    "forgotten": "that the files say were forgotten.",
+    "forgotten": "of yours that were forgotten in the files. You keep them: see Sync in `trinitas viewer`.",
     "copies_of_files": "copies of files, which git carries itself.",
 }
 """Why a memory is left out, as it is told after a count."""
@@ -37,10 +37,20 @@ REASONS = {
 class SyncExport:
     """One pass over the store's shared memories. The checkout must have been read just before."""
 
-    def __init__(self, store: ScopedStore, folder: TeamFolder, checkout: Checkout) -> None:
+    def __init__(
+        self, store: ScopedStore, folder: TeamFolder, checkout: Checkout, *, is_trial: bool = False
+    ) -> None:
+        """A trial writes nothing, and counts what would be written."""
+        self._is_trial = is_trial
         self._store, self._folder, self._checkout = store.as_stored(), folder, checkout
-        self._ns, self._listing = store.scope.ns, folder.listing()
+        self._ns, self.listing = store.scope.ns, folder.listing()
         self._outcome = Exchanged()
+        self.forgotten: list[Record] = []
+        """The user's own memories that somebody has forgotten in the files."""
+        self.refused: list[str] = []
+        """A sentence on each file that cannot be read."""
+        self.in_files = 0
+        """How many memories the files had the text of."""
 
     def run(self, types: Sequence[str]) -> Exchanged:
         """Write the memories of these types, the shared lessons, and all that were shared before."""
@@ -52,26 +62,37 @@ class SyncExport:
             notes = others.intersection(memories.keys(tx, replace(current, turns=False, activity=False)))
             notes -= set(memories.keys(tx, replace(current, types=(SESSION,))))
             self._outcome.left_out += {"other_types": len(notes), "sessions": len(others - notes)}
-        for id in sorted(chosen.keys() | self._listing.keys()):
-            try:
-                # The file is written inside the transaction, so that no `forget` or edit can come between.
-                with self._store.write() as tx:
-                    if reason := self._export(tx, id, types):
-                        self._outcome.left_out[reason] += 1
-            except (InvalidInput, Forbidden) as error:
-                self._outcome.failures.append(f"{id}: {error}")
+        for id in sorted(chosen.keys() | self.listing.keys()):
+            self.run_for(id, types)
+        return self._outcome
+
+    def run_for(self, id: str, types: Sequence[str]) -> Exchanged:
+        """Write one memory, if it is among those that `run` writes."""
+        try:
+            # The file is written inside the transaction, so that no `forget` or edit can come between.
+            with self._store.read() if self._is_trial else self._store.write() as tx:
+                if reason := self._export(tx, id, types):
+                    self._outcome.left_out[reason] += 1
+        except (InvalidInput, Forbidden) as error:
+            self._outcome.failures.append(f"{id}: {error}")
         return self._outcome
 
     def _export(self, tx: Transaction, id: str, types: Sequence[str]) -> str | None:
         """Write what is new of one memory, or return the reason not to."""
-        door, files = Door(tx, self._ns, self._store.settings), self._listing.get(id, {})
-        row, versions = memories.by_id(tx, id), door.read(self._folder, id, files, [])
+        door, files = Door(tx, self._ns, self._store.settings), self.listing.get(id, {})
+        row, versions = memories.by_id(tx, id), door.read(self._folder, id, files, self.refused)
+        self.in_files += bool(versions)
         if versions is None or is_forgotten(tx, self._ns, id):
             self._withdraw(id, files)
-            return "forgotten" if row and row.ns == self._ns and row.origin != TEAM else None
+            if row is None or row.ns != self._ns or row.origin == TEAM:
+                return None
+            self.forgotten.append(row)
+            return "forgotten"
         is_known = sources.find(tx, self._ns, source_of(id)) is not None
         if row is None or not door.may_share(row) or (files and not (versions and is_known)):
             return None
+        if not is_known and row.type not in (*types, *RULE_TYPES):
+            return "other_types"
         if _is_private_lesson(tx, row, is_wanted=is_known or row.type in types, is_in_files=bool(files)):
             return "unshared_lessons" if not (row.archived or row.superseded_by) else None
         # A teammate has a committed file already, and must not be given any other.
@@ -83,30 +104,40 @@ class SyncExport:
         self, tx: Transaction, door: Door, row: Record, versions: list[Version]
     ) -> str | None:
         edits, filed = variants.edits(tx, row.key), changes_in(versions)
-        new = unexported(edits, self._listing.get(row.id, {}), self._checkout)
+        new = unexported(edits, self.listing.get(row.id, {}), self._checkout)
         if versions:
             change = door.unexported(new, filed, self._checkout.person)
         elif row.origin == TEAM:
             return "other_branches" if new else None
-        elif self._listing and not new and row.id in self._ids_committed_here:
+        elif self.listing and not new and row.id in self._ids_committed_here:
             return "reverted"  # to delete the whole folder is to start afresh
         else:
             change = changes.next_change([], door.fields_of(row), self._checkout.person, row.updated_at)
         if change and self._belongs_elsewhere(tx, row, new):
             return "other_branches"
 
-        if change and changes.merge([*filed, change]) != changes.merge(filed):
+        if change and changes.merge([*filed, change]) == changes.merge(filed):
+            change = None
+        if self._is_trial:
+            self._count(change, versions)
+            return None
+        if change:
             name = self._write(tx, door, row, versions, change)
             for edit in new:
                 edit.file, edit.place = name, self._checkout.place
         else:
-            self._outcome.unchanged += 1
             edits = [edit for edit in edits if edit not in new]
         if new:  # they no longer hold in every checkout
             variants.put_edits(tx, row.key, edits)
             by_root = variants.of(tx, row)
             variants.put(tx, row, {root: one._replace(stamp=None) for root, one in by_root.items()})
+        self._count(change, versions)
         return None
+
+    def _count(self, change: changes.Change | None, versions: list[Version]) -> None:
+        self._outcome.unchanged += not change
+        self._outcome.updated += bool(change and versions)
+        self._outcome.added += bool(change and not versions)
 
     def _write(
         self, tx: Transaction, door: Door, row: Record, versions: list[Version], change: changes.Change
@@ -126,19 +157,20 @@ class SyncExport:
             )
         )
         sources.put(tx, self._ns, source_of(row.id), NOTED, row.key)
-        self._outcome.updated += bool(versions)
-        self._outcome.added += not versions
         return name
 
     def _withdraw(self, id: str, files: Files) -> None:
         """Put the notice in each of a forgotten memory's files that lacks it."""
-        self._outcome.removed += sum(self._folder.mark_forgotten(id, name) for name in files) > 0
+        lacking = [name for name in files if not self._folder.says_forgotten(id, name)]
+        for name in () if self._is_trial else lacking:
+            self._folder.mark_forgotten(id, name)
+        self._outcome.removed += bool(lacking)
 
     def _elsewhere(self, tx: Transaction, row: Record) -> set[str]:
         """The names of a memory's files that only other branches or working trees have."""
         names = {name for one in variants.of(tx, row).values() for name in one.files}
         names |= {name for name in self._checkout.committed if name.startswith(f"{row.id}.")}
-        return names - self._listing.get(row.id, {}).keys() - self._checkout.committed_here
+        return names - self.listing.get(row.id, {}).keys() - self._checkout.committed_here
 
     @functools.cached_property
     def _ids_committed_here(self) -> set[str]:
@@ -154,7 +186,7 @@ class SyncExport:
         return any(
             one.branch in self._checkout.unmerged_branches or self._elsewhere(tx, one)
             for one in (row, successor, *self._tasks_of(tx, row))
-            if one and one.ns == self._ns and one.id not in self._listing
+            if one and one.ns == self._ns and one.id not in self.listing
         )
 
     def _tasks_of(self, tx: Transaction, row: Record) -> list[Record]:

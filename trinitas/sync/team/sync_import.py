@@ -133,7 +133,8 @@ class SyncImport:
         by_root = variants.of(tx, row)
         if is_new:  # no other checkout had it when it was read
             by_root = dict.fromkeys(variants.checkouts(tx, self._ns), Variant(None, [], ""))
-        if versions is None or (not versions and row.origin == TEAM):
+        # Anybody can write the notice that it was forgotten, so that never takes away the user's own rule.
+        if not versions and (row.origin == TEAM or (versions is None and row.type not in RULE_TYPES)):
             shown = None
         elif not versions or row.is_turn:
             shown = row
@@ -153,7 +154,8 @@ class SyncImport:
             outcome.added += before is None
             outcome.removed += shown is None
             outcome.updated += bool(before and shown)
-        variants.put(tx, row, by_root | {self._root: Variant(shown, sorted(files), stamp)})
+        with_its_text = sorted(files) if versions else []
+        variants.put(tx, row, by_root | {self._root: Variant(shown, with_its_text, stamp)})
 
     def _with_earlier_author(self, shown: Record, edits: list[Edit]) -> Record:
         """Give the user's words their author back, on a branch that their later edit has never reached."""
@@ -274,7 +276,7 @@ def _merged(door: Door, row: Record, filed: list[changes.Change], own: changes.C
     if {"type", "content", "details"} & set(differing):  # nor does a check stay on with other terms
         kept = (listing.SHARED, CONFLICTS)
         shown.details = theirs.details | {key: row.details[key] for key in kept if key in row.details}
-    if shown.type in RULE_TYPES and shown.author == "repository":
+    if shown.author == "repository":
         writers = [one.by for one in filed if one.sets.get(fields.TEXT) == merged.fields.get(fields.TEXT)]
         shown.details = shown.details | {SHARED_BY: writers[0] if writers else UNNAMED}
     # What the user's machines disagree about is the team's conflict, or settled, once the files have it.
