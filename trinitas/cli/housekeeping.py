@@ -2,6 +2,7 @@
 
 import click
 
+from trinitas.cli import room
 from trinitas.cli.common import json_option, ns_option, say, say_json
 from trinitas.cli.stores import db_option, opened
 from trinitas.cli.tool_calls import show_all
@@ -40,11 +41,12 @@ def list_memories(
 @db_option
 @json_option
 def stats(ns: str | None, db: str | None, as_json: bool) -> None:
-    """Count what is stored."""
-    with opened(db) as stores:
+    """Count what is stored, and show what takes the room."""
+    with opened(db, embeddings="off", use="brief") as stores:
         totals = stores.use("command_stats", {"ns": ns})
+        sizes = {} if ns or stores.server_for() else room.measure(stores.memory.store)
     if as_json:
-        say_json(totals)
+        say_json(totals | ({"room": sizes} if sizes else {}))
         return
     for name, value in totals.items():
         if isinstance(value, dict):
@@ -52,3 +54,5 @@ def stats(ns: str | None, db: str | None, as_json: bool) -> None:
         elif isinstance(value, int):
             value = f"{value:,}"
         say(f"{name.replace('_', ' '):<14} {value}")
+    for line in room.described(sizes, stores.memory.settings) if sizes else ():
+        say(line)

@@ -78,11 +78,16 @@ def databases(settings: Settings) -> list[Path]:
     if settings.uses_postgres:  # Trinitas makes none of those
         return []
     live = settings.db_path
-    found = [file for file in live.parent.glob("*.format*.bak") if file.name.startswith(f"{live.name}.")]
+    found = of_migrations(live)
     for parent in folders(settings):
         found += map(database_in, inside(parent))
     found += [folder / live.name for folder in usual_folder(settings).glob("damaged-*")]
     return sorted(file for file in set(found) if file.is_file() and not file.samefile(live))
+
+
+def of_migrations(live: Path) -> list[Path]:
+    """The copies that were made of a database before its format was changed."""
+    return [file for file in live.parent.glob("*.format*.bak") if file.name.startswith(f"{live.name}.")]
 
 
 def inside(folder: Path) -> list[Path]:

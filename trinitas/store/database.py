@@ -106,6 +106,10 @@ class Transaction(ABC):
     def database_bytes(self) -> int:
         """The size of the whole database."""
 
+    @abstractmethod
+    def table_bytes(self) -> dict[str, int]:
+        """The size of each table without its indexes, and under "" the unused space. It may read them all."""
+
 
 class Database(ABC):
     """An open database, shared by this process's threads and by any number of other processes."""

@@ -3,11 +3,13 @@
 from typing import Literal
 
 from trinitas import times
-from trinitas.records import Stats
+from trinitas.records import ACTIVITY_TYPES, SESSION, Stats
+from trinitas.store import expiry
 from trinitas.store.database import NO_LIMIT, Transaction
 from trinitas.store.filters import Filter
 
 MOST_LISTED = 20
+_BYTES_OF_SHORT_FIELDS = 150
 
 Field = Literal["type", "tag", "ns", "agent"]
 
@@ -53,6 +55,26 @@ def stats(tx: Transaction, wanted: Filter) -> Stats:
         last_at=times.from_ms(last) if total else None,
         content_bytes=content_bytes,
     )
+
+
+def room(tx: Transaction) -> dict[str, int]:
+    """How many bytes of the database each kind of thing takes. The kinds of memory share a table by size."""
+    query = f"""
+        SELECT CASE WHEN {expiry.IS_TALK_OR_STEP} THEN 'talk'
+                WHEN origin = 'git' OR (session_id IS NOT NULL AND type IN ?) THEN 'work' ELSE 'notes' END,
+            sum(octet_length(content) + octet_length(details) + octet_length(refs) + {_BYTES_OF_SHORT_FIELDS})
+        FROM memories GROUP BY 1
+    """
+    kinds = {kind: int(size) for kind, size in tx.rows(query, ((*ACTIVITY_TYPES, SESSION),))}
+    tables = tx.table_bytes()
+    scale = tables["memories"] / sum(kinds.values()) if kinds and "memories" in tables else 1
+    sizes = {kind: int(kinds.get(kind, 0) * scale) for kind in ("talk", "work", "notes")}
+    sizes["history"] = tables.get("history", 0)
+    sizes["vectors"] = tables.get("vectors", 0) + tables.get("sketches", 0)
+    sizes["sync"] = sum(size for name, size in tables.items() if name.startswith("sync_"))
+    sizes["logs"] = tables.get("audit", 0)
+    sizes["unused"] = tables.get("", 0)
+    return sizes | {"indexes": max(tx.database_bytes() - sum(sizes.values()), 0)}
 
 
 def by_period(tx: Transaction, wanted: Filter, length_ms: int) -> list[tuple[int, int]]:

@@ -97,6 +97,13 @@ class PostgresTransaction(Transaction):
         """
         return int(self.value(query))
 
+    def table_bytes(self) -> dict[str, int]:
+        query = """
+            SELECT CAST(relname AS TEXT), pg_table_size(oid) FROM pg_class
+            WHERE relnamespace = current_schema()::regnamespace AND relkind = 'r'
+        """
+        return dict(self.rows(query))
+
     def queue(self, sql: str, values: Values = ()) -> _Statement:
         """Add a statement to the next batch."""
         if len(self._queue) >= LONGEST_QUEUE:

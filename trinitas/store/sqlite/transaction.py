@@ -54,6 +54,16 @@ class SqliteTransaction(Transaction):
     def database_bytes(self) -> int:
         return int(self.connection.pragma("page_count") * self.connection.pragma("page_size"))
 
+    def table_bytes(self) -> dict[str, int]:
+        sizes = {"": int(self.connection.pragma("freelist_count") * self.connection.pragma("page_size"))}
+        if "ENABLE_DBSTAT_VTAB" in apsw.compile_options:
+            query = """
+                SELECT name, pgsize FROM dbstat
+                WHERE aggregate = 1 AND name IN (SELECT name FROM sqlite_schema WHERE type = 'table')
+            """
+            sizes.update(self.rows(query))
+        return sizes
+
     def _run(self, sql: str, values: Values) -> apsw.Cursor:
         return self.connection.execute(_in_sqlite_dialect(sql), cast(Any, values))
 
