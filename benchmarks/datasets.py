@@ -1,4 +1,4 @@
-"""Public retrieval sets. `docs/benchmarks.md` has their sources, credits and format."""
+"""Public retrieval sets. `benchmarks/README.md` has their sources, credits and format."""
 
 import json
 import os
@@ -11,7 +11,7 @@ DATA = Path(os.environ.get("BENCHMARK_DATA") or Path(__file__).resolve().parents
 def path_of(file: str) -> Path:
     path = DATA / file
     if not path.exists():
-        sys.exit(f"{path} is missing. docs/benchmarks.md says where the data comes from.")
+        sys.exit(f"{path} is missing. benchmarks/README.md says where the data comes from.")
     return path
 
 

@@ -13,7 +13,7 @@ OPENING = """\
 
 <!-- Made by scripts/tool_reference.py from the declarations in trinitas/tools. -->
 
-[Using memory](memory.md) explains their behaviour and results. A `*` marks a required argument.
+[Memory and search](memory.md) explains their behaviour and results. A `*` marks a required argument.
 
 - `--tools memory,tasks` chooses the sets that are listed. A tool that is not listed can still be called,
   and a prompt is listed only with the tools that it needs. Three names stand for groups:

@@ -11,5 +11,5 @@ from benchmarks.datasets import DATA
 def load(name):
     path = DATA / name
     if not path.exists() and os.environ.get("CI") != "true":
-        pytest.skip(f"{name} is public data that is not shipped; docs/benchmarks.md says where to put it")
+        pytest.skip(f"{name} is public data that is not shipped; benchmarks/README.md says where to put it")
     return json.loads(path.read_bytes())

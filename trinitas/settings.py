@@ -31,7 +31,7 @@ _SWITCH_WORDS = {"on": True, "yes": True, "off": False, "no": False}
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
-    """The settings, which `docs/settings.md` describes. All but the first two are keys of `config.json`."""
+    """The settings, which `docs/commands.md` describes. All but the first two are keys of `config.json`."""
 
     home: str
     config: str

@@ -16,7 +16,7 @@ from trinitas.tools.server import TOOLSETS
 
 RECORD = Path(__file__).with_name("surface.txt")
 ROOT = Path(__file__).parents[2]
-_FOR_CONTRIBUTORS = ("architecture.md", "benchmarks.md", "contributing.md")
+_FOR_CONTRIBUTORS = ("architecture.md", "results.md")
 
 
 def recorded():

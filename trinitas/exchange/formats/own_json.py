@@ -1,6 +1,6 @@
 """Our own export format: a JSON object for each memory, review, Mind and tombstone.
 
-`docs/moving-data.md` describes it.
+`docs/data.md` describes it.
 """
 
 from collections.abc import Iterator
