@@ -10,7 +10,7 @@ from tests.browser.chromium import settled
 from tests.browser.pages import button, cards, choose, go, notice, pane
 from tests.hosts.events import Session
 from tests.repositories import repository
-from tests.viewer.shop import record_session, said
+from tests.viewer.shop import did, log_injection, record_session, said
 from trinitas import Memory, times
 
 
@@ -63,8 +63,64 @@ def test_an_early_hit_is_shown_in_its_place_in_a_long_session(memory, visit):
     button(page, "Show earlier").evaluate("(button) => button.click()")
     expect(page.locator(".turn").first).to_contain_text("Turn 0.")
     assert first.bounding_box()["y"] == pytest.approx(place, abs=2)
-    page.get_by_role("link", name="Go to the end").click()
-    expect(page.get_by_text("Turn 449.")).to_be_in_viewport()
+    for _ in range(3):
+        button(page, "Go to the end").click()
+        expect(page.get_by_text("Turn 449.")).to_be_in_viewport()
+        page.get_by_text("Turn 400.").scroll_into_view_if_needed()
+        expect(page.get_by_text("Turn 449.")).not_to_be_in_viewport()
+
+
+def test_a_reload_deep_in_a_session_keeps_the_place(memory, visit):
+    steps = [said("user", f"Turn {number}.") for number in range(350)]
+    record_session(memory, "long", steps, times.now() - timedelta(days=3))
+    page = visit("session?session=long")
+    for _ in range(2):
+        button(page, "Show later").click()
+        settled(page)
+    turn = page.get_by_text("Turn 260.")
+    turn.scroll_into_view_if_needed()
+    place = turn.bounding_box()["y"]
+    page.reload()
+    expect(turn).to_be_in_viewport()
+    assert turn.bounding_box()["y"] == pytest.approx(place, abs=2)
+
+
+def test_a_hit_deep_in_a_long_turn_is_highlighted_in_the_window(memory, visit):
+    filler = "\n\n".join(f"Paragraph {number} is about nothing much." for number in range(400))
+    reply = f"A walrus came by.\n\n{filler}\n\nThe walrus has toothache.\n\n{filler}"
+    record_session(memory, "long", [said("user", "Go on."), said("assistant", reply)], times.now())
+    page = visit("memories?q=walrus+toothache")
+    cards(page).filter(has_text="toothache").get_by_role("link").first.click()
+    page.get_by_role("link", name="Show in its session").click()
+    expect(page.locator(".steps mark").filter(has_text="toothache")).to_be_in_viewport()
+
+
+def test_a_silenced_fix_looks_silenced(memory, visit):
+    steps = [said("user", "Mend the build."), did("fix", "`make` failed. It passed after `make clean`.")]
+    record_session(memory, "one", steps, times.now())
+    memory.archive(memory.page(types=["fix"])[0].id)
+    fix = visit("session?session=one").locator(".activity")
+    expect(fix).to_contain_text("silenced")
+    expect(fix.get_by_role("link")).to_have_css("text-decoration-line", "line-through")
+
+
+def test_going_back_from_a_session_keeps_the_dates(shop, visit):
+    page = visit("timeline?ns=shop&since=2020-01-01")
+    page.get_by_role("link", name="a cent off").click()
+    page.reload()
+    page.locator("#view").get_by_role("link", name="Timeline", exact=True).click()
+    expect(page).to_have_url(re.compile(r"#/timeline\?ns=shop&since=2020-01-01$"))
+
+
+def test_a_session_is_named_in_the_log_and_opens_before_it_has_a_turn(shop, memory, visit):
+    log_injection(memory, "0f3a77c1-new", times.now(), "SessionStart", 30, [(shop.rule, "briefing")])
+    page = visit("told?ns=shop")
+    expect(page.locator(".told-session h2")).to_contain_text(["Session 0f3a77c1", "a cent off"])
+    page.get_by_role("link", name="Open the session").first.click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Session 0f3a77c1")
+    expect(page.locator(".injection")).to_contain_text("Run the migrations")
+    record_session(memory, "0f3a77c1-new", [said("user", "Add a region to orders.")], times.now())
+    expect(page.locator(".turn")).to_contain_text("Add a region")
 
 
 def test_one_session_id_in_two_projects_is_two_sessions(memory, visit):

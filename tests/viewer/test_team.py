@@ -120,3 +120,11 @@ def test_a_server_can_do_without_the_viewer(listen, view):
     assert server.web("").get("/viewer/").status_code == 401
     client = signed_in(view("--url", server.url("http"), env={"TRINITAS_TOKEN": server.token}))
     assert "has no viewer" in client.get("/api/found").json()["error"]
+
+
+@pytest.mark.slow
+def test_the_hook_log_of_the_servers_machine_is_not_shown(memory, listen):
+    shop.log_injection(memory, "s", times.now(), "PostToolUse", 40, [("id", "file payroll.py")])
+    client = viewer_of(listen("--http", "0"), None)
+    for query in ("", "?ns=shop", "?session_id=s"):
+        assert client.get(f"api/injected{query}").json()["items"] == []

@@ -1,5 +1,6 @@
 """Turn an HTTP request into a call of one of the views, and its result or error into an answer."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
@@ -28,6 +29,8 @@ class Request(NamedTuple):
 
     name: str
     arguments: object
+    stand_in: Callable[..., Json] | None = None
+    """Answers in the view's place."""
 
     @property
     def is_write(self) -> bool:
@@ -51,7 +54,7 @@ def call(memory: Memory, request: Request) -> bytes:
     if arguments.get("ns") == GLOBAL:  # the page lists a person's own namespace under its real name
         memory = memory.scoped(own_ns=None)
     with bylines.reading_as(memory.scope):
-        return msgspec.json.encode(_VIEWS[request.name](memory, **arguments))
+        return msgspec.json.encode((request.stand_in or _VIEWS[request.name])(memory, **arguments))
 
 
 def call_and_log(memory: Memory, request: Request, audit: AuditLog, caller: Json) -> bytes:

@@ -18,6 +18,7 @@ from trinitas.errors import StoreError, TrinitasError
 from trinitas.memory import Memory
 from trinitas.store.grants import Grant
 from trinitas.viewer import api, pages
+from trinitas.viewer.views import injections
 
 NAME = "viewer"
 ONLY_HEADER = "trinitas-only-namespace"
@@ -74,6 +75,8 @@ class TeamViewer:
         memory = self._memory_for(peer, peer.grant)
         if request.name == _POLL:
             return api.call(memory, request)
+        if request.name == "injected":
+            request = request._replace(stand_in=injections.injected_on_a_server)
         caller = {"transport": NAME} | remote_callers.audit_fields(peer.grant)
         return api.call_and_log(memory, request, self._audit, caller)
 

@@ -20,7 +20,9 @@ export const link = (changes) => address({ ...here(), ...changes });
 export const linkTo = (view, values) => address({ view, ns: here().ns, ...values });
 
 // `in` is the namespace of the session or the file, which matters when all projects are shown.
-export const sessionLink = (item, at) => linkTo("session", { in: item.ns, session: item.session_id, at });
+// `at` is the step to show, and `words` the search that found it.
+export const sessionLink = (item, at) =>
+  linkTo("session", { in: item.ns, session: item.session_id, at, words: at && here().q });
 export const fileLink = (ns, path) => linkTo("file", { in: ns, path });
 
 // Goes to an address at once, so that no link on the page is ever older than it.

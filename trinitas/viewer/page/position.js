@@ -1,5 +1,6 @@
 // Keeps the user's place: how far each screen was scrolled, and where the focus is.
 
+import { here, linkTo } from "./address.js";
 import { useLayoutEffect, useRef } from "./vendor/preact.js";
 
 const places = new Map();
@@ -8,6 +9,27 @@ const main = () => document.querySelector("main");
 const linkWith = (href) => [...main().querySelectorAll("a")].find((one) => one.getAttribute("href") === href);
 
 export const wasVisited = (screen) => places.has(screen);
+
+// The address of a screen with the filters that it last had in this project.
+export const backTo = (view) => sessionStorage.getItem(linkTo(view)) ?? linkTo(view);
+
+// The step that was at the top of the window when the page was reloaded: `{ screen, at, offset }`, or null.
+export const beforeReload = JSON.parse(sessionStorage.getItem("step"));
+sessionStorage.removeItem("step");
+
+// Notes that step for a screen that loads its steps in pages, where a distance from the top would not last.
+export function useStepMemory(screen) {
+  useLayoutEffect(() => {
+    const save = () => {
+      const steps = main().scrollTop > 0 ? [...main().querySelectorAll("[data-step]")] : [];
+      const step = steps.find((one) => one.getBoundingClientRect().bottom > 0);
+      const offset = step?.getBoundingClientRect().top;
+      if (step) sessionStorage.setItem("step", JSON.stringify({ screen, at: step.dataset.step, offset }));
+    };
+    addEventListener("pagehide", save);
+    return () => removeEventListener("pagehide", save);
+  }, [screen]);
+}
 
 // Puts a screen back as it was left. `screen` is its address without the pane.
 export function useScrollMemory(screen) {
@@ -19,6 +41,7 @@ export function useScrollMemory(screen) {
     shown.current = screen;
   }
   useLayoutEffect(() => {
+    sessionStorage.setItem(linkTo(here().view), screen);
     const { top = 0, focused } = places.get(screen) ?? {};
     main().scrollTop = top;
     if (focused && document.activeElement === document.body) linkWith(focused)?.focus({ preventScroll: true });

@@ -17,6 +17,7 @@ from trinitas.sessions.injection_log import Injection
 from trinitas.sessions.reminding import Sessions
 from trinitas.store import namespaces
 from trinitas.viewer.views.common import Count, in_project
+from trinitas.viewer.views.sessions import heading
 
 SESSIONS_PER_PAGE = 10
 
@@ -29,7 +30,15 @@ def injected(memory: Memory, ns: str | None = None, session_id: str | None = Non
     logs = _visible_logs(memory, ns, session_id)
     found = list(itertools.islice(logs, cursor, cursor + SESSIONS_PER_PAGE + 1))
     has_more = len(found) > SESSIONS_PER_PAGE
-    return {"items": found[:SESSIONS_PER_PAGE], "cursor": cursor + SESSIONS_PER_PAGE if has_more else None}
+    with memory.store.read() as tx:
+        items = [one | heading(tx, one["ns"], one["session_id"]) for one in found[:SESSIONS_PER_PAGE]]
+    return {"items": items, "cursor": cursor + SESSIONS_PER_PAGE if has_more else None}
+
+
+def injected_on_a_server(memory: Memory, ns: str | None = None, **_: object) -> Json:
+    """List nothing. The logs on a team's server are of whoever works on that machine, not of the caller."""
+    memory.scope.to_list(ns)  # a namespace that is out of reach is refused, as in any view
+    return {"items": [], "cursor": None}
 
 
 def briefing(memory: Memory, ns: str) -> Json:

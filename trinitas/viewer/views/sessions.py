@@ -8,12 +8,16 @@ from msgspec.structs import replace
 from trinitas import hosts, times
 from trinitas.errors import NotFound
 from trinitas.memory import Memory, lookup, validation
+from trinitas.memory.digesting import digests
 from trinitas.records import COMMIT, EDIT, SESSION, Page, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
 from trinitas.store import memories, sessions
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
+from trinitas.text import passages
+from trinitas.text.query import parse
+from trinitas.viewer import snippets
 from trinitas.viewer.views.common import clipped, one_by_one, page_of, session_title
 
 ENTRIES_PER_PAGE = 25
@@ -36,7 +40,10 @@ def timeline(
     only_sessions: bool = False,
     cursor: str | None = None,
 ) -> Json:
-    """List a page of sessions, each at its last step, among the commits and notes that belong to none."""
+    """List a page of sessions, each at its last step, among the commits and notes that belong to none.
+
+    Of a session that ran beyond the period, only the part within it is told.
+    """
     wanted = Filter(
         namespaces=memory.scope.to_list(ns),
         branch=validation.optional_name(branch, "branch"),
@@ -47,7 +54,7 @@ def timeline(
         keys = sessions.latest_of_each(
             tx, wanted, Page.position(cursor), ENTRIES_PER_PAGE + 1, with_others=not only_sessions
         )
-        return page_of(one_by_one(tx, keys), lambda record: _entry(tx, record), ENTRIES_PER_PAGE)
+        return page_of(one_by_one(tx, keys), lambda record: _entry(tx, record, wanted), ENTRIES_PER_PAGE)
 
 
 def session(memory: Memory, session_id: str, ns: str | None = None) -> Json:
@@ -57,7 +64,7 @@ def session(memory: Memory, session_id: str, ns: str | None = None) -> Json:
         edits = memories.newest_refs(tx, replace(_steps_of(last), types=(EDIT,)), MAX_EDITS)
         changes = Counter(path for _, _, paths in edits for path in paths)
         files = [path for path, _ in changes.most_common()]
-        return _summary(tx, last, MAX_COMMITS) | {"files": files, "last_id": last.id}
+        return _summary(tx, last, MAX_COMMITS, Filter()) | {"files": files, "last_id": last.id}
 
 
 def steps(
@@ -67,10 +74,13 @@ def steps(
     at: str | None = None,
     earlier: bool = False,
     cursor: str | None = None,
+    hit: str | None = None,
+    q: str = "",
 ) -> Json:
     """Return a page of a session's talk and activity, from its start or from the memory whose id is `at`.
 
-    With `earlier`, it goes back from just before that memory.
+    With `earlier`, it goes back from just before that memory. The step whose id is `hit` comes with its text
+    as far as the passage that matches `q`, and with the matching `words`.
     """
     with memory.store.read() as tx:
         wanted = _steps_of(_last_step(memory, tx, session_id, ns))
@@ -85,7 +95,15 @@ def steps(
                 tx, memories.keys_after(tx, wanted, position or _BEGINNING, STEPS_PER_PAGE + 1)
             )
         with contextlib.closing(records):
-            return page_of(records, lambda record: _step(tx, record), STEPS_PER_PAGE)
+            return page_of(records, lambda one: _step(tx, one, q if one.id == hit else ""), STEPS_PER_PAGE)
+
+
+def heading(tx: Transaction, ns: str, session_id: str) -> Json:
+    """Return a session's `title` and `digest`, or nothing if none of it is stored."""
+    wanted = Filter.in_any_state([ns], session_id=session_id)
+    for first in memories.oldest_after(tx, wanted, _BEGINNING, 1):
+        return _heading(first, _digest_of(tx, first))
+    return {}
 
 
 def host_of(record: Record) -> str | None:
@@ -109,37 +127,48 @@ def _steps_of(member: Record) -> Filter:
     return Filter.in_any_state([member.ns], session_id=member.session_id)
 
 
-def _step(tx: Transaction, record: Record) -> Json:
+def _step(tx: Transaction, record: Record, query: str) -> Json:
     lookup.hide_successors(tx, [record])
-    return clipped(record, STEP_CHARACTERS)
+    if not query.strip():
+        return clipped(record, STEP_CHARACTERS)
+    start, end = passages.best_for(record.content, parse(query, times.now()))
+    words = {text for text, is_match in snippets.highlight(record.content[start:end], query) if is_match}
+    return clipped(record, end + STEP_CHARACTERS) | {"words": sorted(words)}
 
 
-def _entry(tx: Transaction, record: Record) -> Json:
+def _entry(tx: Transaction, record: Record, period: Filter) -> Json:
     if record.session_id is None:
         return clipped(record, LINE_CHARACTERS)
-    return _summary(tx, record, COMMITS_ON_A_CARD) | {"created_at": times.iso(record.created_at)}
+    return _summary(tx, record, COMMITS_ON_A_CARD, period) | {"created_at": times.iso(record.created_at)}
 
 
-def _summary(tx: Transaction, member: Record, most_commits: int) -> Json:
-    wanted = _steps_of(member)
+def _digest_of(tx: Transaction, member: Record) -> Record | None:
+    return next(iter(memories.newest(tx, replace(_steps_of(member), types=(SESSION,)), 1)), None)
+
+
+def _heading(first: Record, digest: Record | None) -> Json:
+    title = shapes.one_line(session_title(first), LINE_CHARACTERS)
+    return {"title": title, "digest": digest and clipped(digest, DIGEST_CHARACTERS)}
+
+
+def _summary(tx: Transaction, member: Record, most_commits: int, period: Filter) -> Json:
+    wanted = replace(_steps_of(member), since=period.since, until=period.until)
     tally = sessions.tally(tx, wanted)
     first = memories.oldest(tx, wanted)
-    digests, commits = [], []
-    if SESSION in tally.by_type:
-        digests = memories.newest(tx, replace(wanted, types=(SESSION,)), 1)
+    whole = _digest_of(tx, member) if SESSION in tally.by_type or period.until else None
+    digest, commits = whole and digests.within(tx, whole, period.since, period.until), []
     if COMMIT in tally.by_type:
         commits = memories.newest(tx, replace(wanted, types=(COMMIT,)), most_commits)
-    return {
+    return _heading(first, digest) | {
         "ns": member.ns,
         "session_id": member.session_id,
-        "title": shapes.one_line(session_title(first), LINE_CHARACTERS),
+        "is_part": digest is not whole,
         "host": host_of(first),
         "branch": member.branch or first.branch,
         "author": first.token_name,
         "first_at": times.iso(tally.first_at),
         "last_at": times.iso(tally.last_at),
         "counts": tally.by_type,
-        "digest": clipped(digests[0], DIGEST_CHARACTERS) if digests else None,
-        "files": digests[0].refs if digests else [],
+        "files": digest.refs if digest else [],
         "commits": [clipped(commit, LINE_CHARACTERS) for commit in reversed(commits)],
     }

@@ -7,9 +7,10 @@ import { BellOff, Pencil, Sparkles } from "../vendor/lucide.js";
 import { html } from "../vendor/preact.js";
 import { setArchived } from "./actions.js";
 import { Button, counted, Icon, Problem, Time } from "./basics.js";
-import { Doubts, KindBadge, Opener, statesOf } from "./cards.js";
+import { Doubts, KindBadge, Opener } from "./cards.js";
 import { Content } from "./markdown.js";
 import { Digest } from "./session-facts.js";
+import { statesIn } from "./steps.js";
 
 const IDS_PER_REQUEST = 100;
 
@@ -58,7 +59,7 @@ export function ToldItem({ item, why, canEdit, whole = false }) {
   if (!item) {
     return html`<p class="told-item soft">${why}. This memory has been forgotten, or is not in your reach.</p>`;
   }
-  const states = statesOf(item).map((state) => (state === "archived" ? "silenced" : state));
+  const states = statesIn(item);
   return html`
     <div class="told-item ${item.archived ? "silenced" : ""}">
       <div class="row">

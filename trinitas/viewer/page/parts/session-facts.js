@@ -8,7 +8,7 @@ import { counted, firstLine, Icon } from "./basics.js";
 import { Opener } from "./cards.js";
 import { Markdown } from "./markdown.js";
 
-const LABELLED = /^(Asked|Task|Script|Then|Plan|Outcome|Latest|Commits|Pull request|Changed|Open): (.*)/;
+const LABELLED = /^(Asked|Task|Script|Then|Plan|Outcome|Latest|Later|Commits|Pull request|Changed|Open): (.*)/;
 const SHOWN_ELSEWHERE = ["Asked", "Commits", "Changed"];
 
 // A digest's lines as pairs of a label and a text. One that a person has rewritten may have no labels.
@@ -19,7 +19,7 @@ function linesOf(digest) {
 
 export function Title({ session }) {
   const asked = linesOf(session.digest).find(([label]) => ["Asked", "Task", "Script"].includes(label));
-  return html`<${Markdown} flat text=${asked?.[1] ?? session.title} />`;
+  return html`<${Markdown} flat text=${asked?.[1] ?? session.title ?? `Session ${session.session_id.slice(0, 8)}`} />`;
 }
 
 // Unless `whole`, it leaves out the lines that a session's title, commits and files show.
@@ -42,6 +42,7 @@ export function Facts({ session, children }) {
     counts.command && counted(counts.command, "command"),
     counts.commit && counted(counts.commit, "commit"),
     duration(session.first_at, session.last_at),
+    session.is_part && "part of a longer session",
   ];
   return html`
     <div class="row facts">

@@ -1,10 +1,11 @@
 // The files that were changed lately, and the past of one.
 
-import { fileLink, go, here, link, linkTo, sessionLink } from "../address.js";
+import { fileLink, go, here, link, sessionLink } from "../address.js";
 import { useData, usePages } from "../data.js";
 import { ByDay, counted, Empty, firstLine, Header, Icon, More, Problem, Time } from "../parts/basics.js";
 import { Card, KindBadge, Opener } from "../parts/cards.js";
 import { Content } from "../parts/markdown.js";
+import { backTo } from "../position.js";
 import { ArrowLeft, FileCode, GitBranch } from "../vendor/lucide.js";
 import { html } from "../vendor/preact.js";
 
@@ -52,7 +53,7 @@ export function File({ place }) {
   const list = usePages("file", { path, ns: place.in ?? place.ns });
   const notes = list.pages?.[0].notes ?? [];
   return html`
-    <a class="button quiet back" href=${linkTo("files")}><${Icon} of=${ArrowLeft} />Files</a>
+    <a class="button quiet back" href=${backTo("files")}><${Icon} of=${ArrowLeft} />Files</a>
     <${Header} title=${path.split("/").at(-1) || "File"} about=${html`<code>${path}</code>`} />
     ${list.items?.length === 0 && !notes.length && html`<${Empty} title="Nothing is known of this file" />`}
     ${notes.length > 0 && html`

@@ -1,16 +1,19 @@
 // One session: its talk, with the agent's steps and what it was told in their places.
 
-import { address, fileLink, link, linkTo } from "../address.js";
+import { address, fileLink, go, link } from "../address.js";
 import { useData, usePages } from "../data.js";
 import { dayName, dayOf, fullTime } from "../dates.js";
-import { Button, counted, Icon, More, Problem } from "../parts/basics.js";
+import { Button, counted, Header, Icon, More, Problem } from "../parts/basics.js";
 import { Opener } from "../parts/cards.js";
 import { Injection, useToldMemories } from "../parts/injection.js";
 import { Commit, Digest, Facts, Title } from "../parts/session-facts.js";
 import { Step } from "../parts/steps.js";
-import { wasVisited } from "../position.js";
+import { backTo, beforeReload, useStepMemory, wasVisited } from "../position.js";
 import { ArrowLeft } from "../vendor/lucide.js";
-import { html, useLayoutEffect, useRef } from "../vendor/preact.js";
+import { html, useLayoutEffect, useRef, useState } from "../vendor/preact.js";
+
+const NEARBY_PIXELS = 120;
+const MOST_MARKS = 500;
 
 const timeOf = (stepOrInjection) => Date.parse(stepOrInjection.created_at ?? stepOrInjection.time);
 
@@ -19,8 +22,19 @@ export function Session({ place, overview }) {
   const { data: session, error } = useData("session", which);
   const log = useData("injected", which, { polls: true });
   const injected = log.data?.items.find((one) => !session || one.ns === session.ns);
-  const back = html`<a class="button quiet back" href=${linkTo("timeline")}><${Icon} of=${ArrowLeft} />Timeline</a>`;
-  if (!session || !(log.data || log.error)) return html`${back}<${Problem} error=${error} />`;
+  const back = html`<a class="button quiet back" href=${backTo("timeline")}><${Icon} of=${ArrowLeft} />Timeline</a>`;
+  const [jump, setJump] = useState(null); // a new one starts the steps afresh, even if the address stays
+  if (error?.status === 404 && injected) {
+    return html`${back}<${OnlyTold} injected=${injected} canEdit=${overview.can_edit} />`;
+  }
+  if (!(log.data || log.error)) return back;
+  if (!session) return html`${back}<${Problem} error=${error} />`;
+  const screen = address(place);
+  const goToTheEnd = () => {
+    const end = { at: session.last_id, words: null };
+    go(link(end));
+    setJump({ screen: address({ ...place, ...end }), number: (jump?.number ?? 0) + 1 });
+  };
   return html`
     ${back}
     <header class="session-head stack">
@@ -29,13 +43,22 @@ export function Session({ place, overview }) {
       <${Digest} digest=${session.digest} />
     </header>
     <div class="session-body">
-      <${Summary} session=${session} injected=${injected} />
-      <${Steps} key=${address(place)} place=${place} session=${session} entries=${injected?.entries ?? []}
-        canEdit=${overview.can_edit} />
+      <${Summary} session=${session} injected=${injected} onEnd=${goToTheEnd} />
+      <${Steps} key="${screen} ${jump?.number}" place=${place} session=${session} entries=${injected?.entries ?? []}
+        canEdit=${overview.can_edit} isAtTheEnd=${jump?.screen === screen} />
     </div>`;
 }
 
-function Summary({ session, injected }) {
+// A session that has been told something, and of which nothing is stored.
+function OnlyTold({ injected, canEdit }) {
+  const told = useToldMemories(injected.entries);
+  const about = "None of its turns is stored, perhaps because its first reply has not ended. It was told this.";
+  return html`
+    <${Header} title=${html`<${Title} session=${injected} />`} about=${about} />
+    ${injected.entries.map((entry) => html`<${Injection} entry=${entry} told=${told} canEdit=${canEdit} />`)}`;
+}
+
+function Summary({ session, injected, onEnd }) {
   const { files, commits, digest } = session;
   return html`
     <section class="summary" aria-label="Summary">
@@ -60,28 +83,38 @@ function Summary({ session, injected }) {
           </div>
         </div>`}
       <div class="row tight">
-        <a class="button quiet" href=${link({ at: session.last_id })}>Go to the end</a>
+        <${Button} class="quiet" onClick=${onEnd}>Go to the end<//>
         ${digest && html`<${Opener} id=${digest.id} class="button quiet" data-item=${undefined}>Open the digest<//>`}
       </div>
     </section>`;
 }
 
-// The steps run from the one whose id is `place.at`, or from the start, and can be extended both ways.
-function Steps({ place, session, entries, canEdit }) {
-  const which = { session_id: session.session_id, ns: session.ns, at: place.at };
+// The steps run from the one whose id is `place.at`, or from the start, and can be extended both ways. After a
+// reload they run from the one that was on the screen.
+function Steps({ place, session, entries, canEdit, isAtTheEnd }) {
+  const screen = address(place);
+  const resumed = beforeReload?.screen === screen && !isAtTheEnd ? beforeReload : null;
+  const at = resumed?.at ?? place.at;
+  const which = { session_id: session.session_id, ns: session.ns, at, hit: place.words && place.at, q: place.words };
   const later = usePages("steps", which);
-  const earlier = usePages("steps", place.at ? { ...which, earlier: true } : null);
+  const earlier = usePages("steps", at ? { ...which, earlier: true } : null);
   const told = useToldMemories(entries);
-  const isLoaded = Boolean(later.items && (earlier.items || !place.at) && (told.byId || told.error));
+  const isLoaded = Boolean(later.items && (earlier.items || !at) && (told.byId || told.error));
   const steps = isLoaded ? [...(earlier.items ?? []).toReversed(), ...later.items] : [];
 
   const list = useRef(null);
-  const elementOf = (id) => list.current.querySelector(`[data-step="${CSS.escape(id)}"]`);
+  useStepMemory(screen);
   useLayoutEffect(() => {
-    if (!isLoaded || !place.at) return;
-    const target = elementOf(place.at) ?? list.current.lastElementChild; // a digest is last, and is not a step
-    const wasPutBack = wasVisited(address(place)) && document.querySelector("main").scrollTop > 0;
-    if (!wasPutBack) target?.scrollIntoView({ block: "center" });
+    if (!isLoaded || !at) return;
+    // This waits for the frame, which sets the scroll position whenever the screen changes.
+    queueMicrotask(() => {
+      const main = document.querySelector("main");
+      const step = list.current.querySelector(`[data-step="${CSS.escape(at)}"]`);
+      if (isAtTheEnd || !step) main.scrollTop = main.scrollHeight; // a digest is last, and is not a step
+      else if (wasVisited(screen) && main.scrollTop > 0) return;
+      else if (resumed) putBack(main, step, resumed.offset);
+      else bringIntoView(step);
+    });
   }, [isLoaded]);
   const showEarlier = useSteadyPrepend(list, earlier);
 
@@ -103,6 +136,26 @@ function Steps({ place, session, entries, canEdit }) {
       <div ref=${list} class="steps">${children}</div>
       <${More} of=${later} label="Show later" />
     </section>`;
+}
+
+// A step that had been unfolded is short again, and must not be scrolled past.
+function putBack(main, step, offset) {
+  const { top, height } = step.getBoundingClientRect();
+  main.scrollBy(0, top - (offset > -height ? offset : 0));
+}
+
+// Shows the place in a step where most of the highlighted words stand together, or else its start.
+function bringIntoView(step) {
+  const marks = [...step.querySelectorAll("mark")].slice(-MOST_MARKS).map((element) => ({
+    element,
+    word: element.textContent.toLowerCase(),
+    top: element.getBoundingClientRect().top,
+  }));
+  const wordsNear = ({ top }) =>
+    new Set(marks.filter((one) => Math.abs(one.top - top) < NEARBY_PIXELS).map((one) => one.word)).size;
+  const counts = marks.map(wordsNear);
+  const best = marks[counts.indexOf(Math.max(...counts))]?.element;
+  (best ?? step.querySelector(".speaker") ?? step).scrollIntoView({ block: "center" });
 }
 
 // Returns a function that loads earlier steps above the others, and keeps those where they are on the screen.

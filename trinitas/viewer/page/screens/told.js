@@ -7,6 +7,7 @@ import { counted, Empty, Header, More, Problem } from "../parts/basics.js";
 import { Tabs } from "../parts/filters.js";
 import { Injection, ToldItem, useToldMemories } from "../parts/injection.js";
 import { ChooseProject, projectOf } from "../parts/one-project.js";
+import { Title } from "../parts/session-facts.js";
 import { isOnTeamServer } from "../server.js";
 import { html } from "../vendor/preact.js";
 
@@ -41,10 +42,14 @@ export function Told({ place, overview }) {
     ${list.items?.map((session) => html`
       <section key=${JSON.stringify([session.ns, session.session_id])} class="told-session">
         <div class="row">
-          <h2>${fullTime(session.entries[0].time)}</h2>
-          <span class="soft">${!here().ns && `${session.ns} · `}${counted(session.tokens, "token")} in all</span>
+          <h2 class="one-line"><${Title} session=${session} /></h2>
           <a class="button quiet push" href=${sessionLink(session)}>Open the session</a>
         </div>
+        <p class="soft">
+          ${[!here().ns && session.ns, fullTime(session.entries[0].time), `${counted(session.tokens, "token")} in all`]
+            .filter(Boolean)
+            .join(" · ")}
+        </p>
         ${session.entries.map((entry) => html`
           <${Injection} entry=${entry} told=${told} canEdit=${overview.can_edit} />`)}
       </section>`)}
