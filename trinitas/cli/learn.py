@@ -20,7 +20,7 @@ from trinitas.results import shapes
 from trinitas.settings import AgentName
 
 _NAMES_BY_TYPE = {
-    "turn": ("turn of talk", "turns of talk"),
+    "turn": ("turn", "turns"),
     "command": ("command", "commands"),
     "edit": ("change to files", "changes to files"),
     "commit": ("commit", "commits"),

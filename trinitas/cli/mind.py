@@ -79,7 +79,7 @@ def select(name: str | None, db: str | None) -> None:
 @db_option
 @json_option
 def sync(name: str | None, revive: bool, db: str | None, as_json: bool) -> None:
-    """Index what has changed in one vault, or in all. A running server does this by itself."""
+    """Index what has changed in one Mind, or in all. A running server does this by itself."""
     with _minds_in(db) as minds:
         names = [name] if name else [added.ns for added in minds.added() if added.folder]
         _sync(minds, names, as_json, revive)
@@ -102,7 +102,7 @@ def _minds_in(db: str | None) -> Iterator[Minds]:
 
 
 def _sync(minds: Minds, names: list[str], as_json: bool, revive: bool) -> None:
-    """Sync these vaults, and print what changed."""
+    """Sync these Minds, and print what changed."""
     with ProgressBars("files", 0.3) as bars:
         reports = {name: minds.sync(name, partial(bars.update, name), revive=revive) for name in names}
     if as_json:

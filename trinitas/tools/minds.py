@@ -90,7 +90,7 @@ def read_mind_entry(
 
 @toolset.tool(Effect.ADDS)
 def add_note(memory: Memory, content: str, title: str | None = None, mind_id: MindId = None) -> Json:
-    """Add a Markdown note to a Mind; in a vault it becomes a new file. For a fact about this project use
+    """Add a Markdown note to a Mind, as a new file if it has a folder. For a fact about this project use
     capture."""
     library = Minds(memory)
     record = library.add_note(content, title, mind_id)
