@@ -64,7 +64,7 @@ def learn_in_sessions(memory: Memory, history: Path, model: AnswerFolder) -> dic
 
 
 def take_in(project: Project, history: Path) -> None:
-    command = ["learn"] if project.is_from_claude_code else ["import", str(history)]
+    command = ["learn"] if project.is_from_claude_code else ["import", "--mine", str(history)]
     subprocess.run([TRINITAS[0], *command], check=True, capture_output=True)
 
 

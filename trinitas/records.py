@@ -41,6 +41,8 @@ STATE = "state"
 
 SCRIPTED = "scripted"
 """The key in `details` that marks what came of a one-shot run, which no person took part in."""
+IMPORTED = "imported"
+"""The key in `details` that marks a prompt from a file which the user has not said to be theirs."""
 SHARED_BY = "shared_by"
 """The key in `details` for the person whose words they are, as a team's files claim."""
 CONFLICTS = "conflicts"

@@ -166,7 +166,7 @@ def test_an_export_carries_authors_and_people(memory, format):
     caller(memory, "bob smith")("store_dialog_turn", session_id="talk", role="user", content=RULE)
     caller(memory, "bob smith")("capture", content=RULE)
     run("export", "--format", format, f"all.{format.replace('markdown', 'md')}")
-    run("import", "--db", "other.db", f"all.{format.replace('markdown', 'md')}")
+    run("import", "--mine", "--db", "other.db", f"all.{format.replace('markdown', 'md')}")
     with Memory("other.db") as other:
         signed = [{one.id: (one.author, one.token_name) for one in store.page()} for store in (memory, other)]
     assert signed[0] == signed[1]

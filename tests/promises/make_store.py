@@ -98,7 +98,7 @@ def bring_in(memory):
     minds.add_note("A kayak trip at dawn.", mind_id="ideas")
     describe_some(memory)
     Path("session.jsonl").write_text(SAMPLES["session.jsonl"][0], encoding="utf-8")
-    run("import", "session.jsonl")
+    run("import", "--mine", "session.jsonl")
     memory.forget(memory.recent_turns("s1")[0].id, confirm=True)
     Access(memory).create("reader", [memory.ns], read_only=True)
     with memory.engine.database.write() as tx:

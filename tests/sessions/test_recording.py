@@ -70,7 +70,7 @@ def stored(path=None):
 def test_every_road_gives_the_same_store(session, home, tmp_path, listen, monkeypatch, capture, types):
     monkeypatch.setenv("TRINITAS_CAPTURE", capture)
     by = {road: tmp_path / f"{road}.db" for road in ("import", "learn", "hook", "team")}
-    run("import", session.transcript, "--db", by["import"])
+    run("import", "--mine", session.transcript, "--db", by["import"])
     run("learn", "--db", by["learn"])
     session.command = f"{HOOK} --db '{by['hook']}'"
     session.send("Stop")

@@ -24,6 +24,7 @@ from trinitas.cli.common import (
 from trinitas.cli.stores import Stores, db_option, opened
 from trinitas.errors import InvalidInput
 from trinitas.events.report import Report
+from trinitas.exchange import claims
 from trinitas.exchange.exporter import Exporter, PagedExporter
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
@@ -107,7 +108,7 @@ def _open_output(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
 @click.option("--ns", metavar="NAME", help="Put everything in this namespace.")
 @click.option("--dry-run", is_flag=True, help="Count and check, and store nothing.")
 @click.option("--revive", is_flag=True, help="Also store what was forgotten.")
-@click.option("--mine", is_flag=True, help="It is your own export, so its lessons are yours.")
+@click.option("--mine", is_flag=True, help="It is your own, so its prompts and lessons are yours.")
 @consent.yes_option
 @db_option
 @json_option
@@ -139,7 +140,8 @@ def import_(
             outbox = Outbox(memory, routes, dry_run=dry_run, revive=revive, mine=mine)
         with ProgressBars("B", 0.3) as bars:
             files = InputFiles(source, partial(bars.update, "reading"), ns or "")
-            outcome = importer.run(outbox.sort(files.items(), importer, ns) if outbox else files.items())
+            items = files.items() if mine else claims.disowning_prompts(files.items(), importer.outcome)
+            outcome = importer.run(outbox.sort(items, importer, ns) if outbox else items)
         if outbox:
             outbox.count_kept_here(outcome)
             outcome.add(consent.send(outbox, yes=yes))
@@ -186,7 +188,7 @@ def _print_left_out(outcome: Report, files: InputFiles) -> None:
     if outcome.forgotten:
         say(f"{outcome.forgotten:,} had been forgotten; --revive brings them back.")
     if outcome.unclaimed:
-        say("No lesson is taken from it as yours. If it is your own export, run this again with --mine.")
+        say("No prompt or lesson in it counts as yours. If it is your own, run this again with --mine.")
     if outcome.private:
         say(f"{outcome.private:,} were private, or from a project that was opted out:")
     for reason, count in outcome.private_by_reason.items():

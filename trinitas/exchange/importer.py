@@ -57,7 +57,7 @@ class Importer:
 
         `into` overrides the records' namespaces. `dry_run` only counts. `upsert` edits a memory whose id is
         known, and `revive` lets forgotten records come back. `is_users_file` says whether the user has
-        vouched for the lessons in an export, if they were in a position to.
+        vouched for the lessons and messages in a file, if they were in a position to.
         """
         self.outcome = Report()
         self._store = store
@@ -252,7 +252,8 @@ class Importer:
             self.outcome.skipped += 1
             if self._is_users_file and not self._dry_run and claims.speaks_for_the_user(imported):
                 writing.index_all(tx, self._unindexed)
-                claims.claim(tx, imported, self._store.settings)
+                key = _key_made_from(tx, imported.record.ns, imported.sources)
+                claims.claim(tx, imported.record, key, self._store.settings)
         elif self._is_forgotten(tx, imported):
             self.outcome.count_forgotten()
             if not (self._dry_run or imported.has_own_id) and _is_in_a_session(draft.record):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 
 from trinitas import authors
-from trinitas.records import RULE_TYPES, SESSION, SHARED_BY, Record
+from trinitas.records import IMPORTED, RULE_TYPES, SESSION, SHARED_BY, Record
 from trinitas.store import minds
 
 REPOSITORY = "repository"
@@ -54,7 +54,7 @@ def for_a_person(record: Record) -> str:
     writer, person = _writer_of(record), authors.person_of(record)
     if writer == "file":
         return "a file"
-    if _is_imported(record):
+    if writer == "import" or _is_imported(record):
         return "an import"
     writer = "agent" if writer == "assistant" else writer
     if person == _reader.get():
@@ -84,6 +84,8 @@ def for_export(record: Record) -> dict[str, str]:
 def _writer_of(record: Record) -> str:
     if record.is_scripted:
         return "script" if record.role == "user" else "scripted agent"
+    if IMPORTED in record.details:
+        return "import"
     if record.author == "tool" and record.origin in authors.FILE_ORIGINS and not record.is_turn:
         return "file"
     return "assistant" if record.role == "assistant" and not record.speaker else record.author

@@ -1,6 +1,7 @@
-"""Correct the turns that an earlier release stored, when their transcript is read again.
+"""Correct the turns that were stored before, when their transcript is read again.
 
-Those releases did not mark one-shot runs, and took some text of tools and hosts for the user's words.
+Earlier releases did not mark one-shot runs, and took some text of tools and hosts for the user's words. An
+import could not tell that a transcript was the user's own.
 """
 
 import contextlib
@@ -16,7 +17,7 @@ from trinitas.events.event import Event
 from trinitas.events.readers import prompts
 from trinitas.memory import writing
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import SCRIPTED, SESSION, Record
+from trinitas.records import IMPORTED, SCRIPTED, SESSION, Record
 from trinitas.redaction import private_sections
 from trinitas.store import memories, sources
 from trinitas.store.filters import Filter
@@ -26,8 +27,10 @@ class _Transcript(msgspec.Struct):
     """What has been read of one session."""
 
     prompts: set[str] = set()
+    typed: set[bytes] = set()
+    """The sources of those prompts that are known to be the user's."""
     is_scripted: bool = True
-    """Whether all those prompts were a script's."""
+    """Whether all prompts were a script's."""
     origin: str = ""
     first: float = float("inf")
     last: float = 0
@@ -55,7 +58,7 @@ class OldTurns:
                         max(read.last, time),
                     )
                 if event.role == "user":
-                    self._authors[source] = event.author or "user"
+                    self._authors[source] = "user" if IMPORTED in event.details else event.author or "user"
             yield event
 
     def noting(self, events: Iterable[Event]) -> Iterator[Event]:
@@ -65,7 +68,26 @@ class OldTurns:
                 read = self._transcripts[event.session_id]
                 read.prompts.add(event.content)
                 read.is_scripted &= event.is_scripted
+                with contextlib.suppress(InvalidInput):
+                    read.typed.update([event.source_name] if event.author in (None, "user") else [])
             yield event
+
+    def claim(self, ns: str, session_id: str) -> None:
+        """Give the user those prompts of a session that an import has stored as anybody's."""
+        typed = self._transcripts[session_id].typed
+        wanted = Filter.in_any_state([ns], session_id=session_id, turns=True, by_user=False)
+        with self._store.read() as tx:
+            keys = [
+                one.key
+                for one in (memories.newest(tx, wanted) if typed else ())
+                if IMPORTED in one.details and one.version == 1 and authors.is_own(one, self._store.scope)
+                if not typed.isdisjoint(sources.of_memory(tx, one.key))
+            ]
+        if keys:
+            with self._store.write(within=ns) as tx:
+                for old in memories.by_keys(tx, keys):
+                    details = {name: value for name, value in old.details.items() if name != IMPORTED}
+                    writing.overwrite(tx, old, writing.analysed(replace(old, author="user", details=details)))
 
     def correct(self, ns: str, session_id: str) -> None:
         """Correct what an earlier release stored of a session in a namespace."""

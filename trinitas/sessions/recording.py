@@ -91,6 +91,8 @@ def _record(
     for (ns, session_id), first in preparation.sessions.items():
         with contextlib.suppress(Forbidden, InvalidInput):  # its events were refused, and reported, too
             old_turns.correct(ns, session_id)
+            if report.skipped:
+                old_turns.claim(ns, session_id)
             digests.refresh(store.scoped(client=_checked_origin(first.origin)), ns, session_id)
     return report
 

@@ -58,7 +58,8 @@ def unread_prompts(tx: Transaction, turns: Filter, among_newest: int) -> list[Pr
         SELECT key, session_id, created_at FROM (
             SELECT key, session_id, created_at, role, origin, author FROM memories WHERE {where}
             ORDER BY created_at DESC LIMIT ?
-        ) AS memories WHERE role = 'user' AND {_IS_FIRST_HAND} AND {_IS_UNREAD}
+        ) AS memories WHERE role = 'user' AND author IS DISTINCT FROM 'tool'
+        AND {_IS_FIRST_HAND} AND {_IS_UNREAD}
         ORDER BY created_at DESC, key DESC
     """
     rows = tx.rows(query, (*values, among_newest))
