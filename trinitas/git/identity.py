@@ -281,8 +281,7 @@ def _change_remote(entries: list[Entry], entry: Entry, seen: _Sighting) -> None:
     old_name, old_remote = entry.name, shared_name(entry)
     sharing = [one for one in entries if one is entry or (one.name == old_name and is_present(one))]
     follows_another = any(one.remote == seen.remote for one in entries if one.name == old_name and one.remote)
-    labels = (seen.root.name.lower(), seen.path.parent.name.lower(), names.label_in(seen.remote or ""))
-    looks_renamed = entry.remote is None or names.label_in(old_remote) in labels
+    looks_renamed = entry.remote is None or _looks_renamed(old_remote, seen)
     if len(sharing) == 1 or follows_another or (sharing[0] is entry and looks_renamed):
         entry.former_names = [*(name for name in entry.former_names if name != old_remote), old_remote]
         if not (looks_renamed or follows_another or entry.salt):
@@ -299,6 +298,16 @@ def _change_remote(entries: list[Entry], entry: Entry, seen: _Sighting) -> None:
         if seen.remote and clone.remote == seen.remote:
             _relate(entry, clone.name)
             _relate(clone, entry.name)
+
+
+def _looks_renamed(old_remote: str, seen: _Sighting) -> bool:
+    """Return whether a new remote keeps the old one's last name, or its owner while the folder does."""
+    label = names.label_in(old_remote)
+    if label == names.label_in(seen.remote or ""):
+        return True
+    address = remotes.resolved(seen.path).address
+    has_same_owner = not address or names.of_address(f"{address.rpartition('/')[0]}/{label}") == old_remote
+    return has_same_owner and label in (seen.root.name.lower(), seen.path.parent.name.lower())
 
 
 def _take_root(entries: list[Entry], entry: Entry, seen: _Sighting) -> None:

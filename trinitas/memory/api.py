@@ -1,12 +1,13 @@
 """`Memory`, the public class. Its methods turn their arguments into a draft or a filter, and pass it on."""
 
+import contextlib
 import copy
 import os
 from collections.abc import Sequence
 from typing import Any, Self
 
 from trinitas import authors, times
-from trinitas.errors import InvalidInput
+from trinitas.errors import InvalidInput, StoreError
 from trinitas.git import project
 from trinitas.memory import (
     capturing,
@@ -53,6 +54,7 @@ from trinitas.records import (
 from trinitas.settings import Settings
 from trinitas.store.database import NO_LIMIT
 from trinitas.store.filters import Filter
+from trinitas.store.namespaces import of_project
 from trinitas.times import When
 
 
@@ -81,6 +83,7 @@ class Memory:
         loaded = Settings.load(db=os.fspath(path) if path else None, ns=ns, **settings)
         _default_namespace(loaded)  # a wrong one is refused before the file is made
         self.engine = Engine(loaded, download_patience, use)
+        self._may_outlast_its_name = use == "lasting" and not loaded.uses_postgres
         self._place_in(project.current(), loaded)
         for job in jobs.upkeep(self.store) if use == "lasting" else ():
             self.store.run_in_background(job)
@@ -91,7 +94,18 @@ class Memory:
         store = ScopedStore(self.engine, scope, settings)
         if home is None and here is not None:
             home = namespaces.of_project(store, here)
-        self.settings, self.store = settings, store.scoped(home=home)
+        self.settings, self._store = settings, store.scoped(home=home)
+        self._follows_project = self._may_outlast_its_name and not settings.ns
+
+    @property
+    def store(self) -> ScopedStore:
+        """The store as this caller sees it. A sync or a merge may move its project to another namespace."""
+        store = self._store
+        if self._follows_project and store.scope.project:
+            with contextlib.suppress(StoreError), store.read() as tx:
+                ns = of_project(tx, store.scope.project.name)
+                store = self._store = store.scoped(home=ns) if ns else store
+        return store
 
     def __enter__(self) -> Self:
         return self
@@ -129,7 +143,8 @@ class Memory:
     def scoped(self, **changes: Any) -> Self:
         """The same open store as another caller sees it. The keywords are fields of `Scope`."""
         view = copy.copy(self)
-        view.store = self.store.scoped(**changes)
+        view._store = self.store.scoped(**changes)
+        view._follows_project &= changes.keys().isdisjoint(("home", "project", "allowed"))
         return view
 
     # Storing

@@ -13,7 +13,7 @@ from trinitas.files.text_files import path_digest
 from trinitas.git import names, registry
 from trinitas.git import project as projects
 from trinitas.git.project import Project
-from trinitas.memory import inheritance, lookup, removal, validation, writing
+from trinitas.memory import inheritance, lookup, removal, signs, validation, writing
 from trinitas.memory.namespace_patterns import PERSONAL_PREFIX
 from trinitas.memory.scope import GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
@@ -149,6 +149,7 @@ def of_project(store: ScopedStore, project: Project) -> str:
     if local := registry.local_names().get(name):
         with contextlib.suppress(TrinitasError):  # if not now, the next sync does it
             set_apart(store, local)
+            _join_known(store, local)
     # Another clone may have taken the memories of this remote's name with it.
     is_ours = shared != name and not projects.is_anothers_name(shared, project)
     with store.read() as tx:
@@ -189,6 +190,20 @@ def set_apart(store: ScopedStore, entry: registry.Entry) -> None:
         else:
             namespaces.redirect(tx, old, own)
     move_own(store, old, own)
+
+
+def _join_known(store: ScopedStore, entry: registry.Entry) -> None:
+    """Give a project that is still empty here the namespace that another machine has for it."""
+    with store.read() as tx:
+        own = namespaces.of_project(tx, entry.name)
+        if not (own and ledger.exists(tx)) or memories.count_up_to(tx, (own,), 1):
+            return
+        known = ledger.items(tx, "name", signs.of([entry]))
+    for item in known:
+        if item.ns != own and item.name in signs.of(registry.read()):  # or else two here would fit
+            with store.write() as tx:
+                namespaces.redirect(tx, own, namespaces.of_project(tx, item.ns) or item.ns)
+            return
 
 
 def of_remote_project(store: ScopedStore, name: str, unresolved: str | None) -> str:

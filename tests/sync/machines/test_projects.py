@@ -62,7 +62,7 @@ def test_a_project_has_one_namespace_whatever_its_path(laptop, desktop, kind):
     here, there = laptop.db.parent / "code/shop", desktop.db.parent / "work/store"
     if kind == "plain":
         there = desktop.db.parent / "code/shop"
-        here.mkdir(parents=True)
+        (here / "prices").mkdir(parents=True)
     else:
         made(here)
     shutil.copytree(here, there)
@@ -74,7 +74,7 @@ def test_a_project_has_one_namespace_whatever_its_path(laptop, desktop, kind):
         if kind != "no remote":
             git(folder, "remote", "add", "origin", REMOTE)
         with working(machine, folder) as memory:
-            Importer(memory.store).run(learning.commits(folder, set()))
+            Importer(memory.store).run(learning.unknown(learning.log(folder), set()))
 
     first, second = namespaces_after_syncing((laptop, here), (desktop, there))
     assert first == second == (first[0], 2)
@@ -294,7 +294,7 @@ def test_a_project_stays_one_through_all_its_life(desks):
     one.join()
     other.join(one)
     for desk in desks:
-        desk.kept.mkdir()
+        (desk.kept / "prices").mkdir(parents=True)
         desk.note()
     exchange(one, other)
     for step in (
@@ -402,3 +402,56 @@ def test_a_remote_that_has_moved_stays_one_project_with_a_clone_of_the_old_one(d
     other.join(one)
     exchange(one, other)
     assert one.told() == other.told() == {"laptop", "desktop"}
+
+
+@pytest.mark.slow
+def test_plain_folders_at_one_path_stay_apart_if_they_hold_other_things(desks):
+    one, other = desks
+    one.join()
+    other.join(one)
+    for desk in desks:
+        (desk.kept / desk.name).mkdir(parents=True)
+        (desk.kept / "README.md").touch()
+        desk.note()
+    exchange(one, other)
+    assert (one.told(), other.told()) == ({"laptop"}, {"desktop"})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("owner", "is_renamed"), [("acme", True), ("ann", False)])
+def test_a_clone_that_keeps_its_folder_name_is_renamed_only_under_the_same_owner(desks, owner, is_renamed):
+    one, other = desks
+    for desk in desks:
+        repository(desk.kept, "https://example.invalid/acme/test.git")  # as a desk's folder is called
+        desk.note()
+    git(one.kept, "remote", "set-url", "origin", f"https://example.invalid/{owner}/blog.git")
+    one.join()
+    other.join(one)
+    exchange(one, other)
+    for desk in desks:
+        assert desk.told() == ({"laptop", "desktop"} if is_renamed else {desk.name})
+
+
+@pytest.mark.slow
+def test_a_project_with_no_remote_has_its_memories_as_soon_as_it_is_on_a_new_machine(desks):
+    one, other = desks
+    made(one.kept)
+    one.note()
+    one.join()
+    other.join(one)
+    exchange(one, other)
+    shutil.copytree(one.kept, other.kept)
+    assert other.told() == {"laptop"}
+    other.note()
+    exchange(one, other)
+    assert one.told() == other.told() == {"laptop", "desktop"}
+
+
+def test_a_program_that_stays_open_follows_its_project(tmp_path, monkeypatch):
+    (tmp_path / "shop").mkdir()
+    monkeypatch.chdir(tmp_path / "shop")
+    with Memory() as memory, Memory() as other:
+        agent = memory.scoped(author="agent")
+        memory.capture("Before the move.")
+        other.merge_namespaces(other.ns, "moved")
+        assert memory.get(agent.capture("After the move.").id).ns == memory.ns == "moved"

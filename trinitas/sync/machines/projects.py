@@ -7,17 +7,14 @@ another project. So such a project is first set apart in a namespace of its own,
 """
 
 import contextlib
-import functools
-from collections import defaultdict
 from collections.abc import Iterable
-from pathlib import Path
 
-from trinitas import environment
 from trinitas.errors import Forbidden, NotFound
-from trinitas.git import identity, marks, names, registry, runner
+from trinitas.git import names, registry
 from trinitas.memory import namespaces as merging
+from trinitas.memory import signs as project_signs
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.store import ledger, memories, namespaces, sources
+from trinitas.store import ledger, memories, namespaces
 from trinitas.store.database import Transaction
 from trinitas.store.ledger import Item
 from trinitas.sync.machines import exclusions, items
@@ -33,20 +30,19 @@ def agree(store: ScopedStore, entries: list[Entry], mentioned: Iterable[str]) ->
     """
     for local in registry.local_names().values():
         merging.set_apart(store, local)
-    signs = _signs(registry.read())
+    signs = project_signs.of(registry.read())
     with store.write(durable=False) as tx:
         _record_assignments(tx)
-        _withdraw_folder_signs(tx)
         for entry in sorted(entries, key=lambda one: one.life):
             _receive(tx, entry)
         known, in_use = ledger.of_kind(tx, ledger.SIGN), set(namespaces.every(tx))
         for sign, name in signs.items():
             ns = _final(tx, namespaces.of_project(tx, name) or name)
             item = known.get(sign)
-            if item and not item.is_gone:
+            if item:
                 _join(tx, ns, item.ns)
-            elif ns in in_use and not (item and _final(tx, item.ns) == ns):
-                ledger.put(tx, [items.stamped(Item(sign, item.life + 1 if item else 0, ns, ns))])
+            elif ns in in_use:
+                ledger.put(tx, [items.stamped(Item(sign, 0, ns, ns))])
         assigned = {name: _final(tx, ns) for name, ns in namespaces.assignments(tx).items()}
         for name, ns in assigned.items() - namespaces.assignments(tx).items():
             namespaces.assign(tx, name, ns)
@@ -89,8 +85,7 @@ def _receive(tx: Transaction, entry: Entry) -> None:
         ledger.put(tx, [items.stamped(winner)])
         if entry.name[0] == ledger.PROJECT and entry.name[1:] not in registry.local_names():
             namespaces.assign(tx, entry.name[1:], winner.ns)
-    is_withdrawn = entry.name[0] == ledger.SIGN and winner.is_gone
-    if loser.life == winner.life and not is_withdrawn:  # neither machine knew of the other's namespace
+    if loser.life == winner.life:  # neither machine knew of the other's namespace
         _join(tx, loser.ns, winner.ns)
 
 
@@ -116,45 +111,3 @@ def _final(tx: Transaction, ns: str) -> str:
         passed.append(ns)
         ns = (_may_give_way(ns) and namespaces.of_project(tx, ns)) or ns
     return min(passed[passed.index(ns) :])
-
-
-def _withdraw_folder_signs(tx: Transaction) -> None:
-    """Stop knowing a project by its path once it is a repository, so that no new folder there joins it."""
-    repositories = [one for one in registry.local_names().values() if one.is_git]
-    signs = _signs(registry.Entry(str(one.main_root), one.name, is_git=False) for one in repositories)
-    for item in ledger.items(tx, "name", signs):
-        if not item.is_gone and _final(tx, item.ns) == namespaces.of_project(tx, signs[item.name]):
-            item.life += 1
-            ledger.put(tx, [items.stamped(item)])
-
-
-def _signs(entries: Iterable[registry.Entry]) -> dict[str, str]:
-    """Return the signs of some projects, with their names. One that two have is left out."""
-    found = defaultdict(set)
-    for entry in entries:
-        for sign in _signs_of(entry):
-            found[ledger.SIGN + sources.name(b"", sign).hex()].add(entry.name_in_use)
-    return {sign: min(its_names) for sign, its_names in found.items() if len(its_names) == 1}
-
-
-def _signs_of(entry: registry.Entry) -> list[str]:
-    path, home = Path(entry.path), environment.home()
-    if entry.given_name:
-        return []
-    if entry.remote:  # that of a clone of a local folder is the folder's local name
-        return [] if entry.remote == entry.name and entry.name in registry.local_names() else [entry.remote]
-    if not entry.is_git:
-        return [f"folder {(path.relative_to(home) if path.is_relative_to(home) else path).as_posix()}"]
-    first = _first_commit(path, entry.seen_at) if identity.is_present(entry) else None
-    # Projects that were cloned from one template have the same first commit, so they need the same name too.
-    signs = [f"{first} {entry.main_root.name.lower()}"] if first else []
-    return signs if not first or marks.was_cloned(path) else [f"{first} {entry.first_log_line}", *signs]
-
-
-@functools.lru_cache(maxsize=1024)
-def _first_commit(repository: Path, seen_at: float) -> str | None:
-    """Return a repository's first commit. `seen_at` makes a long-running server ask again now and then."""
-    with contextlib.suppress(runner.GitFailed):
-        command = (f"--git-dir={repository}", "rev-list", "--first-parent", "--max-parents=0", "HEAD")
-        return runner.run(repository, *command).strip()
-    return None
