@@ -9,6 +9,7 @@ from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import HandoffStatus, Record, Saved
 from trinitas.store import memories
 from trinitas.store.filters import Filter
+from trinitas.text import layout
 
 Lines = str | Sequence[str] | None
 
@@ -105,7 +106,7 @@ def _as_markdown(details: Mapping[str, Sequence[str]]) -> str:
         if not lines:
             continue
         if len(lines) == 1 or name == "files":
-            parts.append(f"{label}: {', '.join(lines)}")
+            parts.append(layout.labelled(f"{label}:", ", ".join(lines)))
         else:
-            parts.append("\n- ".join([f"{label}:", *lines]))
-    return "\n".join(parts)
+            parts.append("\n".join([f"{label}:", *map(layout.bullet, lines)]))
+    return layout.joined(parts, "\n")

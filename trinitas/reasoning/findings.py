@@ -8,6 +8,7 @@ import msgspec
 from trinitas.reasoning import answers, duplicates
 from trinitas.reasoning.answers import BadAnswer
 from trinitas.reasoning.grounding import clipped
+from trinitas.text import layout
 
 Severity = Literal["critical", "high", "medium", "low", "info"]
 Verdict = Literal["block", "revise", "approve"]
@@ -121,10 +122,15 @@ def verdict(findings: Sequence[Finding]) -> Verdict:
 
 
 def as_text(finding: Finding) -> str:
-    where = f" ({finding.location})" if finding.location else ""
-    fix = f" Fix: {finding.suggestion}" if finding.suggestion else ""
-    also = "".join(f" Also: {wording}" for wording in finding.other_wordings)
-    return f"[{finding.severity}] {finding.summary}{where}{fix}{also} [{', '.join(finding.perspectives)}]"
+    """Return a finding as Markdown: one line, unless one of its texts has several."""
+    parts = [
+        layout.labelled(f"[{finding.severity}]", finding.summary),
+        finding.location and f"({finding.location})",
+        finding.suggestion and layout.labelled("Fix:", finding.suggestion),
+        *(layout.labelled("Also:", wording) for wording in finding.other_wordings),
+        f"[{', '.join(finding.perspectives)}]",
+    ]
+    return layout.joined([part for part in parts if part], " ")
 
 
 def _severity_rank(finding: Finding) -> int:

@@ -22,6 +22,7 @@ from trinitas.store import memories, runs
 from trinitas.store.database import Namespaces
 from trinitas.store.filters import Filter
 from trinitas.store.runs import Run
+from trinitas.text import layout
 
 MAX_PERSPECTIVES = 12
 MAX_TASK_LENGTH = 4000
@@ -246,7 +247,7 @@ class Reviews(Capability):
 
     def _draft_outcome(self, review: Review) -> writing.Draft:
         """Draft the memory that a finished review is stored as."""
-        lines = [f"- {findings.as_text(finding)}" for finding in review.findings] or ["No findings."]
+        lines = [layout.bullet(findings.as_text(finding)) for finding in review.findings] or ["No findings."]
         content = "\n".join(filter(None, [f"Verdict: {review.verdict}", review.warning, *lines]))
         return self.store.draft(
             review.ns,
