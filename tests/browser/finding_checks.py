@@ -180,3 +180,17 @@ def test_a_large_graph_is_readable_and_can_be_zoomed_and_panned(memory, visit):
     assert boxes(".canvas circle")[0]["x"] == pytest.approx(start + 20, abs=1)
     page.locator(".canvas circle").last.click()
     expect(pane(page)).to_contain_text("fairly long name")
+
+
+def test_a_graph_whose_centre_is_forgotten_shows_the_rest(memory, visit):
+    centre, near, one, other = (memory.create(f"Note {number}").id for number in range(4))
+    memory.link(centre, near)
+    memory.link(one, other)
+    page = visit(f"graph?around={centre}&id={centre}", "--edit")
+    expect(page.locator(".canvas text")).to_have_count(2)
+    button(page, "Forget").click()
+    button(page, "Erase for good").click()
+    expect(page.locator("#view")).to_contain_text("has been forgotten")
+    expect(page.get_by_role("link", name="note: Note 3")).to_be_visible()
+    expect(go(page, f"graph?around={near}").locator("#view")).to_contain_text("has no links")
+    expect(page.get_by_role("link", name="note: Note 3")).to_be_visible()

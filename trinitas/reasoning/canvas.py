@@ -52,10 +52,8 @@ class Canvas(Capability):
             checker = mirror_checks.Checker(self.store, tx)
             nodes = list(filter(None, map(checker.current, memories.by_keys(tx, reached[:limit]))))
             ids = {node.key: node.id for node in nodes}
-            edges = [
-                (ids[source], ids[target], relation)
-                for source, target, relation in links.among(tx, list(ids))
-            ]
+            among = _nearest_first(links.among(tx, list(ids)), reached)
+        edges = [(ids[source], ids[target], relation) for source, target, relation in among]
         return Graph(nodes, edges[:MAX_EDGES], len(reached) > limit or len(edges) > MAX_EDGES)
 
 
@@ -78,6 +76,15 @@ def _reachable(tx: Transaction, seeds: list[int], visible: Filter, limit: int) -
             neighbours = links.neighbours(tx, frontier, visible, 2 * limit)
             frontier = [key for key in neighbours if key not in reached]
     return list(reached)
+
+
+def _nearest_first(edges: list[tuple[int, int, str]], reached: list[int]) -> list[tuple[int, int, str]]:
+    """Order links for a cut: those by which each memory was reached, then the others from the start out."""
+    places = {key: place for place, key in enumerate(reached)}
+    outward = sorted(edges, key=lambda edge: sorted((places[edge[0]], places[edge[1]])))
+    first_to = {max(edge[:2], key=places.__getitem__): edge for edge in reversed(outward)}
+    needed = set(first_to.values())
+    return sorted(outward, key=lambda edge: edge not in needed)
 
 
 def label(record: Record) -> str:

@@ -20,9 +20,18 @@ const PAN_KEYS = new Map(
 );
 
 export function Graph({ place: { ns, around } }) {
-  const { data, error } = useData("graph", { ns, around });
+  const centred = useData("graph", around ? { ns, around } : null);
+  // Around a memory that is gone, or whose links are, the whole graph is the way on.
+  const isGone = centred.error?.status === 404;
+  const isCentred = Boolean(around) && !isGone && centred.data?.edges.length !== 0;
+  const whole = useData("graph", isCentred ? null : { ns });
+  const { data, error } = isCentred ? centred : whole;
   const header = html`
-    <${Header} title="Graph" about="How memories are linked. Drag to move, and scroll or pinch to zoom." />`;
+    <${Header} title="Graph" about="How memories are linked. Drag to move, and scroll or pinch to zoom." />
+    ${around && !isCentred && html`
+      <p class="callout" role="status">
+        That memory ${isGone ? "has been forgotten, or is not in your reach" : "has no links"}. This is the whole graph.
+      </p>`}`;
   if (!data) return html`${header}<${Problem} error=${error} />`;
   if (!data.edges.length) {
     return html`
@@ -32,14 +41,14 @@ export function Graph({ place: { ns, around } }) {
   return html`
     ${header}
     <div class="row filters">
-      ${around && html`<a class="button" href=${linkTo("graph")}>Show all links</a>`}
+      ${isCentred && html`<a class="button" href=${linkTo("graph")}>Show all links</a>`}
       ${[...new Set(data.nodes.map((node) => node.type))].map((type) => html`<${Badge} key=${type} word=${type} />`)}
       ${data.is_cut && html`
         <span class="soft push">
           Only ${data.nodes.length} are shown. Open one and choose Graph to see around it.
         </span>`}
     </div>
-    <${Canvas} key="${ns} ${around}" graph=${data} />`;
+    <${Canvas} key="${ns} ${isCentred && around}" graph=${data} />`;
 }
 
 function Canvas({ graph }) {
