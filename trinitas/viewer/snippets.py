@@ -16,30 +16,25 @@ Parts = list[tuple[str, bool]]
 """Pieces of a text, each with whether it matched. So the page needs no offsets and parses no markup."""
 
 
-def complete(tx: Transaction, query: str, within: Namespaces) -> str:
-    """Return the query with its last word replaced by completions, unless that word is in the index."""
+def complete(tx: Transaction, query: str, within: Namespaces) -> list[str]:
+    """Return what a query's last word may be the start of. There is nothing if it is in the index itself."""
     last_word = _LAST_WORD.search(query)
-    if not last_word:
-        return query
-    terms = words.terms(last_word[0])
-    if len(terms) != 1:
-        return query
+    terms = words.terms(last_word[0]) if last_word else []
+    if not last_word or len(terms) != 1:
+        return []
     numbers = namespaces.numbers(tx, within)
     if len(tx.keywords.newest_with(terms, numbers, 1)):
-        return query
+        return []
 
     prefix = words.fold(last_word[0])
-    before = query[: last_word.start()]
-    completions = tx.keywords.terms_starting(prefix, numbers, MAX_COMPLETIONS)
-    if completions:
-        return " ".join([before, *completions])
+    if completions := tx.keywords.terms_starting(prefix, numbers, MAX_COMPLETIONS):
+        return completions
     # The index holds stems, and the prefix may be longer than one: "approva" is indexed as "approv".
     shortest = max(len(prefix) - MAX_SUFFIX_LENGTH, MIN_STEM_LENGTH)
     for length in reversed(range(shortest, len(prefix))):
-        stem = prefix[:length]
-        if len(tx.keywords.newest_with([stem], numbers, 1)):
-            return f"{before} {stem}"
-    return query
+        if len(tx.keywords.newest_with([prefix[:length]], numbers, 1)):
+            return [prefix[:length]]
+    return []
 
 
 def highlight(text: str, query: str) -> Parts:

@@ -9,11 +9,12 @@ from protocol.arguments import about
 from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory, reading, searching, validation
+from trinitas.memory.scope import EVERY
 from trinitas.results.budget import Json
 from trinitas.store import memories, totals
 from trinitas.store.filters import Filter
 from trinitas.viewer import snippets
-from trinitas.viewer.views.common import PAGE_SIZE, card, page_of
+from trinitas.viewer.views.common import PAGE_SIZE, card, in_project, page_of
 
 MAX_FACETS = 24
 MAX_HITS = 1000
@@ -78,6 +79,9 @@ def found(
         until=times.parse(until, "until", through=True),
     )
     if q.strip():
+        if ns and ns != EVERY:  # as an agent in that project would search
+            memory = in_project(memory, ns)
+            wanted = replace(wanted, namespaces=searching.namespaces_to_search(memory.store, ns))
         return _search(memory, q, wanted, cursor)
     with reading.streamed(memory.store, wanted, PAGE_SIZE + 1, cursor=cursor) as records:
         return page_of(records, card)
@@ -101,9 +105,15 @@ def _search(memory: Memory, q: str, wanted: Filter, cursor: str | None) -> Json:
         raise InvalidInput("cursor is not one that this search gave.")
     start = min(int(cursor or 0), MAX_HITS)
     end = start + PAGE_SIZE
+    q = validation.text(q, "q", validation.LONGEST_LABEL)
+    hits = searching.search(memory.store, q, wanted, limit=end + 1)
     with memory.store.read() as tx:
-        query = snippets.complete(tx, validation.text(q, "q", validation.LONGEST_LABEL), wanted.namespaces)
-    hits = searching.current_hits(memory.store, query, wanted, "hybrid", end + 1)
+        completions = snippets.complete(tx, q, wanted.namespaces)
+    query = " ".join([q, *completions])
+    if completions and len(hits) <= end:  # what the word that is being typed may become only adds hits
+        as_typed = {hit.id for hit in hits}
+        completed = searching.current_hits(memory.store, query, wanted, "keyword", len(hits) + end + 1)
+        hits += [hit for hit in completed if hit.id not in as_typed]
     return {
         "items": [card(hit, query) for hit in hits[start:end]],
         "cursor": str(end) if end < min(len(hits), MAX_HITS) else None,

@@ -26,7 +26,7 @@ export function statesOf(item) {
 // `item` is what the server calls a card. `children` go at its foot.
 export function Card({ item, clock = false, showsStatus = true, children }) {
   const labels = [
-    !here().ns && item.ns,
+    item.ns !== here().ns && item.ns,
     ...statesOf(item),
     showsStatus && item.status && spaced(item.status),
     item.by && `by ${item.by}`,
