@@ -34,6 +34,8 @@ def test_a_new_token_can_be_entered_and_the_draft_survives(memory, view, browse)
     assert token not in str(page.context.cookies())
 
     from_a_bookmark = browse(f"{viewer.link}#/memories")  # with the old token, and no cookie
+    expect(from_a_bookmark.get_by_role("alert")).to_contain_text("link was refused")
+    expect(browse(f"{viewer.base}/").get_by_role("alert", include_hidden=True)).to_be_empty()
     sign_in(from_a_bookmark, token)
     expect(cards(from_a_bookmark)).to_contain_text(["Mondays"])
 
@@ -43,7 +45,9 @@ def test_a_teams_server_shows_each_caller_what_they_may_see(memory, listen, brow
     memory.capture("Of the payroll.", ns="payroll")
     access = Access(memory)
     reader, writer = access.create("reader", ["shop"], True), access.create("writer", ["shop"], False)
-    page = browse(listen("--http", "0").url("http").replace("/mcp", "/viewer"))
+    page = browse(listen("--http", "0").url("http").replace("/mcp", "/viewer/?token=wrong"))
+    expect(page.get_by_role("dialog")).to_contain_text("token was refused")
+    page.goto(page.url.partition("/viewer")[0] + "/viewer")
     sign_in(page, reader)
     expect(page.get_by_label("Project").locator("option")).to_have_text(["All projects", "shop"])
     choose(page, "Memories").get_by_text("Of the shop.").click()

@@ -113,3 +113,73 @@ def test_the_focus_stays_where_the_keyboard_works(memory, visit):
     assert page.evaluate("document.activeElement.closest('#pane') !== null")
     page.keyboard.press("Escape")
     expect(page.get_by_role("link", name=re.compile("Turn 43"))).to_be_focused()
+
+
+def test_in_a_narrow_window_the_keyboard_gets_past_the_pane_and_the_menu(memory, visit):
+    id = memory.capture("Refunds need approval.").id
+    page = visit(f"memories?id={id}", viewport=PHONE)
+    menu, search = button(page, "Menu"), page.locator("#search")
+    page.keyboard.press("/")
+    expect(search).to_be_focused()
+    expect(pane(page)).to_have_count(0)
+
+    menu.press("Enter")
+    page.get_by_role("link", name="Tasks", exact=True).press("Enter")
+    expect(page.get_by_role("heading", name="Tasks")).to_be_visible()
+    expect(menu).to_be_focused()
+    for key, focused in (("Escape", menu), ("/", search)):
+        menu.press("Enter")
+        page.get_by_role("link", name="Graph", exact=True).press(key)
+        expect(menu).to_have_attribute("aria-expanded", "false")
+        expect(focused).to_be_focused()
+
+
+def held_back(page, name):
+    """Return a list that gathers the page's calls of one name. Each waits until it is continued."""
+    calls = []
+    page.route(f"**/api/{name}*", lambda route: calls.append(route))
+    return calls
+
+
+def release(page, calls):
+    while calls:
+        calls.pop().continue_()
+    page.unroute_all()
+
+
+def test_slow_work_shows_progress_and_the_page_goes_on(memory, visit):
+    id = memory.capture("Refunds need approval.").id
+    page = visit("memories", "--edit")
+    progress = page.get_by_role("status", name="Progress")
+    expect(progress).to_be_empty()
+
+    calls = held_back(page, "concerns")
+    page.get_by_role("link", name="Needs a look").click()
+    expect(progress).to_contain_text(re.compile(r"Comparing the notes…\d+ s"))
+    assert serious_findings(page) == []
+    page.get_by_role("link", name="Memories", exact=True).click()
+    cards(page).click()
+    expect(pane(page)).to_contain_text("Refunds need approval.")
+    release(page, calls)
+    expect(progress).to_be_empty()
+
+    calls = held_back(page, "found")
+    page.locator("#search").press_sequentially("approval", delay=200)
+    assert len(calls) <= 3  # of a browser's six connections
+    release(page, calls)
+    expect(page.locator("#view mark")).to_have_text(["approval"])
+    expect(settled(page).locator(".why")).to_contain_text("approval")
+
+    button(go(page, f"memories?id={id}"), "Forget").click()
+    settled(page)
+    calls = held_back(page, "forget")
+    button(page, "Erase for good").click()
+    expect(page.get_by_role("dialog").get_by_role("status", name="Progress")).to_contain_text("Erasing")
+    release(page, calls)
+    expect(page.get_by_role("dialog")).to_have_count(0)
+
+    calls = held_back(page, "revision")
+    page.reload()
+    expect(progress).to_contain_text("Working")
+    release(page, calls)
+    expect(page.locator("#search")).to_be_visible()

@@ -8,6 +8,7 @@ import { DraftReminder } from "./pane/drafts.js";
 import { Pane } from "./pane/pane.js";
 import { Guarded, Icon, Problem } from "./parts/basics.js";
 import { Notices } from "./parts/notices.js";
+import { Progress } from "./parts/progress.js";
 import { SideBar } from "./parts/side-bar.js";
 import { SignIn } from "./parts/sign-in-dialog.js";
 import { keepFocus, usePaneFocus, useScrollMemory } from "./position.js";
@@ -16,6 +17,9 @@ import { isOnTeamServer } from "./server.js";
 import { finishSignOn } from "./sign-on.js";
 import { Search } from "./vendor/lucide.js";
 import { html, useLayoutEffect } from "./vendor/preact.js";
+
+// Otherwise anybody could send a link that signs its reader in as somebody else.
+const TOKEN_IN_LINK = "The link's token was refused: a team's server takes a token only from this form.";
 
 function App() {
   const { id, ...place } = here();
@@ -80,9 +84,12 @@ history.replaceState(null, "", location.pathname + location.hash); // a token or
 history.scrollRestoration = "manual";
 addEventListener("keydown", onKey);
 keepFocus();
+let isReady = false;
+mount(() => html`${isReady && html`<${App} />`}<${Progress} />`);
 whileBusy(async () => {
   if (isOnTeamServer) await finishSignOn(query).catch(askToSignIn);
+  if (isOnTeamServer && new URLSearchParams(query).has("token")) connection.refusal = TOKEN_IN_LINK;
   // With the font there first, the text does not jump, and the graph measures its labels right.
   await Promise.allSettled([watchStore(), document.fonts.load("14px Inter")]);
-  await mount(App);
+  isReady = true;
 });

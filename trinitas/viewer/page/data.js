@@ -7,15 +7,19 @@ import { useEffect, useLayoutEffect, useRef } from "./vendor/preact.js";
 
 const POLL_MS = 2000;
 const MOST_CACHED = 200;
+const MOST_AT_ONCE = 3;
 
 // `refusal` says why the last token or login was refused.
 export const connection = { needsToken: false, refusal: "", problem: null };
+
+// The `calls` that are under way, each by its name in the API, and for how many whole `seconds` the page has waited.
+export const progress = { calls: [], seconds: 0 };
 
 const cache = new Map();
 let generation = 0; // rises whenever the store has changed
 let ownGeneration = 0; // rises only when this page has changed it
 let storeRevision = null;
-let running = 0;
+let clock = null;
 
 // Returns `{ data, error }`. With `values` null it asks for nothing.
 export function useData(name, values, options) {
@@ -29,7 +33,7 @@ export function useData(name, values, options) {
 // - With `isLive` off, it is loaded again only after the user's own changes.
 // - `request` takes the place of a plain call.
 export function usePages(name, values, { keepsLast = false, polls = false, isLive = true, request = get } = {}) {
-  const entry = values && entryFor(`${name}?${encoded(values)}`);
+  const entry = values && entryFor(name, values);
   useLayoutEffect(() => {
     if (entry) loadIfDue(entry, isLive ? generation : ownGeneration, (cursor) => request(name, { ...values, cursor }));
   });
@@ -66,7 +70,7 @@ export function change(name, values) {
     } finally {
       refresh();
     }
-  });
+  }, name);
 }
 
 export function refresh({ isOwn = true } = {}) {
@@ -91,17 +95,28 @@ export async function watchStore() {
   setTimeout(loop, POLL_MS);
 }
 
-// Sets `data-busy` on the page until some work is done and drawn.
-export async function whileBusy(work) {
-  running += 1;
-  document.documentElement.toggleAttribute("data-busy", true);
+// Sets `data-busy` on the page until some work is done and drawn. If that takes a second, `Progress` shows it.
+export async function whileBusy(work, name = null) {
+  if (progress.calls.push(name) === 1) setBusy(true);
   try {
     return await work();
   } finally {
     await redraw();
-    running -= 1;
-    document.documentElement.toggleAttribute("data-busy", running > 0);
+    progress.calls.splice(progress.calls.indexOf(name), 1);
+    if (progress.seconds) redraw();
+    if (!progress.calls.length) setBusy(false);
   }
+}
+
+function setBusy(isBusy) {
+  document.documentElement.toggleAttribute("data-busy", isBusy);
+  clearInterval(clock);
+  progress.seconds = 0;
+  if (!isBusy) return;
+  clock = setInterval(() => {
+    progress.seconds += 1;
+    redraw();
+  }, 1000);
 }
 
 export function askToSignIn(error) {
@@ -123,11 +138,13 @@ async function poll() {
   }
 }
 
-function entryFor(key) {
-  const entry = cache.get(key) ?? { pages: null, error: null, wanted: 1, generation: -1, isLoading: false, users: 0 };
+function entryFor(name, values) {
+  const key = `${name}?${encoded(values)}`;
+  const entry = cache.get(key) ?? { name, pages: null, error: null, wanted: 1, generation: -1, users: 0 };
   cache.delete(key); // the least recently used stays first
   cache.set(key, entry);
-  if (cache.size > MOST_CACHED) cache.delete(cache.keys().next().value);
+  const isSpare = ([, one]) => one !== entry && !one.users && (one.pages || one.error);
+  if (cache.size > MOST_CACHED) cache.delete([...cache].find(isSpare)?.[0]);
   return entry;
 }
 
@@ -141,6 +158,8 @@ function loadIfDue(entry, current, loadPage) {
   const isCurrent = entry.generation === current;
   const lacksPages = entry.pages?.at(-1).cursor && entry.pages.length < entry.wanted;
   if (entry.isLoading || connection.needsToken || (isCurrent && !lacksPages)) return;
+  // A browser has only six connections to a server. One kind of slow call, as for each letter typed, leaves some free.
+  if ([...cache.values()].filter((one) => one.name === entry.name && one.isLoading).length >= MOST_AT_ONCE) return;
   Object.assign(entry, { isLoading: true, generation: current });
   whileBusy(async () => {
     const pages = isCurrent ? [...entry.pages] : [];
@@ -155,5 +174,5 @@ function loadIfDue(entry, current, loadPage) {
       if (error.status === 403 || error.status === 404) entry.pages = null; // it is gone, and not just out of reach
     }
     entry.isLoading = false;
-  });
+  }, entry.name);
 }

@@ -2,6 +2,11 @@
 
 import { signIn } from "./server.js";
 
+const problem = document.querySelector(".problem");
+if (new URLSearchParams(location.search).has("token")) {
+  problem.textContent = "The token in this link was refused. It may have been cut short, or replaced by a new one.";
+}
+
 document.querySelector("form").addEventListener("submit", async (event) => {
   event.preventDefault();
   try {
@@ -9,6 +14,6 @@ document.querySelector("form").addEventListener("submit", async (event) => {
     history.replaceState(null, "", location.pathname + location.hash); // an old token there would be refused again
     location.reload();
   } catch (error) {
-    document.querySelector(".problem").textContent = error.message;
+    problem.textContent = error.message;
   }
 });

@@ -1,24 +1,41 @@
 // The project, the list of screens, and who is signed in. In a narrow window it folds into a menu.
 
 import { address, go, linkTo } from "../address.js";
+import { redraw } from "../drawing.js";
 import { MENU, screenOf } from "../screens/index.js";
 import { isOnTeamServer, savedToken, signOut } from "../server.js";
 import { Menu, SunMoon } from "../vendor/lucide.js";
-import { html, useState } from "../vendor/preact.js";
+import { html } from "../vendor/preact.js";
 import { Button, Icon } from "./basics.js";
 
+export const menu = { isOpen: false };
+
+// The focus may be on an entry that is about to be hidden, so the menu's button takes it.
+export function closeMenu() {
+  if (menu.isOpen) document.querySelector(".side .menu").focus();
+  menu.isOpen = false;
+  return redraw();
+}
+
+function toggleMenu() {
+  menu.isOpen = !menu.isOpen;
+  redraw();
+}
+
 export function SideBar({ place, overview }) {
-  const [isOpen, setOpen] = useState(false);
+  const { isOpen } = menu;
   const screen = screenOf(place);
   const entry = (one) => html`
     <a key=${one.view} href=${linkTo(one.view)}
       aria-current=${one.view === (screen.under ?? screen.view) ? "page" : undefined}
-      onClick=${() => setOpen(false)}><${Icon} of=${one.icon} />${one.name}</a>`;
+      onClick=${closeMenu}><${Icon} of=${one.icon} />${one.name}</a>`;
   return html`
     <header class="side ${isOpen ? "open" : ""}">
       <div class="row">
-        <a class="brand" href=${linkTo("timeline")}><img src="icon.svg" alt="" width="24" height="24" />Trinitas</a>
-        <${Button} class="menu push" icon=${Menu} aria-expanded=${isOpen} onClick=${() => setOpen(!isOpen)}>Menu<//>
+        <a class="brand" href=${linkTo("timeline")} onClick=${closeMenu}>
+          <img src="icon.svg" alt="" width="24" height="24" />Trinitas
+        </a>
+        <${Button} class="menu push" icon=${Menu} aria-expanded=${isOpen} onClick=${toggleMenu}>Menu<//>
       </div>
       <div class="folded">
         ${overview && html`<${Projects} place=${place} view=${screen.under ?? screen.view} overview=${overview} />`}

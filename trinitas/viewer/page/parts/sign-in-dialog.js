@@ -6,6 +6,8 @@ import { startSignOn } from "../sign-on.js";
 import { html, useLayoutEffect, useState } from "../vendor/preact.js";
 import { Dialog } from "./dialog.js";
 
+const refusal = () => (connection.refusal === "Unauthorized" ? "" : connection.refusal);
+
 export function SignIn() {
   const [hasSignOn, setHasSignOn] = useState(null);
   useLayoutEffect(() => {
@@ -22,26 +24,26 @@ export function SignIn() {
 }
 
 function SignOn() {
-  const [problem, setProblem] = useState(connection.refusal === "Unauthorized" ? "" : connection.refusal);
+  const [problem, setProblem] = useState(refusal);
   const [usesToken, setUsesToken] = useState(false);
   if (usesToken) return html`<${TokenForm} advice="Paste your token for this server." />`;
   return html`
     <p>${savedLogin() ? "Sign in again to go on. Your unsaved edits are kept." : "See what your team's agents remember."}</p>
     <p class="problem" role="alert">${problem}</p>
-    <button class="primary" onClick=${() => startSignOn().catch((error) => setProblem(error.message))}>
+    <button class="primary" onClick=${() => whileBusy(startSignOn).catch((error) => setProblem(error.message))}>
       Sign in with your team's account
     </button>
     <button onClick=${() => setUsesToken(true)}>Use a token</button>`;
 }
 
 function TokenForm({ advice }) {
-  const [problem, setProblem] = useState("");
+  const [problem, setProblem] = useState(refusal);
   const onSubmit = async (event) => {
     event.preventDefault();
     const { token, stay } = event.target.elements;
     try {
-      await signIn(token.value, stay?.checked);
-      connection.needsToken = false;
+      await whileBusy(() => signIn(token.value, stay?.checked));
+      Object.assign(connection, { needsToken: false, refusal: "" });
       dropUnused(); // the new token may allow less
       refresh();
     } catch (error) {
