@@ -17,16 +17,16 @@ COMMIT = "7ce0e30"
 ROOT = Path(__file__).resolve().parents[1]
 
 
-def program(folder: Path) -> str:
-    """Unpack the release into a folder, unless it is there, and return the path of its `trinitas` program.
+def program(folder: Path, commit: str = COMMIT) -> str:
+    """Unpack the release or another commit into a folder, unless it is there. Return its `trinitas` program.
 
     It uses the packages of this environment. Give it a store of its own, since it cannot open a newer one.
     """
-    home = folder / f"release-{COMMIT}"
+    home = folder / f"release-{commit}"
     launcher = home / "environment/bin/trinitas"
     if not launcher.exists():
         with tempfile.TemporaryFile() as packed:
-            subprocess.run(["git", "archive", COMMIT], cwd=ROOT, stdout=packed, check=True)
+            subprocess.run(["git", "archive", commit], cwd=ROOT, stdout=packed, check=True)
             packed.seek(0)
             with tarfile.open(fileobj=packed) as archive:
                 archive.extractall(home / "source", filter="data")
