@@ -67,7 +67,7 @@ def test_activity_is_exported_and_lapses_like_talk(worked, shop, tmp_path):
     shop.update(kept, created_at="2020-01-01")
     with Memory(turn_retention_days=1, use="brief") as memory:
         memory.cleanup()
-    assert [one.id for one in shop.page()] == [kept]
+    assert shop.stats().types == {"plan": 1, "edit": 1, "commit": 1, "fix": 1, "session": 1}
 
 
 def test_a_setting_limits_capture_to_talk(shop, monkeypatch):

@@ -32,7 +32,7 @@ SECTIONS = {
         ("list", "housekeeping", "List the newest memories."),
         ("timeline", "timeline", "Show sessions, commits and notes in order of time."),
         ("sessions", "timeline", "Show what the latest sessions did."),
-        ("stats", "housekeeping", "Count what is stored."),
+        ("stats", "housekeeping", "Count what is stored, and what takes the room."),
     ],
     "Add, change and forget": [
         ("remember", "memories", "Store a memory."),
@@ -41,6 +41,7 @@ SECTIONS = {
         ("unpin", "edit", "Undo pin."),
         ("tidy", "tidy", "Settle stale, conflicting and duplicate notes."),
         ("forget", "forget", "Erase a memory or a session for good."),
+        ("cleanup", "cleanup", "Let old talk go, and keep what was learnt from it."),
         ("mind", "mind", "Make a folder of notes and documents searchable."),
         ("ns", "namespaces", "List, merge and name projects' namespaces."),
     ],

@@ -24,7 +24,7 @@ from trinitas.privacy.screening import Reason
 from trinitas.records import COMMIT, Record
 from trinitas.redaction import private_sections
 from trinitas.sessions import recording
-from trinitas.store import distilled, history, memories, minds, sources
+from trinitas.store import distilled, expiry, history, memories, minds, sources
 from trinitas.store.database import Transaction
 
 _NOT_UPSERTED = ("key", "id", "version", "updated_at", "author", *PROVENANCE)
@@ -219,6 +219,8 @@ class Importer:
             return False
         if self._upsert:
             here = [source for source in here if source.stamp != sources.LAPSED]
+        elif expiry.has_expired(tx, record):
+            return True
         if here or any(sources.tombstone(tx, name) for name in _unique_names(imported)):
             return True
         if imported.is_summary and record.session_id:

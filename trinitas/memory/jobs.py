@@ -3,7 +3,7 @@
 import contextlib
 
 from trinitas.errors import StoreError
-from trinitas.memory import personas, removal
+from trinitas.memory import personas, retention
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.scheduler import Job, Pauses
 from trinitas.store import runs
@@ -44,7 +44,7 @@ def finish_erasures(store: ScopedStore) -> Pauses:
 def remove_old(store: ScopedStore) -> Pauses:
     """Remove turns that are past their retention, and abandoned runs."""
     while not store.scope.read_only:
-        removal.remove_old_turns(store, None)
+        retention.remove_old(store, None)
         with store.read() as tx:
             has_abandoned = runs.has_expired(tx)
         if has_abandoned:

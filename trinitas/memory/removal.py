@@ -1,12 +1,10 @@
 """Take memories out of the store, with what depends on them."""
 
 from collections.abc import Callable, Sequence
-from datetime import timedelta
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from trinitas import times
 from trinitas.memory import layers
 from trinitas.memory.forgetting import tombstones
 from trinitas.memory.lessons import support
@@ -14,11 +12,10 @@ from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import QUOTATION, SESSION, Record
 from trinitas.search import indexing
 from trinitas.store import ledger, links, memories, namespaces, runs, sources
-from trinitas.store.database import Namespaces, Transaction
+from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
 BATCH = 2000
-LONGEST_RETENTION_DAYS = 100_000
 
 
 class Plan(NamedTuple):
@@ -165,15 +162,3 @@ def _leave_tombstones(tx: Transaction, record: Record, stamp: str | None) -> Non
         for id in runs.ending_in(tx, record.key):  # a backup may have the run from before it ended
             sources.add_tombstone(tx, sources.of_id(id))
     tombstones.add(tx, record, stamp)
-
-
-def remove_old_turns(store: ScopedStore, within: Namespaces) -> int:
-    """Remove the turns, activity and digests that are past their retention, unless they are pinned."""
-    days = store.settings.turn_retention_days
-    if not days:
-        return 0
-    until = times.now() - timedelta(min(days, LONGEST_RETENTION_DAYS))
-    old = Filter.in_any_state(within, pinned=False, until=until)
-    # Digests first: they quote turns, and an interruption must not leave them behind.
-    kinds = (replace(old, types=(SESSION,)), replace(old, activity=True), replace(old, turns=True))
-    return sum(len(remove_matching(store, kind, alone, sources.LAPSED)) for kind in kinds)

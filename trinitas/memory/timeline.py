@@ -11,7 +11,7 @@ from trinitas.memory import branch_names, lookup, mirror_checks, searching, vali
 from trinitas.memory.digesting import digests
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMMIT, PLAN, READ, SESSION, Ongoing, Page, Record
-from trinitas.store import memories, sessions
+from trinitas.store import expiry, memories, sessions
 from trinitas.store.database import NO_LIMIT, Transaction
 from trinitas.store.filters import Filter
 
@@ -46,7 +46,7 @@ def _worth_listing(records: Iterator[Record], wanted: Filter) -> Iterator[Record
     """Leave out the small steps, unless the timeline is of one session or one file."""
     for record in records:
         if wanted.session_id:
-            is_listed = record.type != SESSION
+            is_listed = record.type != SESSION or expiry.is_sealed(record)
         elif wanted.keys is not None:
             is_listed = record.type != READ
         else:  # a session's digest stands for its steps

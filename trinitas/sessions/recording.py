@@ -6,7 +6,7 @@ An event goes through these steps, and the report says at which one any stopped:
    earlier release stored though it quotes a private section is erased. `_Filter` leaves out what is not
    to be captured, and `second_copies.py` what came by another way.
 2. `_masked` checks it, cuts it and masks it. That is the slow part, so no lock is held.
-3. `_store` skips what is known or was forgotten, and writes the rest.
+3. `_store` skips what is known, has expired or was forgotten, and writes the rest.
 4. Each session's digest is brought up to date.
 
 Before a hook lets events out of its hands, to the spool or a server, it takes them through the first two
@@ -16,6 +16,7 @@ steps, with its own screen and `sendable`. So `record_batch` does not screen the
 import contextlib
 import functools
 from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
@@ -37,7 +38,7 @@ from trinitas.sessions.earlier_namespaces import EarlierNamespaces
 from trinitas.sessions.old_turns import OldTurns
 from trinitas.sessions.revisions import Revisions
 from trinitas.settings import Settings
-from trinitas.store import memories, minds, sources
+from trinitas.store import expiry, memories, minds, sources
 from trinitas.store.database import Transaction
 
 T = TypeVar("T")
@@ -80,7 +81,7 @@ def _record(
     is_masked: bool = False,
 ) -> Report:
     store.scope.check_writable()
-    preparation = _Preparation(store, report, copies, may_write=True, is_masked=is_masked)
+    preparation = _Preparation(store, report, copies, may_write=True, is_masked=is_masked, revive=revive)
     revisions = Revisions(store)
     for drafts, offered in preparation.drafts(revisions.without_withdrawals(old_turns.noting(events))):
         namespaces = {one.draft.record.ns for one in drafts}
@@ -138,7 +139,7 @@ def preview(
     counted: set[tuple[str, bytes]] = set()
     events = screened(store, events, report, revive=revive, dry_run=True)
     events = second_copies.without(store, events, report, revive=revive)
-    for drafts, offered in _Preparation(store, report, copies, may_write=False).drafts(
+    for drafts, offered in _Preparation(store, report, copies, may_write=False, revive=revive).drafts(
         one for one in events if not one.is_withdrawal
     ):
         with store.read() as tx:
@@ -317,12 +318,21 @@ class _Preparation:
     """Makes drafts of the events that are wanted and not stored yet."""
 
     def __init__(
-        self, store: ScopedStore, report: Report, copies: bool, *, may_write: bool, is_masked: bool = False
+        self,
+        store: ScopedStore,
+        report: Report,
+        copies: bool,
+        *,
+        may_write: bool,
+        is_masked: bool = False,
+        revive: bool = False,
     ) -> None:
+        self._revive = revive
         self._masking = replace(store.settings, redact_secrets=False) if is_masked else store.settings
         self._store, self._report, self._may_write = store, report, may_write
         self._earlier = None if copies else EarlierNamespaces()
         self._filter = _Filter(store.settings, report)
+        self._expired_through: dict[str, datetime | None] = {}
         self._namespaces: dict[tuple[str | None, str], str] = {}
         self.sessions: dict[tuple[str, str], Event] = {}
         """The first wanted event of each session, by its namespace and id."""
@@ -346,7 +356,7 @@ class _Preparation:
             if not self._filter.admits(event):
                 return None
             ns = self._namespace_of(event, self._earlier.of(tx, event) if self._earlier else None)
-            if may_be_known and _key_of(tx, ns, event.source_name):
+            if self._has_expired(tx, event) or (may_be_known and _key_of(tx, ns, event.source_name)):
                 self._report.skipped += 1
                 return None
             new = _masked(event, ns, self._masking)
@@ -355,6 +365,15 @@ class _Preparation:
             return None
         new.token_name = self._store.scope.token_name
         return new
+
+    def _has_expired(self, tx: Transaction, event: Event) -> bool:
+        """Return whether an event is in the part of its session that has expired, under whatever name."""
+        if self._revive or not (event.role or event.type in expiry.STEPS):
+            return False
+        if event.session_id not in self._expired_through:
+            self._expired_through[event.session_id] = expiry.through(tx, event.session_id)
+        end = self._expired_through[event.session_id]
+        return end is not None and event.time <= end
 
     def _namespace_of(self, event: Event, stored_in: str | None) -> str:
         """Return the namespace that an event goes to. Its session is checked and noted the first time."""
@@ -434,7 +453,7 @@ def _store(
 def _may_quote_forgotten(tx: Transaction, event: Event) -> bool:
     """Return whether an event is a summary that may be made from something forgotten."""
     return event.type == COMPACTION and (
-        (ANY_MEMORY in event.draws_on and sources.has_tombstones(tx))
+        (ANY_MEMORY in event.draws_on and sources.has_forgotten(tx))
         or tombstones.has_forgotten_part(tx, event.session_id)
         or any(sources.tombstone(tx, sources.of_id(id)) for id in event.draws_on)
     )

@@ -54,5 +54,10 @@ def has_expired(tx: Transaction, record: Record) -> bool:
     return end is not None and record.created_at <= end
 
 
+def is_sealed(made: Record) -> bool:
+    """Whether a digest or a fix is all that is left of some of its events."""
+    return SEALED in made.details
+
+
 def _name(session_id: str) -> str:
     return f"expired {sources.of_part_of_session(session_id).hex()}"

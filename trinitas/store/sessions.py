@@ -101,10 +101,11 @@ def revision(tx: Transaction, turns: Filter) -> object:
 
 def ids_starting(tx: Transaction, prefix: str, limit: int) -> list[str]:
     """The session ids that start with `prefix`, in alphabetical order."""
-    where, values = Filter(turns=True).sql(tx)
+    where, values = Filter().sql(tx)
     query = f"""
         SELECT DISTINCT session_id FROM memories /*index memories_by_session*/
-        WHERE session_id BETWEEN ? AND ? AND {where} ORDER BY session_id LIMIT ?
+        WHERE session_id BETWEEN ? AND ? AND {where} AND (role IS NOT NULL OR /*unindexed*/type = '{SESSION}')
+        ORDER BY session_id LIMIT ?
     """
     return tx.column(query, (prefix, prefix + LAST_CHARACTER, *values, limit))
 
@@ -132,17 +133,24 @@ def latest_of_each(
 
 
 def digests_of(tx: Transaction, events: Filter, limit: int) -> dict[int, int]:
-    """The keys of the digests of the latest sessions with such events, each with the time of the last."""
+    """The keys of the digests of the latest sessions with such events, each with the time of the last.
+
+    Of a session's several digests, it is the one whose part has that event.
+    """
     where, values = events.sql(tx)
     are_digests, more_values = Filter(namespaces=events.namespaces, types=(SESSION,)).sql(tx)
     query = f"""
         SELECT key, last_at FROM (
-            SELECT ns, session_id, max(created_at) AS last_at FROM memories
-            WHERE {where} AND /*unindexed*/session_id IS NOT NULL
-                AND (role IS NOT NULL OR /*unindexed*/type IN ?)
-            GROUP BY ns, session_id
-        ) AS ran JOIN (SELECT key, ns, session_id FROM memories WHERE {are_digests}) AS digests
-        USING (ns, session_id) ORDER BY last_at DESC, key DESC LIMIT ?
+            SELECT key, last_at, row_number() OVER (
+                PARTITION BY ns, session_id ORDER BY created_at < last_at, abs(created_at - last_at)
+            ) AS nearness FROM (
+                SELECT ns, session_id, max(created_at) AS last_at FROM memories
+                WHERE {where} AND /*unindexed*/session_id IS NOT NULL
+                    AND (role IS NOT NULL OR /*unindexed*/type IN ?)
+                GROUP BY ns, session_id
+            ) AS ran JOIN (SELECT key, ns, session_id, created_at FROM memories WHERE {are_digests})
+                AS digests USING (ns, session_id)
+        ) AS paired WHERE nearness = 1 ORDER BY last_at DESC, key DESC LIMIT ?
     """
     return dict(tx.rows(query, (*values, (*ACTIVITY_TYPES, SESSION), *more_values, limit)))
 

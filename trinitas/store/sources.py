@@ -195,8 +195,14 @@ def every_tombstone(tx: Transaction) -> list[Tombstone]:
 
 
 def has_tombstones(tx: Transaction) -> bool:
-    """Whether anything at all was forgotten."""
+    """Whether anything at all was forgotten or has lapsed."""
     return bool(tx.value("SELECT 1 FROM sources WHERE key IS NULL AND source > ? LIMIT 1", (b"",)))
+
+
+def has_forgotten(tx: Transaction) -> bool:
+    """Whether anything at all was forgotten. It may have to read all that has lapsed."""
+    query = "SELECT 1 FROM sources WHERE key IS NULL AND source > ? AND coalesce(stamp, '') <> ? LIMIT 1"
+    return bool(tx.value(query, (b"", LAPSED)))
 
 
 def has_foreign_tombstones(tx: Transaction) -> bool:

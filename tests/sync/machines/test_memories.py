@@ -119,7 +119,7 @@ def test_what_lapses_on_one_machine_stays_on_the_other_and_does_not_come_back(ma
         shutil.copy(file, file.with_suffix(".copy.age"))
     for one in (laptop, desktop, laptop):
         one.sync()
-    assert (laptop.texts(), desktop.texts()) == ([], expected)
+    assert ([one.type for one in laptop.records()], desktop.texts()) == (["session"], expected)
 
 
 def test_a_memory_that_one_machine_keeps_for_ever_survives_its_expiry_on_the_other(laptop, desktop):

@@ -23,7 +23,7 @@ from trinitas.memory.lessons import evidence
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMMAND, COMMIT, EDIT, PLAN, SCRIPTED, SESSION, Forgotten, Ongoing, Record
 from trinitas.results import shapes
-from trinitas.store import memories, sources
+from trinitas.store import expiry, memories
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.text import structure
@@ -43,9 +43,10 @@ _REQUEST_TITLE = r"""(?:--title|-t)[ =](["'])(.{1,200}?)\1"""
 def refresh(store: ScopedStore, ns: str, session_id: str) -> None:
     """Bring a session's fixes, its digest and the evidence of the rules noted in it up to date."""
     with store.write(durable=False, within=ns) as tx:
-        events = session_log.read(tx, ns, session_id)
+        name, since = session_log.open_part(tx, ns, session_id)
+        events = session_log.read(tx, ns, session_id, since=since)
         fixes.store_fixes(store, tx, events)
-        _store_digest(store, tx, events)
+        _store_digest(store, tx, name, events)
     evidence.confirm_noted(store, list(filter(session_log.may_quote, events)))
 
 
@@ -81,8 +82,11 @@ def follow_replacement(store: ScopedStore, old: Record | None, successor: Record
 
 def within(tx: Transaction, digest: Record, since: datetime | None, until: datetime | None) -> Record:
     """Return a digest as it reads for only a period of its session."""
-    if not (digest.session_id and (since or until)) or session_log.is_reworded(tx, digest):
+    is_as_written = expiry.is_sealed(digest) or session_log.is_reworded(tx, digest)
+    if is_as_written or not (digest.session_id and (since or until)):
         return digest
+    began = session_log.open_part(tx, digest.ns, digest.session_id)[1]
+    since = max(since, began) if since and began else since or began
     ends_later = until and (digest.ended_at if isinstance(digest, Ongoing) else digest.created_at) > until
     session = Filter.in_any_state([digest.ns], session_id=digest.session_id)
     if not (ends_later or (since and memories.oldest(tx, session).created_at < since)):
@@ -91,7 +95,7 @@ def within(tx: Transaction, digest: Record, since: datetime | None, until: datet
     return replace(digest, content=part.text or NOTHING_OF_NOTE, refs=part.files)
 
 
-def _store_digest(store: ScopedStore, tx: Transaction, events: list[Record]) -> None:
+def _store_digest(store: ScopedStore, tx: Transaction, name: bytes, events: list[Record]) -> None:
     digest = _compose(events, store.scope)
     if not digest.lines:
         return
@@ -102,7 +106,7 @@ def _store_digest(store: ScopedStore, tx: Transaction, events: list[Record]) -> 
     session_log.put_derived(
         store,
         tx,
-        sources.foreign(SESSION, str(last.session_id)),
+        name,
         last,
         digest.quoted,
         type=SESSION,

@@ -1,18 +1,20 @@
 """One session's turns and activity, as the store has them, and the memories that are made from those."""
 
 import contextlib
+import itertools
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from trinitas import times
 from trinitas.events.readers import prompts
 from trinitas.memory import writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import parts
-from trinitas.records import FIX, Record
-from trinitas.store import history, links, memories, sources
+from trinitas.records import FIX, SESSION, Record
+from trinitas.store import expiry, history, links, memories, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.text.query import count_subject_words
@@ -38,6 +40,26 @@ class Exchange(NamedTuple):
 
     def of_type(self, type: str) -> list[Record]:
         return [event for event in self.events if event.type == type]
+
+
+def open_part(tx: Transaction, ns: str, session_id: str) -> tuple[bytes, datetime | None]:
+    """Return the source of the digest that a session's new events go to, and when its part began.
+
+    That is the whole session, unless events have expired. Their digest is then sealed, and another follows.
+    """
+
+    def name_of(number: int) -> bytes:
+        return sources.foreign(SESSION, f"{session_id} {number}" if number else session_id)
+
+    since = None
+    for number in itertools.count():
+        known = sources.find(tx, ns, name_of(number))
+        digest = next(iter(memories.by_keys(tx, [known.key])), None) if known and known.key else None
+        if digest and expiry.is_sealed(digest):
+            since = digest.created_at + times.MILLISECOND
+        elif digest or not (known and sources.find(tx, ns, name_of(number + 1))):
+            break
+    return name_of(number), since
 
 
 def read(tx: Transaction, ns: str, session_id: str, **period: datetime | None) -> list[Record]:
@@ -117,6 +139,8 @@ def is_reworded(tx: Transaction, made: Record) -> bool:
 
 
 def _may_rewrite(tx: Transaction, made: Record) -> bool:
+    if expiry.is_sealed(made):
+        return False
     if made.version == 1:
         return True
     if made.archived and not links.targets_of(tx, [made.key], links.SILENCED_WITH):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from trinitas import authors, times
 from trinitas.errors import Forbidden, InvalidInput, StoreError
 from trinitas.events.spool import Spool
-from trinitas.memory import lookup, removal, unused, validation, writing
+from trinitas.memory import lookup, removal, retention, unused, validation, writing
 from trinitas.memory.forgetting import forgotten_sessions, later_quotes, quotes, tombstones
 from trinitas.memory.forgetting.clues import Clue
 from trinitas.memory.layers import LAYERS
@@ -279,14 +279,23 @@ def delete(store: ScopedStore, id: str) -> Forgotten:
 def cleanup(store: ScopedStore, ns: str | None) -> Forgotten:
     """Erase the memories that have expired, and the turns that are past their retention."""
     store.scope.check_writable()
-    namespaces = store.scope.to_list(ns)
-    expired = Filter(namespaces=namespaces, archived=None, superseded=None, expired=True)
+    planner = removal.with_derived_of(*LAYERS)
+    ids = removal.remove_matching(store.as_stored(), _expired(store, ns), planner, sources.LAPSED)
+    return _erase_traces(store, ids, retention.remove_old(store, store.scope.to_list(ns)))
+
+
+def preview_cleanup(store: ScopedStore, ns: str | None) -> retention.Due:
+    """What `cleanup` would erase."""
+    expired = _expired(store, ns)
+    with store.as_stored().read() as tx:
+        keys = removal.with_derived_of(*LAYERS)(tx, memories.keys(tx, expired)).keys
+    return retention.preview(store, store.scope.to_list(ns), keys)
+
+
+def _expired(store: ScopedStore, ns: str | None) -> Filter:
+    expired = Filter(namespaces=store.scope.to_list(ns), archived=None, superseded=None, expired=True)
     with store.read() as tx:  # both the row and the checkout must say so: a branch alone erases nothing
-        expired = replace(expired, keys=memories.keys(tx, expired)) if tx.shown else expired
-    ids = removal.remove_matching(
-        store.as_stored(), expired, removal.with_derived_of(*LAYERS), sources.LAPSED
-    )
-    return _erase_traces(store, ids, removal.remove_old_turns(store, namespaces))
+        return replace(expired, keys=memories.keys(tx, expired)) if tx.shown else expired
 
 
 def _check_may_erase(store: ScopedStore, tx: Transaction, wanted: Filter) -> None:

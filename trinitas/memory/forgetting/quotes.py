@@ -25,7 +25,7 @@ from trinitas.memory.forgetting.clues import Clue, is_kept_on_purpose
 from trinitas.memory.lessons import listing
 from trinitas.memory.scope import is_everywhere
 from trinitas.records import COMMAND, COMMIT, EDIT, FIX, READ, SESSION, Record
-from trinitas.store import forks, history, memories, namespaces, seen, sources
+from trinitas.store import expiry, forks, history, memories, namespaces, seen, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.store.runs import Run
@@ -141,7 +141,7 @@ class _Search:
     def _suspects_by_word(self, source: Record, word: Clue, holders: list[Record]) -> list[Record] | None:
         """Those that may have a rare word from a source. None if the word is known from elsewhere."""
         handoffs = [one for one in holders if one.type == "handoff"]
-        holders = [one for one in holders if one.type not in _PROVES_NOTHING]
+        holders = _that_count(holders)
         if any(self._is_older(one, source) for one in holders):
             return None
         if word not in self._typed and any(one.type in (COMMAND, COMMIT, EDIT, READ) for one in holders):
@@ -205,8 +205,13 @@ class _Search:
 
 def _suspects_by_phrase(source: Record, holders: list[Record]) -> list[Record] | None:
     """Those that may have a phrase from a source. None if the phrase is known from elsewhere."""
-    holders = [one for one in holders if one.type not in _PROVES_NOTHING]
+    holders = _that_count(holders)
     return None if any(_explains(one, source) for one in holders) else holders
+
+
+def _that_count(holders: list[Record]) -> list[Record]:
+    """Leave out those that only quote others. A digest or a fix stands for its events once they expire."""
+    return [one for one in holders if one.type not in _PROVES_NOTHING or expiry.is_sealed(one)]
 
 
 def _explains(holder: Record, source: Record) -> bool:
@@ -221,7 +226,7 @@ def _explains(holder: Record, source: Record) -> bool:
 
 
 def _is_from_an_agent(record: Record) -> bool:
-    is_by_a_model = record.type in clues.BY_A_MODEL or _is_learnt(record)
+    is_by_a_model = record.type in (*clues.BY_A_MODEL, SESSION) or _is_learnt(record)
     return record.role == "assistant" or record.is_activity or is_by_a_model
 
 

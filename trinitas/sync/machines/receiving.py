@@ -11,7 +11,7 @@ from trinitas.errors import Forbidden
 from trinitas.memory import conflicts, removal, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
-from trinitas.store import distilled, history, ledger, links, memories, pairs, sources
+from trinitas.store import distilled, expiry, history, ledger, links, memories, pairs, sources
 from trinitas.store.database import Transaction
 from trinitas.store.ledger import File, Item
 from trinitas.sync import changes, fields
@@ -107,8 +107,8 @@ class Receiver:
         if entry.life % 2:
             reason = max(str(entry.value), item.value or "" if entry.life == item.life else "", key=_strength)
             return items.set_gone(tx, item, reason, entry.life)
-        if entry.life == item.life and not item.key and items.names_in(theirs) <= {*item.heard_of.split()}:
-            return item  # it has lapsed here, and nothing has happened to it since
+        if entry.life == item.life and not item.key and _stays_lapsed(tx, item, theirs):
+            return item
 
         new = new or self._prepare(theirs)
         old = next(iter(memories.by_keys(tx, [item.key])), None) if item.key else None
@@ -168,6 +168,14 @@ class Receiver:
         self.received.add(record.id)
         (self.in_conflict.add if found else self.in_conflict.discard)(record.id)
         return record
+
+
+def _stays_lapsed(tx: Transaction, item: Item, theirs: list[Change]) -> bool:
+    """Return whether a memory has lapsed here, and at most was read for lessons elsewhere since."""
+    if items.names_in(theirs) <= {*item.heard_of.split()}:
+        return True
+    given = changes.merge(theirs).fields if item.heard_of else None
+    return bool(given and expiry.has_expired(tx, fields.record(given[items.ID], given)))
 
 
 def _strength(reason: str) -> int:

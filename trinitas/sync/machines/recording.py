@@ -9,6 +9,7 @@ from trinitas.memory.forgetting import tombstones
 from trinitas.records import Record
 from trinitas.store import ledger, memories, sources
 from trinitas.store.database import Transaction
+from trinitas.store.filters import Filter
 from trinitas.store.ledger import Item
 from trinitas.sync import changes, fields
 from trinitas.sync.fields import Fields
@@ -124,7 +125,10 @@ def _kept_from(tx: Transaction, before: Fields) -> Fields:
     """Return the fields that the store cannot show, such as links to what has lapsed or has yet to come."""
     its_links = items.links_in(before)
     targets = ledger.items(tx, "name", [target for _, target in its_links]) if its_links else []
-    settled = {one.name for one in targets if one.key or one.is_gone}
+    # An item keeps the key of a memory that has lapsed until its own turn comes to be recorded.
+    keys = [one.key for one in targets if one.key]
+    here = set(memories.keys(tx, Filter.in_any_state(keys=keys))) if keys else set()
+    settled = {one.name for one in targets if one.key in here or one.is_gone}
     kept: Fields = {f"{items.LINK}{how}/{target}": True for how, target in its_links if target not in settled}
     return kept | {name: value for name, value in before.items() if name == items.DESPITE}
 

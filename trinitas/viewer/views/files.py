@@ -10,7 +10,7 @@ from trinitas.memory.mirror_checks import Checker
 from trinitas.records import COMMIT, EDIT, SESSION, Page, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
-from trinitas.store import memories, sessions
+from trinitas.store import expiry, memories, sessions
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.viewer.views.common import card, clipped, one_by_one, page_of
@@ -69,7 +69,10 @@ def _event(tx: Transaction, record: Record) -> Json:
 
 def _request_behind(tx: Transaction, edit: Record) -> str | None:
     """Return the user's last prompt before an edit that was more than a go-ahead."""
+    expired_through = expiry.through(tx, str(edit.session_id))
     for prompt in one_by_one(tx, sessions.prompts_before(tx, edit, PROMPTS_SEARCHED)):
+        if expired_through and prompt.created_at <= expired_through:  # a later one may have gone
+            break
         if session_log.names_a_subject(prompt):
             return shapes.one_line(prompt.content, LINE_CHARACTERS)
     return None

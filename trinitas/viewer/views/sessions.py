@@ -12,7 +12,7 @@ from trinitas.memory.digesting import digests
 from trinitas.records import COMMIT, EDIT, SESSION, Page, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
-from trinitas.store import memories, sessions
+from trinitas.store import expiry, memories, sessions
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.text import passages
@@ -29,6 +29,7 @@ LINE_CHARACTERS = 240
 DIGEST_CHARACTERS = 2000
 STEP_CHARACTERS = 4000
 _BEGINNING = (-(2**62), 0)
+_ALWAYS = Filter()
 
 
 def timeline(
@@ -64,7 +65,7 @@ def session(memory: Memory, session_id: str, ns: str | None = None) -> Json:
         edits = memories.newest_refs(tx, replace(_steps_of(last), types=(EDIT,)), MAX_EDITS)
         changes = Counter(path for _, _, paths in edits for path in paths)
         files = [path for path, _ in changes.most_common()]
-        return _summary(tx, last, MAX_COMMITS, Filter()) | {"files": files, "last_id": last.id}
+        return _summary(tx, last, MAX_COMMITS, _ALWAYS) | {"files": files, "last_id": last.id}
 
 
 def steps(
@@ -142,11 +143,20 @@ def _entry(tx: Transaction, record: Record, period: Filter) -> Json:
     return _summary(tx, record, COMMITS_ON_A_CARD, period) | {"created_at": times.iso(record.created_at)}
 
 
-def _digest_of(tx: Transaction, member: Record) -> Record | None:
-    return next(iter(memories.newest(tx, replace(_steps_of(member), types=(SESSION,)), 1)), None)
+def _digest_of(tx: Transaction, member: Record, period: Filter = _ALWAYS) -> Record | None:
+    """Return a session's digest. If it went on after its talk expired, those of a period are joined."""
+    found = memories.newest(tx, replace(_steps_of(member), types=(SESSION,)))[::-1]
+    found = [one for one in found if not period.since or one.created_at >= period.since] or found[-1:]
+    found = found[: 1 + sum(not period.until or one.created_at < period.until for one in found)]
+    if len(found) < 2:
+        return next(iter(found), None)
+    files = dict.fromkeys(path for one in found for path in one.refs)
+    return replace(found[0], content="\n".join(one.content for one in found), refs=list(files))
 
 
 def _heading(first: Record, digest: Record | None) -> Json:
+    if digest and expiry.is_sealed(digest):  # only it has the session's first words
+        first = replace(first, content=digest.content.removeprefix("Asked: ").partition("\n")[0])
     title = shapes.one_line(session_title(first), LINE_CHARACTERS)
     return {"title": title, "digest": digest and clipped(digest, DIGEST_CHARACTERS)}
 
@@ -155,7 +165,7 @@ def _summary(tx: Transaction, member: Record, most_commits: int, period: Filter)
     wanted = replace(_steps_of(member), since=period.since, until=period.until)
     tally = sessions.tally(tx, wanted)
     first = memories.oldest(tx, wanted)
-    whole = _digest_of(tx, member) if SESSION in tally.by_type or period.until else None
+    whole = _digest_of(tx, member, period) if SESSION in tally.by_type or period.until else None
     digest, commits = whole and digests.within(tx, whole, period.since, period.until), []
     if COMMIT in tally.by_type:
         commits = memories.newest(tx, replace(wanted, types=(COMMIT,)), most_commits)

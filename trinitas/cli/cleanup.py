@@ -1,0 +1,67 @@
+"""`trinitas cleanup`."""
+
+import sys
+
+import click
+import msgspec
+
+from trinitas.cli.common import counted, json_option, name_some, report, say, say_json
+from trinitas.cli.own_store import db_option
+from trinitas.memory import Memory
+from trinitas.memory.forgetting import erasing
+from trinitas.memory.retention import Due
+
+
+@click.command()
+@click.option(
+    "--days",
+    type=click.FloatRange(0, min_open=True),
+    help="How many days of talk to keep. Default: TRINITAS_TURN_RETENTION_DAYS.",
+)
+@click.option("--ns", metavar="NAME", help="Only this namespace. Default: all.")
+@click.option("--yes", "-y", is_flag=True, help="Remove it without asking.")
+@db_option
+@json_option
+def cleanup(days: float | None, ns: str | None, yes: bool, db: str | None, as_json: bool) -> None:
+    """Show the old talk and commands that can go, and the expired memories. Remove them if you agree.
+
+    Lessons and their quotations, notes, digests, fixes, edits, commits and plans stay, and so does whatever
+    you have pinned, edited or linked.
+    """
+    with Memory(db, use="brief", embeddings="off", turn_retention_days=days) as memory:
+        if not (yes or _is_agreed(erasing.preview_cleanup(memory.store, ns), memory, as_json)):
+            return
+        before = memory.stats().file_bytes or 0
+        outcome = memory.cleanup(ns)
+        freed = max(before - (memory.stats().file_bytes or 0), 0)
+    sentence = f"Removed {outcome.removed:,}. The database is {freed / 10**6:,.1f} MB smaller."
+    report(as_json, {"removed": outcome.removed, "freed_bytes": freed}, sentence)
+    if outcome.obstacle:
+        say(outcome.obstacle, err=True)
+
+
+def _is_agreed(due: Due, memory: Memory, as_json: bool) -> bool:
+    """Show what would go, and ask if there is somebody to ask."""
+    if as_json:
+        say_json(msgspec.to_builtins(due))
+        return False
+    if not due.types:
+        has_limit = memory.settings.turn_retention_days
+        say(
+            "Nothing has expired."
+            if has_limit
+            else "Talk is kept for ever. To see what could go, add --days 90."
+        )
+        return False
+    of_sessions = f"{counted(due.sessions, 'session')} in " if due.sessions else ""
+    say(f"This would go, from {of_sessions}{name_some(list(due.namespaces))}:")
+    for type, count in due.types.items():
+        say(f"{count:>10,}  {type}")
+    say("Lessons and their quotations, digests, fixes, edits, commits and plans stay.")
+    if due.unread_messages:
+        unread = counted(due.unread_messages, "message")
+        say(f"Not yet read for lessons: {unread} of yours. `trinitas learn --agent NAME` reads them.")
+    if not sys.stdin.isatty():
+        say("Nothing was removed. To remove it, add --yes.")
+        return False
+    return click.confirm("Remove it?", err=True)
