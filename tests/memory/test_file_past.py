@@ -4,6 +4,7 @@ import pytest
 
 from tests.hooks.sessions import QuickSession
 from tests.repositories import git, repository
+from tests.viewer.shop import committed, record_session
 from trinitas import Memory, times
 from trinitas.git import runner
 from trinitas.learning.learner import Learner
@@ -124,3 +125,12 @@ def test_a_file_is_followed_through_a_large_move_and_back(shop):
         shop.commit(f"Move to {new}")
     shop.learn()
     assert shop.past("old/z.py") == ["Add the last", "Move to new", "Move to old"]
+
+
+def test_a_rename_that_was_stored_without_its_files_is_followed_after_learn(shop):
+    shop.commit("Add the tax", "tax.py")
+    git(shop.folder, "mv", "tax.py", "vat.py")
+    moved = committed(shop.commit("Call it VAT"), "Call it VAT")
+    record_session(shop.memory, "one", [moved], times.parse(shop.now, "time"))
+    shop.learn()
+    assert shop.past("vat.py") == ["Add the tax", "Call it VAT"]

@@ -173,3 +173,25 @@ def test_secrets_from_a_machine_that_does_not_mask_them_are_masked_on_arrival(ma
     laptop.sync()
     assert desktop.sync().received == 1
     assert "a1B2" not in desktop.texts()[0]
+
+
+def test_a_digest_follows_a_turn_that_is_silenced_on_one_machine_and_corrected_on_another(laptop, desktop):
+    def digests():
+        settle(laptop, desktop)
+        found = [digest for one in (laptop, desktop) for digest in one.memory.page(types=["session"])]
+        assert len(found) == 2
+        assert not any(map(conflicts.rivals, found))
+        (text,) = {digest.content for digest in found}
+        return text
+
+    learn(laptop, TALK[:2])
+    assert "forty" in digests()
+    reply = laptop.memory.page(types=["turn"])[0].id
+    desktop.memory.archive(reply)
+    assert "forty" not in digests()
+    laptop.memory.update(reply, archived=False)
+    assert "forty" in digests()
+    desktop.memory.update(reply, content=TALK[1].replace("forty", "fifty"))
+    assert "fifty" in digests()
+    learn(laptop, TALK[2:], start=2)
+    assert "ninety" in digests()

@@ -62,6 +62,10 @@ function Summary({ session, injected, onEnd }) {
   const { files, commits, digest } = session;
   return html`
     <section class="summary" aria-label="Summary">
+      <div class="row tight">
+        <${Button} class="quiet" onClick=${onEnd}>Go to the end<//>
+        ${digest && html`<${Opener} id=${digest.id} class="button quiet" data-item=${undefined}>Open the digest<//>`}
+      </div>
       <div>
         <h2 class="label">Told by memory</h2>
         <p>${injected
@@ -82,10 +86,6 @@ function Summary({ session, injected, onEnd }) {
                 title=${path}>${path.split("/").at(-1)}</a>`)}
           </div>
         </div>`}
-      <div class="row tight">
-        <${Button} class="quiet" onClick=${onEnd}>Go to the end<//>
-        ${digest && html`<${Opener} id=${digest.id} class="button quiet" data-item=${undefined}>Open the digest<//>`}
-      </div>
     </section>`;
 }
 
