@@ -16,7 +16,7 @@ from trinitas import Memory, times
 
 def test_from_the_timeline_to_a_session_and_a_files_past(shop, memory, visit):
     memory.capture("Of another project.", ns="blog")
-    page = visit("")
+    page = choose(visit(""), "Timeline")
     expect(page).to_have_url(re.compile(r"#/timeline\?ns=shop$"))
     expect(cards(page)).to_contain_text(["Claude Code", "Codex", "Gemini CLI"])
     for fact in ("a cent off", "fix-rounding", "Both now call", "4be17c2", "test_tax.py"):

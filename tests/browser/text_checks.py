@@ -5,7 +5,9 @@ from datetime import timedelta
 from playwright.sync_api import expect
 
 from tests.browser.pages import button, go, pane
+from tests.lessons.talk import learnt
 from tests.viewer.shop import PLAIN_SCREENS, changed, committed, did, log_injection, record_session, said
+from tests.viewer.shop_lessons import log_lessons
 from trinitas import Minds, Reviews, times
 
 MARKUP = '<script>window.ran = 1</script><img src=x onerror="window.ran = 1">'
@@ -78,6 +80,7 @@ def test_stored_markup_is_text_on_every_screen(memory, visit):
     ]
     record_session(memory, MARKUP, steps, began, MARKUP, MARKUP)
     log_injection(memory, MARKUP, began, MARKUP, 5, [(note.id, MARKUP)], MARKUP)
+    log_lessons(memory, "taught", began, [learnt(memory, f"Never write {MARKUP}", MARKUP)])
     reviews = Reviews(memory)
     review = reviews.begin("work", MARKUP)
     reviews.submit(review.id, review.pending[0], [{"severity": "low", "summary": MARKUP, "location": MARKUP}])

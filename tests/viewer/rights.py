@@ -15,9 +15,13 @@ def changes_to(id):
         "confirm": {},
         "replace": {"content": "x"},
         "forget": {"confirm": True},
+        "preview_lesson": {"change": {"removed": True}},
+        "change_lesson": {"change": {"removed": True}, "seen": "x"},
+        "promote": {},
     }
     changes = {name: arguments | {"id": id} for name, arguments in changes.items()}
     changes["undo"] = {"receipt": {"edits": [{"id": id, "version": 0, "fields": [], "checksum": 0}]}}
+    changes["unpromote"] = {"ticket": "x"}
     assert changes.keys() == views.WRITES.keys()
     return changes
 
@@ -28,6 +32,8 @@ def hide_something(memory):
     record_session(secret, "s", [said("user", "hidden"), changed("hidden/a.py")], times.now())
     id = secret.create("hidden", "decision", pinned=True).id
     secret.link(secret.create_task("hidden").id, id)
+    secret.create("hidden", "rule")
+    secret.create("hidden", "rule", ns="global")
     Reviews(secret).begin("work", "hidden")
     log_injection(secret, "s", times.now(), "PostToolUse", 5, [(id, "file hidden/a.py")], "secret")
     memory.create("hidden", tags=["hidden"], ns="global")
@@ -45,6 +51,7 @@ def assert_nothing_hidden_shows(client, id):
         "found": {"q": "hidde"},
         "file": {"path": "a.py"},
         "briefing": {"ns": "shop"},
+        "payoff": {"ns": "shop"},
         "concerns": {"ns": "shop"},
     }
     for name in views.READS:

@@ -15,6 +15,7 @@ from trinitas.sessions import injection_log, recording
 
 NS = "shop"
 PLAIN_SCREENS = (
+    *("lessons", "payoff"),
     *("timeline", "files", "told", "briefing", "memories", "decisions"),
     *("pinned", "archived", "graph", "tidy", "tasks", "reviews"),
 )

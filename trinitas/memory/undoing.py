@@ -100,7 +100,8 @@ def _put_back(store: ScopedStore, tx: Transaction, edit: Edit) -> Record:
     changes: dict[str, Any] = {name: getattr(former, name) for name in edit.fields if name not in _SIGNATURE}
     # Its former author gets it back only with all of their words.
     is_as_it_was = writing.has_same_words(replace(record, **changes), former)
-    if is_as_it_was and not writing.has_same_words(record, former):
+    was_signed_anew = not writing.has_same_words(record, former) or set(_SIGNATURE) & set(edit.fields)
+    if is_as_it_was and was_signed_anew:
         changes |= {name: getattr(former, name) for name in _SIGNATURE}
     if "superseded_by" in changes and (successor := memories.by_id(tx, record.superseded_by or "")):
         links.remove(tx, successor.key, record.key, links.SUPERSEDES)

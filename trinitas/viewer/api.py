@@ -50,7 +50,7 @@ async def read_request(exchange: Exchange, path: str) -> Request:
 
 def call(memory: Memory, request: Request) -> bytes:
     """Run a view, and return its result as JSON."""
-    arguments = _read_arguments(request)
+    arguments = read_arguments(request)
     if arguments.get("ns") == GLOBAL:  # the page lists a person's own namespace under its real name
         memory = memory.scoped(own_ns=None)
     with bylines.reading_as(memory.scope):
@@ -81,7 +81,8 @@ def limited_to(memory: Memory, ns: str | None) -> Memory:
     return memory.scoped(allowed=memory.scope.to_list(ns), is_unlimited=False)
 
 
-def _read_arguments(request: Request) -> Json:
+def read_arguments(request: Request) -> Json:
+    """Return a request's arguments, checked against its view."""
     try:
         arguments = _ARGUMENTS[request.name].read(request.arguments)
     except BadArguments as error:

@@ -17,7 +17,7 @@ from trinitas.remote.code_checks import check_result
 from trinitas.remote.credentials import WrongToken
 from trinitas.remote.remote import Remote
 from trinitas.results.budget import Json
-from trinitas.viewer import api, team
+from trinitas.viewer import api, relayed_lessons, team
 from trinitas.viewer.views import injections
 
 SERVER_TIMEOUT_SECONDS = 120.0
@@ -41,6 +41,10 @@ class Relay:
         """Return a view's result as JSON."""
         if request.name == "injected":
             return api.call(api.limited_to(self._memory, self._ns), request)
+        if request.name in relayed_lessons.VIEWS:
+            here = self._memory.scoped(project=self._named_project, author="user")
+            result = relayed_lessons.answer(here, self._ns, request, self._ask_server)
+            return msgspec.json.encode(result)
         result = self._ask_server(request)
         if self._memory.scope.project:
             check_result(result, self._memory.scope.project, self._memory.settings, TIMEOUT_SECONDS)

@@ -29,11 +29,15 @@ function App() {
   const ofAll = useData("overview", error && place.ns ? {} : null).data;
   const overview = data ?? ofAll;
   const isOpening = !location.hash;
+  const lessons = useData("lesson_ids", isOpening && overview ? { ns: openingProject(overview) } : null);
 
   useScrollMemory(address(place));
   usePaneFocus(overview && id);
   useLayoutEffect(() => {
-    if (isOpening && overview) go(address({ view: "timeline", ns: openingProject(overview) }), { replace: true });
+    if (lessons.data || lessons.error) {
+      const view = lessons.data?.ids.length ? "lessons" : "timeline";
+      go(address({ view, ns: openingProject(overview) }), { replace: true });
+    }
     document.title = `${place.q || place.path || screen.name} · Trinitas`;
   });
 

@@ -9,9 +9,11 @@ from trinitas.results.budget import Json
 from trinitas.viewer.views.edits import confirm, forget, replace, set_status, undo, update
 from trinitas.viewer.views.files import file, files
 from trinitas.viewer.views.injections import briefing, injected
+from trinitas.viewer.views.lessons import change_lesson, lesson_ids, lesson_list, payoff, preview_lesson
 from trinitas.viewer.views.listing import found, overview, periods, revision
 from trinitas.viewer.views.memory import cards, forgetting, graph, one, versions
 from trinitas.viewer.views.open_work import concerns, reviews, tasks
+from trinitas.viewer.views.promotions import promote, unpromote
 from trinitas.viewer.views.sessions import session, steps, timeline
 
 __all__ = ["READS", "WRITES", "found"]
@@ -23,8 +25,12 @@ def _by_name(*views: Callable[..., Json]) -> dict[str, Callable[..., Json]]:
 
 READS = _by_name(
     *(overview, revision, periods, found),
+    *(lesson_list, lesson_ids, payoff),
     *(one, cards, versions, forgetting, graph),
     *(timeline, session, steps, files, file),
     *(injected, briefing, concerns, tasks, reviews),
 )
-WRITES = _by_name(update, set_status, confirm, replace, forget, undo)
+WRITES = _by_name(
+    *(update, set_status, confirm, replace, forget, undo),
+    *(preview_lesson, change_lesson, promote, unpromote),
+)

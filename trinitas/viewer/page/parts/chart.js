@@ -1,4 +1,4 @@
-// How many memories were written when. Each bar is a link to its days.
+// Counts over time, as bars.
 
 import { link } from "../address.js";
 import { useData } from "../data.js";
@@ -15,31 +15,46 @@ const MINUTES = offsets.every((offset) => offset % 60 === 0) ? 60 : 15;
 
 const named = (day) => shortDate(startOf(day));
 
+export const nameOfBar = ({ since, until }) => (since === until ? named(since) : `${named(since)} to ${named(until)}`);
+
+// How many memories were written when. The date fields do for a keyboard what the bars do for a mouse.
 export function Chart({ filter, since, until }) {
   const { data } = useData("periods", { ...filter, minutes: MINUTES }, { keepsLast: true });
-  const bars = useMemo(() => barsOf(data?.periods ?? []), [data]);
+  const byDay = ([period, count]) => [dayNumber(dayOf(period * MINUTES * 60_000)), count];
+  const bars = useMemo(() => barsOver((data?.periods ?? []).map(byDay)), [data]);
   if (!data) return html`<div class="card chart"></div>`; // holds the place, so that the list does not jump
   if (!bars.length) return null;
-  const highest = Math.max(...bars.map((bar) => bar.count));
   const total = bars.reduce((sum, bar) => sum + bar.count, 0);
-  const days = dayNumber(bars[0].until) - dayNumber(bars[0].since) + 1;
-  const drawn = (bar, place) => {
+  const linkOf = (bar) => {
     const isChosen = since === bar.since && until === bar.until;
-    const height = Math.max((100 * bar.count) / highest, 5);
     const range = isChosen ? { since: null, until: null } : { since: bar.since, until: bar.until };
+    return { href: link(range), tabindex: "-1", class: isChosen ? "chosen" : "" };
+  };
+  const caption = html`<strong>${counted(total, "memory", "memories")}</strong>`;
+  return html`<${Bars} bars=${bars} caption=${caption} linkOf=${linkOf} />`;
+}
+
+// Only the eye can read the bars, so the caller must give their figures in another way too.
+// `linkOf` gives the attributes of a bar's link.
+export function Bars({ bars, caption, linkOf, showsHighest = false, class: look = "" }) {
+  const highest = Math.max(...bars.map((bar) => bar.count));
+  const days = dayNumber(bars[0].until) - dayNumber(bars[0].since) + 1;
+  const scale = highest ? `At most ${highest.toLocaleString()}` : "None";
+  const drawn = (bar, place) => {
+    const height = Math.max((100 * bar.count) / highest, 5);
     return html`
-      <a key=${bar.since} href=${link(range)} tabindex="-1" class=${isChosen ? "chosen" : ""}>
-        <title>${days > 1 ? `${named(bar.since)} to ` : ""}${named(bar.until)}: ${bar.count.toLocaleString()}</title>
+      <a key=${bar.since} ...${linkOf?.(bar)}>
+        <title>${nameOfBar(bar)}: ${bar.count.toLocaleString()}</title>
         <rect class="target" x=${place * 10} width="10" height="100" />
         <rect class="bar" x=${place * 10 + 1} y=${100 - height} width="8" height=${height} />
       </a>`;
   };
-  // The date fields do for a keyboard what the bars do for a mouse.
   return html`
-    <figure class="card chart">
+    <figure class="card chart ${look}">
       <figcaption class="row">
-        <strong>${counted(total, "memory", "memories")}</strong>
+        ${caption}
         <span class="soft">a bar for ${days === 1 ? "each day" : `every ${days} days`}</span>
+        ${showsHighest && html`<span class="soft push">${scale}</span>`}
       </figcaption>
       <svg viewBox="0 0 ${bars.length * 10} 100" preserveAspectRatio="none" aria-hidden="true">
         ${bars.map((bar, place) => bar.count > 0 && drawn(bar, place))}
@@ -50,14 +65,13 @@ export function Chart({ filter, since, until }) {
     </figure>`;
 }
 
-// `periods` has pairs of a period's number and its count, oldest first.
-function barsOf(periods) {
-  if (!periods.length) return [];
-  const days = periods.map(([period, count]) => [dayNumber(dayOf(period * MINUTES * 60_000)), count]);
+// `days` has pairs of a day's number and a count, oldest first.
+export function barsOver(days, fewest = FEWEST_BARS, most = MOST_BARS) {
+  if (!days.length) return [];
   const last = days.at(-1)[0];
   const span = last - days[0][0] + 1;
-  const width = Math.ceil(span / MOST_BARS);
-  const length = Math.max(Math.ceil(span / width), FEWEST_BARS);
+  const width = Math.ceil(span / most);
+  const length = Math.max(Math.ceil(span / width), fewest);
   const first = last - length * width + 1;
   const bars = Array.from({ length }, (_, place) => {
     const start = first + place * width;

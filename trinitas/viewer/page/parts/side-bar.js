@@ -7,6 +7,7 @@ import { isOnTeamServer, savedToken, signOut } from "../server.js";
 import { Menu, SunMoon } from "../vendor/lucide.js";
 import { html } from "../vendor/preact.js";
 import { Button, Icon } from "./basics.js";
+import { useUnseen } from "./new-lessons.js";
 
 export const menu = { isOpen: false };
 
@@ -25,10 +26,14 @@ function toggleMenu() {
 export function SideBar({ place, overview }) {
   const { isOpen } = menu;
   const screen = screenOf(place);
+  const unseen = useUnseen(place.ns, overview).length;
   const entry = (one) => html`
     <a key=${one.view} href=${linkTo(one.view)}
       aria-current=${one.view === (screen.under ?? screen.view) ? "page" : undefined}
-      onClick=${closeMenu}><${Icon} of=${one.icon} />${one.name}</a>`;
+      onClick=${closeMenu}>
+      <${Icon} of=${one.icon} />${one.name}
+      ${one.view === "lessons" && unseen > 0 && html`<span class="count push">${unseen.toLocaleString()} new</span>`}
+    </a>`;
   return html`
     <header class="side ${isOpen ? "open" : ""}">
       <div class="row">

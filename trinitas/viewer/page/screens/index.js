@@ -3,7 +3,9 @@
 import * as icons from "../vendor/lucide.js";
 import { File, Files } from "./files.js";
 import { Graph } from "./graph.js";
+import { Lessons } from "./lessons.js";
 import { Archived, Decisions, Memories, Pinned } from "./memories.js";
+import { Payoff } from "./payoff.js";
 import { Reviews } from "./reviews.js";
 import { Session } from "./session.js";
 import { Tasks } from "./tasks.js";
@@ -12,6 +14,10 @@ import { Timeline } from "./timeline.js";
 import { Briefing, Told } from "./told.js";
 
 export const MENU = {
+  Learning: [
+    { view: "lessons", name: "Lessons", icon: icons.GraduationCap, component: Lessons, searches: "lessons" },
+    { view: "payoff", name: "Does it pay?", icon: icons.ChartColumn, component: Payoff },
+  ],
   Story: [
     { view: "timeline", name: "Timeline", icon: icons.History, component: Timeline },
     { view: "files", name: "Files", icon: icons.FileCode, component: Files },
