@@ -1,9 +1,11 @@
 """Changing memories: nothing that anybody wrote is lost, and the user is told what happens."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import button, cards, choose, go, notice, pane, start_editing
 from tests.clients import run
+from tests.viewer.test_claims import minds_file
 
 
 def test_an_agents_change_is_not_overwritten_unseen(memory, visit):
@@ -101,6 +103,46 @@ def test_the_status_of_a_task_and_of_a_handoff_can_be_set(memory, visit):
         "done",
         "Waiting for keys.",
     )
+
+
+@pytest.mark.parametrize("pause", [0, 900])
+def test_the_arrow_keys_change_only_one_tasks_status(memory, visit, pause):
+    others = [memory.create_task(title).id for title in ("First", "Second")]
+    id = memory.create_task("Add an index").id
+    page = visit("tasks", "--edit")
+    page.get_by_label("Status of Add an index").focus()
+    for _ in range(3):
+        page.keyboard.press("ArrowDown")
+        page.wait_for_timeout(pause)
+    expect(page.get_by_role("region", name="Closed").get_by_label("Status of Add an index")).to_be_focused()
+    assert [memory.get(one).status for one in (id, *others)] == ["done", "todo", "todo"]
+
+
+def test_the_preview_is_what_is_saved_and_the_notice_says_what_was_kept_out(memory, visit):
+    id = memory.capture("We deploy on Tuesdays.", title="Old").id
+    page = visit(f"memories?id={id}", "--edit")
+    start_editing(page)
+    page.get_by_label("Title").fill("Deploys")
+    memory.update(id, content="We deploy on Fridays.")
+    expect(page.locator(".conflict .difference").last).to_have_text("Deploys We deploy on Fridays.")
+    button(page, "Keep mine").click()
+    expect(pane(page).locator("h2")).to_have_text("Deploys")
+    assert memory.get(id).content == "We deploy on Fridays."
+
+    start_editing(page).fill("Log in with password=Tr0ub4dor3xyz <private>Ask Kim.</private>")
+    button(page, "Save").click()
+    expect(notice(page)).to_contain_text("was cut out. What looked like a secret was masked.")
+
+
+def test_what_would_be_refused_is_not_offered(memory, visit, tmp_path):
+    old = memory.handoff("Port refunds", "blocked", "Waiting for keys.").id
+    memory.handoff("Port refunds", "in_progress", "The keys came.")
+    page = visit(f"memories?id={minds_file(memory, tmp_path).id}", "--edit")
+    expect(pane(page)).to_contain_text("Edit that file instead.")
+    expect(pane(page).locator(".tools button")).to_have_text(["Forget", "Source"])
+    expect(button(pane(go(page, f"memories?id={old}")), "Edit")).to_be_visible()
+    expect(pane(page).get_by_label("Status")).to_have_count(0)
+    expect(visit("pinned").locator(".empty")).not_to_contain_text("choose Pin")
 
 
 def test_pinned_and_archived_memories_have_their_lists(memory, visit):

@@ -3,6 +3,8 @@
 import msgspec
 import pytest
 
+from tests.viewer.shop import ORDERS, record_session
+from trinitas import times
 from trinitas.errors import Conflict, Forbidden, InvalidInput
 from trinitas.store import pairs
 from trinitas.viewer import api
@@ -17,8 +19,10 @@ def undo(memory, answer):
 
 
 def state(memory):
-    """All that is current, with its links and marks."""
-    return [
+    """All that is current, with its links, pairs and marks."""
+    with memory.store.read() as tx:
+        judged = [pairs.of(tx, one.key) for one in memory.page()]
+    return judged + [
         (msgspec.structs.replace(memory.check(one.id), version=0, updated_at=None), memory.links(one.id))
         for one in memory.page()
     ]
@@ -60,6 +64,22 @@ def test_an_undo_puts_everything_back(memory, name, of, values):
     assert state(memory) != before
     undo(memory.scoped(author="user"), answer)
     assert state(memory) == before
+
+
+@pytest.mark.parametrize(
+    "fields", [{"archived": True}, {"content": "The page is fast now, through a cache."}]
+)
+def test_a_sessions_digest_follows_an_undo(memory, fields):
+    record_session(memory, "s", ORDERS, times.now())
+
+    def digests():
+        return [one.content for one in memory.page(types=["session"])]
+
+    before = digests()
+    answer = call(memory, "update", id=memory.recent_turns("s")[-1].id, fields=fields)
+    assert digests() != before
+    undo(memory, answer)
+    assert digests() == before
 
 
 def test_an_undo_keeps_what_was_changed_since(memory):

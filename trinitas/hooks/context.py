@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from trinitas import times
 from trinitas.events.readers.base import INJECTED_TAG
-from trinitas.records import DECISION_TAGS, STATE
+from trinitas.records import DECISION_TAGS, INSTRUCTION, STATE
 from trinitas.results import bylines
 from trinitas.results.budget import Json
 from trinitas.sessions.reminding import LATER_NOTE
@@ -67,6 +67,11 @@ def joined(parts: Iterable[Injected]) -> Injected:
         sum(part.lesson_tokens for part in spoken),
         notices=tuple(notice for part in spoken for notice in part.notices),
     )
+
+
+def without_instructions(items: list[Json]) -> list[Json]:
+    """Return what a briefing may have. An instruction file is for the host that reads it by itself."""
+    return [item for item in items if item["type"] != INSTRUCTION]
 
 
 def apart_from(items: list[Json], ids: Collection[str], told: Collection[str]) -> list[Json]:

@@ -77,8 +77,7 @@ class Injector:
         )
 
     def _briefing(self) -> list[Json]:
-        """Return a briefing's memories. An instruction file is for the host that reads it by itself."""
-        return [item for item in self._backend.briefing() if item["type"] != INSTRUCTION]
+        return context.without_instructions(self._backend.briefing())
 
     def at_prompt(self, prompt: str) -> Injected:
         prompt = masking.shortened(prompt, MAX_PROMPT_LENGTH)

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 from msgspec.structs import replace
 
 from trinitas import redaction, times
-from trinitas.errors import Conflict, InvalidInput
+from trinitas.errors import Conflict, Forbidden, InvalidInput
 from trinitas.memory import lookup, mirror_checks, staleness, validation, writing
 from trinitas.memory.digesting import digests
 from trinitas.memory.lessons import listing
@@ -72,6 +72,18 @@ def update_in(
         type, details = changes.get("type", old.type), changes.get("details", old.details)
         changes["type"], changes["details"] = listing.with_when(type, details, changes.pop("when"))
     return checker.check(writing.edit(tx, old, store.settings, by=store.scope, **changes))[0]
+
+
+def refusal(store: ScopedStore, tx: Transaction, record: Record, *, to_erase: bool = False) -> str | None:
+    """Return why the caller may not change a memory, or with `to_erase` erase it, or None if they may."""
+    try:
+        store.scope.check_writable()
+        writing.check_may_change(record, store.scope)
+        if not to_erase:
+            writing.check_editable(tx, record)
+    except (Forbidden, InvalidInput) as error:
+        return str(error)
+    return None
 
 
 def check_unchanged(tx: Transaction, record: Record, expected: dict[str, Any]) -> None:

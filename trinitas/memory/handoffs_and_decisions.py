@@ -56,7 +56,15 @@ def set_handoff_status(store: ScopedStore, id: str, status: str) -> Record:
         record = lookup.find(tx, id)
         if record.type != "handoff":
             raise InvalidInput(f"id {id!r} is a {record.type}. Only tasks and handoffs have a status to set.")
+        if reason := status_refusal(record):
+            raise InvalidInput(reason)
         return writing.edit(tx, record, store.settings, status=status)
+
+
+def status_refusal(record: Record) -> str | None:
+    """Return why a handoff's status cannot be set, or None."""
+    is_replaced = record.type == "handoff" and record.superseded_by
+    return "A later handoff has replaced this one. Set the status of that." if is_replaced else None
 
 
 def decision_record(

@@ -61,10 +61,30 @@ def confirm(store: ScopedStore, id: str) -> Record:
             pairs.put(tx, record.key, key, pairs.COMPATIBLE)
         for earlier, later in _duplicates(notes):
             if record.id in (earlier.id, later.id):
-                stored = lookup.find(tx, earlier.id)
-                kept = {COEXISTS_WITH: [*_coexisting(stored), _fingerprint(later)]}
-                writing.edit(tx, stored, store.settings, details=stored.details | kept)
+                _let_coexist(store, tx, lookup.find(tx, earlier.id), later)
         return lookup.find(tx, id)
+
+
+def dismiss(store: ScopedStore, id: str, kind: str, later_id: str | None) -> None:
+    """As `confirm`, for only one concern about a memory. `later_id` is that concern's other note, if any."""
+    validation.one_of(kind, "kind", ("stale", "conflicting", "duplicate"))
+    with store.write() as tx:
+        record = lookup.find(tx, id)
+        if kind == "stale":
+            writing.edit(tx, record, store.settings, details=staleness.confirmed_here(store, record))
+        elif kind == "conflicting" and not later_id:
+            writing.edit(tx, record, store.settings, details=conflicts.with_rivals(record, []).details)
+        elif kind == "duplicate":
+            _let_coexist(store, tx, record, lookup.find(tx, later_id or "", "later"))
+        else:
+            later = lookup.find(tx, later_id or "", "later")
+            if pairs.state(tx, later.key, record.key) == pairs.CORRECTS:
+                pairs.put(tx, later.key, record.key, pairs.COMPATIBLE)
+
+
+def _let_coexist(store: ScopedStore, tx: Transaction, earlier: Record, later: Record) -> None:
+    kept = {COEXISTS_WITH: [*_coexisting(earlier), _fingerprint(later)]}
+    writing.edit(tx, earlier, store.settings, details=earlier.details | kept)
 
 
 def replace(

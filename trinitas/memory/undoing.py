@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from trinitas.errors import Conflict, InvalidInput
 from trinitas.memory import lookup, writing
+from trinitas.memory.digesting import digests
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
 from trinitas.store import history, links, memories, pairs
@@ -65,33 +66,37 @@ def recorded(store: ScopedStore, subject: Record) -> Iterator[Receipt]:
         if old or new.is_curated:
             fields = [name for name in _FIELDS if not old or getattr(old, name) != getattr(new, name)]
             receipt.edits.append(Edit(id, old.version if old else 0, fields, _checksum(new, fields)))
-    for pair, state in _verdicts(store, subject).items():
-        if before.get(pair, state) != state:
-            receipt.verdicts.append(Verdict(*pair, before[pair], state))
+    after = _verdicts(store, subject)
+    for pair, state in before.items():
+        if (now := after.get(pair) or after.get(pair[::-1], state)) != state:
+            receipt.verdicts.append(Verdict(*pair, state, now))
 
 
-def undo(store: ScopedStore, receipt: Receipt) -> list[Record]:
-    """Undo all of a change and return its memories, or raise `Conflict` and undo none of it.
+def undo(store: ScopedStore, receipt: Receipt) -> None:
+    """Undo all of a change, or raise `Conflict` and undo none of it.
 
     A memory that the change made is archived, so that not even an undo loses a text.
     """
     with store.write() as tx:
-        for edit in receipt.edits:
+        changed = [lookup.find(tx, edit.id) for edit in receipt.edits]
+        for edit, record in zip(receipt.edits, changed, strict=True):
             if unknown := set(edit.fields) - set(_FIELDS):
                 raise InvalidInput(f"{min(unknown)} is not a field that can be put back.")
-            record = lookup.find(tx, edit.id)
             writing.check_may_change(record, store.scope)
             if _checksum(record, edit.fields) != edit.checksum:
                 raise Conflict(_TOO_LATE)
         judged = [(*_keys_of_pair(tx, verdict), verdict.before) for verdict in receipt.verdicts]
-        records = [_put_back(store, tx, edit) for edit in receipt.edits]
+        restored = [_put_back(store, tx, edit) for edit in receipt.edits]
         for later, earlier, state in judged:  # last, since a text that is put back resets its pairs
             pairs.put(tx, later, earlier, state)
-        return records
+    for old, new in zip(changed, restored, strict=True):
+        digests.follow_edit(store, old, new)
 
 
 def _put_back(store: ScopedStore, tx: Transaction, edit: Edit) -> Record:
     record = lookup.find(tx, edit.id)
+    if _checksum(record, edit.fields) != edit.checksum:  # it has followed what it was made from
+        return record
     if not edit.version:
         return writing.edit(tx, record, store.settings, archived=True, pinned=False)
     former = next(iter(history.versions(tx, record.key, edit.version, 1)), None)

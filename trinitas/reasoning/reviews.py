@@ -221,14 +221,19 @@ class Reviews(Capability):
     def find(
         self, review_id: str | None = None, session_id: str | None = None, limit: int = 20
     ) -> list[Review]:
-        """Return one review, or a session's, or with neither this project's, newest first."""
+        """Return one review, or a session's, or with neither this project's, newest first.
+
+        One whose memory is archived, replaced or expired is found only by its id.
+        """
         with self.store.read() as tx:
             if review_id:
                 return [_to_review(self._runs.find(tx, review_id, "review_id"))]
             session_id = validation.optional_name(session_id, "session_id")
             within = self.store.scope.allowed if session_id else self.store.scope.to_search(None)
             found = runs.find(tx, self._runs.kind, within, session_id=session_id, limit=limit)
-            return [_to_review(run) for run in found]
+            ids = [run.outcome for run in found if run.outcome]
+            current = {one.id for one in memories.newest(tx, Filter(ids=ids))} if ids else set()
+            return [_to_review(run) for run in found if not run.outcome or run.outcome in current]
 
     def _checked_text(self, text: str, argument: str, max_length: int) -> str:
         """Validate a text argument, and return it with its secrets redacted."""

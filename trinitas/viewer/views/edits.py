@@ -14,7 +14,12 @@ from trinitas.errors import InvalidInput
 from trinitas.memory import Memory, editing, handoffs_and_decisions, tidying, undoing
 from trinitas.memory.digesting import digests
 from trinitas.reasoning.canvas import label
+from trinitas.records import Record
+from trinitas.redaction import private_sections
+from trinitas.redaction.masks import MASK_START
 from trinitas.results.budget import Json
+from trinitas.results.shapes import without_empty
+from trinitas.store.database import Transaction
 from trinitas.viewer.views.common import in_project
 
 Fields = dict[str, Any]
@@ -48,8 +53,8 @@ def undo(memory: Memory, receipt: Fields) -> Json:
 @undoable
 def update(memory: Memory, id: str, fields: Fields, expected: Fields | None = None) -> Json:
     """Set fields of a memory."""
-    editing.update(_in_project_of(memory, id).store, id, fields, expected)
-    return {"ok": True}
+    saved = editing.update(_in_project_of(memory, id).store, id, dict(fields), expected)
+    return {"ok": True} | _kept_out(fields, saved)
 
 
 @undoable
@@ -63,9 +68,12 @@ def set_status(memory: Memory, id: str, status: str) -> Json:
 
 
 @undoable
-def confirm(memory: Memory, id: str) -> Json:
-    """Record that a memory still holds."""
-    _in_project_of(memory, id).confirm(id)
+def confirm(memory: Memory, id: str, kind: str | None = None, later: str | None = None) -> Json:
+    """Record that a memory still holds: in spite of one concern if its `kind` is given, or else of all."""
+    if kind:
+        tidying.dismiss(_in_project_of(memory, id).store, id, kind, later)
+    else:
+        _in_project_of(memory, id).confirm(id)
     return {"ok": True}
 
 
@@ -81,7 +89,8 @@ def replace(
 ) -> Json:
     """Supersede a memory by a new one with this content, or `by` one that exists. Its own text stays."""
     title = "" if untitled else title  # an empty argument counts as not given
-    return {"id": tidying.replace(_in_project_of(memory, id).store, id, content, by, expected, title).id}
+    saved = tidying.replace(_in_project_of(memory, id).store, id, content, by, expected, title)
+    return {"id": saved.id} | _kept_out({"content": content, "title": title}, memory.get(saved.id))
 
 
 def forget(memory: Memory, id: str, confirm: bool = False, purge_backups: bool = False) -> Json:
@@ -89,6 +98,27 @@ def forget(memory: Memory, id: str, confirm: bool = False, purge_backups: bool =
     outcome = memory.forget(id, confirm=confirm, purge_backups=purge_backups)
     digests.rewrite(memory.store, outcome)
     return msgspec.structs.asdict(outcome) | {"sample": None, "earlier": None}
+
+
+def refusals(memory: Memory, tx: Transaction, record: Record) -> Json:
+    """Return why each kind of change to a memory would be refused, so that the page does not offer it."""
+    if memory.scope.read_only:  # the page then offers none
+        return {}
+    change = editing.refusal(memory.store, tx, record)
+    return without_empty(
+        {
+            "no_change": change,
+            "no_status": change or handoffs_and_decisions.status_refusal(record),
+            "no_erasure": change and editing.refusal(memory.store, tx, record, to_erase=True),
+        }
+    )
+
+
+def _kept_out(given: Fields, saved: Record) -> Json:
+    """Return whether saving has cut private sections from what was typed, and whether it masked secrets."""
+    typed = {name: given[name] for name in ("title", "content", "tags") if given.get(name)}
+    public, stored = private_sections.strip_json(typed), [getattr(saved, name) for name in typed]
+    return {"cut": public != typed, "masked": str(stored).count(MASK_START) > str(public).count(MASK_START)}
 
 
 def _in_project_of(memory: Memory, id: str) -> Memory:

@@ -15,8 +15,10 @@ from trinitas.results.budget import Json, count_tokens
 from trinitas.sessions import injection_log, known_lessons
 from trinitas.sessions.injection_log import Injection
 from trinitas.sessions.reminding import Sessions
-from trinitas.store import namespaces
+from trinitas.store import memories, namespaces
+from trinitas.store.filters import Filter
 from trinitas.viewer.views.common import Count, in_project
+from trinitas.viewer.views.edits import refusals
 from trinitas.viewer.views.sessions import heading
 
 SESSIONS_PER_PAGE = 10
@@ -44,11 +46,12 @@ def injected_on_a_server(memory: Memory, ns: str | None = None, **_: object) -> 
 def briefing(memory: Memory, ns: str) -> Json:
     """Return the briefing that a session in this namespace would start with now."""
     sessions = Sessions(in_project(memory, ns))
-    known, recalled = sessions.lessons(ns=ns), sessions.briefing(ns, by_meaning=True)
+    known = sessions.lessons(ns=ns)
+    recalled = context.without_instructions(sessions.briefing(ns, by_meaning=True))
     pairs = lesson_block.with_later_notes(recalled, known)
     chosen = lesson_block.for_briefing([one for one in known if not one.part], needed=pairs)
     apart = {one.id for one in known if one.is_users or one.part or lesson_block.has_a_moment(one)}
-    items = [
+    items: list[Json] = [
         known_lessons.as_item(one) | {"heading": lesson_block.HEADING, "is_dated": one.id in pairs}
         for one in chosen
     ]
@@ -56,6 +59,11 @@ def briefing(memory: Memory, ns: str) -> Json:
     items += [
         item | {"heading": context.heading_of(item)} for item in Tallies(memory.settings).without_quiet(data)
     ]
+    if not memory.scope.read_only:
+        with memory.store.read() as tx:
+            records = memories.newest(tx, Filter(ids=[item["id"] for item in items]))
+            refused = {one.id: refusals(memory, tx, one) for one in records}
+        items = [item | refused.get(item["id"], {}) for item in items]
     waiting = sessions.waiting(ns)
     return {"items": items, "waiting": waiting} | as_text(items, waiting)
 

@@ -13,6 +13,7 @@ from trinitas.store import links, memories
 from trinitas.store.filters import Filter
 from trinitas.viewer import snippets
 from trinitas.viewer.views.common import Count, card, clipped, in_project, one_by_one
+from trinitas.viewer.views.edits import refusals
 
 HIGHLIGHTED_CHARACTERS = 50_000
 MAX_LINKS = 500
@@ -30,8 +31,10 @@ def one(memory: Memory, id: str, q: str = "") -> Json:
         in_project(memory, record.ns).store, [record], staleness.HOOK_TIMEOUT_SECONDS
     )
     start, rest = record.content[:HIGHLIGHTED_CHARACTERS], record.content[HIGHLIGHTED_CHARACTERS:]
+    with memory.store.read() as tx:
+        refused = refusals(memory, tx, record)
     return {
-        "item": shapes.told(record),
+        "item": shapes.told(record) | refused,
         "marked": [*snippets.highlight(start, q), (rest, False)],
         "links": memory.links(id)[:MAX_LINKS],
     }
@@ -42,7 +45,10 @@ def cards(memory: Memory, ids: list[str]) -> Json:
     with memory.store.read() as tx:
         records = Checker(memory.store, tx).stream_newest(Filter.in_any_state(ids=ids[:MAX_CARDS]), MAX_CARDS)
         items = [
-            clipped(one, CARD_CHARACTERS) | {"superseded_by": bool(one.superseded_by)} for one in records
+            clipped(one, CARD_CHARACTERS)
+            | {"superseded_by": bool(one.superseded_by)}
+            | refusals(memory, tx, one)
+            for one in records
         ]
     return {"items": items}
 

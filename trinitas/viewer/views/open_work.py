@@ -6,11 +6,13 @@ from trinitas.memory import Memory, conflicts, tidying
 from trinitas.memory.tasks import CLOSED
 from trinitas.reasoning import reviews as stored_reviews
 from trinitas.reasoning.findings import verdict
-from trinitas.records import Concern, Page
+from trinitas.records import Concern, Page, Record
 from trinitas.results.budget import Json
-from trinitas.store import memories
+from trinitas.store import history, memories
+from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.viewer.views.common import Count, card, clipped, in_project, one_by_one, page_of
+from trinitas.viewer.views.edits import refusals
 
 REVIEWS_PER_PAGE = 15
 NOTES_AT_FIRST = 100
@@ -27,14 +29,20 @@ def tasks(memory: Memory, stage: Stage, ns: str | None = None, cursor: str | Non
         statuses = memories.statuses(tx, wanted)
         positions = [position for position, status in statuses if _stage_of(status) == stage]
         keys = (key for time, key in positions if before is None or (time, key) < before)
-        return page_of(one_by_one(tx, keys), card) | {"total": len(positions)}
+        page = page_of(one_by_one(tx, keys), lambda task: card(task) | refusals(memory, tx, task))
+    return page | {"total": len(positions)}
 
 
 def reviews(memory: Memory, finished: bool, ns: str | None = None, cursor: Count = 0) -> Json:
     """List a page of the finished or the unfinished reviews with their findings, newest first."""
     size = REVIEWS_PER_PAGE
     found = stored_reviews.page(memory.store, memory.scope.to_list(ns), finished, size + 1, cursor)
-    return {"items": list(map(_review, found[:size])), "cursor": cursor + size if len(found) > size else None}
+    ids = [one.memory_id for one in found[:size] if one.memory_id]
+    with memory.store.read() as tx:
+        stored = memories.newest(tx, Filter.in_any_state(ids=ids)) if ids else []
+        changes = {one.id: _changes_to_review(tx, one) for one in stored}
+    items = [_review(one) | changes.get(one.memory_id or "", {}) for one in found[:size]]
+    return {"items": items, "cursor": cursor + size if len(found) > size else None}
 
 
 def concerns(memory: Memory, ns: str, thorough: bool = False) -> Json:
@@ -46,8 +54,10 @@ def concerns(memory: Memory, ns: str, thorough: bool = False) -> Json:
     depth = tidying.MOST_NOTES if thorough else NOTES_AT_FIRST
     items: list[Json] = []
     to_check: list[Json] = []
-    for concern in tidying.concerns(store, ns, depth):
-        (to_check if concern.is_unchecked else items).append(_concern(concern))
+    found = tidying.concerns(store, ns, depth)
+    with store.read() as tx:
+        for concern in found:
+            (to_check if concern.is_unchecked else items).append(_concern(memory, tx, concern))
     result = {
         "items": items,
         "depth": depth,
@@ -64,13 +74,28 @@ def _stage_of(status: str | None) -> Stage:
     return "todo" if status == "todo" else "doing"
 
 
-def _concern(concern: Concern) -> Json:
-    later = clipped(concern.other, NOTE_CHARACTERS) if concern.other else None
+def _concern(memory: Memory, tx: Transaction, concern: Concern) -> Json:
+    def note(record: Record) -> Json:
+        return clipped(record, NOTE_CHARACTERS) | refusals(memory, tx, record)
+
+    later = note(concern.other) if concern.other else None
     rivals = [
         {"by": one.by, "content": conflicts.described(one.field, one.value)[:NOTE_CHARACTERS]}
         for one in conflicts.rivals(concern.memory)
     ]
-    return clipped(concern.memory, NOTE_CHARACTERS) | {"kind": concern.kind, "later": later, "rivals": rivals}
+    return note(concern.memory) | {"kind": concern.kind, "later": later, "rivals": rivals}
+
+
+def _changes_to_review(tx: Transaction, record: Record) -> Json:
+    """Return the state of a review's memory, and its title and text if they have been edited."""
+    first = next(iter(history.versions(tx, record.key, 1)), record) if record.version > 1 else record
+    edited = {
+        name: getattr(record, name)
+        for name in ("title", "content")
+        if getattr(record, name) != getattr(first, name)
+    }
+    states = {name: getattr(record, name) for name in ("pinned", "archived", "expires_at")}
+    return edited | states | {"superseded_by": bool(record.superseded_by)}
 
 
 def _review(review: stored_reviews.Review) -> Json:

@@ -64,7 +64,7 @@ export function Editor({ id, item, draft }) {
   return html`
     <form ref=${form} class="stack editor" onSubmit=${onSubmit}>
       ${isReplacing && html`
-        <p class="soft">Write what holds now. It is stored as a new memory, and agents stop seeing this one.</p>`}
+        <p class="soft">Write what holds now. It is stored as a new memory, which takes the place of this one.</p>`}
       <label class="field">Title
         <input name="title" value=${mine.title ?? ""} onInput=${({ target }) => set("title", target.value || null)} />
       </label>
@@ -80,21 +80,31 @@ export function Editor({ id, item, draft }) {
         <${Button} onClick=${() => dropDraft(id)}>${isChanged(draft) ? "Discard" : "Cancel"}<//>
       </div>
       ${stored && !isSaving && !isSame(stored, draft.base) && html`
-        <${Conflict} theirs=${stored} mine=${mine} refusals=${refusals}
+        <${Conflict} theirs=${stored} mine=${{ ...stored, ...changesOver(stored, draft) }} refusals=${refusals}
           onKeepMine=${() => save(stored)} onKeepTheirs=${() => dropDraft(id)} />`}
     </form>`;
 }
 
-// Sends only the fields that the user changed. Tags that someone else added or removed meanwhile stay so.
-async function update(id, draft, expected) {
+// Only the fields that the user changed. Tags that someone else added or removed meanwhile stay so.
+function changesOver(expected, draft) {
   const fields = { ...draft.changes };
   if (fields.tags) {
     const kept = expected.tags.filter((tag) => fields.tags.includes(tag) || !draft.base.tags.includes(tag));
     fields.tags = [...kept, ...fields.tags.filter((tag) => !draft.base.tags.includes(tag))];
   }
-  const answer = isChanged(draft) ? await change("update", { id, fields, expected }) : {};
+  return fields;
+}
+
+function report(done, answer) {
+  const cut = answer.cut && "What was inside <private> tags was cut out.";
+  const masked = answer.masked && "What looked like a secret was masked.";
+  notify([done, cut, masked].filter(Boolean).join(" "), { ...answer, stays: Boolean(answer.undo || cut || masked) });
+}
+
+async function update(id, draft, expected) {
+  const answer = isChanged(draft) ? await change("update", { id, fields: changesOver(expected, draft), expected }) : {};
   dropDraft(id);
-  notify("Saved.", answer);
+  report("Saved.", answer);
 }
 
 async function replace(id, draft, expected) {
@@ -104,7 +114,7 @@ async function replace(id, draft, expected) {
   dropDraft(id);
   go(link({ id: saved.id }), { replace: true });
   const onUndone = () => here().id === saved.id && go(link({ id }), { replace: true });
-  notify("Replaced.", { ...saved, onUndone });
+  report("Replaced.", { ...saved, onUndone });
 }
 
 // Tags are added one at a time, so one may hold any character, a comma too.
@@ -150,7 +160,7 @@ function Conflict({ theirs, mine, refusals, onKeepMine, onKeepTheirs }) {
         </p>`}
       <div class="pair">
         <div><h3 class="label">Theirs</h3><${OneSide} side="before" ...${texts} /></div>
-        <div><h3 class="label">Yours</h3><${OneSide} side="after" ...${texts} /></div>
+        <div><h3 class="label">With your edit</h3><${OneSide} side="after" ...${texts} /></div>
       </div>
       <div class="row">
         <${Button} onClick=${onKeepMine}>Keep mine<//>

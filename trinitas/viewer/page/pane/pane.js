@@ -3,11 +3,11 @@
 import { fileLink, here, link, linkTo, sessionLink } from "../address.js";
 import { useData } from "../data.js";
 import { fullTime } from "../dates.js";
-import { hasStatus, setArchived, StatusChoice } from "../parts/actions.js";
+import { canSetStatus, setArchived, setPinned, StatusChoice } from "../parts/actions.js";
 import { Button, capitalised, Guarded, Icon, Problem, spaced } from "../parts/basics.js";
 import { Doubts, KindBadge, statesOf } from "../parts/cards.js";
 import { isProse, Markdown, matchedWords, PlainText } from "../parts/markdown.js";
-import { attempt } from "../parts/notices.js";
+import { projectOf } from "../parts/one-project.js";
 import { Archive, MessageSquare, Pencil, Pin, Trash2, Waypoints, X } from "../vendor/lucide.js";
 import { html, useLayoutEffect, useRef, useState } from "../vendor/preact.js";
 import { drafts, startDraft } from "./drafts.js";
@@ -36,11 +36,11 @@ export function Pane({ id, overview }) {
       <a class="button quiet close" href=${link({ id: null })} aria-label="Close" title="Close (Esc)">
         <${Icon} of=${X} />
       </a>
-      <${Guarded} key=${id}><${Memory} id=${id} canEdit=${overview.can_edit} /><//>
+      <${Guarded} key=${id}><${Memory} id=${id} overview=${overview} /><//>
     </aside>`;
 }
 
-function Memory({ id, canEdit }) {
+function Memory({ id, overview }) {
   const { data, error } = useData("one", { id, q: here().q }, { keepsLast: true });
   const item = data?.item;
   const draft = drafts.get(id);
@@ -53,15 +53,15 @@ function Memory({ id, canEdit }) {
     <${Problem} error=${problem} />
     ${editor}
     ${item && !editor && html`
-      <${Reading} item=${item} words=${matchedWords(data.marked)} canEdit=${canEdit}
+      <${Reading} item=${item} words=${matchedWords(data.marked)} overview=${overview}
         hasLinks=${data.links.length > 0} />`}
     ${item && html`
       <${Links} links=${data.links} />
-      ${item.version > 1 && html`<${History} item=${item} canEdit=${canEdit} />`}
+      ${item.version > 1 && html`<${History} item=${item} canEdit=${overview.can_edit && !item.no_change} />`}
       <${About} item=${item} />`}`;
 }
 
-function Reading({ item, words, canEdit, hasLinks }) {
+function Reading({ item, words, overview, hasLinks }) {
   const [showsSource, setShowsSource] = useState(false);
   const hasText = item.content !== item.title;
   const Text = isProse(item) && !showsSource ? Markdown : PlainText;
@@ -69,7 +69,7 @@ function Reading({ item, words, canEdit, hasLinks }) {
     <div class="stack">
       ${item.title ? html`<h2>${item.title}</h2>` : html`<h2 class="unseen">${capitalised(spaced(item.type))}</h2>`}
       <div class="tools">
-        ${canEdit && html`<${Changes} item=${item} />`}
+        ${overview.can_edit && html`<${Changes} item=${item} overview=${overview} />`}
         <div class="row tight">
           ${item.session_id && item.type !== "review" && html`
             <a class="button quiet" href=${sessionLink(item, item.type === "session" ? null : item.id)}>
@@ -92,18 +92,21 @@ function Reading({ item, words, canEdit, hasLinks }) {
     </div>`;
 }
 
-function Changes({ item }) {
+function Changes({ item, overview }) {
   const [isForgetting, setForgetting] = useState(false);
   const { id, pinned, archived } = item;
-  const pin = () =>
-    attempt("update", { id, fields: { pinned: !pinned } }, pinned ? "Unpinned." : "Pinned to every briefing.");
+  const isEverywhere = item.ns === "global" || item.ns === overview.own_ns;
+  const project = (isEverywhere && (projectOf(here(), overview) ?? overview.home)) || item.ns;
   return html`
+    ${item.no_change && html`<p class="soft">${item.no_change}</p>`}
     <div class="row">
-      ${hasStatus(item) && html`<${StatusChoice} item=${item} label="Status" where="pane" />`}
-      <${Button} icon=${Pencil} data-key="edit ${id}" onClick=${() => startDraft(id, "edit")}>Edit<//>
-      <${Button} icon=${Pin} onClick=${pin}>${pinned ? "Unpin" : "Pin"}<//>
-      <${Button} icon=${Archive} onClick=${() => setArchived(id, !archived)}>${archived ? "Restore" : "Archive"}<//>
-      <${Button} icon=${Trash2} class="danger" onClick=${() => setForgetting(true)}>Forget<//>
+      ${canSetStatus(item) && html`<${StatusChoice} item=${item} label="Status" where="pane" />`}
+      ${!item.no_change && html`
+        <${Button} icon=${Pencil} data-key="edit ${id}" onClick=${() => startDraft(id, "edit")}>Edit<//>
+        <${Button} icon=${Pin} onClick=${() => setPinned(item, !pinned, project)}>${pinned ? "Unpin" : "Pin"}<//>
+        <${Button} icon=${Archive} onClick=${() => setArchived(id, !archived)}>${archived ? "Restore" : "Archive"}<//>`}
+      ${!item.no_erasure && html`
+        <${Button} icon=${Trash2} class="danger" onClick=${() => setForgetting(true)}>Forget<//>`}
     </div>
     ${isForgetting && html`<${ForgetDialog} item=${item} onClose=${() => setForgetting(false)} />`}`;
 }

@@ -65,7 +65,7 @@ export function ToldItem({ item, why, canEdit, whole = false }) {
       <div class="row">
         <${KindBadge} item=${item} />
         <span class="soft">${[why, ...states].filter(Boolean).join(" · ")}</span>
-        ${canEdit && html`
+        ${canEdit && !item.no_change && html`
           <span class="row push tight">
             <${Button} class="quiet" icon=${Pencil} onClick=${() => startDraft(item.id, "edit")}>Correct<//>
             <${Button} class="quiet" icon=${BellOff} onClick=${() => setArchived(item.id, !item.archived)}>

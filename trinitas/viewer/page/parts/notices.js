@@ -27,12 +27,12 @@ export function notify(text, { about, undo, onUndone, stays = Boolean(undo) } = 
   redraw();
 }
 
-// Makes a change, and says how it went. `done` is the text, or makes it from the answer.
+// Makes a change, and says how it went. `done` is the text, or makes it from the answer, and may be async.
 // Returns the answer, or null if the change was refused.
 export async function attempt(name, values, done) {
   try {
     const answer = await change(name, values);
-    notify(typeof done === "function" ? done(answer) : done, answer);
+    notify(typeof done === "function" ? await done(answer) : done, answer);
     return answer;
   } catch (error) {
     notify(error.message, { stays: true });

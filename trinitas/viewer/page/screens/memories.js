@@ -4,6 +4,7 @@ import { go, link } from "../address.js";
 import { usePages, whileBusy } from "../data.js";
 import { instants } from "../dates.js";
 import { ByDay, counted, Empty, Header, More } from "../parts/basics.js";
+import { useBriefed } from "../parts/briefed.js";
 import { Card } from "../parts/cards.js";
 import { Chart } from "../parts/chart.js";
 import { Choice, Dates } from "../parts/filters.js";
@@ -22,8 +23,8 @@ export const Decisions = (props) => html`
     whenEmpty="Agents record them with the adr tool, or with capture." />`;
 
 export const Pinned = (props) => html`
-  <${List} ...${props} title="Pinned" state="pinned" about="These are in every briefing of their project."
-    whenEmpty="Open a memory and choose Pin." />`;
+  <${List} ...${props} title="Pinned" state="pinned" about="These are put forward for each briefing, which has limited room."
+    whenEmpty=${props.overview.can_edit ? "Open a memory and choose Pin." : "Ask your agent to pin a memory."} />`;
 
 export const Archived = (props) => html`
   <${List} ...${props} title="Archived" state="archived"
@@ -42,9 +43,12 @@ function List({ place, overview, title, about, whenEmpty, hasChart, type, state 
   const list = usePages("found", { ...filter, q, ...instants(place) }, { keepsLast: true });
   const answer = list.pages?.[0];
   const isNarrowed = q || place.type || place.tag || place.since || place.until;
-  const cards = (items) => items.map((item) => html`<${Card} key=${item.id} item=${item} clock=${!answer.mode} />`);
+  const briefed = useBriefed(place, overview, state === "pinned" && list.items?.length > 0);
+  const cards = (items) => items.map((item) => html`
+    <${Card} key=${item.id} item=${item} clock=${!answer.mode}>${briefed.mark(item)}<//>`);
   return html`
     <${Header} title=${title} about=${about} />
+    ${briefed.line}
     ${hasChart && !q && html`<${Chart} filter=${filter} since=${place.since} until=${place.until} />`}
     <div class="row filters">
       ${!type && html`<${Choice} name="type" label="Type" any="Any type" counts=${overview.types} />`}

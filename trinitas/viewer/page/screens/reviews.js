@@ -3,7 +3,7 @@
 import { here } from "../address.js";
 import { usePages } from "../data.js";
 import { Badge, Empty, Header, More, spaced, Time } from "../parts/basics.js";
-import { Opener } from "../parts/cards.js";
+import { Opener, statesOf } from "../parts/cards.js";
 import { Markdown } from "../parts/markdown.js";
 import { html } from "../vendor/preact.js";
 
@@ -29,18 +29,24 @@ export function Reviews({ place: { ns } }) {
 }
 
 function Review({ item }) {
-  const task = html`<${Markdown} flat text=${item.task} />`;
-  const labels = [!here().ns && item.ns, item.pending.length > 0 && `for ${names(item.pending)}`];
+  const task = html`<${Markdown} flat text=${item.title ?? item.task} />`;
+  const labels = [
+    !here().ns && item.ns,
+    item.pending.length > 0 && `for ${names(item.pending)}`,
+    ...statesOf(item),
+    (item.title || item.content) && "edited",
+  ];
   return html`
     <article class="card review">
       <div class="row">
-        <${Badge} word=${item.verdict ?? "waiting"} />
+        <${Badge} word=${item.content ? "review" : (item.verdict ?? "waiting")} />
         ${item.warning && html`<${Badge} word="partly hidden" />`}
         <span class="soft">${labels.filter(Boolean).join(" · ")}</span>
         <span class="push"><${Time} at=${item.created_at} /></span>
       </div>
       <h3 class="excerpt">${item.id ? html`<${Opener} id=${item.id} class="cover">${task}<//>` : task}</h3>
-      ${item.findings.map((finding) => html`
+      ${item.content && html`<${Markdown} text=${item.content} />`}
+      ${!item.content && item.findings.map((finding) => html`
         <div class="finding">
           <${Badge} word=${finding.severity} />
           <div>

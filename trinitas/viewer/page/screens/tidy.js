@@ -27,7 +27,7 @@ export function Tidy({ place, overview }) {
   const thorough = Boolean(place.thorough); // that takes too long to repeat whenever an agent writes
   const { data, error } = useData("concerns", ns ? { ns, thorough } : null, { isLive: !thorough });
   const [count, setCount] = useState(SHOWN_AT_A_TIME);
-  const about = "Notes that may be out of date. Agents are told them until you settle them.";
+  const about = "Notes that may be out of date, or that repeat each other.";
   const header = html`<${Header} title="Needs a look" about=${about} />`;
   if (!ns) return html`${header}<${ChooseProject} overview=${overview} />`;
   if (!data && error) return html`${header}<${Problem} error=${error} />`;
@@ -66,7 +66,7 @@ function Limits({ data, isThorough, canEdit }) {
 function Concern({ item, canEdit }) {
   const { id, later } = item;
   const isEditedTwice = item.kind === "conflicting" && !later;
-  const confirm = () => attempt("confirm", { id }, later ? "Both stay." : "Confirmed.");
+  const confirm = () => attempt("confirm", { id, kind: item.kind, later: later?.id }, later ? "Both stay." : "Confirmed.");
   const text = (note, side) => {
     if (!later) return html`<${Content} item=${note} />`;
     return html`<${OneSide} side=${side} before=${item.content} after=${later.content} />`;
@@ -85,7 +85,7 @@ function Concern({ item, canEdit }) {
         ${item.kind === "stale" && html`
           <div class="stack"><span class="label">The code now</span><${Doubts} item=${item} /></div>`}
       </div>
-      ${canEdit && html`
+      ${canEdit && !item.no_change && html`
         <div class="row">
           <${Button} icon=${Check} onClick=${confirm}>${later ? "Confirm both" : "Confirm that it holds"}<//>
         </div>`}
@@ -95,7 +95,7 @@ function Concern({ item, canEdit }) {
 function Note({ item, name, other, canEdit, children }) {
   const keep = () => {
     const expected = other.length ? {} : { content: other.content }; // only the start of a long one is here
-    attempt("replace", { id: other.id, by: item.id, expected }, "The other one is replaced.");
+    attempt("replace", { id: other.id, by: item.id, expected }, "Replaced by the one that you kept.");
   };
   return html`
     <div class="stack" role="group" aria-label=${name}>
@@ -108,9 +108,11 @@ function Note({ item, name, other, canEdit, children }) {
       ${item.length && html`<span class="soft">Open it to read the rest.</span>`}
       ${canEdit && html`
         <div class="row tight choices">
-          ${other && html`<${Button} onClick=${keep}>Keep only this<//>`}
-          <${Button} class="quiet" icon=${Pencil} onClick=${() => startDraft(item.id, "replace")}>Replace…<//>
-          <${Button} class="quiet" icon=${Archive} onClick=${() => setArchived(item.id, true)}>Archive<//>
+          ${other && !other.no_change && html`<${Button} onClick=${keep}>Keep only this<//>`}
+          ${item.no_change && html`<span class="soft">${item.no_change}</span>`}
+          ${!item.no_change && html`
+            <${Button} class="quiet" icon=${Pencil} onClick=${() => startDraft(item.id, "replace")}>Replace…<//>
+            <${Button} class="quiet" icon=${Archive} onClick=${() => setArchived(item.id, true)}>Archive<//>`}
         </div>`}
     </div>`;
 }
