@@ -16,6 +16,7 @@ from trinitas.redaction import (
     known_keys,
     masks,
     random_strings,
+    source_code,
     tables,
     values,
 )
@@ -67,7 +68,7 @@ def _masked(text: str, finder: commands.Finder) -> tuple[str, dict[str, str]]:
     if has_long_word or known_keys.BLOCK_START in text:
         text = known_keys.mask_keys(text)
     secrets: dict[str, str] = {}
-    for find in (answers.find, finder.find, connections.find, assignments.find):
+    for find in (answers.find, finder.find, connections.find, assignments.find, source_code.find):
         found = [one for one in find(text) if not text.endswith(MASK_START, 0, one.start)]
         for start, end, kind in found[:MOST_REPEATED]:
             if values.is_distinctive(text[start:end], may_be_plain=find in (answers.find, finder.find)):
