@@ -5,6 +5,7 @@ import errno
 import json
 import os
 import shutil
+import time
 import zlib
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from tests.hosts.events import Session
 from tests.remote.test_audience import Team, join
 from tests.repositories import git, repository
 from tests.stores import locked, traces
-from trinitas import Memory, hosts
+from trinitas import Memory, hosts, times
 from trinitas.events import places
 from trinitas.events.event import Event, batches
 from trinitas.events.report import Report
@@ -217,7 +218,7 @@ def test_a_private_section_is_known_however_far_back_it_lies(chat, monkeypatch):
     assert "It is on walrusq." not in stored()
 
 
-@pytest.mark.parametrize("lost", ["trinitas-*/key-*", "trinitas/hooks/*.terms"])
+@pytest.mark.parametrize("lost", [".cache/trinitas/key-*", "trinitas/hooks/*.terms"])
 def test_without_its_terms_a_session_keeps_only_what_the_user_types(chat, send, tmp_path, lost):
     host = Cursor(chat.folder)
     send(host.id, host.prompt(SECRET))
@@ -226,6 +227,17 @@ def test_without_its_terms_a_session_keeps_only_what_the_user_types(chat, send, 
     send(host.id, host.prompt("Now the cart."))
     send(host.id, host.reply("It is on walrusq."))
     assert stored() == ["Now the cart.", "Ping the box at  please."]
+
+
+def test_a_restart_of_the_machine_loses_no_terms(chat, send, tmp_path, monkeypatch):
+    host = Cursor(chat.folder)
+    send(host.id, host.prompt(SECRET))
+    send(host.id, host.reply("Yes."))
+    (tmp_path / "emptied").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "emptied"))
+    for event in (host.prompt("Go on."), host.reply("It is on walrusq."), host.reply("It is tidy.")):
+        send(host.id, event)
+    assert stored() == ["Go on.", "It is tidy.", "Ping the box at  please."]
 
 
 TALK = ["Hello there.", "Hello.", SECRET, "Yes.", "And?", "PIN 4821", "The cart?", "It is tidy."]
@@ -648,6 +660,24 @@ def test_a_visit_stays_out_if_its_marker_is_gone_before_any_stop(chat, client, h
     chat.send("Stop")
     learn()
     assert stored() == ["Changed tax.py", "Now on the record."]
+
+
+def test_a_visit_that_no_hook_saw_stays_out_if_any_has_seen_the_marker(chat, client, send):
+    def read(prompt, reply):
+        now = times.iso(times.now())
+        chat.say("user", prompt, timestamp=now)
+        chat.say("user", f"It is in {client}/src/rates.py", timestamp=now)
+        chat.say("assistant", reply, timestamp=now)
+
+    Chat(client, "earlier", send).send("SessionStart")
+    read("Look.", "The walrusq is there.")
+    time.sleep(0.02)  # a file's time may be a tick behind the clock
+    (client / MARKER).unlink()
+    time.sleep(0.02)
+    read("Look again.", "It is tidy.")
+    chat.send("Stop")
+    assert "It is tidy." in stored()
+    assert "walrusq" not in str(stored())
 
 
 @pytest.mark.parametrize(

@@ -110,6 +110,11 @@ class SessionScreen:
 
         where = places.of(event)
         marked = set(filter(None, map(self.markers.folder_over, where.all | where.listed)))
+        marked_times = visits.MarkedTimes(self._opt_outs.home)
+        for folder in marked:
+            marked_times.note(folder)
+        for place in where.all:  # so that an opt-out's end is known before the agent changes the folder
+            marked_times.ended(place)
         is_visit = not self._state.is_off_the_record if action == "tool" else event.role and not is_off
         if is_visit:
             self.pending_visits.add(map(visits.digest_of, marked))

@@ -5,7 +5,7 @@ private, it is not hidden either if it was on the record before, or is one of th
 only the agent said is free again once it names a file that the agent works on.
 
 `HiddenTerms` are in RAM, and a later hook gets them from the transcript again. `SavedTerms` are for hosts
-that have no transcript. No file holds a term, only its keyed digest. The key is in the temporary folder, so
+that have no transcript. No file holds a term, only its keyed digest. The key is in the user's cache, so
 nothing in the data folder or in a copy of it lets anyone test a guess.
 """
 
@@ -17,9 +17,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from trinitas import environment
 from trinitas.events.event import Event
 from trinitas.files import ledger
-from trinitas.files.private_files import open_private
+from trinitas.files.private_files import make_folder, open_private
 from trinitas.files.text_files import path_digest
 from trinitas.privacy.opt_out import OptOuts
 from trinitas.privacy.plans import is_plan
@@ -44,11 +45,21 @@ def keyed_digest(session_id: str, key_folder: Path | None = None) -> Digest:
     return lambda text: hashlib.blake2s(text.encode(errors="replace"), key=key(), digest_size=6).hexdigest()
 
 
+def folder_of_key() -> Path:
+    """Return where the user's key is kept: in a place that outlasts a restart, if one can be written."""
+    folder = environment.home() / ".cache" / "trinitas"
+    with contextlib.suppress(OSError):
+        make_folder(folder)
+        if any(folder.glob("key-*")) or os.access(folder, os.W_OK):
+            return folder
+    return ledger.temporary_folder(create=True)
+
+
 def _key_in(folder: Path | None) -> str:
     """Return the user's key, which is the name of an empty file so that a full disk can take it."""
     new = f"key-{os.urandom(16).hex()}"
     with contextlib.suppress(OSError):
-        folder = folder or ledger.temporary_folder(create=True)
+        folder = folder or folder_of_key()
         if not any(folder.glob("key-*")):
             os.close(open_private(folder / new, os.O_WRONLY | os.O_CREAT))
         return min(file.name for file in folder.glob("key-*"))
@@ -170,8 +181,8 @@ class SavedTerms(HiddenTerms):
     """Terms that last from hook to hook, in a ledger.
 
     Each `save` adds one step, as codes of the form `step.kind.value`. A step has the source and the terms of
-    its turn, so that those can be hidden if the turn is forgotten. If the key is gone, as after a restart, or
-    the ledger was deleted for its age, the hidden terms are lost.
+    its turn, so that those can be hidden if the turn is forgotten. If the key is gone, or the ledger was
+    deleted for its age, the hidden terms are lost.
     """
 
     def __init__(self, opt_outs: OptOuts, session_id: str, with_tombstones: WithTombstones) -> None:

@@ -16,11 +16,10 @@ from typing import Any
 import msgspec
 
 from trinitas.errors import Forbidden
-from trinitas.files import ledger
 from trinitas.files.private_files import atomic_write
 from trinitas.files.text_files import path_digest
 from trinitas.git.project import Project
-from trinitas.privacy.hidden_terms import HiddenTerms, keyed_digest
+from trinitas.privacy.hidden_terms import HiddenTerms, folder_of_key, keyed_digest
 from trinitas.redaction import private_sections
 from trinitas.settings import Settings
 from trinitas.text import distinctive
@@ -51,7 +50,7 @@ class LiveSession(msgspec.Struct):
     hidden: set[str] = set()
     """The same for all that was kept out of it."""
     key_folder: str = ""
-    """A server may have another temporary folder than the hooks."""
+    """A server may have another home folder than the hooks."""
 
     def add_terms(self, *all_terms: HiddenTerms) -> None:
         """Take over what some keyed terms hide, and give up what the user has typed openly."""
@@ -62,7 +61,7 @@ class LiveSession(msgspec.Struct):
             self.private -= terms.typed()
             self.hidden -= terms.typed()
         with contextlib.suppress(OSError):
-            self.key_folder = str(ledger.temporary_folder()) if self.hidden else ""
+            self.key_folder = str(folder_of_key()) if self.hidden else ""
 
     def hides(self, text: str) -> bool:
         """Return whether a text repeats something that was kept out of the session."""
