@@ -18,6 +18,8 @@ def changes_to(id):
         "preview_lesson": {"change": {"removed": True}},
         "change_lesson": {"change": {"removed": True}, "seen": "x"},
         "promote": {},
+        "settle": {"expected": "x", "field": "text"},
+        "reopen": {"expected": "x", "version": 1},
     }
     changes = {name: arguments | {"id": id} for name, arguments in changes.items()}
     changes["undo"] = {"receipt": {"edits": [{"id": id, "version": 0, "fields": [], "checksum": 0}]}}
@@ -42,7 +44,7 @@ def hide_something(memory):
 
 def assert_nothing_hidden_shows(client, id):
     """`client` may see only the namespace `shop`."""
-    by_name = dict.fromkeys(("one", "versions", "forgetting"), {"id": id})  # noqa: RUF024
+    by_name = dict.fromkeys(("one", "versions", "forgetting", "audience"), {"id": id})  # noqa: RUF024
     by_name |= dict.fromkeys(("session", "steps"), {"session_id": "s"})  # noqa: RUF024
     others = {
         "cards": {"ids": id},

@@ -17,7 +17,7 @@ NS = "shop"
 PLAIN_SCREENS = (
     *("lessons", "payoff"),
     *("timeline", "files", "told", "briefing", "memories", "decisions"),
-    *("pinned", "archived", "graph", "tidy", "tasks", "reviews"),
+    *("pinned", "archived", "graph", "tidy", "tasks", "reviews", "sync"),
 )
 TAX, REFUNDS, TAX_TESTS = "src/billing/tax.py", "src/billing/refunds.py", "tests/test_tax.py"
 

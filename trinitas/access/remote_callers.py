@@ -46,7 +46,7 @@ def view_for(server: Memory, grant: Grant, headers: Mapping[str, str], told: Map
     former = unquote(str(told.get(FORMER_HEADER, ""))).split()
     return server.scoped(
         home=server.settings.ns,
-        allowed=_allowed(server.store, grant),
+        allowed=allowed_for(server.store, grant),
         own_ns=own_ns_of(grant),
         is_unlimited=grant.namespaces is None,
         read_only=grant.read_only or server.scope.read_only or wants_read_only,
@@ -87,7 +87,7 @@ def own_ns_of(grant: Grant) -> str | None:
     return own_namespace(str(grant.name), f"token {grant.name} {grant.created_ms}")
 
 
-def _allowed(store: ScopedStore, grant: Grant) -> Namespaces:
+def allowed_for(store: ScopedStore, grant: Grant) -> Namespaces:
     """Return the namespaces that a caller may use: their own, and the shared ones that they were granted."""
     if own_ns_of(grant) is None and _has_only_an_owner(store):
         return None

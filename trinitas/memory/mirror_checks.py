@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import msgspec
 from msgspec.structs import asdict, replace
 
+from trinitas.authors import TEAM
 from trinitas.git import project
 from trinitas.git.project import Project
 from trinitas.memory.scoped_store import ScopedStore
@@ -23,7 +24,7 @@ from trinitas.text import passages
 
 R = TypeVar("R", bound=Record)
 
-_ORIGINS = (parts.REPOSITORY, parts.MARKDOWN, minds.VAULT, "team")
+_ORIGINS = (parts.REPOSITORY, parts.MARKDOWN, minds.VAULT, TEAM)
 """Only a memory from one of these may be a copy."""
 
 

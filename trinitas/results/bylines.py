@@ -57,10 +57,9 @@ def for_a_person(record: Record) -> str:
     if writer == "import" or _is_imported(record):
         return "an import"
     writer = "agent" if writer == "assistant" else writer
-    if person == _reader.get():
-        return "you" if writer == "user" else f"your {writer}"
-    name = name_of(person)
-    return name if writer == "user" else f"{name}'s {writer}"
+    name, whose = ("you", "your") if person == _reader.get() else (name_of(person), f"{name_of(person)}'s")
+    writer = name if writer == "user" else f"{whose} {writer}"
+    return f"{writer} as {_plain(voice)}" if (voice := _voice_of(record)) else writer
 
 
 def name_of(person: str) -> str:

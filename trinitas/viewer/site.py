@@ -10,6 +10,7 @@ from transports.http.exchange import Exchange, Refusal
 from trinitas.access import OWNER, Access
 from trinitas.access.audit import AuditLog
 from trinitas.access.authentication import DATABASE_AWAY
+from trinitas.access.remote_callers import allowed_for
 from trinitas.errors import StoreError, TrinitasError
 from trinitas.memory import Memory
 from trinitas.results.shapes import without_empty
@@ -96,6 +97,8 @@ class Viewer:
         )
         if grant is not OWNER:  # only the owner may make the viewer look at its own checkout
             memory = memory.scoped(home=None, project=None, token_name=grant.name)
+            if grant.namespaces is None:  # which leaves out other people's own, as on a team's server
+                memory = memory.scoped(allowed=allowed_for(memory.store, grant), is_unlimited=True)
         return api.limited_to(memory, self._ns)
 
 

@@ -9,7 +9,8 @@ from trinitas import times
 from trinitas.errors import TrinitasError
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
-from trinitas.store import ledger, memories
+from trinitas.store import ledger, memories, sources
+from trinitas.store.database import Transaction
 from trinitas.sync.machines import exclusions, items, setup, sync
 from trinitas.sync.machines.folder import Unreadable
 
@@ -45,7 +46,7 @@ class Status(msgspec.Struct):
     machines: list[Machine] = []
     left_out: list[str] = []
     to_send: int = 0
-    """How many memories have changed here since."""
+    """How many memories have changed here since, or were forgotten."""
     has_more_to_send: bool = False
     to_read: int = 0
     """How many files have come since."""
@@ -70,8 +71,7 @@ def of_store(store: ScopedStore) -> Status | None:
                 at, is_this = times.from_ms(at_ms), (machine, name) == (own.machine, own.name)
                 status.machines.append(Machine(name, at, is_this, times.now() - at >= LONG_SILENCE))
             keys = ledger.unsent(tx, MOST_COUNTED + 1)
-            changed = (one for key in keys[:MOST_COUNTED] for one in memories.by_keys(tx, [key]))
-            status.to_send = sum(items.travels(one) and one.ns not in left_out for one in changed)
+            status.to_send = sum(_is_to_send(tx, key, left_out) for key in keys[:MOST_COUNTED])
             status.has_more_to_send = len(keys) > MOST_COUNTED
     try:
         _look_at_folder(status, own, known)
@@ -95,6 +95,14 @@ def of_memory(store: ScopedStore, record: Record) -> Reach:
         if record.ns in exclusions.opted_out(tx) or (has_ledger and record.ns in ledger.left_out(tx)):
             return "left_out"
     return "sent" if is_sent else "waits"
+
+
+def _is_to_send(tx: Transaction, key: int, left_out: set[str]) -> bool:
+    """Return whether the folder is to hear of a memory that has changed, or was forgotten."""
+    for record in memories.by_keys(tx, [key]):
+        return items.travels(record) and record.ns not in left_out
+    shared = (item for item in ledger.items(tx, "key", [key]) if item.ns not in left_out)
+    return any(sources.tombstone(tx, item.id_name or b"") for item in shared)
 
 
 def _look_at_folder(status: Status, own: setup.Setup, known: dict[str, ledger.File]) -> None:

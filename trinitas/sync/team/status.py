@@ -28,6 +28,8 @@ class Forgotten(msgspec.Struct):
 
     record: Record
     by: str | None
+    holds: bool
+    """Whether the checkout still shows it, as it does a rule."""
 
 
 class Status(msgspec.Struct):
@@ -64,6 +66,7 @@ def of_project(store: ScopedStore, ns: str, place: Project) -> Status:
     checkout = Checkout(place)
     with store.read() as tx:
         read_at = variants.read_at(tx, checkout.root)
+        hidden = {key for key, shown in variants.shown(tx, checkout.root).items() if shown is None}
         has_news = variants.checkouts(tx, ns).get(checkout.root) != checkout.state
     status = Status(str(place.root / TEAM_FOLDER), place.branch, read_at, has_news)
     try:
@@ -77,7 +80,10 @@ def of_project(store: ScopedStore, ns: str, place: Project) -> Status:
     left_out = {reason: count for reason, count in outcome.left_out.items() if reason != "forgotten"}
     status.left_out = [f"{count:,} {REASONS[reason]}" for reason, count in left_out.items()]
     forgotten = sorted(trial.forgotten, key=lambda one: (one.is_rule, one.created_at), reverse=True)
-    status.forgotten = [Forgotten(one, checkout.last_to_change(one.id)) for one in forgotten[:MOST_FORGOTTEN]]
+    status.forgotten = [
+        Forgotten(one, checkout.last_to_change(one.id), one.key not in hidden)
+        for one in forgotten[:MOST_FORGOTTEN]
+    ]
     return status
 
 

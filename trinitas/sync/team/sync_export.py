@@ -23,8 +23,8 @@ from trinitas.sync.team.versions import Door, changes_in
 
 SHARED_TYPES = ("decision", "learning", "handoff", "task", "task_note")
 REASONS = {
-    "other_types": "of other types. --type adds one.",
-    "sessions": "from sessions. --dialog adds their turns.",
+    "other_types": "of other types. `sync-export --type` adds one.",
+    "sessions": "from sessions. `sync-export --dialog` adds their turns.",
     "unshared_lessons": "unshared lessons. `trinitas lessons share ID` shares one.",
     "other_branches": "held for other branches. Export there, or merge them.",
     "reverted": "whose files a commit deleted. Edit one to share it again.",

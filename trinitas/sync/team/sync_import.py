@@ -27,7 +27,7 @@ from trinitas.sync import changes, fields
 from trinitas.sync.team import first_sight
 from trinitas.sync.team.checkout import Checkout, digest
 from trinitas.sync.team.files import SHARED_FIELDS, Files, TeamFolder, Version
-from trinitas.sync.team.versions import ROAD, UNNAMED, Door, changes_in
+from trinitas.sync.team.versions import ROAD, UNNAMED, YOU, Door, changes_in
 
 NOTED = "{}"
 """The stamp of a shared memory's source. With any other, its edits have not been noted so far."""
@@ -140,7 +140,7 @@ class SyncImport:
             shown = row
         else:
             edits = variants.edits(tx, row.key)
-            own = door.unexported(unexported(edits, files, self._checkout), filed, "you")
+            own = door.unexported(unexported(edits, files, self._checkout), filed, YOU)
             shown = self._with_earlier_author(_merged(door, row, filed, own), edits)
             if row.origin == TEAM:  # a copy follows the files, so that its vectors do
                 row = shown = self._rewrite(tx, row, shown, [version.record for version in versions])

@@ -24,7 +24,8 @@ from trinitas.sync.fields import Fields
 from trinitas.sync.team.files import SAFE_ID, SHARED_FIELDS, TeamFolder, Version, without_writer
 
 ROAD = "team"
-UNNAMED = "a teammate"
+UNNAMED, YOU = "a teammate", "you"
+"""Who made a change: one whose file has no name, and one that is not exported yet."""
 _SUCCESSOR = "superseded_by"
 _ONLY_IN_SESSIONS = ("turn", SESSION, READ, EDIT, COMMAND, COMMIT, ANSWER, COMPACTION, QUOTATION)
 
@@ -151,7 +152,8 @@ def changes_in(versions: list[Version]) -> list[Change]:
             changed += [_SUCCESSOR] * version.reinstated
             replaces = dict.fromkeys(changed, _ancestors(version, parents))
         sets = {field: values.get(field) for field in changed}
-        changes.append(Change(version.name, version.record.updated_at, version.by or UNNAMED, sets, replaces))
+        by = UNNAMED if version.by.casefold() in ("", YOU) else version.by
+        changes.append(Change(version.name, version.record.updated_at, by, sets, replaces))
     return changes
 
 

@@ -15,6 +15,8 @@ from trinitas.viewer.views.memory import cards, forgetting, graph, one, versions
 from trinitas.viewer.views.open_work import concerns, reviews, tasks
 from trinitas.viewer.views.promotions import promote, unpromote
 from trinitas.viewer.views.sessions import session, steps, timeline
+from trinitas.viewer.views.sharing import audience
+from trinitas.viewer.views.syncing import machines, reopen, settle, sync_conflicts, team_folders
 
 __all__ = ["READS", "WRITES", "found"]
 
@@ -29,8 +31,10 @@ READS = _by_name(
     *(one, cards, versions, forgetting, graph),
     *(timeline, session, steps, files, file),
     *(injected, briefing, concerns, tasks, reviews),
+    *(audience, machines, team_folders, sync_conflicts),
 )
 WRITES = _by_name(
     *(update, set_status, confirm, replace, forget, undo),
     *(preview_lesson, change_lesson, promote, unpromote),
+    *(settle, reopen),
 )

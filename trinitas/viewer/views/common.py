@@ -7,7 +7,7 @@ from typing import Annotated
 from protocol.arguments import about
 from trinitas.memory import Memory
 from trinitas.records import Hit, Page, Record
-from trinitas.results import shapes
+from trinitas.results import bylines, shapes
 from trinitas.results.budget import Json
 from trinitas.store import memories
 from trinitas.store.database import Transaction
@@ -47,6 +47,7 @@ def card(record: Record, query: str = "") -> Json:
         if name not in ("content", "metadata", "notes")
     }
     return fields | {
+        "whose": bylines.for_a_person(record),
         "superseded_by": bool(record.superseded_by),
         "title": record.title and snippets.highlight(record.title, query),
         "snippet": [] if record.content == record.title else snippets.highlight(_excerpt(record), query),

@@ -15,6 +15,7 @@ from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.viewer.views.common import card, clipped, one_by_one, page_of
 from trinitas.viewer.views.sessions import LINE_CHARACTERS, host_of
+from trinitas.viewer.views.sharing import with_sharing
 
 RECENT_CHANGES = 1000
 MAX_FILES = 300
@@ -53,7 +54,7 @@ def file(memory: Memory, path: str, ns: str | None = None, cursor: str | None = 
             page = page_of(events, lambda event: _event(tx, event))
         candidates = Checker(memory.store, tx).stream_newest(past.note_candidates(), MAX_NOTES)
         notes = [card(one) for one in candidates if one.is_curated and past.has(one)]
-    return page | {"notes": notes}
+    return page | {"notes": with_sharing(memory, notes)}
 
 
 def _is_event(record: Record) -> bool:

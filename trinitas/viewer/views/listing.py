@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec.structs import replace
 
 from protocol.arguments import about
-from trinitas import times
+from trinitas import authors, times
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory, reading, searching, validation
 from trinitas.memory.scope import EVERY
@@ -15,12 +15,14 @@ from trinitas.store import memories, totals
 from trinitas.store.filters import Filter
 from trinitas.viewer import snippets
 from trinitas.viewer.views.common import PAGE_SIZE, card, in_project, page_of
+from trinitas.viewer.views.sharing import with_sharing
 
 MAX_FACETS = 24
 MAX_HITS = 1000
 MINUTE_MS = 60_000
 
 State = Literal["current", "pinned", "archived", "any"]
+Whose = Literal["you", "agents", "teammates", "repository"]
 
 
 def overview(memory: Memory, ns: str | None = None) -> Json:
@@ -53,10 +55,11 @@ def periods(
     type: str | None = None,
     tag: str | None = None,
     state: State = "current",
+    whose: Whose | None = None,
     minutes: Annotated[int, about(minimum=15, maximum=1440)] = 60,
 ) -> Json:
     """Count what `found` lists, by periods since 1970. The browser adds them up to days in its own zone."""
-    wanted = _filter(memory, ns, type, tag, state)
+    wanted = _filter(memory, ns, type, tag, state, whose)
     with memory.store.read() as tx:
         return {"periods": totals.by_period(tx, wanted, minutes * MINUTE_MS)}
 
@@ -71,10 +74,11 @@ def found(
     until: str | None = None,
     cursor: str | None = None,
     state: State = "current",
+    whose: Whose | None = None,
 ) -> Json:
     """Search for `q`, or with no `q`, list a page of the newest memories."""
     wanted = replace(
-        _filter(memory, ns, type, tag, state),
+        _filter(memory, ns, type, tag, state, whose),
         since=times.parse(since, "since"),
         until=times.parse(until, "until", through=True),
     )
@@ -84,13 +88,22 @@ def found(
             wanted = replace(wanted, namespaces=searching.namespaces_to_search(memory.store, ns))
         return _search(memory, q, wanted, cursor)
     with reading.streamed(memory.store, wanted, PAGE_SIZE + 1, cursor=cursor) as records:
-        return page_of(records, card)
+        page = page_of(records, card)
+    return page | {"items": with_sharing(memory, page["items"])}
 
 
-def _filter(memory: Memory, ns: str | None, type: str | None, tag: str | None, state: State) -> Filter:
+def _filter(
+    memory: Memory, ns: str | None, type: str | None, tag: str | None, state: State, whose: Whose | None
+) -> Filter:
     every = Filter.in_any_state(
         memory.scope.to_list(ns), types=validation.types(type), tags=(tag,) if tag else ()
     )
+    if whose in ("you", "agents"):
+        every = replace(every.own(memory.scope), by_user=whose == "you")
+    elif whose == "teammates":
+        every = replace(every, by_repository=False, except_person=authors.person_of(memory.scope))
+    elif whose == "repository":
+        every = replace(every, by_repository=True)
     if state == "any":
         return every
     if state == "archived":
@@ -115,7 +128,7 @@ def _search(memory: Memory, q: str, wanted: Filter, cursor: str | None) -> Json:
         completed = searching.current_hits(memory.store, query, wanted, "keyword", len(hits) + end + 1)
         hits += [hit for hit in completed if hit.id not in as_typed]
     return {
-        "items": [card(hit, query) for hit in hits[start:end]],
+        "items": with_sharing(memory, [card(hit, query) for hit in hits[start:end]]),
         "cursor": str(end) if end < min(len(hits), MAX_HITS) else None,
         "query": query,
         "mode": hits.mode,

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from trinitas.memory import Memory, conflicts, tidying
+from trinitas.memory import Memory, tidying
 from trinitas.memory.tasks import CLOSED
 from trinitas.reasoning import reviews as stored_reviews
 from trinitas.reasoning.findings import verdict
@@ -13,6 +13,7 @@ from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.viewer.views.common import Count, card, clipped, in_project, one_by_one, page_of
 from trinitas.viewer.views.edits import refusals
+from trinitas.viewer.views.sharing import is_at_this_machine, with_sharing
 
 REVIEWS_PER_PAGE = 15
 NOTES_AT_FIRST = 100
@@ -30,7 +31,7 @@ def tasks(memory: Memory, stage: Stage, ns: str | None = None, cursor: str | Non
         positions = [position for position, status in statuses if _stage_of(status) == stage]
         keys = (key for time, key in positions if before is None or (time, key) < before)
         page = page_of(one_by_one(tx, keys), lambda task: card(task) | refusals(memory, tx, task))
-    return page | {"total": len(positions)}
+    return page | {"items": with_sharing(memory, page["items"]), "total": len(positions)}
 
 
 def reviews(memory: Memory, finished: bool, ns: str | None = None, cursor: Count = 0) -> Json:
@@ -55,11 +56,16 @@ def concerns(memory: Memory, ns: str, thorough: bool = False) -> Json:
     items: list[Json] = []
     to_check: list[Json] = []
     found = tidying.concerns(store, ns, depth)
+    has_sync_conflicts = False
     with store.read() as tx:
         for concern in found:
-            (to_check if concern.is_unchecked else items).append(_concern(memory, tx, concern))
+            if concern.kind == "conflicting" and concern.other is None:  # `syncing.py` lists these
+                has_sync_conflicts = is_at_this_machine(memory)
+            else:
+                (to_check if concern.is_unchecked else items).append(_concern(memory, tx, concern))
     result = {
         "items": items,
+        "has_sync_conflicts": has_sync_conflicts,
         "depth": depth,
         "truncated": tidying.has_more_notes(store, ns, depth),
         "checks_code": bool(store.settings.code_checks and store.scope.has_checkout),
@@ -79,11 +85,7 @@ def _concern(memory: Memory, tx: Transaction, concern: Concern) -> Json:
         return clipped(record, NOTE_CHARACTERS) | refusals(memory, tx, record)
 
     later = note(concern.other) if concern.other else None
-    rivals = [
-        {"by": one.by, "content": conflicts.described(one.field, one.value)[:NOTE_CHARACTERS]}
-        for one in conflicts.rivals(concern.memory)
-    ]
-    return note(concern.memory) | {"kind": concern.kind, "later": later, "rivals": rivals}
+    return note(concern.memory) | {"kind": concern.kind, "later": later}
 
 
 def _changes_to_review(tx: Transaction, record: Record) -> Json:

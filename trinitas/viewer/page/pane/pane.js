@@ -10,6 +10,7 @@ import { isProse, Markdown, matchedWords, PlainText } from "../parts/markdown.js
 import { projectOf } from "../parts/one-project.js";
 import { Archive, MessageSquare, Pencil, Pin, Trash2, Waypoints, X } from "../vendor/lucide.js";
 import { html, useLayoutEffect, useRef, useState } from "../vendor/preact.js";
+import { Audience } from "./audience.js";
 import { drafts, startDraft } from "./drafts.js";
 import { Editor } from "./editor.js";
 import { ForgetDialog } from "./forget.js";
@@ -58,6 +59,7 @@ function Memory({ id, overview }) {
     ${item && html`
       <${Links} links=${data.links} />
       ${item.version > 1 && html`<${History} item=${item} canEdit=${overview.can_edit && !item.no_change} />`}
+      <${Audience} item=${item} />
       <${About} item=${item} />`}`;
 }
 
@@ -140,7 +142,6 @@ function About({ item }) {
     Edited: item.updated_at !== item.created_at && fullTime(item.updated_at),
     Expires: item.expires_at && fullTime(item.expires_at),
     Status: item.status && spaced(item.status),
-    From: item.by ?? (item.author === "user" ? "you" : item.role),
     "Written by": [item.agent_id, item.client, item.token_name].filter(Boolean).join(", "),
     Origin: item.origin,
     Branch: item.branch,

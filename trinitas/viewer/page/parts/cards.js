@@ -1,12 +1,15 @@
 // A memory as an item of a list, and the links and marks that go with one.
 
 import { fileLink, here, link } from "../address.js";
-import { FileCode, TriangleAlert } from "../vendor/lucide.js";
+import { FileCode, TriangleAlert, Users } from "../vendor/lucide.js";
 import { html } from "../vendor/preact.js";
 import { Badge, Icon, spaced, Time } from "./basics.js";
 import { Content, matchedWords, PlainText, wholeText } from "./markdown.js";
 
 const TAGS_SHOWN = 4;
+const SHARED = { folder: "In the team's folder", server: "Others can read it" };
+
+const byline = ({ whose }) => whose && `${/^an? (file|import|commit)$/.test(whose) ? "from" : "by"} ${whose}`;
 
 // A link that opens a memory in the pane. With the class `cover`, all of its card is the link.
 export function Opener({ id, children, ...attributes }) {
@@ -29,7 +32,7 @@ export function Card({ item, clock = false, showsStatus = true, children }) {
     item.ns !== here().ns && item.ns,
     ...statesOf(item),
     showsStatus && item.status && spaced(item.status),
-    item.by && `by ${item.by}`,
+    byline(item),
   ];
   const { title, snippet } = item;
   return html`
@@ -37,6 +40,7 @@ export function Card({ item, clock = false, showsStatus = true, children }) {
       <div class="row">
         <${KindBadge} item=${item} />
         <span class="soft">${labels.filter(Boolean).join(" · ")}</span>
+        ${item.shared && html`<span class="fact"><${Icon} of=${Users} />${SHARED[item.shared]}</span>`}
         ${item.tags?.slice(0, TAGS_SHOWN).map((tag) => html`<span class="chip">${tag}</span>`)}
         <span class="push"><${Time} at=${item.created_at} clock=${clock} /></span>
       </div>

@@ -24,9 +24,23 @@ export function Choice({ name, label, any, counts }) {
     Object.entries(counts ?? {}).map(([one, count]) => [one, `${one} (${count.toLocaleString()})`]),
   );
   if (value && !options.has(value)) options.set(value, value);
-  if (!options.size) return null;
+  return options.size ? html`<${Select} name=${name} label=${label} any=${any} options=${options} />` : null;
+}
+
+// Only a store that others write to through a server has teammates apart from the repository.
+export function WhoseChoice({ hasTeammates }) {
+  const options = [
+    ["you", "You"],
+    ["agents", "Your agents and tools"],
+    (hasTeammates || here().whose === "teammates") && ["teammates", "Teammates"],
+    ["repository", "The repository"],
+  ];
+  return html`<${Select} name="whose" label="Author" any="Any author" options=${options.filter(Boolean)} />`;
+}
+
+function Select({ name, label, any, options }) {
   return html`
-    <select class="small" aria-label=${label} value=${value}
+    <select class="small" aria-label=${label} value=${here()[name] ?? ""}
       onChange=${({ target }) => go(link({ [name]: target.value }))}>
       <option value="">${any}</option>
       ${[...options].map(([one, text]) => html`<option key=${one} value=${one}>${text}</option>`)}

@@ -8,6 +8,7 @@ import { Archived, Decisions, Memories, Pinned } from "./memories.js";
 import { Payoff } from "./payoff.js";
 import { Reviews } from "./reviews.js";
 import { Session } from "./session.js";
+import { Sync } from "./sync.js";
 import { Tasks } from "./tasks.js";
 import { Tidy } from "./tidy.js";
 import { Timeline } from "./timeline.js";
@@ -35,6 +36,7 @@ export const MENU = {
     { view: "tidy", name: "Needs a look", icon: icons.TriangleAlert, component: Tidy },
     { view: "tasks", name: "Tasks", icon: icons.ListChecks, component: Tasks },
     { view: "reviews", name: "Reviews", icon: icons.ClipboardCheck, component: Reviews },
+    { view: "sync", name: "Sync", icon: icons.Users, component: Sync },
   ],
 };
 

@@ -7,7 +7,7 @@ import { ByDay, counted, Empty, Header, More } from "../parts/basics.js";
 import { useBriefed } from "../parts/briefed.js";
 import { Card } from "../parts/cards.js";
 import { Chart } from "../parts/chart.js";
-import { Choice, Dates } from "../parts/filters.js";
+import { Choice, Dates, WhoseChoice } from "../parts/filters.js";
 import { html, useLayoutEffect, useRef, useState } from "../vendor/preact.js";
 import { Welcome } from "./timeline.js";
 
@@ -38,11 +38,12 @@ function List({ place, overview, title, about, whenEmpty, hasChart, type, state 
     ns: place.ns,
     type: type ?? place.type,
     tag: place.tag,
+    whose: place.whose,
     state: state ?? (place.retired ? "any" : null),
   };
   const list = usePages("found", { ...filter, q, ...instants(place) }, { keepsLast: true });
   const answer = list.pages?.[0];
-  const isNarrowed = q || place.type || place.tag || place.since || place.until;
+  const isNarrowed = q || place.type || place.tag || place.whose || place.since || place.until;
   const briefed = useBriefed(place, overview, state === "pinned" && list.items?.length > 0);
   const cards = (items) => items.map((item) => html`
     <${Card} key=${item.id} item=${item} clock=${!answer.mode}>${briefed.mark(item)}<//>`);
@@ -53,6 +54,7 @@ function List({ place, overview, title, about, whenEmpty, hasChart, type, state 
     <div class="row filters">
       ${!type && html`<${Choice} name="type" label="Type" any="Any type" counts=${overview.types} />`}
       <${Choice} name="tag" label="Tag" any="Any tag" counts=${overview.tags} />
+      <${WhoseChoice} hasTeammates=${Boolean(overview.caller)} />
       ${!state && html`
         <label class="row tight check soft" title="Archived, expired and replaced memories too">
           <input type="checkbox" checked=${Boolean(place.retired)}

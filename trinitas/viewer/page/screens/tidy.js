@@ -1,6 +1,6 @@
 // Notes that are stale, that conflict or that repeat each other, with the ways to settle each.
 
-import { link } from "../address.js";
+import { link, linkTo } from "../address.js";
 import { useData } from "../data.js";
 import { startDraft } from "../pane/drafts.js";
 import { setArchived } from "../parts/actions.js";
@@ -20,7 +20,6 @@ const EXPLANATIONS = {
   conflicting: "A later note says otherwise.",
   duplicate: "A later note says the same.",
 };
-const EDITED_TWICE = "It was edited in two places at once.";
 
 export function Tidy({ place, overview }) {
   const ns = projectOf(place, overview);
@@ -38,7 +37,7 @@ export function Tidy({ place, overview }) {
     <${Limits} data=${data} isThorough=${thorough} canEdit=${overview.can_edit} />
     ${data.items.length
       ? html`<h2 class="label">${counted(data.items.length, "thing")} to settle</h2>`
-      : html`<${Empty} title="Nothing needs a look" />`}
+      : html`<${Empty} title=${data.has_sync_conflicts ? "Nothing else needs a look" : "Nothing needs a look"} />`}
     ${data.items.slice(0, count).map((item) => html`
       <${Concern} key="${item.kind} ${item.id} ${item.later?.id}" item=${item} canEdit=${overview.can_edit} />`)}
     ${count < data.items.length && html`
@@ -49,6 +48,11 @@ export function Tidy({ place, overview }) {
 function Limits({ data, isThorough, canEdit }) {
   const command = isOnTeamServer ? "trinitas viewer --url" : "trinitas viewer";
   return html`
+    ${data.has_sync_conflicts && html`
+      <p class="callout row">
+        Some notes were changed in two places at once.
+        <a class="text-link" href=${linkTo("sync")}>Settle those under Sync</a>
+      </p>`}
     ${data.truncated && !isThorough && html`
       <p class="callout row">
         Only the newest ${data.depth} notes were compared.
@@ -65,7 +69,6 @@ function Limits({ data, isThorough, canEdit }) {
 
 function Concern({ item, canEdit }) {
   const { id, later } = item;
-  const isEditedTwice = item.kind === "conflicting" && !later;
   const confirm = () => attempt("confirm", { id, kind: item.kind, later: later?.id }, later ? "Both stay." : "Confirmed.");
   const text = (note, side) => {
     if (!later) return html`<${Content} item=${note} />`;
@@ -73,15 +76,13 @@ function Concern({ item, canEdit }) {
   };
   return html`
     <article class="card concern stack">
-      <h3 class="row"><${Badge} word=${item.kind} />${isEditedTwice ? EDITED_TWICE : EXPLANATIONS[item.kind]}</h3>
+      <h3 class="row"><${Badge} word=${item.kind} />${EXPLANATIONS[item.kind]}</h3>
       <div class="pair">
         <${Note} item=${item} name=${later ? "Earlier" : "Remembered"} other=${later} canEdit=${canEdit}>
           ${text(item, "before")}
         <//>
         ${later && html`
           <${Note} item=${later} name="Later" other=${item} canEdit=${canEdit}>${text(later, "after")}<//>`}
-        ${isEditedTwice && item.rivals.map((rival) => html`
-          <div class="stack"><span class="label">From ${rival.by}</span><p>${rival.content}</p></div>`)}
         ${item.kind === "stale" && html`
           <div class="stack"><span class="label">The code now</span><${Doubts} item=${item} /></div>`}
       </div>
