@@ -20,6 +20,8 @@ from trinitas.store.filters import Filter
 
 LOCK_TIMEOUT_SECONDS = 0.05
 COMMANDS_IN_A_WRITE = 100
+KEYS_LOOKED_AT_AGAIN = 2000
+"""Each process looks for old fixes. So progress is noted even if there are none, but not at every start."""
 _MARK_OF_TODAYS = {FIX: "is_proven", COMMAND: "folders"}
 """The key in `details` that the older releases did not write."""
 
@@ -61,12 +63,13 @@ def _judge_next(database: Database, type: str, limit: int) -> bool:
     """Judge the old memories of a type that have not been yet, and return whether there were any."""
     progress = f"{type}_judged_through"
     with database.read() as tx:
-        keys = memories.activity_without(tx, type, _MARK_OF_TODAYS[type], meta.get(tx, progress), limit)
-    if keys:
+        through, last = meta.get(tx, progress), max(memories.keys_before(tx, NO_LIMIT, 1), default=0)
+        keys = memories.activity_without(tx, type, _MARK_OF_TODAYS[type], through, limit)
+    if keys or last - through > 2 * KEYS_LOOKED_AT_AGAIN:
         with database.write(durable=False, timeout=LOCK_TIMEOUT_SECONDS) as tx:
             for old in memories.by_keys(tx, keys):
                 _rewrite(tx, old, _judged_fix(tx, old) if type == FIX else _judged_command(old))
-            meta.put(tx, progress, keys[-1])
+            meta.put(tx, progress, keys[-1] if keys else last - KEYS_LOOKED_AT_AGAIN)
     return bool(keys)
 
 

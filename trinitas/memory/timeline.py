@@ -30,8 +30,10 @@ def events(
         if around:
             nearby = _around(tx, wanted, lookup.find(tx, around, "around"), limit)
             return Page(filter(None, map(checker.current, nearby)), has_more=False, note=note)
-        listed = replace(wanted, turns=False) if is_overview else wanted
-        with contextlib.closing(checker.stream_newest(listed, NO_LIMIT)) as records:
+        listed, depth = replace(wanted, turns=False) if is_overview else wanted, NO_LIMIT
+        if is_overview and not wanted.branches:  # with no limit, the whole project would be sorted first
+            listed, depth = replace(listed, activity=False), limit + 1
+        with contextlib.closing(checker.stream_newest(listed, depth)) as records:
             found = list(itertools.islice(_worth_listing(records, wanted), limit + 1))
         if is_overview and (wanted.until or wanted.branches):
             found = _with_sessions_that_ran(tx, wanted, found, limit + 1)
