@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.clients import run
+from tests.hosts.events import Session
 from tests.lessons.talk import talk
 from tests.stores import traces
 from tests.sync.machines.driver import Machine, settle
@@ -230,3 +231,13 @@ def test_the_command_removes_only_when_told_to_and_the_file_shrinks(home):
     assert "Removed 160." in run("cleanup", "--days", "90", "--yes").stdout
     assert (home / "memory.db").stat().st_size < size / 3
     assert traces(home, "narwhalq") == []
+
+
+@pytest.mark.slow
+def test_a_briefing_clears_out_the_caches_of_checkouts_that_have_long_been_idle(project, home):
+    (home / "checkouts").mkdir(parents=True)
+    idle, used = home / "checkouts/idle.msgpack", home / "checkouts/used.msgpack"
+    idle.touch(), used.touch()
+    os.utime(idle, (LONG_AGO.timestamp(),) * 2)
+    Session(project, "s").send("SessionStart", source="startup")
+    assert (idle.exists(), used.exists()) == (False, True)

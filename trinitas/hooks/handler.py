@@ -255,6 +255,9 @@ class Hook:
         injector = self._injector(event, self._placer.present_project())
         if action == "brief":
             delete_old_states(self._state_path.parent)
+            delete_old_states(
+                Path(self._settings.home, "checkouts")
+            )  # a cache for each worktree, gone or not
             live_sessions.delete_lapsed(self._settings)
             Tallies(self._settings).delete_lapsed()
             parallel_edits.delete_old(self._settings, self._call.time)
