@@ -46,12 +46,13 @@ function choose(id, status, delay) {
   clearTimeout(choices.get(id)?.timer);
   const choice = { status };
   const save = async () => {
-    await attempt("set_status", { id, status }, `The status is now “${statusName(status)}”.`);
+    saving = saving.then(() => attempt("set_status", { id, status }, `The status is now “${statusName(status)}”.`));
+    await saving;
     await settled();
     if (choices.get(id) === choice) choices.delete(id);
     redraw();
   };
-  choice.timer = setTimeout(() => (saving = saving.then(save)), delay);
+  choice.timer = setTimeout(save, delay);
   choices.set(id, choice);
   redraw();
 }
