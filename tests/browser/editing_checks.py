@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 
 from tests.browser.pages import button, cards, choose, go, notice, pane, start_editing
 from tests.clients import run
+from tests.repositories import git
+from tests.viewer.shop import TAX
 from tests.viewer.test_claims import minds_file
 
 
@@ -134,6 +136,21 @@ def test_the_preview_is_what_is_saved_and_the_notice_says_what_was_kept_out(memo
     expect(notice(page)).to_contain_text("was cut out. What looked like a secret was masked.")
 
 
+def test_pins_and_tasks_say_whether_they_are_told(memory, visit):
+    memory.create("We write British English.", ns="global", pinned=True)
+    memory.create("Far too long. " * 2000, "rule", pinned=True)
+    shelved = memory.archive(memory.capture("Out of the way.").id).id
+    for number in range(40):
+        memory.create_task(f"Task {number}: " + "and more " * 20)
+    page = visit("pinned?ns=default", "--edit")
+    expect(cards(page).filter(has_text="British")).to_contain_text("In the next briefing")
+    button(pane(go(page, f"archived?id={shelved}")), "Pin").click()
+    expect(notice(page)).to_contain_text("not in the next briefing of default, since it is archived")
+    choose(page, "Tasks")
+    expect(cards(page).first).to_contain_text("In the next briefing")
+    expect(cards(page).last).to_contain_text("Not in the next briefing")
+
+
 def test_what_would_be_refused_is_not_offered(memory, visit, tmp_path):
     old = memory.handoff("Port refunds", "blocked", "Waiting for keys.").id
     memory.handoff("Port refunds", "in_progress", "The keys came.")
@@ -143,6 +160,21 @@ def test_what_would_be_refused_is_not_offered(memory, visit, tmp_path):
     expect(button(pane(go(page, f"memories?id={old}")), "Edit")).to_be_visible()
     expect(pane(page).get_by_label("Status")).to_have_count(0)
     expect(visit("pinned").locator(".empty")).not_to_contain_text("choose Pin")
+
+
+def test_a_card_appears_when_a_file_goes_and_reviews_follow_edits(shop, memory, visit):
+    page = visit("tidy?ns=shop", "--edit")
+    expect(cards(page)).to_have_count(3)
+    git(shop.folder, "rm", TAX)
+    git(shop.folder, "commit", "-m", "Drop the tax code")
+    expect(cards(page).filter(has_text="whole cents")).to_contain_text("tax.py was deleted")
+
+    (review,) = memory.page(types=["review"])
+    memory.update(review.id, content="It is fine after all.", archived=True)
+    finished = choose(page, "Reviews").get_by_role("region", name="Finished")
+    expect(finished).to_contain_text("archived · edited")
+    expect(finished).to_contain_text("It is fine after all.")
+    expect(finished).not_to_contain_text("NOT NULL")
 
 
 def test_pinned_and_archived_memories_have_their_lists(memory, visit):

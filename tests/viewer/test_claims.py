@@ -36,6 +36,8 @@ def test_what_is_marked_as_briefed_is_what_a_hook_tells(shop, send, project):
     assert marked == {name for name in ids if f"Remember {name}." in told or f"{name} and so on" in told}
     assert {"plain", "everywhere"} <= marked
     assert not marked & {"archived", "replaced", "lapsed", "instruction", "task0x"}
+    listed = call(shop, "found", ns=shop.ns, state="pinned")["items"]
+    assert ids["everywhere"] in [item["id"] for item in listed]
 
 
 @pytest.mark.parametrize("kind", ["stale", "conflicting", "duplicate"])
@@ -46,8 +48,10 @@ def test_confirming_one_card_leaves_the_others_of_its_note(shop, project, kind):
     id = shop.create("The rates are in rates.py.").id
     shop.create("The rates are in rates.py!")
     correct(shop, shop.create("The rates come from a service.").id, id)
+    revision = call(shop, "revision")
     git(project, "rm", "rates.py")
     git(project, "commit", "-m", "Drop the rates")
+    assert call(shop, "revision") != revision
 
     def cards():
         return {one["kind"]: one for one in call(shop, "concerns", ns=shop.ns)["items"] if one["id"] == id}

@@ -74,16 +74,32 @@ def update_in(
     return checker.check(writing.edit(tx, old, store.settings, by=store.scope, **changes))[0]
 
 
-def refusal(store: ScopedStore, tx: Transaction, record: Record, *, to_erase: bool = False) -> str | None:
-    """Return why the caller may not change a memory, or with `to_erase` erase it, or None if they may."""
-    try:
-        store.scope.check_writable()
-        writing.check_may_change(record, store.scope)
-        if not to_erase:
-            writing.check_editable(tx, record)
-    except (Forbidden, InvalidInput) as error:
-        return str(error)
-    return None
+class Refusals:
+    """Says why the caller's change to a memory would be refused, by making the write's own checks."""
+
+    def __init__(self, store: ScopedStore, tx: Transaction) -> None:
+        self._store, self._tx = store, tx
+        self._open: set[tuple[str, str | None]] = set()
+        """The namespaces and origins that take edits. A list would otherwise cost a query for each item."""
+
+    def to_erase(self, record: Record) -> str | None:
+        """Return why a memory may not be erased, or None if it may."""
+        try:
+            self._store.scope.check_writable()
+            writing.check_may_change(record, self._store.scope)
+        except Forbidden as error:
+            return str(error)
+        return None
+
+    def to_change(self, record: Record) -> str | None:
+        """Return why a memory may not be changed, or None if it may."""
+        if (record.ns, record.origin) not in self._open:
+            try:
+                writing.check_editable(self._tx, record)
+            except (Forbidden, InvalidInput) as error:
+                return str(error)
+            self._open.add((record.ns, record.origin))
+        return self.to_erase(record)
 
 
 def check_unchanged(tx: Transaction, record: Record, expected: dict[str, Any]) -> None:

@@ -100,18 +100,20 @@ def forget(memory: Memory, id: str, confirm: bool = False, purge_backups: bool =
     return msgspec.structs.asdict(outcome) | {"sample": None, "earlier": None}
 
 
-def refusals(memory: Memory, tx: Transaction, record: Record) -> Json:
-    """Return why each kind of change to a memory would be refused, so that the page does not offer it."""
-    if memory.scope.read_only:  # the page then offers none
-        return {}
-    change = editing.refusal(memory.store, tx, record)
-    return without_empty(
-        {
-            "no_change": change,
-            "no_status": change or handoffs_and_decisions.status_refusal(record),
-            "no_erasure": change and editing.refusal(memory.store, tx, record, to_erase=True),
-        }
-    )
+def refusals(memory: Memory, tx: Transaction) -> Callable[[Record], Json]:
+    """Return a function that says which changes to a memory would be refused, and why."""
+    checks = editing.Refusals(memory.store, tx)
+
+    def of(record: Record) -> Json:
+        if memory.scope.read_only:  # the page then offers none
+            return {}
+        change = checks.to_change(record)
+        status = change or handoffs_and_decisions.status_refusal(record)
+        return without_empty(
+            {"no_change": change, "no_status": status, "no_erasure": checks.to_erase(record)}
+        )
+
+    return of
 
 
 def _kept_out(given: Fields, saved: Record) -> Json:

@@ -62,7 +62,8 @@ def briefing(memory: Memory, ns: str) -> Json:
     if not memory.scope.read_only:
         with memory.store.read() as tx:
             records = memories.newest(tx, Filter(ids=[item["id"] for item in items]))
-            refused = {one.id: refusals(memory, tx, one) for one in records}
+            refusals_of = refusals(memory, tx)
+            refused = {one.id: refusals_of(one) for one in records}
         items = [item | refused.get(item["id"], {}) for item in items]
     waiting = sessions.waiting(ns)
     return {"items": items, "waiting": waiting} | as_text(items, waiting)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from protocol.arguments import about
 from trinitas import authors, times
 from trinitas.errors import InvalidInput
-from trinitas.memory import Memory, reading, searching, validation
+from trinitas.memory import Memory, reading, searching, staleness, validation
 from trinitas.memory.scope import EVERY
 from trinitas.results.budget import Json
 from trinitas.store import memories, totals
@@ -43,9 +43,11 @@ def overview(memory: Memory, ns: str | None = None) -> Json:
 
 
 def revision(memory: Memory) -> Json:
-    """Return a text that changes with every write, so that an open page knows when to look again."""
+    """Return a text that changes with every write or commit, so that an open page looks again."""
+    scope = memory.scope
+    commit = staleness.head_of(scope.project) if scope.project else scope.told_commit
     with memory.store.read() as tx:
-        state = totals.revision(tx)
+        state = totals.revision(tx), commit, scope.branch
     return {"revision": hashlib.sha256(repr(state).encode()).hexdigest()[:16]}
 
 
@@ -109,7 +111,9 @@ def _filter(
     if state == "archived":
         return replace(every, archived=True)
     current = replace(every, archived=False, expired=False, superseded=False)
-    return replace(current, pinned=True) if state == "pinned" else current
+    if state == "pinned":  # a project's briefing has the global pins too
+        return replace(current, pinned=True, namespaces=memory.scope.to_search(ns or EVERY))
+    return current
 
 
 def _search(memory: Memory, q: str, wanted: Filter, cursor: str | None) -> Json:

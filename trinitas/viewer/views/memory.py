@@ -32,7 +32,7 @@ def one(memory: Memory, id: str, q: str = "") -> Json:
     )
     start, rest = record.content[:HIGHLIGHTED_CHARACTERS], record.content[HIGHLIGHTED_CHARACTERS:]
     with memory.store.read() as tx:
-        refused = refusals(memory, tx, record)
+        refused = refusals(memory, tx)(record)
     return {
         "item": shapes.told(record) | refused,
         "marked": [*snippets.highlight(start, q), (rest, False)],
@@ -44,10 +44,9 @@ def cards(memory: Memory, ids: list[str]) -> Json:
     """Return the start of each of these memories. Those that are gone or out of sight are left out."""
     with memory.store.read() as tx:
         records = Checker(memory.store, tx).stream_newest(Filter.in_any_state(ids=ids[:MAX_CARDS]), MAX_CARDS)
+        refusals_of = refusals(memory, tx)
         items = [
-            clipped(one, CARD_CHARACTERS)
-            | {"superseded_by": bool(one.superseded_by)}
-            | refusals(memory, tx, one)
+            clipped(one, CARD_CHARACTERS) | {"superseded_by": bool(one.superseded_by)} | refusals_of(one)
             for one in records
         ]
     return {"items": items}

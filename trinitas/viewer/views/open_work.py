@@ -1,5 +1,6 @@
 """What is waiting for somebody: tasks and handoffs, reviews, and notes that need a look."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from trinitas.memory import Memory, tidying
@@ -30,7 +31,8 @@ def tasks(memory: Memory, stage: Stage, ns: str | None = None, cursor: str | Non
         statuses = memories.statuses(tx, wanted)
         positions = [position for position, status in statuses if _stage_of(status) == stage]
         keys = (key for time, key in positions if before is None or (time, key) < before)
-        page = page_of(one_by_one(tx, keys), lambda task: card(task) | refusals(memory, tx, task))
+        refusals_of = refusals(memory, tx)
+        page = page_of(one_by_one(tx, keys), lambda task: card(task) | refusals_of(task))
     return page | {"items": with_sharing(memory, page["items"]), "total": len(positions)}
 
 
@@ -58,11 +60,12 @@ def concerns(memory: Memory, ns: str, thorough: bool = False) -> Json:
     found = tidying.concerns(store, ns, depth)
     has_sync_conflicts = False
     with store.read() as tx:
+        refusals_of = refusals(memory, tx)
         for concern in found:
             if concern.kind == "conflicting" and concern.other is None:  # `syncing.py` lists these
                 has_sync_conflicts = is_at_this_machine(memory)
             else:
-                (to_check if concern.is_unchecked else items).append(_concern(memory, tx, concern))
+                (to_check if concern.is_unchecked else items).append(_concern(concern, refusals_of))
     result = {
         "items": items,
         "has_sync_conflicts": has_sync_conflicts,
@@ -80,9 +83,9 @@ def _stage_of(status: str | None) -> Stage:
     return "todo" if status == "todo" else "doing"
 
 
-def _concern(memory: Memory, tx: Transaction, concern: Concern) -> Json:
+def _concern(concern: Concern, refusals_of: Callable[[Record], Json]) -> Json:
     def note(record: Record) -> Json:
-        return clipped(record, NOTE_CHARACTERS) | refusals(memory, tx, record)
+        return clipped(record, NOTE_CHARACTERS) | refusals_of(record)
 
     later = note(concern.other) if concern.other else None
     return note(concern.memory) | {"kind": concern.kind, "later": later}

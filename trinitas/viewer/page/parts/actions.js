@@ -5,7 +5,7 @@ import { get } from "../server.js";
 import { html, useRef } from "../vendor/preact.js";
 import { capitalised, spaced } from "./basics.js";
 import { statesOf } from "./cards.js";
-import { attempt } from "./notices.js";
+import { attempt, reword } from "./notices.js";
 
 const KEYS_PAUSE_MS = 700;
 const STATUSES = {
@@ -19,18 +19,15 @@ export function setArchived(id, archived) {
 }
 
 // `ns` is the project whose briefing the notice is about.
-export function setPinned(item, pinned, ns) {
-  const done = async () => {
-    const briefing = await get("briefing", { ns }).catch(() => null);
-    const verb = pinned ? "Pinned" : "Unpinned";
-    if (!briefing) return `${verb}.`;
-    const isTold = briefing.shown.includes(item.id);
-    if (!pinned) return isTold ? `Unpinned. It is still in the next briefing of ${ns}.` : "Unpinned.";
-    if (isTold) return `Pinned. It is in the next briefing of ${ns}.`;
-    const state = statesOf(item).find((name) => name !== "pinned");
-    return `Pinned, but it is not in the next briefing of ${ns}${state ? `, since it is ${state}` : ""}.`;
-  };
-  return attempt("update", { id: item.id, fields: { pinned } }, done);
+export async function setPinned(item, pinned, ns) {
+  const answer = await attempt("update", { id: item.id, fields: { pinned } }, pinned ? "Pinned." : "Unpinned.");
+  const briefing = answer && (await get("briefing", { ns }).catch(() => null));
+  if (briefing?.shown.includes(item.id)) {
+    reword(answer, `${pinned ? "Pinned. It is" : "Unpinned. It is still"} in the next briefing of ${ns}.`);
+  } else if (briefing && pinned) {
+    const [state] = statesOf(item);
+    reword(answer, `Pinned, but it is not in the next briefing of ${ns}${state ? `, since it is ${state}` : ""}.`);
+  }
 }
 
 export const canSetStatus = (item) => Object.hasOwn(STATUSES, item.type) && !item.no_status;

@@ -6,13 +6,14 @@ import { html } from "../vendor/preact.js";
 import { Problem } from "./basics.js";
 import { projectOf } from "./one-project.js";
 
-// A briefing costs more than a list does, so in a larger project it is made only when the user asks.
+// A briefing costs more than a list does, so in a larger store it is made only when the user asks.
 const MOST_MEMORIES_UNASKED = 20_000;
 
 // Returns a `line` for the head of the screen, and a function that gives a card its `mark`.
 export function useBriefed(place, overview, isWanted = true) {
   const ns = projectOf(place, overview);
-  const asks = isWanted && ns && (place.briefed || !(overview.namespaces[ns] > MOST_MEMORIES_UNASKED));
+  const size = Object.values(overview.namespaces).reduce((sum, count) => sum + count, 0);
+  const asks = isWanted && ns && (place.briefed || size <= MOST_MEMORIES_UNASKED);
   const { data, error } = useData("briefing", asks ? { ns } : null);
   const mark = (item) =>
     data && html`<p class="why">${data.shown.includes(item.id) ? "In" : "Not in"} the next briefing</p>`;

@@ -27,17 +27,22 @@ export function notify(text, { about, undo, onUndone, stays = Boolean(undo) } = 
   redraw();
 }
 
-// Makes a change, and says how it went. `done` is the text, or makes it from the answer, and may be async.
-// Returns the answer, or null if the change was refused.
+// Makes a change, and says how it went. Returns the answer, or null if the change was refused.
 export async function attempt(name, values, done) {
   try {
     const answer = await change(name, values);
-    notify(typeof done === "function" ? await done(answer) : done, answer);
+    notify(done, answer);
     return answer;
   } catch (error) {
     notify(error.message, { stays: true });
     return null;
   }
+}
+
+// Gives the notice of a change another text, if it is still shown.
+export function reword(answer, text) {
+  if (notice?.undo && notice.undo === answer.undo) notice.text = text;
+  redraw();
 }
 
 async function takeBack() {
