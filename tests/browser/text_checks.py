@@ -5,6 +5,7 @@ from datetime import timedelta
 from playwright.sync_api import expect
 
 from tests.browser.pages import button, go, pane
+from tests.browser.usability_checks import serious_findings
 from tests.lessons.talk import learnt
 from tests.viewer.shop import PLAIN_SCREENS, changed, committed, did, log_injection, record_session, said
 from tests.viewer.shop_lessons import log_lessons
@@ -95,3 +96,64 @@ def test_stored_markup_is_text_on_every_screen(memory, visit):
     button(page, "Forget").click()
     expect(page.get_by_role("dialog")).to_contain_text(MARKUP)
     assert page.evaluate("window.ran") is None
+
+
+def test_a_minds_notes_lead_to_each_other_and_its_code_is_code(memory, visit, tmp_path):
+    script = "# Rounds up\ndef total(lines):\n    return sum(lines)  # *all* of them"
+    files = {
+        "orders.md": "---\nowner: Billing\nsee: [[tax]]\n---\n# Orders\n\n"
+        "[Refunds](more/all%20refunds.md#top), [[tax#Rates|VAT]], [[Nothing]] and `[[tax]]`.\n\n"
+        f"![[plan.svg]] ![Gone](gone.png) ![A pixel](https://example.com/pixel.png)\n\n{MARKUP}",
+        "more/all refunds.md": "Back to [[Orders]].",
+        "more/plan.svg": '<svg xmlns="http://www.w3.org/2000/svg" width="40" height="30">'
+        '<script>top.ran = 1</script><image href="https://example.com/pixel.png" /></svg>',
+        "tax.md": "---\ntags: [money]\n---\nNineteen per cent.",
+        "total.py": script,
+        "rates.yaml": "# Rates\nvat:\n  - 19",
+    }
+    (tmp_path / "notes/more").mkdir(parents=True)
+    for path, text in files.items():
+        (tmp_path / "notes" / path).write_text(text)
+    minds = Minds(memory)
+    minds.sync(minds.add("notes", tmp_path / "notes").ns)
+    ids = {note.refs[0]: note.id for note in memory.page(ns="notes")}
+
+    page = visit(f"memories?id={ids['orders.md']}")
+    content = pane(page).locator(".content")
+    expect(content.get_by_role("heading")).to_have_text(["Orders"])
+    expect(content.locator("dt, dd")).to_have_text(["owner", "Billing", "see", "tax"])
+    expect(content.get_by_role("link")).to_have_text(["tax", "Refunds", "VAT", "Image: A pixel"])
+    expect(content).to_contain_text("Refunds, VAT, Nothing and [[tax]].")
+    expect(content).to_contain_text("Image: Gone")
+    expect(content).to_contain_text(MARKUP)
+    expect(content.get_by_role("img", name="plan.svg")).to_have_js_property("naturalWidth", 40)
+    expect(page.locator("#view")).not_to_contain_text("owner")
+    assert serious_findings(page) == []
+    assert page.evaluate("window.ran") is None
+    for link, text in (("Refunds", "Back to Orders."), ("Orders", "Billing"), ("VAT", "Nineteen per cent.")):
+        content.get_by_role("link", name=link).click()
+        expect(content).to_contain_text(text)
+
+    for path in ("total.py", "rates.yaml"):
+        assert pane(go(page, f"memories?id={ids[path]}")).locator(".content pre").inner_text() == files[path]
+    assert serious_findings(page) == []
+
+
+def test_what_earlier_releases_laid_out_reads_in_its_parts(memory, visit):
+    code = "```python\nif paid:\n    refund()\n```"
+    review = (
+        f"Verdict: block\n- [high] Unpaid orders. Fix: Check it:\n{code} [security]\n"
+        f"- [medium] No log. Fix: {code} Also: Silent. [testing]\n- [low] No date. [testing]"
+    )
+    decision = "Decision: Redis.\nAlternatives:\n- RQ\n- Celery\nConsequences: One more server."
+    handoff = "Progress: Begun.\nDecisions:\n- Retry\n- Log\nNext steps:\n- Ship\n- Rest"
+    page = visit("")
+
+    def shown(text, type):
+        return pane(go(page, f"memories?id={memory.create(text, type).id}")).locator(".content")
+
+    expect(shown(decision, "decision").locator("li")).to_have_text(["RQ", "Celery"])
+    expect(shown(handoff, "handoff").locator("ul")).to_have_text(["RetryLog", "ShipRest"])
+    content = shown(review, "review")
+    expect(content.locator("li")).to_contain_text(["Unpaid orders", "Silent", "No date"])
+    assert content.locator("li pre").all_inner_texts() == ["if paid:\n    refund()"] * 2

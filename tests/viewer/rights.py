@@ -46,6 +46,7 @@ def assert_nothing_hidden_shows(client, id):
     """`client` may see only the namespace `shop`."""
     by_name = dict.fromkeys(("one", "versions", "forgetting", "audience"), {"id": id})  # noqa: RUF024
     by_name |= dict.fromkeys(("session", "steps"), {"session_id": "s"})  # noqa: RUF024
+    by_name["picture"] = {"id": id, "name": "a.png"}
     others = {
         "cards": {"ids": id},
         "tasks": {"stage": "todo"},

@@ -1,12 +1,14 @@
 """What the page is given to show: hits, the graph, and the text of notes, decisions and reviews."""
 
+import base64
 import itertools
 
 import pytest
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-from trinitas import Reviews
+from trinitas import Minds, Reviews
+from trinitas.errors import Forbidden, NotFound
 from trinitas.viewer import views
 
 CODE = "```python\nif paid:\n    refund()\n```"
@@ -88,3 +90,48 @@ def test_code_in_a_finding_takes_in_no_other_text(memory, suggestion):
     assert "refund()" in code
     assert "[" not in code
     assert "lacks a date" in second.children[0].children[0].content
+
+
+@pytest.fixture
+def vault(memory, tmp_path):
+    """The ids of a Mind's notes by their paths."""
+    files = {
+        "shop/orders.md": "---\nowner: Billing\nsee: [[Tax]]\n---\nOn [refunds](more%20on/refunds.md#top), "
+        "[[Levy|VAT]] and [[Nothing]].\n![[plan.png]] ![a](../../outside.png) ![b](link.png) ![c](kept.png)",
+        "shop/more on/refunds.md": "Refunds.",
+        "tax.md": "---\naliases: [Levy]\n---\nTax.",
+        "pictures/plan.png": "\0plan",
+        "pictures/other.png": "\0other",
+        "shop/kept.png": "\0kept out",
+        ".gitignore": "kept.png",
+        "../outside.png": "\0outside",
+    }
+    for path, text in files.items():
+        (tmp_path / "notes" / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "notes" / path).write_text(text)
+    (tmp_path / "notes/shop/link.png").symlink_to(tmp_path / "outside.png")
+    minds = Minds(memory)
+    minds.sync(minds.add("notes", tmp_path / "notes").ns)
+    return {note.refs[0]: note.id for note in memory.page(ns="notes")}
+
+
+def test_a_note_comes_with_its_front_matter_apart_and_the_ends_of_its_links(memory, vault):
+    note = views.one(memory, vault["shop/orders.md"])["item"]["note"]
+    assert note["fields"] == {"owner": "Billing", "see": "[[Tax]]"}
+    assert note["body"].startswith("On [refunds]")
+    tax, refunds = vault["tax.md"], vault["shop/more on/refunds.md"]
+    assert note["targets"] == {"Tax": tax, "Levy": tax, "./more on/refunds.md": refunds}
+    cards = {card["id"]: card for card in views.found(memory, ns="notes")["items"]}
+    assert cards[tax]["snippet"] == [("Tax.", False)]
+
+
+def test_only_a_notes_own_pictures_are_read_and_only_for_the_owner(memory, vault):
+    id, picture = vault["shop/orders.md"], views.READS["picture"]
+    assert picture(memory, id, "plan.png") == {
+        "url": "data:image/png;base64," + base64.b64encode(b"\0plan").decode()
+    }
+    for name in ("other.png", "./../../outside.png", "./link.png", "./kept.png", "Levy"):
+        with pytest.raises(NotFound):
+            picture(memory, id, name)
+    with pytest.raises(Forbidden):
+        picture(memory.scoped(token_name="guest"), id, "plan.png")

@@ -35,13 +35,13 @@ Target = TypeVar("Target")
 
 def links_in(text: str) -> list[Link]:
     """Return the links to other files, each once. The name in a Markdown link starts with `./` or `/`."""
-    links: list[Link] = []
-    # These tests are much faster than the patterns.
-    if "[[" in text:
-        links += _wiki_links(text)
-    if "](" in text or "]:" in text:
-        links += _markdown_links(text)
-    return [link for link in dict.fromkeys(links) if link[0] and not _MEDIA.search(link[0])][:MAX_LINKS]
+    links = dict.fromkeys(_all_links(text))
+    return [link for link in links if link[0] and not _MEDIA.search(link[0])][:MAX_LINKS]
+
+
+def media_in(text: str) -> set[str]:
+    """Return the names of the pictures, films and sounds that a note shows or links to."""
+    return {name for name, _ in _all_links(text) if _MEDIA.search(name)}
 
 
 def file_name_in(link: str) -> str:
@@ -94,6 +94,14 @@ class Targets(Generic[Target]):
             if paths:
                 return min(paths, key=lambda path: path.count("/"))
         return None
+
+
+def _all_links(text: str) -> Iterator[Link]:
+    # These tests are much faster than the patterns.
+    if "[[" in text:
+        yield from _wiki_links(text)
+    if "](" in text or "]:" in text:
+        yield from _markdown_links(text)
 
 
 def _wiki_links(text: str) -> Iterator[Link]:

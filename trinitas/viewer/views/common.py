@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Annotated
 
 from protocol.arguments import about
+from trinitas.files import markdown
 from trinitas.memory import Memory
 from trinitas.records import Hit, Page, Record
 from trinitas.results import bylines, shapes
@@ -74,10 +75,12 @@ def in_project(memory: Memory, ns: str) -> Memory:
 
 def _excerpt(record: Record) -> str:
     """Return the start of a memory, or of its matching passage, with an ellipsis at each cut."""
-    start = 0
+    start = top = 0
     if isinstance(record, Hit) and len(record.content) > SNIPPET_CHARACTERS:
         start = record.passage[0]
+    if start == 0:  # front matter says little of a note
+        start = top = len(record.content) - len(markdown.split(record.content)[1])
     end = start + SNIPPET_CHARACTERS
-    before = "…" if start else ""
+    before = "…" if start > top else ""
     after = "…" if end < len(record.content) else ""
     return before + record.content[start:end].strip() + after

@@ -12,6 +12,7 @@ from trinitas.results.budget import Json
 from trinitas.store import links, memories
 from trinitas.store.filters import Filter
 from trinitas.viewer import snippets
+from trinitas.viewer.views import notes
 from trinitas.viewer.views.common import Count, card, clipped, in_project, one_by_one
 from trinitas.viewer.views.edits import refusals
 
@@ -33,10 +34,12 @@ def one(memory: Memory, id: str, q: str = "") -> Json:
     start, rest = record.content[:HIGHLIGHTED_CHARACTERS], record.content[HIGHLIGHTED_CHARACTERS:]
     with memory.store.read() as tx:
         refused = refusals(memory, tx)(record)
+    linked = memory.links(id)[:MAX_LINKS]
+    note = notes.as_note(memory, record, linked) if record.is_curated else None
     return {
-        "item": shapes.told(record) | refused,
+        "item": shapes.told(record) | refused | ({"note": note} if note else {}),
         "marked": [*snippets.highlight(start, q), (rest, False)],
-        "links": memory.links(id)[:MAX_LINKS],
+        "links": linked,
     }
 
 

@@ -6,7 +6,7 @@ import { fullTime } from "../dates.js";
 import { canSetStatus, setArchived, setPinned, StatusChoice } from "../parts/actions.js";
 import { Button, capitalised, Guarded, Icon, Problem, spaced } from "../parts/basics.js";
 import { Doubts, KindBadge, statesOf } from "../parts/cards.js";
-import { isProse, Markdown, matchedWords, PlainText } from "../parts/markdown.js";
+import { Content, isProse, matchedWords, PlainText } from "../parts/markdown.js";
 import { projectOf } from "../parts/one-project.js";
 import { Archive, MessageSquare, Pencil, Pin, Trash2, Waypoints, X } from "../vendor/lucide.js";
 import { html, useLayoutEffect, useRef, useState } from "../vendor/preact.js";
@@ -66,7 +66,7 @@ function Memory({ id, overview }) {
 function Reading({ item, words, overview, hasLinks }) {
   const [showsSource, setShowsSource] = useState(false);
   const hasText = item.content !== item.title;
-  const Text = isProse(item) && !showsSource ? Markdown : PlainText;
+  const Text = showsSource ? PlainText : Content;
   return html`
     <div class="stack">
       ${item.title ? html`<h2>${item.title}</h2>` : html`<h2 class="unseen">${capitalised(spaced(item.type))}</h2>`}
@@ -87,7 +87,7 @@ function Reading({ item, words, overview, hasLinks }) {
         </div>
       </div>
       <${Doubts} item=${item} />
-      ${hasText && html`<div class="content"><${Text} text=${item.content} words=${words} /></div>`}
+      ${hasText && html`<div class="content"><${Text} item=${item} text=${item.content} words=${words} /></div>`}
       ${item.tags && html`
         <div class="row">${item.tags.map((tag) => html`
           <a key=${tag} class="chip" href=${linkTo("memories", { tag })}>${tag}</a>`)}</div>`}
