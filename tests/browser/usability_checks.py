@@ -147,6 +147,18 @@ def release(page, calls):
     page.unroute_all()
 
 
+def test_what_needs_a_look_stays_while_the_page_looks_further_back(memory, visit):
+    for text in ["An old twin."] * 2 + [f"Note {number}." for number in range(100)] + ["A new twin."] * 2:
+        memory.create(text, ns="shop")
+    page = visit("tidy?ns=shop")
+    calls = held_back(page, "concerns")
+    page.get_by_role("link", name="Look further back").click()
+    expect(page.get_by_role("status", name="Progress")).to_contain_text("Comparing the notes")
+    expect(cards(page)).to_contain_text(["A new twin."])
+    release(page, calls)
+    expect(cards(page)).to_have_count(2)
+
+
 def test_slow_work_shows_progress_and_the_page_goes_on(memory, visit):
     id = memory.capture("Refunds need approval.").id
     page = visit("memories", "--edit")

@@ -23,14 +23,16 @@ const EXPLANATIONS = {
 
 export function Tidy({ place, overview }) {
   const ns = projectOf(place, overview);
-  const thorough = Boolean(place.thorough); // that takes too long to repeat whenever an agent writes
-  const { data, error } = useData("concerns", ns ? { ns, thorough } : null, { isLive: !thorough });
+  // A thorough look takes too long to repeat whenever an agent writes. The quick one stays until it has come.
+  const further = useData("concerns", ns && place.thorough ? { ns, thorough: true } : null, { isLive: false });
+  const thorough = Boolean(further.data || further.error);
+  const quick = useData("concerns", ns && !thorough ? { ns } : null);
+  const { data, error } = thorough ? further : quick;
   const [count, setCount] = useState(SHOWN_AT_A_TIME);
   const about = "Notes that may be out of date, or that repeat each other.";
   const header = html`<${Header} title="Needs a look" about=${about} />`;
   if (!ns) return html`${header}<${ChooseProject} overview=${overview} />`;
-  if (!data && error) return html`${header}<${Problem} error=${error} />`;
-  if (!data) return html`${header}<p class="soft" role="status">Comparing the notes…</p>`;
+  if (!data) return html`${header}<${Problem} error=${error} />`;
   return html`
     ${header}
     <${Problem} error=${error} />
