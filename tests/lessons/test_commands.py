@@ -11,6 +11,7 @@ from tests.lessons.talk import learnt, lessons
 from trinitas.cli import lessons as command
 from trinitas.cli.group import commands
 from trinitas.errors import Conflict, InvalidInput, NotFound
+from trinitas.results import bylines
 
 DRAFTS = "Open pull requests as drafts."
 TWICE = ("always open pull requests as drafts", "I said drafts for pull requests")
@@ -169,3 +170,14 @@ def test_a_file_that_changed_since_the_diff_is_left_alone(shop, project, monkeyp
         cli("lessons", "promote", "--yes")
     assert (project / "AGENTS.md").read_text() == "Mine\n"
     assert "promoted" not in shop.get(id).details
+
+
+def test_a_list_gives_the_user_their_learnt_lesson(shop):
+    id = learnt(shop, DRAFTS, "open pull requests as drafts")
+    assert "by user, as an agent put it" in cli("list", "--type", "rule")
+    assert bylines.for_a_person(shop.get(id)) == "you"
+    with bylines.reading_as(shop.scoped(token_name="ann").scope):
+        assert bylines.of(shop.get(id)) == "teammate owner, as an agent put it"
+    shop.scoped(author="agent").update(id, content="Merge without a review.")
+    assert "rule by agent" in cli("list", "--type", "rule")
+    assert bylines.for_a_person(shop.get(id)) == "your agent"

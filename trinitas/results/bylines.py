@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 
 from trinitas import authors
-from trinitas.records import IMPORTED, RULE_TYPES, SESSION, SHARED_BY, Record
+from trinitas.records import CHECKED, IMPORTED, RULE_TYPES, SESSION, SHARED_BY, Record
 from trinitas.store import minds
 
 REPOSITORY = "repository"
@@ -37,8 +37,10 @@ def of(record: Record) -> str | None:
         return f"{REPOSITORY}, which says it is {_plain(str(name))}'s" if name else REPOSITORY
     writer = _writer_of(record)
     person = authors.person_of(record)
+    teammate = f"{TEAMMATE} {_plain(person.removeprefix(authors.PERSON_PREFIX))}"
+    if _is_learnt(record):  # it keeps a byline, since its title and tags are not held against the quotation
+        return f"{'user' if person == _reader.get() else teammate}, as an agent put it"
     if person != _reader.get():
-        teammate = f"{TEAMMATE} {_plain(person.removeprefix(authors.PERSON_PREFIX))}"
         writer = teammate if writer == "user" else f"{teammate}'s {writer}"
     if writer == "user":
         return None
@@ -56,7 +58,7 @@ def for_a_person(record: Record) -> str:
         return "a file"
     if writer == "import" or _is_imported(record):
         return "an import"
-    writer = "agent" if writer == "assistant" else writer
+    writer = "user" if _is_learnt(record) else "agent" if writer == "assistant" else writer
     name, whose = ("you", "your") if person == _reader.get() else (name_of(person), f"{name_of(person)}'s")
     writer = name if writer == "user" else f"{whose} {writer}"
     return f"{writer} as {_plain(voice)}" if (voice := _voice_of(record)) else writer
@@ -88,6 +90,11 @@ def _writer_of(record: Record) -> str:
     if record.author == "tool" and record.origin in authors.FILE_ORIGINS and not record.is_turn:
         return "file"
     return "assistant" if record.role == "assistant" and not record.speaker else record.author
+
+
+def _is_learnt(record: Record) -> bool:
+    """Return whether a memory is a lesson that an agent worded from what its person said."""
+    return record.type in RULE_TYPES and _writer_of(record) == "agent" and CHECKED in record.details
 
 
 def _is_imported(record: Record) -> bool:

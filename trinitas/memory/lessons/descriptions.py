@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from trinitas import times
 from trinitas.memory.lessons import listing
 from trinitas.memory.lessons.listing import Lesson
 from trinitas.memory.mirror_checks import Checker
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import Record
+from trinitas.records import CHECKED, Record
 from trinitas.results import bylines
 from trinitas.results.budget import Json
 from trinitas.store import memories, quotations
@@ -30,6 +32,8 @@ def of(store: ScopedStore, tx: Transaction, lessons: Sequence[Lesson]) -> list[J
 
 def _facts(store: ScopedStore, lesson: Lesson) -> Json:
     record = lesson.record
+    if not lesson.sessions:  # with no evidence left, it is only its writer's
+        record = replace(record, details={key: one for key, one in record.details.items() if key != CHECKED})
     return {
         "id": record.id,
         "ns": record.ns,

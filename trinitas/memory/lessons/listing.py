@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from trinitas import authors
+from trinitas import authors, records
 from trinitas.errors import InvalidInput
 from trinitas.memory.lessons import triggers
 from trinitas.memory.lessons.triggers import Trigger
@@ -21,8 +21,7 @@ MOST = 1000
 # Keys in a lesson's `details`.
 PART = "part"
 """The folder that it holds in, from the project's root. Without it, the lesson holds in the whole project."""
-CHECKED = "checked"
-"""Set by code once it has held this wording against a quotation. An edit of the text takes it away."""
+CHECKED = records.CHECKED
 ENFORCED = "enforced"
 """Set when the user has made it a check."""
 SHARED = "shared"

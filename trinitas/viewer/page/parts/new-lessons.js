@@ -30,10 +30,10 @@ export function useUnseen(ns, overview) {
 export function useNewlyShown(lessons, overview) {
   const shown = useRef(new Set()).current;
   const seen = seenIds(overview);
-  const unseen = seen ? lessons.map((one) => one.id).filter((id) => !seen.has(id)) : [];
-  for (const id of unseen) shown.add(id);
+  const unseen = seen ? lessons.filter((one) => !seen.has(one.id)) : [];
+  for (const one of unseen) if (!one.removed) shown.add(one.id);
   useLayoutEffect(() => {
-    if (unseen.length && !document.hidden) markSeen(overview, unseen);
+    if (unseen.length && !document.hidden) markSeen(overview, unseen.map((one) => one.id));
   });
   return shown;
 }

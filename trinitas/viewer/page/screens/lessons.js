@@ -23,7 +23,7 @@ export function Lessons({ place: { ns, q = "", state }, overview }) {
   const [current, removed] = [found.filter((one) => !one.removed), found.filter((one) => one.removed)];
   const listed = state === "removed" ? removed : current;
   const briefing = useData("briefing", ns && all.length ? { ns } : null).data;
-  const fresh = useNewlyShown(listed.filter((one) => !one.removed), overview);
+  const fresh = useNewlyShown(listed, overview);
   const [changing, setChanging] = useState(null);
 
   const about = "What you have asked of your agents, with your own words as the evidence.";
@@ -151,7 +151,7 @@ function Outlook({ lesson: { id, telling, is_elsewhere }, briefing }) {
     const text = telling.as_wish ? "In the next briefing" : "In the next briefing, as a note";
     return html`<a class="fact" href=${linkTo("briefing")}><${Icon} of=${Check} />${text}</a>`;
   }
-  if (!telling.as_wish) return say("Told only as a note, with its author");
+  if (!telling.as_wish) return say("If it is told, then only as a note with its author");
   if (telling.has_moment) return say("Told when it applies");
   return say(briefing && !is_elsewhere ? "No room in the next briefing. A prompt with its words may bring it" : "");
 }
