@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from trinitas.redaction.masks import Secret, Span
 from trinitas.redaction.values import (
+    FOREIGN_PASSWORDS,
     SECRET_NAME,
     WEAK_NAME,
     could_be_argument,
@@ -54,6 +55,7 @@ _BEFORE_ANOTHER_PASS = r"(?i)\b(?:first|second|third|next|last|final|each|review
 _TEST_NAME = r"(?:[Tt]est|Example|Benchmark|Fuzz)[A-Z_]"
 _ABOUT_A_LOGIN = r"""(?ix)\b(?:user(?:name)?|login|account|e?mail|admin|root|wi-?fi|db|database|ssh|vpn
     |staging|prod|my)[ :=]"""
+_IN_ANOTHER_LANGUAGE = rf"""(?i:{"|".join(FOREIGN_PASSWORDS)}) ?[:=：是は] ?["'`]?([!#-&(-_a-~]{{6,100}}+)"""
 _PIN = r"\b(?:PIN|pin)(?: code)?(?: is|:) (\d{4,8})\b"
 # As in `setenv("API_KEY", "...")` and `{"name": "API_KEY", "value": "..."}`.
 _NAME_AND_VALUE = (
@@ -104,6 +106,10 @@ def _find_in_sentences(text: str) -> Iterator[Secret]:
     if " is " in text and " password" in text:
         told = (found for found in re.finditer(_BEFORE_ITS_NAME, text) if _stands_out(found[1]))
         yield from (Secret(*found.span(1), "password") for found in told if could_be_argument(found[1]))
+    if any(name in lowered for name in FOREIGN_PASSWORDS):
+        for found in re.finditer(_IN_ANOTHER_LANGUAGE, text):
+            if _stands_out(value := found[1].rstrip(".,;)")) and could_be_argument(value):
+                yield Secret(found.start(1), found.start(1) + len(value), "password")
     if "pin" in lowered:
         yield from (Secret(*found.span(1), "password") for found in re.finditer(_PIN, text))
 

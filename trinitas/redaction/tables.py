@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from trinitas.redaction.masks import MASK_START, mask
 from trinitas.redaction.values import (
+    FOREIGN_PASSWORDS,
     SECRET_NAME,
     could_be_argument,
     could_be_secret,
@@ -116,7 +117,8 @@ def _kind_named_by(label: str) -> str | None:
     """The kind of secret that a label names. "Admin password (test):" names one; "Reset password" none."""
     if len(label) > LONGEST_LABEL or re.match(_FEATURE, label):
         return None
-    return kind_named_by(re.sub(_LABEL_DECORATION, "", label))
+    name = re.sub(_LABEL_DECORATION, "", label)
+    return "password" if name.lower() in FOREIGN_PASSWORDS else kind_named_by(name)
 
 
 def _find_secrets(row: list[_Cell], columns: _Columns) -> Iterator[tuple[_Cell, str]]:

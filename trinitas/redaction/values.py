@@ -23,6 +23,10 @@ WEAK_NAME = r"""
     | (?<![a-z])auth(?:key)? | masterauth
 """
 """The end of a name that calls for a secret only if its value looks like one."""
+FOREIGN_PASSWORDS = (
+    *("passwort", "kennwort", "wachtwoord", "mot de passe", "contraseña", "senha", "hasło", "lösenord"),
+    *("пароль", "密码", "密碼", "パスワード", "비밀번호"),
+)
 NAME_END_LENGTH = 30
 LONGEST_LOCATION = 300
 
@@ -40,6 +44,7 @@ _NAME_HINTS = (
     "sig=",
     "login",
     "pin ",
+    *FOREIGN_PASSWORDS,
 )
 _ENDS_IN_SECRET_NAME = rf"(?ix)(?:{SECRET_NAME})$"
 _ENDS_IN_WEAK_NAME = rf"(?ix)(?:{WEAK_NAME})$"
