@@ -790,13 +790,16 @@ def test_work_at_home_in_the_same_exchange_is_kept(chat, client):
     assert stored() == ["$ npm test", "Changed cart.py"]
 
 
-def test_a_host_without_a_transcript_keeps_a_visit_out(chat, client, send):
+def test_a_host_without_a_transcript_keeps_a_visit_out(chat, client, send, home):
     host = Cursor(chat.folder)
     events = [host.prompt("Lower the rate."), host.run(f"cd {client} && make rates", "walrusq", 0)]
     events += [host.reply("It is lower."), host.prompt("And here?"), host.reply("No walrusq."), host.edit()]
     for event in events:
         send(host.id, event)
-    assert stored() == ["And here?", "Changed tax.py", "Lower the rate."]
+    assert stored() == ["And here?", "Changed tax.py"]
+    with Memory() as memory:
+        memory.store.finish_erasure()  # as a server does every second
+    assert not traces(home, "Lower")
 
 
 def test_a_prompt_that_is_typed_again_on_the_record_is_stored(chat):

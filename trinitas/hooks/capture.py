@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from trinitas import environment
-from trinitas.events import unstored
+from trinitas.events import unstored, withdrawals
 from trinitas.events.event import Event, Unstored, reply_stand_in
 from trinitas.events.readers import prompts
 from trinitas.events.readers.activity_log import LONGEST_TEXT, ActivityLog
@@ -94,7 +94,9 @@ class Capture:
         for event in self._prompt(prompt):
             self._screen.note_prompt(event)
         if self._transcript is None and self._input.entries is None and not self._input.is_unrecorded:
-            self._send(self._prompt(prompt))
+            events = self._prompt(prompt)
+            self._state.last_prompt = events[0].source if events else None
+            self._send(events)
 
     def store_tool(self, tool: ToolEvent, folder: Path) -> None:
         """Store a command or a change, if no transcript will have it. A subagent's steps are left out."""
@@ -104,6 +106,11 @@ class Capture:
         self._state.progress.note_events(events)
         self._destination.overhear(events)
         kept = self._secrets.masked(events, self._screen.passed)  # of every call
+        if self._state.last_prompt and self._screen.has_opted_out_work():  # so the prompt was about that
+            first_folder = self._destination.placer.folders.first_folder
+            prompt = Event(self._state.last_prompt, "user", "", "", origin=self._host.id, folder=first_folder)
+            self._destination.send([withdrawals.of(prompt, self._input.session_id)])
+            self._state.last_prompt = None
         if tool.is_work() and not self._input.agent_id:
             self._check_deadline()
             self._destination.send(kept, self._screen.repeats)

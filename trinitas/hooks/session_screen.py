@@ -87,6 +87,10 @@ class SessionScreen:
         """Return whether a text repeats something that was kept out. Ask after `passed`."""
         return self._screen.terms.are_repeated_in(text)
 
+    def has_opted_out_work(self) -> bool:
+        """Return whether the present exchange has been in an opted-out folder. Ask after `passed`."""
+        return self._screen.exchange.has_opted_out_work
+
     def has_kept_out(self) -> bool:
         return self._opt_outs.has_session(self._id)
 

@@ -68,6 +68,8 @@ class SessionState(msgspec.Struct):
     """Why the agent needs a briefing that had to wait: "startup", "resume" or "compact"."""
     last_reply: str | None = None
     """The stand-in source of the last turn that was read from the transcript, if that was a reply."""
+    last_prompt: str | None = None
+    """The source of the last prompt that was stored as it was typed."""
     is_off_the_record: bool = False
     """Whether hooks were turned off at the last event."""
     was_ever_off: bool = False
