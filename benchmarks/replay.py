@@ -98,6 +98,9 @@ def _tool_events(blocks: list[dict], commands: dict[str, dict]) -> Iterator[dict
         elif block.get("is_error") and str(block["content"]).startswith("Exit code"):
             call = commands.get(block["tool_use_id"], {})
             yield {"hook_event_name": "PostToolUseFailure", "error": block["content"]} | call
+        elif (call := commands.get(block.get("tool_use_id", ""), {})) and not block.get("is_error"):
+            response = {"stdout": str(block["content"])}
+            yield {"hook_event_name": "PostToolUse", "tool_response": response} | call
 
 
 def _send(line: _Line, event: dict, memory: Memory) -> Step:

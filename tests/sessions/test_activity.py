@@ -10,6 +10,7 @@ from tests.lessons.talk import talk
 from tests.repositories import git
 from tests.stores import traces
 from trinitas import Memory
+from trinitas.hosts.claude_code import ClaudeCode
 
 pytestmark = pytest.mark.slow
 
@@ -141,6 +142,14 @@ def test_a_failure_gets_its_fix_once_and_another_failure_gets_nothing(worked, sh
     assert "stale build" in session.send("PostToolUseFailure", error="TypeError: widget is not callable")
     shop.forget(shop.search("fresh checkout", type="turn")[0].id, confirm=True)
     assert later(worked, "four").send("PostToolUseFailure", error=again) == ""
+
+
+def test_claude_code_is_told_the_fix_of_a_failure_that_a_pipe_hides(worked):
+    assert "Bash" in ClaudeCode.hook_protocol.installed_events["PostToolUse"]
+    call = {"tool_name": "Bash", "tool_input": {"command": "make test 2>&1 | tail"}}
+    assert later(worked).send("PostToolUse", **call, tool_response={"stdout": "12 passed"}) == ""
+    output = ERROR.format("17:40:55", "/b").partition("\n")[2] + "\nmake: *** [test] Error 1"
+    assert "./migrate.sh" in later(worked).send("PostToolUse", **call, tool_response={"stdout": output})
 
 
 def test_a_file_gets_its_notes_and_not_its_last_change_once_for_each_agent(worked, shop):

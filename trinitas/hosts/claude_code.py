@@ -21,6 +21,7 @@ class ClaudeCodeHooks(HookProtocol):
         **HookProtocol.installed_events,
         "SubagentStart": None,
         "PreToolUse": "|".join(READING_TOOLS + EDITING_TOOLS + SHELL_TOOLS),
+        "PostToolUse": "|".join(SHELL_TOOLS),  # a pipe hides a failure from the exit code
         "PostToolUseFailure": "|".join(SHELL_TOOLS),
     }
     starts_again_after_compaction = True
