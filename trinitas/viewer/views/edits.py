@@ -109,6 +109,8 @@ def refusals(memory: Memory, tx: Transaction) -> Callable[[Record], Json]:
             return {}
         change = checks.to_change(record)
         status = change or handoffs_and_decisions.status_refusal(record)
+        if not status:
+            return {}
         return without_empty(
             {"no_change": change, "no_status": status, "no_erasure": checks.to_erase(record)}
         )

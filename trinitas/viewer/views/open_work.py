@@ -1,5 +1,6 @@
 """What is waiting for somebody: tasks and handoffs, reviews, and notes that need a look."""
 
+import functools
 from collections.abc import Callable
 from typing import Literal
 
@@ -76,6 +77,7 @@ def concerns(memory: Memory, ns: str, thorough: bool = False) -> Json:
     return result | {"to_check": to_check} if to_check else result
 
 
+@functools.lru_cache(maxsize=64)  # many tasks share a few statuses
 def _stage_of(status: str | None) -> Stage:
     status = (status or "todo").casefold()
     if status in CLOSED:
