@@ -48,6 +48,16 @@ def test_the_readme_lists_every_page():
     assert [path.name for path in ROOT.glob("docs/*.md") if f"docs/{path.name}" not in links] == []
 
 
+def test_the_pages_that_the_source_names_exist():
+    named = {
+        name
+        for path in ROOT.glob("trinitas/**/*.py")
+        for name in re.findall(r"`(docs/[\w-]+\.md)`", page(path))
+    }
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
 def test_the_tool_reference_is_current():
     made = runpy.run_path(str(ROOT / "scripts/tool_reference.py"))["page"]()
     assert page("docs/tools.md") == made, "run .venv/bin/python scripts/tool_reference.py"

@@ -152,7 +152,7 @@ class Record(msgspec.Struct, kw_only=True):
 
 
 class Marked(Record, kw_only=True):
-    """A memory as it is recalled, with the reasons to doubt it. `docs/staying-current.md` describes each."""
+    """A memory as it is recalled, with the reasons to doubt it. `docs/learning.md` describes each."""
 
     stale: str | None = None
     """Which code that it names is gone."""

@@ -16,14 +16,14 @@ from trinitas.memory.retention import Due
 @click.option(
     "--days",
     type=click.FloatRange(0, min_open=True),
-    help="How many days of talk to keep. Default: TRINITAS_TURN_RETENTION_DAYS.",
+    help="How many days of turns to keep. Default: TRINITAS_TURN_RETENTION_DAYS.",
 )
 @click.option("--ns", metavar="NAME", help="Only this namespace. Default: all.")
 @click.option("--yes", "-y", is_flag=True, help="Remove it without asking.")
 @db_option
 @json_option
 def cleanup(days: float | None, ns: str | None, yes: bool, db: str | None, as_json: bool) -> None:
-    """Show the old talk and commands that can go, and the expired memories. Remove them if you agree.
+    """Show the old turns and commands that can go, and the expired memories. Remove them if you agree.
 
     Lessons and their quotations, notes, digests, fixes, edits, commits and plans stay, and so does whatever
     you have pinned, edited or linked.
@@ -50,7 +50,7 @@ def _is_agreed(due: Due, memory: Memory, as_json: bool) -> bool:
         say(
             "Nothing has expired."
             if has_limit
-            else "Talk is kept for ever. To see what could go, add --days 90."
+            else "Turns are kept for ever. To see what could go, add --days 90."
         )
         return False
     of_sessions = f"{counted(due.sessions, 'session')} in " if due.sessions else ""

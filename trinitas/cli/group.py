@@ -41,7 +41,7 @@ SECTIONS = {
         ("unpin", "edit", "Undo pin."),
         ("tidy", "tidy", "Settle stale, conflicting and duplicate notes."),
         ("forget", "forget", "Erase a memory or a session for good."),
-        ("cleanup", "cleanup", "Let old talk go, and keep what was learnt from it."),
+        ("cleanup", "cleanup", "Let old turns go, and keep what was learnt."),
         ("mind", "mind", "Make a folder of notes and documents searchable."),
         ("ns", "namespaces", "List, merge and name projects' namespaces."),
     ],

@@ -14,7 +14,7 @@ LEAST_BYTES = 50_000
 """What is smaller gets no line."""
 
 _LINES = {
-    "talk": ("talk and commands", "`trinitas cleanup --days 90` shows what could go"),
+    "talk": ("turns and commands", "`trinitas cleanup --days 90` shows what could go"),
     "work": ("digests, fixes, edits and commits", ""),
     "notes": ("notes, lessons and documents", ""),
     "indexes": ("indexes", "shrink with the memories"),
