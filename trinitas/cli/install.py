@@ -19,11 +19,11 @@ from trinitas.git import project as projects
 from trinitas.git.project import Project
 from trinitas.hooks import precedence
 from trinitas.hosts.base import Host
-from trinitas.install import model_advice, next_steps
+from trinitas.install import host_checks, model_advice, next_steps
 from trinitas.install.installer import ANY_AGENT, Change, Installer, Part
 from trinitas.install.server_entries import CORE_TOOLS
 from trinitas.remote.credentials import WrongToken
-from trinitas.remote.remote import Refused, Remote
+from trinitas.remote.remote import ASK_FOR_UPGRADE, Refused, Remote
 from trinitas.results import shapes
 from trinitas.settings import Settings, split_list
 
@@ -120,7 +120,7 @@ def _run(
         _print_changes(changes, config, installer.backups, dry_run)
         _offer_more_tools(installer, chosen if is_installed and "server" in parts else [], host, project)
         _explain_learning(installer, chosen if is_installed and settings.learn_in_session else [], settings)
-    steps = [step for target in chosen for step in next_steps.for_host(target)] if is_installed else []
+    steps = _steps_left(chosen, settings) if is_installed else []
     if as_json:
         listed = [shapes.without_empty(change._asdict()) for change in changes]
         to_do = shapes.without_empty(
@@ -222,6 +222,11 @@ def _explain_learning(installer: Installer, chosen: list[Host], settings: Settin
             installer.allow_learning(host)  # if that fails, the step is left for the user
 
 
+def _steps_left(chosen: list[Host], settings: Settings) -> list[next_steps.Step]:
+    in_hosts = [step for host in chosen for step in next_steps.for_host(host)]
+    return [*host_checks.steps_to_join(settings), *in_hosts]
+
+
 def _print_steps(steps: list[next_steps.Step], notes: list[str]) -> None:
     """Print which projects joined or left a team, then what only the user can do, the needed steps first."""
     if notes:
@@ -239,7 +244,8 @@ def _print_steps(steps: list[next_steps.Step], notes: list[str]) -> None:
 def _check_and_save_token(remote: Remote, project: Project, may_log_in: bool) -> None:
     """Save the token, or log in if the server refuses it. A server that is down only gets a warning."""
     try:
-        remote.call("ping_mcp", {}, project, PING_TIMEOUT_SECONDS)
+        if too_old := remote.ping(project, PING_TIMEOUT_SECONDS):
+            say(f"{too_old} {ASK_FOR_UPGRADE}", err=True)
     except WrongToken as error:
         from trinitas.cli.login import log_in_if_offered
 

@@ -164,8 +164,11 @@ def _as_own_errors() -> Iterator[None]:
             raise error.__cause__ from None
         if error.code in (errors.UNAVAILABLE, errors.UNAUTHORIZED):
             raise StoreError(str(error)) from None
-        is_old = "Unknown tool command_" in str(error)
-        raise InvalidInput("The team's server is too old for this." if is_old else str(error)) from None
+        if "Unknown tool command_" in str(error):
+            raise InvalidInput(
+                "The team's server is too old for this. Ask its owner to upgrade it."
+            ) from None
+        raise InvalidInput(str(error)) from None
     except errors.Failure as failure:
         if isinstance(failure.__cause__, TrinitasError):
             raise failure.__cause__ from None

@@ -27,8 +27,9 @@ from trinitas.install.server_entries import Entry
 from trinitas.memory import Memory, related_namespaces
 from trinitas.privacy import left_out, markers
 from trinitas.remote import memberships
-from trinitas.remote.remote import Remote
+from trinitas.remote.remote import ASK_FOR_UPGRADE, Remote
 from trinitas.settings import Settings
+from trinitas.store import backups
 from trinitas.store.backends import backend_of
 from trinitas.store.database import DamagedStore
 
@@ -66,6 +67,7 @@ def run_checks(settings: Settings) -> Iterator[Check]:
         )
     for checks, _ in checked:
         yield from checks
+    yield from _check_skills(settings)
     for entry in _entries_to_start(entries, settings):
         yield _check_server(entry)
     yield from _check_teams(settings)
@@ -97,6 +99,9 @@ def _check_database(settings: Settings) -> Iterator[Check]:
         return
     state = "can be reached" if settings.uses_postgres else "is sound"
     yield Check("database", "ok", f"{path} {state}, and holds {count:,} memories.")
+    for copy in [] if settings.uses_postgres else backups.of_migrations(settings.db_path):
+        advice = "Restart the agents that were running then. Delete the copy once you are satisfied."
+        yield Check("database", "note", f"It was upgraded, and {copy} is a copy from before.", advice)
     if elsewhere:
         yield Check("project", "note", elsewhere)
     if unindexed:
@@ -166,6 +171,16 @@ def _check_model(settings: Settings) -> Check:
     return Check("model", "ok", f"It loads, and gives vectors of {width} numbers.")
 
 
+def _check_skills(settings: Settings) -> Iterator[Check]:
+    """Name each of the user's copies of the skill that `install` would replace."""
+    installer = Installer(settings, dry_run=True)
+    changes = [*(installer.apply(host, "skill") for host in hosts.every()), installer.apply_shared_skill()]
+    for change in changes:
+        if change and change.is_update:
+            finding = f"{change.path} is from another version, or was edited."
+            yield Check("skill", "note", finding, "`trinitas install-skill` replaces it, and keeps a copy.")
+
+
 def _entries_to_start(entries: list[Entry], settings: Settings) -> list[Entry]:
     """Return one entry for each different way in which hosts start our server, or else a default one."""
     # A project's config may have come with a clone, so no program but our own is started.
@@ -194,19 +209,19 @@ def _check_teams(settings: Settings) -> Iterator[Check]:
     except InvalidInput as error:
         yield Check("team", "fault", str(error))
         return
-    for url in sorted(host_checks.urls_in_configs()):
-        if advice := memberships.advice_on(url, settings):
-            finding = f"A host's config names {url}, but no project has joined it, so nothing is sent there."
-            yield Check("team", "warning", finding, advice)
+    for step in host_checks.steps_to_join(settings):
+        yield Check("team", "warning", step.why, step.action)
     for name, one in joined.items():
         finding = f"{name} ({one.folder}) uses {one.url}."
         try:
-            Remote(one.url, settings, ns=one.ns or one.shared_name).call("ping_mcp", {}, None, PING_SECONDS)
+            too_old = Remote(one.url, settings, ns=one.ns or one.shared_name).ping(None, PING_SECONDS)
         except TrinitasError as error:
             fix = f"Check that server and your token, then run `trinitas install --url {one.url}` there."
             yield Check("team", "fault", f"{finding} {error}", fix)
         else:
             yield Check("team", "ok", finding)
+            if too_old:
+                yield Check("team", "warning", too_old, ASK_FOR_UPGRADE)
     if joined and not memberships.of_project(settings, project.current()):
         yield Check("team", "ok", "This folder has not joined, so its memories stay on this machine.")
 

@@ -3,6 +3,7 @@
 import contextlib
 import re
 import time
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from trinitas.install import command_lines, hook_entries, next_steps, opencode_p
 from trinitas.install.checks import Check
 from trinitas.install.config_files import read_config
 from trinitas.install.server_entries import Entry
+from trinitas.remote import memberships
 from trinitas.settings import Settings
 
 LONGEST_TURN_SECONDS = 86_400
@@ -66,6 +68,14 @@ def urls_in_configs() -> set[str]:
     return set(filter(None, urls))
 
 
+def steps_to_join(settings: Settings) -> Iterator[next_steps.Step]:
+    """Yield a step for each team's server that an earlier release set up, and no project has joined since."""
+    for url in sorted(urls_in_configs()):
+        if advice := memberships.advice_on(url, settings):
+            why = f"A host's config names {url}, but no project has joined it, so nothing is sent there."
+            yield next_steps.Step("Your team", why, advice, is_needed=True)
+
+
 def _hooks_of(host: Host) -> _Hooks | None:
     file = host.hooks_file
     if file is None:
@@ -90,6 +100,9 @@ def _find_fault(host: Host, entries: list[Entry], hooks: list[_Hooks]) -> Check 
     for program in programs:
         if Path(program).is_absolute() and not Path(program).exists():
             return Check(host.name, "fault", f"It starts {program}, which is gone.", fix)
+    for program in filter(_is_another_installation, programs):
+        finding = f"It starts {program}, which is another installation of Trinitas, and may be older."
+        return Check(host.name, "warning", finding, f"To use this one, run `trinitas install {host.id}`.")
     if not entries:
         return Check(host.name, "warning", "Trinitas is not among its servers.", fix)
     if host.hooks_file and not hooks:
@@ -100,6 +113,15 @@ def _find_fault(host: Host, entries: list[Entry], hooks: list[_Hooks]) -> Check 
             flag = "" if found.file == host.hooks_file else " --project"
             return Check(host.name, "warning", finding, f"Run `trinitas install {host.id}{flag}`.")
     return None
+
+
+def _is_another_installation(program: str) -> bool:
+    """Return whether a program is one of ours from another environment, which an upgrade has not reached."""
+    path = Path(program)
+    with contextlib.suppress(InvalidInput, OSError):
+        if path.is_absolute() and path.stem in ("trinitas", server_entries.SERVER_SCRIPT):
+            return not path.samefile(server_entries.script_path(path.stem))
+    return False
 
 
 def _check_runs(host: Host, hooks: list[_Hooks], settings: Settings, is_waiting_for_user: bool) -> Check:

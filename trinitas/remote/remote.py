@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from protocol.errors import TOO_MANY_REQUESTS, UNAVAILABLE, Json, RpcError
 from protocol.revisions import META, STATELESS, VERSION_HEADER
-from trinitas import environment, redaction, times
+from trinitas import __version__, environment, redaction, times
 from trinitas.errors import InvalidInput, StoreError, Unavailable
 from trinitas.git.project import Project
 from trinitas.memory import parts, staleness, writing
@@ -30,6 +30,8 @@ sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
 REPEATABLE_TOOLS = ("ping_mcp", "search", "recall", "session_context", "session_record")
 """These do no harm if they run twice, so they are sent again when an answer is lost."""
+ASK_FOR_UPGRADE = "Ask its owner to upgrade it."
+_UNKNOWN_TO_IT = re.compile(r"Unknown (tool|argument) \S+(?=\.( |$))")
 _BUSY = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
 
 
@@ -116,13 +118,28 @@ class Remote:
                 "tools/call", {"name": tool, "arguments": arguments}, project, timeout, client=client
             )
             if result.get("isError"):
-                raise Refused(f"{self.url} refused: {result['content'][0]['text']}")
+                raise Refused(self._refusal(result["content"][0]["text"]))
             return dict(result["structuredContent"])
         except RpcError as error:
             kind = Unavailable if error.code in (TOO_MANY_REQUESTS, UNAVAILABLE) else StoreError
-            raise kind(f"{self.url} refused: {error}") from None
+            raise kind(self._refusal(str(error))) from None
         except (ValueError, LookupError, TypeError) as error:
             raise StoreError(f"{self.url} gave no usable answer ({type(error).__name__}).") from None
+
+    def ping(self, project: Project | None, timeout: float) -> str | None:
+        """Raise `StoreError` unless the server takes our token. If it runs an older release, say so."""
+        version = str(self.call("ping_mcp", {}, project, timeout).get("version"))
+        if [] < _release(version) < _release(__version__):
+            return (
+                f"{self.url} runs Trinitas {version}, so some hooks and commands of {__version__} fail there."
+            )
+        return None
+
+    def _refusal(self, reason: str) -> str:
+        """Our own calls have no typing mistakes, so a server that does not know one is an older one."""
+        if unknown := _UNKNOWN_TO_IT.match(reason):
+            return f"{self.url} is too old for this ({unknown[0]}). {ASK_FOR_UPGRADE}"
+        return f"{self.url} refused: {reason}"
 
     def request(
         self,
@@ -204,6 +221,11 @@ class Remote:
 
     def _credential(self) -> Credential | None:
         return self._given_token or self.credentials.read() or environment.get("TRINITAS_TOKEN")
+
+
+def _release(version: str) -> list[int]:
+    """Return the first two numbers of a version. The third changes no call."""
+    return [int(number) for number in re.findall(r"\d+", version)[:2]]
 
 
 def _time_zone() -> str:
