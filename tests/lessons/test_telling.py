@@ -307,7 +307,7 @@ def test_a_joined_project_hears_the_servers_lessons_and_the_users_own(
     assert len(team._proxy.requests) == requests
     context = told(claude, claude.edit())
     assert asked(context) == [f"{CENTS} (for *.py)", DRAFTS]
-    assert f"by teammate alice's agent] {LINT}" in context
+    assert f"by teammate alice, as an agent put it] {LINT}" in context
     assert list(start().call("recall")["user_asked_for"].values()) == [DRAFTS, BRIEF, f"{CENTS} (for *.py)"]
     assert not team.heard("walrus", BRIEF, DRAFTS)
 
