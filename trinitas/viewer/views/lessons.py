@@ -12,7 +12,7 @@ import msgspec
 
 from trinitas.errors import Conflict, InvalidInput, TrinitasError
 from trinitas.hooks import lesson_block
-from trinitas.memory import Memory, writing
+from trinitas.memory import Memory, editing
 from trinitas.memory.lessons import choices, descriptions, listing
 from trinitas.memory.lessons.listing import Lesson
 from trinitas.memory.scope import EVERY, GLOBAL, Scope, is_everywhere
@@ -83,18 +83,18 @@ def stored(memory: Memory, ns: str | None) -> Json:
     with store.read() as tx:
         found = _holding_in(store, tx, ns)
         items = descriptions.of(store, tx, found)
-        kinds = {(one.record.ns, one.record.origin): one.record for one in found}  # one query for each kind
-        editable = {kind for kind, one in kinds.items() if _passes(writing.check_editable, tx, one)}
+        refusals = editing.Refusals(store, tx)
+        changeable = {one.record.id for one in found if not refusals.to_change(one.record)}
     projects = [ns] if ns else {one.record.ns for one in found}
     known = {one.id: one for name in projects for one in Sessions(in_project(memory, name)).lessons(ns=name)}
     for item, lesson in zip(items, found, strict=True):
         record = lesson.record
-        is_open = not scope.read_only and (record.ns, record.origin) in editable
+        is_open, is_here = record.id in changeable, _is_here(scope, record.ns)
         item |= {
             "is_personal": is_everywhere(record.ns),
             "telling": _telling(known.get(record.id)),
             "can": _changes_to(memory, lesson) if is_open else [],
-            "may_promote": is_open and _is_here(scope, record.ns) and ns in (scope.home, None, record.ns),
+            "may_promote": is_open and is_here and ns in (scope.home, None, record.ns),
         }
     return {"items": items, "home": scope.home}
 
@@ -152,8 +152,6 @@ def _telling(known: KnownLesson | None) -> Json | None:
 def _changes_to(memory: Memory, lesson: Lesson) -> list[str]:
     """Return the changes that pass the guards of `choices`, and that make sense in this place."""
     scope, record = memory.scope, lesson.record
-    if not _passes(writing.check_may_change, record, scope):
-        return []
     if record.archived:
         return ["restore"]
     is_enforced, is_shared = (bool(record.details.get(mark)) for mark in (listing.ENFORCED, listing.SHARED))
