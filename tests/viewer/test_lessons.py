@@ -195,8 +195,8 @@ def test_a_local_viewer_joins_the_teams_lessons_with_this_machines(
     server = listen("--http", "0", env={"TRINITAS_HOME": str(team), "TRINITAS_DB": str(team / "memory.db")})
     monkeypatch.setenv("TRINITAS_NS", "shop")
     with Memory(team / "memory.db") as theirs:
-        id = learnt(theirs.scoped(token_name="ann"), DRAFTS, "open pull requests as drafts")
         token = Access(theirs).create("ann", ["shop"], read_only=False)
+        id = learnt(theirs.scoped(token_name="ann"), DRAFTS, "open pull requests as drafts")
     personal = memory.capture("Keep answers short.", "rule", ns="global").id
     log_lessons(memory.scoped(home="shop"), "s", times.now(), [id, personal])
     flags, login = ("--url", server.url("http")), {"TRINITAS_TOKEN": token}

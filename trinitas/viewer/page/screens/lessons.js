@@ -121,7 +121,7 @@ function Quotations({ lesson: { quotations, is_elsewhere } }) {
   };
   return html`
     ${quotations.slice(0, isWhole ? undefined : FIRST_QUOTATIONS).map((one) => html`
-      <blockquote><q>${one.content}</q> <span class="source soft">${source(one)}</span></blockquote>`)}
+      <blockquote><q>${one.content}</q> <span class="place soft">${source(one)}</span></blockquote>`)}
     ${rest > 0 && html`
       <${Button} class="quiet" aria-expanded=${isWhole} onClick=${() => setWhole(!isWhole)}>
         ${isWhole ? "Show fewer" : counted(rest, "earlier quotation")}
