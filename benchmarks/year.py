@@ -173,10 +173,8 @@ def measure(folder: Path, size: int) -> Figures:
             version.hook(host),
             event | in_history(event, folder),
         )
-    run(figures, "learn after expiry", [version.program, "learn"])
     for path in folder.glob("claude/projects/cli/*.new.jsonl"):
         path.unlink()
-    figures["database after that", "MB"].append(megabytes(version.home, "memory.db"))
     return figures
 
 

@@ -32,13 +32,18 @@ def schedule_rewrite(tx: Transaction) -> None:
     meta.put(tx, meta.REWRITES_OWED, meta.get(tx, meta.REWRITES_OWED) + 1)
 
 
+def is_rewrite_owed(tx: Transaction) -> bool:
+    """Whether the keyword index still holds deleted words."""
+    return meta.get(tx, meta.REWRITES_DONE) < meta.get(tx, meta.REWRITES_OWED)
+
+
 def finish(database: "SqliteDatabase", timeout: float) -> None:
     """Carry out the erasures that are owed. Raise `StoreError` with the cause if some text must stay."""
     with database.read() as tx:
         erasures, rewrites = meta.get(tx, meta.ERASURES_OWED), meta.get(tx, meta.REWRITES_OWED)
         if meta.get(tx, meta.ERASURES_DONE) >= erasures:
             return
-        needs_rewrite = meta.get(tx, meta.REWRITES_DONE) < rewrites
+        needs_rewrite = is_rewrite_owed(tx)
     if needs_rewrite:
         _check_room(database)
         _rewrite_keyword_index(database)

@@ -46,7 +46,8 @@ def remove(tx: Transaction, keys: Sequence[int]) -> None:
         _set_secure_delete(tx, True)
     else:
         _delete(tx, ids)
-    if terms is None or _is_left_in_page_keys(tx, terms):
+    # While a rewrite is owed, that search would wade through all the deleted rows, and spare nothing.
+    if terms is None or erasure.is_rewrite_owed(tx) or _is_left_in_page_keys(tx, terms):
         erasure.schedule_rewrite(tx)
 
 
