@@ -7,9 +7,12 @@ from marionette_driver.keys import Keys
 
 from tests.browser.firefox import Firefox
 from tests.browser.usability_checks import OUT_OF_REACH
+from tests.viewer.shop_lessons import DRAFTS, teach
 
 ENTRIES = "nav[aria-label=Screens] a"
 CONTENTS = {
+    "Lessons": DRAFTS,
+    "Does it pay?": "Over time",
     "Timeline": "Invoices with many lines",
     "Files": "tax.py",
     "Told to agents": "212",
@@ -22,6 +25,7 @@ CONTENTS = {
     "Needs a look": "legacy_rates.py",
     "Tasks": "Fix VAT rounding",
     "Reviews": "fails on existing rows",
+    "Sync": "trinitas sync setup",
 }
 """Something of the shop's on each screen. Any other screen in the menu must only be drawn without a fault."""
 
@@ -35,6 +39,7 @@ def firefox(view, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("width", [1400, 500])
 def test_the_screens_a_search_and_an_edit(shop, memory, view, firefox, width):
+    teach(memory)
     firefox.driver.set_window_rect(width=width, height=900)
     firefox.driver.navigate(view("--edit").link)
     firefox.find("#view h1")

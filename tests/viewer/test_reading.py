@@ -133,5 +133,6 @@ def test_only_a_notes_own_pictures_are_read_and_only_for_the_owner(memory, vault
     for name in ("other.png", "./../../outside.png", "./link.png", "./kept.png", "Levy"):
         with pytest.raises(NotFound):
             picture(memory, id, name)
-    with pytest.raises(Forbidden):
-        picture(memory.scoped(token_name="guest"), id, "plan.png")
+    for other in (memory.scoped(token_name="guest"), memory.scoped(is_remote=True)):
+        with pytest.raises(Forbidden):
+            picture(other, id, "plan.png")

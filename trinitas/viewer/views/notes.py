@@ -14,6 +14,7 @@ from trinitas.records import Link, Record
 from trinitas.results.budget import Json
 from trinitas.store import memories, minds
 from trinitas.store.filters import Filter
+from trinitas.viewer.views.sharing import is_at_this_machine
 
 MAX_PICTURE_BYTES = 10 * 2**20
 _PICTURE_TYPES = {".jpg": "jpeg", ".svg": "svg+xml"} | {
@@ -44,11 +45,11 @@ def as_note(memory: Memory, record: Record, links: list[Link]) -> Json | None:
 def picture(memory: Memory, id: str, name: str) -> Json:
     """Return a picture that a Mind's note shows, as a data URL. It is read from the Mind's folder.
 
-    Pictures are neither stored nor masked, so only the store's owner gets them.
+    Pictures are neither stored nor masked, so only this machine's own user gets them.
     """
     record = memory.get(id)
-    if memory.scope.token_name:
-        raise Forbidden("Only the owner of the store sees the pictures in a Mind's folder.")
+    if not is_at_this_machine(memory):
+        raise Forbidden("The pictures in a Mind's folder are shown only to this machine's own user.")
     with memory.store.read() as tx:
         mind, path = minds.find(tx, record.ns), _path_of(Checker(memory.store, tx), record)
     kind = _PICTURE_TYPES.get(posixpath.splitext(name)[1].lower())

@@ -1,5 +1,6 @@
 // The changes that several screens offer.
 
+import { whileBusy } from "../data.js";
 import { redraw } from "../drawing.js";
 import { get } from "../server.js";
 import { html, useRef } from "../vendor/preact.js";
@@ -21,7 +22,7 @@ export function setArchived(id, archived) {
 // `ns` is the project whose briefing the notice is about.
 export async function setPinned(item, pinned, ns) {
   const answer = await attempt("update", { id: item.id, fields: { pinned } }, pinned ? "Pinned." : "Unpinned.");
-  const briefing = answer && (await get("briefing", { ns }).catch(() => null));
+  const briefing = answer && (await whileBusy(() => get("briefing", { ns }), "briefing").catch(() => null));
   if (briefing?.shown.includes(item.id)) {
     reword(answer, `${pinned ? "Pinned. It is" : "Unpinned. It is still"} in the next briefing of ${ns}.`);
   } else if (briefing && pinned) {

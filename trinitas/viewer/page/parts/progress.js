@@ -9,6 +9,8 @@ const DOING = new Map(
     concerns: "Comparing the notes",
     found: "Looking for memories",
     briefing: "Making the briefing",
+    payoff: "Making the report",
+    team_folders: "Comparing the files with your memories",
     forgetting: "Finding what goes with it",
     forget: "Erasing",
     update: "Saving",

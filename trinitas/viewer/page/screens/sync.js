@@ -78,7 +78,7 @@ function Machines({ status, is_in_postgres }) {
 function TeamFolders({ ns }) {
   const { data, error } = useData("team_folders", { ns }, { isLive: false });
   if (error) return html`<${Problem} error=${error} />`;
-  if (!data) return html`<p class="soft" role="status">Comparing the files with your memories…</p>`;
+  if (!data) return null;
   if (data.items.length) {
     return data.items.map((one) => html`<${TeamFolder} key=${one.ns} folder=${one} isRead=${data.is_read_by_itself} />`);
   }
