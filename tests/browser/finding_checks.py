@@ -136,7 +136,7 @@ def test_the_chart_the_list_and_the_filter_agree_on_days(memory, visit, zone, da
     """The browser is in another zone than the server. New York's clocks change between its two days."""
     for day, time in days.items():
         memory.store_turn("s", "user", f"Said on {day}.", created_at=time)
-    memory.archive(memory.store_turn("s", "user", "In neither.", created_at="2026-03-10T12:00Z").id)
+    memory.archive(memory.store_turn("t", "user", "In neither.", created_at="2026-03-10T12:00Z").id)
     page = visit("memories", timezone_id=zone)
     expect(page.locator(".chart a")).to_have_count(2)
     for place, day in enumerate(days):

@@ -59,7 +59,6 @@ class Firefox:
         self.driver.timeout.script = PATIENCE_SECONDS
 
     def close(self):
-        self.driver.quit(in_app=False, clean=True)
         self.driver.cleanup()
 
     def run(self, script):

@@ -15,7 +15,7 @@ CONTENTS = {
     "Does it pay?": "Over time",
     "Timeline": "Invoices with many lines",
     "Files": "tax.py",
-    "Told to agents": "212",
+    "Told to agents": "Never edit a migration",
     "Next briefing": "migrations on staging",
     "Memories": "cannot drift apart",
     "Decisions": "Money is kept in cents",

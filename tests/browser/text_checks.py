@@ -10,6 +10,7 @@ from tests.lessons.talk import learnt
 from tests.viewer.shop import PLAIN_SCREENS, changed, committed, did, log_injection, record_session, said
 from tests.viewer.shop_lessons import log_lessons
 from trinitas import Minds, Reviews, times
+from trinitas.memory import conflicts, writing
 
 MARKUP = '<script>window.ran = 1</script><img src=x onerror="window.ran = 1">'
 MARKDOWN = f"""# Orders
@@ -67,6 +68,10 @@ def test_stored_markup_is_text_on_every_screen(memory, visit):
     memory.create(MARKUP, "constructor")  # a type that every JavaScript object has
     memory.archive(memory.create(MARKUP).id)
     memory.update(note.id, title=f"{MARKUP} again")
+    rival = conflicts.Rival("content", f"{MARKUP} too", MARKUP, times.now(), "team")
+    disputed = memory.create(f"{MARKUP} here")
+    with memory.store.write() as tx:
+        writing.edit(tx, disputed, memory.settings, details=conflicts.with_rivals(disputed, [rival]).details)
     task = memory.create_task(MARKUP)
     memory.set_task_status(task.id, MARKUP)
     memory.link(task.id, note.id, MARKUP)

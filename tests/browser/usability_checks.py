@@ -112,7 +112,7 @@ def test_the_focus_stays_where_the_keyboard_works(memory, visit):
     expect(pane(page).locator(".content")).to_have_text("Turn 43. jk/")
     assert page.evaluate("document.activeElement.closest('#pane') !== null")
     page.keyboard.press("Escape")
-    expect(page.get_by_role("link", name=re.compile("Turn 43"))).to_be_focused()
+    expect(page.get_by_role("link", name="Turn 43. jk/", exact=True)).to_be_focused()
 
 
 def test_in_a_narrow_window_the_keyboard_gets_past_the_pane_and_the_menu(memory, visit):
