@@ -106,8 +106,8 @@ def test_a_session_whose_learning_was_cut_off_gets_its_digest_first(memory, monk
 def test_expired_events_do_not_come_back_under_any_name_unless_they_are_revived(expired):
     talk_only = [one for one in work(sources="b") if one.role]
     for events in (work(), talk_only, work("fork")):
-        assert recording.record(expired.store, events).added == 0
-    assert recording.record(expired.store, work()).forgotten == 0
+        report = recording.record(expired.store, events)
+        assert (report.added, report.forgotten) == (0, 0)
     assert expired.stats().types == KEPT
     assert recording.record(expired.store, work(), revive=True).added == 6
 

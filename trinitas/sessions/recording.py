@@ -356,7 +356,8 @@ class _Preparation:
             if not self._filter.admits(event):
                 return None
             ns = self._namespace_of(event, self._earlier.of(tx, event) if self._earlier else None)
-            if self._has_expired(tx, event) or (may_be_known and _key_of(tx, ns, event.source_name)):
+            known = sources.find(tx, ns, event.source_name) if may_be_known else None
+            if (known and known.key) or self._has_expired(tx, event, known):
                 self._report.skipped += 1
                 return None
             new = _masked(event, ns, self._masking)
@@ -366,14 +367,14 @@ class _Preparation:
         new.token_name = self._store.scope.token_name
         return new
 
-    def _has_expired(self, tx: Transaction, event: Event) -> bool:
-        """Return whether an event is in the part of its session that has expired, under whatever name."""
+    def _has_expired(self, tx: Transaction, event: Event, known: sources.Source | None) -> bool:
+        """Return whether an event has expired, or is in the part of its session that has, by any name."""
         if self._revive or not (event.role or event.type in expiry.STEPS):
             return False
         if event.session_id not in self._expired_through:
             self._expired_through[event.session_id] = expiry.through(tx, event.session_id)
         end = self._expired_through[event.session_id]
-        return end is not None and event.time <= end
+        return (end is not None and event.time <= end) or bool(known and known.stamp == sources.LAPSED)
 
     def _namespace_of(self, event: Event, stored_in: str | None) -> str:
         """Return the namespace that an event goes to. Its session is checked and noted the first time."""
