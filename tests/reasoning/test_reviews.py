@@ -183,3 +183,21 @@ def test_an_agent_that_reviews_by_itself_gets_the_work_once(start):
     assert (resumed["perspectives"], resumed["prompt"]) == (others, begun["prompt"])
     calls = server.call("execute_review", content=work, task="A patch", detail="full")["calls"]
     assert [work in call["messages"][1]["content"] for call in calls] == [True] * 3
+
+
+@pytest.mark.slow
+def test_an_edited_review_is_given_as_it_reads_now(server):
+    id = server.call("execute_review", content=WORK, strategy={"perspectives": ["security"]})["review_id"]
+    answer = {"review_id": id, "perspective": "security", "output": {"findings": [INJECTION]}}
+    memory_id = server.call("store_review_result", **answer)["memory_id"]
+    server.call("memory_update", id=memory_id, pinned=True)
+    assert server.call("get_reviews")["reviews"][0]["verdict"] == "block"
+
+    server.call("memory_update", id=memory_id, content="A false alarm: the id is a number.")
+    for told in (
+        server.call("get_reviews")["reviews"][0],
+        server.call("get_reviews", review_id=id)["reviews"][0],
+        server.call("store_review_result", **answer),
+    ):
+        assert told["content"] == "A false alarm: the id is a number."
+        assert not told.keys() & {"findings", "verdict"}

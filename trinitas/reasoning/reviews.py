@@ -18,8 +18,8 @@ from trinitas.reasoning.perspectives import Depth, Perspective, Strategy
 from trinitas.reasoning.run_store import RunStore
 from trinitas.records import Detail
 from trinitas.redaction import masking, private_sections
-from trinitas.store import memories, runs
-from trinitas.store.database import Namespaces
+from trinitas.store import history, memories, runs
+from trinitas.store.database import Namespaces, Transaction
 from trinitas.store.filters import Filter
 from trinitas.store.runs import Run
 from trinitas.text import layout
@@ -86,6 +86,8 @@ class Review(msgspec.Struct):
     created_at: datetime
     memory_id: str | None
     state: State
+    edits: dict[str, str] = {}
+    """That memory's `title` and `content`, each only if it has been edited."""
 
     @property
     def unanswered(self) -> list[Perspective]:
@@ -162,7 +164,7 @@ class Reviews(Capability):
         state.decisions, state.notes = review_context.choose(self.store, task, content)
         with self.store.write() as tx:
             run = self._runs.begin(tx, self.store.scope.ns, state, writing.checked_session(session_id))
-            return _to_review(run)
+            return _to_review(tx, run)
 
     def messages(self, review: Review) -> dict[str, list[dict[str, str]]]:
         """The chat messages to send for each perspective that has yet to answer."""
@@ -206,7 +208,7 @@ class Reviews(Capability):
         while True:
             with self.store.write() as tx:
                 run = self._runs.find(tx, review_id, "review_id")
-                review = _to_review(run)
+                review = _to_review(tx, run)
                 if not _add_result(review, perspective, result):
                     return review
                 texts = _texts_to_compare(review)
@@ -215,7 +217,7 @@ class Reviews(Capability):
                         review.state.content = ""
                         review.state.merged = findings.merge(review.state.reported, meanings) or None
                         run.outcome = writing.insert(tx, self._draft_outcome(review)).id
-                    return _to_review(self._runs.save(tx, run, review.state))
+                    return _to_review(tx, self._runs.save(tx, run, review.state))
             meanings.embed(texts)  # no write waits for the model, so this one starts again afterwards
 
     def find(
@@ -227,13 +229,13 @@ class Reviews(Capability):
         """
         with self.store.read() as tx:
             if review_id:
-                return [_to_review(self._runs.find(tx, review_id, "review_id"))]
+                return [_to_review(tx, self._runs.find(tx, review_id, "review_id"))]
             session_id = validation.optional_name(session_id, "session_id")
             within = self.store.scope.allowed if session_id else self.store.scope.to_search(None)
             found = runs.find(tx, self._runs.kind, within, session_id=session_id, limit=limit)
             ids = [run.outcome for run in found if run.outcome]
             current = {one.id for one in memories.newest(tx, Filter(ids=ids))} if ids else set()
-            return [_to_review(run) for run in found if not run.outcome or run.outcome in current]
+            return [_to_review(tx, run) for run in found if not run.outcome or run.outcome in current]
 
     def _checked_text(self, text: str, argument: str, max_length: int) -> str:
         """Validate a text argument, and return it with its secrets redacted."""
@@ -269,13 +271,22 @@ def page(store: ScopedStore, within: Namespaces, finished: bool, limit: int, off
     """Return the finished or the unfinished reviews, newest first."""
     with store.read() as tx:
         found = runs.find(tx, "review", within, finished=finished, limit=limit, offset=offset)
-    return [_to_review(run) for run in found]
+        return [_to_review(tx, run) for run in found]
 
 
-def _to_review(run: Run) -> Review:
-    return Review(
-        run.id, run.ns, run.session_id, run.created_at, run.outcome, msgspec.convert(run.state, State)
-    )
+def _to_review(tx: Transaction, run: Run) -> Review:
+    state = msgspec.convert(run.state, State)
+    return Review(run.id, run.ns, run.session_id, run.created_at, run.outcome, state, _edits(tx, run))
+
+
+def _edits(tx: Transaction, run: Run) -> dict[str, str]:
+    """Return the title and text of a review's memory, where they are not known to be as first stored."""
+    record = memories.by_id(tx, run.outcome) if run.outcome else None
+    if record is None or record.version == 1:
+        return {}
+    first = next(iter(history.versions(tx, record.key, 1)), None)
+    texts = {"title": record.title, "content": record.content}
+    return {name: text for name, text in texts.items() if text and text != getattr(first, name, None)}
 
 
 def _add_result(review: Review, perspective: str, result: Result) -> bool:

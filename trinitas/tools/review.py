@@ -13,7 +13,7 @@ from trinitas.reasoning.perspectives import Depth, Strategy
 from trinitas.reasoning.reviews import Review, Reviews
 from trinitas.records import Detail
 from trinitas.results import shapes
-from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, json_tokens
+from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, json_tokens, shrink
 from trinitas.routing.types import TaskType
 from trinitas.tools.toolset import Metadata, Output, Toolset
 
@@ -137,7 +137,9 @@ def _parse_strategy(given: dict[str, Any]) -> Strategy:
 
 
 def _outcome(review: Review, budget: int) -> Json:
-    """A review's verdict, and as many of its merged findings as fit."""
+    """Return a review's verdict and as many of its findings as fit, or its text if that has been edited."""
+    if "content" in review.edits:
+        return shrink(review.edits | {"memory_id": review.memory_id}, budget - ENVELOPE_TOKENS)
     findings, truncated = first_that_fit(map(msgspec.to_builtins, review.findings), budget)
     hint = "The least grave findings did not fit. memory_get with memory_id has all." if truncated else None
     return {"findings": findings} | shapes.without_empty(

@@ -10,8 +10,7 @@ from trinitas.reasoning import reviews as stored_reviews
 from trinitas.reasoning.findings import verdict
 from trinitas.records import Concern, Page, Record
 from trinitas.results.budget import Json
-from trinitas.store import history, memories
-from trinitas.store.database import Transaction
+from trinitas.store import memories
 from trinitas.store.filters import Filter
 from trinitas.viewer.views.common import Count, card, clipped, in_project, one_by_one, page_of
 from trinitas.viewer.views.edits import refusals
@@ -44,8 +43,8 @@ def reviews(memory: Memory, finished: bool, ns: str | None = None, cursor: Count
     ids = [one.memory_id for one in found[:size] if one.memory_id]
     with memory.store.read() as tx:
         stored = memories.newest(tx, Filter.in_any_state(ids=ids)) if ids else []
-        changes = {one.id: _changes_to_review(tx, one) for one in stored}
-    items = [_review(one) | changes.get(one.memory_id or "", {}) for one in found[:size]]
+    states = {one.id: _states_of(one) for one in stored}
+    items = [_review(one) | one.edits | states.get(one.memory_id or "", {}) for one in found[:size]]
     return {"items": items, "cursor": cursor + size if len(found) > size else None}
 
 
@@ -93,16 +92,9 @@ def _concern(concern: Concern, refusals_of: Callable[[Record], Json]) -> Json:
     return note(concern.memory) | {"kind": concern.kind, "later": later}
 
 
-def _changes_to_review(tx: Transaction, record: Record) -> Json:
-    """Return the state of a review's memory, and its title and text if they have been edited."""
-    first = next(iter(history.versions(tx, record.key, 1)), record) if record.version > 1 else record
-    edited = {
-        name: getattr(record, name)
-        for name in ("title", "content")
-        if getattr(record, name) != getattr(first, name)
-    }
+def _states_of(record: Record) -> Json:
     states = {name: getattr(record, name) for name in ("pinned", "archived", "expires_at")}
-    return edited | states | {"superseded_by": bool(record.superseded_by)}
+    return states | {"superseded_by": bool(record.superseded_by)}
 
 
 def _review(review: stored_reviews.Review) -> Json:
