@@ -5,11 +5,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from trinitas import Memory
 from trinitas.errors import StoreError
 from trinitas.settings import Settings
-from trinitas.store import migrations, tables
+from trinitas.store import memories, migrations, tables
+from trinitas.store.filters import Filter
 
 ROOT = Path(__file__).parents[2]
 OF_ONE_ENGINE = {"store_format", "words", "postings", "catalog", "vectors", "sketches"}
@@ -58,3 +60,12 @@ def test_a_missing_extra_is_named(monkeypatch):
 )
 def test_a_url_is_shown_without_its_password(url, shown):
     assert Settings.load(db=url).db_name == shown
+
+
+@pytest.mark.parametrize("is_remote", [False, True])
+@pytest.mark.parametrize("limit", [1, 2])
+def test_the_newest_memory_is_read_as_the_checkout_shows_it(memory, is_remote, limit):
+    stored = memory.create("Deploy on Mondays.")
+    with memory.store.read() as tx:
+        tx.is_remote, tx.shown = is_remote, {stored.key: replace(stored, content="Deploy on Fridays.")}
+        assert [one.content for one in memories.newest(tx, Filter(), limit)] == ["Deploy on Fridays."]

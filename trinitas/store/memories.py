@@ -101,7 +101,7 @@ def stream_newest(
     # Only the keys are sorted. A sort of whole rows would hold all their text.
     query = f"FROM memories WHERE {where} ORDER BY created_at DESC, key DESC"
     if tx.is_remote and (limit, offset) == (1, 0):  # each stored turn asks this, so it takes one round trip
-        yield from map(_to_record, tx.rows(f"{_SELECT} WHERE key = (SELECT key {query} LIMIT 1)", values))
+        yield from _records(tx, tx.rows(f"{_SELECT} WHERE key = (SELECT key {query} LIMIT 1)", values))
         return
     query += " LIMIT ? OFFSET ?"
     if tx.is_remote:
