@@ -8,14 +8,16 @@ import contextlib
 import re
 from collections.abc import Iterator
 from contextvars import ContextVar
+from typing import Any
 
 from trinitas import authors
-from trinitas.records import CHECKED, IMPORTED, RULE_TYPES, SESSION, SHARED_BY, Record
+from trinitas.records import CHECKED, CONFLICTS, IMPORTED, RULE_TYPES, SESSION, SHARED_BY, Record
 from trinitas.store import minds
 
 REPOSITORY = "repository"
 TEAMMATE = "teammate"
 LONGEST_NAME = 40
+_A_MACHINE = {"by": "one of the owner's machines"}
 
 _reader: ContextVar[str] = ContextVar("reader", default=authors.OWNER)
 
@@ -80,6 +82,21 @@ def for_export(record: Record) -> dict[str, str]:
     """Return the `token_name` that keeps a server's owner from passing for the owner of another store."""
     is_the_owners = authors.person_of(record) == authors.OWNER != _reader.get()
     return {"token_name": "server owner"} if is_the_owners else {}
+
+
+def without_machine_names(details: dict[str, Any]) -> dict[str, Any]:
+    """Return `details` for the reader. Only the owner is told which of their machines had a conflict."""
+    rivals = details.get(CONFLICTS)
+    if _reader.get() == authors.OWNER or not isinstance(rivals, list):
+        return details
+    return details | {CONFLICTS: list(map(_unnamed, rivals))}
+
+
+def _unnamed(rival: Any) -> Any:
+    if not isinstance(rival, dict) or rival.get("road") != "machines":  # an import may have put anything here
+        return rival
+    winner = rival.get("lost_to")
+    return rival | _A_MACHINE | {"lost_to": winner | _A_MACHINE if isinstance(winner, dict) else None}
 
 
 def _writer_of(record: Record) -> str:

@@ -41,6 +41,8 @@ def full(record: Record, without: frozenset[str] = frozenset()) -> Json:
         if (value or value == 0) and name not in without and name not in _FOR_THRESHOLDS
     }
     del fields["key"]
+    if "details" in fields:
+        fields["details"] = bylines.without_machine_names(record.details)
     for name in _TIMES:
         if name in fields:
             fields[name] = times.iso(fields[name])

@@ -123,8 +123,8 @@ def _read_part(memory: Memory, record: Record, part: Part, budget: int) -> tuple
         text = record.content
     elif part.field in _PAGED_FIELDS:
         item = {"id": record.id, "field": part.field} | bylines.field(record)
-        value = links if part.field == "links" else getattr(record, part.field)
-        text = msgspec.json.encode(value).decode()
+        for_reader = {"links": links, "details": bylines.without_machine_names(record.details)}
+        text = msgspec.json.encode((msgspec.structs.asdict(record) | for_reader)[part.field]).decode()
     else:
         raise InvalidInput(f"field must be one of {', '.join(_PAGED_FIELDS)}.")
     item = shrink(item | {"content": text[part.offset : part.offset + part.max_chars]}, budget)

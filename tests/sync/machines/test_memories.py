@@ -4,14 +4,18 @@ import shutil
 
 import pytest
 
+from protocol.call import Call, Peer
 from tests.clients import run
 from tests.sync.machines.driver import settle
 from tests.sync.machines.sessions import TALK, learn
+from trinitas.access import OWNER
 from trinitas.backups import archive
 from trinitas.exchange.exporter import Exporter
 from trinitas.memory import conflicts, writing
 from trinitas.memory.lessons import evidence
 from trinitas.store import distilled
+from trinitas.store.grants import Grant
+from trinitas.tools.server import build_registry
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -46,6 +50,27 @@ def test_edits_of_different_fields_merge_and_those_of_one_field_are_both_kept(la
         (rival,) = conflicts.rivals(note)
         assert (note.title, note.tags, rival.road) == ("Deploys", ["ops"], "machines")
         assert {note.content, rival.value["content"]} == {"Deploy on Tuesdays.", "Deploy on Fridays."}
+
+
+def test_only_the_owner_is_told_which_machines_disagree(laptop, desktop):
+    id = laptop.memory.capture("Deploy on Mondays.").id
+    settle(laptop, desktop)
+    laptop.memory.update(id, content="Deploy on Tuesdays.")
+    desktop.memory.update(id, content="Deploy on Fridays.")
+    settle(laptop, desktop)
+    (rival,) = conflicts.rivals(laptop.memory.get(id))
+    registry = build_registry(laptop.memory)
+
+    for grant in (OWNER, Grant("ann")):
+        for tool, given in [
+            ("memory_get", {"id": id}),
+            ("memory_get", {"id": id, "field": "details"}),
+            ("command_show", {"id": id}),
+            ("export_dump", {}),
+        ]:
+            told = str(registry.run_tool(Call(Peer("http", grant)), registry.tool(tool), given))
+            assert rival.value["content"] in told
+            assert [name in told for name in (rival.by, rival.lost_to.by)] == [grant is OWNER] * 2
 
 
 def test_a_lesson_keeps_its_author_its_quotation_and_what_was_read(laptop, desktop):
