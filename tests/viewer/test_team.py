@@ -4,6 +4,7 @@ import json
 
 import httpx
 import pytest
+from msgspec.structs import replace
 
 from tests.remote.test_login import remote_with_login
 from tests.repositories import git
@@ -12,6 +13,8 @@ from tests.viewer.rights import assert_nothing_hidden_shows, changes_to, hide_so
 from tests.viewer.test_viewer import signed_in
 from trinitas import Memory, times
 from trinitas.access import Access
+from trinitas.memory import unused
+from trinitas.sessions.reminding import Sessions
 
 
 def viewer_of(server, token, **headers):
@@ -128,3 +131,21 @@ def test_the_hook_log_of_the_servers_machine_is_not_shown(memory, listen):
     client = viewer_of(listen("--http", "0"), None)
     for query in ("", "?ns=shop", "?session_id=s"):
         assert client.get(f"api/injected{query}").json()["items"] == []
+
+
+@pytest.mark.slow
+def test_the_next_briefing_lacks_what_is_quiet_here_and_not_what_is_quiet_on_the_server(
+    memory, listen, view, tmp_path
+):
+    team = tmp_path / "team"
+    with Memory(team / "memory.db") as theirs:
+        ids = [theirs.capture(text, ns="global").id for text in ("Ann does refunds.", "Port 81 is free.")]
+        items = {item["id"]: item for item in Sessions(theirs).briefing("shop")}
+        token = Access(theirs).create("ann", [], read_only=False)
+    sessions = set(map(str, range(unused.SESSIONS_TO_GO_QUIET)))
+    for id, settings in zip(ids, (memory.settings, replace(memory.settings, home=str(team))), strict=True):
+        tally = unused.Tally(id, "shop", unused.edition_of(items[id]), {"briefings": sessions})
+        unused.Tallies(settings).put(tally)
+    server = listen("--http", "0", env={"TRINITAS_HOME": str(team), "TRINITAS_DB": str(team / "memory.db")})
+    client = signed_in(view("--url", server.url("http"), env={"TRINITAS_TOKEN": token}))
+    assert client.get("/api/briefing?ns=shop").json()["shown"] == [ids[1]]

@@ -10,7 +10,7 @@ from trinitas.hooks import context
 from trinitas.memory.lessons import triggers
 from trinitas.results import shapes
 from trinitas.results.budget import Json, count_tokens
-from trinitas.sessions.known_lessons import SEVERAL_SESSIONS, KnownLesson
+from trinitas.sessions.known_lessons import SEVERAL_SESSIONS, IsWanted, KnownLesson
 
 HEADING = "The user has asked for this before"
 _FINISH = "for the end of any work"
@@ -52,6 +52,23 @@ def for_briefing(
     first += sorted(always, key=lambda one: one.last_said, reverse=True)[:LATEST_WITH_A_PLACE]
     repeated = [one for one in own if one.sessions >= SEVERAL_SESSIONS]
     return ranked(that_fit([*first, *ranked(repeated + always), *([] if may_wait else closing)], room))
+
+
+def split_briefing(
+    recalled: list[Json],
+    known: list[KnownLesson],
+    holds_here: IsWanted,
+    is_needed: IsWanted = lambda lesson: True,
+    room: int = BRIEFING_TOKENS,
+    seen: Collection[str] = (),
+) -> tuple[list[KnownLesson], set[str], list[Json]]:
+    """Return a briefing's lessons, the ids to show with a date, and the memories that are left as data."""
+    dated = with_later_notes(recalled, known)
+    candidates = [one for one in known if holds_here(one) and is_needed(one)]
+    # A resumed session has `seen` some, and the next best must not take their place.
+    chosen = [one for one in for_briefing(candidates, room, dated) if one.id not in seen]
+    apart = {one.id for one in known if one.is_users or has_a_moment(one) or not holds_here(one)}
+    return chosen, dated, context.apart_from(recalled, apart, [*seen, *(one.id for one in chosen)])
 
 
 def with_later_notes(recalled: list[Json], known: list[KnownLesson]) -> set[str]:

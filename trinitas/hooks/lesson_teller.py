@@ -54,21 +54,19 @@ class LessonTeller:
 
     def at_start(self, recalled: list[Json], *, is_subagent: bool = False) -> tuple[Injected, list[Json]]:
         """Return the lessons of a briefing, and those of its `recalled` memories that are left as data."""
-        known = self._find(lambda one: True)
-        holding = [one for one in known if self._holds_here(one) and not self._is_in_instructions(one)]
-        pairs = lesson_block.with_later_notes(recalled, known)
-        if is_subagent:  # most only read, and one that edits hears the others then
-            holding = [one for one in holding if not one.trigger.closes_work]
+
+        def is_needed(one: KnownLesson) -> bool:
+            # Most subagents only read, and one that edits hears the others then.
+            return not ((is_subagent and one.trigger.closes_work) or self._is_in_instructions(one))
+
         room = SUBAGENT_TOKENS if is_subagent else lesson_block.BRIEFING_TOKENS
-        # A resumed session has had these, and the next best must not take their place.
-        chosen = [one for one in lesson_block.for_briefing(holding, room, pairs) if not self._is_told(one)]
+        chosen, dated, data = lesson_block.split_briefing(
+            recalled, self._find(lambda one: True), self._holds_here, is_needed, room, self._state.seen
+        )
         broken = [one for one in chosen if one.sessions >= SEVERAL_SESSIONS]
         self._state.to_retell += [one.id for one in broken if one.trigger.kind in ("file", "command")]
         self._state.to_retell += [one.id for one in broken if one.when == "finish"][:MOST_RETOLD_AT_AN_EDIT]
-        told = self._said(chosen, dict.fromkeys((one.id for one in chosen), "briefing"), pairs)
-        return told, self._as_data(
-            recalled, known, [one.id for one in known if lesson_block.has_a_moment(one)]
-        )
+        return self._said(chosen, {one.id: "briefing" for one in chosen}, dated), data
 
     def at_prompt(self, prompt: str, recalled: list[Json]) -> tuple[Injected, list[Json]]:
         """Return the lessons that a prompt bears on, and those `recalled` for it that are left as data."""
@@ -145,9 +143,8 @@ class LessonTeller:
         whys = {item["id"]: item["why"] for item in recalled if item["type"] in RULE_TYPES}
         known = self._find(lambda one: one.id in whys) if whys else []
         due = [one for one in known if one.is_users and self._is_due(one, False)]
-        return self._tell(due, whys, dated=lesson_block.with_later_notes(recalled, known)), self._as_data(
-            recalled, known
-        )
+        told = self._tell(due, whys, dated=lesson_block.with_later_notes(recalled, known))
+        return told, self._as_data(recalled, known)
 
     def _find(self, is_wanted: IsWanted) -> list[KnownLesson]:
         return self._backend.lessons(is_wanted, self._state.team_lessons)

@@ -52,7 +52,7 @@ class Relay:
             result |= {"server": self._remote.parts.netloc}
         elif request.name == "briefing":
             result["waiting"] += sum("stale" in item for item in result["items"])  # as a hook counts them
-            result |= injections.as_text(result["items"], result["waiting"])
+            result |= injections.as_told_here(result, self._memory.settings)
         return msgspec.json.encode(result)
 
     def _ask_server(self, request: api.Request) -> Json:

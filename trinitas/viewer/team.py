@@ -4,6 +4,8 @@ The files hold no data, so anybody may fetch them. Each call of the API brings a
 checked and limited as a tool call's is. There is no cookie and no session, so any replica can answer.
 """
 
+from collections.abc import Callable
+
 import anyio.to_thread
 
 from protocol.call import Peer
@@ -16,6 +18,7 @@ from trinitas.access.audit import AuditLog
 from trinitas.access.authentication import DATABASE_AWAY
 from trinitas.errors import StoreError, TrinitasError
 from trinitas.memory import Memory
+from trinitas.results.budget import Json
 from trinitas.store.grants import Grant
 from trinitas.viewer import api, pages
 from trinitas.viewer.views import injections
@@ -25,6 +28,11 @@ ONLY_HEADER = "trinitas-only-namespace"
 """Carries the `--ns` of `trinitas viewer --url`."""
 _POLL = "revision"
 """An open page asks for this every few seconds. It holds no data, so it is neither logged nor counted."""
+_WITHOUT_HOOK_FILES: dict[str, Callable[..., Json]] = {
+    "injected": injections.injected_on_a_server,
+    "briefing": injections.briefing_on_a_server,
+}
+"""Stand-ins for the views that read what hooks have noted, which here is not the caller's."""
 
 
 class TeamViewer:
@@ -75,8 +83,7 @@ class TeamViewer:
         memory = self._memory_for(peer, peer.grant)
         if request.name == _POLL:
             return api.call(memory, request)
-        if request.name == "injected":
-            request = request._replace(stand_in=injections.injected_on_a_server)
+        request = request._replace(stand_in=_WITHOUT_HOOK_FILES.get(request.name))
         caller = {"transport": NAME} | remote_callers.audit_fields(peer.grant)
         return api.call_and_log(memory, request, self._audit, caller)
 

@@ -15,6 +15,7 @@ from trinitas.results.budget import Json, count_tokens
 from trinitas.sessions import injection_log, known_lessons
 from trinitas.sessions.injection_log import Injection
 from trinitas.sessions.reminding import Sessions
+from trinitas.settings import Settings
 from trinitas.store import memories, namespaces
 from trinitas.store.filters import Filter
 from trinitas.viewer.views.common import Count, in_project
@@ -45,38 +46,46 @@ def injected_on_a_server(memory: Memory, ns: str | None = None, **_: object) -> 
 
 def briefing(memory: Memory, ns: str) -> Json:
     """Return the briefing that a session in this namespace would start with now."""
+    return as_told_here(briefing_on_a_server(memory, ns), memory.settings)
+
+
+def briefing_on_a_server(memory: Memory, ns: str) -> Json:
+    """Return a briefing with its quiet memories too. Only the caller's machine knows which those are."""
     sessions = Sessions(in_project(memory, ns))
-    known = sessions.lessons(ns=ns)
     recalled = context.without_instructions(sessions.briefing(ns, by_meaning=True))
-    pairs = lesson_block.with_later_notes(recalled, known)
-    chosen = lesson_block.for_briefing([one for one in known if not one.part], needed=pairs)
-    apart = {one.id for one in known if one.is_users or one.part or lesson_block.has_a_moment(one)}
+    lessons, dated, data = lesson_block.split_briefing(
+        recalled, sessions.lessons(ns=ns), holds_here=lambda lesson: not lesson.part
+    )
     items: list[Json] = [
-        known_lessons.as_item(one) | {"heading": lesson_block.HEADING, "is_dated": one.id in pairs}
-        for one in chosen
+        known_lessons.as_item(one) | {"heading": lesson_block.HEADING, "is_dated": one.id in dated}
+        for one in lessons
     ]
-    data = context.apart_from(recalled, apart, [one.id for one in chosen])
-    items += [
-        item | {"heading": context.heading_of(item)} for item in Tallies(memory.settings).without_quiet(data)
-    ]
+    items += [item | {"heading": context.heading_of(item)} for item in data]
     if not memory.scope.read_only:
         with memory.store.read() as tx:
             records = memories.newest(tx, Filter(ids=[item["id"] for item in items]))
             refusals_of = refusals(memory, tx)
             refused = {one.id: refusals_of(one) for one in records}
         items = [item | refused.get(item["id"], {}) for item in items]
-    waiting = sessions.waiting(ns)
-    return {"items": items, "waiting": waiting} | as_text(items, waiting)
+    return _with_text(items, sessions.waiting(ns))
 
 
-def as_text(items: list[Json], waiting: int) -> Json:
-    """Return a briefing's exact text, its cost, and the ids of the memories that there was room for."""
+def as_told_here(found: Json, settings: Settings) -> Json:
+    """Return a briefing without the memories that have gone quiet on this machine."""
+    lessons = [item for item in found["items"] if "lesson" in item]
+    data = Tallies(settings).without_quiet([item for item in found["items"] if "lesson" not in item])
+    return _with_text(lessons + data, found["waiting"])
+
+
+def _with_text(items: list[Json], waiting: int) -> Json:
+    """Return a briefing with its exact text, its cost, and the ids of the memories that had room."""
     own = [item for item in items if "lesson" in item]
     dated = [item["id"] for item in own if item["is_dated"]]
     data, shown = context.briefing([item for item in items if item not in own], BRIEFING_CHARACTERS, waiting)
     blocks = [one for one in (lesson_block.text(list(map(known_lessons.from_item, own)), dated), data) if one]
     text = "\n".join([*blocks, context.block([CAPTURE_REQUEST])]) if blocks else ""
-    return {"text": text, "tokens": count_tokens(text), "shown": [item["id"] for item in own + shown]}
+    ids = [item["id"] for item in own + shown]
+    return {"items": items, "waiting": waiting, "text": text, "tokens": count_tokens(text), "shown": ids}
 
 
 def _visible_logs(memory: Memory, ns: str | None, session_id: str | None) -> Iterator[Json]:
