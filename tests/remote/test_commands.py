@@ -20,6 +20,7 @@ from trinitas.access import audit
 from trinitas.cli import own_store
 from trinitas.cli.group import commands
 from trinitas.errors import Forbidden, InvalidInput, NotFound, StoreError
+from trinitas.git import git_files
 from trinitas.remote.remote import Remote
 from trinitas.settings import Settings
 
@@ -302,3 +303,31 @@ def test_a_session_that_is_forgotten_in_an_outage_is_never_sent_and_erased_later
     assert team.times_heard("otter") == heard
     cli("forget", "--session", "two", "--yes")
     assert not team.contents()
+
+
+@pytest.mark.slow
+def test_learn_gives_the_commits_of_a_teams_agents_their_files(team):
+    shop = team.be("ann")
+    cli("learn", "--yes")
+
+    def commit(message, file):
+        (shop / file).touch()
+        git(shop, "add", file)
+        git(shop, "commit", "-m", message)
+        session = past_session(shop.parent, shop, file, "Commit it")
+        printed = f"[main {git_files.head(shop / '.git')}] {message}"
+        session.use("Bash", printed, command=f"git commit -m '{message}'")
+        session.say("assistant", "Done.", cwd=str(shop))
+        return session
+
+    hook(commit("Round once", "tax.py"), "Stop")
+    with pytest.raises(InvalidInput, match="--yes"):
+        cli("learn")
+    assert data("learn", "--dry-run")["added"] == {}
+    assert "Round once" not in cli("timeline", "--file", "tax.py")
+    commit("Empty the cart", "cart.py")
+    assert data("learn", "--yes")["added"]["commit"] == 1
+    assert data("learn")["added"] == {}
+    team.be("bob")
+    assert "Round once" in cli("timeline", "--file", "tax.py")
+    assert "Empty the cart" in cli("timeline", "--file", "cart.py")

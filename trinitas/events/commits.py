@@ -6,12 +6,14 @@ from pathlib import Path
 
 from trinitas import times
 from trinitas.events import commands, exit_status, failures
+from trinitas.events.event import Event
 from trinitas.events.outcomes import Outcome
 from trinitas.git import git_files, project
+from trinitas.records import Record
 from trinitas.text import shell
 
 SECONDS_APART = 600
-"""At most, between a command in a transcript and its commit."""
+"""The longest time between a command in a transcript and its commit."""
 _GITS_REPORT = r"(?m)^\[[^\]\n]{0,300}?([0-9a-f]{7,40})\] "
 _REFUSED = r"(?im)^(nothing (added )?to commit|no changes added to commit)|(hook|pre-commit).{0,40}failed"
 _COMPLAINT = r"(?im)^(fatal:|error:|aborting|author identity unknown|husky - )|\.{3}failed$"
@@ -40,6 +42,11 @@ def made(
     if reflog and reflog[0][0] <= seconds:  # it would be there
         return None
     return "" if outcome.is_finished and _was_silent(shell.split(script), output) else None
+
+
+def name_of(commit: Record | Event) -> str:
+    """Return what a commit is looked for by in git's log: its short hash, or else its message."""
+    return str(commit.details.get("commit") or commit.content)
 
 
 def _reflog(folder: str) -> list[tuple[int, str, str]]:

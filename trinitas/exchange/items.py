@@ -52,6 +52,15 @@ class Supersession(NamedTuple):
     successor: bytes | None
 
 
+class CommitFiles(NamedTuple):
+    """The files that git's log has for a stored commit, which is named by its id or its source."""
+
+    commit: str | bytes
+    refs: list[str]
+    details: dict[str, Any]
+    """Its renames, if it has any, under `markers.RENAMED`."""
+
+
 class Tombstone(NamedTuple):
     """A source whose memory was forgotten, and must not be imported again."""
 
@@ -62,7 +71,7 @@ class Tombstone(NamedTuple):
 
 PICTURES = "pictures, which have no prose to search"
 
-OtherItem = PendingLink | Supersession | Tombstone | Mind | Run
+OtherItem = PendingLink | Supersession | CommitFiles | Tombstone | Mind | Run
 """Anything to store that is not a memory."""
 Item = ImportedRecord | Event | OtherItem | Problem | LeftOut
 Located = tuple[str, Item]

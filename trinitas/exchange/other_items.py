@@ -1,11 +1,17 @@
-"""Store the items of an import that are not memories: links, corrections, tombstones, Minds and reviews."""
+"""Store the items of an import that are not memories: links, corrections, tombstones and the like."""
+
+import contextlib
+
+from msgspec.structs import replace
 
 from trinitas import authors
-from trinitas.exchange.items import OtherItem, PendingLink, Supersession, Tombstone
+from trinitas.errors import InvalidInput
+from trinitas.exchange.items import CommitFiles, OtherItem, PendingLink, Supersession, Tombstone
 from trinitas.exchange.validator import ID
 from trinitas.memory import lookup, writing
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import Record
+from trinitas.records import COMMIT, Record
+from trinitas.search import markers
 from trinitas.store import links, memories, minds, pairs, runs, sources
 from trinitas.store.database import Transaction
 from trinitas.store.minds import Mind
@@ -25,6 +31,8 @@ def store(tx: Transaction, item: OtherItem, ns: str, caller: ScopedStore, *, rev
             links.add(tx, source, target, item.relation)
     elif isinstance(item, Supersession):
         _retire(tx, item, caller)
+    elif isinstance(item, CommitFiles):
+        _add_files(tx, item, ns, caller)
     elif isinstance(item, Tombstone):
         if sources.find(tx, item.ns, item.source) is None:
             sources.put(tx, item.ns, item.source, item.stamp, None)
@@ -56,6 +64,18 @@ def _retire(tx: Transaction, item: Supersession, caller: ScopedStore) -> None:
         writing.supersede(tx, old, new, caller.settings)
 
 
+def _add_files(tx: Transaction, item: CommitFiles, ns: str, caller: ScopedStore) -> None:
+    """Give a commit the files and renames that it lacks. Those that it has stay."""
+    old = _memory_from(tx, ns, item.commit)
+    if old is None or old.ns != ns or old.type != COMMIT or old.is_curated:
+        return
+    writing.check_open(tx, ns)
+    renames = {name: value for name, value in item.details.items() if name == markers.RENAMED}
+    new = replace(old, refs=old.refs or item.refs, details=renames | old.details)
+    with contextlib.suppress(InvalidInput):  # a path may be too long for a ref
+        writing.overwrite(tx, old, writing.prepare(new, caller.settings))
+
+
 def _store_run(tx: Transaction, run: Run, ns: str, revive: bool) -> None:
     if runs.is_taken(tx, run.id) or (run.outcome and not _key_of(tx, ns, run.outcome)):
         return
@@ -63,8 +83,8 @@ def _store_run(tx: Transaction, run: Run, ns: str, revive: bool) -> None:
         runs.put(tx, run)
 
 
-def _memory_from(tx: Transaction, ns: str, source: bytes) -> Record | None:
-    key = _key_of(tx, ns, source)
+def _memory_from(tx: Transaction, ns: str, name: str | bytes) -> Record | None:
+    key = _key_of(tx, ns, name)
     return memories.by_keys(tx, [key])[0] if key else None
 
 

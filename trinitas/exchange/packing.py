@@ -5,13 +5,14 @@ Unlike the export's format, this keeps all that tells the importer when two reco
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from trinitas import authors
-from trinitas.exchange.items import ImportedRecord, Item, Located, PendingLink, Supersession
+from trinitas.exchange.items import CommitFiles, ImportedRecord, Item, Located, PendingLink, Supersession
 from trinitas.files.json_values import Problem
 from trinitas.memory import writing
 from trinitas.store.runs import Run
@@ -19,7 +20,7 @@ from trinitas.store.runs import Run
 _DIGEST_BYTES = 16
 _STAMP = re.compile("[ -~]{0,200}")
 
-Packed = ImportedRecord | PendingLink | Supersession | Run
+Packed = ImportedRecord | PendingLink | Supersession | CommitFiles | Run
 
 
 class _Line(msgspec.Struct, omit_defaults=True):
@@ -31,6 +32,9 @@ class _Line(msgspec.Struct, omit_defaults=True):
     """Of a link. A supersession has none."""
     ids: list[str] = []
     source_ids: list[str] = []
+    refs: list[str] = []
+    details: dict[str, Any] = {}
+    """With `refs`, the files of a commit."""
 
 
 def line_of(item: Packed) -> str:
@@ -41,11 +45,19 @@ def line_of(item: Packed) -> str:
         line = _Line(memory, source_ids=[item.slot.hex()] if item.slot else [])
     elif isinstance(item, Run):
         line = _Line(run=replace(item, ns=""))
+    elif isinstance(item, CommitFiles):
+        line = _naming([item.commit], refs=item.refs, details=item.details)
+    elif isinstance(item, PendingLink):
+        line = _naming([item.source, item.target], relation=item.relation)
     else:
-        relation, ends = (item.relation, item[:2]) if isinstance(item, PendingLink) else (None, item[1:])
-        digests = [end.hex() for end in ends if isinstance(end, bytes)]
-        line = _Line(relation=relation, ids=[end for end in ends if isinstance(end, str)], source_ids=digests)
+        line = _naming([item.source, item.successor])
     return json.dumps(msgspec.to_builtins(line))
+
+
+def _naming(ends: Sequence[str | bytes | None], **fields: Any) -> _Line:
+    """Return a line that names some memories, each by its id or its source."""
+    digests = [end.hex() for end in ends if isinstance(end, bytes)]
+    return _Line(ids=[end for end in ends if isinstance(end, str)], source_ids=digests, **fields)
 
 
 def items_in(ndjson: str, person: str) -> Iterator[Located]:
@@ -75,7 +87,9 @@ def _item_in(line: _Line, person: str) -> Item:
         return replace(given, record=record, folder=None, slot=digests[0] if digests else None)
     if line.run:
         return replace(line.run, kind="review")
+    ends: list[str | bytes] = [*line.ids, *digests]
+    if line.refs:
+        return CommitFiles(ends[0], line.refs, line.details)
     if line.relation:
-        ends: list[str | bytes] = [*line.ids, *digests]
         return PendingLink(ends[0], ends[1], line.relation)
     return Supersession("", digests[0], digests[1] if digests[1:] else None)

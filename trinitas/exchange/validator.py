@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from trinitas import authors, redaction
 from trinitas.errors import Forbidden, InvalidInput
-from trinitas.exchange.items import ImportedRecord, OtherItem, PendingLink, Tombstone
+from trinitas.exchange.items import CommitFiles, ImportedRecord, OtherItem, PendingLink, Tombstone
 from trinitas.files.json_values import Problem
 from trinitas.git import past_folders
 from trinitas.git.project import Project
@@ -47,6 +47,8 @@ class Validator:
             return item._replace(relation=redaction.redact(validation.name(item.relation, "relation")))
         if isinstance(item, Run):
             return self._checked_run(item)
+        if isinstance(item, CommitFiles):  # these are checked and masked with their commit
+            return item
         if isinstance(item, Tombstone) and item.ns == sources.NO_NAMESPACE and not self._scope.is_limited:
             return item
         if not isinstance(item, ImportedRecord):

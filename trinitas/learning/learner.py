@@ -7,7 +7,9 @@ from pathlib import Path
 
 import msgspec
 
+from trinitas import times
 from trinitas.code.checker import MAIN_BRANCHES
+from trinitas.events import commits
 from trinitas.events.event import Event
 from trinitas.events.readers.steps import NOT_RECORDED
 from trinitas.events.report import Report
@@ -18,6 +20,7 @@ from trinitas.git.project import Project
 from trinitas.git.runner import GitFailed
 from trinitas.learning import history, repository
 from trinitas.learning.outbox import Outbox, Parcel
+from trinitas.learning.repository import KnownCommit
 from trinitas.memory import mirroring, namespaces
 from trinitas.memory.forgetting import arrivals
 from trinitas.memory.scope import DEFAULT
@@ -153,8 +156,8 @@ class Learner:
             if found.git_folder:
                 logged = repository.log(found.root)
                 self._import(repository.unknown(logged, self._commits_to_skip(ns, made)), ns)
-                if not self._dry_run:
-                    repository.add_files(self._store, ns, logged)
+                files = repository.missing_files(logged, repository.incomplete_in(self._store, ns))
+                self._import(((str(found.root), one) for one in files), ns)
             self._learn_files(found, ns, repository.documents(found.root) if found.git_folder else {})
         except GitFailed as error:
             self._learned.failures.append(f"{found.root}: {error}")
@@ -171,10 +174,18 @@ class Learner:
         there = parcel.call("command_known", {"with_repository": True})
         known, parcel.copies = set(there["commits"]), msgspec.convert(there["copies"], list[Copy])
         if self._store.settings.capture == "all" or self._learned.left_out or outbox.report.forgotten:
-            known.update(str(commit.details.get("commit") or commit.content) for commit in made)
-        commits = (commit for _, commit in repository.unknown(repository.log(found.root), known))
+            known.update(map(commits.name_of, made))
+        logged = repository.log(found.root)
+        new = (commit for _, commit in repository.unknown(logged, known))
         is_main = found.branch in {*MAIN_BRANCHES, found.default_branch} - {None}
-        outbox.add(parcel, [*commits, *repository.committed_parts(found.root, is_main)], importer)
+        outbox.add(parcel, [*new, *repository.committed_parts(found.root, is_main)], importer)
+        stored = [KnownCommit(id, name, times.from_ms(at)) for id, name, at in there["without_files"]]
+        waiting = [
+            KnownCommit(one.source_name, commits.name_of(one), one.time)
+            for one in parcel.events
+            if one.type == COMMIT
+        ]
+        parcel.add_files(repository.missing_files(logged, stored + waiting))
         self._learned.add(importer.outcome)
 
     def _namespace_of(self, found: Project | None) -> str:
@@ -199,7 +210,7 @@ class Learner:
         made: list[Record | Event] = [*stored]
         if self._store.settings.capture == "all" or self._learned.left_out:
             made += in_transcripts
-        return {str(commit.details.get("commit") or commit.content) for commit in made}
+        return set(map(commits.name_of, made))
 
     def _learn_files(self, checkout: Project | None, ns: str, listed: dict[str, datetime | None]) -> None:
         """Copy a project's instructions and decisions, and the notes that Claude Code keeps on it."""
@@ -233,9 +244,9 @@ class Learner:
         self._progress(self._left)
 
 
-def _noting_commits(items: Iterable[Located], commits: list[Event]) -> Iterator[Located]:
+def _noting_commits(items: Iterable[Located], found: list[Event]) -> Iterator[Located]:
     """Pass items on, and add those that are commits to a list."""
     for where, item in items:
         if isinstance(item, Event) and item.type == COMMIT:
-            commits.append(item)
+            found.append(item)
         yield where, item

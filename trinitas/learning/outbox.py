@@ -22,7 +22,7 @@ from trinitas.events.placing import Placed, Placer, Trail
 from trinitas.events.report import Omissions, Report
 from trinitas.exchange import packing, past_sessions
 from trinitas.exchange.importer import Importer
-from trinitas.exchange.items import ImportedRecord, Item, Located, PendingLink, Supersession
+from trinitas.exchange.items import CommitFiles, ImportedRecord, Item, Located, PendingLink, Supersession
 from trinitas.git import past_folders
 from trinitas.git.project import Project
 from trinitas.hooks.audience import Audience
@@ -49,6 +49,7 @@ MOST_CHARACTERS = 200_000
 ENVELOPE_CHARACTERS = 300
 MOST_DIGESTS = 5000
 MADE_BY_LEARN = (SESSION, QUOTATION, COMMIT, *LAYERS)
+_FILE_LIST = "commit's file list"
 
 T = TypeVar("T")
 
@@ -70,6 +71,12 @@ class Parcel:
     def ns(self) -> str:
         """The namespace, as the server calls it."""
         return str(self.call("command_known", {})["ns"])
+
+    def add_files(self, found: Iterable[CommitFiles]) -> None:
+        """Hold the files of some commits. They count as items too, since the user must agree to send them."""
+        for files in found:
+            self.items.append(files)
+            self.types[_FILE_LIST] += 1
 
     def known(self, names: Iterable[bytes]) -> tuple[set[bytes], set[bytes]]:
         """Return those of some sources that the server has stored, and those that it has forgotten."""
@@ -166,7 +173,7 @@ class Outbox:
         """Send the parcels, or in a dry run count them. A part that is refused does not stop the others."""
         for parcel in self.parcels:
             if self.dry_run:
-                self._count_added(parcel, parcel.types)
+                self._count_added(parcel, parcel.types - Counter({_FILE_LIST: parcel.types[_FILE_LIST]}))
                 continue
             for part in _parts(parcel.events, lambda event: len(event.content)):
                 for batch in batches(part, None):

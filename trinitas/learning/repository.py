@@ -1,16 +1,15 @@
 """Read what a repository says of itself: its log, and which instruction files and decision records it has."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
-
-from msgspec.structs import replace
+from typing import NamedTuple
 
 from trinitas import redaction, times
 from trinitas.errors import InvalidInput
 from trinitas.events import commands, commits
-from trinitas.exchange.items import ImportedRecord, foreign
+from trinitas.exchange.items import CommitFiles, ImportedRecord, foreign
 from trinitas.git import runner
 from trinitas.memory import writing
 from trinitas.memory.scoped_store import ScopedStore
@@ -28,6 +27,16 @@ MOST_FILES_IN_A_COMMIT = 50
 MOST_RENAMES_IN_A_COMMIT = 1000
 LONGEST_MESSAGE = 4000
 _AROUND_A_COMMAND = timedelta(seconds=commits.SECONDS_APART)
+
+
+class KnownCommit(NamedTuple):
+    """A commit that is stored, or about to be. One from a transcript has no files."""
+
+    id: str | bytes
+    """Its memory's id, or its event's source."""
+    name: str
+    time: datetime
+    has_files: bool = False
 
 
 def log(root: Path) -> list[ImportedRecord]:
@@ -64,31 +73,34 @@ def unknown(logged: list[ImportedRecord], known: set[str]) -> Iterator[tuple[str
             yield f"commit {one.record.details['commit']}", one
 
 
-def add_files(store: ScopedStore, ns: str, logged: list[ImportedRecord]) -> None:
-    """Give the stored commits the files and renames that the log has for them. A transcript names none."""
+def missing_files(logged: list[ImportedRecord], known: Iterable[KnownCommit]) -> Iterator[CommitFiles]:
+    """Yield the files and renames that the log has for some commits, if those lack them."""
     by_name: dict[str, list[Record]] = {}
     for one in logged:
         for name in (one.record.details["commit"], one.record.content):
             by_name.setdefault(name, []).append(one.record)
-
-    def completed(old: Record) -> Record:
-        same = by_name.get(str(old.details.get("commit") or old.content), [])
-        if "commit" not in old.details:  # many commits may have one message
-            same = [one for one in same if abs(one.created_at - old.created_at) <= _AROUND_A_COMMAND]
-        git = min(same, key=lambda one: abs(one.created_at - old.created_at), default=None)
+    for commit in known:
+        same = by_name.get(commit.name, [])
+        git = min(same, key=lambda one: abs(one.created_at - commit.time), default=None)
         if git is None:
-            return old
+            continue
+        # Many commits may have one message.
+        is_same = (
+            commit.name == git.details["commit"] or abs(git.created_at - commit.time) <= _AROUND_A_COMMAND
+        )
         renames = {name: value for name, value in git.details.items() if name == markers.RENAMED}
-        return replace(old, refs=old.refs or git.refs, details=renames | old.details)
+        if is_same and (renames if commit.has_files else git.refs):
+            yield CommitFiles(commit.id, git.refs, renames)
 
+
+def incomplete_in(store: ScopedStore, ns: str) -> list[KnownCommit]:
+    """Return the stored commits that may lack their files or their renames."""
     with store.read() as tx:
-        stored = memories.stream_newest(tx, Filter.in_any_state([ns], types=(COMMIT,)))
-        lacking = [one.key for one in stored if not one.is_curated and completed(one) != one]
-    if lacking:
-        with store.write(bulk=True, within=ns) as tx:
-            for old in memories.by_keys(tx, lacking):
-                with contextlib.suppress(InvalidInput):  # a path may be too long for a ref
-                    writing.overwrite(tx, old, writing.prepare(completed(old), store.settings))
+        return [
+            KnownCommit(one.id, commits.name_of(one), one.created_at, bool(one.refs))
+            for one in memories.stream_newest(tx, Filter.in_any_state([ns], types=(COMMIT,)))
+            if not (one.is_curated or (one.refs and markers.RENAMED in one.details))
+        ]
 
 
 def documents(root: Path) -> dict[str, datetime | None]:

@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 
 from protocol.registry import Effect
-from trinitas import authors
+from trinitas import authors, times
 from trinitas.memory import Memory
 from trinitas.memory.lessons import choices, descriptions, listing
 from trinitas.mirrors import parts
@@ -161,10 +161,13 @@ def command_known(
     memory: Memory, source_ids: Tags = None, with_repository: bool = False, session: str | None = None
 ) -> Json:
     """Say which of some digests name what is stored or forgotten, so that its text need not be sent."""
+    from trinitas.events import commits
+
     names = list(map(sources.from_hex, source_ids or ()))
     with memory.store.read() as tx:
         kinds = Filter.in_any_state([memory.ns], types=(COMMIT, *parts.TYPES))
         found = memories.newest(tx, kinds) if with_repository else []
+        made = [one for one in found if one.is_activity]
         return {
             "ns": memory.ns,
             "stored": [
@@ -172,6 +175,9 @@ def command_known(
             ],
             "forgotten": [name.hex() for name in names if sources.tombstone(tx, name)],
             "has_session": bool(session and memories.newest(tx, Filter.in_any_state(session_id=session), 1)),
-            "commits": [str(one.details.get("commit") or one.content) for one in found if one.is_activity],
+            "commits": list(map(commits.name_of, made)),
+            "without_files": [
+                [one.id, commits.name_of(one), times.to_ms(one.created_at)] for one in made if not one.refs
+            ],
             "copies": msgspec.to_builtins([*filter(None, map(Copy.in_details, found))]),
         }
