@@ -10,7 +10,7 @@ from tests.install.test_setup import findings, install, read, write
 from tests.promises.test_stores import HERE, unpack
 from trinitas import __version__, hosts
 from trinitas.errors import StoreError
-from trinitas.install import doctor, handshake
+from trinitas.install import doctor, handshake, host_checks
 from trinitas.install.installer import Installer
 from trinitas.remote.remote import Remote
 from trinitas.settings import Settings
@@ -104,3 +104,10 @@ def test_a_call_that_a_server_does_not_know_says_to_upgrade_it(endpoint, body):
     remote = Remote(endpoint(lambda request: reply(body=body)).url, Settings.load())
     with pytest.raises(StoreError, match=r"too old for this \(Unknown \w+ \S+[ne]\)\. Ask its owner"):
         remote.call("command_known", {}, None, 30)
+
+
+def test_the_doctors_fix_reaches_a_projects_own_config(project, tmp_path):
+    host = install("claude-code")
+    write(project / ".mcp.json", {"mcpServers": {"trinitas": {"command": str(tmp_path / "trinitas-mcp")}}})
+    checks, _ = host_checks.check(host, Settings.load())
+    assert checks[0].fix == "Run `trinitas install claude-code --project`."

@@ -41,13 +41,14 @@ def check(host: Host, settings: Settings) -> tuple[list[Check], list[Entry]]:
     try:
         entries = [entry for entry in map(server_entries.read, scopes) if entry is not None]
         hooks = [found for found in map(_hooks_of, scopes) if found is not None]
+        fault = _find_fault(host, entries, hooks, in_project=scopes[1])
     except (InvalidInput, OSError) as error:
         fix = f"Run `trinitas install {host.id}`, and paste what it prints."
         return [Check(host.name, "warning", f"Its config cannot be checked: {error}.", fix)], []
     # A step that both configs show is named once.
     steps = {step.why: step for scope in reversed(scopes) for step in next_steps.for_host(scope)}
     is_waiting_for_user = any(step.is_needed for step in steps.values())
-    checks = [_find_fault(host, entries, hooks) or _check_runs(host, hooks, settings, is_waiting_for_user)]
+    checks = [fault or _check_runs(host, hooks, settings, is_waiting_for_user)]
     if entries or hooks:
         for step in steps.values():
             checks.append(Check(host.name, "warning" if step.is_needed else "note", step.why, step.action))
@@ -93,16 +94,16 @@ def _hooks_of(host: Host) -> _Hooks | None:
     return _Hooks(file, programs, is_current) if entries else None
 
 
-def _find_fault(host: Host, entries: list[Entry], hooks: list[_Hooks]) -> Check | None:
-    fix = f"Run `trinitas install {host.id}`."
-    programs = [str(entry["command"]) for entry in entries if "command" in entry]
-    programs += [program for found in hooks for program in found.programs]
-    for program in programs:
-        if Path(program).is_absolute() and not Path(program).exists():
-            return Check(host.name, "fault", f"It starts {program}, which is gone.", fix)
-    for program in filter(_is_another_installation, programs):
-        finding = f"It starts {program}, which is another installation of Trinitas, and may be older."
-        return Check(host.name, "warning", finding, f"To use this one, run `trinitas install {host.id}`.")
+def _find_fault(host: Host, entries: list[Entry], hooks: list[_Hooks], in_project: Host) -> Check | None:
+    """Return the first thing that `install` would mend. `in_project` has this project's files."""
+    fix, project_fix = (f"Run `trinitas install {host.id}{flag}`." for flag in ("", " --project"))
+    for scope, its_fix in ((host, fix), (in_project, project_fix)):
+        for program in _programs_of(scope):
+            if not program.exists():
+                return Check(host.name, "fault", f"It starts {program}, which is gone.", its_fix)
+            if _is_another_installation(program):
+                finding = f"It starts {program}, which is another installation of Trinitas, and may be older."
+                return Check(host.name, "warning", finding, its_fix)
     if not entries:
         return Check(host.name, "warning", "Trinitas is not among its servers.", fix)
     if host.hooks_file and not hooks:
@@ -110,17 +111,22 @@ def _find_fault(host: Host, entries: list[Entry], hooks: list[_Hooks]) -> Check 
     for found in hooks:
         if not found.is_current:
             finding = f"The hooks in {found.file} are incomplete, or from an earlier version."
-            flag = "" if found.file == host.hooks_file else " --project"
-            return Check(host.name, "warning", finding, f"Run `trinitas install {host.id}{flag}`.")
+            return Check(host.name, "warning", finding, fix if found.file == host.hooks_file else project_fix)
     return None
 
 
-def _is_another_installation(program: str) -> bool:
+def _programs_of(host: Host) -> list[Path]:
+    """Return the programs that our server's entry and our hooks name by their whole paths."""
+    entry, hooks = server_entries.read(host) or {}, _hooks_of(host)
+    named = [str(entry.get("command")), *(hooks.programs if hooks else ())]
+    return [path for path in map(Path, named) if path.is_absolute()]
+
+
+def _is_another_installation(program: Path) -> bool:
     """Return whether a program is one of ours from another environment, which an upgrade has not reached."""
-    path = Path(program)
     with contextlib.suppress(InvalidInput, OSError):
-        if path.is_absolute() and path.stem in ("trinitas", server_entries.SERVER_SCRIPT):
-            return not path.samefile(server_entries.script_path(path.stem))
+        if program.stem in ("trinitas", server_entries.SERVER_SCRIPT):
+            return not program.samefile(server_entries.script_path(program.stem))
     return False
 
 
