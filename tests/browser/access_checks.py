@@ -119,6 +119,8 @@ def test_a_person_signs_on_at_the_provider_and_is_told_when_the_login_ends(memor
         expect(notice(page)).to_contain_text("Saved")
         assert memory.get(id).content == "Of our shop."
 
+        choose(page, "Decisions").locator("#search").fill("a search that the next person should not find")
+        choose(page, "Memories")
         button(page, "Sign out").click()
         expect(page.get_by_role("dialog", name="Sign in")).to_be_visible()
         assert (provider.grants, page.evaluate("sessionStorage.length"), page.context.cookies()) == (

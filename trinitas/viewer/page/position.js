@@ -41,7 +41,9 @@ export function useScrollMemory(screen) {
     shown.current = screen;
   }
   useLayoutEffect(() => {
-    sessionStorage.setItem(linkTo(here().view), screen);
+    const unfiltered = linkTo(here().view);
+    if (screen === unfiltered) sessionStorage.removeItem(unfiltered);
+    else sessionStorage.setItem(unfiltered, screen);
     const { top = 0, focused } = places.get(screen) ?? {};
     main().scrollTop = top;
     if (focused && document.activeElement === document.body) linkWith(focused)?.focus({ preventScroll: true });

@@ -63,6 +63,7 @@ export async function keepLogin(login) {
 export async function signOut() {
   const login = savedLogin();
   dropSaved();
+  sessionStorage.clear(); // each screen's last search and filters too
   if (!login) return;
   localStorage.setItem("signedOut", "yes"); // the provider still remembers the person, and must ask next time
   await signOnStep("end", login).catch(() => {});
