@@ -68,6 +68,19 @@ def test_an_older_server_stops_once_a_newer_one_has_migrated(server, url, monkey
         assert newer.stats().total == 1
 
 
+def test_a_migration_waits_for_an_older_server_s_search_and_neither_fails(url, monkeypatch):
+    waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation::regclass::text LIKE %s"
+    with Memory(use="brief") as older, concurrent.futures.ThreadPoolExecutor() as threads:
+        older.capture("kept")
+        with older.store.read() as search:
+            assert search.value("SELECT count(*) FROM postings")
+            add_migration(monkeypatch, "ALTER TABLE memories ADD a TEXT; ALTER TABLE postings ADD b TEXT")
+            newer = threads.submit(Memory, use="brief")
+            eventually(lambda: sql(url, waiting, (f"{schema_of(url)}.%",)) != [(0,)])
+            assert search.column("SELECT content FROM memories") == ["kept"]
+        newer.result().close()
+
+
 def test_each_failure_names_its_cause(url):
     port = url.partition("127.0.0.1:")[2].partition("/")[0]
     assert "refused the login" in failure(url.replace(PASSWORD, "hunter2-but-wrong"))

@@ -64,7 +64,12 @@ def _format_of(connection: Connection, address: Address) -> int:
 
 def _upgrade(connection: Connection, address: Address) -> None:
     found = _format_of(connection, address)  # another process may have been quicker
+    if found == migrations.current_format():
+        return
     if found:
+        # Every transaction reads this table first. Without waiting here for older servers' searches to end,
+        # the steps would lock tables in another order than they do, and deadlock.
+        connection.execute(f'LOCK TABLE "{address.schema}".store_format')
         scripts = [migrations.POSTGRES_STEPS[step] for step in range(found, migrations.current_format())]
     else:
         _add_pgvector(connection, address)
@@ -80,9 +85,8 @@ def _upgrade(connection: Connection, address: Address) -> None:
         except (psycopg.ProgrammingError, psycopg.IntegrityError, psycopg.DataError) as error:
             outcome = f"migrated and stays in format {found}" if found else "set up"
             raise StoreError(f"{address.shown} could not be {outcome}: {errors.reason_of(error)}.") from None
-    if scripts:
-        connection.execute("DELETE FROM store_format")
-        connection.execute("INSERT INTO store_format VALUES (%s)", (migrations.current_format(),))
+    connection.execute("DELETE FROM store_format")
+    connection.execute("INSERT INTO store_format VALUES (%s)", (migrations.current_format(),))
 
 
 def _add_pgvector(connection: Connection, address: Address) -> None:
