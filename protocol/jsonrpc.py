@@ -98,6 +98,8 @@ class Dispatcher:
             except Exception as error:
                 log_failure(error)
                 problem = f"The server failed with {type(error).__name__}. Its log has the details."
+                if isinstance(error, ImportError):
+                    problem += " If it was upgraded while it ran, ask the user to restart it."
                 reply = RpcError(INTERNAL_ERROR, problem).reply(request_id)
             finally:
                 del self._running[scope]

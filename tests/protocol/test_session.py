@@ -83,6 +83,16 @@ def test_error_codes(message, code, id, caplog):
     assert "private words" not in str(reply) + caplog.text
 
 
+def test_a_server_whose_files_were_replaced_asks_for_a_restart():
+    def outdated(call):
+        import protocol.moved_by_an_upgrade  # noqa: F401
+
+    (reply,) = exchange(serving(outdated), tool_call("outdated"))
+    assert "restart it" in reply["error"]["message"]
+    (reply,) = exchange(serving(crash), tool_call("crash"))
+    assert "restart" not in reply["error"]["message"]
+
+
 def test_notifications_and_responses_get_no_reply():
     quiet = [{"jsonrpc": "2.0", "method": "nope"}, {"jsonrpc": "2.0", "id": 1, "result": {}}]
     assert exchange(serving(), *quiet, quiet) == []
