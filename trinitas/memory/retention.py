@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from trinitas import hosts, times
 from trinitas.errors import Forbidden
-from trinitas.memory import removal, unused, writing
+from trinitas.memory import removal, unused
 from trinitas.memory.digesting import digests
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import FIX, SESSION
@@ -103,6 +103,5 @@ def _seal(tx: Transaction, keys: list[int]) -> None:
         tx, keys, (links.DERIVED_FROM,), Filter.in_any_state(types=(SESSION, FIX))
     )
     for made in memories.by_keys(tx, quoting[len(keys) :]):
-        if not expiry.is_sealed(made):
-            sealed = replace(made, details=made.details | {expiry.SEALED: True})
-            writing.overwrite(tx, made, writing.analysed(sealed))
+        if not expiry.is_sealed(made):  # no index has the mark, and indexing it again would be slow
+            memories.update(tx, replace(made, details=made.details | {expiry.SEALED: True}))
