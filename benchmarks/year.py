@@ -6,6 +6,7 @@ Embedding a year would take an hour, so every passage gets the vector of one fro
 sizes and the work of a search, and not its answers. One session in seven gets a lesson.
 """
 
+import itertools
 import json
 import os
 import shutil
@@ -15,6 +16,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +43,8 @@ HOOKS = {"briefing": "start", "prompt hook": "prompt", "Stop hook": "stop, two n
 
 Figures = dict[tuple[str, str], list[float]]
 """The measurements of each name and unit."""
+Steps = Iterator[None]
+"""The two sizes take their steps in turn, so that both meet the same load."""
 
 
 def run(figures: Figures, name: str, command: list[str], event: dict | None = None) -> None:
@@ -72,15 +76,15 @@ def megabytes(folder: Path, pattern: str) -> float:
     return sum(file.stat().st_size for file in folder.glob(pattern)) / 10**6
 
 
-def learn(figures: Figures, folder: Path, size: int) -> None:
+def learn(figures: Figures, folder: Path, size: int) -> Steps:
     """Write the transcripts, and learn them into a new store with lessons and vectors."""
     year_of_sessions.write(size, folder / "claude/projects/cli", folder / "cli")
-    os.environ["TRINITAS_HOME"] = str(folder / "learnt")
     for name in ("learn", "learn with nothing new"):
-        run(figures, name, [TRINITAS[0], "learn"])
+        yield run(figures, name, [TRINITAS[0], "learn"])
     with Memory(use="brief") as memory:
         add_lessons(memory, size // SESSIONS_PER_LESSON)
         add_vectors(memory)
+    shutil.copytree(folder / "used", folder / "learnt")
 
 
 def add_lessons(memory: Memory, count: int) -> None:
@@ -108,13 +112,14 @@ def add_vectors(memory: Memory) -> None:
             tx.vectors.put(model, job.key, *sketches.quantise(random.choice(sample, count)))
 
 
-def with_a_server(figures: Figures, version: Version, questions: list[str]) -> None:
+def with_a_server(figures: Figures, version: Version, questions: list[str]) -> Steps:
     with version.server(TRINITAS_BACKUPS="off") as server:
         pid = server.process.pid
         figures["server start, to the handshake", "ms"].append(processor_ms(pid))
         server.wait_for_vectors()
         figures["server start, to the first search", "ms"].append(processor_ms(pid))
         for question in questions:
+            yield
             for name, kind in HOOKS.items():
                 host, event = events_of_a_session(version.home, question)[kind]
                 before, hook = processor_ms(pid), defaultdict(list)
@@ -138,36 +143,40 @@ def in_history(event: dict, folder: Path) -> dict:
     return {"transcript_path": str(shutil.copy(event["transcript_path"], path))}
 
 
-def measure(folder: Path, size: int) -> Figures:
-    figures: Figures = defaultdict(list)
+def enter(folder: Path) -> None:
+    """Work in one size's project, with its store and its transcripts."""
     subprocess.run(["git", "init", "-q", folder / "cli"], check=True)
     os.chdir(folder / "cli")
-    os.environ.update(CLAUDE_CONFIG_DIR=str(folder / "claude"), CODEX_HOME=str(folder / "codex"))
-    if not (folder / "learnt").exists():
-        learn(figures, folder, size)
+    homes = {"TRINITAS_HOME": "used", "CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex"}
+    os.environ.update({name: str(folder / home) for name, home in homes.items()})
+
+
+def measure(figures: Figures, folder: Path, size: int) -> Steps:
     version = Version(TRINITAS[0], folder / "used")
     shutil.rmtree(version.home, ignore_errors=True)
-    shutil.copytree(folder / "learnt", version.home)
-    os.environ["TRINITAS_HOME"] = str(version.home)
+    if (folder / "learnt").exists():
+        shutil.copytree(folder / "learnt", version.home)
+    else:
+        yield from learn(figures, folder, size)
     figures["database", "MB"].append(megabytes(version.home, "memory.db"))
 
     labelled = CODING.labels("questions")
     questions = [one["question"] for one in labelled][:: len(labelled) // ROUNDS][:ROUNDS]
-    with_a_server(figures, version, questions)
+    yield from with_a_server(figures, version, questions)
     for question in questions[:5]:
         for name, kind in HOOKS.items():
             host, event = events_of_a_session(version.home, question)[kind]
-            run(figures, f"{name}, no server", version.hook(host), event)
+            yield run(figures, f"{name}, no server", version.hook(host), event)
     for name in ("timeline", "lessons") * 3 + ("stats", "backup"):
-        run(figures, name, [version.program, name])
+        yield run(figures, name, [version.program, name])
     figures["a backup", "MB"].append(megabytes(version.home, "backups/*/*"))
     # Each keeps a quarter of its days.
-    run(figures, "expiry", [version.program, "cleanup", "--yes", "--days", str(size / 1400 * 90)])
+    yield run(figures, "expiry", [version.program, "cleanup", "--yes", "--days", str(size / 1400 * 90)])
     figures["database after expiry", "MB"].append(megabytes(version.home, "memory.db"))
     version.run("forget", "--yes", "--type", "rule")
     for question in questions[:5]:
         host, event = events_of_a_session(version.home, question)[HOOKS["Stop hook"]]
-        run(
+        yield run(
             figures,
             "Stop hook after expiry and forget",
             version.hook(host),
@@ -175,13 +184,20 @@ def measure(folder: Path, size: int) -> Figures:
         )
     for path in folder.glob("claude/projects/cli/*.new.jsonl"):
         path.unlink()
-    return figures
 
 
 if __name__ == "__main__":
     with scratch_home() as scratch:
         del os.environ["TRINITAS_NS"]
         kept = Path(sys.argv[1]).resolve() if sys.argv[1:] else scratch
-        large, small = (measure(kept / str(size), size) for size in SIZES)
+        large, small = defaultdict(list), defaultdict(list)
+        runs = [
+            (kept / str(size), measure(figures, kept / str(size), size))
+            for figures, size in zip((large, small), SIZES, strict=True)
+        ]
+        while runs:
+            folder, steps = runs.pop(0)
+            enter(folder)
+            runs += [(folder, steps) for _ in itertools.islice(steps, 1)]
         for (name, unit), values in large.items():
             report_ratio(name, statistics.median(values), statistics.median(small[name, unit]), unit)
