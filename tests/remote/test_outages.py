@@ -187,3 +187,26 @@ def test_a_host_that_starts_during_an_outage_has_its_tools_afterwards(endpoint, 
 
     is_up = False  # a host lists its tools only once
     assert tools_of(start(cwd=shop)) - usual == {"export_import"}
+
+
+def test_only_the_refused_turn_of_a_batch_is_kept(home):
+    waiting = spool.Spool(Settings.load())
+    turns = [Event(f"0{number}", "user", text, "") for number, text in enumerate(["a", "b", "POISON", "c"])]
+    waiting.put(Batch("one", turns, "claude-code", "shop"))
+    refusals = waiting.drain(lambda batch: ["No." for one in batch.turns if one.content == "POISON"], 30)
+    assert len(refusals) == 1
+    assert [event.content for event in waiting.events()] == ["POISON"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_in_the_project", [True, False])
+def test_an_agents_forget_reaches_the_turns_that_wait(team, start, shop, tmp_path, is_in_the_project):
+    join(team.url, shop)
+    waiting = spool.for_server(Settings.load(), team.url, project.around(str(shop)).name)
+    for id in ("one", "two"):
+        waiting.put(Batch(id, [Event("0a", "user", id, "2026-01-01T00:00:00Z")], "claude-code", "shop"))
+    agent = start(cwd=shop if is_in_the_project else tmp_path)
+    agent.call("forget", filter={"session_id": "one"})
+    assert len(list(waiting.events())) == 2
+    agent.call("forget", filter={"session_id": "one"}, confirm=True)
+    assert [event.content for event in waiting.events()] == ["two"]

@@ -45,8 +45,8 @@ class Spool:
         Like `record`, it returns why any events were refused. Their file is set aside, so that it is not lost
         and blocks no other. Recording a batch twice does no harm, so processes need no lock.
 
-        A batch that is `NotTaken` is halved until the event at fault is alone. That one is held, and tried
-        again now and then.
+        A batch is first halved until the event at fault is alone, so that no copy stays of what was stored.
+        An event that is `NotTaken` is held, and tried again now and then.
         """
         deadline = time.monotonic() + seconds
         all_refusals = []
@@ -60,11 +60,11 @@ class Spool:
             except (msgspec.DecodeError, InvalidInput, Forbidden) as error:
                 all_refusals += _settle(path, [str(error)])
             except NotTaken as error:
-                halves = _halve_or_hold(path)
-                waiting[:0] = halves
-                all_refusals += [] if halves else [f"{path.with_suffix('.held')}: {error}"]
+                waiting[:0] = halves = _halved(path)
+                all_refusals += [] if halves else _hold(path, error)
             else:
-                all_refusals += _settle(path, refusals)
+                waiting[:0] = halves = _halved(path) if refusals else []
+                all_refusals += [] if halves else _settle(path, refusals)
             if time.monotonic() > deadline:
                 break
         return all_refusals
@@ -104,10 +104,15 @@ def for_server(settings: Settings, url: str, ns: str | None) -> Spool:
     return Spool(settings, f"{url} {ns}")
 
 
+def folders(settings: Settings) -> Iterator[Path]:
+    """Yield the folder of each spool."""
+    return Path(settings.home, "hooks").glob("spool-*")
+
+
 def waiting_for(settings: Settings, url: str) -> set[str | None]:
     """Return the namespaces that have batches in a spool `for_server`."""
     found = set()
-    for folder in Path(settings.home, "hooks").glob("spool-*"):
+    for folder in folders(settings):
         for _, batch in itertools.islice(_batches_in(folder), 1):
             if for_server(settings, url, batch.ns).folder == folder:
                 found.add(batch.ns)
@@ -141,8 +146,8 @@ def _settle(path: Path, refusals: list[str]) -> list[str]:
     return [f"{refused}: {cause}" for cause in refusals]
 
 
-def _halve_or_hold(path: Path) -> list[Path]:
-    """Put two files in the place of a batch's, and return them. A single event is held instead."""
+def _halved(path: Path) -> list[Path]:
+    """Put two files in the place of a batch's, and return them. A single event is left as it is."""
     with contextlib.suppress(FileNotFoundError):
         batch = msgspec.json.decode(path.read_bytes(), type=Batch)  # some may have been forgotten meanwhile
         if middle := len(batch.turns) // 2:
@@ -151,8 +156,15 @@ def _halve_or_hold(path: Path) -> list[Path]:
                 _write(half, msgspec.structs.replace(batch, turns=turns))
             path.unlink()
             return halves
-        os.utime(path.replace(path.with_suffix(".held")))
     return []
+
+
+def _hold(path: Path, cause: NotTaken) -> list[str]:
+    """Put off a file's next try. Return the cause, with its name."""
+    held = path.with_suffix(".held")
+    with contextlib.suppress(FileNotFoundError):
+        os.utime(path.replace(held))
+    return [f"{held}: {cause}"]
 
 
 def _is_due(held: Path) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+_LONGEST_WRITE_SECONDS = 10
 _PAUSES_FOR_READERS = (0.001, 0.002, 0.005, *[0.013] * 150) if sys.platform == "win32" else ()
 
 
@@ -46,6 +47,14 @@ def atomic_write(
             os.link(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Delete the temporary files that a kill in `atomic_write` has left in a folder of small files."""
+    for partial in folder.glob(".*.partial"):
+        with contextlib.suppress(FileNotFoundError):
+            if time.time() - partial.stat().st_mtime > _LONGEST_WRITE_SECONDS:
+                partial.unlink()
 
 
 def _replace(new: Path, old: Path) -> None:

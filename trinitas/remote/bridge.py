@@ -32,7 +32,7 @@ from trinitas.memory.scope import EVERY, GLOBAL
 from trinitas.privacy import live_sessions
 from trinitas.privacy.hidden_terms import HiddenTerms
 from trinitas.privacy.markers import Markers
-from trinitas.remote import memberships, outgoing, personal_terms, preferences
+from trinitas.remote import forgetting, memberships, outgoing, personal_terms, preferences
 from trinitas.remote.code_checks import check_result
 from trinitas.remote.credentials import WrongToken
 from trinitas.remote.memberships import Membership
@@ -233,6 +233,17 @@ class Caller:
     def run_tool(self, tool: Tool, arguments: Json, here: Callable[[Json], Any]) -> Any:
         """Run a tool where its arguments belong. `here` runs it on this machine."""
         server = self.routes.server_for(arguments)
+        result = self._run_tool(server, tool, arguments, here)
+        if tool.name == "forget" and arguments.get("confirm") and (chosen := arguments.get("filter")):
+            # Only now, since the user may have been asked and said no.
+            is_everywhere = "session_id" in chosen and self._may_be_in_both(arguments)
+            if is_everywhere or server:
+                forgetting.drop_from_spools(self._settings, chosen, None if is_everywhere else server)
+        return result
+
+    def _run_tool(
+        self, server: Membership | None, tool: Tool, arguments: Json, here: Callable[[Json], Any]
+    ) -> Any:
         if server:
             self.notice = None
         else:
