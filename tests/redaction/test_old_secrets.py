@@ -10,10 +10,10 @@ import apsw
 import pytest
 
 from tests.stores import traces
-from trinitas import Memory
+from trinitas import Memory, Reviews
 from trinitas.exchange.exporter import Exporter
 from trinitas.memory import engine, old_secrets
-from trinitas.store import memories
+from trinitas.store import memories, meta
 from trinitas.store.filters import Filter
 
 SAMPLE = Path(__file__).parents[1] / "promises" / "format2" / "memory.db.gz"
@@ -82,3 +82,16 @@ def test_with_redaction_off_it_is_all_there_until_it_is_forgotten(home):
         memory.forget("note", confirm=True)
     (home / "memory.db.format2.bak").unlink()
     assert not traces(home, "Tr0ub4dor-x9")
+
+
+def test_an_unfinished_review_is_masked_and_can_go_on(monkeypatch):
+    monkeypatch.setattr(engine, "MASKING_SECONDS", 0)
+    with Memory(redact_secrets=False) as memory:
+        begun = Reviews.over(memory).begin(NOTE, "Review the deployment")
+        with memory.store.read() as tx:
+            assert not meta.get(tx, meta.MASKED_THROUGH)
+    with Memory() as memory:
+        memory.store.mask_old_secrets()
+        [review] = Reviews.over(memory).find(begun.id)
+    begun.state.content = NOTE.replace("Tr0ub4dor-x9", "[REDACTED:secret]")
+    assert review.state == begun.state

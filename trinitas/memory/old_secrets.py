@@ -9,12 +9,13 @@ import time
 
 from msgspec.structs import replace
 
+from trinitas import redaction
 from trinitas.events.event import Event
 from trinitas.memory import writing
 from trinitas.privacy.session_secrets import Follower
 from trinitas.records import Record
 from trinitas.settings import Settings
-from trinitas.store import history, memories, meta
+from trinitas.store import history, memories, meta, runs
 from trinitas.store.database import Database, Transaction
 from trinitas.store.filters import Filter
 
@@ -63,9 +64,19 @@ def _mask_next(database: Database, lock_timeout: float) -> bool:
             writing.overwrite(tx, old, writing.analysed(new))
             memories.clear_authors(tx, has_no_author)  # later corrections know an old memory by that
             history.keep_original(tx, old)
+        if not done:
+            _mask_runs(tx)
         through = step[-1].key if step else last
         meta.put(tx, meta.MASKED_THROUGH, max(through, meta.get(tx, meta.MASKED_THROUGH)))
     return True
+
+
+def _mask_runs(tx: Transaction) -> None:
+    """Mask the work, the findings and the evidence that reviews and reasoning loops hold."""
+    for run in runs.find(tx, "review") + runs.find(tx, "reason"):
+        if (state := redaction.redact_json(run.state)) != run.state:
+            runs.put(tx, replace(run, state=state))
+            tx.schedule_erasure()
 
 
 def _masked(session: list[Record]) -> list[tuple[Record, Record]]:
