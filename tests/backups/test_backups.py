@@ -71,7 +71,7 @@ def test_a_damaged_backup_is_refused_and_a_damaged_store_is_kept(home):
 
     (home / "memory.db").write_bytes(b"rubbish" * 1000)
     assert run("backup").returncode == 1
-    assert len(list(good.parent.iterdir())) == 2
+    assert set(filter(Path.is_dir, good.parent.iterdir())) == {good, bad}
     kept = json.loads(run("restore", good, "--json").stdout)["kept"]
     assert "precious" in run("search", "precious").stdout
     assert Path(kept, "memory.db").read_bytes().startswith(b"rubbish")

@@ -66,7 +66,7 @@ def test_a_backup_that_does_not_read_back_is_not_kept(memory, home, monkeypatch)
     monkeypatch.setattr(shutil, "copyfileobj", lambda source, target: target.write(source.read(4096)))
     with pytest.raises(StoreError, match="does not read back"):
         archive.back_up(memory.settings)
-    assert list(home.glob("backups/*")) == []
+    assert [file.name for file in home.glob("backups/*")] == [".lock"]
 
 
 def test_forget_names_only_the_backups_that_may_hold_the_memory(memory, tmp_path):

@@ -1,9 +1,12 @@
 """What was forgotten leaves the automatic backups, and no restore brings it back unasked."""
 
+import contextlib
 import gzip
+import os
 import shutil
 from pathlib import Path
 
+import apsw
 import pytest
 
 from tests.clients import run
@@ -11,8 +14,10 @@ from tests.stores import everything, traces
 from trinitas import Memory, Reviews
 from trinitas.access.authentication import Access
 from trinitas.backups import archive, jobs
-from trinitas.memory.forgetting import backup_purging
+from trinitas.install import doctor
+from trinitas.memory.forgetting import backup_purging, erasing
 from trinitas.settings import Settings
+from trinitas.store import backups
 
 pytestmark = pytest.mark.sqlite_only
 SAMPLES = Path(__file__).parents[1] / "promises"
@@ -137,3 +142,64 @@ def test_a_backup_in_a_folder_that_was_never_noted_can_be_named(home, tmp_path):
     assert "holds no backup" in run("forget", "--purge-backups", "--backups-in", home).stderr
     assert "Purged" in run("forget", "--purge-backups", "--backups-in", tmp_path / "disk").stdout
     assert traces(tmp_path, "beagle") == []
+
+
+def test_forgetting_erases_what_a_crash_has_left(memory, home):
+    id = memory.capture("The walrusq is ill.").id
+    archive.keep_daily(memory.settings)
+    daily = next(home.glob("backups/daily-*"))
+    left = [
+        home / ".restore-k3j9x0aa/memory.db",
+        home / "backups/.trinitas-20260101-120000-000Z-k3j9x0aa/memory.db",
+        home / "backups/.before-restore-20260101-120000-000Z-k3j9x0aa/.memory.db.zst.0a0a0a0a.partial",
+        daily / ".purge-k3j9x0aa/memory.db",
+        home / "memory-personas/.shop.md.0a0a0a0a.partial",
+        home / "hooks/spool-0a/.1.json.0a0a0a0a.partial",
+    ]
+    users_own = home / ".restore-scripts/run.sh"
+    for file in (*left, users_own):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("walrusq" if file in left else "true")
+    for file in left[-2:]:
+        os.utime(file, (0, 0))
+    memory.forget(id, confirm=True)
+    assert traces(home, "walrusq") == []
+    assert users_own.exists()
+
+
+def test_forgetting_leaves_a_backup_that_is_being_made(memory, home, monkeypatch):
+    monkeypatch.setattr(backup_purging, "LOCK_SECONDS", 0)
+    id = memory.capture("The walrusq is ill.").id
+    pack = backups.pack
+    monkeypatch.setattr(backups, "pack", lambda *files: (memory.forget(id, confirm=True), pack(*files)))
+    assert archive.back_up(memory.settings)[1].memories == 1
+
+
+def test_doctor_names_ones_own_backups_while_they_hold_forgotten_text(memory, tmp_path):
+    def warnings():
+        return [str(one) for one in doctor._check_database(memory.settings) if "forgotten" in str(one)]
+
+    id = memory.capture("The walrusq is ill.").id
+    own, _ = archive.back_up(memory.settings, tmp_path / "disk")
+    assert warnings() == []
+    memory.forget(id, confirm=True)
+    archive.back_up(memory.settings, tmp_path / "disk")
+    assert [own.name in one for one in warnings()] == [True]
+    memory.purge_backups()
+    assert warnings() == []
+
+
+@pytest.mark.slow
+def test_the_copy_of_a_migration_loses_the_private_sections_that_the_store_loses(home, tmp_path):
+    home.mkdir()
+    shutil.copy(unpack("format1", tmp_path / "old") / "memory.db", home)
+    with contextlib.closing(apsw.Connection(str(home / "memory.db"))) as old:
+        key, id = old.execute("SELECT key, id FROM memories WHERE role = 'user'").fetchall()[0]
+        old.execute("UPDATE memories SET content = 'Ask <private>walrusq</private>' WHERE key = ?", (key,))
+    with Memory() as memory:
+        erasing.erase_former_copies(memory.store, [id])
+    (home / "copy").mkdir()
+    copy = shutil.copy(home / "memory.db.format1.bak", home / "copy/memory.db")
+    assert traces(home / "copy", "walrusq") == []
+    with Memory(copy) as memory:
+        assert memory.get(id).content.startswith("Ask")

@@ -22,6 +22,7 @@ from tests.remote.test_audience import Team, join
 from tests.repositories import git, repository
 from tests.stores import locked, traces
 from trinitas import Memory, hosts, times
+from trinitas.backups import archive
 from trinitas.events import places
 from trinitas.events.event import Event, batches
 from trinitas.events.report import Report
@@ -349,6 +350,8 @@ def test_learn_takes_a_private_section_out_of_a_prompt_that_version_0_1_stored(c
         (prompt,) = memories.newest(tx, Filter(turns=True))
         writing.overwrite(tx, prompt, writing.analysed(replace(prompt, content=SECRET)))
         tx.execute("UPDATE memories SET author = NULL")
+    if not memory.settings.uses_postgres:
+        archive.keep_daily(memory.settings)
     learn()
     assert stored() == ["Ping the box at  please."]
     assert traces(home, "walrusq") == []

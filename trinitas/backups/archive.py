@@ -21,12 +21,11 @@ from trinitas.memory.forgetting.backup_purging import Forgettings, Found, ids_in
 from trinitas.settings import Settings
 from trinitas.store import backups, ledger, memories, meta, sources, tombstone_files
 from trinitas.store.backends import backend_for
-from trinitas.store.backups import DATABASE, MANIFEST, PURGE_DRAFT, Manifest, usual_folder
+from trinitas.store.backups import DATABASE, MANIFEST, Manifest, usual_folder
 from trinitas.store.database import NO_LIMIT, DamagedStore
 
 AUDIT_LOG = "audit.jsonl"
 DAY_SECONDS = 86_400
-ABANDONED_SECONDS = 3600
 
 
 class Restored(NamedTuple):
@@ -40,12 +39,18 @@ class Restored(NamedTuple):
     """The folder that keeps the old store."""
 
 
-def back_up(settings: Settings, parent: Path | None = None, label: str = "trinitas") -> tuple[Path, Manifest]:
+def back_up(settings: Settings, parent: Path | None = None) -> tuple[Path, Manifest]:
     """Make a backup, and return its folder and manifest. The folder is named only once it is verified."""
     _refuse_postgres(settings)
     if not settings.db_path.is_file():
         raise InvalidInput(f"{settings.db_path} does not exist, so there is nothing to back up.")
-    with _new_folder(parent or usual_folder(settings), label) as (draft, final):
+    with backups.lock(settings):
+        return _back_up(settings, parent or usual_folder(settings), "trinitas")
+
+
+def _back_up(settings: Settings, parent: Path, label: str) -> tuple[Path, Manifest]:
+    with _new_folder(parent, label) as (draft, final):
+        backups.remember_folder(settings, final.parent)  # first, so that a draft is found after a crash
         backend_for(settings.db_path).copy_to(draft / DATABASE)
         try:
             count = backend_for(draft / DATABASE).verify()
@@ -64,7 +69,6 @@ def back_up(settings: Settings, parent: Path | None = None, label: str = "trinit
         manifest = Manifest(1, times.iso(times.now()), count, digests)
         backups.write_manifest(draft, manifest)
         backups.write_ids(draft, ids)  # a restore does not need it, so the manifest leaves it out
-        backups.remember_folder(settings, final.parent)
         tombstone_files.add(tombstone_files.beside(settings.db_path), known)
     return final, manifest
 
@@ -75,7 +79,10 @@ def restore(settings: Settings, folder: Path, *, revive: bool = False) -> Restor
     manifest, live = _checked_manifest(folder), settings.db_path
     kept: list[Path] = []
     make_folder(live.parent)
-    with tempfile.TemporaryDirectory(prefix=".restore-", dir=live.parent) as scratch:
+    with (
+        backups.lock(settings),
+        tempfile.TemporaryDirectory(prefix=backups.RESTORE_DRAFT, dir=live.parent) as scratch,
+    ):
         staged = Path(scratch, DATABASE)
         backups.unpack(backups.database_in(folder), staged)
         backend_for(staged).verify()
@@ -88,7 +95,7 @@ def restore(settings: Settings, folder: Path, *, revive: bool = False) -> Restor
             if is_new:
                 return
             try:
-                kept.append(back_up(settings, label=backups.BEFORE_RESTORE)[0])
+                kept.append(_back_up(settings, usual_folder(settings), backups.BEFORE_RESTORE)[0])
             except DamagedStore:
                 kept.append(_keep_damaged(settings, _copy_in_another_process))
 
@@ -145,15 +152,13 @@ def keep_daily(settings: Settings) -> None:
     # Several stores may share one folder of backups.
     label = f"{backups.DAILY}-{path_digest(settings.db_path, 6)}"
     with contextlib.suppress(TimeoutError), backups.lock(settings, timeout=0):
-        for abandoned in (*parent.glob(f".{label}-*"), *parent.glob(f"{PURGE_DRAFT}*")):
-            shutil.rmtree(abandoned, ignore_errors=True)
         earlier = list(parent.glob(f"{label}-*"))
         if any(_age(folder) < DAY_SECONDS and _counts(folder) for folder in earlier):
             return
         earlier.sort(key=lambda folder: (_counts(folder), folder.name))
         if shutil.disk_usage(parent).free < 3 * settings.db_path.stat().st_size:
             raise StoreError(f"The disk of {parent} has too little room for the daily backup.")
-        back_up(settings, parent, label)
+        _back_up(settings, parent, label)
         for old in earlier[: max(len(earlier) + 1 - (settings.backups or 1), 0)]:
             shutil.rmtree(old)
 
@@ -184,20 +189,10 @@ def _time_in_name() -> str:
     return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}Z"
 
 
-def _remove_abandoned(parent: Path, label: str) -> None:
-    """Remove the hidden folders that killed backups left behind."""
-    for draft in parent.glob(f".{label}-*Z-*"):
-        with contextlib.suppress(OSError):
-            last_written = max(path.stat().st_mtime for path in (draft, *draft.iterdir()))
-            if time.time() - last_written > ABANDONED_SECONDS:
-                shutil.rmtree(draft)
-
-
 @contextlib.contextmanager
 def _new_folder(parent: Path, label: str) -> Iterator[tuple[Path, Path]]:
     """Yield a hidden folder and its final name, which it gets if the block succeeds."""
     make_folder(parent)
-    _remove_abandoned(parent, label)
     final = parent / f"{label}-{_time_in_name()}"
     draft = Path(tempfile.mkdtemp(prefix=f".{final.name}-", dir=parent))
     try:

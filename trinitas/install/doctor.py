@@ -25,6 +25,7 @@ from trinitas.install.checks import Check
 from trinitas.install.installer import Installer
 from trinitas.install.server_entries import Entry
 from trinitas.memory import Memory, related_namespaces
+from trinitas.memory.forgetting import backup_purging
 from trinitas.privacy import left_out, markers
 from trinitas.remote import memberships
 from trinitas.remote.remote import ASK_FOR_UPGRADE, Remote
@@ -89,6 +90,7 @@ def _check_database(settings: Settings) -> Iterator[Check]:
         with Memory(settings.db, use="brief", embeddings="off", lock_timeout=2) as memory:
             elsewhere = related_namespaces.advice(memory.store, always=True)
             count = backend_of(settings).verify()
+            with_forgotten = backup_purging.own_with_forgotten(memory.store)
             with memory.store.scoped(read_only=False).write(durable=False) as tx:
                 unindexed = tx.keywords.count_unindexed()
     except StoreError as error:
@@ -102,6 +104,9 @@ def _check_database(settings: Settings) -> Iterator[Check]:
     for copy in [] if settings.uses_postgres else backups.of_migrations(settings.db_path):
         advice = "Restart the agents that were running then. Delete the copy once you are satisfied."
         yield Check("database", "note", f"It was upgraded, and {copy} is a copy from before.", advice)
+    for backup in with_forgotten:
+        fix = "`trinitas forget --purge-backups` erases it there."
+        yield Check("backups", "warning", f"{backup} still holds text that was forgotten or deleted.", fix)
     if elsewhere:
         yield Check("project", "note", elsewhere)
     if unindexed:

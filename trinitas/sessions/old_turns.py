@@ -12,10 +12,11 @@ import msgspec
 from msgspec.structs import replace
 
 from trinitas import authors
-from trinitas.errors import InvalidInput, StoreError
+from trinitas.errors import InvalidInput
 from trinitas.events.event import Event
 from trinitas.events.readers import prompts
 from trinitas.memory import writing
+from trinitas.memory.forgetting import erasing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import IMPORTED, SCRIPTED, SESSION, Record
 from trinitas.redaction import private_sections
@@ -108,14 +109,19 @@ class OldTurns:
                 if new != old:
                     changes.append((old, writing.analysed(new)))
         if changes:
-            with self._store.write(within=ns) as tx:
-                for old, draft in changes:
-                    if memories.by_keys(tx, [old.key]) == [old]:  # or else it was just changed or forgotten
-                        writing.overwrite(tx, old, draft)
-                        if private_sections.hidden(old.content):
-                            tx.schedule_erasure()
-            with contextlib.suppress(StoreError):  # a background job finishes it
-                self._store.finish_erasure()
+            self._save(ns, changes)
+
+    def _save(self, ns: str, changes: list[tuple[Record, writing.Draft]]) -> None:
+        """Overwrite some memories, and leave no copy of their private sections."""
+        with_private = [old.id for old, _ in changes if private_sections.hidden(old.content)]
+        with self._store.write(within=ns) as tx:
+            for old, draft in changes:
+                if memories.by_keys(tx, [old.key]) == [old]:  # or else it was just changed or forgotten
+                    writing.overwrite(tx, old, draft)
+            if with_private:
+                tx.schedule_erasure()
+        if with_private:
+            erasing.erase_former_copies(self._store, with_private)
 
     def _as_read(self, old: Record, names: set[bytes], read: _Transcript) -> Record:
         """Return a stored prompt with the text and the author that its transcript gives."""

@@ -1,10 +1,12 @@
 """Where the backups of a store are, and what a backup's folder holds."""
 
 import contextlib
+import glob
 import hashlib
 import os
 import shutil
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -24,8 +26,9 @@ IDS = "ids.zst"
 MANIFEST = "manifest.json"
 DAILY, BEFORE_RESTORE = "daily", "before-restore"
 """How the names start of the backups that Trinitas makes by itself."""
-PURGE_DRAFT = ".purge-"
-"""How the name starts of a folder in which a backup is unpacked or purged."""
+PURGE_DRAFT, RESTORE_DRAFT = ".purge-", ".restore-"
+"""How the name starts of a folder in which a backup is purged, or made ready to be restored."""
+ABANDONED_SECONDS = 3600
 _USUAL_COMPRESSION = 4
 _OTHER_FOLDERS = "backup-folders"
 """A file in the data folder with a line for each folder that a user has named for a backup."""
@@ -47,12 +50,37 @@ def usual_folder(settings: Settings) -> Path:
     return Path(settings.home, "backups")
 
 
-def lock(settings: Settings, timeout: float) -> contextlib.AbstractContextManager[object]:
-    """The lock for making the daily backup, and for changing any. It raises `TimeoutError`."""
+@contextlib.contextmanager
+def lock(settings: Settings, timeout: float = -1) -> Iterator[None]:
+    """Hold the lock for making, changing or restoring a backup, or raise `TimeoutError`.
+
+    Drafts exist only under this lock. Any that are there already were left by a crash, and are deleted.
+    """
     from filelock import FileLock  # slow to import, and seldom needed
 
     make_folder(usual_folder(settings))
-    return FileLock(usual_folder(settings) / ".lock", timeout=timeout, mode=0o600)
+    with FileLock(usual_folder(settings) / ".lock", timeout=timeout, mode=0o600):
+        for draft in drafts(settings):
+            with contextlib.suppress(OSError):
+                # A folder that the user has named may be shared with another machine, whose lock this is not.
+                is_ours = draft.parent in (usual_folder(settings), settings.db_path.parent)
+                last_written = max(path.stat().st_mtime for path in (draft, *draft.iterdir()))
+                is_idle = time.time() - last_written > ABANDONED_SECONDS
+                if is_ours or is_idle or draft.name.startswith(PURGE_DRAFT):
+                    shutil.rmtree(draft)
+        yield
+
+
+def drafts(settings: Settings) -> list[Path]:
+    """The hidden folders of the backups that are being made, purged or restored. Each may hold all text."""
+    beside, parents = settings.db_path.parent, folders(settings)
+    found = list(beside.glob(f"{RESTORE_DRAFT}*"))
+    found += [draft for parent in parents for draft in parent.glob(f".*-{'[0-9]' * 8}-*[0-9]Z-*")]
+    for folder in {beside, *parents, *(backup for parent in parents for backup in inside(parent))}:
+        found += folder.glob(f"{PURGE_DRAFT}*")
+    # A folder of the user's own may have such a name.
+    names = {DATABASE, glob.escape(settings.db_path.name)}
+    return [draft for draft in found if any(any(draft.glob(f"*{name}*")) for name in names)]
 
 
 def is_automatic(database: Path) -> bool:
@@ -140,12 +168,12 @@ def write_ids(folder: Path, ids: Iterable[str]) -> None:
         file.write(zstd.compress(msgspec.json.encode(list(ids))))
 
 
-def may_hold(folder: Path, ids: Iterable[str]) -> bool:
-    """Whether a packed backup has any of these memories or runs, or its list of them cannot be read."""
+def read_ids(folder: Path) -> list[str]:
+    """The ids of a packed backup's memories and runs. It raises `StoreError` if their list cannot be read."""
     try:
-        return not set(ids).isdisjoint(msgspec.json.decode(zstd.decompress((folder / IDS).read_bytes())))
+        return msgspec.json.decode(zstd.decompress((folder / IDS).read_bytes()), type=list[str])
     except (OSError, zstd.ZstdError, msgspec.DecodeError):
-        return True
+        raise StoreError(f"{folder / IDS} is missing or damaged.") from None
 
 
 def read_manifest(folder: Path) -> Manifest | None:

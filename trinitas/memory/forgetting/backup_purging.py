@@ -16,6 +16,7 @@ from trinitas.memory import layers, removal
 from trinitas.memory.forgetting import tombstones
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import SESSION
+from trinitas.redaction import private_sections
 from trinitas.search import indexing
 from trinitas.settings import Settings
 from trinitas.store import backups, memories, namespaces, runs, sessions, sources, tombstone_files
@@ -58,8 +59,11 @@ class Forgettings:
             if (key in before_cut_offs or key in of_sources or self._has_id(id))
             and not self._is_in_the_store(id)
         ]
-        run_ids = filter(self._has_id, runs.unfinished(copy, None, None))
-        return Found(keys, [id for id in run_ids if not self._is_in_the_store(id)])
+        return Found(keys, list(filter(self.covers, runs.unfinished(copy, None, None))))
+
+    def covers(self, id: str) -> bool:
+        """Return whether the memory or the run with this id is forgotten."""
+        return self._has_id(id) and not self._is_in_the_store(id)
 
     def add_to(self, copy: Transaction) -> None:
         """Give a copy the tombstones, but for those of what it holds."""
@@ -112,17 +116,37 @@ class Found(NamedTuple):
 
 def holding(settings: Settings, ids: Sequence[str], run_ids: Sequence[str]) -> list[Path]:
     """The backups' databases that hold any of these. One that cannot be read may do so, and is listed too."""
+    if not settings.uses_postgres and backups.drafts(settings):
+        # Taking the lock deletes what a crash has left, or waits for a backup that is being made.
+        with contextlib.suppress(OSError), backups.lock(settings, LOCK_SECONDS):
+            pass
     if not (ids or run_ids):
         return []
     return [file for file in backups.databases(settings) if _may_hold(file, [*ids, *run_ids])]
 
 
+def own_with_forgotten(store: ScopedStore) -> list[Path]:
+    """The backups that the user has made, and that hold a memory or a run which was forgotten since."""
+    own = [file for file in backups.databases(store.settings) if not backups.is_automatic(file)]
+    found = []
+    for file in own:
+        with contextlib.suppress(StoreError), store.read() as tx:
+            forgettings = Forgettings(_known(store.settings, tx), functools.partial(_is_in, tx))
+            found += [backups.name_of(file)] if any(map(forgettings.covers, _ids_of(file))) else []
+    return found
+
+
 def _may_hold(file: Path, ids: list[str]) -> bool:
-    if file.name == backups.PACKED:
-        return backups.may_hold(file.parent, ids)
-    with contextlib.suppress(StoreError), backend_for(file).read_copy() as copy:
-        return not set(ids).isdisjoint(ids_in(copy))
+    with contextlib.suppress(StoreError):
+        return not set(ids).isdisjoint(_ids_of(file))
     return True
+
+
+def _ids_of(file: Path) -> list[str]:
+    if file.name == backups.PACKED:
+        return backups.read_ids(file.parent)
+    with backend_for(file).read_copy() as copy:
+        return ids_in(copy)
 
 
 def ids_in(copy: Transaction) -> list[str]:
@@ -169,8 +193,8 @@ def purge(store: ScopedStore, files: list[Path]) -> tuple[list[Path], list[Path]
             with backups.lock(store.settings, LOCK_SECONDS), _readable(store.settings, file) as plain:
                 with store.read() as tx, backend_for(plain).read_copy() as copy:
                     forgettings = Forgettings(_known(store.settings, tx), functools.partial(_is_in, tx))
-                    found = forgettings.found_in(copy)
-                if found.keys or found.run_ids:
+                    found, has_private = forgettings.found_in(copy), bool(_private_prompts(copy))
+                if found.keys or found.run_ids or has_private:
                     _replace_with_purged(file, plain, found, forgettings)
                     purged.append(file)
         except (StoreError, OSError):
@@ -189,6 +213,14 @@ def note_tombstones(store: ScopedStore, files: Sequence[Path]) -> None:
     for file in (store.settings.db_path, *in_folders):
         with contextlib.suppress(OSError), _keeping_age(file):
             tombstone_files.add(tombstone_files.beside(file), known)
+
+
+def _private_prompts(copy: Transaction) -> dict[int, str]:
+    """The public text of each prompt with a private section, by its key. Version 0.1 stored those whole."""
+    query = "SELECT key, content FROM memories WHERE role = 'user' AND content LIKE '%<private%'"
+    return {
+        key: private_sections.strip(text) for key, text in copy.rows(query) if private_sections.hidden(text)
+    }
 
 
 def _known(settings: Settings, tx: Transaction) -> list[Tombstone]:
@@ -219,6 +251,9 @@ def _replace_with_purged(file: Path, plain: Path, found: Found, forgettings: For
         draft = Path(shutil.copy(file, scratch)) if plain == file else plain
         with backend_for(draft).edit_copy() as copy:
             found.erase(copy)
+            for key, public in _private_prompts(copy).items():
+                indexing.remove(copy, [key])
+                copy.execute("UPDATE memories SET content = ? WHERE key = ?", (public, key))
             forgettings.add_to(copy)
             ids = ids_in(copy)
         count = backend_for(draft).verify()
@@ -235,10 +270,6 @@ def _replace_with_purged(file: Path, plain: Path, found: Found, forgettings: For
 
 
 def _scratch_folder(parent: Path) -> tempfile.TemporaryDirectory[str]:
-    for abandoned in parent.glob(
-        f"{backups.PURGE_DRAFT}*"
-    ):  # a purge that was killed leaves a copy with the text
-        shutil.rmtree(abandoned, ignore_errors=True)
     return tempfile.TemporaryDirectory(prefix=backups.PURGE_DRAFT, dir=parent)
 
 

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from trinitas import authors, times
 from trinitas.errors import Forbidden, InvalidInput, StoreError
-from trinitas.events.spool import Spool
-from trinitas.memory import lookup, removal, retention, unused, validation, writing
+from trinitas.events import spool
+from trinitas.files import private_files
+from trinitas.memory import lookup, personas, removal, retention, unused, validation, writing
 from trinitas.memory.forgetting import forgotten_sessions, later_quotes, quotes, tombstones
 from trinitas.memory.forgetting.clues import Clue
 from trinitas.memory.layers import LAYERS
@@ -233,9 +234,13 @@ def _silence(store: ScopedStore, of_clues: list[sources.Tombstone]) -> None:
 
 def erase_repeats(store: ScopedStore, keys: list[int]) -> None:
     """Erase memories that should never have been stored, and what was made from them, but nothing alike."""
+    erase_former_copies(store, removal.remove_repeats(store, keys))
+
+
+def erase_former_copies(store: ScopedStore, ids: list[str]) -> None:
+    """Wipe what files and automatic backups keep of memories that are gone, or have lost private sections."""
     from trinitas.memory.forgetting import backup_purging
 
-    ids = removal.remove_repeats(store, keys)
     outcome = _erase_traces(store, ids)
     holders = [] if store.scope.is_limited else backup_purging.holding(store.settings, ids, [])
     chosen = backup_purging.to_purge_now(store.settings, holders) if holders else []
@@ -323,10 +328,10 @@ def _takes_whole_conversations(wanted: Filter) -> bool:
 
 def _remove_from_spool(store: ScopedStore) -> None:
     """Take the forgotten events out of the local spool."""
-    spool = Spool(store.settings)
-    if not spool.is_empty():
+    local = spool.Spool(store.settings)
+    if not local.is_empty():
         with store.write() as tx:
-            spool.remove(lambda event: tx.sees(event.ns or DEFAULT) and tombstones.covers_spooled(tx, event))
+            local.remove(lambda event: tx.sees(event.ns or DEFAULT) and tombstones.covers_spooled(tx, event))
 
 
 def _erase_traces(store: ScopedStore, ids: list[str], old_turns: int = 0) -> Forgotten:
@@ -335,6 +340,8 @@ def _erase_traces(store: ScopedStore, ids: list[str], old_turns: int = 0) -> For
     unused.Tallies(store.settings).remove(ids)
     try:
         _remove_from_spool(store)
+        for folder in (personas.folder(store.settings), *spool.folders(store.settings)):
+            private_files.remove_abandoned(folder)
         store.mirror_personas()
         store.finish_erasure()
         outcome.erased = True

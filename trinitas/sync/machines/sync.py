@@ -149,8 +149,10 @@ def keep_in_step(memory: Memory) -> Pauses:
     while True:
         found = setup.find(memory.settings)
         if found and not found.is_stopped:
-            problems = sync(memory).problems
-            for problem in (one for one in problems if one not in logged):
+            done = sync(memory)
+            for problem in (one for one in done.problems if one not in logged):
                 log.warning("A file was not synced: %r", problem)
-            logged = problems
+            for backup in done.backups:
+                log.warning("%r still holds forgotten text. Run `trinitas forget --purge-backups`.", backup)
+            logged = done.problems
         yield EVERY_SECONDS
