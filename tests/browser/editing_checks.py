@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import button, cards, choose, go, notice, pane, start_editing
+from tests.browser.usability_checks import serious_findings
 from tests.clients import run
 from tests.repositories import git
 from tests.viewer.shop import TAX
@@ -239,3 +240,29 @@ def test_forgetting_says_what_goes_and_what_stays(memory, visit):
     left = {one.id for one in memory.page(include_superseded=True)}
     assert old in left
     assert not left & {id, merged.id}
+
+
+def test_earlier_changes_are_undone_from_any_screen(memory, visit):
+    id, other = (memory.capture(f"We deploy on {day}.").id for day in ("Tuesdays", "Fridays"))
+    page = visit(f"memories?id={id}", "--edit")
+    for text in ("We deploy at noon.", "We deploy at night."):
+        start_editing(page).fill(text)
+        button(page, "Save").click()
+        expect(pane(page).locator(".content")).to_have_text(text)
+    button(go(page, "tasks"), "Your changes").click()
+    later, earlier = page.get_by_role("dialog").get_by_role("listitem").all()
+    assert serious_findings(page) == []
+    button(earlier, "Undo").click()
+    expect(earlier).to_contain_text("nothing was undone")
+    for change in (later, earlier):
+        button(change, "Undo").click()
+        expect(change).to_contain_text("Undone.")
+    assert memory.get(id).content == "We deploy on Tuesdays."
+
+    page.keyboard.press("Escape")
+    memory.update(id, superseded_by=other)
+    button(go(page, f"memories?id={id}"), "Make current again").click()
+    expect(cards(page)).to_have_count(2)
+    button(page, "Forget").click()
+    button(page, "Erase for good").click()
+    expect(button(page, "Your changes")).to_have_count(0)

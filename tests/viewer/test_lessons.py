@@ -12,7 +12,8 @@ from tests.viewer.test_viewer import signed_in
 from trinitas import Memory, times
 from trinitas.access import Access
 from trinitas.errors import Conflict, Forbidden, InvalidInput
-from trinitas.store import memories
+from trinitas.orchestrator import pipeline
+from trinitas.store import memories, meta
 from trinitas.viewer import api
 
 CHANGES = {
@@ -93,16 +94,36 @@ def test_all_that_is_offered_is_accepted(user, ids, project):
     assert "share" not in listed(user)[ids.drafts]["can"]
     (project / ".trinitas").mkdir()
     change(user, ids.linter, removed=True)
-    found = listed(user)
+    found, changes = listed(user), CHANGES | {"narrow": {"ns": user.ns, "part": ".trinitas"}}
     for id, lesson in found.items():
         for name in set(lesson["can"]) - {"promote"}:
-            call(user, "preview_lesson", id=id, change=CHANGES[name])
+            call(user, "preview_lesson", id=id, change=changes[name])
     assert listed(user) == found  # a preview changes nothing
-    assert set(found[ids.drafts]["can"]) == {*CHANGES, "promote"} - {"restore"}
+    assert set(found[ids.drafts]["can"]) == {*changes, "promote"} - {"restore"}
     assert found[ids.linter]["can"] == ["restore"]
     assert {"share", "enforce"}.isdisjoint(found[ids.brief]["can"])
     assert listed(user.scoped(token_name="user:ann", project=None))[theirs]["can"] == []
     assert [one["can"] for one in listed(user.scoped(read_only=True)).values()] == [[]] * len(found)
+
+
+def test_a_lesson_is_narrowed_only_to_a_folder_of_the_checkout(user, ids, project):
+    (project / "web").mkdir()
+    answer = change(user, ids.brief, ns=user.ns, part="./web/")
+    assert listed(user)[ids.brief].items() >= {"ns": user.ns, "part": "web"}.items()
+    undo(user, answer)
+    assert listed(user)[ids.brief]["is_personal"]
+    for ns, part in ((user.ns, "wbe"), (user.ns, ".."), ("elsewhere", "web"), ("global", "web")):
+        with pytest.raises(InvalidInput, match="is not a folder of this project"):
+            change(user, ids.drafts, ns=ns, part=part)
+
+
+def test_the_report_says_when_background_learning_has_stopped(user, monkeypatch):
+    monkeypatch.setenv("TRINITAS_PIPELINE", "lesson")
+    with Memory(user.settings.db) as learning:
+        assert not call(learning, "payoff", ns=user.ns)["background_stopped"]
+        with learning.store.write() as tx:
+            meta.put(tx, pipeline._FAILURES, pipeline.MOST_FAILURES)
+        assert call(learning, "payoff", ns=user.ns)["background_stopped"]
 
 
 def test_a_preview_shows_the_side_effects(user, ids):

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from tests.lessons.talk import learnt
 from tests.repositories import git
 from tests.sync.machines.conftest import desktop, laptop, machine  # noqa: F401
 from tests.sync.machines.driver import settle
@@ -117,6 +118,14 @@ def test_cards_say_whose_words_they_are(memory):
         groups = ("you", "agents", "teammates", "repository")
         found = [{one["whose"] for one in cards(memory, q=query, whose=whose).values()} for whose in groups]
         assert found == [{"you"}, {"your agent", "a file", "an import"}, {*list(writers)[2:]}, {"a commit"}]
+
+
+def test_a_learnt_lesson_is_filed_under_whose_its_card_says(memory):
+    id = learnt(memory, "Squash before merging.", "always squash before merging")
+    noted = memory.scoped(author="agent").capture("Use tabs before merging.", "rule").id
+    for query in ("", "merging"):
+        found = [set(cards(memory, q=query, type="rule", whose=whose)) for whose in ("you", "agents")]
+        assert found == [{id}, {noted}]
 
 
 @pytest.mark.slow

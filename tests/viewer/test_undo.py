@@ -105,6 +105,16 @@ def test_a_replacement_keeps_the_title_and_stays_once_another_has_worked_on_it(m
     assert memory.get(untitled["id"]).title is None
 
 
+def test_a_replaced_memory_can_be_made_current_again_at_any_time(memory):
+    id = memory.capture("We deploy on Tuesdays.").id
+    new = call(memory, "replace", id=id, content="We deploy on Mondays.")["id"]
+    replaced = state(memory)
+    answer = call(memory, "update", id=id, fields={"superseded_by": None})
+    assert ({one.id for one in memory.page()}, memory.links(id)) == ({id, new}, [])
+    undo(memory, answer)
+    assert state(memory) == replaced
+
+
 def test_an_undo_puts_nobodys_name_on_anothers_words(memory):
     ada, ben = (memory.scoped(token_name=name, author="user") for name in ("user:ada", "user:ben"))
     id = ada.capture("We deploy on Tuesdays.").id

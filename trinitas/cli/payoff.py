@@ -26,7 +26,7 @@ def report(ns: str | None, db: str | None, as_json: bool) -> None:
         memory, lessons = stores.memory, stores.with_personal("command_lessons", {})
         found = payoff.of(lessons, stores.use("command_learning"), payoff.logged(memory.store, memory.ns))
         unused = quiet.quiet_memories(stores)
-        has_stopped = memory.settings.pipeline not in (None, "noop") and pipeline.has_given_up(memory)
+        has_stopped = pipeline.has_stopped(memory)
     if as_json:
         say_json(msgspec.structs.asdict(found) | {"background_stopped": has_stopped, "quiet": unused})
         return

@@ -60,6 +60,8 @@ def update_in(
         del fields["superseded_by"]
     if fields.get("superseded_by"):
         fields["superseded_by"] = _checked_successor(tx, old, fields["superseded_by"])
+    if fields.get("superseded_by", old.superseded_by) != old.superseded_by:
+        writing.move_successor_link(tx, old, fields["superseded_by"])
     if "ns" in fields:
         _move_notes(store, tx, old, fields["ns"])
     changes, checker = _with_implied_changes(old, fields), mirror_checks.Checker(store, tx)

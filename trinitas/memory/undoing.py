@@ -17,7 +17,7 @@ from trinitas.memory import lookup, writing
 from trinitas.memory.digesting import digests
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
-from trinitas.store import history, links, memories, pairs
+from trinitas.store import history, memories, pairs
 from trinitas.store.database import Transaction
 
 _FIELDS = tuple(
@@ -108,8 +108,8 @@ def _put_back(store: ScopedStore, tx: Transaction, edit: Edit) -> Record:
     was_signed_anew = not writing.has_same_words(record, former) or set(_SIGNATURE) & set(edit.fields)
     if is_as_it_was and was_signed_anew:
         changes |= {name: getattr(former, name) for name in _SIGNATURE}
-    if "superseded_by" in changes and (successor := memories.by_id(tx, record.superseded_by or "")):
-        links.remove(tx, successor.key, record.key, links.SUPERSEDES)
+    if "superseded_by" in changes:
+        writing.move_successor_link(tx, record, former.superseded_by)
     return writing.edit(tx, record, store.settings, by=former if is_as_it_was else store.scope, **changes)
 
 

@@ -204,6 +204,14 @@ def supersede(
     return edit(tx, new, settings, pinned=True) if old.pinned else new
 
 
+def move_successor_link(tx: Transaction, record: Record, successor_id: str | None) -> None:
+    """Keep a memory's `supersedes` link true, when its `superseded_by` is about to be set or cleared."""
+    if former := memories.by_id(tx, record.superseded_by or ""):
+        links.remove(tx, former.key, record.key, links.SUPERSEDES)
+    if successor := memories.by_id(tx, successor_id or ""):
+        links.add(tx, successor.key, record.key, links.SUPERSEDES)
+
+
 def retire_distilled(tx: Transaction, old: Record, new: Record, settings: Settings) -> None:
     """Supersede what was distilled from a memory, if an edit has reworded or superseded that memory."""
     was_just_superseded = new.superseded_by and not old.superseded_by

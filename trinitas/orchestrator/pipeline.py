@@ -69,6 +69,11 @@ def has_given_up(memory: Memory) -> bool:
         return meta.get(tx, _FAILURES) >= MOST_FAILURES
 
 
+def has_stopped(memory: Memory) -> bool:
+    """Return whether distilling in the background is turned on, and has given up."""
+    return memory.settings.pipeline not in (None, "noop") and has_given_up(memory)
+
+
 def resume(memory: Memory) -> None:
     """Forget the failures, since the model has given a good answer."""
     with memory.store.write() as tx:

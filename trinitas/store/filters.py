@@ -7,17 +7,29 @@ from typing import Any
 import msgspec
 
 from trinitas import authors, times
-from trinitas.records import ACTIVITY_TYPES, CONFLICTS, PLAN, REPORT, SCRIPTED, SESSION, Record
+from trinitas.records import (
+    ACTIVITY_TYPES,
+    CHECKED,
+    CONFLICTS,
+    PLAN,
+    REPORT,
+    RULE_TYPES,
+    SCRIPTED,
+    SESSION,
+    Record,
+)
 from trinitas.store.database import Namespaces, Transaction
 
 _Condition = tuple[str, *tuple[object, ...]]
 """A piece of SQL, then the values that it binds."""
 _ANY_STATE = (None, None, None, False, False)
+_IS_LEARNT = f"author = 'agent' AND type IN ? AND json_extract(details, '$.{CHECKED}') IS NOT NULL"
+_FROM_USER = f"(author IS NOT NULL AND (author = 'user' OR ({_IS_LEARNT})))"
 _WITHOUT_WHAT_VARIES: dict[str, Any] = {
     "types": (),
     "tags": (),
     **dict.fromkeys(("has_conflicts", "is_shown"), False),
-    **dict.fromkeys(("archived", "expired", "superseded", "by_user", "by_repository")),
+    **dict.fromkeys(("archived", "expired", "superseded", "by_user", "from_user", "by_repository")),
 }
 
 
@@ -40,6 +52,8 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     pinned: bool | None = None
     by_user: bool | None = None
     """Whether a person wrote it, as opposed to an agent, a tool or a repository."""
+    from_user: bool | None = None
+    """As `by_user`, but a lesson that an agent worded from what its person said counts too."""
     by_repository: bool | None = None
     person: str | None = None
     except_person: str | None = None
@@ -83,7 +97,8 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
         return where or "1 = 1", [value for condition in conditions for value in condition[1:]]
 
     def _conditions(self) -> list[_Condition]:
-        return self._content_conditions() + self._author_conditions() + self._state_conditions(times.now_ms())
+        fixed = self._content_conditions() + self._author_conditions() + self._mark_conditions()
+        return fixed + self._state_conditions(times.now_ms())
 
     def _as_shown(self, tx: Transaction) -> list[_Condition]:
         """The conditions, with each memory judged by its variant. What is hidden is only `in_any_state`."""
@@ -103,11 +118,13 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
 
     def _takes(self, record: Record) -> bool:
         """Whether a variant passes the conditions on all that a team's file can change."""
+        is_learnt = record.author == "agent" and record.type in RULE_TYPES and CHECKED in record.details
         states = (
             (self.archived, record.archived),
             (self.expired, record.expires_at is not None and record.expires_at <= times.now()),
             (self.superseded, record.superseded_by is not None),
             (self.by_user, record.author == "user"),
+            (self.from_user, record.author == "user" or is_learnt),
             (self.by_repository, record.author == "repository"),
             (self.has_conflicts or None, CONFLICTS in record.details),
         )
@@ -155,6 +172,8 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
         conditions: list[_Condition] = []
         if self.by_user is not None:
             conditions.append((f"coalesce(author, '') {'=' if self.by_user else '<>'} 'user'",))
+        if self.from_user is not None:
+            conditions.append((_FROM_USER if self.from_user else f"NOT {_FROM_USER}", RULE_TYPES))
         if self.speaker is not None:
             conditions.append(_said_by(self.speaker))
         if self.by_repository is not None:
@@ -164,6 +183,10 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
         for sign, person in (("=", self.person), ("<>", self.except_person)):
             if person is not None:
                 conditions.append((f"coalesce(token_name, ?) {sign} ?", authors.OWNER, person))
+        return conditions
+
+    def _mark_conditions(self) -> list[_Condition]:
+        conditions: list[_Condition] = []
         if self.has_work:
             conditions.append(("json_extract(details, '$.has_work') IS NOT NULL",))
         if self.has_conflicts:

@@ -17,6 +17,7 @@ from trinitas.memory.lessons import choices, descriptions, listing
 from trinitas.memory.lessons.listing import Lesson
 from trinitas.memory.scope import EVERY, GLOBAL, Scope, is_everywhere
 from trinitas.memory.scoped_store import TEAM_FOLDER, ScopedStore
+from trinitas.orchestrator import pipeline
 from trinitas.reasoning.distilling import costs
 from trinitas.records import RULE_TYPES
 from trinitas.results.budget import Json
@@ -57,10 +58,10 @@ def preview_lesson(memory: Memory, id: str, change: Fields) -> Json:
 
     The change is really made, and then rolled back. So none of its side effects can be missing.
     """
-    store, result = in_project(memory, memory.get(id).ns).store, {}
+    store, wanted, result = in_project(memory, memory.get(id).ns).store, _as_change(memory, change), {}
     with contextlib.suppress(_RollBack), store.write() as tx:
         before = _described(store, tx, id)
-        choices.change_in(store, tx, id, _as_change(change))
+        choices.change_in(store, tx, id, wanted)
         result = {"before": before, "after": _described(store, tx, id), "seen": _seen(before)}
         raise _RollBack
     return result | {"is_here": _is_here(memory.scope, before["ns"])}
@@ -73,7 +74,7 @@ def change_lesson(memory: Memory, id: str, change: Fields, seen: str) -> Json:
     with store.write() as tx:
         if _seen(_described(store, tx, id)) != seen:
             raise Conflict("This lesson has changed since the diff, so nothing was saved.")
-        choices.change_in(store, tx, id, _as_change(change))
+        choices.change_in(store, tx, id, _as_change(memory, change))
     return {"ok": True}
 
 
@@ -113,7 +114,8 @@ def with_this_machine(memory: Memory, result: Json, ns: str | None) -> Json:
 def with_figures(memory: Memory, parts: Json, ns: str) -> Json:
     """Return the report, from what a store has given and this machine's logs."""
     entries = figures.logged(memory.store, _logged_as(memory, parts, ns))
-    return {"report": figures.of(parts["items"], parts["learning"], entries)}
+    report = figures.of(parts["items"], parts["learning"], entries)
+    return {"report": report, "background_stopped": pipeline.has_stopped(memory)}
 
 
 class _RollBack(Exception):
@@ -160,6 +162,7 @@ def _changes_to(memory: Memory, lesson: Lesson) -> list[str]:
         "edit": True,
         "remove": True,
         "move": not scope.is_remote,  # a server's users keep their personal lessons on their own machines
+        "narrow": not scope.is_remote and scope.project and _is_here(scope, record.ns),
         "generalise": not (scope.is_remote or is_everywhere(record.ns)) and _passes(scope.to_write, GLOBAL),
         "enforce": _passes(choices.check_enforcing, lesson, not is_enforced, scope),
         "share": is_shared or (has_team and record.author != "repository" and not is_everywhere(record.ns)),
@@ -174,11 +177,15 @@ def _passes(check: Callable[..., object], *arguments: object) -> bool:
     return False
 
 
-def _as_change(change: Fields) -> choices.Change:
+def _as_change(memory: Memory, change: Fields) -> choices.Change:
+    """Return a change, with its folder checked against the caller's checkout."""
     try:
-        return msgspec.convert(change, choices.Change)
+        wanted = msgspec.convert(change, choices.Change)
     except msgspec.ValidationError as error:
         raise InvalidInput(f"change is not one that a lesson can have: {error}") from None
+    if wanted.part:
+        wanted.part = choices.folder_in_project(in_project(memory, wanted.ns or GLOBAL).store, wanted.part)
+    return wanted
 
 
 def _described(store: ScopedStore, tx: Transaction, id: str) -> Json:

@@ -101,7 +101,7 @@ def _filter(
         memory.scope.to_list(ns), types=validation.types(type), tags=(tag,) if tag else ()
     )
     if whose in ("you", "agents"):
-        every = replace(every.own(memory.scope), by_user=whose == "you")
+        every = replace(every.own(memory.scope), from_user=whose == "you")
     elif whose == "teammates":
         every = replace(every, by_repository=False, except_person=authors.person_of(memory.scope))
     elif whose == "repository":

@@ -6,7 +6,7 @@ import { Button, counted, Problem, spaced } from "../parts/basics.js";
 import { KindBadge } from "../parts/cards.js";
 import { Dialog } from "../parts/dialog.js";
 import { Content, wholeText } from "../parts/markdown.js";
-import { notify } from "../parts/notices.js";
+import { dropChanges, notify } from "../parts/notices.js";
 import { html, useState } from "../vendor/preact.js";
 import { dropDraft } from "./drafts.js";
 
@@ -18,6 +18,7 @@ export function ForgetDialog({ item, onClose }) {
     try {
       const outcome = await change("forget", { id: item.id, confirm: true, purge_backups: purges });
       dropDraft(item.id);
+      dropChanges();
       dropUnused();
       go(link({ id: null }), { replace: true });
       notify(report(outcome), { stays: !outcome.erased || outcome.backups.length > 0 });

@@ -7,6 +7,7 @@ import { canSetStatus, setArchived, setPinned, StatusChoice } from "../parts/act
 import { Button, capitalised, Guarded, Icon, Problem, spaced } from "../parts/basics.js";
 import { Doubts, KindBadge, statesOf } from "../parts/cards.js";
 import { Content, isProse, matchedWords, PlainText } from "../parts/markdown.js";
+import { attempt } from "../parts/notices.js";
 import { projectOf } from "../parts/one-project.js";
 import { Archive, MessageSquare, Pencil, Pin, Trash2, Waypoints, X } from "../vendor/lucide.js";
 import { html, useLayoutEffect, useRef, useState } from "../vendor/preact.js";
@@ -99,6 +100,8 @@ function Changes({ item, overview }) {
   const { id, pinned, archived } = item;
   const isEverywhere = item.ns === "global" || item.ns === overview.own_ns;
   const project = (isEverywhere && (projectOf(here(), overview) ?? overview.home)) || item.ns;
+  const reinstate = () =>
+    attempt("update", { id, fields: { superseded_by: null } }, "It is no longer replaced. What replaced it stays too.");
   return html`
     ${item.no_change && html`<p class="soft">${item.no_change}</p>`}
     <div class="row">
@@ -106,7 +109,8 @@ function Changes({ item, overview }) {
       ${!item.no_change && html`
         <${Button} icon=${Pencil} data-key="edit ${id}" onClick=${() => startDraft(id, "edit")}>Edit<//>
         <${Button} icon=${Pin} onClick=${() => setPinned(item, !pinned, project)}>${pinned ? "Unpin" : "Pin"}<//>
-        <${Button} icon=${Archive} onClick=${() => setArchived(id, !archived)}>${archived ? "Restore" : "Archive"}<//>`}
+        <${Button} icon=${Archive} onClick=${() => setArchived(id, !archived)}>${archived ? "Restore" : "Archive"}<//>
+        ${item.superseded_by && html`<${Button} onClick=${reinstate}>Make current again<//>`}`}
       ${!item.no_erasure && html`
         <${Button} icon=${Trash2} class="danger" onClick=${() => setForgetting(true)}>Forget<//>`}
     </div>

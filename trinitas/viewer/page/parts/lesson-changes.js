@@ -60,9 +60,10 @@ export function actionsFor(lesson) {
   return Object.entries(actions).flatMap(([name, one]) => (lesson.can.includes(name) ? [{ name, ...one }] : []));
 }
 
-// `project` is where a personal lesson can be moved to.
-export function LessonDialog({ lesson, action, project, onClose }) {
-  const [form, setForm] = useState({ content: lesson.content, ...momentOf(lesson), ns: "" });
+// `project` is where a personal lesson can be moved to, and `home` is the one whose folders the viewer can see.
+export function LessonDialog({ lesson, action, project, home, onClose }) {
+  const [form, setForm] = useState({ content: lesson.content, ...momentOf(lesson), ns: lesson.ns, part: lesson.part ?? "" });
+  const hasFolders = form.ns === home && lesson.can.includes("narrow");
   const [shown, setShown] = useState(null); // the diff that is up for approval
   const [error, setError] = useState(null);
   const [isWorking, setWorking] = useState(false);
@@ -98,7 +99,8 @@ export function LessonDialog({ lesson, action, project, onClose }) {
   return html`
     <${Dialog} title=${`${action.verb} this lesson`} onClose=${onClose}>
       <form class="stack lesson-form" onSubmit=${onSubmit}>
-        ${isWriting && html`<${Fields} form=${form} setForm=${setForm} lesson=${lesson} project=${project} />`}
+        ${isWriting && html`
+          <${Fields} form=${form} setForm=${setForm} lesson=${lesson} project=${project} hasFolders=${hasFolders} />`}
         ${shown && !isEmpty && html`<${isPromotion ? FileDiff : LessonDiff} ...${shown} />`}
         ${isEmpty && html`<p>${isPromotion ? `${shown.file} has this lesson already.` : "That changes nothing."}</p>`}
         ${shown && !isEmpty && action.about && html`<p class="soft">${action.about}</p>`}
@@ -115,22 +117,26 @@ export function LessonDialog({ lesson, action, project, onClose }) {
 
 // Only what the user has touched is sent, so that somebody else's change to the rest stays.
 // To save a lesson that is not yet theirs is to make it so, for which its moment is enough.
-function changeIn({ content, kind, value, ns }, lesson) {
+function changeIn({ content, kind, value, ns, part }, lesson) {
+  const folder = (ns !== "global" && part.trim()) || null;
+  const isMoved = ns !== lesson.ns || folder !== (lesson.part ?? null);
   const when = MOMENTS[kind].label ? `${kind}:${value}` : kind;
   return {
     content: content === lesson.content ? null : content,
     when: when === lesson.when && !lesson.by ? null : when,
-    ns: ns || null,
+    ...(isMoved && { ns, part: folder }),
   };
 }
 
-function Fields({ form, setForm, lesson, project }) {
+function Fields({ form, setForm, lesson, project, hasFolders }) {
   const bound = (name) => ({
     value: form[name],
     onInput: ({ target }) => setForm((old) => ({ ...old, [name]: target.value })),
   });
   const { label, example } = MOMENTS[form.kind];
-  const home = lesson.is_personal ? project : lesson.part && lesson.ns;
+  const places = lesson.is_personal
+    ? [[lesson.ns, "Every project"], project && [project, project]]
+    : [[lesson.ns, lesson.ns], lesson.can.includes("generalise") && ["global", "Every project"]];
   return html`
     <label class="field">Wording<textarea required autofocus ...${bound("content")} /></label>
     <div class="side-by-side">
@@ -143,13 +149,15 @@ function Fields({ form, setForm, lesson, project }) {
         <label class="field">${label}<input required placeholder=${example} ...${bound("value")} /></label>`}
     </div>
     ${lesson.can.includes("move") && html`
-      <label class="field">Where
-        <select ...${bound("ns")}>
-          <option value="">${placeOf(lesson)}</option>
-          ${home && html`<option value=${home}>${home}</option>`}
-          ${lesson.can.includes("generalise") && html`<option value="global">Every project</option>`}
-        </select>
-      </label>`}`;
+      <div class="side-by-side">
+        <label class="field">Where
+          <select ...${bound("ns")}>
+            ${places.filter(Boolean).map(([ns, name]) => html`<option value=${ns}>${name}</option>`)}
+          </select>
+        </label>
+        ${(hasFolders || (lesson.part && form.ns === lesson.ns)) && html`
+          <label class="field">Only in the folder<input placeholder="Any folder" ...${bound("part")} /></label>`}
+      </div>`}`;
 }
 
 function LessonDiff({ before, after }) {

@@ -1,13 +1,16 @@
 // The line at the foot of the page that says what a change did, or why it failed, and offers to undo it.
+// Earlier changes are undone from a list, which lasts as long as the page.
 
 import { here } from "../address.js";
 import { change } from "../data.js";
 import { redraw } from "../drawing.js";
-import { X } from "../vendor/lucide.js";
-import { html } from "../vendor/preact.js";
-import { Button } from "./basics.js";
+import { History, X } from "../vendor/lucide.js";
+import { html, useState } from "../vendor/preact.js";
+import { Button, Time } from "./basics.js";
+import { Dialog } from "./dialog.js";
 
 const SHOWN_MS = 8000;
+const changes = []; // the notices that came with an undo, newest first
 let notice = null;
 let timer;
 
@@ -21,7 +24,8 @@ function currentScreen() {
 // that takes the change back. `stays` is for what must not be missed. A notice that can be undone stays too, so that
 // a keyboard can reach it.
 export function notify(text, { about, undo, onUndone, stays = Boolean(undo) } = {}) {
-  notice = { text, about, undo, onUndone, screen: currentScreen() };
+  notice = { text, about, undo, onUndone, screen: currentScreen(), at: new Date().toISOString() };
+  if (undo) changes.unshift(notice);
   clearTimeout(timer);
   if (!stays) timer = setTimeout(dismiss, SHOWN_MS);
   redraw();
@@ -45,18 +49,26 @@ export function reword(answer, text) {
   redraw();
 }
 
-async function takeBack() {
-  const { about, undo, onUndone } = notice;
+// What an erasure took must not stay on the page, and only the server knows all that it took.
+export function dropChanges() {
+  changes.length = 0;
+}
+
+// The change's own text then says how that went.
+async function takeBack(made) {
+  const { undo, onUndone } = made;
   if (!undo) return;
-  notice.undo = null; // a second click must not send it again
+  made.undo = null; // a second click must not send it again
   try {
-    await change(undo.name, undo.values);
+    const { note } = await change(undo.name, undo.values);
     onUndone?.();
-    notify("Undone.", { about });
+    made.text = note ?? "Undone.";
   } catch (error) {
-    const mayPass = error.status === 0 || error.status >= 500;
-    notify(error.message, { about, undo: mayPass ? undo : null, onUndone, stays: true });
+    // A conflict passes once the later change is undone.
+    const mayPass = error.status === 0 || error.status === 409 || error.status >= 500;
+    Object.assign(made, { text: error.message, undo: mayPass ? undo : null });
   }
+  redraw();
 }
 
 function dismiss() {
@@ -70,9 +82,28 @@ export function Notices() {
     <div role="status" aria-label="Notices">
       ${notice && html`
         <div class="notice">
-          <div>${notice.about && html`<strong class="one-line">${notice.about}</strong>`} ${notice.text}</div>
-          ${notice.undo && html`<${Button} onClick=${takeBack}>Undo<//>`}
+          <${Told} made=${notice} />
           <${Button} icon=${X} aria-label="Dismiss" onClick=${dismiss} />
         </div>`}
     </div>`;
 }
+
+export function Changes() {
+  const [isOpen, setOpen] = useState(false);
+  if (!changes.length) return null;
+  const close = () => setOpen(false);
+  return html`
+    <${Button} class="quiet" icon=${History} aria-label="Your changes" title="Your changes" onClick=${() => setOpen(true)} />
+    ${isOpen && html`
+      <${Dialog} title="Your changes" onClose=${close}>
+        <p class="soft">Those that you have made in this tab since it was loaded.</p>
+        <ul class="changes" aria-live="polite">
+          ${changes.map((made) => html`<li key=${made}><${Time} at=${made.at} clock /><${Told} made=${made} /></li>`)}
+        </ul>
+        <div class="row"><${Button} class="push" onClick=${close}>Close<//></div>
+      <//>`}`;
+}
+
+const Told = ({ made }) => html`
+  <div>${made.about && html`<strong class="one-line">${made.about}</strong>`} ${made.text}</div>
+  ${made.undo && html`<${Button} onClick=${() => takeBack(made)}>Undo<//>`}`;

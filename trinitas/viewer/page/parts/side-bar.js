@@ -8,6 +8,7 @@ import { Menu, SunMoon } from "../vendor/lucide.js";
 import { html } from "../vendor/preact.js";
 import { Button, Icon } from "./basics.js";
 import { useUnseen } from "./new-lessons.js";
+import { Changes } from "./notices.js";
 
 export const menu = { isOpen: false };
 
@@ -79,6 +80,7 @@ function Footer({ overview }) {
         ${who && html`${who}<br />`}${overview.can_edit ? "Editing is on" : "Read-only"}
       </span>
       <span class="row push">
+        <${Changes} />
         ${savedToken() && html`<${Button} class="quiet" onClick=${leave}>Sign out<//>`}
         <${Button} class="quiet" icon=${SunMoon} aria-label="Light or dark" title="Light or dark"
           onClick=${toggleTheme} />

@@ -47,7 +47,7 @@ export function Lessons({ place: { ns, q = "", state }, overview }) {
     ${!listed.length && html`<${Empty} title=${q ? "None of these has those words" : "There are none"} />`}
     ${grouped(listed, fresh).map(([name, some]) => html`<${Group} key=${name} name=${name} cards=${some.map(card)} />`)}
     ${changing && html`
-      <${LessonDialog} ...${changing} project=${project === "global" ? null : project}
+      <${LessonDialog} ...${changing} project=${project === "global" ? null : project} home=${data.home}
         onClose=${() => setChanging(null)} />`}`;
 }
 

@@ -35,6 +35,9 @@ export function Payoff({ place, overview }) {
   }
   return html`
     ${header}
+    ${data.background_stopped && html`
+      <p class="callout warning">Learning in the background kept failing, and has stopped.
+        ${" "}<code>trinitas learn --agent claude</code> shows why.</p>`}
     <${Totals} report=${report} />
     <${Caveats} report=${report} />
     ${report.tellings > 0 && html`<${OverTime} sessions=${report.by_session} /><${ByLesson} told=${report.told} />`}

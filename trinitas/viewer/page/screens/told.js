@@ -42,7 +42,7 @@ export function Told({ place, overview }) {
     ${list.items?.map((session) => html`
       <section key=${JSON.stringify([session.ns, session.session_id])} class="told-session">
         <div class="row">
-          <h2 class="one-line"><${Title} session=${session} /></h2>
+          <${Heading} session=${session} overview=${overview} />
           <a class="button quiet push" href=${sessionLink(session)}>Open the session</a>
         </div>
         <p class="soft">
@@ -54,6 +54,14 @@ export function Told({ place, overview }) {
           <${Injection} entry=${entry} told=${told} canEdit=${overview.can_edit} />`)}
       </section>`)}
     <${More} of=${list} />`;
+}
+
+// With `viewer --url` the log is here, and the session is on the server. It is asked only about its own projects.
+function Heading({ session, overview }) {
+  const { ns, session_id } = session;
+  const isOnServer = overview.server && Object.hasOwn(overview.namespaces, ns);
+  const stored = useData("session", isOnServer ? { ns, session_id } : null).data;
+  return html`<h2 class="one-line"><${Title} session=${stored ?? session} /></h2>`;
 }
 
 export function Briefing({ place, overview }) {
