@@ -31,7 +31,7 @@ def test_a_folder_that_became_a_submodule_was_not_deleted(shop, memory, tmp_path
         monkeypatch.chdir(folder)
         with Memory() as there:
             assert [there.check(note.id).stale for note in notes] == [None, None]
-            assert there.check(gone.id).stale == f"send_invoice in other.py was deleted in {commit}"
+            assert there.check(gone.id).stale == f"send_invoice is gone from other.py since {commit}"
 
 
 def test_a_symbol_that_went_to_a_submodule_elsewhere_is_not_stale(shop, memory, tmp_path):

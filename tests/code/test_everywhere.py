@@ -36,7 +36,7 @@ def test_tools_and_hooks(shop, start, listen, tmp_path, monkeypatch, on_a_server
     agent.call("capture", content="Exemptions are checked in src/tax.py.", type="decision")
     sound = agent.call("capture", content="Invoice totals are in euros.", type="decision")["id"]
     commit = shop.commit({"src/tax.py": None})
-    reason = f"compute_vat in src/tax.py was deleted in {commit}"
+    reason = f"compute_vat is gone from src/tax.py since {commit}"
 
     item = eventually(lambda: agent.call("memory_get", id=stale)["item"], lambda item: "stale" in item)
     assert item["stale"] == reason
@@ -85,4 +85,4 @@ def test_a_slow_check_goes_on_after_its_hook_has_ended(shop, memory, home, tmp_p
     assert "(unchecked: git was too slow) Charities" in Session(shop.folder, "one").send("SessionStart")
     while any(home.glob("checkouts/*.reading")):
         time.sleep(0.1)
-    assert f"was deleted in {commit}) Charities" in Session(shop.folder, "two").send("SessionStart")
+    assert f"since {commit}) Charities" in Session(shop.folder, "two").send("SessionStart")

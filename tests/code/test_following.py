@@ -15,6 +15,7 @@ from trinitas.errors import InvalidInput
 from trinitas.records import Record
 
 WITHOUT_VAT = TAX[: TAX.index("def compute_vat")] + TAX[TAX.index("def is_exempt") :]
+VAT = TAX[TAX.index("def compute_vat") : TAX.index("def is_exempt")]
 
 
 def marks(memory, saved):
@@ -46,7 +47,7 @@ def test_a_deleted_symbol_is_stale_though_prose_still_names_it(shop, memory):
     commit = shop.commit(
         {"src/tax.py": "# compute_vat was here\n" + WITHOUT_VAT, "NEWS.md": "No compute_vat."}
     )
-    assert marks(memory, gone) == (f"compute_vat in src/tax.py was deleted in {commit}", None)
+    assert marks(memory, gone) == (f"compute_vat is gone from src/tax.py since {commit}", None)
     assert marks(memory, kept) == (None, None)
 
 
@@ -86,7 +87,7 @@ def test_moves_are_followed_and_edits_are_not_marked(shop, memory):
 
 def test_a_symbol_that_moves_to_another_file(shop, memory):
     saved = memory.capture("compute_vat in src/tax.py rounds to cents.")
-    shop.commit({"src/tax.py": WITHOUT_VAT, "src/vat.py": "def compute_vat(amount):\n    return amount\n"})
+    shop.commit({"src/tax.py": WITHOUT_VAT, "src/vat.py": VAT.replace("100, 2", "100, 3")})
     assert marks(memory, saved) == (None, "compute_vat is now in src/vat.py")
 
 
@@ -262,16 +263,15 @@ def test_a_renamed_symbol_is_followed_to_where_it_is_now(shop, memory):
     shop.commit({"src/tax.py": renamed})
     shop.commit({"src/tax.py": None, "lib/tax.py": renamed})
     assert marks(memory, saved) == (None, "compute_vat is now vat_of in lib/tax.py")
-    shop.commit({"lib/tax.py": WITHOUT_VAT, "src/cart.py": CART + "def vat_of(amount):\n    pass\n"})
+    shop.commit({"lib/tax.py": WITHOUT_VAT, "src/cart.py": CART + VAT.replace("compute_vat", "vat_of")})
     assert marks(memory, saved) == (None, "compute_vat is now vat_of in src/cart.py")
 
 
 def test_a_symbol_is_not_mistaken_for_a_namesake(shop, memory):
-    vat = "def compute_vat(amount):\n    return amount\n"
-    shop.commit({"old/a.py": CART + vat, "old/b.py": "b = 1\n"})
+    shop.commit({"old/a.py": CART + VAT, "old/b.py": "b = 1\n"})
     saved = memory.capture("compute_vat in src/tax.py rounds to cents.")
-    shop.commit({"src/tax.py": WITHOUT_VAT, "src/vat.py": vat})
-    shop.commit({"old/a.py": CART, "old/b.py": "b = 1\n" + vat})
+    shop.commit({"src/tax.py": WITHOUT_VAT, "src/vat.py": VAT})
+    shop.commit({"old/a.py": CART, "old/b.py": "b = 1\n" + VAT})
     assert marks(memory, saved) == (None, "compute_vat is now in src/vat.py")
     shop.commit({"src/tax.py": TAX, "src/vat.py": "v = 1\n"})
     assert marks(memory, saved) == (None, None)
@@ -305,22 +305,86 @@ def test_a_failure_of_git_is_not_remembered_for_long(shop, memory, monkeypatch):
 
 def test_a_symbol_is_followed_out_of_a_file_that_was_split(shop, memory):
     saved = memory.capture("compute_vat in src/tax.py rounds to cents.")
-    vat = TAX[TAX.index("def compute_vat") : TAX.index("def is_exempt")]
-    shop.commit({"src/tax.py": None, "lib/tax.py": WITHOUT_VAT, "lib/vat.py": vat})
+    shop.commit({"src/tax.py": None, "lib/tax.py": WITHOUT_VAT, "lib/vat.py": VAT})
     assert marks(memory, saved) == (None, "compute_vat is now in lib/vat.py")
 
 
 def test_a_symbol_is_followed_out_of_a_file_that_was_renamed_first(shop, memory):
     saved = memory.capture("compute_vat in src/tax.py rounds to cents.")
-    vat = TAX[TAX.index("def compute_vat") : TAX.index("def is_exempt")]
     shop.commit({"src/tax.py": None, "lib/tax.py": TAX})
-    shop.commit({"lib/tax.py": WITHOUT_VAT, "lib/vat.py": vat})
+    shop.commit({"lib/tax.py": WITHOUT_VAT, "lib/vat.py": VAT})
     assert marks(memory, saved) == (None, "compute_vat is now in lib/vat.py")
 
 
 def test_a_new_namesake_does_not_hide_a_move(shop, memory):
     saved = memory.capture("compute_vat in src/tax.py rounds to cents.")
-    vat = TAX[TAX.index("def compute_vat") : TAX.index("def is_exempt")]
-    shop.commit({"src/tax.py": WITHOUT_VAT, "src/vat.py": vat})
+    shop.commit({"src/tax.py": WITHOUT_VAT, "src/vat.py": VAT})
     shop.commit({"tools/report.py": "def compute_vat(rows):\n    return sum(rows)\n"})
     assert marks(memory, saved) == (None, "compute_vat is now in src/vat.py")
+
+
+def test_a_symbol_that_was_renamed_and_rewritten_is_not_called_deleted(shop, memory):
+    saved = memory.capture("compute_vat rounds to cents.")
+    rewritten = "def levy_for(order):\n    yield from service.quote(order.lines)\n\n\n"
+    commit = shop.commit({"src/tax.py": TAX.replace(VAT, rewritten)})
+    fact = f"compute_vat is gone from src/tax.py since {commit}, which added levy_for there"
+    assert marks(memory, saved) == (fact, None)
+
+
+def test_a_namesake_with_another_body_is_not_called_a_move(shop, memory):
+    saved = memory.capture("compute_vat in src/tax.py rounds to cents.")
+    anywhere = memory.capture("compute_vat is quick.")
+    other = "def compute_vat(rows):\n    print(sum(row.total for row in rows))\n"
+    commit = shop.commit({"src/tax.py": WITHOUT_VAT, "report.py": other})
+    fact = f"compute_vat is gone from src/tax.py since {commit}"
+    fact += ", which added a different compute_vat to report.py"
+    assert marks(memory, saved) == (fact, None)
+    assert marks(memory, anywhere) == (None, None)
+    memory.confirm(saved.id)
+    assert marks(memory, saved) == (None, None)
+
+
+@pytest.mark.parametrize("how", ["--no-ff", "--squash"])
+def test_code_that_came_and_went_on_a_branch_is_gone(shop, memory, how):
+    shop.git("switch", "-c", "gifts")
+    first = shop.commit({"src/gifts.py": "def wrap_gift():\n    pass\n", "src/cards.py": "card_fee = 1\n"})
+    with Memory() as there:
+        notes = [
+            there.capture(text) for text in ("See src/gifts.py.", "wrap_gift is free.", "card_fee is 1.")
+        ]
+    shop.commit({"src/gifts.py": None})
+    shop.git("switch", "main")
+    assert [marks(memory, note) for note in notes] == [(None, None)] * 3
+    shop.git("merge", how, "gifts")
+    shop.commit({})
+    facts = [
+        f"{name} was in commit {first}, and is not in this checkout" for name in ("src/gifts.py", "wrap_gift")
+    ]
+    assert [marks(memory, note)[0] for note in notes] == [*facts, None]
+
+
+def test_an_older_deletion_that_arrives_by_a_rebase_is_seen(shop, memory):
+    shop.git("branch", "gifts")
+    shop.commit({"src/tax.py": WITHOUT_VAT})
+    shop.git("switch", "gifts")
+    first = shop.commit({"src/gifts.py": "gift = 1\n"})
+    with Memory() as there:
+        saved = there.capture("compute_vat rounds to cents.")
+        assert marks(there, saved) == (None, None)
+        shop.git("rebase", "main")
+        assert marks(there, saved)[0] == f"compute_vat was in commit {first}, and is not in this checkout"
+
+
+def test_an_old_checkout_does_not_call_newer_code_gone(shop, memory):
+    shop.git("branch", "old")
+    shop.commit({"src/gifts.py": "def wrap_gift():\n    pass\n"})
+    saved = memory.capture("wrap_gift in src/gifts.py is free.")
+    shop.git("switch", "old")
+    assert marks(memory, saved) == (None, None)
+
+
+def test_a_name_has_not_left_a_file_that_had_it_twice(shop, memory):
+    shop.commit({"src/cart.py": CART + CART.replace("ShoppingCart", "Basket")})
+    saved = memory.capture("total_price in src/cart.py adds up the lines.")
+    shop.commit({"src/cart.py": CART, "src/basket.py": CART.replace("ShoppingCart", "Basket")})
+    assert marks(memory, saved) == (None, None)

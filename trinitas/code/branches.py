@@ -48,6 +48,18 @@ def is_merged(history: History, branch: str, tip: str | None, anchor: Anchor) ->
     return history.remembered(f"merged {branch} {tip} {anchor.last_commit}", ask_git, settles=False)
 
 
+def came_from_aside(history: History, branch: str | None, tip: str | None, anchor: Anchor) -> bool:
+    """Return whether a memory's commit is not on the checkout's own line, though its work has arrived."""
+    commit = anchor.written.commit
+    if commit is None or history.has(commit):
+        return False
+    return _has_arrived(history, commit) or bool(
+        branch
+        and is_merged(history, branch, tip, anchor)
+        and history.remembered(f"exists {commit}", lambda: _exists(history, commit))
+    )
+
+
 def has_left_no_trace(history: History, branch: str, anchor: Anchor) -> bool:
     """Return whether nothing shows what became of a deleted branch."""
     question = f"no trace {branch} {anchor.last_commit}"

@@ -15,6 +15,10 @@ class Change(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     path: str
     new_path: str | None = None
     new_name: str | None = None
+    is_unlike: bool = False
+    """Whether a symbol's move rests on its name alone. It may have been rewritten, or be another."""
+    in_its_place: str | None = None
+    """A name that was newly defined where a deleted symbol stood."""
 
 
 def file_key(path: str) -> str:

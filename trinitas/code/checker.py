@@ -270,6 +270,10 @@ class _Checker:
         if branch and is_work_of_lost_branch and branches.has_left_no_trace(history, branch, anchor):
             unchecked = "its branch is not here, and may not have been merged"
         fates = list(following.fates(history, anchor))
+        if (anchor.files or anchor.symbols) and not (anchor.tells_of_a_change or anchor.confirmed):
+            with contextlib.suppress(runner.GitFailed):  # the commit may have been pruned since
+                if branches.came_from_aside(history, branch, question.tip, anchor):
+                    fates += following.lost_on_the_way(history, anchor)
         uncommitted = [path for path in question.missing if not any(path in fate.text for fate in fates)]
         if uncommitted:
             with contextlib.suppress(runner.GitFailed):

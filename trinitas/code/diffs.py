@@ -69,11 +69,14 @@ def _successor(
 ) -> str | None:
     """Return the file that took a deleted file's place. git misses a move that came with many edits."""
     defined = sum(one.path == path for one in removed.definitions)
-    moves = collections.Counter(one.new_path for _, one in changes if one.kind == MOVED and one.path == path)
+    moved = [one for _, one in changes if one.kind == MOVED and one.path == path]
+    moves = collections.Counter(one.new_path for one in moved)
     stem = posixpath.splitext(path)[0]
     in_its_folder = [one for one in new_files if one.startswith(f"{stem}/")]
     namesakes = [one for one in new_files if file_key(one) == file_key(path) and one in moves]
     entry_points = [one for one in in_its_folder if re.search(r"/(__init__|index|mod)\.\w+$", one)]
     if in_its_folder or namesakes:
         return max(namesakes or entry_points or in_its_folder, key=moves.__getitem__)
-    return moves.most_common(1)[0][0] if moves.total() > max(defined / 2, 1) else None
+    return (
+        moves.most_common(1)[0][0] if sum(not one.is_unlike for one in moved) > max(defined / 2, 1) else None
+    )

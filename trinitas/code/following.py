@@ -5,9 +5,10 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from trinitas.code import symbols
 from trinitas.code.anchors import Anchor
 from trinitas.code.changes import ADDED, DELETED, MOVED, Change, file_key, is_named_by
-from trinitas.code.history import History
+from trinitas.code.history import SHORT_HASH, History
 from trinitas.code.working_tree import is_in_submodule
 
 COMMITTED_WITHIN_SECONDS = 12 * 3600
@@ -34,19 +35,36 @@ def fates(history: History, anchor: Anchor) -> Iterator[Fate]:
         if (trail := _trail_of_symbol(history, anchor, name, age, files, later_paths))
     }
     for name, trail in [*of_files.items(), *of_symbols.items()]:
-        first, last, is_file = trail[0], trail[-1], name in files
+        last, is_file = trail[-1], name in files
+        end = next((one for one in trail if one.is_unlike or one.kind == DELETED), None)
         if not is_file and _went_with_its_file(trail, of_files.values()):
             continue
         if last.kind == DELETED and is_in_submodule(history.root, last.path):
             continue  # its folder has become another repository
-        if last.kind == MOVED:
+        if end is None:
             if not (is_file and _was_split(trail, of_symbols.values())):
                 yield Fate(False, _describe_move(name, trail, is_file=is_file))
-        elif history.age_of(last.commit) < confirmed_age and not _was_confirmed_without(
-            history, anchor, name
-        ):
-            subject = first.path if is_file else f"{name} in {first.path}"
-            yield Fate(True, f"{subject} was deleted in {last.commit}")
+        elif history.age_of(end.commit) < confirmed_age and not _was_confirmed_without(history, anchor, name):
+            yield Fate(True, _describe_end(name, trail[: trail.index(end) + 1], is_file=is_file))
+
+
+def lost_on_the_way(history: History, anchor: Anchor) -> Iterator[Fate]:
+    """Yield the fate of the names that a memory's commit had, and that never reached the checkout's line.
+
+    They went on their branch before it was merged, or on the branch onto which it was rebased.
+    """
+    commit, age = str(anchor.written.commit), history.age_at(anchor.written)
+    lost = history.lost_between(commit, age)
+    gone = [
+        path
+        for path in _from_the_root(history, anchor.files)
+        for change in lost.get(file_key(path), ())
+        if is_named_by(change.path, path) and not os.path.lexists(history.root / change.path)
+        if history.lacks_file(path, change)
+    ]
+    gone += [name for name in anchor.symbols if name in lost and history.lacks_symbol(name, lost[name][0])]
+    for name in gone:
+        yield Fate(True, f"{name} was in commit {commit[:SHORT_HASH]}, and is not in this checkout")
 
 
 def _went_with_its_file(symbol: list[Change], files: Iterable[list[Change]]) -> bool:
@@ -57,10 +75,10 @@ def _went_with_its_file(symbol: list[Change], files: Iterable[list[Change]]) -> 
     return not is_renamed and any(file[-1].new_path == symbol[-1].new_path for file in files)
 
 
-def _was_split(file: list[Change], symbols: Iterable[list[Change]]) -> bool:
+def _was_split(file: list[Change], of_symbols: Iterable[list[Change]]) -> bool:
     """Return whether a symbol of this file is now somewhere else than the most of it."""
     paths = {file[0].path, *(move.new_path for move in file)}
-    new_homes = {symbol[-1].new_path for symbol in symbols if symbol[0].path in paths}
+    new_homes = {symbol[-1].new_path for symbol in of_symbols if symbol[0].path in paths}
     return bool(new_homes - {None}) and file[-1].new_path not in new_homes
 
 
@@ -142,8 +160,9 @@ def _trail_of_symbol(
     trail = _follow_symbol(history, name, changes[-1])
     if any(one.kind == DELETED or one.new_name for one in trail):
         return trail
-    has_left_its_file = in_its_file and trail and trail[-1].new_path != trail[0].path
-    return trail if has_left_its_file else []
+    if not (in_its_file and trail) or trail[-1].new_path == trail[0].path:
+        return []
+    return [] if symbols.is_defined_in(history.root / trail[0].path, name) else trail  # it may have had two
 
 
 def _changes_in(files: list[str], changes: list[Change]) -> list[Change]:
@@ -186,6 +205,19 @@ def _existed(history: History, anchor: Anchor, first: Change, was_on_disk: bool 
         may_have_been_there = came_by_merge or (was_on_disk is None and (is_next_commit or is_soon))
         return may_have_been_there and not anchor.tells_of_a_change
     return not (anchor.tells_of_a_change and (is_next_commit or came_by_merge))
+
+
+def _describe_end(name: str, trail: list[Change], *, is_file: bool) -> str:
+    """Say only what git shows. It cannot tell a symbol that was deleted from one that was written anew."""
+    last = trail[-1]
+    if is_file:
+        return f"{trail[0].path} was deleted in {last.commit}"
+    names = [name, *(change.new_name for change in trail if change.new_name)]
+    subject = name if names[-1] == name else f"{name}, later {names[-1]},"
+    text = f"{subject} is gone from {last.path} since {last.commit}"
+    if last.is_unlike:
+        return f"{text}, which added a different {names[-1]} to {last.new_path}"
+    return f"{text}, which added {last.in_its_place} there" if last.in_its_place else text
 
 
 def _describe_move(name: str, trail: list[Change], *, is_file: bool) -> str:

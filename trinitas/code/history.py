@@ -13,7 +13,7 @@ import msgspec
 
 from trinitas.code import diffs
 from trinitas.code.anchors import Moment
-from trinitas.code.changes import DELETED, Change
+from trinitas.code.changes import ADDED, DELETED, Change
 from trinitas.code.working_tree import WorkingTree
 from trinitas.files.private_files import atomic_write
 from trinitas.git import runner
@@ -41,6 +41,8 @@ class _Saved(msgspec.Struct):
     """The questions whose "yes" holds from some commit on, with that commit."""
     copies: dict[str, str | None] = {}
     """By a commit and the file that it deleted, the earlier copy of that file."""
+    lost: dict[str, msgspec.Raw] = {}
+    """By two commits, the encoded answer of `History.lost_between`."""
 
 
 class History:
@@ -108,6 +110,19 @@ class History:
             root, earlier = self._working_tree().root, [saved.commits[one][0] for one in ages]
             saved.copies[name] = diffs.earlier_copy(root, deletion.path, saved.commits[deleted][0], earlier)
         return saved.copies[name]
+
+    def lost_between(self, commit: str, age: int) -> dict[str, list[Change]]:
+        """Return by name what a commit off the line has, and the line has not had since it was `age` old."""
+        saved = self._saved
+        base = saved.commits[min(age, len(saved.commits) - 1)][0]
+        if (pair := f"{commit} {base}") not in saved.lost:
+            whole = self.git("rev-parse", f"{commit}^{{commit}}").strip()
+            found: dict[str, list[Change]] = {}
+            for name, change in diffs.changes_in(self.root, [(base, whole)]):
+                if change.kind != ADDED and not self.changes(name, age):
+                    found.setdefault(name, []).append(change)
+            saved.lost[pair] = msgspec.Raw(msgspec.msgpack.encode(found))
+        return msgspec.msgpack.decode(saved.lost[pair], type=dict[str, list[Change]])
 
     def lacks_file(self, named: str, since: Change) -> bool:
         """Return whether no tracked file has this name. `since` is the change that took one away."""

@@ -3,6 +3,7 @@
 import collections
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from trinitas.code.changes import ADDED, DELETED, MOVED, Change
@@ -41,6 +42,8 @@ class Definition(NamedTuple):
 
     name: str
     path: str
+    file: int
+    """Its file's number in the patch, which is the same on both sides of a rename."""
     hunk: int
     words: set[str]
     """Of the changed lines from it to the next definition."""
@@ -57,21 +60,31 @@ def read_patch(patch: str) -> tuple[Side, Side]:
     """Return what a patch with no context lines removes, and what it adds."""
     sides = {"-": Side([], []), "+": Side([], [])}
     paths = {"-": "", "+": ""}
-    hunk, is_in_hunk = 0, False
+    file, hunk, is_in_hunk = 0, 0, False
     for line in patch.split("\n"):
         sign, code = line[:1], line[1:LONGEST_LINE]
         if sign in ("@", "d"):  # a hunk's header, or the "diff" that starts a file
-            hunk, is_in_hunk = hunk + 1, sign == "@"
+            file, hunk, is_in_hunk = file + (sign == "d"), hunk + 1, sign == "@"
         elif sign in sides and not is_in_hunk:
             paths[sign] = line[len("--- a/") :].rstrip("\t")
         elif sign in sides:
             definitions, lines = sides[sign]
             lines.append(code)
             if match := _DEFINITION.match(code):
-                definitions.append(Definition(match[match.lastindex or 0], paths[sign], hunk, set()))
+                definitions.append(Definition(match[match.lastindex or 0], paths[sign], file, hunk, set()))
             if definitions and definitions[-1].hunk == hunk:
                 definitions[-1].words.update(re.findall(r"\w+", code))
     return sides["-"], sides["+"]
+
+
+def is_defined_in(file: Path, name: str) -> bool:
+    """Return whether a file of the working tree defines a name."""
+    try:
+        lines = file.read_text(encoding="utf-8", errors="replace").split("\n") if file.is_file() else []
+    except OSError:
+        return False
+    matches = (_DEFINITION.match(line[:LONGEST_LINE]) for line in lines if name in line)
+    return any(match and match[match.lastindex or 0] == name for match in matches)
 
 
 def changes(commit: str, removed: Side, added: Side) -> Iterator[tuple[str, Change]]:
@@ -84,6 +97,7 @@ def changes(commit: str, removed: Side, added: Side) -> Iterator[tuple[str, Chan
     lost_names = old_names - added_as.keys()
     swaps = _swapped_names(_uses(removed.lines, lost_names), _uses(added.lines, added_as.keys() - old_names))
     candidates = new if len(lost_names) * len(new) <= MOST_COMPARISONS else []
+    first_new = {one.hunk: one.name for one in reversed(new)}
 
     for one in new:
         yield one.name, Change(commit, ADDED, one.path)
@@ -93,10 +107,13 @@ def changes(commit: str, removed: Side, added: Side) -> Iterator[tuple[str, Chan
             continue
         successor = _closest(old, namesakes[:50]) if namesakes else _renamed_to(old, candidates)
         if successor is None:
-            yield old.name, Change(commit, DELETED, old.path)
+            yield old.name, Change(commit, DELETED, old.path, in_its_place=first_new.get(old.hunk))
         else:
             new_name = None if successor.name == old.name else successor.name
-            yield old.name, Change(commit, MOVED, old.path, successor.path, new_name)
+            is_unlike = (
+                not new_name and successor.file != old.file and _likeness(old, successor) < ALIKE_IN_PLACE
+            )
+            yield old.name, Change(commit, MOVED, old.path, successor.path, new_name, is_unlike)
 
 
 def _uses(lines: list[str], names: set[str]) -> dict[str, set[str]]:
