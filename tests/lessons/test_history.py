@@ -16,8 +16,9 @@ from tests.network import eventually
 from tests.repositories import repository
 from trinitas import Memory, times
 from trinitas.errors import Conflict, ModelError
-from trinitas.orchestrator import OverBudget, pipeline, workflows
+from trinitas.orchestrator import OverBudget, pipeline
 from trinitas.reasoning.distilling import Distiller, backlog
+from trinitas.store import namespaces
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the program is a script with a #! line")
 
@@ -146,7 +147,7 @@ def test_all_projects_are_learnt_but_for_the_agents_own(runs, shop, tmp_path, pr
 
 def test_two_processes_do_not_pay_for_the_same_batch(runs, shop):
     make_due(shop)
-    with shop.store.claim(f"learning-{workflows.digest_of(shop.ns)}"):
+    with shop.store.claim(f"learning-{namespaces.digest(shop.ns)}"):
         with pytest.raises(Conflict, match="Another process"):
             cli(*LEARN)
         assert not in_background()

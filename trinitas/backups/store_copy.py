@@ -24,8 +24,6 @@ Progress = Callable[[Literal["copying", "checking"], int], object]
 """Called with the stage, and how many rows it has left."""
 
 MOST_ROUNDS = 3
-_LAST_REVISION = "copy_revision"
-"""In the copy's `meta`: its state after our last write. Any other state means that somebody else wrote."""
 
 
 def copy_store(source: Settings, target: Settings, progress: Progress = lambda stage, left: None) -> int:
@@ -83,7 +81,7 @@ class _Copier:
                     "or use `trinitas export` and `trinitas import --mine` to merge two."
                 )
             meta.put(tx, meta.UNFINISHED_COPY, source)
-            meta.put(tx, _LAST_REVISION, _number_for(tx.catalog.revision()))
+            meta.put(tx, meta.COPY_REVISION, _number_for(tx.catalog.revision()))
 
     def copy(self) -> None:
         """Write what differs, a page in each transaction."""
@@ -134,13 +132,13 @@ class _Copier:
     @contextlib.contextmanager
     def _write(self, *, durable: bool = False) -> Iterator[Transaction]:
         with self._copy.write(durable=durable, bulk=True) as tx:
-            if meta.get(tx, _LAST_REVISION) != _number_for(tx.catalog.revision()):
+            if meta.get(tx, meta.COPY_REVISION) != _number_for(tx.catalog.revision()):
                 raise StoreError(
                     f"Something else has written to {self._name} since the copy began, and going on would "
                     "delete that. Stop the servers that use it, and copy to a new store."
                 )
             yield tx
-            meta.put(tx, _LAST_REVISION, _number_for(tx.catalog.revision()))
+            meta.put(tx, meta.COPY_REVISION, _number_for(tx.catalog.revision()))
 
     def _mend_memories(self, tx: Transaction, table: TableCopy, page: Page, difference: Difference) -> None:
         if difference.unwanted:

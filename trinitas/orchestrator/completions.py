@@ -49,10 +49,6 @@ class Provider:
     price: tuple[float, float] = ASSUMED_PRICE
     """US dollars for a million input tokens, and for a million output tokens."""
 
-    def cost(self, input_tokens: int, output_tokens: int) -> float:
-        """Return the cost of a call in US dollars."""
-        return cost_at(self.price, input_tokens, output_tokens)
-
     def __str__(self) -> str:
         return f"{self.model} at {downloads.shown(self.base_url)}"
 

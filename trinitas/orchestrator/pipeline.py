@@ -10,10 +10,10 @@ from trinitas.errors import Conflict, ModelError
 from trinitas.memory import Memory
 from trinitas.orchestrator.calls import Orchestrator
 from trinitas.orchestrator.limits import OverBudget, Spending
-from trinitas.orchestrator.workflows import BadAnswers, digest_of, distill, learn
+from trinitas.orchestrator.workflows import BadAnswers, distill, learn
 from trinitas.reasoning.distilling import Layer, backlog
 from trinitas.scheduler import Pauses
-from trinitas.store import meta, minds
+from trinitas.store import meta, minds, namespaces
 
 CHECK_SECONDS = 3.0
 MAX_WAIT_SECONDS = 300.0
@@ -92,9 +92,9 @@ def _distill_within_cap(memory: Memory, through: Layer) -> None:
         attempts = meta.get(tx, "pipeline_calls") if is_same_day else 0
         read_only = {mind.ns for mind in minds.every(tx) if mind.read_only}
     # A server with no project, such as a team's, distils every namespace.
-    namespaces = [memory.ns] if memory.scope.home else list(memory.namespaces())
-    namespaces = [ns for ns in namespaces if ns not in read_only]
-    if through == "lesson" and not any(backlog.of(memory.store, ns).is_due for ns in namespaces):
+    names = [memory.ns] if memory.scope.home else list(memory.namespaces())
+    writable = [ns for ns in names if ns not in read_only]
+    if through == "lesson" and not any(backlog.of(memory.store, ns).is_due for ns in writable):
         return
     with Orchestrator.from_settings(memory.settings) as orchestrator:
         spending = orchestrator.spending
@@ -102,7 +102,7 @@ def _distill_within_cap(memory: Memory, through: Layer) -> None:
         spending.attempts = attempts
         # Saved call by call, since a host stops its server whenever the session ends.
         spending.on_change = lambda: _save(memory, today, spending)
-        for ns in namespaces:
+        for ns in writable:
             if through == "lesson":
                 _learn_while_due(memory, orchestrator, ns)
             else:
@@ -136,4 +136,4 @@ def _must_wait(memory: Memory) -> bool:
 
 
 def _last_call_name(memory: Memory) -> str:
-    return f"pipeline_called {digest_of(memory.ns)}"
+    return f"pipeline_called {namespaces.digest(memory.ns)}"

@@ -1,6 +1,5 @@
 """Run a review, a reasoning loop or distilling to its end, with a model answering each prompt."""
 
-import hashlib
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol, TypeVar
@@ -13,6 +12,7 @@ from trinitas.reasoning.answers import BadAnswer
 from trinitas.reasoning.distilling import UPWARDS, Distilled, Distiller, Job, Layer
 from trinitas.reasoning.reasoner import Reasoner, Step
 from trinitas.reasoning.reviews import Review, Reviews
+from trinitas.store import namespaces
 
 MAX_CORRECTIONS = 2
 
@@ -110,7 +110,7 @@ def learn(
     A batch with only bad answers is set aside. A second in a row raises, since the fault is then the model's.
     """
     distiller, has_just_failed = jobs or Distiller(memory), False
-    with memory.store.claim(f"learning-{digest_of(ns)}") as is_ours:
+    with memory.store.claim(f"learning-{namespaces.digest(ns)}") as is_ours:
         if not is_ours:
             raise Conflict(f"Another process is learning the lessons of {ns}. Try again when it has ended.")
         while job := distiller.extract("lesson", ns):
@@ -128,11 +128,6 @@ def learn(
             else:
                 has_just_failed = False
                 yield made
-
-
-def digest_of(ns: str) -> str:
-    """Return what stands for a namespace in the names of locks and counters."""
-    return hashlib.sha256(ns.encode()).hexdigest()[:12]
 
 
 def _answer(distiller: Jobs, orchestrator: Orchestrator, job: Job) -> Distilled:

@@ -6,6 +6,8 @@ LAST_RESTORE = "restore"
 """A random number that changes with each restore. What a process remembers of the store is then wrong."""
 UNFINISHED_COPY = "unfinished_copy"
 """Not 0 while the store is a copy that lacks some of its original."""
+COPY_REVISION = "copy_revision"
+"""In such a copy: its state after the last copied write. Any other state means that somebody else wrote."""
 INDEX_RULES = "index_rules"
 """The version of the rules under which the keyword index was built."""
 REINDEXED_THROUGH = "reindexed_through"
@@ -28,7 +30,7 @@ SYNC_REVIVED_THROUGH = "sync_revived_through"
 
 _ABOUT_ONE_DATABASE = (
     *(HAS_LEDGER, SYNC_HAS_FORGOTTEN, SYNC_HAS_CUT_OFFS, SYNC_REVIVED_THROUGH),
-    *(LAST_RESTORE, UNFINISHED_COPY, "copy_revision", INDEX_RULES, REINDEXED_THROUGH, UPGRADED_FROM),
+    *(LAST_RESTORE, UNFINISHED_COPY, COPY_REVISION, INDEX_RULES, REINDEXED_THROUGH, UPGRADED_FROM),
     *(ERASURES_OWED, ERASURES_DONE, REWRITES_OWED, REWRITES_DONE, HISTORIES_CHECKED),
 )
 

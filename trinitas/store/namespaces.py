@@ -1,7 +1,14 @@
 """Namespaces' numbers, and the projects that use another namespace than their own name."""
 
+import hashlib
+
 from trinitas.store.database import Namespaces, Transaction
 from trinitas.store.indexes import NamespaceNumbers
+
+
+def digest(name: str) -> str:
+    """What stands for a namespace in the names of locks and counters, which may outlast its memories."""
+    return hashlib.sha256(name.encode()).hexdigest()[:12]
 
 
 def number(tx: Transaction, name: str) -> int:

@@ -72,11 +72,7 @@ def find(
 
 def judged_with(tx: Transaction, key: int, states: Sequence[str]) -> set[int]:
     """The keys of the notes whose pair with this one has one of these verdicts."""
-    query = """
-        SELECT source FROM links WHERE target = ? AND relation IN ?
-        UNION SELECT target FROM links WHERE source = ? AND relation IN ?
-    """
-    return set(tx.column(query, (key, states, key, states)))
+    return {other for pair, state in of(tx, key).items() if state in states for other in pair} - {key}
 
 
 def not_compared(tx: Transaction, wanted: Filter, limit: int) -> list[int]:

@@ -22,10 +22,7 @@ def tallies(tx: Transaction, lessons: Sequence[int]) -> dict[int, tuple[int, dat
 
 def of_lesson(tx: Transaction, lesson: int) -> list[int]:
     """The keys of a lesson's quotations, oldest first."""
-    query = f"""
-        SELECT key FROM links CROSS JOIN memories WHERE target = ? AND {_OF_THE_USER} ORDER BY created_at, key
-    """
-    return tx.column(query, (lesson, SUPPORTS))
+    return of_lessons(tx, [lesson]).get(lesson, [])[::-1]
 
 
 def of_lessons(tx: Transaction, lessons: Sequence[int]) -> dict[int, list[int]]:

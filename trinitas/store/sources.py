@@ -128,7 +128,7 @@ def holder(tx: Transaction, source: bytes) -> Holder | None:
 def has_any(tx: Transaction, ns: str, kind: bytes = b"") -> bool:
     """Whether a namespace knows of any source, or of any of one kind."""
     query = "SELECT 1 FROM sources WHERE ns = ? AND source > ? AND source < ? LIMIT 1"
-    return bool(tx.value(query, (ns, kind, kind + b"\xff" * 16)))
+    return bool(tx.value(query, (ns, *_bounds(kind))))
 
 
 def put(tx: Transaction, ns: str, source: bytes, stamp: str | None, key: int | None) -> None:
@@ -157,7 +157,7 @@ def remove(tx: Transaction, ns: str, source: bytes) -> None:
 def remove_of_memory(tx: Transaction, key: int, kind: bytes) -> None:
     """Drop a memory's sources of one kind without leaving tombstones."""
     query = "DELETE FROM sources WHERE key = ? AND source > ? AND source < ?"
-    tx.execute(query, (key, kind, bytes([kind[0] + 1])))
+    tx.execute(query, (key, *_bounds(kind)))
 
 
 def set_stamp(tx: Transaction, key: int, stamp: str) -> None:
@@ -169,8 +169,7 @@ def of_kind(tx: Transaction, ns: str, kind: bytes) -> dict[bytes, Source]:
     """A namespace's sources of one kind, by name."""
     tx.check_sees(ns)
     query = "SELECT source, stamp, key FROM sources WHERE ns = ? AND source > ? AND source < ?"
-    next_kind = bytes([kind[0] + 1])
-    return {source: Source(stamp, key) for source, stamp, key in tx.rows(query, (ns, kind, next_kind))}
+    return {source: Source(stamp, key) for source, stamp, key in tx.rows(query, (ns, *_bounds(kind)))}
 
 
 def of_memory(tx: Transaction, key: int) -> dict[bytes, str | None]:
@@ -180,7 +179,7 @@ def of_memory(tx: Transaction, key: int) -> dict[bytes, str | None]:
 
 def namespaces(tx: Transaction) -> list[str]:
     """The namespaces that have any source or tombstone."""
-    return [ns for (ns,) in tx.rows("SELECT DISTINCT ns FROM sources")]
+    return tx.column("SELECT DISTINCT ns FROM sources")
 
 
 def with_memories(tx: Transaction) -> list[tuple[str, bytes, int]]:
@@ -208,13 +207,13 @@ def has_forgotten(tx: Transaction) -> bool:
 def has_foreign_tombstones(tx: Transaction) -> bool:
     """Whether any record of another program's was forgotten without a stamp, as format 1 did."""
     query = "SELECT 1 FROM sources WHERE key IS NULL AND source > ? AND source < ? AND stamp IS NULL LIMIT 1"
-    return bool(tx.value(query, (FOREIGN, bytes([FOREIGN[0] + 1]))))
+    return bool(tx.value(query, _bounds(FOREIGN)))
 
 
 def tombstones_of_kind(tx: Transaction, kind: bytes, within: list[str]) -> dict[bytes, str | None]:
     """The names of one kind that were forgotten in these namespaces, or in all, each with its stamp."""
     query = "SELECT source, stamp FROM sources WHERE ns IN ? AND source > ? AND source < ?"
-    return dict(tx.rows(query, ([NO_NAMESPACE, *within], kind, bytes([kind[0] + 1]))))
+    return dict(tx.rows(query, ([NO_NAMESPACE, *within], *_bounds(kind))))
 
 
 def tombstones_of(tx: Transaction, source: bytes) -> list[Tombstone]:
@@ -243,3 +242,8 @@ def tombstones_after(tx: Transaction, namespaces: Namespaces, ns: str, source: b
             source = page[-1][0]
         else:
             ns, source = tx.value("SELECT min(ns) FROM sources WHERE ns > ?", (ns,)), b""
+
+
+def _bounds(kind: bytes) -> tuple[bytes, bytes]:
+    """The two values between which all names of a kind sort."""
+    return kind, kind + b"\xff" * 16

@@ -1,6 +1,5 @@
 """How many calls and tokens distilling has taken in each namespace."""
 
-import hashlib
 from typing import NamedTuple
 
 from trinitas.memory.scoped_store import ScopedStore
@@ -43,5 +42,4 @@ def add_call(tx: Transaction, ns: str, tokens: int) -> None:
 
 
 def _name(ns: str, field: str) -> str:
-    """A digest stands for the namespace, whose name must not outlast its memories."""
-    return f"distilling {field} {hashlib.sha256(ns.encode()).hexdigest()[:12]}"
+    return f"distilling {field} {namespaces.digest(ns)}"
