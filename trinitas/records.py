@@ -97,7 +97,7 @@ class Record(msgspec.Struct, kw_only=True):
             return writer or ("user" if self.origin else "agent")
         if self.role in ("system", "tool") or (self.is_activity and self.type in (COMMAND, FIX)):
             return "tool"
-        if self.is_turn or self.is_activity or (self.type == SESSION and self.session_id):
+        if self.is_of_a_session:
             return "agent"
         return writer or "agent"
 
@@ -115,6 +115,11 @@ class Record(msgspec.Struct, kw_only=True):
     def is_activity(self) -> bool:
         """Whether it records what an agent did in a session. A captured "plan" or "fix" does not."""
         return self.type in ACTIVITY_TYPES and self.session_id is not None and self.role is None
+
+    @property
+    def is_of_a_session(self) -> bool:
+        """Whether it is a session's turn, activity or digest."""
+        return self.is_turn or self.is_activity or (self.type == SESSION and bool(self.session_id))
 
     @property
     def is_scripted(self) -> bool:
@@ -141,8 +146,7 @@ class Record(msgspec.Struct, kw_only=True):
     @property
     def is_planted(self) -> bool:
         """Whether a repository's shared files gave it as part of a session, as earlier releases let them."""
-        is_of_a_session = self.is_turn or self.is_activity or (self.type == SESSION and self.session_id)
-        return self.origin == authors.TEAM and bool(is_of_a_session)
+        return self.origin == authors.TEAM and self.is_of_a_session
 
     @property
     def is_curated(self) -> bool:

@@ -19,4 +19,4 @@ class Reranker:
 
 def _passage(hit: Hit) -> str:
     """Return a hit's passage, after its speaker or title."""
-    return ": ".join(filter(None, (hit.speaker or hit.title, hit.content[slice(*hit.passage)])))
+    return ": ".join(filter(None, (hit.speaker or hit.title, hit.text)))

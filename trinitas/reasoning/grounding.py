@@ -21,7 +21,7 @@ def related_memories(
     store: ScopedStore, text: str, ns: str, limit: int, types: tuple[str, ...] = ()
 ) -> list[Record]:
     """Search for the memories related to a text. A long text is reduced to its key words first."""
-    from trinitas.text.sentences import key_words
+    from trinitas.text.sentences import key_words  # it needs numpy
 
     if len(text) > LONGEST_QUERY // 4:
         text = " ".join(key_words("", text[:SCANNED_CHARACTERS], MAX_KEY_WORDS))
@@ -45,14 +45,15 @@ def clipped(text: str, longest: int) -> str:
 def line_for(record: Record, longest: int) -> str:
     """Format a memory as one line of JSON, so that it cannot look like two. A long one is cut."""
     start = record.passage[0] if isinstance(record, Hit) and len(record.content) > longest else 0
+    marks = shapes.marks(record)
     fields = {
         "id": record.id,
         "type": None if record.is_turn else record.type,
         "by": bylines.of(record) or record.speaker or record.role,
         "on": f"{record.created_at:%Y-%m-%d}",
         "status": record.status if record.type in DECISION_TYPES else None,
-        "stale": shapes.marks(record).get("stale"),
-        "unchecked": shapes.marks(record).get("unchecked"),
+        "stale": marks.get("stale"),
+        "unchecked": marks.get("unchecked"),
         "title": clipped(record.title or "", 200),
         "text": clipped(record.content[start : start + longest + 1], longest),
     }

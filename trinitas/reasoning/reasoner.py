@@ -9,7 +9,6 @@ from trinitas.errors import InvalidInput
 from trinitas.memory import validation, writing
 from trinitas.memory.capability import Capability
 from trinitas.reasoning import answers, grounding, loop, steps
-from trinitas.reasoning.grounding import related_memories
 from trinitas.reasoning.loop import ProfileName, State
 from trinitas.reasoning.run_store import RunStore
 from trinitas.redaction import masking
@@ -56,7 +55,7 @@ class Reasoner(Capability):
             max_iterations = loop.PROFILES[profile].iterations
         if not 1 <= max_iterations <= loop.MOST_ITERATIONS:
             raise InvalidInput(f"max_iterations must be from 1 to {loop.MOST_ITERATIONS}.")
-        related = related_memories(self.store, problem, self.store.scope.ns, MAX_MEMORIES)
+        related = grounding.related_memories(self.store, problem, self.store.scope.ns, MAX_MEMORIES)
         given = tuple(record.id for record in related)
         state = State(
             problem=problem, profile=profile, max_iterations=max_iterations, plateau=plateau, given=given

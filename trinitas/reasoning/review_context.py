@@ -13,8 +13,7 @@ from trinitas.memory import mirror_checks, searching, staleness
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import statuses
 from trinitas.reasoning import grounding, patches
-from trinitas.reasoning.grounding import related_memories
-from trinitas.records import FIX, INSTRUCTION, RULE_TYPES, Marked, Record
+from trinitas.records import FIX, INSTRUCTION, RULE_TYPES, TRAP, Marked, Record
 from trinitas.search import markers
 from trinitas.store import memories, namespaces
 from trinitas.store.filters import Filter
@@ -60,7 +59,7 @@ _RULES = _Section(
 )
 _FAILURES = _Section(
     "failures",
-    ("error", FIX),
+    (TRAP, FIX),
     4,
     600,
     "These things have gone wrong before. Report where the work would bring one back, and name its id.",
@@ -163,9 +162,9 @@ def _about_files(store: ScopedStore, files: list[str]) -> list[Record]:
 def _matching(store: ScopedStore, task: str, content: str) -> list[Record]:
     """Return the decisions, rules and errors that match the words of the task or of the work."""
     # A fix is mostly a command and its output, which share words with any code.
-    wanted = [(_DECISIONS.types, _DECISIONS.most), (_RULES.types, _RULES.most // 2), (("error",), 2)]
+    wanted = [(_DECISIONS.types, _DECISIONS.most), (_RULES.types, _RULES.most // 2), ((TRAP,), 2)]
     return _interleaved(
-        related_memories(store, text, store.scope.ns, limit, types)
+        grounding.related_memories(store, text, store.scope.ns, limit, types)
         for text in (task, content)
         for types, limit in wanted
     )

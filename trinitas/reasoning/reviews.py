@@ -146,10 +146,8 @@ class Reviews(Capability):
     ) -> Review:
         """Start a review of `content`. Give the task, or a strategy from `propose`."""
         self.store.scope.check_writable()
-        whole, content = (
-            content,
-            self._checked_text(content, "content", self.store.settings.max_content_length),
-        )
+        whole = content
+        content = self._checked_text(whole, "content", self.store.settings.max_content_length)
         if not content:
             raise InvalidInput("content is all inside <private> tags, so there is nothing to review.")
         if not (task or strategy):

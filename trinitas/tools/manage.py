@@ -8,6 +8,7 @@ from trinitas import authors
 from trinitas.events.event import Batch, Event
 from trinitas.memory import Memory, reading, related_namespaces
 from trinitas.memory.scope import EVERY
+from trinitas.reasoning.distilling import backlog
 from trinitas.records import Page, Record
 from trinitas.results import shapes
 from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, shrink
@@ -277,7 +278,6 @@ def session_context(
 ) -> Json:
     """For hooks on another machine: the briefing, or what clearly bears on a prompt, a file or a failure.
     Agents use recall."""
-    from trinitas.reasoning.distilling import backlog
     from trinitas.sessions import known_lessons, recording
     from trinitas.sessions.reminding import Sessions
 

@@ -107,9 +107,9 @@ def _mind_item(mind: Mind, entry_count: int) -> Json:
 
 
 def _hit_item(hit: Hit, path: str) -> Json:
-    start, end = hit.passage
+    start, _ = hit.passage
     (heading,) = passages.headings_over(hit.content, [start])
-    summary, passage = summary_of(hit), hit.content[start:end].strip()
+    summary, passage = summary_of(hit), hit.text.strip()
     item = {
         "path": path,
         "title": hit.title or summary[:60],

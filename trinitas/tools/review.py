@@ -42,9 +42,8 @@ def execute_review(
     """Start a review. Answer each perspective with store_review_result."""
     parsed = _parse_strategy(strategy) if strategy else None
     review = Reviews(memory).begin(content, task, parsed, session_id, detail or memory.store.default_detail)
-    return shapes.without_empty({"review_id": review.id, "warning": review.warning}) | _to_answer(
-        memory, review
-    )
+    begun = shapes.without_empty({"review_id": review.id, "warning": review.warning})
+    return begun | _to_answer(memory, review)
 
 
 @toolset.tool(Effect.SETS)

@@ -63,9 +63,8 @@ def follow_edit(store: ScopedStore, old: Record, new: Record) -> None:
 
     The edit has already retired those that quote the memory, so a failure here tells nothing wrong.
     """
-    is_of_a_session = old.is_turn or old.is_activity or old.type == SESSION
     before, after = ((one.content, one.archived, one.superseded_by) for one in (old, new))
-    if not (old.session_id and is_of_a_session) or before == after:
+    if not (old.session_id and old.is_of_a_session) or before == after:
         return
     with contextlib.suppress(Forbidden, StoreError):
         with store.read() as tx:

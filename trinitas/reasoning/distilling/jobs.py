@@ -215,14 +215,17 @@ class Distiller(Capability):
             if job := self._open_job(tx, "lesson", ns, has_sources=False):
                 return job
             notes = self._pairs(tx, ns, alone=True)
+            if not notes:
+                return None
             state = _State("lesson", {}, [], person=authors.person_of(self.store.scope), notes=notes)
-            return (
-                _build_job(tx, self._runs.begin(tx, ns, state).id, state, _Shown([], [])) if notes else None
-            )
+            return _build_job(tx, self._runs.begin(tx, ns, state).id, state, _Shown([], []))
 
     def _pairs(self, tx: Transaction, ns: str, *, alone: bool) -> list[pairs.Asked]:
-        failed = [state for _, state in self._jobs(tx, ns) if state.bad_answers >= MOST_BAD_ANSWERS]
-        return pairs.choose(self.store, tx, ns, {one for job in failed for one in job.notes}, alone=alone)
+        set_aside = {pair for job in self._failed_jobs(tx, ns) for pair in job.notes}
+        return pairs.choose(self.store, tx, ns, set_aside, alone=alone)
+
+    def _failed_jobs(self, tx: Transaction, ns: str) -> list[_State]:
+        return [state for _, state in self._jobs(tx, ns) if state.bad_answers >= MOST_BAD_ANSWERS]
 
     def _jobs(self, tx: Transaction, ns: str) -> list[tuple[str, _State]]:
         """The id and state of each job that was handed out and not answered, if the caller may answer it."""
@@ -243,8 +246,7 @@ class Distiller(Capability):
 
     def _set_aside(self, tx: Transaction, ns: str) -> set[str]:
         """The ids of the memories whose jobs have had too many bad answers."""
-        failed = [state for _, state in self._jobs(tx, ns) if state.bad_answers >= MOST_BAD_ANSWERS]
-        return {id for state in failed for id in (*state.sources, *state.passed_over)}
+        return {id for job in self._failed_jobs(tx, ns) for id in (*job.sources, *job.passed_over)}
 
     def _next_batch(self, tx: Transaction, layer: Layer, ns: str) -> backlog.Batch:
         set_aside = self._set_aside(tx, ns)
