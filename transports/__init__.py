@@ -1,1 +1,1 @@
-"""Bytes in, messages out. Each transport feeds a `protocol.session.Session` and knows nothing of tools."""
+"""Serve MCP over stdio, TCP, WebSocket and HTTP. Each transport feeds a `protocol.session.Session`."""

@@ -1,4 +1,4 @@
-"""Who, besides the caller, can read a namespace through a server. It asks the rules that let callers in."""
+"""Work out who besides the caller can read a namespace through a server, by the rules that admit callers."""
 
 import msgspec
 

@@ -1,4 +1,4 @@
-"""Answer the transports' guard: whose token is this, one of the server's own or a person's?"""
+"""Check a request's token for the transports' guard. It is the server's own, or the identity provider's."""
 
 import logging
 import math

@@ -7,10 +7,12 @@ import json
 import re
 from typing import Any
 
+EXTRAS = ("comments", "trailing commas")
+"""What it allows beyond plain JSON."""
+
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 # Each pattern passes over long runs of what stays, and has what is to be blanked in its group.
 _COMMENT = re.compile(rf'(?:[^"/]++|{_STRING})++|(//[^\r\n]*|/\*.*?\*/)|/\*.*', re.DOTALL)
-EXTRAS = ("comments", "trailing commas")
 _TRAILING_COMMA = re.compile(rf'(?:[^",]++|{_STRING}|,(?!\s*+[\]}}]))++|(,)', re.DOTALL)
 
 

@@ -21,7 +21,7 @@ LONGEST_NAME = 120
 
 
 class Ledger:
-    """A set that only grows, or is cleared. A code may be part of a file's name. It is read on first use."""
+    """A set of codes that is read on first use. Each code must be safe to put in a file's name."""
 
     def __init__(self, home: Path, name: str) -> None:
         """`name` is the file's path from the data folder `home`."""

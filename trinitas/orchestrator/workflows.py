@@ -155,7 +155,7 @@ def ask_until_accepted(
     tries: int = 1 + MAX_CORRECTIONS,
     takes_cut_off: bool = False,
 ) -> T:
-    """Ask the model and submit its answer. A malformed one goes back, and with `takes_cut_off` a cut one."""
+    """Ask the model and submit its answer. Ask again if that is malformed, or with `takes_cut_off`, cut."""
     conversation = messages
     for _ in range(tries):
         try:

@@ -28,7 +28,7 @@ class _Threshold(NamedTuple):
 
     shared_words: float
     similarity: float
-    """On the scale of `search.calibration`, which is the same for every model."""
+    """On the scale of `embedding/calibration.py`, which is the same for every model."""
     same_kind: float
     """The share of the way that is made up if both describe the same well-known problem."""
 

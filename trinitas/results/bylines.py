@@ -79,7 +79,7 @@ def field(record: Record) -> dict[str, str]:
 
 
 def for_export(record: Record) -> dict[str, str]:
-    """Return the `token_name` that keeps a server's owner from passing for the owner of another store."""
+    """Return a `token_name` for the owner's memory in another's export, so that it cannot pass for theirs."""
     is_the_owners = authors.person_of(record) == authors.OWNER != _reader.get()
     return {"token_name": "server owner"} if is_the_owners else {}
 

@@ -56,9 +56,9 @@ def marks(record: Record) -> Json:
 
 
 def told(record: Record, without: frozenset[str] = frozenset()) -> Json:
-    """As `full`, for a reader: with `by`, unless it is the reader's words or its role says as much.
+    """A whole record as it is shown: its fields, the reasons to doubt it, and a lesson's `when`.
 
-    A lesson also has its `when`.
+    It has `by` unless it is the reader's words, or its role says as much.
     """
     by = bylines.of(record)
     when = {"when": record.details["when"]} if record.type in RULE_TYPES and "when" in record.details else {}

@@ -216,7 +216,10 @@ def may_update(later: Hit, earlier: Hit) -> bool:
 
 
 def has_a_say(later: Record, earlier: Record) -> bool:
-    """Whether a note may count as news of another. Other people's cannot for a rule, or by a date to come."""
+    """Whether a later note may update an earlier one.
+
+    Somebody else's note may not if the earlier one is a rule, or if its own date lies in the future.
+    """
     if earlier.author == "repository" or authors.is_own(later, earlier):
         return True
     return not earlier.is_rule and later.created_at <= times.now() + CLOCK_SLACK

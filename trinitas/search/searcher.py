@@ -64,7 +64,7 @@ class Searcher:
         self._database, self._settings, self._backlog = database, settings, backlog
         self._caches = Caches(database, settings.db_cache_mb << 20)
         self._has_searched = False
-        """Whether this is more than a hook's process, so that loading a cache pays."""
+        """Whether this process has run a full search. If not, it may be a hook, with no time for a cache."""
         self._query_threads = ThreadPoolExecutor(QUERIES_AT_ONCE, "trinitas-query")
         self._reranker: Loader[Reranker] = Loader(self._load_reranker, download_timeout)
 
@@ -144,7 +144,7 @@ class Searcher:
     def notes_near(
         self, note: Record, query: Query, wanted: Filter, *, only_later: bool, by_meaning: bool, wait: bool
     ) -> list[Hit]:
-        """As `for_prompt`, for the notes other than one. `wait` is for the model to load."""
+        """Return the other notes that best match a note's query. With `wait`, wait for the model to load."""
         use_cache = self._has_searched or not only_later
         with self._gathered_for_a_hook(query, wanted, by_meaning, use_cache, wait) as (tx, evidence):
             candidates = evidence.candidates
@@ -238,7 +238,7 @@ class Searcher:
         return Reranker(self._settings.reranker or DEFAULT_RERANKER, on_download)
 
     def _start_embedding(self, text: str, wanted: Filter, wait: bool) -> _Embedding:
-        """Start to embed a query, and any memories that are waiting. `wait` is for the model to load."""
+        """Start to embed a query, and any memories that are queued. With `wait`, wait for the model."""
         if self._backlog is None:
             raise ModelError("embeddings are off.")
         loader = self._backlog.loader

@@ -55,7 +55,7 @@ def has_expired(tx: Transaction, record: Record) -> bool:
 
 
 def is_sealed(made: Record) -> bool:
-    """Whether a digest or a fix is all that is left of some of its events."""
+    """Whether a digest or a fix was made from events that have since expired."""
     return SEALED in made.details
 
 

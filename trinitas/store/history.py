@@ -19,7 +19,7 @@ def add(tx: Transaction, old: Record) -> None:
 
 
 def keep_original(tx: Transaction, old: Record) -> None:
-    """Keep a memory that is being masked. It is none of its `versions`."""
+    """Keep a memory as it was before it is masked. `versions` does not list this copy."""
     erase_original(tx, old.key)
     _insert(tx, old, _ORIGINAL)
 

@@ -1,4 +1,4 @@
-"""What a store shares with the user's other machines, and which files in their folder hold it.
+"""The sync's tables: what a store shares with the user's other machines, and which files hold it.
 
 The tables are made when syncing is set up, on SQLite only, so other stores pay nothing for the triggers.
 """

@@ -1,4 +1,4 @@
-"""The memories themselves: records in, records out."""
+"""Read and write the `memories` table, as `Record`s."""
 
 import contextlib
 import hashlib

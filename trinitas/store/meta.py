@@ -1,4 +1,4 @@
-"""Single named numbers."""
+"""Named numbers that a store keeps about itself: counters, flags and the progress of long jobs."""
 
 from trinitas.store.database import LAST_CHARACTER, Transaction
 

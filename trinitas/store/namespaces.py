@@ -41,7 +41,7 @@ def in_use(tx: Transaction, except_initial: str) -> list[str]:
 
 
 def any_with_initial(tx: Transaction, initial: str) -> bool:
-    """Whether there is a namespace that `in_use` would leave out for this initial."""
+    """Whether any namespace with memories or unfinished runs starts with this character."""
     query = """
         SELECT name FROM namespaces WHERE substr(name, 1, 1) = ?
         UNION SELECT ns FROM runs WHERE outcome IS NULL AND substr(ns, 1, 1) = ?

@@ -1,4 +1,4 @@
-"""Dialog turns, seen as conversations."""
+"""Queries on sessions: the order of their turns and activity, their digests and their totals."""
 
 import itertools
 from collections.abc import Sequence

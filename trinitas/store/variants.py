@@ -115,7 +115,7 @@ def read_at(tx: Transaction, root: bytes) -> datetime | None:
 
 
 def put_checkout(tx: Transaction, root: bytes, ns: str, state: str | None) -> None:
-    """Note that a checkout is being read, or in which state it was."""
+    """Record the state in which a checkout was read. None means that the reading has only begun."""
     tx.execute("DELETE FROM checkouts WHERE root = ? AND ns <> ?", (root, ns))
     if state is None:  # so that a memory which cannot be read does not keep it outdated for ever
         tx.execute("UPDATE variants SET stamp = '' WHERE root = ? AND stamp IS NULL", (root,))

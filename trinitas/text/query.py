@@ -69,7 +69,7 @@ class Query(msgspec.Struct, frozen=True):
     """The code that each word would have as a speaker's name."""
     language: Language
     unindexed: dict[int, list[int]] = {}
-    """By key, the `counts_in` a text that stands in for a memory's indexed one, such as a former version."""
+    """By key, how often each term is in a text that is searched in place of a memory's indexed one."""
     shown: Mapping[int, Record | None] = {}
     """The `Transaction.shown` of whoever asks."""
 

@@ -82,7 +82,7 @@ class Callers:
         detail = "brief" if call.peer.headers.get(DETAIL_HEADER) == "brief" else None
         view = remote_callers.view_for(self._memory, grant, call.peer.headers, told)
         view = view.scoped(client=call.client, detail=detail, author="agent")
-        if call.client == authors.USERS_COMMAND:  # like a hook's word, it holds in the token's own name alone
+        if call.client == authors.USERS_COMMAND:  # trusted, since it can speak only for its own token
             view = view.scoped(client=authors.COMMAND, author="user")
         if ns := remote_callers.told_namespace(view, told):
             # This raises if the token lacks that namespace, so that writes cannot land in another.

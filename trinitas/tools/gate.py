@@ -128,7 +128,7 @@ def _in_callers_zone(call: Call) -> contextlib.AbstractContextManager[None]:
 
 
 def _may_store_private_words(call: Call, tool: Tool, memory: Memory) -> bool:
-    """Return whether a call stores the words of an agent on this machine. A hook's were screened."""
+    """Return whether an agent on this machine is storing text. What a hook sends is screened already."""
     is_here = not isinstance(call.peer.grant, Grant) or (
         is_owner(call.peer) and tool.name != "session_record"
     )

@@ -33,7 +33,7 @@ def layer_extract(
 def layer_distill(memory: Memory, ns: Ns = None) -> Json:
     """Distil new memories on the host's model, outside this conversation. Repeat until done. If it returns a
     prompt instead, answer that with layer_submit."""
-    # This serves clients without sampling. `asking.py` serves the others.
+    # This serves clients without sampling. `client_questions.py` serves the others.
     return {"stored": 0} | layer_extract(memory, ns=ns)
 
 

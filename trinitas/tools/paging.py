@@ -95,7 +95,7 @@ def _read_history(memory: Memory, id: str, before: int | None, budget: int) -> t
 
 
 def _links_of(memory: Memory, record: Record) -> list[Json]:
-    """A memory's links. Each shows a few words of another, unless that is silenced, and says whose."""
+    """Return a memory's links, each with the other memory's byline and, unless that is hidden, its title."""
     links = memory.links(record.id)
     linked = Filter.in_any_state(ids=[link.id for link in links])
     with memory.store.read() as tx:

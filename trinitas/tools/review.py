@@ -101,7 +101,7 @@ def _routes(memory: Memory, kind: str | None) -> list[Json]:
 
 
 def _to_answer(memory: Memory, review: Review) -> Json:
-    """One prompt for all perspectives, or the calls that fit the budget. None is cut, so one always fits."""
+    """Return one prompt for all perspectives, or the calls that fit the budget: at least one, and whole."""
     if review.state.detail == "brief":
         return {
             "perspectives": msgspec.to_builtins(review.unanswered),

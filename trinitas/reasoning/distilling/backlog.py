@@ -118,7 +118,7 @@ def _without_interim_replies(newest_first: list[Record]) -> list[Record]:
 
 
 def _own_turns(store: ScopedStore, ns: str, session_id: str | None = None) -> Filter:
-    """What a script or a repository says is nobody's lesson, and a teammate's agent reads theirs."""
+    """Return the filter for the caller's own turns: not a script's, a repository's or a teammate's."""
     return Filter(
         namespaces=[ns],
         types=("turn",),
