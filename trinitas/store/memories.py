@@ -84,10 +84,10 @@ def namespace_of(tx: Transaction, id: str) -> str | None:
 
 
 def newest(
-    tx: Transaction, wanted: Filter, limit: int = NO_LIMIT, *, offset: int = 0, before: Position | None = None
+    tx: Transaction, wanted: Filter, limit: int = NO_LIMIT, *, before: Position | None = None
 ) -> list[Record]:
     """The memories that pass a filter, newest first."""
-    return list(stream_newest(tx, wanted, limit, offset=offset, before=before))
+    return list(stream_newest(tx, wanted, limit, before=before))
 
 
 def stream_newest(
@@ -131,15 +131,15 @@ def keys_after(tx: Transaction, wanted: Filter, after: Position, limit: int) -> 
     return tx.column(query, (*values, *after, limit))
 
 
-def after_key(tx: Transaction, key: int, limit: int, wanted: Filter | None = None) -> list[Record]:
+def after_key(tx: Transaction, key: int, limit: int) -> list[Record]:
     """The next page of memories in the order in which they were written."""
-    where, values = (wanted or Filter.in_any_state()).sql(tx)
+    where, values = Filter.in_any_state().sql(tx)
     query = f"{_SELECT} /*no index*/ WHERE key > ? AND {where} ORDER BY key LIMIT ?"
     return list(_records(tx, tx.rows(query, (key, *values, limit))))
 
 
 def stream_after_key(tx: Transaction, key: int, wanted: Filter) -> Generator[Record, None, None]:
-    """As `after_key`, one at a time and to the end. Close the generator if you stop early."""
+    """Yield the memories after a key that pass a filter, in order. Close the generator if you stop early."""
     where, values = wanted.sql(tx)
     if tx.is_remote:
         yield from _stream_in_batches(
