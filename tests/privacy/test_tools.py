@@ -243,3 +243,46 @@ def test_the_viewer_names_only_a_project_that_has_joined(chat, endpoint, shop, h
     join(server.url if has_joined else "http://127.0.0.1:1/mcp", chat.folder)
     Relay(shop, server.url, None).answer(api.Request("found", {}))
     assert ("shop" in json.dumps(dict(server.requests[0].headers))) == has_joined
+
+
+# Where a note goes
+
+
+def edit(chat, file):
+    chat.send("PostToolUse", tool_name="Write", tool_input={"file_path": str(file)}, tool_response={})
+
+
+def captured_in(text, **arguments):
+    id = call("capture", content=text, **arguments)["id"]
+    with Memory() as memory:
+        return memory.get(id).ns
+
+
+def test_a_note_goes_to_the_repository_that_its_session_has_changed(chat, diary):
+    own, other = (projects.around(str(folder)).name for folder in (chat.folder, diary))
+    prompt(chat, "Mend the diary's dates.")
+    assert captured_in("Nothing is changed yet.") == own
+    edit(chat, diary / "dates.py")
+    assert call("capture", content="Dates are in UTC.")["ns"] == other
+    assert captured_in("Weeks start on Monday.") == other
+    assert captured_in("This one names its place.", ns=own) == own
+    edit(chat, chat.folder / "cart.py")
+    assert captured_in("Both are changed now.") == own
+
+
+def test_a_note_follows_only_a_session_that_is_at_work(chat, diary):
+    prompt(chat, "Look around.")
+    chat.send("PostToolUse", tool_name="Bash", tool_input={"command": "ls"}, cwd=str(diary))
+    assert captured_in("Entries are plain text.") == projects.around(str(diary)).name
+    chat.send("Stop", cwd=str(diary))
+    assert captured_in("Another host says this.") == projects.around(str(chat.folder)).name
+
+
+@pytest.mark.parametrize("kind", ["joined", "opted out"])
+def test_a_note_does_not_follow_to_a_team_or_an_opted_out_folder(chat, diary, endpoint, kind):
+    server = Server(endpoint)
+    join(server.url, diary) if kind == "joined" else (diary / MARKER).touch()
+    prompt(chat, "Mend the dates.")
+    edit(chat, diary / "dates.py")
+    assert captured_in("Walruses are in UTC.") == projects.around(str(chat.folder)).name
+    assert not server.heard("Walruses")

@@ -162,7 +162,9 @@ class Capture:
         event = prompts[0] if prompts else unstored.carrier(self._input.session_id, None)
         event.folder, event.unstored = str(cwd), [_unstored_in(payload)] if action == "tool" else []
         is_off = not self._settings.hooks or self._screen.markers.cover(str(folder))
-        self._screen.watch(action, event, self._destination.placer, is_off=is_off)
+        call = ToolEvent(payload) if action == "tool" and not is_off else None
+        changed = call.files if call and call.changes_files else []
+        self._screen.watch(action, event, self._destination.placer, changed, is_off=is_off)
 
     def is_off_the_record(self, action: Action, folder: Path) -> bool:
         """Return whether the hooks are off here, and keep what was said while they were out of the store."""

@@ -96,8 +96,13 @@ class SessionScreen:
 
     # Before the transcript has it
 
-    def watch(self, action: Action, event: Event, placer: Placer, *, is_off: bool) -> None:
-        """Tell the tools and the next screening what a hook's input shows. `event` is its prompt or call."""
+    def watch(
+        self, action: Action, event: Event, placer: Placer, changed: list[str], *, is_off: bool
+    ) -> None:
+        """Tell the tools and the next screening what a hook's input shows.
+
+        `event` is its prompt or call, and `changed` the files that the call has changed.
+        """
         self._is_off = is_off or self.markers.cover(event.folder)
         if self._input.hook_event_name.lower() == "sessionend":
             live_sessions.end(self._settings, self._id)
@@ -105,7 +110,7 @@ class SessionScreen:
         saved = live_sessions.load(self._settings, self._id)
         live = saved or LiveSession(self._id)
         if action in PROMPT_ACTIONS or not live.is_working:
-            live.works_in, live.is_opted_out = set(), False
+            live.works_in, live.changed, live.is_opted_out = set(), set(), False
         if "compact" not in f"{self._input.hook_event_name} {self._input.source}".lower():
             live.is_working = action not in ("brief", *STORING_ACTIONS)
 
@@ -129,6 +134,9 @@ class SessionScreen:
         else:
             live.works_in.add(placer.folders.top_of(event.folder or first))
             live.works_in.update(() if is_off else placer.repositories_outside_team(where.all, first))
+            files = (placer.folders.file(name, event.folder or first, anywhere=True) for name in changed)
+            live.changed.update(top for _, top in filter(None, files))
+            live.is_in = str(present.root) if not is_off and (present := placer.present_project()) else ""
 
         if action not in STORING_ACTIONS:
             live.add_terms(*self._terms_with(event, is_resumed=not saved or action == "brief"))

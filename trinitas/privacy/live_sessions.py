@@ -41,6 +41,10 @@ class LiveSession(msgspec.Struct):
     """The top folders for which its host may have started the server."""
     works_in: set[str] = set()
     """The top folders of the projects that its latest exchange has been in."""
+    changed: set[str] = set()
+    """And of those in which it has changed a file."""
+    is_in: str = ""
+    """The top folder of the project that it is about, as long as it has changed nothing."""
     is_opted_out: bool = False
     """Whether that exchange has been in an opted-out folder."""
     is_working: bool = False
@@ -101,6 +105,13 @@ def calling(settings: Settings, project: Project | None) -> list[LiveSession]:
     """Return the sessions from which a call to a project's server may come: all at work, and the latest."""
     sessions = [one for one in _every(settings) if project and str(project.root) in one.began_in]
     return [one for one in sessions if one.is_working or one is sessions[-1]]
+
+
+def sole_place_of_work(settings: Settings, project: Project | None) -> str | None:
+    """Return the top folder that all the sessions which may be calling are at work in, if there is one."""
+    working = [one for one in calling(settings, project) if one.is_working]
+    tops = {top for one in working for top in one.changed or [one.is_in]}
+    return tops.pop() if len(tops) == 1 and not any(one.is_opted_out for one in working) else None
 
 
 def refuse_repeats(settings: Settings, project: Project | None, arguments: Any, *, is_sent: bool) -> None:

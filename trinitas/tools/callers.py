@@ -8,8 +8,10 @@ from trinitas import authors
 from trinitas.access import remote_callers
 from trinitas.access.authentication import ANYONE, OWNER
 from trinitas.access.remote_callers import NAMESPACE_HEADER
-from trinitas.git import roots
+from trinitas.git import project, roots
 from trinitas.memory import Memory, namespaces
+from trinitas.privacy import live_sessions
+from trinitas.remote import memberships
 from trinitas.store import signing_key
 from trinitas.store.grants import Grant
 from trinitas.store.namespaces import of_project as assigned_ns
@@ -97,6 +99,25 @@ class Callers:
             if isinstance(meta, dict) and NAMESPACE_HEADER in meta:
                 return meta
         return dict(call.peer.headers)
+
+
+def where_the_session_works(memory: Memory) -> Memory:
+    """Return a view of the store in the repository that an agent has gone on to work in, or else `memory`.
+
+    One that has joined a team's server is not followed, since a guess must send nothing to a team.
+    """
+    settings, own = memory.settings, memory.scope.project
+    top = None if settings.ns else live_sessions.sole_place_of_work(settings, own)
+    found = project.around(top) if top and own and top != str(own.root) else None
+    if (
+        not (own and found and found.has_git)
+        or found.name == own.name
+        or memberships.of_project(settings, found)
+    ):
+        return memory
+    there = memory.scoped(project=found, home=namespaces.of_project(memory.store, found))
+    checkout.follow(there)
+    return there
 
 
 def is_owner(peer: Peer) -> bool:

@@ -26,7 +26,7 @@ from trinitas.results.budget import Json
 from trinitas.results.shapes import without_empty
 from trinitas.store.grants import Grant
 from trinitas.tools import client_questions
-from trinitas.tools.callers import Callers, is_owner
+from trinitas.tools.callers import Callers, is_owner, where_the_session_works
 
 T = TypeVar("T")
 
@@ -57,8 +57,12 @@ class Gate:
                     live_sessions.refuse_repeats(
                         memory.settings, memory.scope.project, arguments, is_sent=False
                     )
-                with bylines.reading_as(memory.scope), _in_callers_zone(call):
-                    result = client_questions.run(call, memory, tool, tool.arguments.read(given))
+                values = tool.arguments.read(given)
+                there = where_the_session_works(memory) if _follows_the_work(call, tool, values) else memory
+                with bylines.reading_as(there.scope), _in_callers_zone(call):
+                    result = client_questions.run(call, there, tool, values)
+                if there is not memory and isinstance(result, dict):
+                    result["ns"] = there.ns
                 return result if tool.effect is Effect.READS else _with_warning(result, given)
             except InputRequired:
                 outcome = "asked"
@@ -133,6 +137,12 @@ def _may_store_private_words(call: Call, tool: Tool, memory: Memory) -> bool:
         is_owner(call.peer) and tool.name != "session_record"
     )
     return is_here and tool.effect in (Effect.ADDS, Effect.SETS) and memory.scope.author != "user"
+
+
+def _follows_the_work(call: Call, tool: Tool, arguments: Json) -> bool:
+    """Return whether a call is an agent's note on its work, and nothing in it says where it belongs."""
+    is_placed = arguments.get("ns") or arguments.get("supersedes")
+    return call.peer.transport == "stdio" and tool.name in ("capture", "handoff", "adr") and not is_placed
 
 
 def _with_warning(result: T, arguments: Json) -> T:
