@@ -337,7 +337,7 @@ def test_a_namesake_with_another_body_is_not_called_a_move(shop, memory):
     other = "def compute_vat(rows):\n    print(sum(row.total for row in rows))\n"
     commit = shop.commit({"src/tax.py": WITHOUT_VAT, "report.py": other})
     fact = f"compute_vat is gone from src/tax.py since {commit}"
-    fact += ", which added a different compute_vat to report.py"
+    fact += ", which added that name with other code to report.py"
     assert marks(memory, saved) == (fact, None)
     assert marks(memory, anywhere) == (None, None)
     memory.confirm(saved.id)

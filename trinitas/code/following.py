@@ -216,7 +216,7 @@ def _describe_end(name: str, trail: list[Change], *, is_file: bool) -> str:
     subject = name if names[-1] == name else f"{name}, later {names[-1]},"
     text = f"{subject} is gone from {last.path} since {last.commit}"
     if last.is_unlike:
-        return f"{text}, which added a different {names[-1]} to {last.new_path}"
+        return f"{text}, which added that name with other code to {last.new_path}"
     return f"{text}, which added {last.in_its_place} there" if last.in_its_place else text
 
 
