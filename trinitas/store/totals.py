@@ -19,8 +19,8 @@ def by(tx: Transaction, field: Field, wanted: Filter, limit: int = NO_LIMIT) -> 
     where, values = wanted.sql(tx)
     column = "coalesce(agent_id, client)" if field == "agent" else field
     table = "memories"
-    if field == "tag":
-        table = "(SELECT tag, key AS tagged FROM tags) AS tags CROSS JOIN memories"
+    if field == "tag":  # in the order of the memories, so that each of their pages is read once
+        table = "(SELECT tag, key AS tagged FROM tags /*index tags_by_memory*/) AS tags CROSS JOIN memories"
         where += " AND key = tagged"
     query = f"""
         SELECT {column}, count(*) FROM {table} WHERE {column} IS NOT NULL AND {where}

@@ -10,7 +10,7 @@ from trinitas.viewer.views.edits import confirm, forget, replace, set_status, un
 from trinitas.viewer.views.files import file, files
 from trinitas.viewer.views.injections import briefing, injected
 from trinitas.viewer.views.lessons import change_lesson, lesson_ids, lesson_list, payoff, preview_lesson
-from trinitas.viewer.views.listing import found, overview, periods, revision
+from trinitas.viewer.views.listing import facets, found, overview, periods, revision
 from trinitas.viewer.views.memory import cards, forgetting, graph, one, versions
 from trinitas.viewer.views.notes import picture
 from trinitas.viewer.views.open_work import concerns, reviews, tasks
@@ -27,7 +27,7 @@ def _by_name(*views: Callable[..., Json]) -> dict[str, Callable[..., Json]]:
 
 
 READS = _by_name(
-    *(overview, revision, periods, found),
+    *(overview, revision, facets, periods, found),
     *(lesson_list, lesson_ids, payoff),
     *(one, cards, versions, forgetting, graph, picture),
     *(timeline, session, steps, files, file),

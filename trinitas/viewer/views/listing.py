@@ -26,19 +26,26 @@ Whose = Literal["you", "agents", "teammates", "repository"]
 
 
 def overview(memory: Memory, ns: str | None = None) -> Json:
-    """Return the namespaces, the most used types and tags, and who the caller is and what they may do."""
+    """Return the namespaces, and who the caller is and what they may do. Every screen asks for this."""
     scope = memory.scope
-    wanted = Filter.in_any_state(scope.to_list(ns))
+    scope.to_list(ns)  # a namespace that is out of reach is refused
+    return {
+        "namespaces": memory.namespaces(),
+        "can_edit": not scope.read_only,
+        "home": scope.home if scope.home and scope.sees(scope.home) else None,
+        "own_ns": scope.own_ns,
+        "caller": scope.token_name,
+    }
+
+
+def facets(memory: Memory, ns: str | None = None) -> Json:
+    """Count the most used types and tags, for a list's filters."""
+    wanted = Filter.in_any_state(memory.scope.to_list(ns))
     with memory.store.read() as tx:
         by_type = replace(wanted, types=tuple(memories.types(tx)))  # so that an index alone can count them
         return {
-            "namespaces": memory.namespaces(),
             "types": totals.by(tx, "type", by_type, MAX_FACETS),
             "tags": totals.by(tx, "tag", wanted, MAX_FACETS),
-            "can_edit": not scope.read_only,
-            "home": scope.home if scope.home and scope.sees(scope.home) else None,
-            "own_ns": scope.own_ns,
-            "caller": scope.token_name,
         }
 
 

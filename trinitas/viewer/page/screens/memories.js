@@ -1,7 +1,7 @@
 // Lists of memories, searched or newest first.
 
 import { go, link } from "../address.js";
-import { usePages, whileBusy } from "../data.js";
+import { useData, usePages, whileBusy } from "../data.js";
 import { instants } from "../dates.js";
 import { ByDay, counted, Empty, Header, More } from "../parts/basics.js";
 import { useBriefed } from "../parts/briefed.js";
@@ -43,6 +43,7 @@ function List({ place, overview, title, about, whenEmpty, hasChart, type, state 
   };
   const list = usePages("found", { ...filter, q, ...instants(place) }, { keepsLast: true });
   const answer = list.pages?.[0];
+  const facets = useData("facets", { ns: place.ns }, { keepsLast: true }).data;
   const isNarrowed = q || place.type || place.tag || place.whose || place.since || place.until;
   const briefed = useBriefed(place, overview, state === "pinned" && list.items?.length > 0);
   const cards = (items) => items.map((item) => html`
@@ -52,8 +53,8 @@ function List({ place, overview, title, about, whenEmpty, hasChart, type, state 
     ${briefed.line}
     ${hasChart && !q && html`<${Chart} filter=${filter} since=${place.since} until=${place.until} />`}
     <div class="row filters">
-      ${!type && html`<${Choice} name="type" label="Type" any="Any type" counts=${overview.types} />`}
-      <${Choice} name="tag" label="Tag" any="Any tag" counts=${overview.tags} />
+      ${!type && html`<${Choice} name="type" label="Type" any="Any type" counts=${facets?.types} />`}
+      <${Choice} name="tag" label="Tag" any="Any tag" counts=${facets?.tags} />
       <${WhoseChoice} hasTeammates=${Boolean(overview.caller)} />
       ${!state && html`
         <label class="row tight check soft" title="Archived, expired and replaced memories too">
