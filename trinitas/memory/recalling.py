@@ -26,7 +26,7 @@ from trinitas.memory.layers import LAYERS
 from trinitas.memory.lessons import listing
 from trinitas.memory.scope import EVERY, GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.memory.tasks import is_open
+from trinitas.memory.tasks import is_open, keys_of_open
 from trinitas.records import (
     DECISION_TAGS,
     RULE_TYPES,
@@ -41,7 +41,7 @@ from trinitas.results import brief, shapes
 from trinitas.results.budget import Json, json_tokens
 from trinitas.search import ranking
 from trinitas.store import memories
-from trinitas.store.database import Transaction
+from trinitas.store.database import NO_LIMIT, Transaction
 from trinitas.store.filters import Filter
 from trinitas.times import When
 
@@ -195,6 +195,8 @@ def _briefing_sections(
     mirroring.follow(store, here.namespaces)
     with store.read() as tx:
         find = _Finder(_newest_at(store, tx, time), limit, store.scope.branch, parts.of_caller(store.scope))
+        if time is None:  # what is closed now may have been open earlier
+            find = find._replace(open_work=keys_of_open(tx, replace(here, types=("task", "handoff"))))
         rules = find.here(find.list_newest(replace(own, types=RULE_TYPES), listing.MOST))
         by_repeats = sorted(listing.of(tx, rules), key=lambda one: -one.sessions)
         return [
@@ -230,6 +232,8 @@ class _Finder(NamedTuple):
     limit: int
     branch: str | None
     part: str | None
+    open_work: list[int] | None = None
+    """The keys of the open tasks and handoffs, if they are known."""
 
     def here(self, records: list[Record]) -> list[Record]:
         """Those that are not for another part of a monorepo."""
@@ -240,11 +244,13 @@ class _Finder(NamedTuple):
         return self.here(self.list_newest(replace(among, **conditions), most))[: self.limit]
 
     def handoffs(self, among: Filter) -> list[Record]:
-        found = filter(is_open, self.list_newest(replace(among, types=("handoff",))))
+        found = filter(is_open, self.list_newest(replace(among, types=("handoff",), keys=self.open_work)))
         return sorted(found, key=lambda handoff: handoff.branch != self.branch)[: self.limit]
 
     def tasks(self, among: Filter) -> list[Record]:
-        return list(filter(is_open, self.list_newest(replace(among, types=("task",)))))[: self.limit]
+        most = NO_LIMIT if self.open_work is None else self.limit
+        found = self.list_newest(replace(among, types=("task",), keys=self.open_work), most)
+        return list(filter(is_open, found))[: self.limit]
 
     def decisions(self, among: Filter) -> list[Record]:
         """Those that were captured, in turn with those that were distilled."""

@@ -63,7 +63,12 @@ def listed(store: ScopedStore, status: str | None, ns: str | None, limit: int, o
 
 def is_open(record: Record) -> bool:
     """Whether a task or a handoff still needs work."""
-    return (record.status or "").casefold() not in CLOSED
+    return _is_open(record.status)
+
+
+def keys_of_open(tx: Transaction, wanted: Filter) -> list[int]:
+    """The keys of the open ones among some tasks or handoffs. It loads none, since most are closed."""
+    return [key for (_, key), status in memories.statuses(tx, wanted) if _is_open(status)]
 
 
 def steps_of(task: Record) -> list[dict[str, str]]:
@@ -72,6 +77,10 @@ def steps_of(task: Record) -> list[dict[str, str]]:
         return msgspec.convert(task.details.get("history", []), list[dict[str, str]])
     except msgspec.ValidationError:
         return []
+
+
+def _is_open(status: str | None) -> bool:
+    return (status or "").casefold() not in CLOSED
 
 
 def _has_status(task: Record, status: str) -> bool:

@@ -1,5 +1,8 @@
 """List the notes that need a look, and settle them: stale ones, conflicts and duplicates."""
 
+import contextlib
+import heapq
+import itertools
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -149,11 +152,13 @@ def _conflicts(store: ScopedStore, notes: list[Marked]) -> list[tuple[Marked, Ma
 
 def _notes(tx: Transaction, ns: str, most: int) -> list[Record]:
     """Return the newest memories that state something lasting and can be edited here."""
-    notes: list[Record] = []
-    for type in set(memories.types(tx)) - later_notes.NOT_NOTES:  # one at a time, so an index skips turns
-        found = memories.newest(tx, Filter(namespaces=[ns], types=(type,)), most)
-        notes += filter(later_notes.is_note, found)
-    return sorted(notes, key=lambda note: (note.created_at, note.key), reverse=True)[:most]
+    with contextlib.ExitStack() as stack:
+        by_type = []
+        for type in set(memories.types(tx)) - later_notes.NOT_NOTES:  # one at a time, so an index skips turns
+            found = memories.stream_newest(tx, Filter(namespaces=[ns], types=(type,)), most)
+            by_type.append(stack.enter_context(contextlib.closing(found)))
+        newest = heapq.merge(*by_type, key=lambda note: (note.created_at, note.key), reverse=True)
+        return list(itertools.islice(filter(later_notes.is_note, newest), most))
 
 
 def _names_code(record: Marked) -> bool:
