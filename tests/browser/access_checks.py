@@ -11,6 +11,8 @@ from tests.browser.usability_checks import PHONE, serious_findings
 from tests.clients import run
 from tests.network import free_port
 from tests.remote.providers import Refusal, Standard
+from tests.viewer.shop import log_injection
+from trinitas import Memory, times
 from trinitas.access import Access
 
 
@@ -134,3 +136,24 @@ def test_a_person_signs_on_at_the_provider_and_is_told_when_the_login_ends(memor
         button(page, "Use a token").click()
         sign_in(page, Access(memory).create("t", ["payroll"], True))
         expect(cards(page)).to_contain_text(["Of the payroll."])
+
+
+def test_through_a_local_viewer_sessions_have_names_and_changes_are_undone(
+    memory, listen, view, browse, project, tmp_path, monkeypatch
+):
+    team = tmp_path / "team"
+    server = listen("--http", "0", env={"TRINITAS_HOME": str(team), "TRINITAS_DB": str(team / "memory.db")})
+    monkeypatch.setenv("TRINITAS_NS", "shop")
+    with Memory(team / "memory.db") as theirs:
+        id = theirs.capture("Refunds need approval.").id
+        theirs.store_turn("s", "user", "Speed up the orders page.")
+        login = {"TRINITAS_TOKEN": Access(theirs).create("ann", ["shop"], read_only=False)}
+        log_injection(memory, "s", times.now(), "SessionStart", 40, [(id, "briefing")])
+        page = browse(view("--url", server.url("http"), "--edit", env=login).link + "#/told?ns=shop")
+        expect(page.locator(".told-session h2")).to_have_text("Speed up the orders page.")
+        button(page, "Silence").click()
+        expect(notice(page)).to_contain_text("Archived")
+        assert theirs.get(id).archived
+        button(notice(page), "Undo").click()
+        expect(notice(page)).to_contain_text("Undone")
+        assert not theirs.get(id).archived

@@ -78,6 +78,18 @@ def test_an_edit_is_shown_first_and_can_be_undone(store, visit):
     expect(lesson(page, "Open merge requests")).not_to_contain_text("Every project")
 
 
+def test_a_lesson_is_narrowed_to_a_folder_and_widened_again(store, visit, project):
+    teach(store)
+    (project / "web").mkdir()
+    page = visit("lessons?ns=shop", "--edit")
+    for folder, place in (("web", "web/ in shop"), ("", "shop")):
+        button(lesson(page, DRAFTS), "Edit").click()
+        dialog(page).get_by_label("Only in the folder").fill(folder)
+        button(page, "Show the diff").click()
+        button(page, "Save").click()
+        expect(lesson(page, DRAFTS)).to_contain_text(f"· {place} ·")
+
+
 def test_promoting_removing_and_restoring(store, visit, project):
     teach(store)
     page = visit("lessons?ns=shop", "--edit")

@@ -95,7 +95,7 @@ def test_it_says_what_happened_and_who_sees_what(ann, open_as):
     page.get_by_label("Author").select_option("The repository")
     expect(cards(page)).to_have_count(1)
     cards(page).get_by_role("link").click()
-    for words in ("Bob, says the team's folder", "Your other machines", "Everyone who has the repository"):
+    for words in ("Bob", "So says its file", "Your other machines", "Everyone who has the repository"):
         expect(pane(page)).to_contain_text(words)
 
 
@@ -110,3 +110,16 @@ def test_it_is_accessible_and_fits(open_as, look):
     page = open_as("sync", "--edit", **look)
     button(page, "Write a merged text…").first.click()
     assert serious_findings(settled(page)) + page.evaluate(OUT_OF_REACH) == []
+
+
+def test_the_dropped_side_can_be_had_even_after_the_choice_was_exported(ann, open_as):
+    page = open_as("sync", "--edit")
+    button(side(page, "Bob"), "Keep this").click()
+    expect(cards(page)).to_have_count(1)
+    teams.publish(ann)
+    button(notice(page), "Undo").click()
+    expect(notice(page)).to_contain_text("The conflict stays settled")
+    expect(cards(settled(page))).to_have_count(1)
+    cards(go(page, "decisions")).click()
+    button(pane(page), "Use this text").click()
+    expect(pane(page).locator(".content")).to_have_text("The cache is Memcached.")

@@ -94,8 +94,8 @@ def test_the_focus_stays_where_the_keyboard_works(memory, visit):
         expect(settled(page).get_by_label("From")).to_be_focused()
     expect(since).to_have_value("2024-03-01")
     expect(cards(page)).to_have_count(2)
-    page.get_by_label("Retired too").press("Space")
-    expect(settled(page).get_by_label("Retired too")).to_be_focused()
+    page.get_by_label("Out of use too").press("Space")
+    expect(settled(page).get_by_label("Out of use too")).to_be_focused()
 
     button(go(page, "memories"), "Show older").press("Enter")  # the button goes with the last page
     expect(cards(page)).to_have_count(45)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.lessons.talk import learnt
+from tests.lessons.talk import learnt, read, talk
 from tests.lessons.test_commands import cli
 from tests.viewer.shop_lessons import DRAFTS, NOTED, log_lessons, teach
 from tests.viewer.test_team import viewer_of
@@ -240,3 +240,23 @@ def test_a_local_viewer_joins_the_teams_lessons_with_this_machines(
     assert client.post("/api/unpromote", json=answer["undo"]["values"]).is_success
     assert not (project / "AGENTS.md").exists()
     assert not any(one["promoted"] for one in client.get("/api/lesson_list?ns=shop").json()["items"])
+
+
+def test_a_quotation_is_neither_a_step_nor_something_that_was_archived(user, ids):
+    assert {one["type"] for one in call(user, "steps", session_id="day-21")["items"]} == {"turn", "session"}
+    assert call(user, "found", state="archived")["items"] == []
+
+
+def test_learnt_decisions_are_listed_with_the_recorded_ones(user):
+    message, _ = talk(user, "s", "Keep the cache in Redis, which listens on port 6379.", "Done.")
+    texts = {"decision": "The cache is kept in Redis.", "fact": "The cache listens on port 6379."}
+    read(
+        user, items=[{"kind": kind, "content": text, "sources": [message.id]} for kind, text in texts.items()]
+    )
+    user.capture("The cache is emptied nightly.", "decision")
+    for query in ("", "cache"):
+        found = call(user, "found", q=query, only_decisions=True)["items"]
+        assert {user.get(one["id"]).content for one in found} == {
+            texts["decision"],
+            "The cache is emptied nightly.",
+        }

@@ -11,6 +11,7 @@ from trinitas.records import (
     ACTIVITY_TYPES,
     CHECKED,
     CONFLICTS,
+    DECISION_TAGS,
     PLAN,
     REPORT,
     RULE_TYPES,
@@ -28,8 +29,10 @@ _FROM_USER = f"(author IS NOT NULL AND (author = 'user' OR ({_IS_LEARNT})))"
 _WITHOUT_WHAT_VARIES: dict[str, Any] = {
     "types": (),
     "tags": (),
-    **dict.fromkeys(("has_conflicts", "is_shown"), False),
-    **dict.fromkeys(("archived", "expired", "superseded", "by_user", "from_user", "by_repository")),
+    **dict.fromkeys(("has_conflicts", "is_shown", "is_decision"), False),
+    **dict.fromkeys(
+        ("except_type", "archived", "expired", "superseded", "by_user", "from_user", "by_repository")
+    ),
 }
 
 
@@ -40,6 +43,9 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     ids: Sequence[str] | None = None
     keys: Sequence[int] | None = None
     types: tuple[str, ...] = ()
+    except_type: str | None = None
+    is_decision: bool = False
+    """Whether it must be what `Record.is_decision` is."""
     tags: tuple[str, ...] = ()
     agent_id: str | None = None
     session_id: str | None = None
@@ -126,11 +132,13 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
             (self.by_user, record.author == "user"),
             (self.from_user, record.author == "user" or is_learnt),
             (self.by_repository, record.author == "repository"),
+            (self.is_decision or None, record.is_decision),
             (self.has_conflicts or None, CONFLICTS in record.details),
         )
         return (
             all(wanted in (None, state) for wanted, state in states)
             and (self.namespaces is None or record.ns in self.namespaces)
+            and record.type != self.except_type
             and (not self.types or record.type in self.types)
             and all(tag.casefold() in map(str.casefold, record.tags) for tag in self.tags)
         )
@@ -187,6 +195,11 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
 
     def _mark_conditions(self) -> list[_Condition]:
         conditions: list[_Condition] = []
+        if self.except_type is not None:
+            conditions.append(("type <> ?", self.except_type))
+        if self.is_decision:
+            is_tagged = "key IN (SELECT key FROM tags WHERE tag IN ?)"
+            conditions.append((f"(type = 'decision' OR (type = 'atom' AND {is_tagged}))", DECISION_TAGS))
         if self.has_work:
             conditions.append(("json_extract(details, '$.has_work') IS NOT NULL",))
         if self.has_conflicts:

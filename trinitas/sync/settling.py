@@ -18,6 +18,7 @@ from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.store.variants import Variant
 from trinitas.sync import fields
+from trinitas.sync.team.versions import ROAD as TEAM_ROAD
 
 _NOT_CHOSEN = ("id", "key", "version", "updated_at", "author", "token_name")
 
@@ -95,8 +96,11 @@ def settle(
         return writing.edit(tx, old, store.settings, by=store.scope, **changes)
 
 
-def reopen(store: ScopedStore, id: str, version: int, expected: str) -> None:
-    """Undo the settling of a memory's `version`. `expected` is the fingerprint that it was left with."""
+def reopen(store: ScopedStore, id: str, version: int, expected: str) -> bool:
+    """Undo the settling of a memory's `version`. `expected` is the fingerprint that it was left with.
+
+    Return whether the conflict is open again. Once a team's folder has the choice, only the value comes back.
+    """
     with store.write() as tx:
         settled = _find(store, tx, id, expected)
         before = _former(tx, settled, version)
@@ -106,8 +110,10 @@ def reopen(store: ScopedStore, id: str, version: int, expected: str) -> None:
         edits = variants.edits(tx, settled.key)
         last = edits[-1] if edits else None
         if last is None or last.file or last.before.version != version:
-            _restore(tx, settled, before)
-            return
+            rivals = conflicts.rivals(before)
+            still_open = [one for one in rivals if one.road != TEAM_ROAD or one in conflicts.rivals(settled)]
+            _restore(tx, settled, conflicts.with_rivals(before, still_open))
+            return len(still_open) > len(conflicts.rivals(settled))
         # It is shared and not exported yet. A further edit would leave it settled, so this one is dropped.
         row = memories.as_stored(tx, settled.key)
         by_root = variants.of(tx, row)
@@ -120,6 +126,7 @@ def reopen(store: ScopedStore, id: str, version: int, expected: str) -> None:
             for root, one in by_root.items()
         }
         variants.put(tx, row, as_before)
+    return True
 
 
 def _find(store: ScopedStore, tx: Transaction, id: str, expected: str | None) -> Record:

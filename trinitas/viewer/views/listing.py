@@ -10,6 +10,7 @@ from trinitas import authors, times
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory, reading, searching, staleness, validation
 from trinitas.memory.scope import EVERY
+from trinitas.records import QUOTATION
 from trinitas.results.budget import Json
 from trinitas.store import memories, totals
 from trinitas.store.filters import Filter
@@ -84,6 +85,7 @@ def found(
     cursor: str | None = None,
     state: State = "current",
     whose: Whose | None = None,
+    only_decisions: bool = False,
 ) -> Json:
     """Search for `q`, or with no `q`, list a page of the newest memories."""
     wanted = replace(
@@ -91,6 +93,8 @@ def found(
         since=times.parse(since, "since"),
         until=times.parse(until, "until", through=True),
     )
+    if only_decisions:  # the types are named so that their index is used
+        wanted = replace(wanted, types=("decision", "atom"), is_decision=True)
     if q.strip():
         if ns and ns != EVERY:  # as an agent in that project would search
             memory = in_project(memory, ns)
@@ -115,8 +119,8 @@ def _filter(
         every = replace(every, by_repository=True)
     if state == "any":
         return every
-    if state == "archived":
-        return replace(every, archived=True)
+    if state == "archived":  # a lesson's quotations are stored so, though nobody has archived them
+        return replace(every, archived=True, except_type=QUOTATION)
     current = replace(every, archived=False, expired=False, superseded=False)
     if state == "pinned":  # a project's briefing has the global pins too
         return replace(current, pinned=True, namespaces=memory.scope.to_search(ns or EVERY))

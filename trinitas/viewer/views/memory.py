@@ -7,14 +7,18 @@ from trinitas.memory.forgetting.erasing import reach
 from trinitas.memory.mirror_checks import Checker
 from trinitas.memory.scope import EVERY
 from trinitas.reasoning.canvas import Canvas, label
+from trinitas.records import Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
 from trinitas.store import links, memories
 from trinitas.store.filters import Filter
+from trinitas.sync import settling
+from trinitas.sync.fields import TEXT
 from trinitas.viewer import snippets
 from trinitas.viewer.views import notes
 from trinitas.viewer.views.common import Count, card, clipped, in_project, one_by_one
 from trinitas.viewer.views.edits import refusals
+from trinitas.viewer.views.sharing import is_at_this_machine
 
 HIGHLIGHTED_CHARACTERS = 50_000
 MAX_LINKS = 500
@@ -59,7 +63,8 @@ def versions(memory: Memory, id: str, cursor: Count = 0) -> Json:
     """Return a page of a memory's whole former versions, newest first, from the version `cursor` on."""
     found = memory.history(id, through=cursor or None, limit=VERSIONS_PER_PAGE + 1)
     next_version = found[-1].version if len(found) > VERSIONS_PER_PAGE else None
-    return {"items": [shapes.told(old) for old in found[:VERSIONS_PER_PAGE]], "cursor": next_version}
+    items = [shapes.told(old) | {"rivals": _rival_texts(memory, old)} for old in found[:VERSIONS_PER_PAGE]]
+    return {"items": items, "cursor": next_version}
 
 
 def forgetting(memory: Memory, id: str) -> Json:
@@ -90,3 +95,8 @@ def graph(memory: Memory, ns: str | None = None, around: str | None = None) -> J
     result = Canvas(in_sight).graph(EVERY, around, MAX_NODES)
     nodes = [{"id": node.id, "type": node.type, "label": label(node)} for node in result.nodes]
     return {"nodes": nodes, "edges": result.edges, "is_cut": result.is_cut}
+
+
+def _rival_texts(memory: Memory, version: Record) -> list[settling.Side]:
+    """Return the texts that a version was in conflict with. Once that is settled, nothing else has them."""
+    return settling.sides(version).get(TEXT, [])[1:] if is_at_this_machine(memory) else []

@@ -9,7 +9,7 @@ from trinitas import hosts, times
 from trinitas.errors import NotFound
 from trinitas.memory import Memory, lookup, validation
 from trinitas.memory.digesting import digests
-from trinitas.records import COMMIT, EDIT, SESSION, Page, Record
+from trinitas.records import COMMIT, EDIT, QUOTATION, SESSION, Page, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
 from trinitas.store import expiry, memories, sessions
@@ -84,7 +84,7 @@ def steps(
     as far as the passage that matches `q`, and with the matching `words`.
     """
     with memory.store.read() as tx:
-        wanted = _steps_of(_last_step(memory, tx, session_id, ns))
+        wanted = replace(_steps_of(_last_step(memory, tx, session_id, ns)), except_type=QUOTATION)
         position = Page.position(cursor)
         anchor = memories.by_id(tx, at) if at and position is None else None
         if anchor:
@@ -115,7 +115,7 @@ def host_of(record: Record) -> str | None:
 
 def _last_step(memory: Memory, tx: Transaction, session_id: str, ns: str | None) -> Record:
     wanted = Filter.in_any_state(
-        memory.scope.to_list(ns), session_id=validation.name(session_id, "session_id")
+        memory.scope.to_list(ns), session_id=validation.name(session_id, "session_id"), except_type=QUOTATION
     )
     found = memories.newest(tx, wanted, 1)
     if not found:

@@ -57,8 +57,9 @@ def settle(
 
 def reopen(memory: Memory, id: str, version: Count, expected: str) -> Json:
     """Undo `settle`."""
-    settling.reopen(_to_settle(memory, id).store, id, version, expected)
-    return {"ok": True}
+    if settling.reopen(_to_settle(memory, id).store, id, version, expected):
+        return {"ok": True}
+    return {"note": "It reads as before. The conflict stays settled, since sync-export has passed that on."}
 
 
 def _to_settle(memory: Memory, id: str) -> Memory:

@@ -30,7 +30,7 @@ export function Audience({ item }) {
   const others = [MACHINES[data.machines], TEAM[data.team], ...throughServer(data)].filter(Boolean);
   const notes = [
     NOT_SYNCED[data.machines],
-    data.team === "stays" && "A plain sync-export does not write it to the team's folder.",
+    data.team === "stays" && "It does not go to your team with a plain sync-export.",
     SOURCES[item.origin] && `Whoever can read the ${SOURCES[item.origin]} that it came from can read it there.`,
     data.joined && `This project has joined ${data.joined}. What learn or team share sent has a copy there.`,
     data.is_on_server && "Whoever runs the server can read its database.",
@@ -41,7 +41,8 @@ export function Audience({ item }) {
     <dl class="audience">
       <dt>Words of</dt>
       <dd>
-        ${capitalised(data.whose)}${claimed && ", says the team's folder, which anyone who commits can write"}
+        ${capitalised(data.whose)}
+        ${claimed && html`<p class="soft">So says its file in the team's folder. Anyone who commits can write one.</p>`}
         ${item.conflict && !data.is_on_server && html`
           <p><a class="text-link" href=${linkTo("sync")}>Another edit of it disagrees</a></p>`}
       </dd>

@@ -39,6 +39,8 @@ export function History({ item, canEdit }) {
       <h3 class="label">History</h3>
       ${former.map((old, place) => html`
         <${Edit} key=${old.version} before=${old} after=${former[place - 1] ?? item}>
+          ${!(former[place - 1] ?? item).conflict && old.rivals.map((side) => html`
+            <${Dropped} item=${item} side=${side} canEdit=${canEdit} />`)}
           ${canEdit && html`<${Restore} item=${item} old=${old} />`}
         <//>`)}
       <${More} of=${versions} label="Show older edits" />
@@ -53,12 +55,23 @@ function Restore({ item, old }) {
   return html`<${Button} class="quiet" onClick=${restore}>Restore version ${old.version}<//>`;
 }
 
+// The other side of a conflict that was settled.
+function Dropped({ item, side: { by, text }, canEdit }) {
+  if (text === item.content) return null;
+  const values = { id: item.id, fields: { content: text }, expected: wording(item) };
+  return html`
+    <dl><dt>From ${by}</dt><dd class="plain">${text}</dd></dl>
+    ${canEdit && html`<${Button} class="quiet" onClick=${() => attempt("update", values, "Saved.")}>Use this text<//>`}`;
+}
+
 function Edit({ before, after, children }) {
   const changed = Object.keys(FIELDS).filter((name) => JSON.stringify(before[name]) !== JSON.stringify(after[name]));
   return html`
     <div class="card">
       <p class="soft">Version ${before.version} → ${after.version} · ${fullTime(after.updated_at)}</p>
-      ${!changed.length && html`<p>It was confirmed, or Trinitas updated its own notes on it.</p>`}
+      ${before.conflict && !after.conflict
+        ? html`<p>A conflict was settled.</p>`
+        : !changed.length && html`<p>Only a mark changed, such as whether it is confirmed, shared or enforced.</p>`}
       ${changed.length > 0 && html`
         <dl>
           ${changed.map((name) => html`

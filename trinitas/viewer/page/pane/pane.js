@@ -26,6 +26,10 @@ const RELATIONS = new Map(
     "in supersedes": "Replaced by",
     "out note_on": "A note on",
     "in note_on": "Notes",
+    "in quoted_for": "Quotations",
+    "out quoted_for": "Quoted for the lesson",
+    "out silenced_with": "Archived along with",
+    "in silenced_with": "Archived along with it",
     "in links_to": "Linked from",
   }),
 );
@@ -106,7 +110,7 @@ function Changes({ item, overview }) {
     ${item.no_change && html`<p class="soft">${item.no_change}</p>`}
     <div class="row">
       ${canSetStatus(item) && html`<${StatusChoice} item=${item} label="Status" where="pane" />`}
-      ${!item.no_change && html`
+      ${!item.no_change && item.type !== "quotation" && html`
         <${Button} icon=${Pencil} data-key="edit ${id}" onClick=${() => startDraft(id, "edit")}>Edit<//>
         <${Button} icon=${Pin} onClick=${() => setPinned(item, !pinned, project)}>${pinned ? "Unpin" : "Pin"}<//>
         <${Button} icon=${Archive} onClick=${() => setArchived(id, !archived)}>${archived ? "Restore" : "Archive"}<//>

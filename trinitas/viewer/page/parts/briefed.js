@@ -2,8 +2,9 @@
 
 import { link, linkTo } from "../address.js";
 import { useData } from "../data.js";
+import { Check } from "../vendor/lucide.js";
 import { html } from "../vendor/preact.js";
-import { Problem } from "./basics.js";
+import { Icon, Problem } from "./basics.js";
 import { projectOf } from "./one-project.js";
 
 // A briefing costs more than a list does, so in a larger store it is made only when the user asks.
@@ -16,7 +17,10 @@ export function useBriefed(place, overview, isWanted = true) {
   const asks = isWanted && ns && (place.briefed || size <= MOST_MEMORIES_UNASKED);
   const { data, error } = useData("briefing", asks ? { ns } : null);
   const mark = (item) =>
-    data && html`<p class="why">${data.shown.includes(item.id) ? "In" : "Not in"} the next briefing</p>`;
+    data && html`
+      <p class="row briefed">
+        <span class="fact">${data.shown.includes(item.id) ? html`<${Icon} of=${Check} />In` : "Not in"} the next briefing</span>
+      </p>`;
   if (!isWanted) return { mark };
   if (error) return { mark, line: html`<${Problem} error=${error} />` };
   let words = html`<a class="text-link" href=${linkTo("briefing", { ns })}>Read the next briefing of ${ns}</a>`;

@@ -7,6 +7,7 @@ import { Badge, Icon, spaced, Time } from "./basics.js";
 import { Content, matchedWords, PlainText, wholeText } from "./markdown.js";
 
 const TAGS_SHOWN = 4;
+const ATOM_KINDS = ["decision", "rejected", "deferred", "fact", "state"];
 const SHARED = { folder: "In the team's folder", server: "Others can read it" };
 
 const byline = ({ whose }) => whose && `${/^an? (file|import|commit)$/.test(whose) ? "from" : "by"} ${whose}`;
@@ -17,10 +18,16 @@ export function Opener({ id, children, ...attributes }) {
   return html`<a href=${link({ id })} data-item data-id=${id} aria-current=${current} ...${attributes}>${children}</a>`;
 }
 
-export const KindBadge = ({ item }) =>
-  html`<${Badge} word=${item.by ? item.type : (item.speaker ?? item.role ?? item.type)} hueOf=${item.type} />`;
+// What was distilled has the type "atom", and a tag that says what it is.
+const kindOf = ({ type, tags }) => (type === "atom" && tags?.find((tag) => ATOM_KINDS.includes(tag))) || type;
+
+export function KindBadge({ item }) {
+  const type = kindOf(item);
+  return html`<${Badge} word=${item.by ? type : (item.speaker ?? item.role ?? type)} hueOf=${type} />`;
+}
 
 export function statesOf(item) {
+  if (item.type === "quotation") return []; // it is stored as archived, which keeps it out of searches
   const hasExpired = item.expires_at && new Date(item.expires_at) <= Date.now();
   const states = { pinned: item.pinned, archived: item.archived, replaced: item.superseded_by, expired: hasExpired };
   return Object.keys(states).filter((name) => states[name]);
@@ -35,13 +42,14 @@ export function Card({ item, clock = false, showsStatus = true, children }) {
     byline(item),
   ];
   const { title, snippet } = item;
+  const tags = item.tags?.filter((tag) => tag !== kindOf(item)) ?? [];
   return html`
     <article class="card">
       <div class="row">
         <${KindBadge} item=${item} />
         <span class="soft">${labels.filter(Boolean).join(" · ")}</span>
         ${item.shared && html`<span class="fact"><${Icon} of=${Users} />${SHARED[item.shared]}</span>`}
-        ${item.tags?.slice(0, TAGS_SHOWN).map((tag) => html`<span class="chip">${tag}</span>`)}
+        ${tags.slice(0, TAGS_SHOWN).map((tag) => html`<span class="chip">${tag}</span>`)}
         <span class="push"><${Time} at=${item.created_at} clock=${clock} /></span>
       </div>
       <${Opener} id=${item.id} class="cover">

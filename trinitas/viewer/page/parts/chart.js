@@ -39,7 +39,7 @@ export function Chart({ filter, since, until }) {
 export function Bars({ bars, caption, linkOf, showsHighest = false, class: look = "" }) {
   const highest = Math.max(...bars.map((bar) => bar.count));
   const days = dayNumber(bars[0].until) - dayNumber(bars[0].since) + 1;
-  const scale = highest ? `At most ${highest.toLocaleString()}` : "None";
+  const scale = highest ? `Highest: ${highest.toLocaleString()}` : "None";
   const drawn = (bar, place) => {
     const height = Math.max((100 * bar.count) / highest, 5);
     return html`

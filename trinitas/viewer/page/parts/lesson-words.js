@@ -29,5 +29,5 @@ export function placeOf({ is_personal, ns, part }) {
 // `by` is empty for the reader's own wish.
 export function whoseOf({ by }) {
   if (!by) return "Yours";
-  return by === "agent" ? "Only noted by an agent" : `From: ${by}`;
+  return by === "agent" ? "Only noted by an agent" : `From ${by.replace(/^repository/, "the repository")}`;
 }

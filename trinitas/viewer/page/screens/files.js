@@ -54,7 +54,7 @@ export function File({ place }) {
   const notes = list.pages?.[0].notes ?? [];
   return html`
     <a class="button quiet back" href=${backTo("files")}><${Icon} of=${ArrowLeft} />Files</a>
-    <${Header} title=${path.split("/").at(-1) || "File"} about=${html`<code>${path}</code>`} />
+    <${Header} title=${path.split("/").at(-1) || "File"} about=${path.includes("/") && html`<code>${path}</code>`} />
     ${list.items?.length === 0 && !notes.length && html`<${Empty} title="Nothing is known of this file" />`}
     ${notes.length > 0 && html`
       <h2 class="label">Notes and decisions about it</h2>

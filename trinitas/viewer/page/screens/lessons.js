@@ -90,8 +90,10 @@ function Lesson({ lesson, isNew, briefing, onAction }) {
           ${lesson.is_elsewhere ? wording : html`<${Opener} id=${lesson.id}>${wording}<//>`}
         </h3>
         <p class="row soft">
-          <${Moment} lesson=${lesson} /><span>·</span><span>${placeOf(lesson)}</span><span>·</span>
-          <span>${whoseOf(lesson)}${lesson.is_elsewhere && ", kept on this machine"}</span>
+          <span>
+            <${Moment} lesson=${lesson} /> · ${placeOf(lesson)} · ${whoseOf(lesson)}
+            ${lesson.is_elsewhere && ", kept on this machine"}
+          </span>
           ${lesson.telling?.is_check && mark(ShieldCheck, "Enforced")}
           ${lesson.shared && mark(Users, "Shared")}
           ${lesson.promoted && mark(FileCode, `Promoted to ${lesson.promoted}`)}

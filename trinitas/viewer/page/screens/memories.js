@@ -19,8 +19,8 @@ export function Memories(props) {
 }
 
 export const Decisions = (props) => html`
-  <${List} ...${props} title="Decisions" type="decision"
-    whenEmpty="Agents record them with the adr tool, or with capture." />`;
+  <${List} ...${props} title="Decisions" onlyDecisions about="What was decided, rejected or put off."
+    whenEmpty="Agents record them, and they are learnt from your sessions along with your lessons." />`;
 
 export const Pinned = (props) => html`
   <${List} ...${props} title="Pinned" state="pinned" about="These are put forward for each briefing, which has limited room."
@@ -31,12 +31,13 @@ export const Archived = (props) => html`
     about="These are kept, but agents neither find them nor are told them."
     whenEmpty="What you archive or silence is listed here." />`;
 
-// `type` and `state` fix those filters. Otherwise the user chooses them.
-function List({ place, overview, title, about, whenEmpty, hasChart, type, state }) {
+// `onlyDecisions` and `state` fix those filters. Otherwise the user chooses them.
+function List({ place, overview, title, about, whenEmpty, hasChart, onlyDecisions, state }) {
   const q = usePaused(place.q?.trim() ? place.q : undefined);
   const filter = {
     ns: place.ns,
-    type: type ?? place.type,
+    type: place.type,
+    only_decisions: onlyDecisions,
     tag: place.tag,
     whose: place.whose,
     state: state ?? (place.retired ? "any" : null),
@@ -53,14 +54,14 @@ function List({ place, overview, title, about, whenEmpty, hasChart, type, state 
     ${briefed.line}
     ${hasChart && !q && html`<${Chart} filter=${filter} since=${place.since} until=${place.until} />`}
     <div class="row filters">
-      ${!type && html`<${Choice} name="type" label="Type" any="Any type" counts=${facets?.types} />`}
+      ${!onlyDecisions && html`<${Choice} name="type" label="Type" any="Any type" counts=${facets?.types} />`}
       <${Choice} name="tag" label="Tag" any="Any tag" counts=${facets?.tags} />
       <${WhoseChoice} hasTeammates=${Boolean(overview.caller)} />
       ${!state && html`
         <label class="row tight check soft" title="Archived, expired and replaced memories too">
           <input type="checkbox" checked=${Boolean(place.retired)}
             onChange=${({ target }) => go(link({ retired: target.checked }))} />
-          Retired too
+          Out of use too
         </label>`}
       <${Dates} />
     </div>

@@ -11,7 +11,7 @@ import { html } from "../vendor/preact.js";
 
 const ENOUGH_SESSIONS = 10;
 const MOST_LISTED = 12;
-const BARS = [21, 31]; // the fewest and the most
+const BARS = [7, 31]; // the fewest and the most. Days before the log would read as days with no repeat
 const MEASURES = { said_again: "Said again", tellings: "Lessons told", telling_tokens: "Tokens" };
 
 const number = (count) => count.toLocaleString();
