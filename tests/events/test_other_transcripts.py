@@ -298,3 +298,26 @@ def test_a_compressed_transcript_has_a_limit(project, tmp_path, monkeypatch):
     monkeypatch.setattr(compressed, "LARGEST_UNPACKED_BYTES", 100)
     (path := tmp_path / "a.jsonl.zst").write_bytes(zstd.compress(b" " * 200))
     assert "unpacks to more than the limit" in imported(path).failures[0]
+
+
+def test_copilots_headless_run_is_a_scripts_until_a_person_resumes_it(tmp_path):
+    def run_with(system_message):
+        return [
+            ("user.message", {"content": "Tidy the changelog."}),
+            (
+                "system.message",
+                {"role": "system", "content": f"You are a terminal assistant. {system_message}"},
+            ),
+            ("assistant.message", {"content": "Done."}),
+        ]
+
+    events = [
+        ("session.start", {"sessionId": "s1"}),
+        *run_with("You are running in non-interactive mode and cannot ask.\n\n# Tone"),
+        ("session.resume", {}),
+        *run_with("You are an interactive tool.\n\nAGENTS.md: You are running in non-interactive mode"),
+    ]
+    entries = [{"type": kind, "id": f"e{number}", "data": data} for number, (kind, data) in enumerate(events)]
+    transcript = hosts.get("copilot").transcript_reader("s1", str(tmp_path))
+    read = [event for _, event in transcript.read(Value(*numbered) for numbered in enumerate(entries))]
+    assert [event.is_scripted for event in read if event.role] == [True, True, False, False]

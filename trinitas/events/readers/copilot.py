@@ -1,6 +1,7 @@
 """Read Copilot CLI's `events.jsonl`."""
 
 from trinitas.events import tool_calls
+from trinitas.events.event import Event
 from trinitas.events.readers import prompts
 from trinitas.events.readers.activity_reader import ActivityReader
 from trinitas.events.readers.base import (
@@ -16,6 +17,8 @@ from trinitas.results.budget import Json
 READING_TOOL = "view"
 EDITING_TOOLS = ("edit", "create", "apply_patch")
 SHELL_TOOLS = ("bash", "powershell")
+_HEADLESS = "You are running in non-interactive mode"
+"""In the first paragraph of the system message, if the run began with `-p`. Nothing else shows that."""
 
 
 class CopilotTranscript(ActivityReader):
@@ -28,6 +31,7 @@ class CopilotTranscript(ActivityReader):
         super().__init__(session_id, folder)
         self._calls: dict[str, Json] = {}
         """The calls since the last prompt that have no result yet."""
+        self._prompt: Event | None = None
 
     def recognises(self, entry: Json) -> bool:
         return entry.get("type") == "session.start" and "sessionId" in object_in(entry, "data")
@@ -45,7 +49,9 @@ class CopilotTranscript(ActivityReader):
         at = self.place(string_in(entry, "id") or location, location, entry.get("timestamp"))
         if kind == "user.message" and _is_typed(data):
             self._calls.clear()
-            self.add_turn(at, "user", string_in(data, "content"))
+            self._prompt = self.add_turn(at, "user", string_in(data, "content"))
+        elif kind in ("system.message", "session.resume"):
+            self._note_mode(string_in(data, "content"))
         elif kind == "user.message":
             self.left_out[FROM_THE_HOST] += 1
         elif kind == "assistant.message":
@@ -59,6 +65,13 @@ class CopilotTranscript(ActivityReader):
 
     def awaits_results(self) -> bool:
         return bool(self._calls)
+
+    def _note_mode(self, system_message: str) -> None:
+        """Note whether a script has begun this run. The system message comes after its first prompt."""
+        self.is_scripted = _HEADLESS in system_message.partition("\n")[0]
+        if self.is_scripted and self._prompt:
+            self._prompt.mark_as_scripted()
+        self._prompt = None
 
     def _add_call(self, at: Entry, call: Json, outcome: Json) -> None:
         tool, arguments = call.get("toolName"), call.get("arguments")
