@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tests.hosts import chats
 from trinitas import hosts
-from trinitas.events.readers.base import decoded, object_in
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
+from trinitas.files.json_fields import decoded, object_in
 from trinitas.hosts.base import PastSession
 from trinitas.learning import history
 

@@ -2,6 +2,7 @@
 
 import re
 
+from trinitas.files.json_fields import string_in
 from trinitas.text import shell
 
 _PATH_FIELDS = ("file_path", "filePath", "notebook_path", "absolute_path", "target_file", "path")
@@ -34,8 +35,7 @@ def files_in(arguments: object) -> list[str]:
 
 def folder_in(arguments: object) -> str:
     """Return the folder that a shell tool's arguments name, or ""."""
-    named = [arguments.get(field) for field in _FOLDER_FIELDS] if isinstance(arguments, dict) else []
-    return next((folder for folder in named if folder and isinstance(folder, str)), "")
+    return next(filter(None, (string_in(arguments, field) for field in _FOLDER_FIELDS)), "")
 
 
 def is_finished(fields: object) -> bool:

@@ -13,8 +13,8 @@ from pathlib import Path
 import msgspec
 
 from trinitas import environment, hosts
-from trinitas.events.readers.base import object_in
 from trinitas.files import commented_json, text_files
+from trinitas.files.json_fields import object_in
 from trinitas.files.private_files import atomic_write
 from trinitas.hooks.paths import hooks_folder
 from trinitas.hooks.state import SessionState, locked

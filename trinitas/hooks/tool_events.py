@@ -1,11 +1,11 @@
 """Read a tool event from any host: its files, its command, and whether that failed."""
 
-import json
 import re
 from typing import Any
 
 from trinitas.events import checks, commands, outcomes, tool_calls
 from trinitas.files import last_lines
+from trinitas.files.json_fields import decoded, object_in, string_in
 
 _BEFORE_A_TOOL = ("PreToolUse", "preToolUse", "BeforeTool")
 _AFTER_A_FAILURE = ("PostToolUseFailure", "postToolUseFailure")
@@ -92,9 +92,8 @@ def _was_stopped(payload: dict[str, Any]) -> bool:
     """Return whether the user or the host stopped a tool. Gemini CLI would then drop what a hook says."""
     if payload.get("is_interrupt") or payload.get("failure_type") == "permission_denied":
         return True
-    response = payload.get("tool_response")
     is_gemini = payload.get("hook_event_name") == "AfterTool"
-    return is_gemini and isinstance(response, dict) and bool(response.get("error"))
+    return is_gemini and bool(object_in(payload, "tool_response").get("error"))
 
 
 def _failed_in_rollout(payload: dict[str, Any], output_length: int) -> bool:
@@ -102,8 +101,7 @@ def _failed_in_rollout(payload: dict[str, Any], output_length: int) -> bool:
     wanted = f'"id":"{_text(payload, "tool_use_id")}"'
     # The line holds the output more than once, with escapes.
     entry = last_lines.last_object_with(_text(payload, "transcript_path"), wanted, 8 * output_length)
-    inner = entry.get("payload")
-    return isinstance(inner, dict) and _says_failed(inner.get("item"))
+    return _says_failed(object_in(entry, "payload", "item"))
 
 
 def _says_failed(result: object) -> bool:
@@ -132,13 +130,10 @@ def _texts(result: object) -> list[str]:
 
 
 def _text(value: object, key: str) -> str:
-    found = value.get(key) if isinstance(value, dict) else None
-    return found.encode(errors="replace").decode() if isinstance(found, str) else ""
+    return string_in(value, key).encode(errors="replace").decode()
 
 
 def _decoded(result: object) -> object:
-    try:
-        found = json.loads(result) if isinstance(result, str) else result
-    except (ValueError, RecursionError):
-        return result
+    """Return the object in a string of JSON, or else the result as it is."""
+    found = decoded(result)
     return found if isinstance(found, dict) else result

@@ -9,9 +9,9 @@ from typing import Any
 from trinitas import environment
 from trinitas.errors import InvalidInput
 from trinitas.events.readers import antigravity
-from trinitas.events.readers.base import decoded, object_in, string_in
 from trinitas.events.readers.steps import StepReader
 from trinitas.files import json_values, other_databases
+from trinitas.files.json_fields import decoded, object_in, string_in
 from trinitas.files.json_values import Problem
 from trinitas.git import past_folders, roots
 from trinitas.hosts.base import Host, PastSession

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from trinitas import environment
-from trinitas.events.readers.base import string_in
 from trinitas.events.readers.copilot import EDITING_TOOLS, READING_TOOL, SHELL_TOOLS, CopilotTranscript
+from trinitas.files.json_fields import string_in
 from trinitas.hosts.base import Host, PastSession, Paths
 from trinitas.hosts.hook_protocol import Action, HookInput, HookProtocol
 

@@ -9,8 +9,8 @@ from typing import Any
 from trinitas import environment
 from trinitas.errors import InvalidInput
 from trinitas.events.readers import cursor_cli, cursor_editor, steps
-from trinitas.events.readers.base import string_in
 from trinitas.files import json_values
+from trinitas.files.json_fields import string_in
 from trinitas.hosts.base import Host, PastSession, Paths, app_config_folder
 from trinitas.hosts.hook_protocol import Action, HookInput, HookProtocol
 from trinitas.results.budget import Json

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from trinitas import environment
-from trinitas.events.readers.base import object_in, string_in
 from trinitas.events.readers.gemini import (
     EDITING_TOOLS,
     READING_TOOL,
@@ -16,6 +15,7 @@ from trinitas.events.readers.gemini import (
     GeminiTranscript,
     typed_text,
 )
+from trinitas.files.json_fields import object_in, string_in
 from trinitas.hosts.base import Host, PastSession, Paths
 from trinitas.hosts.hook_protocol import Action, HookInput, HookProtocol
 

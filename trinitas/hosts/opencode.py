@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from trinitas import environment
-from trinitas.events.readers.base import objects_in
 from trinitas.events.readers.opencode import (
     OpenCodeTranscript,
     messages_in_database,
     sessions_in_database,
     typed_text,
 )
+from trinitas.files.json_fields import objects_in
 from trinitas.hosts.base import Host, PastSession, Paths
 from trinitas.hosts.hook_protocol import HookInput, HookProtocol
 from trinitas.results.budget import Json

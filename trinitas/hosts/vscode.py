@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from trinitas import environment
-from trinitas.events.readers.base import string_in
 from trinitas.files import last_lines
+from trinitas.files.json_fields import string_in
 from trinitas.hosts.base import Host, Paths, app_config_folder
 from trinitas.hosts.hook_protocol import Action, HookInput, HookProtocol
 

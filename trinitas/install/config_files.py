@@ -13,9 +13,9 @@ from typing import Any
 
 from trinitas import times
 from trinitas.errors import InvalidInput
-from trinitas.events.readers.base import object_in
 from trinitas.files import commented_json, text_files
 from trinitas.files.commented_json import EXTRAS
+from trinitas.files.json_fields import object_in
 from trinitas.files.private_files import atomic_write
 from trinitas.files.text_files import path_digest
 from trinitas.install import json_text, toml_text

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from trinitas import hosts
 from trinitas.errors import InvalidInput
-from trinitas.events.readers.base import object_in, objects_in
+from trinitas.files.json_fields import object_in, objects_in
 from trinitas.hosts import gemini
 from trinitas.hosts.base import Host
 from trinitas.install import hook_entries, permissions, server_entries

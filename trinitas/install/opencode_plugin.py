@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
-from trinitas.events.readers.base import decoded
 from trinitas.files import text_files
+from trinitas.files.json_fields import decoded
 
 _COMMAND_LINE = r"(?m)^const COMMAND = (\[.*\])$"
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trinitas.events.readers.base import object_in
+from trinitas.files.json_fields import object_in
 from trinitas.install.config_files import SERVER_NAME, drop_if_empty, ensure_child
 
 HOST_ID = "claude-code"

@@ -12,10 +12,10 @@ from trinitas import hosts
 from trinitas.errors import InvalidInput
 from trinitas.events.event import Event
 from trinitas.events.placing import Placer, Trail
-from trinitas.events.readers.base import object_in, string_in
 from trinitas.exchange import past_sessions
 from trinitas.exchange.items import Located
 from trinitas.files import compressed, json_values
+from trinitas.files.json_fields import object_in, string_in
 from trinitas.files.json_values import Problem
 from trinitas.git import identity, registry
 from trinitas.git.project import Project

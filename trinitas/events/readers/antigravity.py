@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from trinitas.events.readers import steps
-from trinitas.events.readers.base import decoded, object_in, objects_in, string_in, without_blocks
+from trinitas.events.readers.base import without_blocks
+from trinitas.files.json_fields import decoded, object_in, objects_in, string_in
 from trinitas.files.json_values import Problem
 from trinitas.records import COMMAND, COMPACTION, EDIT, READ
 from trinitas.results.budget import Json

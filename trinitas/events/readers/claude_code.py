@@ -19,14 +19,12 @@ from trinitas.events.readers.base import (
     REWOUND,
     Entry,
     TranscriptReader,
-    object_in,
-    objects_in,
-    string_in,
     text_of,
     without_blocks,
     without_injections,
 )
 from trinitas.events.readers.entry_tree import EntryTree
+from trinitas.files.json_fields import object_in, objects_in, string_in
 from trinitas.records import ANSWER, COMPACTION, PLAN, REPORT
 from trinitas.results.budget import Json
 

@@ -21,15 +21,13 @@ from trinitas.events.readers.base import (
     OF_SUBAGENTS,
     REWOUND,
     Entry,
-    decoded,
     message_text,
-    object_in,
-    string_in,
     text_of,
     without_blocks,
     without_injections,
 )
 from trinitas.events.readers.codex_tools import CodexTools
+from trinitas.files.json_fields import decoded, object_in, string_in
 from trinitas.git import remote_addresses
 from trinitas.records import PLAN
 from trinitas.redaction import private_sections

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from trinitas.events import tool_calls
-from trinitas.events.readers.base import decoded
+from trinitas.files.json_fields import decoded
 from trinitas.results.budget import Json
 
 _STRING = r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|`(?:[^`\\]|\\.)*+`?"""

@@ -8,15 +8,8 @@ from typing import Any
 from trinitas.events import commands, tool_calls
 from trinitas.events.readers import codex_scripts
 from trinitas.events.readers.activity_reader import ActivityReader
-from trinitas.events.readers.base import (
-    Entry,
-    decoded,
-    exit_code_in,
-    object_in,
-    objects_in,
-    string_in,
-    text_of,
-)
+from trinitas.events.readers.base import Entry, text_of
+from trinitas.files.json_fields import decoded, exit_code_in, object_in, objects_in, string_in
 from trinitas.redaction import private_sections
 from trinitas.results.budget import Json
 

@@ -4,14 +4,8 @@ from trinitas.events import tool_calls
 from trinitas.events.event import Event
 from trinitas.events.readers import prompts
 from trinitas.events.readers.activity_reader import ActivityReader
-from trinitas.events.readers.base import (
-    FROM_THE_HOST,
-    OF_SUBAGENTS,
-    Entry,
-    exit_code_in,
-    object_in,
-    string_in,
-)
+from trinitas.events.readers.base import FROM_THE_HOST, OF_SUBAGENTS, Entry
+from trinitas.files.json_fields import exit_code_in, object_in, string_in
 from trinitas.results.budget import Json
 
 READING_TOOL = "view"

@@ -13,8 +13,9 @@ from typing import Any
 
 from trinitas.errors import InvalidInput
 from trinitas.events.readers import steps
-from trinitas.events.readers.base import decoded, object_in, objects_in, string_in, text_of
+from trinitas.events.readers.base import text_of
 from trinitas.files import json_values, other_databases
+from trinitas.files.json_fields import decoded, object_in, objects_in, string_in
 from trinitas.files.json_values import Problem
 from trinitas.records import COMMAND, EDIT, READ, REPORT
 from trinitas.results.budget import Json

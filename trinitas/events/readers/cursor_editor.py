@@ -13,8 +13,8 @@ import apsw
 
 from trinitas.errors import InvalidInput
 from trinitas.events.readers import steps
-from trinitas.events.readers.base import decoded, exit_code_in, object_in, objects_in, string_in
 from trinitas.files import json_values, other_databases
+from trinitas.files.json_fields import decoded, exit_code_in, object_in, objects_in, string_in
 from trinitas.files.json_values import Problem
 from trinitas.git import roots
 from trinitas.records import COMMAND, EDIT, READ

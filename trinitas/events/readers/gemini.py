@@ -8,17 +8,8 @@ from trinitas.events import tool_calls
 from trinitas.events.event import Event
 from trinitas.events.readers import hook_requests
 from trinitas.events.readers.activity_reader import ActivityReader
-from trinitas.events.readers.base import (
-    OF_SUBAGENTS,
-    REWOUND,
-    Entry,
-    decoded,
-    object_in,
-    objects_in,
-    string_in,
-    text_of,
-    without_blocks,
-)
+from trinitas.events.readers.base import OF_SUBAGENTS, REWOUND, Entry, text_of, without_blocks
+from trinitas.files.json_fields import decoded, object_in, objects_in, string_in
 from trinitas.results.budget import Json
 
 READING_TOOL = "read_file"

@@ -11,18 +11,9 @@ from pathlib import Path
 from trinitas.events import tool_calls
 from trinitas.events.event import Event
 from trinitas.events.readers.activity_reader import ActivityReader
-from trinitas.events.readers.base import (
-    OF_SUBAGENTS,
-    REWOUND,
-    Entry,
-    decoded,
-    exit_code_in,
-    object_in,
-    objects_in,
-    string_in,
-    text_of,
-)
+from trinitas.events.readers.base import OF_SUBAGENTS, REWOUND, Entry, text_of
 from trinitas.files import other_databases
+from trinitas.files.json_fields import decoded, exit_code_in, object_in, objects_in, string_in
 from trinitas.results.budget import Json
 
 _EDITING_TOOLS = ("edit", "multiedit", "write", "patch", "apply_patch")

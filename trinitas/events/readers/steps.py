@@ -9,7 +9,8 @@ from typing import Any
 from trinitas.events import tool_calls
 from trinitas.events.readers import hook_requests, prompts
 from trinitas.events.readers.activity_reader import ActivityReader
-from trinitas.events.readers.base import FROM_THE_HOST, Entry, string_in
+from trinitas.events.readers.base import FROM_THE_HOST, Entry
+from trinitas.files.json_fields import string_in
 from trinitas.records import COMMAND, COMPACTION, EDIT, READ, REPORT
 from trinitas.redaction import private_sections
 from trinitas.results.budget import Json

@@ -1,6 +1,5 @@
 """The two kinds of reader, and helpers for the loosely typed fields in other programs' files."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from typing import IO, Any
@@ -10,6 +9,7 @@ import msgspec
 from trinitas import times
 from trinitas.exchange.items import Item, Located
 from trinitas.files import json_values
+from trinitas.files.json_fields import decoded
 from trinitas.files.json_values import Value
 from trinitas.results.budget import Json
 
@@ -101,9 +101,5 @@ def parse_metadata(value: Any) -> Json:
 
 
 def _decode_embedded_json(value: Any) -> Any:
-    if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
-        return value
-    try:
-        return json.loads(value)
-    except (ValueError, RecursionError):
-        return value
+    found = decoded(value) if isinstance(value, str) else None
+    return found if isinstance(found, list | dict) else value

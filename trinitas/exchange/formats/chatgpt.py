@@ -6,12 +6,13 @@ from typing import Any
 
 import msgspec
 
-from trinitas.events.readers.base import decoded, object_in, objects_in, string_in, text_of
+from trinitas.events.readers.base import text_of
 from trinitas.events.report import LeftOut
 from trinitas.exchange.formats import chats
 from trinitas.exchange.formats.base import JsonReader
 from trinitas.exchange.formats.chats import Message
 from trinitas.exchange.items import Item
+from trinitas.files.json_fields import decoded, object_in, objects_in, string_in
 from trinitas.results.budget import Json
 
 _THINKING_TYPES = ("thoughts", "reasoning_recap")

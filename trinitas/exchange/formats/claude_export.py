@@ -9,13 +9,14 @@ import msgspec
 
 from trinitas import times
 from trinitas.errors import InvalidInput
-from trinitas.events.readers.base import object_in, objects_in, string_in, text_of, without_blocks
+from trinitas.events.readers.base import text_of, without_blocks
 from trinitas.events.report import LeftOut
 from trinitas.exchange.formats import chats
 from trinitas.exchange.formats.base import JsonReader, parse_time
 from trinitas.exchange.formats.chats import Message
 from trinitas.exchange.items import PICTURES, Item, replaceable
 from trinitas.files import pictures
+from trinitas.files.json_fields import object_in, objects_in, string_in
 from trinitas.results.budget import Json
 
 _ORIGIN = "claude"

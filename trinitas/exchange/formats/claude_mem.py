@@ -10,11 +10,12 @@ from typing import IO, NamedTuple
 from trinitas.errors import InvalidInput
 from trinitas.events.readers import prompts
 from trinitas.events.readers.activity_log import MOST_FILES
-from trinitas.events.readers.base import FROM_THE_HOST, Entry, string_in, without_injections
+from trinitas.events.readers.base import FROM_THE_HOST, Entry, without_injections
 from trinitas.events.report import LeftOut
 from trinitas.exchange.formats.base import FileReader, InputFile, parse_labels, parse_time
 from trinitas.exchange.items import Item, Located, foreign
 from trinitas.files import json_values, other_databases
+from trinitas.files.json_fields import string_in
 from trinitas.git import past_folders, project, registry
 from trinitas.memory import transcripts
 from trinitas.privacy.markers import Markers
