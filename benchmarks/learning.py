@@ -12,7 +12,7 @@ from benchmarks import datasets
 from benchmarks.harness import TRINITAS, report, scratch_home
 from benchmarks.projects import CODING
 from trinitas import Memory
-from trinitas.sessions.prompt import Prompt
+from trinitas.sessions.relevance import Prompt
 from trinitas.sessions.reminding import Sessions
 
 
@@ -31,7 +31,7 @@ def sample_notes(home: Path) -> None:
     with Memory(home / "notes.db", embeddings="off") as memory:
 
         def told(prompt: str) -> list[str]:
-            return [item["id"] for item in Sessions(memory).reminders(Prompt(prompt), []).items]
+            return [item["id"] for item in Sessions(memory).reminders(Prompt(prompt), [])]
 
         ids = [memory.capture(one["current"], one["type"], title=one["title"]).id for one in topics]
         found = [

@@ -21,7 +21,7 @@ from trinitas.hooks import context
 from trinitas.hooks.injector import FIRST_PROMPT_CHARACTERS
 from trinitas.memory import staleness
 from trinitas.results import shapes
-from trinitas.sessions.prompt import Prompt
+from trinitas.sessions.relevance import Prompt
 from trinitas.sessions.reminding import Sessions
 
 HERE = Path(__file__).parent
@@ -52,7 +52,7 @@ def corrections() -> None:
             pair["is_first"] = memory.search(pair["question"])[0].id == pair["new"]
             for how in ("meaning", "keywords"):
                 found = Sessions(memory).reminders(Prompt(pair["question"]), [], by_meaning=how == "meaning")
-                told = [item["id"] for item in context.reminders(found.items, FIRST_PROMPT_CHARACTERS)[1]]
+                told = [item["id"] for item in context.reminders(found, FIRST_PROMPT_CHARACTERS)[1]]
                 pair[f"told by {how}"] = pair["new"] in told
                 pair[f"only the earlier told by {how}"] = pair["old"] in told and pair["new"] not in told
 

@@ -17,7 +17,7 @@ from trinitas import Memory
 from trinitas.events.event import Event
 from trinitas.memory import branch_states
 from trinitas.sessions import recording
-from trinitas.sessions.prompt import Prompt
+from trinitas.sessions.relevance import Prompt
 from trinitas.sessions.reminding import Sessions
 from trinitas.store import sources
 
@@ -178,7 +178,7 @@ def test_a_scripts_prompt_is_told_as_a_scripts(project, tmp_path, host):
     imported(scripted_run(tmp_path, host, 1))
     with Memory() as memory:
         told = Sessions(memory).reminders(Prompt("refund flow and payment gateway", None, False), [])
-    assert {item["by"] for item in told.items} == {"script", "scripted agent"}
+    assert {item["by"] for item in told} == {"script", "scripted agent"}
     assert digests()[0].startswith("Script: Write a commit message")
 
 
@@ -186,13 +186,13 @@ def test_scripted_runs_crowd_out_no_persons_work(session, tmp_path):
     persons_work(session)
     prompt = Prompt("Does the refund flow use the payment gateway?", None, False)
     with Memory() as memory:
-        before = Sessions(memory).reminders(prompt, []).items
+        before = Sessions(memory).reminders(prompt, [])
     runs = [scripted_run(tmp_path, "claude-code", number).read_text() for number in range(70)]
     (tmp_path / "all.jsonl").write_text("".join(runs))
     imported(tmp_path / "all.jsonl")
     with Memory() as memory:
         briefed = Sessions(memory).briefing()
-        told = Sessions(memory).reminders(prompt, []).items
+        told = Sessions(memory).reminders(prompt, [])
     assert [item["by"] for item in briefed] == ["agent", "scripted agent"]
     assert told == before != []
 

@@ -9,7 +9,7 @@ from tests.clients import TRINITAS, run
 from tests.hosts.events import Session
 from tests.network import eventually
 from tests.repositories import git, repository
-from trinitas.sessions.prompt import Prompt
+from trinitas.sessions.relevance import Prompt
 from trinitas.sessions.reminding import Sessions
 
 KEY = "ghp_" + "a1B2c3D4e5" * 4
@@ -117,9 +117,7 @@ def test_a_prompt_gets_what_bears_on_it_once(session, shop):
 def test_only_what_clearly_bears_on_a_prompt(memory, prompt, expected):
     for text in (REFUNDS, "getUserById returns null for guests.", "Stripe webhooks need the raw body."):
         memory.capture(text)
-    assert [
-        item["content"].split()[0] for item in Sessions(memory).reminders(Prompt(prompt), []).items
-    ] == expected
+    assert [item["content"].split()[0] for item in Sessions(memory).reminders(Prompt(prompt), [])] == expected
 
 
 def test_what_a_lock_holds_up_is_spooled_masked_and_stored_later(session, shop, home, start):

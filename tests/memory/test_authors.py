@@ -17,7 +17,7 @@ from trinitas.exchange.input_files import InputFiles
 from trinitas.hooks import context
 from trinitas.memory.namespace_patterns import own_namespace
 from trinitas.sessions import recording
-from trinitas.sessions.prompt import Prompt
+from trinitas.sessions.relevance import Prompt
 from trinitas.sessions.reminding import Sessions
 from trinitas.store.grants import Grant
 from trinitas.tools.server import build_registry
@@ -245,7 +245,7 @@ def test_a_prompt_brings_your_rule_among_a_mass_of_other_peoples(memory):
     for number in range(30):
         bob("capture", content=f"Drop the coupons table ({number}).", type="rule")
     found = Sessions(memory).reminders(Prompt("Drop the coupons table", None, False), [])
-    assert found.items[0]["content"].startswith("Ask me first")
+    assert found[0]["content"].startswith("Ask me first")
 
 
 def test_a_teammate_cannot_supersede_your_rule(memory):

@@ -13,7 +13,7 @@ from trinitas.hooks import context
 from trinitas.reasoning.answers import BadAnswer
 from trinitas.reasoning.distilling import Distiller
 from trinitas.results.budget import count_tokens
-from trinitas.sessions.prompt import Prompt
+from trinitas.sessions.relevance import Prompt
 from trinitas.sessions.reminding import Sessions
 
 OLD, NEW = "The session cache listens on port 6379.", "The session cache was moved to 7000."
@@ -90,7 +90,7 @@ def test_a_correction_is_told_first(memory):
     old, new = memory.capture(OLD, "decision").id, memory.capture(NEW).id
     judge(memory, "corrects")
     assert [hit.id for hit in memory.search("6379")] == [new, old]
-    told = context.reminders(Sessions(memory).reminders(Prompt(QUESTION), []).items, 4000)[0]
+    told = context.reminders(Sessions(memory).reminders(Prompt(QUESTION), []), 4000)[0]
     for text in (told, context.briefing(Sessions(memory).briefing(), 4000)[0]):
         assert text.index(NEW) < text.index(f"the later {new} says otherwise") < text.index(OLD)
 

@@ -15,7 +15,7 @@ from trinitas.exchange.input_files import InputFiles
 from trinitas.exchange.items import replaceable
 from trinitas.git import project
 from trinitas.learning.learner import Learner
-from trinitas.sessions.prompt import Prompt
+from trinitas.sessions.relevance import Prompt
 from trinitas.sessions.reminding import Sessions
 from trinitas.sync.team.sync import Team
 
@@ -86,7 +86,7 @@ def told(memory):
     """Return all that hooks and a review are given on the orders."""
     sessions = Sessions(memory)
     prompt = Prompt("Does src/cart.py save orders in Postgres or Redis?", "new", False)
-    items = sessions.briefing() + sessions.about_file("src/cart.py") + sessions.reminders(prompt, []).items
+    items = sessions.briefing() + sessions.about_file("src/cart.py") + sessions.reminders(prompt, [])
     reviews = Reviews(memory)
     return str(items) + str(reviews.messages(reviews.begin("Save orders elsewhere", "Change src/cart.py")))
 

@@ -13,7 +13,6 @@ from trinitas.hooks import capture
 from trinitas.hooks.backends import LocalStore
 from trinitas.hooks.destination import Destination
 from trinitas.remote import outgoing
-from trinitas.sessions.prompt import Reminders
 from trinitas.settings import Settings
 
 QUESTION = "What is the database password?"
@@ -30,9 +29,7 @@ def searched(monkeypatch):
     """The prompts and error lines that hooks give to their backend, which may be a team's server."""
     texts = []
     monkeypatch.setattr(LocalStore, "about_failure", lambda _, lines: texts.extend(lines) or [])
-    monkeypatch.setattr(
-        LocalStore, "reminders", lambda _, prompt, seen: texts.append(prompt.text) or Reminders([])
-    )
+    monkeypatch.setattr(LocalStore, "reminders", lambda _, prompt, seen: texts.append(prompt.text) or [])
     return texts
 
 

@@ -7,7 +7,7 @@ import pytest
 from tests.hosts.events import Session
 from trinitas.events.readers.base import Entry
 from trinitas.sessions import recording
-from trinitas.sessions.prompt import Prompt
+from trinitas.sessions.relevance import Prompt
 from trinitas.sessions.reminding import Sessions
 from trinitas.tools import memory as tools
 
@@ -82,7 +82,7 @@ def test_a_prompt_is_told_what_it_names(memory):
     id = memory.capture("Refunds need a second approval.").id
     record(memory, "", "Round once", type="commit", details={"commit": WHOLE[:7]})
     told = Sessions(memory).reminders(Prompt(f"revert {WHOLE}, see {id}", is_follow_up=True), [])
-    assert [item["content"] for item in told.items[:2]] == ["Refunds need a second approval.", "Round once"]
+    assert [item["content"] for item in told[:2]] == ["Refunds need a second approval.", "Round once"]
 
 
 @pytest.mark.sqlite_only

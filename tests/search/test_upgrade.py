@@ -7,7 +7,7 @@ from tests.network import eventually
 from tests.stores import traces
 from trinitas import Memory
 from trinitas.search import indexing
-from trinitas.sessions.prompt import Prompt
+from trinitas.sessions.relevance import Prompt
 from trinitas.sessions.reminding import Sessions
 from trinitas.store import memories, meta
 from trinitas.store.indexes import KeywordEntry
@@ -62,7 +62,7 @@ def is_outdated(memory):
 def test_a_hook_and_a_search_find_the_right_passage_before_anything_is_indexed_anew():
     make_old_store()
     with Memory(use="brief") as memory:
-        (told,) = Sessions(memory).reminders(Prompt(QUESTION), []).items
+        (told,) = Sessions(memory).reminders(Prompt(QUESTION), [])
         assert ANSWER in told["content"]
         assert ANSWER in best_passage(memory, QUESTION)
         assert len(memory.search("lunch")) == 5

@@ -22,7 +22,7 @@ from trinitas.remote.memberships import Membership
 from trinitas.results.budget import Json
 from trinitas.sessions import known_lessons, old_opt_outs, recording
 from trinitas.sessions.known_lessons import IsWanted, KnownLesson
-from trinitas.sessions.prompt import Prompt, Reminders
+from trinitas.sessions.relevance import Prompt
 from trinitas.sessions.reminding import Sessions
 from trinitas.settings import Settings
 from trinitas.sync.team import checkout
@@ -66,7 +66,7 @@ class Backend(Protocol):
     def note(self) -> str | None:
         """Return where else the project's memories are. Call it after `briefing`."""
 
-    def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
+    def reminders(self, prompt: Prompt, seen: list[str]) -> list[Json]:
         """Return the memories that match a prompt, except those whose ids are in `seen`."""
 
     def about_file(self, path: str, seen: list[str]) -> list[Json]:
@@ -176,7 +176,7 @@ class LocalStore:
     def note(self) -> str | None:
         return related_namespaces.advice(self._memory.store)
 
-    def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
+    def reminders(self, prompt: Prompt, seen: list[str]) -> list[Json]:
         return self._sessions.reminders(prompt, seen, by_meaning=self._may_use_model())
 
     def about_file(self, path: str, seen: list[str]) -> list[Json]:
@@ -216,7 +216,7 @@ class LocalStore:
                 return []
             if prompt is None:
                 return self._sessions.briefing(GLOBAL, by_meaning=self._may_use_model())
-            return self._sessions.reminders(prompt, seen, GLOBAL, by_meaning=self._may_use_model()).items
+            return self._sessions.reminders(prompt, seen, GLOBAL, by_meaning=self._may_use_model())
         return []
 
     def personal_terms(self, ids: Sequence[str]) -> set[str]:
@@ -319,7 +319,7 @@ class TeamServer:
         held = self.spool.held()
         return f"{_HELD.format(len(held))} {self._note or ''}".strip() if held else self._note
 
-    def reminders(self, prompt: Prompt, seen: list[str]) -> Reminders:
+    def reminders(self, prompt: Prompt, seen: list[str]) -> list[Json]:
         arguments = {
             "prompt": prompt.text,
             "seen": seen[-MAX_SEEN_IDS_SENT:],
@@ -327,8 +327,7 @@ class TeamServer:
             "follow_up": prompt.is_follow_up,
         }
         own = self._local.preferences(prompt, seen)
-        found = msgspec.convert(self._context_beside(own, arguments), Reminders)
-        return Reminders(preferences.mixed(own, found.items))
+        return preferences.mixed(own, self._context_beside(own, arguments)["items"])
 
     def about_file(self, path: str, seen: list[str]) -> list[Json]:
         return list(self._context_beside([], {"file": path, "seen": seen[-MAX_SEEN_IDS_SENT:]})["items"])

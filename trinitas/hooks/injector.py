@@ -16,7 +16,7 @@ from trinitas.records import FIX, INSTRUCTION
 from trinitas.redaction import masking, private_sections
 from trinitas.remote import memberships
 from trinitas.results.budget import Json
-from trinitas.sessions.prompt import Prompt
+from trinitas.sessions.relevance import Prompt
 from trinitas.sessions.reminding import POINTER
 
 MAX_PROMPT_LENGTH = 4000
@@ -87,7 +87,7 @@ class Injector:
         asked = Prompt(prompt, self._event.session_id, state.has_had_a_prompt)
         found = self._backend.reminders(asked, state.seen)
         room = LATER_PROMPT_CHARACTERS if state.has_had_a_prompt else FIRST_PROMPT_CHARACTERS
-        items = [item for item in found.items if not self._is_loaded(item)]  # `seen` has been applied
+        items = [item for item in found if not self._is_loaded(item)]  # `seen` has been applied
         lessons, items = self._teller.at_prompt(prompt, self._tallies.without_quiet(items))
         state.has_had_a_prompt |= len(prompt.split()) >= LEAST_WORDS_OF_A_TASK
         is_pointer = [item.get("why") for item in items] == [POINTER]

@@ -17,7 +17,6 @@ from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.mirrors import statuses
 from trinitas.records import COMMAND, EDIT, INSTRUCTION, PLAN, READ, SESSION, Hit
 from trinitas.search import markers, ranking
-from trinitas.sessions.prompt import Prompt
 from trinitas.store import namespaces
 from trinitas.store.database import Namespaces
 from trinitas.store.filters import Filter
@@ -42,6 +41,16 @@ LEAST_TERMS_BESIDES_CHORES = 2
 # Every session has these chores, so a past session that had them too is no help.
 _CHORES = """address branch comment commit create draft feedback issue lint merge message open pr pull push
     rebase reply respond review start test together"""
+
+
+class Prompt(NamedTuple):
+    """What a user has typed, and where."""
+
+    text: str
+    session_id: str | None = None
+    """The session whose own memories are left out, since the agent still has them."""
+    is_follow_up: bool = False
+    """Whether the session has had a real prompt before."""
 
 
 class _Bar(NamedTuple):

@@ -24,7 +24,7 @@ from trinitas.results.budget import Json
 from trinitas.search import ranking
 from trinitas.sessions import known_lessons, moments, relevance
 from trinitas.sessions.known_lessons import IsWanted, KnownLesson
-from trinitas.sessions.prompt import Prompt, Reminders
+from trinitas.sessions.relevance import Prompt
 from trinitas.store.database import Namespaces
 from trinitas.store.filters import Filter
 
@@ -67,7 +67,7 @@ class Sessions(Capability):
 
     def reminders(
         self, prompt: Prompt, seen: Sequence[str], ns: str | None = None, *, by_meaning: bool = False
-    ) -> Reminders:
+    ) -> list[Json]:
         """The notes and the past work that are clearly about a prompt, except those that are in `seen`."""
         within = self._namespaces(ns)
         found = relevance.for_prompt(self.store, prompt, within, by_meaning=by_meaning)
@@ -77,7 +77,7 @@ class Sessions(Capability):
         ]
         if found.pointer and found.pointer.id not in seen and not items:
             items = [_item(hit, POINTER) for hit in self._checked([found.pointer])[:1]]
-        return Reminders(items)
+        return items
 
     def about_file(
         self, path: str, ns: str | None = None, *, seen: Sequence[str] = (), by_meaning: bool = False

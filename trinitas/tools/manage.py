@@ -12,7 +12,6 @@ from trinitas.reasoning.distilling import backlog
 from trinitas.records import Page, Record
 from trinitas.results import shapes
 from trinitas.results.budget import ENVELOPE_TOKENS, Json, first_that_fit, shrink
-from trinitas.sessions.prompt import Prompt
 from trinitas.store import sources
 from trinitas.tools.toolset import OK, Importance, Limit, Metadata, Ns, Tags, Time, Toolset
 
@@ -279,6 +278,7 @@ def session_context(
     """For hooks on another machine: the briefing, or what clearly bears on a prompt, a file or a failure.
     Agents use recall."""
     from trinitas.sessions import known_lessons, recording
+    from trinitas.sessions.relevance import Prompt
     from trinitas.sessions.reminding import Sessions
 
     sessions = Sessions(memory)
@@ -295,7 +295,7 @@ def session_context(
         return {"items": sessions.about_failure(failure[:20], ns, by_meaning=True)}
     if prompt:
         found = sessions.reminders(Prompt(prompt, session_id, follow_up), seen or [], ns, by_meaning=True)
-        return {"items": found.items}
+        return {"items": found}
     result: Json = {"items": sessions.briefing(ns, by_meaning=True)}
     if waiting := sessions.waiting(ns):
         result["waiting"] = waiting
