@@ -5,7 +5,7 @@ A new field needs a line here. If `Record` has a field of the same name, it is m
 
 import itertools
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Annotated, Any, get_args
 
@@ -182,6 +182,12 @@ def batches(events: Iterable[Event], ns: str | None) -> Iterator[Batch]:
             replace(event, session_id="", origin="", location="", unstored=[], **_ONLY_HERE) for event in run
         ]
         yield MaskedBatch(session_id, turns, origin, ns)
+
+
+def exchanges(events: Sequence[Event]) -> list[slice]:
+    """Return where each prompt and what followed it lie among some events. The first may lack its prompt."""
+    starts = [number for number, event in enumerate(events) if not number or event.role == "user"]
+    return [slice(start, end) for start, end in itertools.pairwise([*starts, len(events)])]
 
 
 def reply_stand_in(session_id: str, text: str) -> str:

@@ -20,13 +20,13 @@ class WorkFolders:
         self._tops: dict[str, str] = {}
         self._other_tops: dict[tuple[str, str], str | None] = {}
         self._repositories: dict[Path, Path | None] = {}
-        first = _real(first_folder)
+        first = folders.real_if_absolute(first_folder)
         self._first = first and (self._repository(first) or folders.plain_top(first))
 
     def top_of(self, folder: str) -> str:
         """Return the top folder for work that is done in a working folder."""
         if folder not in self._tops:
-            path = _real(folder)
+            path = folders.real_if_absolute(folder)
             top = path and self._top_of(path)
             self._tops[folder] = str(top or self._first or self.first_folder)
         return self._tops[folder]
@@ -53,8 +53,8 @@ class WorkFolders:
     def _other_top(self, target: str, folder: str) -> str | None:
         if self._is_plainly_inside(target, self.top_of(folder)):
             return None
-        is_in_home = target.startswith("~/")
-        path = folders.real(target) if is_in_home else _real(os.path.join(folder, target))  # noqa: PTH118
+        whole = os.path.join(folder, target)  # noqa: PTH118
+        path = folders.real(target) if target.startswith("~/") else folders.real_if_absolute(whole)
         own = Path(self.top_of(folder))
         top = path and (self._repository(path) or self._known_folder(path, own))
         if top is None or top == own:
@@ -116,8 +116,3 @@ def _is_scratch(folder: Path, beside: Path) -> bool:
     """Return whether a folder is a temporary one, unless the other lies in the same temporary folder."""
     temporary = folders.temporary_folder_of(folder)
     return temporary is not None and temporary != folders.temporary_folder_of(beside)
-
-
-def _real(folder: str) -> Path | None:
-    """Return a folder with its links resolved, or None if its path is relative or from another system."""
-    return folders.real(folder) if os.path.isabs(folder) else None  # noqa: PTH117

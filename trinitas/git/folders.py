@@ -21,6 +21,11 @@ def real(name: str | os.PathLike[str]) -> Path | None:
     return None
 
 
+def real_if_absolute(name: str) -> Path | None:
+    """Return a path with its links resolved, or None if it is relative or from another system."""
+    return real(name) if os.path.isabs(name) else None  # noqa: PTH117
+
+
 def home() -> Path | None:
     """Return the user's home folder with its links resolved, if there is one."""
     with contextlib.suppress(RuntimeError):  # an account without one
@@ -80,8 +85,8 @@ def _temporary_folders() -> list[Path]:
 
 @functools.lru_cache(maxsize=64)
 def _system_folder(name: str) -> Path | None:
-    """Return `real` for a folder that the system has set up, whose links do not change."""
-    return real(name) if os.path.isabs(name) else None  # noqa: PTH117
+    """Return the real path of a folder that the system has set up, whose links do not change."""
+    return real_if_absolute(name)
 
 
 def _belongs_to_a_program(folder: Path) -> bool:

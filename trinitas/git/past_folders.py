@@ -43,7 +43,7 @@ def project_of(
 
     `branch` and `remote`, as `host/path`, are what the transcript says that the folder had.
     """
-    path = folders.real(folder) if os.path.isabs(folder) else None  # noqa: PTH117
+    path = folders.real_if_absolute(folder)
     if path is None:
         return None
     if former := former_project(path, branch=branch, remote=remote, time=time):

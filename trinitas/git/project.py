@@ -77,9 +77,14 @@ class Project(msgspec.Struct, frozen=True):
         return target.removeprefix("refs/heads/") if target.startswith("refs/heads/") else None
 
 
+def callers_folder() -> str:
+    """The folder that the caller's host has named as its project's, or else the working folder."""
+    return environment.get("CLAUDE_PROJECT_DIR") or os.curdir
+
+
 def current() -> Project | None:
     """The project that the caller works in, if any."""
-    return around(environment.get("CLAUDE_PROJECT_DIR") or os.curdir)
+    return around(callers_folder())
 
 
 def around(folder: str) -> Project | None:
@@ -98,7 +103,7 @@ def give_name(name: str | None) -> Project | None:
     """Name the caller's repository, or else the caller's very folder. None takes a name back."""
     found = current()
     if found and name and not found.has_git:
-        folder = folders.real(environment.get("CLAUDE_PROJECT_DIR") or os.curdir)
+        folder = folders.real(callers_folder())
         identity.give_name(identity.of_folder(folder or found.root), name)
     elif found:
         identity.give_name(entry_of(found), name)

@@ -14,7 +14,6 @@ its projects: talk and work in other folders, the user's own files, and memories
 
 import contextlib
 import functools
-import itertools
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -22,7 +21,7 @@ import msgspec
 
 from trinitas.errors import StoreError
 from trinitas.events import places
-from trinitas.events.event import Event
+from trinitas.events.event import Event, exchanges
 from trinitas.events.placing import Placed, Placer
 from trinitas.git.project import Project
 from trinitas.hooks.backends import Backends
@@ -70,15 +69,15 @@ class Audience:
         """Return the sources of those of the team's events that must stay on this machine."""
         kept: set[str] = set()
         placed = [one for one in placed if not one[0].is_withdrawal]
-        starts = [number for number, (event, _) in enumerate(placed) if not number or event.role == "user"]
-        for start, end in itertools.pairwise([*starts, len(placed)]):
-            first, project = placed[start]
+        for part in exchanges([event for event, _ in placed]):
+            exchange = placed[part]
+            first, project = exchange[0]
             if first.role == "user":
                 self._progress.names_own_file = self._progress.has_work = False
             open_prompt = self._state.trail.open_prompt
             if open_prompt and open_prompt[0] == first.source and not self._server_of(project):
-                start += 1  # it waits for `keeps_open_prompt`
-            kept.update(self._read_exchange(placed[start:end]))
+                exchange = exchange[1:]  # it waits for `keeps_open_prompt`
+            kept.update(self._read_exchange(exchange))
         return kept
 
     def keeps_open_prompt(self, prompt: Event, project: Project | None) -> bool:

@@ -5,7 +5,6 @@ and the hook then repeats the event, so each step must be harmless to do twice.
 """
 
 import contextlib
-import hashlib
 import itertools
 import json
 import math
@@ -32,7 +31,7 @@ from trinitas.hooks.context import Injected, joined
 from trinitas.hooks.destination import Destination
 from trinitas.hooks.injector import Injector, private_note
 from trinitas.hooks.lesson_teller import LessonTeller
-from trinitas.hooks.paths import hooks_folder, last_run_file
+from trinitas.hooks.paths import digest_of, hooks_folder, last_run_file
 from trinitas.hooks.rewinds import Rewinds
 from trinitas.hooks.state import StateFile, claim, delete_old_states, locked
 from trinitas.hooks.tool_events import ToolEvent
@@ -135,8 +134,8 @@ class Hook:
         # A subagent has not heard what its parent was told, so it has a state of its own.
         is_subagent = event.agent_id and self._action not in SESSION_ACTIONS
         agent = f"{session} {event.agent_id}" if is_subagent else session
-        self._state_path = hooks_folder(settings) / f"{_digest(agent)}.json"
-        self._log = hooks_folder(settings) / f"{_digest(session)}.injected"
+        self._state_path = hooks_folder(settings) / f"{digest_of(agent)}.json"
+        self._log = hooks_folder(settings) / f"{digest_of(session)}.injected"
 
     def answer(self, send: Callable[[str], None]) -> None:
         """Handle the event, and send what to print."""
@@ -212,7 +211,7 @@ class Hook:
         return Checks(self._destination, self._state, self._claim)
 
     def _claim(self, name: str) -> bool:
-        return claim(self._state_path.with_suffix(f".{_digest(name)}.once"), self._call.id)
+        return claim(self._state_path.with_suffix(f".{digest_of(name)}.once"), self._call.id)
 
     def _request_to_learn(self) -> Injected:
         """Ask for a batch, if one is due in the project that the agent's tools work in."""
@@ -235,7 +234,7 @@ class Hook:
         return Injected()
 
     def _rewinds(self) -> Rewinds:
-        return Rewinds(self._state_path, _digest(f"{self._backends.url or self._settings.db} {self._ns()}"))
+        return Rewinds(self._state_path, digest_of(f"{self._backends.url or self._settings.db} {self._ns()}"))
 
     def _ns(self) -> str | None:
         found = self._placer.present_project()
@@ -372,7 +371,7 @@ class Hook:
 
     def _is_new_file(self, name: str) -> bool:
         """Return whether the agent meets a file for the first time, and note that it has."""
-        digest = _digest(name)
+        digest = digest_of(name)
         if digest in self._state.files:
             return False
         self._state.files.append(digest)
@@ -416,10 +415,6 @@ def _if_the_disk_allows() -> Iterator[None]:
         if error.errno is None:  # a leader's `TimeoutError`
             raise
         last_error.report(f"Nothing was stored: {error.strerror}.")
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def _is_command(prompt: str) -> bool:

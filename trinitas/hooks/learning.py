@@ -4,8 +4,6 @@ One file for each project notes the requests that have not led to a batch. It ke
 asked meanwhile, and makes the waits longer until a host that never answers is left alone.
 """
 
-import contextlib
-import hashlib
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -13,13 +11,11 @@ from pathlib import Path
 import msgspec
 
 from trinitas import environment, hosts
-from trinitas.files import commented_json, text_files
 from trinitas.files.json_fields import object_in
 from trinitas.files.private_files import atomic_write
-from trinitas.hooks.paths import hooks_folder
+from trinitas.hooks.paths import digest_of, hooks_folder
 from trinitas.hooks.state import SessionState, locked
 from trinitas.hosts.base import Host
-from trinitas.results.budget import Json
 from trinitas.settings import Settings, split_list
 
 HOURS_TO_WAIT = (1, 6, 24, 7 * 24, math.inf)
@@ -51,8 +47,8 @@ def is_good_moment(host: Host, state: SessionState) -> bool:
 
 def has_the_tools(host: Host, settings: Settings, folders: list[Path]) -> bool:
     """Return whether the host starts our server, with the tools for learning and the right to write."""
-    files = [hosts.get(host.id, one).servers_file for one in folders] + [host.servers_file]
-    entry = next(filter(None, (object_in(_config(file), host.servers_key, "trinitas") for file in files)), {})
+    scopes = [*(hosts.get(host.id, one) for one in folders), host]
+    entry = next(filter(None, (one.our_server() for one in scopes)), {})
     if not (entry or environment.get("TRINITAS_PLUGIN")) or entry.get("enabled") is False:
         return False
     env, given = object_in(entry, "env"), entry.get("args")
@@ -64,22 +60,12 @@ def has_the_tools(host: Host, settings: Settings, folders: list[Path]) -> bool:
     return not {"core", "default", "all", "layers"}.isdisjoint(split_list(toolsets.lower()))
 
 
-def _config(file: Path | None) -> Json:
-    import tomllib  # few events need it
-
-    with contextlib.suppress(OSError, ValueError):
-        if file:
-            text = text_files.decode(file.read_bytes(), "replace")
-            return object_in(tomllib.loads(text) if file.suffix == ".toml" else commented_json.loads(text))
-    return {}
-
-
 class Requests:
     """The requests of one project that are unanswered, as far as is known."""
 
     def __init__(self, settings: Settings, server: str | None, ns: str | None, unread: int) -> None:
         """`server` is the team's, if the project has joined one. `unread` is the backend's `due_to_learn`."""
-        name = hashlib.sha256(f"{server or settings.db} {ns}".encode(errors="replace")).hexdigest()[:16]
+        name = digest_of(f"{server or settings.db} {ns}")
         self._file, self._unread = folder(settings) / f"{name}.json", unread
 
     def settle(self) -> dict[str, _Request]:

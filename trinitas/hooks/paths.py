@@ -1,5 +1,6 @@
 """Where hooks keep their files, and how a project's own hook is recognised."""
 
+import hashlib
 from pathlib import Path
 
 from trinitas.settings import Settings
@@ -16,3 +17,8 @@ def hooks_folder(settings: Settings) -> Path:
 def last_run_file(settings: Settings, host_id: str) -> Path:
     """Return the empty file whose time shows `trinitas doctor` when a host last ran a hook."""
     return hooks_folder(settings) / "last-run" / host_id
+
+
+def digest_of(text: str) -> str:
+    """Return hex digits that stand for a text in a file's name or a session's state."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]

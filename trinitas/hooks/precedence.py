@@ -4,12 +4,13 @@ A host's own hooks come before those that it takes from another host, and a proj
 `trinitas install` has written comes before a plugin, since it may name another store or a team's server.
 """
 
+import contextlib
 import re
 from pathlib import Path
 from typing import Any
 
 from trinitas import environment, hosts
-from trinitas.files import commented_json, text_files
+from trinitas.git import project
 from trinitas.hosts.base import Host
 
 DEFAULT_ID = "claude-code"
@@ -51,14 +52,7 @@ def is_needless_plugin() -> bool:
 
 def is_needless_plugin_server() -> bool:
     """Return whether a plugin started this server in a host that has our installed server too."""
-    for host in _plugins_host():
-        try:
-            config = commented_json.loads(text_files.decode(_read(host.servers_file), "replace"))
-            if "trinitas" in config[host.servers_key]:
-                return True
-        except (ValueError, LookupError, TypeError):
-            continue
-    return False
+    return any(host.our_server() is not None for host in _plugins_host())
 
 
 def _plugins_host() -> list[Host]:
@@ -66,7 +60,7 @@ def _plugins_host() -> list[Host]:
     host_id = environment.get("TRINITAS_PLUGIN")  # set by plugin/launch
     if host_id is None:
         return []
-    folder = environment.absolute(environment.get("CLAUDE_PROJECT_DIR") or ".")
+    folder = environment.absolute(project.callers_folder())
     return [hosts.get(host_id), hosts.get(host_id, folder)]
 
 
@@ -100,12 +94,7 @@ def _installed_for(options: dict[str, str]) -> str:
 
 
 def _has(config: Path | None, pattern: bytes) -> bool:
-    # Without its zero bytes, UTF-16 reads as ASCII.
-    return re.search(pattern, _read(config).replace(b"\0", b""), re.IGNORECASE) is not None
-
-
-def _read(path: Path | None) -> bytes:
-    try:
-        return path.read_bytes() if path else b""
-    except OSError:
-        return b""
+    with contextlib.suppress(OSError):
+        text = config.read_bytes().replace(b"\0", b"") if config else b""  # so UTF-16 reads as ASCII
+        return re.search(pattern, text, re.IGNORECASE) is not None
+    return False

@@ -1,7 +1,6 @@
 """Give a hook the screen of `privacy/screening.py`, knowing all that earlier hooks of its session knew."""
 
 import functools
-import io
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from trinitas.events import places
 from trinitas.events.event import Batch, Event
 from trinitas.events.placing import Placer
 from trinitas.events.readers.base import TranscriptReader
-from trinitas.files import json_values
 from trinitas.hooks.state import SessionState
 from trinitas.hosts.hook_protocol import PROMPT_ACTIONS, STORING_ACTIONS, Action, HookInput
 from trinitas.memory import transcripts
@@ -160,7 +158,7 @@ class SessionScreen:
             opt_out.OptOuts(self._settings, for_hooks=True, dry_run=True), HiddenTerms(self._digest)
         )
         if terms.hidden or self.has_kept_out() or b"<private" in lines.lower():
-            past.hear(_events_in(lines, self._new_reader()) + ([event] if plans.is_plan(event) else []))
+            past.hear(self._new_reader().events_in(lines) + ([event] if plans.is_plan(event) else []))
         return [terms, past.terms]
 
     def note_prompt(self, prompt: Event) -> None:
@@ -227,7 +225,7 @@ class SessionScreen:
         """Start the screen again, on all that was read before."""
         self._has_heard_the_past = True
         self._screen = Screen(self._opt_outs, HiddenTerms(self._digest), self._lookups)
-        if events := _events_in(_lines_to_hear(transcript, self._state.read_to.offset), self._new_reader()):
+        if events := self._new_reader().events_in(_lines_to_hear(transcript, self._state.read_to.offset)):
             self._screen.hear(events, self._forgotten_among(events) if self._has_forgotten_part else ())
 
     def _forgotten_among(self, events: list[Event]) -> set[str]:
@@ -250,7 +248,7 @@ def without_forgotten(batch: Batch, settings: Settings, with_tombstones: WithTom
         return batch
     noted = transcripts.noted(settings, id)
     if noted and noted.host.transcript_reader and noted.source.path.is_file():
-        events = _events_in(_lines_to_hear(noted.source.path), noted.host.transcript_reader(id, None))
+        events = noted.host.transcript_reader(id, None).events_in(_lines_to_hear(noted.source.path))
         screen = Screen(opt_outs)
         screen.hear(events, screening.forgotten_among(events, with_tombstones))
         terms = screen.terms
@@ -262,12 +260,6 @@ def without_forgotten(batch: Batch, settings: Settings, with_tombstones: WithTom
         return not (event.type == COMPACTION or (is_agents and screening.check_for_repeats(event, terms)))
 
     return msgspec.structs.replace(batch, turns=list(filter(may_be_sent, batch.turns)))
-
-
-def _events_in(lines: bytes, reader: TranscriptReader) -> list[Event]:
-    text = io.TextIOWrapper(io.BytesIO(lines), "utf-8", "replace")
-    items = reader.read(json_values.values(text, named_as_lines=True))
-    return [item for _, item in items if isinstance(item, Event)]
 
 
 def _lines_to_hear(transcript: Path, end: int | None = None) -> bytes:

@@ -11,7 +11,8 @@ import msgspec
 
 from trinitas import environment
 from trinitas.events.readers.base import TranscriptReader
-from trinitas.files import compressed, json_values, text_files
+from trinitas.files import commented_json, compressed, json_values, text_files
+from trinitas.files.json_fields import object_in
 from trinitas.hosts.hook_protocol import HookProtocol
 from trinitas.results.budget import Json
 
@@ -130,6 +131,16 @@ class Host:
             text = text_files.reader(compressed.unpacked(session.path.name, file))
             yield from json_values.values(text, named_as_lines=".jsonl" in session.path.suffixes)
 
+    def our_server(self) -> Json | None:
+        """Return our server's entry as its config has it, or None if that has none or cannot be read."""
+        with contextlib.suppress(OSError, ValueError):
+            if file := self.servers_file:
+                text = text_files.decode(file.read_bytes(), "replace")
+                config = _toml(text) if file.suffix == ".toml" else commented_json.loads(text)
+                servers = object_in(config, self.servers_key)
+                return object_in(servers, "trinitas") if "trinitas" in servers else None
+        return None
+
     def written_entry(self, entry: Json) -> Json:
         """Return a server's entry in the form that its config has. The usual is `command`, `args`, `env`."""
         return entry
@@ -175,6 +186,12 @@ class Host:
         if path is None:
             return None
         return self._project / path if self._project else Path(path)
+
+
+def _toml(text: str) -> Json:
+    import tomllib  # every hook imports this module, and few need that one
+
+    return tomllib.loads(text)
 
 
 def app_config_folder() -> Path:

@@ -5,7 +5,6 @@ masking. What they keep back stays on this machine. Before `send`, a server hear
 """
 
 import functools
-import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -17,7 +16,7 @@ from msgspec.structs import replace
 from trinitas import authors
 from trinitas.errors import Forbidden, InvalidInput, StoreError, Unavailable
 from trinitas.events import places, spool
-from trinitas.events.event import Event, batches
+from trinitas.events.event import Event, batches, exchanges
 from trinitas.events.placing import Placed, Placer, Trail
 from trinitas.events.report import Omissions, Report
 from trinitas.exchange import packing, past_sessions
@@ -317,16 +316,14 @@ class Outbox:
         )
         passed = second_copies.without(store, passed, importer.outcome, revive=self._revive)
         by_source = {(one.source, one.is_withdrawal): one for one in passed}
-        told = [id for one in by_source.values() for id in one.draws_on] + injection_log.ids_told(
-            store.settings, id
-        )
+        told = [id for one in by_source.values() for id in one.draws_on]
+        told += injection_log.ids_told(store.settings, id)
         state = SessionState(trail=Trail(), ever_seen=list(dict.fromkeys(told)))
         placer = Placer(state.trail, events[0].folder or "", is_past=True, server_of=self._backends.server_of)
         audiences = [Audience(url, id, state, self._backends, placer) for url in self._backends.servers()]
-        starts = [number for number, event in enumerate(events) if not number or event.role == "user"]
-        for start, end in itertools.pairwise([*starts, len(events)]):
+        for part in exchanges(events):
             exchange = []
-            for event in events[start:end]:
+            for event in events[part]:
                 for audience in audiences:
                     audience.overhear(event)
                 names = ((source, event.is_withdrawal) for source in (event.source, event.former_source))

@@ -7,7 +7,6 @@ sent there as a stateless one, so there is no connection to keep or restore.
 
 import contextlib
 import functools
-import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -20,7 +19,7 @@ from protocol.call import Call
 from protocol.errors import Json, RpcError
 from protocol.questions import InputRequired, Question
 from protocol.registry import Completer, Effect, Prompt, Registry, Resource, Tool
-from trinitas import authors, environment
+from trinitas import authors
 from trinitas.errors import Forbidden, StoreError, TrinitasError
 from trinitas.events.event import Event
 from trinitas.files.private_files import atomic_write
@@ -203,7 +202,7 @@ class Caller:
         sessions = [] if self._is_users else live_sessions.calling(self._settings, self._project)
         self._sessions = sessions
         folders = roots.local_folders(root["uri"] for root in call.roots)
-        folders = folders or [environment.get("CLAUDE_PROJECT_DIR") or os.curdir]
+        folders = folders or [project.callers_folder()]
         self._is_opted_out = any(one.is_opted_out for one in sessions) or any(map(Markers().cover, folders))
         if self.home and self._is_opted_out:
             self.home, self.notice = None, _OPTED_OUT

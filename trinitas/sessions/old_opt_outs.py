@@ -5,7 +5,6 @@ position, and of which the store has no trace, was passed over. It is entered in
 """
 
 import contextlib
-import io
 import re
 import zlib
 from collections.abc import Iterable, Iterator
@@ -17,7 +16,6 @@ import msgspec
 from trinitas.events.event import Event
 from trinitas.events.readers.claude_code import ClaudeCodeTranscript
 from trinitas.events.spool import Spool
-from trinitas.files import json_values
 from trinitas.files.text_files import path_digest
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.privacy import opt_out, screening
@@ -99,8 +97,7 @@ def _turns_behind(file: BinaryIO, state: OldState, session_id: str) -> list[Even
     """Return the turns of the kinds that version 0.1 stored, as far as it has stored or passed over them."""
     file.seek(0)
     data = file.read(-1 if state.is_off_the_record else state.read_to[0])
-    values = json_values.values(io.TextIOWrapper(io.BytesIO(data), "utf-8", "replace"), named_as_lines=True)
-    events = [item for _, item in ClaudeCodeTranscript(session_id).read(values) if isinstance(item, Event)]
+    events = ClaudeCodeTranscript(session_id).events_in(data)
     return [event for event in events if event.role == "assistant" or screening.is_prompt(event)]
 
 

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from trinitas.errors import InvalidInput
-from trinitas.events.event import Event
+from trinitas.events.event import Event, exchanges
 from trinitas.events.report import Report
 from trinitas.events.spool import Spool
 from trinitas.memory import transcripts
@@ -78,15 +78,6 @@ def _may_hold_forgotten(tx: Transaction, id: str, session: list[Event], has_anot
     return has_another_way or not any(sources.tombstone(tx, event.source_name) for event in session)
 
 
-def _latest_first(events: list[Event]) -> Iterator[list[Event]]:
-    """Yield each prompt with what followed it."""
-    end = len(events)
-    for start in reversed(range(end)):
-        if events[start].role == "user" or not start:
-            yield events[start:end]
-            end = start
-
-
 def _copies_among(events: list[Event], others: list[Record], settings: Settings) -> set[str]:
     """Return the sources of the events that are among some records. Each record stands for one event."""
     gists = {one.source: _gists(_as_record(one, settings)) for one in events}
@@ -102,8 +93,9 @@ def _copies_among(events: list[Event], others: list[Record], settings: Settings)
         return is_copy
 
     # Hooks may have been installed in the middle of a chat, so of equal prompts the latest is theirs.
-    exchanges = [(one, one[0].role == "user" and match(one[0])) for one in _latest_first(events)]
-    for exchange, has_prompt in sorted(exchanges, key=lambda pair: not pair[1]):
+    latest_first = [events[part] for part in reversed(exchanges(events))]
+    matched = [(one, one[0].role == "user" and match(one[0])) for one in latest_first]
+    for exchange, has_prompt in sorted(matched, key=lambda pair: not pair[1]):
         for event in (one for one in reversed(exchange) if one.role != "user"):
             is_copy = match(event)
             if event.role and is_copy and exchange[0].role == "user":

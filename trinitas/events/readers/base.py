@@ -1,5 +1,6 @@
 """What all transcript readers share: their interface, and the cleaning of a message's text."""
 
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -143,6 +144,12 @@ class TranscriptReader:
         for reason, number in (+self.left_out).items():
             yield prefix.removesuffix(", "), LeftOut(reason, number)
         self.left_out.clear()
+
+    def events_in(self, lines: bytes) -> list[Event]:
+        """Return the events in some lines of JSON. Entries that cannot be read are passed over."""
+        text = io.TextIOWrapper(io.BytesIO(lines), "utf-8", "replace")
+        items = self.read(json_values.values(text, named_as_lines=True))
+        return [item for _, item in items if isinstance(item, Event)]
 
     def withdraw(self, events: Iterable[Event], session_id: str) -> None:
         """Take back events that the user has rewound in a session. A hook may have stored them."""
