@@ -33,7 +33,7 @@ from trinitas.hooks.injector import Injector, private_note
 from trinitas.hooks.lesson_teller import LessonTeller
 from trinitas.hooks.paths import digest_of, hooks_folder, last_run_file
 from trinitas.hooks.rewinds import Rewinds
-from trinitas.hooks.state import StateFile, claim, delete_old_states, locked
+from trinitas.hooks.state import StateFile, claim, delete_idle_files, locked
 from trinitas.hooks.tool_events import ToolEvent
 from trinitas.hosts.base import Host
 from trinitas.hosts.hook_protocol import PROMPT_ACTIONS, SESSION_ACTIONS, STORING_ACTIONS, Action, HookInput
@@ -45,9 +45,12 @@ from trinitas.sessions import injection_log
 from trinitas.settings import Settings
 
 MOST_FILES_TOLD = 3
-"""Of those that one call of a tool is about."""
+"""How many of a tool's files get their notes told."""
 MOST_FILES_MATCHED = 50
-"""So many of them are held against the lessons."""
+"""How many of a tool's files are matched against lessons and other sessions' edits."""
+
+_File = tuple[Project | None, str]
+"""A file's project, and its path from there."""
 
 
 class Call(msgspec.Struct):
@@ -217,9 +220,8 @@ class Hook:
         """Ask for a batch, if one is due in the project that the agent's tools work in."""
         settings, host, found = self._settings, self._host, self._placer.first_project()
         may_ask = settings.learn_in_session and not (settings.read_only or self._event.is_unrecorded)
-        if not (may_ask and learning.is_good_moment(host, self._state)) or self._destination.has_failed(
-            found
-        ):
+        is_good_moment = may_ask and learning.is_good_moment(host, self._state)
+        if not is_good_moment or self._destination.has_failed(found):
             return Injected()
         if found != self._placer.present_project() or not self._capture.may_look_up(self._cwd, is_sent=True):
             return Injected()
@@ -253,13 +255,7 @@ class Hook:
         event = self._event
         injector = self._injector(event, self._placer.present_project())
         if action == "brief":
-            delete_old_states(self._state_path.parent)
-            delete_old_states(
-                Path(self._settings.home, "checkouts")
-            )  # a cache for each worktree, gone or not
-            live_sessions.delete_lapsed(self._settings)
-            Tallies(self._settings).delete_lapsed()
-            parallel_edits.delete_old(self._settings, self._call.time)
+            self._delete_old_files()
             if self._host.hook_protocol.briefs_with_first_prompt:
                 self._state.briefing_due = self._state.briefing_due or event.source or "startup"
                 return Injected()
@@ -277,6 +273,14 @@ class Hook:
         told = [self._late_briefing(), injector.at_prompt(masked)]
         return joined([*told, private_note(event.prompt), self._where_tools_go()])
 
+    def _delete_old_files(self) -> None:
+        """Clear out what earlier sessions have left in the data folder."""
+        delete_idle_files(self._state_path.parent)
+        delete_idle_files(Path(self._settings.home, "checkouts"))  # a cache for each worktree, gone or not
+        live_sessions.delete_lapsed(self._settings)
+        Tallies(self._settings).delete_lapsed()
+        parallel_edits.delete_old(self._settings, self._call.time)
+
     def _where_tools_go(self) -> Injected:
         """Name the project if the session has moved to another store's. Tools may not follow it there."""
         present, first = self._placer.present_project(), self._placer.first_project()
@@ -288,7 +292,13 @@ class Hook:
     def _about_tool(self, tool: ToolEvent) -> Injected:
         with _if_the_disk_allows():
             self._capture.store_tool(tool, self._cwd)
-        parts = [self._late_briefing(), self._other_sessions_at(tool), *self._lessons_at(tool)]
+        parts = [self._late_briefing()]
+        files = [
+            (found, path)
+            for found, top, path in filter(None, map(self._placer.open_file, tool.files[:MOST_FILES_MATCHED]))
+            if self._capture.may_look_up(Path(top, path), is_sent=False)
+        ]
+        parts += [self._other_sessions_at(tool, files), *self._lessons_at(tool, files)]
         if tool.shows_failure():
             parts.append(self._about_failure(tool))
         else:
@@ -296,25 +306,20 @@ class Hook:
             parts += map(self._about_file, itertools.islice(new_files, MOST_FILES_TOLD))
         return joined(parts)
 
-    def _other_sessions_at(self, tool: ToolEvent) -> Injected:
+    def _other_sessions_at(self, tool: ToolEvent, opened: list[_File]) -> Injected:
         """Note a tool's edits for other sessions, and tell of theirs."""
-        files = [
-            (found, path)
-            for found, top, path in filter(None, map(self._placer.open_file, tool.files[:MOST_FILES_MATCHED]))
-            if found and self._capture.may_look_up(Path(top, path), is_sent=False)
-        ]
+        files = [(found, path) for found, path in opened if found]
         event, heard = self._event, self._state.parallel_edits
         edits = parallel_edits.ParallelEdits(self._settings, event.session_id, heard, self._call.time)
         if tool.is_edit and (tool.is_before or tool.changes_files) and not event.is_unrecorded:
             edits.note(files)
         return edits.notices(files)
 
-    def _lessons_at(self, tool: ToolEvent) -> Iterator[Injected]:
+    def _lessons_at(self, tool: ToolEvent, opened: list[_File]) -> Iterator[Injected]:
         """Yield each project's lessons for a tool. No path or command is sent anywhere to find them."""
         paths: dict[Project | None, list[str]] = {}
-        for found, top, path in filter(None, map(self._placer.open_file, tool.files[:MOST_FILES_MATCHED])):
-            if self._capture.may_look_up(Path(top, path), is_sent=False):
-                paths.setdefault(found, []).append(path)
+        for found, path in opened:
+            paths.setdefault(found, []).append(path)
         if tool.command_line:
             found, folder = self._placer.place_of_command(tool.command_line, tool.folder)
             if self._capture.may_look_up(Path(folder), is_sent=False):
@@ -350,9 +355,8 @@ class Hook:
         if not source:
             return Injected()
         event = msgspec.structs.replace(self._event, source=source)
-        injected = self._injector(event, self._placer.present_project()).at_session_start(
-            may_capture=not self._settings.read_only
-        )
+        injector = self._injector(event, self._placer.present_project())
+        injected = injector.at_session_start(may_capture=not self._settings.read_only)
         self._state.briefing_due = None
         return injected
 
@@ -385,7 +389,7 @@ class Hook:
             path.touch()
 
     def _watch_for_use(self, injected: Injected) -> None:
-        """Do so only in a person's session, and only if a transcript will show all that the agent does."""
+        """Start to watch whether the agent uses what it was told. That takes a person, and a transcript."""
         if self._host.transcript_reader and not (self._event.agent_id or self._state.progress.is_unattended):
             trigger = f"{self._event.prompt} {self._payload.get('tool_input')} {self._payload.get('error')}"
             self._capture.uptake.note_told(injected.items, trigger, self._ns(), self._call.time)

@@ -128,8 +128,8 @@ def claim(path: Path, call_id: str) -> bool:
     return False
 
 
-def delete_old_states(folder: Path) -> None:
-    """Delete the files of sessions that have long been idle."""
+def delete_idle_files(folder: Path) -> None:
+    """Delete a folder's files that have long been unchanged."""
     cutoff = time.time() - KEEP_SECONDS
     with contextlib.suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
