@@ -20,7 +20,7 @@ from trinitas.memory.staleness import HOOK_TIMEOUT_SECONDS
 from trinitas.remote import memberships, personal_terms, preferences
 from trinitas.remote.memberships import Membership
 from trinitas.results.budget import Json
-from trinitas.sessions import known_lessons, old_opt_outs, recording
+from trinitas.sessions import known_lessons, old_opt_outs, recording, store_screen
 from trinitas.sessions.known_lessons import IsWanted, KnownLesson
 from trinitas.sessions.relevance import Prompt
 from trinitas.sessions.reminding import Sessions
@@ -196,10 +196,10 @@ class LocalStore:
         return recording.record_batch(self._memory.store, batch).failures
 
     def has_word(self, event: Event, word: str) -> bool:
-        return recording.has_word(self._memory.store, event, word)
+        return store_screen.has_word(self._memory.store, event, word)
 
     def with_former_source(self, event: Event) -> Event:
-        return recording.with_former_source(self._memory.store, event) if event.former_source else event
+        return store_screen.with_former_source(self._memory.store, event) if event.former_source else event
 
     def exists(self) -> bool:
         """Return whether there is a store to read, without making one."""
@@ -224,7 +224,7 @@ class LocalStore:
         return personal_terms.of_memories(self._memory, ids) if self.exists() else set()
 
     def with_tombstones(self, names: list[bytes]) -> set[bytes]:
-        return recording.with_tombstones(self._memory.store, names)
+        return store_screen.with_tombstones(self._memory.store, names)
 
     def note_old_opt_outs(self, transcripts: list[Path]) -> None:
         old_opt_outs.enter(self._memory.store, transcripts)

@@ -38,7 +38,7 @@ from trinitas.remote.memberships import Membership
 from trinitas.remote.remote import Remote
 from trinitas.remote.routes import Routes
 from trinitas.results.budget import Json
-from trinitas.sessions import injection_log, recording, second_copies
+from trinitas.sessions import injection_log, recording, second_copies, store_screen
 from trinitas.store import memories, sources
 from trinitas.store.runs import Run
 
@@ -306,7 +306,7 @@ class Outbox:
     ) -> Iterator[tuple[Event, Project | None, bool]]:
         """Yield a transcript's events that pass the screen: each with its project, and whether it stays."""
         store, id = self._memory.store, events[-1].session_id
-        passed = recording.screened(
+        passed = store_screen.screened(
             store,
             events,
             importer.outcome,
@@ -356,7 +356,7 @@ class Outbox:
                 self.report.skipped += 1
             elif not self._revive and (is_forgotten or event.session_id in forgotten_sessions):
                 self.report.count_forgotten()
-            elif was_hooked and recording.is_stored(store, event):
+            elif was_hooked and store_screen.is_stored(store, event):
                 self.report.skipped += 1
             else:
                 parcel.events.append(replace(event, ns=None))

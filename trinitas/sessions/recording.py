@@ -2,7 +2,7 @@
 
 An event goes through these steps, and the report says at which one any stopped:
 
-1. `privacy/screening.py` leaves out what the user keeps out, and all that may be made from it. What an
+1. `store_screen.py` leaves out what the user keeps out, and all that may be made from it. What an
    earlier release stored though it quotes a private section is erased. `_Filter` leaves out what is not
    to be captured, and `second_copies.py` what came by another way.
 2. `_masked` checks it, cuts it and masks it. That is the slow part, so no lock is held.
@@ -27,13 +27,12 @@ from trinitas.events.event import ANY_MEMORY, Batch, Event, MaskedBatch
 from trinitas.events.report import LeftOut, Report
 from trinitas.memory import validation, writing
 from trinitas.memory.digesting import digests
-from trinitas.memory.forgetting import arrivals, clues, erasing, tombstones
+from trinitas.memory.forgetting import arrivals, tombstones
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.privacy import screening, session_secrets
-from trinitas.privacy.opt_out import OptOuts
+from trinitas.privacy import screening
 from trinitas.records import COMPACTION, Record
 from trinitas.redaction import masking, private_sections
-from trinitas.sessions import injection_log, second_copies
+from trinitas.sessions import second_copies, store_screen
 from trinitas.sessions.earlier_namespaces import EarlierNamespaces
 from trinitas.sessions.old_turns import OldTurns
 from trinitas.sessions.revisions import Revisions
@@ -66,7 +65,7 @@ def record(
     """
     report = report or Report()
     old_turns = OldTurns(store)
-    passed = screened(store, old_turns.noting_all(events), report, revive=revive)
+    passed = store_screen.screened(store, old_turns.noting_all(events), report, revive=revive)
     new = second_copies.without(store, old_turns.noting(passed), report, revive=revive)
     return _record(store, new, report, old_turns, copies, revive)
 
@@ -83,7 +82,7 @@ def _record(
     store.scope.check_writable()
     preparation = _Preparation(store, report, copies, may_write=True, is_masked=is_masked, revive=revive)
     revisions = Revisions(store)
-    for drafts, offered in preparation.drafts(revisions.without_withdrawals(old_turns.noting(events))):
+    for drafts, offered in preparation.drafts(revisions.without_withdrawals(events)):
         namespaces = {one.draft.record.ns for one in drafts}
         with store.write(bulk=True, within=namespaces.pop() if len(namespaces) == 1 else None) as tx:
             forgotten = set() if revive else arrivals.among(tx, offered, note=True)
@@ -103,7 +102,8 @@ def record_batch(store: ScopedStore, batch: Batch) -> Report:
     store.scope.to_write(batch.ns)
     validation.name(batch.session_id, "session_id")
     is_masked = isinstance(batch, MaskedBatch)
-    return _record(store, batch.events(), Report(), OldTurns(store), is_masked=is_masked)
+    old_turns = OldTurns(store)
+    return _record(store, old_turns.noting(batch.events()), Report(), old_turns, is_masked=is_masked)
 
 
 def sendable(events: Iterable[Event], settings: Settings, report: Report) -> list[Event]:
@@ -137,11 +137,10 @@ def preview(
 ) -> None:
     """Count what `record` would do, and store nothing."""
     counted: set[tuple[str, bytes]] = set()
-    events = screened(store, events, report, revive=revive, dry_run=True)
+    events = store_screen.screened(store, events, report, revive=revive, dry_run=True)
     events = second_copies.without(store, events, report, revive=revive)
-    for drafts, offered in _Preparation(store, report, copies, may_write=False, revive=revive).drafts(
-        one for one in events if not one.is_withdrawal
-    ):
+    preparation = _Preparation(store, report, copies, may_write=False, revive=revive)
+    for drafts, offered in preparation.drafts(one for one in events if not one.is_withdrawal):
         with store.read() as tx:
             forgotten = set() if revive else arrivals.among(tx, offered, note=False)
             for event, draft in drafts:
@@ -204,86 +203,7 @@ def forgotten_in(store: ScopedStore, batch: Batch) -> set[str]:
     return found
 
 
-def is_stored(store: ScopedStore, event: Event) -> bool:
-    """Return whether any namespace has an event."""
-    with store.read() as tx:
-        return any(sources.holder(tx, name) for name in (event.source_name, event.stand_in_name) if name)
-
-
-def with_tombstones(store: ScopedStore, names: Iterable[bytes]) -> set[bytes]:
-    """Return those of some names of events or sessions that were forgotten."""
-    with store.read() as tx:
-        if not sources.has_tombstones(tx):
-            return set()
-        return {name for name in names if sources.tombstone(tx, name)}
-
-
-def has_word(store: ScopedStore, event: Event, word: str) -> bool:
-    """Return whether an event's namespace has a word in a note, or in another session that is whole."""
-    with store.read() as tx:
-        holders = clues.Index(tx, [event.ns or store.scope.ns]).holders(clues.terms_of(word))
-        others = {one.session_id for one in holders} - {event.session_id}
-        return any(id is None or not tombstones.has_forgotten_part(tx, id) for id in others)
-
-
-def with_former_source(store: ScopedStore, event: Event) -> Event:
-    """Return an event under the source that an earlier release gave it, if the store knows it by that."""
-    if not event.former_source:
-        return event
-    former = replace(event, source=event.former_source, former_source=None)
-    with store.read() as tx:
-        is_known = sources.holder(tx, former.source_name) or sources.tombstone(tx, former.source_name)
-    return former if is_known else event
-
-
 # Before the write
-
-
-def screened(
-    store: ScopedStore,
-    events: Iterable[Event],
-    report: Report,
-    *,
-    revive: bool,
-    dry_run: bool = False,
-    on_servers: Callable[[list[bytes]], set[bytes]] | None = None,
-) -> Iterator[Event]:
-    """Yield the events that pass the screen. If they are for teams, `on_servers` tells what those forgot."""
-
-    def ask(names: list[bytes]) -> set[bytes]:
-        return with_tombstones(store, names) | (on_servers(names) if on_servers else set())
-
-    def find_forgotten(transcript: list[Event]) -> set[str]:
-        return set() if revive else screening.forgotten_among(transcript, ask)
-
-    opt_outs = OptOuts(store.settings, dry_run=dry_run)
-    secrets = session_secrets.Followers()
-    events = injection_log.with_ids_told(store.settings, events)
-    events = (with_former_source(store, event) for event in events)
-    heard = secrets.hearing(events) if store.settings.redact_secrets else events
-    lookups = screening.Lookups(find_forgotten, lambda *word: not on_servers and has_word(store, *word), ask)
-    private_quotes: list[Event] = []
-    for event, reason in screening.judge_all(heard, opt_outs, lookups, private_quotes):
-        if reason:
-            report.count_private(reason)
-        else:
-            yield secrets.masked(event)
-    if keys := _own_keys_of(store, private_quotes):  # an earlier release stored such events
-        report.erased += len(keys)
-        if not dry_run:
-            erasing.erase_repeats(store, keys)
-
-
-def _own_keys_of(store: ScopedStore, events: list[Event]) -> list[int]:
-    """Return the keys of the memories that the caller has stored of some events, unless they are pinned."""
-    names: list[bytes] = []
-    for event in events:
-        with contextlib.suppress(InvalidInput):  # no such event can have been stored
-            names += filter(None, [event.source_name, event.stand_in_name, *event.former_names()])
-    with store.read() as tx:
-        keys = {held.key for name in names if (held := sources.holder(tx, name))}
-        found = memories.by_keys(tx, sorted(keys))
-    return [one.key for one in found if authors.is_own(one, store.scope) and not one.pinned]
 
 
 class _Filter(NamedTuple):

@@ -277,13 +277,13 @@ def session_context(
 ) -> Json:
     """For hooks on another machine: the briefing, or what clearly bears on a prompt, a file or a failure.
     Agents use recall."""
-    from trinitas.sessions import known_lessons, recording
+    from trinitas.sessions import known_lessons, store_screen
     from trinitas.sessions.relevance import Prompt
     from trinitas.sessions.reminding import Sessions
 
     sessions = Sessions(memory)
     if forgotten:
-        known = recording.with_tombstones(memory.store, map(sources.from_hex, forgotten))
+        known = store_screen.with_tombstones(memory.store, map(sources.from_hex, forgotten))
         return {"items": [], "forgotten": sorted(name.hex() for name in known)}
     if unread:
         return {"items": [], "unread": backlog.of(memory.store, ns).due_messages}
