@@ -58,7 +58,7 @@ class Pass(NamedTuple):
     """How a command that failed came to pass."""
 
     place: int
-    """Among the events after the failure."""
+    """The index of the passing command among the events after the failure."""
     changed: list[str]
     """The files that were edited in between, and not changed back."""
 

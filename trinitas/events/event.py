@@ -35,7 +35,7 @@ class Unstored(msgspec.Struct):
     """The text of its private sections."""
     paths: list[str] = []
     folders: list[str] = []
-    """Those that a tool was told to run in."""
+    """The folders that a tool was told to run in."""
     commands: list[str] = []
     input: str = ""
     """The start of what tools were given, such as an edit's text."""
@@ -46,7 +46,7 @@ class Unstored(msgspec.Struct):
     listed: list[str] = []
     """The folders of the files that the output quotes or lists, as that of a search does."""
     memory_ids: list[str] = []
-    """Of the memories that the agent was told or found."""
+    """The ids of the memories that the agent was told or found."""
     is_mid_turn: bool = False
     """Whether the user spoke while the agent was at work."""
     is_later: bool = False

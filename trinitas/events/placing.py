@@ -39,15 +39,15 @@ class Trail(msgspec.Struct):
     tops: list[str] = []
     """The top folder of each project that it has talked in, the latest last."""
     visited: list[str] = []
-    """And of each that has any of its events."""
+    """The top folder of each project that has any of its events."""
     open_prompt: tuple[str, str] | None = None
     """The source and the top folder of a prompt in a plain folder, whose work may yet lead elsewhere."""
     read_in: list[str] = []
-    """And of each outside its team in which it has read a file since its last reply. That leaves no event."""
+    """The tops outside its team in which it has read a file since its last reply. That leaves no event."""
     named: list[str] = []
-    """And of each outside its team that the transcript has named since the last prompt."""
+    """The tops outside its team that the transcript has named since the last prompt."""
     changed: list[str] = []
-    """And of each that was changed since then."""
+    """The tops of the projects that were changed since the last prompt."""
 
 
 class Placer:

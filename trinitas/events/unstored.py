@@ -17,7 +17,7 @@ from trinitas.records import COMMAND
 from trinitas.redaction import private_sections
 
 LONGEST_OUTPUT = 4000
-"""Of one entry's output, so much is kept at hand."""
+"""How much of one entry's output is kept uncompressed."""
 LONGEST_SEEN = 500_000
 """Hosts show their agent far less of a tool's output."""
 LONGEST_WITH_OPEN_TAG = 500

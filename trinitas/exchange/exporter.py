@@ -30,7 +30,7 @@ class _Place(NamedTuple):
     """How far an export has got."""
 
     key: int = 0
-    """Of the last memory."""
+    """The key of the last memory."""
     others: int = 0
     """How many reviews and Minds were given."""
     source: bytes = b""

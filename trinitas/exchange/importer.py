@@ -366,9 +366,8 @@ def _outdated_copy(tx: Transaction, imported: ImportedRecord) -> tuple[Record, c
     for old in memories.by_keys(tx, [key]) if key else ():
         copy = copies.Copy.in_details(old)
         if copy and copies.outdates(record, [copy]):
-            return (
-                None if any(sources.tombstone(tx, name) for name in imported.sources) else (old, copy.of(old))
-            )
+            was_forgotten = any(sources.tombstone(tx, name) for name in imported.sources)
+            return None if was_forgotten else (old, copy.of(old))
     return None
 
 

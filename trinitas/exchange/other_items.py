@@ -22,13 +22,8 @@ def store(tx: Transaction, item: OtherItem, ns: str, caller: ScopedStore, *, rev
     """Store an item unless the store has it already. `ns` is where a link's sources are looked for."""
     if isinstance(item, PendingLink):
         source, target = _key_of(tx, ns, item.source), _key_of(tx, ns, item.target)
-        is_known_pair = (
-            source and target and item.relation in pairs.STATES and pairs.state(tx, source, target)
-        )
-        is_new = source != target and not is_known_pair
-        is_evidence = item.relation == links.SUPPORTS
-        if source and target and is_new and (not is_evidence or _may_vouch_for(tx, [source, target], caller)):
-            links.add(tx, source, target, item.relation)
+        if source and target and source != target:
+            _link(tx, source, target, item.relation, caller)
     elif isinstance(item, Supersession):
         _retire(tx, item, caller)
     elif isinstance(item, CommitFiles):
@@ -41,6 +36,12 @@ def store(tx: Transaction, item: OtherItem, ns: str, caller: ScopedStore, *, rev
             minds.put(tx, Mind(item.ns, read_only=item.read_only and tx.visible is None))
     else:
         _store_run(tx, item, ns, revive)
+
+
+def _link(tx: Transaction, source: int, target: int, relation: str, caller: ScopedStore) -> None:
+    is_known_pair = relation in pairs.STATES and pairs.state(tx, source, target)
+    if not is_known_pair and (relation != links.SUPPORTS or _may_vouch_for(tx, [source, target], caller)):
+        links.add(tx, source, target, relation)
 
 
 def _may_vouch_for(tx: Transaction, keys: list[int], caller: ScopedStore) -> bool:

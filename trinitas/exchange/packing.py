@@ -29,7 +29,7 @@ class _Line(msgspec.Struct, omit_defaults=True):
     memory: ImportedRecord | None = None
     run: Run | None = None
     relation: str | None = None
-    """Of a link. A supersession has none."""
+    """Set for a link. A line with neither this nor `refs` is a supersession."""
     ids: list[str] = []
     source_ids: list[str] = []
     refs: list[str] = []

@@ -36,9 +36,9 @@ class Progress(msgspec.Struct):
 
     has_been_outside: bool = False
     names_own_file: bool = False
-    """Whether the present exchange does."""
+    """Whether the present exchange names one of the user's own files."""
     has_work: bool = False
-    """Whether the present exchange has any in the team's projects."""
+    """Whether the present exchange has done work in the team's projects."""
 
 
 class Audience:

@@ -37,10 +37,7 @@ _HELD = (
 
 
 class Backend(Protocol):
-    """What a hook asks of a store. Each method raises `StoreError` if that is locked or cannot be reached.
-
-    `session_id` names the session whose own memories are left out, since the agent still has them.
-    """
+    """What a hook asks of a store. Each method raises `StoreError` if that is locked or cannot be reached."""
 
     spool: Spool
     """Where its events wait while it is locked or down."""
@@ -99,8 +96,9 @@ class Backends(NamedTuple):
     url: str | None
     """The hook's `--url`, if it has one. At most, it stands for the project in which the session began."""
     leaders: Memory | None
+    """The leader's open store, if the leader handles the event."""
     first: Project | None = None
-    """That project."""
+    """The project in which the session began."""
 
     def server_of(self, project: Project | None) -> str | None:
         """Return the URL of the team's server that a project uses, if any."""
@@ -301,13 +299,12 @@ class TeamServer:
         if self._is_down:  # a hook waits for one timeout
             return []
         try:
-            return list(
-                map(known_lessons.from_item, self._call("session_context", {"lessons": True})["items"])
-            )
+            items = self._call("session_context", {"lessons": True})["items"]
         except ServerFailed as error:
             self._is_down = True
             last_error.save(str(error))
             return []
+        return list(map(known_lessons.from_item, items))
 
     def due_to_learn(self) -> int:
         return int(self._call("session_context", {"unread": True}).get("unread", 0))

@@ -36,7 +36,7 @@ from trinitas.store import sources
 
 LONG_TEXT = 200_000
 MOST_TRIES = 4
-"""One event may take two: the leader's, and then the hook's own."""
+"""How often hooks try to store a long text. One event may take two tries: the leader's and the hook's."""
 
 
 class Capture:

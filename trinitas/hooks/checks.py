@@ -30,12 +30,8 @@ class Checks:
     """The checks for one event. `claim` returns True for only one event that gives it a name."""
 
     def __init__(self, destination: Destination, state: SessionState, claim: Callable[[str], bool]) -> None:
-        self._destination, self._placer, self._state, self._claim = (
-            destination,
-            destination.placer,
-            state,
-            claim,
-        )
+        self._destination, self._placer = destination, destination.placer
+        self._state, self._claim = state, claim
 
     def before_tool(self, tool: ToolEvent, cwd: Path) -> Injected:
         """Return why a command or an edit is refused. Each lesson does that once for each agent."""
@@ -81,12 +77,8 @@ class Checks:
         if not lessons:
             return Injected()
         self._state.seen += [one.id for one in lessons if one.id not in self._state.seen]
-        text = "\n".join(
-            [
-                *(f"{CHECK} {lesson_block.line(one, has_heading=one.when == 'finish')}" for one in lessons),
-                advice,
-            ]
-        )
+        lines = [f"{CHECK} {lesson_block.line(one, has_heading=one.when == 'finish')}" for one in lessons]
+        text = "\n".join([*lines, advice])
         items = tuple(one.item | {"why": f"{LESSON}, {why}"} for one in lessons)
         return Injected(text, items, count_tokens(text), holds_up=True)
 

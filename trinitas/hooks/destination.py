@@ -57,11 +57,10 @@ class Destination:
             self._drain(self._backends.here(project))
 
     def _drain(self, backend: Backend) -> None:
-        record = (
-            functools.partial(self._resend, backend) if isinstance(backend, TeamServer) else backend.record
-        )
+        record: Callable[[Batch], list[str]] = backend.record
         try:
             if isinstance(backend, TeamServer):
+                record = functools.partial(self._resend, backend)
                 self.report(forgetting.deliver(self._settings, backend.url))
             self.report(backend.spool.drain(record, DRAIN_SECONDS))
         except StoreError:
@@ -109,19 +108,16 @@ class Destination:
             with contextlib.suppress(StoreError):  # then it stays where it is
                 if source not in kept_here:
                     self._move_prompt(source, old, new)
-        for (project, stays), run in itertools.groupby(
-            placed, lambda one: (one[1], one[0].source in kept_here)
-        ):
+        runs = itertools.groupby(placed, lambda one: (one[1], one[0].source in kept_here))
+        for (project, stays), run in runs:
             backend = self._backends.here(project) if stays else self.backend_of(project)
             branch = project.branch if project and not is_hidden(project.branch or "") else None
             self._send_to(backend, project, [event for event, _ in run], branch)
         for event, project in placed:  # what it takes back may have stayed here
-            if (
-                event.is_withdrawal
-                and self._backends.server_of(project)
-                and self._backends.here(project).exists()
-            ):
-                self._send_to(self._backends.here(project), project, [event], None)
+            if event.is_withdrawal and self._backends.server_of(project):
+                local = self._backends.here(project)
+                if local.exists():
+                    self._send_to(local, project, [event], None)
 
     def _place(self, events: list[Event]) -> tuple[list[Placed], set[str]]:
         """Return events with their projects, and the sources of those that their team may not get."""

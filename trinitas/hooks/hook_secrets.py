@@ -42,9 +42,8 @@ class HookSecrets:
         """Return a prompt without secrets. `unread` gives the events that no hook has stored yet."""
         if not self._is_on:
             return prompt
-        follower = Follower(
-            copy.deepcopy(self._state.secrets), self._digest
-        )  # the events will be heard again
+        notes = copy.deepcopy(self._state.secrets)  # the events will be heard again
+        follower = Follower(notes, self._digest)
         public = private_sections.strip(prompt)
         if answers.find_in_reply(public, "password"):
             size = transcript.stat().st_size if transcript and transcript.is_file() else 0

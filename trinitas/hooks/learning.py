@@ -19,17 +19,17 @@ from trinitas.hosts.base import Host
 from trinitas.settings import Settings, split_list
 
 HOURS_TO_WAIT = (1, 6, 24, 7 * 24, math.inf)
-"""After a host's first request in vain, its second, and so on. The first holds for other hosts too."""
+"""The wait after a host's first unanswered request, its second, and so on. Other hosts wait the first."""
 
 
 class _Request(msgspec.Struct):
-    """The latest one to a host."""
+    """The latest request to one host."""
 
     call_id: str
     time: float
     unread: int
     in_vain: int
-    """How many came before it."""
+    """How many unanswered requests came before it."""
 
 
 def folder(settings: Settings) -> Path:
@@ -69,7 +69,7 @@ class Requests:
         self._file, self._unread = folder(settings) / f"{name}.json", unread
 
     def settle(self) -> dict[str, _Request]:
-        """Return them by their host. Once a batch has been learnt in any way, there are none."""
+        """Return the unanswered requests by host. Once a batch has been learnt, there are none."""
         found = self._read()
         if self._is_answered(found):
             self._file.unlink(missing_ok=True)

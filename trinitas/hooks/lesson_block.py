@@ -17,7 +17,7 @@ _FINISH = "for the end of any work"
 BRIEFING_TOKENS = 490
 FIRST_EDIT_TOKENS = 100
 RECALL_TOKENS = 900
-"""These are for the lines alone."""
+"""These three budgets count only the lessons' lines."""
 SHARE_OF_RECALL = 4
 LATEST_WITH_A_PLACE = 3
 """So many of the newest lessons that have no moment are in a briefing, however often others were said."""

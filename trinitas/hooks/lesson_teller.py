@@ -31,7 +31,7 @@ MOST_GUESSES = 2
 """A session gets so many lessons only because their words are in a prompt or a path."""
 LEAST_SHARE_IN_A_PROMPT = 0.4
 CHARACTERS_GUESSED_FROM = 600
-"""What follows them in a prompt is mostly pasted, and has the words of anything."""
+"""Only a prompt's start is used to guess. The rest is mostly pasted, and has the words of anything."""
 
 _HANDING_OVER = Trigger("command", "git commit, git push, gh pr create, glab mr create")
 _IN_ANY_PATH = "app code file index lib main mod package src util"
@@ -126,7 +126,7 @@ class LessonTeller:
             )
 
         def is_named(one: KnownLesson) -> bool:
-            """An outline from a team's server has no wording, so that must be fetched."""
+            """Return whether it shares a word with an edited path. An outline has no wording, so it may."""
             may_be = bool(names) and one.trigger == triggers.ALWAYS and self._may_guess(one)
             return may_be and not (one.wording and names.isdisjoint(triggers.terms_of(one.wording)))
 

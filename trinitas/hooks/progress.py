@@ -18,10 +18,10 @@ _LAST_CHARACTERS = 800
 
 
 class Progress(msgspec.Struct):
-    """Part of a session's state."""
+    """What the agent has done since the latest prompt. It is part of a session's state."""
 
     prompts: int = 0
-    """How many the user has typed since the host started."""
+    """How many prompts the user has typed since the host started."""
     began: float | None = None
     """When the prompt came that the agent works on, by `time.time()`. One in mid-turn does not count."""
     has_stopped: bool = True

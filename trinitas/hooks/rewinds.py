@@ -17,7 +17,7 @@ from trinitas.hosts.base import Host
 from trinitas.hosts.hook_protocol import HookInput
 
 MOST_SESSIONS = 20
-"""Of a project's latest."""
+"""How many of a project's latest sessions are checked when another starts."""
 
 
 class _Watched(msgspec.Struct):
@@ -26,7 +26,7 @@ class _Watched(msgspec.Struct):
     folder: str | None
     transcript: str
     size: int
-    """That of the transcript when it was last looked at."""
+    """The transcript's size when it was last looked at."""
 
 
 class Rewinds:

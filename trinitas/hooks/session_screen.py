@@ -43,12 +43,8 @@ class SessionScreen:
         with_tombstones: WithTombstones,
         is_stored: IsStored,
     ) -> None:
-        self._input, self._id, self._settings, self._state = (
-            hook_input,
-            hook_input.session_id,
-            settings,
-            state,
-        )
+        self._input, self._id = hook_input, hook_input.session_id
+        self._settings, self._state = settings, state
         self._transcript, self._new_reader, self._with_tombstones = transcript, new_reader, with_tombstones
         self._opt_outs = opt_out.OptOuts(settings, for_hooks=True)
         self.markers = self._opt_outs.markers
@@ -186,7 +182,7 @@ class SessionScreen:
             left_out.add(self._settings, [(event, screening.Reason.OPTED_OUT) for event in events])
 
     def keep_rest_of_exchange_out(self) -> None:
-        """Do so in a session that has no transcript."""
+        """Keep the rest of the present exchange off the record, in a session that has no transcript."""
         exchange = self._screen.exchange
         if exchange.has_prompt:
             exchange.is_off_the_record = True

@@ -27,7 +27,7 @@ class Position(NamedTuple):
 
     offset: int
     checksum: int
-    """Of the bytes before the offset, to show if the file was rewritten."""
+    """A checksum of the bytes before the offset, to show if the file was rewritten."""
     checkpoint: dict[str, Any] | None = None
     """What the transcript's reader needs to go on from there."""
 
@@ -47,7 +47,7 @@ class SessionState(msgspec.Struct):
     seen: list[str] = []
     """The ids of the memories that were injected."""
     ever_seen: list[str] = []
-    """Those of the latest memories that it was told, found or wrote, also before a compaction."""
+    """The ids of the latest memories that it was told, found or wrote, also before a compaction."""
     files: list[str] = []
     """A digest of each path that was looked up for the agent."""
     parallel_edits: list[str] = []
@@ -59,11 +59,11 @@ class SessionState(msgspec.Struct):
     guesses: int = 0
     """How many lessons were told only because a prompt or a path had their words."""
     lesson_tokens: int = 0
-    """How many the agent has been told since its last briefing, that one included."""
+    """The tokens spent on lessons since the last briefing, that one included."""
     team_lessons: dict[str, list[KnownLesson]] = {}
     """The outlines of each joined project's lessons, until the next prompt. They spare a tool a request."""
     has_had_a_prompt: bool = False
-    """Whether the agent has lost the start of its own conversation."""
+    """Whether a prompt was long enough to state a task. Later ones count as follow-ups."""
     briefing_due: str | None = None
     """Why the agent needs a briefing that had to wait: "startup", "resume" or "compact"."""
     last_reply: str | None = None
@@ -76,9 +76,9 @@ class SessionState(msgspec.Struct):
     is_all_open: bool = False
     """Whether the transcript was screened up to `read_to`, and had nothing to keep out."""
     was_marked: bool = False
-    """Whether they were last turned off by the marker file, and not by the setting."""
+    """Whether hooks were last turned off by the marker file, and not by the setting."""
     has_private_prompt: bool = False
-    """Whether that event was a prompt, whose answer is then off the record too."""
+    """Whether the last event off the record was a prompt, whose answer is then off the record too."""
 
 
 class StateFile:

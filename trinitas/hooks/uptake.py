@@ -24,7 +24,7 @@ from trinitas.settings import Settings
 from trinitas.text import distinctive
 
 MOST_EVENTS = 300
-"""Of those that one hook reads, the latest. A resumed session may bring all of its past at once."""
+"""One hook looks only at this many of the latest events. A resumed session may bring all of its past."""
 LATEST_SESSIONS, SESSIONS_OF_A_USUAL_TERM = 12, 3
 
 

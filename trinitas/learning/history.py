@@ -25,7 +25,7 @@ from trinitas.learning import predecessors
 LINES_READ = 200
 """A transcript names its folder within so many lines."""
 FIRST_LINES = 20
-"""And mostly has its first prompt within so many."""
+"""A transcript mostly has its first prompt within so many lines."""
 _READ_ERRORS = (OSError, EOFError, compressed.Damaged, InvalidInput)
 
 
@@ -37,7 +37,7 @@ class Session(NamedTuple):
     folder: Path
     """Where it began."""
     project: Project | None = None
-    """The one that was in that folder then."""
+    """The project that was in that folder then."""
 
 
 def find(on_failure: Callable[[str], object]) -> list[Session]:

@@ -44,7 +44,7 @@ from trinitas.store.runs import Run
 
 ANSWER_SECONDS = 300.0
 MOST_CHARACTERS = 200_000
-"""In one request. Many proxies take no more than a megabyte."""
+"""The limit for one request. Many proxies take no more than a megabyte."""
 ENVELOPE_CHARACTERS = 300
 MOST_DIGESTS = 5000
 MADE_BY_LEARN = (SESSION, QUOTATION, COMMIT, *LAYERS)
@@ -117,7 +117,7 @@ class Outbox:
 
     @property
     def parcels(self) -> list[Parcel]:
-        """Those that hold any memory."""
+        """The parcels that hold anything to send."""
         return [parcel for parcel in self._parcels.values() if parcel.types]
 
     def parcel_of(self, project: Project | None, into: str | None = None) -> Parcel | None:

@@ -39,7 +39,7 @@ def summary_of(record: Record) -> str:
 
 def _with_summary_and_tags(record: Record) -> Record:
     """Return a copy of an entry with a summary, and with keyword tags if it should get them."""
-    from trinitas.text import sentences
+    from trinitas.text import sentences  # it imports numpy, which a server's handshake does without
 
     text, tags = _prose(record), record.tags
     is_note = record.origin == minds.NOTE or any(path.startswith(NOTE_PREFIX) for path in record.refs)

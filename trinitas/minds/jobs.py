@@ -27,7 +27,7 @@ def watch_vaults(memory: Memory) -> Pauses:
             restore = meta.get(tx, meta.LAST_RESTORE)  # a restore outdates what a Vault remembers
             added = {(mind.ns, mind.folder, restore): mind for mind in minds.every(tx) if mind.folder}
         if added:
-            from trinitas.minds import vault
+            from trinitas.minds import vault  # slow to import, and most stores have no folder
 
             vaults = {
                 name: vaults.get(name) or vault.Vault(memory.store, mind) for name, mind in added.items()

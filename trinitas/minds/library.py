@@ -193,7 +193,7 @@ class Minds(Capability):
 
     def _vault(self, mind: Mind) -> "Vault":
         """Return the indexer of a Mind's folder."""
-        from trinitas.minds.vault import Vault
+        from trinitas.minds.vault import Vault  # slow to import
 
         # Indexing a changed file is not the caller's write, so a read-only token may trigger it.
         return Vault(self.store.scoped(read_only=self.store.settings.read_only), mind)

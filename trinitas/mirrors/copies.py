@@ -20,7 +20,7 @@ FILE_TEXT = "file_text"
 FOLLOWED = ("type", "title", "content")
 """The fields that follow the file until somebody edits them."""
 SHOWN = (*FOLLOWED, "status")
-"""All that follow it. The status always does."""
+"""All the fields that are taken from the file. The status always follows it."""
 MOST_PLACES = 5
 LONGEST_QUOTATION = 300
 

@@ -25,7 +25,7 @@ from trinitas.text import structure
 REPOSITORY, MARKDOWN = "repository", "markdown"
 """The origins of the memories that mirror a project's files, and Claude Code's notes."""
 TYPES = (INSTRUCTION, "decision")
-"""Of the memories that mirror a project's files."""
+"""The types of the memories that mirror a project's files."""
 NOTE_FILE = "markdown file"
 LARGEST_FILE_BYTES = 500_000
 MOST_COMMITS = 500
@@ -134,9 +134,8 @@ class Files:
             if status.st_size > LARGEST_FILE_BYTES:
                 raise Unreadable(f"{file} is over the limit of {LARGEST_FILE_BYTES // 1000} kB")
             changed_ns = max(status.st_mtime_ns, status.st_ctime_ns)
-            read = (
-                _version_of if time.time_ns() - changed_ns > _SETTLED_NANOSECONDS else _version_of.__wrapped__
-            )
+            may_cache = time.time_ns() - changed_ns > _SETTLED_NANOSECONDS
+            read = _version_of if may_cache else _version_of.__wrapped__
             return read(
                 path, status.st_mtime_ns, changed_ns, status.st_ctime_ns, status.st_size, status.st_ino
             )

@@ -44,7 +44,7 @@ class Registry(msgspec.Struct):
     projects: list[str] = []
     """The names of the projects that were learnt into it."""
     root: str | None = None
-    """Of the last of those, for callers in other folders."""
+    """The top folder of the last of those projects, for callers in other folders."""
     parents: list[str] = []
     """The project's folders that hold instructions or a folder of decisions."""
     notes: list[str] = []
@@ -52,7 +52,7 @@ class Registry(msgspec.Struct):
     old_notes: set[str] = set()
     """The ids of the notes that version 0.2 may have learnt from such a folder."""
     stored: dict[str, StoredFile] = {}
-    """By a digest of the file's name."""
+    """What is stored of each file, by a digest of its name."""
 
     def add_places(self, files: Iterable[str]) -> None:
         """Look beside these files from now on."""

@@ -46,7 +46,7 @@ POLL_SECONDS = 2.0
 """How often a server is asked for a resource that the host watches."""
 _SAY_IF_MASKED = ("capture", "handoff", "adr")
 _COPY_RECORDS = ("session_record", "export_import")
-"""What these store cannot be said in another way."""
+"""Tools that copy records as they are. An agent could not reword those, so repeats are not refused."""
 _REPEATS = (
     "Nothing was stored or sent, because this repeats what the team must not get, from a memory on this "
     'machine or from outside the project: {}. Say it without that, or pass ns "global" to keep it here.'
@@ -246,11 +246,9 @@ class Caller:
         if server:
             self.notice = None
         else:
-            replaces_own = self.routes.local_namespaces_of_ids({"id": arguments.get("supersedes")}) == [
-                GLOBAL
-            ]
+            replaced_in = self.routes.local_namespaces_of_ids({"id": arguments.get("supersedes")})
             # The project's namespace on this machine is not searched while it uses a server.
-            return here({"ns": GLOBAL} | arguments if self.home and replaces_own else arguments)
+            return here({"ns": GLOBAL} | arguments if self.home and replaced_in == [GLOBAL] else arguments)
         there = functools.partial(self._call_tool, server, tool)
         if tool.name in ("search", "recall"):
             find_in_both = functools.partial(preferences.find_in_both, self.memory, tool.name)

@@ -32,7 +32,7 @@ from trinitas.text import distinctive
 
 MOST_FROM_GLOBAL = 200
 MOST_LOOK_UPS = 8
-"""Of words in a repository, for one event."""
+"""How many words of one event are searched for in the repository."""
 _DRIVES = (Path("/Volumes"), Path("/media"), Path("/mnt"))
 _FOLDERS_OF_PROGRAMS = {"AppData", "Applications", "node_modules", "site-packages", "bin", "sdk", "pkg"}
 

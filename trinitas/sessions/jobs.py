@@ -17,10 +17,8 @@ SPOOL_SECONDS = 5.0
 def drain_spool(memory: Memory) -> Pauses:
     """Store the events that hooks left in the spool while the store was locked."""
     settings = replace(memory.settings, capture="all")  # each hook has applied its own setting
-    spool, store = (
-        Spool(settings),
-        memory.as_opened_with(settings, memory.scope.project).store.scoped(project=None),
-    )
+    spool = Spool(settings)
+    store = memory.as_opened_with(settings, memory.scope.project).store.scoped(project=None)
     while True:
         for cause in spool.drain(lambda batch: recording.record_batch(store, batch).failures, SPOOL_SECONDS):
             log.warning("An event was not stored: %r", cause)

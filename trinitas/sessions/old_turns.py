@@ -44,7 +44,7 @@ class OldTurns:
         self._store = store
         self._transcripts: dict[str, _Transcript] = defaultdict(_Transcript)
         self._authors: dict[bytes, authors.Author] = {}
-        """Of all prompts, even of those that are kept out, by their sources."""
+        """The author of each prompt, even of one that is kept out, by its source."""
 
     def noting_all(self, events: Iterable[Event]) -> Iterator[Event]:
         """Note transcripts as they were read, before anything is left out. Yield the events as they are."""
@@ -53,11 +53,8 @@ class OldTurns:
                 time, source = event.time.timestamp(), event.source_name
                 if not event.is_withdrawal:
                     read = self._transcripts[event.session_id]
-                    read.origin, read.first, read.last = (
-                        event.origin,
-                        min(read.first, time),
-                        max(read.last, time),
-                    )
+                    read.origin = event.origin
+                    read.first, read.last = min(read.first, time), max(read.last, time)
                 if event.role == "user":
                     self._authors[source] = "user" if IMPORTED in event.details else event.author or "user"
             yield event

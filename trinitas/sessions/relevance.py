@@ -25,7 +25,7 @@ from trinitas.text.query import Query, Term, parse_subject
 
 MOST_NOTES = 3
 MOST_NAMED = 3
-"""Of the memories that a prompt's hashes and ids name."""
+"""How many of the memories that a prompt names by a hash or an id are told."""
 NOTES_READ = 12
 NOTES_READ_FOR_OWN = 300
 """So many are read if other notes may have crowded out a rule of the user's."""

@@ -28,9 +28,9 @@ class ActivityReader(TranscriptReader):
         self.is_scripted = False
         """Whether the session is a one-shot run."""
         self.time: datetime | None = None
-        """That of the last entry which had one."""
+        """The time of the last entry that had one."""
         self.entry_times: set[datetime] | None = None
-        """A set if the host deletes what was rewound, and the entries are read from the session's start."""
+        """Each entry's time, if the host deletes what was rewound and the session is read from its start."""
 
     def finish(self) -> Iterable[Event]:
         if self.entry_times and self.session_id:

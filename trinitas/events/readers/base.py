@@ -125,7 +125,7 @@ class TranscriptReader:
         self.left_out: Counter[str] = Counter()
         """How much it has left out on purpose, by the reason."""
         self.withdrawals: list[Event] = []
-        """Those that `read` has yet to give."""
+        """The withdrawals that `read` has yet to give."""
         self.has_met_a_rewind = False
         """Whether the last entries may have undone some that `read` gave earlier, or that it never saw."""
         self._unstored = unstored.Collector()
