@@ -4,7 +4,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from trinitas.events import checks, commands, failures
+from trinitas.events import checks, commands, failures, places, unstored
 from trinitas.memory.digesting import prose
 from trinitas.text import shell
 
@@ -153,3 +153,10 @@ def test_no_text_breaks_the_readers(text):
 )
 def test_the_branch_that_a_command_leaves(command, output, branch):
     assert commands.branch_after(command, output, "/shop", failed=False) == branch
+
+
+@pytest.mark.parametrize("field", ["workdir", "cwd", "dir_path", "directory", "working_directory"])
+def test_the_screen_sees_the_folder_that_any_host_runs_a_command_in(field, tmp_path):
+    call = unstored.carrier("session", str(tmp_path / "shop"))
+    call.unstored = [unstored.in_entry({"tool_input": {"command": "ls", field: "../diary"}})]
+    assert places.of(call).entered == [str(tmp_path / "diary")]

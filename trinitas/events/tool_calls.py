@@ -5,10 +5,10 @@ import re
 from trinitas.files.json_fields import string_in
 from trinitas.text import shell
 
-_PATH_FIELDS = ("file_path", "filePath", "notebook_path", "absolute_path", "target_file", "path")
+PATH_FIELDS = ("file_path", "filePath", "notebook_path", "absolute_path", "target_file", "path")
 _LIST_FIELDS = ("files", "replacements")
 _PATCH_FIELDS = ("command", "patchText", "patch", "input")
-_FOLDER_FIELDS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
+FOLDER_FIELDS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
 _UNFINISHED_FIELDS = """run_in_background is_background isBackground background detach backgroundTaskId
     interrupted""".split()
 _PATCH_START = "*** Begin Patch"
@@ -23,7 +23,7 @@ def files_in(arguments: object) -> list[str]:
         return _files_in_patch(arguments)
     if not isinstance(arguments, dict):
         return []
-    found = [arguments.get(field) for field in _PATH_FIELDS]
+    found = [arguments.get(field) for field in PATH_FIELDS]
     for field in _LIST_FIELDS:
         items = arguments.get(field)
         for item in items if isinstance(items, list) else ():
@@ -35,7 +35,7 @@ def files_in(arguments: object) -> list[str]:
 
 def folder_in(arguments: object) -> str:
     """Return the folder that a shell tool's arguments name, or ""."""
-    return next(filter(None, (string_in(arguments, field) for field in _FOLDER_FIELDS)), "")
+    return next(filter(None, (string_in(arguments, field) for field in FOLDER_FIELDS)), "")
 
 
 def is_finished(fields: object) -> bool:

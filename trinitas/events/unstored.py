@@ -34,8 +34,7 @@ _SIDES_BY_TYPE = {"tool_result": _OUTPUT, **dict.fromkeys(("turn_context", *_ATT
 _BOOKKEEPING_KEYS = {
     *"type role uuid parentUuid sessionId timestamp version model usage signature id tool_use_id".split()
 }
-_PATH_KEYS = {*"file_path filePath filename notebook_path absolute_path target_file path files".split()}
-_FOLDER_KEYS = {"workdir", "cwd", "directory", "dir_path"}
+_PATH_KEYS = {*tool_calls.PATH_FIELDS, "filename", "files"}
 _MID_TURN_TYPES = ("tool_result", "queued_command", "queue-operation")
 # A line that starts with a file, as `grep` and `head` print them, or has only a path that may lead elsewhere.
 _LISTED_FOLDER = (
@@ -113,7 +112,7 @@ def _add_output(found: Unstored, text: str) -> None:
 def _add_argument(found: Unstored, key: str, value: str) -> None:
     if key in _PATH_KEYS:
         found.paths.append(value)
-    elif key in _FOLDER_KEYS:
+    elif key in tool_calls.FOLDER_FIELDS:
         found.folders.append(value)
     elif patched := tool_calls.files_in(value):
         found.paths += patched
