@@ -1,6 +1,7 @@
 """`kill -9` at random moments among servers that write, and a job that runs beside them.
 
 After each round every acknowledged write must be there, and SQLite's and FTS5's integrity checks must pass.
+The leader, which does the hook's work, is among the victims in every other round, and another must lead.
 """
 
 import contextlib
@@ -21,6 +22,7 @@ import apsw
 from tests.clients import tool_call
 from tests.exchange.samples import code_line
 from tests.hosts import histories
+from tests.leader.windows import leader_among
 from tests.repositories import git, repository
 from trinitas.store import migrations
 
@@ -208,6 +210,7 @@ def trial(folder, rounds, writers=4, seed=0):
             running += [Writer(steps, acknowledged) for _ in range(writers - len(running))]
             assert all(writer.has_begun.wait(60) for writer in running)
             assert all(writer.is_alive() for writer in running)
+            leader = leader_among(os.environ["TRINITAS_HOME"], running)
             kind = list(JOBS)[number % len(JOBS)]
             prepare_job(kind, folder, number)
             job = start_job(kind, steps, folder, number)
@@ -216,11 +219,14 @@ def trial(folder, rounds, writers=4, seed=0):
             time.sleep(chance.uniform(0, JOBS[kind]))
             assert job.poll() in (None, 0)
             counts[f"jobs killed during {kind}"] += job.poll() is None
-            victims = chance.sample(running, chance.randint(1, writers))
+            victims = set(chance.sample(running, chance.randint(1, writers)))
+            if number % 2 == 0:
+                victims.add(leader)
             for process in (job, *(writer.process for writer in victims)):
                 process.kill()
             job.wait()
             counts["servers killed"] += len(victims)
+            counts["leaders killed"] += leader in victims
 
             steps = ask(path, "PRAGMA user_version")[0][0] - 1 - len(migrations.STEPS)
             for writer in [writer for writer in running if writer in victims or writer.steps != steps]:
