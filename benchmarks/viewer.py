@@ -1,7 +1,7 @@
 """What each screen of the viewer costs at 100,000 memories, beside the last release's viewer.
 
 Usage: scripts/bench viewer [--against COMMIT] [--memories COUNT] [FOLDER]. With a folder, the other
-version and its store are kept there for the next run.
+version and both stores are kept there for the next run. This version's is made anew if the schema changes.
 
 Chromium opens each screen of both viewers' menus, and the API requests that it makes are then sent again,
 to each viewer in turn. Their cost is the viewer's processor time, which Linux reports. The screens that
@@ -18,6 +18,7 @@ import statistics
 import subprocess
 import sysconfig
 import time
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -157,8 +158,9 @@ def report_in_turn(name: str, *both: tuple[Viewer, list[str]], **target: float) 
     for _ in range(ROUNDS):
         costs = []
         for viewer, urls in both:
-            own = viewer.milliseconds([url for url in urls if "/overview" not in url])
-            costs += [own + viewer.milliseconds([url for url in urls if "/overview" in url]), own]
+            totals = [url for url in urls if "/overview" in url or "/facets" in url]
+            own = viewer.milliseconds([url for url in urls if url not in totals])
+            costs += [own + viewer.milliseconds(totals), own]
         rounds.append(costs)
     whole, own, whole_then, own_then = map(statistics.median, zip(*rounds, strict=True))
     report_ratio(name, whole, whole_then, **target)
@@ -195,7 +197,9 @@ def main() -> None:
     with scratch_home() as scratch:
         os.environ["TRINITAS_EMBEDDINGS"] = "off"
         kept = (options.folder or scratch).absolute()
-        today = Version(str(Path(sysconfig.get_path("scripts"), "trinitas")), scratch / "now")
+        schema = zlib.crc32((last_release.ROOT / "schema.sql").read_bytes())
+        program = str(Path(sysconfig.get_path("scripts"), "trinitas"))
+        today = Version(program, kept / f"viewer-now-{schema:08x}-{options.memories}")
         other = Version(last_release.program(kept, commit), kept / f"viewer-{commit}-{options.memories}")
         for version in (today, other):
             fill(version, options.memories)
