@@ -112,7 +112,7 @@ def test_a_local_viewer_shows_the_teams_memories_with_this_machines_code_and_log
     assert httpx.get(f"{viewer.base}/api/found?token={local_token}").status_code == 401
 
     read_only = signed_in(view("--url", server.url("http"), "--ns", "blog"))
-    assert read_only.get("/api/overview").json().items() >= {"namespaces": {}, "can_edit": False}.items()
+    assert read_only.get("/api/overview").json().items() >= {"namespaces": [], "can_edit": False}.items()
     server.close()
     assert "cannot be reached" in client.get("/api/found").json()["error"]
 

@@ -75,7 +75,8 @@ def test_the_routes_answer_over_http(view, memory):
     def get(name, **arguments):
         return client.get(f"/api/{name}", params=arguments).raise_for_status().json()
 
-    assert get("overview", ns="one")["can_edit"] is True
+    overview = {"namespaces": ["old", "one", "two", "work"], "is_large": False, "can_edit": True}
+    assert get("overview", ns="one").items() >= overview.items()
     assert get("facets", ns="one") == {"types": {"turn": 1}, "tags": {}}
     assert get("periods", ns="one", minutes=1440) == {"periods": [[20526, 1]]}
     assert [len(get("found", ns="old", state=state)["items"]) for state in ("current", "any")] == [0, 1]

@@ -245,12 +245,23 @@ def statuses(tx: Transaction, wanted: Filter) -> list[tuple[Position, str | None
 
 
 def types(tx: Transaction) -> list[str]:
-    """Every type in the store, whoever may see it. It hops through an index, so its size does not matter."""
-    query = """
+    """Every type in the store, whoever may see it."""
+    return _distinct(tx, "type")
+
+
+def namespaces(tx: Transaction) -> list[str]:
+    """The namespaces in sight that have any memory, in order."""
+    return list(filter(tx.sees, _distinct(tx, "ns")))
+
+
+def _distinct(tx: Transaction, column: str) -> list[str]:
+    """The values of a column. It hops through an index, so the size of the store does not matter."""
+    query = f"""
         WITH RECURSIVE found (name) AS (
-            SELECT min(type) FROM memories
+            SELECT min({column}) FROM memories
             UNION ALL
-            SELECT (SELECT min(type) FROM memories WHERE type > name) FROM found WHERE name IS NOT NULL
+            SELECT (SELECT min({column}) FROM memories WHERE {column} > name)
+            FROM found WHERE name IS NOT NULL
         ) SELECT name FROM found WHERE name IS NOT NULL
     """
     return tx.column(query)

@@ -63,7 +63,7 @@ function App() {
 
 // The project that the viewer was started in, if anything is stored for it. Otherwise all are shown.
 function openingProject({ home, namespaces }) {
-  return home && Object.hasOwn(namespaces, home) ? home : null;
+  return namespaces.includes(home) ? home : null;
 }
 
 function SearchBox({ place, screen }) {

@@ -18,6 +18,7 @@ from trinitas.viewer import snippets
 from trinitas.viewer.views.common import PAGE_SIZE, card, in_project, page_of
 from trinitas.viewer.views.sharing import with_sharing
 
+LARGE_STORE = 20_000
 MAX_FACETS = 24
 MAX_HITS = 1000
 MINUTE_MS = 60_000
@@ -30,8 +31,12 @@ def overview(memory: Memory, ns: str | None = None) -> Json:
     """Return the namespaces, and who the caller is and what they may do. Every screen asks for this."""
     scope = memory.scope
     scope.to_list(ns)  # a namespace that is out of reach is refused
+    with memory.store.read() as tx:
+        names = memories.namespaces(tx)
+        is_large = memories.count_up_to(tx, None, LARGE_STORE + 1) > LARGE_STORE
     return {
-        "namespaces": memory.namespaces(),
+        "namespaces": names,
+        "is_large": is_large,
         "can_edit": not scope.read_only,
         "home": scope.home if scope.home and scope.sees(scope.home) else None,
         "own_ns": scope.own_ns,

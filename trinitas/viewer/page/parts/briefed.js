@@ -7,14 +7,11 @@ import { html } from "../vendor/preact.js";
 import { Icon, Problem } from "./basics.js";
 import { projectOf } from "./one-project.js";
 
-// A briefing costs more than a list does, so in a larger store it is made only when the user asks.
-const MOST_MEMORIES_UNASKED = 20_000;
-
 // Returns a `line` for the head of the screen, and a function that gives a card its `mark`.
 export function useBriefed(place, overview, isWanted = true) {
   const ns = projectOf(place, overview);
-  const size = Object.values(overview.namespaces).reduce((sum, count) => sum + count, 0);
-  const asks = isWanted && ns && (place.briefed || size <= MOST_MEMORIES_UNASKED);
+  // A briefing costs more than a list does, so in a large store it is made only when the user asks.
+  const asks = isWanted && ns && (place.briefed || !overview.is_large);
   const { data, error } = useData("briefing", asks ? { ns } : null);
   const mark = (item) =>
     data && html`

@@ -6,13 +6,13 @@ import { Empty } from "./basics.js";
 
 // The chosen project, or the only one that there is, or nothing.
 export function projectOf(place, overview) {
-  const names = Object.keys(overview.namespaces).filter((ns) => ns !== "global" && ns !== overview.own_ns);
+  const names = overview.namespaces.filter((ns) => ns !== "global" && ns !== overview.own_ns);
   if (place.ns || names.length > 1) return place.ns;
-  return names[0] ?? Object.keys(overview.namespaces)[0] ?? overview.home;
+  return names[0] ?? overview.namespaces[0] ?? overview.home;
 }
 
 export function ChooseProject({ overview }) {
-  const names = Object.keys(overview.namespaces);
+  const names = overview.namespaces;
   if (!names.length) return html`<${Empty} title="Nothing is remembered yet" />`;
   return html`
     <${Empty} title="Choose a project">

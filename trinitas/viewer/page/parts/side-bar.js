@@ -58,7 +58,7 @@ function projectName(ns, overview) {
 }
 
 function Projects({ place, view, overview }) {
-  const names = new Set([...Object.keys(overview.namespaces), ...(place.ns ? [place.ns] : [])]);
+  const names = new Set([...overview.namespaces, ...(place.ns ? [place.ns] : [])]);
   const onChange = ({ target }) => go(address({ view, q: place.q, ns: target.value }));
   return html`
     <select aria-label="Project" value=${place.ns ?? ""} onChange=${onChange}>

@@ -14,7 +14,7 @@ import { Welcome } from "./timeline.js";
 const TYPING_PAUSE_MS = 90;
 
 export function Memories(props) {
-  if (!Object.keys(props.overview.namespaces).length) return html`<${Header} title="Memories" /><${Welcome} />`;
+  if (!props.overview.namespaces.length) return html`<${Header} title="Memories" /><${Welcome} />`;
   return html`<${List} ...${props} title="Memories" hasChart />`;
 }
 

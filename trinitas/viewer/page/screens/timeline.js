@@ -23,7 +23,7 @@ export function Timeline({ place, overview }) {
     { ns, branch, only_sessions: Boolean(only), ...instants(place) },
     { keepsLast: true },
   );
-  if (!Object.keys(overview.namespaces).length) return html`<${Header} title="Timeline" /><${Welcome} />`;
+  if (!overview.namespaces.length) return html`<${Header} title="Timeline" /><${Welcome} />`;
   return html`
     <${Header} title="Timeline" about="What your agents did, newest first." />
     <div class="row filters">

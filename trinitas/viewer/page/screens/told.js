@@ -59,7 +59,7 @@ export function Told({ place, overview }) {
 // With `viewer --url` the log is here, and the session is on the server. It is asked only about its own projects.
 function Heading({ session, overview }) {
   const { ns, session_id } = session;
-  const isOnServer = overview.server && Object.hasOwn(overview.namespaces, ns);
+  const isOnServer = overview.server && overview.namespaces.includes(ns);
   const stored = useData("session", isOnServer ? { ns, session_id } : null).data;
   return html`<h2 class="one-line"><${Title} session=${stored ?? session} /></h2>`;
 }
