@@ -10,6 +10,7 @@ from markdown_it.tree import SyntaxTreeNode
 from trinitas import Minds, Reviews
 from trinitas.errors import Forbidden, NotFound
 from trinitas.viewer import views
+from trinitas.viewer.views import listing, sessions
 
 CODE = "```python\nif paid:\n    refund()\n```"
 
@@ -136,3 +137,19 @@ def test_only_a_notes_own_pictures_are_read_and_only_for_the_owner(memory, vault
     for other in (memory.scoped(token_name="guest"), memory.scoped(is_remote=True)):
         with pytest.raises(Forbidden):
             picture(other, id, "plan.png")
+
+
+def test_the_sections_of_instruction_files_stay_off_the_timeline(memory):
+    memory.create("Use tabs.", "instruction")
+    note = memory.create("We deploy on Tuesdays.").id
+    assert [one["id"] for one in sessions.timeline(memory)["items"]] == [note]
+
+
+def test_the_pages_of_decisions_have_each_kind_in_order(memory, monkeypatch):
+    monkeypatch.setattr(listing.page_of, "__defaults__", (2,))
+    kinds = ["decision", "atom", "atom", "decision", "atom"]
+    ids = [memory.create(f"Choice {place}.", kind, tags=["rejected"]).id for place, kind in enumerate(kinds)]
+    pages = [listing.found(memory, only_decisions=True)]
+    while cursor := pages[-1]["cursor"]:
+        pages.append(listing.found(memory, only_decisions=True, cursor=cursor))
+    assert (len(pages), [one["id"] for page in pages for one in page["items"]]) == (3, ids[::-1])

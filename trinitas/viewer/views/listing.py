@@ -1,6 +1,8 @@
 """The store as a whole: its totals, and its memories listed, searched or counted over time."""
 
+import contextlib
 import hashlib
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from msgspec.structs import replace
@@ -10,7 +12,8 @@ from trinitas import authors, times
 from trinitas.errors import InvalidInput
 from trinitas.memory import Memory, reading, searching, staleness, validation
 from trinitas.memory.scope import EVERY
-from trinitas.records import QUOTATION
+from trinitas.memory.scoped_store import ScopedStore
+from trinitas.records import QUOTATION, Record
 from trinitas.results.budget import Json
 from trinitas.store import memories, totals
 from trinitas.store.filters import Filter
@@ -98,16 +101,30 @@ def found(
         since=times.parse(since, "since"),
         until=times.parse(until, "until", through=True),
     )
-    if only_decisions:  # the types are named so that their index is used
+    if only_decisions:
         wanted = replace(wanted, types=("decision", "atom"), is_decision=True)
     if q.strip():
         if ns and ns != EVERY:  # as an agent in that project would search
             memory = in_project(memory, ns)
             wanted = replace(wanted, namespaces=searching.namespaces_to_search(memory.store, ns))
         return _search(memory, q, wanted, cursor)
-    with reading.streamed(memory.store, wanted, PAGE_SIZE + 1, cursor=cursor) as records:
+    with (_decisions if only_decisions else reading.streamed)(
+        memory.store, wanted, PAGE_SIZE + 1, cursor=cursor
+    ) as records:
         page = page_of(records, card)
     return page | {"items": with_sharing(memory, page["items"])}
+
+
+@contextlib.contextmanager
+def _decisions(
+    store: ScopedStore, wanted: Filter, limit: int, cursor: str | None
+) -> Iterator[Iterator[Record]]:
+    """As `reading.streamed`. The index has each type in order, whereas both together would need a sort."""
+    found: list[Record] = []
+    for part in (replace(wanted, types=("decision",), is_decision=False), replace(wanted, types=("atom",))):
+        with reading.streamed(store, part, limit, cursor=cursor) as records:
+            found += records
+    yield iter(sorted(found, key=lambda one: (one.created_at, one.key), reverse=True))
 
 
 def _filter(

@@ -9,7 +9,7 @@ from trinitas import hosts, times
 from trinitas.errors import NotFound
 from trinitas.memory import Memory, lookup, validation
 from trinitas.memory.digesting import digests
-from trinitas.records import COMMIT, EDIT, QUOTATION, SESSION, Page, Record
+from trinitas.records import COMMIT, EDIT, INSTRUCTION, QUOTATION, SESSION, Page, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
 from trinitas.store import expiry, memories, sessions
@@ -50,6 +50,7 @@ def timeline(
         branch=validation.optional_name(branch, "branch"),
         since=times.parse(since, "since"),
         until=times.parse(until, "until", through=True),
+        except_type=INSTRUCTION,  # a file's many sections would push all the work off the first page
     )
     with memory.store.read() as tx:
         keys = sessions.latest_of_each(
