@@ -176,3 +176,36 @@ def test_a_hook_for_too_few_tools_is_out_of_date():
     write(host.hooks_file, config)
     assert "from an earlier version" in findings(host)[0]
     assert "run_shell_command" in read(install("gemini").hooks_file)["hooks"]["BeforeTool"][0]["matcher"]
+
+
+@pytest.mark.parametrize(
+    ("own", "is_added"),
+    [
+        (None, True),
+        ({}, True),
+        ({"*": "allow", "bash": "ask"}, True),
+        ({"*": "deny"}, False),
+        ({"trinitas_*": "allow"}, False),
+        ("allow", False),
+    ],
+)
+def test_opencode_asks_before_forget_unless_the_user_has_chosen(own, is_added):
+    host = hosts.get("opencode")
+    before = json.dumps({"theme": "dark"} | ({} if own is None else {"permission": own}), indent=2)
+    host.servers_file.parent.mkdir(parents=True)
+    host.servers_file.write_text(before)
+    rules = read(install("opencode").servers_file)["permission"]
+    assert list(rules.items())[-1] == ("trinitas_forget", "ask") if is_added else rules == own
+    Installer(Settings.load(), uninstall=True).apply(host, "server")
+    assert host.servers_file.read_text() == before
+
+
+def test_few_copies_of_a_config_are_kept_and_the_original_is_one(home, tmp_path):
+    file = hosts.get("codex").servers_file
+    file.parent.mkdir(parents=True)
+    file.write_text('model = "o5"')
+    for number in range(7):
+        install("codex", db=str(tmp_path / f"{number}.db"))
+    copies = [copy.read_text() for copy in home.glob("config-backups/config.toml-*")]
+    assert len(copies) == 4
+    assert 'model = "o5"' in copies

@@ -281,3 +281,11 @@ def test_the_largest_batch_reaches_the_model_whole_and_once(shop, host_class):
     heard = host.session("Learn", [host.call("layer_extract", layer="lesson")], ["Learnt."], flags=flags)
     line_starts = r"user \w{12}:|\w{12} \(always\)|Answer with JSON alone"
     assert re.findall(line_starts, heard[1]) == re.findall(line_starts, prompt)
+
+
+def test_opencode_does_not_forget_unasked(shop):
+    host, _ = installed(OpenCode)
+    with Memory() as memory:
+        id = memory.capture(RULE).id
+    host.session("Forget that rule.", [host.call("forget", id=id, confirm=True)])
+    assert RULE in stored()

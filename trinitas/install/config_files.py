@@ -1,5 +1,6 @@
 """Edit a host's JSON or TOML file, and keep everything that is not ours: content, layout, mode and links."""
 
+import contextlib
 import functools
 import json
 import os
@@ -21,6 +22,8 @@ from trinitas.files.text_files import path_digest
 from trinitas.install import json_text, toml_text
 
 SERVER_NAME = "trinitas"
+BACKUPS_KEPT = 3
+"""Of each file, besides the last from before we were in it. They hold whatever keys the file did."""
 
 
 def read_config(path: Path, allowed: Sequence[str] = EXTRAS) -> dict[str, Any]:
@@ -30,6 +33,10 @@ def read_config(path: Path, allowed: Sequence[str] = EXTRAS) -> dict[str, Any]:
 
 def is_toml(path: Path) -> bool:
     return path.suffix == ".toml"
+
+
+def mentions_us(path: Path) -> bool:
+    return path.exists() and SERVER_NAME in text_files.decode(path.read_bytes(), "replace")
 
 
 def ensure_child(parent: dict[str, Any], key: str, kind: type = dict) -> Any:
@@ -77,11 +84,25 @@ class ConfigFile:
             mode = stat.S_IMODE(self._target.stat().st_mode)
         if content is None:
             self._target.unlink()
-            return
-        with atomic_write(self._target) as file:
-            file.write(content)
-        if mode is not None:
-            self._target.chmod(mode)
+        else:
+            with atomic_write(self._target) as file:
+                file.write(content)
+            if mode is not None:
+                self._target.chmod(mode)
+        self._delete_old_backups()
+
+    def _its_backups(self) -> list[Path]:
+        """Return this file's backups, newest first."""
+        found = (path for path in self._backups.glob("*.bak") if path.name.startswith(self._backup_prefix))
+        return sorted(found, reverse=True)
+
+    def _delete_old_backups(self) -> None:
+        with contextlib.suppress(OSError):
+            backups = self._its_backups()
+            original = next((one for one in backups if not mentions_us(one)), None)
+            for path in backups[BACKUPS_KEPT:]:
+                if path != original:
+                    path.unlink()
 
     def _back_up(self, old_bytes: bytes) -> None:
         if not os.access(self._target, os.W_OK):
@@ -96,11 +117,9 @@ class ConfigFile:
     def _restored(self) -> bytes | None:
         """Return the newest matching backup, or else the new content, or None if that is empty."""
         content = self._rewritten(self._old_bytes or b"", self.data)
-        for path in sorted(self._backups.glob("*.bak"), reverse=True):
-            if path.name.startswith(self._backup_prefix):
-                backup = path.read_bytes()
-                if self._matches(backup, content):
-                    return backup
+        for backup in map(Path.read_bytes, self._its_backups()):
+            if self._matches(backup, content):
+                return backup
         text = text_files.decode(content, "replace")
         has_comments = text.strip() if self._is_toml else commented_json.comments(text)
         return content if self._without_empty_sections(self.data) or has_comments else None
@@ -159,6 +178,7 @@ class ConfigFile:
         if data.get("version") == 1:  # a file of hooks must have it
             del data["version"]
         drop_if_empty(data, self._servers_key)
+        drop_if_empty(data, "permission")
         return data
 
 

@@ -12,13 +12,12 @@ from typing import Any, Literal, NamedTuple
 import tomlkit
 
 from trinitas.errors import InvalidInput
-from trinitas.files import text_files
 from trinitas.files.commented_json import EXTRAS
 from trinitas.files.private_files import atomic_write
 from trinitas.hooks.paths import PROJECT_HOOK_ARGUMENTS
 from trinitas.hosts.base import Host
 from trinitas.install import command_lines, hook_entries, opencode_plugin, permissions, server_entries
-from trinitas.install.config_files import SERVER_NAME, ConfigFile, is_toml
+from trinitas.install.config_files import SERVER_NAME, ConfigFile, is_toml, mentions_us
 from trinitas.install.server_entries import Entry
 from trinitas.settings import Settings, read_config
 
@@ -122,7 +121,7 @@ class Installer:
         if path is None:
             return None
         try:
-            if self._uninstall and not _mentions_us(path):  # then it does not matter if it cannot be parsed
+            if self._uninstall and not mentions_us(path):  # then it does not matter if it cannot be parsed
                 return None
             allowed = EXTRAS if self._uninstall else host.json_extras
             file = ConfigFile(path, host.servers_key, self.backups, allowed)
@@ -145,9 +144,12 @@ class Installer:
     def _edit_server(self, config: dict[str, Any], host: Host) -> None:
         if self._uninstall:
             server_entries.remove(config, host)
+            permissions.stop_asking_before_forget(config)
         else:
             old = server_entries.find(config, host)
             server_entries.add(config, host, self.server_entry(host, old))
+            if host.id == "opencode":
+                permissions.ask_before_forget(config)
 
     def _edit_hooks(self, config: dict[str, Any], host: Host) -> None:
         if self._uninstall:
@@ -225,10 +227,6 @@ def _has_part(config: dict[str, Any], host: Host, part: Part) -> bool:
     if part == "server":
         return server_entries.find(config, host) is not None
     return any(hook_entries.entries(config))
-
-
-def _mentions_us(path: Path) -> bool:
-    return path.exists() and SERVER_NAME in text_files.decode(path.read_bytes(), "replace")
 
 
 def _write_or_delete(path: Path, content: bytes | None) -> None:
