@@ -39,7 +39,7 @@ FOLLOW_THE_PROJECT = {
 }
 FOLLOW_IT_WHEN_THEY_NEED_A_MEMORY = {"injected", "quiet", "unquiet", "viewer"}
 ABOUT_THIS_MACHINES_STORE = {"backup", "restore", "copy", "reindex", "audit", "token", "mind", "sync"}
-ABOUT_THIS_MACHINES_STORE |= {"ns merge", "ns name", "sync-export", "sync-import"}
+ABOUT_THIS_MACHINES_STORE |= {"cleanup", "ns merge", "ns name", "sync-export", "sync-import"}
 CHANGE_NO_MEMORY = {"serve", "hook", "login", "logout", "team", "team leave", "route", "doctor"}
 CHANGE_NO_MEMORY |= {"install", "uninstall", "install-skill", "install-hooks", "uninstall-hooks"}
 
