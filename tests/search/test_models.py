@@ -1,6 +1,8 @@
 import http.server
 import json
 import shutil
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -235,3 +237,34 @@ def test_reranking_is_opt_in_and_puts_the_answer_first(start, tmp_path):
     lacking = start(env={"TRINITAS_RERANKER": "./nowhere"}).call("search", query=query)
     assert lacking["results"]
     assert "not reranked" in lacking["note"]
+
+
+EXIT_AFTER_A_DOWNLOAD = """
+import threading, time
+from trinitas import Memory
+from trinitas.embedding import model_files, onnx_model
+
+locate, open_session, has_begun = model_files.locate, onnx_model.open_session, threading.Event()
+
+def downloaded(name, on_download):
+    on_download()
+    return locate(name, on_download)
+
+def opened_slowly(network):
+    has_begun.set()
+    time.sleep(0.5)
+    session = open_session(network)
+    print("built", flush=True)
+    return session
+
+model_files.locate, onnx_model.open_session = downloaded, opened_slowly
+with Memory() as memory:
+    memory.store.backlog.loader.start()
+    has_begun.wait()
+"""
+
+
+@pytest.mark.slow
+def test_an_exit_waits_for_a_model_that_is_being_built_after_its_download(model):
+    done = subprocess.run([sys.executable, "-c", EXIT_AFTER_A_DOWNLOAD], capture_output=True, timeout=120)
+    assert (done.returncode, done.stdout.strip(), done.stderr) == (0, b"built", b"")

@@ -11,7 +11,7 @@ import numpy as np
 from trinitas.arrays import Floats, unit
 from trinitas.embedding import calibration, model_files
 from trinitas.embedding.calibration import Encode
-from trinitas.embedding.models import OnDownload
+from trinitas.embedding.models import OnDownload, building
 from trinitas.errors import ModelError
 from trinitas.settings import DEFAULT_MODEL, MULTILINGUAL_MODEL, Settings
 from trinitas.text import passages
@@ -97,9 +97,10 @@ def load(settings: Settings, on_download: OnDownload, mask: Redact = str) -> Emb
     if pooling == "auto":
         pooling = "cls" if name == MULTILINGUAL_MODEL else _pooling_of(files.folder)
     prompts = _read_json(files.folder / "config_sentence_transformers.json").get("prompts") or {}
-    encode = _pooled(_network(files), pooling)
     identity = f"{files.digest} {pooling}"
-    return Embedder(encode, identity, _prefixes(settings, prompts), is_default=name == DEFAULT_MODEL)
+    with building:
+        encode = _pooled(_network(files), pooling)
+        return Embedder(encode, identity, _prefixes(settings, prompts), is_default=name == DEFAULT_MODEL)
 
 
 def _network(files: model_files.ModelFiles) -> Callable[[str], Floats]:

@@ -1,5 +1,6 @@
 """Load a model in the background, so that nothing waits for it unless it chooses to."""
 
+import atexit
 import logging
 import threading
 import time
@@ -17,6 +18,13 @@ LONGEST_RETRY_SECONDS = 300.0
 
 Model = TypeVar("Model")
 OnDownload = Callable[[], None]
+
+building = threading.RLock()
+"""Held while a model is built from its files. Native code aborts the process if Python exits meanwhile.
+
+So an exit takes it for good: a build is finished first, and a download that ends later starts none.
+"""
+atexit.register(building.acquire, timeout=LOAD_TIMEOUT_SECONDS)
 
 
 class Loader(Generic[Model]):

@@ -1,7 +1,7 @@
 """Judge the best hits with a cross-encoder, which reads the query and a passage together."""
 
 from trinitas.embedding import model_files
-from trinitas.embedding.models import OnDownload
+from trinitas.embedding.models import OnDownload, building
 from trinitas.embedding.onnx_model import OnnxModel
 from trinitas.records import Hit
 
@@ -10,7 +10,9 @@ class Reranker:
     """A loaded cross-encoder."""
 
     def __init__(self, name: str, on_download: OnDownload) -> None:
-        self._model = OnnxModel(model_files.locate(name, on_download))
+        files = model_files.locate(name, on_download)
+        with building:
+            self._model = OnnxModel(files)
 
     def judge(self, query: str, hits: list[Hit]) -> list[float]:
         """Return how well each hit answers a query. Higher is better, on no fixed scale."""
