@@ -24,6 +24,7 @@ def edit_on_two_machines(laptop: Memory, home: Path) -> None:
     """Leave a conflict for the Sync screen."""
     id = laptop.capture("Failed payments are retried once.").id
     key = setup.start(laptop.store, home / "Dropbox", name="laptop").key
+    sync.sync(laptop)
     with Machine(home / "desktop", home / "Dropbox", key).memory as desktop:
         sync.sync(desktop)
         laptop.update(id, content="Failed payments are retried twice, an hour apart.")
